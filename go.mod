@@ -1,0 +1,21 @@
+module github.com/kserve-broker/kserve
+
+go 1.26.0
+
+require (
+	github.com/alecthomas/kong v1.17.0
+	github.com/benbjohnson/immutable v0.4.3
+	github.com/klauspost/compress v1.20.5
+	github.com/magiconair/properties v1.18.13
+	github.com/pierrec/lz4/v4 v4.1.34
+	github.com/twmb/franz-go v1.22.3
+	github.com/twmb/franz-go/pkg/kadm v1.20.0
+	github.com/twmb/franz-go/pkg/kmsg v1.15.1
+	go.etcd.io/raft/v3 v3.7.0
+	go.uber.org/goleak v1.3.0
+	golang.org/x/sys v0.51.0
+	google.golang.org/protobuf v1.36.11
+	pgregory.net/rapid v1.3.0
+)
+
+require golang.org/x/exp v0.0.0-20220518171630-0b5c67f07fdf // indirect

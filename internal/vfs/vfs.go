@@ -1,0 +1,59 @@
+// Package vfs is the seam between kserve and the disk: every file that a node touches goes
+// through an [FS], so that a test can fail any operation or lose what was not synced.
+//
+// It is part of the broker's insides and may change in any release.
+package vfs
+
+import (
+	"errors"
+	"io"
+)
+
+// ErrLocked is returned by [FS.Lock] when somebody else holds the lock.
+var ErrLocked = errors.New("locked by another process")
+
+// FS is a filesystem. Missing files are reported with [io/fs.ErrNotExist].
+//
+// A new, renamed or removed name survives a power loss only after SyncDir of its parent.
+type FS interface {
+	// Create makes an empty file for reading and writing, replacing any file of that name.
+	Create(name string) (File, error)
+	// Open opens an existing file for reading and writing.
+	Open(name string) (File, error)
+	// Rename moves a file or directory, atomically replacing a file at the new name.
+	Rename(oldName, newName string) error
+	// Remove removes a file or an empty directory. Open handles stay usable.
+	Remove(name string) error
+	// RemoveAll removes a name and all below it. A missing name is no error.
+	RemoveAll(name string) error
+	// MkdirAll makes a directory and its missing parents.
+	MkdirAll(dir string) error
+	// List returns a directory's entries, sorted by name.
+	List(dir string) ([]Entry, error)
+	// SyncDir makes a directory's entries durable.
+	SyncDir(dir string) error
+	// Lock takes an exclusive lock on a file, creating it if need be. The lock lasts until it is
+	// closed or its process ends.
+	Lock(name string) (io.Closer, error)
+}
+
+// Entry is one name in a directory.
+type Entry struct {
+	Name  string
+	IsDir bool
+}
+
+// File is an open file, safe for concurrent use. Files of the real disk also implement
+// [syscall.Conn], which is how they reach sendfile.
+type File interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+	Size() (int64, error)
+	Truncate(size int64) error
+	// Allocate grows the file with zeros to at least size and reserves the space, so that later
+	// writes below size cannot fail for a full disk.
+	Allocate(size int64) error
+	// Sync makes the file's contents and size durable.
+	Sync() error
+}
