@@ -1,0 +1,45 @@
+package protocol
+
+import (
+	"context"
+	"errors"
+	"net"
+	"runtime"
+	"syscall"
+)
+
+// Dialer opens connections to other nodes.
+type Dialer interface {
+	Dial(ctx context.Context, addr string) (net.Conn, error)
+}
+
+// Network is a node's whole way to the outside: real TCP, or a simulation.
+type Network interface {
+	Dialer
+	Listen(addr string) (net.Listener, error)
+}
+
+// TCP is the real Network.
+type TCP struct{}
+
+// Dial connects to addr, a host:port.
+func (TCP) Dial(ctx context.Context, addr string) (net.Conn, error) {
+	var d net.Dialer
+	return d.DialContext(ctx, "tcp", addr)
+}
+
+// Listen binds addr, a host:port.
+func (TCP) Listen(addr string) (net.Listener, error) {
+	var c net.ListenConfig
+	return c.Listen(context.Background(), "tcp", addr)
+}
+
+// wsaConnRefused is Winsock's WSAECONNREFUSED, which package syscall neither
+// names nor equates with ECONNREFUSED.
+const wsaConnRefused = syscall.Errno(10061)
+
+// Refused reports whether a dial met a closed port: the host is up and the
+// process is not.
+func Refused(err error) bool {
+	return errors.Is(err, syscall.ECONNREFUSED) || runtime.GOOS == "windows" && errors.Is(err, wsaConnRefused)
+}
