@@ -1,0 +1,73 @@
+// Package config turns what a user wrote, under Kafka's names, into the typed settings of a node
+// and of its topics. One table gives each setting its type, default, bounds and text, and the same
+// table answers DescribeConfigs.
+//
+// It is part of the broker's insides and may change in any release.
+package config
+
+import (
+	"net"
+	"strconv"
+	"time"
+)
+
+// NodeID names a broker or controller within its cluster.
+type NodeID int32
+
+// Voter is a member of the metadata quorum, and the address at which it listens for the others.
+type Voter struct {
+	ID   NodeID
+	Addr string
+}
+
+// Listener is a named address. An empty Host binds all interfaces, and Port 0 any free port.
+type Listener struct {
+	Name string
+	Host string // without brackets
+	Port int
+}
+
+// Addr returns the address as HOST:PORT.
+func (l Listener) Addr() string { return net.JoinHostPort(l.Host, strconv.Itoa(l.Port)) }
+
+// String returns the listener as Kafka's settings write it, NAME://HOST:PORT.
+func (l Listener) String() string { return l.Name + "://" + l.Addr() }
+
+// Node holds one node's static settings. It comes from [Load], and is immutable once the node runs.
+type Node struct {
+	ID       NodeID
+	IsBroker bool // false for a node that is only a controller
+	Rack     string
+	DataDir  string
+	Voters   []Voter // empty: the node is its own controller, with no quorum listener
+
+	Listeners           []Listener // for clients and other brokers; never the quorum's
+	Advertised          []Listener // one for each of Listeners, in the same order; Port 0 means as bound
+	InterBrokerListener string     // the name of one of Listeners
+	QuorumAddr          string     // where a voter binds; empty for any other node
+
+	AutoCreateTopics         bool
+	DeleteTopics             bool
+	NumPartitions            int32
+	DefaultReplicationFactor int16
+	MinInsyncReplicas        int // the static value, which the controller records as the cluster's default
+
+	HeartbeatInterval time.Duration
+	SessionTimeout    time.Duration
+	ElectionTimeout   time.Duration
+	SnapshotBytes     int64
+
+	ReplicaLagTime               time.Duration
+	ReplicaFetchWait             time.Duration
+	ReplicaFetchBackoff          time.Duration
+	ReplicaSocketTimeout         time.Duration
+	CheckpointInterval           time.Duration
+	ReplicaFetchMinBytes         int32
+	ReplicaFetchMaxBytes         int32
+	ReplicaFetchResponseMaxBytes int32
+
+	FetchMaxBytes      int32
+	FetchSessionSlots  int
+	MaxRequestBytes    int
+	RequestBudgetBytes int64
+}
