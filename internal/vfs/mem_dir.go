@@ -1,0 +1,280 @@
+package vfs
+
+import (
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// inode is a file or a directory of a [Mem]: exactly one of the two parts is set.
+type inode struct {
+	*directory
+	*contents
+}
+
+// directory keeps its entries twice. Applying moves to durable gives entries.
+type directory struct {
+	entries map[string]*inode
+	durable map[string]*inode
+	moves   []*move // not yet synced, oldest first
+}
+
+func newDir() *inode {
+	return &inode{directory: &directory{entries: map[string]*inode{}, durable: map[string]*inode{}}}
+}
+
+// place is a name in a directory. The zero value is nowhere.
+type place struct {
+	dir  *directory
+	name string
+}
+
+func (p place) node() *inode { return p.dir.entries[p.name] }
+
+// move is one atomic change of names: a creation (from nowhere), a removal (to nowhere) or a
+// rename. It is listed in each directory that it touches.
+type move struct {
+	node     *inode
+	from, to place
+}
+
+func (mv *move) dirs() []*directory {
+	switch {
+	case mv.from.dir == nil:
+		return []*directory{mv.to.dir}
+	case mv.to.dir == nil || mv.to.dir == mv.from.dir:
+		return []*directory{mv.from.dir}
+	}
+	return []*directory{mv.from.dir, mv.to.dir}
+}
+
+// perform makes the move visible.
+func (mv *move) perform() {
+	if mv.from.dir != nil {
+		delete(mv.from.dir.entries, mv.from.name)
+	}
+	if mv.to.dir != nil {
+		mv.to.dir.entries[mv.to.name] = mv.node
+	}
+	for _, d := range mv.dirs() {
+		d.moves = append(d.moves, mv)
+	}
+}
+
+// persist makes the move durable, and before it the earlier moves of its directories.
+func (mv *move) persist() {
+	for _, d := range mv.dirs() {
+		for d.moves[0] != mv {
+			d.moves[0].persist()
+		}
+		d.moves[0] = nil
+		d.moves = d.moves[1:]
+	}
+	if mv.from.dir != nil {
+		delete(mv.from.dir.durable, mv.from.name)
+	}
+	if mv.to.dir != nil {
+		mv.to.dir.durable[mv.to.name] = mv.node
+	}
+}
+
+// relative returns name as a clean path from the root, with slashes; "" for the root itself.
+func relative(name string) string {
+	name = filepath.ToSlash(name)
+	if !strings.HasPrefix(name, "/") {
+		name = "/" + name
+	}
+	return path.Clean(name)[1:]
+}
+
+// walk finds the directory at a relative path, making what is missing if asked to.
+func (m *Mem) walk(rel string, create bool) (*directory, error) {
+	d := m.root.directory
+	for rel != "" {
+		var name string
+		name, rel, _ = strings.Cut(rel, "/")
+		n := d.entries[name]
+		switch {
+		case n == nil && create:
+			n = newDir()
+			(&move{node: n, to: place{d, name}}).perform()
+		case n == nil:
+			return nil, syscall.ENOENT
+		case n.directory == nil:
+			return nil, syscall.ENOTDIR
+		}
+		d = n.directory
+	}
+	return d, nil
+}
+
+// locate finds the place for a name, which need not be taken.
+func (m *Mem) locate(name string) (place, error) {
+	parent, base := path.Split(relative(name))
+	if base == "" {
+		return place{}, syscall.EISDIR
+	}
+	d, err := m.walk(parent, false)
+	return place{d, base}, err
+}
+
+// find is locate for a name that must exist.
+func (m *Mem) find(name string) (place, error) {
+	p, err := m.locate(name)
+	if err == nil && p.node() == nil {
+		err = syscall.ENOENT
+	}
+	return p, err
+}
+
+// Create implements [FS].
+func (m *Mem) Create(name string) (File, error) { return m.open(OpCreate, name) }
+
+// Open implements [FS].
+func (m *Mem) Open(name string) (File, error) { return m.open(OpOpen, name) }
+
+// Lock implements [FS].
+func (m *Mem) Lock(name string) (io.Closer, error) { return m.open(OpLock, name) }
+
+func (m *Mem) open(op Op, name string) (f File, err error) {
+	err = m.do(op, name, func() error {
+		p, err := m.locate(name)
+		if err != nil {
+			return err
+		}
+		n := p.node()
+		switch {
+		case n == nil && op == OpOpen:
+			return syscall.ENOENT
+		case n == nil:
+			n = &inode{contents: &contents{refs: 1}}
+			(&move{node: n, to: p}).perform()
+		case n.directory != nil:
+			return syscall.EISDIR
+		case op == OpLock && n.locked:
+			return ErrLocked
+		case op == OpCreate:
+			m.resize(n.contents, 0)
+		}
+		n.locked = n.locked || op == OpLock
+		n.refs++
+		m.handles++
+		f = &memFile{mem: m, contents: n.contents, name: name, boot: m.boot, holdsLock: op == OpLock}
+		return nil
+	})
+	return f, err
+}
+
+// Rename implements [FS].
+func (m *Mem) Rename(oldName, newName string) error {
+	return m.do(OpRename, oldName, func() error {
+		from, err := m.find(oldName)
+		if err != nil {
+			return err
+		}
+		to, err := m.locate(newName)
+		if err != nil {
+			return err
+		}
+		n, replaced := from.node(), to.node()
+		switch {
+		case strings.HasPrefix(relative(newName), relative(oldName)+"/"):
+			return syscall.EINVAL
+		case replaced == nil:
+		case replaced.directory != nil:
+			return syscall.EEXIST
+		case n.directory != nil:
+			return syscall.ENOTDIR
+		case replaced == n:
+			return nil
+		default:
+			m.release(replaced.contents)
+		}
+		(&move{n, from, to}).perform()
+		return nil
+	})
+}
+
+// Remove implements [FS].
+func (m *Mem) Remove(name string) error {
+	return m.do(OpRemove, name, func() error {
+		p, err := m.find(name)
+		if err != nil {
+			return err
+		}
+		if d := p.node().directory; d != nil && len(d.entries) > 0 {
+			return syscall.ENOTEMPTY
+		}
+		m.remove(p)
+		return nil
+	})
+}
+
+// RemoveAll implements [FS]. As on a real disk it is many removals, and a power loss may keep
+// only some.
+func (m *Mem) RemoveAll(name string) error {
+	return m.do(OpRemove, name, func() error {
+		p, err := m.find(name)
+		if errors.Is(err, os.ErrNotExist) {
+			return nil
+		}
+		if err == nil {
+			m.remove(p)
+		}
+		return err
+	})
+}
+
+func (m *Mem) remove(p place) {
+	n := p.node()
+	if n.directory == nil {
+		m.release(n.contents)
+	} else {
+		for _, name := range sortedNames(n.entries) {
+			m.remove(place{n.directory, name})
+		}
+	}
+	(&move{node: n, from: p}).perform()
+}
+
+// MkdirAll implements [FS].
+func (m *Mem) MkdirAll(dir string) error {
+	return m.do(OpMkdir, dir, func() error {
+		_, err := m.walk(relative(dir), true)
+		return err
+	})
+}
+
+// List implements [FS].
+func (m *Mem) List(dir string) (entries []Entry, err error) {
+	err = m.do(OpList, dir, func() error {
+		d, err := m.walk(relative(dir), false)
+		if err != nil {
+			return err
+		}
+		for _, name := range sortedNames(d.entries) {
+			entries = append(entries, Entry{name, d.entries[name].directory != nil})
+		}
+		return nil
+	})
+	return entries, err
+}
+
+// SyncDir implements [FS].
+func (m *Mem) SyncDir(dir string) error {
+	return m.do(OpSyncDir, dir, func() error {
+		d, err := m.walk(relative(dir), false)
+		if err == nil && len(d.moves) > 0 {
+			d.moves[len(d.moves)-1].persist()
+		}
+		return err
+	})
+}
+
+func sortedNames(entries map[string]*inode) []string { return slices.Sorted(maps.Keys(entries)) }

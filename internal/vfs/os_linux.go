@@ -1,0 +1,27 @@
+package vfs
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+func syncData(f *os.File) error {
+	return control(f, "sync", func(fd uintptr) error {
+		return uninterrupted(func() error { return unix.Fdatasync(int(fd)) })
+	})
+}
+
+func allocate(f *os.File, size int64) error {
+	if size <= 0 {
+		return nil
+	}
+	err := control(f, "allocate", func(fd uintptr) error {
+		return uninterrupted(func() error { return unix.Fallocate(int(fd), 0, 0, size) })
+	})
+	if errors.Is(err, errors.ErrUnsupported) {
+		return writeZeros(f, size)
+	}
+	return err
+}
