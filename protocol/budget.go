@@ -1,0 +1,100 @@
+package protocol
+
+import (
+	"context"
+	"slices"
+	"sync"
+)
+
+// budget limits the memory that requests hold together.
+//
+// A request takes its share in steps, as its bytes arrive, so half-read requests could fill the
+// budget and wait for each other for ever. To prevent that, one request at a time may overdraw.
+// It never waits, so it either completes or is closed as stalled, and the next one takes its place.
+type budget struct {
+	limit int64
+
+	mu         sync.Mutex
+	used       int64
+	overdrawer *share
+	waiting    []*claim // first come, first served
+}
+
+// share is what one request holds of a budget. The zero value holds nothing.
+type share struct {
+	from  *budget
+	bytes int64 // guarded by from.mu
+}
+
+type claim struct {
+	share   *share
+	bytes   int64
+	granted chan struct{}
+}
+
+// grow adds n bytes to the share, waiting for them if it must. The share needs a release even if
+// grow fails.
+func (s *share) grow(ctx context.Context, n int64) error {
+	b := s.from
+	b.mu.Lock()
+	if (len(b.waiting) == 0 || b.overdrawer == s) && b.take(s, n) {
+		b.mu.Unlock()
+		return nil
+	}
+	c := &claim{s, n, make(chan struct{})}
+	b.waiting = append(b.waiting, c)
+	b.mu.Unlock()
+
+	select {
+	case <-c.granted:
+		return nil
+	case <-ctx.Done():
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.waiting = slices.DeleteFunc(b.waiting, func(other *claim) bool { return other == c })
+		return ctx.Err()
+	}
+}
+
+// release gives the whole share back, and serves those who wait.
+func (s *share) release() {
+	b := s.from
+	if b == nil {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.used -= s.bytes
+	*s = share{}
+	if b.overdrawer == s {
+		b.overdrawer = nil
+	}
+	for len(b.waiting) > 0 && b.take(b.waiting[0].share, b.waiting[0].bytes) {
+		close(b.waiting[0].granted)
+		b.waiting[0] = nil
+		b.waiting = b.waiting[1:]
+	}
+}
+
+// wanted reports whether other requests wait for the budget that the share is part of.
+func (s *share) wanted() bool {
+	if s.from == nil {
+		return false
+	}
+	s.from.mu.Lock()
+	defer s.from.mu.Unlock()
+	return len(s.from.waiting) > 0
+}
+
+// take adds n bytes to s if they fit or s may overdraw. The caller holds b.mu.
+func (b *budget) take(s *share, n int64) bool {
+	if b.used+n > b.limit {
+		if b.overdrawer != nil && b.overdrawer != s {
+			return false
+		}
+		b.overdrawer = s
+	}
+	b.used += n
+	s.bytes += n
+	return true
+}

@@ -1,0 +1,195 @@
+package protocol
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+)
+
+// conn is one client's connection. The package comment says which goroutine owns what.
+type conn struct {
+	server  *Server
+	socket  net.Conn
+	call    Call
+	in      input
+	out     output
+	queue   replyQueue
+	watcher watcher
+
+	drainer   sync.WaitGroup
+	drainFunc func() // c.drain, bound once so that starting it allocates nothing
+
+	// When the client goes away, awaitCtx ends for good. handlerCtx ends only for the handler that
+	// is parked, and is then replaced: what the client sent before it left must still take effect.
+	awaitCtx, handlerCtx       context.Context
+	cancelAwait, cancelHandler context.CancelFunc
+
+	dropped atomic.Bool // the server has closed the socket; buffered requests are void
+}
+
+func newConn(s *Server, listenerName string, socket net.Conn) *conn {
+	c := &conn{server: s, socket: socket}
+	c.call = Call{Listener: listenerName, Local: socket.LocalAddr(), Remote: socket.RemoteAddr(), conn: c}
+	c.in = input{socket: socket, buffers: &s.buffers, small: make([]byte, smallBufferBytes)}
+	c.out = output{socket: socket, buffers: &s.buffers, files: newFileSender(socket)}
+	c.queue.popped = make(chan struct{}, 1)
+	c.watcher = watcher{in: &c.in, gone: func() { c.cancelAwait(); c.cancelHandler() }}
+	c.drainFunc = c.drain
+	c.awaitCtx, c.cancelAwait = context.WithCancel(s.ctx)
+	c.handlerCtx, c.cancelHandler = context.WithCancel(s.ctx)
+	return c
+}
+
+// errDone ends a connection that the server has chosen to close, with nothing to report.
+var errDone = errors.New("connection closed by the server")
+
+// serve is the reader. It returns when the connection has nothing left to do.
+func (c *conn) serve() {
+	var err error
+	for err == nil {
+		err = c.serveRequest()
+	}
+	c.in.release()
+
+	var refused refusal
+	switch {
+	case errors.As(err, &refused):
+		c.warn(err, slog.String("client_id", c.call.ClientID))
+	case errors.Is(err, errStalled):
+		c.warn(err, slog.String("client_id", c.call.ClientID))
+		c.drop()
+	case errors.Is(err, errDone), errors.Is(err, io.EOF):
+		// The client may still be reading, so earlier requests get their answers.
+	default:
+		c.drop()
+	}
+	c.waitForQueue((*replyQueue).empty)
+	c.drainer.Wait()
+	c.flush()
+	c.cancelAwait()
+	c.cancelHandler()
+}
+
+func (c *conn) serveRequest() error {
+	p, err := c.readPreamble()
+	if err != nil {
+		return err
+	}
+	// The turn comes before the frame, so that a request holds no budget while it waits.
+	if p.isProduce() {
+		c.waitForQueue((*replyQueue).hasRoom)
+	} else {
+		c.waitForQueue((*replyQueue).empty)
+		c.flush() // The handler may block.
+	}
+	frame, err := c.readFrame(p)
+	if err != nil {
+		return err
+	}
+	if c.dropped.Load() || c.server.ctx.Err() != nil {
+		return errDone
+	}
+	a, err := c.handle(p, frame)
+	c.resume()
+	c.in.release()
+	if err != nil {
+		return err
+	}
+
+	if a.Await == nil && c.queue.empty() {
+		c.check(c.out.send(&a))
+	} else if c.queue.push(a) {
+		c.drainer.Add(1)
+		go c.drainFunc()
+	}
+	if a.Close {
+		return errDone
+	}
+	return nil
+}
+
+// drain is the drainer. It sends the queued answers, each once its Await has returned.
+func (c *conn) drain() {
+	defer c.drainer.Done()
+	for more := true; more; more = c.queue.pop() {
+		a, last := c.queue.front()
+		keepOpen := true
+		if a.Await != nil {
+			c.check(c.out.flush())
+			keepOpen = a.Await(c.awaitCtx)
+		}
+		c.check(c.out.send(&a))
+		if last || !keepOpen {
+			c.check(c.out.flush())
+		}
+		if !keepOpen {
+			c.drop()
+		}
+	}
+}
+
+// waitForQueue parks the reader until the queue is ready.
+func (c *conn) waitForQueue(ready func(*replyQueue) bool) {
+	if ready(&c.queue) {
+		return
+	}
+	c.watcher.start()
+	for !ready(&c.queue) {
+		<-c.queue.popped
+	}
+	c.resume()
+}
+
+// park prepares for a handler that is about to wait.
+func (c *conn) park() {
+	if !c.watcher.started {
+		c.in.release()
+		c.flush()
+		c.watcher.start()
+	}
+}
+
+// resume makes the reader the owner of the input again.
+func (c *conn) resume() {
+	if c.watcher.stop() && c.handlerCtx.Err() != nil {
+		c.handlerCtx, c.cancelHandler = context.WithCancel(c.server.ctx)
+	}
+}
+
+// flush sends the replies that the reader has gathered. If there is a drainer, it does that itself.
+func (c *conn) flush() {
+	if c.queue.empty() {
+		c.check(c.out.flush())
+	}
+}
+
+// check deals with the outcome of using the output.
+func (c *conn) check(err error) {
+	switch {
+	case err == nil:
+	case errors.Is(err, errPeerGone):
+		// The socket stays open: requests that arrived before the client left can still be read.
+		c.cancelAwait()
+	default:
+		c.warn(err)
+		c.drop()
+	}
+}
+
+// drop closes the connection at once.
+func (c *conn) drop() {
+	c.dropped.Store(true)
+	c.socket.Close()
+	c.cancelAwait()
+}
+
+func (c *conn) warn(cause error, attrs ...slog.Attr) {
+	c.server.warn("closing a connection", append(attrs,
+		slog.String("client", c.call.Remote.String()),
+		slog.String("listener", c.call.Listener),
+		slog.String("cause", cause.Error()))...)
+}

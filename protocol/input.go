@@ -1,0 +1,161 @@
+package protocol
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"time"
+)
+
+const (
+	// smallBufferBytes is the read buffer that a connection keeps for life. A frame that fits in
+	// it is used in place, and bypasses the budget.
+	smallBufferBytes = 4 << 10
+	// firstBufferBytes is what a new connection gets for merely announcing a large frame.
+	firstBufferBytes = 16 << 10
+
+	// A sender that is inside a frame is looked at once every tick, and closed when it has made no
+	// real progress for too many. The first tick may have begun before the frame did.
+	stallTick          = 500 * time.Millisecond
+	stallTicksIfWanted = 1 + 2  // a second, when others wait for the budget
+	stallTicks         = 1 + 60 // 30 s, the time after which clients give a request up
+
+	// Real progress is minProgressBytes, or this fraction of the frame's buffer if that is more:
+	// the more a sender holds, the faster it has to send.
+	minProgressBytes = 16 << 10
+	progressFraction = 64
+)
+
+var errStalled = errors.New("the client stopped sending in the middle of a request")
+
+// input reads a connection's frames, one at a time.
+type input struct {
+	socket  net.Conn
+	buffers *bufferPool
+
+	small      []byte
+	start, end int // small[start:end] has been read and not yet consumed
+
+	large   *buffer // holds the current frame, if it does not fit in small
+	share   share   // pays for large, and for decoding it
+	largest int     // the size of the largest frame that has arrived whole
+
+	// The read deadline stays set from one frame to the next, so a busy connection sets it once a
+	// tick rather than once a frame.
+	ticking    bool
+	progress   int // bytes read since the last real progress
+	quietTicks int // ticks since then
+}
+
+func (in *input) buffered() []byte { return in.small[in.start:in.end] }
+
+// compact moves the unconsumed bytes to the front of the small buffer.
+func (in *input) compact() {
+	in.start, in.end = 0, copy(in.small, in.buffered())
+}
+
+// fill reads until n <= smallBufferBytes bytes are buffered.
+func (in *input) fill(n int) error {
+	for in.end-in.start < n {
+		in.compact()
+		got, err := in.read(in.small[in.end:], in.end > 0)
+		if err != nil {
+			return err
+		}
+		in.end += got
+	}
+	return nil
+}
+
+// smallFrame consumes a frame that is buffered whole, and returns what follows its size field.
+func (in *input) smallFrame(size int) []byte {
+	frame := in.buffered()[sizeBytes : sizeBytes+size]
+	in.start += sizeBytes + size
+	in.progress, in.quietTicks = 0, 0
+	return frame
+}
+
+// largeFrame reads a frame whose start is buffered into memory charged to b, and returns what
+// follows its size field. The caller calls release, also after an error.
+func (in *input) largeFrame(ctx context.Context, size int, b *budget) ([]byte, error) {
+	in.share.from = b
+	arrived := in.buffered()[sizeBytes:]
+	in.start, in.end = 0, 0
+	// A sender earns its buffer by sending. One that has sent frames like this before gets all of
+	// it at once, so that a steady producer's bytes are not copied.
+	for next, held := max(firstBufferBytes, 2*in.largest), 0; len(arrived) < size; next = 2 * held {
+		next = bufferSize(min(next, size))
+		if err := in.share.grow(ctx, int64(next-held)); err != nil {
+			return nil, err
+		}
+		grown := in.buffers.get(next)
+		have := copy(grown.bytes, arrived)
+		in.buffers.put(in.large)
+		in.large, held = grown, next
+		arrived = grown.bytes[:min(held, size)]
+		for have < len(arrived) {
+			got, err := in.read(arrived[have:], true)
+			if err != nil {
+				return nil, err
+			}
+			have += got
+		}
+	}
+	in.largest = max(in.largest, size)
+	in.progress, in.quietTicks = 0, 0
+	return arrived, nil
+}
+
+// release gives back the current frame's memory and budget.
+func (in *input) release() {
+	in.buffers.put(in.large)
+	in.large = nil
+	in.share.release()
+}
+
+// read reads some bytes. Between frames it waits for ever, and inside one until the sender stalls.
+func (in *input) read(p []byte, insideFrame bool) (int, error) {
+	for {
+		if insideFrame && !in.ticking {
+			in.ticking = true
+			in.setDeadline(time.Now().Add(stallTick))
+		}
+		n, err := in.socket.Read(p)
+		if n > 0 {
+			in.advance(n)
+			return n, nil
+		}
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
+			return 0, err
+		}
+		in.stopTicking()
+		if insideFrame {
+			in.quietTicks++
+			if in.quietTicks >= stallTicks || in.quietTicks >= stallTicksIfWanted && in.share.wanted() {
+				return 0, errStalled
+			}
+		}
+	}
+}
+
+func (in *input) advance(n int) {
+	enough := minProgressBytes
+	if in.large != nil {
+		enough = max(enough, len(in.large.bytes)/progressFraction)
+	}
+	if in.progress += n; in.progress >= enough {
+		in.progress, in.quietTicks = 0, 0
+	}
+}
+
+func (in *input) stopTicking() {
+	if in.ticking {
+		in.ticking = false
+		in.setDeadline(time.Time{})
+	}
+}
+
+func (in *input) setDeadline(t time.Time) {
+	_ = in.socket.SetReadDeadline(t) // It fails only on a closed socket, which the next read reports.
+}

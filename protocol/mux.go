@@ -1,0 +1,111 @@
+package protocol
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"syscall"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Call describes where a request came from. It is valid until the handler returns.
+type Call struct {
+	ClientID      string // empty if the client sent null
+	Listener      string // the name given to Server.Serve
+	Local, Remote net.Addr
+
+	conn *conn // nil in a Call that no Server made
+}
+
+// Release tells the server that the handler is about to park. It gives the frame and its share of
+// the budget back, so the request's byte fields are dead afterwards. From then on the handler's
+// context also ends, within about a second, if the client goes away.
+//
+// Only the handler's own goroutine may call Release; further calls do nothing.
+func (c *Call) Release() {
+	if c.conn != nil {
+		c.conn.park()
+	}
+}
+
+// Region is a run of record batches that is still in a file.
+type Region interface {
+	Len() int
+	// ReadAt reads from off within the region. It fails if the bytes were truncated away meanwhile.
+	ReadAt(p []byte, off int64) (int, error)
+	// File gives the region's place on a real disk, but only if its bytes can no longer change:
+	// the kernel reads them after sendfile has returned.
+	File() (f syscall.Conn, offset int64, ok bool)
+	Release()
+}
+
+// Reply is a handler's answer. Nothing in it may alias the request's byte fields.
+type Reply struct {
+	// Body is the response; the server sets its version. If it is nil, nothing is sent.
+	Body kmsg.Response
+	// Records, for Fetch, is nil or has one entry for each partition of Body, in order; an entry
+	// is nil if the partition has no records. The server always releases them.
+	Records []Region
+	// Await, for Produce, finishes Body later, while the produces behind this one are handled.
+	// A connection's Awaits run one at a time in request order, even if Body is nil or the
+	// connection has died, in which case ctx is done.
+	Await func(ctx context.Context) (keepOpen bool)
+	// Close ends the connection after this reply.
+	Close bool
+}
+
+// Mux holds the handler of each API. It must not change once a Server serves it.
+type Mux struct {
+	routes []*route // by API key; nil where there is no handler
+}
+
+type route struct {
+	api
+	key    kmsg.Key
+	handle func(context.Context, *Call, kmsg.Request) Reply
+}
+
+// NewMux returns a Mux without handlers.
+func NewMux() *Mux { return &Mux{} }
+
+// Route makes h the handler of R, such as *kmsg.MetadataRequest. It panics if the API has no row
+// in the version table or has a handler already.
+//
+// Handlers run on their connection's goroutine. A Produce handler must leave its waiting to
+// Reply.Await, since the replies to earlier produces may not have been flushed yet.
+func Route[R kmsg.Request](m *Mux, h func(ctx context.Context, c *Call, req R) Reply) {
+	var none R
+	key := kmsg.Key(none.Key())
+	row, ok := lookupAPI(key)
+	if !ok {
+		panic(fmt.Sprintf("protocol: %s has no row in the version table: add one in versions.go", key.Name()))
+	}
+	if m.route(key) != nil {
+		panic(fmt.Sprintf("protocol: %s has two handlers", key.Name()))
+	}
+	for len(m.routes) <= int(key) {
+		m.routes = append(m.routes, nil)
+	}
+	m.routes[key] = &route{row, key, func(ctx context.Context, c *Call, req kmsg.Request) Reply {
+		return h(ctx, c, req.(R))
+	}}
+}
+
+// Advertised lists the routed APIs by rising key, for an ApiVersions response.
+func (m *Mux) Advertised() []kmsg.ApiVersionsResponseApiKey {
+	var keys []kmsg.ApiVersionsResponseApiKey
+	for _, r := range m.routes {
+		if r != nil {
+			keys = append(keys, r.advertised(r.key))
+		}
+	}
+	return keys
+}
+
+func (m *Mux) route(key kmsg.Key) *route {
+	if key < 0 || int(key) >= len(m.routes) {
+		return nil
+	}
+	return m.routes[key]
+}

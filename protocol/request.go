@@ -1,0 +1,170 @@
+package protocol
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// A request starts with its size (int32), API key (int16), version (int16), correlation id (int32)
+// and client id (int16 length, then bytes). These are positions in that sequence.
+const (
+	sizeBytes  = 4
+	keyEnd     = 6
+	versionEnd = 8
+	clientIDAt = 14
+)
+
+// decodeFactor is how many bytes kmsg can be made to allocate for each byte of a frame. The worst
+// case is a list of tiny elements with one unknown tagged field each, which costs a map apiece.
+const decodeFactor = 100
+
+// refusal says why a request is not served. As in Kafka, the client gets no answer but a closed
+// connection.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+// preamble is what the first bytes of a frame tell.
+type preamble struct {
+	*route
+	size    int // of the frame, without the size field
+	version int16
+}
+
+func (p preamble) isProduce() bool { return p.key == kmsg.Produce }
+
+// readPreamble waits for the next request and checks each field as soon as it has arrived. It
+// consumes nothing.
+func (c *conn) readPreamble() (p preamble, err error) {
+	if err := c.fill(sizeBytes); err != nil {
+		return p, err
+	}
+	p.size = int(int32(binary.BigEndian.Uint32(c.in.buffered())))
+	if p.size < clientIDAt-sizeBytes {
+		return p, refusal(fmt.Sprintf("a request of %d bytes cannot hold a header: check that the client speaks Kafka's protocol", p.size))
+	}
+	if p.size > c.server.maxFrame {
+		return p, refusal(fmt.Sprintf("a request of %d bytes is above socket.request.max.bytes, which is %d: "+
+			"raise that, or check that the client speaks Kafka's protocol without TLS", p.size, c.server.maxFrame))
+	}
+
+	if err := c.fill(keyEnd); err != nil {
+		return p, err
+	}
+	key := kmsg.Key(binary.BigEndian.Uint16(c.in.buffered()[sizeBytes:]))
+	if p.route = c.server.mux.route(key); p.route == nil {
+		return p, refusal(fmt.Sprintf("API key %d (%s) is not served", key, key.Name()))
+	}
+	if p.size > p.maxFrame {
+		return p, refusal(fmt.Sprintf("a %s request of %d bytes is above the limit of %d: split it", key.Name(), p.size, p.maxFrame))
+	}
+
+	if err := c.fill(versionEnd); err != nil {
+		return p, err
+	}
+	p.version = int16(binary.BigEndian.Uint16(c.in.buffered()[keyEnd:]))
+	if p.version < p.min || p.version > p.max && key != kmsg.ApiVersions {
+		return p, refusal(fmt.Sprintf("%s version %d is not served: use a client that sends %d to %d", key.Name(), p.version, p.min, p.max))
+	}
+	return p, nil
+}
+
+// fill buffers n bytes. Replies gather only while no read is needed.
+func (c *conn) fill(n int) error {
+	if len(c.in.buffered()) >= n {
+		return nil
+	}
+	c.flush()
+	return c.in.fill(n)
+}
+
+// readFrame consumes the frame that p starts. It stays valid until c.in.release.
+func (c *conn) readFrame(p preamble) ([]byte, error) {
+	if p.size <= smallBufferBytes-sizeBytes {
+		if err := c.fill(sizeBytes + p.size); err != nil {
+			return nil, err
+		}
+		return c.in.smallFrame(p.size), nil
+	}
+
+	c.flush()
+	if err := c.in.fill(clientIDAt + len(PeerClientPrefix)); err != nil {
+		return nil, err
+	}
+	from := &c.server.clients
+	if p.key == kmsg.Fetch && fromPeer(c.in.buffered()) {
+		from = &c.server.peers
+	}
+	frame, err := c.in.largeFrame(c.server.ctx, p.size, from)
+	if err == nil && !p.isProduce() {
+		err = c.in.share.grow(c.server.ctx, decodeFactor*int64(p.size))
+	}
+	return frame, err
+}
+
+// fromPeer reports whether the client id in the start of a request has PeerClientPrefix.
+func fromPeer(start []byte) bool {
+	length := int(int16(binary.BigEndian.Uint16(start[clientIDAt-2:])))
+	return length >= len(PeerClientPrefix) && string(start[clientIDAt:][:len(PeerClientPrefix)]) == PeerClientPrefix
+}
+
+// handle decodes a frame and runs its handler.
+func (c *conn) handle(p preamble, frame []byte) (answer, error) {
+	r := kbin.Reader{Src: frame[versionEnd-sizeBytes:]}
+	a := answer{correlationID: r.Int32()}
+	if p.version > p.max {
+		// Only ApiVersions gets here. The rest of the frame is in a form that we do not know, and
+		// version 0 of the response is the one that every client can read.
+		body := kmsg.NewPtrApiVersionsResponse()
+		body.ErrorCode = kerr.UnsupportedVersion.Code
+		body.ApiKeys = append(body.ApiKeys, p.advertised(p.key))
+		a.Body = body
+		return a, nil
+	}
+	a.version = p.version
+	req := p.key.Request()
+	req.SetVersion(p.version)
+
+	// The client id has an int16 length in flexible headers too.
+	clientID := r.Span(max(0, int(r.Int16())))
+	if req.IsFlexible() {
+		skipTags(&r)
+	}
+	if !r.Ok() {
+		return a, p.malformed("its header is cut short")
+	}
+	if string(clientID) != c.call.ClientID {
+		c.call.ClientID = string(clientID)
+	}
+
+	if p.isProduce() {
+		var err error
+		if a.entries, err = countProduce(r.Src, p.version); err != nil {
+			return a, p.malformed(err.Error())
+		}
+	}
+	// Bytes left over after the body are ignored: librdkafka's Metadata requests have some.
+	if err := req.ReadFrom(r.Src); err != nil {
+		return a, p.malformed(err.Error())
+	}
+	a.Reply = p.handle(c.handlerCtx, &c.call, req)
+	return a, nil
+}
+
+func (p preamble) malformed(cause string) error {
+	return refusal(fmt.Sprintf("cannot read a %s request of version %d: %s", p.key.Name(), p.version, cause))
+}
+
+// skipTags passes over a section of tagged fields, and returns how many it has.
+func skipTags(r *kbin.Reader) (count int) {
+	for left := r.Uvarint(); left > 0 && r.Ok(); left-- {
+		r.Uvarint()
+		r.Span(int(r.Uvarint()))
+		count++
+	}
+	return count
+}

@@ -1,0 +1,17 @@
+//go:build !linux
+
+package protocol
+
+import (
+	"net"
+	"syscall"
+)
+
+// fileSender exists only on Linux. Elsewhere every region is copied.
+type fileSender struct{}
+
+func newFileSender(net.Conn) *fileSender { return nil }
+
+func (*fileSender) writeMore([]byte) (int, error) { return 0, errNoSendfile }
+
+func (*fileSender) sendFile(syscall.Conn, int64, int) (int, error) { return 0, errNoSendfile }
