@@ -70,4 +70,7 @@ type Node struct {
 	FetchSessionSlots  int
 	MaxRequestBytes    int
 	RequestBudgetBytes int64
+
+	static         map[string]string // every value that the user gave, by name; copies of a Node share it
+	quorumListener string            // the entry of listeners that QuorumAddr comes from, if any
 }

@@ -1,5 +1,13 @@
 package config
 
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+)
+
 // Topic holds a topic's effective settings. It is immutable.
 type Topic struct {
 	Delete, Compact       bool // the parts of cleanup.policy
@@ -23,4 +31,88 @@ type Overrides map[string]string
 // and this broker's own.
 type Dynamic struct {
 	Cluster, Broker Overrides
+}
+
+// own returns this broker's overrides as far as they count for the named setting.
+func (d Dynamic) own(name string) Overrides {
+	if name == minInsyncReplicas {
+		return nil
+	}
+	return d.Broker
+}
+
+// Topic works out a topic's settings. Each comes from the first that has it of: the topic, this
+// broker's overrides, the cluster's, the node's static settings, and the default.
+func (n *Node) Topic(d Dynamic, topic Overrides) *Topic {
+	t := new(Topic)
+	for i := range topicSettings {
+		if s := &topicSettings[i]; s.topic != nil {
+			if v, ok := n.resolve(s, d, topic); ok {
+				s.topic(t, v)
+			}
+		}
+	}
+	return t
+}
+
+// DefaultTopic returns the settings of a topic for which nobody has set anything.
+func DefaultTopic() *Topic { return new(Node).Topic(Dynamic{}, nil) }
+
+// resolve finds the value of one topic setting, if it has any. Stored values were checked when they
+// were written; one that is no longer valid is passed over, so that the topic stays usable.
+func (n *Node) resolve(s *setting, d Dynamic, topic Overrides) (parsed, bool) {
+	if v, ok := s.lookUp(topic, s.name); ok {
+		return v, true
+	}
+	if s.broker != "" {
+		for _, source := range []Overrides{d.own(s.broker), d.Cluster, n.static} {
+			if v, ok := s.lookUp(source, s.broker); ok {
+				return v, true
+			}
+		}
+	}
+	for _, f := range s.fallbacks {
+		if count, err := strconv.ParseInt(n.static[f.name], 10, 64); err == nil {
+			ms := max(count*f.unit.Milliseconds(), -1) // in any unit, a negative time means for ever
+			return parsed{text: strconv.FormatInt(ms, 10), number: ms}, true
+		}
+	}
+	if s.def == null {
+		return parsed{}, false
+	}
+	v, err := s.parse(s.def)
+	return v, err == nil
+}
+
+func (s *setting) lookUp(source Overrides, name string) (parsed, bool) {
+	raw, ok := source[name]
+	if !ok {
+		return parsed{}, false
+	}
+	v, err := s.parse(raw)
+	return v, err == nil
+}
+
+// ValidateTopic checks the settings given for a topic. The error's text is meant for the client.
+func ValidateTopic(topic Overrides) error {
+	rows := settings().topic
+	for _, name := range slices.Sorted(maps.Keys(topic)) {
+		s := rows[name]
+		if s == nil {
+			return fmt.Errorf("unknown topic setting %s; %s", quote(name), topicHint(name))
+		}
+		if _, err := s.parse(topic[name]); err != nil {
+			return fmt.Errorf("%s=%s %w", name, quote(topic[name]), err)
+		}
+	}
+	if new(Node).lagsConflict(topic) {
+		return errors.New("min.compaction.lag.ms must not exceed max.compaction.lag.ms")
+	}
+	return nil
+}
+
+func (n *Node) lagsConflict(topic Overrides) bool {
+	least, _ := n.resolve(settings().topic["min.compaction.lag.ms"], Dynamic{}, topic)
+	most, _ := n.resolve(settings().topic["max.compaction.lag.ms"], Dynamic{}, topic)
+	return least.number > most.number
 }

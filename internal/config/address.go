@@ -1,0 +1,131 @@
+package config
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const plaintext = "PLAINTEXT"
+
+// NameListeners turns the shorthand of a flag into Kafka's form: an entry that is only HOST:PORT
+// gets the name PLAINTEXT.
+func NameListeners(shorthand string) string {
+	entries := splitList(shorthand)
+	for i, entry := range entries {
+		if !strings.Contains(entry, "://") {
+			entries[i] = plaintext + "://" + entry
+		}
+	}
+	return strings.Join(entries, ",")
+}
+
+// parseListeners reads a list of NAME://HOST:PORT. Names are upper case from here on.
+func parseListeners(p parsed) ([]Listener, error) {
+	var all []Listener
+	for _, entry := range p.items {
+		if entry == "" {
+			continue // a trailing comma
+		}
+		name, addr, _ := strings.Cut(entry, "://")
+		host, port, ok := splitAddr(addr)
+		if !ok || !isWord(name, "-_") {
+			return nil, fmt.Errorf("has the entry %s, which is not NAME://HOST:PORT (with a port up to 65535, and an IPv6 host in brackets)", quote(entry))
+		}
+		l := Listener{Name: strings.ToUpper(name), Host: host, Port: port}
+		if findListener(all, l.Name) >= 0 {
+			return nil, fmt.Errorf("has two listeners named %s: give each its own NAME://", l.Name)
+		}
+		all = append(all, l)
+	}
+	return all, nil
+}
+
+// parseVoters reads a list of ID@HOST:PORT.
+func parseVoters(p parsed) ([]Voter, error) {
+	var voters []Voter
+	for _, entry := range p.items {
+		if entry == "" {
+			continue
+		}
+		idText, addr, _ := strings.Cut(entry, "@")
+		id, err := strconv.ParseUint(idText, 10, 31)
+		host, port, ok := splitAddr(addr)
+		if err != nil || !ok || host == "" || port == 0 {
+			return nil, fmt.Errorf("has the entry %s, which is not ID@HOST:PORT with a host and a fixed port", quote(entry))
+		}
+		v := Voter{ID: NodeID(id), Addr: Listener{Host: host, Port: port}.Addr()}
+		for _, other := range voters {
+			if other.ID == v.ID || other.Addr == v.Addr {
+				return nil, fmt.Errorf("has both %d@%s and %s: each voter needs its own id and address", other.ID, other.Addr, entry)
+			}
+		}
+		voters = append(voters, v)
+	}
+	return voters, nil
+}
+
+// parseProtocols reads a list of NAME:PROTOCOL.
+func parseProtocols(p parsed) (map[string]string, error) {
+	known := []string{plaintext, "SSL", "SASL_PLAINTEXT", "SASL_SSL"}
+	protocols := map[string]string{}
+	for _, entry := range splitList(strings.ToUpper(p.text)) {
+		if entry == "" {
+			continue
+		}
+		name, protocol, _ := strings.Cut(entry, ":")
+		name, protocol = strings.TrimSpace(name), strings.TrimSpace(protocol)
+		if !isWord(name, "-_") || !slices.Contains(known, protocol) {
+			return nil, fmt.Errorf("has the entry %s, which is not NAME:PROTOCOL with one of %s", quote(entry), strings.Join(known, ", "))
+		}
+		if earlier, ok := protocols[name]; ok && earlier != protocol {
+			return nil, fmt.Errorf("gives %s two protocols: keep one", name)
+		}
+		protocols[name] = protocol
+	}
+	return protocols, nil
+}
+
+func splitAddr(addr string) (host string, port int, ok bool) {
+	host, portText, err := net.SplitHostPort(addr)
+	if err != nil {
+		return "", 0, false
+	}
+	number, err := strconv.ParseUint(portText, 10, 16)
+	_, notIP := netip.ParseAddr(host)
+	return host, int(number), err == nil && (host == "" || notIP == nil || isWord(host, "-_."))
+}
+
+// isWord reports whether s is made of ASCII letters, digits and the given punctuation.
+func isWord(s, punctuation string) bool {
+	return s != "" && !strings.ContainsFunc(s, func(r rune) bool {
+		letter := r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z'
+		return !letter && (r < '0' || r > '9') && !strings.ContainsRune(punctuation, r)
+	})
+}
+
+// isWildcard reports whether binding the host binds all interfaces.
+func isWildcard(host string) bool {
+	ip, err := netip.ParseAddr(host)
+	return host == "" || err == nil && ip.IsUnspecified()
+}
+
+// Collides reports whether the two listeners surely cannot both be bound.
+func (l Listener) Collides(other Listener) bool {
+	return l.Port != 0 && l.Port == other.Port && (l.Host == other.Host || isWildcard(l.Host) || isWildcard(other.Host))
+}
+
+func findListener(all []Listener, name string) int {
+	return slices.IndexFunc(all, func(l Listener) bool { return l.Name == name })
+}
+
+func listenerStrings(all []Listener) []string {
+	entries := make([]string, len(all))
+	for i, l := range all {
+		entries[i] = l.String()
+	}
+	return entries
+}

@@ -1,0 +1,148 @@
+package config
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Entry is one setting as DescribeConfigs reports it.
+type Entry struct {
+	Name      string
+	Value     *string // nil if unset or sensitive
+	Source    kmsg.ConfigSource
+	Type      kmsg.ConfigType
+	ReadOnly  bool
+	Sensitive bool
+	Doc       string
+	Synonyms  []Synonym // strongest first
+}
+
+// Synonym is one of the places from which a setting could take its value.
+type Synonym struct {
+	Name   string
+	Value  *string
+	Source kmsg.ConfigSource
+}
+
+// DescribeTopic lists a topic's settings, defaults included, sorted by name.
+func (n *Node) DescribeTopic(d Dynamic, topic Overrides) []Entry {
+	rows := settings().topic
+	entries := make([]Entry, 0, len(rows))
+	for _, name := range slices.Sorted(maps.Keys(rows)) {
+		s := rows[name]
+		v, ok := n.resolve(s, d, topic)
+		if !ok && s.internal {
+			continue
+		}
+		var synonyms []Synonym
+		if _, ok := s.lookUp(topic, name); ok {
+			synonyms = append(synonyms, Synonym{name, &v.text, kmsg.ConfigSourceDynamicTopicConfig})
+		}
+		if s.broker != "" {
+			synonyms = append(synonyms, brokerSetting(s.broker).synonyms(d, n.static)...)
+		}
+		e := s.entry(synonyms)
+		e.Value, e.ReadOnly = &v.text, false
+		entries = append(entries, e)
+	}
+	return entries
+}
+
+// DescribeBroker lists this node's settings, defaults included, sorted by name. Secrets are hidden.
+func (n *Node) DescribeBroker(d Dynamic) []Entry {
+	static := Overrides{}
+	maps.Copy(static, n.static)
+	for name, s := range settings().broker {
+		if s.current == nil {
+			continue
+		}
+		if _, given := static[name]; given || s.current(n) != s.def {
+			static[name] = s.current(n)
+		}
+	}
+	names := slices.AppendSeq(brokerNames(), maps.Keys(static))
+	slices.Sort(names)
+	var entries []Entry
+	for _, name := range slices.Compact(names) {
+		s := describable(name)
+		if _, given := static[name]; given || !s.internal {
+			entries = append(entries, s.entry(s.synonyms(d, static)))
+		}
+	}
+	return entries
+}
+
+// DescribeClusterDefaults lists the broker settings stored for the whole cluster, sorted by name.
+func DescribeClusterDefaults(cluster Overrides) []Entry {
+	var entries []Entry
+	for _, name := range slices.Sorted(maps.Keys(cluster)) {
+		entries = append(entries, describable(name).entry([]Synonym{{name, new(cluster[name]), kmsg.ConfigSourceDynamicDefaultBrokerConfig}}))
+	}
+	return entries
+}
+
+// describable returns the row for a broker setting, or one of unknown type if there is none.
+func describable(name string) *setting {
+	if s := brokerSetting(name); s != nil {
+		return s
+	}
+	return &setting{name: name, def: null}
+}
+
+// synonyms lists the values that a broker setting and its family have, strongest first. As in
+// Kafka, the list starts at the first value under the setting's own name.
+func (s *setting) synonyms(d Dynamic, static Overrides) []Synonym {
+	family := s.family
+	if family == nil {
+		family = []string{s.name}
+	}
+	var all []Synonym
+	add := func(name, value string, source kmsg.ConfigSource) {
+		if name == s.name || len(all) > 0 {
+			all = append(all, Synonym{name, &value, source})
+		}
+	}
+	for _, layer := range []struct {
+		values Overrides
+		source kmsg.ConfigSource
+	}{
+		{d.own(s.name), kmsg.ConfigSourceDynamicBrokerConfig},
+		{d.Cluster, kmsg.ConfigSourceDynamicDefaultBrokerConfig},
+		{static, kmsg.ConfigSourceStaticBrokerConfig},
+	} {
+		for _, name := range family {
+			if value, ok := layer.values[name]; ok {
+				add(name, value, layer.source)
+			}
+		}
+	}
+	for _, name := range family {
+		if def := describable(name).def; def != null {
+			add(name, def, kmsg.ConfigSourceDefaultConfig)
+		}
+	}
+	return all
+}
+
+// entry describes the row, taking value and source from the strongest synonym.
+func (s *setting) entry(synonyms []Synonym) Entry {
+	e := Entry{Name: s.name, Source: kmsg.ConfigSourceDefaultConfig, Type: s.kind, ReadOnly: !s.dynamic, Doc: s.doc, Synonyms: synonyms}
+	if !s.hasEffect() {
+		e.Doc = "Has no effect in kserve."
+		if s.doc != "" {
+			e.Doc = s.doc + " " + e.Doc
+		}
+	}
+	// A value of unknown type may well be a secret, such as a listener's own keystore password.
+	if e.Sensitive = s.kind == password || s.kind == 0; e.Sensitive {
+		for i := range synonyms {
+			synonyms[i].Value = nil
+		}
+	}
+	if len(synonyms) > 0 {
+		e.Value, e.Source = synonyms[0].Value, synonyms[0].Source
+	}
+	return e
+}

@@ -1,0 +1,60 @@
+package config
+
+import (
+	_ "embed" // for foreign.txt
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+//go:embed foreign.txt
+var foreignText string
+
+// foreignSettings has the broker settings of Kafka 4.4 that mean nothing here. A start that sets
+// none of them does not pay for reading the list.
+var foreignSettings = sync.OnceValue(func() map[string]*setting {
+	kinds := map[string]kmsg.ConfigType{
+		"boolean": boolean, "string": text, "short": short, "int": integer, "long": long,
+		"double": double, "list": list, "class": class, "password": password,
+	}
+	rows := map[string]*setting{}
+	for line := range strings.Lines(foreignText) {
+		if strings.HasPrefix(line, "#") {
+			continue
+		}
+		head, def, hasDefault := strings.Cut(strings.TrimSpace(line), "=")
+		if !hasDefault {
+			def = null
+		}
+		fields := strings.Fields(head)
+		kind, mode, name := fields[0], fields[1], fields[2]
+		// A row of kserve's own replaces the line, so that adding one is all it takes.
+		if settings().broker[name] == nil {
+			rows[name] = &setting{name: name, kind: kinds[kind], def: def, dynamic: mode == "dynamic", internal: mode == "internal"}
+		}
+	}
+	return rows
+})
+
+// isRetired reports whether older Kafka releases, or the images that run them, knew the name.
+func isRetired(name string) bool {
+	return strings.HasPrefix(name, "zookeeper.") || slices.Contains([]string{
+		"advertised.host.name", "advertised.port", "host.name", "port", "cluster.id",
+		"broker.id.generation.enable", "reserved.broker.max.id", "control.plane.listener.name",
+		"inter.broker.protocol.version", "log.message.format.version", "log.message.downconversion.enable",
+		"log.message.timestamp.difference.max.ms", "leader.imbalance.per.broker.percentage",
+		"controlled.shutdown.max.retries", "controlled.shutdown.retry.backoff.ms",
+		"offsets.commit.required.acks", "auto.include.jmx.reporter", "delegation.token.master.key",
+		"quota.consumer.default", "quota.producer.default", "group.share.enable",
+	}, name)
+}
+
+// isPluginSetting reports whether the name configures one listener, or a class that Kafka would load.
+func isPluginSetting(name string) bool {
+	return name == "super.users" || name == "allow.everyone.if.no.acl.found" ||
+		slices.ContainsFunc([]string{
+			"listener.name.", "config.providers.", "password.encoder.", "rsm.config.", "rlmm.config.", "confluent.",
+		}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}

@@ -1,0 +1,161 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// defaultRequestBudget holds one request of the default largest size, with room for others beside it.
+const defaultRequestBudget = 128 << 20
+
+// Value is one setting as a user gave it.
+type Value struct {
+	Name   string
+	Text   string
+	Origin string // such as "server.properties:12" or "--set"
+}
+
+// draft is a Node being loaded, with the settings that mean something only in combination.
+type draft struct {
+	Node
+	given    map[string]Value
+	warnings []string
+
+	brokerID        NodeID
+	roles           []string
+	bootstrap       []string
+	advertised      []Listener
+	protocols       map[string]string
+	controllerNames []string
+}
+
+// Load validates the values and returns the node that they describe, with warnings to show once.
+// Of two values with one name, the later wins. An error names the setting and its origin.
+func Load(values []Value) (*Node, []string, error) {
+	d := &draft{Node: Node{static: map[string]string{}}, given: map[string]Value{}}
+	for _, v := range values {
+		d.given[v.Name] = v
+	}
+	for _, step := range []func() error{d.admit, d.fill, d.settleID, d.settleRoles, d.settleListeners, d.settleLimits} {
+		if err := step(); err != nil {
+			return nil, nil, err
+		}
+	}
+	node := d.Node
+	return &node, d.warnings, nil
+}
+
+// admit checks each given value by itself, and warns of those that change nothing.
+func (d *draft) admit() error {
+	var idle []string
+	for _, name := range slices.Sorted(maps.Keys(d.given)) {
+		v := d.given[name]
+		s := brokerSetting(name)
+		switch {
+		case s != nil:
+			if _, err := s.parse(v.Text); err != nil {
+				return d.errorf(name, "%w", err)
+			}
+			if !s.hasEffect() {
+				idle = append(idle, name)
+			}
+		case isRetired(name) || isPluginSetting(name):
+			idle = append(idle, name)
+		default:
+			d.warnf("%s: unknown setting %s is ignored; %s", v.Origin, quote(name), brokerHint(name))
+			continue
+		}
+		d.static[name] = strings.TrimSpace(v.Text)
+	}
+	if len(idle) > 0 {
+		d.warnf("these Kafka settings have no effect in kserve: %s", strings.Join(idle, ", "))
+	}
+	return nil
+}
+
+// fill stores each row's given or default value, in the order of the table.
+func (d *draft) fill() error {
+	for _, rows := range brokerTables() {
+		for i := range rows {
+			s := &rows[i]
+			raw, given := d.static[s.name]
+			if s.node == nil || !given && s.def == null {
+				continue
+			}
+			if !given {
+				raw = s.def
+			}
+			v, err := s.parse(raw)
+			if err != nil {
+				return d.errorf(s.name, "%w", err)
+			}
+			s.node(d, v)
+		}
+	}
+	d.MinInsyncReplicas = d.Topic(Dynamic{}, nil).MinInsyncReplicas
+	return nil
+}
+
+// settleLimits checks the times and sizes that bound one another.
+func (d *draft) settleLimits() error {
+	const wait = "replica.fetch.wait.max.ms"
+	switch {
+	case d.ReplicaFetchWait > d.ReplicaLagTime:
+		return d.exceeds(wait, "replica.lag.time.max.ms")
+	case d.ReplicaFetchWait > d.ReplicaSocketTimeout:
+		return d.exceeds(wait, "replica.socket.timeout.ms")
+	case d.RequestBudgetBytes <= 0:
+		d.RequestBudgetBytes = max(defaultRequestBudget, int64(d.MaxRequestBytes))
+	case d.RequestBudgetBytes < int64(d.MaxRequestBytes):
+		return d.exceeds("socket.request.max.bytes", "queued.max.request.bytes")
+	}
+	if d.lagsConflict(nil) {
+		return d.exceeds("log.cleaner.min.compaction.lag.ms", "log.cleaner.max.compaction.lag.ms")
+	}
+	if 2*d.HeartbeatInterval > d.SessionTimeout {
+		d.warnf("%s is more than half of %s, so one late heartbeat can fence a healthy broker",
+			d.cite("broker.heartbeat.interval.ms"), d.cite("broker.session.timeout.ms"))
+	}
+	return nil
+}
+
+func (d *draft) exceeds(lower, upper string) error {
+	return d.errorf(lower, "must not exceed %s", d.cite(upper))
+}
+
+func (d *draft) isSet(name string) bool {
+	_, ok := d.given[name]
+	return ok
+}
+
+// cite names a setting with its value and origin. It is not for secrets, which no check refuses.
+func (d *draft) cite(name string) string {
+	if v, ok := d.given[name]; ok {
+		return fmt.Sprintf("%s=%s (%s)", name, quote(strings.TrimSpace(v.Text)), v.Origin)
+	}
+	if def := brokerSetting(name).def; def != null && def != "" {
+		return fmt.Sprintf("%s=%s (the default)", name, quote(def))
+	}
+	return name + " (unset)"
+}
+
+// errorf makes an error of which the setting is the subject.
+func (d *draft) errorf(name, format string, args ...any) error {
+	return fmt.Errorf("%s %w", d.cite(name), fmt.Errorf(format, args...))
+}
+
+func (d *draft) warnf(format string, args ...any) {
+	d.warnings = append(d.warnings, fmt.Sprintf(format, args...))
+}
+
+// quote shows a user's text on one line of bounded length.
+func quote(s string) string {
+	const longest = 200 // more than any sensible list of listeners
+	if len(s) > longest {
+		return strconv.Quote(s[:longest]) + "..."
+	}
+	return strconv.Quote(s)
+}

@@ -1,0 +1,203 @@
+package config
+
+import (
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// The settings that the checks across rows name in their errors.
+const (
+	nodeID              = "node.id"
+	brokerID            = "broker.id"
+	processRoles        = "process.roles"
+	quorumVoters        = "controller.quorum.voters"
+	quorumBootstrap     = "controller.quorum.bootstrap.servers"
+	listeners           = "listeners"
+	advertisedListeners = "advertised.listeners"
+	protocolMap         = "listener.security.protocol.map"
+	interBrokerListener = "inter.broker.listener.name"
+	controllerListeners = "controller.listener.names"
+)
+
+var identitySettings = []setting{
+	{name: nodeID, kind: integer, def: "1", check: atLeast(0),
+		doc:  "This node's id, unique in its cluster.",
+		node: func(d *draft, v parsed) { d.ID = NodeID(v.number) }, current: currentID},
+	{name: brokerID, kind: integer, def: "-1", check: atLeast(-1),
+		doc:  "The older name of node.id. If both are set they must agree.",
+		node: func(d *draft, v parsed) { d.brokerID = NodeID(v.number) }, current: currentID},
+	{name: "broker.rack", kind: text, def: null,
+		doc:  "This broker's rack. A partition's replicas spread over racks.",
+		node: func(d *draft, v parsed) { d.Rack = v.text }},
+	{name: processRoles, kind: list, def: null, check: someOf("broker", "controller"),
+		doc:  "Lists broker, controller or both. Unset, a node is a broker, and also a controller if it is a voter.",
+		node: func(d *draft, v parsed) { d.roles = v.items }, current: currentRoles},
+	{name: quorumVoters, kind: list, check: parses(parseVoters),
+		doc:  "The voters of the metadata quorum, as ID@HOST:PORT. Empty, the process holds the whole cluster.",
+		node: func(d *draft, v parsed) { d.Voters, _ = parseVoters(v) }, current: currentVoters},
+	{name: quorumBootstrap, kind: list,
+		doc:  "Accepted where it names only this node. A cluster of several processes needs controller.quorum.voters.",
+		node: func(d *draft, v parsed) { d.bootstrap = v.items }},
+	{name: "log.dir", kind: list, def: "kserve-data", check: oneDirectory,
+		doc:  "The data directory, unless log.dirs is set.",
+		node: func(d *draft, v parsed) { d.DataDir = v.text }},
+	{name: "log.dirs", kind: list, def: null, check: oneDirectory, // after log.dir, to win
+		doc:  "The data directory. Only one may be listed.",
+		node: func(d *draft, v parsed) { d.DataDir = v.text }, current: func(n *Node) string { return n.DataDir }},
+}
+
+var listenerSettings = []setting{
+	{name: listeners, kind: list, def: "PLAINTEXT://127.0.0.1:9092", check: parses(parseListeners),
+		doc:  "Where the node listens, as NAME://HOST:PORT. An empty host binds all interfaces, and port 0 any free port.",
+		node: func(d *draft, v parsed) { d.Listeners, _ = parseListeners(v) }, current: currentListeners},
+	{name: advertisedListeners, kind: list, def: null, check: parses(parseListeners),
+		doc:  "The address that clients and brokers are given for each listener, where it is not the one bound.",
+		node: func(d *draft, v parsed) { d.advertised, _ = parseListeners(v) }, current: currentAdvertised},
+	{name: protocolMap, kind: text, def: "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT", check: parses(parseProtocols),
+		doc:  "The security protocol of each listener name, as NAME:PROTOCOL. A listener in use must be PLAINTEXT.",
+		node: func(d *draft, v parsed) { d.protocols, _ = parseProtocols(v) }},
+	{name: interBrokerListener, kind: text, def: null,
+		doc:  "The listener through which brokers replicate. Unset, it is the only one, or the one named PLAINTEXT.",
+		node: func(d *draft, v parsed) { d.InterBrokerListener = strings.ToUpper(v.text) }},
+	{name: controllerListeners, kind: list, def: null,
+		doc:  "The listener at which a voter binds for the quorum. Without one, it binds its entry of the voters.",
+		node: func(d *draft, v parsed) { d.controllerNames = splitList(strings.ToUpper(v.text)) }},
+	{name: "security.inter.broker.protocol", kind: text, def: plaintext, check: onlyPlaintext,
+		doc: "The security protocol between brokers. Only PLAINTEXT is accepted."},
+	{name: "authorizer.class.name", kind: text, check: noAuthorizer,
+		doc: "Must be empty: every client may do everything."},
+}
+
+var clusterSettings = []setting{
+	{name: "auto.create.topics.enable", kind: boolean, def: "true",
+		doc:  "Whether asking for the metadata of an unknown topic creates it.",
+		node: func(d *draft, v parsed) { d.AutoCreateTopics = v.on }},
+	{name: "delete.topic.enable", kind: boolean, def: "true",
+		doc:  "Whether topics can be deleted.",
+		node: func(d *draft, v parsed) { d.DeleteTopics = v.on }},
+	{name: "num.partitions", kind: integer, def: "1", check: atLeast(1),
+		doc:  "The partitions of a topic whose creator names no count.",
+		node: func(d *draft, v parsed) { d.NumPartitions = int32(v.number) }},
+	{name: "default.replication.factor", kind: integer, def: "1", check: between(1, math.MaxInt16),
+		doc:  "The replicas of a topic whose creator names no count.",
+		node: func(d *draft, v parsed) { d.DefaultReplicationFactor = int16(v.number) }},
+
+	{name: "broker.heartbeat.interval.ms", kind: integer, def: "2000", check: atLeast(1),
+		doc:  "How often a broker reports to the controller.",
+		node: func(d *draft, v parsed) { d.HeartbeatInterval = v.millis() }},
+	{name: "broker.session.timeout.ms", kind: integer, def: "9000", check: atLeast(1),
+		doc:  "How long the controller bears a broker's silence before it fences the broker.",
+		node: func(d *draft, v parsed) { d.SessionTimeout = v.millis() }},
+	{name: "controller.quorum.election.timeout.ms", kind: integer, def: "1000", check: atLeast(1),
+		doc:  "How long a voter bears the leader's silence before it stands for election.",
+		node: func(d *draft, v parsed) { d.ElectionTimeout = v.millis() }},
+	{name: "metadata.log.max.record.bytes.between.snapshots", kind: long, def: "20971520", check: atLeast(1),
+		doc:  "How far the metadata log grows before a snapshot replaces it.",
+		node: func(d *draft, v parsed) { d.SnapshotBytes = v.number }},
+
+	{name: "replica.lag.time.max.ms", kind: long, def: "30000", check: atLeast(1),
+		doc:  "How long a follower may lack a record and still count as in sync.",
+		node: func(d *draft, v parsed) { d.ReplicaLagTime = v.millis() }},
+	{name: "replica.fetch.wait.max.ms", kind: integer, def: "500", check: atLeast(0),
+		doc:  "How long a follower's fetch waits at the leader for new records.",
+		node: func(d *draft, v parsed) { d.ReplicaFetchWait = v.millis() }},
+	{name: "replica.fetch.backoff.ms", kind: integer, def: "1000", check: atLeast(0),
+		doc:  "How long a follower pauses after a failed fetch.",
+		node: func(d *draft, v parsed) { d.ReplicaFetchBackoff = v.millis() }},
+	{name: "replica.socket.timeout.ms", kind: integer, def: "30000", check: atLeast(1),
+		doc:  "How long a follower waits for the leader's answer.",
+		node: func(d *draft, v parsed) { d.ReplicaSocketTimeout = v.millis() }},
+	{name: "replica.high.watermark.checkpoint.interval.ms", kind: long, def: "5000", check: atLeast(1),
+		doc:  "How often high watermarks are written to disk.",
+		node: func(d *draft, v parsed) { d.CheckpointInterval = v.millis() }},
+	{name: "replica.fetch.min.bytes", kind: integer, def: "1",
+		doc:  "The bytes for which a follower's fetch waits.",
+		node: func(d *draft, v parsed) { d.ReplicaFetchMinBytes = int32(v.number) }},
+	{name: "replica.fetch.max.bytes", kind: integer, def: "1048576", check: atLeast(0),
+		doc:  "The bytes that a follower asks for from each partition. A larger batch is still copied.",
+		node: func(d *draft, v parsed) { d.ReplicaFetchMaxBytes = int32(v.number) }},
+	{name: "replica.fetch.response.max.bytes", kind: integer, def: "10485760", check: atLeast(0),
+		doc:  "The bytes that a follower asks for in one fetch. A larger batch is still copied.",
+		node: func(d *draft, v parsed) { d.ReplicaFetchResponseMaxBytes = int32(v.number) }},
+}
+
+var requestSettings = []setting{
+	{name: "fetch.max.bytes", kind: integer, def: "57671680", check: atLeast(1024),
+		doc:  "The most record bytes in one fetch response, whatever the client asks for.",
+		node: func(d *draft, v parsed) { d.FetchMaxBytes = int32(v.number) }},
+	{name: "max.incremental.fetch.session.cache.slots", kind: integer, def: "1000", check: atLeast(0),
+		doc:  "How many fetch sessions a broker keeps.",
+		node: func(d *draft, v parsed) { d.FetchSessionSlots = int(v.number) }},
+	{name: "socket.request.max.bytes", kind: integer, def: "104857600", check: atLeast(1),
+		doc:  "The largest request. A larger one closes its connection.",
+		node: func(d *draft, v parsed) { d.MaxRequestBytes = int(v.number) }},
+	{name: "queued.max.request.bytes", kind: long, def: "-1",
+		doc:  "The memory that all clients' requests share. With -1 it is 128 MiB, or socket.request.max.bytes if that is more.",
+		node: func(d *draft, v parsed) { d.RequestBudgetBytes = v.number }},
+}
+
+// parses makes a check of a parser, so that the row's node function can rely on it.
+func parses[T []Voter | []Listener | map[string]string](parse func(parsed) (T, error)) func(parsed) error {
+	return func(p parsed) error {
+		_, err := parse(p)
+		return err
+	}
+}
+
+func oneDirectory(p parsed) error {
+	switch len(p.items) {
+	case 0:
+		return errors.New("must name a directory")
+	case 1:
+		return nil
+	default:
+		return errors.New("lists several directories, but a node has only one: keep one of them")
+	}
+}
+
+func onlyPlaintext(p parsed) error {
+	if !strings.EqualFold(p.text, plaintext) {
+		return errors.New("cannot be honoured, as kserve speaks only PLAINTEXT: remove it to run unencrypted")
+	}
+	return nil
+}
+
+func noAuthorizer(p parsed) error {
+	if p.text != "" {
+		return errors.New("cannot be honoured, as kserve has no authorizer: remove it to let every client do everything")
+	}
+	return nil
+}
+
+func currentID(n *Node) string { return strconv.Itoa(int(n.ID)) }
+
+func currentRoles(n *Node) string {
+	switch {
+	case !n.IsBroker:
+		return "controller"
+	case len(n.Voters) == 0 || n.QuorumAddr != "":
+		return "broker,controller"
+	default:
+		return "broker"
+	}
+}
+
+func currentVoters(n *Node) string {
+	entries := make([]string, len(n.Voters))
+	for i, v := range n.Voters {
+		entries[i] = strconv.Itoa(int(v.ID)) + "@" + v.Addr
+	}
+	return strings.Join(entries, ",")
+}
+
+func currentListeners(n *Node) string {
+	entries := listenerStrings(n.Listeners)
+	if n.quorumListener != "" {
+		entries = append(entries, n.quorumListener)
+	}
+	return strings.Join(entries, ",")
+}
+
+func currentAdvertised(n *Node) string { return strings.Join(listenerStrings(n.Advertised), ",") }

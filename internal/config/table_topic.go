@@ -1,0 +1,164 @@
+package config
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// minInsyncReplicas must be the same on every broker, so one broker's own override never counts.
+const minInsyncReplicas = "min.insync.replicas"
+
+// topicSettings has every topic setting of Kafka 4.4, with Kafka's defaults and bounds.
+var topicSettings = []setting{
+	// Appending.
+	{name: "max.message.bytes", broker: "message.max.bytes", kind: integer, def: "1048588", check: atLeast(0),
+		doc:   "The largest batch that a producer may send, after compression.",
+		topic: func(t *Topic, v parsed) { t.MaxMessageBytes = int(v.number) }},
+	{name: "max.decompressed.message.bytes", broker: "max.decompressed.message.bytes", kind: integer, def: "2147483639", check: between(1, math.MaxInt32-8),
+		doc:   "The most bytes to which a compressed batch may expand.",
+		topic: func(t *Topic, v parsed) { t.MaxDecompressedBytes = int(v.number) }},
+	{name: "message.timestamp.type", broker: "log.message.timestamp.type", kind: text, def: "CreateTime", check: oneOf("CreateTime", "LogAppendTime"),
+		doc:   "Whether records keep the producer's time (CreateTime) or take the leader's (LogAppendTime).",
+		topic: func(t *Topic, v parsed) { t.LogAppendTime = v.text == "LogAppendTime" }},
+	{name: "message.timestamp.before.max.ms", broker: "log.message.timestamp.before.max.ms", kind: long, def: never, check: atLeast(0),
+		doc:   "How far a producer's timestamp may lie behind the leader's clock.",
+		topic: func(t *Topic, v parsed) { t.TimestampBeforeMaxMs = v.number }},
+	{name: "message.timestamp.after.max.ms", broker: "log.message.timestamp.after.max.ms", kind: long, def: "3600000", check: atLeast(0),
+		doc:   "How far a producer's timestamp may lie ahead of the leader's clock.",
+		topic: func(t *Topic, v parsed) { t.TimestampAfterMaxMs = v.number }},
+	{name: "flush.messages", broker: "log.flush.interval.messages", kind: long, def: never, check: atLeast(1),
+		doc:   "Sync a partition once this many records are unsynced. With 1, every record is synced before its ack.",
+		topic: func(t *Topic, v parsed) { t.FlushMessages = v.number }},
+	{name: "flush.ms", broker: "log.flush.interval.ms", kind: long, def: never, check: atLeast(0),
+		fallbacks: []fallback{{"log.flush.scheduler.interval.ms", long, never, atLeast(0), time.Millisecond}},
+		doc:       "Sync a partition once a record has been unsynced for this long.",
+		topic:     func(t *Topic, v parsed) { t.FlushMs = v.number }},
+
+	// Replication.
+	{name: minInsyncReplicas, broker: minInsyncReplicas, kind: integer, def: "1", check: atLeast(1),
+		doc:   "With fewer replicas in sync, acks=-1 is refused and consumers see no new records.",
+		topic: func(t *Topic, v parsed) { t.MinInsyncReplicas = int(v.number) }},
+	{name: "unclean.leader.election.enable", broker: "unclean.leader.election.enable", kind: boolean, def: "false",
+		doc:   "Whether a replica that may lack acknowledged records can lead when no other is left.",
+		topic: func(t *Topic, v parsed) { t.UncleanLeaderElection = v.on }},
+	{name: "leader.replication.throttled.replicas", kind: list, check: replicaList,
+		doc: "The replicas throttled as leaders: PARTITION:BROKER pairs, or *."},
+	{name: "follower.replication.throttled.replicas", kind: list, check: replicaList,
+		doc: "The replicas throttled as followers: PARTITION:BROKER pairs, or *."},
+
+	// Segments.
+	{name: "segment.bytes", broker: "log.segment.bytes", kind: integer, def: "1073741824", check: atLeast(1 << 20),
+		doc:   "The size at which a partition starts a new segment file.",
+		topic: func(t *Topic, v parsed) { t.SegmentBytes = v.number }},
+	{name: "internal.segment.bytes", kind: integer, def: null, check: atLeast(1), internal: true, // after segment.bytes, to win
+		doc:   "Replaces segment.bytes and has no lower bound of 1 MiB. Meant for tests.",
+		topic: func(t *Topic, v parsed) { t.SegmentBytes = v.number }},
+	{name: "index.interval.bytes", broker: "log.index.interval.bytes", kind: integer, def: "4096", check: atLeast(0),
+		doc:   "The bytes of log between two index entries.",
+		topic: func(t *Topic, v parsed) { t.IndexIntervalBytes = int(v.number) }},
+	{name: "segment.ms", broker: "log.roll.ms", kind: long, def: "604800000", check: atLeast(1),
+		fallbacks: []fallback{{"log.roll.hours", integer, "168", atLeast(1), time.Hour}},
+		doc:       "The age at which a partition starts a new segment file."},
+	{name: "segment.jitter.ms", broker: "log.roll.jitter.ms", kind: long, def: "0", check: atLeast(0),
+		fallbacks: []fallback{{"log.roll.jitter.hours", integer, "0", atLeast(0), time.Hour}},
+		doc:       "The most that is taken at random off segment.ms."},
+	{name: "segment.index.bytes", broker: "log.index.size.max.bytes", kind: integer, def: "10485760", check: atLeast(4),
+		doc: "The largest size of a segment's index."},
+	{name: "preallocate", broker: "log.preallocate", kind: boolean, def: "false",
+		doc: "Whether a new segment file reserves its full size."},
+	{name: "file.delete.delay.ms", broker: "log.segment.delete.delay.ms", kind: long, def: "60000", check: atLeast(0),
+		doc: "How long a dropped segment stays on disk."},
+
+	// Retention and compaction.
+	{name: "cleanup.policy", broker: "log.cleanup.policy", kind: list, def: "delete", check: someOf("compact", "delete"),
+		doc: "Lists delete, compact, both or neither. A compacted topic refuses records without a key.",
+		topic: func(t *Topic, v parsed) {
+			t.Delete, t.Compact = slices.Contains(v.items, "delete"), slices.Contains(v.items, "compact")
+		}},
+	{name: "retention.ms", broker: "log.retention.ms", kind: long, def: "604800000", check: atLeast(-1),
+		fallbacks: []fallback{{"log.retention.minutes", integer, null, nil, time.Minute}, {"log.retention.hours", integer, "168", nil, time.Hour}},
+		doc:       "How long records are kept; -1 for ever."},
+	{name: "retention.bytes", broker: "log.retention.bytes", kind: long, def: "-1",
+		doc: "How many bytes a partition keeps; -1 for all."},
+	{name: "delete.retention.ms", broker: "log.cleaner.delete.retention.ms", kind: long, def: "86400000", check: atLeast(0),
+		doc: "How long compaction keeps a tombstone."},
+	{name: "min.compaction.lag.ms", broker: "log.cleaner.min.compaction.lag.ms", kind: long, def: "0", check: atLeast(0),
+		doc: "How long a record is safe from compaction."},
+	{name: "max.compaction.lag.ms", broker: "log.cleaner.max.compaction.lag.ms", kind: long, def: never, check: atLeast(1),
+		doc: "How long a record may wait for compaction."},
+	{name: "min.cleanable.dirty.ratio", broker: "log.cleaner.min.cleanable.ratio", kind: double, def: "0.5", check: fraction,
+		doc: "The uncompacted share of a partition at which compaction starts."},
+
+	// Compression.
+	{name: "compression.type", broker: "compression.type", kind: text, def: "producer", check: oneOf("producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"),
+		doc: "The codec in which batches are stored; producer keeps the one that they came in."},
+	{name: "compression.gzip.level", broker: "compression.gzip.level", kind: integer, def: "-1", check: gzipLevel,
+		doc: "The level for compression.type=gzip."},
+	{name: "compression.lz4.level", broker: "compression.lz4.level", kind: integer, def: "9", check: between(1, 17),
+		doc: "The level for compression.type=lz4."},
+	{name: "compression.zstd.level", broker: "compression.zstd.level", kind: integer, def: "3", check: between(-131072, 22),
+		doc: "The level for compression.type=zstd."},
+
+	// Tiered storage.
+	{name: "remote.storage.enable", kind: boolean, def: "false", check: noTier,
+		doc: "Whether old segments move to remote storage. Only false is accepted."},
+	{name: "remote.log.copy.disable", kind: boolean, def: "false",
+		doc: "Whether copying to remote storage is paused."},
+	{name: "remote.log.delete.on.disable", kind: boolean, def: "false",
+		doc: "Whether turning remote storage off deletes what it holds."},
+	{name: "remote.copy.lag.ms", broker: "log.remote.copy.lag.ms", kind: long, def: "0", check: atLeast(-1),
+		doc: "How old a segment gets before it is copied to remote storage."},
+	{name: "remote.copy.lag.bytes", broker: "log.remote.copy.lag.bytes", kind: long, def: "-1", check: atLeast(-1),
+		doc: "How many newer bytes follow a segment before it is copied to remote storage."},
+	{name: "local.retention.ms", broker: "log.local.retention.ms", kind: long, def: "-2", check: atLeast(-2),
+		doc: "How long a tiered topic keeps records locally; -2 follows retention.ms."},
+	{name: "local.retention.bytes", broker: "log.local.retention.bytes", kind: long, def: "-2", check: atLeast(-2),
+		doc: "How many bytes a tiered partition keeps locally; -2 follows retention.bytes."},
+
+	// Share groups.
+	{name: "errors.deadletterqueue.group.enable", kind: boolean, def: "false",
+		doc: "Whether share groups may use the topic for undeliverable records."},
+}
+
+func fraction(p parsed) error {
+	if p.real < 0 || p.real > 1 {
+		return errors.New("must be between 0 and 1")
+	}
+	return nil
+}
+
+func gzipLevel(p parsed) error {
+	if p.number != -1 && (p.number < 1 || p.number > 9) {
+		return errors.New("must be between 1 and 9, or -1 for the codec's default")
+	}
+	return nil
+}
+
+func noTier(p parsed) error {
+	if p.on {
+		return errors.New("must be false, as this broker has no tiered storage")
+	}
+	return nil
+}
+
+func replicaList(p parsed) error {
+	if p.text == "*" {
+		return nil
+	}
+	for _, item := range p.items {
+		partition, broker, _ := strings.Cut(item, ":")
+		if item != "" && (!isDigits(partition) || !isDigits(broker)) {
+			return errors.New("must be * or a list of PARTITION:BROKER pairs")
+		}
+	}
+	return nil
+}
+
+func isDigits(s string) bool {
+	_, err := strconv.ParseUint(s, 10, 64)
+	return err == nil
+}

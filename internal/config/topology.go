@@ -1,0 +1,180 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"slices"
+)
+
+// settleID reconciles node.id with its older name.
+func (d *draft) settleID() error {
+	switch {
+	case d.brokerID < 0:
+	case !d.isSet(nodeID):
+		d.ID = d.brokerID
+	case d.brokerID != d.ID:
+		return d.errorf(nodeID, "differs from %s: remove one of them", d.cite(brokerID))
+	}
+	return nil
+}
+
+// settleRoles decides whether the node is a broker and whether it votes.
+func (d *draft) settleRoles() error {
+	own := slices.IndexFunc(d.Voters, func(v Voter) bool { return v.ID == d.ID })
+	if own >= 0 {
+		d.QuorumAddr = d.Voters[own].Addr
+	}
+	controller := slices.Contains(d.roles, "controller")
+	d.IsBroker = len(d.roles) == 0 || slices.Contains(d.roles, "broker")
+	if len(d.Voters) == 2 {
+		d.warnf("%s lists two voters, which cannot fail over, as each needs the other for a majority: use one or three", d.cite(quorumVoters))
+	}
+	switch {
+	case len(d.Voters) == 0 && len(d.bootstrap) > 0 && !d.bootstrapsFromItself():
+		// Going on would make each node of the intended cluster found a cluster of its own.
+		return d.errorf(quorumBootstrap, "names other nodes, but kserve finds its quorum only through %s: list the voters there as ID@HOST:PORT", quorumVoters)
+	case len(d.roles) == 0:
+	case len(d.Voters) == 0 && (!controller || !d.IsBroker):
+		return d.errorf(processRoles, "makes this node part of a larger cluster: list its voters in %s (--voters)", quorumVoters)
+	case len(d.Voters) > 0 && controller && own < 0:
+		return d.errorf(processRoles, "makes node %d a controller, but %s does not list it: add it, or change the node id", d.ID, d.cite(quorumVoters))
+	case !controller && own >= 0:
+		return d.errorf(processRoles, "makes node %d only a broker, but %s lists it: add the role controller, or change the node id", d.ID, d.cite(quorumVoters))
+	}
+	return nil
+}
+
+// bootstrapsFromItself recognizes the server.properties that Kafka ships, whose only bootstrap
+// server is the node's own controller listener.
+func (d *draft) bootstrapsFromItself() bool {
+	host, port, ok := splitAddr(d.bootstrap[0])
+	isOwn := func(l Listener) bool {
+		local := host == l.Host || host == "localhost" || host == "127.0.0.1" || host == "::1"
+		return local && port == l.Port && slices.Contains(d.controllerNames, l.Name)
+	}
+	return ok && len(d.bootstrap) == 1 && slices.ContainsFunc(slices.Concat(d.Listeners, d.advertised), isOwn)
+}
+
+// settleListeners checks the listeners against each other, parts the quorum's from the rest, and
+// gives each of the rest its advertised address.
+func (d *draft) settleListeners() error {
+	if !d.IsBroker && !d.isSet(listeners) {
+		d.Listeners = nil
+	}
+	for _, step := range []func() error{d.checkProtocols, d.takeQuorumListener, d.checkPorts} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	switch {
+	case !d.IsBroker && len(d.Listeners) > 0:
+		return d.errorf(listeners, "has %s, but a node that is only a controller serves no clients: keep only those in %s", d.Listeners[0].Name, controllerListeners)
+	case !d.IsBroker:
+		d.InterBrokerListener = ""
+		return nil
+	case len(d.Listeners) == 0:
+		return d.errorf(listeners, "leaves a broker no listener for clients: add one that is not in %s", controllerListeners)
+	}
+	if err := d.chooseInterBrokerListener(); err != nil {
+		return err
+	}
+	return d.advertise()
+}
+
+// checkProtocols refuses a listener that is meant to be secure, rather than serve it in the clear.
+func (d *draft) checkProtocols() error {
+	const insecure = "which cannot be honoured, as kserve speaks only PLAINTEXT"
+	for _, l := range d.Listeners {
+		protocol, mapped := d.protocols[l.Name]
+		switch {
+		case mapped && protocol != plaintext:
+			return d.errorf(listeners, "has %s with the protocol %s, %s: remove that listener", l.Name, protocol, insecure)
+		case !mapped && !slices.Contains(d.controllerNames, l.Name):
+			return d.errorf(listeners, "has %s, whose protocol is not known: add %[1]s:PLAINTEXT to %s", l.Name, protocolMap)
+		}
+	}
+	for _, name := range d.controllerNames {
+		if protocol, mapped := d.protocols[name]; mapped && protocol != plaintext {
+			return d.errorf(controllerListeners, "has %s with the protocol %s, %s: map it to PLAINTEXT in %s", name, protocol, insecure, protocolMap)
+		}
+	}
+	return nil
+}
+
+// takeQuorumListener removes the controller listeners from Listeners. A voter binds the first.
+func (d *draft) takeQuorumListener() error {
+	for _, name := range d.controllerNames {
+		i := findListener(d.Listeners, name)
+		if i < 0 {
+			continue
+		}
+		l := d.Listeners[i]
+		d.Listeners = slices.Delete(d.Listeners, i, i+1)
+		switch {
+		case len(d.Voters) == 0 || d.quorumListener != "":
+		case d.QuorumAddr == "":
+			return d.errorf(listeners, "has the controller listener %s, but %s does not list node %d: remove the listener, or change the node id", name, d.cite(quorumVoters), d.ID)
+		case l.Port == 0:
+			return d.errorf(listeners, "gives the controller listener %s port 0, where no other node could find it: use the port of its entry in %s", name, quorumVoters)
+		default:
+			d.QuorumAddr, d.quorumListener = l.Addr(), l.String()
+		}
+	}
+	return nil
+}
+
+func (d *draft) checkPorts() error {
+	host, port, _ := splitAddr(d.QuorumAddr)
+	for i, l := range d.Listeners {
+		if l.Collides(Listener{Host: host, Port: port}) {
+			return d.errorf(listeners, "has %s on port %d, where this voter listens for the quorum: give each its own port", l.Name, l.Port)
+		}
+		if j := slices.IndexFunc(d.Listeners[:i], l.Collides); j >= 0 {
+			return d.errorf(listeners, "has both %s and %s on port %d: give each its own port", d.Listeners[j].Name, l.Name, l.Port)
+		}
+	}
+	return nil
+}
+
+func (d *draft) chooseInterBrokerListener() error {
+	switch {
+	case d.InterBrokerListener != "":
+	case len(d.Listeners) == 1:
+		d.InterBrokerListener = d.Listeners[0].Name
+	default:
+		d.InterBrokerListener = plaintext
+	}
+	if findListener(d.Listeners, d.InterBrokerListener) < 0 {
+		return d.errorf(interBrokerListener, "must name one of %s, other than a controller listener", d.cite(listeners))
+	}
+	return nil
+}
+
+func (d *draft) advertise() error {
+	const unreachable = "at which no client can reach it"
+	for _, a := range d.advertised {
+		switch {
+		case slices.Contains(d.controllerNames, a.Name): // the voters say where the quorum is
+		case findListener(d.Listeners, a.Name) < 0:
+			return d.errorf(advertisedListeners, "has %s, which is not among %s: use the same names in both", a.Name, d.cite(listeners))
+		case a.Host != "" && isWildcard(a.Host):
+			return d.errorf(advertisedListeners, "advertises %s at %s, %s: use a host name or a routable address", a.Name, a.Host, unreachable)
+		}
+	}
+	for _, l := range d.Listeners {
+		if i := findListener(d.advertised, l.Name); i >= 0 {
+			l = d.advertised[i]
+		} else if len(d.advertised) == 0 && l.Host != "" && isWildcard(l.Host) {
+			return d.errorf(listeners, "would advertise %s, %s: set %s (--advertise), or leave the host empty to advertise this machine's name", l.Host, unreachable, advertisedListeners)
+		}
+		if isWildcard(l.Host) {
+			name, err := os.Hostname()
+			if err != nil {
+				return fmt.Errorf("find the host name to advertise for listener %s: %w: set %s", l.Name, err, advertisedListeners)
+			}
+			l.Host = name
+		}
+		d.Advertised = append(d.Advertised, l)
+	}
+	return nil
+}
