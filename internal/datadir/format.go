@@ -1,0 +1,86 @@
+package datadir
+
+import (
+	"bytes"
+	"fmt"
+	"hash/crc32"
+	"path/filepath"
+
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/vfs"
+)
+
+// formatVersion covers everything in the directory. Whatever else a later format changes, its
+// identity file starts with the same first line.
+const formatVersion = 1
+
+// Both files are text, so that an operator can read them, and end in a line with the CRC-32 (IEEE)
+// of the lines before it.
+const (
+	versionLine     = "format=%d\n"
+	identityLines   = versionLine + "node.id=%d\ndirectory.id=%x\ncluster.id=%q\n"
+	cleanStopLines  = "broker.epoch=%d\n"
+	checksumPattern = "crc32=%08x\n"
+)
+
+type identity struct {
+	node      config.NodeID
+	directory [16]byte
+	cluster   string
+}
+
+func (id identity) encode() []byte {
+	return seal(fmt.Appendf(nil, identityLines, formatVersion, id.node, id.directory, id.cluster))
+}
+
+// decodeIdentity accepts only the very bytes that encode writes.
+func decodeIdentity(data []byte) (id identity, ok bool) {
+	var version int
+	var directory []byte
+	_, err := fmt.Sscanf(string(data), identityLines, &version, &id.node, &directory, &id.cluster)
+	copy(id.directory[:], directory)
+	return id, err == nil && bytes.Equal(id.encode(), data)
+}
+
+// loadIdentity reads the directory's identity, if it has one, and checks that the node may use it.
+func loadIdentity(disk vfs.FS, path string, node config.NodeID) (id identity, found bool, err error) {
+	if found, err := HoldsNode(disk, path); !found {
+		return identity{}, false, err
+	}
+	data, err := vfs.ReadFile(disk, filepath.Join(path, identityFile))
+	if err != nil {
+		return identity{}, false, unusable(path, err)
+	}
+	var version int
+	if _, err := fmt.Sscanf(string(data), versionLine, &version); err == nil && version > formatVersion {
+		return identity{}, false, fmt.Errorf("data directory %s has format %d, but this kserve reads only up to %d: "+
+			"run a newer kserve, or point --data-dir at an empty directory", path, version, formatVersion)
+	}
+	id, ok := decodeIdentity(data)
+	switch {
+	case !ok:
+		return identity{}, false, fmt.Errorf("data directory %s has a damaged %s file: "+
+			"restore that file, or point --data-dir at an empty directory", path, identityFile)
+	case id.node != node:
+		return identity{}, false, fmt.Errorf("data directory %s was written by node %d, but this is node %d: "+
+			"start with --node-id=%[2]d, or point --data-dir at an empty directory", path, id.node, node)
+	}
+	return id, true, nil
+}
+
+func encodeCleanStop(brokerEpoch int64) []byte {
+	return seal(fmt.Appendf(nil, cleanStopLines, brokerEpoch))
+}
+
+// decodeCleanStop returns -1 for anything but the very bytes that encodeCleanStop writes.
+func decodeCleanStop(data []byte) int64 {
+	var epoch int64
+	if _, err := fmt.Sscanf(string(data), cleanStopLines, &epoch); err != nil || !bytes.Equal(encodeCleanStop(epoch), data) {
+		return -1
+	}
+	return epoch
+}
+
+func seal(lines []byte) []byte {
+	return fmt.Appendf(lines, checksumPattern, crc32.ChecksumIEEE(lines))
+}
