@@ -1,0 +1,195 @@
+package record
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/protocol/errcode"
+)
+
+// Rules is what a topic and a request allow in a produced batch. Zero limits are taken at their
+// word.
+type Rules struct {
+	MaxBytes             int  // of the batch as stored
+	MaxDecompressedBytes int  // of each record in a compressed batch
+	RequireKeys          bool // the topic is compacted
+	LogAppendTime        bool // Now replaces the producer's times
+	AllowZstd            bool // the request is of version 7 or later
+	Now                  int64
+	BeforeMaxMs          int64 // how far before Now a record's time may lie
+	AfterMaxMs           int64 // and how far after
+}
+
+// Check validates one partition's bytes of a Produce request and returns the batch to append.
+// That is normally records itself, with its greatest time and CRC corrected in place.
+//
+// An error carries the code that Kafka answers with, also where several things are wrong at once.
+// One that is about single records is a [*RecordErrors].
+func (c *Codecs) Check(records []byte, r Rules) (Batch, error) {
+	b, err := soleBatch(records, r.AllowZstd)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.checkHeader(b); err != nil {
+		return nil, err
+	}
+	maxTimestamp, numbered, err := c.checkRecords(b, &r)
+	if err != nil {
+		return nil, err
+	}
+	if !numbered {
+		if b, err = c.renumber(b); err != nil {
+			return nil, err
+		}
+		if err := r.checkSize(b); err != nil {
+			return nil, err
+		}
+	}
+	if r.LogAppendTime {
+		maxTimestamp = r.Now
+	}
+	b.setTime(maxTimestamp, r.LogAppendTime) // Not every client sends the greatest time.
+	return b, nil
+}
+
+// soleBatch returns the one batch in records. As in Kafka, a cut-off second batch is dropped.
+func soleBatch(records []byte, allowZstd bool) (Batch, error) {
+	size, err := wholeSize(records)
+	if err != nil {
+		return nil, err
+	}
+	b := Batch(records[:size:size])
+	switch {
+	case size == 0:
+		return nil, errcode.New(kerr.InvalidRecord, "the partition's %d bytes hold no whole record batch", len(records))
+	case b.Magic() != magic:
+		return nil, errcode.New(kerr.InvalidRecord,
+			"the records are of format %d, and only %d is served: use a client for Kafka 0.11 or later", b.Magic(), magic)
+	case b.Codec() == Zstd && !allowZstd:
+		return nil, errcode.New(kerr.UnsupportedCompressionType, "zstd needs Produce version 7 or later")
+	case !b.Codec().known():
+		return nil, unknownCodec(b.Codec())
+	}
+	second, err := wholeSize(records[size:])
+	if second > 0 {
+		err = errcode.New(kerr.InvalidRecord, "a Produce request may hold only one record batch per partition")
+	}
+	return b, err
+}
+
+// wholeSize returns the size of the batch, of any format, that b starts with, or 0 if b ends
+// inside it.
+func wholeSize(b Batch) (int, error) {
+	const smallest = 26 // an empty message of format 0
+	switch {
+	case len(b) < leaderEpochAt:
+		return 0, nil
+	case b.Size() < smallest:
+		return 0, errcode.New(kerr.CorruptMessage, "a record batch cannot have %d bytes", b.Size())
+	case len(b) > magicAt && b[magicAt] > magic:
+		return 0, errcode.New(kerr.CorruptMessage, "the record batch has unknown format %d", b.Magic())
+	case b.Size() > len(b):
+		return 0, nil
+	}
+	return b.Size(), nil
+}
+
+func (r *Rules) checkHeader(b Batch) error {
+	if b.BaseOffset() != 0 {
+		return errcode.New(kerr.InvalidRecord, "a produced record batch must have base offset 0, not %d", b.BaseOffset())
+	}
+	if err := r.checkSize(b); err != nil {
+		return err
+	}
+	if err := b.Verify(); err != nil {
+		return err
+	}
+	switch {
+	case b.Count() <= 0 || Offset(b.Count()) != b.NextOffset():
+		return errcode.New(kerr.InvalidRecord, "the record batch announces %d records for offsets 0 to %d", b.Count(), b.LastOffset())
+	case b.Control():
+		return errcode.New(kerr.InvalidRecord, "only the broker may write control records")
+	case b.ProducerID() >= 0 && b.BaseSequence() < 0:
+		return errcode.New(kerr.InvalidRecord, "the record batch of producer %d has negative sequence %d", b.ProducerID(), b.BaseSequence())
+	}
+	return nil
+}
+
+func (r *Rules) checkSize(b Batch) error {
+	if len(b) > r.MaxBytes {
+		return errcode.New(kerr.MessageTooLarge,
+			"the record batch has %d bytes and the topic takes %d: send smaller batches, or raise max.message.bytes", len(b), r.MaxBytes)
+	}
+	return nil
+}
+
+// checkRecords returns the records' greatest time, and whether their offsets count up from 0.
+func (c *Codecs) checkRecords(b Batch, r *Rules) (maxTimestamp int64, numbered bool, err error) {
+	s, err := c.scan(b)
+	if err != nil {
+		return 0, false, err
+	}
+	defer c.release(s)
+	maxSize := r.MaxDecompressedBytes
+	if b.Codec() == None {
+		maxSize = math.MaxInt
+	}
+	var refused *RecordErrors
+	base, claimsAppendTime := b.BaseTimestamp(), b.LogAppendTime()
+	maxTimestamp, numbered = noTimestamp, true
+	for i := range b.Count() {
+		if err := s.skim(maxSize); err != nil {
+			return 0, false, err
+		}
+		timestamp := base + s.timestampDelta
+		maxTimestamp = max(maxTimestamp, timestamp)
+		numbered = numbered && s.offsetDelta == int64(i)
+		switch age := r.Now - timestamp; {
+		case r.RequireKeys && !s.hasKey:
+			refused = refused.missingKey(i)
+		case r.LogAppendTime || timestamp == noTimestamp:
+			if claimsAppendTime {
+				refused = refused.claimedAppendTime(i)
+			}
+		case age > r.BeforeMaxMs || -age > r.AfterMaxMs:
+			refused = refused.outOfRange(i, timestamp, r)
+		}
+	}
+	if err := s.finish(); err != nil {
+		return 0, false, err
+	}
+	if refused != nil {
+		return 0, false, refused
+	}
+	return maxTimestamp, numbered, nil
+}
+
+// renumber returns a copy of b whose records' offsets count up from 0. Kafka accepts other
+// offsets from old clients; left as they are, they would have consumers skip or repeat records.
+func (c *Codecs) renumber(b Batch) (Batch, error) {
+	s, err := c.scan(b)
+	if err != nil {
+		return nil, err
+	}
+	defer c.release(s)
+	var encoded, fixed []byte
+	for i := range b.Count() {
+		body, err := s.body(maxHeldBytes)
+		if err != nil {
+			return nil, err
+		}
+		_, deltaAt := varint(body, 1, varlongBytes)
+		_, keyAt := varint(body, deltaAt, varintBytes)
+		fixed = binary.AppendVarint(append(fixed[:0], body[:deltaAt]...), int64(i))
+		rest := body[keyAt:]
+		if len(encoded)+len(fixed)+len(rest) > maxHeldBytes {
+			return nil, errcode.New(kerr.InvalidRecord,
+				"the records' offset deltas do not count up from 0, and above %d bytes they are not corrected", maxHeldBytes)
+		}
+		encoded = binary.AppendVarint(encoded, int64(len(fixed)+len(rest)))
+		encoded = append(append(encoded, fixed...), rest...)
+	}
+	return c.assemble(b, b.Codec(), encoded)
+}
