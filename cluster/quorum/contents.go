@@ -1,0 +1,116 @@
+package quorum
+
+import (
+	"bytes"
+
+	"go.etcd.io/raft/v3/raftpb"
+
+	"github.com/kserve-broker/kserve/internal/wire"
+)
+
+// contents is all that the log file holds, and also the body of its first frame.
+type contents struct {
+	version  int
+	charter  charter
+	self     uint64
+	snapshot snapshot
+	update   update // its entries follow the snapshot without a gap
+}
+
+func (c *contents) Fields(w *wire.Codec) {
+	wire.Int(w, &c.version)
+	w.Nested(&c.charter)
+	wire.Int(w, &c.self)
+	w.Nested(&c.snapshot)
+	w.Nested(&c.update)
+}
+
+// firstContents is the log of a node that has just learned the charter.
+func firstContents(ch charter, self uint64) *contents {
+	return &contents{
+		version: formatVersion, charter: ch, self: self,
+		snapshot: snapshot{index: 1, term: 1, members: members{voters: ch.founders}},
+		update:   update{hardState: hardState{term: 1, commit: 1}},
+	}
+}
+
+// consistent checks the contents of a first frame.
+func (c *contents) consistent() bool {
+	u := c.update
+	c.update.entries = nil
+	return c.snapshot.index > 0 && c.merge(u)
+}
+
+// merge adds a later update, and reports whether it fits.
+func (c *contents) merge(u update) bool {
+	entries := c.update.entries
+	for _, e := range u.entries {
+		if e.GetIndex() <= c.snapshot.index || e.GetIndex() > c.snapshot.index+uint64(len(entries))+1 {
+			return false
+		}
+		entries = append(entries[:e.GetIndex()-c.snapshot.index-1], e)
+	}
+	c.update = update{u.hardState, entries}
+	return u.commit >= c.snapshot.index && u.commit <= c.snapshot.index+uint64(len(entries))
+}
+
+type hardState struct{ term, vote, commit uint64 }
+
+// update is the body of a later frame.
+type update struct {
+	hardState
+	entries []*raftpb.Entry
+}
+
+func (u *update) Fields(w *wire.Codec) {
+	wire.Int(w, &u.term)
+	wire.Int(w, &u.vote)
+	wire.Int(w, &u.commit)
+	wire.List(w, &u.entries, func(w *wire.Codec, e **raftpb.Entry) {
+		s := storedEntry{(*e).GetIndex(), (*e).GetTerm(), (*e).GetType(), (*e).GetData()}
+		w.Nested(&s)
+		if w.Reading() {
+			// The clone keeps one entry from holding the whole file in memory.
+			*e = &raftpb.Entry{Index: new(s.index), Term: new(s.term), Type: new(s.kind), Data: bytes.Clone(s.data)}
+		}
+	})
+}
+
+type storedEntry struct {
+	index, term uint64
+	kind        raftpb.EntryType
+	data        []byte
+}
+
+func (e *storedEntry) Fields(w *wire.Codec) {
+	wire.Int(w, &e.index)
+	wire.Int(w, &e.term)
+	wire.Int(w, &e.kind)
+	w.Bytes(&e.data)
+}
+
+// snapshot is the Machine's state and the membership as of one entry.
+type snapshot struct {
+	index, term uint64
+	members     members
+	state       []byte
+}
+
+func (s *snapshot) Fields(w *wire.Codec) {
+	wire.Int(w, &s.index)
+	wire.Int(w, &s.term)
+	wire.Ints(w, &s.members.voters)
+	wire.Ints(w, &s.members.learners)
+	wire.Ints(w, &s.members.outgoing)
+	wire.Ints(w, &s.members.nextLearners)
+	w.Bytes(&s.state)
+}
+
+func snapshotOf(s *raftpb.Snapshot) snapshot {
+	meta := s.GetMetadata()
+	return snapshot{meta.GetIndex(), meta.GetTerm(), membersOf(meta.GetConfState()), s.GetData()}
+}
+
+func (s *snapshot) metadata() *raftpb.SnapshotMetadata {
+	return &raftpb.SnapshotMetadata{Index: new(s.index), Term: new(s.term), ConfState: s.members.confState()}
+}

@@ -1,0 +1,70 @@
+package quorum
+
+import (
+	"context"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/tracker"
+
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+// Description is the quorum as its leader sees it.
+type Description struct {
+	Leader  config.NodeID
+	Term    uint64
+	Commit  uint64
+	Members []Member // by node id; a node appears twice while its new disk replaces its old one
+}
+
+// Member is one voter or learner. What the leader has never observed is zero.
+type Member struct {
+	NodeID       config.NodeID
+	DirectoryID  [16]byte
+	Voter        bool
+	Match        uint64 // its log is known to equal the leader's up to this index
+	LastHeard    time.Time
+	LastCaughtUp time.Time // when it was last heard from while it had every committed entry
+}
+
+// Describe describes the quorum, or returns [ErrNotLeader].
+func (n *Node) Describe(ctx context.Context) (Description, error) {
+	return ask(ctx, n, func(l *loop, p promise[Description]) {
+		if !l.isLeader() {
+			p.reject(ErrNotLeader)
+			return
+		}
+		p.resolve(l.describe(), nil)
+	})
+}
+
+func (l *loop) describe() Description {
+	status := l.raft.BasicStatus()
+	d := Description{Leader: l.opts.NodeID, Term: status.GetTerm(), Commit: status.GetCommit()}
+	l.raft.WithProgress(func(id uint64, kind raft.ProgressType, p tracker.Progress) {
+		seen := l.peers.seen[id]
+		if id == l.self {
+			now := time.Now()
+			seen = sighting{l.opts.DirectoryID, now, now}
+		}
+		d.Members = append(d.Members, Member{
+			NodeID: nodeOf(id), DirectoryID: seen.directory, Voter: kind == raft.ProgressTypePeer,
+			Match: p.Match, LastHeard: seen.heard, LastCaughtUp: seen.caughtUp,
+		})
+	})
+	return d
+}
+
+// noteProgress records which members are caught up.
+func (l *loop) noteProgress() {
+	if !l.isLeader() {
+		return
+	}
+	l.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
+		if seen, ok := l.peers.seen[id]; ok && p.Match >= l.store.hard.commit {
+			seen.caughtUp = seen.heard
+			l.peers.seen[id] = seen
+		}
+	})
+}

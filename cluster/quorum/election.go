@@ -1,0 +1,130 @@
+package quorum
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/tracker"
+
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+// Raft's own timeouts find a leader in the end. When there is evidence that none exists, voters
+// campaign sooner. A pre-vote disturbs no live leader, so wrong evidence costs only messages.
+const (
+	// stagger separates the voters' campaigns, so that they seldom split the vote.
+	stagger = 10 * time.Millisecond
+	// firstRound is the time that the first campaign gets. It doubles with each, for slow disks.
+	firstRound = 25 * time.Millisecond
+	// rounds take about as long together as a usual election timeout.
+	rounds = 6
+)
+
+// election schedules early campaigns.
+type election struct {
+	timer      *time.Timer
+	left       int       // campaigns
+	quietUntil time.Time // an election that this node has voted in is under way
+}
+
+func (e *election) roundTime() time.Duration { return firstRound << max(rounds-1-e.left, 0) }
+
+// hurryElection starts a series of campaigns, which ends as soon as there is a leader.
+func (l *loop) hurryElection() {
+	if l.raft == nil || l.leader() != raft.None || len(l.peers.byNode) == 0 {
+		return
+	}
+	l.election.left = rounds
+	l.election.timer.Reset(max(time.Until(l.election.quietUntil), 0) + l.turn())
+}
+
+// yieldToElection keeps the next campaign from upsetting one that may be about to succeed.
+func (l *loop) yieldToElection() {
+	e := &l.election
+	e.quietUntil = time.Now().Add(firstRound)
+	if e.left > 0 {
+		e.timer.Reset(e.roundTime() + l.turn())
+	}
+}
+
+// turn is how long this node lets the linked voters with lower ids go first.
+func (l *loop) turn() (wait time.Duration) {
+	for _, id := range l.store.members.voters {
+		if id < l.self && l.peers.linkTo(id) != nil {
+			wait += stagger
+		}
+	}
+	return wait
+}
+
+func (l *loop) campaign() {
+	e := &l.election
+	if l.leader() != raft.None || !l.store.members.votes(l.self) {
+		e.left = 0
+		return
+	}
+	_ = l.raft.Campaign() // Campaign reports nothing but by its effect
+	if e.left--; e.left > 0 {
+		e.timer.Reset(e.roundTime() + l.turn())
+	}
+}
+
+// leaderGone ends the old leader's lease here, so that this node grants votes and asks for them.
+func (l *loop) leaderGone() {
+	_ = l.raft.ForgetLeader() // it never fails
+	l.hurryElection()
+}
+
+// dialRefused learns that nothing listens at a voter's address: its process has ended.
+func (l *loop) dialRefused(id config.NodeID) {
+	if lead := l.leader(); lead != raft.None && nodeOf(lead) == id && l.peers.linkTo(lead) == nil {
+		l.leaderGone()
+	}
+}
+
+// Handover passes leadership, if this node has it, to the most up-to-date linked voter. It returns
+// when that is done or impossible, or when ctx ends.
+func (n *Node) Handover(ctx context.Context) {
+	// Raft gives up after one election timeout.
+	ctx, cancel := context.WithTimeout(ctx, n.opts.ElectionTimeout)
+	defer cancel()
+	heir, err := ask(ctx, n, func(l *loop, p promise[config.NodeID]) { p.resolve(l.handOver(), nil) })
+	if err != nil || heir == NoLeader {
+		return
+	}
+	for {
+		status, changed := n.Status()
+		if status.Leader != n.opts.NodeID && status.Leader != NoLeader || !n.Linked(heir) {
+			return
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// handOver starts the transfer and returns the heir, or NoLeader.
+func (l *loop) handOver() config.NodeID {
+	if !l.isLeader() {
+		return NoLeader
+	}
+	var heir, match uint64
+	l.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
+		if l.peers.linkTo(id) == nil || !slices.Contains(l.store.members.voters, id) {
+			return
+		}
+		// Among equals, a voter behind a dead link that has not timed out yet is the last choice.
+		if heir == raft.None || p.Match > match || p.Match == match && l.peers.seen[id].heard.After(l.peers.seen[heir].heard) {
+			heir, match = id, p.Match
+		}
+	})
+	if heir == raft.None {
+		return NoLeader
+	}
+	l.raft.TransferLeader(heir)
+	return nodeOf(heir)
+}

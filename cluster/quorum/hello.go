@@ -1,0 +1,194 @@
+package quorum
+
+import (
+	"fmt"
+	"slices"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/raftpb"
+
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/wire"
+)
+
+// protocolVersion rises only with a change that an older node cannot ignore.
+const protocolVersion = 1
+
+// hello introduces a node. The dialling side sends it first; the other answers once it has admitted
+// or refused the link. Both send it again when they learn the charter.
+type hello struct {
+	version   int
+	node      config.NodeID
+	directory [16]byte
+	listed    bool          // the sender's own settings call it a voter
+	charter   charter       // if known
+	wants     config.NodeID // whom the sender dialled, or notDialled
+	refusal   string        // why the sender is closing the link, or ""
+}
+
+func (h *hello) Fields(w *wire.Codec) {
+	wire.Int(w, &h.version)
+	wire.Int(w, &h.node)
+	wire.UUID(w, &h.directory)
+	w.Bool(&h.listed)
+	w.Nested(&h.charter)
+	wire.Int(w, &h.wants)
+	w.String(&h.refusal)
+}
+
+func (h *hello) raftID() uint64 { return raftID(h.node, h.directory) }
+
+func (l *loop) helloFrame(k *link, refusal string) []byte {
+	return wire.Append(newFrame(kindHello), &hello{
+		protocolVersion, l.opts.NodeID, l.opts.DirectoryID, l.isListed(l.opts.NodeID), l.charter, k.voter, refusal,
+	})
+}
+
+func (l *loop) opened(k *link) {
+	if k.dialled() {
+		l.greet(k)
+	}
+}
+
+func (l *loop) greet(k *link) {
+	l.peers.greeted[k] = true
+	k.send(l.helloFrame(k, ""))
+}
+
+// announceCharter says hello again. A peer that had announced another charter is dropped, and is
+// told why when the link is dialled again.
+func (l *loop) announceCharter() {
+	for k := range l.peers.greeted {
+		if k.peer != nil && l.foreign(k.peer) {
+			l.drop(k)
+		} else {
+			l.greet(k)
+		}
+	}
+}
+
+func (l *loop) foreign(h *hello) bool {
+	return l.charter.known() && h.charter.known() && h.charter.clusterID != l.charter.clusterID
+}
+
+// greeted handles a peer's hello.
+func (l *loop) greeted(k *link, h *hello) {
+	if h.node < 0 || h.charter.known() && !h.charter.valid() || k.peer != nil && k.peer.raftID() != h.raftID() {
+		l.garbled(k)
+		return
+	}
+	if k.voter == h.node {
+		l.noteCluster(h)
+	}
+	if reason := l.objection(k, h); reason != "" {
+		l.warnAbout(h.node, "refusing a link of the metadata quorum", "remote", k.conn.RemoteAddr(), "reason", reason)
+		l.unlink(k)
+		k.sendLast(l.helloFrame(k, reason))
+		return
+	}
+	if h.refusal != "" {
+		l.warnAbout(h.node, "a peer refuses this node's link", "remote", k.conn.RemoteAddr(), "reason", h.refusal)
+		l.drop(k)
+		return
+	}
+	first := k.peer == nil
+	k.peer = h
+	if first {
+		l.admit(k)
+	}
+	l.peers.heard(h)
+	if !l.charter.known() && h.charter.known() && (l.opts.Joining || l.isListed(h.node)) {
+		l.adopt(h.charter)
+	}
+	l.resume(h.node)
+}
+
+// objection returns why a link must be refused, or "".
+func (l *loop) objection(k *link, h *hello) string {
+	const misdialled = "node %d answers at the address that node %d has for voter %d: give all nodes the same --voters"
+	self, older := l.opts.NodeID, l.peers.newest(h.node)
+	switch {
+	case h.version != protocolVersion:
+		return fmt.Sprintf("node %d speaks version %d of the quorum's protocol and node %d version %d: run the same release on both",
+			h.node, h.version, self, protocolVersion)
+	case k.dialled() && h.node != k.voter:
+		return fmt.Sprintf(misdialled, h.node, self, k.voter)
+	case !k.dialled() && h.wants != self:
+		return fmt.Sprintf(misdialled, self, h.node, h.wants)
+	case l.foreign(h):
+		return fmt.Sprintf("node %d belongs to cluster %s and node %d to cluster %s: check --voters and --data-dir on both",
+			h.node, h.charter.clusterID, self, l.charter.clusterID)
+	case h.node == self || older != nil && older.peer.raftID() != h.raftID():
+		return fmt.Sprintf("two nodes share the id %d: give each its own --node-id", h.node)
+	}
+	return ""
+}
+
+// noteCluster records which cluster answers at a listed voter's address. One stray voter must not
+// stop a healthy node; but if most are strangers, it is this node that has strayed.
+func (l *loop) noteCluster(h *hello) {
+	if !l.foreign(h) {
+		delete(l.peers.foreign, h.node)
+		return
+	}
+	l.peers.foreign[h.node] = true
+	if len(l.peers.foreign) > len(l.listed)/2 {
+		l.fail(fmt.Errorf("%s belongs to cluster %s, but the voters belong to cluster %s: "+
+			"correct --voters, or point --data-dir at an empty directory to join that cluster",
+			l.opts.Dir, l.charter.clusterID, h.charter.clusterID))
+	}
+}
+
+func (l *loop) admit(k *link) {
+	node := k.peer.node
+	if !k.dialled() {
+		// A node dials once at a time, so its earlier connection is dead.
+		if i := slices.IndexFunc(l.peers.byNode[node], func(old *link) bool { return !old.dialled() }); i >= 0 {
+			l.drop(l.peers.byNode[node][i])
+		}
+		l.greet(k)
+		if d := l.peers.dialers[node]; d != nil {
+			signal(d.now)
+		}
+	}
+	l.peers.byNode[node] = append(l.peers.byNode[node], k)
+	if lead := l.leader(); lead != raft.None && nodeOf(lead) == node && lead != k.peer.raftID() {
+		l.leaderGone() // it is back with another disk
+	}
+}
+
+// resume gets Raft talking to a node at once, when the link that leads there has changed.
+func (l *loop) resume(node config.NodeID) {
+	k := l.peers.newest(node)
+	if l.raft == nil || k == nil || !k.peer.charter.known() {
+		return
+	}
+	if !l.isLeader() {
+		if l.isListed(node) || l.store.members.votes(k.peer.raftID()) {
+			l.hurryElection()
+		}
+		return
+	}
+	// Raft probes a follower when it answers a heartbeat. A live link says as much.
+	id := k.peer.raftID()
+	l.raft.ReportUnreachable(id)
+	_ = l.raft.Step(&raftpb.Message{Type: raftpb.MsgHeartbeatResp.Enum(), From: &id}) // refused if it is no member yet
+}
+
+// drop ends a link. Nothing that it has delivered is processed afterwards.
+func (l *loop) drop(k *link) {
+	k.close()
+	l.unlink(k)
+}
+
+func (l *loop) unlink(k *link) {
+	if k.dropped {
+		return
+	}
+	k.dropped = true
+	l.peers.remove(k)
+	l.peers.prune(l.store.members)
+	if k.peer != nil && l.isLeader() {
+		l.resume(k.peer.node)
+	}
+}

@@ -1,0 +1,267 @@
+package quorum
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"go.etcd.io/raft/v3"
+
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/vfs"
+)
+
+const (
+	// electionTicks is the election timeout in ticks. The leader sends a heartbeat at every tick.
+	electionTicks = 10
+
+	// Flow control for one follower, well below what its link will queue.
+	maxAppendBytes   = 1 << 20
+	maxInflight      = 256
+	maxInflightBytes = 8 << 20
+)
+
+// loop is the state that only the quorum's one goroutine touches.
+type loop struct {
+	node   *Node
+	opts   *Options
+	log    *slog.Logger
+	self   uint64          // Raft id
+	listed []config.NodeID // the voters by this node's settings, ascending; itself if alone
+	err    error           // ends the loop
+
+	charter charter
+	raft    *raft.RawNode // nil until the charter is durable
+	store   *store
+	disk    disk
+
+	ticker   *time.Ticker
+	ticking  bool
+	election election
+
+	peers      peers
+	proposals  proposals
+	calls      calls
+	changeTerm uint64 // the term of this leader's unapplied membership change, if there is one
+}
+
+func newLoop(n *Node, file *logFile) *loop {
+	l := &loop{
+		node: n, opts: &n.opts, log: n.opts.Logger,
+		self:      raftID(n.opts.NodeID, n.opts.DirectoryID),
+		store:     &store{MemoryStorage: raft.NewMemoryStorage(), machine: n.opts.Machine},
+		disk:      disk{file: file},
+		ticker:    time.NewTicker(time.Hour),
+		election:  election{timer: time.NewTimer(time.Hour)},
+		peers:     newPeers(),
+		proposals: proposals{appended: make(map[uint64]proposal)},
+		calls:     calls{sent: make(map[uint64]call)},
+	}
+	l.ticker.Stop()
+	l.election.timer.Stop()
+	for _, v := range n.opts.Voters {
+		l.listed = append(l.listed, v.ID)
+	}
+	if len(l.listed) == 0 {
+		l.listed = append(l.listed, n.opts.NodeID)
+	}
+	slices.Sort(l.listed)
+	return l
+}
+
+func (l *loop) run(stored *contents) {
+	defer l.stop()
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case raftFault:
+			l.fail(fmt.Errorf("%s contradicts what this node has told its peers (%s): if the data directory was "+
+				"copied or restored, empty it so that the node joins anew", l.disk.file.path, r))
+		default:
+			panic(r)
+		}
+	}()
+	l.connect()
+	if stored != nil && l.persist(l.disk.file.confirm) {
+		l.begin(stored)
+	}
+	for l.err == nil {
+		l.settle()
+		l.await()
+	}
+}
+
+// fail ends the loop, unless err is nil. It reports whether the loop is ending.
+func (l *loop) fail(err error) bool {
+	if l.err == nil {
+		l.err = err
+	}
+	return l.err != nil
+}
+
+func (l *loop) stop() {
+	status, _ := l.node.Status()
+	status.Leader, status.Leading = NoLeader, false
+	if l.node.ctx.Err() == nil {
+		status.Err = l.err
+	}
+	l.node.publish(status, nil)
+	l.node.cancel()
+	if l.opts.Listener != nil {
+		l.opts.Listener.Close()
+	}
+	l.ticker.Stop()
+	l.election.timer.Stop()
+	l.disk.file.close()
+}
+
+// await handles the next event, and those that have queued up behind it.
+func (l *loop) await() {
+	if l.err != nil {
+		return
+	}
+	select {
+	case <-l.node.ctx.Done():
+		l.fail(errStopped)
+	case <-l.ticker.C:
+		l.raft.Tick()
+	case <-l.election.timer.C:
+		l.campaign()
+	case event := <-l.node.events:
+		event(l)
+		for i := len(l.node.events); i > 0 && l.err == nil; i-- {
+			(<-l.node.events)(l)
+		}
+	}
+}
+
+// settle does all that the events have made possible, and then tells the callers.
+func (l *loop) settle() {
+	if l.raft == nil {
+		l.found()
+	}
+	for l.raft != nil && l.drain() {
+		if l.soleVoter() && !l.isLeader() {
+			_ = l.raft.Campaign() // Campaign reports nothing but by its effect
+		}
+		l.propose()
+		l.reconcile()
+		if !l.raft.HasReady() {
+			break
+		}
+	}
+	if l.err == nil && len(l.opts.Voters) == 0 && !l.soleVoter() {
+		l.fail(fmt.Errorf("%s belongs to a cluster whose voters are nodes %v, but this node was started alone: "+
+			"start it with the --voters or --brokers that the cluster had", l.opts.Dir, nodesOf(l.store.members.voters)))
+	}
+	if l.err != nil {
+		return
+	}
+	status := l.status()
+	if old, _ := l.node.Status(); status.Leading && !old.Leading && len(l.opts.Voters) > 1 {
+		l.log.Info("this node leads the metadata quorum", "term", status.Term)
+	}
+	l.node.publish(status, l.peers.linked())
+	l.abandonProposals(status)
+	l.routeCalls(status)
+	l.noteProgress()
+	l.pace()
+}
+
+func (l *loop) status() Status {
+	if l.raft == nil {
+		return Status{Leader: NoLeader}
+	}
+	s := Status{
+		ClusterID: l.charter.clusterID, Leader: NoLeader, Term: l.store.hard.term,
+		Leading: l.leading(), Votes: l.store.members.votes(l.self),
+	}
+	if lead := l.leader(); lead != raft.None {
+		s.Leader = nodeOf(lead)
+	}
+	return s
+}
+
+// leader returns the leader's Raft id, or raft.None.
+func (l *loop) leader() uint64 {
+	if l.raft == nil {
+		return raft.None
+	}
+	return l.raft.BasicStatus().Lead
+}
+
+func (l *loop) isLeader() bool { return l.leader() == l.self }
+
+// leading holds between drains, when the store's term is Raft's.
+func (l *loop) leading() bool { return l.isLeader() && l.store.appliedTerm == l.store.hard.term }
+
+// handingOver reports whether Raft refuses proposals, because it is passing leadership on.
+func (l *loop) handingOver() bool { return l.raft.BasicStatus().LeadTransferee != raft.None }
+
+func (l *loop) soleVoter() bool {
+	m := l.store.members
+	return len(m.voters) == 1 && m.voters[0] == l.self && !m.joint()
+}
+
+// pace runs Raft's clock, unless the node has nobody to watch or to reassure.
+func (l *loop) pace() {
+	needed := l.raft != nil && (!l.soleVoter() || len(l.peers.byNode) > 0)
+	switch {
+	case needed && !l.ticking:
+		l.ticker.Reset(max(l.opts.ElectionTimeout/electionTicks, time.Millisecond))
+	case !needed && l.ticking:
+		l.ticker.Stop()
+	}
+	l.ticking = needed
+}
+
+// found makes the charter, if this is the lowest listed voter and no listed voter knows of one.
+// Only dialled links count. Their hellos were sent after the peer admitted this Raft id, so no
+// charter from an earlier disk of this node can still be on its way there.
+func (l *loop) found() {
+	if l.opts.Joining || l.listed[0] != l.opts.NodeID {
+		return
+	}
+	founders := []uint64{l.self}
+	for _, id := range l.listed[1:] {
+		i := slices.IndexFunc(l.peers.byNode[id], (*link).dialled)
+		if i < 0 {
+			return
+		}
+		founders = append(founders, l.peers.byNode[id][i].peer.raftID())
+	}
+	l.adopt(newCharter(founders))
+}
+
+// adopt starts this node's log from the charter.
+func (l *loop) adopt(ch charter) {
+	first := firstContents(ch, l.self)
+	if l.persist(func() error { return vfs.MkdirDurable(l.opts.FS, l.opts.Dir) }) && l.rewrite(first) {
+		l.begin(first)
+	}
+}
+
+// begin starts Raft on a log that is durable.
+func (l *loop) begin(c *contents) {
+	if l.opts.ClusterID == "" && !l.persist(func() error { return l.opts.SaveClusterID(c.charter.clusterID) }) {
+		return
+	}
+	if l.fail(l.store.restore(c.snapshot)) || l.fail(l.store.Append(c.update.entries)) {
+		return
+	}
+	l.store.hard = c.update.hardState
+	l.disk.saved(l.store)
+	node, err := raft.NewRawNode(&raft.Config{
+		ID: l.self, Storage: l.store, Applied: c.snapshot.index, Logger: raftLogger{l.log},
+		ElectionTick: electionTicks, HeartbeatTick: 1,
+		MaxSizePerMsg: maxAppendBytes, MaxInflightMsgs: maxInflight, MaxInflightBytes: maxInflightBytes,
+		PreVote: true, CheckQuorum: true, DisableProposalForwarding: true, StepDownOnRemoval: true,
+	})
+	if l.fail(err) {
+		return
+	}
+	l.raft, l.charter = node, c.charter
+	l.announceCharter()
+	l.hurryElection()
+}

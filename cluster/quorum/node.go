@@ -1,0 +1,225 @@
+// Package quorum keeps one replicated log on every node of a cluster, by Raft. It knows nothing of
+// what the entries mean: it hands them to a [Machine], and carries calls to the leader.
+//
+// The listed voters elect the leader; every other node is a learner. One goroutine, the loop, owns
+// Raft, the log file, the Machine and the table of links. Other goroutines reach it by posting
+// functions, and read only what it publishes. While the disk refuses a write the loop waits, so
+// that to its peers and its callers the node looks paused.
+//
+// It is part of the broker's insides and may change in any release.
+package quorum
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+// ErrNotLeader reports that leadership, or the link to the leader, ended before the answer came.
+// The proposal or call may still have taken effect.
+var ErrNotLeader = errors.New("not the leader of the metadata quorum")
+
+var errStopped = fmt.Errorf("this node has left the quorum: %w", ErrNotLeader)
+
+// NoLeader is [Status.Leader] while none is known.
+const NoLeader config.NodeID = -1
+
+// maxEvents is how much work may wait for the loop, and how much of it shares one sync.
+// Beyond it, callers and link readers block.
+const maxEvents = 64
+
+// Machine is the state that the log builds. Only the loop calls it, so it must not wait for the
+// [Node]; Status, Linked and Forget never wait.
+type Machine interface {
+	// Apply is given every committed entry in order. Data is empty for Raft's own entries, and
+	// must not be changed. An error is fatal to the node.
+	Apply(index uint64, data []byte) error
+	// Snapshot returns the state as of the last Apply or Restore.
+	Snapshot() []byte
+	// Restore replaces the state. Empty data means the empty state.
+	Restore(index uint64, data []byte) error
+}
+
+// Options configure a [Node].
+type Options struct {
+	NodeID      config.NodeID
+	DirectoryID [16]byte
+	ClusterID   string         // from the data directory, or ""
+	Voters      []config.Voter // empty: the node is alone
+	Joining     bool           // a cluster is known to exist: never found one
+
+	FS       vfs.FS
+	Dir      string
+	Listener net.Listener // nil unless a listed voter; owned by the node, also if Start fails
+	Dialer   protocol.Dialer
+
+	ElectionTimeout time.Duration
+	SnapshotBytes   int64 // the log file is compacted each time it has grown by this much
+	Logger          *slog.Logger
+	Machine         Machine
+
+	// SaveClusterID is called, if ClusterID was "", once the id is durable in the quorum's log,
+	// and again after an error.
+	SaveClusterID func(string) error
+	// Serve answers the calls that reach this node while it is Leading. It must not block. Reply
+	// is to be called once, from any goroutine, and never blocks; any error reaches the caller as
+	// ErrNotLeader.
+	Serve func(from config.NodeID, request []byte, reply func(response []byte, err error))
+}
+
+// Status is what a node knows of the quorum.
+type Status struct {
+	ClusterID string
+	Leader    config.NodeID // or NoLeader
+	Term      uint64
+	Leading   bool  // it is the leader, and has applied an entry of its own term
+	Votes     bool  // it is a voter in the applied configuration
+	Err       error // fatal: the node has stopped taking part
+}
+
+// Node is one member of the quorum. It is safe for concurrent use.
+type Node struct {
+	opts   Options
+	ctx    context.Context // done once the node is closed or has failed
+	cancel context.CancelFunc
+	wg     sync.WaitGroup
+	events chan func(*loop)
+
+	mu      sync.Mutex
+	status  Status
+	linked  map[config.NodeID]bool // replaced, never changed
+	changed chan struct{}
+	forget  map[config.NodeID]bool
+}
+
+// Start reads the node's log and joins the quorum, without waiting for it.
+func Start(opts Options) (*Node, error) {
+	file, stored, err := openOwnLog(opts)
+	if err != nil {
+		if opts.Listener != nil {
+			opts.Listener.Close()
+		}
+		return nil, err
+	}
+	n := &Node{
+		opts:    opts,
+		events:  make(chan func(*loop), maxEvents),
+		status:  Status{ClusterID: opts.ClusterID, Leader: NoLeader},
+		changed: make(chan struct{}),
+		forget:  make(map[config.NodeID]bool),
+	}
+	n.ctx, n.cancel = context.WithCancel(context.Background())
+	l := newLoop(n, file)
+	n.wg.Go(func() { l.run(stored) })
+	return n, nil
+}
+
+// Close leaves the quorum and waits for the node's goroutines.
+func (n *Node) Close() {
+	n.cancel()
+	n.wg.Wait()
+}
+
+// Status returns the node's status, and a channel that closes at the next change of it or of any
+// answer of [Node.Linked].
+func (n *Node) Status() (Status, <-chan struct{}) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.status, n.changed
+}
+
+// Linked reports whether this node has a live link with another. It is linked with itself.
+func (n *Node) Linked(id config.NodeID) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return id == n.opts.NodeID || n.linked[id]
+}
+
+func (n *Node) publish(status Status, linked map[config.NodeID]bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if status.Err == nil && status == n.status && maps.Equal(linked, n.linked) {
+		return
+	}
+	n.status, n.linked = status, linked
+	close(n.changed)
+	n.changed = make(chan struct{})
+}
+
+// post queues work for the loop. The work never runs if the node stops first.
+func (n *Node) post(ctx context.Context, event func(*loop)) error {
+	select {
+	case n.events <- event:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-n.ctx.Done():
+		return errStopped
+	}
+}
+
+// sleep waits, and reports whether the node still runs.
+func (n *Node) sleep(d time.Duration, wake <-chan struct{}) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-wake:
+	case <-n.ctx.Done():
+	}
+	return n.ctx.Err() == nil
+}
+
+// promise carries one answer to a caller of [ask].
+type promise[T any] struct {
+	ctx    context.Context // done once nobody waits
+	answer chan outcome[T]
+}
+
+type outcome[T any] struct {
+	value T
+	err   error
+}
+
+// resolve never blocks; the first answer counts.
+func (p promise[T]) resolve(value T, err error) {
+	select {
+	case p.answer <- outcome[T]{value, err}:
+	default:
+	}
+}
+
+func (p promise[T]) reject(err error) {
+	var zero T
+	p.resolve(zero, err)
+}
+
+func (p promise[T]) abandoned() bool { return p.ctx.Err() != nil }
+
+// ask runs a function on the loop and waits until its promise is resolved.
+func ask[T any](ctx context.Context, n *Node, f func(*loop, promise[T])) (T, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var zero T
+	p := promise[T]{ctx, make(chan outcome[T], 1)}
+	if err := n.post(ctx, func(l *loop) { f(l, p) }); err != nil {
+		return zero, err
+	}
+	select {
+	case o := <-p.answer:
+		return o.value, o.err
+	case <-ctx.Done():
+		return zero, ctx.Err()
+	case <-n.ctx.Done():
+		return zero, errStopped
+	}
+}

@@ -1,0 +1,83 @@
+package quorum
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+// peers is the loop's table of links.
+type peers struct {
+	dialers map[config.NodeID]*dialer
+	// byNode has the admitted links, oldest first: at most one dialled and one accepted for each
+	// node, and both with the same Raft id.
+	byNode  map[config.NodeID][]*link
+	greeted map[*link]bool         // the links that have been sent a hello
+	foreign map[config.NodeID]bool // the listed voters that last answered for another cluster
+	seen    map[uint64]sighting    // by Raft id; only members and linked nodes
+	warned  map[warning]time.Time
+}
+
+type sighting struct {
+	directory       [16]byte
+	heard, caughtUp time.Time
+}
+
+func newPeers() peers {
+	return peers{
+		dialers: make(map[config.NodeID]*dialer),
+		byNode:  make(map[config.NodeID][]*link),
+		greeted: make(map[*link]bool),
+		foreign: make(map[config.NodeID]bool),
+		seen:    make(map[uint64]sighting),
+		warned:  make(map[warning]time.Time),
+	}
+}
+
+// newest returns the link to send on, or nil. An older one may lead to a process that is no more.
+func (p *peers) newest(node config.NodeID) *link {
+	links := p.byNode[node]
+	if len(links) == 0 {
+		return nil
+	}
+	return links[len(links)-1]
+}
+
+// linkTo returns the link to a Raft id, or nil.
+func (p *peers) linkTo(id uint64) *link {
+	if k := p.newest(nodeOf(id)); k != nil && k.peer.raftID() == id {
+		return k
+	}
+	return nil
+}
+
+func (p *peers) linked() map[config.NodeID]bool {
+	linked := make(map[config.NodeID]bool, len(p.byNode))
+	for node := range p.byNode {
+		linked[node] = true
+	}
+	return linked
+}
+
+func (p *peers) remove(k *link) {
+	delete(p.greeted, k)
+	if k.peer == nil {
+		return
+	}
+	node := k.peer.node
+	p.byNode[node] = slices.DeleteFunc(p.byNode[node], func(other *link) bool { return other == k })
+	if len(p.byNode[node]) == 0 {
+		delete(p.byNode, node)
+	}
+}
+
+func (p *peers) heard(h *hello) {
+	id := h.raftID()
+	p.seen[id] = sighting{h.directory, time.Now(), p.seen[id].caughtUp}
+}
+
+func (p *peers) prune(m members) {
+	maps.DeleteFunc(p.seen, func(id uint64, _ sighting) bool { return !m.has(id) && p.linkTo(id) == nil })
+}

@@ -1,0 +1,87 @@
+package quorum
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+
+	"go.etcd.io/raft/v3/raftpb"
+)
+
+// maxPayloadBytes bounds a proposal, a call and its response. It is far beyond any batch of
+// decisions, and small enough that one always fits a link's frame.
+const maxPayloadBytes = 128 << 20
+
+type proposal struct {
+	promise[uint64]
+	term uint64
+	data []byte
+}
+
+// proposals holds one element for each waiting caller, and for each entry of this leader that is
+// not yet committed.
+type proposals struct {
+	queued   []proposal
+	appended map[uint64]proposal // by index
+}
+
+// Propose appends data to the log, provided that this node is Leading in the given term, and
+// returns the entry's index once the Machine here has applied it. After [ErrNotLeader] or the end
+// of ctx the entry may yet be applied.
+func (n *Node) Propose(ctx context.Context, term uint64, data []byte) (index uint64, err error) {
+	if len(data) > maxPayloadBytes {
+		return 0, fmt.Errorf("a metadata change of %d bytes exceeds the limit of %d", len(data), maxPayloadBytes)
+	}
+	data = bytes.Clone(data)
+	return ask(ctx, n, func(l *loop, p promise[uint64]) {
+		l.proposals.queued = append(l.proposals.queued, proposal{p, term, data})
+	})
+}
+
+// propose hands the queued proposals to Raft. Raft must be drained, so that the store's last index
+// is Raft's. During a handover they wait: it may fail, and this node then still leads.
+func (l *loop) propose() {
+	next := l.store.last() + 1
+	queued := l.proposals.queued
+	l.proposals.queued = nil
+	for _, p := range queued {
+		switch {
+		case p.abandoned():
+		case !l.leading() || p.term != l.store.hard.term:
+			p.reject(ErrNotLeader)
+		case l.handingOver():
+			l.proposals.queued = append(l.proposals.queued, p)
+		case l.raft.Propose(p.data) != nil:
+			p.reject(ErrNotLeader)
+		default:
+			l.proposals.appended[next] = proposal{promise: p.promise, term: p.term}
+			next++
+		}
+	}
+}
+
+// applied answers the proposal that became e. Another leader's entry at that index is not it.
+func (ps *proposals) applied(e *raftpb.Entry) {
+	if p, ok := ps.appended[e.GetIndex()]; ok && p.term == e.GetTerm() {
+		p.resolve(e.GetIndex(), nil)
+		delete(ps.appended, e.GetIndex())
+	}
+}
+
+// abandonProposals fails those of a leadership that has ended.
+func (l *loop) abandonProposals(status Status) {
+	if !status.Leading {
+		for _, p := range l.proposals.queued {
+			p.reject(ErrNotLeader)
+		}
+		l.proposals.queued = nil
+	}
+	maps.DeleteFunc(l.proposals.appended, func(_ uint64, p proposal) bool {
+		over := !status.Leading || p.term != status.Term
+		if over {
+			p.reject(ErrNotLeader)
+		}
+		return over
+	})
+}

@@ -1,0 +1,209 @@
+package quorum
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+)
+
+const (
+	// A write that the disk refuses is tried again after a pause that doubles between these bounds.
+	minDiskRetry = 10 * time.Millisecond
+	maxDiskRetry = time.Second
+	// compactionRetry is long because each attempt encodes the whole state, and nothing waits for it.
+	compactionRetry = 10 * time.Second
+)
+
+// disk tracks how far the file lags behind the store.
+type disk struct {
+	file         *logFile
+	dirty        bool   // the store has a change that must be durable before anyone learns of it
+	unsaved      uint64 // the first entry that the file lacks
+	compactAfter time.Time
+}
+
+func (d *disk) saved(s *store) { d.dirty, d.unsaved = false, s.last()+1 }
+
+// drain carries out all that Raft asks for, and reports whether the node still runs.
+//
+// Nothing is sent or applied before the store is durable. A Ready with neither messages nor
+// committed entries has no effect outside the loop, so it shares the next one's frame: a sole voter
+// needs one sync for its whole election.
+func (l *loop) drain() bool {
+	for l.err == nil && l.raft.HasReady() {
+		rd := l.raft.Ready()
+		if !l.record(rd) || len(rd.Messages)+len(rd.CommittedEntries) > 0 && !l.flush() {
+			return false
+		}
+		for _, m := range rd.Messages {
+			l.send(m)
+		}
+		for _, e := range rd.CommittedEntries {
+			if l.fail(l.apply(e)) {
+				return false
+			}
+		}
+		l.raft.Advance(rd)
+	}
+	if l.err != nil || !l.flush() {
+		return false
+	}
+	l.compact()
+	return !l.fail(l.store.trim())
+}
+
+// record puts a Ready's state into the store.
+func (l *loop) record(rd raft.Ready) bool {
+	if h := rd.HardState; !raft.IsEmptyHardState(h) {
+		l.store.hard = hardState{h.GetTerm(), h.GetVote(), h.GetCommit()}
+	}
+	if !raft.IsEmptySnap(rd.Snapshot) {
+		snap := snapshotOf(rd.Snapshot)
+		return !l.fail(l.store.restore(snap)) && !l.fail(l.store.Append(rd.Entries)) && l.rewrite(l.contents(snap))
+	}
+	if len(rd.Entries) > 0 {
+		l.disk.unsaved = min(l.disk.unsaved, rd.Entries[0].GetIndex())
+	}
+	// A new commit index can wait for the next frame, unless it changes the membership: a restart
+	// must not take the node back to a configuration that it has left.
+	l.disk.dirty = l.disk.dirty || rd.MustSync ||
+		rd.HardState != nil && slices.ContainsFunc(rd.CommittedEntries, changesMembers)
+	return !l.fail(l.store.Append(rd.Entries))
+}
+
+func changesMembers(e *raftpb.Entry) bool { return e.GetType() == raftpb.EntryConfChangeV2 }
+
+func (l *loop) apply(e *raftpb.Entry) error {
+	before, after := l.store.members, l.store.members
+	if changesMembers(e) {
+		change := new(raftpb.ConfChangeV2)
+		if err := proto.Unmarshal(e.GetData(), change); err != nil {
+			return fmt.Errorf("decoding the membership change in metadata entry %d: %w", e.GetIndex(), err)
+		}
+		after = membersOf(l.raft.ApplyConfChange(change))
+	}
+	if err := l.store.apply(e, after); err != nil {
+		return err
+	}
+	l.proposals.applied(e)
+	if changesMembers(e) {
+		l.changeTerm = 0
+		l.peers.prune(after)
+		if lead := l.leader(); before.votes(lead) && !after.votes(lead) {
+			l.leaderGone()
+		}
+	}
+	return nil
+}
+
+func (l *loop) flush() bool {
+	if !l.disk.dirty {
+		return true
+	}
+	u := &update{l.store.hard, l.store.since(l.disk.unsaved)}
+	if !l.persist(func() error { return l.disk.file.append(u) }) {
+		return false
+	}
+	l.disk.saved(l.store)
+	return true
+}
+
+func (l *loop) contents(snap snapshot) *contents {
+	return &contents{formatVersion, l.charter, l.self, snap, update{l.store.hard, l.store.since(snap.index + 1)}}
+}
+
+// rewrite replaces the file durably.
+func (l *loop) rewrite(c *contents) bool {
+	if !l.persist(func() error { return l.disk.file.replace(c) }) || !l.persist(l.disk.file.syncDir) {
+		return false
+	}
+	l.disk.saved(l.store)
+	return true
+}
+
+// compact replaces a long file by a snapshot. Until the next append, which first syncs the
+// directory, a power loss may bring back the old file, and that says the same.
+func (l *loop) compact() {
+	file := l.disk.file
+	if file.appended() == 0 || file.appended() < l.opts.SnapshotBytes || time.Now().Before(l.disk.compactAfter) {
+		return
+	}
+	if err := file.replace(l.contents(l.store.capture())); err != nil {
+		l.disk.compactAfter = time.Now().Add(compactionRetry)
+		l.warn("cannot compact the metadata log, and will try again later", "file", file.path, "error", err)
+	}
+}
+
+// persist repeats a write until it succeeds, and reports false if the node is closed first. A
+// leader sends no heartbeats meanwhile, so the other voters elect a new one.
+func (l *loop) persist(write func() error) bool {
+	err := write()
+	if err == nil {
+		return true
+	}
+	l.log.Error("cannot write the metadata log: this node is paused until the disk is freed or repaired",
+		"file", l.disk.file.path, "error", err)
+	for pause := minDiskRetry; l.node.sleep(pause, nil); pause = min(2*pause, maxDiskRetry) {
+		if write() == nil {
+			l.log.Info("the metadata log can be written again", "file", l.disk.file.path)
+			return true
+		}
+	}
+	l.fail(errStopped)
+	return false
+}
+
+// send passes a message to its link. Raft copes with any that are lost.
+func (l *loop) send(m *raftpb.Message) {
+	sent := false
+	if k := l.peers.linkTo(m.GetTo()); k != nil {
+		frame, err := proto.MarshalOptions{}.MarshalAppend(newFrame(kindRaft), m)
+		sent = err == nil && k.send(frame)
+	}
+	if !sent {
+		l.raft.ReportUnreachable(m.GetTo())
+	}
+	switch m.GetType() {
+	case raftpb.MsgSnap:
+		// Queued is as good as sent: the next probe follows the snapshot down the same link, and
+		// if the link breaks, the follower's refusal of a probe brings a new snapshot.
+		status := raft.SnapshotFinish
+		if !sent {
+			status = raft.SnapshotFailure
+		}
+		l.raft.ReportSnapshot(m.GetTo(), status)
+	case raftpb.MsgVote, raftpb.MsgVoteResp, raftpb.MsgPreVoteResp:
+		if !m.GetReject() {
+			l.yieldToElection()
+		}
+	}
+}
+
+// step passes a peer's message to Raft. It reports false for one that no peer sends.
+func (l *loop) step(from uint64, m *raftpb.Message) bool {
+	if m.GetFrom() != from || m.GetTo() != l.self || m.GetTerm() == 0 {
+		return false
+	}
+	switch m.GetType() {
+	case raftpb.MsgPreVote:
+		if from == l.leader() && m.GetTerm() > l.store.hard.term {
+			l.leaderGone() // it has restarted or stepped down, and its lease protects nothing
+		}
+	case raftpb.MsgApp:
+		for i, e := range m.GetEntries() {
+			if e.GetIndex() != m.GetIndex()+1+uint64(i) {
+				return false
+			}
+		}
+	case raftpb.MsgAppResp, raftpb.MsgHeartbeat, raftpb.MsgHeartbeatResp, raftpb.MsgSnap,
+		raftpb.MsgPreVoteResp, raftpb.MsgVote, raftpb.MsgVoteResp, raftpb.MsgTimeoutNow:
+	default:
+		return false
+	}
+	_ = l.raft.Step(m) // it refuses only answers from nodes that are no longer members
+	return true
+}

@@ -1,0 +1,181 @@
+package quorum
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+const (
+	// The pause between dials doubles between these bounds. Both are short, because starting a
+	// cluster and replacing a dead leader wait for them.
+	minRedial = 2 * time.Millisecond
+	maxRedial = 250 * time.Millisecond
+	// maxAccepted bounds the connections to a voter, of which each node needs one. Any more are
+	// closed at once.
+	maxAccepted = 4096
+)
+
+// connect starts to accept, and to dial every listed voter but this node.
+func (l *loop) connect() {
+	n := l.node
+	if n.opts.Listener != nil {
+		n.wg.Go(n.accept)
+	}
+	for _, v := range n.opts.Voters {
+		if v.ID != n.opts.NodeID {
+			d := &dialer{voter: v, now: make(chan struct{}, 1)}
+			l.peers.dialers[v.ID] = d
+			n.wg.Go(func() { n.dial(d) })
+		}
+	}
+}
+
+func (n *Node) accept() {
+	slots := make(chan struct{}, maxAccepted)
+	for {
+		conn, err := n.opts.Listener.Accept()
+		if err != nil {
+			if errors.Is(err, net.ErrClosed) || !n.sleep(maxRedial, nil) {
+				return
+			}
+			continue
+		}
+		select {
+		case slots <- struct{}{}:
+			n.wg.Go(func() {
+				n.carry(newLink(conn, notDialled))
+				<-slots
+			})
+		default:
+			conn.Close()
+		}
+	}
+}
+
+// dialer keeps one link to a voter.
+type dialer struct {
+	voter config.Voter
+	now   chan struct{} // ends the pause: the voter has shown that it is up
+}
+
+func (n *Node) dial(d *dialer) {
+	downSince := time.Now()
+	for pause := minRedial; ; pause = min(2*pause, maxRedial) {
+		ctx, cancel := context.WithTimeout(n.ctx, silentTimeouts*n.opts.ElectionTimeout)
+		conn, err := n.opts.Dialer.Dial(ctx, d.voter.Addr)
+		cancel()
+		switch {
+		case err != nil:
+			down := time.Since(downSince)
+			_ = n.post(n.ctx, func(l *loop) { l.dialFailed(d.voter, down, err) }) // the sleep notices a stop
+		case n.carry(newLink(conn, d.voter.ID)):
+			pause, downSince = minRedial, time.Now()
+		}
+		if !n.sleep(pause, d.now) {
+			return
+		}
+	}
+}
+
+func (l *loop) dialFailed(v config.Voter, down time.Duration, err error) {
+	if protocol.Refused(err) {
+		l.dialRefused(v.ID)
+	}
+	// Voters start and stop in any order, and one that is missing for a moment is not worth a line.
+	if down > silentTimeouts*l.opts.ElectionTimeout {
+		l.warnAbout(v.ID, "cannot reach a voter of the metadata quorum, and will keep trying", "address", v.Addr, "error", err)
+	}
+}
+
+// carry runs a link until it ends, and reports whether the loop had admitted it.
+func (n *Node) carry(k *link) bool {
+	var both sync.WaitGroup
+	if n.post(n.ctx, func(l *loop) { l.opened(k) }) == nil {
+		both.Go(func() {
+			defer k.close()
+			k.write(n.opts.ElectionTimeout / 2)
+		})
+		both.Go(func() {
+			defer k.close()
+			err := k.read(silentTimeouts*n.opts.ElectionTimeout, func(kind frameKind, body []byte) error {
+				return n.deliver(k, kind, body)
+			})
+			if errors.Is(err, errBadFrame) {
+				_ = n.post(n.ctx, func(l *loop) { l.garbled(k) }) // the link ends either way
+			}
+		})
+		select {
+		case <-k.closed:
+		case <-n.ctx.Done():
+			k.close()
+		}
+	}
+	k.conn.Close()
+	both.Wait()
+	admitted, _ := ask(n.ctx, n, func(l *loop, p promise[bool]) {
+		l.drop(k)
+		p.resolve(k.peer != nil, nil)
+	})
+	return admitted
+}
+
+// deliver decodes a frame and posts it to the loop.
+func (n *Node) deliver(k *link, kind frameKind, body []byte) error {
+	var (
+		handle func(*loop)
+		err    error
+	)
+	switch kind {
+	case kindHello:
+		h := new(hello)
+		err, handle = wire.Decode(body, h), func(l *loop) { l.greeted(k, h) }
+	case kindRaft:
+		m := new(raftpb.Message)
+		err, handle = proto.Unmarshal(body, m), func(l *loop) { l.received(k, m) }
+	case kindCall:
+		var e envelope
+		err, handle = wire.Decode(body, &e), func(l *loop) { l.calls.received(k, e) }
+	case kindReply:
+		var e envelope
+		err, handle = wire.Decode(body, &e), func(l *loop) { l.calls.replied(k, e) }
+	default:
+		err = errBadFrame
+	}
+	if err != nil {
+		return errBadFrame
+	}
+	// A link's first frame is a hello, which either admits it or drops it.
+	return n.post(n.ctx, func(l *loop) {
+		if !k.dropped {
+			handle(l)
+		}
+	})
+}
+
+func (l *loop) received(k *link, m *raftpb.Message) {
+	from := k.peer.raftID()
+	if l.raft == nil || !k.peer.charter.known() {
+		return
+	}
+	if !l.step(from, m) {
+		l.garbled(k)
+		return
+	}
+	l.peers.heard(k.peer)
+}
+
+func (l *loop) garbled(k *link) {
+	l.warn("closing a connection that does not speak the quorum's protocol: "+
+		"check that --voters names quorum ports, and that clients use the broker's port", "remote", k.conn.RemoteAddr())
+	l.drop(k)
+}
