@@ -1,0 +1,199 @@
+package log
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+const identityName = "partition.id"
+
+// identity is the content of the file in which a directory names its partition.
+type identity struct{ ID }
+
+func (i *identity) Fields(c *wire.Codec) { i.fields(c) }
+
+func (s *Store) path(id ID) string      { return filepath.Join(s.dir, id.String()) }
+func (s *Store) asidePath(k key) string { return filepath.Join(s.dir, k.asideName()) }
+
+// list finds the partitions' directories, and what an interrupted creation or deletion left aside.
+func (s *Store) list() error {
+	entries, err := s.fs.List(s.dir)
+	if err != nil {
+		return err
+	}
+	var unnamed bool
+	for _, e := range entries {
+		if k, ok := parseAsideName(e.Name); ok {
+			s.leftovers[k] = struct{}{}
+			s.checkpoint.drop(k)
+		} else if e.IsDir && isPartitionName(e.Name) {
+			data, err := vfs.ReadFile(s.fs, filepath.Join(s.dir, e.Name, identityName))
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+			var named identity
+			if _, err := decodeFrame(data, &named); err != nil || named.String() != e.Name {
+				named, unnamed = identity{}, true
+			}
+			s.directories[e.Name] = named.ID
+		}
+	}
+	if unnamed {
+		for _, p := range s.checkpoint.all() {
+			if owner, exists := s.directories[p.id.String()]; exists && owner == (ID{}) {
+				s.directories[p.id.String()] = p.id
+			}
+		}
+	}
+	return nil
+}
+
+// makeDirectory builds a log's directory aside and then renames it, so that a directory always has
+// its identity and its first segment.
+func (s *Store) makeDirectory(id ID, start record.Offset) error {
+	if err := s.sweep(id.key()); err != nil {
+		return err
+	}
+	// Asking the disk, not the store's own list, also finds a name that differs only in case.
+	if _, err := s.fs.List(s.path(id)); err == nil {
+		return fmt.Errorf("%s belongs to another topic, perhaps one whose name differs only in case: delete one of the two", s.path(id))
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	err := s.fillDirectory(s.asidePath(id.key()), id, start)
+	if err == nil {
+		err = s.fs.Rename(s.asidePath(id.key()), s.path(id))
+	}
+	if err != nil {
+		s.dirMu.Lock()
+		defer s.dirMu.Unlock()
+		s.leftovers[id.key()] = struct{}{}
+		s.chores.checkpointLater(nil)
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.directories[id.String()] = id
+	return nil
+}
+
+func (s *Store) fillDirectory(dir string, id ID, start record.Offset) error {
+	if err := s.fs.MkdirAll(dir); err != nil {
+		return err
+	}
+	segment, err := s.fs.Create(filepath.Join(dir, segmentName(start)))
+	if err != nil {
+		return err
+	}
+	segment.Close()
+	return vfs.WriteAtomic(s.fs, filepath.Join(dir, identityName), appendFrame(nil, &identity{id}))
+}
+
+// Delete removes a log, whether it is open, damaged or only stored; ranges stay readable until
+// released. It needs no free space. A directory of the same name and another topic id is left alone.
+func (s *Store) Delete(id ID) error {
+	if err := id.check(); err != nil {
+		return err
+	}
+	if err := s.enter(); err != nil {
+		return err
+	}
+	defer s.busy.Done()
+	s.mu.Lock()
+	l := s.logs[id.key()]
+	s.mu.Unlock()
+	if l != nil {
+		l.syncMu.Lock()
+		l.shut()
+		l.syncMu.Unlock()
+	}
+	err := s.setAside(id)
+	if err == nil {
+		if err = s.sweep(id.key()); err != nil {
+			s.chores.checkpointLater(nil)
+		}
+		if vfs.IsFull(err) {
+			return nil // the files are gone, and the background finishes the checkpoint
+		}
+	}
+	if err != nil {
+		return &diskError{id, "deleting", err}
+	}
+	return nil
+}
+
+// setAside deletes a log in one step: a directory that lies aside cancels the checkpoint's entry.
+func (s *Store) setAside(id ID) error {
+	s.dirMu.Lock()
+	defer s.dirMu.Unlock()
+	s.mu.Lock()
+	owner, exists := s.directories[id.String()]
+	s.mu.Unlock()
+	switch {
+	case exists && (owner == id || owner == ID{}):
+		if err := s.fs.RemoveAll(s.asidePath(id.key())); err != nil {
+			return err
+		}
+		if err := s.fs.Rename(s.path(id), s.asidePath(id.key())); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		s.mu.Lock()
+		delete(s.directories, id.String())
+		s.mu.Unlock()
+	case s.checkpoint.get(id.key()) == progress{}:
+		return nil
+	}
+	s.checkpoint.drop(id.key())
+	s.leftovers[id.key()] = struct{}{}
+	return nil
+}
+
+// sweep removes what is left of a log, if anything is. The files go first, which frees space for
+// the checkpoint; the directory goes last, as it stands in for the checkpoint until then.
+func (s *Store) sweep(k key) error {
+	s.dirMu.Lock()
+	defer s.dirMu.Unlock()
+	if _, left := s.leftovers[k]; !left {
+		return nil
+	}
+	// Unless the rename is durable, a power loss could bring back the log with some files missing.
+	if err := s.fs.SyncDir(s.dir); err != nil {
+		return err
+	}
+	aside := s.asidePath(k)
+	entries, err := s.fs.List(aside)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, e := range entries {
+		if err := s.fs.RemoveAll(filepath.Join(aside, e.Name)); err != nil {
+			return err
+		}
+	}
+	if err := s.checkpoint.save(); err != nil {
+		return err
+	}
+	if err := s.fs.RemoveAll(aside); err != nil {
+		return err
+	}
+	delete(s.leftovers, k)
+	return nil
+}
+
+func (s *Store) sweepAll() (err error) {
+	s.dirMu.Lock()
+	keys := slices.Collect(maps.Keys(s.leftovers))
+	s.dirMu.Unlock()
+	for _, k := range keys {
+		err = errors.Join(err, s.sweep(k))
+	}
+	return err
+}

@@ -1,0 +1,80 @@
+package log
+
+import (
+	"slices"
+	"sort"
+
+	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// epochStart is the offset of the first batch of a leader epoch.
+type epochStart struct {
+	epoch  record.Epoch
+	offset record.Offset
+}
+
+func (e *epochStart) Fields(c *wire.Codec) {
+	wire.Int(c, &e.epoch)
+	wire.Int(c, &e.offset)
+}
+
+// epochs lists the leader epochs that have a batch in the log. Epochs and offsets both rise.
+type epochs []epochStart
+
+func (h epochs) last() record.Epoch {
+	if len(h) == 0 {
+		return record.NoEpoch
+	}
+	return h[len(h)-1].epoch
+}
+
+func (h *epochs) note(e epochStart) {
+	if e.epoch > h.last() {
+		*h = append(*h, e)
+	}
+}
+
+// below returns the epochs that start below an offset.
+func (h epochs) below(o record.Offset) epochs {
+	return h[:sort.Search(len(h), func(i int) bool { return h[i].offset >= o })]
+}
+
+// between copies the epochs in force from one offset up to another, so that a segment's summary
+// does not depend on those of the segments before it.
+func (h epochs) between(from, to record.Offset) epochs {
+	return slices.Clone(h.below(to)[max(len(h.below(from))-1, 0):])
+}
+
+// LastEpoch returns the leader epoch of the last batch, or [record.NoEpoch] if there is none.
+func (l *Log) LastEpoch() record.Epoch {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.epochs.last()
+}
+
+// EpochEnd returns the greatest epoch up to e among the batches (e itself if there is none), and
+// the offset at which the first later epoch starts (the log's end if there is none).
+func (l *Log) EpochEnd(e record.Epoch) (record.Epoch, record.Offset) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	later := sort.Search(len(l.epochs), func(i int) bool { return l.epochs[i].epoch > e })
+	if later > 0 {
+		e = l.epochs[later-1].epoch
+	}
+	if later == len(l.epochs) {
+		return e, l.end()
+	}
+	return e, l.epochs[later].offset
+}
+
+// EpochAt returns the leader epoch in force at an offset. At the log's end that is the epoch of the
+// last batch; outside the log, or before its first batch, it is [record.NoEpoch].
+func (l *Log) EpochAt(o record.Offset) record.Epoch {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if o < l.start() || o > l.end() {
+		return record.NoEpoch
+	}
+	return l.epochs.below(o + 1).last()
+}

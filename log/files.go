@@ -1,0 +1,146 @@
+package log
+
+import (
+	"sync"
+
+	"github.com/kserve-broker/kserve/internal/vfs"
+)
+
+// defaultMaxOpenFiles leaves most of a small descriptor limit (4,096) to connections. A log whose
+// file was evicted pays one open at its next use.
+const defaultMaxOpenFiles = 1024
+
+// file is a name that the cache opens on demand.
+type file struct {
+	path    string
+	evicted func() // if set, frees what is worth keeping only while the file is open
+
+	// Guarded by fileCache.mu. Whoever holds a reference may use handle without it.
+	handle       vfs.File
+	refs         int
+	retired      bool
+	older, newer *file // set while open and unreferenced
+
+	syncMu  sync.Mutex
+	syncErr error
+}
+
+// sync needs a reference. The kernel reports a failed write-back to one caller only, so syncs take
+// turns and a failure is remembered.
+func (f *file) sync() error {
+	f.syncMu.Lock()
+	defer f.syncMu.Unlock()
+	if f.syncErr == nil {
+		f.syncErr = f.handle.Sync()
+	}
+	return f.syncErr
+}
+
+// fileCache bounds a store's descriptors by closing the least recently used. Referenced files stay
+// open, so the bound is exceeded only while more than that are in use at once.
+type fileCache struct {
+	fs    vfs.FS
+	limit int
+
+	mu   sync.Mutex
+	open int
+	idle file // head of a ring: idle.newer is the next to go
+}
+
+func newFileCache(fs vfs.FS, limit int) *fileCache {
+	if limit <= 0 {
+		limit = defaultMaxOpenFiles
+	}
+	c := &fileCache{fs: fs, limit: limit}
+	c.idle.older, c.idle.newer = &c.idle, &c.idle
+	return c
+}
+
+// acquire takes a reference to f, which keeps it open until release.
+func (c *fileCache) acquire(f *file) error {
+	c.mu.Lock()
+	if f.handle != nil {
+		c.unlink(f)
+		f.refs++
+		c.mu.Unlock()
+		return nil
+	}
+	c.mu.Unlock()
+	handle, err := c.fs.Open(f.path)
+	if err != nil {
+		return err
+	}
+	c.adopt(f, handle)
+	return nil
+}
+
+// adopt is acquire for a caller that has opened the file itself.
+func (c *fileCache) adopt(f *file, handle vfs.File) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f.refs++
+	if f.handle != nil { // a concurrent reader was faster
+		c.unlink(f)
+		handle.Close()
+		return
+	}
+	f.handle = handle
+	c.open++
+	c.trim()
+}
+
+func (c *fileCache) release(f *file) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch f.refs--; {
+	case f.refs > 0:
+	case f.retired:
+		c.close(f)
+	default:
+		f.older, f.newer = c.idle.older, &c.idle
+		f.older.newer, c.idle.older = f, f
+		c.trim()
+	}
+}
+
+// with calls use while f is open.
+func (c *fileCache) with(f *file, use func(vfs.File) error) error {
+	if err := c.acquire(f); err != nil {
+		return err
+	}
+	defer c.release(f)
+	return use(f.handle)
+}
+
+// retire closes f as soon as nobody uses it.
+func (c *fileCache) retire(f *file) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f.retired = true
+	if f.handle != nil && f.refs == 0 {
+		c.close(f)
+	}
+}
+
+func (c *fileCache) trim() {
+	for c.open > c.limit && c.idle.newer != &c.idle {
+		c.close(c.idle.newer)
+	}
+}
+
+func (c *fileCache) close(f *file) {
+	c.unlink(f)
+	f.handle.Close()
+	f.handle = nil
+	c.open--
+	if f.evicted != nil {
+		f.evicted()
+	}
+}
+
+func (*fileCache) unlink(f *file) {
+	if f.older != nil {
+		f.older.newer, f.newer.older = f.newer, f.older
+		f.older, f.newer = nil, nil
+	}
+}

@@ -1,0 +1,166 @@
+package log
+
+import (
+	"errors"
+	"fmt"
+	"sort"
+	"sync"
+
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// Log is one partition. It is safe for concurrent use, but the caller runs only one of Append,
+// AppendCopied, Truncate and Reset at a time.
+type Log struct {
+	store *Store
+	id    ID
+
+	// syncMu is held while syncing or summarizing, which go on beside appends, and by whatever
+	// removes bytes or files.
+	syncMu sync.Mutex
+	// cutMu is shared by searches that read files without mu, and excludes them while bytes or
+	// files are removed or replaced.
+	cutMu sync.RWMutex
+
+	mu        sync.Mutex
+	cfg       *config.Topic
+	err       error      // ErrClosed or an ErrOffline, once the log is unusable
+	segments  []*segment // empty until the log has a directory; appends go to the last
+	recent    []boundary // the last few of the last segment, with none left out
+	epochs    epochs
+	producers producers
+
+	highWatermark record.Offset
+	flushed       record.Offset
+	synced        syncedPoint
+	newSegment    bool // a segment's name may not be durable
+	newDirectory  bool // the directory's own name may not be durable
+	changed       bool // queued for the next checkpoint
+	flushTimed    bool // queued for flush.ms
+}
+
+// Bounds are a log's offsets at one moment. Start <= HighWatermark <= End.
+type Bounds struct {
+	Start, HighWatermark, End record.Offset
+	// Flushed is End, unless flush.messages demands a [Log.Flush]: then it is the end of what
+	// needs none.
+	Flushed record.Offset
+}
+
+// Bounds makes no system call.
+func (l *Log) Bounds() Bounds {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return Bounds{Start: l.start(), HighWatermark: l.highWatermark, End: l.end(), Flushed: l.flushed}
+}
+
+// Configure applies changed topic settings from the next append on.
+func (l *Log) Configure(cfg *config.Topic) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.cfg, l.flushTimed = cfg, false
+	if l.err == nil {
+		l.applyFlushPolicy()
+	}
+}
+
+// SetHighWatermark raises the high watermark, at most to the log's end. It reaches the disk with
+// the next checkpoint.
+func (l *Log) SetHighWatermark(o record.Offset) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if o = min(o, l.end()); o > l.highWatermark && l.err == nil {
+		l.highWatermark = o
+		l.markChanged()
+	}
+}
+
+// Close syncs the log and frees its descriptors; ranges stay readable until released. It returns an
+// error if the log is offline, and is closed all the same. Closing twice does nothing.
+func (l *Log) Close() error {
+	l.syncMu.Lock()
+	defer l.syncMu.Unlock()
+	err := l.syncAndSummarize(closingSummaryBytes)
+	if errors.Is(err, ErrClosed) {
+		return nil
+	}
+	l.shut()
+	return err
+}
+
+// shut ends the log's use without syncing. The caller holds syncMu.
+func (l *Log) shut() {
+	l.cutMu.Lock()
+	defer l.cutMu.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if errors.Is(l.err, ErrClosed) {
+		return
+	}
+	l.publish()
+	l.err = ErrClosed
+	l.retireSegments()
+	l.store.forget(l.id)
+}
+
+func (l *Log) retireSegments() {
+	for _, seg := range l.segments {
+		seg.retire(l.store.files)
+	}
+}
+
+// fail takes the log offline and returns the error to report. The caller holds mu.
+func (l *Log) fail(doing string, cause error) error {
+	if l.err != nil {
+		return l.err
+	}
+	l.err = fmt.Errorf("%w: %w", ErrOffline, &diskError{l.id, doing, cause})
+	l.store.logger.Error("log is offline", "partition", l.id, "error", l.err)
+	// The page cache outlives the process, so the next process must learn to distrust it too.
+	p := l.progress()
+	p.suspect = true
+	l.store.checkpoint.put(p)
+	l.store.saveOrRetry()
+	return l.err
+}
+
+func (l *Log) start() record.Offset {
+	if len(l.segments) == 0 {
+		return 0
+	}
+	return l.segments[0].base
+}
+
+func (l *Log) end() record.Offset {
+	if len(l.segments) == 0 {
+		return 0
+	}
+	return l.active().end.offset
+}
+
+func (l *Log) active() *segment { return l.segments[len(l.segments)-1] }
+
+// segmentAt returns the index of the last segment that starts at or below an offset in the log.
+func (l *Log) segmentAt(o record.Offset) int {
+	return sort.Search(len(l.segments), func(i int) bool { return l.segments[i].base > o }) - 1
+}
+
+func (l *Log) progress() progress {
+	return progress{id: l.id, start: l.start(), highWatermark: l.highWatermark, synced: l.synced}
+}
+
+func (l *Log) markChanged() {
+	if !l.changed {
+		l.changed = true
+		l.store.chores.checkpointLater(l)
+	}
+}
+
+// publish hands the log's progress to the checkpoint, to be saved with the next one.
+func (l *Log) publish() {
+	l.changed = false
+	if l.err == nil && len(l.segments) > 0 && l.store.checkpoint.put(l.progress()) {
+		l.store.chores.checkpointLater(nil)
+	}
+}

@@ -1,0 +1,206 @@
+package log
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"sort"
+
+	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// maxSearchRead bounds one read of a search, should index.interval.bytes be huge.
+const maxSearchRead = 64 << 10
+
+// countWithin returns how many boundaries are within. Here and below, within holds for a segment's
+// boundaries up to some point and for none after it.
+func countWithin(boundaries []boundary, within func(boundary) bool) int {
+	return sort.Search(len(boundaries), func(i int) bool { return !within(boundaries[i]) })
+}
+
+// window reads a segment through a buffer.
+type window struct {
+	files *fileCache
+	file  *file
+	size  int64 // nothing past it is read
+	ahead int   // the least to read at once
+	buf   []byte
+	pos   int64 // of buf
+}
+
+// bytes returns n bytes below size, which are valid until the next call.
+func (w *window) bytes(pos int64, n int) ([]byte, error) {
+	if pos < w.pos || pos+int64(n) > w.pos+int64(len(w.buf)) {
+		size := int(min(int64(max(n, w.ahead)), w.size-pos))
+		w.pos, w.buf = pos, slices.Grow(w.buf[:0], size)[:size]
+		if err := w.files.with(w.file, func(f vfs.File) error { return readFull(f, w.buf, pos) }); err != nil {
+			w.buf = nil
+			if errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) {
+				return nil, w.damage(pos, err)
+			}
+			return nil, err
+		}
+	}
+	return w.buf[pos-w.pos:][:n], nil
+}
+
+// header returns the header of the batch at a boundary, having checked that it may lie there.
+func (w *window) header(at boundary) (record.Batch, error) {
+	if w.size-at.pos < record.HeaderSize {
+		return nil, w.damage(at.pos, errors.New("the segment ends inside a batch's header"))
+	}
+	data, err := w.bytes(at.pos, record.HeaderSize)
+	if err != nil {
+		return nil, err
+	}
+	b := record.Batch(data)
+	if b.Magic() != 2 || b.Size() < record.HeaderSize || int64(b.Size()) > w.size-at.pos {
+		return nil, w.damage(at.pos, fmt.Errorf("a batch claims format %d and %d bytes, with %d left in the segment",
+			b.Magic(), b.Size(), w.size-at.pos))
+	}
+	if err := checkOffsets(b, at.offset); err != nil {
+		return nil, w.damage(at.pos, err)
+	}
+	return b, nil
+}
+
+// batch returns the whole batch at a boundary, having checked it as following an epoch.
+func (w *window) batch(at boundary, last record.Epoch) (record.Batch, error) {
+	header, err := w.header(at)
+	if err != nil {
+		return nil, err
+	}
+	b, err := w.bytes(at.pos, header.Size())
+	if err != nil {
+		return nil, err
+	}
+	if err := checkStored(b, at.offset, last); err != nil {
+		return nil, w.damage(at.pos, err)
+	}
+	return b, nil
+}
+
+func (w *window) damage(pos int64, cause error) error { return &DamageError{w.file.path, pos, cause} }
+
+// view is a segment at one moment, for searching without Log.mu. Its user holds Log.cutMu or
+// Log.syncMu, so the bytes that it covers stay as they are.
+type view struct {
+	window
+	log      *Log
+	seg      *segment
+	end      boundary
+	summary  *summary
+	entries  []boundary
+	interval int
+	page     []boundary // of the summary, the last one read
+}
+
+// view needs mu.
+func (l *Log) view(seg *segment) view {
+	interval := l.cfg.IndexIntervalBytes
+	return view{
+		window: window{files: l.store.files, file: seg.file, size: seg.end.pos, ahead: min(interval, maxSearchRead) + record.HeaderSize},
+		log:    l, seg: seg, end: seg.end, summary: seg.summary, entries: seg.entries, interval: interval,
+	}
+}
+
+// seek returns the last boundary that is within (the segment's start if none is) and the one after
+// it. At the segment's end the two are equal.
+func (v *view) seek(within func(boundary) bool) (at, next boundary, err error) {
+	if v.end.pos == 0 || within(v.end) {
+		return v.end, v.end, nil
+	}
+	if at, err = v.lookUp(within); err != nil {
+		return at, at, err
+	}
+	for {
+		header, err := v.header(at)
+		if err != nil {
+			return at, at, err
+		}
+		if next = at.after(header); !within(next) {
+			return at, next, nil
+		}
+		at = next
+	}
+}
+
+// lookUp returns the last indexed boundary that is within.
+func (v *view) lookUp(within func(boundary) bool) (boundary, error) {
+	if n := countWithin(v.entries, within); n > 0 {
+		return v.entries[n-1], nil
+	}
+	if v.summary == nil {
+		return v.seg.start(), nil
+	}
+	if within(v.summary.end) {
+		return v.summary.end, nil
+	}
+	var err error
+	if v.page, err = v.summary.pageWith(v.files, within, v.page); err != nil {
+		if err := v.reindex(err); err != nil {
+			return boundary{}, err
+		}
+		return v.lookUp(within)
+	}
+	if n := countWithin(v.page, within); n > 0 {
+		return v.page[n-1], nil
+	}
+	return v.seg.start(), nil
+}
+
+// wholeIndex returns the entries of the summary and of memory together.
+func (v *view) wholeIndex() ([]boundary, error) {
+	if v.summary == nil {
+		return v.entries, nil
+	}
+	stored, err := v.summary.readIndex(v.files)
+	if err != nil {
+		err = v.reindex(err)
+		return v.entries, err
+	}
+	return append(stored, v.entries...), nil
+}
+
+// reindex replaces a summary that cannot be read with an index in memory, built from the segment.
+func (v *view) reindex(cause error) error {
+	l, bad := v.log, v.summary
+	l.store.logger.Warn("rebuilding an index", "file", bad.file.path, "error", cause)
+	rebuilt := segment{end: v.seg.start()}
+	w := window{files: v.files, file: v.file, size: bad.end.pos, ahead: scanRead}
+	for rebuilt.end.pos < w.size {
+		header, err := w.header(rebuilt.end)
+		if err != nil {
+			return err
+		}
+		rebuilt.extend(header, v.interval)
+	}
+	v.summary, v.entries = nil, slices.Concat(rebuilt.entries, v.entries)
+	producers, err := bad.readProducers(v.files)
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if v.seg.summary == bad {
+		if err == nil && v.seg != l.active() && v.seg.end == bad.end {
+			v.seg.producers = appendFrame(nil, &producers)
+		}
+		v.seg.indexInMemory(v.files, rebuilt.entries, bad.end.pos)
+		l.store.chores.syncAfter(l, 0)
+	}
+	return nil
+}
+
+// searchFailed turns a search's error into the caller's. Damage takes the log offline, and the
+// background reports that, as a reader is not the log's owner. The caller does not hold mu.
+func (l *Log) searchFailed(err error) error {
+	if _, damaged := errors.AsType[*DamageError](err); !damaged {
+		return &diskError{l.id, "reading", err}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.store.chores.syncAfter(l, 0)
+	return l.fail("reading", err)
+}

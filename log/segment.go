@@ -1,0 +1,114 @@
+package log
+
+import (
+	"fmt"
+	"math"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+const (
+	segmentSuffix = ".log"
+	summarySuffix = ".summary"
+	baseDigits    = 20
+
+	// noTime is the greatest timestamp among no batches.
+	noTime = math.MinInt64
+)
+
+// boundary is a place between two batches of a segment, or at either end. No field ever falls from
+// one boundary to the next, so one index serves searches by offset, by size and by time.
+type boundary struct {
+	offset record.Offset // the end of the log up to here
+	pos    int64
+	time   int64 // the greatest timestamp in the segment up to here
+}
+
+// after returns the boundary behind a batch that starts at b. It reads only the batch's header.
+func (b boundary) after(batch record.Batch) boundary {
+	return boundary{batch.NextOffset(), b.pos + int64(batch.Size()), max(b.time, batch.MaxTimestamp())}
+}
+
+// segment is one file of batches. Its base is the end of the segment before it, also when its first
+// batch starts later: that is how recovery knows that nothing between the two is missing.
+//
+// Log.mu guards the fields that change.
+type segment struct {
+	base record.Offset
+	file *file
+	end  boundary // bytes past it are not part of the log
+
+	// The index is in summary as far as that reaches, and in entries from there on. Readers keep
+	// using entries without the lock, so its elements are never overwritten.
+	summary *summary
+	entries []boundary
+	indexed int64 // position of the last entry
+
+	producers []byte // the encoded state at end, from the roll until a summary holds it
+	nextCut   *cut   // nil until a Range needs it
+}
+
+func newSegment(dir string, base record.Offset) *segment {
+	s := &segment{base: base, file: &file{path: filepath.Join(dir, segmentName(base))}}
+	s.end = s.start()
+	return s
+}
+
+func segmentName(base record.Offset) string {
+	return fmt.Sprintf("%0*d%s", baseDigits, base, segmentSuffix)
+}
+
+func parseSegmentName(name string) (record.Offset, bool) {
+	digits, ok := strings.CutSuffix(name, segmentSuffix)
+	base, err := strconv.ParseUint(digits, 10, 63)
+	return record.Offset(base), ok && err == nil && len(digits) == baseDigits
+}
+
+func (s *segment) summaryPath() string {
+	return strings.TrimSuffix(s.file.path, segmentSuffix) + summarySuffix
+}
+
+func (s *segment) start() boundary { return boundary{s.base, 0, noTime} }
+
+// summarized returns how many of the segment's bytes its summary describes.
+func (s *segment) summarized() int64 {
+	if s.summary == nil {
+		return 0
+	}
+	return s.summary.end.pos
+}
+
+// extend moves the end past a batch that is in the file, indexing every interval bytes.
+func (s *segment) extend(batch record.Batch, interval int) {
+	s.end = s.end.after(batch)
+	if s.end.pos-s.indexed >= int64(interval) {
+		s.entries = append(s.entries, s.end)
+		s.indexed = s.end.pos
+	}
+}
+
+// rewind forgets the batches that the summary does not describe.
+func (s *segment) rewind() {
+	s.end, s.entries, s.producers = s.start(), nil, nil
+	if s.summary != nil {
+		s.end = s.summary.end
+	}
+	s.indexed = s.end.pos
+}
+
+// setSummary replaces the summary in memory; nil leaves the segment without one.
+func (s *segment) setSummary(files *fileCache, sum *summary) {
+	if s.summary != nil {
+		files.retire(&s.summary.file)
+	}
+	s.summary = sum
+}
+
+// retire gives up the segment's descriptors.
+func (s *segment) retire(files *fileCache) {
+	files.retire(s.file)
+	s.setSummary(files, nil)
+}

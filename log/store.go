@@ -1,0 +1,210 @@
+package log
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+const (
+	// defaultCheckpointInterval is Kafka's for high watermarks.
+	defaultCheckpointInterval = 5 * time.Second
+	// closers is how many logs a closing store syncs at once; a disk serves queued syncs together.
+	closers = 16
+)
+
+// StoreOptions configure a [Store]. FS, Dir and Codecs are required.
+type StoreOptions struct {
+	FS     vfs.FS
+	Dir    string // must exist
+	Codecs *record.Codecs
+	Logger *slog.Logger
+	// MaxOpenFiles bounds the descriptors that stay open while unused. 0 means 1,024.
+	MaxOpenFiles int
+	// CheckpointInterval is how long a change waits for the checkpoint. 0 means five seconds.
+	CheckpointInterval time.Duration
+	// Failed is called when background work, or a read that meets damage, leaves a log offline. It
+	// runs on the store's goroutine with no lock held, and may do anything but close the store.
+	Failed func(ID, error)
+}
+
+// Store holds the logs of one data directory. It has one goroutine, however many they are.
+type Store struct {
+	fs         vfs.FS
+	dir        string
+	codecs     *record.Codecs
+	logger     *slog.Logger
+	failed     func(ID, error)
+	files      *fileCache
+	checkpoint *checkpoint
+	chores     *chores
+	stop       chan struct{}
+	busy       sync.WaitGroup // the goroutine, and calls of Open and Delete
+
+	dirMu     sync.Mutex
+	leftovers map[key]struct{} // logs that are gone but for a directory aside or an unsaved drop
+
+	mu          sync.Mutex
+	closed      bool
+	used        bool // Open or Delete was called, so the store may write
+	logs        map[key]*Log
+	directories map[string]ID // by name; the zero ID if nothing says whose it is
+}
+
+// OpenStore lists the directory and reads the checkpoint. It changes nothing.
+func OpenStore(o StoreOptions) (*Store, error) {
+	s := &Store{
+		fs: o.FS, dir: o.Dir, codecs: o.Codecs, failed: o.Failed,
+		logger:      cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
+		files:       newFileCache(o.FS, o.MaxOpenFiles),
+		chores:      newChores(cmp.Or(max(o.CheckpointInterval, 0), defaultCheckpointInterval)),
+		stop:        make(chan struct{}),
+		leftovers:   map[key]struct{}{},
+		logs:        map[key]*Log{},
+		directories: map[string]ID{},
+	}
+	var err error
+	if s.checkpoint, err = loadCheckpoint(o.FS, filepath.Join(o.Dir, checkpointName), s.logger); err == nil {
+		err = s.list()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening the logs in %s: %w", o.Dir, err)
+	}
+	s.busy.Go(s.run)
+	return s, nil
+}
+
+// Stored returns the partitions that have a directory, sorted.
+func (s *Store) Stored() []ID {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ids := slices.SortedFunc(maps.Values(s.directories), ID.compare)
+	return slices.DeleteFunc(ids, func(id ID) bool { return id == ID{} })
+}
+
+// Open recovers a log, or returns an empty one that has no files until it is written to. Damage to
+// synced data is a [*DamageError]. A directory of the same name and another topic id is an error
+// until that log is deleted. Calls for different partitions may run at once.
+func (s *Store) Open(id ID, cfg *config.Topic) (*Log, error) {
+	if err := id.check(); err != nil {
+		return nil, err
+	}
+	if err := s.enter(); err != nil {
+		return nil, err
+	}
+	defer s.busy.Done()
+	l := &Log{store: s, id: id, cfg: cfg}
+	l.syncMu.Lock()
+	defer l.syncMu.Unlock()
+	s.mu.Lock()
+	owner, exists := s.directories[id.String()]
+	_, open := s.logs[id.key()]
+	if !open {
+		s.logs[id.key()] = l
+	}
+	s.mu.Unlock()
+	if open {
+		return nil, fmt.Errorf("partition %s is already open", id)
+	}
+
+	var err error
+	switch saved := s.checkpoint.get(id.key()); {
+	case !exists && saved.vouches():
+		err = &DamageError{s.path(id), 0, fs.ErrNotExist}
+	case !exists && saved != progress{}:
+		err = s.setAside(id) // a power loss took a directory that was never synced
+	case !exists:
+	case owner == ID{}:
+		err = &DamageError{filepath.Join(s.path(id), identityName), 0, errBadFrame}
+	case owner != id:
+		err = fmt.Errorf("%s holds topic id %x, not %x: delete that log first", s.path(id), owner.TopicID, id.TopicID)
+	default:
+		if err = s.sweep(id.key()); err == nil {
+			err = l.recover(saved)
+		}
+	}
+	if err == nil {
+		return l, nil
+	}
+	l.mu.Lock()
+	l.err = ErrClosed
+	l.retireSegments()
+	l.mu.Unlock()
+	s.forget(id)
+	if _, damaged := errors.AsType[*DamageError](err); damaged {
+		return nil, err
+	}
+	return nil, &diskError{id, "opening", err}
+}
+
+// enter admits a call that Close must wait for. The caller ends it with busy.Done.
+func (s *Store) enter() error {
+	s.mu.Lock()
+	if s.closed {
+		s.mu.Unlock()
+		return ErrClosed
+	}
+	first := !s.used
+	s.used = true
+	s.busy.Add(1)
+	s.mu.Unlock()
+	if first {
+		s.chores.checkpointLater(nil) // which sweeps what the last run left
+	}
+	return nil
+}
+
+func (s *Store) forget(id ID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.logs, id.key())
+}
+
+// Close closes every log and saves the checkpoint. A nil error means that all that was appended is
+// durable. Closing twice returns [ErrClosed].
+func (s *Store) Close() error {
+	s.mu.Lock()
+	closed, used := s.closed, s.used
+	s.closed = true
+	s.mu.Unlock()
+	if closed {
+		return ErrClosed
+	}
+	close(s.stop)
+	s.busy.Wait()
+	if !used {
+		return nil
+	}
+
+	s.mu.Lock()
+	logs := slices.SortedFunc(maps.Values(s.logs), func(a, b *Log) int { return a.id.compare(b.id) })
+	s.mu.Unlock()
+	var wg sync.WaitGroup
+	errs := make([]error, min(closers, len(logs)))
+	for i := range errs {
+		wg.Go(func() {
+			for j := i; j < len(logs); j += len(errs) {
+				errs[i] = cmp.Or(errs[i], logs[j].Close())
+			}
+		})
+	}
+	wg.Wait()
+	err := errors.Join(append(errs, s.saveCheckpoint())...)
+	for _, p := range s.checkpoint.all() {
+		if err == nil && p.suspect {
+			err = fmt.Errorf("partition %s: %w", p.id, ErrOffline)
+		}
+	}
+	return err
+}

@@ -1,0 +1,196 @@
+package log
+
+import (
+	"encoding/binary"
+	"slices"
+	"sync/atomic"
+
+	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+const (
+	entrySize = 24
+	// pageEntries makes a page of the index 3 KiB: one small read per lookup, and a directory of
+	// 48 KiB for a full segment of the default size.
+	pageEntries = 128
+	pageSize    = frameOverhead + pageEntries*entrySize
+)
+
+// summaryHead is the part of a summary file that is read when the log opens.
+type summaryHead struct {
+	base          record.Offset
+	end           boundary
+	entries       int64
+	producerBytes int64 // 0: the producer state is not in this file
+	epochs        epochs
+}
+
+func (h *summaryHead) Fields(c *wire.Codec) {
+	wire.Int(c, &h.base)
+	wire.Int(c, &h.end.offset)
+	wire.Int(c, &h.end.pos)
+	wire.Int(c, &h.end.time)
+	wire.Int(c, &h.entries)
+	wire.Int(c, &h.producerBytes)
+	wire.Structs(c, (*[]epochStart)(&h.epochs))
+}
+
+// summary is a file with all that is derived from a synced prefix of a segment: its index, its
+// epochs and the producer state at its end. It is immutable.
+type summary struct {
+	summaryHead
+	headBytes int64
+	file      file
+	// directory holds the first entry of each page. It is kept only while the file is open, so the
+	// file cache bounds its memory.
+	directory atomic.Pointer[[]boundary]
+}
+
+func newSummary(path string, head summaryHead, headBytes int) *summary {
+	s := &summary{summaryHead: head, headBytes: int64(headBytes)}
+	s.file.path = path
+	s.file.evicted = func() { s.directory.Store(nil) }
+	return s
+}
+
+func writeSummary(fs vfs.FS, path string, head summaryHead, producers []byte, entries []boundary) (*summary, error) {
+	head.entries, head.producerBytes = int64(len(entries)), int64(len(producers))
+	data := appendFrame(nil, &head)
+	s := newSummary(path, head, len(data))
+	var directory []boundary
+	for page := range slices.Chunk(entries, pageEntries) {
+		directory = append(directory, page[0])
+	}
+	data = appendEntries(append(data, producers...), directory)
+	data = slices.Grow(data, len(directory)*frameOverhead+len(entries)*entrySize)
+	for page := range slices.Chunk(entries, pageEntries) {
+		data = appendEntries(data, page)
+	}
+	return s, vfs.WriteAtomic(fs, path, data)
+}
+
+// readSummary reads the head of a segment's summary.
+func readSummary(fs vfs.FS, seg *segment) (*summary, error) {
+	f, err := fs.Open(seg.summaryPath())
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	size, err := f.Size()
+	if err != nil {
+		return nil, err
+	}
+	var length [4]byte
+	if err := readFull(f, length[:], 0); err != nil {
+		return nil, err
+	}
+	data := make([]byte, min(size, frameOverhead+int64(binary.BigEndian.Uint32(length[:]))))
+	if err := readFull(f, data, 0); err != nil {
+		return nil, err
+	}
+	var head summaryHead
+	if _, err := decodeFrame(data, &head); err != nil {
+		return nil, err
+	}
+	s := newSummary(seg.summaryPath(), head, len(data))
+	if head.base != seg.base || head.entries < 0 || head.producerBytes < 0 ||
+		size != s.pagesAt()+s.pages()*frameOverhead+head.entries*entrySize {
+		return nil, errBadFrame
+	}
+	return s, nil
+}
+
+func (s *summary) pages() int64       { return (s.entries + pageEntries - 1) / pageEntries }
+func (s *summary) directoryAt() int64 { return s.headBytes + s.producerBytes }
+func (s *summary) pagesAt() int64     { return s.directoryAt() + frameOverhead + s.pages()*entrySize }
+
+func (s *summary) readProducers(files *fileCache) (producers, error) {
+	data := make([]byte, s.producerBytes)
+	if err := files.with(&s.file, func(f vfs.File) error { return readFull(f, data, s.headBytes) }); err != nil {
+		return nil, err
+	}
+	var p producers
+	_, err := decodeFrame(data, &p)
+	return p, err
+}
+
+// pageWith returns the page that holds the last entry that is within, or nil if none is. It reads
+// nothing if that is the page which the caller has.
+func (s *summary) pageWith(files *fileCache, within func(boundary) bool, have []boundary) (page []boundary, err error) {
+	if s.entries == 0 {
+		return nil, nil
+	}
+	err = files.with(&s.file, func(f vfs.File) error {
+		directory := s.directory.Load()
+		if directory == nil {
+			read, err := readEntries(f, s.directoryAt(), s.pages())
+			if err != nil {
+				return err
+			}
+			directory = &read
+			s.directory.Store(directory)
+		}
+		switch n := countWithin(*directory, within); {
+		case n == 0:
+		case len(have) > 0 && have[0] == (*directory)[n-1]:
+			page = have
+		default:
+			page, err = s.readPage(f, int64(n-1))
+		}
+		return err
+	})
+	return page, err
+}
+
+func (s *summary) readIndex(files *fileCache) (entries []boundary, err error) {
+	err = files.with(&s.file, func(f vfs.File) error {
+		for i := range s.pages() {
+			page, err := s.readPage(f, i)
+			if err != nil {
+				return err
+			}
+			entries = append(entries, page...)
+		}
+		return nil
+	})
+	return entries, err
+}
+
+func (s *summary) readPage(f vfs.File, i int64) ([]boundary, error) {
+	return readEntries(f, s.pagesAt()+i*pageSize, min(pageEntries, s.entries-i*pageEntries))
+}
+
+func appendEntries(dst []byte, entries []boundary) []byte {
+	start := len(dst)
+	dst = append(dst, make([]byte, frameOverhead)...)
+	for _, e := range entries {
+		dst = binary.BigEndian.AppendUint64(dst, uint64(e.offset))
+		dst = binary.BigEndian.AppendUint64(dst, uint64(e.pos))
+		dst = binary.BigEndian.AppendUint64(dst, uint64(e.time))
+	}
+	sealFrame(dst[start:])
+	return dst
+}
+
+func readEntries(f vfs.File, pos, count int64) ([]boundary, error) {
+	data := make([]byte, frameOverhead+count*entrySize)
+	if err := readFull(f, data, pos); err != nil {
+		return nil, err
+	}
+	payload, rest, err := splitFrame(data)
+	if err != nil || len(rest) > 0 {
+		return nil, errBadFrame
+	}
+	entries := make([]boundary, count)
+	for i := range entries {
+		e := payload[i*entrySize:]
+		entries[i] = boundary{
+			offset: record.Offset(binary.BigEndian.Uint64(e)),
+			pos:    int64(binary.BigEndian.Uint64(e[8:])),
+			time:   int64(binary.BigEndian.Uint64(e[16:])),
+		}
+	}
+	return entries, nil
+}
