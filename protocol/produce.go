@@ -41,8 +41,10 @@ func countProduce(body []byte, version int16) (entries int, err error) {
 		return 0, fmt.Errorf("it has more than %d topics and partitions", maxProduceEntries)
 	case w.tags > maxProduceTags:
 		return 0, fmt.Errorf("it has more than %d tagged fields", maxProduceTags)
+	case !w.Ok():
+		return 0, errShortBody
 	}
-	return w.entries, w.Complete()
+	return w.entries, nil
 }
 
 type produceWalk struct {

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -21,6 +22,12 @@ const (
 // decodeFactor is how many bytes kmsg can be made to allocate for each byte of a frame. The worst
 // case is a list of tiny elements with one unknown tagged field each, which costs a map apiece.
 const decodeFactor = 100
+
+// Running out of bytes is the only way in which decoding fails.
+var (
+	errShortHeader = errors.New("its header is cut short")
+	errShortBody   = errors.New("its body is cut short")
+)
 
 // refusal says why a request is not served. As in Kafka, the client gets no answer but a closed
 // connection.
@@ -135,7 +142,7 @@ func (c *conn) handle(p preamble, frame []byte) (answer, error) {
 		skipTags(&r)
 	}
 	if !r.Ok() {
-		return a, p.malformed("its header is cut short")
+		return a, p.malformed(errShortHeader)
 	}
 	if string(clientID) != c.call.ClientID {
 		c.call.ClientID = string(clientID)
@@ -144,18 +151,18 @@ func (c *conn) handle(p preamble, frame []byte) (answer, error) {
 	if p.isProduce() {
 		var err error
 		if a.entries, err = countProduce(r.Src, p.version); err != nil {
-			return a, p.malformed(err.Error())
+			return a, p.malformed(err)
 		}
 	}
 	// Bytes left over after the body are ignored: librdkafka's Metadata requests have some.
-	if err := req.ReadFrom(r.Src); err != nil {
-		return a, p.malformed(err.Error())
+	if req.ReadFrom(r.Src) != nil {
+		return a, p.malformed(errShortBody)
 	}
 	a.Reply = p.handle(c.handlerCtx, &c.call, req)
 	return a, nil
 }
 
-func (p preamble) malformed(cause string) error {
+func (p preamble) malformed(cause error) error {
 	return refusal(fmt.Sprintf("cannot read a %s request of version %d: %s", p.key.Name(), p.version, cause))
 }
 
