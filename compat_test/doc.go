@@ -1,0 +1,9 @@
+// Package compat tests the kserve binary from outside, as real processes, with real clients and
+// with Apache Kafka as the oracle. It is a module of its own, so that these clients stay out of the
+// builds of programs that embed kserve.
+//
+// Tests that need more than Go (Java, Maven, kcat) carry the build tag ecosystem, and fail when
+// their tool is missing:
+//
+//	go test -tags ecosystem ./compat_test/...
+package compat

@@ -1,0 +1,17 @@
+// Command fetch puts Apache Kafka's jars into the cache, unless they are there, and prints where.
+package main
+
+import (
+	"fmt"
+	"log"
+
+	"github.com/kserve-broker/kserve/compat_test/internal/kafka"
+)
+
+func main() {
+	dir, err := kafka.Jars()
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(dir)
+}

@@ -1,0 +1,63 @@
+package kafka
+
+import (
+	"context"
+	"crypto/sha256"
+	_ "embed"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+
+	"github.com/kserve-broker/kserve/compat_test/internal/rig"
+)
+
+//go:embed pom.xml
+var pom []byte
+
+// Jars returns the directory of Kafka's jars in the user's cache. Maven fills it on first use.
+var Jars = sync.OnceValues(func() (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.Sum256(pom)
+	dir := filepath.Join(cache, "kserve", fmt.Sprintf("kafka-%s-%x", Version, sum[:4]))
+	if _, err := os.Stat(dir); err == nil {
+		return dir, nil
+	}
+	if err := resolve(dir); err != nil {
+		return "", fmt.Errorf("fetching Apache Kafka's jars, which needs Maven: %w", err)
+	}
+	return dir, nil
+})
+
+// resolve makes dir appear whole or not at all. Processes that race each fill a directory of their
+// own, from a Maven repository of their own, and the first to rename wins.
+func resolve(dir string) error {
+	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
+		return err
+	}
+	work, err := os.MkdirTemp(filepath.Dir(dir), "resolving-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(work) }()
+	if err := os.WriteFile(filepath.Join(work, "pom.xml"), pom, 0o600); err != nil {
+		return err
+	}
+	jars := filepath.Join(work, "jars")
+	cmd := exec.Command("mvn", "--batch-mode", "--quiet", "--strict-checksums", "dependency:copy-dependencies",
+		"-DincludeScope=runtime", "-DoutputDirectory="+jars, "-Dmaven.repo.local="+filepath.Join(work, "repository"))
+	cmd.Dir = work
+	if _, err := rig.Run(context.Background(), cmd); err != nil {
+		return err
+	}
+	if err := os.Rename(jars, dir); err != nil {
+		if _, statErr := os.Stat(dir); statErr != nil {
+			return err
+		}
+	}
+	return nil
+}

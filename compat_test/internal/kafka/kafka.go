@@ -1,0 +1,102 @@
+// Package kafka runs real Apache Kafka, as an oracle for tests and a peer for the benchmark: its
+// brokers, its command-line tools, and Java programs on its client. It needs Java 17 and, once, Maven.
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/kserve-broker/kserve/compat_test/internal/rig"
+)
+
+// Version is the release that pom.xml names.
+const Version = "4.4.0"
+
+// clusterID is as good as any: clusters never meet, because their ports differ.
+const clusterID = "a3NlcnZlLW9yYWNsZS0wMQ"
+
+// Options describe a KRaft cluster in which every node is both broker and voter.
+type Options struct {
+	Brokers    int      // their ids count from 1
+	Settings   []string // name=value, for every node
+	Production bool     // the JVM options of Kafka's start script, instead of ones that start quickly
+}
+
+// Start returns a running cluster that ends with the test.
+func Start(t testing.TB, o Options) *rig.Cluster {
+	t.Helper()
+	if _, err := Jars(); err != nil { // a download does not count against the deadline
+		t.Fatal(err)
+	}
+	c, err := Prepare(rig.Context(t), o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c.StartFor(t)
+}
+
+// Prepare returns a cluster whose storage is formatted, and that has not started yet. The caller
+// closes it.
+func Prepare(ctx context.Context, o Options) (*rig.Cluster, error) {
+	c, err := rig.NewCluster()
+	if err != nil {
+		return nil, err
+	}
+	if err := addNodes(ctx, c, o); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+func addNodes(ctx context.Context, c *rig.Cluster, o Options) error {
+	addrs, err := c.ReservePorts(2 * o.Brokers)
+	if err != nil {
+		return err
+	}
+	clients, quorum := addrs[:o.Brokers], addrs[o.Brokers:]
+	var voters []string
+	for i, addr := range quorum {
+		voters = append(voters, fmt.Sprintf("%d@%s", i+1, addr))
+	}
+	jvm := lightJVM
+	if o.Production {
+		jvm = productionJVM
+	}
+	internalFactor := min(3, o.Brokers)
+
+	for i := range o.Brokers {
+		n := c.AddNode()
+		n.Addrs = []string{clients[i]}
+		settings := append([]string{
+			"process.roles=broker,controller",
+			fmt.Sprint("node.id=", n.ID),
+			"log.dirs=" + filepath.ToSlash(n.Dir),
+			"listeners=PLAINTEXT://" + clients[i] + ",CONTROLLER://" + quorum[i],
+			"controller.listener.names=CONTROLLER",
+			"controller.quorum.voters=" + strings.Join(voters, ","),
+			// A node that waits for the others on a busy machine must not give up.
+			fmt.Sprint("initial.broker.registration.timeout.ms=", rig.Patience.Milliseconds()),
+			fmt.Sprint("offsets.topic.replication.factor=", internalFactor),
+			fmt.Sprint("transaction.state.log.replication.factor=", internalFactor),
+			fmt.Sprint("transaction.state.log.min.isr=", min(2, internalFactor)),
+			"group.initial.rebalance.delay.ms=0",
+			"log.cleaner.dedupe.buffer.size=8388608", // the default takes 128 MiB of heap at the start
+		}, o.Settings...)
+		file := n.Dir + ".properties"
+		if err := os.WriteFile(file, []byte(strings.Join(settings, "\n")), 0o600); err != nil {
+			return err
+		}
+		if _, err := storage.Run(ctx, "", "format", "--cluster-id", clusterID, "--config", file); err != nil {
+			return err
+		}
+		if n.Command, err = server.commandLine(jvm, file); err != nil {
+			return err
+		}
+	}
+	return nil
+}

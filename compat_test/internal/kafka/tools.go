@@ -1,0 +1,56 @@
+package kafka
+
+import (
+	"context"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kserve-broker/kserve/compat_test/internal/rig"
+)
+
+// A Program is the main class of one of Kafka's tools, or the path of a .java file that uses its jars.
+type Program string
+
+// Kafka's command-line tools.
+const (
+	Topics  Program = "org.apache.kafka.tools.TopicCommand"    // kafka-topics.sh
+	DumpLog Program = "org.apache.kafka.tools.DumpLogSegments" // kafka-dump-log.sh
+	storage Program = "kafka.tools.StorageTool"                // kafka-storage.sh
+	server  Program = "kafka.Kafka"                            // kafka-server-start.sh
+)
+
+var (
+	// lightJVM starts quickly and takes little from tests that run beside it.
+	lightJVM = []string{"-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"}
+
+	// productionJVM is what kafka-server-start.sh and kafka-run-class.sh pass, less JMX and the GC log.
+	productionJVM = []string{
+		"-Xms1G", "-Xmx1G", "-server", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20",
+		"-XX:InitiatingHeapOccupancyPercent=35", "-XX:+ExplicitGCInvokesConcurrent",
+		"-XX:MaxInlineLevel=15", "-Djava.awt.headless=true",
+	}
+)
+
+// Run runs the program and returns its stdout, which holds no log lines. An error quotes both.
+func (p Program) Run(ctx context.Context, stdin string, args ...string) (string, error) {
+	line, err := p.commandLine(lightJVM, args...)
+	if err != nil {
+		return "", err
+	}
+	cmd := exec.Command(line[0], line[1:]...)
+	cmd.Stdin = strings.NewReader(stdin)
+	return rig.Run(ctx, cmd)
+}
+
+func (p Program) commandLine(jvm []string, args ...string) ([]string, error) {
+	jars, err := Jars()
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat([]string{"java"}, jvm, []string{
+		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dorg.slf4j.simpleLogger.showDateTime=true",
+		"-cp", filepath.Join(jars, "*"), string(p),
+	}, args), nil
+}

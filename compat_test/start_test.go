@@ -1,0 +1,82 @@
+//go:build unix
+
+package compat
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
+	"github.com/kserve-broker/kserve/compat_test/internal/raw"
+	"github.com/kserve-broker/kserve/compat_test/internal/rig"
+)
+
+// The ready line is a promise: whoever reads it can use all three brokers with no retry.
+func TestThreeBrokersServeOnceTheReadyLineIsPrinted(t *testing.T) {
+	t.Parallel()
+	ctx := rig.Context(t)
+	c, err := kserve.Prepare(kserve.Options{Brokers: 3})
+	check(t, err)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(c.Logs())
+		}
+		check(t, c.Close())
+	})
+	node := c.Node(1)
+	check(t, node.Start())
+	check(t, node.AwaitReadyLine(ctx))
+
+	for i, addr := range c.Addrs() {
+		conn := dial(t, addr)
+		topic := raw.Topic{Name: fmt.Sprint("led-by-", i+1), Replicas: []int32{1, 2, 3}}
+		topic.Replicas[0], topic.Replicas[i] = topic.Replicas[i], topic.Replicas[0]
+		check(t, conn.CreateTopic(ctx, topic))
+		_, err := conn.Produce(ctx, raw.ProduceRequest(topic.Name, -1, rig.Patience, raw.Seal(raw.NewBatch("first"))))
+		check(t, err)
+	}
+
+	check(t, node.Stop(ctx))
+	out, err := node.Stdout()
+	check(t, err)
+	if want := "kserve ready: " + strings.Join(c.Addrs(), ",") + "\n"; out != want {
+		t.Errorf("stdout is %q, want %q", out, want)
+	}
+}
+
+func TestRecordsOutliveARestart(t *testing.T) {
+	t.Parallel()
+	for name, o := range map[string]kserve.Options{
+		"one broker":                       {Brokers: 1},
+		"three brokers in one process":     {Brokers: 3},
+		"three processes":                  {Brokers: 3, Layout: kserve.Combined},
+		"three processes and a controller": {Brokers: 3, Layout: kserve.OwnController},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			ctx := rig.Context(t)
+			c := kserve.Start(t, o)
+			createTopic(t, c, raw.Topic{Name: "kept", Partitions: 1, Factor: int16(o.Brokers)})
+			produce := func(value string) {
+				client := newClient(t, c, kgo.DefaultProduceTopic("kept"))
+				defer client.Close()
+				check(t, client.ProduceSync(ctx, kgo.StringRecord(value)).FirstErr())
+			}
+
+			produce("before")
+			for _, n := range c.Nodes {
+				check(t, n.Stop(ctx))
+			}
+			check(t, c.Start(ctx))
+			produce("after")
+
+			got := consume(t, c, "kept", 0, 2)
+			if len(got) != 2 || string(got[0].Value) != "before" || string(got[1].Value) != "after" {
+				t.Errorf("read %v, want the values before and after", fromFranzGo(got))
+			}
+		})
+	}
+}
