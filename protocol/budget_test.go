@@ -27,7 +27,7 @@ func TestFramesOfAllSizesArriveIntact(t *testing.T) {
 		records := pattern(size - overhead)
 		frame := frameOf(1, produceOf(records))
 		s.dial().send(frame, frame)
-		if !bytes.Equal(<-seen, records) || !bytes.Equal(<-seen, records) {
+		if first, second := <-seen, <-seen; !bytes.Equal(first, records) || !bytes.Equal(second, records) {
 			t.Errorf("a frame of %d bytes was damaged", size)
 		}
 	}
@@ -65,7 +65,7 @@ func TestHalfReadFramesDoNotDeadlock(t *testing.T) {
 		var s *testServer
 		m := NewMux()
 		Route(m, func(_ context.Context, _ *Call, req *kmsg.ProduceRequest) Reply {
-			synctest.Wait()
+			time.Sleep(time.Millisecond) // The others take what they can meanwhile.
 			if used := s.clients.inUse(); used > limit+frameBuffer {
 				t.Errorf("%d bytes are held, above the budget and one frame", used)
 			}

@@ -61,7 +61,7 @@ func TestClientDropsAnUnusedLargeBuffer(t *testing.T) {
 		if wantFetched(t, c, 18, 10); len(c.response) < 1<<20 {
 			t.Errorf("the buffer shrank early, to %d bytes", len(c.response))
 		}
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		if wantFetched(t, c, 18, 10); len(c.response) != minResponseBuffer {
 			t.Errorf("the buffer still has %d bytes", len(c.response))
 		}

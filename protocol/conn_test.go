@@ -227,7 +227,7 @@ func TestWhatADepartedClientSentTakesEffect(t *testing.T) {
 		c.Close()
 		time.Sleep(watchDelay - 1)
 		s.settled(t)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		s.settled(t, "fetch cancelled", "metadata", "metadata", "silent")
 	})
 }
