@@ -1,0 +1,89 @@
+// Command bench measures kserve and Apache Kafka in turn, with the same client, and prints a
+// Markdown table on stdout and its progress on stderr. It runs on Linux and needs Java and Maven.
+// docs/performance.md describes the method.
+//
+// To add rows, write a function like throughput and list it in scenarios.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
+)
+
+var scenarios = []scenario{
+	{name: "start", brokers: 1, cold: true, measure: coldStart},
+	{name: "throughput-1", brokers: 1, measure: throughput},
+	{name: "latency-1", brokers: 1, measure: latency},
+	{name: "throughput-3", brokers: 3, measure: throughput},
+	{name: "latency-3", brokers: 3, measure: latency},
+}
+
+// options are the flags.
+type options struct {
+	rounds    int
+	warmUp    time.Duration
+	megabytes int
+	rate      int
+	duration  time.Duration
+}
+
+func main() {
+	log.SetFlags(log.Ltime)
+	var names []string
+	for _, s := range scenarios {
+		names = append(names, s.name)
+	}
+	var o options
+	rows := flag.String("rows", strings.Join(names, ","), "the groups of rows to measure, separated by commas")
+	flag.IntVar(&o.rounds, "rounds", 5, "measurements of each row on each side")
+	flag.DurationVar(&o.warmUp, "warm-up", 15*time.Second, "the least time for which Kafka runs a workload before it is measured")
+	flag.IntVar(&o.megabytes, "mb", 500, "megabytes to produce and fetch in a round of throughput")
+	flag.IntVar(&o.rate, "rate", 1000, "records offered per second in a round of latency")
+	flag.DurationVar(&o.duration, "duration", 2*time.Second, "the length of a round of latency")
+	flag.Parse()
+
+	if flag.NArg() > 0 {
+		log.Fatalf("unexpected argument %q: choose rows with -rows", flag.Arg(0))
+	}
+	if o.rounds < 1 || o.megabytes < 1 || o.rate < 1 || o.duration.Seconds()*float64(o.rate) < 1 {
+		log.Fatal("-rounds, -mb and -rate must be positive, and -duration long enough for one record")
+	}
+	var chosen []scenario
+	for name := range strings.SplitSeq(*rows, ",") {
+		i := slices.Index(names, name)
+		if i < 0 {
+			log.Fatalf("-rows names %q: choose among %s", name, strings.Join(names, ", "))
+		}
+		chosen = append(chosen, scenarios[i])
+	}
+	if err := run(chosen, o); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// run prints the rows that it has, even if a later one fails.
+func run(chosen []scenario, o options) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	defer kserve.RemoveBinary()
+
+	b := bench{options: o}
+	defer func() { fmt.Print(b.table.markdown()) }()
+	defer b.closeClusters()
+	for _, s := range chosen {
+		if err := b.run(ctx, s); err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/compat_test/internal/raw"
+	"github.com/kserve-broker/kserve/compat_test/internal/rig"
+)
+
+// idleTime lets the work of starting end before memory is read.
+const idleTime = 2 * time.Second
+
+// coldStart times exec to the first acknowledged record, and then reads the idle broker's memory.
+// It sends franz-go's messages over a bare connection, because a client's backoff would be most
+// of the result.
+func coldStart(ctx context.Context, t trial) ([]figure, error) {
+	node := t.cluster.Node(1)
+	batch := raw.NewBatch("first")
+	produce := raw.ProduceRequest(t.topic, -1, rig.Patience, raw.Seal(batch))
+
+	var conn *raw.Conn
+	began := time.Now()
+	if err := node.Start(); err != nil {
+		return nil, err
+	}
+	if err := insist(ctx, node, began, func() (err error) {
+		conn, err = raw.Dial(ctx, node.Addrs[0])
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	if err := insist(ctx, node, began, func() error {
+		err := conn.CreateTopic(ctx, raw.Topic{Name: t.topic, Partitions: 1, Factor: 1})
+		if errors.Is(err, kerr.TopicAlreadyExists) {
+			return nil // an earlier attempt went through after all
+		}
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	if err := insist(ctx, node, began, func() error {
+		_, err := conn.Produce(ctx, produce)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	elapsed := time.Since(began)
+
+	fetched, err := conn.Fetch(ctx, t.topic, 0)
+	if err != nil {
+		return nil, err
+	}
+	if got, err := raw.Batches(fetched.RecordBatches); err != nil || len(got) != 1 || !bytes.Equal(got[0].Records, batch.Records) {
+		return nil, fmt.Errorf("the first record came back as %x", fetched.RecordBatches)
+	}
+	time.Sleep(idleTime)
+	usage, err := t.cluster.Usage()
+	return []figure{
+		{"Exec to first acknowledged record", milliseconds, inMilliseconds(elapsed)},
+		{"Idle memory (RSS)", mebibytes, float64(usage.ResidentBytes) / (1 << 20)},
+	}, err
+}
+
+// insist repeats attempt until it succeeds. The pause is a 200th of the time since began, and at
+// least 0.1 ms: too short to show in the result, and too long to take a core from a starting JVM.
+func insist(ctx context.Context, node *rig.Node, began time.Time, attempt func() error) error {
+	for {
+		err := attempt()
+		if err == nil {
+			return nil
+		}
+		if fatal := errors.Join(ctx.Err(), node.Exited()); fatal != nil {
+			return errors.Join(err, fatal)
+		}
+		sleep(max(100*time.Microsecond, time.Since(began)/200))
+	}
+}
+
+func inMilliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
