@@ -1,0 +1,75 @@
+package quorum
+
+import (
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/raftpb"
+	"go.etcd.io/raft/v3/tracker"
+	"google.golang.org/protobuf/proto"
+)
+
+// send passes a message to its link. Raft copes with any that are lost.
+func (l *loop) send(m *raftpb.Message) {
+	sent := false
+	if k := l.peers.linkTo(m.GetTo()); k != nil {
+		frame, err := proto.MarshalOptions{}.MarshalAppend(newFrame(kindRaft), m)
+		sent = err == nil && k.send(frame)
+	}
+	if !sent {
+		l.raft.ReportUnreachable(m.GetTo())
+	}
+	switch m.GetType() {
+	case raftpb.MsgSnap:
+		// Queued is as good as sent: the next probe follows the snapshot down the same link, and
+		// if the link breaks, the follower's refusal of a probe brings a new snapshot.
+		status := raft.SnapshotFinish
+		if !sent {
+			status = raft.SnapshotFailure
+		}
+		l.raft.ReportSnapshot(m.GetTo(), status)
+	case raftpb.MsgVote, raftpb.MsgVoteResp, raftpb.MsgPreVoteResp:
+		if !m.GetReject() {
+			l.yieldToElection()
+		}
+	}
+}
+
+// step passes a peer's message to Raft. It reports false for one that no peer sends.
+func (l *loop) step(from uint64, m *raftpb.Message) bool {
+	if m.GetFrom() != from || m.GetTo() != l.self || m.GetTerm() == 0 {
+		return false
+	}
+	switch m.GetType() {
+	case raftpb.MsgPreVote:
+		if from == l.leader() && m.GetTerm() > l.store.hard.term {
+			l.leaderGone() // it has restarted or stepped down, and its lease protects nothing
+		}
+	case raftpb.MsgApp:
+		for i, e := range m.GetEntries() {
+			if e.GetIndex() != m.GetIndex()+1+uint64(i) {
+				return false
+			}
+		}
+	case raftpb.MsgAppResp:
+		// A follower that denies what it has acknowledged has lost part of its log, or this answer
+		// is stale. Raft would repeat the same probe without a pause.
+		if m.GetReject() && m.GetTerm() == l.store.hard.term && m.GetIndex() <= l.matched(from) {
+			return true
+		}
+	case raftpb.MsgHeartbeat, raftpb.MsgHeartbeatResp, raftpb.MsgSnap,
+		raftpb.MsgPreVoteResp, raftpb.MsgVote, raftpb.MsgVoteResp, raftpb.MsgTimeoutNow:
+	default:
+		return false
+	}
+	_ = l.raft.Step(m) // it refuses only answers from nodes that are no longer members
+	return true
+}
+
+// matched returns the last index that a follower has acknowledged to this leader.
+func (l *loop) matched(follower uint64) (index uint64) {
+	l.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
+		if id == follower {
+			index = p.Match
+		}
+	})
+	return index
+}
