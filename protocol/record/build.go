@@ -55,16 +55,11 @@ func (c *Codecs) Build(h BatchHeader, records []Record) (Batch, error) {
 	binary.BigEndian.PutUint16(b[producerEpochAt:], uint16(h.ProducerEpoch))
 	b.putInt32(baseSequenceAt, h.BaseSequence)
 	b.putInt32(countAt, int32(len(records)))
-	return c.assemble(b, h.Codec, encoded)
-}
-
-// assemble returns a new batch of the given header and encoded records.
-func (c *Codecs) assemble(header Batch, codec Codec, encoded []byte) (Batch, error) {
-	b, err := c.compress(codec, header[:HeaderSize:HeaderSize], encoded)
+	b, err := c.compress(h.Codec, b, encoded)
 	if err != nil {
 		return nil, err
 	}
-	Batch(b).seal()
+	b.seal()
 	return b, nil
 }
 

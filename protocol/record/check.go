@@ -40,7 +40,7 @@ func (c *Codecs) Check(records []byte, r Rules) (Batch, error) {
 		return nil, err
 	}
 	if !numbered {
-		if b, err = c.renumber(b); err != nil {
+		if b, err = renumber(b); err != nil {
 			return nil, err
 		}
 		if err := r.checkSize(b); err != nil {
@@ -69,7 +69,7 @@ func soleBatch(records []byte, allowZstd bool) (Batch, error) {
 			"the records are of format %d, and only %d is served: use a client for Kafka 0.11 or later", b.Magic(), magic)
 	case b.Codec() == Zstd && !allowZstd:
 		return nil, errcode.New(kerr.UnsupportedCompressionType, "zstd needs Produce version 7 or later")
-	case !b.Codec().known():
+	case !b.Codec().known() && !allowZstd:
 		return nil, unknownCodec(b.Codec())
 	}
 	second, err := wholeSize(records[size:])
@@ -107,6 +107,8 @@ func (r *Rules) checkHeader(b Batch) error {
 		return err
 	}
 	switch {
+	case !b.Codec().known():
+		return unknownCodec(b.Codec())
 	case b.Count() <= 0 || Offset(b.Count()) != b.NextOffset():
 		return errcode.New(kerr.InvalidRecord, "the record batch announces %d records for offsets 0 to %d", b.Count(), b.LastOffset())
 	case b.Control():
@@ -166,30 +168,23 @@ func (c *Codecs) checkRecords(b Batch, r *Rules) (maxTimestamp int64, numbered b
 	return maxTimestamp, numbered, nil
 }
 
-// renumber returns a copy of b whose records' offsets count up from 0. Kafka accepts other
-// offsets from old clients; left as they are, they would have consumers skip or repeat records.
-func (c *Codecs) renumber(b Batch) (Batch, error) {
-	s, err := c.scan(b)
-	if err != nil {
-		return nil, err
+// renumber returns a copy of b whose records' offsets count up from 0. Kafka refuses other offsets
+// if they are compressed, and otherwise stores them, to have consumers skip or repeat records.
+func renumber(b Batch) (Batch, error) {
+	if b.Codec() != None {
+		return nil, errcode.New(kerr.UnknownServerError, "the offset deltas of compressed records must count up from 0")
 	}
-	defer c.release(s)
-	var encoded, fixed []byte
+	fixed := append(make(Batch, 0, len(b)), b[:HeaderSize]...)
+	var body, scratch []byte
+	at := HeaderSize
 	for i := range b.Count() {
-		body, err := s.body(maxHeldBytes)
-		if err != nil {
-			return nil, err
-		}
+		body, at = field(b, at)
 		_, deltaAt := varint(body, 1, varlongBytes)
 		_, keyAt := varint(body, deltaAt, varintBytes)
-		fixed = binary.AppendVarint(append(fixed[:0], body[:deltaAt]...), int64(i))
-		rest := body[keyAt:]
-		if len(encoded)+len(fixed)+len(rest) > maxHeldBytes {
-			return nil, errcode.New(kerr.InvalidRecord,
-				"the records' offset deltas do not count up from 0, and above %d bytes they are not corrected", maxHeldBytes)
-		}
-		encoded = binary.AppendVarint(encoded, int64(len(fixed)+len(rest)))
-		encoded = append(append(encoded, fixed...), rest...)
+		scratch = binary.AppendVarint(append(scratch[:0], body[:deltaAt]...), int64(i))
+		scratch = append(scratch, body[keyAt:]...)
+		fixed = appendField(fixed, scratch)
 	}
-	return c.assemble(b, b.Codec(), encoded)
+	fixed.seal()
+	return fixed, nil
 }

@@ -42,10 +42,6 @@ const (
 	// A batch above it is INVALID_RECORD.
 	maxExpandedBytes = 256 << 20
 
-	// maxHeldBytes bounds what Check holds of a batch at once where it cannot stream: a snappy
-	// block, or records that need new offsets. A batch above it is refused.
-	maxHeldBytes = 64 << 20
-
 	// maxPooledBytes is the largest buffer that is kept for the next batch: lz4's largest block.
 	maxPooledBytes = 4 << 20
 

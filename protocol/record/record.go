@@ -32,7 +32,7 @@ func (c *Codecs) Each(b Batch, f func(Record) bool) error {
 	defer c.release(s)
 	var r Record
 	for range b.Count() {
-		body, err := s.body(math.MaxInt32)
+		body, err := s.body()
 		if err != nil {
 			return err
 		}

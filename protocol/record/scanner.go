@@ -3,6 +3,7 @@ package record
 import (
 	"errors"
 	"io"
+	"math"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -99,8 +100,8 @@ func (s *scanner) skimAcrossWindows(size int) {
 }
 
 // body reads the next record's summary and returns its body, valid until the scanner moves on.
-func (s *scanner) body(maxSize int) ([]byte, error) {
-	size := s.size(maxSize)
+func (s *scanner) body() ([]byte, error) {
+	size := s.size(math.MaxInt32)
 	var body []byte
 	if size <= len(s.window)-s.pos {
 		body = s.take(size)

@@ -19,6 +19,10 @@ const (
 
 	// maxSnappyExpansion follows from the format: at best, 3 bytes stand for 64.
 	maxSnappyExpansion = 22
+
+	// maxSnappyBlock bounds the one thing that cannot be streamed. It can only be met on a topic
+	// that takes batches above 3 MB; a larger block is refused as undecodable.
+	maxSnappyBlock = 64 << 20
 )
 
 type snappyDecoder struct {
@@ -49,9 +53,6 @@ func (d *snappyDecoder) next() ([]byte, error) {
 		return d.decode(block)
 	}
 	for hasXerialHeader(d.src) { // Streams may be concatenated.
-		if version := int32(binary.BigEndian.Uint32(d.src[len(xerialMagic):])); version < 1 {
-			return nil, fmt.Errorf("xerial framing of version %d", version)
-		}
 		d.src = d.src[len(xerialHeader):]
 	}
 	if len(d.src) < 4 {
@@ -70,7 +71,7 @@ func (d *snappyDecoder) decode(block []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if limit := min(len(block)*maxSnappyExpansion, maxHeldBytes); size > limit {
+	if limit := min(len(block)*maxSnappyExpansion, maxSnappyBlock); size > limit {
 		return nil, fmt.Errorf("a block of %d bytes announces %d, above its limit of %d", len(block), size, limit)
 	}
 	d.block = sized(d.block, size)
