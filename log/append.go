@@ -206,7 +206,7 @@ func (l *Log) roll() error {
 	}
 	l.store.files.adopt(next.file, handle)
 	l.store.files.release(next.file)
-	l.active().producers = appendFrame(nil, &l.producers)
+	l.keepProducers(l.active())
 	l.segments, l.recent, l.newSegment = append(l.segments, next), l.recent[:0], true
 	l.store.chores.syncAfter(l, 0)
 	return nil

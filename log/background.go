@@ -110,17 +110,21 @@ func (s *Store) run() {
 		case <-s.chores.wake:
 		case <-timer.C:
 		}
-		for _, l := range s.chores.takeSyncs(time.Now()) {
-			if err := l.maintain(); err != nil && s.failed != nil {
-				s.failed(l.id, err)
-			}
+		s.doChores(time.Now())
+	}
+}
+
+func (s *Store) doChores(now time.Time) {
+	for _, l := range s.chores.takeSyncs(now) {
+		if err := l.maintain(); err != nil && s.failed != nil {
+			s.failed(l.id, err)
 		}
-		if changed, due := s.chores.takeChanged(time.Now()); due {
-			for _, l := range changed {
-				l.prepareCheckpoint()
-			}
-			s.retryLater(s.saveCheckpoint())
+	}
+	if changed, due := s.chores.takeChanged(now); due {
+		for _, l := range changed {
+			l.prepareCheckpoint()
 		}
+		s.retryLater(s.saveCheckpoint())
 	}
 }
 

@@ -147,6 +147,7 @@ func (s *Store) setAside(id ID) error {
 		}
 		s.mu.Lock()
 		delete(s.directories, id.String())
+		delete(s.chains, id.key())
 		s.mu.Unlock()
 	case s.checkpoint.get(id.key()) == progress{}:
 		return nil

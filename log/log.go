@@ -101,7 +101,7 @@ func (l *Log) shut() {
 	l.publish()
 	l.err = ErrClosed
 	l.retireSegments()
-	l.store.forget(l.id)
+	l.store.forget(l.id, l.cutChains())
 }
 
 func (l *Log) retireSegments() {

@@ -1,11 +1,6 @@
 package log
 
 import (
-	"io"
-	"math"
-	"sync/atomic"
-	"syscall"
-
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kserve-broker/kserve/protocol/errcode"
@@ -108,92 +103,4 @@ func (l *Log) newRange(seg *segment, start, end boundary) (*Range, error) {
 		log: l, file: seg.file, nextCut: seg.nextCut,
 		start: start.pos, end: end.pos, next: end.offset, committed: end.offset <= l.highWatermark,
 	}, nil
-}
-
-// cut is a link in the chain of a segment's truncations. The last link is the one yet to happen. A
-// range holds the link that was last when it was made, and so sees every later truncation.
-type cut struct {
-	pos  int64 // set before next
-	next atomic.Pointer[cut]
-}
-
-// announceCut tells the segment's ranges that the bytes from pos on are about to go.
-func (s *segment) announceCut(pos int64) {
-	if c := s.nextCut; c != nil {
-		c.pos, s.nextCut = pos, new(cut)
-		c.next.Store(s.nextCut)
-	}
-}
-
-// Range is whole batches in a segment file, which it keeps open until Release.
-type Range struct {
-	log        *Log
-	file       *file
-	nextCut    *cut
-	start, end int64
-	next       record.Offset
-	committed  bool
-	released   atomic.Bool
-}
-
-// Len returns the range's size in bytes.
-func (r *Range) Len() int { return int(r.end - r.start) }
-
-// Next returns the offset after the range's last batch.
-func (r *Range) Next() record.Offset { return r.next }
-
-// ReadAt copies from the range as an [io.ReaderAt] does. It fails with [ErrTruncated] if any of
-// the range has been cut from the log.
-func (r *Range) ReadAt(p []byte, off int64) (int, error) {
-	if r.released.Load() {
-		return 0, ErrClosed
-	}
-	if off < 0 || off > r.end-r.start {
-		return 0, io.EOF
-	}
-	n := int(min(int64(len(p)), r.end-r.start-off))
-	err := readFull(r.file.handle, p[:n], r.start+off)
-	switch {
-	case r.truncated(): // asked after the copy, since a cut is announced before it is made
-		return 0, ErrTruncated
-	case err != nil:
-		return 0, &diskError{r.log.id, "reading", err}
-	case n < len(p):
-		return n, io.EOF
-	}
-	return n, nil
-}
-
-func (r *Range) truncated() bool {
-	lowest := int64(math.MaxInt64)
-	for c := r.nextCut; c.next.Load() != nil; c = c.next.Load() {
-		lowest = min(lowest, c.pos)
-	}
-	return lowest < r.end
-}
-
-// File returns the file and the range's position in it, for sendfile. That reads the pages after it
-// returns, so ok holds only for a range that was below the high watermark, on a real disk.
-func (r *Range) File() (f syscall.Conn, offset int64, ok bool) {
-	if !r.committed || r.released.Load() || r.truncated() {
-		return nil, 0, false
-	}
-	f, ok = r.file.handle.(syscall.Conn)
-	return f, r.start, ok
-}
-
-// FirstCodec reads the compression of the range's first batch.
-func (r *Range) FirstCodec() (record.Codec, error) {
-	header := make(record.Batch, record.HeaderSize)
-	if _, err := r.ReadAt(header, 0); err != nil {
-		return 0, err
-	}
-	return header.Codec(), nil
-}
-
-// Release ends the range's use. Calling it again does nothing.
-func (r *Range) Release() {
-	if !r.released.Swap(true) {
-		r.log.store.files.release(r.file)
-	}
 }

@@ -18,14 +18,15 @@ const scanRead = 256 << 10
 type recovery struct {
 	*Log
 	saved   progress
+	chains  cutChains
 	dir     string
 	sizes   []int64  // of the segments' files
 	derived []string // the names of summaries and of half-written ones, sorted
 }
 
 // recover loads a log that has a directory. The caller holds syncMu.
-func (l *Log) recover(saved progress) error {
-	r := recovery{Log: l, saved: saved, dir: l.store.path(l.id)}
+func (l *Log) recover(saved progress, chains cutChains) error {
+	r := recovery{Log: l, saved: saved, chains: chains, dir: l.store.path(l.id)}
 	l.mu.Lock()
 	err := r.load()
 	l.mu.Unlock()
@@ -93,6 +94,7 @@ func (r *recovery) list() error {
 			continue
 		}
 		seg := newSegment(r.dir, base)
+		seg.nextCut = r.chains.last(base)
 		f, err := r.store.fs.Open(seg.file.path)
 		if err != nil {
 			return err

@@ -47,10 +47,17 @@ func (l *Log) replay(seg *segment, size, trusted int64) error {
 				seg.end.offset, l.synced.offset))
 		}
 	}
-	if seg != l.active() && seg.summarized() < size {
-		seg.producers = appendFrame(nil, &l.producers)
+	if seg != l.active() {
+		l.keepProducers(seg)
 	}
 	return nil
+}
+
+// keepProducers saves the present producer state for the summary of a segment that ends here.
+func (l *Log) keepProducers(seg *segment) {
+	if seg.summarized() < seg.end.pos {
+		seg.producers = appendFrame(nil, &l.producers)
+	}
 }
 
 // summarizeRolledLater asks the background for the summaries that rolled segments lack.

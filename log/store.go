@@ -59,6 +59,7 @@ type Store struct {
 	closed      bool
 	used        bool // Open or Delete was called, so the store may write
 	logs        map[key]*Log
+	chains      map[key]cutChains
 	directories map[string]ID // by name; the zero ID if nothing says whose it is
 }
 
@@ -72,6 +73,7 @@ func OpenStore(o StoreOptions) (*Store, error) {
 		stop:        make(chan struct{}),
 		leftovers:   map[key]struct{}{},
 		logs:        map[key]*Log{},
+		chains:      map[key]cutChains{},
 		directories: map[string]ID{},
 	}
 	var err error
@@ -109,6 +111,7 @@ func (s *Store) Open(id ID, cfg *config.Topic) (*Log, error) {
 	defer l.syncMu.Unlock()
 	s.mu.Lock()
 	owner, exists := s.directories[id.String()]
+	chains := s.chains[id.key()]
 	_, open := s.logs[id.key()]
 	if !open {
 		s.logs[id.key()] = l
@@ -131,7 +134,7 @@ func (s *Store) Open(id ID, cfg *config.Topic) (*Log, error) {
 		err = fmt.Errorf("%s holds topic id %x, not %x: delete that log first", s.path(id), owner.TopicID, id.TopicID)
 	default:
 		if err = s.sweep(id.key()); err == nil {
-			err = l.recover(saved)
+			err = l.recover(saved, chains)
 		}
 	}
 	if err == nil {
@@ -141,7 +144,7 @@ func (s *Store) Open(id ID, cfg *config.Topic) (*Log, error) {
 	l.err = ErrClosed
 	l.retireSegments()
 	l.mu.Unlock()
-	s.forget(id)
+	s.forget(id, chains)
 	if _, damaged := errors.AsType[*DamageError](err); damaged {
 		return nil, err
 	}
@@ -165,10 +168,13 @@ func (s *Store) enter() error {
 	return nil
 }
 
-func (s *Store) forget(id ID) {
+func (s *Store) forget(id ID, chains cutChains) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.logs, id.key())
+	if s.chains[id.key()] = chains; chains == nil {
+		delete(s.chains, id.key())
+	}
 }
 
 // Close closes every log and saves the checkpoint. A nil error means that all that was appended is

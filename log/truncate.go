@@ -70,6 +70,7 @@ func (l *Log) empty(start record.Offset) error {
 		if err := l.create(start); err != nil {
 			return &diskError{l.id, "starting a segment", err}
 		}
+		l.markChanged()
 		return nil
 	}
 	old := l.segments[0]
