@@ -51,11 +51,12 @@ linters:
       rules:
         leaves:
           list-mode: lax
-          files: ["**/internal/config/**", "**/internal/vfs/**", "**/internal/memnet/**", "**/internal/wire/**", "**/internal/datadir/**", "!$test"]
+          files: ["**/internal/config/**", "**/internal/vfs/**", "**/internal/memnet/**", "**/internal/wire/**", "**/internal/backoff/**", "**/internal/datadir/**", "!$test"]
           allow:
             - github.com/kserve-broker/kserve/internal/config
             - github.com/kserve-broker/kserve/internal/vfs
             - github.com/kserve-broker/kserve/internal/wire
+            - github.com/kserve-broker/kserve/internal/backoff
           deny: &upward
             - pkg: github.com/kserve-broker/kserve
               desc: imports point down the package table in docs/architecture.md
@@ -72,6 +73,7 @@ linters:
             - github.com/kserve-broker/kserve/internal/config
             - github.com/kserve-broker/kserve/internal/vfs
             - github.com/kserve-broker/kserve/internal/wire
+            - github.com/kserve-broker/kserve/internal/backoff
             - github.com/kserve-broker/kserve/protocol
             - github.com/kserve-broker/kserve/log
           deny: *upward
@@ -82,6 +84,7 @@ linters:
             - github.com/kserve-broker/kserve/internal/config
             - github.com/kserve-broker/kserve/internal/vfs
             - github.com/kserve-broker/kserve/internal/wire
+            - github.com/kserve-broker/kserve/internal/backoff
             - github.com/kserve-broker/kserve/protocol
             - github.com/kserve-broker/kserve/log
             - github.com/kserve-broker/kserve/cluster

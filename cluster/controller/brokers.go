@@ -1,0 +1,141 @@
+package controller
+
+import (
+	"time"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/wire"
+)
+
+// session is what the controller has heard from one run of a broker. None of it is in the log: a
+// new controller starts every session afresh and learns the rest from the next heartbeats.
+type session struct {
+	heard   time.Time
+	applied uint64
+	logs    map[metadata.PartitionID]*LogReport
+}
+
+// sessions has an element for every registered broker. A new registration replaces it.
+type sessions map[metadata.NodeID]*session
+
+// renew gives every broker a full session, for a controller that has not been listening.
+func (s sessions) renew(image *metadata.Image, now time.Time) {
+	for _, b := range image.Brokers() {
+		if s[b.ID] == nil {
+			s[b.ID] = new(session)
+		}
+		s[b.ID].heard = now
+	}
+}
+
+// report returns what a broker has said of its log since the partition lost its leader, or nil.
+func (s sessions) report(id metadata.NodeID, p *metadata.Partition) *LogReport {
+	if s[id] != nil {
+		if r := s[id].logs[p.ID]; r != nil && r.LeaderEpoch == p.LeaderEpoch {
+			return r
+		}
+	}
+	return nil
+}
+
+func (r *Registration) decide(d *decision) (wire.Struct, error) {
+	b, old := r.Broker, d.Broker(r.Broker.ID)
+	if old != nil && old.Incarnation == b.Incarnation {
+		return nil, nil // a retry
+	}
+	counters := d.Counters
+	counters.LastBrokerEpoch++
+	b.Epoch, b.State = counters.LastBrokerEpoch, metadata.Starting
+	d.emit(&counters)
+	d.emit(&b)
+	d.sessions[b.ID] = &session{heard: d.now}
+
+	switch {
+	case old == nil:
+	case old.Directory != b.Directory:
+		d.warn("broker %d is back with an empty disk; it will copy its replicas again", b.ID)
+		d.eachReplica(b.ID, func(c *change) { c.forget(b.ID) })
+	case old.Epoch != r.CleanEpoch:
+		d.inform("broker %d is back after an unclean stop; it leaves every ISR until it has caught up", b.ID)
+		d.eachReplica(b.ID, func(c *change) { c.distrust(b.ID) })
+	default:
+		// Its logs are whole, so it keeps what it has. But as a leader it has lost track of its
+		// followers and of the high watermark, and that takes a new epoch.
+		d.eachReplica(b.ID, func(c *change) { c.newEpoch = c.Leader == b.ID })
+	}
+	return nil, nil
+}
+
+func (h *Heartbeat) decide(d *decision) (wire.Struct, error) {
+	b, err := d.sender(h.Sender)
+	if err != nil {
+		return nil, err
+	}
+	s := d.sessions[b.ID]
+	s.heard, s.applied = d.now, h.Applied
+	s.logs = make(map[metadata.PartitionID]*LogReport, len(h.Logs))
+	for i := range h.Logs {
+		s.logs[h.Logs[i].Partition] = &h.Logs[i]
+	}
+
+	switch {
+	case b.State == metadata.Stopped:
+	case h.Leaving:
+		d.inform("broker %d is stopping", b.ID)
+		d.setState(b, metadata.Stopped)
+	case b.State != metadata.Active && h.Applied > 0:
+		if b.State == metadata.Fenced {
+			d.inform("broker %d is no longer fenced", b.ID)
+		}
+		d.setState(b, metadata.Active)
+	default:
+		for _, report := range h.Logs {
+			if p := d.Partition(report.Partition); p != nil {
+				d.commit(d.edit(p))
+			}
+		}
+	}
+	return nil, nil
+}
+
+// expireSessions fences the brokers that have been silent for too long.
+func (d *decision) expireSessions() {
+	for _, b := range d.Brokers() {
+		if b.Live() && d.now.Sub(d.sessions[b.ID].heard) >= d.cfg.SessionTimeout {
+			d.warn("broker %d is fenced: no heartbeat for %v", b.ID, d.cfg.SessionTimeout)
+			d.setState(b, metadata.Fenced)
+		}
+	}
+}
+
+// fenceGone fences a broker whose process is known to have ended.
+func (d *decision) fenceGone(gone Sender) {
+	if b, err := d.sender(gone); err == nil && b.Live() {
+		d.warn("broker %d is fenced: nothing listens at %s", b.ID, b.PeerAddr())
+		d.setState(b, metadata.Fenced)
+	}
+}
+
+// setState records a broker's new state and what follows from it: one that is not live leaves
+// every ISR, and either way an election may have become possible.
+func (d *decision) setState(old *metadata.Broker, state metadata.BrokerState) {
+	b := *old
+	b.State = state
+	d.emit(&b)
+	d.eachReplica(b.ID, func(c *change) {
+		if !b.Live() {
+			c.dropFromISR(b.ID)
+		}
+	})
+}
+
+// eachReplica edits every partition that is assigned to a broker.
+func (d *decision) eachReplica(id metadata.NodeID, edit func(*change)) {
+	for p := range d.Partitions() {
+		if p.HasReplica(id) {
+			c := d.edit(p)
+			edit(c)
+			d.commit(c)
+		}
+	}
+}

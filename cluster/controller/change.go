@@ -1,0 +1,111 @@
+package controller
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+)
+
+// change is a partition's next state in the making. Every change of leader or ISR goes through
+// one, so the rules that tie the ISR, the eligible replicas and the epochs together stand here only.
+type change struct {
+	metadata.Partition
+	before *metadata.Partition
+	minISR int
+	// newEpoch raises the leader epoch even if the leader stays.
+	newEpoch bool
+	// always raises the partition epoch even if nothing else changes.
+	always bool
+}
+
+func (d *decision) edit(p *metadata.Partition) *change {
+	return &change{Partition: *p, before: p, minISR: d.MinISR(p)}
+}
+
+// commit elects a leader if the partition needs one and can have one, and emits what changed.
+func (d *decision) commit(c *change) {
+	if !c.InISR(c.Leader) {
+		d.elect(c)
+	}
+	if c.newEpoch || c.Leader != c.before.Leader {
+		c.LeaderEpoch++
+	}
+	if c.always || c.differs() {
+		c.Epoch++
+		next := c.Partition
+		d.emit(&next)
+	}
+}
+
+func (c *change) differs() bool {
+	return c.LeaderEpoch != c.before.LeaderEpoch ||
+		!slices.Equal(c.Replicas, c.before.Replicas) || !slices.Equal(c.ISR, c.before.ISR) ||
+		!slices.Equal(c.Eligible, c.before.Eligible) || !slices.Equal(c.LastKnown, c.before.LastKnown)
+}
+
+// setISR replaces the ISR. At or above the minimum the high watermark moves on without those
+// outside, who thereby stop being candidates. Below it, whoever leaves stays eligible.
+func (c *change) setISR(isr []metadata.NodeID) {
+	if len(isr) >= c.minISR {
+		c.Eligible, c.LastKnown = nil, nil
+	} else {
+		c.Eligible = without(union(c.Eligible, c.ISR), isr...)
+		c.LastKnown = without(c.LastKnown, isr...)
+	}
+	c.ISR = isr
+}
+
+// dropFromISR removes a replica that is whole but absent.
+func (c *change) dropFromISR(id metadata.NodeID) { c.setISR(without(c.ISR, id)) }
+
+// distrust removes a replica that may have lost its unsynced tail.
+func (c *change) distrust(id metadata.NodeID) {
+	c.dropFromISR(id)
+	if c.Trusted(id) {
+		c.Eligible = without(c.Eligible, id)
+		c.LastKnown = union(c.LastKnown, []metadata.NodeID{id})
+	}
+}
+
+// forget removes a replica that has lost everything.
+func (c *change) forget(id metadata.NodeID) {
+	c.distrust(id)
+	c.LastKnown = without(c.LastKnown, id)
+}
+
+// reconfigure emits a record that may change min.insync.replicas for the given topics. Eligibility
+// rests on the minimum that held when a replica left, so under a new one it is withdrawn.
+func (d *decision) reconfigure(r metadata.Record, topics iter.Seq[*metadata.Topic]) {
+	before := d.Image
+	d.emit(r)
+	for t := range topics {
+		t = d.Topic(t.ID)
+		changed := before.TopicMinISR(before.Topic(t.ID)) != d.TopicMinISR(t)
+		for p := range t.Partitions() {
+			c := d.edit(p)
+			if changed {
+				c.Eligible, c.LastKnown = nil, union(c.LastKnown, c.Eligible)
+				c.setISR(c.ISR)
+			}
+			d.commit(c) // in any case: unclean elections may just have been allowed
+		}
+	}
+}
+
+// without returns the members of list that are not among drop. Like union, it leaves its
+// arguments alone, since they belong to an image.
+func without(list []metadata.NodeID, drop ...metadata.NodeID) []metadata.NodeID {
+	return filter(list, func(id metadata.NodeID) bool { return !slices.Contains(drop, id) })
+}
+
+func union(a, b []metadata.NodeID) []metadata.NodeID { return slices.Concat(a, without(b, a...)) }
+
+func filter(list []metadata.NodeID, keep func(metadata.NodeID) bool) (kept []metadata.NodeID) {
+	for _, id := range list {
+		if keep(id) {
+			kept = append(kept, id)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,102 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/internal/backoff"
+	"github.com/kserve-broker/kserve/internal/wire"
+)
+
+// Caller takes a request to whichever node leads the quorum.
+type Caller interface {
+	Call(ctx context.Context, request []byte) ([]byte, error)
+}
+
+// Client is a broker's way to the controller. Its methods follow the controller across elections
+// until their context ends, so a request may be carried out more than once.
+type Client struct {
+	quorum Caller
+}
+
+// NewClient returns a client that calls through the quorum's links.
+func NewClient(quorum Caller) *Client { return &Client{quorum} }
+
+// Register returns once the broker's registration is committed.
+func (c *Client) Register(ctx context.Context, r Registration) error {
+	_, err := c.call(ctx, &r, nil)
+	return err
+}
+
+// Heartbeat renews a session.
+func (c *Client) Heartbeat(ctx context.Context, h Heartbeat) error {
+	_, err := c.call(ctx, &h, nil)
+	return err
+}
+
+// AlterPartition proposes new ISRs, and returns for each nil or the reason for its refusal. Only
+// the metadata log says what the ISR is: a refusal may follow an earlier attempt's success.
+func (c *Client) AlterPartition(ctx context.Context, r ISRChanges) ([]error, error) {
+	var results codes
+	if _, err := c.call(ctx, &r, &results); err != nil {
+		return nil, err
+	}
+	if len(results) != len(r.Changes) {
+		return nil, fmt.Errorf("the controller answered %d of %d ISR changes", len(results), len(r.Changes))
+	}
+	refusals := make([]error, len(results))
+	for i, code := range results {
+		refusals[i] = kerr.ErrorForCode(code)
+	}
+	return refusals, nil
+}
+
+// ReportFailures returns the index of a metadata entry by which the replicas are no longer trusted.
+func (c *Client) ReportFailures(ctx context.Context, r Failures) (uint64, error) {
+	return c.call(ctx, &r, nil)
+}
+
+// AllocateProducerIDs returns count unused producer ids, starting at first.
+func (c *Client) AllocateProducerIDs(ctx context.Context) (first, count int64, err error) {
+	var block producerIDs
+	_, err = c.call(ctx, &producerIDs{}, &block)
+	return block.first, block.count, err
+}
+
+// Forward has the controller answer an admin request. It also returns the index of the metadata
+// entry that the answer rests on.
+func (c *Client) Forward(ctx context.Context, req kmsg.Request) (kmsg.Response, uint64, error) {
+	var reply forwarded
+	index, err := c.call(ctx, &forwarded{req.Key(), req.GetVersion(), req.AppendTo(nil)}, &reply)
+	if err != nil {
+		return nil, 0, err
+	}
+	resp := req.ResponseKind()
+	return resp, index, resp.ReadFrom(reply.body)
+}
+
+func (c *Client) call(ctx context.Context, req request, body wire.Struct) (uint64, error) {
+	payload := wire.Append([]byte{byte(req.kind())}, req)
+	retry := backoff.New(2*time.Millisecond, 200*time.Millisecond)
+	for {
+		raw, err := c.quorum.Call(ctx, payload)
+		if err != nil {
+			if !retry.Sleep(ctx) {
+				return 0, fmt.Errorf("no controller answered: %w", ctx.Err())
+			}
+			continue
+		}
+		var a answer
+		if err := wire.Decode(raw, &a); err != nil {
+			return 0, err
+		}
+		if err := kerr.ErrorForCode(a.code); err != nil || body == nil {
+			return a.index, err
+		}
+		return a.index, wire.Decode(a.body, body)
+	}
+}

@@ -1,0 +1,86 @@
+package controller
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/wire"
+)
+
+// decision is one log entry in the making. It does no I/O and reads no clock: requests are decided
+// one after another against a scratch image, so each sees what those before it have changed.
+type decision struct {
+	*metadata.Draft
+	cfg      *config.Node
+	sessions sessions
+	now      time.Time
+
+	records []metadata.Record
+	// notes tell the operator what was decided, and are logged once it is committed.
+	notes []note
+}
+
+type note struct {
+	warning bool
+	text    string
+}
+
+// maxNotes bounds the lines logged for one entry, which may change every partition.
+const maxNotes = 20
+
+func (d *decision) emit(r metadata.Record) {
+	if err := d.Apply(r); err != nil {
+		panic("controller: decided on an impossible record: " + err.Error())
+	}
+	d.records = append(d.records, r)
+}
+
+func (d *decision) note(n note) {
+	if len(d.notes) < maxNotes {
+		d.notes = append(d.notes, n)
+	}
+}
+
+func (d *decision) inform(format string, args ...any) {
+	d.note(note{false, fmt.Sprintf(format, args...)})
+}
+func (d *decision) warn(format string, args ...any) { d.note(note{true, fmt.Sprintf(format, args...)}) }
+
+func (d *decision) name(p *metadata.Partition) string {
+	return d.Topic(p.ID.Topic).Describe(p.ID.Index)
+}
+
+// sender returns the registration that a request was sent under, if that is the current one.
+func (d *decision) sender(s Sender) (*metadata.Broker, error) {
+	switch b := d.Broker(s.ID); {
+	case b == nil:
+		return nil, kerr.BrokerIDNotRegistered
+	case b.Epoch != s.Epoch:
+		return nil, kerr.StaleBrokerEpoch
+	default:
+		return b, nil
+	}
+}
+
+// takeOffice is a new controller's first decision.
+func (d *decision) takeOffice() {
+	if counters := d.Counters; counters.StaticMinISR != d.cfg.MinInsyncReplicas {
+		counters.StaticMinISR = d.cfg.MinInsyncReplicas
+		d.reconfigure(&counters, d.Topics())
+	}
+}
+
+// producerIDBlock is how many producer ids a broker gets for one entry in the log.
+const producerIDBlock = 1000
+
+func (*producerIDs) decide(d *decision) (wire.Struct, error) {
+	counters := d.Counters
+	block := &producerIDs{counters.NextProducerID, producerIDBlock}
+	counters.NextProducerID += block.count
+	d.emit(&counters)
+	return block, nil
+}

@@ -1,0 +1,76 @@
+package controller
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+)
+
+// topicRef is how a DeleteTopics request names a topic: rightly by its name or its id, not both.
+type topicRef struct {
+	named bool
+	name  string
+	id    metadata.UUID
+}
+
+func (d *decision) deleteTopics(req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopicsResponse {
+	var refs []topicRef
+	for _, name := range req.TopicNames {
+		refs = append(refs, topicRef{named: true, name: name})
+	}
+	for _, t := range req.Topics {
+		ref := topicRef{named: t.Topic != nil, id: t.TopicID}
+		if ref.named {
+			ref.name = *t.Topic
+		}
+		refs = append(refs, ref)
+	}
+	refs, repeated := distinct(refs, func(r topicRef) topicRef { return r })
+
+	resp := kmsg.NewPtrDeleteTopicsResponse()
+	before := d.Image
+	for _, ref := range refs {
+		result := kmsg.DeleteTopicsResponseTopic{TopicID: ref.id}
+		if ref.named {
+			result.Topic = &ref.name
+		}
+		t, err := findDoomed(&before, ref, repeated)
+		switch {
+		case !d.cfg.DeleteTopics && req.Version < 3:
+			err = kerr.InvalidRequest
+		case !d.cfg.DeleteTopics:
+			err = errcode.New(kerr.TopicDeletionDisabled, "Topics cannot be deleted while delete.topic.enable is false.")
+		case err == nil:
+			result.Topic, result.TopicID = &t.Name, t.ID
+			d.emit(&metadata.TopicRemoved{ID: t.ID})
+			d.inform("topic %s deleted", t.Name)
+		}
+		result.ErrorCode, result.ErrorMessage = errcode.Of(err), errcode.Message(err)
+		resp.Topics = append(resp.Topics, result)
+	}
+	return resp
+}
+
+// findDoomed resolves a reference. A topic that the request names twice, in any way, is spared.
+func findDoomed(image *metadata.Image, ref topicRef, repeated map[topicRef]bool) (*metadata.Topic, error) {
+	if ref.named == (ref.id != metadata.UUID{}) {
+		return nil, errcode.New(kerr.InvalidRequest, "Give either a topic's name or its id.")
+	}
+	if repeated[ref] {
+		return nil, errRepeatedName
+	}
+	t, unknown := image.Topic(ref.id), kerr.UnknownTopicID
+	if ref.named {
+		t, unknown = image.TopicNamed(ref.name), kerr.UnknownTopicOrPartition
+	}
+	if t == nil {
+		return nil, unknown
+	}
+	_, byName := repeated[topicRef{named: true, name: t.Name}]
+	if _, byID := repeated[topicRef{id: t.ID}]; byName && byID {
+		return nil, errRepeatedName
+	}
+	return t, nil
+}

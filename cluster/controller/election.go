@@ -1,0 +1,125 @@
+package controller
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// elect finds a leader for a partition whose ISR does not hold one, or leaves it offline.
+func (d *decision) elect(c *change) {
+	if c.Leader = d.leastBusy(c, c.ISR); len(c.ISR) > 0 {
+		return // at worst they are all still starting, and will soon be active or fenced
+	}
+	if c.Leader = d.leastBusy(c, c.Eligible); c.Leader != metadata.NoNode {
+		c.setISR([]metadata.NodeID{c.Leader})
+		return
+	}
+	if c.before.Leader != metadata.NoNode || c.newEpoch {
+		return // the replicas report their logs once they have seen the partition go offline
+	}
+	if len(c.Eligible) == 0 {
+		if c.Leader = d.recoverer(c); c.Leader != metadata.NoNode {
+			c.setISR([]metadata.NodeID{c.Leader})
+			return
+		}
+	}
+	if d.allowsUnclean(c) && !slices.ContainsFunc(c.Replicas, d.owesReport(c)) {
+		d.electUnclean(c)
+	}
+}
+
+func (d *decision) active(id metadata.NodeID) bool { return d.Broker(id).IsActive() }
+
+// leastBusy returns the active candidate that leads the fewest partitions, or NoNode. Ties go to
+// the one that comes first in the assignment.
+func (d *decision) leastBusy(c *change, candidates []metadata.NodeID) metadata.NodeID {
+	best := metadata.NoNode
+	for _, id := range c.Replicas {
+		if slices.Contains(candidates, id) && d.active(id) && (best == metadata.NoNode || d.Load(id).Leads < d.Load(best).Leads) {
+			best = id
+		}
+	}
+	return best
+}
+
+// recoverer chooses a leader when no trusted replica is left. It returns NoNode while a replica
+// that may hold committed records has not been heard from.
+func (d *decision) recoverer(c *change) metadata.NodeID {
+	report := func(id metadata.NodeID) *LogReport { return d.sessions.report(id, c.before) }
+	silent := func(id metadata.NodeID) bool { return report(id) == nil }
+
+	witnesses := filter(c.LastKnown, func(id metadata.NodeID) bool { return silent(id) || !report(id).Damaged })
+	if len(witnesses) == 0 {
+		witnesses = filter(c.Replicas, func(id metadata.NodeID) bool { return d.Broker(id) != nil })
+	}
+	if slices.ContainsFunc(witnesses, silent) || slices.ContainsFunc(c.Replicas, d.owesReport(c)) {
+		return metadata.NoNode
+	}
+	best := d.mostComplete(c, witnesses)
+	if len(best) == 0 {
+		return metadata.NoNode
+	}
+	// Another replica may have kept a tail that the witnesses lost, but a newer epoch alone does
+	// not show that. It may come from a deposed leader whose batches were never accepted, at
+	// offsets where older batches have since been committed. Its log must extend the witness's.
+	heirs := filter(c.Replicas, func(id metadata.NodeID) bool {
+		return slices.Contains(best, id) || !silent(id) && report(id).extends(report(best[0]))
+	})
+	return d.leastBusy(c, d.mostComplete(c, heirs))
+}
+
+// owesReport returns a test for the replicas that are running and have yet to report their log.
+func (d *decision) owesReport(c *change) func(metadata.NodeID) bool {
+	return func(id metadata.NodeID) bool { return d.Broker(id).Live() && d.sessions.report(id, c.before) == nil }
+}
+
+// mostComplete returns those candidates whose reported logs are the most complete.
+func (d *decision) mostComplete(c *change, candidates []metadata.NodeID) (best []metadata.NodeID) {
+	var top *LogReport
+	for _, id := range candidates {
+		switch r := d.sessions.report(id, c.before); {
+		case r == nil || r.Damaged:
+		case top == nil || r.compare(top) > 0:
+			top, best = r, []metadata.NodeID{id}
+		case r.compare(top) == 0:
+			best = append(best, id)
+		}
+	}
+	return best
+}
+
+func (d *decision) allowsUnclean(c *change) bool {
+	return d.cfg.Topic(d.Dynamic(d.cfg.ID), d.Topic(c.ID.Topic).Overrides).UncleanLeaderElection
+}
+
+// electUnclean elects the most complete active replica, though committed records may be lost.
+func (d *decision) electUnclean(c *change) {
+	c.Leader = d.leastBusy(c, d.mostComplete(c, filter(c.Replicas, d.active)))
+	if c.Leader != metadata.NoNode {
+		c.ISR, c.Eligible, c.LastKnown = []metadata.NodeID{c.Leader}, nil, nil
+		d.warn("%s: unclean election of broker %d; acknowledged records may be lost", d.name(c.before), c.Leader)
+	}
+}
+
+// compare orders logs by the epoch of their last batch, then by their end. Retention can empty a
+// log, which then has no last batch; only its end says how far it had come.
+func (r *LogReport) compare(other *LogReport) int {
+	if len(r.Epochs) == 0 || len(other.Epochs) == 0 {
+		return cmp.Or(cmp.Compare(r.End, other.End), cmp.Compare(len(r.Epochs), len(other.Epochs)))
+	}
+	return cmp.Or(cmp.Compare(r.lastEpoch(), other.lastEpoch()), cmp.Compare(r.End, other.End))
+}
+
+func (r *LogReport) lastEpoch() record.Epoch { return r.Epochs[0].Epoch }
+
+// extends reports whether the log is known to hold all of the other. Two logs that agree on the
+// epoch at one offset agree on everything before it.
+func (r *LogReport) extends(other *LogReport) bool {
+	if len(other.Epochs) == 0 {
+		return r.End >= other.End
+	}
+	return slices.ContainsFunc(r.Epochs, func(e EpochEnd) bool { return e.Epoch == other.lastEpoch() && e.End >= other.End })
+}

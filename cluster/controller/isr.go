@@ -1,0 +1,72 @@
+package controller
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+)
+
+func (r *ISRChanges) decide(d *decision) (wire.Struct, error) {
+	if _, err := d.sender(r.Sender); err != nil {
+		return nil, err
+	}
+	results := make(codes, len(r.Changes))
+	for i, proposal := range r.Changes {
+		results[i] = errcode.Of(d.alterPartition(r.ID, proposal))
+	}
+	return &results, nil
+}
+
+func (d *decision) alterPartition(leader metadata.NodeID, proposal ISRChange) error {
+	p := d.Partition(proposal.Partition)
+	switch {
+	case p == nil:
+		return kerr.UnknownTopicID
+	case p.Leader != leader || p.LeaderEpoch != proposal.LeaderEpoch:
+		return kerr.FencedLeaderEpoch
+	case p.Epoch != proposal.PartitionEpoch:
+		return kerr.InvalidUpdateVersion
+	}
+	var isr []metadata.NodeID
+	for _, member := range proposal.ISR {
+		if !p.HasReplica(member.ID) || slices.Contains(isr, member.ID) {
+			return kerr.InvalidRequest
+		}
+		// The epoch shows that the broker has not restarted, and perhaps lost records, since the
+		// leader saw it in sync (KIP-903).
+		if b, err := d.sender(member); !p.InISR(member.ID) && (err != nil || !b.IsActive()) {
+			return kerr.IneligibleReplica
+		}
+		isr = append(isr, member.ID)
+	}
+	if !slices.Contains(isr, leader) {
+		return kerr.InvalidRequest
+	}
+	c := d.edit(p)
+	c.setISR(isr)
+	// A leader proposes the ISR that it already has in order to void its earlier proposals.
+	c.always = true
+	d.commit(c)
+	return nil
+}
+
+func (r *Failures) decide(d *decision) (wire.Struct, error) {
+	if _, err := d.sender(r.Sender); err != nil {
+		return nil, err
+	}
+	for _, id := range r.Partitions {
+		if p := d.Partition(id); p != nil && p.HasReplica(r.ID) {
+			c := d.edit(p)
+			c.distrust(r.ID)
+			// The broker keeps its epoch, so only a new leader epoch stops the leader from taking
+			// it back on the strength of fetches made before the failure.
+			c.newEpoch = true
+			d.commit(c)
+		}
+	}
+	return nil, nil
+}

@@ -1,0 +1,213 @@
+package controller
+
+import (
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// kind is the first byte of a request. Nodes of different releases talk to each other, so a value
+// is never reused.
+type kind byte
+
+const (
+	kindRegistration kind = iota + 1
+	kindHeartbeat
+	kindISRChanges
+	kindFailures
+	kindProducerIDs
+	kindForwarded
+)
+
+// request is something that a broker asks of the controller.
+type request interface {
+	wire.Struct
+	kind() kind
+	// decide adds the request's records to the decision and returns the answer's body, if any.
+	decide(d *decision) (wire.Struct, error)
+}
+
+func newRequest(k kind) request {
+	switch k {
+	case kindRegistration:
+		return new(Registration)
+	case kindHeartbeat:
+		return new(Heartbeat)
+	case kindISRChanges:
+		return new(ISRChanges)
+	case kindFailures:
+		return new(Failures)
+	case kindProducerIDs:
+		return new(producerIDs)
+	case kindForwarded:
+		return new(forwarded)
+	}
+	return nil
+}
+
+func (*Registration) kind() kind { return kindRegistration }
+func (*Heartbeat) kind() kind    { return kindHeartbeat }
+func (*ISRChanges) kind() kind   { return kindISRChanges }
+func (*Failures) kind() kind     { return kindFailures }
+func (*producerIDs) kind() kind  { return kindProducerIDs }
+func (*forwarded) kind() kind    { return kindForwarded }
+
+// answer wraps every reply.
+type answer struct {
+	code int16
+	// index is a point in the log at which whatever the request changed is committed.
+	index uint64
+	body  []byte
+}
+
+func (a *answer) Fields(c *wire.Codec) {
+	wire.Int(c, &a.code)
+	wire.Int(c, &a.index)
+	c.Bytes(&a.body)
+}
+
+// Sender names one run of a broker. The controller refuses what an earlier run sent.
+type Sender struct {
+	ID    metadata.NodeID
+	Epoch metadata.BrokerEpoch
+}
+
+// Fields implements [wire.Struct].
+func (s *Sender) Fields(c *wire.Codec) {
+	wire.Int(c, &s.ID)
+	wire.Int(c, &s.Epoch)
+}
+
+// Registration announces a new run of a broker. The controller fills in its epoch and state.
+type Registration struct {
+	Broker metadata.Broker
+	// CleanEpoch is the broker epoch named by the clean-stop marker in its data directory.
+	CleanEpoch metadata.BrokerEpoch
+}
+
+// Fields implements [wire.Struct].
+func (r *Registration) Fields(c *wire.Codec) {
+	c.Nested(&r.Broker)
+	wire.Int(c, &r.CleanEpoch)
+}
+
+// Heartbeat renews a broker's session.
+type Heartbeat struct {
+	Sender
+	// Applied is the last metadata entry that the broker has acted on. It is 0 until the broker
+	// has acted on its own registration, and so cannot serve yet.
+	Applied uint64
+	// Leaving asks the controller to move all leadership away, for a clean stop.
+	Leaving bool
+	// Logs describes the broker's replica of every partition that has no leader.
+	Logs []LogReport
+}
+
+// Fields implements [wire.Struct].
+func (h *Heartbeat) Fields(c *wire.Codec) {
+	h.Sender.Fields(c)
+	wire.Int(c, &h.Applied)
+	c.Bool(&h.Leaving)
+	wire.Structs(c, &h.Logs)
+}
+
+// LogReport says how complete a replica is. It holds for one leader epoch without a leader, in
+// which the log cannot change.
+type LogReport struct {
+	Partition   metadata.PartitionID
+	LeaderEpoch record.Epoch
+	// Damaged replicas cannot be read, and so cannot lead.
+	Damaged bool
+	End     record.Offset
+	// Epochs lists the last few leader epochs that have batches in the log, newest first.
+	Epochs []EpochEnd
+}
+
+// Fields implements [wire.Struct].
+func (r *LogReport) Fields(c *wire.Codec) {
+	r.Partition.Fields(c)
+	wire.Int(c, &r.LeaderEpoch)
+	c.Bool(&r.Damaged)
+	wire.Int(c, &r.End)
+	wire.Structs(c, &r.Epochs)
+}
+
+// EpochEnd is where a leader epoch's batches end in one log.
+type EpochEnd struct {
+	Epoch record.Epoch
+	End   record.Offset
+}
+
+// Fields implements [wire.Struct].
+func (e *EpochEnd) Fields(c *wire.Codec) {
+	wire.Int(c, &e.Epoch)
+	wire.Int(c, &e.End)
+}
+
+// ISRChanges is a leader's AlterPartition request.
+type ISRChanges struct {
+	Sender
+	Changes []ISRChange
+}
+
+// Fields implements [wire.Struct].
+func (r *ISRChanges) Fields(c *wire.Codec) {
+	r.Sender.Fields(c)
+	wire.Structs(c, &r.Changes)
+}
+
+// ISRChange proposes a partition's next ISR, on the strength of the state named by its two epochs.
+type ISRChange struct {
+	Partition      metadata.PartitionID
+	LeaderEpoch    record.Epoch
+	PartitionEpoch int32
+	// ISR names each member with the broker epoch in which the leader saw it in sync.
+	ISR []Sender
+}
+
+// Fields implements [wire.Struct].
+func (r *ISRChange) Fields(c *wire.Codec) {
+	r.Partition.Fields(c)
+	wire.Int(c, &r.LeaderEpoch)
+	wire.Int(c, &r.PartitionEpoch)
+	wire.Structs(c, &r.ISR)
+}
+
+// codes answers ISRChanges with one Kafka error code for each change.
+type codes []int16
+
+func (r *codes) Fields(c *wire.Codec) { wire.Ints(c, (*[]int16)(r)) }
+
+// Failures names replicas whose logs are damaged or have failed a sync.
+type Failures struct {
+	Sender
+	Partitions []metadata.PartitionID
+}
+
+// Fields implements [wire.Struct].
+func (r *Failures) Fields(c *wire.Codec) {
+	r.Sender.Fields(c)
+	wire.Structs(c, &r.Partitions)
+}
+
+// producerIDs asks for a block of producer ids, and is its own answer.
+type producerIDs struct {
+	first, count int64
+}
+
+func (r *producerIDs) Fields(c *wire.Codec) {
+	wire.Int(c, &r.first)
+	wire.Int(c, &r.count)
+}
+
+// forwarded carries a client's admin request, or the response to it, in Kafka's encoding.
+type forwarded struct {
+	key, version int16
+	body         []byte
+}
+
+func (r *forwarded) Fields(c *wire.Codec) {
+	wire.Int(c, &r.key)
+	wire.Int(c, &r.version)
+	c.Bytes(&r.body)
+}

@@ -1,0 +1,149 @@
+package controller
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+)
+
+// assignment lists each new partition's replicas, the preferred leader first.
+type assignment [][]metadata.NodeID
+
+// candidate is a broker's standing while one topic is placed.
+type candidate struct {
+	*metadata.Broker
+	topic, cluster metadata.Load
+}
+
+// place assigns count more partitions of a topic, which is nil if new.
+//
+// Leaders go round the active brokers. A partition's other replicas take active brokers before
+// absent ones, and then racks that it does not use yet. Among equals, the broker with the least of
+// this topic wins, and then the one with the least of the cluster, so that many small topics
+// spread as well as one large one.
+func place(image *metadata.Image, topic *metadata.Topic, count int32, factor int) (assignment, error) {
+	brokers := image.Brokers()
+	switch {
+	case !slices.ContainsFunc(brokers, (*metadata.Broker).IsActive):
+		return nil, errcode.New(kerr.InvalidReplicationFactor, "No broker is active, so no partition can be placed.")
+	case factor > len(brokers):
+		return nil, errcode.New(kerr.InvalidReplicationFactor,
+			"A replication factor of %d needs %[1]d brokers, but only %d are registered: lower the factor, or start more brokers (kserve --brokers %[1]d).",
+			factor, len(brokers))
+	}
+	candidates := make([]*candidate, len(brokers))
+	for i, b := range brokers {
+		candidates[i] = &candidate{Broker: b, topic: shareOf(topic, b.ID), cluster: image.Load(b.ID)}
+	}
+
+	placed := make(assignment, count)
+	for i := range placed {
+		leader := slices.MinFunc(candidates, func(a, b *candidate) int {
+			return cmp.Or(activeFirst(a, b), cmp.Compare(a.topic.Leads, b.topic.Leads),
+				cmp.Compare(a.cluster.Leads, b.cluster.Leads), emptierFirst(a, b))
+		})
+		leader.topic.Leads++
+		leader.cluster.Leads++
+		chosen := []*candidate{leader}
+		for len(chosen) < factor {
+			chosen = append(chosen, nextFollower(candidates, chosen))
+		}
+		for _, c := range chosen {
+			c.topic.Replicas++
+			c.cluster.Replicas++
+			placed[i] = append(placed[i], c.ID)
+		}
+	}
+	return placed, nil
+}
+
+func nextFollower(candidates, chosen []*candidate) *candidate {
+	inRack := func(c *candidate) (n int) {
+		for _, other := range chosen {
+			if other.Rack == c.Rack {
+				n++
+			}
+		}
+		return n
+	}
+	// Looking from the leader onwards gives ties to a different broker for each leader.
+	start := slices.Index(candidates, chosen[0])
+	var best *candidate
+	for i := range candidates {
+		c := candidates[(start+i)%len(candidates)]
+		if !slices.Contains(chosen, c) &&
+			(best == nil || cmp.Or(activeFirst(c, best), cmp.Compare(inRack(c), inRack(best)), emptierFirst(c, best)) < 0) {
+			best = c
+		}
+	}
+	return best
+}
+
+func activeFirst(a, b *candidate) int {
+	switch {
+	case a.IsActive() == b.IsActive():
+		return 0
+	case a.IsActive():
+		return -1
+	}
+	return 1
+}
+
+// emptierFirst compares followerships, since leaderships are balanced on their own.
+func emptierFirst(a, b *candidate) int {
+	follows := func(l metadata.Load) int { return l.Replicas - l.Leads }
+	return cmp.Or(cmp.Compare(follows(a.topic), follows(b.topic)), cmp.Compare(follows(a.cluster), follows(b.cluster)))
+}
+
+func shareOf(topic *metadata.Topic, id metadata.NodeID) (load metadata.Load) {
+	if topic == nil {
+		return load
+	}
+	for p := range topic.Partitions() {
+		if p.Replicas[0] == id {
+			load.Leads++
+		}
+		if p.HasReplica(id) {
+			load.Replicas++
+		}
+	}
+	return load
+}
+
+// checkReplicas checks one partition of an assignment made by hand.
+func (d *decision) checkReplicas(brokers []int32) ([]metadata.NodeID, error) {
+	if len(brokers) == 0 {
+		return nil, errcode.New(kerr.InvalidReplicaAssignment, "The assignment gives a partition no replicas.")
+	}
+	var replicas []metadata.NodeID
+	for _, b := range brokers {
+		switch id := metadata.NodeID(b); {
+		case d.Broker(id) == nil:
+			return nil, errcode.New(kerr.InvalidReplicaAssignment, "The assignment names broker %d, which is not registered.", id)
+		case slices.Contains(replicas, id):
+			return nil, errcode.New(kerr.InvalidReplicaAssignment, "The assignment names broker %d twice for one partition.", id)
+		default:
+			replicas = append(replicas, id)
+		}
+	}
+	return replicas, nil
+}
+
+// checkNewReplicas checks the replicas of a partition to be created beside others of the given factor.
+func (d *decision) checkNewReplicas(brokers []int32, factor int) ([]metadata.NodeID, error) {
+	replicas, err := d.checkReplicas(brokers)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(replicas) != factor:
+		return nil, errcode.New(kerr.InvalidReplicaAssignment,
+			"The assignment gives a partition %d replicas, but the topic's other partitions have %d.", len(replicas), factor)
+	case !slices.ContainsFunc(replicas, d.active):
+		return nil, errcode.New(kerr.InvalidReplicaAssignment, "None of the brokers %v is active, so the partition would have no leader.", replicas)
+	}
+	return replicas, nil
+}

@@ -1,0 +1,66 @@
+package controller
+
+import (
+	"context"
+	"time"
+
+	"github.com/kserve-broker/kserve/internal/backoff"
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+const (
+	// startGrace is how long a node that has just started takes no closed port for a death: when a
+	// whole cluster starts, the others are about to open theirs.
+	startGrace = time.Second
+	// probeTimeout bounds one dial. A dial that hangs proves nothing; the session decides then.
+	probeTimeout = time.Second
+)
+
+// probeUnlinked keeps one probe running for each live broker that has no link to this node.
+//
+// A dropped link and a refused dial together mean that the process is gone, and there is no need to
+// wait out its session. A refusal alone does not: the broker may advertise an address that means
+// something else from here.
+func (t *term) probeUnlinked(ctx context.Context) {
+	suspects := map[Sender]string{}
+	for _, b := range t.Store.Image().Brokers() {
+		if b.Live() && !t.quorum.Linked(b.ID) {
+			suspects[Sender{b.ID, b.Epoch}] = b.PeerAddr()
+		}
+	}
+	for broker, cancel := range t.probes {
+		if _, still := suspects[broker]; !still {
+			cancel()
+			delete(t.probes, broker)
+		}
+	}
+	for broker, addr := range suspects {
+		if t.probes[broker] == nil {
+			ctx, cancel := context.WithCancel(ctx)
+			t.probes[broker] = cancel
+			t.probers.Go(func() { t.probe(ctx, broker, addr) })
+		}
+	}
+}
+
+// probe dials until it is cancelled. One success settles nothing, since a killed process may lose
+// its link a moment before its listener.
+func (t *term) probe(ctx context.Context, broker Sender, addr string) {
+	retry := backoff.New(5*time.Millisecond, 250*time.Millisecond)
+	for {
+		dialCtx, cancel := context.WithTimeout(ctx, probeTimeout)
+		conn, err := t.Dialer.Dial(dialCtx, addr)
+		cancel()
+		if err == nil {
+			conn.Close()
+		} else if protocol.Refused(err) && time.Since(t.started) >= startGrace && !t.quorum.Linked(broker.ID) {
+			select {
+			case t.gone <- broker:
+			case <-ctx.Done():
+			}
+		}
+		if !retry.Sleep(ctx) {
+			return
+		}
+	}
+}

@@ -1,0 +1,178 @@
+package controller
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+)
+
+// spreadWait bounds how long an answer waits for the active brokers to apply its change. Only a
+// broker that is stuck, and not yet fenced, makes it last that long.
+const spreadWait = time.Second
+
+// term is one stretch in office. All of it belongs to the controller's goroutine.
+type term struct {
+	*Controller
+	number   uint64
+	sessions sessions
+	// awake is when the last decision was made.
+	awake time.Time
+	held  []heldAnswer
+
+	probes  map[Sender]context.CancelFunc
+	gone    chan Sender
+	probers sync.WaitGroup
+}
+
+// heldAnswer is an answer whose change is committed and is spreading to the brokers.
+type heldAnswer struct {
+	call
+	answer
+	// spread asks to wait for the brokers, so that a client can use a change on any of them.
+	spread   bool
+	deadline time.Time
+}
+
+// govern decides until the node no longer leads in the given term.
+func (c *Controller) govern(ctx context.Context, number uint64) {
+	ctx, cancel := context.WithCancel(ctx)
+	t := &term{Controller: c, number: number, sessions: sessions{}, probes: map[Sender]context.CancelFunc{}, gone: make(chan Sender)}
+	defer func() {
+		cancel()
+		t.probers.Wait()
+		t.release(true)
+	}()
+	c.Logger.Debug("this node is the controller", "term", number)
+
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	var calls []call
+	event := (*decision).takeOffice
+	for {
+		status, changed := c.quorum.Status()
+		if !status.Leading || status.Term != number {
+			for _, call := range calls {
+				call.reply(nil, errNotNow)
+			}
+			return
+		}
+		if !t.decide(ctx, event, calls) {
+			return
+		}
+		t.release(false)
+		t.probeUnlinked(ctx)
+
+		calls, event = nil, nil
+		timer.Reset(time.Until(t.nextDeadline()))
+		select {
+		case call := <-c.calls:
+			calls = append(calls, call)
+		case gone := <-t.gone:
+			event = func(d *decision) { d.fenceGone(gone) }
+		case <-changed:
+		case <-timer.C:
+		case <-ctx.Done():
+			return
+		}
+		for range len(c.calls) {
+			calls = append(calls, <-c.calls)
+		}
+	}
+}
+
+// decide makes and commits one decision. It reports false if the term is over.
+func (t *term) decide(ctx context.Context, event func(*decision), calls []call) bool {
+	image, now := t.Store.Image(), time.Now()
+	if now.Sub(t.awake) > 2*t.tick() {
+		// The term is new, or this process was paused: the silence was ours, not the brokers'.
+		t.sessions.renew(image, now)
+	}
+	t.awake = now
+
+	d := &decision{Draft: image.Edit(), cfg: t.Config, sessions: t.sessions, now: now}
+	if event != nil {
+		event(d)
+	}
+	answers := make([]heldAnswer, len(calls))
+	for i, call := range calls {
+		body, err := call.request.decide(d)
+		answers[i] = heldAnswer{call: call, answer: answer{code: errcode.Of(err)}, spread: spreads(call.request)}
+		if body != nil {
+			answers[i].body = wire.Append(nil, body)
+		}
+	}
+	d.expireSessions()
+
+	index := image.Index
+	if len(d.records) > 0 {
+		var err error
+		if index, err = t.quorum.Propose(ctx, t.number, metadata.Encode(d.records)); err != nil {
+			for _, call := range calls {
+				call.reply(nil, err)
+			}
+			return false
+		}
+	}
+	for _, n := range d.notes {
+		if n.warning {
+			t.Logger.Warn(n.text)
+		} else {
+			t.Logger.Info(n.text)
+		}
+	}
+	for _, a := range answers {
+		a.index, a.deadline = index, time.Now().Add(spreadWait)
+		t.held = append(t.held, a)
+	}
+	return true
+}
+
+// spreads reports whether the sender relies on every broker knowing the outcome.
+func spreads(r request) bool {
+	h, isHeartbeat := r.(*Heartbeat)
+	return r.kind() == kindForwarded || isHeartbeat && h.Leaving
+}
+
+// release sends the held answers that need wait no longer, or all of them.
+func (t *term) release(all bool) {
+	everywhere := t.Store.Image().Index
+	for _, b := range t.Store.Image().Brokers() {
+		if s := t.sessions[b.ID]; b.IsActive() && s != nil {
+			everywhere = min(everywhere, s.applied)
+		}
+	}
+	now := time.Now()
+	t.held = slices.DeleteFunc(t.held, func(a heldAnswer) bool {
+		due := all || !a.spread || a.index <= everywhere || !now.Before(a.deadline)
+		if due {
+			a.reply(wire.Append(nil, &a.answer), nil)
+		}
+		return due
+	})
+}
+
+// tick is the longest that the controller sleeps, so that it can tell when it was paused.
+func (t *term) tick() time.Duration { return t.Config.SessionTimeout / 8 }
+
+func (t *term) nextDeadline() time.Time {
+	next := t.awake.Add(t.tick())
+	earlier := func(deadline time.Time) {
+		if deadline.Before(next) {
+			next = deadline
+		}
+	}
+	if len(t.held) > 0 {
+		earlier(t.held[0].deadline)
+	}
+	for _, b := range t.Store.Image().Brokers() {
+		if b.Live() {
+			earlier(t.sessions[b.ID].heard.Add(t.Config.SessionTimeout))
+		}
+	}
+	return next
+}

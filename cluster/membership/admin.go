@@ -1,0 +1,48 @@
+package membership
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+)
+
+// Forward has the controller answer an admin request, and waits until this broker has acted on the
+// outcome, so that the client's next request sees it.
+func (m *Member) Forward(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
+	resp, index, err := m.Controller.Forward(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	// The change is committed, so the answer stands even if this broker is slow to apply it.
+	_ = m.Await(ctx, func(image *metadata.Image) bool { return image.Index >= index })
+	return resp, nil
+}
+
+// producerIDs is the unused part of the block that the controller last gave this broker.
+type producerIDs struct {
+	// turn is a lock that may be held while waiting for the controller.
+	turn      chan struct{}
+	next, end int64
+}
+
+// NextProducerID returns an id that no producer in the cluster has had.
+func (m *Member) NextProducerID(ctx context.Context) (int64, error) {
+	ids := &m.producerIDs
+	select {
+	case ids.turn <- struct{}{}:
+		defer func() { <-ids.turn }()
+	case <-ctx.Done():
+		return -1, ctx.Err()
+	}
+	if ids.next == ids.end {
+		first, count, err := m.Controller.AllocateProducerIDs(ctx)
+		if err != nil {
+			return -1, err
+		}
+		ids.next, ids.end = first, first+count
+	}
+	ids.next++
+	return ids.next - 1, nil
+}

@@ -1,0 +1,79 @@
+package membership
+
+import (
+	"context"
+	"time"
+
+	"github.com/kserve-broker/kserve/cluster/controller"
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/backoff"
+)
+
+// beat registers, and then renews the session. It also beats after each new image, which is how
+// the controller learns that a change has spread.
+func (m *Member) beat(ctx context.Context) {
+	if !m.register(ctx) {
+		return
+	}
+	// A session too short for the interval set would fence a healthy broker.
+	interval := min(m.Config.HeartbeatInterval, m.Config.SessionTimeout/3)
+	timer := time.NewTimer(interval)
+	defer timer.Stop()
+	for {
+		select {
+		case <-m.news:
+		case <-m.Replicas.ReportsChanged():
+		case <-timer.C:
+		case <-ctx.Done():
+			return
+		}
+		timer.Reset(interval)
+		attempt, cancel := context.WithTimeout(ctx, m.Config.SessionTimeout)
+		if err := m.Controller.Heartbeat(attempt, m.heartbeat()); err != nil && ctx.Err() == nil {
+			m.Logger.Warn("a heartbeat failed; leaders and ISRs cannot change until the quorum is back", "error", err)
+		}
+		cancel()
+	}
+}
+
+func (m *Member) register(ctx context.Context) bool {
+	retry := backoff.New(100*time.Millisecond, 5*time.Second)
+	for {
+		attempt, cancel := context.WithTimeout(ctx, m.Config.SessionTimeout)
+		err := m.Controller.Register(attempt, m.Registration)
+		cancel()
+		if err == nil {
+			break
+		}
+		m.Logger.Debug("the registration failed", "error", err)
+		if !retry.Sleep(ctx) {
+			return false
+		}
+	}
+	select {
+	case <-m.registered:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (m *Member) heartbeat() controller.Heartbeat {
+	h := controller.Heartbeat{Sender: controller.Sender{ID: m.Config.ID, Epoch: m.Epoch()}, Applied: m.Image().Index}
+	h.Logs = m.Replicas.LogReports()
+	return h
+}
+
+// Leave has the controller move this broker's leaderships away and take it out of every ISR, and
+// returns once the other brokers, and this one, know.
+func (m *Member) Leave(ctx context.Context) error {
+	if m.Epoch() == metadata.NoBrokerEpoch {
+		return nil
+	}
+	h := m.heartbeat()
+	h.Leaving = true
+	if err := m.Controller.Heartbeat(ctx, h); err != nil {
+		return err
+	}
+	return m.Await(ctx, func(image *metadata.Image) bool { return !m.self(image).Live() })
+}

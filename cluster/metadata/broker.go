@@ -1,0 +1,91 @@
+package metadata
+
+import (
+	"net"
+	"strconv"
+
+	"github.com/kserve-broker/kserve/internal/wire"
+)
+
+// BrokerState is where a registered broker stands with the controller.
+type BrokerState int8
+
+// The values are stored.
+const (
+	// Starting brokers have registered and are opening their logs.
+	Starting BrokerState = 0
+	// Active brokers are the only ones that clients are told of, and the only ones that may be
+	// elected or join an ISR.
+	Active BrokerState = 1
+	// Fenced brokers have fallen silent. A heartbeat makes them active again.
+	Fenced BrokerState = 2
+	// Stopped brokers have asked to leave. Only a new registration brings them back.
+	Stopped BrokerState = 3
+)
+
+func (s BrokerState) String() string {
+	return [...]string{"starting", "active", "fenced", "stopped"}[s&3]
+}
+
+// Broker is one registration of a broker, and the record that stores it.
+type Broker struct {
+	ID    NodeID
+	Epoch BrokerEpoch
+	State BrokerState
+	// Incarnation is drawn at each start. It lets a broker recognise its own registration.
+	Incarnation UUID
+	// Directory is the id of its data directory. A new one means that the disk was replaced.
+	Directory UUID
+	Rack      string
+	Endpoints []Endpoint
+	// PeerListener names the endpoint at which other nodes reach it.
+	PeerListener string
+}
+
+// Endpoint is a listener's advertised address.
+type Endpoint struct {
+	Listener string
+	Host     string
+	Port     int32
+}
+
+// Live reports whether the broker holds a session. It is false for nil, a broker not registered.
+func (b *Broker) Live() bool { return b != nil && (b.State == Starting || b.State == Active) }
+
+// IsActive reports whether the broker is registered and [Active].
+func (b *Broker) IsActive() bool { return b != nil && b.State == Active }
+
+// Endpoint returns the broker's address on the named listener.
+func (b *Broker) Endpoint(listener string) (Endpoint, bool) {
+	for _, e := range b.Endpoints {
+		if e.Listener == listener {
+			return e, true
+		}
+	}
+	return Endpoint{}, false
+}
+
+// PeerAddr returns the address that other nodes dial.
+func (b *Broker) PeerAddr() string {
+	e, _ := b.Endpoint(b.PeerListener)
+	return net.JoinHostPort(e.Host, strconv.Itoa(int(e.Port)))
+}
+
+// Fields implements [wire.Struct].
+func (b *Broker) Fields(c *wire.Codec) {
+	wire.Int(c, &b.ID)
+	wire.Int(c, &b.Epoch)
+	wire.Int(c, &b.State)
+	wire.UUID(c, &b.Incarnation)
+	wire.UUID(c, &b.Directory)
+	c.String(&b.Rack)
+	wire.Structs(c, &b.Endpoints)
+	c.String(&b.PeerListener)
+}
+
+// Fields implements [wire.Struct].
+func (e *Endpoint) Fields(c *wire.Codec) {
+	c.String(&e.Listener)
+	c.String(&e.Host)
+	wire.Int(c, &e.Port)
+}

@@ -1,0 +1,126 @@
+package metadata
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/benbjohnson/immutable"
+
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+// Draft is an image being changed. It reads as the image that the records so far lead to, and
+// leaves the image that it started from untouched.
+type Draft struct {
+	Image
+	changes  *Changes
+	ownsLoad bool
+}
+
+// Edit starts a draft of the next image.
+func (im *Image) Edit() *Draft { return &Draft{Image: *im, changes: &Changes{All: true}} }
+
+// Apply applies a record, which the draft keeps. It fails only for a record that names something
+// absent, which no controller writes.
+func (d *Draft) Apply(r Record) error { return r.apply(d) }
+
+func (r *Counters) apply(d *Draft) error {
+	if r.StaticMinISR != d.Counters.StaticMinISR {
+		d.changes.all()
+	}
+	d.Counters = *r
+	return nil
+}
+
+func (b *Broker) apply(d *Draft) error {
+	d.brokers = slices.Clone(d.brokers)
+	if i, found := d.findBroker(b.ID); found {
+		d.brokers[i] = b
+	} else {
+		d.brokers = slices.Insert(d.brokers, i, b)
+	}
+	d.changes.Brokers = true
+	return nil
+}
+
+func (r *BrokerOverrides) apply(d *Draft) error {
+	overrides := map[NodeID]config.Overrides{}
+	maps.Copy(overrides, d.overrides)
+	if overrides[r.Broker] = r.Overrides; len(r.Overrides) == 0 {
+		delete(overrides, r.Broker)
+	}
+	d.overrides, d.minISR = overrides, minISROf(overrides[NoNode])
+	d.changes.all()
+	return nil
+}
+
+func (r *TopicSet) apply(d *Draft) error {
+	t := &Topic{ID: r.ID, Name: r.Name, Overrides: r.Overrides, minISR: minISROf(r.Overrides)}
+	if old := d.Topic(r.ID); old != nil {
+		t.partitions = old.partitions
+	} else {
+		t.partitions = immutable.NewList[*Partition]()
+		d.names = d.names.Set(r.Name, r.ID)
+	}
+	d.topics = d.topics.Set(r.ID, t)
+	d.changes.topic(r.ID)
+	return nil
+}
+
+func (r *TopicRemoved) apply(d *Draft) error {
+	t := d.Topic(r.ID)
+	if t == nil {
+		return fmt.Errorf("removal of the unknown topic %s", r.ID)
+	}
+	for p := range t.Partitions() {
+		d.count(p, -1)
+	}
+	d.topics, d.names = d.topics.Delete(t.ID), d.names.Delete(t.Name)
+	d.changes.topic(r.ID)
+	return nil
+}
+
+func (p *Partition) apply(d *Draft) error {
+	old := d.Topic(p.ID.Topic)
+	if old == nil || p.ID.Index < 0 || p.ID.Index > old.Len() {
+		return fmt.Errorf("partition %d of topic %s has no place in the image", p.ID.Index, p.ID.Topic)
+	}
+	t := *old
+	if before := t.Partition(p.ID.Index); before != nil {
+		d.count(before, -1)
+		t.partitions = t.partitions.Set(int(p.ID.Index), p)
+	} else {
+		t.partitions = t.partitions.Append(p)
+	}
+	d.count(p, +1)
+	d.topics = d.topics.Set(t.ID, &t)
+	d.changes.partition(p.ID)
+	return nil
+}
+
+// count adds a partition to the totals, or with n = -1 takes it away.
+func (d *Draft) count(p *Partition, n int) {
+	if !d.ownsLoad {
+		load := map[NodeID]Load{}
+		maps.Copy(load, d.load)
+		d.load, d.ownsLoad = load, true
+	}
+	d.partitions += n
+	for _, id := range p.Replicas {
+		load := d.load[id]
+		load.Replicas += n
+		if id == p.Leader {
+			load.Leads += n
+		}
+		d.load[id] = load
+	}
+}
+
+// minISROf reads a value that the controller has validated. It returns 0 if there is none.
+func minISROf(overrides config.Overrides) int {
+	n, _ := strconv.Atoi(strings.TrimSpace(overrides[MinISRKey]))
+	return n
+}

@@ -1,0 +1,64 @@
+// Package metadata describes the cluster: its brokers, topics, partitions and settings.
+//
+// The description is an immutable [Image]. The only way from one image to the next is to apply
+// [Record]s, which the controller decides and the quorum orders. Applying reads no clock and
+// decides nothing, so every node that has applied the same entries holds the same image.
+//
+// It is part of the broker's insides and may change in any release.
+package metadata
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"encoding/base64"
+
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/wire"
+)
+
+// NodeID names a broker or a controller.
+type NodeID = config.NodeID
+
+// NoNode stands where there is no node, as for the leader of an offline partition.
+const NoNode NodeID = -1
+
+// BrokerEpoch tells one run of a broker from the next. Each registration gets a higher one.
+type BrokerEpoch int64
+
+// NoBrokerEpoch stands where a broker's epoch is unknown.
+const NoBrokerEpoch BrokerEpoch = -1
+
+// UUID identifies a topic, a data directory or one run of a process.
+type UUID [16]byte
+
+// NewUUID returns a random id whose text does not start with a dash, which would look like a flag.
+func NewUUID() UUID {
+	for {
+		var id UUID
+		rand.Read(id[:])
+		if id.String()[0] != '-' {
+			return id
+		}
+	}
+}
+
+// String spells the id as Kafka does.
+func (id UUID) String() string { return base64.RawURLEncoding.EncodeToString(id[:]) }
+
+// PartitionID names a partition for good: a topic made again under its old name has a new id.
+type PartitionID struct {
+	Topic UUID
+	Index int32
+}
+
+// Compare orders partitions by topic id and index.
+func (id PartitionID) Compare(other PartitionID) int {
+	return cmp.Or(bytes.Compare(id.Topic[:], other.Topic[:]), cmp.Compare(id.Index, other.Index))
+}
+
+// Fields implements [wire.Struct].
+func (id *PartitionID) Fields(c *wire.Codec) {
+	wire.UUID(c, &id.Topic)
+	wire.Int(c, &id.Index)
+}

@@ -1,0 +1,148 @@
+package metadata
+
+import (
+	"cmp"
+	"encoding/binary"
+	"iter"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/benbjohnson/immutable"
+
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+// MinISRKey is the one setting that the image itself interprets, because the controller and every
+// leader must agree on it.
+const MinISRKey = "min.insync.replicas"
+
+// Image is the cluster's metadata at one point of the log. Nothing that it returns may be
+// modified. Successive images share whatever did not change.
+type Image struct {
+	// Index is that of the last log entry applied.
+	Index uint64
+	// Counters are the cluster-wide values that the controller keeps.
+	Counters Counters
+
+	brokers    []*Broker // sorted by id
+	topics     *immutable.Map[UUID, *Topic]
+	names      *immutable.Map[string, UUID]
+	overrides  map[NodeID]config.Overrides // each broker's dynamic settings; the cluster's under NoNode
+	minISR     int                         // from the cluster's overrides; 0 if not overridden
+	load       map[NodeID]Load
+	partitions int
+}
+
+// Load counts a broker's share of the partitions.
+type Load struct {
+	Leads, Replicas int
+}
+
+// Empty returns the image of a cluster that has just been founded.
+func Empty() *Image {
+	return &Image{
+		topics: immutable.NewMap[UUID, *Topic](idHasher{}),
+		names:  immutable.NewMap[string, UUID](nameHasher{}),
+	}
+}
+
+type idHasher struct{}
+
+func (idHasher) Hash(id UUID) uint32  { return binary.LittleEndian.Uint32(id[:]) }
+func (idHasher) Equal(a, b UUID) bool { return a == b }
+
+// Brokers returns the registered brokers in id order.
+func (im *Image) Brokers() []*Broker { return im.brokers }
+
+// Broker returns a broker's registration, or nil.
+func (im *Image) Broker(id NodeID) *Broker {
+	if i, ok := im.findBroker(id); ok {
+		return im.brokers[i]
+	}
+	return nil
+}
+
+func (im *Image) findBroker(id NodeID) (int, bool) {
+	return slices.BinarySearchFunc(im.brokers, id, func(b *Broker, id NodeID) int { return cmp.Compare(b.ID, id) })
+}
+
+// Load returns a broker's share of the partitions.
+func (im *Image) Load(id NodeID) Load { return im.load[id] }
+
+// Topic returns the topic with the given id, or nil.
+func (im *Image) Topic(id UUID) *Topic {
+	t, _ := im.topics.Get(id)
+	return t
+}
+
+// TopicNamed returns the topic with the given name, or nil.
+func (im *Image) TopicNamed(name string) *Topic {
+	if t := im.TopicLike(name); t != nil && t.Name == name {
+		return t
+	}
+	return nil
+}
+
+// TopicLike returns the topic that has the given name or one that collides with it, or nil.
+func (im *Image) TopicLike(name string) *Topic {
+	if id, ok := im.names.Get(name); ok {
+		return im.Topic(id)
+	}
+	return nil
+}
+
+// Topics yields every topic, in an order that is the same on every node.
+func (im *Image) Topics() iter.Seq[*Topic] {
+	return func(yield func(*Topic) bool) {
+		for it := im.topics.Iterator(); !it.Done(); {
+			if _, t, _ := it.Next(); !yield(t) {
+				return
+			}
+		}
+	}
+}
+
+// Partition returns a partition, or nil.
+func (im *Image) Partition(id PartitionID) *Partition {
+	if t := im.Topic(id.Topic); t != nil {
+		return t.Partition(id.Index)
+	}
+	return nil
+}
+
+// Partitions yields every partition. On a draft, it yields them as they were when it was called.
+func (im *Image) Partitions() iter.Seq[*Partition] {
+	return func(yield func(*Partition) bool) {
+		for t := range im.Topics() {
+			for p := range t.Partitions() {
+				if !yield(p) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// PartitionCount returns the number of partitions in the cluster.
+func (im *Image) PartitionCount() int { return im.partitions }
+
+// TopicMinISR returns the min.insync.replicas that holds for a topic.
+func (im *Image) TopicMinISR(t *Topic) int {
+	return cmp.Or(t.minISR, im.minISR, im.Counters.StaticMinISR, 1)
+}
+
+// MinISR returns how many in-sync replicas a partition needs for its high watermark to move.
+func (im *Image) MinISR(p *Partition) int {
+	return min(im.TopicMinISR(im.Topic(p.ID.Topic)), len(p.Replicas))
+}
+
+// Overrides returns the settings made at run time for one broker, or with NoNode for all.
+func (im *Image) Overrides(id NodeID) config.Overrides { return im.overrides[id] }
+
+// Dynamic returns what overrides a node's own settings.
+func (im *Image) Dynamic(id NodeID) config.Dynamic {
+	cluster := config.Overrides{MinISRKey: strconv.Itoa(cmp.Or(im.Counters.StaticMinISR, 1))}
+	maps.Copy(cluster, im.overrides[NoNode])
+	return config.Dynamic{Cluster: cluster, Broker: im.overrides[id]}
+}

@@ -1,0 +1,175 @@
+package metadata
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/wire"
+)
+
+// Record is one change to the image. Each states the whole new value of what it names, so a
+// snapshot is simply the records that build an image from nothing.
+type Record interface {
+	wire.Struct
+	kind() kind
+	apply(d *Draft) error
+}
+
+// kind is stored before each record. A value is never reused.
+type kind int8
+
+const (
+	kindCounters kind = iota + 1
+	kindBroker
+	kindTopic
+	kindTopicRemoved
+	kindPartition
+	kindBrokerOverrides
+)
+
+func newRecord(k kind) Record {
+	switch k {
+	case kindCounters:
+		return new(Counters)
+	case kindBroker:
+		return new(Broker)
+	case kindTopic:
+		return new(TopicSet)
+	case kindTopicRemoved:
+		return new(TopicRemoved)
+	case kindPartition:
+		return new(Partition)
+	case kindBrokerOverrides:
+		return new(BrokerOverrides)
+	}
+	return nil
+}
+
+func (*Counters) kind() kind        { return kindCounters }
+func (*Broker) kind() kind          { return kindBroker }
+func (*TopicSet) kind() kind        { return kindTopic }
+func (*TopicRemoved) kind() kind    { return kindTopicRemoved }
+func (*Partition) kind() kind       { return kindPartition }
+func (*BrokerOverrides) kind() kind { return kindBrokerOverrides }
+
+// Counters holds the cluster's few scalar values.
+type Counters struct {
+	LastBrokerEpoch BrokerEpoch
+	// NextProducerID is the lowest producer id that no broker has been given.
+	NextProducerID int64
+	// StaticMinISR is the controller's own min.insync.replicas, the default for all topics.
+	StaticMinISR int
+}
+
+// Fields implements [wire.Struct].
+func (r *Counters) Fields(c *wire.Codec) {
+	wire.Int(c, &r.LastBrokerEpoch)
+	wire.Int(c, &r.NextProducerID)
+	wire.Int(c, &r.StaticMinISR)
+}
+
+// TopicSet creates a topic without partitions, or replaces its overrides.
+type TopicSet struct {
+	ID        UUID
+	Name      string
+	Overrides config.Overrides
+}
+
+// Fields implements [wire.Struct].
+func (r *TopicSet) Fields(c *wire.Codec) {
+	wire.UUID(c, &r.ID)
+	c.String(&r.Name)
+	codeOverrides(c, &r.Overrides)
+}
+
+// TopicRemoved deletes a topic and its partitions.
+type TopicRemoved struct {
+	ID UUID
+}
+
+// Fields implements [wire.Struct].
+func (r *TopicRemoved) Fields(c *wire.Codec) { wire.UUID(c, &r.ID) }
+
+// BrokerOverrides replaces the settings made at run time for one broker, or with NoNode for all.
+type BrokerOverrides struct {
+	Broker    NodeID
+	Overrides config.Overrides
+}
+
+// Fields implements [wire.Struct].
+func (r *BrokerOverrides) Fields(c *wire.Codec) {
+	wire.Int(c, &r.Broker)
+	codeOverrides(c, &r.Overrides)
+}
+
+func codeOverrides(c *wire.Codec, overrides *config.Overrides) {
+	names := slices.Sorted(maps.Keys(*overrides))
+	wire.List(c, &names, func(c *wire.Codec, name *string) {
+		c.String(name)
+		value := (*overrides)[*name]
+		c.String(&value)
+		if c.Reading() {
+			if *overrides == nil {
+				*overrides = config.Overrides{}
+			}
+			(*overrides)[*name] = value
+		}
+	})
+}
+
+// entry is the stored form of a list of records.
+type entry struct {
+	records []Record
+	unknown kind
+}
+
+func (e *entry) Fields(c *wire.Codec) {
+	wire.List(c, &e.records, func(c *wire.Codec, r *Record) {
+		var k kind
+		if !c.Reading() {
+			k = (*r).kind()
+		}
+		wire.Int(c, &k)
+		if c.Reading() {
+			if *r = newRecord(k); *r == nil {
+				e.unknown = k
+				c.Fail()
+				return
+			}
+		}
+		c.Nested(*r)
+	})
+}
+
+// Encode returns the log entry that holds the records.
+func Encode(records []Record) []byte { return wire.Append(nil, &entry{records: records}) }
+
+func decode(data []byte) ([]Record, error) {
+	var e entry
+	err := wire.Decode(data, &e)
+	if e.unknown != 0 {
+		return nil, fmt.Errorf("record kind %d was written by a newer kserve: upgrade this node", e.unknown)
+	}
+	return e.records, err
+}
+
+// records returns what builds the image from nothing.
+func (im *Image) records() []Record {
+	records := make([]Record, 0, 1+len(im.brokers)+len(im.overrides)+im.topics.Len()+im.partitions)
+	records = append(records, &im.Counters)
+	for _, b := range im.brokers {
+		records = append(records, b)
+	}
+	for _, id := range slices.Sorted(maps.Keys(im.overrides)) {
+		records = append(records, &BrokerOverrides{id, im.overrides[id]})
+	}
+	for t := range im.Topics() {
+		records = append(records, &TopicSet{t.ID, t.Name, t.Overrides})
+		for p := range t.Partitions() {
+			records = append(records, p)
+		}
+	}
+	return records
+}

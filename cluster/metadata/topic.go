@@ -1,0 +1,92 @@
+package metadata
+
+import (
+	"iter"
+	"slices"
+	"strconv"
+
+	"github.com/benbjohnson/immutable"
+
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// Topic is one topic of an image.
+type Topic struct {
+	ID        UUID
+	Name      string
+	Overrides config.Overrides
+
+	minISR     int // from Overrides; 0 if not overridden
+	partitions *immutable.List[*Partition]
+}
+
+// Len returns the number of partitions.
+func (t *Topic) Len() int32 { return int32(t.partitions.Len()) }
+
+// Partition returns the partition with the given index, or nil.
+func (t *Topic) Partition(index int32) *Partition {
+	if index < 0 || index >= t.Len() {
+		return nil
+	}
+	return t.partitions.Get(int(index))
+}
+
+// Partitions yields the partitions in order.
+func (t *Topic) Partitions() iter.Seq[*Partition] {
+	return func(yield func(*Partition) bool) {
+		for it := t.partitions.Iterator(); !it.Done(); {
+			if _, p := it.Next(); !yield(p) {
+				return
+			}
+		}
+	}
+}
+
+// Describe names one of the topic's partitions for people.
+func (t *Topic) Describe(index int32) string { return t.Name + "-" + strconv.Itoa(int(index)) }
+
+// Partition is the committed state of a partition, and the record that stores it. Its slices are
+// shared between images and never written to.
+type Partition struct {
+	ID PartitionID
+	// Replicas is the assignment. The first is the preferred leader.
+	Replicas []NodeID
+	// Leader is a member of the ISR, or NoNode.
+	Leader NodeID
+	// LeaderEpoch rises with each election, and whenever the leader must forget what it has
+	// learned about its followers' logs.
+	LeaderEpoch record.Epoch
+	// Epoch rises with every change. An ISR proposal is valid for one value of it.
+	Epoch int32
+	// ISR holds the live replicas that the high watermark waits for.
+	ISR []NodeID
+	// Eligible holds those that left the ISR as it fell, or while it was, below its minimum. The
+	// high watermark has stood still since, so they too hold every committed record (KIP-966).
+	Eligible []NodeID
+	// LastKnown holds those that would be in one of the two lists above, had they not stopped
+	// uncleanly. Each holds every committed record unless it lost an unsynced tail.
+	LastKnown []NodeID
+}
+
+// HasReplica reports whether the partition is assigned to the broker.
+func (p *Partition) HasReplica(id NodeID) bool { return slices.Contains(p.Replicas, id) }
+
+// InISR reports whether the broker is in sync.
+func (p *Partition) InISR(id NodeID) bool { return slices.Contains(p.ISR, id) }
+
+// Trusted reports whether the broker is known to hold every committed record.
+func (p *Partition) Trusted(id NodeID) bool { return p.InISR(id) || slices.Contains(p.Eligible, id) }
+
+// Fields implements [wire.Struct].
+func (p *Partition) Fields(c *wire.Codec) {
+	p.ID.Fields(c)
+	wire.Ints(c, &p.Replicas)
+	wire.Int(c, &p.Leader)
+	wire.Int(c, &p.LeaderEpoch)
+	wire.Int(c, &p.Epoch)
+	wire.Ints(c, &p.ISR)
+	wire.Ints(c, &p.Eligible)
+	wire.Ints(c, &p.LastKnown)
+}

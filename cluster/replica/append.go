@@ -1,0 +1,155 @@
+package replica
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/log"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// Write is one partition's share of a Produce request.
+type Write struct {
+	// Records is changed in place, and not kept.
+	Records []byte
+	// AllReplicas is acks=-1.
+	AllReplicas bool
+	AllowZstd   bool
+}
+
+// Receipt is a batch that the leader has appended, but may not acknowledge yet.
+type Receipt struct {
+	Offset   record.Offset
+	LogStart record.Offset
+	// AppendTime is the time given to the records, or -1 if they keep the producer's.
+	AppendTime int64
+
+	p    *Partition
+	lead *leadership
+	next record.Offset
+	// What the acknowledgement still waits for.
+	flush, replicas bool
+}
+
+// Append checks a producer's batch and appends it to the leader's log. A retry of a batch that is
+// already there gets the first one's receipt, and so waits for the same replicas.
+func (p *Partition) Append(w Write) (Receipt, error) {
+	cfg, now := p.cfg.Load(), time.Now()
+	// The check is the costly part, so it runs outside the lock; its verdict comes second.
+	batch, invalid := p.m.codecs.Check(w.Records, record.Rules{
+		MaxBytes: cfg.MaxMessageBytes, MaxDecompressedBytes: cfg.MaxDecompressedBytes,
+		RequireKeys: cfg.Compact, LogAppendTime: cfg.LogAppendTime, AllowZstd: w.AllowZstd,
+		Now: now.UnixMilli(), BeforeMaxMs: cfg.TimestampBeforeMaxMs, AfterMaxMs: cfg.TimestampAfterMaxMs,
+	})
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.check(record.NoEpoch, true); err != nil {
+		return Receipt{}, err
+	}
+	switch {
+	case w.AllReplicas && len(p.state.ISR) < p.minISR:
+		return Receipt{}, errcode.New(kerr.NotEnoughReplicas, "%s has %d in-sync replicas, but min.insync.replicas asks for %d.",
+			p.logID, len(p.state.ISR), p.minISR)
+	case invalid != nil:
+		return Receipt{}, invalid
+	case batch.Transactional():
+		return Receipt{}, errcode.New(kerr.InvalidTxnState, "Producer %d has no open transaction on %s.", batch.ProducerID(), p.logID)
+	}
+	appended, err := p.log.Append(batch, p.lead.epoch)
+	if err != nil {
+		return Receipt{}, p.note(err)
+	}
+	if !appended.Duplicate {
+		p.grew(appended.Next, now)
+	}
+	bounds := p.log.Bounds()
+	receipt := Receipt{
+		Offset: appended.First, LogStart: bounds.Start, AppendTime: -1,
+		p: p, lead: p.lead, next: appended.Next,
+		flush: bounds.Flushed < appended.Next, replicas: w.AllReplicas && p.lead.committed < appended.Next,
+	}
+	if cfg.LogAppendTime {
+		receipt.AppendTime = appended.Timestamp
+	}
+	return receipt, nil
+}
+
+// grew does what follows from an append on the leader.
+func (p *Partition) grew(end record.Offset, now time.Time) {
+	if len(p.lead.followers) > 0 {
+		p.followers.wake()
+		p.lead.appends.note(end, now, p.m.Config.ReplicaLagTime)
+		p.watchLag()
+		if p.m.lagLimits().messages > 0 {
+			p.reviewISR(now)
+		}
+	}
+	p.advance()
+}
+
+// advance moves the leader's high watermark as far as it may go.
+func (p *Partition) advance() {
+	hw := p.lead.highWatermark(p.log.Bounds().Flushed, p.minISR)
+	if hw <= p.lead.committed {
+		return
+	}
+	p.log.SetHighWatermark(hw)
+	p.lead.committed = hw
+	p.lead.appends.forget(hw)
+	p.lead.wakeWaiters()
+	p.wakeAll()
+}
+
+// Settled reports whether the batch can be acknowledged without [Receipt.Wait].
+func (r *Receipt) Settled() bool { return !r.flush && !r.replicas }
+
+// Wait returns nil once the batch can be acknowledged. No error means that it is absent.
+func (r *Receipt) Wait(ctx context.Context, deadline time.Time) error {
+	if r.flush {
+		r.p.flushIfDue()
+	}
+	var timeout <-chan time.Time
+	for {
+		moved, err := r.progress()
+		if moved == nil {
+			return err
+		}
+		if timeout == nil {
+			timeout = time.After(time.Until(deadline))
+		}
+		select {
+		case <-moved:
+		case <-timeout:
+			return kerr.RequestTimedOut
+		case <-ctx.Done():
+			return kerr.RequestTimedOut
+		}
+	}
+}
+
+// progress returns the outcome, or else a channel to wait on.
+func (r *Receipt) progress() (<-chan struct{}, error) {
+	p := r.p
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case r.lead.committed >= r.next:
+		return nil, nil
+	case p.fault != nil:
+		return nil, log.ErrOffline
+	case p.lead != r.lead:
+		// In another epoch the same offsets may hold other records, so the high watermark of a
+		// later one proves nothing.
+		return nil, kerr.NotLeaderForPartition
+	case !r.replicas:
+		return nil, nil
+	}
+	if r.lead.moved == nil {
+		r.lead.moved = make(chan struct{})
+	}
+	return r.lead.moved, nil
+}

@@ -1,0 +1,50 @@
+package replica
+
+import (
+	"slices"
+	"time"
+
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// lagGrains is how many steps the lag time is measured in. A follower gets the benefit of the
+// doubt, so it leaves the ISR up to one step late and never early.
+const lagGrains = 32
+
+// appendTimes remembers roughly when the records above the high watermark were appended. It holds
+// about lagGrains marks at most, however long the high watermark stands still.
+type appendTimes []appendMark
+
+// appendMark says that the records below end, back to the mark before, were appended by a time.
+type appendMark struct {
+	end record.Offset
+	by  time.Time
+}
+
+// note records that the log has grown to end.
+func (a *appendTimes) note(end record.Offset, now time.Time, lag time.Duration) {
+	marks := *a
+	if n := len(marks); n > 0 && now.Before(marks[n-1].by) {
+		marks[n-1].end = end
+		return
+	}
+	for len(marks) > 1 && now.Sub(marks[1].by) > lag {
+		marks = slices.Delete(marks, 0, 1) // the next one is too old as well, and can stand for both
+	}
+	*a = append(marks, appendMark{end, now.Add(lag / lagGrains)})
+}
+
+// forget drops what lies below the high watermark.
+func (a *appendTimes) forget(highWatermark record.Offset) {
+	*a = slices.DeleteFunc(*a, func(m appendMark) bool { return m.end <= highWatermark })
+}
+
+// of returns a time by which the record at an offset had been appended.
+func (a appendTimes) of(offset record.Offset, now time.Time) time.Time {
+	for _, m := range a {
+		if m.end > offset {
+			return m.by
+		}
+	}
+	return now
+}

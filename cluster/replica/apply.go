@@ -1,0 +1,205 @@
+package replica
+
+import (
+	"time"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/log"
+)
+
+// hostedTopic is a topic that has, or has had, replicas here.
+type hostedTopic struct {
+	cfg        *config.Topic
+	partitions map[int32]*Partition
+}
+
+// Apply brings the replicas in line with an image. The first image must hold this run's
+// registration, which makes it recent enough to delete by, and must come with changes.All.
+func (m *Manager) Apply(image *metadata.Image, changes metadata.Changes) {
+	m.applyMu.Lock()
+	defer m.applyMu.Unlock()
+	m.image.Store(image)
+	if m.epoch == metadata.NoBrokerEpoch {
+		m.epoch = image.Broker(m.Config.ID).Epoch
+		m.sweep(image)
+	}
+
+	topics := changes.Topics
+	if changes.All {
+		topics = map[metadata.UUID]struct{}{}
+		for id := range m.topics {
+			topics[id] = struct{}{}
+		}
+		for t := range image.Topics() {
+			topics[t.ID] = struct{}{}
+		}
+	}
+	// Deletions come first: a new topic may need the directory of an old one of the same name.
+	for id := range topics {
+		if hosted := m.topics[id]; hosted != nil && image.Topic(id) == nil {
+			for _, p := range hosted.partitions {
+				m.remove(p)
+			}
+			delete(m.topics, id)
+		}
+	}
+	for id := range topics {
+		if t := image.Topic(id); t != nil {
+			if hosted := m.topics[id]; hosted != nil {
+				hosted.cfg = m.topicConfig(image, t)
+			}
+			for state := range t.Partitions() {
+				m.applyPartition(image, t, state)
+			}
+		}
+	}
+	for id := range changes.Partitions {
+		if t := image.Topic(id.Topic); t != nil {
+			m.applyPartition(image, t, t.Partition(id.Index))
+		}
+	}
+	if changes.Brokers {
+		m.reviewFollowers()
+	}
+	m.retireFetchers()
+	m.sessions.metadataChanged()
+	if len(m.doomed) > 0 {
+		signal(m.failed.added)
+	}
+}
+
+func (m *Manager) topicConfig(image *metadata.Image, t *metadata.Topic) *config.Topic {
+	return m.Config.Topic(image.Dynamic(m.Config.ID), t.Overrides)
+}
+
+// sweep deletes the logs of partitions that were deleted or moved while this broker was away.
+func (m *Manager) sweep(image *metadata.Image) {
+	for _, id := range m.logs.Stored() {
+		state := image.Partition(metadata.PartitionID{Topic: id.TopicID, Index: id.Partition})
+		if state == nil || !state.HasReplica(m.Config.ID) {
+			m.deleteLog(id)
+		}
+	}
+}
+
+func (m *Manager) applyPartition(image *metadata.Image, t *metadata.Topic, state *metadata.Partition) {
+	p := m.hosted(state.ID)
+	if !state.HasReplica(m.Config.ID) {
+		if p != nil {
+			m.remove(p)
+		}
+		return
+	}
+	hosted := m.topics[t.ID]
+	if hosted == nil {
+		hosted = &hostedTopic{cfg: m.topicConfig(image, t), partitions: map[int32]*Partition{}}
+		m.topics[t.ID] = hosted
+	}
+	if p == nil {
+		p = &Partition{m: m, id: state.ID, logID: log.ID{Topic: t.Name, TopicID: t.ID, Partition: state.ID.Index}}
+		p.cfg.Store(hosted.cfg)
+		m.openLog(p)
+		hosted.partitions[state.ID.Index] = p
+	}
+	p.update(state, hosted.cfg, image.MinISR(state))
+	m.list(p, state)
+	m.assignFetcher(p, image, state)
+	p.flushIfDue()
+}
+
+// list makes a partition known to requests, fetchers and heartbeats.
+func (m *Manager) list(p *Partition, state *metadata.Partition) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.partitions[p.id] = p
+	if state.Leader == metadata.NoNode {
+		m.leaderless[p] = struct{}{}
+	} else {
+		delete(m.leaderless, p)
+	}
+}
+
+// remove ends a replica and deletes its log.
+func (m *Manager) remove(p *Partition) {
+	m.mu.Lock()
+	delete(m.partitions, p.id)
+	delete(m.leaderless, p)
+	m.mu.Unlock()
+	delete(m.topics[p.id.Topic].partitions, p.id.Index)
+	p.retire()
+	m.setFetcher(p, nil)
+	m.deleteLog(p.logID)
+}
+
+// deleteLog deletes a log now or, if the disk objects, as soon as it can.
+func (m *Manager) deleteLog(id log.ID) bool {
+	err := m.logs.Delete(id)
+	if err == nil {
+		delete(m.doomed, id)
+	} else if _, known := m.doomed[id]; !known {
+		m.Logger.Warn("a log could not be deleted; trying again", "partition", id.String(), "error", err)
+		m.doomed[id] = struct{}{}
+	}
+	return err == nil
+}
+
+// reviewFollowers reconsiders every ISR after a broker changed state: a follower that caught up
+// while it was fenced sends no further fetch for an idle partition.
+func (m *Manager) reviewFollowers() {
+	now := time.Now()
+	for _, t := range m.topics {
+		for _, p := range t.partitions {
+			p.mu.Lock()
+			if p.lead != nil {
+				p.reviewISR(now)
+			}
+			p.mu.Unlock()
+		}
+	}
+}
+
+// assignFetcher hands a partition to the fetcher of its leader, if that is another broker.
+func (m *Manager) assignFetcher(p *Partition, image *metadata.Image, state *metadata.Partition) {
+	leader := image.Broker(state.Leader)
+	if leader == nil || leader.ID == m.Config.ID {
+		m.setFetcher(p, nil)
+		return
+	}
+	f := m.fetchers[leader.ID]
+	if f == nil || f.leader.Epoch != leader.Epoch {
+		// A leader that registers again gets a new epoch for each of its partitions, so all of the
+		// old fetcher's come this way.
+		if f != nil {
+			f.stop()
+		}
+		f = m.startFetcher(leader)
+		m.fetchers[leader.ID] = f
+	}
+	m.setFetcher(p, f)
+}
+
+func (m *Manager) setFetcher(p *Partition, f *fetcher) {
+	if old := p.fetcher; old != nil {
+		old.assigned--
+		old.changed.add(p.id)
+	}
+	if p.fetcher = f; f != nil {
+		f.assigned++
+		f.changed.add(p.id)
+		f.fresh = true
+	}
+}
+
+// retireFetchers stops the fetchers that have nothing left, and alerts those that have news.
+func (m *Manager) retireFetchers() {
+	for id, f := range m.fetchers {
+		if f.assigned == 0 {
+			f.stop()
+			delete(m.fetchers, id)
+		} else if f.fresh {
+			f.fresh = false
+			signal(f.nudges)
+		}
+	}
+}

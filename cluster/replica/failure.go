@@ -1,0 +1,175 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/kserve-broker/kserve/cluster/controller"
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/backoff"
+	"github.com/kserve-broker/kserve/log"
+)
+
+// fault is why a replica is offline. The way back is always the same: tell the controller, wait
+// until it has committed its distrust, and only then touch the log. A log that merely failed is
+// recovered from its files. A damaged one is left as it is until a leader can supply a new copy.
+type fault struct {
+	cause error
+	// failed is the log to close, if it had been open.
+	failed *log.Log
+	// reported is the metadata entry by which the controller knows; 0 until it does.
+	reported uint64
+}
+
+func isDamage(err error) bool {
+	_, ok := errors.AsType[*log.DamageError](err)
+	return ok
+}
+
+// openLog opens the log of a partition that nobody else can reach yet.
+func (m *Manager) openLog(p *Partition) {
+	var err error
+	if p.log, err = m.recoverLog(p); err != nil {
+		p.fail(err)
+	}
+}
+
+func (m *Manager) recoverLog(p *Partition) (*log.Log, error) {
+	if _, doomed := m.doomed[p.logID]; doomed && !m.deleteLog(p.logID) {
+		return nil, errors.New("an earlier copy of the log has yet to be deleted")
+	}
+	return m.logs.Open(p.logID, p.cfg.Load())
+}
+
+// fail takes the replica offline.
+func (p *Partition) fail(cause error) {
+	p.m.Logger.Error("a replica is offline", "partition", p.logID.String(), "error", cause)
+	p.fault, p.log = &fault{cause: cause, failed: p.log}, nil
+	p.resign()
+	p.wakeAll()
+	p.m.failed.add(p)
+}
+
+// logFailed hears of a failure in the log's background work.
+func (m *Manager) logFailed(id log.ID, cause error) {
+	if p := m.hosted(metadata.PartitionID{Topic: id.TopicID, Index: id.Partition}); p != nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.log != nil {
+			p.fail(cause)
+		}
+	}
+}
+
+func (p *Partition) currentFault() *fault {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.fault
+}
+
+// repair is the chore that brings failed replicas back, and retries failed deletions.
+func (m *Manager) repair() {
+	retry := backoff.New(10*time.Millisecond, 2*time.Second)
+	for m.failed.await(m.ctx) {
+		failed := m.failed.take()
+		m.report(failed)
+
+		m.applyMu.Lock()
+		for id := range m.doomed {
+			m.deleteLog(id)
+		}
+		finished := len(m.doomed) == 0
+		for p := range failed {
+			if !m.revive(p) {
+				finished = false
+				m.failed.add(p)
+			}
+		}
+		m.retireFetchers()
+		m.applyMu.Unlock()
+		m.sessions.metadataChanged()
+
+		if finished {
+			retry.Reset()
+		} else {
+			signal(m.failed.added)
+		}
+		retry.Sleep(m.ctx)
+	}
+}
+
+// report tells the controller of the faults that it does not know.
+func (m *Manager) report(failed map[*Partition]struct{}) {
+	var (
+		faults []*fault
+		ids    []metadata.PartitionID
+	)
+	for p := range failed {
+		if f := p.currentFault(); f != nil && f.reported == 0 {
+			faults, ids = append(faults, f), append(ids, p.id)
+		}
+	}
+	if len(faults) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(m.ctx, m.Config.SessionTimeout)
+	defer cancel()
+	if index, err := m.Controller.ReportFailures(ctx, controller.Failures{Sender: m.sender(), Partitions: ids}); err == nil {
+		for _, f := range faults {
+			f.reported = index
+		}
+	}
+}
+
+// revive tries to bring a replica back. It reports false if trying again later may help.
+func (m *Manager) revive(p *Partition) bool {
+	f, image := p.currentFault(), m.image.Load()
+	if f == nil {
+		return true
+	}
+	if f.reported == 0 || image.Index < f.reported {
+		return false
+	}
+	if f.failed != nil {
+		_ = f.failed.Close() // it has failed already, and recovery will see to what it left
+		f.failed = nil
+	}
+	state := image.Partition(p.id)
+	if isDamage(f.cause) {
+		if state.Leader == metadata.NoNode || state.Trusted(m.Config.ID) {
+			return true // its files may be the only copy; the next change of state brings it back here
+		}
+		m.Logger.Warn("discarding a damaged replica, to copy it again", "partition", p.logID.String(), "leader", state.Leader)
+		m.deleteLog(p.logID)
+	}
+	l, err := m.recoverLog(p)
+	defer signal(m.reports)
+
+	p.mu.Lock()
+	if err != nil {
+		if f.cause = err; isDamage(err) {
+			m.Logger.Error("a replica stays offline until another one leads", "partition", p.logID.String(), "error", err)
+		}
+		p.mu.Unlock()
+		return false
+	}
+	p.log, p.fault = l, nil
+	p.assumeRole()
+	p.mu.Unlock()
+	m.assignFetcher(p, image, state)
+	p.flushIfDue()
+	m.Logger.Info("a replica is back online", "partition", p.logID.String())
+	return true
+}
+
+// unreportedFailure returns an error if a replica is offline that the controller may still trust.
+func (m *Manager) unreportedFailure() error {
+	for _, p := range m.partitions {
+		if f := p.currentFault(); f != nil && f.reported == 0 {
+			return fmt.Errorf("%s is offline: %w", p.logID, f.cause)
+		}
+	}
+	return nil
+}

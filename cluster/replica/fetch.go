@@ -1,0 +1,178 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/controller"
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+)
+
+// watermarkLinger is how long news of the high watermark alone waits for records to travel with.
+// Sending it at once would double the round trips of a producer that waits for each write.
+const watermarkLinger = 10 * time.Millisecond
+
+// Fetch answers a consumer or a follower. It waits, calling park before it first does, until there
+// are enough records, something else to tell, or no time left. The regions are the records of the
+// response's partitions, in order, and the caller must release them.
+func (m *Manager) Fetch(ctx context.Context, req *kmsg.FetchRequest, park func()) (*kmsg.FetchResponse, []protocol.Region) {
+	who, now := readerOf(req), time.Now()
+	resp := kmsg.NewPtrFetchResponse()
+	if who.isFollower() && req.SessionEpoch == closingEpoch && len(req.Topics) == 0 {
+		m.sessions.interrupt(who.replica.ID) // see fetcher.nudge
+	}
+	s, err := m.sessions.acquire(req, who, !who.isFollower() || m.image.Load().Broker(who.replica.ID) != nil, now)
+	if err != nil {
+		resp.ErrorCode = errcode.Of(err)
+		return resp, nil
+	}
+	s.update(req)
+
+	f := fetch{
+		m: m, session: s, minBytes: int(req.MinBytes), maxBytes: int(min(req.MaxBytes, m.Config.FetchMaxBytes)),
+		deadline: now.Add(time.Duration(req.MaxWaitMillis) * time.Millisecond),
+	}
+	// A follower's opening fetch returns at once, since nothing could interrupt it before its
+	// session exists.
+	f.urgent = req.MaxWaitMillis <= 0 || who.isFollower() && s.id != 0 && isFull(req) || !who.isFollower() && len(s.entries) == 0
+	for !f.examine() {
+		park()
+		park = func() {}
+		f.wait(ctx)
+	}
+	regions := f.respond(resp, req.IsolationLevel != 0)
+	if m.sessions.release(s) {
+		resp.SessionID = s.id
+	}
+	return resp, regions
+}
+
+func readerOf(req *kmsg.FetchRequest) reader {
+	replica := controller.Sender{ID: metadata.NodeID(req.ReplicaID), Epoch: metadata.NoBrokerEpoch}
+	if req.Version >= 15 {
+		replica = controller.Sender{ID: metadata.NodeID(req.ReplicaState.ID), Epoch: metadata.BrokerEpoch(req.ReplicaState.Epoch)}
+	}
+	if replica.ID >= 0 {
+		return reader{replica: replica}
+	}
+	return reader{replica: controller.Sender{ID: metadata.NoNode}, anyReplica: req.Version >= 11}
+}
+
+// fetch is one request being answered.
+type fetch struct {
+	m *Manager
+	*session
+	minBytes, maxBytes int
+	deadline           time.Time
+	// urgent is set once the answer should go out whatever its size.
+	urgent bool
+}
+
+// examine reads the entries that may have something new, and reports whether to answer now.
+func (f *fetch) examine() bool {
+	if f.collect() {
+		f.urgent = true
+	}
+	var sent, available int
+	unfinished := f.waiting[:0]
+	for _, e := range f.waiting {
+		if e.forgotten {
+			continue
+		}
+		if !e.isExamined {
+			e.isExamined = true
+			f.examined = append(f.examined, e)
+		}
+		if e.result.records != nil {
+			e.result.records.Release() // read again, so that the byte limits hold for the whole
+		}
+		// The first batch goes out whole, whatever the limits, or its reader would be stuck.
+		e.result = f.read(e, min(e.maxBytes, f.maxBytes-sent), sent == 0)
+		size := 0
+		if e.result.records != nil {
+			size = e.result.records.Len()
+		}
+		sent += size
+		if e.result.more {
+			size = max(size, e.maxBytes)
+		}
+		available += size
+		if e.isWaiting = e.result.records != nil || e.result.more; e.isWaiting {
+			unfinished = append(unfinished, e)
+		}
+		f.consider(e)
+	}
+	f.waiting = unfinished
+	return f.urgent || available >= f.minBytes
+}
+
+func (f *fetch) read(e *entry, maxBytes int, atLeastOne bool) result {
+	if !f.useIDs && e.topic == (metadata.UUID{}) {
+		t := f.m.image.Load().TopicNamed(e.key.name)
+		if t == nil {
+			return failedRead(kerr.UnknownTopicOrPartition)
+		}
+		e.topic = t.ID
+	}
+	p, err := f.m.Partition(metadata.PartitionID{Topic: e.topic, Index: e.key.index})
+	if p != e.partition {
+		e.detach()
+		e.partition = p
+	}
+	if err == nil {
+		return p.read(e, f.who, maxBytes, atLeastOne)
+	}
+	if !f.useIDs && errors.Is(err, kerr.UnknownTopicID) {
+		err = kerr.UnknownTopicOrPartition
+	}
+	return failedRead(err)
+}
+
+// consider decides what an entry's result means for the timing of the answer.
+func (f *fetch) consider(e *entry) {
+	switch res := &e.result; {
+	case res.diverged != nil:
+		f.urgent = true
+	case res.err != nil && f.who.isFollower():
+		// Leader and follower learn of a change at different moments. Rather than have the follower
+		// back off and ask again, tell it once and read the entry again when the metadata changes.
+		f.urgent = f.urgent || errcode.Of(res.err) != errcode.Of(e.told.err)
+		if !e.isStalled {
+			e.isStalled = true
+			f.stalled = append(f.stalled, e)
+		}
+	case res.err != nil:
+		f.urgent = true
+	case f.who.isFollower() && f.id != 0 && res.records == nil && e.changed():
+		if soon := time.Now().Add(watermarkLinger); soon.Before(f.deadline) {
+			f.deadline = soon
+		}
+	}
+}
+
+// changed reports whether the client has yet to hear the entry's watermarks.
+func (e *entry) changed() bool {
+	return e.isNew || e.result.highWatermark != e.told.highWatermark || e.result.logStart != e.told.logStart
+}
+
+func (f *fetch) wait(ctx context.Context) {
+	if f.timer == nil {
+		f.timer = time.NewTimer(time.Until(f.deadline))
+	} else {
+		f.timer.Reset(time.Until(f.deadline))
+	}
+	defer f.timer.Stop()
+	select {
+	case <-f.wake:
+	case <-f.timer.C:
+		f.urgent = true
+	case <-ctx.Done():
+		f.urgent = true
+	}
+}

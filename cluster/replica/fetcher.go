@@ -1,0 +1,202 @@
+package replica
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/backoff"
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+// followerFetchVersion is the Fetch version that followers send: it has topic ids, the last
+// fetched epoch and the follower's broker epoch.
+const followerFetchVersion = 17
+
+// fetcher copies all the partitions that one run of one peer leads, through one fetch session.
+type fetcher struct {
+	m      *Manager
+	leader *metadata.Broker
+	stop   context.CancelFunc
+	// changed holds the partitions whose role may have changed.
+	changed workSet[metadata.PartitionID]
+	nudges  chan struct{}
+
+	// Guarded by Manager.applyMu: how many partitions it has, and whether some are new to it.
+	assigned int
+	fresh    bool
+
+	// The rest belongs to its goroutine.
+	cursors map[metadata.PartitionID]cursor
+	// moved holds the partitions to look at before the next request.
+	moved []metadata.PartitionID
+	// resting holds partitions left out after an error, until the given time.
+	resting                 map[metadata.PartitionID]time.Time
+	sessionID, sessionEpoch int32
+}
+
+// cursor is a partition as the leader's side of the session has it.
+type cursor struct {
+	p *Partition
+	position
+}
+
+func (m *Manager) startFetcher(leader *metadata.Broker) *fetcher {
+	ctx, stop := context.WithCancel(m.ctx)
+	f := &fetcher{
+		m: m, leader: leader, stop: stop, changed: newWorkSet[metadata.PartitionID](), nudges: make(chan struct{}, 1),
+		cursors: map[metadata.PartitionID]cursor{}, resting: map[metadata.PartitionID]time.Time{},
+	}
+	m.done.Go(func() { f.run(ctx) })
+	m.done.Go(func() { f.nudge(ctx) })
+	return f
+}
+
+func (f *fetcher) connect() *protocol.Client {
+	return protocol.NewClient(f.m.Dialer, f.leader.PeerAddr(), fmt.Sprintf("%s%d", protocol.PeerClientPrefix, f.m.Config.ID))
+}
+
+func (f *fetcher) run(ctx context.Context) {
+	client := f.connect()
+	defer client.Close()
+	retry := backoff.New(2*time.Millisecond, f.m.Config.ReplicaFetchBackoff)
+	for ctx.Err() == nil {
+		resp, err := f.exchange(ctx, client, f.nextRequest())
+		if err != nil {
+			f.m.Logger.Debug("a fetch from the leader failed", "leader", f.leader.ID, "error", err)
+			f.sessionEpoch = openingEpoch // the answer is lost, and with it what the session has told
+			retry.Sleep(ctx)
+			continue
+		}
+		retry.Reset()
+		if f.sessionID, f.sessionEpoch = resp.SessionID, f.sessionEpoch%math.MaxInt32+1; f.sessionID == 0 {
+			f.sessionEpoch = openingEpoch
+		}
+		if !f.absorb(resp) && f.sessionID == 0 {
+			retry.Sleep(ctx) // the leader has yet to learn of this broker, and will not park its fetch
+		}
+	}
+}
+
+func (f *fetcher) exchange(ctx context.Context, client *protocol.Client, req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, f.m.Config.ReplicaSocketTimeout)
+	defer cancel()
+	answer, err := client.Do(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	resp := answer.(*kmsg.FetchResponse)
+	return resp, kerr.ErrorForCode(resp.ErrorCode)
+}
+
+// nudge ends the parked fetch when there are partitions to add, which would otherwise wait out
+// replica.fetch.wait.max.ms. To the leader, a follower's empty fetch outside any session means just
+// that. It needs its own connection, as the other is held by the very fetch that it is to end.
+func (f *fetcher) nudge(ctx context.Context) {
+	client := f.connect()
+	defer client.Close()
+	for {
+		select {
+		case <-f.nudges:
+			req := f.blankRequest()
+			req.MaxWaitMillis, req.SessionEpoch = 0, closingEpoch
+			_, _ = f.exchange(ctx, client, req) // a lost nudge costs one wait
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (f *fetcher) blankRequest() *kmsg.FetchRequest {
+	cfg, req := f.m.Config, kmsg.NewPtrFetchRequest()
+	req.Version = followerFetchVersion
+	req.ReplicaState.ID, req.ReplicaState.Epoch = int32(cfg.ID), int64(f.m.epoch)
+	req.MaxWaitMillis = int32(cfg.ReplicaFetchWait.Milliseconds())
+	req.MinBytes, req.MaxBytes = cfg.ReplicaFetchMinBytes, cfg.ReplicaFetchResponseMaxBytes
+	return req
+}
+
+// nextRequest names what differs from the session's view, or everything if it opens a session.
+func (f *fetcher) nextRequest() *kmsg.FetchRequest {
+	req := f.blankRequest()
+	req.SessionID, req.SessionEpoch = f.sessionID, f.sessionEpoch
+	opening := f.sessionEpoch == openingEpoch
+
+	for id := range f.changed.take() {
+		delete(f.resting, id)
+		f.moved = append(f.moved, id)
+	}
+	for id, until := range f.resting {
+		if time.Now().After(until) {
+			delete(f.resting, id)
+			f.moved = append(f.moved, id)
+		}
+	}
+	for _, id := range f.moved {
+		old, known := f.cursors[id]
+		switch now, ok := f.cursor(id); {
+		case ok && now != old:
+			if f.cursors[id] = now; !opening {
+				f.include(req, id, now.position)
+			}
+		case !ok && known:
+			if delete(f.cursors, id); !opening {
+				req.ForgottenTopics = append(req.ForgottenTopics, kmsg.FetchRequestForgottenTopic{TopicID: id.Topic, Partitions: []int32{id.Index}})
+			}
+		}
+	}
+	f.moved = f.moved[:0]
+	if opening {
+		for id, c := range f.cursors {
+			f.include(req, id, c.position)
+		}
+	}
+	return req
+}
+
+// cursor returns where a partition stands, if it is to be fetched from this leader now.
+func (f *fetcher) cursor(id metadata.PartitionID) (cursor, bool) {
+	p := f.m.hosted(id)
+	if _, resting := f.resting[id]; resting || p == nil {
+		return cursor{}, false
+	}
+	at, ok := p.followPosition(f.leader.ID)
+	return cursor{p, at}, ok
+}
+
+func (f *fetcher) include(req *kmsg.FetchRequest, id metadata.PartitionID, at position) {
+	if n := len(req.Topics); n == 0 || req.Topics[n-1].TopicID != id.Topic {
+		req.Topics = append(req.Topics, kmsg.FetchRequestTopic{TopicID: id.Topic})
+	}
+	p := kmsg.NewFetchRequestTopicPartition()
+	p.Partition, p.FetchOffset, p.PartitionMaxBytes = id.Index, int64(at.offset), f.m.Config.ReplicaFetchMaxBytes
+	p.CurrentLeaderEpoch, p.LastFetchedEpoch = int32(at.leaderEpoch), int32(at.lastEpoch)
+	t := &req.Topics[len(req.Topics)-1]
+	t.Partitions = append(t.Partitions, p)
+}
+
+// absorb hands each partition its part of a response, and reports whether any had records.
+func (f *fetcher) absorb(resp *kmsg.FetchResponse) (copied bool) {
+	for _, t := range resp.Topics {
+		for i := range t.Partitions {
+			answer := &t.Partitions[i]
+			id := metadata.PartitionID{Topic: t.TopicID, Index: answer.Partition}
+			c, ok := f.cursors[id]
+			if !ok {
+				continue
+			}
+			if err := c.p.follow(c.position, answer); err != nil {
+				f.m.Logger.Warn("a replica cannot copy from its leader; trying again", "partition", c.p.logID.String(), "error", err)
+				f.resting[id] = time.Now().Add(f.m.Config.ReplicaFetchBackoff)
+			}
+			f.moved = append(f.moved, id)
+			copied = copied || len(answer.RecordBatches) > 0
+		}
+	}
+	return copied
+}

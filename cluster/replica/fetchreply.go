@@ -1,0 +1,82 @@
+package replica
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+)
+
+// respond turns the examined entries into a response, and readies the session for the next fetch.
+func (f *fetch) respond(resp *kmsg.FetchResponse, readCommitted bool) []protocol.Region {
+	// Entries with records left stay in line, those that got nothing before those that were served,
+	// so that a busy partition cannot starve the others.
+	slices.SortStableFunc(f.waiting, func(a, b *entry) int { return served(a) - served(b) })
+
+	regions := make([]protocol.Region, 0, len(f.examined))
+	for _, e := range f.examined {
+		res := e.result
+		if f.worthTelling(e) {
+			if n := len(resp.Topics); n == 0 || resp.Topics[n-1].Topic != e.key.name || resp.Topics[n-1].TopicID != e.key.id {
+				resp.Topics = append(resp.Topics, kmsg.FetchResponseTopic{Topic: e.key.name, TopicID: e.key.id})
+			}
+			t := &resp.Topics[len(resp.Topics)-1]
+			t.Partitions = append(t.Partitions, f.describe(e, readCommitted))
+			var region protocol.Region
+			if res.records != nil {
+				region = res.records
+			}
+			regions = append(regions, region)
+		}
+		e.told = result{err: res.err, highWatermark: res.highWatermark, logStart: res.logStart}
+		e.result, e.isNew, e.isExamined = result{}, false, false
+		if res.err != nil && !f.useIDs {
+			e.topic = metadata.UUID{}
+		}
+		if res.diverged != nil || res.err != nil && !f.who.isFollower() {
+			f.enqueue(e) // it is on no partition's list, and is repeated until the client acts
+		}
+	}
+	clear(f.examined)
+	f.examined = f.examined[:0]
+	return regions
+}
+
+func served(e *entry) int {
+	if e.result.records != nil {
+		return 1
+	}
+	return 0
+}
+
+// worthTelling reports whether the response needs the entry. In a full fetch every entry is new.
+func (f *fetch) worthTelling(e *entry) bool {
+	res := &e.result
+	if res.err != nil && f.who.isFollower() {
+		return errcode.Of(res.err) != errcode.Of(e.told.err)
+	}
+	return res.err != nil || res.diverged != nil || res.records != nil || e.changed()
+}
+
+func (f *fetch) describe(e *entry, readCommitted bool) kmsg.FetchResponseTopicPartition {
+	res := &e.result
+	out := kmsg.NewFetchResponseTopicPartition()
+	out.Partition, out.ErrorCode = e.key.index, errcode.Of(res.err)
+	out.HighWatermark, out.LastStableOffset, out.LogStartOffset = int64(res.highWatermark), int64(res.highWatermark), int64(res.logStart)
+	switch {
+	case res.diverged != nil:
+		out.DivergingEpoch.Epoch, out.DivergingEpoch.EndOffset = int32(res.diverged.Epoch), int64(res.diverged.End)
+	case res.err == nil && readCommitted:
+		out.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{}
+	case errors.Is(res.err, kerr.NotLeaderForPartition) || errors.Is(res.err, kerr.FencedLeaderEpoch):
+		if state := f.m.image.Load().Partition(metadata.PartitionID{Topic: e.topic, Index: e.key.index}); state != nil {
+			out.CurrentLeader.LeaderID, out.CurrentLeader.LeaderEpoch = int32(state.Leader), int32(state.LeaderEpoch)
+		}
+	}
+	return out
+}

@@ -1,0 +1,79 @@
+package replica
+
+import (
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/log"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// followPosition returns where to fetch from, if the replica follows the given leader. The leader
+// counts the position towards acknowledgements, so it is offered only once flush.messages is met.
+func (p *Partition) followPosition(leader metadata.NodeID) (position, bool) {
+	p.flushIfDue()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.state == nil || p.log == nil || p.state.Leader != leader {
+		return position{}, false
+	}
+	return position{offset: p.log.Bounds().End, leaderEpoch: p.state.LeaderEpoch, lastEpoch: p.log.LastEpoch()}, true
+}
+
+// follow acts on the leader's answer to a fetch made at the given position. An error asks for a
+// pause before the next fetch.
+func (p *Partition) follow(at position, answer *kmsg.FetchResponseTopicPartition) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.state == nil || p.log == nil || p.state.LeaderEpoch != at.leaderEpoch || p.log.Bounds().End != at.offset {
+		return nil // overtaken by events
+	}
+	switch answer.ErrorCode {
+	case 0:
+	case kerr.OffsetOutOfRange.Code:
+		// The leader no longer has what comes next here, so start again where its log starts.
+		return p.note(p.log.Reset(record.Offset(answer.LogStartOffset)))
+	case kerr.KafkaStorageError.Code, kerr.UnknownServerError.Code, kerr.CorruptMessage.Code:
+		return kerr.ErrorForCode(answer.ErrorCode)
+	default:
+		return nil // one of the two has yet to learn of a change, and the leader will look again
+	}
+	if d := answer.DivergingEpoch; d.EndOffset >= 0 {
+		return p.note(p.truncate(record.Epoch(d.Epoch), record.Offset(d.EndOffset)))
+	}
+
+	if len(answer.RecordBatches) > 0 {
+		if err := p.log.AppendCopied(answer.RecordBatches, at.leaderEpoch); err != nil && !errors.Is(err, log.ErrNewerEpoch) {
+			return p.note(err)
+		}
+	}
+	// Only now is the whole log known to be a prefix of the leader's.
+	before := p.log.Bounds().HighWatermark
+	if p.log.SetHighWatermark(record.Offset(answer.HighWatermark)); p.log.Bounds().HighWatermark != before {
+		p.consumers.wake()
+	}
+	return nil
+}
+
+// truncate cuts the log where it parts from the leader's, in which epoch ends at leaderEnd. If this
+// log lacks that epoch, the next fetch compares an earlier one.
+//
+// The high watermark plays no part. A follower's trails the leader's, so cutting back to it would
+// drop acknowledged records from a replica that may be elected a moment later (KIP-101, KIP-279).
+func (p *Partition) truncate(epoch record.Epoch, leaderEnd record.Offset) error {
+	_, ownEnd := p.log.EpochEnd(epoch)
+	to, bounds := min(ownEnd, leaderEnd), p.log.Bounds()
+	if to < bounds.HighWatermark {
+		p.m.Logger.Warn("dropping committed records that the leader lacks", "partition", p.logID.String(), "from", to, "to", bounds.HighWatermark)
+	} else {
+		p.m.Logger.Debug("dropping records that the leader lacks", "partition", p.logID.String(), "from", to, "to", bounds.End)
+	}
+	defer p.consumers.wake()
+	if to <= bounds.Start {
+		return p.log.Reset(to)
+	}
+	return p.log.Truncate(to)
+}

@@ -1,0 +1,118 @@
+package replica
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/kserve-broker/kserve/cluster/controller"
+	"github.com/kserve-broker/kserve/internal/backoff"
+)
+
+func (m *Manager) lagLimits() lagLimits { return lagLimits{time: m.Config.ReplicaLagTime} }
+
+func (p *Partition) standing(now time.Time) standing {
+	return standing{image: p.m.image.Load(), bounds: p.log.Bounds(), limits: p.m.lagLimits(), now: now}
+}
+
+// reviewISR queues a led partition for a proposal, if it needs one.
+func (p *Partition) reviewISR(now time.Time) {
+	if p.lead.review(p.standing(now)) {
+		p.m.proposing.add(p)
+	}
+}
+
+// watchLag has a led partition checked for lag for as long as an in-sync follower is behind.
+func (p *Partition) watchLag() {
+	if !p.lead.watched && p.lead.anyBehind(p.log.Bounds()) {
+		p.lead.watched = true
+		p.m.behind.add(p)
+	}
+}
+
+// watchLag is the chore that notices lag. It sleeps while no follower is behind.
+func (m *Manager) watchLag() {
+	interval := min(m.Config.ReplicaLagTime/8, time.Second)
+	pace := backoff.New(interval, interval)
+	for m.behind.await(m.ctx) && pace.Sleep(m.ctx) {
+		now := time.Now()
+		for p := range m.behind.take() {
+			p.mu.Lock()
+			if p.lead != nil {
+				p.lead.watched = false
+				p.reviewISR(now)
+				p.watchLag()
+			}
+			p.mu.Unlock()
+		}
+	}
+}
+
+// proposeISRs is the chore that sends AlterPartition, one request at a time for all partitions.
+func (m *Manager) proposeISRs() {
+	retry := backoff.New(5*time.Millisecond, 500*time.Millisecond)
+	for m.proposing.await(m.ctx) {
+		var (
+			partitions []*Partition
+			changes    []controller.ISRChange
+		)
+		for p := range m.proposing.take() {
+			if change, ok := p.proposal(time.Now()); ok {
+				partitions, changes = append(partitions, p), append(changes, change)
+			}
+		}
+		if len(changes) == 0 {
+			continue
+		}
+		ctx, cancel := context.WithTimeout(m.ctx, m.Config.SessionTimeout)
+		refusals, err := m.Controller.AlterPartition(ctx, controller.ISRChanges{Sender: m.sender(), Changes: changes})
+		cancel()
+		allAccepted := true
+		for i, p := range partitions {
+			if err == nil && refusals[i] == nil {
+				p.accepted(changes[i])
+			} else {
+				allAccepted = false
+				m.proposing.add(p)
+			}
+		}
+		if allAccepted {
+			retry.Reset()
+		} else {
+			retry.Sleep(m.ctx)
+		}
+	}
+}
+
+// proposal returns what the leader wants the ISR to be, if it has anything to ask.
+func (p *Partition) proposal(now time.Time) (controller.ISRChange, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.lead == nil {
+		return controller.ISRChange{}, false
+	}
+	s := p.standing(now)
+	if !p.lead.review(s) {
+		return controller.ISRChange{}, false
+	}
+	return controller.ISRChange{
+		Partition: p.id, LeaderEpoch: p.lead.epoch, PartitionEpoch: p.lead.partitionEpoch,
+		ISR: append([]controller.Sender{p.m.sender()}, p.lead.proposal(s)...),
+	}, true
+}
+
+// accepted stops further proposals until the accepted one arrives in an image. Only then does the
+// ISR change here.
+func (p *Partition) accepted(change controller.ISRChange) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.lead == nil || p.lead.epoch != change.LeaderEpoch {
+		return
+	}
+	p.lead.accepted = change.PartitionEpoch
+	isr := make([]int32, len(change.ISR))
+	for i, member := range change.ISR {
+		isr[i] = int32(member.ID)
+	}
+	p.m.Logger.Debug("the ISR changes", "partition", p.logID.String(), "isr", fmt.Sprint(isr))
+}

@@ -1,0 +1,154 @@
+// Package replica runs one broker's replicas: it leads some partitions, follows the others, and
+// serves the reads and writes of both clients and followers.
+//
+// The controller alone decides who leads and who is in sync; this package learns both only from
+// the metadata image, never from an answer. A leader moves the high watermark to the least log end
+// among the in-sync followers and those that it has proposed to add. A follower copies by the Fetch
+// API, and cuts its log where the leader's epochs show it to diverge.
+//
+// Goroutines: request handlers call in; one caller applies images; there is a fetcher for each peer
+// that leads something; and three chores watch for lag, propose ISRs and repair failed logs. An
+// idle partition has no goroutine and no timer.
+//
+// Locks, in order: Manager.applyMu, Partition.mu, then any one of Manager.mu, sessionCache.mu and
+// the mutex of a workSet; session.mu comes last. Disk I/O happens under the first two, and no
+// other waiting under any.
+//
+// It is part of the broker's insides and may change in any release.
+package replica
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/cluster/controller"
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/log"
+	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// Controller is what replicas ask of the controller. See [controller.Client].
+type Controller interface {
+	AlterPartition(context.Context, controller.ISRChanges) ([]error, error)
+	ReportFailures(context.Context, controller.Failures) (index uint64, err error)
+}
+
+// Options are what a manager is made from.
+type Options struct {
+	Config     *config.Node
+	FS         vfs.FS
+	Dir        string
+	Controller Controller
+	Dialer     protocol.Dialer
+	Logger     *slog.Logger
+}
+
+// Manager holds a broker's replicas.
+type Manager struct {
+	Options
+	codecs *record.Codecs
+	logs   *log.Store
+	// image is the one being applied, or else the last one applied.
+	image atomic.Pointer[metadata.Image]
+	// epoch is this run's broker epoch, set before the first partition exists.
+	epoch metadata.BrokerEpoch
+
+	applyMu  sync.Mutex // guards the fields below, and serialises all changes of role
+	topics   map[metadata.UUID]*hostedTopic
+	fetchers map[metadata.NodeID]*fetcher
+	doomed   map[log.ID]struct{} // logs that could not be deleted yet
+
+	mu         sync.RWMutex
+	partitions map[metadata.PartitionID]*Partition
+	leaderless map[*Partition]struct{}
+
+	sessions  sessionCache
+	behind    workSet[*Partition] // led here, with an in-sync follower short of the log end
+	proposing workSet[*Partition] // led here, with an ISR that may need to change
+	failed    workSet[*Partition] // offline here
+	reports   chan struct{}
+
+	ctx  context.Context
+	stop context.CancelFunc
+	done sync.WaitGroup
+}
+
+// Open finds the logs on disk. The manager takes no role, and deletes nothing, until [Manager.Apply].
+func Open(opts Options) (*Manager, error) {
+	m := &Manager{
+		Options:    opts,
+		codecs:     record.NewCodecs(),
+		epoch:      metadata.NoBrokerEpoch,
+		topics:     map[metadata.UUID]*hostedTopic{},
+		fetchers:   map[metadata.NodeID]*fetcher{},
+		doomed:     map[log.ID]struct{}{},
+		partitions: map[metadata.PartitionID]*Partition{},
+		leaderless: map[*Partition]struct{}{},
+		sessions:   newSessionCache(opts.Config.FetchSessionSlots),
+		behind:     newWorkSet[*Partition](),
+		proposing:  newWorkSet[*Partition](),
+		failed:     newWorkSet[*Partition](),
+		reports:    make(chan struct{}, 1),
+	}
+	m.image.Store(metadata.Empty())
+	var err error
+	m.logs, err = log.OpenStore(log.StoreOptions{
+		FS: opts.FS, Dir: opts.Dir, Codecs: m.codecs, Logger: opts.Logger,
+		CheckpointInterval: opts.Config.CheckpointInterval, Failed: m.logFailed,
+	})
+	if err != nil {
+		return nil, err
+	}
+	m.ctx, m.stop = context.WithCancel(context.Background())
+	m.done.Go(m.watchLag)
+	m.done.Go(m.proposeISRs)
+	m.done.Go(m.repair)
+	return m, nil
+}
+
+// Close stops replicating and syncs every log. Requests and Apply must have ended. A nil result
+// means that each replica that the controller trusts is whole on disk.
+func (m *Manager) Close() error {
+	m.stop()
+	m.done.Wait()
+	if err := m.logs.Close(); err != nil {
+		return err
+	}
+	return m.unreportedFailure()
+}
+
+// Partition returns this broker's replica of a partition, or the error that a client gets.
+func (m *Manager) Partition(id metadata.PartitionID) (*Partition, error) {
+	if p := m.hosted(id); p != nil {
+		return p, nil
+	}
+	switch t := m.image.Load().Topic(id.Topic); {
+	case t == nil:
+		return nil, kerr.UnknownTopicID
+	case t.Partition(id.Index) == nil:
+		return nil, kerr.UnknownTopicOrPartition
+	default:
+		return nil, kerr.NotLeaderForPartition
+	}
+}
+
+func (m *Manager) hosted(id metadata.PartitionID) *Partition {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.partitions[id]
+}
+
+func (m *Manager) sender() controller.Sender {
+	return controller.Sender{ID: m.Config.ID, Epoch: m.epoch}
+}
+
+// Image returns the metadata that the replicas are acting on. It may be a step ahead of what the
+// broker tells clients, and so knows why a replica has just refused a request.
+func (m *Manager) Image() *metadata.Image { return m.image.Load() }

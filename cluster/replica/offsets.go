@@ -1,0 +1,99 @@
+package replica
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/log"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// The timestamps with which ListOffsets asks for something other than a time.
+const (
+	LatestOffset          = -1
+	EarliestOffset        = -2
+	GreatestTime          = -3
+	EarliestLocalOffset   = -4
+	LatestTieredOffset    = -5
+	EarliestPendingUpload = -6
+)
+
+// OffsetQuery is one partition's share of a ListOffsets request.
+type OffsetQuery struct {
+	Timestamp   int64
+	LeaderEpoch record.Epoch
+	// Uncommitted looks up to the log end, as for a replica. AnyReplica lets a follower answer.
+	Uncommitted, AnyReplica bool
+}
+
+// notFound is the answer when no record matches.
+var notFound = log.Found{Offset: -1, Timestamp: -1, Epoch: record.NoEpoch}
+
+// FindOffset answers a ListOffsets query.
+func (p *Partition) FindOffset(q OffsetQuery) (log.Found, error) {
+	p.mu.Lock()
+	if err := p.check(q.LeaderEpoch, !q.AnyReplica); err != nil {
+		p.mu.Unlock()
+		return notFound, err
+	}
+	l, bounds, epoch := p.log, p.log.Bounds(), p.state.LeaderEpoch
+	limit := bounds.HighWatermark
+	if q.Uncommitted {
+		limit = bounds.End
+	}
+	// Until a new leader's high watermark reaches the start of its epoch, it may be below one that
+	// clients have seen, and the end of the partition would seem to move back (KIP-207).
+	unsure := p.lead != nil && limit < p.lead.start
+	p.mu.Unlock()
+
+	var (
+		found log.Found
+		ok    bool
+		err   error
+	)
+	switch q.Timestamp {
+	case EarliestOffset, EarliestLocalOffset:
+		found, ok = log.Found{Offset: bounds.Start, Timestamp: -1, Epoch: l.EpochAt(bounds.Start)}, true
+		if bounds.Start == bounds.End {
+			found.Epoch = epoch
+		}
+	case LatestOffset:
+		found, ok = log.Found{Offset: limit, Timestamp: -1, Epoch: epoch}, !unsure
+	case LatestTieredOffset, EarliestPendingUpload:
+		return notFound, nil
+	case GreatestTime:
+		found, ok, err = l.Latest(limit)
+	default:
+		found, ok, err = l.FirstAtOrAfter(q.Timestamp, limit)
+	}
+	switch {
+	case err != nil:
+		return notFound, err
+	case ok:
+		return found, nil
+	case unsure:
+		return notFound, kerr.OffsetNotAvailable
+	}
+	return notFound, nil
+}
+
+// EpochEnd answers OffsetForLeaderEpoch: the greatest epoch not above the one asked for, and where
+// it ends. Both are -1 for an epoch that this leader has not seen.
+func (p *Partition) EpochEnd(current, asked record.Epoch) (record.Epoch, record.Offset, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.check(current, true); err != nil {
+		return record.NoEpoch, unknownOffset, err
+	}
+	epoch, end := p.epochEnd(asked)
+	return epoch, end, nil
+}
+
+func (p *Partition) epochEnd(asked record.Epoch) (record.Epoch, record.Offset) {
+	switch {
+	case asked < 0 || asked > p.state.LeaderEpoch:
+		return record.NoEpoch, unknownOffset
+	case p.lead != nil && asked == p.lead.epoch:
+		return asked, p.log.Bounds().End // it may have no batch yet
+	}
+	return p.log.EpochEnd(asked)
+}

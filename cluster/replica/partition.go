@@ -1,0 +1,135 @@
+package replica
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/log"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// Partition is this broker's replica of one partition.
+type Partition struct {
+	m     *Manager
+	id    metadata.PartitionID
+	logID log.ID
+	cfg   atomic.Pointer[config.Topic]
+	// fetcher copies it from its leader. Manager.applyMu guards it.
+	fetcher *fetcher
+
+	mu sync.Mutex
+	// state is what the controller has committed; nil once the replica has been removed.
+	state  *metadata.Partition
+	minISR int
+	// log is nil, and fault says why, while the replica is offline.
+	log   *log.Log
+	fault *fault
+	// lead is set while this replica leads and is not offline.
+	lead *leadership
+	// Parked fetches: followers wake when the log grows, both kinds when the high watermark moves.
+	followers, consumers watchers
+}
+
+// update takes on the role that the controller has given.
+func (p *Partition) update(state *metadata.Partition, cfg *config.Topic, minISR int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.state, p.minISR = state, minISR
+	if p.cfg.Swap(cfg) != cfg && p.log != nil {
+		p.log.Configure(cfg)
+	}
+	p.assumeRole()
+}
+
+func (p *Partition) assumeRole() {
+	if p.lead != nil && (p.log == nil || p.lead.epoch != p.state.LeaderEpoch) {
+		p.resign()
+	}
+	switch {
+	case p.log == nil:
+		p.m.failed.add(p) // the new state may allow a repair
+	case p.state.Leader == p.m.Config.ID:
+		now := time.Now()
+		if p.lead == nil {
+			p.lead = newLeadership(p.state.LeaderEpoch, p.log.Bounds(), now)
+		}
+		p.lead.commitISR(p.state, p.m.Config.ID)
+		// Joins first: the high watermark must not pass a follower that has just qualified.
+		p.reviewISR(now)
+		p.advance()
+		p.watchLag()
+	}
+	p.wakeAll()
+}
+
+// resign ends the leadership, and with it the waits for its acknowledgements.
+func (p *Partition) resign() {
+	if p.lead != nil {
+		p.lead.wakeWaiters()
+		p.lead = nil
+	}
+}
+
+// retire ends a replica that is no longer assigned here.
+func (p *Partition) retire() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.resign()
+	p.state, p.log, p.fault = nil, nil, nil
+	p.wakeAll()
+}
+
+func (p *Partition) wakeAll() {
+	p.followers.wake()
+	p.consumers.wake()
+}
+
+// check returns the error for a request that expects the given leader epoch, or any if NoEpoch.
+func (p *Partition) check(epoch record.Epoch, mustLead bool) error {
+	switch {
+	case p.state == nil:
+		return kerr.NotLeaderForPartition
+	case p.log == nil:
+		return kerr.KafkaStorageError
+	case epoch != record.NoEpoch && epoch < p.state.LeaderEpoch:
+		return kerr.FencedLeaderEpoch
+	case epoch != record.NoEpoch && epoch > p.state.LeaderEpoch:
+		return kerr.UnknownLeaderEpoch
+	case mustLead && p.lead == nil:
+		return kerr.NotLeaderForPartition
+	}
+	return nil
+}
+
+// flushIfDue syncs what flush.messages demands. Appends go on meanwhile, and share the next sync.
+func (p *Partition) flushIfDue() {
+	p.mu.Lock()
+	l := p.log
+	p.mu.Unlock()
+	if l == nil {
+		return
+	}
+	if bounds := l.Bounds(); bounds.Flushed == bounds.End {
+		return
+	}
+	err := l.Flush()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.log == l && p.note(err) == nil && p.lead != nil {
+		p.advance()
+	}
+}
+
+// note takes the replica offline if err says that its log has failed, and returns err.
+func (p *Partition) note(err error) error {
+	if err != nil && (errors.Is(err, log.ErrOffline) || isDamage(err)) {
+		p.fail(err)
+	}
+	return err
+}

@@ -1,0 +1,169 @@
+package replica
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/cluster/controller"
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/log"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// position is where a fetch stands in one partition.
+type position struct {
+	offset record.Offset
+	// leaderEpoch is the epoch that the sender believes current; lastEpoch is that of the batch
+	// before offset in its own log. Either may be NoEpoch.
+	leaderEpoch, lastEpoch record.Epoch
+	maxBytes               int
+}
+
+// reader is who fetches.
+type reader struct {
+	// replica has the ID NoNode for a consumer.
+	replica controller.Sender
+	// anyReplica lets a follower answer, as it may for consumers from Fetch version 11.
+	anyReplica bool
+}
+
+func (r reader) isFollower() bool { return r.replica.ID != metadata.NoNode }
+
+// result is one partition's answer to a fetch.
+type result struct {
+	err                     error
+	highWatermark, logStart record.Offset
+	// diverged is where the sender's last epoch ends in this log, if the sender has gone past it.
+	diverged *controller.EpochEnd
+	records  *log.Range
+	// more says that there are further records, which did not fit.
+	more bool
+}
+
+func failedRead(err error) result {
+	return result{err: err, highWatermark: unknownOffset, logStart: unknownOffset}
+}
+
+// read answers one entry of a fetch with at most maxBytes, or with one batch of any size if
+// atLeastOne is set. It also registers the entry to be woken when the answer changes.
+func (p *Partition) read(e *entry, who reader, maxBytes int, atLeastOne bool) result {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	at := e.position
+	if err := p.check(at.leaderEpoch, !who.anyReplica); err != nil {
+		return failedRead(err)
+	}
+	if who.isFollower() && p.lead.follower(who.replica.ID) == nil {
+		return failedRead(unassigned(at))
+	}
+	bounds := p.log.Bounds()
+	res := result{highWatermark: bounds.HighWatermark, logStart: bounds.Start}
+	if res.diverged, res.err = p.compare(at, bounds); res.diverged != nil {
+		return res
+	} else if res.err != nil {
+		if !who.isFollower() {
+			return failedRead(res.err)
+		}
+		return res // a follower needs to know where the log starts
+	}
+
+	limit, parked := bounds.HighWatermark, &p.consumers
+	if who.isFollower() {
+		p.fetchedBy(who.replica, at)
+		res.highWatermark, limit, parked = p.lead.committed, bounds.End, &p.followers
+	}
+	parked.add(e)
+	if at.offset >= limit {
+		return res
+	}
+	records, err := p.log.Read(at.offset, limit, maxBytes, atLeastOne)
+	if p.note(err) != nil {
+		return failedRead(err)
+	}
+	res.records, res.more = records, records == nil || records.Next() < limit
+	return res
+}
+
+// unassigned is the error for a broker that fetches a partition which it has no replica of. It
+// probably knows of a reassignment that this leader has yet to learn.
+func unassigned(at position) error {
+	if at.leaderEpoch == record.NoEpoch {
+		return kerr.NotLeaderForPartition
+	}
+	return kerr.UnknownLeaderEpoch
+}
+
+// compare sets the sender's log against this one. They are equal below the sender's offset if it
+// returns nil, nil: two logs that hold a batch of the same epoch at the same offset got it, and all
+// before it, from the same leader.
+func (p *Partition) compare(at position, bounds log.Bounds) (diverged *controller.EpochEnd, err error) {
+	if at.offset < bounds.Start {
+		return nil, kerr.OffsetOutOfRange
+	}
+	if at.lastEpoch != record.NoEpoch {
+		switch epoch, end := p.epochEnd(at.lastEpoch); {
+		case epoch == record.NoEpoch:
+			return nil, kerr.OffsetOutOfRange
+		case epoch < at.lastEpoch || end < at.offset:
+			return &controller.EpochEnd{Epoch: epoch, End: end}, nil
+		}
+	}
+	if at.offset > bounds.End {
+		return nil, kerr.OffsetOutOfRange
+	}
+	return nil, nil
+}
+
+// fetchedBy takes a follower's fetch, which compare has passed, as proof of its log end.
+func (p *Partition) fetchedBy(replica controller.Sender, at position) {
+	f := p.lead.follower(replica.ID)
+	// A fetch that names no leader epoch may be from any of them, and one from an earlier run of
+	// the broker says nothing of what the broker holds now.
+	if at.leaderEpoch != p.lead.epoch || replica.Epoch == metadata.NoBrokerEpoch || replica.Epoch < f.brokerEpoch {
+		return
+	}
+	f.end, f.brokerEpoch = at.offset, replica.Epoch
+	if !f.inSync {
+		p.reviewISR(time.Now())
+	}
+	p.advance()
+}
+
+// unwatch takes a fetch entry off the lists that read put it on.
+func (p *Partition) unwatch(e *entry) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.followers.remove(e)
+	p.consumers.remove(e)
+}
+
+// watchers are the fetch entries that wait on a partition; its mutex guards them. An entry is woken
+// once and must be read again to be added again, so an abandoned session costs an append nothing.
+type watchers []*entry
+
+func (w watchers) holds(e *entry) bool { return e.slot < len(w) && w[e.slot] == e }
+
+func (w *watchers) add(e *entry) {
+	if !w.holds(e) {
+		e.slot = len(*w)
+		*w = append(*w, e)
+	}
+}
+
+func (w *watchers) remove(e *entry) {
+	if list := *w; list.holds(e) {
+		last := len(list) - 1
+		list[e.slot], list[last].slot = list[last], e.slot
+		list[last] = nil
+		*w = list[:last]
+	}
+}
+
+func (w *watchers) wake() {
+	for _, e := range *w {
+		e.session.activate(e)
+	}
+	clear(*w)
+	*w = (*w)[:0]
+}

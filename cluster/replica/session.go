@@ -1,0 +1,172 @@
+package replica
+
+import (
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// session is the set of partitions that one client fetches (KIP-227). A fetch looks only at the
+// entries that are active, so its cost follows the traffic and not the size of the set. A fetch
+// without a session gets one that lasts for that request.
+//
+// One request at a time owns a session; partitions reach only what mu guards.
+type session struct {
+	id     int32 // 0 if not cached
+	who    reader
+	useIDs bool
+
+	entries map[entryKey]*entry
+	// stalled holds a follower's entries that have an error which only new metadata can cure.
+	stalled []*entry
+	// examined and waiting are the owner's scratch space.
+	examined, waiting []*entry
+	timer             *time.Timer
+
+	// Guarded by the cache's mutex.
+	epoch    int32
+	lastUsed time.Time
+	busy     bool
+	evicted  bool
+	counted  int // its share of the cache's entries
+
+	mu     sync.Mutex
+	active []*entry
+	// interrupted ends the current or next wait at once; restless retries the stalled entries.
+	interrupted, restless bool
+	wake                  chan struct{}
+}
+
+// entryKey is how a request names a partition: by topic name or by topic id.
+type entryKey struct {
+	name  string
+	id    metadata.UUID
+	index int32
+}
+
+// entry is one partition of a session.
+type entry struct {
+	session *session
+	key     entryKey
+	position
+	// topic is the id that the key stands for. A name is bound to it until an error has been sent,
+	// so that a fetch never passes silently to a new topic of the same name.
+	topic metadata.UUID
+	// partition is where the entry may be registered as a watcher, at slot.
+	partition *Partition
+	slot      int
+
+	// told is what the client last heard, without records; result is the answer being prepared.
+	told, result result
+	// isNew forces an answer; the next two say which of the owner's lists hold the entry.
+	isNew, isExamined, isWaiting, isStalled, forgotten bool
+
+	isActive bool // guarded by session.mu
+}
+
+func newSession(who reader, useIDs bool, size int) *session {
+	return &session{who: who, useIDs: useIDs, entries: make(map[entryKey]*entry, size), wake: make(chan struct{}, 1)}
+}
+
+// update takes in a request's changes, and activates the entries that it names.
+func (s *session) update(req *kmsg.FetchRequest) {
+	for i := range req.Topics {
+		t := &req.Topics[i]
+		for j := range t.Partitions {
+			p := &t.Partitions[j]
+			key := entryKey{t.Topic, t.TopicID, p.Partition}
+			e := s.entries[key]
+			if e == nil {
+				e = &entry{session: s, key: key, topic: t.TopicID, isNew: true}
+				s.entries[key] = e
+			}
+			e.position = position{
+				offset: record.Offset(p.FetchOffset), maxBytes: int(p.PartitionMaxBytes),
+				leaderEpoch: max(record.Epoch(p.CurrentLeaderEpoch), record.NoEpoch),
+				lastEpoch:   max(record.Epoch(p.LastFetchedEpoch), record.NoEpoch),
+			}
+			e.told.err = nil
+			s.activate(e)
+		}
+	}
+	for _, t := range req.ForgottenTopics {
+		for _, index := range t.Partitions {
+			if e := s.entries[entryKey{t.Topic, t.TopicID, index}]; e != nil {
+				delete(s.entries, e.key)
+				e.forgotten = true
+				e.detach()
+			}
+		}
+	}
+}
+
+// activate marks an entry as worth reading, and wakes the request that is parked on the session.
+func (s *session) activate(e *entry) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !e.isActive {
+		e.isActive = true
+		if s.active = append(s.active, e); len(s.active) == 1 {
+			signal(s.wake)
+		}
+	}
+}
+
+// alert sets one of the session's two flags, and wakes its request.
+func (s *session) alert(flag *bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	*flag = true
+	signal(s.wake)
+}
+
+// collect moves the active entries to the end of waiting. It reports whether the request was
+// interrupted.
+func (s *session) collect() (interrupted bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	select {
+	case <-s.wake:
+	default:
+	}
+	for _, e := range s.active {
+		e.isActive = false
+		s.enqueue(e)
+	}
+	clear(s.active)
+	s.active = s.active[:0]
+	if s.restless {
+		for _, e := range s.stalled {
+			e.isStalled = false
+			s.enqueue(e)
+		}
+		s.stalled = nil
+	}
+	interrupted, s.interrupted, s.restless = s.interrupted, false, false
+	return interrupted
+}
+
+func (s *session) enqueue(e *entry) {
+	if !e.isWaiting && !e.forgotten {
+		e.isWaiting = true
+		s.waiting = append(s.waiting, e)
+	}
+}
+
+// close takes the session's entries off their partitions.
+func (s *session) close() {
+	for _, e := range s.entries {
+		e.detach()
+	}
+}
+
+func (e *entry) detach() {
+	if e.partition != nil {
+		e.partition.unwatch(e)
+		e.partition = nil
+	}
+}

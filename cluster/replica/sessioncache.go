@@ -1,0 +1,169 @@
+package replica
+
+import (
+	"math"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+)
+
+const (
+	// A full fetch with this session epoch opens a session; with the other it does without one.
+	openingEpoch, closingEpoch = 0, -1
+	// sessionIdle is how long a consumer's session keeps its slot when another wants it.
+	sessionIdle = 2 * time.Minute
+	// maxCachedEntries bounds the partitions of all consumers' sessions together, at some 60 MiB.
+	// Past it, as when the slots are full, a consumer gets no session and sends full fetches.
+	maxCachedEntries = 200_000
+	// maxFollowerEntries bounds a follower's session, at the most partitions that a cluster holds.
+	maxFollowerEntries = 1_000_000
+)
+
+// sessionCache holds the open fetch sessions. Each registered broker may have one as a follower,
+// whatever the consumers do.
+type sessionCache struct {
+	mu        *sync.Mutex
+	slots     int
+	byID      map[int32]*session
+	followers map[metadata.NodeID]*session
+	entries   int
+}
+
+func newSessionCache(slots int) sessionCache {
+	return sessionCache{mu: new(sync.Mutex), slots: slots, byID: map[int32]*session{}, followers: map[metadata.NodeID]*session{}}
+}
+
+func isFull(req *kmsg.FetchRequest) bool {
+	return req.Version < 7 || req.SessionEpoch == openingEpoch || req.SessionEpoch == closingEpoch
+}
+
+// acquire returns the request's session, which the caller owns until release. Only a reader that
+// may keep one gets a session that is cached.
+func (c *sessionCache) acquire(req *kmsg.FetchRequest, who reader, mayKeep bool, now time.Time) (*session, error) {
+	var evicted []*session
+	defer func() {
+		for _, s := range evicted {
+			s.close()
+		}
+	}()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	useIDs, s := req.Version >= 13, c.byID[req.SessionID]
+	if !isFull(req) {
+		switch {
+		case s == nil || s.who != who:
+			return nil, kerr.FetchSessionIDNotFound
+		case s.epoch != req.SessionEpoch || s.busy:
+			return nil, kerr.InvalidFetchSessionEpoch
+		case s.useIDs != useIDs:
+			return nil, kerr.FetchSessionTopicIDError
+		}
+		s.epoch, s.busy, s.lastUsed = s.epoch%math.MaxInt32+1, true, now
+		return s, nil
+	}
+
+	if s != nil && s.who.replica.ID == who.replica.ID {
+		evicted = c.evict(s, evicted)
+	}
+	size := 0
+	for _, t := range req.Topics {
+		size += len(t.Partitions)
+	}
+	s = newSession(who, useIDs, size)
+	if req.Version < 7 || req.SessionEpoch == closingEpoch || !mayKeep {
+		return s, nil
+	}
+	if who.isFollower() {
+		if old := c.followers[who.replica.ID]; old != nil {
+			evicted = c.evict(old, evicted)
+		}
+		c.followers[who.replica.ID] = s
+	} else {
+		if !c.hasRoom(size) {
+			for _, old := range c.byID {
+				if !old.who.isFollower() && now.Sub(old.lastUsed) > sessionIdle {
+					evicted = c.evict(old, evicted)
+				}
+			}
+		}
+		if size == 0 || !c.hasRoom(size) {
+			return s, nil
+		}
+	}
+	for s.id == 0 || c.byID[s.id] != nil {
+		s.id = rand.Int32()
+	}
+	s.epoch, s.busy, s.lastUsed = 1, true, now
+	c.byID[s.id] = s
+	return s, nil
+}
+
+func (c *sessionCache) hasRoom(entries int) bool {
+	return len(c.byID)-len(c.followers) < c.slots && c.entries+entries <= maxCachedEntries
+}
+
+// evict removes a session. If it is idle, evict adds it to those that the caller must close after
+// unlocking; otherwise its owner will.
+func (c *sessionCache) evict(s *session, toClose []*session) []*session {
+	delete(c.byID, s.id)
+	if c.followers[s.who.replica.ID] == s {
+		delete(c.followers, s.who.replica.ID)
+	}
+	c.entries -= s.counted
+	s.evicted = true
+	if s.busy {
+		s.alert(&s.interrupted)
+		return toClose
+	}
+	return append(toClose, s)
+}
+
+// release ends a request's ownership. It reports whether the session lives on.
+func (c *sessionCache) release(s *session) bool {
+	if s.id != 0 && c.keep(s) {
+		return true
+	}
+	s.close()
+	return false
+}
+
+func (c *sessionCache) keep(s *session) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !s.evicted {
+		fits := len(s.entries)+len(s.stalled) <= maxFollowerEntries
+		if !s.who.isFollower() {
+			c.entries += len(s.entries) - s.counted
+			s.counted = len(s.entries)
+			fits = s.counted > 0 && c.entries <= maxCachedEntries
+		}
+		if !fits {
+			c.evict(s, nil)
+		}
+	}
+	s.busy = false
+	return !s.evicted
+}
+
+// interrupt ends a follower's parked fetch, or else its next one.
+func (c *sessionCache) interrupt(follower metadata.NodeID) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s := c.followers[follower]; s != nil {
+		s.alert(&s.interrupted)
+	}
+}
+
+// metadataChanged has the followers' stalled entries read again.
+func (c *sessionCache) metadataChanged() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, s := range c.followers {
+		s.alert(&s.restless)
+	}
+}

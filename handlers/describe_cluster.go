@@ -1,0 +1,42 @@
+package handlers
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+// The kinds of endpoint that a client may think it has reached.
+const brokerEndpoint, controllerEndpoint = 1, 2
+
+// describeCluster serves DescribeCluster 0-2.
+//
+//	1: the kind of endpoint (KIP-919)
+//	2: fenced brokers, on request
+func (b *Broker) describeCluster(_ context.Context, c *protocol.Call, req *kmsg.DescribeClusterRequest) protocol.Reply {
+	resp := kmsg.NewPtrDescribeClusterResponse()
+	if req.EndpointType != brokerEndpoint {
+		resp.ErrorCode, resp.ErrorMessage = kerr.UnsupportedEndpointType.Code, new("This is a broker's endpoint: connect to it as a bootstrap server.")
+		if req.EndpointType == controllerEndpoint {
+			resp.ErrorCode = kerr.MismatchedEndpointType.Code
+		}
+		return protocol.Reply{Body: resp}
+	}
+
+	image := b.Member.Image()
+	resp.ClusterID, resp.ControllerID = b.ClusterID, b.controllerAmong(b.addresses(image, c.Listener))
+	for _, broker := range image.Brokers() {
+		if a, ok := addressOf(broker, c.Listener); ok && (broker.IsActive() || req.IncludeFencedBrokers || a.NodeID == resp.ControllerID) {
+			resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{
+				NodeID: a.NodeID, Host: a.Host, Port: a.Port, Rack: a.Rack, IsFenced: !broker.IsActive(),
+			})
+		}
+	}
+	if req.IncludeClusterAuthorizedOperations {
+		resp.ClusterAuthorizedOperations = clusterOperations
+	}
+	return protocol.Reply{Body: resp}
+}

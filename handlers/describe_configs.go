@@ -1,0 +1,95 @@
+package handlers
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+)
+
+// maxDescribedSettings bounds one answer, which a small request could otherwise make enormous. It
+// allows every setting of some 13,000 topics; the resources past it get an error.
+const maxDescribedSettings = 500_000
+
+// describeConfigs serves DescribeConfigs 0-4.
+//
+//	1: each value's source, and its synonyms
+//	3: its type and documentation
+func (b *Broker) describeConfigs(_ context.Context, _ *protocol.Call, req *kmsg.DescribeConfigsRequest) protocol.Reply {
+	image := b.Member.Image()
+	resp := kmsg.NewPtrDescribeConfigsResponse()
+	described := 0
+	for _, resource := range req.Resources {
+		var (
+			entries []config.Entry
+			err     error
+		)
+		if described < maxDescribedSettings {
+			entries, err = b.settingsOf(image, resource)
+		} else {
+			err = errcode.New(kerr.InvalidRequest, "One answer holds at most %d settings: ask for fewer resources at a time.", maxDescribedSettings)
+		}
+		out := kmsg.DescribeConfigsResponseResource{
+			ResourceType: resource.ResourceType, ResourceName: resource.ResourceName,
+			ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
+		}
+		for _, e := range entries {
+			if len(resource.ConfigNames) == 0 || slices.Contains(resource.ConfigNames, e.Name) {
+				out.Configs = append(out.Configs, describeSetting(e, resource.ResourceType, req))
+			}
+		}
+		described += len(out.Configs)
+		resp.Resources = append(resp.Resources, out)
+	}
+	return protocol.Reply{Body: resp}
+}
+
+func (b *Broker) settingsOf(image *metadata.Image, resource kmsg.DescribeConfigsRequestResource) ([]config.Entry, error) {
+	name, dynamic := resource.ResourceName, image.Dynamic(b.Config.ID)
+	switch resource.ResourceType {
+	case kmsg.ConfigResourceTypeTopic:
+		if err := metadata.CheckTopicName(name); err != nil {
+			return nil, err
+		}
+		t := image.TopicNamed(name)
+		if t == nil {
+			return nil, kerr.UnknownTopicOrPartition
+		}
+		return b.Config.DescribeTopic(dynamic, t.Overrides), nil
+	case kmsg.ConfigResourceTypeBroker:
+		if name == "" {
+			return config.DescribeClusterDefaults(dynamic.Cluster), nil
+		}
+		if id, err := strconv.Atoi(name); err != nil || id != int(b.Config.ID) {
+			return nil, errcode.New(kerr.InvalidRequest, "This is broker %d: ask broker %q for its own settings.", b.Config.ID, name)
+		}
+		return b.Config.DescribeBroker(dynamic), nil
+	default:
+		return nil, errcode.New(kerr.InvalidRequest, "Resources of type %d have no settings here.", resource.ResourceType)
+	}
+}
+
+func describeSetting(e config.Entry, of kmsg.ConfigResourceType, req *kmsg.DescribeConfigsRequest) kmsg.DescribeConfigsResponseResourceConfig {
+	out := kmsg.DescribeConfigsResponseResourceConfig{
+		Name: e.Name, Value: e.Value, ReadOnly: e.ReadOnly, Source: e.Source, IsSensitive: e.Sensitive, ConfigType: e.Type,
+		// Version 0 has only this flag. For a topic it means "not set on the topic".
+		IsDefault: e.Source == kmsg.ConfigSourceDefaultConfig ||
+			of == kmsg.ConfigResourceTypeTopic && e.Source != kmsg.ConfigSourceDynamicTopicConfig,
+	}
+	if req.IncludeDocumentation && e.Doc != "" {
+		out.Documentation = &e.Doc
+	}
+	if req.IncludeSynonyms {
+		for _, s := range e.Synonyms {
+			out.ConfigSynonyms = append(out.ConfigSynonyms, kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{Name: s.Name, Value: s.Value, Source: s.Source})
+		}
+	}
+	return out
+}

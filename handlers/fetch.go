@@ -1,0 +1,43 @@
+package handlers
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+// fetch serves Fetch 4-18.
+//
+//	5: the log start offset
+//	6: KAFKA_STORAGE_ERROR
+//	7: sessions (KIP-227)
+//	9: the leader epoch that the client expects
+//	11: a follower may answer a consumer
+//	12: the last fetched epoch, and where it diverges
+//	13: topic ids
+//	15: a follower's broker epoch (KIP-903)
+//	16: the current leader's address (KIP-951)
+func (b *Broker) fetch(ctx context.Context, c *protocol.Call, req *kmsg.FetchRequest) protocol.Reply {
+	resp, records := b.Replicas.Fetch(ctx, req, c.Release)
+	var leaders leaderHints
+	for _, t := range resp.Topics {
+		for i := range t.Partitions {
+			switch p := &t.Partitions[i]; {
+			case p.ErrorCode == 0:
+			case p.ErrorCode == kerr.KafkaStorageError.Code && req.Version < 6:
+				p.ErrorCode = kerr.NotLeaderForPartition.Code
+			case req.Version >= 16:
+				leaders.add(b.Replicas.Image(), p.CurrentLeader.LeaderID, c.Listener)
+			default:
+				p.CurrentLeader.Default()
+			}
+		}
+	}
+	for _, a := range leaders {
+		resp.Brokers = append(resp.Brokers, kmsg.FetchResponseBroker(a))
+	}
+	return protocol.Reply{Body: resp, Records: records}
+}

@@ -1,0 +1,83 @@
+// Package handlers answers Kafka's APIs, one file for each. A handler checks the request, calls the
+// component that owns the matter, and shapes the reply. It holds no state, and reads one metadata
+// image for its whole request.
+//
+// It is part of the broker's insides and may change in any release.
+package handlers
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/membership"
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+)
+
+// Broker is the components that the handlers call.
+type Broker struct {
+	Config    *config.Node
+	ClusterID string
+	Member    *membership.Member
+	Replicas  *replica.Manager
+}
+
+// Routes returns every API that the broker serves.
+func Routes(b *Broker) *protocol.Mux {
+	mux := protocol.NewMux()
+	protocol.Route(mux, b.produce)
+	protocol.Route(mux, b.fetch)
+	protocol.Route(mux, b.listOffsets)
+	protocol.Route(mux, b.metadata)
+	protocol.Route(mux, b.apiVersions(mux))
+	protocol.Route(mux, b.createTopics)
+	protocol.Route(mux, b.deleteTopics)
+	protocol.Route(mux, b.initProducerID)
+	protocol.Route(mux, b.offsetForLeaderEpoch)
+	protocol.Route(mux, b.describeConfigs)
+	protocol.Route(mux, b.createPartitions)
+	protocol.Route(mux, b.describeCluster)
+	return mux
+}
+
+// The controller gets at least leastControllerWait to answer, since some clients send a timeout of
+// 0, and at most mostControllerWait.
+const leastControllerWait, mostControllerWait = 5 * time.Second, 5 * time.Minute
+
+var errNoController = errcode.New(kerr.RequestTimedOut,
+	"No controller answered in time; the request may still take effect. Check that most of the voters are running.")
+
+// forward has the controller answer a request. If it cannot, refuse builds the reply.
+func (b *Broker) forward(ctx context.Context, c *protocol.Call, req kmsg.Request, timeoutMillis int32, refuse func(code int16, message *string) kmsg.Response) protocol.Reply {
+	c.Release()
+	ctx, cancel := context.WithTimeout(ctx, min(max(millis(timeoutMillis), leastControllerWait), mostControllerWait))
+	defer cancel()
+	resp, err := b.Member.Forward(ctx, req)
+	if err != nil {
+		if ctx.Err() != nil {
+			err = errNoController
+		}
+		resp = refuse(errcode.Of(err), errcode.Message(err))
+	}
+	return protocol.Reply{Body: resp}
+}
+
+func millis(n int32) time.Duration { return time.Duration(n) * time.Millisecond }
+
+// replica returns this broker's replica of a partition of a topic, which is nil if unknown.
+func (b *Broker) replica(t *metadata.Topic, index int32) (*replica.Partition, error) {
+	if t == nil {
+		return nil, kerr.UnknownTopicOrPartition
+	}
+	p, err := b.Replicas.Partition(metadata.PartitionID{Topic: t.ID, Index: index})
+	if errcode.Of(err) == kerr.UnknownTopicID.Code {
+		err = kerr.UnknownTopicOrPartition // deleted just now; clients that sent a name know only this code
+	}
+	return p, err
+}

@@ -1,0 +1,95 @@
+package handlers
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/log"
+	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// The replica ids of a client, and of a tool that accepts a follower's answer.
+const consumerReplicaID, debuggingReplicaID = -1, -2
+
+// listOffsets serves ListOffsets 1-11.
+//
+//	4: leader epochs
+//	5: OFFSET_NOT_AVAILABLE
+//	7: the greatest time
+//	8, 9, 11: the earliest local, the latest tiered and the earliest not yet uploaded offset
+func (b *Broker) listOffsets(_ context.Context, _ *protocol.Call, req *kmsg.ListOffsetsRequest) protocol.Reply {
+	type key struct {
+		topic string
+		index int32
+	}
+	times := map[key]int{}
+	for _, t := range req.Topics {
+		for _, p := range t.Partitions {
+			times[key{t.Topic, p.Partition}]++
+		}
+	}
+
+	image := b.Member.Image()
+	resp := kmsg.NewPtrListOffsetsResponse()
+	for _, t := range req.Topics {
+		topic, answers := image.TopicNamed(t.Topic), kmsg.ListOffsetsResponseTopic{Topic: t.Topic}
+		for _, p := range t.Partitions {
+			out := kmsg.NewListOffsetsResponseTopicPartition()
+			out.Partition = p.Partition
+			switch k := (key{t.Topic, p.Partition}); times[k] {
+			case 0:
+				continue
+			case 1:
+				found, err := b.findOffset(topic, p, req)
+				if out.ErrorCode = errcode.Of(err); err == nil {
+					out.Offset, out.Timestamp, out.LeaderEpoch = int64(found.Offset), found.Timestamp, int32(found.Epoch)
+				}
+			default:
+				out.ErrorCode, times[k] = kerr.InvalidRequest.Code, 0 // answered once
+			}
+			if out.ErrorCode == kerr.OffsetNotAvailable.Code && req.Version < 5 {
+				out.ErrorCode = kerr.LeaderNotAvailable.Code
+			}
+			answers.Partitions = append(answers.Partitions, out)
+		}
+		if len(answers.Partitions) > 0 {
+			resp.Topics = append(resp.Topics, answers)
+		}
+	}
+	return protocol.Reply{Body: resp}
+}
+
+func (b *Broker) findOffset(t *metadata.Topic, asked kmsg.ListOffsetsRequestTopicPartition, req *kmsg.ListOffsetsRequest) (log.Found, error) {
+	if !understands(req.Version, asked.Timestamp) {
+		return log.Found{}, kerr.UnsupportedVersion
+	}
+	p, err := b.replica(t, asked.Partition)
+	if err != nil {
+		return log.Found{}, err
+	}
+	return p.FindOffset(replica.OffsetQuery{
+		Timestamp: asked.Timestamp, LeaderEpoch: record.Epoch(asked.CurrentLeaderEpoch),
+		Uncommitted: req.ReplicaID != consumerReplicaID, AnyReplica: req.ReplicaID == debuggingReplicaID,
+	})
+}
+
+// understands reports whether a timestamp has a meaning at a version.
+func understands(version int16, timestamp int64) bool {
+	switch timestamp {
+	case replica.GreatestTime:
+		return version >= 7
+	case replica.EarliestLocalOffset:
+		return version >= 8
+	case replica.LatestTieredOffset:
+		return version >= 9
+	case replica.EarliestPendingUpload:
+		return version >= 11
+	}
+	return timestamp >= replica.EarliestOffset
+}

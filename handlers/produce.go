@@ -1,0 +1,156 @@
+package handlers
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// produce serves Produce 3-13. It appends at once and leaves any waiting to the reply, so that the
+// connection's next produce is not held up.
+//
+//	4: KAFKA_STORAGE_ERROR
+//	5: the log start offset
+//	7: zstd
+//	8: errors of single records
+//	10: the current leader, with NOT_LEADER_OR_FOLLOWER (KIP-951)
+//	13: topic ids
+func (b *Broker) produce(_ context.Context, c *protocol.Call, req *kmsg.ProduceRequest) protocol.Reply {
+	image := b.Member.Image()
+	r := &produceReply{b: b, listener: c.Listener, silent: req.Acks == 0}
+	r.Version, r.Topics = req.Version, make([]kmsg.ProduceResponseTopic, len(req.Topics))
+	for i := range req.Topics {
+		in, out := &req.Topics[i], &r.Topics[i]
+		t, topicErr := produceTopic(image, req, in)
+		out.Topic, out.TopicID = in.Topic, in.TopicID
+		out.Partitions = make([]kmsg.ProduceResponseTopicPartition, len(in.Partitions))
+		for j, data := range in.Partitions {
+			w := pendingWrite{topic: t, out: &out.Partitions[j]}
+			w.out.Default()
+			w.out.Partition = data.Partition
+			err := topicErr
+			if err == nil {
+				w.Receipt, err = b.append(t, data, req)
+			}
+			if err == nil && !w.Settled() {
+				r.pending = append(r.pending, w)
+			} else {
+				r.settle(&w, err)
+			}
+		}
+	}
+
+	var reply protocol.Reply
+	if !r.silent {
+		reply.Body = &r.ProduceResponse
+	}
+	if len(r.pending) > 0 {
+		r.deadline, reply.Await = time.Now().Add(millis(req.TimeoutMillis)), r.await
+	} else {
+		reply.Close = !r.keepOpen()
+	}
+	return reply
+}
+
+// produceTopic finds the topic that a request writes to.
+func produceTopic(image *metadata.Image, req *kmsg.ProduceRequest, in *kmsg.ProduceRequestTopic) (*metadata.Topic, error) {
+	if req.Version >= 13 {
+		if t := image.Topic(in.TopicID); t != nil {
+			return t, nil
+		}
+		return nil, kerr.UnknownTopicID
+	}
+	if t := image.TopicNamed(in.Topic); t != nil {
+		return t, nil
+	}
+	return nil, kerr.UnknownTopicOrPartition
+}
+
+func (b *Broker) append(t *metadata.Topic, data kmsg.ProduceRequestTopicPartition, req *kmsg.ProduceRequest) (replica.Receipt, error) {
+	switch {
+	case t.Partition(data.Partition) == nil:
+		return replica.Receipt{}, kerr.UnknownTopicOrPartition
+	case req.Acks < -1 || req.Acks > 1:
+		return replica.Receipt{}, kerr.InvalidRequiredAcks
+	case metadata.IsInternal(t.Name):
+		return replica.Receipt{}, errcode.New(kerr.InvalidTopicException, "Only the brokers write to %s.", t.Name)
+	}
+	p, err := b.replica(t, data.Partition)
+	if err != nil {
+		return replica.Receipt{}, err
+	}
+	return p.Append(replica.Write{Records: data.Records, AllReplicas: req.Acks == -1, AllowZstd: req.Version >= 7})
+}
+
+// produceReply is a response that may still have writes to wait for.
+type produceReply struct {
+	kmsg.ProduceResponse
+	b        *Broker
+	listener string
+	// silent is acks=0, where closing the connection is the only way to report a failure.
+	silent, failed bool
+	pending        []pendingWrite
+	deadline       time.Time
+	leaders        leaderHints
+}
+
+type pendingWrite struct {
+	replica.Receipt
+	topic *metadata.Topic
+	out   *kmsg.ProduceResponseTopicPartition
+}
+
+func (r *produceReply) keepOpen() bool { return !r.silent || !r.failed }
+
+func (r *produceReply) await(ctx context.Context) bool {
+	for i := range r.pending {
+		w := &r.pending[i]
+		r.settle(w, w.Wait(ctx, r.deadline))
+	}
+	return r.keepOpen()
+}
+
+// settle fills in one partition's answer.
+func (r *produceReply) settle(w *pendingWrite, err error) {
+	out := w.out
+	if err == nil {
+		out.BaseOffset, out.LogAppendTime, out.LogStartOffset = int64(w.Offset), w.AppendTime, int64(w.LogStart)
+		return
+	}
+	r.failed = true
+	out.BaseOffset, out.ErrorCode, out.ErrorMessage = -1, errcode.Of(err), errcode.Message(err)
+	if bad, ok := errors.AsType[*record.RecordErrors](err); ok {
+		for _, e := range bad.Records {
+			out.ErrorRecords = append(out.ErrorRecords, kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: e.Index, ErrorMessage: &e.Message})
+		}
+	}
+	if out.ErrorCode == kerr.KafkaStorageError.Code && r.Version < 4 {
+		out.ErrorCode = kerr.NotLeaderForPartition.Code
+	}
+	if out.ErrorCode == kerr.NotLeaderForPartition.Code && r.Version >= 10 {
+		r.pointToLeader(w)
+	}
+}
+
+func (r *produceReply) pointToLeader(w *pendingWrite) {
+	image := r.b.Replicas.Image()
+	p := image.Partition(metadata.PartitionID{Topic: w.topic.ID, Index: w.out.Partition})
+	if p == nil {
+		return
+	}
+	w.out.CurrentLeader.LeaderID, w.out.CurrentLeader.LeaderEpoch = int32(p.Leader), int32(p.LeaderEpoch)
+	known := len(r.leaders)
+	r.leaders.add(image, int32(p.Leader), r.listener)
+	for _, a := range r.leaders[known:] {
+		r.Brokers = append(r.Brokers, kmsg.ProduceResponseBroker(a))
+	}
+}

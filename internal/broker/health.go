@@ -1,0 +1,66 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+// AwaitReady blocks until the node can serve, or never will.
+func (n *Node) AwaitReady(ctx context.Context) error {
+	select {
+	case <-n.serving:
+		return nil
+	case <-n.failed:
+		return n.Err()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// AwaitBrokers blocks until this node tells its clients of all the given brokers.
+func (n *Node) AwaitBrokers(ctx context.Context, ids []config.NodeID) error {
+	if n.member == nil {
+		return nil
+	}
+	return n.member.Await(ctx, func(image *metadata.Image) bool {
+		return !slices.ContainsFunc(ids, func(id config.NodeID) bool { return !image.Broker(id).IsActive() })
+	})
+}
+
+// Ready returns why the node cannot serve right now, or nil. A broker that has lost the quorum
+// goes on serving its partitions, and so stays ready.
+func (n *Node) Ready() error {
+	status, _ := n.quorum.Status()
+	serving := false
+	select {
+	case <-n.serving:
+		serving = true
+	default:
+	}
+	switch {
+	case status.Err != nil:
+		return status.Err
+	case serving && n.member != nil:
+		return n.member.Standing(n.member.Image())
+	case status.Leader == metadata.NoNode:
+		return errors.New("the metadata quorum has no leader: most of the voters must be running, and all of them at the first start")
+	case !n.hasPlace(status):
+		return errors.New("this voter is still catching up with the quorum")
+	case !serving:
+		return errors.New("the node is still starting")
+	}
+	return nil
+}
+
+// Failed is closed when the node has met an error that it cannot recover from.
+func (n *Node) Failed() <-chan struct{} { return n.failed }
+
+// Err returns that error, or nil.
+func (n *Node) Err() error {
+	status, _ := n.quorum.Status()
+	return status.Err
+}

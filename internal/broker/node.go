@@ -1,0 +1,182 @@
+// Package broker wires one node together: its member of the quorum, its controller and, unless it
+// is a controller only, its replicas and its Kafka listeners. It has no logic of its own.
+//
+// It is part of the broker's insides and may change in any release.
+package broker
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/kserve-broker/kserve/cluster/controller"
+	"github.com/kserve-broker/kserve/cluster/membership"
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/quorum"
+	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/handlers"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/datadir"
+	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+// Options are what a node is made from.
+type Options struct {
+	Config *config.Node
+	FS     vfs.FS
+	Dir    *datadir.Dir
+	Dialer protocol.Dialer
+	Logger *slog.Logger
+	// Listeners are bound, one for each of Config.Listeners.
+	Listeners []net.Listener
+	// QuorumListener is bound, or nil unless the node is a listed voter.
+	QuorumListener net.Listener
+	// Joining says that a cluster exists, so that the node must not found one.
+	Joining bool
+}
+
+// Node is one running node.
+type Node struct {
+	opts       Options
+	quorum     *quorum.Node
+	controller *controller.Controller
+	// These two are nil on a node that is a controller only.
+	replicas *replica.Manager
+	member   *membership.Member
+	// server is set before serving is closed.
+	server *protocol.Server
+
+	serving, failed chan struct{}
+	stop            context.CancelFunc
+	done            sync.WaitGroup
+	close           func() error
+}
+
+// Start starts a node, without waiting for its cluster. The node owns the listeners and the
+// directory, even if it fails to start.
+func Start(opts Options) (*Node, error) {
+	ctx, stop := context.WithCancel(context.Background())
+	n := &Node{opts: opts, stop: stop, serving: make(chan struct{}), failed: make(chan struct{})}
+	n.close = sync.OnceValue(n.shutDown)
+	store := metadata.NewStore()
+	err := n.startQuorum(store)
+	if err == nil && opts.Config.IsBroker {
+		err = n.startBroker(store)
+	}
+	if err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	n.done.Go(func() { n.serve(ctx) })
+	n.done.Go(func() {
+		if n.awaitQuorum(ctx, func(s quorum.Status) bool { return s.Err != nil }) {
+			close(n.failed)
+		}
+	})
+	return n, nil
+}
+
+func (n *Node) startQuorum(store *metadata.Store) (err error) {
+	o, cfg := n.opts, n.opts.Config
+	c := controller.New(controller.Options{Config: cfg, Store: store, Dialer: o.Dialer, Logger: o.Logger})
+	n.quorum, err = quorum.Start(quorum.Options{
+		NodeID: cfg.ID, DirectoryID: o.Dir.ID(), ClusterID: o.Dir.ClusterID(), Voters: cfg.Voters, Joining: o.Joining,
+		FS: o.FS, Dir: filepath.Join(o.Dir.Path(), "quorum"), Listener: o.QuorumListener, Dialer: o.Dialer,
+		ElectionTimeout: cfg.ElectionTimeout, SnapshotBytes: cfg.SnapshotBytes, Logger: o.Logger,
+		Machine: store, SaveClusterID: o.Dir.SetClusterID, Serve: c.Serve,
+	})
+	if err == nil {
+		n.controller = c
+		c.Start(n.quorum)
+	}
+	return err
+}
+
+func (n *Node) startBroker(store *metadata.Store) (err error) {
+	o, client := n.opts, controller.NewClient(n.quorum)
+	n.replicas, err = replica.Open(replica.Options{
+		Config: o.Config, FS: o.FS, Dir: o.Dir.Path(), Controller: client, Dialer: o.Dialer, Logger: o.Logger,
+	})
+	if err == nil {
+		n.member = membership.Start(membership.Options{
+			Config: o.Config, Registration: registration(o), Store: store, Controller: client, Replicas: n.replicas, Logger: o.Logger,
+		})
+	}
+	return err
+}
+
+// serve opens the listeners once the node has its place in the cluster. Until then, connections
+// wait in their backlog.
+func (n *Node) serve(ctx context.Context) {
+	if !n.awaitQuorum(ctx, n.hasPlace) {
+		return
+	}
+	if cfg := n.opts.Config; cfg.IsBroker {
+		if n.member.Await(ctx, func(image *metadata.Image) bool { return n.member.Standing(image) == nil }) != nil {
+			return
+		}
+		status, _ := n.quorum.Status()
+		n.server = protocol.NewServer(protocol.ServerOptions{
+			Mux:           handlers.Routes(&handlers.Broker{Config: cfg, ClusterID: status.ClusterID, Member: n.member, Replicas: n.replicas}),
+			MaxFrameBytes: cfg.MaxRequestBytes, BudgetBytes: cfg.RequestBudgetBytes, Logger: n.opts.Logger,
+		})
+		for i, l := range n.opts.Listeners {
+			n.server.Serve(cfg.Listeners[i].Name, l)
+		}
+	}
+	close(n.serving)
+}
+
+// hasPlace reports whether the quorum has a leader and, if this node is meant to vote, it votes.
+func (n *Node) hasPlace(s quorum.Status) bool {
+	cfg := n.opts.Config
+	return s.Leader != metadata.NoNode && (s.Votes || !slices.ContainsFunc(cfg.Voters, func(v config.Voter) bool { return v.ID == cfg.ID }))
+}
+
+func (n *Node) awaitQuorum(ctx context.Context, condition func(quorum.Status) bool) bool {
+	for {
+		status, changed := n.quorum.Status()
+		if condition(status) {
+			return true
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
+
+// Close stops the node, syncs its logs and, if that succeeds, marks the stop as clean.
+func (n *Node) Close() error { return n.close() }
+
+func (n *Node) shutDown() (err error) {
+	n.stop()
+	n.done.Wait()
+	if n.server != nil {
+		n.server.Close()
+	} else {
+		for _, l := range n.opts.Listeners {
+			l.Close()
+		}
+	}
+	if n.member != nil {
+		n.member.Close()
+	}
+	if n.controller != nil {
+		n.controller.Close()
+		n.quorum.Close()
+	}
+	if n.replicas != nil {
+		err = n.replicas.Close()
+	}
+	// A run that never registered has opened no log, so the marker that it found still holds.
+	if err == nil && n.member != nil && n.member.Epoch() != metadata.NoBrokerEpoch {
+		err = n.opts.Dir.MarkCleanStop(int64(n.member.Epoch()))
+	}
+	return errors.Join(err, n.opts.Dir.Close())
+}
