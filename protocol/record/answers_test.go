@@ -209,7 +209,7 @@ func codecAnswers() (answers []answer) {
 	add(Snappy, "xerial header alone", invalid, framed[:16])
 	add(Snappy, "xerial cut off", unknown, framed[:len(framed)-1])
 	add(Snappy, "xerial and three bytes", nil, framed, junk[:3])
-	add(Snappy, "an S2 repeat", unknown, []byte{26, 14 << 2}, two[:15], []byte{0x01, 13, 0x01, 0, 2 << 2}, two[23:])
+	add(Snappy, "an S2 repeat", unknown, []byte{26, 16 << 2}, two[:17], []byte{0x01, 13, 0x01, 0, 0}, two[25:])
 
 	frame := lz4With(two, lz4.ChecksumOption(false))
 	summed := lz4With(two, lz4.ChecksumOption(false), lz4.BlockChecksumOption(true))

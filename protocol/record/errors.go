@@ -12,7 +12,7 @@ const maxRecordErrors = 100
 
 // RecordErrors refuses a batch because of single records. It carries INVALID_TIMESTAMP if any of
 // them has a bad time, and INVALID_RECORD otherwise.
-type RecordErrors struct {
+type RecordErrors struct { //nolint:revive // about single records, as opposed to the batch; Kafka's name for it
 	Records []RecordError // the first of them, in order
 
 	total   int
@@ -20,7 +20,7 @@ type RecordErrors struct {
 }
 
 // RecordError says what is wrong with the record at an index of its batch.
-type RecordError struct {
+type RecordError struct { //nolint:revive // about single records, as opposed to the batch; Kafka's name for it
 	Index   int32
 	Message string
 }
