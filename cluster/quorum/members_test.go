@@ -159,3 +159,25 @@ func TestDescribe(t *testing.T) {
 		}
 	})
 }
+
+func TestRestartKeepsTheLastMembershipChange(t *testing.T) {
+	inCluster(t, nil, func(t *testing.T, c *cluster) {
+		c.start(1)
+		lone := c.leader(0)
+		lone.kill()
+		lone.voters, c.host(10).voters, c.host(10).joining = votersOf(10), votersOf(10), true
+		c.start(1)
+		c.leader(0)
+		c.net.Delay("n1", "n10", time.Millisecond) // no entry of the new leader arrives in time
+		c.start(10)
+		for status, changed := lone.Status(); status.Votes; status, changed = lone.Status() {
+			<-changed
+		}
+		c.host(10).kill()
+		lone.powerOff(nil)
+		c.start(1)
+		if time.Sleep(timeout); lone.status().Votes {
+			t.Error("the demoted node votes again")
+		}
+	})
+}

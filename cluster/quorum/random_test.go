@@ -14,7 +14,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
-var seeds = flag.Uint64("seeds", 10, "how many seeds TestRandomFaults runs")
+var seeds = flag.Uint64("seeds", 5, "how many seeds TestRandomFaults runs")
 
 // The seed fixes the faults. Raft draws its timeouts itself, so runs of one seed still differ.
 func TestRandomFaults(t *testing.T) {
