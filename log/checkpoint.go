@@ -165,7 +165,7 @@ func (c *checkpoint) takeUnsaved() (frame changes) {
 // encode sorts the entries, so that the same history writes the same bytes.
 func (ch changes) encode() []byte {
 	slices.SortFunc(ch, func(a, b progress) int { return a.id.compare(b.id) })
-	return appendFrame(nil, &ch)
+	return encodeFrame(&ch)
 }
 
 func (c *checkpoint) append(frame changes) error {

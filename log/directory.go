@@ -94,7 +94,7 @@ func (s *Store) fillDirectory(dir string, id ID, start record.Offset) error {
 		return err
 	}
 	segment.Close()
-	return vfs.WriteAtomic(s.fs, filepath.Join(dir, identityName), appendFrame(nil, &identity{id}))
+	return vfs.WriteAtomic(s.fs, filepath.Join(dir, identityName), encodeFrame(&identity{id}))
 }
 
 // Delete removes a log, whether it is open, damaged or only stored; ranges stay readable until

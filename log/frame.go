@@ -26,11 +26,10 @@ func sealFrame(frame []byte) {
 	binary.BigEndian.PutUint32(frame[4:], checksum(frame))
 }
 
-func appendFrame(dst []byte, s wire.Struct) []byte {
-	start := len(dst)
-	dst = wire.Append(append(dst, make([]byte, frameOverhead)...), s)
-	sealFrame(dst[start:])
-	return dst
+func encodeFrame(s wire.Struct) []byte {
+	frame := wire.Append(make([]byte, frameOverhead), s)
+	sealFrame(frame)
+	return frame
 }
 
 func splitFrame(b []byte) (payload, rest []byte, err error) {

@@ -17,7 +17,7 @@ func (l *Log) rewindToSummary(i int) int {
 				l.producers, l.epochs = producers, l.epochs.below(seg.end.offset)
 				return i
 			}
-			seg.setSummary(l.store.files, nil)
+			seg.dropSummary(l.store.files)
 		}
 		seg.rewind()
 	}
@@ -56,7 +56,7 @@ func (l *Log) replay(seg *segment, size, trusted int64) error {
 // keepProducers saves the present producer state for the summary of a segment that ends here.
 func (l *Log) keepProducers(seg *segment) {
 	if seg.summarized() < seg.end.pos {
-		seg.producers = appendFrame(nil, &l.producers)
+		seg.producers = encodeFrame(&l.producers)
 	}
 }
 

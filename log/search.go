@@ -185,7 +185,7 @@ func (v *view) reindex(cause error) error {
 	defer l.mu.Unlock()
 	if v.seg.summary == bad {
 		if err == nil && v.seg != l.active() && v.seg.end == bad.end {
-			v.seg.producers = appendFrame(nil, &producers)
+			v.seg.producers = encodeFrame(&producers)
 		}
 		v.seg.indexInMemory(v.files, rebuilt.entries, bad.end.pos)
 		l.store.chores.syncAfter(l, 0)

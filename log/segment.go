@@ -99,16 +99,16 @@ func (s *segment) rewind() {
 	s.indexed = s.end.pos
 }
 
-// setSummary replaces the summary in memory; nil leaves the segment without one.
-func (s *segment) setSummary(files *fileCache, sum *summary) {
+// dropSummary stops using the summary, and leaves its file alone.
+func (s *segment) dropSummary(files *fileCache) {
 	if s.summary != nil {
 		files.retire(&s.summary.file)
 	}
-	s.summary = sum
+	s.summary = nil
 }
 
 // retire gives up the segment's descriptors.
 func (s *segment) retire(files *fileCache) {
 	files.retire(s.file)
-	s.setSummary(files, nil)
+	s.dropSummary(files)
 }

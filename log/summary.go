@@ -57,7 +57,7 @@ func newSummary(path string, head summaryHead, headBytes int) *summary {
 
 func writeSummary(fs vfs.FS, path string, head summaryHead, producers []byte, entries []boundary) (*summary, error) {
 	head.entries, head.producerBytes = int64(len(entries)), int64(len(producers))
-	data := appendFrame(nil, &head)
+	data := encodeFrame(&head)
 	s := newSummary(path, head, len(data))
 	var directory []boundary
 	for page := range slices.Chunk(entries, pageEntries) {

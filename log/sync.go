@@ -161,7 +161,7 @@ func (l *Log) drafts(activeLag int64) (drafts []draft) {
 			continue
 		}
 		if seg == l.active() {
-			producers = appendFrame(nil, &l.producers)
+			producers = encodeFrame(&l.producers)
 		}
 		drafts = append(drafts, draft{l.view(seg), l.epochs.between(seg.base, seg.end.offset), producers})
 	}
@@ -196,7 +196,7 @@ func (l *Log) summarize(d draft) error {
 
 // indexInMemory drops the summary, and replaces the index up to pos with the given entries.
 func (s *segment) indexInMemory(files *fileCache, entries []boundary, pos int64) {
-	s.setSummary(files, nil)
+	s.dropSummary(files)
 	s.entries = slices.Concat(entries, s.entries[countWithin(s.entries, func(b boundary) bool { return b.pos <= pos }):])
 }
 

@@ -137,7 +137,7 @@ func (l *Log) cutFiles(i int, pos int64) error {
 	}
 	seg := l.active()
 	if seg.summary == nil || seg.summary.end.pos > pos {
-		seg.setSummary(l.store.files, nil)
+		seg.dropSummary(l.store.files)
 		if err := l.removeDurably(seg.summaryPath()); err != nil {
 			return err
 		}
