@@ -23,11 +23,11 @@ import (
 func TestFrozenFollower(t *testing.T) {
 	t.Parallel()
 	const lagTime = 4 * time.Second
-	ctx := rig.Context(t)
 	c := kserve.Start(t, kserve.Options{Brokers: 3, Layout: kserve.Combined, Settings: []string{
 		fmt.Sprint("replica.lag.time.max.ms=", lagTime.Milliseconds()),
 		fmt.Sprint("broker.session.timeout.ms=", time.Hour.Milliseconds()),
 	}})
+	ctx := rig.Context(t)
 	const needsTwo, needsThree = "needs-two", "needs-three"
 	for topic, minISR := range map[string]string{needsTwo: "2", needsThree: "3"} {
 		createTopic(t, c, raw.Topic{Name: topic, Replicas: []int32{1, 2, 3}, Configs: map[string]string{"min.insync.replicas": minISR}})

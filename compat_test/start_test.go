@@ -17,7 +17,6 @@ import (
 // The ready line is a promise: whoever reads it can use all three brokers with no retry.
 func TestThreeBrokersServeOnceTheReadyLineIsPrinted(t *testing.T) {
 	t.Parallel()
-	ctx := rig.Context(t)
 	c, err := kserve.Prepare(kserve.Options{Brokers: 3})
 	check(t, err)
 	t.Cleanup(func() {
@@ -26,7 +25,7 @@ func TestThreeBrokersServeOnceTheReadyLineIsPrinted(t *testing.T) {
 		}
 		check(t, c.Close())
 	})
-	node := c.Node(1)
+	ctx, node := rig.Context(t), c.Node(1)
 	check(t, node.Start())
 	check(t, node.AwaitReadyLine(ctx))
 
@@ -57,8 +56,8 @@ func TestRecordsOutliveARestart(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			ctx := rig.Context(t)
 			c := kserve.Start(t, o)
+			ctx := rig.Context(t)
 			createTopic(t, c, raw.Topic{Name: "kept", Partitions: 1, Factor: int16(o.Brokers)})
 			produce := func(value string) {
 				client := newClient(t, c, kgo.DefaultProduceTopic("kept"))
