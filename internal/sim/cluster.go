@@ -1,0 +1,159 @@
+// Package sim runs whole clusters inside testing/synctest: the real nodes and real franz-go
+// clients, on a network and disks in memory, where a timeout costs nothing and anything can fail.
+//
+// Only tests import it. Its own tests are the stories of replication, and the simulator.
+package sim
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/memnet"
+	"github.com/kserve-broker/kserve/internal/vfs"
+)
+
+// FirstController is the id of the first node that is a controller only. Brokers count from 1.
+const FirstController config.NodeID = 101
+
+// patience is how long, in simulated time, anything that must happen may take.
+const patience = 3 * time.Minute
+
+// Layout says what a cluster is made of.
+type Layout struct {
+	Brokers int
+	// Controllers is the number of nodes that are controllers only. With none, the first three
+	// brokers are the voters.
+	Controllers int
+	// Racks, if set, holds each broker's rack.
+	Racks []string
+	// Settings are NAME=VALUE pairs for every node.
+	Settings []string
+}
+
+// Cluster is a set of machines that each run one node.
+type Cluster struct {
+	T       *testing.T
+	Net     *memnet.Network
+	History *History
+
+	layout   Layout
+	voters   string
+	machines []*Machine
+}
+
+// Run starts a cluster in a new bubble, waits until it is ready, and calls the test. If that
+// fails, it prints the history.
+func Run(t *testing.T, layout Layout, test func(t *testing.T, c *Cluster)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		c := &Cluster{T: t, Net: memnet.New(), History: newHistory(), layout: layout}
+		t.Cleanup(func() {
+			if t.Failed() {
+				t.Log("history:\n" + c.History.String())
+			}
+			for _, m := range c.machines {
+				m.Kill()
+			}
+		})
+		var voters []string
+		for i := range layout.Controllers {
+			voters = append(voters, c.add(FirstController+config.NodeID(i)).voterEntry())
+		}
+		for i := range layout.Brokers {
+			if m := c.add(config.NodeID(i + 1)); layout.Controllers == 0 && i < 3 {
+				voters = append(voters, m.voterEntry())
+			}
+		}
+		c.voters = strings.Join(voters, ",")
+		for _, m := range c.machines {
+			m.Start()
+		}
+		c.AwaitReady()
+		test(t, c)
+	})
+}
+
+func (c *Cluster) add(id config.NodeID) *Machine {
+	m := &Machine{ID: id, Host: fmt.Sprintf("n%d", id), Disk: vfs.NewMem(), cluster: c}
+	c.machines = append(c.machines, m)
+	return m
+}
+
+// AddBroker starts one more broker, which does not vote.
+func (c *Cluster) AddBroker() *Machine {
+	m := c.add(config.NodeID(len(c.Brokers()) + 1))
+	m.Start()
+	return m
+}
+
+// Machines returns every machine, the controllers first.
+func (c *Cluster) Machines() []*Machine { return c.machines }
+
+// Brokers returns the machines that run a broker, in id order.
+func (c *Cluster) Brokers() []*Machine { return c.machines[c.layout.Controllers:] }
+
+// Node returns the machine with the given id.
+func (c *Cluster) Node(id config.NodeID) *Machine {
+	if id >= FirstController {
+		return c.machines[id-FirstController]
+	}
+	return c.Brokers()[id-1]
+}
+
+// AwaitReady waits until every running node can serve and knows of every running broker.
+func (c *Cluster) AwaitReady() {
+	c.T.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	var running []config.NodeID
+	for _, m := range c.Brokers() {
+		if m.Running() {
+			running = append(running, m.ID)
+		}
+	}
+	for _, m := range c.machines {
+		if !m.Running() {
+			continue
+		}
+		if err := m.node.AwaitReady(ctx); err != nil {
+			c.T.Fatalf("node %d is not ready: %v (%v)", m.ID, err, m.node.Ready())
+		}
+		if err := m.node.AwaitBrokers(ctx, running); err != nil {
+			c.T.Fatalf("node %d does not have all of %v as active", m.ID, running)
+		}
+	}
+}
+
+// Eventually waits until check returns nil, and fails the test with its last error otherwise.
+func (c *Cluster) Eventually(check func() error) {
+	c.T.Helper()
+	deadline := time.Now().Add(patience)
+	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
+		err := check()
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			c.T.Fatalf("still after %v: %v", patience, err)
+		}
+		time.Sleep(pause)
+	}
+}
+
+// Cut holds back all traffic between two machines, in both directions.
+func (c *Cluster) Cut(a, b config.NodeID) {
+	c.History.Add("cut %d <-> %d", a, b)
+	c.Net.Cut(c.Node(a).Host, c.Node(b).Host)
+	c.Net.Cut(c.Node(b).Host, c.Node(a).Host)
+}
+
+// Heal lets all traffic flow again.
+func (c *Cluster) Heal() {
+	c.History.Add("heal the network")
+	c.Net.HealAll()
+}

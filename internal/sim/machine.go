@@ -1,0 +1,210 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"net"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+
+	"github.com/kserve-broker/kserve/internal/broker"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/datadir"
+	"github.com/kserve-broker/kserve/internal/memnet"
+	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// DataDir is where each machine keeps its data.
+const DataDir = "/data"
+
+// Machine is a host with a disk, on which a node can be started and stopped. One goroutine at a
+// time may do so.
+type Machine struct {
+	ID   config.NodeID
+	Host string
+	Disk *vfs.Mem
+
+	cluster *Cluster
+	node    *broker.Node
+	// sever cuts the running node off from the disk and the network.
+	sever func()
+}
+
+// Addr returns the address of the broker's listener.
+func (m *Machine) Addr() string { return m.Host + ":9092" }
+
+func (m *Machine) voterEntry() string { return fmt.Sprintf("%d@%s:9093", m.ID, m.Host) }
+
+// Running reports whether the node has been started and not stopped.
+func (m *Machine) Running() bool { return m.node != nil }
+
+// Ready returns why the node cannot serve, or nil.
+func (m *Machine) Ready() error {
+	if m.node == nil {
+		return fmt.Errorf("node %d is not running", m.ID)
+	}
+	return m.node.Ready()
+}
+
+func (m *Machine) config() (*config.Node, error) {
+	layout := m.cluster.layout
+	pairs := []string{fmt.Sprint("node.id=", m.ID), "log.dirs=" + DataDir, "controller.quorum.voters=" + m.cluster.voters}
+	if m.ID >= FirstController {
+		pairs = append(pairs, "process.roles=controller")
+	} else {
+		pairs = append(pairs, "listeners=PLAINTEXT://"+m.Addr())
+		if int(m.ID) <= len(layout.Racks) {
+			pairs = append(pairs, "broker.rack="+layout.Racks[m.ID-1])
+		}
+	}
+	var values []config.Value
+	for _, pair := range append(pairs, layout.Settings...) {
+		name, text, _ := strings.Cut(pair, "=")
+		values = append(values, config.Value{Name: name, Text: text, Origin: "the test"})
+	}
+	cfg, warnings, err := config.Load(values)
+	if err == nil && len(warnings) > 0 {
+		err = errors.New(strings.Join(warnings, "; "))
+	}
+	return cfg, err
+}
+
+// Start starts the node, without waiting for it.
+func (m *Machine) Start() {
+	m.cluster.T.Helper()
+	if err := m.TryStart(); err != nil {
+		m.cluster.T.Fatalf("starting node %d: %v", m.ID, err)
+	}
+}
+
+// TryStart is Start for a disk that may refuse.
+func (m *Machine) TryStart() error {
+	m.cluster.History.Add("start %d", m.ID)
+	cfg, err := m.config()
+	if err != nil {
+		return err
+	}
+	disk, cutDisk := vfs.Cuttable(m.Disk)
+	dialer := &mortalDialer{host: m.cluster.Net.Host(m.Host)}
+	opts := broker.Options{Config: cfg, FS: disk, Dialer: dialer, Logger: m.cluster.History.logger(m.ID, &dialer.dead)}
+	if opts.Dir, err = datadir.Open(disk, DataDir, m.ID); err != nil {
+		return err
+	}
+	listen := func(addr string) net.Listener {
+		l, err := dialer.host.Listen(addr)
+		if err != nil {
+			panic(err) // the host is this machine's alone, and its last node has ended
+		}
+		return l
+	}
+	for _, l := range cfg.Listeners {
+		opts.Listeners = append(opts.Listeners, listen(l.Addr()))
+	}
+	if cfg.QuorumAddr != "" {
+		opts.QuorumListener = listen(cfg.QuorumAddr)
+	}
+	m.sever = func() {
+		cutDisk()
+		dialer.dead.Store(true)
+		dialer.host.Reset()
+	}
+	m.node, err = broker.Start(opts)
+	return err
+}
+
+// Stop hands over and stops the node cleanly. It returns what kept the stop from being clean.
+func (m *Machine) Stop() error {
+	m.cluster.History.Add("stop %d", m.ID)
+	m.node.Handover(context.Background())
+	return m.Close()
+}
+
+// Close stops the node cleanly without a handover, as a process does that stops all of its nodes.
+func (m *Machine) Close() error {
+	node := m.node
+	m.node = nil
+	return node.Close()
+}
+
+// Kill ends the node as kill -9 would: whatever it has written stays in the disk's cache.
+func (m *Machine) Kill() {
+	if m.node != nil {
+		m.cluster.History.Add("kill %d", m.ID)
+		m.sever()
+		_ = m.Close() // it fails, being cut off
+	}
+}
+
+// LosePower kills the node and loses what r chooses of the unsynced data, or with nil all of it.
+func (m *Machine) LosePower(r *rand.Rand) {
+	m.Kill()
+	m.cluster.History.Add("power loss on %d", m.ID)
+	m.Disk.PowerLoss(r)
+}
+
+// Wipe kills the node and replaces its disk.
+func (m *Machine) Wipe() {
+	m.Kill()
+	m.cluster.History.Add("wipe %d", m.ID)
+	m.Disk = vfs.NewMem()
+}
+
+// Segments returns the paths of a partition's segment files, in order.
+func (m *Machine) Segments(topic string, partition int32) (paths []string, err error) {
+	dir := filepath.Join(DataDir, fmt.Sprintf("%s-%d", topic, partition))
+	entries, err := m.Disk.List(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, e := range entries {
+		if strings.HasSuffix(e.Name, ".log") {
+			paths = append(paths, filepath.Join(dir, e.Name))
+		}
+	}
+	return paths, err
+}
+
+// Batches returns the whole batches in a partition's segment files.
+func (m *Machine) Batches(topic string, partition int32) (batches []record.Batch, err error) {
+	paths, err := m.Segments(topic, partition)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range paths {
+		data, err := vfs.ReadFile(m.Disk, path)
+		if err != nil {
+			return nil, err
+		}
+		for len(data) > 0 {
+			var b record.Batch
+			if b, data, err = record.Split(data); err != nil {
+				return batches, nil // a torn tail is no part of the log
+			}
+			batches = append(batches, b)
+		}
+	}
+	return batches, nil
+}
+
+// mortalDialer dials for one run of a node, and for nobody once that is dead.
+type mortalDialer struct {
+	host *memnet.Host
+	dead atomic.Bool
+}
+
+func (d *mortalDialer) Dial(ctx context.Context, addr string) (net.Conn, error) {
+	if d.dead.Load() {
+		return nil, net.ErrClosed
+	}
+	conn, err := d.host.Dial(ctx, addr)
+	if err == nil && d.dead.Load() {
+		conn.Close()
+		return nil, net.ErrClosed
+	}
+	return conn, err
+}
