@@ -1,0 +1,147 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+const (
+	defaultHTTPAddr = "127.0.0.1:9080"
+	// maxConfigBytes is a hundred times Kafka's commented sample, and stops at a wrong file early.
+	maxConfigBytes = 1 << 20
+)
+
+// serveCommand holds the flags. A nil one was not given, and leaves its setting to other sources.
+type serveCommand struct {
+	Listen      *string  `placeholder:"ADDR" help:"Where to listen: HOST:PORT, or a list of NAME://HOST:PORT. Port 0 takes a free one (default: 127.0.0.1:9092)."`
+	Advertise   *string  `placeholder:"ADDR" help:"The address that clients are told to use, if not the one bound. Same forms as --listen."`
+	Brokers     *int     `placeholder:"N" help:"Run N brokers in this process, with ids and ports counting up (default: 1)."`
+	Controllers *int     `placeholder:"N" help:"Run N controller-only nodes beside them (default: 1, or none for one broker)."`
+	DataDir     *string  `placeholder:"DIR" xor:"data" help:"Where to keep data (default: ./kserve-data)."`
+	Ephemeral   bool     `xor:"data" help:"Keep data in a temporary directory, never synced and removed at exit."`
+	NodeID      *string  `placeholder:"ID" help:"This node's id, or the first broker's (default: 1)."`
+	Voters      *string  `placeholder:"LIST" help:"Be one node of a cluster whose voters are ID@HOST:PORT,..."`
+	Rack        *string  `placeholder:"NAME" help:"This broker's rack."`
+	Config      *string  `placeholder:"FILE" help:"Read settings from a properties file."`
+	Set         []string `placeholder:"NAME=VALUE" sep:"none" help:"Set any setting by its Kafka name. May be repeated."`
+	HTTP        string   `name:"http" placeholder:"ADDR|off" help:"Where to serve /healthz and /readyz (default: 127.0.0.1:9080)."`
+	LogLevel    string   `placeholder:"LEVEL" enum:"debug,info,warn,error" default:"info" help:"What to log on stderr: debug, info, warn or error (default: info)."`
+}
+
+// Validate is called by kong once it has parsed the flags.
+func (c *serveCommand) Validate() error {
+	switch {
+	case c.Brokers != nil && *c.Brokers < 1:
+		return errors.New("--brokers must be at least 1")
+	case c.Controllers != nil && *c.Controllers < 1:
+		return errors.New("--controllers must be at least 1")
+	case c.DataDir != nil && *c.DataDir == "":
+		return errors.New("--data-dir must name a directory")
+	case c.Voters != nil && strings.Trim(*c.Voters, ", ") == "":
+		// Most likely an unset shell variable. Going on would found a cluster of one.
+		return errors.New("--voters must list at least one ID@HOST:PORT")
+	}
+	if addr := c.httpAddr(); addr != "" {
+		if _, _, err := net.SplitHostPort(addr); err != nil {
+			return fmt.Errorf("--http must be HOST:PORT or off, not %q", c.HTTP)
+		}
+	}
+	for _, pair := range c.Set {
+		if name, _, ok := strings.Cut(pair, "="); !ok || name == "" {
+			return fmt.Errorf("--set must be NAME=VALUE, not %q", pair)
+		}
+	}
+	return nil
+}
+
+func (c *serveCommand) httpAddr() string {
+	if strings.EqualFold(c.HTTP, "off") {
+		return ""
+	}
+	return cmp.Or(c.HTTP, defaultHTTPAddr)
+}
+
+// settings loads the file, the environment, --set and the other flags, each winning over the last.
+func (c *serveCommand) settings(environ []string) (*config.Node, []string, error) {
+	var values []config.Value
+	if c.Config != nil {
+		var err error
+		if values, err = readProperties(*c.Config); err != nil {
+			return nil, nil, err
+		}
+	}
+	values = slices.Concat(values, config.FromEnvironment(environ), c.flagValues())
+	// --data-dir is a path rather than Kafka's list of them, so it may hold a comma.
+	if c.DataDir != nil || c.Ephemeral {
+		values = slices.DeleteFunc(values, func(v config.Value) bool { return v.Name == "log.dirs" || v.Name == "log.dir" })
+	}
+	node, warnings, err := config.Load(values)
+	if err == nil && c.DataDir != nil {
+		node.DataDir = *c.DataDir
+	}
+	return node, warnings, err
+}
+
+func (c *serveCommand) flagValues() []config.Value {
+	var values []config.Value
+	for _, pair := range c.Set {
+		name, text, _ := strings.Cut(pair, "=")
+		values = append(values, config.Value{Name: strings.TrimSpace(name), Text: text, Origin: "--set"})
+	}
+	for _, shorthand := range []struct {
+		flag, setting string
+		text          *string
+	}{
+		{"--listen", "listeners", namedListeners(c.Listen)},
+		{"--advertise", "advertised.listeners", namedListeners(c.Advertise)},
+		{"--node-id", "node.id", c.NodeID},
+		{"--voters", "controller.quorum.voters", c.Voters},
+		{"--rack", "broker.rack", c.Rack},
+	} {
+		if shorthand.text != nil {
+			values = append(values, config.Value{Name: shorthand.setting, Text: *shorthand.text, Origin: shorthand.flag})
+		}
+	}
+	if c.NodeID != nil { // the flag also wins over an id given under the older name
+		values = append(values, config.Value{Name: "broker.id", Text: "-1", Origin: "--node-id"})
+	}
+	return values
+}
+
+func namedListeners(flag *string) *string {
+	if flag == nil {
+		return nil
+	}
+	return new(config.NameListeners(*flag))
+}
+
+func readProperties(path string) ([]config.Value, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("--config: %w", err)
+	}
+	defer file.Close() //nolint:errcheck // only read
+	data, err := io.ReadAll(io.LimitReader(file, maxConfigBytes+1))
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("--config: %w", err)
+	case len(data) > maxConfigBytes:
+		return nil, fmt.Errorf("--config: %s is larger than %d bytes: name a properties file", path, maxConfigBytes)
+	}
+	return config.ParseProperties(path, data)
+}
+
+func orZero(flag *int) int {
+	if flag == nil {
+		return 0
+	}
+	return *flag
+}

@@ -1,0 +1,85 @@
+// Command kserve runs Kafka-compatible brokers: one, several in one process, or one node of a
+// cluster over several hosts. Run kserve --help for its flags.
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"github.com/alecthomas/kong"
+)
+
+// version is stamped by the linker: -ldflags "-X main.version=1.2.3".
+var version string
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+const description = `A broker that speaks Apache Kafka's protocol and replicates for real.`
+
+const examples = `
+Examples:
+  kserve                                   One broker on 127.0.0.1:9092
+  kserve --brokers 3                       Three brokers, on 9092, 9093, 9094
+  kserve --listen 127.0.0.1:0 --ephemeral  Any free port, and nothing kept
+  kserve --config server.properties --set num.partitions=6
+  kserve --node-id 2 --listen h2:9092 --data-dir /var/lib/kserve \
+    --voters 1@h1:19092,2@h2:19092,3@h3:19092
+
+Settings have Kafka's names. Flags and --set win over KAFKA_* variables, and
+those over the file. Once it can serve, kserve prints one line on stdout:
+  kserve ready: HOST:PORT[,HOST:PORT...]
+`
+
+type commandLine struct {
+	Version kong.VersionFlag `help:"Show the version."`
+	Serve   serveCommand     `cmd:"" default:"withargs" help:"Run the brokers. This is the default command."`
+}
+
+func main() {
+	parser := kong.Must(new(commandLine), kong.Name("kserve"), kong.Description(description),
+		kong.Vars{"version": "kserve " + buildVersion()}, kong.Help(printHelp))
+	command, err := parser.Parse(os.Args[1:])
+	if err != nil {
+		exit(exitUsage, fmt.Errorf("%w (see kserve --help)", err))
+	}
+	if err := command.Run(); err != nil {
+		exit(exitFailure, err)
+	}
+}
+
+// printHelp shows the flags of serve under a plain --help too, since that is what plain kserve runs.
+func printHelp(options kong.HelpOptions, ctx *kong.Context) error {
+	if ctx.Selected() == nil {
+		serve, err := kong.Trace(ctx.Kong, []string{"serve"})
+		if err != nil {
+			return err
+		}
+		ctx = serve
+		fmt.Fprint(ctx.Stdout, description, "\n\n")
+	}
+	if err := kong.DefaultHelpPrinter(options, ctx); err != nil {
+		return err
+	}
+	fmt.Fprint(ctx.Stdout, examples)
+	return nil
+}
+
+func exit(code int, err error) {
+	fmt.Fprintln(os.Stderr, "kserve:", strings.ReplaceAll(err.Error(), "\n", "; "))
+	os.Exit(code)
+}
+
+func buildVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

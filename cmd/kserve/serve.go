@@ -1,0 +1,95 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/kserve-broker/kserve/internal/fleet"
+	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+// Run serves until a signal comes or a node fails.
+func (c *serveCommand) Run() error {
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(c.LogLevel)); err != nil {
+		return err
+	}
+	slog.SetLogLoggerLevel(level)
+	node, warnings, err := c.settings(os.Environ())
+	if err != nil {
+		return err
+	}
+	for _, warning := range warnings {
+		slog.Warn(warning)
+	}
+
+	// Signals are caught from before the temporary directory exists, so that none can strand it.
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	disk, cleanUp := vfs.OS(), func() error { return nil }
+	if c.Ephemeral {
+		if node.DataDir, err = os.MkdirTemp("", "kserve-"); err != nil {
+			return fmt.Errorf("--ephemeral: %w: point TMPDIR at a writable directory", err)
+		}
+		disk, cleanUp = vfs.Ephemeral(), func() error { return os.RemoveAll(node.DataDir) }
+	}
+
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	served := make(chan error, 1)
+	go func() {
+		served <- serve(ctx, fleet.Options{
+			Config: node, Brokers: orZero(c.Brokers), Controllers: orZero(c.Controllers),
+			FS: disk, Network: protocol.TCP{}, Logger: slog.Default(),
+			HTTPAddr: c.httpAddr(), HTTPOptional: c.HTTP == "",
+		})
+	}()
+	err = supervise(served, signals, stop)
+	return cmp.Or(err, cleanUp())
+}
+
+// supervise waits for the result of serving. A first signal asks for a stop, and a second gives up
+// on it.
+func supervise(served <-chan error, signals <-chan os.Signal, stop func()) error {
+	select {
+	case err := <-served:
+		return err
+	case <-signals:
+		slog.Info("stopping; a second signal exits at once")
+		stop()
+	}
+	select {
+	case err := <-served:
+		return err
+	case <-signals:
+		return errors.New("a second signal cut the stop short; the next start recovers as after a crash")
+	}
+}
+
+// serve runs a fleet until ctx ends, which is no error, or until a node fails.
+func serve(ctx context.Context, o fleet.Options) error {
+	f, err := fleet.Start(o)
+	if err != nil {
+		return err
+	}
+	if addr := f.HTTPAddr(); addr != "" {
+		slog.Info("serving HTTP", "url", "http://"+addr)
+	}
+	if f.AwaitReady(ctx) == nil {
+		fmt.Println("kserve ready:", strings.Join(f.Addrs(), ","))
+	}
+	select {
+	case <-ctx.Done():
+	case <-f.Done():
+	}
+	failure := f.Err()
+	return cmp.Or(failure, f.Close())
+}

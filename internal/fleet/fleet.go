@@ -1,0 +1,214 @@
+// Package fleet owns the nodes of one process and its one console. It turns one node's settings
+// into those of several, takes every port and directory before any node starts, and stops the
+// nodes together.
+//
+// It is part of the broker's insides and may change in any release.
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"slices"
+	"sync"
+
+	"github.com/kserve-broker/kserve/console"
+	"github.com/kserve-broker/kserve/internal/broker"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+// Options describes a fleet.
+type Options struct {
+	// Config is the first node's; the others' derive from it. The fleet does not change it.
+	Config *config.Node
+	// Brokers is how many brokers to run; 0 means 1.
+	Brokers int
+	// Controllers is how many controller-only nodes to run. With 0, a single broker is its own
+	// controller and several get one beside them.
+	Controllers int
+
+	FS      vfs.FS
+	Network protocol.Network
+	Logger  *slog.Logger
+
+	// HTTPAddr is where the console listens; empty for no console.
+	HTTPAddr string
+	// HTTPOptional makes a console that cannot listen a warning instead of an error.
+	HTTPOptional bool
+}
+
+// Fleet is a set of running nodes. It is safe for concurrent use.
+type Fleet struct {
+	logger       *slog.Logger
+	members      []*member // brokers in id order, then controllers; fixed once started is closed
+	wholeCluster bool      // no node of the cluster runs in another process
+	addrs        []string
+	httpAddr     string
+	rootLock     io.Closer // nil if a node has the data directory itself
+	console      *console.Server
+
+	started chan struct{} // closed once every member has its node
+	ready   chan struct{} // closed once the fleet has first been able to serve
+
+	// life ends when a node fails, with its error as the cause, or with errStopping.
+	life     context.Context
+	end      context.CancelCauseFunc
+	watchers sync.WaitGroup
+
+	closing  chan struct{} // holds a token while a Close is at work; guards closed and closeErr
+	closed   bool
+	closeErr error
+}
+
+// Start starts the nodes and returns without waiting for their cluster. If it fails, it holds no
+// port and no lock afterwards.
+func Start(o Options) (*Fleet, error) {
+	members, err := plan(o.Config, o.Brokers, o.Controllers)
+	if err != nil {
+		return nil, err
+	}
+	f := &Fleet{
+		logger: o.Logger, members: members, wholeCluster: len(o.Config.Voters) == 0,
+		started: make(chan struct{}), ready: make(chan struct{}), closing: make(chan struct{}, 1),
+	}
+	f.life, f.end = context.WithCancelCause(context.Background())
+	if err := f.start(o); err != nil {
+		_ = f.Close() // the failure to start is the one to report
+		return nil, err
+	}
+	f.watch()
+	return f, nil
+}
+
+func (f *Fleet) start(o Options) error {
+	// Ports come before directories, because giving a port back leaves no trace.
+	if err := f.bind(o.Network); err != nil {
+		return err
+	}
+	httpErr := f.startConsole(o)
+	if httpErr != nil && !o.HTTPOptional {
+		return httpErr
+	}
+	if err := f.openDirs(o.FS, o.Config.DataDir); err != nil {
+		return err
+	}
+	if httpErr != nil {
+		f.logger.Warn("running without HTTP", "cause", httpErr)
+	}
+	if o.Controllers == 2 {
+		f.logger.Warn("two controllers cannot fail over, as each needs the other for a majority: use one or three")
+	}
+	return f.startNodes(o)
+}
+
+func (f *Fleet) startConsole(o Options) error {
+	if o.HTTPAddr == "" {
+		return nil
+	}
+	l, err := o.Network.Listen(o.HTTPAddr)
+	if err != nil {
+		return fmt.Errorf("the console cannot bind: %w: choose another address with --http, or --http off", err)
+	}
+	f.httpAddr, f.console = l.Addr().String(), console.Serve(l, f, f.logger)
+	return nil
+}
+
+func (f *Fleet) startNodes(o Options) error {
+	// A controller with an empty disk must not found a second cluster beside nodes that know of one.
+	joining := len(f.members) > 1 && slices.ContainsFunc(f.members, func(m *member) bool { return m.dir.ClusterID() != "" })
+	errs := f.each(func(m *member) (err error) {
+		options := broker.Options{
+			Config: m.config, FS: o.FS, Dir: m.dir, Dialer: o.Network, Logger: f.logger.With("node", int(m.config.ID)),
+			Listeners: m.listeners, QuorumListener: m.quorum, Joining: joining,
+		}
+		m.dir, m.listeners, m.quorum = nil, nil, nil
+		m.node, err = broker.Start(options)
+		return err
+	})
+	if errs == nil {
+		close(f.started)
+	}
+	return errs
+}
+
+// each runs do for all members at once. It logs every error but the first, which it returns.
+func (f *Fleet) each(do func(*member) error) error {
+	errs := make([]error, len(f.members))
+	var all sync.WaitGroup
+	for i, m := range f.members {
+		all.Go(func() { errs[i] = m.blame(do(m)) })
+	}
+	all.Wait()
+	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+	if len(errs) == 0 {
+		return nil
+	}
+	for _, err := range errs[1:] {
+		f.logger.Error(err.Error())
+	}
+	return errs[0]
+}
+
+// Addrs returns each broker's first listener as bound, in id order. A process that is only a
+// controller has its quorum listener instead.
+func (f *Fleet) Addrs() []string { return slices.Clone(f.addrs) }
+
+// HTTPAddr returns the console's address as bound, or "" if there is no console.
+func (f *Fleet) HTTPAddr() string { return f.httpAddr }
+
+// Close stops the nodes cleanly, and the console last. Every call returns the same result.
+func (f *Fleet) Close() error {
+	f.closing <- struct{}{}
+	defer func() { <-f.closing }()
+	if f.closed {
+		return f.closeErr
+	}
+	f.closed = true
+
+	// When the whole cluster stops there is nobody to hand over to, and a node that has failed or
+	// never served has nothing to hand over.
+	handOver := !f.wholeCluster && isClosed(f.ready) && f.life.Err() == nil
+	f.end(errStopping)
+	f.watchers.Wait()
+	f.closeErr = f.each(func(m *member) error {
+		if m.node == nil {
+			return m.release()
+		}
+		if handOver {
+			m.node.Handover(context.Background()) // bounds itself
+		}
+		return m.node.Close()
+	})
+	if f.rootLock != nil {
+		f.closeErr = errors.Join(f.closeErr, f.rootLock.Close())
+	}
+	if f.console != nil {
+		f.console.Close()
+	}
+	return f.closeErr
+}
+
+// release gives back what was acquired for a node that never started.
+func (m *member) release() error {
+	for _, l := range append([]net.Listener{m.quorum}, m.listeners...) {
+		if l != nil {
+			l.Close()
+		}
+	}
+	if m.dir == nil {
+		return nil
+	}
+	return m.dir.Close()
+}
+
+func (m *member) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("node %d: %w", m.config.ID, err)
+}
