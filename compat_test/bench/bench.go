@@ -75,8 +75,12 @@ func (b *bench) warmUpSide(ctx context.Context, s scenario, side side) (err erro
 			return b.explain(ctx, side, err)
 		}
 	}
+	warmUp := b.warmUp
+	if s.brokers > 1 {
+		warmUp *= 2 // each JVM compiles for itself, on the same cores
+	}
 	for began := time.Now(); ; {
-		if _, err := b.trial(ctx, s, side, true); err != nil || side == kserveSide || time.Since(began) >= b.warmUp {
+		if _, err := b.trial(ctx, s, side, true); err != nil || side == kserveSide || time.Since(began) >= warmUp {
 			return err
 		}
 	}

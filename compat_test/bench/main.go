@@ -46,7 +46,7 @@ func main() {
 	var o options
 	rows := flag.String("rows", strings.Join(names, ","), "the groups of rows to measure, separated by commas")
 	flag.IntVar(&o.rounds, "rounds", 5, "measurements of each row on each side")
-	flag.DurationVar(&o.warmUp, "warm-up", 15*time.Second, "the least time for which Kafka runs a workload before it is measured")
+	flag.DurationVar(&o.warmUp, "warm-up", 15*time.Second, "the least time for which Kafka runs a workload before it is measured; twice that with three brokers")
 	flag.IntVar(&o.megabytes, "mb", 500, "megabytes to produce and fetch in a round of throughput")
 	flag.IntVar(&o.rate, "rate", 1000, "records offered per second in a round of latency")
 	flag.DurationVar(&o.duration, "duration", 2*time.Second, "the length of a round of latency")
