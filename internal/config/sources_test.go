@@ -1,0 +1,98 @@
+package config
+
+import (
+	"encoding/binary"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"unicode/utf16"
+)
+
+func inUTF16(s string, order binary.AppendByteOrder) string {
+	var b []byte
+	for _, unit := range utf16.Encode([]rune(s)) {
+		b = order.AppendUint16(b, unit)
+	}
+	return string(b)
+}
+
+func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
+	data, err := os.ReadFile("testdata/server.properties")
+	if err != nil {
+		t.Fatal(err)
+	}
+	plain := strings.ReplaceAll(string(data), "\r\n", "\n")
+	want, err := ParseProperties("f", []byte(plain))
+	if err != nil {
+		t.Fatal(err)
+	}
+	n, _, err := Load(want)
+	if err != nil || n.ID != 7 || n.DataDir != "/var/lib/données" || n.NumPartitions != 12 || currentAdvertised(n) != "PLAINTEXT://localhost:9092" {
+		t.Fatalf("got %+v, %v", n, err)
+	}
+	for name, content := range map[string]string{
+		"CRLF":               strings.ReplaceAll(plain, "\n", "\r\n"),
+		"CR":                 strings.ReplaceAll(plain, "\n", "\r"),
+		"BOM":                "\ufeff" + plain,
+		"UTF-16LE":           inUTF16("\ufeff"+plain, binary.LittleEndian),
+		"UTF-16BE":           inUTF16("\ufeff"+plain, binary.BigEndian),
+		"UTF-16 without BOM": inUTF16(plain, binary.LittleEndian),
+		"Latin-1":            strings.ReplaceAll(plain, "é", "\xe9"),
+		"escaped":            strings.ReplaceAll(plain, "é", `\u00e9`),
+		"trailing spaces":    strings.ReplaceAll(plain, "\n", " \t\n"),
+		"spaces around =":    strings.ReplaceAll(plain, "=", " = "),
+		"no last newline":    strings.TrimSpace(plain),
+	} {
+		if got, err := ParseProperties("f", []byte(content)); err != nil || !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, %v", name, got, err)
+		}
+	}
+}
+
+func TestParseProperties(t *testing.T) {
+	got, err := ParseProperties("f", []byte("# a comment \\\na=${b}\n\nb: 1,\\\n  2\nlog.dirs=C:\\\\data\na=x=y\nlast=\\"))
+	want := []Value{{"a", "${b}", "f:2"}, {"b", "1,2", "f:4"}, {"log.dirs", `C:\data`, "f:6"}, {"a", "x=y", "f:7"}, {"last", "", "f:8"}}
+	if err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v\nwant %q", got, err, want)
+	}
+	for content, want := range map[string]string{
+		"a=1\nlog.dirs=C:\\data": `f:2: a single \ is an escape`,
+		"\n=1":                   "f:2: the line is not NAME=VALUE",
+		`a=\u12`:                 "f:1: the line is not NAME=VALUE",
+		"PK\x03\x04\x00":         "f is not a text file",
+	} {
+		if _, err := ParseProperties("f", []byte(content)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", content, err, want)
+		}
+	}
+}
+
+func TestFromEnvironment(t *testing.T) {
+	got := FromEnvironment([]string{
+		"KAFKA_NUM_PARTITIONS=3", "KAFKA_A_B__C___D=x=y", "PATH=/bin", "KAFKA_OPTS=-Dx", "KAFKA_HEAP_OPTS=-Xmx1g", "KAFKA_HOME=/opt",
+		"KAFKA_LOG4J_ROOT_LOGLEVEL=WARN", "KAFKA_JMX_PORT=1", "KAFKA_PORT=tcp://10.0.0.1:9092", "KAFKA_SERVICE_HOST=10.0.0.1", "KAFKA_PORT_9092_TCP_PROTO=tcp",
+	})
+	want := []Value{{"a.b_c-d", "x=y", "$KAFKA_A_B__C___D"}, {"num.partitions", "3", "$KAFKA_NUM_PARTITIONS"}}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	for _, name := range brokerNames() {
+		variable := "KAFKA_" + strings.ToUpper(strings.ReplaceAll(name, ".", "_"))
+		if got := FromEnvironment([]string{variable + "=1"}); len(got) != 1 || got[0].Name != name {
+			t.Errorf("%s gives %q", variable, got)
+		}
+	}
+}
+
+func FuzzLoad(f *testing.F) {
+	f.Add([]byte("listeners=A://[::1]:1,C://:2\ncontroller.listener.names=C\ncontroller.quorum.voters=1@a:2"))
+	f.Add([]byte("controller.quorum.bootstrap.servers=,\nprocess.roles=controller\na=\\"))
+	f.Fuzz(func(_ *testing.T, data []byte) {
+		if values, err := ParseProperties("f", data); err == nil {
+			if n, _, err := Load(values); err == nil {
+				n.DescribeTopic(Dynamic{}, nil)
+			}
+		}
+	})
+}
