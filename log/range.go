@@ -106,15 +106,6 @@ func (r *Range) File() (f syscall.Conn, offset int64, ok bool) {
 	return f, r.start, ok
 }
 
-// FirstCodec reads the compression of the range's first batch.
-func (r *Range) FirstCodec() (record.Codec, error) {
-	header := make(record.Batch, record.HeaderSize)
-	if _, err := r.ReadAt(header, 0); err != nil {
-		return 0, err
-	}
-	return header.Codec(), nil
-}
-
 // Release ends the range's use. Calling it again does nothing.
 func (r *Range) Release() {
 	if !r.released.Swap(true) {

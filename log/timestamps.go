@@ -59,12 +59,9 @@ func (v *view) firstAtOrAfter(timestamp int64, limit record.Offset) (found Found
 		if at = at.after(b); b.MaxTimestamp() < timestamp {
 			continue
 		}
-		err = v.log.store.codecs.Each(b, func(r record.Record) bool {
-			if b.LogAppendTime() {
-				r.Timestamp = b.MaxTimestamp()
-			}
-			if r.Timestamp >= timestamp && r.Offset < limit {
-				found, ok = Found{r.Offset, r.Timestamp, b.LeaderEpoch()}, true
+		err = v.log.store.codecs.EachTime(b, func(offset record.Offset, time int64) bool {
+			if time >= timestamp && offset < limit {
+				found, ok = Found{offset, time, b.LeaderEpoch()}, true
 			}
 			return !ok
 		})
