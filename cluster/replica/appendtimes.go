@@ -31,7 +31,8 @@ func (a *appendTimes) note(end record.Offset, now time.Time, lag time.Duration) 
 	for len(marks) > 1 && now.Sub(marks[1].by) > lag {
 		marks = slices.Delete(marks, 0, 1) // the next one is too old as well, and can stand for both
 	}
-	*a = append(marks, appendMark{end, now.Add(lag / lagGrains)})
+	marks = append(marks, appendMark{end, now.Add(lag / lagGrains)})
+	*a = marks
 }
 
 // forget drops what lies below the high watermark.
