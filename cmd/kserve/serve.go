@@ -10,11 +10,16 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/kserve-broker/kserve/internal/fleet"
 	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol"
 )
+
+// signalEcho is how long a repeated signal counts as the first. timeout(1), for one, signals its
+// child and then its whole process group.
+const signalEcho = 50 * time.Millisecond
 
 // Run serves until a signal comes or a node fails.
 func (c *serveCommand) Run() error {
@@ -63,9 +68,17 @@ func supervise(served <-chan error, signals <-chan os.Signal, stop func()) error
 	case err := <-served:
 		return err
 	case <-signals:
-		slog.Info("stopping; a second signal exits at once")
 		stop()
 	}
+	select {
+	case err := <-served:
+		return err
+	case <-time.After(signalEcho):
+	}
+	for len(signals) > 0 {
+		<-signals
+	}
+	slog.Info("stopping; a second signal exits at once")
 	select {
 	case err := <-served:
 		return err

@@ -117,6 +117,8 @@ func TestRefusals(t *testing.T) {
 		{"default.replication.factor=32768", "must be between 1 and 32767"},
 		{"node.id=1 broker.id=2", `node.id="1" (--set) differs from broker.id="2" (--set)`},
 		{"log.dirs=a,b", "lists several directories"},
+		{`log.dirs="/data"`, "has quotes or a comment"},
+		{"broker.rack='a'", "has quotes or a comment"},
 		{"log.dirs=", "must name a directory"},
 		{"replica.lag.time.max.ms=499", `replica.fetch.wait.max.ms="500" (the default) must not exceed replica.lag.time.max.ms="499" (--set)`},
 		{"replica.socket.timeout.ms=499", "must not exceed replica.socket.timeout.ms"},

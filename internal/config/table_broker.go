@@ -28,7 +28,7 @@ var identitySettings = []setting{
 	{name: brokerID, kind: integer, def: "-1", check: atLeast(-1),
 		doc:  "The older name of node.id. If both are set they must agree.",
 		node: func(d *draft, v parsed) { d.brokerID = NodeID(v.number) }, current: currentID},
-	{name: "broker.rack", kind: text, def: null,
+	{name: "broker.rack", kind: text, def: null, check: bare,
 		doc:  "This broker's rack. A partition's replicas spread over racks.",
 		node: func(d *draft, v parsed) { d.Rack = v.text }},
 	{name: processRoles, kind: list, def: null, check: someOf("broker", "controller"),
@@ -147,14 +147,21 @@ func parses[T []Voter | []Listener | map[string]string](parse func(parsed) (T, e
 }
 
 func oneDirectory(p parsed) error {
-	switch len(p.items) {
-	case 0:
+	switch {
+	case len(p.items) == 0:
 		return errors.New("must name a directory")
-	case 1:
-		return nil
-	default:
+	case len(p.items) > 1:
 		return errors.New("lists several directories, but a node has only one: keep one of them")
 	}
+	return bare(p)
+}
+
+// bare guards free text against what its writer took for syntax, and would never see go wrong.
+func bare(p parsed) error {
+	if strings.HasPrefix(p.text, `"`) || strings.HasPrefix(p.text, "'") || strings.Contains(p.text, " #") {
+		return errors.New("has quotes or a comment, which would become part of the value: remove them")
+	}
+	return nil
 }
 
 func onlyPlaintext(p parsed) error {

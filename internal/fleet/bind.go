@@ -33,7 +33,7 @@ func (f *Fleet) bind(network protocol.Network) error {
 			m.quorum = l
 			voters = append(voters, config.Voter{ID: c.ID, Addr: l.Addr().String()})
 		}
-		// A controller that is not a broker has only its quorum listener to show.
+		// A process that is only a controller has just its quorum listener to show.
 		if c.IsBroker {
 			f.addrs = append(f.addrs, m.listeners[0].Addr().String())
 		} else if !f.wholeCluster {

@@ -26,7 +26,7 @@ import (
 type Options struct {
 	// Config is the first node's; the others' derive from it. The fleet does not change it.
 	Config *config.Node
-	// Brokers is how many brokers to run; 0 means 1.
+	// Brokers is how many brokers to run; 0 means 1. With Config.Voters, both counts must be 0.
 	Brokers int
 	// Controllers is how many controller-only nodes to run. With 0, a single broker is its own
 	// controller and several get one beside them.

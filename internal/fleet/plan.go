@@ -76,7 +76,7 @@ func counts(base *config.Node, brokers, controllers int) (int, int, error) {
 		return 0, 0, fmt.Errorf("--brokers must be between 1 and %d, not %d", maxBrokers, brokers)
 	case controllers < 0 || controllers > maxControllers:
 		return 0, 0, fmt.Errorf("--controllers must be between 1 and %d, not %d", maxControllers, controllers)
-	case len(base.Voters) > 0 && (brokers > 1 || controllers > 0):
+	case len(base.Voters) > 0 && (brokers > 0 || controllers > 0):
 		return 0, 0, errors.New("--brokers and --controllers run a whole cluster in this process, " +
 			"but --voters (controller.quorum.voters) makes it one node of a larger one: drop one or the other")
 	}

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// anyPort keeps a test off the default ports, which something else may hold.
+const anyPort = "--listen 127.0.0.1:0 --http off "
+
+func write(t *testing.T, dir, name, content string) {
+	t.Helper()
+	path := filepath.Join(dir, name)
+	check(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	check(t, os.WriteFile(path, []byte(content), 0o600))
+}
+
+func TestHelpAndVersion(t *testing.T) {
+	for line, wants := range map[string][]string{
+		"--help":       {"--listen=ADDR", "--set=NAME=VALUE", "kserve --brokers 3"},
+		"serve --help": {"--listen=ADDR", "kserve --brokers 3"},
+		"--version":    {"kserve " + buildVersion() + "\n"},
+	} {
+		code, out := launch(t, t.TempDir(), line).wait()
+		for _, want := range wants {
+			if code != 0 || !strings.Contains(out, want) {
+				t.Errorf("%s: got code %d and no %q in:\n%s", line, code, want, out)
+			}
+		}
+	}
+}
+
+func TestEachFailureIsOneLine(t *testing.T) {
+	dir, taken := t.TempDir(), occupy(t).Addr().String()
+	write(t, dir, "bad.properties", "# comment\r\nnum.partitions=many\r\n")
+	write(t, dir, "huge.properties", strings.Repeat("#", maxConfigBytes+1))
+	write(t, dir, "kafka/meta.properties", "version=1\n")
+	write(t, dir, "newer/identity", "format=2\n")
+	write(t, dir, "orphan/t-0/00000000000000000000.log", "")
+	for line, want := range map[string]string{
+		"--bogus":                  "unknown flag --bogus",
+		"--brokers 0":              "--brokers must be at least 1",
+		"--brokers three":          "--brokers",
+		"--set num.partitions":     "--set must be NAME=VALUE",
+		"--http 9080":              "--http must be HOST:PORT or off",
+		"--log-level loud":         "--log-level must be one of",
+		"--ephemeral --data-dir d": "can't be used together",
+		"--voters=,":               "--voters must list",
+	} {
+		launch(t, dir, anyPort+line).fails(exitUsage, want)
+	}
+	for line, want := range map[string]string{
+		"--http off --listen " + taken:                       "cannot bind its listener PLAINTEXT: listen tcp " + taken,
+		"--http off --ephemeral --listen " + taken:           "cannot bind its listener",
+		"--listen 127.0.0.1:0 --http " + taken:               "the console cannot bind",
+		anyPort + "--voters 1@" + taken:                      "cannot bind its quorum listener",
+		anyPort + "--brokers 3 --voters 1@" + taken:          "drop one or the other",
+		anyPort + "--data-dir bad.properties/data":           "data directory bad.properties/data cannot be used",
+		anyPort + "--data-dir kafka":                         "belongs to Apache Kafka",
+		anyPort + "--data-dir kafka --brokers 2":             "belongs to Apache Kafka",
+		anyPort + "--data-dir newer":                         "has format 2",
+		anyPort + "--data-dir orphan":                        "(t-0) but no identity",
+		anyPort + "--config missing":                         "--config: open missing",
+		anyPort + "--config huge.properties":                 "is larger than",
+		anyPort + "--config bad.properties":                  `num.partitions="many" (bad.properties:2) must be a whole number`,
+		anyPort + "--node-id=-1":                             `node.id="-1" (--node-id) must be at least 0`,
+		"KAFKA_AUTHORIZER_CLASS_NAME=x " + anyPort:           "($KAFKA_AUTHORIZER_CLASS_NAME) cannot be honoured",
+		"--http off --listen SSL://127.0.0.1:0":              "(--listen) has SSL with the protocol SSL",
+		"--http off --listen 9092":                           "not NAME://HOST:PORT",
+		anyPort + "--set log.dirs=one,two --set broker.id=3": "lists several directories",
+	} {
+		launch(t, dir, line).fails(exitFailure, want)
+	}
+	if entries, err := os.ReadDir(dir); err != nil || len(entries) != 5 {
+		t.Errorf("the failures have left something behind: %v, %v", entries, err)
+	}
+}
+
+func TestADirectoryHasOneOwner(t *testing.T) {
+	dir := t.TempDir()
+	first := launch(t, dir, anyPort)
+	first.ready()
+	launch(t, dir, anyPort).fails(exitFailure, "data directory kserve-data is locked by another process")
+	check(t, first.cmd.Process.Kill())
+	first.wait()
+	launch(t, dir, anyPort+"--node-id 2").fails(exitFailure, "was written by node 1, but this is node 2")
+	launch(t, dir, anyPort).ready()
+}
+
+func TestPrecedence(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir, "f", "broker.id=9\nlog.dirs=a,b\nbroker.rack=file\nnum.partitions=2\nfetch.max.bytes=2000\nmin.insync.replicas=2\n")
+	c := serveCommand{
+		Config: new(filepath.Join(dir, "f")), NodeID: new("4"), DataDir: new("with,comma"), Rack: new("flag"),
+		Set: []string{"num.partitions=4", "broker.rack=set"},
+	}
+	n, _, err := c.settings([]string{"KAFKA_NUM_PARTITIONS=3", "KAFKA_FETCH_MAX_BYTES=3000"})
+	check(t, err)
+	if n.MinInsyncReplicas != 2 || n.FetchMaxBytes != 3000 || n.NumPartitions != 4 || n.Rack != "flag" || n.ID != 4 || n.DataDir != "with,comma" {
+		t.Errorf("got %+v", n)
+	}
+}
+
+func TestASecondSignalEndsAStopThatHangs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		signals, result := make(chan os.Signal, 2), make(chan error, 1)
+		stopped := make(chan struct{})
+		go func() { result <- supervise(nil, signals, func() { close(stopped) }) }()
+		signals <- os.Interrupt
+		signals <- os.Interrupt
+		<-stopped
+		time.Sleep(time.Hour)
+		if len(result) > 0 {
+			t.Fatal("an echo of the first signal counted as a second")
+		}
+		signals <- os.Interrupt
+		if err := <-result; err == nil {
+			t.Error("a stop cut short counts as clean")
+		}
+	})
+}
