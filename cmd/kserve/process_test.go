@@ -56,7 +56,8 @@ func launch(t *testing.T, dir, line string) *process {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	cmd := exec.CommandContext(ctx, self, args...)
-	cmd.Dir, cmd.Env = dir, append(env, childVariable+"=1", "TMPDIR="+dir, "TMP="+dir)
+	env = append(env, childVariable+"=1", "TMPDIR="+dir, "TMP="+dir)
+	cmd.Dir, cmd.Env = dir, env
 	stdout, err := cmd.StdoutPipe()
 	check(t, err)
 	stderr, err := cmd.StderrPipe()
@@ -127,7 +128,7 @@ func get(t *testing.T, url string) (int, string) {
 	t.Helper()
 	resp, err := http.Get(url)
 	check(t, err)
-	defer resp.Body.Close() //nolint:errcheck // only read
+	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
 	check(t, err)
 	return resp.StatusCode, string(body)

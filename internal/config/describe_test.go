@@ -34,7 +34,8 @@ func renderAll(entries []Entry) []string {
 func expectEntries(t *testing.T, entries []Entry, want ...string) {
 	t.Helper()
 	for _, line := range want {
-		if got := render(entryNamed(t, entries, line[:strings.Index(line, "=")])); got != line {
+		name, _, _ := strings.Cut(line, "=")
+		if got := render(entryNamed(t, entries, name)); got != line {
 			t.Errorf("\n got %s\nwant %s", got, line)
 		}
 	}

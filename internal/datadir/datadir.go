@@ -68,7 +68,7 @@ func (d *Dir) claim(node config.NodeID) error {
 		return d.checkWritable()
 	}
 	d.identity = identity{node: node}
-	rand.Read(d.identity.directory[:]) //nolint:errcheck // documented never to fail
+	rand.Read(d.identity.directory[:]) // documented never to fail
 	return d.write(identityFile, d.identity.encode())
 }
 
