@@ -38,7 +38,7 @@ func (b *Broker) describeConfigs(_ context.Context, _ *protocol.Call, req *kmsg.
 		}
 		out := kmsg.DescribeConfigsResponseResource{
 			ResourceType: resource.ResourceType, ResourceName: resource.ResourceName,
-			ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
+			ErrorCode: errcode.Of(err), ErrorMessage: new(deref(errcode.Message(err))), // never null, as in Kafka
 		}
 		for _, e := range entries {
 			if len(resource.ConfigNames) == 0 || slices.Contains(resource.ConfigNames, e.Name) {

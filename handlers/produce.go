@@ -3,6 +3,7 @@ package handlers
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -49,6 +50,8 @@ func (b *Broker) produce(_ context.Context, c *protocol.Call, req *kmsg.ProduceR
 		}
 	}
 
+	r.Topics = slices.DeleteFunc(r.Topics, func(t kmsg.ProduceResponseTopic) bool { return len(t.Partitions) == 0 })
+
 	var reply protocol.Reply
 	if !r.silent {
 		reply.Body = &r.ProduceResponse
@@ -88,7 +91,11 @@ func (b *Broker) append(t *metadata.Topic, data kmsg.ProduceRequestTopicPartitio
 	if err != nil {
 		return replica.Receipt{}, err
 	}
-	return p.Append(replica.Write{Records: data.Records, AllReplicas: req.Acks == -1, AllowZstd: req.Version >= 7})
+	receipt, err := p.Append(replica.Write{Records: data.Records, AllReplicas: req.Acks == -1, AllowZstd: req.Version >= 7})
+	if errcode.Of(err) == kerr.InvalidTxnState.Code && req.TransactionID == nil {
+		err = errcode.New(kerr.TransactionalIDAuthorizationFailed, "The batch is transactional, but the request has no transactional id.")
+	}
+	return receipt, err
 }
 
 // produceReply is a response that may still have writes to wait for.
@@ -128,7 +135,11 @@ func (r *produceReply) settle(w *pendingWrite, err error) {
 	}
 	r.failed = true
 	out.BaseOffset, out.ErrorCode, out.ErrorMessage = -1, errcode.Of(err), errcode.Message(err)
-	if bad, ok := errors.AsType[*record.RecordErrors](err); ok {
+	bad, ofRecords := errors.AsType[*record.RecordErrors](err)
+	if ofRecords || isAboutLogState(out.ErrorCode) {
+		out.LogStartOffset = r.b.logStart(w.topic, out.Partition)
+	}
+	if ofRecords {
 		for _, e := range bad.Records {
 			out.ErrorRecords = append(out.ErrorRecords, kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: e.Index, ErrorMessage: &e.Message})
 		}
@@ -139,6 +150,29 @@ func (r *produceReply) settle(w *pendingWrite, err error) {
 	if out.ErrorCode == kerr.NotLeaderForPartition.Code && r.Version >= 10 {
 		r.pointToLeader(w)
 	}
+}
+
+// isAboutLogState reports whether a refusal stems from the partition's state. Kafka then gives the
+// log start, from which a producer can tell that retention has removed its earlier writes.
+func isAboutLogState(code int16) bool {
+	switch code {
+	case kerr.OutOfOrderSequenceNumber.Code, kerr.InvalidProducerEpoch.Code, kerr.UnknownProducerID.Code, kerr.NotEnoughReplicas.Code:
+		return true
+	}
+	return false
+}
+
+// logStart returns the first offset of a partition that this broker leads, or else -1.
+func (b *Broker) logStart(t *metadata.Topic, index int32) int64 {
+	p, err := b.replica(t, index)
+	if err != nil {
+		return -1
+	}
+	found, err := p.FindOffset(replica.OffsetQuery{Timestamp: replica.EarliestOffset, LeaderEpoch: record.NoEpoch})
+	if err != nil {
+		return -1
+	}
+	return int64(found.Offset)
 }
 
 func (r *produceReply) pointToLeader(w *pendingWrite) {

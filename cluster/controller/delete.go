@@ -37,13 +37,18 @@ func (d *decision) deleteTopics(req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopic
 			result.Topic = &ref.name
 		}
 		t, err := findDoomed(&before, ref, repeated)
+		if t != nil && err != nil && !ref.named {
+			continue // the answer to its name has the id too
+		}
 		switch {
 		case !d.cfg.DeleteTopics && req.Version < 3:
 			err = kerr.InvalidRequest
 		case !d.cfg.DeleteTopics:
 			err = errcode.New(kerr.TopicDeletionDisabled, "Topics cannot be deleted while delete.topic.enable is false.")
-		case err == nil:
+		case t != nil:
 			result.Topic, result.TopicID = &t.Name, t.ID
+		}
+		if err == nil {
 			d.emit(&metadata.TopicRemoved{ID: t.ID})
 			d.inform("topic %s deleted", t.Name)
 		}
@@ -54,6 +59,7 @@ func (d *decision) deleteTopics(req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopic
 }
 
 // findDoomed resolves a reference. A topic that the request names twice, in any way, is spared.
+// If that is by name and by id, the topic is returned along with the error.
 func findDoomed(image *metadata.Image, ref topicRef, repeated map[topicRef]bool) (*metadata.Topic, error) {
 	if ref.named == (ref.id != metadata.UUID{}) {
 		return nil, errcode.New(kerr.InvalidRequest, "Give either a topic's name or its id.")
@@ -66,11 +72,14 @@ func findDoomed(image *metadata.Image, ref topicRef, repeated map[topicRef]bool)
 		t, unknown = image.TopicNamed(ref.name), kerr.UnknownTopicOrPartition
 	}
 	if t == nil {
-		return nil, unknown
+		return nil, errcode.New(unknown, "There is no such topic.")
 	}
-	_, byName := repeated[topicRef{named: true, name: t.Name}]
-	if _, byID := repeated[topicRef{id: t.ID}]; byName && byID {
+	nameRepeated, byName := repeated[topicRef{named: true, name: t.Name}]
+	switch _, byID := repeated[topicRef{id: t.ID}]; {
+	case nameRepeated:
 		return nil, errRepeatedName
+	case byName && byID:
+		return t, errRepeatedName
 	}
 	return t, nil
 }

@@ -71,7 +71,8 @@ func (f *fetch) describe(e *entry, readCommitted bool) kmsg.FetchResponseTopicPa
 	switch {
 	case res.diverged != nil:
 		out.DivergingEpoch.Epoch, out.DivergingEpoch.EndOffset = int32(res.diverged.Epoch), int64(res.diverged.End)
-	case res.err == nil && readCommitted:
+	case res.err == nil && readCommitted,
+		errors.Is(res.err, kerr.UnknownTopicOrPartition), errors.Is(res.err, kerr.UnknownTopicID): // empty and not null, as in Kafka
 		out.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{}
 	case errors.Is(res.err, kerr.NotLeaderForPartition) || errors.Is(res.err, kerr.FencedLeaderEpoch):
 		if state := f.m.image.Load().Partition(metadata.PartitionID{Topic: e.topic, Index: e.key.index}); state != nil {

@@ -56,7 +56,7 @@ func (c *sessionCache) acquire(req *kmsg.FetchRequest, who reader, mayKeep bool,
 	useIDs, s := req.Version >= 13, c.byID[req.SessionID]
 	if !isFull(req) {
 		switch {
-		case s == nil || s.who != who:
+		case s == nil || s.who.replica != who.replica:
 			return nil, kerr.FetchSessionIDNotFound
 		case s.epoch != req.SessionEpoch || s.busy:
 			return nil, kerr.InvalidFetchSessionEpoch
@@ -64,6 +64,7 @@ func (c *sessionCache) acquire(req *kmsg.FetchRequest, who reader, mayKeep bool,
 			return nil, kerr.FetchSessionTopicIDError
 		}
 		s.epoch, s.busy, s.lastUsed = s.epoch%math.MaxInt32+1, true, now
+		s.who.anyReplica = who.anyReplica // it follows the version of each request
 		return s, nil
 	}
 
