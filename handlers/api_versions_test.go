@@ -1,0 +1,55 @@
+package handlers_test
+
+import (
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/internal/sim"
+)
+
+func TestAPIVersionsTable(t *testing.T) {
+	want := map[string][2]int16{
+		"Produce": {0, 13}, "Fetch": {4, 18}, "ListOffsets": {1, 11}, "Metadata": {0, 13},
+		"ApiVersions": {0, 5}, "CreateTopics": {0, 7}, "DeleteTopics": {0, 6}, "InitProducerID": {0, 5},
+		"OffsetForLeaderEpoch": {2, 4}, "DescribeConfigs": {0, 4}, "CreatePartitions": {0, 3}, "DescribeCluster": {0, 2},
+	}
+	sim.Run(t, oneBroker, func(t *testing.T, c *sim.Cluster) {
+		eachVersion(c.Node(1), kmsg.ApiVersions, func(v int16) {
+			resp := sim.Ask[*kmsg.ApiVersionsResponse](c.Node(1), &kmsg.ApiVersionsRequest{
+				Version: v, ClientSoftwareName: "my-client", ClientSoftwareVersion: "1.0", NodeID: -1,
+			})
+			got := map[string][2]int16{}
+			for _, api := range resp.ApiKeys {
+				got[kmsg.NameForKey(api.ApiKey)] = [2]int16{api.MinVersion, api.MaxVersion}
+			}
+			equal(t, at(v, "the table"), got, want)
+		})
+	})
+}
+
+func TestAPIVersionsChecksWhatTheClientSays(t *testing.T) {
+	sim.Run(t, oneBroker, func(t *testing.T, c *sim.Cluster) {
+		ours := metadataOf(c.Node(1), 13).ClusterID
+		for name, tc := range map[string]struct {
+			software string
+			cluster  *string
+			node     int32
+			want     *kerr.Error
+		}{
+			"this broker":           {"a", ours, 1, nil},
+			"another broker":        {"a", ours, 2, kerr.RebootstrapRequired},
+			"another cluster":       {"a", new("other"), 1, kerr.RebootstrapRequired},
+			"a cluster alone":       {"a", ours, -1, kerr.InvalidRequest},
+			"a broker alone":        {"a", nil, 1, kerr.InvalidRequest},
+			"no software name":      {"", nil, -1, kerr.InvalidRequest},
+			"a space in the name":   {"a b", nil, -1, kerr.InvalidRequest},
+			"a dash after the name": {"a-", nil, -1, kerr.InvalidRequest},
+		} {
+			wantCode(t, name, sim.Ask[*kmsg.ApiVersionsResponse](c.Node(1), &kmsg.ApiVersionsRequest{
+				Version: 5, ClientSoftwareName: tc.software, ClientSoftwareVersion: "1", ClusterID: tc.cluster, NodeID: tc.node,
+			}).ErrorCode, tc.want)
+		}
+	})
+}
