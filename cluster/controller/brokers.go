@@ -18,13 +18,15 @@ type session struct {
 // sessions has an element for every registered broker. A new registration replaces it.
 type sessions map[metadata.NodeID]*session
 
-// renew gives every broker a full session, for a controller that has not been listening.
+// renew gives every live broker a full session, for a controller that has not been listening.
 func (s sessions) renew(image *metadata.Image, now time.Time) {
 	for _, b := range image.Brokers() {
 		if s[b.ID] == nil {
 			s[b.ID] = new(session)
 		}
-		s[b.ID].heard = now
+		if b.Live() {
+			s[b.ID].heard = now
+		}
 	}
 }
 
@@ -98,10 +100,16 @@ func (h *Heartbeat) decide(d *decision) (wire.Struct, error) {
 	return nil, nil
 }
 
+// inSession reports whether a broker that has not asked to leave was heard from recently.
+func (d *decision) inSession(id metadata.NodeID) bool {
+	b := d.Broker(id)
+	return b != nil && b.State != metadata.Stopped && d.now.Sub(d.sessions[id].heard) < d.cfg.SessionTimeout
+}
+
 // expireSessions fences the brokers that have been silent for too long.
 func (d *decision) expireSessions() {
 	for _, b := range d.Brokers() {
-		if b.Live() && d.now.Sub(d.sessions[b.ID].heard) >= d.cfg.SessionTimeout {
+		if b.Live() && !d.inSession(b.ID) {
 			d.warn("broker %d is fenced: no heartbeat for %v", b.ID, d.cfg.SessionTimeout)
 			d.setState(b, metadata.Fenced)
 		}

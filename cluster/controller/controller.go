@@ -20,6 +20,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
+	"github.com/kserve-broker/kserve/internal/backoff"
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/wire"
 	"github.com/kserve-broker/kserve/protocol"
@@ -91,21 +92,19 @@ func (c *Controller) Serve(_ config.NodeID, payload []byte, reply func([]byte, e
 }
 
 func (c *Controller) run(ctx context.Context) {
-	var served uint64 // the last term in office
+	retry := backoff.New(10*time.Millisecond, 10*time.Millisecond)
 	for {
 		status, changed := c.quorum.Status()
-		if status.Leading && status.Term != served {
-			served = status.Term
+		if status.Leading && status.Err == nil {
 			c.govern(ctx, status.Term)
+			if !retry.Sleep(ctx) {
+				return
+			}
 			continue
-		}
-		calls := c.calls
-		if status.Leader == c.Config.ID && status.Term != served {
-			calls = nil // elected, and about to take office: let them wait
 		}
 		select {
 		case <-changed:
-		case call := <-calls:
+		case call := <-c.calls:
 			call.reply(nil, errNotNow)
 		case <-ctx.Done():
 			return

@@ -23,10 +23,14 @@ func (d *decision) elect(c *change) {
 	if len(c.Eligible) == 0 {
 		if c.Leader = d.recoverer(c); c.Leader != metadata.NoNode {
 			c.setISR([]metadata.NodeID{c.Leader})
+			if len(c.Replicas) > 1 {
+				d.inform("%s: no replica stopped cleanly; broker %d has the most complete log, and leads", d.name(c.before), c.Leader)
+			}
 			return
 		}
 	}
-	if d.allowsUnclean(c) && !slices.ContainsFunc(c.Replicas, d.owesReport(c)) {
+	unheard := func(id metadata.NodeID) bool { return d.Broker(id).Live() && d.sessions.report(id, c.before) == nil }
+	if d.allowsUnclean(c) && !slices.ContainsFunc(c.Replicas, unheard) {
 		d.electUnclean(c)
 	}
 }
@@ -49,18 +53,21 @@ func (d *decision) leastBusy(c *change, candidates []metadata.NodeID) metadata.N
 // that may hold committed records has not been heard from.
 func (d *decision) recoverer(c *change) metadata.NodeID {
 	report := func(id metadata.NodeID) *LogReport { return d.sessions.report(id, c.before) }
-	silent := func(id metadata.NodeID) bool { return report(id) == nil }
+	silent := func(id metadata.NodeID) bool { return report(id) == nil || report(id).Condition == Unavailable }
 
-	witnesses := filter(c.LastKnown, func(id metadata.NodeID) bool { return silent(id) || !report(id).Damaged })
-	if len(witnesses) == 0 {
+	witnesses := c.LastKnown
+	if len(witnesses) == 0 { // they were all wiped
 		witnesses = filter(c.Replicas, func(id metadata.NodeID) bool { return d.Broker(id) != nil })
 	}
-	if slices.ContainsFunc(witnesses, silent) || slices.ContainsFunc(c.Replicas, d.owesReport(c)) {
+	// Any other replica is waited for while its session lasts, even if it was fenced sooner: when
+	// brokers die together, the order in which they are fenced says nothing about their logs.
+	expected := func(id metadata.NodeID) bool { return report(id) == nil && d.inSession(id) }
+	if slices.ContainsFunc(witnesses, silent) || slices.ContainsFunc(c.Replicas, expected) {
 		return metadata.NoNode
 	}
 	best := d.mostComplete(c, witnesses)
 	if len(best) == 0 {
-		return metadata.NoNode
+		return metadata.NoNode // all damaged: to elect another would give up committed records
 	}
 	// Another replica may have kept a tail that the witnesses lost, but a newer epoch alone does
 	// not show that. It may come from a deposed leader whose batches were never accepted, at
@@ -71,17 +78,12 @@ func (d *decision) recoverer(c *change) metadata.NodeID {
 	return d.leastBusy(c, d.mostComplete(c, heirs))
 }
 
-// owesReport returns a test for the replicas that are running and have yet to report their log.
-func (d *decision) owesReport(c *change) func(metadata.NodeID) bool {
-	return func(id metadata.NodeID) bool { return d.Broker(id).Live() && d.sessions.report(id, c.before) == nil }
-}
-
 // mostComplete returns those candidates whose reported logs are the most complete.
 func (d *decision) mostComplete(c *change, candidates []metadata.NodeID) (best []metadata.NodeID) {
 	var top *LogReport
 	for _, id := range candidates {
 		switch r := d.sessions.report(id, c.before); {
-		case r == nil || r.Damaged:
+		case r == nil || r.Condition != Readable:
 		case top == nil || r.compare(top) > 0:
 			top, best = r, []metadata.NodeID{id}
 		case r.compare(top) == 0:
@@ -118,7 +120,7 @@ func (r *LogReport) lastEpoch() record.Epoch { return r.Epochs[0].Epoch }
 // extends reports whether the log is known to hold all of the other. Two logs that agree on the
 // epoch at one offset agree on everything before it.
 func (r *LogReport) extends(other *LogReport) bool {
-	if len(other.Epochs) == 0 {
+	if len(other.Epochs) == 0 || r.Start >= other.End { // only committed records are ever below a start
 		return r.End >= other.End
 	}
 	return slices.ContainsFunc(r.Epochs, func(e EpochEnd) bool { return e.Epoch == other.lastEpoch() && e.End >= other.End })

@@ -122,6 +122,7 @@ func TestNewMinimumWithdrawsEligibility(t *testing.T) {
 func TestRecoveryElectsTheMostCompleteLog(t *testing.T) {
 	w := newPartition(t, "min.insync.replicas=2")
 	w.fence(3, 2, 1)
+	w.now = w.now.Add(w.cfg.SessionTimeout) // broker 3 is gone for good
 	w.restart(1, crashed)
 	w.holds(1, 0)
 	w.restart(2, crashed)
@@ -171,15 +172,16 @@ func TestRecoveryAwaitsAllWhenTheWitnessesAreWiped(t *testing.T) {
 	w.want("3@2 [3] [] []")
 }
 
-func TestDamagedReplicaNeverLeads(t *testing.T) {
+// Neither the damaged replica nor those that are behind it hold what was committed.
+func TestDamageToTheOnlyCopyElectsNobody(t *testing.T) {
 	w := newPartition(t)
 	w.setISR(1)
 	w.do(&Failures{Sender: w.as(1), Partitions: []metadata.PartitionID{w.id}})
 	w.want("-1@1 [] [] [1]")
-	w.beat(1, LogReport{Partition: w.id, LeaderEpoch: 1, Damaged: true})
+	w.beat(1, LogReport{Partition: w.id, LeaderEpoch: 1, Condition: Damaged})
 	w.holds(2, 0)
 	w.holds(3)
-	w.want("2@2 [2] [] []")
+	w.want("-1@1 [] [] [1]")
 }
 
 func TestUncleanElectionWaitsForNobodyAbsent(t *testing.T) {
@@ -191,4 +193,41 @@ func TestUncleanElectionWaitsForNobodyAbsent(t *testing.T) {
 		w.holds(3, 0, 0)
 		w.want(want)
 	}
+}
+
+func TestRecoveryWaitsOutTheSessionsOfThoseThatDiedTogether(t *testing.T) {
+	w := newPartition(t)
+	w.fence(1, 2, 3)
+	w.restart(3, crashed)
+	w.holds(3)
+	w.restart(1, crashed)
+	w.holds(1, 0, 0)
+	w.want("-1@3 [] [] [3]")
+	w.now = w.now.Add(w.cfg.SessionTimeout)
+	w.holds(3)
+	w.want("1@4 [1] [] []")
+}
+
+func TestOnlyAWitnessIsAwaitedWhileItsLogIsUnavailable(t *testing.T) {
+	for broken, want := range map[metadata.NodeID]string{3: "1@2 [1] [] [2]", 2: "-1@1 [] [] [1 2]"} {
+		w := newPartition(t, "min.insync.replicas=2")
+		w.fence(3, 2, 1)
+		for _, id := range (ids{1, 2, 3}) {
+			w.restart(id, crashed)
+		}
+		for _, id := range without(ids{1, 2, 3}, broken) {
+			w.holds(id, 0)
+		}
+		w.beat(broken, LogReport{Partition: w.id, LeaderEpoch: 1, Condition: Unavailable})
+		w.want(want)
+	}
+}
+
+func TestDiscardedReplicaIsNoWitness(t *testing.T) {
+	w := newPartition(t, "min.insync.replicas=3")
+	failed := []metadata.PartitionID{w.id}
+	w.do(&Failures{Sender: w.as(3), Partitions: failed})
+	w.want("1@1 [1 2] [] [3]")
+	w.do(&Failures{Sender: w.as(3), Partitions: failed, Discarding: failed})
+	w.want("1@2 [1 2] [] []")
 }

@@ -62,6 +62,9 @@ func (r *Failures) decide(d *decision) (wire.Struct, error) {
 		if p := d.Partition(id); p != nil && p.HasReplica(r.ID) {
 			c := d.edit(p)
 			c.distrust(r.ID)
+			if c.InISR(c.Leader) && slices.Contains(r.Discarding, id) {
+				c.forget(r.ID)
+			}
 			// The broker keeps its epoch, so only a new leader epoch stops the leader from taking
 			// it back on the strength of fetches made before the failure.
 			c.newEpoch = true

@@ -116,18 +116,30 @@ func (h *Heartbeat) Fields(c *wire.Codec) {
 type LogReport struct {
 	Partition   metadata.PartitionID
 	LeaderEpoch record.Epoch
-	// Damaged replicas cannot be read, and so cannot lead.
-	Damaged bool
-	End     record.Offset
-	// Epochs lists the last few leader epochs that have batches in the log, newest first.
+	Condition   Condition
+	Start, End  record.Offset
+	// Epochs lists the leader epochs that have batches in the log, newest first.
 	Epochs []EpochEnd
 }
+
+// Condition says whether a replica's log can be read. Only one that can may lead.
+type Condition int8
+
+const (
+	// Readable logs are described by the rest of their report.
+	Readable Condition = iota
+	// Unavailable logs cannot be opened now, but may be whole.
+	Unavailable
+	// Damaged logs have lost synced data.
+	Damaged
+)
 
 // Fields implements [wire.Struct].
 func (r *LogReport) Fields(c *wire.Codec) {
 	r.Partition.Fields(c)
 	wire.Int(c, &r.LeaderEpoch)
-	c.Bool(&r.Damaged)
+	wire.Int(c, &r.Condition)
+	wire.Int(c, &r.Start)
 	wire.Int(c, &r.End)
 	wire.Structs(c, &r.Epochs)
 }
@@ -182,12 +194,15 @@ func (r *codes) Fields(c *wire.Codec) { wire.Ints(c, (*[]int16)(r)) }
 type Failures struct {
 	Sender
 	Partitions []metadata.PartitionID
+	// Discarding lists those among them that the broker is about to delete and copy again.
+	Discarding []metadata.PartitionID
 }
 
 // Fields implements [wire.Struct].
 func (r *Failures) Fields(c *wire.Codec) {
 	r.Sender.Fields(c)
 	wire.Structs(c, &r.Partitions)
+	wire.Structs(c, &r.Discarding)
 }
 
 // producerIDs asks for a block of producer ids, and is its own answer.

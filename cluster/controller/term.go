@@ -38,7 +38,7 @@ type heldAnswer struct {
 	deadline time.Time
 }
 
-// govern decides until the node no longer leads in the given term.
+// govern decides until the node no longer leads in the given term, or a proposal fails.
 func (c *Controller) govern(ctx context.Context, number uint64) {
 	ctx, cancel := context.WithCancel(ctx)
 	t := &term{Controller: c, number: number, sessions: sessions{}, probes: map[Sender]context.CancelFunc{}, gone: make(chan Sender)}

@@ -23,6 +23,7 @@ import (
 // Replicas is the part of the broker that acts on metadata.
 type Replicas interface {
 	Apply(*metadata.Image, metadata.Changes)
+	Abdicate()
 	LogReports() []controller.LogReport
 	ReportsChanged() <-chan struct{}
 }
@@ -142,7 +143,9 @@ func (m *Member) follow(ctx context.Context) {
 		image, changes := m.Store.Take()
 		if m.self(image) == nil {
 			m.Logger.Error(m.Standing(image).Error())
+			m.Replicas.Abdicate()
 			m.publish(image)
+			m.stop()
 			return
 		}
 		m.Replicas.Apply(image, changes)

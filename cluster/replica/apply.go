@@ -69,6 +69,20 @@ func (m *Manager) Apply(image *metadata.Image, changes metadata.Changes) {
 	}
 }
 
+// Abdicate gives up every role for good, and keeps the logs. It is for a broker whose registration
+// is gone, so that no image tells it any longer what it may do.
+func (m *Manager) Abdicate() {
+	m.applyMu.Lock()
+	defer m.applyMu.Unlock()
+	for _, t := range m.topics {
+		for _, p := range t.partitions {
+			p.retire()
+			m.setFetcher(p, nil)
+		}
+	}
+	m.retireFetchers()
+}
+
 func (m *Manager) topicConfig(image *metadata.Image, t *metadata.Topic) *config.Topic {
 	return m.Config.Topic(image.Dynamic(m.Config.ID), t.Overrides)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kserve-broker/kserve/cluster/controller"
@@ -21,6 +22,8 @@ type fault struct {
 	failed *log.Log
 	// reported is the metadata entry by which the controller knows; 0 until it does.
 	reported uint64
+	// discarding says that the next report is to announce the log's deletion.
+	discarding bool
 }
 
 func isDamage(err error) bool {
@@ -102,21 +105,23 @@ func (m *Manager) repair() {
 
 // report tells the controller of the faults that it does not know.
 func (m *Manager) report(failed map[*Partition]struct{}) {
-	var (
-		faults []*fault
-		ids    []metadata.PartitionID
-	)
+	var faults []*fault
+	var req controller.Failures
 	for p := range failed {
 		if f := p.currentFault(); f != nil && f.reported == 0 {
-			faults, ids = append(faults, f), append(ids, p.id)
+			faults, req.Partitions = append(faults, f), append(req.Partitions, p.id)
+			if f.discarding {
+				req.Discarding = append(req.Discarding, p.id)
+			}
 		}
 	}
 	if len(faults) == 0 {
 		return
 	}
+	req.Sender = m.sender()
 	ctx, cancel := context.WithTimeout(m.ctx, m.Config.SessionTimeout)
 	defer cancel()
-	if index, err := m.Controller.ReportFailures(ctx, controller.Failures{Sender: m.sender(), Partitions: ids}); err == nil {
+	if index, err := m.Controller.ReportFailures(ctx, req); err == nil {
 		for _, f := range faults {
 			f.reported = index
 		}
@@ -140,6 +145,10 @@ func (m *Manager) revive(p *Partition) bool {
 	if isDamage(f.cause) {
 		if state.Leader == metadata.NoNode || state.Trusted(m.Config.ID) {
 			return true // its files may be the only copy; the next change of state brings it back here
+		}
+		if slices.Contains(state.LastKnown, m.Config.ID) {
+			f.reported, f.discarding = 0, true // or a recovery would take the empty log for a witness
+			return false
 		}
 		m.Logger.Warn("discarding a damaged replica, to copy it again", "partition", p.logID.String(), "leader", state.Leader)
 		m.deleteLog(p.logID)

@@ -193,6 +193,7 @@ func (f *fetcher) absorb(resp *kmsg.FetchResponse) (copied bool) {
 			if err := c.p.follow(c.position, answer); err != nil {
 				f.m.Logger.Warn("a replica cannot copy from its leader; trying again", "partition", c.p.logID.String(), "error", err)
 				f.resting[id] = time.Now().Add(f.m.Config.ReplicaFetchBackoff)
+				f.cursors[id] = cursor{p: c.p, position: position{offset: unknownOffset}} // so that it is asked for again
 			}
 			f.moved = append(f.moved, id)
 			copied = copied || len(answer.RecordBatches) > 0

@@ -115,10 +115,7 @@ func (p *Partition) flushIfDue() {
 	if l == nil {
 		return
 	}
-	if bounds := l.Bounds(); bounds.Flushed == bounds.End {
-		return
-	}
-	err := l.Flush()
+	err := l.Flush() // which may find that a sync in the background has done the work
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.log == l && p.note(err) == nil && p.lead != nil {

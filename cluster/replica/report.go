@@ -8,10 +8,6 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
-// reportedEpochs is how much of a log's epoch history a report carries. With more, the controller
-// could show one log to extend another that lies still further behind it.
-const reportedEpochs = 8
-
 // LogReports describes the replicas of the partitions that have no leader, so that the controller
 // can elect the most complete.
 func (m *Manager) LogReports() (reports []controller.LogReport) {
@@ -37,13 +33,14 @@ func (p *Partition) logReport() (controller.LogReport, bool) {
 	}
 	report := controller.LogReport{Partition: p.id, LeaderEpoch: p.state.LeaderEpoch}
 	if p.log == nil {
-		// A log that may yet be recovered says nothing, and so is waited for.
-		report.Damaged = true
-		return report, isDamage(p.fault.cause)
+		if report.Condition = controller.Unavailable; isDamage(p.fault.cause) {
+			report.Condition = controller.Damaged
+		}
+		return report, true
 	}
 	bounds := p.log.Bounds()
-	report.End = bounds.End
-	for below := p.log.LastEpoch(); below >= 0 && len(report.Epochs) < reportedEpochs; {
+	report.Start, report.End = bounds.Start, bounds.End
+	for below := p.log.LastEpoch(); below >= 0; {
 		epoch, end := p.log.EpochEnd(below)
 		if end <= bounds.Start || p.log.EpochAt(end-1) != epoch {
 			break // no batch is of that epoch or an earlier one

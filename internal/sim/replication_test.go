@@ -293,3 +293,17 @@ func TestMetadataSurvivesSnapshotsAndRestarts(t *testing.T) {
 		})
 	})
 }
+
+// The first partition's wait lets a sync in the background finish the second partition's flush.
+func TestFlushDoneInTheBackgroundStillCommits(t *testing.T) {
+	Run(t, Layout{Brokers: 2, Controllers: 1}, func(t *testing.T, c *Cluster) {
+		c.CreateTopic("slow", []int32{1, 2})
+		c.CreateTopic("t", []int32{1}, "flush.messages=1", "flush.ms=1")
+		c.Net.Delay(c.Node(2).Host, c.Node(1).Host, time.Second)
+		req := ProduceRequest("slow", -1, time.Minute, plain, "a")
+		req.Topics = append(req.Topics, ProduceRequest("t", -1, 0, plain, "b").Topics...)
+		answer := Ask[*kmsg.ProduceResponse](c.Node(1), req).Topics[1].Partitions[0]
+		wantError(t, "the write", kerr.ErrorForCode(answer.ErrorCode), nil)
+		wantLog(t, "what consumers see", c.Node(1).Consume("t"), "b")
+	})
+}
