@@ -37,7 +37,8 @@ func TestDefaults(t *testing.T) {
 		ReplicaLagTime: 30 * time.Second, ReplicaFetchWait: 500 * time.Millisecond, ReplicaFetchBackoff: time.Second,
 		ReplicaSocketTimeout: 30 * time.Second, CheckpointInterval: 5 * time.Second,
 		ReplicaFetchMinBytes: 1, ReplicaFetchMaxBytes: 1 << 20, ReplicaFetchResponseMaxBytes: 10 << 20,
-		FetchMaxBytes: 55 << 20, FetchSessionSlots: 1000, MaxRequestBytes: 100 << 20, RequestBudgetBytes: 128 << 20,
+		FetchMaxBytes: 55 << 20, ControlledShutdown: true, AutoLeaderRebalance: true, LeaderImbalanceInterval: 5 * time.Minute,
+		FetchSessionSlots: 1000, MaxRequestBytes: 100 << 20, RequestBudgetBytes: 128 << 20,
 		static: map[string]string{},
 	}
 	if err != nil || warnings != nil || !reflect.DeepEqual(got, want) {

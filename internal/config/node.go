@@ -66,6 +66,12 @@ type Node struct {
 	ReplicaFetchMaxBytes         int32
 	ReplicaFetchResponseMaxBytes int32
 
+	ReplicaLagMessages      int64 // 0: no limit
+	RackAwareFetch          bool  // consumers are sent to a follower in their rack
+	ControlledShutdown      bool
+	AutoLeaderRebalance     bool
+	LeaderImbalanceInterval time.Duration
+
 	FetchMaxBytes      int32
 	FetchSessionSlots  int
 	MaxRequestBytes    int

@@ -49,6 +49,9 @@ type setting struct {
 	node    func(*draft, parsed)
 	current func(*Node) string
 
+	// rates stores the value of a replication throttle, which is read anew when the metadata changes.
+	rates func(*Rates, parsed)
+
 	// topic stores the value of a topic setting. If the row names a broker setting that supplies its
 	// default, the table derives that setting's row from this one. With fallbacks, the last of them
 	// holds the default.
@@ -68,7 +71,7 @@ type fallback struct {
 	unit  time.Duration
 }
 
-func (s *setting) hasEffect() bool { return s.node != nil || s.topic != nil }
+func (s *setting) hasEffect() bool { return s.node != nil || s.topic != nil || s.rates != nil }
 
 // parsed is a valid value. Besides text, only the field for the setting's type is filled.
 type parsed struct {

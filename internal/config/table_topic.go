@@ -46,9 +46,11 @@ var topicSettings = []setting{
 		doc:   "Whether a replica that may lack acknowledged records can lead when no other is left.",
 		topic: func(t *Topic, v parsed) { t.UncleanLeaderElection = v.on }},
 	{name: "leader.replication.throttled.replicas", kind: list, check: replicaList,
-		doc: "The replicas throttled as leaders: PARTITION:BROKER pairs, or *."},
+		doc:   "The replicas throttled as leaders: PARTITION:BROKER pairs, or *.",
+		topic: func(t *Topic, v parsed) { t.ThrottledLeaders = parseReplicaSet(v) }},
 	{name: "follower.replication.throttled.replicas", kind: list, check: replicaList,
-		doc: "The replicas throttled as followers: PARTITION:BROKER pairs, or *."},
+		doc:   "The replicas throttled as followers: PARTITION:BROKER pairs, or *.",
+		topic: func(t *Topic, v parsed) { t.ThrottledFollowers = parseReplicaSet(v) }},
 
 	// Segments.
 	{name: "segment.bytes", broker: "log.segment.bytes", kind: integer, def: "1073741824", check: atLeast(1 << 20),

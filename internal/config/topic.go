@@ -10,18 +10,19 @@ import (
 
 // Topic holds a topic's effective settings. It is immutable.
 type Topic struct {
-	Delete, Compact       bool // the parts of cleanup.policy
-	MaxMessageBytes       int
-	MaxDecompressedBytes  int
-	SegmentBytes          int64
-	IndexIntervalBytes    int
-	FlushMessages         int64 // math.MaxInt64 means never
-	FlushMs               int64 // math.MaxInt64 means never
-	LogAppendTime         bool
-	TimestampBeforeMaxMs  int64
-	TimestampAfterMaxMs   int64
-	MinInsyncReplicas     int
-	UncleanLeaderElection bool
+	Delete, Compact                      bool // the parts of cleanup.policy
+	MaxMessageBytes                      int
+	MaxDecompressedBytes                 int
+	SegmentBytes                         int64
+	IndexIntervalBytes                   int
+	FlushMessages                        int64 // math.MaxInt64 means never
+	FlushMs                              int64 // math.MaxInt64 means never
+	LogAppendTime                        bool
+	TimestampBeforeMaxMs                 int64
+	TimestampAfterMaxMs                  int64
+	MinInsyncReplicas                    int
+	UncleanLeaderElection                bool
+	ThrottledLeaders, ThrottledFollowers *ReplicaSet
 }
 
 // Overrides are settings stored in the cluster's metadata, by name.
