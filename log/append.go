@@ -194,6 +194,7 @@ func (l *Log) create(start record.Offset) error {
 }
 
 func (l *Log) startEmptyAt(start record.Offset) {
+	l.floor = start
 	l.highWatermark, l.flushed, l.synced = start, start, syncedPoint{base: start, offset: start}
 }
 

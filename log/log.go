@@ -31,6 +31,7 @@ type Log struct {
 	epochs    epochs
 	producers producers
 
+	floor         record.Offset
 	highWatermark record.Offset
 	flushed       record.Offset
 	synced        syncedPoint
@@ -129,7 +130,7 @@ func (l *Log) start() record.Offset {
 	if len(l.segments) == 0 {
 		return 0
 	}
-	return l.segments[0].base
+	return max(l.floor, l.segments[0].base)
 }
 
 func (l *Log) end() record.Offset {

@@ -34,6 +34,8 @@ type StoreOptions struct {
 	MaxOpenFiles int
 	// CheckpointInterval is how long a change waits for the checkpoint. 0 means five seconds.
 	CheckpointInterval time.Duration
+	// Cleanup paces retention, compaction and the expiry of producers. The zero value runs none.
+	Cleanup config.Cleanup
 	// Failed is called when background work, or a read that meets damage, leaves a log offline. It
 	// runs on the store's goroutine with no lock held, and may do anything but close the store.
 	Failed func(ID, error)

@@ -72,6 +72,8 @@ type Node struct {
 	AutoLeaderRebalance     bool
 	LeaderImbalanceInterval time.Duration
 
+	Cleanup Cleanup
+
 	FetchMaxBytes      int32
 	FetchSessionSlots  int
 	MaxRequestBytes    int

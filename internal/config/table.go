@@ -13,7 +13,7 @@ type table struct {
 
 // brokerTables lists the broker settings by subject. The others derive from topicSettings.
 func brokerTables() [][]setting {
-	return [][]setting{identitySettings, listenerSettings, clusterSettings, replicationSettings, requestSettings}
+	return [][]setting{identitySettings, listenerSettings, clusterSettings, replicationSettings, cleanupSettings, requestSettings}
 }
 
 var settings = sync.OnceValue(func() table {

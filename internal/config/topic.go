@@ -23,6 +23,15 @@ type Topic struct {
 	MinInsyncReplicas                    int
 	UncleanLeaderElection                bool
 	ThrottledLeaders, ThrottledFollowers *ReplicaSet
+
+	SegmentMs, SegmentJitterMs             int64
+	RetentionMs, RetentionBytes            int64 // negative means no limit
+	DeleteRetentionMs                      int64
+	MinCompactionLagMs, MaxCompactionLagMs int64
+	MinCleanableDirtyRatio                 float64
+
+	CompressionType                string // producer, uncompressed, or a codec's name
+	GzipLevel, LZ4Level, ZstdLevel int
 }
 
 // Overrides are settings stored in the cluster's metadata, by name.

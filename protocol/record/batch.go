@@ -163,6 +163,8 @@ func (b Batch) SetBaseOffset(o Offset) { b.putInt64(baseOffsetAt, int64(o)) }
 // SetLeaderEpoch stamps the batch. The CRC does not cover it.
 func (b Batch) SetLeaderEpoch(e Epoch) { b.putInt32(leaderEpochAt, int32(e)) }
 
+func (b Batch) setCodec(c Codec) { b[flagsAt] = b[flagsAt]&^codecMask | byte(c) }
+
 // setTime sets the greatest time and whose clock it is from, keeping the CRC right.
 func (b Batch) setTime(maxTimestamp int64, logAppendTime bool) {
 	if b.MaxTimestamp() == maxTimestamp && b.LogAppendTime() == logAppendTime {

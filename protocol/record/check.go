@@ -2,6 +2,8 @@ package record
 
 import (
 	"encoding/binary"
+	"errors"
+	"io"
 	"math"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -20,10 +22,13 @@ type Rules struct {
 	Now                  int64
 	BeforeMaxMs          int64 // how far before Now a record's time may lie
 	AfterMaxMs           int64 // and how far after
+	Recompress           bool  // a batch in another codec is stored with Compression
+	Compression          Compression
 }
 
 // Check validates one partition's bytes of a Produce request and returns the batch to append.
-// That is normally records itself, with its greatest time and CRC corrected in place.
+// That is normally records itself, with its greatest time and CRC corrected in place. The size
+// limit holds both for what was sent and for what is to be stored.
 //
 // An error carries the code that Kafka answers with, also where several things are wrong at once.
 // One that is about single records is a [*RecordErrors].
@@ -44,6 +49,11 @@ func (c *Codecs) Check(records []byte, r Rules) (Batch, error) {
 			return nil, err
 		}
 		if err := r.checkSize(b); err != nil {
+			return nil, err
+		}
+	}
+	if r.Recompress && b.Codec() != r.Compression.Codec {
+		if b, err = c.recompress(b, &r); err != nil {
 			return nil, err
 		}
 	}
@@ -187,4 +197,31 @@ func renumber(b Batch) (Batch, error) {
 	}
 	fixed.seal()
 	return fixed, nil
+}
+
+// recompress returns a copy of b in the topic's codec. It holds a window of the records at a time.
+func (c *Codecs) recompress(b Batch, r *Rules) (Batch, error) {
+	s, err := c.scan(b)
+	if err != nil {
+		return nil, err
+	}
+	defer c.release(s)
+	stored := append(make(Batch, 0, len(b)), b[:HeaderSize]...)
+	stored, err = c.encode(r.Compression, stored, r.MaxBytes, func(w io.Writer) error {
+		for s.more() {
+			if _, err := w.Write(s.take(len(s.window))); err != nil {
+				return err
+			}
+		}
+		return s.err
+	})
+	if errors.Is(err, errOverflow) {
+		return nil, errcode.New(kerr.MessageTooLarge, "stored with the topic's compression (%s), the record batch exceeds %d bytes: "+
+			"send smaller batches, or raise max.message.bytes", r.Compression.Codec, r.MaxBytes)
+	} else if err != nil {
+		return nil, err
+	}
+	stored.setCodec(r.Compression.Codec)
+	stored.seal()
+	return stored, nil
 }

@@ -52,10 +52,8 @@ const (
 // Codecs owns one node's decoders and encoders. They are made on first use, start no goroutines,
 // and are left to the garbage collector when idle. It is safe for concurrent use.
 type Codecs struct {
-	scanners    [Zstd + 1]sync.Pool // of *scanner
-	gzipWriters sync.Pool
-	lz4Writers  sync.Pool
-	zstdWriters sync.Pool
+	scanners [Zstd + 1]sync.Pool                // of *scanner
+	encoders [Zstd + 1][maxEffort + 1]sync.Pool // of encoder
 }
 
 // NewCodecs returns an empty Codecs. It needs no closing.
@@ -83,23 +81,6 @@ func newDecoder(c Codec) decoder {
 		return new(zstdDecoder)
 	}
 	return nil
-}
-
-// compress appends src to dst in the given codec.
-func (c *Codecs) compress(codec Codec, dst, src []byte) ([]byte, error) {
-	switch codec {
-	case None:
-		return append(dst, src...), nil
-	case Gzip:
-		return c.appendGzip(dst, src)
-	case Snappy:
-		return appendSnappy(dst, src), nil
-	case LZ4:
-		return c.appendLZ4(dst, src)
-	case Zstd:
-		return c.appendZstd(dst, src)
-	}
-	return nil, unknownCodec(codec)
 }
 
 // sized returns n bytes of scratch space, in buf if they fit.

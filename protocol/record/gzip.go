@@ -40,16 +40,3 @@ func (d *gzipDecoder) next() ([]byte, error) {
 }
 
 func (d *gzipDecoder) release() { d.src.Reset(nil) }
-
-func (c *Codecs) appendGzip(dst, src []byte) ([]byte, error) {
-	w, ok := c.gzipWriters.Get().(*gzip.Writer)
-	if !ok {
-		w = gzip.NewWriter(nil)
-	}
-	defer c.gzipWriters.Put(w)
-	out := bytes.NewBuffer(dst)
-	w.Reset(out)
-	_, err := w.Write(src)
-	err = errors.Join(err, w.Close())
-	return out.Bytes(), err
-}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"math/bits"
-	"slices"
 
 	"github.com/pierrec/lz4/v4"
 )
@@ -26,6 +25,10 @@ const (
 	// What Build writes: no options, blocks of 64 KiB, and the checksum of those two bytes.
 	lz4Header     = lz4Magic + "\x60\x40\x82"
 	lz4BlockBytes = 64 << 10
+	lz4Trailer    = "\x00\x00\x00\x00"
+
+	// lz4FastLevel is Kafka's default level, at which it uses the fast compressor.
+	lz4FastLevel = 9
 
 	// maxLZ4Expansion follows from the format: at best, a byte lengthens a match by 255.
 	maxLZ4Expansion = 255
@@ -102,25 +105,22 @@ func (d *lz4Decoder) next() ([]byte, error) {
 
 func (d *lz4Decoder) release() { d.src = nil }
 
-func (c *Codecs) appendLZ4(dst, src []byte) ([]byte, error) {
-	w, ok := c.lz4Writers.Get().(*lz4.Compressor)
-	if !ok {
-		w = new(lz4.Compressor)
+// newLZ4Encoder searches 2^effort places for each match, or with effort 0 takes the first.
+func newLZ4Encoder(effort int) encoder {
+	var compress func(src, dst []byte) (int, error)
+	if effort == 0 {
+		compress = new(lz4.Compressor).CompressBlock
+	} else {
+		compress = (&lz4.CompressorHC{Level: 1 << effort}).CompressBlock
 	}
-	defer c.lz4Writers.Put(w)
-	dst = append(dst, lz4Header...)
-	block := make([]byte, lz4.CompressBlockBound(min(len(src), lz4BlockBytes)))
-	for chunk := range slices.Chunk(src, lz4BlockBytes) {
-		switch n, err := w.CompressBlock(chunk, block); {
-		case err != nil:
-			return nil, err
-		case n == 0 || n >= len(chunk):
-			dst = append(binary.LittleEndian.AppendUint32(dst, uint32(len(chunk))|lz4Stored), chunk...)
-		default:
-			dst = append(binary.LittleEndian.AppendUint32(dst, uint32(n)), block[:n]...)
+	block := make([]byte, lz4.CompressBlockBound(lz4BlockBytes))
+	return &blockEncoder{header: lz4Header, trailer: lz4Trailer, blockBytes: lz4BlockBytes, appendBlock: func(dst, chunk []byte) ([]byte, error) {
+		n, err := compress(chunk, block)
+		if n == 0 || n >= len(chunk) {
+			return append(binary.LittleEndian.AppendUint32(dst, uint32(len(chunk))|lz4Stored), chunk...), err
 		}
-	}
-	return binary.LittleEndian.AppendUint32(dst, 0), nil
+		return append(binary.LittleEndian.AppendUint32(dst, uint32(n)), block[:n]...), err
+	}}
 }
 
 // xxh32 is the frame's checksum, xxHash32 with seed 0, which the library does not export.

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/klauspost/compress/snappy"
 )
@@ -81,12 +80,10 @@ func (d *snappyDecoder) decode(block []byte) ([]byte, error) {
 
 func (d *snappyDecoder) release() { d.src, d.block = nil, poolable(d.block) }
 
-func appendSnappy(dst, src []byte) []byte {
-	dst = append(dst, xerialHeader...)
+func newSnappyEncoder() encoder {
 	var block []byte
-	for chunk := range slices.Chunk(src, xerialBlockBytes) {
+	return &blockEncoder{header: xerialHeader, blockBytes: xerialBlockBytes, appendBlock: func(dst, chunk []byte) ([]byte, error) {
 		block = snappy.Encode(block[:cap(block)], chunk)
-		dst = append(binary.BigEndian.AppendUint32(dst, uint32(len(block))), block...)
-	}
-	return dst
+		return append(binary.BigEndian.AppendUint32(dst, uint32(len(block))), block...), nil
+	}}
 }

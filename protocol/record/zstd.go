@@ -77,16 +77,8 @@ func (s *zstdSource) Read(p []byte) (int, error) {
 	return n + m, nil
 }
 
-func (c *Codecs) appendZstd(dst, src []byte) (_ []byte, err error) {
-	w, ok := c.zstdWriters.Get().(*zstd.Encoder)
-	if !ok {
-		const window = 1 << 20 // a whole batch of the default maximum size
-		w, err = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(window),
-			zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true))
-		if err != nil {
-			return nil, err
-		}
-	}
-	defer c.zstdWriters.Put(w)
-	return w.EncodeAll(src, dst), nil
+func newZstdEncoder(level zstd.EncoderLevel) (encoder, error) {
+	const window = 1 << 20 // a whole batch of the default maximum size
+	return zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(window),
+		zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true))
 }
