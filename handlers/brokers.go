@@ -66,11 +66,3 @@ func (h *leaderHints) add(image *metadata.Image, leader int32, listener string) 
 		*h = append(*h, a)
 	}
 }
-
-func brokerIDs(ids []metadata.NodeID) []int32 {
-	list := make([]int32, len(ids))
-	for i, id := range ids {
-		list[i] = int32(id)
-	}
-	return list
-}

@@ -43,6 +43,9 @@ func Routes(b *Broker) *protocol.Mux {
 	protocol.Route(mux, b.describeConfigs)
 	protocol.Route(mux, b.createPartitions)
 	protocol.Route(mux, b.describeCluster)
+	protocol.Route(mux, b.electLeaders)
+	protocol.Route(mux, b.alterPartitionReassignments)
+	protocol.Route(mux, b.listPartitionReassignments)
 	return mux
 }
 

@@ -155,7 +155,7 @@ func (v topicView) describe(t *metadata.Topic) kmsg.MetadataResponseTopic {
 func (v topicView) describePartition(p *metadata.Partition) kmsg.MetadataResponseTopicPartition {
 	out := kmsg.MetadataResponseTopicPartition{
 		Partition: p.ID.Index, Leader: int32(p.Leader), LeaderEpoch: int32(p.LeaderEpoch),
-		Replicas: brokerIDs(p.Replicas), ISR: brokerIDs(p.ISR),
+		Replicas: metadata.Int32s(p.Replicas), ISR: metadata.Int32s(p.ISR),
 	}
 	offline := func(id int32) bool { return !reachable(v.image.Broker(metadata.NodeID(id)), v.listener) }
 	for _, id := range out.Replicas {

@@ -28,18 +28,21 @@ type api struct {
 // lookupAPI is the version table. It has a row for each API that has a handler.
 func lookupAPI(key kmsg.Key) (api, bool) {
 	row, ok := map[kmsg.Key]api{
-		kmsg.Produce:              {3, 13, recordsFrame},
-		kmsg.Fetch:                {4, 18, fetchFrame},
-		kmsg.ListOffsets:          {1, 11, listFrame},
-		kmsg.Metadata:             {0, 13, listFrame},
-		kmsg.ApiVersions:          {0, 5, fixedFrame},
-		kmsg.CreateTopics:         {0, 7, listFrame},
-		kmsg.DeleteTopics:         {0, 6, listFrame},
-		kmsg.InitProducerID:       {0, 5, fixedFrame},
-		kmsg.OffsetForLeaderEpoch: {2, 4, listFrame},
-		kmsg.DescribeConfigs:      {0, 4, listFrame},
-		kmsg.CreatePartitions:     {0, 3, listFrame},
-		kmsg.DescribeCluster:      {0, 2, fixedFrame},
+		kmsg.Produce:                    {3, 13, recordsFrame},
+		kmsg.Fetch:                      {4, 18, fetchFrame},
+		kmsg.ListOffsets:                {1, 11, listFrame},
+		kmsg.Metadata:                   {0, 13, listFrame},
+		kmsg.ApiVersions:                {0, 5, fixedFrame},
+		kmsg.CreateTopics:               {0, 7, listFrame},
+		kmsg.DeleteTopics:               {0, 6, listFrame},
+		kmsg.InitProducerID:             {0, 5, fixedFrame},
+		kmsg.OffsetForLeaderEpoch:       {2, 4, listFrame},
+		kmsg.DescribeConfigs:            {0, 4, listFrame},
+		kmsg.CreatePartitions:           {0, 3, listFrame},
+		kmsg.DescribeCluster:            {0, 2, fixedFrame},
+		kmsg.ElectLeaders:               {0, 2, listFrame},
+		kmsg.AlterPartitionAssignments:  {0, 1, listFrame},
+		kmsg.ListPartitionReassignments: {0, 0, listFrame},
 	}[key]
 	return row, ok
 }

@@ -4,7 +4,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
 func (r *forwarded) decide(d *decision) (wire.Struct, error) {
@@ -16,7 +18,10 @@ func (r *forwarded) decide(d *decision) (wire.Struct, error) {
 	if req.ReadFrom(r.body) != nil {
 		return nil, kerr.InvalidRequest
 	}
-	var resp kmsg.Response
+	var (
+		resp kmsg.Response
+		err  error
+	)
 	switch req := req.(type) {
 	case *kmsg.CreateTopicsRequest:
 		resp = d.createTopics(req)
@@ -24,8 +29,17 @@ func (r *forwarded) decide(d *decision) (wire.Struct, error) {
 		resp = d.createPartitions(req)
 	case *kmsg.DeleteTopicsRequest:
 		resp = d.deleteTopics(req)
+	case *kmsg.AlterPartitionAssignmentsRequest:
+		resp = d.alterReassignments(req)
+	case *kmsg.ListPartitionReassignmentsRequest:
+		resp = d.listReassignments(req)
+	case *kmsg.ElectLeadersRequest:
+		resp, err = d.electLeaders(req)
 	default:
-		return nil, kerr.UnsupportedVersion
+		err = kerr.UnsupportedVersion
+	}
+	if err != nil {
+		return nil, err
 	}
 	resp.SetVersion(r.version)
 	return &forwarded{r.key, r.version, resp.AppendTo(nil)}, nil
@@ -34,6 +48,26 @@ func (r *forwarded) decide(d *decision) (wire.Struct, error) {
 // rehearsal returns a decision whose records go nowhere, for a request that only validates.
 func (d *decision) rehearsal() *decision {
 	return &decision{Draft: d.Edit(), cfg: d.cfg, sessions: d.sessions, now: d.now}
+}
+
+var errNoSuchPartition = errcode.New(kerr.UnknownTopicOrPartition, "There is no such partition.")
+
+// partitionNamed returns a partition by its topic's name, or nil.
+func (d *decision) partitionNamed(topic string, index int32) *metadata.Partition {
+	if t := d.TopicNamed(topic); t != nil {
+		return t.Partition(index)
+	}
+	return nil
+}
+
+// indexesOf lists those of a topic's partitions that meet a condition.
+func indexesOf(t *metadata.Topic, condition func(*metadata.Partition) bool) (indexes []int32) {
+	for p := range t.Partitions() {
+		if condition(p) {
+			indexes = append(indexes, p.ID.Index)
+		}
+	}
+	return indexes
 }
 
 // distinct returns the first item of each key, and which keys came more than once. Kafka answers

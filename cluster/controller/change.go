@@ -12,7 +12,8 @@ import (
 type change struct {
 	metadata.Partition
 	before *metadata.Partition
-	minISR int
+	// topicMinISR is min.insync.replicas as set, which may exceed the replication factor.
+	topicMinISR int
 	// newEpoch raises the leader epoch even if the leader stays.
 	newEpoch bool
 	// always raises the partition epoch even if nothing else changes.
@@ -20,13 +21,17 @@ type change struct {
 }
 
 func (d *decision) edit(p *metadata.Partition) *change {
-	return &change{Partition: *p, before: p, minISR: d.MinISR(p)}
+	return &change{Partition: *p, before: p, topicMinISR: d.TopicMinISR(d.Topic(p.ID.Topic))}
 }
 
-// commit elects a leader if the partition needs one and can have one, and emits what changed.
+// commit elects a leader if the partition needs one and can have one, ends its move if that can end,
+// and emits what changed.
 func (d *decision) commit(c *change) {
 	if !c.InISR(c.Leader) {
 		d.elect(c)
+	}
+	if c.Moving() {
+		d.finishMove(c)
 	}
 	if c.newEpoch || c.Leader != c.before.Leader {
 		c.LeaderEpoch++
@@ -41,13 +46,14 @@ func (d *decision) commit(c *change) {
 func (c *change) differs() bool {
 	return c.LeaderEpoch != c.before.LeaderEpoch ||
 		!slices.Equal(c.Replicas, c.before.Replicas) || !slices.Equal(c.ISR, c.before.ISR) ||
-		!slices.Equal(c.Eligible, c.before.Eligible) || !slices.Equal(c.LastKnown, c.before.LastKnown)
+		!slices.Equal(c.Eligible, c.before.Eligible) || !slices.Equal(c.LastKnown, c.before.LastKnown) ||
+		!slices.Equal(c.Adding, c.before.Adding) || !slices.Equal(c.Removing, c.before.Removing)
 }
 
 // setISR replaces the ISR. At or above the minimum the high watermark moves on without those
 // outside, who thereby stop being candidates. Below it, whoever leaves stays eligible.
 func (c *change) setISR(isr []metadata.NodeID) {
-	if len(isr) >= c.minISR {
+	if len(isr) >= min(c.topicMinISR, c.Factor()) {
 		c.Eligible, c.LastKnown = nil, nil
 	} else {
 		c.Eligible = without(union(c.Eligible, c.ISR), isr...)
@@ -72,6 +78,18 @@ func (c *change) distrust(id metadata.NodeID) {
 func (c *change) forget(id metadata.NodeID) {
 	c.distrust(id)
 	c.LastKnown = without(c.LastKnown, id)
+}
+
+// settle ends a move, either way, by taking replicas out of the assignment. They delete their logs
+// and may be added again, so the leader must forget how far they had come.
+//
+// Only a move that succeeds can change the minimum ISR. Its ISR meets the new one, so no replica
+// stays eligible on the strength of the old.
+func (c *change) settle(leaving []metadata.NodeID) {
+	c.Replicas, c.Adding, c.Removing = without(c.Replicas, leaving...), nil, nil
+	c.setISR(without(c.ISR, leaving...))
+	c.Eligible, c.LastKnown = without(c.Eligible, leaving...), without(c.LastKnown, leaving...)
+	c.newEpoch = c.newEpoch || len(leaving) > 0
 }
 
 // reconfigure emits a record that may change min.insync.replicas for the given topics. Eligibility

@@ -188,7 +188,7 @@ func (d *decision) growTopic(want kmsg.CreatePartitionsRequestTopic, left *quota
 	if want.Count <= t.Len() {
 		return errcode.New(kerr.InvalidPartitions, "Topic %s already has %d partitions, and the count can only be raised.", t.Name, t.Len())
 	}
-	count, factor := want.Count-t.Len(), len(t.Partition(0).Replicas)
+	count, factor := want.Count-t.Len(), len(targetOf(t.Partition(0)))
 	if want.Assignment != nil && len(want.Assignment) != int(count) {
 		return errcode.New(kerr.InvalidReplicaAssignment, "%d partitions would be added, but the assignment has %d.", count, len(want.Assignment))
 	}

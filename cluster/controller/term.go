@@ -23,6 +23,8 @@ type term struct {
 	// awake is when the last decision was made.
 	awake time.Time
 	held  []heldAnswer
+	// rebalanceAt is when leaderships next return to the preferred leaders, if they do.
+	rebalanceAt time.Time
 
 	probes  map[Sender]context.CancelFunc
 	gone    chan Sender
@@ -42,6 +44,7 @@ type heldAnswer struct {
 func (c *Controller) govern(ctx context.Context, number uint64) {
 	ctx, cancel := context.WithCancel(ctx)
 	t := &term{Controller: c, number: number, sessions: sessions{}, probes: map[Sender]context.CancelFunc{}, gone: make(chan Sender)}
+	t.rebalanceAt = time.Now().Add(min(firstRebalance, c.Config.LeaderImbalanceInterval))
 	defer func() {
 		cancel()
 		t.probers.Wait()
@@ -107,6 +110,9 @@ func (t *term) decide(ctx context.Context, event func(*decision), calls []call) 
 		}
 	}
 	d.expireSessions()
+	if t.Config.AutoLeaderRebalance && !now.Before(t.rebalanceAt) && d.rebalance() {
+		t.rebalanceAt = now.Add(t.Config.LeaderImbalanceInterval)
+	}
 
 	index := image.Index
 	if len(d.records) > 0 {
@@ -165,6 +171,9 @@ func (t *term) nextDeadline() time.Time {
 		if deadline.Before(next) {
 			next = deadline
 		}
+	}
+	if t.Config.AutoLeaderRebalance {
+		earlier(t.rebalanceAt)
 	}
 	if len(t.held) > 0 {
 		earlier(t.held[0].deadline)

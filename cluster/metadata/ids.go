@@ -23,6 +23,15 @@ type NodeID = config.NodeID
 // NoNode stands where there is no node, as for the leader of an offline partition.
 const NoNode NodeID = -1
 
+// Int32s returns node ids as Kafka's messages hold them.
+func Int32s(ids []NodeID) []int32 {
+	list := make([]int32, len(ids))
+	for i, id := range ids {
+		list[i] = int32(id)
+	}
+	return list
+}
+
 // BrokerEpoch tells one run of a broker from the next. Each registration gets a higher one.
 type BrokerEpoch int64
 

@@ -133,8 +133,9 @@ func (im *Image) TopicMinISR(t *Topic) int {
 }
 
 // MinISR returns how many in-sync replicas a partition needs for its high watermark to move.
+// Starting a reassignment does not change it, and so never makes a partition refuse writes.
 func (im *Image) MinISR(p *Partition) int {
-	return min(im.TopicMinISR(im.Topic(p.ID.Topic)), len(p.Replicas))
+	return min(im.TopicMinISR(im.Topic(p.ID.Topic)), p.Factor())
 }
 
 // Overrides returns the settings made at run time for one broker, or with NoNode for all.

@@ -68,7 +68,16 @@ type Partition struct {
 	// LastKnown holds those that would be in one of the two lists above, had they not stopped
 	// uncleanly. Each holds every committed record unless it lost an unsynced tail.
 	LastKnown []NodeID
+	// Adding holds the replicas that a move under way has brought, and Removing those that leave
+	// when it ends, which come last in Replicas. One that a later target dropped again is in both.
+	Adding, Removing []NodeID
 }
+
+// Moving reports whether a reassignment is under way.
+func (p *Partition) Moving() bool { return len(p.Adding)+len(p.Removing) > 0 }
+
+// Factor returns the replication factor, which a move changes only when it ends.
+func (p *Partition) Factor() int { return len(p.Replicas) - len(p.Adding) }
 
 // HasReplica reports whether the partition is assigned to the broker.
 func (p *Partition) HasReplica(id NodeID) bool { return slices.Contains(p.Replicas, id) }
@@ -89,4 +98,6 @@ func (p *Partition) Fields(c *wire.Codec) {
 	wire.Ints(c, &p.ISR)
 	wire.Ints(c, &p.Eligible)
 	wire.Ints(c, &p.LastKnown)
+	wire.Ints(c, &p.Adding)
+	wire.Ints(c, &p.Removing)
 }

@@ -1,0 +1,127 @@
+package controller
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+)
+
+func (d *decision) alterReassignments(req *kmsg.AlterPartitionAssignmentsRequest) *kmsg.AlterPartitionAssignmentsResponse {
+	resp := kmsg.NewPtrAlterPartitionAssignmentsResponse()
+	resp.AllowReplicationFactorChange = req.AllowReplicationFactorChange
+	for _, t := range req.Topics {
+		results := kmsg.AlterPartitionAssignmentsResponseTopic{Topic: t.Topic}
+		for _, want := range t.Partitions {
+			var err error
+			switch p := d.partitionNamed(t.Topic, want.Partition); {
+			case p == nil:
+				err = errNoSuchPartition
+			case want.Replicas == nil:
+				err = d.cancelMove(p)
+			default:
+				err = d.startMove(p, want.Replicas, req.AllowReplicationFactorChange)
+			}
+			results.Partitions = append(results.Partitions, kmsg.AlterPartitionAssignmentsResponseTopicPartition{
+				Partition: want.Partition, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
+			})
+		}
+		resp.Topics = append(resp.Topics, results)
+	}
+	return resp
+}
+
+// startMove gives a partition a target, in place of any that it has. No replica leaves before the
+// move ends, not even one that an earlier target brought: it may be the only one in sync.
+func (d *decision) startMove(p *metadata.Partition, brokers []int32, anyFactor bool) error {
+	target, err := d.checkReplicas(brokers)
+	if err != nil {
+		return err
+	}
+	if factor := len(targetOf(p)); !anyFactor && len(target) != factor {
+		return errcode.New(kerr.InvalidReplicationFactor,
+			"The replication factor would change from %d to %d, which the request does not allow.", factor, len(target))
+	}
+	c := d.edit(p)
+	c.Replicas = union(target, p.Replicas)
+	c.Adding, c.Removing = union(p.Adding, without(target, p.Replicas...)), without(p.Replicas, target...)
+	if c.Moving() && c.differs() {
+		d.inform("%s: moving to brokers %v", d.name(p), target)
+	}
+	d.commit(c)
+	return nil
+}
+
+// cancelMove returns a partition to the replicas that it had before its move.
+func (d *decision) cancelMove(p *metadata.Partition) error {
+	if !p.Moving() {
+		return errcode.New(kerr.NoReassignmentInProgress, "The partition is not being moved.")
+	}
+	c := d.edit(p)
+	c.settle(p.Adding)
+	mayHoldMore := func(id metadata.NodeID) bool { return p.Trusted(id) || slices.Contains(p.LastKnown, id) }
+	if !slices.ContainsFunc(c.Replicas, c.Trusted) && slices.ContainsFunc(p.Adding, mayHoldMore) {
+		if !d.allowsUnclean(c) {
+			return errcode.New(kerr.InvalidReplicaAssignment, "None of the original replicas %v is in sync, so cancelling could lose "+
+				"acknowledged records: wait for one to catch up, or set unclean.leader.election.enable.", c.Replicas)
+		}
+		d.warn("%s: the cancelled move takes the last in-sync replica along; acknowledged records may be lost", d.name(p))
+	}
+	d.inform("%s: the move is cancelled", d.name(p))
+	d.commit(c)
+	return nil
+}
+
+// finishMove ends a move if the target can do without the other replicas.
+func (d *decision) finishMove(c *change) {
+	target := targetOf(&c.Partition)
+	awaited := awaitedOf(&c.Partition)
+	if len(target) < c.Factor() {
+		awaited = target // with fewer copies left, each of them counts
+	}
+	inSync := filter(target, c.InISR)
+	successors := filter(inSync, d.active)
+	if len(without(awaited, inSync...)) > 0 || len(inSync) < min(c.topicMinISR, len(target)) || len(successors) == 0 {
+		return
+	}
+	if c.settle(c.Removing); !c.InISR(c.Leader) {
+		c.Leader = successors[0]
+	}
+	d.inform("%s: now on brokers %v", d.name(c.before), target)
+}
+
+// targetOf returns the replicas that a partition has once any move has ended.
+func targetOf(p *metadata.Partition) []metadata.NodeID { return without(p.Replicas, p.Removing...) }
+
+// awaitedOf returns the replicas of the target that the partition did not have before its move.
+func awaitedOf(p *metadata.Partition) []metadata.NodeID { return without(p.Adding, p.Removing...) }
+
+func (d *decision) listReassignments(req *kmsg.ListPartitionReassignmentsRequest) *kmsg.ListPartitionReassignmentsResponse {
+	resp := kmsg.NewPtrListPartitionReassignmentsResponse()
+	list := func(topic string, indexes []int32) {
+		moves := kmsg.ListPartitionReassignmentsResponseTopic{Topic: topic}
+		for _, index := range indexes {
+			if p := d.partitionNamed(topic, index); p != nil && p.Moving() {
+				moves.Partitions = append(moves.Partitions, kmsg.ListPartitionReassignmentsResponseTopicPartition{
+					Partition: index, Replicas: metadata.Int32s(p.Replicas),
+					AddingReplicas: metadata.Int32s(awaitedOf(p)), RemovingReplicas: metadata.Int32s(p.Removing),
+				})
+			}
+		}
+		if len(moves.Partitions) > 0 {
+			resp.Topics = append(resp.Topics, moves)
+		}
+	}
+	for _, t := range req.Topics {
+		list(t.Topic, t.Partitions)
+	}
+	if req.Topics == nil {
+		for t := range d.Topics() {
+			list(t.Name, indexesOf(t, (*metadata.Partition).Moving))
+		}
+	}
+	return resp
+}

@@ -1,0 +1,27 @@
+package handlers
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+// electLeaders serves ElectLeaders 0-2.
+//
+//	1: unclean elections, and an error code for the whole request
+func (b *Broker) electLeaders(ctx context.Context, c *protocol.Call, req *kmsg.ElectLeadersRequest) protocol.Reply {
+	return b.forward(ctx, c, req, req.TimeoutMillis, func(code int16, message *string) kmsg.Response {
+		resp := &kmsg.ElectLeadersResponse{ErrorCode: code}
+		for _, t := range req.Topics {
+			results := kmsg.ElectLeadersResponseTopic{Topic: t.Topic}
+			for _, index := range t.Partitions {
+				results.Partitions = append(results.Partitions,
+					kmsg.ElectLeadersResponseTopicPartition{Partition: index, ErrorCode: code, ErrorMessage: message})
+			}
+			resp.Topics = append(resp.Topics, results)
+		}
+		return resp
+	})
+}
