@@ -46,12 +46,20 @@ func Routes(b *Broker) *protocol.Mux {
 	protocol.Route(mux, b.electLeaders)
 	protocol.Route(mux, b.alterPartitionReassignments)
 	protocol.Route(mux, b.listPartitionReassignments)
+	protocol.Route(mux, b.incrementalAlterConfigs)
+	protocol.Route(mux, b.unregisterBroker)
+	protocol.Route(mux, b.describeQuorum)
+	protocol.Route(mux, b.deleteRecords)
 	return mux
 }
 
 // The controller gets at least leastControllerWait to answer, since some clients send a timeout of
 // 0, and at most mostControllerWait.
 const leastControllerWait, mostControllerWait = 5 * time.Second, 5 * time.Minute
+
+// untimed is the timeout, in milliseconds, of a request that carries none. It ends before the 30
+// seconds after which clients give up, so that they learn the reason.
+const untimed = 20_000
 
 var errNoController = errcode.New(kerr.RequestTimedOut,
 	"No controller answered in time; the request may still take effect. Check that most of the voters are running.")

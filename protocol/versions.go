@@ -43,6 +43,10 @@ func lookupAPI(key kmsg.Key) (api, bool) {
 		kmsg.ElectLeaders:               {0, 2, listFrame},
 		kmsg.AlterPartitionAssignments:  {0, 1, listFrame},
 		kmsg.ListPartitionReassignments: {0, 0, listFrame},
+		kmsg.IncrementalAlterConfigs:    {0, 1, listFrame},
+		kmsg.UnregisterBroker:           {0, 0, fixedFrame},
+		kmsg.DescribeQuorum:             {0, 2, fixedFrame},
+		kmsg.DeleteRecords:              {0, 2, listFrame},
 	}[key]
 	return row, ok
 }

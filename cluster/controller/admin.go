@@ -35,6 +35,13 @@ func (r *forwarded) decide(d *decision) (wire.Struct, error) {
 		resp = d.listReassignments(req)
 	case *kmsg.ElectLeadersRequest:
 		resp, err = d.electLeaders(req)
+	case *kmsg.IncrementalAlterConfigsRequest:
+		resp = d.alterConfigs(req)
+	case *kmsg.UnregisterBrokerRequest:
+		err := d.unregister(metadata.NodeID(req.BrokerID))
+		resp = &kmsg.UnregisterBrokerResponse{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
+	case *kmsg.DescribeQuorumRequest:
+		resp = d.describeQuorum(req)
 	default:
 		err = kerr.UnsupportedVersion
 	}

@@ -3,8 +3,11 @@ package controller
 import (
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
 // session is what the controller has heard from one run of a broker. None of it is in the log: a
@@ -98,6 +101,26 @@ func (h *Heartbeat) decide(d *decision) (wire.Struct, error) {
 		}
 	}
 	return nil, nil
+}
+
+// unregister takes a broker out of the cluster. Its assignments stay, as in Kafka, but nothing
+// waits for its logs any more, and if it returns it has to catch up like a new one.
+func (d *decision) unregister(id metadata.NodeID) error {
+	if d.Broker(id) == nil {
+		return errcode.New(kerr.BrokerIDNotRegistered, "Broker %d is not registered.", id)
+	}
+	if assigned := d.Load(id).Replicas; assigned > 0 {
+		d.warn("broker %d is unregistered with %d replicas assigned to it: reassign their partitions", id, assigned)
+	} else {
+		d.inform("broker %d is unregistered", id)
+	}
+	d.emit(&metadata.BrokerRemoved{ID: id})
+	if len(d.Overrides(id)) > 0 {
+		d.emit(&metadata.BrokerOverrides{Broker: id})
+	}
+	delete(d.sessions, id)
+	d.eachReplica(id, func(c *change) { c.forget(id) })
+	return nil
 }
 
 // inSession reports whether a broker that has not asked to leave was heard from recently.

@@ -84,7 +84,7 @@ func (d *decision) checkNameFree(name string) error {
 		return err
 	}
 	switch other := d.TopicLike(name); {
-	case name == "__cluster_metadata":
+	case name == metadata.QuorumTopic:
 		return errcode.New(kerr.InvalidRequest, "The name %s is reserved.", name)
 	case other == nil:
 		return nil

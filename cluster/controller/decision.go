@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/wire"
 )
@@ -18,6 +19,8 @@ type decision struct {
 	cfg      *config.Node
 	sessions sessions
 	now      time.Time
+	// quorum is filled in only if a request asks about it.
+	quorum quorum.Description
 
 	records []metadata.Record
 	// notes tell the operator what was decided, and are logged once it is committed.

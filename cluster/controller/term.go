@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/internal/wire"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
@@ -25,6 +26,7 @@ type term struct {
 	held  []heldAnswer
 	// rebalanceAt is when leaderships next return to the preferred leaders, if they do.
 	rebalanceAt time.Time
+	swept       sweep
 
 	probes  map[Sender]context.CancelFunc
 	gone    chan Sender
@@ -59,9 +61,7 @@ func (c *Controller) govern(ctx context.Context, number uint64) {
 	for {
 		status, changed := c.quorum.Status()
 		if !status.Leading || status.Term != number {
-			for _, call := range calls {
-				call.reply(nil, errNotNow)
-			}
+			turnAway(calls)
 			return
 		}
 		if !t.decide(ctx, event, calls) {
@@ -69,6 +69,7 @@ func (c *Controller) govern(ctx context.Context, number uint64) {
 		}
 		t.release(false)
 		t.probeUnlinked(ctx)
+		t.forgetDeparted(ctx, changed)
 
 		calls, event = nil, nil
 		timer.Reset(time.Until(t.nextDeadline()))
@@ -90,6 +91,16 @@ func (c *Controller) govern(ctx context.Context, number uint64) {
 
 // decide makes and commits one decision. It reports false if the term is over.
 func (t *term) decide(ctx context.Context, event func(*decision), calls []call) bool {
+	var (
+		members quorum.Description
+		err     error
+	)
+	if slices.ContainsFunc(calls, call.asksAboutQuorum) {
+		if members, err = t.quorum.Describe(ctx); err != nil {
+			turnAway(calls)
+			return false
+		}
+	}
 	image, now := t.Store.Image(), time.Now()
 	if now.Sub(t.awake) > 2*t.tick() {
 		// The term is new, or this process was paused: the silence was ours, not the brokers'.
@@ -97,7 +108,7 @@ func (t *term) decide(ctx context.Context, event func(*decision), calls []call) 
 	}
 	t.awake = now
 
-	d := &decision{Draft: image.Edit(), cfg: t.Config, sessions: t.sessions, now: now}
+	d := &decision{Draft: image.Edit(), cfg: t.Config, sessions: t.sessions, now: now, quorum: members}
 	if event != nil {
 		event(d)
 	}
@@ -116,11 +127,8 @@ func (t *term) decide(ctx context.Context, event func(*decision), calls []call) 
 
 	index := image.Index
 	if len(d.records) > 0 {
-		var err error
 		if index, err = t.quorum.Propose(ctx, t.number, metadata.Encode(d.records)); err != nil {
-			for _, call := range calls {
-				call.reply(nil, err)
-			}
+			turnAway(calls)
 			return false
 		}
 	}
@@ -136,6 +144,13 @@ func (t *term) decide(ctx context.Context, event func(*decision), calls []call) 
 		t.held = append(t.held, a)
 	}
 	return true
+}
+
+// turnAway has the callers try again, with whichever node then leads.
+func turnAway(calls []call) {
+	for _, call := range calls {
+		call.reply(nil, errNotNow)
+	}
 }
 
 // spreads reports whether the sender relies on every broker knowing the outcome.

@@ -15,8 +15,9 @@ func (m *Member) Forward(ctx context.Context, req kmsg.Request) (kmsg.Response, 
 	if err != nil {
 		return nil, err
 	}
-	// The change is committed, so the answer stands even if this broker is slow to apply it.
-	_ = m.Await(ctx, func(image *metadata.Image) bool { return image.Index >= index })
+	// The change is committed, so the answer stands even if this broker is slow to apply it, or has
+	// been unregistered and never will.
+	_ = m.Await(ctx, func(image *metadata.Image) bool { return image.Index >= index || m.self(image) == nil })
 	return resp, nil
 }
 

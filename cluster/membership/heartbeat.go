@@ -67,7 +67,7 @@ func (m *Member) heartbeat() controller.Heartbeat {
 // Leave has the controller move this broker's leaderships away and take it out of every ISR, and
 // returns once the other brokers, and this one, know.
 func (m *Member) Leave(ctx context.Context) error {
-	if m.Epoch() == metadata.NoBrokerEpoch {
+	if m.Epoch() == metadata.NoBrokerEpoch || m.self(m.Store.Image()) == nil {
 		return nil
 	}
 	h := m.heartbeat()

@@ -46,6 +46,16 @@ func (b *Broker) apply(d *Draft) error {
 	return nil
 }
 
+func (r *BrokerRemoved) apply(d *Draft) error {
+	i, found := d.findBroker(r.ID)
+	if !found {
+		return fmt.Errorf("removal of the unknown broker %d", r.ID)
+	}
+	d.brokers = slices.Concat(d.brokers[:i], d.brokers[i+1:])
+	d.changes.Brokers = true
+	return nil
+}
+
 func (r *BrokerOverrides) apply(d *Draft) error {
 	overrides := map[NodeID]config.Overrides{}
 	maps.Copy(overrides, d.overrides)

@@ -11,6 +11,9 @@ import (
 // maxTopicName leaves room for a partition's number in a directory name of 255 bytes.
 const maxTopicName = 249
 
+// QuorumTopic is the name by which Kafka's tools know the metadata log. No topic may have it.
+const QuorumTopic = "__cluster_metadata"
+
 // CheckTopicName returns INVALID_TOPIC_EXCEPTION for a name that no topic may have. The rule is
 // also what makes a name safe to use in a path.
 func CheckTopicName(name string) error {

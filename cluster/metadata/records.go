@@ -27,6 +27,7 @@ const (
 	kindTopicRemoved
 	kindPartition
 	kindBrokerOverrides
+	kindBrokerRemoved
 )
 
 func newRecord(k kind) Record {
@@ -43,6 +44,8 @@ func newRecord(k kind) Record {
 		return new(Partition)
 	case kindBrokerOverrides:
 		return new(BrokerOverrides)
+	case kindBrokerRemoved:
+		return new(BrokerRemoved)
 	}
 	return nil
 }
@@ -53,6 +56,7 @@ func (*TopicSet) kind() kind        { return kindTopic }
 func (*TopicRemoved) kind() kind    { return kindTopicRemoved }
 func (*Partition) kind() kind       { return kindPartition }
 func (*BrokerOverrides) kind() kind { return kindBrokerOverrides }
+func (*BrokerRemoved) kind() kind   { return kindBrokerRemoved }
 
 // Counters holds the cluster's few scalar values.
 type Counters struct {
@@ -91,6 +95,14 @@ type TopicRemoved struct {
 
 // Fields implements [wire.Struct].
 func (r *TopicRemoved) Fields(c *wire.Codec) { wire.UUID(c, &r.ID) }
+
+// BrokerRemoved deletes a broker's registration. Partitions may still be assigned to it.
+type BrokerRemoved struct {
+	ID NodeID
+}
+
+// Fields implements [wire.Struct].
+func (r *BrokerRemoved) Fields(c *wire.Codec) { wire.Int(c, &r.ID) }
 
 // BrokerOverrides replaces the settings made at run time for one broker, or with NoNode for all.
 type BrokerOverrides struct {

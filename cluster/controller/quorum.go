@@ -1,0 +1,97 @@
+package controller
+
+import (
+	"context"
+	"net"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/quorum"
+)
+
+// asksAboutQuorum reports whether the call's decision needs the quorum's description.
+func (c call) asksAboutQuorum() bool {
+	f, ok := c.request.(*forwarded)
+	return ok && f.key == kmsg.DescribeQuorum.Int16()
+}
+
+// describeQuorum shows the quorum as Kafka shows its own: as one partition, whose offsets count
+// the log's entries.
+func (d *decision) describeQuorum(req *kmsg.DescribeQuorumRequest) *kmsg.DescribeQuorumResponse {
+	resp := kmsg.NewPtrDescribeQuorumResponse()
+	for _, t := range req.Topics {
+		results := kmsg.DescribeQuorumResponseTopic{Topic: t.Topic}
+		for _, p := range t.Partitions {
+			result := kmsg.DescribeQuorumResponseTopicPartition{Partition: p.Partition, ErrorCode: kerr.UnknownTopicOrPartition.Code}
+			if len(req.Topics) == 1 && len(t.Partitions) == 1 && t.Topic == metadata.QuorumTopic && p.Partition == 0 {
+				result, resp.Nodes = describeMembers(d.quorum), d.describeVoters()
+			}
+			results.Partitions = append(results.Partitions, result)
+		}
+		resp.Topics = append(resp.Topics, results)
+	}
+	return resp
+}
+
+func describeMembers(q quorum.Description) kmsg.DescribeQuorumResponseTopicPartition {
+	millis := func(t time.Time) int64 {
+		if t.IsZero() {
+			return -1
+		}
+		return t.UnixMilli()
+	}
+	p := kmsg.DescribeQuorumResponseTopicPartition{LeaderID: int32(q.Leader), LeaderEpoch: int32(q.Term), HighWatermark: int64(q.Commit)}
+	for _, m := range q.Members {
+		state := kmsg.DescribeQuorumResponseTopicPartitionReplicaState{
+			ReplicaID: int32(m.NodeID), ReplicaDirectoryID: m.DirectoryID, LogEndOffset: int64(m.Match),
+			LastFetchTimestamp: millis(m.LastHeard), LastCaughtUpTimestamp: millis(m.LastCaughtUp),
+		}
+		if m.Voter {
+			p.CurrentVoters = append(p.CurrentVoters, state)
+		} else {
+			p.Observers = append(p.Observers, state)
+		}
+	}
+	return p
+}
+
+func (d *decision) describeVoters() (nodes []kmsg.DescribeQuorumResponseNode) {
+	for _, v := range d.cfg.Voters {
+		host, digits, _ := net.SplitHostPort(v.Addr) // checked when the settings were loaded
+		port, _ := strconv.ParseUint(digits, 10, 16)
+		nodes = append(nodes, kmsg.DescribeQuorumResponseNode{NodeID: int32(v.ID), Listeners: []kmsg.DescribeQuorumResponseNodeListener{
+			{Name: "CONTROLLER", Host: host, Port: uint16(port)},
+		}})
+	}
+	return nodes
+}
+
+// sweep is what was so when the quorum was last searched for departed brokers.
+type sweep struct {
+	links   <-chan struct{} // the quorum's signal of a change, which is a new one after each
+	brokers []*metadata.Broker
+}
+
+// forgetDeparted drops the learners that are neither registered nor linked. It looks whenever
+// either may have changed, so it does not matter which came first, or under which controller.
+func (t *term) forgetDeparted(ctx context.Context, links <-chan struct{}) {
+	image, last := t.Store.Image(), t.swept
+	t.swept = sweep{links, image.Brokers()}
+	if links == last.links && !slices.ContainsFunc(last.brokers, func(b *metadata.Broker) bool { return image.Broker(b.ID) == nil }) {
+		return
+	}
+	q, err := t.quorum.Describe(ctx)
+	if err != nil {
+		return // the term is over
+	}
+	for _, m := range q.Members {
+		if !m.Voter && image.Broker(m.NodeID) == nil && !t.quorum.Linked(m.NodeID) {
+			t.quorum.Forget(m.NodeID)
+		}
+	}
+}

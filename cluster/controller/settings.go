@@ -1,0 +1,118 @@
+package controller
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+)
+
+// resource is something that has settings.
+type resource struct {
+	kind kmsg.ConfigResourceType
+	name string
+}
+
+func resourceOf(r kmsg.IncrementalAlterConfigsRequestResource) resource {
+	return resource{r.ResourceType, r.ResourceName}
+}
+
+func (d *decision) alterConfigs(req *kmsg.IncrementalAlterConfigsRequest) *kmsg.IncrementalAlterConfigsResponse {
+	if req.ValidateOnly {
+		d = d.rehearsal()
+	}
+	resp := kmsg.NewPtrIncrementalAlterConfigsResponse()
+	_, repeated := distinct(req.Resources, resourceOf)
+	for _, want := range req.Resources {
+		err := errRepeatedResource
+		if r := resourceOf(want); !repeated[r] {
+			err = d.alterResource(r, want.Configs)
+		}
+		resp.Resources = append(resp.Resources, kmsg.IncrementalAlterConfigsResponseResource{
+			ResourceType: want.ResourceType, ResourceName: want.ResourceName,
+			ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
+		})
+	}
+	return resp
+}
+
+var errRepeatedResource = errcode.New(kerr.InvalidRequest, "The request names this resource more than once.")
+
+// alterResource makes all of the alterations or none.
+func (d *decision) alterResource(r resource, alterations []config.Alteration) error {
+	if err := checkAlterations(alterations); err != nil {
+		return err
+	}
+	switch {
+	case r.kind == kmsg.ConfigResourceTypeTopic:
+		return d.alterTopic(r.name, alterations)
+	case r.kind != kmsg.ConfigResourceTypeBroker:
+		return errcode.New(kerr.InvalidRequest, "Resources of type %d have no settings here.", r.kind)
+	case r.name == "":
+		return d.alterBrokers(metadata.NoNode, alterations)
+	}
+	id, err := strconv.ParseInt(r.name, 10, 32)
+	if err != nil || d.Broker(metadata.NodeID(id)) == nil {
+		return errcode.New(kerr.InvalidRequest, "There is no such broker: give a registered broker's id, or no name for the cluster's defaults.")
+	}
+	return d.alterBrokers(metadata.NodeID(id), alterations)
+}
+
+func checkAlterations(alterations []config.Alteration) error {
+	_, repeated := distinct(alterations, func(a config.Alteration) string { return a.Name })
+	for _, a := range alterations {
+		switch {
+		case repeated[a.Name]:
+			return errcode.New(kerr.InvalidRequest, "The request alters the setting %q more than once.", a.Name)
+		case a.Op < kmsg.IncrementalAlterConfigOpSet || a.Op > kmsg.IncrementalAlterConfigOpSubtract:
+			return errcode.New(kerr.InvalidRequest, "The setting %q has the unknown operation %d.", a.Name, a.Op)
+		case a.Value == nil && a.Op != kmsg.IncrementalAlterConfigOpDelete:
+			return errcode.New(kerr.InvalidRequest, "The setting %q has a null value: give one, or delete the setting.", a.Name)
+		}
+	}
+	return nil
+}
+
+func (d *decision) alterTopic(name string, alterations []config.Alteration) error {
+	if err := metadata.CheckTopicName(name); err != nil {
+		return err
+	}
+	t := d.TopicNamed(name)
+	if t == nil {
+		return errcode.New(kerr.UnknownTopicOrPartition, "There is no such topic.")
+	}
+	next, err := config.AlterTopic(t.Overrides, alterations)
+	if err != nil {
+		return errcode.New(kerr.InvalidConfig, "%v", err)
+	}
+	if !maps.Equal(next, t.Overrides) {
+		d.reconfigure(&metadata.TopicSet{ID: t.ID, Name: t.Name, Overrides: next}, slices.Values([]*metadata.Topic{t}))
+		d.inform("topic %s has new settings", t.Name)
+	}
+	return nil
+}
+
+// alterBrokers alters one broker's settings, or with NoNode the defaults of all.
+func (d *decision) alterBrokers(id metadata.NodeID, alterations []config.Alteration) error {
+	alter, who := config.AlterBroker, "broker "+strconv.Itoa(int(id))
+	if id == metadata.NoNode {
+		alter, who = config.AlterCluster, "the cluster"
+	}
+	switch next, err := alter(d.Overrides(id), alterations); {
+	case errors.Is(err, config.ErrStatic):
+		return errcode.New(kerr.InvalidRequest, "%v", err)
+	case err != nil:
+		return errcode.New(kerr.InvalidConfig, "%v", err)
+	case !maps.Equal(next, d.Overrides(id)):
+		d.reconfigure(&metadata.BrokerOverrides{Broker: id, Overrides: next}, d.Topics())
+		d.inform("%s has new settings", who)
+	}
+	return nil
+}

@@ -1,0 +1,58 @@
+package handlers
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// deleteRecords serves DeleteRecords 0-2, which differ only in their encoding. It moves the start
+// of every log named, and then waits for the followers.
+func (b *Broker) deleteRecords(ctx context.Context, c *protocol.Call, req *kmsg.DeleteRecordsRequest) protocol.Reply {
+	type pending struct {
+		replica.Deletion
+		out *kmsg.DeleteRecordsResponseTopicPartition
+	}
+	var started []pending
+	image, deadline := b.Member.Image(), time.Now().Add(millis(req.TimeoutMillis))
+	resp := kmsg.NewPtrDeleteRecordsResponse()
+	for _, t := range req.Topics {
+		topic, answers := image.TopicNamed(t.Topic), make([]kmsg.DeleteRecordsResponseTopicPartition, len(t.Partitions))
+		for i, p := range t.Partitions {
+			deletion, err := b.startDeletion(topic, p)
+			answers[i] = kmsg.DeleteRecordsResponseTopicPartition{Partition: p.Partition, LowWatermark: -1, ErrorCode: errcode.Of(err)}
+			if err == nil {
+				started = append(started, pending{deletion, &answers[i]})
+			}
+		}
+		if len(answers) > 0 {
+			resp.Topics = append(resp.Topics, kmsg.DeleteRecordsResponseTopic{Topic: t.Topic, Partitions: answers})
+		}
+	}
+
+	c.Release()
+	for _, p := range started {
+		low, err := p.Wait(ctx, deadline)
+		p.out.LowWatermark, p.out.ErrorCode = int64(low), errcode.Of(err)
+	}
+	return protocol.Reply{Body: resp}
+}
+
+func (b *Broker) startDeletion(t *metadata.Topic, asked kmsg.DeleteRecordsRequestTopicPartition) (replica.Deletion, error) {
+	if t != nil && t.Partition(asked.Partition) != nil && metadata.IsInternal(t.Name) {
+		return replica.Deletion{}, kerr.InvalidTopicException
+	}
+	p, err := b.replica(t, asked.Partition)
+	if err != nil {
+		return replica.Deletion{}, err
+	}
+	return p.DeleteRecords(record.Offset(asked.Offset))
+}

@@ -1,0 +1,19 @@
+package handlers
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+// describeQuorum serves DescribeQuorum 0-2. The quorum's leader answers.
+//
+//	1: when each member was last heard from, and last caught up
+//	2: directory ids, the voters' addresses, and error messages
+func (b *Broker) describeQuorum(ctx context.Context, c *protocol.Call, req *kmsg.DescribeQuorumRequest) protocol.Reply {
+	return b.forward(ctx, c, req, untimed, func(code int16, message *string) kmsg.Response {
+		return &kmsg.DescribeQuorumResponse{ErrorCode: code, ErrorMessage: message}
+	})
+}

@@ -1,0 +1,16 @@
+package handlers
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+// unregisterBroker serves UnregisterBroker 0.
+func (b *Broker) unregisterBroker(ctx context.Context, c *protocol.Call, req *kmsg.UnregisterBrokerRequest) protocol.Reply {
+	return b.forward(ctx, c, req, untimed, func(code int16, message *string) kmsg.Response {
+		return &kmsg.UnregisterBrokerResponse{ErrorCode: code, ErrorMessage: message}
+	})
+}

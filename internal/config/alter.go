@@ -1,0 +1,117 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// maxOverridesBytes bounds what is stored for one topic or broker, since every node keeps it in
+// memory. It has room to throttle some 100,000 replicas of a topic by name.
+const maxOverridesBytes = 1 << 20
+
+// Alteration changes one setting. Its value may be nil only if it deletes.
+type Alteration = kmsg.IncrementalAlterConfigsRequestResourceConfig
+
+// AlterTopic returns a topic's overrides with the alterations made. The error's text is meant for
+// the client.
+func AlterTopic(old Overrides, alterations []Alteration) (Overrides, error) {
+	next, err := alter(old, alterations, func(name string) *setting { return settings().topic[name] })
+	if err != nil {
+		return nil, err
+	}
+	return next, ValidateTopic(next)
+}
+
+// ErrStatic reports an attempt to alter a setting that a broker reads only when it starts.
+var ErrStatic = errors.New("cannot change while the broker runs: set it where the broker is started, and restart it")
+
+// AlterCluster is [AlterTopic] for the defaults of all brokers. As in Kafka, a name that is not
+// known is stored, for the sake of tools that set what a plugin or another release would read.
+func AlterCluster(old Overrides, alterations []Alteration) (Overrides, error) {
+	next, err := alter(old, alterations, brokerSetting)
+	if err != nil {
+		return nil, err
+	}
+	for _, a := range alterations {
+		s := brokerSetting(a.Name)
+		value, set := next[a.Name]
+		if s == nil || !set {
+			continue
+		}
+		if !s.dynamic {
+			return nil, fmt.Errorf("%s %w", a.Name, ErrStatic)
+		}
+		if _, err := s.parse(value); err != nil {
+			return nil, fmt.Errorf("%s=%s %w", a.Name, quote(value), err)
+		}
+	}
+	return next, nil
+}
+
+// AlterBroker is [AlterCluster] for one broker's own overrides.
+func AlterBroker(old Overrides, alterations []Alteration) (Overrides, error) {
+	if slices.ContainsFunc(alterations, func(a Alteration) bool { return a.Name == minInsyncReplicas }) {
+		return nil, errors.New(minInsyncReplicas + " must be the same on every broker: set it for a topic, or as the cluster's default")
+	}
+	return AlterCluster(old, alterations)
+}
+
+func alter(old Overrides, alterations []Alteration, row func(name string) *setting) (Overrides, error) {
+	next := Overrides{}
+	maps.Copy(next, old)
+	for _, a := range alterations {
+		switch a.Op {
+		case kmsg.IncrementalAlterConfigOpSet:
+			next[a.Name] = *a.Value
+		case kmsg.IncrementalAlterConfigOpDelete:
+			delete(next, a.Name)
+		default:
+			s := row(a.Name)
+			if s == nil || s.kind != list {
+				return nil, fmt.Errorf("%s is not a list, so it can only be set or deleted", quote(a.Name))
+			}
+			value, set := next[a.Name]
+			if !set && s.def != null {
+				value = s.def
+			}
+			next[a.Name] = alterList(value, *a.Value, a.Op == kmsg.IncrementalAlterConfigOpAppend)
+		}
+	}
+	// What a topic was created with may be more, and can still shrink.
+	if size := next.size(); size > max(maxOverridesBytes, old.size()) {
+		return nil, fmt.Errorf("the settings would take %d bytes, and at most %d are stored: shorten or delete some", size, maxOverridesBytes)
+	}
+	return next, nil
+}
+
+// alterList adds to a list those items that it lacks, or takes the items out of it.
+func alterList(value, operand string, add bool) string {
+	items, given := splitList(strings.TrimSpace(value)), splitList(strings.TrimSpace(operand))
+	drop := map[string]bool{}
+	if add {
+		items = append(items, given...)
+	} else {
+		for _, item := range given {
+			drop[item] = true
+		}
+	}
+	var kept []string
+	for _, item := range items {
+		if !drop[item] {
+			kept, drop[item] = append(kept, item), true
+		}
+	}
+	return strings.Join(kept, ",")
+}
+
+func (o Overrides) size() (bytes int) {
+	for name, value := range o {
+		bytes += len(name) + len(value)
+	}
+	return bytes
+}
