@@ -39,11 +39,9 @@ type Receipt struct {
 func (p *Partition) Append(w Write) (Receipt, error) {
 	cfg, now := p.cfg.Load(), time.Now()
 	// The check is the costly part, so it runs outside the lock; its verdict comes second.
-	batch, invalid := p.m.codecs.Check(w.Records, record.Rules{
-		MaxBytes: cfg.MaxMessageBytes, MaxDecompressedBytes: cfg.MaxDecompressedBytes,
-		RequireKeys: cfg.Compact, LogAppendTime: cfg.LogAppendTime, AllowZstd: w.AllowZstd,
-		Now: now.UnixMilli(), BeforeMaxMs: cfg.TimestampBeforeMaxMs, AfterMaxMs: cfg.TimestampAfterMaxMs,
-	})
+	rules := log.RulesFor(cfg, now)
+	rules.AllowZstd = w.AllowZstd
+	batch, invalid := p.m.codecs.Check(w.Records, rules)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -112,9 +110,14 @@ func (r *Receipt) Wait(ctx context.Context, deadline time.Time) error {
 	if r.flush {
 		r.p.flushIfDue()
 	}
+	return await(ctx, deadline, r.progress)
+}
+
+// await calls progress until that returns an outcome rather than a channel to wait on.
+func await(ctx context.Context, deadline time.Time, progress func() (<-chan struct{}, error)) error {
 	var timeout <-chan time.Time
 	for {
-		moved, err := r.progress()
+		moved, err := progress()
 		if moved == nil {
 			return err
 		}
@@ -148,8 +151,5 @@ func (r *Receipt) progress() (<-chan struct{}, error) {
 	case !r.replicas:
 		return nil, nil
 	}
-	if r.lead.moved == nil {
-		r.lead.moved = make(chan struct{})
-	}
-	return r.lead.moved, nil
+	return r.lead.nextMove(), nil
 }

@@ -27,6 +27,9 @@ func (m *Manager) Apply(image *metadata.Image, changes metadata.Changes) {
 
 	topics := changes.Topics
 	if changes.All {
+		rates := m.Config.Rates(image.Dynamic(m.Config.ID))
+		m.leaderThrottle.setRate(rates.Leader)
+		m.followerThrottle.setRate(rates.Follower)
 		topics = map[metadata.UUID]struct{}{}
 		for id := range m.topics {
 			topics[id] = struct{}{}
@@ -62,6 +65,10 @@ func (m *Manager) Apply(image *metadata.Image, changes metadata.Changes) {
 	if changes.Brokers {
 		m.reviewFollowers()
 	}
+	if m.isrNotes > maxISRNotes {
+		m.Logger.Info("more ISRs changed", "partitions", m.isrNotes-maxISRNotes)
+	}
+	m.isrNotes = 0
 	m.retireFetchers()
 	m.sessions.metadataChanged()
 	if len(m.doomed) > 0 {
@@ -167,6 +174,7 @@ func (m *Manager) reviewFollowers() {
 			p.mu.Lock()
 			if p.lead != nil {
 				p.reviewISR(now)
+				p.lead.wakeWaiters() // the low watermark waits for active brokers only
 			}
 			p.mu.Unlock()
 		}

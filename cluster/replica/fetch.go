@@ -61,7 +61,7 @@ func readerOf(req *kmsg.FetchRequest) reader {
 	if replica.ID >= 0 {
 		return reader{replica: replica}
 	}
-	return reader{replica: controller.Sender{ID: metadata.NoNode}, anyReplica: req.Version >= 11}
+	return reader{replica: controller.Sender{ID: metadata.NoNode}, anyReplica: req.Version >= 11, rack: req.Rack}
 }
 
 // fetch is one request being answered.
@@ -103,7 +103,7 @@ func (f *fetch) examine() bool {
 			size = max(size, e.maxBytes)
 		}
 		available += size
-		if e.isWaiting = e.result.records != nil || e.result.more; e.isWaiting {
+		if e.isWaiting = e.result.records != nil || e.result.more || !e.result.heldUntil.IsZero(); e.isWaiting {
 			unfinished = append(unfinished, e)
 		}
 		f.consider(e)
@@ -137,7 +137,7 @@ func (f *fetch) read(e *entry, maxBytes int, atLeastOne bool) result {
 // consider decides what an entry's result means for the timing of the answer.
 func (f *fetch) consider(e *entry) {
 	switch res := &e.result; {
-	case res.diverged != nil:
+	case res.diverged != nil, res.nearer != nil:
 		f.urgent = true
 	case res.err != nil && f.who.isFollower():
 		// Leader and follower learn of a change at different moments. Rather than have the follower
@@ -150,9 +150,15 @@ func (f *fetch) consider(e *entry) {
 	case res.err != nil:
 		f.urgent = true
 	case f.who.isFollower() && f.id != 0 && res.records == nil && e.changed():
-		if soon := time.Now().Add(watermarkLinger); soon.Before(f.deadline) {
-			f.deadline = soon
-		}
+		f.answerBy(time.Now().Add(watermarkLinger))
+	case !res.heldUntil.IsZero():
+		f.answerBy(res.heldUntil)
+	}
+}
+
+func (f *fetch) answerBy(deadline time.Time) {
+	if deadline.Before(f.deadline) {
+		f.deadline = deadline
 	}
 }
 

@@ -32,18 +32,12 @@ type fetcher struct {
 	fresh    bool
 
 	// The rest belongs to its goroutine.
-	cursors map[metadata.PartitionID]cursor
+	cursors map[metadata.PartitionID]cursor // as the leader's side of the session has them
 	// moved holds the partitions to look at before the next request.
 	moved []metadata.PartitionID
-	// resting holds partitions left out after an error, until the given time.
+	// resting holds partitions left out after an error or for the throttle, until the given time.
 	resting                 map[metadata.PartitionID]time.Time
 	sessionID, sessionEpoch int32
-}
-
-// cursor is a partition as the leader's side of the session has it.
-type cursor struct {
-	p *Partition
-	position
 }
 
 func (m *Manager) startFetcher(leader *metadata.Broker) *fetcher {
@@ -132,7 +126,9 @@ func (f *fetcher) nextRequest() *kmsg.FetchRequest {
 		f.moved = append(f.moved, id)
 	}
 	for id, until := range f.resting {
-		if time.Now().After(until) {
+		if left := time.Until(until); left > 0 {
+			req.MaxWaitMillis = int32(min(int64(req.MaxWaitMillis), left.Milliseconds()+1))
+		} else {
 			delete(f.resting, id)
 			f.moved = append(f.moved, id)
 		}
@@ -165,8 +161,7 @@ func (f *fetcher) cursor(id metadata.PartitionID) (cursor, bool) {
 	if _, resting := f.resting[id]; resting || p == nil {
 		return cursor{}, false
 	}
-	at, ok := p.followPosition(f.leader.ID)
-	return cursor{p, at}, ok
+	return p.cursor(f.leader.ID)
 }
 
 func (f *fetcher) include(req *kmsg.FetchRequest, id metadata.PartitionID, at position) {
@@ -174,7 +169,7 @@ func (f *fetcher) include(req *kmsg.FetchRequest, id metadata.PartitionID, at po
 		req.Topics = append(req.Topics, kmsg.FetchRequestTopic{TopicID: id.Topic})
 	}
 	p := kmsg.NewFetchRequestTopicPartition()
-	p.Partition, p.FetchOffset, p.PartitionMaxBytes = id.Index, int64(at.offset), f.m.Config.ReplicaFetchMaxBytes
+	p.Partition, p.FetchOffset, p.LogStartOffset, p.PartitionMaxBytes = id.Index, int64(at.offset), int64(at.logStart), int32(at.maxBytes)
 	p.CurrentLeaderEpoch, p.LastFetchedEpoch = int32(at.leaderEpoch), int32(at.lastEpoch)
 	t := &req.Topics[len(req.Topics)-1]
 	t.Partitions = append(t.Partitions, p)
@@ -189,6 +184,12 @@ func (f *fetcher) absorb(resp *kmsg.FetchResponse) (copied bool) {
 			c, ok := f.cursors[id]
 			if !ok {
 				continue
+			}
+			if c.pacing != unpaced && len(answer.RecordBatches) > 0 {
+				f.m.followerThrottle.spend(len(answer.RecordBatches), c.pacing == counted, time.Now())
+				if from, _ := f.m.followerThrottle.allowance(0); c.pacing == held && time.Now().Before(from) {
+					f.resting[id] = from
+				}
 			}
 			if err := c.p.follow(c.position, answer); err != nil {
 				f.m.Logger.Warn("a replica cannot copy from its leader; trying again", "partition", c.p.logID.String(), "error", err)

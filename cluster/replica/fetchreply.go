@@ -3,6 +3,7 @@ package replica
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -30,6 +31,9 @@ func (f *fetch) respond(resp *kmsg.FetchResponse, readCommitted bool) []protocol
 			var region protocol.Region
 			if res.records != nil {
 				region = res.records
+				if res.pacing != unpaced {
+					f.m.leaderThrottle.spend(region.Len(), res.pacing == counted, time.Now())
+				}
 			}
 			regions = append(regions, region)
 		}
@@ -38,7 +42,7 @@ func (f *fetch) respond(resp *kmsg.FetchResponse, readCommitted bool) []protocol
 		if res.err != nil && !f.useIDs {
 			e.topic = metadata.UUID{}
 		}
-		if res.diverged != nil || res.err != nil && !f.who.isFollower() {
+		if res.diverged != nil || res.nearer != nil || res.err != nil && !f.who.isFollower() {
 			f.enqueue(e) // it is on no partition's list, and is repeated until the client acts
 		}
 	}
@@ -60,7 +64,7 @@ func (f *fetch) worthTelling(e *entry) bool {
 	if res.err != nil && f.who.isFollower() {
 		return errcode.Of(res.err) != errcode.Of(e.told.err)
 	}
-	return res.err != nil || res.diverged != nil || res.records != nil || e.changed()
+	return res.err != nil || res.diverged != nil || res.nearer != nil || res.records != nil || e.changed()
 }
 
 func (f *fetch) describe(e *entry, readCommitted bool) kmsg.FetchResponseTopicPartition {
@@ -68,6 +72,9 @@ func (f *fetch) describe(e *entry, readCommitted bool) kmsg.FetchResponseTopicPa
 	out := kmsg.NewFetchResponseTopicPartition()
 	out.Partition, out.ErrorCode = e.key.index, errcode.Of(res.err)
 	out.HighWatermark, out.LastStableOffset, out.LogStartOffset = int64(res.highWatermark), int64(res.highWatermark), int64(res.logStart)
+	if res.nearer != nil {
+		out.PreferredReadReplica = int32(*res.nearer)
+	}
 	switch {
 	case res.diverged != nil:
 		out.DivergingEpoch.Epoch, out.DivergingEpoch.EndOffset = int32(res.diverged.Epoch), int64(res.diverged.End)

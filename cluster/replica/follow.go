@@ -11,16 +11,32 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// followPosition returns where to fetch from, if the replica follows the given leader. The leader
-// counts the position towards acknowledgements, so it is offered only once flush.messages is met.
-func (p *Partition) followPosition(leader metadata.NodeID) (position, bool) {
+// cursor is where a follower stands in a partition.
+type cursor struct {
+	p *Partition
+	position
+	pacing pacing
+}
+
+// cursor returns where to fetch from, if the replica follows the given leader. The leader counts
+// the position towards acknowledgements, so it is offered only once flush.messages is met.
+func (p *Partition) cursor(leader metadata.NodeID) (cursor, bool) {
 	p.flushIfDue()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.state == nil || p.log == nil || p.state.Leader != leader {
-		return position{}, false
+		return cursor{}, false
 	}
-	return position{offset: p.log.Bounds().End, leaderEpoch: p.state.LeaderEpoch, lastEpoch: p.log.LastEpoch()}, true
+	self, bounds := p.m.Config.ID, p.log.Bounds()
+	c := cursor{p: p, pacing: pacingOf(p.cfg.Load().ThrottledFollowers.Has(p.id.Index, self), p.state.InISR(self))}
+	c.position = position{
+		offset: bounds.End, logStart: bounds.Start, maxBytes: int(p.m.Config.ReplicaFetchMaxBytes),
+		leaderEpoch: p.state.LeaderEpoch, lastEpoch: p.log.LastEpoch(),
+	}
+	if c.pacing == held {
+		_, c.maxBytes = p.m.followerThrottle.allowance(c.maxBytes)
+	}
+	return c, true
 }
 
 // follow acts on the leader's answer to a fetch made at the given position. An error asks for a
@@ -51,11 +67,13 @@ func (p *Partition) follow(at position, answer *kmsg.FetchResponseTopicPartition
 		}
 	}
 	// Only now is the whole log known to be a prefix of the leader's.
-	before := p.log.Bounds().HighWatermark
-	if p.log.SetHighWatermark(record.Offset(answer.HighWatermark)); p.log.Bounds().HighWatermark != before {
+	before := p.log.Bounds()
+	p.log.SetHighWatermark(record.Offset(answer.HighWatermark))
+	err := p.log.AdvanceStart(record.Offset(answer.LogStartOffset))
+	if p.log.Bounds() != before {
 		p.consumers.wake()
 	}
-	return nil
+	return p.note(err)
 }
 
 // truncate cuts the log where it parts from the leader's, in which epoch ends at leaderEnd. If this

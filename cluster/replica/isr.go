@@ -2,14 +2,17 @@ package replica
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/kserve-broker/kserve/cluster/controller"
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/backoff"
+	"github.com/kserve-broker/kserve/log"
 )
 
-func (m *Manager) lagLimits() lagLimits { return lagLimits{time: m.Config.ReplicaLagTime} }
+func (m *Manager) lagLimits() lagLimits {
+	return lagLimits{time: m.Config.ReplicaLagTime, messages: m.Config.ReplicaLagMessages}
+}
 
 func (p *Partition) standing(now time.Time) standing {
 	return standing{image: p.m.image.Load(), bounds: p.log.Bounds(), limits: p.m.lagLimits(), now: now}
@@ -106,13 +109,18 @@ func (p *Partition) proposal(now time.Time) (controller.ISRChange, bool) {
 func (p *Partition) accepted(change controller.ISRChange) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.lead == nil || p.lead.epoch != change.LeaderEpoch {
-		return
+	if p.lead != nil && p.lead.epoch == change.LeaderEpoch {
+		p.lead.accepted = change.PartitionEpoch
 	}
-	p.lead.accepted = change.PartitionEpoch
-	isr := make([]int32, len(change.ISR))
-	for i, member := range change.ISR {
-		isr[i] = int32(member.ID)
+}
+
+// maxISRNotes bounds the lines that one image adds to the log, as a broker's loss can change the
+// ISR of every partition.
+const maxISRNotes = 10
+
+// noteISR tells the operator that the ISR of a partition led here has changed.
+func (m *Manager) noteISR(id log.ID, before, after []metadata.NodeID) {
+	if m.isrNotes++; m.isrNotes <= maxISRNotes {
+		m.Logger.Info("the ISR changed", "partition", id.String(), "from", before, "to", after)
 	}
-	p.m.Logger.Debug("the ISR changes", "partition", p.logID.String(), "isr", fmt.Sprint(isr))
 }

@@ -26,7 +26,7 @@ type leadership struct {
 	partitionEpoch, accepted int32
 	followers                []follower
 	appends                  appendTimes
-	// moved, if someone waits, is closed when committed moves or the epoch ends.
+	// moved, if someone waits, is closed when a watermark may have moved or the epoch ends.
 	moved chan struct{}
 	// watched is set while the partition is among those checked for lag.
 	watched bool
@@ -39,7 +39,9 @@ type follower struct {
 	// brokerEpoch is the run of the broker that sent that fetch.
 	end         record.Offset
 	brokerEpoch metadata.BrokerEpoch
-	inSync      bool
+	// start is where its log starts, as of that fetch.
+	start  record.Offset
+	inSync bool
 	// joining is set from the moment that it may be proposed until the partition epoch moves on.
 	// Until then any proposal, even one that seemed to fail, may yet be committed.
 	joining bool
@@ -78,7 +80,7 @@ func (l *leadership) commitISR(state *metadata.Partition, self metadata.NodeID) 
 		if id == self {
 			continue
 		}
-		f := follower{id: id, end: unknownOffset, brokerEpoch: metadata.NoBrokerEpoch}
+		f := follower{id: id, start: unknownOffset, end: unknownOffset, brokerEpoch: metadata.NoBrokerEpoch}
 		if known := l.follower(id); known != nil {
 			f = *known
 		}
@@ -170,6 +172,35 @@ func (l *leadership) proposal(s standing) (isr []controller.Sender) {
 // anyBehind reports whether the high watermark waits for a follower.
 func (l *leadership) anyBehind(bounds log.Bounds) bool {
 	return slices.ContainsFunc(l.followers, func(f follower) bool { return f.inSync && f.lacks(bounds) < bounds.End })
+}
+
+// lowWatermark returns the least log start among the active replicas, given the leader's own.
+func (l *leadership) lowWatermark(own record.Offset, image *metadata.Image) record.Offset {
+	for _, f := range l.followers {
+		if image.Broker(f.id).IsActive() {
+			own = min(own, f.start)
+		}
+	}
+	return own
+}
+
+// nearest returns the in-sync follower in a consumer's rack that is best placed to serve an offset,
+// or NoNode (KIP-392).
+func (l *leadership) nearest(rack string, offset record.Offset, image *metadata.Image) metadata.NodeID {
+	best := follower{id: metadata.NoNode, end: unknownOffset}
+	for _, f := range l.followers {
+		if b := image.Broker(f.id); f.inSync && b.IsActive() && b.Rack == rack && f.start <= offset && offset <= f.end && f.end > best.end {
+			best = f
+		}
+	}
+	return best.id
+}
+
+func (l *leadership) nextMove() <-chan struct{} {
+	if l.moved == nil {
+		l.moved = make(chan struct{})
+	}
+	return l.moved
 }
 
 func (l *leadership) wakeWaiters() {

@@ -64,6 +64,7 @@ type Manager struct {
 	topics   map[metadata.UUID]*hostedTopic
 	fetchers map[metadata.NodeID]*fetcher
 	doomed   map[log.ID]struct{} // logs that could not be deleted yet
+	isrNotes int                 // the ISR changes in the image being applied
 
 	mu         sync.RWMutex
 	partitions map[metadata.PartitionID]*Partition
@@ -74,6 +75,8 @@ type Manager struct {
 	proposing workSet[*Partition] // led here, with an ISR that may need to change
 	failed    workSet[*Partition] // offline here
 	reports   chan struct{}
+
+	leaderThrottle, followerThrottle throttle
 
 	ctx  context.Context
 	stop context.CancelFunc
@@ -101,7 +104,7 @@ func Open(opts Options) (*Manager, error) {
 	var err error
 	m.logs, err = log.OpenStore(log.StoreOptions{
 		FS: opts.FS, Dir: opts.Dir, Codecs: m.codecs, Logger: opts.Logger,
-		CheckpointInterval: opts.Config.CheckpointInterval, Failed: m.logFailed,
+		CheckpointInterval: opts.Config.CheckpointInterval, Cleanup: opts.Config.Cleanup, Failed: m.logFailed,
 	})
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,6 +41,9 @@ type Partition struct {
 func (p *Partition) update(state *metadata.Partition, cfg *config.Topic, minISR int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.lead != nil && state.Leader == p.m.Config.ID && !slices.Equal(p.state.ISR, state.ISR) {
+		p.m.noteISR(p.logID, p.state.ISR, state.ISR)
+	}
 	p.state, p.minISR = state, minISR
 	if p.cfg.Swap(cfg) != cfg && p.log != nil {
 		p.log.Configure(cfg)

@@ -14,6 +14,8 @@ import (
 // position is where a fetch stands in one partition.
 type position struct {
 	offset record.Offset
+	// logStart is where the sender's own log starts, if it is a follower.
+	logStart record.Offset
 	// leaderEpoch is the epoch that the sender believes current; lastEpoch is that of the batch
 	// before offset in its own log. Either may be NoEpoch.
 	leaderEpoch, lastEpoch record.Epoch
@@ -26,6 +28,8 @@ type reader struct {
 	replica controller.Sender
 	// anyReplica lets a follower answer, as it may for consumers from Fetch version 11.
 	anyReplica bool
+	// rack is where a consumer is, if it says so.
+	rack string
 }
 
 func (r reader) isFollower() bool { return r.replica.ID != metadata.NoNode }
@@ -39,6 +43,12 @@ type result struct {
 	records  *log.Range
 	// more says that there are further records, which did not fit.
 	more bool
+	// nearer is a replica that the consumer should read from instead, if set.
+	nearer *metadata.NodeID
+	// pacing says whether the records count against the leader's throttle. If that holds them back,
+	// heldUntil is when to look again.
+	pacing    pacing
+	heldUntil time.Time
 }
 
 func failedRead(err error) result {
@@ -70,12 +80,23 @@ func (p *Partition) read(e *entry, who reader, maxBytes int, atLeastOne bool) re
 
 	limit, parked := bounds.HighWatermark, &p.consumers
 	if who.isFollower() {
-		p.fetchedBy(who.replica, at)
+		f := p.lead.follower(who.replica.ID)
+		p.fetchedBy(f, who.replica.Epoch, at)
 		res.highWatermark, limit, parked = p.lead.committed, bounds.End, &p.followers
+		res.pacing = pacingOf(p.cfg.Load().ThrottledLeaders.Has(p.id.Index, p.m.Config.ID), f.inSync || f.joining)
+	} else if res.nearer = p.nearer(who.rack, at.offset); res.nearer != nil {
+		return res
 	}
 	parked.add(e)
 	if at.offset >= limit {
 		return res
+	}
+	if res.pacing == held {
+		var from time.Time
+		if from, maxBytes = p.m.leaderThrottle.allowance(maxBytes); time.Now().Before(from) {
+			res.heldUntil = from
+			return res
+		}
 	}
 	records, err := p.log.Read(at.offset, limit, maxBytes, atLeastOne)
 	if p.note(err) != nil {
@@ -83,6 +104,16 @@ func (p *Partition) read(e *entry, who reader, maxBytes int, atLeastOne bool) re
 	}
 	res.records, res.more = records, records == nil || records.Next() < limit
 	return res
+}
+
+// nearer returns a follower in the consumer's rack, if this is the leader and is in another.
+func (p *Partition) nearer(rack string, offset record.Offset) *metadata.NodeID {
+	if cfg := p.m.Config; p.lead != nil && cfg.RackAwareFetch && rack != "" && rack != cfg.Rack {
+		if id := p.lead.nearest(rack, offset, p.m.image.Load()); id != metadata.NoNode {
+			return &id
+		}
+	}
+	return nil
 }
 
 // unassigned is the error for a broker that fetches a partition which it has no replica of. It
@@ -116,14 +147,16 @@ func (p *Partition) compare(at position, bounds log.Bounds) (diverged *controlle
 }
 
 // fetchedBy takes a follower's fetch, which compare has passed, as proof of its log end.
-func (p *Partition) fetchedBy(replica controller.Sender, at position) {
-	f := p.lead.follower(replica.ID)
+func (p *Partition) fetchedBy(f *follower, run metadata.BrokerEpoch, at position) {
 	// A fetch that names no leader epoch may be from any of them, and one from an earlier run of
 	// the broker says nothing of what the broker holds now.
-	if at.leaderEpoch != p.lead.epoch || replica.Epoch == metadata.NoBrokerEpoch || replica.Epoch < f.brokerEpoch {
+	if at.leaderEpoch != p.lead.epoch || run == metadata.NoBrokerEpoch || run < f.brokerEpoch {
 		return
 	}
-	f.end, f.brokerEpoch = at.offset, replica.Epoch
+	if f.start != at.logStart {
+		p.lead.wakeWaiters()
+	}
+	f.start, f.end, f.brokerEpoch = at.logStart, at.offset, run
 	if !f.inSync {
 		p.reviewISR(time.Now())
 	}

@@ -85,7 +85,7 @@ func (s *session) update(req *kmsg.FetchRequest) {
 				s.entries[key] = e
 			}
 			e.position = position{
-				offset: record.Offset(p.FetchOffset), maxBytes: int(p.PartitionMaxBytes),
+				offset: record.Offset(p.FetchOffset), logStart: record.Offset(p.LogStartOffset), maxBytes: int(p.PartitionMaxBytes),
 				leaderEpoch: max(record.Epoch(p.CurrentLeaderEpoch), record.NoEpoch),
 				lastEpoch:   max(record.Epoch(p.LastFetchedEpoch), record.NoEpoch),
 			}

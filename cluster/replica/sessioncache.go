@@ -64,7 +64,7 @@ func (c *sessionCache) acquire(req *kmsg.FetchRequest, who reader, mayKeep bool,
 			return nil, kerr.FetchSessionTopicIDError
 		}
 		s.epoch, s.busy, s.lastUsed = s.epoch%math.MaxInt32+1, true, now
-		s.who.anyReplica = who.anyReplica // it follows the version of each request
+		s.who = who // all but the replica may change with each request
 		return s, nil
 	}
 

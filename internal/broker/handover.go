@@ -23,7 +23,7 @@ func (n *Node) Handover(ctx context.Context) {
 		cancel()
 	})
 
-	if n.member != nil && n.member.Leave(ctx) != nil {
+	if n.member != nil && n.opts.Config.ControlledShutdown && n.member.Leave(ctx) != nil {
 		n.opts.Logger.Info("stopping without a handover, as no controller answered")
 		return
 	}

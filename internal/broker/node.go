@@ -43,6 +43,7 @@ type Options struct {
 // Node is one running node.
 type Node struct {
 	opts       Options
+	store      *metadata.Store
 	quorum     *quorum.Node
 	controller *controller.Controller
 	// These two are nil on a node that is a controller only.
@@ -61,12 +62,11 @@ type Node struct {
 // directory, even if it fails to start.
 func Start(opts Options) (*Node, error) {
 	ctx, stop := context.WithCancel(context.Background())
-	n := &Node{opts: opts, stop: stop, serving: make(chan struct{}), failed: make(chan struct{})}
+	n := &Node{opts: opts, store: metadata.NewStore(), stop: stop, serving: make(chan struct{}), failed: make(chan struct{})}
 	n.close = sync.OnceValue(n.shutDown)
-	store := metadata.NewStore()
-	err := n.startQuorum(store)
+	err := n.startQuorum()
 	if err == nil && opts.Config.IsBroker {
-		err = n.startBroker(store)
+		err = n.startBroker()
 	}
 	if err != nil {
 		return nil, errors.Join(err, n.Close())
@@ -80,14 +80,14 @@ func Start(opts Options) (*Node, error) {
 	return n, nil
 }
 
-func (n *Node) startQuorum(store *metadata.Store) (err error) {
+func (n *Node) startQuorum() (err error) {
 	o, cfg := n.opts, n.opts.Config
-	c := controller.New(controller.Options{Config: cfg, Store: store, Dialer: o.Dialer, Logger: o.Logger})
+	c := controller.New(controller.Options{Config: cfg, Store: n.store, Dialer: o.Dialer, Logger: o.Logger})
 	n.quorum, err = quorum.Start(quorum.Options{
 		NodeID: cfg.ID, DirectoryID: o.Dir.ID(), ClusterID: o.Dir.ClusterID(), Voters: cfg.Voters, Joining: o.Joining,
 		FS: o.FS, Dir: filepath.Join(o.Dir.Path(), "quorum"), Listener: o.QuorumListener, Dialer: o.Dialer,
 		ElectionTimeout: cfg.ElectionTimeout, SnapshotBytes: cfg.SnapshotBytes, Logger: o.Logger,
-		Machine: store, SaveClusterID: o.Dir.SetClusterID, Serve: c.Serve,
+		Machine: n.store, SaveClusterID: o.Dir.SetClusterID, Serve: c.Serve,
 	})
 	if err == nil {
 		n.controller = c
@@ -96,14 +96,14 @@ func (n *Node) startQuorum(store *metadata.Store) (err error) {
 	return err
 }
 
-func (n *Node) startBroker(store *metadata.Store) (err error) {
+func (n *Node) startBroker() (err error) {
 	o, client := n.opts, controller.NewClient(n.quorum)
 	n.replicas, err = replica.Open(replica.Options{
 		Config: o.Config, FS: o.FS, Dir: o.Dir.Path(), Controller: client, Dialer: o.Dialer, Logger: o.Logger,
 	})
 	if err == nil {
 		n.member = membership.Start(membership.Options{
-			Config: o.Config, Registration: registration(o), Store: store, Controller: client, Replicas: n.replicas, Logger: o.Logger,
+			Config: o.Config, Registration: registration(o), Store: n.store, Controller: client, Replicas: n.replicas, Logger: o.Logger,
 		})
 	}
 	return err
@@ -150,6 +150,9 @@ func (n *Node) awaitQuorum(ctx context.Context, condition func(quorum.Status) bo
 		}
 	}
 }
+
+// Metadata returns the newest committed metadata that the node knows.
+func (n *Node) Metadata() *metadata.Image { return n.store.Image() }
 
 // Close stops the node, syncs its logs and, if that succeeds, marks the stop as clean.
 func (n *Node) Close() error { return n.close() }

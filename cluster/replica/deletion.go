@@ -1,0 +1,62 @@
+package replica
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/protocol/errcode"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// Deletion is a move of the leader's log start that the followers have yet to copy.
+type Deletion struct {
+	p     *Partition
+	lead  *leadership
+	start record.Offset
+}
+
+// DeleteRecords moves the leader's log start up to an offset, or with -1 to the high watermark.
+func (p *Partition) DeleteRecords(offset record.Offset) (Deletion, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.check(record.NoEpoch, true); err != nil {
+		return Deletion{}, err
+	}
+	if cfg := p.cfg.Load(); cfg.Compact && !cfg.Delete {
+		return Deletion{}, errcode.New(kerr.PolicyViolation, "Records of %s cannot be deleted while its cleanup.policy is compact alone.", p.logID)
+	}
+	if offset == LatestOffset {
+		offset = p.lead.committed
+	}
+	if offset < 0 || offset > p.lead.committed {
+		return Deletion{}, kerr.OffsetOutOfRange
+	}
+	if err := p.log.AdvanceStart(offset); err != nil {
+		return Deletion{}, p.note(err)
+	}
+	p.wakeAll()
+	return Deletion{p, p.lead, offset}, nil
+}
+
+// Wait returns the low watermark, the least log start among the live replicas, once it has reached
+// the deletion's offset. No election can bring the records back from any of those.
+func (d Deletion) Wait(ctx context.Context, deadline time.Time) (lowWatermark record.Offset, err error) {
+	err = await(ctx, deadline, func() (<-chan struct{}, error) {
+		p := d.p
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.lead != d.lead {
+			return nil, kerr.NotLeaderForPartition
+		}
+		if lowWatermark = p.lead.lowWatermark(p.log.Bounds().Start, p.m.image.Load()); lowWatermark < d.start {
+			return p.lead.nextMove(), nil
+		}
+		return nil, nil
+	})
+	if err != nil {
+		return unknownOffset, err
+	}
+	return lowWatermark, nil
+}

@@ -1,0 +1,70 @@
+package replica
+
+import (
+	"sync"
+	"time"
+
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+// maxInSyncDebt bounds how far the traffic of in-sync replicas can hold back the others. It is the
+// span over which Kafka measures a replication quota.
+const maxInSyncDebt = 11 * time.Second
+
+// throttle paces one direction of a broker's replication, for the replicas that a topic lists as
+// throttled. As in Kafka, those in sync count against it but are never held back.
+type throttle struct {
+	mu   sync.Mutex
+	rate int64 // bytes per second
+	// paid is when the bytes spent so far will have been earned.
+	paid time.Time
+}
+
+// setRate forgives the debt if the rate changes, so that raising a throttle acts at once.
+func (t *throttle) setRate(rate int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if rate = max(rate, 1); rate != t.rate {
+		t.rate, t.paid = rate, time.Time{}
+	}
+}
+
+// allowance returns when more bytes may go, and how many should go at once to keep the pace even.
+func (t *throttle) allowance(most int) (from time.Time, bytes int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.paid, int(min(int64(most), t.rate/4))
+}
+
+func (t *throttle) spend(bytes int, inSync bool, now time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.rate == config.Unthrottled {
+		return
+	}
+	debt := max(t.paid.Sub(now), 0)
+	next := debt + time.Duration(float64(bytes)/float64(t.rate)*float64(time.Second))
+	if inSync {
+		next = min(next, max(debt, maxInSyncDebt))
+	}
+	t.paid = now.Add(next)
+}
+
+// pacing is how a throttle applies to one replica.
+type pacing int8
+
+const (
+	unpaced pacing = iota
+	counted        // listed, but in sync
+	held           // listed, and catching up
+)
+
+func pacingOf(listed, inSync bool) pacing {
+	switch {
+	case !listed:
+		return unpaced
+	case inSync:
+		return counted
+	}
+	return held
+}
