@@ -126,7 +126,7 @@ func testBadBatches(t *testing.T, c *rig.Cluster) {
 	const topic = "bad-batches"
 	ctx := rig.Context(t)
 	createTopic(t, c, raw.Topic{Name: topic, Partitions: 1, Factor: 1})
-	conn := dial(t, c.Addrs()[0]) // one for all: a bad batch does not cost the connection
+	conn := dial(t, c, c.Addrs()[0]) // one for all: a bad batch does not cost the connection
 	accept := func(records []byte, want int64) {
 		t.Helper()
 		offset, err := conn.Produce(ctx, raw.ProduceRequest(topic, -1, rig.Patience, records))

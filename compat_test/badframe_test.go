@@ -53,12 +53,12 @@ func testBadFrames(t *testing.T, c *rig.Cluster) {
 	createTopic(t, c, raw.Topic{Name: topic, Partitions: 1, Factor: 1})
 
 	// Two bystanders: one has a fetch parked all along, the other keeps asking.
-	parked, busy := dial(t, addr), dial(t, addr)
+	parked, busy := dial(t, c, addr), dial(t, c, addr)
 	fetch := raw.FetchRequest(topic, 0, rig.Patience)
 	check(t, parked.Send(ctx, fetch))
 
 	for name, frame := range badFrames(topic) {
-		conn := dial(t, addr)
+		conn := dial(t, c, addr)
 		check(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
 		_, err := conn.Write(frame)
 		check(t, err)

@@ -1,25 +1,28 @@
 package compat
 
 import (
-	"context"
-	"fmt"
-	"sync/atomic"
+	"os"
+	"slices"
 	"testing"
-	"time"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
 
-func TestKilledLeaderLosesAndRepeatsNothing(t *testing.T) {
-	t.Parallel()
-	for name, layout := range map[string]kserve.Layout{
+var (
+	twoInSync = map[string]string{"min.insync.replicas": "2"}
+
+	// ownProcesses are the layouts in which a broker can fail by itself.
+	ownProcesses = map[string]kserve.Layout{
 		"brokers that vote":       kserve.Combined,
 		"a controller of its own": kserve.OwnController,
-	} {
+	}
+)
+
+func TestKilledLeaderLosesAndRepeatsNothing(t *testing.T) {
+	t.Parallel()
+	for name, layout := range ownProcesses {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			testKilledLeader(t, kserve.Start(t, kserve.Options{Brokers: 3, Layout: layout}))
@@ -27,104 +30,116 @@ func TestKilledLeaderLosesAndRepeatsNothing(t *testing.T) {
 	}
 }
 
-// testKilledLeader kills the leader under an idempotent producer's load, and later restarts it.
+// testKilledLeader kills the leader under load, and later restarts it.
 func testKilledLeader(t *testing.T, c *rig.Cluster) {
-	const topic = "failover"
-	ctx := rig.Context(t)
-	createTopic(t, c, raw.Topic{Name: topic, Replicas: []int32{1, 2, 3}, Configs: map[string]string{"min.insync.replicas": "2"}})
-	load := startLoad(t, c, topic)
-
-	load.awaitProgress(t)
+	load := startLoad(t, c, raw.Topic{Replicas: []int32{1, 2, 3}, Configs: twoInSync})
 	c.Node(1).Kill()
 	load.awaitProgress(t)
-	survivor := dial(t, c.Addrs()[1])
-	awaitISR(t, survivor, topic, 2, 3)
+	awaitISR(t, dial(t, c, c.Addrs()[1]), loadTopic, 2, 3)
 
 	check(t, c.Node(1).Start())
-	load.awaitProgress(t)
-	sent := load.finish(t)
-	check(t, c.AwaitReady(ctx))
-	awaitISR(t, survivor, topic, 1, 2, 3)
+	load.verify(t)
+	assertLeaderChanges(t, c, 1)
+}
 
-	for i, r := range consume(t, c, topic, 0, sent) {
-		if r.Offset != int64(i) || string(r.Value) != loadValue(i) {
-			t.Fatalf("record %d has offset %d and value %q", i, r.Offset, r.Value)
-		}
-	}
-	stored, epochs := 0, map[int32]bool{}
-	for _, b := range storedBatches(t, c, topic, 0) {
-		stored += int(b.NumRecords)
+// assertLeaderChanges checks that partition 0 of the load was written under enough leaders.
+func assertLeaderChanges(t *testing.T, c *rig.Cluster, atLeast int) {
+	t.Helper()
+	epochs := map[int32]bool{}
+	for _, b := range storedBatches(t, c, loadTopic, 0) {
 		epochs[b.PartitionLeaderEpoch] = true
 	}
-	if stored != sent || len(epochs) < 2 {
-		t.Errorf("each replica holds %d records of %d leader epochs, want %d records of at least 2", stored, len(epochs), sent)
+	if len(epochs) <= atLeast {
+		t.Errorf("the records are of %d leader epochs, want more than %d", len(epochs), atLeast)
 	}
 }
 
-// loadWindow is the most records that a load has unacknowledged: several small batches.
-const loadWindow = 200
+// Victims are in turn the controller and the leader of partition 0, whatever else each may be.
+func TestFiftyKillsLoseAndRepeatNothing(t *testing.T) {
+	t.Parallel()
+	const rounds = 50
+	c := kserve.Start(t, kserve.Options{Brokers: 3, Layout: kserve.Combined})
+	load := startLoad(t, c, raw.Topic{Partitions: 3, Factor: 3, Configs: twoInSync})
 
-// A load produces numbered records without pause, and expects record i to get offset i.
-type load struct {
-	ctx   context.Context // ends, with the cause, when a record fails
-	acked atomic.Int64
-	stop  atomic.Bool
-	done  chan struct{}
-	sent  int // set before done closes
-}
-
-func loadValue(i int) string { return fmt.Sprintf("record %09d", i) }
-
-func startLoad(t *testing.T, c *rig.Cluster, topic string) *load {
-	client := newClient(t, c, kgo.DefaultProduceTopic(topic), kgo.ProducerLinger(0),
-		kgo.MaxBufferedRecords(loadWindow), kgo.ProducerBatchMaxBytes(1024),
-		kgo.MetadataMinAge(100*time.Millisecond), kgo.StopProducerOnDataLossDetected())
-	ctx, fail := context.WithCancelCause(rig.Context(t))
-	l := &load{ctx: ctx, done: make(chan struct{})}
-	go func() {
-		defer close(l.done)
-		for ; !l.stop.Load() && ctx.Err() == nil; l.sent++ {
-			i := l.sent
-			client.Produce(ctx, kgo.StringRecord(loadValue(i)), func(r *kgo.Record, err error) {
-				switch {
-				case err != nil:
-					fail(fmt.Errorf("record %d: %w", i, err))
-				case r.Offset != int64(i):
-					fail(fmt.Errorf("record %d was acknowledged at offset %d", i, r.Offset))
-				default:
-					l.acked.Add(1)
-				}
-			})
+	var controllers, leaders, both int
+	for round := range rounds {
+		controller := controllerOf(t, c)
+		leaderOf := leadersOf(t, c, loadTopic)
+		victim := controller
+		if round%2 == 1 {
+			victim = c.Node(leaderOf[0])
 		}
-	}()
-	t.Cleanup(func() {
-		fail(nil)
-		<-l.done
-	})
-	return l
-}
-
-// awaitProgress waits for more acknowledgements than can have been on their way already.
-func (l *load) awaitProgress(t *testing.T) {
-	t.Helper()
-	l.awaitAcked(t, l.acked.Load()+10*loadWindow)
-}
-
-// finish ends the load, waits until all of it is acknowledged, and returns the number of records.
-func (l *load) finish(t *testing.T) int {
-	t.Helper()
-	l.stop.Store(true)
-	<-l.done
-	l.awaitAcked(t, int64(l.sent))
-	return l.sent
-}
-
-func (l *load) awaitAcked(t *testing.T, want int64) {
-	t.Helper()
-	check(t, rig.Await(l.ctx, func() error {
-		if got := l.acked.Load(); got < want {
-			return fmt.Errorf("%d records are acknowledged, want %d", got, want)
+		leads := slices.Contains(leaderOf, victim.ID)
+		switch {
+		case leads && victim == controller:
+			both++
+		case leads:
+			leaders++
+		default:
+			controllers++
 		}
-		return nil
-	}))
+
+		victim.Kill()
+		load.awaitProgress(t)
+		check(t, victim.Start())
+		load.awaitInSync(t)
+	}
+	load.verify(t)
+
+	t.Logf("%d records; killed %d leaders, %d controllers, and %d that were both", load.sent, leaders, controllers, both)
+	// What the cluster recorded shows that the victims were what they were taken for.
+	if terms := timesLogged(t, c, "leads the metadata quorum"); terms <= rounds/2 {
+		t.Errorf("the quorum had %d leaders, want more than %d", terms, rounds/2)
+	}
+	assertLeaderChanges(t, c, rounds/2)
+}
+
+// leadersOf returns the leader of each partition.
+func leadersOf(t *testing.T, c *rig.Cluster, topic string) []int32 {
+	t.Helper()
+	resp, err := dial(t, c, c.Addrs()[0]).Metadata(rig.Context(t), topic)
+	check(t, err)
+	leaders := make([]int32, len(resp.Topics[0].Partitions))
+	for _, p := range resp.Topics[0].Partitions {
+		leaders[p.Partition] = p.Leader
+	}
+	return leaders
+}
+
+func TestLastReplicaServesWhileTheQuorumLives(t *testing.T) {
+	t.Parallel()
+	c := kserve.Start(t, kserve.Options{Brokers: 3, Layout: kserve.OwnController})
+	load := startLoad(t, c, raw.Topic{Partitions: 3, Factor: 3})
+
+	c.Node(1).Kill()
+	c.Node(2).Kill()
+	awaitISR(t, dial(t, c, c.Addrs()[2]), loadTopic, 3)
+	load.awaitProgress(t)
+	load.assertReadable(t)
+
+	check(t, c.Node(1).Start())
+	check(t, c.Node(2).Start())
+	load.verify(t)
+}
+
+func TestEachDiskIsWipedInTurn(t *testing.T) {
+	t.Parallel()
+	c := kserve.Start(t, kserve.Options{Brokers: 3, Layout: kserve.Combined})
+	load := startLoad(t, c, raw.Topic{Partitions: 3, Factor: 3, Configs: twoInSync})
+
+	for _, n := range c.Nodes {
+		n.Kill()
+		check(t, os.RemoveAll(n.Dir))
+		load.awaitProgress(t)
+		check(t, n.Start())
+		load.awaitInSync(t)
+	}
+	// No founding disk is left. The ISR shrinks only if the two others are a majority of the voters.
+	for _, n := range c.Nodes {
+		n.Kill()
+		load.awaitProgress(t)
+		check(t, n.Start())
+		load.awaitInSync(t)
+	}
+	load.verify(t)
 }

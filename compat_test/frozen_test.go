@@ -32,7 +32,7 @@ func TestFrozenFollower(t *testing.T) {
 	for topic, minISR := range map[string]string{needsTwo: "2", needsThree: "3"} {
 		createTopic(t, c, raw.Topic{Name: topic, Replicas: []int32{1, 2, 3}, Configs: map[string]string{"min.insync.replicas": minISR}})
 	}
-	leader := dial(t, c.Addrs()[0])
+	leader := dial(t, c, c.Addrs()[0])
 	produce := func(topic string, acks int16, timeout time.Duration, value string) (int64, error) {
 		return leader.Produce(ctx, raw.ProduceRequest(topic, acks, timeout, raw.Seal(raw.NewBatch(value))))
 	}

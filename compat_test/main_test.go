@@ -1,9 +1,12 @@
 package compat
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -33,9 +36,9 @@ func eventually(t *testing.T, condition func() error) {
 	check(t, rig.Await(rig.Context(t), condition))
 }
 
-func dial(t *testing.T, addr string) *raw.Conn {
+func dial(t *testing.T, c *rig.Cluster, addr string) *raw.Conn {
 	t.Helper()
-	conn, err := raw.Dial(rig.Context(t), addr)
+	conn, err := c.Dial(rig.Context(t), addr)
 	check(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return conn
@@ -43,7 +46,7 @@ func dial(t *testing.T, addr string) *raw.Conn {
 
 func newClient(t *testing.T, c *rig.Cluster, opts ...kgo.Opt) *kgo.Client {
 	t.Helper()
-	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(c.Addrs()...))...)
+	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(c.Addrs()...), kgo.Dialer(c.DialContext))...)
 	check(t, err)
 	t.Cleanup(client.Close)
 	return client
@@ -53,9 +56,9 @@ func newClient(t *testing.T, c *rig.Cluster, opts ...kgo.Opt) *kgo.Client {
 func createTopic(t *testing.T, c *rig.Cluster, topic raw.Topic) {
 	t.Helper()
 	ctx := rig.Context(t)
-	check(t, dial(t, c.Addrs()[0]).CreateTopic(ctx, topic))
+	check(t, dial(t, c, c.Addrs()[0]).CreateTopic(ctx, topic))
 	for _, addr := range c.Addrs() {
-		conn := dial(t, addr)
+		conn := dial(t, c, addr)
 		eventually(t, func() error {
 			_, err := conn.Partition(ctx, topic.Name)
 			return err
@@ -84,6 +87,24 @@ func awaitISR(t *testing.T, conn *raw.Conn, topic string, want ...int32) {
 	})
 }
 
+func controllerOf(t *testing.T, c *rig.Cluster) *rig.Node {
+	t.Helper()
+	n, err := c.Controller(rig.Context(t))
+	check(t, err)
+	return n
+}
+
+// timesLogged counts the text in the logs of all nodes.
+func timesLogged(t *testing.T, c *rig.Cluster, text string) (times int) {
+	t.Helper()
+	for _, n := range c.Nodes {
+		log, err := n.Log()
+		check(t, err)
+		times += strings.Count(log, text)
+	}
+	return times
+}
+
 // readReplicas returns the bytes of each replica of a partition that has segments.
 func readReplicas(t *testing.T, c *rig.Cluster, topic string, partition int32) []string {
 	t.Helper()
@@ -93,7 +114,9 @@ func readReplicas(t *testing.T, c *rig.Cluster, topic string, partition int32) [
 	for i, files := range replicas {
 		for _, file := range files {
 			data, err := os.ReadFile(file)
-			check(t, err)
+			if !errors.Is(err, fs.ErrNotExist) { // a running broker removed it
+				check(t, err)
+			}
 			contents[i] += string(data)
 		}
 	}
@@ -104,11 +127,17 @@ func readReplicas(t *testing.T, c *rig.Cluster, topic string, partition int32) [
 // decodes them.
 func storedBatches(t *testing.T, c *rig.Cluster, topic string, partition int32) []kmsg.RecordBatch {
 	t.Helper()
+	return agreedBatches(t, c, topic, partition, len(c.Addrs()))
+}
+
+// agreedBatches is storedBatches for a partition that is on that many of the disks.
+func agreedBatches(t *testing.T, c *rig.Cluster, topic string, partition int32, copies int) []kmsg.RecordBatch {
+	t.Helper()
 	var batches []kmsg.RecordBatch
 	eventually(t, func() (err error) {
 		replicas := readReplicas(t, c, topic, partition)
-		if len(replicas) != len(c.Addrs()) {
-			return fmt.Errorf("%s-%d is on %d of %d disks", topic, partition, len(replicas), len(c.Addrs()))
+		if len(replicas) != copies {
+			return fmt.Errorf("%s-%d is on %d disks, want %d", topic, partition, len(replicas), copies)
 		}
 		for _, replica := range replicas {
 			if replica != replicas[0] {

@@ -30,7 +30,7 @@ func TestThreeBrokersServeOnceTheReadyLineIsPrinted(t *testing.T) {
 	check(t, node.AwaitReadyLine(ctx))
 
 	for i, addr := range c.Addrs() {
-		conn := dial(t, addr)
+		conn := dial(t, c, addr)
 		topic := raw.Topic{Name: fmt.Sprint("led-by-", i+1), Replicas: []int32{1, 2, 3}}
 		topic.Replicas[0], topic.Replicas[i] = topic.Replicas[i], topic.Replicas[0]
 		check(t, conn.CreateTopic(ctx, topic))

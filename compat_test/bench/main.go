@@ -26,6 +26,7 @@ var scenarios = []scenario{
 	{name: "latency-1", brokers: 1, measure: latency},
 	{name: "throughput-3", brokers: 3, measure: throughput},
 	{name: "latency-3", brokers: 3, measure: latency},
+	{name: "failover", brokers: 3, measure: failover},
 }
 
 // options are the flags.

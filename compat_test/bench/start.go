@@ -30,7 +30,7 @@ func coldStart(ctx context.Context, t trial) ([]figure, error) {
 		return nil, err
 	}
 	if err := insist(ctx, node, began, func() (err error) {
-		conn, err = raw.Dial(ctx, node.Addrs[0])
+		conn, err = t.cluster.Dial(ctx, node.Addrs[0])
 		return err
 	}); err != nil {
 		return nil, err

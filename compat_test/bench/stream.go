@@ -69,10 +69,20 @@ func withStream(ctx context.Context, t trial, partitions int, opts []kgo.Opt, me
 	if err := s.checkReplicas(ctx, admin); err != nil {
 		return err
 	}
-	if _, err := admin.DeleteTopic(ctx, t.topic); err != nil {
+	return t.deleteTopic(ctx)
+}
+
+// deleteTopic waits until the files are gone: both brokers delete in the background, which must
+// not run into the next trial.
+func (t trial) deleteTopic(ctx context.Context) error {
+	client, err := t.newClient()
+	if err != nil {
 		return err
 	}
-	// Both brokers delete in the background, which must not run into the next trial.
+	defer client.Close()
+	if _, err := kadm.NewClient(client).DeleteTopic(ctx, t.topic); err != nil {
+		return err
+	}
 	return rig.Await(ctx, func() error {
 		left, err := filepath.Glob(filepath.Join(t.cluster.Dir, "*", t.topic+"-*"))
 		if len(left) > 0 {
@@ -84,8 +94,8 @@ func withStream(ctx context.Context, t trial, partitions int, opts []kgo.Opt, me
 
 func (s *stream) factor() int { return len(s.cluster.Addrs()) }
 
-func (s *stream) newClient(opts ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(opts, kgo.SeedBrokers(s.cluster.Addrs()...), kgo.DisableClientMetrics(),
+func (t trial) newClient(opts ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append(opts, kgo.SeedBrokers(t.cluster.Addrs()...), kgo.DisableClientMetrics(),
 		kgo.MetadataMinAge(10*time.Millisecond), kgo.RetryBackoffFn(func(int) time.Duration { return 10 * time.Millisecond }))...)
 }
 

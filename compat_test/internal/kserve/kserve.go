@@ -4,6 +4,7 @@ package kserve
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,6 +21,8 @@ const (
 	Combined
 	// OwnController gives each broker a process, and the only vote to a last node that is no broker.
 	OwnController
+	// OwnHosts is Combined with a network namespace for each process. It needs root on Linux.
+	OwnHosts
 )
 
 // Options describe a cluster.
@@ -53,51 +56,80 @@ func Prepare(o Options) (*rig.Cluster, error) {
 		return nil, errors.Join(err, c.Close())
 	}
 	for _, n := range c.Nodes {
-		n.Command = append([]string{path, "--data-dir", n.Dir, "--http", "off"}, n.Command...)
-		if len(n.Addrs) > 0 {
-			n.Command = append(n.Command, "--listen", n.Addrs[0])
-			n.ReadyLine = "kserve ready: " + strings.Join(n.Addrs, ",")
-		}
-		for _, setting := range o.Settings {
-			n.Command = append(n.Command, "--set", setting)
-		}
+		completeCommand(n, path, o.Settings)
 	}
 	return c, nil
 }
 
-// addNodes gives each node its addresses, and the flags that its layout calls for.
-func addNodes(c *rig.Cluster, o Options) error {
-	addrs, err := c.ReservePorts(o.Brokers)
+// AddBroker adds a broker with no vote to a Combined cluster, and does not start it.
+func AddBroker(c *rig.Cluster, settings ...string) (*rig.Node, error) {
+	addrs, err := c.ReservePorts(1)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	first, n := c.Node(1).Command, c.AddNode()
+	n.Addrs, n.Command = addrs, quorumFlags(n, first[slices.Index(first, "--voters")+1])
+	completeCommand(n, first[0], settings)
+	return n, nil
+}
+
+// completeCommand adds to the flags of a node's layout those that every node takes.
+func completeCommand(n *rig.Node, path string, settings []string) {
+	n.Command = append([]string{path, "--data-dir", n.Dir, "--http", "off"}, n.Command...)
+	if len(n.Addrs) > 0 {
+		n.Command = append(n.Command, "--listen", n.Addrs[0])
+		n.ReadyLine = "kserve ready: " + strings.Join(n.Addrs, ",")
+	}
+	for _, setting := range settings {
+		n.Command = append(n.Command, "--set", setting)
+	}
+}
+
+// addNodes gives each node its addresses, and the flags that its layout calls for.
+func addNodes(c *rig.Cluster, o Options) (err error) {
 	if o.Layout == OneProcess {
 		n := c.AddNode()
-		n.Addrs = addrs
 		if o.Brokers > 1 {
 			n.Command = []string{"--brokers", fmt.Sprint(o.Brokers)}
 		}
-		return nil
-	}
-
-	for _, addr := range addrs {
-		c.AddNode().Addrs = []string{addr}
-	}
-	voters := c.Nodes
-	if o.Layout == OwnController {
-		controller := c.AddNode()
-		controller.Command = []string{"--set", "process.roles=controller"}
-		voters = []*rig.Node{controller}
-	}
-	entries, err := c.ReservePorts(len(voters))
-	if err != nil {
+		n.Addrs, err = c.ReservePorts(o.Brokers)
 		return err
 	}
-	for i, n := range voters {
-		entries[i] = fmt.Sprintf("%d@%s", n.ID, entries[i])
+
+	for range o.Brokers {
+		c.AddNode()
+	}
+	brokers, voters := c.Nodes, c.Nodes
+	switch o.Layout {
+	case OwnController:
+		voters = []*rig.Node{c.AddNode()}
+		voters[0].Command = []string{"--set", "process.roles=controller"}
+	case OwnHosts:
+		if err := c.SpreadOverHosts(); err != nil {
+			return err
+		}
+	}
+	for _, n := range brokers {
+		addr, err := c.ReserveAddr(n)
+		if err != nil {
+			return err
+		}
+		n.Addrs = []string{addr}
+	}
+	var entries []string
+	for _, n := range voters {
+		addr, err := c.ReserveAddr(n)
+		if err != nil {
+			return err
+		}
+		entries = append(entries, fmt.Sprintf("%d@%s", n.ID, addr))
 	}
 	for _, n := range c.Nodes {
-		n.Command = append(n.Command, "--node-id", fmt.Sprint(n.ID), "--voters", strings.Join(entries, ","))
+		n.Command = append(n.Command, quorumFlags(n, strings.Join(entries, ","))...)
 	}
 	return nil
+}
+
+func quorumFlags(n *rig.Node, voters string) []string {
+	return []string{"--node-id", fmt.Sprint(n.ID), "--voters", voters}
 }

@@ -23,16 +23,6 @@ type Conn struct {
 	sent, answered int32 // correlation ids
 }
 
-// Dial connects to the broker at addr.
-func Dial(ctx context.Context, addr string) (*Conn, error) {
-	var d net.Dialer
-	conn, err := d.DialContext(ctx, "tcp", addr)
-	if err != nil {
-		return nil, err
-	}
-	return &Conn{Conn: conn}, nil
-}
-
 // Frame encodes req, at its version, with its size and header.
 func Frame(req kmsg.Request, correlationID int32) []byte {
 	return kmsg.NewRequestFormatter(kmsg.FormatterClientID("compat")).AppendRequest(nil, req, correlationID)

@@ -131,3 +131,29 @@ func (c *Conn) CreateTopic(ctx context.Context, topic Topic) error {
 	}
 	return err
 }
+
+// Controller returns the id of the node that leads the metadata quorum. Metadata does not tell:
+// it names any broker.
+func (c *Conn) Controller(ctx context.Context) (int32, error) {
+	req := kmsg.NewPtrDescribeQuorumRequest()
+	req.Version, req.Topics = 2, []kmsg.DescribeQuorumRequestTopic{{
+		Topic:      "__cluster_metadata",
+		Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{Partition: 0}},
+	}}
+	resp, err := c.Do(ctx, req)
+	if err != nil {
+		return 0, err
+	}
+	quorum := resp.(*kmsg.DescribeQuorumResponse)
+	if err := kerr.ErrorForCode(quorum.ErrorCode); err != nil {
+		return 0, err
+	}
+	if len(quorum.Topics) != 1 || len(quorum.Topics[0].Partitions) != 1 {
+		return 0, fmt.Errorf("described one quorum, but the response holds %+v", quorum.Topics)
+	}
+	p := quorum.Topics[0].Partitions[0]
+	if p.ErrorCode == 0 && p.LeaderID < 0 {
+		return 0, errors.New("the quorum has no leader")
+	}
+	return p.LeaderID, kerr.ErrorForCode(p.ErrorCode)
+}

@@ -1,6 +1,6 @@
-// Package rig runs brokers as real processes on loopback, and does to them what operators and
-// accidents do. It treats kserve and Apache Kafka alike, so that one test or benchmark drives both;
-// the packages kserve and kafka supply the command lines.
+// Package rig runs brokers as real processes, on loopback or in network namespaces, and does to
+// them what operators and accidents do. It treats kserve and Apache Kafka alike, so that one test
+// or benchmark drives both; the packages kserve and kafka supply the command lines.
 //
 // On Linux every child dies with this process, however that ends. Elsewhere Close ends them.
 package rig
@@ -9,21 +9,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
 )
 
-// A Cluster owns its nodes' processes, their ports and a temporary directory.
+// A Cluster owns its nodes' processes, a temporary directory, and their ports, disks and hosts.
 type Cluster struct {
 	Dir   string
 	Nodes []*Node
-	ports []io.Closer
+
+	hub      string         // the network namespace that clients dial from; empty on loopback
+	releases []func() error // for Close to call, last first
 }
 
 // NewCluster returns a cluster with no nodes yet. The caller closes it.
@@ -55,6 +58,23 @@ func (c *Cluster) Addrs() []string {
 	return addrs
 }
 
+// DialContext connects as a client of the cluster would.
+func (c *Cluster) DialContext(ctx context.Context, network, addr string) (net.Conn, error) {
+	if c.hub != "" {
+		return dialFrom(ctx, c.hub, network, addr)
+	}
+	return new(net.Dialer).DialContext(ctx, network, addr)
+}
+
+// Dial opens a bare connection to the broker at addr.
+func (c *Cluster) Dial(ctx context.Context, addr string) (*raw.Conn, error) {
+	conn, err := c.DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	return &raw.Conn{Conn: conn}, nil
+}
+
 // Start starts every node and waits until the cluster is whole.
 func (c *Cluster) Start(ctx context.Context) error {
 	for _, n := range c.Nodes {
@@ -83,7 +103,7 @@ func (c *Cluster) AwaitReady(ctx context.Context) error {
 			}
 		}
 		for _, addr := range c.Addrs() {
-			if err := listsBrokers(ctx, addr, len(c.Addrs())); err != nil {
+			if err := c.listsBrokers(ctx, addr); err != nil {
 				return err
 			}
 		}
@@ -91,11 +111,11 @@ func (c *Cluster) AwaitReady(ctx context.Context) error {
 	})
 }
 
-func listsBrokers(ctx context.Context, addr string, want int) error {
+func (c *Cluster) listsBrokers(ctx context.Context, addr string) error {
 	// A starting Kafka accepts connections long before it answers, and may exit instead.
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	conn, err := raw.Dial(ctx, addr)
+	conn, err := c.Dial(ctx, addr)
 	if err != nil {
 		return err
 	}
@@ -104,7 +124,7 @@ func listsBrokers(ctx context.Context, addr string, want int) error {
 	if err != nil {
 		return err
 	}
-	if len(resp.Brokers) != want {
+	if want := len(c.Addrs()); len(resp.Brokers) != want {
 		return fmt.Errorf("%s lists %d of %d brokers", addr, len(resp.Brokers), want)
 	}
 	return nil
@@ -153,15 +173,16 @@ func (c *Cluster) Logs() string {
 	return logs
 }
 
-// Close kills the nodes, frees their ports and removes their data.
+// Close kills the nodes, frees what they were given and removes their data.
 func (c *Cluster) Close() error {
 	for _, n := range c.Nodes {
 		n.Kill()
 	}
-	for _, port := range c.ports {
-		port.Close()
+	var err error
+	for _, release := range slices.Backward(c.releases) {
+		err = errors.Join(err, release())
 	}
-	return os.RemoveAll(c.Dir)
+	return errors.Join(err, os.RemoveAll(c.Dir))
 }
 
 // StartFor starts the cluster and closes it when the test ends, showing its logs after a failure.

@@ -24,6 +24,7 @@ type Node struct {
 	Command   []string
 	ReadyLine string // if not empty, all that it prints on stdout, once it can serve
 
+	host    *host    // nil on loopback
 	process *process // nil before Start and after Kill or Stop
 }
 
@@ -49,7 +50,11 @@ func (n *Node) Start() error {
 	}
 	defer func() { _ = stderr.Close() }()
 
-	cmd := exec.Command(n.Command[0], n.Command[1:]...)
+	line := n.Command
+	if n.host != nil {
+		line = inNamespace(n.host.namespace, line...)
+	}
+	cmd := exec.Command(line[0], line[1:]...)
 	cmd.Stdout, cmd.Stderr = stdout, stderr
 	for _, v := range os.Environ() {
 		if !strings.HasPrefix(v, "KAFKA_") { // kserve would take these as settings
@@ -74,10 +79,16 @@ func (n *Node) Stop(ctx context.Context) error {
 	if err := n.Exited(); err != nil {
 		return err
 	}
-	defer n.Kill()
 	if err := terminate(n.process.cmd.Process); err != nil {
 		return err
 	}
+	return n.AwaitExit(ctx)
+}
+
+// AwaitExit waits for a process that was told to stop, and kills it if ctx ends first. An exit
+// status other than 0 is an *exec.ExitError.
+func (n *Node) AwaitExit(ctx context.Context) error {
+	defer n.Kill()
 	select {
 	case <-n.process.done:
 		return n.process.err
@@ -128,11 +139,17 @@ func (n *Node) checkReadyLine() error {
 	return err
 }
 
-func (n *Node) logTail() string {
+// Log returns what the node has logged in all its runs.
+func (n *Node) Log() (string, error) {
 	log, err := os.ReadFile(n.Dir + ".stderr")
+	return string(log), err
+}
+
+func (n *Node) logTail() string {
+	log, err := n.Log()
 	if err != nil {
 		return err.Error() + "\n"
 	}
-	lines := strings.SplitAfter(string(log), "\n")
+	lines := strings.SplitAfter(log, "\n")
 	return strings.Join(lines[max(0, len(lines)-logTailLines):], "")
 }

@@ -31,7 +31,7 @@ func (c *Cluster) ReservePorts(n int) ([]string, error) {
 			if err != nil {
 				break
 			}
-			c.ports, addrs = append(c.ports, claim), append(addrs, addr)
+			c.releases, addrs = append(c.releases, claim.Close), append(addrs, addr)
 		}
 		if len(addrs) == n {
 			return addrs, nil
@@ -39,6 +39,19 @@ func (c *Cluster) ReservePorts(n int) ([]string, error) {
 	}
 	return nil, fmt.Errorf("found no %d free ports in %d-%d outside the kernel's ephemeral range %d-%d: "+
 		"narrow net.ipv4.ip_local_port_range", n, firstPort, endPort-1, low, high)
+}
+
+// ReserveAddr returns an address at which n can listen.
+func (c *Cluster) ReserveAddr(n *Node) (string, error) {
+	if h := n.host; h != nil {
+		h.ports++
+		return fmt.Sprint(h.ip, ":", firstPort+h.ports), nil
+	}
+	addrs, err := c.ReservePorts(1)
+	if err != nil {
+		return "", err
+	}
+	return addrs[0], nil
 }
 
 // claimPort binds the UDP port of the same number. That is a lock which holds across processes,

@@ -30,6 +30,9 @@ func (n *Node) Freeze() error {
 // Thaw resumes a frozen process.
 func (n *Node) Thaw() error { return n.signal(syscall.SIGCONT) }
 
+// Interrupt does what Ctrl-C does, and does not wait: see AwaitExit.
+func (n *Node) Interrupt() error { return n.signal(syscall.SIGINT) }
+
 func (n *Node) signal(s syscall.Signal) error {
 	if err := n.Exited(); err != nil {
 		return err

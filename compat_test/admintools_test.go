@@ -1,0 +1,89 @@
+//go:build ecosystem
+
+package compat
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kserve-broker/kserve/compat_test/internal/kafka"
+	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
+	"github.com/kserve-broker/kserve/compat_test/internal/raw"
+	"github.com/kserve-broker/kserve/compat_test/internal/rig"
+)
+
+// An operator adds broker 4 to a cluster under load, and moves broker 1's replica to it.
+func TestKafkaToolsMoveAReplicaToANewBroker(t *testing.T) {
+	c := kserve.Start(t, kserve.Options{Brokers: 3, Layout: kserve.Combined})
+	load := startLoad(t, c, raw.Topic{Replicas: []int32{1, 2, 3}, Configs: twoInSync})
+	// A throttle lets one fetch through before it acts, which must not be enough to catch up.
+	joiner, err := kserve.AddBroker(c, "replica.fetch.max.bytes=1024")
+	check(t, err)
+	check(t, joiner.Start())
+	load.awaitInSync(t)
+
+	expectTool(t, c, kafka.MetadataQuorum, "describe --status",
+		fmt.Sprintf(`LeaderId: %d `, controllerOf(t, c).ID),
+		`CurrentVoters: \[\{"id": 1,.*\{"id": 2,.*\{"id": 3,.* CurrentObservers: \[\{"id": 4,[^{]*$`)
+
+	plan := filepath.Join(t.TempDir(), "plan.json")
+	check(t, os.WriteFile(plan, []byte(`{"version":1,"partitions":[{"topic":"load","partition":0,"replicas":[4,2,3]}]}`), 0o600))
+	reassign := func(args string, patterns ...string) {
+		t.Helper()
+		expectTool(t, c, kafka.Reassign, "--reassignment-json-file "+plan+" "+args, patterns...)
+	}
+	const started = "Successfully started partition reassignment for load-0"
+
+	reassign("--execute --throttle 1024", `"replicas":\[1,2,3\]`, "throttle limit was set to 1024 B/s", started)
+	reassign("--verify", "load-0 is still in progress")
+	reassign("--cancel", "Successfully cancelled partition reassignment for: load-0", "Clearing topic-level throttles on topic load")
+	awaitReplicas(t, c, 1, 2, 3)
+
+	reassign("--execute --throttle 100000000", started)
+	awaitReplicas(t, c, 4, 2, 3)
+	reassign("--verify", "load-0 is completed", "Clearing broker-level throttles on brokers 1,2,3,4")
+
+	// A restart takes leadership from the preferred replica, if it had it, and the tool returns it.
+	check(t, joiner.Stop(rig.Context(t)))
+	check(t, joiner.Start())
+	load.awaitInSync(t)
+	expectTool(t, c, kafka.LeaderElection, "--election-type preferred --topic load --partition 0",
+		`Successfully completed leader election \(PREFERRED\) for partitions load-0`)
+	eventually(t, func() error {
+		if leader := leadersOf(t, c, loadTopic)[0]; leader != joiner.ID {
+			return fmt.Errorf("the leader is %d, want %d", leader, joiner.ID)
+		}
+		return nil
+	})
+	load.verify(t)
+}
+
+// expectTool looks for each pattern in what the tool prints, with each run of white space made
+// one blank.
+func expectTool(t *testing.T, c *rig.Cluster, tool kafka.Program, args string, patterns ...string) {
+	t.Helper()
+	out, err := tool.Run(rig.Context(t), "", append([]string{"--bootstrap-server", c.Addrs()[0]}, strings.Fields(args)...)...)
+	check(t, err)
+	for _, pattern := range patterns {
+		if !regexp.MustCompile(pattern).MatchString(strings.Join(strings.Fields(out), " ")) {
+			t.Fatalf("%s %s printed\n%s\nwant a match for\n%s", tool, args, out, pattern)
+		}
+	}
+}
+
+func awaitReplicas(t *testing.T, c *rig.Cluster, want ...int32) {
+	t.Helper()
+	ctx, conn := rig.Context(t), dial(t, c, c.Addrs()[0])
+	eventually(t, func() error {
+		p, err := conn.Partition(ctx, loadTopic)
+		if err == nil && !slices.Equal(p.Replicas, want) {
+			return fmt.Errorf("the replicas are %v, want %v", p.Replicas, want)
+		}
+		return err
+	})
+}

@@ -1,0 +1,164 @@
+//go:build unix
+
+package compat
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
+	"github.com/kserve-broker/kserve/compat_test/internal/raw"
+	"github.com/kserve-broker/kserve/compat_test/internal/rig"
+)
+
+// What the controller logs of a broker that went away without a word.
+const (
+	fencedNote  = "is fenced"
+	uncleanNote = "after an unclean stop"
+)
+
+var allLayouts = map[string]kserve.Layout{
+	"one process":             kserve.OneProcess,
+	"brokers that vote":       kserve.Combined,
+	"a controller of its own": kserve.OwnController,
+}
+
+func assertNeverLogged(t *testing.T, c *rig.Cluster, text string) {
+	t.Helper()
+	if times := timesLogged(t, c, text); times > 0 {
+		t.Errorf("the nodes logged %q %d times", text, times)
+	}
+}
+
+func TestRollingRestartShowsTheProducerNoError(t *testing.T) {
+	t.Parallel()
+	for name, layout := range ownProcesses {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := kserve.Start(t, kserve.Options{Brokers: 3, Layout: layout})
+			load := startLoad(t, c, raw.Topic{Partitions: 3, Factor: 3, Configs: twoInSync})
+			for _, n := range c.Nodes {
+				check(t, n.Stop(rig.Context(t)))
+				load.awaitProgress(t)
+				check(t, n.Start())
+				load.awaitInSync(t)
+			}
+			load.verify(t)
+			assertNeverLogged(t, c, fencedNote)
+			assertNeverLogged(t, c, uncleanNote)
+		})
+	}
+}
+
+// The limit is a promise of the product, so this test measures time. It is not parallel, and
+// .ci/run gives it the machine to itself.
+func TestInterruptEndsAWholeClusterInTime(t *testing.T) {
+	const limit = 2 * time.Second
+	for name, layout := range allLayouts {
+		t.Run(name, func(t *testing.T) {
+			c := kserve.Start(t, kserve.Options{Brokers: 3, Layout: layout})
+			load := startLoad(t, c, raw.Topic{Partitions: 3, Factor: 3, Configs: twoInSync})
+			ctx := rig.Context(t)
+
+			began := time.Now()
+			for _, n := range c.Nodes {
+				check(t, n.Interrupt())
+			}
+			for _, n := range c.Nodes {
+				check(t, n.AwaitExit(ctx))
+			}
+			elapsed := time.Since(began)
+			if t.Log("stopped in", elapsed); elapsed > limit {
+				t.Errorf("the cluster took %v to stop, want at most %v", elapsed, limit)
+			}
+
+			check(t, c.Start(ctx))
+			load.verify(t)
+			assertNeverLogged(t, c, uncleanNote)
+		})
+	}
+}
+
+// As after a power failure that only the leader's page cache did not survive.
+func TestAcknowledgedRecordsOutliveTheLeadersTail(t *testing.T) {
+	t.Parallel()
+	for name, layout := range allLayouts {
+		for minimum, configs := range map[string]map[string]string{"default minimum": nil, "two in sync": twoInSync} {
+			t.Run(name+", "+minimum, func(t *testing.T) {
+				t.Parallel()
+				c := kserve.Start(t, kserve.Options{Brokers: 3, Layout: layout})
+				load := startLoad(t, c, raw.Topic{Replicas: []int32{1, 2, 3}, Configs: configs})
+
+				// Frozen first, so that no node sees another die and shrinks the ISR.
+				for _, n := range c.Nodes {
+					check(t, n.Freeze())
+				}
+				for _, n := range c.Nodes {
+					n.Kill()
+				}
+				replicas, err := c.Segments(loadTopic, 0)
+				check(t, err)
+				segment := replicas[0][0]
+				info, err := os.Stat(segment)
+				check(t, err)
+				check(t, os.Truncate(segment, info.Size()/3)) // far more than the load's window
+
+				restartLeaderFirst(t, c, layout)
+				load.verify(t)
+			})
+		}
+	}
+}
+
+// restartLeaderFirst lets broker 1 register before broker 2 runs, which tempts the controller to
+// trust it. Where the layout allows, it is the only replica at first.
+func restartLeaderFirst(t *testing.T, c *rig.Cluster, layout kserve.Layout) {
+	t.Helper()
+	early := []*rig.Node{c.Node(1)}
+	if layout != kserve.OneProcess {
+		early = append(early, c.Nodes[len(c.Nodes)-1]) // which completes the quorum
+	}
+	for _, n := range early {
+		check(t, n.Start())
+	}
+	check(t, c.Node(1).AwaitReadyLine(rig.Context(t)))
+	for _, n := range c.Nodes {
+		if !slices.Contains(early, n) {
+			check(t, n.Start())
+		}
+	}
+}
+
+// As when a laptop sleeps. The controller wakes first, to sessions that all look expired.
+func TestWakingControllerFencesNobody(t *testing.T) {
+	t.Parallel()
+	const session = 4 * time.Second
+	for name, layout := range ownProcesses {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := kserve.Start(t, kserve.Options{Brokers: 3, Layout: layout, Settings: []string{
+				fmt.Sprint("broker.session.timeout.ms=", session.Milliseconds()), "broker.heartbeat.interval.ms=200",
+			}})
+			load := startLoad(t, c, raw.Topic{Partitions: 3, Factor: 3})
+			controller := controllerOf(t, c)
+			others := slices.DeleteFunc(slices.Clone(c.Nodes), func(n *rig.Node) bool { return n == controller })
+
+			for _, n := range append(others, controller) {
+				check(t, n.Freeze())
+			}
+			time.Sleep(session + session/10)
+			check(t, controller.Thaw())
+			time.Sleep(session / 20)
+			for _, n := range others {
+				check(t, n.Thaw())
+			}
+
+			createTopic(t, c, raw.Topic{Name: "decided-after-waking", Partitions: 1, Factor: 3})
+			load.verify(t)
+			assertNeverLogged(t, c, fencedNote)
+		})
+	}
+}
