@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -24,7 +25,7 @@ func (b *Broker) deleteRecords(ctx context.Context, c *protocol.Call, req *kmsg.
 	var started []pending
 	image, deadline := b.Member.Image(), time.Now().Add(millis(req.TimeoutMillis))
 	resp := kmsg.NewPtrDeleteRecordsResponse()
-	for _, t := range req.Topics {
+	for _, t := range lastMentions(req.Topics) {
 		topic, answers := image.TopicNamed(t.Topic), make([]kmsg.DeleteRecordsResponseTopicPartition, len(t.Partitions))
 		for i, p := range t.Partitions {
 			deletion, err := b.startDeletion(topic, p)
@@ -33,9 +34,7 @@ func (b *Broker) deleteRecords(ctx context.Context, c *protocol.Call, req *kmsg.
 				started = append(started, pending{deletion, &answers[i]})
 			}
 		}
-		if len(answers) > 0 {
-			resp.Topics = append(resp.Topics, kmsg.DeleteRecordsResponseTopic{Topic: t.Topic, Partitions: answers})
-		}
+		resp.Topics = append(resp.Topics, kmsg.DeleteRecordsResponseTopic{Topic: t.Topic, Partitions: answers})
 	}
 
 	c.Release()
@@ -55,4 +54,25 @@ func (b *Broker) startDeletion(t *metadata.Topic, asked kmsg.DeleteRecordsReques
 		return replica.Deletion{}, err
 	}
 	return p.DeleteRecords(record.Offset(asked.Offset))
+}
+
+// lastMentions keeps only the last offset given for each partition, as Kafka does.
+func lastMentions(topics []kmsg.DeleteRecordsRequestTopic) (kept []kmsg.DeleteRecordsRequestTopic) {
+	left := map[namedPartition]int{}
+	for _, t := range topics {
+		for _, p := range t.Partitions {
+			left[namedPartition{t.Topic, p.Partition}]++
+		}
+	}
+	for _, t := range topics {
+		t.Partitions = slices.DeleteFunc(t.Partitions, func(p kmsg.DeleteRecordsRequestTopicPartition) bool {
+			key := namedPartition{t.Topic, p.Partition}
+			left[key]--
+			return left[key] > 0
+		})
+		if len(t.Partitions) > 0 {
+			kept = append(kept, t)
+		}
+	}
+	return kept
 }

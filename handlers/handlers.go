@@ -81,6 +81,12 @@ func (b *Broker) forward(ctx context.Context, c *protocol.Call, req kmsg.Request
 
 func millis(n int32) time.Duration { return time.Duration(n) * time.Millisecond }
 
+// namedPartition is a partition as a request names it.
+type namedPartition struct {
+	topic string
+	index int32
+}
+
 // replica returns this broker's replica of a partition of a topic, which is nil if unknown.
 func (b *Broker) replica(t *metadata.Topic, index int32) (*replica.Partition, error) {
 	if t == nil {

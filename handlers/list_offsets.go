@@ -24,14 +24,10 @@ const consumerReplicaID, debuggingReplicaID = -1, -2
 //	7: the greatest time
 //	8, 9, 11: the earliest local, the latest tiered and the earliest not yet uploaded offset
 func (b *Broker) listOffsets(_ context.Context, _ *protocol.Call, req *kmsg.ListOffsetsRequest) protocol.Reply {
-	type key struct {
-		topic string
-		index int32
-	}
-	times := map[key]int{}
+	times := map[namedPartition]int{}
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {
-			times[key{t.Topic, p.Partition}]++
+			times[namedPartition{t.Topic, p.Partition}]++
 		}
 	}
 
@@ -42,7 +38,7 @@ func (b *Broker) listOffsets(_ context.Context, _ *protocol.Call, req *kmsg.List
 		for _, p := range t.Partitions {
 			out := kmsg.NewListOffsetsResponseTopicPartition()
 			out.Partition = p.Partition
-			switch k := (key{t.Topic, p.Partition}); times[k] {
+			switch k := (namedPartition{t.Topic, p.Partition}); times[k] {
 			case 0:
 				continue
 			case 1:

@@ -81,6 +81,9 @@ func checkAlterations(alterations []config.Alteration) error {
 }
 
 func (d *decision) alterTopic(name string, alterations []config.Alteration) error {
+	if name == "" {
+		return errcode.New(kerr.InvalidRequest, "Give a topic's name. The defaults for all topics are the cluster's broker settings.")
+	}
 	if err := metadata.CheckTopicName(name); err != nil {
 		return err
 	}
@@ -106,7 +109,7 @@ func (d *decision) alterBrokers(id metadata.NodeID, alterations []config.Alterat
 		alter, who = config.AlterCluster, "the cluster"
 	}
 	switch next, err := alter(d.Overrides(id), alterations); {
-	case errors.Is(err, config.ErrStatic):
+	case errors.As(err, new(config.UnusableError)):
 		return errcode.New(kerr.InvalidRequest, "%v", err)
 	case err != nil:
 		return errcode.New(kerr.InvalidConfig, "%v", err)

@@ -42,6 +42,23 @@ func TestStoredRecordsKeepTheirMeaning(t *testing.T) {
 	}
 }
 
+func TestMovesAndRemovedBrokersAreStored(t *testing.T) {
+	s, restored := NewStore(), NewStore()
+	old := apply(t, s, sample()...)
+	moving := &Partition{ID: PartitionID{topicA, 0}, Replicas: []NodeID{2, 3, 1}, Adding: []NodeID{2, 3}, Removing: []NodeID{1}}
+	apply(t, s, moving, &BrokerRemoved{1})
+	if err := restored.Restore(2, s.Snapshot()); err != nil {
+		t.Fatal(err)
+	}
+	image := restored.Image()
+	if got := image.Partition(moving.ID); !reflect.DeepEqual(got, moving) || image.MinISR(got) != 1 {
+		t.Errorf("restored %+v with a minimum ISR of %d", got, image.MinISR(got))
+	}
+	if image.Broker(1) != nil || old.Broker(1) == nil {
+		t.Errorf("broker 1 was %+v and is %+v", old.Broker(1), image.Broker(1))
+	}
+}
+
 func TestSnapshotRebuildsTheImage(t *testing.T) {
 	s, restored := NewStore(), NewStore()
 	apply(t, s, sample()...)
@@ -112,9 +129,10 @@ func TestNamesCollideOnDotAndUnderscore(t *testing.T) {
 
 func TestBadEntryChangesNothing(t *testing.T) {
 	for want, entry := range map[string][]byte{
-		"newer kserve": {2, 126, 0},
-		"malformed":    {2, 2, 100},
-		"no place":     Encode([]Record{&TopicSet{ID: topicB}, &Partition{ID: PartitionID{topicB, 1}}}),
+		"newer kserve":   {2, 126, 0},
+		"malformed":      {2, 2, 100},
+		"unknown broker": Encode([]Record{&BrokerRemoved{1}}),
+		"no place":       Encode([]Record{&TopicSet{ID: topicB}, &Partition{ID: PartitionID{topicB, 1}}}),
 	} {
 		s := NewStore()
 		if err := s.Apply(1, entry); err == nil || !strings.Contains(err.Error(), want) || s.Image().Topic(topicB) != nil {

@@ -27,8 +27,9 @@ func AlterTopic(old Overrides, alterations []Alteration) (Overrides, error) {
 	return next, ValidateTopic(next)
 }
 
-// ErrStatic reports an attempt to alter a setting that a broker reads only when it starts.
-var ErrStatic = errors.New("cannot change while the broker runs: set it where the broker is started, and restart it")
+// UnusableError reports a value that a running broker cannot take: it is invalid, or its setting is
+// read only at the start. Kafka answers these with another code than other refusals.
+type UnusableError struct{ error }
 
 // AlterCluster is [AlterTopic] for the defaults of all brokers. As in Kafka, a name that is not
 // known is stored, for the sake of tools that set what a plugin or another release would read.
@@ -44,10 +45,10 @@ func AlterCluster(old Overrides, alterations []Alteration) (Overrides, error) {
 			continue
 		}
 		if !s.dynamic {
-			return nil, fmt.Errorf("%s %w", a.Name, ErrStatic)
+			return nil, UnusableError{fmt.Errorf("%s cannot change while the broker runs: set it where the broker is started, and restart it", a.Name)}
 		}
 		if _, err := s.parse(value); err != nil {
-			return nil, fmt.Errorf("%s=%s %w", a.Name, quote(value), err)
+			return nil, UnusableError{fmt.Errorf("%s=%s %w", a.Name, quote(value), err)}
 		}
 	}
 	return next, nil
@@ -55,10 +56,11 @@ func AlterCluster(old Overrides, alterations []Alteration) (Overrides, error) {
 
 // AlterBroker is [AlterCluster] for one broker's own overrides.
 func AlterBroker(old Overrides, alterations []Alteration) (Overrides, error) {
-	if slices.ContainsFunc(alterations, func(a Alteration) bool { return a.Name == minInsyncReplicas }) {
+	next, err := AlterCluster(old, alterations)
+	if err == nil && slices.ContainsFunc(alterations, func(a Alteration) bool { return a.Name == minInsyncReplicas }) {
 		return nil, errors.New(minInsyncReplicas + " must be the same on every broker: set it for a topic, or as the cluster's default")
 	}
-	return AlterCluster(old, alterations)
+	return next, err
 }
 
 func alter(old Overrides, alterations []Alteration, row func(name string) *setting) (Overrides, error) {
