@@ -39,6 +39,10 @@ func TestDefaults(t *testing.T) {
 		ReplicaFetchMinBytes: 1, ReplicaFetchMaxBytes: 1 << 20, ReplicaFetchResponseMaxBytes: 10 << 20,
 		FetchMaxBytes: 55 << 20, ControlledShutdown: true, AutoLeaderRebalance: true, LeaderImbalanceInterval: 5 * time.Minute,
 		FetchSessionSlots: 1000, MaxRequestBytes: 100 << 20, RequestBudgetBytes: 128 << 20,
+		Cleanup: Cleanup{
+			RetentionCheckInterval: 5 * time.Minute, CleanerEnabled: true, CleanerBackoff: 15 * time.Second, DedupeBufferBytes: 128 << 20,
+			ProducerExpiration: 24 * time.Hour, ProducerCheckInterval: 10 * time.Minute,
+		},
 		static: map[string]string{},
 	}
 	if err != nil || warnings != nil || !reflect.DeepEqual(got, want) {

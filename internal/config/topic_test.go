@@ -18,7 +18,8 @@ func TestDefaultTopic(t *testing.T) {
 	want := Topic{
 		Delete: true, MaxMessageBytes: 1048588, MaxDecompressedBytes: 2147483639, SegmentBytes: 1 << 30, IndexIntervalBytes: 4096,
 		FlushMessages: math.MaxInt64, FlushMs: math.MaxInt64, TimestampBeforeMaxMs: math.MaxInt64, TimestampAfterMaxMs: 3600000,
-		MinInsyncReplicas: 1,
+		MinInsyncReplicas: 1, SegmentMs: 604800000, RetentionMs: 604800000, RetentionBytes: -1, DeleteRetentionMs: 86400000,
+		MaxCompactionLagMs: math.MaxInt64, MinCleanableDirtyRatio: 0.5, CompressionType: "producer", GzipLevel: -1, LZ4Level: 9, ZstdLevel: 3,
 	}
 	if got := *DefaultTopic(); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
@@ -28,10 +29,15 @@ func TestDefaultTopic(t *testing.T) {
 func TestTopicOverrides(t *testing.T) {
 	got := *mustLoad(t, "").Topic(Dynamic{}, overrides(`cleanup.policy=compact max.message.bytes=1 max.decompressed.message.bytes=2
 		segment.bytes=2000000 internal.segment.bytes=3 index.interval.bytes=4 flush.messages=5 flush.ms=6 message.timestamp.type=LogAppendTime
-		message.timestamp.before.max.ms=7 message.timestamp.after.max.ms=8 min.insync.replicas=9 unclean.leader.election.enable=True`))
+		message.timestamp.before.max.ms=7 message.timestamp.after.max.ms=8 min.insync.replicas=9 unclean.leader.election.enable=True
+		segment.ms=10 segment.jitter.ms=11 retention.ms=12 retention.bytes=13 delete.retention.ms=14 min.compaction.lag.ms=15
+		max.compaction.lag.ms=16 min.cleanable.dirty.ratio=0.25 compression.type=lz4
+		compression.gzip.level=1 compression.lz4.level=2 compression.zstd.level=-3`))
 	want := Topic{
 		Compact: true, MaxMessageBytes: 1, MaxDecompressedBytes: 2, SegmentBytes: 3, IndexIntervalBytes: 4, FlushMessages: 5, FlushMs: 6,
 		LogAppendTime: true, TimestampBeforeMaxMs: 7, TimestampAfterMaxMs: 8, MinInsyncReplicas: 9, UncleanLeaderElection: true,
+		SegmentMs: 10, SegmentJitterMs: 11, RetentionMs: 12, RetentionBytes: 13, DeleteRetentionMs: 14, MinCompactionLagMs: 15,
+		MaxCompactionLagMs: 16, MinCleanableDirtyRatio: 0.25, CompressionType: "lz4", GzipLevel: 1, LZ4Level: 2, ZstdLevel: -3,
 	}
 	if got != want {
 		t.Errorf("got %+v, want %+v", got, want)
