@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -43,7 +44,8 @@ func (l *Log) Append(b record.Batch, epoch record.Epoch) (Appended, error) {
 		return Appended{}, errcode.New(kerr.NotLeaderForPartition,
 			"%s cannot take a batch of leader epoch %d after one of epoch %d", l.id, epoch, l.epochs.last())
 	}
-	original, err := l.producers.check(b)
+	now := time.Now().UnixMilli()
+	original, err := l.producers.check(b, l.store.producerCutoff(now))
 	if err != nil {
 		return Appended{}, err
 	}
@@ -52,7 +54,7 @@ func (l *Log) Append(b record.Batch, epoch record.Epoch) (Appended, error) {
 	}
 	b.SetBaseOffset(l.end())
 	b.SetLeaderEpoch(epoch)
-	if err := l.write(b); err != nil {
+	if err := l.write(b, now); err != nil {
 		return Appended{}, err
 	}
 	return Appended{First: b.BaseOffset(), Next: b.NextOffset(), Timestamp: b.MaxTimestamp()}, nil
@@ -61,12 +63,24 @@ func (l *Log) Append(b record.Batch, epoch record.Epoch) (Appended, error) {
 // AppendCopied adds a leader's batches as they are, ignoring a cut-off last one. If a checksum is
 // wrong, or offsets or epochs go back, it stores nothing. It stops before the first batch newer than
 // epoch and returns [ErrNewerEpoch]. After a disk error, those that went into an earlier segment stay.
+//
+// An empty log also takes a first batch that straddles its start, as a leader's start may lie inside one.
 func (l *Log) AppendCopied(batches []byte, epoch record.Epoch) error {
-	size, leaps, verdict := checkCopied(batches, l.Bounds().End, l.LastEpoch(), epoch)
+	bounds := l.Bounds()
+	end, last := bounds.End, l.LastEpoch()
+	if b, _, err := record.Split(batches); err == nil && bounds.Start == end && 0 <= b.BaseOffset() && b.BaseOffset() < end && end < b.NextOffset() {
+		end, last = b.BaseOffset(), record.NoEpoch
+	}
+	size, leaps, verdict := checkCopied(batches, end, last, epoch)
+	if size > 0 && end < bounds.End {
+		if err := l.reset(bounds.Start, end); err != nil {
+			return err
+		}
+	}
 	l.mu.Lock()
 	err := l.err
-	if err == nil {
-		err = l.write(batches[:size])
+	if err == nil && size > 0 {
+		err = l.write(batches[:size], time.Now().UnixMilli())
 	}
 	l.mu.Unlock()
 	if err == nil && leaps {
@@ -120,17 +134,20 @@ func checkOffsets(b record.Batch, end record.Offset) error {
 }
 
 // write stores whole, checked batches with one system call for each segment that they reach.
-func (l *Log) write(batches []byte) error {
+func (l *Log) write(batches []byte, now int64) error {
 	for len(batches) > 0 {
-		size := record.Batch(batches).Size()
-		if err := l.makeRoom(size); err != nil {
+		b := record.Batch(batches)
+		if err := l.makeRoom(b, now); err != nil {
 			return &diskError{l.id, "starting a segment", err}
 		}
-		room := l.cfg.SegmentBytes - l.active().end.pos
-		for size < len(batches) && int64(size+record.Batch(batches[size:]).Size()) <= room {
-			size += record.Batch(batches[size:]).Size()
+		used, first, size := l.active().end.pos, l.active().times.first, b.Size()
+		if used == 0 {
+			first = timeOf(b, now)
 		}
-		if err := l.writeToActive(batches[:size]); err != nil {
+		for size < len(b) && l.joins(used+int64(size), first, b[size:], now) {
+			size += b[size:].Size()
+		}
+		if err := l.writeToActive(batches[:size], now); err != nil {
 			return err
 		}
 		batches = batches[size:]
@@ -138,7 +155,12 @@ func (l *Log) write(batches []byte) error {
 	return nil
 }
 
-func (l *Log) writeToActive(batches []byte) error {
+// joins reports whether a batch belongs in the active segment, given its size and its first time.
+func (l *Log) joins(used, first int64, b record.Batch, now int64) bool {
+	return used == 0 || used+int64(b.Size()) <= l.cfg.SegmentBytes && !l.outlives(first, b, now)
+}
+
+func (l *Log) writeToActive(batches []byte, now int64) error {
 	seg := l.active()
 	if err := l.store.files.acquire(seg.file); err != nil {
 		return &diskError{l.id, "appending", err}
@@ -154,29 +176,30 @@ func (l *Log) writeToActive(batches []byte) error {
 		l.recent = append(l.recent, seg.end)
 	}
 	for b := record.Batch(batches); len(b) > 0; b = b[b.Size():] {
-		l.note(seg, b)
+		l.note(seg, b, now)
 		if len(l.recent) == maxRecent {
 			l.recent = slices.Delete(l.recent, 0, maxRecent/2)
 		}
 		l.recent = append(l.recent, seg.end)
 	}
 	l.applyFlushPolicy()
+	l.enlist(false)
 	return nil
 }
 
 // note derives all state from one more batch. Appending, copying and recovering all come here.
-func (l *Log) note(seg *segment, b record.Batch) {
-	seg.extend(b, l.cfg.IndexIntervalBytes)
+func (l *Log) note(seg *segment, b record.Batch, now int64) {
+	l.producers.note(b, seg.end.offset, now)
 	l.epochs.note(epochStart{b.LeaderEpoch(), b.BaseOffset()})
-	l.producers.note(b)
+	seg.extend(b, l.cfg.IndexIntervalBytes, now)
 }
 
-// makeRoom makes sure of an active segment that is empty or has room for size bytes.
-func (l *Log) makeRoom(size int) error {
+// makeRoom makes sure of an active segment that the batch may join.
+func (l *Log) makeRoom(b record.Batch, now int64) error {
 	if len(l.segments) == 0 {
 		return l.create(0)
 	}
-	if used := l.active().end.pos; used > 0 && used+int64(size) > l.cfg.SegmentBytes {
+	if seg := l.active(); !l.joins(seg.end.pos, seg.times.first, b, now) {
 		return l.roll()
 	}
 	return nil
@@ -194,8 +217,8 @@ func (l *Log) create(start record.Offset) error {
 }
 
 func (l *Log) startEmptyAt(start record.Offset) {
-	l.floor = start
-	l.highWatermark, l.flushed, l.synced = start, start, syncedPoint{base: start, offset: start}
+	base := l.active().base
+	l.floor, l.highWatermark, l.flushed, l.synced = start, start, start, syncedPoint{base: base, offset: base}
 }
 
 // roll starts a new segment, and leaves syncing and summarizing the old one to the background.
@@ -210,5 +233,6 @@ func (l *Log) roll() error {
 	l.keepProducers(l.active())
 	l.segments, l.recent, l.newSegment = append(l.segments, next), l.recent[:0], true
 	l.store.chores.syncAfter(l, 0)
+	l.enlist(false)
 	return nil
 }

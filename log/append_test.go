@@ -69,13 +69,13 @@ func TestSequencesWrap(t *testing.T) {
 }
 
 func TestTheLongestSilentProducersAreForgotten(t *testing.T) {
-	ps := producers{}
+	ps := producers{byID: map[int64]*producer{}}
 	for id := range int64(maxProducers) {
-		ps[id] = &producer{id: id, next: record.Offset(id)}
+		ps.byID[id] = &producer{id: id, next: record.Offset(id)}
 	}
-	ps.note(placed(sequenced(maxProducers, 0, 0, 1), maxProducers, 0))
-	equal(t, "producers", len(ps), maxProducers/2+1)
-	equal(t, "kept around the middle", [2]bool{ps[maxProducers/2-1] != nil, ps[maxProducers/2] != nil}, [2]bool{false, true})
+	ps.note(placed(sequenced(maxProducers, 0, 0, 1), maxProducers, 0), 0, 0)
+	equal(t, "producers", len(ps.byID), maxProducers/2+1)
+	equal(t, "kept around the middle", [2]bool{ps.byID[maxProducers/2-1] != nil, ps.byID[maxProducers/2] != nil}, [2]bool{false, true})
 }
 
 func TestAppendRefusesAnOlderLeaderEpoch(t *testing.T) {

@@ -1,6 +1,7 @@
 package log
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"log/slog"
@@ -29,6 +30,7 @@ type progress struct {
 	suspect       bool // the log went offline: bytes past the synced point may be in no more than the page cache
 	cutting       bool // a truncation began, and may not be durable
 	deleted       bool // in the file only: cancels earlier entries
+	cleaned       record.Offset
 }
 
 func (p *progress) Fields(c *wire.Codec) {
@@ -41,6 +43,7 @@ func (p *progress) Fields(c *wire.Codec) {
 	c.Bool(&p.suspect)
 	c.Bool(&p.cutting)
 	c.Bool(&p.deleted)
+	wire.Int(c, &p.cleaned)
 }
 
 // vouches reports whether any batch is known to have been synced.
@@ -58,7 +61,7 @@ type checkpoint struct {
 	path string
 
 	saveMu      sync.Mutex
-	size, limit int64 // of the file. While size >= limit, a save rewrites it
+	size, limit int64 // of the file's frames. While size >= limit, a save rewrites it
 
 	mu      sync.Mutex
 	entries map[key]progress
@@ -75,7 +78,9 @@ func loadCheckpoint(disk vfs.FS, path string, logger *slog.Logger) (*checkpoint,
 		var frame changes
 		position := len(data) - len(rest)
 		if rest, err = decodeFrame(rest, &frame); err != nil {
-			logger.Warn("ignoring the rest of the checkpoint", "file", path, "position", position, "error", err)
+			if len(bytes.TrimLeft(data[position:], "\x00")) > 0 { // more than the reserve
+				logger.Warn("ignoring the rest of the checkpoint", "file", path, "position", position, "error", err)
+			}
 			break
 		}
 		for _, p := range frame {
@@ -174,7 +179,11 @@ func (c *checkpoint) append(frame changes) error {
 		return err
 	}
 	defer f.Close()
-	n, err := f.WriteAt(frame.encode(), c.size)
+	data := frame.encode()
+	if err := f.Allocate(c.size + int64(len(data)) + checkpointReserve); err != nil {
+		return err
+	}
+	n, err := f.WriteAt(data, c.size)
 	if err != nil {
 		return err
 	}
@@ -186,5 +195,5 @@ func (c *checkpoint) rewrite() error {
 	data := changes(c.all()).encode()
 	c.size = int64(len(data))
 	c.limit = 2*c.size + checkpointSlack
-	return vfs.WriteAtomic(c.fs, c.path, data)
+	return vfs.WriteAtomic(c.fs, c.path, append(data, make([]byte, checkpointReserve)...))
 }

@@ -57,7 +57,7 @@ func (s *Store) list() error {
 }
 
 // makeDirectory builds a log's directory aside and then renames it, so that a directory always has
-// its identity and its first segment.
+// its identity, its start and its first segment.
 func (s *Store) makeDirectory(id ID, start record.Offset) error {
 	if err := s.sweep(id.key()); err != nil {
 		return err
@@ -89,12 +89,30 @@ func (s *Store) fillDirectory(dir string, id ID, start record.Offset) error {
 	if err := s.fs.MkdirAll(dir); err != nil {
 		return err
 	}
-	segment, err := s.fs.Create(filepath.Join(dir, segmentName(start)))
-	if err != nil {
-		return err
+	for _, suffix := range []string{segmentSuffix, startSuffix} {
+		if err := createEmpty(s.fs, filepath.Join(dir, offsetName(start, suffix))); err != nil {
+			return err
+		}
 	}
-	segment.Close()
 	return vfs.WriteAtomic(s.fs, filepath.Join(dir, identityName), encodeFrame(&identity{id}))
+}
+
+func createEmpty(disk vfs.FS, path string) error {
+	f, err := disk.Create(path)
+	if err == nil {
+		f.Close()
+	}
+	return err
+}
+
+// remove removes those of the files that exist, and leaves syncing their directory to the caller.
+func (s *Store) remove(paths ...string) error {
+	for _, path := range paths {
+		if err := s.fs.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }
 
 // Delete removes a log, whether it is open, damaged or only stored; ranges stay readable until
@@ -111,9 +129,11 @@ func (s *Store) Delete(id ID) error {
 	l := s.logs[id.key()]
 	s.mu.Unlock()
 	if l != nil {
+		unlock := l.excludeCleaning()
 		l.syncMu.Lock()
 		l.shut()
 		l.syncMu.Unlock()
+		unlock()
 	}
 	err := s.setAside(id)
 	if err == nil {

@@ -9,8 +9,13 @@
 // fault before it is a [DamageError], and nothing is cut. Which offsets consumers may see depends
 // on replication, so the caller decides that.
 //
+// Retention moves a log's start and deletes whole segments below it. Compaction replaces rolled
+// segments below the high watermark with ones that hold fewer records at the same offsets. Both carry
+// over the derived state that the remaining batches no longer tell.
+//
 // # Locks
 //
-// From first taken to last: Log.syncMu, Log.cutMu, Log.mu, Store.dirMu, checkpoint.saveMu, and
-// then any one of Store.mu, checkpoint.mu, chores.mu, fileCache.mu and file.syncMu.
+// From first taken to last: Log.cleanMu, Log.syncMu, Log.cutMu, Log.mu, Store.dirMu,
+// checkpoint.saveMu, and then any one of Store.mu, checkpoint.mu, chores.mu, round.mu, fileCache.mu
+// and file.syncMu.
 package log

@@ -19,7 +19,8 @@ func (e *epochStart) Fields(c *wire.Codec) {
 	wire.Int(c, &e.offset)
 }
 
-// epochs lists the leader epochs that have a batch in the log. Epochs and offsets both rise.
+// epochs lists the leader epochs that have a batch in the segments, and the last of those deleted.
+// Epochs and offsets both rise.
 type epochs []epochStart
 
 func (h epochs) last() record.Epoch {
@@ -46,7 +47,7 @@ func (h epochs) between(from, to record.Offset) epochs {
 	return slices.Clone(h.below(to)[max(len(h.below(from))-1, 0):])
 }
 
-// LastEpoch returns the leader epoch of the last batch, or [record.NoEpoch] if there is none.
+// LastEpoch returns the leader epoch of the last batch, even if retention took it, or [record.NoEpoch].
 func (l *Log) LastEpoch() record.Epoch {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -54,7 +55,8 @@ func (l *Log) LastEpoch() record.Epoch {
 }
 
 // EpochEnd returns the greatest epoch up to e among the batches (e itself if there is none), and
-// the offset at which the first later epoch starts (the log's end if there is none).
+// the offset at which the first later epoch starts (the log's end if there is none). That
+// offset may lie below the start: a follower that diverged there must not keep what it has up to it.
 func (l *Log) EpochEnd(e record.Epoch) (record.Epoch, record.Offset) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -35,6 +36,11 @@ var (
 type tester interface {
 	Helper()
 	Fatalf(format string, args ...any)
+}
+
+func bubble(t *testing.T, name string, f func(*testing.T)) {
+	t.Helper()
+	t.Run(name, func(t *testing.T) { synctest.Test(t, f) })
 }
 
 func must(t tester, err error) {
@@ -101,6 +107,7 @@ type rig struct {
 	store   *Store
 	cut     func()
 	maxOpen int
+	cleanup config.Cleanup // with no intervals
 	failed  []error
 }
 
@@ -109,6 +116,7 @@ func newRig(t tester, configure func(*config.Topic)) *rig {
 	if configure != nil {
 		configure(r.cfg)
 	}
+	r.cleanup = config.Cleanup{DedupeBufferBytes: 1 << 20, ProducerExpiration: 24 * time.Hour}
 	must(t, vfs.MkdirDurable(r.disk, dataDir))
 	must(t, r.boot())
 	return r
@@ -121,7 +129,7 @@ func segmentBytes(n int64) func(*config.Topic) {
 func (r *rig) boot() error {
 	disk, cut := vfs.Cuttable(r.disk)
 	s, err := OpenStore(StoreOptions{
-		FS: disk, Dir: dataDir, Codecs: testCodecs, MaxOpenFiles: r.maxOpen,
+		FS: disk, Dir: dataDir, Codecs: testCodecs, MaxOpenFiles: r.maxOpen, Cleanup: r.cleanup,
 		Failed: func(_ ID, err error) { r.failed = append(r.failed, err) },
 	})
 	if err != nil {

@@ -3,8 +3,10 @@ package log
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"sort"
 	"sync"
+	"sync/atomic"
 
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -16,9 +18,14 @@ type Log struct {
 	store *Store
 	id    ID
 
+	// cleanMu is held throughout a compaction, and by whatever else removes bytes or closes the log.
+	// Those take it through excludeCleaning, which counts them in interrupters while they wait.
+	cleanMu      sync.Mutex
+	interrupters atomic.Int32
 	// syncMu is held while syncing or summarizing, which go on beside appends, and by whatever
 	// removes bytes or files.
-	syncMu sync.Mutex
+	syncMu        sync.Mutex
+	unsavedOrigin []byte // guarded by syncMu; nil unless the disk was too full for it
 	// cutMu is shared by searches that read files without mu, and excludes them while bytes or
 	// files are removed or replaced.
 	cutMu sync.RWMutex
@@ -31,7 +38,8 @@ type Log struct {
 	epochs    epochs
 	producers producers
 
-	floor         record.Offset
+	floor         record.Offset // the start, which may lie inside a segment or a batch
+	cleaned       record.Offset // no key has two records below it, as far as compaction knows
 	highWatermark record.Offset
 	flushed       record.Offset
 	synced        syncedPoint
@@ -39,6 +47,7 @@ type Log struct {
 	newDirectory  bool // the directory's own name may not be durable
 	changed       bool // queued for the next checkpoint
 	flushTimed    bool // queued for flush.ms
+	enlisted      [roundKinds]bool
 }
 
 // Bounds are a log's offsets at one moment. Start <= HighWatermark <= End.
@@ -64,6 +73,7 @@ func (l *Log) Configure(cfg *config.Topic) {
 	if l.err == nil {
 		l.applyFlushPolicy()
 	}
+	l.enlist(false)
 }
 
 // SetHighWatermark raises the high watermark, at most to the log's end. It reaches the disk with
@@ -80,6 +90,7 @@ func (l *Log) SetHighWatermark(o record.Offset) {
 // Close syncs the log and frees its descriptors; ranges stay readable until released. It returns an
 // error if the log is offline, and is closed all the same. Closing twice does nothing.
 func (l *Log) Close() error {
+	defer l.excludeCleaning()()
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
 	err := l.syncAndSummarize(closingSummaryBytes)
@@ -90,7 +101,7 @@ func (l *Log) Close() error {
 	return err
 }
 
-// shut ends the log's use without syncing. The caller holds syncMu.
+// shut ends the log's use without syncing. The caller holds cleanMu and syncMu.
 func (l *Log) shut() {
 	l.cutMu.Lock()
 	defer l.cutMu.Unlock()
@@ -126,18 +137,28 @@ func (l *Log) fail(doing string, cause error) error {
 	return l.err
 }
 
-func (l *Log) start() record.Offset {
-	if len(l.segments) == 0 {
-		return 0
-	}
-	return max(l.floor, l.segments[0].base)
+// failAndReport is fail for a caller that does not hold mu, and may not be the log's owner: the
+// background tells the owner.
+func (l *Log) failAndReport(doing string, cause error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.store.chores.syncAfter(l, 0)
+	return l.fail(doing, cause)
 }
 
+func (l *Log) start() record.Offset { return l.floor }
+
+// end is the start while the only segment is empty and waits for a batch that straddles the start.
 func (l *Log) end() record.Offset {
 	if len(l.segments) == 0 {
 		return 0
 	}
-	return l.active().end.offset
+	return max(l.active().end.offset, l.floor)
+}
+
+// path returns that of the log's file which is named after an offset.
+func (l *Log) path(o record.Offset, suffix string) string {
+	return filepath.Join(l.store.path(l.id), offsetName(o, suffix))
 }
 
 func (l *Log) active() *segment { return l.segments[len(l.segments)-1] }
@@ -148,7 +169,7 @@ func (l *Log) segmentAt(o record.Offset) int {
 }
 
 func (l *Log) progress() progress {
-	return progress{id: l.id, start: l.start(), highWatermark: l.highWatermark, synced: l.synced}
+	return progress{id: l.id, start: l.start(), highWatermark: l.highWatermark, synced: l.synced, cleaned: l.cleaned}
 }
 
 func (l *Log) markChanged() {

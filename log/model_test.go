@@ -396,7 +396,7 @@ func (w *walk) checkTimes() {
 
 func (w *walk) checkRetries(id int64) {
 	sent := w.want.sent(id)
-	equal(w.t, "producer is known", w.producers[id] != nil, len(sent) > 0)
+	equal(w.t, "producer is known", w.producers.byID[id] != nil, len(sent) > 0)
 	for i := max(len(sent)-rememberedBatches-1, 0); i < len(sent); i++ {
 		b := sent[i]
 		if int64(len(b)) > w.cfg.SegmentBytes {

@@ -40,6 +40,7 @@ type producer struct {
 	epoch   int16
 	next    record.Offset // after its last batch of any kind
 	batches []sentBatch   // its latest in this epoch, oldest first
+	written int64         // when this node took in the last. The records' own times may be far off, or -1
 }
 
 func (p *producer) Fields(c *wire.Codec) {
@@ -47,6 +48,7 @@ func (p *producer) Fields(c *wire.Codec) {
 	wire.Int(c, &p.epoch)
 	wire.Int(c, &p.next)
 	wire.Structs(c, &p.batches)
+	wire.Int(c, &p.written)
 }
 
 func (p *producer) nextSequence() int32 {
@@ -56,27 +58,34 @@ func (p *producer) nextSequence() int32 {
 	return (p.batches[len(p.batches)-1].lastSequence + 1) & math.MaxInt32 // sequences wrap to 0
 }
 
-// producers is the state of a log's idempotent producers. It depends on nothing but the log's
+// producers is the state of a log's idempotent producers. Until they expire it follows from the log's
 // batches, so a leader, a follower and a recovery all arrive at the same.
-type producers map[int64]*producer
+type producers struct {
+	byID map[int64]*producer
+	// gap is where the latest gap in the offsets ends. Below it, compaction may have taken the last
+	// batches of an expired producer and left earlier ones.
+	gap record.Offset
+}
 
 func (ps *producers) Fields(c *wire.Codec) {
 	var list []producer
-	for _, id := range slices.Sorted(maps.Keys(*ps)) {
-		list = append(list, *(*ps)[id])
+	for _, id := range slices.Sorted(maps.Keys(ps.byID)) {
+		list = append(list, *ps.byID[id])
 	}
 	wire.Structs(c, &list)
+	wire.Int(c, &ps.gap)
 	if c.Reading() && len(list) > 0 {
-		*ps = make(producers, len(list))
+		ps.byID = make(map[int64]*producer, len(list))
 		for _, p := range list {
-			(*ps)[p.id] = &p
+			ps.byID[p.id] = &p
 		}
 	}
 }
 
-// check decides whether a leader may append b. For a retry it returns the original.
-func (ps producers) check(b record.Batch) (original *sentBatch, err error) {
-	p := ps[b.ProducerID()]
+// check decides whether a leader may append b. For a retry it returns the original. A producer that
+// last wrote up to the cutoff may have expired on the replica from which this one copied.
+func (ps *producers) check(b record.Batch, cutoff int64) (original *sentBatch, err error) {
+	p := ps.byID[b.ProducerID()]
 	if p == nil {
 		// Any sequence will do: librdkafka treats a refusal as fatal.
 		return nil, nil
@@ -96,28 +105,35 @@ func (ps producers) check(b record.Batch) (original *sentBatch, err error) {
 		}
 		want = p.nextSequence()
 	}
-	if b.BaseSequence() != want {
+	outdated := p.next < ps.gap && len(p.batches) > 0 && p.batches[len(p.batches)-1].timestamp <= cutoff
+	if b.BaseSequence() != want && !outdated {
 		return nil, errcode.New(kerr.OutOfOrderSequenceNumber,
 			"producer %d sent sequence %d in epoch %d, but the next is %d", p.id, b.BaseSequence(), b.ProducerEpoch(), want)
 	}
 	return nil, nil
 }
 
-// note takes in a batch that is in the log. It refuses nothing.
-func (ps *producers) note(b record.Batch) {
+// note takes in a batch that follows the given end of the log. It refuses nothing.
+func (ps *producers) note(b record.Batch, end record.Offset, now int64) {
+	if b.BaseOffset() > end {
+		ps.gap = b.BaseOffset()
+	}
 	id := b.ProducerID()
 	if id < 0 {
 		return
 	}
-	p := (*ps)[id]
+	p := ps.byID[id]
 	if p == nil {
 		ps.makeRoom()
 		p = &producer{id: id, batches: make([]sentBatch, 0, rememberedBatches)}
-		(*ps)[id] = p
+		ps.byID[id] = p
 	}
-	if b.ProducerEpoch() != p.epoch {
+	// After a break in the sequence the leader had forgotten the producer, which may use the old
+	// sequences again for other records.
+	if b.ProducerEpoch() != p.epoch || !b.Control() && b.BaseSequence() != p.nextSequence() {
 		p.epoch, p.batches = b.ProducerEpoch(), p.batches[:0]
 	}
+	p.written = now
 	p.next = b.NextOffset()
 	if b.Control() { // a marker has no sequence
 		return
@@ -129,16 +145,27 @@ func (ps *producers) note(b record.Batch) {
 }
 
 func (ps *producers) makeRoom() {
-	if *ps == nil {
-		*ps = producers{}
+	if ps.byID == nil {
+		ps.byID = map[int64]*producer{}
 	}
-	if len(*ps) < maxProducers {
+	if len(ps.byID) < maxProducers {
 		return
 	}
-	ends := make([]record.Offset, 0, len(*ps))
-	for _, p := range *ps {
+	ends := make([]record.Offset, 0, len(ps.byID))
+	for _, p := range ps.byID {
 		ends = append(ends, p.next)
 	}
 	slices.Sort(ends)
-	maps.DeleteFunc(*ps, func(_ int64, p *producer) bool { return p.next < ends[len(ends)/2] })
+	ps.forget(func(p *producer) bool { return p.next < ends[len(ends)/2] })
+}
+
+// expire forgets the producers that have not written after the cutoff.
+func (ps *producers) expire(cutoff int64) {
+	if ps.forget(func(p *producer) bool { return p.written <= cutoff }); len(ps.byID) == 0 {
+		ps.byID = nil // an emptied map keeps its memory
+	}
+}
+
+func (ps *producers) forget(which func(*producer) bool) {
+	maps.DeleteFunc(ps.byID, func(_ int64, p *producer) bool { return which(p) })
 }

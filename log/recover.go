@@ -9,19 +9,23 @@ import (
 	"strings"
 
 	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 // scanRead is how much a pass over a segment reads at once.
 const scanRead = 256 << 10
 
-// recovery is one log being opened. It first only reads, so that damage leaves the files as found.
+// recovery is one log being opened. Apart from finishing a committed swap it first only reads, so that
+// damage leaves the files as found.
 type recovery struct {
 	*Log
-	saved   progress
-	chains  cutChains
-	dir     string
-	sizes   []int64  // of the segments' files
-	derived []string // the names of summaries and of half-written ones, sorted
+	saved    progress
+	chains   cutChains
+	dir      string
+	sizes    []int64    // of the segments' files
+	derived  []string   // the names of summaries, origins, and half-written or staged files, sorted
+	gone     []*segment // below the origin: their deletion was cut short
+	hasStart bool       // the directory names its start
 }
 
 // recover loads a log that has a directory. The caller holds syncMu.
@@ -33,6 +37,12 @@ func (l *Log) recover(saved progress, chains cutChains) error {
 	if err != nil {
 		return err
 	}
+	if start := l.floor; l.active().end.offset < start || l.segments[0].base > start {
+		// A power loss took all up to the start, or a reset was cut short.
+		if err := l.empty(start, start); err != nil {
+			return err
+		}
+	}
 	if b := l.Bounds(); saved.suspect || saved.cutting || b.Flushed < b.End {
 		if err := l.sync(); err != nil {
 			return err
@@ -42,7 +52,8 @@ func (l *Log) recover(saved progress, chains cutChains) error {
 	defer l.mu.Unlock()
 	l.publish()
 	l.summarizeRolledLater()
-	if saved.suspect || saved.highWatermark > l.highWatermark {
+	l.enlist(true)
+	if saved.suspect || saved.highWatermark > l.highWatermark || saved.cleaned > l.cleaned {
 		// New batches must not come to lie below the old high watermark, nor be written twice.
 		l.store.saveOrRetry()
 	}
@@ -53,22 +64,32 @@ func (r *recovery) load() error {
 	if err := r.list(); err != nil {
 		return err
 	}
+	// The start may have moved since the checkpoint, which vouches for nothing below it.
+	if r.hasStart && r.saved.vouches() {
+		r.saved.start = r.floor
+	}
 	if err := r.checkSyncedFiles(); err != nil {
 		return err
 	}
 	if len(r.segments) == 0 {
 		return &DamageError{r.dir, 0, errors.New("the directory has no segment")}
 	}
-	r.synced = r.saved.synced
-	if !r.saved.vouches() {
-		r.synced = syncedPoint{base: r.start(), offset: r.start()}
+	base := r.segments[0].base
+	if r.synced = r.saved.synced; !r.saved.vouches() {
+		r.synced = syncedPoint{base: base, offset: base}
+	}
+	if !r.hasStart || base > r.floor && r.sizes[0] > 0 {
+		if err := r.restoreStart(); err != nil {
+			return err
+		}
 	}
 	last, err := r.scan()
 	if err != nil {
 		return err
 	}
 	end := r.segments[last].end
-	r.highWatermark = min(max(r.saved.highWatermark, r.start()), end.offset)
+	r.highWatermark = max(min(r.saved.highWatermark, end.offset), r.start())
+	r.cleaned = min(r.saved.cleaned, r.highWatermark)
 	r.flushed = r.synced.offset
 	if err := r.repair(last); err != nil {
 		return r.fail("recovering", err)
@@ -80,16 +101,34 @@ func (r *recovery) load() error {
 	return nil
 }
 
+// restoreStart works out the start if no file names it, or the segments begin after it.
+func (r *recovery) restoreStart() error {
+	from := r.floor
+	if r.floor = r.segments[0].base; r.saved.vouches() {
+		r.floor = r.saved.start
+	}
+	if !r.hasStart {
+		return nil // The file is made when the start next moves.
+	}
+	return r.moveStartFile(from, r.floor)
+}
+
 func (r *recovery) list() error {
-	entries, err := r.store.fs.List(r.dir)
+	entries, err := r.listSwapped()
 	if err != nil {
 		return err
 	}
+	var origins []record.Offset
 	for _, e := range entries {
-		if strings.Contains(e.Name, summarySuffix) {
+		if start, ok := parseOffsetName(e.Name, startSuffix); ok {
+			r.floor, r.hasStart = start, true
+		} else if base, ok := parseOffsetName(e.Name, originSuffix); ok {
+			origins = append(origins, base)
+		}
+		if strings.Contains(e.Name, summarySuffix) || strings.Contains(e.Name, originSuffix) || strings.HasSuffix(e.Name, stagedSuffix) {
 			r.derived = append(r.derived, e.Name)
 		}
-		base, ok := parseSegmentName(e.Name)
+		base, ok := parseOffsetName(e.Name, segmentSuffix)
 		if !ok {
 			continue
 		}
@@ -106,6 +145,12 @@ func (r *recovery) list() error {
 		}
 		r.segments, r.sizes = append(r.segments, seg), append(r.sizes, size)
 	}
+	for _, base := range slices.Backward(origins) {
+		if i := r.segmentAt(base); base <= r.floor && i >= 0 && r.segments[i].base == base {
+			r.gone, r.segments, r.sizes = r.segments[:i:i], r.segments[i:], r.sizes[i:]
+			break
+		}
+	}
 	return nil
 }
 
@@ -116,7 +161,7 @@ func (r *recovery) checkSyncedFiles() error {
 		return nil
 	}
 	synced := r.saved.synced
-	if len(r.segments) == 0 || r.start() > r.saved.start {
+	if len(r.segments) == 0 || r.segments[0].base > r.saved.start {
 		return &DamageError{filepath.Join(r.dir, segmentName(r.saved.start)), 0, fs.ErrNotExist}
 	}
 	i := r.segmentAt(synced.base)
@@ -142,7 +187,14 @@ func (r *recovery) syncedBytes(i int) int64 {
 
 // scan derives the log's state, and returns the index of the last segment that survives.
 func (r *recovery) scan() (int, error) {
-	for i := r.rewindToSummary(r.loadSummaries()); ; i++ {
+	i, err := r.loadSummaries()
+	if err == nil {
+		i, err = r.rewindToSummary(i)
+	}
+	if err != nil {
+		return 0, err
+	}
+	for ; ; i++ {
 		seg := r.segments[i]
 		if err := r.replay(seg, r.sizes[i], r.syncedBytes(i)); err != nil {
 			return 0, err
@@ -162,18 +214,20 @@ func (r *recovery) scan() (int, error) {
 
 // loadSummaries takes from their summaries the segments that need no scan. It returns the index of
 // the first that may need one.
-func (r *recovery) loadSummaries() int {
+func (r *recovery) loadSummaries() (int, error) {
 	for i, seg := range r.segments {
 		if _, listed := slices.BinarySearch(r.derived, filepath.Base(seg.summaryPath())); !listed {
-			return i
+			return i, nil
 		}
 		sum, err := readSummary(r.store.fs, seg)
-		if err != nil {
+		if err != nil && !lost(err) {
+			return 0, err
+		} else if err != nil {
 			r.store.logger.Warn("rebuilding a summary", "file", seg.summaryPath(), "error", err)
-			return i
+			return i, nil
 		}
 		if sum.end.pos > r.syncedBytes(i) {
-			return i
+			return i, nil
 		}
 		seg.summary = sum
 		seg.rewind()
@@ -182,15 +236,24 @@ func (r *recovery) loadSummaries() int {
 		}
 		sum.epochs = nil
 		if i+1 < len(r.segments) && (sum.end.pos < r.sizes[i] || sum.end.offset != r.segments[i+1].base) {
-			return i
+			return i, nil
 		}
 	}
-	return len(r.segments) - 1
+	return len(r.segments) - 1, nil
 }
 
-// repair removes the summaries that were not used and all that follows the last good batch.
+// repair removes the derived files that were not used, and all that precedes the origin or follows the
+// last good batch.
 func (r *recovery) repair(last int) error {
-	used := map[string]bool{}
+	if len(r.gone) > 0 { // After a kill, the start that allows their removal may not be durable.
+		if err := r.store.fs.SyncDir(r.dir); err != nil {
+			return err
+		}
+	}
+	if err := r.removeSegments(r.gone); err != nil {
+		return err
+	}
+	used := map[string]bool{r.path(r.segments[0].base, originSuffix): true}
 	for _, seg := range r.segments[:last+1] {
 		used[seg.summaryPath()] = seg.summary != nil
 	}

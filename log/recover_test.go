@@ -138,7 +138,7 @@ func TestDerivedFilesAreRebuilt(t *testing.T) {
 		},
 		"a bad checkpoint": func(r *rig) { r.edit(filepath.Join(dataDir, checkpointName), flip(12)) },
 	} {
-		t.Run(name, func(t *testing.T) {
+		bubble(t, name, func(t *testing.T) { // where the clock stands, as summaries say when a producer wrote
 			size := len(sequenced(1, 0, 0, 0))
 			r := newRig(t, func(c *config.Topic) { c.SegmentBytes, c.IndexIntervalBytes = int64(perSegment*size), 1 })
 			for i := range 3 * perSegment {

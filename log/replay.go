@@ -3,32 +3,74 @@ package log
 import (
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
+	"time"
+
+	"github.com/kserve-broker/kserve/internal/wire"
 )
 
 // rewindToSummary sets the derived state back to the latest summary, up to the i-th segment's, that
-// has the producer state; failing that, to the log's start. It returns the index of the segment with
+// has the producer state; failing that, to the log's origin. It returns the index of the segment with
 // which to start replaying.
-func (l *Log) rewindToSummary(i int) int {
+func (l *Log) rewindToSummary(i int) (int, error) {
 	for ; i >= 0; i-- {
 		seg := l.segments[i]
 		if seg.summary != nil {
-			if producers, err := seg.summary.readProducers(l.store.files); err == nil {
+			producers, err := seg.summary.readProducers(l.store.files)
+			if err == nil {
 				seg.rewind()
 				l.producers, l.epochs = producers, l.epochs.below(seg.end.offset)
-				return i
+				return i, nil
+			}
+			if !lost(err) {
+				return 0, err
 			}
 			seg.dropSummary(l.store.files)
 		}
 		seg.rewind()
 	}
-	l.producers, l.epochs = nil, nil
-	return 0
+	origin, err := l.readOrigin()
+	l.producers, l.epochs = origin.producers, origin.epochs
+	return 0, err
+}
+
+// lost reports whether reading a derived file failed for good. What compaction has taken from the
+// segments is not given up over a passing error.
+func lost(err error) bool {
+	return errors.Is(err, errBadFrame) || errors.Is(err, wire.ErrMalformed) || errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist)
+}
+
+// producersAfter returns the state at the end of a rolled segment, of the producers that have not
+// expired since. The caller holds syncMu.
+func (l *Log) producersAfter(seg *segment) (then producers, err error) {
+	l.mu.Lock()
+	frame, sum := seg.producers, seg.summary
+	l.mu.Unlock()
+	if frame == nil && sum != nil && sum.end == seg.end {
+		then, err = sum.readProducers(l.store.files)
+	} else {
+		_, err = decodeFrame(frame, &then)
+	}
+	if err != nil && !lost(err) {
+		return then, err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err != nil {
+		// The present state is as good for those that have not written since; later batches tell the rest.
+		then = producers{}
+		_, err = decodeFrame(encodeFrame(&l.producers), &then)
+	}
+	then.forget(func(p *producer) bool { return p.next > seg.end.offset || l.producers.byID[p.id] == nil })
+	return then, err
 }
 
 // replay checks and notes a segment's batches from its known end up to size. A bad batch in the
 // first trusted bytes is damage; a later one is a tear, at which replay stops.
 func (l *Log) replay(seg *segment, size, trusted int64) error {
 	w := window{files: l.store.files, file: seg.file, size: size, ahead: scanRead}
+	now := time.Now().UnixMilli()
 	for seg.end.pos < size {
 		at := seg.end
 		b, err := w.batch(at, l.epochs.last())
@@ -40,7 +82,7 @@ func (l *Log) replay(seg *segment, size, trusted int64) error {
 		if err != nil {
 			return err
 		}
-		l.note(seg, b)
+		l.note(seg, b, now)
 		reachesSynced := seg.base == l.synced.base && at.pos < l.synced.pos && seg.end.pos >= l.synced.pos
 		if reachesSynced && (seg.end.pos != l.synced.pos || seg.end.offset != l.synced.offset) {
 			return w.damage(at.pos, fmt.Errorf("a batch ends at offset %d, but the synced data ended at %d",

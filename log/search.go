@@ -176,7 +176,7 @@ func (v *view) reindex(cause error) error {
 		if err != nil {
 			return err
 		}
-		rebuilt.extend(header, v.interval)
+		rebuilt.extend(header, v.interval, 0)
 	}
 	v.summary, v.entries = nil, slices.Concat(rebuilt.entries, v.entries)
 	producers, err := bad.readProducers(v.files)
@@ -193,14 +193,11 @@ func (v *view) reindex(cause error) error {
 	return nil
 }
 
-// searchFailed turns a search's error into the caller's. Damage takes the log offline, and the
-// background reports that, as a reader is not the log's owner. The caller does not hold mu.
+// searchFailed turns a search's error into the caller's. Damage takes the log offline. The
+// caller does not hold mu.
 func (l *Log) searchFailed(err error) error {
 	if _, damaged := errors.AsType[*DamageError](err); !damaged {
 		return &diskError{l.id, "reading", err}
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.store.chores.syncAfter(l, 0)
-	return l.fail("reading", err)
+	return l.failAndReport("reading", err)
 }

@@ -29,7 +29,25 @@ type boundary struct {
 
 // after returns the boundary behind a batch that starts at b. It reads only the batch's header.
 func (b boundary) after(batch record.Batch) boundary {
-	return boundary{batch.NextOffset(), b.pos + int64(batch.Size()), max(b.time, batch.MaxTimestamp())}
+	if batch.Count() > 0 { // An emptied batch keeps a time that no record has.
+		b.time = max(b.time, batch.MaxTimestamp())
+	}
+	return boundary{batch.NextOffset(), b.pos + int64(batch.Size()), b.time}
+}
+
+// times are what rolling, retention and compaction know of a segment's age, in Unix milliseconds.
+type times struct {
+	first   int64 // of its first batch
+	arrived int64 // by this node's clock, when the last batch without a time came; 0 if none did
+	horizon int64 // the earliest delete horizon; 0 if there is none
+}
+
+// timeOf returns a batch's greatest time, or now if it has none.
+func timeOf(batch record.Batch, now int64) int64 {
+	if t := batch.MaxTimestamp(); t >= 0 {
+		return t
+	}
+	return now
 }
 
 // segment is one file of batches. Its base is the end of the segment before it, also when its first
@@ -37,9 +55,10 @@ func (b boundary) after(batch record.Batch) boundary {
 //
 // Log.mu guards the fields that change.
 type segment struct {
-	base record.Offset
-	file *file
-	end  boundary // bytes past it are not part of the log
+	base  record.Offset
+	file  *file
+	end   boundary // bytes past it are not part of the log
+	times times
 
 	// The index is in summary as far as that reaches, and in entries from there on. Readers keep
 	// using entries without the lock, so its elements are never overwritten.
@@ -57,14 +76,19 @@ func newSegment(dir string, base record.Offset) *segment {
 	return s
 }
 
-func segmentName(base record.Offset) string {
-	return fmt.Sprintf("%0*d%s", baseDigits, base, segmentSuffix)
+func segmentName(base record.Offset) string { return offsetName(base, segmentSuffix) }
+
+func offsetName(o record.Offset, suffix string) string {
+	return fmt.Sprintf("%0*d%s", baseDigits, o, suffix)
 }
 
-func parseSegmentName(name string) (record.Offset, bool) {
-	digits, ok := strings.CutSuffix(name, segmentSuffix)
-	base, err := strconv.ParseUint(digits, 10, 63)
-	return record.Offset(base), ok && err == nil && len(digits) == baseDigits
+func parseOffsetName(name, suffix string) (record.Offset, bool) {
+	digits, ok := strings.CutSuffix(name, suffix)
+	if !ok || len(digits) != baseDigits {
+		return 0, false
+	}
+	o, err := strconv.ParseUint(digits, 10, 63)
+	return record.Offset(o), err == nil
 }
 
 func (s *segment) summaryPath() string {
@@ -81,8 +105,25 @@ func (s *segment) summarized() int64 {
 	return s.summary.end.pos
 }
 
+// newest returns the time from which the segment's age counts.
+func (s *segment) newest() int64 { return max(s.end.time, s.times.arrived) }
+
+// arrivalUnsaved reports whether the segment has an arrival time that its summary lacks.
+func (s *segment) arrivalUnsaved() bool {
+	return s.times.arrived != 0 && (s.summary == nil || s.summary.times.arrived != s.times.arrived)
+}
+
 // extend moves the end past a batch that is in the file, indexing every interval bytes.
-func (s *segment) extend(batch record.Batch, interval int) {
+func (s *segment) extend(batch record.Batch, interval int, now int64) {
+	if s.end.pos == 0 {
+		s.times.first = timeOf(batch, now)
+	}
+	if batch.MaxTimestamp() < 0 {
+		s.times.arrived = max(s.times.arrived, now)
+	}
+	if horizon, ok := batch.DeleteHorizon(); ok && (s.times.horizon == 0 || horizon < s.times.horizon) {
+		s.times.horizon = max(horizon, 1)
+	}
 	s.end = s.end.after(batch)
 	if s.end.pos-s.indexed >= int64(interval) {
 		s.entries = append(s.entries, s.end)
@@ -92,9 +133,9 @@ func (s *segment) extend(batch record.Batch, interval int) {
 
 // rewind forgets the batches that the summary does not describe.
 func (s *segment) rewind() {
-	s.end, s.entries, s.producers = s.start(), nil, nil
+	s.end, s.times, s.entries, s.producers = s.start(), times{}, nil, nil
 	if s.summary != nil {
-		s.end = s.summary.end
+		s.end, s.times = s.summary.end, s.summary.times
 	}
 	s.indexed = s.end.pos
 }

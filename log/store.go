@@ -41,7 +41,7 @@ type StoreOptions struct {
 	Failed func(ID, error)
 }
 
-// Store holds the logs of one data directory. It has one goroutine, however many they are.
+// Store holds the logs of one data directory. It has at most four goroutines, however many they are.
 type Store struct {
 	fs         vfs.FS
 	dir        string
@@ -51,8 +51,10 @@ type Store struct {
 	files      *fileCache
 	checkpoint *checkpoint
 	chores     *chores
+	cleanup    config.Cleanup
+	rounds     [roundKinds]*round
 	stop       chan struct{}
-	busy       sync.WaitGroup // the goroutine, and calls of Open and Delete
+	busy       sync.WaitGroup // the goroutines, and calls of Open and Delete
 
 	dirMu     sync.Mutex
 	leftovers map[key]struct{} // logs that are gone but for a directory aside or an unsaved drop
@@ -72,6 +74,8 @@ func OpenStore(o StoreOptions) (*Store, error) {
 		logger:      cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		files:       newFileCache(o.FS, o.MaxOpenFiles),
 		chores:      newChores(cmp.Or(max(o.CheckpointInterval, 0), defaultCheckpointInterval)),
+		cleanup:     o.Cleanup,
+		rounds:      newRounds(o.Cleanup),
 		stop:        make(chan struct{}),
 		leftovers:   map[key]struct{}{},
 		logs:        map[key]*Log{},
@@ -86,6 +90,11 @@ func OpenStore(o StoreOptions) (*Store, error) {
 		return nil, fmt.Errorf("opening the logs in %s: %w", o.Dir, err)
 	}
 	s.busy.Go(s.run)
+	for kind, r := range s.rounds {
+		if r.interval > 0 {
+			s.busy.Go(func() { s.runRound(kind) })
+		}
+	}
 	return s, nil
 }
 

@@ -25,6 +25,7 @@ type summaryHead struct {
 	entries       int64
 	producerBytes int64 // 0: the producer state is not in this file
 	epochs        epochs
+	times         times
 }
 
 func (h *summaryHead) Fields(c *wire.Codec) {
@@ -35,6 +36,9 @@ func (h *summaryHead) Fields(c *wire.Codec) {
 	wire.Int(c, &h.entries)
 	wire.Int(c, &h.producerBytes)
 	wire.Structs(c, (*[]epochStart)(&h.epochs))
+	wire.Int(c, &h.times.first)
+	wire.Int(c, &h.times.arrived)
+	wire.Int(c, &h.times.horizon)
 }
 
 // summary is a file with all that is derived from a synced prefix of a segment: its index, its
@@ -109,7 +113,7 @@ func (s *summary) pagesAt() int64     { return s.directoryAt() + frameOverhead +
 func (s *summary) readProducers(files *fileCache) (producers, error) {
 	data := make([]byte, s.producerBytes)
 	if err := files.with(&s.file, func(f vfs.File) error { return readFull(f, data, s.headBytes) }); err != nil {
-		return nil, err
+		return producers{}, err
 	}
 	var p producers
 	_, err := decodeFrame(data, &p)

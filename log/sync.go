@@ -31,7 +31,10 @@ type syncedPoint struct {
 
 // applyFlushPolicy follows any change to the end, the synced point or the settings.
 func (l *Log) applyFlushPolicy() {
-	unsynced := int64(l.end() - l.synced.offset)
+	var unsynced int64
+	if len(l.segments) > 0 {
+		unsynced = int64(l.active().end.offset - l.synced.offset)
+	}
 	if unsynced < l.cfg.FlushMessages {
 		l.flushed = l.end()
 	} else {
@@ -129,6 +132,7 @@ func (l *Log) checkpointNow() error {
 type draft struct {
 	view
 	epochs    epochs
+	times     times
 	producers []byte
 }
 
@@ -139,6 +143,7 @@ func (l *Log) syncAndSummarize(activeLag int64) error {
 	if err := l.sync(); err != nil {
 		return err
 	}
+	l.saveOrigin()
 	for _, d := range drafts {
 		if err := l.summarize(d); err != nil {
 			// A summary only saves time, and the next sync in the background tries again.
@@ -157,13 +162,14 @@ func (l *Log) drafts(activeLag int64) (drafts []draft) {
 	}
 	for _, seg := range l.segments {
 		lag, producers := seg.end.pos-seg.summarized(), seg.producers
-		if lag == 0 || seg == l.active() && lag < activeLag {
+		worthIt := lag >= activeLag || activeLag == closingSummaryBytes && seg.arrivalUnsaved()
+		if lag == 0 || seg == l.active() && !worthIt {
 			continue
 		}
 		if seg == l.active() {
 			producers = encodeFrame(&l.producers)
 		}
-		drafts = append(drafts, draft{l.view(seg), l.epochs.between(seg.base, seg.end.offset), producers})
+		drafts = append(drafts, draft{l.view(seg), l.epochs.between(seg.base, seg.end.offset), seg.times, producers})
 	}
 	return drafts
 }
@@ -173,7 +179,7 @@ func (l *Log) summarize(d draft) error {
 	if err != nil {
 		return err
 	}
-	head := summaryHead{base: d.seg.base, end: d.end, epochs: d.epochs}
+	head := summaryHead{base: d.seg.base, end: d.end, epochs: d.epochs, times: d.times}
 	if d.summary != nil {
 		// Searches open the old summary by its name, which is about to mean the new one.
 		l.cutMu.Lock()

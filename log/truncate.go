@@ -13,57 +13,94 @@ import (
 )
 
 // Truncate durably drops every batch that ends above to, and rewinds the producer state, the epoch
-// history and the high watermark with it. Below the log's start it is [Log.Reset]. After a failure
-// the log is unchanged or offline.
+// history and the high watermark with it. Below the log's start it is [Log.Reset], and if it drops a
+// batch that straddles the start, the log ends up empty there. After a failure the log is unchanged or
+// offline.
 func (l *Log) Truncate(to record.Offset) error {
-	if b := l.Bounds(); to < b.Start {
-		return l.Reset(to)
+	l.mu.Lock()
+	idle, err := to >= l.end(), l.err
+	l.mu.Unlock()
+	if idle || err != nil {
+		return err
 	}
+	defer l.excludeCleaning()()
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
+	start := l.Bounds().Start
+	if to >= start {
+		if done, err := l.truncateWithin(to); done {
+			return err
+		}
+	}
+	return l.empty(min(to, start), min(to, start))
+}
+
+// truncateWithin does nothing if the log would end below its start.
+func (l *Log) truncateWithin(to record.Offset) (done bool, err error) {
 	l.cutMu.Lock()
 	defer l.cutMu.Unlock()
 	l.mu.Lock()
-	if l.err != nil || to >= l.end() {
+	if l.err != nil {
 		defer l.mu.Unlock()
-		return l.err
+		return true, l.err
 	}
 	i := l.segmentAt(to)
 	v := l.view(l.segments[i])
 	l.mu.Unlock()
 	at, _, err := v.seek(func(b boundary) bool { return b.offset <= to })
 	if err != nil {
-		return l.searchFailed(err)
+		return true, l.searchFailed(err)
 	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if at.offset < l.start() {
+		return false, nil
+	}
 	if err := l.cutBack(i, at, min(l.highWatermark, at.offset)); err != nil {
-		return err
+		return true, err
 	}
 	l.publish()
-	return nil
+	l.enlist(false)
+	return true, nil
 }
 
 // Reset durably empties the log, which then starts and ends at start.
 func (l *Log) Reset(start record.Offset) error {
+	l.mu.Lock()
+	idle, err := l.start() == start && l.end() == start, l.err
+	l.mu.Unlock()
+	if idle || err != nil {
+		return err
+	}
+	return l.reset(start, start)
+}
+
+func (l *Log) reset(start, base record.Offset) error {
+	defer l.excludeCleaning()()
+	l.syncMu.Lock()
+	defer l.syncMu.Unlock()
+	return l.empty(start, base)
+}
+
+// empty durably leaves one empty segment, whose base is at most the start, and no derived state. The
+// caller holds syncMu.
+func (l *Log) empty(start, base record.Offset) error {
 	if start < 0 {
 		return errcode.New(kerr.OffsetOutOfRange, "%s cannot start at offset %d", l.id, start)
 	}
-	l.syncMu.Lock()
-	defer l.syncMu.Unlock()
-	if err := l.empty(start); err != nil {
+	if err := l.discard(start, base); err != nil {
 		return err
 	}
 	return l.sync()
 }
 
-func (l *Log) empty(start record.Offset) error {
+func (l *Log) discard(start, base record.Offset) error {
 	l.cutMu.Lock()
 	defer l.cutMu.Unlock()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.err != nil || l.start() == start && l.end() == start {
+	if l.err != nil {
 		return l.err
 	}
 	if len(l.segments) == 0 {
@@ -77,36 +114,41 @@ func (l *Log) empty(start record.Offset) error {
 	if err := l.cutBack(0, old.start(), min(old.base, start)); err != nil {
 		return err
 	}
-	if start != old.base {
-		// Renaming the emptied segment moves the start in one step.
-		seg := newSegment(l.store.path(l.id), start)
-		old.retire(l.store.files)
-		if err := l.store.fs.Rename(old.file.path, seg.file.path); err != nil {
-			return l.fail("resetting", err)
-		}
-		l.segments, l.newSegment = []*segment{seg}, true
+	seg := old
+	err := l.removeDurably(l.path(old.base, originSuffix))
+	if err == nil && start != l.floor {
+		err = l.moveStartFile(l.floor, start)
 	}
+	if err == nil && base != old.base {
+		seg = newSegment(l.store.path(l.id), base)
+		old.retire(l.store.files)
+		err = l.store.fs.Rename(old.file.path, seg.file.path)
+	}
+	if err != nil {
+		return l.fail("resetting", err)
+	}
+	l.segments, l.newSegment = []*segment{seg}, true
+	l.producers, l.epochs, l.unsavedOrigin = producers{}, nil, nil
 	l.startEmptyAt(start)
 	l.markChanged()
 	return nil
 }
 
-// cutBack makes a boundary of the i-th segment the log's end. The caller holds all three locks.
+// cutBack makes a boundary of the i-th segment the log's end. The caller holds all the locks.
 func (l *Log) cutBack(i int, at boundary, highWatermark record.Offset) error {
 	// The checkpoint goes first. Were it still to vouch for the old bytes after a crash, the cut
 	// would look like damage, or new batches in their place would look synced and committed.
 	p := l.progress()
-	p.highWatermark, p.cutting = highWatermark, true
+	p.highWatermark, p.cleaned, p.cutting = highWatermark, min(l.cleaned, highWatermark), true
 	if seg := l.segments[i]; at.offset <= p.synced.offset && seg.base <= p.synced.base {
 		p.synced = syncedPoint{seg.base, at.pos, at.offset}
 	}
-	l.store.checkpoint.put(p)
-	if err := l.store.checkpoint.save(); err != nil {
+	if err := l.store.checkpoint.saveUrgently(p); err != nil {
 		l.publish()
 		return &diskError{l.id, "saving the checkpoint before truncating", err}
 	}
-	l.synced, l.recent = p.synced, l.recent[:0]
-	l.highWatermark, l.flushed = min(l.highWatermark, at.offset), min(l.flushed, at.offset)
+	l.synced, l.cleaned, l.recent = p.synced, p.cleaned, l.recent[:0]
+	l.highWatermark, l.flushed = max(min(l.highWatermark, at.offset), l.floor), min(l.flushed, at.offset)
 
 	err := l.cutFiles(i, at.pos)
 	if err == nil {
@@ -174,7 +216,10 @@ func (l *Log) rederive(size int64) error {
 		sizes[i] = seg.end.pos
 	}
 	sizes[last] = size
-	first := l.rewindToSummary(last)
+	first, err := l.rewindToSummary(last)
+	if err != nil {
+		return err
+	}
 	for i := first; i <= last; i++ {
 		if err := l.replay(l.segments[i], sizes[i], sizes[i]); err != nil {
 			return err

@@ -54,6 +54,7 @@ const (
 	flagLogAppendTime = 0x08
 	flagTransactional = 0x10
 	flagControl       = 0x20
+	flagDeleteHorizon = 0x40
 )
 
 const (
@@ -133,6 +134,12 @@ func (b Batch) Control() bool { return b[flagsAt]&flagControl != 0 }
 
 // BaseTimestamp is the time that the records' own are relative to, in Unix milliseconds.
 func (b Batch) BaseTimestamp() int64 { return b.int64At(baseTimestampAt) }
+
+// DeleteHorizon is the time from which compaction may drop the batch's tombstones, once it has set one.
+// It takes the place of the base timestamp (KIP-534).
+func (b Batch) DeleteHorizon() (ms int64, ok bool) {
+	return b.BaseTimestamp(), b[flagsAt]&flagDeleteHorizon != 0
+}
 
 // MaxTimestamp is the greatest of the records' times, or -1.
 func (b Batch) MaxTimestamp() int64 { return b.int64At(maxTimestampAt) }

@@ -190,9 +190,8 @@ func renumber(b Batch) (Batch, error) {
 	for i := range b.Count() {
 		body, at = field(b, at)
 		_, deltaAt := varint(body, 1, varlongBytes)
-		_, keyAt := varint(body, deltaAt, varintBytes)
 		scratch = binary.AppendVarint(append(scratch[:0], body[:deltaAt]...), int64(i))
-		scratch = append(scratch, body[keyAt:]...)
+		scratch = append(scratch, body[keyAt(body):]...)
 		fixed = appendField(fixed, scratch)
 	}
 	fixed.seal()

@@ -60,8 +60,7 @@ func (s *summary) parse(body []byte) bool {
 
 // decode sets the key, value and headers, which alias body. It must have passed parse.
 func (r *Record) decode(body []byte) {
-	_, i := varint(body, 1, varlongBytes)
-	_, i = varint(body, i, varintBytes)
+	i := keyAt(body)
 	r.Key, i = field(body, i)
 	r.Value, i = field(body, i)
 	headers, i := varint(body, i, varintBytes)
@@ -72,6 +71,13 @@ func (r *Record) decode(body []byte) {
 		h.Value, i = field(body, i)
 		r.Headers = append(r.Headers, h)
 	}
+}
+
+// keyAt returns the position of the key's length.
+func keyAt(body []byte) int {
+	_, i := varint(body, 1, varlongBytes)
+	_, i = varint(body, i, varintBytes)
+	return i
 }
 
 func field(body []byte, i int) ([]byte, int) {

@@ -25,21 +25,24 @@ type Header struct {
 // record points to is valid only during that call. Each holds one whole record at a time, and
 // does not check the CRC.
 func (c *Codecs) Each(b Batch, f func(Record) bool) error {
+	var r Record
+	return c.eachBody(b, func(s summary, body []byte) bool {
+		r.Offset, r.Timestamp = b.resolve(s)
+		r.decode(body)
+		return f(r)
+	})
+}
+
+func (c *Codecs) eachBody(b Batch, f func(s summary, body []byte) bool) error {
 	s, err := c.scanStored(b)
 	if err != nil {
 		return err
 	}
 	defer c.release(s)
-	var r Record
 	for range b.Count() {
 		body, err := s.body()
-		if err != nil {
+		if err != nil || !f(s.summary, body) {
 			return err
-		}
-		r.Offset, r.Timestamp = b.resolve(s.summary)
-		r.decode(body)
-		if !f(r) {
-			return nil
 		}
 	}
 	return s.finish()
