@@ -67,6 +67,10 @@ func (l *Log) EpochEnd(e record.Epoch) (record.Epoch, record.Offset) {
 	if later == len(l.epochs) {
 		return e, l.end()
 	}
+	if later == 0 {
+		// A replica that began to copy in a compacted gap cannot tell whose offsets those were.
+		return e, min(l.epochs[0].offset, l.segments[0].base)
+	}
 	return e, l.epochs[later].offset
 }
 

@@ -368,6 +368,9 @@ func (w *walk) checkEpochs() {
 			at = last
 		}
 	}
+	if len(w.want.batches) > 0 && asked < w.want.batches[0].LeaderEpoch() {
+		end = w.want.start
+	}
 	gotFloor, gotEnd := w.EpochEnd(asked)
 	equal(w.t, "EpochEnd", epochStart{gotFloor, gotEnd}, epochStart{floor, end})
 	equal(w.t, "EpochAt", w.EpochAt(offset), at)

@@ -66,7 +66,7 @@ func (l *Log) retain(now int64) error {
 // time arrived. Otherwise every restart would make them new again.
 func (l *Log) saveArrivalTimes() error {
 	l.mu.Lock()
-	unsaved := l.err == nil && l.active().arrivalUnsaved()
+	unsaved := l.err == nil && len(l.segments) > 0 && l.active().arrivalUnsaved()
 	l.mu.Unlock()
 	if !unsaved {
 		return nil
