@@ -16,6 +16,7 @@ func TestAPIVersionsTable(t *testing.T) {
 		"OffsetForLeaderEpoch": {2, 4}, "DescribeConfigs": {0, 4}, "CreatePartitions": {0, 3}, "DescribeCluster": {0, 2},
 		"ElectLeaders": {0, 2}, "AlterPartitionAssignments": {0, 1}, "ListPartitionReassignments": {0, 0},
 		"IncrementalAlterConfigs": {0, 1}, "UnregisterBroker": {0, 0}, "DescribeQuorum": {0, 2}, "DeleteRecords": {0, 2},
+		"DescribeLogDirs": {1, 5},
 	}
 	sim.Run(t, oneBroker, func(t *testing.T, c *sim.Cluster) {
 		eachVersion(c.Node(1), kmsg.ApiVersions, func(v int16) {

@@ -41,6 +41,7 @@ func Routes(b *Broker) *protocol.Mux {
 	protocol.Route(mux, b.initProducerID)
 	protocol.Route(mux, b.offsetForLeaderEpoch)
 	protocol.Route(mux, b.describeConfigs)
+	protocol.Route(mux, b.describeLogDirs)
 	protocol.Route(mux, b.createPartitions)
 	protocol.Route(mux, b.describeCluster)
 	protocol.Route(mux, b.electLeaders)

@@ -38,6 +38,7 @@ func lookupAPI(key kmsg.Key) (api, bool) {
 		kmsg.InitProducerID:             {0, 5, fixedFrame},
 		kmsg.OffsetForLeaderEpoch:       {2, 4, listFrame},
 		kmsg.DescribeConfigs:            {0, 4, listFrame},
+		kmsg.DescribeLogDirs:            {1, 5, listFrame},
 		kmsg.CreatePartitions:           {0, 3, listFrame},
 		kmsg.DescribeCluster:            {0, 2, fixedFrame},
 		kmsg.ElectLeaders:               {0, 2, listFrame},

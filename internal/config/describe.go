@@ -62,12 +62,15 @@ func (n *Node) DescribeBroker(d Dynamic) []Entry {
 			static[name] = s.current(n)
 		}
 	}
-	names := slices.AppendSeq(brokerNames(), maps.Keys(static))
+	given := maps.Clone(static)
+	maps.Copy(given, d.Cluster)
+	maps.Copy(given, d.Broker)
+	names := slices.AppendSeq(brokerNames(), maps.Keys(given))
 	slices.Sort(names)
 	var entries []Entry
 	for _, name := range slices.Compact(names) {
 		s := describable(name)
-		if _, given := static[name]; given || !s.internal {
+		if _, set := given[name]; set || !s.internal {
 			entries = append(entries, s.entry(s.synonyms(d, static)))
 		}
 	}

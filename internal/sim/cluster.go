@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/memnet"
 	"github.com/kserve-broker/kserve/internal/vfs"
@@ -44,6 +45,7 @@ type Cluster struct {
 	layout   Layout
 	voters   string
 	machines []*Machine
+	latest   *metadata.Image
 }
 
 // Run starts a cluster in a new bubble, waits until it is ready, and calls the test. If that
@@ -51,7 +53,7 @@ type Cluster struct {
 func Run(t *testing.T, layout Layout, test func(t *testing.T, c *Cluster)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		c := &Cluster{T: t, Net: memnet.New(), History: newHistory(), layout: layout}
+		c := &Cluster{T: t, Net: memnet.New(), History: newHistory(), layout: layout, latest: metadata.Empty()}
 		t.Cleanup(func() {
 			if t.Failed() {
 				t.Log("history:\n" + c.History.String())
@@ -126,6 +128,22 @@ func (c *Cluster) AwaitReady() {
 		if err := m.node.AwaitBrokers(ctx, running); err != nil {
 			c.T.Fatalf("node %d does not have all of %v as active", m.ID, running)
 		}
+	}
+}
+
+// Metadata returns the newest committed metadata that any node knows or has known.
+func (c *Cluster) Metadata() *metadata.Image {
+	for _, m := range c.machines {
+		if m.Running() {
+			c.learn(m.node.Metadata())
+		}
+	}
+	return c.latest
+}
+
+func (c *Cluster) learn(image *metadata.Image) {
+	if image.Index > c.latest.Index {
+		c.latest = image
 	}
 }
 

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/broker"
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/datadir"
@@ -128,6 +130,7 @@ func (m *Machine) Stop() error {
 func (m *Machine) Close() error {
 	node := m.node
 	m.node = nil
+	defer func() { m.cluster.learn(node.Metadata()) }()
 	return node.Close()
 }
 
@@ -154,9 +157,20 @@ func (m *Machine) Wipe() {
 	m.Disk = vfs.NewMem()
 }
 
+func partitionDir(topic string, index int32) string {
+	return filepath.Join(DataDir, fmt.Sprintf("%s-%d", topic, index))
+}
+
+// Owns reports whether the disk has a directory for the partition, and not one of a topic that once
+// had the same name.
+func (m *Machine) Owns(topic string, id metadata.PartitionID) bool {
+	identity, err := vfs.ReadFile(m.Disk, filepath.Join(partitionDir(topic, id.Index), "partition.id"))
+	return err == nil && bytes.Contains(identity, id.Topic[:])
+}
+
 // Segments returns the paths of a partition's segment files, in order.
 func (m *Machine) Segments(topic string, partition int32) (paths []string, err error) {
-	dir := filepath.Join(DataDir, fmt.Sprintf("%s-%d", topic, partition))
+	dir := partitionDir(topic, partition)
 	entries, err := m.Disk.List(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

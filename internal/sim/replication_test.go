@@ -197,7 +197,7 @@ func TestProposedFollowerHoldsTheHighWatermark(t *testing.T) {
 		c.CreateTopic("t", []int32{1, 2})
 		c.Cut(1, 2)
 		leader.Produce("t", -1, "a")
-		leader.AwaitState("t", 1, 1)
+		c.Node(2).AwaitState("t", 1, 1)
 
 		c.Net.Heal(leader.Host, c.Node(2).Host)
 		c.Net.Cut(c.Node(FirstController).Host, leader.Host) // the proposal gets there, and nothing comes back

@@ -22,7 +22,12 @@ const ClientHost = "client"
 
 // Client returns a franz-go client that is closed with the test.
 func (c *Cluster) Client(opts ...kgo.Opt) *kgo.Client {
-	c.T.Helper()
+	client := c.newClient(opts...)
+	c.T.Cleanup(client.Close)
+	return client
+}
+
+func (c *Cluster) newClient(opts ...kgo.Opt) *kgo.Client {
 	var seeds []string
 	for _, m := range c.Brokers() {
 		seeds = append(seeds, m.Addr())
@@ -37,9 +42,8 @@ func (c *Cluster) Client(opts ...kgo.Opt) *kgo.Client {
 		}),
 	}, opts...)...)
 	if err != nil {
-		c.T.Fatal(err)
+		panic(err) // the options contradict each other
 	}
-	c.T.Cleanup(client.Close)
 	return client
 }
 

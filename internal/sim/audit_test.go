@@ -1,0 +1,220 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// audits is what the checks remember.
+type audits struct {
+	// The metadata entry and the time of the last full audit.
+	index uint64
+	at    time.Time
+	// states holds each partition as last seen, and leaders the leader of each of its epochs.
+	states  map[metadata.PartitionID]*metadata.Partition
+	leaders map[term]metadata.NodeID
+	// written identifies the batch that each leader epoch wrote at an offset.
+	written map[place]uint32
+	codecs  *record.Codecs
+	// reading exempts the audit's own reads from disk faults.
+	reading atomic.Bool
+}
+
+type term struct {
+	partition metadata.PartitionID
+	epoch     record.Epoch
+}
+
+type place struct {
+	term
+	offset record.Offset
+}
+
+func describe(p *metadata.Partition) string {
+	return fmt.Sprintf("leader %d in epoch %d, replicas %v, ISR %v, eligible %v, last known %v",
+		p.Leader, p.LeaderEpoch, p.Replicas, p.ISR, p.Eligible, p.LastKnown)
+}
+
+// audit checks the cluster while all of it is at rest. It reads the disks whenever the metadata has
+// changed, and otherwise once a second.
+func (s *simulation) audit() {
+	s.T.Helper()
+	a, image := &s.audited, s.Metadata()
+	if a.states == nil {
+		a.states, a.leaders, a.written = map[metadata.PartitionID]*metadata.Partition{}, map[term]metadata.NodeID{}, map[place]uint32{}
+		a.codecs = record.NewCodecs()
+	}
+	for _, t := range s.topics {
+		for _, l := range t.ledgers {
+			_, _, failure := l.promises()
+			s.must(failure)
+		}
+	}
+	s.noteRecoveries(image)
+	if image.Index == a.index && time.Since(a.at) < time.Second {
+		return
+	}
+	a.index, a.at = image.Index, time.Now()
+
+	for _, m := range s.Machines() {
+		if m.Running() {
+			s.must(a.checkLeaders(m.node.Metadata()))
+		}
+	}
+	for _, t := range s.topics {
+		if t.phase != serving {
+			continue
+		}
+		for p := range image.Topic(t.id).Partitions() {
+			if before := a.states[p.ID]; before == nil || before.Epoch != p.Epoch {
+				a.states[p.ID] = p
+				s.History.add("   ", fmt.Sprintf("%s-%d: %s", t.name, p.ID.Index, describe(p)))
+			}
+			for _, id := range p.Replicas {
+				s.must(s.checkReplica(s.Node(id), t, p))
+			}
+		}
+	}
+}
+
+func (s *simulation) must(err error) {
+	s.T.Helper()
+	if err != nil {
+		s.History.Add("VIOLATION: %v", err)
+		s.T.Fatal(err)
+	}
+}
+
+// noteRecoveries returns to the fault budget the machines that are whole again.
+func (s *simulation) noteRecoveries(image *metadata.Image) {
+	for m, lost := range s.lost {
+		lost.known = lost.known || m.Ready() == nil
+		recovered := lost.known
+		for p := range image.Partitions() {
+			recovered = recovered && (!p.HasReplica(m.ID) || p.InISR(m.ID))
+		}
+		if recovered {
+			delete(s.lost, m)
+		}
+	}
+}
+
+// checkLeaders checks that no node has ever seen two leaders in one epoch.
+func (a *audits) checkLeaders(image *metadata.Image) error {
+	for p := range image.Partitions() {
+		t := term{p.ID, p.LeaderEpoch}
+		if other, seen := a.leaders[t]; seen && other != p.Leader {
+			return fmt.Errorf("epoch %d of %s has the leaders %d and %d", t.epoch, image.Topic(p.ID.Topic).Describe(p.ID.Index), other, p.Leader)
+		}
+		a.leaders[t] = p.Leader
+	}
+	return nil
+}
+
+// checkReplica reads a replica's files. Whatever its state, it must agree with every other replica
+// on what each epoch wrote. If the controller would elect it, it must hold all that is committed.
+func (s *simulation) checkReplica(m *Machine, t *topic, p *metadata.Partition) error {
+	if lost := s.lost[m]; lost != nil && !lost.known {
+		return nil // its files may be torn, and the controller cannot know yet
+	}
+	from, to, _ := t.ledgers[p.ID.Index].promises()
+	if !p.Trusted(m.ID) {
+		to = 0
+	}
+	batches, err := s.batches(m, t, p.ID)
+	if err == nil {
+		err = s.audited.checkWritten(p.ID, batches)
+	}
+	if err == nil {
+		err = s.audited.checkHolds(batches, from, to, t.compact)
+	}
+	if err != nil {
+		return fmt.Errorf("%s-%d on broker %d (%s): %w", t.name, p.ID.Index, m.ID, describe(p), err)
+	}
+	return nil
+}
+
+// batches returns a replica's batches, or none if its directory is still a deleted topic's.
+func (s *simulation) batches(m *Machine, t *topic, id metadata.PartitionID) ([]record.Batch, error) {
+	s.audited.reading.Store(true)
+	defer s.audited.reading.Store(false)
+	if !m.Owns(t.name, id) {
+		return nil, nil
+	}
+	return m.Batches(t.name, id.Index)
+}
+
+func (a *audits) checkWritten(id metadata.PartitionID, batches []record.Batch) error {
+	for _, b := range batches {
+		// Compaction changes the bytes, but not where in the producer's sequence the batch lies.
+		at, mark := place{term{id, b.LeaderEpoch()}, b.BaseOffset()}, uint32(b.BaseSequence())<<8^uint32(b.NextOffset())
+		if other, seen := a.written[at]; seen && other != mark {
+			return fmt.Errorf("epoch %d wrote two different batches at offset %d", at.epoch, at.offset)
+		}
+		a.written[at] = mark
+	}
+	return nil
+}
+
+// checkHolds checks that the batches hold the committed records from one offset to another. Of a
+// compacted topic they need hold only each key's latest.
+func (a *audits) checkHolds(batches []record.Batch, from, to int, compact bool) (err error) {
+	if from >= to {
+		return nil
+	}
+	held := make([]bool, to)
+	newest := make([]int, compactedKeys)
+	for _, b := range batches {
+		if bad := a.codecs.Each(b, func(r record.Record) bool {
+			switch n := number(r.Value); {
+			case int(r.Offset) != n:
+				err = fmt.Errorf("offset %d holds record %d", r.Offset, n)
+			case n < to:
+				held[n] = true
+				fallthrough
+			default:
+				newest[n%compactedKeys] = n
+			}
+			return err == nil
+		}); bad != nil || err != nil {
+			return errors.Join(bad, err)
+		}
+	}
+	for n := from; n < to; n++ {
+		if !held[n] && (!compact || newest[n%compactedKeys] <= n) {
+			return fmt.Errorf("offset %d is missing, though all below %d are committed", n, to)
+		}
+	}
+	return nil
+}
+
+// checkFinalLogs checks that, with all at rest, every replica holds every record and no other.
+func (s *simulation) checkFinalLogs() {
+	s.T.Helper()
+	s.audited.index = 0
+	s.audit()
+	for _, t := range s.topics {
+		for p := range s.Metadata().Topic(t.id).Partitions() {
+			from, to, _ := t.ledgers[p.ID.Index].promises()
+			for _, m := range s.Cluster.Brokers() {
+				s.until("only the replicas have files, and none has a record too many", func() error {
+					batches, err := s.batches(m, t, p.ID)
+					end := 0
+					if len(batches) > 0 {
+						end = int(batches[len(batches)-1].NextOffset())
+					}
+					if state := s.Metadata().Partition(p.ID); err != nil || end > to || end > 0 && !slices.Contains(state.Replicas, m.ID) {
+						return fmt.Errorf("%s-%d on broker %d ends at %d; committed are %d to %d: %w", t.name, p.ID.Index, m.ID, end, from, to, err)
+					}
+					return nil
+				})
+			}
+		}
+	}
+}

@@ -1,0 +1,142 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+)
+
+// The phases of a topic's life.
+const (
+	creating = iota
+	serving
+	deleting
+)
+
+// compactedKeys is how many keys the records of a partition take turns with.
+const compactedKeys = 7
+
+// topic is a topic under load: one idempotent producer, which writes the numbers from 0 to each
+// partition, and one consumer.
+type topic struct {
+	name       string
+	partitions int32
+	compact    bool
+
+	phase   int
+	nextTry time.Time
+	id      metadata.UUID
+	ledgers []*ledger
+
+	producer, consumer *kgo.Client
+	finished           atomic.Bool
+	cancel             context.CancelFunc
+	running            sync.WaitGroup
+}
+
+func impatient() []kgo.Opt {
+	return []kgo.Opt{
+		kgo.RequestTimeoutOverhead(2 * time.Second), kgo.MetadataMaxAge(3 * time.Second),
+		kgo.RetryBackoffFn(func(int) time.Duration { return 100 * time.Millisecond }),
+	}
+}
+
+func (t *topic) startClients(s *simulation) {
+	ledgers := make([]*ledger, t.partitions)
+	from := map[int32]kgo.Offset{}
+	for i := range t.partitions {
+		ledgers[i], from[i] = newLedger(fmt.Sprintf("%s-%d", t.name, i), t.compact), kgo.NewOffset().At(0)
+	}
+	t.ledgers = ledgers
+	t.producer = s.newClient(append(impatient(),
+		kgo.DefaultProduceTopic(t.name), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.UnknownTopicRetries(-1),
+		kgo.ProducerLinger(0), kgo.ProduceRequestTimeout(1500*time.Millisecond), kgo.ProducerBatchMaxBytes(600),
+		kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.ProducerOnDataLossDetected(func(_ string, p int32) { ledgers[p].fail("the producer was told that its sequence has a gap") }),
+	)...)
+	t.consumer = s.newClient(append(impatient(),
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{t.name: from}),
+		kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.FetchMaxWait(time.Second),
+	)...)
+
+	var ctx context.Context
+	ctx, t.cancel = context.WithCancel(s.ctx)
+	t.finished.Store(false)
+	r := rand.New(rand.NewPCG(s.rand.Uint64(), 0))
+	t.running.Go(func() { t.produce(ctx, r, ledgers) })
+	t.running.Go(func() { t.consume(ctx, ledgers) })
+}
+
+func (t *topic) produce(ctx context.Context, r *rand.Rand, ledgers []*ledger) {
+	// franz-go holds a mutex while it asks for its id. Were a second goroutine to want the id
+	// meanwhile, simulated time would stand still for good.
+	for _, _, err := t.producer.ProducerID(ctx); err != nil && ctx.Err() == nil; _, _, err = t.producer.ProducerID(ctx) {
+		time.Sleep(100 * time.Millisecond)
+	}
+	for ctx.Err() == nil && !t.finished.Load() {
+		index := r.Int32N(t.partitions)
+		l := ledgers[index]
+		n := l.issue()
+		rec := &kgo.Record{Partition: index, Key: []byte(strconv.Itoa(n % compactedKeys)), Value: []byte(strconv.Itoa(n))}
+		t.producer.Produce(ctx, rec, func(rec *kgo.Record, err error) {
+			if err == nil {
+				l.acknowledged(rec.Offset, n)
+			} else if ctx.Err() == nil {
+				l.fail("record %d failed: %v", n, err)
+			}
+		})
+		time.Sleep(between(r, 400*time.Millisecond))
+	}
+}
+
+func (t *topic) consume(ctx context.Context, ledgers []*ledger) {
+	for ctx.Err() == nil {
+		fetches := t.consumer.PollFetches(ctx)
+		fetches.EachError(func(_ string, p int32, err error) {
+			if _, lost := errors.AsType[*kgo.ErrDataLoss](err); lost || errors.Is(err, kerr.OffsetOutOfRange) {
+				ledgers[p].fail("the consumer's position has vanished: %v", err)
+			}
+		})
+		fetches.EachRecord(func(rec *kgo.Record) { ledgers[rec.Partition].consumed(rec.Offset, number(rec.Value)) })
+	}
+}
+
+func number(value []byte) int {
+	n, err := strconv.Atoi(string(value))
+	if err != nil {
+		return -1
+	}
+	return n
+}
+
+func (t *topic) stopProducing() { t.finished.Store(true) }
+
+// drained returns nil once every record has been acknowledged and consumed.
+func (t *topic) drained() error {
+	for _, l := range t.ledgers {
+		if err := l.drained(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *topic) stopClients() {
+	if t.cancel != nil {
+		t.cancel()
+		t.producer.Close()
+		t.consumer.Close()
+		t.running.Wait()
+		t.cancel = nil
+	}
+}

@@ -1,0 +1,230 @@
+package sim
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the simulator's first seed")
+	seedCount = flag.Uint64("seeds", 0, "how many seeds to simulate (default 300, or 20 with -short)")
+)
+
+const (
+	// stormTime is how long faults are drawn for, and tick how often the simulator acts and checks.
+	stormTime = 20 * time.Second
+	tick      = 20 * time.Millisecond
+)
+
+// TestSimulator runs clusters under load through storms of faults. A seed fixes the cluster and the
+// random draws. The scheduling of goroutines and Raft's timeouts still vary, so repeat a failing
+// seed with -count.
+func TestSimulator(t *testing.T) {
+	count := *seedCount
+	if count == 0 {
+		if count = 300; testing.Short() {
+			count = 20
+		}
+	}
+	defer debug.SetGCPercent(debug.SetGCPercent(400)) // a cluster is small, and short-lived
+	var (
+		started atomic.Uint64
+		workers sync.WaitGroup
+	)
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for n := started.Add(1); n <= count && !t.Failed(); n = started.Add(1) { // one history is enough to read
+				seed := *firstSeed + n - 1
+				if !t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { simulate(t, seed) }) {
+					t.Logf("repeat with: go test ./internal/sim -run TestSimulator -seed %d -seeds 1 -count 20", seed)
+				}
+			}
+		})
+	}
+	workers.Wait()
+}
+
+// scenario is what a seed decides before the cluster starts.
+type scenario struct {
+	Layout
+	minISR int
+	// flush is flush.messages=1, under which a power loss costs no acknowledged record.
+	flush bool
+	// latency is the most that a healthy link takes.
+	latency time.Duration
+	// calm is the mean time between faults.
+	calm time.Duration
+}
+
+func drawScenario(r *rand.Rand) scenario {
+	s := scenario{
+		Layout:  Layout{Brokers: pick(r, 3, 3, 4, 5), Controllers: pick(r, 0, 0, 1, 3)},
+		minISR:  pick(r, 1, 2, 2, 2, 3),
+		flush:   r.IntN(4) == 0,
+		latency: pick(r, 0, time.Millisecond, 10*time.Millisecond, 30*time.Millisecond),
+		calm:    pick(r, 300*time.Millisecond, time.Second, 2*time.Second),
+	}
+	// The timeouts are short so that a storm sees many of them, and drawn so that each wins races.
+	s.Settings = []string{
+		fmt.Sprint("min.insync.replicas=", s.minISR),
+		fmt.Sprint("broker.session.timeout.ms=", pick(r, 2000, 5000)), "broker.heartbeat.interval.ms=500",
+		fmt.Sprint("replica.lag.time.max.ms=", pick(r, 600, 3000)), "replica.socket.timeout.ms=3000",
+		fmt.Sprint("replica.fetch.max.bytes=", pick(r, 200, 1<<20)),
+		fmt.Sprint("replica.high.watermark.checkpoint.interval.ms=", pick(r, 500, 5000)),
+		fmt.Sprint("metadata.log.max.record.bytes.between.snapshots=", pick(r, 2000, 1<<20)),
+		"leader.imbalance.check.interval.seconds=7", "log.cleaner.backoff.ms=2000", "log.retention.check.interval.ms=2000",
+	}
+	if s.flush {
+		s.Settings = append(s.Settings, "log.flush.interval.messages=1")
+	}
+	if r.IntN(8) == 0 {
+		s.Settings = append(s.Settings, "replica.lag.max.messages=5")
+	}
+	return s
+}
+
+func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
+
+// between draws a duration. Short ones are as likely as long ones, as races hide in both.
+func between(r *rand.Rand, most time.Duration) time.Duration {
+	return time.Duration(r.Int64N(int64(most))) >> r.IntN(5)
+}
+
+// simulation is one seed's run. Its fields belong to the test's goroutine, which alone starts and
+// stops machines; clients reach only the ledgers.
+type simulation struct {
+	*Cluster
+	scenario
+	rand   *rand.Rand
+	topics []*topic
+	// undos are the ends of the faults in progress.
+	undos []undo
+	// claimed holds the machines that a fault has stopped or will stop.
+	claimed map[*Machine]bool
+	// lost holds the machines that may have lost data, until they have recovered.
+	lost    map[*Machine]*loss
+	audited audits
+
+	// Requests in the background end with ctx.
+	ctx        context.Context
+	background sync.WaitGroup
+}
+
+type undo struct {
+	at time.Time
+	do func()
+}
+
+func simulate(t *testing.T, seed uint64) {
+	r := rand.New(rand.NewPCG(seed, 0))
+	plan := drawScenario(r)
+	Run(t, plan.Layout, func(_ *testing.T, c *Cluster) {
+		ctx, cancel := context.WithCancel(context.Background())
+		s := &simulation{Cluster: c, scenario: plan, rand: r, ctx: ctx, claimed: map[*Machine]bool{}, lost: map[*Machine]*loss{}}
+		defer func() {
+			cancel()
+			for _, t := range s.topics {
+				t.stopClients()
+			}
+			s.background.Wait()
+		}()
+		c.History.Add("seed %d: %d brokers, %d controllers, links up to %v, %v", seed, plan.Brokers, plan.Controllers, plan.latency, plan.Settings)
+		s.createTopics()
+		s.resetLatencies()
+
+		for end := time.Now().Add(stormTime); time.Now().Before(end); s.step() {
+			if r.Int64N(int64(plan.calm)) < int64(tick) {
+				s.inject()
+			}
+		}
+		c.History.Add("the storm is over")
+		s.until("the faults have ended", func() error { return wantNone("faults in progress", len(s.undos)) })
+		s.until("the cluster is whole", s.whole)
+		for _, t := range s.topics {
+			t.stopProducing()
+		}
+		s.until("the clients have finished", s.drained)
+		s.until("the cluster is whole", s.whole)
+		s.checkFinalLogs()
+	})
+}
+
+// step lets one tick pass, checks the cluster, and ends the faults that are due.
+func (s *simulation) step() {
+	time.Sleep(tick)
+	synctest.Wait()
+	s.audit()
+	s.tendTopics()
+	for i := 0; i < len(s.undos); i++ {
+		if u := s.undos[i]; !time.Now().Before(u.at) {
+			s.undos = slices.Delete(s.undos, i, i+1)
+			i--
+			u.do()
+		}
+	}
+}
+
+func (s *simulation) after(d time.Duration, do func()) {
+	s.undos = append(s.undos, undo{time.Now().Add(d), do})
+}
+
+// until steps until the check passes.
+func (s *simulation) until(goal string, check func() error) {
+	s.T.Helper()
+	for deadline := time.Now().Add(patience); ; s.step() {
+		err := check()
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			s.T.Fatalf("waited %v in vain until %s: %v", patience, goal, err)
+		}
+	}
+}
+
+func wantNone(what string, n int) error {
+	if n > 0 {
+		return fmt.Errorf("%d %s", n, what)
+	}
+	return nil
+}
+
+// whole returns nil once every node serves and every replica is in sync.
+func (s *simulation) whole() error {
+	for _, m := range s.Machines() {
+		if err := m.Ready(); err != nil {
+			return fmt.Errorf("node %d: %w", m.ID, err)
+		}
+	}
+	image := s.Metadata()
+	for _, t := range s.topics {
+		if t.phase != serving {
+			return fmt.Errorf("topic %s is being made again", t.name)
+		}
+	}
+	for p := range image.Partitions() {
+		if len(p.ISR) < len(p.Replicas) || len(p.Adding)+len(p.Removing) > 0 || p.Leader < 0 {
+			return fmt.Errorf("%s is %s", image.Topic(p.ID.Topic).Describe(p.ID.Index), describe(p))
+		}
+	}
+	return nil
+}
+
+func (s *simulation) drained() error {
+	for _, t := range s.topics {
+		if err := t.drained(); err != nil {
+			return fmt.Errorf("%s: %w", t.name, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,35 @@
+package main
+
+// bug is a change to one place of the source.
+type bug struct {
+	name, file   string
+	right, wrong string
+}
+
+var bugs = []bug{
+	{
+		name: "ack-before-high-watermark", file: "cluster/replica/append.go",
+		right: "replicas: w.AllReplicas && p.lead.committed < appended.Next",
+		wrong: "replicas: false",
+	},
+	{
+		name: "truncate-to-high-watermark", file: "cluster/replica/follow.go",
+		right: "to, bounds := min(ownEnd, leaderEnd), p.log.Bounds()",
+		wrong: "to, bounds := min(ownEnd, leaderEnd, p.log.Bounds().HighWatermark), p.log.Bounds()",
+	},
+	{
+		name: "ignore-pending-addition", file: "cluster/replica/leadership.go",
+		right: "if f.inSync || f.joining {",
+		wrong: "if f.inSync {",
+	},
+	{
+		name: "trust-unclean-stop", file: "cluster/controller/brokers.go",
+		right: "case old.Epoch != r.CleanEpoch:",
+		wrong: "case false:",
+	},
+	{
+		name: "count-divergent-fetch", file: "cluster/replica/read.go",
+		right: "res.diverged != nil {\n",
+		wrong: "res.diverged != nil {\nif who.isFollower() { p.fetchedBy(p.lead.follower(who.replica.ID), who.replica.Epoch, at) }\n",
+	},
+}

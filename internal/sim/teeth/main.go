@@ -1,0 +1,81 @@
+// Command teeth shows that the simulator can fail. It puts one deliberate bug at a time into a
+// build of the broker, leaving the source untouched, and prints how many seeds it took to catch it.
+// Run it from the root of the repository; names given as arguments choose among the bugs.
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// mostSeeds is how long a bug may hide.
+const mostSeeds = "5000"
+
+func main() {
+	log.SetFlags(0)
+	for _, b := range bugs {
+		if len(os.Args) > 1 && !slices.Contains(os.Args[1:], b.name) {
+			continue
+		}
+		seed, violation, err := b.hunt()
+		if err != nil {
+			log.Fatalf("%s: %v", b.name, err)
+		}
+		fmt.Printf("%s: caught by seed %s: %s\n", b.name, seed, violation)
+	}
+}
+
+// source returns the bug's file with the bug in it.
+func (b bug) source(root string) (string, error) {
+	text, err := os.ReadFile(filepath.Join(root, b.file))
+	if err != nil {
+		return "", err
+	}
+	if n := strings.Count(string(text), b.right); n != 1 {
+		return "", fmt.Errorf("%s holds %q %d times, not once: update the bug to match the code", b.file, b.right, n)
+	}
+	return strings.Replace(string(text), b.right, b.wrong, 1), nil
+}
+
+var failure = regexp.MustCompile(`--- FAIL: TestSimulator/seed=(\d+).*\n.*?: (.*)`)
+
+func (b bug) hunt() (seed, violation string, err error) {
+	source, err := b.source(".")
+	if err != nil {
+		return "", "", err
+	}
+	dir, err := os.MkdirTemp("", "teeth")
+	if err != nil {
+		return "", "", err
+	}
+	defer os.RemoveAll(dir) //nolint:errcheck // a leftover in the temporary directory harms nothing
+	buggy, overlay := filepath.Join(dir, "buggy.go"), filepath.Join(dir, "overlay.json")
+	replacements, err := json.Marshal(map[string]map[string]string{"Replace": {b.file: buggy}})
+	if err == nil {
+		err = os.WriteFile(buggy, []byte(source), 0o600)
+	}
+	if err == nil {
+		err = os.WriteFile(overlay, replacements, 0o600)
+	}
+	if err != nil {
+		return "", "", err
+	}
+
+	out, err := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-timeout=0", "./internal/sim",
+		"-run", "^TestSimulator$", "-seeds", mostSeeds).CombinedOutput()
+	switch found := failure.FindSubmatch(out); {
+	case found != nil:
+		return string(found[1]), string(found[2]), nil
+	case err == nil:
+		return "", "", fmt.Errorf("%s seeds did not catch it", mostSeeds)
+	default:
+		return "", "", fmt.Errorf("%w\n%s", err, out)
+	}
+}
