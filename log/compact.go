@@ -224,7 +224,8 @@ func (c *cleaning) clean(b record.Batch, segmentEnd record.Offset) (kept record.
 	}
 	f.Keep = func(k record.Key) bool {
 		// As in Kafka, a record without a key goes. It dates from before the topic was compacted.
-		return k.Bytes != nil && !(k.Tombstone && tombstonesExpired) && !c.keys.superseded(k.Bytes, k.Offset)
+		spent := k.Tombstone && tombstonesExpired
+		return k.Bytes != nil && !spent && !c.keys.superseded(k.Bytes, k.Offset)
 	}
 	if kept, changed, err = c.log.store.codecs.Filter(b, f); err != nil {
 		return nil, false, err

@@ -106,7 +106,8 @@ func (ps *producers) check(b record.Batch, cutoff int64) (original *sentBatch, e
 		want = p.nextSequence()
 	}
 	outdated := p.next < ps.gap && len(p.batches) > 0 && p.batches[len(p.batches)-1].timestamp <= cutoff
-	if b.BaseSequence() != want && !outdated {
+	ahead := (b.BaseSequence()-want)&math.MaxInt32 < math.MaxInt32/2
+	if b.BaseSequence() != want && (!outdated || !ahead) {
 		return nil, errcode.New(kerr.OutOfOrderSequenceNumber,
 			"producer %d sent sequence %d in epoch %d, but the next is %d", p.id, b.BaseSequence(), b.ProducerEpoch(), want)
 	}
