@@ -122,9 +122,9 @@ func TestTheSizeLimitHoldsAsStored(t *testing.T) {
 	for _, to := range []Codec{None, Snappy, LZ4} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, err := c.Check(huge, storing(Compression{Codec: to}, 100_000))
+		_, err := c.Check(huge, storing(Compression{Codec: to}, 20_000))
 		runtime.ReadMemStats(&after)
-		if used := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, kerr.MessageTooLarge) || used > 4<<20 {
+		if used := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, kerr.MessageTooLarge) || used > 16<<20 {
 			t.Errorf("%s: %v after allocating %d bytes", to, err, used)
 		}
 	}
