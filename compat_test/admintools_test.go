@@ -11,8 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
 	"github.com/kserve-broker/kserve/compat_test/internal/kafka"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
@@ -39,14 +37,15 @@ func TestKafkaToolsMoveAReplicaToANewBroker(t *testing.T) {
 		t.Helper()
 		expectTool(t, c, kafka.Reassign, "--reassignment-json-file "+plan+" "+args, patterns...)
 	}
+	const started = "Successfully started partition reassignment for load-0"
 
-	startMove(t, c, 1024, 4, 2, 3)
+	reassign("--execute --throttle 1024", `"replicas":\[1,2,3\]`, "throttle limit was set to 1024 B/s", started)
 	expectTool(t, c, kafka.Reassign, "--list", `load-0: replicas: [1-4,]{7}\. adding: 4\. removing: 1\.`)
 	reassign("--verify", "load-0 is still in progress")
 	reassign("--cancel", "Successfully cancelled partition reassignment for: load-0", "Clearing topic-level throttles on topic load")
 	awaitReplicas(t, c, 2, 3, 1) // as in Kafka, the order of the target outlasts it
 
-	startMove(t, c, 100_000_000, 4, 2, 3)
+	reassign("--execute --throttle 100000000", started)
 	awaitReplicas(t, c, 4, 2, 3)
 	reassign("--verify", "load-0 is completed", "Clearing broker-level throttles on brokers 1,2,3,4")
 
@@ -63,29 +62,6 @@ func TestKafkaToolsMoveAReplicaToANewBroker(t *testing.T) {
 		return nil
 	})
 	load.verify(t)
-}
-
-// startMove does what --execute --throttle does. The tool itself first asks for DescribeLogDirs,
-// which kserve does not serve.
-func startMove(t *testing.T, c *rig.Cluster, bytesPerSecond int, replicas ...int32) {
-	t.Helper()
-	ctx, admin := rig.Context(t), kadm.NewClient(newClient(t, c))
-	set := func(suffix, value string) []kadm.AlterConfig {
-		return []kadm.AlterConfig{
-			{Name: "leader.replication.throttled." + suffix, Value: &value},
-			{Name: "follower.replication.throttled." + suffix, Value: &value},
-		}
-	}
-	brokers, err := admin.AlterBrokerConfigs(ctx, set("rate", fmt.Sprint(bytesPerSecond)), 1, 2, 3, 4)
-	check(t, err)
-	topics, err := admin.AlterTopicConfigs(ctx, set("replicas", "*"), loadTopic)
-	check(t, err)
-	for _, altered := range slices.Concat(brokers, topics) {
-		check(t, altered.Err)
-	}
-	moves, err := admin.AlterPartitionAssignments(ctx, kadm.AlterPartitionAssignmentsReq{loadTopic: {0: replicas}})
-	check(t, err)
-	check(t, moves.Error())
 }
 
 // expectTool looks for each pattern in what the tool prints, with each run of white space made

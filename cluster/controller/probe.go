@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// startGrace is how long a node that has just started takes no closed port for a death: when a
-	// whole cluster starts, the others are about to open theirs.
+	// startGrace is how long a node that has just started takes no closed port for the death of a
+	// broker that it has not met: when a whole cluster starts, the others are about to open theirs.
 	startGrace = time.Second
 	// probeTimeout bounds one dial. A dial that hangs proves nothing; the session decides then.
 	probeTimeout = time.Second
@@ -53,7 +53,7 @@ func (t *term) probe(ctx context.Context, broker Sender, addr string) {
 		cancel()
 		if err == nil {
 			conn.Close()
-		} else if protocol.Refused(err) && time.Since(t.started) >= startGrace && !t.quorum.Linked(broker.ID) {
+		} else if protocol.Refused(err) && !t.quorum.Linked(broker.ID) && (t.quorum.Met(broker.ID) || time.Since(t.started) >= startGrace) {
 			select {
 			case t.gone <- broker:
 			case <-ctx.Done():

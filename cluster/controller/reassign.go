@@ -63,12 +63,13 @@ func (d *decision) cancelMove(p *metadata.Partition) error {
 	c := d.edit(p)
 	c.settle(p.Adding)
 	mayHoldMore := func(id metadata.NodeID) bool { return p.Trusted(id) || slices.Contains(p.LastKnown, id) }
-	if !slices.ContainsFunc(c.Replicas, c.Trusted) && slices.ContainsFunc(p.Adding, mayHoldMore) {
+	// An acknowledgement may rest on a new replica's copy, and promises min.insync.replicas of them.
+	if len(filter(c.Replicas, c.Trusted)) < d.MinISR(p) && slices.ContainsFunc(p.Adding, mayHoldMore) {
 		if !d.allowsUnclean(c) {
-			return errcode.New(kerr.InvalidReplicaAssignment, "None of the original replicas %v is in sync, so cancelling could lose "+
-				"acknowledged records: wait for one to catch up, or set unclean.leader.election.enable.", c.Replicas)
+			return errcode.New(kerr.InvalidReplicaAssignment, "Too few of the original replicas %v are in sync, so cancelling could lose "+
+				"acknowledged records: wait for them to catch up, move the partition back to them, or set unclean.leader.election.enable.", c.Replicas)
 		}
-		d.warn("%s: the cancelled move takes the last in-sync replica along; acknowledged records may be lost", d.name(p))
+		d.warn("%s: the cancelled move takes a needed in-sync replica along; acknowledged records may be lost", d.name(p))
 	}
 	d.inform("%s: the move is cancelled", d.name(p))
 	d.commit(c)

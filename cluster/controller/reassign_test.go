@@ -171,13 +171,21 @@ func TestCancelKeepsTheLastCopy(t *testing.T) {
 	w.want("1@3 [1] [] []")
 }
 
-func TestCancelElectsAnEligibleReplica(t *testing.T) {
-	w := newMovable(t, ids{1, 2}, "min.insync.replicas=2")
-	w.move(3, 4)
-	w.setISR(1, 3)
-	w.fence(1)
-	w.beat(1)
-	w.want("3@1 [3] [1] []")
+// Acknowledged records lie on brokers 1 and 3. Without 3, one power loss could lose them.
+func TestCancelKeepsTheMinimumOfCopies(t *testing.T) {
+	oneOriginalLeft := func(unclean string) *world {
+		w := newMovable(t, ids{1, 2}, "min.insync.replicas=2", "unclean.leader.election.enable="+unclean)
+		w.move(3, 4)
+		w.setISR(1, 3)
+		w.fence(1)
+		w.beat(1)
+		w.want("3@1 [3] [1] []")
+		return w
+	}
+	w := oneOriginalLeft("false")
+	w.wantErr(w.cancel(), kerr.InvalidReplicaAssignment)
+
+	w = oneOriginalLeft("true")
 	w.wantErr(w.cancel(), nil)
 	w.want("1@2 [1] [] []")
 }

@@ -97,6 +97,7 @@ type Node struct {
 	mu      sync.Mutex
 	status  Status
 	linked  map[config.NodeID]bool // replaced, never changed
+	met     map[config.NodeID]bool // ever linked
 	changed chan struct{}
 	forget  map[config.NodeID]bool
 }
@@ -114,6 +115,7 @@ func Start(opts Options) (*Node, error) {
 		opts:    opts,
 		events:  make(chan func(*loop), maxEvents),
 		status:  Status{ClusterID: opts.ClusterID, Leader: NoLeader},
+		met:     make(map[config.NodeID]bool),
 		changed: make(chan struct{}),
 		forget:  make(map[config.NodeID]bool),
 	}
@@ -144,6 +146,13 @@ func (n *Node) Linked(id config.NodeID) bool {
 	return id == n.opts.NodeID || n.linked[id]
 }
 
+// Met reports whether this node has had a link with another at any time since it started.
+func (n *Node) Met(id config.NodeID) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.met[id]
+}
+
 func (n *Node) publish(status Status, linked map[config.NodeID]bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -151,6 +160,7 @@ func (n *Node) publish(status Status, linked map[config.NodeID]bool) {
 		return
 	}
 	n.status, n.linked = status, linked
+	maps.Copy(n.met, linked)
 	close(n.changed)
 	n.changed = make(chan struct{})
 }

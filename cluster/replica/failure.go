@@ -55,6 +55,17 @@ func (p *Partition) fail(cause error) {
 	p.m.failed.add(p)
 }
 
+// complaintInterval paces the log lines about errors that recur, as on a full disk.
+const complaintInterval = 10 * time.Second
+
+// complain logs an error that leaves the replica online.
+func (m *Manager) complain(what string, p *Partition, err error) {
+	last, now := m.complained.Load(), time.Now().UnixNano()
+	if time.Duration(now-last) >= complaintInterval && m.complained.CompareAndSwap(last, now) {
+		m.Logger.Warn(what, "partition", p.logID.String(), "error", err)
+	}
+}
+
 // logFailed hears of a failure in the log's background work.
 func (m *Manager) logFailed(id log.ID, cause error) {
 	if p := m.hosted(metadata.PartitionID{Topic: id.TopicID, Index: id.Partition}); p != nil {

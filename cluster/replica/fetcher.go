@@ -192,7 +192,7 @@ func (f *fetcher) absorb(resp *kmsg.FetchResponse) (copied bool) {
 				}
 			}
 			if err := c.p.follow(c.position, answer); err != nil {
-				f.m.Logger.Warn("a replica cannot copy from its leader; trying again", "partition", c.p.logID.String(), "error", err)
+				f.m.complain("a replica cannot copy from its leader; trying again", c.p, err)
 				f.resting[id] = time.Now().Add(f.m.Config.ReplicaFetchBackoff)
 				f.cursors[id] = cursor{p: c.p, position: position{offset: unknownOffset}} // so that it is asked for again
 			}

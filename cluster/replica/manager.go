@@ -77,6 +77,8 @@ type Manager struct {
 	reports   chan struct{}
 
 	leaderThrottle, followerThrottle throttle
+	// complained is when a passing error was last logged, in Unix nanoseconds.
+	complained atomic.Int64
 
 	ctx  context.Context
 	stop context.CancelFunc

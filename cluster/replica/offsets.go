@@ -85,6 +85,9 @@ func (p *Partition) EpochEnd(current, asked record.Epoch) (record.Epoch, record.
 		return record.NoEpoch, unknownOffset, err
 	}
 	epoch, end := p.epochEnd(asked)
+	if epoch != record.NoEpoch {
+		end = max(end, p.log.Bounds().Start) // the history outlives the records, but a consumer can use only these
+	}
 	return epoch, end, nil
 }
 

@@ -129,8 +129,12 @@ func (p *Partition) flushIfDue() {
 
 // note takes the replica offline if err says that its log has failed, and returns err.
 func (p *Partition) note(err error) error {
-	if err != nil && (errors.Is(err, log.ErrOffline) || isDamage(err)) {
+	switch {
+	case err == nil:
+	case errors.Is(err, log.ErrOffline) || isDamage(err):
 		p.fail(err)
+	case errors.Is(err, kerr.KafkaStorageError):
+		p.m.complain("the disk refused an operation; it will be tried again", p, err)
 	}
 	return err
 }

@@ -16,6 +16,8 @@ type audits struct {
 	// The metadata entry and the time of the last full audit.
 	index uint64
 	at    time.Time
+	// used is how full each disk was at the last tick.
+	used map[*Machine]int64
 	// states holds each partition as last seen, and leaders the leader of each of its epochs.
 	states  map[metadata.PartitionID]*metadata.Partition
 	leaders map[term]metadata.NodeID
@@ -42,13 +44,13 @@ func describe(p *metadata.Partition) string {
 }
 
 // audit checks the cluster while all of it is at rest. It reads the disks whenever the metadata has
-// changed, and otherwise once a second.
+// changed or a disk has lost bytes, and otherwise once a second.
 func (s *simulation) audit() {
 	s.T.Helper()
 	a, image := &s.audited, s.Metadata()
 	if a.states == nil {
 		a.states, a.leaders, a.written = map[metadata.PartitionID]*metadata.Partition{}, map[term]metadata.NodeID{}, map[place]uint32{}
-		a.codecs = record.NewCodecs()
+		a.codecs, a.used = record.NewCodecs(), map[*Machine]int64{}
 	}
 	for _, t := range s.topics {
 		for _, l := range t.ledgers {
@@ -57,7 +59,12 @@ func (s *simulation) audit() {
 		}
 	}
 	s.noteRecoveries(image)
-	if image.Index == a.index && time.Since(a.at) < time.Second {
+	shrunk := false
+	for _, m := range s.Machines() {
+		used := m.Disk.Used()
+		shrunk, a.used[m] = shrunk || used < a.used[m], used
+	}
+	if image.Index == a.index && !shrunk && time.Since(a.at) < time.Second {
 		return
 	}
 	a.index, a.at = image.Index, time.Now()

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -63,3 +64,14 @@ func (w *inFlight) result() error {
 func settle() { time.Sleep(50 * time.Millisecond) }
 
 var plain = record.Plain(record.None)
+
+// isolate cuts each of the given nodes off from every other.
+func (c *Cluster) isolate(ids ...config.NodeID) {
+	for _, id := range ids {
+		for _, other := range c.Machines() {
+			if other.ID != id {
+				c.Cut(id, other.ID)
+			}
+		}
+	}
+}

@@ -46,6 +46,7 @@ type topic struct {
 
 func impatient() []kgo.Opt {
 	return []kgo.Opt{
+		kgo.AlwaysRetryEOF(), // or it takes a broker that stops under a new connection for one that wants TLS
 		kgo.RequestTimeoutOverhead(2 * time.Second), kgo.MetadataMaxAge(3 * time.Second),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 100 * time.Millisecond }),
 	}

@@ -72,8 +72,8 @@ func TestTextbookDivergence(t *testing.T) {
 }
 
 // watch consumes a topic in the background, and returns a way to ask what it has seen so far.
-func watch(c *Cluster, topic string) func() []string {
-	client := c.Client(kgo.ConsumeTopics(topic), kgo.FetchMaxWait(time.Second))
+func watch(c *Cluster, topic string, opts ...kgo.Opt) func() []string {
+	client := c.Client(append(opts, kgo.ConsumeTopics(topic), kgo.FetchMaxWait(time.Second))...)
 	ctx, cancel := context.WithCancel(context.Background())
 	var (
 		mu   sync.Mutex
@@ -170,11 +170,7 @@ func TestDeposedLeaderAcknowledgesNothing(t *testing.T) {
 		c.CreateTopic("t", []int32{1, 2, 3})
 		old.Produce("t", -1, "a")
 		settle()
-		for _, other := range c.Machines() {
-			if other != old {
-				c.Cut(1, other.ID)
-			}
-		}
+		c.isolate(1)
 		write := produceAll(old, "t", 2*time.Minute, plain, "doomed")
 		next.AwaitState("t", 2, 2, 3)
 		next.Produce("t", -1, "b", "c")

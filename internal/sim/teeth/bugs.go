@@ -13,9 +13,12 @@ var bugs = []bug{
 		wrong: "replicas: false",
 	},
 	{
-		name: "truncate-to-high-watermark", file: "cluster/replica/follow.go",
-		right: "to, bounds := min(ownEnd, leaderEnd), p.log.Bounds()",
-		wrong: "to, bounds := min(ownEnd, leaderEnd, p.log.Bounds().HighWatermark), p.log.Bounds()",
+		name: "truncate-to-high-watermark", file: "cluster/replica/partition.go",
+		right: "p.state, p.minISR = state, minISR",
+		wrong: `if p.log != nil && state.Leader != p.m.Config.ID && (p.state == nil || p.state.LeaderEpoch != state.LeaderEpoch) {
+			_ = p.log.Truncate(p.log.Bounds().HighWatermark)
+		}
+		p.state, p.minISR = state, minISR`,
 	},
 	{
 		name: "ignore-pending-addition", file: "cluster/replica/leadership.go",
