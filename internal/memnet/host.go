@@ -2,8 +2,10 @@ package memnet
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"net"
+	"os"
 	"slices"
 	"strconv"
 	"sync"
@@ -218,5 +220,8 @@ func (l *listener) shut() {
 }
 
 func opError(op string, addr net.Addr, err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		err = os.NewSyscallError(op, errno) // as package net does; clients retry by this type
+	}
 	return &net.OpError{Op: op, Net: "tcp", Addr: addr, Err: err}
 }
