@@ -89,6 +89,16 @@ linters:
             - github.com/kserve-broker/kserve/log
             - github.com/kserve-broker/kserve/cluster
           deny: *upward
+        coordinator:
+          list-mode: lax
+          files: ["${config-path}/coordinator/**", "!$test"]
+          allow:
+            - github.com/kserve-broker/kserve/internal/config
+            - github.com/kserve-broker/kserve/internal/backoff
+            - github.com/kserve-broker/kserve/protocol
+            - github.com/kserve-broker/kserve/cluster
+            - github.com/kserve-broker/kserve/coordinator
+          deny: *upward
         handlers:
           list-mode: lax
           files: ["${config-path}/handlers/**", "!$test"]
@@ -97,6 +107,7 @@ linters:
             - github.com/kserve-broker/kserve/protocol
             - github.com/kserve-broker/kserve/log
             - github.com/kserve-broker/kserve/cluster
+            - github.com/kserve-broker/kserve/coordinator
           deny: *upward
         broker:
           list-mode: lax

@@ -17,6 +17,12 @@ func TestAPIVersionsTable(t *testing.T) {
 		"ElectLeaders": {0, 2}, "AlterPartitionAssignments": {0, 1}, "ListPartitionReassignments": {0, 0},
 		"IncrementalAlterConfigs": {0, 1}, "UnregisterBroker": {0, 0}, "DescribeQuorum": {0, 2}, "DeleteRecords": {0, 2},
 		"DescribeLogDirs": {1, 5},
+		"FindCoordinator": {0, 6}, "JoinGroup": {0, 9}, "SyncGroup": {0, 5}, "Heartbeat": {0, 4},
+		"LeaveGroup": {0, 5}, "OffsetCommit": {1, 10}, "OffsetFetch": {1, 10}, "OffsetDelete": {0, 0},
+		"ListGroups": {0, 5}, "DescribeGroups": {0, 6}, "DeleteGroups": {0, 3}, "ConsumerGroupHeartbeat": {0, 1},
+		"ConsumerGroupDescribe": {0, 1}, "AddPartitionsToTxn": {0, 5}, "AddOffsetsToTxn": {0, 4}, "TxnOffsetCommit": {0, 6},
+		"EndTxn": {0, 5}, "WriteTxnMarkers": {1, 2}, "DescribeProducers": {0, 0}, "DescribeTransactions": {0, 0},
+		"ListTransactions": {0, 2},
 	}
 	sim.Run(t, oneBroker, func(t *testing.T, c *sim.Cluster) {
 		eachVersion(c.Node(1), kmsg.ApiVersions, func(v int16) {

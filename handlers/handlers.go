@@ -15,6 +15,8 @@ import (
 	"github.com/kserve-broker/kserve/cluster/membership"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/coordinator/group"
+	"github.com/kserve-broker/kserve/coordinator/txn"
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
@@ -26,6 +28,8 @@ type Broker struct {
 	ClusterID string
 	Member    *membership.Member
 	Replicas  *replica.Manager
+	Groups    *group.Coordinator
+	Txns      *txn.Coordinator
 }
 
 // Routes returns every API that the broker serves.
@@ -51,6 +55,10 @@ func Routes(b *Broker) *protocol.Mux {
 	protocol.Route(mux, b.unregisterBroker)
 	protocol.Route(mux, b.describeQuorum)
 	protocol.Route(mux, b.deleteRecords)
+	protocol.Route(mux, b.findCoordinator)
+	b.routeGroups(mux)
+	b.routeConsumerGroups(mux)
+	b.routeTransactions(mux)
 	return mux
 }
 

@@ -71,7 +71,7 @@ func (b *Broker) findOffset(t *metadata.Topic, asked kmsg.ListOffsetsRequestTopi
 	}
 	return p.FindOffset(replica.OffsetQuery{
 		Timestamp: asked.Timestamp, LeaderEpoch: record.Epoch(asked.CurrentLeaderEpoch),
-		Uncommitted: req.ReplicaID != consumerReplicaID, AnyReplica: req.ReplicaID == debuggingReplicaID,
+		Uncommitted: req.ReplicaID != consumerReplicaID, AnyReplica: req.ReplicaID == debuggingReplicaID, Stable: req.IsolationLevel != 0,
 	})
 }
 

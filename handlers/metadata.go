@@ -77,7 +77,14 @@ func (b *Broker) autoCreate(ctx context.Context, c *protocol.Call, topics []kmsg
 	create.Version = 4
 	missing := map[string]*kmsg.MetadataResponseTopic{}
 	for i := range topics {
-		if t := &topics[i]; t.ErrorCode == kerr.UnknownTopicOrPartition.Code && !t.IsInternal {
+		switch t := &topics[i]; {
+		case t.ErrorCode != kerr.UnknownTopicOrPartition.Code:
+		case t.IsInternal:
+			c.Release()
+			if owner := b.locatorOf(*t.Topic); owner != nil && owner.CreateTopic(ctx) == nil {
+				t.ErrorCode = kerr.LeaderNotAvailable.Code
+			}
+		default:
 			missing[*t.Topic], t.ErrorCode = t, kerr.LeaderNotAvailable.Code
 			create.Topics = append(create.Topics, kmsg.CreateTopicsRequestTopic{
 				Topic: *t.Topic, NumPartitions: b.Config.NumPartitions, ReplicationFactor: b.Config.DefaultReplicationFactor,

@@ -24,9 +24,15 @@ import (
 //	7: zstd
 //	8: errors of single records
 //	10: the current leader, with NOT_LEADER_OR_FOLLOWER (KIP-951)
+//	11: TRANSACTION_ABORTABLE
+//	12: a write adds its partition to the transaction (KIP-890)
 //	13: topic ids
-func (b *Broker) produce(_ context.Context, c *protocol.Call, req *kmsg.ProduceRequest) protocol.Reply {
+func (b *Broker) produce(ctx context.Context, c *protocol.Call, req *kmsg.ProduceRequest) protocol.Reply {
 	image := b.Member.Image()
+	var admitted tickets
+	if req.TransactionID != nil {
+		admitted = b.admit(ctx, c, image, req)
+	}
 	r := &produceReply{b: b, listener: c.Listener, silent: req.Acks == 0}
 	r.Version, r.Topics = req.Version, make([]kmsg.ProduceResponseTopic, len(req.Topics))
 	for i := range req.Topics {
@@ -40,7 +46,7 @@ func (b *Broker) produce(_ context.Context, c *protocol.Call, req *kmsg.ProduceR
 			w.out.Partition = data.Partition
 			err := topicErr
 			if err == nil {
-				w.Receipt, err = b.append(t, data, req)
+				w.Receipt, err = b.append(t, data, req, admitted)
 			}
 			if err == nil && !w.Settled() {
 				r.pending = append(r.pending, w)
@@ -78,7 +84,7 @@ func produceTopic(image *metadata.Image, req *kmsg.ProduceRequest, in *kmsg.Prod
 	return nil, kerr.UnknownTopicOrPartition
 }
 
-func (b *Broker) append(t *metadata.Topic, data kmsg.ProduceRequestTopicPartition, req *kmsg.ProduceRequest) (replica.Receipt, error) {
+func (b *Broker) append(t *metadata.Topic, data kmsg.ProduceRequestTopicPartition, req *kmsg.ProduceRequest, admitted tickets) (replica.Receipt, error) {
 	switch {
 	case t.Partition(data.Partition) == nil:
 		return replica.Receipt{}, kerr.UnknownTopicOrPartition
@@ -91,11 +97,8 @@ func (b *Broker) append(t *metadata.Topic, data kmsg.ProduceRequestTopicPartitio
 	if err != nil {
 		return replica.Receipt{}, err
 	}
-	receipt, err := p.Append(replica.Write{Records: data.Records, AllReplicas: req.Acks == -1, AllowZstd: req.Version >= 7})
-	if errcode.Of(err) == kerr.InvalidTxnState.Code && req.TransactionID == nil {
-		err = errcode.New(kerr.TransactionalIDAuthorizationFailed, "The batch is transactional, but the request has no transactional id.")
-	}
-	return receipt, err
+	receipt, err := p.Append(replica.Write{Records: data.Records, AllReplicas: req.Acks == -1, AllowZstd: req.Version >= 7, Ticket: admitted[p]})
+	return receipt, forProducer(err, req)
 }
 
 // produceReply is a response that may still have writes to wait for.

@@ -53,6 +53,9 @@ type Log struct {
 // Bounds are a log's offsets at one moment. Start <= HighWatermark <= End.
 type Bounds struct {
 	Start, HighWatermark, End record.Offset
+	// Stable is the last stable offset: the high watermark, or if lower the start of the first
+	// transaction whose marker does not lie below the high watermark.
+	Stable record.Offset
 	// Flushed is End, unless flush.messages demands a [Log.Flush]: then it is the end of what
 	// needs none.
 	Flushed record.Offset
@@ -62,7 +65,7 @@ type Bounds struct {
 func (l *Log) Bounds() Bounds {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return Bounds{Start: l.start(), HighWatermark: l.highWatermark, End: l.end(), Flushed: l.flushed}
+	return Bounds{Start: l.start(), HighWatermark: l.highWatermark, Stable: l.highWatermark, End: l.end(), Flushed: l.flushed}
 }
 
 // Configure applies changed topic settings from the next append on.

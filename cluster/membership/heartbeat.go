@@ -22,7 +22,7 @@ func (m *Member) beat(ctx context.Context) {
 	for {
 		select {
 		case <-m.news:
-		case <-m.Replicas.ReportsChanged():
+		case <-m.replicas.ReportsChanged():
 		case <-timer.C:
 		case <-ctx.Done():
 			return
@@ -60,7 +60,7 @@ func (m *Member) register(ctx context.Context) bool {
 
 func (m *Member) heartbeat() controller.Heartbeat {
 	h := controller.Heartbeat{Sender: controller.Sender{ID: m.Config.ID, Epoch: m.Epoch()}, Applied: m.Image().Index}
-	h.Logs = m.Replicas.LogReports()
+	h.Logs = m.replicas.LogReports()
 	return h
 }
 

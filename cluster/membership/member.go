@@ -35,14 +35,14 @@ type Options struct {
 	Registration controller.Registration
 	Store        *metadata.Store
 	Controller   *controller.Client
-	Replicas     Replicas
 	Logger       *slog.Logger
 }
 
 // Member is a broker's place in the cluster.
 type Member struct {
 	Options
-	view atomic.Pointer[view]
+	replicas Replicas
+	view     atomic.Pointer[view]
 	// epoch is NoBrokerEpoch until this run's registration has been seen in the log.
 	epoch      atomic.Int64
 	registered chan struct{}
@@ -61,18 +61,23 @@ type view struct {
 	superseded chan struct{}
 }
 
-// Start begins to join the cluster.
-func Start(opts Options) *Member {
-	ctx, stop := context.WithCancel(context.Background())
+// New returns a member that has yet to join.
+func New(opts Options) *Member {
 	m := &Member{
-		Options: opts, stop: stop, registered: make(chan struct{}), news: make(chan struct{}, 1),
+		Options: opts, registered: make(chan struct{}), news: make(chan struct{}, 1),
 		producerIDs: producerIDs{turn: make(chan struct{}, 1)},
 	}
 	m.view.Store(&view{metadata.Empty(), make(chan struct{})})
 	m.epoch.Store(int64(metadata.NoBrokerEpoch))
+	return m
+}
+
+// Start begins to join the cluster, on behalf of the given replicas.
+func (m *Member) Start(replicas Replicas) {
+	ctx, stop := context.WithCancel(context.Background())
+	m.replicas, m.stop = replicas, stop
 	m.done.Go(func() { m.follow(ctx) })
 	m.done.Go(func() { m.beat(ctx) })
-	return m
 }
 
 // Close stops following the cluster, without telling it.
@@ -143,12 +148,12 @@ func (m *Member) follow(ctx context.Context) {
 		image, changes := m.Store.Take()
 		if m.self(image) == nil {
 			m.Logger.Error(m.Standing(image).Error())
-			m.Replicas.Abdicate()
+			m.replicas.Abdicate()
 			m.publish(image)
 			m.stop()
 			return
 		}
-		m.Replicas.Apply(image, changes)
+		m.replicas.Apply(image, changes)
 		m.publish(image)
 		select {
 		case m.news <- struct{}{}:

@@ -32,9 +32,15 @@ func CheckTopicName(name string) error {
 	return nil
 }
 
+// The topics in which the coordinators keep their state.
+const (
+	OffsetsTopic      = "__consumer_offsets"
+	TransactionsTopic = "__transaction_state"
+)
+
 // IsInternal reports whether the topic is one that Kafka reserves for its coordinators.
 func IsInternal(name string) bool {
-	return name == "__consumer_offsets" || name == "__transaction_state" || name == "__share_group_state"
+	return name == OffsetsTopic || name == TransactionsTopic || name == "__share_group_state"
 }
 
 // nameHasher treats '.' and '_' as one character, because Kafka lets only one of two topics exist

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -18,6 +19,8 @@ type Write struct {
 	// AllReplicas is acks=-1.
 	AllReplicas bool
 	AllowZstd   bool
+	// Ticket admits a transaction's first batch.
+	Ticket Ticket
 }
 
 // Receipt is a batch that the leader has appended, but may not acknowledge yet.
@@ -45,35 +48,63 @@ func (p *Partition) Append(w Write) (Receipt, error) {
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.check(record.NoEpoch, true); err != nil {
+	if invalid != nil {
+		return Receipt{}, cmp.Or(p.writable(record.NoEpoch, w.AllReplicas), invalid)
+	}
+	receipt, err := p.appendChecked(batch, w, now)
+	p.refusals.note(batch, err, now)
+	return receipt, err
+}
+
+func (p *Partition) appendChecked(b record.Batch, w Write, now time.Time) (Receipt, error) {
+	err := p.writable(record.NoEpoch, w.AllReplicas)
+	if err == nil && b.Transactional() {
+		err = p.admits(b, w.Ticket)
+	}
+	if err == nil {
+		err = p.inSequence(b, now)
+	}
+	if err != nil {
 		return Receipt{}, err
 	}
-	switch {
-	case w.AllReplicas && len(p.state.ISR) < p.minISR:
-		return Receipt{}, errcode.New(kerr.NotEnoughReplicas, "%s has %d in-sync replicas, but min.insync.replicas asks for %d.",
-			p.logID, len(p.state.ISR), p.minISR)
-	case invalid != nil:
-		return Receipt{}, invalid
-	case batch.Transactional():
-		return Receipt{}, errcode.New(kerr.InvalidTxnState, "Producer %d has no open transaction on %s.", batch.ProducerID(), p.logID)
+	return p.write(b, w.AllReplicas, now)
+}
+
+// writable returns why the replica cannot take a write in the given leader epoch, or nil.
+func (p *Partition) writable(epoch record.Epoch, allReplicas bool) error {
+	if err := p.check(epoch, true); err != nil {
+		return err
 	}
-	appended, err := p.log.Append(batch, p.lead.epoch)
+	if allReplicas && len(p.state.ISR) < p.minISR {
+		return errcode.New(kerr.NotEnoughReplicas, "%s has %d in-sync replicas, but min.insync.replicas asks for %d.",
+			p.logID, len(p.state.ISR), p.minISR)
+	}
+	return nil
+}
+
+// write appends a batch that has passed every check.
+func (p *Partition) write(b record.Batch, allReplicas bool, now time.Time) (Receipt, error) {
+	appended, err := p.log.Append(b, p.lead.epoch)
 	if err != nil {
 		return Receipt{}, p.note(err)
 	}
 	if !appended.Duplicate {
 		p.grew(appended.Next, now)
 	}
-	bounds := p.log.Bounds()
-	receipt := Receipt{
-		Offset: appended.First, LogStart: bounds.Start, AppendTime: -1,
-		p: p, lead: p.lead, next: appended.Next,
-		flush: bounds.Flushed < appended.Next, replicas: w.AllReplicas && p.lead.committed < appended.Next,
-	}
-	if cfg.LogAppendTime {
+	receipt := p.receipt(appended.Next, allReplicas)
+	if receipt.Offset = appended.First; b.LogAppendTime() {
 		receipt.AppendTime = appended.Timestamp
 	}
 	return receipt, nil
+}
+
+// receipt returns one for the log up to an offset.
+func (p *Partition) receipt(next record.Offset, allReplicas bool) Receipt {
+	bounds := p.log.Bounds()
+	return Receipt{
+		LogStart: bounds.Start, AppendTime: -1, p: p, lead: p.lead, next: next,
+		flush: bounds.Flushed < next, replicas: allReplicas && p.lead.committed < next,
+	}
 }
 
 // grew does what follows from an append on the leader.
@@ -107,6 +138,9 @@ func (r *Receipt) Settled() bool { return !r.flush && !r.replicas }
 
 // Wait returns nil once the batch can be acknowledged. No error means that it is absent.
 func (r *Receipt) Wait(ctx context.Context, deadline time.Time) error {
+	if r.Settled() {
+		return nil
+	}
 	if r.flush {
 		r.p.flushIfDue()
 	}

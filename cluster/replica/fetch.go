@@ -46,7 +46,7 @@ func (m *Manager) Fetch(ctx context.Context, req *kmsg.FetchRequest, park func()
 		park = func() {}
 		f.wait(ctx)
 	}
-	regions := f.respond(resp, req.IsolationLevel != 0)
+	regions := f.respond(resp)
 	if m.sessions.release(s) {
 		resp.SessionID = s.id
 	}
@@ -61,7 +61,7 @@ func readerOf(req *kmsg.FetchRequest) reader {
 	if replica.ID >= 0 {
 		return reader{replica: replica}
 	}
-	return reader{replica: controller.Sender{ID: metadata.NoNode}, anyReplica: req.Version >= 11, rack: req.Rack}
+	return reader{replica: controller.Sender{ID: metadata.NoNode}, anyReplica: req.Version >= 11, committedOnly: req.IsolationLevel != 0, rack: req.Rack}
 }
 
 // fetch is one request being answered.
@@ -164,7 +164,7 @@ func (f *fetch) answerBy(deadline time.Time) {
 
 // changed reports whether the client has yet to hear the entry's watermarks.
 func (e *entry) changed() bool {
-	return e.isNew || e.result.highWatermark != e.told.highWatermark || e.result.logStart != e.told.logStart
+	return e.isNew || e.result.highWatermark != e.told.highWatermark || e.result.stable != e.told.stable || e.result.logStart != e.told.logStart
 }
 
 func (f *fetch) wait(ctx context.Context) {

@@ -14,7 +14,7 @@ import (
 )
 
 // respond turns the examined entries into a response, and readies the session for the next fetch.
-func (f *fetch) respond(resp *kmsg.FetchResponse, readCommitted bool) []protocol.Region {
+func (f *fetch) respond(resp *kmsg.FetchResponse) []protocol.Region {
 	// Entries with records left stay in line, those that got nothing before those that were served,
 	// so that a busy partition cannot starve the others.
 	slices.SortStableFunc(f.waiting, func(a, b *entry) int { return served(a) - served(b) })
@@ -27,7 +27,7 @@ func (f *fetch) respond(resp *kmsg.FetchResponse, readCommitted bool) []protocol
 				resp.Topics = append(resp.Topics, kmsg.FetchResponseTopic{Topic: e.key.name, TopicID: e.key.id})
 			}
 			t := &resp.Topics[len(resp.Topics)-1]
-			t.Partitions = append(t.Partitions, f.describe(e, readCommitted))
+			t.Partitions = append(t.Partitions, f.describe(e))
 			var region protocol.Region
 			if res.records != nil {
 				region = res.records
@@ -37,7 +37,7 @@ func (f *fetch) respond(resp *kmsg.FetchResponse, readCommitted bool) []protocol
 			}
 			regions = append(regions, region)
 		}
-		e.told = result{err: res.err, highWatermark: res.highWatermark, logStart: res.logStart}
+		e.told = result{err: res.err, highWatermark: res.highWatermark, stable: res.stable, logStart: res.logStart}
 		e.result, e.isNew, e.isExamined = result{}, false, false
 		if res.err != nil && !f.useIDs {
 			e.topic = metadata.UUID{}
@@ -67,20 +67,23 @@ func (f *fetch) worthTelling(e *entry) bool {
 	return res.err != nil || res.diverged != nil || res.nearer != nil || res.records != nil || e.changed()
 }
 
-func (f *fetch) describe(e *entry, readCommitted bool) kmsg.FetchResponseTopicPartition {
+func (f *fetch) describe(e *entry) kmsg.FetchResponseTopicPartition {
 	res := &e.result
 	out := kmsg.NewFetchResponseTopicPartition()
 	out.Partition, out.ErrorCode = e.key.index, errcode.Of(res.err)
-	out.HighWatermark, out.LastStableOffset, out.LogStartOffset = int64(res.highWatermark), int64(res.highWatermark), int64(res.logStart)
+	out.HighWatermark, out.LastStableOffset, out.LogStartOffset = int64(res.highWatermark), int64(res.stable), int64(res.logStart)
 	if res.nearer != nil {
 		out.PreferredReadReplica = int32(*res.nearer)
 	}
 	switch {
 	case res.diverged != nil:
 		out.DivergingEpoch.Epoch, out.DivergingEpoch.EndOffset = int32(res.diverged.Epoch), int64(res.diverged.End)
-	case res.err == nil && readCommitted,
+	case res.err == nil && f.who.committedOnly,
 		errors.Is(res.err, kerr.UnknownTopicOrPartition), errors.Is(res.err, kerr.UnknownTopicID): // empty and not null, as in Kafka
-		out.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{}
+		out.AbortedTransactions = make([]kmsg.FetchResponseTopicPartitionAbortedTransaction, len(res.aborted))
+		for i, a := range res.aborted {
+			out.AbortedTransactions[i].ProducerID, out.AbortedTransactions[i].FirstOffset = a.ProducerID, int64(a.First)
+		}
 	case errors.Is(res.err, kerr.NotLeaderForPartition) || errors.Is(res.err, kerr.FencedLeaderEpoch):
 		if state := f.m.image.Load().Partition(metadata.PartitionID{Topic: e.topic, Index: e.key.index}); state != nil {
 			out.CurrentLeader.LeaderID, out.CurrentLeader.LeaderEpoch = int32(state.Leader), int32(state.LeaderEpoch)

@@ -46,8 +46,10 @@ type Options struct {
 	FS         vfs.FS
 	Dir        string
 	Controller Controller
-	Dialer     protocol.Dialer
-	Logger     *slog.Logger
+	// Verifier may be set later, but before the first request.
+	Verifier TxnVerifier
+	Dialer   protocol.Dialer
+	Logger   *slog.Logger
 }
 
 // Manager holds a broker's replicas.

@@ -23,6 +23,8 @@ type OffsetQuery struct {
 	LeaderEpoch record.Epoch
 	// Uncommitted looks up to the log end, as for a replica. AnyReplica lets a follower answer.
 	Uncommitted, AnyReplica bool
+	// Stable looks only up to the last stable offset, as for read_committed.
+	Stable bool
 }
 
 // notFound is the answer when no record matches.
@@ -36,13 +38,14 @@ func (p *Partition) FindOffset(q OffsetQuery) (log.Found, error) {
 		return notFound, err
 	}
 	l, bounds, epoch := p.log, p.log.Bounds(), p.state.LeaderEpoch
-	limit := bounds.HighWatermark
-	if q.Uncommitted {
-		limit = bounds.End
-	}
 	// Until a new leader's high watermark reaches the start of its epoch, it may be below one that
 	// clients have seen, and the end of the partition would seem to move back (KIP-207).
-	unsure := p.lead != nil && limit < p.lead.start
+	limit, unsure := bounds.HighWatermark, p.lead != nil && bounds.HighWatermark < p.lead.start
+	if q.Uncommitted {
+		limit, unsure = bounds.End, false
+	} else if q.Stable {
+		limit = bounds.Stable
+	}
 	p.mu.Unlock()
 
 	var (

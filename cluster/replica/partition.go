@@ -32,7 +32,8 @@ type Partition struct {
 	log   *log.Log
 	fault *fault
 	// lead is set while this replica leads and is not offline.
-	lead *leadership
+	lead     *leadership
+	refusals refusals
 	// Parked fetches: followers wake when the log grows, both kinds when the high watermark moves.
 	followers, consumers watchers
 }
@@ -100,7 +101,7 @@ func (p *Partition) check(epoch record.Epoch, mustLead bool) error {
 	case p.state == nil:
 		return kerr.NotLeaderForPartition
 	case p.log == nil:
-		return kerr.KafkaStorageError
+		return log.ErrOffline
 	case epoch != record.NoEpoch && epoch < p.state.LeaderEpoch:
 		return kerr.FencedLeaderEpoch
 	case epoch != record.NoEpoch && epoch > p.state.LeaderEpoch:

@@ -28,6 +28,8 @@ type reader struct {
 	replica controller.Sender
 	// anyReplica lets a follower answer, as it may for consumers from Fetch version 11.
 	anyReplica bool
+	// committedOnly is read_committed: nothing past the last stable offset.
+	committedOnly bool
 	// rack is where a consumer is, if it says so.
 	rack string
 }
@@ -36,11 +38,13 @@ func (r reader) isFollower() bool { return r.replica.ID != metadata.NoNode }
 
 // result is one partition's answer to a fetch.
 type result struct {
-	err                     error
-	highWatermark, logStart record.Offset
+	err                             error
+	highWatermark, stable, logStart record.Offset
 	// diverged is where the sender's last epoch ends in this log, if the sender has gone past it.
 	diverged *controller.EpochEnd
 	records  *log.Range
+	// aborted lists the aborted transactions among the records, if the reader asks.
+	aborted []log.Aborted
 	// more says that there are further records, which did not fit.
 	more bool
 	// nearer is a replica that the consumer should read from instead, if set.
@@ -52,7 +56,7 @@ type result struct {
 }
 
 func failedRead(err error) result {
-	return result{err: err, highWatermark: unknownOffset, logStart: unknownOffset}
+	return result{err: err, highWatermark: unknownOffset, stable: unknownOffset, logStart: unknownOffset}
 }
 
 // read answers one entry of a fetch with at most maxBytes, or with one batch of any size if
@@ -68,7 +72,7 @@ func (p *Partition) read(e *entry, who reader, maxBytes int, atLeastOne bool) re
 		return failedRead(unassigned(at))
 	}
 	bounds := p.log.Bounds()
-	res := result{highWatermark: bounds.HighWatermark, logStart: bounds.Start}
+	res := result{highWatermark: bounds.HighWatermark, stable: bounds.Stable, logStart: bounds.Start}
 	if res.diverged, res.err = p.compare(at, bounds); res.diverged != nil {
 		return res
 	} else if res.err != nil {
@@ -87,7 +91,9 @@ func (p *Partition) read(e *entry, who reader, maxBytes int, atLeastOne bool) re
 	} else if res.nearer = p.nearer(who.rack, at.offset); res.nearer != nil {
 		return res
 	}
-	parked.add(e)
+	if parked.add(e); who.committedOnly {
+		limit = bounds.Stable
+	}
 	if at.offset >= limit {
 		return res
 	}
@@ -99,6 +105,11 @@ func (p *Partition) read(e *entry, who reader, maxBytes int, atLeastOne bool) re
 		}
 	}
 	records, err := p.log.Read(at.offset, limit, maxBytes, atLeastOne)
+	if records != nil && who.committedOnly {
+		if res.aborted, err = p.log.Aborted(at.offset, records.Next()); err != nil {
+			records.Release()
+		}
+	}
 	if p.note(err) != nil {
 		return failedRead(err)
 	}

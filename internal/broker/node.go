@@ -47,8 +47,8 @@ type Node struct {
 	quorum     *quorum.Node
 	controller *controller.Controller
 	// These two are nil on a node that is a controller only.
-	replicas *replica.Manager
-	member   *membership.Member
+	roles  *roles
+	member *membership.Member
 	// server is set before serving is closed.
 	server *protocol.Server
 
@@ -96,17 +96,20 @@ func (n *Node) startQuorum() (err error) {
 	return err
 }
 
-func (n *Node) startBroker() (err error) {
+func (n *Node) startBroker() error {
 	o, client := n.opts, controller.NewClient(n.quorum)
-	n.replicas, err = replica.Open(replica.Options{
+	replicas, err := replica.Open(replica.Options{
 		Config: o.Config, FS: o.FS, Dir: o.Dir.Path(), Controller: client, Dialer: o.Dialer, Logger: o.Logger,
 	})
-	if err == nil {
-		n.member = membership.Start(membership.Options{
-			Config: o.Config, Registration: registration(o), Store: n.store, Controller: client, Replicas: n.replicas, Logger: o.Logger,
-		})
+	if err != nil {
+		return err
 	}
-	return err
+	n.member = membership.New(membership.Options{
+		Config: o.Config, Registration: registration(o), Store: n.store, Controller: client, Logger: o.Logger,
+	})
+	n.roles = newRoles(o, replicas, n.member)
+	n.member.Start(n.roles)
+	return nil
 }
 
 // serve opens the listeners once the node has its place in the cluster. Until then, connections
@@ -121,7 +124,9 @@ func (n *Node) serve(ctx context.Context) {
 		}
 		status, _ := n.quorum.Status()
 		n.server = protocol.NewServer(protocol.ServerOptions{
-			Mux:           handlers.Routes(&handlers.Broker{Config: cfg, ClusterID: status.ClusterID, Member: n.member, Replicas: n.replicas}),
+			Mux: handlers.Routes(&handlers.Broker{
+				Config: cfg, ClusterID: status.ClusterID, Member: n.member, Replicas: n.roles.Manager, Groups: n.roles.groups, Txns: n.roles.txns,
+			}),
 			MaxFrameBytes: cfg.MaxRequestBytes, BudgetBytes: cfg.RequestBudgetBytes, Logger: n.opts.Logger,
 		})
 		for i, l := range n.opts.Listeners {
@@ -174,8 +179,8 @@ func (n *Node) shutDown() (err error) {
 		n.controller.Close()
 		n.quorum.Close()
 	}
-	if n.replicas != nil {
-		err = n.replicas.Close()
+	if n.roles != nil {
+		err = n.roles.Close()
 	}
 	// A run that never registered has opened no log, so the marker that it found still holds.
 	if err == nil && n.member != nil && n.member.Epoch() != metadata.NoBrokerEpoch {

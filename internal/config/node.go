@@ -74,6 +74,14 @@ type Node struct {
 
 	Cleanup Cleanup
 
+	// ProcessBrokers is how many brokers run in this process, if it holds the whole cluster.
+	ProcessBrokers                  int
+	OffsetsTopic, TransactionsTopic InternalTopic
+	CoordinatorWriteTimeout         time.Duration
+	Groups                          Groups
+	ConsumerGroups                  ConsumerGroups
+	Transactions                    Transactions
+
 	FetchMaxBytes      int32
 	FetchSessionSlots  int
 	MaxRequestBytes    int

@@ -13,7 +13,10 @@ type table struct {
 
 // brokerTables lists the broker settings by subject. The others derive from topicSettings.
 func brokerTables() [][]setting {
-	return [][]setting{identitySettings, listenerSettings, clusterSettings, replicationSettings, cleanupSettings, requestSettings}
+	return [][]setting{
+		identitySettings, listenerSettings, clusterSettings, replicationSettings, cleanupSettings, requestSettings,
+		coordinatorSettings, groupSettings, consumerGroupSettings, transactionSettings,
+	}
 }
 
 var settings = sync.OnceValue(func() table {

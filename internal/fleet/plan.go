@@ -53,6 +53,9 @@ func plan(base *config.Node, brokers, controllers int) ([]*member, error) {
 	for i := range brokers {
 		c := *base
 		c.ID += config.NodeID(i)
+		if len(base.Voters) == 0 {
+			c.ProcessBrokers = brokers
+		}
 		c.Listeners, c.Advertised = countUp(base.Listeners, i), countUp(base.Advertised, i)
 		members = append(members, &member{config: &c})
 	}

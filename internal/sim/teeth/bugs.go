@@ -9,7 +9,7 @@ type bug struct {
 var bugs = []bug{
 	{
 		name: "ack-before-high-watermark", file: "cluster/replica/append.go",
-		right: "replicas: w.AllReplicas && p.lead.committed < appended.Next",
+		right: "replicas: allReplicas && p.lead.committed < next",
 		wrong: "replicas: false",
 	},
 	{

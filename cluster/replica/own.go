@@ -1,0 +1,81 @@
+package replica
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/log"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// scanBytes is how much of a log Scan holds at once, unless a single batch is larger.
+const scanBytes = 1 << 20
+
+// Codecs returns the broker's record codecs.
+func (m *Manager) Codecs() *record.Codecs { return m.codecs }
+
+// IsRoleError reports whether an error means that the replica does not lead in the epoch expected,
+// or is offline.
+func IsRoleError(err error) bool {
+	return slices.ContainsFunc([]error{
+		kerr.NotLeaderForPartition, kerr.FencedLeaderEpoch, kerr.UnknownLeaderEpoch, kerr.UnknownTopicID, log.ErrOffline,
+	}, func(target error) bool { return errors.Is(err, target) })
+}
+
+// AppendOwn appends a batch that a coordinator of this broker has built, as with acks=-1. The
+// ticket matters only for a transactional batch.
+func (p *Partition) AppendOwn(epoch record.Epoch, b record.Batch, ticket Ticket) (Receipt, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.writable(epoch, true); err != nil {
+		return Receipt{}, err
+	}
+	if cfg := p.cfg.Load(); len(b) > cfg.MaxMessageBytes || int64(len(b)) > cfg.SegmentBytes {
+		return Receipt{}, kerr.MessageTooLarge
+	}
+	if b.Transactional() {
+		if err := p.admits(b, ticket); err != nil {
+			return Receipt{}, err
+		}
+	}
+	return p.write(b, true, time.Now())
+}
+
+// Scan passes every batch of the leader's log to visit, committed or not, and returns a receipt for
+// them all. A batch is valid only during its call.
+func (p *Partition) Scan(epoch record.Epoch, visit func(record.Batch) error) (Receipt, error) {
+	p.mu.Lock()
+	if err := p.check(epoch, true); err != nil {
+		p.mu.Unlock()
+		return Receipt{}, err
+	}
+	l, bounds := p.log, p.log.Bounds()
+	all := p.receipt(bounds.End, true)
+	p.mu.Unlock()
+
+	var buffer []byte
+	for from := bounds.Start; from < bounds.End; {
+		records, err := l.Read(from, bounds.End, scanBytes, true)
+		if err != nil || records == nil {
+			return all, err
+		}
+		buffer, from = slices.Grow(buffer[:0], records.Len())[:records.Len()], records.Next()
+		_, err = records.ReadAt(buffer, 0)
+		records.Release()
+		for rest := buffer; err == nil && len(rest) > 0; {
+			var b record.Batch
+			if b, rest, err = record.Split(rest); err == nil {
+				if err = b.Verify(); err == nil {
+					err = visit(b)
+				}
+			}
+		}
+		if err != nil {
+			return Receipt{}, err
+		}
+	}
+	return all, nil
+}

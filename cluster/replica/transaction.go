@@ -1,0 +1,139 @@
+package replica
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/log"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// Transaction is a producer's claim to have a transaction open.
+type Transaction struct {
+	ID            string
+	ProducerID    int64
+	ProducerEpoch int16
+	// Implicit is transaction.version 2, in which writing to a partition adds it to the transaction
+	// and every transaction has an epoch of its own (KIP-890).
+	Implicit bool
+}
+
+// TopicPartition names a partition as transactions do.
+type TopicPartition struct {
+	Topic string
+	Index int32
+}
+
+// TxnVerifier asks the coordinator of a transaction, wherever that is.
+type TxnVerifier interface {
+	// Verify returns, for each partition, nil if the transaction is open and holds it. For an
+	// implicit one it adds the partitions first. Otherwise the error is that of AddPartitionsToTxn
+	// version 5, or COORDINATOR_NOT_AVAILABLE if the coordinator cannot be asked.
+	Verify(context.Context, Transaction, []TopicPartition) []error
+}
+
+// Ticket admits a transaction's batches to one partition. Without the check, a late batch could
+// open a transaction that no coordinator knows, and hold the last stable offset for ever.
+type Ticket struct {
+	Transaction
+	// err is why there is no admission. If lead is set, the coordinator has vouched for the
+	// transaction at some moment after that leadership's log ended at since.
+	err   error
+	lead  *leadership
+	since record.Offset
+}
+
+// Admit returns a ticket for each partition, in one exchange with the coordinator at most. None is
+// needed where the transaction has written already.
+func (m *Manager) Admit(ctx context.Context, txn Transaction, partitions []*Partition) []Ticket {
+	tickets := make([]Ticket, len(partitions))
+	var (
+		unknown []*Ticket
+		names   []TopicPartition
+	)
+	for i, p := range partitions {
+		if tickets[i] = p.ticket(txn); tickets[i].lead != nil {
+			unknown, names = append(unknown, &tickets[i]), append(names, TopicPartition{p.logID.Topic, p.id.Index})
+		}
+	}
+	if len(unknown) > 0 {
+		for i, err := range m.Verifier.Verify(ctx, txn, names) {
+			unknown[i].err = err
+		}
+	}
+	return tickets
+}
+
+// NeedsTicket reports whether the replica leads, and the transaction has yet to write to it.
+func (p *Partition) NeedsTicket(txn Transaction) bool { return p.ticket(txn).lead != nil }
+
+func (p *Partition) ticket(txn Transaction) Ticket {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	t := Ticket{Transaction: txn, err: p.check(record.NoEpoch, true)}
+	if t.err == nil {
+		if state, _ := p.log.Producer(txn.ProducerID); !state.InTransaction(txn.ProducerEpoch) {
+			t.lead, t.since = p.lead, p.log.Bounds().End
+		}
+	}
+	return t
+}
+
+// admits checks a transactional batch under the append lock, so that no marker can slip in between
+// the coordinator's word and the append.
+func (p *Partition) admits(b record.Batch, t Ticket) error {
+	state, known := p.log.Producer(b.ProducerID())
+	switch {
+	case state.InTransaction(b.ProducerEpoch()):
+		return nil
+	case known && b.ProducerEpoch() < state.Epoch:
+		return errcode.New(kerr.InvalidProducerEpoch, "Producer %d has moved on from epoch %d to %d.", state.ID, b.ProducerEpoch(), state.Epoch)
+	case t.err != nil:
+		return t.err
+	case t.lead != nil && t.lead != p.lead:
+		return kerr.NotLeaderForPartition
+	case t.lead == nil || t.ProducerID != b.ProducerID() || t.ProducerEpoch != b.ProducerEpoch():
+	case t.Implicit:
+		return nil // its own marker would have raised the epoch; any other ended its predecessor
+	case !known || state.LastMarker < t.since:
+		return nil
+	}
+	return errcode.New(kerr.InvalidTxnState, "Producer %d has no open transaction on %s.", b.ProducerID(), p.logID)
+}
+
+// Marker is a coordinator's order to end a transaction.
+type Marker struct {
+	record.Marker
+	// Bumped says that the marker's epoch is one above its transaction's, as in
+	// transaction.version 2.
+	Bumped bool
+}
+
+// AppendMarker appends a marker in the given leader epoch, or in any if that is NoEpoch.
+func (p *Partition) AppendMarker(epoch record.Epoch, m Marker) (Receipt, error) {
+	now := time.Now()
+	batch := record.BuildMarker(m.Marker, now.UnixMilli())
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.writable(epoch, true); err != nil {
+		return Receipt{}, err
+	}
+	if state, _ := p.log.Producer(m.ProducerID); m.Bumped && state.InTransaction(m.ProducerEpoch) {
+		// A repeat that was delayed until the next transaction had begun (KIP-1228).
+		return Receipt{}, errcode.New(kerr.InvalidProducerEpoch, "The marker ends a transaction before producer %d's current one.", m.ProducerID)
+	}
+	return p.write(batch, true, now)
+}
+
+// Producers describes the replica's idempotent and transactional producers.
+func (p *Partition) Producers() ([]log.Producer, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.check(record.NoEpoch, false); err != nil {
+		return nil, err
+	}
+	return p.log.Producers(), nil
+}

@@ -1,0 +1,86 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/cluster/replica"
+)
+
+// Run runs a request's event on a shard, and returns its result once everything that the result
+// could rest on is committed. That holds for reads and refusals too.
+//
+// The error is the event's own, or else one of the runtime's, after which the event may or may not
+// have taken effect: NOT_COORDINATOR, COORDINATOR_LOAD_IN_PROGRESS or COORDINATOR_NOT_AVAILABLE.
+func Run[M Machine, T any](ctx context.Context, r *Runtime[M], at Shard, event func(M, *Event) (T, error)) (T, error) {
+	return Park(ctx, r, at, func(m M, e *Event, reply *Reply[T]) {
+		value, err := event(m, e)
+		reply.Send(e, value, err)
+	})
+}
+
+// Park is Run for a request that a later event may answer, as for JoinGroup. The machine keeps the
+// reply and must see to it that it is sent, by a timer if need be.
+func Park[M Machine, T any](ctx context.Context, r *Runtime[M], at Shard, event func(M, *Event, *Reply[T])) (T, error) {
+	var zero T
+	s, err := r.await(ctx, at)
+	if err != nil {
+		return zero, err
+	}
+	reply := &Reply[T]{outcome: make(chan outcome[T], 1)}
+	if !s.run(func(e *Event) { event(s.machine.(M), e, reply) }) {
+		return zero, kerr.NotCoordinator
+	}
+
+	var o outcome[T]
+	select {
+	case o = <-reply.outcome:
+	case <-s.ctx.Done():
+		return zero, kerr.NotCoordinator
+	case <-ctx.Done():
+		return zero, kerr.CoordinatorNotAvailable
+	}
+	switch err := o.after.Wait(ctx, time.Now().Add(r.Config.CoordinatorWriteTimeout)); {
+	case err == nil:
+		return o.value, o.err
+	case errors.Is(err, kerr.RequestTimedOut):
+		return zero, kerr.CoordinatorNotAvailable
+	}
+	return zero, kerr.NotCoordinator
+}
+
+// Reply is the way back to a waiting request.
+type Reply[T any] struct {
+	outcome chan outcome[T]
+	sent    bool
+}
+
+type outcome[T any] struct {
+	value T
+	err   error
+	after replica.Receipt
+}
+
+// Send answers the request, once all that the shard has appended by the end of this event is
+// committed. The value must share nothing that a later event may change. Only the first call
+// counts, and a nil Reply ignores it.
+func (r *Reply[T]) Send(e *Event, value T, err error) {
+	if r == nil || r.sent {
+		return
+	}
+	r.sent = true
+	e.held = append(e.held, func(tail replica.Receipt) { r.outcome <- outcome[T]{value, err, tail} })
+}
+
+// Admit asks a transaction's coordinator whether it may write to a shard. The ticket is for
+// [Event.AppendInTransaction], which also reports a refusal.
+func (r *Runtime[M]) Admit(ctx context.Context, at Shard, txn replica.Transaction) (replica.Ticket, error) {
+	s, err := r.await(ctx, at)
+	if err != nil {
+		return replica.Ticket{}, err
+	}
+	return r.Replicas.Admit(ctx, txn, []*replica.Partition{s.partition})[0], nil
+}

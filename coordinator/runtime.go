@@ -1,0 +1,204 @@
+// Package coordinator runs replicated state machines on the partitions of a compacted topic. The
+// group and the transaction coordinator are both a [Machine] on a [Runtime].
+//
+// A partition's leader is the coordinator of the keys that hash to it. It loads the partition to
+// its log end into a new machine, a shard, and then runs one [Event] at a time. An event changes
+// durable state only by appending records, which are replayed at once, exactly as they are on a
+// load. The machine thus runs ahead of the high watermark, so every reply and every effect is held
+// until all that the shard had appended by then is committed. An append that is refused before it
+// is written fails only its event. Any other failure, or the loss of leadership, drops the shard.
+//
+// Events run on their callers' goroutines under the shard's mutex. An event never waits, least of
+// all for another shard. Lock order: shard.mu, then Runtime.mu or the replica's locks.
+//
+// It is part of the broker's insides and may change in any release.
+package coordinator
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// loadWait is how long a request waits for its shard to load before it is told to try again.
+const loadWait = time.Second
+
+// Machine is the state of one shard. The runtime calls it from one goroutine at a time.
+type Machine interface {
+	// Replay applies one record. It reads no clock, sets no timer and refuses nothing but a record
+	// that cannot be decoded. After compaction, any earlier record may be absent.
+	Replay(Entry) error
+	// ReplayMarker ends a producer's transaction, which may have had no record here.
+	ReplayMarker(producerID int64, commit bool)
+	// Loaded is the first event, in which timers are set and unfinished work is taken up.
+	Loaded(*Event)
+	// TopicsChanged is an event after topics were created, deleted, grown or reconfigured.
+	TopicsChanged(*Event)
+}
+
+// Record is what an event appends. A nil Value deletes the key.
+type Record struct {
+	Key, Value []byte
+}
+
+// Entry is a record as it is replayed. Its bytes are valid only during the call.
+type Entry struct {
+	Record
+	Offset record.Offset
+	// ProducerID is that of the transaction that the record waits for, or -1.
+	ProducerID int64
+}
+
+// Options are what a runtime is made from.
+type Options struct {
+	Topic    Topic
+	Config   *config.Node
+	Replicas *replica.Manager
+	Cluster  Cluster
+	Logger   *slog.Logger
+}
+
+// Runtime runs the shards of one topic that this broker leads.
+type Runtime[M Machine] struct {
+	Options
+	newMachine func() M
+	// creating and loading each admit one goroutine at a time. Loading is bound by the CPU, so in
+	// turn the first shard is ready soonest.
+	creating, loading chan struct{}
+	// warned is when a failure to create the topic was last logged. It goes with creating.
+	warned time.Time
+
+	mu         sync.Mutex
+	shards     map[int32]*shard
+	partitions int // in the whole cluster, as last applied
+	closed     bool
+
+	done sync.WaitGroup
+}
+
+// New returns a runtime that leads nothing until [Runtime.Apply] says so.
+func New[M Machine](opts Options, newMachine func() M) *Runtime[M] {
+	return &Runtime[M]{
+		Options: opts, newMachine: newMachine, shards: map[int32]*shard{},
+		creating: make(chan struct{}, 1), loading: make(chan struct{}, 1),
+	}
+}
+
+// Apply loads and drops shards as an image demands. The replicas must have acted on it already.
+func (r *Runtime[M]) Apply(image *metadata.Image, changes metadata.Changes) {
+	topic := image.TopicNamed(r.Topic.Name)
+	var dropped, kept []*shard
+
+	r.mu.Lock()
+	topicsChanged := changes.All || len(changes.Topics) > 0 || image.PartitionCount() != r.partitions
+	r.partitions = image.PartitionCount()
+	for index, s := range r.shards {
+		if p := image.Partition(s.id); p != nil && p.Leader == r.Config.ID && p.LeaderEpoch == s.epoch {
+			kept = append(kept, s)
+		} else {
+			dropped = append(dropped, s)
+			delete(r.shards, index)
+		}
+	}
+	if topic != nil && !r.closed {
+		for p := range topic.Partitions() {
+			if p.Leader == r.Config.ID && r.shards[p.ID.Index] == nil {
+				r.start(p.ID, p.LeaderEpoch, 0)
+			}
+		}
+	}
+	r.mu.Unlock()
+
+	for _, s := range dropped {
+		s.drop()
+	}
+	if topicsChanged {
+		for _, s := range kept {
+			s.run(func(e *Event) { s.machine.TopicsChanged(e) })
+		}
+	}
+}
+
+// Close drops every shard, and waits for its timers and effects.
+func (r *Runtime[M]) Close() {
+	r.mu.Lock()
+	shards := r.shards
+	r.shards, r.closed = map[int32]*shard{}, true
+	r.mu.Unlock()
+	for _, s := range shards {
+		s.drop()
+	}
+	r.done.Wait()
+}
+
+// start adds a shard, and loads it in the background after a pause. The caller holds r.mu.
+func (r *Runtime[M]) start(id metadata.PartitionID, epoch record.Epoch, pause time.Duration) {
+	s := newShard(&r.Options, id, epoch, &r.done)
+	s.failed = func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.shards[id.Index] == s {
+			r.start(id, epoch, min(max(2*pause, 10*time.Millisecond), 2*time.Second))
+		}
+	}
+	r.shards[id.Index] = s
+	r.done.Go(func() { s.load(r.newMachine(), pause, r.loading) })
+}
+
+// Shard names a partition of the runtime's topic.
+type Shard int32
+
+// NoShard is the shard of every key while the topic does not exist.
+const NoShard Shard = -1
+
+// ShardOf returns the shard that a key belongs to.
+func (r *Runtime[M]) ShardOf(key string) Shard {
+	if t := r.Replicas.Image().TopicNamed(r.Topic.Name); t != nil {
+		return Shard(partitionOf(key, t.Len()))
+	}
+	return NoShard
+}
+
+// Shards lists those that this broker leads, loaded or not.
+func (r *Runtime[M]) Shards() (list []Shard) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, index := range slices.Sorted(maps.Keys(r.shards)) {
+		list = append(list, Shard(index))
+	}
+	return list
+}
+
+// await returns a shard once it has loaded.
+func (r *Runtime[M]) await(ctx context.Context, at Shard) (*shard, error) {
+	r.mu.Lock()
+	s := r.shards[int32(at)]
+	r.mu.Unlock()
+	if s == nil {
+		return nil, kerr.NotCoordinator
+	}
+	select {
+	case <-s.loaded:
+		return s, nil
+	default:
+	}
+	select {
+	case <-s.loaded:
+		return s, nil
+	case <-s.ctx.Done():
+		return nil, kerr.NotCoordinator
+	case <-time.After(loadWait):
+	case <-ctx.Done():
+	}
+	return nil, kerr.CoordinatorLoadInProgress
+}

@@ -1,0 +1,42 @@
+package coordinator
+
+import "time"
+
+// Timer runs an event later. It belongs to its shard: only events, and replay outside a load, may
+// touch it, and it ends with the shard. A nil Timer can be stopped.
+type Timer struct {
+	shard *shard
+	timer *time.Timer
+}
+
+// After runs an event once d has passed, unless the timer is stopped first.
+func (e *Event) After(d time.Duration, event func(*Event)) *Timer {
+	s := e.shard
+	t := &Timer{shard: s}
+	if s.timers == nil {
+		s.timers = map[*Timer]struct{}{}
+	}
+	s.timers[t] = struct{}{}
+	s.done.Add(1)
+	t.timer = time.AfterFunc(d, func() {
+		defer s.done.Done()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if _, live := s.timers[t]; live { // it may have been stopped while it waited for the lock
+			delete(s.timers, t)
+			s.runLocked(event)
+		}
+	})
+	return t
+}
+
+// Stop makes sure that the timer's event does not run, if it has not yet.
+func (t *Timer) Stop() {
+	if t == nil {
+		return
+	}
+	delete(t.shard.timers, t)
+	if t.timer.Stop() {
+		t.shard.done.Done()
+	}
+}

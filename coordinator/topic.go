@@ -1,0 +1,121 @@
+package coordinator
+
+import (
+	"context"
+	"math"
+	"strconv"
+	"time"
+	"unicode/utf16"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+)
+
+const (
+	// usualFactor is Kafka's replication factor for its internal topics.
+	usualFactor = 3
+	// creationWait bounds how long a request waits for the controller to create the topic.
+	creationWait = 5 * time.Second
+)
+
+// Topic is a coordinator's topic, which is created when it is first needed.
+type Topic struct {
+	Name string
+	config.InternalTopic
+}
+
+// Cluster is what a runtime needs of the rest of the cluster. See membership.Member.
+type Cluster interface {
+	Image() *metadata.Image
+	Forward(context.Context, kmsg.Request) (kmsg.Response, error)
+}
+
+// partitionOf is Kafka's choice of partition: Java's hash of the string, made positive.
+func partitionOf(key string, partitions int32) int32 {
+	var hash int32
+	for _, r := range key {
+		if high, low := utf16.EncodeRune(r); r > math.MaxUint16 {
+			hash = 31*(31*hash+high) + low
+		} else {
+			hash = 31*hash + r
+		}
+	}
+	if hash == math.MinInt32 {
+		return 0
+	}
+	return max(hash, -hash) % partitions
+}
+
+// Coordinator returns the broker that coordinates a key, or COORDINATOR_NOT_AVAILABLE.
+func (r *Runtime[M]) Coordinator(key string) (*metadata.Broker, error) {
+	image := r.Cluster.Image()
+	t := image.TopicNamed(r.Topic.Name)
+	if t == nil {
+		return nil, kerr.CoordinatorNotAvailable
+	}
+	if b := image.Broker(t.Partition(partitionOf(key, t.Len())).Leader); b.IsActive() {
+		return b, nil
+	}
+	return nil, kerr.CoordinatorNotAvailable
+}
+
+// CreateTopic creates the topic unless it exists. It fails with COORDINATOR_NOT_AVAILABLE.
+func (r *Runtime[M]) CreateTopic(ctx context.Context) error {
+	if r.Cluster.Image().TopicNamed(r.Topic.Name) != nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, creationWait)
+	defer cancel()
+	select {
+	case r.creating <- struct{}{}:
+		defer func() { <-r.creating }()
+	case <-ctx.Done():
+		return kerr.CoordinatorNotAvailable
+	}
+	image := r.Cluster.Image()
+	if image.TopicNamed(r.Topic.Name) != nil {
+		return nil
+	}
+	resp, err := r.Cluster.Forward(ctx, r.Topic.creation(max(r.Config.ExpectedBrokers(), len(image.Brokers()))))
+	if err != nil {
+		return errcode.New(kerr.CoordinatorNotAvailable, "%s cannot be created now: %v", r.Topic.Name, err)
+	}
+	result := resp.(*kmsg.CreateTopicsResponse).Topics[0]
+	if result.ErrorCode == 0 || result.ErrorCode == kerr.TopicAlreadyExists.Code {
+		return nil
+	}
+	err = errcode.New(kerr.CoordinatorNotAvailable, "%s cannot be created, with the replication factor that %s gives it: %s",
+		r.Topic.Name, r.Topic.FactorSetting, *result.ErrorMessage)
+	if time.Since(r.warned) > time.Minute {
+		r.warned = time.Now()
+		r.Logger.Warn(err.Error())
+	}
+	return err
+}
+
+// creation returns the request that creates the topic in a cluster of the given size.
+func (t Topic) creation(brokers int) *kmsg.CreateTopicsRequest {
+	want := kmsg.CreateTopicsRequestTopic{Topic: t.Name, NumPartitions: t.Partitions, ReplicationFactor: t.Factor}
+	if t.Factor == 0 {
+		want.ReplicationFactor = int16(min(brokers, usualFactor))
+	}
+	set := func(name, value string) {
+		want.Configs = append(want.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
+	}
+	set("cleanup.policy", "compact")
+	set("compression.type", "producer")
+	set("segment.bytes", strconv.FormatInt(t.SegmentBytes, 10))
+	if t.Strict {
+		minISR := t.MinISR
+		if minISR == 0 {
+			minISR = min(max(int(want.ReplicationFactor)-1, 1), 2) // as safe as still lets one broker fail
+		}
+		set(metadata.MinISRKey, strconv.Itoa(minISR))
+		set("unclean.leader.election.enable", "false")
+	}
+	return &kmsg.CreateTopicsRequest{Version: 7, Topics: []kmsg.CreateTopicsRequestTopic{want}}
+}

@@ -1,0 +1,72 @@
+package handlers
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// implicitProduce is the Produce version from which a write adds its partition to the transaction.
+const implicitProduce = 12
+
+// tickets admit a transactional request's batches.
+type tickets map[*replica.Partition]replica.Ticket
+
+// admit has the coordinator vouch for a transaction's first write to each partition. That is the
+// one wait which holds up a connection's later produces, since they must not overtake this one.
+func (b *Broker) admit(ctx context.Context, c *protocol.Call, image *metadata.Image, req *kmsg.ProduceRequest) tickets {
+	txn := replica.Transaction{ID: *req.TransactionID, Implicit: req.Version >= implicitProduce}
+	var first []*replica.Partition
+	for i := range req.Topics {
+		t, _ := produceTopic(image, req, &req.Topics[i])
+		for _, data := range req.Topics[i].Partitions {
+			p, err := b.replica(t, data.Partition)
+			if header := record.Batch(data.Records); err == nil && !metadata.IsInternal(t.Name) && len(header) >= record.HeaderSize && header.Transactional() {
+				txn.ProducerID, txn.ProducerEpoch = header.ProducerID(), header.ProducerEpoch()
+				if p.NeedsTicket(txn) {
+					first = append(first, p)
+				}
+			}
+		}
+	}
+	if len(first) == 0 {
+		return nil
+	}
+	for _, t := range req.Topics {
+		for i := range t.Partitions {
+			t.Partitions[i].Records = bytes.Clone(t.Partitions[i].Records) // they must outlive the frame
+		}
+	}
+	c.Release()
+	admitted := make(tickets, len(first))
+	// A client that sends and goes must still be served, and the verifier sets its own limit.
+	for i, ticket := range b.Replicas.Admit(context.WithoutCancel(ctx), txn, first) {
+		admitted[first[i]] = ticket
+	}
+	return admitted
+}
+
+// forProducer turns the refusal of a transactional batch into one that a producer knows.
+func forProducer(err error, req *kmsg.ProduceRequest) error {
+	switch code := errcode.Of(err); {
+	case code == kerr.InvalidTxnState.Code && req.TransactionID == nil:
+		return errcode.New(kerr.TransactionalIDAuthorizationFailed, "The batch is transactional, but the request has no transactional id.")
+	case code == kerr.ProducerFenced.Code:
+		return kerr.InvalidProducerEpoch
+	case code == kerr.TransactionAbortable.Code && req.Version < 11:
+		return errcode.New(kerr.InvalidTxnState, "The partition was not added to the transaction.")
+	case code == kerr.ConcurrentTransactions.Code && req.Version < implicitProduce,
+		code == kerr.CoordinatorNotAvailable.Code, code == kerr.CoordinatorLoadInProgress.Code, code == kerr.NotCoordinator.Code:
+		// Old clients take a coordinator's error in Produce for fatal, and retry on this one.
+		return errcode.New(kerr.NotEnoughReplicas, "The transaction cannot be verified now: %v", err)
+	}
+	return err
+}

@@ -1,0 +1,49 @@
+package broker
+
+import (
+	"github.com/kserve-broker/kserve/cluster/membership"
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/coordinator"
+	"github.com/kserve-broker/kserve/coordinator/group"
+	"github.com/kserve-broker/kserve/coordinator/txn"
+)
+
+// roles is everything on a broker that follows the metadata: its replicas, and the coordinators
+// that live on some of them.
+type roles struct {
+	*replica.Manager
+	groups *group.Coordinator
+	txns   *txn.Coordinator
+}
+
+func newRoles(o Options, replicas *replica.Manager, member *membership.Member) *roles {
+	on := func(topic coordinator.Topic) coordinator.Options {
+		return coordinator.Options{Topic: topic, Config: o.Config, Replicas: replicas, Cluster: member, Logger: o.Logger}
+	}
+	r := &roles{Manager: replicas}
+	r.groups = group.New(group.Options{Options: on(coordinator.Topic{Name: metadata.OffsetsTopic, InternalTopic: o.Config.OffsetsTopic})})
+	r.txns = txn.New(txn.Options{Options: on(coordinator.Topic{Name: metadata.TransactionsTopic, InternalTopic: o.Config.TransactionsTopic})})
+	return r
+}
+
+func (r *roles) Apply(image *metadata.Image, changes metadata.Changes) {
+	r.Manager.Apply(image, changes)
+	r.groups.Apply(image, changes)
+	r.txns.Apply(image, changes)
+}
+
+func (r *roles) Abdicate() {
+	r.closeCoordinators()
+	r.Manager.Abdicate()
+}
+
+func (r *roles) closeCoordinators() {
+	r.txns.Close() // first, as its markers go to the groups
+	r.groups.Close()
+}
+
+func (r *roles) Close() error {
+	r.closeCoordinators()
+	return r.Manager.Close()
+}

@@ -1,0 +1,67 @@
+package config
+
+import (
+	"math"
+	"slices"
+)
+
+const (
+	offsetsFactor      = "offsets.topic.replication.factor"
+	transactionsFactor = "transaction.state.log.replication.factor"
+	// internalSegmentBytes is far below Kafka's 100 MiB. The active segment is never compacted, so its
+	// size is what a coordinator may have to replay on top of its state.
+	internalSegmentBytes = "8388608"
+)
+
+// InternalTopic says how to create a coordinator's topic.
+type InternalTopic struct {
+	Partitions int32
+	// Factor is 0 for as many replicas as there are brokers, up to three. FactorSetting names it.
+	Factor        int16
+	FactorSetting string
+	SegmentBytes  int64
+	// Strict topics never elect uncleanly, and have a minimum ISR of their own: MinISR, or if that
+	// is 0, one that fits the factor.
+	Strict bool
+	MinISR int
+}
+
+var coordinatorSettings = []setting{
+	{name: "offsets.topic.num.partitions", kind: integer, def: "50", check: atLeast(1),
+		doc: "The partitions with which __consumer_offsets is created.",
+		node: func(d *draft, v parsed) {
+			d.OffsetsTopic.Partitions, d.OffsetsTopic.FactorSetting = int32(v.number), offsetsFactor
+		}},
+	{name: offsetsFactor, kind: short, def: null, check: between(1, math.MaxInt16),
+		doc:  "The replicas with which __consumer_offsets is created. Unset, one for each broker, up to three.",
+		node: func(d *draft, v parsed) { d.OffsetsTopic.Factor = int16(v.number) }},
+	{name: "offsets.topic.segment.bytes", kind: integer, def: internalSegmentBytes, check: atLeast(1 << 20),
+		doc:  "The segment.bytes with which __consumer_offsets is created.",
+		node: func(d *draft, v parsed) { d.OffsetsTopic.SegmentBytes = v.number }},
+	{name: "offsets.commit.timeout.ms", kind: integer, def: "5000", check: atLeast(1),
+		doc:  "How long a coordinator's answer waits for its records to be replicated.",
+		node: func(d *draft, v parsed) { d.CoordinatorWriteTimeout = v.millis() }},
+	{name: "transaction.state.log.num.partitions", kind: integer, def: "50", check: atLeast(1),
+		doc: "The partitions with which __transaction_state is created.",
+		node: func(d *draft, v parsed) {
+			d.TransactionsTopic.Partitions, d.TransactionsTopic.FactorSetting, d.TransactionsTopic.Strict = int32(v.number), transactionsFactor, true
+		}},
+	{name: transactionsFactor, kind: short, def: null, check: between(1, math.MaxInt16),
+		doc:  "The replicas with which __transaction_state is created. Unset, one for each broker, up to three.",
+		node: func(d *draft, v parsed) { d.TransactionsTopic.Factor = int16(v.number) }},
+	{name: "transaction.state.log.min.isr", kind: integer, def: null, check: atLeast(1),
+		doc:  "The min.insync.replicas with which __transaction_state is created. Unset, 2 for three replicas or more, and else 1.",
+		node: func(d *draft, v parsed) { d.TransactionsTopic.MinISR = int(v.number) }},
+	{name: "transaction.state.log.segment.bytes", kind: integer, def: internalSegmentBytes, check: atLeast(1 << 20),
+		doc:  "The segment.bytes with which __transaction_state is created.",
+		node: func(d *draft, v parsed) { d.TransactionsTopic.SegmentBytes = v.number }},
+}
+
+// ExpectedBrokers returns how many brokers the settings foresee, whether or not they have started:
+// those of this process or, for a broker that votes, the voters.
+func (n *Node) ExpectedBrokers() int {
+	if n.ProcessBrokers == 0 && slices.ContainsFunc(n.Voters, func(v Voter) bool { return v.ID == n.ID }) {
+		return len(n.Voters)
+	}
+	return max(n.ProcessBrokers, 1)
+}
