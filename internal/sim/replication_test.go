@@ -303,3 +303,23 @@ func TestFlushDoneInTheBackgroundStillCommits(t *testing.T) {
 		wantLog(t, "what consumers see", c.Node(1).Consume("t"), "b")
 	})
 }
+
+// A log takes any first sequence from a producer that it does not know, but not one that was sent
+// behind a batch which it has just refused.
+func TestPipelinedBatchCannotOvertakeARefusedFirstOne(t *testing.T) {
+	Run(t, Layout{Brokers: 2, Controllers: 1}, func(t *testing.T, c *Cluster) {
+		leader := c.Node(1)
+		send := func(sequence int32) error {
+			return produceAll(leader, "t", time.Minute, record.BatchHeader{ProducerID: 7, BaseSequence: sequence}, fmt.Sprint(sequence)).result()
+		}
+		c.CreateTopic("t", []int32{1, 2}, "min.insync.replicas=2")
+		wantError(t, "the stop", c.Node(2).Stop(), nil)
+		wantError(t, "the first batch", send(5), kerr.NotEnoughReplicas)
+		c.Node(2).Start()
+		leader.AwaitState("t", 1, 1, 2)
+		wantError(t, "the second", send(6), kerr.OutOfOrderSequenceNumber)
+		wantError(t, "the first again", send(5), nil)
+		wantError(t, "the second again", send(6), nil)
+		wantLog(t, "the log", leader.Consume("t"), "5 6")
+	})
+}
