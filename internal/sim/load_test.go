@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -38,10 +40,10 @@ type topic struct {
 	id      metadata.UUID
 	ledgers []*ledger
 
-	producer, consumer *kgo.Client
-	finished           atomic.Bool
-	cancel             context.CancelFunc
-	running            sync.WaitGroup
+	producer *kgo.Client
+	finished atomic.Bool
+	cancel   context.CancelFunc
+	running  sync.WaitGroup
 }
 
 func impatient() []kgo.Opt {
@@ -54,9 +56,8 @@ func impatient() []kgo.Opt {
 
 func (t *topic) startClients(s *simulation) {
 	ledgers := make([]*ledger, t.partitions)
-	from := map[int32]kgo.Offset{}
 	for i := range t.partitions {
-		ledgers[i], from[i] = newLedger(fmt.Sprintf("%s-%d", t.name, i), t.compact), kgo.NewOffset().At(0)
+		ledgers[i] = newLedger(fmt.Sprintf("%s-%d", t.name, i), t.compact)
 	}
 	t.ledgers = ledgers
 	t.producer = s.newClient(append(impatient(),
@@ -65,17 +66,15 @@ func (t *topic) startClients(s *simulation) {
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.ProducerOnDataLossDetected(func(_ string, p int32) { ledgers[p].fail("the producer was told that its sequence has a gap") }),
 	)...)
-	t.consumer = s.newClient(append(impatient(),
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{t.name: from}),
-		kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.FetchMaxWait(time.Second),
-	)...)
 
 	var ctx context.Context
 	ctx, t.cancel = context.WithCancel(s.ctx)
 	t.finished.Store(false)
 	r := rand.New(rand.NewPCG(s.rand.Uint64(), 0))
 	t.running.Go(func() { t.produce(ctx, r, ledgers) })
-	t.running.Go(func() { t.consume(ctx, ledgers) })
+	t.running.Go(func() {
+		s.follow(ctx, t.name, t.partitions, func(rec *kgo.Record) { ledgers[rec.Partition].consumed(rec.Offset, number(rec.Value)) })
+	})
 }
 
 func (t *topic) produce(ctx context.Context, r *rand.Rand, ledgers []*ledger) {
@@ -100,16 +99,35 @@ func (t *topic) produce(ctx context.Context, r *rand.Rand, ledgers []*ledger) {
 	}
 }
 
-func (t *topic) consume(ctx context.Context, ledgers []*ledger) {
-	for ctx.Err() == nil {
-		fetches := t.consumer.PollFetches(ctx)
-		fetches.EachError(func(_ string, p int32, err error) {
-			if _, lost := errors.AsType[*kgo.ErrDataLoss](err); lost || errors.Is(err, kerr.OffsetOutOfRange) {
-				ledgers[p].fail("the consumer's position has vanished: %v", err)
-			}
-		})
-		fetches.EachRecord(func(rec *kgo.Record) { ledgers[rec.Partition].consumed(rec.Offset, number(rec.Value)) })
+// follow consumes a topic from its start until the context ends.
+func (c *Cluster) follow(ctx context.Context, topic string, partitions int32, visit func(*kgo.Record), opts ...kgo.Opt) {
+	next := map[int32]kgo.Offset{}
+	for i := range partitions {
+		next[i] = kgo.NewOffset().At(0)
 	}
+	for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+		client := c.newClient(slices.Concat(impatient(), opts, []kgo.Opt{
+			kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: maps.Clone(next)}),
+			kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.FetchMaxWait(time.Second),
+		})...)
+		for fetches := client.PollFetches(ctx); ctx.Err() == nil && !misled(fetches); fetches = client.PollFetches(ctx) {
+			fetches.EachRecord(func(rec *kgo.Record) {
+				visit(rec)
+				next[rec.Partition] = kgo.NewOffset().At(rec.Offset + 1)
+			})
+		}
+		client.Close()
+	}
+}
+
+// misled reports whether a consumer was told that its position is gone. That proves no loss: after
+// enough stale metadata franz-go goes back to a deposed leader, which lacks the newer records. So
+// the consumer starts again at the same position, and has to get past it in the end.
+func misled(fetches kgo.Fetches) bool {
+	return slices.ContainsFunc(fetches.Errors(), func(e kgo.FetchError) bool {
+		_, lost := errors.AsType[*kgo.ErrDataLoss](e.Err)
+		return lost || errors.Is(e.Err, kerr.OffsetOutOfRange)
+	})
 }
 
 func number(value []byte) int {
@@ -136,7 +154,6 @@ func (t *topic) stopClients() {
 	if t.cancel != nil {
 		t.cancel()
 		t.producer.Close()
-		t.consumer.Close()
 		t.running.Wait()
 		t.cancel = nil
 	}
