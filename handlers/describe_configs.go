@@ -71,6 +71,11 @@ func (b *Broker) settingsOf(image *metadata.Image, resource kmsg.DescribeConfigs
 			return nil, errcode.New(kerr.InvalidRequest, "This is broker %d: ask broker %q for its own settings.", b.Config.ID, name)
 		}
 		return b.Config.DescribeBroker(dynamic), nil
+	case kmsg.ConfigResourceTypeGroupConfig:
+		if name == "" {
+			return nil, errcode.New(kerr.InvalidRequest, "Give a group's id. The defaults for all groups are broker settings.")
+		}
+		return b.Config.DescribeGroup(dynamic, image.GroupOverrides(name)), nil
 	default:
 		return nil, errcode.New(kerr.InvalidRequest, "Resources of type %d have no settings here.", resource.ResourceType)
 	}

@@ -14,6 +14,10 @@ import (
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
+// Every node keeps the settings of groups in memory, and they outlast the groups. These bounds hold
+// them to some 30 MiB.
+const maxConfiguredGroups, maxConfiguredGroupIDBytes = 10_000, 1024
+
 // resource is something that has settings.
 type resource struct {
 	kind kmsg.ConfigResourceType
@@ -53,6 +57,8 @@ func (d *decision) alterResource(r resource, alterations []config.Alteration) er
 	switch {
 	case r.kind == kmsg.ConfigResourceTypeTopic:
 		return d.alterTopic(r.name, alterations)
+	case r.kind == kmsg.ConfigResourceTypeGroupConfig:
+		return d.alterGroup(r.name, alterations)
 	case r.kind != kmsg.ConfigResourceTypeBroker:
 		return errcode.New(kerr.InvalidRequest, "Resources of type %d have no settings here.", r.kind)
 	case r.name == "":
@@ -98,6 +104,24 @@ func (d *decision) alterTopic(name string, alterations []config.Alteration) erro
 	if !maps.Equal(next, t.Overrides) {
 		d.reconfigure(&metadata.TopicSet{ID: t.ID, Name: t.Name, Overrides: next}, slices.Values([]*metadata.Topic{t}))
 		d.inform("topic %s has new settings", t.Name)
+	}
+	return nil
+}
+
+func (d *decision) alterGroup(id string, alterations []config.Alteration) error {
+	if id == "" || len(id) > maxConfiguredGroupIDBytes {
+		return errcode.New(kerr.InvalidRequest, "Give a group's id, of at most %d bytes. The defaults for all groups are broker settings.", maxConfiguredGroupIDBytes)
+	}
+	old := d.GroupOverrides(id)
+	switch next, err := d.cfg.AlterGroup(old, alterations); {
+	case err != nil:
+		return errcode.New(kerr.InvalidConfig, "%v", err)
+	case maps.Equal(next, old):
+	case old == nil && d.ConfiguredGroups() >= maxConfiguredGroups:
+		return errcode.New(kerr.PolicyViolation, "At most %d groups can have settings: delete those of a group that is gone.", maxConfiguredGroups)
+	default:
+		d.emit(&metadata.GroupOverrides{Group: id, Overrides: next})
+		d.inform("group %q has new settings", id)
 	}
 	return nil
 }

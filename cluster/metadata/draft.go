@@ -67,6 +67,16 @@ func (r *BrokerOverrides) apply(d *Draft) error {
 	return nil
 }
 
+// apply notes no change: a coordinator reads a group's settings whenever it needs them.
+func (r *GroupOverrides) apply(d *Draft) error {
+	if len(r.Overrides) == 0 {
+		d.groups = d.groups.Delete(r.Group)
+	} else {
+		d.groups = d.groups.Set(r.Group, r.Overrides)
+	}
+	return nil
+}
+
 func (r *TopicSet) apply(d *Draft) error {
 	t := &Topic{ID: r.ID, Name: r.Name, Overrides: r.Overrides, minISR: minISROf(r.Overrides)}
 	if old := d.Topic(r.ID); old != nil {

@@ -29,7 +29,8 @@ type Image struct {
 	topics     *immutable.Map[UUID, *Topic]
 	names      *immutable.Map[string, UUID]
 	overrides  map[NodeID]config.Overrides // each broker's dynamic settings; the cluster's under NoNode
-	minISR     int                         // from the cluster's overrides; 0 if not overridden
+	groups     *immutable.SortedMap[string, config.Overrides]
+	minISR     int // from the cluster's overrides; 0 if not overridden
 	load       map[NodeID]Load
 	partitions int
 }
@@ -44,6 +45,7 @@ func Empty() *Image {
 	return &Image{
 		topics: immutable.NewMap[UUID, *Topic](idHasher{}),
 		names:  immutable.NewMap[string, UUID](nameHasher{}),
+		groups: immutable.NewSortedMap[string, config.Overrides](nil),
 	}
 }
 
@@ -140,6 +142,15 @@ func (im *Image) MinISR(p *Partition) int {
 
 // Overrides returns the settings made at run time for one broker, or with NoNode for all.
 func (im *Image) Overrides(id NodeID) config.Overrides { return im.overrides[id] }
+
+// GroupOverrides returns the settings made for a group.
+func (im *Image) GroupOverrides(group string) config.Overrides {
+	overrides, _ := im.groups.Get(group)
+	return overrides
+}
+
+// ConfiguredGroups returns how many groups have settings.
+func (im *Image) ConfiguredGroups() int { return im.groups.Len() }
 
 // Dynamic returns what overrides a node's own settings.
 func (im *Image) Dynamic(id NodeID) config.Dynamic {

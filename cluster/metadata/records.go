@@ -28,6 +28,7 @@ const (
 	kindPartition
 	kindBrokerOverrides
 	kindBrokerRemoved
+	kindGroupOverrides
 )
 
 func newRecord(k kind) Record {
@@ -46,6 +47,8 @@ func newRecord(k kind) Record {
 		return new(BrokerOverrides)
 	case kindBrokerRemoved:
 		return new(BrokerRemoved)
+	case kindGroupOverrides:
+		return new(GroupOverrides)
 	}
 	return nil
 }
@@ -57,6 +60,7 @@ func (*TopicRemoved) kind() kind    { return kindTopicRemoved }
 func (*Partition) kind() kind       { return kindPartition }
 func (*BrokerOverrides) kind() kind { return kindBrokerOverrides }
 func (*BrokerRemoved) kind() kind   { return kindBrokerRemoved }
+func (*GroupOverrides) kind() kind  { return kindGroupOverrides }
 
 // Counters holds the cluster's few scalar values.
 type Counters struct {
@@ -116,6 +120,18 @@ func (r *BrokerOverrides) Fields(c *wire.Codec) {
 	codeOverrides(c, &r.Overrides)
 }
 
+// GroupOverrides replaces the settings of a group, which need not exist.
+type GroupOverrides struct {
+	Group     string
+	Overrides config.Overrides
+}
+
+// Fields implements [wire.Struct].
+func (r *GroupOverrides) Fields(c *wire.Codec) {
+	c.String(&r.Group)
+	codeOverrides(c, &r.Overrides)
+}
+
 func codeOverrides(c *wire.Codec, overrides *config.Overrides) {
 	names := slices.Sorted(maps.Keys(*overrides))
 	wire.List(c, &names, func(c *wire.Codec, name *string) {
@@ -169,13 +185,17 @@ func decode(data []byte) ([]Record, error) {
 
 // records returns what builds the image from nothing.
 func (im *Image) records() []Record {
-	records := make([]Record, 0, 1+len(im.brokers)+len(im.overrides)+im.topics.Len()+im.partitions)
+	records := make([]Record, 0, 1+len(im.brokers)+len(im.overrides)+im.groups.Len()+im.topics.Len()+im.partitions)
 	records = append(records, &im.Counters)
 	for _, b := range im.brokers {
 		records = append(records, b)
 	}
 	for _, id := range slices.Sorted(maps.Keys(im.overrides)) {
 		records = append(records, &BrokerOverrides{id, im.overrides[id]})
+	}
+	for it := im.groups.Iterator(); !it.Done(); {
+		group, overrides, _ := it.Next()
+		records = append(records, &GroupOverrides{group, overrides})
 	}
 	for t := range im.Topics() {
 		records = append(records, &TopicSet{t.ID, t.Name, t.Overrides})

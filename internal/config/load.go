@@ -39,7 +39,7 @@ func Load(values []Value) (*Node, []string, error) {
 	for _, v := range values {
 		d.given[v.Name] = v
 	}
-	for _, step := range []func() error{d.admit, d.fill, d.settleID, d.settleRoles, d.settleListeners, d.settleLimits} {
+	for _, step := range []func() error{d.admit, d.fill, d.settleID, d.settleRoles, d.settleListeners, d.settleLimits, d.settleConsumerGroups} {
 		if err := step(); err != nil {
 			return nil, nil, err
 		}

@@ -1,0 +1,166 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// maxGroupOverridesBytes bounds what is stored for one group. All its settings together need half.
+const maxGroupOverridesBytes = 2 << 10
+
+// groupOverrides lists, by name, what can be set for one group. A row that names a broker setting
+// takes its default from there.
+var groupOverrides = []setting{
+	inherited("consumer.assignment.interval.ms", integer),
+	inherited("consumer.assignor.offload.enable", boolean),
+	inherited(consumerHeartbeat, integer),
+	inherited(consumerSession, integer),
+	{name: "errors.deadletterqueue.copy.record.enable", kind: boolean, def: "false"},
+	{name: "errors.deadletterqueue.topic.name", kind: text, check: func(v parsed) error {
+		if strings.HasPrefix(v.text, "__") {
+			return errors.New("must not start with __")
+		}
+		return nil
+	}},
+	inherited("share.assignment.interval.ms", integer),
+	inherited("share.assignor.offload.enable", boolean),
+	{name: "share.auto.offset.reset", kind: text, def: "latest", check: func(v parsed) error {
+		if !regexp.MustCompile(`^(earliest|latest|by_duration:[Pp].+)$`).MatchString(v.text) {
+			return errors.New("must be earliest, latest or by_duration:PnDTnHnMn.nS")
+		}
+		return nil
+	}},
+	inherited("share.delivery.count.limit", integer),
+	inherited("share.heartbeat.interval.ms", integer),
+	{name: "share.isolation.level", kind: text, def: "read_uncommitted", check: oneOf("read_committed", "read_uncommitted")},
+	inherited("share.partition.max.record.locks", integer),
+	inherited("share.record.lock.duration.ms", integer),
+	{name: "share.renew.acknowledge.enable", kind: boolean, def: "true"},
+	inherited("share.session.timeout.ms", integer),
+	inherited("streams.acceptable.recovery.lag", long),
+	inherited("streams.assignment.interval.ms", integer),
+	{name: "streams.assignor.name", kind: text, check: oneOf("sticky"), broker: "group.streams.assignors"},
+	inherited("streams.assignor.offload.enable", boolean),
+	inherited("streams.heartbeat.interval.ms", integer),
+	inherited("streams.initial.rebalance.delay.ms", integer),
+	inherited("streams.num.standby.replicas", integer),
+	inherited("streams.num.warmup.replicas", integer),
+	inherited("streams.rack.aware.assignment.tags", list),
+	inherited("streams.session.timeout.ms", integer),
+	inherited("streams.task.offset.interval.ms", integer),
+}
+
+func inherited(name string, kind kmsg.ConfigType) setting {
+	return setting{name: name, kind: kind, check: atLeast(0), broker: "group." + name}
+}
+
+func groupOverride(name string) *setting {
+	if i := slices.IndexFunc(groupOverrides, func(s setting) bool { return s.name == name }); i >= 0 {
+		return &groupOverrides[i]
+	}
+	return nil
+}
+
+// boundsOf names the broker settings that would bound a group's setting. Not all of them exist.
+func boundsOf(name string) (least, most string) {
+	protocol, rest, _ := strings.Cut(name, ".")
+	rest = strings.TrimPrefix(rest, "num.")
+	return "group." + protocol + ".min." + rest, "group." + protocol + ".max." + rest
+}
+
+// Timing returns the session timeout and heartbeat interval of a group with the given overrides.
+func (c *ConsumerGroups) Timing(group Overrides) (session, heartbeat time.Duration) {
+	return c.session.pick(group[consumerSession]), c.heartbeat.pick(group[consumerHeartbeat])
+}
+
+// pick holds a stored value to the bounds, which may have changed since it was checked.
+func (r durationRange) pick(stored string) time.Duration {
+	if stored == "" {
+		return r.usual
+	}
+	ms, _ := strconv.Atoi(strings.TrimSpace(stored))
+	return min(max(time.Duration(ms)*time.Millisecond, r.least), r.most)
+}
+
+// AlterGroup is [AlterTopic] for a group, within the bounds that this node's settings give.
+func (n *Node) AlterGroup(old Overrides, alterations []Alteration) (Overrides, error) {
+	next, err := alter(old, alterations, groupOverride)
+	if err != nil {
+		return nil, err
+	}
+	for _, a := range alterations {
+		if value, set := next[a.Name]; set {
+			if err := n.checkGroupOverride(a.Name, value); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, protocol := range []string{"consumer", "share", "streams"} {
+		session, heartbeat := protocol+".session.timeout.ms", protocol+".heartbeat.interval.ms"
+		if n.number("group."+session, next[session]) <= n.number("group."+heartbeat, next[heartbeat]) {
+			return nil, fmt.Errorf("%s must be greater than %s", session, heartbeat)
+		}
+	}
+	if size := next.size(); size > maxGroupOverridesBytes {
+		return nil, fmt.Errorf("the settings would take %d bytes, and at most %d are stored for a group: shorten or delete some", size, maxGroupOverridesBytes)
+	}
+	return next, nil
+}
+
+func (n *Node) checkGroupOverride(name, value string) error {
+	s := groupOverride(name)
+	if s == nil {
+		var names []string
+		for _, s := range groupOverrides {
+			names = append(names, s.name)
+		}
+		return fmt.Errorf("unknown group setting %s; the nearest is %s", quote(name), nearest(name, names))
+	}
+	v, err := s.parse(value)
+	if err != nil {
+		return fmt.Errorf("%s=%s %w", name, quote(value), err)
+	}
+	switch least, most := boundsOf(name); {
+	case brokerSetting(least) != nil && v.number < n.number(least, ""):
+		return fmt.Errorf("%s=%s must be at least the broker's %s, which is %d", name, v.text, least, n.number(least, ""))
+	case brokerSetting(most) != nil && v.number > n.number(most, ""):
+		return fmt.Errorf("%s=%s must not exceed the broker's %s, which is %d", name, v.text, most, n.number(most, ""))
+	}
+	return nil
+}
+
+// number returns a valid override, or without one the static value of a broker setting.
+func (n *Node) number(name, override string) int64 {
+	s := brokerSetting(name)
+	v, _ := s.parse(cmp.Or(override, n.static[name], s.def))
+	return v.number
+}
+
+// DescribeGroup lists a group's settings, defaults included, sorted by name.
+func (n *Node) DescribeGroup(d Dynamic, group Overrides) (entries []Entry) {
+	for _, s := range groupOverrides {
+		var synonyms []Synonym
+		v, set := s.lookUp(group, s.name)
+		if set {
+			synonyms = append(synonyms, Synonym{s.name, &v.text, kmsg.ConfigSourceGroupConfig})
+		}
+		if parent := brokerSetting(s.broker); parent != nil {
+			s.doc, s.node, s.internal = parent.doc, parent.node, parent.internal
+			synonyms = append(synonyms, parent.synonyms(d, n.static)...)
+		} else {
+			synonyms = append(synonyms, Synonym{s.name, &s.def, kmsg.ConfigSourceDefaultConfig})
+		}
+		if s.dynamic = true; set || !s.internal {
+			entries = append(entries, s.entry(synonyms))
+		}
+	}
+	return entries
+}
