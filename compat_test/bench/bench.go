@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log"
@@ -16,8 +17,12 @@ type scenario struct {
 	brokers int
 	// A cold scenario gets a new cluster for each trial, and starts it itself. Any other gets a
 	// running, warmed-up one, and leaves it whole and without topics.
-	cold    bool
-	measure func(context.Context, trial) ([]figure, error)
+	cold bool
+	// settings are added to each side's in a cold scenario.
+	settings [sides][]string
+	// maxRounds, if not 0, caps the flag for a scenario whose rounds are long.
+	maxRounds int
+	measure   func(context.Context, trial) ([]figure, error)
 }
 
 // A trial is one run of a scenario on one side.
@@ -47,7 +52,7 @@ func (b *bench) run(ctx context.Context, s scenario) error {
 			}
 		}
 	}
-	for round := range b.rounds {
+	for round := range min(b.rounds, cmp.Or(s.maxRounds, b.rounds)) {
 		for turn := range sides {
 			side := (turn + side(round)) % sides // they take turns to go first
 			figures, err := b.trial(ctx, s, side, false)
@@ -88,13 +93,14 @@ func (b *bench) warmUpSide(ctx context.Context, s scenario, side side) (err erro
 
 func (b *bench) trial(ctx context.Context, s scenario, side side, warming bool) (figures []figure, err error) {
 	if s.cold {
-		if b.clusters[side], err = side.prepare(ctx, s.brokers); err != nil {
+		if b.clusters[side], err = side.prepare(ctx, s.brokers, s.settings[side]...); err != nil {
 			return nil, err
 		}
 		defer b.closeClusters()
 	}
-	// Allow for the slowest broker worth measuring, at 10 MB/s.
-	trialCtx, cancel := context.WithTimeout(ctx, rig.Patience+b.duration+time.Duration(b.megabytes)*time.Second/10)
+	// Allow for the slowest broker worth measuring, at 10 MB/s and 5,000 commits a second.
+	allowance := b.duration + time.Duration(b.megabytes)*time.Second/10 + time.Duration(b.commits)*time.Second/5000
+	trialCtx, cancel := context.WithTimeout(ctx, rig.Patience+allowance)
 	defer cancel()
 	b.trials++
 	runtime.GC() // the client starts each trial in the same state

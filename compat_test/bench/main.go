@@ -22,6 +22,9 @@ import (
 
 var scenarios = []scenario{
 	{name: "start", brokers: 1, cold: true, measure: coldStart},
+	firstGroup("group", "New group to first record", 3*time.Second), // Kafka's default
+	firstGroup("group-no-delay", "New group to first record, Kafka without its initial delay", 0),
+	{name: "commits", brokers: 1, cold: true, maxRounds: 1, settings: [sides][]string{promptCleaner, promptCleaner}, measure: manyCommits},
 	{name: "throughput-1", brokers: 1, measure: throughput},
 	{name: "latency-1", brokers: 1, measure: latency},
 	{name: "throughput-3", brokers: 3, measure: throughput},
@@ -36,6 +39,7 @@ type options struct {
 	megabytes int
 	rate      int
 	duration  time.Duration
+	commits   int
 }
 
 func main() {
@@ -46,11 +50,12 @@ func main() {
 	}
 	var o options
 	rows := flag.String("rows", strings.Join(names, ","), "the groups of rows to measure, separated by commas")
-	flag.IntVar(&o.rounds, "rounds", 5, "measurements of each row on each side")
+	flag.IntVar(&o.rounds, "rounds", 5, "measurements of each row on each side; at most 3 of the group rows and 1 of commits")
 	flag.DurationVar(&o.warmUp, "warm-up", 15*time.Second, "the least time for which Kafka runs a workload before it is measured; twice that with three brokers")
 	flag.IntVar(&o.megabytes, "mb", 500, "megabytes to produce and fetch in a round of throughput")
 	flag.IntVar(&o.rate, "rate", 1000, "records offered per second in a round of latency")
 	flag.DurationVar(&o.duration, "duration", 2*time.Second, "the length of a round of latency")
+	flag.IntVar(&o.commits, "commits", 1_000_000, "offset commits in a round of commits")
 	flag.Parse()
 
 	if flag.NArg() > 0 {
@@ -58,6 +63,9 @@ func main() {
 	}
 	if o.rounds < 1 || o.megabytes < 1 || o.rate < 1 || o.duration.Seconds()*float64(o.rate) < 1 {
 		log.Fatal("-rounds, -mb and -rate must be positive, and -duration long enough for one record")
+	}
+	if o.commits < 10*commitPartitions {
+		log.Fatalf("-commits must be at least %d, so that a tenth of them reaches every partition", 10*commitPartitions)
 	}
 	var chosen []scenario
 	for name := range strings.SplitSeq(*rows, ",") {

@@ -22,8 +22,8 @@ func (s side) String() string { return [sides]string{"kserve", "Kafka " + kafka.
 
 // prepare lays out one process per broker, each also a voter. Neither side syncs before it
 // acknowledges, and each wants two in-sync replicas where there are three.
-func (s side) prepare(ctx context.Context, brokers int) (*rig.Cluster, error) {
-	settings := []string{fmt.Sprint("min.insync.replicas=", brokers/2+1)}
+func (s side) prepare(ctx context.Context, brokers int, more ...string) (*rig.Cluster, error) {
+	settings := append([]string{fmt.Sprint("min.insync.replicas=", brokers/2+1)}, more...)
 	if s == kafkaSide {
 		return kafka.Prepare(ctx, kafka.Options{Brokers: brokers, Production: true, Settings: append(settings,
 			// The kernel sizes the socket buffers, as it does for kserve. Kafka's own 64 to 100 KiB

@@ -13,7 +13,7 @@ import (
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
 
-// idleTime lets the work of starting end before memory is read.
+// idleTime lets the work of starting end before an idle broker is measured.
 const idleTime = 2 * time.Second
 
 // coldStart times exec to the first acknowledged record, and then reads the idle broker's memory.
@@ -24,15 +24,8 @@ func coldStart(ctx context.Context, t trial) ([]figure, error) {
 	batch := raw.NewBatch("first")
 	produce := raw.ProduceRequest(t.topic, -1, rig.Patience, raw.Seal(batch))
 
-	var conn *raw.Conn
-	began := time.Now()
-	if err := node.Start(); err != nil {
-		return nil, err
-	}
-	if err := insist(ctx, node, began, func() (err error) {
-		conn, err = t.cluster.Dial(ctx, node.Addrs[0])
-		return err
-	}); err != nil {
+	conn, began, err := t.execAndDial(ctx)
+	if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
@@ -64,8 +57,21 @@ func coldStart(ctx context.Context, t trial) ([]figure, error) {
 	usage, err := t.cluster.Usage()
 	return []figure{
 		{"Exec to first acknowledged record", milliseconds, inMilliseconds(elapsed)},
-		{"Idle memory (RSS)", mebibytes, float64(usage.ResidentBytes) / (1 << 20)},
+		{"Idle memory (RSS)", mebibytes, inMebibytes(usage.ResidentBytes)},
 	}, err
+}
+
+// execAndDial starts a cold scenario's one broker, at began, and connects as soon as it listens.
+func (t trial) execAndDial(ctx context.Context) (conn *raw.Conn, began time.Time, err error) {
+	node := t.cluster.Node(1)
+	began = time.Now()
+	if err = node.Start(); err == nil {
+		err = insist(ctx, node, began, func() (err error) {
+			conn, err = t.cluster.Dial(ctx, node.Addrs[0])
+			return err
+		})
+	}
+	return conn, began, err
 }
 
 // insist repeats attempt until it succeeds. The pause is a 200th of the time since began, and at
@@ -84,3 +90,5 @@ func insist(ctx context.Context, node *rig.Node, began time.Time, attempt func()
 }
 
 func inMilliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
+func inMebibytes(bytes int64) float64 { return float64(bytes) / (1 << 20) }

@@ -1,4 +1,4 @@
-<!-- The jars of Apache Kafka's broker and command-line tools. Nothing is built from this file. -->
+<!-- The jars of Apache Kafka's broker, command-line tools, Streams and Connect. Nothing is built from this file. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>kserve</groupId>
@@ -19,6 +19,16 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka-tools</artifactId>
+      <version>${kafka.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-streams</artifactId>
+      <version>${kafka.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>connect-runtime</artifactId>
       <version>${kafka.version}</version>
     </dependency>
     <!-- Logs to stderr, at a level that a system property sets. -->
