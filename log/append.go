@@ -30,7 +30,7 @@ type Appended struct {
 }
 
 // Append adds a batch as the leader, stamping its offset and epoch in place. The batch must have
-// passed [record.Codecs.Check]. Append leaves what flush.messages demands to [Log.Flush].
+// passed [record.Codecs.Check], or be one that this broker built. Append leaves what flush.messages demands to [Log.Flush].
 func (l *Log) Append(b record.Batch, epoch record.Epoch) (Appended, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -189,7 +189,7 @@ func (l *Log) writeToActive(batches []byte, now int64) error {
 
 // note derives all state from one more batch. Appending, copying and recovering all come here.
 func (l *Log) note(seg *segment, b record.Batch, now int64) {
-	l.producers.note(b, seg.end.offset, now)
+	l.producers.note(b, seg.end.offset, now, &seg.index)
 	l.epochs.note(epochStart{b.LeaderEpoch(), b.BaseOffset()})
 	seg.extend(b, l.cfg.IndexIntervalBytes, now)
 }

@@ -71,11 +71,15 @@ func TestSequencesWrap(t *testing.T) {
 func TestTheLongestSilentProducersAreForgotten(t *testing.T) {
 	ps := producers{byID: map[int64]*producer{}}
 	for id := range int64(maxProducers) {
-		ps.byID[id] = &producer{id: id, next: record.Offset(id)}
+		ps.byID[id] = &producer{id: id, next: record.Offset(id), transaction: noOffset}
 	}
-	ps.note(placed(sequenced(maxProducers, 0, 0, 1), maxProducers, 0), 0, 0)
-	equal(t, "producers", len(ps.byID), maxProducers/2+1)
+	const inTransaction = maxProducers + 1
+	ps.byID[inTransaction] = &producer{id: inTransaction, transaction: 0}
+	ps.transactions.begin(0)
+	ps.note(placed(sequenced(maxProducers, 0, 0, 1), maxProducers, 0), 0, 0, &index{})
+	equal(t, "producers", len(ps.byID), maxProducers/2+2)
 	equal(t, "kept around the middle", [2]bool{ps.byID[maxProducers/2-1] != nil, ps.byID[maxProducers/2] != nil}, [2]bool{false, true})
+	equal(t, "kept in a transaction", ps.byID[inTransaction] != nil, true)
 }
 
 func TestAppendRefusesAnOlderLeaderEpoch(t *testing.T) {

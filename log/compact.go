@@ -62,13 +62,14 @@ type cleaning struct {
 	cfg     *config.Topic
 	now     int64
 	end     record.Offset   // of the last segment to compact
-	anchors []record.Offset // sorted: the batches that stay even when empty
+	anchors []record.Offset // sorted: the batches that stay even when empty, and markers that stay
 	keys    *keyMap
 	mapped  record.Offset // keys covers the records from Log.cleaned up to here
 }
 
-// compact removes superseded records and expired tombstones, if the topic's settings say that it is
-// time. After a failure, the segments that were not yet replaced are unchanged.
+// compact removes superseded and aborted records, and expired tombstones and markers, if the topic's
+// settings say that it is time. After a failure, the segments that were not yet replaced
+// are unchanged.
 func (l *Log) compact(now int64) error {
 	l.cleanMu.Lock()
 	defer l.cleanMu.Unlock()
@@ -100,7 +101,7 @@ func (l *Log) planCleaning(now int64) (c *cleaning, last *segment, err error) {
 			return nil, nil, err
 		}
 	}
-	n := dueForCompaction(l.segments[:len(l.segments)-1], l.cleaned, l.highWatermark, l.cfg, now)
+	n := dueForCompaction(l.segments[:len(l.segments)-1], l.cleaned, l.stable(), l.cfg, now)
 	if n == 0 {
 		return nil, nil, nil
 	}
@@ -131,6 +132,9 @@ func (c *cleaning) prepare(last *segment) error {
 	for _, p := range then.byID {
 		for _, b := range p.batches {
 			c.anchors = append(c.anchors, b.first)
+		}
+		if p.marker != noOffset {
+			c.anchors = append(c.anchors, p.marker)
 		}
 	}
 	l.publish()
@@ -178,7 +182,7 @@ func mergeable(segments []*segment, cfg *config.Topic) int {
 	return len(segments)
 }
 
-// mapKeys fills the map with the records from an offset on. It may stop inside a batch.
+// mapKeys fills the map with the committed records from an offset on. It may stop inside a batch.
 func (c *cleaning) mapKeys(segments []*segment, from record.Offset) error {
 	c.keys.clear()
 	c.mapped = c.end
@@ -192,8 +196,12 @@ func (c *cleaning) mapKeys(segments []*segment, from record.Offset) error {
 		if seg.end.offset <= from || c.mapped < c.end {
 			continue
 		}
-		err := c.eachBatch(seg, func(b record.Batch) (more bool, err error) {
-			if b.NextOffset() > from && !b.Control() {
+		aborted, err := c.abortedIn(seg)
+		if err != nil {
+			return err
+		}
+		err = c.eachBatch(seg, func(b record.Batch) (more bool, err error) {
+			if _, void := aborted.of(b); b.NextOffset() > from && !b.Control() && !void {
 				err = c.log.store.codecs.EachKey(b, put)
 			}
 			return c.mapped == c.end, err
@@ -203,37 +211,6 @@ func (c *cleaning) mapKeys(segments []*segment, from record.Offset) error {
 		}
 	}
 	return nil
-}
-
-// clean returns what stays of a batch, or nil. The last batch of a segment stays even when empty: it
-// shows recovery that nothing is missing, and carries readers to the next segment.
-func (c *cleaning) clean(b record.Batch, segmentEnd record.Offset) (kept record.Batch, changed bool, err error) {
-	if b.Control() || b.BaseOffset() >= c.mapped {
-		return b, false, nil
-	}
-	var f record.Filter
-	if fixed, _ := compressionOf(c.cfg); fixed.Codec == b.Codec() {
-		f.Level = fixed.Level
-	}
-	// A horizon covers all of a batch, so it waits until all that they delete is gone.
-	var tombstonesExpired bool
-	if b.NextOffset() <= c.mapped {
-		horizon, has := b.DeleteHorizon()
-		tombstonesExpired = has && horizon <= c.now
-		f.Horizon = c.now + min(c.cfg.DeleteRetentionMs, math.MaxInt64-c.now)
-	}
-	f.Keep = func(k record.Key) bool {
-		// As in Kafka, a record without a key goes. It dates from before the topic was compacted.
-		spent := k.Tombstone && tombstonesExpired
-		return k.Bytes != nil && !spent && !c.keys.superseded(k.Bytes, k.Offset)
-	}
-	if kept, changed, err = c.log.store.codecs.Filter(b, f); err != nil {
-		return nil, false, err
-	}
-	if _, anchor := slices.BinarySearch(c.anchors, b.BaseOffset()); kept.Count() == 0 && !anchor && b.NextOffset() != segmentEnd {
-		return nil, true, nil
-	}
-	return kept, changed, nil
 }
 
 // eachBatch calls f with a segment's checked batches, for as long as it asks for more.

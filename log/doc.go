@@ -2,7 +2,8 @@
 // insides and may change in any release; docs/storage-format.md describes what it writes.
 //
 // Batches keep their wire encoding on disk, so a fetch need not decode them. Indexes, the epoch
-// history and the producer state all derive from the segments and are rebuilt when in doubt.
+// history, the producer state and the transactions all derive from the segments and are rebuilt when
+// in doubt.
 //
 // Each log has a synced point, kept in the store's checkpoint. After a crash, what lies past that
 // point is checked and cut at the first tear, so that a prefix of what was appended survives. A
@@ -10,8 +11,8 @@
 // on replication, so the caller decides that.
 //
 // Retention moves a log's start and deletes whole segments below it. Compaction replaces rolled
-// segments below the high watermark with ones that hold fewer records at the same offsets. Both carry
-// over the derived state that the remaining batches no longer tell.
+// segments below the last stable offset with ones that hold fewer records at the same offsets. Both
+// carry over the derived state that the remaining batches no longer tell.
 //
 // # Locks
 //

@@ -25,7 +25,7 @@ type Log struct {
 	// syncMu is held while syncing or summarizing, which go on beside appends, and by whatever
 	// removes bytes or files.
 	syncMu        sync.Mutex
-	unsavedOrigin []byte // guarded by syncMu; nil unless the disk was too full for it
+	unsavedOrigin []byte // changed under both syncMu and mu; nil unless the disk was too full for it
 	// cutMu is shared by searches that read files without mu, and excludes them while bytes or
 	// files are removed or replaced.
 	cutMu sync.RWMutex
@@ -50,7 +50,7 @@ type Log struct {
 	enlisted      [roundKinds]bool
 }
 
-// Bounds are a log's offsets at one moment. Start <= HighWatermark <= End.
+// Bounds are a log's offsets at one moment. Start <= Stable <= HighWatermark <= End.
 type Bounds struct {
 	Start, HighWatermark, End record.Offset
 	// Stable is the last stable offset: the high watermark, or if lower the start of the first
@@ -65,7 +65,7 @@ type Bounds struct {
 func (l *Log) Bounds() Bounds {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return Bounds{Start: l.start(), HighWatermark: l.highWatermark, Stable: l.highWatermark, End: l.end(), Flushed: l.flushed}
+	return Bounds{Start: l.start(), HighWatermark: l.highWatermark, Stable: l.stable(), End: l.end(), Flushed: l.flushed}
 }
 
 // Configure applies changed topic settings from the next append on.
@@ -86,6 +86,7 @@ func (l *Log) SetHighWatermark(o record.Offset) {
 	defer l.mu.Unlock()
 	if o = min(o, l.end()); o > l.highWatermark && l.err == nil {
 		l.highWatermark = o
+		l.producers.transactions.settle(o)
 		l.markChanged()
 	}
 }

@@ -16,7 +16,8 @@ const (
 	// rememberedBatches is how many requests an idempotent client keeps in flight.
 	rememberedBatches = 5
 	// maxProducers holds a partition's producer state to about 25 MiB. Past it, the half that wrote
-	// longest ago is forgotten: their next batch is accepted at any sequence, as after expiry.
+	// longest ago is forgotten: their next batch is accepted at any sequence, as after expiry. Those with
+	// an open transaction neither count nor are forgotten; the transaction timeout limits them.
 	maxProducers = 100_000
 )
 
@@ -41,6 +42,11 @@ type producer struct {
 	next    record.Offset // after its last batch of any kind
 	batches []sentBatch   // its latest in this epoch, oldest first
 	written int64         // when this node took in the last. The records' own times may be far off, or -1
+
+	timestamp        int64         // the greatest in its last batch of any kind
+	transaction      record.Offset // where its open transaction begins, or noOffset
+	marker           record.Offset // its last, or noOffset
+	coordinatorEpoch int32         // of that marker, or -1
 }
 
 func (p *producer) Fields(c *wire.Codec) {
@@ -49,13 +55,30 @@ func (p *producer) Fields(c *wire.Codec) {
 	wire.Int(c, &p.next)
 	wire.Structs(c, &p.batches)
 	wire.Int(c, &p.written)
+	wire.Int(c, &p.timestamp)
+	wire.Int(c, &p.transaction)
+	wire.Int(c, &p.marker)
+	wire.Int(c, &p.coordinatorEpoch)
+}
+
+func (p *producer) open() bool { return p.transaction != noOffset }
+
+// lastSent returns its latest batch in this epoch, or one that ends before sequence 0.
+func (p *producer) lastSent() sentBatch {
+	if len(p.batches) == 0 {
+		return sentBatch{lastSequence: -1}
+	}
+	return p.batches[len(p.batches)-1]
 }
 
 func (p *producer) nextSequence() int32 {
-	if len(p.batches) == 0 {
-		return 0
-	}
-	return (p.batches[len(p.batches)-1].lastSequence + 1) & math.MaxInt32 // sequences wrap to 0
+	return (p.lastSent().lastSequence + 1) & math.MaxInt32 // sequences wrap to 0
+}
+
+// hasSequence is false for a marker, and for the offsets that a group's coordinator writes into a
+// producer's transaction.
+func hasSequence(b record.Batch) bool {
+	return !b.Control() && (!b.Transactional() || b.BaseSequence() >= 0)
 }
 
 // producers is the state of a log's idempotent producers. Until they expire it follows from the log's
@@ -64,7 +87,8 @@ type producers struct {
 	byID map[int64]*producer
 	// gap is where the latest gap in the offsets ends. Below it, compaction may have taken the last
 	// batches of an expired producer and left earlier ones.
-	gap record.Offset
+	gap          record.Offset
+	transactions transactions
 }
 
 func (ps *producers) Fields(c *wire.Codec) {
@@ -74,11 +98,16 @@ func (ps *producers) Fields(c *wire.Codec) {
 	}
 	wire.Structs(c, &list)
 	wire.Int(c, &ps.gap)
+	wire.Structs(c, &ps.transactions.ended)
+	wire.Int(c, &ps.transactions.settled)
 	if c.Reading() && len(list) > 0 {
 		ps.byID = make(map[int64]*producer, len(list))
 		for _, p := range list {
-			ps.byID[p.id] = &p
+			if ps.byID[p.id] = &p; p.open() {
+				ps.transactions.begin(p.transaction)
+			}
 		}
+		slices.Sort(ps.transactions.open)
 	}
 }
 
@@ -90,14 +119,27 @@ func (ps *producers) check(b record.Batch, cutoff int64) (original *sentBatch, e
 		// Any sequence will do: librdkafka treats a refusal as fatal.
 		return nil, nil
 	}
-	var want int32
-	switch {
-	case b.ProducerEpoch() < p.epoch:
+	if b.ProducerEpoch() < p.epoch {
 		return nil, errcode.New(kerr.InvalidProducerEpoch,
 			"producer %d sent epoch %d, but has already written with epoch %d", p.id, b.ProducerEpoch(), p.epoch)
-	case b.Control():
+	}
+	if m, ok := b.Marker(); ok && m.CoordinatorEpoch < p.coordinatorEpoch {
+		return nil, errcode.New(kerr.TransactionCoordinatorFenced,
+			"a marker for producer %d comes from coordinator epoch %d, but its last came from %d", p.id, m.CoordinatorEpoch, p.coordinatorEpoch)
+	}
+	if !hasSequence(b) {
 		return nil, nil
-	case b.ProducerEpoch() == p.epoch:
+	}
+	if original, err = ps.checkSequence(p, b, cutoff); original == nil && err == nil && p.open() && !b.Transactional() {
+		return nil, errcode.New(kerr.InvalidTxnState,
+			"producer %d sent a batch outside the transaction that it has open from offset %d: commit or abort that first", p.id, p.transaction)
+	}
+	return original, err
+}
+
+func (ps *producers) checkSequence(p *producer, b record.Batch, cutoff int64) (original *sentBatch, err error) {
+	var want int32
+	if b.ProducerEpoch() == p.epoch {
 		for i := range p.batches {
 			if sent := &p.batches[i]; sent.firstSequence == b.BaseSequence() && sent.lastSequence == b.LastSequence() {
 				return sent, nil
@@ -105,7 +147,7 @@ func (ps *producers) check(b record.Batch, cutoff int64) (original *sentBatch, e
 		}
 		want = p.nextSequence()
 	}
-	outdated := p.next < ps.gap && len(p.batches) > 0 && p.batches[len(p.batches)-1].timestamp <= cutoff
+	outdated := p.lastSent().next < ps.gap && p.timestamp <= cutoff
 	ahead := (b.BaseSequence()-want)&math.MaxInt32 < math.MaxInt32/2
 	if b.BaseSequence() != want && (!outdated || !ahead) {
 		return nil, errcode.New(kerr.OutOfOrderSequenceNumber,
@@ -114,29 +156,35 @@ func (ps *producers) check(b record.Batch, cutoff int64) (original *sentBatch, e
 	return nil, nil
 }
 
-// note takes in a batch that follows the given end of the log. It refuses nothing.
-func (ps *producers) note(b record.Batch, end record.Offset, now int64) {
+// note takes in a batch that follows the given end of the log, and adds to the index what that makes
+// of its segment. It refuses nothing.
+func (ps *producers) note(b record.Batch, end record.Offset, now int64, ix *index) {
 	if b.BaseOffset() > end {
 		ps.gap = b.BaseOffset()
 	}
-	id := b.ProducerID()
-	if id < 0 {
-		return
+	if id := b.ProducerID(); id >= 0 {
+		p := ps.byID[id]
+		if p == nil {
+			ps.makeRoom()
+			p = &producer{id: id, batches: make([]sentBatch, 0, rememberedBatches), transaction: noOffset, marker: noOffset, coordinatorEpoch: -1}
+			ps.byID[id] = p
+		}
+		p.note(b, now)
+		if b.Transactional() {
+			ps.noteTransactional(p, b, ix)
+		}
 	}
-	p := ps.byID[id]
-	if p == nil {
-		ps.makeRoom()
-		p = &producer{id: id, batches: make([]sentBatch, 0, rememberedBatches)}
-		ps.byID[id] = p
-	}
+	ix.decided = ps.transactions.decided(b.NextOffset())
+}
+
+func (p *producer) note(b record.Batch, now int64) {
 	// After a break in the sequence the leader had forgotten the producer, which may use the old
 	// sequences again for other records.
-	if b.ProducerEpoch() != p.epoch || !b.Control() && b.BaseSequence() != p.nextSequence() {
+	if b.ProducerEpoch() != p.epoch || hasSequence(b) && b.BaseSequence() != p.nextSequence() {
 		p.epoch, p.batches = b.ProducerEpoch(), p.batches[:0]
 	}
-	p.written = now
-	p.next = b.NextOffset()
-	if b.Control() { // a marker has no sequence
+	p.written, p.next, p.timestamp = now, b.NextOffset(), b.MaxTimestamp()
+	if !hasSequence(b) {
 		return
 	}
 	if len(p.batches) == rememberedBatches {
@@ -145,16 +193,37 @@ func (ps *producers) note(b record.Batch, end record.Offset, now int64) {
 	p.batches = append(p.batches, sentBatch{b.BaseSequence(), b.LastSequence(), b.BaseOffset(), b.NextOffset(), b.MaxTimestamp()})
 }
 
+func (ps *producers) noteTransactional(p *producer, b record.Batch, ix *index) {
+	if !b.Control() && !p.open() {
+		p.transaction = b.BaseOffset()
+		ps.transactions.begin(p.transaction)
+	}
+	m, ok := b.Marker()
+	if !ok {
+		return
+	}
+	if p.marker, p.coordinatorEpoch = b.BaseOffset(), m.CoordinatorEpoch; !p.open() {
+		return
+	}
+	ps.transactions.end(p.transaction, p.marker)
+	if !m.Commit {
+		ix.aborts = append(ix.aborts, abort{Aborted{p.id, p.transaction}, p.marker, ps.transactions.decided(b.NextOffset())})
+	}
+	p.transaction = noOffset
+}
+
 func (ps *producers) makeRoom() {
 	if ps.byID == nil {
 		ps.byID = map[int64]*producer{}
 	}
-	if len(ps.byID) < maxProducers {
+	if len(ps.byID)-len(ps.transactions.open) < maxProducers {
 		return
 	}
 	ends := make([]record.Offset, 0, len(ps.byID))
 	for _, p := range ps.byID {
-		ends = append(ends, p.next)
+		if !p.open() {
+			ends = append(ends, p.next)
+		}
 	}
 	slices.Sort(ends)
 	ps.forget(func(p *producer) bool { return p.next < ends[len(ends)/2] })
@@ -167,6 +236,7 @@ func (ps *producers) expire(cutoff int64) {
 	}
 }
 
+// forget spares those that have a transaction open.
 func (ps *producers) forget(which func(*producer) bool) {
-	maps.DeleteFunc(ps.byID, func(_ int64, p *producer) bool { return which(p) })
+	maps.DeleteFunc(ps.byID, func(_ int64, p *producer) bool { return !p.open() && which(p) })
 }

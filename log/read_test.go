@@ -34,7 +34,7 @@ func TestReadOutsideTheLog(t *testing.T) {
 	}
 	equal(t, "at the end", r.hold(12, 99), nil)
 	must(t, r.Truncate(4))
-	equal(t, "truncated below the start", r.Bounds(), Bounds{4, 4, 4, 4})
+	equal(t, "truncated below the start", r.Bounds(), Bounds{4, 4, 4, 4, 4})
 }
 
 func TestRangeReadsLikeAReaderAt(t *testing.T) {

@@ -83,12 +83,15 @@ func (r *recovery) load() error {
 			return err
 		}
 	}
+	r.highWatermark = r.saved.highWatermark
 	last, err := r.scan()
 	if err != nil {
 		return err
 	}
 	end := r.segments[last].end
-	r.highWatermark = max(min(r.saved.highWatermark, end.offset), r.start())
+	// A summary may be newer than the checkpoint, and has forgotten the transactions that were settled.
+	r.highWatermark = max(min(r.saved.highWatermark, end.offset), r.start(), r.producers.transactions.settled)
+	r.producers.transactions.settle(r.highWatermark)
 	r.cleaned = min(r.saved.cleaned, r.highWatermark)
 	r.flushed = r.synced.offset
 	if err := r.repair(last); err != nil {

@@ -234,5 +234,5 @@ func TestTheHighWatermarkIsClampedForGood(t *testing.T) {
 	r.fill(3)
 	r.kill()
 	must(t, r.boot())
-	equal(t, "after", r.Bounds(), Bounds{HighWatermark: 3, End: 6, Flushed: 6})
+	equal(t, "after", r.Bounds(), Bounds{HighWatermark: 3, Stable: 3, End: 6, Flushed: 6})
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 // rewindToSummary sets the derived state back to the latest summary, up to the i-th segment's, that
@@ -43,27 +44,67 @@ func lost(err error) bool {
 
 // producersAfter returns the state at the end of a rolled segment, of the producers that have not
 // expired since. The caller holds syncMu.
-func (l *Log) producersAfter(seg *segment) (then producers, err error) {
+func (l *Log) producersAfter(seg *segment) (producers, error) {
+	then, err := l.storedProducers(seg)
+	if lost(err) {
+		then, _, err = l.retrace(seg, seg.end.pos)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	then.forget(func(p *producer) bool { return l.producers.byID[p.id] == nil })
+	then.transactions.settle(l.highWatermark)
+	return then, err
+}
+
+// storedProducers reads the state that was kept at the end of a rolled segment.
+func (l *Log) storedProducers(seg *segment) (then producers, err error) {
 	l.mu.Lock()
 	frame, sum := seg.producers, seg.summary
 	l.mu.Unlock()
 	if frame == nil && sum != nil && sum.end == seg.end {
-		then, err = sum.readProducers(l.store.files)
-	} else {
-		_, err = decodeFrame(frame, &then)
+		return sum.readProducers(l.store.files)
 	}
-	if err != nil && !lost(err) {
-		return then, err
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if err != nil {
-		// The present state is as good for those that have not written since; later batches tell the rest.
-		then = producers{}
-		_, err = decodeFrame(encodeFrame(&l.producers), &then)
-	}
-	then.forget(func(p *producer) bool { return p.next > seg.end.offset || l.producers.byID[p.id] == nil })
+	_, err = decodeFrame(frame, &then)
 	return then, err
+}
+
+// producersBefore returns the state at a segment's base. The caller holds syncMu or cutMu.
+func (l *Log) producersBefore(seg *segment) (producers, error) {
+	l.mu.Lock()
+	i := l.segmentAt(seg.base)
+	if i == 0 {
+		defer l.mu.Unlock()
+		origin, err := l.readOrigin()
+		return origin.producers, err
+	}
+	previous := l.segments[i-1]
+	l.mu.Unlock()
+	then, err := l.storedProducers(previous)
+	if lost(err) {
+		then, _, err = l.retrace(previous, previous.end.pos)
+	}
+	return then, err
+}
+
+// retrace derives from a segment's first size bytes what a lost summary said of producers and aborted
+// transactions, and changes nothing. The caller holds syncMu or cutMu.
+func (l *Log) retrace(seg *segment, size int64) (producers, []abort, error) {
+	then, err := l.producersBefore(seg)
+	if err != nil {
+		return producers{}, nil, err
+	}
+	var ix index
+	w := window{files: l.store.files, file: seg.file, size: size, ahead: scanRead}
+	now := time.Now().UnixMilli()
+	for at := seg.start(); at.pos < size; {
+		b, err := w.batch(at, record.NoEpoch)
+		if err != nil {
+			return producers{}, nil, err
+		}
+		then.note(b, at.offset, now, &ix)
+		at = at.after(b)
+	}
+	return then, ix.aborts, nil
 }
 
 // replay checks and notes a segment's batches from its known end up to size. A bad batch in the
@@ -89,6 +130,7 @@ func (l *Log) replay(seg *segment, size, trusted int64) error {
 				seg.end.offset, l.synced.offset))
 		}
 	}
+	l.producers.transactions.settle(l.highWatermark)
 	if seg != l.active() {
 		l.keepProducers(seg)
 	}

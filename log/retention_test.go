@@ -122,7 +122,7 @@ func TestAdvanceStart(t *testing.T) {
 	must(t, r.AdvanceStart(99))
 	r.powerLoss(nil)
 	must(t, r.boot())
-	equal(t, "after losing all that was not synced", r.Bounds(), Bounds{7, 7, 7, 7})
+	equal(t, "after losing all that was not synced", r.Bounds(), Bounds{7, 7, 7, 7, 7})
 	equal(t, "the next offset", r.add(plain(1, 1), 1).First, 7)
 }
 
@@ -132,11 +132,11 @@ func TestAFollowerStartsInsideABatch(t *testing.T) {
 	must(t, r.Reset(10))
 	r.failNext(vfs.OpWrite, segmentSuffix)
 	wantIs(t, r.AppendCopied(straddling, 3), errInjected)
-	equal(t, "after a failed write", r.Bounds(), Bounds{10, 10, 10, 10})
+	equal(t, "after a failed write", r.Bounds(), Bounds{10, 10, 10, 10, 10})
 	for range 2 {
 		must(t, r.AppendCopied(straddling, 3))
 		r.restart()
-		equal(t, "bounds", r.Bounds(), Bounds{10, 10, 13, 13})
+		equal(t, "bounds", r.Bounds(), Bounds{10, 10, 13, 10, 13})
 		r.wantContents(straddling)
 		latest, _, err := r.Latest(13)
 		must(t, err)
@@ -145,7 +145,7 @@ func TestAFollowerStartsInsideABatch(t *testing.T) {
 		must(t, r.Truncate(11))
 		r.powerLoss(nil)
 		must(t, r.boot())
-		equal(t, "after truncating", r.Bounds(), Bounds{10, 10, 10, 10})
+		equal(t, "after truncating", r.Bounds(), Bounds{10, 10, 10, 10, 10})
 	}
 }
 
@@ -168,7 +168,7 @@ func TestRetentionAndTruncationOnAFullDisk(t *testing.T) {
 	must(t, r.Truncate(10))
 	r.powerLoss(nil)
 	must(t, r.boot())
-	equal(t, "bounds", r.Bounds(), Bounds{9, 9, 10, 10})
+	equal(t, "bounds", r.Bounds(), Bounds{9, 9, 10, 9, 10})
 	must(t, r.Reset(50))
 	r.disk.SetCapacity(-1)
 	equal(t, "with room again", r.add(plain(1, 1), 1).First, 50)

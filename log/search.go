@@ -89,11 +89,11 @@ func (w *window) damage(pos int64, cause error) error { return &DamageError{w.fi
 // Log.syncMu, so the bytes that it covers stay as they are.
 type view struct {
 	window
-	log      *Log
-	seg      *segment
-	end      boundary
-	summary  *summary
-	entries  []boundary
+	log     *Log
+	seg     *segment
+	end     boundary
+	summary *summary
+	index
 	interval int
 	page     []boundary // of the summary, the last one read
 }
@@ -103,7 +103,7 @@ func (l *Log) view(seg *segment) view {
 	interval := l.cfg.IndexIntervalBytes
 	return view{
 		window: window{files: l.store.files, file: seg.file, size: seg.end.pos, ahead: min(interval, maxSearchRead) + record.HeaderSize},
-		log:    l, seg: seg, end: seg.end, summary: seg.summary, entries: seg.entries, interval: interval,
+		log:    l, seg: seg, end: seg.end, summary: seg.summary, index: seg.index, interval: interval,
 	}
 }
 
@@ -153,16 +153,16 @@ func (v *view) lookUp(within func(boundary) bool) (boundary, error) {
 }
 
 // wholeIndex returns the entries of the summary and of memory together.
-func (v *view) wholeIndex() ([]boundary, error) {
+func (v *view) wholeIndex() (index, error) {
 	if v.summary == nil {
-		return v.entries, nil
+		return v.index, nil
 	}
 	stored, err := v.summary.readIndex(v.files)
 	if err != nil {
 		err = v.reindex(err)
-		return v.entries, err
+		return v.index, err
 	}
-	return append(stored, v.entries...), nil
+	return v.after(stored), nil
 }
 
 // reindex replaces a summary that cannot be read with an index in memory, built from the segment.
@@ -178,7 +178,13 @@ func (v *view) reindex(cause error) error {
 		}
 		rebuilt.extend(header, v.interval, 0)
 	}
-	v.summary, v.entries = nil, slices.Concat(rebuilt.entries, v.entries)
+	if bad.aborts > 0 {
+		var err error
+		if _, rebuilt.aborts, err = l.retrace(v.seg, bad.end.pos); err != nil {
+			return err
+		}
+	}
+	v.summary, v.index = nil, v.after(rebuilt.index)
 	producers, err := bad.readProducers(v.files)
 
 	l.mu.Lock()
@@ -187,7 +193,7 @@ func (v *view) reindex(cause error) error {
 		if err == nil && v.seg != l.active() && v.seg.end == bad.end {
 			v.seg.producers = encodeFrame(&producers)
 		}
-		v.seg.indexInMemory(v.files, rebuilt.entries, bad.end.pos)
+		v.seg.indexInMemory(v.files, rebuilt.index, bad.end)
 		l.store.chores.syncAfter(l, 0)
 	}
 	return nil

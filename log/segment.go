@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -50,6 +51,20 @@ func timeOf(batch record.Batch, now int64) int64 {
 	return now
 }
 
+// index is what memory holds of a segment's two indexes. Readers keep using the slices without the
+// lock, so their elements are never overwritten.
+type index struct {
+	entries []boundary
+	aborts  []abort // 32 bytes for each aborted transaction, which takes at least 139 in the log
+	// decided is an offset below which every transaction has its marker by the segment's end.
+	decided record.Offset
+}
+
+// after returns the index with that of the batches before it put in front.
+func (ix index) after(earlier index) index {
+	return index{slices.Concat(earlier.entries, ix.entries), slices.Concat(earlier.aborts, ix.aborts), ix.decided}
+}
+
 // segment is one file of batches. Its base is the end of the segment before it, also when its first
 // batch starts later: that is how recovery knows that nothing between the two is missing.
 //
@@ -60,10 +75,9 @@ type segment struct {
 	end   boundary // bytes past it are not part of the log
 	times times
 
-	// The index is in summary as far as that reaches, and in entries from there on. Readers keep
-	// using entries without the lock, so its elements are never overwritten.
+	// The indexes are in summary as far as that reaches, and in index from there on.
 	summary *summary
-	entries []boundary
+	index
 	indexed int64 // position of the last entry
 
 	producers []byte // the encoded state at end, from the roll until a summary holds it
@@ -133,9 +147,9 @@ func (s *segment) extend(batch record.Batch, interval int, now int64) {
 
 // rewind forgets the batches that the summary does not describe.
 func (s *segment) rewind() {
-	s.end, s.times, s.entries, s.producers = s.start(), times{}, nil, nil
+	s.end, s.times, s.index, s.producers = s.start(), times{}, index{}, nil
 	if s.summary != nil {
-		s.end, s.times = s.summary.end, s.summary.times
+		s.end, s.times, s.decided = s.summary.end, s.summary.times, s.summary.decided
 	}
 	s.indexed = s.end.pos
 }

@@ -163,10 +163,12 @@ func (l *Log) saveOrigin() {
 		l.store.logger.Warn("cannot save the producer state of deleted segments", "partition", l.id, "error", err)
 		return
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.unsavedOrigin = nil
 }
 
-// readOrigin returns the zero origin if none is stored. The caller holds syncMu and mu.
+// readOrigin returns the zero origin if none is stored. The caller holds mu, and syncMu or cutMu.
 func (l *Log) readOrigin() (o origin, err error) {
 	frame, base := l.unsavedOrigin, l.segments[0].base
 	if frame == nil && base > 0 {

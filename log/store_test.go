@@ -183,7 +183,7 @@ func TestAnInterruptedRemovalLeavesAPrefix(t *testing.T) {
 	}{
 		"Delete":   {func(r *rig) error { return r.store.Delete(orders) }, func(b Bounds) bool { return b.Start == 0 && b.End%9 == 0 }},
 		"Truncate": {func(r *rig) error { return r.Truncate(3) }, func(b Bounds) bool { return b.Start == 0 && b.End >= 3 }},
-		"Reset":    {func(r *rig) error { return r.Reset(50) }, func(b Bounds) bool { return b.Start == 0 || b == Bounds{50, 50, 50, 50} }},
+		"Reset":    {func(r *rig) error { return r.Reset(50) }, func(b Bounds) bool { return b.Start == 0 || b == Bounds{50, 50, 50, 50, 50} }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for ops, done := 0, false; !done; ops++ {

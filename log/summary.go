@@ -26,6 +26,8 @@ type summaryHead struct {
 	producerBytes int64 // 0: the producer state is not in this file
 	epochs        epochs
 	times         times
+	aborts        int64
+	decided       record.Offset
 }
 
 func (h *summaryHead) Fields(c *wire.Codec) {
@@ -39,9 +41,11 @@ func (h *summaryHead) Fields(c *wire.Codec) {
 	wire.Int(c, &h.times.first)
 	wire.Int(c, &h.times.arrived)
 	wire.Int(c, &h.times.horizon)
+	wire.Int(c, &h.aborts)
+	wire.Int(c, &h.decided)
 }
 
-// summary is a file with all that is derived from a synced prefix of a segment: its index, its
+// summary is a file with all that is derived from a synced prefix of a segment: its indexes, its
 // epochs and the producer state at its end. It is immutable.
 type summary struct {
 	summaryHead
@@ -59,7 +63,9 @@ func newSummary(path string, head summaryHead, headBytes int) *summary {
 	return s
 }
 
-func writeSummary(fs vfs.FS, path string, head summaryHead, producers []byte, entries []boundary) (*summary, error) {
+func writeSummary(fs vfs.FS, path string, head summaryHead, producers []byte, ix index) (*summary, error) {
+	entries := ix.entries
+	head.aborts, head.decided = int64(len(ix.aborts)), ix.decided
 	head.entries, head.producerBytes = int64(len(entries)), int64(len(producers))
 	data := encodeFrame(&head)
 	s := newSummary(path, head, len(data))
@@ -71,6 +77,9 @@ func writeSummary(fs vfs.FS, path string, head summaryHead, producers []byte, en
 	data = slices.Grow(data, len(directory)*frameOverhead+len(entries)*entrySize)
 	for page := range slices.Chunk(entries, pageEntries) {
 		data = appendEntries(data, page)
+	}
+	for page := range slices.Chunk(ix.aborts, pageAborts) {
+		data = appendAbortPage(data, page)
 	}
 	return s, vfs.WriteAtomic(fs, path, data)
 }
@@ -99,8 +108,8 @@ func readSummary(fs vfs.FS, seg *segment) (*summary, error) {
 		return nil, err
 	}
 	s := newSummary(seg.summaryPath(), head, len(data))
-	if head.base != seg.base || head.entries < 0 || head.producerBytes < 0 ||
-		size != s.pagesAt()+s.pages()*frameOverhead+head.entries*entrySize {
+	if head.base != seg.base || head.entries < 0 || head.producerBytes < 0 || head.aborts < 0 ||
+		size != s.abortsAt()+s.abortPages()*frameOverhead+head.aborts*abortSize {
 		return nil, errBadFrame
 	}
 	return s, nil
@@ -109,6 +118,9 @@ func readSummary(fs vfs.FS, seg *segment) (*summary, error) {
 func (s *summary) pages() int64       { return (s.entries + pageEntries - 1) / pageEntries }
 func (s *summary) directoryAt() int64 { return s.headBytes + s.producerBytes }
 func (s *summary) pagesAt() int64     { return s.directoryAt() + frameOverhead + s.pages()*entrySize }
+func (s *summary) abortsAt() int64 {
+	return s.pagesAt() + s.pages()*frameOverhead + s.entries*entrySize
+}
 
 func (s *summary) readProducers(files *fileCache) (producers, error) {
 	data := make([]byte, s.producerBytes)
@@ -148,18 +160,25 @@ func (s *summary) pageWith(files *fileCache, within func(boundary) bool, have []
 	return page, err
 }
 
-func (s *summary) readIndex(files *fileCache) (entries []boundary, err error) {
+func (s *summary) readIndex(files *fileCache) (ix index, err error) {
 	err = files.with(&s.file, func(f vfs.File) error {
 		for i := range s.pages() {
 			page, err := s.readPage(f, i)
 			if err != nil {
 				return err
 			}
-			entries = append(entries, page...)
+			ix.entries = append(ix.entries, page...)
+		}
+		for i := range s.abortPages() {
+			page, err := s.readAbortPage(f, i)
+			if err != nil {
+				return err
+			}
+			ix.aborts = append(ix.aborts, page...)
 		}
 		return nil
 	})
-	return entries, err
+	return ix, err
 }
 
 func (s *summary) readPage(f vfs.File, i int64) ([]boundary, error) {
@@ -178,14 +197,23 @@ func appendEntries(dst []byte, entries []boundary) []byte {
 	return dst
 }
 
-func readEntries(f vfs.File, pos, count int64) ([]boundary, error) {
-	data := make([]byte, frameOverhead+count*entrySize)
+// readPayload reads a frame whose payload must have the given size.
+func readPayload(f vfs.File, pos, size int64) ([]byte, error) {
+	data := make([]byte, frameOverhead+size)
 	if err := readFull(f, data, pos); err != nil {
 		return nil, err
 	}
 	payload, rest, err := splitFrame(data)
 	if err != nil || len(rest) > 0 {
 		return nil, errBadFrame
+	}
+	return payload, nil
+}
+
+func readEntries(f vfs.File, pos, count int64) ([]boundary, error) {
+	payload, err := readPayload(f, pos, count*entrySize)
+	if err != nil {
+		return nil, err
 	}
 	entries := make([]boundary, count)
 	for i := range entries {

@@ -40,19 +40,18 @@ func parseSwapName(name string) (swap, bool) {
 // rewrite replaces neighbouring segments with one that holds what stays of them.
 func (c *cleaning) rewrite(sources []*segment) error {
 	l, first := c.log, sources[0]
+	sv, err := c.newSieve(sources)
+	if err != nil {
+		return err
+	}
 	if len(sources) == 1 {
-		var changed bool
-		err := c.eachBatch(first, func(b record.Batch) (more bool, err error) {
-			_, changed, err = c.clean(b, first.end.offset)
-			return !changed, err
-		})
-		if err != nil || !changed {
+		if changed, err := sv.changes(first); err != nil || !changed {
 			return err
 		}
 	}
 	seg := newSegment(l.store.path(l.id), first.base)
 	s := swap{first.base, sources[len(sources)-1].end.offset}
-	err := c.stageSegment(seg, sources)
+	err = c.stageSegment(seg, sources, sv)
 	if err == nil {
 		err = c.stageSummary(seg, sources[len(sources)-1])
 	}
@@ -65,18 +64,22 @@ func (c *cleaning) rewrite(sources []*segment) error {
 	return l.install(s, seg, sources)
 }
 
-func (c *cleaning) stageSegment(seg *segment, sources []*segment) error {
+func (c *cleaning) stageSegment(seg *segment, sources []*segment, sv *sieve) error {
 	f, err := c.log.store.fs.Create(seg.file.path + stagedSuffix)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
 	w := bufio.NewWriterSize(io.NewOffsetWriter(f, 0), scanRead)
-	end, synced := sources[len(sources)-1].end.offset, int64(0)
+	var synced int64
 	for _, source := range sources {
 		err := c.eachBatch(source, func(b record.Batch) (more bool, err error) {
-			if b, _, err = c.clean(b, end); b == nil {
+			if b, _, err = sv.clean(b); b == nil {
 				return true, err
+			}
+			// A client skips the producer's batches until it meets the marker, so the two stay or go together.
+			if a, aborted := sv.aborted.of(b); aborted && a.marker == b.BaseOffset() {
+				seg.aborts = append(seg.aborts, a)
 			}
 			seg.extend(b, c.cfg.IndexIntervalBytes, source.times.arrived)
 			if _, err = w.Write(b); err == nil && seg.end.pos-synced >= stagedSyncBytes {
@@ -106,7 +109,8 @@ func (c *cleaning) stageSummary(seg, lastSource *segment) error {
 	l.mu.Lock()
 	head := summaryHead{base: seg.base, end: seg.end, epochs: l.epochs.between(seg.base, seg.end.offset), times: seg.times}
 	l.mu.Unlock()
-	sum, err := writeSummary(l.store.fs, seg.summaryPath()+stagedSuffix, head, encodeFrame(&producers), seg.entries)
+	seg.decided = producers.transactions.decided(seg.end.offset)
+	sum, err := writeSummary(l.store.fs, seg.summaryPath()+stagedSuffix, head, encodeFrame(&producers), seg.index)
 	if err != nil {
 		return err
 	}

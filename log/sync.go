@@ -3,7 +3,6 @@ package log
 import (
 	"errors"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/kserve-broker/kserve/internal/vfs"
@@ -175,7 +174,7 @@ func (l *Log) drafts(activeLag int64) (drafts []draft) {
 }
 
 func (l *Log) summarize(d draft) error {
-	entries, err := d.wholeIndex()
+	whole, err := d.wholeIndex()
 	if err != nil {
 		return err
 	}
@@ -185,14 +184,14 @@ func (l *Log) summarize(d draft) error {
 		l.cutMu.Lock()
 		defer l.cutMu.Unlock()
 	}
-	sum, err := writeSummary(l.store.fs, d.seg.summaryPath(), head, d.producers, entries)
+	sum, err := writeSummary(l.store.fs, d.seg.summaryPath(), head, d.producers, whole)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err != nil {
-		d.seg.indexInMemory(l.store.files, entries, d.end.pos) // the file may be either of the two
+		d.seg.indexInMemory(l.store.files, whole, d.end) // the file may be either of the two
 		return err
 	}
-	d.seg.indexInMemory(l.store.files, nil, d.end.pos)
+	d.seg.indexInMemory(l.store.files, index{}, d.end)
 	d.seg.summary = sum
 	if d.seg.end == d.end {
 		d.seg.producers = nil
@@ -200,10 +199,12 @@ func (l *Log) summarize(d draft) error {
 	return nil
 }
 
-// indexInMemory drops the summary, and replaces the index up to pos with the given entries.
-func (s *segment) indexInMemory(files *fileCache, entries []boundary, pos int64) {
+// indexInMemory drops the summary, and replaces the indexes up to a boundary with the given ones.
+func (s *segment) indexInMemory(files *fileCache, earlier index, upTo boundary) {
 	s.dropSummary(files)
-	s.entries = slices.Concat(entries, s.entries[countWithin(s.entries, func(b boundary) bool { return b.pos <= pos }):])
+	s.entries = s.entries[countWithin(s.entries, func(b boundary) bool { return b.pos <= upTo.pos }):]
+	s.aborts = abortsFrom(s.aborts, upTo.offset)
+	s.index = s.after(earlier)
 }
 
 // maintain does a log's background work, and returns the error that keeps it offline, if any.

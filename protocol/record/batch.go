@@ -65,8 +65,8 @@ const (
 // ErrIncomplete means that the bytes end inside a batch.
 var ErrIncomplete = errors.New("the record batch is cut off")
 
-// Batch is one record batch in its wire encoding. All methods but Verify need only the first
-// [HeaderSize] bytes.
+// Batch is one record batch in its wire encoding. All methods but Verify and Marker need only the
+// first [HeaderSize] bytes.
 type Batch []byte
 
 // Split returns the first batch in b and what follows it. It looks at the length alone, and fails

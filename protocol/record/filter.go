@@ -19,6 +19,7 @@ type Filter struct {
 	// Keep may be asked twice about a record, and must answer alike.
 	Keep func(Key) bool
 	// Horizon, if positive, becomes the delete horizon of a batch that keeps a tombstone and has none.
+	// A marker counts as a tombstone if Horizon is positive, and otherwise loses its horizon.
 	Horizon int64
 	// Level is for the batch's own codec; 0 is that codec's default.
 	Level int
@@ -53,6 +54,9 @@ func (c *Codecs) Filter(b Batch, f Filter) (filtered Batch, changed bool, err er
 	})
 	if err != nil {
 		return nil, false, err
+	}
+	if b.Control() {
+		tombstones = count > 0 && f.Horizon > 0
 	}
 	horizon, had := b.DeleteHorizon()
 	if !had {

@@ -2,8 +2,12 @@ package record
 
 import "encoding/binary"
 
-// The types of control record that end a transaction.
-const abortMarker, commitMarker = 0, 1
+const (
+	// The types of control record that end a transaction.
+	abortMarker, commitMarker = 0, 1
+	// A marker's key is a version and the type; its value is a version and the coordinator's epoch.
+	markerKeySize, markerValueSize = 2 + 2, 2 + 4
+)
 
 // Marker ends a producer's transaction in one partition.
 type Marker struct {
@@ -16,7 +20,7 @@ type Marker struct {
 
 // BuildMarker returns the control batch that stores a marker. It takes one offset.
 func BuildMarker(m Marker, timestamp int64) Batch {
-	key, value := make([]byte, 4), make([]byte, 6) // each starts with its version, 0
+	key, value := make([]byte, markerKeySize), make([]byte, markerValueSize) // both versions are 0
 	if m.Commit {
 		binary.BigEndian.PutUint16(key[2:], commitMarker)
 	}
@@ -29,34 +33,41 @@ func BuildMarker(m Marker, timestamp int64) Batch {
 	return b
 }
 
-// Marker returns the marker that a whole batch holds. It reports false for any other batch, and
-// for one whose marker compaction has removed.
+// Marker returns the marker that a batch holds, and reports false for any other batch. It needs the
+// whole batch, ignores what follows it, and allocates nothing.
 func (b Batch) Marker() (Marker, bool) {
-	if !b.Control() || b.Count() != 1 || b.Codec() != None {
+	if !b.Control() || b.Count() != 1 || b.Codec() != None || b.Size() < HeaderSize || b.Size() > len(b) {
 		return Marker{}, false
 	}
-	size, n := binary.Varint(b[HeaderSize:])
-	if n <= 0 || size != int64(len(b)-HeaderSize-n) {
+	body, _ := cutField(b[HeaderSize:b.Size()])
+	if len(body) == 0 {
 		return Marker{}, false
 	}
-	// The body is attributes, two deltas, and then the key and the value behind their lengths.
-	rest := b[min(HeaderSize+n+1, len(b)):]
-	var fields [4][]byte
-	for i := range fields {
-		length, n := binary.Varint(rest)
-		if i < 2 {
-			length = 0
-		}
-		if n <= 0 || length < 0 || length > int64(len(rest)-n) {
+	rest := body[1:] // past the attributes
+	for range 2 {    // and past the deltas of time and offset
+		_, n := binary.Varint(rest)
+		if n <= 0 {
 			return Marker{}, false
 		}
-		fields[i], rest = rest[n:n+int(length)], rest[n+int(length):]
+		rest = rest[n:]
 	}
-	key, value := fields[2], fields[3]
-	if len(key) < 4 || len(value) < 6 {
+	key, rest := cutField(rest)
+	value, _ := cutField(rest)
+	if len(key) < markerKeySize || len(value) < markerValueSize { // a later version may be longer
 		return Marker{}, false
 	}
 	kind := binary.BigEndian.Uint16(key[2:])
-	return Marker{b.ProducerID(), b.ProducerEpoch(), kind == commitMarker, int32(binary.BigEndian.Uint32(value[2:]))},
-		kind == commitMarker || kind == abortMarker
+	if kind != commitMarker && kind != abortMarker {
+		return Marker{}, false
+	}
+	return Marker{b.ProducerID(), b.ProducerEpoch(), kind == commitMarker, int32(binary.BigEndian.Uint32(value[2:]))}, true
+}
+
+// cutField splits off the bytes behind a length. It returns nothing if they are null or cut off.
+func cutField(b []byte) (content, rest []byte) {
+	length, n := binary.Varint(b)
+	if n <= 0 || length < 0 || length > int64(len(b)-n) {
+		return nil, nil
+	}
+	return b[n:][:length], b[n:][length:]
 }
