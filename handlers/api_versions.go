@@ -12,7 +12,8 @@ import (
 
 // apiVersions serves ApiVersions 0-5.
 //
-//	3: the client names its software
+//	3: the client names its software; features
+//	4: supported features may start at level 0
 //	5: the client may name the cluster and broker that it means to reach (KIP-1242)
 func (b *Broker) apiVersions(mux *protocol.Mux) func(context.Context, *protocol.Call, *kmsg.ApiVersionsRequest) protocol.Reply {
 	return func(_ context.Context, _ *protocol.Call, req *kmsg.ApiVersionsRequest) protocol.Reply {
@@ -26,8 +27,28 @@ func (b *Broker) apiVersions(mux *protocol.Mux) func(context.Context, *protocol.
 			resp.ErrorCode = kerr.RebootstrapRequired.Code
 		default:
 			resp.ApiKeys = mux.Advertised()
+			announceFeatures(resp, req.Version)
 		}
 		return protocol.Reply{Body: resp}
+	}
+}
+
+// announceFeatures tells clients which protocols to choose. Every feature is at its highest level
+// in every cluster, so the epoch never moves; clients ignore features without one.
+func announceFeatures(resp *kmsg.ApiVersionsResponse, version int16) {
+	resp.FinalizedFeaturesEpoch = 1
+	for _, f := range []kmsg.ApiVersionsResponseSupportedFeature{
+		{Name: "eligible.leader.replicas.version", MaxVersion: 1},
+		{Name: "group.version", MaxVersion: 1},
+		{Name: "metadata.version", MinVersion: 7, MaxVersion: 33},
+		{Name: "transaction.version", MaxVersion: 2},
+	} {
+		if f.MinVersion > 0 || version >= 4 { // older Java clients fail on a minimum of 0
+			resp.SupportedFeatures = append(resp.SupportedFeatures, f)
+		}
+		resp.FinalizedFeatures = append(resp.FinalizedFeatures, kmsg.ApiVersionsResponseFinalizedFeature{
+			Name: f.Name, MinVersionLevel: f.MaxVersion, MaxVersionLevel: f.MaxVersion,
+		})
 	}
 }
 

@@ -6,29 +6,28 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/coordinator/txn"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
 // initProducerID serves InitProducerId 0-5. An idempotent producer gets a new id with epoch 0 from
-// any broker, whatever it had before.
+// any broker, whatever it had before. A transactional one gets a new epoch from its coordinator.
 //
 //	3: the producer's current id and epoch, both or neither
+//	4: PRODUCER_FENCED
 func (b *Broker) initProducerID(ctx context.Context, c *protocol.Call, req *kmsg.InitProducerIDRequest) protocol.Reply {
-	resp := &kmsg.InitProducerIDResponse{ProducerID: -1, ProducerEpoch: -1}
+	c.Release()
+	var err error
+	p := txn.NoProducer
 	switch {
-	case (req.ProducerID == -1) != (req.ProducerEpoch == -1), req.TransactionalID != nil && *req.TransactionalID == "":
-		resp.ErrorCode = kerr.InvalidRequest.Code
+	case (req.ProducerID == -1) != (req.ProducerEpoch == -1):
+		err = kerr.InvalidRequest
 	case req.TransactionalID != nil:
-		resp.ErrorCode = kerr.NotCoordinator.Code
+		p, err = b.Txns.Init(ctx, *req.TransactionalID, txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}, millis(req.TransactionTimeoutMillis))
 	default:
-		c.Release()
-		ctx, cancel := context.WithTimeout(ctx, leastControllerWait)
-		defer cancel()
-		if id, err := b.Member.NextProducerID(ctx); err != nil {
-			resp.ErrorCode = kerr.CoordinatorLoadInProgress.Code // every client retries on this
-		} else {
-			resp.ProducerID, resp.ProducerEpoch = id, 0
+		if p.ID, err = b.Txns.UnusedID(ctx); err == nil {
+			p.Epoch = 0
 		}
 	}
-	return protocol.Reply{Body: resp}
+	return protocol.Reply{Body: &kmsg.InitProducerIDResponse{ErrorCode: fencingCode(err, req.Version >= 4), ProducerID: p.ID, ProducerEpoch: p.Epoch}}
 }

@@ -23,7 +23,11 @@ func newRoles(o Options, replicas *replica.Manager, member *membership.Member) *
 	}
 	r := &roles{Manager: replicas}
 	r.groups = group.New(group.Options{Options: on(coordinator.Topic{Name: metadata.OffsetsTopic, InternalTopic: o.Config.OffsetsTopic})})
-	r.txns = txn.New(txn.Options{Options: on(coordinator.Topic{Name: metadata.TransactionsTopic, InternalTopic: o.Config.TransactionsTopic})})
+	r.txns = txn.New(txn.Options{
+		Options: on(coordinator.Topic{Name: metadata.TransactionsTopic, InternalTopic: o.Config.TransactionsTopic}),
+		Dialer:  o.Dialer, NextProducerID: member.NextProducerID, Groups: txn.Through(r.groups.Runtime),
+	})
+	replicas.Verifier = r.txns
 	return r
 }
 

@@ -1,0 +1,64 @@
+package txn
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/coordinator"
+)
+
+// Init gives a transactional id's producer a new epoch, which fences every earlier one. A producer
+// that is recovering from an error says who it was, and succeeds only if no other has come since
+// (KIP-360); one that is starting says [NoProducer].
+//
+// If a transaction is open, Init aborts it, and fails with CONCURRENT_TRANSACTIONS until that is done.
+func (c *Coordinator) Init(ctx context.Context, id string, was Producer, timeout time.Duration) (Producer, error) {
+	if id != "" && (timeout <= 0 || timeout > c.Config.Transactions.MaxTimeout) {
+		return NoProducer, kerr.InvalidTransactionTimeout
+	}
+	return c.assign(ctx, id, func(s *shard, e *coordinator.Event, unused int64) (Producer, error) {
+		var known *Status
+		if t := s.byID[id]; t != nil {
+			known = &t.Status
+		}
+		next, err := initialized(known, was, timeout, unused)
+		if err == nil {
+			err = s.write(e, id, next)
+		}
+		if err == nil && next.ending() {
+			err = kerr.ConcurrentTransactions
+		}
+		return next.Producer, err
+	})
+}
+
+// initialized decides what follows an Init. The status is nil for an unknown id.
+func initialized(st *Status, was Producer, timeout time.Duration, unused int64) (next Status, err error) {
+	next = Status{State: kmsg.TransactionStateEmpty, Timeout: timeout, Started: -1, previousID: noID, nextID: noID}
+	switch {
+	case st == nil:
+		next.Producer = Producer{unused, 0}
+	case was != NoProducer && was != st.next() && !st.succeeds(was):
+		return next, kerr.ProducerFenced
+	case st.ending():
+		return next, kerr.ConcurrentTransactions
+	case st.ongoing():
+		if next, err = st.decided(false).bumped(unused); was == NoProducer {
+			next.previousID = noID
+		}
+		return next, err
+	case st.succeeds(was): // the epoch has been raised for it already
+		next.Producer, next.previousID = st.Producer, st.previousID
+	case st.Epoch >= lastEpoch:
+		next.Producer, next.previousID = Producer{unused, 0}, was.ID
+	default:
+		next.Producer, next.previousID = Producer{st.ID, st.Epoch + 1}, was.ID
+	}
+	if next.ID == noID {
+		err = errNeedsID
+	}
+	return next, err
+}

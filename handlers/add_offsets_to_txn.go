@@ -1,0 +1,33 @@
+package handlers
+
+import (
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/coordinator/txn"
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+// addOffsetsToTxn serves AddOffsetsToTxn 0-4. It adds the group's partition of __consumer_offsets
+// to the transaction.
+//
+//	2: PRODUCER_FENCED
+func (b *Broker) addOffsetsToTxn(ctx context.Context, c *protocol.Call, req *kmsg.AddOffsetsToTxnRequest) protocol.Reply {
+	c.Release()
+	err := b.Groups.CreateTopic(ctx) // the producer looks for the group's coordinator only after this
+	if err == nil {
+		err = b.Txns.Add(ctx, txn.Addition{
+			Transaction: replica.Transaction{ID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch},
+			Partitions:  []replica.TopicPartition{{Topic: metadata.OffsetsTopic, Index: int32(b.Groups.ShardOf(req.Group))}},
+		})[0]
+	}
+	if errors.Is(err, kerr.UnknownTopicOrPartition) { // this broker has yet to learn of it
+		err = kerr.CoordinatorNotAvailable
+	}
+	return protocol.Reply{Body: &kmsg.AddOffsetsToTxnResponse{ErrorCode: fencingCode(err, req.Version >= 2)}}
+}

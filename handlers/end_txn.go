@@ -1,0 +1,22 @@
+package handlers
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+// endTxn serves EndTxn 0-5.
+//
+//	2: PRODUCER_FENCED
+//	5: the reply has a new epoch for the next transaction (KIP-890)
+func (b *Broker) endTxn(ctx context.Context, c *protocol.Call, req *kmsg.EndTxnRequest) protocol.Reply {
+	c.Release()
+	next, err := b.Txns.End(ctx, replica.Transaction{
+		ID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch, Implicit: req.Version >= 5,
+	}, req.Commit)
+	return protocol.Reply{Body: &kmsg.EndTxnResponse{ErrorCode: fencingCode(err, req.Version >= 2), ProducerID: next.ID, ProducerEpoch: next.Epoch}}
+}
