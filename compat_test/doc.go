@@ -2,8 +2,8 @@
 // with Apache Kafka as the oracle. It is a module of its own, so that these clients stay out of the
 // builds of programs that embed kserve.
 //
-// Tests that need more than Go (Java, Maven, kcat, or root on Linux for mounts and network
-// namespaces) carry the build tag ecosystem, and fail when it is missing:
+// Tests that need more than Go (Java, Maven, Python, Node.js, kcat, or root on Linux for mounts and
+// network namespaces) carry the build tag ecosystem, and fail when it is missing:
 //
 //	go test -tags ecosystem ./compat_test/...
 package compat

@@ -26,11 +26,6 @@ func TestKcatRoundTrip(t *testing.T) {
 	withEmpties := []message{{key: []byte{}, value: []byte{}}, {key: []byte("large"), value: bytes.Repeat(everyByte(), 600)}}
 
 	for codec := range int32(len(codecs)) {
-		if codecs[codec] == "lz4" {
-			// kcat's librdkafka writes lz4 only to a broker that serves FindCoordinator, so that
-			// case comes with consumer groups. TestKcatReadsEveryCodec has it read lz4.
-			continue
-		}
 		before := time.Now().UnixMilli()
 		produceWithKcat(t, c, codec, headers, withNulls, "-Z")
 		produceWithKcat(t, c, codec, headers, withEmpties)
@@ -58,6 +53,19 @@ func TestKcatReadsEveryCodec(t *testing.T) {
 	}
 }
 
+func TestKcatResumesInAGroup(t *testing.T) {
+	t.Parallel()
+	c := startThreeBrokers(t)
+	g := newSharedTopic(t, c, "kcat")
+	for range 2 {
+		g.write()
+		out := kcat(t, c, "", "-G", g.name, "-X", "auto.offset.reset=earliest", "-e", "-f", `%p %s\n`, g.name)
+		read := &transcript{lines: strings.Split(strings.TrimSpace(out), "\n")}
+		g.expectRead([]share{{0, 1, 2, 3, 4, 5}}, member{read: read})
+		g.awaitCommitted()
+	}
+}
+
 func produceWithKcat(t *testing.T, c *rig.Cluster, codec int32, headers []header, messages []message, flags ...string) {
 	t.Helper()
 	args := append([]string{"-P", "-X", "compression.codec=" + codecs[codec], "-K", "<key>", "-D", "<end>"}, flags...)
@@ -72,7 +80,7 @@ func produceWithKcat(t *testing.T, c *rig.Cluster, codec int32, headers []header
 	for _, m := range messages {
 		fmt.Fprintf(&input, "%s<key>%s<end>", m.key, m.value)
 	}
-	kcat(t, c, codec, input.String(), args...)
+	kcatOnPartition(t, c, codec, input.String(), args...)
 }
 
 func assertKcatReads(t *testing.T, c *rig.Cluster, codec int32, messages []message) {
@@ -95,17 +103,21 @@ func assertKcatReads(t *testing.T, c *rig.Cluster, codec int32, messages []messa
 		fmt.Fprintf(&want, "%d %d %d:%s %d:%s [%s]\n",
 			m.offset, m.timestamp, size(m.key), m.key, size(m.value), m.value, strings.Join(headers, ","))
 	}
-	got := kcat(t, c, codec, "", "-C", "-o", "beginning", "-e", "-f", `%o %T %K:%k %S:%s [%h]\n`,
+	got := kcatOnPartition(t, c, codec, "", "-C", "-o", "beginning", "-e", "-f", `%o %T %K:%k %S:%s [%h]\n`,
 		"-X", "check.crcs=true", "-X", "fetch.wait.max.ms=50")
 	assertLines(t, codecs[codec], got, want.String())
 }
 
-func kcat(t *testing.T, c *rig.Cluster, partition int32, stdin string, args ...string) string {
+func kcatOnPartition(t *testing.T, c *rig.Cluster, partition int32, stdin string, args ...string) string {
+	t.Helper()
+	return kcat(t, c, stdin, append([]string{"-t", roundTripTopic, "-p", fmt.Sprint(partition)}, args...)...)
+}
+
+func kcat(t *testing.T, c *rig.Cluster, stdin string, args ...string) string {
 	t.Helper()
 	cmd := exec.Command("kcat", append([]string{
 		"-F", os.DevNull, // not the user's own configuration
 		"-b", strings.Join(c.Addrs(), ","), "-m", fmt.Sprint(rig.Patience.Seconds()),
-		"-t", roundTripTopic, "-p", fmt.Sprint(partition),
 	}, args...)...)
 	cmd.Stdin = strings.NewReader(stdin)
 	out, err := rig.Run(rig.Context(t), cmd)

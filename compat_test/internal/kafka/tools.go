@@ -15,13 +15,16 @@ type Program string
 
 // Kafka's command-line tools.
 const (
-	Topics         Program = "org.apache.kafka.tools.TopicCommand"                       // kafka-topics.sh
-	DumpLog        Program = "org.apache.kafka.tools.DumpLogSegments"                    // kafka-dump-log.sh
-	Reassign       Program = "org.apache.kafka.tools.reassign.ReassignPartitionsCommand" // kafka-reassign-partitions.sh
-	LeaderElection Program = "org.apache.kafka.tools.LeaderElectionCommand"              // kafka-leader-election.sh
-	MetadataQuorum Program = "org.apache.kafka.tools.MetadataQuorumCommand"              // kafka-metadata-quorum.sh
-	storage        Program = "kafka.tools.StorageTool"                                   // kafka-storage.sh
-	server         Program = "kafka.Kafka"                                               // kafka-server-start.sh
+	Topics          Program = "org.apache.kafka.tools.TopicCommand"                        // kafka-topics.sh
+	DumpLog         Program = "org.apache.kafka.tools.DumpLogSegments"                     // kafka-dump-log.sh
+	Reassign        Program = "org.apache.kafka.tools.reassign.ReassignPartitionsCommand"  // kafka-reassign-partitions.sh
+	LeaderElection  Program = "org.apache.kafka.tools.LeaderElectionCommand"               // kafka-leader-election.sh
+	MetadataQuorum  Program = "org.apache.kafka.tools.MetadataQuorumCommand"               // kafka-metadata-quorum.sh
+	ConsumerGroups  Program = "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand" // kafka-consumer-groups.sh
+	ConsoleConsumer Program = "org.apache.kafka.tools.consumer.ConsoleConsumer"            // kafka-console-consumer.sh
+	Transactions    Program = "org.apache.kafka.tools.TransactionsCommand"                 // kafka-transactions.sh
+	storage         Program = "kafka.tools.StorageTool"                                    // kafka-storage.sh
+	server          Program = "kafka.Kafka"                                                // kafka-server-start.sh
 )
 
 var (
