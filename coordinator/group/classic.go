@@ -1,7 +1,11 @@
 package group
 
 import (
+	"maps"
+	"slices"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kserve-broker/kserve/coordinator"
 )
@@ -35,6 +39,15 @@ type classicGroup struct {
 	members          map[string]*classicMember
 	// static holds the members that have an instance id, by that id.
 	static map[string]*classicMember
+	// pending holds the ids that were handed out and have not joined yet, each with its expiry.
+	pending map[string]*coordinator.Timer
+	// topics caches [classicGroup.subscriptions], and is nil after any change to the members.
+	topics map[string]bool
+
+	// deadline ends the wait for joins or, once there is a generation, for syncs.
+	deadline *coordinator.Timer
+	// gathering is set during the initial delay, and grew if a member has come since its last extension.
+	gathering, grew bool
 }
 
 // classicMember is a member of a classic group. Its byte slices are replaced, never modified.
@@ -43,94 +56,128 @@ type classicMember struct {
 	client                           Client
 	sessionTimeout, rebalanceTimeout time.Duration
 	// protocols are in the member's order of preference.
-	protocols  []Protocol
+	protocols []Protocol
+	// assignment is the last one that was stored, which may be of an earlier generation.
 	assignment []byte
-}
 
-// Protocol is a way of assigning that a member supports, with what the leader needs to know for it.
-type Protocol struct {
-	Name     string
-	Metadata []byte
-}
-
-// JoinRequest asks for a place in a group's next generation. Its Generation is unused.
-type JoinRequest struct {
-	Identity
-	Client                           Client
-	SessionTimeout, RebalanceTimeout time.Duration
-	ProtocolType                     string
-	Protocols                        []Protocol
-	// Version is that of the JoinGroup request.
-	Version int16
-}
-
-// Joined is a member's place in a generation. With an error, only MemberID counts.
-type Joined struct {
-	MemberID                       string
-	Generation                     int32
-	ProtocolType, Protocol, Leader string
-	// Members is for the leader alone.
-	Members []JoinedMember
-	// SkipAssignment tells a static leader that has come back that the assignment stands (KIP-814).
-	SkipAssignment bool
-}
-
-// JoinedMember is what a leader learns of a member.
-type JoinedMember struct {
-	ID, InstanceID string
-	Metadata       []byte
-}
-
-// SyncRequest asks for a member's assignment. The leader's brings those of all members.
-type SyncRequest struct {
-	Identity
-	// ProtocolType and Protocol are checked unless they are nil.
-	ProtocolType, Protocol *string
-	Assignments            map[string][]byte
-}
-
-// Synced is a member's assignment.
-type Synced struct {
-	ProtocolType, Protocol string
-	Assignment             []byte
-}
-
-// Leaver names a member that leaves or is removed, by either of its ids or both.
-type Leaver struct {
-	MemberID, InstanceID string
+	// joining and syncing are the member's waiting requests. A newer one displaces an older.
+	joining *coordinator.Reply[Joined]
+	syncing *coordinator.Reply[Synced]
+	// unsynced is set from the start of a generation until the member asks for its assignment.
+	unsynced bool
+	// fresh is set until the member has been told its id.
+	fresh bool
+	// heard is the last sign of life. The session timer is not moved for each, but looks when it fires.
+	heard   time.Time
+	session *coordinator.Timer
 }
 
 func newClassicGroup(s *shard, id string) *classicGroup {
-	return &classicGroup{shard: s, id: id, state: classicEmpty, members: map[string]*classicMember{}, static: map[string]*classicMember{}}
+	return &classicGroup{
+		shard: s, id: id, state: classicEmpty,
+		members: map[string]*classicMember{}, static: map[string]*classicMember{}, pending: map[string]*coordinator.Timer{},
+	}
 }
 
 // add makes m a member.
 func (g *classicGroup) add(m *classicMember) {
-	g.members[m.id] = m
+	g.members[m.id], g.topics = m, nil
 	if m.instanceID != "" {
 		g.static[m.instanceID] = m
 	}
 }
 
-// record returns the group as it is stored.
-func (g *classicGroup) record() coordinator.Record { return coordinator.Record{} }
+// unlist undoes add.
+func (g *classicGroup) unlist(m *classicMember) {
+	delete(g.members, m.id)
+	delete(g.static, m.instanceID)
+	g.topics = nil
+}
 
-// resume starts the timers of a group that replay has made.
-func (g *classicGroup) resume(*coordinator.Event) {}
+// remove ends a membership. The caller sees to the rebalance.
+func (g *classicGroup) remove(e *coordinator.Event, m *classicMember) {
+	g.unlist(m)
+	m.dismiss(e, kerr.UnknownMemberID)
+}
 
-// rebalance has the members join again.
-func (g *classicGroup) rebalance(*coordinator.Event) {}
+// member returns the member that a request claims to come from.
+func (g *classicGroup) member(id, instanceID string) (*classicMember, error) {
+	m := g.members[id]
+	if instanceID != "" {
+		if m = g.static[instanceID]; m != nil && m.id != id {
+			return nil, kerr.FencedInstanceID
+		}
+	}
+	if m == nil {
+		return nil, kerr.UnknownMemberID
+	}
+	return m, nil
+}
+
+// current is member for a request that must also be of the present generation.
+func (g *classicGroup) current(who Identity) (*classicMember, error) {
+	m, err := g.member(who.MemberID, who.InstanceID)
+	if err == nil && who.Generation != g.generation {
+		return nil, kerr.IllegalGeneration
+	}
+	return m, err
+}
+
+// roster lists the members in the order of their ids.
+func (g *classicGroup) roster() []*classicMember {
+	list := make([]*classicMember, 0, len(g.members))
+	for _, id := range slices.Sorted(maps.Keys(g.members)) {
+		list = append(list, g.members[id])
+	}
+	return list
+}
 
 func (g *classicGroup) listing() Listing {
-	return Listing{g.id, g.protocolType, string(g.state), "classic"}
+	return Listing{ID: g.id, ProtocolType: g.protocolType, State: string(g.state), Type: "classic"}
 }
+
 func (g *classicGroup) empty() bool { return g.state == classicEmpty }
-func (g *classicGroup) admitCommit(*coordinator.Event, Committer) (partitionCheck, error) {
-	return nil, nil
+
+// retire has waiting members join again, which brings them to whatever has taken the group's place.
+func (g *classicGroup) retire(e *coordinator.Event) {
+	g.deadline.Stop()
+	for _, expiry := range g.pending {
+		expiry.Stop()
+	}
+	for _, m := range g.members {
+		m.dismiss(e, kerr.RebalanceInProgress)
+	}
 }
-func (g *classicGroup) admitFetch(string, int32) error             { return nil }
-func (g *classicGroup) admitOffsetDelete() error                   { return nil }
-func (g *classicGroup) subscribedTo(string) bool                   { return false }
-func (g *classicGroup) retainedFrom(t time.Time) (time.Time, bool) { return t, true }
-func (g *classicGroup) tombstones() []coordinator.Record           { return nil }
-func (g *classicGroup) retire(*coordinator.Event)                  {}
+
+// metadata returns what the member sent for a protocol, and whether it supports it.
+func (m *classicMember) metadata(protocol string) ([]byte, bool) {
+	for _, p := range m.protocols {
+		if p.Name == protocol {
+			return p.Metadata, true
+		}
+	}
+	return nil, false
+}
+
+// answerJoin answers the member's JoinGroup, if one waits. Its session counts from then.
+func (m *classicMember) answerJoin(e *coordinator.Event, joined Joined, err error) {
+	if m.joining != nil {
+		m.joining.Send(e, joined, err)
+		m.joining, m.heard = nil, e.Now
+	}
+}
+
+// answerSync is answerJoin for SyncGroup.
+func (m *classicMember) answerSync(e *coordinator.Event, synced Synced, err error) {
+	if m.syncing != nil {
+		m.syncing.Send(e, synced, err)
+		m.syncing, m.heard = nil, e.Now
+	}
+}
+
+// dismiss fails the member's waiting requests and stops its timer.
+func (m *classicMember) dismiss(e *coordinator.Event, why error) {
+	m.answerJoin(e, Joined{MemberID: m.id}, why)
+	m.answerSync(e, Synced{}, why)
+	m.session.Stop()
+}

@@ -10,6 +10,7 @@ package group
 
 import (
 	"context"
+	"sync"
 
 	"github.com/kserve-broker/kserve/coordinator"
 )
@@ -37,4 +38,39 @@ type Client struct {
 // run runs an event on the shard of a group.
 func run[T any](ctx context.Context, c *Coordinator, groupID string, event func(*shard, *coordinator.Event) (T, error)) (T, error) {
 	return coordinator.Run(ctx, c.Runtime, c.ShardOf(groupID), event)
+}
+
+// Outcome is the answer for one of the groups that a request names.
+type Outcome[T any] struct {
+	Value T
+	Err   error
+}
+
+// runEach calls visit for each of several groups, in one event for each shard. The shards are asked
+// side by side, so that a request waits for the slowest and not for their sum.
+func runEach[T any](ctx context.Context, c *Coordinator, ids []string, visit func(s *shard, e *coordinator.Event, i int) (T, error)) []Outcome[T] {
+	byShard := map[coordinator.Shard][]int{}
+	for i, id := range ids {
+		at := c.ShardOf(id)
+		byShard[at] = append(byShard[at], i)
+	}
+	outcomes := make([]Outcome[T], len(ids))
+	var shards sync.WaitGroup
+	for at, indexes := range byShard {
+		shards.Go(func() {
+			_, err := coordinator.Run(ctx, c.Runtime, at, func(s *shard, e *coordinator.Event) (struct{}, error) {
+				for _, i := range indexes {
+					outcomes[i].Value, outcomes[i].Err = visit(s, e, i)
+				}
+				return struct{}{}, nil
+			})
+			if err != nil {
+				for _, i := range indexes {
+					outcomes[i] = Outcome[T]{Err: err}
+				}
+			}
+		})
+	}
+	shards.Wait()
+	return outcomes
 }

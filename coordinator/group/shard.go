@@ -4,9 +4,16 @@ import (
 	"encoding/binary"
 	"errors"
 	"log/slog"
+	"maps"
+	"math"
+	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
 // recordType is the first two bytes of a record's key.
@@ -18,19 +25,30 @@ const (
 	classicRecord      recordType = 2
 )
 
+const (
+	// maxGroups bounds a shard's groups with members, and again those with offsets. With the usual
+	// 50 shards that makes a million. One more gets POLICY_VIOLATION.
+	maxGroups = 20_000
+	// maxString is the longest string that a record's key, or an older version of an API, can hold.
+	maxString = math.MaxInt16
+)
+
 // shard is the groups and offsets of one partition of __consumer_offsets.
 type shard struct {
 	config *config.Node
 	logger *slog.Logger
 	// groups lacks those that are nothing but offsets. See [shard.find].
 	groups    map[string]group
+	offsets   offsetStore
 	consumers consumerState
 	// live is false during the load. Afterwards every record replayed is one that an event appends.
 	live bool
+	// sweeper is set while the shard holds anything, and purger while a purge is to be tried again.
+	sweeper, purger *coordinator.Timer
 }
 
 func newShard(node *config.Node, logger *slog.Logger) *shard {
-	return &shard{config: node, logger: logger, groups: map[string]group{}}
+	return &shard{config: node, logger: logger, groups: map[string]group{}, offsets: newOffsetStore()}
 }
 
 // Replay implements [coordinator.Machine].
@@ -40,30 +58,70 @@ func (s *shard) Replay(entry coordinator.Entry) error {
 	}
 	switch kind := recordType(binary.BigEndian.Uint16(entry.Key)); kind {
 	case legacyOffsetRecord, offsetRecord:
-		return nil
+		return s.offsets.replay(entry)
 	case classicRecord:
-		return nil
+		return s.replayClassic(entry)
 	default:
 		return s.replayConsumer(kind, entry)
 	}
 }
 
 // ReplayMarker implements [coordinator.Machine].
-func (s *shard) ReplayMarker(int64, bool) {}
+func (s *shard) ReplayMarker(producerID int64, commit bool) { s.offsets.settle(producerID, commit) }
 
 // Loaded implements [coordinator.Machine].
 func (s *shard) Loaded(e *coordinator.Event) {
 	s.live = true
+	for _, g := range s.groups {
+		if classic, ok := g.(*classicGroup); ok {
+			classic.resume(e)
+		}
+	}
 	s.consumersLoaded(e)
+	s.purge(e)
+	s.scheduleSweep(e)
 }
 
 // TopicsChanged implements [coordinator.Machine].
 func (s *shard) TopicsChanged(e *coordinator.Event) {
+	s.purge(e)
 	s.consumersSeeTopics(e)
+}
+
+// find returns a group, or nil. One that is nothing but offsets appears as an empty classic group,
+// which is not part of the shard.
+func (s *shard) find(id string) group {
+	if g := s.groups[id]; g != nil {
+		return g
+	}
+	if s.offsets.groups[id] != nil {
+		return &classicGroup{shard: s, id: id, state: classicEmpty}
+	}
+	return nil
+}
+
+// ids lists every group that [shard.find] finds.
+func (s *shard) ids() []string {
+	ids := slices.Collect(maps.Keys(s.groups))
+	for id := range s.offsets.groups {
+		if s.groups[id] == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }
 
 // admitGroup must be called before a group is added to the shard. It refuses one group too many,
 // and sees to it that the group is removed once it is empty and has no offsets.
-func (s *shard) admitGroup(_ *coordinator.Event, _ string) error {
+func (s *shard) admitGroup(e *coordinator.Event, id string) error {
+	switch {
+	case s.groups[id] != nil || s.offsets.groups[id] != nil:
+	case len(id) > maxString:
+		return errcode.New(kerr.InvalidGroupID, "A group id may have at most %d bytes.", maxString)
+	case max(len(s.groups), len(s.offsets.groups)) >= maxGroups:
+		return errcode.New(kerr.PolicyViolation, "Partition %d of %s already holds %d groups. Delete those that are not in use.",
+			e.Shard, metadata.OffsetsTopic, maxGroups)
+	}
+	s.startSweeper(e)
 	return nil
 }

@@ -1,0 +1,66 @@
+package group
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/coordinator"
+)
+
+// NoPosition is that of a partition without an offset. A 0 would bypass the client's reset policy.
+func NoPosition() Position { return Position{Offset: -1, LeaderEpoch: -1} }
+
+// FetchRequest reads a group's offsets.
+type FetchRequest struct {
+	Identity
+	// All asks for every offset instead of Targets, whose topics ByID says are named by their ids.
+	All, ByID bool
+	Targets   []Target
+	// RequireStable refuses a partition for which a transaction has an undecided offset.
+	RequireStable bool
+}
+
+// Fetch answers each request with one offset for each target, in order, or with all in order of name.
+func (c *Coordinator) Fetch(ctx context.Context, reqs []FetchRequest) []Outcome[[]Offset] {
+	ids := make([]string, len(reqs))
+	for i, req := range reqs {
+		ids[i] = req.Group
+	}
+	return runEach(ctx, c, ids, func(s *shard, e *coordinator.Event, i int) ([]Offset, error) { return s.fetch(e.Image, reqs[i]) })
+}
+
+func (s *shard) fetch(image *metadata.Image, req FetchRequest) ([]Offset, error) {
+	if g := s.groups[req.Group]; g != nil {
+		if err := g.admitFetch(req.MemberID, req.Generation); err != nil {
+			return nil, err
+		}
+	}
+	held, targets := s.offsets.of(req.Group), req.Targets
+	if req.All {
+		for _, p := range slices.SortedFunc(maps.Keys(held.committed), Partition.compare) {
+			if id := held.committed[p].topicID; (topicRef{p.Topic, id}).existsIn(image) {
+				targets = append(targets, Target{p, id})
+			}
+		}
+	}
+	offsets := make([]Offset, len(targets))
+	for i, target := range targets {
+		o := Offset{Target: target, Position: NoPosition()}
+		switch err := o.resolve(image, req.ByID); {
+		case errors.Is(err, kerr.UnknownTopicID):
+			o.Err = err
+		case err != nil: // nothing is committed for what does not exist
+		case req.RequireStable && held.pending[o.Partition] != nil:
+			o.Err = kerr.UnstableOffsetCommit
+		case held.committed[o.Partition].topicID == o.TopicID: // and not that of an earlier topic of the name
+			o.Position = held.committed[o.Partition].Position
+		}
+		offsets[i] = o
+	}
+	return offsets, nil
+}

@@ -1,0 +1,180 @@
+package group
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/coordinator"
+)
+
+const (
+	// retryPause is the least time after which a timer takes up again what it could not finish.
+	retryPause = time.Second
+	// removalBatchBytes is the size at which a batch of tombstones is closed, well below max.message.bytes.
+	removalBatchBytes = 64 << 10
+)
+
+// DeleteOffsets deletes those of a group's offsets whose topics it does not subscribe to. Unless it
+// fails as a whole, it returns an error, or nil, for each partition.
+func (c *Coordinator) DeleteOffsets(ctx context.Context, groupID string, partitions []Partition) ([]error, error) {
+	if groupID == "" {
+		return nil, kerr.InvalidGroupID
+	}
+	return run(ctx, c, groupID, func(s *shard, e *coordinator.Event) ([]error, error) {
+		g := s.find(groupID)
+		if g == nil {
+			return nil, kerr.GroupIDNotFound
+		}
+		if err := g.admitOffsetDelete(); err != nil {
+			return nil, err
+		}
+		errs, doomed, subscribed := make([]error, len(partitions)), map[Partition]bool{}, map[string]bool{}
+		for i, p := range partitions {
+			if errs[i] = (&Target{Partition: p}).resolve(e.Image, false); errs[i] != nil {
+				continue
+			}
+			if _, asked := subscribed[p.Topic]; !asked {
+				subscribed[p.Topic] = g.subscribedTo(p.Topic)
+			}
+			if doomed[p] = !subscribed[p.Topic]; !doomed[p] {
+				errs[i] = kerr.GroupSubscribedToTopic
+			}
+		}
+		defer s.scheduleSweep(e)
+		return errs, s.removeOffsets(e, groupID, func(p Partition) bool { return doomed[p] })
+	})
+}
+
+// Delete deletes empty groups with their offsets, and returns an error, or nil, for each.
+func (c *Coordinator) Delete(ctx context.Context, ids []string) []error {
+	errs := make([]error, len(ids))
+	for i, outcome := range runEach(ctx, c, ids, func(s *shard, e *coordinator.Event, i int) (struct{}, error) {
+		return struct{}{}, s.deleteGroup(e, ids[i])
+	}) {
+		errs[i] = outcome.Err
+	}
+	return errs
+}
+
+func (s *shard) deleteGroup(e *coordinator.Event, id string) error {
+	switch g := s.find(id); {
+	case g == nil:
+		return kerr.GroupIDNotFound
+	case !g.empty():
+		return kerr.NonEmptyGroup
+	}
+	defer s.scheduleSweep(e)
+	if err := s.removeOffsets(e, id, func(Partition) bool { return true }); err != nil {
+		return err
+	}
+	return s.removeIfUnused(e, id)
+}
+
+// removeOffsets removes a group's committed and pending offsets in the partitions that doomed
+// selects. After an error some may be left.
+func (s *shard) removeOffsets(e *coordinator.Event, groupID string, doomed func(Partition) bool) error {
+	var batch []coordinator.Record
+	size := 0
+	for p := range s.offsets.of(groupID).partitions() {
+		if !doomed(p) {
+			continue
+		}
+		key := offsetKey{groupID, p}.encode()
+		batch = append(batch, coordinator.Record{Key: key})
+		if size += len(key); size >= removalBatchBytes {
+			if err := e.Append(batch...); err != nil {
+				return err
+			}
+			batch, size = nil, 0
+		}
+	}
+	return e.Append(batch...)
+}
+
+// removeIfUnused removes a group that has neither members nor offsets.
+func (s *shard) removeIfUnused(e *coordinator.Event, id string) error {
+	g := s.groups[id]
+	if g == nil || !g.empty() || s.offsets.groups[id] != nil {
+		return nil
+	}
+	if err := e.Append(g.tombstones()...); err != nil {
+		return err
+	}
+	g.retire(e)
+	return nil
+}
+
+// purge removes the offsets of deleted topics. Until it succeeds they are merely never returned.
+func (s *shard) purge(e *coordinator.Event) {
+	s.purger.Stop()
+	gone := func(t topicRef, _ struct{}) bool { return !t.existsIn(e.Image) }
+	needed := false
+	for t := range s.offsets.topics {
+		needed = needed || !t.existsIn(e.Image)
+	}
+	if !needed {
+		return
+	}
+	for id, held := range s.offsets.groups {
+		if s.removeOffsets(e, id, func(p Partition) bool { return held.orphaned(e.Image, p) }) != nil {
+			s.purger = e.After(retryPause, s.purge)
+			return
+		}
+	}
+	maps.DeleteFunc(s.offsets.topics, gone)
+	s.scheduleSweep(e)
+}
+
+// orphaned reports whether all that is held for a partition belongs to deleted topics.
+func (o *groupOffsets) orphaned(image *metadata.Image, p Partition) bool {
+	for _, offset := range o.pending[p] {
+		if (topicRef{p.Topic, offset.topicID}).existsIn(image) {
+			return false
+		}
+	}
+	return !topicRef{p.Topic, o.committed[p].topicID}.existsIn(image)
+}
+
+// scheduleSweep has the sweeper run if, and only if, the shard holds anything.
+func (s *shard) scheduleSweep(e *coordinator.Event) {
+	if len(s.groups)+len(s.offsets.groups) > 0 {
+		s.startSweeper(e)
+	} else {
+		s.sweeper.Stop()
+		s.sweeper = nil
+	}
+}
+
+func (s *shard) startSweeper(e *coordinator.Event) {
+	if s.sweeper == nil {
+		s.sweeper = e.After(s.config.Groups.OffsetsRetentionCheck, s.sweep)
+	}
+}
+
+// sweep removes expired offsets and unused groups. What cannot be appended waits for the next sweep.
+func (s *shard) sweep(e *coordinator.Event) {
+	s.sweeper = nil
+	for _, id := range s.ids() {
+		g, held := s.find(id), s.offsets.of(id)
+		expired := func(p Partition) bool {
+			return held.orphaned(e.Image, p) || held.pending[p] == nil && s.expired(g, p.Topic, held.committed[p], e.Now)
+		}
+		if s.removeOffsets(e, id, expired) != nil || s.removeIfUnused(e, id) != nil {
+			break
+		}
+	}
+	s.scheduleSweep(e)
+}
+
+func (s *shard) expired(g group, topic string, offset storedOffset, now time.Time) bool {
+	from, expires := g.retainedFrom(time.UnixMilli(offset.committed))
+	due := now.Sub(from) >= s.config.Groups.OffsetsRetention
+	if offset.expires != 0 {
+		due = now.UnixMilli() >= offset.expires
+	}
+	return expires && due && !g.subscribedTo(topic)
+}

@@ -1,0 +1,55 @@
+package handlers
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/coordinator/group"
+	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+)
+
+// offsetCommit serves OffsetCommit 1-10. The timestamp of version 1 is ignored.
+//
+//	2-4: a retention of the client's choosing
+//	6: leader epochs
+//	7: static members
+//	9: members of the consumer protocol, and GROUP_ID_NOT_FOUND
+//	10: topic ids instead of names
+func (b *Broker) offsetCommit(ctx context.Context, c *protocol.Call, req *kmsg.OffsetCommitRequest) protocol.Reply {
+	c.Release()
+	commit := group.CommitRequest{RetentionMillis: req.RetentionTimeMillis, ByID: req.Version >= 10, Committer: group.Committer{
+		Identity: group.Identity{Group: req.Group, MemberID: req.MemberID, InstanceID: deref(req.InstanceID), Generation: req.Generation},
+		Version:  req.Version,
+	}}
+	for _, t := range req.Topics {
+		for _, p := range t.Partitions {
+			commit.Offsets = append(commit.Offsets, group.Offset{
+				Target:   offsetTarget(t.Topic, t.TopicID, p.Partition),
+				Position: group.Position{Offset: p.Offset, LeaderEpoch: p.LeaderEpoch, Metadata: deref(p.Metadata)},
+			})
+		}
+	}
+	b.Groups.Commit(ctx, commit)
+
+	resp, outcomes := kmsg.NewPtrOffsetCommitResponse(), commit.Offsets
+	for _, t := range req.Topics {
+		answers := make([]kmsg.OffsetCommitResponseTopicPartition, len(t.Partitions))
+		for i, p := range t.Partitions {
+			code := errcode.Of(outcomes[i].Err)
+			if code == kerr.GroupIDNotFound.Code && req.Version < 9 {
+				code = kerr.IllegalGeneration.Code
+			}
+			answers[i] = kmsg.OffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: code}
+		}
+		outcomes = outcomes[len(answers):]
+		resp.Topics = append(resp.Topics, kmsg.OffsetCommitResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: answers})
+	}
+	return protocol.Reply{Body: resp}
+}
+
+func offsetTarget(topic string, id [16]byte, index int32) group.Target {
+	return group.Target{Partition: group.Partition{Topic: topic, Index: index}, TopicID: id}
+}
