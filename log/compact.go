@@ -115,7 +115,11 @@ func (c *cleaning) prepare(last *segment) error {
 	l := c.log
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
-	if l.synced.base < c.end {
+	l.mu.Lock()
+	// What goes depends on markers that may lie past the segments, so a power loss must not take them.
+	unsynced := l.synced.base < c.end || l.synced.offset < l.producers.transactions.settled
+	l.mu.Unlock()
+	if unsynced {
 		if err := l.sync(); err != nil {
 			return err
 		}
