@@ -33,6 +33,10 @@ func TestAllocations(t *testing.T) {
 			rg.Release()
 			return err
 		}},
+		{"Aborted, if nothing is", 0, func() error {
+			_, err := l.Aborted(0, l.Bounds().Stable)
+			return err
+		}},
 		{"Read at the end", 0, func() error {
 			_, err := l.Read(l.Bounds().End, unlimited, unlimited, true)
 			return err

@@ -68,8 +68,7 @@ type cleaning struct {
 }
 
 // compact removes superseded and aborted records, and expired tombstones and markers, if the topic's
-// settings say that it is time. After a failure, the segments that were not yet replaced
-// are unchanged.
+// settings say that it is time. After a failure, the segments that were not yet replaced are unchanged.
 func (l *Log) compact(now int64) error {
 	l.cleanMu.Lock()
 	defer l.cleanMu.Unlock()

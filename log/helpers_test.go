@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
+	"iter"
 	"math/rand/v2"
 	"path/filepath"
 	"testing"
@@ -41,6 +42,21 @@ type tester interface {
 func bubble(t *testing.T, name string, f func(*testing.T)) {
 	t.Helper()
 	t.Run(name, func(t *testing.T) { synctest.Test(t, f) })
+}
+
+// shortStride thins out the random walks and the fault sweeps under -short. It is odd, as a seed's
+// lowest bits choose the cleanup policy.
+const shortStride = 7
+
+// sample yields the numbers below n, or under -short some of them.
+func sample(n int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i := range n {
+			if (!testing.Short() || i%shortStride == 0) && !yield(i) {
+				return
+			}
+		}
+	}
 }
 
 func must(t tester, err error) {

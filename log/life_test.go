@@ -70,13 +70,14 @@ const (
 // appended and not truncated, of which the log must hold enough and nothing else.
 type life struct {
 	*rig
-	rng     *rand.Rand
-	history model
-	epoch   record.Epoch
-	start   record.Offset // no crash may lower it
-	asked   record.Offset // and nothing may raise it past this
-	durable record.Offset
-	whole   bool // the log has what history says of producers and epochs
+	rng       *rand.Rand
+	nextBatch func(now int64) record.Batch
+	history   model
+	epoch     record.Epoch
+	start     record.Offset // no crash may lower it
+	asked     record.Offset // and nothing may raise it past this
+	durable   record.Offset
+	whole     bool // the log has what history says of producers and epochs
 
 	fault       fault
 	armed       bool
@@ -84,18 +85,23 @@ type life struct {
 	struck      bool // in this step
 }
 
+func newLife(t *testing.T, seed uint64, f fault, failAt int) *life {
+	rng := rand.New(rand.NewPCG(seed, 1))
+	w := &life{rng: rng, fault: f, failAt: failAt, whole: true}
+	w.rig = newRig(labelled{t, fmt.Sprintf("seed %d, fault %d at %d", seed, f, failAt)}, func(c *config.Topic) {
+		c.Compact, c.Delete, c.RetentionMs, c.RetentionBytes = seed%4 != 3, seed%2 == 1, 20_000, 500+rng.Int64N(3000)
+		c.SegmentBytes, c.SegmentMs, c.IndexIntervalBytes = 300+rng.Int64N(900), 3000, rng.IntN(300)
+		c.DeleteRetentionMs, c.MinCleanableDirtyRatio = 2000, rng.Float64()/2
+	})
+	w.maxOpen, w.cleanup.DedupeBufferBytes, w.nextBatch = rng.IntN(4), rng.Int64N(800), w.idempotent
+	w.restart()
+	w.disk.Intercept(w.intercept)
+	return w
+}
+
 func runLife(t *testing.T, seed uint64, steps int, f fault, failAt int) (ops int) {
 	synctest.Test(t, func(t *testing.T) {
-		rng := rand.New(rand.NewPCG(seed, 1))
-		w := &life{rng: rng, fault: f, failAt: failAt, whole: true}
-		w.rig = newRig(labelled{t, fmt.Sprintf("seed %d, fault %d at %d", seed, f, failAt)}, func(c *config.Topic) {
-			c.Compact, c.Delete, c.RetentionMs, c.RetentionBytes = seed%4 != 3, seed%2 == 1, 20_000, 500+rng.Int64N(3000)
-			c.SegmentBytes, c.SegmentMs, c.IndexIntervalBytes = 300+rng.Int64N(900), 3000, rng.IntN(300)
-			c.DeleteRetentionMs, c.MinCleanableDirtyRatio = 2000, rng.Float64()/2
-		})
-		w.maxOpen, w.cleanup.DedupeBufferBytes = rng.IntN(4), rng.Int64N(800)
-		w.restart()
-		w.disk.Intercept(w.intercept)
+		w := newLife(t, seed, f, failAt)
 		for range steps {
 			w.struck = false
 			w.step()
@@ -116,14 +122,14 @@ func runLife(t *testing.T, seed uint64, steps int, f fault, failAt int) (ops int
 }
 
 func TestALongLifeMatchesModel(t *testing.T) {
-	for seed := range uint64(60) {
-		runLife(t, seed, 150, oneError, -1)
+	for seed := range sample(60) {
+		runLife(t, uint64(seed), 150, oneError, -1)
 	}
 }
 
 func TestEachDiskOperationOfALifeFailsInTurn(t *testing.T) {
 	for seed := range uint64(2) {
-		for op := range runLife(t, seed, 40, oneError, -1) {
+		for op := range sample(runLife(t, seed, 40, oneError, -1)) {
 			for _, f := range []fault{oneError, powerCut, fullUntil} {
 				runLife(t, seed, 40, f, op+1)
 			}
@@ -168,7 +174,7 @@ func (w *life) step() {
 	}
 	switch n := w.rng.IntN(100); {
 	case n < 50:
-		w.append(now)
+		w.append(w.nextBatch(now))
 	case n < 62:
 		w.SetHighWatermark(w.history.truncated(max(between(0, b.End), between(0, b.End))).end())
 	case n < 76:
@@ -198,7 +204,7 @@ func (w *life) step() {
 	}
 }
 
-func (w *life) append(now int64) {
+func (w *life) idempotent(now int64) record.Batch {
 	h := record.Plain(record.Codec(w.rng.IntN(2)) * record.Snappy)
 	if id := w.rng.Int64N(3); id > 0 {
 		h.ProducerID, h.ProducerEpoch, h.BaseSequence = id, 0, 0
@@ -206,6 +212,10 @@ func (w *life) append(now int64) {
 			h.BaseSequence = sent[len(sent)-1].LastSequence() + 1
 		}
 	}
+	return w.keyedBatch(h, now)
+}
+
+func (w *life) keyedBatch(h record.BatchHeader, now int64) record.Batch {
 	records := make([]record.Record, 1+w.rng.IntN(5))
 	for i := range records {
 		key := strconv.Itoa(w.rng.IntN(2 + w.rng.IntN(30)))
@@ -216,6 +226,10 @@ func (w *life) append(now int64) {
 	}
 	b, err := testCodecs.Build(h, records)
 	must(w.t, err)
+	return b
+}
+
+func (w *life) append(b record.Batch) {
 	w.epoch += record.Epoch(w.rng.IntN(8) / 7)
 	if w.try(func() error { _, err := w.Append(b, w.epoch); return err }) {
 		w.history.batches = append(w.history.batches, b)
@@ -260,18 +274,18 @@ func (w *life) check() {
 		return // The run without a fault has checked the rest.
 	}
 	got := w.visible()
-	w.checkRecords(got, b)
+	all := slices.DeleteFunc(entries(w.t, w.history.bytes()), func(e entry) bool { return e.Offset < b.Start })
+	w.checkRecords(all, got, b.HighWatermark)
 	w.checkTimes(got, b)
 	w.checkState(w.rig, 0)
 }
 
 // checkRecords allows a record to be missing only if a later committed one has its key, or if it is
 // a committed tombstone and the key has no earlier record left.
-func (w *life) checkRecords(got []entry, b Bounds) {
-	all := slices.DeleteFunc(entries(w.t, w.history.bytes()), func(e entry) bool { return e.Offset < b.Start })
+func (w *life) checkRecords(all, got []entry, committed record.Offset) {
 	latest, seen := map[string]record.Offset{}, map[string]bool{}
 	for _, e := range all {
-		if e.Offset < b.HighWatermark {
+		if e.Offset < committed {
 			latest[e.key] = e.Offset
 		}
 	}
@@ -280,9 +294,9 @@ func (w *life) checkRecords(got []entry, b Bounds) {
 			got, seen[e.key] = got[1:], true
 			continue
 		}
-		spent := e.value == "" && e.Offset < b.HighWatermark && !seen[e.key]
+		spent := e.value == "" && e.Offset < committed && !seen[e.key]
 		if !w.cfg.Compact || latest[e.key] <= e.Offset && !spent {
-			w.t.Fatalf("%+v is missing from %+v", e, b)
+			w.t.Fatalf("%+v is missing, with %d committed", e, committed)
 		}
 	}
 	equal(w.t, "records that nobody appended", len(got), 0)

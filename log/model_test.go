@@ -116,14 +116,14 @@ func runWalk(t *testing.T, seed uint64, steps, failAt int) int {
 }
 
 func TestLogMatchesModel(t *testing.T) {
-	for seed := range uint64(150) {
-		runWalk(t, seed, 120, -1)
+	for seed := range sample(150) {
+		runWalk(t, uint64(seed), 120, -1)
 	}
 }
 
 func TestEachDiskOperationFailsInTurn(t *testing.T) {
 	for seed := range uint64(6) {
-		for op := range runWalk(t, seed, 30, -1) {
+		for op := range sample(runWalk(t, seed, 30, -1)) {
 			runWalk(t, seed, 30, op+1)
 		}
 	}
