@@ -1,41 +1,141 @@
 package group
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator"
 )
 
-// consumerState is what a shard keeps for all its consumer groups. The zero value is ready for use.
-type consumerState struct{}
-
-// replayConsumer applies a record that is neither an offset nor a classic group. It ignores types
-// that it does not know.
-func (s *shard) replayConsumer(recordType, coordinator.Entry) error { return nil }
-
-// consumersLoaded starts the timers of the consumer groups.
-func (s *shard) consumersLoaded(*coordinator.Event) {}
-
-// consumersSeeTopics follows a change of topics.
-func (s *shard) consumersSeeTopics(*coordinator.Event) {}
-
-// The rest serve members of the classic protocol while s.groups holds a consumer group under their
-// group's id. The request's group id, session timeout and sizes have been checked.
+// This file serves members of the classic protocol while their group is a consumer group. None is
+// leader and none waits for another: a join is one step of the member's reconciliation, a sync
+// fetches the result, and a heartbeat says when the next step is due. The generation is the member
+// epoch. The request's group id, session timeout and sizes have been checked.
 
 // joinConsumerGroup is not called for an empty group, which a classic one replaces.
-func (s *shard) joinConsumerGroup(_ *coordinator.Event, req JoinRequest) (Joined, error) {
-	return Joined{MemberID: req.MemberID}, kerr.InconsistentGroupProtocol
+func (s *shard) joinConsumerGroup(e *coordinator.Event, req JoinRequest) (Joined, error) {
+	g, id := s.consumers.groups[req.Group], req.MemberID
+	p, owned, err := classicSubscription(e.Image, req.Protocols)
+	supported := slices.ContainsFunc(req.Protocols, func(p Protocol) bool { return g.protocols[p.Name] == g.classics })
+	if err != nil || !supported || req.ProtocolType != consumerProtocolType {
+		return Joined{MemberID: id}, kerr.InconsistentGroupProtocol
+	}
+	p.instanceID, p.client, p.rebalanceTimeout, p.classic.sessionTimeout = req.InstanceID, req.Client, req.RebalanceTimeout, req.SessionTimeout
+
+	old := g.members[id]
+	switch {
+	case id == "":
+		id, old = newClassicMember(req).id, g.static[req.InstanceID]
+		if req.InstanceID == "" && req.Version >= 4 {
+			return Joined{MemberID: id}, kerr.MemberIDRequired
+		}
+	case req.InstanceID != "":
+		if old, err = g.member(id, req.InstanceID); err != nil {
+			return Joined{MemberID: id}, err
+		}
+	case len(id) > maxString:
+		return Joined{}, kerr.UnknownMemberID
+	}
+	m, err := g.enrol(e, old, id, &p)
+	if err == nil {
+		_, err = g.reconcile(e, m, owned)
+	}
+	if err != nil {
+		return Joined{MemberID: req.MemberID}, err
+	}
+	m.clearDeadline()
+	g.setDeadline(e, m) // for its sync
+	return Joined{MemberID: id, Generation: m.epoch, ProtocolType: consumerProtocolType, Protocol: req.Protocols[0].Name}, nil
 }
 
-func (s *shard) syncConsumerGroup(*coordinator.Event, SyncRequest) (Synced, error) {
-	return Synced{}, kerr.UnknownMemberID
+func (s *shard) syncConsumerGroup(e *coordinator.Event, req SyncRequest) (Synced, error) {
+	g := s.consumers.groups[req.Group]
+	m, err := g.classicMember(req.Identity)
+	if err != nil {
+		return Synced{}, err
+	}
+	protocol := m.classic.protocols[0].Name
+	switch {
+	case req.ProtocolType != nil && *req.ProtocolType != consumerProtocolType, req.Protocol != nil && *req.Protocol != protocol:
+		return Synced{}, kerr.InconsistentGroupProtocol
+	case m.epoch < g.epoch && m.progress != memberRevoking: // one that is revoking must learn what to keep
+		g.setDeadline(e, m)
+		return Synced{}, kerr.RebalanceInProgress
+	}
+	m.clearDeadline()
+	g.renewSession(e, m)
+	synced := Synced{ProtocolType: consumerProtocolType, Protocol: protocol, Assignment: encodeClassicAssignment(e.Image, m)}
+	if g.classics == len(g.members) { // as when a static member has come back with the classic protocol
+		_, err = g.downgrade(e, nil)
+	}
+	return synced, err
 }
 
-func (s *shard) heartbeatConsumerGroup(*coordinator.Event, Identity) error {
-	return kerr.UnknownMemberID
+func (s *shard) heartbeatConsumerGroup(e *coordinator.Event, who Identity) error {
+	g := s.consumers.groups[who.Group]
+	m, err := g.classicMember(who)
+	if err != nil {
+		return err
+	}
+	g.renewSession(e, m)
+	if err := g.retarget(e); err != nil {
+		return err
+	}
+	if m.epoch < g.epoch || m.progress == memberRevoking || m.progress == memberWaiting && g.released(m) {
+		g.setDeadline(e, m)
+		return kerr.RebalanceInProgress
+	}
+	return nil
 }
 
-// leaveConsumerGroup returns an error, or nil, for each leaver.
-func (s *shard) leaveConsumerGroup(_ *coordinator.Event, _ string, _ []Leaver) ([]error, error) {
-	return nil, kerr.UnknownMemberID
+// released reports whether others have given up all of a member's target.
+func (g *consumerGroup) released(m *consumerMember) bool {
+	return !slices.ContainsFunc(g.targets[m.id], func(id metadata.PartitionID) bool { return !m.assigned.has(id) && g.holders[id] > 0 })
+}
+
+// leaveConsumerGroup returns an error, or nil, for each leaver. Operators remove members of either
+// protocol this way.
+func (s *shard) leaveConsumerGroup(e *coordinator.Event, groupID string, leavers []Leaver) ([]error, error) {
+	errs := make([]error, len(leavers))
+	for i, who := range leavers {
+		if classic, downgraded := s.groups[groupID].(*classicGroup); downgraded {
+			return append(errs[:i], classic.leave(e, leavers[i:])...), nil
+		}
+		g := s.consumers.groups[groupID]
+		if m := g.static[who.InstanceID]; m != nil && who.MemberID == "" {
+			who.MemberID = m.id
+		}
+		var m *consumerMember
+		if m, errs[i] = g.member(who.MemberID, who.InstanceID); m != nil {
+			if err := g.remove(e, m); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return errs, nil
+}
+
+// classicMember returns the member that a request of the classic protocol comes from.
+func (g *consumerGroup) classicMember(who Identity) (*consumerMember, error) {
+	switch m, err := g.member(who.MemberID, who.InstanceID); {
+	case err != nil:
+		return nil, err
+	case m.classic == nil:
+		return nil, kerr.UnknownMemberID
+	case m.epoch != who.Generation:
+		return nil, kerr.IllegalGeneration
+	default:
+		return m, nil
+	}
+}
+
+// protocolNames lists what a member supports, each name once.
+func (p *classicProfile) protocolNames() []string {
+	names := make([]string, len(p.protocols))
+	for i, protocol := range p.protocols {
+		names[i] = protocol.Name
+	}
+	return sortedNames(names)
 }

@@ -43,6 +43,11 @@ func TestDefaults(t *testing.T) {
 			RetentionCheckInterval: 5 * time.Minute, CleanerEnabled: true, CleanerBackoff: 15 * time.Second, DedupeBufferBytes: 128 << 20,
 			ProducerExpiration: 24 * time.Hour, ProducerCheckInterval: 10 * time.Minute,
 		},
+		ConsumerGroups: ConsumerGroups{
+			Assignors: []string{"uniform", "range"}, MaxSize: 1<<31 - 1, Upgrade: true, Downgrade: true,
+			session:   durationRange{45 * time.Second, 45 * time.Second, time.Minute},
+			heartbeat: durationRange{5 * time.Second, 5 * time.Second, 15 * time.Second},
+		},
 		static: map[string]string{},
 	}
 	if err != nil || warnings != nil || !reflect.DeepEqual(got, want) {

@@ -1,0 +1,182 @@
+package group
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/coordinator"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+)
+
+// Heartbeat is what a member of a consumer group is told in answer to its heartbeat.
+type Heartbeat struct {
+	MemberID string
+	Epoch    int32
+	Interval time.Duration
+	// Assignment is nil if the member already knows it.
+	Assignment []TopicPartitions
+}
+
+// ConsumerHeartbeat lets a member join, stay in or leave a consumer group. In the request, null
+// stands for "as before".
+func (c *Coordinator) ConsumerHeartbeat(ctx context.Context, client Client, req *kmsg.ConsumerGroupHeartbeatRequest) (Heartbeat, error) {
+	if err := checkConsumerHeartbeat(req, c.Config.ConsumerGroups.Assignors); err != nil {
+		return Heartbeat{}, err
+	}
+	beat := consumerBeat{ConsumerGroupHeartbeatRequest: req, client: client, topics: sortedNames(req.SubscribedTopicNames)}
+	beat.instanceID, beat.owned.stated = orEmpty(req.InstanceID), req.Topics != nil
+	for _, t := range req.Topics {
+		for _, index := range t.Partitions {
+			beat.owned.partitions = append(beat.owned.partitions, metadata.PartitionID{Topic: t.TopicID, Index: index})
+		}
+	}
+	if req.MemberEpoch == joinEpoch {
+		return run(ctx, c, req.Group, beat.join)
+	}
+	return run(ctx, c, req.Group, beat.carryOn)
+}
+
+func checkConsumerHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest, assignors []string) error {
+	blank := func(s *string) bool { return s != nil && strings.TrimSpace(*s) == "" }
+	joining, problem := req.MemberEpoch == joinEpoch, ""
+	switch {
+	case blank(&req.MemberID) && (req.Version > 0 || !joining && req.MemberEpoch != awayEpoch):
+		problem = "The member id must not be empty."
+	case blank(&req.Group):
+		problem = "The group id must not be empty."
+	case blank(req.InstanceID), blank(req.RackID):
+		problem = "The instance id and the rack may be null, but not empty."
+	case max(len(req.Group), len(req.MemberID), len(orEmpty(req.InstanceID))) > maxString:
+		problem = "The group id, member id or instance id is too long."
+	case joining && req.RebalanceTimeoutMillis == -1:
+		problem = "A member that joins must give its rebalance timeout."
+	case joining && (req.Topics == nil || len(req.Topics) > 0):
+		problem = "A member that joins must give an empty list of owned partitions."
+	case joining && req.SubscribedTopicNames == nil && req.SubscribedTopicRegex == nil:
+		problem = "A member that joins must give topic names or a regular expression."
+	case req.MemberEpoch == awayEpoch && req.InstanceID == nil:
+		problem = "Only a member with an instance id can leave with the epoch -2."
+	case req.MemberEpoch < awayEpoch:
+		problem = "The member epoch must be at least -2."
+	case req.ServerAssignor != nil && !slices.Contains(assignors, *req.ServerAssignor):
+		return errcode.New(kerr.UnsupportedAssignor, "There is no assignor %.100q here: choose from %s.", *req.ServerAssignor, strings.Join(assignors, ", "))
+	case req.SubscribedTopicRegex != nil && req.MemberEpoch >= joinEpoch:
+		return checkPattern(*req.SubscribedTopicRegex)
+	default:
+		return nil
+	}
+	return errcode.New(kerr.InvalidRequest, "%s", problem)
+}
+
+// consumerBeat is a valid heartbeat, with what can be worked out before its shard is locked.
+type consumerBeat struct {
+	*kmsg.ConsumerGroupHeartbeatRequest
+	client     Client
+	instanceID string
+	topics     []string
+	owned      ownership
+}
+
+// join serves a member that starts afresh and owns nothing, though the group may know it.
+func (b consumerBeat) join(s *shard, e *coordinator.Event) (Heartbeat, error) {
+	g, err := s.consumerGroupToJoin(e, b.Group)
+	if err != nil {
+		return Heartbeat{}, err
+	}
+	id := b.MemberID
+	if id == "" {
+		id = metadata.NewUUID().String()
+	}
+	old := g.members[id]
+	if holder := g.static[b.instanceID]; holder != nil && holder != old {
+		// A member of the classic protocol has no way to say that it has left.
+		if holder.epoch != awayEpoch && holder.classic == nil {
+			return Heartbeat{}, errcode.New(kerr.UnreleasedInstanceID, "Member %s still has the instance id %s: stop it, or wait for its session to end.", holder.id, b.instanceID)
+		}
+		old = holder
+	}
+	return b.serve(e, g, old, id)
+}
+
+// carryOn serves a member that is in the group.
+func (b consumerBeat) carryOn(s *shard, e *coordinator.Event) (Heartbeat, error) {
+	g, err := s.consumerGroup(b.Group)
+	if err != nil {
+		return Heartbeat{}, err
+	}
+	m, err := g.member(b.MemberID, b.instanceID)
+	switch {
+	case err != nil:
+		return Heartbeat{}, err
+	case b.MemberEpoch == leaveEpoch:
+		return Heartbeat{MemberID: m.id, Epoch: leaveEpoch}, g.remove(e, m)
+	case b.MemberEpoch == awayEpoch:
+		return Heartbeat{MemberID: m.id, Epoch: awayEpoch}, g.keepPlace(e, m)
+	case b.MemberEpoch == m.epoch,
+		b.MemberEpoch < m.epoch && b.MemberEpoch == m.previousEpoch && b.owned.within(m.assigned): // it missed an answer
+		return b.serve(e, g, m, m.id)
+	}
+	return Heartbeat{}, errcode.New(kerr.FencedMemberEpoch, "The member's epoch is %d, not %d: give up all partitions and join again.", m.epoch, b.MemberEpoch)
+}
+
+func (b consumerBeat) serve(e *coordinator.Event, g *consumerGroup, old *consumerMember, id string) (Heartbeat, error) {
+	var p profile
+	if old != nil {
+		p = old.profile
+	}
+	b.update(&p)
+	m, err := g.enrol(e, old, id, &p)
+	if err != nil {
+		return Heartbeat{}, err
+	}
+	before := m.assigned
+	changed, err := g.reconcile(e, m, b.owned)
+	if err != nil {
+		return Heartbeat{}, err
+	}
+	answer := Heartbeat{MemberID: id, Epoch: m.epoch}
+	_, answer.Interval = g.timing(e)
+	// A member says everything when it joins, and when it may have missed an answer.
+	full := b.RebalanceTimeoutMillis != -1 && b.owned.stated && (b.SubscribedTopicNames != nil || b.SubscribedTopicRegex != nil)
+	if full || changed && !slices.Equal(before, m.assigned) || !changed && b.MemberEpoch != m.epoch {
+		answer.Assignment = byTopic(m.assigned.partitions())
+	}
+	return answer, nil
+}
+
+// update changes in a profile what the heartbeat says.
+func (b consumerBeat) update(p *profile) {
+	set := func(field, value *string) {
+		if value != nil {
+			*field = *value
+		}
+	}
+	set(&p.instanceID, b.InstanceID)
+	set(&p.rack, b.RackID)
+	set(&p.pattern, b.SubscribedTopicRegex)
+	set(&p.assignor, b.ServerAssignor)
+	if b.SubscribedTopicNames != nil {
+		p.topics = b.topics
+	}
+	if b.RebalanceTimeoutMillis != -1 {
+		p.rebalanceTimeout = time.Duration(b.RebalanceTimeoutMillis) * time.Millisecond
+	}
+	p.client, p.classic = b.client, nil
+}
+
+// keepPlace lets a static member go. What is assigned to it stays so until its session ends, and
+// whoever returns in its place may commit for it in any epoch.
+func (g *consumerGroup) keepPlace(e *coordinator.Event, m *consumerMember) error {
+	away := holding{epoch: awayEpoch, previousEpoch: m.previousEpoch, assigned: grantsOf(m.assigned.partitions(), 0)}
+	if err := e.Append(encodeHolding(g.id, m.id, &away)); err != nil {
+		return err
+	}
+	m.clearDeadline()
+	return nil
+}

@@ -1,0 +1,181 @@
+package group
+
+import (
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/coordinator"
+)
+
+// The member epochs with a meaning of their own.
+const (
+	joinEpoch  = 0
+	leaveEpoch = -1
+	// awayEpoch is that of a static member that has left, and whose partitions wait for its return.
+	awayEpoch = -2
+)
+
+// consumerMember is a member of a consumer group. Each of its two parts is a record, which replay
+// replaces as a whole.
+type consumerMember struct {
+	id string
+	profile
+	holding
+	// profileBytes is the size of the profile's record, and 0 while there is none.
+	profileBytes int
+	hasHolding   bool
+
+	// session removes a silent member. deadline removes one that does not do its part in a
+	// rebalance, and is nil while nothing is asked of it.
+	session, deadline *coordinator.Timer
+}
+
+// profile is what a member has said of itself. An empty string stands for nothing said.
+type profile struct {
+	instanceID, rack string
+	client           Client
+	topics           []string // sorted and distinct
+	pattern          string
+	rebalanceTimeout time.Duration
+	assignor         string
+	// classic is nil unless the member speaks the classic protocol.
+	classic *classicProfile
+}
+
+type classicProfile struct {
+	sessionTimeout time.Duration
+	protocols      []Protocol
+}
+
+// asksSame reports whether two profiles lead to the same target.
+func (p *profile) asksSame(other *profile) bool {
+	return p.pattern == other.pattern && p.assignor == other.assignor && slices.Equal(p.topics, other.topics)
+}
+
+func (p *profile) equal(other *profile) bool {
+	return p.asksSame(other) && p.instanceID == other.instanceID && p.rack == other.rack && p.client == other.client &&
+		p.rebalanceTimeout == other.rebalanceTimeout && p.classic == other.classic
+}
+
+// wrongEpoch returns the code by which the member's protocol refuses an epoch.
+func (p *profile) wrongEpoch() error {
+	if p.classic != nil {
+		return kerr.IllegalGeneration
+	}
+	return kerr.StaleMemberEpoch
+}
+
+// progress is how far a member is on the way to its target. The values are stored.
+type progress int8
+
+const (
+	memberStable   progress = 0
+	memberRevoking progress = 1 // it must give up partitions before its epoch can rise
+	memberWaiting  progress = 2 // others have yet to give up some of its target
+)
+
+// holding is the partitions that a member may be consuming.
+type holding struct {
+	epoch, previousEpoch int32
+	progress             progress
+	assigned, revoking   grants
+}
+
+// grant is a partition, with the member epoch in which the member got it.
+type grant struct {
+	metadata.PartitionID
+	since int32
+}
+
+// grants are sorted by partition.
+type grants []grant
+
+func grantsOf(partitions []metadata.PartitionID, since int32) (list grants) {
+	for _, id := range partitions {
+		list = append(list, grant{id, since})
+	}
+	return list
+}
+
+func (list grants) find(id metadata.PartitionID) (since int32, found bool) {
+	i, found := slices.BinarySearchFunc(list, id, grant.Compare)
+	if !found {
+		return 0, false
+	}
+	return list[i].since, true
+}
+
+func (list grants) has(id metadata.PartitionID) bool {
+	_, found := list.find(id)
+	return found
+}
+
+func (list grants) partitions() []metadata.PartitionID {
+	ids := make([]metadata.PartitionID, len(list))
+	for i, g := range list {
+		ids[i] = g.PartitionID
+	}
+	return ids
+}
+
+func (h *holding) heldSince(id metadata.PartitionID) (int32, bool) {
+	if since, found := h.assigned.find(id); found {
+		return since, true
+	}
+	return h.revoking.find(id)
+}
+
+// ownership is what a member says that it is consuming. If it says nothing, it may be consuming
+// whatever it was given.
+type ownership struct {
+	stated     bool
+	partitions []metadata.PartitionID
+}
+
+func (o ownership) mayInclude(list grants) bool {
+	return len(list) > 0 && (!o.stated || slices.ContainsFunc(o.partitions, list.has))
+}
+
+func (o ownership) within(list grants) bool {
+	return o.stated && !slices.ContainsFunc(o.partitions, func(id metadata.PartitionID) bool { return !list.has(id) })
+}
+
+// step returns the holding that comes next on the way to a target, and whether that is a change.
+// holders counts, for each partition, the members that hold it.
+func (h *holding) step(epoch int32, target []metadata.PartitionID, owned ownership, holders map[metadata.PartitionID]int) (holding, bool) {
+	if h.progress == memberStable && h.epoch == epoch || owned.mayInclude(h.revoking) {
+		return *h, false
+	}
+	var kept, lost grants
+	for _, g := range h.assigned {
+		if _, stays := slices.BinarySearchFunc(target, g.PartitionID, metadata.PartitionID.Compare); stays {
+			kept = append(kept, g)
+		} else {
+			lost = append(lost, g)
+		}
+	}
+	if owned.mayInclude(lost) {
+		return holding{epoch: h.epoch, previousEpoch: h.epoch, progress: memberRevoking, assigned: kept, revoking: lost}, true
+	}
+
+	next := holding{epoch: epoch, previousEpoch: h.epoch}
+	for _, id := range target {
+		switch since, has := kept.find(id); {
+		case has:
+			next.assigned = append(next.assigned, grant{id, since})
+		case h.canTake(id, holders):
+			next.assigned = append(next.assigned, grant{id, epoch})
+		default:
+			next.progress = memberWaiting
+		}
+	}
+	return next, next.epoch != h.epoch || next.progress != h.progress || !slices.Equal(next.assigned, h.assigned)
+}
+
+// canTake reports whether no other member holds a partition that is not assigned to this one.
+func (h *holding) canTake(id metadata.PartitionID, holders map[metadata.PartitionID]int) bool {
+	return holders[id] == 0 || holders[id] == 1 && h.revoking.has(id)
+}

@@ -1,0 +1,122 @@
+package group
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/coordinator"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+)
+
+// consumerGroupToJoin returns a consumer group, which it makes, or makes of a classic one, if need be.
+func (s *shard) consumerGroupToJoin(e *coordinator.Event, id string) (*consumerGroup, error) {
+	if g := s.consumers.groups[id]; g != nil {
+		return g, nil
+	}
+	if err := s.admitGroup(e, id); err != nil {
+		return nil, err
+	}
+	records := []coordinator.Record{encodeGroupEpoch(id, firstGroupEpoch, 0)}
+	classic, _ := s.groups[id].(*classicGroup)
+	if classic != nil {
+		if !classic.empty() {
+			var err error
+			if records, err = s.upgrade(e, classic); err != nil {
+				return nil, err
+			}
+		}
+		records = append(classic.tombstones(), records...)
+	}
+	switch err := e.Append(records...); {
+	case errors.Is(err, kerr.MessageTooLarge):
+		return nil, cannotUpgrade(id, "it would exceed max.message.bytes of __consumer_offsets")
+	case err != nil:
+		return nil, err
+	case classic != nil:
+		classic.retire(e)
+	}
+	g := s.consumers.groups[id]
+	g.resume(e)
+	return g, nil
+}
+
+func cannotUpgrade(id, reason string) error {
+	return errcode.New(kerr.GroupIDNotFound, "The classic group %s cannot become a consumer group while it has members: %s.", id, reason)
+}
+
+// upgrade returns the records of a consumer group in which the members of a classic one go on as
+// they are, with the generation as their epoch.
+func (s *shard) upgrade(e *coordinator.Event, classic *classicGroup) ([]coordinator.Record, error) {
+	id := classic.id
+	switch {
+	case !s.config.ConsumerGroups.Upgrade:
+		return nil, cannotUpgrade(id, "group.consumer.migration.policy forbids it")
+	case classic.protocolType != consumerProtocolType:
+		return nil, cannotUpgrade(id, "they are not consumers")
+	case len(classic.members) > s.consumerGroupLimit():
+		return nil, cannotUpgrade(id, "they are more than group.consumer.max.size")
+	}
+	epoch, bytes := max(classic.generation, firstGroupEpoch), s.consumers.profileBytes
+	records := []coordinator.Record{encodeGroupEpoch(id, epoch, 0), encodeAssignmentEpoch(id, epoch, e.Now)}
+	for _, m := range classic.roster() {
+		p, owned, err := classicSubscription(e.Image, m.protocols)
+		assigned, plain := decodeClassicAssignment(e.Image, m.assignment)
+		if err != nil || !plain {
+			return nil, cannotUpgrade(id, "their assignor exchanges data that only it understands")
+		}
+		p.instanceID, p.client, p.rebalanceTimeout, p.classic.sessionTimeout = m.instanceID, m.client, m.rebalanceTimeout, m.sessionTimeout
+
+		// Between the two rounds of a cooperative rebalance, a member may still be consuming what it
+		// owned when it joined and was then not assigned.
+		h := holding{epoch: classic.generation, previousEpoch: classic.generation, assigned: grantsOf(assigned, classic.generation)}
+		if h.revoking = grantsOf(slices.DeleteFunc(owned.partitions, h.assigned.has), classic.generation); len(h.revoking) > 0 {
+			h.progress = memberRevoking
+		}
+		stored := encodeProfile(id, m.id, &p)
+		bytes += len(stored.Key) + len(stored.Value)
+		records = append(records, stored, encodeTarget(id, m.id, assigned), encodeHolding(id, m.id, &h))
+	}
+	if bytes > maxProfileBytes {
+		return nil, cannotUpgrade(id, "the consumer groups in its partition of __consumer_offsets leave no room")
+	}
+	return records, nil
+}
+
+// downgrade turns the group into a classic one, and reports whether it has. All members but the
+// leaver, who may be nil, speak the classic protocol. If the settings forbid it, or the group is
+// too large for one batch, they are served by the consumer group as before.
+func (g *consumerGroup) downgrade(e *coordinator.Event, leaver *consumerMember) (bool, error) {
+	s := g.shard
+	if g.classics == 0 || g.classics > s.config.Groups.MaxSize || !s.config.ConsumerGroups.Downgrade {
+		return false, nil
+	}
+	// Stored as waiting for its leader's assignment, it rebalances under whichever coordinator resumes it.
+	classic := newClassicGroup(s, g.id)
+	classic.state, classic.since, classic.generation, classic.protocolType = classicCompleting, e.Now, g.epoch, consumerProtocolType
+	for _, m := range g.members {
+		if m != leaver {
+			classic.add(&classicMember{
+				id: m.id, instanceID: m.instanceID, client: m.client,
+				sessionTimeout: m.classic.sessionTimeout, rebalanceTimeout: m.rebalanceTimeout, protocols: m.classic.protocols,
+				assignment: encodeClassicAssignment(e.Image, m),
+			})
+		}
+	}
+	classic.leader = slices.Min(slices.Collect(maps.Keys(classic.members)))
+	classic.protocol = classic.vote()
+	switch err := e.Append(append(g.tombstones(), classic.record())...); {
+	case errors.Is(err, kerr.MessageTooLarge):
+		return false, nil
+	case err != nil:
+		return false, err
+	}
+	replayed := s.groups[g.id].(*classicGroup)
+	for id, m := range replayed.members {
+		m.protocols = classic.members[id].protocols // of which the record holds only one
+	}
+	replayed.resume(e)
+	return true, nil
+}

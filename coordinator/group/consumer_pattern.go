@@ -1,0 +1,93 @@
+package group
+
+import (
+	"regexp"
+	"regexp/syntax"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+)
+
+const (
+	// maxPatternSize bounds both the bytes of a regular expression and the instructions that it
+	// compiles to, which repetition multiplies. It allows for some hundred names as alternatives.
+	maxPatternSize = 8 << 10
+	// maxPatterns bounds the different expressions in a group, since each is matched against every
+	// topic whenever topics change.
+	maxPatterns = 64
+)
+
+// topicPattern is a regular expression by which members subscribe. What it matches follows from
+// the metadata, and so is not stored.
+type topicPattern struct {
+	expression  string
+	subscribers int
+	compiled    *regexp.Regexp // nil until it is needed
+	// topics are the names that it matched at the shard's topicsVersion seen.
+	topics []string
+	seen   uint64
+}
+
+// checkPattern refuses what is not an RE2 expression, or is too large.
+func checkPattern(expression string) error {
+	tooLarge := errcode.New(kerr.InvalidRegularExpression, "The subscription's regular expression is too large: the limit is %d bytes or steps.", maxPatternSize)
+	if len(expression) > maxPatternSize {
+		return tooLarge
+	}
+	var program *syntax.Prog
+	parsed, err := syntax.Parse(expression, syntax.Perl)
+	if err == nil {
+		program, err = syntax.Compile(parsed.Simplify())
+	}
+	switch {
+	case err != nil:
+		return errcode.New(kerr.InvalidRegularExpression, "The subscription %q is not a regular expression in RE2 syntax: %v.", expression, err)
+	case len(program.Inst) > maxPatternSize:
+		return tooLarge
+	}
+	return nil
+}
+
+// matches reports whether the expression matches the whole of a name.
+func (p *topicPattern) matches(topic string) bool {
+	if p.compiled == nil {
+		compiled, err := regexp.Compile(p.expression)
+		if err != nil {
+			return false // it was checked before it was stored, but perhaps not by this release
+		}
+		compiled.Longest()
+		p.compiled = compiled
+	}
+	at := p.compiled.FindStringIndex(topic)
+	return at != nil && at[0] == 0 && at[1] == len(topic)
+}
+
+func (g *consumerGroup) countPattern(expression string, n int) {
+	p := g.patterns[expression]
+	if p == nil {
+		p = &topicPattern{expression: expression}
+		g.patterns[expression] = p
+	}
+	if p.subscribers += n; p.subscribers == 0 {
+		delete(g.patterns, expression)
+	}
+}
+
+// matchedTopics returns the names that one of the group's expressions matches, if it has that one.
+func (g *consumerGroup) matchedTopics(image *metadata.Image, expression string) []string {
+	p := g.patterns[expression]
+	if p == nil {
+		return nil
+	}
+	if version := g.shard.consumers.topicsVersion; p.seen != version {
+		p.topics, p.seen = nil, version
+		for t := range image.Topics() {
+			if p.matches(t.Name) {
+				p.topics = append(p.topics, t.Name)
+			}
+		}
+	}
+	return p.topics
+}
