@@ -62,3 +62,25 @@ func TestAPIVersionsChecksWhatTheClientSays(t *testing.T) {
 		}
 	})
 }
+
+func TestAPIVersionsAnnouncesFeatures(t *testing.T) {
+	sim.Run(t, oneBroker, func(t *testing.T, c *sim.Cluster) {
+		for v := int16(3); v <= 5; v++ {
+			resp := sim.Ask[*kmsg.ApiVersionsResponse](c.Node(1), &kmsg.ApiVersionsRequest{Version: v, ClientSoftwareName: "a", ClientSoftwareVersion: "1", NodeID: -1})
+			supported, finalized := map[string][2]int16{}, map[string][2]int16{}
+			for _, f := range resp.SupportedFeatures {
+				supported[f.Name] = [2]int16{f.MinVersion, f.MaxVersion}
+			}
+			for _, f := range resp.FinalizedFeatures {
+				finalized[f.Name] = [2]int16{f.MinVersionLevel, f.MaxVersionLevel}
+			}
+			equal(t, at(v, "supported"), supported, since(v, 4, map[string][2]int16{
+				"eligible.leader.replicas.version": {0, 1}, "group.version": {0, 1}, "metadata.version": {7, 33}, "transaction.version": {0, 2},
+			}, map[string][2]int16{"metadata.version": {7, 33}}))
+			equal(t, at(v, "finalized"), finalized, map[string][2]int16{
+				"eligible.leader.replicas.version": {1, 1}, "group.version": {1, 1}, "metadata.version": {33, 33}, "transaction.version": {2, 2},
+			})
+			equal(t, at(v, "their epoch"), resp.FinalizedFeaturesEpoch, 1)
+		}
+	})
+}

@@ -1,7 +1,10 @@
 package handlers_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -58,11 +61,115 @@ func TestInitProducerIDRefusals(t *testing.T) {
 			"an id without an epoch":    {nil, 5, -1, kerr.InvalidRequest},
 			"an epoch without an id":    {nil, -1, 0, kerr.InvalidRequest},
 			"an empty transactional id": {new(""), -1, -1, kerr.InvalidRequest},
-			"a transactional id":        {new("x"), -1, -1, kerr.NotCoordinator},
+			"a negative timeout":        {new("x"), -1, -1, kerr.InvalidTransactionTimeout},
 			"no controller to ask":      {nil, -1, -1, kerr.CoordinatorLoadInProgress},
 		} {
 			equal(t, name, initProducerID(c.Node(1), 5, tc.transactionalID, tc.id, tc.epoch),
 				&kmsg.InitProducerIDResponse{Version: 5, ErrorCode: tc.want.Code, ProducerID: -1, ProducerEpoch: -1})
 		}
+	})
+}
+
+func TestInitProducerIDChecksTimeoutAndCoordinator(t *testing.T) {
+	sim.Run(t, threeBrokers, func(t *testing.T, c *sim.Cluster) {
+		coordinateOn(c, 1)
+		ask := func(m *sim.Machine, timeout int32) int16 {
+			return sim.Ask[*kmsg.InitProducerIDResponse](m, &kmsg.InitProducerIDRequest{TransactionalID: new("p"), TransactionTimeoutMillis: timeout}).ErrorCode
+		}
+		for timeout, want := range map[int32]*kerr.Error{0: kerr.InvalidTransactionTimeout, 1: nil, 900_000: nil, 900_001: kerr.InvalidTransactionTimeout} {
+			wantCode(t, fmt.Sprint("a timeout of ", timeout), ask(c.Node(1), timeout), want)
+		}
+		wantCode(t, "another broker", ask(c.Node(2), 1), kerr.NotCoordinator)
+	})
+}
+
+func TestInitProducerIDFencesAtEveryVersion(t *testing.T) {
+	sim.Run(t, oneBroker, func(t *testing.T, c *sim.Cluster) {
+		eachVersion(c.Node(1), kmsg.InitProducerID, func(v int16) {
+			name := fmt.Sprint("t", v)
+			newTopic(t, c.Node(1), name, 1)
+			old := newTxnClient(c, newerFlow, name)
+			old.write("a", name)
+			p := *old
+			p.id, p.epoch = -1, -1
+			wantCode(t, at(v, "with a transaction open"), p.init(v), kerr.ConcurrentTransactions)
+			txnSettle()
+			equal(t, at(v, "the log"), txnLog(t, c.Node(1), name), "a abort")
+			wantCode(t, at(v, "the old producer's batch"), old.send(13, name, "x"), kerr.InvalidProducerEpoch)
+			wantCode(t, at(v, "its abort"), old.end(5, false), kerr.ProducerFenced)
+			wantCode(t, at(v, "the second try"), p.init(v), nil)
+			equal(t, at(v, "the id and epoch"), []int64{p.id, int64(p.epoch)}, []int64{old.id, 2})
+
+			p.write("b", name)
+			if v >= 3 {
+				wantCode(t, at(v, "the old producer's recovery"), old.init(v), since(v, 4, kerr.ProducerFenced, kerr.InvalidProducerEpoch))
+			}
+			p.finish(true)
+		})
+	})
+}
+
+func TestProducerRecoversItsEpoch(t *testing.T) {
+	sim.Run(t, oneBroker, func(t *testing.T, c *sim.Cluster) {
+		newTopic(t, c.Node(1), "t", 1)
+		p := newTxnClient(c, olderFlow, "p")
+		again, oldest := *p, *p
+		wantCode(t, "recovering", p.init(5), nil)
+		c.Node(1).Kill()
+		c.Node(1).Start()
+		wantCode(t, "a repeat, after a restart", again.init(5), nil)
+		equal(t, "the epochs", []int16{p.epoch, again.epoch}, []int16{1, 1})
+
+		p.write("a", "t")
+		wantCode(t, "with a transaction open", p.init(5), kerr.ConcurrentTransactions)
+		txnSettle()
+		wantCode(t, "the second try", p.init(5), nil)
+		equal(t, "the epoch", p.epoch, 2)
+		wantCode(t, "two epochs back", oldest.init(5), kerr.ProducerFenced)
+		newTxnClient(c, olderFlow, "p")
+		wantCode(t, "after another producer has started", p.init(5), kerr.ProducerFenced)
+	})
+}
+
+func TestInitProducerIDAfterTheLastEpoch(t *testing.T) {
+	sim.Run(t, oneBroker, func(t *testing.T, c *sim.Cluster) {
+		old := nearLastEpoch(t, c, olderFlow)
+		if p := newTxnClient(c, olderFlow, old.name); p.id == old.id || p.epoch != 0 {
+			t.Errorf("producer %d is followed by %d with epoch %d, want a new id with epoch 0", old.id, p.id, p.epoch)
+		}
+		wantCode(t, "the old producer's recovery", old.init(5), kerr.ProducerFenced)
+	})
+}
+
+func TestTransactionalIDsExpire(t *testing.T) {
+	layout := sim.Layout{Brokers: 1, Settings: []string{"transactional.id.expiration.ms=10000", "transaction.remove.expired.transaction.cleanup.interval.ms=1000"}}
+	sim.Run(t, layout, func(t *testing.T, c *sim.Cluster) {
+		newTopic(t, c.Node(1), "t", 1)
+		idle, open := newTxnClient(c, newerFlow, "idle"), newTxnClient(c, newerFlow, "open")
+		open.write("a", "t")
+		time.Sleep(9900 * time.Millisecond)
+		equal(t, "just before", idle.status().State, "Empty")
+		time.Sleep(1200 * time.Millisecond)
+		c.Node(1).Kill()
+		c.Node(1).Start()
+		wantCode(t, "just after, and after a restart", idle.status().ErrorCode, kerr.TransactionalIDNotFound)
+		wantCode(t, "its producer's batch", idle.send(13, "t", "x"), kerr.InvalidProducerIDMapping)
+		wantCode(t, "its recovery", idle.init(5), nil)
+		open.finish(true)
+	})
+}
+
+func TestCoordinatorHoldsABoundedNumberOfIDs(t *testing.T) {
+	sim.Run(t, oneBroker, func(t *testing.T, c *sim.Cluster) {
+		coordinateOn(c, 1)
+		ask := func(i int) int16 {
+			id := fmt.Sprint(1000+i) + strings.Repeat("x", 32<<10-256-4)
+			return sim.Ask[*kmsg.InitProducerIDResponse](c.Node(1), &kmsg.InitProducerIDRequest{TransactionalID: &id, TransactionTimeoutMillis: 1}).ErrorCode
+		}
+		for i := range 1024 {
+			wantCode(t, "an id within 32 MiB", ask(i), nil)
+		}
+		wantCode(t, "one more", ask(1024), kerr.PolicyViolation)
+		wantCode(t, "a known one", ask(0), nil)
 	})
 }

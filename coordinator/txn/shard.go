@@ -18,7 +18,7 @@ const (
 	// and idOverhead. That is about 100,000 of them. Past it, a new id gets POLICY_VIOLATION.
 	maxShardBytes, idOverhead = 32 << 20, 256
 	// maxRecordBytes keeps the record of an open transaction, and so that of its decision, well
-	// within the usual message.max.bytes. It has room for 60,000 partitions, or 900 topics with the
+	// within the usual message.max.bytes. It has room for 60,000 partitions, or 1,000 topics with the
 	// longest names. Past it, another partition gets POLICY_VIOLATION.
 	maxRecordBytes = 256 << 10
 	// tombstonesPerBatch fit the usual message.max.bytes even with the longest ids.
