@@ -57,3 +57,13 @@ func TestFindCoordinatorExplainsAFactorThatIsTooHigh(t *testing.T) {
 		wantCode(t, "with two", locate(c.Node(1), 6, 0, "g").ErrorCode, nil)
 	})
 }
+
+func TestCoordinatorsTopicCannotGrow(t *testing.T) {
+	sim.Run(t, oneBroker, func(t *testing.T, c *sim.Cluster) {
+		locate(c.Node(1), 6, 0, "g")
+		grown := sim.Ask[*kmsg.CreatePartitionsResponse](c.Node(1), &kmsg.CreatePartitionsRequest{
+			Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: "__consumer_offsets", Count: 51}},
+		})
+		wantCode(t, "growing it", grown.Topics[0].ErrorCode, kerr.InvalidTopicException)
+	})
+}

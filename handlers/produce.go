@@ -97,6 +97,9 @@ func (b *Broker) append(t *metadata.Topic, data kmsg.ProduceRequestTopicPartitio
 	if err != nil {
 		return replica.Receipt{}, err
 	}
+	if _, known := admitted[p]; admitted != nil && !known {
+		return replica.Receipt{}, kerr.NotLeaderForPartition // it came to this broker during the wait for the coordinator
+	}
 	receipt, err := p.Append(replica.Write{Records: data.Records, AllReplicas: req.Acks == -1, AllowZstd: req.Version >= 7, Ticket: admitted[p]})
 	return receipt, forProducer(err, req)
 }

@@ -17,19 +17,24 @@ import (
 // implicitProduce is the Produce version from which a write adds its partition to the transaction.
 const implicitProduce = 12
 
-// tickets admit a transactional request's batches.
+// tickets admit a transactional request's batches. If the coordinator was asked, every replica that
+// the request names has an entry.
 type tickets map[*replica.Partition]replica.Ticket
 
 // admit has the coordinator vouch for a transaction's first write to each partition. That is the
 // one wait which holds up a connection's later produces, since they must not overtake this one.
 func (b *Broker) admit(ctx context.Context, c *protocol.Call, image *metadata.Image, req *kmsg.ProduceRequest) tickets {
 	txn := replica.Transaction{ID: *req.TransactionID, Implicit: req.Version >= implicitProduce}
-	var first []*replica.Partition
+	var named, first []*replica.Partition
 	for i := range req.Topics {
 		t, _ := produceTopic(image, req, &req.Topics[i])
 		for _, data := range req.Topics[i].Partitions {
 			p, err := b.replica(t, data.Partition)
-			if header := record.Batch(data.Records); err == nil && !metadata.IsInternal(t.Name) && len(header) >= record.HeaderSize && header.Transactional() {
+			if err != nil {
+				continue
+			}
+			named = append(named, p)
+			if header := record.Batch(data.Records); !metadata.IsInternal(t.Name) && len(header) >= record.HeaderSize && header.Transactional() {
 				txn.ProducerID, txn.ProducerEpoch = header.ProducerID(), header.ProducerEpoch()
 				if p.NeedsTicket(txn) {
 					first = append(first, p)
@@ -46,7 +51,10 @@ func (b *Broker) admit(ctx context.Context, c *protocol.Call, image *metadata.Im
 		}
 	}
 	c.Release()
-	admitted := make(tickets, len(first))
+	admitted := make(tickets, len(named))
+	for _, p := range named {
+		admitted[p] = replica.Ticket{}
+	}
 	// A client that sends and goes must still be served, and the verifier sets its own limit.
 	for i, ticket := range b.Replicas.Admit(context.WithoutCancel(ctx), txn, first) {
 		admitted[first[i]] = ticket

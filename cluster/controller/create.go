@@ -185,6 +185,9 @@ func (d *decision) growTopic(want kmsg.CreatePartitionsRequestTopic, left *quota
 	if t == nil {
 		return kerr.UnknownTopicOrPartition
 	}
+	if metadata.IsInternal(t.Name) {
+		return errcode.New(kerr.InvalidTopicException, "%s cannot grow: its keys would move to other partitions, and their state be lost.", t.Name)
+	}
 	if want.Count <= t.Len() {
 		return errcode.New(kerr.InvalidPartitions, "Topic %s already has %d partitions, and the count can only be raised.", t.Name, t.Len())
 	}

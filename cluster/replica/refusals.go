@@ -37,7 +37,7 @@ func (r refusals) overtakes(b record.Batch, now time.Time) bool {
 func (r *refusals) note(b record.Batch, err error, now time.Time) {
 	switch {
 	case b.ProducerID() < 0 || r.overtakes(b, now) && err != nil:
-	case err == nil || !kerr.IsRetriable(kerr.ErrorForCode(errcode.Of(err))):
+	case !willBeRetried(err):
 		delete(*r, b.ProducerID())
 	default:
 		if *r == nil || len(*r) >= maxRefusals {
@@ -45,6 +45,11 @@ func (r *refusals) note(b record.Batch, err error, now time.Time) {
 		}
 		(*r)[b.ProducerID()] = refusal{b.ProducerEpoch(), b.BaseSequence(), now}
 	}
+}
+
+func willBeRetried(err error) bool {
+	code := kerr.TypedErrorForCode(errcode.Of(err))
+	return code != nil && (code.Retriable || code == kerr.ConcurrentTransactions)
 }
 
 // inSequence refuses a batch that would overtake the first of a producer unknown to the log.

@@ -67,8 +67,12 @@ func (m *Manager) Admit(ctx context.Context, txn Transaction, partitions []*Part
 	return tickets
 }
 
-// NeedsTicket reports whether the replica leads, and the transaction has yet to write to it.
-func (p *Partition) NeedsTicket(txn Transaction) bool { return p.ticket(txn).lead != nil }
+// NeedsTicket reports whether a transaction's batch needs [Manager.Admit]. Only one that has already
+// written to this leader does not.
+func (p *Partition) NeedsTicket(txn Transaction) bool {
+	t := p.ticket(txn)
+	return t.lead != nil || t.err != nil
+}
 
 func (p *Partition) ticket(txn Transaction) Ticket {
 	p.mu.Lock()

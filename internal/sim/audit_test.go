@@ -58,6 +58,9 @@ func (s *simulation) audit() {
 			s.must(failure)
 		}
 	}
+	if s.pipeline != nil {
+		s.must(s.pipeline.books.check())
+	}
 	s.noteRecoveries(image)
 	shrunk := false
 	for _, m := range s.Machines() {
@@ -74,15 +77,18 @@ func (s *simulation) audit() {
 			s.must(a.checkLeaders(m.node.Metadata()))
 		}
 	}
+	for p := range image.Partitions() {
+		if before := a.states[p.ID]; before == nil || before.Epoch != p.Epoch {
+			a.states[p.ID] = p
+			s.History.add("   ", image.Topic(p.ID.Topic).Describe(p.ID.Index)+": "+describe(p))
+		}
+	}
+	s.must(s.checkMarkers(image))
 	for _, t := range s.topics {
 		if t.phase != serving {
 			continue
 		}
 		for p := range image.Topic(t.id).Partitions() {
-			if before := a.states[p.ID]; before == nil || before.Epoch != p.Epoch {
-				a.states[p.ID] = p
-				s.History.add("   ", fmt.Sprintf("%s-%d: %s", t.name, p.ID.Index, describe(p)))
-			}
 			for _, id := range p.Replicas {
 				s.must(s.checkReplica(s.Node(id), t, p))
 			}
@@ -112,6 +118,9 @@ func (s *simulation) noteRecoveries(image *metadata.Image) {
 	}
 }
 
+// intact reports false while a machine's files may be torn and the controller cannot know yet.
+func (s *simulation) intact(m *Machine) bool { return s.lost[m] == nil || s.lost[m].known }
+
 // checkLeaders checks that no node has ever seen two leaders in one epoch.
 func (a *audits) checkLeaders(image *metadata.Image) error {
 	for p := range image.Partitions() {
@@ -127,14 +136,14 @@ func (a *audits) checkLeaders(image *metadata.Image) error {
 // checkReplica reads a replica's files. Whatever its state, it must agree with every other replica
 // on what each epoch wrote. If the controller would elect it, it must hold all that is committed.
 func (s *simulation) checkReplica(m *Machine, t *topic, p *metadata.Partition) error {
-	if lost := s.lost[m]; lost != nil && !lost.known {
-		return nil // its files may be torn, and the controller cannot know yet
+	if !s.intact(m) {
+		return nil
 	}
 	from, to, _ := t.ledgers[p.ID.Index].promises()
 	if !p.Trusted(m.ID) {
 		to = 0
 	}
-	batches, err := s.batches(m, t, p.ID)
+	batches, err := s.batches(m, t.name, p.ID)
 	if err == nil {
 		err = s.audited.checkWritten(p.ID, batches)
 	}
@@ -148,13 +157,13 @@ func (s *simulation) checkReplica(m *Machine, t *topic, p *metadata.Partition) e
 }
 
 // batches returns a replica's batches, or none if its directory is still a deleted topic's.
-func (s *simulation) batches(m *Machine, t *topic, id metadata.PartitionID) ([]record.Batch, error) {
+func (s *simulation) batches(m *Machine, topic string, id metadata.PartitionID) ([]record.Batch, error) {
 	s.audited.reading.Store(true)
 	defer s.audited.reading.Store(false)
-	if !m.Owns(t.name, id) {
+	if !m.Owns(topic, id) {
 		return nil, nil
 	}
-	return m.Batches(t.name, id.Index)
+	return m.Batches(topic, id.Index)
 }
 
 func (a *audits) checkWritten(id metadata.PartitionID, batches []record.Batch) error {
@@ -211,7 +220,7 @@ func (s *simulation) checkFinalLogs() {
 			from, to, _ := t.ledgers[p.ID.Index].promises()
 			for _, m := range s.Cluster.Brokers() {
 				s.until("only the replicas have files, and none has a record too many", func() error {
-					batches, err := s.batches(m, t, p.ID)
+					batches, err := s.batches(m, t.name, p.ID)
 					end := 0
 					if len(batches) > 0 {
 						end = int(batches[len(batches)-1].NextOffset())

@@ -75,10 +75,10 @@ func (l *ledger) consumed(offset int64, n int) {
 	l.position, l.committed = n+1, max(l.committed, n+1)
 }
 
-func (l *ledger) allowDeletion(r *rand.Rand) int64 {
+func (l *ledger) allowDeletion(r *rand.Rand, most int) int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	offset := r.IntN(l.position + 1)
+	offset := r.IntN(min(l.position, most) + 1)
 	l.deletable = max(l.deletable, offset)
 	return int64(offset)
 }

@@ -95,7 +95,7 @@ func (t *topic) produce(ctx context.Context, r *rand.Rand, ledgers []*ledger) {
 				l.fail("record %d failed: %v", n, err)
 			}
 		})
-		time.Sleep(between(r, 400*time.Millisecond))
+		time.Sleep(between(r, 600*time.Millisecond))
 	}
 }
 

@@ -15,16 +15,17 @@ func (s *simulation) send(m *Machine, req kmsg.Request) {
 
 func (s *simulation) anyBroker() *Machine { return pick(s.rand, s.Cluster.Brokers()...) }
 
-// drawReplicas returns an assignment large enough for min.insync.replicas to mean what it says.
-func (s *simulation) drawReplicas() (replicas []int32) {
-	brokers := s.Layout.Brokers
-	for _, i := range s.rand.Perm(brokers)[:max(pick(s.rand, 2, 3, 3, 3, brokers), s.minISR)] {
+// drawFactor returns a replication factor large enough for min.insync.replicas to mean what it says.
+func (s *simulation) drawFactor() int { return max(pick(s.rand, 2, 3, 3, 3, s.Layout.Brokers), s.minISR) }
+
+func (s *simulation) drawReplicas(factor int) (replicas []int32) {
+	for _, i := range s.rand.Perm(s.Layout.Brokers)[:factor] {
 		replicas = append(replicas, int32(i+1))
 	}
 	return replicas
 }
 
-func (s *simulation) reassign() { s.assign(s.anyPartition(), s.drawReplicas()) }
+func (s *simulation) reassign() { s.assign(s.anyPartition(), s.drawReplicas(s.drawFactor())) }
 
 func (s *simulation) cancelReassignment() {
 	for p := range s.Metadata().Partitions() {
@@ -50,7 +51,7 @@ func (s *simulation) electPreferred() {
 	s.send(s.anyBroker(), &kmsg.ElectLeadersRequest{Version: 2})
 }
 
-// deleteRecords deletes some of what the consumer has read.
+// deleteRecords deletes some of what both the consumer and the pipeline have read.
 func (s *simulation) deleteRecords() {
 	t := s.topics[0] // the one that is neither compacted nor made again
 	index := s.rand.Int32N(t.partitions)
@@ -58,7 +59,7 @@ func (s *simulation) deleteRecords() {
 	if p.Leader == metadata.NoNode {
 		return
 	}
-	offset := t.ledgers[index].allowDeletion(s.rand)
+	offset := t.ledgers[index].allowDeletion(s.rand, s.pipeline.books.copiedBelow(index))
 	s.History.Add("delete the records of %s-%d below %d", t.name, index, offset)
 	s.send(s.Node(p.Leader), &kmsg.DeleteRecordsRequest{TimeoutMillis: 1000, Topics: []kmsg.DeleteRecordsRequestTopic{
 		{Topic: t.name, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Partition: index, Offset: offset}}},
@@ -122,8 +123,9 @@ func (s *simulation) knownEverywhere(id metadata.UUID) bool {
 
 func (s *simulation) creation(t *topic) *kmsg.CreateTopicsRequest {
 	want := kmsg.CreateTopicsRequestTopic{Topic: t.name, NumPartitions: -1, ReplicationFactor: -1}
+	factor := s.drawFactor()
 	for i := range t.partitions {
-		want.ReplicaAssignment = append(want.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: i, Replicas: s.drawReplicas()})
+		want.ReplicaAssignment = append(want.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: i, Replicas: s.drawReplicas(factor)})
 	}
 	set := func(name, value string) {
 		want.Configs = append(want.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})

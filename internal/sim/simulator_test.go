@@ -22,7 +22,7 @@ var (
 
 const (
 	// stormTime is how long faults are drawn for, and tick how often the simulator acts and checks.
-	stormTime = 20 * time.Second
+	stormTime = 15 * time.Second
 	tick      = 20 * time.Millisecond
 )
 
@@ -63,16 +63,18 @@ type scenario struct {
 	// latency is the most that a healthy link takes.
 	latency time.Duration
 	// calm is the mean time between faults.
-	calm time.Duration
+	calm     time.Duration
+	protocol groupProtocol
 }
 
 func drawScenario(r *rand.Rand) scenario {
 	s := scenario{
-		Layout:  Layout{Brokers: pick(r, 3, 3, 4, 5), Controllers: pick(r, 0, 0, 1, 3)},
-		minISR:  pick(r, 1, 2, 2, 2, 3),
-		flush:   r.IntN(4) == 0,
-		latency: pick(r, 0, time.Millisecond, 10*time.Millisecond, 30*time.Millisecond),
-		calm:    pick(r, 300*time.Millisecond, time.Second, 2*time.Second),
+		Layout:   Layout{Brokers: pick(r, 3, 3, 4, 5), Controllers: pick(r, 0, 0, 1, 3)},
+		minISR:   pick(r, 1, 2, 2, 2, 3),
+		flush:    r.IntN(4) == 0,
+		latency:  pick(r, 0, time.Millisecond, 10*time.Millisecond, 30*time.Millisecond),
+		calm:     pick(r, 300*time.Millisecond, time.Second, 2*time.Second),
+		protocol: pick(r, eager, cooperative, serverSide, mixed),
 	}
 	// The timeouts are short so that a storm sees many of them, and drawn so that each wins races.
 	s.Settings = []string{
@@ -83,6 +85,10 @@ func drawScenario(r *rand.Rand) scenario {
 		fmt.Sprint("replica.high.watermark.checkpoint.interval.ms=", pick(r, 500, 5000)),
 		fmt.Sprint("metadata.log.max.record.bytes.between.snapshots=", pick(r, 2000, 1<<20)),
 		"leader.imbalance.check.interval.seconds=7", "log.cleaner.backoff.ms=2000", "log.retention.check.interval.ms=2000",
+		"offsets.topic.num.partitions=2", "transaction.state.log.num.partitions=1", fmt.Sprint("transaction.state.log.min.isr=", s.minISR),
+		"offsets.commit.timeout.ms=1500", "group.min.session.timeout.ms=1000",
+		"group.consumer.min.session.timeout.ms=1000", "group.consumer.session.timeout.ms=3000",
+		"group.consumer.min.heartbeat.interval.ms=100", "group.consumer.heartbeat.interval.ms=500",
 	}
 	if s.flush {
 		s.Settings = append(s.Settings, "log.flush.interval.messages=1")
@@ -105,8 +111,9 @@ func between(r *rand.Rand, most time.Duration) time.Duration {
 type simulation struct {
 	*Cluster
 	scenario
-	rand   *rand.Rand
-	topics []*topic
+	rand     *rand.Rand
+	topics   []*topic
+	pipeline *pipeline
 	// undos are the ends of the faults in progress.
 	undos []undo
 	// claimed holds the machines that a fault has stopped or will stop.
@@ -133,14 +140,20 @@ func simulate(t *testing.T, seed uint64) {
 		s := &simulation{Cluster: c, scenario: plan, rand: r, ctx: ctx, claimed: map[*Machine]bool{}, lost: map[*Machine]*loss{}}
 		defer func() {
 			cancel()
+			if s.pipeline != nil {
+				s.pipeline.stop()
+			}
 			for _, t := range s.topics {
 				t.stopClients()
 			}
 			s.background.Wait()
 		}()
-		c.History.Add("seed %d: %d brokers, %d controllers, links up to %v, %v", seed, plan.Brokers, plan.Controllers, plan.latency, plan.Settings)
+		c.History.Add("seed %d: %d brokers, %d controllers, links up to %v, group protocol %s, %v",
+			seed, plan.Brokers, plan.Controllers, plan.latency, plan.protocol, plan.Settings)
 		s.createTopics()
+		s.createPipelineTopics()
 		s.resetLatencies()
+		s.pipeline = s.startPipeline(s.topics[0])
 
 		for end := time.Now().Add(stormTime); time.Now().Before(end); s.step() {
 			if r.Int64N(int64(plan.calm)) < int64(tick) {
@@ -154,6 +167,8 @@ func simulate(t *testing.T, seed uint64) {
 			t.stopProducing()
 		}
 		s.until("the clients have finished", s.drained)
+		s.pipeline.stop()
+		s.until("every transaction has ended", s.stable)
 		s.until("the cluster is whole", s.whole)
 		s.checkFinalLogs()
 	})
@@ -226,5 +241,10 @@ func (s *simulation) drained() error {
 			return fmt.Errorf("%s: %w", t.name, err)
 		}
 	}
-	return nil
+	var issued []int
+	for _, l := range s.pipeline.input.ledgers {
+		_, committed, _ := l.promises()
+		issued = append(issued, committed)
+	}
+	return s.pipeline.books.balanced(issued)
 }

@@ -35,4 +35,9 @@ var bugs = []bug{
 		right: "res.diverged != nil {\n",
 		wrong: "res.diverged != nil {\nif who.isFollower() { p.fetchedBy(p.lead.follower(who.replica.ID), who.replica.Epoch, at) }\n",
 	},
+	{
+		name: "markers-before-decision", file: "coordinator/event.go",
+		right: "switch err := tail.Wait(s.ctx, time.Now().Add(time.Hour)); {",
+		wrong: "switch err := error(nil); {",
+	},
 }

@@ -1,0 +1,130 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// createPipelineTopics makes the output topic and those of the coordinators.
+func (s *simulation) createPipelineTopics() {
+	m := s.anyBroker()
+	created := Ask[*kmsg.CreateTopicsResponse](m, s.creation(&topic{name: outputTopic, partitions: outputPartitions}))
+	s.must(kerr.ErrorForCode(created.Topics[0].ErrorCode))
+	for kind := range int8(2) {
+		found := Ask[*kmsg.FindCoordinatorResponse](m, &kmsg.FindCoordinatorRequest{Version: 3, CoordinatorKey: "any", CoordinatorType: kind})
+		s.must(kerr.ErrorForCode(found.ErrorCode))
+	}
+}
+
+// keepBookmarks commits an offset for one group without members after another, and later reads each
+// back. No group commits twice, since a commit that timed out may yet arrive after a later one.
+func (p *pipeline) keepBookmarks(ctx context.Context) {
+	client := p.newClient(impatient()...)
+	defer client.Close()
+	name, id := p.input.name, p.input.id
+	var committed []int64
+	for n := int64(0); ctx.Err() == nil; n++ {
+		commit := kmsg.NewPtrOffsetCommitRequest()
+		commit.Group = fmt.Sprint("bookmark-", n)
+		commit.Topics = []kmsg.OffsetCommitRequestTopic{{Topic: name, TopicID: id, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: n}}}}
+		if resp, err := commit.RequestWith(ctx, client); err == nil && resp.Topics[0].Partitions[0].ErrorCode == 0 {
+			committed = append(committed, n)
+		}
+		time.Sleep(time.Second)
+
+		for _, want := range committed[max(len(committed)-3, 0):] {
+			group := kmsg.NewOffsetFetchRequestGroup()
+			group.Group, group.Topics = fmt.Sprint("bookmark-", want), []kmsg.OffsetFetchRequestGroupTopic{{Topic: name, TopicID: id, Partitions: []int32{0}}}
+			resp, err := (&kmsg.OffsetFetchRequest{Groups: []kmsg.OffsetFetchRequestGroup{group}}).RequestWith(ctx, client)
+			if err == nil && resp.Groups[0].ErrorCode == 0 && resp.Groups[0].Topics[0].Partitions[0].ErrorCode == 0 {
+				p.books.readBack(group.Group, want, resp.Groups[0].Topics[0].Partitions[0].Offset)
+			}
+		}
+	}
+}
+
+// checkMarkers checks that no transaction's marker is anywhere before its decision is committed.
+// Each decision raises the producer's epoch, so every replica of the transaction log that could be
+// elected must know of the epoch that the marker has.
+func (s *simulation) checkMarkers(image *metadata.Image) error {
+	output, states := image.TopicNamed(outputTopic), image.TopicNamed(metadata.TransactionsTopic)
+	if s.pipeline == nil {
+		return nil
+	}
+	marked := map[int64]int16{}
+	for p := range output.Partitions() {
+		if p.Leader == metadata.NoNode || !s.intact(s.Node(p.Leader)) {
+			continue
+		}
+		batches, err := s.batches(s.Node(p.Leader), outputTopic, p.ID)
+		if err != nil {
+			return err
+		}
+		for _, b := range batches {
+			if b.Control() {
+				marked[b.ProducerID()] = max(marked[b.ProducerID()], b.ProducerEpoch())
+			}
+		}
+	}
+	state := states.Partition(0)
+	for _, id := range state.Replicas {
+		if !state.Trusted(id) || !s.intact(s.Node(id)) {
+			continue
+		}
+		decided, err := s.decidedEpochs(s.Node(id), state.ID)
+		for producer, epoch := range marked {
+			if err == nil && decided[producer] < epoch {
+				err = fmt.Errorf("producer %d has a marker of epoch %d, but broker %d, which could become its coordinator, knows only of epoch %d",
+					producer, epoch, id, decided[producer])
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *simulation) decidedEpochs(m *Machine, id metadata.PartitionID) (map[int64]int16, error) {
+	batches, err := s.batches(m, metadata.TransactionsTopic, id)
+	decided := map[int64]int16{}
+	for _, b := range batches {
+		err = cmp.Or(err, s.audited.codecs.Each(b, func(r record.Record) bool {
+			var value kmsg.TxnMetadataValue
+			if r.Value != nil && value.UnsafeReadFrom(r.Value) == nil {
+				decided[value.ProducerID] = max(decided[value.ProducerID], value.ProducerEpoch)
+			}
+			return true
+		}))
+	}
+	return decided, err
+}
+
+// stable returns nil if no open transaction holds back a last stable offset.
+func (s *simulation) stable() error {
+	image := s.Metadata()
+	for _, name := range []string{outputTopic, metadata.OffsetsTopic} {
+		for p := range image.TopicNamed(name).Partitions() {
+			req := FetchRequest(name, 0, 0)
+			req.Topics[0].Partitions[0].Partition, req.Topics[0].Partitions[0].PartitionMaxBytes = p.ID.Index, 1
+			for _, id := range p.Replicas {
+				resp, err := Try[*kmsg.FetchResponse](s.Node(id), req, time.Second)
+				if err != nil {
+					return err
+				}
+				if got := resp.Topics[0].Partitions[0]; got.ErrorCode != 0 || got.LastStableOffset != got.HighWatermark {
+					return fmt.Errorf("%s-%d on broker %d is stable up to %d of %d (error %d)", name, p.ID.Index, id, got.LastStableOffset, got.HighWatermark, got.ErrorCode)
+				}
+			}
+		}
+	}
+	return nil
+}
