@@ -135,7 +135,7 @@ func (b consumerBeat) serve(e *coordinator.Event, g *consumerGroup, old *consume
 	if err != nil {
 		return Heartbeat{}, err
 	}
-	before := m.assigned
+	before := m.holding
 	changed, err := g.reconcile(e, m, b.owned)
 	if err != nil {
 		return Heartbeat{}, err
@@ -144,7 +144,7 @@ func (b consumerBeat) serve(e *coordinator.Event, g *consumerGroup, old *consume
 	_, answer.Interval = g.timing(e)
 	// A member says everything when it joins, and when it may have missed an answer.
 	full := b.RebalanceTimeoutMillis != -1 && b.owned.stated && (b.SubscribedTopicNames != nil || b.SubscribedTopicRegex != nil)
-	if full || changed && !slices.Equal(before, m.assigned) || !changed && b.MemberEpoch != m.epoch {
+	if full || b.MemberEpoch != before.epoch || changed && !slices.Equal(before.assigned, m.assigned) {
 		answer.Assignment = byTopic(m.assigned.partitions())
 	}
 	return answer, nil

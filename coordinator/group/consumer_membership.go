@@ -78,7 +78,11 @@ func (g *consumerGroup) remove(e *coordinator.Event, m *consumerMember) error {
 			return err
 		}
 	}
-	return e.Append(append(memberTombstones(g.id, m.id), g.nextEpoch())...)
+	records := append(memberTombstones(g.id, m.id), g.nextEpoch())
+	if len(g.members) == 1 { // no heartbeat will come, and there is nobody to assign to
+		records = append(records, encodeAssignmentEpoch(g.id, g.epoch+1, e.Now))
+	}
+	return e.Append(records...)
 }
 
 // evictAfter sets one of a member's timers to remove it.
