@@ -81,6 +81,9 @@ func TestEndTxnWhileMarkersAreBeingWritten(t *testing.T) {
 		equal(t, "the state", p.status().State, "PrepareCommit")
 		wantCode(t, "a repeat", again.end(flow.end, true), kerr.ConcurrentTransactions)
 		wantCode(t, "the opposite", again.end(flow.end, false), kerr.InvalidTxnState)
+		if flow == newerFlow {
+			wantCode(t, "aborting the next transaction", p.end(5, false), kerr.ConcurrentTransactions)
+		}
 		wantCode(t, "InitProducerId", p.init(5), kerr.ConcurrentTransactions)
 		time.Sleep(2 * txnTimeout) // a decided transaction does not time out
 		c.Heal()

@@ -2,6 +2,7 @@ package handlers_test
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -70,7 +71,7 @@ func TestInitProducerIDRefusals(t *testing.T) {
 	})
 }
 
-func TestInitProducerIDChecksTimeoutAndCoordinator(t *testing.T) {
+func TestInitProducerIDChecksTheRequest(t *testing.T) {
 	sim.Run(t, threeBrokers, func(t *testing.T, c *sim.Cluster) {
 		coordinateOn(c, 1)
 		ask := func(m *sim.Machine, timeout int32) int16 {
@@ -80,6 +81,9 @@ func TestInitProducerIDChecksTimeoutAndCoordinator(t *testing.T) {
 			wantCode(t, fmt.Sprint("a timeout of ", timeout), ask(c.Node(1), timeout), want)
 		}
 		wantCode(t, "another broker", ask(c.Node(2), 1), kerr.NotCoordinator)
+		p := newTxnClient(c, newerFlow, strings.Repeat("x", math.MaxInt16))
+		p.name += "x"
+		wantCode(t, "an id that no record can hold", p.init(5), kerr.InvalidRequest)
 	})
 }
 

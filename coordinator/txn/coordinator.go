@@ -73,7 +73,7 @@ var errNeedsID = errors.New("an unused producer id is needed")
 // assign runs an event that tells a producer who it is from now on. The event's last argument is
 // noID, unless it has asked for an id.
 func (c *Coordinator) assign(ctx context.Context, id string, event func(*shard, *coordinator.Event, int64) (Producer, error)) (Producer, error) {
-	if id == "" {
+	if id == "" || len(id) > maxIDBytes {
 		return NoProducer, kerr.InvalidRequest
 	}
 	for unused := noID; ; {

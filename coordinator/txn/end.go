@@ -47,6 +47,11 @@ func (c *Coordinator) End(ctx context.Context, txn replica.Transaction, commit b
 
 // mayEnd judges a request to end the transaction. A repeat asks for what has been done already.
 func (st Status) mayEnd(p Producer, commit, implicit bool) (repeat bool, err error) {
+	if implicit && st.ending() && p == st.next() {
+		// It means the next transaction, whose first write may have been turned away. Kafka answers
+		// PRODUCER_FENCED, which would stop a producer that has done nothing wrong.
+		return false, kerr.ConcurrentTransactions
+	}
 	used := st.State != kmsg.TransactionStateEmpty
 	if repeat = implicit && used && st.succeeds(p); !repeat {
 		if err := st.expect(p); err != nil {
@@ -61,8 +66,8 @@ func (st Status) mayEnd(p Producer, commit, implicit bool) (repeat bool, err err
 		return false, kerr.ConcurrentTransactions
 	case repeat, st.ongoing():
 		return repeat, nil
-	case st.ending():
-		return false, kerr.ProducerFenced // nothing has begun in this epoch, so it cannot be ending
+	case st.ending(): // in the epoch that is kept for markers, which no producer was given
+		return false, kerr.ProducerFenced
 	case implicit && !commit:
 		return false, nil // the producer cannot know whether a write of its has begun a transaction
 	}

@@ -16,6 +16,8 @@ import (
 
 const (
 	noID int64 = -1
+	// maxIDBytes is the most that a record's key can hold. Flexible requests can carry more.
+	maxIDBytes = math.MaxInt16
 	// lastEpoch is the last that a producer is given. The one above is kept for its final markers.
 	lastEpoch = math.MaxInt16 - 1
 	// BumpingVersion is the transaction.version from which the end of a transaction raises the epoch.
