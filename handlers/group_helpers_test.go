@@ -23,7 +23,7 @@ const (
 
 // groupLayout has one shard, so that every group has the same coordinator.
 func groupLayout(base sim.Layout, settings ...string) sim.Layout {
-	base.Settings = append(settings, "offsets.topic.num.partitions=1")
+	base.Settings = append([]string{"offsets.topic.num.partitions=1"}, settings...)
 	return base
 }
 
