@@ -84,7 +84,10 @@ func (p *pipeline) work(ctx context.Context, id int, r *rand.Rand) error {
 		kgo.ConsumeStartOffset(kgo.NewOffset().At(0)), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 		kgo.OnPartitionsAssigned(func(_ context.Context, client *kgo.Client, assigned map[string][]int32) {
 			member, generation := client.GroupMetadata()
-			p.books.assigned(member, generation, assigned[p.input.name])
+			p.History.add(w.name, fmt.Sprintf("is given %v as %s in generation %d", assigned[p.input.name], member, generation))
+			if p.protocol != mixed { // as in Kafka, an empty group that changes its protocol counts from the start again
+				p.books.assigned(member, generation, assigned[p.input.name])
+			}
 		}),
 		kgo.TransactionalID(w.name), kgo.TransactionTimeout(5*time.Second), kgo.ProduceRequestTimeout(1500*time.Millisecond),
 		kgo.DefaultProduceTopic(outputTopic), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
