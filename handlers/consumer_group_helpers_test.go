@@ -27,7 +27,7 @@ type consumerStory struct {
 
 func runConsumerStory(t *testing.T, layout sim.Layout, story func(s *consumerStory), settings ...string) {
 	t.Helper()
-	layout.Settings = append(settings, "offsets.topic.num.partitions=1")
+	layout.Settings = append([]string{"offsets.topic.num.partitions=1"}, settings...)
 	sim.Run(t, layout, func(t *testing.T, c *sim.Cluster) {
 		s := &consumerStory{t: t, c: c, names: map[[16]byte]string{}}
 		s.topic = s.create("t", 2)

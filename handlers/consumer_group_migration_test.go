@@ -273,8 +273,9 @@ func TestARollingRestartChangesProtocolAndBack(t *testing.T) {
 				running := []func(){f.start(classic...), f.start(classic...), f.start(classic...)}
 				f.settle("classic Stable")
 				for i, opts := range [][]kgo.Opt{modern, modern, modern, classic, classic, classic} {
-					running[0]()
-					running = append(running[1:], f.start(opts...))
+					running = append(running, f.start(opts...))
+					time.Sleep(30 * time.Second) // the newcomer takes a partition from a live owner
+					running[i]()
 					if i < 5 {
 						f.settle("consumer Stable")
 					} else {

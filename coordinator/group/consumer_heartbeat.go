@@ -44,7 +44,8 @@ func (c *Coordinator) ConsumerHeartbeat(ctx context.Context, client Client, req 
 
 func checkConsumerHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest, assignors []string) error {
 	blank := func(s *string) bool { return s != nil && strings.TrimSpace(*s) == "" }
-	joining, problem := req.MemberEpoch == joinEpoch, ""
+	joining := req.MemberEpoch == joinEpoch
+	var problem string
 	switch {
 	case blank(&req.MemberID) && (req.Version > 0 || !joining && req.MemberEpoch != awayEpoch):
 		problem = "The member id must not be empty."
