@@ -100,6 +100,8 @@ func (p *Partition) admits(b record.Batch, t Ticket) error {
 	case t.lead != nil && t.lead != p.lead:
 		return kerr.NotLeaderForPartition
 	case t.lead == nil || t.ProducerID != b.ProducerID() || t.ProducerEpoch != b.ProducerEpoch():
+	case t.Implicit && !known && b.BaseSequence() > 0: // each of its transactions counts from 0
+		return errcode.New(kerr.OutOfOrderSequenceNumber, "Producer %d began a transaction at sequence %d.", b.ProducerID(), b.BaseSequence())
 	case t.Implicit:
 		return nil // its own marker would have raised the epoch; any other ended its predecessor
 	case !known || state.LastMarker < t.since:

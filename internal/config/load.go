@@ -107,6 +107,8 @@ func (d *draft) settleLimits() error {
 		return d.exceeds(wait, "replica.lag.time.max.ms")
 	case d.ReplicaFetchWait > d.ReplicaSocketTimeout:
 		return d.exceeds(wait, "replica.socket.timeout.ms")
+	case d.Groups.MinSessionTimeout > d.Groups.MaxSessionTimeout:
+		return d.exceeds("group.min.session.timeout.ms", "group.max.session.timeout.ms")
 	case d.RequestBudgetBytes <= 0:
 		d.RequestBudgetBytes = max(defaultRequestBudget, int64(d.MaxRequestBytes))
 	case d.RequestBudgetBytes < int64(d.MaxRequestBytes):

@@ -48,7 +48,15 @@ func TestDefaults(t *testing.T) {
 			session:   durationRange{45 * time.Second, 45 * time.Second, time.Minute},
 			heartbeat: durationRange{5 * time.Second, 5 * time.Second, 15 * time.Second},
 		},
-		static: map[string]string{},
+		OffsetsTopic:            InternalTopic{Partitions: 50, FactorSetting: offsetsFactor, SegmentBytes: 8 << 20},
+		TransactionsTopic:       InternalTopic{Partitions: 50, FactorSetting: transactionsFactor, SegmentBytes: 8 << 20, Strict: true},
+		CoordinatorWriteTimeout: 5 * time.Second,
+		Groups: Groups{
+			MinSessionTimeout: 6 * time.Second, MaxSessionTimeout: 30 * time.Minute, MaxSize: 1<<31 - 1,
+			OffsetMetadataMaxBytes: 4096, OffsetsRetention: 7 * 24 * time.Hour, OffsetsRetentionCheck: 10 * time.Minute,
+		},
+		Transactions: Transactions{MaxTimeout: 15 * time.Minute, IDExpiration: 7 * 24 * time.Hour, ExpirationCheckInterval: time.Hour},
+		static:       map[string]string{},
 	}
 	if err != nil || warnings != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %q, %v\nwant %+v", got, warnings, err, want)
