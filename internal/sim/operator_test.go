@@ -16,7 +16,9 @@ func (s *simulation) send(m *Machine, req kmsg.Request) {
 func (s *simulation) anyBroker() *Machine { return pick(s.rand, s.Cluster.Brokers()...) }
 
 // drawFactor returns a replication factor large enough for min.insync.replicas to mean what it says.
-func (s *simulation) drawFactor() int { return max(pick(s.rand, 2, 3, 3, 3, s.Layout.Brokers), s.minISR) }
+func (s *simulation) drawFactor() int {
+	return max(pick(s.rand, 2, 3, 3, 3, s.Layout.Brokers), s.minISR)
+}
 
 func (s *simulation) drawReplicas(factor int) (replicas []int32) {
 	for _, i := range s.rand.Perm(s.Layout.Brokers)[:factor] {

@@ -81,7 +81,7 @@ func drawScenario(r *rand.Rand) scenario {
 		fmt.Sprint("min.insync.replicas=", s.minISR),
 		fmt.Sprint("broker.session.timeout.ms=", pick(r, 2000, 5000)), "broker.heartbeat.interval.ms=500",
 		fmt.Sprint("replica.lag.time.max.ms=", pick(r, 600, 3000)), "replica.socket.timeout.ms=3000",
-		fmt.Sprint("replica.fetch.max.bytes=", pick(r, 200, 1<<20)),
+		fmt.Sprint("replica.fetch.max.bytes=", pick(r, 1000, 1<<20)), // with less, a follower on a slow link could never catch up
 		fmt.Sprint("replica.high.watermark.checkpoint.interval.ms=", pick(r, 500, 5000)),
 		fmt.Sprint("metadata.log.max.record.bytes.between.snapshots=", pick(r, 2000, 1<<20)),
 		"leader.imbalance.check.interval.seconds=7", "log.cleaner.backoff.ms=2000", "log.retention.check.interval.ms=2000",
