@@ -218,7 +218,7 @@ func (s *simulation) checkFinalLogs() {
 	for _, t := range s.topics {
 		for p := range s.Metadata().Topic(t.id).Partitions() {
 			from, to, _ := t.ledgers[p.ID.Index].promises()
-			for _, m := range s.Cluster.Brokers() {
+			for _, m := range s.Brokers() {
 				s.until("only the replicas have files, and none has a record too many", func() error {
 					batches, err := s.batches(m, t.name, p.ID)
 					end := 0

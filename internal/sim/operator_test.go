@@ -13,7 +13,7 @@ func (s *simulation) send(m *Machine, req kmsg.Request) {
 	s.background.Go(func() { _, _ = Try[kmsg.Response](m, req, 5*time.Second) })
 }
 
-func (s *simulation) anyBroker() *Machine { return pick(s.rand, s.Cluster.Brokers()...) }
+func (s *simulation) anyBroker() *Machine { return pick(s.rand, s.Brokers()...) }
 
 // drawFactor returns a replication factor large enough for min.insync.replicas to mean what it says.
 func (s *simulation) drawFactor() int {
@@ -115,7 +115,7 @@ func (s *simulation) tendTopics() {
 
 // knownEverywhere reports whether a new client can no longer be told of a topic's predecessor.
 func (s *simulation) knownEverywhere(id metadata.UUID) bool {
-	for _, m := range s.Cluster.Brokers() {
+	for _, m := range s.Brokers() {
 		if m.Running() && m.node.Metadata().Topic(id) == nil {
 			return false
 		}
