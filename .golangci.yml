@@ -99,6 +99,17 @@ linters:
             - github.com/kserve-broker/kserve/cluster
             - github.com/kserve-broker/kserve/coordinator
           deny: *upward
+        security:
+          list-mode: lax
+          files: ["${config-path}/security/**", "!$test"]
+          allow:
+            - github.com/kserve-broker/kserve/internal/config
+            - github.com/kserve-broker/kserve/internal/vfs
+            - github.com/kserve-broker/kserve/internal/backoff
+            - github.com/kserve-broker/kserve/protocol
+            - github.com/kserve-broker/kserve/cluster/metadata
+            - github.com/kserve-broker/kserve/security
+          deny: *upward
         handlers:
           list-mode: lax
           files: ["${config-path}/handlers/**", "!$test"]
@@ -108,6 +119,7 @@ linters:
             - github.com/kserve-broker/kserve/log
             - github.com/kserve-broker/kserve/cluster
             - github.com/kserve-broker/kserve/coordinator
+            - github.com/kserve-broker/kserve/security
           deny: *upward
         broker:
           list-mode: lax

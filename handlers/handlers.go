@@ -20,6 +20,8 @@ import (
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
+	"github.com/kserve-broker/kserve/security/acl"
+	"github.com/kserve-broker/kserve/security/quota"
 )
 
 // Broker is the components that the handlers call.
@@ -30,13 +32,14 @@ type Broker struct {
 	Replicas  *replica.Manager
 	Groups    *group.Coordinator
 	Txns      *txn.Coordinator
+	ACLs      *acl.Authorizer
+	Quotas    *quota.Meter
 }
 
 // Routes returns every API that the broker serves.
 func Routes(b *Broker) *protocol.Mux {
 	mux := protocol.NewMux()
-	protocol.Route(mux, b.produce)
-	protocol.Route(mux, b.fetch)
+	b.routeMetered(mux)
 	protocol.Route(mux, b.listOffsets)
 	protocol.Route(mux, b.metadata)
 	protocol.Route(mux, b.apiVersions(mux))
@@ -59,6 +62,9 @@ func Routes(b *Broker) *protocol.Mux {
 	b.routeGroups(mux)
 	b.routeConsumerGroups(mux)
 	b.routeTransactions(mux)
+	b.routeAdmin(mux)
+	b.routeACLs(mux)
+	b.routeCredentials(mux)
 	return mux
 }
 

@@ -34,6 +34,7 @@ type conn struct {
 func newConn(s *Server, listenerName string, socket net.Conn) *conn {
 	c := &conn{server: s, socket: socket}
 	c.call = Call{Listener: listenerName, Local: socket.LocalAddr(), Remote: socket.RemoteAddr(), conn: c}
+	c.call.Identity = Identity{Principal: Anonymous, MayReplicate: true}
 	c.in = input{socket: socket, buffers: &s.buffers, small: make([]byte, smallBufferBytes)}
 	c.out = output{socket: socket, buffers: &s.buffers, files: newFileSender(socket)}
 	c.queue.popped = make(chan struct{}, 1)

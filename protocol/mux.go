@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/netip"
 	"syscall"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -14,6 +16,8 @@ type Call struct {
 	ClientID      string // empty if the client sent null
 	Listener      string // the name given to Server.Serve
 	Local, Remote net.Addr
+	Host          netip.Addr // of Remote; not valid on a network that has only names
+	Identity
 
 	conn *conn // nil in a Call that no Server made
 }
@@ -51,6 +55,8 @@ type Reply struct {
 	// A connection's Awaits run one at a time in request order, even if Body is nil or the
 	// connection has died, in which case ctx is done.
 	Await func(ctx context.Context) (keepOpen bool)
+	// Throttle keeps the connection's next request from being read until that much later.
+	Throttle time.Duration
 	// Close ends the connection after this reply.
 	Close bool
 }

@@ -42,6 +42,18 @@ func (r *forwarded) decide(d *decision) (wire.Struct, error) {
 		resp = &kmsg.UnregisterBrokerResponse{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
 	case *kmsg.DescribeQuorumRequest:
 		resp = d.describeQuorum(req)
+	case *kmsg.CreateACLsRequest:
+		resp = d.createACLs(req)
+	case *kmsg.DeleteACLsRequest:
+		resp = d.deleteACLs(req)
+	case *kmsg.AlterUserSCRAMCredentialsRequest:
+		resp = d.alterCredentials(req)
+	case *kmsg.AlterClientQuotasRequest:
+		resp = d.alterQuotas(req)
+	case *kmsg.AlterConfigsRequest:
+		resp = d.replaceConfigs(req)
+	case *kmsg.UpdateFeaturesRequest:
+		resp = d.updateFeatures(req)
 	default:
 		err = kerr.UnsupportedVersion
 	}

@@ -25,6 +25,12 @@ type Image struct {
 	// Counters are the cluster-wide values that the controller keeps.
 	Counters Counters
 
+	// The zero value of each of these is empty.
+	ACLs        ACLs
+	Credentials Credentials
+	Quotas      Quotas
+	Features    Features
+
 	brokers    []*Broker // sorted by id
 	topics     *immutable.Map[UUID, *Topic]
 	names      *immutable.Map[string, UUID]

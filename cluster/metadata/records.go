@@ -29,6 +29,10 @@ const (
 	kindBrokerOverrides
 	kindBrokerRemoved
 	kindGroupOverrides
+	kindACL
+	kindCredential
+	kindQuota
+	kindFeature
 )
 
 func newRecord(k kind) Record {
@@ -49,6 +53,14 @@ func newRecord(k kind) Record {
 		return new(BrokerRemoved)
 	case kindGroupOverrides:
 		return new(GroupOverrides)
+	case kindACL:
+		return new(ACLSet)
+	case kindCredential:
+		return new(CredentialSet)
+	case kindQuota:
+		return new(QuotaSet)
+	case kindFeature:
+		return new(FeatureSet)
 	}
 	return nil
 }
@@ -197,6 +209,7 @@ func (im *Image) records() []Record {
 		group, overrides, _ := it.Next()
 		records = append(records, &GroupOverrides{group, overrides})
 	}
+	records = slices.Concat(records, im.ACLs.records(), im.Credentials.records(), im.Quotas.records(), im.Features.records())
 	for t := range im.Topics() {
 		records = append(records, &TopicSet{t.ID, t.Name, t.Overrides})
 		for p := range t.Partitions() {

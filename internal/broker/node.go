@@ -23,6 +23,8 @@ import (
 	"github.com/kserve-broker/kserve/internal/datadir"
 	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/security/acl"
+	"github.com/kserve-broker/kserve/security/quota"
 )
 
 // Options are what a node is made from.
@@ -126,6 +128,7 @@ func (n *Node) serve(ctx context.Context) {
 		n.server = protocol.NewServer(protocol.ServerOptions{
 			Mux: handlers.Routes(&handlers.Broker{
 				Config: cfg, ClusterID: status.ClusterID, Member: n.member, Replicas: n.roles.Manager, Groups: n.roles.groups, Txns: n.roles.txns,
+				ACLs: acl.New(cfg.Security, n.opts.Logger), Quotas: quota.NewMeter(cfg, n.opts.Logger),
 			}),
 			MaxFrameBytes: cfg.MaxRequestBytes, BudgetBytes: cfg.RequestBudgetBytes, Logger: n.opts.Logger,
 		})

@@ -133,9 +133,12 @@ func (d *draft) isSet(name string) bool {
 	return ok
 }
 
-// cite names a setting with its value and origin. It is not for secrets, which no check refuses.
+// cite names a setting with its origin and, unless it is a secret, its value.
 func (d *draft) cite(name string) string {
 	if v, ok := d.given[name]; ok {
+		if brokerSetting(name).kind == password {
+			return fmt.Sprintf("%s (%s)", name, v.Origin)
+		}
 		return fmt.Sprintf("%s=%s (%s)", name, quote(strings.TrimSpace(v.Text)), v.Origin)
 	}
 	if def := brokerSetting(name).def; def != null && def != "" {

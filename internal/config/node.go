@@ -82,6 +82,8 @@ type Node struct {
 	ConsumerGroups                  ConsumerGroups
 	Transactions                    Transactions
 
+	Security Security
+
 	FetchMaxBytes      int32
 	FetchSessionSlots  int
 	MaxRequestBytes    int

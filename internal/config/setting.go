@@ -49,6 +49,10 @@ type setting struct {
 	node    func(*draft, parsed)
 	current func(*Node) string
 
+	// byName marks a broker setting that is read through a scope when it is needed. With perListener
+	// it is, too, and each listener may have a value of its own.
+	byName, perListener bool
+
 	// rates stores the value of a replication throttle, which is read anew when the metadata changes.
 	rates func(*Rates, parsed)
 
@@ -71,7 +75,9 @@ type fallback struct {
 	unit  time.Duration
 }
 
-func (s *setting) hasEffect() bool { return s.node != nil || s.topic != nil || s.rates != nil }
+func (s *setting) hasEffect() bool {
+	return s.node != nil || s.topic != nil || s.rates != nil || s.byName || s.perListener
+}
 
 // parsed is a valid value. Besides text, only the field for the setting's type is filled.
 type parsed struct {
@@ -152,11 +158,13 @@ func formatDouble(f float64) string {
 	return digits + "E" + strconv.Itoa(power)
 }
 
-func splitList(raw string) []string {
+func splitList(raw string) []string { return splitAt(raw, ",") }
+
+func splitAt(raw, separator string) []string {
 	if raw == "" {
 		return nil
 	}
-	items := strings.Split(raw, ",")
+	items := strings.Split(raw, separator)
 	for i := range items {
 		items[i] = strings.TrimSpace(items[i])
 	}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -16,6 +17,7 @@ func brokerTables() [][]setting {
 	return [][]setting{
 		identitySettings, listenerSettings, clusterSettings, replicationSettings, cleanupSettings, requestSettings,
 		coordinatorSettings, groupSettings, consumerGroupSettings, transactionSettings,
+		securitySettings, tlsSettings, saslSettings, quotaSettings,
 	}
 }
 
@@ -56,15 +58,26 @@ func (s *setting) brokerRows() []*setting {
 	return rows
 }
 
-// brokerSetting finds a row of kserve's own, or else one of Kafka's that means nothing here.
+// brokerSetting finds the row for any name that a broker knows, or nil.
 func brokerSetting(name string) *setting {
+	switch {
+	case strings.HasPrefix(name, listenerPrefix):
+		return listenerRow(name)
+	case strings.HasPrefix(name, UserPrefix):
+		return userRow(name)
+	}
+	return plainSetting(name)
+}
+
+// plainSetting finds a row of kserve's own, or else one of Kafka's that means nothing here.
+func plainSetting(name string) *setting {
 	if s := settings().broker[name]; s != nil {
 		return s
 	}
 	return foreignSettings()[name]
 }
 
-// brokerNames lists every name that brokerSetting finds, sorted.
+// brokerNames lists every name that plainSetting finds, sorted.
 func brokerNames() []string {
 	var names []string
 	for _, rows := range []map[string]*setting{settings().broker, foreignSettings()} {

@@ -66,8 +66,6 @@ var listenerSettings = []setting{
 		node: func(d *draft, v parsed) { d.controllerNames = splitList(strings.ToUpper(v.text)) }},
 	{name: "security.inter.broker.protocol", kind: text, def: plaintext, check: onlyPlaintext,
 		doc: "The security protocol between brokers. Only PLAINTEXT is accepted."},
-	{name: "authorizer.class.name", kind: text, check: noAuthorizer,
-		doc: "Must be empty: every client may do everything."},
 }
 
 var clusterSettings = []setting{
@@ -142,13 +140,6 @@ func bare(p parsed) error {
 func onlyPlaintext(p parsed) error {
 	if !strings.EqualFold(p.text, plaintext) {
 		return errors.New("cannot be honoured, as kserve speaks only PLAINTEXT: remove it to run unencrypted")
-	}
-	return nil
-}
-
-func noAuthorizer(p parsed) error {
-	if p.text != "" {
-		return errors.New("cannot be honoured, as kserve has no authorizer: remove it to let every client do everything")
 	}
 	return nil
 }

@@ -1,0 +1,90 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// listenerPrefix starts the name of a setting that holds for one listener:
+// listener.name.LISTENER.SETTING, or listener.name.LISTENER.MECHANISM.SETTING.
+const listenerPrefix = "listener.name."
+
+// scope is the broker settings as one listener sees them. With no listener, it is the plain ones.
+type scope struct {
+	node     *Node
+	dynamic  Dynamic
+	listener string
+	// mechanism, if set, lets the values for that SASL mechanism beat the listener's.
+	mechanism string
+}
+
+// scoped is a setting's value within a scope.
+type scoped struct {
+	parsed
+	// name is the name under which it was given, or else the row's. Errors cite this one.
+	name  string
+	given bool
+}
+
+// get returns the most specific value of a row, or its default. With no default, the value is empty.
+func (s scope) get(name string) scoped {
+	row := brokerSetting(name)
+	var spellings []string
+	if s.listener != "" {
+		own := listenerPrefix + s.listener + "."
+		if s.mechanism != "" {
+			spellings = append(spellings, own+s.mechanism+"."+name)
+		}
+		spellings = append(spellings, own+name)
+	}
+	for _, want := range append(spellings, name) {
+		for _, source := range []Overrides{s.dynamic.Broker, s.dynamic.Cluster, s.node.static} {
+			given := spelledIn(source, want)
+			if v, ok := row.lookUp(source, given); ok {
+				return scoped{v, given, true}
+			}
+		}
+	}
+	if row.def == null {
+		return scoped{name: name}
+	}
+	v, _ := row.parse(row.def) // a test parses every default
+	return scoped{parsed: v, name: name}
+}
+
+// spelledIn returns the name under which the source holds a setting. A variable's name has only
+// underscores, which become dots, so a listener's or a mechanism's punctuation is not compared.
+func spelledIn(source Overrides, name string) string {
+	if _, ok := source[name]; ok || !strings.HasPrefix(name, listenerPrefix) {
+		return name
+	}
+	for _, given := range slices.Sorted(maps.Keys(source)) {
+		if strings.HasPrefix(given, listenerPrefix) && dotted(given) == dotted(name) {
+			return given
+		}
+	}
+	return name
+}
+
+func dotted(name string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(strings.ToLower(name), "_", "."), "-", ".")
+}
+
+// listenerRow returns the row for a name that starts with listenerPrefix, or nil: a copy, under
+// that name, of the row that it ends in.
+func listenerRow(name string) *setting {
+	rest, ok := strings.CutPrefix(name, listenerPrefix)
+	for ok {
+		if _, rest, ok = strings.Cut(rest, "."); !ok {
+			break
+		}
+		if base := plainSetting(rest); base != nil {
+			row := *base
+			row.name, row.def, row.family = name, null, []string{name, base.name}
+			row.node, row.current, row.topic, row.rates, row.byName = nil, nil, nil, nil, base.perListener
+			return &row
+		}
+	}
+	return nil
+}
