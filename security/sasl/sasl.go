@@ -6,8 +6,9 @@ package sasl
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
@@ -26,22 +27,52 @@ type Options struct {
 }
 
 // Server checks the logins on one listener. It is safe for concurrent use.
-type Server struct{}
+type Server struct {
+	names      []string
+	mechanisms map[string]func() Exchange
+}
 
 // NewServer returns a Server, which runs nothing in the background.
-func NewServer(o Options) (*Server, error) { return &Server{}, nil }
+func NewServer(o Options) (*Server, error) {
+	s := &Server{names: o.Config.Mechanisms, mechanisms: map[string]func() Exchange{}}
+	for _, name := range s.names {
+		switch users := o.Config.Users[name]; name {
+		case config.Plain:
+			s.mechanisms[name] = func() Exchange { return plainExchange{users} }
+		case config.ScramSHA256, config.ScramSHA512:
+			s.mechanisms[name] = newScramUsers(name, users, o.Credentials).begin
+		case config.OAuthBearer:
+			v, err := newValidator(o)
+			if err != nil {
+				return nil, err
+			}
+			s.mechanisms[name] = func() Exchange { return &bearerExchange{validator: v} }
+		default:
+			return nil, fmt.Errorf("there is no SASL mechanism %q", name)
+		}
+	}
+	return s, nil
+}
 
-// Mechanisms lists the enabled mechanisms.
-func (s *Server) Mechanisms() []string { return nil }
+// Mechanisms lists the enabled mechanisms. The result must not be modified.
+func (s *Server) Mechanisms() []string { return s.names }
 
 // Begin starts a login, or returns nil if the mechanism is not enabled.
-func (s *Server) Begin(mechanism string) Exchange { return nil }
+func (s *Server) Begin(mechanism string) Exchange {
+	if begin := s.mechanisms[mechanism]; begin != nil {
+		return begin()
+	}
+	return nil
+}
 
 // Exchange is the server's end of one login.
 type Exchange interface {
 	// Step takes the client's next token and returns the answer. It returns a Session once the
 	// login has succeeded. An error is a [*Refusal], and ends the exchange.
 	Step(ctx context.Context, token []byte) (answer []byte, done *Session, err error)
+	// Abandoned is for when the client leaves before the exchange has ended. It returns the refusal
+	// that the next step would have brought, or nil if none was due.
+	Abandoned() *Refusal
 }
 
 // Session is the outcome of a login.
@@ -61,22 +92,25 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return r.Cause }
 
-// Client is the dialling end of one login.
-type Client interface {
-	Mechanism() string
-	// Step takes the server's last answer, nil at first, and returns the next token. With done,
-	// the login has succeeded and there is no token.
-	Step(answer []byte) (token []byte, done bool, err error)
+// maxLogged bounds a text that a stranger has chosen, in bytes.
+const maxLogged = 256
+
+func clip(s string) string {
+	if len(s) > maxLogged {
+		return strings.ToValidUTF8(s[:maxLogged], "") + "..."
+	}
+	return s
 }
 
-// Account is a node's own login to the others. It is safe for concurrent use.
-type Account struct{}
+func refuse(message, user, cause string) *Refusal { return &Refusal{message, clip(user), cause} }
 
-// NewAccount returns the account that a node's settings hold.
-func NewAccount(login config.Login) (*Account, error) { return nil, errors.ErrUnsupported }
+// invalidCredentials is Kafka's message for a failure that a mechanism does not explain.
+func invalidCredentials(mechanism string) string {
+	return "Authentication failed during authentication due to invalid credentials with SASL mechanism " + mechanism
+}
 
-// User returns the name under which the account logs in.
-func (a *Account) User() string { return "" }
-
-// Begin starts a login.
-func (a *Account) Begin() Client { return nil }
+// actsForAnother refuses an authorization id that is not the user's own name.
+func actsForAnother(user string) *Refusal {
+	return refuse("Authentication failed: Client requested an authorization id that is different from username",
+		user, "the authorization id is not the user's name")
+}

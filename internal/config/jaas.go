@@ -1,0 +1,170 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// jaasEntry is one login module with its options: MODULE FLAG NAME=VALUE ... ;
+type jaasEntry struct {
+	module  string
+	options map[string]string
+}
+
+// parseJAAS reads the value of sasl.jaas.config. It takes what Java takes, and forgives a missing
+// last semicolon. Any word may be a password, so an error gives a position and quotes nothing.
+func parseJAAS(content string) ([]jaasEntry, error) {
+	s := &jaasScanner{content: content}
+	entries, err := s.entries()
+	if err == nil && s.more() {
+		err = s.expected("the class of a login module")
+	}
+	return entries, err
+}
+
+// parseJAASFile checks a JAAS file, a series of NAME { ENTRIES };, and returns the text of each
+// section's entries under its dotted name.
+func parseJAASFile(data []byte) (map[string]string, error) {
+	s := &jaasScanner{content: strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(decode(data))}
+	sections := map[string]string{}
+	for s.more() {
+		name, ok := s.word()
+		if !ok || !s.take("{") {
+			return nil, s.expected("the start of a section, such as KafkaServer {")
+		}
+		start := s.at
+		if _, err := s.entries(); err != nil {
+			return nil, err
+		}
+		if _, twice := sections[dotted(name)]; twice {
+			return nil, s.expected("no second section of the same name to end")
+		}
+		sections[dotted(name)] = s.content[start:s.at]
+		if !s.take("}") {
+			return nil, s.expected("the } that ends a section")
+		}
+		s.take(";")
+	}
+	return sections, nil
+}
+
+type jaasScanner struct {
+	content string
+	at      int
+}
+
+// entries reads up to the end of the text or of a section.
+func (s *jaasScanner) entries() ([]jaasEntry, error) {
+	var entries []jaasEntry
+	for !s.atEnd() {
+		module, ok := s.word()
+		if !ok {
+			return nil, s.expected("the class of a login module")
+		}
+		if flag, _ := s.word(); !slices.Contains([]string{"required", "requisite", "sufficient", "optional"}, strings.ToLower(flag)) {
+			return nil, s.expected("the word required, after the class of a login module,")
+		}
+		e := jaasEntry{module, map[string]string{}}
+		for !s.take(";") && !s.atEnd() {
+			name, ok := s.word()
+			if !ok || !s.take("=") {
+				return nil, s.expected(`NAME="VALUE" or a semicolon`)
+			}
+			if e.options[name], ok = s.word(); !ok {
+				return nil, s.expected("a value, between quotes on one line,")
+			}
+		}
+		entries = append(entries, e)
+	}
+	return entries, nil
+}
+
+func (s *jaasScanner) rest() string { return s.content[s.at:] }
+
+func (s *jaasScanner) atEnd() bool { return !s.more() || s.rest()[0] == '}' }
+
+// more skips spaces and comments, and reports whether anything is left.
+func (s *jaasScanner) more() bool {
+	for {
+		rest := strings.TrimLeftFunc(s.rest(), isBlank)
+		s.at = len(s.content) - len(rest)
+		switch {
+		case strings.HasPrefix(rest, "//"):
+			_, rest, _ = strings.Cut(rest, "\n")
+		case strings.HasPrefix(rest, "/*"):
+			_, rest, _ = strings.Cut(rest[2:], "*/")
+		default:
+			return rest != ""
+		}
+		s.at = len(s.content) - len(rest)
+	}
+}
+
+func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' }
+
+func (s *jaasScanner) take(mark string) bool {
+	found := s.more() && strings.HasPrefix(s.rest(), mark)
+	if found {
+		s.at += len(mark)
+	}
+	return found
+}
+
+// word reads a bare or a quoted word.
+func (s *jaasScanner) word() (string, bool) {
+	if !s.more() {
+		return "", false
+	}
+	rest := s.rest()
+	if rest[0] == '"' || rest[0] == '\'' {
+		return s.quoted()
+	}
+	// Curly quotes, which come from copying a web page, must not become part of a password.
+	n := strings.IndexFunc(rest+" ", func(r rune) bool { return isBlank(r) || strings.ContainsRune(`=;{}"'“”‘’`, r) })
+	s.at += n
+	return rest[:n], n > 0
+}
+
+func (s *jaasScanner) quoted() (string, bool) {
+	var word strings.Builder
+	mark, rest := s.rest()[0], s.rest()[1:]
+	for rest != "" && rest[0] != '\n' {
+		switch {
+		case rest[0] == mark:
+			s.at = len(s.content) - len(rest) + 1
+			return word.String(), true
+		case rest[0] == '\\' && len(rest) > 1:
+			r, n := unescape(rest[1:])
+			word.WriteRune(r)
+			rest = rest[1+n:]
+		default:
+			word.WriteByte(rest[0])
+			rest = rest[1:]
+		}
+	}
+	return "", false
+}
+
+// unescape reads what follows a backslash as Java's StreamTokenizer does: a control character's
+// letter, an octal number below 256, or any other character standing for itself.
+func unescape(s string) (r rune, size int) {
+	if i := strings.IndexByte("abfnrtv", s[0]); i >= 0 {
+		return rune("\a\b\f\n\r\t\v"[i]), 1
+	}
+	for ; size < min(3, len(s)) && s[size] >= '0' && s[size] <= '7' && r < 256/8; size++ {
+		r = r*8 + rune(s[size]-'0')
+	}
+	if size == 0 {
+		return utf8.DecodeRuneInString(s)
+	}
+	return r, size
+}
+
+func (s *jaasScanner) expected(what string) error {
+	before := s.content[:s.at]
+	line := before[strings.LastIndexByte(before, '\n')+1:]
+	return fmt.Errorf("expected %s at line %d, column %d", what, 1+strings.Count(before, "\n"), 1+utf8.RuneCountInString(line))
+}

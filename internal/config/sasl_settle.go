@@ -1,0 +1,163 @@
+package config
+
+import (
+	"cmp"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+)
+
+// maxJAASFileBytes has room for some 20,000 users.
+const maxJAASFileBytes = 1 << 20
+
+// settleSASL checks the settings of a listener that has SASL. With serves false the node only dials
+// such a listener, as a plain broker does the quorum's.
+func (d *draft) settleSASL(listener string, serves bool) error {
+	if err := d.adoptJAASFile(listener); err != nil {
+		return err
+	}
+	inUse := allMechanisms
+	if d.saslScope(listener, "").get(enabledMechanisms).given {
+		inUse = d.mechanisms(listener)
+	}
+	if chosen := strings.ToUpper(d.loginMechanism(listener).text); !serves && slices.Contains(allMechanisms, chosen) {
+		inUse = []string{chosen}
+	}
+	for _, mechanism := range inUse {
+		if err := cmp.Or(d.checkJAAS(listener, mechanism), d.checkClasses(listener, mechanism)); err != nil {
+			return err
+		}
+	}
+	if !serves {
+		return nil
+	}
+	if err := cmp.Or(d.checkUsers(), d.checkMechanisms(listener)); err != nil {
+		return err
+	}
+	s := d.SASL(listener)
+	if users, enabled := s.Users[Plain]; enabled && len(users) == 0 {
+		d.warnf(`nobody can log in with PLAIN on listener %s: add --user NAME:PASSWORD, or user_NAME="PASSWORD" to its %s`, listener, jaasConfig)
+	}
+	if slices.Contains(s.Mechanisms, OAuthBearer) {
+		return d.settleTokens(listener)
+	}
+	return nil
+}
+
+// adoptJAASFile makes the listener's section of the JAAS file its sasl.jaas.config, unless it has one.
+func (d *draft) adoptJAASFile(listener string) error {
+	path := d.static[jaasFile]
+	if path == "" || d.saslScope(listener, "").get(jaasConfig).given {
+		return nil
+	}
+	data, err := readJAASFile(strings.TrimPrefix(path, "file:"))
+	switch {
+	case err != nil:
+		return d.errorf(jaasFile, "cannot be read: %w", err)
+	case len(data) > maxJAASFileBytes:
+		return d.errorf(jaasFile, "names a file of more than %d bytes: store that many users as SCRAM credentials instead", maxJAASFileBytes)
+	}
+	sections, err := parseJAASFile(data)
+	if err != nil {
+		return d.errorf(jaasFile, "is not a JAAS file: %w", err)
+	}
+	if section := cmp.Or(sections[dotted(listener+".KafkaServer")], sections[dotted("KafkaServer")]); section != "" {
+		name := listenerPrefix + strings.ToLower(listener) + "." + jaasConfig
+		d.static[name], d.given[name] = section, Value{Name: name, Text: section, Origin: path}
+	}
+	return nil
+}
+
+func readJAASFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, maxJAASFileBytes+1))
+}
+
+func (d *draft) checkJAAS(listener, mechanism string) error {
+	v := d.saslScope(listener, mechanism).get(jaasConfig)
+	entries, err := parseJAAS(v.text)
+	if err != nil {
+		return d.errorf(v.name, "is not a JAAS entry: %w", err)
+	}
+	for _, e := range entries {
+		known := slices.ContainsFunc(allMechanisms, func(m string) bool { return e.module == loginModule(m) })
+		// Kerberos can stand beside the others, and checkMechanisms speaks of it.
+		if !known && !strings.HasSuffix(e.module, ".Krb5LoginModule") {
+			module := "a login module"
+			if strings.HasSuffix(e.module, "Module") { // and so is not a stray password
+				module = quote(e.module)
+			}
+			return d.errorf(v.name, "names %s, which kserve cannot run: for %s, use %s", module, mechanism, loginModule(mechanism))
+		}
+		for option, value := range e.options {
+			if (option == "password" || strings.HasPrefix(option, "user_")) && isPlaceholder(value) {
+				return d.errorf(v.name, "%s", unexpanded)
+			}
+		}
+	}
+	own := v.name != d.saslScope(listener, "").get(jaasConfig).name
+	if _, found := d.jaas(listener, mechanism); own && !found {
+		return d.errorf(v.name, "must name the login module %s", loginModule(mechanism))
+	}
+	return nil
+}
+
+// isPlaceholder spots a password that Java or a config provider would have filled in. Taken as it
+// stands, it would be known to everybody who has seen the settings.
+func isPlaceholder(password string) bool {
+	return strings.HasPrefix(password, "${") && strings.HasSuffix(password, "}")
+}
+
+const unexpanded = "has a password of the form ${...}, which kserve does not fill in: give the password itself"
+
+// checkClasses refuses a plugin. Without it, other logins would succeed than the user intends.
+func (d *draft) checkClasses(listener, mechanism string) error {
+	for _, name := range []string{serverHandler, clientHandler, loginHandler, loginClass, tokenValidator} {
+		if v := d.saslScope(listener, mechanism).get(name); v.text != "" && !strings.HasPrefix(v.text, kafkaSecurity) {
+			return d.errorf(v.name, "names a Java class, which kserve cannot run: remove it, and give users with --user or signing keys with %s", jwksURL)
+		}
+	}
+	return nil
+}
+
+func (d *draft) checkUsers() error {
+	for _, setting := range slices.Sorted(maps.Keys(d.static)) {
+		switch name, isUser := strings.CutPrefix(setting, UserPrefix); {
+		case isUser && (name == "" || d.static[setting] == ""):
+			return d.errorf(setting, "needs both a name and a password, as in %salice=PASSWORD", UserPrefix)
+		case isUser && isPlaceholder(d.static[setting]):
+			return d.errorf(setting, "%s", unexpanded)
+		}
+	}
+	return nil
+}
+
+func (d *draft) checkMechanisms(listener string) error {
+	offered := strings.Join(allMechanisms, ", ")
+	listed, enabled := d.saslScope(listener, "").get(enabledMechanisms), d.mechanisms(listener)
+	if !listed.given {
+		if len(enabled) == 0 {
+			return d.errorf(listed.name, "leaves listener %s without a mechanism, as kserve has no Kerberos: "+
+				"add --user NAME:PASSWORD, or list some of %s", listener, offered)
+		}
+		return nil
+	}
+	for _, item := range listed.items {
+		switch m := strings.ToUpper(item); {
+		case m == gssapi && len(enabled) > 0:
+			d.warnf("%s lists GSSAPI, which listener %s leaves out: kserve has no Kerberos", d.cite(listed.name), listener)
+		case m != "" && !slices.Contains(allMechanisms, m):
+			return d.errorf(listed.name, "lists %s, which kserve does not offer: choose from %s", quote(item), offered)
+		}
+	}
+	if len(enabled) == 0 {
+		return d.errorf(listed.name, "leaves listener %s without a mechanism: list some of %s", listener, offered)
+	}
+	return nil
+}

@@ -1,0 +1,98 @@
+package sasl
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+	"github.com/xdg-go/scram"
+
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+// Client is the dialling end of one login.
+type Client interface {
+	Mechanism() string
+	// Step takes the server's last answer, nil at first, and returns the next token. With done,
+	// the login has succeeded and there is no token.
+	Step(answer []byte) (token []byte, done bool, err error)
+}
+
+// Account is a node's own login to the others. It is safe for concurrent use.
+type Account struct {
+	login config.Login
+	scram *scram.Client // remembers the keys that it has derived
+}
+
+// NewAccount returns the account that a node's settings hold.
+func NewAccount(login config.Login) (*Account, error) {
+	a := &Account{login: login}
+	switch login.Mechanism {
+	case config.Plain, config.OAuthBearer:
+		return a, nil
+	case config.ScramSHA256, config.ScramSHA512:
+		var err error
+		a.scram, err = scram.HashGeneratorFcn(scramNamed(login.Mechanism).Hash).NewClientUnprepped(login.User, login.Password, "")
+		return a, err
+	default:
+		return nil, fmt.Errorf("a node cannot log in with the SASL mechanism %q", login.Mechanism)
+	}
+}
+
+// User returns the name under which the account logs in.
+func (a *Account) User() string { return a.login.User }
+
+// Begin starts a login.
+func (a *Account) Begin() Client {
+	if a.scram != nil {
+		return scramClient{a.login.Mechanism, a.scram.NewConversation()}
+	}
+	return &oneTokenClient{login: a.login}
+}
+
+type scramClient struct {
+	mechanism    string
+	conversation *scram.ClientConversation
+}
+
+func (c scramClient) Mechanism() string { return c.mechanism }
+
+func (c scramClient) Step(answer []byte) ([]byte, bool, error) {
+	token, err := c.conversation.Step(string(answer))
+	if err != nil || c.conversation.Valid() {
+		return nil, err == nil, err
+	}
+	return []byte(token), false, nil
+}
+
+// oneTokenClient is PLAIN or OAUTHBEARER, in which success is an empty answer to the first token.
+type oneTokenClient struct {
+	login config.Login
+	sent  bool
+}
+
+func (c *oneTokenClient) Mechanism() string { return c.login.Mechanism }
+
+func (c *oneTokenClient) Step(answer []byte) ([]byte, bool, error) {
+	switch {
+	case c.sent && len(answer) > 0:
+		return nil, false, errors.New("the other node did not accept the token: its log says why")
+	case c.sent:
+		return nil, true, nil
+	}
+	c.sent = true
+	if c.login.Mechanism == config.Plain {
+		return []byte("\x00" + c.login.User + "\x00" + c.login.Password), false, nil
+	}
+	token, err := unsecuredToken(c.login, time.Now())
+	return []byte("n,,\x01auth=Bearer " + token + "\x01\x01"), false, err
+}
+
+func unsecuredToken(login config.Login, now time.Time) (string, error) {
+	claims := jwt.MapClaims{login.Tokens.SubjectClaim: login.User, "exp": now.Add(time.Hour).Unix()}
+	if len(login.Tokens.Scopes) > 0 {
+		claims[login.Tokens.ScopeClaim] = login.Tokens.Scopes
+	}
+	return jwt.NewWithClaims(jwt.SigningMethodNone, claims).SignedString(jwt.UnsafeAllowNoneSignatureType)
+}
