@@ -1,16 +1,191 @@
 package config
 
-// TLS is the TLS settings of one listener.
-type TLS struct{}
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+)
+
+// ClientAuth says whether a listener asks its clients for a certificate.
+type ClientAuth string
+
+// The values of ssl.client.auth. A certificate that is shown must be trusted in either case.
+const (
+	NoClientAuth        ClientAuth = "none"
+	RequestedClientAuth ClientAuth = "requested"
+	RequiredClientAuth  ClientAuth = "required"
+)
+
+// TLS is the TLS settings of one listener. It is comparable, and holds secrets.
+type TLS struct {
+	Listener    string
+	Keys, Trust Store
+	KeyPassword string
+	ClientAuth  ClientAuth
+	// VerifyHost makes a node check that the peer it dials has a certificate for that host.
+	VerifyHost bool
+	// Protocols and CipherSuites are lists with commas, which [TLS.Ciphers] interprets.
+	Protocols, CipherSuites string
+	// PrincipalRules is for [ParsePrincipalRules].
+	PrincipalRules string
+}
+
+// Store says where keys or certificates are: in a file, in the settings themselves, or nowhere.
+type Store struct {
+	// Setting is the name under which Path or PEM was given, for errors to cite.
+	Setting        string
+	Path, Password string
+	PEM            string
+}
+
+// IsSet reports whether there is anything to load.
+func (s Store) IsSet() bool { return s.Path != "" || s.PEM != "" }
 
 // TLS returns the TLS settings of a listener.
-func (n *Node) TLS(listener string, d Dynamic) TLS { return TLS{} }
+func (n *Node) TLS(listener string, d Dynamic) TLS {
+	s := scope{node: n, dynamic: d, listener: listener}
+	t := TLS{
+		Listener:       listener,
+		Keys:           s.store(keystore, keystoreKey, keystoreChain),
+		Trust:          s.store(truststore, trustedCertificates),
+		ClientAuth:     ClientAuth(strings.ToLower(s.get(clientAuth).text)),
+		VerifyHost:     s.get(hostCheck).text != "",
+		Protocols:      s.get(enabledProtocols).text,
+		CipherSuites:   s.get(cipherSuites).text,
+		PrincipalRules: s.get(principalRules).text,
+	}
+	t.KeyPassword = cmp.Or(s.get(keyPassword).text, t.Keys.Password)
+	if s.ignoresClientAuth() {
+		t.ClientAuth = NoClientAuth
+	}
+	if made := n.Security.Made; n.Security.AutoTLS && !t.Keys.IsSet() {
+		t.Keys = Store{Setting: "--tls auto", PEM: made.Key + made.Chain}
+		if !t.Trust.IsSet() {
+			t.Trust = Store{Setting: "--tls auto", PEM: made.Trusted}
+		}
+	}
+	return t
+}
+
+// store reads the settings that start with prefix, and those that may hold PEM text instead.
+func (s scope) store(prefix string, inline ...string) Store {
+	location := s.get(prefix + "location")
+	store := Store{Setting: location.name, Path: location.text, Password: s.get(prefix + "password").text}
+	var names []string
+	for _, name := range inline {
+		if v := s.get(name); v.text != "" {
+			names = append(names, v.name)
+			store.Setting, store.PEM = strings.Join(names, " with "), store.PEM+v.text+"\n"
+		}
+	}
+	return store
+}
+
+// ignoresClientAuth reports whether the listener has SASL and no ssl.client.auth of its own. The
+// plain setting then does not reach it, as in Kafka (KIP-684).
+func (s scope) ignoresClientAuth() bool {
+	return s.node.Security.Protocols[s.listener].SASL && !strings.HasPrefix(s.get(clientAuth).name, listenerPrefix)
+}
+
+// requiresCertificate reports whether a listener admits only clients with a trusted certificate.
+func (n *Node) requiresCertificate(listener string) bool {
+	return n.Security.Protocols[listener].TLS && n.TLS(listener, Dynamic{}).ClientAuth == RequiredClientAuth
+}
 
 // settleTLS checks the settings of a listener that has TLS. With serves false the node only dials
 // such a listener, as a plain broker does the quorum's.
-func (d *draft) settleTLS(listener string, serves bool) error { return nil }
+func (d *draft) settleTLS(listener string, serves bool) error {
+	s, t := scope{node: &d.Node, listener: listener}, d.TLS(listener, Dynamic{})
+	err := cmp.Or(d.refuseSecurityClasses(listener), d.settleStore(s, keystore, keystoreKey, keystoreChain),
+		d.settleStore(s, truststore, trustedCertificates), d.settleCiphers(s, t))
+	if err != nil || !serves {
+		return err
+	}
+	if _, err := ParsePrincipalRules(t.PrincipalRules); err != nil {
+		return d.errorf(s.get(principalRules).name, "%w", err)
+	}
+	auth := s.get(clientAuth)
+	if s.ignoresClientAuth() && !strings.EqualFold(auth.text, string(NoClientAuth)) {
+		d.warnOncef("%s does not apply to listener %s, which has SASL: to ask for certificates there too, set %s%s.%s",
+			d.cite(auth.name), listener, listenerPrefix, strings.ToLower(listener), clientAuth)
+	}
+	switch automatic := d.Security.AutoTLS && t.Keys.Path == "" && s.get(keystoreKey).text == ""; {
+	case automatic:
+		return nil
+	case !t.Keys.IsSet():
+		return d.errorf(t.Keys.Setting, "must name the key and certificate for listener %s, which has TLS: "+
+			"set it, or start with --tls auto to have them made", listener)
+	case t.ClientAuth != NoClientAuth && !t.Trust.IsSet():
+		// Kafka would fall back on the public CAs, which sell certificates to anybody.
+		return d.errorf(auth.name, "needs to know whose certificates listener %s accepts: set %slocation to a file with the clients' CA",
+			listener, truststore)
+	}
+	return nil
+}
 
-// requiresCertificate reports whether a listener admits only clients with a trusted certificate.
-func (n *Node) requiresCertificate(listener string) bool { return false }
+// settleStore checks that a store is given in one way, and in full.
+func (d *draft) settleStore(s scope, prefix string, inline ...string) error {
+	location, kind := s.get(prefix+"location"), s.get(prefix+"type")
+	if location.text != "" && !slices.Contains([]string{"", "JKS", "PKCS12", "PEM"}, strings.ToUpper(kind.text)) {
+		return d.errorf(kind.name, "must be JKS, PKCS12 or PEM: convert the store with keytool -importkeystore")
+	}
+	given := slices.IndexFunc(inline, func(name string) bool { return s.get(name).text != "" })
+	if given < 0 {
+		return nil
+	}
+	first := s.get(inline[given]).name
+	if location.text != "" {
+		return d.errorf(first, "and %s are both set for listener %s: remove one, or set it to nothing for that listener",
+			d.cite(location.name), s.listener)
+	}
+	for _, name := range inline {
+		if s.get(name).text == "" {
+			return d.errorf(first, "needs %s beside it", name)
+		}
+	}
+	return nil
+}
 
-var tlsSettings = []setting{}
+func (d *draft) settleCiphers(s scope, t TLS) error {
+	ciphers, err := t.Ciphers()
+	if err != nil {
+		return d.errorf(s.get(cipherSuites).name, "with %s %w", d.cite(s.get(enabledProtocols).name), err)
+	}
+	for _, caveat := range ciphers.caveats {
+		d.warnOncef("%s: %s", d.cite(s.get(caveat.setting).name), caveat.text)
+	}
+	return nil
+}
+
+// refuseSecurityClasses stops a secured listener that is meant to run a Java class of the user's.
+// Ignoring the class could let in other clients than it does, or under other names.
+func (d *draft) refuseSecurityClasses(listener string) error {
+	s := scope{node: &d.Node, listener: listener}
+	if v := s.get(principalBuilder); v.text != "" && v.text != kafkaPrincipalBuilder {
+		return d.errorf(v.name, "is a Java class, which kserve cannot run: remove it, and map certificates to names with %s", principalRules)
+	}
+	if v := s.get(engineFactory); v.text != "" && v.text != kafkaEngineFactory && d.Security.Protocols[listener].TLS {
+		return d.errorf(v.name, "is a Java class, which kserve cannot run: remove it, and name the key with %slocation", keystore)
+	}
+	return nil
+}
+
+// warnOncef is warnf for what several listeners may have in common.
+func (d *draft) warnOncef(format string, args ...any) {
+	d.warnf(format, args...)
+	if last := len(d.warnings) - 1; slices.Contains(d.warnings[:last], d.warnings[last]) {
+		d.warnings = d.warnings[:last]
+	}
+}
+
+func checkClientAuth(p parsed) error {
+	return oneOf(string(RequiredClientAuth), string(RequestedClientAuth), string(NoClientAuth))(parsed{text: strings.ToLower(p.text)})
+}
+
+func checkHostCheck(p parsed) error {
+	if p.text != "" && !strings.EqualFold(p.text, "https") {
+		return errors.New("must be https, or empty to leave host names unchecked")
+	}
+	return nil
+}

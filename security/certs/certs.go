@@ -1,33 +1,116 @@
 // Package certs gives a listener its keys and the certificates that it trusts.
 //
+// It reads PEM, PKCS12 and JKS, and tells them apart by content. Renewal needs no goroutine: a
+// handshake looks whether settings or files have changed, and what cannot be loaded leaves the last
+// good material in use. Connections that are already open are not judged again.
+//
 // It is part of the broker's insides and may change in any release.
 package certs
 
 import (
 	"crypto/tls"
+	"errors"
+	"fmt"
 	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
+// lookInterval is how long handshakes go without reading the files again.
+const lookInterval = time.Second
+
 // Source follows one listener's settings and files. It is safe for concurrent use.
-type Source struct{}
+type Source struct {
+	settings func() config.TLS
+	logger   *slog.Logger
+	current  atomic.Pointer[material]
+
+	// mu is held by the one handshake that looks for changes. The others do not wait for it.
+	mu       sync.Mutex
+	lookedAt time.Time
+	seen     input     // what the last look found, usable or not
+	lapsed   *material // the last whose dates were warned of
+}
 
 // Open loads what the settings name. Later handshakes pick up other settings and renewed files.
-func Open(settings func() config.TLS, logger *slog.Logger) (*Source, error) { return &Source{}, nil }
+func Open(settings func() config.TLS, logger *slog.Logger) (*Source, error) {
+	in := read(settings())
+	m, err := load(in)
+	if err != nil {
+		return nil, fmt.Errorf("TLS for listener %s: %w", in.Listener, err)
+	}
+	s := &Source{settings: settings, logger: logger, lookedAt: time.Now(), seen: in}
+	s.current.Store(m)
+	s.checkDates()
+	return s, nil
+}
 
-// Server returns the configuration with which to accept a connection now.
-func (s *Source) Server() *tls.Config { return nil }
+// Server returns the configuration with which to accept a connection now. It is shared, and must
+// not be changed.
+func (s *Source) Server() *tls.Config { return s.fresh().server }
 
 // Client returns the configuration with which to dial the same listener of another node now.
-func (s *Source) Client(host string) *tls.Config { return nil }
+func (s *Source) Client(host string) *tls.Config { return s.fresh().client(host) }
 
 // User returns the name that a client's verified certificate maps to, or "" if it showed none.
-func (s *Source) User(state tls.ConnectionState) (string, error) { return "", nil }
+// The state must be that of a finished handshake under [Source.Server].
+func (s *Source) User(state tls.ConnectionState) (string, error) {
+	if len(state.PeerCertificates) == 0 {
+		return "", nil
+	}
+	return userOf(state.PeerCertificates[0], s.current.Load().rules)
+}
 
 // OwnUser returns the name that this listener's own certificate maps to, or "".
-func (s *Source) OwnUser() string { return "" }
+func (s *Source) OwnUser() string { return s.current.Load().ownUser }
 
-// Auto returns a key and a certificate for the hosts, from a CA that it keeps in dir.
-func Auto(disk vfs.FS, dir string, hosts []string) (config.PEM, error) { return config.PEM{}, nil }
+// fresh returns the material to use now.
+func (s *Source) fresh() *material {
+	if s.mu.TryLock() {
+		defer s.mu.Unlock()
+		if time.Since(s.lookedAt) >= lookInterval {
+			s.lookedAt = time.Now()
+			s.renew()
+			s.checkDates()
+		}
+	}
+	return s.current.Load()
+}
+
+// renew compares contents, since sizes and times miss a quick rewrite and a swapped link.
+func (s *Source) renew() {
+	in := read(s.settings())
+	if in == s.seen {
+		return
+	}
+	s.seen = in
+	m, err := load(in)
+	if err == nil && m.own.Leaf == nil && s.current.Load().own.Leaf != nil {
+		err = errors.New("the settings no longer name a key: set ssl.keystore.location")
+	}
+	if err != nil {
+		s.logger.Warn("cannot load the changed TLS settings or files; the previous ones stay in use", "listener", in.Listener, "error", err)
+		return
+	}
+	s.current.Store(m)
+	logger := s.logger.With("listener", in.Listener)
+	if leaf := m.own.Leaf; leaf != nil {
+		logger = logger.With("subject", subjectOf(leaf), "expires", leaf.NotAfter)
+	}
+	logger.Info("loaded the changed TLS settings or files")
+}
+
+// checkDates warns once of a certificate that clients will refuse for its dates.
+func (s *Source) checkDates() {
+	m, now := s.current.Load(), time.Now()
+	leaf := m.own.Leaf
+	if leaf == nil || s.lapsed == m || !now.Before(leaf.NotBefore) && !now.After(leaf.NotAfter) {
+		return
+	}
+	s.lapsed = m
+	s.logger.Warn("the TLS certificate has expired or is not valid yet, so clients will refuse it: renew it, or check the clock",
+		"listener", s.seen.Listener, "subject", subjectOf(leaf), "from", leaf.NotBefore, "until", leaf.NotAfter)
+}

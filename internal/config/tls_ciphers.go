@@ -1,0 +1,101 @@
+package config
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const (
+	tls12, tls13 = "TLSv1.2", "TLSv1.3"
+	// tls13Suites come all together or not at all: crypto/tls offers no choice among them.
+	tls13Suites = "TLS_AES_128_GCM_SHA256,TLS_AES_256_GCM_SHA384,TLS_CHACHA20_POLY1305_SHA256"
+)
+
+// Ciphers is what a listener may negotiate. It is never more than the settings allow.
+type Ciphers struct {
+	MinVersion, MaxVersion uint16
+	// Suites is for TLS 1.2. Nil stands for Go's defaults.
+	Suites []uint16
+
+	caveats []caveat
+}
+
+// caveat says where a listener offers less than a setting lists.
+type caveat struct{ setting, text string }
+
+// Ciphers narrows the enabled protocols and cipher suites to those that kserve can offer.
+func (t TLS) Ciphers() (Ciphers, error) {
+	var c Ciphers
+	protocols := splitList(t.Protocols)
+	has12 := len(protocols) == 0 || slices.Contains(protocols, tls12)
+	has13 := len(protocols) == 0 || slices.Contains(protocols, tls13)
+	if slices.ContainsFunc(protocols, isOldProtocol) {
+		c.caveats = append(c.caveats, caveat{enabledProtocols, "versions before " + tls12 + " are not offered"})
+	}
+
+	if t.CipherSuites != "" {
+		all13 := splitList(tls13Suites)
+		var lacking, listed13 []string
+		for _, name := range splitList(t.CipherSuites) {
+			if id, ok := tls12Suite(name); ok {
+				c.Suites = append(c.Suites, id)
+			} else if !slices.Contains(all13, name) {
+				lacking = append(lacking, name)
+			} else if !slices.Contains(listed13, name) {
+				listed13 = append(listed13, name)
+			}
+		}
+		if len(lacking) > 0 {
+			c.caveats = append(c.caveats, caveat{cipherSuites, "kserve does not have " + quote(strings.Join(lacking, ","))})
+		}
+		if has13 && len(listed13) > 0 && len(listed13) < len(all13) {
+			c.caveats = append(c.caveats, caveat{cipherSuites, tls13 + " is off: to offer it, list all of " + tls13Suites})
+		}
+		has12, has13 = has12 && len(c.Suites) > 0, has13 && len(listed13) == len(all13)
+	}
+
+	c.MinVersion, c.MaxVersion = tls.VersionTLS12, tls.VersionTLS13
+	switch {
+	case !has12 && !has13:
+		return Ciphers{}, fmt.Errorf("leaves no cipher suite that kserve can offer: for %s list all of %s, "+
+			"or for %s one such as TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384", tls13, tls13Suites, tls12)
+	case !has12:
+		c.MinVersion = tls.VersionTLS13
+	case !has13:
+		c.MaxVersion = tls.VersionTLS12
+	}
+	return c, nil
+}
+
+// tls12Suite finds a suite by name. Go's dated ones are there for who asks, but not the broken ones.
+func tls12Suite(name string) (id uint16, ok bool) {
+	if strings.Contains(name, "_RC4_") || strings.Contains(name, "_3DES_") {
+		return 0, false
+	}
+	for _, suite := range slices.Concat(tls.CipherSuites(), tls.InsecureCipherSuites()) {
+		if suite.Name == name && slices.Contains(suite.SupportedVersions, tls.VersionTLS12) {
+			return suite.ID, true
+		}
+	}
+	return 0, false
+}
+
+func isOldProtocol(name string) bool {
+	return slices.Contains([]string{"SSLv2Hello", "SSLv3", "TLSv1", "TLSv1.1"}, name)
+}
+
+func checkProtocols(p parsed) error {
+	current := slices.DeleteFunc(slices.Clone(p.items), isOldProtocol)
+	if len(current) == 0 && len(p.items) > 0 {
+		return errors.New("must list " + tls12 + " or " + tls13 + ", since older versions are not offered")
+	}
+	return someOf(tls12, tls13)(parsed{items: current})
+}
+
+func checkCipherSuites(p parsed) error {
+	_, err := TLS{CipherSuites: p.text}.Ciphers()
+	return err
+}
