@@ -39,6 +39,7 @@ type Broker struct {
 // Routes returns every API that the broker serves.
 func Routes(b *Broker) *protocol.Mux {
 	mux := protocol.NewMux()
+	protocol.RouteLogin(mux)
 	b.routeMetered(mux)
 	protocol.Route(mux, b.listOffsets)
 	protocol.Route(mux, b.metadata)

@@ -40,6 +40,13 @@ type Client struct {
 	socket net.Conn // nil when not connected
 }
 
+// NewClientOn returns a Client that uses an open connection, and never dials.
+func NewClientOn(socket net.Conn, clientID string) *Client {
+	c := NewClient(nil, socket.RemoteAddr().String(), clientID)
+	c.socket = socket
+	return c
+}
+
 // NewClient returns a Client for the broker at addr. It does not connect yet.
 func NewClient(d Dialer, addr, clientID string) *Client {
 	return &Client{
@@ -116,6 +123,9 @@ func (c *Client) connect(ctx context.Context) (net.Conn, error) {
 	c.mu.Unlock()
 	if socket != nil {
 		return socket, nil
+	}
+	if c.dialer == nil {
+		return nil, net.ErrClosed
 	}
 	socket, err := c.dialer.Dial(ctx, c.addr)
 	if err != nil {

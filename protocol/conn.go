@@ -6,15 +6,18 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // conn is one client's connection. The package comment says which goroutine owns what.
 type conn struct {
 	server  *Server
-	socket  net.Conn
+	socket  net.Conn // beneath any TLS
 	call    Call
+	login   login
 	in      input
 	out     output
 	queue   replyQueue
@@ -33,15 +36,11 @@ type conn struct {
 
 func newConn(s *Server, listenerName string, socket net.Conn) *conn {
 	c := &conn{server: s, socket: socket}
-	c.call = Call{Listener: listenerName, Local: socket.LocalAddr(), Remote: socket.RemoteAddr(), conn: c}
+	c.call = Call{Listener: listenerName, Local: socket.LocalAddr(), Remote: socket.RemoteAddr(), Host: HostOf(socket.RemoteAddr()), conn: c}
 	c.call.Identity = Identity{Principal: Anonymous, MayReplicate: true}
-	c.in = input{socket: socket, buffers: &s.buffers, small: make([]byte, smallBufferBytes)}
-	c.out = output{socket: socket, buffers: &s.buffers, files: newFileSender(socket)}
 	c.queue.popped = make(chan struct{}, 1)
 	c.watcher = watcher{in: &c.in, gone: func() { c.cancelAwait(); c.cancelHandler() }}
 	c.drainFunc = c.drain
-	c.awaitCtx, c.cancelAwait = context.WithCancel(s.ctx)
-	c.handlerCtx, c.cancelHandler = context.WithCancel(s.ctx)
 	return c
 }
 
@@ -49,7 +48,41 @@ func newConn(s *Server, listenerName string, socket net.Conn) *conn {
 var errDone = errors.New("connection closed by the server")
 
 // serve is the reader. It returns when the connection has nothing left to do.
-func (c *conn) serve() {
+func (c *conn) serve(auth Authenticator) {
+	if auth == nil {
+		c.serveRequests(c.socket)
+		return
+	}
+	ctx, cancel := context.WithTimeout(c.server.ctx, loginTimeout)
+	stream, leave, err := auth.Admit(ctx, c.socket, &c.call)
+	cancel()
+	if err != nil {
+		if !errors.Is(err, io.EOF) && c.server.ctx.Err() == nil { // a health check connects and leaves
+			c.warn("refusing a connection", err)
+		}
+		return
+	}
+	defer leave()
+	if c.login.auth = auth; len(auth.Mechanisms()) > 0 {
+		c.owe()
+	}
+	c.serveRequests(stream)
+	if c.login.exchange != nil {
+		if err := c.login.exchange.Abandoned(); err != nil {
+			c.warn("refusing a login", err)
+		}
+	}
+	stream.Close()
+}
+
+func (c *conn) serveRequests(stream net.Conn) {
+	buffers := &c.server.buffers
+	c.in.socket, c.in.buffers, c.in.small = stream, buffers, make([]byte, smallBufferBytes)
+	c.in.idleTimeout, c.in.mayIdle = c.server.idleTimeout, c.mayIdle
+	c.out = output{socket: stream, buffers: buffers, files: newFileSender(stream)}
+	c.awaitCtx, c.cancelAwait = context.WithCancel(c.server.ctx)
+	c.handlerCtx, c.cancelHandler = context.WithCancel(c.server.ctx)
+
 	var err error
 	for err == nil {
 		err = c.serveRequest()
@@ -59,9 +92,9 @@ func (c *conn) serve() {
 	var refused refusal
 	switch {
 	case errors.As(err, &refused):
-		c.warn(err, slog.String("client_id", c.call.ClientID))
+		c.warn(closing, err)
 	case errors.Is(err, errStalled):
-		c.warn(err, slog.String("client_id", c.call.ClientID))
+		c.warn(closing, err)
 		c.drop()
 	case errors.Is(err, errDone), errors.Is(err, io.EOF):
 		// The client may still be reading, so earlier requests get their answers.
@@ -75,8 +108,20 @@ func (c *conn) serve() {
 	c.cancelHandler()
 }
 
+// mayIdle reports whether silence is no reason to close the connection: its client awaits an answer,
+// or is a broker, whose next request would fail.
+func (c *conn) mayIdle() bool {
+	return !c.queue.empty() || c.call.MayReplicate && strings.HasPrefix(c.call.ClientID, PeerClientPrefix)
+}
+
 func (c *conn) serveRequest() error {
+	if c.login.bare {
+		return c.serveBareToken()
+	}
 	p, err := c.readPreamble()
+	if err == nil {
+		err = c.permits(p)
+	}
 	if err != nil {
 		return err
 	}
@@ -110,7 +155,20 @@ func (c *conn) serveRequest() error {
 	if a.Close {
 		return errDone
 	}
+	if a.Throttle > 0 {
+		c.mute(a.Throttle)
+	}
 	return nil
+}
+
+// mute reads nothing for a while, unless the client goes away.
+func (c *conn) mute(d time.Duration) {
+	c.park()
+	defer c.resume()
+	select {
+	case <-time.After(d):
+	case <-c.handlerCtx.Done():
+	}
 }
 
 // drain is the drainer. It sends the queued answers, each once its Await has returned.
@@ -176,7 +234,8 @@ func (c *conn) check(err error) {
 		// The socket stays open: requests that arrived before the client left can still be read.
 		c.cancelAwait()
 	default:
-		c.warn(err)
+		// This may be the drainer, which must not read the client id.
+		c.server.warnings.Warn(err.Error(), closing, slog.String("client", c.call.Remote.String()), slog.String("cause", err.Error()))
 		c.drop()
 	}
 }
@@ -188,9 +247,9 @@ func (c *conn) drop() {
 	c.cancelAwait()
 }
 
-func (c *conn) warn(cause error, attrs ...slog.Attr) {
-	c.server.warn("closing a connection", append(attrs,
-		slog.String("client", c.call.Remote.String()),
-		slog.String("listener", c.call.Listener),
-		slog.String("cause", cause.Error()))...)
+const closing = "closing a connection"
+
+// warn logs a client's mistake. Only the reader may call it.
+func (c *conn) warn(message string, cause error) {
+	c.call.Warn(message, slog.String("cause", cause.Error()))
 }

@@ -165,7 +165,7 @@ func TestRepliesGatherOnlyWhileProducesAreBuffered(t *testing.T) {
 	defer s.Close()
 	stream := slices.Concat(bytes.Repeat(told(1, "quick"), 20), frameOf(2, metadataOf(0)))
 	socket := &scriptedSocket{input: bytes.NewReader(stream)}
-	newConn(s, "", socket).serve()
+	newConn(s, "", socket).serve(nil)
 	if socket.writes != 2 {
 		t.Errorf("made %d writes, want one for the produces and one for the metadata", socket.writes)
 	}
@@ -293,7 +293,7 @@ func TestServeAfterCloseClosesTheListener(t *testing.T) {
 	s := NewServer(ServerOptions{Mux: NewMux()})
 	s.Close()
 	l := listen(t, TCP{}, "127.0.0.1:0")
-	s.Serve("", l)
+	s.Serve("", l, nil)
 	if l.Close() == nil {
 		t.Error("the listener was left open")
 	}

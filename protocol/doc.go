@@ -4,7 +4,8 @@
 // A [Server] reads frames, decodes them with kmsg, and hands them to the handlers of a [Mux]. It
 // promises that a connection's requests take effect in order and are answered in order, that
 // the frames of all clients together stay within a memory budget, and that bad input closes only
-// the connection that sent it. What a request means is left to its handler. A [Client] is the other
+// the connection that sent it. What a request means is left to its handler, and who may
+// send one to the listener's [Authenticator]. A [Client] is the other
 // end, for requests between brokers.
 //
 // # Who owns what

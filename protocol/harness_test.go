@@ -57,7 +57,7 @@ func serveOn(t testing.TB, o ServerOptions, l net.Listener, d Dialer) *testServe
 	log := &syncBuffer{}
 	o.Logger = slog.New(slog.NewTextHandler(log, nil))
 	s := &testServer{NewServer(o), t, d, l.Addr().String(), log}
-	s.Serve("PLAINTEXT", l)
+	s.Serve("PLAINTEXT", l, nil)
 	t.Cleanup(func() {
 		s.Close()
 		if clients, peers := s.clients.inUse(), s.peers.inUse(); clients != 0 || peers != 0 {

@@ -1,5 +1,11 @@
 package protocol
 
+import (
+	"context"
+	"net"
+	"time"
+)
+
 // Anonymous is the principal of a client that has neither logged in nor shown a certificate.
 const Anonymous = "User:ANONYMOUS"
 
@@ -13,3 +19,39 @@ type Identity struct {
 	// everybody where nothing tells nodes from clients.
 	MayReplicate bool
 }
+
+// Authenticator guards one listener. Its methods are called from many connections at once.
+type Authenticator interface {
+	// Admit takes a new connection through whatever precedes its requests, and sets c.Identity. It
+	// returns what to use in place of the socket. Unless it fails, leave is called at the end.
+	Admit(ctx context.Context, socket net.Conn, c *Call) (stream net.Conn, leave func(), err error)
+	// Mechanisms lists the SASL mechanisms. If there are any, every client has to log in.
+	Mechanisms() []string
+	// Begin starts a login, or returns nil if the mechanism is not offered. One that Mechanisms
+	// does not list may be.
+	Begin(mechanism string) Exchange
+}
+
+// Exchange is the broker's end of one login.
+type Exchange interface {
+	// Step answers the client's next token. It returns a Grant once the login has succeeded. An
+	// error is for the log; the client is told no more than the Message of a [*LoginError].
+	Step(ctx context.Context, c *Call, token []byte) (answer []byte, done *Grant, err error)
+	// Abandoned returns why the login would have failed had the client not left, or nil.
+	Abandoned() error
+}
+
+// Grant is the outcome of a login.
+type Grant struct {
+	Identity
+	// Lifetime is how long it holds, or 0 for ever.
+	Lifetime time.Duration
+}
+
+// LoginError is a failed login.
+type LoginError struct {
+	Message string // for the client
+	Cause   error  // for the log
+}
+
+func (e *LoginError) Error() string { return e.Cause.Error() }

@@ -41,12 +41,27 @@ type input struct {
 	share   share   // pays for large, and for decoding it
 	largest int     // the size of the largest frame that has arrived whole
 
+	// A connection is closed when it has been silent for idleTimeout, unless that is 0 or mayIdle
+	// excuses it; and in any case at giveUpAt, unless that is zero.
+	idleTimeout time.Duration
+	mayIdle     func() bool
+	giveUpAt    time.Time
+
 	// The read deadline stays set from one frame to the next, so a busy connection sets it once a
 	// tick rather than once a frame.
-	ticking    bool
+	deadline   deadlineKind
 	progress   int // bytes read since the last real progress
 	quietTicks int // ticks since then
 }
+
+// deadlineKind says what the socket's read deadline is set for.
+type deadlineKind uint8
+
+const (
+	noDeadline deadlineKind = iota
+	idleDeadline
+	tickDeadline
+)
 
 func (in *input) buffered() []byte { return in.small[in.start:in.end] }
 
@@ -114,29 +129,63 @@ func (in *input) release() {
 	in.share.release()
 }
 
-// read reads some bytes. Between frames it waits for ever, and inside one until the sender stalls.
+// read reads some bytes. It waits inside a frame until the sender stalls, and between frames until
+// the connection counts as idle.
 func (in *input) read(p []byte, insideFrame bool) (int, error) {
+	if !insideFrame {
+		return in.readFirst(p)
+	}
 	for {
-		if insideFrame && !in.ticking {
-			in.ticking = true
+		if in.deadline != tickDeadline {
+			in.deadline = tickDeadline
 			in.setDeadline(time.Now().Add(stallTick))
 		}
-		n, err := in.socket.Read(p)
-		if n > 0 {
-			in.advance(n)
-			return n, nil
+		if n, timedOut, err := in.readOnce(p); !timedOut {
+			return n, err
 		}
-		if !errors.Is(err, os.ErrDeadlineExceeded) {
-			return 0, err
-		}
-		in.stopTicking()
-		if insideFrame {
-			in.quietTicks++
-			if in.quietTicks >= stallTicks || in.quietTicks >= stallTicksIfWanted && in.share.wanted() {
-				return 0, errStalled
-			}
+		in.quietTicks++
+		if in.quietTicks >= stallTicks || in.quietTicks >= stallTicksIfWanted && in.share.wanted() {
+			return 0, errStalled
 		}
 	}
+}
+
+// readFirst waits for the start of a frame.
+func (in *input) readFirst(p []byte) (int, error) {
+	until := in.giveUpAt
+	if until.IsZero() && in.idleTimeout > 0 {
+		until = time.Now().Add(in.idleTimeout)
+	}
+	for {
+		// A deadline that is still set is an earlier one.
+		if in.deadline == noDeadline && !until.IsZero() {
+			in.deadline = idleDeadline
+			in.setDeadline(until)
+		}
+		if n, timedOut, err := in.readOnce(p); !timedOut {
+			return n, err
+		}
+		switch now := time.Now(); {
+		case until.IsZero() || now.Before(until):
+		case !in.giveUpAt.IsZero():
+			return 0, errSlowLogin
+		case in.mayIdle():
+			until = now.Add(in.idleTimeout)
+		default:
+			return 0, errDone
+		}
+	}
+}
+
+func (in *input) readOnce(p []byte) (n int, timedOut bool, err error) {
+	if n, err = in.socket.Read(p); n > 0 {
+		in.advance(n)
+		return n, false, nil
+	}
+	if timedOut = errors.Is(err, os.ErrDeadlineExceeded); timedOut {
+		in.clearDeadline()
+	}
+	return 0, timedOut, err
 }
 
 func (in *input) advance(n int) {
@@ -149,9 +198,9 @@ func (in *input) advance(n int) {
 	}
 }
 
-func (in *input) stopTicking() {
-	if in.ticking {
-		in.ticking = false
+func (in *input) clearDeadline() {
+	if in.deadline != noDeadline {
+		in.deadline = noDeadline
 		in.setDeadline(time.Time{})
 	}
 }

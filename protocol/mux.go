@@ -3,6 +3,7 @@ package protocol
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/netip"
 	"syscall"
@@ -17,6 +18,7 @@ type Call struct {
 	Listener      string // the name given to Server.Serve
 	Local, Remote net.Addr
 	Host          netip.Addr // of Remote; not valid on a network that has only names
+	Size          int        // of the request, in bytes
 	Identity
 
 	conn *conn // nil in a Call that no Server made
@@ -31,6 +33,17 @@ func (c *Call) Release() {
 	if c.conn != nil {
 		c.conn.park()
 	}
+}
+
+// Warn logs a mistake of the client's, and who that is. Repeats are dropped.
+func (c *Call) Warn(message string, attr slog.Attr) {
+	if c.conn == nil {
+		return
+	}
+	const longestID = 100
+	id := c.ClientID[:min(len(c.ClientID), longestID)]
+	c.conn.server.warnings.Warn(fmt.Sprint(c.Host, id, message, attr), message,
+		slog.String("client", c.Remote.String()), slog.String("client_id", id), slog.String("listener", c.Listener), attr)
 }
 
 // Region is a run of record batches that is still in a file.

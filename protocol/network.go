@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/netip"
 	"runtime"
 	"syscall"
 )
@@ -17,6 +18,12 @@ type Dialer interface {
 type Network interface {
 	Dialer
 	Listen(addr string) (net.Listener, error)
+}
+
+// HostOf returns the IP address of one end of a connection, which is not valid if it has only a name.
+func HostOf(a net.Addr) netip.Addr {
+	addr, _ := netip.ParseAddrPort(a.String())
+	return addr.Addr().Unmap().WithZone("")
 }
 
 // TCP is the real Network.

@@ -103,11 +103,14 @@ func (c *conn) readFrame(p preamble) ([]byte, error) {
 		return nil, err
 	}
 	from := &c.server.clients
-	if p.key == kmsg.Fetch && fromPeer(c.in.buffered()) {
+	switch {
+	case c.login.owed:
+		from = &c.server.strangers
+	case p.key == kmsg.Fetch && c.call.MayReplicate && fromPeer(c.in.buffered()):
 		from = &c.server.peers
 	}
 	frame, err := c.in.largeFrame(c.server.ctx, p.size, from)
-	if err == nil && !p.isProduce() {
+	if err == nil && !p.isProduce() && p.key != kmsg.SASLAuthenticate { // whose bytes are one token
 		err = c.in.share.grow(c.server.ctx, decodeFactor*int64(p.size))
 	}
 	return frame, err
@@ -158,6 +161,7 @@ func (c *conn) handle(p preamble, frame []byte) (answer, error) {
 	if req.ReadFrom(r.Src) != nil {
 		return a, p.malformed(errShortBody)
 	}
+	c.call.Size = p.size
 	a.Reply = p.handle(c.handlerCtx, &c.call, req)
 	return a, nil
 }

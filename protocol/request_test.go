@@ -100,7 +100,7 @@ func TestBadRequestClosesOnlyItsConnection(t *testing.T) {
 			bad.receive(1)
 			bad.wantClosed()
 			s.wantLog(tc.cause)
-			s.wantLog("client_id=test client=" + bad.LocalAddr().String())
+			s.wantLog("client=" + bad.LocalAddr().String() + " client_id=test")
 			healthy.send(frameOf(3, metadataOf(0)))
 			healthy.receive(3)
 		})
@@ -229,7 +229,7 @@ func FuzzRequests(f *testing.F) {
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		s := NewServer(ServerOptions{Mux: emptyMux()})
 		defer s.Close()
-		newConn(s, "", &scriptedSocket{input: bytes.NewReader(stream)}).serve()
+		newConn(s, "", &scriptedSocket{input: bytes.NewReader(stream)}).serve(nil)
 		if used := s.clients.inUse() + s.peers.inUse(); used != 0 {
 			t.Errorf("%d bytes of the budget were not given back", used)
 		}

@@ -20,13 +20,12 @@ const PeerClientPrefix = "kserve-peer-"
 const (
 	defaultMaxFrameBytes = 100 << 20 // Kafka's socket.request.max.bytes
 	defaultBudgetBytes   = 128 << 20 // one frame of that size, and some room beside it
+	// strangersBudgetBytes is for clients that have yet to log in, so that they cannot starve the others.
+	strangersBudgetBytes = 16 << 20
 
 	// A failing Accept, as when file descriptors run out, is retried after a pause that doubles.
 	minAcceptPause = 5 * time.Millisecond
 	maxAcceptPause = time.Second
-
-	// warningInterval keeps a client that reconnects in a loop from flooding the log.
-	warningInterval = time.Second
 )
 
 // ServerOptions configures a Server. Only Mux is required.
@@ -37,45 +36,48 @@ type ServerOptions struct {
 	// BudgetBytes limits the memory of all large requests that are being read or handled, give or
 	// take one request. Followers' fetches have as much again. Zero means 128 MiB.
 	BudgetBytes int64
+	// IdleTimeout closes a client's connection that neither sends nor awaits anything. Zero means never.
+	IdleTimeout time.Duration
 	Logger      *slog.Logger
 }
 
 // Server answers Kafka requests on any number of listeners.
 type Server struct {
-	mux            *Mux
-	maxFrame       int
-	logger         *slog.Logger
-	clients, peers budget
-	buffers        bufferPool
+	mux                       *Mux
+	maxFrame                  int
+	idleTimeout               time.Duration
+	warnings                  Warnings
+	clients, peers, strangers budget
+	buffers                   bufferPool
 
 	ctx     context.Context // ends at Close
 	cancel  context.CancelFunc
 	running sync.WaitGroup // one for each member of open
 
-	mu          sync.Mutex
-	open        map[int]io.Closer // listeners and connections; nil once closed
-	lastID      int
-	nextWarning time.Time
-	suppressed  int // warnings dropped since the last one
+	mu     sync.Mutex
+	open   map[int]io.Closer // listeners and connections; nil once closed
+	lastID int
 }
 
 // NewServer returns a Server that has no listeners yet.
 func NewServer(o ServerOptions) *Server {
 	s := &Server{
-		mux:      o.Mux,
-		maxFrame: cmp.Or(o.MaxFrameBytes, defaultMaxFrameBytes),
-		logger:   cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
-		open:     map[int]io.Closer{},
+		mux:         o.Mux,
+		maxFrame:    cmp.Or(o.MaxFrameBytes, defaultMaxFrameBytes),
+		idleTimeout: o.IdleTimeout,
+		warnings:    Warnings{Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler))},
+		open:        map[int]io.Closer{},
 	}
 	s.clients.limit = cmp.Or(o.BudgetBytes, defaultBudgetBytes)
-	s.peers.limit = s.clients.limit
+	s.peers.limit, s.strangers.limit = s.clients.limit, strangersBudgetBytes
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
 }
 
-// Serve starts to accept connections from l and returns at once. The server closes l.
-func (s *Server) Serve(listenerName string, l net.Listener) {
-	s.own(l, func() { s.accept(listenerName, l) })
+// Serve starts to accept connections from l and returns at once. The server closes l. With no
+// Authenticator, everybody is admitted and trusted.
+func (s *Server) Serve(listenerName string, l net.Listener, auth Authenticator) {
+	s.own(l, func() { s.accept(listenerName, l, auth) })
 }
 
 // Close closes the listeners and connections, ends the handlers' contexts and waits for them.
@@ -112,19 +114,19 @@ func (s *Server) own(c io.Closer, serve func()) {
 	s.mu.Unlock()
 }
 
-func (s *Server) accept(listenerName string, l net.Listener) {
+func (s *Server) accept(listenerName string, l net.Listener, auth Authenticator) {
 	pause := minAcceptPause
 	for {
 		socket, err := l.Accept()
 		if err == nil {
 			pause = minAcceptPause
-			s.own(socket, func() { newConn(s, listenerName, socket).serve() })
+			s.own(socket, func() { newConn(s, listenerName, socket).serve(auth) })
 			continue
 		}
 		if errors.Is(err, net.ErrClosed) || s.ctx.Err() != nil {
 			return
 		}
-		s.warn("cannot accept a connection; trying again",
+		s.warnings.Warn(listenerName, "cannot accept a connection; trying again",
 			slog.String("listener", listenerName), slog.String("cause", err.Error()))
 		select {
 		case <-time.After(pause):
@@ -133,21 +135,4 @@ func (s *Server) accept(listenerName string, l net.Listener) {
 			return
 		}
 	}
-}
-
-// warn logs at most one line in each warningInterval, and counts the others.
-func (s *Server) warn(message string, attrs ...slog.Attr) {
-	now := time.Now()
-	s.mu.Lock()
-	if now.Before(s.nextWarning) {
-		s.suppressed++
-		s.mu.Unlock()
-		return
-	}
-	if s.suppressed > 0 {
-		attrs = append(attrs, slog.Int("suppressed", s.suppressed))
-	}
-	s.nextWarning, s.suppressed = now.Add(warningInterval), 0
-	s.mu.Unlock()
-	s.logger.LogAttrs(s.ctx, slog.LevelWarn, message, attrs...)
 }

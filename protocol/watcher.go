@@ -26,7 +26,7 @@ type watcher struct {
 // start hands the input over until stop. The current frame must be dead.
 func (w *watcher) start() {
 	w.started = true
-	w.in.stopTicking()
+	w.in.clearDeadline()
 	if w.timer != nil {
 		w.timer.Reset(watchDelay)
 		return

@@ -61,6 +61,8 @@ type Options struct {
 	Dir      string
 	Listener net.Listener // nil unless a listed voter; owned by the node, also if Start fails
 	Dialer   protocol.Dialer
+	// Admit, if set, returns what to use in place of an accepted connection, or nil to refuse it.
+	Admit func(context.Context, net.Conn) net.Conn
 
 	ElectionTimeout time.Duration
 	SnapshotBytes   int64 // the log file is compacted each time it has grown by this much

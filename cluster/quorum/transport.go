@@ -53,13 +53,23 @@ func (n *Node) accept() {
 		select {
 		case slots <- struct{}{}:
 			n.wg.Go(func() {
-				n.carry(newLink(conn, notDialled))
+				n.answer(conn)
 				<-slots
 			})
 		default:
 			conn.Close()
 		}
 	}
+}
+
+func (n *Node) answer(conn net.Conn) {
+	defer conn.Close()
+	if n.opts.Admit != nil {
+		if conn = n.opts.Admit(n.ctx, conn); conn == nil {
+			return
+		}
+	}
+	n.carry(newLink(conn, notDialled))
 }
 
 // dialer keeps one link to a voter.

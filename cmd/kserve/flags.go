@@ -30,6 +30,8 @@ type serveCommand struct {
 	NodeID      *string  `placeholder:"ID" help:"This node's id, or the first broker's (default: 1)."`
 	Voters      *string  `placeholder:"LIST" help:"Be one node of a cluster whose voters are ID@HOST:PORT,..."`
 	Rack        *string  `placeholder:"NAME" help:"This broker's rack."`
+	User        []string `placeholder:"NAME:PASSWORD" sep:"none" help:"Add a user, and require a login with PLAIN or SCRAM. May be repeated."`
+	TLS         *string  `name:"tls" placeholder:"auto" enum:"auto" help:"Require TLS, with a certificate from a local CA, and print the settings for clients."`
 	Config      *string  `placeholder:"FILE" help:"Read settings from a properties file."`
 	Set         []string `placeholder:"NAME=VALUE" sep:"none" help:"Set any setting by its Kafka name. May be repeated."`
 	HTTP        string   `name:"http" placeholder:"ADDR|off" help:"Where to serve /healthz and /readyz (default: 127.0.0.1:9080)."`
@@ -57,6 +59,11 @@ func (c *serveCommand) Validate() error {
 	for _, pair := range c.Set {
 		if name, _, ok := strings.Cut(pair, "="); !ok || name == "" {
 			return fmt.Errorf("--set must be NAME=VALUE, not %q", pair)
+		}
+	}
+	for _, pair := range c.User {
+		if name, password, _ := strings.Cut(pair, ":"); name == "" || password == "" || password != strings.TrimSpace(password) {
+			return errors.New("--user must be NAME:PASSWORD, with neither empty and no space around the password")
 		}
 	}
 	return nil
@@ -100,8 +107,8 @@ func (c *serveCommand) flagValues() []config.Value {
 		flag, setting string
 		text          *string
 	}{
-		{"--listen", "listeners", namedListeners(c.Listen)},
-		{"--advertise", "advertised.listeners", namedListeners(c.Advertise)},
+		{"--listen", "listeners", c.Listen},
+		{"--advertise", "advertised.listeners", c.Advertise},
 		{"--node-id", "node.id", c.NodeID},
 		{"--voters", "controller.quorum.voters", c.Voters},
 		{"--rack", "broker.rack", c.Rack},
@@ -110,17 +117,17 @@ func (c *serveCommand) flagValues() []config.Value {
 			values = append(values, config.Value{Name: shorthand.setting, Text: *shorthand.text, Origin: shorthand.flag})
 		}
 	}
+	for _, pair := range c.User {
+		name, password, _ := strings.Cut(pair, ":")
+		values = append(values, config.Value{Name: config.UserPrefix + name, Text: password, Origin: "--user"})
+	}
+	if c.TLS != nil {
+		values = append(values, config.Value{Name: "ssl.auto", Text: "true", Origin: "--tls"})
+	}
 	if c.NodeID != nil { // the flag also wins over an id given under the older name
 		values = append(values, config.Value{Name: "broker.id", Text: "-1", Origin: "--node-id"})
 	}
 	return values
-}
-
-func namedListeners(flag *string) *string {
-	if flag == nil {
-		return nil
-	}
-	return new(config.NameListeners(*flag))
 }
 
 func readProperties(path string) ([]config.Value, error) {

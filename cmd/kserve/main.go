@@ -26,6 +26,7 @@ Examples:
   kserve                                   One broker on 127.0.0.1:9092
   kserve --brokers 3                       Three brokers, on 9092, 9093, 9094
   kserve --listen 127.0.0.1:0 --ephemeral  Any free port, and nothing kept
+  kserve --user alice:secret --tls auto    Logins over TLS
   kserve --config server.properties --set num.partitions=6
   kserve --node-id 2 --listen h2:9092 --data-dir /var/lib/kserve \
     --voters 1@h1:19092,2@h2:19092,3@h3:19092

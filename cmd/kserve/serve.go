@@ -96,6 +96,9 @@ func serve(ctx context.Context, o fleet.Options) error {
 	if addr := f.HTTPAddr(); addr != "" {
 		slog.Info("serving HTTP", "url", "http://"+addr)
 	}
+	if ca := f.CAFile(); ca != "" {
+		printClientSettings(os.Stderr, o.Config, ca)
+	}
 	if f.AwaitReady(ctx) == nil {
 		fmt.Println("kserve ready:", strings.Join(f.Addrs(), ","))
 	}

@@ -23,7 +23,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/datadir"
 	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol"
-	"github.com/kserve-broker/kserve/security/acl"
+	"github.com/kserve-broker/kserve/security"
 	"github.com/kserve-broker/kserve/security/quota"
 )
 
@@ -46,6 +46,7 @@ type Options struct {
 type Node struct {
 	opts       Options
 	store      *metadata.Store
+	guard      *security.Guard
 	quorum     *quorum.Node
 	controller *controller.Controller
 	// These two are nil on a node that is a controller only.
@@ -66,7 +67,10 @@ func Start(opts Options) (*Node, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	n := &Node{opts: opts, store: metadata.NewStore(), stop: stop, serving: make(chan struct{}), failed: make(chan struct{})}
 	n.close = sync.OnceValue(n.shutDown)
-	err := n.startQuorum()
+	err := n.startGuard()
+	if err == nil {
+		err = n.startQuorum()
+	}
 	if err == nil && opts.Config.IsBroker {
 		err = n.startBroker()
 	}
@@ -82,12 +86,22 @@ func Start(opts Options) (*Node, error) {
 	return n, nil
 }
 
+func (n *Node) startGuard() (err error) {
+	o := n.opts
+	n.guard, err = security.New(security.Options{Config: o.Config, Image: n.store.Image, Dialer: o.Dialer, Logger: o.Logger})
+	if err != nil && o.QuorumListener != nil {
+		o.QuorumListener.Close()
+	}
+	return err
+}
+
 func (n *Node) startQuorum() (err error) {
 	o, cfg := n.opts, n.opts.Config
 	c := controller.New(controller.Options{Config: cfg, Store: n.store, Dialer: o.Dialer, Logger: o.Logger})
 	n.quorum, err = quorum.Start(quorum.Options{
 		NodeID: cfg.ID, DirectoryID: o.Dir.ID(), ClusterID: o.Dir.ClusterID(), Voters: cfg.Voters, Joining: o.Joining,
-		FS: o.FS, Dir: filepath.Join(o.Dir.Path(), "quorum"), Listener: o.QuorumListener, Dialer: o.Dialer,
+		FS: o.FS, Dir: filepath.Join(o.Dir.Path(), "quorum"), Listener: o.QuorumListener,
+		Dialer: n.guard.QuorumDialer(), Admit: n.guard.AdmitNode,
 		ElectionTimeout: cfg.ElectionTimeout, SnapshotBytes: cfg.SnapshotBytes, Logger: o.Logger,
 		Machine: n.store, SaveClusterID: o.Dir.SetClusterID, Serve: c.Serve,
 	})
@@ -100,6 +114,7 @@ func (n *Node) startQuorum() (err error) {
 
 func (n *Node) startBroker() error {
 	o, client := n.opts, controller.NewClient(n.quorum)
+	o.Dialer = n.guard.BrokerDialer()
 	replicas, err := replica.Open(replica.Options{
 		Config: o.Config, FS: o.FS, Dir: o.Dir.Path(), Controller: client, Dialer: o.Dialer, Logger: o.Logger,
 	})
@@ -128,12 +143,13 @@ func (n *Node) serve(ctx context.Context) {
 		n.server = protocol.NewServer(protocol.ServerOptions{
 			Mux: handlers.Routes(&handlers.Broker{
 				Config: cfg, ClusterID: status.ClusterID, Member: n.member, Replicas: n.roles.Manager, Groups: n.roles.groups, Txns: n.roles.txns,
-				ACLs: acl.New(cfg.Security, n.opts.Logger), Quotas: quota.NewMeter(cfg, n.opts.Logger),
+				ACLs: n.guard.ACLs, Quotas: quota.NewMeter(cfg, n.opts.Logger),
 			}),
-			MaxFrameBytes: cfg.MaxRequestBytes, BudgetBytes: cfg.RequestBudgetBytes, Logger: n.opts.Logger,
+			MaxFrameBytes: cfg.MaxRequestBytes, BudgetBytes: cfg.RequestBudgetBytes, IdleTimeout: cfg.Security.IdleTimeout, Logger: n.opts.Logger,
 		})
 		for i, l := range n.opts.Listeners {
-			n.server.Serve(cfg.Listeners[i].Name, l)
+			name := cfg.Listeners[i].Name
+			n.server.Serve(name, l, n.guard.Listener(name))
 		}
 	}
 	close(n.serving)

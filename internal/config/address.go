@@ -9,15 +9,33 @@ import (
 	"strings"
 )
 
-const plaintext = "PLAINTEXT"
+const (
+	plaintext   = "PLAINTEXT"
+	defaultAddr = "127.0.0.1:9092"
+)
 
-// NameListeners turns the shorthand of a flag into Kafka's form: an entry that is only HOST:PORT
-// gets the name PLAINTEXT.
-func NameListeners(shorthand string) string {
+func protocolNames() []string { return []string{plaintext, "SSL", "SASL_PLAINTEXT", "SASL_SSL"} }
+
+// nameDefaultListener names the listener that the user has not: the default one, or a bare
+// HOST:PORT. It is named for its protocol, which has SASL if there are users, and TLS if that is automatic.
+func (d *draft) nameDefaultListener() {
+	on, _ := parseAs(boolean, strings.TrimSpace(d.given[autoTLS].Text))
+	name := Protocol{TLS: on.on, SASL: len(d.userSettings()) > 0}.String()
+	d.defaultListener = name
+	for _, setting := range []string{listeners, advertisedListeners} {
+		if v, ok := d.given[setting]; ok {
+			d.unnamed = d.unnamed || setting == listeners && !strings.Contains(v.Text, "://")
+			v.Text = nameListeners(v.Text, name)
+			d.given[setting] = v
+		}
+	}
+}
+
+func nameListeners(shorthand, name string) string {
 	entries := splitList(shorthand)
 	for i, entry := range entries {
-		if !strings.Contains(entry, "://") {
-			entries[i] = plaintext + "://" + entry
+		if entry != "" && !strings.Contains(entry, "://") {
+			entries[i] = name + "://" + entry
 		}
 	}
 	return strings.Join(entries, ",")
@@ -70,7 +88,7 @@ func parseVoters(p parsed) ([]Voter, error) {
 
 // parseProtocols reads a list of NAME:PROTOCOL.
 func parseProtocols(p parsed) (map[string]string, error) {
-	known := []string{plaintext, "SSL", "SASL_PLAINTEXT", "SASL_SSL"}
+	known := protocolNames()
 	protocols := map[string]string{}
 	for _, entry := range splitList(strings.ToUpper(p.text)) {
 		if entry == "" {

@@ -30,6 +30,10 @@ type draft struct {
 	advertised      []Listener
 	protocols       map[string]string
 	controllerNames []string
+
+	defaultListener     string // the name of a listener that the user has not named
+	unnamed             bool   // the listeners are such a one
+	interBrokerProtocol string
 }
 
 // Load validates the values and returns the node that they describe, with warnings to show once.
@@ -39,7 +43,10 @@ func Load(values []Value) (*Node, []string, error) {
 	for _, v := range values {
 		d.given[v.Name] = v
 	}
-	for _, step := range []func() error{d.admit, d.fill, d.settleID, d.settleRoles, d.settleListeners, d.settleLimits, d.settleConsumerGroups} {
+	d.nameDefaultListener()
+	for _, step := range []func() error{
+		d.admit, d.fill, d.settleID, d.settleRoles, d.settleListeners, d.settleSecurity, d.settleLimits, d.settleConsumerGroups,
+	} {
 		if err := step(); err != nil {
 			return nil, nil, err
 		}

@@ -55,6 +55,7 @@ func TestDefaults(t *testing.T) {
 			MinSessionTimeout: 6 * time.Second, MaxSessionTimeout: 30 * time.Minute, MaxSize: 1<<31 - 1,
 			OffsetMetadataMaxBytes: 4096, OffsetsRetention: 7 * 24 * time.Hour, OffsetsRetentionCheck: 10 * time.Minute,
 		},
+		Security:     Security{Protocols: map[string]Protocol{plaintext: {}}, FailedLoginDelay: 100 * time.Millisecond, IdleTimeout: 10 * time.Minute},
 		Transactions: Transactions{MaxTimeout: 15 * time.Minute, IDExpiration: 7 * 24 * time.Hour, ExpirationCheckInterval: time.Hour},
 		static:       map[string]string{},
 	}
@@ -125,7 +126,7 @@ func TestTopology(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	const voter = "controller.quorum.voters=1@a:5 "
-	const mapped = "listener.security.protocol.map=A:PLAINTEXT,B:PLAINTEXT,PLAINTEXT:PLAINTEXT,S:SSL "
+	const mapped = "listener.security.protocol.map=A:PLAINTEXT,B:PLAINTEXT,PLAINTEXT:PLAINTEXT "
 	for _, tc := range []struct{ pairs, want string }{
 		{"num.partitions=0", `num.partitions="0" (--set) must be at least 1`},
 		{"num.partitions=2147483648", "must fit in 32 bits"},
@@ -143,16 +144,11 @@ func TestRefusals(t *testing.T) {
 		{"queued.max.request.bytes=104857599", "must not exceed queued.max.request.bytes"},
 		{"log.cleaner.min.compaction.lag.ms=2 log.cleaner.max.compaction.lag.ms=1", "must not exceed log.cleaner.max"},
 
-		{"authorizer.class.name=x.Y", `authorizer.class.name="x.Y" (--set) cannot be honoured`},
-		{"security.inter.broker.protocol=SSL", "cannot be honoured"},
-		{"listeners=PLAINTEXT://a:1,SASL_SSL://a:2", "has SASL_SSL with the protocol SASL_SSL, which cannot be honoured"},
-		{"listener.security.protocol.map=PLAINTEXT:SSL", "has PLAINTEXT with the protocol SSL"},
-		{mapped + "controller.listener.names=S", `controller.listener.names="S" (--set) has S with the protocol SSL`},
 		{"listener.security.protocol.map=A:TLS", "not NAME:PROTOCOL"},
 		{"listener.security.protocol.map=A:SSL,A:PLAINTEXT", "gives A two protocols"},
 		{"listeners=A://a:1", "add A:PLAINTEXT to listener.security.protocol.map"},
 
-		{"listeners=a:1", "not NAME://HOST:PORT"},
+		{"listeners=a", "not NAME://HOST:PORT"},
 		{"listeners=PLAINTEXT://a:65536", "not NAME://HOST:PORT"},
 		{"listeners=PLAINTEXT://::1:9092", "IPv6 host in brackets"},
 		{"listeners=PLAINTEXT://${HOST}:9092", "not NAME://HOST:PORT"},
@@ -190,8 +186,8 @@ func TestWarnings(t *testing.T) {
 		"num.partitons=3": `--set: unknown setting "num.partitons" is ignored; the nearest is num.partitions`,
 		"segment.bytes=1": `--set: unknown setting "segment.bytes" is ignored; that is a topic's setting, whose default is set by log.segment.bytes`,
 
-		"zookeeper.connect=z num.io.threads=2 listener.name.a.ssl.key.password=x num.partitions=2": "these Kafka settings have no effect in kserve: " +
-			"listener.name.a.ssl.key.password, num.io.threads, zookeeper.connect",
+		"zookeeper.connect=z num.io.threads=2 listener.name.a.num.network.threads=1 num.partitions=2": "these Kafka settings have no effect in kserve: " +
+			"listener.name.a.num.network.threads, num.io.threads, zookeeper.connect",
 		"controller.quorum.voters=1@a:1,2@b:1": "two voters, which cannot fail over",
 		"broker.session.timeout.ms=3999":       "one late heartbeat",
 	} {

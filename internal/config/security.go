@@ -1,17 +1,54 @@
 package config
 
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	clusterSecret       = "cluster.secret"
+	autoTLS             = "ssl.auto"
+	interBrokerProtocol = "security.inter.broker.protocol"
+
+	// minSecretBytes keeps whoever overhears a proof of the secret from guessing it.
+	minSecretBytes = 16
+)
+
 // Protocol says how a listener is protected.
 type Protocol struct {
 	TLS, SASL bool
+	// Proves says that every client has shown who it is, by a login or a certificate.
+	Proves bool
+}
+
+func protocolNamed(name string) Protocol {
+	return Protocol{TLS: strings.HasSuffix(name, "SSL"), SASL: strings.HasPrefix(name, "SASL")}
+}
+
+// String returns Kafka's name for the protocol.
+func (p Protocol) String() string {
+	name := plaintext
+	if p.TLS {
+		name = "SSL"
+	}
+	if p.SASL {
+		name = "SASL_" + name
+	}
+	return name
 }
 
 // Security says who may connect to a node, and what they may do.
 type Security struct {
 	// Protocols holds the protocol of each of Node.Listeners, and of QuorumListener.
 	Protocols map[string]Protocol
-	// QuorumListener names the listener whose protocol and settings the quorum's links have.
+	// QuorumListener names the listener whose protocol and settings the quorum's links have. If it
+	// is empty, they have nothing but Secret.
 	QuorumListener string
-	// Secret, unless empty, is how the nodes of the cluster know each other.
+	// Secret, unless empty, is how the nodes of the cluster know each other, and the only way.
 	Secret string
 	// AutoTLS asks for a local CA and certificate.
 	AutoTLS bool
@@ -22,6 +59,18 @@ type Security struct {
 	Authorizer   bool
 	AllowIfNoACL bool
 	SuperUsers   []string // principals, such as User:admin
+
+	FailedLoginDelay time.Duration
+	IdleTimeout      time.Duration // 0: none
+}
+
+// Secured reports whether anything is protected, so that not everybody may act as a node.
+func (s *Security) Secured() bool {
+	return s.Authorizer || s.Secret != "" || s.has(func(p Protocol) bool { return p.TLS || p.SASL })
+}
+
+func (s *Security) has(condition func(Protocol) bool) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(s.Protocols)), condition)
 }
 
 // PEM is a key with its certificate chain, and the certificates to trust.
@@ -29,14 +78,102 @@ type PEM struct {
 	Key, Chain, Trusted string
 }
 
+// LoginLifetime returns how long a login on a listener holds at most, or 0 for no limit.
+func (n *Node) LoginLifetime(listener, mechanism string) time.Duration {
+	return max(scope{node: n, listener: listener, mechanism: mechanism}.get("connections.max.reauth.ms").millis(), 0)
+}
+
 var securitySettings = []setting{
-	{name: "authorizer.class.name", kind: text,
-		doc:  "Switches the ACLs on, by naming one of Kafka's own authorizers.",
+	{name: "authorizer.class.name", kind: text, check: knownAuthorizer,
+		doc:  "Switches the ACLs on, by naming one of Kafka's own authorizers, such as org.apache.kafka.metadata.authorizer.StandardAuthorizer.",
 		node: func(d *draft, v parsed) { d.Security.Authorizer = v.text != "" }},
-	{name: "super.users", kind: text, def: null, internal: true,
+	{name: "super.users", kind: text, def: null, internal: true, check: principals,
 		doc:  "The principals that no ACL binds, such as User:admin, with semicolons between them.",
-		node: func(d *draft, v parsed) { d.Security.SuperUsers = splitAt(v.text, ";") }},
+		node: func(d *draft, v parsed) { d.Security.SuperUsers = splitPrincipals(v) }},
 	{name: "allow.everyone.if.no.acl.found", kind: boolean, def: "false", internal: true,
 		doc:  "Whether a resource that no ACL matches is open to everybody.",
 		node: func(d *draft, v parsed) { d.Security.AllowIfNoACL = v.on }},
+	{name: clusterSecret, kind: password, def: null, internal: true, check: longEnough,
+		doc:  "At least 16 characters, the same on every node, by which the nodes know each other.",
+		node: func(d *draft, v parsed) { d.Security.Secret = v.text }},
+	{name: autoTLS, kind: boolean, def: "false", internal: true,
+		doc:  "Whether to make a local CA and a certificate, for the TLS listeners that have no key store.",
+		node: func(d *draft, v parsed) { d.Security.AutoTLS = v.on }},
+	{name: interBrokerProtocol, kind: text, def: plaintext, check: knownProtocol,
+		doc:  "Names the listener through which brokers replicate, unless inter.broker.listener.name does.",
+		node: func(d *draft, v parsed) { d.interBrokerProtocol = strings.ToUpper(v.text) }},
+	{name: "connections.max.reauth.ms", kind: long, def: "0", perListener: true,
+		doc: "How long a SASL login holds before the client has to renew it. With 0, only a token's expiry ends it."},
+	{name: "connection.failed.authentication.delay.ms", kind: integer, def: "100", check: atLeast(0),
+		doc:  "How long the answer to a failed login is held back, to slow down guessing.",
+		node: func(d *draft, v parsed) { d.Security.FailedLoginDelay = v.millis() }},
+	{name: "connections.max.idle.ms", kind: long, def: "600000",
+		doc:  "How long a client's connection may neither send nor await anything before it is closed. With -1, for ever.",
+		node: func(d *draft, v parsed) { d.Security.IdleTimeout = max(v.millis(), 0) }},
+}
+
+func knownAuthorizer(p parsed) error {
+	const standard = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
+	if !slices.Contains([]string{"", standard, "kafka.security.authorizer.AclAuthorizer", "kafka.security.auth.SimpleAclAuthorizer"}, p.text) {
+		return errors.New("cannot be honoured, as kserve loads no Java classes: for ACLs, name " + standard)
+	}
+	return nil
+}
+
+func splitPrincipals(p parsed) []string {
+	return slices.DeleteFunc(splitAt(p.text, ";"), func(s string) bool { return s == "" })
+}
+
+func principals(p parsed) error {
+	for _, principal := range splitPrincipals(p) {
+		if !strings.Contains(principal, ":") || strings.Contains(principal, ",User:") {
+			return fmt.Errorf("has the entry %s: write each as User:NAME, with semicolons between them", quote(principal))
+		}
+	}
+	return bare(p)
+}
+
+func longEnough(p parsed) error {
+	if len(p.text) < minSecretBytes {
+		return fmt.Errorf("must have at least %d characters: make one with openssl rand -hex 16", minSecretBytes)
+	}
+	return nil
+}
+
+func knownProtocol(p parsed) error {
+	return oneOf(protocolNames()...)(parsed{text: strings.ToUpper(p.text)})
+}
+
+// userSettings lists the settings that name a user, sorted.
+func (d *draft) userSettings() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(d.given)), func(name string) bool { return !strings.HasPrefix(name, UserPrefix) })
+}
+
+// settleSecurity checks each protected listener, and refuses what is asked for but would protect nothing.
+func (d *draft) settleSecurity() error {
+	s := &d.Security
+	for _, name := range slices.Sorted(maps.Keys(s.Protocols)) {
+		p, serves := s.Protocols[name], name != s.QuorumListener || d.QuorumAddr != ""
+		if p.TLS {
+			if err := d.settleTLS(name, serves); err != nil {
+				return err
+			}
+		}
+		if p.SASL {
+			if err := d.settleSASL(name, serves); err != nil {
+				return err
+			}
+		}
+		p.Proves = p.SASL && !d.admitsAnyone(name) || p.TLS && d.requiresCertificate(name)
+		s.Protocols[name] = p
+	}
+	switch users := d.userSettings(); {
+	case len(users) > 0 && d.IsBroker && !s.has(func(p Protocol) bool { return p.SASL }):
+		return d.errorf(users[0], "names a user, but %s has no listener that asks for a login: make one SASL_PLAINTEXT or SASL_SSL", d.cite(listeners))
+	case s.AutoTLS && len(d.Voters) > 1:
+		return d.errorf(autoTLS, "would give each process a CA that the others do not trust: with %s, use ssl.keystore.location", quorumVoters)
+	case s.AutoTLS && !s.has(func(p Protocol) bool { return p.TLS }):
+		return d.errorf(autoTLS, "makes a certificate, but %s has no listener that uses TLS: make one SSL or SASL_SSL", d.cite(listeners))
+	}
+	return d.settlePeers()
 }

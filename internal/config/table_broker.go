@@ -49,14 +49,14 @@ var identitySettings = []setting{
 }
 
 var listenerSettings = []setting{
-	{name: listeners, kind: list, def: "PLAINTEXT://127.0.0.1:9092", check: parses(parseListeners),
-		doc:  "Where the node listens, as NAME://HOST:PORT. An empty host binds all interfaces, and port 0 any free port.",
+	{name: listeners, kind: list, def: plaintext + "://" + defaultAddr, check: parses(parseListeners),
+		doc:  "Where the node listens, as NAME://HOST:PORT or, for just one, HOST:PORT. An empty host binds all interfaces, and port 0 any free port.",
 		node: func(d *draft, v parsed) { d.Listeners, _ = parseListeners(v) }, current: currentListeners},
 	{name: advertisedListeners, kind: list, def: null, check: parses(parseListeners),
 		doc:  "The address that clients and brokers are given for each listener, where it is not the one bound.",
 		node: func(d *draft, v parsed) { d.advertised, _ = parseListeners(v) }, current: currentAdvertised},
 	{name: protocolMap, kind: text, def: "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT", check: parses(parseProtocols),
-		doc:  "The security protocol of each listener name, as NAME:PROTOCOL. A listener in use must be PLAINTEXT.",
+		doc:  "The security protocol of each listener name, as NAME:PROTOCOL.",
 		node: func(d *draft, v parsed) { d.protocols, _ = parseProtocols(v) }},
 	{name: interBrokerListener, kind: text, def: null,
 		doc:  "The listener through which brokers replicate. Unset, it is the only one, or the one named PLAINTEXT.",
@@ -64,8 +64,6 @@ var listenerSettings = []setting{
 	{name: controllerListeners, kind: list, def: null,
 		doc:  "The listener at which a voter binds for the quorum. Without one, it binds its entry of the voters.",
 		node: func(d *draft, v parsed) { d.controllerNames = splitList(strings.ToUpper(v.text)) }},
-	{name: "security.inter.broker.protocol", kind: text, def: plaintext, check: onlyPlaintext,
-		doc: "The security protocol between brokers. Only PLAINTEXT is accepted."},
 }
 
 var clusterSettings = []setting{
@@ -133,13 +131,6 @@ func oneDirectory(p parsed) error {
 func bare(p parsed) error {
 	if strings.HasPrefix(p.text, `"`) || strings.HasPrefix(p.text, "'") || strings.Contains(p.text, " #") {
 		return errors.New("has quotes or a comment, which would become part of the value: remove them")
-	}
-	return nil
-}
-
-func onlyPlaintext(p parsed) error {
-	if !strings.EqualFold(p.text, plaintext) {
-		return errors.New("cannot be honoured, as kserve speaks only PLAINTEXT: remove it to run unencrypted")
 	}
 	return nil
 }

@@ -58,10 +58,14 @@ func (d *draft) bootstrapsFromItself() bool {
 // settleListeners checks the listeners against each other, parts the quorum's from the rest, and
 // gives each of the rest its advertised address.
 func (d *draft) settleListeners() error {
-	if !d.IsBroker && !d.isSet(listeners) {
+	switch {
+	case d.isSet(listeners):
+	case d.IsBroker:
+		d.Listeners[0].Name = d.defaultListener
+	default:
 		d.Listeners = nil
 	}
-	for _, step := range []func() error{d.checkProtocols, d.takeQuorumListener, d.checkPorts} {
+	for _, step := range []func() error{d.takeQuorumListener, d.assignProtocols, d.checkPorts} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -81,22 +85,24 @@ func (d *draft) settleListeners() error {
 	return d.advertise()
 }
 
-// checkProtocols refuses a listener that is meant to be secure, rather than serve it in the clear.
-func (d *draft) checkProtocols() error {
-	const insecure = "which cannot be honoured, as kserve speaks only PLAINTEXT"
+// assignProtocols finds the protocol of each listener in use. The quorum's is PLAINTEXT unless mapped.
+func (d *draft) assignProtocols() error {
+	s := &d.Security
+	s.Protocols = map[string]Protocol{}
 	for _, l := range d.Listeners {
 		protocol, mapped := d.protocols[l.Name]
 		switch {
-		case mapped && protocol != plaintext:
-			return d.errorf(listeners, "has %s with the protocol %s, %s: remove that listener", l.Name, protocol, insecure)
-		case !mapped && !slices.Contains(d.controllerNames, l.Name):
+		case mapped:
+		case l.Name == d.defaultListener && (d.unnamed || !d.isSet(listeners)):
+			protocol = l.Name
+		default:
 			return d.errorf(listeners, "has %s, whose protocol is not known: add %[1]s:PLAINTEXT to %s", l.Name, protocolMap)
 		}
+		s.Protocols[l.Name] = protocolNamed(protocol)
 	}
-	for _, name := range d.controllerNames {
-		if protocol, mapped := d.protocols[name]; mapped && protocol != plaintext {
-			return d.errorf(controllerListeners, "has %s with the protocol %s, %s: map it to PLAINTEXT in %s", name, protocol, insecure, protocolMap)
-		}
+	if len(d.Voters) > 0 && len(d.controllerNames) > 0 {
+		s.QuorumListener = d.controllerNames[0]
+		s.Protocols[s.QuorumListener] = protocolNamed(d.protocols[s.QuorumListener])
 	}
 	return nil
 }
@@ -142,10 +148,13 @@ func (d *draft) chooseInterBrokerListener() error {
 	case len(d.Listeners) == 1:
 		d.InterBrokerListener = d.Listeners[0].Name
 	default:
-		d.InterBrokerListener = plaintext
+		d.InterBrokerListener = d.interBrokerProtocol
 	}
 	if findListener(d.Listeners, d.InterBrokerListener) < 0 {
 		return d.errorf(interBrokerListener, "must name one of %s, other than a controller listener", d.cite(listeners))
+	}
+	if p := d.Security.Protocols[d.InterBrokerListener]; d.isSet(interBrokerProtocol) && p.String() != d.interBrokerProtocol {
+		return d.errorf(interBrokerProtocol, "cannot be honoured, as brokers replicate through %s, which is %v: remove it, or add such a listener", d.InterBrokerListener, p)
 	}
 	return nil
 }

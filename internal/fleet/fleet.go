@@ -49,6 +49,7 @@ type Fleet struct {
 	wholeCluster bool      // no node of the cluster runs in another process
 	addrs        []string
 	httpAddr     string
+	caFile       string
 	rootLock     io.Closer // nil if a node has the data directory itself
 	console      *console.Server
 
@@ -96,6 +97,11 @@ func (f *Fleet) start(o Options) error {
 	}
 	if err := f.openDirs(o.FS, o.Config.DataDir); err != nil {
 		return err
+	}
+	if o.Config.Security.AutoTLS {
+		if err := f.makeCertificate(o.FS, o.Config.DataDir); err != nil {
+			return err
+		}
 	}
 	if httpErr != nil {
 		f.logger.Warn("running without HTTP", "cause", httpErr)

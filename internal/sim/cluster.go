@@ -32,7 +32,9 @@ type Layout struct {
 	Controllers int
 	// Racks, if set, holds each broker's rack.
 	Racks []string
-	// Settings are NAME=VALUE pairs for every node.
+	// Secured makes the listeners SASL_PLAINTEXT, with [Admin] as a super user and a cluster secret.
+	Secured bool
+	// Settings are NAME=VALUE pairs for every node. A bare NAME unsets one.
 	Settings []string
 }
 
@@ -86,9 +88,10 @@ func (c *Cluster) add(id config.NodeID) *Machine {
 	return m
 }
 
-// AddBroker starts one more broker, which does not vote.
-func (c *Cluster) AddBroker() *Machine {
+// AddBroker starts one more broker, which does not vote, with settings on top of the layout's.
+func (c *Cluster) AddBroker(settings ...string) *Machine {
 	m := c.add(config.NodeID(len(c.Brokers()) + 1))
+	m.settings = settings
 	m.Start()
 	return m
 }

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -31,8 +32,9 @@ type Machine struct {
 	Host string
 	Disk *vfs.Mem
 
-	cluster *Cluster
-	node    *broker.Node
+	cluster  *Cluster
+	settings []string // its own
+	node     *broker.Node
 	// sever cuts the running node off from the disk and the network.
 	sever func()
 }
@@ -59,15 +61,21 @@ func (m *Machine) config() (*config.Node, error) {
 	if m.ID >= FirstController {
 		pairs = append(pairs, "process.roles=controller")
 	} else {
-		pairs = append(pairs, "listeners=PLAINTEXT://"+m.Addr())
+		pairs = append(pairs, "listeners="+config.Protocol{SASL: layout.Secured}.String()+"://"+m.Addr())
 		if int(m.ID) <= len(layout.Racks) {
 			pairs = append(pairs, "broker.rack="+layout.Racks[m.ID-1])
 		}
 	}
+	if layout.Secured {
+		pairs = append(pairs, "cluster.secret=known to the nodes alone", "super.users=User:"+Admin, config.UserPrefix+Admin+"="+AdminPassword)
+	}
 	var values []config.Value
-	for _, pair := range append(pairs, layout.Settings...) {
-		name, text, _ := strings.Cut(pair, "=")
-		values = append(values, config.Value{Name: name, Text: text, Origin: "the test"})
+	for _, pair := range slices.Concat(pairs, layout.Settings, m.settings) {
+		if name, text, set := strings.Cut(pair, "="); set {
+			values = append(values, config.Value{Name: name, Text: text, Origin: "the test"})
+		} else {
+			values = slices.DeleteFunc(values, func(v config.Value) bool { return v.Name == name })
+		}
 	}
 	cfg, warnings, err := config.Load(values)
 	if err == nil && len(warnings) > 0 {

@@ -28,6 +28,13 @@ func (c *Cluster) Client(opts ...kgo.Opt) *kgo.Client {
 }
 
 func (c *Cluster) newClient(opts ...kgo.Opt) *kgo.Client {
+	if c.layout.Secured {
+		opts = append(opts, plainLogin(Admin, AdminPassword))
+	}
+	return c.anonymousClient(opts...)
+}
+
+func (c *Cluster) anonymousClient(opts ...kgo.Opt) *kgo.Client {
 	var seeds []string
 	for _, m := range c.Brokers() {
 		seeds = append(seeds, m.Addr())
@@ -53,7 +60,13 @@ func Try[R kmsg.Response](m *Machine, req kmsg.Request, timeout time.Duration) (
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	answer, err := client.Do(ctx, req)
+	if m.cluster.layout.Secured {
+		err = logIn(ctx, client, Admin, AdminPassword)
+	}
+	var answer kmsg.Response
+	if err == nil {
+		answer, err = client.Do(ctx, req)
+	}
 	if err != nil {
 		return resp, fmt.Errorf("%s to broker %d: %w", kmsg.NameForKey(req.Key()), m.ID, err)
 	}

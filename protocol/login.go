@@ -1,0 +1,175 @@
+package protocol
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	// loginTimeout is how long a connection may take over TLS, and then over its login.
+	loginTimeout = 30 * time.Second
+	// minReloginInterval keeps a client from making the broker check passwords in a loop.
+	minReloginInterval = time.Second
+)
+
+var errSlowLogin = refusal(fmt.Sprintf("the client has not logged in within %v", loginTimeout))
+
+// login is where a connection stands with SASL.
+type login struct {
+	auth      Authenticator // nil on a listener that has none
+	owed      bool          // nothing is served until a login has succeeded
+	mechanism string
+	exchange  Exchange  // the login under way
+	bare      bool      // its tokens come without a header, as after SaslHandshake 0
+	expires   time.Time // zero if the last login holds for ever
+	renewedAt time.Time
+}
+
+// RouteLogin adds SaslHandshake and SaslAuthenticate. They act on the connection itself, which is
+// why they are here and not among the handlers.
+func RouteLogin(m *Mux) {
+	Route(m, func(_ context.Context, c *Call, req *kmsg.SASLHandshakeRequest) Reply { return c.conn.handshake(req) })
+	Route(m, func(ctx context.Context, c *Call, req *kmsg.SASLAuthenticateRequest) Reply {
+		return c.conn.authenticate(ctx, req)
+	})
+}
+
+// permits returns why a request may not be served as things stand, or nil. It is asked before the
+// request is read.
+func (c *conn) permits(p preamble) error {
+	l := &c.login
+	switch {
+	case !l.owed && l.expires.IsZero():
+		return nil
+	case !l.owed && (p.key == kmsg.SASLHandshake || time.Now().Before(l.expires)):
+		return nil
+	case !l.owed:
+		return refusal(fmt.Sprintf("the login of %s has expired, and the client has not renewed it", c.call.Principal))
+	case !time.Now().Before(c.in.giveUpAt):
+		return errSlowLogin
+	case p.size > loginFrame:
+		return refusal(fmt.Sprintf("a request of %d bytes is above the limit of %d before a login", p.size, loginFrame))
+	case l.exchange != nil && p.key != kmsg.SASLAuthenticate:
+		return refusal(fmt.Sprintf("a %s request came in the middle of a login", p.key.Name()))
+	case l.exchange == nil && p.key != kmsg.ApiVersions && p.key != kmsg.SASLHandshake:
+		return refusal(fmt.Sprintf("a %s request came before a login, but this listener requires SASL: "+
+			"give the client a SASL security.protocol, credentials and one of the mechanisms %s",
+			p.key.Name(), strings.Join(l.auth.Mechanisms(), ", ")))
+	}
+	return nil
+}
+
+// owe stops serving until the client has logged in.
+func (c *conn) owe() {
+	c.login.owed = true
+	c.in.giveUpAt = time.Now().Add(loginTimeout)
+	c.in.clearDeadline()
+}
+
+// handshake starts a login, or the renewal of one that expires (KIP-368).
+func (c *conn) handshake(req *kmsg.SASLHandshakeRequest) Reply {
+	l, resp := &c.login, kmsg.NewPtrSASLHandshakeResponse()
+	renewal := !l.owed && l.mechanism != ""
+	if l.auth == nil || renewal && (l.expires.IsZero() || time.Since(l.renewedAt) < minReloginInterval) {
+		resp.ErrorCode = kerr.IllegalSaslState.Code
+	} else if l.exchange = l.auth.Begin(req.Mechanism); l.exchange == nil && !l.owed && !renewal {
+		resp.ErrorCode = kerr.IllegalSaslState.Code
+	}
+	if resp.ErrorCode != 0 {
+		if l.mechanism == "" {
+			c.warn("refusing a login", errors.New("this listener has no SASL: take it out of the client's security.protocol"))
+		}
+		return Reply{Body: resp}
+	}
+
+	resp.SupportedMechanisms = l.auth.Mechanisms()
+	if l.exchange == nil || renewal && req.Mechanism != l.mechanism {
+		l.exchange, resp.ErrorCode = nil, kerr.UnsupportedSaslMechanism.Code
+		offered := strings.Join(resp.SupportedMechanisms, ", ")
+		if renewal {
+			offered = l.mechanism
+		}
+		c.warn("refusing a login", fmt.Errorf("the mechanism %.40q is not offered: use %s", req.Mechanism, offered))
+		return Reply{Body: resp, Close: true}
+	}
+	if renewal {
+		l.renewedAt = time.Now()
+	}
+	if !l.owed {
+		c.owe()
+	}
+	l.mechanism, l.bare = req.Mechanism, req.Version == 0
+	return Reply{Body: resp}
+}
+
+func (c *conn) authenticate(ctx context.Context, req *kmsg.SASLAuthenticateRequest) Reply {
+	resp := kmsg.NewPtrSASLAuthenticateResponse()
+	if c.login.exchange == nil {
+		resp.ErrorCode, resp.ErrorMessage = kerr.IllegalSaslState.Code, new("No login is under way on this connection.")
+		return Reply{Body: resp}
+	}
+	answer, lifetime, err := c.step(ctx, req.SASLAuthBytes)
+	if err != nil {
+		resp.ErrorCode, resp.ErrorMessage = kerr.SaslAuthenticationFailed.Code, new("Authentication failed.")
+		if refused, ok := errors.AsType[*LoginError](err); ok {
+			resp.ErrorMessage = &refused.Message
+		}
+		return Reply{Body: resp, Close: true}
+	}
+	resp.SASLAuthBytes, resp.SessionLifetimeMillis = answer, (lifetime + time.Millisecond - 1).Milliseconds()
+	return Reply{Body: resp}
+}
+
+// serveBareToken takes a token that is only a size and bytes, and answers in kind. That form has
+// no way to report a failure but to close the connection.
+func (c *conn) serveBareToken() error {
+	if err := c.fill(sizeBytes); err != nil {
+		return err
+	}
+	size := binary.BigEndian.Uint32(c.in.buffered())
+	if size > loginFrame {
+		return refusal(fmt.Sprintf("a SASL token of %d bytes is above the limit of %d", size, loginFrame))
+	}
+	token, err := c.readFrame(preamble{route: c.server.mux.route(kmsg.SASLAuthenticate), size: int(size)})
+	if err != nil {
+		return err
+	}
+	answer, _, err := c.step(c.handlerCtx, token)
+	c.in.release()
+	if err != nil {
+		return errDone
+	}
+	c.check(c.out.gather(append(binary.BigEndian.AppendUint32(nil, uint32(len(answer))), answer...)))
+	return nil
+}
+
+// step advances the login under way, and logs a failure.
+func (c *conn) step(ctx context.Context, token []byte) (answer []byte, lifetime time.Duration, err error) {
+	l := &c.login
+	answer, grant, err := l.exchange.Step(ctx, &c.call, token)
+	if grant != nil && !l.renewedAt.IsZero() && grant.Principal != c.call.Principal {
+		err = &LoginError{"A connection cannot change its user.", fmt.Errorf("the login of %s was renewed as %s", c.call.Principal, grant.Principal)}
+	}
+	switch {
+	case err != nil:
+		l.exchange = nil
+		c.warn("refusing a login", err)
+		return nil, 0, err
+	case grant == nil:
+		return answer, 0, nil
+	}
+	c.call.Identity, c.in.giveUpAt = grant.Identity, time.Time{}
+	c.in.clearDeadline()
+	l.owed, l.exchange, l.bare, l.expires = false, nil, false, time.Time{}
+	if grant.Lifetime > 0 {
+		l.expires = time.Now().Add(grant.Lifetime)
+	}
+	return answer, grant.Lifetime, nil
+}

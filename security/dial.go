@@ -1,0 +1,152 @@
+package security
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/security/sasl"
+)
+
+// BrokerDialer returns the way to the inter-broker listener of other brokers.
+func (g *Guard) BrokerDialer() protocol.Dialer {
+	return &dialer{g.gates[g.opts.Config.InterBrokerListener], loginToBroker}
+}
+
+// QuorumDialer returns the way to the voters.
+func (g *Guard) QuorumDialer() protocol.Dialer {
+	return &dialer{g.gates[g.settings.QuorumListener], loginToVoter}
+}
+
+// dialer makes connections that are past TLS and the login.
+type dialer struct {
+	*gate
+	login func(ctx context.Context, stream net.Conn, client sasl.Client) (lifetime time.Duration, err error)
+}
+
+func (d *dialer) Dial(ctx context.Context, addr string) (net.Conn, error) {
+	socket, err := d.opts.Dialer.Dial(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := d.secure(ctx, socket, addr)
+	if err != nil {
+		socket.Close()
+		// A node that is starting or stopping leaves its callers waiting, or hangs up.
+		if _, hungUp := errors.AsType[*net.OpError](err); ctx.Err() == nil && !hungUp && !isEOF(err) {
+			d.warnings.Warn(addr, "cannot connect to another node", slog.String("address", addr), slog.String("cause", err.Error()))
+		}
+		return nil, err
+	}
+	return stream, nil
+}
+
+func (d *dialer) secure(ctx context.Context, socket net.Conn, addr string) (net.Conn, error) {
+	stream := socket
+	if d.TLS {
+		host, _, _ := net.SplitHostPort(addr)
+		encrypted := tls.Client(socket, d.certs.Client(host))
+		if err := encrypted.HandshakeContext(ctx); err != nil {
+			return nil, fmt.Errorf("the TLS handshake failed: %w", err)
+		}
+		stream = abrupt{encrypted, socket}
+	}
+	var client sasl.Client
+	switch {
+	case d.settings.Secret != "":
+		client = &nodeClient{secret: d.settings.Secret}
+	case d.account != nil:
+		client = d.account.Begin()
+	case d.SASL:
+		return nil, errors.New("this node has no login of its own: give every node the same cluster.secret")
+	default:
+		return stream, nil
+	}
+	lifetime, err := d.login(ctx, stream, client)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("the login with %s failed: %w", client.Mechanism(), err)
+	case lifetime > 0:
+		return &renewing{Conn: stream, account: d.account, due: dueAfter(lifetime)}, nil
+	}
+	return stream, nil
+}
+
+// abrupt is a TLS connection that closes without a farewell, which could wait for a dead peer.
+type abrupt struct {
+	*tls.Conn
+	socket net.Conn
+}
+
+func (c abrupt) Close() error { return c.socket.Close() }
+
+// converse runs a login, given a way to send a token and get the answer.
+func converse(client sasl.Client, send func(token []byte) ([]byte, error)) error {
+	for answer := []byte(nil); ; {
+		token, done, err := client.Step(answer)
+		if done || err != nil {
+			return err
+		}
+		if answer, err = send(token); err != nil {
+			return err
+		}
+	}
+}
+
+func loginToBroker(ctx context.Context, stream net.Conn, client sasl.Client) (lifetime time.Duration, err error) {
+	broker := protocol.NewClientOn(stream, protocol.PeerClientPrefix+"login")
+	resp, err := broker.Do(ctx, &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: client.Mechanism()})
+	if err != nil {
+		return 0, err
+	}
+	if resp.(*kmsg.SASLHandshakeResponse).ErrorCode != 0 {
+		return 0, errNotOffered
+	}
+	err = converse(client, func(token []byte) ([]byte, error) {
+		resp, err := broker.Do(ctx, &kmsg.SASLAuthenticateRequest{Version: 2, SASLAuthBytes: token})
+		if err != nil {
+			return nil, err
+		}
+		answer := resp.(*kmsg.SASLAuthenticateResponse)
+		if answer.ErrorCode != 0 && answer.ErrorMessage != nil {
+			return nil, fmt.Errorf("%.200s", *answer.ErrorMessage)
+		}
+		lifetime = time.Duration(answer.SessionLifetimeMillis) * time.Millisecond
+		return answer.SASLAuthBytes, kerr.ErrorForCode(answer.ErrorCode)
+	})
+	return lifetime, err
+}
+
+var errNotOffered = errors.New("the other node does not offer that mechanism: give every node the same security settings")
+
+// renewing is a connection to a broker whose login expires. It renews the login before a request,
+// which is safe because a [protocol.Client] writes each in one piece, with none outstanding.
+type renewing struct {
+	net.Conn
+	account *sasl.Account
+	due     time.Time
+}
+
+func dueAfter(lifetime time.Duration) time.Time {
+	return time.Now().Add(max(lifetime*3/4, time.Second))
+}
+
+func (c *renewing) Write(request []byte) (int, error) {
+	if !time.Now().Before(c.due) {
+		// The caller's context ends this through the connection's deadline.
+		lifetime, err := loginToBroker(context.Background(), c.Conn, c.account.Begin())
+		if err != nil {
+			return 0, fmt.Errorf("renewing the login: %w", err)
+		}
+		c.due = dueAfter(lifetime)
+	}
+	return c.Conn.Write(request)
+}

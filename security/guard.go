@@ -1,0 +1,99 @@
+// Package security keeps strangers out of a node. A [Guard] stands at each listener, and at each
+// connection that the node makes to another; it puts together the packages below this one.
+//
+// The nodes of a secured cluster know each other in one of two ways. With a cluster secret, each
+// end proves that it has it, on whatever listener, and nothing else counts. Without one they log in
+// as clients do, and the principal decides.
+//
+// It is part of the broker's insides and may change in any release.
+package security
+
+import (
+	"fmt"
+	"log/slog"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/security/acl"
+	"github.com/kserve-broker/kserve/security/certs"
+	"github.com/kserve-broker/kserve/security/quota"
+	"github.com/kserve-broker/kserve/security/sasl"
+)
+
+// Options are what a Guard is made from.
+type Options struct {
+	Config *config.Node
+	// Image returns the newest metadata.
+	Image  func() *metadata.Image
+	Dialer protocol.Dialer
+	Logger *slog.Logger
+}
+
+// Guard is one node's security. It runs nothing in the background.
+type Guard struct {
+	// ACLs decides what those who are let in may do.
+	ACLs *acl.Authorizer
+
+	opts        Options
+	settings    *config.Security
+	gates       map[string]*gate
+	connections *quota.Connections
+	warnings    protocol.Warnings
+}
+
+// New loads the keys and logins of every listener.
+func New(o Options) (*Guard, error) {
+	settings := &o.Config.Security
+	g := &Guard{
+		ACLs: acl.New(*settings, o.Logger), opts: o, settings: settings,
+		connections: quota.NewConnections(o.Config, o.Image), warnings: protocol.Warnings{Logger: o.Logger},
+	}
+	g.gates = map[string]*gate{"": {Guard: g}} // the quorum's, if that has no name
+	for name, p := range settings.Protocols {
+		gt := &gate{Guard: g, name: name, Protocol: p}
+		if err := gt.load(); err != nil {
+			return nil, fmt.Errorf("listener %s: %w", name, err)
+		}
+		g.gates[name] = gt
+	}
+	return g, nil
+}
+
+// Listener returns the authenticator of one of the broker's listeners.
+func (g *Guard) Listener(name string) protocol.Authenticator { return g.gates[name] }
+
+// gate is both ends of one listener: this node's own, and its way into the other nodes'.
+type gate struct {
+	*Guard
+	config.Protocol
+	name    string
+	certs   *certs.Source // nil without TLS
+	logins  *sasl.Server  // nil without SASL, or if this node only dials
+	account *sasl.Account // nil unless this node logs in with a login of its own
+}
+
+func (g *gate) load() (err error) {
+	o, cfg := g.opts, g.opts.Config
+	logger := o.Logger.With("listener", g.name)
+	if g.TLS {
+		settings := func() config.TLS { return cfg.TLS(g.name, o.Image().Dynamic(cfg.ID)) }
+		if g.certs, err = certs.Open(settings, logger); err != nil {
+			return err
+		}
+	}
+	if !g.SASL {
+		return nil
+	}
+	quorum := g.name == g.settings.QuorumListener
+	if login, ok := cfg.Login(g.name); ok && g.settings.Secret == "" && (quorum || g.name == cfg.InterBrokerListener) {
+		if g.account, err = sasl.NewAccount(login); err != nil {
+			return err
+		}
+	}
+	if !quorum || cfg.QuorumAddr != "" {
+		credentials := func() metadata.Credentials { return o.Image().Credentials }
+		g.logins, err = sasl.NewServer(sasl.Options{Config: cfg.SASL(g.name), Credentials: credentials, Dialer: o.Dialer, Logger: logger})
+	}
+	return err
+}

@@ -1,0 +1,78 @@
+package security
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/security/sasl"
+)
+
+// Mechanisms implements [protocol.Authenticator].
+func (g *gate) Mechanisms() []string {
+	if g.logins == nil {
+		return nil
+	}
+	return g.logins.Mechanisms()
+}
+
+// Begin implements [protocol.Authenticator].
+func (g *gate) Begin(mechanism string) protocol.Exchange {
+	if mechanism == nodeMechanism && g.settings.Secret != "" {
+		return &nodeExchange{gate: g}
+	}
+	if g.logins == nil {
+		return nil
+	}
+	if e := g.logins.Begin(mechanism); e != nil {
+		return &userExchange{g, mechanism, e}
+	}
+	return nil
+}
+
+// userExchange turns a mechanism's outcome into an identity.
+type userExchange struct {
+	gate      *gate
+	mechanism string
+	sasl      sasl.Exchange
+}
+
+func (e *userExchange) Step(ctx context.Context, c *protocol.Call, token []byte) ([]byte, *protocol.Grant, error) {
+	g := e.gate
+	answer, session, err := e.sasl.Step(ctx, token)
+	if err != nil {
+		sleep(ctx, g.settings.FailedLoginDelay)
+		if refused, ok := errors.AsType[*sasl.Refusal](err); ok {
+			err = e.explain(refused)
+		}
+		return nil, nil, err
+	}
+	if session == nil {
+		return answer, nil, nil
+	}
+	as := *c
+	as.Identity = protocol.Identity{Principal: principal(session.User)}
+	as.MayReplicate = g.mayReplicate(&as, g.account != nil && session.User == g.account.User())
+	grant := &protocol.Grant{Identity: as.Identity, Lifetime: g.opts.Config.LoginLifetime(g.name, e.mechanism)}
+	if left := time.Until(session.Expires); !session.Expires.IsZero() && (grant.Lifetime == 0 || left < grant.Lifetime) {
+		grant.Lifetime = max(left, time.Millisecond) // a token within the clock skew may have none left
+	}
+	return answer, grant, nil
+}
+
+func (e *userExchange) Abandoned() error {
+	if refused := e.sasl.Abandoned(); refused != nil {
+		return e.explain(refused)
+	}
+	return nil
+}
+
+func (e *userExchange) explain(r *sasl.Refusal) error {
+	who := e.mechanism
+	if r.User != "" {
+		who = fmt.Sprintf("%s as %q", e.mechanism, r.User)
+	}
+	return &protocol.LoginError{Message: r.Message, Cause: fmt.Errorf("%s: %w", who, r)}
+}
