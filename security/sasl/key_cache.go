@@ -60,8 +60,9 @@ func (c *keyCache) find(ctx context.Context, id string) ([]signingKey, error) {
 }
 
 func (c *keyCache) fetch(ctx context.Context) {
-	keys, err := c.read(ctx)
-	if err != nil && ctx.Err() == nil {
+	// The fetch serves every login, so the one that runs it must not be able to spoil it by leaving.
+	keys, err := c.read(context.WithoutCancel(ctx))
+	if err != nil {
 		c.logger.Warn("cannot read the keys at sasl.oauthbearer.jwks.endpoint.url; any read earlier stay in use", "error", err)
 	}
 	c.mu.Lock()
