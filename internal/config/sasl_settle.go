@@ -33,7 +33,7 @@ func (d *draft) settleSASL(listener string, serves bool) error {
 	if !serves {
 		return nil
 	}
-	if err := cmp.Or(d.checkUsers(), d.checkMechanisms(listener)); err != nil {
+	if err := cmp.Or(d.refuseSecurityClasses(listener), d.checkUsers(), d.checkMechanisms(listener)); err != nil {
 		return err
 	}
 	s := d.SASL(listener)

@@ -103,6 +103,7 @@ func TestSASLRefusals(t *testing.T) {
 		{"sasl.enabled.mechanisms=GSSAPI", `sasl.enabled.mechanisms="GSSAPI" (--set) lists "GSSAPI", which kserve does not offer`},
 		{"sasl.enabled.mechanisms=PLAIN,SCRAM", `lists "SCRAM"`},
 		{"sasl.user.a=", "needs both"},
+		{"sasl.user.a=hunter2\nprincipal.builder.class=x.Builder", "is a Java class"},
 		{"sasl.user.=hunter2", "needs both"},
 		{"sasl.user.a=${env:hunter2}", "does not fill in"},
 		{`sasl.jaas.config=<plain> user_a="${file:hunter2}";`, "does not fill in"},
