@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
@@ -27,28 +28,27 @@ func (b *Broker) apiVersions(mux *protocol.Mux) func(context.Context, *protocol.
 			resp.ErrorCode = kerr.RebootstrapRequired.Code
 		default:
 			resp.ApiKeys = mux.Advertised()
-			announceFeatures(resp, req.Version)
+			announceFeatures(resp, b.Member.Image().Features, req.Version)
 		}
 		return protocol.Reply{Body: resp}
 	}
 }
 
-// announceFeatures tells clients which protocols to choose. Every feature is at its highest level
-// in every cluster, so the epoch never moves; clients ignore features without one.
-func announceFeatures(resp *kmsg.ApiVersionsResponse, version int16) {
-	resp.FinalizedFeaturesEpoch = 1
-	for _, f := range []kmsg.ApiVersionsResponseSupportedFeature{
-		{Name: "eligible.leader.replicas.version", MaxVersion: 1},
-		{Name: "group.version", MaxVersion: 1},
-		{Name: "metadata.version", MinVersion: 7, MaxVersion: 33},
-		{Name: "transaction.version", MaxVersion: 2},
-	} {
-		if f.MinVersion > 0 || version >= 4 { // older Java clients fail on a minimum of 0
-			resp.SupportedFeatures = append(resp.SupportedFeatures, f)
+// announceFeatures tells clients which protocols to choose. A feature that is off is not among the
+// finalized ones.
+func announceFeatures(resp *kmsg.ApiVersionsResponse, features metadata.Features, version int16) {
+	resp.FinalizedFeaturesEpoch = features.Epoch()
+	for _, f := range metadata.SupportedFeatures() {
+		if f.Min > 0 || version >= 4 { // older Java clients fail on a minimum of 0
+			resp.SupportedFeatures = append(resp.SupportedFeatures, kmsg.ApiVersionsResponseSupportedFeature{
+				Name: string(f.Name), MinVersion: f.Min, MaxVersion: f.Max,
+			})
 		}
-		resp.FinalizedFeatures = append(resp.FinalizedFeatures, kmsg.ApiVersionsResponseFinalizedFeature{
-			Name: f.Name, MinVersionLevel: f.MaxVersion, MaxVersionLevel: f.MaxVersion,
-		})
+		if level := features.Level(f.Name); level > 0 {
+			resp.FinalizedFeatures = append(resp.FinalizedFeatures, kmsg.ApiVersionsResponseFinalizedFeature{
+				Name: string(f.Name), MinVersionLevel: level, MaxVersionLevel: level,
+			})
+		}
 	}
 }
 

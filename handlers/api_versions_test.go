@@ -22,7 +22,11 @@ func TestAPIVersionsTable(t *testing.T) {
 		"ListGroups": {0, 5}, "DescribeGroups": {0, 6}, "DeleteGroups": {0, 3}, "ConsumerGroupHeartbeat": {0, 1},
 		"ConsumerGroupDescribe": {0, 1}, "AddPartitionsToTxn": {0, 5}, "AddOffsetsToTxn": {0, 4}, "TxnOffsetCommit": {0, 6},
 		"EndTxn": {0, 5}, "WriteTxnMarkers": {1, 2}, "DescribeProducers": {0, 0}, "DescribeTransactions": {0, 0},
-		"ListTransactions": {0, 2},
+		"ListTransactions": {0, 2}, "SASLHandshake": {0, 1}, "SASLAuthenticate": {0, 2},
+		"DescribeACLs": {1, 3}, "CreateACLs": {1, 3}, "DeleteACLs": {1, 3},
+		"DescribeClientQuotas": {0, 1}, "AlterClientQuotas": {0, 1},
+		"DescribeUserSCRAMCredentials": {0, 0}, "AlterUserSCRAMCredentials": {0, 0},
+		"AlterConfigs": {0, 2}, "ListConfigResources": {0, 1}, "DescribeTopicPartitions": {0, 0}, "UpdateFeatures": {0, 2},
 	}
 	sim.Run(t, oneBroker, func(t *testing.T, c *sim.Cluster) {
 		eachVersion(c.Node(1), kmsg.ApiVersions, func(v int16) {

@@ -22,18 +22,19 @@ const maxDescribedSettings = 500_000
 //
 //	1: each value's source, and its synonyms
 //	3: its type and documentation
-func (b *Broker) describeConfigs(_ context.Context, _ *protocol.Call, req *kmsg.DescribeConfigsRequest) protocol.Reply {
+func (b *Broker) describeConfigs(_ context.Context, c *protocol.Call, req *kmsg.DescribeConfigsRequest) protocol.Reply {
 	image := b.Member.Image()
+	rights := b.ACLs.For(image, c)
 	resp := kmsg.NewPtrDescribeConfigsResponse()
 	described := 0
 	for _, resource := range req.Resources {
-		var (
-			entries []config.Entry
-			err     error
-		)
-		if described < maxDescribedSettings {
+		var entries []config.Entry
+		err := checkConfigResource(rights, kmsg.ACLOperationDescribeConfigs, resource.ResourceType, resource.ResourceName)
+		switch {
+		case err != nil:
+		case described < maxDescribedSettings:
 			entries, err = b.settingsOf(image, resource)
-		} else {
+		default:
 			err = errcode.New(kerr.InvalidRequest, "One answer holds at most %d settings: ask for fewer resources at a time.", maxDescribedSettings)
 		}
 		out := kmsg.DescribeConfigsResponseResource{
@@ -51,6 +52,7 @@ func (b *Broker) describeConfigs(_ context.Context, _ *protocol.Call, req *kmsg.
 	return protocol.Reply{Body: resp}
 }
 
+// settingsOf describes a resource that [checkConfigResource] has let through.
 func (b *Broker) settingsOf(image *metadata.Image, resource kmsg.DescribeConfigsRequestResource) ([]config.Entry, error) {
 	name, dynamic := resource.ResourceName, image.Dynamic(b.Config.ID)
 	switch resource.ResourceType {
@@ -71,13 +73,11 @@ func (b *Broker) settingsOf(image *metadata.Image, resource kmsg.DescribeConfigs
 			return nil, errcode.New(kerr.InvalidRequest, "This is broker %d: ask broker %q for its own settings.", b.Config.ID, name)
 		}
 		return b.Config.DescribeBroker(dynamic), nil
-	case kmsg.ConfigResourceTypeGroupConfig:
+	default:
 		if name == "" {
 			return nil, errcode.New(kerr.InvalidRequest, "Give a group's id. The defaults for all groups are broker settings.")
 		}
 		return b.Config.DescribeGroup(dynamic, image.GroupOverrides(name)), nil
-	default:
-		return nil, errcode.New(kerr.InvalidRequest, "Resources of type %d have no settings here.", resource.ResourceType)
 	}
 }
 

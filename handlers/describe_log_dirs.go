@@ -4,6 +4,7 @@ import (
 	"context"
 	"path/filepath"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
@@ -11,12 +12,18 @@ import (
 )
 
 // describeLogDirs serves DescribeLogDirs 1-5, for the broker's one directory. Kafka's reassignment
-// tool asks for it before every move.
+// tool asks for it before every move. A replica's offset lag is how far its log ends below its own
+// high watermark, and so is 0: only a copy on its way to another directory could trail.
 //
-//	4: the size of the volume, which is left at -1 for unknown
-func (b *Broker) describeLogDirs(_ context.Context, _ *protocol.Call, req *kmsg.DescribeLogDirsRequest) protocol.Reply {
-	asked := map[metadata.PartitionID]bool{}
+//	3: an error for the whole request; before, a refusal is an empty list
+//	4: the size of the volume, or -1 where it cannot be measured
+//	5: whether the directory is cordoned, which it never is
+func (b *Broker) describeLogDirs(_ context.Context, c *protocol.Call, req *kmsg.DescribeLogDirsRequest) protocol.Reply {
 	image := b.Member.Image()
+	if !b.ACLs.For(image, c).MayCluster(kmsg.ACLOperationDescribe) {
+		return protocol.Reply{Body: &kmsg.DescribeLogDirsResponse{ErrorCode: kerr.ClusterAuthorizationFailed.Code}}
+	}
+	asked := map[metadata.PartitionID]bool{}
 	for _, want := range req.Topics {
 		if t := image.TopicNamed(want.Topic); t != nil {
 			for _, index := range want.Partitions {
@@ -29,6 +36,9 @@ func (b *Broker) describeLogDirs(_ context.Context, _ *protocol.Call, req *kmsg.
 	dir.Dir = b.Config.DataDir
 	if absolute, err := filepath.Abs(dir.Dir); err == nil {
 		dir.Dir = absolute
+	}
+	if space, err := b.Replicas.FS.Space(b.Replicas.Dir); err == nil {
+		dir.TotalBytes, dir.UsableBytes = space.Total, space.Usable
 	}
 	for t := range image.Topics() {
 		logs := kmsg.DescribeLogDirsResponseDirTopic{Topic: t.Name}

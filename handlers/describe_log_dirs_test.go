@@ -14,7 +14,11 @@ func TestDescribeLogDirs(t *testing.T) {
 		m := c.Node(1)
 		fill(t, m, newTopic(t, m, "t", 2), 1, "a")
 		size := int64(len(batch(plain, "a")))
+		m.Disk.SetCapacity(1 << 30)
 		eachVersion(m, kmsg.DescribeLogDirs, func(v int16) {
+			dir := sim.Ask[*kmsg.DescribeLogDirsResponse](m, &kmsg.DescribeLogDirsRequest{Version: v}).Dirs[0]
+			equal(t, at(v, "the volume"), dir.TotalBytes, since[int64](v, 4, 1<<30, -1))
+			equal(t, at(v, "its free part"), dir.UsableBytes, since(v, 4, 1<<30-m.Disk.Used(), -1))
 			ask := func(topics []kmsg.DescribeLogDirsRequestTopic) []kmsg.DescribeLogDirsResponseDirTopic {
 				return sim.Ask[*kmsg.DescribeLogDirsResponse](m, &kmsg.DescribeLogDirsRequest{Version: v, Topics: topics}).Dirs[0].Topics
 			}

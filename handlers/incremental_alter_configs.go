@@ -11,13 +11,18 @@ import (
 // incrementalAlterConfigs serves IncrementalAlterConfigs 0-1, which differ only in their encoding.
 // Unlike in Kafka, any broker takes a request for another's settings.
 func (b *Broker) incrementalAlterConfigs(ctx context.Context, c *protocol.Call, req *kmsg.IncrementalAlterConfigsRequest) protocol.Reply {
-	return b.forward(ctx, c, req, untimed, func(code int16, message *string) kmsg.Response {
-		resp := kmsg.NewPtrIncrementalAlterConfigsResponse()
-		for _, r := range req.Resources {
-			resp.Resources = append(resp.Resources, kmsg.IncrementalAlterConfigsResponseResource{
-				ResourceType: r.ResourceType, ResourceName: r.ResourceName, ErrorCode: code, ErrorMessage: message,
-			})
-		}
-		return resp
+	same := func(r alteredResource) alteredResource { return r }
+	results := alterPermitted(b, c, req.Resources, same, func(permitted []alteredResource) []alterResult {
+		req.Resources = permitted
+		return b.forward(ctx, c, req, untimed, func(code int16, message *string) kmsg.Response {
+			resp := kmsg.NewPtrIncrementalAlterConfigsResponse()
+			for _, r := range permitted {
+				resp.Resources = append(resp.Resources, alterResult{
+					ResourceType: r.ResourceType, ResourceName: r.ResourceName, ErrorCode: code, ErrorMessage: message,
+				})
+			}
+			return resp
+		}).Body.(*kmsg.IncrementalAlterConfigsResponse).Resources
 	})
+	return protocol.Reply{Body: &kmsg.IncrementalAlterConfigsResponse{Resources: results}}
 }

@@ -150,7 +150,8 @@ func TestMergingDoesNotKeepOldRecordsFromRetention(t *testing.T) {
 
 func TestMoreKeysThanFitTakeSeveralPassesEvenInOneBatch(t *testing.T) {
 	r := newRig(t, compacted)
-	r.store.cleanup.DedupeBufferBytes = 0
+	r.cleanup.DedupeBufferBytes = 0
+	r.store.SetCleanup(r.cleanup)
 	var pairs, want []string
 	for i := range 200 {
 		if pairs = append(pairs, fmt.Sprintf("k%d=%d", i%100, i)); i >= 100 {

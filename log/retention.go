@@ -86,8 +86,9 @@ func (l *Log) expireProducers(now int64) error {
 
 // producerCutoff returns the time up to which a producer's last write has expired.
 func (s *Store) producerCutoff(now int64) int64 {
-	if s.cleanup.ProducerExpiration <= 0 {
+	expiration := s.cleanup.Load().ProducerExpiration
+	if expiration <= 0 {
 		return noTime
 	}
-	return now - s.cleanup.ProducerExpiration.Milliseconds()
+	return now - expiration.Milliseconds()
 }

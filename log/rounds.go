@@ -24,32 +24,54 @@ const (
 // empty ones cost nothing, and while there are none it has no timer.
 type round struct {
 	name     string
-	interval time.Duration   // 0: it never runs
+	runs     bool
 	concerns func(*Log) bool // needs Log.mu, and is asked after appends
 	visit    func(l *Log, now int64) error
 	wake     chan struct{}
 
-	mu      sync.Mutex
-	opened  []*Log // to visit at once, as they may have waited long before the store opened
-	waiting []*Log
-	due     time.Time // for those waiting
+	mu       sync.Mutex
+	interval time.Duration
+	opened   []*Log // to visit at once, as they may have waited long before the store opened
+	waiting  []*Log
+	due      time.Time // for those waiting
 }
 
 func newRounds(c config.Cleanup) [roundKinds]*round {
-	var backoff time.Duration
-	if c.CleanerEnabled {
-		backoff = max(c.CleanerBackoff, minCleanerBackoff)
-	}
 	hasProducers := func(l *Log) bool { return len(l.producers.byID) > 0 }
 	rounds := [roundKinds]*round{
 		retentionRound:  {name: "retention", interval: c.RetentionCheckInterval, concerns: (*Log).needsRetention, visit: (*Log).retain},
-		compactionRound: {name: "compaction", interval: backoff, concerns: (*Log).needsCompaction, visit: (*Log).compact},
+		compactionRound: {name: "compaction", interval: compactionInterval(c), concerns: (*Log).needsCompaction, visit: (*Log).compact},
 		expiryRound:     {name: "producer expiry", interval: c.ProducerCheckInterval, concerns: hasProducers, visit: (*Log).expireProducers},
 	}
 	for _, r := range rounds {
-		r.wake = make(chan struct{}, 1)
+		r.runs, r.wake = r.interval > 0, make(chan struct{}, 1)
 	}
 	return rounds
+}
+
+func compactionInterval(c config.Cleanup) time.Duration {
+	if !c.CleanerEnabled {
+		return 0
+	}
+	return max(c.CleanerBackoff, minCleanerBackoff)
+}
+
+// SetCleanup changes the cleaner's pause, at once, and its memory and the producers' expiration, from
+// their next use. The other settings stay as the store was opened with.
+func (s *Store) SetCleanup(c config.Cleanup) {
+	s.cleanup.Store(&c)
+	s.rounds[compactionRound].setInterval(max(c.CleanerBackoff, minCleanerBackoff))
+}
+
+// setInterval also holds for the logs that are already waiting.
+func (r *round) setInterval(interval time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.waiting) > 0 {
+		r.due = r.due.Add(interval - r.interval)
+		r.alert()
+	}
+	r.interval = interval
 }
 
 // enlist puts the log on the rounds that concern it and do not have it. The caller holds mu.
@@ -58,7 +80,7 @@ func (l *Log) enlist(atOnce bool) {
 		return
 	}
 	for kind, r := range l.store.rounds {
-		if !l.enlisted[kind] && r.interval > 0 && r.concerns(l) {
+		if !l.enlisted[kind] && r.runs && r.concerns(l) {
 			l.enlisted[kind] = true
 			r.add(l, atOnce)
 		}
@@ -75,6 +97,10 @@ func (r *round) add(l *Log, atOnce bool) {
 	} else {
 		return
 	}
+	r.alert()
+}
+
+func (r *round) alert() {
 	select {
 	case r.wake <- struct{}{}:
 	default:

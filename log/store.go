@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kserve-broker/kserve/internal/config"
@@ -51,7 +52,7 @@ type Store struct {
 	files      *fileCache
 	checkpoint *checkpoint
 	chores     *chores
-	cleanup    config.Cleanup
+	cleanup    atomic.Pointer[config.Cleanup]
 	rounds     [roundKinds]*round
 	stop       chan struct{}
 	busy       sync.WaitGroup // the goroutines, and calls of Open and Delete
@@ -74,7 +75,6 @@ func OpenStore(o StoreOptions) (*Store, error) {
 		logger:      cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		files:       newFileCache(o.FS, o.MaxOpenFiles),
 		chores:      newChores(cmp.Or(max(o.CheckpointInterval, 0), defaultCheckpointInterval)),
-		cleanup:     o.Cleanup,
 		rounds:      newRounds(o.Cleanup),
 		stop:        make(chan struct{}),
 		leftovers:   map[key]struct{}{},
@@ -82,6 +82,7 @@ func OpenStore(o StoreOptions) (*Store, error) {
 		chains:      map[key]cutChains{},
 		directories: map[string]ID{},
 	}
+	s.cleanup.Store(&o.Cleanup)
 	var err error
 	if s.checkpoint, err = loadCheckpoint(o.FS, filepath.Join(o.Dir, checkpointName), s.logger); err == nil {
 		err = s.list()
@@ -91,7 +92,7 @@ func OpenStore(o StoreOptions) (*Store, error) {
 	}
 	s.busy.Go(s.run)
 	for kind, r := range s.rounds {
-		if r.interval > 0 {
+		if r.runs {
 			s.busy.Go(func() { s.runRound(kind) })
 		}
 	}

@@ -1,11 +1,68 @@
 package controller
 
-import "github.com/twmb/franz-go/pkg/kmsg"
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
 
-func (d *decision) replaceConfigs(req *kmsg.AlterConfigsRequest) *kmsg.AlterConfigsResponse {
-	return nil
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+)
+
+// The upgrade types of UpdateFeatures. No level changes what is stored, so both downgrades are safe.
+const upgrade, safeDowngrade, unsafeDowngrade = 1, 2, 3
+
+// updateFeatures makes all of the updates or none.
+func (d *decision) updateFeatures(req *kmsg.UpdateFeaturesRequest) *kmsg.UpdateFeaturesResponse {
+	resp := kmsg.NewPtrUpdateFeaturesResponse()
+	_, repeated := distinct(req.FeatureUpdates, func(u kmsg.UpdateFeaturesRequestFeatureUpdate) string { return u.Feature })
+	for _, u := range req.FeatureUpdates {
+		if req.Version == 0 {
+			if u.UpgradeType = upgrade; u.AllowDowngrade {
+				u.UpgradeType = safeDowngrade
+			}
+		}
+		err := checkFeatureUpdate(d.Features, metadata.Feature(u.Feature), u.MaxVersionLevel, u.UpgradeType)
+		if repeated[u.Feature] {
+			err = cmp.Or(err, errors.New("the request names it more than once"))
+		}
+		if err != nil {
+			resp.ErrorCode = kerr.InvalidUpdateVersion.Code
+			resp.ErrorMessage = new(fmt.Sprintf("No feature was changed, because %.200q cannot go to level %d: %v.", u.Feature, u.MaxVersionLevel, err))
+			return resp
+		}
+	}
+	for _, u := range req.FeatureUpdates {
+		if name := metadata.Feature(u.Feature); !req.ValidateOnly && u.MaxVersionLevel != d.Features.Level(name) {
+			d.emit(&metadata.FeatureSet{Name: name, Level: u.MaxVersionLevel, Epoch: d.Features.Epoch() + 1})
+			d.inform("%s is now at level %d", name, u.MaxVersionLevel)
+		}
+		resp.Results = append(resp.Results, kmsg.UpdateFeaturesResponseResult{Feature: u.Feature})
+	}
+	return resp
 }
 
-func (d *decision) updateFeatures(req *kmsg.UpdateFeaturesRequest) *kmsg.UpdateFeaturesResponse {
+func checkFeatureUpdate(features metadata.Features, name metadata.Feature, level int16, upgradeType int8) error {
+	// Kafka's other features are always off here, so turning one off succeeds.
+	absent := slices.Contains([]metadata.Feature{"kraft.version", "share.version", "streams.version"}, name)
+	switch current := features.Level(name); {
+	case upgradeType < upgrade || upgradeType > unsafeDowngrade:
+		return fmt.Errorf("the upgrade type %d is unknown", upgradeType)
+	case name.Highest() == 0 && (!absent || level != 0):
+		return errors.New("kserve does not have this feature")
+	case level < 0 || level > name.Highest():
+		return fmt.Errorf("its levels end at %d, and none is negative", name.Highest())
+	case level < current && name == metadata.MetadataVersion:
+		return errors.New("kserve stores its metadata in one format only")
+	case level < current && name == metadata.EligibleLeadersVersion:
+		return errors.New("kserve's elections always rely on eligible leader replicas")
+	case level < current && upgradeType == upgrade:
+		return fmt.Errorf("it is at level %d, so ask for a downgrade", current)
+	case level > current && upgradeType != upgrade:
+		return fmt.Errorf("it is at level %d, so ask for an upgrade", current)
+	}
 	return nil
 }

@@ -47,6 +47,45 @@ func (d *decision) alterConfigs(req *kmsg.IncrementalAlterConfigsRequest) *kmsg.
 	return resp
 }
 
+// replaceConfigs answers AlterConfigs, as the alterations that lead from what is stored to what it gives.
+func (d *decision) replaceConfigs(req *kmsg.AlterConfigsRequest) *kmsg.AlterConfigsResponse {
+	incremental := &kmsg.IncrementalAlterConfigsRequest{ValidateOnly: req.ValidateOnly}
+	seen := map[resource]bool{}
+	for _, want := range req.Resources {
+		// A repeated resource is refused, and must not cost a copy of its settings each time.
+		var alterations []config.Alteration
+		if r := (resource{want.ResourceType, want.ResourceName}); !seen[r] {
+			alterations, seen[r] = config.Replacing(d.overridesOf(r), want.Configs), true
+		}
+		incremental.Resources = append(incremental.Resources, kmsg.IncrementalAlterConfigsRequestResource{
+			ResourceType: want.ResourceType, ResourceName: want.ResourceName, Configs: alterations,
+		})
+	}
+	resp := kmsg.NewPtrAlterConfigsResponse()
+	for _, result := range d.alterConfigs(incremental).Resources {
+		resp.Resources = append(resp.Resources, kmsg.AlterConfigsResponseResource(result))
+	}
+	return resp
+}
+
+// overridesOf returns what is stored for a resource, which is nothing if there is no such resource.
+func (d *decision) overridesOf(r resource) config.Overrides {
+	switch r.kind {
+	case kmsg.ConfigResourceTypeTopic:
+		if t := d.TopicNamed(r.name); t != nil {
+			return t.Overrides
+		}
+	case kmsg.ConfigResourceTypeGroupConfig:
+		return d.GroupOverrides(r.name)
+	case kmsg.ConfigResourceTypeBroker:
+		if id, err := d.brokerNamed(r.name); err == nil {
+			return d.Overrides(id)
+		}
+	default:
+	}
+	return nil
+}
+
 var errRepeatedResource = errcode.New(kerr.InvalidRequest, "The request names this resource more than once.")
 
 // alterResource makes all of the alterations or none.
@@ -54,21 +93,34 @@ func (d *decision) alterResource(r resource, alterations []config.Alteration) er
 	if err := checkAlterations(alterations); err != nil {
 		return err
 	}
-	switch {
-	case r.kind == kmsg.ConfigResourceTypeTopic:
+	switch r.kind {
+	case kmsg.ConfigResourceTypeTopic:
 		return d.alterTopic(r.name, alterations)
-	case r.kind == kmsg.ConfigResourceTypeGroupConfig:
+	case kmsg.ConfigResourceTypeGroupConfig:
 		return d.alterGroup(r.name, alterations)
-	case r.kind != kmsg.ConfigResourceTypeBroker:
+	case kmsg.ConfigResourceTypeBroker:
+		id, err := d.brokerNamed(r.name)
+		if err != nil {
+			return err
+		}
+		return d.alterBrokers(id, alterations)
+	default:
 		return errcode.New(kerr.InvalidRequest, "Resources of type %d have no settings here.", r.kind)
-	case r.name == "":
-		return d.alterBrokers(metadata.NoNode, alterations)
 	}
-	id, err := strconv.ParseInt(r.name, 10, 32)
-	if err != nil || d.Broker(metadata.NodeID(id)) == nil {
-		return errcode.New(kerr.InvalidRequest, "There is no such broker: give a registered broker's id, or no name for the cluster's defaults.")
+}
+
+// brokerNamed returns the broker that a resource's name stands for, or NoNode for the cluster's defaults.
+// Only one spelling of an id counts, so that a request cannot name a broker twice unnoticed.
+func (d *decision) brokerNamed(name string) (metadata.NodeID, error) {
+	if name == "" {
+		return metadata.NoNode, nil
 	}
-	return d.alterBrokers(metadata.NodeID(id), alterations)
+	for _, b := range d.Brokers() {
+		if name == strconv.Itoa(int(b.ID)) {
+			return b.ID, nil
+		}
+	}
+	return 0, errcode.New(kerr.InvalidRequest, "There is no such broker: give a registered broker's id, or no name for the cluster's defaults.")
 }
 
 func checkAlterations(alterations []config.Alteration) error {

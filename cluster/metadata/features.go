@@ -1,16 +1,89 @@
 package metadata
 
-import "github.com/kserve-broker/kserve/internal/wire"
+import (
+	"maps"
+	"slices"
 
-type Features struct{}
+	"github.com/kserve-broker/kserve/internal/wire"
+)
 
-func (Features) records() []Record { return nil }
+// Feature names a family of protocols, of which the cluster's level says which clients may use (KIP-584).
+type Feature string
 
-type FeatureSet struct{}
+// The features that brokers announce.
+const (
+	EligibleLeadersVersion Feature = "eligible.leader.replicas.version"
+	GroupVersion           Feature = "group.version"
+	MetadataVersion        Feature = "metadata.version"
+	TransactionVersion     Feature = "transaction.version"
+)
+
+// FeatureRange is the levels that a feature has in Kafka 4.4.
+type FeatureRange struct {
+	Name     Feature
+	Min, Max int16
+}
+
+// SupportedFeatures lists the features that brokers announce, by name.
+func SupportedFeatures() []FeatureRange {
+	return []FeatureRange{{EligibleLeadersVersion, 0, 1}, {GroupVersion, 0, 1}, {MetadataVersion, 7, 33}, {TransactionVersion, 0, 2}}
+}
+
+// Highest returns a feature's highest level, which is 0 for one that is not supported.
+func (f Feature) Highest() int16 {
+	for _, supported := range SupportedFeatures() {
+		if supported.Name == f {
+			return supported.Max
+		}
+	}
+	return 0
+}
+
+// Features holds the finalized levels. A feature that nobody has set is at its highest.
+type Features struct {
+	levels map[Feature]int16
+	epoch  int64
+}
+
+// Level returns a feature's finalized level.
+func (f Features) Level(name Feature) int16 {
+	if level, set := f.levels[name]; set {
+		return level
+	}
+	return name.Highest()
+}
+
+// Epoch rises with every change of a level. Of two brokers, a client believes the one with the higher.
+func (f Features) Epoch() int64 { return max(f.epoch, 1) }
+
+func (f Features) records() (records []Record) {
+	for _, name := range slices.Sorted(maps.Keys(f.levels)) {
+		records = append(records, &FeatureSet{name, f.levels[name], f.epoch})
+	}
+	return records
+}
+
+// FeatureSet finalizes one feature's level, and sets the epoch of all.
+type FeatureSet struct {
+	Name  Feature
+	Level int16
+	Epoch int64
+}
 
 func (*FeatureSet) kind() kind { return kindFeature }
 
 // Fields implements [wire.Struct].
-func (r *FeatureSet) Fields(c *wire.Codec) {}
+func (r *FeatureSet) Fields(c *wire.Codec) {
+	c.String((*string)(&r.Name))
+	wire.Int(c, &r.Level)
+	wire.Int(c, &r.Epoch)
+}
 
-func (r *FeatureSet) apply(d *Draft) error { return nil }
+// apply notes no change: handlers read the levels whenever they need them.
+func (r *FeatureSet) apply(d *Draft) error {
+	levels := map[Feature]int16{}
+	maps.Copy(levels, d.Features.levels)
+	levels[r.Name] = r.Level
+	d.Features = Features{levels, r.Epoch}
+	return nil
+}

@@ -27,7 +27,9 @@ func (m *Manager) Apply(image *metadata.Image, changes metadata.Changes) {
 
 	topics := changes.Topics
 	if changes.All {
-		rates := m.Config.Rates(image.Dynamic(m.Config.ID))
+		dynamic := image.Dynamic(m.Config.ID)
+		m.logs.SetCleanup(m.Config.CleanupUnder(dynamic))
+		rates := m.Config.Rates(dynamic)
 		m.leaderThrottle.setRate(rates.Leader)
 		m.followerThrottle.setRate(rates.Follower)
 		topics = map[metadata.UUID]struct{}{}

@@ -34,33 +34,53 @@ type UnusableError struct{ error }
 // AlterCluster is [AlterTopic] for the defaults of all brokers. As in Kafka, a name that is not
 // known is stored, for the sake of tools that set what a plugin or another release would read.
 func AlterCluster(old Overrides, alterations []Alteration) (Overrides, error) {
-	next, err := alter(old, alterations, brokerSetting)
+	return alterDynamic(old, alterations, true)
+}
+
+// AlterBroker is [AlterCluster] for one broker's own overrides.
+func AlterBroker(old Overrides, alterations []Alteration) (Overrides, error) {
+	next, err := alterDynamic(old, alterations, false)
+	if err == nil && slices.ContainsFunc(alterations, func(a Alteration) bool { return a.Name == minInsyncReplicas }) {
+		return nil, errors.New(minInsyncReplicas + " must be the same on every broker: set it for a topic, or as the cluster's default")
+	}
+	return next, err
+}
+
+// AlteredBroker is [AlterBroker] for alterations whose form nobody has checked yet.
+func AlteredBroker(old Overrides, alterations []Alteration) (next Overrides, valid bool) {
+	if slices.ContainsFunc(alterations, func(a Alteration) bool { return a.Value == nil && a.Op != kmsg.IncrementalAlterConfigOpDelete }) {
+		return nil, false
+	}
+	next, err := AlterBroker(old, alterations)
+	return next, err == nil
+}
+
+func alterDynamic(old Overrides, alterations []Alteration, forAll bool) (Overrides, error) {
+	next, err := alter(old, alterations, dynamicRow)
 	if err != nil {
 		return nil, err
 	}
 	for _, a := range alterations {
-		s := brokerSetting(a.Name)
-		value, set := next[a.Name]
-		if s == nil || !set {
-			continue
-		}
-		if !s.dynamic {
-			return nil, UnusableError{fmt.Errorf("%s cannot change while the broker runs: set it where the broker is started, and restart it", a.Name)}
-		}
-		if _, err := s.parse(value); err != nil {
-			return nil, UnusableError{fmt.Errorf("%s=%s %w", a.Name, quote(value), err)}
+		if value, set := next[a.Name]; set {
+			if err := checkDynamic(a.Name, value, forAll); err != nil {
+				return nil, UnusableError{err}
+			}
 		}
 	}
 	return next, nil
 }
 
-// AlterBroker is [AlterCluster] for one broker's own overrides.
-func AlterBroker(old Overrides, alterations []Alteration) (Overrides, error) {
-	next, err := AlterCluster(old, alterations)
-	if err == nil && slices.ContainsFunc(alterations, func(a Alteration) bool { return a.Name == minInsyncReplicas }) {
-		return nil, errors.New(minInsyncReplicas + " must be the same on every broker: set it for a topic, or as the cluster's default")
+// Replacing returns the alterations that leave nothing of old but what is wanted.
+func Replacing(old Overrides, wanted []kmsg.AlterConfigsRequestResourceConfig) (alterations []Alteration) {
+	dropped := maps.Clone(old)
+	for _, c := range wanted {
+		alterations = append(alterations, Alteration{Name: c.Name, Op: kmsg.IncrementalAlterConfigOpSet, Value: c.Value})
+		delete(dropped, c.Name)
 	}
-	return next, err
+	for _, name := range slices.Sorted(maps.Keys(dropped)) {
+		alterations = append(alterations, Alteration{Name: name, Op: kmsg.IncrementalAlterConfigOpDelete})
+	}
+	return alterations
 }
 
 func alter(old Overrides, alterations []Alteration, row func(name string) *setting) (Overrides, error) {

@@ -11,6 +11,8 @@ import (
 const (
 	rackAwareSelector = "org.apache.kafka.common.replica.RackAwareReplicaSelector"
 	leaderSelector    = "org.apache.kafka.common.replica.LeaderSelector"
+
+	partitionsPerPage = "max.request.partition.size.limit"
 )
 
 var replicationSettings = []setting{
@@ -53,6 +55,8 @@ var replicationSettings = []setting{
 	{name: "leader.imbalance.check.interval.seconds", kind: long, def: "300", check: between(1, math.MaxInt32),
 		doc:  "How often the controller looks for leaderships to return.",
 		node: func(d *draft, v parsed) { d.LeaderImbalanceInterval = time.Duration(v.number) * time.Second }},
+	{name: partitionsPerPage, kind: integer, def: "2000", check: atLeast(1), byName: true,
+		doc: "The most partitions whose leaders and replicas one DescribeTopicPartitions answer lists."},
 	{name: "leader.replication.throttled.rate", kind: long, def: never, check: atLeast(0), dynamic: true, internal: true,
 		doc:   "The bytes per second that a broker sends of the replicas in leader.replication.throttled.replicas.",
 		rates: func(r *Rates, v parsed) { r.Leader = v.number }},
@@ -67,6 +71,9 @@ func knownSelector(p parsed) error {
 	}
 	return nil
 }
+
+// PartitionsPerPage returns the most partitions in one answer to DescribeTopicPartitions.
+func (n *Node) PartitionsPerPage() int32 { return int32(scope{node: n}.get(partitionsPerPage).number) }
 
 // Rates are a broker's replication throttles, in bytes per second. [Unthrottled] means none.
 type Rates struct {

@@ -74,6 +74,13 @@ func (c *cutFS) Lock(name string) (io.Closer, error) {
 	return c.fs.Lock(name)
 }
 
+func (c *cutFS) Space(dir string) (Space, error) {
+	if c.cut.Load() {
+		return Space{}, ErrCut
+	}
+	return c.fs.Space(dir)
+}
+
 type cutFile struct {
 	file File
 	cut  *atomic.Bool

@@ -42,6 +42,13 @@ func (m *Mem) Used() int64 {
 	return m.used
 }
 
+// Space implements [FS]. The whole disk is one volume, of the size given to [Mem.SetCapacity].
+func (m *Mem) Space(string) (Space, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return Space{Total: m.capacity, Usable: max(m.capacity-m.used, 0)}, nil
+}
+
 // OpenFiles returns the number of open files and held locks.
 func (m *Mem) OpenFiles() int {
 	m.mu.Lock()

@@ -54,3 +54,12 @@ func lock(fd uintptr) error {
 func unlock(fd uintptr) error {
 	return windows.UnlockFileEx(windows.Handle(fd), 0, 1, 0, new(windows.Overlapped))
 }
+
+func (osFS) Space(dir string) (Space, error) {
+	var usable, total uint64
+	path, err := windows.UTF16PtrFromString(dir)
+	if err == nil {
+		err = windows.GetDiskFreeSpaceEx(path, &usable, &total, nil)
+	}
+	return Space{Total: int64(total), Usable: int64(usable)}, pathError("statfs", dir, err)
+}

@@ -35,6 +35,14 @@ type FS interface {
 	// Lock takes an exclusive lock on a file, creating it if need be. The lock lasts until it is
 	// closed or its process ends.
 	Lock(name string) (io.Closer, error)
+	// Space measures the volume that holds a directory. Where the system has no call for that, the
+	// error is [errors.ErrUnsupported].
+	Space(dir string) (Space, error)
+}
+
+// Space is the size of a volume, and how much of it this process could still fill, in bytes.
+type Space struct {
+	Total, Usable int64
 }
 
 // Entry is one name in a directory.

@@ -1,0 +1,45 @@
+package handlers
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+// alterConfigs serves AlterConfigs 0-2, which differ only in their encoding. What a request gives
+// for a resource replaces all that was stored for it.
+func (b *Broker) alterConfigs(ctx context.Context, c *protocol.Call, req *kmsg.AlterConfigsRequest) protocol.Reply {
+	type resource = kmsg.AlterConfigsRequestResource
+	own := b.Member.Image().Overrides(b.Config.ID)
+	incremental := func(r resource) alteredResource {
+		altered := alteredResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName}
+		if b.isSelf(r.ResourceType, r.ResourceName) { // the others' alterations are the controller's to work out
+			altered.Configs, own = config.Replacing(own, r.Configs), nil
+		}
+		return altered
+	}
+	forward := func(permitted []resource) (results []alterResult) {
+		req.Resources = permitted
+		reply := b.forward(ctx, c, req, untimed, func(code int16, message *string) kmsg.Response {
+			resp := kmsg.NewPtrAlterConfigsResponse()
+			for _, r := range permitted {
+				resp.Resources = append(resp.Resources, kmsg.AlterConfigsResponseResource{
+					ResourceType: r.ResourceType, ResourceName: r.ResourceName, ErrorCode: code, ErrorMessage: message,
+				})
+			}
+			return resp
+		})
+		for _, r := range reply.Body.(*kmsg.AlterConfigsResponse).Resources {
+			results = append(results, alterResult(r))
+		}
+		return results
+	}
+	resp := kmsg.NewPtrAlterConfigsResponse()
+	for _, r := range alterPermitted(b, c, req.Resources, incremental, forward) {
+		resp.Resources = append(resp.Resources, kmsg.AlterConfigsResponseResource(r))
+	}
+	return protocol.Reply{Body: resp}
+}

@@ -1,0 +1,112 @@
+package handlers
+
+import (
+	"log/slog"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+	"github.com/kserve-broker/kserve/security/acl"
+	"github.com/kserve-broker/kserve/security/certs"
+)
+
+// checkConfigResource returns why a caller cannot describe or alter the settings of a resource, or nil.
+func checkConfigResource(rights acl.Rights, op kmsg.ACLOperation, kind kmsg.ConfigResourceType, name string) error {
+	switch kind {
+	case kmsg.ConfigResourceTypeTopic:
+		if !rights.May(op, kmsg.ACLResourceTypeTopic, name) {
+			return kerr.TopicAuthorizationFailed
+		}
+	case kmsg.ConfigResourceTypeGroupConfig:
+		if !rights.May(op, kmsg.ACLResourceTypeGroup, name) {
+			return kerr.GroupAuthorizationFailed
+		}
+	case kmsg.ConfigResourceTypeBroker, kmsg.ConfigResourceTypeBrokerLogger, kmsg.ConfigResourceTypeClientMetrics:
+		switch {
+		case !rights.MayCluster(op):
+			return kerr.ClusterAuthorizationFailed
+		case kind == kmsg.ConfigResourceTypeBrokerLogger:
+			return errcode.New(kerr.InvalidRequest, "kserve has no named loggers: choose what it logs with --log-level when you start it.")
+		case kind == kmsg.ConfigResourceTypeClientMetrics:
+			return errcode.New(kerr.InvalidRequest, "kserve does not collect metrics from clients, so it has no subscriptions to them.")
+		}
+	default:
+		return errcode.New(kerr.InvalidRequest, "Resources of type %d have no settings here.", kind)
+	}
+	return nil
+}
+
+// One resource of a request to alter settings, and its outcome.
+type (
+	alteredResource = kmsg.IncrementalAlterConfigsRequestResource
+	alterResult     = kmsg.IncrementalAlterConfigsResponseResource
+)
+
+// alterPermitted passes the resources that the caller may alter to forward, which returns a result
+// for each, and returns those and the refusals in the order of the request. For each resource,
+// incremental gives the alterations that it amounts to.
+func alterPermitted[R any](b *Broker, c *protocol.Call, resources []R, incremental func(R) alteredResource, forward func([]R) []alterResult) []alterResult {
+	var (
+		image     = b.Member.Image()
+		rights    = b.ACLs.For(image, c)
+		results   = make([]alterResult, len(resources))
+		permitted []R
+		places    []int
+		// A second mention of this broker shares the verdict on the first: the controller refuses both.
+		ownChecked bool
+		ownErr     error
+	)
+	for i, resource := range resources {
+		r := incremental(resource)
+		err := checkConfigResource(rights, kmsg.ACLOperationAlterConfigs, r.ResourceType, r.ResourceName)
+		if err == nil && b.isSelf(r.ResourceType, r.ResourceName) {
+			if !ownChecked {
+				ownChecked, ownErr = true, b.checkOwnTLS(image.Dynamic(b.Config.ID), r.Configs)
+			}
+			err = ownErr
+		}
+		if err != nil {
+			results[i] = alterResult{ResourceType: r.ResourceType, ResourceName: r.ResourceName, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
+		} else {
+			permitted, places = append(permitted, resource), append(places, i)
+		}
+	}
+	if len(permitted) > 0 {
+		for i, result := range forward(permitted) {
+			results[places[i]] = result
+		}
+	}
+	return results
+}
+
+func (b *Broker) isSelf(kind kmsg.ConfigResourceType, name string) bool {
+	return kind == kmsg.ConfigResourceTypeBroker && name == strconv.Itoa(int(b.Config.ID))
+}
+
+// checkOwnTLS refuses alterations after which a listener could not load its keys. Only the broker
+// itself has the files, which is why clients send it the requests for its own settings.
+func (b *Broker) checkOwnTLS(before config.Dynamic, alterations []config.Alteration) error {
+	next, valid := config.AlteredBroker(before.Broker, alterations)
+	if !valid {
+		return nil // the controller says why
+	}
+	after := config.Dynamic{Cluster: before.Cluster, Broker: next}
+	for _, l := range b.Config.Listeners {
+		settings := b.Config.TLS(l.Name, after)
+		if !b.Config.Security.Protocols[l.Name].TLS || settings == b.Config.TLS(l.Name, before) {
+			continue
+		}
+		err := b.Config.CheckTLS(l.Name, after)
+		if err == nil {
+			_, err = certs.Open(func() config.TLS { return settings }, slog.New(slog.DiscardHandler))
+		}
+		if err != nil {
+			return errcode.New(kerr.InvalidRequest, "Listener %s cannot use these settings: %v", l.Name, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,53 @@
+package handlers
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+// listConfigResources serves ListConfigResources 0-1. There are never any loggers, nor subscriptions
+// to clients' metrics, which are all that version 0 asks for.
+//
+//	1: resources of any type (KIP-1142)
+func (b *Broker) listConfigResources(_ context.Context, c *protocol.Call, req *kmsg.ListConfigResourcesRequest) protocol.Reply {
+	image := b.Member.Image()
+	resp := kmsg.NewPtrListConfigResourcesResponse()
+	switch {
+	case !b.ACLs.For(image, c).MayCluster(kmsg.ACLOperationDescribeConfigs):
+		resp.ErrorCode = kerr.ClusterAuthorizationFailed.Code
+	case slices.ContainsFunc(req.ResourceTypes, isUnknownResourceType):
+		resp.ErrorCode = kerr.UnsupportedVersion.Code
+	}
+	if resp.ErrorCode != 0 || req.Version == 0 {
+		return protocol.Reply{Body: resp}
+	}
+
+	list := func(kind kmsg.ConfigResourceType, names []string) {
+		if len(req.ResourceTypes) == 0 || slices.Contains(req.ResourceTypes, int8(kind)) {
+			for _, name := range names {
+				resp.ConfigResources = append(resp.ConfigResources, kmsg.ListConfigResourcesResponseConfigResource{Name: name, Type: int8(kind)})
+			}
+		}
+	}
+	var brokers []string
+	for _, a := range b.addresses(image, c.Listener) {
+		brokers = append(brokers, strconv.Itoa(int(a.NodeID)))
+	}
+	list(kmsg.ConfigResourceTypeGroupConfig, slices.Collect(image.ConfiguredGroupIDs()))
+	list(kmsg.ConfigResourceTypeBroker, brokers)
+	list(kmsg.ConfigResourceTypeTopic, sortedTopicNames(image))
+	return protocol.Reply{Body: resp}
+}
+
+func isUnknownResourceType(kind int8) bool {
+	return !slices.Contains([]kmsg.ConfigResourceType{
+		kmsg.ConfigResourceTypeTopic, kmsg.ConfigResourceTypeBroker, kmsg.ConfigResourceTypeBrokerLogger,
+		kmsg.ConfigResourceTypeClientMetrics, kmsg.ConfigResourceTypeGroupConfig,
+	}, kmsg.ConfigResourceType(kind))
+}

@@ -1,0 +1,110 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// reach says where the metadata may hold a value for a broker setting. The rules are Kafka's.
+type reach int
+
+const (
+	nowhere     reach = iota // it is read only at the start
+	oneListener              // for one broker, and only under a listener's prefix
+	oneBroker
+	allBrokers // for one broker, or as the default of all
+)
+
+// reachOf classifies a name. One that is not known reaches as far as its form allows.
+func reachOf(name string) reach {
+	s := dynamicRow(name)
+	switch {
+	case s != nil && !s.dynamic:
+		return nowhere
+	case strings.HasPrefix(name, listenerPrefix):
+		if slices.ContainsFunc([]string{".max.connections", ".max.connection.creation.rate", ".num.network.threads"},
+			func(suffix string) bool { return strings.HasSuffix(name, suffix) }) {
+			return allBrokers
+		}
+		return oneBroker
+	case s == nil:
+		return allBrokers
+	case startsWithAny(name, "ssl.keystore.", "ssl.truststore.", "ssl.key.password"):
+		return oneListener
+	case startsWithAny(name, "ssl.", "sasl.", "principal.builder.class", "cordoned.log.dirs"):
+		return oneBroker
+	default:
+		return allBrokers
+	}
+}
+
+func startsWithAny(name string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// dynamicRow finds the row that would read a value stored under the name, or nil. A scope overlooks
+// case and punctuation after a listener's prefix, so no other spelling may escape the row's checks.
+func dynamicRow(name string) *setting {
+	if strings.HasPrefix(name, listenerPrefix) {
+		name = dotted(name)
+	}
+	return brokerSetting(name)
+}
+
+// holdsLogin reports whether a name, however spelt or prefixed, is one whose value lets somebody in.
+// The metadata would copy it in clear to the disk of every node.
+func holdsLogin(name string) bool {
+	name = dotted(name)
+	return strings.Contains(name, UserPrefix) || strings.Contains(name, "sasl.jaas.config") || strings.Contains(name, "cluster.secret")
+}
+
+// checkDynamic checks a value that is to be stored for one broker, or for all.
+func checkDynamic(name, value string, forAll bool) error {
+	switch reach := reachOf(name); {
+	case holdsLogin(name):
+		return fmt.Errorf("%s holds a password, which is never stored in the metadata: set it where the broker is started, "+
+			"or give the user SCRAM credentials", quote(name))
+	case reach == nowhere:
+		return fmt.Errorf("%s cannot change while the broker runs: set it where the broker is started, and restart it", quote(name))
+	case reach == oneListener:
+		return fmt.Errorf("%s can change only for one listener of one broker: set %sLISTENER.%[1]s, and give the broker's id", name, listenerPrefix)
+	case reach == oneBroker && forAll:
+		return fmt.Errorf("%s cannot be a default for the whole cluster: give a broker's id", quote(name))
+	}
+	s := dynamicRow(name)
+	if s == nil {
+		return nil
+	}
+	switch v, err := s.parse(value); {
+	case namesForeignClass(s, v):
+		return fmt.Errorf("%s names a Java class, which kserve cannot run", quote(name))
+	case err == nil:
+		return nil
+	case s.kind == password:
+		return fmt.Errorf("%s %w", name, err)
+	default:
+		return fmt.Errorf("%s=%s %w", name, quote(value), err)
+	}
+}
+
+func namesForeignClass(s *setting, v parsed) bool {
+	return v.text != "" && (strings.HasSuffix(s.name, principalBuilder) && v.text != kafkaPrincipalBuilder ||
+		strings.HasSuffix(s.name, engineFactory) && v.text != kafkaEngineFactory)
+}
+
+// CheckTLS holds a listener's TLS settings, with what the metadata overrides, to the rules of a start.
+func (n *Node) CheckTLS(listener string, d Dynamic) error {
+	scratch := &draft{Node: *n, given: map[string]Value{}}
+	scratch.static = maps.Clone(n.static)
+	for name, text := range n.static {
+		scratch.given[name] = Value{name, text, "given at the start"}
+	}
+	for name, text := range d.Broker {
+		if brokerSetting(name) != nil {
+			scratch.static[name], scratch.given[name] = text, Value{name, text, "set at run time"}
+		}
+	}
+	return scratch.settleTLS(listener, true)
+}
