@@ -75,7 +75,7 @@ func readJAASFile(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
+	defer func() { _ = f.Close() }()
 	return io.ReadAll(io.LimitReader(f, maxJAASFileBytes+1))
 }
 
