@@ -3,6 +3,8 @@ package handlers
 import "github.com/kserve-broker/kserve/protocol"
 
 func (b *Broker) routeMetered(mux *protocol.Mux) {
-	protocol.Route(mux, b.produce)
-	protocol.Route(mux, b.fetch)
+	protocol.Route(mux, b.meteredProduce)
+	protocol.Route(mux, b.meteredFetch)
+	protocol.Route(mux, b.alterClientQuotas)
+	protocol.Route(mux, b.describeClientQuotas)
 }

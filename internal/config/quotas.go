@@ -1,3 +1,117 @@
 package config
 
-var quotaSettings = []setting{}
+import (
+	"errors"
+	"math"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Unlimited is the value of a limit on connections that is not set.
+const Unlimited = math.MaxInt32
+
+const unlimited = "2147483647"
+
+var quotaSettings = []setting{
+	{name: "quota.window.num", kind: integer, def: "11", check: atLeast(1), byName: true,
+		doc: "A client that has been idle may at once use its quota for one window fewer than this, and for at least one."},
+	{name: "quota.window.size.seconds", kind: integer, def: "1", check: atLeast(1), byName: true,
+		doc: "The length of a window in quota.window.num, and the longest that a new connection is delayed."},
+	{name: "max.connections", kind: integer, def: unlimited, check: atLeast(0), dynamic: true, perListener: true,
+		doc: "How many connections a broker, or one listener, keeps open. Further ones are closed at once."},
+	{name: "max.connection.creation.rate", kind: integer, def: unlimited, check: atLeast(0), dynamic: true, perListener: true,
+		doc: "How many new connections a broker, or one listener, takes in a second."},
+	{name: "max.connections.per.ip", kind: integer, def: unlimited, check: atLeast(0), dynamic: true, byName: true,
+		doc: "How many connections a broker keeps open from one address."},
+	{name: "max.connections.per.ip.overrides", kind: text, dynamic: true, byName: true,
+		check: func(p parsed) error { _, err := parseAddressLimits(p.text); return err },
+		doc:   "Other values of max.connections.per.ip for some addresses, such as 10.0.0.7:200,[::1]:50."},
+}
+
+// QuotaWindow is how quotas are measured.
+type QuotaWindow struct {
+	Size time.Duration
+	// Burst is for how long an unused quota adds up.
+	Burst time.Duration
+}
+
+// QuotaWindow returns how this broker measures quotas.
+func (n *Node) QuotaWindow() QuotaWindow {
+	s := scope{node: n}
+	size, num := s.get("quota.window.size.seconds").number, s.get("quota.window.num").number
+	return QuotaWindow{Size: time.Duration(size) * time.Second, Burst: time.Duration(min(max(num-1, 1)*size, math.MaxInt32)) * time.Second}
+}
+
+// ConnectionLimit bounds a set of connections. Either field may be [Unlimited].
+type ConnectionLimit struct {
+	Open, PerSecond int
+}
+
+// ConnectionLimits are all of a broker's settings that bound connections.
+type ConnectionLimits struct {
+	Broker ConnectionLimit
+	// Listeners has an entry for each listener, which holds in addition to Broker.
+	Listeners map[string]ConnectionLimit
+	// PerAddress is how many connections an address may have open, unless it is among Addresses.
+	PerAddress int
+	Addresses  map[netip.Addr]int
+}
+
+// ConnectionLimits works out this broker's limits on connections.
+func (n *Node) ConnectionLimits(d Dynamic) ConnectionLimits {
+	limitOf := func(listener string) ConnectionLimit {
+		own := func(name string) int {
+			v := scope{node: n, dynamic: d, listener: listener}.get(name)
+			if listener != "" && v.name == name {
+				return Unlimited // the broker's value, which bounds the sum and not each listener
+			}
+			return int(v.number)
+		}
+		return ConnectionLimit{Open: own("max.connections"), PerSecond: own("max.connection.creation.rate")}
+	}
+	s := scope{node: n, dynamic: d}
+	limits := ConnectionLimits{Broker: limitOf(""), Listeners: map[string]ConnectionLimit{}, PerAddress: int(s.get("max.connections.per.ip").number)}
+	limits.Addresses, _ = parseAddressLimits(s.get("max.connections.per.ip.overrides").text) // the row has checked it
+	for _, l := range n.Listeners {
+		limits.Listeners[l.Name] = limitOf(l.Name)
+	}
+	return limits
+}
+
+func parseAddressLimits(raw string) (map[netip.Addr]int, error) {
+	limits := map[netip.Addr]int{}
+	for _, item := range splitList(raw) {
+		if item == "" {
+			continue
+		}
+		colon := strings.LastIndexByte(item, ':')
+		count, err := strconv.ParseUint(strings.TrimSpace(item[colon+1:]), 10, 31)
+		if colon < 0 || err != nil {
+			return nil, errors.New("must list ADDRESS:COUNT with commas between, such as 10.0.0.7:200,[::1]:50")
+		}
+		addresses := AddressesOf(strings.TrimSpace(item[:colon]))
+		if addresses == nil {
+			return nil, errors.New("must give IP addresses, since host names other than localhost are not looked up")
+		}
+		for _, a := range addresses {
+			limits[a] = int(count)
+		}
+	}
+	return limits, nil
+}
+
+// AddressesOf returns what an IP address or "localhost" stands for, without a zone and with IPv4 in
+// its own form. It returns nil for any other name: neither accepting a connection nor the
+// controller's decisions may wait for a resolver.
+func AddressesOf(host string) []netip.Addr {
+	if strings.EqualFold(host, "localhost") {
+		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
+	}
+	a, err := netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(host, "["), "]"))
+	if err != nil {
+		return nil
+	}
+	return []netip.Addr{a.Unmap().WithZone("")}
+}

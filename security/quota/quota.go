@@ -1,33 +1,169 @@
-// Package quota limits what clients take: bytes by user and client id, and connections.
+// Package quota limits what clients take: bytes by user and client id, and connections. It only
+// keeps count and says how long to wait; the waiting is left to its callers.
 //
 // It is part of the broker's insides and may change in any release.
 package quota
 
 import (
 	"log/slog"
-	"net/netip"
+	"math"
+	"net"
+	"sync"
 	"time"
 
-	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/config"
 )
 
+const (
+	// MaxHold is the longest that a request which expects an answer waits for its quota. It is well
+	// below the time after which clients give up and send the request again.
+	MaxHold = 5 * time.Second
+	// maxThrottle bounds how long a connection goes unread, and so outlasts its client or its quota.
+	// What is owed beyond that is not forgiven.
+	maxThrottle = 5 * time.Minute
+	// Produces that wait keep their frames, so they may take only a part of the budget for requests.
+	// Each counts as at least leastHeldBytes, which also bounds their number.
+	maxHeldBytes, leastHeldBytes = 32 << 20, 32 << 10
+	// warnEvery spaces the log lines about refused writes.
+	warnEvery = time.Minute
+)
+
 // Meter measures the clients of one broker against their quotas. It is safe for concurrent use.
-type Meter struct{}
+//
+// As in Kafka, a request is served first, and its connection then sits out what its account owes.
+// That alone would not hold a producer which takes a new connection for each request. So a
+// connection that has sat out a throttle gets a pass for its next write, and the writes that come
+// without one are paced among themselves before they are appended. A client that keeps its
+// connection thus waits with a request in flight only as the throttling begins.
+type Meter struct {
+	window config.QuotaWindow
+	room   int
+	logger *slog.Logger
 
-// NewMeter returns a Meter, which runs nothing in the background.
-func NewMeter(cfg *config.Node, logger *slog.Logger) *Meter { return &Meter{} }
-
-// Connections counts the connections of one broker. It is safe for concurrent use.
-type Connections struct{}
-
-// NewConnections returns a count of none. Image returns the metadata that holds the limits now.
-func NewConnections(cfg *config.Node, image func() *metadata.Image) *Connections {
-	return &Connections{}
+	mu sync.Mutex
+	// spent has all of an account's bytes, and unannounced those that were written without a pass.
+	spent, unannounced ledger[account]
+	// A pass is valid from its bucket's paid until the ledger forgets it.
+	passes ledger[pass]
+	held   int
+	warned time.Time
 }
 
-// Admit counts a new connection, which is to wait for delay before it is served, until release is
-// called. An error says which limit refuses it, and how to raise that.
-func (c *Connections) Admit(listener string, host netip.Addr) (delay time.Duration, release func(), err error) {
-	return 0, func() {}, nil
+type pass struct {
+	account
+	connection net.Addr
+}
+
+// NewMeter returns a Meter, which runs nothing in the background.
+func NewMeter(cfg *config.Node, logger *slog.Logger) *Meter {
+	room := maxHeldBytes
+	if cfg.RequestBudgetBytes > 0 {
+		room = int(min(cfg.RequestBudgetBytes/4, maxHeldBytes))
+	}
+	return &Meter{
+		window: cfg.QuotaWindow(), room: room, logger: logger,
+		spent: newLedger[account](), unannounced: newLedger[account](), passes: newLedger[pass](),
+	}
+}
+
+// Turn is when a write may be appended.
+type Turn struct {
+	// Wait comes first, even if the write is refused: that keeps its retries apart.
+	Wait    time.Duration
+	Refused bool
+	held    int
+}
+
+// Queue gives a write its turn, which must be handed to [Meter.Leave] after the wait. A write is
+// refused if too many wait already, or if it would wait for over MaxHold; a patient one may wait
+// for as long as the longest throttle.
+func (m *Meter) Queue(s Share, connection net.Addr, bytes int, patient bool, now time.Time) Turn {
+	turn, warn := m.queue(s, connection, bytes, patient, now)
+	if warn {
+		m.logger.Warn("closing connections that write while far over producer_byte_rate: raise the quota, or have the client keep its connections",
+			"user", s.account.entity.User.Name, "client_id", s.account.entity.Client.Name, "client", connection.String())
+	}
+	return turn
+}
+
+func (m *Meter) queue(s Share, connection net.Addr, bytes int, patient bool, now time.Time) (turn Turn, warn bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.usePass(pass{s.account, connection}, now) {
+		return Turn{}, false
+	}
+	slot, b := m.open(&m.unannounced, s, now)
+	if wait := b.over(m.window.Burst, now); wait > 0 {
+		turn = Turn{Wait: wait, held: max(bytes, leastHeldBytes)}
+	}
+	switch {
+	case m.held+turn.held > m.room:
+		turn = Turn{Refused: true}
+	case turn.Wait > maxThrottle, turn.Wait > MaxHold && !patient:
+		turn.Wait, turn.Refused = MaxHold, true
+	default:
+		m.unannounced.buckets[slot] = b.plus(bytes)
+	}
+	m.held += turn.held
+	if warn = turn.Refused && now.Sub(m.warned) >= warnEvery; warn {
+		m.warned = now
+	}
+	return turn, warn
+}
+
+func (m *Meter) usePass(p pass, now time.Time) bool {
+	slot := m.passes.slot(p, pass{}, now)
+	b, issued := m.passes.buckets[slot]
+	delete(m.passes.buckets, slot)
+	return issued && !now.Before(b.paid)
+}
+
+// Leave ends a turn's wait.
+func (m *Meter) Leave(t Turn) {
+	if t.held > 0 {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.held -= t.held
+	}
+}
+
+// Wrote counts a write, and returns for how long its connection is to be throttled.
+func (m *Meter) Wrote(s Share, connection net.Addr, bytes int, now time.Time) time.Duration {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	owed := m.spend(s, bytes, now)
+	if slot := m.passes.slot(pass{s.account, connection}, pass{}, now); owed > 0 && len(m.passes.buckets) < maxBuckets {
+		m.passes.buckets[slot] = bucket{paid: now.Add(owed)}
+	}
+	return min(owed, maxThrottle)
+}
+
+// Allowance returns how long a read must wait, and how many bytes it should then take at most: what
+// is left of the burst, or else enough for a quarter of a second, which keeps the pace even.
+func (m *Meter) Allowance(s Share, now time.Time) (wait time.Duration, bytes int32) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	_, b := m.open(&m.spent, s, now)
+	over := b.over(m.window.Burst, now)
+	return min(max(over, 0), maxThrottle), int32(min(max(-over, time.Second/4).Seconds()*s.rate, math.MaxInt32))
+}
+
+// Read counts a read, and returns for how long its connection is to be throttled.
+func (m *Meter) Read(s Share, bytes int, now time.Time) time.Duration {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return min(m.spend(s, bytes, now), maxThrottle)
+}
+
+func (m *Meter) spend(s Share, bytes int, now time.Time) (owed time.Duration) {
+	slot, b := m.open(&m.spent, s, now)
+	b = b.plus(bytes)
+	m.spent.buckets[slot] = b
+	return max(b.over(m.window.Burst, now), 0)
+}
+
+// open returns a share's bucket as it stands now, and where to put it back.
+func (m *Meter) open(l *ledger[account], s Share, now time.Time) (slot uint64, b bucket) {
+	slot = l.slot(s.account, s.source, now)
+	return slot, l.buckets[slot].at(s.rate, m.window.Burst, now)
 }

@@ -1,0 +1,133 @@
+package handlers
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/security/quota"
+)
+
+// From these versions on, a client is answered at once and is meant to pause by itself (KIP-219).
+// An older one expects the answer to be late.
+const pausingProduce, pausingFetch = 6, 8
+
+// share returns the quota that binds a call, if any does.
+func (b *Broker) share(c *protocol.Call, key metadata.QuotaKey) (quota.Share, bool) {
+	quotas := b.Member.Image().Quotas
+	if quotas.Empty() || c.Node {
+		return quota.Share{}, false
+	}
+	return quota.Find(quotas, key, c.Principal, c.ClientID)
+}
+
+// meteredProduce is produce under producer_byte_rate.
+func (b *Broker) meteredProduce(ctx context.Context, c *protocol.Call, req *kmsg.ProduceRequest) protocol.Reply {
+	share, bound := b.share(c, metadata.ProducerByteRate)
+	if !bound {
+		return b.produce(ctx, c, req)
+	}
+	// With acks=0 there is no timeout to beat, and no retry. The call is not released for the wait:
+	// its records are still needed, and must be written even if the client has left by then.
+	turn := b.Quotas.Queue(share, c.Remote, c.Size, req.Acks == 0, time.Now())
+	waited := sitOut(ctx, turn.Wait)
+	b.Quotas.Leave(turn)
+	if turn.Refused || !waited {
+		// After an error code, the produces behind this one would overtake its retry.
+		return protocol.Reply{Close: true}
+	}
+
+	now := time.Now()
+	throttle := b.Quotas.Wrote(share, c.Remote, c.Size, now)
+	reply := b.produce(ctx, c, req)
+	reply.Throttle = throttle
+	resp, answered := reply.Body.(*kmsg.ProduceResponse)
+	if !answered || throttle == 0 {
+		return reply
+	}
+	resp.ThrottleMillis = throttleMillis(throttle)
+	if replicated := reply.Await; req.Version < pausingProduce {
+		reply.Await = func(ctx context.Context) bool {
+			keepOpen := replicated == nil || replicated(ctx)
+			sitOut(ctx, time.Until(now.Add(throttle)))
+			return keepOpen
+		}
+	}
+	return reply
+}
+
+// meteredFetch is fetch under consumer_byte_rate. A session counts records as sent once they are in
+// a response, so all limiting happens before the fetch.
+func (b *Broker) meteredFetch(ctx context.Context, c *protocol.Call, req *kmsg.FetchRequest) protocol.Reply {
+	share, bound := b.share(c, metadata.ConsumerByteRate)
+	readsNothing := len(req.Topics) == 0 && req.SessionEpoch <= 0 // it closes a session
+	// One that only poses as a follower gets nothing from fetch.
+	if !bound || readsNothing || replica.IsFollowers(req) {
+		return b.fetch(ctx, c, req)
+	}
+	wait, most := b.Quotas.Allowance(share, time.Now())
+	if wait > 0 {
+		// Consumers that share a quota take turns by waiting here. Sent away, some might never return at
+		// the right moment.
+		if c.Release(); wait > quota.MaxHold || !sitOut(ctx, wait) {
+			return throttledFetch(ctx, c, req, withoutRecords(req), wait)
+		}
+		req.MaxWaitMillis = max(req.MaxWaitMillis, throttleMillis(wait)) - throttleMillis(wait)
+	}
+	req.MaxBytes, req.MinBytes = min(req.MaxBytes, most), min(req.MinBytes, max(most, 1))
+	reply, bytes := b.fetch(ctx, c, req), 0
+	for _, records := range reply.Records {
+		if records != nil {
+			bytes += records.Len()
+		}
+	}
+	return throttledFetch(ctx, c, req, reply, b.Quotas.Read(share, bytes, time.Now()))
+}
+
+// withoutRecords answers a fetch without looking at it. A session has then missed the request's
+// changes, so its client is told to start another.
+func withoutRecords(req *kmsg.FetchRequest) protocol.Reply {
+	resp := kmsg.NewPtrFetchResponse()
+	if req.SessionEpoch > 0 {
+		resp.ErrorCode = kerr.InvalidFetchSessionEpoch.Code
+	}
+	return protocol.Reply{Body: resp}
+}
+
+func throttledFetch(ctx context.Context, c *protocol.Call, req *kmsg.FetchRequest, reply protocol.Reply, throttle time.Duration) protocol.Reply {
+	if resp, answered := reply.Body.(*kmsg.FetchResponse); answered {
+		resp.ThrottleMillis = throttleMillis(throttle)
+	}
+	if req.Version >= pausingFetch {
+		reply.Throttle = throttle
+	} else if throttle > 0 {
+		c.Release()
+		sitOut(ctx, throttle)
+	}
+	return reply
+}
+
+// throttleMillis rounds up, so that a client which pauses for that long has paused for long enough.
+func throttleMillis(d time.Duration) int32 {
+	return int32((d + time.Millisecond - 1) / time.Millisecond)
+}
+
+// sitOut waits, and reports whether the time passed before the context ended.
+func sitOut(ctx context.Context, d time.Duration) bool {
+	if d <= 0 {
+		return true
+	}
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

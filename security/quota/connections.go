@@ -1,0 +1,154 @@
+package quota
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+// Connections counts the connections of one broker. It is safe for concurrent use.
+type Connections struct {
+	cfg    *config.Node
+	image  func() *metadata.Image
+	window config.QuotaWindow
+
+	mu sync.Mutex
+	// The limits are those of the image seen.
+	seen   *metadata.Image
+	limits config.ConnectionLimits
+	// addressRates holds connection_creation_rate, with the default under the zero address.
+	addressRates map[netip.Addr]int
+	open         map[origin]int // without zeros
+	created      ledger[origin]
+}
+
+// origin is a set of connections: those of a listener, those from an address, or with neither all.
+type origin struct {
+	listener string
+	host     netip.Addr
+}
+
+// gate is the limit on one origin, with the names of the settings that it comes from.
+type gate struct {
+	origin
+	config.ConnectionLimit
+	openName, rateName string
+}
+
+// NewConnections returns a count of none. Image returns the metadata that holds the limits now.
+func NewConnections(cfg *config.Node, image func() *metadata.Image) *Connections {
+	return &Connections{cfg: cfg, image: image, window: cfg.QuotaWindow(), open: map[origin]int{}, created: newLedger[origin]()}
+}
+
+// Admit counts a new connection, which is to wait for delay before it is served, until release is
+// called. An error says which limit refuses it, and how to raise that. A refused connection counts
+// against nothing, so that one address cannot use up the rate of the others.
+func (c *Connections) Admit(listener string, host netip.Addr) (delay time.Duration, release func(), err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.refresh()
+	gates, now := c.gates(listener, host.Unmap().WithZone("")), time.Now()
+	for _, g := range gates {
+		if c.open[g.origin] >= g.Open {
+			return 0, nil, fmt.Errorf("%s has reached its limit of %d connections: close some, or raise %s", g.origin, g.Open, g.openName)
+		}
+		if g.PerSecond != config.Unlimited {
+			_, b := c.withOneMore(g, now)
+			if delay = max(delay, b.over(c.window.Burst, now)); delay > c.window.Size {
+				return 0, nil, fmt.Errorf("%s is over its limit of %d new connections a second: reuse connections, or raise %s", g.origin, g.PerSecond, g.rateName)
+			}
+		}
+	}
+	for _, g := range gates {
+		if c.open[g.origin]++; g.PerSecond != config.Unlimited {
+			slot, b := c.withOneMore(g, now)
+			c.created.buckets[slot] = b
+		}
+	}
+	return delay, sync.OnceFunc(func() { c.release(gates) }), nil
+}
+
+func (c *Connections) withOneMore(g gate, now time.Time) (slot uint64, b bucket) {
+	crowd := g.origin
+	if _, own := c.addressRates[g.host]; g.host.IsValid() && !own {
+		crowd.host = netip.IPv6Unspecified()
+	}
+	slot = c.created.slot(g.origin, crowd, now)
+	return slot, c.created.buckets[slot].at(float64(max(g.PerSecond, 1)), c.window.Burst, now).plus(1)
+}
+
+func (c *Connections) release(gates []gate) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, g := range gates {
+		if c.open[g.origin]--; c.open[g.origin] == 0 {
+			delete(c.open, g.origin)
+		}
+	}
+}
+
+// gates lists what a connection has to pass.
+func (c *Connections) gates(listener string, host netip.Addr) []gate {
+	const open, rate = "max.connections", "max.connection.creation.rate"
+	all := c.limits.Broker
+	if listener == c.cfg.InterBrokerListener && len(c.cfg.Listeners) > 1 {
+		// Clients must not be able to keep followers out.
+		all = config.ConnectionLimit{Open: config.Unlimited, PerSecond: config.Unlimited}
+	}
+	gates := append(make([]gate, 0, 3), gate{origin{}, all, open, rate})
+	if own, ok := c.limits.Listeners[listener]; ok {
+		gates = append(gates, gate{origin{listener: listener}, own, "its " + open, "its " + rate})
+	}
+	if host.IsValid() {
+		g := gate{origin: origin{host: host}, openName: "max.connections.per.ip", rateName: "its quota connection_creation_rate"}
+		g.Open, g.PerSecond = c.limits.PerAddress, cmp.Or(c.addressRates[host], c.addressRates[netip.Addr{}], config.Unlimited)
+		if most, ok := c.limits.Addresses[host]; ok {
+			g.Open, g.openName = most, "its entry in max.connections.per.ip.overrides"
+		}
+		gates = append(gates, g)
+	}
+	return gates
+}
+
+func (o origin) String() string {
+	switch {
+	case o.host.IsValid():
+		return "the address " + o.host.String()
+	case o.listener != "":
+		return "the listener " + o.listener
+	}
+	return "the broker"
+}
+
+// refresh works the limits out again if the metadata has changed.
+func (c *Connections) refresh() {
+	image := c.image()
+	if image == c.seen {
+		return
+	}
+	if c.seen == nil || image.Quotas != c.seen.Quotas {
+		c.addressRates = addressRates(image.Quotas)
+	}
+	c.seen, c.limits = image, c.cfg.ConnectionLimits(image.Dynamic(c.cfg.ID))
+}
+
+// addressRates indexes the quotas by address, since they are stored as the user spelled them.
+func addressRates(quotas metadata.Quotas) map[netip.Addr]int {
+	rates := map[netip.Addr]int{}
+	for entity, values := range quotas.All() {
+		rate := max(int(values[metadata.ConnectionCreationRate]), 1)
+		if entity.IP.Present && entity.IP.Name == "" {
+			rates[netip.Addr{}] = rate
+		} else if entity.IP.Present {
+			for _, a := range config.AddressesOf(entity.IP.Name) {
+				rates[a] = rate
+			}
+		}
+	}
+	return rates
+}

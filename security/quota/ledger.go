@@ -1,0 +1,75 @@
+package quota
+
+import (
+	"hash/maphash"
+	"maps"
+	"time"
+)
+
+// bucket measures use against a rate. The zero value has its whole burst left.
+type bucket struct {
+	rate float64 // units per second
+	// paid is when all that was spent will have been earned.
+	paid time.Time
+}
+
+// maxDebt keeps a tiny rate from overflowing a Duration.
+const maxDebt = 100 * 365 * 24 * time.Hour
+
+// at returns the bucket as it stands under a rate. A new rate forgives what is owed beyond the
+// burst, so that raising a quota acts at once.
+func (b bucket) at(rate float64, burst time.Duration, now time.Time) bucket {
+	switch {
+	case b.paid.Before(now):
+		b.paid = now
+	case rate != b.rate && b.over(burst, now) > 0:
+		b.paid = now.Add(burst)
+	}
+	b.rate = rate
+	return b
+}
+
+// plus returns the bucket with n more units spent.
+func (b bucket) plus(n int) bucket {
+	b.paid = b.paid.Add(time.Duration(min(float64(n)*float64(time.Second)/b.rate, float64(maxDebt))))
+	return b
+}
+
+// over returns how long it takes to be within the burst again; if negative, how much of it is left.
+func (b bucket) over(burst time.Duration, now time.Time) time.Duration {
+	return b.paid.Sub(now) - burst
+}
+
+const (
+	// maxBuckets holds a ledger to some 8 MiB.
+	maxBuckets = 100_000
+	// A bucket is forgotten once it has been paid for keepFor, which is looked for every sweepEvery.
+	keepFor, sweepEvery = time.Minute, 10 * time.Second
+)
+
+// ledger is a bounded table of buckets. It keeps hashes for keys, since clients choose their names
+// and how long those are. Its owner locks it.
+type ledger[K comparable] struct {
+	seed    maphash.Seed
+	buckets map[uint64]bucket
+	swept   time.Time
+}
+
+func newLedger[K comparable]() ledger[K] {
+	return ledger[K]{seed: maphash.MakeSeed(), buckets: map[uint64]bucket{}}
+}
+
+// slot returns where in buckets a key belongs. While the ledger is full, new keys get the slot of
+// crowd, of which the caller has a bounded number: forgetting a debt instead would reward a client
+// for inventing names.
+func (l *ledger[K]) slot(key, crowd K, now time.Time) uint64 {
+	if now.Sub(l.swept) >= sweepEvery {
+		l.swept = now
+		maps.DeleteFunc(l.buckets, func(_ uint64, b bucket) bool { return now.Sub(b.paid) >= keepFor })
+	}
+	slot := maphash.Comparable(l.seed, key)
+	if _, known := l.buckets[slot]; known || len(l.buckets) < maxBuckets {
+		return slot
+	}
+	return maphash.Comparable(l.seed, crowd)
+}

@@ -1,0 +1,150 @@
+package quota
+
+import (
+	"log/slog"
+	"net"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+var (
+	t0        = time.Unix(1e9, 0)
+	byDefault = metadata.QuotaName{Present: true}
+)
+
+func named(name string) metadata.QuotaName { return metadata.QuotaName{Present: true, Name: name} }
+
+func load(t *testing.T, settings ...string) *config.Node {
+	t.Helper()
+	var values []config.Value
+	for _, pair := range settings {
+		name, text, _ := strings.Cut(pair, "=")
+		values = append(values, config.Value{Name: name, Text: text, Origin: "the test"})
+	}
+	cfg, _, err := config.Load(values)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return cfg
+}
+
+func with(t *testing.T, image *metadata.Image, r metadata.Record) *metadata.Image {
+	t.Helper()
+	d := image.Edit()
+	if err := d.Apply(r); err != nil {
+		t.Fatal(err)
+	}
+	return &d.Image
+}
+
+func newMeter(t *testing.T, settings ...string) *Meter {
+	return NewMeter(load(t, settings...), slog.New(slog.DiscardHandler))
+}
+
+// shareOf returns a client id's share of a default quota.
+func shareOf(clientID string, rate float64) Share {
+	return Share{account{entity: metadata.QuotaEntity{Client: named(clientID)}}, account{entity: metadata.QuotaEntity{Client: byDefault}}, rate}
+}
+
+func TestPrecedenceAndSharing(t *testing.T) {
+	type entity = metadata.QuotaEntity
+	alice, app := named("alice"), named("app")
+	both, user, client := entity{User: alice, Client: app}, entity{User: alice}, entity{Client: app}
+	image := with(t, metadata.Empty(), &metadata.QuotaSet{Entity: both, Values: metadata.QuotaValues{metadata.ConsumerByteRate: 99}})
+	if share, ok := Find(image.Quotas, metadata.ProducerByteRate, "User:alice", "app"); ok {
+		t.Errorf("a quota for reading bounds writing: %v", share)
+	}
+	// Each beats those before it.
+	for i, level := range []struct{ set, sharedBy entity }{
+		{entity{Client: byDefault}, client},
+		{client, client},
+		{entity{User: byDefault}, user},
+		{entity{User: byDefault, Client: byDefault}, both},
+		{entity{User: byDefault, Client: app}, both},
+		{user, user},
+		{entity{User: alice, Client: byDefault}, both},
+		{both, both},
+	} {
+		rate := float64(i + 1)
+		image = with(t, image, &metadata.QuotaSet{Entity: level.set, Values: metadata.QuotaValues{metadata.ProducerByteRate: rate}})
+		if got, _ := Find(image.Quotas, metadata.ProducerByteRate, "User:alice", "app"); got.rate != rate || got.account.entity != level.sharedBy {
+			t.Errorf("with %v: got %v, want the rate %v shared by %v", level.set, got, rate, level.sharedBy)
+		}
+	}
+	for _, clientID := range []string{"other", ""} {
+		if got, _ := Find(image.Quotas, metadata.ProducerByteRate, "User:bob", clientID); got.rate != 4 {
+			t.Errorf("bob with the client id %q has the rate %v, want that of the two defaults", clientID, got.rate)
+		}
+	}
+}
+
+func TestThrottle(t *testing.T) {
+	m := newMeter(t)
+	for _, step := range []struct {
+		what  string
+		at    time.Duration
+		rate  float64
+		bytes int
+		want  time.Duration
+	}{
+		{"the whole burst", 0, 1000, 10_000, 0},
+		{"a byte more", 0, 1000, 1, time.Millisecond},
+		{"time pays", 2 * time.Second, 1000, 2999, time.Second},
+		{"idleness saves no more than the burst", 30 * time.Second, 1000, 12_000, 2 * time.Second},
+		{"a throttle is bounded", 30 * time.Second, 1000, 1e9, maxThrottle},
+		{"but the debt is not", time.Hour, 1000, 0, maxThrottle},
+		{"a new rate forgives it", time.Hour, 2000, 1000, time.Second / 2},
+		{"a tiny rate", time.Hour, 1e-7, 1e9, maxThrottle},
+	} {
+		if got := m.Read(shareOf("c", step.rate), step.bytes, t0.Add(step.at)); got != step.want {
+			t.Errorf("%s: throttled for %v, want %v", step.what, got, step.want)
+		}
+	}
+}
+
+func TestWritesWithoutAPassTakeTurns(t *testing.T) {
+	m, s := newMeter(t, "queued.max.request.bytes=262144", "socket.request.max.bytes=262144"), shareOf("c", 1000)
+	check := func(what string, got Turn, wait time.Duration, refused bool) Turn {
+		t.Helper()
+		if got.Wait != wait || got.Refused != refused {
+			t.Errorf("%s: got %+v, want a wait of %v and refused=%v", what, got, wait, refused)
+		}
+		return got
+	}
+	kept, hasty := &net.TCPAddr{}, &net.TCPAddr{}
+	check("the first", m.Queue(s, kept, 12_000, false, t0), 0, false)
+	throttle := m.Wrote(s, kept, 12_000, t0)
+	m.Wrote(s, hasty, 0, t0)
+	first := check("before its throttle has ended", m.Queue(s, hasty, 60_000, false, t0), 2*time.Second, false)
+	check("with the room taken", m.Queue(s, &net.TCPAddr{}, 1000, true, t0), 0, true)
+	m.Leave(first)
+	m.Leave(check("too far behind", m.Queue(s, &net.TCPAddr{}, 1000, false, t0), MaxHold, true))
+	m.Leave(check("patient, with room", m.Queue(s, &net.TCPAddr{}, 1000, true, t0), 62*time.Second, false))
+	check("after its throttle", m.Queue(s, kept, 1000, false, t0.Add(throttle)), 0, false)
+	check("a pass serves once", m.Queue(s, kept, 1000, false, t0.Add(throttle)), MaxHold, true)
+
+	check("a huge write", m.Queue(shareOf("d", 1), kept, 1000, true, t0), 0, false)
+	check("patience has an end", m.Queue(shareOf("d", 1), kept, 1, true, t0), MaxHold, true)
+}
+
+func TestInventedNamesNeitherGrowTheLedgerNorClearADebt(t *testing.T) {
+	m := newMeter(t)
+	m.Read(shareOf("debtor", 1000), 200_000, t0)
+	for i := range maxBuckets + 20 {
+		m.Read(shareOf(strconv.Itoa(i), 1000), 1000, t0)
+	}
+	if n := len(m.spent.buckets); n != maxBuckets+1 {
+		t.Errorf("%d buckets, want the limit and one for the crowd", n)
+	}
+	if wait, _ := m.Allowance(shareOf("late", 1000), t0); wait != 11*time.Second {
+		t.Errorf("the 21 that came too late owe %v together, want 11s", wait)
+	}
+	if wait, _ := m.Allowance(shareOf("debtor", 1000), t0.Add(90*time.Second)); wait != 100*time.Second || len(m.spent.buckets) != 1 {
+		t.Errorf("later the debtor owes %v among %d buckets, want 100s and no other", wait, len(m.spent.buckets))
+	}
+}
