@@ -7,11 +7,11 @@ import (
 	"crypto/x509"
 	"encoding/binary"
 	"errors"
-	"io"
 	"slices"
 	"unicode/utf16"
 
 	"github.com/pavlo-v-chernykh/keystore-go/v4"
+	"golang.org/x/crypto/cryptobyte"
 )
 
 const jksMagic = "\xfe\xed\xfe\xed"
@@ -70,21 +70,52 @@ func (jksFormat) trusted(data []byte, password string) ([]*x509.Certificate, err
 }
 
 // openJKS reads a store. Its password only goes into a checksum at the end, which Java skips when
-// given none. The library insists on it, and looks only after it has believed every length, so the
-// checksum is checked here and the library gets one for no password.
+// given none. The library insists on it, so it is checked here and the library gets one for no password.
 func openJKS(data []byte, password string) (keystore.KeyStore, error) {
 	store := keystore.New(keystore.WithOrderedAliases(), keystore.WithCaseExactAliases())
-	if len(data) < sha1.Size {
-		return store, damaged(io.ErrUnexpectedEOF)
+	if !isWholeJKS(data) {
+		return store, damaged(errors.New("its entries do not add up to its size"))
 	}
 	body, sum := data[:len(data)-sha1.Size], data[len(data)-sha1.Size:]
 	if password != "" && !bytes.Equal(sum, jksChecksum(body, password)) {
-		return store, errors.New("does not open with its password, or is damaged: check the store's password")
+		return store, errors.New("does not open with its password: check the store's password")
 	}
 	if err := store.Load(bytes.NewReader(slices.Concat(body, jksChecksum(body, ""))), nil); err != nil {
 		return store, damaged(err)
 	}
 	return store, nil
+}
+
+// isWholeJKS checks the counts and lengths in a store. The library allocates whatever they say,
+// and running out of memory is no panic that can be survived.
+func isWholeJKS(data []byte) bool {
+	const version, keyTag, dateBytes = 2, 1, 8
+	in := cryptobyte.String(data)
+	ok := in.Skip(len(jksMagic))
+	number := func() (n uint32) {
+		ok = ok && in.ReadUint32(&n)
+		return n
+	}
+	skip := func(n uint32) { ok = ok && in.Skip(int(n)) }
+	skipText := func() { ok = ok && in.ReadUint16LengthPrefixed(new(cryptobyte.String)) }
+
+	if number() != version {
+		return false
+	}
+	for entries := number(); ok && entries > 0; entries-- {
+		tag, certificates := number(), uint32(1)
+		skipText() // the alias
+		skip(dateBytes)
+		if tag == keyTag {
+			skip(number())
+			certificates = number()
+		}
+		for ; ok && certificates > 0; certificates-- {
+			skipText() // its type
+			skip(number())
+		}
+	}
+	return ok && len(in) == sha1.Size
 }
 
 func jksChecksum(body []byte, password string) []byte {

@@ -1,0 +1,141 @@
+package config
+
+import (
+	"crypto/tls"
+	"reflect"
+	"strings"
+	"testing"
+)
+
+// tlsDraft has the listeners SSL and SASL_SSL, and the settings.
+func tlsDraft(pairs string) (*draft, error) {
+	d := &draft{Node: Node{static: map[string]string{}}, given: map[string]Value{}}
+	d.Security.Protocols = map[string]Protocol{"SSL": {TLS: true}, "SASL_SSL": {TLS: true, SASL: true}}
+	for _, v := range given(pairs) {
+		d.given[v.Name] = v
+	}
+	return d, d.admit()
+}
+
+func TestSettleTLS(t *testing.T) {
+	const keys = "ssl.keystore.location=k "
+	for _, tc := range []struct {
+		pairs, listener string
+		dials, auto     bool
+		problem, warns  string
+	}{
+		{pairs: keys + "ssl.keystore.type=pkcs12 ssl.engine.factory.class=" + kafkaEngineFactory},
+		{problem: "ssl.keystore.location (unset) must name the key and certificate for listener SSL, which has TLS: set it, or start with --tls auto"},
+		{dials: true, pairs: "ssl.client.auth=required"},
+		{auto: true, pairs: "ssl.client.auth=required"},
+		{auto: true, pairs: keys + "ssl.client.auth=required", problem: "set ssl.truststore.location"},
+		{pairs: keys + "ssl.client.auth=REQUESTED", problem: "set ssl.truststore.location"},
+		{pairs: keys + "ssl.client.auth=required", listener: "SASL_SSL", warns: "set listener.name.sasl_ssl.ssl.client.auth"},
+		{pairs: keys + "ssl.client.auth=true", problem: "must be one of required"},
+		{pairs: keys + "listener.name.ssl.ssl.keystore.type=PKCS11", problem: `listener.name.ssl.ssl.keystore.type="PKCS11" (--set) must be JKS`},
+		{pairs: "ssl.keystore.key=secret", problem: "ssl.keystore.key (--set) needs ssl.keystore.certificate.chain"},
+		{pairs: "ssl.keystore.certificate.chain=secret", problem: "needs ssl.keystore.key"},
+		{pairs: keys + "ssl.truststore.location=t ssl.truststore.certificates=secret", problem: "are both set"},
+		{pairs: keys + "listener.name.ssl.ssl.keystore.location= ssl.keystore.key=secret ssl.keystore.certificate.chain=secret"},
+		{pairs: keys + "ssl.engine.factory.class=my.Factory", problem: "Java class"},
+		{pairs: keys + "listener.name.ssl.principal.builder.class=my.Builder", problem: "Java class"},
+		{pairs: keys + "ssl.endpoint.identification.algorithm=ldaps", problem: "must be https"},
+		{pairs: keys + "ssl.principal.mapping.rules=RULE:a/b", problem: "cannot be read from"},
+		{pairs: keys + "ssl.principal.mapping.rules=RULE:(?!a)/b/", problem: "without lookarounds"},
+		{pairs: keys + "ssl.principal.mapping.rules=RULE:a/b$/", problem: "must name a group"},
+		{pairs: keys + "ssl.enabled.protocols=TLSv1.2,TLSv1.1", warns: "versions before TLSv1.2"},
+		{pairs: keys + "ssl.enabled.protocols=TLSv1.1", problem: "must list TLSv1.2 or TLSv1.3"},
+		{pairs: keys + "ssl.enabled.protocols=TLS1.3", problem: "may list only"},
+		{pairs: keys + "ssl.cipher.suites=TLS_AES_256_GCM_SHA384", problem: "list all of"},
+		{pairs: keys + "ssl.cipher.suites=TLS_RSA_WITH_RC4_128_SHA", problem: "leaves no cipher suite"},
+		{pairs: keys + "ssl.cipher.suites=" + tls13Suites + " ssl.enabled.protocols=TLSv1.2", problem: "leaves no cipher suite"},
+		{pairs: keys + "ssl.cipher.suites=TLS_DHE_RSA_WITH_AES_128_GCM_SHA256," + tls13Suites, warns: `does not have "TLS_DHE`},
+		{pairs: keys + "ssl.cipher.suites=TLS_AES_256_GCM_SHA384,TLS_RSA_WITH_AES_128_GCM_SHA256", warns: "TLSv1.3 is off"},
+	} {
+		d, err := tlsDraft(tc.pairs)
+		if d.Security.AutoTLS = tc.auto; tc.listener == "" {
+			tc.listener = "SSL"
+		}
+		for i := 0; i < 2 && err == nil; i++ { // and warns only once
+			err = d.settleTLS(tc.listener, !tc.dials)
+		}
+		if (err == nil) != (tc.problem == "") || err != nil && (!strings.Contains(err.Error(), tc.problem) || strings.Contains(err.Error(), "secret")) {
+			t.Errorf("%s: got %v, want %q", tc.pairs, err, tc.problem)
+		}
+		if len(d.warnings) != min(len(tc.warns), 1) || !strings.Contains(strings.Join(d.warnings, ""), tc.warns) {
+			t.Errorf("%s: warned %q, want %q", tc.pairs, d.warnings, tc.warns)
+		}
+	}
+}
+
+func TestTLSOfAListener(t *testing.T) {
+	d, err := tlsDraft("ssl.keystore.password=p ssl.client.auth=required listener.name.ssl.ssl.endpoint.identification.algorithm=")
+	if err != nil {
+		t.Fatal(err)
+	}
+	d.Security.AutoTLS, d.Security.Made = true, PEM{Key: "k", Chain: "c", Trusted: "t"}
+	const location = "listener.name.ssl.ssl.keystore.location"
+	dynamic := Dynamic{Broker: Overrides{location: "new"}}
+	for _, want := range []TLS{
+		{Listener: "SSL", ClientAuth: RequiredClientAuth, Keys: Store{Setting: location, Path: "new", Password: "p"}, Trust: Store{Setting: "ssl.truststore.location"}},
+		{Listener: "SASL_SSL", ClientAuth: NoClientAuth, VerifyHost: true, Keys: Store{Setting: "--tls auto", PEM: "kc"}, Trust: Store{Setting: "--tls auto", PEM: "t"}},
+	} {
+		want.KeyPassword, want.Protocols, want.PrincipalRules = "p", "TLSv1.2,TLSv1.3", "DEFAULT"
+		if got := d.TLS(want.Listener, dynamic); got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
+	if !d.requiresCertificate("SSL") || d.requiresCertificate("SASL_SSL") {
+		t.Error("the plain ssl.client.auth must reach SSL alone")
+	}
+	d.static["listener.name.sasl.ssl.ssl.client.auth"] = "required" // as a variable spells it
+	if !d.requiresCertificate("SASL_SSL") {
+		t.Error("SASL_SSL must heed its own ssl.client.auth")
+	}
+}
+
+func TestCiphers(t *testing.T) {
+	const v12, v13, suite = tls.VersionTLS12, tls.VersionTLS13, tls.TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384
+	name := tls.CipherSuiteName(suite)
+	for settings, want := range map[TLS]Ciphers{
+		{}:                                       {MinVersion: v12, MaxVersion: v13},
+		{Protocols: "TLSv1.2"}:                   {MinVersion: v12, MaxVersion: v12},
+		{Protocols: "TLSv1.3"}:                   {MinVersion: v13, MaxVersion: v13},
+		{CipherSuites: tls13Suites}:              {MinVersion: v13, MaxVersion: v13},
+		{CipherSuites: name}:                     {MinVersion: v12, MaxVersion: v12, Suites: []uint16{suite}},
+		{CipherSuites: name + "," + tls13Suites}: {MinVersion: v12, MaxVersion: v13, Suites: []uint16{suite}},
+	} {
+		if got, err := settings.Ciphers(); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q with %q: got %+v, %v", settings.Protocols, settings.CipherSuites, got, err)
+		}
+	}
+}
+
+// The names are those that Kafka's SslPrincipalMapper gives.
+func TestPrincipalRules(t *testing.T) {
+	const subject = "CN=Alice/1,OU=Ops,C=DE"
+	for text, want := range map[string]string{
+		`DEFAULT`:                                subject,
+		``:                                       "no match",
+		`RULE:CN=Alice/x/`:                       "no match",
+		`RULE:^CN=(.*?),OU=Ops.*$/$1/`:           "Alice/1",
+		`RULE:^CN=(\w+)\/1,OU=(\w+).*/$1_$2/L`:   "alice_ops",
+		`RULE:^CN=Bob.*/b/ , RULE:^.*=(.*)/$1/U`: "DE",
+		`RULE:^CN=Bob.*/b/,DEFAULT,`:             subject,
+		`RULE:CN=(?<n>\w+).*/${n}\/\$/`:          "Alice/$",
+		`RULE:CN=(\w+).*/$12@$4/`:                "Alice2@$4",
+		`RULE:CN=(.*?)/<$1>/`:                    "<>Alice/1,OU=Ops,C=DE",
+		`RULE:.*/x/`:                             "xx",
+		`RULE:^.*$/x/`:                           "x",
+		`RULE:(.*)/[$0]/`:                        "[" + subject + "][]",
+	} {
+		rules, err := ParsePrincipalRules(text)
+		got, matched := rules.Apply(subject)
+		if !matched {
+			got = "no match"
+		}
+		if err != nil || got != want {
+			t.Errorf("%s: got %q, %v; want %q", text, got, err, want)
+		}
+	}
+}
