@@ -82,7 +82,8 @@ func TestABrokerRefusesTLSSettingsThatItCannotUse(t *testing.T) {
 		t.Fatal(err)
 	}
 	layout := sim.Layout{Brokers: 1, Settings: []string{
-		"listeners=PLAINTEXT://n1:9092,SSL://n1:9094", "cluster.secret=known to the nodes alone",
+		"listeners=PLAINTEXT://n1:9092,SSL://n1:9094,QUORUM://n1:9093", "controller.listener.names=QUORUM",
+		"listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SSL:SSL,QUORUM:SSL", "cluster.secret=known to the nodes alone",
 		"ssl.keystore.type=PEM", "ssl.keystore.location=" + first,
 	}}
 	sim.Run(t, layout, func(t *testing.T, c *sim.Cluster) {

@@ -84,13 +84,18 @@ func TestFeatureUpdatesThatChangeNothing(t *testing.T) {
 }
 
 func TestGroupVersionZeroRefusesTheConsumerProtocol(t *testing.T) {
-	runConsumerStory(t, oneBroker, func(s *consumerStory) {
-		m := s.coordinator()
-		wantCode(s.t, "off", updateFeatures(m, 2, downTo("group.version", 0)).ErrorCode, nil)
-		wantCode(s.t, "a heartbeat", s.rawBeat("a", 0).ErrorCode, kerr.UnsupportedVersion)
-		wantCode(s.t, "a description", s.described(1).ErrorCode, kerr.UnsupportedVersion)
-		wantCode(s.t, "on", updateFeatures(m, 2, upTo("group.version", 1)).ErrorCode, nil)
-		wantCode(s.t, "a heartbeat", s.rawBeat("a", 0).ErrorCode, nil)
+	sim.Run(t, oneBroker, func(t *testing.T, c *sim.Cluster) {
+		m := c.Node(1)
+		// The group has no coordinator, so past the feature's check each request meets another error.
+		refused := func() [2]bool {
+			beat := sim.Ask[*kmsg.ConsumerGroupHeartbeatResponse](m, &kmsg.ConsumerGroupHeartbeatRequest{Version: 1, Group: "g", MemberID: "a"})
+			described := sim.Ask[*kmsg.ConsumerGroupDescribeResponse](m, &kmsg.ConsumerGroupDescribeRequest{Groups: []string{"g"}})
+			return [2]bool{beat.ErrorCode == kerr.UnsupportedVersion.Code, described.Groups[0].ErrorCode == kerr.UnsupportedVersion.Code}
+		}
+		wantCode(t, "off", updateFeatures(m, 2, downTo("group.version", 0)).ErrorCode, nil)
+		equal(t, "refused while off", refused(), [2]bool{true, true})
+		wantCode(t, "on", updateFeatures(m, 2, upTo("group.version", 1)).ErrorCode, nil)
+		equal(t, "refused while on", refused(), [2]bool{})
 	})
 }
 

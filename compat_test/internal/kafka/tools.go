@@ -23,6 +23,12 @@ const (
 	ConsumerGroups  Program = "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand" // kafka-consumer-groups.sh
 	ConsoleConsumer Program = "org.apache.kafka.tools.consumer.ConsoleConsumer"            // kafka-console-consumer.sh
 	Transactions    Program = "org.apache.kafka.tools.TransactionsCommand"                 // kafka-transactions.sh
+	Configs         Program = "org.apache.kafka.tools.ConfigCommand"                       // kafka-configs.sh
+	ACLs            Program = "org.apache.kafka.tools.AclCommand"                          // kafka-acls.sh
+	LogDirs         Program = "org.apache.kafka.tools.LogDirsCommand"                      // kafka-log-dirs.sh
+	Features        Program = "org.apache.kafka.tools.FeatureCommand"                      // kafka-features.sh
+	DeleteRecords   Program = "org.apache.kafka.tools.DeleteRecordsCommand"                // kafka-delete-records.sh
+	GetOffsets      Program = "org.apache.kafka.tools.GetOffsetShell"                      // kafka-get-offsets.sh
 	storage         Program = "kafka.tools.StorageTool"                                    // kafka-storage.sh
 	server          Program = "kafka.Kafka"                                                // kafka-server-start.sh
 )

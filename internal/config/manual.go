@@ -1,0 +1,107 @@
+package config
+
+import (
+	_ "embed" // for manual.md
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+//go:generate go run ./genmanual ../../docs/configuration.md
+
+// manualFrame is the manual's prose, with a {{name}} where each table goes.
+//
+//go:embed manual.md
+var manualFrame string
+
+// Manual returns docs/configuration.md as the table of settings has it.
+func Manual() string {
+	var brokers, topics, groups chapter
+	for _, name := range brokerNames() {
+		s := plainSetting(name)
+		brokers.add(s, s.def, s.changes(), s.doc)
+	}
+	for _, name := range slices.Sorted(maps.Keys(settings().topic)) {
+		s := settings().topic[name]
+		topics.add(s, s.def, code(s.broker), s.doc)
+	}
+	for _, s := range groupOverrides {
+		if parent := brokerSetting(s.broker); parent != nil {
+			s.def, s.doc, s.node = parent.def, parent.doc, parent.node
+		}
+		groups.add(&s, s.def, code(s.broker), s.doc)
+	}
+	return strings.NewReplacer(
+		"{{brokers}}", brokers.table("Changes"), "{{idle brokers}}", brokers.idleList(),
+		"{{topics}}", topics.table("Default from"), "{{idle topics}}", topics.idleList(),
+		"{{groups}}", groups.table("Default from"), "{{idle groups}}", groups.idleList(),
+	).Replace(manualFrame)
+}
+
+// changes says how a broker setting can be changed, in the words that the manual explains.
+func (s *setting) changes() string {
+	if holdsLogin(s.name) {
+		return "restart"
+	}
+	return [...]string{nowhere: "restart", oneListener: "listener", oneBroker: "broker", allBrokers: "cluster"}[reachOf(s.name)]
+}
+
+// chapter collects the settings of one kind of resource.
+type chapter struct {
+	rows []string
+	idle []string
+}
+
+// add gives a row to a setting that has an effect, or that is checked because it could not be honoured.
+func (c *chapter) add(s *setting, def, column, doc string) {
+	if !s.hasEffect() && (s.check == nil || doc == "" || s.broker != "" || s.family != nil) {
+		c.idle = append(c.idle, code(s.name))
+		return
+	}
+	switch def {
+	case null:
+		def = "unset"
+	case "":
+		def = "empty"
+	default:
+		def = code(def)
+	}
+	doc = strings.NewReplacer("|", `\|`, "*", `\*`, "_", `\_`, "<", `\<`).Replace(doc)
+	if s.perListener {
+		doc += " A listener may have its own."
+	}
+	if !s.hasEffect() {
+		doc += " It is checked, and has no other effect."
+	}
+	c.rows = append(c.rows, fmt.Sprintf("| %s | %s | %s | %s | %s |", code(s.name), strings.ToLower(s.kind.String()), def, column, doc))
+}
+
+func (c *chapter) table(column string) string {
+	return "| Setting | Type | Default | " + column + " | Meaning |\n|---|---|---|---|---|\n" + strings.Join(c.rows, "\n")
+}
+
+// idleList wraps the names, so that a change to the list is a small one in the file.
+func (c *chapter) idleList() string {
+	const width = 120
+	lines := []string{""}
+	for _, name := range c.idle {
+		last := &lines[len(lines)-1]
+		switch {
+		case *last == "":
+			*last = name
+		case len(*last)+len(name) < width:
+			*last += ", " + name
+		default:
+			lines = append(lines, name)
+		}
+	}
+	return strings.Join(lines, ",\n")
+}
+
+func code(text string) string {
+	if text == "" {
+		return ""
+	}
+	return "`" + text + "`"
+}
