@@ -10,7 +10,6 @@ package certs
 import (
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -40,7 +39,7 @@ func Open(settings func() config.TLS, logger *slog.Logger) (*Source, error) {
 	in := read(settings())
 	m, err := load(in)
 	if err != nil {
-		return nil, fmt.Errorf("TLS for listener %s: %w", in.Listener, err)
+		return nil, err
 	}
 	s := &Source{settings: settings, logger: logger, lookedAt: time.Now(), seen: in}
 	s.current.Store(m)

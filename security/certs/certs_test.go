@@ -173,15 +173,18 @@ func TestRenewal(t *testing.T) {
 
 func TestAResumedSessionIsJudgedAgain(t *testing.T) {
 	for name, change := range map[string]func(*config.TLS){
-		"another CA": func(s *config.TLS) { s.Trust.PEM = certPEM(newCA()) },
-		"expired":    func(*config.TLS) { time.Sleep(2 * time.Hour) },
+		"another CA":     func(s *config.TLS) { s.Trust.PEM = certPEM(newCA()) },
+		"the CA expires": func(*config.TLS) { time.Sleep(2 * time.Hour) },
 	} {
 		for _, version := range []uint16{tls.VersionTLS12, tls.VersionTLS13} {
 			synctest.Test(t, func(t *testing.T) {
 				ca := newCA()
-				settings := settingsFor(newLeaf(ca, "broker"), ca, config.RequiredClientAuth)
+				template := caTemplate(time.Now())
+				template.NotAfter = time.Now().Add(time.Hour)
+				clientsCA := new(must(newPair(template, nil)))
+				settings := settingsFor(newLeaf(ca, "broker"), clientsCA, config.RequiredClientAuth)
 				s := must(Open(func() config.TLS { return settings }, slog.New(slog.DiscardHandler)))
-				client := clientOf(ca, newLeaf(ca, "alice", func(c *x509.Certificate) { c.NotAfter = time.Now().Add(time.Hour) }))
+				client := clientOf(ca, newLeaf(clientsCA, "alice"))
 				client.ClientSessionCache, client.MaxVersion = tls.NewLRUClientSessionCache(1), version
 				for _, resumes := range []bool{false, true} {
 					state, _, err := shake(s.Server(), client)

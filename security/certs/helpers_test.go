@@ -118,13 +118,13 @@ func shake(server, client *tls.Config) (atServer, atClient tls.ConnectionState, 
 		conn := tls.Server(far, server)
 		err := conn.Handshake()
 		atServer = conn.ConnectionState()
-		conn.Close()
+		_ = conn.Close()
 		served <- err
 	}()
 	conn := tls.Client(near, client)
 	_, err = io.ReadAll(conn) // which takes in the session ticket, or the refusal
 	atClient = conn.ConnectionState()
-	conn.Close()
+	_ = conn.Close()
 	err = errors.Join(<-served, err)
 	return atServer, atClient, err
 }
