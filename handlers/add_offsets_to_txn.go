@@ -19,7 +19,10 @@ import (
 //	2: PRODUCER_FENCED
 func (b *Broker) addOffsetsToTxn(ctx context.Context, c *protocol.Call, req *kmsg.AddOffsetsToTxnRequest) protocol.Reply {
 	c.Release()
-	err := b.Groups.CreateTopic(ctx) // the producer looks for the group's coordinator only after this
+	err := onGroupTransaction(b.rightsOf(c), req.TransactionalID, req.Group)
+	if err == nil {
+		err = b.Groups.CreateTopic(ctx) // the producer looks for the group's coordinator only after this
+	}
 	if err == nil {
 		err = b.Txns.Add(ctx, txn.Addition{
 			Transaction: replica.Transaction{ID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch},

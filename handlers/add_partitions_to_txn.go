@@ -20,7 +20,11 @@ import (
 //	4: for brokers only: several transactions, each of which may be only verified (KIP-890)
 func (b *Broker) addPartitionsToTxn(ctx context.Context, c *protocol.Call, req *kmsg.AddPartitionsToTxnRequest) protocol.Reply {
 	c.Release()
+	rights := b.rightsOf(c)
 	if req.Version >= 4 {
+		if !rights.MayReplicate() {
+			return protocol.Reply{Body: &kmsg.AddPartitionsToTxnResponse{ErrorCode: kerr.ClusterAuthorizationFailed.Code}}
+		}
 		return protocol.Reply{Body: b.addForBroker(ctx, req)}
 	}
 	a := txn.Addition{Transaction: replica.Transaction{ID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch}}
@@ -28,9 +32,15 @@ func (b *Broker) addPartitionsToTxn(ctx context.Context, c *protocol.Call, req *
 		a.Partitions = txn.AppendTopic(a.Partitions, t.Topic, t.Partitions)
 	}
 	var errs []error
-	if internal := func(p replica.TopicPartition) bool { return metadata.IsInternal(p.Topic) }; slices.ContainsFunc(a.Partitions, internal) {
-		errs = txn.Refuse(a.Partitions, internal, kerr.TopicAuthorizationFailed)
-	} else {
+	forbidden := func(p replica.TopicPartition) bool {
+		return metadata.IsInternal(p.Topic) || onTopic(rights, kmsg.ACLOperationWrite, p.Topic) != nil
+	}
+	switch err := onTransaction(rights, kmsg.ACLOperationWrite, req.TransactionalID); {
+	case err != nil:
+		errs = slices.Repeat([]error{err}, len(a.Partitions))
+	case slices.ContainsFunc(a.Partitions, forbidden):
+		errs = txn.Refuse(a.Partitions, forbidden, kerr.TopicAuthorizationFailed)
+	default:
 		errs = b.Txns.Add(ctx, a)
 	}
 	resp := new(kmsg.AddPartitionsToTxnResponse)

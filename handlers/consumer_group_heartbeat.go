@@ -2,9 +2,13 @@ package handlers
 
 import (
 	"context"
+	"net/netip"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
@@ -14,7 +18,7 @@ import (
 //	1: subscriptions by regular expression; the member makes up its own id (KIP-1082)
 func (b *Broker) consumerGroupHeartbeat(ctx context.Context, c *protocol.Call, req *kmsg.ConsumerGroupHeartbeatRequest) protocol.Reply {
 	resp := kmsg.NewPtrConsumerGroupHeartbeatResponse()
-	beat, err := b.Groups.ConsumerHeartbeat(ctx, clientOf(c), req)
+	beat, err := b.consumerBeat(ctx, c, req)
 	if err != nil {
 		resp.ErrorCode, resp.ErrorMessage = errcode.Of(err), errcode.Message(err)
 		return protocol.Reply{Body: resp}
@@ -27,4 +31,31 @@ func (b *Broker) consumerGroupHeartbeat(ctx context.Context, c *protocol.Call, r
 		}
 	}
 	return protocol.Reply{Body: resp}
+}
+
+func (b *Broker) consumerBeat(ctx context.Context, c *protocol.Call, req *kmsg.ConsumerGroupHeartbeatRequest) (group.Heartbeat, error) {
+	image := b.Member.Image()
+	if err := checkConsumerProtocol(image); err != nil {
+		return group.Heartbeat{}, err
+	}
+	rights, client := b.ACLs.For(image, c), clientOf(c)
+	if err := onGroup(rights, kmsg.ACLOperationRead, req.Group); err != nil {
+		return group.Heartbeat{}, err
+	}
+	for _, name := range req.SubscribedTopicNames {
+		if err := onTopic(rights, kmsg.ACLOperationDescribe, name); err != nil {
+			return group.Heartbeat{}, err
+		}
+	}
+	if !rights.Unbound() {
+		client.Principal = c.Principal
+	}
+	return b.Groups.ConsumerHeartbeat(ctx, client, req)
+}
+
+// memberKnowsOf is the coordinator's [group.Screen]. Unlike in Kafka, each member's regular
+// expression is matched with its own rights, not with those of whichever member came last.
+func (b *Broker) memberKnowsOf(image *metadata.Image, member group.Client, topic string) bool {
+	host, _ := netip.ParseAddr(strings.TrimPrefix(member.Host, "/")) // not valid on a network that has only names
+	return knowsOf(b.ACLs.For(image, &protocol.Call{Host: host, Identity: protocol.Identity{Principal: member.Principal}}), topic)
 }

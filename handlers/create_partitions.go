@@ -2,19 +2,34 @@ package handlers
 
 import (
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
 // createPartitions serves CreatePartitions 0-3, which differ only in their encoding.
 func (b *Broker) createPartitions(ctx context.Context, c *protocol.Call, req *kmsg.CreatePartitionsRequest) protocol.Reply {
-	return b.forward(ctx, c, req, req.TimeoutMillis, func(code int16, message *string) kmsg.Response {
-		resp := kmsg.NewPtrCreatePartitionsResponse()
-		for _, t := range req.Topics {
-			resp.Topics = append(resp.Topics, kmsg.CreatePartitionsResponseTopic{Topic: t.Topic, ErrorCode: code, ErrorMessage: message})
+	var refused []kmsg.CreatePartitionsResponseTopic
+	rights := b.rightsOf(c)
+	req.Topics = slices.DeleteFunc(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) bool {
+		err := onTopic(rights, kmsg.ACLOperationAlter, t.Topic)
+		if err != nil {
+			refused = append(refused, kmsg.CreatePartitionsResponseTopic{Topic: t.Topic, ErrorCode: errcode.Of(err)})
 		}
-		return resp
+		return err != nil
 	})
+	resp := kmsg.NewPtrCreatePartitionsResponse()
+	if len(req.Topics) > 0 {
+		resp = b.forward(ctx, c, req, req.TimeoutMillis, func(code int16, message *string) kmsg.Response {
+			for _, t := range req.Topics {
+				resp.Topics = append(resp.Topics, kmsg.CreatePartitionsResponseTopic{Topic: t.Topic, ErrorCode: code, ErrorMessage: message})
+			}
+			return resp
+		}).Body.(*kmsg.CreatePartitionsResponse)
+	}
+	resp.Topics = append(resp.Topics, distinctBy(refused, func(t kmsg.CreatePartitionsResponseTopic) string { return t.Topic })...)
+	return protocol.Reply{Body: resp}
 }

@@ -2,10 +2,14 @@ package handlers
 
 import (
 	"context"
+	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/security/acl"
 )
 
 // createTopics serves CreateTopics 0-7. It answers once the active brokers know the new topics.
@@ -15,13 +19,55 @@ import (
 //	5: the effective counts and settings in the answer
 //	7: topic ids
 func (b *Broker) createTopics(ctx context.Context, c *protocol.Call, req *kmsg.CreateTopicsRequest) protocol.Reply {
-	return b.forward(ctx, c, req, req.TimeoutMillis, func(code int16, message *string) kmsg.Response {
-		resp := kmsg.NewPtrCreateTopicsResponse()
-		for _, t := range req.Topics {
-			out := kmsg.NewCreateTopicsResponseTopic()
-			out.Topic, out.ErrorCode, out.ErrorMessage = t.Topic, code, message
-			resp.Topics = append(resp.Topics, out)
+	var refused []string
+	rights := b.rightsOf(c)
+	req.Topics = slices.DeleteFunc(req.Topics, func(t kmsg.CreateTopicsRequestTopic) bool {
+		allowed := mayCreate(rights, t.Topic)
+		if !allowed {
+			refused = append(refused, t.Topic)
 		}
-		return resp
+		return !allowed
 	})
+	resp := kmsg.NewPtrCreateTopicsResponse()
+	if len(req.Topics) > 0 {
+		resp = b.forward(ctx, c, req, req.TimeoutMillis, func(code int16, message *string) kmsg.Response {
+			for _, t := range req.Topics {
+				resp.Topics = append(resp.Topics, notCreated(t.Topic, code, message))
+			}
+			return resp
+		}).Body.(*kmsg.CreateTopicsResponse)
+	}
+	for i := range resp.Topics {
+		conceal(rights, b.Member.Image(), &resp.Topics[i])
+	}
+	for _, name := range distinct(refused) {
+		resp.Topics = append(resp.Topics, notCreated(name, kerr.TopicAuthorizationFailed.Code, new("This needs the operation CREATE on the topic or on the cluster.")))
+	}
+	return protocol.Reply{Body: resp}
+}
+
+func mayCreate(rights acl.Rights, topic string) bool {
+	return rights.SeesCluster(kmsg.ACLOperationCreate) || rights.May(kmsg.ACLOperationCreate, kmsg.ACLResourceTypeTopic, topic)
+}
+
+func notCreated(name string, code int16, message *string) kmsg.CreateTopicsResponseTopic {
+	out := kmsg.NewCreateTopicsResponseTopic()
+	out.Topic, out.ErrorCode, out.ErrorMessage, out.Configs = name, code, message, []kmsg.CreateTopicsResponseTopicConfig{}
+	return out
+}
+
+// conceal takes out of the controller's answer what the right to create a topic does not cover: its
+// settings, and the name of a topic that it collides with.
+func conceal(rights acl.Rights, image *metadata.Image, t *kmsg.CreateTopicsResponseTopic) {
+	switch t.ErrorCode {
+	case 0:
+		if !rights.Sees(kmsg.ACLOperationDescribeConfigs, kmsg.ACLResourceTypeTopic, t.Topic) {
+			t.ConfigErrorCode, t.NumPartitions, t.ReplicationFactor = kerr.TopicAuthorizationFailed.Code, -1, -1
+			t.Configs = []kmsg.CreateTopicsResponseTopicConfig{}
+		}
+	case kerr.InvalidTopicException.Code:
+		if other := image.TopicLike(t.Topic); other != nil && !knowsOf(rights, other.Name) {
+			t.ErrorMessage = new("The name collides with another topic's, as '.' and '_' count as one character: choose another.")
+		}
+	}
 }

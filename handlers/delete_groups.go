@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -15,8 +16,19 @@ import (
 func (b *Broker) deleteGroups(ctx context.Context, c *protocol.Call, req *kmsg.DeleteGroupsRequest) protocol.Reply {
 	c.Release()
 	resp, ids := kmsg.NewPtrDeleteGroupsResponse(), distinct(req.Groups)
+	rights := b.rightsOf(c)
+	answer := func(id string, err error) {
+		resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)})
+	}
+	ids = slices.DeleteFunc(ids, func(id string) bool {
+		err := onGroup(rights, kmsg.ACLOperationDelete, id)
+		if err != nil {
+			answer(id, err)
+		}
+		return err != nil
+	})
 	for i, err := range b.Groups.Delete(ctx, ids) {
-		resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: ids[i], ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)})
+		answer(ids[i], err)
 	}
 	return protocol.Reply{Body: resp}
 }

@@ -24,11 +24,15 @@ func (b *Broker) deleteRecords(ctx context.Context, c *protocol.Call, req *kmsg.
 	}
 	var started []pending
 	image, deadline := b.Member.Image(), time.Now().Add(millis(req.TimeoutMillis))
-	resp := kmsg.NewPtrDeleteRecordsResponse()
+	resp, rights := kmsg.NewPtrDeleteRecordsResponse(), b.ACLs.For(image, c)
 	for _, t := range lastMentions(req.Topics) {
 		topic, answers := image.TopicNamed(t.Topic), make([]kmsg.DeleteRecordsResponseTopicPartition, len(t.Partitions))
+		refusal := onTopic(rights, kmsg.ACLOperationDelete, t.Topic)
 		for i, p := range t.Partitions {
-			deletion, err := b.startDeletion(topic, p)
+			deletion, err := replica.Deletion{}, refusal
+			if err == nil {
+				deletion, err = b.startDeletion(topic, p)
+			}
 			answers[i] = kmsg.DeleteRecordsResponseTopicPartition{Partition: p.Partition, LowWatermark: -1, ErrorCode: errcode.Of(err)}
 			if err == nil {
 				started = append(started, pending{deletion, &answers[i]})

@@ -2,10 +2,15 @@ package handlers
 
 import (
 	"context"
+	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+	"github.com/kserve-broker/kserve/security/acl"
 )
 
 // deleteTopics serves DeleteTopics 0-6.
@@ -14,14 +19,50 @@ import (
 //	5: error messages
 //	6: topic ids
 func (b *Broker) deleteTopics(ctx context.Context, c *protocol.Call, req *kmsg.DeleteTopicsRequest) protocol.Reply {
-	return b.forward(ctx, c, req, req.TimeoutMillis, func(code int16, message *string) kmsg.Response {
-		resp := kmsg.NewPtrDeleteTopicsResponse()
-		for _, name := range req.TopicNames {
-			resp.Topics = append(resp.Topics, kmsg.DeleteTopicsResponseTopic{Topic: &name, ErrorCode: code, ErrorMessage: message})
+	var refused []kmsg.DeleteTopicsResponseTopic
+	image := b.Member.Image()
+	if rights := b.ACLs.For(image, c); !rights.SeesCluster(kmsg.ACLOperationDelete) {
+		refuse := func(t kmsg.DeleteTopicsRequestTopic) bool {
+			name, err := checkDeletion(rights, image, t)
+			if err != nil {
+				refused = append(refused, kmsg.DeleteTopicsResponseTopic{Topic: name, TopicID: t.TopicID, ErrorCode: errcode.Of(err)})
+			}
+			return err != nil
 		}
-		for _, t := range req.Topics {
-			resp.Topics = append(resp.Topics, kmsg.DeleteTopicsResponseTopic{Topic: t.Topic, TopicID: t.TopicID, ErrorCode: code, ErrorMessage: message})
+		req.Topics = slices.DeleteFunc(req.Topics, refuse)
+		req.TopicNames = slices.DeleteFunc(req.TopicNames, func(name string) bool { return refuse(kmsg.DeleteTopicsRequestTopic{Topic: &name}) })
+	}
+	resp := kmsg.NewPtrDeleteTopicsResponse()
+	if len(req.Topics)+len(req.TopicNames) > 0 {
+		resp = b.forward(ctx, c, req, req.TimeoutMillis, func(code int16, message *string) kmsg.Response {
+			for _, name := range req.TopicNames {
+				resp.Topics = append(resp.Topics, kmsg.DeleteTopicsResponseTopic{Topic: &name, ErrorCode: code, ErrorMessage: message})
+			}
+			for _, t := range req.Topics {
+				resp.Topics = append(resp.Topics, kmsg.DeleteTopicsResponseTopic{Topic: t.Topic, TopicID: t.TopicID, ErrorCode: code, ErrorMessage: message})
+			}
+			return resp
+		}).Body.(*kmsg.DeleteTopicsResponse)
+	}
+	resp.Topics = append(resp.Topics, refused...)
+	return protocol.Reply{Body: resp}
+}
+
+// checkDeletion returns why the caller may not delete a topic, and the name that the answer may give.
+// Only one who may describe a topic learns whether its name exists, or which name an id has.
+func checkDeletion(rights acl.Rights, image *metadata.Image, t kmsg.DeleteTopicsRequestTopic) (name *string, _ error) {
+	if t.Topic == nil {
+		if found := image.Topic(t.TopicID); found != nil && knowsOf(rights, found.Name) {
+			name = &found.Name
 		}
-		return resp
-	})
+		return name, onTopicID(rights, kmsg.ACLOperationDelete, image, t.TopicID)
+	}
+	err := onTopic(rights, kmsg.ACLOperationDelete, *t.Topic)
+	switch {
+	case err == nil:
+		err = onTopic(rights, kmsg.ACLOperationDescribe, *t.Topic)
+	case knowsOf(rights, *t.Topic) && image.TopicNamed(*t.Topic) == nil:
+		err = kerr.UnknownTopicOrPartition
+	}
+	return t.Topic, err
 }

@@ -36,7 +36,7 @@ func (b *Broker) describeCluster(_ context.Context, c *protocol.Call, req *kmsg.
 		}
 	}
 	if req.IncludeClusterAuthorizedOperations {
-		resp.ClusterAuthorizedOperations = clusterOperations
+		resp.ClusterAuthorizedOperations = operationsOnCluster(b.ACLs.For(image, c))
 	}
 	return protocol.Reply{Body: resp}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
@@ -19,7 +20,11 @@ import (
 func (b *Broker) describeGroups(ctx context.Context, c *protocol.Call, req *kmsg.DescribeGroupsRequest) protocol.Reply {
 	c.Release()
 	resp, ids := kmsg.NewPtrDescribeGroupsResponse(), distinct(req.Groups)
-	for i, outcome := range b.Groups.Describe(ctx, ids) {
+	rights := b.rightsOf(c)
+	outcomes := forPermitted(ids,
+		func(id string) error { return onGroup(rights, kmsg.ACLOperationDescribe, id) },
+		func(ids []string) []group.Outcome[group.Description] { return b.Groups.Describe(ctx, ids) })
+	for i, outcome := range outcomes {
 		d, err := outcome.Value, outcome.Err
 		if errcode.Of(err) == kerr.GroupIDNotFound.Code {
 			if d.State = "Dead"; req.Version < 6 {
@@ -30,7 +35,7 @@ func (b *Broker) describeGroups(ctx context.Context, c *protocol.Call, req *kmsg
 		g.Group, g.ErrorCode, g.ErrorMessage = ids[i], errcode.Of(err), errcode.Message(err)
 		g.State, g.ProtocolType, g.Protocol = d.State, d.ProtocolType, d.Protocol
 		if req.IncludeAuthorizedOperations && err == nil {
-			g.AuthorizedOperations = groupOperations
+			g.AuthorizedOperations = rights.Operations(kmsg.ACLResourceTypeGroup, ids[i])
 		}
 		for _, m := range d.Members {
 			g.Members = append(g.Members, kmsg.DescribeGroupsResponseGroupMember{

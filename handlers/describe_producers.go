@@ -9,11 +9,12 @@ import (
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
+	"github.com/kserve-broker/kserve/security/acl"
 )
 
 // describeProducers serves DescribeProducers 0, from any replica. A partition that is named twice
 // is answered once, so that a small request cannot ask for a reply of any size.
-func (b *Broker) describeProducers(_ context.Context, _ *protocol.Call, req *kmsg.DescribeProducersRequest) protocol.Reply {
+func (b *Broker) describeProducers(_ context.Context, c *protocol.Call, req *kmsg.DescribeProducersRequest) protocol.Reply {
 	image, resp, seen := b.Member.Image(), new(kmsg.DescribeProducersResponse), map[namedPartition]bool{}
 	for _, t := range req.Topics {
 		topic := kmsg.DescribeProducersResponseTopic{Topic: t.Topic}
@@ -22,7 +23,7 @@ func (b *Broker) describeProducers(_ context.Context, _ *protocol.Call, req *kms
 				continue
 			}
 			seen[namedPartition{t.Topic, index}] = true
-			producers, err := b.producersOf(image, t.Topic, index)
+			producers, err := b.producersOf(b.ACLs.For(image, c), image, t.Topic, index)
 			result := kmsg.DescribeProducersResponseTopicPartition{Partition: index, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
 			for _, p := range producers {
 				active := kmsg.DescribeProducersResponseTopicPartitionActiveProducer{
@@ -41,8 +42,11 @@ func (b *Broker) describeProducers(_ context.Context, _ *protocol.Call, req *kms
 	return protocol.Reply{Body: resp}
 }
 
-func (b *Broker) producersOf(image *metadata.Image, topic string, index int32) ([]log.Producer, error) {
+func (b *Broker) producersOf(rights acl.Rights, image *metadata.Image, topic string, index int32) ([]log.Producer, error) {
 	if err := metadata.CheckTopicName(topic); err != nil {
+		return nil, err
+	}
+	if err := onTopic(rights, kmsg.ACLOperationRead, topic); err != nil {
 		return nil, err
 	}
 	p, err := b.replica(image.TopicNamed(topic), index)

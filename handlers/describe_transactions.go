@@ -16,19 +16,24 @@ func (b *Broker) describeTransactions(ctx context.Context, c *protocol.Call, req
 	c.Release()
 	ctx, cancel := context.WithTimeout(ctx, millis(untimed))
 	defer cancel()
-	resp, seen := new(kmsg.DescribeTransactionsResponse), map[string]bool{}
+	resp, seen, rights := new(kmsg.DescribeTransactionsResponse), map[string]bool{}, b.rightsOf(c)
 	for _, id := range req.TransactionalIDs {
 		if seen[id] {
 			continue
 		}
 		seen[id] = true
-		st, err := b.Txns.Describe(ctx, id)
+		st, err := txn.Status{}, onTransaction(rights, kmsg.ACLOperationDescribe, id)
+		if err == nil {
+			st, err = b.Txns.Describe(ctx, id)
+		}
 		result := kmsg.DescribeTransactionsResponseTransactionState{TransactionalID: id, ErrorCode: errcode.Of(err)}
 		if err == nil {
 			result.State, result.TimeoutMillis, result.StartTimestamp = st.State.String(), int32(st.Timeout.Milliseconds()), st.Started
 			result.ProducerID, result.ProducerEpoch = st.ID, st.Epoch
 			for topic, indexes := range txn.ByTopic(st.Partitions) {
-				result.Topics = append(result.Topics, kmsg.DescribeTransactionsResponseTransactionStateTopic{Topic: topic, Partitions: indexes})
+				if knowsOf(rights, topic) {
+					result.Topics = append(result.Topics, kmsg.DescribeTransactionsResponseTransactionStateTopic{Topic: topic, Partitions: indexes})
+				}
 			}
 		}
 		resp.TransactionStates = append(resp.TransactionStates, result)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
 // endTxn serves EndTxn 0-5.
@@ -15,6 +16,9 @@ import (
 //	5: the reply has a new epoch for the next transaction (KIP-890)
 func (b *Broker) endTxn(ctx context.Context, c *protocol.Call, req *kmsg.EndTxnRequest) protocol.Reply {
 	c.Release()
+	if err := onTransaction(b.rightsOf(c), kmsg.ACLOperationWrite, req.TransactionalID); err != nil {
+		return protocol.Reply{Body: &kmsg.EndTxnResponse{ErrorCode: errcode.Of(err), ProducerID: -1, ProducerEpoch: -1}}
+	}
 	next, err := b.Txns.End(ctx, replica.Transaction{
 		ID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch, Implicit: req.Version >= 5,
 	}, req.Commit)

@@ -6,6 +6,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
@@ -21,7 +23,18 @@ import (
 //	15: a follower's broker epoch (KIP-903)
 //	16: the current leader's address (KIP-951)
 func (b *Broker) fetch(ctx context.Context, c *protocol.Call, req *kmsg.FetchRequest) protocol.Reply {
-	resp, records := b.Replicas.Fetch(ctx, req, c.Release)
+	from := replica.Caller{Principal: c.Principal}
+	switch rights := b.rightsOf(c); {
+	case replica.IsFollowers(req):
+		if !rights.MayReplicate() {
+			return protocol.Reply{Body: refuseFollower(req)}
+		}
+	case !rights.Unbound():
+		from.MayRead = func(image *metadata.Image, topic string) bool {
+			return b.ACLs.For(image, c).May(kmsg.ACLOperationRead, kmsg.ACLResourceTypeTopic, topic)
+		}
+	}
+	resp, records := b.Replicas.Fetch(ctx, req, from, c.Release)
 	var leaders leaderHints
 	for _, t := range resp.Topics {
 		for i := range t.Partitions {
@@ -40,4 +53,19 @@ func (b *Broker) fetch(ctx context.Context, c *protocol.Call, req *kmsg.FetchReq
 		resp.Brokers = append(resp.Brokers, kmsg.FetchResponseBroker(a))
 	}
 	return protocol.Reply{Body: resp, Records: records}
+}
+
+// refuseFollower answers one that poses as a follower, and leaves the real one's session alone.
+func refuseFollower(req *kmsg.FetchRequest) *kmsg.FetchResponse {
+	resp := kmsg.NewPtrFetchResponse()
+	for _, t := range req.Topics {
+		answers := kmsg.FetchResponseTopic{Topic: t.Topic, TopicID: t.TopicID}
+		for _, p := range t.Partitions {
+			out := kmsg.NewFetchResponseTopicPartition()
+			out.Partition, out.ErrorCode, out.HighWatermark = p.Partition, kerr.TopicAuthorizationFailed.Code, -1
+			answers.Partitions = append(answers.Partitions, out)
+		}
+		resp.Topics = append(resp.Topics, answers)
+	}
+	return resp
 }

@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"context"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -9,6 +10,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
+	"github.com/kserve-broker/kserve/security/acl"
 )
 
 // The kinds of key that have a coordinator.
@@ -29,21 +31,24 @@ func (b *Broker) findCoordinator(ctx context.Context, c *protocol.Call, req *kms
 	c.Release()
 	var (
 		coordinators locator
-		unavailable  error
+		check        func(acl.Rights, kmsg.ACLOperation, string) error
 	)
 	switch req.CoordinatorType {
 	case groupKey:
-		coordinators = b.Groups
+		coordinators, check = b.Groups, onGroup
 	case transactionKey:
-		coordinators = b.Txns
+		coordinators, check = b.Txns, onTransaction
 	default:
-		unavailable = errcode.New(kerr.InvalidRequest, "Keys of type %d have no coordinator here.", req.CoordinatorType)
+		check = func(acl.Rights, kmsg.ACLOperation, string) error {
+			return errcode.New(kerr.InvalidRequest, "Keys of type %d have no coordinator here.", req.CoordinatorType)
+		}
 	}
-	if unavailable == nil {
-		unavailable = coordinators.CreateTopic(ctx)
-	}
+	rights, createTopic := b.rightsOf(c), sync.OnceValue(func() error { return coordinators.CreateTopic(ctx) })
 	find := func(key string) kmsg.FindCoordinatorResponseCoordinator {
-		err := unavailable
+		err := check(rights, kmsg.ACLOperationDescribe, key)
+		if err == nil {
+			err = createTopic()
+		}
 		if err == nil {
 			var broker *metadata.Broker
 			broker, err = coordinators.Coordinator(key)

@@ -17,7 +17,10 @@ import (
 //	3: static members
 func (b *Broker) heartbeat(ctx context.Context, c *protocol.Call, req *kmsg.HeartbeatRequest) protocol.Reply {
 	c.Release()
-	err := b.Groups.Heartbeat(ctx, group.Identity{Group: req.Group, MemberID: req.MemberID, InstanceID: deref(req.InstanceID), Generation: req.Generation})
+	err := onGroup(b.rightsOf(c), kmsg.ACLOperationRead, req.Group)
+	if err == nil {
+		err = b.Groups.Heartbeat(ctx, group.Identity{Group: req.Group, MemberID: req.MemberID, InstanceID: deref(req.InstanceID), Generation: req.Generation})
+	}
 	resp := kmsg.NewPtrHeartbeatResponse()
 	// Clients do not expect to hear of a load here, and sessions start anew when it ends.
 	if !errors.Is(err, kerr.CoordinatorLoadInProgress) {

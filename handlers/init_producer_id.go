@@ -8,6 +8,7 @@ import (
 
 	"github.com/kserve-broker/kserve/coordinator/txn"
 	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/security/acl"
 )
 
 // initProducerID serves InitProducerId 0-5. An idempotent producer gets a new id with epoch 0 from
@@ -17,9 +18,9 @@ import (
 //	4: PRODUCER_FENCED
 func (b *Broker) initProducerID(ctx context.Context, c *protocol.Call, req *kmsg.InitProducerIDRequest) protocol.Reply {
 	c.Release()
-	var err error
-	p := txn.NoProducer
+	p, err := txn.NoProducer, checkProducer(b.rightsOf(c), req.TransactionalID)
 	switch {
+	case err != nil:
 	case (req.ProducerID == -1) != (req.ProducerEpoch == -1):
 		err = kerr.InvalidRequest
 	case req.TransactionalID != nil:
@@ -30,4 +31,15 @@ func (b *Broker) initProducerID(ctx context.Context, c *protocol.Call, req *kmsg
 		}
 	}
 	return protocol.Reply{Body: &kmsg.InitProducerIDResponse{ErrorCode: fencingCode(err, req.Version >= 4), ProducerID: p.ID, ProducerEpoch: p.Epoch}}
+}
+
+// checkProducer lets anybody be idempotent who can write at all (KIP-679).
+func checkProducer(rights acl.Rights, transactionalID *string) error {
+	if transactionalID != nil {
+		return onTransaction(rights, kmsg.ACLOperationWrite, *transactionalID)
+	}
+	if rights.MayWriteSomeTopic() {
+		return nil
+	}
+	return lacksOnCluster(rights, kmsg.ACLOperationIdempotentWrite)
 }

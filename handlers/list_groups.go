@@ -20,8 +20,10 @@ func (b *Broker) listGroups(ctx context.Context, c *protocol.Call, req *kmsg.Lis
 	resp := kmsg.NewPtrListGroupsResponse()
 	resp.ErrorCode = errcode.Of(err)
 	hasState, hasType := nameFilter(req.StatesFilter), nameFilter(req.TypesFilter)
+	rights := b.rightsOf(c)
+	seesAll := rights.SeesCluster(kmsg.ACLOperationDescribe)
 	for _, g := range groups {
-		if hasState(g.State) && hasType(g.Type) {
+		if hasState(g.State) && hasType(g.Type) && (seesAll || rights.Sees(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeGroup, g.ID)) {
 			resp.Groups = append(resp.Groups, kmsg.ListGroupsResponseGroup{Group: g.ID, ProtocolType: g.ProtocolType, GroupState: g.State, GroupType: g.Type})
 		}
 	}

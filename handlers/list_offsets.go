@@ -23,7 +23,7 @@ const consumerReplicaID, debuggingReplicaID = -1, -2
 //	5: OFFSET_NOT_AVAILABLE
 //	7: the greatest time
 //	8, 9, 11: the earliest local, the latest tiered and the earliest not yet uploaded offset
-func (b *Broker) listOffsets(_ context.Context, _ *protocol.Call, req *kmsg.ListOffsetsRequest) protocol.Reply {
+func (b *Broker) listOffsets(_ context.Context, c *protocol.Call, req *kmsg.ListOffsetsRequest) protocol.Reply {
 	times := map[namedPartition]int{}
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {
@@ -32,16 +32,20 @@ func (b *Broker) listOffsets(_ context.Context, _ *protocol.Call, req *kmsg.List
 	}
 
 	image := b.Member.Image()
-	resp := kmsg.NewPtrListOffsetsResponse()
+	resp, rights := kmsg.NewPtrListOffsetsResponse(), b.ACLs.For(image, c)
+	posing := req.ReplicaID != consumerReplicaID && !rights.MayReplicate() // others are told of what is not committed
 	for _, t := range req.Topics {
 		topic, answers := image.TopicNamed(t.Topic), kmsg.ListOffsetsResponseTopic{Topic: t.Topic}
+		refused := posing || onTopic(rights, kmsg.ACLOperationDescribe, t.Topic) != nil
 		for _, p := range t.Partitions {
 			out := kmsg.NewListOffsetsResponseTopicPartition()
 			out.Partition = p.Partition
-			switch k := (namedPartition{t.Topic, p.Partition}); times[k] {
-			case 0:
+			switch k := (namedPartition{t.Topic, p.Partition}); {
+			case times[k] == 0:
 				continue
-			case 1:
+			case refused:
+				out.ErrorCode = kerr.TopicAuthorizationFailed.Code
+			case times[k] == 1:
 				found, err := b.findOffset(topic, p, req)
 				if out.ErrorCode = errcode.Of(err); err == nil {
 					out.Offset, out.Timestamp, out.LeaderEpoch = int64(found.Offset), found.Timestamp, int32(found.Epoch)

@@ -11,7 +11,7 @@ import (
 // listPartitionReassignments serves ListPartitionReassignments 0. The controller answers, so that
 // no broker that lags calls a move finished before it has heard of it.
 func (b *Broker) listPartitionReassignments(ctx context.Context, c *protocol.Call, req *kmsg.ListPartitionReassignmentsRequest) protocol.Reply {
-	return b.forward(ctx, c, req, req.TimeoutMillis, func(code int16, message *string) kmsg.Response {
+	return b.forwardIfMay(ctx, c, kmsg.ACLOperationDescribe, req, req.TimeoutMillis, func(code int16, message *string) kmsg.Response {
 		return &kmsg.ListPartitionReassignmentsResponse{ErrorCode: code, ErrorMessage: message}
 	})
 }

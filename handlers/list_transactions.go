@@ -43,7 +43,11 @@ func (b *Broker) listTransactions(ctx context.Context, c *protocol.Call, req *km
 			(req.DurationFilterMillis < 0 || now-st.Started > req.DurationFilterMillis)
 	})
 	resp.ErrorCode = errcode.Of(err)
+	rights := b.rightsOf(c)
 	for _, id := range slices.Sorted(maps.Keys(found)) {
+		if !rights.Sees(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTransactionalId, id) {
+			continue
+		}
 		if pattern == nil || slices.Equal(pattern.FindStringIndex(id), []int{0, len(id)}) {
 			resp.TransactionStates = append(resp.TransactionStates, kmsg.ListTransactionsResponseTransactionState{
 				TransactionalID: id, ProducerID: found[id].ID, TransactionState: found[id].State.String(),

@@ -11,6 +11,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
+	"github.com/kserve-broker/kserve/security/acl"
 )
 
 // metadata serves Metadata 0-13.
@@ -24,7 +25,7 @@ import (
 func (b *Broker) metadata(ctx context.Context, c *protocol.Call, req *kmsg.MetadataRequest) protocol.Reply {
 	image := b.Member.Image()
 	resp := kmsg.NewPtrMetadataResponse()
-	view := topicView{image, c.Listener, req.Version}
+	view, rights := topicView{image, c.Listener, req.Version}, b.ACLs.For(image, c)
 	hasID := func(t kmsg.MetadataRequestTopic) bool { return t.TopicID != [16]byte{} }
 	byID := slices.ContainsFunc(req.Topics, hasID)
 	unnamed := slices.ContainsFunc(req.Topics, func(t kmsg.MetadataRequestTopic) bool { return t.Topic == nil })
@@ -32,31 +33,33 @@ func (b *Broker) metadata(ctx context.Context, c *protocol.Call, req *kmsg.Metad
 	switch {
 	case req.Topics == nil && req.Version > 0 || len(req.Topics) == 0 && req.Version == 0:
 		for t := range image.Topics() {
-			resp.Topics = append(resp.Topics, view.describe(t))
+			if knowsOf(rights, t.Name) {
+				resp.Topics = append(resp.Topics, view.describe(t))
+			}
 		}
 		slices.SortFunc(resp.Topics, func(a, b kmsg.MetadataResponseTopic) int { return strings.Compare(*a.Topic, *b.Topic) })
 	case byID && req.Version >= 12:
-		resp.Topics = view.describeIDs(req.Topics)
+		resp.Topics = view.describeIDs(rights, req.Topics)
 	case byID || unnamed:
 		for _, t := range req.Topics {
 			resp.Topics = append(resp.Topics, topicError(new(deref(t.Topic)), t.TopicID, kerr.InvalidRequest))
 		}
 		return protocol.Reply{Body: resp}
 	default:
-		resp.Topics = view.describeNames(req.Topics)
+		resp.Topics = view.describeNames(rights, req.Topics)
 		if b.Config.AutoCreateTopics && (req.Version < 4 || req.AllowAutoTopicCreation) {
-			b.autoCreate(ctx, c, resp.Topics)
+			b.autoCreate(ctx, c, rights, resp.Topics)
 		}
 	}
 
 	resp.Brokers, resp.ClusterID = b.addresses(image, c.Listener), &b.ClusterID
 	resp.ControllerID = b.controllerAmong(resp.Brokers)
 	if req.IncludeClusterAuthorizedOperations {
-		resp.AuthorizedOperations = clusterOperations
+		resp.AuthorizedOperations = operationsOnCluster(rights)
 	}
 	for i := range resp.Topics {
-		if req.IncludeTopicAuthorizedOperations && resp.Topics[i].Topic != nil {
-			resp.Topics[i].AuthorizedOperations = topicOperations
+		if t := &resp.Topics[i]; req.IncludeTopicAuthorizedOperations && t.Topic != nil && t.ErrorCode != kerr.TopicAuthorizationFailed.Code {
+			t.AuthorizedOperations = rights.Operations(kmsg.ACLResourceTypeTopic, *t.Topic)
 		}
 	}
 	return protocol.Reply{Body: resp}
@@ -72,13 +75,15 @@ func deref(s *string) string {
 // autoCreate creates the topics that were found to be unknown, and changes their error to
 // LEADER_NOT_AVAILABLE. Every client retries on that, and the retry finds the topic ready. KafkaJS
 // gives up on the UNKNOWN_TOPIC_OR_PARTITION that Kafka answers.
-func (b *Broker) autoCreate(ctx context.Context, c *protocol.Call, topics []kmsg.MetadataResponseTopic) {
+func (b *Broker) autoCreate(ctx context.Context, c *protocol.Call, rights acl.Rights, topics []kmsg.MetadataResponseTopic) {
 	create := kmsg.NewPtrCreateTopicsRequest()
 	create.Version = 4
 	missing := map[string]*kmsg.MetadataResponseTopic{}
 	for i := range topics {
 		switch t := &topics[i]; {
 		case t.ErrorCode != kerr.UnknownTopicOrPartition.Code:
+		case !mayCreate(rights, *t.Topic):
+			t.ErrorCode = kerr.TopicAuthorizationFailed.Code
 		case t.IsInternal:
 			c.Release()
 			if owner := b.locatorOf(*t.Topic); owner != nil && owner.CreateTopic(ctx) == nil {
@@ -108,7 +113,7 @@ type topicView struct {
 	version  int16
 }
 
-func (v topicView) describeNames(asked []kmsg.MetadataRequestTopic) (topics []kmsg.MetadataResponseTopic) {
+func (v topicView) describeNames(rights acl.Rights, asked []kmsg.MetadataRequestTopic) (topics []kmsg.MetadataResponseTopic) {
 	seen := make(map[string]bool, len(asked))
 	for _, a := range asked {
 		name := *a.Topic
@@ -116,7 +121,9 @@ func (v topicView) describeNames(asked []kmsg.MetadataRequestTopic) (topics []km
 			continue
 		}
 		seen[name] = true
-		if t := v.image.TopicNamed(name); t != nil {
+		if err := onTopic(rights, kmsg.ACLOperationDescribe, name); err != nil {
+			topics = append(topics, topicError(&name, [16]byte{}, err))
+		} else if t := v.image.TopicNamed(name); t != nil {
 			topics = append(topics, v.describe(t))
 		} else if err := metadata.CheckTopicName(name); err != nil {
 			topics = append(topics, topicError(&name, [16]byte{}, err))
@@ -128,14 +135,16 @@ func (v topicView) describeNames(asked []kmsg.MetadataRequestTopic) (topics []km
 }
 
 // describeIDs ignores the topics asked for by name, as Kafka does once any is asked for by id.
-func (v topicView) describeIDs(asked []kmsg.MetadataRequestTopic) (topics []kmsg.MetadataResponseTopic) {
+func (v topicView) describeIDs(rights acl.Rights, asked []kmsg.MetadataRequestTopic) (topics []kmsg.MetadataResponseTopic) {
 	seen := map[metadata.UUID]bool{{}: true}
 	for _, a := range asked {
 		if seen[a.TopicID] {
 			continue
 		}
 		seen[a.TopicID] = true
-		if t := v.image.Topic(a.TopicID); t != nil {
+		if err := onTopicID(rights, kmsg.ACLOperationDescribe, v.image, a.TopicID); err != nil {
+			topics = append(topics, topicError(nil, a.TopicID, err))
+		} else if t := v.image.Topic(a.TopicID); t != nil {
 			topics = append(topics, v.describe(t))
 		} else {
 			topics = append(topics, topicError(nil, a.TopicID, kerr.UnknownTopicID))

@@ -24,11 +24,19 @@ func (b *Broker) offsetCommit(ctx context.Context, c *protocol.Call, req *kmsg.O
 		Identity: group.Identity{Group: req.Group, MemberID: req.MemberID, InstanceID: deref(req.InstanceID), Generation: req.Generation},
 		Version:  req.Version,
 	}}
+	image := b.Member.Image()
+	rights := b.ACLs.For(image, c)
+	refusal := onGroup(rights, kmsg.ACLOperationRead, req.Group)
 	for _, t := range req.Topics {
+		err := refusal
+		if err == nil {
+			err = onOffsets(rights, kmsg.ACLOperationRead, image, commit.ByID, t.Topic, t.TopicID)
+		}
 		for _, p := range t.Partitions {
 			commit.Offsets = append(commit.Offsets, group.Offset{
 				Target:   offsetTarget(t.Topic, t.TopicID, p.Partition),
 				Position: group.Position{Offset: p.Offset, LeaderEpoch: p.LeaderEpoch, Metadata: deref(p.Metadata)},
+				Err:      err,
 			})
 		}
 	}

@@ -13,8 +13,16 @@ import (
 // offsetDelete serves OffsetDelete 0.
 func (b *Broker) offsetDelete(ctx context.Context, c *protocol.Call, req *kmsg.OffsetDeleteRequest) protocol.Reply {
 	c.Release()
+	rights := b.rightsOf(c)
+	if err := onGroup(rights, kmsg.ACLOperationDelete, req.Group); err != nil {
+		return protocol.Reply{Body: &kmsg.OffsetDeleteResponse{ErrorCode: errcode.Of(err)}}
+	}
 	var partitions []group.Partition
-	for _, t := range req.Topics {
+	refusals := make([]error, len(req.Topics))
+	for i, t := range req.Topics {
+		if refusals[i] = onTopic(rights, kmsg.ACLOperationRead, t.Topic); refusals[i] != nil {
+			continue
+		}
 		for _, p := range t.Partitions {
 			partitions = append(partitions, group.Partition{Topic: t.Topic, Index: p.Partition})
 		}
@@ -25,12 +33,14 @@ func (b *Broker) offsetDelete(ctx context.Context, c *protocol.Call, req *kmsg.O
 	if resp.ErrorCode = errcode.Of(err); err != nil {
 		return protocol.Reply{Body: resp}
 	}
-	for _, t := range req.Topics {
+	for i, t := range req.Topics {
 		answers := make([]kmsg.OffsetDeleteResponseTopicPartition, len(t.Partitions))
-		for i, p := range t.Partitions {
-			answers[i] = kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: errcode.Of(errs[i])}
+		for j, p := range t.Partitions {
+			if err = refusals[i]; err == nil {
+				err, errs = errs[0], errs[1:]
+			}
+			answers[j] = kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: errcode.Of(err)}
 		}
-		errs = errs[len(answers):]
 		resp.Topics = append(resp.Topics, kmsg.OffsetDeleteResponseTopic{Topic: t.Topic, Partitions: answers})
 	}
 	return protocol.Reply{Body: resp}

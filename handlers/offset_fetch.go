@@ -2,12 +2,16 @@ package handlers
 
 import (
 	"context"
+	"errors"
+	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
+	"github.com/kserve-broker/kserve/security/acl"
 )
 
 // offsetFetch serves OffsetFetch 1-10. What a request names twice is answered once, so that a small
@@ -36,9 +40,14 @@ func (b *Broker) offsetFetch(ctx context.Context, c *protocol.Call, req *kmsg.Of
 		fetches = append(fetches, fetch)
 	}
 
-	resp := kmsg.NewPtrOffsetFetchResponse()
-	for i, outcome := range b.Groups.Fetch(ctx, fetches) {
-		offsets := outcome.Value
+	resp, rights := kmsg.NewPtrOffsetFetchResponse(), b.rightsOf(c)
+	outcomes := forPermitted(fetches,
+		func(f group.FetchRequest) error { return onGroup(rights, kmsg.ACLOperationDescribe, f.Group) },
+		func(fetches []group.FetchRequest) []group.Outcome[[]group.Offset] {
+			return b.Groups.Fetch(ctx, fetches)
+		})
+	for i, outcome := range outcomes {
+		offsets := concealOffsets(rights, fetches[i], outcome.Value)
 		if outcome.Err != nil && req.Version < 2 { // or the client would conclude that nothing is committed
 			for _, target := range fetches[i].Targets {
 				offsets = append(offsets, group.Offset{Target: target, Position: group.NoPosition(), Err: outcome.Err})
@@ -57,6 +66,23 @@ func (b *Broker) offsetFetch(ctx context.Context, c *protocol.Call, req *kmsg.Of
 		}
 	}
 	return protocol.Reply{Body: resp}
+}
+
+// concealOffsets leaves out the topics that the caller may not describe, or refuses them if it has
+// named them.
+func concealOffsets(rights acl.Rights, asked group.FetchRequest, offsets []group.Offset) []group.Offset {
+	if asked.All {
+		return slices.DeleteFunc(offsets, func(o group.Offset) bool { return !knowsOf(rights, o.Topic) })
+	}
+	for i, o := range offsets {
+		if errors.Is(o.Err, kerr.UnknownTopicID) {
+			continue
+		}
+		if err := onTopic(rights, kmsg.ACLOperationDescribe, o.Topic); err != nil {
+			offsets[i] = group.Offset{Target: asked.Targets[i], Position: group.NoPosition(), Err: err}
+		}
+	}
+	return offsets
 }
 
 // askedGroups returns a request of any version in the form of the latest.

@@ -14,6 +14,7 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 	"github.com/kserve-broker/kserve/protocol/record"
+	"github.com/kserve-broker/kserve/security/acl"
 )
 
 // produce serves Produce 3-13. It appends at once and leaves any waiting to the reply, so that the
@@ -29,15 +30,23 @@ import (
 //	13: topic ids
 func (b *Broker) produce(ctx context.Context, c *protocol.Call, req *kmsg.ProduceRequest) protocol.Reply {
 	image := b.Member.Image()
+	rights := b.ACLs.For(image, c)
+	var refusal error
+	if !rights.Unbound() {
+		refusal = checkTransactional(rights, req)
+	}
 	var admitted tickets
-	if req.TransactionID != nil {
-		admitted = b.admit(ctx, c, image, req)
+	if req.TransactionID != nil && refusal == nil {
+		admitted = b.admit(ctx, c, rights, image, req)
 	}
 	r := &produceReply{b: b, listener: c.Listener, silent: req.Acks == 0}
 	r.Version, r.Topics = req.Version, make([]kmsg.ProduceResponseTopic, len(req.Topics))
 	for i := range req.Topics {
 		in, out := &req.Topics[i], &r.Topics[i]
-		t, topicErr := produceTopic(image, req, in)
+		t, topicErr := produceTopic(rights, image, req, in)
+		if refusal != nil {
+			topicErr = refusal
+		}
 		out.Topic, out.TopicID = in.Topic, in.TopicID
 		out.Partitions = make([]kmsg.ProduceResponseTopicPartition, len(in.Partitions))
 		for j, data := range in.Partitions {
@@ -70,18 +79,23 @@ func (b *Broker) produce(ctx context.Context, c *protocol.Call, req *kmsg.Produc
 	return reply
 }
 
-// produceTopic finds the topic that a request writes to.
-func produceTopic(image *metadata.Image, req *kmsg.ProduceRequest, in *kmsg.ProduceRequestTopic) (*metadata.Topic, error) {
-	if req.Version >= 13 {
-		if t := image.Topic(in.TopicID); t != nil {
-			return t, nil
-		}
+// produceTopic finds the topic that a request writes to, if it may.
+func produceTopic(rights acl.Rights, image *metadata.Image, req *kmsg.ProduceRequest, in *kmsg.ProduceRequestTopic) (t *metadata.Topic, _ error) {
+	name := in.Topic
+	if req.Version < 13 {
+		t = image.TopicNamed(name)
+	} else if t = image.Topic(in.TopicID); t != nil {
+		name = t.Name
+	} else {
 		return nil, kerr.UnknownTopicID
 	}
-	if t := image.TopicNamed(in.Topic); t != nil {
-		return t, nil
+	switch {
+	case !rights.May(kmsg.ACLOperationWrite, kmsg.ACLResourceTypeTopic, name):
+		return nil, kerr.TopicAuthorizationFailed
+	case t == nil:
+		return nil, kerr.UnknownTopicOrPartition
 	}
-	return nil, kerr.UnknownTopicOrPartition
+	return t, nil
 }
 
 func (b *Broker) append(t *metadata.Topic, data kmsg.ProduceRequestTopicPartition, req *kmsg.ProduceRequest, admitted tickets) (replica.Receipt, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 	"github.com/kserve-broker/kserve/protocol/record"
+	"github.com/kserve-broker/kserve/security/acl"
 )
 
 // implicitProduce is the Produce version from which a write adds its partition to the transaction.
@@ -21,13 +22,30 @@ const implicitProduce = 12
 // the request names has an entry.
 type tickets map[*replica.Partition]replica.Ticket
 
+// checkTransactional refuses a request that has a transactional batch, unless it names a
+// transactional id that the caller may write under.
+func checkTransactional(rights acl.Rights, req *kmsg.ProduceRequest) error {
+	for _, t := range req.Topics {
+		for _, data := range t.Partitions {
+			switch header := record.Batch(data.Records); {
+			case len(header) < record.HeaderSize || !header.Transactional():
+			case req.TransactionID == nil:
+				return kerr.TransactionalIDAuthorizationFailed
+			default:
+				return onTransaction(rights, kmsg.ACLOperationWrite, *req.TransactionID)
+			}
+		}
+	}
+	return nil
+}
+
 // admit has the coordinator vouch for a transaction's first write to each partition. That is the
 // one wait which holds up a connection's later produces, since they must not overtake this one.
-func (b *Broker) admit(ctx context.Context, c *protocol.Call, image *metadata.Image, req *kmsg.ProduceRequest) tickets {
+func (b *Broker) admit(ctx context.Context, c *protocol.Call, rights acl.Rights, image *metadata.Image, req *kmsg.ProduceRequest) tickets {
 	txn := replica.Transaction{ID: *req.TransactionID, Implicit: req.Version >= implicitProduce}
 	var named, first []*replica.Partition
 	for i := range req.Topics {
-		t, _ := produceTopic(image, req, &req.Topics[i])
+		t, _ := produceTopic(rights, image, req, &req.Topics[i])
 		for _, data := range req.Topics[i].Partitions {
 			p, err := b.replica(t, data.Partition)
 			if err != nil {

@@ -4,15 +4,9 @@ import (
 	"net"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/protocol"
 )
-
-// groupOperations is what a client may do to a group. With no authorizer, that is all that applies.
-const groupOperations = 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationDelete | 1<<kmsg.ACLOperationDescribe |
-	1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
 
 func (b *Broker) routeGroups(mux *protocol.Mux) {
 	protocol.Route(mux, b.joinGroup)

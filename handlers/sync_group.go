@@ -23,6 +23,9 @@ func (b *Broker) syncGroup(ctx context.Context, c *protocol.Call, req *kmsg.Sync
 		resp.ErrorCode = kerr.InconsistentGroupProtocol.Code
 		return protocol.Reply{Body: resp}
 	}
+	if resp.ErrorCode = errcode.Of(onGroup(b.rightsOf(c), kmsg.ACLOperationRead, req.Group)); resp.ErrorCode != 0 {
+		return protocol.Reply{Body: resp}
+	}
 	assignments := map[string][]byte{}
 	for _, a := range req.GroupAssignment {
 		assignments[a.MemberID] = bytes.Clone(a.MemberAssignment)

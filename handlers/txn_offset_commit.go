@@ -29,11 +29,19 @@ func (b *Broker) txnOffsetCommit(ctx context.Context, c *protocol.Call, req *kms
 		Transaction:     replica.Transaction{ID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch, Implicit: req.Version >= 5},
 		RetentionMillis: -1, ByID: req.Version >= 6,
 	}
+	image := b.Member.Image()
+	rights := b.ACLs.For(image, c)
+	refusal := onGroupTransaction(rights, req.TransactionalID, req.Group)
 	for _, t := range req.Topics {
+		err := refusal
+		if err == nil {
+			err = onOffsets(rights, kmsg.ACLOperationRead, image, commit.ByID, t.Topic, t.TopicID)
+		}
 		for _, p := range t.Partitions {
 			commit.Offsets = append(commit.Offsets, group.Offset{
 				Target:   offsetTarget(t.Topic, t.TopicID, p.Partition),
 				Position: group.Position{Offset: p.Offset, LeaderEpoch: p.LeaderEpoch, Metadata: deref(p.Metadata)},
+				Err:      err,
 			})
 		}
 	}

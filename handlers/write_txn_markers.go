@@ -2,7 +2,9 @@ package handlers
 
 import (
 	"context"
+	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/replica"
@@ -10,6 +12,7 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 	"github.com/kserve-broker/kserve/protocol/record"
+	"github.com/kserve-broker/kserve/security/acl"
 )
 
 // writeTxnMarkers serves WriteTxnMarkers 1-2, for coordinators and for an operator who aborts a
@@ -29,7 +32,15 @@ func (b *Broker) writeTxnMarkers(ctx context.Context, c *protocol.Call, req *kms
 		}
 	}
 	resp := new(kmsg.WriteTxnMarkersResponse)
-	for i, errs := range b.Txns.WriteMarkers(ctx, orders) {
+	var outcomes [][]error
+	if mayWriteMarkers(b.rightsOf(c), c, req) {
+		outcomes = b.Txns.WriteMarkers(ctx, orders)
+	} else {
+		for _, o := range orders {
+			outcomes = append(outcomes, slices.Repeat([]error{kerr.ClusterAuthorizationFailed}, len(o.Partitions)))
+		}
+	}
+	for i, errs := range outcomes {
 		result := kmsg.WriteTxnMarkersResponseMarker{ProducerID: orders[i].ProducerID}
 		for _, t := range req.Markers[i].Topics {
 			topic := kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: t.Topic}
@@ -41,4 +52,12 @@ func (b *Broker) writeTxnMarkers(ctx context.Context, c *protocol.Call, req *kms
 		resp.Markers = append(resp.Markers, result)
 	}
 	return protocol.Reply{Body: resp}
+}
+
+// mayWriteMarkers lets an operator abort. A commit takes one who could be a coordinator.
+func mayWriteMarkers(rights acl.Rights, c *protocol.Call, req *kmsg.WriteTxnMarkersRequest) bool {
+	if !c.MayReplicate && slices.ContainsFunc(req.Markers, func(m kmsg.WriteTxnMarkersRequestMarker) bool { return m.Committed }) {
+		return rights.MayReplicate()
+	}
+	return rights.SeesCluster(kmsg.ACLOperationClusterAction) || rights.MayCluster(kmsg.ACLOperationAlter)
 }

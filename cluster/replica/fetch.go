@@ -18,24 +18,38 @@ import (
 // Sending it at once would double the round trips of a producer that waits for each write.
 const watermarkLinger = 10 * time.Millisecond
 
+// Caller is who sends a fetch.
+type Caller struct {
+	// Principal owns the session that the fetch opens. Nobody else can use or close it.
+	Principal string
+	// MayRead is asked whenever a partition is read for a consumer. If nil, all may be read.
+	MayRead func(image *metadata.Image, topic string) bool
+}
+
+// IsFollowers reports whether a fetch claims to be a follower's. [Manager.Fetch] believes it.
+func IsFollowers(req *kmsg.FetchRequest) bool { return readerOf(req).isFollower() }
+
 // Fetch answers a consumer or a follower. It waits, calling park before it first does, until there
 // are enough records, something else to tell, or no time left. The regions are the records of the
 // response's partitions, in order, and the caller must release them.
-func (m *Manager) Fetch(ctx context.Context, req *kmsg.FetchRequest, park func()) (*kmsg.FetchResponse, []protocol.Region) {
+func (m *Manager) Fetch(ctx context.Context, req *kmsg.FetchRequest, from Caller, park func()) (*kmsg.FetchResponse, []protocol.Region) {
 	who, now := readerOf(req), time.Now()
 	resp := kmsg.NewPtrFetchResponse()
 	if who.isFollower() && req.SessionEpoch == closingEpoch && len(req.Topics) == 0 {
 		m.sessions.interrupt(who.replica.ID) // see fetcher.nudge
 	}
-	s, err := m.sessions.acquire(req, who, !who.isFollower() || m.image.Load().Broker(who.replica.ID) != nil, now)
+	s, err := m.sessions.acquire(req, who, from.Principal, !who.isFollower() || m.image.Load().Broker(who.replica.ID) != nil, now)
 	if err != nil {
 		resp.ErrorCode = errcode.Of(err)
 		return resp, nil
 	}
 	s.update(req)
+	if from.MayRead != nil {
+		s.review(m.image.Load().ACLs)
+	}
 
 	f := fetch{
-		m: m, session: s, minBytes: int(req.MinBytes), maxBytes: int(min(req.MaxBytes, m.Config.FetchMaxBytes)),
+		m: m, session: s, mayRead: from.MayRead, minBytes: int(req.MinBytes), maxBytes: int(min(req.MaxBytes, m.Config.FetchMaxBytes)),
 		deadline: now.Add(time.Duration(req.MaxWaitMillis) * time.Millisecond),
 	}
 	// A follower's opening fetch returns at once, since nothing could interrupt it before its
@@ -68,6 +82,7 @@ func readerOf(req *kmsg.FetchRequest) reader {
 type fetch struct {
 	m *Manager
 	*session
+	mayRead            func(*metadata.Image, string) bool
 	minBytes, maxBytes int
 	deadline           time.Time
 	// urgent is set once the answer should go out whatever its size.
@@ -113,6 +128,12 @@ func (f *fetch) examine() bool {
 }
 
 func (f *fetch) read(e *entry, maxBytes int, atLeastOne bool) result {
+	if f.mayRead != nil {
+		if err := f.authorize(e); err != nil {
+			e.detach()
+			return failedRead(err)
+		}
+	}
 	if !f.useIDs && e.topic == (metadata.UUID{}) {
 		t := f.m.image.Load().TopicNamed(e.key.name)
 		if t == nil {
@@ -132,6 +153,22 @@ func (f *fetch) read(e *entry, maxBytes int, atLeastOne bool) result {
 		err = kerr.UnknownTopicOrPartition
 	}
 	return failedRead(err)
+}
+
+// authorize refuses a name that the consumer may not read, whether or not there is such a topic.
+func (f *fetch) authorize(e *entry) error {
+	image, name := f.m.image.Load(), e.key.name
+	if f.useIDs {
+		t := image.Topic(e.topic)
+		if t == nil {
+			return kerr.UnknownTopicID
+		}
+		name = t.Name
+	}
+	if !f.mayRead(image, name) {
+		return kerr.TopicAuthorizationFailed
+	}
+	return nil
 }
 
 // consider decides what an entry's result means for the timing of the answer.

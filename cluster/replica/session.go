@@ -19,6 +19,9 @@ type session struct {
 	id     int32 // 0 if not cached
 	who    reader
 	useIDs bool
+	// principal opened the session, and acls were in force at its last fetch.
+	principal string
+	acls      metadata.ACLs
 
 	entries map[entryKey]*entry
 	// stalled holds a follower's entries that have an error which only new metadata can cure.
@@ -68,8 +71,8 @@ type entry struct {
 	isActive bool // guarded by session.mu
 }
 
-func newSession(who reader, useIDs bool, size int) *session {
-	return &session{who: who, useIDs: useIDs, entries: make(map[entryKey]*entry, size), wake: make(chan struct{}, 1)}
+func newSession(who reader, principal string, useIDs bool, size int) *session {
+	return &session{who: who, principal: principal, useIDs: useIDs, entries: make(map[entryKey]*entry, size), wake: make(chan struct{}, 1)}
 }
 
 // update takes in a request's changes, and activates the entries that it names.
@@ -100,6 +103,17 @@ func (s *session) update(req *kmsg.FetchRequest) {
 				e.forgotten = true
 				e.detach()
 			}
+		}
+	}
+}
+
+// review activates every entry if the ACLs have changed, so that a consumer hears at once that it has
+// lost a partition, even an idle one.
+func (s *session) review(acls metadata.ACLs) {
+	if s.acls != acls {
+		s.acls = acls
+		for _, e := range s.entries {
+			s.activate(e)
 		}
 	}
 }

@@ -44,7 +44,7 @@ func isFull(req *kmsg.FetchRequest) bool {
 
 // acquire returns the request's session, which the caller owns until release. Only a reader that
 // may keep one gets a session that is cached.
-func (c *sessionCache) acquire(req *kmsg.FetchRequest, who reader, mayKeep bool, now time.Time) (*session, error) {
+func (c *sessionCache) acquire(req *kmsg.FetchRequest, who reader, principal string, mayKeep bool, now time.Time) (*session, error) {
 	var evicted []*session
 	defer func() {
 		for _, s := range evicted {
@@ -54,6 +54,9 @@ func (c *sessionCache) acquire(req *kmsg.FetchRequest, who reader, mayKeep bool,
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	useIDs, s := req.Version >= 13, c.byID[req.SessionID]
+	if s != nil && s.principal != principal {
+		s = nil
+	}
 	if !isFull(req) {
 		switch {
 		case s == nil || s.who.replica != who.replica:
@@ -75,7 +78,7 @@ func (c *sessionCache) acquire(req *kmsg.FetchRequest, who reader, mayKeep bool,
 	for _, t := range req.Topics {
 		size += len(t.Partitions)
 	}
-	s = newSession(who, useIDs, size)
+	s = newSession(who, principal, useIDs, size)
 	if req.Version < 7 || req.SessionEpoch == closingEpoch || !mayKeep {
 		return s, nil
 	}

@@ -100,7 +100,7 @@ func restoreClassic(s *shard, id string, value *kmsg.GroupMetadataValue) *classi
 	g.state, g.protocol, g.leader = classicStable, *value.Protocol, *value.Leader
 	for _, stored := range value.Members {
 		m := &classicMember{
-			id: stored.MemberID, client: Client{stored.ClientID, stored.ClientHost},
+			id: stored.MemberID, client: Client{ID: stored.ClientID, Host: stored.ClientHost},
 			sessionTimeout:   time.Duration(stored.SessionTimeoutMillis) * time.Millisecond,
 			rebalanceTimeout: time.Duration(stored.RebalanceTimeoutMillis) * time.Millisecond,
 			protocols:        []Protocol{{g.protocol, stored.Subscription}}, assignment: stored.Assignment,

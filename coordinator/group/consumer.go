@@ -37,8 +37,10 @@ type consumerGroup struct {
 	protocols   map[string]int               // members of the classic protocol, by what they support
 	classics    int                          // members of the classic protocol
 
-	// topicsSeen is the shard's topicsVersion when topicsHash was last found to be right.
+	// topicsSeen is the shard's topicsVersion when topicsHash was last found to be right, and
+	// aclsSeen the ACLs then.
 	topicsSeen uint64
+	aclsSeen   metadata.ACLs
 }
 
 func newConsumerGroup(s *shard, id string) *consumerGroup {

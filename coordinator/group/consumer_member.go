@@ -52,7 +52,7 @@ type classicProfile struct {
 
 // asksSame reports whether two profiles lead to the same target.
 func (p *profile) asksSame(other *profile) bool {
-	return p.pattern == other.pattern && p.assignor == other.assignor && slices.Equal(p.topics, other.topics)
+	return p.view() == other.view() && p.assignor == other.assignor && slices.Equal(p.topics, other.topics)
 }
 
 func (p *profile) equal(other *profile) bool {

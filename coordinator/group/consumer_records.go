@@ -31,19 +31,28 @@ func consumerKey(kind recordType, ids ...string) []byte {
 
 func newConsumerValue() []byte { return kbin.AppendInt16(nil, 0) }
 
-// endStruct ends a flexible struct. None here has a tagged field but 0, which is left out if nil.
+// principalTag marks the one field that is not Kafka's, and lies far from the tags that it hands out.
+const principalTag = 10_000
+
+// endStruct ends a flexible struct whose only tagged field is 0, which is left out if nil.
 func endStruct(b, tagged []byte) []byte {
 	if tagged == nil {
 		return append(b, 0)
 	}
-	return append(kbin.AppendUvarint(append(b, 1, 0), uint32(len(tagged))), tagged...)
+	return endWithField(b, 0, tagged)
+}
+
+func endWithField(b []byte, tag uint32, field []byte) []byte {
+	return append(kbin.AppendUvarint(kbin.AppendUvarint(append(b, 1), tag), uint32(len(field))), field...)
 }
 
 // readStructEnd reads the tagged fields of a struct, and returns field 0, or nil.
-func readStructEnd(r *kbin.Reader) (tagged []byte) {
+func readStructEnd(r *kbin.Reader) []byte { return readField(r, 0) }
+
+func readField(r *kbin.Reader, wanted uint32) (tagged []byte) {
 	for n := r.Uvarint(); n > 0 && r.Ok(); n-- {
 		tag := r.Uvarint()
-		if field := r.Span(int(r.Uvarint())); tag == 0 {
+		if field := r.Span(int(r.Uvarint())); tag == wanted {
 			tagged = field
 		}
 	}
@@ -91,6 +100,9 @@ func encodeProfile(group, member string, p *profile) coordinator.Record {
 	}
 	b = kbin.AppendCompactString(b, p.pattern)
 	b = appendOptional(kbin.AppendInt32(b, int32(p.rebalanceTimeout.Milliseconds())), p.assignor)
+	if p.classic == nil && p.client.Principal != "" {
+		return coordinator.Record{Key: consumerKey(profileRecord, group, member), Value: endWithField(b, principalTag, []byte(p.client.Principal))}
+	}
 	var classic []byte
 	if p.classic != nil {
 		const present = 1
@@ -112,6 +124,7 @@ func decodeProfile(r *kbin.Reader) (p profile, err error) {
 	}
 	p.topics, p.pattern = sortedNames(p.topics), readOptional(r)
 	p.rebalanceTimeout, p.assignor = time.Duration(r.Int32())*time.Millisecond, readOptional(r)
+	p.client.Principal = string(readField(&kbin.Reader{Src: r.Src}, principalTag))
 	tagged := &kbin.Reader{Src: readStructEnd(r)}
 	if tagged.Int8() <= 0 {
 		return p, nil

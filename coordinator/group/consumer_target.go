@@ -20,15 +20,16 @@ func (g *consumerGroup) nextEpoch() coordinator.Record {
 	return encodeGroupEpoch(g.id, g.epoch+1, g.topicsHash)
 }
 
-// retarget brings the targets up to date with the members and their topics. While neither has
+// retarget brings the targets up to date with the members, their topics and the ACLs. While none has
 // changed, it costs nothing.
 func (g *consumerGroup) retarget(e *coordinator.Event) error {
 	version, due := g.shard.consumers.topicsVersion, g.epoch > g.assignmentEpoch
-	if !due && g.topicsSeen == version {
+	if !due && g.topicsSeen == version && g.aclsSeen == e.Image.ACLs {
 		return nil
 	}
-	topics := g.subscribedTopics(e.Image)
-	epoch, hash := g.epoch, hashTopics(topics)
+	views := g.views(e.Image)
+	topics := g.subscribedTopics(e.Image, views)
+	epoch, hash := g.epoch, hashTopics(topics)+hashScreened(views)
 	var records []coordinator.Record
 	if hash != g.topicsHash {
 		epoch = max(epoch, g.assignmentEpoch+1)
@@ -37,20 +38,20 @@ func (g *consumerGroup) retarget(e *coordinator.Event) error {
 	if epoch > g.assignmentEpoch {
 		// The assignment epoch comes last. Until it is written no member acts on the targets, and
 		// they are computed again, so they need not fit into one batch.
-		records = append(append(records, g.assign(e.Image, topics)...), encodeAssignmentEpoch(g.id, epoch, e.Now))
+		records = append(append(records, g.assign(topics, views)...), encodeAssignmentEpoch(g.id, epoch, e.Now))
 	}
 	if err := appendInParts(e, records); err != nil {
 		return err
 	}
-	g.topicsSeen = version
+	g.topicsSeen, g.aclsSeen = version, e.Image.ACLs
 	return nil
 }
 
 // subscribedTopics returns those that exist, sorted by name.
-func (g *consumerGroup) subscribedTopics(image *metadata.Image) (topics []*metadata.Topic) {
+func (g *consumerGroup) subscribedTopics(image *metadata.Image, views map[view][]string) (topics []*metadata.Topic) {
 	names := slices.Collect(maps.Keys(g.subscribers))
-	for expression := range g.patterns {
-		names = append(names, g.matchedTopics(image, expression)...)
+	for _, shown := range views {
+		names = append(names, shown...)
 	}
 	for _, name := range sortedNames(names) {
 		if t := image.TopicNamed(name); t != nil {
@@ -73,7 +74,7 @@ func hashTopics(topics []*metadata.Topic) int64 {
 }
 
 // assign runs the group's assignor, and returns the records of the targets that change.
-func (g *consumerGroup) assign(image *metadata.Image, subscribed []*metadata.Topic) (records []coordinator.Record) {
+func (g *consumerGroup) assign(subscribed []*metadata.Topic, views map[view][]string) (records []coordinator.Record) {
 	topics := make([]assignor.Topic, len(subscribed))
 	named := make(map[string]*assignor.Topic, len(subscribed))
 	for i, t := range subscribed {
@@ -84,7 +85,7 @@ func (g *consumerGroup) assign(image *metadata.Image, subscribed []*metadata.Top
 	for i, id := range slices.Sorted(maps.Keys(g.members)) {
 		m := g.members[id]
 		members[i] = assignor.Member{ID: id, InstanceID: m.instanceID, Previous: g.targets[id]}
-		for _, names := range [][]string{m.topics, g.matchedTopics(image, m.pattern)} {
+		for _, names := range [][]string{m.topics, views[m.view()]} {
 			for _, name := range names {
 				if t := named[name]; t != nil && (len(t.Subscribers) == 0 || t.Subscribers[len(t.Subscribers)-1] != i) {
 					t.Subscribers = append(t.Subscribers, i)

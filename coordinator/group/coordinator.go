@@ -12,12 +12,14 @@ import (
 	"context"
 	"sync"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator"
 )
 
 // Coordinator is this broker's share of the work.
 type Coordinator struct {
 	*coordinator.Runtime[*shard]
+	screen Screen
 }
 
 // Options are what a coordinator is made from.
@@ -27,12 +29,27 @@ type Options struct {
 
 // New returns a coordinator that leads nothing yet.
 func New(opts Options) *Coordinator {
-	return &Coordinator{coordinator.New(opts.Options, func() *shard { return newShard(opts.Config, opts.Logger) })}
+	c := new(Coordinator)
+	c.Runtime = coordinator.New(opts.Options, func() *shard {
+		s := newShard(opts.Config, opts.Logger)
+		s.screen = &c.screen
+		return s
+	})
+	return c
 }
+
+// Screen reports whether a client may know of a topic.
+type Screen func(image *metadata.Image, client Client, topic string) bool
+
+// SetScreen limits what a regular expression matches for the members that have a principal. It must
+// be called before the first request.
+func (c *Coordinator) SetScreen(screen Screen) { c.screen = screen }
 
 // Client is where a member's requests come from.
 type Client struct {
 	ID, Host string
+	// Principal is set only for a member of the consumer protocol that ACLs bind.
+	Principal string
 }
 
 // run runs an event on the shard of a group.

@@ -58,13 +58,16 @@ type CommitRequest struct {
 	Offsets []Offset
 }
 
-// Commit stores the request's offsets in one batch, and sets the Err of each that it does not. A
-// member of a group that does not exist gets GROUP_ID_NOT_FOUND.
+// Commit stores the request's offsets in one batch, and sets the Err of each that it does not.
+// It skips those that have an Err already. A member of a group that does not exist gets GROUP_ID_NOT_FOUND.
 func (c *Coordinator) Commit(ctx context.Context, req CommitRequest) {
 	image, known := c.Replicas.Image(), make([]*Offset, 0, len(req.Offsets))
 	for i := range req.Offsets {
 		o := &req.Offsets[i]
-		if o.Err = o.resolve(image, req.ByID); o.Err == nil {
+		if o.Err == nil {
+			o.Err = o.resolve(image, req.ByID)
+		}
+		if o.Err == nil {
 			known = append(known, o)
 		}
 	}

@@ -1,10 +1,16 @@
 // Package acl decides what a principal may do, from the ACLs in the metadata.
 //
+// The rules are Kafka's. A super user may do anything. For everybody else, an ACL that denies wins
+// over any that allows, and what no ACL allows is refused, unless the resource has no ACL at all and
+// allow.everyone.if.no.acl.found is set. The cluster's own nodes need no ACLs.
+//
 // It is part of the broker's insides and may change in any release.
 package acl
 
 import (
 	"log/slog"
+	"net/netip"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -14,28 +20,174 @@ import (
 )
 
 // Authorizer applies one node's settings to the cluster's ACLs.
-type Authorizer struct{}
+type Authorizer struct {
+	on, allowIfNoACL bool
+	superUsers       []string
+	refusals         refusalLog
+}
 
 // New returns an Authorizer. Unless the settings switch it on, it allows everything.
-func New(settings config.Security, logger *slog.Logger) *Authorizer { return &Authorizer{} }
+func New(settings config.Security, logger *slog.Logger) *Authorizer {
+	return &Authorizer{on: settings.Authorizer, allowIfNoACL: settings.AllowIfNoACL, superUsers: settings.SuperUsers, refusals: refusalLog{logger: logger}}
+}
 
-// Rights is what one caller may do under one image.
-type Rights struct{}
+// Rights is what one caller may do under one image. It is valid as long as the call is.
+type Rights struct {
+	authorizer *Authorizer
+	acls       metadata.ACLs
+	call       *protocol.Call
+	unbound    bool
+}
 
 // For returns the rights of a call.
-func (a *Authorizer) For(image *metadata.Image, c *protocol.Call) Rights { return Rights{} }
-
-// May reports whether an operation is allowed, and logs a refusal.
-func (r Rights) May(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool { return true }
-
-// Sees is May for narrowing a listing, where a refusal is not worth a log line.
-func (r Rights) Sees(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool { return true }
-
-// MayCluster is May for the cluster.
-func (r Rights) MayCluster(op kmsg.ACLOperation) bool { return true }
-
-// Operations returns the bit set of the allowed operations, as responses report it.
-func (r Rights) Operations(kind kmsg.ACLResourceType, name string) int32 { return 0 }
+func (a *Authorizer) For(image *metadata.Image, c *protocol.Call) Rights {
+	return Rights{a, image.ACLs, c, !a.on || c.Node || slices.Contains(a.superUsers, c.Principal)}
+}
 
 // Trusts reports whether a caller is a super user, or has ClusterAction through an ACL.
-func (a *Authorizer) Trusts(image *metadata.Image, c *protocol.Call) bool { return false }
+func (a *Authorizer) Trusts(image *metadata.Image, c *protocol.Call) bool {
+	return slices.Contains(a.superUsers, c.Principal) ||
+		a.on && judge(image.ACLs, c.Principal, c.Host, kmsg.ACLOperationClusterAction, kmsg.ACLResourceTypeCluster, metadata.ClusterResource) == allowed
+}
+
+// Unbound reports whether no ACL binds the caller, so that nothing needs to be looked up for a check.
+func (r Rights) Unbound() bool { return r.unbound }
+
+// May reports whether an operation is allowed, and logs a refusal.
+func (r Rights) May(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
+	return r.unbound || r.check(op, kind, name, true)
+}
+
+// Sees is May for narrowing a listing, where a refusal is not worth a log line.
+func (r Rights) Sees(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
+	return r.unbound || r.check(op, kind, name, false)
+}
+
+// MayCluster is May for the cluster.
+func (r Rights) MayCluster(op kmsg.ACLOperation) bool {
+	return r.May(op, kmsg.ACLResourceTypeCluster, metadata.ClusterResource)
+}
+
+// SeesCluster is Sees for the cluster, where a right on it would only spare other checks.
+func (r Rights) SeesCluster(op kmsg.ACLOperation) bool {
+	return r.Sees(op, kmsg.ACLResourceTypeCluster, metadata.ClusterResource)
+}
+
+func (r Rights) check(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string, report bool) bool {
+	v := judge(r.acls, r.call.Principal, r.call.Host, op, kind, name)
+	if v == allowed || v == unguarded && r.authorizer.allowIfNoACL {
+		return true
+	}
+	if report {
+		remedy := "no ACL allows it: add one with kafka-acls --add"
+		if v == denied {
+			remedy = "an ACL denies it: remove that with kafka-acls --remove"
+		}
+		r.authorizer.refusals.note(r.call, op, kind, name, remedy)
+	}
+	return false
+}
+
+// MayReplicate reports whether the caller may act as a follower or a coordinator, and logs a
+// refusal. Where nodes can be told from clients, that holds without an authorizer too.
+func (r Rights) MayReplicate() bool {
+	if r.call.MayReplicate || r.call.Node {
+		return r.MayCluster(kmsg.ACLOperationClusterAction)
+	}
+	r.authorizer.refusals.note(r.call, kmsg.ACLOperationClusterAction, kmsg.ACLResourceTypeCluster, metadata.ClusterResource,
+		"only the cluster's nodes may act as followers or coordinators: if this is one, give it the security settings of the others")
+	return false
+}
+
+// MayWriteSomeTopic reports whether there is any name under which the caller could write to a topic.
+func (r Rights) MayWriteSomeTopic() bool {
+	const unheardOf = "\x00" // appended to a prefix, it makes a name that only prefixes and the wildcard cover
+	writable := func(name string) bool { return r.Sees(kmsg.ACLOperationWrite, kmsg.ACLResourceTypeTopic, name) }
+	if writable(unheardOf) {
+		return true
+	}
+	for _, principal := range [...]string{r.call.Principal, metadata.AnyUser} {
+		for a := range r.acls.Of(principal) {
+			if a.Resource != kmsg.ACLResourceTypeTopic || !grants(a.Operation, kmsg.ACLOperationWrite) {
+				continue
+			}
+			if a.Type == kmsg.ACLResourcePatternTypePrefixed {
+				a.Name += unheardOf
+			}
+			if writable(a.Name) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Operations returns the bit set of the allowed operations, as responses report it.
+func (r Rights) Operations(kind kmsg.ACLResourceType, name string) int32 {
+	set := operationsOn(kind)
+	for op := kmsg.ACLOperationRead; op <= kmsg.ACLOperationIdempotentWrite; op++ {
+		if set&(1<<op) != 0 && !r.Sees(op, kind, name) {
+			set &^= 1 << op
+		}
+	}
+	return set
+}
+
+// operationsOn returns the operations that apply to those types of resource that report any.
+func operationsOn(kind kmsg.ACLResourceType) int32 {
+	const common = 1<<kmsg.ACLOperationDescribe | 1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
+	switch kind {
+	case kmsg.ACLResourceTypeTopic:
+		return common | 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationWrite | 1<<kmsg.ACLOperationCreate | 1<<kmsg.ACLOperationDelete | 1<<kmsg.ACLOperationAlter
+	case kmsg.ACLResourceTypeGroup:
+		return common | 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationDelete
+	case kmsg.ACLResourceTypeCluster:
+		return common | 1<<kmsg.ACLOperationCreate | 1<<kmsg.ACLOperationAlter | 1<<kmsg.ACLOperationClusterAction | 1<<kmsg.ACLOperationIdempotentWrite
+	}
+	return 0
+}
+
+// verdict is what the ACLs say of one operation.
+type verdict int8
+
+const (
+	unguarded   verdict = iota // the resource has no ACL, for anybody
+	unmentioned                // it has some, but none for this
+	allowed
+	denied
+)
+
+func judge(acls metadata.ACLs, principal string, host netip.Addr, op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) verdict {
+	v := unguarded
+	for pattern := range acls.Covering(kind, name) {
+		v = max(v, unmentioned)
+		for _, who := range [...]string{principal, metadata.AnyUser} {
+			rules := acls.Rules(who, pattern)
+			for i := range rules {
+				switch rule := &rules[i]; {
+				case !rule.AppliesAt(host):
+				case rule.Permission == kmsg.ACLPermissionTypeAllow:
+					if grants(rule.Operation, op) {
+						v = allowed
+					}
+				case rule.Operation == op || rule.Operation == kmsg.ACLOperationAll: // a denial implies nothing
+					return denied
+				}
+			}
+		}
+	}
+	return v
+}
+
+// grants reports whether being allowed one operation allows another.
+func grants(held, wanted kmsg.ACLOperation) bool {
+	switch held {
+	case wanted, kmsg.ACLOperationAll:
+		return true
+	case kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationDelete, kmsg.ACLOperationAlter:
+		return wanted == kmsg.ACLOperationDescribe
+	case kmsg.ACLOperationAlterConfigs:
+		return wanted == kmsg.ACLOperationDescribeConfigs
+	}
+	return false
+}

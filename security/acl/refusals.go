@@ -1,0 +1,73 @@
+package acl
+
+import (
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+const (
+	// Within one refusalPeriod a refusal is logged once, and at most maxRefusals are. One principal
+	// gets only a share of those, so that it cannot hide the others.
+	refusalPeriod                  = 10 * time.Second
+	maxRefusals, maxRefusalsOfUser = 50, 10
+	// maxLogged bounds each text that the client chose.
+	maxLogged = 256
+)
+
+// refusalLog tells the operator who was refused what, without letting a client flood the log.
+type refusalLog struct {
+	logger *slog.Logger
+
+	mu      sync.Mutex
+	since   time.Time
+	logged  []refusal
+	skipped int
+}
+
+type refusal struct {
+	principal, name string
+	op              kmsg.ACLOperation
+	kind            kmsg.ACLResourceType
+}
+
+func (l *refusalLog) note(c *protocol.Call, op kmsg.ACLOperation, kind kmsg.ACLResourceType, name, remedy string) {
+	skipped, ok := l.admit(refusal{c.Principal, name, op, kind}, time.Now())
+	if !ok {
+		return
+	}
+	from := slog.Any("host", c.Host)
+	if !c.Host.IsValid() {
+		from = slog.Any("host", c.Remote)
+	}
+	l.logger.Warn("a request is not authorized", "principal", c.Principal, from, "client", clip(c.ClientID),
+		"operation", op.String(), "resource", kind.String(), "name", clip(name), "reason", remedy, "unlogged", skipped)
+}
+
+// admit reports whether to log a refusal, and how many have gone unlogged since the last.
+func (l *refusalLog) admit(r refusal, now time.Time) (skipped int, ok bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if now.Sub(l.since) >= refusalPeriod {
+		l.since, l.logged = now, nil
+	}
+	ofUser := 0
+	for _, earlier := range l.logged {
+		if earlier.principal == r.principal {
+			ofUser++
+		}
+	}
+	if len(l.logged) == maxRefusals || ofUser == maxRefusalsOfUser || slices.Contains(l.logged, r) {
+		l.skipped++
+		return 0, false
+	}
+	l.logged, skipped, l.skipped = append(l.logged, r), l.skipped, 0
+	return skipped, true
+}
+
+func clip(s string) string { return s[:min(len(s), maxLogged)] }
