@@ -90,12 +90,9 @@ func explainHandshake(err error) error {
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		return errors.New("the client does not speak TLS, but this listener requires it: set its security.protocol to SSL or SASL_SSL")
 	}
-	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok && len(bad.UnverifiedCertificates) > 0 {
-		cert := bad.UnverifiedCertificates[0]
-		return fmt.Errorf("the client's certificate for %.200q, issued by %.200q, is not trusted: %w", cert.Subject, cert.Issuer, bad.Err)
-	}
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
-		return fmt.Errorf("the client ended the TLS handshake with %q: check that it trusts this broker's CA, and dials a name in its certificate", op.Err)
+	// OpenSSL sends its objection to a certificate in the clear, which reads as a damaged record.
+	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "remote error" || op.Err.Error() == "tls: bad record MAC") {
+		return fmt.Errorf("the client ended the TLS handshake (%w): check that it trusts this broker's CA, and dials a name in its certificate", op.Err)
 	}
 	return fmt.Errorf("the TLS handshake failed: %w", err)
 }

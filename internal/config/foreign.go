@@ -53,8 +53,7 @@ func isRetired(name string) bool {
 
 // isPluginSetting reports whether the name configures one listener, or a class that Kafka would load.
 func isPluginSetting(name string) bool {
-	return name == "super.users" || name == "allow.everyone.if.no.acl.found" ||
-		slices.ContainsFunc([]string{
-			"listener.name.", "config.providers.", "password.encoder.", "rsm.config.", "rlmm.config.", "confluent.",
-		}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	return slices.ContainsFunc([]string{
+		"listener.name.", "config.providers.", "password.encoder.", "rsm.config.", "rlmm.config.", "confluent.",
+	}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }

@@ -94,11 +94,25 @@ func FromEnvironment(environ []string) []Value {
 	for _, pair := range slices.Sorted(slices.Values(environ)) {
 		variable, value, _ := strings.Cut(pair, "=")
 		name, ok := strings.CutPrefix(variable, "KAFKA_")
+		if variable == "KAFKA_OPTS" {
+			values = append(values, jaasFileIn(value)...)
+		}
 		if !ok || isLauncherVariable(name, value) {
 			continue
 		}
 		name = strings.NewReplacer("___", "-", "__", "_", "_", ".").Replace(strings.ToLower(name))
 		values = append(values, Value{Name: name, Text: value, Origin: "$" + variable})
+	}
+	return values
+}
+
+// jaasFileIn picks out of a JVM's options the one that matters here.
+func jaasFileIn(options string) (values []Value) {
+	const name = "java.security.auth.login.config"
+	for option := range strings.FieldsSeq(options) {
+		if path, ok := strings.CutPrefix(strings.Trim(option, `"'`), "-D"+name+"="); ok {
+			values = append(values, Value{Name: name, Text: strings.Trim(path, `"'=`), Origin: "$KAFKA_OPTS"})
+		}
 	}
 	return values
 }

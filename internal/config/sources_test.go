@@ -70,10 +70,10 @@ func TestParseProperties(t *testing.T) {
 
 func TestFromEnvironment(t *testing.T) {
 	got := FromEnvironment([]string{
-		"KAFKA_NUM_PARTITIONS=3", "KAFKA_A_B__C___D=x=y", "PATH=/bin", "KAFKA_OPTS=-Dx", "KAFKA_HEAP_OPTS=-Xmx1g", "KAFKA_HOME=/opt",
+		"KAFKA_NUM_PARTITIONS=3", "KAFKA_A_B__C___D=x=y", "PATH=/bin", "KAFKA_OPTS=-Dx -Djava.security.auth.login.config=/jaas", "KAFKA_HEAP_OPTS=-Xmx1g", "KAFKA_HOME=/opt",
 		"KAFKA_LOG4J_ROOT_LOGLEVEL=WARN", "KAFKA_JMX_PORT=1", "KAFKA_PORT=tcp://10.0.0.1:9092", "KAFKA_SERVICE_HOST=10.0.0.1", "KAFKA_PORT_9092_TCP_PROTO=tcp",
 	})
-	want := []Value{{"a.b_c-d", "x=y", "$KAFKA_A_B__C___D"}, {"num.partitions", "3", "$KAFKA_NUM_PARTITIONS"}}
+	want := []Value{{"a.b_c-d", "x=y", "$KAFKA_A_B__C___D"}, {"num.partitions", "3", "$KAFKA_NUM_PARTITIONS"}, {"java.security.auth.login.config", "/jaas", "$KAFKA_OPTS"}}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -13,17 +13,17 @@ import (
 type plainExchange struct{ users config.Users }
 
 func (e plainExchange) Step(_ context.Context, token []byte) ([]byte, *Session, error) {
-	const message = "Authentication failed: Invalid username or password"
+	const message = "Authentication failed: the user or the password is wrong."
 	parts := strings.SplitN(string(token), "\x00", 4)
 	if len(parts) != 3 {
-		return nil, nil, refuse("Invalid SASL/PLAIN response: expected 3 tokens", "", "the PLAIN message is malformed")
+		return nil, nil, refuse("Authentication failed: a PLAIN message has three fields.", "", "the PLAIN message is malformed")
 	}
 	authorizationID, user, password := parts[0], parts[1], parts[2]
 	switch known, matches := e.check(user, password); {
 	case user == "":
-		return nil, nil, refuse("Authentication failed: username not specified", "", "no user name")
+		return nil, nil, refuse("Authentication failed: the user name is empty.", "", "no user name")
 	case password == "":
-		return nil, nil, refuse("Authentication failed: password not specified", user, "no password")
+		return nil, nil, refuse("Authentication failed: the password is empty.", user, "no password")
 	case !known:
 		return nil, nil, refuse(message, user, "unknown user (stored SCRAM credentials are not for PLAIN)")
 	case !matches:

@@ -104,13 +104,13 @@ func clip(s string) string {
 
 func refuse(message, user, cause string) *Refusal { return &Refusal{message, clip(user), cause} }
 
-// invalidCredentials is Kafka's message for a failure that a mechanism does not explain.
+// invalidCredentials is the message for a failure that a mechanism does not explain.
 func invalidCredentials(mechanism string) string {
-	return "Authentication failed during authentication due to invalid credentials with SASL mechanism " + mechanism
+	return "Authentication failed: the credentials are not valid for " + mechanism + "."
 }
 
 // actsForAnother refuses an authorization id that is not the user's own name.
 func actsForAnother(user string) *Refusal {
-	return refuse("Authentication failed: Client requested an authorization id that is different from username",
+	return refuse("Authentication failed: a user cannot act for another.",
 		user, "the authorization id is not the user's name")
 }

@@ -20,6 +20,9 @@ var (
 	binary   = sync.OnceValues(build)
 )
 
+// Binary returns the path of the binary, which the first call builds.
+func Binary() (string, error) { return binary() }
+
 // RemoveBinary deletes the binary, if one was built. Call it as the process ends.
 func RemoveBinary() {
 	if buildDir != "" {
