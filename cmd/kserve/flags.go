@@ -56,9 +56,9 @@ func (c *serveCommand) Validate() error {
 			return fmt.Errorf("--http must be HOST:PORT or off, not %q", c.HTTP)
 		}
 	}
-	for _, pair := range c.Set {
+	for i, pair := range c.Set {
 		if name, _, ok := strings.Cut(pair, "="); !ok || name == "" {
-			return fmt.Errorf("--set must be NAME=VALUE, not %q", pair)
+			return fmt.Errorf("--set must be NAME=VALUE, and number %d is not", i+1) // its text may hold a secret
 		}
 	}
 	for _, pair := range c.User {

@@ -3,9 +3,11 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -46,11 +48,28 @@ func main() {
 		kong.Vars{"version": "kserve " + buildVersion()}, kong.Help(printHelp))
 	command, err := parser.Parse(os.Args[1:])
 	if err != nil {
-		exit(exitUsage, fmt.Errorf("%w (see kserve --help)", err))
+		exit(exitUsage, fmt.Errorf("%w (see kserve --help)", withoutSecrets(err, os.Args[1:])))
 	}
 	if err := command.Run(); err != nil {
 		exit(exitFailure, err)
 	}
+}
+
+// withoutSecrets keeps kong from quoting a password: one that a space has parted from its flag, or
+// one whose flag was taken for the value of another.
+func withoutSecrets(err error, args []string) error {
+	takesSecret := func(arg string) bool { return strings.HasPrefix(arg, "--user") || strings.HasPrefix(arg, "--set") }
+	if !slices.ContainsFunc(args, takesSecret) {
+		return err
+	}
+	switch text := err.Error(); {
+	case strings.HasPrefix(text, "unexpected argument"), strings.HasPrefix(text, "unknown flag -") && !strings.HasPrefix(text, "unknown flag --"):
+		return errors.New("an argument belongs to no flag, and is not shown as it may be a secret: put quotes around a value that has spaces")
+	case strings.HasPrefix(text, "--") && strings.Contains(text, "perhaps try"):
+		flag, _, _ := strings.Cut(text, ":")
+		return fmt.Errorf("%s needs a value: write one that starts with a dash as %s=VALUE", flag, flag)
+	}
+	return err
 }
 
 // printHelp shows the flags of serve under a plain --help too, since that is what plain kserve runs.

@@ -69,7 +69,7 @@ func TestEachFailureIsOneLine(t *testing.T) {
 		anyPort + "--config bad.properties":                  `num.partitions="many" (bad.properties:2) must be a whole number`,
 		anyPort + "--node-id=-1":                             `node.id="-1" (--node-id) must be at least 0`,
 		"KAFKA_AUTHORIZER_CLASS_NAME=x " + anyPort:           "($KAFKA_AUTHORIZER_CLASS_NAME) cannot be honoured",
-		"--http off --listen SSL://127.0.0.1:0":              "(--listen) has SSL with the protocol SSL",
+		"--http off --listen SSL://127.0.0.1:0":              "must name the key and certificate for listener SSL",
 		"--http off --listen 9092":                           "not NAME://HOST:PORT",
 		anyPort + "--set log.dirs=one,two --set broker.id=3": "lists several directories",
 	} {
@@ -122,4 +122,18 @@ func TestASecondSignalEndsAStopThatHangs(t *testing.T) {
 			t.Error("a stop cut short counts as clean")
 		}
 	})
+}
+
+func TestUsageErrorsShowNoSecret(t *testing.T) {
+	dir := t.TempDir()
+	for _, line := range []string{
+		"--user alice hunter2", "--user alice:my hunter2", "--user -alice:hunter2", "--user alice:a --user=bob:b carol:hunter2",
+		"--set cluster.secret hunter2", "--set cluster.secret:hunter2", "--set cluster.secret= hunter2", "--set =hunter2",
+		"--rack --user=alice:hunter2", "--brokers --user=alice:hunter2", "--tls --user=alice:hunter2", "--usr=alice:hunter2", "--usr alice:hunter2",
+	} {
+		p := launch(t, dir, anyPort+line)
+		if p.fails(exitUsage, "kserve --help"); strings.Contains(p.log, "hunter2") {
+			t.Errorf("%s: %s", line, p.log)
+		}
+	}
 }

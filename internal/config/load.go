@@ -45,7 +45,7 @@ func Load(values []Value) (*Node, []string, error) {
 	}
 	d.nameDefaultListener()
 	for _, step := range []func() error{
-		d.admit, d.fill, d.settleID, d.settleRoles, d.settleListeners, d.settleSecurity, d.settleLimits, d.settleConsumerGroups,
+		d.dropHostLimits, d.admit, d.fill, d.settleID, d.settleRoles, d.settleListeners, d.settleSecurity, d.settleLimits, d.settleConsumerGroups,
 	} {
 		if err := step(); err != nil {
 			return nil, nil, err
@@ -72,7 +72,7 @@ func (d *draft) admit() error {
 		case isRetired(name) || isPluginSetting(name):
 			idle = append(idle, name)
 		default:
-			d.warnf("%s: unknown setting %s is ignored; %s", v.Origin, quote(name), brokerHint(name))
+			d.warnf("%s: unknown setting %s is ignored; %s", v.Origin, quoteName(name), brokerHint(name))
 			continue
 		}
 		d.static[name] = strings.TrimSpace(v.Text)

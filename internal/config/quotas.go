@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,7 +13,10 @@ import (
 // Unlimited is the value of a limit on connections that is not set.
 const Unlimited = math.MaxInt32
 
-const unlimited = "2147483647"
+const (
+	unlimited     = "2147483647"
+	addressLimits = "max.connections.per.ip.overrides"
+)
 
 var quotaSettings = []setting{
 	{name: "quota.window.num", kind: integer, def: "11", check: atLeast(1), byName: true,
@@ -25,7 +29,7 @@ var quotaSettings = []setting{
 		doc: "How many new connections a broker, or one listener, takes in a second."},
 	{name: "max.connections.per.ip", kind: integer, def: unlimited, check: atLeast(0), dynamic: true, byName: true,
 		doc: "How many connections a broker keeps open from one address."},
-	{name: "max.connections.per.ip.overrides", kind: text, dynamic: true, byName: true,
+	{name: addressLimits, kind: text, dynamic: true, byName: true,
 		check: func(p parsed) error { _, err := parseAddressLimits(p.text); return err },
 		doc:   "Other values of max.connections.per.ip for some addresses, such as 10.0.0.7:200,[::1]:50."},
 }
@@ -73,11 +77,36 @@ func (n *Node) ConnectionLimits(d Dynamic) ConnectionLimits {
 	}
 	s := scope{node: n, dynamic: d}
 	limits := ConnectionLimits{Broker: limitOf(""), Listeners: map[string]ConnectionLimit{}, PerAddress: int(s.get("max.connections.per.ip").number)}
-	limits.Addresses, _ = parseAddressLimits(s.get("max.connections.per.ip.overrides").text) // the row has checked it
+	limits.Addresses, _ = parseAddressLimits(s.get(addressLimits).text) // the row has checked it
 	for _, l := range n.Listeners {
 		limits.Listeners[l.Name] = limitOf(l.Name)
 	}
 	return limits
+}
+
+var errHostName = errors.New("must give IP addresses, since host names other than localhost are not looked up")
+
+// dropHostLimits leaves out the overrides for host names. In settings copied from another
+// network, those are no reason not to start.
+func (d *draft) dropHostLimits() error {
+	v, ok := d.given[addressLimits]
+	if !ok {
+		return nil
+	}
+	items := splitList(v.Text)
+	kept := slices.DeleteFunc(items, func(item string) bool {
+		_, err := parseAddressLimits(item)
+		named := errors.Is(err, errHostName)
+		if named {
+			d.warnf("%s (%s): %s is ignored, as host names are not looked up: give the IP address", addressLimits, v.Origin, quote(item))
+		}
+		return named
+	})
+	if len(kept) < len(items) {
+		v.Text = strings.Join(kept, ",")
+		d.given[addressLimits] = v
+	}
+	return nil
 }
 
 func parseAddressLimits(raw string) (map[netip.Addr]int, error) {
@@ -93,7 +122,7 @@ func parseAddressLimits(raw string) (map[netip.Addr]int, error) {
 		}
 		addresses := AddressesOf(strings.TrimSpace(item[:colon]))
 		if addresses == nil {
-			return nil, errors.New("must give IP addresses, since host names other than localhost are not looked up")
+			return nil, errHostName
 		}
 		for _, a := range addresses {
 			limits[a] = int(count)

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 )
@@ -46,5 +47,15 @@ func TestQuotaWindow(t *testing.T) {
 		if got := (&Node{static: tc.static}).QuotaWindow(); got != tc.want {
 			t.Errorf("%v: got %v, want %v", tc.static, got, tc.want)
 		}
+	}
+}
+
+func TestALimitForAHostNameIsLeftOutWithAWarning(t *testing.T) {
+	n, warnings, err := Load(given("max.connections.per.ip.overrides=app.example:100,10.0.0.7:200"))
+	if err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], `"app.example:100" is ignored`) {
+		t.Fatalf("got %q, %v", warnings, err)
+	}
+	if got := fmt.Sprint(n.ConnectionLimits(Dynamic{}).Addresses); got != "map[10.0.0.7:200]" {
+		t.Errorf("got %s", got)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 )
 
 const (
@@ -176,4 +177,16 @@ func (d *draft) settleSecurity() error {
 		return d.errorf(autoTLS, "makes a certificate, but %s has no listener that uses TLS: make one SSL or SASL_SSL", d.cite(listeners))
 	}
 	return d.settlePeers()
+}
+
+// quoteName shows an unknown name, unless it lacks the form of a setting's. It may then be a piece
+// of a secret, as the lines of a key are whose backslashes were forgotten.
+func quoteName(name string) string {
+	odd := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-", r)
+	}
+	if !strings.Contains(name, ".") || strings.ContainsFunc(name, odd) {
+		return "(not shown, as it may be part of a secret)"
+	}
+	return quote(name)
 }

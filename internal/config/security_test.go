@@ -82,3 +82,14 @@ func TestAListenersOwnSettingWins(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLinesOfABrokenSecretAreNotShown(t *testing.T) {
+	values, err := ParseProperties("f", []byte("ssl.keystore.key=-----BEGIN PRIVATE KEY-----\nMIGHhunter2/x+Y\nhunter2==\nnum.partitons=2\n"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, warnings, err := Load(append(values, given("sasl.users:hunter2=")...))
+	if said := strings.Join(warnings, "\n"); err != nil || strings.Contains(said, "hunter2") || !strings.Contains(said, "f:2: unknown") || !strings.Contains(said, "num.partitons") {
+		t.Errorf("got %q, %v", warnings, err)
+	}
+}
