@@ -200,6 +200,23 @@ func TestNoUserAcknowledgesAWriteForAFollowerEvenWithoutACLs(t *testing.T) {
 	})
 }
 
+func TestAlterOnTheClusterCommitsNoTransactionWhereNodesLogInAsUsers(t *testing.T) {
+	layout := guarded(oneBroker, "cluster.secret", "controller.listener.names=C", "listener.security.protocol.map=C:SASL_PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT",
+		`sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required username="`+sim.Admin+`" password="pw";`)
+	sim.Run(t, layout, func(t *testing.T, c *sim.Cluster) {
+		m := c.Node(1)
+		c.CreateTopic("t", []int32{1})
+		allow(t, m, "alice", kmsg.ACLOperationAlter, theCluster, "kafka-cluster")
+		marker := func(commit bool) kmsg.Response {
+			return askAs(t, m, "alice", &kmsg.WriteTxnMarkersRequest{Version: 1, Markers: []kmsg.WriteTxnMarkersRequestMarker{{
+				ProducerID: 1, Committed: commit, Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: "t", Partitions: []int32{0}}},
+			}}})
+		}
+		wantErrors(t, "committing", marker(true), kerr.ClusterAuthorizationFailed)
+		wantErrors(t, "aborting", marker(false))
+	})
+}
+
 func TestAPatternMatchesOnlyWhatEachMemberMayDescribe(t *testing.T) {
 	sim.Run(t, guarded(oneBroker), func(t *testing.T, c *sim.Cluster) {
 		s := &consumerStory{t: t, c: c, names: map[[16]byte]string{}}

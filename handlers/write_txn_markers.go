@@ -33,7 +33,7 @@ func (b *Broker) writeTxnMarkers(ctx context.Context, c *protocol.Call, req *kms
 	}
 	resp := new(kmsg.WriteTxnMarkersResponse)
 	var outcomes [][]error
-	if mayWriteMarkers(b.rightsOf(c), c, req) {
+	if mayWriteMarkers(b.rightsOf(c), req) {
 		outcomes = b.Txns.WriteMarkers(ctx, orders)
 	} else {
 		for _, o := range orders {
@@ -55,8 +55,8 @@ func (b *Broker) writeTxnMarkers(ctx context.Context, c *protocol.Call, req *kms
 }
 
 // mayWriteMarkers lets an operator abort. A commit takes one who could be a coordinator.
-func mayWriteMarkers(rights acl.Rights, c *protocol.Call, req *kmsg.WriteTxnMarkersRequest) bool {
-	if !c.MayReplicate && slices.ContainsFunc(req.Markers, func(m kmsg.WriteTxnMarkersRequestMarker) bool { return m.Committed }) {
+func mayWriteMarkers(rights acl.Rights, req *kmsg.WriteTxnMarkersRequest) bool {
+	if slices.ContainsFunc(req.Markers, func(m kmsg.WriteTxnMarkersRequestMarker) bool { return m.Committed }) {
 		return rights.MayReplicate()
 	}
 	return rights.SeesCluster(kmsg.ACLOperationClusterAction) || rights.MayCluster(kmsg.ACLOperationAlter)
