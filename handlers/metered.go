@@ -45,7 +45,9 @@ func (b *Broker) meteredProduce(ctx context.Context, c *protocol.Call, req *kmsg
 	now := time.Now()
 	throttle := b.Quotas.Wrote(share, c.Remote, c.Size, now)
 	reply := b.produce(ctx, c, req)
-	reply.Throttle = throttle
+	if size := c.Size; throttle > 0 {
+		reply.Throttle, reply.Deserted = throttle, func() { b.Quotas.Deserted(share, size, time.Now()) }
+	}
 	resp, answered := reply.Body.(*kmsg.ProduceResponse)
 	if !answered || throttle == 0 {
 		return reply

@@ -69,6 +69,7 @@ func TestNoWayOfProducingBeatsTheQuota(t *testing.T) {
 			version, acks int16
 			connections   int
 			reconnect     bool
+			unnoticed     int64 // writes that find no room to wait, in the second that it takes to see a deserter
 		}{
 			"deaf":              {version: 12, acks: 1, connections: 1},
 			"old":               {version: 5, acks: -1, connections: 1},
@@ -76,7 +77,7 @@ func TestNoWayOfProducingBeatsTheQuota(t *testing.T) {
 			"many":              {version: 12, acks: 1, connections: 10},
 			"reconnecting":      {version: 12, acks: 1, connections: 1, reconnect: true},
 			"many-reconnecting": {version: 12, acks: 1, connections: 20, reconnect: true},
-			"hit-and-run":       {version: 12, acks: 0, connections: 1, reconnect: true},
+			"hit-and-run":       {version: 12, acks: 0, connections: 1, reconnect: true, unnoticed: 20},
 		} {
 			to := newTopic(t, m, name, 1)
 			var clients []*protocol.Client
@@ -91,8 +92,29 @@ func TestNoWayOfProducingBeatsTheQuota(t *testing.T) {
 					t.Errorf("%s: %v", name, err)
 				}
 			})
-			wantNearQuota(t, name, valuesIn(m, to))
+			wantNearQuota(t, name, valuesIn(m, to)-tc.unnoticed)
 		}
+	})
+}
+
+func TestProducersThatStayLoseNothingHoweverFarOverTheQuota(t *testing.T) {
+	sim.Run(t, oneBroker, func(t *testing.T, c *sim.Cluster) {
+		m := c.Node(1)
+		to := newTopic(t, m, "t", 1)
+		setQuota(t, m, "client-id=c", writeRate(250)) // each write takes 20 s of it
+		var all sync.WaitGroup
+		for range 10 {
+			client := rawClient(c, "c")
+			all.Go(func() {
+				for range 3 {
+					if _, err := client.Do(t.Context(), produceRequest(12, -1, to, 0, batch(plain, fiveKB))); err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		all.Wait()
+		equal(t, "values", valuesIn(m, to), 30)
 	})
 }
 

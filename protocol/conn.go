@@ -63,7 +63,7 @@ func (c *conn) serve(auth Authenticator) {
 		return
 	}
 	defer leave()
-	if c.login.auth = auth; len(auth.Mechanisms()) > 0 {
+	if c.login.auth = auth; len(auth.Mechanisms()) > 0 || c.call.Nameless != nil {
 		c.owe()
 	}
 	c.serveRequests(stream)
@@ -155,19 +155,21 @@ func (c *conn) serveRequest() error {
 	if a.Close {
 		return errDone
 	}
-	if a.Throttle > 0 {
-		c.mute(a.Throttle)
+	if a.Throttle > 0 && !c.mute(a.Throttle) && a.Deserted != nil {
+		a.Deserted()
 	}
 	return nil
 }
 
-// mute reads nothing for a while, unless the client goes away.
-func (c *conn) mute(d time.Duration) {
+// mute reads nothing for a while, and reports whether the client has stayed for that long.
+func (c *conn) mute(d time.Duration) bool {
 	c.park()
 	defer c.resume()
 	select {
 	case <-time.After(d):
+		return true
 	case <-c.handlerCtx.Done():
+		return false
 	}
 }
 

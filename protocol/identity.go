@@ -18,6 +18,8 @@ type Identity struct {
 	// MayReplicate says that it may act as a follower or a coordinator. That holds for a Node, and for
 	// everybody where nothing tells nodes from clients.
 	MayReplicate bool
+	// Nameless, if set, is why there is no Principal. Nothing is served until a login has given one.
+	Nameless error
 }
 
 // Authenticator guards one listener. Its methods are called from many connections at once.

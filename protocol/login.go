@@ -58,6 +58,8 @@ func (c *conn) permits(p preamble) error {
 		return refusal(fmt.Sprintf("a request of %d bytes is above the limit of %d before a login", p.size, loginFrame))
 	case l.exchange != nil && p.key != kmsg.SASLAuthenticate:
 		return refusal(fmt.Sprintf("a %s request came in the middle of a login", p.key.Name()))
+	case l.exchange == nil && p.key != kmsg.SASLHandshake && c.call.Nameless != nil:
+		return refusal(c.call.Nameless.Error())
 	case l.exchange == nil && p.key != kmsg.ApiVersions && p.key != kmsg.SASLHandshake:
 		return refusal(fmt.Sprintf("a %s request came before a login, but this listener requires SASL: "+
 			"give the client a SASL security.protocol, credentials and one of the mechanisms %s",

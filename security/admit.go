@@ -45,10 +45,13 @@ func (g *gate) identify(ctx context.Context, socket net.Conn, c *protocol.Call) 
 	}
 	state := stream.ConnectionState()
 	user, err := g.certs.User(state)
-	if err != nil {
+	switch {
+	case err != nil && g.hearsSecret(): // rules that are meant for clients need not fit a node
+		c.Identity = protocol.Identity{Nameless: err}
+		return stream, nil
+	case err != nil:
 		return nil, err
-	}
-	if user != "" {
+	case user != "":
 		c.Principal = principal(user)
 	}
 	c.MayReplicate = g.mayReplicate(c, user != "" && (user == g.certs.OwnUser() || g.namesNode(state)))

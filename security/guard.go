@@ -2,7 +2,7 @@
 // connection that the node makes to another; it puts together the packages below this one.
 //
 // The nodes of a secured cluster know each other in one of two ways. With a cluster secret, each
-// end proves that it has it, on whatever listener, and nothing else counts. Without one they log in
+// end proves that it has it, whatever the protocol, and nothing else counts. Without one they log in
 // as clients do, and the principal decides.
 //
 // It is part of the broker's insides and may change in any release.

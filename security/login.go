@@ -20,7 +20,7 @@ func (g *gate) Mechanisms() []string {
 
 // Begin implements [protocol.Authenticator].
 func (g *gate) Begin(mechanism string) protocol.Exchange {
-	if mechanism == nodeMechanism && g.settings.Secret != "" {
+	if mechanism == nodeMechanism && g.hearsSecret() {
 		return &nodeExchange{gate: g}
 	}
 	if g.logins == nil {

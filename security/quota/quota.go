@@ -33,16 +33,18 @@ const (
 // As in Kafka, a request is served first, and its connection then sits out what its account owes.
 // That alone would not hold a producer which takes a new connection for each request. So a
 // connection that has sat out a throttle gets a pass for its next write, and the writes that come
-// without one are paced among themselves before they are appended. A client that keeps its
-// connection thus waits with a request in flight only as the throttling begins.
+// without one are paced among themselves before they are appended. That pacing has limits, past
+// which a write goes ahead: it may be the first of a producer that has done nothing wrong. Only
+// while the account owes for deserters, who left during a throttle, is such a write refused.
 type Meter struct {
 	window config.QuotaWindow
 	room   int
 	logger *slog.Logger
 
 	mu sync.Mutex
-	// spent has all of an account's bytes, and unannounced those that were written without a pass.
-	spent, unannounced ledger[account]
+	// spent has all of an account's bytes, unannounced those that were written without a pass,
+	// and deserted those whose throttle was not sat out.
+	spent, unannounced, deserted ledger[account]
 	// A pass is valid from its bucket's paid until the ledger forgets it.
 	passes ledger[pass]
 	held   int
@@ -62,7 +64,7 @@ func NewMeter(cfg *config.Node, logger *slog.Logger) *Meter {
 	}
 	return &Meter{
 		window: cfg.QuotaWindow(), room: room, logger: logger,
-		spent: newLedger[account](), unannounced: newLedger[account](), passes: newLedger[pass](),
+		spent: newLedger[account](), unannounced: newLedger[account](), deserted: newLedger[account](), passes: newLedger[pass](),
 	}
 }
 
@@ -74,9 +76,8 @@ type Turn struct {
 	held    int
 }
 
-// Queue gives a write its turn, which must be handed to [Meter.Leave] after the wait. A write is
-// refused if too many wait already, or if it would wait for over MaxHold; a patient one may wait
-// for as long as the longest throttle.
+// Queue gives a write its turn, which must be handed to [Meter.Leave] after the wait. A write waits
+// for at most MaxHold, or if patient for the longest throttle, and not at all if too many do already.
 func (m *Meter) Queue(s Share, connection net.Addr, bytes int, patient bool, now time.Time) Turn {
 	turn, warn := m.queue(s, connection, bytes, patient, now)
 	if warn {
@@ -96,12 +97,20 @@ func (m *Meter) queue(s Share, connection net.Addr, bytes int, patient bool, now
 	if wait := b.over(m.window.Burst, now); wait > 0 {
 		turn = Turn{Wait: wait, held: max(bytes, leastHeldBytes)}
 	}
-	switch {
+	longest := MaxHold
+	if patient {
+		longest = maxThrottle
+	}
+	_, deserted := m.open(&m.deserted, s, now)
+	switch strict := deserted.paid.After(now); {
 	case m.held+turn.held > m.room:
-		turn = Turn{Refused: true}
-	case turn.Wait > maxThrottle, turn.Wait > MaxHold && !patient:
+		turn = Turn{Refused: strict}
+	case turn.Wait > longest && strict:
 		turn.Wait, turn.Refused = MaxHold, true
 	default:
+		turn.Wait = min(turn.Wait, longest)
+	}
+	if !turn.Refused {
 		m.unannounced.buckets[slot] = b.plus(bytes)
 	}
 	m.held += turn.held
@@ -136,6 +145,14 @@ func (m *Meter) Wrote(s Share, connection net.Addr, bytes int, now time.Time) ti
 		m.passes.buckets[slot] = bucket{paid: now.Add(owed)}
 	}
 	return min(owed, maxThrottle)
+}
+
+// Deserted notes that a connection has left during the throttle for a write.
+func (m *Meter) Deserted(s Share, bytes int, now time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	slot, b := m.open(&m.deserted, s, now)
+	m.deserted.buckets[slot] = b.plus(bytes)
 }
 
 // Allowance returns how long a read must wait, and how many bytes it should then take at most: what

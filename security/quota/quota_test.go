@@ -120,6 +120,7 @@ func TestWritesWithoutAPassTakeTurns(t *testing.T) {
 	check("the first", m.Queue(s, kept, 12_000, false, t0), 0, false)
 	throttle := m.Wrote(s, kept, 12_000, t0)
 	m.Wrote(s, hasty, 0, t0)
+	m.Deserted(s, 12_000, t0)
 	first := check("before its throttle has ended", m.Queue(s, hasty, 60_000, false, t0), 2*time.Second, false)
 	check("with the room taken", m.Queue(s, &net.TCPAddr{}, 1000, true, t0), 0, true)
 	m.Leave(first)
@@ -129,7 +130,15 @@ func TestWritesWithoutAPassTakeTurns(t *testing.T) {
 	check("a pass serves once", m.Queue(s, kept, 1000, false, t0.Add(throttle)), MaxHold, true)
 
 	check("a huge write", m.Queue(shareOf("d", 1), kept, 1000, true, t0), 0, false)
+	m.Deserted(shareOf("d", 1), 1000, t0)
 	check("patience has an end", m.Queue(shareOf("d", 1), kept, 1, true, t0), MaxHold, true)
+
+	m, s = newMeter(t, "queued.max.request.bytes=262144", "socket.request.max.bytes=262144"), shareOf("e", 1000)
+	m.Deserted(s, 1000, t0.Add(-time.Second)) // and paid for by now
+	m.Queue(s, kept, 1e6, false, t0)
+	check("far behind, with no deserter", m.Queue(s, &net.TCPAddr{}, 1000, false, t0), MaxHold, false)
+	check("patient, with no deserter", m.Queue(s, &net.TCPAddr{}, 1000, true, t0), maxThrottle, false)
+	check("no room, with no deserter", m.Queue(s, &net.TCPAddr{}, 1000, false, t0), 0, false)
 }
 
 func TestInventedNamesNeitherGrowTheLedgerNorClearADebt(t *testing.T) {

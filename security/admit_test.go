@@ -1,0 +1,90 @@
+package security_test
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"net"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/security"
+	"github.com/kserve-broker/kserve/security/certs"
+)
+
+type dialFunc func(ctx context.Context, addr string) (net.Conn, error)
+
+func (f dialFunc) Dial(ctx context.Context, addr string) (net.Conn, error) { return f(ctx, addr) }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func TestTheSecretNeedsNoNameButOpensOnlyTheNodesListener(t *testing.T) {
+	var values []config.Value
+	for _, pair := range []string{
+		"listeners=IN://127.0.0.1:1,OUT://127.0.0.1:2", "listener.security.protocol.map=IN:SSL,OUT:SSL", "inter.broker.listener.name=IN",
+		"ssl.auto=true", "ssl.client.auth=required", "listener.name.in.ssl.principal.mapping.rules=RULE:^CN=(.*),OU=apps$/$1/",
+	} {
+		name, text, _ := strings.Cut(pair, "=")
+		values = append(values, config.Value{Name: name, Text: text})
+	}
+	cfg, _, err := config.Load(values)
+	if err != nil {
+		t.Fatal(err)
+	}
+	cfg.Security.Made = must(certs.Auto(vfs.OS(), t.TempDir(), nil))
+	tcp := dialFunc(func(ctx context.Context, addr string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", addr)
+	})
+	guard := must(security.New(security.Options{Config: cfg, Image: metadata.Empty, Dialer: tcp, Logger: slog.New(slog.DiscardHandler)}))
+
+	mux, log := protocol.NewMux(), new(strings.Builder)
+	protocol.RouteLogin(mux)
+	protocol.Route(mux, func(_ context.Context, c *protocol.Call, _ *kmsg.MetadataRequest) protocol.Reply {
+		return protocol.Reply{Body: &kmsg.MetadataResponse{ClusterID: new(c.Principal)}}
+	})
+	server := protocol.NewServer(protocol.ServerOptions{Mux: mux, Logger: slog.New(slog.NewTextHandler(log, nil))})
+	addrs := map[string]string{}
+	for _, name := range []string{"IN", "OUT"} {
+		l := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
+		addrs[name] = l.Addr().String()
+		server.Serve(name, l, guard.Listener(name))
+	}
+
+	pair := must(tls.X509KeyPair([]byte(cfg.Security.Made.Chain), []byte(cfg.Security.Made.Key)))
+	withoutSecret := dialFunc(func(ctx context.Context, addr string) (net.Conn, error) {
+		return (&tls.Dialer{Config: &tls.Config{Certificates: []tls.Certificate{pair}, InsecureSkipVerify: true}}).DialContext(ctx, "tcp", addr)
+	})
+	for _, tc := range []struct {
+		dialer         protocol.Dialer
+		listener, want string
+	}{
+		{guard.BrokerDialer(), "IN", "Node:kserve"},
+		{guard.BrokerDialer(), "OUT", "refused"},
+		{withoutSecret, "IN", "refused"},
+		{withoutSecret, "OUT", "User:CN=kserve"},
+	} {
+		client, got := protocol.NewClient(tc.dialer, addrs[tc.listener], "c"), "refused"
+		if resp, err := client.Do(t.Context(), &kmsg.MetadataRequest{Version: 12}); err == nil {
+			got = *resp.(*kmsg.MetadataResponse).ClusterID
+		}
+		client.Close()
+		if got != tc.want {
+			t.Errorf("on %s: got %s, want %s", tc.listener, got, tc.want)
+		}
+	}
+	server.Close()
+	if !strings.Contains(log.String(), "ssl.principal.mapping.rules") {
+		t.Errorf("the log does not say why the certificate was refused:\n%s", log)
+	}
+}
