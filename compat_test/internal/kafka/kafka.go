@@ -22,9 +22,11 @@ const clusterID = "a3NlcnZlLW9yYWNsZS0wMQ"
 
 // Options describe a KRaft cluster in which every node is both broker and voter.
 type Options struct {
-	Brokers    int      // their ids count from 1
-	Settings   []string // name=value, for every node
-	Production bool     // the JVM options of Kafka's start script, instead of ones that start quickly
+	Brokers  int      // their ids count from 1
+	Settings []string // name=value, for every node
+	// MoreListeners is added to the listeners of a single broker, and starts with a comma.
+	MoreListeners string
+	Production    bool // the JVM options of Kafka's start script, instead of ones that start quickly
 }
 
 // Start returns a running cluster that ends with the test.
@@ -76,7 +78,7 @@ func addNodes(ctx context.Context, c *rig.Cluster, o Options) error {
 			"process.roles=broker,controller",
 			fmt.Sprint("node.id=", n.ID),
 			"log.dirs=" + filepath.ToSlash(n.Dir),
-			"listeners=PLAINTEXT://" + clients[i] + ",CONTROLLER://" + quorum[i],
+			"listeners=PLAINTEXT://" + clients[i] + ",CONTROLLER://" + quorum[i] + o.MoreListeners,
 			"controller.listener.names=CONTROLLER",
 			"controller.quorum.voters=" + strings.Join(voters, ","),
 			// A node that waits for the others on a busy machine must not give up.

@@ -5,6 +5,7 @@ package raw
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -16,6 +17,9 @@ import (
 
 // maxResponseBytes is above any reply that the requests of this package can earn.
 const maxResponseBytes = 128 << 20
+
+// ErrUnreadable reports a response that came whole, but is not what its version calls for.
+var ErrUnreadable = errors.New("cannot read the body")
 
 // A Conn is a connection to one broker, for one goroutine. After an I/O error it can only be closed.
 type Conn struct {
@@ -75,7 +79,10 @@ func (c *Conn) receive(req kmsg.Request) (kmsg.Response, error) {
 	if resp.IsFlexible() && resp.Key() != kmsg.ApiVersions.Int16() {
 		kmsg.SkipTags(&frame)
 	}
-	return resp, resp.ReadFrom(frame.Src)
+	if err := resp.ReadFrom(frame.Src); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnreadable, err)
+	}
+	return resp, nil
 }
 
 // watch makes the end of ctx interrupt I/O, until the returned function is called.
