@@ -17,6 +17,7 @@ import (
 type options struct {
 	bootstrap, run, kafka string
 	record                bool
+	random, seed          uint64
 }
 
 func main() {
@@ -25,6 +26,8 @@ func main() {
 	flag.StringVar(&o.run, "run", "", "only the scenarios whose file or title matches this `pattern`")
 	flag.BoolVar(&o.record, "record", false, "record Apache Kafka's answers again; needs Java and Maven")
 	flag.StringVar(&o.kafka, "kafka", "", "use a Kafka that runs already, set up as in clusters.go: `ONE,ONE-SASL,THREE` are its addresses")
+	flag.Uint64Var(&o.random, "random", 0, "instead of the scenarios, compare this `many` random sequences with Apache Kafka; needs Java and Maven")
+	flag.Uint64Var(&o.seed, "seed", 1, "the seed of the first random sequence")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
@@ -38,16 +41,12 @@ func main() {
 }
 
 func (o options) do(ctx context.Context) error {
-	if flag.NArg() > 0 || o.record && o.bootstrap != "" {
-		return errors.New("give -bootstrap or -record, and no arguments")
+	if flag.NArg() > 0 || o.record && (o.bootstrap != "" || o.random > 0) {
+		return errors.New("-record goes with neither -bootstrap nor -random, and there are no arguments")
 	}
 	only, err := regexp.Compile(o.run)
 	if err != nil {
 		return fmt.Errorf("-run: %w", err)
-	}
-	s, err := loadSuite(only)
-	if err != nil {
-		return err
 	}
 	subject := &clusters{targets: []*scenario.Target{{Addr: o.bootstrap}}}
 	if o.bootstrap == "" {
@@ -59,8 +58,46 @@ func (o options) do(ctx context.Context) error {
 		return err
 	}
 	defer subject.close()
-	if o.record {
-		err = s.record(ctx, o.kafka, subject)
+	if o.record || o.random > 0 {
+		return o.withKafka(ctx, only, subject)
 	}
-	return errors.Join(err, report(os.Stdout, scenario.PlayAll(ctx, s.scenarios, subject.targets...)), s.checkListed())
+	s, err := loadSuite(only)
+	if err != nil {
+		return err
+	}
+	return s.replay(ctx, subject)
+}
+
+// withKafka does what needs a running Kafka: it compares random sequences, or records.
+func (o options) withKafka(ctx context.Context, only *regexp.Regexp, subject *clusters) error {
+	listed, err := loadListed()
+	if err != nil {
+		return err
+	}
+	kafka, err := startKafka(ctx, o.kafka)
+	if err != nil {
+		return err
+	}
+	defer kafka.close()
+	if err := kafka.targets[0].CheckVersions(); err != nil {
+		return fmt.Errorf("this is not the Kafka that the scenarios are for: %w", err)
+	}
+	h := newHunt(kafka.targets[0], subject.targets[0], listed, os.Stdout)
+	if o.random > 0 {
+		return h.run(ctx, o.seed, o.random)
+	}
+	if only.MatchString(sampleFile) {
+		if err := h.writeSample(ctx); err != nil {
+			return err
+		}
+	}
+	s, err := loadSuite(only)
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.record(ctx, kafka, subject), s.replay(ctx, subject))
+}
+
+func (s *suite) replay(ctx context.Context, subject *clusters) error {
+	return errors.Join(report(os.Stdout, scenario.PlayAll(ctx, s.scenarios, subject.targets...)), s.checkListed())
 }

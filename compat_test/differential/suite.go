@@ -38,18 +38,27 @@ func fromRoot(path string) (string, error) {
 
 var listedDifference = regexp.MustCompile("(?m)^\\| <a id=\"([a-z0-9-]+)\">")
 
-func loadSuite(only *regexp.Regexp) (*suite, error) {
-	dir, dirErr := fromRoot(scenariosDir)
-	page, pageErr := fromRoot(manualPage)
-	manual, readErr := os.ReadFile(page)
-	paths, globErr := filepath.Glob(filepath.Join(dir, "*.txt"))
-	if err := errors.Join(dirErr, pageErr, readErr, globErr); err != nil {
+// loadListed reads the ids of the deliberate differences from the manual.
+func loadListed() (ids []string, err error) {
+	page, err := fromRoot(manualPage)
+	if err != nil {
 		return nil, err
 	}
-	s := new(suite)
+	manual, err := os.ReadFile(page)
 	for _, m := range listedDifference.FindAllSubmatch(manual, -1) {
-		s.listed = append(s.listed, string(m[1]))
+		ids = append(ids, string(m[1]))
 	}
+	return ids, err
+}
+
+func loadSuite(only *regexp.Regexp) (*suite, error) {
+	dir, dirErr := fromRoot(scenariosDir)
+	listed, listErr := loadListed()
+	paths, globErr := filepath.Glob(filepath.Join(dir, "*.txt"))
+	if err := errors.Join(dirErr, listErr, globErr); err != nil {
+		return nil, err
+	}
+	s := &suite{listed: listed}
 	for _, path := range paths {
 		f, err := scenario.ReadFile(path)
 		if err != nil {
@@ -91,15 +100,7 @@ func (s *suite) checkListed() error {
 
 // record rewrites the answers in the files. It plays each scenario twice, since one that Kafka does
 // not answer alike each time would be a flaky test.
-func (s *suite) record(ctx context.Context, running string, ours *clusters) error {
-	theirs, err := startKafka(ctx, running)
-	if err != nil {
-		return err
-	}
-	defer theirs.close()
-	if err := theirs.targets[0].CheckVersions(); err != nil {
-		return fmt.Errorf("this is not the Kafka that the scenarios are for: %w", err)
-	}
+func (s *suite) record(ctx context.Context, theirs, ours *clusters) error {
 	for _, r := range scenario.PlayAll(ctx, s.scenarios, theirs.targets...) {
 		r.KeepAsKafka()
 	}
