@@ -181,7 +181,7 @@ func TestWhoWaitsForAnExhaustedBudget(t *testing.T) {
 }
 
 func TestDecodingIsChargedUntilRelease(t *testing.T) {
-	frame := largeFetch("consumer")
+	frame := frameOf(1, &kmsg.FetchRequest{Version: 12, Rack: string(pattern(5000)), Topics: make([]kmsg.FetchRequestTopic, 300)})
 	held := make(chan int64, 2)
 	m := NewMux()
 	Route(m, func(_ context.Context, c *Call, _ *kmsg.FetchRequest) Reply {
@@ -192,7 +192,7 @@ func TestDecodingIsChargedUntilRelease(t *testing.T) {
 	})
 	s := serveTCP(t, ServerOptions{Mux: m})
 	s.dial().send(frame)
-	want := int64(8<<10 + decodeFactor*(len(frame)-sizeBytes))
+	want := int64(8<<10 + 300*entryBytes)
 	if before, after := <-held, <-held; before != want || after != 0 {
 		t.Errorf("held %d bytes and then %d, want %d and then 0", before, after, want)
 	}

@@ -22,6 +22,8 @@ type conn struct {
 	out     output
 	queue   replyQueue
 	watcher watcher
+	// answering pays for a request with long lists until it has been answered.
+	answering share
 
 	drainer   sync.WaitGroup
 	drainFunc func() // c.drain, bound once so that starting it allocates nothing
@@ -139,6 +141,7 @@ func (c *conn) serveRequest() error {
 	if c.dropped.Load() || c.server.ctx.Err() != nil {
 		return errDone
 	}
+	defer c.answering.release()
 	a, err := c.handle(p, frame)
 	c.resume()
 	c.in.release()

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"sync"
 	"syscall"
 	"time"
 
@@ -84,6 +85,7 @@ type Mux struct {
 type route struct {
 	api
 	key    kmsg.Key
+	shapes []func() *shape // by version, each parsed on first use
 	handle func(context.Context, *Call, kmsg.Request) Reply
 }
 
@@ -108,7 +110,11 @@ func Route[R kmsg.Request](m *Mux, h func(ctx context.Context, c *Call, req R) R
 	for len(m.routes) <= int(key) {
 		m.routes = append(m.routes, nil)
 	}
-	m.routes[key] = &route{row, key, func(ctx context.Context, c *Call, req kmsg.Request) Reply {
+	shapes := make([]func() *shape, row.max+1)
+	for version := row.min; version <= row.max; version++ {
+		shapes[version] = sync.OnceValue(func() *shape { return new(parseShape(row.shape, version)) })
+	}
+	m.routes[key] = &route{row, key, shapes, func(ctx context.Context, c *Call, req kmsg.Request) Reply {
 		return h(ctx, c, req.(R))
 	}}
 }

@@ -1,9 +1,12 @@
 package protocol
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -19,9 +22,8 @@ const (
 	clientIDAt = 14
 )
 
-// decodeFactor is how many bytes kmsg can be made to allocate for each byte of a frame. The worst
-// case is a list of tiny elements with one unknown tagged field each, which costs a map apiece.
-const decodeFactor = 100
+// freeCost is what a request may cost without drawing on the budget: about 200 partitions.
+const freeCost = 64 << 10
 
 // Running out of bytes is the only way in which decoding fails.
 var (
@@ -51,12 +53,15 @@ func (c *conn) readPreamble() (p preamble, err error) {
 		return p, err
 	}
 	p.size = int(int32(binary.BigEndian.Uint32(c.in.buffered())))
+	if mistake := otherProtocol(c.in.buffered()); mistake != "" {
+		return p, mistake
+	}
 	if p.size < clientIDAt-sizeBytes {
 		return p, refusal(fmt.Sprintf("a request of %d bytes cannot hold a header: check that the client speaks Kafka's protocol", p.size))
 	}
 	if p.size > c.server.maxFrame {
 		return p, refusal(fmt.Sprintf("a request of %d bytes is above socket.request.max.bytes, which is %d: "+
-			"raise that, or check that the client speaks Kafka's protocol without TLS", p.size, c.server.maxFrame))
+			"raise that, or lower the client's max.request.size", p.size, c.server.maxFrame))
 	}
 
 	if err := c.fill(keyEnd); err != nil {
@@ -74,11 +79,35 @@ func (c *conn) readPreamble() (p preamble, err error) {
 		return p, err
 	}
 	p.version = int16(binary.BigEndian.Uint16(c.in.buffered()[keyEnd:]))
-	if p.version < p.min || p.version > p.max && key != kmsg.ApiVersions {
-		return p, refusal(fmt.Sprintf("%s version %d is not served: use a client that sends %d to %d", key.Name(), p.version, p.min, p.max))
+	switch {
+	case p.version < p.min:
+		return p, refusal(fmt.Sprintf("%s version %d is too old, as Kafka 4 serves %d to %d: "+
+			"upgrade the client, or raise the Kafka version that it is set to", key.Name(), p.version, p.min, p.max))
+	case p.version > p.max && key != kmsg.ApiVersions:
+		return p, refusal(fmt.Sprintf("%s version %d is newer than Kafka 4.4, which serves %d to %d: "+
+			"let the client negotiate versions", key.Name(), p.version, p.min, p.max))
 	}
 	return p, nil
 }
+
+// otherProtocol recognizes the first four bytes of what people send by mistake. As a size, each
+// would be above 350 MB.
+func otherProtocol(start []byte) refusal {
+	switch {
+	case start[0] < tlsHandshake:
+		return ""
+	case start[0] == tlsHandshake && start[1] == 3:
+		return "the client speaks TLS, but this listener does not: take SSL out of the client's security.protocol, or start kserve with --tls auto"
+	}
+	switch string(start[:sizeBytes]) {
+	case "GET ", "HEAD", "POST", "PUT ", "DELE", "OPTI", "PATC", "PRI ":
+		return "the client speaks HTTP, but this port is for Kafka clients: HTTP is served at --http, by default 127.0.0.1:9080"
+	}
+	return ""
+}
+
+// tlsHandshake is the first byte that a TLS client sends.
+const tlsHandshake = 0x16
 
 // fill buffers n bytes. Replies gather only while no read is needed.
 func (c *conn) fill(n int) error {
@@ -102,18 +131,35 @@ func (c *conn) readFrame(p preamble) ([]byte, error) {
 	if err := c.in.fill(clientIDAt + len(PeerClientPrefix)); err != nil {
 		return nil, err
 	}
-	from := &c.server.clients
+	return c.in.largeFrame(c.server.ctx, p.size, c.budgetFor(p, fromPeer(c.in.buffered())))
+}
+
+func (c *conn) budgetFor(p preamble, saysPeer bool) *budget {
 	switch {
 	case c.login.owed:
-		from = &c.server.strangers
-	case p.key == kmsg.Fetch && c.call.MayReplicate && fromPeer(c.in.buffered()):
-		from = &c.server.peers
+		return &c.server.strangers
+	case !p.isProduce() && c.call.MayReplicate && saysPeer:
+		return &c.server.peers
 	}
-	frame, err := c.in.largeFrame(c.server.ctx, p.size, from)
-	if err == nil && !p.isProduce() && p.key != kmsg.SASLAuthenticate { // whose bytes are one token
-		err = c.in.share.grow(c.server.ctx, decodeFactor*int64(p.size))
+	return &c.server.clients
+}
+
+// charge draws on a budget for decoding and answering a request. A request that waits for other
+// clients pays with its frame, and so only until it parks. Any other pays until it has been
+// answered, from a budget that no produce or fetch waits for.
+func (c *conn) charge(p preamble, cost int64) error {
+	if cost <= freeCost {
+		return nil
 	}
-	return frame, err
+	c.flush() // The budget may take a while.
+	from, payer := c.budgetFor(p, strings.HasPrefix(c.call.ClientID, PeerClientPrefix)), &c.in.share
+	if !slices.Contains([]kmsg.Key{kmsg.Produce, kmsg.Fetch, kmsg.JoinGroup, kmsg.SyncGroup}, p.key) {
+		if payer = &c.answering; from == &c.server.clients {
+			from = &c.server.answers
+		}
+	}
+	payer.from = cmp.Or(payer.from, from)
+	return payer.grow(c.server.ctx, cost)
 }
 
 // fromPeer reports whether the client id in the start of a request has PeerClientPrefix.
@@ -151,13 +197,14 @@ func (c *conn) handle(p preamble, frame []byte) (answer, error) {
 		c.call.ClientID = string(clientID)
 	}
 
-	if p.isProduce() {
-		var err error
-		if a.entries, err = countProduce(r.Src, p.version); err != nil {
-			return a, p.malformed(err)
-		}
+	held, err := takeCensus(r.Src, p.shapes[p.version](), req.IsFlexible())
+	if err != nil {
+		return a, p.malformed(err)
 	}
-	// Bytes left over after the body are ignored: librdkafka's Metadata requests have some.
+	if err := c.charge(p, held.cost()); err != nil {
+		return a, err
+	}
+	a.entries = held.entries
 	if req.ReadFrom(r.Src) != nil {
 		return a, p.malformed(errShortBody)
 	}
@@ -170,12 +217,10 @@ func (p preamble) malformed(cause error) error {
 	return refusal(fmt.Sprintf("cannot read a %s request of version %d: %s", p.key.Name(), p.version, cause))
 }
 
-// skipTags passes over a section of tagged fields, and returns how many it has.
-func skipTags(r *kbin.Reader) (count int) {
+// skipTags passes over a section of tagged fields.
+func skipTags(r *kbin.Reader) {
 	for left := r.Uvarint(); left > 0 && r.Ok(); left-- {
 		r.Uvarint()
 		r.Span(int(r.Uvarint()))
-		count++
 	}
-	return count
 }

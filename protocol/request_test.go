@@ -70,7 +70,7 @@ func TestBadRequestClosesOnlyItsConnection(t *testing.T) {
 	oldProduce := produceOf(nil)
 	oldProduce.Version = 2
 	crowded := produceOf(nil)
-	crowded.Topics[0].Partitions = make([]kmsg.ProduceRequestTopicPartition, maxProduceEntries)
+	crowded.Topics[0].Partitions = make([]kmsg.ProduceRequestTopicPartition, maxEntries)
 	whole := frameOf(2, produceOf(pattern(100)))
 
 	for name, tc := range map[string]struct {
@@ -85,7 +85,9 @@ func TestBadRequestClosesOnlyItsConnection(t *testing.T) {
 		"negative key":          {[]byte{0, 0, 0, 10, 0xff, 0xff}, "API key -1"},
 		"key without a handler": {[]byte{0, 0, 0, 10, 0, 2}, "(ListOffsets) is not served"},
 		"version too new":       {frameOf(2, metadataOf(14)), "Metadata version 14"},
-		"version too old":       {frameOf(2, oldProduce), "Produce version 2"},
+		"version too old":       {frameOf(2, oldProduce), "Produce version 2 is too old"},
+		"TLS":                   {[]byte{0x16, 3, 1, 2, 0}, "the client speaks TLS"},
+		"HTTP":                  {[]byte("GET / HTTP/1.1\r\n"), "the client speaks HTTP"},
 		"negative ApiVersions":  {[]byte{0, 0, 0, 10, 0, 18, 0xff, 0xff}, "ApiVersions version -1"},
 		"client id cut short":   {sized([]byte("\x00\x03\x00\x00\x00\x00\x00\x02\x00\x09ab")), "header is cut short"},
 		"endless header tags":   {sized([]byte("\x00\x03\x00\x09\x00\x00\x00\x02\x00\x00\xff\xff\xff\xff\x0f")), "header is cut short"},
@@ -144,33 +146,6 @@ func TestWarningsAreRateLimited(t *testing.T) {
 	})
 }
 
-func TestCountProduce(t *testing.T) {
-	for version := int16(3); version <= 13; version++ {
-		req := produceOf(pattern(200))
-		req.Version, req.TransactionID = version, new("txn")
-		req.Topics = append(req.Topics, kmsg.ProduceRequestTopic{Topic: "u", Partitions: make([]kmsg.ProduceRequestTopicPartition, 2)})
-		req.Topics[0].Partitions[0].UnknownTags.Set(9, []byte("tag"))
-		body := req.AppendTo(nil)
-		if got, err := countProduce(body, version); got != 5 || err != nil {
-			t.Errorf("version %d: counted %d, %v; want 5", version, got, err)
-		}
-		for cut := range body {
-			if _, err := countProduce(body[:cut], version); err == nil {
-				t.Errorf("version %d: accepted the first %d of %d bytes", version, cut, len(body))
-			}
-		}
-	}
-	for tags, wantOK := range map[uint32]bool{maxProduceTags: true, maxProduceTags + 1: false} {
-		req := produceOf(nil)
-		for tag := range tags {
-			req.UnknownTags.Set(tag, nil)
-		}
-		if _, err := countProduce(req.AppendTo(nil), req.Version); (err == nil) != wantOK {
-			t.Errorf("%d tagged fields: %v", tags, err)
-		}
-	}
-}
-
 func TestAdvertisedIsWhatIsRouted(t *testing.T) {
 	want := []kmsg.ApiVersionsResponseApiKey{
 		{ApiKey: 0, MinVersion: 0, MaxVersion: 13},
@@ -224,10 +199,13 @@ func (*scriptedSocket) SetWriteDeadline(time.Time) error { return nil }
 
 func FuzzRequests(f *testing.F) {
 	f.Add(frameOf(1, metadataOf(12)))
+	f.Add(frameOf(1, &kmsg.SASLHandshakeRequest{Mechanism: "PLAIN"}))
 	f.Add(frameOf(1, &kmsg.FetchRequest{Version: 15}))
 	f.Add(append(frameOf(1, produceOf(pattern(5000))), frameOf(2, &kmsg.ApiVersionsRequest{Version: 6})...))
+	mux := emptyMux()
+	RouteLogin(mux)
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		s := NewServer(ServerOptions{Mux: emptyMux()})
+		s := NewServer(ServerOptions{Mux: mux})
 		defer s.Close()
 		newConn(s, "", &scriptedSocket{input: bytes.NewReader(stream)}).serve(nil)
 		if used := s.clients.inUse() + s.peers.inUse(); used != 0 {

@@ -13,15 +13,17 @@ import (
 	"time"
 )
 
-// PeerClientPrefix starts the client id of a follower. Its fetches draw on a budget of their own,
+// PeerClientPrefix starts the client id of a follower. Its requests draw on a budget of their own,
 // so that clients cannot starve the replication that their produces wait for.
 const PeerClientPrefix = "kserve-peer-"
 
 const (
 	defaultMaxFrameBytes = 100 << 20 // Kafka's socket.request.max.bytes
-	defaultBudgetBytes   = 128 << 20 // one frame of that size, and some room beside it
+	defaultBudgetBytes   = 64 << 20  // a larger frame overdraws it
 	// strangersBudgetBytes is for clients that have yet to log in, so that they cannot starve the others.
 	strangersBudgetBytes = 16 << 20
+	// answersBudgetBytes is for the long lists of requests that are not produces or fetches.
+	answersBudgetBytes = 32 << 20
 
 	// A failing Accept, as when file descriptors run out, is retried after a pause that doubles.
 	minAcceptPause = 5 * time.Millisecond
@@ -34,7 +36,7 @@ type ServerOptions struct {
 	// MaxFrameBytes limits every request; most APIs have a lower limit too. Zero means 100 MiB.
 	MaxFrameBytes int
 	// BudgetBytes limits the memory of all large requests that are being read or handled, give or
-	// take one request. Followers' fetches have as much again. Zero means 128 MiB.
+	// take one request. Followers' fetches have as much again. Zero means 64 MiB.
 	BudgetBytes int64
 	// IdleTimeout closes a client's connection that neither sends nor awaits anything. Zero means never.
 	IdleTimeout time.Duration
@@ -43,12 +45,12 @@ type ServerOptions struct {
 
 // Server answers Kafka requests on any number of listeners.
 type Server struct {
-	mux                       *Mux
-	maxFrame                  int
-	idleTimeout               time.Duration
-	warnings                  Warnings
-	clients, peers, strangers budget
-	buffers                   bufferPool
+	mux                                *Mux
+	maxFrame                           int
+	idleTimeout                        time.Duration
+	warnings                           Warnings
+	clients, peers, strangers, answers budget
+	buffers                            bufferPool
 
 	ctx     context.Context // ends at Close
 	cancel  context.CancelFunc
@@ -69,7 +71,7 @@ func NewServer(o ServerOptions) *Server {
 		open:        map[int]io.Closer{},
 	}
 	s.clients.limit = cmp.Or(o.BudgetBytes, defaultBudgetBytes)
-	s.peers.limit, s.strangers.limit = s.clients.limit, strangersBudgetBytes
+	s.peers.limit, s.strangers.limit, s.answers.limit = s.clients.limit, strangersBudgetBytes, answersBudgetBytes
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -35,7 +35,7 @@ func itemsOf(c *contents) (items []string) {
 	return items
 }
 
-func newLog(t *testing.T) (*vfs.Mem, *logFile) {
+func newLog(t testing.TB) (*vfs.Mem, *logFile) {
 	disk := vfs.NewMem()
 	must(t, vfs.MkdirDurable(disk, testDir))
 	f, _, err := openLogFile(disk, testDir)
@@ -45,7 +45,7 @@ func newLog(t *testing.T) (*vfs.Mem, *logFile) {
 }
 
 // sampleLog returns a log of three frames without its reserve, and where each starts.
-func sampleLog(t *testing.T) (data []byte, starts []int) {
+func sampleLog(t testing.TB) (data []byte, starts []int) {
 	disk, f := newLog(t)
 	starts = []int{0}
 	for _, u := range []*update{entries(2, 2, "a", "b"), entries(3, 3, "c")} {

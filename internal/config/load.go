@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// defaultRequestBudget holds one request of the default largest size, with room for others beside it.
-const defaultRequestBudget = 128 << 20
+// defaultRequestBudget holds 64 producers' largest usual requests. One larger request at a time may exceed it.
+const defaultRequestBudget = 64 << 20
 
 // Value is one setting as a user gave it.
 type Value struct {
@@ -117,7 +117,7 @@ func (d *draft) settleLimits() error {
 	case d.Groups.MinSessionTimeout > d.Groups.MaxSessionTimeout:
 		return d.exceeds("group.min.session.timeout.ms", "group.max.session.timeout.ms")
 	case d.RequestBudgetBytes <= 0:
-		d.RequestBudgetBytes = max(defaultRequestBudget, int64(d.MaxRequestBytes))
+		d.RequestBudgetBytes = defaultRequestBudget
 	case d.RequestBudgetBytes < int64(d.MaxRequestBytes):
 		return d.exceeds("socket.request.max.bytes", "queued.max.request.bytes")
 	}

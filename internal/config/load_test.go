@@ -38,7 +38,7 @@ func TestDefaults(t *testing.T) {
 		ReplicaSocketTimeout: 30 * time.Second, CheckpointInterval: 5 * time.Second,
 		ReplicaFetchMinBytes: 1, ReplicaFetchMaxBytes: 1 << 20, ReplicaFetchResponseMaxBytes: 10 << 20,
 		FetchMaxBytes: 55 << 20, ControlledShutdown: true, AutoLeaderRebalance: true, LeaderImbalanceInterval: 5 * time.Minute,
-		FetchSessionSlots: 1000, MaxRequestBytes: 100 << 20, RequestBudgetBytes: 128 << 20,
+		FetchSessionSlots: 1000, MaxRequestBytes: 100 << 20, RequestBudgetBytes: 64 << 20,
 		Cleanup: Cleanup{
 			RetentionCheckInterval: 5 * time.Minute, CleanerEnabled: true, CleanerBackoff: 15 * time.Second, DedupeBufferBytes: 128 << 20,
 			ProducerExpiration: 24 * time.Hour, ProducerCheckInterval: 10 * time.Minute,
@@ -86,7 +86,7 @@ func TestValues(t *testing.T) {
 		"log.dirs=a log.dir=b":                        func(n *Node) bool { return n.DataDir == "a" },
 		"log.dir=b":                                   func(n *Node) bool { return n.DataDir == "b" },
 		"min.insync.replicas=2":                       func(n *Node) bool { return n.MinInsyncReplicas == 2 },
-		"socket.request.max.bytes=200000000":          func(n *Node) bool { return n.RequestBudgetBytes == 200000000 },
+		"queued.max.request.bytes=200000000":          func(n *Node) bool { return n.RequestBudgetBytes == 200000000 },
 		"replica.lag.time.max.ms=500":                 func(n *Node) bool { return n.ReplicaLagTime == n.ReplicaFetchWait },
 		"replica.lag.time.max.ms=9223372036854775807": func(n *Node) bool { return n.ReplicaLagTime > 1e6*time.Hour },
 	} {

@@ -33,14 +33,27 @@ type Rules struct {
 // An error carries the code that Kafka answers with, also where several things are wrong at once.
 // One that is about single records is a [*RecordErrors].
 func (c *Codecs) Check(records []byte, r Rules) (Batch, error) {
-	b, err := soleBatch(records, r.AllowZstd)
+	b, err := Sole(records, r.AllowZstd)
 	if err != nil {
 		return nil, err
 	}
 	if err := r.checkHeader(b); err != nil {
 		return nil, err
 	}
-	maxTimestamp, numbered, err := c.checkRecords(b, &r)
+	if b.Codec() == None && !r.Recompress {
+		return c.checkContents(b, &r, maxExpandedBytes)
+	}
+	var checked Batch
+	err = c.lanes.pass(b, func(limit int) (err error) {
+		checked, err = c.checkContents(b, &r, limit)
+		return err
+	})
+	return checked, err
+}
+
+// checkContents is the part of Check that may decompress, up to the limit.
+func (c *Codecs) checkContents(b Batch, r *Rules, limit int) (Batch, error) {
+	maxTimestamp, numbered, err := c.checkRecords(b, r, limit)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +66,7 @@ func (c *Codecs) Check(records []byte, r Rules) (Batch, error) {
 		}
 	}
 	if r.Recompress && b.Codec() != r.Compression.Codec {
-		if b, err = c.recompress(b, &r); err != nil {
+		if b, err = c.recompress(b, r); err != nil {
 			return nil, err
 		}
 	}
@@ -64,8 +77,9 @@ func (c *Codecs) Check(records []byte, r Rules) (Batch, error) {
 	return b, nil
 }
 
-// soleBatch returns the one batch in records. As in Kafka, a cut-off second batch is dropped.
-func soleBatch(records []byte, allowZstd bool) (Batch, error) {
+// Sole returns the one batch in a partition's bytes, still unchecked. These are the faults that any
+// broker can find, without knowing the topic. As in Kafka, a cut-off second batch is dropped.
+func Sole(records []byte, allowZstd bool) (Batch, error) {
 	size, err := wholeSize(records)
 	if err != nil {
 		return nil, err
@@ -138,12 +152,13 @@ func (r *Rules) checkSize(b Batch) error {
 }
 
 // checkRecords returns the records' greatest time, and whether their offsets count up from 0.
-func (c *Codecs) checkRecords(b Batch, r *Rules) (maxTimestamp int64, numbered bool, err error) {
+func (c *Codecs) checkRecords(b Batch, r *Rules, limit int) (maxTimestamp int64, numbered bool, err error) {
 	s, err := c.scan(b)
 	if err != nil {
 		return 0, false, err
 	}
 	defer c.release(s)
+	s.limit = limit
 	maxSize := r.MaxDecompressedBytes
 	if b.Codec() == None {
 		maxSize = math.MaxInt

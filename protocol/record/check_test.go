@@ -117,8 +117,8 @@ func TestBombsCostBoundedMemory(t *testing.T) {
 		want     error
 		maxBytes uint64
 	}{
-		"zstd just below the cap":     {zstdZeros(2047), nil, 10 << 20},
-		"zstd just above the cap":     {zstdZeros(2048), errExpansion, 10 << 20},
+		"zstd just below the cap":     {zstdZeros(2047), nil, 20 << 20}, // a decoder for each lane
+		"zstd just above the cap":     {zstdZeros(2048), errExpansion, 20 << 20},
 		"gzip":                        {batchOf(Gzip, 1, compressed(Gzip, zeros)), nil, 1 << 20},
 		"lz4":                         {batchOf(LZ4, 1, compressed(LZ4, zeros)), nil, 1 << 20},
 		"xerial snappy":               {batchOf(Snappy, 1, xerial(zeros, 32<<10)), nil, 1 << 20},

@@ -54,10 +54,11 @@ const (
 type Codecs struct {
 	scanners [Zstd + 1]sync.Pool                // of *scanner
 	encoders [Zstd + 1][maxEffort + 1]sync.Pool // of encoder
+	lanes    lanes
 }
 
 // NewCodecs returns an empty Codecs. It needs no closing.
-func NewCodecs() *Codecs { return &Codecs{} }
+func NewCodecs() *Codecs { return &Codecs{lanes: newLanes()} }
 
 // A decoder turns compressed bytes into a series of chunks.
 type decoder interface {

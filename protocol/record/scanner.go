@@ -29,6 +29,7 @@ type scanner struct {
 	pos     int    // within window
 	passed  int    // the bytes before window
 	joined  []byte // a record that spans windows, if it was asked for whole
+	limit   int    // of the decompressed bytes
 	err     error  // the first failure; nothing is read after it
 }
 
@@ -42,6 +43,7 @@ func (c *Codecs) scan(b Batch) (*scanner, error) {
 	if !ok {
 		s = &scanner{codec: codec, decoder: newDecoder(codec)}
 	}
+	s.limit = maxExpandedBytes
 	if codec == None {
 		s.window = b[HeaderSize:]
 	} else if err := s.decoder.reset(b[HeaderSize:]); err != nil {
@@ -194,6 +196,8 @@ func (s *scanner) more() bool {
 			s.fail(undecodable(s.codec, err))
 		} else if s.passed+len(chunk) > maxExpandedBytes {
 			s.fail(errExpansion)
+		} else if s.passed+len(chunk) > s.limit {
+			s.fail(errNotQuick)
 		}
 	}
 	return s.err == nil

@@ -34,6 +34,12 @@ func hasXerialHeader(b []byte) bool {
 	return len(b) >= len(xerialHeader) && bytes.HasPrefix(b, []byte(xerialMagic))
 }
 
+// rawSnappyBytes returns the size that a raw block announces. It is small for anything else.
+func rawSnappyBytes(src []byte) int {
+	size, _ := snappy.DecodedLen(src)
+	return size
+}
+
 func (d *snappyDecoder) reset(src []byte) error {
 	if len(src) == 0 {
 		return io.ErrUnexpectedEOF

@@ -1,0 +1,136 @@
+package protocol
+
+import (
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+)
+
+// A request with more than these closes the connection.
+const (
+	// maxEntries allows 100,000 partitions, each in a topic of its own, but no list of more topics,
+	// groups or the like than maxOuterEntries.
+	maxEntries, maxOuterEntries = 200_000, 100_000
+	// maxNumbers allows each of those four replicas.
+	maxNumbers = 400_000
+	// maxUnknownTags is generous: no client sends any, and kmsg makes a map for each.
+	maxUnknownTags = 1000
+)
+
+// What the budget is charged for each, to cover its decoded form and its part of the answer.
+const entryBytes, numberBytes, unknownTagBytes = 320, 80, 512
+
+// census is what a request's body holds.
+type census struct {
+	entries     int // elements of lists, but for numbers
+	numbers     int
+	unknownTags int
+}
+
+// cost estimates the memory that the request takes beyond its frame.
+func (c census) cost() int64 {
+	return int64(c.entries*entryBytes + c.numbers*numberBytes + c.unknownTags*unknownTagBytes)
+}
+
+// takeCensus walks a request's body without allocating, and checks it against the bounds above.
+// Bytes left over are ignored: librdkafka's Metadata requests have some.
+func takeCensus(body []byte, s *shape, flexible bool) (census, error) {
+	w := walk{Reader: kbin.Reader{Src: body}, flexible: flexible}
+	w.value(s)
+	switch {
+	case w.entries > maxEntries:
+		return census{}, fmt.Errorf("it has more than %d topics and partitions, or other entries: split it", maxEntries)
+	case w.outer > maxOuterEntries:
+		return census{}, fmt.Errorf("it names more than %d topics, groups or other entries: split it", maxOuterEntries)
+	case w.numbers > maxNumbers:
+		return census{}, fmt.Errorf("it lists more than %d numbers: split it", maxNumbers)
+	case w.unknownTags > maxUnknownTags:
+		return census{}, fmt.Errorf("it has more than %d unknown tagged fields", maxUnknownTags)
+	case !w.Ok():
+		return census{}, errShortBody
+	}
+	return w.census, nil
+}
+
+type walk struct {
+	kbin.Reader
+	census
+	flexible     bool
+	depth, outer int // how many lists the walk is in, and the entries of those that are in none
+}
+
+func (w *walk) sound() bool {
+	return w.Ok() && w.entries <= maxEntries && w.numbers <= maxNumbers && w.unknownTags <= maxUnknownTags
+}
+
+func (w *walk) value(s *shape) {
+	switch s.kind {
+	case 0:
+		w.Span(s.number)
+	case 's':
+		if w.flexible {
+			w.Span(w.length())
+		} else {
+			w.Span(max(0, int(w.Int16())))
+		}
+	case 'b':
+		w.Span(w.length())
+	case '[':
+		w.list(&s.parts[0])
+	case '?':
+		if w.Int8() != -1 {
+			w.value(&s.parts[0])
+		}
+	case '{':
+		for i := range s.parts {
+			w.value(&s.parts[i])
+		}
+		if w.flexible {
+			w.tags(s)
+		}
+	}
+}
+
+// length reads the length of a list or of bytes. Null counts as empty.
+func (w *walk) length() int {
+	if w.flexible {
+		return max(0, int(w.Uvarint())-1)
+	}
+	return max(0, int(w.Int32()))
+}
+
+func (w *walk) list(element *shape) {
+	const largestNumber = 8
+	n := w.length()
+	switch {
+	case n > len(w.Src):
+		w.Span(n) // which fails
+	case element.kind == 0 && element.number <= largestNumber:
+		w.numbers += n
+		w.Span(n * element.number)
+	default:
+		if w.depth++; w.depth == 1 {
+			w.outer += n
+		}
+		for w.entries += n; n > 0 && w.sound(); n-- {
+			w.value(element)
+		}
+		w.depth--
+	}
+}
+
+func (w *walk) tags(of *shape) {
+	for left := w.Uvarint(); left > 0 && w.sound(); left-- {
+		tag, field := int(w.Uvarint()), w.Span(int(w.Uvarint()))
+		w.unknownTags++
+		for i := range of.parts {
+			if known := &of.parts[i]; known.kind == '#' && known.number == tag && w.Ok() {
+				after := w.Src
+				w.Src, w.unknownTags = field, w.unknownTags-1
+				if w.value(&known.parts[0]); w.Ok() {
+					w.Src = after
+				}
+			}
+		}
+	}
+}

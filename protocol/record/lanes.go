@@ -1,0 +1,35 @@
+package record
+
+import (
+	"errors"
+	"runtime"
+)
+
+// quickBytes is far above what a producer's batch decompresses to, and takes a few milliseconds.
+const quickBytes = 8 << 20
+
+// errNotQuick ends a check in the quick lane. No caller sees it.
+var errNotQuick = errors.New("the batch decompresses to too much for the quick lane")
+
+// lanes bounds how many batches are decompressed at once, and with that the decoders' memory. A
+// batch that turns out to be huge starts again in a lane of its own, so that it holds up no others.
+type lanes struct{ quick, slow chan struct{} }
+
+func newLanes() lanes {
+	return lanes{make(chan struct{}, runtime.GOMAXPROCS(0)), make(chan struct{}, 1)}
+}
+
+// pass runs a check of b, which is given the most that it may decompress.
+func (l lanes) pass(b Batch, check func(limit int) error) error {
+	if b.Codec() != Snappy || rawSnappyBytes(b[HeaderSize:]) <= quickBytes {
+		l.quick <- struct{}{}
+		err := check(quickBytes)
+		<-l.quick
+		if !errors.Is(err, errNotQuick) {
+			return err
+		}
+	}
+	l.slow <- struct{}{}
+	defer func() { <-l.slow }()
+	return check(maxExpandedBytes)
+}
