@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -43,8 +44,12 @@ func (c *Conn) Do(ctx context.Context, req kmsg.Request) (kmsg.Response, error) 
 // Send writes req and does not wait for its response.
 func (c *Conn) Send(ctx context.Context, req kmsg.Request) error {
 	defer c.watch(ctx)()
-	c.sent++
-	_, err := c.Write(Frame(req, c.sent))
+	id := int32(-1) // for a request that has no answer
+	if produce, ok := req.(*kmsg.ProduceRequest); !ok || produce.Acks != 0 {
+		c.sent++
+		id = c.sent
+	}
+	_, err := c.Write(Frame(req, id))
 	return err
 }
 
@@ -78,6 +83,9 @@ func (c *Conn) receive(req kmsg.Request) (kmsg.Response, error) {
 	resp := req.ResponseKind()
 	if resp.IsFlexible() && resp.Key() != kmsg.ApiVersions.Int16() {
 		kmsg.SkipTags(&frame)
+	}
+	if peek := frame; resp.Key() == kmsg.ApiVersions.Int16() && peek.Int16() == kerr.UnsupportedVersion.Code {
+		resp.SetVersion(0) // the one that every client can read
 	}
 	if err := resp.ReadFrom(frame.Src); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreadable, err)

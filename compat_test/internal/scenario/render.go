@@ -26,7 +26,25 @@ type renderer struct {
 }
 
 func (r renderer) response(resp kmsg.Response) string {
+	if fetched, ok := resp.(*kmsg.FetchResponse); ok {
+		resp = byTopic(*fetched)
+	}
 	return cmp.Or(r.fields(reflect.ValueOf(resp).Elem()), "ok")
+}
+
+// byTopic gathers each topic's partitions. A Fetch response starts a new entry wherever the topic
+// changes, so its entries follow from the order of the partitions, which is not compared.
+func byTopic(resp kmsg.FetchResponse) *kmsg.FetchResponse {
+	entries := resp.Topics
+	resp.Topics = nil
+	for _, e := range entries {
+		if i := slices.IndexFunc(resp.Topics, func(t kmsg.FetchResponseTopic) bool { return t.Topic == e.Topic && t.TopicID == e.TopicID }); i >= 0 {
+			resp.Topics[i].Partitions = slices.Concat(resp.Topics[i].Partitions, e.Partitions)
+		} else {
+			resp.Topics = append(resp.Topics, e)
+		}
+	}
+	return &resp
 }
 
 func (r renderer) fields(v reflect.Value) string {
