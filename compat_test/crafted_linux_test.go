@@ -68,8 +68,12 @@ func TestCraftedFramesLeaveTheBrokerSmallAndServing(t *testing.T) {
 	}
 	produce := func(batch []byte) []byte { return raw.Frame(raw.ProduceRequest("bombed", 1, time.Minute, batch), 1) }
 	var names []string
-	for i := range 100_000 {
+	for i := range 25_000 {
 		names = append(names, fmt.Sprint("g", i))
+	}
+	var topics []kmsg.MetadataRequestTopic
+	for i := range 100_000 {
+		topics = append(topics, kmsg.MetadataRequestTopic{Topic: new(fmt.Sprint("t", i))})
 	}
 	for name, tc := range map[string]struct {
 		frame       []byte
@@ -83,6 +87,7 @@ func TestCraftedFramesLeaveTheBrokerSmallAndServing(t *testing.T) {
 		"a tagged field in each":      {crafted(&kmsg.MetadataRequest{Version: 9}, count(100_000), bytes.Repeat([]byte{1, 1, 5, 0}, 100_000), make([]byte, 4)), 50, true, false},
 		"4 billion tagged fields":     {crafted(&kmsg.MetadataRequest{Version: 9}, []byte{1, 0, 0, 0}, count(1<<32-2)), 50, true, false},
 		"as many entries as allowed":  {raw.Frame(&kmsg.DescribeGroupsRequest{Version: 5, Groups: names}, 1), 8, false, true},
+		"as many topics as allowed":   {raw.Frame(&kmsg.MetadataRequest{Version: 8, Topics: topics}, 1), 8, false, true},
 		"gzip bombs":                  {produce(bomb(t, kgo.GzipCompression().WithLevel(gzip.BestCompression))), 8, false, true},
 		"zstd bombs":                  {produce(bomb(t, kgo.ZstdCompression())), 12, false, true},
 		"stalls after the header":     {stall(100), 1000, false, false},

@@ -4,13 +4,16 @@ import (
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // A request with more than these closes the connection.
 const (
-	// maxEntries allows 100,000 partitions, each in a topic of its own, but no list of more topics,
-	// groups or the like than maxOuterEntries.
-	maxEntries, maxOuterEntries = 200_000, 100_000
+	// maxEntries allows 100,000 partitions, each in a topic of its own.
+	maxEntries = 200_000
+	// maxOuterEntries bounds the topics, groups or the like that a request names, as answering for
+	// each may take a kilobyte. The requests that follow all of a client's topics may name maxTopics.
+	maxOuterEntries, maxTopics = 25_000, 100_000
 	// maxNumbers allows each of those four replicas.
 	maxNumbers = 400_000
 	// maxUnknownTags is generous: no client sends any, and kmsg makes a map for each.
@@ -23,6 +26,7 @@ const entryBytes, numberBytes, unknownTagBytes = 320, 80, 512
 // census is what a request's body holds.
 type census struct {
 	entries     int // elements of lists, but for numbers
+	outer       int // those of them that are in no other list
 	numbers     int
 	unknownTags int
 }
@@ -30,6 +34,19 @@ type census struct {
 // cost estimates the memory that the request takes beyond its frame.
 func (c census) cost() int64 {
 	return int64(c.entries*entryBytes + c.numbers*numberBytes + c.unknownTags*unknownTagBytes)
+}
+
+// checkOuter holds a request to maxOuterEntries.
+func (c census) checkOuter(key kmsg.Key) error {
+	limit := maxOuterEntries
+	switch key {
+	case kmsg.Produce, kmsg.Fetch, kmsg.Metadata, kmsg.ListOffsets, kmsg.OffsetForLeaderEpoch, kmsg.OffsetCommit:
+		limit = maxTopics
+	}
+	if c.outer > limit {
+		return fmt.Errorf("it names more than %d topics, groups or other entries: split it", limit)
+	}
+	return nil
 }
 
 // takeCensus walks a request's body without allocating, and checks it against the bounds above.
@@ -40,8 +57,6 @@ func takeCensus(body []byte, s *shape, flexible bool) (census, error) {
 	switch {
 	case w.entries > maxEntries:
 		return census{}, fmt.Errorf("it has more than %d topics and partitions, or other entries: split it", maxEntries)
-	case w.outer > maxOuterEntries:
-		return census{}, fmt.Errorf("it names more than %d topics, groups or other entries: split it", maxOuterEntries)
 	case w.numbers > maxNumbers:
 		return census{}, fmt.Errorf("it lists more than %d numbers: split it", maxNumbers)
 	case w.unknownTags > maxUnknownTags:
@@ -55,8 +70,8 @@ func takeCensus(body []byte, s *shape, flexible bool) (census, error) {
 type walk struct {
 	kbin.Reader
 	census
-	flexible     bool
-	depth, outer int // how many lists the walk is in, and the entries of those that are in none
+	flexible bool
+	depth    int // how many lists the walk is in
 }
 
 func (w *walk) sound() bool {

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"reflect"
 	"runtime"
 	"strings"
@@ -88,14 +89,15 @@ func TestCensusBounds(t *testing.T) {
 	}{
 		{tagged(maxUnknownTags), census{unknownTags: maxUnknownTags}, ""},
 		{tagged(maxUnknownTags + 1), census{}, "tagged fields"},
-		{named(maxOuterEntries), census{entries: maxOuterEntries}, ""},
-		{named(maxOuterEntries + 1), census{}, "entries"},
-		{numbered(maxNumbers), census{entries: 1, numbers: maxNumbers}, ""},
+		{named(maxOuterEntries), census{entries: maxOuterEntries, outer: maxOuterEntries}, ""},
+		{named(maxOuterEntries + 1), census{entries: maxOuterEntries + 1, outer: maxOuterEntries + 1}, "entries"},
+		{numbered(maxNumbers), census{entries: 1, outer: 1, numbers: maxNumbers}, ""},
 		{numbered(maxNumbers + 1), census{}, "numbers"},
 	} {
 		row, _ := lookupAPI(kmsg.Key(tc.req.Key()))
 		s := parseShape(row.shape, tc.req.GetVersion())
 		got, err := takeCensus(tc.req.AppendTo(nil), &s, tc.req.IsFlexible())
+		err = cmp.Or(err, got.checkOuter(kmsg.Key(tc.req.Key())))
 		if got != tc.want || (err != nil) != (tc.refusal != "") || err != nil && !strings.Contains(err.Error(), tc.refusal) {
 			t.Errorf("%T: got %+v, %v; want %+v, %q", tc.req, got, err, tc.want, tc.refusal)
 		}

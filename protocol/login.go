@@ -56,7 +56,7 @@ func (c *conn) permits(p preamble) error {
 		return errSlowLogin
 	case p.size > loginFrame:
 		return refusal(fmt.Sprintf("a request of %d bytes is above the limit of %d before a login", p.size, loginFrame))
-	case l.exchange != nil && p.key != kmsg.SASLAuthenticate:
+	case l.exchange != nil && p.key != kmsg.SASLAuthenticate && p.key != kmsg.SASLHandshake:
 		return refusal(fmt.Sprintf("a %s request came in the middle of a login", p.key.Name()))
 	case l.exchange == nil && p.key != kmsg.SASLHandshake && c.call.Nameless != nil:
 		return refusal(c.call.Nameless.Error())
@@ -78,6 +78,11 @@ func (c *conn) owe() {
 // handshake starts a login, or the renewal of one that expires (KIP-368).
 func (c *conn) handshake(req *kmsg.SASLHandshakeRequest) Reply {
 	l, resp := &c.login, kmsg.NewPtrSASLHandshakeResponse()
+	if l.exchange != nil {
+		c.warn("refusing a login", errors.New("a second SaslHandshake came in the middle of a login"))
+		resp.ErrorCode = kerr.IllegalSaslState.Code
+		return Reply{Body: resp, Close: true}
+	}
 	renewal := !l.owed && l.mechanism != ""
 	if l.auth == nil || renewal && (l.expires.IsZero() || time.Since(l.renewedAt) < minReloginInterval) {
 		resp.ErrorCode = kerr.IllegalSaslState.Code

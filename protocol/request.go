@@ -198,7 +198,7 @@ func (c *conn) handle(p preamble, frame []byte) (answer, error) {
 	}
 
 	held, err := takeCensus(r.Src, p.shapes[p.version](), req.IsFlexible())
-	if err != nil {
+	if err = cmp.Or(err, held.checkOuter(p.key)); err != nil {
 		return a, p.malformed(err)
 	}
 	if err := c.charge(p, held.cost()); err != nil {

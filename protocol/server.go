@@ -19,11 +19,11 @@ const PeerClientPrefix = "kserve-peer-"
 
 const (
 	defaultMaxFrameBytes = 100 << 20 // Kafka's socket.request.max.bytes
-	defaultBudgetBytes   = 64 << 20  // a larger frame overdraws it
+	defaultBudgetBytes   = 32 << 20  // a larger frame overdraws it
 	// strangersBudgetBytes is for clients that have yet to log in, so that they cannot starve the others.
 	strangersBudgetBytes = 16 << 20
 	// answersBudgetBytes is for the long lists of requests that are not produces or fetches.
-	answersBudgetBytes = 32 << 20
+	answersBudgetBytes = 8 << 20
 
 	// A failing Accept, as when file descriptors run out, is retried after a pause that doubles.
 	minAcceptPause = 5 * time.Millisecond
@@ -36,7 +36,7 @@ type ServerOptions struct {
 	// MaxFrameBytes limits every request; most APIs have a lower limit too. Zero means 100 MiB.
 	MaxFrameBytes int
 	// BudgetBytes limits the memory of all large requests that are being read or handled, give or
-	// take one request. Followers' fetches have as much again. Zero means 64 MiB.
+	// take one request. Followers' fetches have as much again. Zero means 32 MiB.
 	BudgetBytes int64
 	// IdleTimeout closes a client's connection that neither sends nor awaits anything. Zero means never.
 	IdleTimeout time.Duration

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// defaultRequestBudget holds 64 producers' largest usual requests. One larger request at a time may exceed it.
-const defaultRequestBudget = 64 << 20
+// defaultRequestBudget holds 32 producers' largest usual requests. One larger request at a time may exceed it.
+const defaultRequestBudget = 32 << 20
 
 // Value is one setting as a user gave it.
 type Value struct {

@@ -38,7 +38,7 @@ func TestDefaults(t *testing.T) {
 		ReplicaSocketTimeout: 30 * time.Second, CheckpointInterval: 5 * time.Second,
 		ReplicaFetchMinBytes: 1, ReplicaFetchMaxBytes: 1 << 20, ReplicaFetchResponseMaxBytes: 10 << 20,
 		FetchMaxBytes: 55 << 20, ControlledShutdown: true, AutoLeaderRebalance: true, LeaderImbalanceInterval: 5 * time.Minute,
-		FetchSessionSlots: 1000, MaxRequestBytes: 100 << 20, RequestBudgetBytes: 64 << 20,
+		FetchSessionSlots: 1000, MaxRequestBytes: 100 << 20, RequestBudgetBytes: 32 << 20,
 		Cleanup: Cleanup{
 			RetentionCheckInterval: 5 * time.Minute, CleanerEnabled: true, CleanerBackoff: 15 * time.Second, DedupeBufferBytes: 128 << 20,
 			ProducerExpiration: 24 * time.Hour, ProducerCheckInterval: 10 * time.Minute,

@@ -105,7 +105,7 @@ var requestSettings = []setting{
 		doc:  "The largest request. A larger one closes its connection.",
 		node: func(d *draft, v parsed) { d.MaxRequestBytes = int(v.number) }},
 	{name: "queued.max.request.bytes", kind: long, def: "-1",
-		doc:  "The memory that all clients' requests share. With -1 it is 64 MiB. One request at a time may exceed it.",
+		doc:  "The memory that all clients' requests share. With -1 it is 32 MiB. One request at a time may exceed it.",
 		node: func(d *draft, v parsed) { d.RequestBudgetBytes = v.number }},
 }
 
