@@ -27,10 +27,10 @@ type tickets map[*replica.Partition]replica.Ticket
 func checkTransactional(rights acl.Rights, req *kmsg.ProduceRequest) error {
 	for _, t := range req.Topics {
 		for _, data := range t.Partitions {
-			switch header := record.Batch(data.Records); {
-			case len(header) < record.HeaderSize || !header.Transactional():
+			switch {
+			case !isTransactional(data.Records):
 			case req.TransactionID == nil:
-				return kerr.TransactionalIDAuthorizationFailed
+				return errcode.New(kerr.TransactionalIDAuthorizationFailed, "A batch is transactional, but the request has no transactional id.")
 			default:
 				return onTransaction(rights, kmsg.ACLOperationWrite, *req.TransactionID)
 			}
@@ -52,7 +52,7 @@ func (b *Broker) admit(ctx context.Context, c *protocol.Call, rights acl.Rights,
 				continue
 			}
 			named = append(named, p)
-			if header := record.Batch(data.Records); !metadata.IsInternal(t.Name) && len(header) >= record.HeaderSize && header.Transactional() {
+			if header := record.Batch(data.Records); !metadata.IsInternal(t.Name) && isTransactional(header) {
 				txn.ProducerID, txn.ProducerEpoch = header.ProducerID(), header.ProducerEpoch()
 				if p.NeedsTicket(txn) {
 					first = append(first, p)
@@ -80,19 +80,31 @@ func (b *Broker) admit(ctx context.Context, c *protocol.Call, rights acl.Rights,
 	return admitted
 }
 
+// unverified is the refusal of a transaction rather than of a batch. It says nothing about the log.
+type unverified struct{ error }
+
+func (u unverified) Unwrap() error { return u.error }
+
 // forProducer turns the refusal of a transactional batch into one that a producer knows.
-func forProducer(err error, req *kmsg.ProduceRequest) error {
+func forProducer(err error, batch record.Batch, version int16) error {
+	if err == nil || !isTransactional(batch) {
+		return err
+	}
 	switch code := errcode.Of(err); {
-	case code == kerr.InvalidTxnState.Code && req.TransactionID == nil:
-		return errcode.New(kerr.TransactionalIDAuthorizationFailed, "The batch is transactional, but the request has no transactional id.")
 	case code == kerr.ProducerFenced.Code:
-		return kerr.InvalidProducerEpoch
-	case code == kerr.TransactionAbortable.Code && req.Version < 11:
-		return errcode.New(kerr.InvalidTxnState, "The partition was not added to the transaction.")
-	case code == kerr.ConcurrentTransactions.Code && req.Version < implicitProduce,
+		return unverified{kerr.InvalidProducerEpoch}
+	case code == kerr.TransactionAbortable.Code && version < 11:
+		return unverified{errcode.New(kerr.InvalidTxnState, "The partition was not added to the transaction.")}
+	case code == kerr.ConcurrentTransactions.Code && version < implicitProduce,
 		code == kerr.CoordinatorNotAvailable.Code, code == kerr.CoordinatorLoadInProgress.Code, code == kerr.NotCoordinator.Code:
 		// Old clients take a coordinator's error in Produce for fatal, and retry on this one.
-		return errcode.New(kerr.NotEnoughReplicas, "The transaction cannot be verified now: %v", err)
+		return unverified{errcode.New(kerr.NotEnoughReplicas, "The transaction cannot be verified now: %v", err)}
+	case code == kerr.InvalidProducerEpoch.Code, code == kerr.InvalidProducerIDMapping.Code, code == kerr.TransactionAbortable.Code,
+		code == kerr.ConcurrentTransactions.Code, code == kerr.InvalidRequest.Code, code == kerr.PolicyViolation.Code:
+		return unverified{err}
 	}
 	return err
 }
+
+// isTransactional reads the header of a batch that has not been checked yet.
+func isTransactional(b record.Batch) bool { return len(b) >= record.HeaderSize && b.Transactional() }

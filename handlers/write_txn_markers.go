@@ -49,7 +49,9 @@ func (b *Broker) writeTxnMarkers(ctx context.Context, c *protocol.Call, req *kms
 			}
 			result.Topics, errs = append(result.Topics, topic), errs[len(t.Partitions):]
 		}
-		resp.Markers = append(resp.Markers, result)
+		if len(orders[i].Partitions) > 0 {
+			resp.Markers = append(resp.Markers, result)
+		}
 	}
 	return protocol.Reply{Body: resp}
 }

@@ -47,9 +47,10 @@ func (r *refusals) note(b record.Batch, err error, now time.Time) {
 	}
 }
 
+// willBeRetried counts a partition that is not yet in the transaction, since it can still be added.
 func willBeRetried(err error) bool {
 	code := kerr.TypedErrorForCode(errcode.Of(err))
-	return code != nil && (code.Retriable || code == kerr.ConcurrentTransactions)
+	return code != nil && (code.Retriable || code == kerr.ConcurrentTransactions || code == kerr.TransactionAbortable)
 }
 
 // inSequence refuses a batch that would overtake the first of a producer unknown to the log.

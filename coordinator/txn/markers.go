@@ -3,6 +3,7 @@ package txn
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -58,7 +59,7 @@ func (c *Coordinator) WriteMarkers(ctx context.Context, orders []Order) [][]erro
 		outcomes[i] = make([]error, len(order.Partitions))
 		for j, name := range order.Partitions {
 			switch p, outcome := lookUp(image, name), &outcomes[i][j]; {
-			case p == nil:
+			case p == nil || !slices.Contains(p.Replicas, c.Config.ID):
 				*outcome = kerr.UnknownTopicOrPartition
 			case order.ProducerID < 0 || order.ProducerEpoch < 0:
 				*outcome = kerr.InvalidRequest
