@@ -69,6 +69,9 @@ func (h *hunt) try(ctx context.Context, seed uint64) {
 	const attempts = 4
 	for range attempts {
 		steps, err := wander.Walk(ctx, h.kafka, seed)
+		if ctx.Err() != nil {
+			return
+		}
 		if err != nil {
 			h.note(func() { h.unplayed++ }, "seed %d: Kafka fails at %s: %v\n\n", seed, steps[len(steps)-1].Text, err)
 			return
@@ -127,11 +130,18 @@ func (h *hunt) steady(ctx context.Context, seed uint64, steps []wander.Step) boo
 	return at < 0
 }
 
-// show prints the first difference of each kind, shrunk, as a scenario.
+// show prints the first difference of each kind. As shrinking takes dozens of plays, only the run's
+// very first is shrunk and printed as a scenario.
 func (h *hunt) show(ctx context.Context, seed uint64, d wander.Difference) {
-	kind, isNew := d.Kind(), false
-	h.note(func() { isNew, h.found[kind] = h.found[kind] == nil, append(h.found[kind], seed) }, "")
-	if !isNew {
+	var isNew, isFirst bool
+	kind := d.Kind()
+	h.note(func() {
+		isNew, isFirst, h.found[kind] = h.found[kind] == nil, len(h.found) == 0, append(h.found[kind], seed)
+	}, "")
+	if !isFirst {
+		if isNew {
+			h.note(func() {}, "seed %d: %s\n  %s\n\n", seed, d.Last().Text, scenario.Contrast(d.Last().Answer, d.Got))
+		}
 		return
 	}
 	d = d.Shrink(func(steps []wander.Step) *wander.Difference {

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/kserve-broker/kserve/compat_test/internal/wander"
 )
@@ -16,6 +19,68 @@ type excuse struct {
 
 var excuses = []excuse{
 	{"kafka-crashes", true, func(d wander.Difference) bool { return d.Last().Crashed() && !(wander.Step{Answer: d.Got}).Crashed() }},
+	{"stale-epoch", true, refusesStaleEpoch},
+	{"aborted-list", false, omitsAborted},
+	{"repeated-heartbeat", false, repeatsAssignment},
+	{"repeated-heartbeat", true, repeatsJoin},
+}
+
+var producerEpoch = regexp.MustCompile(`ProducerID=(#pid\d+) ProducerEpoch=(\d+)`)
+
+// refusesStaleEpoch fits if a producer is fenced whose epoch an earlier request has indeed ended.
+func refusesStaleEpoch(d wander.Difference) bool {
+	last := d.Last()
+	claimed := producerEpoch.FindStringSubmatch(last.Text)
+	if claimed == nil || last.API() != "InitProducerID" && !strings.HasPrefix(last.Text, "> EndTxn@5") ||
+		!strings.HasPrefix(d.Got, "ErrorCode=PRODUCER_FENCED") && !strings.HasPrefix(d.Got, "ErrorCode=INVALID_PRODUCER_EPOCH") {
+		return false
+	}
+	epoch, _ := strconv.Atoi(claimed[2])
+	latest := 0
+	for _, step := range d.Steps[:len(d.Steps)-1] {
+		if given := producerEpoch.FindStringSubmatch(step.Answer); given != nil && given[1] == claimed[1] {
+			latest, _ = strconv.Atoi(given[2])
+		} else if step.API() == "InitProducerID" && strings.Contains(step.Answer, "CONCURRENT_TRANSACTIONS") {
+			latest++ // it has aborted a transaction, in a new epoch
+		}
+	}
+	return epoch < latest
+}
+
+var (
+	abortedList = regexp.MustCompile(`AbortedTransactions=\[[^\]]*\]`)
+	abortedItem = regexp.MustCompile(`\{[^}]*\}`)
+)
+
+// omitsAborted fits if the answers are alike, but that Kafka's lists have further aborted transactions.
+func omitsAborted(d wander.Difference) bool {
+	kafka := d.Last().Answer
+	if abortedList.ReplaceAllString(kafka, "[]") != abortedList.ReplaceAllString(d.Got, "[]") {
+		return false
+	}
+	theirs := abortedList.FindAllString(kafka, -1)
+	for i, list := range abortedList.FindAllString(d.Got, -1) {
+		if slices.ContainsFunc(abortedItem.FindAllString(list, -1), func(item string) bool { return !strings.Contains(theirs[i], item) }) {
+			return false
+		}
+	}
+	return true
+}
+
+var heartbeatOf = regexp.MustCompile(`MemberID=(\S+) MemberEpoch=(\d+)`)
+
+// repeatsAssignment fits if a member that has missed its latest epoch is told its assignment again.
+func repeatsAssignment(d wander.Difference) bool {
+	last := d.Last()
+	return last.API() == "ConsumerGroupHeartbeat" && strings.HasPrefix(d.Got, last.Answer+" Assignment=") &&
+		heartbeatOf.FindString(last.Text) != heartbeatOf.FindString(last.Answer)
+}
+
+// repeatsJoin fits if a static member is let in again under the member id that it already has.
+func repeatsJoin(d wander.Difference) bool {
+	member := heartbeatOf.FindStringSubmatch(d.Got)
+	return d.Last().Answer == "ErrorCode=UNRELEASED_INSTANCE_ID" && member != nil &&
+		slices.ContainsFunc(d.Steps, func(s wander.Step) bool { return strings.HasPrefix(s.Answer, "MemberID="+member[1]+" ") })
 }
 
 // A verdict is what came of comparing two plays of a sequence.

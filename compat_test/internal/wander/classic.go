@@ -69,11 +69,14 @@ func (w *walk) join() {
 	protocol := func(name string) string {
 		return fmt.Sprintf("{Name=%s Metadata=subscription(Version=1 Topics=%s)}", name, m.topics)
 	}
-	joined := w.ask(kmsg.JoinGroup, version, "Group=$g %s %s SessionTimeoutMillis=%d RebalanceTimeoutMillis=60000 ProtocolType=%s Protocols=[%s]", id, m.instance,
-		mostly(w, 60000, 90000, 5999, 1800001), mostly(w, "consumer", "consumer", "connect", `""`),
-		mostly(w, protocol("range"), protocol("sticky"), protocol("sticky")+" "+protocol("range"), ""))
+	kind, protocols := mostly(w, "consumer", "connect"), mostly(w, protocol("range"), protocol("sticky"), protocol("sticky")+" "+protocol("range"))
+	if m.generation > 0 { // brokers differ on whether a first join that is refused makes the group
+		kind, protocols = mostly(w, kind, kind, `""`), mostly(w, protocols, protocols, "")
+	}
+	joined := w.ask(kmsg.JoinGroup, version, "Group=$g %s %s SessionTimeoutMillis=%d RebalanceTimeoutMillis=60000 ProtocolType=%s Protocols=[%s]",
+		id, m.instance, mostly(w, 60000, 90000, 5999, 1800001), kind, protocols)
 	given := w.found(ownLabel)
-	if given != m.id && (joined || slices.Contains(w.steps[len(w.steps)-1].Codes(), "MEMBER_ID_REQUIRED")) {
+	if given != m.id && (joined || slices.Contains(w.last().Codes(), "MEMBER_ID_REQUIRED")) {
 		m.forget()
 		m.id = given
 	}

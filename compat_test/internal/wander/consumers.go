@@ -33,13 +33,13 @@ func (w *walk) heartbeat(c *consumer) {
 	epoch, fields := w.near(c.epoch), ""
 	switch {
 	case c.epoch == 0 != w.odd():
-		if c.instance != "" && w.chance(40) {
+		if c.instance != "" && w.chance(60) {
 			c.id += "r" // it has restarted
 		}
 		// The range assignor has one right answer, and the uniform one many.
 		epoch, fields = 0, fmt.Sprintf("RebalanceTimeoutMillis=%d SubscribedTopicNames=%s ServerAssignor=%s Topics=[] %s %s",
 			mostly(w, 60000, -1), mostly(w, w.subscription(), "[]", "null"), mostly(w, "range", "range", "unheard-of"), c.instance, w.maybe(10, "RackID=r"))
-	case w.chance(15):
+	case w.chance(15) && !w.wouldDowngrade(c):
 		if epoch, fields = -1, c.instance; c.instance != "" && w.chance(60) || w.odd() {
 			epoch = -2
 		}
@@ -52,7 +52,13 @@ func (w *walk) heartbeat(c *consumer) {
 		if c.epoch = max(0, answer.MemberEpoch); answer.Assignment != nil {
 			c.assigned = w.found(assignedTopics)
 		}
-	} else if codes := w.steps[len(w.steps)-1].Codes(); slices.Contains(codes, "UNKNOWN_MEMBER_ID") || w.chance(40) {
+	} else if codes := w.last().Codes(); slices.Contains(codes, "UNKNOWN_MEMBER_ID") || w.chance(40) {
 		c.epoch = 0
 	}
+}
+
+// wouldDowngrade reports whether a consumer's leaving might turn the group into a classic one with a
+// member, which brokers go about differently.
+func (w *walk) wouldDowngrade(leaver *consumer) bool {
+	return w.group.classic.id != "" && !slices.ContainsFunc(w.group.consumers, func(c *consumer) bool { return c != leaver && c.epoch > 0 })
 }

@@ -3,6 +3,7 @@ package wander
 import (
 	"fmt"
 	"regexp"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -62,7 +63,7 @@ func (w *walk) closeFetchSession() {
 func (w *walk) listOffsets() {
 	topics := w.byTopic(w.partitions(), func(p partition) string {
 		at := fmt.Sprintf("T%+d", w.IntN(24)-7)
-		if at = mostly(w, oneOf(w, "-1", "-2", "-3", at, at, at), "0", "-4", "-5", "-6", "-7"); at == "-3" && w.stamped {
+		if at = mostly(w, oneOf(w, "-1", "-2", "-3", at, at, at), "0", "-4", "-5", "-6", "-7"); at == "-3" && w.noGreatestTime {
 			at = "-1"
 		}
 		return fmt.Sprintf("{Partition=%d Timestamp=%s %s}", p.index, at, w.leaderEpoch())
@@ -70,7 +71,12 @@ func (w *walk) listOffsets() {
 	w.ask(kmsg.ListOffsets, w.version(kmsg.ListOffsets), "%s Topics=%s", w.maybe(50, "IsolationLevel=1"), topics)
 }
 
+// deleteRecords spares open transactions, as brokers differ on the last stable offset after that.
 func (w *walk) deleteRecords() {
+	if slices.ContainsFunc(w.producers, func(p *producer) bool { return p.writing }) {
+		return
+	}
+	w.noGreatestTime = true
 	w.ask(kmsg.DeleteRecords, w.version(kmsg.DeleteRecords), "TimeoutMillis=10000 Topics=%s", w.byTopic(w.destinations(), func(p partition) string {
 		return fmt.Sprintf("{Partition=%d Offset=%d}", p.index, w.offset(p))
 	}))

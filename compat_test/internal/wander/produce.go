@@ -18,7 +18,9 @@ type producer struct {
 	epoch int
 	next  map[partition]int  // sequence numbers in this epoch
 	added map[partition]bool // to the open transaction
-	sent  []string           // its requests, any of which may turn up again
+	// writing says that it may have records in an open transaction.
+	writing bool
+	sent    []string // its requests, any of which may turn up again
 }
 
 var producerLabel = regexp.MustCompile(`ProducerID=(#pid\d+)`)
@@ -33,12 +35,13 @@ func (w *walk) identity(p *producer) string {
 }
 
 // remember notes the latest step as one that may be sent again.
-func (w *walk) remember(p *producer) { p.sent = append(p.sent, w.steps[len(w.steps)-1].Text) }
+func (w *walk) remember(p *producer) { p.sent = append(p.sent, w.last().Text) }
 
 // repeat sends one of a producer's requests again: a retry, or one that the network has held up.
 func (w *walk) repeat(p *producer) {
 	if len(p.sent) > 0 {
 		w.do("%s", oneOf(w, p.sent[len(p.sent)-1], oneOf(w, p.sent...)))
+		p.writing = p.writing || w.last().API() == "Produce"
 	}
 }
 
@@ -83,15 +86,12 @@ func (w *walk) produce(version int16, fields string, to []partition, header func
 		return fmt.Sprintf("{Partition=%d Records=batch(%s %s)}", p.index, text, header(p))
 	})
 	// Acks=1 is answered before the high watermark has moved.
-	if !w.ask(kmsg.Produce, version, "%s Acks=%d TimeoutMillis=10000 Topics=%s", fields, mostly(w, -1, -1, -1, 2), topics) && w.over() {
+	if w.ask(kmsg.Produce, version, "%s Acks=%d TimeoutMillis=10000 Topics=%s", fields, mostly(w, -1, -1, -1, 2), topics); w.over() {
 		return
 	}
-	answer, ok := w.session.Last.(*kmsg.ProduceResponse)
-	if !ok || answer == nil {
-		return
-	}
+	answer := w.session.Last.(*kmsg.ProduceResponse)
 	for _, p := range to {
-		if offset, ok := w.baseOffset(answer, p); ok {
+		if offset, ok := baseOffset(answer, p); ok {
 			p.ends[p.index] = max(p.ends[p.index], offset+int64(counts[p]))
 			took(p, counts[p])
 		}
@@ -99,7 +99,7 @@ func (w *walk) produce(version int16, fields string, to []partition, header func
 }
 
 // baseOffset finds where a batch was written. A request's partitions are all of one topic.
-func (w *walk) baseOffset(answer *kmsg.ProduceResponse, p partition) (int64, bool) {
+func baseOffset(answer *kmsg.ProduceResponse, p partition) (int64, bool) {
 	for _, t := range answer.Topics {
 		for _, result := range t.Partitions {
 			if int(result.Partition) == p.index {

@@ -80,7 +80,7 @@ func (w *walk) setting() string {
 	s := oneOf(w, "cleanup.policy=compact", "cleanup.policy=compact,delete", "max.message.bytes=300", "compression.type=uncompressed",
 		"compression.type=gzip", "compression.type=zstd", "message.timestamp.type=LogAppendTime", "message.timestamp.before.max.ms=3000000",
 		"message.timestamp.after.max.ms=1000", "index.interval.bytes=1", "min.insync.replicas=2")
-	w.stamped = w.stamped || strings.HasSuffix(s, "LogAppendTime")
+	w.noGreatestTime = w.noGreatestTime || strings.HasSuffix(s, "LogAppendTime")
 	return s
 }
 

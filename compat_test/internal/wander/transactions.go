@@ -8,7 +8,7 @@ import (
 )
 
 func (w *walk) transactionMoves() []move {
-	w.stamped = true // by markers
+	w.noGreatestTime = true // the broker stamps markers
 	for _, id := range []string{"$x", "$x2"}[:oneOf(w, 1, 1, 2)] {
 		w.producers = append(w.producers, &producer{transactionalID: id, newFlow: w.chance(50)})
 	}
@@ -44,6 +44,7 @@ func (w *walk) produceInTransaction(p *producer) {
 	} else if slices.ContainsFunc(to, func(at partition) bool { return !p.added[at] }) != w.odd() {
 		w.addPartitions(p, to)
 	}
+	p.writing = true
 	w.produceAs(p, version, "TransactionID="+p.transactionalID, mostly(w, "Transactional=true", "Transactional=true", ""), to)
 }
 
@@ -83,7 +84,8 @@ func (w *walk) endTransaction(p *producer) {
 	if !w.ask(kmsg.EndTxn, version, "%s Commit=%t", w.transaction(p), w.chance(55)) {
 		return
 	}
-	if clear(p.added); version == 5 {
+	clear(p.added)
+	if p.writing = false; version == 5 {
 		w.adopt(p, w.session.Last.(*kmsg.EndTxnResponse).ProducerEpoch)
 	}
 	w.remember(p)

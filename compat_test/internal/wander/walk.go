@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -41,7 +42,7 @@ func (s Step) Codes() (codes []string) {
 
 // Crashed reports whether the broker had no proper answer, after which its state is anybody's guess.
 func (s Step) Crashed() bool {
-	return s.Answer == "closed" || strings.Contains(s.Answer, "UNKNOWN_SERVER_ERROR")
+	return slices.Contains([]string{"closed", "silence", "unreadable"}, s.Answer) || strings.Contains(s.Answer, "UNKNOWN_SERVER_ERROR")
 }
 
 // walk is one sequence in the making, with what a client would know of the broker's state.
@@ -57,8 +58,9 @@ type walk struct {
 	producers []*producer
 	fetching  fetchSession
 	group     group
-	// stamped says that the broker may put its own time on batches, which then may tie or not.
-	stamped bool
+	// noGreatestTime says that there may be no one right answer for the record with the greatest time: the
+	// broker's own stamps may tie or not, and the record may be deleted.
+	noGreatestTime bool
 }
 
 // A move adds a step or a few. Its weight is how often it is chosen, relative to the others.
@@ -98,8 +100,10 @@ func Walk(ctx context.Context, target *scenario.Target, seed uint64) ([]Step, er
 	return w.steps, w.err
 }
 
+func (w *walk) last() Step { return w.steps[len(w.steps)-1] }
+
 func (w *walk) over() bool {
-	return w.err != nil || len(w.steps) > 0 && w.steps[len(w.steps)-1].Crashed()
+	return w.err != nil || len(w.steps) > 0 && w.last().Crashed()
 }
 
 // do carries out a step, and returns its answer.
@@ -124,7 +128,7 @@ func (w *walk) ask(key kmsg.Key, version int16, format string, values ...any) bo
 
 // found returns what the pattern's group matches in the latest answer, or "".
 func (w *walk) found(pattern *regexp.Regexp) string {
-	if m := pattern.FindStringSubmatch(w.steps[len(w.steps)-1].Answer); m != nil {
+	if m := pattern.FindStringSubmatch(w.last().Answer); m != nil {
 		return m[1]
 	}
 	return ""
