@@ -120,12 +120,21 @@ func TestAStaticMemberChangesProtocolInItsPlace(t *testing.T) {
 		old := &classicConsumer{consumerStory: s, instance: new("i")}
 		old.join()
 		old.sync(nil, 0, 1)
-		s.want("it returns with the new protocol", s.beat("a", 0, asInstance("i")), "2 {t[0 1]}")
+		s.want("it returns with the new protocol", s.beat("a", 0, asInstance("i")), "1 {t[0 1]}")
 		s.want("its former self", old.heartbeat(), "FENCED_INSTANCE_ID")
 		old.id = ""
-		s.want("it returns with the classic protocol", old.join(), "2")
+		s.want("it returns with the classic protocol", old.join(), "1")
 		s.want("its partitions", old.sync(nil), "[{t [0 1]}]")
 		s.want("the group", s.listed(), "classic PreparingRebalance")
+	})
+}
+
+func TestAnUpgradeAssignsWhatTheClassicLeaderLeftOut(t *testing.T) {
+	runConsumerStory(t, oneBroker, func(s *consumerStory) {
+		old := &classicConsumer{consumerStory: s, instance: new("i")}
+		old.join()
+		old.sync(nil, 0)
+		s.want("it returns with the new protocol", s.beat("a", 0, asInstance("i")), "2 {t[0 1]}")
 	})
 }
 

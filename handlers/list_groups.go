@@ -19,6 +19,9 @@ func (b *Broker) listGroups(ctx context.Context, c *protocol.Call, req *kmsg.Lis
 	groups, err := b.Groups.List(ctx)
 	resp := kmsg.NewPtrListGroupsResponse()
 	resp.ErrorCode = errcode.Of(err)
+	for i, state := range req.StatesFilter {
+		req.StatesFilter[i] = strings.TrimSpace(state) // Kafka forgives this of states, and not of types
+	}
 	hasState, hasType := nameFilter(req.StatesFilter), nameFilter(req.TypesFilter)
 	rights := b.rightsOf(c)
 	seesAll := rights.SeesCluster(kmsg.ACLOperationDescribe)
@@ -34,7 +37,7 @@ func (b *Broker) listGroups(ctx context.Context, c *protocol.Call, req *kmsg.Lis
 func nameFilter(names []string) func(string) bool {
 	wanted := map[string]bool{}
 	for _, name := range names {
-		wanted[strings.ToLower(strings.TrimSpace(name))] = true
+		wanted[strings.ToLower(name)] = true
 	}
 	return func(name string) bool { return len(wanted) == 0 || wanted[strings.ToLower(name)] }
 }

@@ -27,11 +27,14 @@ func (b *Broker) offsetCommit(ctx context.Context, c *protocol.Call, req *kmsg.O
 	image := b.Member.Image()
 	rights := b.ACLs.For(image, c)
 	refusal := onGroup(rights, kmsg.ACLOperationRead, req.Group)
-	for _, t := range req.Topics {
+	entries := make([]offsetEntry, len(req.Topics))
+	for i, t := range req.Topics {
 		err := refusal
 		if err == nil {
 			err = onOffsets(rights, kmsg.ACLOperationRead, image, commit.ByID, t.Topic, t.TopicID)
 		}
+		topic := offsetTopic{t.Topic, t.TopicID}
+		entries[i] = offsetEntry{topic, err != nil || !topic.existsIn(image), make([]offsetOutcome, len(t.Partitions))}
 		for _, p := range t.Partitions {
 			commit.Offsets = append(commit.Offsets, group.Offset{
 				Target:   offsetTarget(t.Topic, t.TopicID, p.Partition),
@@ -42,18 +45,23 @@ func (b *Broker) offsetCommit(ctx context.Context, c *protocol.Call, req *kmsg.O
 	}
 	b.Groups.Commit(ctx, commit)
 
-	resp, outcomes := kmsg.NewPtrOffsetCommitResponse(), commit.Offsets
-	for _, t := range req.Topics {
-		answers := make([]kmsg.OffsetCommitResponseTopicPartition, len(t.Partitions))
-		for i, p := range t.Partitions {
-			code := errcode.Of(outcomes[i].Err)
+	outcomes := commit.Offsets
+	for _, e := range entries {
+		for i := range e.partitions {
+			e.partitions[i], outcomes = offsetOutcome{outcomes[0].Index, outcomes[0].Err}, outcomes[1:]
+		}
+	}
+	resp := kmsg.NewPtrOffsetCommitResponse()
+	for _, e := range arrangeOffsetAnswers(entries) {
+		answers := make([]kmsg.OffsetCommitResponseTopicPartition, len(e.partitions))
+		for i, p := range e.partitions {
+			code := errcode.Of(p.err)
 			if code == kerr.GroupIDNotFound.Code && req.Version < 9 {
 				code = kerr.IllegalGeneration.Code
 			}
-			answers[i] = kmsg.OffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: code}
+			answers[i] = kmsg.OffsetCommitResponseTopicPartition{Partition: p.index, ErrorCode: code}
 		}
-		outcomes = outcomes[len(answers):]
-		resp.Topics = append(resp.Topics, kmsg.OffsetCommitResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: answers})
+		resp.Topics = append(resp.Topics, kmsg.OffsetCommitResponseTopic{Topic: e.topic.name, TopicID: e.topic.id, Partitions: answers})
 	}
 	return protocol.Reply{Body: resp}
 }

@@ -69,12 +69,22 @@ func TestOffsetCommitLimits(t *testing.T) {
 	})
 }
 
+// wantNothingStored checks that the log holds nothing of the group. An empty one lingers in memory, so
+// it asks a new coordinator, which it keeps from cleaning up.
+func (g *testGroup) wantNothingStored(what string) {
+	g.t.Helper()
+	g.refuseAppends(true)
+	g.restart()
+	g.wantState(what, "Dead 0")
+	g.refuseAppends(false)
+}
+
 func TestOffsetsGoWithTheirTopic(t *testing.T) {
 	runGroup(t, groupLayout(oneBroker), func(t *testing.T, g *testGroup) {
 		m := g.outsider()
 		m.commit(g.topic, 5)
 		deleteNamed(g.m, 5, "t")
-		g.wantState("a group of nothing but those offsets", "Dead 0")
+		g.wantNothingStored("a group of nothing but those offsets")
 
 		m.commit(newTopic(t, g.m, "t", 1), 6)
 		g.refuseAppends(true)
@@ -85,7 +95,7 @@ func TestOffsetsGoWithTheirTopic(t *testing.T) {
 		equal(t, "asked for by name", g.fetch(5, false, again, 0), []string{"t/0=-1"})
 		g.refuseAppends(false)
 		time.Sleep(2 * time.Second)
-		g.wantState("once they can", "Dead 0")
+		g.wantNothingStored("once they can")
 	})
 }
 
@@ -96,7 +106,7 @@ func TestRemovalLargerThanABatch(t *testing.T) {
 			wantCode(t, "committing", g.send(g.outsider().commitRequest(9, wide, p, 1))[0], nil)
 		}
 		deleteNamed(g.m, 5, "wide")
-		g.wantState("after 1.2 MB of tombstones", "Dead 0")
+		g.wantNothingStored("after 1.2 MB of tombstones")
 	})
 }
 

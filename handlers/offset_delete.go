@@ -33,15 +33,23 @@ func (b *Broker) offsetDelete(ctx context.Context, c *protocol.Call, req *kmsg.O
 	if resp.ErrorCode = errcode.Of(err); err != nil {
 		return protocol.Reply{Body: resp}
 	}
+	image, entries := b.Member.Image(), make([]offsetEntry, len(req.Topics))
 	for i, t := range req.Topics {
-		answers := make([]kmsg.OffsetDeleteResponseTopicPartition, len(t.Partitions))
-		for j, p := range t.Partitions {
+		topic := offsetTopic{name: t.Topic}
+		entries[i] = offsetEntry{topic: topic, refused: refusals[i] != nil || !topic.existsIn(image)}
+		for _, p := range t.Partitions {
 			if err = refusals[i]; err == nil {
 				err, errs = errs[0], errs[1:]
 			}
-			answers[j] = kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: errcode.Of(err)}
+			entries[i].partitions = append(entries[i].partitions, offsetOutcome{p.Partition, err})
 		}
-		resp.Topics = append(resp.Topics, kmsg.OffsetDeleteResponseTopic{Topic: t.Topic, Partitions: answers})
+	}
+	for _, e := range arrangeOffsetAnswers(entries) {
+		answers := make([]kmsg.OffsetDeleteResponseTopicPartition, len(e.partitions))
+		for i, p := range e.partitions {
+			answers[i] = kmsg.OffsetDeleteResponseTopicPartition{Partition: p.index, ErrorCode: errcode.Of(p.err)}
+		}
+		resp.Topics = append(resp.Topics, kmsg.OffsetDeleteResponseTopic{Topic: e.topic.name, Partitions: answers})
 	}
 	return protocol.Reply{Body: resp}
 }

@@ -26,18 +26,12 @@ import (
 func (b *Broker) offsetFetch(ctx context.Context, c *protocol.Call, req *kmsg.OffsetFetchRequest) protocol.Reply {
 	c.Release()
 	var fetches []group.FetchRequest
-	for _, g := range distinctBy(askedGroups(req), func(g kmsg.OffsetFetchRequestGroup) string { return g.Group }) {
-		fetch := group.FetchRequest{
-			Identity: group.Identity{Group: g.Group, MemberID: deref(g.MemberID), Generation: g.MemberEpoch},
-			All:      g.Topics == nil && req.Version >= 2, ByID: req.Version >= 10, RequireStable: req.RequireStable,
-		}
-		for _, t := range g.Topics {
-			for _, index := range t.Partitions {
-				fetch.Targets = append(fetch.Targets, offsetTarget(t.Topic, t.TopicID, index))
-			}
-		}
-		fetch.Targets = distinct(fetch.Targets)
-		fetches = append(fetches, fetch)
+	asked := distinctBy(askedGroups(req), func(g kmsg.OffsetFetchRequestGroup) string { return g.Group })
+	for _, g := range asked {
+		fetches = append(fetches, group.FetchRequest{
+			Group: g.Group, MemberID: g.MemberID, MemberEpoch: g.MemberEpoch, Targets: distinctTargets(g.Topics),
+			All: g.Topics == nil && req.Version >= 2, ByID: req.Version >= 10, RequireStable: req.RequireStable,
+		})
 	}
 
 	resp, rights := kmsg.NewPtrOffsetFetchResponse(), b.rightsOf(c)
@@ -53,7 +47,13 @@ func (b *Broker) offsetFetch(ctx context.Context, c *protocol.Call, req *kmsg.Of
 				offsets = append(offsets, group.Offset{Target: target, Position: group.NoPosition(), Err: outcome.Err})
 			}
 		}
-		resp.Groups = append(resp.Groups, kmsg.OffsetFetchResponseGroup{Group: fetches[i].Group, ErrorCode: errcode.Of(outcome.Err), Topics: fetchedTopics(offsets)})
+		answer := kmsg.OffsetFetchResponseGroup{Group: fetches[i].Group, ErrorCode: errcode.Of(outcome.Err)}
+		if fetches[i].All {
+			answer.Topics = fetchedTopics(topicsOfOffsets(offsets), offsets)
+		} else if outcome.Err == nil || req.Version < 2 {
+			answer.Topics = fetchedTopics(asked[i].Topics, offsets)
+		}
+		resp.Groups = append(resp.Groups, answer)
 	}
 	if req.Version < 8 {
 		resp.ErrorCode = resp.Groups[0].ErrorCode
@@ -100,16 +100,45 @@ func askedGroups(req *kmsg.OffsetFetchRequest) []kmsg.OffsetFetchRequestGroup {
 	return []kmsg.OffsetFetchRequestGroup{g}
 }
 
-// fetchedTopics gathers each run of offsets of one topic.
-func fetchedTopics(offsets []group.Offset) (topics []kmsg.OffsetFetchResponseGroupTopic) {
+// distinctTargets lists each partition once, and removes the repetitions from the topics.
+func distinctTargets(topics []kmsg.OffsetFetchRequestGroupTopic) (targets []group.Target) {
+	seen := map[group.Target]bool{}
+	for i, t := range topics {
+		topics[i].Partitions = t.Partitions[:0]
+		for _, index := range t.Partitions {
+			if target := offsetTarget(t.Topic, t.TopicID, index); !seen[target] {
+				seen[target], targets = true, append(targets, target)
+				topics[i].Partitions = append(topics[i].Partitions, index)
+			}
+		}
+	}
+	return targets
+}
+
+// topicsOfOffsets returns what a request for just these offsets would name.
+func topicsOfOffsets(offsets []group.Offset) (topics []kmsg.OffsetFetchRequestGroupTopic) {
 	for i, o := range offsets {
-		if i == 0 || o.Topic != offsets[i-1].Topic || o.TopicID != offsets[i-1].TopicID {
-			topics = append(topics, kmsg.OffsetFetchResponseGroupTopic{Topic: o.Topic, TopicID: o.TopicID})
+		if i == 0 || o.Topic != offsets[i-1].Topic {
+			topics = append(topics, kmsg.OffsetFetchRequestGroupTopic{Topic: o.Topic, TopicID: o.TopicID})
 		}
 		t := &topics[len(topics)-1]
-		t.Partitions = append(t.Partitions, kmsg.OffsetFetchResponseGroupTopicPartition{
-			Partition: o.Index, Offset: o.Offset, LeaderEpoch: o.LeaderEpoch, Metadata: &offsets[i].Metadata, ErrorCode: errcode.Of(o.Err),
-		})
+		t.Partitions = append(t.Partitions, o.Index)
+	}
+	return topics
+}
+
+// fetchedTopics answers each entry of a request, given one offset for each of its partitions.
+func fetchedTopics(asked []kmsg.OffsetFetchRequestGroupTopic, offsets []group.Offset) (topics []kmsg.OffsetFetchResponseGroupTopic) {
+	for _, t := range asked {
+		answers := make([]kmsg.OffsetFetchResponseGroupTopicPartition, len(t.Partitions))
+		for i := range answers {
+			o := &offsets[i]
+			answers[i] = kmsg.OffsetFetchResponseGroupTopicPartition{
+				Partition: o.Index, Offset: o.Offset, LeaderEpoch: o.LeaderEpoch, Metadata: &o.Metadata, ErrorCode: errcode.Of(o.Err),
+			}
+		}
+		offsets = offsets[len(answers):]
+		topics = append(topics, kmsg.OffsetFetchResponseGroupTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: answers})
 	}
 	return topics
 }

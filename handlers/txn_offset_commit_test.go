@@ -143,7 +143,7 @@ func TestPendingOffsetsHoldOffExpiryButNotDeletion(t *testing.T) {
 			x.pend(3)
 			remove()
 			x.end(3, true)
-			g.wantState("committed after deleting "+name, "Dead 0")
+			g.wantNothingStored("committed after deleting " + name)
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -48,6 +49,8 @@ type classicGroup struct {
 	deadline *coordinator.Timer
 	// gathering is set during the initial delay, and grew if a member has come since its last extension.
 	gathering, grew bool
+	// interrupted is set if a generation has ended unassigned since the members got their assignments.
+	interrupted bool
 }
 
 // classicMember is a member of a classic group. Its byte slices are replaced, never modified.
@@ -177,7 +180,11 @@ func (m *classicMember) answerSync(e *coordinator.Event, synced Synced, err erro
 
 // dismiss fails the member's waiting requests and stops its timer.
 func (m *classicMember) dismiss(e *coordinator.Event, why error) {
-	m.answerJoin(e, Joined{MemberID: m.id}, why)
+	var refused Joined
+	if !errors.Is(why, kerr.UnknownMemberID) {
+		refused.MemberID = m.id
+	}
+	m.answerJoin(e, refused, why)
 	m.answerSync(e, Synced{}, why)
 	m.session.Stop()
 }

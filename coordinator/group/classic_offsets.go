@@ -27,7 +27,7 @@ func (g *classicGroup) admitCommit(e *coordinator.Event, by Committer) (partitio
 	return nil, nil
 }
 
-func (g *classicGroup) admitFetch(string, int32) error { return nil }
+func (g *classicGroup) admitFetch(*string, int32) error { return nil }
 
 func (g *classicGroup) admitOffsetDelete() error {
 	if !g.empty() && g.protocolType != consumerProtocolType {

@@ -14,6 +14,7 @@ func (g *classicGroup) rebalance(e *coordinator.Event) {
 	if g.state != classicPreparing {
 		delay := g.shard.config.Groups.InitialRebalanceDelay
 		g.gathering = g.empty() && delay > 0
+		g.interrupted = g.interrupted || g.state == classicCompleting
 		g.state, g.since = classicPreparing, e.Now
 		for _, m := range g.members {
 			m.answerSync(e, Synced{}, kerr.RebalanceInProgress)
@@ -204,7 +205,7 @@ func (g *classicGroup) assign(e *coordinator.Event, assignments map[string][]byt
 	for id, m := range g.members {
 		previous[id], m.assignment = m.assignment, assignments[id]
 	}
-	g.state, g.since = classicStable, e.Now
+	g.state, g.since, g.interrupted = classicStable, e.Now, false
 	err := g.store(e)
 	for id, m := range g.members {
 		if err != nil {

@@ -141,9 +141,9 @@ func (g *consumerGroup) admitCommit(_ *coordinator.Event, by Committer) (partiti
 	}, nil
 }
 
-func (g *consumerGroup) admitFetch(memberID string, epoch int32) error {
-	switch m := g.members[memberID]; {
-	case memberID == "" && epoch < 0:
+func (g *consumerGroup) admitFetch(memberID *string, epoch int32) error {
+	switch m := g.members[orEmpty(memberID)]; {
+	case memberID == nil && epoch < 0:
 		return nil
 	case m == nil:
 		return kerr.UnknownMemberID

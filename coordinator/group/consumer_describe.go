@@ -24,7 +24,8 @@ type ConsumerMemberDescription struct {
 	Epoch                int32
 	Topics               []string
 	Pattern              string
-	Assignment, Target   []TopicPartitions
+	// Assignment includes what the member has yet to revoke.
+	Assignment, Target []TopicPartitions
 	// Classic is set for a member that speaks the classic protocol.
 	Classic bool
 }
@@ -51,9 +52,10 @@ func (g *consumerGroup) describe() ConsumerDescription {
 	d := ConsumerDescription{State: g.state(), Assignor: g.assignorName(), Epoch: g.epoch, AssignmentEpoch: g.assignmentEpoch}
 	for _, id := range slices.Sorted(maps.Keys(g.members)) {
 		m := g.members[id]
+		held := sortedPartitions(slices.Concat(m.assigned, m.revoking).partitions())
 		d.Members = append(d.Members, ConsumerMemberDescription{
 			ID: id, InstanceID: m.instanceID, Rack: m.rack, Client: m.client, Epoch: m.epoch, Topics: m.topics, Pattern: m.pattern,
-			Assignment: byTopic(m.assigned.partitions()), Target: byTopic(g.targets[id]), Classic: m.classic != nil,
+			Assignment: byTopic(held), Target: byTopic(g.targets[id]), Classic: m.classic != nil,
 		})
 	}
 	return d

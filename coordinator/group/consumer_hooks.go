@@ -20,7 +20,7 @@ func (s *shard) joinConsumerGroup(e *coordinator.Event, req JoinRequest) (Joined
 	p, owned, err := classicSubscription(e.Image, req.Protocols)
 	supported := slices.ContainsFunc(req.Protocols, func(p Protocol) bool { return g.protocols[p.Name] == g.classics })
 	if err != nil || !supported || req.ProtocolType != consumerProtocolType {
-		return Joined{MemberID: id}, kerr.InconsistentGroupProtocol
+		return Joined{}, kerr.InconsistentGroupProtocol
 	}
 	p.instanceID, p.client, p.rebalanceTimeout, p.classic.sessionTimeout = req.InstanceID, req.Client, req.RebalanceTimeout, req.SessionTimeout
 
@@ -33,7 +33,7 @@ func (s *shard) joinConsumerGroup(e *coordinator.Event, req JoinRequest) (Joined
 		}
 	case req.InstanceID != "":
 		if old, err = g.member(id, req.InstanceID); err != nil {
-			return Joined{MemberID: id}, err
+			return Joined{}, err
 		}
 	case len(id) > maxString:
 		return Joined{}, kerr.UnknownMemberID
@@ -43,7 +43,7 @@ func (s *shard) joinConsumerGroup(e *coordinator.Event, req JoinRequest) (Joined
 		_, err = g.reconcile(e, m, owned)
 	}
 	if err != nil {
-		return Joined{MemberID: req.MemberID}, err
+		return Joined{}, err
 	}
 	m.clearDeadline()
 	g.setDeadline(e, m) // for its sync

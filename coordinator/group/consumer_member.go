@@ -50,14 +50,14 @@ type classicProfile struct {
 	protocols      []Protocol
 }
 
-// asksSame reports whether two profiles lead to the same target.
+// asksSame reports whether two profiles subscribe to the same.
 func (p *profile) asksSame(other *profile) bool {
-	return p.view() == other.view() && p.assignor == other.assignor && slices.Equal(p.topics, other.topics)
+	return p.view() == other.view() && slices.Equal(p.topics, other.topics)
 }
 
 func (p *profile) equal(other *profile) bool {
-	return p.asksSame(other) && p.instanceID == other.instanceID && p.rack == other.rack && p.client == other.client &&
-		p.rebalanceTimeout == other.rebalanceTimeout && p.classic == other.classic
+	return p.asksSame(other) && p.assignor == other.assignor && p.instanceID == other.instanceID && p.rack == other.rack &&
+		p.client == other.client && p.rebalanceTimeout == other.rebalanceTimeout && p.classic == other.classic
 }
 
 // wrongEpoch returns the code by which the member's protocol refuses an epoch.
@@ -173,6 +173,21 @@ func (h *holding) step(epoch int32, target []metadata.PartitionID, owned ownersh
 		}
 	}
 	return next, next.epoch != h.epoch || next.progress != h.progress || !slices.Equal(next.assigned, h.assigned)
+}
+
+// narrow adds to a revocation that is under way the partitions of topics that the member no longer
+// wants, and reports whether there are any.
+func (h *holding) narrow(wanted func(topic metadata.UUID) bool) (holding, bool) {
+	next := holding{epoch: h.epoch, previousEpoch: h.epoch, progress: memberRevoking, revoking: slices.Clone(h.revoking)}
+	for _, g := range h.assigned {
+		if wanted(g.Topic) {
+			next.assigned = append(next.assigned, g)
+		} else {
+			next.revoking = append(next.revoking, g)
+		}
+	}
+	slices.SortFunc(next.revoking, func(a, b grant) int { return a.Compare(b.PartitionID) })
+	return next, len(next.assigned) < len(h.assigned)
 }
 
 // canTake reports whether no other member holds a partition that is not assigned to this one.

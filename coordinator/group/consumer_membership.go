@@ -65,7 +65,7 @@ func (g *consumerGroup) enrolment(old *consumerMember, id string, p *profile) (r
 		records = append(memberTombstones(g.id, old.id), encodeTarget(g.id, id, g.targets[old.id]), encodeHolding(g.id, id, &inherited))
 	}
 	records = append(records, stored)
-	if !p.asksSame(&old.profile) {
+	if !p.asksSame(&old.profile) || g.swaysAssignor(old.assignor, p.assignor) {
 		records = append(records, g.nextEpoch())
 	}
 	return records, nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
@@ -60,7 +61,11 @@ func (s *shard) upgrade(e *coordinator.Event, classic *classicGroup) ([]coordina
 		return nil, cannotUpgrade(id, "they are more than group.consumer.max.size")
 	}
 	epoch, bytes := max(classic.generation, firstGroupEpoch), s.consumers.profileBytes
-	records := []coordinator.Record{encodeGroupEpoch(id, epoch, 0), encodeAssignmentEpoch(id, epoch, e.Now)}
+	var (
+		records    []coordinator.Record
+		subscribed []string
+		taken      []metadata.PartitionID
+	)
 	for _, m := range classic.roster() {
 		p, owned, err := classicSubscription(e.Image, m.protocols)
 		assigned, plain := decodeClassicAssignment(e.Image, m.assignment)
@@ -78,11 +83,28 @@ func (s *shard) upgrade(e *coordinator.Event, classic *classicGroup) ([]coordina
 		stored := encodeProfile(id, m.id, &p)
 		bytes += len(stored.Key) + len(stored.Value)
 		records = append(records, stored, encodeTarget(id, m.id, assigned), encodeHolding(id, m.id, &h))
+		subscribed, taken = append(subscribed, p.topics...), append(taken, assigned...)
 	}
 	if bytes > maxProfileBytes {
 		return nil, cannotUpgrade(id, "the consumer groups in its partition of __consumer_offsets leave no room")
 	}
-	return records, nil
+	var hash int64 // which calls for a new target, unless the classic leader's will do
+	if topics := existingTopics(e.Image, subscribed); classic.state == classicStable && coversOnce(taken, topics) {
+		hash = hashTopics(topics)
+	}
+	return append([]coordinator.Record{encodeGroupEpoch(id, epoch, hash), encodeAssignmentEpoch(id, epoch, e.Now)}, records...), nil
+}
+
+// coversOnce reports whether a list has each partition of the topics once, and no other. It sorts the list.
+func coversOnce(partitions []metadata.PartitionID, topics []*metadata.Topic) bool {
+	var all []metadata.PartitionID
+	for _, t := range topics {
+		for index := range t.Len() {
+			all = append(all, metadata.PartitionID{Topic: t.ID, Index: index})
+		}
+	}
+	slices.SortFunc(partitions, metadata.PartitionID.Compare)
+	return slices.Equal(partitions, sortedPartitions(all))
 }
 
 // downgrade turns the group into a classic one, and reports whether it has. All members but the
@@ -118,5 +140,6 @@ func (g *consumerGroup) downgrade(e *coordinator.Event, leaver *consumerMember) 
 		m.protocols = classic.members[id].protocols // of which the record holds only one
 	}
 	replayed.resume(e)
+	replayed.interrupted = false // what the members have is still theirs
 	return true, nil
 }

@@ -48,11 +48,15 @@ func (g *consumerGroup) retarget(e *coordinator.Event) error {
 }
 
 // subscribedTopics returns those that exist, sorted by name.
-func (g *consumerGroup) subscribedTopics(image *metadata.Image, views map[view][]string) (topics []*metadata.Topic) {
+func (g *consumerGroup) subscribedTopics(image *metadata.Image, views map[view][]string) []*metadata.Topic {
 	names := slices.Collect(maps.Keys(g.subscribers))
 	for _, shown := range views {
 		names = append(names, shown...)
 	}
+	return existingTopics(image, names)
+}
+
+func existingTopics(image *metadata.Image, names []string) (topics []*metadata.Topic) {
 	for _, name := range sortedNames(names) {
 		if t := image.TopicNamed(name); t != nil {
 			topics = append(topics, t)
@@ -101,12 +105,28 @@ func (g *consumerGroup) assign(subscribed []*metadata.Topic, views map[view][]st
 	return records
 }
 
-// assignorName returns the assignor that most members ask for. In a tie, the settings' order decides.
-func (g *consumerGroup) assignorName() string {
+// assignorName returns the assignor that most members ask for.
+func (g *consumerGroup) assignorName() string { return g.elect(g.assignorVotes()) }
+
+// swaysAssignor reports whether the group gets another assignor if one member changes its vote.
+func (g *consumerGroup) swaysAssignor(from, to string) bool {
+	votes := g.assignorVotes()
+	before := g.elect(votes)
+	votes[from]--
+	votes[to]++
+	return g.elect(votes) != before
+}
+
+func (g *consumerGroup) assignorVotes() map[string]int {
 	votes := map[string]int{}
 	for _, m := range g.members {
 		votes[m.assignor]++
 	}
+	return votes
+}
+
+// elect returns the assignor with the most votes. In a tie, the settings' order decides.
+func (g *consumerGroup) elect(votes map[string]int) string {
 	return slices.MaxFunc(g.shard.config.ConsumerGroups.Assignors, func(a, b string) int { return votes[a] - votes[b] })
 }
 
@@ -138,6 +158,12 @@ func (g *consumerGroup) reconcile(e *coordinator.Event, m *consumerMember, owned
 		return false, err
 	}
 	next, changed := m.step(g.assignmentEpoch, g.targets[m.id], owned, g.holders)
+	if !changed && m.progress == memberRevoking {
+		next, changed = m.narrow(func(id metadata.UUID) bool {
+			t := e.Image.Topic(id)
+			return t == nil || g.subscribes(m, t.Name) // a deleted topic goes with the next step
+		})
+	}
 	if !changed {
 		return false, nil
 	}
@@ -148,4 +174,9 @@ func (g *consumerGroup) reconcile(e *coordinator.Event, m *consumerMember, owned
 		g.setDeadline(e, m)
 	}
 	return true, nil
+}
+
+func (g *consumerGroup) subscribes(m *consumerMember, topic string) bool {
+	_, named := slices.BinarySearch(m.topics, topic)
+	return named || m.pattern != "" && g.patterns[m.pattern].matches(topic)
 }

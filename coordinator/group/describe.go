@@ -11,8 +11,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
-// Description is a classic group as DescribeGroups shows it. The protocol, and the members' metadata
-// and assignments, are given only while the group is stable.
+// Description is a classic group as DescribeGroups shows it. The protocol and the members' metadata
+// are given only while the group is stable.
 type Description struct {
 	Listing
 	Protocol string
@@ -64,8 +64,11 @@ func (g *classicGroup) describe() Description {
 	for _, m := range g.roster() {
 		described := DescribedMember{JoinedMember: JoinedMember{ID: m.id, InstanceID: m.instanceID}, Client: m.client}
 		if g.state == classicStable {
-			d.Protocol, described.Assignment = g.protocol, m.assignment
+			d.Protocol = g.protocol
 			described.Metadata, _ = m.metadata(g.protocol)
+		}
+		if !g.interrupted {
+			described.Assignment = m.assignment
 		}
 		d.Members = append(d.Members, described)
 	}

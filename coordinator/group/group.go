@@ -21,7 +21,7 @@ type group interface {
 	admitCommit(e *coordinator.Event, by Committer) (partitionCheck, error)
 	// admitFetch says whether offsets may be read. All but members of the consumer protocol give no
 	// id and the epoch -1.
-	admitFetch(memberID string, epoch int32) error
+	admitFetch(memberID *string, epoch int32) error
 	// admitOffsetDelete says whether offsets of topics without a subscriber may be deleted.
 	admitOffsetDelete() error
 	// subscribedTo reports whether a member may be reading a topic, whose offsets then stay.

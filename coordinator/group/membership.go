@@ -2,6 +2,7 @@ package group
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -82,19 +83,17 @@ func (c *Coordinator) Join(ctx context.Context, req JoinRequest) (Joined, error)
 		slices.ContainsFunc(req.Protocols, func(p Protocol) bool { return len(p.Name) > maxString }):
 		return refused, kerr.InvalidRequest
 	}
-	joined, err := coordinator.Park(ctx, c.Runtime, c.ShardOf(req.Group), func(s *shard, e *coordinator.Event, reply *coordinator.Reply[Joined]) {
+	return coordinator.Park(ctx, c.Runtime, c.ShardOf(req.Group), func(s *shard, e *coordinator.Event, reply *coordinator.Reply[Joined]) {
 		g := s.groups[req.Group]
 		if _, classic := g.(*classicGroup); g != nil && !classic && !g.empty() {
 			joined, err := s.joinConsumerGroup(e, req)
 			reply.Send(e, joined, err)
-		} else if err := s.joinClassic(e, req, reply); err != nil {
+		} else if err := s.joinClassic(e, req, reply); errors.Is(err, kerr.GroupMaxSizeReached) {
+			reply.Send(e, Joined{}, err) // whatever id it had is void
+		} else if err != nil {
 			reply.Send(e, refused, err)
 		}
 	})
-	if err != nil && joined.MemberID == "" {
-		joined = refused
-	}
-	return joined, err
 }
 
 // Sync answers once the leader's assignment is stored. The coordinator keeps the request's byte slices.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"unicode/utf16"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -119,7 +120,7 @@ func (s *shard) commitRecords(e *coordinator.Event, req CommitRequest, offsets [
 	}
 	records, size := make([]coordinator.Record, 0, len(offsets)), 0
 	for _, o := range offsets {
-		if len(o.Metadata) > s.config.Groups.OffsetMetadataMaxBytes {
+		if !metadataFits(o.Metadata, s.config.Groups.OffsetMetadataMaxBytes) {
 			o.Err = kerr.OffsetMetadataTooLarge
 			continue
 		}
@@ -136,6 +137,15 @@ func (s *shard) commitRecords(e *coordinator.Event, req CommitRequest, offsets [
 		records = append(records, r)
 	}
 	return records, nil
+}
+
+// metadataFits measures as Java does, in UTF-16 units, though the setting's name speaks of bytes.
+func metadataFits(text string, limit int) bool {
+	units := 0
+	for _, r := range text {
+		units += utf16.RuneLen(r)
+	}
+	return units <= limit && len(text) <= maxString
 }
 
 func (s *shard) admitCommit(e *coordinator.Event, by Committer) (partitionCheck, error) {

@@ -17,7 +17,10 @@ func NoPosition() Position { return Position{Offset: -1, LeaderEpoch: -1} }
 
 // FetchRequest reads a group's offsets.
 type FetchRequest struct {
-	Identity
+	Group string
+	// MemberID is nil, and MemberEpoch -1, unless a member of the consumer protocol asks.
+	MemberID    *string
+	MemberEpoch int32
 	// All asks for every offset instead of Targets, whose topics ByID says are named by their ids.
 	All, ByID bool
 	Targets   []Target
@@ -36,7 +39,7 @@ func (c *Coordinator) Fetch(ctx context.Context, reqs []FetchRequest) []Outcome[
 
 func (s *shard) fetch(image *metadata.Image, req FetchRequest) ([]Offset, error) {
 	if g := s.groups[req.Group]; g != nil {
-		if err := g.admitFetch(req.MemberID, req.Generation); err != nil {
+		if err := g.admitFetch(req.MemberID, req.MemberEpoch); err != nil {
 			return nil, err
 		}
 	}

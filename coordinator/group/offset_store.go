@@ -105,10 +105,12 @@ type offsetStore struct {
 	written map[int64]map[offsetKey]struct{}
 	// topics includes every topic that has an offset here, so that most changes of topics need no search.
 	topics map[topicRef]struct{}
+	// emptied, if set, is told of a group that has lost its last offset.
+	emptied func(groupID string)
 }
 
 func newOffsetStore() offsetStore {
-	return offsetStore{map[string]*groupOffsets{}, map[int64]map[offsetKey]struct{}{}, map[topicRef]struct{}{}}
+	return offsetStore{map[string]*groupOffsets{}, map[int64]map[offsetKey]struct{}{}, map[topicRef]struct{}{}, nil}
 }
 
 // of returns a group's offsets for reading.
@@ -185,7 +187,10 @@ func (s *offsetStore) settle(producerID int64, commit bool) {
 }
 
 func (s *offsetStore) dropIfEmpty(groupID string) {
-	if o := s.of(groupID); len(o.committed)+len(o.pending) == 0 {
+	if o := s.groups[groupID]; o != nil && len(o.committed)+len(o.pending) == 0 {
 		delete(s.groups, groupID)
+		if s.emptied != nil {
+			s.emptied(groupID)
+		}
 	}
 }

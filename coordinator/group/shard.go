@@ -52,6 +52,14 @@ func newShard(node *config.Node, logger *slog.Logger) *shard {
 	return &shard{config: node, logger: logger, groups: map[string]group{}, offsets: newOffsetStore()}
 }
 
+// outliveOffsets keeps a group that was nothing but offsets until it is deleted or swept, so that
+// deleting its last offset and then the group succeeds.
+func (s *shard) outliveOffsets(id string) {
+	if s.groups[id] == nil {
+		s.groups[id] = newClassicGroup(s, id)
+	}
+}
+
 // Replay implements [coordinator.Machine].
 func (s *shard) Replay(entry coordinator.Entry) error {
 	if len(entry.Key) < 2 {
@@ -72,7 +80,7 @@ func (s *shard) ReplayMarker(producerID int64, commit bool) { s.offsets.settle(p
 
 // Loaded implements [coordinator.Machine].
 func (s *shard) Loaded(e *coordinator.Event) {
-	s.live = true
+	s.live, s.offsets.emptied = true, s.outliveOffsets
 	for _, g := range s.groups {
 		if classic, ok := g.(*classicGroup); ok {
 			classic.resume(e)
