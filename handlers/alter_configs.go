@@ -15,11 +15,11 @@ func (b *Broker) alterConfigs(ctx context.Context, c *protocol.Call, req *kmsg.A
 	type resource = kmsg.AlterConfigsRequestResource
 	own := b.Member.Image().Overrides(b.Config.ID)
 	incremental := func(r resource) alteredResource {
-		altered := alteredResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName}
-		if b.isSelf(r.ResourceType, r.ResourceName) { // the others' alterations are the controller's to work out
-			altered.Configs, own = config.Replacing(own, r.Configs), nil
+		var stored config.Overrides // what the others lose is the controller's to work out
+		if b.isSelf(r.ResourceType, r.ResourceName) {
+			stored, own = own, nil
 		}
-		return altered
+		return alteredResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName, Configs: config.Replacing(stored, r.Configs)}
 	}
 	forward := func(permitted []resource) (results []alterResult) {
 		req.Resources = permitted

@@ -47,6 +47,9 @@ func TestAlterConfigsReplacesWhatIsStored(t *testing.T) {
 			} {
 				step := func(what string, validateOnly bool, want string, settings ...string) {
 					t.Helper()
+					if tc.name == "" {
+						settings = append(settings, "min.insync.replicas=1") // which the cluster cannot be without
+					}
 					what = at(v, fmt.Sprintf("%v %q, %s", tc.kind, tc.name, what))
 					equal(t, what, replaceConfigs(m, v, validateOnly, replacing(tc.kind, tc.name, settings...)), []string{tc.name + ": no error"})
 					equal(t, what, valueOf(m, tc.kind, tc.name, tc.first), want)

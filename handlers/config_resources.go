@@ -2,11 +2,13 @@ package handlers
 
 import (
 	"log/slog"
+	"slices"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
@@ -50,29 +52,31 @@ type (
 // for each, and returns those and the refusals in the order of the request. For each resource,
 // incremental gives the alterations that it amounts to.
 func alterPermitted[R any](b *Broker, c *protocol.Call, resources []R, incremental func(R) alteredResource, forward func([]R) []alterResult) []alterResult {
+	type key struct {
+		kind kmsg.ConfigResourceType
+		name string
+	}
 	var (
 		image     = b.Member.Image()
 		rights    = b.ACLs.For(image, c)
+		altered   = make([]alteredResource, len(resources))
 		results   = make([]alterResult, len(resources))
 		permitted []R
 		places    []int
-		// A second mention of this broker shares the verdict on the first: the controller refuses both.
-		ownChecked bool
-		ownErr     error
 	)
 	for i, resource := range resources {
-		r := incremental(resource)
-		err := checkConfigResource(rights, kmsg.ACLOperationAlterConfigs, r.ResourceType, r.ResourceName)
-		if err == nil && b.isSelf(r.ResourceType, r.ResourceName) {
-			if !ownChecked {
-				ownChecked, ownErr = true, b.checkOwnTLS(image.Dynamic(b.Config.ID), r.Configs)
-			}
-			err = ownErr
+		altered[i] = incremental(resource)
+	}
+	named := mentions(altered, func(r alteredResource) key { return key{r.ResourceType, r.ResourceName} })
+	for i, r := range altered {
+		err := checkNamedOnce(named[key{r.ResourceType, r.ResourceName}])
+		if err == nil {
+			err = b.checkAltered(image, rights, r)
 		}
 		if err != nil {
 			results[i] = alterResult{ResourceType: r.ResourceType, ResourceName: r.ResourceName, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
 		} else {
-			permitted, places = append(permitted, resource), append(places, i)
+			permitted, places = append(permitted, resources[i]), append(places, i)
 		}
 	}
 	if len(permitted) > 0 {
@@ -83,6 +87,26 @@ func alterPermitted[R any](b *Broker, c *protocol.Call, resources []R, increment
 	return results
 }
 
+// checkAltered returns why the alterations of a resource are not for the controller to see, or nil.
+func (b *Broker) checkAltered(image *metadata.Image, rights acl.Rights, r alteredResource) error {
+	if err := config.CheckAlterations(r.Configs); err != nil {
+		return errcode.New(kerr.InvalidRequest, "%v", err)
+	}
+	if err := checkConfigResource(rights, kmsg.ACLOperationAlterConfigs, r.ResourceType, r.ResourceName); err != nil {
+		return err
+	}
+	if b.isSelf(r.ResourceType, r.ResourceName) {
+		return b.checkOwnTLS(image.Dynamic(b.Config.ID), r.Configs)
+	}
+	// A broker that is down is the exception, since one of its settings may be what keeps it so.
+	if r.ResourceType == kmsg.ConfigResourceTypeBroker && slices.ContainsFunc(image.Brokers(), func(other *metadata.Broker) bool {
+		return other.IsActive() && strconv.Itoa(int(other.ID)) == r.ResourceName
+	}) {
+		return errcode.New(kerr.InvalidRequest, "This is broker %d: ask broker %s to alter its own settings.", b.Config.ID, r.ResourceName)
+	}
+	return nil
+}
+
 func (b *Broker) isSelf(kind kmsg.ConfigResourceType, name string) bool {
 	return kind == kmsg.ConfigResourceTypeBroker && name == strconv.Itoa(int(b.Config.ID))
 }
@@ -90,9 +114,9 @@ func (b *Broker) isSelf(kind kmsg.ConfigResourceType, name string) bool {
 // checkOwnTLS refuses alterations after which a listener could not load its keys. Only the broker
 // itself has the files, which is why clients send it the requests for its own settings.
 func (b *Broker) checkOwnTLS(before config.Dynamic, alterations []config.Alteration) error {
-	next, valid := config.AlteredBroker(before.Broker, alterations)
-	if !valid {
-		return nil // the controller says why
+	next, err := config.AlterBroker(before.Broker, alterations)
+	if err != nil {
+		return nil //nolint:nilerr // The controller says why, with the fitting code.
 	}
 	after := config.Dynamic{Cluster: before.Cluster, Broker: next}
 	for _, l := range b.Config.Listeners {

@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -13,11 +14,11 @@ import (
 // createPartitions serves CreatePartitions 0-3, which differ only in their encoding.
 func (b *Broker) createPartitions(ctx context.Context, c *protocol.Call, req *kmsg.CreatePartitionsRequest) protocol.Reply {
 	var refused []kmsg.CreatePartitionsResponseTopic
-	rights := b.rightsOf(c)
+	rights, named := b.rightsOf(c), mentions(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic })
 	req.Topics = slices.DeleteFunc(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) bool {
-		err := onTopic(rights, kmsg.ACLOperationAlter, t.Topic)
+		err := cmp.Or(checkNamedOnce(named[t.Topic]), onTopic(rights, kmsg.ACLOperationAlter, t.Topic))
 		if err != nil {
-			refused = append(refused, kmsg.CreatePartitionsResponseTopic{Topic: t.Topic, ErrorCode: errcode.Of(err)})
+			refused = append(refused, kmsg.CreatePartitionsResponseTopic{Topic: t.Topic, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)})
 		}
 		return err != nil
 	})

@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/protocol/errcode"
 	"github.com/kserve-broker/kserve/security/acl"
 )
 
@@ -19,14 +21,14 @@ import (
 //	5: the effective counts and settings in the answer
 //	7: topic ids
 func (b *Broker) createTopics(ctx context.Context, c *protocol.Call, req *kmsg.CreateTopicsRequest) protocol.Reply {
-	var refused []string
-	rights := b.rightsOf(c)
+	var refused []kmsg.CreateTopicsResponseTopic
+	rights, named := b.rightsOf(c), mentions(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic })
 	req.Topics = slices.DeleteFunc(req.Topics, func(t kmsg.CreateTopicsRequestTopic) bool {
-		allowed := mayCreate(rights, t.Topic)
-		if !allowed {
-			refused = append(refused, t.Topic)
+		err := cmp.Or(checkNamedOnce(named[t.Topic]), checkCreation(rights, t.Topic))
+		if err != nil {
+			refused = append(refused, notCreated(t.Topic, errcode.Of(err), errcode.Message(err)))
 		}
-		return !allowed
+		return err != nil
 	})
 	resp := kmsg.NewPtrCreateTopicsResponse()
 	if len(req.Topics) > 0 {
@@ -40,10 +42,18 @@ func (b *Broker) createTopics(ctx context.Context, c *protocol.Call, req *kmsg.C
 	for i := range resp.Topics {
 		conceal(rights, b.Member.Image(), &resp.Topics[i])
 	}
-	for _, name := range distinct(refused) {
-		resp.Topics = append(resp.Topics, notCreated(name, kerr.TopicAuthorizationFailed.Code, new("This needs the operation CREATE on the topic or on the cluster.")))
-	}
+	resp.Topics = append(resp.Topics, distinctBy(refused, func(t kmsg.CreateTopicsResponseTopic) string { return t.Topic })...)
 	return protocol.Reply{Body: resp}
+}
+
+func checkCreation(rights acl.Rights, topic string) error {
+	switch {
+	case topic == metadata.QuorumTopic:
+		return errcode.New(kerr.InvalidRequest, "The name %s is reserved.", topic)
+	case !mayCreate(rights, topic):
+		return errcode.New(kerr.TopicAuthorizationFailed, "This needs the operation CREATE on the topic or on the cluster.")
+	}
+	return nil
 }
 
 func mayCreate(rights acl.Rights, topic string) bool {

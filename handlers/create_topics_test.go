@@ -98,8 +98,8 @@ func TestCreateTopicsRefusals(t *testing.T) {
 		}
 		got := createTopics(m, 7, counted("t", 1, 1), counted("t", 1, 1), counted("other", 1, 1))
 		equal(t, "answers when a name is repeated", len(got), 2)
-		wantCode(t, "the repeated name", got[0].ErrorCode, kerr.InvalidRequest)
-		wantCode(t, "its neighbour", got[1].ErrorCode, nil)
+		wantCode(t, "the repeated name", got[1].ErrorCode, kerr.InvalidRequest)
+		wantCode(t, "its neighbour", got[0].ErrorCode, nil)
 		equal(t, "the refused topic exists", exists(m, "t"), false)
 	})
 }

@@ -22,10 +22,25 @@ func (b *Broker) deleteTopics(ctx context.Context, c *protocol.Call, req *kmsg.D
 	var refused []kmsg.DeleteTopicsResponseTopic
 	image := b.Member.Image()
 	if rights := b.ACLs.For(image, c); !rights.SeesCluster(kmsg.ACLOperationDelete) {
+		named := mentions(req.Topics, doomedRef)
+		for _, name := range req.TopicNames {
+			named[topicRef{name: name}]++
+		}
+		answered := map[topicRef]bool{}
 		refuse := func(t kmsg.DeleteTopicsRequestTopic) bool {
-			name, err := checkDeletion(rights, image, t)
+			key, name, err := doomedRef(t), t.Topic, error(nil)
+			switch {
+			case (t.Topic != nil) == (t.TopicID != metadata.UUID{}):
+				err = errcode.New(kerr.InvalidRequest, "Give either a topic's name or its id.")
+			case answered[key]:
+				return true
+			case named[key] > 1:
+				answered[key], err = true, checkNamedOnce(named[key])
+			default:
+				name, err = checkDeletion(rights, image, t)
+			}
 			if err != nil {
-				refused = append(refused, kmsg.DeleteTopicsResponseTopic{Topic: name, TopicID: t.TopicID, ErrorCode: errcode.Of(err)})
+				refused = append(refused, kmsg.DeleteTopicsResponseTopic{Topic: name, TopicID: t.TopicID, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)})
 			}
 			return err != nil
 		}
@@ -47,6 +62,8 @@ func (b *Broker) deleteTopics(ctx context.Context, c *protocol.Call, req *kmsg.D
 	resp.Topics = append(resp.Topics, refused...)
 	return protocol.Reply{Body: resp}
 }
+
+func doomedRef(t kmsg.DeleteTopicsRequestTopic) topicRef { return topicRef{deref(t.Topic), t.TopicID} }
 
 // checkDeletion returns why the caller may not delete a topic, and the name that the answer may give.
 // Only one who may describe a topic learns whether its name exists, or which name an id has.

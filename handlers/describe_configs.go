@@ -27,10 +27,13 @@ func (b *Broker) describeConfigs(_ context.Context, c *protocol.Call, req *kmsg.
 	rights := b.ACLs.For(image, c)
 	resp := kmsg.NewPtrDescribeConfigsResponse()
 	described := 0
+	spoilt := slices.ContainsFunc(req.Resources, func(r kmsg.DescribeConfigsRequestResource) bool { return isUnknownResourceType(int8(r.ResourceType)) })
 	for _, resource := range req.Resources {
 		var entries []config.Entry
 		err := checkConfigResource(rights, kmsg.ACLOperationDescribeConfigs, resource.ResourceType, resource.ResourceName)
 		switch {
+		case spoilt:
+			err = errcode.New(kerr.InvalidRequest, "The request has a resource of an unknown type.")
 		case err != nil:
 		case described < maxDescribedSettings:
 			entries, err = b.settingsOf(image, resource)

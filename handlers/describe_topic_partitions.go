@@ -28,8 +28,10 @@ func (b *Broker) describeTopicPartitions(_ context.Context, c *protocol.Call, re
 	slices.Sort(names)
 	names, all := slices.Compact(names), len(names) == 0
 	if cursor.Partition < 0 || req.Cursor != nil && !all && !slices.Contains(names, cursor.Topic) {
-		for _, name := range names {
-			resp.Topics = append(resp.Topics, pagedTopic(name, kerr.InvalidRequest))
+		for _, t := range req.Topics {
+			refused := pagedTopic(t.Topic, kerr.InvalidRequest)
+			refused.IsInternal = false
+			resp.Topics = append(resp.Topics, refused)
 		}
 		return protocol.Reply{Body: resp}
 	}

@@ -16,8 +16,8 @@ func (b *Broker) describeUserScramCredentials(_ context.Context, c *protocol.Cal
 	image, resp := b.Member.Image(), &kmsg.DescribeUserSCRAMCredentialsResponse{ErrorMessage: new("")}
 	if !b.ACLs.For(image, c).MayCluster(kmsg.ACLOperationDescribe) {
 		resp.ErrorCode, resp.ErrorMessage = kerr.ClusterAuthorizationFailed.Code, new("Describing credentials needs Describe on the cluster.")
-		for _, user := range req.Users {
-			resp.Results = append(resp.Results, kmsg.DescribeUserSCRAMCredentialsResponseResult{User: user.Name, ErrorCode: resp.ErrorCode})
+		for range req.Users { // Kafka's refusals have no names either
+			resp.Results = append(resp.Results, kmsg.DescribeUserSCRAMCredentialsResponseResult{ErrorCode: resp.ErrorCode})
 		}
 		return protocol.Reply{Body: resp}
 	}

@@ -9,7 +9,6 @@ import (
 )
 
 // incrementalAlterConfigs serves IncrementalAlterConfigs 0-1, which differ only in their encoding.
-// Unlike in Kafka, any broker takes a request for another's settings.
 func (b *Broker) incrementalAlterConfigs(ctx context.Context, c *protocol.Call, req *kmsg.IncrementalAlterConfigsRequest) protocol.Reply {
 	same := func(r alteredResource) alteredResource { return r }
 	results := alterPermitted(b, c, req.Resources, same, func(permitted []alteredResource) []alterResult {

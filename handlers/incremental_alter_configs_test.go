@@ -36,6 +36,18 @@ func valueOf(m *sim.Machine, kind kmsg.ConfigResourceType, name, key string) str
 	return ""
 }
 
+func TestAnyBrokerAltersTheSettingsOfOneThatIsDown(t *testing.T) {
+	sim.Run(t, threeBrokers, func(t *testing.T, c *sim.Cluster) {
+		c.Node(3).Kill()
+		c.Eventually(func() error {
+			return kerr.ErrorForCode(alterConfigs(c.Node(1), 1, kmsg.ConfigResourceTypeBroker, "3", setTo("log.retention.ms", "5")))
+		})
+		c.Node(3).Start()
+		c.AwaitReady()
+		equal(t, "after its start", valueOf(c.Node(3), kmsg.ConfigResourceTypeBroker, "3", "log.retention.ms"), "5")
+	})
+}
+
 func TestIncrementalAlterConfigsAtEveryVersion(t *testing.T) {
 	const ofTopic, ofBroker = kmsg.ConfigResourceTypeTopic, kmsg.ConfigResourceTypeBroker
 	sim.Run(t, threeBrokers, func(t *testing.T, c *sim.Cluster) {
@@ -45,7 +57,12 @@ func TestIncrementalAlterConfigsAtEveryVersion(t *testing.T) {
 			c.CreateTopic(name, []int32{1})
 			alter := func(kind kmsg.ConfigResourceType, resource string, a alteration, key, want string) {
 				t.Helper()
-				wantCode(t, at(v, a.Name), alterConfigs(m, v, kind, resource, a), nil)
+				via := m
+				if resource == "1" {
+					wantCode(t, at(v, "asking another broker"), alterConfigs(m, v, kind, resource, a), kerr.InvalidRequest)
+					via = c.Node(1)
+				}
+				wantCode(t, at(v, a.Name), alterConfigs(via, v, kind, resource, a), nil)
 				equal(t, at(v, "the topic's "+key), valueOf(c.Node(1), ofTopic, name, key), want)
 			}
 			const topicLimit, brokerLimit = "max.message.bytes", "message.max.bytes"

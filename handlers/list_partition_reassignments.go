@@ -12,6 +12,14 @@ import (
 // no broker that lags calls a move finished before it has heard of it.
 func (b *Broker) listPartitionReassignments(ctx context.Context, c *protocol.Call, req *kmsg.ListPartitionReassignmentsRequest) protocol.Reply {
 	return b.forwardIfMay(ctx, c, kmsg.ACLOperationDescribe, req, req.TimeoutMillis, func(code int16, message *string) kmsg.Response {
-		return &kmsg.ListPartitionReassignmentsResponse{ErrorCode: code, ErrorMessage: message}
+		resp := &kmsg.ListPartitionReassignmentsResponse{ErrorCode: code, ErrorMessage: message}
+		for _, t := range req.Topics {
+			echo := kmsg.ListPartitionReassignmentsResponseTopic{Topic: t.Topic}
+			for _, index := range t.Partitions {
+				echo.Partitions = append(echo.Partitions, kmsg.ListPartitionReassignmentsResponseTopicPartition{Partition: index})
+			}
+			resp.Topics = append(resp.Topics, echo)
+		}
+		return resp
 	})
 }

@@ -69,7 +69,6 @@ func TestFeatureUpdatesThatChangeNothing(t *testing.T) {
 			"type 0 is unknown":          {Feature: "group.version"},
 			"one format only":            downTo("metadata.version", 32),
 			"always rely on eligible":    downTo("eligible.leader.replicas.version", 0),
-			"names it more than once":    good,
 		} {
 			resp := updateFeatures(m, 2, good, bad)
 			if resp.ErrorCode != kerr.InvalidUpdateVersion.Code || !strings.Contains(*resp.ErrorMessage, reason) {

@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -15,6 +17,8 @@ type topicRef struct {
 	id    metadata.UUID
 }
 
+func (r topicRef) malformed() bool { return r.named == (r.id != metadata.UUID{}) }
+
 func (d *decision) deleteTopics(req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopicsResponse {
 	var refs []topicRef
 	for _, name := range req.TopicNames {
@@ -27,7 +31,10 @@ func (d *decision) deleteTopics(req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopic
 		}
 		refs = append(refs, ref)
 	}
-	refs, repeated := distinct(refs, func(r topicRef) topicRef { return r })
+	// A malformed reference is answered each time, and any other once.
+	malformed := slices.DeleteFunc(slices.Clone(refs), func(r topicRef) bool { return !r.malformed() })
+	refs, repeated := distinct(slices.DeleteFunc(refs, topicRef.malformed), func(r topicRef) topicRef { return r })
+	refs = append(refs, malformed...)
 
 	resp := kmsg.NewPtrDeleteTopicsResponse()
 	before := d.Image
@@ -58,10 +65,10 @@ func (d *decision) deleteTopics(req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopic
 	return resp
 }
 
-// findDoomed resolves a reference. A topic that the request names twice, in any way, is spared.
-// If that is by name and by id, the topic is returned along with the error.
+// findDoomed resolves a reference. One that is repeated counts for nothing. A topic that the request
+// names once by its name and also by its id is spared, and returned along with the error.
 func findDoomed(image *metadata.Image, ref topicRef, repeated map[topicRef]bool) (*metadata.Topic, error) {
-	if ref.named == (ref.id != metadata.UUID{}) {
+	if ref.malformed() {
 		return nil, errcode.New(kerr.InvalidRequest, "Give either a topic's name or its id.")
 	}
 	if repeated[ref] {
@@ -75,10 +82,7 @@ func findDoomed(image *metadata.Image, ref topicRef, repeated map[topicRef]bool)
 		return nil, errcode.New(unknown, "There is no such topic.")
 	}
 	nameRepeated, byName := repeated[topicRef{named: true, name: t.Name}]
-	switch _, byID := repeated[topicRef{id: t.ID}]; {
-	case nameRepeated:
-		return nil, errRepeatedName
-	case byName && byID:
+	if _, byID := repeated[topicRef{id: t.ID}]; byID && byName && !nameRepeated {
 		return t, errRepeatedName
 	}
 	return t, nil

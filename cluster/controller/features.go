@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,31 +14,31 @@ import (
 // The upgrade types of UpdateFeatures. No level changes what is stored, so both downgrades are safe.
 const upgrade, safeDowngrade, unsafeDowngrade = 1, 2, 3
 
-// updateFeatures makes all of the updates or none.
+// updateFeatures makes all of the updates or none. Of two for one feature, the last counts.
 func (d *decision) updateFeatures(req *kmsg.UpdateFeaturesRequest) *kmsg.UpdateFeaturesResponse {
 	resp := kmsg.NewPtrUpdateFeaturesResponse()
-	_, repeated := distinct(req.FeatureUpdates, func(u kmsg.UpdateFeaturesRequestFeatureUpdate) string { return u.Feature })
-	for _, u := range req.FeatureUpdates {
+	updates := slices.Clone(req.FeatureUpdates)
+	slices.Reverse(updates)
+	updates, _ = distinct(updates, func(u kmsg.UpdateFeaturesRequestFeatureUpdate) string { return u.Feature })
+	for _, u := range updates {
 		if req.Version == 0 {
 			if u.UpgradeType = upgrade; u.AllowDowngrade {
 				u.UpgradeType = safeDowngrade
 			}
 		}
-		err := checkFeatureUpdate(d.Features, metadata.Feature(u.Feature), u.MaxVersionLevel, u.UpgradeType)
-		if repeated[u.Feature] {
-			err = cmp.Or(err, errors.New("the request names it more than once"))
-		}
-		if err != nil {
+		if err := checkFeatureUpdate(d.Features, metadata.Feature(u.Feature), u.MaxVersionLevel, u.UpgradeType); err != nil {
 			resp.ErrorCode = kerr.InvalidUpdateVersion.Code
 			resp.ErrorMessage = new(fmt.Sprintf("No feature was changed, because %.200q cannot go to level %d: %v.", u.Feature, u.MaxVersionLevel, err))
 			return resp
 		}
 	}
-	for _, u := range req.FeatureUpdates {
+	for _, u := range updates {
 		if name := metadata.Feature(u.Feature); !req.ValidateOnly && u.MaxVersionLevel != d.Features.Level(name) {
 			d.emit(&metadata.FeatureSet{Name: name, Level: u.MaxVersionLevel, Epoch: d.Features.Epoch() + 1})
 			d.inform("%s is now at level %d", name, u.MaxVersionLevel)
 		}
+	}
+	for _, u := range req.FeatureUpdates {
 		resp.Results = append(resp.Results, kmsg.UpdateFeaturesResponseResult{Feature: u.Feature})
 	}
 	return resp

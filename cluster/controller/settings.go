@@ -78,6 +78,9 @@ func (d *decision) overridesOf(r resource) config.Overrides {
 	case kmsg.ConfigResourceTypeGroupConfig:
 		return d.GroupOverrides(r.name)
 	case kmsg.ConfigResourceTypeBroker:
+		if r.name == "" {
+			return d.Dynamic(metadata.NoNode).Cluster // with min.insync.replicas, which it always has
+		}
 		if id, err := d.brokerNamed(r.name); err == nil {
 			return d.Overrides(id)
 		}
@@ -90,8 +93,8 @@ var errRepeatedResource = errcode.New(kerr.InvalidRequest, "The request names th
 
 // alterResource makes all of the alterations or none.
 func (d *decision) alterResource(r resource, alterations []config.Alteration) error {
-	if err := checkAlterations(alterations); err != nil {
-		return err
+	if err := config.CheckAlterations(alterations); err != nil {
+		return errcode.New(kerr.InvalidRequest, "%v", err)
 	}
 	switch r.kind {
 	case kmsg.ConfigResourceTypeTopic:
@@ -123,21 +126,6 @@ func (d *decision) brokerNamed(name string) (metadata.NodeID, error) {
 	return 0, errcode.New(kerr.InvalidRequest, "There is no such broker: give a registered broker's id, or no name for the cluster's defaults.")
 }
 
-func checkAlterations(alterations []config.Alteration) error {
-	_, repeated := distinct(alterations, func(a config.Alteration) string { return a.Name })
-	for _, a := range alterations {
-		switch {
-		case repeated[a.Name]:
-			return errcode.New(kerr.InvalidRequest, "The request alters the setting %q more than once.", a.Name)
-		case a.Op < kmsg.IncrementalAlterConfigOpSet || a.Op > kmsg.IncrementalAlterConfigOpSubtract:
-			return errcode.New(kerr.InvalidRequest, "The setting %q has the unknown operation %d.", a.Name, a.Op)
-		case a.Value == nil && a.Op != kmsg.IncrementalAlterConfigOpDelete:
-			return errcode.New(kerr.InvalidRequest, "The setting %q has a null value: give one, or delete the setting.", a.Name)
-		}
-	}
-	return nil
-}
-
 func (d *decision) alterTopic(name string, alterations []config.Alteration) error {
 	if name == "" {
 		return errcode.New(kerr.InvalidRequest, "Give a topic's name. The defaults for all topics are the cluster's broker settings.")
@@ -145,13 +133,13 @@ func (d *decision) alterTopic(name string, alterations []config.Alteration) erro
 	if err := metadata.CheckTopicName(name); err != nil {
 		return err
 	}
+	next, err := config.AlterTopic(d.overridesOf(resource{kmsg.ConfigResourceTypeTopic, name}), alterations)
+	if err != nil {
+		return errcode.New(kerr.InvalidConfig, "%v", err)
+	}
 	t := d.TopicNamed(name)
 	if t == nil {
 		return errcode.New(kerr.UnknownTopicOrPartition, "There is no such topic.")
-	}
-	next, err := config.AlterTopic(t.Overrides, alterations)
-	if err != nil {
-		return errcode.New(kerr.InvalidConfig, "%v", err)
 	}
 	if !maps.Equal(next, t.Overrides) {
 		d.reconfigure(&metadata.TopicSet{ID: t.ID, Name: t.Name, Overrides: next}, slices.Values([]*metadata.Topic{t}))

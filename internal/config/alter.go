@@ -17,6 +17,23 @@ const maxOverridesBytes = 1 << 20
 // Alteration changes one setting. Its value may be nil only if it deletes.
 type Alteration = kmsg.IncrementalAlterConfigsRequestResourceConfig
 
+// CheckAlterations checks the form of one resource's alterations, which the Alter functions rely on.
+func CheckAlterations(alterations []Alteration) error {
+	seen := make(map[string]bool, len(alterations))
+	for _, a := range alterations {
+		switch {
+		case seen[a.Name]:
+			return fmt.Errorf("the request alters the setting %s more than once", quote(a.Name))
+		case a.Op < kmsg.IncrementalAlterConfigOpSet || a.Op > kmsg.IncrementalAlterConfigOpSubtract:
+			return fmt.Errorf("the setting %s has the unknown operation %d", quote(a.Name), a.Op)
+		case a.Value == nil && a.Op != kmsg.IncrementalAlterConfigOpDelete:
+			return fmt.Errorf("the setting %s has a null value: give one, or delete the setting", quote(a.Name))
+		}
+		seen[a.Name] = true
+	}
+	return nil
+}
+
 // AlterTopic returns a topic's overrides with the alterations made. The error's text is meant for
 // the client.
 func AlterTopic(old Overrides, alterations []Alteration) (Overrides, error) {
@@ -34,7 +51,14 @@ type UnusableError struct{ error }
 // AlterCluster is [AlterTopic] for the defaults of all brokers. As in Kafka, a name that is not
 // known is stored, for the sake of tools that set what a plugin or another release would read.
 func AlterCluster(old Overrides, alterations []Alteration) (Overrides, error) {
-	return alterDynamic(old, alterations, true)
+	next, err := alterDynamic(old, alterations, true)
+	// Deleting it would quietly change what an acknowledgement promises.
+	if err == nil && slices.ContainsFunc(alterations, func(a Alteration) bool {
+		return a.Name == minInsyncReplicas && a.Op == kmsg.IncrementalAlterConfigOpDelete
+	}) {
+		return nil, errors.New("the cluster's " + minInsyncReplicas + " cannot be deleted, nor left out of a replacement: give it a value")
+	}
+	return next, err
 }
 
 // AlterBroker is [AlterCluster] for one broker's own overrides.
@@ -44,15 +68,6 @@ func AlterBroker(old Overrides, alterations []Alteration) (Overrides, error) {
 		return nil, errors.New(minInsyncReplicas + " must be the same on every broker: set it for a topic, or as the cluster's default")
 	}
 	return next, err
-}
-
-// AlteredBroker is [AlterBroker] for alterations whose form nobody has checked yet.
-func AlteredBroker(old Overrides, alterations []Alteration) (next Overrides, valid bool) {
-	if slices.ContainsFunc(alterations, func(a Alteration) bool { return a.Value == nil && a.Op != kmsg.IncrementalAlterConfigOpDelete }) {
-		return nil, false
-	}
-	next, err := AlterBroker(old, alterations)
-	return next, err == nil
 }
 
 func alterDynamic(old Overrides, alterations []Alteration, forAll bool) (Overrides, error) {

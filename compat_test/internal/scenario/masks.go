@@ -20,6 +20,8 @@ var (
 		"MetadataResponseBroker.Host", "DescribeClusterResponseBroker.Host", "FindCoordinatorResponse.Host", "FindCoordinatorResponseCoordinator.Host",
 		"ProduceResponseBroker.Host", "FetchResponseBroker.Host", "Port", "ClientHost", "ClusterID", "ControllerID",
 		"Dir", "TotalBytes", "UsableBytes", "FinalizedFeaturesEpoch",
+		"DescribeQuorumResponseTopicPartition.LeaderEpoch", "DescribeQuorumResponseTopicPartition.HighWatermark", "DescribeQuorumResponseNodeListener.Host",
+		"DescribeQuorumResponseTopicPartitionReplicaState.LogEndOffset",
 	}
 
 	// memberIDs and brokerIDs hold ids, which are written as labels.
