@@ -62,17 +62,16 @@ func (b *Broker) startDeletion(t *metadata.Topic, asked kmsg.DeleteRecordsReques
 
 // lastMentions keeps only the last offset given for each partition, as Kafka does.
 func lastMentions(topics []kmsg.DeleteRecordsRequestTopic) (kept []kmsg.DeleteRecordsRequestTopic) {
-	left := map[namedPartition]int{}
-	for _, t := range topics {
+	for _, t := range joinTopics(topics, func(t *kmsg.DeleteRecordsRequestTopic) (topicRef, *[]kmsg.DeleteRecordsRequestTopicPartition) {
+		return topicRef{name: t.Topic}, &t.Partitions
+	}) {
+		left := map[int32]int{}
 		for _, p := range t.Partitions {
-			left[namedPartition{t.Topic, p.Partition}]++
+			left[p.Partition]++
 		}
-	}
-	for _, t := range topics {
 		t.Partitions = slices.DeleteFunc(t.Partitions, func(p kmsg.DeleteRecordsRequestTopicPartition) bool {
-			key := namedPartition{t.Topic, p.Partition}
-			left[key]--
-			return left[key] > 0
+			left[p.Partition]--
+			return left[p.Partition] > 0
 		})
 		if len(t.Partitions) > 0 {
 			kept = append(kept, t)

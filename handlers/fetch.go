@@ -25,9 +25,13 @@ import (
 func (b *Broker) fetch(ctx context.Context, c *protocol.Call, req *kmsg.FetchRequest) protocol.Reply {
 	from := replica.Caller{Principal: c.Principal}
 	switch rights := b.rightsOf(c); {
+	case !isIsolationLevel(req.IsolationLevel):
+		resp := refuseFetch(req, kerr.InvalidRequest)
+		resp.ErrorCode = kerr.InvalidRequest.Code
+		return protocol.Reply{Body: resp}
 	case replica.IsFollowers(req):
 		if !rights.MayReplicate() {
-			return protocol.Reply{Body: refuseFollower(req)}
+			return protocol.Reply{Body: refuseFetch(req, kerr.TopicAuthorizationFailed)}
 		}
 	case !rights.Unbound():
 		from.MayRead = func(image *metadata.Image, topic string) bool {
@@ -55,14 +59,17 @@ func (b *Broker) fetch(ctx context.Context, c *protocol.Call, req *kmsg.FetchReq
 	return protocol.Reply{Body: resp, Records: records}
 }
 
-// refuseFollower answers one that poses as a follower, and leaves the real one's session alone.
-func refuseFollower(req *kmsg.FetchRequest) *kmsg.FetchResponse {
+// isIsolationLevel reports whether a level is read_uncommitted or read_committed.
+func isIsolationLevel(level int8) bool { return level == 0 || level == 1 }
+
+// refuseFetch fails every partition, and leaves alone the session that the request names.
+func refuseFetch(req *kmsg.FetchRequest, why *kerr.Error) *kmsg.FetchResponse {
 	resp := kmsg.NewPtrFetchResponse()
 	for _, t := range req.Topics {
 		answers := kmsg.FetchResponseTopic{Topic: t.Topic, TopicID: t.TopicID}
 		for _, p := range t.Partitions {
 			out := kmsg.NewFetchResponseTopicPartition()
-			out.Partition, out.ErrorCode, out.HighWatermark = p.Partition, kerr.TopicAuthorizationFailed.Code, -1
+			out.Partition, out.ErrorCode, out.HighWatermark = p.Partition, why.Code, -1
 			answers.Partitions = append(answers.Partitions, out)
 		}
 		resp.Topics = append(resp.Topics, answers)

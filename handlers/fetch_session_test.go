@@ -113,7 +113,7 @@ func TestFetchSessionServesPartitionsInTurn(t *testing.T) {
 }
 
 func TestFetchSessionNoticesThatItsTopicWasMadeAgain(t *testing.T) {
-	for version, want := range map[int16]string{12: "0:UNKNOWN_TOPIC_OR_PARTITION", 13: "0:UNKNOWN_TOPIC_ID"} {
+	for version, want := range map[int16]string{12: "0:UNKNOWN_TOPIC_OR_PARTITION", 13: "0:INCONSISTENT_TOPIC_ID"} {
 		sim.Run(t, oneBroker, func(t *testing.T, c *sim.Cluster) {
 			m := c.Node(1)
 			s := session{broker: m, version: version, of: newTopic(t, m, "t", 1)}

@@ -24,6 +24,9 @@ const consumerReplicaID, debuggingReplicaID = -1, -2
 //	7: the greatest time
 //	8, 9, 11: the earliest local, the latest tiered and the earliest not yet uploaded offset
 func (b *Broker) listOffsets(_ context.Context, c *protocol.Call, req *kmsg.ListOffsetsRequest) protocol.Reply {
+	req.Topics = joinTopics(req.Topics, func(t *kmsg.ListOffsetsRequestTopic) (topicRef, *[]kmsg.ListOffsetsRequestTopicPartition) {
+		return topicRef{name: t.Topic}, &t.Partitions
+	})
 	times := map[namedPartition]int{}
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {
@@ -66,6 +69,9 @@ func (b *Broker) listOffsets(_ context.Context, c *protocol.Call, req *kmsg.List
 }
 
 func (b *Broker) findOffset(t *metadata.Topic, asked kmsg.ListOffsetsRequestTopicPartition, req *kmsg.ListOffsetsRequest) (log.Found, error) {
+	if !isIsolationLevel(req.IsolationLevel) {
+		return log.Found{}, kerr.InvalidRequest
+	}
 	if !understands(req.Version, asked.Timestamp) {
 		return log.Found{}, kerr.UnsupportedVersion
 	}

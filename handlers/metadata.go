@@ -41,6 +41,7 @@ func (b *Broker) metadata(ctx context.Context, c *protocol.Call, req *kmsg.Metad
 	case byID && req.Version >= 12:
 		resp.Topics = view.describeIDs(rights, req.Topics)
 	case byID || unnamed:
+		resp.ErrorCode = kerr.InvalidRequest.Code
 		for _, t := range req.Topics {
 			resp.Topics = append(resp.Topics, topicError(new(deref(t.Topic)), t.TopicID, kerr.InvalidRequest))
 		}

@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -17,8 +18,12 @@ import (
 	"github.com/kserve-broker/kserve/security/acl"
 )
 
+// zstdProduce is the Produce version from which a batch may be in zstd.
+const zstdProduce = 7
+
 // produce serves Produce 3-13. It appends at once and leaves any waiting to the reply, so that the
-// connection's next produce is not held up.
+// connection's next produce is not held up. A partition that is named twice takes both batches, where
+// Kafka silently drops the first.
 //
 //	4: KAFKA_STORAGE_ERROR
 //	5: the log start offset
@@ -29,15 +34,15 @@ import (
 //	12: a write adds its partition to the transaction (KIP-890)
 //	13: topic ids
 func (b *Broker) produce(ctx context.Context, c *protocol.Call, req *kmsg.ProduceRequest) protocol.Reply {
+	req.Topics = joinTopics(req.Topics, func(t *kmsg.ProduceRequestTopic) (topicRef, *[]kmsg.ProduceRequestTopicPartition) {
+		return topicRef{t.Topic, t.TopicID}, &t.Partitions
+	})
 	image := b.Member.Image()
 	rights := b.ACLs.For(image, c)
-	var refusal error
-	if !rights.Unbound() {
-		refusal = checkTransactional(rights, req)
-	}
+	refusal := checkTransactional(rights, req)
 	var admitted tickets
 	if req.TransactionID != nil && refusal == nil {
-		admitted = b.admit(ctx, c, rights, image, req)
+		admitted, refusal = b.admit(ctx, c, rights, image, req)
 	}
 	r := &produceReply{b: b, listener: c.Listener, silent: req.Acks == 0}
 	r.Version, r.Topics = req.Version, make([]kmsg.ProduceResponseTopic, len(req.Topics))
@@ -55,7 +60,7 @@ func (b *Broker) produce(ctx context.Context, c *protocol.Call, req *kmsg.Produc
 			w.out.Partition = data.Partition
 			err := topicErr
 			if err == nil {
-				w.Receipt, err = b.append(t, data, req, admitted)
+				err = b.append(&w, data, req, admitted)
 			}
 			if err == nil && !w.Settled() {
 				r.pending = append(r.pending, w)
@@ -98,24 +103,63 @@ func produceTopic(rights acl.Rights, image *metadata.Image, req *kmsg.ProduceReq
 	return t, nil
 }
 
-func (b *Broker) append(t *metadata.Topic, data kmsg.ProduceRequestTopicPartition, req *kmsg.ProduceRequest, admitted tickets) (replica.Receipt, error) {
-	switch {
-	case t.Partition(data.Partition) == nil:
-		return replica.Receipt{}, kerr.UnknownTopicOrPartition
-	case req.Acks < -1 || req.Acks > 1:
-		return replica.Receipt{}, kerr.InvalidRequiredAcks
-	case metadata.IsInternal(t.Name):
-		return replica.Receipt{}, errcode.New(kerr.InvalidTopicException, "Only the brokers write to %s.", t.Name)
+// append writes one partition's batch, and gives w its receipt.
+func (b *Broker) append(w *pendingWrite, data kmsg.ProduceRequestTopicPartition, req *kmsg.ProduceRequest, admitted tickets) error {
+	if err := checkBatch(w.topic, data, req.Version); err != nil {
+		return err
 	}
-	p, err := b.replica(t, data.Partition)
-	if err != nil {
-		return replica.Receipt{}, err
+	p, err := b.replica(w.topic, data.Partition)
+	if err = cmp.Or(checkWrite(w.topic, req), err); err != nil {
+		return forProducer(cmp.Or(admitted[p].Refusal(), err), data.Records, req.Version)
 	}
 	if _, known := admitted[p]; admitted != nil && !known {
-		return replica.Receipt{}, kerr.NotLeaderForPartition // it came to this broker during the wait for the coordinator
+		return kerr.NotLeaderForPartition // it came to this broker during the wait for the coordinator
 	}
-	receipt, err := p.Append(replica.Write{Records: data.Records, AllReplicas: req.Acks == -1, AllowZstd: req.Version >= 7, Ticket: admitted[p]})
-	return receipt, forProducer(err, req)
+	w.Receipt, err = p.Append(replica.Write{Records: data.Records, AllReplicas: req.Acks == -1, AllowZstd: req.Version >= zstdProduce, Ticket: admitted[p]})
+	if err = forProducer(err, data.Records, req.Version); err != nil && tellsLogStart(err) {
+		w.out.LogStartOffset = logStart(p)
+	}
+	return err
+}
+
+// checkBatch finds what is wrong with a batch before its transaction is looked at.
+func checkBatch(t *metadata.Topic, data kmsg.ProduceRequestTopicPartition, version int16) error {
+	if t.Partition(data.Partition) == nil {
+		return kerr.UnknownTopicOrPartition
+	}
+	_, malformed := record.Sole(data.Records, version >= zstdProduce)
+	return malformed
+}
+
+// checkWrite finds what else is wrong with a write on whichever broker it arrives, in Kafka's order.
+func checkWrite(t *metadata.Topic, req *kmsg.ProduceRequest) error {
+	switch {
+	case req.Acks < -1 || req.Acks > 1:
+		return kerr.InvalidRequiredAcks
+	case metadata.IsInternal(t.Name):
+		return errcode.New(kerr.InvalidTopicException, "Only the brokers write to %s.", t.Name)
+	}
+	return nil
+}
+
+// tellsLogStart reports whether Kafka gives the log start with a replica's refusal. From it a
+// producer can tell that retention has removed its earlier writes.
+func tellsLogStart(refusal error) bool {
+	switch errcode.Of(refusal) {
+	case kerr.NotLeaderForPartition.Code, kerr.KafkaStorageError.Code, kerr.CorruptMessage.Code, kerr.MessageTooLarge.Code, kerr.RecordListTooLarge.Code:
+		return false
+	}
+	_, early := errors.AsType[unverified](refusal)
+	return !early
+}
+
+// logStart returns the first offset of a partition that this broker leads, or else -1.
+func logStart(p *replica.Partition) int64 {
+	found, err := p.FindOffset(replica.OffsetQuery{Timestamp: replica.EarliestOffset, LeaderEpoch: record.NoEpoch})
+	if err != nil {
+		return -1
+	}
+	return int64(found.Offset)
 }
 
 // produceReply is a response that may still have writes to wait for.
@@ -155,11 +199,7 @@ func (r *produceReply) settle(w *pendingWrite, err error) {
 	}
 	r.failed = true
 	out.BaseOffset, out.ErrorCode, out.ErrorMessage = -1, errcode.Of(err), errcode.Message(err)
-	bad, ofRecords := errors.AsType[*record.RecordErrors](err)
-	if ofRecords || isAboutLogState(out.ErrorCode) {
-		out.LogStartOffset = r.b.logStart(w.topic, out.Partition)
-	}
-	if ofRecords {
+	if bad, ok := errors.AsType[*record.RecordErrors](err); ok {
 		for _, e := range bad.Records {
 			out.ErrorRecords = append(out.ErrorRecords, kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: e.Index, ErrorMessage: &e.Message})
 		}
@@ -170,29 +210,6 @@ func (r *produceReply) settle(w *pendingWrite, err error) {
 	if out.ErrorCode == kerr.NotLeaderForPartition.Code && r.Version >= 10 {
 		r.pointToLeader(w)
 	}
-}
-
-// isAboutLogState reports whether a refusal stems from the partition's state. Kafka then gives the
-// log start, from which a producer can tell that retention has removed its earlier writes.
-func isAboutLogState(code int16) bool {
-	switch code {
-	case kerr.OutOfOrderSequenceNumber.Code, kerr.InvalidProducerEpoch.Code, kerr.UnknownProducerID.Code, kerr.NotEnoughReplicas.Code:
-		return true
-	}
-	return false
-}
-
-// logStart returns the first offset of a partition that this broker leads, or else -1.
-func (b *Broker) logStart(t *metadata.Topic, index int32) int64 {
-	p, err := b.replica(t, index)
-	if err != nil {
-		return -1
-	}
-	found, err := p.FindOffset(replica.OffsetQuery{Timestamp: replica.EarliestOffset, LeaderEpoch: record.NoEpoch})
-	if err != nil {
-		return -1
-	}
-	return int64(found.Offset)
 }
 
 func (r *produceReply) pointToLeader(w *pendingWrite) {

@@ -147,6 +147,9 @@ func (ps *producers) checkSequence(p *producer, b record.Batch, cutoff int64) (o
 		}
 		want = p.nextSequence()
 	}
+	if p.epoch == -1 {
+		return nil, nil // Kafka holds a producer without an epoch to no order
+	}
 	outdated := p.lastSent().next < ps.gap && p.timestamp <= cutoff
 	ahead := (b.BaseSequence()-want)&math.MaxInt32 < math.MaxInt32/2
 	if b.BaseSequence() != want && (!outdated || !ahead) {

@@ -27,7 +27,8 @@ type Write struct {
 type Receipt struct {
 	Offset   record.Offset
 	LogStart record.Offset
-	// AppendTime is the time given to the records, or -1 if they keep the producer's.
+	// AppendTime is the time given to the records, or -1 if they keep the producer's. As in Kafka, a
+	// retry is told the first batch's greatest time on any topic.
 	AppendTime int64
 
 	p    *Partition
@@ -49,7 +50,7 @@ func (p *Partition) Append(w Write) (Receipt, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if invalid != nil {
-		return Receipt{}, cmp.Or(p.writable(record.NoEpoch, w.AllReplicas), invalid)
+		return Receipt{}, cmp.Or(w.Ticket.Refusal(), p.writable(record.NoEpoch, w.AllReplicas), invalid)
 	}
 	receipt, err := p.appendChecked(batch, w, now)
 	p.refusals.note(batch, err, now)
@@ -92,7 +93,7 @@ func (p *Partition) write(b record.Batch, allReplicas bool, now time.Time) (Rece
 		p.grew(appended.Next, now)
 	}
 	receipt := p.receipt(appended.Next, allReplicas)
-	if receipt.Offset = appended.First; b.LogAppendTime() {
+	if receipt.Offset = appended.First; b.LogAppendTime() || appended.Duplicate {
 		receipt.AppendTime = appended.Timestamp
 	}
 	return receipt, nil

@@ -43,13 +43,20 @@ func (m *Manager) Fetch(ctx context.Context, req *kmsg.FetchRequest, from Caller
 		resp.ErrorCode = errcode.Of(err)
 		return resp, nil
 	}
-	s.update(req)
+	if s.add(req); !isFull(req) {
+		if s.forget(req); len(s.entries) == 0 && !who.isFollower() {
+			// As in Kafka, a session that is left empty ends, and the request counts as one without.
+			m.sessions.end(s)
+			s.add(req)
+		}
+	}
 	if from.MayRead != nil {
 		s.review(m.image.Load().ACLs)
 	}
 
+	maxBytes := min(req.MaxBytes, m.Config.FetchMaxBytes)
 	f := fetch{
-		m: m, session: s, mayRead: from.MayRead, minBytes: int(req.MinBytes), maxBytes: int(min(req.MaxBytes, m.Config.FetchMaxBytes)),
+		m: m, session: s, mayRead: from.MayRead, minBytes: int(min(req.MinBytes, maxBytes)), maxBytes: int(maxBytes),
 		deadline: now.Add(time.Duration(req.MaxWaitMillis) * time.Millisecond),
 	}
 	// A follower's opening fetch returns at once, since nothing could interrupt it before its
@@ -146,24 +153,40 @@ func (f *fetch) read(e *entry, maxBytes int, atLeastOne bool) result {
 		e.detach()
 		e.partition = p
 	}
-	if err == nil {
-		return p.read(e, f.who, maxBytes, atLeastOne)
+	if errors.Is(err, kerr.UnknownTopicID) {
+		err = f.missing(e)
 	}
-	if !f.useIDs && errors.Is(err, kerr.UnknownTopicID) {
-		err = kerr.UnknownTopicOrPartition
+	if err != nil {
+		return failedRead(err)
 	}
-	return failedRead(err)
+	e.name = p.logID.Topic
+	return p.read(e, f.who, maxBytes, atLeastOne)
+}
+
+// missing is the error for an entry whose topic id is unknown. A consumer that has been reading the
+// topic is told what became of its name.
+func (f *fetch) missing(e *entry) error {
+	switch {
+	case !f.useIDs:
+		return kerr.UnknownTopicOrPartition
+	case e.name == "" || f.who.isFollower():
+		return kerr.UnknownTopicID
+	}
+	if t := f.m.image.Load().TopicNamed(e.name); t != nil && t.Partition(e.key.index) != nil {
+		return kerr.InconsistentTopicID
+	}
+	return kerr.UnknownTopicOrPartition
 }
 
 // authorize refuses a name that the consumer may not read, whether or not there is such a topic.
 func (f *fetch) authorize(e *entry) error {
 	image, name := f.m.image.Load(), e.key.name
 	if f.useIDs {
-		t := image.Topic(e.topic)
-		if t == nil {
+		if t := image.Topic(e.topic); t != nil {
+			name = t.Name
+		} else if name = e.name; name == "" {
 			return kerr.UnknownTopicID
 		}
-		name = t.Name
 	}
 	if !f.mayRead(image, name) {
 		return kerr.TopicAuthorizationFailed

@@ -64,7 +64,9 @@ func (p *Partition) FindOffset(q OffsetQuery) (log.Found, error) {
 	case LatestTieredOffset, EarliestPendingUpload:
 		return notFound, nil
 	case GreatestTime:
-		found, ok, err = l.Latest(limit)
+		// As in Kafka, there is no runner-up for a record that the caller may not see yet.
+		found, ok, err = l.Latest(bounds.End)
+		ok = ok && found.Offset < limit
 	default:
 		found, ok, err = l.FirstAtOrAfter(q.Timestamp, limit)
 	}
@@ -87,16 +89,23 @@ func (p *Partition) EpochEnd(current, asked record.Epoch) (record.Epoch, record.
 	if err := p.check(current, true); err != nil {
 		return record.NoEpoch, unknownOffset, err
 	}
-	epoch, end := p.epochEnd(asked)
-	if epoch != record.NoEpoch {
-		end = max(end, p.log.Bounds().Start) // the history outlives the records, but a consumer can use only these
-	}
+	epoch, end := p.visibleEpochEnd(asked)
 	return epoch, end, nil
+}
+
+// visibleEpochEnd is epochEnd for a consumer. The history outlives the records, but a consumer can
+// use only these: to it, whatever epoch ended before the log start ends there.
+func (p *Partition) visibleEpochEnd(asked record.Epoch) (record.Epoch, record.Offset) {
+	epoch, end := p.epochEnd(asked)
+	if start := p.log.Bounds().Start; epoch != record.NoEpoch && end <= start {
+		return asked, start
+	}
+	return epoch, end
 }
 
 func (p *Partition) epochEnd(asked record.Epoch) (record.Epoch, record.Offset) {
 	switch {
-	case asked < 0 || asked > p.state.LeaderEpoch:
+	case asked == record.NoEpoch || asked > p.state.LeaderEpoch:
 		return record.NoEpoch, unknownOffset
 	case p.lead != nil && asked == p.lead.epoch:
 		return asked, p.log.Bounds().End // it may have no batch yet

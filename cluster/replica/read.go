@@ -47,6 +47,8 @@ type result struct {
 	aborted []log.Aborted
 	// more says that there are further records, which did not fit.
 	more bool
+	// unfit says that there was room, but not for the first of them.
+	unfit bool
 	// nearer is a replica that the consumer should read from instead, if set.
 	nearer *metadata.NodeID
 	// pacing says whether the records count against the leader's throttle. If that holds them back,
@@ -73,7 +75,7 @@ func (p *Partition) read(e *entry, who reader, maxBytes int, atLeastOne bool) re
 	}
 	bounds := p.log.Bounds()
 	res := result{highWatermark: bounds.HighWatermark, stable: bounds.Stable, logStart: bounds.Start}
-	if res.diverged, res.err = p.compare(at, bounds); res.diverged != nil {
+	if res.diverged, res.err = p.compare(who, at, bounds); res.diverged != nil {
 		return res
 	} else if res.err != nil {
 		if !who.isFollower() {
@@ -114,6 +116,7 @@ func (p *Partition) read(e *entry, who reader, maxBytes int, atLeastOne bool) re
 		return failedRead(err)
 	}
 	res.records, res.more = records, records == nil || records.Next() < limit
+	res.unfit = records == nil && maxBytes > 0
 	return res
 }
 
@@ -139,12 +142,16 @@ func unassigned(at position) error {
 // compare sets the sender's log against this one. They are equal below the sender's offset if it
 // returns nil, nil: two logs that hold a batch of the same epoch at the same offset got it, and all
 // before it, from the same leader.
-func (p *Partition) compare(at position, bounds log.Bounds) (diverged *controller.EpochEnd, err error) {
+func (p *Partition) compare(who reader, at position, bounds log.Bounds) (diverged *controller.EpochEnd, err error) {
 	if at.offset < bounds.Start {
 		return nil, kerr.OffsetOutOfRange
 	}
 	if at.lastEpoch != record.NoEpoch {
-		switch epoch, end := p.epochEnd(at.lastEpoch); {
+		epochEnd := p.visibleEpochEnd
+		if who.isFollower() {
+			epochEnd = p.epochEnd
+		}
+		switch epoch, end := epochEnd(at.lastEpoch); {
 		case epoch == record.NoEpoch:
 			return nil, kerr.OffsetOutOfRange
 		case epoch < at.lastEpoch || end < at.offset:

@@ -59,6 +59,8 @@ type entry struct {
 	// topic is the id that the key stands for. A name is bound to it until an error has been sent,
 	// so that a fetch never passes silently to a new topic of the same name.
 	topic metadata.UUID
+	// name is the topic's, once a replica of it has been read.
+	name string
 	// partition is where the entry may be registered as a watcher, at slot.
 	partition *Partition
 	slot      int
@@ -75,8 +77,8 @@ func newSession(who reader, principal string, useIDs bool, size int) *session {
 	return &session{who: who, principal: principal, useIDs: useIDs, entries: make(map[entryKey]*entry, size), wake: make(chan struct{}, 1)}
 }
 
-// update takes in a request's changes, and activates the entries that it names.
-func (s *session) update(req *kmsg.FetchRequest) {
+// add takes in the positions that a request names, and activates their entries.
+func (s *session) add(req *kmsg.FetchRequest) {
 	for i := range req.Topics {
 		t := &req.Topics[i]
 		for j := range t.Partitions {
@@ -96,6 +98,10 @@ func (s *session) update(req *kmsg.FetchRequest) {
 			s.activate(e)
 		}
 	}
+}
+
+// forget drops the entries that an incremental request no longer wants.
+func (s *session) forget(req *kmsg.FetchRequest) {
 	for _, t := range req.ForgottenTopics {
 		for _, index := range t.Partitions {
 			if e := s.entries[entryKey{t.Topic, t.TopicID, index}]; e != nil {

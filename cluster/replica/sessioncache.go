@@ -95,7 +95,7 @@ func (c *sessionCache) acquire(req *kmsg.FetchRequest, who reader, principal str
 				}
 			}
 		}
-		if size == 0 || !c.hasRoom(size) {
+		if !c.hasRoom(size) {
 			return s, nil
 		}
 	}
@@ -127,6 +127,15 @@ func (c *sessionCache) evict(s *session, toClose []*session) []*session {
 	return append(toClose, s)
 }
 
+// end removes a session that the caller owns.
+func (c *sessionCache) end(s *session) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !s.evicted {
+		c.evict(s, nil)
+	}
+}
+
 // release ends a request's ownership. It reports whether the session lives on.
 func (c *sessionCache) release(s *session) bool {
 	if s.id != 0 && c.keep(s) {
@@ -144,7 +153,7 @@ func (c *sessionCache) keep(s *session) bool {
 		if !s.who.isFollower() {
 			c.entries += len(s.entries) - s.counted
 			s.counted = len(s.entries)
-			fits = s.counted > 0 && c.entries <= maxCachedEntries
+			fits = c.entries <= maxCachedEntries
 		}
 		if !fits {
 			c.evict(s, nil)

@@ -238,7 +238,7 @@ func ownAnswers() []answer {
 	one := encode(keyed(0, 0))
 	good := batchOf(None, 1, one)
 	answers := []answer{
-		// Kafka closes the connection.
+		// Kafka never answers.
 		{"null", nil, nil, invalid},
 		// Kafka trips over these lengths, and answers UNKNOWN_SERVER_ERROR.
 		{"length 14", patched(good, 11, 14)[:26], nil, corrupt},
