@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,7 +27,9 @@ type Options struct {
 	Settings []string // name=value, for every node
 	// MoreListeners is added to the listeners of a single broker, and starts with a comma.
 	MoreListeners string
-	Production    bool // the JVM options of Kafka's start script, instead of ones that start quickly
+	// Own, if set, returns what one node has of its own: listeners, written as MoreListeners, and settings.
+	Own        func(*rig.Node) (moreListeners string, settings []string)
+	Production bool // the JVM options of Kafka's start script, instead of ones that start quickly
 }
 
 // Start returns a running cluster that ends with the test.
@@ -74,11 +77,16 @@ func addNodes(ctx context.Context, c *rig.Cluster, o Options) error {
 	for i := range o.Brokers {
 		n := c.AddNode()
 		n.Addrs = []string{clients[i]}
-		settings := append([]string{
+		var ownListeners string
+		var ownSettings []string
+		if o.Own != nil {
+			ownListeners, ownSettings = o.Own(n)
+		}
+		settings := slices.Concat([]string{
 			"process.roles=broker,controller",
 			fmt.Sprint("node.id=", n.ID),
 			"log.dirs=" + filepath.ToSlash(n.Dir),
-			"listeners=PLAINTEXT://" + clients[i] + ",CONTROLLER://" + quorum[i] + o.MoreListeners,
+			"listeners=PLAINTEXT://" + clients[i] + ",CONTROLLER://" + quorum[i] + o.MoreListeners + ownListeners,
 			"controller.listener.names=CONTROLLER",
 			"controller.quorum.voters=" + strings.Join(voters, ","),
 			// A node that waits for the others on a busy machine must not give up.
@@ -88,7 +96,7 @@ func addNodes(ctx context.Context, c *rig.Cluster, o Options) error {
 			fmt.Sprint("transaction.state.log.min.isr=", min(2, internalFactor)),
 			"group.initial.rebalance.delay.ms=0",
 			"log.cleaner.dedupe.buffer.size=8388608", // the default takes 128 MiB of heap at the start
-		}, o.Settings...)
+		}, o.Settings, ownSettings)
 		file := n.Dir + ".properties"
 		if err := os.WriteFile(file, []byte(strings.Join(settings, "\n")), 0o600); err != nil {
 			return err

@@ -23,6 +23,11 @@ var (
 // Binary returns the path of the binary, which the first call builds.
 func Binary() (string, error) { return binary() }
 
+// UseBinary makes this process run one that is built already. Call it before any cluster is prepared.
+func UseBinary(path string) {
+	binary = func() (string, error) { return exec.LookPath(path) }
+}
+
 // RemoveBinary deletes the binary, if one was built. Call it as the process ends.
 func RemoveBinary() {
 	if buildDir != "" {

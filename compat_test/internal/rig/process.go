@@ -51,20 +51,26 @@ func (p *process) kill() {
 // the tool printed.
 func Run(ctx context.Context, cmd *exec.Cmd) (string, error) {
 	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, Patience
-	p, err := spawn(cmd)
-	if err != nil {
-		return "", err
-	}
-	select {
-	case <-p.done:
-		err = p.err
-	case <-ctx.Done():
-		p.kill()
-		err = ctx.Err()
-	}
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	err := Exec(ctx, cmd)
 	if err != nil {
 		err = fmt.Errorf("%s: %w\n%s%s", cmd, err, &stdout, &stderr)
 	}
 	return stdout.String(), err
+}
+
+// Exec is Run for a tool whose output the caller has directed.
+func Exec(ctx context.Context, cmd *exec.Cmd) error {
+	cmd.WaitDelay = Patience
+	p, err := spawn(cmd)
+	if err != nil {
+		return err
+	}
+	select {
+	case <-p.done:
+		return p.err
+	case <-ctx.Done():
+		p.kill()
+		return ctx.Err()
+	}
 }
