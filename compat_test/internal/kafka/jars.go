@@ -13,29 +13,38 @@ import (
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
 
-//go:embed pom.xml
-var pom []byte
+var (
+	//go:embed pom.xml
+	pom []byte
+	//go:embed oldclient.pom.xml
+	oldClientPom []byte
+)
 
 // Jars returns the directory of Kafka's jars in the user's cache. Maven fills it on first use.
-var Jars = sync.OnceValues(func() (string, error) {
+var Jars = sync.OnceValues(func() (string, error) { return cached("kafka-"+Version, pom) })
+
+// OldClientJars is Jars for the Java client of Kafka 2.8 alone.
+var OldClientJars = sync.OnceValues(func() (string, error) { return cached("kafka-clients-2.8", oldClientPom) })
+
+func cached(name string, pom []byte) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
 	}
 	sum := sha256.Sum256(pom)
-	dir := filepath.Join(cache, "kserve", fmt.Sprintf("kafka-%s-%x", Version, sum[:4]))
+	dir := filepath.Join(cache, "kserve", fmt.Sprintf("%s-%x", name, sum[:4]))
 	if _, err := os.Stat(dir); err == nil {
 		return dir, nil
 	}
-	if err := resolve(dir); err != nil {
+	if err := resolve(dir, pom); err != nil {
 		return "", fmt.Errorf("fetching Apache Kafka's jars, which needs Maven: %w", err)
 	}
 	return dir, nil
-})
+}
 
 // resolve makes dir appear whole or not at all. Processes that race each fill a directory of their
 // own, from a Maven repository of their own, and the first to rename wins.
-func resolve(dir string) error {
+func resolve(dir string, pom []byte) error {
 	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
 		return err
 	}

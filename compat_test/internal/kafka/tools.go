@@ -56,13 +56,27 @@ func (p Program) Run(ctx context.Context, stdin string, args ...string) (string,
 	return rig.Run(ctx, cmd)
 }
 
+// RunOnOldClient is Run for a .java file that is to see the jars of OldClientJars instead.
+func (p Program) RunOnOldClient(ctx context.Context, args ...string) (string, error) {
+	jars, err := OldClientJars()
+	if err != nil {
+		return "", err
+	}
+	line := p.commandLineWith(jars, lightJVM, args)
+	return rig.Run(ctx, exec.Command(line[0], line[1:]...))
+}
+
 func (p Program) commandLine(jvm []string, args ...string) ([]string, error) {
 	jars, err := Jars()
 	if err != nil {
 		return nil, err
 	}
+	return p.commandLineWith(jars, jvm, args), nil
+}
+
+func (p Program) commandLineWith(jars string, jvm, args []string) []string {
 	return slices.Concat([]string{"java"}, jvm, []string{
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dorg.slf4j.simpleLogger.showDateTime=true",
 		"-cp", filepath.Join(jars, "*"), string(p),
-	}, args), nil
+	}, args)
 }

@@ -54,6 +54,11 @@ func (p Python) Run(ctx context.Context, args ...string) (string, error) {
 	return rig.Run(ctx, exec.Command(filepath.Join(dir, "bin", "python"), append([]string{string(p)}, args...)...))
 }
 
+// RunOnSystem is Run with the system's interpreter, and so with the clients that apt has installed.
+func (p Python) RunOnSystem(ctx context.Context, args ...string) (string, error) {
+	return rig.Run(ctx, exec.Command("/usr/bin/python3", append([]string{"-I", string(p)}, args...)...))
+}
+
 // Node is the path of a .js file.
 type Node string
 

@@ -9,9 +9,11 @@ import (
 )
 
 func main() {
-	dir, err := kafka.Jars()
-	if err != nil {
-		log.Fatal(err)
+	for _, jars := range []func() (string, error){kafka.Jars, kafka.OldClientJars} {
+		dir, err := jars()
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(dir)
 	}
-	fmt.Println(dir)
 }
