@@ -70,6 +70,7 @@ func refuseFetch(req *kmsg.FetchRequest, why *kerr.Error) *kmsg.FetchResponse {
 		for _, p := range t.Partitions {
 			out := kmsg.NewFetchResponseTopicPartition()
 			out.Partition, out.ErrorCode, out.HighWatermark = p.Partition, why.Code, -1
+			out.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{} // not null, as in Kafka
 			answers.Partitions = append(answers.Partitions, out)
 		}
 		resp.Topics = append(resp.Topics, answers)

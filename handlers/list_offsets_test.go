@@ -83,7 +83,7 @@ func TestListOffsetsNeverPassesTheHighWatermark(t *testing.T) {
 		time.Sleep(time.Second) // broker 2 copies it
 		equal(t, "latest", listOffsets(old, 11, "t", timeIn(0, latest)), listed{1, -1, 0, nil})
 		equal(t, "an uncommitted time", listOffsets(old, 11, "t", timeIn(0, 20)), unlisted(nil))
-		equal(t, "the greatest time", listOffsets(old, 11, "t", timeIn(0, greatestTime)), listed{0, 10, 0, nil})
+		equal(t, "an uncommitted greatest time", listOffsets(old, 11, "t", timeIn(0, greatestTime)), unlisted(nil))
 		equal(t, "from a follower", listOffsets(next, 11, "t", timeIn(0, latest)), unlisted(kerr.NotLeaderForPartition))
 
 		old.Kill()
