@@ -21,7 +21,11 @@ func (v *vault) attempts() []attempt {
 		return &kmsg.DescribeConfigsRequest{Resources: []kmsg.DescribeConfigsRequestResource{{ResourceType: kind, ResourceName: name}}}
 	}
 	alterConfigs := func(kind kmsg.ConfigResourceType, name string) kmsg.Request {
-		return &kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{{ResourceType: kind, ResourceName: name}}}
+		r := replacing(kind, name)
+		if name == "" {
+			r = replacing(kind, name, "min.insync.replicas=1") // which the cluster cannot be without
+		}
+		return &kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{r}}
 	}
 	marker := func(commit bool) kmsg.Request {
 		return &kmsg.WriteTxnMarkersRequest{Markers: []kmsg.WriteTxnMarkersRequestMarker{{
