@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -66,6 +67,9 @@ func (b *Broker) produce(ctx context.Context, c *protocol.Call, req *kmsg.Produc
 				r.pending = append(r.pending, w)
 			} else {
 				r.settle(&w, err)
+			}
+			if code := w.out.ErrorCode; code == kerr.MessageTooLarge.Code || code == kerr.RecordListTooLarge.Code {
+				c.Warn("refusing a batch that is too large for topic "+t.Name, slog.String("cause", deref(w.out.ErrorMessage)))
 			}
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -43,7 +45,9 @@ func (c *Call) Warn(message string, attr slog.Attr) {
 	}
 	const longestID = 100
 	id := c.ClientID[:min(len(c.ClientID), longestID)]
-	c.conn.server.warnings.Warn(fmt.Sprint(c.Host, id, message, attr), message,
+	// A mistake is the same one whatever sizes it names.
+	words := slices.DeleteFunc(strings.Fields(attr.String()), func(word string) bool { return strings.Trim(word, "0123456789,:") == "" })
+	c.conn.server.warnings.Warn(fmt.Sprint(c.Host, id, message, words), message,
 		slog.String("client", c.Remote.String()), slog.String("client_id", id), slog.String("listener", c.Listener), attr)
 }
 

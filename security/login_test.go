@@ -13,7 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/internal/sim"
+	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/security/certs"
 )
 
 func secured(settings ...string) sim.Layout {
@@ -191,6 +193,21 @@ func TestAListenerWithoutSASLSaysSo(t *testing.T) {
 		conn.handshake(1, "KSERVE-NODE", kerr.IllegalSaslState)
 		conn.wantServed(true)
 		wantLogged(t, c, "this listener has no SASL")
+	})
+}
+
+func TestPlaintextOnATLSPortIsExplained(t *testing.T) {
+	made, err := certs.Auto(vfs.NewMem(), "/tls", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	layout := sim.Layout{Brokers: 1, Settings: []string{
+		"listeners=SSL://n1:9092", secret, "ssl.keystore.type=PEM", "ssl.keystore.key=" + made.Key, "ssl.keystore.certificate.chain=" + made.Chain,
+	}}
+	sim.Run(t, layout, func(t *testing.T, c *sim.Cluster) {
+		dial(t, c).wantServed(false)
+		time.Sleep(time.Second)
+		wantLogged(t, c, "does not speak TLS, but this listener requires it: set its security.protocol")
 	})
 }
 
