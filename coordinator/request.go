@@ -76,11 +76,12 @@ func (r *Reply[T]) Send(e *Event, value T, err error) {
 }
 
 // Admit asks a transaction's coordinator whether it may write to a shard. The ticket is for
-// [Event.AppendInTransaction], which also reports a refusal.
+// [Event.AppendInTransaction], which may still refuse it.
 func (r *Runtime[M]) Admit(ctx context.Context, at Shard, txn replica.Transaction) (replica.Ticket, error) {
 	s, err := r.await(ctx, at)
 	if err != nil {
 		return replica.Ticket{}, err
 	}
-	return r.Replicas.Admit(ctx, txn, []*replica.Partition{s.partition})[0], nil
+	ticket := r.Replicas.Admit(ctx, txn, []*replica.Partition{s.partition})[0]
+	return ticket, ticket.Refusal()
 }

@@ -41,9 +41,10 @@ func checkTransactional(rights acl.Rights, req *kmsg.ProduceRequest) error {
 
 // admit has the coordinator vouch for a transaction's first write to each partition. That is the
 // one wait which holds up a connection's later produces, since they must not overtake this one.
-func (b *Broker) admit(ctx context.Context, c *protocol.Call, rights acl.Rights, image *metadata.Image, req *kmsg.ProduceRequest) tickets {
+func (b *Broker) admit(ctx context.Context, c *protocol.Call, rights acl.Rights, image *metadata.Image, req *kmsg.ProduceRequest) (tickets, error) {
 	txn := replica.Transaction{ID: *req.TransactionID, Implicit: req.Version >= implicitProduce}
 	var named, first []*replica.Partition
+	identified := false
 	for i := range req.Topics {
 		t, _ := produceTopic(rights, image, req, &req.Topics[i])
 		for _, data := range req.Topics[i].Partitions {
@@ -52,16 +53,21 @@ func (b *Broker) admit(ctx context.Context, c *protocol.Call, rights acl.Rights,
 				continue
 			}
 			named = append(named, p)
-			if header := record.Batch(data.Records); !metadata.IsInternal(t.Name) && isTransactional(header) {
-				txn.ProducerID, txn.ProducerEpoch = header.ProducerID(), header.ProducerEpoch()
-				if p.NeedsTicket(txn) {
-					first = append(first, p)
-				}
+			header := record.Batch(data.Records)
+			if metadata.IsInternal(t.Name) || !isTransactional(header) || checkBatch(t, data, req.Version) != nil {
+				continue
+			}
+			if identified && (txn.ProducerID != header.ProducerID() || txn.ProducerEpoch != header.ProducerEpoch()) {
+				return nil, errcode.New(kerr.InvalidProducerIDMapping, "The transactional batches of one request must have one producer id and epoch.")
+			}
+			txn.ProducerID, txn.ProducerEpoch, identified = header.ProducerID(), header.ProducerEpoch(), true
+			if p.NeedsTicket(txn) {
+				first = append(first, p)
 			}
 		}
 	}
 	if len(first) == 0 {
-		return nil
+		return nil, nil
 	}
 	for _, t := range req.Topics {
 		for i := range t.Partitions {
@@ -77,7 +83,7 @@ func (b *Broker) admit(ctx context.Context, c *protocol.Call, rights acl.Rights,
 	for i, ticket := range b.Replicas.Admit(context.WithoutCancel(ctx), txn, first) {
 		admitted[first[i]] = ticket
 	}
-	return admitted
+	return admitted, nil
 }
 
 // unverified is the refusal of a transaction rather than of a batch. It says nothing about the log.

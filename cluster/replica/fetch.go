@@ -157,6 +157,9 @@ func (f *fetch) read(e *entry, maxBytes int, atLeastOne bool) result {
 		err = f.missing(e)
 	}
 	if err != nil {
+		if t := f.m.image.Load().Topic(e.topic); t != nil {
+			e.name = t.Name
+		}
 		return failedRead(err)
 	}
 	e.name = p.logID.Topic

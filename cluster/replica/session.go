@@ -59,7 +59,7 @@ type entry struct {
 	// topic is the id that the key stands for. A name is bound to it until an error has been sent,
 	// so that a fetch never passes silently to a new topic of the same name.
 	topic metadata.UUID
-	// name is the topic's, once a replica of it has been read.
+	// name is the topic's, once a fetch has found it.
 	name string
 	// partition is where the entry may be registered as a watcher, at slot.
 	partition *Partition

@@ -39,11 +39,20 @@ type TxnVerifier interface {
 // open a transaction that no coordinator knows, and hold the last stable offset for ever.
 type Ticket struct {
 	Transaction
-	// err is why there is no admission. If lead is set, the coordinator has vouched for the
+	// err is why there is no admission. If instead lead is set, the coordinator has vouched for the
 	// transaction at some moment after that leadership's log ended at since.
 	err   error
 	lead  *leadership
 	since record.Offset
+}
+
+// Refusal returns why the transaction was turned away, or nil. What is amiss with the replica, or
+// has happened since, shows in the append.
+func (t Ticket) Refusal() error {
+	if t.lead == nil {
+		return nil
+	}
+	return t.err
 }
 
 // Admit returns a ticket for each partition, in one exchange with the coordinator at most. None is
@@ -55,7 +64,7 @@ func (m *Manager) Admit(ctx context.Context, txn Transaction, partitions []*Part
 		names   []TopicPartition
 	)
 	for i, p := range partitions {
-		if tickets[i] = p.ticket(txn); tickets[i].lead != nil {
+		if tickets[i] = p.ticket(txn); tickets[i].lead != nil && tickets[i].err == nil {
 			unknown, names = append(unknown, &tickets[i]), append(names, TopicPartition{p.logID.Topic, p.id.Index})
 		}
 	}
@@ -78,12 +87,20 @@ func (p *Partition) ticket(txn Transaction) Ticket {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	t := Ticket{Transaction: txn, err: p.check(record.NoEpoch, true)}
-	if t.err == nil {
-		if state, _ := p.log.Producer(txn.ProducerID); !state.InTransaction(txn.ProducerEpoch) {
-			t.lead, t.since = p.lead, p.log.Bounds().End
-		}
+	if t.err != nil {
+		return t
+	}
+	switch state, known := p.log.Producer(txn.ProducerID); {
+	case known && txn.ProducerEpoch < state.Epoch:
+		t.lead, t.err = p.lead, staleEpoch(state, txn.ProducerEpoch)
+	case !state.InTransaction(txn.ProducerEpoch):
+		t.lead, t.since = p.lead, p.log.Bounds().End
 	}
 	return t
+}
+
+func staleEpoch(state log.Producer, epoch int16) error {
+	return errcode.New(kerr.InvalidProducerEpoch, "Producer %d has moved on from epoch %d to %d.", state.ID, epoch, state.Epoch)
 }
 
 // admits checks a transactional batch under the append lock, so that no marker can slip in between
@@ -94,7 +111,7 @@ func (p *Partition) admits(b record.Batch, t Ticket) error {
 	case state.InTransaction(b.ProducerEpoch()):
 		return nil
 	case known && b.ProducerEpoch() < state.Epoch:
-		return errcode.New(kerr.InvalidProducerEpoch, "Producer %d has moved on from epoch %d to %d.", state.ID, b.ProducerEpoch(), state.Epoch)
+		return staleEpoch(state, b.ProducerEpoch())
 	case t.err != nil:
 		return t.err
 	case t.lead != nil && t.lead != p.lead:
@@ -122,6 +139,9 @@ type Marker struct {
 func (p *Partition) AppendMarker(epoch record.Epoch, m Marker) (Receipt, error) {
 	now := time.Now()
 	batch := record.BuildMarker(m.Marker, now.UnixMilli())
+	if p.cfg.Load().LogAppendTime {
+		batch.SetLogAppendTime()
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.writable(epoch, true); err != nil {

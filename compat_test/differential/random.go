@@ -35,7 +35,7 @@ func newHunt(kafka, subject *scenario.Target, listed []string, out io.Writer) *h
 
 // run tries count seeds from the first on, prints what it finds, and returns an error unless all went well.
 func (h *hunt) run(ctx context.Context, first, count uint64) error {
-	const overlap = 8
+	const overlap = 24
 	began, slots := time.Now(), make(chan struct{}, overlap)
 	var running sync.WaitGroup
 	for seed := first; seed-first < count && ctx.Err() == nil; seed++ {

@@ -21,6 +21,8 @@ var excuses = []excuse{
 	{"kafka-crashes", true, func(d wander.Difference) bool { return d.Last().Crashed() && !(wander.Step{Answer: d.Got}).Crashed() }},
 	{"stale-epoch", true, refusesStaleEpoch},
 	{"aborted-list", false, omitsAborted},
+	{"session-topic", true, endsAtNewTopic},
+	{"sequence-after-refusal", true, takesNextInSequence},
 	{"repeated-heartbeat", false, repeatsAssignment},
 	{"repeated-heartbeat", true, repeatsJoin},
 }
@@ -39,7 +41,8 @@ func refusesStaleEpoch(d wander.Difference) bool {
 	latest := 0
 	for _, step := range d.Steps[:len(d.Steps)-1] {
 		if given := producerEpoch.FindStringSubmatch(step.Answer); given != nil && given[1] == claimed[1] {
-			latest, _ = strconv.Atoi(given[2])
+			seen, _ := strconv.Atoi(given[2])
+			latest = max(latest, seen)
 		} else if step.API() == "InitProducerID" && strings.Contains(step.Answer, "CONCURRENT_TRANSACTIONS") {
 			latest++ // it has aborted a transaction, in a new epoch
 		}
@@ -65,6 +68,25 @@ func omitsAborted(d wander.Difference) bool {
 		}
 	}
 	return true
+}
+
+// takesNextInSequence fits if Kafka holds an earlier transactional batch, which it did not append, against this one.
+func takesNextInSequence(d wander.Difference) bool {
+	transactional := func(s wander.Step) bool { return s.API() == "Produce" && strings.Contains(s.Text, "Transactional=true") }
+	const code = "OUT_OF_ORDER_SEQUENCE_NUMBER"
+	return d.Last().API() == "Produce" && strings.Count(d.Last().Answer, code) > strings.Count(d.Got, code) &&
+		slices.ContainsFunc(d.Steps[:len(d.Steps)-1], func(s wander.Step) bool {
+			return transactional(s) && (s.Codes()[0] != "NONE" || strings.Contains(s.Answer, "LogAppendTime=")) // refused, or a duplicate
+		})
+}
+
+var sessionByName = regexp.MustCompile(`^> Fetch@([7-9]|1[0-2]) .*SessionID=`)
+
+// endsAtNewTopic fits if a session that names its topics misses one that has been deleted.
+func endsAtNewTopic(d wander.Difference) bool {
+	const code = "UNKNOWN_TOPIC_OR_PARTITION"
+	return sessionByName.MatchString(d.Last().Text) && strings.Count(d.Got, code) > strings.Count(d.Last().Answer, code) &&
+		slices.ContainsFunc(d.Steps, func(s wander.Step) bool { return s.API() == "DeleteTopics" && s.Codes()[0] == "NONE" })
 }
 
 var heartbeatOf = regexp.MustCompile(`MemberID=(\S+) MemberEpoch=(\d+)`)

@@ -172,7 +172,9 @@ func (h *holding) step(epoch int32, target []metadata.PartitionID, owned ownersh
 			next.progress = memberWaiting
 		}
 	}
-	return next, next.epoch != h.epoch || next.progress != h.progress || !slices.Equal(next.assigned, h.assigned)
+	// A waiting member that has used its new epoch can no longer claim to have missed it.
+	confirmed := next.progress == memberWaiting && next.previousEpoch != h.previousEpoch
+	return next, confirmed || next.epoch != h.epoch || next.progress != h.progress || !slices.Equal(next.assigned, h.assigned)
 }
 
 // narrow adds to a revocation that is under way the partitions of topics that the member no longer

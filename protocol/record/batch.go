@@ -170,6 +170,9 @@ func (b Batch) SetBaseOffset(o Offset) { b.putInt64(baseOffsetAt, int64(o)) }
 // SetLeaderEpoch stamps the batch. The CRC does not cover it.
 func (b Batch) SetLeaderEpoch(e Epoch) { b.putInt32(leaderEpochAt, int32(e)) }
 
+// SetLogAppendTime declares the batch's greatest time to be the broker's.
+func (b Batch) SetLogAppendTime() { b.setTime(b.MaxTimestamp(), true) }
+
 func (b Batch) setCodec(c Codec) { b[flagsAt] = b[flagsAt]&^codecMask | byte(c) }
 
 // setTime sets the greatest time and whose clock it is from, keeping the CRC right.

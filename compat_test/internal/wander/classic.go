@@ -38,6 +38,8 @@ func (w *walk) advanceClassic() {
 		w.join()
 	case !m.synced:
 		w.sync()
+	case w.group.unassigned: // brokers differ on whether a classic heartbeat has them assign
+		w.join()
 	case !w.ask(kmsg.Heartbeat, w.version(kmsg.Heartbeat), "Group=$g %s", w.classicIdentity()) && w.chance(70):
 		w.join()
 	}
@@ -81,6 +83,7 @@ func (w *walk) join() {
 		m.id = given
 	}
 	if joined {
+		w.group.unassigned = false
 		m.generation, m.synced = w.session.Last.(*kmsg.JoinGroupResponse).Generation, false
 	}
 }

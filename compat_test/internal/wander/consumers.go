@@ -49,6 +49,7 @@ func (w *walk) heartbeat(c *consumer) {
 	}
 	if w.ask(kmsg.ConsumerGroupHeartbeat, w.version(kmsg.ConsumerGroupHeartbeat), "Group=$g MemberID=%s MemberEpoch=%d %s", c.id, epoch, fields) {
 		answer := w.session.Last.(*kmsg.ConsumerGroupHeartbeatResponse)
+		w.group.unassigned = epoch < 0
 		if c.epoch = max(0, answer.MemberEpoch); answer.Assignment != nil {
 			c.assigned = w.found(assignedTopics)
 		}

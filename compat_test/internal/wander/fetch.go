@@ -40,11 +40,15 @@ func (w *walk) fetch() {
 	case s.id == "" && version >= 7 && w.chance(40):
 		session = "SessionEpoch=0"
 	}
+	limits, total := []int{0, 1, 99999, 99999, 99999}, w.maybe(15, "MaxBytes=0", "MaxBytes=1")
+	if session != "" { // it is for the broker to say whose turn it is
+		limits, total = []int{99999}, ""
+	}
 	topics := w.byTopic(chosen, func(p partition) string {
-		return fmt.Sprintf("{Partition=%d FetchOffset=%d PartitionMaxBytes=%d %s %s}", p.index, w.offset(p), oneOf(w, 0, 1, 99999, 99999, 99999),
+		return fmt.Sprintf("{Partition=%d FetchOffset=%d PartitionMaxBytes=%d %s %s}", p.index, w.offset(p), oneOf(w, limits...),
 			w.leaderEpoch(), w.rarely("LastFetchedEpoch=0", "LastFetchedEpoch=1"))
 	})
-	w.ask(kmsg.Fetch, version, "%s %s %s Topics=%s", w.maybe(50, "IsolationLevel=1"), w.maybe(15, "MaxBytes=0", "MaxBytes=1"), session, topics)
+	w.ask(kmsg.Fetch, version, "%s %s %s Topics=%s", w.maybe(50, "IsolationLevel=1"), total, session, topics)
 	switch id := w.found(sessionLabel); {
 	case id != "" && id == s.id:
 		s.epoch++

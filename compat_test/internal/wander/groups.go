@@ -17,6 +17,8 @@ type group struct {
 	protocols int
 	classic   classicMember
 	consumers []*consumer
+	// unassigned says that a consumer has left, and nothing has had the broker assign since.
+	unassigned bool
 }
 
 func (w *walk) groupMoves() []move {

@@ -90,6 +90,11 @@ func (w *walk) config() string {
 }
 
 func (w *walk) changeTopic() {
+	// Brokers differ on whether a classic heartbeat makes the group notice, and on whether the change
+	// shares an epoch with a member's leaving.
+	if w.group.protocols == classicProtocol|consumerProtocol && w.group.classic.id != "" || w.group.unassigned {
+		return
+	}
 	t := oneOf(w, w.topics[0], w.topic(), w.topics[1])
 	if t.exists == w.odd() {
 		w.createTopic(t)
