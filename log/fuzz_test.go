@@ -16,6 +16,7 @@ func FuzzRecovery(f *testing.F) {
 		f.Add(file, uint16(8), []byte{0x7f, 0xff}, false, file%2 == 0)
 		f.Add(file, uint16(200), []byte(placed(plain(5, 1), 4, 0)), true, file%2 == 1)
 	}
+	f.Add(uint8(1), uint16(5), []byte("0"), false, true) // an offset far ahead, in a segment that is not read at the start
 	f.Fuzz(func(t *testing.T, file uint8, at uint16, patch []byte, cut, synced bool) {
 		r := newRig(t, segmentBytes(3*170))
 		r.fill(5)
@@ -47,7 +48,7 @@ func FuzzRecovery(f *testing.F) {
 				return // damage that recovery did not have to read is found now
 			}
 			if len(data) == 0 || rg.Next() <= next {
-				t.Fatalf("reading from %d of %+v leads to %d", next, bounds, rg.Next())
+				t.Fatalf("reading from %d of %+v leads nowhere", next, bounds)
 			}
 			next = rg.Next()
 		}

@@ -121,7 +121,10 @@ func (v *view) seek(within func(boundary) bool) (at, next boundary, err error) {
 		if err != nil {
 			return at, at, err
 		}
-		if next = at.after(header); !within(next) {
+		switch next = at.after(header); {
+		case next.offset > v.end.offset: // no checksum covers an offset, and readers would wait for this one for ever
+			return at, at, v.damage(at.pos, fmt.Errorf("a batch claims to end at offset %d, in a segment that ends at %d", next.offset, v.end.offset))
+		case !within(next):
 			return at, next, nil
 		}
 		at = next

@@ -202,7 +202,7 @@ func TestPlaintextOnATLSPortIsExplained(t *testing.T) {
 		t.Fatal(err)
 	}
 	layout := sim.Layout{Brokers: 1, Settings: []string{
-		"listeners=SSL://n1:9092", secret, "ssl.keystore.type=PEM", "ssl.keystore.key=" + made.Key, "ssl.keystore.certificate.chain=" + made.Chain,
+		"listeners=SSL://n1:9092", secret, "controller.listener.names=C", "ssl.keystore.type=PEM", "ssl.keystore.key=" + made.Key, "ssl.keystore.certificate.chain=" + made.Chain,
 	}}
 	sim.Run(t, layout, func(t *testing.T, c *sim.Cluster) {
 		dial(t, c).wantServed(false)
