@@ -118,9 +118,13 @@ func (s *session) forget(req *kmsg.FetchRequest) {
 func (s *session) review(acls metadata.ACLs) {
 	if s.acls != acls {
 		s.acls = acls
-		for _, e := range s.entries {
-			s.activate(e)
-		}
+		s.activateAll()
+	}
+}
+
+func (s *session) activateAll() {
+	for _, e := range s.entries {
+		s.activate(e)
 	}
 }
 

@@ -67,6 +67,9 @@ func (c *sessionCache) acquire(req *kmsg.FetchRequest, who reader, principal str
 			return nil, kerr.FetchSessionTopicIDError
 		}
 		s.epoch, s.busy, s.lastUsed = s.epoch%math.MaxInt32+1, true, now
+		if s.who.committedOnly != who.committedOnly {
+			s.activateAll()
+		}
 		s.who = who // all but the replica may change with each request
 		return s, nil
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -72,8 +73,11 @@ func (h *hunt) try(ctx context.Context, seed uint64) {
 		if ctx.Err() != nil {
 			return
 		}
-		if err != nil {
-			h.note(func() { h.unplayed++ }, "seed %d: Kafka fails at %s: %v\n\n", seed, steps[len(steps)-1].Text, err)
+		if last := len(steps) - 1; errors.Is(err, scenario.ErrHangingTransaction) {
+			h.note(func() {}, "seed %d: compared only up to %s, after which Kafka hangs\n\n", seed, steps[last].Text)
+			steps = steps[:last]
+		} else if err != nil {
+			h.note(func() { h.unplayed++ }, "seed %d: Kafka fails at %s: %v\n\n", seed, steps[last].Text, err)
 			return
 		}
 		v := judge(steps, wander.Replay(ctx, h.subject, steps), h.listed)

@@ -25,11 +25,14 @@ var excuses = []excuse{
 	{"sequence-after-refusal", true, takesNextInSequence},
 	{"repeated-heartbeat", false, repeatsAssignment},
 	{"repeated-heartbeat", true, repeatsJoin},
+	{"folded-epoch", true, foldsEpochs},
+	{"empty-subscription", true, followsEmptyJoin},
 }
 
 var producerEpoch = regexp.MustCompile(`ProducerID=(#pid\d+) ProducerEpoch=(\d+)`)
 
-// refusesStaleEpoch fits if a producer is fenced whose epoch an earlier request has indeed ended.
+// refusesStaleEpoch fits if a producer is fenced whose epoch an earlier request has indeed ended,
+// or that was never given out.
 func refusesStaleEpoch(d wander.Difference) bool {
 	last := d.Last()
 	claimed := producerEpoch.FindStringSubmatch(last.Text)
@@ -47,7 +50,7 @@ func refusesStaleEpoch(d wander.Difference) bool {
 			latest++ // it has aborted a transaction, in a new epoch
 		}
 	}
-	return epoch < latest
+	return epoch < latest || epoch > latest && last.API() == "InitProducerID"
 }
 
 var (
@@ -103,6 +106,37 @@ func repeatsJoin(d wander.Difference) bool {
 	member := heartbeatOf.FindStringSubmatch(d.Got)
 	return d.Last().Answer == "ErrorCode=UNRELEASED_INSTANCE_ID" && member != nil &&
 		slices.ContainsFunc(d.Steps, func(s wander.Step) bool { return strings.HasPrefix(s.Answer, "MemberID="+member[1]+" ") })
+}
+
+var groupEpoch = regexp.MustCompile(`(Epoch|Generation)=\d+`)
+
+// foldsEpochs fits if a group's answers differ only in epochs, after a member has left and then a
+// topic has changed, with no heartbeat between.
+func foldsEpochs(d wander.Difference) bool {
+	left, folded := false, false
+	for _, s := range d.Steps {
+		switch api := s.API(); {
+		case api == "LeaveGroup" || strings.Contains(s.Answer, "MemberEpoch=-1"):
+			left = true
+		case api == "CreateTopics" || api == "DeleteTopics" || api == "CreatePartitions":
+			folded = folded || left
+		case api == "ConsumerGroupHeartbeat" && s.Codes()[0] == "NONE":
+			left = false
+		}
+	}
+	return folded && isAboutAssignment(d.Last()) && groupEpoch.ReplaceAllString(d.Last().Answer, "") == groupEpoch.ReplaceAllString(d.Got, "")
+}
+
+// followsEmptyJoin fits if assignments differ in a group that a member has joined with no topics.
+func followsEmptyJoin(d wander.Difference) bool {
+	return isAboutAssignment(d.Last()) && d.Last().Codes()[0] == "NONE" && !strings.Contains(d.Got, "ErrorCode") &&
+		slices.ContainsFunc(d.Steps, func(s wander.Step) bool {
+			return strings.Contains(s.Text, " MemberEpoch=0 ") && strings.Contains(s.Text, "SubscribedTopicNames=[]") && s.Codes()[0] == "NONE"
+		})
+}
+
+func isAboutAssignment(s wander.Step) bool {
+	return slices.Contains([]string{"ConsumerGroupHeartbeat", "ConsumerGroupDescribe", "JoinGroup"}, s.API())
 }
 
 // A verdict is what came of comparing two plays of a sequence.

@@ -190,11 +190,14 @@ func (s *Session) adopt(resp *kmsg.CreateTopicsResponse) error {
 	return nil
 }
 
+// ErrHangingTransaction reports a broker that has decided a transaction and does not finish it.
+var ErrHangingTransaction = errors.New("the transaction's markers are still being written")
+
 func (s *Session) awaitMarkers(id string) error {
 	return s.poll(func() error {
 		resp, err := s.must(fmt.Sprintf("DescribeTransactions TransactionalIDs=[%q]", id))
 		if err == nil && strings.HasPrefix(resp.(*kmsg.DescribeTransactionsResponse).TransactionStates[0].State, "Prepare") {
-			return errors.New("the transaction's markers are still being written")
+			return ErrHangingTransaction
 		}
 		return nil
 	})
