@@ -42,7 +42,16 @@ func bomb(t *testing.T, codec kgo.CompressionCodec) []byte {
 	return raw.Seal(b)
 }
 
-func TestCraftedFramesLeaveTheBrokerSmallAndServing(t *testing.T) {
+// An ordeal is one frame, sent on many connections at once.
+type ordeal struct {
+	frame       []byte
+	connections int
+	// What the broker does: it closes the connection, answers, or holds on while it has the room.
+	closes, answers bool
+}
+
+// endure puts one broker, under a memory cap, through the ordeals.
+func endure(t *testing.T, ordeals map[string]ordeal) {
 	const memoryCapKiB, mostResident = 512 << 10, 200 << 20
 	c, err := kserve.Prepare(kserve.Options{Brokers: 1})
 	check(t, err)
@@ -59,40 +68,7 @@ func TestCraftedFramesLeaveTheBrokerSmallAndServing(t *testing.T) {
 		check(t, healthy.ProduceSync(rig.Context(t), kgo.SliceRecord(value)).FirstErr())
 	}
 
-	count := func(n int) []byte { return binary.AppendUvarint(nil, uint64(n+1)) }
-	const size = 4<<20 - 100
-	stall := func(sent int) []byte {
-		frame := crafted(&kmsg.ProduceRequest{Version: 9}, make([]byte, sent))
-		binary.BigEndian.PutUint32(frame, 100<<20)
-		return frame
-	}
-	produce := func(batch []byte) []byte { return raw.Frame(raw.ProduceRequest("bombed", 1, time.Minute, batch), 1) }
-	var names []string
-	for i := range 25_000 {
-		names = append(names, fmt.Sprint("g", i))
-	}
-	var topics []kmsg.MetadataRequestTopic
-	for i := range 100_000 {
-		topics = append(topics, kmsg.MetadataRequestTopic{Topic: new(fmt.Sprint("t", i))})
-	}
-	for name, tc := range map[string]struct {
-		frame       []byte
-		connections int
-		// What the broker does: it closes the connection, answers, or holds on while it has the room.
-		closes, answers bool
-	}{
-		"a count of 2 billion":        {crafted(&kmsg.MetadataRequest{Version: 1}, []byte{0x7f, 0xff, 0xff, 0xff}), 50, true, false},
-		"a count as large as a frame": {crafted(&kmsg.CreateTopicsRequest{Version: 7}, count(size), make([]byte, size)), 50, true, false},
-		"a million empty topics":      {crafted(&kmsg.MetadataRequest{Version: 9}, count(size/2), bytes.Repeat([]byte{1, 0}, size/2), make([]byte, 4)), 50, true, false},
-		"a tagged field in each":      {crafted(&kmsg.MetadataRequest{Version: 9}, count(100_000), bytes.Repeat([]byte{1, 1, 5, 0}, 100_000), make([]byte, 4)), 50, true, false},
-		"4 billion tagged fields":     {crafted(&kmsg.MetadataRequest{Version: 9}, []byte{1, 0, 0, 0}, count(1<<32-2)), 50, true, false},
-		"as many entries as allowed":  {raw.Frame(&kmsg.DescribeGroupsRequest{Version: 5, Groups: names}, 1), 8, false, true},
-		"as many topics as allowed":   {raw.Frame(&kmsg.MetadataRequest{Version: 8, Topics: topics}, 1), 8, false, true},
-		"gzip bombs":                  {produce(bomb(t, kgo.GzipCompression().WithLevel(gzip.BestCompression))), 8, false, true},
-		"zstd bombs":                  {produce(bomb(t, kgo.ZstdCompression())), 12, false, true},
-		"stalls after the header":     {stall(100), 1000, false, false},
-		"stalls after 100 KiB":        {stall(100 << 10), 1000, false, false},
-	} {
+	for name, tc := range ordeals {
 		t.Run(name, func(t *testing.T) {
 			ctx, cancel := context.WithCancel(rig.Context(t))
 			var sent, all sync.WaitGroup
@@ -128,4 +104,41 @@ func TestCraftedFramesLeaveTheBrokerSmallAndServing(t *testing.T) {
 	if batches := readReplicas(t, c, "bombed", 0); len(batches) > 0 && batches[0] != "" {
 		t.Error("a bomb was stored")
 	}
+}
+
+func TestCraftedFramesLeaveTheBrokerSmallAndServing(t *testing.T) {
+	count := func(n int) []byte { return binary.AppendUvarint(nil, uint64(n+1)) }
+	const size = 4<<20 - 100
+	stall := func(sent int) []byte {
+		frame := crafted(&kmsg.ProduceRequest{Version: 9}, make([]byte, sent))
+		binary.BigEndian.PutUint32(frame, 100<<20)
+		return frame
+	}
+	produce := func(batch []byte) []byte { return raw.Frame(raw.ProduceRequest("bombed", 1, time.Minute, batch), 1) }
+	endure(t, map[string]ordeal{
+		"a count of 2 billion":        {crafted(&kmsg.MetadataRequest{Version: 1}, []byte{0x7f, 0xff, 0xff, 0xff}), 50, true, false},
+		"a count as large as a frame": {crafted(&kmsg.CreateTopicsRequest{Version: 7}, count(size), make([]byte, size)), 50, true, false},
+		"a million empty topics":      {crafted(&kmsg.MetadataRequest{Version: 9}, count(size/2), bytes.Repeat([]byte{1, 0}, size/2), make([]byte, 4)), 50, true, false},
+		"a tagged field in each":      {crafted(&kmsg.MetadataRequest{Version: 9}, count(100_000), bytes.Repeat([]byte{1, 1, 5, 0}, 100_000), make([]byte, 4)), 50, true, false},
+		"4 billion tagged fields":     {crafted(&kmsg.MetadataRequest{Version: 9}, []byte{1, 0, 0, 0}, count(1<<32-2)), 50, true, false},
+		"gzip bombs":                  {produce(bomb(t, kgo.GzipCompression().WithLevel(gzip.BestCompression))), 8, false, true},
+		"zstd bombs":                  {produce(bomb(t, kgo.ZstdCompression())), 12, false, true},
+		"stalls after the header":     {stall(100), 1000, false, false},
+		"stalls after 100 KiB":        {stall(100 << 10), 1000, false, false},
+	})
+}
+
+func TestTheLongestListsThatAreServedLeaveTheBrokerSmall(t *testing.T) {
+	var names []string
+	for i := range 25_000 {
+		names = append(names, fmt.Sprint("g", i))
+	}
+	var topics []kmsg.MetadataRequestTopic
+	for i := range 100_000 {
+		topics = append(topics, kmsg.MetadataRequestTopic{Topic: new(fmt.Sprint("t", i))})
+	}
+	endure(t, map[string]ordeal{
+		"as many entries as allowed": {raw.Frame(&kmsg.DescribeGroupsRequest{Version: 5, Groups: names}, 1), 8, false, true},
+		"as many topics as allowed":  {raw.Frame(&kmsg.MetadataRequest{Version: 8, Topics: topics}, 1), 8, false, true},
+	})
 }

@@ -115,6 +115,7 @@ type topicView struct {
 }
 
 func (v topicView) describeNames(rights acl.Rights, asked []kmsg.MetadataRequestTopic) (topics []kmsg.MetadataResponseTopic) {
+	topics = slices.Grow(topics, len(asked))
 	seen := make(map[string]bool, len(asked))
 	for _, a := range asked {
 		name := *a.Topic

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -11,13 +12,16 @@ import (
 // A request takes its share in steps, as its bytes arrive, so half-read requests could fill the
 // budget and wait for each other for ever. To prevent that, one request at a time may overdraw.
 // It never waits, so it either completes or is closed as stalled, and the next one takes its place.
+//
+// That turn goes to whoever has waited longest. Any room goes to whoever is nearest to completing,
+// so that senders who announce much and then stall neither share it out nor keep it from others.
 type budget struct {
 	limit int64
 
 	mu         sync.Mutex
 	used       int64
 	overdrawer *share
-	waiting    []*claim // first come, first served
+	waiting    []*claim // oldest first
 }
 
 // share is what one request holds of a budget. The zero value holds nothing.
@@ -29,20 +33,22 @@ type share struct {
 type claim struct {
 	share   *share
 	bytes   int64
+	left    int64 // what the request will have claimed from now on when it is whole
 	granted chan struct{}
 }
 
-// grow adds n bytes to the share, waiting for them if it must. The share needs a release even if
-// grow fails.
-func (s *share) grow(ctx context.Context, n int64) error {
+// grow adds n bytes to the share, of the left bytes that the request still needs, waiting for them
+// if it must. The share needs a release even if grow fails.
+func (s *share) grow(ctx context.Context, n, left int64) error {
 	b := s.from
 	b.mu.Lock()
 	if (len(b.waiting) == 0 || b.overdrawer == s) && b.take(s, n) {
 		b.mu.Unlock()
 		return nil
 	}
-	c := &claim{s, n, make(chan struct{})}
+	c := &claim{s, n, left, make(chan struct{})}
 	b.waiting = append(b.waiting, c)
+	b.serve()
 	b.mu.Unlock()
 
 	select {
@@ -69,10 +75,23 @@ func (s *share) release() {
 	if b.overdrawer == s {
 		b.overdrawer = nil
 	}
-	for len(b.waiting) > 0 && b.take(b.waiting[0].share, b.waiting[0].bytes) {
-		close(b.waiting[0].granted)
-		b.waiting[0] = nil
-		b.waiting = b.waiting[1:]
+	b.serve()
+}
+
+// serve grants what claims it can. The caller holds b.mu.
+func (b *budget) serve() {
+	for len(b.waiting) > 0 {
+		c := slices.MinFunc(b.waiting, func(x, y *claim) int { return cmp.Compare(x.left, y.left) })
+		if b.used+c.bytes > b.limit {
+			if b.overdrawer != nil {
+				return
+			}
+			c = b.waiting[0]
+			b.overdrawer = c.share
+		}
+		b.take(c.share, c.bytes)
+		close(c.granted)
+		b.waiting = slices.DeleteFunc(b.waiting, func(other *claim) bool { return other == c })
 	}
 }
 

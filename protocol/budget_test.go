@@ -208,3 +208,27 @@ func TestCloseEndsAWaitForTheBudget(t *testing.T) {
 		s.Close()
 	})
 }
+
+func TestSendersThatStallHalfwayDoNotStarveAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const stallers = 200
+		s := serveMem(t, ServerOptions{Mux: emptyMux(), BudgetBytes: stallers * firstBufferBytes})
+		frame := frameOf(1, produceOf(make([]byte, 1<<20)))
+		var conns []rawConn
+		for range stallers {
+			conns = append(conns, s.dial())
+			conns[len(conns)-1].send(frame[:100])
+		}
+		synctest.Wait()
+		for _, c := range conns {
+			c.send(frame[100 : 3*firstBufferBytes])
+		}
+		synctest.Wait()
+		healthy, start := s.dial(), time.Now()
+		healthy.send(frameOf(2, produceOf(pattern(50_000))))
+		healthy.receive(2)
+		if waited := time.Since(start); waited > 10*time.Second { // a round of stalls for each doubling of its buffer
+			t.Errorf("waited for %v", waited)
+		}
+	})
+}

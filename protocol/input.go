@@ -101,7 +101,7 @@ func (in *input) largeFrame(ctx context.Context, size int, b *budget) ([]byte, e
 	// it at once, so that a steady producer's bytes are not copied.
 	for next, held := max(firstBufferBytes, 2*in.largest), 0; len(arrived) < size; next = 2 * held {
 		next = bufferSize(min(next, size))
-		if err := in.share.grow(ctx, int64(next-held)); err != nil {
+		if err := in.share.grow(ctx, int64(next-held), int64(size-held)); err != nil {
 			return nil, err
 		}
 		grown := in.buffers.get(next)

@@ -159,7 +159,7 @@ func (c *conn) charge(p preamble, cost int64) error {
 		}
 	}
 	payer.from = cmp.Or(payer.from, from)
-	return payer.grow(c.server.ctx, cost)
+	return payer.grow(c.server.ctx, cost, cost)
 }
 
 // fromPeer reports whether the client id in the start of a request has PeerClientPrefix.

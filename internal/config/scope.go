@@ -60,7 +60,7 @@ func spelledIn(source Overrides, name string) string {
 		return name
 	}
 	for _, given := range slices.Sorted(maps.Keys(source)) {
-		if strings.HasPrefix(given, listenerPrefix) && dotted(given) == dotted(name) {
+		if dotted(given) == dotted(name) && listenerRow(given) != nil {
 			return given
 		}
 	}

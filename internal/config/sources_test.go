@@ -90,6 +90,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add([]byte("controller.quorum.bootstrap.servers=,\nprocess.roles=controller\na=\\"))
 	f.Add([]byte("listeners=SASL_SSL://:1\nssl.auto=true\nsasl.user.a=b\nssl.principal.mapping.rules=RULE:^CN=(.*)$/$1/L,DEFAULT\n" +
 		"listener.name.sasl_ssl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_a=\"b\";"))
+	f.Add([]byte("sasl.user.a=b\nlistener.name.sasl_plaintext.plain.sasl.jaas.cOnfig"))
 	f.Fuzz(func(_ *testing.T, data []byte) {
 		if values, err := ParseProperties("f", data); err == nil {
 			if n, _, err := Load(values); err == nil {
