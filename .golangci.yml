@@ -51,7 +51,7 @@ linters:
       rules:
         leaves:
           list-mode: lax
-          files: ["**/internal/config/**", "**/internal/vfs/**", "**/internal/memnet/**", "**/internal/wire/**", "**/internal/backoff/**", "**/internal/datadir/**", "!$test"]
+          files: ["**/internal/config/**", "**/internal/vfs/**", "**/internal/memnet/**", "**/internal/wire/**", "**/internal/backoff/**", "**/internal/datadir/**", "**/internal/fault/**", "!$test"]
           allow:
             - github.com/kserve-broker/kserve/internal/config
             - github.com/kserve-broker/kserve/internal/vfs

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/seed"
 )
 
 const (
@@ -32,9 +33,12 @@ type serveCommand struct {
 	Rack        *string  `placeholder:"NAME" help:"This broker's rack."`
 	User        []string `placeholder:"NAME:PASSWORD" sep:"none" help:"Add a user, and require a login with PLAIN or SCRAM. May be repeated."`
 	TLS         *string  `name:"tls" placeholder:"auto" enum:"auto" help:"Require TLS, with a certificate from a local CA, and print the settings for clients."`
+	Topic       []string `placeholder:"NAME[:PARTITIONS[:REPLICAS]]" sep:"none" help:"Create a topic at the start, unless it exists. May be repeated."`
+	Seed        []string `placeholder:"FILE" sep:"none" help:"Start with the topics, records, users and ACLs of a YAML or JSON file. May be repeated."`
 	Config      *string  `placeholder:"FILE" help:"Read settings from a properties file."`
 	Set         []string `placeholder:"NAME=VALUE" sep:"none" help:"Set any setting by its Kafka name. May be repeated."`
-	HTTP        string   `name:"http" placeholder:"ADDR|off" help:"Where to serve /healthz and /readyz (default: 127.0.0.1:9080)."`
+	HTTP        string   `name:"http" placeholder:"ADDR|off" help:"Where to serve health checks and the API (default: 127.0.0.1:9080)."`
+	HTTPToken   string   `name:"http-token" placeholder:"TOKEN" env:"KSERVE_HTTP_TOKEN" help:"Require this token for the HTTP API. Beyond loopback or with SASL, one is made if none is given."`
 	LogLevel    string   `placeholder:"LEVEL" enum:"debug,info,warn,error" default:"info" help:"What to log on stderr: debug, info, warn or error (default: info)."`
 }
 
@@ -95,6 +99,21 @@ func (c *serveCommand) settings(environ []string) (*config.Node, []string, error
 		node.DataDir = *c.DataDir
 	}
 	return node, warnings, err
+}
+
+// seed reads the seed files and --topic.
+func (c *serveCommand) seed() (s seed.Seed, err error) {
+	for _, path := range c.Seed {
+		if err := s.AddFile(path); err != nil {
+			return s, err
+		}
+	}
+	for _, topic := range c.Topic {
+		if err := s.AddFlag(topic); err != nil {
+			return s, err
+		}
+	}
+	return s, nil
 }
 
 func (c *serveCommand) flagValues() []config.Value {

@@ -41,6 +41,7 @@ those over the file. Once it can serve, kserve prints one line on stdout:
 type commandLine struct {
 	Version kong.VersionFlag `help:"Show the version."`
 	Serve   serveCommand     `cmd:"" default:"withargs" help:"Run the brokers. This is the default command."`
+	controlCommands
 }
 
 func main() {

@@ -32,6 +32,10 @@ func (c *serveCommand) Run() error {
 	if err != nil {
 		return err
 	}
+	initial, err := c.seed()
+	if err != nil {
+		return err
+	}
 	for _, warning := range warnings {
 		slog.Warn(warning)
 	}
@@ -54,7 +58,7 @@ func (c *serveCommand) Run() error {
 		served <- serve(ctx, fleet.Options{
 			Config: node, Brokers: orZero(c.Brokers), Controllers: orZero(c.Controllers),
 			FS: disk, Network: protocol.TCP{}, Logger: slog.Default(),
-			HTTPAddr: c.httpAddr(), HTTPOptional: c.HTTP == "",
+			HTTPAddr: c.httpAddr(), HTTPOptional: c.HTTP == "", HTTPToken: c.HTTPToken, Seed: initial,
 		})
 	}()
 	err = supervise(served, signals, stop)

@@ -18,6 +18,7 @@ import (
 	"github.com/kserve-broker/kserve/console"
 	"github.com/kserve-broker/kserve/internal/broker"
 	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/seed"
 	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol"
 )
@@ -40,10 +41,16 @@ type Options struct {
 	HTTPAddr string
 	// HTTPOptional makes a console that cannot listen a warning instead of an error.
 	HTTPOptional bool
+	// HTTPToken guards the console's API. If it is empty and one is needed, the fleet makes one.
+	HTTPToken string
+
+	// Seed is what the cluster starts with, and is reset to.
+	Seed seed.Seed
 }
 
 // Fleet is a set of running nodes. It is safe for concurrent use.
 type Fleet struct {
+	opts         Options
 	logger       *slog.Logger
 	members      []*member // brokers in id order, then controllers; fixed once started is closed
 	wholeCluster bool      // no node of the cluster runs in another process
@@ -73,8 +80,11 @@ func Start(o Options) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkSeed(o, members); err != nil {
+		return nil, err
+	}
 	f := &Fleet{
-		logger: o.Logger, members: members, wholeCluster: len(o.Config.Voters) == 0,
+		opts: o, logger: o.Logger, members: members, wholeCluster: len(o.Config.Voters) == 0,
 		started: make(chan struct{}), ready: make(chan struct{}), closing: make(chan struct{}, 1),
 	}
 	f.life, f.end = context.WithCancelCause(context.Background())
@@ -110,18 +120,6 @@ func (f *Fleet) start(o Options) error {
 		f.logger.Warn("two controllers cannot fail over, as each needs the other for a majority: use one or three")
 	}
 	return f.startNodes(o)
-}
-
-func (f *Fleet) startConsole(o Options) error {
-	if o.HTTPAddr == "" {
-		return nil
-	}
-	l, err := o.Network.Listen(o.HTTPAddr)
-	if err != nil {
-		return fmt.Errorf("the console cannot bind: %w: choose another address with --http, or --http off", err)
-	}
-	f.httpAddr, f.console = l.Addr().String(), console.Serve(l, f, f.logger)
-	return nil
 }
 
 func (f *Fleet) startNodes(o Options) error {

@@ -58,7 +58,7 @@ func (f *Fleet) awaitNodes() error {
 			return m.blame(err)
 		}
 	}
-	return nil
+	return f.sow(f.life)
 }
 
 // reportWaiting tells the user why the ready line is slow to come.

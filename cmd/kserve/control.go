@@ -1,0 +1,4 @@
+package main
+
+// controlCommands act on a running kserve through its HTTP API.
+type controlCommands struct{}
