@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
 	"net/netip"
 	"slices"
@@ -36,6 +37,24 @@ func (c *Call) Release() {
 	if c.conn != nil {
 		c.conn.park()
 	}
+}
+
+// Stall holds the connection up until d has passed or early is closed, and reports false if the
+// server closes first. Earlier answers go out. Unlike Release it keeps the frame and does not watch
+// the client, so the request can still take effect afterwards, as on a broker that is slow.
+func (c *Call) Stall(d time.Duration, early <-chan struct{}) bool {
+	var closed <-chan struct{}
+	if c.conn != nil {
+		c.conn.flush()
+		closed = c.conn.server.ctx.Done()
+	}
+	select {
+	case <-time.After(d):
+	case <-early:
+	case <-closed:
+		return false
+	}
+	return true
 }
 
 // Warn logs a mistake of the client's, and who that is. Repeats are dropped.
@@ -83,14 +102,18 @@ type Reply struct {
 
 // Mux holds the handler of each API. It must not change once a Server serves it.
 type Mux struct {
-	routes []*route // by API key; nil where there is no handler
+	routes      []*route // by API key; nil where there is no handler
+	interceptor Handler  // nil if there is none
 }
+
+// Handler answers a request of any API.
+type Handler func(ctx context.Context, c *Call, req kmsg.Request) Reply
 
 type route struct {
 	api
 	key    kmsg.Key
 	shapes []func() *shape // by version, each parsed on first use
-	handle func(context.Context, *Call, kmsg.Request) Reply
+	handle Handler
 }
 
 // NewMux returns a Mux without handlers.
@@ -122,6 +145,22 @@ func Route[R kmsg.Request](m *Mux, h func(ctx context.Context, c *Call, req R) R
 		return h(ctx, c, req.(R))
 	}}
 }
+
+// Intercept has a Server give every request to h, which passes on to Serve what it sees fit.
+func (m *Mux) Intercept(h Handler) { m.interceptor = h }
+
+// Serve runs the handler of req, past any interceptor. If there is no handler, the Reply has only
+// Close. The caller takes on the server's duties: to run Await and to release Records.
+func (m *Mux) Serve(ctx context.Context, c *Call, req kmsg.Request) Reply {
+	r := m.route(kmsg.Key(req.Key()))
+	if r == nil {
+		return Reply{Close: true}
+	}
+	return r.handle(ctx, c, req)
+}
+
+// Keys lists the APIs that a Mux can route, in rising order.
+func Keys() []kmsg.Key { return slices.Sorted(maps.Keys(apis)) }
 
 // Advertised lists the routed APIs by rising key, for an ApiVersions response.
 func (m *Mux) Advertised() []kmsg.ApiVersionsResponseApiKey {

@@ -209,7 +209,11 @@ func (c *conn) handle(p preamble, frame []byte) (answer, error) {
 		return a, p.malformed(errShortBody)
 	}
 	c.call.Size = p.size
-	a.Reply = p.handle(c.handlerCtx, &c.call, req)
+	handle := c.server.mux.interceptor
+	if handle == nil {
+		handle = p.handle
+	}
+	a.Reply = handle(c.handlerCtx, &c.call, req)
 	return a, nil
 }
 

@@ -6,6 +6,7 @@ package intercept
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
@@ -39,7 +40,31 @@ type Filter struct {
 
 // Event is one traced request. Its JSON form is offered to users.
 type Event struct {
-	Time time.Time `json:"time"`
+	// Time is when the request had been read.
+	Time   time.Time `json:"time"`
+	Broker int32     `json:"broker"`
+	// Client is the address that it came from.
+	Client    string `json:"client"`
+	ClientID  string `json:"client_id"`
+	Principal string `json:"principal"`
+	API       string `json:"api"`
+	Version   int16  `json:"version"`
+	// DurationMS runs until the answer was ready to be sent.
+	DurationMS float64 `json:"duration_ms"`
+	// Topics are those that the request or the response names.
+	Topics []string `json:"topics,omitempty"`
+	// Errors are the distinct names of the response's error codes.
+	Errors []string `json:"errors,omitempty"`
+	// Fault is the id of the rule that acted on the request, if one did.
+	Fault int `json:"fault,omitempty"`
+	// Closed says that the broker closed the connection after this request.
+	Closed bool `json:"closed,omitempty"`
+	// Lost is how many events before this one were lost, because the trace was read too slowly.
+	Lost int `json:"lost,omitempty"`
+	// Request and Response are JSON objects without credentials or records. Response is absent if
+	// none was sent.
+	Request  json.RawMessage `json:"request"`
+	Response json.RawMessage `json:"response,omitempty"`
 }
 
 // Trace is a stream of events. One that is not read fast enough loses events, and says how many.
