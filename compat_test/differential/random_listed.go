@@ -75,7 +75,9 @@ func omitsAborted(d wander.Difference) bool {
 
 // takesNextInSequence fits if Kafka holds an earlier transactional batch, which it did not append, against this one.
 func takesNextInSequence(d wander.Difference) bool {
-	transactional := func(s wander.Step) bool { return s.API() == "Produce" && strings.Contains(s.Text, "Transactional=true") }
+	transactional := func(s wander.Step) bool {
+		return s.API() == "Produce" && strings.Contains(s.Text, "Transactional=true")
+	}
 	const code = "OUT_OF_ORDER_SEQUENCE_NUMBER"
 	return d.Last().API() == "Produce" && strings.Count(d.Last().Answer, code) > strings.Count(d.Got, code) &&
 		slices.ContainsFunc(d.Steps[:len(d.Steps)-1], func(s wander.Step) bool {
