@@ -1,80 +1,99 @@
 // Package intercept stands between a broker's connections and its handlers. It applies the fault
 // rules and feeds the trace, and costs one atomic load while there is neither.
 //
+// Both have to understand every API, so they read kmsg's structures by reflection, and rely on a
+// field's name meaning the same everywhere. The tests walk all APIs and versions to hold that true.
+//
 // It is part of the broker's insides and may change in any release.
 package intercept
 
 import (
 	"context"
-	"encoding/json"
-	"time"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
 // Point is shared by the brokers of a process. Its zero value is ready, and it is safe for concurrent use.
-type Point struct{}
+type Point struct {
+	active atomic.Pointer[active] // nil while there is no rule and no trace
+
+	mu     sync.Mutex
+	rules  []*rule // oldest first; a spent one stays while it still delays a request
+	traces []*Trace
+}
+
+// active is what requests have to pass. It never changes.
+type active struct {
+	rules  []*rule
+	traces []*Trace
+}
+
+// publish makes a change of the rules or traces known to requests. The caller holds p.mu.
+func (p *Point) publish() {
+	p.rules = slices.DeleteFunc(p.rules, func(r *rule) bool { return r.over && r.delaying == 0 })
+	a := &active{slices.DeleteFunc(slices.Clone(p.rules), func(r *rule) bool { return r.over }), slices.Clone(p.traces)}
+	if len(a.rules) == 0 && len(a.traces) == 0 {
+		a = nil
+	}
+	p.active.Store(a)
+}
 
 // Wrap puts the point in front of every handler of a broker.
-func (p *Point) Wrap(mux *protocol.Mux, broker config.NodeID, image func() *metadata.Image) {}
-
-// Add checks a rule, which has its id, and puts it in force. It returns the rule with its names
-// spelled as Kafka spells them.
-func (p *Point) Add(rule fault.Fault) (fault.Fault, error) { return rule, nil }
-
-// Rules lists the rules in force, oldest first.
-func (p *Point) Rules() []fault.Fault { return nil }
-
-// Remove ends a rule and any delay that it is causing, and reports whether it was in force.
-func (p *Point) Remove(id int) bool { return false }
-
-// Filter picks requests for a trace. An empty field matches all.
-type Filter struct {
-	ClientID, API, Topic string
-	// Internal adds the requests between brokers.
-	Internal bool
+func (p *Point) Wrap(mux *protocol.Mux, broker config.NodeID, image func() *metadata.Image) {
+	mux.Intercept(func(ctx context.Context, c *protocol.Call, req kmsg.Request) protocol.Reply {
+		a := p.active.Load()
+		if a == nil {
+			return mux.Serve(ctx, c, req)
+		}
+		x := &exchange{point: p, mux: mux, broker: int32(broker), names: names{image()}, call: c, req: req}
+		watch := x.watch(a.traces)
+		reply := x.obey(ctx, a.rules)
+		if watch == nil {
+			return reply
+		}
+		return watch.follow(reply, x.acted)
+	})
 }
 
-// Event is one traced request. Its JSON form is offered to users.
-type Event struct {
-	// Time is when the request had been read.
-	Time   time.Time `json:"time"`
-	Broker int32     `json:"broker"`
-	// Client is the address that it came from.
-	Client    string `json:"client"`
-	ClientID  string `json:"client_id"`
-	Principal string `json:"principal"`
-	API       string `json:"api"`
-	Version   int16  `json:"version"`
-	// DurationMS runs until the answer was ready to be sent.
-	DurationMS float64 `json:"duration_ms"`
-	// Topics are those that the request or the response names.
-	Topics []string `json:"topics,omitempty"`
-	// Errors are the distinct names of the response's error codes.
-	Errors []string `json:"errors,omitempty"`
-	// Fault is the id of the rule that acted on the request, if one did.
-	Fault int `json:"fault,omitempty"`
-	// Closed says that the broker closed the connection after this request.
-	Closed bool `json:"closed,omitempty"`
-	// Lost is how many events before this one were lost, because the trace was read too slowly.
-	Lost int `json:"lost,omitempty"`
-	// Request and Response are JSON objects without credentials or records. Response is absent if
-	// none was sent.
-	Request  json.RawMessage `json:"request"`
-	Response json.RawMessage `json:"response,omitempty"`
+// exchange is one request on its way through the point. Like its call, it is of no use in an Await.
+type exchange struct {
+	point  *Point
+	mux    *protocol.Mux
+	broker int32
+	names  names
+	call   *protocol.Call
+	req    kmsg.Request
+	acted  int // the id of the rule that did
 }
 
-// Trace is a stream of events. One that is not read fast enough loses events, and says how many.
-type Trace struct{}
+func (x *exchange) serve(ctx context.Context) protocol.Reply { return x.mux.Serve(ctx, x.call, x.req) }
 
-// Trace starts a trace, which the caller closes.
-func (p *Point) Trace(f Filter) (*Trace, error) { return &Trace{}, nil }
+// betweenBrokers reports whether the request is a broker's. Until that has logged in, its word is taken.
+func (x *exchange) betweenBrokers() bool {
+	key := kmsg.Key(x.req.Key())
+	loggingIn := key == kmsg.ApiVersions || key == kmsg.SASLHandshake || key == kmsg.SASLAuthenticate
+	return strings.HasPrefix(x.call.ClientID, protocol.PeerClientPrefix) && (x.call.MayReplicate || loggingIn)
+}
 
-// Next waits for the next event.
-func (t *Trace) Next(ctx context.Context) (Event, error) { return Event{}, nil }
-
-// Close ends the trace.
-func (t *Trace) Close() {}
+// whenAnswered calls finish once the reply's Body is complete: now, or at the end of its Await.
+func whenAnswered(reply protocol.Reply, finish func(keepOpen bool)) protocol.Reply {
+	await := reply.Await
+	if await == nil {
+		finish(true)
+		return reply
+	}
+	reply.Await = func(ctx context.Context) bool {
+		keepOpen := await(ctx)
+		finish(keepOpen)
+		return keepOpen
+	}
+	return reply
+}

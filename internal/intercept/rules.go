@@ -1,0 +1,172 @@
+package intercept
+
+import (
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/internal/fault"
+)
+
+const (
+	// maxRules bounds the list that every request is held against.
+	maxRules = 1000
+	// maxDelay is far beyond any client's patience, and bounds how long a request pins its memory.
+	maxDelay = 10 * time.Minute
+)
+
+// rule is a checked fault.
+type rule struct {
+	fault.Fault // with Hits unused
+	api         kmsg.Key
+	code        int16
+	removed     chan struct{} // closed to end its delays
+
+	// These are guarded by Point.mu.
+	hits     int
+	delaying int  // how many requests it holds up
+	over     bool // it is spent or removed
+}
+
+// newRule checks f, and spells its names as Kafka does.
+func newRule(f fault.Fault) (r *rule, err error) {
+	if err := checkFields(f); err != nil {
+		return nil, err
+	}
+	if f.Broker != nil {
+		f.Broker = new(*f.Broker)
+	}
+	r = &rule{Fault: f, removed: make(chan struct{})}
+	if r.api, err = parseAPI(f.API); err != nil {
+		return nil, err
+	}
+	if r.api != anyAPI {
+		if r.API = apiName(r.api); f.Topic != "" && !canNameTopics(r.api) {
+			return nil, invalid("%s requests name no topic, so the rule would never match: leave the topic out", r.API)
+		}
+	}
+	if f.Kind == fault.Error {
+		if r.code, err = parseError(f.Error); err != nil {
+			return nil, err
+		}
+		r.Error = errorName(r.code)
+	}
+	return r, nil
+}
+
+func checkFields(f fault.Fault) error {
+	switch delay := time.Duration(f.Delay); {
+	case !f.Kind.IsRule():
+		return invalid("%.40q is no kind of rule: use error, delay or drop", f.Kind)
+	case len(f.From) > 0:
+		return invalid("from belongs to a cut, not to %s", f.Kind)
+	case f.Hits != 0:
+		return invalid("hits is counted by kserve: to limit a rule, give times")
+	case f.Times < 0:
+		return invalid("times is %d: give a positive number, or none for no limit", f.Times)
+	case f.Kind == fault.Error && f.Error == "":
+		return invalid("an error rule needs an error, such as NOT_LEADER_OR_FOLLOWER")
+	case f.Kind != fault.Error && f.Error != "":
+		return invalid("error belongs to an error rule, not to %s", f.Kind)
+	case f.Kind != fault.Delay && delay != 0:
+		return invalid("delay belongs to a delay rule, not to %s", f.Kind)
+	case f.Kind == fault.Delay && delay <= 0:
+		return invalid("a delay rule needs a positive delay, such as 250ms")
+	case delay > maxDelay:
+		return invalid("a delay of %v is above the limit of %v: to silence a broker for longer, pause it", delay, maxDelay)
+	}
+	return nil
+}
+
+// concerns reports whether the rule matches x in all but the topic.
+func (r *rule) concerns(x *exchange) bool {
+	return (r.api == anyAPI || r.api.Int16() == x.req.Key()) &&
+		(r.ClientID == "" || r.ClientID == x.call.ClientID) &&
+		(r.Broker == nil || *r.Broker == x.broker)
+}
+
+// listed returns the rule as users see it. The caller holds Point.mu.
+func (r *rule) listed() fault.Fault {
+	f := r.Fault
+	if f.Hits = r.hits; f.Broker != nil {
+		f.Broker = new(*f.Broker)
+	}
+	return f
+}
+
+// Add checks a rule, which has its id, and puts it in force. It returns the rule with its names
+// spelled as Kafka spells them.
+func (p *Point) Add(f fault.Fault) (fault.Fault, error) {
+	r, err := newRule(f)
+	if err != nil {
+		return fault.Fault{}, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.rules) >= maxRules {
+		return fault.Fault{}, fault.Refusal(fault.ErrConflict, "there are %d rules, which is the limit: heal some", maxRules)
+	}
+	p.rules = append(p.rules, r)
+	p.publish()
+	return r.listed(), nil
+}
+
+// Rules lists the rules in force, oldest first.
+func (p *Point) Rules() (rules []fault.Fault) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, r := range p.rules {
+		if !r.over {
+			rules = append(rules, r.listed())
+		}
+	}
+	return rules
+}
+
+// Remove ends a rule and any delay that it is causing, and reports whether it was doing either.
+func (p *Point) Remove(id int) bool { return p.remove(func(r *rule) bool { return r.ID == id }) }
+
+// Clear ends every rule and every delay, also those of rules that are spent and no longer listed.
+func (p *Point) Clear() { p.remove(func(*rule) bool { return true }) }
+
+func (p *Point) remove(picked func(*rule) bool) (found bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.rules = slices.DeleteFunc(p.rules, func(r *rule) bool {
+		if !picked(r) {
+			return false
+		}
+		found, r.over = true, true
+		close(r.removed)
+		return true
+	})
+	p.publish()
+	return found
+}
+
+// claim takes one of the rule's times, if it has any left. A delay has to be followed by delayed.
+func (p *Point) claim(r *rule) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if r.over {
+		return false
+	}
+	if r.Kind == fault.Delay {
+		r.delaying++
+	}
+	if r.hits++; r.hits == r.Times {
+		r.over = true
+		p.publish()
+	}
+	return true
+}
+
+// delayed notes that one of the rule's delays has ended.
+func (p *Point) delayed(r *rule) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if r.delaying--; r.over && r.delaying == 0 {
+		p.publish()
+	}
+}

@@ -1,0 +1,110 @@
+package intercept
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+const anyAPI kmsg.Key = -1
+
+func invalid(format string, args ...any) error {
+	return fault.Refusal(fault.ErrInvalid, format, args...)
+}
+
+// apiName spells an API as Kafka's protocol guide does.
+func apiName(key kmsg.Key) string {
+	name := key.Name()
+	for _, s := range [][2]string{{"ID", "Id"}, {"SASL", "Sasl"}, {"ACL", "Acl"}, {"SCRAM", "Scram"}, {"PartitionAssign", "PartitionReassign"}} {
+		name = strings.Replace(name, s[0], s[1], 1)
+	}
+	return name
+}
+
+// errorName spells an error as Kafka does today, or gives its number if it has no name.
+func errorName(code int16) string {
+	switch e := kerr.TypedErrorForCode(code); {
+	case e == nil || e.Code != code:
+		return strconv.Itoa(int(code))
+	case code == kerr.NotLeaderForPartition.Code:
+		return "NOT_LEADER_OR_FOLLOWER"
+	default:
+		return e.Message
+	}
+}
+
+// parseAPI finds a served API by its name or number. The empty text is anyAPI.
+func parseAPI(text string) (kmsg.Key, error) {
+	if text == "" {
+		return anyAPI, nil
+	}
+	known := vocabulary[kmsg.Key]{}
+	for _, key := range protocol.Keys() {
+		known.add(key, apiName(key), key.Name())
+	}
+	return known.find(text, "API that kserve serves", apiName)
+}
+
+// parseError finds an error code by its name or number.
+func parseError(text string) (int16, error) {
+	if word := fold(text); word == "0" || word == "none" {
+		return 0, invalid("%.40q means success: give an error, such as NOT_LEADER_OR_FOLLOWER", text)
+	}
+	const beyondCodes = 256
+	known := vocabulary[int16]{}
+	for code := int16(-1); code < beyondCodes; code++ {
+		if e := kerr.TypedErrorForCode(code); e != nil && e.Code == code {
+			known.add(code, errorName(code), e.Message)
+		}
+	}
+	return known.find(text, "error of Kafka's", errorName)
+}
+
+// vocabulary maps folded names, and numbers, to what they stand for.
+type vocabulary[T ~int16] map[string]T
+
+func (v vocabulary[T]) add(value T, names ...string) {
+	v[strconv.Itoa(int(value))] = value
+	for _, name := range names {
+		v[fold(name)] = value
+	}
+}
+
+func (v vocabulary[T]) find(text, what string, spell func(T) string) (T, error) {
+	word := fold(text)
+	if value, ok := v[word]; ok {
+		return value, nil
+	}
+	if isNumber(word) {
+		return 0, invalid("%.40s is the number of no %s: give a name, such as %s", word, what, spell(1))
+	}
+	words := slices.DeleteFunc(slices.Sorted(maps.Keys(v)), isNumber)
+	// People shorten long names, and the rest of one is many edits.
+	longer := ""
+	if i := slices.IndexFunc(words, func(w string) bool { return strings.HasPrefix(w, word) }); i >= 0 {
+		longer = words[i]
+	}
+	return 0, invalid("%.60q is no %s: the nearest is %s", text, what, spell(v[cmp.Or(longer, config.Nearest(word, words))]))
+}
+
+func isNumber(word string) bool {
+	_, err := strconv.Atoi(word)
+	return err == nil
+}
+
+// fold makes ListOffsets, LIST_OFFSETS and list-offsets the same.
+func fold(text string) string {
+	if text = strings.TrimSpace(text); isNumber(text) {
+		return text
+	}
+	return strings.ToLower(strings.Join(strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune("_- ", r) }), ""))
+}
