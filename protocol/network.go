@@ -3,6 +3,7 @@ package protocol
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"net/netip"
 	"runtime"
@@ -18,6 +19,21 @@ type Dialer interface {
 type Network interface {
 	Dialer
 	Listen(addr string) (net.Listener, error)
+}
+
+// Reserver is a Network that can keep a port without listening on it.
+type Reserver interface {
+	// Reserve keeps the address of a closed listener from being picked as a free one. Dials to it are
+	// refused, and Listen can take it.
+	Reserve(addr string) (io.Closer, error)
+}
+
+// Gated is a connection that only delays the bytes of another, so that sendfile may go past it.
+type Gated interface {
+	// Socket returns the other connection.
+	Socket() net.Conn
+	// AwaitWrite waits until the socket may be written to. It fails as Write does.
+	AwaitWrite() error
 }
 
 // HostOf returns the IP address of one end of a connection, which is not valid if it has only a name.

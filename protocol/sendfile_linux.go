@@ -15,10 +15,17 @@ import (
 //
 // Its methods wait until the socket takes some bytes, and return how many. They fail as
 // socketError does, unless the file is at fault.
-type fileSender struct{ socket syscall.RawConn }
+type fileSender struct {
+	socket syscall.RawConn
+	gate   Gated // may be nil
+}
 
 // newFileSender returns nil unless socket is plain TCP.
 func newFileSender(socket net.Conn) *fileSender {
+	gate, gated := socket.(Gated)
+	if gated {
+		socket = gate.Socket()
+	}
 	tcp, ok := socket.(*net.TCPConn)
 	if !ok {
 		return nil
@@ -27,7 +34,7 @@ func newFileSender(socket net.Conn) *fileSender {
 	if err != nil {
 		return nil
 	}
-	return &fileSender{raw}
+	return &fileSender{raw, gate}
 }
 
 // writeMore writes from p, and has the kernel hold the bytes back to share a packet with the next.
@@ -68,6 +75,11 @@ func (s *fileSender) sendFile(file syscall.Conn, offset int64, size int) (int, e
 
 // whenWritable repeats a system call until the socket has room for it.
 func (s *fileSender) whenWritable(call func(socket int) (int, error)) (n int, err error) {
+	if s.gate != nil {
+		if err := s.gate.AwaitWrite(); err != nil {
+			return 0, socketError(err)
+		}
+	}
 	waitErr := s.socket.Write(func(fd uintptr) (done bool) {
 		for {
 			if n, err = call(int(fd)); !errors.Is(err, unix.EINTR) {

@@ -31,6 +31,22 @@ func (n *Node) AwaitBrokers(ctx context.Context, ids []config.NodeID) error {
 	})
 }
 
+// AwaitPlace blocks until the quorum has a leader and the node has its place in it.
+func (n *Node) AwaitPlace(ctx context.Context) error {
+	if !n.awaitQuorum(ctx, n.hasPlace) {
+		return ctx.Err()
+	}
+	return nil
+}
+
+// Await blocks until a broker has acted on an image for which the condition holds.
+func (n *Node) Await(ctx context.Context, condition func(*metadata.Image) bool) error {
+	return n.member.Await(ctx, condition)
+}
+
+// Epoch returns the epoch of a broker's run, which it has once it is ready.
+func (n *Node) Epoch() metadata.BrokerEpoch { return n.member.Epoch() }
+
 // Ready returns why the node cannot serve right now, or nil. A broker that has lost the quorum
 // goes on serving its partitions, and so stays ready.
 func (n *Node) Ready() error {

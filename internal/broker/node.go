@@ -21,6 +21,7 @@ import (
 	"github.com/kserve-broker/kserve/handlers"
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/datadir"
+	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/security"
@@ -40,6 +41,8 @@ type Options struct {
 	QuorumListener net.Listener
 	// Joining says that a cluster exists, so that the node must not found one.
 	Joining bool
+	// Intercept, if set, may wrap a broker's handlers before its listeners serve them.
+	Intercept func(mux *protocol.Mux, image func() *metadata.Image)
 }
 
 // Node is one running node.
@@ -52,11 +55,14 @@ type Node struct {
 	// These two are nil on a node that is a controller only.
 	roles  *roles
 	member *membership.Member
-	// server is set before serving is closed.
+	// These two are set before serving is closed.
 	server *protocol.Server
+	ownMux func() *protocol.Mux // for Ask
 
 	serving, failed chan struct{}
+	life            context.Context
 	stop            context.CancelFunc
+	asking          sync.Mutex // orders the start of an Ask with the end of life
 	done            sync.WaitGroup
 	close           func() error
 }
@@ -65,7 +71,7 @@ type Node struct {
 // directory, even if it fails to start.
 func Start(opts Options) (*Node, error) {
 	ctx, stop := context.WithCancel(context.Background())
-	n := &Node{opts: opts, store: metadata.NewStore(), stop: stop, serving: make(chan struct{}), failed: make(chan struct{})}
+	n := &Node{opts: opts, store: metadata.NewStore(), life: ctx, stop: stop, serving: make(chan struct{}), failed: make(chan struct{})}
 	n.close = sync.OnceValue(n.shutDown)
 	err := n.startGuard()
 	if err == nil {
@@ -116,7 +122,7 @@ func (n *Node) startBroker() error {
 	o, client := n.opts, controller.NewClient(n.quorum)
 	o.Dialer = n.guard.BrokerDialer()
 	replicas, err := replica.Open(replica.Options{
-		Config: o.Config, FS: o.FS, Dir: o.Dir.Path(), Controller: client, Dialer: o.Dialer, Logger: o.Logger,
+		Config: o.Config, FS: o.FS, Dir: o.Dir.Path(), Controller: client, Dialer: fault.AsFollower(o.Dialer), Logger: o.Logger,
 	})
 	if err != nil {
 		return err
@@ -140,11 +146,17 @@ func (n *Node) serve(ctx context.Context) {
 			return
 		}
 		status, _ := n.quorum.Status()
+		broker := &handlers.Broker{
+			Config: cfg, ClusterID: status.ClusterID, Member: n.member, Replicas: n.roles.Manager, Groups: n.roles.groups, Txns: n.roles.txns,
+			ACLs: n.guard.ACLs, Quotas: quota.NewMeter(cfg, n.opts.Logger),
+		}
+		n.ownMux = sync.OnceValue(func() *protocol.Mux { return handlers.Routes(broker) })
+		mux := handlers.Routes(broker)
+		if n.opts.Intercept != nil {
+			n.opts.Intercept(mux, n.member.Image)
+		}
 		n.server = protocol.NewServer(protocol.ServerOptions{
-			Mux: handlers.Routes(&handlers.Broker{
-				Config: cfg, ClusterID: status.ClusterID, Member: n.member, Replicas: n.roles.Manager, Groups: n.roles.groups, Txns: n.roles.txns,
-				ACLs: n.guard.ACLs, Quotas: quota.NewMeter(cfg, n.opts.Logger),
-			}),
+			Mux:           mux,
 			MaxFrameBytes: cfg.MaxRequestBytes, BudgetBytes: cfg.RequestBudgetBytes, IdleTimeout: cfg.Security.IdleTimeout, Logger: n.opts.Logger,
 		})
 		for i, l := range n.opts.Listeners {
@@ -182,7 +194,9 @@ func (n *Node) Metadata() *metadata.Image { return n.store.Image() }
 func (n *Node) Close() error { return n.close() }
 
 func (n *Node) shutDown() (err error) {
+	n.asking.Lock()
 	n.stop()
+	n.asking.Unlock()
 	n.done.Wait()
 	if n.server != nil {
 		n.server.Close()

@@ -19,25 +19,24 @@ func (f *Fleet) bind(network protocol.Network) error {
 			if err != nil {
 				return fmt.Errorf("broker %d cannot bind its listener %s: %w: free that address, or choose another with --listen", c.ID, want.Name, err)
 			}
-			m.listeners = append(m.listeners, l)
+			f.hold(m, l)
 			c.Listeners[i].Port = portOf(l)
 			if c.Advertised[i].Port == 0 {
 				c.Advertised[i].Port = portOf(l)
 			}
+			f.board.Assign(c.Advertised[i].Addr(), int32(c.ID))
 		}
 		if c.QuorumAddr != "" {
 			l, err := network.Listen(c.QuorumAddr)
 			if err != nil {
 				return fmt.Errorf("node %d cannot bind its quorum listener: %w: free that address, or correct its entry in --voters", c.ID, err)
 			}
-			m.quorum = l
+			f.hold(m, l)
 			voters = append(voters, config.Voter{ID: c.ID, Addr: l.Addr().String()})
 		}
 		// A process that is only a controller has just its quorum listener to show.
-		if c.IsBroker {
-			f.addrs = append(f.addrs, m.listeners[0].Addr().String())
-		} else if !f.wholeCluster {
-			f.addrs = append(f.addrs, m.quorum.Addr().String())
+		if c.IsBroker || !f.wholeCluster {
+			f.addrs = append(f.addrs, m.bound[0])
 		}
 	}
 	if f.wholeCluster {
@@ -46,6 +45,12 @@ func (f *Fleet) bind(network protocol.Network) error {
 		}
 	}
 	return nil
+}
+
+func (f *Fleet) hold(m *member, l net.Listener) {
+	addr := l.Addr().String()
+	m.listeners, m.bound = append(m.listeners, l), append(m.bound, addr)
+	f.board.Assign(addr, int32(m.config.ID))
 }
 
 // portOf goes by the address's text, which every Network writes as HOST:PORT.

@@ -2,6 +2,8 @@ package fleet
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -19,39 +21,119 @@ type NodeInfo struct {
 }
 
 // Nodes lists the brokers in id order, and then the controllers.
-func (f *Fleet) Nodes() []NodeInfo { return nil }
+func (f *Fleet) Nodes() []NodeInfo {
+	nodes := make([]NodeInfo, len(f.members))
+	for i, m := range f.members {
+		if nodes[i].ID = m.config.ID; m.config.IsBroker {
+			nodes[i].Addr = m.bound[0]
+		}
+	}
+	return nodes
+}
 
-// Inject puts a fault in force and returns it with its id. A node that it stops or kills is gone by then.
-func (f *Fleet) Inject(ctx context.Context, want fault.Fault) (fault.Fault, error) { return want, nil }
+// member finds a node, or refuses the id.
+func (f *Fleet) member(id config.NodeID) (*member, error) {
+	var ids []config.NodeID
+	for _, m := range f.members {
+		if m.config.ID == id {
+			return m, nil
+		}
+		ids = append(ids, m.config.ID)
+	}
+	return nil, fault.Refusal(fault.ErrNotFound, "there is no node %d in this process, which runs %v", id, ids)
+}
 
-// Faults lists those in force, oldest first.
-func (f *Fleet) Faults() []fault.Fault { return nil }
+// broker is member for what only a broker can do.
+func (f *Fleet) broker(id config.NodeID) (*member, error) {
+	m, err := f.member(id)
+	if err == nil && !m.config.IsBroker {
+		return nil, fault.Refusal(fault.ErrInvalid, "node %d is only a controller, with neither clients nor replicas: name a broker", id)
+	}
+	return m, err
+}
 
-// Heal ends a fault. A node that it had stopped or killed is started again.
-func (f *Fleet) Heal(ctx context.Context, id int) error { return nil }
+// exclusively runs do while no fault is injected or healed, no node stops or starts and no leader
+// is moved, except by do. It must not be nested.
+func (f *Fleet) exclusively(ctx context.Context, do func() error) error {
+	select {
+	case f.control <- struct{}{}:
+		defer func() { <-f.control }()
+	case <-f.life.Done():
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if err := f.Err(); err != nil {
+		return fault.Refusal(fault.ErrConflict, "%v", err)
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return do()
+}
 
-// HealAll ends every fault, and waits until every node can serve.
-func (f *Fleet) HealAll(ctx context.Context) error { return nil }
-
-// Restart starts a node again on its ports and data, having stopped it cleanly if it ran.
-func (f *Fleet) Restart(ctx context.Context, id config.NodeID) error { return nil }
-
-// MoveLeader makes an in-sync replica the leader of a partition, and its preferred one.
-func (f *Fleet) MoveLeader(ctx context.Context, topic string, partition int32, to config.NodeID) error {
+// checkStarted keeps the nodes as they are until they have first served.
+func (f *Fleet) checkStarted() error {
+	if !isClosed(f.ready) {
+		return fault.Refusal(fault.ErrConflict, "the cluster is still starting: wait until it is ready")
+	}
 	return nil
 }
 
 // Trace starts a trace of the requests to this process's brokers.
-func (f *Fleet) Trace(filter intercept.Filter) (*intercept.Trace, error) { return nil, nil }
-
-// Metadata returns the newest committed metadata that any node of the fleet knows or has known.
-func (f *Fleet) Metadata() *metadata.Image { return nil }
-
-// Ask has a running broker of the fleet, or with NoNode any, answer a request from within: with
-// every right, and past all rules and traces.
-func (f *Fleet) Ask(ctx context.Context, broker config.NodeID, req kmsg.Request) (kmsg.Response, error) {
-	return nil, nil
+func (f *Fleet) Trace(filter intercept.Filter) (*intercept.Trace, error) {
+	return f.point.Trace(filter)
 }
 
-// restartEmpty ends every fault, and restarts all nodes without their partitions' logs. The metadata stays.
-func (f *Fleet) restartEmpty(ctx context.Context) error { return nil }
+// Metadata returns the newest committed metadata that any node of the fleet knows or has known.
+func (f *Fleet) Metadata() *metadata.Image {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, m := range f.members {
+		if r := m.run.Load(); r != nil {
+			if image := r.Metadata(); image.Index > f.newest.Index {
+				f.newest = image
+			}
+		}
+	}
+	return f.newest
+}
+
+// Ask has a running broker of the fleet, or with NoNode any, answer a request from within: with
+// every right, and past all rules and traces. A request of version 0 is given the newest.
+func (f *Fleet) Ask(ctx context.Context, broker config.NodeID, req kmsg.Request) (kmsg.Response, error) {
+	m, err := f.answerer(broker)
+	if err != nil {
+		return nil, err
+	}
+	r, err := f.running(m)
+	if err != nil {
+		return nil, fault.Refusal(fault.ErrConflict, "broker %d cannot answer: %v", m.config.ID, err)
+	}
+	ctx, cancel := f.whileAlive(ctx)
+	defer cancel()
+	resp, err := r.Ask(ctx, req)
+	if err != nil {
+		return nil, fmt.Errorf("broker %d: %w", m.config.ID, err)
+	}
+	return resp, nil
+}
+
+// answerer finds a broker or, for NoNode, the best placed one.
+func (f *Fleet) answerer(id config.NodeID) (*member, error) {
+	if id != metadata.NoNode {
+		return f.broker(id)
+	}
+	for _, fit := range []func(*member) bool{f.reachesQuorum, f.awake} {
+		if i := slices.IndexFunc(f.members, func(m *member) bool { return m.config.IsBroker && fit(m) }); i >= 0 {
+			return f.members[i], nil
+		}
+	}
+	return nil, fault.Refusal(fault.ErrConflict, "no broker of this process is running")
+}
+
+// whileAlive returns a context that also ends with the fleet's life.
+func (f *Fleet) whileAlive(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(f.life, cancel)
+	return ctx, func() { stop(); cancel() }
+}

@@ -11,13 +11,14 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net"
 	"slices"
 	"sync"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/console"
-	"github.com/kserve-broker/kserve/internal/broker"
 	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/intercept"
 	"github.com/kserve-broker/kserve/internal/seed"
 	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol"
@@ -68,6 +69,18 @@ type Fleet struct {
 	end      context.CancelCauseFunc
 	watchers sync.WaitGroup
 
+	point intercept.Point
+	board fault.Board
+
+	// control holds a token while nodes or faults are being changed. It guards lastFaultID and, once
+	// the fleet is ready, what the members hold.
+	control     chan struct{}
+	lastFaultID int
+
+	mu     sync.Mutex
+	faults []fault.Fault   // those of nodes; the point has the rules
+	newest *metadata.Image // that any run has been seen to know
+
 	closing  chan struct{} // holds a token while a Close is at work; guards closed and closeErr
 	closed   bool
 	closeErr error
@@ -86,6 +99,10 @@ func Start(o Options) (*Fleet, error) {
 	f := &Fleet{
 		opts: o, logger: o.Logger, members: members, wholeCluster: len(o.Config.Voters) == 0,
 		started: make(chan struct{}), ready: make(chan struct{}), closing: make(chan struct{}, 1),
+		control: make(chan struct{}, 1), newest: metadata.Empty(),
+	}
+	for _, m := range members {
+		m.disk.FS = o.FS
 	}
 	f.life, f.end = context.WithCancelCause(context.Background())
 	if err := f.start(o); err != nil {
@@ -113,38 +130,33 @@ func (f *Fleet) start(o Options) error {
 			return err
 		}
 	}
+	if err := f.openConsole(o); err != nil {
+		return err
+	}
 	if httpErr != nil {
 		f.logger.Warn("running without HTTP", "cause", httpErr)
 	}
 	if o.Controllers == 2 {
 		f.logger.Warn("two controllers cannot fail over, as each needs the other for a majority: use one or three")
 	}
-	return f.startNodes(o)
+	return f.startNodes()
 }
 
-func (f *Fleet) startNodes(o Options) error {
+func (f *Fleet) startNodes() error {
 	// A controller with an empty disk must not found a second cluster beside nodes that know of one.
 	joining := len(f.members) > 1 && slices.ContainsFunc(f.members, func(m *member) bool { return m.dir.ClusterID() != "" })
-	errs := f.each(func(m *member) (err error) {
-		options := broker.Options{
-			Config: m.config, FS: o.FS, Dir: m.dir, Dialer: o.Network, Logger: f.logger.With("node", int(m.config.ID)),
-			Listeners: m.listeners, QuorumListener: m.quorum, Joining: joining,
-		}
-		m.dir, m.listeners, m.quorum = nil, nil, nil
-		m.node, err = broker.Start(options)
-		return err
-	})
+	errs := f.each(f.members, func(m *member) error { return f.launch(m, joining) })
 	if errs == nil {
 		close(f.started)
 	}
 	return errs
 }
 
-// each runs do for all members at once. It logs every error but the first, which it returns.
-func (f *Fleet) each(do func(*member) error) error {
-	errs := make([]error, len(f.members))
+// each runs do for the members at once. It logs every error but the first, which it returns.
+func (f *Fleet) each(members []*member, do func(*member) error) error {
+	errs := make([]error, len(members))
 	var all sync.WaitGroup
-	for i, m := range f.members {
+	for i, m := range members {
 		all.Go(func() { errs[i] = m.blame(do(m)) })
 	}
 	all.Wait()
@@ -178,15 +190,21 @@ func (f *Fleet) Close() error {
 	// never served has nothing to hand over.
 	handOver := !f.wholeCluster && isClosed(f.ready) && f.life.Err() == nil
 	f.end(errStopping)
+	f.control <- struct{}{} // for good
 	f.watchers.Wait()
-	f.closeErr = f.each(func(m *member) error {
-		if m.node == nil {
+	f.closeErr = f.each(f.members, func(m *member) error {
+		r, absent := f.running(m)
+		if r == nil {
 			return m.release()
 		}
-		if handOver {
-			m.node.Handover(context.Background()) // bounds itself
+		if m.disk.Full.Swap(false) && r.Err() != nil {
+			f.kill(m) // the full disk was the end of it
+			return m.release()
 		}
-		return m.node.Close()
+		if handOver && absent == nil {
+			r.Handover(context.Background()) // bounds itself
+		}
+		return f.finish(m)
 	})
 	if f.rootLock != nil {
 		f.closeErr = errors.Join(f.closeErr, f.rootLock.Close())
@@ -195,19 +213,6 @@ func (f *Fleet) Close() error {
 		f.console.Close()
 	}
 	return f.closeErr
-}
-
-// release gives back what was acquired for a node that never started.
-func (m *member) release() error {
-	for _, l := range append([]net.Listener{m.quorum}, m.listeners...) {
-		if l != nil {
-			l.Close()
-		}
-	}
-	if m.dir == nil {
-		return nil
-	}
-	return m.dir.Close()
 }
 
 func (m *member) blame(err error) error {

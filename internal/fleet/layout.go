@@ -38,7 +38,7 @@ func (f *Fleet) openDirs(disk vfs.FS, root string) error {
 	if len(nested) == len(f.members) {
 		f.rootLock, err = datadir.LockParent(disk, root)
 	} else {
-		f.members[0].dir, err = datadir.Open(disk, root, f.members[0].config.ID)
+		err = f.members[0].openDir()
 	}
 	if err != nil {
 		return err
@@ -57,7 +57,7 @@ func (f *Fleet) openDirs(disk vfs.FS, root string) error {
 		}
 	}
 	for _, m := range slices.Concat(used, fresh) {
-		if m.dir, err = datadir.Open(disk, m.config.DataDir, m.config.ID); err != nil {
+		if err := m.openDir(); err != nil {
 			return err
 		}
 	}

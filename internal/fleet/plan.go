@@ -3,14 +3,17 @@ package fleet
 import (
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"net"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
-	"github.com/kserve-broker/kserve/internal/broker"
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/datadir"
+	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 const (
@@ -26,12 +29,18 @@ const (
 type member struct {
 	config *config.Node
 
-	// The fleet owns these until it hands them to the node.
-	listeners []net.Listener
-	quorum    net.Listener
+	// bound has the addresses of its listeners, and then that of its quorum listener if it has one.
+	bound []string
+	disk  fault.Disk
+
+	// The fleet owns these until it hands them to a run.
+	listeners []net.Listener // as in bound
+	view      vfs.FS         // of disk
+	cutView   func()
 	dir       *datadir.Dir
 
-	node *broker.Node
+	reserved []io.Closer         // its ports, while it is down
+	run      atomic.Pointer[run] // nil while it is down
 }
 
 // name is also the name of the member's subdirectory.

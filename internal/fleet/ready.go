@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"time"
-
-	"github.com/kserve-broker/kserve/internal/config"
 )
 
 const (
@@ -20,17 +18,8 @@ var (
 	errStopping = errors.New("the process is stopping")
 )
 
-// watch starts the goroutines that follow the nodes until the fleet's life ends.
+// watch starts the goroutines that follow the nodes until they are ready.
 func (f *Fleet) watch() {
-	for _, m := range f.members {
-		f.watchers.Go(func() {
-			select {
-			case <-m.node.Failed():
-				f.end(m.blame(m.node.Err()))
-			case <-f.life.Done():
-			}
-		})
-	}
 	f.watchers.Go(func() {
 		if err := f.awaitNodes(); err != nil {
 			f.end(err)
@@ -44,19 +33,8 @@ func (f *Fleet) watch() {
 // awaitNodes waits until every node is ready and every broker lists the others, so that a client's
 // first request, to any of them, can place a replica on each.
 func (f *Fleet) awaitNodes() error {
-	var brokers []config.NodeID
-	for _, m := range f.members {
-		if err := m.node.AwaitReady(f.life); err != nil {
-			return m.blame(err)
-		}
-		if m.config.IsBroker {
-			brokers = append(brokers, m.config.ID)
-		}
-	}
-	for _, m := range f.members[:len(brokers)] {
-		if err := m.node.AwaitBrokers(f.life, brokers); err != nil {
-			return m.blame(err)
-		}
+	if err := f.awaitMembers(f.life, f.members, nil); err != nil {
+		return err
 	}
 	return f.sow(f.life)
 }
@@ -101,7 +79,11 @@ func (f *Fleet) Ready() error {
 		return errStarting
 	}
 	for _, m := range f.members {
-		if err := m.node.Ready(); err != nil {
+		r, err := f.running(m)
+		if err == nil {
+			err = r.Ready()
+		}
+		if err != nil {
 			return m.blame(err)
 		}
 	}

@@ -31,6 +31,7 @@ type conn struct {
 
 	closed   bool // by its user
 	reset    bool
+	abrupt   bool // Close is to reset it
 	finished bool // the peer has closed, and all its bytes are here
 	refused  bool // the peer has dropped bytes from here, because it had closed
 }
@@ -124,6 +125,9 @@ func (c *conn) Close() error {
 	if c.closed {
 		return opError("close", c.remote, net.ErrClosed)
 	}
+	if c.abrupt {
+		c.abort()
+	}
 	if !c.reset {
 		c.out.send(c.peer.onFinish)
 		if c.received.Len() > 0 {
@@ -132,6 +136,14 @@ func (c *conn) Close() error {
 	}
 	c.closed = true
 	c.retire()
+	return nil
+}
+
+// SetLinger with 0 makes Close reset the connection, as it does for TCP.
+func (c *conn) SetLinger(seconds int) error {
+	c.changed.L.Lock()
+	defer c.changed.L.Unlock()
+	c.abrupt = seconds == 0
 	return nil
 }
 

@@ -1,0 +1,42 @@
+package datadir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+)
+
+// checkpointFile is where package log vouches for what the partitions hold.
+const checkpointFile = "logs.checkpoint"
+
+// RemoveLogs deletes every partition's log, and leaves the node's identity and its metadata. No
+// node may be running on the directory.
+func (d *Dir) RemoveLogs() error {
+	if err := d.removeLogs(); err != nil {
+		return fmt.Errorf("empty data directory %s: %w", d.path, err)
+	}
+	return nil
+}
+
+func (d *Dir) removeLogs() error {
+	// The checkpoint goes first: a log that it vouches for and that is missing counts as damaged.
+	if err := d.fs.Remove(filepath.Join(d.path, checkpointFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := d.fs.SyncDir(d.path); err != nil {
+		return err
+	}
+	entries, err := d.fs.List(d.path)
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		if e.IsDir && isPartition(e.Name) {
+			if err := d.fs.RemoveAll(filepath.Join(d.path, e.Name)); err != nil {
+				return err
+			}
+		}
+	}
+	return d.fs.SyncDir(d.path)
+}

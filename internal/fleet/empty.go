@@ -1,0 +1,61 @@
+package fleet
+
+import (
+	"context"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/datadir"
+	"github.com/kserve-broker/kserve/internal/fault"
+)
+
+// restartEmpty ends every fault, and restarts all nodes without their partitions' logs. The metadata
+// stays, so topics keep their ids and leader epochs only rise. It returns once every partition has a
+// leader and a full ISR. The caller is inside [Fleet.exclusively].
+func (f *Fleet) restartEmpty(ctx context.Context) error {
+	if !f.wholeCluster {
+		return fault.Refusal(fault.ErrConflict, "a reset needs the whole cluster in one process, as with --brokers, but this node was started with --voters")
+	}
+	if err := f.checkStarted(); err != nil {
+		return err
+	}
+	// All lose the network at once, so that no controller sees a broker go. They then stop cleanly,
+	// and so keep their places in the ISRs: logs that are all empty are all in sync.
+	var running []*member
+	var views []*fault.View
+	for _, m := range f.members {
+		if r := m.run.Load(); r != nil {
+			r.muted.Store(true)
+			running, views = append(running, m), append(views, r.network)
+		}
+	}
+	f.board.Sever(views...)
+	f.removeRules()
+	f.enforce(nil)
+	_ = f.each(running, func(m *member) error {
+		f.reserve(m)
+		_ = f.finish(m) // after an unclean stop, a replica merely has to join its ISR again
+		return nil
+	})
+	if err := f.revive(f.members, (*datadir.Dir).RemoveLogs); err != nil {
+		// Those that run may be empty and the others not, and they must never meet.
+		f.end(err)
+		return err
+	}
+	return f.settle(ctx, fullyReplicated)
+}
+
+// holdClients makes clients wait until release is called, across any restart. Ask and replication go
+// on. It does nothing where nodes cannot be told from clients, as restartEmpty refuses there.
+func (f *Fleet) holdClients() (release func()) {
+	f.board.BarClients(f.wholeCluster)
+	return func() { f.board.BarClients(false) }
+}
+
+func fullyReplicated(image *metadata.Image) bool {
+	for p := range image.Partitions() {
+		if p.Leader == metadata.NoNode || len(p.ISR) < len(p.Replicas) {
+			return false
+		}
+	}
+	return true
+}

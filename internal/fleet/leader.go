@@ -1,0 +1,106 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/fault"
+)
+
+// MoveLeader makes an in-sync replica the leader of a partition, and its preferred one. It returns
+// once the brokers that can reach a quorum know.
+func (f *Fleet) MoveLeader(ctx context.Context, topic string, partition int32, to config.NodeID) error {
+	return f.exclusively(ctx, func() error {
+		if err := f.checkStarted(); err != nil {
+			return err
+		}
+		replicas, err := ledBy(f.Metadata(), topic, partition, to)
+		if err != nil {
+			return err
+		}
+		if m, err := f.member(to); err == nil && !f.reachesQuorum(m) {
+			_, absent := f.running(m)
+			return fault.Refusal(fault.ErrConflict, "broker %d cannot lead: %v", to, cmp.Or(absent, errors.New("it reaches no quorum of controllers")))
+		}
+		if err := f.reorder(ctx, topic, partition, replicas); err != nil {
+			return err
+		}
+		if err := f.electPreferred(ctx, topic, partition); err != nil {
+			return err
+		}
+		return f.settle(ctx, nil)
+	})
+}
+
+// ledBy returns a partition's replicas with the given one first, or why that one cannot lead.
+func ledBy(image *metadata.Image, topic string, partition int32, to config.NodeID) ([]metadata.NodeID, error) {
+	t := image.TopicNamed(topic)
+	if t == nil {
+		return nil, fault.Refusal(fault.ErrNotFound, "there is no topic %.249q", topic)
+	}
+	if partition < 0 || partition >= t.Len() {
+		return nil, fault.Refusal(fault.ErrNotFound, "topic %q has no partition %d: its partitions are 0 to %d", topic, partition, t.Len()-1)
+	}
+	switch p, name := t.Partition(partition), t.Describe(partition); {
+	case !p.HasReplica(to):
+		return nil, fault.Refusal(fault.ErrInvalid, "broker %d has no replica of %s: choose one of %v", to, name, p.Replicas)
+	case !p.InISR(to):
+		return nil, fault.Refusal(fault.ErrConflict, "broker %d is not in sync for %s, whose ISR is %v: wait until it has caught up", to, name, p.ISR)
+	case p.Moving():
+		return nil, fault.Refusal(fault.ErrConflict, "%s is being reassigned: wait for that to end, or cancel it", name)
+	default:
+		at := slices.Index(p.Replicas, to)
+		return slices.Concat([]metadata.NodeID{to}, p.Replicas[:at], p.Replicas[at+1:]), nil
+	}
+}
+
+func (f *Fleet) reorder(ctx context.Context, topic string, partition int32, replicas []metadata.NodeID) error {
+	req := kmsg.NewPtrAlterPartitionAssignmentsRequest()
+	req.Topics = []kmsg.AlterPartitionAssignmentsRequestTopic{{
+		Topic: topic, Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Partition: partition, Replicas: metadata.Int32s(replicas)}},
+	}}
+	answer, err := f.Ask(ctx, metadata.NoNode, req)
+	if err != nil {
+		return err
+	}
+	resp := answer.(*kmsg.AlterPartitionAssignmentsResponse)
+	if resp.ErrorCode != 0 {
+		return controllerRefusal(resp.ErrorCode, resp.ErrorMessage)
+	}
+	result := resp.Topics[0].Partitions[0]
+	return controllerRefusal(result.ErrorCode, result.ErrorMessage)
+}
+
+func (f *Fleet) electPreferred(ctx context.Context, topic string, partition int32) error {
+	req := kmsg.NewPtrElectLeadersRequest()
+	req.Topics = []kmsg.ElectLeadersRequestTopic{{Topic: topic, Partitions: []int32{partition}}}
+	answer, err := f.Ask(ctx, metadata.NoNode, req)
+	if err != nil {
+		return err
+	}
+	resp := answer.(*kmsg.ElectLeadersResponse)
+	if resp.ErrorCode != 0 {
+		return controllerRefusal(resp.ErrorCode, nil)
+	}
+	result := resp.Topics[0].Partitions[0]
+	return controllerRefusal(result.ErrorCode, result.ErrorMessage)
+}
+
+// controllerRefusal returns nil for the codes which mean that things are as they were asked to be.
+func controllerRefusal(code int16, message *string) error {
+	if code == 0 || code == kerr.ElectionNotNeeded.Code {
+		return nil
+	}
+	text := kerr.ErrorForCode(code).Error()
+	if message != nil {
+		text = *message
+	}
+	return fault.Refusal(fault.ErrConflict, "the controller did not move the leader: %s", text)
+}

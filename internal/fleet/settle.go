@@ -1,0 +1,91 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+)
+
+const (
+	// settleLimit ends a wait for nodes that ought to serve and do not. It spans several elections.
+	settleLimit = 30 * time.Second
+	// foreignLimit ends a wait for a quorum in other processes, of which nothing says that it is there.
+	foreignLimit = 3 * time.Second
+)
+
+// reachesQuorum reports whether the faults leave a node a voter that a majority could elect. The
+// voters of other processes are taken to be there.
+func (f *Fleet) reachesQuorum(m *member) bool {
+	if !f.wholeCluster || len(f.members) == 1 {
+		return f.awake(m)
+	}
+	votersOf := func(m *member) []*member {
+		return slices.DeleteFunc(slices.Clone(f.members), func(v *member) bool {
+			return v.config.QuorumAddr == "" || !f.awake(v) || !f.board.Connects(int32(m.config.ID), int32(v.config.ID))
+		})
+	}
+	return f.awake(m) && slices.ContainsFunc(votersOf(m), func(v *member) bool { return 2*len(votersOf(v)) > len(m.config.Voters) })
+}
+
+// settle waits until the nodes that can reach a quorum serve, and the brokers among them list each
+// other in an image that also meets the condition, if there is one.
+func (f *Fleet) settle(ctx context.Context, condition func(*metadata.Image) bool) error {
+	limit := settleLimit
+	if !f.wholeCluster {
+		limit = foreignLimit
+	}
+	bounded, cancel := f.whileAlive(ctx)
+	defer cancel()
+	bounded, cancel = context.WithTimeout(bounded, limit)
+	defer cancel()
+
+	err := f.awaitMembers(bounded, slices.DeleteFunc(slices.Clone(f.members), func(m *member) bool {
+		return !f.reachesQuorum(m) || m.run.Load().Err() != nil
+	}), condition)
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return err
+	case f.Err() != nil:
+		return f.Err()
+	case !errors.Is(err, context.DeadlineExceeded):
+		return err
+	case !f.wholeCluster:
+		return nil
+	}
+	return fmt.Errorf("the change is made, but the cluster has not caught up with it in %v: %w", limit, errors.Join(err, f.Ready()))
+}
+
+func (f *Fleet) awaitMembers(ctx context.Context, members []*member, condition func(*metadata.Image) bool) error {
+	epochs := map[metadata.NodeID]metadata.BrokerEpoch{}
+	for _, m := range members {
+		r := m.run.Load()
+		if err := r.AwaitReady(ctx); err != nil {
+			return m.blame(err)
+		}
+		if m.config.IsBroker {
+			epochs[m.config.ID] = r.Epoch()
+		} else if err := r.AwaitPlace(ctx); err != nil {
+			return m.blame(err)
+		}
+	}
+	// An older image may list a broker that has been fenced since, or an earlier run of it.
+	newest := f.Metadata().Index
+	settled := func(image *metadata.Image) bool {
+		for id, epoch := range epochs {
+			if b := image.Broker(id); !b.IsActive() || b.Epoch != epoch {
+				return false
+			}
+		}
+		return image.Index >= newest && (condition == nil || condition(image))
+	}
+	for _, m := range members[:len(epochs)] {
+		if err := m.run.Load().Await(ctx, settled); err != nil {
+			return m.blame(err)
+		}
+	}
+	return nil
+}

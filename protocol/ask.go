@@ -1,0 +1,74 @@
+package protocol
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Ask has a handler answer a request that came over no connection, from a node of the cluster. A
+// request of version 0 is given the newest. The response is nil if a client would get none, and
+// that of a Fetch holds copies of its records.
+func (m *Mux) Ask(ctx context.Context, listener string, req kmsg.Request) (kmsg.Response, error) {
+	key := kmsg.Key(req.Key())
+	r := m.route(key)
+	if r == nil {
+		return nil, fmt.Errorf("API key %d (%s) is not served", key, key.Name())
+	}
+	if req.GetVersion() == 0 {
+		req.SetVersion(r.max)
+	}
+	if v := req.GetVersion(); v < r.min || v > r.max {
+		return nil, fmt.Errorf("%s is served in versions %d to %d, not %d", key.Name(), r.min, r.max, v)
+	}
+	reply := r.handle(ctx, &Call{
+		ClientID: "kserve", Listener: listener, Local: within{}, Remote: within{},
+		Identity: Identity{Principal: Anonymous, Node: true, MayReplicate: true},
+	}, req)
+	defer func() {
+		for _, region := range reply.Records {
+			if region != nil {
+				region.Release()
+			}
+		}
+	}()
+	if dropped := reply.Await != nil && !reply.Await(ctx); reply.Body == nil {
+		if dropped || reply.Close {
+			return nil, fmt.Errorf("the broker gave no answer to a %s request", key.Name())
+		}
+		return nil, ctx.Err()
+	}
+	reply.Body.SetVersion(req.GetVersion())
+	if fetch, ok := reply.Body.(*kmsg.FetchResponse); ok && reply.Records != nil {
+		if err := copyRecords(fetch, reply.Records); err != nil {
+			return nil, err
+		}
+	}
+	return reply.Body, ctx.Err()
+}
+
+func copyRecords(fetch *kmsg.FetchResponse, records []Region) error {
+	for _, t := range fetch.Topics {
+		for i := range t.Partitions {
+			region := records[0]
+			if records = records[1:]; region == nil {
+				continue
+			}
+			batches := make([]byte, region.Len())
+			if _, err := region.ReadAt(batches, 0); err != nil && !errors.Is(err, io.EOF) {
+				return fmt.Errorf("cannot read the records of a Fetch response: %w", err)
+			}
+			t.Partitions[i].RecordBatches = batches
+		}
+	}
+	return nil
+}
+
+// within is the address of both ends of a call that came over no connection.
+type within struct{}
+
+func (within) Network() string { return "memory" }
+func (within) String() string  { return "within" }
