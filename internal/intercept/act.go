@@ -104,9 +104,14 @@ func (x *exchange) delay(ctx context.Context, r *rule) protocol.Reply {
 	}
 	reply := x.serve(ctx)
 	await := reply.Await
+	if await == nil {
+		x.call.Stall(d, r.removed)
+		point.delayed(r)
+		return reply
+	}
 	reply.Await = func(ctx context.Context) bool {
 		defer point.delayed(r)
-		keepOpen := await == nil || await(ctx)
+		keepOpen := await(ctx)
 		select {
 		case <-time.After(d):
 		case <-r.removed:

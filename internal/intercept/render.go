@@ -53,7 +53,7 @@ func (r *renderer) object(v reflect.Value) {
 		case name == "Version" || name == "UnknownTags":
 		case name == "RecordBatches":
 			r.fetched(field.Bytes())
-		case !alwaysShown(name) && isDefault(field, defaults.Field(i)):
+		case !alwaysShown(name) && isDefault(name, field, defaults.Field(i)):
 		default:
 			r.field(v, name, field)
 		}
@@ -66,9 +66,9 @@ func alwaysShown(field string) bool {
 	return slices.Contains([]string{"Partition", "Acks", "BaseOffset", "FetchOffset", "Offset"}, field)
 }
 
-func isDefault(field, def reflect.Value) bool {
+func isDefault(name string, field, def reflect.Value) bool {
 	if field.Kind() == reflect.Slice {
-		return field.Len() == 0
+		return field.IsNil() || field.Len() == 0 && name != "Topics" // where null means all
 	}
 	return reflect.DeepEqual(field.Interface(), def.Interface())
 }

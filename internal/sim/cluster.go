@@ -16,6 +16,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/memnet"
 	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/protocol"
 )
 
 // FirstController is the id of the first node that is a controller only. Brokers count from 1.
@@ -36,6 +37,8 @@ type Layout struct {
 	Secured bool
 	// Settings are NAME=VALUE pairs for every node. A bare NAME unsets one.
 	Settings []string
+	// Intercept, if set, may wrap the handlers of each broker as it starts.
+	Intercept func(mux *protocol.Mux, id config.NodeID, image func() *metadata.Image)
 }
 
 // Cluster is a set of machines that each run one node.

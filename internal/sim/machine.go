@@ -19,6 +19,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/datadir"
 	"github.com/kserve-broker/kserve/internal/memnet"
 	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -102,6 +103,9 @@ func (m *Machine) TryStart() error {
 	disk, cutDisk := vfs.Cuttable(m.Disk)
 	dialer := &mortalDialer{host: m.cluster.Net.Host(m.Host)}
 	opts := broker.Options{Config: cfg, FS: disk, Dialer: dialer, Logger: m.cluster.History.logger(m.ID, &dialer.dead)}
+	if wrap := m.cluster.layout.Intercept; wrap != nil {
+		opts.Intercept = func(mux *protocol.Mux, image func() *metadata.Image) { wrap(mux, m.ID, image) }
+	}
 	if opts.Dir, err = datadir.Open(disk, DataDir, m.ID); err != nil {
 		return err
 	}
