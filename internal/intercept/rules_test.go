@@ -285,3 +285,16 @@ func TestARuleReachesATopicInAFetchSession(t *testing.T) {
 		}
 	})
 }
+
+func TestAClientStepsDownWhenItsAPIVersionsIsRefused(t *testing.T) {
+	run(t, 1, func(t *testing.T, b *bench) {
+		b.add(fault.Fault{Kind: fault.Error, API: "ApiVersions", Error: "UNSUPPORTED_VERSION", Times: 1})
+		trace := b.trace(intercept.Filter{API: "ApiVersions"})
+		if err := b.Client().Ping(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		if e := drain(trace); len(e) < 2 || e[0].Fault == 0 || e[1].Client != e[0].Client || e[1].Version >= e[0].Version {
+			t.Errorf("got %+v", e)
+		}
+	})
+}
