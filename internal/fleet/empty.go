@@ -29,7 +29,7 @@ func (f *Fleet) restartEmpty(ctx context.Context) error {
 		}
 	}
 	f.board.Sever(views...)
-	f.removeRules()
+	f.point.Clear()
 	f.enforce(nil)
 	_ = f.each(running, func(m *member) error {
 		f.reserve(m)

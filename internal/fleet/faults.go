@@ -64,7 +64,7 @@ func (f *Fleet) inject(ctx context.Context, want fault.Fault, m *member) (fault.
 	}
 	f.lastFaultID++
 	f.logger.Info("injecting a fault", "id", want.ID, "kind", string(want.Kind), "node", int(m.config.ID))
-	handOver := f.reachesQuorum(m)
+	handOver := absent == nil
 	f.enforce(append(f.nodeFaults(), want))
 	if !endsRun(want) {
 		return want, nil
@@ -170,18 +170,12 @@ func (f *Fleet) Heal(ctx context.Context, id int) error {
 // HealAll ends every fault, and waits until every node can serve.
 func (f *Fleet) HealAll(ctx context.Context) error {
 	return f.exclusively(ctx, func() error {
-		f.removeRules()
+		f.point.Clear()
 		if !isClosed(f.ready) {
 			return nil // no node has had a fault yet
 		}
 		return f.heal(ctx, func(fault.Fault) bool { return true })
 	})
-}
-
-func (f *Fleet) removeRules() {
-	for _, rule := range f.point.Rules() {
-		f.point.Remove(rule.ID)
-	}
 }
 
 // Restart starts a node again on its ports and data, having stopped it cleanly if it ran. It

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"slices"
 	"strings"
@@ -288,6 +289,71 @@ func TestRestartEmpty(t *testing.T) {
 			p.appends("a", 0)
 		})
 	}
+}
+
+func TestAnySequenceOfFaultsHeals(t *testing.T) {
+	kinds := []fault.Kind{fault.Stop, fault.Kill, fault.Pause, fault.Cut, fault.CutClients, fault.Hold, fault.FillDisk}
+	for seed := range uint64(6) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			size := [][2]int{{1, 0}, {3, 1}, {3, 3}}[seed%3]
+			withPatient(t, size[0], size[1], func(t *testing.T, p patient) {
+				r, nodes := rand.New(rand.NewPCG(seed, 0)), p.Nodes()
+				p.appends("a", 0)
+				for range 25 {
+					node, inForce := nodes[r.IntN(len(nodes))].ID, p.Faults()
+					var err error
+					switch step := r.IntN(6); {
+					case step == 0:
+						err = p.Restart(t.Context(), node)
+					case step < 3 && len(inForce) > 0:
+						err = p.Heal(t.Context(), inForce[r.IntN(len(inForce))].ID)
+					default:
+						want := fault.Fault{Kind: kinds[r.IntN(len(kinds))], Broker: new(int32(node))}
+						if want.Kind == fault.Cut && r.IntN(2) == 0 {
+							want.From = []int32{int32(nodes[r.IntN(len(nodes))].ID)}
+						}
+						_, err = p.Inject(t.Context(), want)
+					}
+					if err != nil && !errors.Is(err, fault.ErrConflict) && !errors.Is(err, fault.ErrInvalid) {
+						t.Fatalf("%v\n%s", err, p.logged())
+					}
+					time.Sleep(time.Duration(r.IntN(3)) * time.Duration(r.IntN(3000)) * time.Millisecond)
+				}
+				p.must(p.HealAll(t.Context()))
+				p.must(p.Ready())
+				p.appends("b", 1)
+			})
+		})
+	}
+}
+
+func TestANodeWithPeersInOtherProcesses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		network := memnet.New()
+		var nodes []patient
+		for id := 1; id <= 3; id++ {
+			m := newMachine(t, network, fmt.Sprint("h", id))
+			nodes = append(nodes, patient{m, m.start(m.options(0, 0, threeVoters+fmt.Sprintf("node.id=%d listeners=PLAINTEXT://h%[1]d:9092", id)))})
+		}
+		for _, p := range nodes {
+			p.await(p.Fleet)
+		}
+		first := nodes[0]
+		_, err := first.Inject(t.Context(), fault.Fault{Kind: fault.Cut, Broker: new(int32(1))})
+		if emptied := first.restartEmpty(t.Context()); !errors.Is(err, fault.ErrConflict) || !errors.Is(emptied, fault.ErrConflict) {
+			t.Errorf("a cut gives %v, and a reset %v", err, emptied)
+		}
+		for i, p := range nodes {
+			p.suffer(fault.Kill, int32(i+1))
+		}
+		for _, p := range nodes {
+			p.must(p.HealAll(t.Context()))
+		}
+		time.Sleep(10 * time.Second)
+		for _, p := range nodes {
+			p.must(p.Ready())
+		}
+	})
 }
 
 func TestFaultsAreRefused(t *testing.T) {

@@ -27,7 +27,7 @@ func (f *Fleet) MoveLeader(ctx context.Context, topic string, partition int32, t
 		}
 		if m, err := f.member(to); err == nil && !f.reachesQuorum(m) {
 			_, absent := f.running(m)
-			return fault.Refusal(fault.ErrConflict, "broker %d cannot lead: %v", to, cmp.Or(absent, errors.New("it reaches no quorum of controllers")))
+			return fault.Refusal(fault.ErrConflict, "broker %d cannot lead: %v", to, cmp.Or(absent, errors.New("faults may part it from the active controller")))
 		}
 		if err := f.reorder(ctx, topic, partition, replicas); err != nil {
 			return err

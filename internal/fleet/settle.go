@@ -17,18 +17,20 @@ const (
 	foreignLimit = 3 * time.Second
 )
 
-// reachesQuorum reports whether the faults leave a node a voter that a majority could elect. The
-// voters of other processes are taken to be there.
+// reachesQuorum reports whether the faults leave a node its way to the quorum's leader, whichever
+// voter that is. The voters of other processes are taken to be there.
 func (f *Fleet) reachesQuorum(m *member) bool {
 	if !f.wholeCluster || len(f.members) == 1 {
 		return f.awake(m)
 	}
-	votersOf := func(m *member) []*member {
-		return slices.DeleteFunc(slices.Clone(f.members), func(v *member) bool {
-			return v.config.QuorumAddr == "" || !f.awake(v) || !f.board.Connects(int32(m.config.ID), int32(v.config.ID))
-		})
+	outOfReach := func(of *member) func(*member) bool {
+		return func(v *member) bool { return !f.board.Connects(int32(of.config.ID), int32(v.config.ID)) }
 	}
-	return f.awake(m) && slices.ContainsFunc(votersOf(m), func(v *member) bool { return 2*len(votersOf(v)) > len(m.config.Voters) })
+	voters := slices.DeleteFunc(slices.Clone(f.members), func(v *member) bool { return v.config.QuorumAddr == "" || !f.awake(v) })
+	electable := slices.DeleteFunc(slices.Clone(voters), func(v *member) bool {
+		return 2*len(slices.DeleteFunc(slices.Clone(voters), outOfReach(v))) <= len(m.config.Voters)
+	})
+	return f.awake(m) && len(electable) > 0 && !slices.ContainsFunc(electable, outOfReach(m))
 }
 
 // settle waits until the nodes that can reach a quorum serve, and the brokers among them list each
