@@ -1,11 +1,13 @@
-// Package console is a process's HTTP face. It answers /healthz while the process lives, and
-// /readyz while it can serve clients.
+// Package console is a process's HTTP face. It answers /healthz while the process lives and /readyz
+// while it can serve clients, to anybody. All else stands behind a [Guard], and is described by
+// openapi.json.
 //
 // The routes are offered to users. The Go API is part of the broker's insides and may change in any
 // release.
 package console
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,6 +15,10 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/intercept"
 )
 
 const (
@@ -25,23 +31,42 @@ const (
 	maxHeaderBytes = 64 << 10
 )
 
-// Process is what the console reports on.
+// Process is what the console reports and acts on. An error that wraps one of package fault's
+// classes is the caller's fault.
 type Process interface {
 	// Ready returns why clients cannot be served right now, or nil. It must not block.
 	Ready() error
+	// Started returns nil from the time that the process was first ready until it stops, whatever
+	// faults it suffers. Only then are the methods below called. It must not block.
+	Started() error
+
+	Inject(ctx context.Context, want fault.Fault) (fault.Fault, error)
+	Faults() []fault.Fault
+	Heal(ctx context.Context, id int) error
+	HealAll(ctx context.Context) error
+	Restart(ctx context.Context, id config.NodeID) error
+	MoveLeader(ctx context.Context, topic string, partition int32, to config.NodeID) error
+	Reset(ctx context.Context) error
+	Trace(filter intercept.Filter) (*intercept.Trace, error)
 }
 
-// Server is a running console.
+// Server is a console.
 type Server struct {
-	http    *http.Server
-	running sync.WaitGroup // the accept loop and each connection
+	listener net.Listener
+	process  Process
+	logger   *slog.Logger
+	http     *http.Server
+	running  sync.WaitGroup // the accept loop and each connection
+
+	life context.Context // ends with Close
+	end  context.CancelFunc
 }
 
-// Serve answers on l, which it owns from here on, until [Server.Close].
-func Serve(l net.Listener, p Process, logger *slog.Logger) *Server {
-	s := new(Server)
+// New returns a console that owns l. Callers wait in l's backlog until [Server.Serve].
+func New(l net.Listener, p Process, logger *slog.Logger) *Server {
+	s := &Server{listener: l, process: p, logger: logger}
+	s.life, s.end = context.WithCancel(context.Background())
 	s.http = &http.Server{
-		Handler:        routes(p),
 		ReadTimeout:    requestTimeout,
 		WriteTimeout:   requestTimeout,
 		IdleTimeout:    idleTimeout,
@@ -49,12 +74,17 @@ func Serve(l net.Listener, p Process, logger *slog.Logger) *Server {
 		ErrorLog:       slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
 		ConnState:      s.track,
 	}
+	return s
+}
+
+// Serve starts to answer, until [Server.Close]. It is called once at most.
+func (s *Server) Serve(g Guard) {
 	s.running.Go(func() {
-		if err := s.http.Serve(l); !errors.Is(err, http.ErrServerClosed) {
-			logger.Error("the console has stopped answering", "addr", l.Addr().String(), "error", err)
+		s.http.Handler = s.handler(g) // here, so that the start does not wait for it
+		if err := s.http.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
+			s.logger.Error("the console has stopped answering", "addr", s.listener.Addr().String(), "error", err)
 		}
 	})
-	return s
 }
 
 // track counts connections, as net/http does not wait for them when it closes.
@@ -69,22 +99,25 @@ func (s *Server) track(_ net.Conn, state http.ConnState) {
 
 // Close closes the listener and all connections, and waits for their goroutines.
 func (s *Server) Close() {
-	_ = s.http.Close() // a listener that fails to close has nothing to lose
+	_ = s.http.Close()     // a listener that fails to close has nothing to lose
+	_ = s.listener.Close() // for a console that never served
+	s.end()
 	s.running.Wait()
 }
 
-func routes(p Process) http.Handler {
+func (s *Server) handler(g Guard) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		answer(w, http.StatusOK, "ok")
 	})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if err := p.Ready(); err != nil {
+		if err := s.process.Ready(); err != nil {
 			answer(w, http.StatusServiceUnavailable, "not ready: "+err.Error())
 			return
 		}
 		answer(w, http.StatusOK, "ready")
 	})
+	mux.Handle("/", g.protect(s.api()))
 	return mux
 }
 

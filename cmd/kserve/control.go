@@ -1,4 +1,202 @@
 package main
 
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/kserve-broker/kserve/console"
+)
+
+const (
+	httpDialTimeout = 5 * time.Second
+	// httpAnswerTimeout outlasts the minute that the server gives itself for a change.
+	httpAnswerTimeout = 75 * time.Second
+	// maxHTTPAnswerBytes stops at a server that is not kserve and never ends its answer.
+	maxHTTPAnswerBytes = 64 << 20
+)
+
 // controlCommands act on a running kserve through its HTTP API.
-type controlCommands struct{}
+type controlCommands struct {
+	Fault faultCommands `cmd:"" help:"Make a running kserve fail, and heal it."`
+	Reset controlReset  `cmd:"" help:"Return a running kserve to its seed."`
+	Trace traceCommand  `cmd:"" help:"Show the requests to a running kserve as they are answered."`
+}
+
+type controlReset struct{ httpFlags }
+
+func (*controlReset) Help() string {
+	return `Ends every fault, and deletes all that clients have written since the seed.
+
+Examples:
+  kserve reset
+  kserve reset --http 127.0.0.1:9081`
+}
+
+func (c *controlReset) Run() error {
+	return c.change(http.MethodPost, "/reset", nil, "the cluster is back at its seed")
+}
+
+// httpFlags say which server to call.
+type httpFlags struct {
+	HTTP  string `name:"http" placeholder:"ADDR" env:"KSERVE_HTTP" help:"The server's HTTP address (default: 127.0.0.1:9080)."`
+	Token string `placeholder:"TOKEN" env:"KSERVE_HTTP_TOKEN" help:"Its token, if it needs one (default on loopback: the one in ./kserve-data/http-token)."`
+	JSON  bool   `name:"json" help:"Print JSON."`
+}
+
+// change makes a call that has no answer, and says that it is done.
+func (f *httpFlags) change(method, path string, body []byte, done string) error {
+	answer, err := f.open(method, path, body)
+	if err != nil {
+		return err
+	}
+	_ = answer.Close() // it is empty
+	return f.print(struct {
+		Done string `json:"done"`
+	}{done}, done)
+}
+
+// print prints value under --json, and else text.
+func (f *httpFlags) print(value any, text string) error {
+	if f.JSON {
+		return json.NewEncoder(os.Stdout).Encode(value)
+	}
+	_, err := fmt.Println(text)
+	return err
+}
+
+// callHTTP makes a call and decodes its answer.
+func callHTTP[Answer any](f *httpFlags, method, path string, body []byte) (answer Answer, err error) {
+	stream, err := f.open(method, path, body)
+	if err != nil {
+		return answer, err
+	}
+	defer stream.Close() //nolint:errcheck // only read
+	if err := json.NewDecoder(io.LimitReader(stream, maxHTTPAnswerBytes)).Decode(&answer); err != nil {
+		return answer, fmt.Errorf("the answer is not kserve's: %w: check --http", err)
+	}
+	return answer, nil
+}
+
+// open calls a path below /api/v1, and returns the body of an answer that is a success.
+func (f *httpFlags) open(method, path string, body []byte) (io.ReadCloser, error) {
+	server, err := httpURL(f.HTTP)
+	if err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequest(method, server.String()+"/api/v1"+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	switch token, err := f.token(server.Host); {
+	case err != nil:
+		return nil, err
+	case token != "":
+		req.Header.Set("Authorization", "Bearer "+token)
+	}
+	// A bare transport follows neither redirect nor proxy, so the token goes to this server alone.
+	transport := http.Transport{
+		DialContext:         (&net.Dialer{Timeout: httpDialTimeout}).DialContext,
+		TLSHandshakeTimeout: httpDialTimeout, ResponseHeaderTimeout: httpAnswerTimeout, DisableKeepAlives: true,
+	}
+	resp, err := transport.RoundTrip(req)
+	if err != nil {
+		return nil, fmt.Errorf("no kserve answers HTTP at %s: %w: start one, or give its HTTP address (not its Kafka address) with --http", server.Host, err)
+	}
+	if resp.StatusCode/100 != 2 {
+		defer resp.Body.Close() //nolint:errcheck // only read
+		return nil, httpFailure(resp, server.Host)
+	}
+	return resp.Body, nil
+}
+
+func httpFailure(resp *http.Response, host string) error {
+	var failure console.Failure
+	if json.NewDecoder(io.LimitReader(resp.Body, maxHTTPAnswerBytes)).Decode(&failure) != nil || failure.Message == "" {
+		return fmt.Errorf("the server at %s answers with status %d, and not as kserve does: check --http", host, resp.StatusCode)
+	}
+	if resp.StatusCode == http.StatusUnauthorized {
+		failure.Message += ": give it with --token or KSERVE_HTTP_TOKEN"
+	}
+	return errors.New(escapeUnprintable(failure.Message))
+}
+
+// httpURL takes HOST:PORT as --http does when serving, or a URL as the server logs it.
+func httpURL(addr string) (*url.URL, error) {
+	text := strings.TrimSuffix(strings.TrimSpace(addr), "/")
+	switch {
+	case text == "":
+		text = defaultHTTPAddr
+	case strings.HasPrefix(text, ":"):
+		text = "127.0.0.1" + text
+	}
+	isURL := strings.Contains(text, "://")
+	if !isURL {
+		text = "http://" + text
+	}
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || !isURL && u.Port() == "" || u.User != nil || u.RawQuery+u.Fragment != "" {
+		return nil, errors.New("--http must be HOST:PORT or an http:// or https:// URL, such as " + defaultHTTPAddr) // its text may hold a secret
+	}
+	return u, nil
+}
+
+// token returns the one that was given. Failing that, it finds the one of a kserve that was started
+// in this directory, which no other machine is to see.
+func (f *httpFlags) token(host string) (string, error) {
+	text, origin := f.Token, "--token"
+	if text == "" {
+		if !console.IsLoopback(host) {
+			return "", nil
+		}
+		origin = filepath.Join("kserve-data", console.TokenFile)
+		kept, err := os.ReadFile(origin)
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+			return "", nil // the server will say if it needs one
+		} else if err != nil {
+			return "", err
+		}
+		text = string(kept)
+	}
+	token, err := console.ParseToken(text)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", origin, err)
+	}
+	return token, nil
+}
+
+// asOneWord returns a client's text as one word that cannot steer a terminal or pass for other output.
+func asOneWord(text string) string {
+	if text == "" || strings.ContainsAny(text, ` ,"`) || escapeUnprintable(text) != text {
+		return strconv.Quote(text)
+	}
+	return text
+}
+
+// escapeUnprintable writes what is not printable as JSON would escape it, so that JSON stays JSON.
+func escapeUnprintable(text string) string {
+	var safe strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			safe.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&safe, `\u%04x`, unit)
+		}
+	}
+	return safe.String()
+}

@@ -1,0 +1,110 @@
+package console
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"reflect"
+	"strings"
+
+	"github.com/kserve-broker/kserve/internal/fault"
+)
+
+const (
+	// maxBodyBytes holds a rule with the longest client id that the protocol allows.
+	maxBodyBytes  = 64 << 10
+	byteOrderMark = "\ufeff"
+)
+
+// Failure is the body of every answer that is an error.
+type Failure struct {
+	Message string `json:"message"`
+}
+
+// refusal is an error that the console itself has found.
+type refusal struct {
+	status int
+	text   string
+}
+
+func (r *refusal) Error() string { return r.text }
+
+func refuse(status int, format string, args ...any) error {
+	return &refusal{status, fmt.Sprintf(format, args...)}
+}
+
+func statusOf(err error) int {
+	if r, ok := errors.AsType[*refusal](err); ok {
+		return r.status
+	}
+	switch {
+	case errors.Is(err, fault.ErrInvalid):
+		return http.StatusBadRequest
+	case errors.Is(err, fault.ErrNotFound):
+		return http.StatusNotFound
+	case errors.Is(err, fault.ErrConflict):
+		return http.StatusConflict
+	case errors.Is(err, context.DeadlineExceeded):
+		return http.StatusGatewayTimeout
+	}
+	return http.StatusInternalServerError
+}
+
+func fail(w http.ResponseWriter, err error) {
+	status := statusOf(err)
+	if status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="kserve"`)
+	}
+	reply(w, status, Failure{err.Error()})
+}
+
+func reply[Body any](w http.ResponseWriter, status int, body Body) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // a caller that has gone needs no answer
+}
+
+// decode reads a body that is one JSON object with no fields but Body's. An empty body counts as {}.
+// The content type is ignored, because curl -d and Python's urllib call everything a form.
+func decode[Body any](w http.ResponseWriter, r *http.Request) (body Body, err error) {
+	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return body, refuse(http.StatusRequestEntityTooLarge, "the body is larger than %d bytes: send one small JSON object", maxBodyBytes)
+	} else if err != nil {
+		return body, refuse(http.StatusBadRequest, "the body has not arrived whole: %v: send it again", err)
+	}
+	if data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte(byteOrderMark))); len(data) == 0 {
+		return body, nil
+	}
+	if data[0] != '{' || !json.Valid(data) {
+		return body, refuse(http.StatusBadRequest, "the body is not one JSON object: check its braces, commas and double quotes")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&body); err != nil {
+		return body, refuse(http.StatusBadRequest, "%s: see %s", explain(err), specPath)
+	}
+	return body, nil
+}
+
+// explain rewords an error of encoding/json without Go's names.
+func explain(err error) string {
+	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if !ok {
+		return fmt.Sprintf("%.200s", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	want := "a string"
+	switch mismatch.Type.Kind() {
+	case reflect.Int, reflect.Int32:
+		want = "a whole number of 32 bits"
+	case reflect.Bool:
+		want = "true or false"
+	case reflect.Slice:
+		want = "an array"
+	}
+	return fmt.Sprintf("field %q takes %s, not this %.40s", mismatch.Field, want, mismatch.Value)
+}

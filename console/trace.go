@@ -1,0 +1,49 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/kserve-broker/kserve/internal/intercept"
+)
+
+// trace streams events as JSON Lines until the caller hangs up or the console closes.
+func (s *Server) trace(w http.ResponseWriter, r *http.Request) error {
+	query := r.URL.Query()
+	internal, err := strconv.ParseBool(cmp.Or(query.Get("internal"), "false"))
+	if err != nil {
+		return refuse(http.StatusBadRequest, "query parameter internal must be true or false, not %.40q", query.Get("internal"))
+	}
+	// net/http notices that a caller has hung up only once the body has been read.
+	if _, err := decode[struct{}](w, r); err != nil {
+		return err
+	}
+	// A slow reader keeps its stream, and loses events instead.
+	stream := http.NewResponseController(w)
+	if err := stream.SetWriteDeadline(time.Time{}); err != nil {
+		return err
+	}
+	trace, err := s.process.Trace(intercept.Filter{
+		ClientID: query.Get("client_id"), API: query.Get("api"), Topic: query.Get("topic"), Internal: internal,
+	})
+	if err != nil {
+		return err
+	}
+	defer trace.Close()
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(s.life, cancel)()
+
+	// The first flush sends the headers alone, which tell the caller that the trace has begun.
+	w.Header().Set("Content-Type", "application/jsonl")
+	for lines := json.NewEncoder(w); stream.Flush() == nil; {
+		if event, err := trace.Next(ctx); err != nil || lines.Encode(event) != nil {
+			break
+		}
+	}
+	return nil
+}
