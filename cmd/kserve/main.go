@@ -1,5 +1,5 @@
 // Command kserve runs Kafka-compatible brokers: one, several in one process, or one node of a
-// cluster over several hosts. Run kserve --help for its flags.
+// cluster over several hosts. It is also their client. Run kserve --help for its commands and flags.
 package main
 
 import (
@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/kserve-broker/kserve/internal/cli"
 )
 
 // version is stamped by the linker: -ldflags "-X main.version=1.2.3".
@@ -38,28 +40,63 @@ those over the file. Once it can serve, kserve prints one line on stdout:
   kserve ready: HOST:PORT[,HOST:PORT...]
 `
 
-type commandLine struct {
+// serveLine is the grammar of a line that starts brokers.
+type serveLine struct {
 	Version kong.VersionFlag `help:"Show the version."`
 	Serve   serveCommand     `cmd:"" default:"withargs" help:"Run the brokers. This is the default command."`
+}
+
+// commandLine is the whole grammar.
+type commandLine struct {
+	serveLine
+	cli.Commands
 	controlCommands
+	Completion cli.Completion `cmd:"" help:"Print a completion script for bash, zsh or fish."`
 }
 
 func main() {
-	parser := kong.Must(new(commandLine), kong.Name("kserve"), kong.Description(description),
-		kong.Vars{"version": "kserve " + buildVersion()}, kong.Help(printHelp))
-	command, err := parser.Parse(os.Args[1:])
+	args := cli.CommandFirst(os.Args[1:])
+	command, err := newParser(args).Parse(args)
 	if err != nil {
-		exit(exitUsage, fmt.Errorf("%w (see kserve --help)", withoutSecrets(err, os.Args[1:])))
+		exit(exitUsage, usageError(err, args))
 	}
-	if err := command.Run(); err != nil {
+	if err := command.Run(cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}); err != nil {
 		exit(exitFailure, err)
 	}
+}
+
+// newParser spares a broker's start the milliseconds that kong needs for the whole grammar.
+func newParser(args []string) *kong.Kong {
+	options := []kong.Option{
+		kong.Name("kserve"), kong.Description(description), kong.Vars{"version": "kserve " + buildVersion()}, kong.Help(printHelp),
+	}
+	serves := len(args) == 0 || args[0] == "serve" || strings.HasPrefix(args[0], "-")
+	if serves && !slices.Contains(args, "--help") && !slices.Contains(args, "-h") {
+		return kong.Must(new(serveLine), options...)
+	}
+	return kong.Must(new(commandLine), options...)
+}
+
+func usageError(err error, args []string) error {
+	if slices.ContainsFunc(args, func(arg string) bool { return arg == "--zookeeper" || strings.HasPrefix(arg, "--zookeeper=") }) {
+		return errors.New("there is no ZooKeeper: drop --zookeeper, and point commands at a broker with --bootstrap-server HOST:PORT (default: 127.0.0.1:9092)")
+	}
+	help := "kserve"
+	if failed, ok := errors.AsType[*kong.ParseError](err); ok && failed.Context != nil {
+		if command := failed.Context.Selected(); command != nil && command.Name != "serve" {
+			help = command.FullPath()
+		}
+	}
+	return fmt.Errorf("%w (see %s --help)", withoutSecrets(err, args), help)
 }
 
 // withoutSecrets keeps kong from quoting a password: one that a space has parted from its flag, or
 // one whose flag was taken for the value of another.
 func withoutSecrets(err error, args []string) error {
-	takesSecret := func(arg string) bool { return strings.HasPrefix(arg, "--user") || strings.HasPrefix(arg, "--set") }
+	takesSecret := func(arg string) bool {
+		flag, _, _ := strings.Cut(arg, "=")
+		return strings.HasPrefix(flag, "--user") || strings.HasPrefix(flag, "--set") || strings.HasPrefix(flag, "--") && strings.HasSuffix(flag, "token")
+	}
 	if !slices.ContainsFunc(args, takesSecret) {
 		return err
 	}
@@ -76,17 +113,23 @@ func withoutSecrets(err error, args []string) error {
 // printHelp shows the flags of serve under a plain --help too, since that is what plain kserve runs.
 func printHelp(options kong.HelpOptions, ctx *kong.Context) error {
 	if ctx.Selected() == nil {
+		fmt.Fprint(ctx.Stdout, description, "\n\nCommands, each with its own --help:\n")
+		for _, command := range ctx.Model.Children {
+			fmt.Fprintf(ctx.Stdout, "  %-12s%s\n", command.Name, command.Help)
+		}
+		fmt.Fprintln(ctx.Stdout)
 		serve, err := kong.Trace(ctx.Kong, []string{"serve"})
 		if err != nil {
 			return err
 		}
 		ctx = serve
-		fmt.Fprint(ctx.Stdout, description, "\n\n")
 	}
 	if err := kong.DefaultHelpPrinter(options, ctx); err != nil {
 		return err
 	}
-	fmt.Fprint(ctx.Stdout, examples)
+	if ctx.Selected().Name == "serve" {
+		fmt.Fprint(ctx.Stdout, examples)
+	}
 	return nil
 }
 

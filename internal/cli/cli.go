@@ -1,0 +1,107 @@
+// Package cli holds the commands that act on a cluster as one of its clients: topics, produce,
+// consume, groups, cluster and health. They speak nothing but Kafka's protocol, so they work
+// against any Kafka.
+//
+// The names of commands and flags, and the fields of what --json prints, are promises. Tables and
+// messages are for people and may change. No command asks a question.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+// Commands is embedded in a kong grammar. Running one of them needs Streams bound.
+type Commands struct {
+	Topics  topicsCommand  `cmd:"" help:"Create, list, describe, alter and delete topics."`
+	Produce produceCommand `cmd:"" help:"Write the lines of stdin to a topic."`
+	Consume consumeCommand `cmd:"" help:"Print the records of a topic."`
+	Groups  groupsCommand  `cmd:"" help:"List, describe, reset and delete consumer groups."`
+	Cluster clusterCommand `cmd:"" help:"Show the brokers, even out their load, or empty one."`
+	Health  healthCommand  `cmd:"" help:"Exit with 0 if clients can be served."`
+}
+
+// Streams are a command's stdin, stdout and stderr.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// A brief command has --timeout for all of its work.
+type brief interface {
+	run(ctx context.Context, s *session) error
+}
+
+// A lasting command runs until it is done or interrupted, and has --timeout for each step.
+type lasting interface {
+	keepRunning(ctx context.Context, s *session) error
+}
+
+// Run connects, and runs the selected command. Kong calls it for every command at or below the
+// one that embeds c.
+func (c *Connection) Run(parsed *kong.Context, streams Streams) error {
+	ctx := context.Background()
+	s, err := connect(ctx, c, streams)
+	if err != nil {
+		return errors.New(printable(err.Error()))
+	}
+	defer s.client.Close()
+	switch command := parsed.Selected().Target.Addr().Interface().(type) {
+	case brief:
+		ctx, cancel := s.step(ctx)
+		defer cancel()
+		err = command.run(ctx, s)
+	case lasting:
+		ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		context.AfterFunc(ctx, stop) // a second signal kills
+		err = command.keepRunning(ctx, s)
+	default:
+		panic(fmt.Sprintf("%T cannot be run", command))
+	}
+	if err != nil {
+		return errors.New(printable(s.explain(err).Error()))
+	}
+	return nil
+}
+
+// CommandFirst moves a command's name in front of the connection flags that precede it. Kong
+// cannot take those flags at the root, where --user and --tls are the broker's. Any other
+// arguments come back unchanged.
+func CommandFirst(args []string) []string {
+	for i := 0; i < len(args); i++ {
+		switch name, _, joined := strings.Cut(args[i], "="); name {
+		case "topics", "produce", "consume", "groups", "cluster", "health":
+			return slices.Concat(args[i:i+1], args[:i], args[i+1:])
+		case "--tls", "--json":
+		case "-b", "--bootstrap-server", "--tls-ca", "--tls-cert", "--tls-key", "--user", "--sasl-mechanism", "--oauth-token", "--timeout":
+			if !joined {
+				i++
+			}
+		default:
+			return args
+		}
+	}
+	return args
+}
+
+func examples(lines ...string) string { return "Examples:\n\n  " + strings.Join(lines, "\n  ") }
+
+// checkPairs refuses a value of a repeated flag that is not NAME=VALUE.
+func checkPairs(flag string, pairs []string) error {
+	for _, pair := range pairs {
+		if name, _, ok := strings.Cut(pair, "="); !ok || name == "" {
+			return fmt.Errorf("%s must be NAME=VALUE, not %q", flag, pair)
+		}
+	}
+	return nil
+}

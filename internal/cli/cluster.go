@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+type clusterCommand struct {
+	Connection
+	Status    clusterStatus    `cmd:"" help:"Show the brokers, their load, and partitions in trouble."`
+	Rebalance rebalanceCluster `cmd:"" help:"Spread replicas and leaders evenly over the brokers."`
+	Drain     drainBroker      `cmd:"" help:"Move every replica off a broker."`
+}
+
+func (*clusterCommand) Help() string {
+	return examples("kserve cluster status", "kserve cluster rebalance --dry-run", "kserve cluster drain 3")
+}
+
+type clusterStatus struct{}
+
+type status struct {
+	ClusterID       string         `json:"cluster_id"`
+	Controller      *int32         `json:"controller"`
+	Brokers         []brokerStatus `json:"brokers"`
+	Topics          int            `json:"topics"`
+	Partitions      int            `json:"partitions"`
+	UnderReplicated int            `json:"under_replicated_partitions"`
+	Unavailable     int            `json:"unavailable_partitions"`
+}
+
+type brokerStatus struct {
+	broker
+	Live     bool `json:"live"`
+	Leaders  int  `json:"leaders"`
+	Replicas int  `json:"replicas"`
+}
+
+func (*clusterStatus) Help() string { return examples("kserve cluster status") }
+
+// summarize also lists the brokers that are known only by the replicas that they hold.
+func summarize(l layout) status {
+	st := status{ClusterID: l.clusterID, Topics: len(l.topics), Brokers: []brokerStatus{}}
+	brokers := make(map[int32]brokerStatus)
+	for _, b := range l.brokers {
+		brokers[b.ID] = brokerStatus{broker: b, Live: true}
+	}
+	for _, p := range l.partitions() {
+		st.Partitions++
+		if p.underReplicated() {
+			st.UnderReplicated++
+		}
+		if p.unavailable() {
+			st.Unavailable++
+		}
+		for _, id := range p.replicas {
+			b := brokers[id]
+			b.ID, b.Replicas = id, b.Replicas+1
+			if id == p.leader {
+				b.Leaders++
+			}
+			brokers[id] = b
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(brokers)) {
+		st.Brokers = append(st.Brokers, brokers[id])
+	}
+	return st
+}
+
+// controller returns the leader of the metadata quorum, or nil if none is known. Metadata will not
+// do: since KRaft, it names any broker that forwards.
+func (s *session) controller(ctx context.Context) *int32 {
+	ctx, cancel := context.WithTimeout(ctx, glance)
+	defer cancel()
+	req := kmsg.NewPtrDescribeQuorumRequest()
+	req.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}}}
+	resp, err := req.RequestWith(ctx, s.client.SeedBrokers()[0])
+	if err != nil || len(resp.Topics) == 0 || len(resp.Topics[0].Partitions) == 0 {
+		return nil
+	}
+	if quorum := resp.Topics[0].Partitions[0]; quorum.ErrorCode == 0 && quorum.LeaderID >= 0 {
+		return &quorum.LeaderID
+	}
+	return nil
+}
+
+func (*clusterStatus) run(ctx context.Context, s *session) error {
+	l, err := s.layout(ctx)
+	if err != nil {
+		return err
+	}
+	st, controller := summarize(l), "unknown"
+	if st.Controller = s.controller(ctx); st.Controller != nil {
+		controller = number(*st.Controller)
+	}
+	rows := newTable("BROKER", "STATE", "ADDRESS", "RACK", "LEADERS", "REPLICAS")
+	for _, b := range st.Brokers {
+		state := "down"
+		if b.Live {
+			state = "live"
+		}
+		rows.add(number(b.ID), state, b.Address, b.Rack, number(b.Leaders), number(b.Replicas))
+	}
+	return show(s, st, fmt.Sprintf("Cluster %s, controller %s\n%s, %s: %d under-replicated, %d unavailable\n\n%s", printable(st.ClusterID), controller,
+		count(st.Topics, "topic"), count(st.Partitions, "partition"), st.UnderReplicated, st.Unavailable, rows))
+}

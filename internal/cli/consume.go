@@ -1,0 +1,286 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// idleCheck is how often a consumer that gets no records looks whether it should stop.
+const idleCheck = 250 * time.Millisecond
+
+type consumeCommand struct {
+	Connection
+	Topic         string   `arg:"" help:"The topic."`
+	FromBeginning bool     `xor:"start" help:"Start at the oldest record instead of the next new one. A group's own offsets win."`
+	MaxMessages   *int     `placeholder:"N" help:"Exit after N records."`
+	ExitAtEnd     bool     `help:"Exit after the last record that the topic had at the start."`
+	Group         string   `placeholder:"G" xor:"partition,offset" help:"Read as a member of this group, and commit what is printed."`
+	Partition     *int32   `placeholder:"N" xor:"partition" help:"Read only this partition."`
+	Offset        *int64   `placeholder:"N" xor:"start,offset" help:"Start at this offset. Needs --partition if there are several."`
+	ReadCommitted bool     `help:"Leave out open and aborted transactions."`
+	Print         []string `placeholder:"FIELD" enum:"key,partition,offset,timestamp,headers,value" help:"Print these, parted by tabs: key, partition, offset, timestamp, headers, value. The value comes last unless it is named."`
+}
+
+func (*consumeCommand) Help() string {
+	return examples("kserve consume orders --from-beginning --print partition,offset,key",
+		"kserve consume orders --group billing --max-messages 10",
+		"kserve consume orders --from-beginning --exit-at-end --json > orders.jsonl")
+}
+
+func (c *consumeCommand) Validate() error {
+	switch {
+	case c.MaxMessages != nil && *c.MaxMessages < 1:
+		return errors.New("--max-messages must be at least 1")
+	case c.JSON && len(c.Print) > 0:
+		return errors.New("--json prints every field: drop --print")
+	}
+	return c.Connection.Validate()
+}
+
+// chosen returns the partitions to read.
+func (c *consumeCommand) chosen(t topic) ([]partition, error) {
+	switch n := len(t.partitions); {
+	case c.Partition != nil && (*c.Partition < 0 || int(*c.Partition) >= n):
+		return nil, fmt.Errorf("topic %q has no partition %d: choose one from 0 to %d", t.name, *c.Partition, n-1)
+	case c.Partition != nil:
+		return t.partitions[*c.Partition:][:1], nil
+	case c.Offset != nil && n > 1:
+		return nil, fmt.Errorf("topic %q has %d partitions: say with --partition which one --offset is in", t.name, n)
+	}
+	return t.partitions, nil
+}
+
+// unread checks --offset, and returns the ends of the partitions that have something to read now.
+// It asks nothing unless a flag needs the answer, so that a topic with an offline partition can be read.
+func (c *consumeCommand) unread(ctx context.Context, s *session, partitions []partition) (offsets, error) {
+	if c.Offset == nil && !c.ExitAtEnd {
+		return nil, nil
+	}
+	starts, ends, err := s.bounds(ctx, partitions, c.ReadCommitted)
+	if err != nil {
+		return nil, err
+	}
+	var positions offsets
+	if c.Group != "" {
+		if positions, err = s.committed(ctx, c.Group); err != nil {
+			return nil, err
+		}
+	}
+	for id, end := range ends {
+		position, known := positions[id]
+		switch {
+		case c.Offset != nil && (*c.Offset < starts[id] || *c.Offset > end):
+			return nil, fmt.Errorf("%s has no offset %d: choose one from %d to %d", id, *c.Offset, starts[id], end)
+		case c.Offset != nil:
+			position = *c.Offset
+		case !known && !c.FromBeginning:
+			position = end
+		}
+		if max(position, starts[id]) >= end {
+			delete(ends, id)
+		}
+	}
+	return ends, nil
+}
+
+func (c *consumeCommand) options(partitions []partition) []kgo.Opt {
+	start := kgo.NewOffset().AtEnd()
+	if c.FromBeginning {
+		start = kgo.NewOffset().AtStart()
+	} else if c.Offset != nil {
+		start = kgo.NewOffset().At(*c.Offset)
+	}
+	// A transaction's marker may be a partition's last record, so markers are needed to see the end.
+	options := []kgo.Opt{
+		kgo.KeepControlRecords(), kgo.FetchMaxWait(2 * idleCheck),
+		kgo.ConsumeStartOffset(start), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
+	}
+	if c.ReadCommitted {
+		options = append(options, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	}
+	if c.Group != "" {
+		options = append(options, kgo.ConsumerGroup(c.Group), kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
+			kgo.Balancers(kgo.RangeBalancer(), kgo.RoundRobinBalancer())) // what other clients offer by default
+	}
+	if c.Partition != nil {
+		return append(options, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{c.Topic: {partitions[0].Partition: start}}))
+	}
+	return append(options, kgo.ConsumeTopics(c.Topic))
+}
+
+func (c *consumeCommand) keepRunning(ctx context.Context, s *session) error {
+	t, err := s.topic(ctx, c.Topic)
+	if err != nil {
+		return err
+	}
+	partitions, err := c.chosen(t)
+	if err != nil {
+		return err
+	}
+	unread, err := c.unread(ctx, s, partitions)
+	if err != nil {
+		return err
+	}
+	client, err := s.newClient(c.options(partitions)...)
+	if err != nil {
+		return err
+	}
+	defer client.CloseAllowingRebalance()
+	signal.Ignore(syscall.SIGPIPE) // which would kill the process before it has left its group
+	r := reader{consumeCommand: c, s: s, client: client, unread: unread, out: bufio.NewWriter(s.Out), escape: isTerminal(s.Out)}
+	if err := r.read(ctx); !errors.Is(err, syscall.EPIPE) {
+		return err
+	}
+	return nil
+}
+
+// A reader prints records until it has reason to stop.
+type reader struct {
+	*consumeCommand
+	s       *session
+	client  *kgo.Client
+	out     *bufio.Writer
+	escape  bool    // the output is a terminal
+	unread  offsets // with --exit-at-end, the ends that have yet to be reached
+	printed int
+}
+
+func (r *reader) done() bool {
+	return r.MaxMessages != nil && r.printed == *r.MaxMessages || r.ExitAtEnd && len(r.unread) == 0
+}
+
+func (r *reader) read(ctx context.Context) error {
+	for progress := time.Now(); !r.done() && !interrupted(ctx) && !readerLeft(r.s.Out); {
+		wait, cancel := context.WithTimeout(ctx, idleCheck)
+		fetches := r.client.PollFetches(wait)
+		cancel()
+		taken := r.take(fetches)
+		if err := r.out.Flush(); err != nil {
+			return err
+		}
+		if err := cmp.Or(r.commit(ctx, taken), r.fatal(fetches)); err != nil {
+			return err
+		}
+		r.client.AllowRebalance()
+		if len(taken) > 0 {
+			progress = time.Now()
+		} else if r.ExitAtEnd && time.Since(progress) > r.Timeout {
+			id := slices.MinFunc(slices.Collect(maps.Keys(r.unread)), partitionID.compare)
+			return fmt.Errorf("%s has sent nothing for %s, short of its end at offset %d: see kserve health and whether "+
+				"another member of the group has it, or raise --timeout", id, r.Timeout, r.unread[id])
+		}
+	}
+	return nil
+}
+
+// take prints the records that are wanted, and returns them with the markers among them.
+func (r *reader) take(fetches kgo.Fetches) (taken []*kgo.Record) {
+	for record := range fetches.RecordsAll() {
+		if r.done() {
+			break
+		}
+		if r.ExitAtEnd {
+			id := partitionID{record.Topic, record.Partition}
+			end := r.unread[id]
+			if record.Offset+1 >= end {
+				delete(r.unread, id)
+			}
+			if record.Offset >= end {
+				continue
+			}
+		}
+		if taken = append(taken, record); !record.Attrs.IsControl() {
+			r.print(record)
+			r.printed++
+		}
+	}
+	return taken
+}
+
+// print leaves a failure to write for Flush to report.
+func (r *reader) print(record *kgo.Record) {
+	if r.JSON {
+		_ = newEncoder(r.out).Encode(encodeRecord(record))
+		return
+	}
+	fields := r.Print
+	if !slices.Contains(fields, "value") {
+		fields = append(slices.Clip(fields), "value")
+	}
+	for i, name := range fields {
+		text := field(record, name)
+		if r.escape {
+			text = printable(text)
+		}
+		if i > 0 {
+			_ = r.out.WriteByte('\t')
+		}
+		_, _ = r.out.WriteString(text)
+	}
+	_ = r.out.WriteByte('\n')
+}
+
+func field(record *kgo.Record, name string) string {
+	switch name {
+	case "key":
+		return string(record.Key)
+	case "partition":
+		return number(record.Partition)
+	case "offset":
+		return number(record.Offset)
+	case "timestamp":
+		return record.Timestamp.UTC().Format(timeFormat)
+	case "headers":
+		pairs := make([]string, len(record.Headers))
+		for i, h := range record.Headers {
+			pairs[i] = h.Key + "=" + string(h.Value)
+		}
+		return strings.Join(pairs, ",")
+	}
+	return string(record.Value)
+}
+
+// commit goes ahead after an interrupt, since the records have been printed.
+func (r *reader) commit(ctx context.Context, records []*kgo.Record) error {
+	if r.Group == "" || len(records) == 0 {
+		return nil
+	}
+	ctx, cancel := r.s.step(context.WithoutCancel(ctx))
+	defer cancel()
+	err := r.client.CommitRecords(ctx, records...)
+	if !r.done() && (errors.Is(err, kerr.RebalanceInProgress) || errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.UnknownMemberID)) {
+		r.s.note("The group has changed, so the last records are not committed and may be read again.")
+		return nil
+	}
+	return refused("commit the printed records for group", r.Group, err, "")
+}
+
+// fatal returns an error that reading on would not cure, and notes the others.
+func (r *reader) fatal(fetches kgo.Fetches) error {
+	for _, failed := range fetches.Errors() {
+		code, isCode := errors.AsType[*kerr.Error](failed.Err)
+		switch {
+		case errors.Is(failed.Err, context.DeadlineExceeded), errors.Is(failed.Err, context.Canceled):
+		case code == kerr.UnknownTopicID, code == kerr.UnknownTopicOrPartition:
+			return missing{"topic", r.Topic}
+		case code == kerr.UnknownMemberID, code == kerr.IllegalGeneration, isCode && code.Retriable,
+			errors.As(failed.Err, new(*kgo.ErrDataLoss)), !isCode && errors.As(failed.Err, new(*kgo.ErrGroupSession)):
+			r.s.note(failed.Err.Error())
+		default:
+			return refused("read topic", r.Topic, failed.Err, "")
+		}
+	}
+	return nil
+}

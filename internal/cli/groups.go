@@ -1,0 +1,234 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+type groupsCommand struct {
+	Connection
+	List     listGroups     `cmd:"" help:"List the groups."`
+	Describe describeGroups `cmd:"" help:"Show a group's members, offsets and lag."`
+	Reset    resetGroup     `cmd:"" help:"Move the offsets of a group that has no members."`
+	Delete   deleteGroup    `cmd:"" help:"Delete a group that has no members, with its offsets."`
+}
+
+func (*groupsCommand) Help() string {
+	return examples("kserve groups describe billing", "kserve groups reset billing --to earliest")
+}
+
+type groupSummary struct {
+	Name        string `json:"name"`
+	Type        string `json:"type"`
+	State       string `json:"state"`
+	Coordinator int32  `json:"coordinator"`
+}
+
+type groupDescription struct {
+	groupSummary
+	Members []member      `json:"members"`
+	Offsets []groupOffset `json:"offsets"`
+	Lag     int64         `json:"lag"` // the sum of those that are known
+}
+
+type member struct {
+	ID         string        `json:"id"`
+	InstanceID *string       `json:"instance_id"`
+	ClientID   string        `json:"client_id"`
+	Host       string        `json:"host"`
+	Partitions []partitionID `json:"partitions"`
+}
+
+type groupOffset struct {
+	partitionID
+	Committed     *int64  `json:"committed"`
+	HighWatermark *int64  `json:"high_watermark"`
+	Lag           *int64  `json:"lag"`
+	Member        *string `json:"member"`
+}
+
+func (s *session) groups(ctx context.Context) ([]groupSummary, error) {
+	listed, err := s.admin.ListGroups(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the groups: %w", err)
+	}
+	groups := []groupSummary{}
+	for _, g := range listed.Sorted() {
+		groups = append(groups, groupSummary{g.Group, cmp.Or(strings.ToLower(g.GroupType), "classic"), g.State, g.Coordinator})
+	}
+	return groups, nil
+}
+
+func groupTable(groups ...groupSummary) string {
+	rows := newTable("GROUP", "TYPE", "STATE", "COORDINATOR")
+	for _, g := range groups {
+		rows.add(g.Name, g.Type, g.State, number(g.Coordinator))
+	}
+	return rows.String()
+}
+
+// group describes a group of either protocol, without its offsets.
+func (s *session) group(ctx context.Context, name string) (groupDescription, error) {
+	d := groupDescription{Members: []member{}, Offsets: []groupOffset{}}
+	classic, err := s.admin.DescribeGroups(ctx, name)
+	g := classic[name]
+	if err = cmp.Or(err, g.Err); err == nil && g.State != "Dead" {
+		d.groupSummary = groupSummary{name, "classic", g.State, g.Coordinator.NodeID}
+		for _, m := range g.Members {
+			var assigned kadm.TopicsSet
+			if assignment, ok := m.Assigned.AsConsumer(); ok {
+				for _, t := range assignment.Topics {
+					assigned.Add(t.Topic, t.Partitions...)
+				}
+			}
+			d.Members = append(d.Members, member{m.MemberID, m.InstanceID, m.ClientID, m.ClientHost, flatten(assigned)})
+		}
+		return d, nil
+	} else if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return d, refused("describe group", name, err, g.ErrMessage)
+	}
+	// The coordinator has just answered, so short of a timeout, a failure means that it is older
+	// than the consumer protocol.
+	modern, _ := s.admin.DescribeConsumerGroups(ctx, name)
+	found, ok := modern[name]
+	if !ok || found.Err != nil {
+		return d, cmp.Or(ctx.Err(), error(missing{"group", name}))
+	}
+	d.groupSummary = groupSummary{name, "consumer", found.State, found.Coordinator.NodeID}
+	for _, m := range found.Members {
+		d.Members = append(d.Members, member{m.MemberID, m.InstanceID, m.ClientID, m.ClientHost, flatten(m.Assignment)})
+	}
+	return d, nil
+}
+
+func flatten(set kadm.TopicsSet) []partitionID {
+	ids := []partitionID{}
+	set.Each(func(topic string, partition int32) { ids = append(ids, partitionID{topic, partition}) })
+	slices.SortFunc(ids, partitionID.compare)
+	return ids
+}
+
+type listGroups struct{}
+
+func (*listGroups) Help() string { return examples("kserve groups list") }
+
+func (*listGroups) run(ctx context.Context, s *session) error {
+	groups, err := s.groups(ctx)
+	if err != nil {
+		return err
+	}
+	return show(s, groups, groupTable(groups...))
+}
+
+type describeGroups struct {
+	Name *string `arg:"" optional:"" help:"The group (default: all)."`
+}
+
+func (*describeGroups) Help() string {
+	return examples("kserve groups describe billing", "kserve groups describe --json")
+}
+
+func (c *describeGroups) run(ctx context.Context, s *session) error {
+	l, err := s.layout(ctx)
+	if err != nil {
+		return err
+	}
+	groups := []groupSummary{{Name: orEmpty(c.Name)}}
+	if c.Name == nil {
+		if groups, err = s.groups(ctx); err != nil {
+			return err
+		}
+	}
+	descriptions, texts := []groupDescription{}, []string{}
+	for _, g := range groups {
+		d, err := s.group(ctx, g.Name)
+		if c.Name == nil && isMissing(err) {
+			continue // it has just been deleted, or is no consumer group
+		} else if err != nil {
+			return err
+		}
+		if err := d.addOffsets(ctx, s, l); err != nil {
+			return err
+		}
+		descriptions, texts = append(descriptions, d), append(texts, d.text())
+	}
+	return show(s, descriptions, strings.Join(texts, "\n"))
+}
+
+// addOffsets covers the partitions that have an offset or an owner.
+func (d *groupDescription) addOffsets(ctx context.Context, s *session, l layout) error {
+	committed, err := s.committed(ctx, d.Name)
+	if err != nil {
+		return err
+	}
+	owners := make(map[partitionID]*string)
+	for id := range committed {
+		owners[id] = nil
+	}
+	for _, m := range d.Members {
+		for _, id := range m.Partitions {
+			owners[id] = &m.ID
+		}
+	}
+	watermarks := s.watermarks(ctx, slices.DeleteFunc(l.partitions(), func(p partition) bool {
+		_, wanted := owners[p.partitionID]
+		return !wanted
+	}))
+	for _, id := range slices.SortedFunc(maps.Keys(owners), partitionID.compare) {
+		o := groupOffset{partitionID: id, Committed: committed.find(id), HighWatermark: watermarks.find(id), Member: owners[id]}
+		if o.Committed != nil && o.HighWatermark != nil {
+			o.Lag = new(max(*o.HighWatermark-*o.Committed, 0))
+			d.Lag += *o.Lag
+		}
+		d.Offsets = append(d.Offsets, o)
+	}
+	return nil
+}
+
+func (d *groupDescription) text() string {
+	members, positions := newTable("MEMBER", "CLIENT", "HOST", "PARTITIONS"), newTable("TOPIC", "PARTITION", "COMMITTED", "HIGH-WATERMARK", "LAG", "MEMBER")
+	for _, m := range d.Members {
+		members.add(m.ID, m.ClientID, m.Host, number(len(m.Partitions)))
+	}
+	for _, o := range d.Offsets {
+		positions.add(o.Topic, number(o.Partition), optional(o.Committed), optional(o.HighWatermark), optional(o.Lag), orEmpty(o.Member))
+	}
+	text := groupTable(d.groupSummary)
+	for _, rows := range []table{members, positions} {
+		if len(rows) > 1 {
+			text += "\n" + rows.String()
+		}
+	}
+	return text
+}
+
+type deleteGroup struct {
+	Name string `arg:"" help:"The group."`
+}
+
+func (*deleteGroup) Help() string { return examples("kserve groups delete billing") }
+
+func stillActive(group string) error {
+	return fmt.Errorf("group %q has members: stop its consumers first; kserve groups describe lists them", group)
+}
+
+func (c *deleteGroup) run(ctx context.Context, s *session) error {
+	resp, err := s.admin.DeleteGroup(ctx, c.Name)
+	switch err = cmp.Or(err, resp.Err); {
+	case errors.Is(err, kerr.GroupIDNotFound):
+		return missing{"group", c.Name}
+	case errors.Is(err, kerr.NonEmptyGroup):
+		return stillActive(c.Name)
+	case err != nil:
+		return refused("delete group", c.Name, err, resp.ErrMessage)
+	}
+	return show(s, deletion{c.Name, true}, fmt.Sprintf("Deleted group %s.\n", printable(c.Name)))
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+type resetGroup struct {
+	Name   string   `arg:"" help:"The group."`
+	To     target   `required:"" placeholder:"WHERE" help:"earliest, latest, an offset, or a time like 2026-01-31T12:00:00Z."`
+	Topic  []string `placeholder:"NAME" help:"Move every partition of this topic (default: those that the group has offsets for). May be repeated."`
+	DryRun bool     `help:"Show the new offsets, and change nothing."`
+}
+
+func (*resetGroup) Help() string {
+	return examples("kserve groups reset billing --to earliest", "kserve groups reset billing --topic orders --to 2026-01-31T12:00:00Z --dry-run")
+}
+
+// A target is an offset, or else a question for each partition's leader.
+type target struct {
+	offset *int64
+	query  offsetQuery
+}
+
+func (t *target) UnmarshalText(text []byte) error {
+	offset, notOffset := strconv.ParseInt(string(text), 10, 64)
+	at, notTime := time.Parse(time.RFC3339, string(text))
+	switch {
+	case strings.EqualFold(string(text), "earliest"):
+		t.query = earliest
+	case strings.EqualFold(string(text), "latest"):
+		t.query = latest
+	case notOffset == nil && offset >= 0:
+		t.offset = &offset
+	case notTime == nil:
+		t.query.timestamp = max(at.UnixMilli(), 0)
+	default:
+		return fmt.Errorf("%q is not earliest, latest, an offset, or a time with its zone like 2026-01-31T12:00:00Z", text)
+	}
+	return nil
+}
+
+// resolve keeps an offset within each partition's log, and takes the end for a time past it.
+func (t target) resolve(ctx context.Context, s *session, partitions []partition) (offsets, error) {
+	starts, ends, err := s.bounds(ctx, partitions, false)
+	if err != nil {
+		return nil, err
+	}
+	if t.offset != nil {
+		for id, end := range ends {
+			ends[id] = min(max(*t.offset, starts[id]), end)
+		}
+		return ends, nil
+	}
+	found, err := s.allOffsets(ctx, partitions, t.query)
+	for id, offset := range found {
+		if offset < 0 {
+			found[id] = ends[id]
+		}
+	}
+	return found, err
+}
+
+type offsetChange struct {
+	partitionID
+	From *int64 `json:"from"`
+	To   int64  `json:"to"`
+}
+
+func (c *resetGroup) run(ctx context.Context, s *session) error {
+	// With --topic, a group can be given its place before its first consumer starts.
+	switch d, err := s.group(ctx, c.Name); {
+	case err != nil && (!isMissing(err) || len(c.Topic) == 0):
+		return err
+	case len(d.Members) > 0:
+		return stillActive(c.Name)
+	}
+	committed, err := s.committed(ctx, c.Name)
+	if err != nil {
+		return err
+	}
+	l, err := s.layout(ctx, slices.Compact(slices.Sorted(slices.Values(c.Topic)))...)
+	if err != nil {
+		return err
+	}
+	partitions := slices.DeleteFunc(l.partitions(), func(p partition) bool { return len(c.Topic) == 0 && committed.find(p.partitionID) == nil })
+	if len(partitions) == 0 {
+		return fmt.Errorf("group %q has no offsets: name a topic with --topic", c.Name)
+	}
+	targets, err := c.To.resolve(ctx, s, partitions)
+	if err != nil {
+		return err
+	}
+	var (
+		changes []offsetChange
+		commit  kadm.Offsets
+		rows    = newTable("TOPIC", "PARTITION", "FROM", "TO")
+	)
+	for _, p := range partitions {
+		change := offsetChange{p.partitionID, committed.find(p.partitionID), targets[p.partitionID]}
+		changes = append(changes, change)
+		commit.AddOffset(p.Topic, p.Partition, change.To, -1)
+		rows.add(p.Topic, number(p.Partition), optional(change.From), number(change.To))
+	}
+	if c.DryRun {
+		s.note("This is a dry run: nothing changes.")
+	} else if err := s.admin.CommitAllOffsets(ctx, c.Name, commit); errors.Is(err, kerr.UnknownMemberID) {
+		return stillActive(c.Name)
+	} else if err != nil {
+		return refused("reset group", c.Name, err, "")
+	}
+	return show(s, changes, rows.String())
+}

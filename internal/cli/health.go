@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+type healthCommand struct {
+	Connection
+}
+
+func (*healthCommand) Help() string {
+	return "Healthy means that every listed broker answers at its advertised address, and that every " +
+		"partition has a leader and enough replicas in sync to be written.\n\n" +
+		examples("kserve health", "until kserve health -b kafka:9092; do sleep 1; done")
+}
+
+func (*healthCommand) run(ctx context.Context, s *session) error {
+	l, err := s.layout(ctx)
+	if err != nil {
+		return err
+	}
+	var shrunk []string
+	for _, t := range l.topics {
+		if slices.ContainsFunc(t.partitions, partition.underReplicated) {
+			shrunk = append(shrunk, t.name)
+		}
+	}
+	configs, err := s.topicConfigs(ctx, false, shrunk...)
+	if err != nil {
+		return err
+	}
+	problems := append(s.silentBrokers(ctx, l.brokers), layoutProblems(l, configs)...)
+	text := ""
+	if len(problems) == 0 {
+		text = fmt.Sprintf("Healthy: %s, %s.\n", count(len(l.brokers), "broker"), count(len(l.partitions()), "partition"))
+	}
+	err = show(s, struct {
+		Healthy  bool     `json:"healthy"`
+		Problems []string `json:"problems"`
+	}{len(problems) == 0, problems}, text)
+	if len(problems) > 0 {
+		return errors.New("not healthy: " + strings.Join(problems, "; "))
+	}
+	return err
+}
+
+func (s *session) silentBrokers(ctx context.Context, brokers []broker) []string {
+	problems := make([]string, len(brokers))
+	var pings sync.WaitGroup
+	for i, b := range brokers {
+		pings.Go(func() {
+			if err := ping(ctx, s.client.Broker(int(b.ID))); err != nil {
+				problems[i] = fmt.Sprintf("broker %d does not answer at %s: start it, or correct the address that it advertises", b.ID, b.Address)
+			}
+		})
+	}
+	pings.Wait()
+	return slices.DeleteFunc(problems, func(problem string) bool { return problem == "" })
+}
+
+// layoutProblems needs the configs of the topics that are under-replicated.
+func layoutProblems(l layout, configs map[string]map[string]string) (problems []string) {
+	var leaderless, unwritable int
+	for _, p := range l.partitions() {
+		minISR, _ := strconv.Atoi(configs[p.Topic]["min.insync.replicas"])
+		if p.unavailable() {
+			leaderless++
+		} else if len(p.isr) < min(minISR, len(p.replicas)) {
+			unwritable++
+		}
+	}
+	if len(l.brokers) == 0 {
+		problems = append(problems, "no broker is ready yet")
+	}
+	if leaderless > 0 {
+		problems = append(problems, "no leader for "+count(leaderless, "partition")+": see kserve topics describe --unavailable-partitions")
+	}
+	if unwritable > 0 {
+		problems = append(problems, "fewer than min.insync.replicas for "+count(unwritable, "partition")+": see kserve topics describe --under-replicated-partitions")
+	}
+	return problems
+}

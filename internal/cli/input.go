@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// An entry is a record and the line of stdin that it came from.
+type entry struct {
+	line   int
+	record *kgo.Record
+}
+
+// A parser turns a line, which it may keep, into a record, or into nil if there is none on it.
+type parser func(line []byte) (*kgo.Record, error)
+
+func mistake(line int, cause error) error { return fmt.Errorf("stdin, line %d: %w", line, cause) }
+
+// entries yields the records of in, up to and including the first mistake.
+func entries(in io.Reader, maxLine int, parse parser) iter.Seq2[entry, error] {
+	return func(yield func(entry, error) bool) {
+		lines := bufio.NewScanner(withoutBOM(in))
+		lines.Buffer(nil, maxLine)
+		line := 1
+		for ; lines.Scan() && lines.Err() == nil; line++ {
+			record, err := parse(append([]byte{}, lines.Bytes()...))
+			if err != nil {
+				yield(entry{}, mistake(line, err))
+				return
+			}
+			if record != nil && !yield(entry{line, record}, nil) {
+				return
+			}
+		}
+		switch err := lines.Err(); {
+		case errors.Is(err, bufio.ErrTooLong):
+			yield(entry{}, mistake(line, fmt.Errorf("the line is longer than %d bytes: shorten it, or raise the topic's max.message.bytes", maxLine)))
+		case err != nil:
+			yield(entry{}, mistake(line, err))
+		}
+	}
+}
+
+// withoutBOM obeys a byte order mark, and leaves other input as it is.
+func withoutBOM(in io.Reader) io.Reader {
+	buffered := bufio.NewReaderSize(in, 64<<10)
+	// The decoder waits for three bytes, and a first line that is being typed may have fewer.
+	first, err := buffered.Peek(1)
+	switch {
+	case errors.Is(err, io.EOF):
+		return bytes.NewReader(nil) // a terminal would wait for a second end
+	case err == nil && first[0] >= 0xEF:
+		return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
+	}
+	return buffered
+}
+
+// rereadable returns what is left of in if that is a regular file, in a form that can be read twice.
+func rereadable(in io.Reader) (*io.SectionReader, bool) {
+	file, ok := in.(*os.File)
+	if !ok {
+		return nil, false
+	}
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 { // files under /proc claim to be empty
+		return nil, false
+	}
+	at, err := file.Seek(0, io.SeekCurrent)
+	return io.NewSectionReader(file, at, info.Size()-at), err == nil
+}

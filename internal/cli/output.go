@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+	"unicode/utf8"
+)
+
+// show prints a result: as one line of JSON with --json, and otherwise as the text for people.
+func show[T any](s *session, result T, text string) error {
+	if s.JSON {
+		return newEncoder(s.Out).Encode(result)
+	}
+	_, err := io.WriteString(s.Out, text)
+	return err
+}
+
+func newEncoder(w io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder
+}
+
+// A table is rows of cells, of which the first row holds the headings.
+type table [][]string
+
+func newTable(headings ...string) table { return table{headings} }
+
+func (t *table) add(cells ...string) { *t = append(*t, cells) }
+
+// String aligns the columns. An empty cell becomes a dash, so that fields can be counted.
+func (t table) String() string {
+	var text strings.Builder
+	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range t {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = cmp.Or(printable(cell), "-")
+		}
+		fmt.Fprintln(w, strings.Join(cells, "\t"))
+	}
+	_ = w.Flush() // a Builder does not fail
+	return text.String()
+}
+
+// printable escapes whatever in other people's text could command a terminal or forge a line.
+func printable(text string) string {
+	var safe strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if char := text[:size]; unicode.IsGraphic(r) && utf8.ValidString(char) {
+			safe.WriteString(char)
+		} else {
+			safe.WriteString(strings.Trim(strconv.Quote(char), `"`))
+		}
+		text = text[size:]
+	}
+	return safe.String()
+}
+
+func number[N int | int16 | int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
+
+// optional is empty for a number that is not known.
+func optional[N int32 | int64](n *N) string {
+	if n == nil {
+		return ""
+	}
+	return number(*n)
+}
+
+func numbers(ids []int32) string {
+	texts := make([]string, len(ids))
+	for i, id := range ids {
+		texts[i] = number(id)
+	}
+	return strings.Join(texts, ",")
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return number(n) + " " + noun
+}
+
+func orEmpty(text *string) string {
+	if text == nil {
+		return ""
+	}
+	return *text
+}

@@ -1,0 +1,186 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// A pipe's first records are held back for this long, or until they are this large, so that a
+// mistake in a short input writes nothing. Later, holdBytes bounds what is sent at once.
+const (
+	holdTime  = 500 * time.Millisecond
+	holdBytes = 16 << 20
+)
+
+type produceCommand struct {
+	Connection
+	Topic        string   `arg:"" help:"The topic. The broker creates it if it does so for any client."`
+	Key          *string  `placeholder:"TEXT" xor:"key" help:"The key of records that have none."`
+	KeySeparator *string  `placeholder:"TEXT" xor:"key" help:"Take what precedes this on each line for the key. \\t is a tab."`
+	Header       []string `short:"H" placeholder:"NAME=VALUE" sep:"none" help:"Add a header to every record. May be repeated."`
+	Partition    *int32   `placeholder:"N" xor:"partition" help:"Write every record to this partition."`
+	Repartition  bool     `xor:"partition" help:"Ignore the partitions that JSON Lines name, and let keys choose."`
+}
+
+func (*produceCommand) Help() string {
+	return "A mistake in a file writes nothing. Nor does one in a pipe's first half second, up to 16 MiB.\n\n" + examples(
+		"echo hello | kserve produce orders",
+		"kserve produce orders --key-separator : --header source=import < orders.txt",
+		`echo '{"key":"a","value":{"n":1},"headers":{"v":"2"}}' | kserve produce orders --json`)
+}
+
+func (c *produceCommand) Validate() error {
+	switch {
+	case c.KeySeparator != nil && (c.JSON || *c.KeySeparator == ""):
+		return errors.New("--key-separator must not be empty, and does not go with --json")
+	case c.Partition != nil && *c.Partition < 0:
+		return errors.New("--partition must be at least 0")
+	}
+	return cmp.Or(checkPairs("--header", c.Header), c.Connection.Validate())
+}
+
+func (c *produceCommand) parse(line []byte) (r *kgo.Record, err error) {
+	r = &kgo.Record{Value: line, Partition: anyPartition}
+	switch {
+	case c.JSON && len(bytes.TrimSpace(line)) == 0:
+		return nil, nil
+	case c.JSON:
+		if r, err = decodeRecord(line); err != nil {
+			return nil, err
+		}
+	case c.KeySeparator != nil && len(line) == 0:
+		return nil, nil
+	case c.KeySeparator != nil:
+		var found bool
+		if r.Key, r.Value, found = bytes.Cut(line, []byte(strings.ReplaceAll(*c.KeySeparator, `\t`, "\t"))); !found {
+			return nil, fmt.Errorf("no %q ends a key: add one, or drop --key-separator", *c.KeySeparator)
+		}
+	}
+	if r.Key == nil && c.Key != nil {
+		r.Key = []byte(*c.Key)
+	}
+	for _, pair := range c.Header {
+		name, value, _ := strings.Cut(pair, "=")
+		r.Headers = append(r.Headers, kgo.RecordHeader{Key: name, Value: []byte(value)})
+	}
+	if c.Partition != nil {
+		r.Partition = *c.Partition
+	} else if c.Repartition {
+		r.Partition = anyPartition
+	}
+	return r, nil
+}
+
+func (c *produceCommand) keepRunning(ctx context.Context, s *session) error {
+	w, err := newWriter(ctx, s, c.Topic)
+	if err != nil {
+		return err
+	}
+	defer w.close()
+	read := func(in io.Reader) iter.Seq2[entry, error] {
+		return entries(in, 6*w.maxBytes+4096, c.parse) // JSON spends up to six bytes on one
+	}
+	if file, ok := rereadable(s.In); ok {
+		err = copyFile(ctx, w, read(io.NewSectionReader(file, 0, file.Size())), read(file))
+	} else {
+		if isTerminal(s.In) {
+			s.note("Type one record on each line, and end with Ctrl-D.")
+		}
+		err = copyStream(ctx, w, read(s.In))
+	}
+	if err != nil {
+		return fmt.Errorf("%w; %s", err, w.account())
+	}
+	if !s.JSON {
+		s.note(fmt.Sprintf("Wrote %s to %s.", count(w.written, "record"), c.Topic))
+	}
+	return show(s, struct {
+		Topic   string `json:"topic"`
+		Records int    `json:"records"`
+	}{c.Topic, w.written}, "")
+}
+
+// copyFile checks a whole file in a first pass, and writes it in a second.
+func copyFile(ctx context.Context, w *writer, first, second iter.Seq2[entry, error]) error {
+	for e, err := range first {
+		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+			return err
+		}
+		if err := w.check(e); err != nil {
+			return err
+		}
+	}
+	for e, err := range second {
+		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+			return err
+		}
+		if w.add(e); w.full() {
+			if err := w.flush(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return w.flush(ctx)
+}
+
+// copyStream writes records as they come, once the first have been held back. Past that point, a
+// mistake leaves all lines before it written. An interrupt counts as the end of the input.
+func copyStream(ctx context.Context, w *writer, input iter.Seq2[entry, error]) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var failure error // of the input; valid once arrivals is closed
+	arrivals := make(chan entry, 64)
+	go func() { // nothing waits for it, since a read of stdin cannot be cancelled
+		defer close(arrivals)
+		for e, err := range input {
+			if failure = err; err != nil {
+				return
+			}
+			select {
+			case arrivals <- e:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	var due <-chan time.Time
+	for patience := holdTime; ; {
+		select {
+		case <-ctx.Done():
+			return w.flush(ctx)
+		case <-due:
+		case e, more := <-arrivals:
+			var err error
+			if more {
+				err = w.check(e)
+			} else {
+				err = failure
+			}
+			if err != nil && w.written == 0 {
+				return err
+			}
+			if err != nil || !more {
+				return cmp.Or(w.flush(ctx), err)
+			}
+			if due == nil {
+				due = time.After(patience)
+			}
+			if w.add(e); !w.full() {
+				continue
+			}
+		}
+		if err := w.flush(ctx); err != nil {
+			return err
+		}
+		due, patience = nil, 5*time.Millisecond
+	}
+}

@@ -1,0 +1,179 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// reassignBatch stays well below the 10,000 records that a controller writes for one request.
+const reassignBatch = 1000
+
+type rebalanceCluster struct {
+	DryRun bool `help:"Show the moves, and make none."`
+}
+
+func (*rebalanceCluster) Help() string {
+	return examples("kserve cluster rebalance --dry-run", "kserve cluster rebalance")
+}
+
+func (c *rebalanceCluster) keepRunning(ctx context.Context, s *session) error {
+	return s.reassign(ctx, planRebalance, c.DryRun, true)
+}
+
+type drainBroker struct {
+	ID     int32 `arg:"" help:"The broker, which may be down."`
+	DryRun bool  `help:"Show the moves, and make none."`
+}
+
+func (*drainBroker) Help() string {
+	return "Stop the broker afterwards: while it runs, new topics and a rebalance use it again.\n\n" +
+		examples("kserve cluster drain 3 --dry-run", "kserve cluster drain 3")
+}
+
+func (c *drainBroker) keepRunning(ctx context.Context, s *session) error {
+	return s.reassign(ctx, func(l layout) ([]move, error) { return planDrain(l, c.ID) }, c.DryRun, false)
+}
+
+// reassign makes a plan and sees it through. With everyLeader, partitions that do not move return
+// to their preferred leaders too.
+func (s *session) reassign(ctx context.Context, planner func(layout) ([]move, error), dryRun, everyLeader bool) error {
+	if err := s.checkNothingMoves(ctx); err != nil {
+		return err
+	}
+	l, err := s.layout(ctx)
+	if err != nil {
+		return err
+	}
+	moves, err := planner(l)
+	if err != nil {
+		return err
+	}
+	rows, goals := newTable("TOPIC", "PARTITION", "FROM", "TO"), make(map[partitionID][]int32)
+	for _, m := range moves {
+		rows.add(m.Topic, number(m.Partition), numbers(m.From), numbers(m.To))
+		goals[m.partitionID] = m.To
+	}
+	for _, p := range l.partitions() {
+		if goals[p.partitionID] != nil && p.unavailable() {
+			return fmt.Errorf("%s has no leader to be copied from: start one of the brokers %s first", p.partitionID, numbers(p.replicas))
+		}
+		if goals[p.partitionID] == nil && everyLeader && p.awaitsElection() {
+			goals[p.partitionID] = p.replicas
+		}
+	}
+	text := "No replica needs to move.\n"
+	if len(moves) > 0 {
+		text = rows.String()
+	}
+	if err := show(s, moves, text); err != nil {
+		return err
+	}
+	if dryRun {
+		s.note("This is a dry run: nothing changes.")
+		return nil
+	}
+	if err = s.startMoves(ctx, moves); err == nil {
+		err = s.follow(ctx, goals)
+	}
+	if err != nil && interrupted(ctx) {
+		return errors.New("interrupted: the cluster finishes the moves that have begun; run this again afterwards")
+	}
+	return err
+}
+
+// checkNothingMoves refuses to plan from the swollen replica lists of partitions on the move.
+func (s *session) checkNothingMoves(ctx context.Context) error {
+	ctx, cancel := s.step(ctx)
+	defer cancel()
+	resp, err := kmsg.NewPtrListPartitionReassignmentsRequest().RequestWith(ctx, s.client)
+	if err == nil {
+		err = kerr.ErrorForCode(resp.ErrorCode)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("cannot list the moves under way: %w", err)
+	case len(resp.Topics) > 0:
+		return fmt.Errorf("partitions of topic %q are still moving: try again when they have arrived", resp.Topics[0].Topic)
+	}
+	return nil
+}
+
+func (s *session) startMoves(ctx context.Context, moves []move) error {
+	for batch := range slices.Chunk(moves, reassignBatch) {
+		var req kadm.AlterPartitionAssignmentsReq
+		for _, m := range batch {
+			req.Assign(m.Topic, m.Partition, m.To)
+		}
+		ctx, cancel := s.step(ctx)
+		resp, err := s.admin.AlterPartitionAssignments(ctx, req)
+		cancel()
+		if err != nil {
+			return fmt.Errorf("cannot move partitions: %w", err)
+		}
+		for _, r := range resp.Sorted() {
+			if r.Err != nil {
+				return fmt.Errorf("%w; other moves go on", refused("move", partitionID{r.Topic, r.Partition}.String(), r.Err, r.ErrMessage))
+			}
+		}
+	}
+	return nil
+}
+
+// awaitsElection reports whether the preferred leader could lead and does not.
+func (p partition) awaitsElection() bool {
+	return !p.unavailable() && p.leader != p.replicas[0] && slices.Contains(p.isr, p.replicas[0])
+}
+
+// follow reports progress until each partition has its replicas and is led by the first, or is deleted.
+func (s *session) follow(ctx context.Context, goals map[partitionID][]int32) error {
+	reported := -1
+	return await(ctx, func() (bool, error) {
+		l, err := s.layout(ctx)
+		if err != nil || len(goals) == 0 {
+			return true, err
+		}
+		var (
+			misled  kadm.TopicsSet
+			pending int
+		)
+		for _, p := range l.partitions() {
+			switch goal := goals[p.partitionID]; {
+			case goal == nil:
+			case !slices.Equal(p.replicas, goal):
+				pending++
+			case p.awaitsElection():
+				pending++
+				misled.Add(p.Topic, p.Partition)
+			}
+		}
+		if pending != reported {
+			reported = pending
+			s.note(fmt.Sprintf("%d of %s in place", len(goals)-pending, count(len(goals), "partition")))
+		}
+		return pending == 0, s.elect(ctx, misled)
+	})
+}
+
+func (s *session) elect(ctx context.Context, partitions kadm.TopicsSet) error {
+	if len(partitions) == 0 {
+		return nil
+	}
+	ctx, cancel := s.step(ctx)
+	defer cancel()
+	results, err := s.admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, partitions)
+	for _, topic := range results {
+		for _, r := range topic {
+			if !kerr.IsRetriable(r.Err) && !errors.Is(r.Err, kerr.ElectionNotNeeded) {
+				err = cmp.Or(err, refused("elect a leader for", partitionID{r.Topic, r.Partition}.String(), r.Err, r.ErrMessage))
+			}
+		}
+	}
+	return err
+}

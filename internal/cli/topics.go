@@ -1,0 +1,214 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+type topicsCommand struct {
+	Connection
+	Create   createTopic    `cmd:"" help:"Create a topic."`
+	List     listTopics     `cmd:"" help:"List the topics."`
+	Describe describeTopics `cmd:"" help:"Show each partition's leader, replicas, ISR and high watermark."`
+	Alter    alterTopic     `cmd:"" help:"Add partitions to a topic, or change its configs."`
+	Delete   deleteTopic    `cmd:"" help:"Delete a topic and its records."`
+}
+
+func (*topicsCommand) Help() string {
+	return examples("kserve topics create orders --partitions 3", "kserve topics describe orders")
+}
+
+type topicSummary struct {
+	Name              string `json:"name"`
+	Partitions        int    `json:"partitions"`
+	ReplicationFactor int    `json:"replication_factor"`
+	Internal          bool   `json:"internal"`
+}
+
+func (t topic) summary() topicSummary {
+	summary := topicSummary{Name: t.name, Partitions: len(t.partitions), Internal: t.internal}
+	if len(t.partitions) > 0 {
+		summary.ReplicationFactor = len(t.partitions[0].replicas)
+	}
+	return summary
+}
+
+func (t topicSummary) String() string {
+	return fmt.Sprintf("%s with %s and replication factor %d", printable(t.Name), count(t.Partitions, "partition"), t.ReplicationFactor)
+}
+
+type createTopic struct {
+	Name              string   `arg:"" help:"The topic."`
+	Partitions        *int32   `placeholder:"N" help:"How many partitions (default: the broker's num.partitions)."`
+	ReplicationFactor *int16   `placeholder:"N" help:"How many replicas of each (default: the broker's default.replication.factor)."`
+	Config            []string `placeholder:"NAME=VALUE" sep:"none" help:"Set a topic config. May be repeated."`
+	IfNotExists       bool     `help:"Succeed, changing nothing, if the topic exists."`
+}
+
+func (*createTopic) Help() string {
+	return examples("kserve topics create orders --partitions 6 --replication-factor 3",
+		"kserve topics create prices --config cleanup.policy=compact --if-not-exists")
+}
+
+func (c *createTopic) Validate() error { return checkPairs("--config", c.Config) }
+
+func (c *createTopic) run(ctx context.Context, s *session) error {
+	configs := make(map[string]*string)
+	for _, pair := range c.Config {
+		name, value, _ := strings.Cut(pair, "=")
+		configs[name] = &value
+	}
+	partitions, replicas := cmp.Or(c.Partitions, new(int32(-1))), cmp.Or(c.ReplicationFactor, new(int16(-1)))
+	resp, err := s.admin.CreateTopic(ctx, *partitions, *replicas, configs, c.Name)
+	exists := errors.Is(err, kerr.TopicAlreadyExists)
+	switch {
+	case exists && !c.IfNotExists:
+		return fmt.Errorf("topic %q exists already: choose another name, or add --if-not-exists", c.Name)
+	case !exists && err != nil:
+		return refused("create topic", c.Name, err, resp.ErrMessage)
+	}
+	t, err := s.awaitTopic(ctx, c.Name, 1)
+	if err != nil {
+		return fmt.Errorf("topic %q exists now, but cannot be described: %w", c.Name, err)
+	}
+	verb := "Created"
+	if exists {
+		verb = "Kept the existing"
+	}
+	return show(s, struct {
+		topicSummary
+		Created bool `json:"created"`
+	}{t.summary(), !exists}, fmt.Sprintf("%s topic %s.\n", verb, t.summary()))
+}
+
+type listTopics struct {
+	Internal bool `help:"Include the cluster's own topics."`
+}
+
+func (*listTopics) Help() string {
+	return examples("kserve topics list", "kserve topics list --internal --json")
+}
+
+func (c *listTopics) run(ctx context.Context, s *session) error {
+	l, err := s.layout(ctx)
+	if err != nil {
+		return err
+	}
+	summaries, rows := []topicSummary{}, newTable("TOPIC", "PARTITIONS", "REPLICATION-FACTOR")
+	for _, t := range l.topics {
+		if summary := t.summary(); c.Internal || !t.internal {
+			summaries = append(summaries, summary)
+			rows.add(t.name, number(summary.Partitions), number(summary.ReplicationFactor))
+		}
+	}
+	return show(s, summaries, rows.String())
+}
+
+type alterTopic struct {
+	Name         string   `arg:"" help:"The topic."`
+	Partitions   *int32   `placeholder:"N" help:"Grow to N partitions. Keys then map to other partitions than before."`
+	Config       []string `placeholder:"NAME=VALUE" sep:"none" help:"Set a topic config. May be repeated."`
+	DeleteConfig []string `placeholder:"NAME" help:"Return a config to its default. May be repeated."`
+}
+
+func (*alterTopic) Help() string {
+	return examples("kserve topics alter orders --partitions 12",
+		"kserve topics alter orders --config retention.ms=60000 --delete-config segment.ms")
+}
+
+func (c *alterTopic) Validate() error {
+	if c.Partitions == nil && len(c.Config)+len(c.DeleteConfig) == 0 {
+		return errors.New("say what to change, with --partitions, --config or --delete-config")
+	}
+	return checkPairs("--config", c.Config)
+}
+
+func (c *alterTopic) run(ctx context.Context, s *session) error {
+	t, err := s.topic(ctx, c.Name)
+	if err != nil {
+		return err
+	}
+	want := len(t.partitions)
+	if c.Partitions != nil {
+		want = int(*c.Partitions)
+	}
+	if want < len(t.partitions) {
+		return fmt.Errorf("topic %q has %s, and cannot lose any: ask for more, or create a new topic", c.Name, count(len(t.partitions), "partition"))
+	}
+	// The partitions are tried first and added last, so that a refusal of either change applies neither.
+	grow := func(request func(context.Context, int, ...string) (kadm.CreatePartitionsResponses, error)) error {
+		if want == len(t.partitions) {
+			return nil
+		}
+		resp, err := request(ctx, want, c.Name)
+		return refused("add partitions to topic", c.Name, cmp.Or(err, resp[c.Name].Err), resp[c.Name].ErrMessage)
+	}
+	if err := grow(s.admin.ValidateUpdatePartitions); err != nil {
+		return err
+	}
+	if err := c.alterConfigs(ctx, s); err != nil {
+		return err
+	}
+	if err := grow(s.admin.UpdatePartitions); err != nil {
+		return err
+	}
+	if t, err = s.awaitTopic(ctx, c.Name, want); err != nil {
+		return err
+	}
+	return show(s, t.summary(), fmt.Sprintf("Altered topic %s.\n", t.summary()))
+}
+
+func (c *alterTopic) alterConfigs(ctx context.Context, s *session) error {
+	var changes []kadm.AlterConfig
+	for _, pair := range c.Config {
+		name, value, _ := strings.Cut(pair, "=")
+		changes = append(changes, kadm.AlterConfig{Op: kadm.SetConfig, Name: name, Value: &value})
+	}
+	for _, name := range c.DeleteConfig {
+		changes = append(changes, kadm.AlterConfig{Op: kadm.DeleteConfig, Name: name})
+	}
+	if len(changes) == 0 {
+		return nil
+	}
+	all, err := s.admin.AlterTopicConfigs(ctx, changes, c.Name)
+	resp, absent := all.On(c.Name, nil)
+	return refused("change the configs of topic", c.Name, cmp.Or(err, absent, resp.Err), resp.ErrMessage)
+}
+
+type deleteTopic struct {
+	Name     string `arg:"" help:"The topic."`
+	IfExists bool   `help:"Succeed if there is no such topic."`
+}
+
+// deletion is the result of deleting a topic or a group.
+type deletion struct {
+	Name    string `json:"name"`
+	Deleted bool   `json:"deleted"`
+}
+
+func (*deleteTopic) Help() string { return examples("kserve topics delete orders") }
+
+func (c *deleteTopic) run(ctx context.Context, s *session) error {
+	resp, err := s.admin.DeleteTopic(ctx, c.Name)
+	switch absent := errors.Is(err, kerr.UnknownTopicOrPartition); {
+	case absent && c.IfExists:
+		return show(s, deletion{Name: c.Name}, fmt.Sprintf("There is no topic %s.\n", printable(c.Name)))
+	case absent:
+		return missing{"topic", c.Name}
+	case err != nil:
+		return refused("delete topic", c.Name, err, resp.ErrMessage)
+	}
+	ctx, cancel := context.WithTimeout(ctx, glance)
+	defer cancel()
+	_ = await(ctx, func() (bool, error) { // a client may create it anew, so it need never go
+		_, err := s.topic(ctx, c.Name)
+		return err != nil, nil
+	})
+	return show(s, deletion{c.Name, true}, fmt.Sprintf("Deleted topic %s.\n", printable(c.Name)))
+}

@@ -1,0 +1,196 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	// defaultMaxBytes is Kafka's default max.message.bytes, for a topic whose own is not known.
+	defaultMaxBytes = 1<<20 + 12
+	// largestBatch stays below the 100 MiB that a broker reads as one request by default.
+	largestBatch = 64 << 20
+	// batchOverhead and headerOverhead bound the framing of a lone record, and of each header.
+	batchOverhead, headerOverhead = 96, 10
+)
+
+// A writer checks records against a topic, writes them in rounds, and keeps count.
+type writer struct {
+	s          *session
+	client     *kgo.Client
+	topic      string
+	partitions int // 0 until the topic exists
+	maxBytes   int
+	compacted  bool
+	highest    entry // the first record with the highest partition so far
+
+	pending      []entry
+	pendingBytes int
+
+	written, lastLine int // of the rounds that succeeded
+	partly, unsure    int // of a round that failed: the records acknowledged, and the rest
+}
+
+func newWriter(ctx context.Context, s *session, name string) (*writer, error) {
+	ctx, cancel := s.step(ctx)
+	defer cancel()
+	t, err := s.topic(ctx, name)
+	if err != nil && !isMissing(err) {
+		return nil, err
+	}
+	configs, err := s.topicConfigs(ctx, false, name)
+	if err != nil {
+		return nil, err
+	}
+	w := &writer{
+		s: s, topic: name, partitions: len(t.partitions), maxBytes: defaultMaxBytes,
+		compacted: strings.Contains(configs[name]["cleanup.policy"], "compact"),
+	}
+	if limit, err := strconv.Atoi(configs[name]["max.message.bytes"]); err == nil {
+		w.maxBytes = min(limit, largestBatch)
+	}
+	// Without compression, whether a record fits is known before anything is sent. A round is
+	// bounded by its bytes, so the client's own bound on records is lifted.
+	w.client, err = s.newClient(kgo.DefaultProduceTopic(name), kgo.RecordPartitioner(partitioner{}), kgo.MaxBufferedRecords(math.MaxInt32),
+		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(int32(max(w.maxBytes, 512))))
+	return w, err
+}
+
+func (w *writer) close() { w.client.Close() }
+
+func batchSize(r *kgo.Record) int {
+	size := batchOverhead + len(r.Key) + len(r.Value)
+	for _, h := range r.Headers {
+		size += headerOverhead + len(h.Key) + len(h.Value)
+	}
+	return size
+}
+
+// check refuses a record that the broker would refuse.
+func (w *writer) check(e entry) error {
+	if w.highest.record == nil || e.record.Partition > w.highest.record.Partition {
+		w.highest = entry{e.line, &kgo.Record{Partition: e.record.Partition}}
+	}
+	switch size := batchSize(e.record); {
+	case size > w.maxBytes:
+		return mistake(e.line, fmt.Errorf("the record takes %d bytes and the topic allows %d: shorten it, or raise the topic's max.message.bytes", size, w.maxBytes))
+	case w.compacted && e.record.Key == nil:
+		return mistake(e.line, errors.New("a compacted topic needs a key: give one with --key, --key-separator or --json"))
+	}
+	return w.checkPartition()
+}
+
+func (w *writer) checkPartition() error {
+	if p := w.highest.record.Partition; w.partitions > 0 && int(p) >= w.partitions {
+		return mistake(w.highest.line, fmt.Errorf("there is no partition %d in a topic with %s: add partitions, or let keys choose with --repartition",
+			p, count(w.partitions, "partition")))
+	}
+	return nil
+}
+
+func (w *writer) add(e entry) {
+	w.pending, w.pendingBytes = append(w.pending, e), w.pendingBytes+batchSize(e.record)
+}
+
+func (w *writer) full() bool { return w.pendingBytes >= holdBytes }
+
+// create asks for the topic as any producer does. It comes last, so that bad input creates nothing.
+func (w *writer) create(ctx context.Context) error {
+	req := metadataRequest(w.topic)
+	req.AllowAutoTopicCreation = true
+	if _, err := w.s.askLayout(ctx, req); err != nil && !isMissing(err) {
+		return err
+	}
+	// The answer is the same whether the topic is on its way or not.
+	ctx, cancel := context.WithTimeout(ctx, glance)
+	defer cancel()
+	t, err := w.s.awaitTopic(ctx, w.topic, 1)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("topic %q does not exist, and the broker has not created it: use kserve topics create", w.topic)
+	} else if err != nil {
+		return err
+	}
+	w.partitions = len(t.partitions)
+	return w.checkPartition()
+}
+
+// flush writes what is pending and waits for every acknowledgement, even after an interrupt.
+func (w *writer) flush(ctx context.Context) (failure error) {
+	if len(w.pending) == 0 {
+		return nil
+	}
+	ctx, cancel := w.s.step(context.WithoutCancel(ctx))
+	defer cancel()
+	if w.partitions == 0 {
+		if err := w.create(ctx); err != nil {
+			return err
+		}
+	}
+	results := make(chan error, len(w.pending))
+	for _, e := range w.pending {
+		w.client.Produce(context.Background(), e.record, func(_ *kgo.Record, err error) {
+			if err != nil {
+				err = mistake(e.line, err)
+			}
+			results <- err
+		})
+	}
+	if err := w.client.Flush(ctx); err != nil {
+		failure = fmt.Errorf("writing to topic %q: %w", w.topic, err)
+	}
+	acknowledged := 0
+	for range len(results) {
+		if err := <-results; err == nil {
+			acknowledged++
+		} else if failure == nil {
+			failure = err
+		}
+	}
+	if failure != nil {
+		w.partly, w.unsure = acknowledged, len(w.pending)-acknowledged
+		return failure
+	}
+	w.written, w.lastLine = w.written+len(w.pending), w.pending[len(w.pending)-1].line
+	w.pending, w.pendingBytes = nil, 0
+	return nil
+}
+
+// account says what a run that failed has left in the topic.
+func (w *writer) account() string {
+	var parts []string
+	if w.written > 0 {
+		parts = append(parts, fmt.Sprintf("wrote %s, up to line %d", count(w.written, "record"), w.lastLine))
+	}
+	if w.partly+w.unsure > 0 {
+		parts = append(parts, fmt.Sprintf("of lines %d to %d, the broker acknowledged %s and not %d",
+			w.pending[0].line, w.pending[len(w.pending)-1].line, count(w.partly, "record"), w.unsure))
+	}
+	if len(parts) == 0 {
+		return "nothing was written"
+	}
+	return strings.Join(parts, "; ")
+}
+
+// partitioner obeys a record's partition, and otherwise chooses as Java's client does.
+type partitioner struct{ kgo.TopicBackupPartitioner }
+
+func (partitioner) ForTopic(name string) kgo.TopicPartitioner {
+	return partitioner{kgo.UniformBytesPartitioner(16<<10, false, true, nil).ForTopic(name).(kgo.TopicBackupPartitioner)}
+}
+
+func (p partitioner) RequiresConsistency(r *kgo.Record) bool {
+	return r.Partition != anyPartition || p.TopicBackupPartitioner.RequiresConsistency(r)
+}
+
+func (p partitioner) PartitionByBackup(r *kgo.Record, n int, backup kgo.TopicBackupIter) int {
+	if r.Partition != anyPartition {
+		return int(r.Partition)
+	}
+	return p.TopicBackupPartitioner.PartitionByBackup(r, n, backup)
+}
