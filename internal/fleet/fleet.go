@@ -69,6 +69,8 @@ type Fleet struct {
 	end      context.CancelCauseFunc
 	watchers sync.WaitGroup
 
+	sown *metadata.Image // as the seed left it at the start; nil with no seed, and fixed once ready is closed
+
 	point intercept.Point
 	board fault.Board
 

@@ -1,0 +1,110 @@
+package seed
+
+import (
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/log"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// The most that a batch's encoding adds to a record's bytes, and to each header's.
+const recordOverhead, headerOverhead = 32, 10
+
+// spread returns each partition's records, with their offsets and times.
+func (t *topic) spread(now time.Time) ([][]entry, error) {
+	partitions, keyless := make([][]entry, t.partitions), 0
+	byKey := kgo.StickyKeyPartitioner(nil).ForTopic(t.name) // murmur2, as in Java's producer
+	for _, e := range t.records {
+		switch {
+		case e.partition >= t.partitions:
+			return nil, e.origin.errorf("topic %s has no partition %d: give 0 to %d, or more partitions", t.name, e.partition, t.partitions-1)
+		case e.partition != unset:
+		case e.Key != nil:
+			e.partition = byKey.Partition(&kgo.Record{Key: e.Key}, t.partitions)
+		default:
+			e.partition = keyless % t.partitions
+			keyless++
+		}
+		if e.Timestamp == unset {
+			e.Timestamp = now.UnixMilli()
+		}
+		e.Offset = record.Offset(len(partitions[e.partition]))
+		partitions[e.partition] = append(partitions[e.partition], e)
+	}
+	return partitions, nil
+}
+
+// batches returns each partition's records in as few batches as the topic's settings allow, or
+// blames a record that a leader would refuse. A batch's base offset is the one that it is to get.
+func (t *topic) batches(codecs *record.Codecs, cfg *config.Topic, now time.Time) ([][]record.Batch, error) {
+	partitions, err := t.spread(now)
+	if err != nil {
+		return nil, err
+	}
+	rules := log.RulesFor(cfg, now)
+	rules.MaxBytes = int(min(int64(rules.MaxBytes), cfg.SegmentBytes))
+	room := rules.MaxBytes - record.HeaderSize
+	if rules.Recompress {
+		room /= 2 // a codec can make data longer
+	}
+	batches := make([][]record.Batch, len(partitions))
+	for i, entries := range partitions {
+		for len(entries) > 0 {
+			n := fitting(entries, room)
+			b, err := t.batch(codecs, rules, entries[:n])
+			if err != nil {
+				return nil, err
+			}
+			batches[i], entries = append(batches[i], b), entries[n:]
+		}
+	}
+	return batches, nil
+}
+
+// fitting returns how many of the first entries surely fit in so many bytes, and at least 1.
+func fitting(entries []entry, room int) int {
+	for i, e := range entries {
+		room -= recordOverhead + len(e.Key) + len(e.Value)
+		for _, h := range e.Headers {
+			room -= headerOverhead + len(h.Key) + len(h.Value)
+		}
+		if room < 0 {
+			return max(i, 1)
+		}
+	}
+	return len(entries)
+}
+
+func (t *topic) batch(codecs *record.Codecs, rules record.Rules, entries []entry) (record.Batch, error) {
+	records := make([]record.Record, len(entries))
+	for i, e := range entries {
+		switch ahead := e.Timestamp - rules.Now; {
+		case rules.RequireKeys && e.Key == nil:
+			return nil, e.origin.errorf("topic %s is compacted, so the record needs a key", t.name)
+		case rules.LogAppendTime:
+		case ahead > rules.AfterMaxMs:
+			return nil, e.origin.errorf("the timestamp is further ahead than topic %s allows: lower it, or raise message.timestamp.after.max.ms", t.name)
+		case -ahead > rules.BeforeMaxMs:
+			return nil, e.origin.errorf("the timestamp is older than topic %s allows: raise it, or message.timestamp.before.max.ms", t.name)
+		}
+		records[i] = e.Record
+		records[i].Offset -= entries[0].Offset
+	}
+	b, err := codecs.Build(record.Plain(record.None), records)
+	if err == nil && len(b) > rules.MaxBytes {
+		return nil, entries[0].origin.errorf("the record takes %d bytes, but topic %s allows %d: shorten it, or raise the topic's max.message.bytes",
+			len(b), t.name, rules.MaxBytes)
+	}
+	if err == nil {
+		_, err = codecs.Check(slices.Clone(b), rules)
+	}
+	if err != nil {
+		return nil, entries[0].origin.errorf("topic %s would refuse the records from here on: %w", t.name, err)
+	}
+	b.SetBaseOffset(entries[0].Offset)
+	return b, nil
+}

@@ -1,0 +1,139 @@
+package seed
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// fillPatience bounds the wait for partitions that cannot be written, as when their other replicas
+// are gone. They must not keep a cluster from starting again.
+const fillPatience = 30 * time.Second
+
+// ErrUnfilled means that all of the seed is in place but some records.
+var ErrUnfilled = errors.New("some of the seed's records could not be written")
+
+// bed is a partition for which the seed has records.
+type bed struct {
+	topic   string
+	id      metadata.PartitionID
+	batches []record.Batch
+	// begun says that the partition was found empty, so that what it holds now is taken to be ours.
+	begun, done bool
+}
+
+// fill writes the records of the partitions that this process leads and that have never had any.
+func (p *Plot) fill(ctx context.Context, topics []topic) error {
+	beds, err := p.beds(topics)
+	if err != nil || len(beds) == 0 {
+		return err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, fillPatience, ErrUnfilled)
+	defer cancel()
+	return p.persist(ctx, func() error {
+		image, led := p.Cluster.Metadata(), map[config.NodeID][]*bed{}
+		var waiting error
+		for _, b := range beds {
+			switch state := image.Partition(b.id); {
+			case b.done || state == nil:
+			case state.Leader == metadata.NoNode && slices.ContainsFunc(p.Brokers, state.HasReplica):
+				waiting = pending{errors.New(image.Topic(b.id.Topic).Describe(b.id.Index) + " has no leader")}
+			default:
+				led[state.Leader] = append(led[state.Leader], b)
+			}
+		}
+		for _, broker := range p.Brokers {
+			waiting = errors.Join(waiting, p.fillOn(ctx, broker, led[broker]))
+		}
+		return waiting
+	})
+}
+
+func (p *Plot) beds(topics []topic) (beds []*bed, _ error) {
+	image, codecs, now := p.Cluster.Metadata(), record.NewCodecs(), time.Now()
+	for _, t := range topics {
+		existing := image.TopicNamed(t.name)
+		if len(t.records) == 0 || existing == nil {
+			continue
+		}
+		t.partitions = int(existing.Len()) // so that keys lie where a producer would put them
+		cfg := p.Config.Topic(image.Dynamic(p.Brokers[0]), existing.Overrides)
+		batches, err := t.batches(codecs, cfg, now)
+		if err != nil {
+			p.Logger.Warn("a topic that existed cannot take the seed's records", "cause", err)
+			continue
+		}
+		expired := func(e entry) bool { return e.Timestamp != unset && now.UnixMilli()-e.Timestamp > cfg.RetentionMs }
+		if i := slices.IndexFunc(t.records, expired); i >= 0 && cfg.Delete && cfg.RetentionMs >= 0 && !cfg.LogAppendTime {
+			p.Logger.Warn("a record of the seed is old enough to be deleted: set the topic's retention.ms to -1", "topic", t.name, "seed", t.records[i].origin)
+		}
+		for i := range batches {
+			if len(batches[i]) > 0 {
+				beds = append(beds, &bed{topic: t.name, id: metadata.PartitionID{Topic: existing.ID, Index: int32(i)}, batches: batches[i]})
+			}
+		}
+	}
+	return beds, nil
+}
+
+// fillOn fills the beds that one broker leads, with a batch for each in a request. The log's end
+// says which batch is next, so that none is written twice after an answer that left it in doubt.
+func (p *Plot) fillOn(ctx context.Context, broker config.NodeID, beds []*bed) error {
+	if len(beds) == 0 {
+		return nil
+	}
+	ends, err := p.logEnds(ctx, broker, beds)
+	if err != nil {
+		return err
+	}
+	for {
+		req := &kmsg.ProduceRequest{Version: 12, Acks: -1, TimeoutMillis: requestMillis}
+		for i, b := range beds {
+			b.begun = b.begun || ends[i] == 0
+			next := slices.IndexFunc(b.batches, func(batch record.Batch) bool { return batch.BaseOffset() == ends[i] })
+			if b.done = !b.begun || next < 0; b.done {
+				continue
+			}
+			sent := slices.Clone(b.batches[next]) // the leader changes it in place
+			sent.SetBaseOffset(0)
+			ends[i] = b.batches[next].NextOffset()
+			req.Topics = append(req.Topics, kmsg.ProduceRequestTopic{
+				Topic: b.topic, TopicID: b.id.Topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: b.id.Index, Records: sent}},
+			})
+		}
+		if len(req.Topics) == 0 {
+			return nil
+		}
+		if _, err := p.ask(ctx, call{broker, req}); err != nil {
+			return err
+		}
+	}
+}
+
+// logEnds asks as a replica does, and so also learns of records that are not committed yet.
+func (p *Plot) logEnds(ctx context.Context, broker config.NodeID, beds []*bed) ([]record.Offset, error) {
+	req := &kmsg.ListOffsetsRequest{Version: 7, ReplicaID: int32(broker)}
+	for _, b := range beds {
+		req.Topics = append(req.Topics, kmsg.ListOffsetsRequestTopic{Topic: b.topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{
+			{Partition: b.id.Index, CurrentLeaderEpoch: int32(record.NoEpoch), Timestamp: -1},
+		}})
+	}
+	resp, err := p.ask(ctx, call{broker, req})
+	if err != nil {
+		return nil, err
+	}
+	var ends []record.Offset // a topic's beds are together, so the answers are in their order
+	for _, t := range resp.(*kmsg.ListOffsetsResponse).Topics {
+		for _, partition := range t.Partitions {
+			ends = append(ends, record.Offset(partition.Offset))
+		}
+	}
+	return ends, nil
+}

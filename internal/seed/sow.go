@@ -1,0 +1,142 @@
+package seed
+
+import (
+	"context"
+	"crypto/pbkdf2"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+// scramIterations is the least that clients accept, and what Kafka's tools choose.
+const scramIterations = 4096
+
+// Sow adds to the cluster what it lacks of the seed, and leaves alone what exists.
+func (p *Plot) Sow(ctx context.Context) error {
+	topics := p.Seed.topicsOn(p.Config)
+	if err := p.awaitBrokers(ctx, topics); err != nil {
+		return err
+	}
+	err := p.converge(ctx, func(image *metadata.Image) []call {
+		// ACLs come before the users and the topics that they restrict.
+		return slices.Concat(p.Seed.addDefaults(image), p.Seed.addACLs(image), p.Seed.addUsers(image), addTopics(image, topics))
+	})
+	if err != nil {
+		return err
+	}
+	image := p.Cluster.Metadata()
+	for _, t := range topics {
+		if existing := image.TopicNamed(t.name); existing != nil && !t.describes(existing) {
+			p.Logger.Warn("a topic differs from the seed, and is left as it is", "topic", t.name, "seed", t.origin,
+				"partitions", existing.Len(), "replicas", existing.Partition(0).Factor())
+		}
+	}
+	return p.fill(ctx, topics)
+}
+
+// describes reports whether an existing topic has this one's counts and settings.
+func (t *topic) describes(existing *metadata.Topic) bool {
+	return int(existing.Len()) == t.partitions && existing.Partition(0).Factor() == t.replicas && maps.Equal(existing.Overrides, t.configs)
+}
+
+// awaitBrokers waits until the topics that are missing can have all their replicas in sync.
+func (p *Plot) awaitBrokers(ctx context.Context, topics []topic) error {
+	return p.persist(ctx, func() error {
+		image, active := p.Cluster.Metadata(), 0
+		for _, b := range image.Brokers() {
+			if b.IsActive() {
+				active++
+			}
+		}
+		for _, t := range topics {
+			if t.replicas > active && image.TopicNamed(t.name) == nil {
+				return pending{t.origin.errorf("topic %s needs %d brokers, and %d are running: start more", t.name, t.replicas, active)}
+			}
+		}
+		return nil
+	})
+}
+
+func addTopics(image *metadata.Image, topics []topic) []call {
+	req := &kmsg.CreateTopicsRequest{Version: 7, TimeoutMillis: requestMillis}
+	for _, t := range topics {
+		if image.TopicNamed(t.name) != nil {
+			continue
+		}
+		want := kmsg.CreateTopicsRequestTopic{Topic: t.name, NumPartitions: int32(t.partitions), ReplicationFactor: int16(t.replicas)}
+		for name, value := range t.configs {
+			want.Configs = append(want.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
+		}
+		req.Topics = append(req.Topics, want)
+	}
+	return toAny(req, len(req.Topics))
+}
+
+func (s *Seed) addDefaults(image *metadata.Image) []call {
+	stored, wanted := image.Overrides(metadata.NoNode), s.defaults()
+	maps.Copy(wanted, stored)
+	return alterSettings(metadata.NoNode, settingsChange(kmsg.ConfigResourceTypeBroker, "", stored, wanted))
+}
+
+// settingsChange returns what leads from a resource's stored settings to those wanted, which is
+// nothing if they are the same.
+func settingsChange(kind kmsg.ConfigResourceType, name string, stored, wanted config.Overrides) []kmsg.IncrementalAlterConfigsRequestResource {
+	if maps.Equal(stored, wanted) {
+		return nil
+	}
+	var replacement []kmsg.AlterConfigsRequestResourceConfig
+	for name, value := range wanted {
+		replacement = append(replacement, kmsg.AlterConfigsRequestResourceConfig{Name: name, Value: &value})
+	}
+	return []kmsg.IncrementalAlterConfigsRequestResource{{ResourceType: kind, ResourceName: name, Configs: config.Replacing(stored, replacement)}}
+}
+
+func alterSettings(broker config.NodeID, changes []kmsg.IncrementalAlterConfigsRequestResource) []call {
+	if len(changes) == 0 {
+		return nil
+	}
+	return []call{{broker, &kmsg.IncrementalAlterConfigsRequest{Version: 1, Resources: changes}}}
+}
+
+func (s *Seed) addACLs(image *metadata.Image) []call {
+	req := &kmsg.CreateACLsRequest{Version: 3}
+	for _, a := range s.acls {
+		if !image.ACLs.Has(a.ACL) {
+			req.Creations = append(req.Creations, kmsg.CreateACLsRequestCreation{
+				ResourceType: a.Resource, ResourceName: a.Name, ResourcePatternType: a.Type,
+				Principal: a.Principal, Host: a.Host, Operation: a.Operation, PermissionType: a.Permission,
+			})
+		}
+	}
+	return toAny(req, len(req.Creations))
+}
+
+// scrams each need a request of their own, as one can change only one credential of a user.
+func scrams() []metadata.Scram { return []metadata.Scram{metadata.ScramSHA256, metadata.ScramSHA512} }
+
+func (s *Seed) addUsers(image *metadata.Image) (calls []call) {
+	for _, scram := range scrams() {
+		req := &kmsg.AlterUserSCRAMCredentialsRequest{}
+		for _, u := range s.users {
+			if _, exists := image.Credentials.Get(metadata.CredentialID{User: u.name, Mechanism: scram}); exists || !slices.Contains(u.mechanisms, scram) {
+				continue
+			}
+			salt := []byte(rand.Text())
+			salted, err := pbkdf2.Key(scram.Hash, u.password, salt, scramIterations, scram.Hash().Size())
+			if err != nil {
+				panic(fmt.Sprint("seed: ", err)) // only for a length or a hash that is not ours
+			}
+			req.Upsertions = append(req.Upsertions, kmsg.AlterUserSCRAMCredentialsRequestUpsertion{
+				Name: u.name, Mechanism: int8(scram), Iterations: scramIterations, Salt: salt, SaltedPassword: salted,
+			})
+		}
+		calls = append(calls, toAny(req, len(req.Upsertions))...)
+	}
+	return calls
+}

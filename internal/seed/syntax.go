@@ -1,0 +1,127 @@
+package seed
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"regexp"
+	"sort"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+func at(file string, line int) origin { return origin(fmt.Sprintf("%s:%d", file, line)) }
+
+func lineOf(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
+
+// parse returns the documents in a file. Its errors quote nothing of the text, which may be a password.
+func parse(file string, raw []byte) ([]*yaml.Node, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	if err != nil {
+		return nil, origin(file).errorf("%w: save the file as UTF-8", err)
+	}
+	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	line := 0
+	for content := range bytes.Lines(text) {
+		if line++; !utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0 {
+			return nil, at(file, line).errorf("this is not UTF-8: save the file as UTF-8, and give binary data as value_base64")
+		}
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil, nil
+	}
+
+	// YAML is not quite a superset of JSON: it refuses surrogate pairs, long keys and some tabs.
+	syntax, invalid := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage)))
+	switch {
+	case !invalid:
+		return []*yaml.Node{newJSONReader(text).node()}, nil
+	case strings.EqualFold(filepath.Ext(file), ".json"):
+		cause := regexp.MustCompile(` '.+?'`).ReplaceAllString(syntax.Error(), "")
+		return nil, at(file, lineOf(text, max(int(syntax.Offset)-1, 0))).errorf("this is not JSON: %s", cause)
+	}
+	documents, err := parseYAML(text)
+	if err != nil {
+		return nil, at(file, failingLine(text, err)).errorf("this is not YAML: %s", causeOf(err))
+	}
+	return documents, nil
+}
+
+func parseYAML(text []byte) (documents []*yaml.Node, _ error) {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, err
+		}
+		documents = append(documents, document.Content...)
+	}
+}
+
+// failingLine finds the first line with which the text fails as the whole does. The library's own
+// number is often that of the enclosing block, or missing.
+func failingLine(text []byte, failure error) int {
+	var ends []int
+	end := 0
+	for line := range bytes.Lines(text) {
+		end += len(line)
+		ends = append(ends, end)
+	}
+	return 1 + sort.Search(len(ends)-1, func(i int) bool {
+		_, err := parseYAML(text[:ends[i]])
+		return err != nil && err.Error() == failure.Error()
+	})
+}
+
+func causeOf(failure error) string {
+	cause := regexp.MustCompile(`^yaml: (line \d+: )?`).ReplaceAllString(failure.Error(), "")
+	if strings.Contains(cause, "anchor") {
+		return "an alias has no anchor: put text that starts with * in quotes"
+	}
+	return cause + "; indent with spaces, and put text with punctuation in quotes"
+}
+
+// jsonReader turns valid JSON into the nodes that YAML would give.
+type jsonReader struct {
+	*json.Decoder
+	text         []byte
+	offset, line int
+}
+
+func newJSONReader(text []byte) *jsonReader {
+	r := &jsonReader{Decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}
+	r.UseNumber()
+	return r
+}
+
+func (r *jsonReader) node() *yaml.Node {
+	token, _ := r.Token() // the text is valid
+	end := int(r.InputOffset())
+	r.line, r.offset = r.line+bytes.Count(r.text[r.offset:end], []byte("\n")), end
+	n := &yaml.Node{Kind: yaml.ScalarNode, Line: r.line}
+	switch token := token.(type) {
+	case json.Delim:
+		if n.Kind = yaml.SequenceNode; token == '{' {
+			n.Kind = yaml.MappingNode
+		}
+		for r.More() {
+			n.Content = append(n.Content, r.node())
+		}
+		_, _ = r.Token() // the closing bracket
+	case string:
+		n.Tag, n.Style, n.Value = "!!str", yaml.DoubleQuotedStyle, token
+	case nil:
+		n.Tag = "!!null"
+	default:
+		n.Value = fmt.Sprint(token)
+	}
+	return n
+}

@@ -1,0 +1,201 @@
+package seed
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+)
+
+// maxFilters is how many ACLs one request can name for deletion.
+const maxFilters = 1000
+
+// CanWeed returns why Weed would fail half way, or nil.
+func (p *Plot) CanWeed() error {
+	if doomed := p.doomed(p.Cluster.Metadata()); len(doomed) > 0 && !p.Config.DeleteTopics {
+		return fmt.Errorf("a reset would delete the topic %s, but delete.topic.enable is false: start without that setting", doomed[0])
+	}
+	return nil
+}
+
+// Weed takes out of the metadata all that the seed does not have, and gives the seed's topics their
+// settings and shape. It leaves their records alone, and what is missing to Sow. Replicas return to
+// where they were in the first image, if the topic had its shape then.
+func (p *Plot) Weed(ctx context.Context, first *metadata.Image) error {
+	topics := p.Seed.topicsOn(p.Config)
+	err := p.converge(ctx, func(image *metadata.Image) []call {
+		doomed := p.doomed(image)
+		return slices.Concat(
+			toAny(&kmsg.DeleteTopicsRequest{Version: 5, TimeoutMillis: requestMillis, TopicNames: doomed}, len(doomed)),
+			dropUsers(image), p.Seed.dropACLs(image), dropQuotas(image), restoreFeatures(image))
+	})
+	if err != nil {
+		return err
+	}
+	return p.converge(ctx, func(image *metadata.Image) []call {
+		return slices.Concat(p.restoreSettings(image, topics), restoreShapes(image, first, topics), restoreLeaders(image))
+	})
+}
+
+// doomed lists the topics that are not in the seed, and those that have grown, as none can shrink.
+// The others keep their ids: franz-go never takes a new one for a name that it knows.
+func (p *Plot) doomed(image *metadata.Image) (names []string) {
+	partitions := map[string]int{}
+	for _, t := range p.Seed.topicsOn(p.Config) {
+		partitions[t.name] = t.partitions
+	}
+	for t := range image.Topics() {
+		// A coordinator's topic may as well stay, once its logs are empty.
+		if int(t.Len()) > partitions[t.Name] && (p.Config.DeleteTopics || !metadata.IsInternal(t.Name)) {
+			names = append(names, t.Name)
+		}
+	}
+	return names
+}
+
+// dropUsers drops the seed's users too, whose passwords may have been changed.
+func dropUsers(image *metadata.Image) (calls []call) {
+	for _, scram := range scrams() {
+		req := &kmsg.AlterUserSCRAMCredentialsRequest{}
+		for id := range image.Credentials.All() {
+			if id.Mechanism == scram {
+				req.Deletions = append(req.Deletions, kmsg.AlterUserSCRAMCredentialsRequestDeletion{Name: id.User, Mechanism: int8(scram)})
+			}
+		}
+		calls = append(calls, toAny(req, len(req.Deletions))...)
+	}
+	return calls
+}
+
+func (s *Seed) dropACLs(image *metadata.Image) []call {
+	wanted := map[metadata.ACL]bool{}
+	for _, a := range s.acls {
+		wanted[a.ACL] = true
+	}
+	req := &kmsg.DeleteACLsRequest{Version: 3}
+	for _, a := range image.ACLs.Sorted() {
+		if !wanted[a] && len(req.Filters) < maxFilters {
+			req.Filters = append(req.Filters, kmsg.DeleteACLsRequestFilter{
+				ResourceType: a.Resource, ResourceName: &a.Name, ResourcePatternType: a.Type,
+				Principal: &a.Principal, Host: &a.Host, Operation: a.Operation, PermissionType: a.Permission,
+			})
+		}
+	}
+	return toAny(req, len(req.Filters))
+}
+
+func dropQuotas(image *metadata.Image) []call {
+	req := &kmsg.AlterClientQuotasRequest{Version: 1}
+	for entity, values := range image.Quotas.All() {
+		var entry kmsg.AlterClientQuotasRequestEntry
+		for _, kind := range metadata.QuotaEntityTypes() {
+			if part := entity.Part(kind); part.Name != "" {
+				entry.Entity = append(entry.Entity, kmsg.AlterClientQuotasRequestEntryEntity{Type: kind, Name: &part.Name})
+			} else if part.Present {
+				entry.Entity = append(entry.Entity, kmsg.AlterClientQuotasRequestEntryEntity{Type: kind})
+			}
+		}
+		for key := range values {
+			entry.Ops = append(entry.Ops, kmsg.AlterClientQuotasRequestEntryOp{Key: metadata.QuotaKey(key).String(), Remove: true})
+		}
+		req.Entries = append(req.Entries, entry)
+	}
+	return toAny(req, len(req.Entries))
+}
+
+func restoreFeatures(image *metadata.Image) []call {
+	const upgrade = 1
+	req := &kmsg.UpdateFeaturesRequest{Version: 1, TimeoutMillis: requestMillis}
+	for _, f := range metadata.SupportedFeatures() {
+		if image.Features.Level(f.Name) < f.Name.Highest() {
+			req.FeatureUpdates = append(req.FeatureUpdates,
+				kmsg.UpdateFeaturesRequestFeatureUpdate{Feature: string(f.Name), MaxVersionLevel: f.Name.Highest(), UpgradeType: upgrade})
+		}
+	}
+	return toAny(req, len(req.FeatureUpdates))
+}
+
+func (p *Plot) restoreSettings(image *metadata.Image, topics []topic) (calls []call) {
+	stored, defaults := image.Overrides(metadata.NoNode), map[string]string{}
+	if _, set := stored[metadata.MinISRKey]; set {
+		defaults[metadata.MinISRKey] = strconv.Itoa(p.Config.MinInsyncReplicas) // it cannot be deleted
+	}
+	maps.Copy(defaults, p.Seed.defaults())
+	changes := settingsChange(kmsg.ConfigResourceTypeBroker, "", stored, defaults)
+	for _, t := range topics {
+		if existing := image.TopicNamed(t.name); existing != nil {
+			changes = append(changes, settingsChange(kmsg.ConfigResourceTypeTopic, t.name, existing.Overrides, t.configs)...)
+		}
+	}
+	for group := range image.ConfiguredGroupIDs() {
+		changes = append(changes, settingsChange(kmsg.ConfigResourceTypeGroupConfig, group, image.GroupOverrides(group), nil)...)
+	}
+	for _, id := range p.Brokers {
+		calls = append(calls, alterSettings(id, settingsChange(kmsg.ConfigResourceTypeBroker, strconv.Itoa(int(id)), image.Overrides(id), nil))...)
+	}
+	return append(calls, alterSettings(metadata.NoNode, changes)...)
+}
+
+func restoreShapes(image, first *metadata.Image, topics []topic) []call {
+	grow := &kmsg.CreatePartitionsRequest{Version: 3, TimeoutMillis: requestMillis}
+	move := &kmsg.AlterPartitionAssignmentsRequest{Version: 1, TimeoutMillis: requestMillis, AllowReplicationFactorChange: true}
+	for _, t := range topics {
+		existing := image.TopicNamed(t.name)
+		if existing == nil {
+			continue
+		}
+		if int(existing.Len()) < t.partitions {
+			grow.Topics = append(grow.Topics, kmsg.CreatePartitionsRequestTopic{Topic: t.name, Count: int32(t.partitions)})
+		}
+		moves := kmsg.AlterPartitionAssignmentsRequestTopic{Topic: t.name}
+		for state := range existing.Partitions() {
+			if target := t.home(state, image, first); !slices.Equal(state.Replicas, target) || state.Moving() {
+				moves.Partitions = append(moves.Partitions,
+					kmsg.AlterPartitionAssignmentsRequestTopicPartition{Partition: state.ID.Index, Replicas: metadata.Int32s(target)})
+			}
+		}
+		if len(moves.Partitions) > 0 {
+			move.Topics = append(move.Topics, moves)
+		}
+	}
+	return slices.Concat(toAny(grow, len(grow.Topics)), toAny(move, len(move.Topics)))
+}
+
+// home returns the replicas that a partition is to have: its first ones, or failing that its
+// present ones, cut or filled up to the topic's factor.
+func (t *topic) home(state *metadata.Partition, image, first *metadata.Image) []metadata.NodeID {
+	preferred := state.Replicas
+	if was := first.TopicNamed(t.name); was != nil && state.ID.Index < was.Len() {
+		preferred = was.Partition(state.ID.Index).Replicas
+	}
+	home := slices.DeleteFunc(slices.Clone(preferred), func(id metadata.NodeID) bool { return image.Broker(id) == nil })
+	for _, b := range image.Brokers() {
+		if !slices.Contains(home, b.ID) {
+			home = append(home, b.ID)
+		}
+	}
+	return home[:min(len(home), t.replicas)]
+}
+
+// restoreLeaders is not satisfied before each partition has all its replicas in sync, and the
+// preferred one as its leader.
+func restoreLeaders(image *metadata.Image) []call {
+	req := &kmsg.ElectLeadersRequest{Version: 2, TimeoutMillis: requestMillis}
+	for t := range image.Topics() {
+		unsettled := kmsg.ElectLeadersRequestTopic{Topic: t.Name}
+		for state := range t.Partitions() {
+			if state.Leader != state.Replicas[0] || len(state.ISR) < len(state.Replicas) {
+				unsettled.Partitions = append(unsettled.Partitions, state.ID.Index)
+			}
+		}
+		if len(unsettled.Partitions) > 0 {
+			req.Topics = append(req.Topics, unsettled)
+		}
+	}
+	return toAny(req, len(req.Topics))
+}
