@@ -91,6 +91,8 @@ func (s *Shell) Try(block string) (string, error) {
 func (s *Shell) commandLine(script string) []string {
 	port := func(addr string) string { return addr[strings.LastIndex(addr, ":"):] }
 	script = strings.NewReplacer(":9092", port(s.brokers[0]), ":9093", port(s.brokers[1]), ":9094", port(s.brokers[2]), ":9080", port(s.http)).Replace(script)
+	// The commands' defaults move with the ports.
+	script = "export KSERVE_BOOTSTRAP_SERVER=" + s.brokers[0] + " KSERVE_HTTP=" + s.http + "\n" + script
 	return []string{"bash", "-e", "-o", "pipefail", "-c", `cd "$1"; PATH="$2:$PATH"; ` + script, "manual", s.dir, s.Bin}
 }
 

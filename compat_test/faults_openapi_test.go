@@ -1,0 +1,187 @@
+package compat
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/getkin/kin-openapi/openapi3filter"
+	"github.com/getkin/kin-openapi/routers"
+	"github.com/getkin/kin-openapi/routers/legacy"
+
+	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
+	"github.com/kserve-broker/kserve/compat_test/internal/manual"
+	"github.com/kserve-broker/kserve/compat_test/internal/rig"
+)
+
+const apiToken = "open-sesame"
+
+// describedAPI calls a server, and holds each exchange against the OpenAPI file.
+type describedAPI struct {
+	t      *testing.T
+	addr   string
+	file   *openapi3.T
+	router routers.Router
+	seen   map[string]bool // operation id and status
+}
+
+// send takes a request as "METHOD PATH [BODY]", and headers as "Name: value".
+func (a *describedAPI) send(request string, headers ...string) (*http.Response, error) {
+	method, rest, _ := strings.Cut(request, " ")
+	path, body, _ := strings.Cut(rest, " ")
+	req, err := http.NewRequestWithContext(rig.Context(a.t), method, "http://"+a.addr+path, strings.NewReader(body))
+	check(a.t, err)
+	req.Close = true
+	for _, header := range append([]string{"Authorization: Bearer " + apiToken, "Content-Type: application/json"}, headers...) {
+		name, value, _ := strings.Cut(header, ": ")
+		req.Header.Set(name, value)
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err == nil {
+		a.t.Cleanup(func() { resp.Body.Close() })
+		resp.Request.Body = io.NopCloser(strings.NewReader(body))
+	}
+	return resp, err
+}
+
+// expect returns the rest of the body, which is all of it for a trace.
+func (a *describedAPI) expect(status int, request string, headers ...string) io.Reader {
+	a.t.Helper()
+	resp, err := a.send(request, headers...) //nolint:bodyclose // closed with the test
+	check(a.t, err)
+	if resp.StatusCode != status {
+		body, _ := io.ReadAll(io.LimitReader(resp.Body, 200))
+		a.t.Fatalf("%.80s: got %d %s, want %d", request, resp.StatusCode, body, status)
+	}
+	route, parameters, err := a.router.FindRoute(resp.Request)
+	check(a.t, err)
+	a.seen[fmt.Sprint(route.Operation.OperationID, " ", status)] = true
+	described := route.Operation.Responses.Status(status)
+	if described == nil {
+		a.t.Fatalf("%.80s: status %d is not described", request, status)
+	}
+	options := &openapi3filter.Options{AuthenticationFunc: openapi3filter.NoopAuthenticationFunc}
+	options.ExcludeResponseBody = described.Value.Content[resp.Header.Get("Content-Type")] != nil && resp.Header.Get("Content-Type") == "application/jsonl"
+	asked := &openapi3filter.RequestValidationInput{Request: resp.Request, PathParams: parameters, Route: route, Options: options}
+	if status < http.StatusBadRequest {
+		check(a.t, openapi3filter.ValidateRequest(a.t.Context(), asked))
+	}
+	check(a.t, openapi3filter.ValidateResponse(a.t.Context(), &openapi3filter.ResponseValidationInput{
+		RequestValidationInput: asked, Status: status, Header: resp.Header, Body: resp.Body, Options: options,
+	}))
+	return resp.Body
+}
+
+// onEveryRoute makes a request of each operation under /api/v1 that describes the status.
+func (a *describedAPI) onEveryRoute(status int, suffix string, headers ...string) {
+	a.t.Helper()
+	for path, item := range a.file.Paths.Map() {
+		for method, operation := range item.Operations() {
+			if strings.HasPrefix(path, "/api/v1/") && operation.Responses.Status(status) != nil {
+				a.expect(status, method+" "+strings.NewReplacer("{id}", "1", "{topic}", "orders", "{partition}", "0").Replace(path)+suffix, headers...)
+			}
+		}
+	}
+}
+
+func TestRealExchangesConformToTheOpenAPIFile(t *testing.T) {
+	t.Parallel()
+	shell := manual.NewShell(t)
+	shell.Serve("kserve --brokers 3 --topic orders:1:3 --http-token " + apiToken)
+	a := &describedAPI{t: t, addr: shell.Localize("127.0.0.1:9080"), seen: map[string]bool{}}
+	resp, err := a.send("GET /api/v1/openapi.json") //nolint:bodyclose // closed with the test
+	check(t, err)
+	a.file, err = openapi3.NewLoader().LoadFromIoReader(resp.Body)
+	check(t, err)
+	a.router, err = legacy.NewRouter(a.file) // which validates the file
+	check(t, err)
+
+	a.onEveryRoute(http.StatusBadRequest, "?unknown=1")
+	a.onEveryRoute(http.StatusUnauthorized, "", "Authorization: Bearer wrong")
+	a.onEveryRoute(http.StatusForbidden, "", "Origin: http://other.test")
+	a.onEveryRoute(http.StatusRequestEntityTooLarge, " {}"+strings.Repeat(" ", 64<<10))
+	a.traces(shell)
+	const inject, leader = "POST /api/v1/faults ", "POST /api/v1/topics/orders/partitions/"
+	for _, step := range []struct {
+		status  int
+		request string
+	}{
+		{200, "GET /healthz"},
+		{200, "GET /readyz"},
+		{200, "GET /api/v1/openapi.json"},
+		{201, inject + `{"kind":"delay","delay":"1s","api":"Fetch","topic":"orders","client_id":"a","broker":1,"after":true,"times":2}`},
+		{204, leader + `0/leader {"broker":2}`},
+		{404, leader + `1/leader {"broker":2}`},
+		{201, inject + `{"kind":"stop","broker":3}`},
+		{409, leader + `0/leader {"broker":3}`},
+		{409, inject + `{"kind":"pause","broker":3}`},
+		{404, inject + `{"kind":"kill","broker":9}`},
+		{204, "POST /api/v1/brokers/3/restart"},
+		{404, "POST /api/v1/brokers/9/restart"},
+		{201, inject + `{"kind":"cut","broker":1,"from":[3]}`},
+		{200, "GET /api/v1/faults"},
+		{204, "DELETE /api/v1/faults/1"},
+		{404, "DELETE /api/v1/faults/1"},
+		{204, "DELETE /api/v1/faults"},
+		{204, "POST /api/v1/reset"},
+	} {
+		a.expect(step.status, step.request)
+	}
+	a.oneNodeOfSeveral()
+
+	for _, item := range a.file.Paths.Map() {
+		for _, operation := range item.Operations() {
+			for status := range operation.Responses.Map() {
+				if outcome := operation.OperationID + " " + status; status != "default" && !a.seen[outcome] {
+					t.Errorf("%s is described, but was never seen", outcome)
+				}
+			}
+		}
+	}
+}
+
+// traces checks the events of a produce that meets an error and then succeeds, and the limit of traces.
+func (a *describedAPI) traces(shell *manual.Shell) {
+	a.expect(http.StatusCreated, `POST /api/v1/faults {"kind":"error","error":"NOT_LEADER_OR_FOLLOWER","api":"Heartbeat"}`)
+	a.expect(http.StatusCreated, `POST /api/v1/faults {"kind":"error","error":"NOT_ENOUGH_REPLICAS","api":"Produce","times":1}`)
+	lines := bufio.NewScanner(a.expect(http.StatusOK, "GET /api/v1/trace?api=Produce&topic=orders&internal=false"))
+	shell.Run("echo hello | kserve produce orders")
+	for _, want := range []string{`"errors":\["NOT_ENOUGH_REPLICAS"],"fault":2`, `"topics":\["orders"],"request":`} {
+		var event map[string]any
+		lines.Scan()
+		check(a.t, json.Unmarshal(lines.Bytes(), &event))
+		check(a.t, a.file.Components.Schemas["Event"].Value.VisitJSON(event))
+		wantPrinted(a.t, lines.Text(), want)
+	}
+	for range 15 {
+		a.expect(http.StatusOK, "GET /api/v1/trace?client_id=nobody")
+	}
+	a.expect(http.StatusConflict, "GET /api/v1/trace")
+}
+
+// oneNodeOfSeveral checks a process that waits for its peer, and then cannot reset it.
+func (a *describedAPI) oneNodeOfSeveral() {
+	c, err := kserve.Prepare(kserve.Options{Brokers: 1, Layout: kserve.OwnController})
+	check(a.t, err)
+	a.t.Cleanup(func() { check(a.t, c.Close()) })
+	addrs, err := c.ReservePorts(1)
+	check(a.t, err)
+	broker, controller := c.Node(1), c.Node(2)
+	a.addr, broker.Command[slices.Index(broker.Command, "--http")+1] = addrs[0], addrs[0]
+	check(a.t, broker.Start())
+	eventually(a.t, func() error {
+		_, err := a.send("GET /healthz") //nolint:bodyclose // closed with the test
+		return err
+	})
+	a.expect(http.StatusServiceUnavailable, "GET /readyz")
+	a.onEveryRoute(http.StatusServiceUnavailable, "")
+	check(a.t, controller.Start())
+	check(a.t, broker.AwaitReadyLine(rig.Context(a.t)))
+	a.expect(http.StatusConflict, "POST /api/v1/reset")
+}
