@@ -50,8 +50,10 @@ func (p *Plot) doomed(image *metadata.Image) (names []string) {
 		partitions[t.name] = t.partitions
 	}
 	for t := range image.Topics() {
-		// A coordinator's topic may as well stay, once its logs are empty.
-		if int(t.Len()) > partitions[t.Name] && (p.Config.DeleteTopics || !metadata.IsInternal(t.Name)) {
+		// The transactions' topic stays, empty. A producer that has an id writes without looking for its
+		// coordinator, so nothing would create the topic again, and the producer would retry for ever.
+		spared := t.Name == metadata.TransactionsTopic || t.Name == metadata.OffsetsTopic && !p.Config.DeleteTopics
+		if int(t.Len()) > partitions[t.Name] && !spared {
 			names = append(names, t.Name)
 		}
 	}
