@@ -28,6 +28,7 @@ type scenario struct {
 // A trial is one run of a scenario on one side.
 type trial struct {
 	options
+	side    side
 	cluster *rig.Cluster
 	topic   string // a name not used before
 	warming bool   // the figures will be discarded
@@ -104,7 +105,7 @@ func (b *bench) trial(ctx context.Context, s scenario, side side, warming bool) 
 	defer cancel()
 	b.trials++
 	runtime.GC() // the client starts each trial in the same state
-	figures, err = s.measure(trialCtx, trial{b.options, b.clusters[side], fmt.Sprint("bench-", b.trials), warming})
+	figures, err = s.measure(trialCtx, trial{b.options, side, b.clusters[side], fmt.Sprint("bench-", b.trials), warming})
 	if err != nil {
 		return nil, b.explain(ctx, side, err)
 	}

@@ -22,6 +22,8 @@ import (
 
 var scenarios = []scenario{
 	{name: "start", brokers: 1, cold: true, measure: coldStart},
+	{name: "embedded-1", brokers: 1, cold: true, measure: embeddedStart},
+	{name: "embedded-3", brokers: 3, cold: true, measure: embeddedStart},
 	firstGroup("group", "New group to first record", 3*time.Second), // Kafka's default
 	firstGroup("group-no-delay", "New group to first record, Kafka without its initial delay", 0),
 	{name: "commits", brokers: 1, cold: true, maxRounds: 1, settings: [sides][]string{promptCleaner, promptCleaner}, measure: manyCommits},

@@ -27,6 +27,7 @@ const (
 type Host struct {
 	network   *Network
 	name      string
+	loopback  string // the host that those addresses stand for
 	links     map[*Host]*link
 	listeners map[int]*listener
 	conns     []*conn // neither closed nor reset, oldest first
@@ -52,7 +53,7 @@ func (h *Host) resolve(addr string) (address, error) {
 	}
 	switch host {
 	case "", "0.0.0.0", "::", "localhost", "127.0.0.1", "::1":
-		host = h.name
+		host = h.loopback
 	}
 	return address{host, int(port)}, nil
 }

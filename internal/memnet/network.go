@@ -29,10 +29,18 @@ func (n *Network) Host(name string) *Host {
 	return n.host(name)
 }
 
+// Guest returns a new host that dials as a program on another does: its loopback is that host's.
+// Its links are its own, to be cut or delayed.
+func (n *Network) Guest(name, of string) *Host {
+	h := n.Host(name)
+	h.loopback = of
+	return h
+}
+
 func (n *Network) host(name string) *Host {
 	h := n.hosts[name]
 	if h == nil {
-		h = &Host{network: n, name: name, links: map[*Host]*link{}, listeners: map[int]*listener{}}
+		h = &Host{network: n, name: name, loopback: name, links: map[*Host]*link{}, listeners: map[int]*listener{}}
 		n.hosts[name] = h
 	}
 	return h
