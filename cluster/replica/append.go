@@ -101,10 +101,9 @@ func (p *Partition) write(b record.Batch, allReplicas bool, now time.Time) (Rece
 
 // receipt returns one for the log up to an offset.
 func (p *Partition) receipt(next record.Offset, allReplicas bool) Receipt {
-	bounds := p.log.Bounds()
 	return Receipt{
-		LogStart: bounds.Start, AppendTime: -1, p: p, lead: p.lead, next: next,
-		flush: bounds.Flushed < next, replicas: allReplicas && p.lead.committed < next,
+		LogStart: p.log.Bounds().Start, AppendTime: -1, p: p, lead: p.lead, next: next,
+		flush: p.lead.flushed < next, replicas: allReplicas && p.lead.committed < next,
 	}
 }
 
@@ -123,7 +122,8 @@ func (p *Partition) grew(end record.Offset, now time.Time) {
 
 // advance moves the leader's high watermark as far as it may go.
 func (p *Partition) advance() {
-	hw := p.lead.highWatermark(p.log.Bounds().Flushed, p.minISR)
+	p.lead.flushed = p.log.Bounds().Flushed
+	hw := p.lead.highWatermark(p.lead.flushed, p.minISR)
 	if hw <= p.lead.committed {
 		return
 	}

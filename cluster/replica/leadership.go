@@ -22,6 +22,9 @@ type leadership struct {
 	start record.Offset
 	// committed is the high watermark as of this epoch. It outlives the epoch, for late waiters.
 	committed record.Offset
+	// flushed is how far the leader's own log counted when the high watermark was last worked out. A
+	// sync in the background may have gone further; a writer beyond it must have that looked at.
+	flushed record.Offset
 	// partitionEpoch is that of the committed ISR; accepted, that of the last proposal accepted.
 	partitionEpoch, accepted int32
 	followers                []follower
