@@ -28,7 +28,8 @@ func (b *Broker) deleteTopics(ctx context.Context, c *protocol.Call, req *kmsg.D
 		}
 		answered := map[topicRef]bool{}
 		refuse := func(t kmsg.DeleteTopicsRequestTopic) bool {
-			key, name, err := doomedRef(t), t.Topic, error(nil)
+			key, name := doomedRef(t), t.Topic
+			var err error
 			switch {
 			case (t.Topic != nil) == (t.TopicID != metadata.UUID{}):
 				err = errcode.New(kerr.InvalidRequest, "Give either a topic's name or its id.")

@@ -88,7 +88,7 @@ func (h *hunt) try(ctx context.Context, seed uint64) {
 			h.note(func() { h.pass(steps, v) }, "")
 			return
 		}
-		if d := *v.unlisted; h.steady(ctx, seed, d.Steps) && h.steady(ctx, seed, d.Steps) {
+		if d := *v.unlisted; h.steady(ctx, seed, d.Steps) && h.steady(ctx, seed, d.Steps) { //nolint:staticcheck // each call plays the steps anew
 			h.show(ctx, seed, d)
 			return
 		}

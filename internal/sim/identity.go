@@ -12,7 +12,10 @@ import (
 )
 
 // The super user of a secured cluster, as whom its helpers act.
-const Admin, AdminPassword = "admin", "the admin's password"
+const (
+	Admin         = "admin"
+	AdminPassword = "the admin's password"
+)
 
 // ClientAs returns a franz-go client that logs in as the user, and is closed with the test.
 func (c *Cluster) ClientAs(user, password string, opts ...kgo.Opt) *kgo.Client {

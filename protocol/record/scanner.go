@@ -192,11 +192,12 @@ func (s *scanner) more() bool {
 			return false
 		}
 		s.window, s.pos, s.passed = chunk, 0, s.passed+s.pos
-		if err != nil {
+		switch expanded := s.passed + len(chunk); {
+		case err != nil:
 			s.fail(undecodable(s.codec, err))
-		} else if s.passed+len(chunk) > maxExpandedBytes {
+		case expanded > maxExpandedBytes:
 			s.fail(errExpansion)
-		} else if s.passed+len(chunk) > s.limit {
+		case expanded > s.limit:
 			s.fail(errNotQuick)
 		}
 	}

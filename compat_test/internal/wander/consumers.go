@@ -30,7 +30,8 @@ func (w *walk) consumerMoves() []move {
 }
 
 func (w *walk) heartbeat(c *consumer) {
-	epoch, fields := w.near(c.epoch), ""
+	epoch := w.near(c.epoch)
+	var fields string
 	switch {
 	case c.epoch == 0 != w.odd():
 		if c.instance != "" && w.chance(60) {
