@@ -135,7 +135,7 @@ func testMistakes(c caller, _ string) {
 		check(c.t, file.Close())
 	}
 	c.ok("topics describe strict --json", `"high_watermark":0`)
-	c.expect(strings.NewReader("a:1\nb"), "produce unborn --key-separator :", exitFailure, "line 2: .*nothing was written")
+	c.expect(strings.NewReader("a:1\n \nb"), "produce unborn --key-separator :", exitFailure, "line 3: .*nothing was written")
 	c.fails("topics describe unborn", "does not exist")
 }
 
@@ -244,6 +244,7 @@ func TestClientCommandsNameWhatKeepsThemOut(t *testing.T) {
 	c.ok("consume t --from-beginning --max-messages 1", "^hello\n$")
 	for line, want := range map[string]string{
 		"topics list --zookeeper 127.0.0.1:2181": "--bootstrap-server",
+		"groups":                                 "needs one of list, describe, reset, delete",
 		"topics alter t":                         "say what to change.*kserve topics alter --help",
 		"topics list --user hunter2":             "NAME:PASSWORD",
 		"health --oauth-token a hunter2":         "may be a secret",

@@ -60,6 +60,14 @@ func main() {
 	if err != nil {
 		exit(exitUsage, usageError(err, args))
 	}
+	// Kong lets a command go without its subcommand if it has a Run, as those that connect do.
+	if node := command.Selected(); node != nil && len(node.Children) > 0 {
+		var names []string
+		for _, child := range node.Children {
+			names = append(names, child.Name)
+		}
+		exit(exitUsage, fmt.Errorf("%s needs one of %s (see %s --help)", node.Name, strings.Join(names, ", "), node.FullPath()))
+	}
 	if err := command.Run(cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}); err != nil {
 		exit(exitFailure, err)
 	}

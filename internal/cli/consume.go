@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"os/signal"
 	"slices"
 	"strings"
@@ -139,7 +140,8 @@ func (c *consumeCommand) keepRunning(ctx context.Context, s *session) error {
 	}
 	defer client.CloseAllowingRebalance()
 	signal.Ignore(syscall.SIGPIPE) // which would kill the process before it has left its group
-	r := reader{consumeCommand: c, s: s, client: client, unread: unread, out: bufio.NewWriter(s.Out), escape: isTerminal(s.Out)}
+	file, _ := s.Out.(*os.File)
+	r := reader{consumeCommand: c, s: s, client: client, unread: unread, out: bufio.NewWriter(s.Out), escape: isTerminal(file)}
 	if err := r.read(ctx); !errors.Is(err, syscall.EPIPE) {
 		return err
 	}

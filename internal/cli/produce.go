@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"os"
 	"strings"
 	"time"
 
@@ -57,11 +58,12 @@ func (c *produceCommand) parse(line []byte) (r *kgo.Record, err error) {
 		if r, err = decodeRecord(line); err != nil {
 			return nil, err
 		}
-	case c.KeySeparator != nil && len(line) == 0:
-		return nil, nil
 	case c.KeySeparator != nil:
 		var found bool
 		if r.Key, r.Value, found = bytes.Cut(line, []byte(strings.ReplaceAll(*c.KeySeparator, `\t`, "\t"))); !found {
+			if len(bytes.TrimSpace(line)) == 0 {
+				return nil, nil
+			}
 			return nil, fmt.Errorf("no %q ends a key: add one, or drop --key-separator", *c.KeySeparator)
 		}
 	}
@@ -92,7 +94,7 @@ func (c *produceCommand) keepRunning(ctx context.Context, s *session) error {
 	if file, ok := rereadable(s.In); ok {
 		err = copyFile(ctx, w, read(io.NewSectionReader(file, 0, file.Size())), read(file))
 	} else {
-		if isTerminal(s.In) {
+		if file, _ := s.In.(*os.File); isTerminal(file) {
 			s.note("Type one record on each line, and end with Ctrl-D.")
 		}
 		err = copyStream(ctx, w, read(s.In))

@@ -168,7 +168,7 @@ func (w *writer) account() string {
 		parts = append(parts, fmt.Sprintf("wrote %s, up to line %d", count(w.written, "record"), w.lastLine))
 	}
 	if w.partly+w.unsure > 0 {
-		parts = append(parts, fmt.Sprintf("of lines %d to %d, the broker acknowledged %s and not %d",
+		parts = append(parts, fmt.Sprintf("of lines %d to %d, wrote %s, and %d may or may not have arrived",
 			w.pending[0].line, w.pending[len(w.pending)-1].line, count(w.partly, "record"), w.unsure))
 	}
 	if len(parts) == 0 {
