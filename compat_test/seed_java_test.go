@@ -1,0 +1,34 @@
+//go:build ecosystem
+
+package compat
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kserve-broker/kserve/compat_test/internal/rig"
+)
+
+func TestJavasConsumerOutlivesAReset(t *testing.T) {
+	t.Parallel()
+	c, reset := startSeeded(t)
+	var out transcript
+	javaApp(t, c.Addrs(), &out).join("g", "seeded", "heartbeat.interval.ms=100")
+	producer := newClient(t, c, kgo.DefaultProduceTopic("seeded"))
+	readsSeedAnd := func(value string) {
+		check(t, producer.ProduceSync(rig.Context(t), kgo.StringRecord(value)).FirstErr())
+		var read []string
+		eventually(t, func() error {
+			if read = append(read, out.take()...); !slices.Contains(read, "0 first") || !slices.Contains(read, "0 "+value) {
+				return fmt.Errorf("read %q, want first and %s", read, value)
+			}
+			return nil
+		})
+	}
+	readsSeedAnd("before")
+	reset()
+	readsSeedAnd("after")
+}
