@@ -2,8 +2,10 @@ package fleet
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net"
 	"os"
@@ -21,6 +23,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/memnet"
+	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 const openAuthorizer = "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer super.users=User:ANONYMOUS "
@@ -215,28 +218,52 @@ func TestClientsOutliveAReset(t *testing.T) {
 	}
 }
 
-func TestABusyProducerComesAfterTheSeed(t *testing.T) {
+// A library's producer backs off for longer than a reset takes, so this one is written out: it dials
+// as soon as it is cut off, and sends without a pause.
+func TestAnEagerProducerComesAfterTheSeed(t *testing.T) {
+	batch, err := record.NewCodecs().Build(record.Plain(record.None), []record.Record{{Timestamp: -1, Value: []byte("eager")}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	frame := kmsg.NewRequestFormatter().AppendRequest(nil, &kmsg.ProduceRequest{Version: 3, Acks: 1, Topics: []kmsg.ProduceRequestTopic{
+		{Topic: "t", Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch}}},
+	}}, 1)
 	onOneMachine(t, func(t *testing.T, m *machine) {
-		f := m.await(m.start(m.seeded(3, "", "topics: [{name: t, replicas: 3, records: [first]}]")))
-		producer := m.seedClient(f, kgo.DefaultProduceTopic("t"), kgo.ProducerLinger(0), kgo.MetadataMinAge(10*time.Millisecond))
-		ctx, stop := context.WithCancel(t.Context())
-		var busy sync.WaitGroup
-		defer busy.Wait()
-		defer stop()
-		busy.Go(func() {
-			for ctx.Err() == nil {
-				producer.Produce(t.Context(), kgo.StringRecord("busy"), nil)
-				time.Sleep(10 * time.Millisecond)
+		f := m.await(m.start(m.seeded(1, "", "{topics: [{name: t, records: [first]}], users: [{name: a, password: b}]}")))
+		idle, err := m.host.Dial(t.Context(), f.Addrs()[0])
+		m.check(err)
+		defer idle.Close()
+		var eager sync.WaitGroup
+		eager.Go(func() {
+			_, _ = idle.Read(make([]byte, 1))
+			for t.Context().Err() == nil && !producesOnce(t.Context(), m.host, f.Addrs()[0], frame) {
+				time.Sleep(time.Microsecond)
 			}
 		})
-		for range 3 {
-			m.check(producer.ProduceSync(ctx, kgo.StringRecord("busy")).FirstErr())
-			m.check(f.Reset(ctx))
-			reader := m.seedClient(f, kgo.ConsumeTopics("t"))
-			if r := reader.PollRecords(ctx, 1).Records()[0]; r.Offset != 0 || string(r.Value) != "first" {
-				t.Errorf("the first record is %q at %d", r.Value, r.Offset)
-			}
-			reader.Close()
-		}
+		m.check(f.Reset(t.Context()))
+		eager.Wait()
+		m.holdsRecords(f, "t", "0@0:first 0@1:eager")
 	})
+}
+
+// producesOnce sends a frame of Produce 3 until it is taken, or the connection fails.
+func producesOnce(ctx context.Context, host *memnet.Host, addr string, frame []byte) bool {
+	conn, err := host.Dial(ctx, addr)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	for {
+		var size uint32
+		if _, err := conn.Write(frame); err != nil || binary.Read(conn, binary.BigEndian, &size) != nil {
+			return false
+		}
+		body, resp := make([]byte, size), kmsg.ProduceResponse{Version: 3}
+		if _, err := io.ReadFull(conn, body); err != nil || resp.ReadFrom(body[4:]) != nil {
+			return false
+		}
+		if resp.Topics[0].Partitions[0].ErrorCode == 0 {
+			return true
+		}
+	}
 }
