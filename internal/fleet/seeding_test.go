@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -236,8 +237,11 @@ func TestAnEagerProducerComesAfterTheSeed(t *testing.T) {
 		var eager sync.WaitGroup
 		eager.Go(func() {
 			_, _ = idle.Read(make([]byte, 1))
-			for t.Context().Err() == nil && !producesOnce(t.Context(), m.host, f.Addrs()[0], frame) {
-				time.Sleep(time.Microsecond)
+			for try := 1; t.Context().Err() == nil && !producesOnce(t.Context(), m.host, f.Addrs()[0], frame); try++ {
+				// A reset takes no simulated time, so any sleep would last to its end.
+				if runtime.Gosched(); try%100_000 == 0 {
+					time.Sleep(time.Millisecond)
+				}
 			}
 		})
 		m.check(f.Reset(t.Context()))
