@@ -1,0 +1,32 @@
+package compat
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/kserve-broker/kserve/compat_test/internal/manual"
+)
+
+func TestTheReadmesTour(t *testing.T) {
+	t.Parallel()
+	blocks, shell := manual.Blocks(t, "README.md", "Try it", "sh"), manual.NewShell(t)
+	shell.Serve(blocks[0])
+	if out := shell.Run(blocks[1]); !strings.HasSuffix(out, "hello\n") {
+		t.Errorf("the record was not read back:\n%s", out)
+	}
+	for i, want := range []*regexp.Regexp{
+		regexp.MustCompile(`\s0\s+[13]\s+2,\d,\d\s+[13],[13]\s+1\s`),
+		regexp.MustCompile(`\s0\s+\d\s+2,\d,\d\s+\d,\d,\d\s+1\s`),
+	} {
+		out := shell.Run(blocks[2+i])
+		eventually(t, func() error { // a reader types more slowly than a broker catches up
+			if !want.MatchString(out) {
+				defer func() { out = shell.Run("kserve topics describe orders") }()
+				return errors.New(out)
+			}
+			return nil
+		})
+	}
+}
