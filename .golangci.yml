@@ -28,6 +28,7 @@ linters:
         - (net.Conn).Close
         - (net.Listener).Close
         - (github.com/kserve-broker/kserve/internal/vfs.File).Close
+        - (*github.com/kserve-broker/kserve.Cluster).Close
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
@@ -51,7 +52,7 @@ linters:
       rules:
         leaves:
           list-mode: lax
-          files: ["**/internal/config/**", "**/internal/vfs/**", "**/internal/memnet/**", "**/internal/wire/**", "**/internal/backoff/**", "**/internal/datadir/**", "**/internal/fault/**", "!$test"]
+          files: ["**/internal/config/**", "**/internal/vfs/**", "**/internal/memnet/**", "**/internal/wire/**", "**/internal/backoff/**", "**/internal/datadir/**", "!$test"]
           allow:
             - github.com/kserve-broker/kserve/internal/config
             - github.com/kserve-broker/kserve/internal/vfs
@@ -64,6 +65,14 @@ linters:
           list-mode: lax
           files: ["${config-path}/protocol/**", "!$test"]
           allow:
+            - github.com/kserve-broker/kserve/protocol
+          deny: *upward
+        fault:
+          list-mode: lax
+          files: ["${config-path}/internal/fault/**", "!$test"]
+          allow:
+            - github.com/kserve-broker/kserve/internal/config
+            - github.com/kserve-broker/kserve/internal/vfs
             - github.com/kserve-broker/kserve/protocol
           deny: *upward
         log:

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
 	"go.uber.org/goleak"
 
 	"github.com/kserve-broker/kserve"
@@ -73,7 +75,7 @@ func TestAFailedStartSaysWhyAndLeavesNothing(t *testing.T) {
 		`num.partitions="x" (kserve.Set)`: {kserve.Set("num.partitions", "x")},
 		"NAME=VALUE":                      {kserve.Topic("t", 1, 1, "compact")},
 		"kserve.Topic":                    {kserve.Topic("t", 1, 3)},
-		"kserve.Seed:2":                   {kserve.Seed("topics:\n  - nmae: t")},
+		"kserve.Seed:2":                   {kserve.Seed("topics:\n  - title: t")},
 		"leave out DataDir":               {kserve.InMemory(), kserve.DataDir(kept)},
 		"cannot bind":                     {kserve.Listen(taken)},
 		kept:                              {kserve.DataDir(kept)},
@@ -130,6 +132,16 @@ func TestTheHTTPAPIIsServedOnRequest(t *testing.T) {
 		check(t, err)
 		if resp.Body.Close(); resp.StatusCode != want {
 			t.Errorf("got %s, want %d", resp.Status, want)
+		}
+	}
+}
+
+func TestASeededUserLogsIn(t *testing.T) {
+	c := kservetest.New(t, kserve.User("admin", "secret"), kserve.Seed("users: [{name: alice, password: wonderland}]"))
+	for password, good := range map[string]bool{"wonderland": true, "secret": false} {
+		client := newClient(t, c, kgo.SASL(scram.Auth{User: "alice", Pass: password}.AsSha512Mechanism()))
+		if err := client.Ping(t.Context()); (err == nil) != good {
+			t.Errorf("with %s: %v", password, err)
 		}
 	}
 }

@@ -29,7 +29,7 @@ func (TCP) Reserve(addr string) (io.Closer, error) {
 		err = unix.Bind(fd, name)
 	}
 	if err != nil {
-		socket.Close()
+		_ = socket.Close() // it holds nothing
 		return nil, fmt.Errorf("reserve %s: %w", addr, err)
 	}
 	return socket, nil

@@ -84,7 +84,7 @@ func callHTTP[Answer any](f *httpFlags, method, path string, body []byte) (answe
 	if err != nil {
 		return answer, err
 	}
-	defer stream.Close() //nolint:errcheck // only read
+	defer stream.Close()
 	if err := json.NewDecoder(io.LimitReader(stream, maxHTTPAnswerBytes)).Decode(&answer); err != nil {
 		return answer, fmt.Errorf("the answer is not kserve's: %w: check --http", err)
 	}
@@ -117,7 +117,7 @@ func (f *httpFlags) open(method, path string, body []byte) (io.ReadCloser, error
 		return nil, fmt.Errorf("no kserve answers HTTP at %s: %w: start one, or give its HTTP address (not its Kafka address) with --http", server.Host, err)
 	}
 	if resp.StatusCode/100 != 2 {
-		defer resp.Body.Close() //nolint:errcheck // only read
+		defer resp.Body.Close()
 		return nil, httpFailure(resp, server.Host)
 	}
 	return resp.Body, nil

@@ -36,7 +36,7 @@ func (c *traceCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	defer stream.Close() //nolint:errcheck // only read
+	defer stream.Close()
 	fmt.Fprintln(os.Stderr, "tracing; Ctrl-C ends it")
 	for lines := json.NewDecoder(stream); ; {
 		var line json.RawMessage

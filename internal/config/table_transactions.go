@@ -8,6 +8,10 @@ type Transactions struct {
 
 	IDExpiration            time.Duration
 	ExpirationCheckInterval time.Duration
+
+	// ResetBelow is the first producer id given out since the cluster was last reset, or 0. The fleet
+	// sets it while the node is down.
+	ResetBelow int64
 }
 
 var transactionSettings = []setting{

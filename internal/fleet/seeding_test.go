@@ -3,7 +3,6 @@ package fleet
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -18,7 +17,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -209,10 +207,6 @@ func TestClientsOutliveAReset(t *testing.T) {
 			if got := slices.Compact(strings.Fields(m.polled(member))); fmt.Sprint(got) != "[0@0:a 0@1:b 0@2:new]" {
 				t.Errorf("the member read %q", got)
 			}
-			if err := transact("lost"); !errors.Is(err, kerr.InvalidProducerIDMapping) {
-				t.Errorf("a transaction under the old producer id: %v", err)
-			}
-			transactor = m.seedClient(f, kgo.DefaultProduceTopic("t"), kgo.TransactionalID("x")) // the refusal is fatal to the old one
 			m.check(transact("committed"))
 			m.holdsRecords(f, "t", "0@0:a 0@1:b 0@2:new 0@3:committed")
 		})

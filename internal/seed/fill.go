@@ -31,9 +31,9 @@ type bed struct {
 
 // fill writes the records of the partitions that this process leads and that have never had any.
 func (p *Plot) fill(ctx context.Context, topics []topic) error {
-	beds, err := p.beds(topics)
-	if err != nil || len(beds) == 0 {
-		return err
+	beds := p.beds(topics)
+	if len(beds) == 0 {
+		return nil
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, fillPatience, ErrUnfilled)
 	defer cancel()
@@ -56,7 +56,7 @@ func (p *Plot) fill(ctx context.Context, topics []topic) error {
 	})
 }
 
-func (p *Plot) beds(topics []topic) (beds []*bed, _ error) {
+func (p *Plot) beds(topics []topic) (beds []*bed) {
 	image, codecs, now := p.Cluster.Metadata(), record.NewCodecs(), time.Now()
 	for _, t := range topics {
 		existing := image.TopicNamed(t.name)
@@ -80,7 +80,7 @@ func (p *Plot) beds(topics []topic) (beds []*bed, _ error) {
 			}
 		}
 	}
-	return beds, nil
+	return beds
 }
 
 // fillOn fills the beds that one broker leads, with a batch for each in a request. The log's end
