@@ -30,3 +30,23 @@ func TestTheReadmesTour(t *testing.T) {
 		})
 	}
 }
+
+func TestTheSeedingPagesCommands(t *testing.T) {
+	t.Parallel()
+	const page = "docs/seeding.md"
+	var commands []string
+	for line := range strings.Lines(manual.Blocks(t, page, "Flags", "sh")[0]) {
+		command, _, _ := strings.Cut(line, "#")
+		commands = append(commands, command)
+	}
+	for _, start := range commands[:2] {
+		shell := manual.NewShell(t)
+		shell.Run("cat > seed.yaml <<'END'\n" + manual.Blocks(t, page, "The file", "yaml")[0] + "END")
+		// The file has ACLs, for which the page says to add this.
+		shell.Serve(start + " --set authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer --set super.users=User:ANONYMOUS")
+		out := shell.Run("kserve topics create extra\n" + commands[2] + "\necho left:; kserve topics list")
+		if _, left, _ := strings.Cut(out, "left:"); strings.Contains(left, "extra") || !strings.Contains(left, "audit") || !strings.Contains(left, "orders") {
+			t.Errorf("after %s:\n%s", start, out)
+		}
+	}
+}

@@ -78,6 +78,20 @@ func (s *share) release() {
 	b.serve()
 }
 
+// moveTo hands all that the share holds to an empty one.
+func (s *share) moveTo(to *share) {
+	b := s.from
+	if b == nil {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	*to, *s = *s, share{}
+	if b.overdrawer == s {
+		b.overdrawer = to
+	}
+}
+
 // serve grants what claims it can. The caller holds b.mu.
 func (b *budget) serve() {
 	for len(b.waiting) > 0 {

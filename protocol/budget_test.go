@@ -232,3 +232,30 @@ func TestSendersThatStallHalfwayDoNotStarveAnother(t *testing.T) {
 		}
 	})
 }
+
+func TestLongListsWaitNeitherForThemselvesNorAheadOfAProduce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, answer := NewMux(), make(chan struct{})
+		answerEmpty[*kmsg.ProduceRequest](m)
+		Route(m, func(_ context.Context, c *Call, req *kmsg.MetadataRequest) Reply {
+			c.Release()
+			<-answer
+			return Reply{Body: req.ResponseKind()}
+		})
+		s := serveMem(t, ServerOptions{Mux: m, BudgetBytes: 1})
+		s.answers.limit = 1
+		long := &kmsg.MetadataRequest{Version: 9, Topics: make([]kmsg.MetadataRequestTopic, 5000)}
+		askers := []rawConn{s.dial(), s.dial(), s.dial()}
+		for _, c := range askers {
+			c.send(frameOf(1, long))
+		}
+		synctest.Wait()
+		producer := s.dial()
+		producer.send(frameOf(2, produceOf(pattern(50_000))))
+		producer.receive(2)
+		close(answer)
+		for _, c := range askers {
+			c.receive(1)
+		}
+	})
+}

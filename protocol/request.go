@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -134,31 +133,37 @@ func (c *conn) readFrame(p preamble) ([]byte, error) {
 	return c.in.largeFrame(c.server.ctx, p.size, c.budgetFor(p, fromPeer(c.in.buffered())))
 }
 
+// budgetFor returns the one budget that a request draws on, for its frame and for its lists.
 func (c *conn) budgetFor(p preamble, saysPeer bool) *budget {
 	switch {
 	case c.login.owed:
 		return &c.server.strangers
 	case !p.isProduce() && c.call.MayReplicate && saysPeer:
 		return &c.server.peers
+	case p.waitsForOthers():
+		return &c.server.clients
 	}
-	return &c.server.clients
+	return &c.server.answers
 }
 
-// charge draws on a budget for decoding and answering a request. A request that waits for other
-// clients pays with its frame, and so only until it parks. Any other pays until it has been
-// answered, from a budget that no produce or fetch waits for.
+// waitsForOthers reports whether the request may park until other clients or brokers act.
+func (p preamble) waitsForOthers() bool {
+	return p.key == kmsg.Produce || p.key == kmsg.Fetch || p.key == kmsg.JoinGroup || p.key == kmsg.SyncGroup
+}
+
+// charge draws on the budget for decoding and answering a request. One that waits for others pays
+// only until it parks, and any other until it has been answered.
 func (c *conn) charge(p preamble, cost int64) error {
 	if cost <= freeCost {
 		return nil
 	}
 	c.flush() // The budget may take a while.
-	from, payer := c.budgetFor(p, strings.HasPrefix(c.call.ClientID, PeerClientPrefix)), &c.in.share
-	if !slices.Contains([]kmsg.Key{kmsg.Produce, kmsg.Fetch, kmsg.JoinGroup, kmsg.SyncGroup}, p.key) {
-		if payer = &c.answering; from == &c.server.clients {
-			from = &c.server.answers
-		}
+	payer := &c.in.share
+	if !p.waitsForOthers() {
+		payer.moveTo(&c.answering) // With two shares, a request could wait for its own overdraft.
+		payer = &c.answering
 	}
-	payer.from = cmp.Or(payer.from, from)
+	payer.from = cmp.Or(payer.from, c.budgetFor(p, strings.HasPrefix(c.call.ClientID, PeerClientPrefix)))
 	return payer.grow(c.server.ctx, cost, cost)
 }
 

@@ -22,7 +22,7 @@ const (
 	defaultBudgetBytes   = 32 << 20  // a larger frame overdraws it
 	// strangersBudgetBytes is for clients that have yet to log in, so that they cannot starve the others.
 	strangersBudgetBytes = 16 << 20
-	// answersBudgetBytes is for the long lists of requests that are not produces or fetches.
+	// answersBudgetBytes is for the requests that do not wait for others, so that no produce or fetch waits for them.
 	answersBudgetBytes = 8 << 20
 
 	// A failing Accept, as when file descriptors run out, is retried after a pause that doubles.

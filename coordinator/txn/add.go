@@ -91,11 +91,8 @@ func lookUp(image *metadata.Image, p replica.TopicPartition) *metadata.Partition
 }
 
 func (s *shard) add(e *coordinator.Event, a Addition, reply *coordinator.Reply[Status]) {
-	if limits := s.c.Config.Transactions; s.byID[a.ID] == nil && !a.VerifyOnly && 0 <= a.ProducerID && a.ProducerID < limits.ResetBelow {
-		// A reset has wiped this producer's state. It is taken at its word, so that it can carry on.
-		known := Status{State: kmsg.TransactionStateEmpty, Timeout: limits.MaxTimeout, Started: -1, previousID: noID, nextID: noID}
-		known.Producer = Producer{a.ProducerID, a.ProducerEpoch}
-		if err := s.write(e, a.ID, known); err != nil {
+	if !a.VerifyOnly && s.wiped(a.Transaction) {
+		if err := s.adopt(e, a.Transaction); err != nil {
 			reply.Send(e, Status{}, err)
 			return
 		}

@@ -24,6 +24,14 @@ const firstRetry, lastRetry = 5 * time.Millisecond, 500 * time.Millisecond
 // epoch if the transaction is an implicit one.
 func (c *Coordinator) End(ctx context.Context, txn replica.Transaction, commit bool) (Producer, error) {
 	return c.assign(ctx, txn.ID, func(s *shard, e *coordinator.Event, unused int64) (Producer, error) {
+		if txn.Implicit && s.wiped(txn) { // the older flow has no way to abort nothing
+			if commit {
+				return NoProducer, kerr.TransactionAbortable
+			}
+			if err := s.adopt(e, txn); err != nil {
+				return NoProducer, err
+			}
+		}
 		t := s.byID[txn.ID]
 		if t == nil {
 			return NoProducer, kerr.InvalidProducerIDMapping

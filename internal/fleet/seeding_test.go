@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -17,6 +18,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -209,6 +211,16 @@ func TestClientsOutliveAReset(t *testing.T) {
 			}
 			m.check(transact("committed"))
 			m.holdsRecords(f, "t", "0@0:a 0@1:b 0@2:new 0@3:committed")
+
+			m.check(transactor.BeginTransaction())
+			m.check(transactor.ProduceSync(ctx, kgo.StringRecord("open")).FirstErr())
+			m.check(f.Reset(ctx))
+			if err := transactor.EndTransaction(ctx, kgo.TryCommit); !errors.Is(err, kerr.TransactionAbortable) {
+				t.Errorf("committing what the reset has wiped: %v", err)
+			}
+			m.check(transactor.EndTransaction(ctx, kgo.TryAbort))
+			m.check(transact("next"))
+			m.holdsRecords(f, "t", "0@0:a 0@1:b 0@2:next")
 		})
 	}
 }
