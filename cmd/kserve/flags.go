@@ -89,20 +89,33 @@ func (c *serveCommand) settings(environ []string) (*config.Node, []string, error
 			return nil, nil, err
 		}
 	}
-	values = slices.Concat(values, config.FromEnvironment(environ), c.flagValues())
+	env := config.NewEnvironment(environ)
+	variables, err := env.Values()
+	if err != nil {
+		return nil, nil, err
+	}
+	values = slices.Concat(env.Implied(), values, variables, c.flagValues())
 	// --data-dir is a path rather than Kafka's list of them, so it may hold a comma.
 	if c.DataDir != nil || c.Ephemeral {
 		values = slices.DeleteFunc(values, func(v config.Value) bool { return v.Name == "log.dirs" || v.Name == "log.dir" })
 	}
 	node, warnings, err := config.Load(values)
-	if err == nil && c.DataDir != nil {
+	if err != nil {
+		return nil, nil, err
+	}
+	if c.DataDir != nil {
 		node.DataDir = *c.DataDir
 	}
-	return node, warnings, err
+	return node, warnings, node.CheckZooKeeperEra(orZero(c.Brokers))
 }
 
-// seed reads the seed files and --topic.
-func (c *serveCommand) seed() (s seed.Seed, err error) {
+// seed reads KAFKA_CREATE_TOPICS, the seed files and --topic.
+func (c *serveCommand) seed(environ []string) (s seed.Seed, err error) {
+	for _, entry := range config.NewEnvironment(environ).Topics() {
+		if err := s.AddVariable(entry); err != nil {
+			return s, err
+		}
+	}
 	for _, path := range c.Seed {
 		if err := s.AddFile(path); err != nil {
 			return s, err

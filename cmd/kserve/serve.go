@@ -32,7 +32,7 @@ func (c *serveCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	initial, err := c.seed()
+	initial, err := c.seed(os.Environ())
 	if err != nil {
 		return err
 	}

@@ -69,6 +69,8 @@ func (d *draft) admit() error {
 			if !s.hasEffect() {
 				idle = append(idle, name)
 			}
+		case name == zooKeeperConnect:
+			d.warnf("%s: kserve needs no ZooKeeper, so that service can go", v.Origin)
 		case isRetired(name) || isPluginSetting(name):
 			idle = append(idle, name)
 		default:

@@ -186,8 +186,8 @@ func TestWarnings(t *testing.T) {
 		"num.partitons=3": `--set: unknown setting "num.partitons" is ignored; the nearest is num.partitions`,
 		"segment.bytes=1": `--set: unknown setting "segment.bytes" is ignored; that is a topic's setting, whose default is set by log.segment.bytes`,
 
-		"zookeeper.connect=z num.io.threads=2 listener.name.a.num.network.threads=1 num.partitions=2": "these Kafka settings have no effect in kserve: " +
-			"listener.name.a.num.network.threads, num.io.threads, zookeeper.connect",
+		"zookeeper.session.timeout.ms=1 num.io.threads=2 listener.name.a.num.network.threads=1 num.partitions=2": "these Kafka settings have no effect in kserve: " +
+			"listener.name.a.num.network.threads, num.io.threads, zookeeper.session.timeout.ms",
 		"controller.quorum.voters=1@a:1,2@b:1": "two voters, which cannot fail over",
 		"broker.session.timeout.ms=3999":       "one late heartbeat",
 	} {

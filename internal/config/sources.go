@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -85,42 +84,4 @@ func hasBareWindowsPath(entry string) bool {
 	unpaired := strings.ReplaceAll(entry, `\\`, "")
 	return strings.HasPrefix(entry, "log.dir") && !strings.HasPrefix(entry, "log.dir.") &&
 		strings.Contains(strings.NewReplacer(`\:`, "", `\ `, "", `\=`, "", `\u0`, "").Replace(unpaired), `\`)
-}
-
-// FromEnvironment picks the settings out of NAME=VALUE pairs, by the convention of Apache Kafka's
-// image: KAFKA_LOG_DIRS is log.dirs, with __ for an underscore and ___ for a dash.
-func FromEnvironment(environ []string) []Value {
-	var values []Value
-	for _, pair := range slices.Sorted(slices.Values(environ)) {
-		variable, value, _ := strings.Cut(pair, "=")
-		name, ok := strings.CutPrefix(variable, "KAFKA_")
-		if variable == "KAFKA_OPTS" {
-			values = append(values, jaasFileIn(value)...)
-		}
-		if !ok || isLauncherVariable(name, value) {
-			continue
-		}
-		name = strings.NewReplacer("___", "-", "__", "_", "_", ".").Replace(strings.ToLower(name))
-		values = append(values, Value{Name: name, Text: value, Origin: "$" + variable})
-	}
-	return values
-}
-
-// jaasFileIn picks out of a JVM's options the one that matters here.
-func jaasFileIn(options string) (values []Value) {
-	const name = "java.security.auth.login.config"
-	for option := range strings.FieldsSeq(options) {
-		if path, ok := strings.CutPrefix(strings.Trim(option, `"'`), "-D"+name+"="); ok {
-			values = append(values, Value{Name: name, Text: strings.Trim(path, `"'=`), Origin: "$KAFKA_OPTS"})
-		}
-	}
-	return values
-}
-
-// isLauncherVariable reports whether KAFKA_name is meant for Kafka's scripts or its JVM, or is one
-// that Kubernetes sets for a service whose name starts with kafka.
-func isLauncherVariable(name, value string) bool {
-	hasPart := func(part string) bool { return strings.Contains("_"+name+"_", "_"+part+"_") }
-	return slices.Contains([]string{"", "HOME", "VERSION", "DEBUG"}, name) || strings.HasPrefix(value, "tcp://") ||
-		slices.ContainsFunc([]string{"OPTS", "LOG4J", "JMX", "SERVICE_HOST", "SERVICE_PORT", "TCP"}, hasPart)
 }

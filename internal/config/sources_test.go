@@ -68,23 +68,6 @@ func TestParseProperties(t *testing.T) {
 	}
 }
 
-func TestFromEnvironment(t *testing.T) {
-	got := FromEnvironment([]string{
-		"KAFKA_NUM_PARTITIONS=3", "KAFKA_A_B__C___D=x=y", "PATH=/bin", "KAFKA_OPTS=-Dx -Djava.security.auth.login.config=/jaas", "KAFKA_HEAP_OPTS=-Xmx1g", "KAFKA_HOME=/opt",
-		"KAFKA_LOG4J_ROOT_LOGLEVEL=WARN", "KAFKA_JMX_PORT=1", "KAFKA_PORT=tcp://10.0.0.1:9092", "KAFKA_SERVICE_HOST=10.0.0.1", "KAFKA_PORT_9092_TCP_PROTO=tcp",
-	})
-	want := []Value{{"a.b_c-d", "x=y", "$KAFKA_A_B__C___D"}, {"num.partitions", "3", "$KAFKA_NUM_PARTITIONS"}, {"java.security.auth.login.config", "/jaas", "$KAFKA_OPTS"}}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
-	for _, name := range brokerNames() {
-		variable := "KAFKA_" + strings.ToUpper(strings.ReplaceAll(name, ".", "_"))
-		if got := FromEnvironment([]string{variable + "=1"}); len(got) != 1 || got[0].Name != name {
-			t.Errorf("%s gives %q", variable, got)
-		}
-	}
-}
-
 func FuzzLoad(f *testing.F) {
 	f.Add([]byte("listeners=A://[::1]:1,C://:2\ncontroller.listener.names=C\ncontroller.quorum.voters=1@a:2"))
 	f.Add([]byte("controller.quorum.bootstrap.servers=,\nprocess.roles=controller\na=\\"))

@@ -119,6 +119,20 @@ func (s *Seed) AddFlag(text string) error {
 	return s.add(Seed{topics: []topic{t}})
 }
 
+// AddVariable adds an entry of KAFKA_CREATE_TOPICS: NAME:PARTITIONS:REPLICAS[:POLICY].
+func (s *Seed) AddVariable(entry string) error {
+	const counted = 3
+	parts := strings.SplitN(entry, ":", counted+1)
+	t, err := shortTopic("$KAFKA_CREATE_TOPICS", strings.Join(parts[:min(len(parts), counted)], ":"))
+	if err != nil {
+		return err
+	}
+	if len(parts) > counted {
+		t.configs = map[string]string{"cleanup.policy": parts[counted]}
+	}
+	return s.add(Seed{topics: []topic{t}})
+}
+
 // AddTopic adds a topic. A count of 0 means the brokers' default. Errors name the origin.
 func (s *Seed) AddTopic(from, name string, partitions, replicas int, configs map[string]string) error {
 	return s.add(Seed{topics: []topic{{origin: origin(from), name: name, partitions: partitions, replicas: replicas, configs: maps.Clone(configs)}}})

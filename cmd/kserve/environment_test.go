@@ -1,0 +1,30 @@
+package main
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+func TestTheVariableForTopicsCreatesThem(t *testing.T) {
+	addrs := launch(t, t.TempDir(), "KAFKA_CREATE_TOPICS=a:3:1,b:1:1:compact, --listen 127.0.0.1:0 --ephemeral --http off").ready()
+	client, err := kgo.NewClient(kgo.SeedBrokers(addrs...))
+	check(t, err)
+	defer client.Close()
+	admin := kadm.NewClient(client)
+	topics, err := admin.ListTopics(t.Context())
+	check(t, err)
+	described, err := admin.DescribeTopicConfigs(t.Context(), "b")
+	check(t, err)
+	policy := ""
+	for _, c := range described[0].Configs {
+		if c.Key == "cleanup.policy" {
+			policy = c.MaybeValue()
+		}
+	}
+	if got := fmt.Sprint(topics.Names(), len(topics["a"].Partitions), " ", policy); got != "[a b] 3 compact" {
+		t.Errorf("got %s", got)
+	}
+}
