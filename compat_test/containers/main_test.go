@@ -1,0 +1,28 @@
+//go:build ecosystem
+
+package containers
+
+import (
+	"os"
+	"testing"
+
+	"github.com/kserve-broker/kserve/compat_test/internal/docker"
+	"github.com/kserve-broker/kserve/compat_test/internal/rig"
+)
+
+func TestMain(m *testing.M) {
+	os.Exit(docker.Main(m))
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// eventually waits until condition returns nil.
+func eventually(t *testing.T, condition func() error) {
+	t.Helper()
+	check(t, rig.Await(rig.Context(t), condition))
+}
