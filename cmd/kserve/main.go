@@ -51,10 +51,14 @@ type commandLine struct {
 	serveLine
 	cli.Commands
 	controlCommands
+	Tool       struct{}       `cmd:"" help:"Act as one of Kafka's tools, such as kafka-topics."` // for the help: see toolCall
 	Completion cli.Completion `cmd:"" help:"Print a completion script for bash, zsh or fish."`
 }
 
 func main() {
+	if name, args, ok := toolCall(os.Args); ok {
+		os.Exit(runTool(name, args, standardStreams()))
+	}
 	args := cli.CommandFirst(os.Args[1:])
 	command, err := newParser(args).Parse(args)
 	if err != nil {
@@ -68,10 +72,12 @@ func main() {
 		}
 		exit(exitUsage, fmt.Errorf("%s needs one of %s (see %s --help)", node.Name, strings.Join(names, ", "), node.FullPath()))
 	}
-	if err := command.Run(cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}); err != nil {
+	if err := command.Run(standardStreams()); err != nil {
 		exit(exitFailure, err)
 	}
 }
+
+func standardStreams() cli.Streams { return cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr} }
 
 // newParser spares a broker's start the milliseconds that kong needs for the whole grammar.
 func newParser(args []string) *kong.Kong {

@@ -1,6 +1,7 @@
 // Package cli holds the commands that act on a cluster as one of its clients: topics, produce,
 // consume, groups, cluster and health. They speak nothing but Kafka's protocol, so they work
-// against any Kafka.
+// against any Kafka. The files named tool*.go put the flags and the output of Kafka's own tools
+// in front of the same code.
 //
 // The names of commands and flags, and the fields of what --json prints, are promises. Tables and
 // messages are for people and may change. No command asks a question.
@@ -49,26 +50,41 @@ type lasting interface {
 // Run connects, and runs the selected command. Kong calls it for every command at or below the
 // one that embeds c.
 func (c *Connection) Run(parsed *kong.Context, streams Streams) error {
+	switch command := parsed.Selected().Target.Addr().Interface().(type) {
+	case brief:
+		return c.runBrief(streams, command)
+	case lasting:
+		return c.runLasting(streams, command)
+	default:
+		panic(fmt.Sprintf("%T cannot be run", command))
+	}
+}
+
+func (c *Connection) runBrief(streams Streams, command brief) error {
+	return c.inSession(streams, func(ctx context.Context, s *session) error {
+		ctx, cancel := s.step(ctx)
+		defer cancel()
+		return command.run(ctx, s)
+	})
+}
+
+func (c *Connection) runLasting(streams Streams, command lasting) error {
+	return c.inSession(streams, func(ctx context.Context, s *session) error {
+		ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		context.AfterFunc(ctx, stop) // a second signal kills
+		return command.keepRunning(ctx, s)
+	})
+}
+
+func (c *Connection) inSession(streams Streams, work job) error {
 	ctx := context.Background()
 	s, err := connect(ctx, c, streams)
 	if err != nil {
 		return errors.New(printable(err.Error()))
 	}
 	defer s.client.Close()
-	switch command := parsed.Selected().Target.Addr().Interface().(type) {
-	case brief:
-		ctx, cancel := s.step(ctx)
-		defer cancel()
-		err = command.run(ctx, s)
-	case lasting:
-		ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
-		defer stop()
-		context.AfterFunc(ctx, stop) // a second signal kills
-		err = command.keepRunning(ctx, s)
-	default:
-		panic(fmt.Sprintf("%T cannot be run", command))
-	}
-	if err != nil {
+	if err := work(ctx, s); err != nil {
 		return errors.New(printable(s.explain(err).Error()))
 	}
 	return nil

@@ -33,6 +33,9 @@ type Connection struct {
 	OAuthToken      string        `group:"Connection" name:"oauth-token" placeholder:"TOKEN" env:"KSERVE_OAUTH_TOKEN" help:"Log in with this bearer token."`
 	Timeout         time.Duration `group:"Connection" placeholder:"DURATION" default:"15s" help:"How long to wait for the cluster at each step (default: 15s)."`
 	JSON            bool          `name:"json" help:"Print JSON. With produce, also read JSON Lines."`
+
+	tool  bool      // the caller is a Tool, which waits for a broker to start and has properties for flags
+	extra []kgo.Opt // what a Tool's properties ask for
 }
 
 // Validate is called by kong once it has parsed the flags.
@@ -142,5 +145,5 @@ func (c *Connection) clientOptions() ([]kgo.Opt, error) {
 	if login != nil {
 		options = append(options, kgo.SASL(login))
 	}
-	return options, err
+	return append(options, c.extra...), err
 }

@@ -23,17 +23,22 @@ func (c *Connection) explainFirstContact(addr string, err error) error {
 	case failed("dial"):
 		return fmt.Errorf("cannot reach %s (%w): start a broker there, or name another with --bootstrap-server", addr, network.Err)
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("%s has not answered within %s: check that it is a running Kafka broker, or raise --timeout", addr, c.Timeout)
+		return fmt.Errorf("%s has not answered within %s: check that it is a running Kafka broker, or raise %s", addr, c.Timeout, c.timeoutName())
 	case errors.As(err, &untrusted):
-		return fmt.Errorf("the certificate of %s is not trusted (%w): name its CA with --tls-ca, and use a host name that it lists", addr, untrusted.Err)
+		return fmt.Errorf("the certificate of %s is not trusted (%w): name its CA with %s, and use a host name that it lists",
+			addr, untrusted.Err, c.term("--tls-ca", "ssl.truststore.location"))
 	case failed("remote error"):
-		return fmt.Errorf("%s has refused the TLS handshake (%w): give a certificate that it trusts with --tls-cert and --tls-key", addr, network.Err)
+		return fmt.Errorf("%s has refused the TLS handshake (%w): give a certificate that it trusts with %s",
+			addr, network.Err, c.term("--tls-cert and --tls-key", "ssl.keystore.location"))
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
-		return fmt.Errorf("%s has refused the login with %s: check --user or --oauth-token, and --sasl-mechanism", addr, c.mechanism())
+		return fmt.Errorf("%s has refused the login with %s: check %s", addr, c.mechanism(),
+			c.term("--user or --oauth-token, and --sasl-mechanism", "sasl.jaas.config and sasl.mechanism"))
 	case errors.Is(err, kerr.UnsupportedSaslMechanism):
-		return fmt.Errorf("%s does not offer %s: choose another with --sasl-mechanism", addr, c.mechanism())
+		return fmt.Errorf("%s does not offer %s: choose another with %s", addr, c.mechanism(), c.term("--sasl-mechanism", "sasl.mechanism"))
 	case errors.Is(err, kerr.IllegalSaslState):
-		return fmt.Errorf("%s expects no login: drop --user and --oauth-token, and their variables", addr)
+		return fmt.Errorf("%s expects no login: drop %s", addr, c.term("--user and --oauth-token, and their variables", "SASL from security.protocol"))
+	case c.tool:
+		return fmt.Errorf("cannot talk to %s (%w): if it is up, give its security.protocol in the file of --command-config", addr, err)
 	}
 	remedies := []string{"add --tls if it expects TLS"}
 	if c.usesTLS() {
@@ -48,6 +53,23 @@ func (c *Connection) explainFirstContact(addr string, err error) error {
 	return fmt.Errorf("cannot talk to %s (%w): %s", addr, err, strings.Join(remedies, ", or "))
 }
 
+// isRejection reports whether a broker has answered, and the two sides do not accept each other.
+func isRejection(err error) bool {
+	network, isNetwork := errors.AsType[*net.OpError](err)
+	return isNetwork && network.Op == "remote error" || errors.As(err, new(*tls.CertificateVerificationError)) ||
+		errors.Is(err, kerr.SaslAuthenticationFailed) || errors.Is(err, kerr.UnsupportedSaslMechanism) || errors.Is(err, kerr.IllegalSaslState)
+}
+
+// term names a remedy as the caller knows it: by kserve's flag, or by the property of Kafka's tools.
+func (c *Connection) term(flag, property string) string {
+	if c.tool {
+		return property
+	}
+	return flag
+}
+
+func (c *Connection) timeoutName() string { return c.term("--timeout", "default.api.timeout.ms") }
+
 // explain adds the remedy to errors that any command can meet once it is connected.
 func (c *Connection) explain(err error) error {
 	var network *net.OpError
@@ -56,9 +78,9 @@ func (c *Connection) explain(err error) error {
 	case errors.As(err, &network) && network.Op == "dial":
 		return fmt.Errorf("%w: that broker is down, or advertises an address that does not work from here", err)
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("%w: the cluster has not answered within %s: see kserve health, or raise --timeout", err, c.Timeout)
+		return fmt.Errorf("%w: the cluster has not answered within %s: see kserve health, or raise %s", err, c.Timeout, c.timeoutName())
 	case isCode && strings.HasSuffix(code.Message, "AUTHORIZATION_FAILED"):
-		return fmt.Errorf("%w (log in with --user as somebody whom the ACLs allow this)", err)
+		return fmt.Errorf("%w (log in with %s as somebody whom the ACLs allow this)", err, c.term("--user", "sasl.jaas.config"))
 	}
 	return err
 }
@@ -81,6 +103,11 @@ func refused(action, name string, err error, message string) error {
 		err = refusal{code, strings.TrimSuffix(message, ".")}
 	}
 	return fmt.Errorf("cannot %s %q: %w", action, name, err)
+}
+
+// refusedWith is refused for the fields of a response.
+func refusedWith(action, name string, code int16, message *string) error {
+	return refused(action, name, kerr.ErrorForCode(code), orEmpty(message))
 }
 
 // A missing error names a topic or a group that does not exist.

@@ -27,6 +27,7 @@ type broker struct {
 
 type topic struct {
 	name       string
+	id         [16]byte
 	internal   bool
 	partitions []partition
 }
@@ -102,7 +103,7 @@ func (s *session) askLayout(ctx context.Context, req *kmsg.MetadataRequest) (lay
 		l.brokers = append(l.brokers, broker{b.NodeID, net.JoinHostPort(b.Host, number(b.Port)), orEmpty(b.Rack)})
 	}
 	for _, described := range resp.Topics {
-		t := topic{name: orEmpty(described.Topic), internal: described.IsInternal}
+		t := topic{name: orEmpty(described.Topic), id: described.TopicID, internal: described.IsInternal}
 		switch described.ErrorCode {
 		case 0:
 		case kerr.UnknownTopicOrPartition.Code, kerr.LeaderNotAvailable.Code:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"sync"
 	"time"
@@ -25,8 +26,7 @@ type session struct {
 	admin   *kadm.Client
 }
 
-// connect tries all bootstrap servers at once, and each only once: a mistake in an address or in
-// the security flags does not go away by waiting.
+// connect tries all bootstrap servers at once.
 func connect(ctx context.Context, c *Connection, streams Streams) (*session, error) {
 	options, err := c.clientOptions()
 	if err != nil {
@@ -40,6 +40,7 @@ func connect(ctx context.Context, c *Connection, streams Streams) (*session, err
 		failures = make([]error, len(seeds))
 		attempts sync.WaitGroup
 		first    sync.Once
+		waiting  sync.Once
 	)
 	for i, addr := range seeds {
 		attempts.Go(func() {
@@ -48,8 +49,8 @@ func connect(ctx context.Context, c *Connection, streams Streams) (*session, err
 				failures[i] = fmt.Errorf("--bootstrap-server must be HOST:PORT: %w", err)
 				return
 			}
-			if err := ping(ctx, client.SeedBrokers()[0]); err != nil {
-				failures[i] = c.explainFirstContact(addr, err)
+			if err := s.greet(ctx, client, addr, &waiting); err != nil {
+				failures[i] = err
 			} else {
 				first.Do(func() { s.client, client = client, nil })
 				cancel()
@@ -66,6 +67,35 @@ func connect(ctx context.Context, c *Connection, streams Streams) (*session, err
 	s.admin = kadm.NewClient(s.client)
 	s.admin.SetTimeoutMillis(int32(min(c.Timeout, time.Hour).Milliseconds()))
 	return s, nil
+}
+
+// greet tries only once for kserve's commands, since a mistake in an address does not go away by
+// waiting. A tool goes on until ctx ends or the broker refuses it, as jobs start beside their broker.
+func (s *session) greet(ctx context.Context, client *kgo.Client, addr string, waiting *sync.Once) (failure error) {
+	start := time.Now()
+	_ = await(ctx, func() (bool, error) { // the last failure says more than the timeout
+		err := ping(ctx, client.SeedBrokers()[0])
+		if err == nil {
+			failure = nil
+			return true, nil
+		}
+		if failure == nil || ctx.Err() == nil {
+			failure = s.explainFirstContact(addr, err)
+		}
+		final := !s.tool || isRejection(err)
+		if !final && ctx.Err() == nil && time.Since(start) > glance {
+			waiting.Do(func() { s.note(fmt.Sprintf("Waiting up to %s: %s", s.Timeout, failure)) })
+		}
+		return final, nil
+	})
+	return failure
+}
+
+// silent returns the same session without a stdout, for a tool that runs a command for its effect.
+func (s *session) silent() *session {
+	quiet := *s
+	quiet.Out = io.Discard
+	return &quiet
 }
 
 // ping sends the cheapest request that needs a login.

@@ -1,0 +1,182 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+// toolTimeout is Kafka's default.api.timeout.ms, for which its tools wait for a broker.
+const toolTimeout = time.Minute
+
+// A Tool stands in for one of Kafka's scripts. It takes that script's flags, and prints what other
+// scripts read from it. It returns flag.ErrHelp once it has printed its help.
+type Tool func(line *ToolLine) error
+
+// Tools returns the tools that are clients, by name.
+func Tools() map[string]Tool {
+	return map[string]Tool{
+		"cub":                       cubTool,
+		"kafka-broker-api-versions": apiVersionsTool,
+		"kafka-cluster":             clusterTool,
+		"kafka-topics":              topicsTool,
+	}
+}
+
+// A ToolLine is one call of a tool. The tool declares its flags and then reads them. Package flag
+// has the habits of Kafka's parser: one dash or two, and a value after a space or an equals sign.
+type ToolLine struct {
+	*flag.FlagSet
+	Streams
+	// Words are the arguments that belong to no flag.
+	Words []string
+
+	args      []string
+	bootstrap string
+	zookeeper string
+	client    clientProperties
+}
+
+// NewToolLine takes the arguments that follow the tool's name.
+func NewToolLine(name string, args []string, streams Streams) *ToolLine {
+	l := &ToolLine{FlagSet: flag.NewFlagSet(name, flag.ContinueOnError), Streams: streams, args: args}
+	l.SetOutput(io.Discard)
+	return l
+}
+
+// Repeated declares a flag that may be given several times, under any of the names.
+func (l *ToolLine) Repeated(usage string, names ...string) *[]string {
+	values := new([]string)
+	for _, name := range names {
+		l.Func(name, usage, func(value string) error {
+			*values = append(*values, value)
+			return nil
+		})
+	}
+	return values
+}
+
+// Alias gives a declared flag more names.
+func (l *ToolLine) Alias(name string, others ...string) {
+	for _, other := range others {
+		l.Var(l.Lookup(name).Value, other, "The same as --"+name+".")
+	}
+}
+
+// Read parses the line, which may hold that many words among its flags. Usage shows them in the help.
+func (l *ToolLine) Read(usage string, words int) error {
+	for args := l.args; len(args) > 0; {
+		switch err := l.Parse(args); {
+		case errors.Is(err, flag.ErrHelp):
+			fmt.Fprintf(l.Out, "Usage: %s %s\n\nThis is kserve, standing in for Kafka's tool.\n\n", l.Name(), usage)
+			l.VisitAll(func(f *flag.Flag) { fmt.Fprintf(l.Out, "  --%-30s %s\n", f.Name, f.Usage) })
+			return err
+		case err != nil:
+			if name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -"); unknown {
+				return fmt.Errorf("kserve's %s has no flag --%s: --help lists those that it has", l.Name(), name)
+			}
+			return fmt.Errorf("%w (see --help)", err)
+		}
+		if args = l.Args(); len(args) > 0 {
+			l.Words, args = append(l.Words, args[0]), args[1:]
+		}
+	}
+	if len(l.Words) > words { // not quoted, since it may be a part of a password
+		return errors.New("an argument belongs to no flag: put quotes around a value that has spaces (see --help)")
+	}
+	return nil
+}
+
+// given returns those of the flags that the line has.
+func (l *ToolLine) given(names ...string) (found []string) {
+	l.Visit(func(f *flag.Flag) {
+		if slices.Contains(names, f.Name) {
+			found = append(found, f.Name)
+		}
+	})
+	return found
+}
+
+func (l *ToolLine) has(names ...string) bool { return len(l.given(names...)) > 0 }
+
+// oneOf returns the only one of the flags that the line has.
+func (l *ToolLine) oneOf(names ...string) (string, error) {
+	if found := l.given(names...); len(found) == 1 {
+		return found[0], nil
+	}
+	return "", fmt.Errorf("give exactly one of --%s", strings.Join(names, ", --"))
+}
+
+// action declares a flag for each action, and reads the line. An action maps to the flags that need
+// it or another action that lists them.
+func (l *ToolLine) action(flagsOf map[string]string) (string, error) {
+	var actions, bound []string
+	for action, flags := range flagsOf {
+		l.Bool(action, false, "An action.")
+		actions, bound = append(actions, action), append(bound, strings.Fields(flags)...)
+	}
+	slices.Sort(actions)
+	if err := l.Read("--bootstrap-server HOST:PORT --"+strings.Join(actions, "|--")+" [FLAGS]", 0); err != nil {
+		return "", err
+	}
+	action, err := l.oneOf(actions...)
+	for _, name := range l.given(bound...) {
+		if err == nil && !slices.Contains(strings.Fields(flagsOf[action]), name) {
+			err = fmt.Errorf("--%s does not go with --%s: drop it", name, action)
+		}
+	}
+	return action, err
+}
+
+// connects declares the flags of the connection. The names are older ones of --command-config.
+func (l *ToolLine) connects(configNames ...string) {
+	l.StringVar(&l.bootstrap, "bootstrap-server", "", "The brokers to ask first, as HOST:PORT,...")
+	l.StringVar(&l.zookeeper, "zookeeper", "", "Use $KSERVE_BOOTSTRAP_SERVER, or in a container its own broker.")
+	l.StringVar(&l.client.file, "command-config", "", "A properties file with the client's settings.")
+	l.Alias("command-config", configNames...)
+}
+
+// connection turns the flags and the properties into those of kserve's own commands.
+func (l *ToolLine) connection() (*Connection, error) {
+	c, err := l.client.connection()
+	if err != nil {
+		return nil, err
+	}
+	servers := cmp.Or(l.bootstrap, l.client.get("bootstrap.servers"), os.Getenv("KSERVE_BOOTSTRAP_SERVER"))
+	if l.zookeeper != "" {
+		// Outside a container, whatever listens on this host need not be the cluster that was meant.
+		if servers == "" && os.Getenv("KSERVE_CONTAINER") == "true" {
+			servers = "127.0.0.1:9092"
+		}
+		if servers == "" {
+			return nil, errors.New("there is no ZooKeeper: replace --zookeeper with --bootstrap-server HOST:PORT")
+		}
+		fmt.Fprintf(l.Err, "There is no ZooKeeper, so %s is asked instead. To name another broker, replace --zookeeper with --bootstrap-server.\n", printable(servers))
+	}
+	c.BootstrapServer = splitList(servers)
+	return c, c.Validate()
+}
+
+// A job is a tool's work, which has the timeout once the cluster answers.
+type job func(ctx context.Context, s *session) error
+
+func (j job) run(ctx context.Context, s *session) error { return j(ctx, s) }
+
+func (l *ToolLine) do(work job) error {
+	c, err := l.connection()
+	if err != nil {
+		return err
+	}
+	return c.runBrief(l.Streams, work)
+}
+
+func splitList(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
+}

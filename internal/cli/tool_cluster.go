@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func clusterTool(l *ToolLine) error {
+	l.connects("config", "c")
+	l.Alias("bootstrap-server", "b")
+	if err := l.Read("cluster-id --bootstrap-server HOST:PORT", 1); err != nil {
+		return err
+	}
+	if !slices.Equal(l.Words, []string{"cluster-id"}) {
+		return errors.New("the only command here is cluster-id: see also kserve cluster --help")
+	}
+	return l.do(func(ctx context.Context, s *session) error {
+		cluster, err := s.brokers(ctx)
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Fprintln(s.Out, "Cluster ID:", printable(cluster.clusterID))
+		return err
+	})
+}
+
+// brokers returns a layout without topics.
+func (s *session) brokers(ctx context.Context) (layout, error) {
+	req := metadataRequest()
+	req.Topics = []kmsg.MetadataRequestTopic{}
+	return s.askLayout(ctx, req)
+}
+
+// apiVersionsTool succeeds, as Kafka's does, even if a broker's advertised address is of no use
+// from here. Health checks inside containers count on that.
+func apiVersionsTool(l *ToolLine) error {
+	l.connects()
+	if err := l.Read("--bootstrap-server HOST:PORT", 0); err != nil {
+		return err
+	}
+	return l.do(func(ctx context.Context, s *session) error {
+		cluster, err := s.brokers(ctx)
+		for _, b := range cluster.brokers {
+			fmt.Fprintf(s.Out, "%s (id: %d rack: %s isFenced: false) -> %s\n", printable(b.Address), b.ID, printable(cmp.Or(b.Rack, "null")), s.apiVersions(ctx, b))
+		}
+		return err
+	})
+}
+
+func (s *session) apiVersions(ctx context.Context, b broker) string {
+	ctx, cancel := context.WithTimeout(ctx, glance)
+	defer cancel()
+	req := kmsg.NewPtrApiVersionsRequest()
+	req.ClientSoftwareName, req.ClientSoftwareVersion = "kserve", "1"
+	resp, err := req.RequestWith(ctx, s.client.Broker(int(b.ID)))
+	if err == nil {
+		err = kerr.ErrorForCode(resp.ErrorCode)
+	}
+	if err != nil {
+		return "ERROR: " + printable(err.Error())
+	}
+	slices.SortFunc(resp.ApiKeys, func(a, b kmsg.ApiVersionsResponseApiKey) int { return cmp.Compare(a.ApiKey, b.ApiKey) })
+	spelling := strings.NewReplacer("ACL", "Acl", "SASL", "Sasl", "SCRAM", "Scram", "ID", "Id")
+	var lines []string
+	for _, api := range resp.ApiKeys {
+		versions, usable := number(api.MaxVersion), ""
+		if api.MinVersion < api.MaxVersion {
+			versions = number(api.MinVersion) + " to " + versions
+		}
+		if known := kmsg.RequestForKey(api.ApiKey); known != nil {
+			usable = fmt.Sprintf(" [usable: %d]", min(api.MaxVersion, known.MaxVersion()))
+		}
+		lines = append(lines, fmt.Sprintf("\t%s(%d): %s%s", spelling.Replace(kmsg.NameForKey(api.ApiKey)), api.ApiKey, versions, usable))
+	}
+	return "(\n" + strings.Join(lines, ",\n") + "\n)"
+}
+
+// cubTool is the part of Confluent's cub that waits for a cluster.
+func cubTool(l *ToolLine) error {
+	const usage = "kafka-ready BROKERS SECONDS -b HOST:PORT"
+	l.connects("config", "c")
+	l.Alias("bootstrap-server", "b", "bootstrap_broker_list")
+	l.Alias("zookeeper", "z", "zookeeper_connect")
+	if err := l.Read(usage, 3); err != nil {
+		return err
+	}
+	if len(l.Words) != 3 || l.Words[0] != "kafka-ready" {
+		return errors.New("the only command here is " + usage)
+	}
+	want, notCount := strconv.ParseUint(l.Words[1], 10, 16)
+	seconds, notTime := strconv.ParseUint(l.Words[2], 10, 31)
+	if notCount != nil || notTime != nil || seconds == 0 {
+		return errors.New("BROKERS and SECONDS must be whole numbers, and SECONDS at least 1: " + usage)
+	}
+	c, err := l.connection()
+	if err != nil {
+		return err
+	}
+	c.Timeout = time.Duration(seconds) * time.Second
+	deadline := time.Now().Add(c.Timeout)
+	return c.runBrief(l.Streams, job(func(ctx context.Context, s *session) error {
+		ctx, cancel := context.WithDeadline(ctx, deadline)
+		defer cancel()
+		found := 0
+		if await(ctx, func() (bool, error) {
+			if cluster, err := s.brokers(ctx); err == nil {
+				found = len(cluster.brokers)
+			}
+			return found >= int(want), nil
+		}) != nil {
+			return fmt.Errorf("after %s the cluster has %s, not %d: start the others", c.Timeout, count(found, "broker"), want)
+		}
+		return nil
+	}))
+}

@@ -1,0 +1,204 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// topicsLine holds the flags of kafka-topics.
+type topicsLine struct {
+	*ToolLine
+	topic                                  *string
+	partitions, replicas                   *int
+	configs                                *[]string
+	assignment                             [][]int32
+	ifExists, ifNotExists, excludeInternal *bool
+}
+
+func topicsTool(l *ToolLine) error {
+	l.connects()
+	t := topicsLine{
+		ToolLine:        l,
+		topic:           l.String("topic", "", "The topic. Except with --create, a regular expression."),
+		partitions:      l.Int("partitions", -1, "How many partitions."),
+		replicas:        l.Int("replication-factor", -1, "How many replicas of each."),
+		configs:         l.Repeated("A config of the new topic, as NAME=VALUE.", "config"),
+		ifExists:        l.Bool("if-exists", false, "Succeed if there is no such topic."),
+		ifNotExists:     l.Bool("if-not-exists", false, "Succeed if the topic exists."),
+		excludeInternal: l.Bool("exclude-internal", false, "Leave out the cluster's own topics."),
+	}
+	l.Func("replica-assignment", "The brokers of each partition, as 1:2,2:3.", t.parseAssignment)
+	for _, name := range strings.Fields(describeFilters) {
+		l.Bool(name, false, "Describe only these.")
+	}
+	action, err := l.action(map[string]string{
+		"list": "", "delete": "if-exists", "describe": "if-exists " + describeFilters, "alter": "if-exists partitions replica-assignment",
+		"create": "if-not-exists partitions replication-factor replica-assignment config",
+	})
+	switch {
+	case err != nil:
+		return err
+	case *t.topic == "" && action != "list" && action != "describe":
+		return fmt.Errorf("--%s needs --topic", action)
+	case action == "alter" && !l.has("partitions"):
+		return errors.New("--alter needs --partitions: configs are changed with kafka-configs")
+	case action == "create" && t.assignment != nil && l.has("partitions", "replication-factor"):
+		return errors.New("--replica-assignment does not go with --partitions or --replication-factor")
+	case l.has("partitions") && (*t.partitions < 1 || *t.partitions > math.MaxInt32):
+		return errors.New("--partitions must be from 1 to 2147483647")
+	case l.has("replication-factor") && (*t.replicas < 1 || *t.replicas > math.MaxInt16):
+		return errors.New("--replication-factor must be from 1 to 32767")
+	}
+	if err := checkPairs("--config", *t.configs); err != nil {
+		return err
+	}
+	work := map[string]job{"list": t.list, "create": t.create, "delete": t.delete, "describe": t.describe, "alter": t.alter}[action]
+	return l.do(func(ctx context.Context, s *session) error {
+		err := work(ctx, s)
+		if err != nil { // Kafka's says so on stdout, where scripts look for "already exists"
+			text := err.Error()
+			if r, ok := errors.AsType[refusal](err); ok {
+				text = r.message + "."
+			}
+			fmt.Fprintln(s.Out, "Error while executing topic command :", printable(text))
+		}
+		return err
+	})
+}
+
+func (t *topicsLine) parseAssignment(text string) error {
+	for partition := range strings.SplitSeq(text, ",") {
+		var replicas []int32
+		for broker := range strings.SplitSeq(partition, ":") {
+			id, err := strconv.ParseInt(strings.TrimSpace(broker), 10, 32)
+			if err != nil {
+				return errors.New("write broker ids with colons between replicas and commas between partitions, as 1:2,2:3")
+			}
+			replicas = append(replicas, int32(id))
+		}
+		t.assignment = append(t.assignment, replicas)
+	}
+	return nil
+}
+
+// topicPattern matches whole names. As in Kafka, a comma parts alternatives, and no text matches all.
+func topicPattern(text string) (*regexp.Regexp, error) {
+	text = strings.Trim(strings.NewReplacer(",", "|", " ", "").Replace(text), `"'`)
+	pattern, err := regexp.Compile("^(?:" + cmp.Or(text, ".*") + ")$")
+	if err != nil {
+		return nil, fmt.Errorf("%q is no topic's name and no regular expression: %w", text, err)
+	}
+	return pattern, nil
+}
+
+func (s *session) matchingTopics(ctx context.Context, text string, excludeInternal bool) ([]topic, error) {
+	pattern, err := topicPattern(text)
+	if err != nil {
+		return nil, err
+	}
+	l, err := s.layout(ctx)
+	return slices.DeleteFunc(l.topics, func(t topic) bool { return !pattern.MatchString(t.name) || t.internal && excludeInternal }), err
+}
+
+// existing returns the topics that --topic names, of which there must be one.
+func (t *topicsLine) existing(ctx context.Context, s *session) ([]topic, error) {
+	topics, err := s.matchingTopics(ctx, *t.topic, *t.excludeInternal)
+	if err == nil && len(topics) == 0 && *t.topic != "" && !*t.ifExists {
+		err = fmt.Errorf("Topic '%s' does not exist as expected", *t.topic) //nolint:revive,staticcheck // scripts look for this text
+	}
+	return topics, err
+}
+
+func topicNames(topics []topic) (names []string) {
+	for _, t := range topics {
+		names = append(names, t.name)
+	}
+	return names
+}
+
+func (t *topicsLine) list(ctx context.Context, s *session) error {
+	topics, err := s.matchingTopics(ctx, *t.topic, *t.excludeInternal)
+	if err == nil {
+		_, err = fmt.Fprintln(s.Out, strings.Join(topicNames(topics), "\n"))
+	}
+	return err
+}
+
+func (t *topicsLine) create(ctx context.Context, s *session) error {
+	wanted := kmsg.CreateTopicsRequestTopic{Topic: *t.topic, NumPartitions: int32(*t.partitions), ReplicationFactor: int16(*t.replicas)}
+	for i, replicas := range t.assignment {
+		wanted.ReplicaAssignment = append(wanted.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(i), Replicas: replicas})
+	}
+	for _, pair := range *t.configs {
+		name, value, _ := strings.Cut(pair, "=")
+		wanted.Configs = append(wanted.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: strings.TrimSpace(name), Value: new(strings.TrimSpace(value))})
+	}
+	req := kmsg.NewPtrCreateTopicsRequest()
+	req.Topics = append(req.Topics, wanted)
+	resp, err := req.RequestWith(ctx, s.client)
+	if err != nil {
+		return err
+	}
+	for _, result := range resp.Topics {
+		if result.ErrorCode == kerr.TopicAlreadyExists.Code && *t.ifNotExists {
+			return nil
+		}
+		if err := refusedWith("create topic", *t.topic, result.ErrorCode, result.ErrorMessage); err != nil {
+			return err
+		}
+	}
+	s.glanceAtTopic(ctx, *t.topic, 1)
+	_, err = fmt.Fprintf(s.Out, "Created topic %s.\n", *t.topic)
+	return err
+}
+
+// glanceAtTopic gives a change a moment to show. The ACLs may allow it, and yet hide the topic.
+func (s *session) glanceAtTopic(ctx context.Context, name string, partitions int) {
+	ctx, cancel := context.WithTimeout(ctx, glance)
+	defer cancel()
+	_, _ = s.awaitTopic(ctx, name, partitions)
+}
+
+func (t *topicsLine) alter(ctx context.Context, s *session) error {
+	topics, err := t.existing(ctx, s)
+	if err != nil || len(topics) == 0 {
+		return err
+	}
+	req := kmsg.NewPtrCreatePartitionsRequest()
+	for _, old := range topics {
+		grown := kmsg.CreatePartitionsRequestTopic{Topic: old.name, Count: int32(*t.partitions)}
+		for _, replicas := range t.assignment[min(len(old.partitions), len(t.assignment)):] {
+			grown.Assignment = append(grown.Assignment, kmsg.CreatePartitionsRequestTopicAssignment{Replicas: replicas})
+		}
+		req.Topics = append(req.Topics, grown)
+	}
+	resp, err := req.RequestWith(ctx, s.client)
+	if err != nil {
+		return err
+	}
+	for _, result := range resp.Topics {
+		if err := refusedWith("add partitions to topic", result.Topic, result.ErrorCode, result.ErrorMessage); err != nil {
+			return err
+		}
+		s.glanceAtTopic(ctx, result.Topic, *t.partitions)
+	}
+	return nil
+}
+
+func (t *topicsLine) delete(ctx context.Context, s *session) error {
+	topics, err := t.existing(ctx, s)
+	for _, doomed := range topics {
+		err = cmp.Or(err, (&deleteTopic{Name: doomed.name, IfExists: true}).run(ctx, s.silent()))
+	}
+	return err
+}

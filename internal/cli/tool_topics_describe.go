@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	partitionFilters = "under-replicated-partitions unavailable-partitions under-min-isr-partitions at-min-isr-partitions"
+	describeFilters  = partitionFilters + " topics-with-overrides"
+)
+
+func (t *topicsLine) describe(ctx context.Context, s *session) error {
+	topics, err := t.existing(ctx, s)
+	if err != nil || len(topics) == 0 {
+		return err
+	}
+	names := topicNames(topics)
+	configs, err := s.admin.DescribeTopicConfigs(ctx, names...)
+	if err != nil {
+		return err
+	}
+	var all kadm.TopicsSet
+	for _, p := range (layout{topics: topics}).partitions() {
+		all.Add(p.Topic, p.Partition)
+	}
+	brief, cancel := context.WithTimeout(ctx, glance)
+	defer cancel()
+	eligible := s.eligibleLeaders(brief, names)
+	moves, _ := s.admin.ListPartitionReassignments(brief, all) // the ACLs may forbid it
+	filters, overridesOnly := t.given(strings.Fields(partitionFilters)...), t.has("topics-with-overrides")
+	var text strings.Builder
+	for _, described := range topics {
+		own, _ := configs.On(described.name, nil)
+		set, minISR := setConfigs(own.Configs)
+		if len(filters) == 0 && (!overridesOnly || len(set) > 0) {
+			fmt.Fprintf(&text, "Topic: %s\tTopicId: %s\tPartitionCount: %d\tReplicationFactor: %d\tConfigs: %s\n", described.name,
+				base64.RawURLEncoding.EncodeToString(described.id[:]), len(described.partitions),
+				described.summary().ReplicationFactor-len(moves[described.name][0].AddingReplicas), printable(strings.Join(set, ",")))
+		}
+		for _, p := range described.partitions {
+			move := moves[p.Topic][p.Partition]
+			holds := map[string]bool{
+				"under-replicated-partitions": len(p.isr) < len(p.replicas)-len(move.AddingReplicas), "unavailable-partitions": p.unavailable(),
+				"under-min-isr-partitions": p.unavailable() || len(p.isr) < minISR, "at-min-isr-partitions": len(p.isr) == minISR,
+			}
+			if !overridesOnly && (len(filters) == 0 || slices.ContainsFunc(filters, func(name string) bool { return holds[name] })) {
+				text.WriteString(partitionLine(p, move, eligible[p.partitionID]))
+			}
+		}
+	}
+	_, err = fmt.Fprint(s.Out, text.String())
+	return err
+}
+
+// setConfigs returns the configs that the topic or the brokers set, and min.insync.replicas.
+func setConfigs(configs []kadm.Config) (set []string, minISR int) {
+	for _, c := range configs {
+		if c.Key == "min.insync.replicas" {
+			minISR, _ = strconv.Atoi(c.MaybeValue())
+		}
+		if c.Source != kmsg.ConfigSourceDefaultConfig {
+			set = append(set, c.Key+"="+c.MaybeValue())
+		}
+	}
+	return set, minISR
+}
+
+func partitionLine(p partition, move kadm.ListPartitionReassignmentsResponse, eligible string) string {
+	leader := "none"
+	if !p.unavailable() {
+		leader = number(p.leader)
+	}
+	line := fmt.Sprintf("\tTopic: %s\tPartition: %d\tLeader: %s\tReplicas: %s\tIsr: %s", p.Topic, p.Partition, leader, numbers(p.replicas), numbers(p.isr))
+	if len(move.Replicas) > 0 {
+		line += "\tAdding Replicas: " + numbers(move.AddingReplicas) + "\tRemoving Replicas: " + numbers(move.RemovingReplicas)
+	}
+	if eligible == "" {
+		eligible = "\tElr: N/A\tLastKnownElr: N/A"
+	}
+	return line + eligible + "\n"
+}
+
+// eligibleLeaders returns the last two columns for each partition, as far as the broker tells them.
+func (s *session) eligibleLeaders(ctx context.Context, topics []string) map[partitionID]string {
+	req := kmsg.NewPtrDescribeTopicPartitionsRequest()
+	for _, name := range topics {
+		req.Topics = append(req.Topics, kmsg.DescribeTopicPartitionsRequestTopic{Topic: name})
+	}
+	columns := make(map[partitionID]string)
+	for {
+		resp, err := req.RequestWith(ctx, s.client.SeedBrokers()[0])
+		if err != nil {
+			return columns
+		}
+		for _, t := range resp.Topics {
+			for _, p := range t.Partitions {
+				columns[partitionID{orEmpty(t.Topic), p.Partition}] = "\tElr: " + numbers(p.EligibleLeaderReplicas) + "\tLastKnownElr: " + numbers(p.LastKnownELR)
+			}
+		}
+		if resp.NextCursor == nil {
+			return columns
+		}
+		req.Cursor = &kmsg.DescribeTopicPartitionsRequestCursor{Topic: resp.NextCursor.Topic, Partition: resp.NextCursor.Partition}
+	}
+}
