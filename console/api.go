@@ -41,6 +41,7 @@ func (s *Server) routes() []route {
 		{http.MethodPost, "/api/v1/brokers/{id}/restart", nil, s.restart},
 		{http.MethodPost, "/api/v1/topics/{topic}/partitions/{partition}/leader", nil, s.moveLeader},
 		{http.MethodPost, "/api/v1/reset", nil, s.reset},
+		{http.MethodPut, "/api/v1/advertised", nil, s.advertise},
 		{http.MethodGet, "/api/v1/trace", []string{"client_id", "api", "topic", "internal"}, s.trace},
 		{http.MethodGet, specPath, nil, serveSpec},
 	}

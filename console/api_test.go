@@ -202,7 +202,7 @@ func TestTheOpenAPIFileNamesWhatExists(t *testing.T) {
 	}
 
 	bodies := []reflect.Type{
-		reflect.TypeFor[Failure](), reflect.TypeFor[FaultList](), reflect.TypeFor[NewLeader](),
+		reflect.TypeFor[Failure](), reflect.TypeFor[FaultList](), reflect.TypeFor[NewLeader](), reflect.TypeFor[Advertised](),
 		reflect.TypeFor[fault.Fault](), reflect.TypeFor[intercept.Event](),
 	}
 	if len(bodies) != len(file.Components.Schemas) {

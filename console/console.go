@@ -47,6 +47,7 @@ type Process interface {
 	Restart(ctx context.Context, id config.NodeID) error
 	MoveLeader(ctx context.Context, topic string, partition int32, to config.NodeID) error
 	Reset(ctx context.Context) error
+	Advertise(ctx context.Context, listener string, addrs []string) error
 	Trace(filter intercept.Filter) (*intercept.Trace, error)
 }
 

@@ -50,6 +50,9 @@ func (p *process) Inject(ctx context.Context, f fault.Fault) (fault.Fault, error
 func (p *process) Heal(ctx context.Context, id int) error { return p.change(ctx, "heal %d", id) }
 func (p *process) HealAll(ctx context.Context) error      { return p.change(ctx, "heal all") }
 func (p *process) Reset(ctx context.Context) error        { return p.change(ctx, "reset") }
+func (p *process) Advertise(ctx context.Context, listener string, addrs []string) error {
+	return p.change(ctx, "advertise %s %s", listener, addrs)
+}
 
 func (p *process) Restart(ctx context.Context, id config.NodeID) error {
 	return p.change(ctx, "restart %d", id)

@@ -5,19 +5,21 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/cluster/advertise"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/protocol"
 )
 
-// address is how a broker is shown to the clients of one listener. Several responses have a
+// address is how a broker is shown to a client. Several responses have a
 // structure of just this shape.
 type address = kmsg.MetadataResponseBroker
 
-func addressOf(b *metadata.Broker, listener string) (address, bool) {
+func addressOf(image *metadata.Image, b *metadata.Broker, client advertise.Client) (address, bool) {
 	if b == nil {
 		return address{}, false
 	}
-	endpoint, ok := b.Endpoint(listener)
-	a := address{NodeID: int32(b.ID), Host: endpoint.Host, Port: endpoint.Port}
+	host, port, ok := client.Address(image, b)
+	a := address{NodeID: int32(b.ID), Host: host, Port: port}
 	if b.Rack != "" {
 		a.Rack = &b.Rack
 	}
@@ -26,22 +28,39 @@ func addressOf(b *metadata.Broker, listener string) (address, bool) {
 
 // reachable reports whether the clients of a listener are told of a broker.
 func reachable(b *metadata.Broker, listener string) bool {
-	_, ok := addressOf(b, listener)
-	return ok && b.IsActive()
+	if !b.IsActive() {
+		return false
+	}
+	_, ok := b.Endpoint(listener)
+	return ok
 }
 
 // addresses lists the active brokers. If there is none it lists this one, since clients discard
 // an answer without brokers.
-func (b *Broker) addresses(image *metadata.Image, listener string) (list []address) {
+func (b *Broker) addresses(image *metadata.Image, c *protocol.Call) (list []address) {
+	client := b.Addresses.For(c)
 	for _, broker := range image.Brokers() {
-		if a, ok := addressOf(broker, listener); ok && broker.IsActive() {
+		if a, ok := addressOf(image, broker, client); ok && broker.IsActive() {
 			list = append(list, a)
 		}
 	}
-	if self, ok := addressOf(image.Broker(b.Config.ID), listener); ok && len(list) == 0 {
+	if self, ok := addressOf(image, image.Broker(b.Config.ID), client); ok && len(list) == 0 {
 		list = append(list, self)
 	}
 	return list
+}
+
+// noteDirections tells the address book if a Metadata response sends its client on to this broker.
+func (b *Broker) noteDirections(c *protocol.Call, resp *kmsg.MetadataResponse) {
+	self := int32(b.Config.ID)
+	leads := func(t kmsg.MetadataResponseTopic) bool {
+		return slices.ContainsFunc(t.Partitions, func(p kmsg.MetadataResponseTopicPartition) bool { return p.Leader == self })
+	}
+	for _, a := range resp.Brokers {
+		if a.NodeID == self && (len(resp.Topics) == 0 && len(resp.Brokers) == 1 || slices.ContainsFunc(resp.Topics, leads)) {
+			b.Addresses.Sent(c, a.Host, a.Port)
+		}
+	}
 }
 
 // controllerAmong returns the broker that clients are to send admin requests to. Any will do, as
@@ -60,9 +79,9 @@ func (b *Broker) controllerAmong(list []address) int32 {
 // leaderHints collects the addresses of the leaders that a response points to (KIP-951).
 type leaderHints []address
 
-func (h *leaderHints) add(image *metadata.Image, leader int32, listener string) {
+func (h *leaderHints) add(image *metadata.Image, leader int32, client advertise.Client) {
 	broker := image.Broker(metadata.NodeID(leader))
-	if a, ok := addressOf(broker, listener); ok && broker.IsActive() && !slices.ContainsFunc(*h, func(a address) bool { return a.NodeID == leader }) {
+	if a, ok := addressOf(image, broker, client); ok && broker.IsActive() && !slices.ContainsFunc(*h, func(a address) bool { return a.NodeID == leader }) {
 		*h = append(*h, a)
 	}
 }

@@ -27,9 +27,9 @@ func (b *Broker) describeCluster(_ context.Context, c *protocol.Call, req *kmsg.
 	}
 
 	image := b.Member.Image()
-	resp.ClusterID, resp.ControllerID = b.ClusterID, b.controllerAmong(b.addresses(image, c.Listener))
+	resp.ClusterID, resp.ControllerID = b.ClusterID, b.controllerAmong(b.addresses(image, c))
 	for _, broker := range image.Brokers() {
-		if a, ok := addressOf(broker, c.Listener); ok && (broker.IsActive() || req.IncludeFencedBrokers || a.NodeID == resp.ControllerID) {
+		if a, ok := addressOf(image, broker, b.Addresses.For(c)); ok && (broker.IsActive() || req.IncludeFencedBrokers || a.NodeID == resp.ControllerID) {
 			resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{
 				NodeID: a.NodeID, Host: a.Host, Port: a.Port, Rack: a.Rack, IsFenced: !broker.IsActive(),
 			})

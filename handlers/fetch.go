@@ -47,7 +47,7 @@ func (b *Broker) fetch(ctx context.Context, c *protocol.Call, req *kmsg.FetchReq
 			case p.ErrorCode == kerr.KafkaStorageError.Code && req.Version < 6:
 				p.ErrorCode = kerr.NotLeaderForPartition.Code
 			case req.Version >= 16:
-				leaders.add(b.Replicas.Image(), p.CurrentLeader.LeaderID, c.Listener)
+				leaders.add(b.Replicas.Image(), p.CurrentLeader.LeaderID, b.Addresses.For(c))
 			default:
 				p.CurrentLeader.Default()
 			}

@@ -52,7 +52,7 @@ func (b *Broker) findCoordinator(ctx context.Context, c *protocol.Call, req *kms
 		if err == nil {
 			var broker *metadata.Broker
 			broker, err = coordinators.Coordinator(key)
-			if a, ok := addressOf(broker, c.Listener); ok {
+			if a, ok := addressOf(b.Member.Image(), broker, b.Addresses.For(c)); ok {
 				return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: a.NodeID, Host: a.Host, Port: a.Port}
 			} else if err == nil {
 				err = errcode.New(kerr.CoordinatorNotAvailable, "Broker %d has no listener named %s.", broker.ID, c.Listener)

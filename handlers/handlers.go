@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/cluster/advertise"
 	"github.com/kserve-broker/kserve/cluster/membership"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
@@ -34,6 +35,7 @@ type Broker struct {
 	Txns      *txn.Coordinator
 	ACLs      *acl.Authorizer
 	Quotas    *quota.Meter
+	Addresses *advertise.Book
 }
 
 // Routes returns every API that the broker serves.

@@ -36,7 +36,7 @@ func (b *Broker) listConfigResources(_ context.Context, c *protocol.Call, req *k
 		}
 	}
 	var brokers []string
-	for _, a := range b.addresses(image, c.Listener) {
+	for _, a := range b.addresses(image, c) {
 		brokers = append(brokers, strconv.Itoa(int(a.NodeID)))
 	}
 	list(kmsg.ConfigResourceTypeGroupConfig, slices.Collect(image.ConfiguredGroupIDs()))

@@ -29,9 +29,10 @@ func (b *Broker) metadata(ctx context.Context, c *protocol.Call, req *kmsg.Metad
 	hasID := func(t kmsg.MetadataRequestTopic) bool { return t.TopicID != [16]byte{} }
 	byID := slices.ContainsFunc(req.Topics, hasID)
 	unnamed := slices.ContainsFunc(req.Topics, func(t kmsg.MetadataRequestTopic) bool { return t.Topic == nil })
+	all := req.Topics == nil && req.Version > 0 || len(req.Topics) == 0 && req.Version == 0
 
 	switch {
-	case req.Topics == nil && req.Version > 0 || len(req.Topics) == 0 && req.Version == 0:
+	case all:
 		for t := range image.Topics() {
 			if knowsOf(rights, t.Name) {
 				resp.Topics = append(resp.Topics, view.describe(t))
@@ -53,8 +54,13 @@ func (b *Broker) metadata(ctx context.Context, c *protocol.Call, req *kmsg.Metad
 		}
 	}
 
-	resp.Brokers, resp.ClusterID = b.addresses(image, c.Listener), &b.ClusterID
+	resp.Brokers, resp.ClusterID = b.addresses(image, c), &b.ClusterID
 	resp.ControllerID = b.controllerAmong(resp.Brokers)
+	if all {
+		b.Addresses.Listed(c)
+	} else {
+		b.noteDirections(c, resp)
+	}
 	if req.IncludeClusterAuthorizedOperations {
 		resp.AuthorizedOperations = operationsOnCluster(rights)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/cluster/advertise"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/protocol"
@@ -45,7 +46,7 @@ func (b *Broker) produce(ctx context.Context, c *protocol.Call, req *kmsg.Produc
 	if req.TransactionID != nil && refusal == nil {
 		admitted, refusal = b.admit(ctx, c, rights, image, req)
 	}
-	r := &produceReply{b: b, listener: c.Listener, silent: req.Acks == 0}
+	r := &produceReply{b: b, client: b.Addresses.For(c), silent: req.Acks == 0}
 	r.Version, r.Topics = req.Version, make([]kmsg.ProduceResponseTopic, len(req.Topics))
 	for i := range req.Topics {
 		in, out := &req.Topics[i], &r.Topics[i]
@@ -169,8 +170,8 @@ func logStart(p *replica.Partition) int64 {
 // produceReply is a response that may still have writes to wait for.
 type produceReply struct {
 	kmsg.ProduceResponse
-	b        *Broker
-	listener string
+	b      *Broker
+	client advertise.Client
 	// silent is acks=0, where closing the connection is the only way to report a failure.
 	silent, failed bool
 	pending        []pendingWrite
@@ -224,7 +225,7 @@ func (r *produceReply) pointToLeader(w *pendingWrite) {
 	}
 	w.out.CurrentLeader.LeaderID, w.out.CurrentLeader.LeaderEpoch = int32(p.Leader), int32(p.LeaderEpoch)
 	known := len(r.leaders)
-	r.leaders.add(image, int32(p.Leader), r.listener)
+	r.leaders.add(image, int32(p.Leader), r.client)
 	for _, a := range r.leaders[known:] {
 		r.Brokers = append(r.Brokers, kmsg.ProduceResponseBroker(a))
 	}

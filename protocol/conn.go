@@ -33,6 +33,7 @@ type conn struct {
 	awaitCtx, handlerCtx       context.Context
 	cancelAwait, cancelHandler context.CancelFunc
 
+	arrived bool        // see ServerOptions.Arrived
 	dropped atomic.Bool // the server has closed the socket; buffered requests are void
 }
 

@@ -22,6 +22,7 @@ type Call struct {
 	Listener      string // the name given to Server.Serve
 	Local, Remote net.Addr
 	Host          netip.Addr // of Remote; not valid on a network that has only names
+	ServerName    string     // the name that a TLS client has dialled, if it has said
 	Size          int        // of the request, in bytes
 	Identity
 

@@ -151,6 +151,15 @@ func (p preamble) waitsForOthers() bool {
 	return p.key == kmsg.Produce || p.key == kmsg.Fetch || p.key == kmsg.JoinGroup || p.key == kmsg.SyncGroup
 }
 
+// bootstraps reports whether clients send the request to any broker, the one that they started from included.
+func (p preamble) bootstraps() bool {
+	switch p.key {
+	case kmsg.ApiVersions, kmsg.SASLHandshake, kmsg.SASLAuthenticate, kmsg.Metadata, kmsg.DescribeCluster, kmsg.FindCoordinator, kmsg.InitProducerID:
+		return true
+	}
+	return false
+}
+
 // charge draws on the budget for decoding and answering a request. One that waits for others pays
 // only until it parks, and any other until it has been answered.
 func (c *conn) charge(p preamble, cost int64) error {
@@ -214,6 +223,10 @@ func (c *conn) handle(p preamble, frame []byte) (answer, error) {
 		return a, p.malformed(errShortBody)
 	}
 	c.call.Size = p.size
+	if !c.arrived && c.server.arrived != nil && !p.bootstraps() {
+		c.arrived = true
+		c.server.arrived(&c.call)
+	}
 	handle := c.server.mux.interceptor
 	if handle == nil {
 		handle = p.handle

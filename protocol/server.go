@@ -40,7 +40,9 @@ type ServerOptions struct {
 	BudgetBytes int64
 	// IdleTimeout closes a client's connection that neither sends nor awaits anything. Zero means never.
 	IdleTimeout time.Duration
-	Logger      *slog.Logger
+	// Arrived, if set, is told of a connection's first request that no client sends to its bootstrap server.
+	Arrived func(*Call)
+	Logger  *slog.Logger
 }
 
 // Server answers Kafka requests on any number of listeners.
@@ -48,6 +50,7 @@ type Server struct {
 	mux                                *Mux
 	maxFrame                           int
 	idleTimeout                        time.Duration
+	arrived                            func(*Call)
 	warnings                           Warnings
 	clients, peers, strangers, answers budget
 	buffers                            bufferPool
@@ -67,6 +70,7 @@ func NewServer(o ServerOptions) *Server {
 		mux:         o.Mux,
 		maxFrame:    cmp.Or(o.MaxFrameBytes, defaultMaxFrameBytes),
 		idleTimeout: o.IdleTimeout,
+		arrived:     o.Arrived,
 		warnings:    Warnings{Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler))},
 		open:        map[int]io.Closer{},
 	}

@@ -40,10 +40,10 @@ func (g *gate) identify(ctx context.Context, socket net.Conn, c *protocol.Call) 
 	if err := stream.HandshakeContext(ctx); err != nil {
 		return nil, explainHandshake(err)
 	}
-	if g.SASL {
+	state := stream.ConnectionState()
+	if c.ServerName = state.ServerName; g.SASL {
 		return stream, nil
 	}
-	state := stream.ConnectionState()
 	user, err := g.certs.User(state)
 	switch {
 	case err != nil && g.hearsSecret(): // rules that are meant for clients need not fit a node

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -81,6 +82,11 @@ func (h *Heartbeat) decide(d *decision) (wire.Struct, error) {
 	s.logs = make(map[metadata.PartitionID]*LogReport, len(h.Logs))
 	for i := range h.Logs {
 		s.logs[h.Logs[i].Partition] = &h.Logs[i]
+	}
+	if len(h.Endpoints) > 0 && !slices.Equal(h.Endpoints, b.Endpoints) {
+		b = new(*b)
+		b.Endpoints = h.Endpoints
+		d.emit(b)
 	}
 
 	switch {

@@ -101,6 +101,8 @@ type Heartbeat struct {
 	Leaving bool
 	// Logs describes the broker's replica of every partition that has no leader.
 	Logs []LogReport
+	// Endpoints are the broker's, if they have been changed since it registered.
+	Endpoints []metadata.Endpoint
 }
 
 // Fields implements [wire.Struct].
@@ -109,6 +111,7 @@ func (h *Heartbeat) Fields(c *wire.Codec) {
 	wire.Int(c, &h.Applied)
 	c.Bool(&h.Leaving)
 	wire.Structs(c, &h.Logs)
+	wire.Structs(c, &h.Endpoints)
 }
 
 // LogReport says how complete a replica is. It holds for one leader epoch without a leader, in

@@ -61,7 +61,23 @@ func (m *Member) register(ctx context.Context) bool {
 func (m *Member) heartbeat() controller.Heartbeat {
 	h := controller.Heartbeat{Sender: controller.Sender{ID: m.Config.ID, Epoch: m.Epoch()}, Applied: m.Image().Index}
 	h.Logs = m.replicas.LogReports()
+	if endpoints := m.endpoints.Load(); endpoints != nil {
+		h.Endpoints = *endpoints
+	}
 	return h
+}
+
+func (m *Member) beatNow() {
+	select {
+	case m.news <- struct{}{}:
+	default:
+	}
+}
+
+// Advertise has the controller record other endpoints for this broker. It does not wait for that.
+func (m *Member) Advertise(endpoints []metadata.Endpoint) {
+	m.endpoints.Store(&endpoints)
+	m.beatNow()
 }
 
 // Leave has the controller move this broker's leaderships away and take it out of every ISR, and

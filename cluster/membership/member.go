@@ -49,6 +49,7 @@ type Member struct {
 	// news asks for a heartbeat now.
 	news        chan struct{}
 	producerIDs producerIDs
+	endpoints   atomic.Pointer[[]metadata.Endpoint] // nil while they are those of the registration
 
 	stop context.CancelFunc
 	done sync.WaitGroup
@@ -155,10 +156,7 @@ func (m *Member) follow(ctx context.Context) {
 		}
 		m.replicas.Apply(image, changes)
 		m.publish(image)
-		select {
-		case m.news <- struct{}{}:
-		default:
-		}
+		m.beatNow()
 	}
 }
 

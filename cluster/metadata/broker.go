@@ -47,6 +47,11 @@ type Endpoint struct {
 	Listener string
 	Host     string
 	Port     int32
+	// Automatic says that nobody chose Host, so that a client may be given another.
+	Automatic bool
+	// OutsideHost and OutsidePort have been set at run time, or are zero. They are for clients only.
+	OutsideHost string
+	OutsidePort int32
 }
 
 // Live reports whether the broker holds a session. It is false for nil, a broker not registered.
@@ -88,4 +93,7 @@ func (e *Endpoint) Fields(c *wire.Codec) {
 	c.String(&e.Listener)
 	c.String(&e.Host)
 	wire.Int(c, &e.Port)
+	c.Bool(&e.Automatic)
+	c.String(&e.OutsideHost)
+	wire.Int(c, &e.OutsidePort)
 }

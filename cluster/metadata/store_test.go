@@ -14,7 +14,7 @@ var topicA, topicB = UUID{1}, UUID{2}
 func sample() []Record {
 	return []Record{
 		&Counters{LastBrokerEpoch: 3, NextProducerID: 1000, StaticMinISR: 2},
-		&Broker{ID: 1, Epoch: 3, State: Active, Incarnation: UUID{7}, Directory: UUID{8}, Rack: "r", Endpoints: []Endpoint{{"L", "h", 9092}}, PeerListener: "L"},
+		&Broker{ID: 1, Epoch: 3, State: Active, Incarnation: UUID{7}, Directory: UUID{8}, Rack: "r", Endpoints: []Endpoint{{Listener: "L", Host: "h", Port: 9092}}, PeerListener: "L"},
 		&BrokerOverrides{Broker: 1, Overrides: config.Overrides{"k": "v"}},
 		&TopicSet{ID: topicA, Name: "a.b", Overrides: config.Overrides{MinISRKey: "3"}},
 		&Partition{ID: PartitionID{topicA, 0}, Replicas: []NodeID{1, 2, 3, 4}, Leader: 1, LeaderEpoch: 5, Epoch: 6, ISR: []NodeID{1}, Eligible: []NodeID{2}, LastKnown: []NodeID{3}},

@@ -55,12 +55,13 @@ type host struct {
 	name  string
 	logs  logBuffer
 
-	disk      *vfs.Mem
-	directory [16]byte
-	clusterID string
-	voters    []config.Voter
-	joining   bool
-	serve     func(config.NodeID, []byte, func([]byte, error))
+	disk         *vfs.Mem
+	directory    [16]byte
+	clusterID    string
+	voters       []config.Voter
+	joining      bool
+	newClusterID string
+	serve        func(config.NodeID, []byte, func([]byte, error))
 
 	list *list
 	cut  func()
@@ -221,7 +222,7 @@ func (h *host) start() (err error) {
 	h.list = &list{c: h.c}
 	network := h.c.net.Host(h.name)
 	opts := Options{
-		NodeID: h.id, DirectoryID: h.directory, ClusterID: h.clusterID, Voters: h.voters, Joining: h.joining,
+		NodeID: h.id, DirectoryID: h.directory, ClusterID: h.clusterID, Voters: h.voters, Joining: h.joining, NewClusterID: h.newClusterID,
 		Dir: testDir, Dialer: network, ElectionTimeout: timeout, SnapshotBytes: h.c.snapshotBytes,
 		Logger: slog.New(slog.NewTextHandler(&h.logs, nil)), Machine: h.list, Serve: h.serve,
 		SaveClusterID: func(id string) error { h.clusterID = id; return nil },

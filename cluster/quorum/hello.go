@@ -68,7 +68,7 @@ func (l *loop) announceCharter() {
 }
 
 func (l *loop) foreign(h *hello) bool {
-	return l.charter.known() && h.charter.known() && h.charter.clusterID != l.charter.clusterID
+	return l.charter.known() && h.charter.known() && !h.charter.sameAs(l.charter)
 }
 
 // greeted handles a peer's hello.
@@ -116,8 +116,8 @@ func (l *loop) objection(k *link, h *hello) string {
 	case !k.dialled() && h.wants != self:
 		return fmt.Sprintf(misdialled, self, h.node, h.wants)
 	case l.foreign(h):
-		return fmt.Sprintf("node %d belongs to cluster %s and node %d to cluster %s: check --voters and --data-dir on both",
-			h.node, h.charter.clusterID, self, l.charter.clusterID)
+		return fmt.Sprintf("node %d belongs to cluster %s and node %d to %s: check --voters and --data-dir on both",
+			h.node, h.charter.clusterID, self, l.charter.nameBeside(h.charter))
 	case h.node == self || older != nil && older.peer.raftID() != h.raftID():
 		return fmt.Sprintf("two nodes share the id %d: give each its own --node-id", h.node)
 	}
@@ -133,9 +133,9 @@ func (l *loop) noteCluster(h *hello) {
 	}
 	l.peers.foreign[h.node] = true
 	if len(l.peers.foreign) > len(l.listed)/2 {
-		l.fail(fmt.Errorf("%s belongs to cluster %s, but the voters belong to cluster %s: "+
+		l.fail(fmt.Errorf("%s belongs to cluster %s, but the voters belong to %s: "+
 			"correct --voters, or point --data-dir at an empty directory to join that cluster",
-			l.opts.Dir, l.charter.clusterID, h.charter.clusterID))
+			l.opts.Dir, l.charter.clusterID, h.charter.nameBeside(l.charter)))
 	}
 }
 

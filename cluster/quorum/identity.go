@@ -41,20 +41,34 @@ func (c *charter) valid() bool {
 			return false
 		}
 	}
-	id, err := base64.RawURLEncoding.DecodeString(c.clusterID)
-	return err == nil && len(id) == 16 && len(c.founders) > 0
+	return config.CheckClusterID(c.clusterID) == nil && len(c.founders) > 0
 }
 
-func newCharter(founders []uint64) charter {
+// sameAs goes by the founders too, since a configured id may be given to one cluster after another.
+func (c *charter) sameAs(other charter) bool {
+	return c.clusterID == other.clusterID && slices.Equal(c.founders, other.founders)
+}
+
+// nameBeside names the cluster in a sentence that has named the other one before.
+func (c *charter) nameBeside(other charter) string {
+	if c.clusterID == other.clusterID {
+		return "another cluster with the same id"
+	}
+	return "cluster " + c.clusterID
+}
+
+// newCharter draws an id if it is given none.
+func newCharter(clusterID string, founders []uint64) charter {
 	slices.Sort(founders)
-	for {
+	for clusterID == "" {
 		var id [16]byte
 		_, _ = rand.Read(id[:]) // it never fails
 		// As in Kafka: an id with a leading dash would be taken for a flag.
 		if text := base64.RawURLEncoding.EncodeToString(id[:]); text[0] != '-' {
-			return charter{text, founders}
+			clusterID = text
 		}
 	}
+	return charter{clusterID, founders}
 }
 
 // openOwnLog opens the log and checks that it is this node's. The contents are nil if there is none.

@@ -53,6 +53,24 @@ func TestNodeOfAnotherClusterStopsAlone(t *testing.T) {
 	}
 }
 
+func TestOneConfiguredIDDoesNotMakeTwoClustersOne(t *testing.T) {
+	inCluster(t, []config.NodeID{1, 2, 3}, func(t *testing.T, c *cluster) {
+		for id := range config.NodeID(4) {
+			c.host(id + 1).newClusterID = "same"
+		}
+		c.start(1, 2, 3)
+		if got := c.leader(promptly).status().ClusterID; got != "same" {
+			t.Fatalf("the cluster is %q", got)
+		}
+		stray := c.stray(4)
+		c.leaders = map[uint64]config.NodeID{}
+		c.start(4)
+		c.await(timeout, "the stray stops", func() bool { s, _ := stray.Status(); return s.Err != nil })
+		expectError(t, stray.status().Err, "another cluster with the same id")
+		stray.kill()
+	})
+}
+
 func TestSecondNodeWithTheSameIDWaitsItsTurn(t *testing.T) {
 	inTrio(t, func(t *testing.T, c *cluster) {
 		c.start(4)

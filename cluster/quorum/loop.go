@@ -231,7 +231,7 @@ func (l *loop) found() {
 		}
 		founders = append(founders, l.peers.byNode[id][i].peer.raftID())
 	}
-	l.adopt(newCharter(founders))
+	l.adopt(newCharter(l.opts.NewClusterID, founders))
 }
 
 // adopt starts this node's log from the charter.

@@ -57,6 +57,8 @@ type Options struct {
 	Voters      []config.Voter // empty: the node is alone
 	Joining     bool           // a cluster is known to exist: never found one
 
+	NewClusterID string // for a cluster that this node founds; empty for a random one
+
 	FS       vfs.FS
 	Dir      string
 	Listener net.Listener // nil unless a listed voter; owned by the node, also if Start fails

@@ -34,6 +34,9 @@ type controlCommands struct {
 	Fault faultCommands `cmd:"" help:"Make a running kserve fail, and heal it."`
 	Reset controlReset  `cmd:"" help:"Return a running kserve to its seed."`
 	Trace traceCommand  `cmd:"" help:"Show the requests to a running kserve as they are answered."`
+
+	Advertise advertiseCommand `cmd:"" help:"Set the address that a running kserve gives its clients."`
+	Ready     readyCommand     `cmd:"" help:"Check that a running kserve can serve clients."`
 }
 
 type controlReset struct{ httpFlags }
@@ -93,11 +96,23 @@ func callHTTP[Answer any](f *httpFlags, method, path string, body []byte) (answe
 
 // open calls a path below /api/v1, and returns the body of an answer that is a success.
 func (f *httpFlags) open(method, path string, body []byte) (io.ReadCloser, error) {
+	resp, err := f.send(method, "/api/v1"+path, body)
+	if err != nil {
+		return nil, err
+	}
+	if resp.StatusCode/100 != 2 {
+		defer resp.Body.Close()
+		return nil, httpFailure(resp, resp.Request.URL.Host)
+	}
+	return resp.Body, nil
+}
+
+func (f *httpFlags) send(method, path string, body []byte) (*http.Response, error) {
 	server, err := httpURL(f.HTTP)
 	if err != nil {
 		return nil, err
 	}
-	req, err := http.NewRequest(method, server.String()+"/api/v1"+path, bytes.NewReader(body))
+	req, err := http.NewRequest(method, server.String()+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
@@ -116,11 +131,7 @@ func (f *httpFlags) open(method, path string, body []byte) (io.ReadCloser, error
 	if err != nil {
 		return nil, fmt.Errorf("no kserve answers HTTP at %s: %w: start one, or give its HTTP address (not its Kafka address) with --http", server.Host, err)
 	}
-	if resp.StatusCode/100 != 2 {
-		defer resp.Body.Close()
-		return nil, httpFailure(resp, server.Host)
-	}
-	return resp.Body, nil
+	return resp, nil
 }
 
 func httpFailure(resp *http.Response, host string) error {
@@ -155,14 +166,14 @@ func httpURL(addr string) (*url.URL, error) {
 }
 
 // token returns the one that was given. Failing that, it finds the one of a kserve that was started
-// in this directory, which no other machine is to see.
+// in this directory and environment, which no other machine is to see.
 func (f *httpFlags) token(host string) (string, error) {
 	text, origin := f.Token, "--token"
 	if text == "" {
 		if !console.IsLoopback(host) {
 			return "", nil
 		}
-		origin = filepath.Join("kserve-data", console.TokenFile)
+		origin = filepath.Join(usualDataDir(), console.TokenFile)
 		kept, err := os.ReadFile(origin)
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 			return "", nil // the server will say if it needs one

@@ -77,6 +77,9 @@ func (c *serveCommand) httpAddr() string {
 	if strings.EqualFold(c.HTTP, "off") {
 		return ""
 	}
+	if inContainer(os.Environ()) {
+		return cmp.Or(c.HTTP, containerHTTPAddr)
+	}
 	return cmp.Or(c.HTTP, defaultHTTPAddr)
 }
 
@@ -94,7 +97,7 @@ func (c *serveCommand) settings(environ []string) (*config.Node, []string, error
 	if err != nil {
 		return nil, nil, err
 	}
-	values = slices.Concat(env.Implied(), values, variables, c.flagValues())
+	values = slices.Concat(containerDefaults(environ), env.Implied(), values, variables, c.flagValues())
 	// --data-dir is a path rather than Kafka's list of them, so it may hold a comma.
 	if c.DataDir != nil || c.Ephemeral {
 		values = slices.DeleteFunc(values, func(v config.Value) bool { return v.Name == "log.dirs" || v.Name == "log.dir" })
@@ -103,6 +106,7 @@ func (c *serveCommand) settings(environ []string) (*config.Node, []string, error
 	if err != nil {
 		return nil, nil, err
 	}
+	node.InContainer = inContainer(environ)
 	if c.DataDir != nil {
 		node.DataDir = *c.DataDir
 	}

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kserve-broker/kserve/cluster/advertise"
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/membership"
 	"github.com/kserve-broker/kserve/cluster/metadata"
@@ -39,6 +40,7 @@ type Options struct {
 	Listeners []net.Listener
 	// QuorumListener is bound, or nil unless the node is a listed voter.
 	QuorumListener net.Listener
+	Outside        Outside
 	// Joining says that a cluster exists, so that the node must not found one.
 	Joining bool
 	// Intercept, if set, may wrap a broker's handlers before its listeners serve them.
@@ -105,7 +107,7 @@ func (n *Node) startQuorum() (err error) {
 	o, cfg := n.opts, n.opts.Config
 	c := controller.New(controller.Options{Config: cfg, Store: n.store, Dialer: o.Dialer, Logger: o.Logger})
 	n.quorum, err = quorum.Start(quorum.Options{
-		NodeID: cfg.ID, DirectoryID: o.Dir.ID(), ClusterID: o.Dir.ClusterID(), Voters: cfg.Voters, Joining: o.Joining,
+		NodeID: cfg.ID, DirectoryID: o.Dir.ID(), ClusterID: o.Dir.ClusterID(), Voters: cfg.Voters, Joining: o.Joining, NewClusterID: cfg.NewClusterID,
 		FS: o.FS, Dir: filepath.Join(o.Dir.Path(), "quorum"), Listener: o.QuorumListener,
 		Dialer: n.guard.QuorumDialer(), Admit: n.guard.AdmitNode,
 		ElectionTimeout: cfg.ElectionTimeout, SnapshotBytes: cfg.SnapshotBytes, Logger: o.Logger,
@@ -146,9 +148,12 @@ func (n *Node) serve(ctx context.Context) {
 			return
 		}
 		status, _ := n.quorum.Status()
+		if want := cfg.NewClusterID; want != "" && want != status.ClusterID {
+			n.opts.Logger.Warn("the cluster keeps the id that it was founded with", "id", status.ClusterID, "configured", want)
+		}
 		broker := &handlers.Broker{
 			Config: cfg, ClusterID: status.ClusterID, Member: n.member, Replicas: n.roles.Manager, Groups: n.roles.groups, Txns: n.roles.txns,
-			ACLs: n.guard.ACLs, Quotas: quota.NewMeter(cfg, n.opts.Logger),
+			ACLs: n.guard.ACLs, Quotas: quota.NewMeter(cfg, n.opts.Logger), Addresses: advertise.New(cfg, n.opts.Logger),
 		}
 		n.ownMux = sync.OnceValue(func() *protocol.Mux { return handlers.Routes(broker) })
 		mux := handlers.Routes(broker)
@@ -156,7 +161,7 @@ func (n *Node) serve(ctx context.Context) {
 			n.opts.Intercept(mux, n.member.Image)
 		}
 		n.server = protocol.NewServer(protocol.ServerOptions{
-			Mux:           mux,
+			Mux: mux, Arrived: broker.Addresses.Arrived,
 			MaxFrameBytes: cfg.MaxRequestBytes, BudgetBytes: cfg.RequestBudgetBytes, IdleTimeout: cfg.Security.IdleTimeout, Logger: n.opts.Logger,
 		})
 		for i, l := range n.opts.Listeners {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
 )
 
 // registration describes this run of a broker to the controller.
@@ -14,13 +15,31 @@ func registration(o Options) controller.Registration {
 		ID: o.Config.ID, Incarnation: metadata.NewUUID(), Directory: o.Dir.ID(),
 		Rack: o.Config.Rack, PeerListener: o.Config.InterBrokerListener,
 	}
+	b.Endpoints = endpoints(o, o.Outside)
+	return controller.Registration{Broker: b, CleanEpoch: metadata.BrokerEpoch(o.Dir.CleanStopEpoch())}
+}
+
+func endpoints(o Options, outside Outside) (all []metadata.Endpoint) {
 	for i, advertised := range o.Config.Advertised {
 		port := advertised.Port
 		if port == 0 {
 			_, bound, _ := net.SplitHostPort(o.Listeners[i].Addr().String())
 			port, _ = strconv.Atoi(bound)
 		}
-		b.Endpoints = append(b.Endpoints, metadata.Endpoint{Listener: advertised.Name, Host: advertised.Host, Port: int32(port)})
+		all = append(all, metadata.Endpoint{
+			Listener: advertised.Name, Host: advertised.Host, Port: int32(port), Automatic: advertised.Automatic,
+			OutsideHost: outside[advertised.Name].Host, OutsidePort: int32(outside[advertised.Name].Port),
+		})
 	}
-	return controller.Registration{Broker: b, CleanEpoch: metadata.BrokerEpoch(o.Dir.CleanStopEpoch())}
+	return all
+}
+
+// Outside has the addresses that were set for clients at run time, by listener name.
+type Outside map[string]config.Listener
+
+// Advertise replaces Options.Outside, and returns the endpoints that the metadata will come to have.
+func (n *Node) Advertise(outside Outside) []metadata.Endpoint {
+	all := endpoints(n.opts, outside)
+	n.member.Advertise(all)
+	return all
 }

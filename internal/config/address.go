@@ -107,6 +107,16 @@ func parseProtocols(p parsed) (map[string]string, error) {
 	return protocols, nil
 }
 
+// ParseAdvertised reads a HOST:PORT that clients can dial.
+func ParseAdvertised(addr string) (Listener, error) {
+	const longestHost = 253
+	host, port, ok := splitAddr(strings.TrimSpace(addr))
+	if !ok || isWildcard(host) || port == 0 || len(host) > longestHost {
+		return Listener{}, fmt.Errorf("%s is no address that a client can dial: give HOST:PORT, such as localhost:19092", quote(addr))
+	}
+	return Listener{Host: host, Port: port}, nil
+}
+
 func splitAddr(addr string) (host string, port int, ok bool) {
 	host, portText, err := net.SplitHostPort(addr)
 	if err != nil {

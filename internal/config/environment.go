@@ -24,7 +24,7 @@ type Environment struct {
 func NewEnvironment(environ []string) Environment {
 	e := Environment{variables: map[string]string{}, SecretsDir: "/etc/kafka/secrets"}
 	for _, pair := range environ {
-		if variable, value, _ := strings.Cut(pair, "="); strings.HasPrefix(variable, "KAFKA_") {
+		if variable, value, _ := strings.Cut(pair, "="); strings.HasPrefix(variable, "KAFKA_") || variable == clusterID {
 			e.variables[variable] = value
 		}
 	}
@@ -44,6 +44,7 @@ var (
 const (
 	clientUsers, clientPasswords = "KAFKA_CLIENT_USERS", "KAFKA_CLIENT_PASSWORDS"
 	createTopics                 = "KAFKA_CREATE_TOPICS"
+	clusterID                    = "CLUSTER_ID"
 
 	advertisedHost, advertisedPort, plainPort = "KAFKA_ADVERTISED_HOST_NAME", "KAFKA_ADVERTISED_PORT", "KAFKA_PORT"
 )
@@ -59,6 +60,8 @@ func (e Environment) Values() (values []Value, err error) {
 		switch {
 		case variable == "KAFKA_OPTS":
 			more = jaasFileIn(value)
+		case variable == clusterID, variable == "KAFKA_KRAFT_CLUSTER_ID":
+			more = []Value{{"cluster.id", value, origin}}
 		case variable == clientUsers:
 			more, err = e.users()
 		case secretFiles[variable] != "":

@@ -86,6 +86,7 @@ func TestBrokersThatReliedOnZooKeeperDoNotEachFoundACluster(t *testing.T) {
 		{era, 3, false},
 		{era + "controller.quorum.voters=1@a:1,2@b:1,3@c:1", 0, false},
 		{"zookeeper.connect=zk:2181 transaction.state.log.replication.factor=2", 0, true},
+		{"zookeeper.connect=zk:2181 default.replication.factor=2", 0, true},
 		{"offsets.topic.replication.factor=3", 0, false},
 	} {
 		err := mustLoad(t, tc.pairs).CheckZooKeeperEra(tc.brokers)

@@ -41,7 +41,7 @@ var foreignSettings = sync.OnceValue(func() map[string]*setting {
 // isRetired reports whether older Kafka releases, or the images that run them, knew the name.
 func isRetired(name string) bool {
 	return strings.HasPrefix(name, "zookeeper.") || slices.Contains([]string{
-		"advertised.host.name", "advertised.port", "host.name", "port", "cluster.id",
+		"advertised.host.name", "advertised.port", "host.name", "port",
 		"broker.id.generation.enable", "reserved.broker.max.id", "control.plane.listener.name",
 		"inter.broker.protocol.version", "log.message.format.version", "log.message.downconversion.enable",
 		"log.message.timestamp.difference.max.ms", "leader.imbalance.per.broker.percentage",

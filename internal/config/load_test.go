@@ -1,7 +1,6 @@
 package config
 
 import (
-	"os"
 	"reflect"
 	"strings"
 	"testing"
@@ -29,7 +28,7 @@ func mustLoad(t *testing.T, pairs string) *Node {
 
 func TestDefaults(t *testing.T) {
 	got, warnings, err := Load(nil)
-	loopback := []Listener{{"PLAINTEXT", "127.0.0.1", 9092}}
+	loopback := []Listener{{Name: "PLAINTEXT", Host: "127.0.0.1", Port: 9092}}
 	want := &Node{
 		ID: 1, IsBroker: true, DataDir: "kserve-data", Listeners: loopback, Advertised: loopback, InterBrokerListener: "PLAINTEXT",
 		AutoCreateTopics: true, DeleteTopics: true, NumPartitions: 1, DefaultReplicationFactor: 1, MinInsyncReplicas: 1,
@@ -97,16 +96,12 @@ func TestValues(t *testing.T) {
 }
 
 func TestTopology(t *testing.T) {
-	host, err := os.Hostname()
-	if err != nil {
-		t.Fatal(err)
-	}
 	const voters = "controller.quorum.voters=1@a:19092,2@b:19092,3@[::1]:19092 "
 	const two = "listeners=in://a:1,out://a:2 listener.security.protocol.map=IN:plaintext,out:PLAINTEXT inter.broker.listener.name=Out "
 	// Each answer is: listeners | advertised | inter-broker listener | roles | quorum address.
 	for pairs, want := range map[string]string{
 		"listeners=plaintext://[::1]:0,":       "PLAINTEXT://[::1]:0|PLAINTEXT://[::1]:0|PLAINTEXT|broker,controller|",
-		"listeners=PLAINTEXT://:1":             "PLAINTEXT://:1|PLAINTEXT://" + host + ":1|PLAINTEXT|broker,controller|",
+		"listeners=PLAINTEXT://:1":             "PLAINTEXT://:1|PLAINTEXT://127.0.0.1:1|PLAINTEXT|broker,controller|",
 		two + "advertised.listeners=OUT://b:3": "IN://a:1,OUT://a:2|IN://a:1,OUT://b:3|OUT|broker,controller|",
 		voters + "node.id=3":                   "PLAINTEXT://127.0.0.1:9092|PLAINTEXT://127.0.0.1:9092|PLAINTEXT|broker,controller|[::1]:19092",
 		voters + "node.id=4":                   "PLAINTEXT://127.0.0.1:9092|PLAINTEXT://127.0.0.1:9092|PLAINTEXT|broker|",
@@ -158,7 +153,7 @@ func TestRefusals(t *testing.T) {
 		{mapped + "listeners=A://a:1,B://a:2", "inter.broker.listener.name (unset) must name one of"},
 		{"advertised.listeners=A://a:1", "has A, which is not among listeners"},
 		{"advertised.listeners=PLAINTEXT://[::]:1", "no client can reach"},
-		{"listeners=PLAINTEXT://0.0.0.0:1", "would advertise 0.0.0.0"},
+		{"cluster.id=\"abc\"", "without quotes"},
 
 		{"controller.quorum.voters=a:1", "not ID@HOST:PORT"},
 		{"controller.quorum.voters=1@a:0", "not ID@HOST:PORT"},

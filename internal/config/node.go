@@ -25,6 +25,9 @@ type Listener struct {
 	Name string
 	Host string // without brackets
 	Port int
+	// Automatic marks an advertised address that nobody chose. Other nodes dial Host, and each client
+	// is given one that suits it.
+	Automatic bool
 }
 
 // Addr returns the address as HOST:PORT.
@@ -40,6 +43,9 @@ type Node struct {
 	Rack     string
 	DataDir  string
 	Voters   []Voter // empty: the node is its own controller, with no quorum listener
+
+	NewClusterID string // for a cluster that this node founds; empty for a random one
+	InContainer  bool   // so that a client may be on the other side of a published port
 
 	Listeners           []Listener // for clients and other brokers; never the quorum's
 	Advertised          []Listener // one for each of Listeners, in the same order; Port 0 means as bound

@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -28,6 +29,9 @@ var identitySettings = []setting{
 	{name: brokerID, kind: integer, def: "-1", check: atLeast(-1),
 		doc:  "The older name of node.id. If both are set they must agree.",
 		node: func(d *draft, v parsed) { d.brokerID = NodeID(v.number) }, current: currentID},
+	{name: "cluster.id", kind: text, def: null, internal: true, check: optionalClusterID,
+		doc:  "The id that a new cluster gets, instead of a random one. A cluster keeps the id that it was founded with.",
+		node: func(d *draft, v parsed) { d.NewClusterID = v.text }},
 	{name: "broker.rack", kind: text, def: null, check: bare,
 		doc:  "This broker's rack. A partition's replicas spread over racks.",
 		node: func(d *draft, v parsed) { d.Rack = v.text }},
@@ -53,7 +57,7 @@ var listenerSettings = []setting{
 		doc:  "Where the node listens, as NAME://HOST:PORT or, for just one, HOST:PORT. An empty host binds all interfaces, and port 0 any free port.",
 		node: func(d *draft, v parsed) { d.Listeners, _ = parseListeners(v) }, current: currentListeners},
 	{name: advertisedListeners, kind: list, def: null, check: parses(parseListeners),
-		doc:  "The address that clients and brokers are given for each listener, where it is not the one bound.",
+		doc:  "The address that clients and brokers are given for each listener. Unset, it is the one bound or, on all interfaces, one that suits the client.",
 		node: func(d *draft, v parsed) { d.advertised, _ = parseListeners(v) }, current: currentAdvertised},
 	{name: protocolMap, kind: text, def: "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT", check: parses(parseProtocols),
 		doc:  "The security protocol of each listener name, as NAME:PROTOCOL.",
@@ -131,6 +135,22 @@ func oneDirectory(p parsed) error {
 func bare(p parsed) error {
 	if strings.HasPrefix(p.text, `"`) || strings.HasPrefix(p.text, "'") || strings.Contains(p.text, " #") {
 		return errors.New("has quotes or a comment, which would become part of the value: remove them")
+	}
+	return nil
+}
+
+func optionalClusterID(p parsed) error {
+	if p.text == "" {
+		return nil
+	}
+	return CheckClusterID(p.text)
+}
+
+// CheckClusterID takes more than the 22 characters of a UUID, as Kafka does. Its error lacks a subject.
+func CheckClusterID(id string) error {
+	const longest = 255
+	if len(id) > longest || !isWord(id, "-_.+/=:") {
+		return fmt.Errorf("must be 1 to %d ASCII letters, digits and -_.+/=: without quotes: correct it", longest)
 	}
 	return nil
 }

@@ -170,20 +170,35 @@ func (d *draft) advertise() error {
 			return d.errorf(advertisedListeners, "advertises %s at %s, %s: use a host name or a routable address", a.Name, a.Host, unreachable)
 		}
 	}
-	for _, l := range d.Listeners {
+	for _, bound := range d.Listeners {
+		l := bound
 		if i := findListener(d.advertised, l.Name); i >= 0 {
 			l = d.advertised[i]
-		} else if len(d.advertised) == 0 && l.Host != "" && isWildcard(l.Host) {
-			return d.errorf(listeners, "would advertise %s, %s: set %s (--advertise), or leave the host empty to advertise this machine's name", l.Host, unreachable, advertisedListeners)
 		}
 		if isWildcard(l.Host) {
-			name, err := os.Hostname()
-			if err != nil {
+			l.Automatic = isWildcard(bound.Host)
+			var err error
+			if l.Host, err = d.hostForPeers(bound); err != nil {
 				return fmt.Errorf("find the host name to advertise for listener %s: %w: set %s", l.Name, err, advertisedListeners)
 			}
-			l.Host = name
 		}
 		d.Advertised = append(d.Advertised, l)
 	}
 	return nil
+}
+
+// hostForPeers returns the host at which the other nodes are surest to reach a listener.
+func (d *draft) hostForPeers(bound Listener) (string, error) {
+	switch {
+	case !isWildcard(bound.Host):
+		return bound.Host, nil
+	case len(d.Voters) == 0:
+		return "127.0.0.1", nil // they are all in this process
+	}
+	for _, v := range d.Voters {
+		if host, _, _ := splitAddr(v.Addr); v.ID == d.ID && !isWildcard(host) {
+			return host, nil
+		}
+	}
+	return os.Hostname()
 }

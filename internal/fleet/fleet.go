@@ -127,6 +127,9 @@ func (f *Fleet) start(o Options) error {
 	if err := f.openDirs(o.FS, o.Config.DataDir); err != nil {
 		return err
 	}
+	if err := f.applyPreset(o.FS, o.Config.DataDir); err != nil {
+		return err
+	}
 	if o.Config.Security.AutoTLS {
 		if err := f.makeCertificate(o.FS, o.Config.DataDir); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -62,6 +63,15 @@ func (f *Fleet) openDirs(disk vfs.FS, root string) error {
 		}
 	}
 	return nil
+}
+
+// applyPreset gives the nodes the cluster id that root was formatted with, unless a setting names one.
+func (f *Fleet) applyPreset(disk vfs.FS, root string) error {
+	id, err := datadir.PresetID(disk, root)
+	for _, m := range f.members {
+		m.config.NewClusterID = cmp.Or(m.config.NewClusterID, id)
+	}
+	return err
 }
 
 // checkNoneLeftOut refuses to run without a node that has a subdirectory in root: its partitions

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"sync/atomic"
 
+	"github.com/kserve-broker/kserve/internal/broker"
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/datadir"
 	"github.com/kserve-broker/kserve/internal/fault"
@@ -30,8 +31,9 @@ type member struct {
 	config *config.Node
 
 	// bound has the addresses of its listeners, and then that of its quorum listener if it has one.
-	bound []string
-	disk  fault.Disk
+	bound   []string
+	disk    fault.Disk
+	outside broker.Outside // replaced, never changed
 
 	// The fleet owns these until it hands them to a run.
 	listeners []net.Listener // as in bound
