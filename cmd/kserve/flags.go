@@ -106,7 +106,9 @@ func (c *serveCommand) settings(environ []string) (*config.Node, []string, error
 	if err != nil {
 		return nil, nil, err
 	}
-	node.InContainer = inContainer(environ)
+	if inContainer(environ) {
+		node.MoveIntoContainer()
+	}
 	if c.DataDir != nil {
 		node.DataDir = *c.DataDir
 	}

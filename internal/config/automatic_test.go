@@ -35,3 +35,15 @@ func TestAnAddressIsAutomaticOnlyWhereNobodyChoseOne(t *testing.T) {
 		}
 	}
 }
+
+func TestAVoterInAContainerBindsAllInterfaces(t *testing.T) {
+	for voters, want := range map[string]string{"1@kafka:19092": ":19092", "1@localhost:19092": "localhost:19092", "2@kafka:19092": ""} {
+		node, _, err := Load([]Value{{Name: quorumVoters, Text: voters}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if node.MoveIntoContainer(); node.QuorumAddr != want {
+			t.Errorf("%s: binds %q, want %q", voters, node.QuorumAddr, want)
+		}
+	}
+}

@@ -44,6 +44,15 @@ func (d *draft) settleRoles() error {
 	return nil
 }
 
+// MoveIntoContainer adapts a loaded node to a container. A voter without a controller listener then
+// binds all interfaces, as the address behind its name changes when its network is connected again.
+func (n *Node) MoveIntoContainer() {
+	n.InContainer = true
+	if host, port, ok := splitAddr(n.QuorumAddr); ok && n.quorumListener == "" && !isLoopback(host) {
+		n.QuorumAddr = Listener{Port: port}.Addr()
+	}
+}
+
 // bootstrapsFromItself recognizes the server.properties that Kafka ships, whose only bootstrap
 // server is the node's own controller listener.
 func (d *draft) bootstrapsFromItself() bool {
