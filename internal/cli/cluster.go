@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 type clusterCommand struct {
@@ -76,14 +74,8 @@ func summarize(l layout) status {
 func (s *session) controller(ctx context.Context) *int32 {
 	ctx, cancel := context.WithTimeout(ctx, glance)
 	defer cancel()
-	req := kmsg.NewPtrDescribeQuorumRequest()
-	req.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}}}
-	resp, err := req.RequestWith(ctx, s.client.SeedBrokers()[0])
-	if err != nil || len(resp.Topics) == 0 || len(resp.Topics[0].Partitions) == 0 {
-		return nil
-	}
-	if quorum := resp.Topics[0].Partitions[0]; quorum.ErrorCode == 0 && quorum.LeaderID >= 0 {
-		return &quorum.LeaderID
+	if q, err := s.quorum(ctx); err == nil && q.LeaderID >= 0 {
+		return &q.LeaderID
 	}
 	return nil
 }

@@ -145,5 +145,5 @@ func (c *Connection) clientOptions() ([]kgo.Opt, error) {
 	if login != nil {
 		options = append(options, kgo.SASL(login))
 	}
-	return append(options, c.extra...), err
+	return options, err
 }

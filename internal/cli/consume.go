@@ -32,6 +32,11 @@ type consumeCommand struct {
 	Offset        *int64   `placeholder:"N" xor:"start,offset" help:"Start at this offset. Needs --partition if there are several."`
 	ReadCommitted bool     `help:"Leave out open and aborted transactions."`
 	Print         []string `placeholder:"FIELD" enum:"key,partition,offset,timestamp,headers,value" help:"Print these, parted by tabs: key, partition, offset, timestamp, headers, value. The value comes last unless it is named."`
+
+	// Only a tool sets these.
+	format      func(*kgo.Record) string // a whole line
+	idleLimit   *time.Duration           // stop once no record has come for this long
+	uncommitted bool                     // leave the group's offsets as they are
 }
 
 func (*consumeCommand) Help() string {
@@ -96,7 +101,7 @@ func (c *consumeCommand) unread(ctx context.Context, s *session, partitions []pa
 	return ends, nil
 }
 
-func (c *consumeCommand) options(partitions []partition) []kgo.Opt {
+func (c *consumeCommand) options() []kgo.Opt {
 	start := kgo.NewOffset().AtEnd()
 	if c.FromBeginning {
 		start = kgo.NewOffset().AtStart()
@@ -116,7 +121,7 @@ func (c *consumeCommand) options(partitions []partition) []kgo.Opt {
 			kgo.Balancers(kgo.RangeBalancer(), kgo.RoundRobinBalancer())) // what other clients offer by default
 	}
 	if c.Partition != nil {
-		return append(options, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{c.Topic: {partitions[0].Partition: start}}))
+		return append(options, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{c.Topic: {*c.Partition: start}}))
 	}
 	return append(options, kgo.ConsumeTopics(c.Topic))
 }
@@ -134,18 +139,24 @@ func (c *consumeCommand) keepRunning(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	client, err := s.newClient(c.options(partitions)...)
+	_, err = c.print(ctx, s, c.options(), unread)
+	return err
+}
+
+// print reads with a client of its own, and returns how many records it has printed.
+func (c *consumeCommand) print(ctx context.Context, s *session, options []kgo.Opt, unread offsets) (int, error) {
+	client, err := s.newClient(options...)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer client.CloseAllowingRebalance()
 	signal.Ignore(syscall.SIGPIPE) // which would kill the process before it has left its group
 	file, _ := s.Out.(*os.File)
 	r := reader{consumeCommand: c, s: s, client: client, unread: unread, out: bufio.NewWriter(s.Out), escape: isTerminal(file)}
 	if err := r.read(ctx); !errors.Is(err, syscall.EPIPE) {
-		return err
+		return r.printed, err
 	}
-	return nil
+	return r.printed, nil
 }
 
 // A reader prints records until it has reason to stop.
@@ -178,6 +189,8 @@ func (r *reader) read(ctx context.Context) error {
 		r.client.AllowRebalance()
 		if len(taken) > 0 {
 			progress = time.Now()
+		} else if r.idleLimit != nil && time.Since(progress) > *r.idleLimit {
+			return nil
 		} else if r.ExitAtEnd && time.Since(progress) > r.Timeout {
 			id := slices.MinFunc(slices.Collect(maps.Keys(r.unread)), partitionID.compare)
 			return fmt.Errorf("%s has sent nothing for %s, short of its end at offset %d: see kserve health and whether "+
@@ -213,6 +226,10 @@ func (r *reader) take(fetches kgo.Fetches) (taken []*kgo.Record) {
 
 // print leaves a failure to write for Flush to report.
 func (r *reader) print(record *kgo.Record) {
+	if r.format != nil {
+		_, _ = r.out.WriteString(r.format(record))
+		return
+	}
 	if r.JSON {
 		_ = newEncoder(r.out).Encode(encodeRecord(record))
 		return
@@ -256,7 +273,7 @@ func field(record *kgo.Record, name string) string {
 
 // commit goes ahead after an interrupt, since the records have been printed.
 func (r *reader) commit(ctx context.Context, records []*kgo.Record) error {
-	if r.Group == "" || len(records) == 0 {
+	if r.Group == "" || r.uncommitted || len(records) == 0 {
 		return nil
 	}
 	ctx, cancel := r.s.step(context.WithoutCancel(ctx))
@@ -275,7 +292,7 @@ func (r *reader) fatal(fetches kgo.Fetches) error {
 		code, isCode := errors.AsType[*kerr.Error](failed.Err)
 		switch {
 		case errors.Is(failed.Err, context.DeadlineExceeded), errors.Is(failed.Err, context.Canceled):
-		case code == kerr.UnknownTopicID, code == kerr.UnknownTopicOrPartition:
+		case !r.s.tool && (code == kerr.UnknownTopicID || code == kerr.UnknownTopicOrPartition):
 			return missing{"topic", r.Topic}
 		case code == kerr.UnknownMemberID, code == kerr.IllegalGeneration, isCode && code.Retriable,
 			errors.As(failed.Err, new(*kgo.ErrDataLoss)), !isCode && errors.As(failed.Err, new(*kgo.ErrGroupSession)):

@@ -37,6 +37,8 @@ type groupDescription struct {
 	Members []member      `json:"members"`
 	Offsets []groupOffset `json:"offsets"`
 	Lag     int64         `json:"lag"` // the sum of those that are known
+
+	assignor string
 }
 
 type member struct {
@@ -82,6 +84,7 @@ func (s *session) group(ctx context.Context, name string) (groupDescription, err
 	g := classic[name]
 	if err = cmp.Or(err, g.Err); err == nil && g.State != "Dead" {
 		d.groupSummary = groupSummary{name, "classic", g.State, g.Coordinator.NodeID}
+		d.assignor = g.Protocol
 		for _, m := range g.Members {
 			var assigned kadm.TopicsSet
 			if assignment, ok := m.Assigned.AsConsumer(); ok {
@@ -103,6 +106,7 @@ func (s *session) group(ctx context.Context, name string) (groupDescription, err
 		return d, cmp.Or(ctx.Err(), error(missing{"group", name}))
 	}
 	d.groupSummary = groupSummary{name, "consumer", found.State, found.Coordinator.NodeID}
+	d.assignor = found.AssignorName
 	for _, m := range found.Members {
 		d.Members = append(d.Members, member{m.MemberID, m.InstanceID, m.ClientID, m.ClientHost, flatten(m.Assignment)})
 	}

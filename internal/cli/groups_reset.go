@@ -24,10 +24,10 @@ func (*resetGroup) Help() string {
 	return examples("kserve groups reset billing --to earliest", "kserve groups reset billing --topic orders --to 2026-01-31T12:00:00Z --dry-run")
 }
 
-// A target is an offset, or else a question for each partition's leader.
+// A target is an offset, a distance from the group's own, or else a question for each partition's leader.
 type target struct {
-	offset *int64
-	query  offsetQuery
+	offset, shift *int64
+	query         offsetQuery
 }
 
 func (t *target) UnmarshalText(text []byte) error {
@@ -49,7 +49,7 @@ func (t *target) UnmarshalText(text []byte) error {
 }
 
 // resolve keeps an offset within each partition's log, and takes the end for a time past it.
-func (t target) resolve(ctx context.Context, s *session, partitions []partition) (offsets, error) {
+func (t target) resolve(ctx context.Context, s *session, partitions []partition, committed offsets) (offsets, error) {
 	starts, ends, err := s.bounds(ctx, partitions, false)
 	if err != nil {
 		return nil, err
@@ -57,6 +57,16 @@ func (t target) resolve(ctx context.Context, s *session, partitions []partition)
 	if t.offset != nil {
 		for id, end := range ends {
 			ends[id] = min(max(*t.offset, starts[id]), end)
+		}
+		return ends, nil
+	}
+	if t.shift != nil {
+		for id, end := range ends {
+			if at, ok := committed[id]; ok {
+				ends[id] = at + min(max(*t.shift, starts[id]-at), end-at)
+			} else if *t.shift != 0 {
+				return nil, fmt.Errorf("the group has no offset for %s to shift: reset it to a place instead", id)
+			}
 		}
 		return ends, nil
 	}
@@ -76,46 +86,60 @@ type offsetChange struct {
 }
 
 func (c *resetGroup) run(ctx context.Context, s *session) error {
+	changes, err := c.apply(ctx, s, func(partitionID) bool { return true })
+	if err != nil {
+		return err
+	}
+	rows := newTable("TOPIC", "PARTITION", "FROM", "TO")
+	for _, change := range changes {
+		rows.add(change.Topic, number(change.Partition), optional(change.From), number(change.To))
+	}
+	return show(s, changes, rows.String())
+}
+
+// apply moves the offsets of those among the flags' partitions that are wanted.
+func (c *resetGroup) apply(ctx context.Context, s *session, wanted func(partitionID) bool) ([]offsetChange, error) {
 	// With --topic, a group can be given its place before its first consumer starts.
 	switch d, err := s.group(ctx, c.Name); {
 	case err != nil && (!isMissing(err) || len(c.Topic) == 0):
-		return err
+		return nil, err
 	case len(d.Members) > 0:
-		return stillActive(c.Name)
+		return nil, stillActive(c.Name)
 	}
 	committed, err := s.committed(ctx, c.Name)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	l, err := s.layout(ctx, slices.Compact(slices.Sorted(slices.Values(c.Topic)))...)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	partitions := slices.DeleteFunc(l.partitions(), func(p partition) bool { return len(c.Topic) == 0 && committed.find(p.partitionID) == nil })
 	if len(partitions) == 0 {
-		return fmt.Errorf("group %q has no offsets: name a topic with --topic", c.Name)
+		return nil, fmt.Errorf("group %q has no offsets: name a topic with --topic", c.Name)
 	}
-	targets, err := c.To.resolve(ctx, s, partitions)
+	if partitions = slices.DeleteFunc(partitions, func(p partition) bool { return !wanted(p.partitionID) }); len(partitions) == 0 {
+		return nil, errNoSuchPartition
+	}
+	targets, err := c.To.resolve(ctx, s, partitions, committed)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var (
 		changes []offsetChange
 		commit  kadm.Offsets
-		rows    = newTable("TOPIC", "PARTITION", "FROM", "TO")
 	)
 	for _, p := range partitions {
 		change := offsetChange{p.partitionID, committed.find(p.partitionID), targets[p.partitionID]}
 		changes = append(changes, change)
 		commit.AddOffset(p.Topic, p.Partition, change.To, -1)
-		rows.add(p.Topic, number(p.Partition), optional(change.From), number(change.To))
 	}
 	if c.DryRun {
 		s.note("This is a dry run: nothing changes.")
 	} else if err := s.admin.CommitAllOffsets(ctx, c.Name, commit); errors.Is(err, kerr.UnknownMemberID) {
-		return stillActive(c.Name)
+		return nil, stillActive(c.Name)
 	} else if err != nil {
-		return refused("reset group", c.Name, err, "")
+		return nil, refused("reset group", c.Name, err, "")
 	}
-	return show(s, changes, rows.String())
+	return changes, nil
 }

@@ -30,6 +30,8 @@ type produceCommand struct {
 	Header       []string `short:"H" placeholder:"NAME=VALUE" sep:"none" help:"Add a header to every record. May be repeated."`
 	Partition    *int32   `placeholder:"N" xor:"partition" help:"Write every record to this partition."`
 	Repartition  bool     `xor:"partition" help:"Ignore the partitions that JSON Lines name, and let keys choose."`
+
+	parser parser // a tool's, which takes the place of the flags
 }
 
 func (*produceCommand) Help() string {
@@ -50,6 +52,9 @@ func (c *produceCommand) Validate() error {
 }
 
 func (c *produceCommand) parse(line []byte) (r *kgo.Record, err error) {
+	if c.parser != nil {
+		return c.parser(line)
+	}
 	r = &kgo.Record{Value: line, Partition: anyPartition}
 	switch {
 	case c.JSON && len(bytes.TrimSpace(line)) == 0:
@@ -102,7 +107,7 @@ func (c *produceCommand) keepRunning(ctx context.Context, s *session) error {
 	if err != nil {
 		return fmt.Errorf("%w; %s", err, w.account())
 	}
-	if !s.JSON {
+	if !s.JSON && !s.tool {
 		s.note(fmt.Sprintf("Wrote %s to %s.", count(w.written, "record"), c.Topic))
 	}
 	return show(s, struct {

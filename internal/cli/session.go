@@ -107,7 +107,7 @@ func ping(ctx context.Context, broker *kgo.Broker) error {
 }
 
 func (s *session) newClient(options ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(slices.Concat(s.options, options)...)
+	return kgo.NewClient(slices.Concat(s.options, options, s.extra)...)
 }
 
 // step limits one exchange with the cluster to --timeout.

@@ -9,8 +9,11 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // toolTimeout is Kafka's default.api.timeout.ms, for which its tools wait for a broker.
@@ -26,6 +29,13 @@ func Tools() map[string]Tool {
 		"cub":                       cubTool,
 		"kafka-broker-api-versions": apiVersionsTool,
 		"kafka-cluster":             clusterTool,
+		"kafka-acls":                aclsTool,
+		"kafka-configs":             configsTool,
+		"kafka-console-consumer":    consumerTool,
+		"kafka-console-producer":    producerTool,
+		"kafka-consumer-groups":     groupsTool,
+		"kafka-get-offsets":         offsetsTool,
+		"kafka-metadata-quorum":     quorumTool,
 		"kafka-topics":              topicsTool,
 	}
 }
@@ -38,15 +48,16 @@ type ToolLine struct {
 	// Words are the arguments that belong to no flag.
 	Words []string
 
-	args      []string
-	bootstrap string
-	zookeeper string
-	client    clientProperties
+	args        []string
+	bootstrap   string
+	zookeeper   string
+	clientFile  string
+	clientPairs *[]string
 }
 
 // NewToolLine takes the arguments that follow the tool's name.
 func NewToolLine(name string, args []string, streams Streams) *ToolLine {
-	l := &ToolLine{FlagSet: flag.NewFlagSet(name, flag.ContinueOnError), Streams: streams, args: args}
+	l := &ToolLine{FlagSet: flag.NewFlagSet(name, flag.ContinueOnError), Streams: streams, args: args, clientPairs: new([]string)}
 	l.SetOutput(io.Discard)
 	return l
 }
@@ -61,6 +72,16 @@ func (l *ToolLine) Repeated(usage string, names ...string) *[]string {
 		})
 	}
 	return values
+}
+
+// optional declares a flag whose value may be left out, and is then the implied one.
+func (l *ToolLine) optional(name, implied, usage string) *string {
+	for i, arg := range l.args {
+		if (arg == "--"+name || arg == "-"+name) && (i+1 == len(l.args) || strings.HasPrefix(l.args[i+1], "-")) {
+			l.args[i] += "=" + implied
+		}
+	}
+	return l.String(name, "", usage)
 }
 
 // Alias gives a declared flag more names.
@@ -106,6 +127,8 @@ func (l *ToolLine) given(names ...string) (found []string) {
 
 func (l *ToolLine) has(names ...string) bool { return len(l.given(names...)) > 0 }
 
+func (l *ToolLine) isOn(name string) bool { return l.Lookup(name).Value.String() == "true" }
+
 // oneOf returns the only one of the flags that the line has.
 func (l *ToolLine) oneOf(names ...string) (string, error) {
 	if found := l.given(names...); len(found) == 1 {
@@ -139,20 +162,30 @@ func (l *ToolLine) action(flagsOf map[string]string) (string, error) {
 func (l *ToolLine) connects(configNames ...string) {
 	l.StringVar(&l.bootstrap, "bootstrap-server", "", "The brokers to ask first, as HOST:PORT,...")
 	l.StringVar(&l.zookeeper, "zookeeper", "", "Use $KSERVE_BOOTSTRAP_SERVER, or in a container its own broker.")
-	l.StringVar(&l.client.file, "command-config", "", "A properties file with the client's settings.")
+	l.StringVar(&l.clientFile, "command-config", "", "A properties file with the client's settings.")
 	l.Alias("command-config", configNames...)
 }
 
-// connection turns the flags and the properties into those of kserve's own commands.
-func (l *ToolLine) connection() (*Connection, error) {
-	c, err := l.client.connection()
+// connection turns the flags and the properties into those of kserve's own commands. A tool that has
+// properties of its own reads them in more.
+func (l *ToolLine) connection(more func(properties) ([]kgo.Opt, error)) (*Connection, error) {
+	p, err := loadProperties(l.clientFile, "--command-property", *l.clientPairs)
 	if err != nil {
 		return nil, err
 	}
-	servers := cmp.Or(l.bootstrap, l.client.get("bootstrap.servers"), os.Getenv("KSERVE_BOOTSTRAP_SERVER"))
+	c, err := p.connection()
+	if err == nil && more != nil {
+		var options []kgo.Opt
+		options, err = more(p)
+		c.extra = append(c.extra, options...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	servers := cmp.Or(l.bootstrap, p.get("bootstrap.servers"), os.Getenv("KSERVE_BOOTSTRAP_SERVER"))
 	if l.zookeeper != "" {
 		// Outside a container, whatever listens on this host need not be the cluster that was meant.
-		if servers == "" && os.Getenv("KSERVE_CONTAINER") == "true" {
+		if contained, _ := strconv.ParseBool(os.Getenv("KSERVE_CONTAINER")); contained && servers == "" {
 			servers = "127.0.0.1:9092"
 		}
 		if servers == "" {
@@ -161,6 +194,9 @@ func (l *ToolLine) connection() (*Connection, error) {
 		fmt.Fprintf(l.Err, "There is no ZooKeeper, so %s is asked instead. To name another broker, replace --zookeeper with --bootstrap-server.\n", printable(servers))
 	}
 	c.BootstrapServer = splitList(servers)
+	if unused := p.unused(); len(unused) > 0 { // no error, since one file serves many programs
+		fmt.Fprintf(l.Err, "These properties have no effect here: %s\n", printable(strings.Join(unused, ", ")))
+	}
 	return c, c.Validate()
 }
 
@@ -170,7 +206,7 @@ type job func(ctx context.Context, s *session) error
 func (j job) run(ctx context.Context, s *session) error { return j(ctx, s) }
 
 func (l *ToolLine) do(work job) error {
-	c, err := l.connection()
+	c, err := l.connection(nil)
 	if err != nil {
 		return err
 	}

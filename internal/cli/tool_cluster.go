@@ -101,7 +101,7 @@ func cubTool(l *ToolLine) error {
 	if notCount != nil || notTime != nil || seconds == 0 {
 		return errors.New("BROKERS and SECONDS must be whole numbers, and SECONDS at least 1: " + usage)
 	}
-	c, err := l.connection()
+	c, err := l.connection(nil)
 	if err != nil {
 		return err
 	}

@@ -1,13 +1,198 @@
 package cli
 
-import "errors"
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"net"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
 
-type clientProperties struct{ file string }
+	"github.com/twmb/franz-go/pkg/kgo"
 
-func (p *clientProperties) get(string) string { return "" }
-func (p *clientProperties) connection() (*Connection, error) {
-	if p.file != "" {
-		return nil, errors.New("--command-config is not supported")
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/security/certs"
+)
+
+// maxPropertiesBytes leaves room for certificates in the file, and stops at a wrong file early.
+const maxPropertiesBytes = 1 << 20
+
+// properties are NAME=VALUE settings that remember which of them were asked for.
+type properties struct {
+	values map[string]config.Value
+	asked  map[string]bool
+}
+
+// loadProperties reads the file, if there is one, and then the values of a repeated flag, which win.
+func loadProperties(path, flag string, pairs []string) (properties, error) {
+	p := properties{map[string]config.Value{}, map[string]bool{}}
+	var values []config.Value
+	if path != "" {
+		file, err := os.Open(path)
+		if err != nil {
+			return p, err
+		}
+		defer file.Close() //nolint:errcheck // only read
+		data, err := io.ReadAll(io.LimitReader(file, maxPropertiesBytes+1))
+		if err != nil {
+			return p, err
+		} else if len(data) > maxPropertiesBytes {
+			return p, fmt.Errorf("%s is larger than %d bytes: name a properties file", path, maxPropertiesBytes)
+		}
+		if values, err = config.ParseProperties(path, data); err != nil {
+			return p, err
+		}
 	}
-	return &Connection{Timeout: toolTimeout, tool: true}, nil
+	for _, pair := range pairs {
+		name, text, ok := strings.Cut(pair, "=")
+		if !ok {
+			return p, fmt.Errorf("%s must be NAME=VALUE", flag) // its text may hold a secret
+		}
+		values = append(values, config.Value{Name: strings.TrimSpace(name), Text: text, Origin: flag})
+	}
+	for _, v := range values {
+		p.values[v.Name] = v
+	}
+	return p, nil
+}
+
+// or returns the value, even an empty one, or else the fallback.
+func (p properties) or(name, fallback string) string {
+	p.asked[name] = true
+	if v, ok := p.values[name]; ok {
+		return v.Text
+	}
+	return fallback
+}
+
+func (p properties) get(name string) string { return p.or(name, "") }
+
+// flag reads a boolean as Java does: whatever is not true is false.
+func (p properties) flag(name string, fallback bool) bool {
+	return strings.EqualFold(strings.TrimSpace(p.or(name, strconv.FormatBool(fallback))), "true")
+}
+
+// choose returns what the value stands for. A property that is not set has the value "".
+func choose[T any](name, value string, choices map[string]T) (T, error) {
+	for choice, meaning := range choices {
+		if strings.EqualFold(choice, strings.TrimSpace(value)) {
+			return meaning, nil
+		}
+	}
+	var none T
+	return none, fmt.Errorf("%s must be one of %s", name, strings.TrimPrefix(strings.Join(slices.Sorted(maps.Keys(choices)), ", "), ", "))
+}
+
+// unused cites the properties that nothing has asked for. What does not look like a name may be the
+// rest of a password, so only its place is given.
+func (p properties) unused() (cited []string) {
+	plausible := regexp.MustCompile(`^[a-zA-Z]+([._-][a-zA-Z]+)*$`)
+	for _, name := range slices.Sorted(maps.Keys(p.values)) {
+		switch v := p.values[name]; {
+		case p.asked[name]:
+		case plausible.MatchString(name) && v.Text != "":
+			cited = append(cited, name+" ("+v.Origin+")")
+		default:
+			cited = append(cited, v.Origin)
+		}
+	}
+	return cited
+}
+
+// connection reads the properties that all of Kafka's clients have, except for the addresses.
+func (p properties) connection() (*Connection, error) {
+	c := &Connection{Timeout: toolTimeout, tool: true}
+	if text := p.get("default.api.timeout.ms"); text != "" {
+		millis, err := strconv.ParseUint(text, 10, 31)
+		if err != nil || millis == 0 {
+			return nil, errors.New("default.api.timeout.ms must be a number of milliseconds, at least 1")
+		}
+		c.Timeout = time.Duration(millis) * time.Millisecond
+	}
+	if id := p.get("client.id"); id != "" {
+		c.extra = append(c.extra, kgo.ClientID(id))
+	}
+	protocol, err := choose("security.protocol", p.get("security.protocol"), map[string]config.Protocol{
+		"": {}, "PLAINTEXT": {}, "SSL": {TLS: true}, "SASL_PLAINTEXT": {SASL: true}, "SASL_SSL": {TLS: true, SASL: true},
+	})
+	if err == nil && protocol.SASL {
+		err = p.addLogin(c)
+	}
+	if err == nil && protocol.TLS {
+		err = p.addTLS(c)
+	}
+	return c, err
+}
+
+func (p properties) addLogin(c *Connection) (err error) {
+	c.SASLMechanism, err = choose("sasl.mechanism", p.get("sasl.mechanism"), map[string]string{
+		"PLAIN": "PLAIN", "SCRAM-SHA-256": "SCRAM-SHA-256", "SCRAM-SHA-512": "SCRAM-SHA-512", "OAUTHBEARER": "OAUTHBEARER",
+	})
+	if err != nil {
+		return err
+	}
+	if c.SASLMechanism == "OAUTHBEARER" {
+		if c.OAuthToken = os.Getenv("KSERVE_OAUTH_TOKEN"); c.OAuthToken == "" {
+			return errors.New("kserve cannot run the Java class that gets a token for OAUTHBEARER: put one in $KSERVE_OAUTH_TOKEN")
+		}
+		return nil
+	}
+	options, err := config.NewEnvironment(os.Environ()).ClientLogin(p.get("sasl.jaas.config"))
+	switch name := options["username"]; {
+	case err != nil:
+		return err
+	case name == "" || options["password"] == "" || strings.Contains(name, ":"):
+		return errors.New(`sasl.jaas.config needs username="NAME", without a colon, and password="PASSWORD"`)
+	case options["tokenauth"] != "":
+		return errors.New("delegation tokens are not supported: drop tokenauth from sasl.jaas.config, and log in as a user")
+	}
+	c.User = options["username"] + ":" + options["password"]
+	return nil
+}
+
+func (p properties) store(prefix string, inline ...string) config.Store {
+	p.get(prefix + "type") // the content tells
+	store := config.Store{Setting: prefix + "location", Path: p.get(prefix + "location"), Password: p.get(prefix + "password")}
+	for _, name := range inline {
+		if text := p.get(prefix + name); text != "" {
+			store.Setting, store.PEM = prefix+name, store.PEM+text+"\n"
+		}
+	}
+	return store
+}
+
+// addTLS reads the stores, and checks certificates, as one broker does that dials another.
+func (p properties) addTLS(c *Connection) error {
+	settings := config.TLS{
+		Keys: p.store("ssl.keystore.", "key", "certificate.chain"), Trust: p.store("ssl.truststore.", "certificates"),
+		VerifyHost: p.or("ssl.endpoint.identification.algorithm", "https") != "",
+		Protocols:  p.get("ssl.enabled.protocols"), CipherSuites: p.get("ssl.cipher.suites"), PrincipalRules: "DEFAULT",
+	}
+	settings.KeyPassword = cmp.Or(p.get("ssl.key.password"), settings.Keys.Password)
+	source, err := certs.Open(func() config.TLS { return settings }, slog.Default())
+	if err != nil {
+		return err
+	}
+	c.extra = append(c.extra, kgo.Dialer(func(ctx context.Context, network, addr string) (net.Conn, error) {
+		host, _, _ := net.SplitHostPort(addr) // the dialer reports a bad address
+		dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: c.Timeout}, Config: source.Client(host)}
+		verify := dialer.Config.VerifyConnection
+		dialer.Config.VerifyConnection = func(state tls.ConnectionState) error {
+			if err := verify(state); err != nil {
+				return &tls.CertificateVerificationError{Err: err}
+			}
+			return nil
+		}
+		return dialer.DialContext(ctx, network, addr)
+	}))
+	return nil
 }

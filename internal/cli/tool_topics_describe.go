@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/base64"
 	"fmt"
 	"slices"
 	"strconv"
@@ -42,7 +41,7 @@ func (t *topicsLine) describe(ctx context.Context, s *session) error {
 		set, minISR := setConfigs(own.Configs)
 		if len(filters) == 0 && (!overridesOnly || len(set) > 0) {
 			fmt.Fprintf(&text, "Topic: %s\tTopicId: %s\tPartitionCount: %d\tReplicationFactor: %d\tConfigs: %s\n", described.name,
-				base64.RawURLEncoding.EncodeToString(described.id[:]), len(described.partitions),
+				uuidText(described.id), len(described.partitions),
 				described.summary().ReplicationFactor-len(moves[described.name][0].AddingReplicas), printable(strings.Join(set, ",")))
 		}
 		for _, p := range described.partitions {

@@ -81,7 +81,7 @@ func (w *writer) check(e entry) error {
 	case size > w.maxBytes:
 		return mistake(e.line, fmt.Errorf("the record takes %d bytes and the topic allows %d: shorten it, or raise the topic's max.message.bytes", size, w.maxBytes))
 	case w.compacted && e.record.Key == nil:
-		return mistake(e.line, errors.New("a compacted topic needs a key: give one with --key, --key-separator or --json"))
+		return mistake(e.line, errors.New("a compacted topic needs a key: give one with "+w.s.term("--key, --key-separator or --json", "--property parse.key=true")))
 	}
 	return w.checkPartition()
 }

@@ -1,0 +1,160 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// groupsLine holds the flags of kafka-consumer-groups.
+type groupsLine struct {
+	*ToolLine
+	groups, topics *[]string
+	state          *string
+}
+
+func groupsTool(l *ToolLine) error {
+	l.connects()
+	g := groupsLine{
+		ToolLine: l,
+		groups:   l.Repeated("A group.", "group"),
+		topics:   l.Repeated("A topic, or some of its partitions as NAME:0,1.", "topic"),
+		state:    l.optional("state", "", "Show the state. With --list, only groups in these states, if any are given."),
+	}
+	l.Bool("all-groups", false, "Take every group.")
+	l.Bool("members", false, "Describe the members.")
+	l.Bool("offsets", false, "Describe the offsets, which is the default.")
+	millis := l.Uint("timeout", 0, "How many milliseconds to wait for the cluster.")
+	g.declareReset()
+	action, err := l.action(map[string]string{
+		"list": "state", "describe": "group all-groups members offsets state", "delete": "group all-groups",
+		"reset-offsets": "group all-groups topic all-topics execute dry-run " + resetTargets, "delete-offsets": "group topic",
+	})
+	if err == nil && action != "list" {
+		_, err = l.oneOf("group", "all-groups")
+	}
+	if err != nil {
+		return err
+	}
+	work := map[string]job{"list": g.list, "describe": g.each(g.describe), "delete": g.each(g.delete), "delete-offsets": g.each(g.deleteOffsets)}[action]
+	switch {
+	case len(l.given("members", "offsets", "state")) > 1 || action == "describe" && *g.state != "":
+		return errors.New("--describe takes one of --members, --offsets, --state, without a value")
+	case action == "delete-offsets" && !l.has("topic"):
+		return errors.New("--delete-offsets needs --topic")
+	case action == "reset-offsets":
+		if work, err = g.reset(); err != nil {
+			return err
+		}
+	}
+	c, err := l.connection(nil)
+	if err != nil {
+		return err
+	}
+	c.Timeout = cmp.Or(time.Duration(*millis)*time.Millisecond, c.Timeout)
+	return c.runBrief(l.Streams, work)
+}
+
+// spaced lays a table out with the wide columns of Kafka's tools.
+func (t table) spaced() string {
+	for i, heading := range t[0][:len(t[0])-1] {
+		t[0][i] = fmt.Sprintf("%-14s", heading)
+	}
+	return t.String()
+}
+
+// each goes on after a group that fails.
+func (g groupsLine) each(work func(ctx context.Context, s *session, group string) error) job {
+	return func(ctx context.Context, s *session) (failures error) {
+		names := *g.groups
+		if len(names) == 0 {
+			all, err := s.groups(ctx)
+			if err != nil {
+				return err
+			}
+			for _, group := range all {
+				names = append(names, group.Name)
+			}
+		}
+		for _, name := range names {
+			failures = errors.Join(failures, work(ctx, s, name))
+		}
+		return failures
+	}
+}
+
+func (g groupsLine) list(ctx context.Context, s *session) error {
+	groups, err := s.groups(ctx)
+	if err != nil {
+		return err
+	}
+	states, rows := splitList(strings.ToLower(*g.state)), newTable("GROUP", "STATE")
+	for _, group := range groups {
+		if !g.has("state") {
+			fmt.Fprintln(s.Out, printable(group.Name))
+		} else if len(states) == 0 || slices.Contains(states, strings.ToLower(group.State)) {
+			rows.add(group.Name, group.State)
+		}
+	}
+	if g.has("state") {
+		fmt.Fprint(s.Out, rows.spaced())
+	}
+	return nil
+}
+
+func (g groupsLine) describe(ctx context.Context, s *session, name string) error {
+	d, err := s.group(ctx, name)
+	if err != nil {
+		return err
+	}
+	l, err := s.layout(ctx)
+	if err != nil {
+		return err
+	}
+	if len(d.Members) == 0 {
+		fmt.Fprintf(s.Err, "\nConsumer group '%s' has no active members.\n", printable(name))
+	}
+	var rows table
+	switch {
+	case g.has("state"):
+		var coordinator string
+		if i := slices.IndexFunc(l.brokers, func(b broker) bool { return b.ID == d.Coordinator }); i >= 0 {
+			coordinator = l.brokers[i].Address
+		}
+		rows = newTable("GROUP", "COORDINATOR (ID)", "ASSIGNMENT-STRATEGY", "STATE", "#MEMBERS")
+		rows.add(name, fmt.Sprintf("%s  (%d)", coordinator, d.Coordinator), d.assignor, d.State, number(len(d.Members)))
+	case g.has("members"):
+		rows = newTable("GROUP", "CONSUMER-ID", "HOST", "CLIENT-ID", "#PARTITIONS")
+		for _, m := range d.Members {
+			rows.add(name, m.ID, m.Host, m.ClientID, number(len(m.Partitions)))
+		}
+	default:
+		if err := d.addOffsets(ctx, s, l); err != nil {
+			return err
+		}
+		rows = newTable("GROUP", "TOPIC", "PARTITION", "CURRENT-OFFSET", "LOG-END-OFFSET", "LAG", "CONSUMER-ID", "HOST", "CLIENT-ID")
+		for _, o := range d.Offsets {
+			var owner member
+			if i := slices.IndexFunc(d.Members, func(m member) bool { return m.ID == orEmpty(o.Member) }); i >= 0 {
+				owner = d.Members[i]
+			}
+			rows.add(name, o.Topic, number(o.Partition), optional(o.Committed), optional(o.HighWatermark), optional(o.Lag), owner.ID, owner.Host, owner.ClientID)
+		}
+	}
+	if len(rows) > 1 {
+		_, err = fmt.Fprint(s.Out, "\n", rows.spaced())
+	}
+	return err
+}
+
+func (groupsLine) delete(ctx context.Context, s *session, name string) error {
+	err := (&deleteGroup{Name: name}).run(ctx, s.silent())
+	if err == nil {
+		_, err = fmt.Fprintf(s.Out, "Deletion of requested consumer groups ('%s') was successful.\n", printable(name))
+	}
+	return err
+}

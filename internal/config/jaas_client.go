@@ -1,0 +1,32 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+)
+
+// ClientLogin returns the options of a client's login module, such as username and password. As in
+// Java, they come from the value of sasl.jaas.config, or else from the JAAS file that KAFKA_OPTS names.
+func (e Environment) ClientLogin(jaas string) (map[string]string, error) {
+	origin := "sasl.jaas.config"
+	if files := jaasFileIn(e.variables["KAFKA_OPTS"]); jaas == "" && len(files) > 0 {
+		origin = files[len(files)-1].Text
+		data, err := readJAASFile(origin)
+		if err != nil {
+			return nil, fmt.Errorf("the JAAS file of $KAFKA_OPTS: %w", err)
+		}
+		sections, err := parseJAASFile(data)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", origin, err)
+		}
+		jaas = sections[dotted("KafkaClient")]
+	}
+	entries, err := parseJAAS(jaas)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", origin, err)
+	}
+	if len(entries) != 1 {
+		return nil, errors.New(`a login needs one module in sasl.jaas.config, as PlainLoginModule required username="NAME" password="PASSWORD";`)
+	}
+	return entries[0].options, nil
+}
