@@ -11,7 +11,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	os.Exit(docker.Main(m))
+	os.Exit(docker.Main(m, downloadTestcontainers))
 }
 
 func check(t *testing.T, err error) {

@@ -25,11 +25,11 @@ install -D /usr/bin/kserve "$base/usr/bin/kserve"
 install -D -m 644 /etc/ssl/certs/ca-certificates.crt "$base/etc/ssl/certs/ca-certificates.crt"
 printf '%s\n' root:x:0:0::/root:/bin/bash appuser:x:1000:1000::/home/appuser:/bin/bash >"$base/etc/passwd"
 printf '%s\n' root:x:0: appuser:x:1000: >"$base/etc/group"
-writable "$base"/{home/appuser,var/lib/kafka,var/lib/kafka/data,bitnami/kafka,kafka} \
+writable "$base"/{home/appuser,var/lib/kafka{,/data},bitnami{,/kafka{,/data}},kafka} \
 	"$base"/tmp/{kafka-logs,kraft-combined-logs,kraft-broker-logs,kraft-controller-logs}
 chmod 1777 "$base/tmp"
 
-mkdir -p "$dropin"/{usr/sbin,opt/kafka/bin,opt/bitnami/kafka/bin}
+mkdir -p "$dropin"/{usr/sbin,opt/kafka/{bin,config/kraft}}
 cp -R "$image/root/." "$dropin"
 chmod -R 755 "$dropin" # a checkout on Windows loses the modes
 ln -s usr/bin "$dropin/bin"
@@ -43,11 +43,25 @@ for name in $(busybox --list); do
 	[[ -e $dropin/usr/bin/$name ]] || ln -s busybox "$dropin/usr/bin/$name"
 done
 
-for name in $(kserve tool --list); do
-	for link in usr/bin/"$name"{,.sh} opt/{kafka,bitnami/kafka}/bin/"$name.sh"; do
+tools=$(kserve tool --list)
+for name in $tools; do
+	for link in usr/bin/"$name"{,.sh} opt/kafka/bin/"$name.sh"; do
 		ln -s /usr/bin/kserve "$dropin/$link"
 	done
 done
+ln -s /opt/kafka "$dropin/opt/bitnami/kafka"
 
-# testcontainers' scripts rewrite the entry scripts.
-writable "$dropin"/etc/{confluent/docker,kafka,kafka/secrets}
+for link in usr/bin/start-kafka.sh opt/bitnami/scripts/kafka/run.sh run.sh; do
+	ln -s /etc/kafka/docker/run "$dropin/$link"
+done
+for link in entrypoint.sh __cacert_entrypoint.sh; do
+	ln -s /opt/bitnami/scripts/kafka/entrypoint.sh "$dropin/$link"
+done
+ln -s zookeeper-server-start "$dropin/usr/bin/zookeeper-server-start.sh"
+cp "$dropin"/etc/confluent/docker/{configure,ensure}
+
+# Commands name these files, and start scripts edit them.
+for file in etc/kafka/kafka.properties opt/kafka/config/{,kraft/}server.properties; do
+	: >"$dropin/$file"
+done
+writable "$dropin"/{etc/confluent/docker,etc/kafka{,/secrets},opt/kafka/config}

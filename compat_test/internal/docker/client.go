@@ -22,7 +22,9 @@ func Try(ctx context.Context, args ...string) (string, error) {
 // Do is Try for a command that must succeed.
 func Do(t testing.TB, args ...string) string {
 	t.Helper()
-	out, err := Try(rig.Context(t), args...)
+	ctx, cancel := context.WithTimeout(context.Background(), rig.Patience) // the test's own has ended in a cleanup
+	defer cancel()
+	out, err := Try(ctx, args...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,9 +42,7 @@ func Start(t testing.TB, args ...string) Container {
 		if t.Failed() {
 			t.Logf("docker run %s printed:\n%s", strings.Join(args, " "), c.Log())
 		}
-		if _, err := Try(context.Background(), "rm", "--force", "--volumes", string(c)); err != nil {
-			t.Error(err)
-		}
+		Do(t, "rm", "--force", "--volumes", string(c))
 	})
 	return c
 }

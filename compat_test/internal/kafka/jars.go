@@ -18,6 +18,8 @@ var (
 	pom []byte
 	//go:embed oldclient.pom.xml
 	oldClientPom []byte
+	//go:embed testcontainers.pom.xml
+	testcontainersPom []byte
 )
 
 // Jars returns the directory of Kafka's jars in the user's cache. Maven fills it on first use.
@@ -25,6 +27,9 @@ var Jars = sync.OnceValues(func() (string, error) { return cached("kafka-"+Versi
 
 // OldClientJars is Jars for the Java client of Kafka 2.8 alone.
 var OldClientJars = sync.OnceValues(func() (string, error) { return cached("kafka-clients-2.8", oldClientPom) })
+
+// TestcontainersJars is Jars for Testcontainers' Kafka module and the Java client.
+var TestcontainersJars = sync.OnceValues(func() (string, error) { return cached("testcontainers", testcontainersPom) })
 
 func cached(name string, pom []byte) (string, error) {
 	cache, err := os.UserCacheDir()

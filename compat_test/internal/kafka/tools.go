@@ -58,7 +58,12 @@ func (p Program) Run(ctx context.Context, stdin string, args ...string) (string,
 
 // RunOnOldClient is Run for a .java file that is to see the jars of OldClientJars instead.
 func (p Program) RunOnOldClient(ctx context.Context, args ...string) (string, error) {
-	jars, err := OldClientJars()
+	return p.RunOn(ctx, OldClientJars, args...)
+}
+
+// RunOn is Run for a .java file that is to see other jars, such as TestcontainersJars.
+func (p Program) RunOn(ctx context.Context, fetch func() (string, error), args ...string) (string, error) {
+	jars, err := fetch()
 	if err != nil {
 		return "", err
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 func main() {
-	for _, jars := range []func() (string, error){kafka.Jars, kafka.OldClientJars} {
+	for _, jars := range []func() (string, error){kafka.Jars, kafka.OldClientJars, kafka.TestcontainersJars} {
 		dir, err := jars()
 		if err != nil {
 			log.Fatal(err)
