@@ -29,11 +29,12 @@ func startEngine(ctx context.Context) (stop func() error, err error) {
 		}
 	}
 	for name, value := range map[string]string{
-		"DOCKER_HOST":                  socket,
-		"DOCKER_CONFIG":                "/run/docker-client",
-		"DOCKER_BUILDKIT":              "1", // the older builder runs stages that the target does not need
-		"TESTCONTAINERS_RYUK_DISABLED": "true",
-		"TESTCONTAINERS_HOST_OVERRIDE": "127.0.0.1",
+		"DOCKER_HOST":                    socket,
+		"DOCKER_CONFIG":                  "/run/docker-client",
+		"DOCKER_BUILDKIT":                "1", // the older builder runs stages that the target does not need
+		"TESTCONTAINERS_RYUK_DISABLED":   "true",
+		"TESTCONTAINERS_HOST_OVERRIDE":   "127.0.0.1",
+		"TESTCONTAINERS_CONNECTION_MODE": "docker_host", // or Python guesses, if this machine is a container itself
 	} {
 		if err := os.Setenv(name, value); err != nil {
 			return nil, err
