@@ -127,6 +127,7 @@ func TestToolsLogIn(t *testing.T) {
 		login("alice", "hunter22") + trust:   "refused the login.*sasl.jaas.config",
 		login("alice", "hunter2"):            "not trusted.*ssl.truststore.location",
 		"default.api.timeout.ms=500":         addr,
+		`security.protocol="SSL"`:            "without quotes",
 		"security.protocol=SASL_SSL\n":       "sasl.mechanism must be",
 		"security.protocol=TLS\nhunter2=1\n": "security.protocol must be",
 	} {

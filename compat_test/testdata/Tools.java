@@ -17,12 +17,16 @@ import org.apache.kafka.common.utils.internals.Exit;
 public class Tools {
     static class Succeeded extends Error {}
 
+    /** The running tool has exited with 0. TopicCommand catches even an Error, and exits again. */
+    static boolean succeeded;
+
     public static void main(String[] args) throws Exception {
         var printed = new ByteArrayOutputStream();
         System.setOut(new PrintStream(printed, true));
         Exit.setShutdownHookAdder((name, hook) -> {});
         Exit.setExitProcedure((status, message) -> {
-            if (status == 0) {
+            if (status == 0 || succeeded) {
+                succeeded = true;
                 throw new Succeeded();
             }
             System.err.println(printed + "exit status " + status + ": " + message);
@@ -41,6 +45,7 @@ public class Tools {
     }
 
     static void run(String[] words) throws ReflectiveOperationException {
+        succeeded = false;
         Object args = Arrays.copyOfRange(words, 1, words.length);
         try {
             Class.forName(words[0]).getMethod("main", String[].class).invoke(null, args);

@@ -155,7 +155,6 @@ func recordFormat(p properties, keyClass, valueClass string) (func(*kgo.Record) 
 	})
 	add("partition", func(r *kgo.Record) string { return "Partition:" + number(r.Partition) })
 	add("offset", func(r *kgo.Record) string { return "Offset:" + number(r.Offset) })
-	add("epoch", func(r *kgo.Record) string { return "Epoch:" + number(r.LeaderEpoch) })
 	add("headers", func(r *kgo.Record) string {
 		pairs := make([]string, len(r.Headers))
 		for i, h := range r.Headers {

@@ -89,6 +89,9 @@ func choose[T any](name, value string, choices map[string]T) (T, error) {
 		}
 	}
 	var none T
+	if strings.ContainsAny(value, `"'`) {
+		return none, fmt.Errorf("%s must be written without quotes", name)
+	}
 	return none, fmt.Errorf("%s must be one of %s", name, strings.TrimPrefix(strings.Join(slices.Sorted(maps.Keys(choices)), ", "), ", "))
 }
 
