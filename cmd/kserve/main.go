@@ -51,7 +51,7 @@ type commandLine struct {
 	serveLine
 	cli.Commands
 	controlCommands
-	Tool       struct{}       `cmd:"" help:"Act as one of Kafka's tools, such as kafka-topics."` // for the help: see toolCall
+	Tool       toolCommand    `cmd:"" help:"Act as one of Kafka's tools, such as kafka-topics."`
 	Completion cli.Completion `cmd:"" help:"Print a completion script for bash, zsh or fish."`
 }
 

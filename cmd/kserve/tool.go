@@ -12,17 +12,28 @@ import (
 	"github.com/kserve-broker/kserve/internal/cli"
 )
 
-const toolUsage = `Usage: kserve tool NAME [ARGS...]
-       kserve tool --list
+// toolCommand is in the grammar for its help and its completion. A call that names a tool does not
+// reach kong, whose flags are not Kafka's.
+type toolCommand struct {
+	List bool   `help:"Print the names of the tools, as is done without a name."`
+	Name string `arg:"" optional:"" help:"The tool, followed by its own flags."`
+}
 
-Act as one of Kafka's tools, with its flags and its output. So does kserve when
-it is called through a link with the tool's name, with or without .sh.
+func (*toolCommand) Help() string {
+	return `kserve also acts as a tool when it is called through a link with the tool's name, with or without .sh.
 
 Examples:
 
+  kserve tool --list
   kserve tool kafka-topics --bootstrap-server localhost:9092 --list
-  kserve tool kafka-topics --help
-`
+  kserve tool kafka-topics --help`
+}
+
+// Run lists the tools.
+func (*toolCommand) Run(streams cli.Streams) error {
+	_, err := fmt.Fprintln(streams.Out, strings.Join(slices.Sorted(maps.Keys(tools())), "\n"))
+	return err
+}
 
 func tools() map[string]cli.Tool {
 	all := cli.Tools()
@@ -35,11 +46,8 @@ func toolCall(argv []string) (name string, args []string, ok bool) {
 	if name := toolName(argv[0]); tools()[name] != nil {
 		return name, argv[1:], true
 	}
-	switch {
-	case len(argv) < 2 || argv[1] != "tool":
+	if len(argv) < 3 || argv[1] != "tool" || strings.HasPrefix(argv[2], "-") {
 		return "", nil, false
-	case len(argv) == 2:
-		return "", nil, true
 	}
 	return toolName(argv[2]), argv[3:], true
 }
@@ -52,12 +60,6 @@ func toolName(path string) string {
 func runTool(name string, args []string, streams cli.Streams) int {
 	tool := tools()[name]
 	switch {
-	case name == "--list":
-		fmt.Fprintln(streams.Out, strings.Join(slices.Sorted(maps.Keys(tools())), "\n"))
-		return 0
-	case name == "--help" || name == "-h":
-		fmt.Fprint(streams.Out, toolUsage)
-		return 0
 	case tool == nil:
 		fmt.Fprintf(streams.Err, "kserve: there is no tool %q: kserve tool --list shows the names\n", name)
 		return exitUsage
