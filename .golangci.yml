@@ -146,7 +146,7 @@ linters:
               desc: the console declares the interfaces that it needs
         product:
           list-mode: lax
-          files: ["!**/compat_test/**"]
+          files: ["!**/compat_test/**", "!**/examples/**"]
           deny:
             - pkg: github.com/IBM/sarama
               desc: other clients stay in compat_test, out of an embedding program's build

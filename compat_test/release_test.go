@@ -93,7 +93,7 @@ func testTheUnit(t *testing.T, unpacked string) {
 		t.Errorf("systemd-analyze verify:\n%s", out)
 	}
 
-	n.ReadyLine = "kserve ready: "+n.Addrs[0]
+	n.ReadyLine = "kserve ready: " + n.Addrs[0]
 	n.Command = append(strings.Fields(regexp.MustCompile(`(?m)^ExecStart=(.*)`).FindStringSubmatch(unit)[1]), "--http", "off")
 	assertHoldsARecord(t, c.StartFor(t))
 	check(t, n.Stop(rig.Context(t)))

@@ -66,7 +66,9 @@ func TestEachClientGetsAnAddressThatSuitsIt(t *testing.T) {
 	} {
 		draft := metadata.Empty().Edit()
 		for i, e := range tc.endpoints {
-			draft.Apply(&metadata.Broker{ID: metadata.NodeID(i), Endpoints: []metadata.Endpoint{e}})
+			if err := draft.Apply(&metadata.Broker{ID: metadata.NodeID(i), Endpoints: []metadata.Endpoint{e}}); err != nil {
+				t.Fatal(err)
+			}
 		}
 		call := callFrom(tc.from)
 		call.ServerName = tc.serverName

@@ -85,7 +85,7 @@ func serverStartTool(l *cli.ToolLine) error {
 	case *daemon:
 		return errors.New("kserve stays in the foreground: drop -daemon, and end the line with &")
 	case len(l.Words) == 0:
-		return errors.New("name a properties file: " + usage)
+		return fmt.Errorf("name a properties file: %s", usage)
 	}
 	args := []string{"serve", "--config=" + l.Words[0]}
 	for _, pair := range *overrides {

@@ -14,7 +14,7 @@ func useClients(t *testing.T, addr string) {
 	config.Producer.Return.Successes = true
 	saramaClient, err := sarama.NewClient([]string{addr}, config)
 	check(t, err)
-	defer saramaClient.Close()
+	defer saramaClient.Close() //nolint:errcheck // the test is over
 	franz, err := kgo.NewClient(kgo.SeedBrokers(addr), kgo.AllowAutoTopicCreation(),
 		kgo.ConsumerGroup("readers"), kgo.ConsumeTopics("from-sarama"))
 	check(t, err)
@@ -22,7 +22,7 @@ func useClients(t *testing.T, addr string) {
 
 	producer, err := sarama.NewSyncProducerFromClient(saramaClient)
 	check(t, err)
-	defer producer.Close()
+	defer producer.Close() //nolint:errcheck // the test is over
 	_, _, err = producer.SendMessage(&sarama.ProducerMessage{Topic: "from-sarama", Value: sarama.StringEncoder("ping")})
 	check(t, err)
 	franz.ForceMetadataRefresh()
@@ -37,7 +37,7 @@ func useClients(t *testing.T, addr string) {
 	check(t, err)
 	partition, err := consumer.ConsumePartition("from-franz", 0, sarama.OffsetOldest)
 	check(t, err)
-	defer partition.Close()
+	defer partition.Close() //nolint:errcheck // the test is over
 	if got := string((<-partition.Messages()).Value); got != "pong" {
 		t.Errorf("sarama read %q, want pong", got)
 	}

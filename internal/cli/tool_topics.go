@@ -114,7 +114,7 @@ func (s *session) matchingTopics(ctx context.Context, text string, excludeIntern
 func (t *topicsLine) existing(ctx context.Context, s *session) ([]topic, error) {
 	topics, err := s.matchingTopics(ctx, *t.topic, *t.excludeInternal)
 	if err == nil && len(topics) == 0 && *t.topic != "" && !*t.ifExists {
-		err = fmt.Errorf("Topic '%s' does not exist as expected", *t.topic) //nolint:revive,staticcheck // scripts look for this text
+		err = fmt.Errorf("Topic '%s' does not exist as expected", *t.topic) //nolint:staticcheck // scripts look for this text
 	}
 	return topics, err
 }
