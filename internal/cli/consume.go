@@ -187,11 +187,12 @@ func (r *reader) read(ctx context.Context) error {
 			return err
 		}
 		r.client.AllowRebalance()
-		if len(taken) > 0 {
+		switch {
+		case len(taken) > 0:
 			progress = time.Now()
-		} else if r.idleLimit != nil && time.Since(progress) > *r.idleLimit {
+		case r.idleLimit != nil && time.Since(progress) > *r.idleLimit:
 			return nil
-		} else if r.ExitAtEnd && time.Since(progress) > r.Timeout {
+		case r.ExitAtEnd && time.Since(progress) > r.Timeout:
 			id := slices.MinFunc(slices.Collect(maps.Keys(r.unread)), partitionID.compare)
 			return fmt.Errorf("%s has sent nothing for %s, short of its end at offset %d: see kserve health and whether "+
 				"another member of the group has it, or raise --timeout", id, r.Timeout, r.unread[id])
