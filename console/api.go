@@ -33,6 +33,12 @@ type route struct {
 }
 
 func (s *Server) routes() []route {
+	return slices.Concat(
+		s.controlRoutes(),
+	)
+}
+
+func (s *Server) controlRoutes() []route {
 	return []route{
 		{http.MethodGet, "/api/v1/faults", nil, s.listFaults},
 		{http.MethodPost, "/api/v1/faults", nil, s.inject},

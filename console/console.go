@@ -18,6 +18,7 @@ import (
 
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/inspect"
 	"github.com/kserve-broker/kserve/internal/intercept"
 )
 
@@ -49,6 +50,7 @@ type Process interface {
 	Reset(ctx context.Context) error
 	Advertise(ctx context.Context, listener string, addrs []string) error
 	Trace(filter intercept.Filter) (*intercept.Trace, error)
+	Inspect() *inspect.Cluster
 }
 
 // Server is a console.

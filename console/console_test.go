@@ -16,6 +16,7 @@ import (
 
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/inspect"
 	"github.com/kserve-broker/kserve/internal/intercept"
 	"github.com/kserve-broker/kserve/internal/memnet"
 )
@@ -28,9 +29,10 @@ type process struct {
 	asked                     string
 }
 
-func (p *process) Ready() error          { return p.notReady }
-func (p *process) Started() error        { return p.notStarted }
-func (p *process) Faults() []fault.Fault { return nil }
+func (p *process) Ready() error              { return p.notReady }
+func (p *process) Started() error            { return p.notStarted }
+func (p *process) Inspect() *inspect.Cluster { return nil }
+func (p *process) Faults() []fault.Fault     { return nil }
 
 func (p *process) change(ctx context.Context, format string, args ...any) error {
 	select {

@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 
@@ -48,6 +49,8 @@ func statusOf(err error) int {
 		return http.StatusNotFound
 	case errors.Is(err, fault.ErrConflict):
 		return http.StatusConflict
+	case errors.Is(err, quorum.ErrUnreachable):
+		return http.StatusServiceUnavailable
 	case errors.Is(err, context.DeadlineExceeded):
 		return http.StatusGatewayTimeout
 	}

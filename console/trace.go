@@ -1,11 +1,9 @@
 package console
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/kserve-broker/kserve/internal/intercept"
@@ -14,9 +12,9 @@ import (
 // trace streams events as JSON Lines until the caller hangs up or the console closes.
 func (s *Server) trace(w http.ResponseWriter, r *http.Request) error {
 	query := r.URL.Query()
-	internal, err := strconv.ParseBool(cmp.Or(query.Get("internal"), "false"))
+	internal, err := queryFlag(r, "internal")
 	if err != nil {
-		return refuse(http.StatusBadRequest, "query parameter internal must be true or false, not %.40q", query.Get("internal"))
+		return err
 	}
 	// net/http notices that a caller has hung up only once the body has been read.
 	if _, err := decode[struct{}](w, r); err != nil {

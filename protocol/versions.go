@@ -34,6 +34,9 @@ func lookupAPI(key kmsg.Key) (api, bool) {
 	return row, ok
 }
 
+// NewestVersion returns the newest version of an API that is served.
+func NewestVersion(key kmsg.Key) int16 { return apis[key].max }
+
 var apis = map[kmsg.Key]api{
 	kmsg.Produce:                      {3, 13, recordsFrame, "s 6 [{s@3-12 16@13+ [{4 b}]}]"},
 	kmsg.Fetch:                        {4, 18, fetchFrame, "#0:s 4@4-14 #1:{12} 13 4@7+ 4@7+ [{s@4-12 16@13+ [{4 4@9+ 8 4@12+ 8@5+ 4 #0:16 #1:8}]}] [{s@7-12 16@13+ [4]}]@7+ s@11+"},

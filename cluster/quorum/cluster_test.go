@@ -222,7 +222,7 @@ func (h *host) start() (err error) {
 	h.list = &list{c: h.c}
 	network := h.c.net.Host(h.name)
 	opts := Options{
-		NodeID: h.id, DirectoryID: h.directory, ClusterID: h.clusterID, Voters: h.voters, Joining: h.joining, NewClusterID: h.newClusterID,
+		NodeID: h.id, DirectoryID: h.directory, ClusterID: h.clusterID, Voters: h.voters, Joining: h.joining, NewClusterID: h.newClusterID, Answer: h.answer,
 		Dir: testDir, Dialer: network, ElectionTimeout: timeout, SnapshotBytes: h.c.snapshotBytes,
 		Logger: slog.New(slog.NewTextHandler(&h.logs, nil)), Machine: h.list, Serve: h.serve,
 		SaveClusterID: func(id string) error { h.clusterID = id; return nil },

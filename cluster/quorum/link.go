@@ -18,11 +18,13 @@ import (
 type frameKind byte
 
 const (
-	kindHello frameKind = iota + 1 // a hello
-	kindPing                       // empty
-	kindRaft                       // a raftpb.Message
-	kindCall                       // an envelope
-	kindReply                      // an envelope
+	kindHello  frameKind = iota + 1 // a hello
+	kindPing                        // empty
+	kindRaft                        // a raftpb.Message
+	kindCall                        // an envelope
+	kindReply                       // an envelope
+	kindQuery                       // an inquiry
+	kindAnswer                      // an envelope
 )
 
 const (

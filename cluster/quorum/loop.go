@@ -43,6 +43,7 @@ type loop struct {
 	peers      peers
 	proposals  proposals
 	calls      calls
+	queries    queries
 	changeTerm uint64 // the term of this leader's unapplied membership change, if there is one
 }
 
@@ -57,6 +58,7 @@ func newLoop(n *Node, file *logFile) *loop {
 		peers:     newPeers(),
 		proposals: proposals{appended: make(map[uint64]proposal)},
 		calls:     calls{sent: make(map[uint64]call)},
+		queries:   queries{sent: make(map[uint64]query), working: make(chan struct{}, maxQueries)},
 	}
 	l.ticker.Stop()
 	l.election.timer.Stop()
@@ -165,6 +167,7 @@ func (l *loop) settle() {
 	l.node.publish(status, l.peers.linked())
 	l.abandonProposals(status)
 	l.routeCalls(status)
+	l.queries.prune()
 	l.noteProgress()
 	l.pace()
 }

@@ -78,6 +78,8 @@ type Options struct {
 	// is to be called once, from any goroutine, and never blocks; any error reaches the caller as
 	// ErrNotLeader.
 	Serve func(from config.NodeID, request []byte, reply func(response []byte, err error))
+	// Answer answers another node's [Node.Query]. It may block until its context ends.
+	Answer func(ctx context.Context, request []byte) ([]byte, error)
 }
 
 // Status is what a node knows of the quorum.

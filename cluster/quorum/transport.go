@@ -158,6 +158,12 @@ func (n *Node) deliver(k *link, kind frameKind, body []byte) error {
 	case kindReply:
 		var e envelope
 		err, handle = wire.Decode(body, &e), func(l *loop) { l.calls.replied(k, e) }
+	case kindQuery:
+		var q inquiry
+		err, handle = wire.Decode(body, &q), func(l *loop) { l.queried(k, q) }
+	case kindAnswer:
+		var e envelope
+		err, handle = wire.Decode(body, &e), func(l *loop) { l.queries.answered(k, e) }
 	default:
 		err = errBadFrame
 	}

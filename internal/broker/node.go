@@ -23,6 +23,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/datadir"
 	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/inspect"
 	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/security"
@@ -61,19 +62,22 @@ type Node struct {
 	server *protocol.Server
 	ownMux func() *protocol.Mux // for Ask
 
-	serving, failed chan struct{}
-	life            context.Context
-	stop            context.CancelFunc
-	asking          sync.Mutex // orders the start of an Ask with the end of life
-	done            sync.WaitGroup
-	close           func() error
+	shown *inspect.Node // set before wired is closed
+
+	wired, serving, failed chan struct{}
+	life                   context.Context
+	stop                   context.CancelFunc
+	asking                 sync.Mutex // orders the start of an Ask with the end of life
+	done                   sync.WaitGroup
+	close                  func() error
 }
 
 // Start starts a node, without waiting for its cluster. The node owns the listeners and the
 // directory, even if it fails to start.
 func Start(opts Options) (*Node, error) {
 	ctx, stop := context.WithCancel(context.Background())
-	n := &Node{opts: opts, store: metadata.NewStore(), life: ctx, stop: stop, serving: make(chan struct{}), failed: make(chan struct{})}
+	n := &Node{opts: opts, store: metadata.NewStore(), life: ctx, stop: stop}
+	n.wired, n.serving, n.failed = make(chan struct{}), make(chan struct{}), make(chan struct{})
 	n.close = sync.OnceValue(n.shutDown)
 	err := n.startGuard()
 	if err == nil {
@@ -85,6 +89,7 @@ func Start(opts Options) (*Node, error) {
 	if err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
+	n.show()
 	n.done.Go(func() { n.serve(ctx) })
 	n.done.Go(func() {
 		if n.awaitQuorum(ctx, func(s quorum.Status) bool { return s.Err != nil }) {
@@ -111,7 +116,7 @@ func (n *Node) startQuorum() (err error) {
 		FS: o.FS, Dir: filepath.Join(o.Dir.Path(), "quorum"), Listener: o.QuorumListener,
 		Dialer: n.guard.QuorumDialer(), Admit: n.guard.AdmitNode,
 		ElectionTimeout: cfg.ElectionTimeout, SnapshotBytes: cfg.SnapshotBytes, Logger: o.Logger,
-		Machine: n.store, SaveClusterID: o.Dir.SetClusterID, Serve: c.Serve,
+		Machine: n.store, SaveClusterID: o.Dir.SetClusterID, Serve: c.Serve, Answer: n.answer,
 	})
 	if err == nil {
 		n.controller = c

@@ -18,6 +18,7 @@ import (
 	"github.com/kserve-broker/kserve/console"
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/inspect"
 	"github.com/kserve-broker/kserve/internal/intercept"
 	"github.com/kserve-broker/kserve/internal/seed"
 	"github.com/kserve-broker/kserve/internal/vfs"
@@ -60,6 +61,7 @@ type Fleet struct {
 	caFile       string
 	rootLock     io.Closer // nil if a node has the data directory itself
 	console      *console.Server
+	inspected    *inspect.Cluster
 
 	started chan struct{} // closed once every member has its node
 	ready   chan struct{} // closed once the fleet has first been able to serve
@@ -106,6 +108,7 @@ func Start(o Options) (*Fleet, error) {
 	for _, m := range members {
 		m.disk.FS = o.FS
 	}
+	f.inspected = &inspect.Cluster{Process: f}
 	f.life, f.end = context.WithCancelCause(context.Background())
 	if err := f.start(o); err != nil {
 		_ = f.Close() // the failure to start is the one to report

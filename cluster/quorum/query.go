@@ -1,0 +1,153 @@
+package quorum
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/wire"
+)
+
+const (
+	// MaxQueryBytes bounds a query and its answer, which share their links with Raft's heartbeats.
+	MaxQueryBytes = 2 << 20
+	// maxQueries bounds those that a node works on at once. Further ones are refused.
+	maxQueries = 64
+	// longestQuery is the time that a query gets if its caller sets no shorter one.
+	longestQuery = time.Minute
+)
+
+// ErrUnreachable says that no link leads to a node, or that it dropped before the answer.
+var ErrUnreachable = errors.New("the node cannot be reached")
+
+// inquiry is the body of a query's frame. That of its answer is an envelope, with the reason as its
+// payload if it is refused, and none if the node cannot be reached.
+type inquiry struct {
+	envelope
+	to      config.NodeID
+	timeout time.Duration
+}
+
+func (q *inquiry) Fields(w *wire.Codec) {
+	w.Nested(&q.envelope)
+	wire.Int(w, &q.to)
+	wire.Int(w, &q.timeout)
+}
+
+// queries are those that this node has sent, and a count of those that it works on.
+type queries struct {
+	sent    map[uint64]query
+	lastID  uint64
+	working chan struct{}
+}
+
+type query struct {
+	promise[[]byte]
+	link *link
+}
+
+// Query has another node's Options.Answer answer a request. It needs no leader: two nodes that have
+// no link with each other talk through a voter.
+func (n *Node) Query(ctx context.Context, to config.NodeID, request []byte) ([]byte, error) {
+	return n.query(ctx, to, request, (*loop).linkTowards)
+}
+
+func (n *Node) query(ctx context.Context, to config.NodeID, request []byte, route func(*loop, config.NodeID) *link) ([]byte, error) {
+	if len(request) > MaxQueryBytes {
+		return nil, fmt.Errorf("a query of %d bytes exceeds the limit of %d", len(request), MaxQueryBytes)
+	}
+	q := inquiry{envelope{payload: request}, to, longestQuery}
+	if deadline, ok := ctx.Deadline(); ok {
+		q.timeout = time.Until(deadline)
+	}
+	return ask(ctx, n, func(l *loop, p promise[[]byte]) {
+		k := route(l, to)
+		if k == nil {
+			p.reject(ErrUnreachable)
+			return
+		}
+		l.queries.lastID++
+		q.id = l.queries.lastID
+		l.queries.sent[q.id] = query{p, k}
+		k.send(wire.Append(newFrame(kindQuery), &q))
+	})
+}
+
+func (l *loop) directLink(to config.NodeID) *link { return l.peers.newest(to) }
+
+// linkTowards prefers the leader as a go-between, since every live broker has a link with it.
+func (l *loop) linkTowards(to config.NodeID) *link {
+	if k := l.directLink(to); k != nil {
+		return k
+	}
+	if k := l.peers.linkTo(l.leader()); k != nil {
+		return k
+	}
+	for _, voter := range l.listed {
+		if k := l.directLink(voter); k != nil {
+			return k
+		}
+	}
+	return nil
+}
+
+// queried answers a query, or passes it on, off the loop.
+func (l *loop) queried(k *link, q inquiry) {
+	reply := func(answer []byte, err error) {
+		e := envelope{id: q.id, refused: err != nil, payload: answer}
+		if err != nil && !errors.Is(err, ErrUnreachable) {
+			e.payload = []byte(err.Error())
+		}
+		k.send(wire.Append(newFrame(kindAnswer), &e))
+	}
+	n, working := l.node, l.queries.working
+	select {
+	case working <- struct{}{}:
+		n.wg.Go(func() {
+			defer func() { <-working }()
+			reply(n.workOn(q))
+		})
+	default:
+		reply(nil, fmt.Errorf("node %d is working on %d queries, which is the limit: try again", n.opts.NodeID, maxQueries))
+	}
+}
+
+func (n *Node) workOn(q inquiry) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(n.ctx, min(q.timeout, longestQuery))
+	defer cancel()
+	if q.to != n.opts.NodeID {
+		return n.query(ctx, q.to, q.payload, (*loop).directLink)
+	}
+	answer, err := n.opts.Answer(ctx, q.payload)
+	if len(answer) > MaxQueryBytes {
+		return nil, fmt.Errorf("an answer of %d bytes exceeds the limit of %d: ask for less", len(answer), MaxQueryBytes)
+	}
+	return answer, err
+}
+
+func (qs *queries) answered(k *link, e envelope) {
+	q, ok := qs.sent[e.id]
+	switch {
+	case !ok || q.link != k:
+		return
+	case !e.refused:
+		q.resolve(e.payload, nil)
+	case len(e.payload) == 0:
+		q.reject(ErrUnreachable)
+	default:
+		q.reject(errors.New(string(e.payload)))
+	}
+	delete(qs.sent, e.id)
+}
+
+// prune ends the queries that no answer can come to, or that nobody waits for.
+func (qs *queries) prune() {
+	for id, q := range qs.sent {
+		if q.abandoned() || q.link.dropped {
+			q.reject(ErrUnreachable)
+			delete(qs.sent, id)
+		}
+	}
+}

@@ -1,0 +1,29 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/kserve-broker/kserve/internal/inspect"
+)
+
+// Inspect returns what the node shows of itself.
+func (n *Node) Inspect() *inspect.Node { return n.shown }
+
+// show is the last step of a start.
+func (n *Node) show() {
+	n.shown = &inspect.Node{Config: n.opts.Config, Image: n.store.Image, Quorum: n.quorum}
+	if r := n.roles; r != nil {
+		n.shown.Replicas, n.shown.Groups, n.shown.Txns, n.shown.Ask = r.Manager, r.groups, r.txns, n.Ask
+	}
+	close(n.wired)
+}
+
+// answer answers another node's query, which may come while this one is still being put together.
+func (n *Node) answer(ctx context.Context, request []byte) ([]byte, error) {
+	select {
+	case <-n.wired:
+		return n.shown.Answer(ctx, request)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}

@@ -1,0 +1,19 @@
+package inspect
+
+import "strings"
+
+// Page picks a part of a list.
+type Page struct {
+	Offset, Limit int
+}
+
+// cut returns a page's part of a list. It is never nil, so that its JSON is never null.
+func cut[T any](list []T, p Page) []T {
+	from := min(p.Offset, len(list))
+	return append([]T{}, list[from:min(from+p.Limit, len(list))]...)
+}
+
+// matches reports whether a name holds what is searched for, in any letter case.
+func matches(name, search string) bool {
+	return search == "" || strings.Contains(strings.ToLower(name), strings.ToLower(search))
+}
