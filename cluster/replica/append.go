@@ -91,6 +91,9 @@ func (p *Partition) write(b record.Batch, allReplicas bool, now time.Time) (Rece
 	}
 	if !appended.Duplicate {
 		p.grew(appended.Next, now)
+		if p.count(bytesIn, len(b)); !b.Control() {
+			p.count(recordsIn, int(appended.Next-appended.First))
+		}
 	}
 	receipt := p.receipt(appended.Next, allReplicas)
 	if receipt.Offset = appended.First; b.LogAppendTime() || appended.Duplicate {

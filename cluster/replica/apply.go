@@ -10,8 +10,10 @@ import (
 
 // hostedTopic is a topic that has, or has had, replicas here.
 type hostedTopic struct {
+	name       string
 	cfg        *config.Topic
 	partitions map[int32]*Partition
+	meter      meter
 }
 
 // Apply brings the replicas in line with an image. The first image must hold this run's
@@ -46,7 +48,7 @@ func (m *Manager) Apply(image *metadata.Image, changes metadata.Changes) {
 			for _, p := range hosted.partitions {
 				m.remove(p)
 			}
-			delete(m.topics, id)
+			m.unhost(id)
 		}
 	}
 	for id := range topics {
@@ -116,11 +118,11 @@ func (m *Manager) applyPartition(image *metadata.Image, t *metadata.Topic, state
 	}
 	hosted := m.topics[t.ID]
 	if hosted == nil {
-		hosted = &hostedTopic{cfg: m.topicConfig(image, t), partitions: map[int32]*Partition{}}
-		m.topics[t.ID] = hosted
+		hosted = &hostedTopic{name: t.Name, cfg: m.topicConfig(image, t), partitions: map[int32]*Partition{}}
+		m.host(t.ID, hosted)
 	}
 	if p == nil {
-		p = &Partition{m: m, id: state.ID, logID: log.ID{Topic: t.Name, TopicID: t.ID, Partition: state.ID.Index}}
+		p = &Partition{m: m, meter: &hosted.meter, id: state.ID, logID: log.ID{Topic: t.Name, TopicID: t.ID, Partition: state.ID.Index}}
 		p.cfg.Store(hosted.cfg)
 		m.openLog(p)
 		hosted.partitions[state.ID.Index] = p

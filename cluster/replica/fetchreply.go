@@ -19,6 +19,10 @@ func (f *fetch) respond(resp *kmsg.FetchResponse) []protocol.Region {
 	// so that a busy partition cannot starve the others.
 	slices.SortStableFunc(f.waiting, func(a, b *entry) int { return served(a) - served(b) })
 
+	outflow := bytesOut
+	if f.who.isFollower() {
+		outflow = replicationBytesOut
+	}
 	regions := make([]protocol.Region, 0, len(f.examined))
 	for _, e := range f.examined {
 		res := e.result
@@ -31,6 +35,7 @@ func (f *fetch) respond(resp *kmsg.FetchResponse) []protocol.Region {
 			var region protocol.Region
 			if res.records != nil {
 				region = res.records
+				e.partition.count(outflow, region.Len())
 				if res.pacing != unpaced {
 					f.m.leaderThrottle.spend(region.Len(), res.pacing == counted, time.Now())
 				}

@@ -65,6 +65,7 @@ func (p *Partition) follow(at position, answer *kmsg.FetchResponseTopicPartition
 		if err := p.log.AppendCopied(answer.RecordBatches, at.leaderEpoch); err != nil && !errors.Is(err, log.ErrNewerEpoch) {
 			return p.note(err)
 		}
+		p.count(replicationBytesIn, len(answer.RecordBatches))
 	}
 	// Only now is the whole log known to be a prefix of the leader's.
 	before := p.log.Bounds()

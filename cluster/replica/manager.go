@@ -68,9 +68,10 @@ type Manager struct {
 	doomed   map[log.ID]struct{} // logs that could not be deleted yet
 	isrNotes int                 // the ISR changes in the image being applied
 
-	mu         sync.RWMutex
-	partitions map[metadata.PartitionID]*Partition
-	leaderless map[*Partition]struct{}
+	mu          sync.RWMutex
+	partitions  map[metadata.PartitionID]*Partition
+	leaderless  map[*Partition]struct{}
+	topicMeters map[string]*meter
 
 	sessions  sessionCache
 	behind    workSet[*Partition] // led here, with an in-sync follower short of the log end
@@ -81,6 +82,7 @@ type Manager struct {
 	leaderThrottle, followerThrottle throttle
 	// complained is when a passing error was last logged, in Unix nanoseconds.
 	complained atomic.Int64
+	meter      meter
 
 	ctx  context.Context
 	stop context.CancelFunc
@@ -90,19 +92,20 @@ type Manager struct {
 // Open finds the logs on disk. The manager takes no role, and deletes nothing, until [Manager.Apply].
 func Open(opts Options) (*Manager, error) {
 	m := &Manager{
-		Options:    opts,
-		codecs:     record.NewCodecs(),
-		epoch:      metadata.NoBrokerEpoch,
-		topics:     map[metadata.UUID]*hostedTopic{},
-		fetchers:   map[metadata.NodeID]*fetcher{},
-		doomed:     map[log.ID]struct{}{},
-		partitions: map[metadata.PartitionID]*Partition{},
-		leaderless: map[*Partition]struct{}{},
-		sessions:   newSessionCache(opts.Config.FetchSessionSlots),
-		behind:     newWorkSet[*Partition](),
-		proposing:  newWorkSet[*Partition](),
-		failed:     newWorkSet[*Partition](),
-		reports:    make(chan struct{}, 1),
+		Options:     opts,
+		codecs:      record.NewCodecs(),
+		epoch:       metadata.NoBrokerEpoch,
+		topics:      map[metadata.UUID]*hostedTopic{},
+		fetchers:    map[metadata.NodeID]*fetcher{},
+		doomed:      map[log.ID]struct{}{},
+		partitions:  map[metadata.PartitionID]*Partition{},
+		leaderless:  map[*Partition]struct{}{},
+		topicMeters: map[string]*meter{},
+		sessions:    newSessionCache(opts.Config.FetchSessionSlots),
+		behind:      newWorkSet[*Partition](),
+		proposing:   newWorkSet[*Partition](),
+		failed:      newWorkSet[*Partition](),
+		reports:     make(chan struct{}, 1),
 	}
 	m.image.Store(metadata.Empty())
 	var err error

@@ -20,6 +20,7 @@ type Partition struct {
 	m     *Manager
 	id    metadata.PartitionID
 	logID log.ID
+	meter *meter // its topic's
 	cfg   atomic.Pointer[config.Topic]
 	// fetcher copies it from its leader. Manager.applyMu guards it.
 	fetcher *fetcher

@@ -1,0 +1,79 @@
+package replica
+
+import (
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// Stats is one replica at one moment.
+type Stats struct {
+	ID    metadata.PartitionID
+	Topic string
+	Leads bool
+	// Offline is set while the log has failed. The offsets are then -1, and the size 0.
+	Offline                           bool
+	Start, End, HighWatermark, Stable record.Offset
+	Size                              int64
+	// Followers is empty unless the replica leads.
+	Followers []FollowerStats
+}
+
+// FollowerStats is what a leader knows of another replica.
+type FollowerStats struct {
+	ID metadata.NodeID
+	// Start and End are as of its last fetch, or -1 if it has sent none to this leader.
+	Start, End record.Offset
+	// Lag is how many offsets it lacks. Without a fetch, a follower in the ISR is taken to be at the
+	// high watermark, and any other to have nothing.
+	Lag    int64
+	InSync bool
+}
+
+// Stats describes this broker's replica of a partition, if it has one. It makes no system call.
+func (m *Manager) Stats(id metadata.PartitionID) (Stats, bool) {
+	if p := m.hosted(id); p != nil {
+		return p.stats()
+	}
+	return Stats{}, false
+}
+
+// AllStats describes each replica in turn, in no order. No lock is held while the loop's body runs.
+func (m *Manager) AllStats() iter.Seq[Stats] {
+	return func(yield func(Stats) bool) {
+		m.mu.RLock()
+		all := slices.AppendSeq(make([]*Partition, 0, len(m.partitions)), maps.Values(m.partitions))
+		m.mu.RUnlock()
+		for _, p := range all {
+			if s, ok := p.stats(); ok && !yield(s) {
+				return
+			}
+		}
+	}
+}
+
+func (p *Partition) stats() (Stats, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	s := Stats{ID: p.id, Topic: p.logID.Topic, Leads: p.lead != nil, Offline: p.log == nil}
+	if s.Offline {
+		s.Start, s.End, s.HighWatermark, s.Stable = unknownOffset, unknownOffset, unknownOffset, unknownOffset
+		return s, p.state != nil
+	}
+	bounds := p.log.Bounds()
+	s.Start, s.End, s.HighWatermark, s.Stable, s.Size = bounds.Start, bounds.End, bounds.HighWatermark, bounds.Stable, p.log.Size()
+	if s.Leads {
+		s.Followers = make([]FollowerStats, len(p.lead.followers))
+		for i, f := range p.lead.followers {
+			has := max(f.end, bounds.Start)
+			if f.inSync {
+				has = f.lacks(bounds)
+			}
+			s.Followers[i] = FollowerStats{ID: f.id, Start: f.start, End: f.end, Lag: int64(bounds.End - has), InSync: f.inSync}
+		}
+	}
+	return s, true
+}

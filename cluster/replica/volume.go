@@ -1,0 +1,76 @@
+package replica
+
+import (
+	"sync/atomic"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+)
+
+// Volume is what has passed through a broker's logs since it started. Bytes are those of record
+// batches as stored, so compressed if the producer compressed them.
+type Volume struct {
+	// BytesIn and RecordsIn were appended as the leader. Retries that were already in the log do
+	// not count, and transaction markers count as bytes only.
+	BytesIn, RecordsIn int64
+	// BytesOut were sent to consumers.
+	BytesOut int64
+	// ReplicationBytesIn were copied from leaders, and ReplicationBytesOut sent to followers.
+	ReplicationBytesIn, ReplicationBytesOut int64
+}
+
+// flow is one of the counts of a Volume.
+type flow int
+
+const (
+	bytesIn flow = iota
+	recordsIn
+	bytesOut
+	replicationBytesIn
+	replicationBytesOut
+	flows
+)
+
+// meter counts a Volume.
+type meter [flows]atomic.Int64
+
+func (m *meter) read() Volume {
+	return Volume{
+		BytesIn: m[bytesIn].Load(), RecordsIn: m[recordsIn].Load(), BytesOut: m[bytesOut].Load(),
+		ReplicationBytesIn: m[replicationBytesIn].Load(), ReplicationBytesOut: m[replicationBytesOut].Load(),
+	}
+}
+
+// count adds to the topic's meter and to the broker's, which outlives topics.
+func (p *Partition) count(f flow, n int) {
+	p.meter[f].Add(int64(n))
+	p.m.meter[f].Add(int64(n))
+}
+
+// Volume returns the broker's, which includes that of deleted topics.
+func (m *Manager) Volume() Volume { return m.meter.read() }
+
+// TopicVolumes returns that of each topic that has, or has had, a replica here, by name.
+func (m *Manager) TopicVolumes() map[string]Volume {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	volumes := make(map[string]Volume, len(m.topicMeters))
+	for name, meter := range m.topicMeters {
+		volumes[name] = meter.read()
+	}
+	return volumes
+}
+
+// host starts keeping a topic. Its caller holds applyMu, as does unhost's.
+func (m *Manager) host(id metadata.UUID, t *hostedTopic) {
+	m.topics[id] = t
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.topicMeters[t.name] = &t.meter
+}
+
+func (m *Manager) unhost(id metadata.UUID) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.topicMeters, m.topics[id].name)
+	delete(m.topics, id)
+}
