@@ -14,14 +14,15 @@ import (
 
 // conn is one client's connection. The package comment says which goroutine owns what.
 type conn struct {
-	server  *Server
-	socket  net.Conn // beneath any TLS
-	call    Call
-	login   login
-	in      input
-	out     output
-	queue   replyQueue
-	watcher watcher
+	server   *Server
+	socket   net.Conn // beneath any TLS
+	call     Call
+	login    login
+	in       input
+	out      output
+	queue    replyQueue
+	watcher  watcher
+	observer Observer
 	// answering pays for a request with long lists until it has been answered.
 	answering share
 
@@ -44,6 +45,9 @@ func newConn(s *Server, listenerName string, socket net.Conn) *conn {
 	c.queue.popped = make(chan struct{}, 1)
 	c.watcher = watcher{in: &c.in, gone: func() { c.cancelAwait(); c.cancelHandler() }}
 	c.drainFunc = c.drain
+	if c.observer = (unobserved{}); s.observe != nil {
+		c.observer = s.observe(&c.call)
+	}
 	return c
 }
 
@@ -52,6 +56,7 @@ var errDone = errors.New("connection closed by the server")
 
 // serve is the reader. It returns when the connection has nothing left to do.
 func (c *conn) serve(auth Authenticator) {
+	defer c.observer.Closed()
 	if auth == nil {
 		c.serveRequests(c.socket)
 		return
@@ -61,7 +66,7 @@ func (c *conn) serve(auth Authenticator) {
 	cancel()
 	if err != nil {
 		if !errors.Is(err, io.EOF) && c.server.ctx.Err() == nil { // a health check connects and leaves
-			c.warn("refusing a connection", err)
+			c.refuse("refusing a connection", err)
 		}
 		return
 	}
@@ -73,6 +78,7 @@ func (c *conn) serve(auth Authenticator) {
 	if c.login.exchange != nil {
 		if err := c.login.exchange.Abandoned(); err != nil {
 			c.warn("refusing a login", err)
+			c.observer.Refused(ErrLoginAbandoned)
 		}
 	}
 	stream.Close()
@@ -95,9 +101,9 @@ func (c *conn) serveRequests(stream net.Conn) {
 	var refused refusal
 	switch {
 	case errors.As(err, &refused):
-		c.warn(closing, err)
+		c.refuse(closing, err)
 	case errors.Is(err, errStalled):
-		c.warn(closing, err)
+		c.refuse(closing, err)
 		c.drop()
 	case errors.Is(err, errDone), errors.Is(err, io.EOF):
 		// The client may still be reading, so earlier requests get their answers.
@@ -150,6 +156,9 @@ func (c *conn) serveRequest() error {
 		return err
 	}
 
+	if a.Await == nil {
+		c.answered(&a, true)
+	}
 	if a.Await == nil && c.queue.empty() {
 		c.check(c.out.send(&a))
 	} else if c.queue.push(a) {
@@ -186,6 +195,7 @@ func (c *conn) drain() {
 		if a.Await != nil {
 			c.check(c.out.flush())
 			keepOpen = a.Await(c.awaitCtx)
+			c.answered(&a, keepOpen)
 		}
 		c.check(c.out.send(&a))
 		if last || !keepOpen {

@@ -148,8 +148,13 @@ func (c *conn) serveBareToken() error {
 	if err != nil {
 		return err
 	}
+	began, outcome := c.observer.Asked(kmsg.SASLAuthenticate, nil), kmsg.NewPtrSASLAuthenticateResponse()
 	answer, _, err := c.step(c.handlerCtx, token)
 	c.in.release()
+	if err != nil {
+		outcome.ErrorCode = kerr.SaslAuthenticationFailed.Code
+	}
+	c.observer.Answered(kmsg.SASLAuthenticate, began, outcome, false)
 	if err != nil {
 		return errDone
 	}

@@ -3,6 +3,9 @@ package protocol
 import (
 	"slices"
 	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // A connection whose queue reaches either bound is not read until there is room again.
@@ -21,7 +24,9 @@ type answer struct {
 	Reply
 	correlationID int32
 	version       int16
-	entries       int // topics and partitions of a Produce
+	key           kmsg.Key
+	began         time.Duration // by the observer's clock
+	entries       int           // topics and partitions of a Produce
 }
 
 // replyQueue holds the answers that wait for an Await, their own or an earlier one. The reader

@@ -185,14 +185,14 @@ func fromPeer(start []byte) bool {
 // handle decodes a frame and runs its handler.
 func (c *conn) handle(p preamble, frame []byte) (answer, error) {
 	r := kbin.Reader{Src: frame[versionEnd-sizeBytes:]}
-	a := answer{correlationID: r.Int32()}
+	a := answer{correlationID: r.Int32(), key: p.key}
 	if p.version > p.max {
 		// Only ApiVersions gets here. The rest of the frame is in a form that we do not know, and
 		// version 0 of the response is the one that every client can read.
 		body := kmsg.NewPtrApiVersionsResponse()
 		body.ErrorCode = kerr.UnsupportedVersion.Code
 		body.ApiKeys = append(body.ApiKeys, p.advertised(p.key))
-		a.Body = body
+		a.Body, a.began = body, c.observer.Asked(p.key, nil)
 		return a, nil
 	}
 	a.version = p.version
@@ -231,6 +231,7 @@ func (c *conn) handle(p preamble, frame []byte) (answer, error) {
 	if handle == nil {
 		handle = p.handle
 	}
+	a.began = c.observer.Asked(p.key, req)
 	a.Reply = handle(c.handlerCtx, &c.call, req)
 	return a, nil
 }

@@ -42,6 +42,8 @@ type ServerOptions struct {
 	IdleTimeout time.Duration
 	// Arrived, if set, is told of a connection's first request that no client sends to its bootstrap server.
 	Arrived func(*Call)
+	// Observe, if set, gives each new connection its observer. The Call lasts as long as the connection.
+	Observe func(*Call) Observer
 	Logger  *slog.Logger
 }
 
@@ -51,6 +53,7 @@ type Server struct {
 	maxFrame                           int
 	idleTimeout                        time.Duration
 	arrived                            func(*Call)
+	observe                            func(*Call) Observer
 	warnings                           Warnings
 	clients, peers, strangers, answers budget
 	buffers                            bufferPool
@@ -71,6 +74,7 @@ func NewServer(o ServerOptions) *Server {
 		maxFrame:    cmp.Or(o.MaxFrameBytes, defaultMaxFrameBytes),
 		idleTimeout: o.IdleTimeout,
 		arrived:     o.Arrived,
+		observe:     o.Observe,
 		warnings:    Warnings{Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler))},
 		open:        map[int]io.Closer{},
 	}

@@ -24,6 +24,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/datadir"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/inspect"
+	"github.com/kserve-broker/kserve/internal/traffic"
 	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/security"
@@ -55,9 +56,10 @@ type Node struct {
 	guard      *security.Guard
 	quorum     *quorum.Node
 	controller *controller.Controller
-	// These two are nil on a node that is a controller only.
+	// These three are nil on a node that is a controller only.
 	roles  *roles
 	member *membership.Member
+	meter  *traffic.Meter
 	// These two are set before serving is closed.
 	server *protocol.Server
 	ownMux func() *protocol.Mux // for Ask
@@ -137,6 +139,11 @@ func (n *Node) startBroker() error {
 	n.member = membership.New(membership.Options{
 		Config: o.Config, Registration: registration(o), Store: n.store, Controller: client, Logger: o.Logger,
 	})
+	var listeners []string
+	for _, l := range o.Config.Listeners {
+		listeners = append(listeners, l.Name)
+	}
+	n.meter = traffic.NewMeter(listeners...)
 	n.roles = newRoles(o, replicas, n.member)
 	n.member.Start(n.roles)
 	return nil
@@ -166,7 +173,7 @@ func (n *Node) serve(ctx context.Context) {
 			n.opts.Intercept(mux, n.member.Image)
 		}
 		n.server = protocol.NewServer(protocol.ServerOptions{
-			Mux: mux, Arrived: broker.Addresses.Arrived,
+			Mux: mux, Arrived: broker.Addresses.Arrived, Observe: n.meter.Observe,
 			MaxFrameBytes: cfg.MaxRequestBytes, BudgetBytes: cfg.RequestBudgetBytes, IdleTimeout: cfg.Security.IdleTimeout, Logger: n.opts.Logger,
 		})
 		for i, l := range n.opts.Listeners {

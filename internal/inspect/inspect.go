@@ -17,6 +17,7 @@ import (
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/coordinator/txn"
 	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/traffic"
 )
 
 // Node is the parts of one run of a node. They may be read after the run has ended.
@@ -29,6 +30,7 @@ type Node struct {
 	Replicas *replica.Manager
 	Groups   *group.Coordinator
 	Txns     *txn.Coordinator
+	Traffic  *traffic.Meter
 	// Ask answers a request with every right.
 	Ask func(context.Context, kmsg.Request) (kmsg.Response, error)
 }

@@ -10,7 +10,6 @@ package intercept
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -76,12 +75,7 @@ type exchange struct {
 
 func (x *exchange) serve(ctx context.Context) protocol.Reply { return x.mux.Serve(ctx, x.call, x.req) }
 
-// betweenBrokers reports whether the request is a broker's. Until that has logged in, its word is taken.
-func (x *exchange) betweenBrokers() bool {
-	key := kmsg.Key(x.req.Key())
-	loggingIn := key == kmsg.ApiVersions || key == kmsg.SASLHandshake || key == kmsg.SASLAuthenticate
-	return strings.HasPrefix(x.call.ClientID, protocol.PeerClientPrefix) && (x.call.MayReplicate || loggingIn)
-}
+func (x *exchange) betweenBrokers() bool { return x.call.FromPeer(kmsg.Key(x.req.Key())) }
 
 // whenAnswered calls finish once the reply's Body is complete: now, or at the end of its Await.
 func whenAnswered(reply protocol.Reply, finish func(keepOpen bool)) protocol.Reply {

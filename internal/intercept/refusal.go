@@ -6,6 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/protocol"
 )
 
 // depth is where an error goes in a response that has several places for one.
@@ -217,7 +219,7 @@ func errorsIn(resp kmsg.Response) (found []string) {
 	var walk func(reflect.Value)
 	walk = func(v reflect.Value) {
 		if code := v.FieldByName("ErrorCode"); code.IsValid() && code.Int() != 0 {
-			if name := errorName(int16(code.Int())); !slices.Contains(found, name) {
+			if name := protocol.ErrorName(int16(code.Int())); !slices.Contains(found, name) {
 				found = append(found, name)
 			}
 		}

@@ -85,7 +85,7 @@ func (r *renderer) field(owner reflect.Value, name string, v reflect.Value) {
 	case isSecret(owner, name):
 		r.text(hidden)
 	case strings.HasSuffix(name, "ErrorCode"):
-		r.text(errorName(int16(v.Int())))
+		r.text(protocol.ErrorName(int16(v.Int())))
 	case name == "Records":
 		r.records(tallyBytes(v.Bytes()))
 	default:

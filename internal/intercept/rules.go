@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/protocol"
 )
 
 const (
@@ -42,7 +43,7 @@ func newRule(f fault.Fault) (r *rule, err error) {
 		return nil, err
 	}
 	if r.api != anyAPI {
-		if r.API = apiName(r.api); f.Topic != "" && !canNameTopics(r.api) {
+		if r.API = protocol.APIName(r.api); f.Topic != "" && !canNameTopics(r.api) {
 			return nil, invalid("%s requests name no topic, so the rule would never match: leave the topic out", r.API)
 		}
 	}
@@ -50,7 +51,7 @@ func newRule(f fault.Fault) (r *rule, err error) {
 		if r.code, err = parseError(f.Error); err != nil {
 			return nil, err
 		}
-		r.Error = errorName(r.code)
+		r.Error = protocol.ErrorName(r.code)
 	}
 	return r, nil
 }

@@ -21,27 +21,6 @@ func invalid(format string, args ...any) error {
 	return fault.Refusal(fault.ErrInvalid, format, args...)
 }
 
-// apiName spells an API as Kafka's protocol guide does.
-func apiName(key kmsg.Key) string {
-	name := key.Name()
-	for _, s := range [][2]string{{"ID", "Id"}, {"SASL", "Sasl"}, {"ACL", "Acl"}, {"SCRAM", "Scram"}, {"PartitionAssign", "PartitionReassign"}} {
-		name = strings.Replace(name, s[0], s[1], 1)
-	}
-	return name
-}
-
-// errorName spells an error as Kafka does today, or gives its number if it has no name.
-func errorName(code int16) string {
-	switch e := kerr.TypedErrorForCode(code); {
-	case e == nil || e.Code != code:
-		return strconv.Itoa(int(code))
-	case code == kerr.NotLeaderForPartition.Code:
-		return "NOT_LEADER_OR_FOLLOWER"
-	default:
-		return e.Message
-	}
-}
-
 // parseAPI finds a served API by its name or number. The empty text is anyAPI.
 func parseAPI(text string) (kmsg.Key, error) {
 	if text == "" {
@@ -49,9 +28,9 @@ func parseAPI(text string) (kmsg.Key, error) {
 	}
 	known := vocabulary[kmsg.Key]{}
 	for _, key := range protocol.Keys() {
-		known.add(key, apiName(key), key.Name())
+		known.add(key, protocol.APIName(key), key.Name())
 	}
-	return known.find(text, "API that kserve serves", apiName)
+	return known.find(text, "API that kserve serves", protocol.APIName)
 }
 
 // parseError finds an error code by its name or number.
@@ -63,10 +42,10 @@ func parseError(text string) (int16, error) {
 	known := vocabulary[int16]{}
 	for code := int16(-1); code < beyondCodes; code++ {
 		if e := kerr.TypedErrorForCode(code); e != nil && e.Code == code {
-			known.add(code, errorName(code), e.Message)
+			known.add(code, protocol.ErrorName(code), e.Message)
 		}
 	}
-	return known.find(text, "error of Kafka's", errorName)
+	return known.find(text, "error of Kafka's", protocol.ErrorName)
 }
 
 // vocabulary maps folded names, and numbers, to what they stand for.

@@ -154,7 +154,7 @@ func (x *exchange) watch(traces []*Trace) *watch {
 	}
 	w := &watch{names: x.names, topics: map[string]bool{}, traces: keen, Event: Event{
 		Time: time.Now(), Broker: x.broker, ClientID: shorten(x.call.ClientID), Principal: x.call.Principal,
-		API: apiName(kmsg.Key(x.req.Key())), Version: x.req.GetVersion(), Request: render(x.req, nil, x.names),
+		API: protocol.APIName(kmsg.Key(x.req.Key())), Version: x.req.GetVersion(), Request: render(x.req, nil, x.names),
 	}}
 	if x.call.Remote != nil {
 		w.Client = x.call.Remote.String()

@@ -1,0 +1,176 @@
+// Package traffic counts a broker's requests and remembers who has sent them.
+//
+// A request that succeeds costs two readings of the clock and a few atomic operations. Locks are taken
+// only as a connection opens, names itself, meets an error or closes, and that of a connection is
+// taken inside the meter's, never around it.
+//
+// It is part of the broker's insides and may change in any release.
+package traffic
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+var bounds = [...]time.Duration{
+	100 * time.Microsecond, 250 * time.Microsecond, 500 * time.Microsecond,
+	time.Millisecond, 2500 * time.Microsecond, 5 * time.Millisecond, 10 * time.Millisecond, 25 * time.Millisecond, 50 * time.Millisecond,
+	100 * time.Millisecond, 250 * time.Millisecond, 500 * time.Millisecond,
+	time.Second, 2500 * time.Millisecond, 5 * time.Second, 10 * time.Second, 30 * time.Second,
+}
+
+// Meter watches the connections of one run of a broker. It is safe for concurrent use.
+type Meter struct {
+	start time.Time
+	// By API key; nil until the first request.
+	ofClients, ofPeers [kmsg.MaxKey + 1]atomic.Pointer[tally]
+
+	mu        sync.Mutex
+	listeners []Listener
+	open      map[*conn]struct{}
+	departed  departures
+}
+
+// tally counts the requests of one API.
+type tally struct {
+	buckets [len(bounds) + 1]atomic.Uint64 // the last is for what is slower than every bound
+	micros  atomic.Int64                   // nanoseconds would overflow after weeks of many waiting fetches
+
+	mu     sync.Mutex
+	errors map[int16]uint64
+}
+
+// Listener counts the connections of one listener, those of other brokers included.
+type Listener struct {
+	Name        string
+	Open, Total int
+	// Refused counts those that were closed for a failed TLS handshake or a request that cannot be served.
+	Refused int
+}
+
+// Requests counts the answered requests of one API, either of clients or of brokers.
+type Requests struct {
+	API string
+	// Peer says that brokers have sent them.
+	Peer  bool
+	Count uint64
+	// Seconds sums the times from a request's being read to its answer's being ready.
+	Seconds float64
+	// Buckets maps an upper bound in seconds to how many requests took no longer.
+	Buckets map[float64]uint64
+	// Errors maps an error's name to how many answers held it, for however many partitions.
+	Errors map[string]uint64
+}
+
+// NewMeter returns a meter for the named listeners.
+func NewMeter(listeners ...string) *Meter {
+	m := &Meter{start: time.Now(), open: map[*conn]struct{}{}}
+	for _, name := range listeners {
+		m.listeners = append(m.listeners, Listener{Name: name})
+	}
+	return m
+}
+
+// now reads only the monotonic clock, at half the cost of [time.Now].
+func (m *Meter) now() time.Duration { return time.Since(m.start) }
+
+// Observe is for [protocol.ServerOptions]. The connection's listener must be one of the meter's.
+func (m *Meter) Observe(call *protocol.Call) protocol.Observer {
+	c := &conn{meter: m, call: call, since: m.now()}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	c.listener = &m.listeners[slices.IndexFunc(m.listeners, func(l Listener) bool { return l.Name == call.Listener })]
+	c.listener.Open++
+	c.listener.Total++
+	m.open[c] = struct{}{}
+	return c
+}
+
+// Listeners returns the counts of connections.
+func (m *Meter) Listeners() []Listener {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clone(m.listeners)
+}
+
+// Requests returns the counts of each API that has been used, those of clients first.
+func (m *Meter) Requests() (all []Requests) {
+	for _, peer := range []bool{false, true} {
+		for key := range kmsg.Key(kmsg.MaxKey + 1) {
+			if t := m.slot(key, peer).Load(); t != nil {
+				r := t.read()
+				r.API, r.Peer = protocol.APIName(key), peer
+				all = append(all, r)
+			}
+		}
+	}
+	return all
+}
+
+// Totals returns the open connections of clients, and the requests of clients that have been answered.
+func (m *Meter) Totals() (connections int, requests uint64) {
+	for _, r := range m.Requests() {
+		if !r.Peer {
+			requests += r.Count
+		}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for c := range m.open {
+		if !c.peer.Load() {
+			connections++
+		}
+	}
+	return connections, requests
+}
+
+func (m *Meter) slot(key kmsg.Key, peer bool) *atomic.Pointer[tally] {
+	if peer {
+		return &m.ofPeers[key]
+	}
+	return &m.ofClients[key]
+}
+
+func (m *Meter) tally(key kmsg.Key, peer bool) *tally {
+	slot := m.slot(key, peer)
+	if slot.Load() == nil {
+		slot.CompareAndSwap(nil, &tally{errors: map[int16]uint64{}})
+	}
+	return slot.Load()
+}
+
+func (t *tally) count(took time.Duration) {
+	i := 0
+	for i < len(bounds) && took > bounds[i] {
+		i++
+	}
+	t.buckets[i].Add(1)
+	t.micros.Add((took + time.Microsecond/2).Microseconds())
+}
+
+func (t *tally) fail(code int16) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.errors[code]++
+}
+
+func (t *tally) read() Requests {
+	r := Requests{Seconds: float64(t.micros.Load()) / 1e6, Buckets: make(map[float64]uint64, len(bounds)), Errors: map[string]uint64{}}
+	for i, bound := range bounds {
+		r.Count += t.buckets[i].Load()
+		r.Buckets[bound.Seconds()] = r.Count
+	}
+	r.Count += t.buckets[len(bounds)].Load()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for code, n := range t.errors {
+		r.Errors[protocol.ErrorName(code)] = n
+	}
+	return r
+}

@@ -1,0 +1,51 @@
+package protocol
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// ErrLoginAbandoned tells an [Observer] that a client has left a login that was bound to fail.
+var ErrLoginAbandoned = errors.New("the client has left a login that would have failed")
+
+// Observer is told what happens on one connection. Its methods must not wait. The reader calls them,
+// so they may read the connection's [Call], except that the drainer may call Answered for a Produce.
+type Observer interface {
+	// Asked precedes a request's handler, and returns the time by a clock of its own. The request is
+	// nil if it is in a form that cannot be decoded.
+	Asked(key kmsg.Key, req kmsg.Request) (began time.Duration)
+	// Answered is called once the answer is ready. The body is nil if there is none, and hungUp says
+	// that the connection is closed in its place.
+	Answered(key kmsg.Key, began time.Duration, body kmsg.Response, hungUp bool)
+	// Refused gives a reason for ending the connection that no response has held.
+	Refused(cause error)
+	// Closed is the last call.
+	Closed()
+}
+
+type unobserved struct{}
+
+func (unobserved) Asked(kmsg.Key, kmsg.Request) time.Duration            { return 0 }
+func (unobserved) Answered(kmsg.Key, time.Duration, kmsg.Response, bool) {}
+func (unobserved) Refused(error)                                         {}
+func (unobserved) Closed()                                               {}
+
+// FromPeer reports whether a request is a broker's. Until that has logged in, its word is taken.
+func (c *Call) FromPeer(key kmsg.Key) bool {
+	loggingIn := key == kmsg.ApiVersions || key == kmsg.SASLHandshake || key == kmsg.SASLAuthenticate
+	return strings.HasPrefix(c.ClientID, PeerClientPrefix) && (c.MayReplicate || loggingIn)
+}
+
+// answered tells the observer of an answer whose Await, if it has one, has returned.
+func (c *conn) answered(a *answer, keepOpen bool) {
+	c.observer.Answered(a.key, a.began, a.Body, a.Body == nil && (a.Close || !keepOpen))
+}
+
+// refuse reports why the connection is about to end.
+func (c *conn) refuse(message string, cause error) {
+	c.warn(message, cause)
+	c.observer.Refused(cause)
+}
