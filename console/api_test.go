@@ -153,7 +153,7 @@ func TestGuard(t *testing.T) {
 			p := new(process)
 			s, requests := start(t, p, tc.guard), []string{"GET /api/v1/faults"}
 			if tc.want != "200" { // a refusal holds on every route, and beyond them
-				requests = []string{"GET /"}
+				requests = []string{"GET /nowhere"}
 				for _, r := range s.routes() {
 					requests = append(requests, r.method+" "+regexp.MustCompile(`{\w+}`).ReplaceAllString(r.path, "1"))
 				}

@@ -1,6 +1,6 @@
 // Package console is a process's HTTP face. It answers /healthz while the process lives and /readyz
-// while it can serve clients, to anybody. All else stands behind a [Guard], and is described by
-// openapi.json.
+// while it can serve clients, to anybody, and so it serves the web console's files. All else stands
+// behind a [Guard], and is described by openapi.json.
 //
 // The routes are offered to users. The Go API is part of the broker's insides and may change in any
 // release.
@@ -120,6 +120,8 @@ func (s *Server) handler(g Guard) http.Handler {
 		}
 		answer(w, http.StatusOK, "ready")
 	})
+	mux.HandleFunc("GET /{$}", servePage)
+	mux.HandleFunc("GET /ui/{file...}", servePage)
 	mux.Handle("/", g.protect(s.api()))
 	return mux
 }

@@ -1,0 +1,52 @@
+package console
+
+import (
+	"embed"
+	"net/http"
+	"path"
+)
+
+// pagePolicy lets the pages load their own files and call their own server, and nothing else. With
+// Trusted Types and no policy, the browser refuses every way of turning a string into markup.
+const pagePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"frame-ancestors 'none'; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
+//go:embed web
+var web embed.FS
+
+// servePage answers with a file of the web console. The files are the same for everybody and hold
+// no data, so they need no token: it is the page that asks for one.
+func servePage(w http.ResponseWriter, r *http.Request) {
+	name := r.PathValue("file")
+	if r.URL.Path == "/" {
+		name = "index.html"
+	}
+	content, err := web.ReadFile("web/" + name)
+	if err != nil {
+		answer(w, http.StatusNotFound, "the console has no such file: it starts at /")
+		return
+	}
+	header := w.Header()
+	header.Set("Content-Type", contentType(name))
+	header.Set("Content-Security-Policy", pagePolicy)
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Referrer-Policy", "no-referrer")
+	header.Set("Cache-Control", "no-cache") // another version of kserve may have this address next
+	_, _ = w.Write(content)                 // a caller that has gone needs no answer
+}
+
+// contentType does not ask package mime, whose answers depend on the machine: a browser refuses a
+// module that Windows' registry calls plain text.
+func contentType(name string) string {
+	switch path.Ext(name) {
+	case ".html":
+		return "text/html; charset=utf-8"
+	case ".css":
+		return "text/css; charset=utf-8"
+	case ".js":
+		return "text/javascript; charset=utf-8"
+	case ".svg":
+		return "image/svg+xml"
+	}
+	return "application/octet-stream"
+}
