@@ -35,6 +35,8 @@ type route struct {
 func (s *Server) routes() []route {
 	return slices.Concat(
 		s.controlRoutes(),
+		s.recordRoutes(),
+		s.clusterRoutes(),
 	)
 }
 

@@ -14,6 +14,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kserve-broker/kserve/internal/config"
@@ -60,6 +61,8 @@ type Server struct {
 	logger   *slog.Logger
 	http     *http.Server
 	running  sync.WaitGroup // the accept loop and each connection
+
+	recordCalls atomic.Int32 // under way
 
 	life context.Context // ends with Close
 	end  context.CancelFunc

@@ -73,10 +73,14 @@ func reply[Body any](w http.ResponseWriter, status int, body Body) {
 
 // decode reads a body that is one JSON object with no fields but Body's. An empty body counts as {}.
 // The content type is ignored, because curl -d and Python's urllib call everything a form.
-func decode[Body any](w http.ResponseWriter, r *http.Request) (body Body, err error) {
-	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+func decode[Body any](w http.ResponseWriter, r *http.Request) (Body, error) {
+	return decodeUpTo[Body](w, r, maxBodyBytes)
+}
+
+func decodeUpTo[Body any](w http.ResponseWriter, r *http.Request, maxBytes int64) (body Body, err error) {
+	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return body, refuse(http.StatusRequestEntityTooLarge, "the body is larger than %d bytes: send one small JSON object", maxBodyBytes)
+		return body, refuse(http.StatusRequestEntityTooLarge, "the body is larger than %d bytes: send one small JSON object", maxBytes)
 	} else if err != nil {
 		return body, refuse(http.StatusBadRequest, "the body has not arrived whole: %v: send it again", err)
 	}

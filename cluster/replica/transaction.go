@@ -163,3 +163,8 @@ func (p *Partition) Producers() ([]log.Producer, error) {
 	}
 	return p.log.Producers(), nil
 }
+
+// Aborted lists the aborted transactions that have records from one offset up to another.
+func (p *Partition) Aborted(from, to record.Offset) ([]log.Aborted, error) {
+	return p.log.Aborted(from, to)
+}

@@ -29,16 +29,16 @@ func classicSubscription(image *metadata.Image, protocols []Protocol) (profile, 
 	return p, ownership{stated: true, partitions: sortedPartitions(owned)}, nil
 }
 
-// decodeClassicAssignment reports false unless the bytes hold partitions and nothing else.
+// decodeClassicAssignment returns the partitions in the bytes, and reports whether they hold nothing else.
 func decodeClassicAssignment(image *metadata.Image, embedded []byte) (partitions []metadata.PartitionID, plain bool) {
 	var assignment kmsg.ConsumerMemberAssignment
-	if len(embedded) > 0 && (assignment.ReadFrom(embedded) != nil || len(assignment.UserData) > 0) {
+	if len(embedded) > 0 && assignment.ReadFrom(embedded) != nil {
 		return nil, false
 	}
 	for _, t := range assignment.Topics {
 		partitions = appendNamed(partitions, image, t.Topic, t.Partitions)
 	}
-	return sortedPartitions(partitions), true
+	return sortedPartitions(partitions), len(assignment.UserData) == 0
 }
 
 // encodeClassicAssignment returns a member's assignment in the version of its subscription.

@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"slices"
+
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/inspect"
 )
@@ -14,6 +16,19 @@ func (f *Fleet) Local() []config.NodeID {
 	for i, m := range f.members {
 		ids[i] = m.config.ID
 	}
+	return ids
+}
+
+// Voters implements [inspect.Process].
+func (f *Fleet) Voters() (ids []config.NodeID) {
+	first := f.members[0].config
+	if len(first.Voters) == 0 {
+		return []config.NodeID{first.ID}
+	}
+	for _, voter := range first.Voters {
+		ids = append(ids, voter.ID)
+	}
+	slices.Sort(ids)
 	return ids
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/coordinator/txn"
 	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/timeline"
 	"github.com/kserve-broker/kserve/internal/traffic"
 )
 
@@ -39,6 +40,8 @@ type Node struct {
 type Process interface {
 	// Local lists their ids, whether or not they are running.
 	Local() []config.NodeID
+	// Voters lists the nodes that elect the controller, in any process, in the order of their ids.
+	Voters() []config.NodeID
 	// Awake returns a local node, or nil if it is down or paused.
 	Awake(config.NodeID) *Node
 	// Metadata returns the newest image that any of them knows or has known.
@@ -48,6 +51,7 @@ type Process interface {
 // Cluster is the whole cluster, as one process can see it. It is safe for concurrent use.
 type Cluster struct {
 	Process
+	Timeline timeline.Timeline
 }
 
 // awake returns the local nodes that can answer.

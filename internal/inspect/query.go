@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
@@ -38,6 +37,8 @@ type served interface {
 func allQueries() []served {
 	return slices.Concat(
 		[]served{kafkaQuery},
+		recordQueries(),
+		[]served{standingQuery, workloadQuery, holdingQuery, replicaQuery, configQuery, watermarkQuery},
 	)
 }
 
@@ -84,7 +85,7 @@ func (q query[Q, A]) ask(ctx context.Context, c *Cluster, id config.NodeID, ques
 	}
 	encoded, err := json.Marshal(question)
 	if err == nil {
-		encoded, err = awake[0].Quorum.Query(ctx, id, slices.Concat([]byte(q.name+" "), encoded))
+		encoded, err = bestPlaced(awake, id).Quorum.Query(ctx, id, slices.Concat([]byte(q.name+" "), encoded))
 	}
 	if errors.Is(err, quorum.ErrUnreachable) {
 		err = fmt.Errorf("node %d: %w", id, err)
@@ -95,26 +96,24 @@ func (q query[Q, A]) ask(ctx context.Context, c *Cluster, id config.NodeID, ques
 	return answer, err
 }
 
+// bestPlaced picks the local node that a question to another process leaves from, as some may be cut off.
+func bestPlaced(nodes []*Node, to config.NodeID) *Node {
+	best := nodes[0]
+	for _, n := range nodes {
+		if n.Quorum.Linked(to) {
+			return n
+		} else if status, _ := n.Quorum.Status(); n.Quorum.Linked(status.Leader) {
+			best = n
+		}
+	}
+	return best
+}
+
 // survey puts a question to each of some nodes, all at once, and returns the answers that come in time.
 func (q query[Q, A]) survey(ctx context.Context, c *Cluster, questions map[config.NodeID]Q) map[config.NodeID]A {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	var (
-		mu      sync.Mutex
-		asking  sync.WaitGroup
-		answers = map[config.NodeID]A{}
-	)
-	for id, question := range questions {
-		asking.Go(func() {
-			if answer, err := q.ask(ctx, c, id, question); err == nil {
-				mu.Lock()
-				defer mu.Unlock()
-				answers[id] = answer
-			}
-		})
-	}
-	asking.Wait()
-	return answers
+	return inParallel(questions, func(id config.NodeID, question Q) (A, error) { return q.ask(ctx, c, id, question) })
 }
 
 // everyBroker gives one question to each registered broker, for a survey.

@@ -1,0 +1,162 @@
+package console
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"mime"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/kserve-broker/kserve/internal/inspect"
+)
+
+const (
+	// A page has defaultRecords records unless the caller asks for another number, up to maxRecords.
+	defaultRecords, maxRecords = 50, 500
+	maxSearchBytes             = 1024
+	// maxRecordCalls bounds the calls that hold records in memory, or wait for some. Further ones are refused.
+	maxRecordCalls = 32
+)
+
+func (s *Server) recordRoutes() []route {
+	const topic, one = "/api/v1/topics/{topic}/records", "/api/v1/topics/{topic}/partitions/{partition}/records/{offset}"
+	return []route{
+		{http.MethodGet, topic, []string{"partition", "offset", "time", "cursor", "from", "limit", "search", "wait"}, s.rationed(s.browse)},
+		{http.MethodPost, topic, nil, s.rationed(s.produce)},
+		{http.MethodGet, one, nil, s.rationed(s.showRecord)},
+		{http.MethodGet, one + "/value", nil, s.rationed(s.downloadValue)},
+	}
+}
+
+// rationed counts a call against maxRecordCalls, and ends it when the console closes.
+func (s *Server) rationed(serve func(http.ResponseWriter, *http.Request) error) func(http.ResponseWriter, *http.Request) error {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		defer s.recordCalls.Add(-1)
+		if s.recordCalls.Add(1) > maxRecordCalls {
+			return refuse(http.StatusConflict, "%d calls are reading or writing records, which is the limit: stop a live tail, or try again", maxRecordCalls)
+		}
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		defer context.AfterFunc(s.life, cancel)()
+		return serve(w, r.WithContext(ctx))
+	}
+}
+
+func (s *Server) browse(w http.ResponseWriter, r *http.Request) error {
+	b := inspect.Browse{Topic: r.PathValue("topic"), Search: r.URL.Query().Get("search")}
+	if len(b.Search) > maxSearchBytes || !utf8.ValidString(b.Search) {
+		return refuse(http.StatusBadRequest, "query parameter search must be UTF-8 text of at most %d bytes", maxSearchBytes)
+	}
+	partition, err := queryNumber(r, "partition", inspect.AllPartitions, 0, math.MaxInt32)
+	if err != nil {
+		return err
+	}
+	limit, err := queryNumber(r, "limit", defaultRecords, 1, maxRecords)
+	if err != nil {
+		return err
+	}
+	b.Partition, b.Limit = int32(partition), int(limit)
+	if b.Wait, err = queryFlag(r, "wait"); err != nil {
+		return err
+	}
+	if err := readStart(r, &b); err != nil {
+		return err
+	}
+	page, err := s.process.Inspect().Records(r.Context(), b)
+	if err == nil {
+		reply(w, http.StatusOK, page)
+	}
+	return err
+}
+
+// readStart sets where the records begin.
+func readStart(r *http.Request, b *inspect.Browse) error {
+	query := r.URL.Query()
+	given := slices.DeleteFunc([]string{"offset", "time", "cursor", "from"}, func(name string) bool { return query.Get(name) == "" })
+	if len(given) > 1 {
+		return refuse(http.StatusBadRequest, "query parameters %s each say where to start: give one of them", strings.Join(given, " and "))
+	}
+	switch from := strings.ToLower(query.Get("from")); {
+	case query.Get("cursor") != "":
+		b.Cursor = query.Get("cursor")
+	case query.Get("offset") != "":
+		offset, err := queryNumber(r, "offset", 0, 0, math.MaxInt64)
+		b.Offset = &offset
+		return err
+	case query.Get("time") != "":
+		t, err := time.Parse(time.RFC3339, strings.ReplaceAll(query.Get("time"), " ", "+")) // a zone's plus, left unencoded
+		if err != nil {
+			return refuse(http.StatusBadRequest, "query parameter time must be like 2026-01-31T09:30:00Z, not %.40q", query.Get("time"))
+		}
+		b.Time = &t
+	case from == "earliest", from == "" && b.Search != "":
+		b.Offset = new(int64(0))
+	case from != "" && from != "latest":
+		return refuse(http.StatusBadRequest, "query parameter from must be earliest or latest, not %.40q", from)
+	}
+	return nil
+}
+
+func recordAddress(r *http.Request) (inspect.RecordAddress, error) {
+	offset, err := strconv.ParseUint(r.PathValue("offset"), 10, 63)
+	if err != nil {
+		return inspect.RecordAddress{}, refuse(http.StatusBadRequest, "the offset in the path must be a number from 0 up, not %.40q", r.PathValue("offset"))
+	}
+	partition, err := pathNumber(r, "partition")
+	return inspect.RecordAddress{Topic: r.PathValue("topic"), Partition: partition, Offset: int64(offset)}, err
+}
+
+func (s *Server) showRecord(w http.ResponseWriter, r *http.Request) error {
+	a, err := recordAddress(r)
+	if err != nil {
+		return err
+	}
+	found, err := s.process.Inspect().Record(r.Context(), a)
+	if err == nil {
+		reply(w, http.StatusOK, found)
+	}
+	return err
+}
+
+func (s *Server) downloadValue(w http.ResponseWriter, r *http.Request) error {
+	a, err := recordAddress(r)
+	if err != nil {
+		return err
+	}
+	begun := false
+	err = s.process.Inspect().CopyValue(r.Context(), a, func(size int) io.Writer {
+		begun = true
+		name := fmt.Sprintf("%s-%d-%d.bin", a.Topic, a.Partition, a.Offset)
+		w.Header().Set("Content-Type", "application/octet-stream")
+		w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+		w.Header().Set("Content-Security-Policy", "default-src 'none'; sandbox")
+		w.Header().Set("Content-Length", strconv.Itoa(size))
+		return steadyWriter{w}
+	})
+	if begun {
+		return nil // an answer that falls short of its length shows the caller that it has failed
+	}
+	return err
+}
+
+// steadyWriter gives a download as long as it takes, provided that it keeps moving.
+type steadyWriter struct{ http.ResponseWriter }
+
+func (w steadyWriter) Write(b []byte) (written int, err error) {
+	for part := range slices.Chunk(b, 64<<10) {
+		if err := http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(requestTimeout)); err != nil {
+			return written, err
+		}
+		n, err := w.ResponseWriter.Write(part)
+		if written += n; err != nil {
+			return written, err
+		}
+	}
+	return written, nil
+}

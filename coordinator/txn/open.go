@@ -1,0 +1,25 @@
+package txn
+
+import (
+	"time"
+
+	"github.com/kserve-broker/kserve/coordinator"
+)
+
+// Open counts the transactions that this broker coordinates and that have begun but not all their
+// markers, and returns the age of the oldest. It never waits, and passes over shards that are loading.
+func (c *Coordinator) Open() (count int, oldest time.Duration) {
+	for _, at := range c.Shards() {
+		coordinator.Peek(c.Runtime, at, func(s *shard, e *coordinator.Event) {
+			for _, t := range s.byID {
+				if t.ongoing() || t.ending() {
+					count++
+					if t.Started >= 0 {
+						oldest = max(oldest, e.Now.Sub(time.UnixMilli(t.Started)))
+					}
+				}
+			}
+		})
+	}
+	return count, oldest
+}

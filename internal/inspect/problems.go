@@ -1,0 +1,157 @@
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/quorum"
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+// maxNamed is how many nodes or topics a problem names before it counts the rest. Each kind of
+// problem is told once, so there are never more than a dozen.
+const maxNamed = 4
+
+// Severity is "error" if clients fail or wait, and "warning" if the cluster has only lost a reserve.
+type Severity string
+
+const (
+	severe Severity = "error"
+	mild   Severity = "warning"
+)
+
+// Problem is something that is wrong with the cluster.
+type Problem struct {
+	Severity Severity `json:"severity"`
+	Text     string   `json:"text"`
+}
+
+// diagnosis collects problems.
+type diagnosis []Problem
+
+// add tells a problem, unless it concerns none. Each {one|many} in the format is chosen by the count.
+func (d *diagnosis) add(severity Severity, count int, format string, args ...any) {
+	if count == 0 {
+		return
+	}
+	parts := strings.Split(format, "{")
+	for i, part := range parts[1:] {
+		choice, rest, _ := strings.Cut(part, "}")
+		word, many, _ := strings.Cut(choice, "|")
+		if count > 1 {
+			word = many
+		}
+		parts[i+1] = word + rest
+	}
+	*d = append(*d, Problem{severity, fmt.Sprintf(strings.Join(parts, ""), args...)})
+}
+
+// problemsOf lists errors before warnings, and causes before their effects.
+func problemsOf(image *metadata.Image, roll rollCall) []Problem {
+	d := diagnosis{}
+	d.examineQuorum(roll)
+	d.examineBrokers(image, roll)
+	d.examinePartitions(image)
+	slices.SortStableFunc(d, func(a, b Problem) int { return cmp.Compare(a.Severity, b.Severity) })
+	return d
+}
+
+func (d *diagnosis) examineQuorum(roll rollCall) {
+	const frozen = " Until there is one, topics cannot be changed, no failed leader is replaced, and what is shown here may be out of date."
+	var (
+		silent   = slices.DeleteFunc(slices.Clone(roll.voters), roll.reached)
+		absent   = slices.DeleteFunc(slices.Clone(roll.voters), roll.follows)
+		majority = len(roll.voters)/2 + 1
+	)
+	switch spare := len(roll.voters) - len(absent) - majority; {
+	case roll.leader == quorum.NoLeader && len(roll.voters)-len(silent) < majority:
+		d.add(severe, len(silent), "The cluster has no controller: electing one takes %d of %d voters, and {node|nodes} %s {does|do} not answer."+frozen,
+			majority, len(roll.voters), enumerate(silent))
+	case roll.leader == quorum.NoLeader:
+		d.add(severe, 1, "The cluster has no controller: the voters are electing one, or cannot reach each other."+frozen)
+	case spare < 0:
+		d.add(severe, len(absent), "{Voter|Voters} %s {is|are} out of touch with the metadata quorum, which leaves it no majority: "+
+			"topics cannot be changed, and no failed leader is replaced.", enumerate(absent))
+	case spare == 0:
+		d.add(mild, len(absent), "{Voter|Voters} %s {is|are} out of touch with the metadata quorum. "+
+			"If one more voter fails, the cluster will have no controller.", enumerate(absent))
+	default:
+		d.add(mild, len(absent), "{Voter|Voters} %s {is|are} out of touch with the metadata quorum, which can spare only %d more.", enumerate(absent), spare)
+	}
+}
+
+func (d *diagnosis) examineBrokers(image *metadata.Image, roll rollCall) {
+	var silent, strayed []config.NodeID
+	byState := map[metadata.BrokerState][]config.NodeID{}
+	for _, b := range image.Brokers() {
+		switch byState[b.State] = append(byState[b.State], b.ID); {
+		case !b.IsActive():
+		case !roll.reached(b.ID):
+			silent = append(silent, b.ID)
+		case roll.leader != quorum.NoLeader && !roll.follows(b.ID):
+			strayed = append(strayed, b.ID)
+		}
+	}
+	if len(byState[metadata.Active]) == 0 {
+		d.add(severe, 1, "No broker is active, so clients can neither write nor read.")
+	}
+	about := func(severity Severity, ids []config.NodeID, text string) {
+		d.add(severity, len(ids), "{Broker|Brokers} %s "+text, enumerate(ids))
+	}
+	about(severe, silent, "{does|do} not answer, but {is|are} not fenced yet. Until then, clients of {its|their} partitions may have to wait.")
+	about(mild, strayed, "{has|have} no link with the controller, and will be fenced unless it comes back.")
+	about(mild, byState[metadata.Fenced], "{is|are} fenced, as the controller no longer hears from {it|them}. Clients are not sent there, and {its|their} replicas fall behind.")
+	about(mild, byState[metadata.Stopped], "{has|have} stopped. Clients are not sent there, and {its|their} replicas fall behind.")
+	about(mild, byState[metadata.Starting], "{is|are} starting, and {serves|serve} no clients until {its|their} logs are open.")
+}
+
+func (d *diagnosis) examinePartitions(image *metadata.Image) {
+	counts := map[condition]map[string]int{offline: {}, belowMinimum: {}, underReplicated: {}}
+	for t := range image.Topics() {
+		for p := range t.Partitions() {
+			if c := conditionOf(image, p); c != replicated {
+				counts[c][t.Name]++
+			}
+		}
+	}
+	about := func(severity Severity, c condition, text string) {
+		total := 0
+		for _, n := range counts[c] {
+			total += n
+		}
+		d.add(severity, total, "%d {partition|partitions} of %s "+text, total, enumerate(slices.SortedFunc(maps.Keys(counts[c]), usersFirst)))
+	}
+	about(severe, offline, "{has|have} no leader. Clients can neither write nor read there until a replica that has every committed record is back.")
+	about(severe, belowMinimum, "{has|have} fewer replicas in sync than min.insync.replicas. Writes with acks=all are refused, and consumers see nothing new.")
+	about(mild, underReplicated, "{is|are} under-replicated. Clients can still write and read, but records have fewer copies than they should.")
+}
+
+// usersFirst orders topics by name, with the internal ones last.
+func usersFirst(a, b string) int {
+	switch internal := metadata.IsInternal(a); {
+	case internal == metadata.IsInternal(b):
+		return cmp.Compare(a, b)
+	case internal:
+		return 1
+	}
+	return -1
+}
+
+// enumerate spells a list as in "1, 2 and 3".
+func enumerate[T config.NodeID | string](list []T) string {
+	var words []string
+	for _, item := range list[:min(len(list), maxNamed)] {
+		words = append(words, fmt.Sprint(item))
+	}
+	if len(list) > maxNamed {
+		words = append(words, fmt.Sprintf("%d more", len(list)-maxNamed))
+	}
+	if last := len(words) - 1; last > 0 {
+		return strings.Join(words[:last], ", ") + " and " + words[last]
+	}
+	return strings.Join(words, "")
+}

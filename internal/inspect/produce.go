@@ -1,0 +1,132 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/quorum"
+	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+const (
+	// maxProducedBytes bounds a record's copies together. They are one batch, so that all or none are written.
+	maxProducedBytes = 1 << 20
+	// commitWait is how long a write waits for the in-sync replicas.
+	commitWait = 2 * time.Second
+)
+
+// Production is a record to write, Count times.
+type Production struct {
+	Topic string
+	// Partition may be AllPartitions, which leaves the choice to the key, or else to chance.
+	Partition int32
+	Record    record.Record
+	Acks      int16
+	Count     int
+}
+
+// Produced is where the first copy of a record went.
+type Produced struct {
+	Partition int32 `json:"partition"`
+	Offset    int64 `json:"offset"`
+}
+
+// Produce writes at a partition's leader. It never tries twice, which could write twice.
+func (c *Cluster) Produce(ctx context.Context, p Production) (Produced, error) {
+	t, err := c.topicWith(p.Topic, p.Partition)
+	if err != nil {
+		return Produced{}, err
+	}
+	if metadata.IsInternal(t.Name) {
+		return Produced{}, fault.Refusal(fault.ErrInvalid, "only the brokers write to %s: pick another topic", t.Name)
+	}
+	batch, err := p.batch()
+	if err != nil {
+		return Produced{}, err
+	}
+	index := p.partitionIn(t)
+	where, leader := fmt.Sprintf("%s-%d", t.Name, index), t.Partition(index).Leader
+	if leader == metadata.NoNode {
+		return Produced{}, fault.Refusal(quorum.ErrUnreachable, "nothing is written, as %s has no leader: start one of its replicas", where)
+	}
+	req := kmsg.NewPtrProduceRequest()
+	req.Acks, req.TimeoutMillis = p.Acks, int32(commitWait.Milliseconds())
+	req.Topics = []kmsg.ProduceRequestTopic{{TopicID: t.ID, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: index, Records: batch}}}}
+	ctx, cancel := context.WithTimeout(ctx, 2*commitWait)
+	defer cancel()
+	resp, err := c.Ask(ctx, leader, req)
+	if err != nil {
+		return Produced{}, fault.Refusal(quorum.ErrUnreachable,
+			"broker %d, the leader of %s, has not answered (%v): look whether the record is there before you send it again", leader, where, err)
+	}
+	answer := &resp.(*kmsg.ProduceResponse).Topics[0].Partitions[0]
+	return Produced{index, answer.BaseOffset}, produceOutcome(where, answer)
+}
+
+func (p *Production) batch() (record.Batch, error) {
+	size := len(p.Record.Key) + len(p.Record.Value)
+	for _, h := range p.Record.Headers {
+		size += len(h.Key) + len(h.Value) + 2 // their lengths
+	}
+	if size*p.Count > maxProducedBytes {
+		return nil, fault.Refusal(fault.ErrInvalid, "%d copies of %d bytes exceed the limit of %d bytes: lower the count", p.Count, size, maxProducedBytes)
+	}
+	copies, now := make([]record.Record, p.Count), time.Now().UnixMilli()
+	for i := range copies {
+		copies[i] = p.Record
+		copies[i].Offset, copies[i].Timestamp = record.Offset(i), now
+	}
+	return record.NewCodecs().Build(record.Plain(record.None), copies)
+}
+
+func (p *Production) partitionIn(t *metadata.Topic) int32 {
+	switch {
+	case p.Partition != AllPartitions:
+		return p.Partition
+	case p.Record.Key != nil: // by murmur2, as in Java's producer
+		return int32(kgo.StickyKeyPartitioner(nil).ForTopic(t.Name).Partition(&kgo.Record{Key: p.Record.Key}, int(t.Len())))
+	}
+	first := rand.Int32N(t.Len())
+	for i := range t.Len() {
+		if index := (first + i) % t.Len(); t.Partition(index).Leader != metadata.NoNode {
+			return index
+		}
+	}
+	return first
+}
+
+// produceOutcome puts a leader's answer into words, above all whether the record is in the log.
+func produceOutcome(where string, answer *kmsg.ProduceResponseTopicPartition) error {
+	code, failed := errors.AsType[*kerr.Error](kerr.ErrorForCode(answer.ErrorCode))
+	if !failed {
+		return nil
+	}
+	cause := code.Description
+	if len(answer.ErrorRecords) > 0 && answer.ErrorRecords[0].ErrorMessage != nil {
+		cause = *answer.ErrorRecords[0].ErrorMessage
+	} else if answer.ErrorMessage != nil {
+		cause = *answer.ErrorMessage
+	}
+	switch code {
+	case kerr.RequestTimedOut:
+		return fault.Refusal(context.DeadlineExceeded, "the record is written to the leader of %s but not committed: an in-sync follower has not copied it "+
+			"within %v (%s). Consumers will see it once the high watermark passes it, so do not send it again", where, commitWait, code.Message)
+	case kerr.NotEnoughReplicasAfterAppend:
+		return fault.Refusal(fault.ErrConflict, "the record is written to the leader of %s but not committed: too few replicas are left in sync (%s). "+
+			"Consumers will see it once enough are back, so do not send it again", where, code.Message)
+	case kerr.NotEnoughReplicas:
+		return fault.Refusal(fault.ErrConflict, "nothing is written (%s): %s Bring a replica back, or write with acks 1", code.Message, cause)
+	case kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord:
+		return fault.Refusal(fault.ErrInvalid, "nothing is written, as %s refuses the record (%s): %s", where, code.Message, cause)
+	}
+	return fault.Refusal(quorum.ErrUnreachable, "the write to %s has failed (%s): %s Look whether the record is there before you send it again", where, code.Message, cause)
+}

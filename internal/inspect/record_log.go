@@ -1,0 +1,150 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+const (
+	// fetchBytes is what is read at a time, unless a single batch is larger.
+	fetchBytes = 256 << 10
+	// fetchWait is how long a fetch waits for records that exist but are slow to come.
+	fetchWait = 500 * time.Millisecond
+)
+
+// errNotYet is an empty fetch below the high watermark.
+var errNotYet = errors.New("the records are still being read from storage: try again")
+
+// ledLog is a partition, as its leader reads it for the console.
+type ledLog struct {
+	node  *Node
+	topic *metadata.Topic
+	index int32
+	// The log's bounds when it was opened.
+	start, stable, watermark, end int64
+}
+
+func (n *Node) openLog(ctx context.Context, id metadata.PartitionID) (*ledLog, error) {
+	l := &ledLog{node: n, topic: n.Image().Topic(id.Topic), index: id.Index}
+	if l.topic == nil {
+		return nil, kerr.UnknownTopicOrPartition
+	}
+	// A fetch at the very end tells all the bounds and reads nothing. Unlike a consumer's ListOffsets,
+	// it is also answered by a new leader whose high watermark stands still.
+	var err error
+	if l.end, err = l.offsetAt(ctx, replica.LatestOffset); err != nil {
+		return nil, err
+	}
+	p, err := l.fetch(ctx, l.end, false, 0)
+	if err != nil {
+		return nil, err
+	}
+	l.start, l.stable, l.watermark = p.LogStartOffset, p.LastStableOffset, p.HighWatermark
+	l.end = max(l.end, l.watermark)
+	return l, nil
+}
+
+// offsetAt looks up to the log end, and returns -1 if no record is that late. Only a leader answers.
+func (l *ledLog) offsetAt(ctx context.Context, timestamp int64) (int64, error) {
+	req, asked := kmsg.NewPtrListOffsetsRequest(), kmsg.NewListOffsetsRequestTopicPartition()
+	asked.Partition, asked.Timestamp = l.index, timestamp
+	req.ReplicaID = int32(l.node.Config.ID)
+	req.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: l.topic.Name, Partitions: []kmsg.ListOffsetsRequestTopicPartition{asked}}}
+	resp, err := l.node.Ask(ctx, req)
+	if err != nil {
+		return 0, err
+	}
+	p := resp.(*kmsg.ListOffsetsResponse).Topics[0].Partitions[0]
+	return p.Offset, kerr.ErrorForCode(p.ErrorCode)
+}
+
+// position is the next offset to read in a partition.
+type position struct {
+	Partition int32
+	Offset    int64
+}
+
+func fetchAt(topic metadata.UUID, wait time.Duration, positions ...position) *kmsg.FetchRequest {
+	req := kmsg.NewPtrFetchRequest()
+	req.MinBytes, req.MaxBytes, req.MaxWaitMillis = 1, fetchBytes, int32(wait.Milliseconds())
+	req.Topics = []kmsg.FetchRequestTopic{{TopicID: topic}}
+	for _, at := range positions {
+		p := kmsg.NewFetchRequestTopicPartition()
+		p.Partition, p.FetchOffset, p.PartitionMaxBytes = at.Partition, at.Offset, fetchBytes
+		req.Topics[0].Partitions = append(req.Topics[0].Partitions, p)
+	}
+	return req
+}
+
+func (l *ledLog) fetch(ctx context.Context, offset int64, committed bool, wait time.Duration) (*kmsg.FetchResponseTopicPartition, error) {
+	req := fetchAt(l.topic.ID, wait, position{l.index, offset})
+	if committed {
+		req.IsolationLevel = 1
+	}
+	answer, err := l.node.Ask(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	resp := answer.(*kmsg.FetchResponse)
+	if len(resp.Topics) == 0 {
+		return nil, fmt.Errorf("the fetch was refused with error %d", resp.ErrorCode)
+	}
+	p := &resp.Topics[0].Partitions[0]
+	return p, kerr.ErrorForCode(p.ErrorCode)
+}
+
+// visitor is given a record and the state of its transaction, and returns false to leave it unread.
+type visitor func(v record.View, transaction string) bool
+
+// step visits the records of one fetch that lie in [from, to), and returns where to go on. It reports
+// whether the visitor has had enough.
+func (l *ledLog) step(ctx context.Context, from, to int64, visit visitor) (next int64, enough bool, err error) {
+	p, err := l.fetch(ctx, from, from < l.stable, fetchWait)
+	if err != nil {
+		return from, false, err
+	}
+	var batches []record.Batch
+	for b, rest, err := record.Split(p.RecordBatches); err == nil; b, rest, err = record.Split(rest) {
+		batches = append(batches, b)
+	}
+	if len(batches) == 0 {
+		return from, false, errNotYet
+	}
+	fates := stableFates(p.AbortedTransactions)
+	if from >= l.stable {
+		if fates, err = l.unstableFates(record.Offset(from), batches[len(batches)-1].NextOffset()); err != nil {
+			return from, false, err
+		}
+	}
+	next = from
+	for _, b := range batches {
+		if fate := fates.of(b); !b.Control() {
+			err = l.node.Replicas.Codecs().EachView(b, func(v record.View) bool {
+				offset := int64(v.Offset)
+				if offset >= from && offset < to {
+					enough = !visit(v, fate)
+					if next = offset; !enough {
+						next++
+					}
+				}
+				return !enough && offset < to-1
+			})
+		}
+		if err != nil || enough {
+			break
+		}
+		if next = min(int64(b.NextOffset()), to); next == to || ctx.Err() != nil {
+			break
+		}
+	}
+	return next, enough, err
+}

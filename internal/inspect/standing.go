@@ -1,0 +1,67 @@
+package inspect
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/quorum"
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+// standing is a node's own word on its place in the quorum.
+type standing struct {
+	ClusterID string
+	// Leader is NoLeader unless the node has a link with it.
+	Leader config.NodeID
+	Term   uint64
+	// Index is that of its image.
+	Index uint64
+}
+
+var standingQuery = query[struct{}, standing]{name: "standing", anyNode: true, answer: func(_ context.Context, n *Node, _ struct{}) (standing, error) {
+	status, _ := n.Quorum.Status()
+	if !n.Quorum.Linked(status.Leader) {
+		status.Leader = quorum.NoLeader
+	}
+	return standing{status.ClusterID, status.Leader, status.Term, n.Image().Index}, nil
+}}
+
+// rollCall is the standing of the brokers and voters that have answered.
+type rollCall struct {
+	voters   []config.NodeID
+	answered map[config.NodeID]standing
+	// leader is the one of the newest term, or NoLeader.
+	leader config.NodeID
+	term   uint64
+}
+
+func (c *Cluster) callRoll(ctx context.Context, image *metadata.Image) rollCall {
+	roll, asked := rollCall{voters: c.Voters(), leader: quorum.NoLeader}, everyBroker(image, struct{}{})
+	for _, id := range slices.Concat(roll.voters, c.Local()) {
+		asked[id] = struct{}{}
+	}
+	roll.answered = standingQuery.survey(ctx, c, asked)
+	var ledIn uint64
+	for _, id := range slices.Sorted(maps.Keys(roll.answered)) {
+		s := roll.answered[id]
+		if roll.term = max(roll.term, s.Term); s.Leader != quorum.NoLeader && s.Term >= ledIn {
+			roll.leader, ledIn = s.Leader, s.Term
+		}
+	}
+	if roll.leader != quorum.NoLeader {
+		roll.term = ledIn
+	}
+	return roll
+}
+
+func (r rollCall) reached(id config.NodeID) bool {
+	_, ok := r.answered[id]
+	return ok
+}
+
+// follows reports whether a node has answered, and has a link with the quorum's leader.
+func (r rollCall) follows(id config.NodeID) bool {
+	return r.reached(id) && r.leader != quorum.NoLeader && r.answered[id].Leader == r.leader
+}

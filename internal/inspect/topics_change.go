@@ -1,0 +1,141 @@
+package inspect
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+)
+
+// NewTopic is a topic to be created. What is left out takes the cluster's default.
+type NewTopic struct {
+	Name       string            `json:"name"`
+	Partitions *int32            `json:"partitions,omitempty"`
+	Factor     *int32            `json:"replication_factor,omitempty"`
+	Configs    map[string]string `json:"configs,omitempty"`
+}
+
+// ConfigList is a topic's settings, in the order of their names.
+type ConfigList struct {
+	Configs []Config `json:"configs"`
+}
+
+// Config is one setting of a topic.
+type Config struct {
+	Name          string `json:"name"`
+	Value         string `json:"value"`
+	Overridden    bool   `json:"overridden"`
+	Documentation string `json:"documentation"`
+}
+
+// ConfigChange gives some of a topic's settings a value, and returns others to their default.
+type ConfigChange struct {
+	Set    map[string]string `json:"set,omitempty"`
+	Delete []string          `json:"delete,omitempty"`
+}
+
+// CreateTopic creates a topic, and describes it.
+func (c *Cluster) CreateTopic(ctx context.Context, want NewTopic) (Topic, error) {
+	t := kmsg.CreateTopicsRequestTopic{Topic: want.Name, NumPartitions: -1, ReplicationFactor: -1}
+	switch {
+	case want.Name == "":
+		return Topic{}, fault.Refusal(fault.ErrInvalid, `the topic has no name: send a body such as {"name":"orders"}`)
+	case metadata.IsInternal(want.Name):
+		return Topic{}, fault.Refusal(fault.ErrInvalid, "the name %s is reserved for a coordinator's topic: choose another", want.Name)
+	case want.Factor != nil && *want.Factor != int32(int16(*want.Factor)):
+		return Topic{}, fault.Refusal(fault.ErrInvalid, "replication_factor must be from 1 to %d, not %d", math.MaxInt16, *want.Factor)
+	case want.Factor != nil:
+		t.ReplicationFactor = int16(*want.Factor)
+	}
+	if want.Partitions != nil {
+		t.NumPartitions = *want.Partitions
+	}
+	if err := metadata.CheckTopicName(want.Name); err != nil {
+		return Topic{}, verdict(errcode.Of(err), errcode.Message(err))
+	}
+	for _, name := range slices.Sorted(maps.Keys(want.Configs)) {
+		t.Configs = append(t.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: new(want.Configs[name])})
+	}
+	req := kmsg.NewPtrCreateTopicsRequest()
+	req.Topics = append(req.Topics, t)
+	resp, err := askController[*kmsg.CreateTopicsResponse](ctx, c, req)
+	if err == nil {
+		err = verdict(resp.Topics[0].ErrorCode, resp.Topics[0].ErrorMessage)
+	}
+	if err != nil {
+		return Topic{}, err
+	}
+	return c.Topic(ctx, want.Name)
+}
+
+// DeleteTopic deletes a topic, unless it is an internal one.
+func (c *Cluster) DeleteTopic(ctx context.Context, name string) error {
+	if _, err := findTopic(c.Metadata(), name); err != nil {
+		return err
+	} else if metadata.IsInternal(name) {
+		return fault.Refusal(fault.ErrConflict, "%s holds a coordinator's state, which would be lost with it: leave it in place", name)
+	}
+	req := kmsg.NewPtrDeleteTopicsRequest()
+	req.Topics = append(req.Topics, kmsg.DeleteTopicsRequestTopic{Topic: &name})
+	resp, err := askController[*kmsg.DeleteTopicsResponse](ctx, c, req)
+	if err != nil {
+		return err
+	}
+	return verdict(resp.Topics[0].ErrorCode, resp.Topics[0].ErrorMessage)
+}
+
+// configQuery adds a broker's defaults to a topic's own settings.
+var configQuery = query[config.Overrides, []Config]{name: "configs", answer: func(_ context.Context, n *Node, own config.Overrides) (list []Config, _ error) {
+	for _, e := range n.Config.DescribeTopic(n.Image().Dynamic(n.Config.ID), own) {
+		list = append(list, Config{e.Name, *e.Value, e.Source == kmsg.ConfigSourceDynamicTopicConfig, e.Doc})
+	}
+	return list, nil
+}}
+
+// Configs lists a topic's settings, with the defaults of the first broker that answers.
+func (c *Cluster) Configs(ctx context.Context, topic string) (ConfigList, error) {
+	image := c.Metadata()
+	t, err := findTopic(image, topic)
+	if err != nil {
+		return ConfigList{}, err
+	}
+	answers := configQuery.survey(ctx, c, everyBroker(image, t.Overrides))
+	if len(answers) == 0 {
+		return ConfigList{}, unavailable("no broker answers, and only brokers know a topic's defaults: start one, and try again")
+	}
+	return ConfigList{answers[slices.Min(slices.Collect(maps.Keys(answers)))]}, nil
+}
+
+// Configure changes a topic's settings, all or none.
+func (c *Cluster) Configure(ctx context.Context, topic string, change ConfigChange) error {
+	if _, err := findTopic(c.Metadata(), topic); err != nil {
+		return err
+	}
+	resource := kmsg.IncrementalAlterConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic}
+	add := func(op kmsg.IncrementalAlterConfigOp, name string, value *string) {
+		resource.Configs = append(resource.Configs, kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: name, Op: op, Value: value})
+	}
+	for _, name := range slices.Sorted(maps.Keys(change.Set)) {
+		add(kmsg.IncrementalAlterConfigOpSet, name, new(change.Set[name]))
+	}
+	for _, name := range change.Delete {
+		add(kmsg.IncrementalAlterConfigOpDelete, name, nil)
+	}
+	if len(resource.Configs) == 0 {
+		return fault.Refusal(fault.ErrInvalid, `the body changes nothing: send one such as {"set":{"retention.ms":"60000"}}`)
+	}
+	req := kmsg.NewPtrIncrementalAlterConfigsRequest()
+	req.Resources = append(req.Resources, resource)
+	resp, err := askController[*kmsg.IncrementalAlterConfigsResponse](ctx, c, req)
+	if err != nil {
+		return err
+	}
+	return verdict(resp.Resources[0].ErrorCode, resp.Resources[0].ErrorMessage)
+}
