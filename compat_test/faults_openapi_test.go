@@ -78,12 +78,12 @@ func (a *describedAPI) expect(status int, request string, headers ...string) io.
 	return resp.Body
 }
 
-// onEveryRoute makes a request of each operation under /api/v1 that describes the status.
+// onEveryRoute makes a request of each operation that describes the status.
 func (a *describedAPI) onEveryRoute(status int, suffix string, headers ...string) {
 	a.t.Helper()
 	for path, item := range a.file.Paths.Map() {
 		for method, operation := range item.Operations() {
-			if strings.HasPrefix(path, "/api/v1/") && operation.Responses.Status(status) != nil {
+			if operation.Responses.Status(status) != nil {
 				a.expect(status, method+" "+strings.NewReplacer("{id}", "1", "{topic}", "orders", "{partition}", "0").Replace(path)+suffix, headers...)
 			}
 		}
@@ -114,6 +114,7 @@ func TestRealExchangesConformToTheOpenAPIFile(t *testing.T) {
 	}{
 		{200, "GET /healthz"},
 		{200, "GET /readyz"},
+		{200, "GET /metrics"},
 		{200, "GET /api/v1/openapi.json"},
 		{201, inject + `{"kind":"delay","delay":"1s","api":"Fetch","topic":"orders","client_id":"a","broker":1,"after":true,"times":2}`},
 		{204, leader + `0/leader {"broker":2}`},

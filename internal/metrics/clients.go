@@ -1,10 +1,7 @@
 package metrics
 
 import (
-	"cmp"
 	"context"
-	"math"
-	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -48,19 +45,10 @@ func (s *scrape) transactions(n *inspect.Node) {
 // groups reports those that the given brokers coordinate. No label names the coordinator, so that a
 // series outlives a move within the process.
 func (s *scrape) groups(ctx context.Context, c *inspect.Cluster, coordinators []config.NodeID) {
-	lags, _ := c.GroupLags(ctx, coordinators, math.MaxInt)
-	// For a moment, two brokers may both believe that they coordinate a group.
-	lags = slices.CompactFunc(lags, func(a, b inspect.GroupLag) bool { return a.Group == b.Group && a.Topic == b.Topic })
-	var total int64
+	lags, omitted := c.GroupLags(ctx, coordinators, maxGroups)
+	s.omitted("group", omitted)
 	for _, g := range lags {
-		total += g.Lag
-	}
-	s.gauge("all_groups_lag_records", "The lag of all groups that this process coordinates.", float64(total), labels{})
-	furthestBehind := func(a, b inspect.GroupLag) int {
-		return cmp.Or(cmp.Compare(b.Lag, a.Lag), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Topic, b.Topic))
-	}
-	for _, g := range first(s, "group", lags, maxGroups, furthestBehind) {
 		s.gauge("group_lag_records", "Records between the group's committed offsets and the high watermarks.", float64(g.Lag),
-			labels{}.with("group", labelValue(g.Group)).with("topic", g.Topic))
+			labels{}.with("group", g.Group).with("topic", g.Topic))
 	}
 }

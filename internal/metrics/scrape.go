@@ -54,15 +54,18 @@ func first[T any](s *scrape, kind string, list []T, limit int, order func(a, b T
 		slices.SortFunc(list, order)
 	}
 	shown := list[:min(len(list), limit)]
-	s.gauge("metrics_omitted", "How many of this kind have no series of their own, because of the limits.",
-		float64(len(list)-len(shown)), labels{}.with("kind", kind))
+	s.omitted(kind, len(list)-len(shown))
 	return shown
+}
+
+func (s *scrape) omitted(kind string, n int) {
+	s.gauge("metrics_omitted", "How many of this kind have no series of their own, because of the limits.", float64(n), labels{}.with("kind", kind))
 }
 
 type labels struct{ names, values []string }
 
 func (l labels) with(name, value string) labels {
-	return labels{append(slices.Clip(l.names), name), append(slices.Clip(l.values), value)}
+	return labels{append(slices.Clip(l.names), name), append(slices.Clip(l.values), labelValue(value))}
 }
 
 func (l labels) withNumber(name string, n int32) labels { return l.with(name, strconv.Itoa(int(n))) }
@@ -70,7 +73,7 @@ func (l labels) withNumber(name string, n int32) labels { return l.with(name, st
 func ofNode(id config.NodeID) labels   { return labels{}.withNumber("node", int32(id)) }
 func ofBroker(id config.NodeID) labels { return labels{}.withNumber("broker", int32(id)) }
 
-// labelValue makes a name that a client chose fit for a label, which must be UTF-8. One that has to
+// labelValue makes a name that a user chose fit for a label, which must be UTF-8. One that has to
 // be changed ends in its digest, so that no two series become one.
 func labelValue(name string) string {
 	if len(name) <= maxNameBytes && utf8.ValidString(name) {
