@@ -38,6 +38,7 @@ func (s *Server) routes() []route {
 		s.metricsRoutes(),
 		s.recordRoutes(),
 		s.clusterRoutes(),
+		s.groupRoutes(),
 	)
 }
 

@@ -38,6 +38,7 @@ func allQueries() []served {
 	return slices.Concat(
 		[]served{kafkaQuery},
 		recordQueries(),
+		groupQueries(),
 		[]served{standingQuery, workloadQuery, holdingQuery, replicaQuery, configQuery, watermarkQuery},
 	)
 }

@@ -1,0 +1,166 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/quorum"
+	"github.com/kserve-broker/kserve/coordinator"
+	"github.com/kserve-broker/kserve/coordinator/group"
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+// GroupList is a page of groups, in the order of their names.
+type GroupList struct {
+	Total int `json:"total"`
+	// Incomplete says that a coordinator is missing, silent or still loading, and its groups are left out.
+	Incomplete bool           `json:"incomplete"`
+	Groups     []GroupSummary `json:"groups"`
+}
+
+// GroupSummary is a group in brief.
+type GroupSummary struct {
+	Name string `json:"name"`
+	// State is spelled as in "Stable" or "Empty".
+	State string `json:"state"`
+	// Type is the rebalance protocol: "classic" or "consumer".
+	Type string `json:"type"`
+	// ProtocolType is "consumer", "connect" or the like, or empty if the group has only ever committed.
+	ProtocolType string        `json:"protocol_type"`
+	Coordinator  config.NodeID `json:"coordinator"`
+	MemberCount  int           `json:"member_count"`
+	// TopicCount is how many topics it has offsets in.
+	TopicCount int `json:"topic_count"`
+	// Lag is the sum over its offsets. LagPartial says that it leaves out some whose leader has not answered.
+	Lag        int64 `json:"lag"`
+	LagPartial bool  `json:"lag_partial"`
+}
+
+func summaryOf(g group.Summary, at config.NodeID) GroupSummary {
+	return GroupSummary{Name: g.ID, State: g.State, Type: g.Type, ProtocolType: g.ProtocolType, Coordinator: at, MemberCount: g.MemberCount}
+}
+
+func groupQueries() []served {
+	return []served{rosterQuery, lagErrand.from(nil), groupErrand.from(nil), footprintQuery}
+}
+
+// rosterQuestion asks for the first groups by name, from some name on.
+type rosterQuestion struct {
+	// Shards are those that the asker knows the broker to lead. One that is cut off believes in more.
+	Shards       []coordinator.Shard
+	Search, From string
+	Limit        int
+}
+
+type roster struct {
+	Groups []group.Summary
+	// Total counts all that match, wherever they sort.
+	Total int
+	// Next is the name to go on from, if the answer had no room for all that was asked.
+	Next    string
+	Loading bool
+}
+
+var rosterQuery = query[rosterQuestion, roster]{name: "groups", answer: func(_ context.Context, n *Node, q rosterQuestion) (roster, error) {
+	all, loaded := n.Groups.Summaries()
+	all = slices.DeleteFunc(all, func(g group.Summary) bool {
+		return !matches(g.ID, q.Search) || !slices.Contains(q.Shards, n.Groups.ShardOf(g.ID))
+	})
+	r := roster{Total: len(all), Loading: loaded < len(q.Shards)}
+	all = slices.DeleteFunc(all, func(g group.Summary) bool { return g.ID < q.From })
+	slices.SortFunc(all, func(a, b group.Summary) int { return cmp.Compare(a.ID, b.ID) })
+	r.Groups = all[:min(q.Limit, len(all))]
+	room := quorum.MaxQueryBytes / 2
+	for i, g := range r.Groups {
+		const fixed, escaped = 128, len(`\u0000`) // what JSON makes of a summary, and at worst of a byte
+		if room -= fixed + escaped*(len(g.ID)+len(g.ProtocolType)); room < 0 {
+			r.Groups, r.Next = r.Groups[:i], g.ID
+			break
+		}
+	}
+	return r, nil
+}}
+
+// rosterOf asks a broker until it has told all that the question wants.
+func (c *Cluster) rosterOf(ctx context.Context, broker config.NodeID, q rosterQuestion) (roster, error) {
+	var groups []group.Summary
+	for {
+		r, err := rosterQuery.ask(ctx, c, broker, q)
+		if groups = append(groups, r.Groups...); err != nil || r.Next == "" {
+			r.Groups = groups
+			return r, err
+		}
+		q.From, q.Limit = r.Next, q.Limit-len(r.Groups)
+	}
+}
+
+// Groups lists the groups whose names hold what is searched for.
+func (c *Cluster) Groups(ctx context.Context, search string, page Page) (list GroupList) {
+	questions := map[config.NodeID]rosterQuestion{}
+	if t := c.Metadata().TopicNamed(metadata.OffsetsTopic); t != nil {
+		for p := range t.Partitions() {
+			if p.Leader == metadata.NoNode {
+				list.Incomplete = true
+				continue
+			}
+			shards := append(questions[p.Leader].Shards, coordinator.Shard(p.ID.Index))
+			questions[p.Leader] = rosterQuestion{Shards: shards, Search: search, Limit: page.Offset + page.Limit}
+		}
+	}
+	surveying, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	rosters := inParallel(questions, func(id config.NodeID, q rosterQuestion) (roster, error) { return c.rosterOf(surveying, id, q) })
+	var all []GroupSummary
+	for id := range questions {
+		r, answered := rosters[id]
+		list.Total, list.Incomplete = list.Total+r.Total, list.Incomplete || r.Loading || !answered
+		for _, g := range r.Groups {
+			all = append(all, summaryOf(g, id))
+		}
+	}
+	slices.SortFunc(all, func(a, b GroupSummary) int { return cmp.Compare(a.Name, b.Name) })
+	list.Groups = cut(all, page)
+	c.addLags(ctx, list.Groups)
+	return list
+}
+
+// totalLag is a group's lag in all its topics.
+type totalLag struct {
+	Topics  int
+	Lag     int64
+	Partial bool
+}
+
+// lagErrand has one answer for each group, in order.
+var lagErrand = errand[[]string, []totalLag]{"lags", func(ctx context.Context, c *Cluster, n *Node, groups []string) ([]totalLag, error) {
+	totals := make([]totalLag, len(groups))
+	n.lags(ctx, c, groups, func(i int, byTopic map[*metadata.Topic]topicLag) {
+		total := totalLag{Topics: len(byTopic), Partial: byTopic == nil}
+		for _, l := range byTopic {
+			total.Lag, total.Partial = total.Lag+l.lag, total.Partial || l.partial
+		}
+		totals[i] = total
+	})
+	return totals, nil
+}}
+
+func (c *Cluster) addLags(ctx context.Context, groups []GroupSummary) {
+	names := map[config.NodeID][]string{}
+	for _, g := range groups {
+		names[g.Coordinator] = append(names[g.Coordinator], g.Name)
+	}
+	ctx, cancel := context.WithTimeout(ctx, errandPatience)
+	defer cancel()
+	totals := inParallel(names, func(id config.NodeID, names []string) ([]totalLag, error) {
+		return lagErrand.from(c).ask(ctx, c, id, names)
+	})
+	for i := range groups {
+		g, total := &groups[i], totalLag{Partial: true}
+		if rest := totals[g.Coordinator]; len(rest) > 0 {
+			total, totals[g.Coordinator] = rest[0], rest[1:]
+		}
+		g.TopicCount, g.Lag, g.LagPartial = total.Topics, total.Lag, total.Partial
+	}
+}
