@@ -43,6 +43,9 @@ func (c *Changes) partition(id PartitionID) {
 // Store is the state machine that the quorum drives. It holds the newest image for any reader,
 // and collects the changes for one follower, which may take its time.
 type Store struct {
+	// Witness, if set before the first Apply, is shown each entry once it has taken effect. It must not wait.
+	Witness func(before, after *Image, records []Record)
+
 	image atomic.Pointer[Image]
 	moved chan struct{}
 
@@ -76,7 +79,12 @@ func (s *Store) Take() (*Image, Changes) {
 func (s *Store) Apply(index uint64, data []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.advance(s.Image(), index, data)
+	before := s.Image()
+	records, err := s.advance(before, index, data)
+	if err == nil && s.Witness != nil {
+		s.Witness(before, s.Image(), records)
+	}
+	return err
 }
 
 // Restore replaces the image with a snapshot's.
@@ -84,13 +92,14 @@ func (s *Store) Restore(index uint64, data []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.changes.all()
-	return s.advance(Empty(), index, data)
+	_, err := s.advance(Empty(), index, data)
+	return err
 }
 
 // Snapshot encodes the newest image.
 func (s *Store) Snapshot() []byte { return Encode(s.Image().records()) }
 
-func (s *Store) advance(from *Image, index uint64, data []byte) error {
+func (s *Store) advance(from *Image, index uint64, data []byte) ([]Record, error) {
 	records, err := decode(data)
 	draft := from.Edit()
 	draft.Index, draft.changes = index, &s.changes
@@ -98,12 +107,12 @@ func (s *Store) advance(from *Image, index uint64, data []byte) error {
 		err = draft.Apply(records[i])
 	}
 	if err != nil {
-		return fmt.Errorf("metadata entry %d: %w", index, err)
+		return nil, fmt.Errorf("metadata entry %d: %w", index, err)
 	}
 	s.image.Store(&draft.Image)
 	select {
 	case s.moved <- struct{}{}:
 	default:
 	}
-	return nil
+	return records, nil
 }

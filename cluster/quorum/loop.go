@@ -161,8 +161,12 @@ func (l *loop) settle() {
 		return
 	}
 	status := l.status()
-	if old, _ := l.node.Status(); status.Leading && !old.Leading && len(l.opts.Voters) > 1 {
+	old, _ := l.node.Status()
+	if status.Leading && !old.Leading && len(l.opts.Voters) > 1 {
 		l.log.Info("this node leads the metadata quorum", "term", status.Term)
+	}
+	if l.opts.Elected != nil && status.Leader != NoLeader && (status.Leader != old.Leader || status.Term != old.Term) {
+		l.opts.Elected(status.Leader, status.Term)
 	}
 	l.node.publish(status, l.peers.linked())
 	l.abandonProposals(status)

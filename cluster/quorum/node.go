@@ -80,6 +80,9 @@ type Options struct {
 	Serve func(from config.NodeID, request []byte, reply func(response []byte, err error))
 	// Answer answers another node's [Node.Query]. It may block until its context ends.
 	Answer func(ctx context.Context, request []byte) ([]byte, error)
+	// Elected, if set, is told by the loop of each leader before Status shows it. By the first call,
+	// the Machine has had all that the node's own log held as committed. It must not block.
+	Elected func(leader config.NodeID, term uint64)
 }
 
 // Status is what a node knows of the quorum.

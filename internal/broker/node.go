@@ -24,6 +24,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/datadir"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/inspect"
+	"github.com/kserve-broker/kserve/internal/timeline"
 	"github.com/kserve-broker/kserve/internal/traffic"
 	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol"
@@ -47,6 +48,8 @@ type Options struct {
 	Joining bool
 	// Intercept, if set, may wrap a broker's handlers before its listeners serve them.
 	Intercept func(mux *protocol.Mux, image func() *metadata.Image)
+	// Timeline, if set, is told what the node learns of the cluster.
+	Timeline *timeline.Timeline
 }
 
 // Node is one running node.
@@ -113,12 +116,14 @@ func (n *Node) startGuard() (err error) {
 func (n *Node) startQuorum() (err error) {
 	o, cfg := n.opts, n.opts.Config
 	c := controller.New(controller.Options{Config: cfg, Store: n.store, Dialer: o.Dialer, Logger: o.Logger})
+	feed := &timeline.Feed{To: o.Timeline}
+	n.store.Witness = feed.Applied
 	n.quorum, err = quorum.Start(quorum.Options{
 		NodeID: cfg.ID, DirectoryID: o.Dir.ID(), ClusterID: o.Dir.ClusterID(), Voters: cfg.Voters, Joining: o.Joining, NewClusterID: cfg.NewClusterID,
 		FS: o.FS, Dir: filepath.Join(o.Dir.Path(), "quorum"), Listener: o.QuorumListener,
 		Dialer: n.guard.QuorumDialer(), Admit: n.guard.AdmitNode,
 		ElectionTimeout: cfg.ElectionTimeout, SnapshotBytes: cfg.SnapshotBytes, Logger: o.Logger,
-		Machine: n.store, SaveClusterID: o.Dir.SetClusterID, Serve: c.Serve, Answer: n.answer,
+		Machine: n.store, SaveClusterID: o.Dir.SetClusterID, Serve: c.Serve, Answer: n.answer, Elected: feed.Elected,
 	})
 	if err == nil {
 		n.controller = c

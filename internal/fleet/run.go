@@ -40,6 +40,7 @@ func (f *Fleet) launch(m *member, joining bool) (err error) {
 		Config: m.config, FS: m.view, Dir: m.dir, Dialer: r.network, Joining: joining, Outside: m.outside,
 		Logger:    slog.New(mutable{f.logger.Handler(), &r.muted}).With("node", int(id)),
 		Intercept: func(mux *protocol.Mux, image func() *metadata.Image) { f.point.Wrap(mux, id, image) },
+		Timeline:  &f.inspected.Timeline,
 	}
 	for i, l := range m.listeners {
 		if l = r.network.Adopt(l); i < len(m.config.Listeners) {

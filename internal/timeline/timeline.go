@@ -75,8 +75,8 @@ type Timeline struct {
 	counts      map[config.NodeID]Counts
 }
 
-// Applied takes in an entry of the metadata log, unless another node has already brought it.
-func (t *Timeline) Applied(before, after *metadata.Image, records []metadata.Record) {
+// applied takes in an entry of the metadata log, unless another node has already brought it.
+func (t *Timeline) applied(before, after *metadata.Image, records []metadata.Record) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if after.Index <= t.index {
@@ -108,8 +108,8 @@ func (t *Timeline) Applied(before, after *metadata.Image, records []metadata.Rec
 	}
 }
 
-// Elected takes in the leader of the quorum, unless its term is known already.
-func (t *Timeline) Elected(leader config.NodeID, term uint64) {
+// elected takes in the leader of the quorum, unless its term is known already.
+func (t *Timeline) elected(leader config.NodeID, term uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if term > t.term {
