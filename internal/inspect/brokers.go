@@ -28,7 +28,7 @@ type Broker struct {
 	Replicas    int           `json:"replicas"`
 	Size        int64         `json:"size_bytes"`
 	Connections int           `json:"connections"`
-	Requests    int64         `json:"requests"`
+	Requests    uint64        `json:"requests"`
 	BytesIn     int64         `json:"bytes_in"`
 	BytesOut    int64         `json:"bytes_out"`
 	RecordsIn   int64         `json:"records_in"`
@@ -37,12 +37,14 @@ type Broker struct {
 // workload is what a broker holds and has done.
 type workload struct {
 	replica.Volume
-	Size, Requests int64
-	Connections    int
+	Size        int64
+	Requests    uint64
+	Connections int
 }
 
 var workloadQuery = query[struct{}, workload]{name: "workload", answer: func(_ context.Context, n *Node, _ struct{}) (workload, error) {
 	w := workload{Volume: n.Replicas.Volume()}
+	w.Connections, w.Requests = n.Traffic.Totals()
 	for s := range n.Replicas.AllStats() {
 		w.Size += s.Size
 	}
