@@ -84,7 +84,7 @@ func (a *describedAPI) onEveryRoute(status int, suffix string, headers ...string
 	for path, item := range a.file.Paths.Map() {
 		for method, operation := range item.Operations() {
 			if operation.Responses.Status(status) != nil {
-				a.expect(status, method+" "+strings.NewReplacer("{id}", "1", "{topic}", "orders", "{partition}", "0").Replace(path)+suffix, headers...)
+				a.expect(status, method+" "+strings.NewReplacer("{id}", "1", "{topic}", "orders", "{partition}", "0", "{offset}", "0").Replace(path)+suffix, headers...)
 			}
 		}
 	}
@@ -105,13 +105,11 @@ func TestRealExchangesConformToTheOpenAPIFile(t *testing.T) {
 	a.onEveryRoute(http.StatusBadRequest, "?unknown=1")
 	a.onEveryRoute(http.StatusUnauthorized, "", "Authorization: Bearer wrong")
 	a.onEveryRoute(http.StatusForbidden, "", "Origin: http://other.test")
-	a.onEveryRoute(http.StatusRequestEntityTooLarge, " {}"+strings.Repeat(" ", 64<<10))
+	a.onEveryRoute(http.StatusRequestEntityTooLarge, " {}"+strings.Repeat(" ", 1<<20))
 	a.traces(shell)
 	const inject, leader = "POST /api/v1/faults ", "POST /api/v1/topics/orders/partitions/"
-	for _, step := range []struct {
-		status  int
-		request string
-	}{
+	a.inspects(shell)
+	for _, step := range []exchange{
 		{200, "GET /healthz"},
 		{200, "GET /readyz"},
 		{200, "GET /metrics"},
@@ -130,6 +128,8 @@ func TestRealExchangesConformToTheOpenAPIFile(t *testing.T) {
 		{204, "DELETE /api/v1/faults/1"},
 		{404, "DELETE /api/v1/faults/1"},
 		{204, "DELETE /api/v1/faults"},
+		{404, `PUT /api/v1/advertised {"listener":"NONE","addresses":[]}`},
+		{204, `PUT /api/v1/advertised {"addresses":[]}`},
 		{204, "POST /api/v1/reset"},
 	} {
 		a.expect(step.status, step.request)
@@ -145,6 +145,52 @@ func TestRealExchangesConformToTheOpenAPIFile(t *testing.T) {
 			}
 		}
 	}
+}
+
+// An exchange is a request, as send takes it, and the status that it must get.
+type exchange struct {
+	status  int
+	request string
+}
+
+// inspects goes through the routes that the console shows the cluster with.
+func (a *describedAPI) inspects(shell *manual.Shell) {
+	const v1, reset = " /api/v1/", `POST /api/v1/group/reset {"to":"earliest","name":`
+	shell.Run("kserve consume orders --group readers --from-beginning --max-messages 1")
+	for _, step := range []exchange{
+		{201, "POST" + v1 + `topics {"name":"new","partitions":2,"replication_factor":1,"configs":{"retention.ms":"-1"}}`},
+		{409, "POST" + v1 + `topics {"name":"new"}`},
+		{201, "POST" + v1 + `topics/new/records {"partition":0,"key":"00","value":"ff","encoding":"hex","headers":[{"key":"a","value":"62"}]}`},
+		{200, "GET" + v1 + "cluster"},
+		{200, "GET" + v1 + "brokers"},
+		{200, "GET" + v1 + "topics?internal=true"},
+		{200, "GET" + v1 + "groups"},
+		{200, "GET" + v1 + "group?name=readers"},
+		{404, "GET" + v1 + "group?name=none"},
+		{200, reset + `"readers"}`},
+		{404, reset + `"readers","topic":"none"}`},
+		{200, "GET" + v1 + "clients"},
+		{200, "GET" + v1 + "events"},
+		{409, "DELETE" + v1 + "topics/__consumer_offsets"},
+	} {
+		a.expect(step.status, step.request)
+	}
+	for _, step := range []exchange{
+		{200, "GET" + v1 + "topics/%s"},
+		{200, "GET" + v1 + "topics/%s/partitions"},
+		{200, "GET" + v1 + "topics/%s/configs"},
+		{204, "PATCH" + v1 + `topics/%s/configs {"set":{"retention.bytes":"1000"},"delete":["retention.ms"]}`},
+		{201, "POST" + v1 + `topics/%s/records {"value":null}`},
+		{200, "GET" + v1 + "topics/%s/records?from=earliest"},
+		{200, "GET" + v1 + "topics/%s/partitions/0/records/0"},
+		{200, "GET" + v1 + "topics/%s/partitions/0/records/0/value"},
+		{204, "DELETE" + v1 + "topics/%s"},
+	} {
+		a.expect(step.status, fmt.Sprintf(step.request, "new"))
+		a.expect(http.StatusNotFound, fmt.Sprintf(step.request, "none"))
+	}
+	a.expect(http.StatusCreated, "POST"+v1+`faults {"kind":"error","error":"NOT_ENOUGH_REPLICAS","api":"Produce","times":1}`)
+	a.expect(http.StatusConflict, "POST"+v1+`topics/orders/records {"value":"a"}`)
 }
 
 // traces checks the events of a produce that meets an error and then succeeds, and the limit of traces.

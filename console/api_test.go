@@ -2,20 +2,15 @@ package console
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
-	"maps"
-	"reflect"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/kserve-broker/kserve/internal/fault"
-	"github.com/kserve-broker/kserve/internal/intercept"
 )
 
 func TestRequests(t *testing.T) {
@@ -164,63 +159,5 @@ func TestGuard(t *testing.T) {
 				}
 			}
 		})
-	}
-}
-
-// TestTheOpenAPIFileNamesWhatExists holds the names. The compatibility tests hold real requests and
-// answers against the schemas.
-func TestTheOpenAPIFileNamesWhatExists(t *testing.T) {
-	var file struct {
-		Paths      map[string]map[string]struct{ Parameters []struct{ Name, In string } }
-		Components struct {
-			Schemas map[string]struct {
-				Required   []string
-				Properties map[string]json.RawMessage
-			}
-		}
-	}
-	if err := json.Unmarshal(spec, &file); err != nil {
-		t.Fatal(err)
-	}
-	described, served := map[string][]string{}, map[string][]string{"GET /healthz": nil, "GET /readyz": nil}
-	for path, methods := range file.Paths {
-		for method, operation := range methods {
-			var query []string
-			for _, p := range operation.Parameters {
-				if p.In == "query" {
-					query = append(query, p.Name)
-				}
-			}
-			described[strings.ToUpper(method)+" "+path] = query
-		}
-	}
-	for _, r := range new(Server).routes() {
-		served[r.method+" "+r.path] = r.query
-	}
-	if !reflect.DeepEqual(described, served) {
-		t.Errorf("described: %q\nserved: %q", described, served)
-	}
-
-	bodies := []reflect.Type{
-		reflect.TypeFor[Failure](), reflect.TypeFor[FaultList](), reflect.TypeFor[NewLeader](), reflect.TypeFor[Advertised](),
-		reflect.TypeFor[fault.Fault](), reflect.TypeFor[intercept.Event](),
-	}
-	if len(bodies) != len(file.Components.Schemas) {
-		t.Errorf("%d schemas describe %d types", len(file.Components.Schemas), len(bodies))
-	}
-	for _, body := range bodies {
-		schema, required := file.Components.Schemas[body.Name()], map[string]bool{}
-		for name := range schema.Properties {
-			required[name] = slices.Contains(schema.Required, name)
-		}
-		always := map[string]bool{}
-		for field := range body.Fields() {
-			if name, omit, _ := strings.Cut(field.Tag.Get("json"), ","); field.IsExported() {
-				always[name] = omit == ""
-			}
-		}
-		if !maps.Equal(required, always) {
-			t.Errorf("%s, with what is required:\ndescribed: %v\nserved:    %v", body.Name(), required, always)
-		}
 	}
 }

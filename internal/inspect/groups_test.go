@@ -1,0 +1,41 @@
+package inspect_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kserve-broker/kserve"
+)
+
+func TestAGroupShowsItsLagAndIsResetOnceEmpty(t *testing.T) {
+	for protocol, opt := range map[string]kgo.Opt{
+		"classic":  kgo.WithContext(context.Background()),
+		"consumer": kgo.WithContext(context.WithValue(context.Background(), "opt_in_kafka_next_gen_balancer_beta", true)), //nolint:staticcheck,revive // the client's own key
+	} {
+		run(t, func(r *rig) {
+			const group, reset = "group?name=a%2Fb", `POST group/reset {"name":"a/b",`
+			r.want(`POST topics/t/records {"value":"a","count":6}`, 201, "")
+			time.Sleep(time.Hour)
+			r.want(`POST topics/t/records {"value":"a","count":4}`, 201, "")
+			client := r.client(opt, kgo.ConsumerGroup("a/b"), kgo.ConsumeTopics("t"), kgo.ClientID("reader"), kgo.DisableAutoCommit())
+			check(r.t, client.CommitRecords(r.t.Context(), client.PollRecords(r.t.Context(), 3).Records()...))
+			r.await("groups", `"name":"a/b"`, `"type":"`+protocol+`"`, `"member_count":1,"topic_count":1,"lag":7`)
+			r.await(group, `"client_id":"reader"`, `{"topic":"t","partitions":[0]}`, `"committed":3,"log_start":0,"high_watermark":10,"lag":7`)
+			r.want(reset+`"to":"latest"}`, 409, "stop its consumers")
+
+			client.Close()
+			for to, lag := range map[string]string{
+				`"earliest"`: "10", `"latest"`: "0", `"offset","offset":8`: "2", `"offset","offset":99`: "0",
+				`"time","time":"` + time.Now().Add(-time.Minute).Format(time.RFC3339) + `"`: "4",
+			} {
+				r.want(reset+`"to":`+to+"}", 200, `"partitions":1,"lag":`+lag+"}")
+				r.want("GET "+group, 200, `"high_watermark":10,"lag":`+lag+",")
+			}
+			r.want(reset+`"to":"offset"}`, 400, "offset")
+			r.want(reset+`"to":"back"}`, 400, "earliest")
+		}, kserve.Topic("t", 1, 3))
+	}
+}
