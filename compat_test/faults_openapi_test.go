@@ -119,6 +119,8 @@ func TestRealExchangesConformToTheOpenAPIFile(t *testing.T) {
 		{404, leader + `1/leader {"broker":2}`},
 		{201, inject + `{"kind":"stop","broker":3}`},
 		{409, leader + `0/leader {"broker":3}`},
+		{204, `PATCH /api/v1/topics/orders/configs {"set":{"min.insync.replicas":"3"}}`},
+		{409, `POST /api/v1/topics/orders/records {"value":"a"}`},
 		{409, inject + `{"kind":"pause","broker":3}`},
 		{404, inject + `{"kind":"kill","broker":9}`},
 		{204, "POST /api/v1/brokers/3/restart"},
@@ -180,7 +182,7 @@ func (a *describedAPI) inspects(shell *manual.Shell) {
 		{200, "GET" + v1 + "topics/%s/partitions"},
 		{200, "GET" + v1 + "topics/%s/configs"},
 		{204, "PATCH" + v1 + `topics/%s/configs {"set":{"retention.bytes":"1000"},"delete":["retention.ms"]}`},
-		{201, "POST" + v1 + `topics/%s/records {"value":null}`},
+		{201, "POST" + v1 + `topics/%s/records {"key":"a"}`},
 		{200, "GET" + v1 + "topics/%s/records?from=earliest"},
 		{200, "GET" + v1 + "topics/%s/partitions/0/records/0"},
 		{200, "GET" + v1 + "topics/%s/partitions/0/records/0/value"},
@@ -189,8 +191,6 @@ func (a *describedAPI) inspects(shell *manual.Shell) {
 		a.expect(step.status, fmt.Sprintf(step.request, "new"))
 		a.expect(http.StatusNotFound, fmt.Sprintf(step.request, "none"))
 	}
-	a.expect(http.StatusCreated, "POST"+v1+`faults {"kind":"error","error":"NOT_ENOUGH_REPLICAS","api":"Produce","times":1}`)
-	a.expect(http.StatusConflict, "POST"+v1+`topics/orders/records {"value":"a"}`)
 }
 
 // traces checks the events of a produce that meets an error and then succeeds, and the limit of traces.

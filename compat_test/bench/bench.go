@@ -18,6 +18,8 @@ type scenario struct {
 	// A cold scenario gets a new cluster for each trial, and starts it itself. Any other gets a
 	// running, warmed-up one, and leaves it whole and without topics.
 	cold bool
+	// alone is for what Kafka has no counterpart of. Such a scenario is cold.
+	alone bool
 	// settings are added to each side's in a cold scenario.
 	settings [sides][]string
 	// maxRounds, if not 0, caps the flag for a scenario whose rounds are long.
@@ -56,6 +58,9 @@ func (b *bench) run(ctx context.Context, s scenario) error {
 	for round := range min(b.rounds, cmp.Or(s.maxRounds, b.rounds)) {
 		for turn := range sides {
 			side := (turn + side(round)) % sides // they take turns to go first
+			if s.alone && side != kserveSide {
+				continue
+			}
 			figures, err := b.trial(ctx, s, side, false)
 			if err != nil {
 				return err

@@ -32,6 +32,7 @@ var scenarios = []scenario{
 	{name: "throughput-3", brokers: 3, measure: throughput},
 	{name: "latency-3", brokers: 3, measure: latency},
 	{name: "failover", brokers: 3, measure: failover},
+	{name: "console", brokers: 1, cold: true, alone: true, maxRounds: 3, measure: consoleAtScale},
 }
 
 // options are the flags.
@@ -89,7 +90,7 @@ func run(chosen []scenario, o options) error {
 	defer kserve.RemoveBinary()
 
 	b := bench{options: o}
-	defer func() { fmt.Print(b.table.markdown()) }()
+	defer func() { fmt.Print(b.table.markdown(), b.table.markdownAlone()) }()
 	defer b.closeClusters()
 	for _, s := range chosen {
 		if err := b.run(ctx, s); err != nil {

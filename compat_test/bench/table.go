@@ -24,6 +24,7 @@ type unit struct {
 
 var (
 	milliseconds       = unit{name: "ms"}
+	kibibytes          = unit{name: "KiB"}
 	mebibytes          = unit{name: "MiB"}
 	cpuSecondsPerGB    = unit{name: "CPU-s/GB"}
 	megabytesPerSecond = unit{name: "MB/s", moreIsBetter: true}
@@ -69,6 +70,20 @@ func (t *table) markdown() string {
 		return ""
 	}
 	return fmt.Sprintf("| Row | Unit | %s | %s | kserve's lead |\n|---|---|--:|--:|--:|\n%s", kserveSide, kafkaSide, &out)
+}
+
+// markdownAlone gives the rows that kserve alone has.
+func (t *table) markdownAlone() string {
+	var out strings.Builder
+	for _, r := range t.rows {
+		if len(r.values[kafkaSide]) == 0 {
+			fmt.Fprintf(&out, "| %s | %s | %s |\n", r.label, r.unit.name, spread(r.values[kserveSide]))
+		}
+	}
+	if out.Len() == 0 {
+		return ""
+	}
+	return fmt.Sprintf("\n| Row | Unit | %s |\n|---|---|--:|\n%s", kserveSide, &out)
 }
 
 func spread(sorted []float64) string {

@@ -149,7 +149,7 @@ func TestConsoleMarksAbortedAndBinaryRecordsAndTailsLargeOnes(t *testing.T) {
 	large := kgo.SliceRecord(bytes.Repeat([]byte(`{"a":[1,2,3]}`), 10<<20/13))
 	check(t, c.client(t, kgo.ProducerBatchMaxBytes(16<<20)).ProduceSync(ctx, large).FirstErr())
 	p.Click(fmt.Sprintf("Open offset %d of partition 0", large.Offset))
-	p.SeeIn("dialog", "10.0 MiB, of which this is the start", "Download")
+	p.SeeIn("dialog", "10 MiB, of which this is the start", "Download")
 	// What keeps the page quick is that it neither receives nor lays out more than the record's start.
 	p.Await(`document.querySelector('dialog').textContent.length > 60_000 && document.body.textContent.length < 100_000`)
 	p.Await(`performance.getEntriesByType('resource').every((e) => e.decodedBodySize < 400_000)`)

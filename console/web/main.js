@@ -74,4 +74,4 @@ async function showHealth(signal) {
 byId('skip').addEventListener('click', () => main.focus());
 addEventListener('hashchange', show);
 show();
-poll(new AbortController().signal, showHealth);
+addEventListener('clusterchange', poll(new AbortController().signal, showHealth));

@@ -18,7 +18,8 @@ func TestAGroupShowsItsLagAndIsResetOnceEmpty(t *testing.T) {
 		run(t, func(r *rig) {
 			const group, reset = "group?name=a%2Fb", `POST group/reset {"name":"a/b",`
 			r.want(`POST topics/t/records {"value":"a","count":6}`, 201, "")
-			time.Sleep(time.Hour)
+			time.Sleep(time.Minute)
+			second := time.Now().Format(time.RFC3339)
 			r.want(`POST topics/t/records {"value":"a","count":4}`, 201, "")
 			client := r.client(opt, kgo.ConsumerGroup("a/b"), kgo.ConsumeTopics("t"), kgo.ClientID("reader"), kgo.DisableAutoCommit())
 			check(r.t, client.CommitRecords(r.t.Context(), client.PollRecords(r.t.Context(), 3).Records()...))
@@ -29,7 +30,7 @@ func TestAGroupShowsItsLagAndIsResetOnceEmpty(t *testing.T) {
 			client.Close()
 			for to, lag := range map[string]string{
 				`"earliest"`: "10", `"latest"`: "0", `"offset","offset":8`: "2", `"offset","offset":99`: "0",
-				`"time","time":"` + time.Now().Add(-time.Minute).Format(time.RFC3339) + `"`: "4",
+				`"time","time":"` + second + `"`: "4",
 			} {
 				r.want(reset+`"to":`+to+"}", 200, `"partitions":1,"lag":`+lag+"}")
 				r.want("GET "+group, 200, `"high_watermark":10,"lag":`+lag+",")

@@ -131,10 +131,11 @@ func TestTheControllerFailsOver(t *testing.T) {
 
 func TestAReplicaFailsOnAFullDisk(t *testing.T) {
 	run(t, []kserve.Option{kserve.Brokers(2)}, func(r *rig) {
-		full := r.Broker(2)
-		check(r.t, full.FillDisk())
 		_, err := r.admin.CreateTopic(r.t.Context(), 1, 2, nil, "t")
 		check(r.t, err)
+		full := r.replicas("t")[1]
+		check(r.t, full.FillDisk())
+		r.produce("t", 1)
 		r.await("a log cannot be made", sums{"broker_failed_replicas": 1, of("broker_failed_replicas", "broker", full): 1})
 		check(r.t, full.Heal())
 		r.await("there is room again", sums{"broker_failed_replicas": 0, "partition_in_sync_replicas": 2})

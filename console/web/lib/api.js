@@ -62,6 +62,7 @@ export async function request(method, path, { query, body, signal } = {}) {
     await asking;
     const token = storage.kserveToken;
     const response = await send(method, withQuery(path, query), { body, signal, token });
+    if (response.ok && method !== 'GET') dispatchEvent(new Event('clusterchange'));
     if (response.ok) return response;
     if (response.status !== 401) {
       const failure = await response.json().catch(() => ({}));

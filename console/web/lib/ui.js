@@ -98,6 +98,7 @@ const maxToasts = 3;
 export function toast(text, tone = 'ok') {
   const toasts = document.getElementById('toasts');
   const element = h('div.toast', { class: tone }, h('span', text), button('×', () => element.remove(), { class: 'quiet small', 'aria-label': 'Dismiss' }));
+  for (const outdated of toasts.querySelectorAll('.ok')) outdated.remove();
   toasts.append(element);
   if (toasts.children.length > maxToasts) toasts.firstChild.remove();
   setTimeout(() => element.remove(), tone === 'bad' ? 15_000 : 4000);

@@ -90,7 +90,7 @@ export default function faultsPage(root, { signal }) {
       action(label, () => inject(kind, node, nodes), { title: effect, 'aria-label': `${label}: ${node.name}` })),
     action('Restart', () => restart(node), { 'aria-label': `Restart: ${node.name}` }));
 
-  const nodeTable = (nodes) => card('Nodes', table('Nodes', [
+  const nodeTable = (nodes) => card('Nodes', h('div.nodes', table('Nodes', [
     { title: 'Node', class: 'fit', cell: (n) => [h('strong.capital', n.name), h('p.note', [n.controller && 'controller', n.broker && `leads ${count(n.broker.leaders, 'partition')}`].filter(Boolean).join(', '))] },
     {
       title: 'State',
@@ -98,7 +98,7 @@ export default function faultsPage(root, { signal }) {
         : badge(n.reachable ? 'running' : 'no answer', n.reachable ? 'dot ok' : 'dot bad')),
     },
     { class: 'num', cell: (n) => (n.local ? buttons(n, nodes) : h('span.muted', 'Runs in another process: use that one’s console.')) },
-  ], nodes, (n) => n.id));
+  ], nodes, (n) => n.id)));
 
   const page = live(signal, load, ({ faults, nodes }) => [nodeTable(nodes), inForce(faults)], 1000);
   root.append(pageHead('Faults', 'Break the cluster on purpose, and see what your clients do.',

@@ -73,7 +73,7 @@ export default function groupPage(root, { signal, query }) {
   const page = live(signal, (round) => api.get('/group', { name, ...at, limit }, round), (g) => [
     card(null, stats(
       ['State', stateBadge(g)], ['Lag', lagText(g)], ['Members', number(g.member_count)], ['Protocol', g.type],
-      g.assignor && ['Assignor', h('span.clip', g.assignor)], ['Coordinator', `Broker ${g.coordinator}`])),
+      g.assignor && ['Assignor', h('small', g.assignor)], ['Coordinator', `Broker ${g.coordinator}`])),
     card('Offsets', g.partitions.length ? table('Offsets', partitionColumns(g), g.partitions, (p) => `${p.topic}/${p.partition}`)
       : empty('No offsets yet', 'They appear as the members commit.'), pages('offset', g.total)),
     card('Members', g.members.length ? table('Members', memberColumns, g.members, (m) => m.id)
