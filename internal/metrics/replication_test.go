@@ -1,6 +1,8 @@
 package metrics_test
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -129,15 +131,18 @@ func TestTheControllerFailsOver(t *testing.T) {
 	})
 }
 
-func TestAReplicaFailsOnAFullDisk(t *testing.T) {
-	run(t, []kserve.Option{kserve.Brokers(2)}, func(r *rig) {
-		_, err := r.admin.CreateTopic(r.t.Context(), 1, 2, nil, "t")
-		check(r.t, err)
-		full := r.replicas("t")[1]
-		check(r.t, full.FillDisk())
-		r.produce("t", 1)
-		r.await("a log cannot be made", sums{"broker_failed_replicas": 1, of("broker_failed_replicas", "broker", full): 1})
-		check(r.t, full.Heal())
-		r.await("there is room again", sums{"broker_failed_replicas": 0, "partition_in_sync_replicas": 2})
-	})
+func TestADamagedReplicaCountsAsFailed(t *testing.T) {
+	dir := t.TempDir()
+	r := start(t, kserve.Brokers(2), kserve.DataDir(dir), kserve.HTTP("127.0.0.1:0"), kserve.Topic("t", 1, 1))
+	r.produce("t", 1)
+	r.await("the log is whole", sums{"broker_failed_replicas": 0})
+	only := r.replicas("t")[0]
+	check(t, only.Stop())
+	segments, err := filepath.Glob(filepath.Join(dir, "*", "t-0", "*.log"))
+	if len(segments) != 1 {
+		t.Fatalf("found the segments %v: %v", segments, err)
+	}
+	check(t, os.Truncate(segments[0], 1))
+	check(t, only.Restart())
+	r.await("the log is cut short", sums{"broker_failed_replicas": 1, of("broker_failed_replicas", "broker", only): 1})
 }

@@ -30,15 +30,19 @@ type rig struct {
 
 func run(t *testing.T, options []kserve.Option, story func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		c := kservetest.New(t, append(options, kserve.InMemory(), kserve.HTTP("localhost:9080"),
-			kserve.Logger(slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError}))),
-			kserve.Set("offsets.topic.num.partitions", "1"), kserve.Set("transaction.state.log.num.partitions", "1"))...)
-		r := &rig{Cluster: c, t: t}
-		r.http = &http.Client{Transport: &http.Transport{DialContext: c.Dial, DisableKeepAlives: true, DisableCompression: true}}
-		r.producer = r.client(kgo.DisableIdempotentWrite(), kgo.RequiredAcks(kgo.LeaderAck()))
-		r.admin = kadm.NewClient(r.producer)
-		story(r)
+		story(start(t, append(options, kserve.InMemory(), kserve.HTTP("localhost:9080"))...))
 	})
+}
+
+func start(t *testing.T, options ...kserve.Option) *rig {
+	c := kservetest.New(t, append(options,
+		kserve.Logger(slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError}))),
+		kserve.Set("offsets.topic.num.partitions", "1"), kserve.Set("transaction.state.log.num.partitions", "1"))...)
+	r := &rig{Cluster: c, t: t}
+	r.http = &http.Client{Transport: &http.Transport{DialContext: c.Dial, DisableKeepAlives: true, DisableCompression: true}}
+	r.producer = r.client(kgo.DisableIdempotentWrite(), kgo.RequiredAcks(kgo.LeaderAck()))
+	r.admin = kadm.NewClient(r.producer)
+	return r
 }
 
 func check(t *testing.T, err error) {
