@@ -14,6 +14,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 	"github.com/getkin/kin-openapi/routers/legacy"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/manual"
@@ -159,6 +160,10 @@ type exchange struct {
 func (a *describedAPI) inspects(shell *manual.Shell) {
 	const v1, reset = " /api/v1/", `POST /api/v1/group/reset {"to":"earliest","name":`
 	shell.Run("kserve consume orders --group readers --from-beginning --max-messages 1")
+	member, err := kgo.NewClient(kgo.SeedBrokers(shell.Localize("127.0.0.1:9092")), kgo.ConsumerGroup("busy"), kgo.ConsumeTopics("orders"))
+	check(a.t, err)
+	defer member.Close()
+	check(a.t, member.PollFetches(rig.Context(a.t)).Err())
 	for _, step := range []exchange{
 		{201, "POST" + v1 + `topics {"name":"new","partitions":2,"replication_factor":1,"configs":{"retention.ms":"-1"}}`},
 		{409, "POST" + v1 + `topics {"name":"new"}`},
@@ -171,6 +176,7 @@ func (a *describedAPI) inspects(shell *manual.Shell) {
 		{404, "GET" + v1 + "group?name=none"},
 		{200, reset + `"readers"}`},
 		{404, reset + `"readers","topic":"none"}`},
+		{409, reset + `"busy"}`},
 		{200, "GET" + v1 + "clients"},
 		{200, "GET" + v1 + "events"},
 		{409, "DELETE" + v1 + "topics/__consumer_offsets"},
