@@ -105,7 +105,8 @@ func (c *Cluster) Groups(ctx context.Context, search string, page Page) (list Gr
 				list.Incomplete = true
 				continue
 			}
-			shards := append(questions[p.Leader].Shards, coordinator.Shard(p.ID.Index))
+			shards := questions[p.Leader].Shards
+			shards = append(shards, coordinator.Shard(p.ID.Index))
 			questions[p.Leader] = rosterQuestion{Shards: shards, Search: search, Limit: page.Offset + page.Limit}
 		}
 	}

@@ -13,7 +13,7 @@ import (
 func TestAGroupShowsItsLagAndIsResetOnceEmpty(t *testing.T) {
 	for protocol, opt := range map[string]kgo.Opt{
 		"classic":  kgo.WithContext(context.Background()),
-		"consumer": kgo.WithContext(context.WithValue(context.Background(), "opt_in_kafka_next_gen_balancer_beta", true)), //nolint:staticcheck,revive // the client's own key
+		"consumer": kgo.WithContext(context.WithValue(context.Background(), "opt_in_kafka_next_gen_balancer_beta", true)), //nolint:staticcheck // the client's own key
 	} {
 		run(t, func(r *rig) {
 			const group, reset = "group?name=a%2Fb", `POST group/reset {"name":"a/b",`

@@ -85,14 +85,14 @@ func get[T any](r *rig, path string) (answer T) {
 func (r *rig) await(path string, texts ...string) {
 	r.t.Helper()
 	deadline := time.Now().Add(time.Minute)
-	for i := 0; i < len(texts); i++ {
+	for _, text := range texts {
 		for {
 			_, body := r.send("GET " + path)
-			if strings.Contains(string(body), texts[i]) {
+			if strings.Contains(string(body), text) {
 				break
 			}
 			if time.Now().After(deadline) {
-				r.t.Fatalf("%s never held %s: %.2000s", path, texts[i], body)
+				r.t.Fatalf("%s never held %s: %.2000s", path, text, body)
 			}
 			time.Sleep(500 * time.Millisecond)
 		}

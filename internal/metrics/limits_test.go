@@ -62,7 +62,7 @@ func TestAFifthScrapeAtOnceIsRefused(t *testing.T) {
 		var unread []*http.Response
 		for _, want := range []int{200, 200, 200, 200, 503} {
 			resp := r.get() //nolint:bodyclose // closed below
-			if unread = append(unread, resp); resp.StatusCode != want {
+			if unread = append(unread, resp); resp.StatusCode != want { //nolint:bodyclose // left unread, and closed below
 				r.t.Errorf("scrape %d got %s, want %d", len(unread), resp.Status, want)
 			}
 		}
