@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"context"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -23,7 +24,7 @@ const consumerReplicaID, debuggingReplicaID = -1, -2
 //	5: OFFSET_NOT_AVAILABLE
 //	7: the greatest time
 //	8, 9, 11: the earliest local, the latest tiered and the earliest not yet uploaded offset
-func (b *Broker) listOffsets(_ context.Context, c *protocol.Call, req *kmsg.ListOffsetsRequest) protocol.Reply {
+func (b *Broker) listOffsets(ctx context.Context, c *protocol.Call, req *kmsg.ListOffsetsRequest) protocol.Reply {
 	req.Topics = joinTopics(req.Topics, func(t *kmsg.ListOffsetsRequestTopic) (topicRef, *[]kmsg.ListOffsetsRequestTopicPartition) {
 		return topicRef{name: t.Topic}, &t.Partitions
 	})
@@ -34,6 +35,8 @@ func (b *Broker) listOffsets(_ context.Context, c *protocol.Call, req *kmsg.List
 		}
 	}
 
+	ctx, cancel := context.WithTimeout(ctx, tierSearchTimeout(req))
+	defer cancel()
 	image := b.Member.Image()
 	resp, rights := kmsg.NewPtrListOffsetsResponse(), b.ACLs.For(image, c)
 	posing := req.ReplicaID != consumerReplicaID && !rights.MayReplicate() // others are told of what is not committed
@@ -49,7 +52,7 @@ func (b *Broker) listOffsets(_ context.Context, c *protocol.Call, req *kmsg.List
 			case refused:
 				out.ErrorCode = kerr.TopicAuthorizationFailed.Code
 			case times[k] == 1:
-				found, err := b.findOffset(topic, p, req)
+				found, err := b.findOffset(ctx, topic, p, req)
 				if out.ErrorCode = errcode.Of(err); err == nil {
 					out.Offset, out.Timestamp, out.LeaderEpoch = int64(found.Offset), found.Timestamp, int32(found.Epoch)
 				}
@@ -68,7 +71,7 @@ func (b *Broker) listOffsets(_ context.Context, c *protocol.Call, req *kmsg.List
 	return protocol.Reply{Body: resp}
 }
 
-func (b *Broker) findOffset(t *metadata.Topic, asked kmsg.ListOffsetsRequestTopicPartition, req *kmsg.ListOffsetsRequest) (log.Found, error) {
+func (b *Broker) findOffset(ctx context.Context, t *metadata.Topic, asked kmsg.ListOffsetsRequestTopicPartition, req *kmsg.ListOffsetsRequest) (log.Found, error) {
 	if !isIsolationLevel(req.IsolationLevel) {
 		return log.Found{}, kerr.InvalidRequest
 	}
@@ -79,10 +82,18 @@ func (b *Broker) findOffset(t *metadata.Topic, asked kmsg.ListOffsetsRequestTopi
 	if err != nil {
 		return log.Found{}, err
 	}
-	return p.FindOffset(replica.OffsetQuery{
+	return p.FindOffset(ctx, replica.OffsetQuery{
 		Timestamp: asked.Timestamp, LeaderEpoch: record.Epoch(asked.CurrentLeaderEpoch),
 		Uncommitted: req.ReplicaID != consumerReplicaID, AnyReplica: req.ReplicaID == debuggingReplicaID, Stable: req.IsolationLevel != 0,
 	})
+}
+
+// tierSearchTimeout bounds the wait for the tier. Requests have their own from version 10.
+func tierSearchTimeout(req *kmsg.ListOffsetsRequest) time.Duration {
+	if req.Version >= 10 && req.TimeoutMillis > 0 {
+		return time.Duration(req.TimeoutMillis) * time.Millisecond
+	}
+	return 30 * time.Second
 }
 
 // understands reports whether a timestamp has a meaning at a version.

@@ -160,7 +160,7 @@ func tellsLogStart(refusal error) bool {
 
 // logStart returns the first offset of a partition that this broker leads, or else -1.
 func logStart(p *replica.Partition) int64 {
-	found, err := p.FindOffset(replica.OffsetQuery{Timestamp: replica.EarliestOffset, LeaderEpoch: record.NoEpoch})
+	found, err := p.FindOffset(context.Background(), replica.OffsetQuery{Timestamp: replica.EarliestOffset, LeaderEpoch: record.NoEpoch})
 	if err != nil {
 		return -1
 	}

@@ -7,6 +7,7 @@ import (
 	"sort"
 
 	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/internal/wire"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -42,15 +43,39 @@ func abortsFrom(aborts []abort, o record.Offset) []abort {
 // short, so that is OFFSET_OUT_OF_RANGE.
 func (l *Log) Aborted(from, to record.Offset) ([]Aborted, error) {
 	found, err := l.findAborts(from, to)
+	return byFirstOffset(found), err
+}
+
+// Aborts is the part of an aborted index that bears on some offsets.
+type Aborts []abort
+
+// Fields implements [wire.Struct].
+func (a *Aborts) Fields(c *wire.Codec) {
+	wire.List(c, (*[]abort)(a), func(c *wire.Codec, a *abort) {
+		wire.Int(c, &a.ProducerID)
+		wire.Int(c, &a.First)
+		wire.Int(c, &a.marker)
+		wire.Int(c, &a.decided)
+	})
+}
+
+// Within answers as [Log.Aborted] does.
+func (a Aborts) Within(from, to record.Offset) []Aborted {
+	s := abortSearch{from: from, to: to}
+	s.take(a)
+	return byFirstOffset(s.found)
+}
+
+func byFirstOffset(found []abort) []Aborted {
 	if len(found) == 0 {
-		return nil, err
+		return nil
 	}
 	list := make([]Aborted, len(found))
 	for i, a := range found {
 		list[i] = a.Aborted
 	}
 	slices.SortFunc(list, func(a, b Aborted) int { return cmp.Compare(a.First, b.First) })
-	return list, nil
+	return list
 }
 
 // abortSearch collects the entries that overlap a range of offsets, in the order of their markers.

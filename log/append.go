@@ -190,7 +190,7 @@ func (l *Log) writeToActive(batches []byte, now int64) error {
 // note derives all state from one more batch. Appending, copying and recovering all come here.
 func (l *Log) note(seg *segment, b record.Batch, now int64) {
 	l.producers.note(b, seg.end.offset, now, &seg.index)
-	l.epochs.note(epochStart{b.LeaderEpoch(), b.BaseOffset()})
+	l.epochs.note(EpochStart{b.LeaderEpoch(), b.BaseOffset()})
 	seg.extend(b, l.cfg.IndexIntervalBytes, now)
 }
 

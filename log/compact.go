@@ -130,7 +130,7 @@ func (c *cleaning) prepare(last *segment) error {
 	}
 	l.mu.Lock()
 	for _, e := range l.epochs {
-		c.anchors = append(c.anchors, e.offset)
+		c.anchors = append(c.anchors, e.Offset)
 	}
 	for _, p := range then.byID {
 		for _, b := range p.batches {

@@ -8,37 +8,38 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// epochStart is the offset of the first batch of a leader epoch.
-type epochStart struct {
-	epoch  record.Epoch
-	offset record.Offset
+// EpochStart is the offset of the first batch of a leader epoch.
+type EpochStart struct {
+	Epoch  record.Epoch
+	Offset record.Offset
 }
 
-func (e *epochStart) Fields(c *wire.Codec) {
-	wire.Int(c, &e.epoch)
-	wire.Int(c, &e.offset)
+// Fields implements [wire.Struct].
+func (e *EpochStart) Fields(c *wire.Codec) {
+	wire.Int(c, &e.Epoch)
+	wire.Int(c, &e.Offset)
 }
 
 // epochs lists the leader epochs that have a batch in the segments, and the last of those deleted.
 // Epochs and offsets both rise.
-type epochs []epochStart
+type epochs []EpochStart
 
 func (h epochs) last() record.Epoch {
 	if len(h) == 0 {
 		return record.NoEpoch
 	}
-	return h[len(h)-1].epoch
+	return h[len(h)-1].Epoch
 }
 
-func (h *epochs) note(e epochStart) {
-	if e.epoch > h.last() {
+func (h *epochs) note(e EpochStart) {
+	if e.Epoch > h.last() {
 		*h = append(*h, e)
 	}
 }
 
 // below returns the epochs that start below an offset.
 func (h epochs) below(o record.Offset) epochs {
-	return h[:sort.Search(len(h), func(i int) bool { return h[i].offset >= o })]
+	return h[:sort.Search(len(h), func(i int) bool { return h[i].Offset >= o })]
 }
 
 // between copies the epochs in force from one offset up to another, so that a segment's summary
@@ -60,18 +61,18 @@ func (l *Log) LastEpoch() record.Epoch {
 func (l *Log) EpochEnd(e record.Epoch) (record.Epoch, record.Offset) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	later := sort.Search(len(l.epochs), func(i int) bool { return l.epochs[i].epoch > e })
+	later := sort.Search(len(l.epochs), func(i int) bool { return l.epochs[i].Epoch > e })
 	if later > 0 {
-		e = l.epochs[later-1].epoch
+		e = l.epochs[later-1].Epoch
 	}
 	if later == len(l.epochs) {
 		return e, l.end()
 	}
 	if later == 0 {
 		// A replica that began to copy in a compacted gap cannot tell whose offsets those were.
-		return e, min(l.epochs[0].offset, l.segments[0].base)
+		return e, min(l.epochs[0].Offset, l.segments[0].base)
 	}
-	return e, l.epochs[later].offset
+	return e, l.epochs[later].Offset
 }
 
 // EpochAt returns the leader epoch in force at an offset. At the log's end that is the epoch of the

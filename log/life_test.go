@@ -325,7 +325,7 @@ func (w *life) checkTimes(got []entry, b Bounds) {
 func (w *life) checkState(r *rig, seenFrom record.Offset) {
 	start := r.Bounds().Start
 	for _, b := range w.history.batches {
-		if b.LastOffset() >= start && (r == w.rig || b.BaseOffset() >= r.epochs[0].offset) { // A follower may begin in a gap.
+		if b.LastOffset() >= start && (r == w.rig || b.BaseOffset() >= r.epochs[0].Offset) { // A follower may begin in a gap.
 			equal(w.t, "EpochAt", r.EpochAt(max(b.BaseOffset(), start)), b.LeaderEpoch())
 		}
 	}

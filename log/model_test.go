@@ -372,7 +372,7 @@ func (w *walk) checkEpochs() {
 		end = w.want.start
 	}
 	gotFloor, gotEnd := w.EpochEnd(asked)
-	equal(w.t, "EpochEnd", epochStart{gotFloor, gotEnd}, epochStart{floor, end})
+	equal(w.t, "EpochEnd", EpochStart{gotFloor, gotEnd}, EpochStart{floor, end})
 	equal(w.t, "EpochAt", w.EpochAt(offset), at)
 	equal(w.t, "LastEpoch", w.LastEpoch(), last)
 }

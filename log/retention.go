@@ -19,10 +19,14 @@ func (l *Log) outlives(first int64, b record.Batch, now int64) bool {
 	return timeOf(b, now)-first > limit
 }
 
+// retains reports whether the log applies retention itself. Of a log that feeds a tier, only its owner
+// knows what may go.
+func (l *Log) retains() bool { return l.cfg.Delete && !l.cfg.Tier.Uploads() }
+
 // needsRetention reports whether retention may ever find work without another append.
 func (l *Log) needsRetention() bool {
 	first := l.segments[0]
-	limited := l.cfg.Delete && (l.cfg.RetentionMs >= 0 || l.cfg.RetentionBytes >= 0)
+	limited := l.retains() && (l.cfg.RetentionMs >= 0 || l.cfg.RetentionBytes >= 0)
 	return first.end.pos > 0 && (limited || first.end.offset <= l.floor)
 }
 
@@ -41,7 +45,7 @@ func (l *Log) expired(now int64) (end record.Offset, found bool) {
 		size -= seg.end.pos
 		old := l.cfg.RetentionMs >= 0 && now-seg.newest() > l.cfg.RetentionMs
 		surplus := l.cfg.RetentionBytes >= 0 && size >= l.cfg.RetentionBytes
-		unwanted := seg.end.offset <= l.floor || l.cfg.Delete && (old || surplus)
+		unwanted := seg.end.offset <= l.floor || l.retains() && (old || surplus)
 		if !unwanted || seg.end.pos == 0 || seg.end.offset > l.highWatermark {
 			break
 		}

@@ -24,7 +24,7 @@ type origin struct {
 }
 
 func (o *origin) Fields(c *wire.Codec) {
-	wire.Structs(c, (*[]epochStart)(&o.epochs))
+	wire.Structs(c, (*[]EpochStart)(&o.epochs))
 	c.Nested(&o.producers)
 }
 

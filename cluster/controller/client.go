@@ -60,6 +60,12 @@ func (c *Client) ReportFailures(ctx context.Context, r Failures) (uint64, error)
 	return c.call(ctx, &r, nil)
 }
 
+// ChangeTier returns once the change is committed. A refusal may follow an earlier attempt's success.
+func (c *Client) ChangeTier(ctx context.Context, r TierChange) error {
+	_, err := c.call(ctx, &r, nil)
+	return err
+}
+
 // AllocateProducerIDs returns count unused producer ids, starting at first.
 func (c *Client) AllocateProducerIDs(ctx context.Context) (first, count int64, err error) {
 	var block producerIDs

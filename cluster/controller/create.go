@@ -68,6 +68,9 @@ func (d *decision) createTopic(want kmsg.CreateTopicsRequestTopic, left *quota) 
 	if err := config.ValidateTopic(overrides); err != nil {
 		return errcode.New(kerr.InvalidConfig, "%v", err)
 	}
+	if err := d.checkTier(want.Topic, nil, overrides); err != nil {
+		return err
+	}
 	placed, err := d.placeTopic(want, left)
 	if err != nil {
 		return err
@@ -75,6 +78,7 @@ func (d *decision) createTopic(want kmsg.CreateTopicsRequestTopic, left *quota) 
 	id := metadata.NewUUID()
 	d.emit(&metadata.TopicSet{ID: id, Name: want.Topic, Overrides: overrides})
 	d.addPartitions(id, placed)
+	d.followTierSetting(nil, d.Topic(id))
 	d.inform("topic %s created with %d partitions of %d replicas", want.Topic, len(placed), len(placed[0]))
 	return nil
 }

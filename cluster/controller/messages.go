@@ -17,6 +17,7 @@ const (
 	kindFailures
 	kindProducerIDs
 	kindForwarded
+	kindTierChange
 )
 
 // request is something that a broker asks of the controller.
@@ -41,6 +42,8 @@ func newRequest(k kind) request {
 		return new(producerIDs)
 	case kindForwarded:
 		return new(forwarded)
+	case kindTierChange:
+		return new(TierChange)
 	}
 	return nil
 }

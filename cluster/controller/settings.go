@@ -141,8 +141,12 @@ func (d *decision) alterTopic(name string, alterations []config.Alteration) erro
 	if t == nil {
 		return errcode.New(kerr.UnknownTopicOrPartition, "There is no such topic.")
 	}
+	if err := d.checkTier(name, t.Overrides, next); err != nil {
+		return err
+	}
 	if !maps.Equal(next, t.Overrides) {
 		d.reconfigure(&metadata.TopicSet{ID: t.ID, Name: t.Name, Overrides: next}, slices.Values([]*metadata.Topic{t}))
+		d.followTierSetting(t, d.Topic(t.ID))
 		d.inform("topic %s has new settings", t.Name)
 	}
 	return nil

@@ -80,7 +80,11 @@ func (r *GroupOverrides) apply(d *Draft) error {
 func (r *TopicSet) apply(d *Draft) error {
 	t := &Topic{ID: r.ID, Name: r.Name, Overrides: r.Overrides, minISR: minISROf(r.Overrides)}
 	if old := d.Topic(r.ID); old != nil {
-		t.partitions = old.partitions
+		if t.partitions = old.partitions; t.Tiered() {
+			t.tiers = old.tiers
+		} else {
+			d.dropTiers(old)
+		}
 	} else {
 		t.partitions = immutable.NewList[*Partition]()
 		d.names = d.names.Set(r.Name, r.ID)
@@ -98,6 +102,7 @@ func (r *TopicRemoved) apply(d *Draft) error {
 	for p := range t.Partitions() {
 		d.count(p, -1)
 	}
+	d.dropTiers(t)
 	d.topics, d.names = d.topics.Delete(t.ID), d.names.Delete(t.Name)
 	d.changes.topic(r.ID)
 	return nil

@@ -39,6 +39,7 @@ type Image struct {
 	minISR     int // from the cluster's overrides; 0 if not overridden
 	load       map[NodeID]Load
 	partitions int
+	tiered     int // segments
 }
 
 // Load counts a broker's share of the partitions.

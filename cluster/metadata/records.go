@@ -9,8 +9,8 @@ import (
 	"github.com/kserve-broker/kserve/internal/wire"
 )
 
-// Record is one change to the image. Each states the whole new value of what it names, so a
-// snapshot is simply the records that build an image from nothing.
+// Record is one change to the image. Each but [TierChange] states the whole new value of what it
+// names. A snapshot is simply the records that build an image from nothing.
 type Record interface {
 	wire.Struct
 	kind() kind
@@ -33,6 +33,7 @@ const (
 	kindCredential
 	kindQuota
 	kindFeature
+	kindTier
 )
 
 func newRecord(k kind) Record {
@@ -61,6 +62,8 @@ func newRecord(k kind) Record {
 		return new(QuotaSet)
 	case kindFeature:
 		return new(FeatureSet)
+	case kindTier:
+		return new(TierChange)
 	}
 	return nil
 }
@@ -81,6 +84,9 @@ type Counters struct {
 	NextProducerID int64
 	// StaticMinISR is the controller's own min.insync.replicas, the default for all topics.
 	StaticMinISR int
+	// TierID begins the names of the cluster's objects, and is drawn for its first tiered topic. The cluster id
+	// would not do: users give one id to cluster after cluster, and each would sweep away the last one's objects.
+	TierID UUID
 }
 
 // Fields implements [wire.Struct].
@@ -88,6 +94,7 @@ func (r *Counters) Fields(c *wire.Codec) {
 	wire.Int(c, &r.LastBrokerEpoch)
 	wire.Int(c, &r.NextProducerID)
 	wire.Int(c, &r.StaticMinISR)
+	wire.UUID(c, &r.TierID)
 }
 
 // TopicSet creates a topic without partitions, or replaces its overrides.
@@ -214,6 +221,9 @@ func (im *Image) records() []Record {
 		records = append(records, &TopicSet{t.ID, t.Name, t.Overrides})
 		for p := range t.Partitions() {
 			records = append(records, p)
+		}
+		for index, tier := range t.allTiers {
+			records = append(records, &TierChange{PartitionID{t.ID, index}, slices.Collect(tier.From(0)), tier.Start})
 		}
 	}
 	return records

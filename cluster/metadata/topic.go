@@ -20,6 +20,7 @@ type Topic struct {
 
 	minISR     int // from Overrides; 0 if not overridden
 	partitions *immutable.List[*Partition]
+	tiers      *immutable.SortedMap[int32, Tier] // nil until one has changed
 }
 
 // Len returns the number of partitions.

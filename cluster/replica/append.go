@@ -105,7 +105,7 @@ func (p *Partition) write(b record.Batch, allReplicas bool, now time.Time) (Rece
 // receipt returns one for the log up to an offset.
 func (p *Partition) receipt(next record.Offset, allReplicas bool) Receipt {
 	return Receipt{
-		LogStart: p.log.Bounds().Start, AppendTime: -1, p: p, lead: p.lead, next: next,
+		LogStart: p.start(p.log.Bounds()), AppendTime: -1, p: p, lead: p.lead, next: next,
 		flush: p.lead.flushed < next, replicas: allReplicas && p.lead.committed < next,
 	}
 }
@@ -133,6 +133,9 @@ func (p *Partition) advance() {
 	p.log.SetHighWatermark(hw)
 	p.lead.committed = hw
 	p.lead.appends.forget(hw)
+	if p.tier != nil {
+		p.noticeSealed()
+	}
 	p.lead.wakeWaiters()
 	p.wakeAll()
 }

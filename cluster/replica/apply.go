@@ -21,7 +21,7 @@ type hostedTopic struct {
 func (m *Manager) Apply(image *metadata.Image, changes metadata.Changes) {
 	m.applyMu.Lock()
 	defer m.applyMu.Unlock()
-	m.image.Store(image)
+	m.tiers.review(m.image.Swap(image), image, changes)
 	if m.epoch == metadata.NoBrokerEpoch {
 		m.epoch = image.Broker(m.Config.ID).Epoch
 		m.sweep(image)
@@ -127,7 +127,7 @@ func (m *Manager) applyPartition(image *metadata.Image, t *metadata.Topic, state
 		m.openLog(p)
 		hosted.partitions[state.ID.Index] = p
 	}
-	p.update(state, hosted.cfg, image.MinISR(state))
+	p.update(image, t, state, hosted.cfg)
 	m.list(p, state)
 	m.assignFetcher(p, image, state)
 	p.flushIfDue()

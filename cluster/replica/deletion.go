@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -15,6 +16,8 @@ type Deletion struct {
 	p     *Partition
 	lead  *leadership
 	start record.Offset
+	// tiered says that the start is in the metadata, where Wait has yet to move it.
+	tiered bool
 }
 
 // DeleteRecords moves the leader's log start up to an offset, or with -1 to the high watermark.
@@ -33,16 +36,24 @@ func (p *Partition) DeleteRecords(offset record.Offset) (Deletion, error) {
 	if offset < 0 || offset > p.lead.committed {
 		return Deletion{}, kerr.OffsetOutOfRange
 	}
+	if p.tier != nil {
+		return Deletion{p: p, lead: p.lead, start: offset, tiered: true}, nil
+	}
 	if err := p.log.AdvanceStart(offset); err != nil {
 		return Deletion{}, p.note(err)
 	}
 	p.wakeAll()
-	return Deletion{p, p.lead, offset}, nil
+	return Deletion{p: p, lead: p.lead, start: offset}, nil
 }
 
 // Wait returns the low watermark, the least log start among the live replicas, once it has reached
 // the deletion's offset. No election can bring the records back from any of those.
 func (d Deletion) Wait(ctx context.Context, deadline time.Time) (lowWatermark record.Offset, err error) {
+	if d.tiered {
+		if err := d.p.changeTier(ctx, d.lead, metadata.TierChange{Start: d.start}); err != nil {
+			return unknownOffset, err
+		}
+	}
 	err = await(ctx, deadline, func() (<-chan struct{}, error) {
 		p := d.p
 		p.mu.Lock()
@@ -50,7 +61,7 @@ func (d Deletion) Wait(ctx context.Context, deadline time.Time) (lowWatermark re
 		if p.lead != d.lead {
 			return nil, kerr.NotLeaderForPartition
 		}
-		if lowWatermark = p.lead.lowWatermark(p.log.Bounds().Start, p.m.image.Load()); lowWatermark < d.start {
+		if lowWatermark = p.lead.lowWatermark(p.start(p.log.Bounds()), p.m.image.Load()); lowWatermark < d.start {
 			return p.lead.nextMove(), nil
 		}
 		return nil, nil

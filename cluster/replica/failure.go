@@ -60,10 +60,14 @@ const complaintInterval = 10 * time.Second
 
 // complain logs an error that leaves the replica online.
 func (m *Manager) complain(what string, p *Partition, err error) {
-	last, now := m.complained.Load(), time.Now().UnixNano()
-	if time.Duration(now-last) >= complaintInterval && m.complained.CompareAndSwap(last, now) {
+	if m.mayComplain() {
 		m.Logger.Warn(what, "partition", p.logID.String(), "error", err)
 	}
+}
+
+func (m *Manager) mayComplain() bool {
+	last, now := m.complained.Load(), time.Now().UnixNano()
+	return time.Duration(now-last) >= complaintInterval && m.complained.CompareAndSwap(last, now)
 }
 
 // logFailed hears of a failure in the log's background work.

@@ -125,7 +125,7 @@ func (f *fetch) examine() bool {
 			size = max(size, e.maxBytes)
 		}
 		available += size
-		if e.isWaiting = e.result.records != nil || e.result.more || !e.result.heldUntil.IsZero(); e.isWaiting {
+		if e.isWaiting = e.result.records != nil || e.result.more || e.result.loading || !e.result.heldUntil.IsZero(); e.isWaiting {
 			unfinished = append(unfinished, e)
 		}
 		f.consider(e)

@@ -32,9 +32,8 @@ func (f *fetch) respond(resp *kmsg.FetchResponse) []protocol.Region {
 			}
 			t := &resp.Topics[len(resp.Topics)-1]
 			t.Partitions = append(t.Partitions, f.describe(e))
-			var region protocol.Region
-			if res.records != nil {
-				region = res.records
+			region := res.records
+			if region != nil {
 				e.partition.count(outflow, region.Len())
 				if res.pacing != unpaced {
 					f.m.leaderThrottle.spend(region.Len(), res.pacing == counted, time.Now())

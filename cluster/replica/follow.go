@@ -24,13 +24,13 @@ func (p *Partition) cursor(leader metadata.NodeID) (cursor, bool) {
 	p.flushIfDue()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.state == nil || p.log == nil || p.state.Leader != leader {
+	if p.state == nil || p.log == nil || p.state.Leader != leader || p.mustRestore() {
 		return cursor{}, false
 	}
 	self, bounds := p.m.Config.ID, p.log.Bounds()
 	c := cursor{p: p, pacing: pacingOf(p.cfg.Load().ThrottledFollowers.Has(p.id.Index, self), p.state.InISR(self))}
 	c.position = position{
-		offset: bounds.End, logStart: bounds.Start, maxBytes: int(p.m.Config.ReplicaFetchMaxBytes),
+		offset: bounds.End, logStart: p.start(bounds), maxBytes: int(p.m.Config.ReplicaFetchMaxBytes),
 		leaderEpoch: p.state.LeaderEpoch, lastEpoch: p.log.LastEpoch(),
 	}
 	if c.pacing == held {
@@ -47,11 +47,21 @@ func (p *Partition) follow(at position, answer *kmsg.FetchResponseTopicPartition
 	if p.state == nil || p.log == nil || p.state.LeaderEpoch != at.leaderEpoch || p.log.Bounds().End != at.offset {
 		return nil // overtaken by events
 	}
+	if p.tier != nil {
+		p.tier.movedIn = record.NoEpoch
+		defer p.restoreIfDue()
+	}
 	switch answer.ErrorCode {
 	case 0:
 	case kerr.OffsetOutOfRange.Code:
 		// The leader no longer has what comes next here, so start again where its log starts.
 		return p.note(p.log.Reset(record.Offset(answer.LogStartOffset)))
+	case kerr.OffsetMovedToTieredStorage.Code:
+		if p.tier == nil {
+			return kerr.OffsetMovedToTieredStorage // this broker's image is behind
+		}
+		p.tier.movedIn = at.leaderEpoch
+		return nil
 	case kerr.KafkaStorageError.Code, kerr.UnknownServerError.Code, kerr.CorruptMessage.Code:
 		return kerr.ErrorForCode(answer.ErrorCode)
 	default:

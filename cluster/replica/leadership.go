@@ -33,6 +33,8 @@ type leadership struct {
 	moved chan struct{}
 	// watched is set while the partition is among those checked for lag.
 	watched bool
+	// uploaded is the end of the last upload that the controller has taken. Only visits to the tier use it.
+	uploaded record.Offset
 }
 
 // follower is the leader's view of another replica.

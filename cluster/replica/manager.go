@@ -7,11 +7,12 @@
 // API, and cuts its log where the leader's epochs show it to diverge.
 //
 // Goroutines: request handlers call in; one caller applies images; there is a fetcher for each peer
-// that leads something; and three chores watch for lag, propose ISRs and repair failed logs. An
-// idle partition has no goroutine and no timer.
+// that leads something; and three chores watch for lag, propose ISRs and repair failed logs. With
+// tiered topics, one more hands out visits that upload and release segments, and another deletes
+// orphans from the store. An idle partition has no goroutine and no timer.
 //
-// Locks, in order: Manager.applyMu, Partition.mu, then any one of Manager.mu, sessionCache.mu and
-// the mutex of a workSet; session.mu comes last. Disk I/O happens under the first two, and no
+// Locks, in order: Manager.applyMu, Partition.mu, then any one of Manager.mu, sessionCache.mu, tiers.mu,
+// the tier reader's mutex and that of a workSet; session.mu comes last. Disk I/O happens under the first two, and no
 // other waiting under any.
 //
 // It is part of the broker's insides and may change in any release.
@@ -30,6 +31,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/log"
+	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -38,6 +40,7 @@ import (
 type Controller interface {
 	AlterPartition(context.Context, controller.ISRChanges) ([]error, error)
 	ReportFailures(context.Context, controller.Failures) (index uint64, err error)
+	ChangeTier(context.Context, controller.TierChange) error
 }
 
 // Options are what a manager is made from.
@@ -46,6 +49,8 @@ type Options struct {
 	FS         vfs.FS
 	Dir        string
 	Controller Controller
+	// Store is the tier's, or nil.
+	Store remote.Store
 	// Verifier may be set later, but before the first request.
 	Verifier TxnVerifier
 	Dialer   protocol.Dialer
@@ -78,6 +83,7 @@ type Manager struct {
 	proposing workSet[*Partition] // led here, with an ISR that may need to change
 	failed    workSet[*Partition] // offline here
 	reports   chan struct{}
+	tiers     *tiers
 
 	leaderThrottle, followerThrottle throttle
 	// complained is when a passing error was last logged, in Unix nanoseconds.
@@ -117,6 +123,7 @@ func Open(opts Options) (*Manager, error) {
 		return nil, err
 	}
 	m.ctx, m.stop = context.WithCancel(context.Background())
+	m.tiers = newTiers(m)
 	m.done.Go(m.watchLag)
 	m.done.Go(m.proposeISRs)
 	m.done.Go(m.repair)
@@ -128,6 +135,9 @@ func Open(opts Options) (*Manager, error) {
 func (m *Manager) Close() error {
 	m.stop()
 	m.done.Wait()
+	if m.tiers.reader != nil {
+		m.tiers.reader.Close()
+	}
 	if err := m.logs.Close(); err != nil {
 		return err
 	}

@@ -1,6 +1,9 @@
 package replica
 
 import (
+	"context"
+	"math"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kserve-broker/kserve/log"
@@ -30,8 +33,8 @@ type OffsetQuery struct {
 // notFound is the answer when no record matches.
 var notFound = log.Found{Offset: -1, Timestamp: -1, Epoch: record.NoEpoch}
 
-// FindOffset answers a ListOffsets query.
-func (p *Partition) FindOffset(q OffsetQuery) (log.Found, error) {
+// FindOffset answers a ListOffsets query. One by time may wait for the tier.
+func (p *Partition) FindOffset(ctx context.Context, q OffsetQuery) (log.Found, error) {
 	p.mu.Lock()
 	if err := p.check(q.LeaderEpoch, !q.AnyReplica); err != nil {
 		p.mu.Unlock()
@@ -46,6 +49,7 @@ func (p *Partition) FindOffset(q OffsetQuery) (log.Found, error) {
 	} else if q.Stable {
 		limit = bounds.Stable
 	}
+	cold, tiered := p.coldPart(bounds), p.tier != nil
 	p.mu.Unlock()
 
 	var (
@@ -54,21 +58,28 @@ func (p *Partition) FindOffset(q OffsetQuery) (log.Found, error) {
 		err   error
 	)
 	switch q.Timestamp {
-	case EarliestOffset, EarliestLocalOffset:
-		found, ok = log.Found{Offset: bounds.Start, Timestamp: -1, Epoch: l.EpochAt(bounds.Start)}, true
-		if bounds.Start == bounds.End {
+	case EarliestOffset, EarliestLocalOffset, EarliestPendingUpload:
+		offset := cold.start
+		if q.Timestamp != EarliestOffset {
+			offset = cold.end
+		}
+		if q.Timestamp == EarliestPendingUpload {
+			if offset = max(cold.start, cold.End); !tiered {
+				return notFound, nil
+			}
+		}
+		if found, ok = cold.at(offset, l), true; offset == bounds.End {
 			found.Epoch = epoch
 		}
 	case LatestOffset:
 		found, ok = log.Found{Offset: limit, Timestamp: -1, Epoch: epoch}, !unsure
-	case LatestTieredOffset, EarliestPendingUpload:
-		return notFound, nil
-	case GreatestTime:
-		// As in Kafka, there is no runner-up for a record that the caller may not see yet.
-		found, ok, err = l.Latest(bounds.End)
-		ok = ok && found.Offset < limit
+	case LatestTieredOffset:
+		if cold.Len() == 0 {
+			return notFound, nil
+		}
+		found, ok = cold.at(cold.End-1, l), true
 	default:
-		found, ok, err = l.FirstAtOrAfter(q.Timestamp, limit)
+		found, ok, err = p.findByTime(ctx, l, q.Timestamp, limit)
 	}
 	switch {
 	case err != nil:
@@ -79,6 +90,36 @@ func (p *Partition) FindOffset(q OffsetQuery) (log.Found, error) {
 		return notFound, kerr.OffsetNotAvailable
 	}
 	return notFound, nil
+}
+
+// findByTime searches the disk and then the tier, up to where the disk began once that search was over:
+// segments may leave it meanwhile.
+func (p *Partition) findByTime(ctx context.Context, l *log.Log, timestamp int64, limit record.Offset) (found log.Found, ok bool, err error) {
+	least := timestamp
+	if timestamp != GreatestTime {
+		found, ok, err = l.FirstAtOrAfter(timestamp, limit)
+	} else if found, ok, err = l.Latest(math.MaxInt64); ok {
+		least = found.Timestamp
+	}
+	if err != nil {
+		return found, false, err
+	}
+	p.mu.Lock()
+	cold := p.coldPart(l.Bounds())
+	p.mu.Unlock()
+	if cold.reaches(least) {
+		earlier, exists, err := cold.search(ctx, timestamp)
+		if err != nil {
+			return found, false, err
+		} else if exists && earlier.Timestamp >= least {
+			found, ok = earlier, true
+		}
+	}
+	if ok && found.Offset < cold.start {
+		return found, false, kerr.OffsetNotAvailable // deleted a moment ago
+	}
+	// As in Kafka, there is no runner-up for a latest record that the caller may not see yet.
+	return found, ok && found.Offset < limit, nil
 }
 
 // EpochEnd answers OffsetForLeaderEpoch: the greatest epoch not above the one asked for, and where
@@ -97,8 +138,15 @@ func (p *Partition) EpochEnd(current, asked record.Epoch) (record.Epoch, record.
 // use only these: to it, whatever epoch ended before the log start ends there.
 func (p *Partition) visibleEpochEnd(asked record.Epoch) (record.Epoch, record.Offset) {
 	epoch, end := p.epochEnd(asked)
-	if start := p.log.Bounds().Start; epoch != record.NoEpoch && end <= start {
-		return asked, start
+	if epoch == record.NoEpoch {
+		return epoch, end
+	}
+	cold := p.coldPart(p.log.Bounds())
+	if earlier, itsEnd, ok := cold.EpochEnd(asked); ok {
+		epoch, end = earlier, itsEnd
+	}
+	if end <= cold.start {
+		return asked, cold.start
 	}
 	return epoch, end
 }

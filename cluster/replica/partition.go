@@ -35,18 +35,21 @@ type Partition struct {
 	// lead is set while this replica leads and is not offline.
 	lead     *leadership
 	refusals refusals
+	// tier is set while the topic is tiered.
+	tier *tiering
 	// Parked fetches: followers wake when the log grows, both kinds when the high watermark moves.
 	followers, consumers watchers
 }
 
 // update takes on the role that the controller has given.
-func (p *Partition) update(state *metadata.Partition, cfg *config.Topic, minISR int) {
+func (p *Partition) update(image *metadata.Image, t *metadata.Topic, state *metadata.Partition, cfg *config.Topic) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.lead != nil && state.Leader == p.m.Config.ID && !slices.Equal(p.state.ISR, state.ISR) {
 		p.m.noteISR(p.logID, p.state.ISR, state.ISR)
 	}
-	p.state, p.minISR = state, minISR
+	p.state, p.minISR = state, image.MinISR(state)
+	p.updateTier(image, t)
 	if p.cfg.Swap(cfg) != cfg && p.log != nil {
 		p.log.Configure(cfg)
 	}
@@ -56,6 +59,11 @@ func (p *Partition) update(state *metadata.Partition, cfg *config.Topic, minISR 
 func (p *Partition) assumeRole() {
 	if p.lead != nil && (p.log == nil || p.lead.epoch != p.state.LeaderEpoch) {
 		p.resign()
+	}
+	if p.lead == nil && p.log != nil && p.state.Leader == p.m.Config.ID {
+		if err := p.meetTier(); err != nil {
+			p.fail(err)
+		}
 	}
 	switch {
 	case p.log == nil:
@@ -70,6 +78,9 @@ func (p *Partition) assumeRole() {
 		p.reviewISR(now)
 		p.advance()
 		p.watchLag()
+	}
+	if p.tier != nil {
+		p.m.tiers.due.add(p)
 	}
 	p.wakeAll()
 }
@@ -87,7 +98,8 @@ func (p *Partition) retire() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.resign()
-	p.state, p.log, p.fault = nil, nil, nil
+	p.state, p.log, p.fault, p.tier = nil, nil, nil, nil
+	p.m.tiers.forget(p)
 	p.wakeAll()
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/log"
+	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -42,11 +43,13 @@ type result struct {
 	highWatermark, stable, logStart record.Offset
 	// diverged is where the sender's last epoch ends in this log, if the sender has gone past it.
 	diverged *controller.EpochEnd
-	records  *log.Range
+	records  protocol.Region
 	// aborted lists the aborted transactions among the records, if the reader asks.
 	aborted []log.Aborted
 	// more says that there are further records, which did not fit.
 	more bool
+	// loading says that the records are on their way from the tier.
+	loading bool
 	// unfit says that there was room, but not for the first of them.
 	unfit bool
 	// nearer is a replica that the consumer should read from instead, if set.
@@ -74,7 +77,7 @@ func (p *Partition) read(e *entry, who reader, maxBytes int, atLeastOne bool) re
 		return failedRead(unassigned(at))
 	}
 	bounds := p.log.Bounds()
-	res := result{highWatermark: bounds.HighWatermark, stable: bounds.Stable, logStart: bounds.Start}
+	res := result{highWatermark: bounds.HighWatermark, stable: bounds.Stable, logStart: p.start(bounds)}
 	if res.diverged, res.err = p.compare(who, at, bounds); res.diverged != nil {
 		return res
 	} else if res.err != nil {
@@ -96,6 +99,9 @@ func (p *Partition) read(e *entry, who reader, maxBytes int, atLeastOne bool) re
 	if parked.add(e); who.committedOnly {
 		limit = bounds.Stable
 	}
+	if at.offset < bounds.Start {
+		return p.readTier(res, e, who, maxBytes, atLeastOne)
+	}
 	if at.offset >= limit {
 		return res
 	}
@@ -115,7 +121,9 @@ func (p *Partition) read(e *entry, who reader, maxBytes int, atLeastOne bool) re
 	if p.note(err) != nil {
 		return failedRead(err)
 	}
-	res.records, res.more = records, records == nil || records.Next() < limit
+	if res.more = records == nil || records.Next() < limit; records != nil {
+		res.records = records
+	}
 	res.unfit = records == nil && maxBytes > 0
 	return res
 }
@@ -143,7 +151,10 @@ func unassigned(at position) error {
 // returns nil, nil: two logs that hold a batch of the same epoch at the same offset got it, and all
 // before it, from the same leader.
 func (p *Partition) compare(who reader, at position, bounds log.Bounds) (diverged *controller.EpochEnd, err error) {
-	if at.offset < bounds.Start {
+	switch start := p.start(bounds); {
+	case who.isFollower() && max(at.offset, start) < bounds.Start:
+		return nil, kerr.OffsetMovedToTieredStorage
+	case at.offset < start:
 		return nil, kerr.OffsetOutOfRange
 	}
 	if at.lastEpoch != record.NoEpoch {

@@ -27,6 +27,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/timeline"
 	"github.com/kserve-broker/kserve/internal/traffic"
 	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/security"
 	"github.com/kserve-broker/kserve/security/quota"
@@ -37,6 +38,8 @@ type Options struct {
 	Config *config.Node
 	FS     vfs.FS
 	Dir    *datadir.Dir
+	// Store is the tier's, or nil. It outlives the node.
+	Store  remote.Store
 	Dialer protocol.Dialer
 	Logger *slog.Logger
 	// Listeners are bound, one for each of Config.Listeners.
@@ -136,7 +139,7 @@ func (n *Node) startBroker() error {
 	o, client := n.opts, controller.NewClient(n.quorum)
 	o.Dialer = n.guard.BrokerDialer()
 	replicas, err := replica.Open(replica.Options{
-		Config: o.Config, FS: o.FS, Dir: o.Dir.Path(), Controller: client, Dialer: fault.AsFollower(o.Dialer), Logger: o.Logger,
+		Config: o.Config, FS: o.FS, Dir: o.Dir.Path(), Controller: client, Store: o.Store, Dialer: fault.AsFollower(o.Dialer), Logger: o.Logger,
 	})
 	if err != nil {
 		return err

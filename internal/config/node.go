@@ -79,6 +79,7 @@ type Node struct {
 	LeaderImbalanceInterval time.Duration
 
 	Cleanup Cleanup
+	Tier    Tier
 
 	// ProcessBrokers is how many brokers run in this process, if it holds the whole cluster.
 	ProcessBrokers                  int

@@ -15,7 +15,7 @@ type table struct {
 // brokerTables lists the broker settings by subject. The others derive from topicSettings.
 func brokerTables() [][]setting {
 	return [][]setting{
-		identitySettings, listenerSettings, clusterSettings, replicationSettings, cleanupSettings, requestSettings,
+		identitySettings, listenerSettings, clusterSettings, replicationSettings, cleanupSettings, tierSettings, requestSettings,
 		coordinatorSettings, groupSettings, consumerGroupSettings, transactionSettings,
 		securitySettings, tlsSettings, saslSettings, quotaSettings,
 	}

@@ -118,20 +118,27 @@ var topicSettings = []setting{
 		topic: func(t *Topic, v parsed) { t.ZstdLevel = int(v.number) }},
 
 	// Tiered storage.
-	{name: "remote.storage.enable", kind: boolean, def: "false", check: noTier,
-		doc: "Whether old segments move to remote storage. Only false is accepted."},
+	{name: "remote.storage.enable", kind: boolean, def: "false",
+		doc:   "Whether closed segments go to the tier, which remote.log.storage.url must name.",
+		topic: func(t *Topic, v parsed) { t.Tier.Enabled = v.on }},
 	{name: "remote.log.copy.disable", kind: boolean, def: "false",
-		doc: "Whether copying to remote storage is paused."},
+		doc:   "Whether uploads are paused. What the tier holds stays readable.",
+		topic: func(t *Topic, v parsed) { t.Tier.CopyDisabled = v.on }},
 	{name: "remote.log.delete.on.disable", kind: boolean, def: "false",
-		doc: "Whether turning remote storage off deletes what it holds."},
+		doc:   "Whether remote.storage.enable may be turned off, which deletes what the tier holds.",
+		topic: func(t *Topic, v parsed) { t.Tier.DeleteOnDisable = v.on }},
 	{name: "remote.copy.lag.ms", broker: "log.remote.copy.lag.ms", kind: long, def: "0", check: atLeast(-1),
-		doc: "How old a segment gets before it is copied to remote storage."},
+		doc:   "A closed segment is uploaded once it is this old, if not sooner by remote.copy.lag.bytes; -1 follows local.retention.ms.",
+		topic: func(t *Topic, v parsed) { t.Tier.CopyLagMs = v.number }},
 	{name: "remote.copy.lag.bytes", broker: "log.remote.copy.lag.bytes", kind: long, def: "-1", check: atLeast(-1),
-		doc: "How many newer bytes follow a segment before it is copied to remote storage."},
+		doc:   "A closed segment is uploaded once this many bytes follow it, if not sooner by remote.copy.lag.ms; -1 follows local.retention.bytes.",
+		topic: func(t *Topic, v parsed) { t.Tier.CopyLagBytes = v.number }},
 	{name: "local.retention.ms", broker: "log.local.retention.ms", kind: long, def: "-2", check: atLeast(-2),
-		doc: "How long a tiered topic keeps records locally; -2 follows retention.ms."},
+		doc:   "How long a tiered topic keeps uploaded records on disk; -2 follows retention.ms.",
+		topic: func(t *Topic, v parsed) { t.Tier.LocalMs = v.number }},
 	{name: "local.retention.bytes", broker: "log.local.retention.bytes", kind: long, def: "-2", check: atLeast(-2),
-		doc: "How many bytes a tiered partition keeps locally; -2 follows retention.bytes."},
+		doc:   "How many bytes a tiered partition keeps on disk; -2 follows retention.bytes.",
+		topic: func(t *Topic, v parsed) { t.Tier.LocalBytes = v.number }},
 
 	// Share groups.
 	{name: "errors.deadletterqueue.group.enable", kind: boolean, def: "false",
@@ -148,13 +155,6 @@ func fraction(p parsed) error {
 func gzipLevel(p parsed) error {
 	if p.number != -1 && (p.number < 1 || p.number > 9) {
 		return errors.New("must be between 1 and 9, or -1 for the codec's default")
-	}
-	return nil
-}
-
-func noTier(p parsed) error {
-	if p.on {
-		return errors.New("must be false, as this broker has no tiered storage")
 	}
 	return nil
 }

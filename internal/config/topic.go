@@ -30,6 +30,8 @@ type Topic struct {
 	MinCompactionLagMs, MaxCompactionLagMs int64
 	MinCleanableDirtyRatio                 float64
 
+	Tier TopicTier
+
 	CompressionType                string // producer, uncompressed, or a codec's name
 	GzipLevel, LZ4Level, ZstdLevel int
 }
@@ -54,6 +56,12 @@ func (d Dynamic) own(name string) Overrides {
 // Topic works out a topic's settings. Each comes from the first that has it of: the topic, this
 // broker's overrides, the cluster's, the node's static settings, and the default.
 func (n *Node) Topic(d Dynamic, topic Overrides) *Topic {
+	t := n.topicAsGiven(d, topic)
+	t.settleTier()
+	return t
+}
+
+func (n *Node) topicAsGiven(d Dynamic, topic Overrides) *Topic {
 	t := new(Topic)
 	for i := range topicSettings {
 		if s := &topicSettings[i]; s.topic != nil {

@@ -22,6 +22,8 @@ import (
 	"github.com/kserve-broker/kserve/internal/intercept"
 	"github.com/kserve-broker/kserve/internal/seed"
 	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/log/remote"
+	"github.com/kserve-broker/kserve/log/remote/s3"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
@@ -59,7 +61,8 @@ type Fleet struct {
 	addrs        []string
 	httpAddr     string
 	caFile       string
-	rootLock     io.Closer // nil if a node has the data directory itself
+	rootLock     io.Closer    // nil if a node has the data directory itself
+	store        remote.Store // the tier's, or nil
 	console      *console.Server
 	inspected    *inspect.Cluster
 
@@ -107,6 +110,13 @@ func Start(o Options) (*Fleet, error) {
 	}
 	for _, m := range members {
 		m.disk.FS = o.FS
+	}
+	if settings := o.Config.Tier.Store; settings.URL != "" {
+		store, err := s3.Open(settings, o.FS)
+		if err != nil {
+			return nil, fmt.Errorf("remote.log.storage.url: %w", err)
+		}
+		f.store = remote.Watched(store)
 	}
 	f.inspected = &inspect.Cluster{Process: f}
 	f.life, f.end = context.WithCancelCause(context.Background())
@@ -214,6 +224,9 @@ func (f *Fleet) Close() error {
 		}
 		return f.finish(m)
 	})
+	if f.store != nil {
+		f.store.Close()
+	}
 	if f.rootLock != nil {
 		f.closeErr = errors.Join(f.closeErr, f.rootLock.Close())
 	}

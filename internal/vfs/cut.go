@@ -32,6 +32,8 @@ func (c *cutFS) RemoveAll(name string) error      { return c.do(c.fs.RemoveAll, 
 func (c *cutFS) MkdirAll(dir string) error        { return c.do(c.fs.MkdirAll, dir) }
 func (c *cutFS) SyncDir(dir string) error         { return c.do(c.fs.SyncDir, dir) }
 
+func (c *cutFS) OpenToRead(name string) (Reader, error) { return c.Open(name) }
+
 func (c *cutFS) do(op func(string) error, name string) error {
 	if c.cut.Load() {
 		return ErrCut

@@ -139,6 +139,9 @@ func (m *Mem) Create(name string) (File, error) { return m.open(OpCreate, name) 
 // Open implements [FS].
 func (m *Mem) Open(name string) (File, error) { return m.open(OpOpen, name) }
 
+// OpenToRead implements [FS].
+func (m *Mem) OpenToRead(name string) (Reader, error) { return m.Open(name) }
+
 // Lock implements [FS].
 func (m *Mem) Lock(name string) (io.Closer, error) { return m.open(OpLock, name) }
 

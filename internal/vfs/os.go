@@ -32,6 +32,8 @@ const (
 func (o osFS) Create(name string) (File, error) { return o.open(name, createOrEmpty) }
 func (o osFS) Open(name string) (File, error)   { return o.open(name, mustExist) }
 
+func (osFS) OpenToRead(name string) (Reader, error) { return os.Open(name) }
+
 func (o osFS) open(name string, mode openMode) (File, error) {
 	f, err := openFile(name, mode)
 	if err != nil {

@@ -20,6 +20,8 @@ type FS interface {
 	Create(name string) (File, error)
 	// Open opens an existing file for reading and writing.
 	Open(name string) (File, error)
+	// OpenToRead opens an existing file that need not be writable.
+	OpenToRead(name string) (Reader, error)
 	// Rename moves a file or directory, atomically replacing a file at the new name.
 	Rename(oldName, newName string) error
 	// Remove removes a file or an empty directory. Open handles stay usable.
@@ -49,6 +51,12 @@ type Space struct {
 type Entry struct {
 	Name  string
 	IsDir bool
+}
+
+// Reader is a file that is open for reading.
+type Reader interface {
+	io.ReaderAt
+	io.Closer
 }
 
 // File is an open file, safe for concurrent use. Files of the real disk also implement

@@ -1,0 +1,202 @@
+package replica
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/cluster/controller"
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/log"
+	"github.com/kserve-broker/kserve/log/remote"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+var errNoStore = errcode.New(kerr.KafkaStorageError, "the topic is tiered, but this broker has no store: set remote.log.storage.url")
+
+// A visit does what a tiered replica needs, on the strength of its state at one moment. It holds no lock
+// while it waits: the controller refuses what a deposed leader asks, and changes to the log are checked again.
+type visit struct {
+	p      *Partition
+	log    *log.Log
+	lead   *leadership // nil on a follower
+	cfg    *config.Topic
+	stored remote.Partition
+	tiering
+	now time.Time
+}
+
+// visitTier uploads at most one segment. Its commit brings the next visit.
+func (p *Partition) visitTier(ctx context.Context) (err error) {
+	p.mu.Lock()
+	if p.tier == nil || p.log == nil {
+		p.mu.Unlock()
+		return nil
+	}
+	v := visit{p, p.log, p.lead, p.cfg.Load(), p.m.image.Load().Stored(p.id), *p.tier, time.Now()}
+	restore := p.mustRestore()
+	p.mu.Unlock()
+
+	switch {
+	case p.m.Store == nil:
+		err = errNoStore
+	case restore:
+		err = v.restore(ctx)
+	case v.lead == nil:
+		err = v.release(ctx)
+	default:
+		err = cmp.Or(v.release(ctx), v.advanceTier(ctx))
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.log != v.log || p.tier == nil || ctx.Err() != nil {
+		return nil
+	}
+	if p.tier.trouble = err; errors.Is(err, log.ErrOffline) || isDamage(err) {
+		p.fail(err)
+	} else if err != nil {
+		p.m.tiers.failures.Add(1)
+		p.m.complain("work on the tier failed and will be tried again; nothing is deleted meanwhile", p, err)
+	}
+	return err
+}
+
+// release deletes from the disk what the committed tier holds and local retention lets go, and what has
+// left the partition altogether.
+func (v *visit) release(ctx context.Context) error {
+	bounds, to := v.log.Bounds(), v.Start
+	var unseen error
+	if end := expiredTo(v.Tier, bounds.Start, v.cfg.Tier.LocalMs, v.cfg.Tier.LocalBytes, v.now, func(o record.Offset) int64 {
+		if o > bounds.HighWatermark {
+			return -1
+		}
+		tail := v.log.Tail(o)
+		return tail.Bytes - tail.Straddling
+	}); end > 0 && v.cfg.Tier.Uploads() && bounds.HighWatermark > bounds.Start {
+		// Brokers that were given different stores by mistake must not delete what they cannot read back.
+		if unseen = remote.Probe(ctx, v.p.m.Store, v.stored, v.At(v.Find(end-1))); unseen == nil {
+			to = end
+		} else {
+			unseen = fmt.Errorf("checking an uploaded segment: %w", unseen)
+		}
+	}
+	v.p.mu.Lock()
+	defer v.p.mu.Unlock()
+	if v.p.log != v.log || v.p.tier == nil || v.p.tier.since != v.since {
+		return nil
+	}
+	if v.lead == nil && to > v.Start {
+		// What a follower has not yet compared with the leader's log may have to be truncated.
+		if seg := v.At(v.Find(to - 1)); !v.log.Continues(to, seg.LastEpoch().Epoch) {
+			to = v.Start
+		}
+	}
+	return cmp.Or(v.log.AdvanceStart(to), unseen)
+}
+
+// advanceTier is the leader's work: it applies retention to the tier, or else uploads the next segment.
+func (v *visit) advanceTier(ctx context.Context) error {
+	if cfg := &v.cfg.Tier; cfg.Uploads() && (cfg.LocalMs >= 0 || cfg.LocalBytes == 0) {
+		// Records that are past local retention have to be in a closed segment to leave.
+		than := v.now.UnixMilli() - cfg.LocalMs
+		if cfg.LocalBytes == 0 {
+			than = math.MaxInt64
+		}
+		if err := v.log.RollIfOlder(than); err != nil {
+			return err
+		}
+	}
+	tail, start := v.log.Tail(v.End), startOf(v.Tier, v.log.Bounds().Start)
+	if v.cfg.Delete {
+		size := v.Bytes + tail.Bytes - tail.Straddling
+		start = max(start, expiredTo(v.Tier, 0, v.cfg.RetentionMs, v.cfg.RetentionBytes, v.now, func(end record.Offset) int64 {
+			size -= v.At(v.Find(end - 1)).Size
+			return size
+		}))
+	}
+	if start > v.Start {
+		return v.commit(ctx, metadata.TierChange{Start: start})
+	}
+	if v.lead.uploaded > v.End || !uploadDue(&v.cfg.Tier, tail, v.now) {
+		return nil
+	}
+	return v.upload(ctx)
+}
+
+func (v *visit) upload(ctx context.Context) error {
+	extent, err := v.log.Extent(v.End)
+	if extent == nil {
+		return err
+	}
+	defer extent.Release()
+	seg, err := remote.Upload(ctx, v.p.m.Store, v.stored, extent, v.lead.epoch, v.since)
+	if err != nil {
+		return fmt.Errorf("uploading: %w", err)
+	}
+	v.p.m.tiers.uploaded.Add(seg.Size)
+	return v.commit(ctx, metadata.TierChange{Added: []*remote.Segment{seg}})
+}
+
+func (v *visit) commit(ctx context.Context, change metadata.TierChange) error {
+	switch err := v.p.changeTier(ctx, v.lead, change); {
+	case err == nil && len(change.Added) > 0:
+		v.lead.uploaded = change.Added[0].End
+	case errors.Is(err, kerr.PolicyViolation):
+		return fmt.Errorf("the cluster has its limit of %d tiered segments: raise segment.bytes, or lower a retention", controller.MaxTieredSegments)
+	case errors.Is(err, kerr.NotLeaderForPartition):
+		// The image is about to say why, and the objects may be nobody's.
+		v.p.m.tiers.sweepLater(v.stored.Prefix())
+	default:
+		return err
+	}
+	return nil
+}
+
+// changeTier asks the controller. NOT_LEADER_OR_FOLLOWER stands for any refusal that new metadata explains.
+func (p *Partition) changeTier(ctx context.Context, lead *leadership, change metadata.TierChange) error {
+	ctx, cancel := context.WithTimeout(ctx, p.m.Config.SessionTimeout)
+	defer cancel()
+	change.ID = p.id
+	err := p.m.Controller.ChangeTier(ctx, controller.TierChange{TierChange: change, Sender: p.m.sender(), LeaderEpoch: lead.epoch})
+	switch _, refused := errors.AsType[*kerr.Error](err); {
+	case err == nil, errors.Is(err, kerr.PolicyViolation):
+		return err
+	case refused:
+		return kerr.NotLeaderForPartition
+	}
+	return errcode.New(kerr.RequestTimedOut, "%v", err)
+}
+
+// restore starts a follower's log again at the tier's end, with the producers that were known there.
+func (v *visit) restore(ctx context.Context) error {
+	p, m, last := v.p, v.p.m, v.Last()
+	producers, err := remote.Producers(ctx, m.Store, v.stored, last)
+	if err != nil {
+		return fmt.Errorf("fetching the producer state: %w", err)
+	}
+	m.applyMu.Lock()
+	defer m.applyMu.Unlock()
+	p.mu.Lock()
+	current := p.log == v.log && p.mustRestore() && p.tier.Has(last.Key) && p.log.Bounds().End <= last.End
+	if current {
+		if err = p.log.Restore(last.End, last.LastEpoch(), producers); err == nil {
+			p.tier.movedIn = record.NoEpoch
+			m.Logger.Info("a follower starts again where the tier ends", "partition", p.logID.String(), "offset", last.End)
+		}
+		p.consumers.wake()
+	}
+	p.mu.Unlock()
+	if current {
+		m.setFetcher(p, p.fetcher)
+		m.retireFetchers()
+	}
+	return err
+}

@@ -1,0 +1,98 @@
+package remote
+
+import (
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/log"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+const (
+	logSuffix       = ".log"
+	indexSuffix     = ".index"
+	producersSuffix = ".producers"
+)
+
+// Partition names a partition within a store, which several clusters may share.
+type Partition struct {
+	Cluster, Topic [16]byte
+	Index          int32
+}
+
+// ClusterPrefix begins the names of all that a cluster stores.
+func (p Partition) ClusterPrefix() string { return hex.EncodeToString(p.Cluster[:]) + "/" }
+
+// TopicPrefix begins the names of a topic's objects.
+func (p Partition) TopicPrefix() string { return fmt.Sprintf("%x/%x/", p.Cluster, p.Topic) }
+
+// Prefix begins the names of a partition's objects.
+func (p Partition) Prefix() string { return fmt.Sprintf("%x/%x/%d/", p.Cluster, p.Topic, p.Index) }
+
+// Key tells one upload of a partition from all others. Two attempts with one key store the same records.
+type Key struct {
+	// Base is the first offset, which may lie inside the first batch. End follows the last.
+	Base, End record.Offset
+	// Uploader is the epoch of the leader that uploaded it.
+	Uploader record.Epoch
+	// Since is an entry of the metadata at which the partition existed.
+	Since uint64
+}
+
+const keyFormat = "%020d-%020d-%d-%d"
+
+func (p Partition) object(k Key, suffix string) string {
+	return p.Prefix() + fmt.Sprintf(keyFormat, k.Base, k.End, k.Uploader, k.Since) + suffix
+}
+
+// ParseName says what an object belongs to, unless it is not of this package's making.
+func ParseName(name string) (p Partition, k Key, ok bool) {
+	var cluster, topic []byte
+	var suffix string
+	name = strings.TrimSuffix(name, PartSuffix)
+	_, err := fmt.Sscanf(name, "%x/%x/%d/%d-%d-%d-%d%s", &cluster, &topic, &p.Index, &k.Base, &k.End, &k.Uploader, &k.Since, &suffix)
+	copy(p.Cluster[:], cluster)
+	copy(p.Topic[:], topic)
+	return p, k, err == nil && p.object(k, suffix) == name && (suffix == logSuffix || suffix == indexSuffix || suffix == producersSuffix)
+}
+
+// Segment describes an upload. It is immutable.
+type Segment struct {
+	Key
+	Size int64
+	// MaxTime is the greatest timestamp in it, and Newest the time from which its age counts.
+	MaxTime, Newest int64
+	// Epochs are the leader epochs in force from Base on. There is at least one.
+	Epochs []log.EpochStart
+}
+
+// Fields implements [wire.Struct].
+func (s *Segment) Fields(c *wire.Codec) {
+	wire.Int(c, &s.Base)
+	wire.Int(c, &s.End)
+	wire.Int(c, &s.Uploader)
+	wire.Int(c, &s.Since)
+	wire.Int(c, &s.Size)
+	wire.Int(c, &s.MaxTime)
+	wire.Int(c, &s.Newest)
+	wire.Structs(c, &s.Epochs)
+}
+
+// LastEpoch returns the epoch of the last batch.
+func (s *Segment) LastEpoch() log.EpochStart { return s.Epochs[len(s.Epochs)-1] }
+
+// EpochAt returns the epoch in force at an offset in the segment.
+func (s *Segment) EpochAt(o record.Offset) record.Epoch {
+	i := len(s.Epochs) - 1
+	for i > 0 && s.Epochs[i].Offset > o {
+		i--
+	}
+	return s.Epochs[i].Epoch
+}
+
+// NearsEnd guesses whether a reader at an offset has less than a run of blocks left.
+func (s *Segment) NearsEnd(o record.Offset) bool {
+	return float64(s.End-o)/float64(s.End-s.Base)*float64(s.Size) < runBlocks*blockBytes
+}
