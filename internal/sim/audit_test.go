@@ -23,7 +23,9 @@ type audits struct {
 	leaders map[term]metadata.NodeID
 	// written identifies the batch that each leader epoch wrote at an offset.
 	written map[place]uint32
-	codecs  *record.Codecs
+	// tiered holds the batches of each object that has been read.
+	tiered map[string][]record.Batch
+	codecs *record.Codecs
 	// reading exempts the audit's own reads from disk faults.
 	reading atomic.Bool
 }
@@ -50,7 +52,7 @@ func (s *simulation) audit() {
 	a, image := &s.audited, s.Metadata()
 	if a.states == nil {
 		a.states, a.leaders, a.written = map[metadata.PartitionID]*metadata.Partition{}, map[term]metadata.NodeID{}, map[place]uint32{}
-		a.codecs, a.used = record.NewCodecs(), map[*Machine]int64{}
+		a.codecs, a.used, a.tiered = record.NewCodecs(), map[*Machine]int64{}, map[string][]record.Batch{}
 	}
 	for _, t := range s.topics {
 		for _, l := range t.ledgers {
@@ -134,7 +136,8 @@ func (a *audits) checkLeaders(image *metadata.Image) error {
 }
 
 // checkReplica reads a replica's files. Whatever its state, it must agree with every other replica
-// on what each epoch wrote. If the controller would elect it, it must hold all that is committed.
+// on what each epoch wrote. If the controller would elect it, it must hold all that is committed
+// and not in the tier.
 func (s *simulation) checkReplica(m *Machine, t *topic, p *metadata.Partition) error {
 	if !s.intact(m) {
 		return nil
@@ -144,6 +147,11 @@ func (s *simulation) checkReplica(m *Machine, t *topic, p *metadata.Partition) e
 		to = 0
 	}
 	batches, err := s.batches(m, t.name, p.ID)
+	if err == nil && s.Tiered {
+		var tiered []record.Batch
+		tiered, err = s.tieredBatches(p.ID)
+		batches = append(tiered, batches...)
+	}
 	if err == nil {
 		err = s.audited.checkWritten(p.ID, batches)
 	}

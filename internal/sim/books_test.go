@@ -94,6 +94,14 @@ func (b *books) read(out int32, c copied) {
 	seen[c.n] = true
 }
 
+func (b *books) reread(c copied) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.attempts[c.attempt].commit == unasked {
+		b.fail("reading again, a record of attempt %d came, which nobody has asked to commit", c.attempt)
+	}
+}
+
 func (b *books) readBack(group string, committed, got int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

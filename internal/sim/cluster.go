@@ -35,6 +35,8 @@ type Layout struct {
 	Racks []string
 	// Secured makes the listeners SASL_PLAINTEXT, with [Admin] as a super user and a cluster secret.
 	Secured bool
+	// Tiered gives the brokers an object store.
+	Tiered bool
 	// Settings are NAME=VALUE pairs for every node. A bare NAME unsets one.
 	Settings []string
 	// Intercept, if set, may wrap the handlers of each broker as it starts.
@@ -46,6 +48,7 @@ type Cluster struct {
 	T       *testing.T
 	Net     *memnet.Network
 	History *History
+	Store   *Store
 
 	layout   Layout
 	voters   string
@@ -58,7 +61,7 @@ type Cluster struct {
 func Run(t *testing.T, layout Layout, test func(t *testing.T, c *Cluster)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		c := &Cluster{T: t, Net: memnet.New(), History: newHistory(), layout: layout, latest: metadata.Empty()}
+		c := &Cluster{T: t, Net: memnet.New(), History: newHistory(), Store: newStore(), layout: layout, latest: metadata.Empty()}
 		t.Cleanup(func() {
 			if t.Failed() {
 				t.Log("history:\n" + c.History.String())
@@ -66,6 +69,7 @@ func Run(t *testing.T, layout Layout, test func(t *testing.T, c *Cluster)) {
 			for _, m := range c.machines {
 				m.Kill()
 			}
+			c.Store.late.Wait()
 		})
 		var voters []string
 		for i := range layout.Controllers {

@@ -16,6 +16,9 @@ const longestFault = 8 * time.Second
 
 // inject starts one fault, or one change by an operator.
 func (s *simulation) inject() {
+	if s.Tiered && s.rand.IntN(5) == 0 {
+		s.spoilStore()
+	}
 	pick(s.rand,
 		s.kill, s.kill, s.stop, s.losePower, s.losePower, s.wipe, s.blackout,
 		s.pause, s.cutOneWay, s.cutOneWay, s.cutBothWays, s.split, s.slowLink, s.slowLink, s.resetConnections,

@@ -19,6 +19,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/datadir"
 	"github.com/kserve-broker/kserve/internal/memnet"
 	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -70,6 +71,9 @@ func (m *Machine) config() (*config.Node, error) {
 	if layout.Secured {
 		pairs = append(pairs, "cluster.secret=known to the nodes alone", "super.users=User:"+Admin, config.UserPrefix+Admin+"="+AdminPassword)
 	}
+	if layout.Tiered {
+		pairs = append(pairs, "remote.log.storage.url=file:///tier")
+	}
 	var values []config.Value
 	for _, pair := range slices.Concat(pairs, layout.Settings, m.settings) {
 		if name, text, set := strings.Cut(pair, "="); set {
@@ -103,6 +107,9 @@ func (m *Machine) TryStart() error {
 	disk, cutDisk := vfs.Cuttable(m.Disk)
 	dialer := &mortalDialer{host: m.cluster.Net.Host(m.Host)}
 	opts := broker.Options{Config: cfg, FS: disk, Dialer: dialer, Logger: m.cluster.History.logger(m.ID, &dialer.dead)}
+	if cfg.Tier.Store.URL != "" {
+		opts.Store = remote.Watched(storeView{m.cluster.Store, &dialer.dead})
+	}
 	if wrap := m.cluster.layout.Intercept; wrap != nil {
 		opts.Intercept = func(mux *protocol.Mux, image func() *metadata.Image) { wrap(mux, m.ID, image) }
 	}

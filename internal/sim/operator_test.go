@@ -132,7 +132,14 @@ func (s *simulation) creation(t *topic) *kmsg.CreateTopicsRequest {
 	set := func(name, value string) {
 		want.Configs = append(want.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
 	}
-	set("internal.segment.bytes", pick(s.rand, "2000", "1000000"))
+	if s.Tiered && !t.compact {
+		set("remote.storage.enable", "true")
+		set("internal.segment.bytes", pick(s.rand, "1000", "2000"))
+		set("local.retention.bytes", pick(s.rand, "1", "1000"))
+		set("local.retention.ms", pick(s.rand, "-2", "700"))
+	} else {
+		set("internal.segment.bytes", pick(s.rand, "2000", "1000000"))
+	}
 	if t.compact {
 		set("cleanup.policy", "compact")
 		set("min.cleanable.dirty.ratio", "0.01")

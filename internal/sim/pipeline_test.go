@@ -59,6 +59,9 @@ func (s *simulation) startPipeline(input *topic) *pipeline {
 	}
 	p.done.Go(func() { p.read(ctx) })
 	p.done.Go(func() { p.keepBookmarks(ctx) })
+	if s.Tiered {
+		p.done.Go(func() { p.keepRereading(ctx) })
+	}
 	return p
 }
 
@@ -216,11 +219,13 @@ func (w *worker) commitOffsets(ctx context.Context, req *kmsg.TxnOffsetCommitReq
 }
 
 func (p *pipeline) read(ctx context.Context) {
-	p.follow(ctx, outputTopic, outputPartitions, func(rec *kgo.Record) {
-		var c copied
-		if _, err := fmt.Sscanf(string(rec.Value), copiedFormat, &c.attempt, &c.partition, &c.n); err != nil {
-			panic(err) // nothing else writes to the topic
-		}
-		p.books.read(rec.Partition, c)
-	}, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	p.follow(ctx, outputTopic, outputPartitions, func(rec *kgo.Record) { p.books.read(rec.Partition, parseCopied(rec)) },
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+}
+
+func parseCopied(rec *kgo.Record) (c copied) {
+	if _, err := fmt.Sscanf(string(rec.Value), copiedFormat, &c.attempt, &c.partition, &c.n); err != nil {
+		panic(err) // nothing else writes to the topic
+	}
+	return c
 }

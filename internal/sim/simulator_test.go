@@ -93,6 +93,9 @@ func drawScenario(r *rand.Rand) scenario {
 	if s.flush {
 		s.Settings = append(s.Settings, "log.flush.interval.messages=1")
 	}
+	if s.Tiered = r.IntN(2) == 0; s.Tiered {
+		s.Settings = append(s.Settings, fmt.Sprint("remote.log.manager.task.interval.ms=", pick(r, 50, 1000)))
+	}
 	if r.IntN(8) == 0 {
 		s.Settings = append(s.Settings, "replica.lag.max.messages=5")
 	}
@@ -171,6 +174,9 @@ func simulate(t *testing.T, seed uint64) {
 		s.until("every transaction has ended", s.stable)
 		s.until("the cluster is whole", s.whole)
 		s.checkFinalLogs()
+		if s.Tiered {
+			s.checkFinalTier()
+		}
 	})
 }
 

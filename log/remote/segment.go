@@ -3,6 +3,7 @@ package remote
 import (
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kserve-broker/kserve/internal/wire"
@@ -47,6 +48,11 @@ func (p Partition) object(k Key, suffix string) string {
 	return p.Prefix() + fmt.Sprintf(keyFormat, k.Base, k.End, k.Uploader, k.Since) + suffix
 }
 
+// Objects names those of an upload: its batches, its index and its producer state.
+func (p Partition) Objects(k Key) []string {
+	return []string{p.object(k, logSuffix), p.object(k, indexSuffix), p.object(k, producersSuffix)}
+}
+
 // ParseName says what an object belongs to, unless it is not of this package's making.
 func ParseName(name string) (p Partition, k Key, ok bool) {
 	var cluster, topic []byte
@@ -55,7 +61,7 @@ func ParseName(name string) (p Partition, k Key, ok bool) {
 	_, err := fmt.Sscanf(name, "%x/%x/%d/%d-%d-%d-%d%s", &cluster, &topic, &p.Index, &k.Base, &k.End, &k.Uploader, &k.Since, &suffix)
 	copy(p.Cluster[:], cluster)
 	copy(p.Topic[:], topic)
-	return p, k, err == nil && p.object(k, suffix) == name && (suffix == logSuffix || suffix == indexSuffix || suffix == producersSuffix)
+	return p, k, err == nil && slices.Contains(p.Objects(k), name)
 }
 
 // Segment describes an upload. It is immutable.

@@ -14,11 +14,11 @@ var bugs = []bug{
 	},
 	{
 		name: "truncate-to-high-watermark", file: "cluster/replica/partition.go",
-		right: "p.state, p.minISR = state, minISR",
+		right: "p.state, p.minISR = state, image.MinISR(state)",
 		wrong: `if p.log != nil && state.Leader != p.m.Config.ID && (p.state == nil || p.state.LeaderEpoch != state.LeaderEpoch) {
 			_ = p.log.Truncate(p.log.Bounds().HighWatermark)
 		}
-		p.state, p.minISR = state, minISR`,
+		p.state, p.minISR = state, image.MinISR(state)`,
 	},
 	{
 		name: "ignore-pending-addition", file: "cluster/replica/leadership.go",
@@ -39,5 +39,25 @@ var bugs = []bug{
 		name: "markers-before-decision", file: "coordinator/event.go",
 		right: "switch err := tail.Wait(s.ctx, time.Now().Add(time.Hour)); {",
 		wrong: "switch err := error(nil); {",
+	},
+	{
+		name: "delete-before-upload", file: "cluster/replica/tier_visit.go",
+		right: "bounds, to := v.log.Bounds(), v.Start",
+		wrong: "bounds, to := v.log.Bounds(), v.log.Sealed()",
+	},
+	{
+		name: "sweep-upload-under-way", file: "cluster/replica/tier_sweep.go",
+		right: "k.Uploader == state.LeaderEpoch && k.Base < tier.End",
+		wrong: "k.Uploader == state.LeaderEpoch",
+	},
+	{
+		name: "take-deposed-upload", file: "cluster/controller/tier.go",
+		right: "p.Leader != r.Sender.ID || p.LeaderEpoch != r.LeaderEpoch ||",
+		wrong: "",
+	},
+	{
+		name: "tier-without-aborts", file: "log/remote/upload.go",
+		right: "index{aborts: x.Aborts}",
+		wrong: "index{}",
 	},
 }
