@@ -60,7 +60,7 @@ func (r *TierChange) decide(d *decision) (wire.Struct, error) {
 
 // checkTier checks a topic's next settings.
 func (d *decision) checkTier(name string, before, next config.Overrides) error {
-	if metadata.IsInternal(name) && (&metadata.Topic{Overrides: next}).Tiered() {
+	if metadata.IsInternal(name) && next.Tiered() {
 		return errcode.New(kerr.InvalidConfig, "%s cannot be tiered: its coordinator loads it from the disk.", name)
 	}
 	if err := d.cfg.CheckTier(d.Dynamic(metadata.NoNode), before, next); err != nil {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"iter"
 	"sort"
-	"strings"
 
 	"github.com/benbjohnson/immutable"
 
@@ -86,10 +85,8 @@ func (t *Topic) Tier(index int32) (tier Tier) {
 	return tier
 }
 
-// Tiered reports whether the topic has remote.storage.enable, which no broker has a default for.
-func (t *Topic) Tiered() bool {
-	return strings.EqualFold(strings.TrimSpace(t.Overrides["remote.storage.enable"]), "true")
-}
+// Tiered reports whether the topic has remote.storage.enable.
+func (t *Topic) Tiered() bool { return t.Overrides.Tiered() }
 
 // TieredSegments returns the number of segments that the cluster has in the object store.
 func (im *Image) TieredSegments() int { return im.tiered }

@@ -18,21 +18,10 @@ type Stats struct {
 	Offline                           bool
 	Start, End, HighWatermark, Stable record.Offset
 	Size                              int64
-	// Tier is nil unless the topic is tiered. Size counts the disk alone.
-	Tier *TierStats
+	// Size counts the disk alone. A leader's Tiered is in the tier, and its Backlog waits to be uploaded.
+	Tiered, Backlog int64
 	// Followers is empty unless the replica leads.
 	Followers []FollowerStats
-}
-
-// TierStats is a replica's relation to the tier.
-type TierStats struct {
-	// LocalStart is where the disk begins, and End where the tier ends.
-	LocalStart, End record.Offset
-	Bytes           int64
-	// Backlog is the size of the sealed segments that have yet to be uploaded.
-	Backlog int64
-	// Trouble is why the last attempt at the tier's work failed, or nil.
-	Trouble error
 }
 
 // FollowerStats is what a leader knows of another replica.
@@ -78,9 +67,7 @@ func (p *Partition) stats() (Stats, bool) {
 	}
 	bounds := p.log.Bounds()
 	s.Start, s.End, s.HighWatermark, s.Stable, s.Size = p.start(bounds), bounds.End, bounds.HighWatermark, bounds.Stable, p.log.Size()
-	if t := p.tier; t != nil {
-		s.Tier = &TierStats{LocalStart: bounds.Start, End: t.End, Bytes: t.Bytes, Backlog: p.log.Tail(t.End).SealedBytes, Trouble: t.trouble}
-	}
+	s.Tiered, s.Backlog = p.tierSizes()
 	if s.Leads {
 		s.Followers = make([]FollowerStats, len(p.lead.followers))
 		for i, f := range p.lead.followers {

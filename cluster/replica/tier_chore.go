@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -54,6 +56,12 @@ func (t *tiers) forget(p *Partition) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.all, p)
+}
+
+func (t *tiers) partitions() []*Partition {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Collect(maps.Keys(t.all))
 }
 
 // visitQueue orders the visits, so that no partition has two at once and none is starved.
@@ -113,11 +121,9 @@ func (t *tiers) runVisits() {
 				queue.add(p)
 			}
 		case <-interval.C:
-			t.mu.Lock()
-			for p := range t.all {
+			for _, p := range t.partitions() {
 				queue.add(p)
 			}
-			t.mu.Unlock()
 		case <-retry:
 			for p := range failed {
 				queue.add(p)
@@ -134,14 +140,4 @@ func (t *tiers) runVisits() {
 			}
 		}
 	}
-}
-
-// TierCounts are totals since the broker started.
-type TierCounts struct {
-	UploadedBytes, Failures int64
-}
-
-// TierCounts counts the bytes uploaded, and the uploads, reads and deletions that failed.
-func (m *Manager) TierCounts() TierCounts {
-	return TierCounts{m.tiers.uploaded.Load(), m.tiers.failures.Load()}
 }

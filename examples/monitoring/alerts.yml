@@ -104,3 +104,11 @@ groups:
         annotations:
           summary: "A transaction of coordinator {{ $labels.broker }} has been open for over 20 minutes."
           description: "That is longer than the default transaction.max.timeout.ms allows. Consumers with read_committed wait for it."
+
+      - alert: KserveTierFailing
+        expr: kserve_tier_failing_replicas > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Broker {{ $labels.broker }} cannot work with the object store."
+          description: "Nothing that is not uploaded is deleted, so its disk is filling. Its log and the console give the cause."

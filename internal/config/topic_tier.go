@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // followsRetention is the local retention that means the same as the total.
@@ -17,6 +18,11 @@ type TopicTier struct {
 
 // Uploads reports whether segments go to the tier. They then leave the disk in no other way.
 func (t *TopicTier) Uploads() bool { return t.Enabled && !t.CopyDisabled }
+
+// Tiered reports whether a topic's settings have remote.storage.enable, which no broker has a default for.
+func (o Overrides) Tiered() bool {
+	return strings.EqualFold(strings.TrimSpace(o["remote.storage.enable"]), "true")
+}
 
 // settleTier works out the settings that follow others. A topic's own were checked against each other,
 // but a broker's defaults may have changed since.

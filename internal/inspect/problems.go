@@ -56,6 +56,7 @@ func problemsOf(image *metadata.Image, roll rollCall) []Problem {
 	d.examineQuorum(roll)
 	d.examineBrokers(image, roll)
 	d.examinePartitions(image)
+	d.examineTier(roll)
 	slices.SortStableFunc(d, func(a, b Problem) int { return cmp.Compare(a.Severity, b.Severity) })
 	return d
 }
@@ -128,6 +129,22 @@ func (d *diagnosis) examinePartitions(image *metadata.Image) {
 	about(severe, offline, "{has|have} no leader. Clients can neither write nor read there until a replica that has every committed record is back.")
 	about(severe, belowMinimum, "{has|have} fewer replicas in sync than min.insync.replicas. Writes with acks=all are refused, and consumers see nothing new.")
 	about(mild, underReplicated, "{is|are} under-replicated. Clients can still write and read, but records have fewer copies than they should.")
+}
+
+func (d *diagnosis) examineTier(roll rollCall) {
+	var (
+		failing []config.NodeID
+		backlog int64
+		cause   string
+	)
+	for _, id := range slices.Sorted(maps.Keys(roll.answered)) {
+		tier := roll.answered[id].Tier
+		if backlog += tier.Backlog; tier.Failing > 0 {
+			failing, cause = append(failing, id), cmp.Or(cause, tier.Trouble)
+		}
+	}
+	d.add(mild, len(failing), "{Broker|Brokers} %s cannot work with the object store. A backlog of %.1f MiB stays on disk until it is uploaded, "+
+		"and reads of older records may fail. The cause, for %.400s", enumerate(failing), float64(backlog)/(1<<20), cause)
 }
 
 // usersFirst orders topics by name, with the internal ones last.

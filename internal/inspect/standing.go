@@ -7,6 +7,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
+	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/internal/config"
 )
 
@@ -18,6 +19,7 @@ type standing struct {
 	Term   uint64
 	// Index is that of its image.
 	Index uint64
+	Tier  replica.TierStats
 }
 
 var standingQuery = query[struct{}, standing]{name: "standing", anyNode: true, answer: func(_ context.Context, n *Node, _ struct{}) (standing, error) {
@@ -25,7 +27,11 @@ var standingQuery = query[struct{}, standing]{name: "standing", anyNode: true, a
 	if !n.Quorum.Linked(status.Leader) {
 		status.Leader = quorum.NoLeader
 	}
-	return standing{status.ClusterID, status.Leader, status.Term, n.Image().Index}, nil
+	s := standing{ClusterID: status.ClusterID, Leader: status.Leader, Term: status.Term, Index: n.Image().Index}
+	if n.Replicas != nil {
+		s.Tier = n.Replicas.TierStats()
+	}
+	return s, nil
 }}
 
 // rollCall is the standing of the brokers and voters that have answered.

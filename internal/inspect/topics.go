@@ -28,6 +28,9 @@ type Topic struct {
 	Offline         int    `json:"offline"`
 	Records         int64  `json:"records"`
 	Size            int64  `json:"size_bytes"`
+	Tiered          bool   `json:"tiered"`
+	TierSize        int64  `json:"tier_size_bytes"`
+	TierBacklog     int64  `json:"tier_backlog_bytes"`
 }
 
 // TopicFilter picks topics.
@@ -39,7 +42,7 @@ type TopicFilter struct {
 
 // holding is a broker's share of a topic: the offsets in the partitions that it leads, and the bytes in all.
 type holding struct {
-	Records, Size int64
+	Records, Size, Tiered, Backlog int64
 }
 
 var holdingQuery = aboutEach("holding", func(n *Node, id metadata.UUID) (h holding) {
@@ -51,6 +54,7 @@ var holdingQuery = aboutEach("holding", func(n *Node, id metadata.UUID) (h holdi
 		s, _ := n.Replicas.Stats(p.ID)
 		if h.Size += s.Size; s.Leads && p.Leader == n.Config.ID {
 			h.Records += int64(s.HighWatermark - s.Start)
+			h.Tiered, h.Backlog = h.Tiered+s.Tiered, h.Backlog+s.Backlog
 		}
 	}
 	return h
@@ -108,7 +112,7 @@ func (c *Cluster) describeTopics(ctx context.Context, image *metadata.Image, top
 		health := HealthOf(image, t.Partitions())
 		d := Topic{
 			Name: t.Name, ID: t.ID.String(), Internal: metadata.IsInternal(t.Name), Partitions: t.Len(), MinISR: image.TopicMinISR(t),
-			UnderReplicated: health.UnderReplicated, BelowMinimum: health.BelowMinimum, Offline: health.Offline,
+			UnderReplicated: health.UnderReplicated, BelowMinimum: health.BelowMinimum, Offline: health.Offline, Tiered: t.Tiered(),
 		}
 		if p := t.Partition(0); p != nil {
 			d.Factor = p.Factor()
@@ -118,6 +122,7 @@ func (c *Cluster) describeTopics(ctx context.Context, image *metadata.Image, top
 			d.Size += h.Size
 			if image.Load(id).Leads > 0 { // a broker that is cut off believes that it still leads
 				d.Records += h.Records
+				d.TierSize, d.TierBacklog = d.TierSize+h.Tiered, d.TierBacklog+h.Backlog
 			}
 		}
 		described[i] = d

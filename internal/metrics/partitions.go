@@ -76,6 +76,7 @@ func (s *scrape) replicas(n *inspect.Node, partitions []partition, topics topicT
 	s.gauge("broker_leaders", "Partitions that the broker leads.", float64(leaders), broker)
 	s.gauge("broker_failed_replicas", "Replicas on the broker whose log has failed.", float64(failed), broker)
 	s.gauge("broker_size_bytes", "Size of the broker's replicas.", float64(size), broker)
+	s.tier(n.Replicas.TierStats(), broker)
 	for follower, lag := range lags {
 		s.gauge("broker_follower_lag_records", "Records that the follower lacks, in all partitions that the broker leads.",
 			float64(lag), broker.withNumber("follower", int32(follower)))
@@ -91,7 +92,7 @@ func (s *scrape) partitions(all []partition) {
 			continue
 		}
 		l = l.withNumber("broker", int32(p.state.Leader))
-		s.gauge("partition_log_start_offset", "The first offset that the leader holds.", float64(r.Start), l)
+		s.gauge("partition_log_start_offset", "The first offset that can be read.", float64(r.Start), l)
 		s.gauge("partition_log_end_offset", "The offset that the leader gives to the next record.", float64(r.End), l)
 		s.gauge("partition_high_watermark_offset", "The offset below which records are committed.", float64(r.HighWatermark), l)
 		s.gauge("partition_last_stable_offset", "The offset below which no transaction is open.", float64(r.Stable), l)

@@ -45,7 +45,9 @@ function summary(topic) {
     ['Replication factor', number(topic.replication_factor)],
     ['Minimum in sync', number(topic.min_insync_replicas)],
     ['Records', number(topic.records)],
-    ['Size', bytes(topic.size_bytes)],
+    [topic.tiered ? 'On disk' : 'Size', bytes(topic.size_bytes)],
+    topic.tiered && ['In the tier', bytes(topic.tier_size_bytes)],
+    topic.tiered && ['Upload backlog', bytes(topic.tier_backlog_bytes), topic.tier_backlog_bytes > 0 && 'warn'],
     trouble('Under-replicated', topic.under_replicated, 'warn'),
     trouble('Offline', topic.offline, 'bad')));
 }

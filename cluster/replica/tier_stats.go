@@ -1,0 +1,36 @@
+package replica
+
+// TierStats is a broker's work for the tier.
+type TierStats struct {
+	// Bytes are in the tier, and Backlog waits to go there, of the partitions that the broker leads.
+	Bytes, Backlog int64
+	// Failing counts the replicas whose last visit failed, and Trouble says why one of them did.
+	Failing int
+	Trouble string
+	// Uploaded bytes, and Failures of any kind, count from the broker's start.
+	Uploaded, Failures int64
+}
+
+// TierStats makes no system call.
+func (m *Manager) TierStats() TierStats {
+	s := TierStats{Uploaded: m.tiers.uploaded.Load(), Failures: m.tiers.failures.Load()}
+	for _, p := range m.tiers.partitions() {
+		p.mu.Lock()
+		bytes, backlog := p.tierSizes()
+		if s.Bytes, s.Backlog = s.Bytes+bytes, s.Backlog+backlog; p.tier != nil && p.tier.trouble != nil {
+			s.Failing, s.Trouble = s.Failing+1, max(s.Trouble, p.logID.String()+": "+p.tier.trouble.Error())
+		}
+		p.mu.Unlock()
+	}
+	return s
+}
+
+func (p *Partition) tierSizes() (tiered, backlog int64) {
+	if p.tier == nil || p.lead == nil {
+		return 0, 0
+	}
+	if p.cfg.Load().Tier.Uploads() {
+		backlog = p.log.Tail(p.tier.End).SealedBytes
+	}
+	return p.tier.Bytes, backlog
+}
