@@ -179,6 +179,7 @@ func (a *describedAPI) inspects(shell *manual.Shell) {
 		{409, reset + `"busy"}`},
 		{200, "GET" + v1 + "clients"},
 		{200, "GET" + v1 + "events"},
+		{200, "GET" + v1 + "export"},
 		{409, "DELETE" + v1 + "topics/__consumer_offsets"},
 	} {
 		a.expect(step.status, step.request)

@@ -40,6 +40,7 @@ func (s *Server) routes() []route {
 		s.trafficRoutes(),
 		s.clusterRoutes(),
 		s.groupRoutes(),
+		s.exportRoutes(),
 	)
 }
 

@@ -49,7 +49,7 @@ func TestTheOpenAPIFileNamesWhatExists(t *testing.T) {
 		reflect.TypeFor[inspect.PartitionList](), reflect.TypeFor[inspect.ConfigList](), reflect.TypeFor[inspect.ConfigChange](),
 		reflect.TypeFor[inspect.RecordPage](), reflect.TypeFor[inspect.Produced](), reflect.TypeFor[inspect.GroupList](),
 		reflect.TypeFor[inspect.Group](), reflect.TypeFor[inspect.OffsetReset](), reflect.TypeFor[inspect.ResetOutcome](),
-		reflect.TypeFor[inspect.ClientList](), reflect.TypeFor[inspect.EventList](),
+		reflect.TypeFor[inspect.ClientList](), reflect.TypeFor[inspect.EventList](), reflect.TypeFor[inspect.Export](),
 	} {
 		walk.compare(body.Name(), body)
 	}

@@ -109,6 +109,8 @@ func HoldsNode(disk vfs.FS, path string) (bool, error) {
 		case e.Name == kafkaMetaFile:
 			return false, fmt.Errorf("data directory %s belongs to Apache Kafka (it has a %s), and kserve cannot take it over: "+
 				"point --data-dir at an empty directory", path, kafkaMetaFile)
+		case e.Name == stagingDir:
+			return false, unfinished(path)
 		case e.Name == identityFile:
 			identified = true
 		case e.IsDir && (e.Name == quorumDir || isPartition(e.Name)):

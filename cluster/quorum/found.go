@@ -1,0 +1,65 @@
+package quorum
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/vfs"
+)
+
+// A Founder is a node of a cluster that is founded before any of its nodes has run.
+type Founder struct {
+	NodeID      config.NodeID
+	DirectoryID [16]byte
+	Votes       bool
+	Dir         string // as in [Options]; it must hold no log
+}
+
+// Found writes the logs of a new cluster whose Machine starts with the given state, and returns its id.
+func Found(disk vfs.FS, founders []Founder, state []byte) (clusterID string, _ error) {
+	var all members
+	for _, f := range founders {
+		if id := raftID(f.NodeID, f.DirectoryID); f.Votes {
+			all.voters = append(all.voters, id)
+		} else {
+			all.learners = append(all.learners, id)
+		}
+	}
+	ch := newCharter("", slices.Clone(all.voters))
+	for _, f := range founders {
+		// A node that joins later takes index 1 for the empty state, so this one must come after it.
+		c := firstContents(ch, raftID(f.NodeID, f.DirectoryID))
+		c.snapshot.index, c.snapshot.members, c.snapshot.state, c.update.commit = 2, all, state, 2
+		if err := writeFirstLog(disk, f.Dir, c); err != nil {
+			return "", fmt.Errorf("writing the metadata log in %s: %w", f.Dir, err)
+		}
+	}
+	return ch.clusterID, nil
+}
+
+func writeFirstLog(disk vfs.FS, dir string, c *contents) error {
+	file, _, err := openLogFile(disk, dir)
+	if err != nil {
+		return err
+	}
+	if err := vfs.MkdirDurable(disk, dir); err != nil {
+		return err
+	}
+	if err := file.replace(c); err != nil {
+		return err
+	}
+	return file.syncDir()
+}
+
+// Founding tells this cluster from any other that was given the same id. It never changes.
+func (n *Node) Founding(ctx context.Context) (string, error) {
+	return ask(ctx, n, func(l *loop, p promise[string]) {
+		var text string
+		for _, id := range l.charter.founders {
+			text += fmt.Sprintf("%016x", id)
+		}
+		p.resolve(text, nil)
+	})
+}

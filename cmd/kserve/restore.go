@@ -1,0 +1,136 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/kserve-broker/kserve/internal/backup"
+	"github.com/kserve-broker/kserve/internal/cli"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/fleet"
+	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/log/remote"
+)
+
+type restoreCommand struct {
+	storeFlags
+	DataDir           string   `placeholder:"DIR" help:"A new or empty directory for the cluster."`
+	Brokers           *int     `placeholder:"N" help:"Restore for kserve --brokers N (default: 1)."`
+	Controllers       *int     `placeholder:"N" help:"Restore for kserve --controllers N (default: 1, or none for one broker)."`
+	Voters            *string  `placeholder:"LIST" help:"Restore for separate processes with these voters, each a broker, into DIR/node<ID>."`
+	ReplicationFactor *int     `placeholder:"N" help:"Give every topic N replicas (default: as many as it had, at most one for each broker)."`
+	TopicConfig       []string `placeholder:"NAME=VALUE" sep:"none" help:"Set this on every topic, such as retention.ms=-1. May be repeated."`
+	Check             bool     `help:"Only verify the backup, and write nothing."`
+	JSON              bool     `name:"json" help:"Print JSON."`
+
+	target backup.Target
+}
+
+func (*restoreCommand) Help() string {
+	return `Verifies the whole backup, and then writes a new cluster with the same offsets. No broker
+runs meanwhile: start kserve on the directory afterwards.
+
+Examples:
+
+  kserve restore /mnt/backups/shop --data-dir data --brokers 3
+  kserve restore s3://backups/shop --check`
+}
+
+// Validate is called by kong once it has parsed the flags.
+func (c *restoreCommand) Validate() (err error) {
+	switch {
+	case c.Check == (c.DataDir != ""):
+		return errors.New("give either --data-dir or --check")
+	case c.Voters != nil && (c.Brokers != nil || c.Controllers != nil):
+		return errors.New("--brokers and --controllers are for a cluster in one process, and --voters for one of several: drop one or the other")
+	}
+	c.target = backup.Target{FS: vfs.OS(), Dir: c.DataDir, ReplicationFactor: orZero(c.ReplicationFactor), TopicConfigs: config.Overrides{}}
+	if c.target.Seats, err = c.seats(); err != nil {
+		return err
+	}
+	brokers := 0
+	for _, seat := range c.target.Seats {
+		if seat.Broker {
+			brokers++
+		}
+	}
+	if n := c.ReplicationFactor; n != nil && (*n < 1 || *n > brokers) {
+		return fmt.Errorf("--replication-factor must be between 1 and the number of brokers, %d", brokers)
+	}
+	for _, pair := range c.TopicConfig {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return fmt.Errorf("--topic-config must be NAME=VALUE, not %q", pair)
+		}
+		c.target.TopicConfigs[strings.TrimSpace(name)] = value
+	}
+	if err := config.ValidateTopic(c.target.TopicConfigs); err != nil {
+		return fmt.Errorf("--topic-config: %w", err)
+	}
+	return nil
+}
+
+// seats reads the flags as the serve command will.
+func (c *restoreCommand) seats() (seats []fleet.Seat, _ error) {
+	serve := serveCommand{Brokers: c.Brokers, Controllers: c.Controllers, Voters: c.Voters}
+	if err := serve.Validate(); err != nil {
+		return nil, err
+	}
+	node, _, err := config.Load(serve.flagValues())
+	if err != nil {
+		return nil, err
+	}
+	if c.Voters == nil {
+		return fleet.Seats(node.ID, orZero(c.Brokers), orZero(c.Controllers))
+	}
+	for _, v := range node.Voters {
+		seats = append(seats, fleet.Seat{ID: v.ID, Broker: true, Votes: true, Dir: fmt.Sprint("node", v.ID)})
+	}
+	return seats, nil
+}
+
+func (c *restoreCommand) Run(streams cli.Streams) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal kills
+	var done backup.Restored
+	if err := c.use(ctx, streams.Err, func(store remote.Store, progress *backup.Progress) (err error) {
+		if c.Check {
+			done.Summary, err = backup.Verify(ctx, store, progress)
+		} else {
+			done, err = backup.Restore(ctx, store, c.target, progress)
+		}
+		return err
+	}); err != nil {
+		return errors.New(escapeUnprintable(strings.ReplaceAll(err.Error(), "\n", "; ")))
+	}
+	out := httpFlags{JSON: c.JSON}
+	if c.Check {
+		return out.print(done.Summary, "the backup is whole: "+contentsInWords(done.Summary))
+	}
+	lines := append([]string{"restored " + contentsInWords(done.Summary)}, done.Notes...)
+	if n := done.AbortedTransactions; n > 0 {
+		lines = append(lines, fmt.Sprintf("open transactions are aborted (markers: %d)", n))
+	}
+	return out.print(done, strings.Join(append(lines, c.nextStep()), "\n"))
+}
+
+func (c *restoreCommand) nextStep() string {
+	if c.Voters != nil {
+		return "move each node<ID> in " + asOneWord(c.DataDir) + " to its host, and start it with: kserve --node-id ID --data-dir node<ID> --voters ..."
+	}
+	step := "start it with: kserve --data-dir " + asOneWord(c.DataDir)
+	if n := cmp.Or(orZero(c.Brokers), 1); n > 1 {
+		step += fmt.Sprint(" --brokers ", n)
+	}
+	if c.Controllers != nil {
+		step += fmt.Sprint(" --controllers ", *c.Controllers)
+	}
+	return step
+}

@@ -1,0 +1,77 @@
+package backup
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+)
+
+var errChecksum = errors.New("it fails its checksum")
+
+func damaged(name string, cause error) error {
+	return fmt.Errorf("%s is damaged: %w: put back a good copy of it, or delete it and run kserve backup again while the cluster runs", name, cause)
+}
+
+// check finds what no backup writes. A checksum is no signature, so nothing else may take a manifest's word.
+func (m *manifest) check() error {
+	if err := metadata.Empty().Edit().ApplyPortable(m.Metadata); err != nil {
+		return fmt.Errorf("its metadata cannot be read: %w", err)
+	}
+	if m.NextProducerID < 0 || m.NextProducerID > maxProducerID {
+		return fmt.Errorf("%d cannot be the next producer id", m.NextProducerID)
+	}
+	seen := metadata.Empty().Edit()
+	for _, t := range m.Topics {
+		if t == nil {
+			return errors.New("a topic is null")
+		}
+		if err := metadata.CheckTopicName(t.Name); err != nil {
+			return err
+		}
+		switch id := metadata.UUID(t.ID); {
+		case seen.TopicLike(t.Name) != nil || seen.Topic(id) != nil:
+			return fmt.Errorf("topic %s shares its name or its id with another", t.Name)
+		case id == metadata.UUID{} || len(t.Partitions) == 0 || t.ReplicationFactor < 1:
+			return fmt.Errorf("topic %s has no id, no partition or no replica", t.Name)
+		}
+		if err := seen.Apply(&metadata.TopicSet{ID: metadata.UUID(t.ID), Name: t.Name}); err != nil {
+			return err
+		}
+	}
+	byID := m.topicsByID()
+	for _, at := range placesOf(m.Topics...) {
+		if err := at.check(byID); err != nil {
+			return fmt.Errorf("partition %s %w", at, err)
+		}
+	}
+	return nil
+}
+
+func (p place) check(topics map[topicID]*topic) error {
+	part := p.partition()
+	switch {
+	case part.Start < 0 || part.LeaderEpoch < 0 || part.LeaderEpoch == math.MaxInt32:
+		return errors.New("has an impossible start or leader epoch")
+	case p.topic.Name == metadata.OffsetsTopic && len(part.Chunks) > 0, p.topic.Name != metadata.OffsetsTopic && len(part.Commits) > 0:
+		return errors.New("mixes records and committed offsets")
+	}
+	for i, c := range part.Chunks {
+		if c.Size <= 0 || c.Size > maxChunkBytes || c.Base < 0 || c.Next <= max(c.Base, part.Start) || i > 0 && c.Base < part.Chunks[i-1].Next {
+			return fmt.Errorf("has a chunk of %d bytes from offset %d to %d, which does not fit", c.Size, c.Base, c.Next)
+		}
+	}
+	for _, c := range part.Commits {
+		if !c.fits(topics) {
+			return fmt.Errorf("has an offset of group %.100q for which there is no partition", c.Group)
+		}
+	}
+	return nil
+}
+
+// fits reports whether the commit is for one of the topics' partitions, and can be written as a record.
+func (c commit) fits(topics map[topicID]*topic) bool {
+	t := topics[c.Topic]
+	return t != nil && c.Partition >= 0 && int(c.Partition) < len(t.Partitions) && len(c.Group) <= math.MaxInt16
+}

@@ -1,0 +1,99 @@
+package backup
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"regexp"
+	"slices"
+
+	"github.com/kserve-broker/kserve/log/remote"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+const (
+	// chunkBytes is where a chunk ends: large enough that a request to S3 costs little beside its bytes.
+	chunkBytes = 8 << 20
+	// maxChunkBytes holds a chunk of one huge batch. The client takes no larger response.
+	maxChunkBytes = 100 << 20
+	chunkPrefix   = "chunks/"
+)
+
+// chunk is an object of whole batches of one partition, in order, as a broker stores them.
+type chunk struct {
+	Base   record.Offset `json:"base"`
+	Next   record.Offset `json:"next"`
+	Size   int           `json:"size"`
+	SHA256 digest        `json:"sha256"`
+	// Tail is the tailOf its last batch, by which a repeat knows that the log is still the same.
+	Tail uint32 `json:"tail"`
+}
+
+// tailOf covers what a batch's own CRC leaves out, too: its offset and its leader epoch.
+func tailOf(b record.Batch) uint32 { return crc32.ChecksumIEEE(b) }
+
+// name is made of numbers alone, so that no manifest can lead out of the store.
+func (c chunk) name(at place) string {
+	return fmt.Sprintf("%s%x/%d/%020d-%x.log", chunkPrefix, at.topic.ID[:], at.index, c.Base, c.SHA256[:])
+}
+
+// listChunks returns the names that a backup may have written, and so may delete.
+func listChunks(ctx context.Context, store remote.Store) (map[string]bool, error) {
+	ours := regexp.MustCompile(`^` + chunkPrefix + `[0-9a-f]{32}/\d+/\d{20}-[0-9a-f]{64}\.log(` + regexp.QuoteMeta(remote.PartSuffix) + `)?$`)
+	names := map[string]bool{}
+	return names, store.List(ctx, chunkPrefix, func(name string) error {
+		if ours.MatchString(name) {
+			names[name] = true
+		}
+		return nil
+	})
+}
+
+// read returns the chunk's checked bytes, in buffer if they fit.
+func (c chunk) read(ctx context.Context, store remote.Store, at place, buffer []byte) ([]byte, error) {
+	name := c.name(at)
+	described := fmt.Sprintf("%s (%s, offsets %d to %d)", name, at, c.Base, c.Next-1)
+	body, err := store.Get(ctx, name, 0, remote.ToEnd)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s is missing: put it back, or run kserve backup again while the cluster runs", described)
+	} else if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	data, n := slices.Grow(buffer[:0], c.Size+1)[:c.Size+1], 0
+	for err == nil && n < len(data) { // io.ReadFull would make a short object look like a broken connection
+		var more int
+		more, err = body.Read(data[n:])
+		n += more
+	}
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, fmt.Errorf("reading %s: %w", described, err)
+	case n != c.Size:
+		return nil, damaged(described, fmt.Errorf("it does not have its %d bytes", c.Size))
+	case digestOf(data[:n]) != c.SHA256:
+		return nil, damaged(described, errChecksum)
+	}
+	return data[:n], nil
+}
+
+// digest is a SHA-256, spelled in hex.
+type digest [sha256.Size]byte
+
+func digestOf(data []byte) digest { return sha256.Sum256(data) }
+
+func (d digest) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, d[:]), nil }
+
+func (d *digest) UnmarshalText(text []byte) error {
+	raw, err := hex.AppendDecode(nil, text)
+	if err != nil || len(raw) != len(d) {
+		return fmt.Errorf("%.80q is no SHA-256", text)
+	}
+	*d = digest(raw)
+	return nil
+}

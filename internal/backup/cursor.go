@@ -1,0 +1,134 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+const (
+	fetchBytes = 4 << 20
+	// fetchWaitMillis is spent only on records that are on their way from the tier.
+	fetchWaitMillis = 500
+	// maxRestarts is how often a partition is begun again after errMoved.
+	maxRestarts = 10
+)
+
+var errNoRecords = errors.New("the leader sends no records")
+
+// A cursor reads one partition's committed batches in order, from whichever broker leads it.
+type cursor struct {
+	*source
+	at   place
+	next record.Offset
+	// epoch is that of the batch before next, if known. With it a leader tells if its log has another.
+	epoch record.Epoch
+}
+
+func (s *source) cursor(at place, from record.Offset) *cursor {
+	return &cursor{s, at, from, record.NoEpoch}
+}
+
+// scan passes on the batches below end. With chase, it goes on until a fetch has reached the high
+// watermark: compaction may have removed a record for the sake of any later one below that.
+func (c *cursor) scan(ctx context.Context, end record.Offset, chase bool, each func(record.Batch) error) error {
+	for c.next < end {
+		batches, highWatermark, err := c.fetch(ctx, fetchBytes)
+		if err != nil {
+			return err
+		}
+		if chase {
+			end = max(end, highWatermark)
+		}
+		for i := 0; i < len(batches) && c.next < end; i++ {
+			if err := each(batches[i]); err != nil {
+				return err
+			}
+			c.pass(batches[i])
+		}
+	}
+	return nil
+}
+
+func (c *cursor) pass(b record.Batch) { c.next, c.epoch = b.NextOffset(), b.LeaderEpoch() }
+
+// fetch returns at least one batch, and does not move the cursor.
+func (c *cursor) fetch(ctx context.Context, maxBytes int32) (batches []record.Batch, highWatermark record.Offset, err error) {
+	want := kmsg.NewFetchRequestTopicPartition()
+	want.Partition, want.FetchOffset, want.LastFetchedEpoch, want.PartitionMaxBytes = c.at.index, int64(c.next), int32(c.epoch), maxBytes
+	failed := false
+	err = c.persist(ctx, func(ctx context.Context) error {
+		leader, err := c.leader(ctx, c.at, failed)
+		if failed = true; err != nil {
+			return err
+		}
+		req := kmsg.NewPtrFetchRequest()
+		req.ReplicaID, req.SessionEpoch, req.MinBytes, req.MaxBytes, req.MaxWaitMillis = -1, -1, 1, maxBytes, fetchWaitMillis
+		req.Topics = []kmsg.FetchRequestTopic{{Topic: c.at.topic.Name, TopicID: c.at.topic.ID, Partitions: []kmsg.FetchRequestTopicPartition{want}}}
+		resp, err := req.RequestWith(ctx, leader)
+		if err != nil {
+			return err
+		}
+		if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
+			return errors.Join(errNoRecords, kerr.ErrorForCode(resp.ErrorCode))
+		}
+		switch p := resp.Topics[0].Partitions[0]; {
+		case p.ErrorCode == kerr.OffsetOutOfRange.Code, p.ErrorCode == 0 && p.DivergingEpoch.EndOffset >= 0:
+			return errMoved
+		case p.ErrorCode != 0:
+			return c.refusal(ctx, c.at.topic, p.ErrorCode)
+		default:
+			highWatermark = record.Offset(p.HighWatermark)
+			batches, err = wholeBatches(p.RecordBatches)
+			return err
+		}
+	})
+	if err != nil {
+		err = fmt.Errorf("cannot read %s at offset %d: %w", c.at, c.next, err)
+	}
+	return batches, highWatermark, err
+}
+
+// wholeBatches checks the batches of a fetch, whose last may be cut off.
+func wholeBatches(data []byte) (batches []record.Batch, _ error) {
+	for {
+		b, rest, err := record.Split(data)
+		switch {
+		case errors.Is(err, record.ErrIncomplete) && len(batches) == 0:
+			return nil, errNoRecords
+		case errors.Is(err, record.ErrIncomplete):
+			return batches, nil
+		case err == nil:
+			err = b.Verify()
+		}
+		if err != nil {
+			return nil, err
+		}
+		batches, data = append(batches, b), rest
+	}
+}
+
+// whileMoving runs read on a partition's span, and again on what is left of that span each time the
+// log moves from under it. A deleted topic is no error: [source.isDeleted] tells.
+func (s *source) whileMoving(ctx context.Context, at place, within span, read func(span) error) error {
+	for restarts := 0; ; restarts++ {
+		switch err := read(within); {
+		case errors.Is(err, errDeleted):
+			return nil
+		case !errors.Is(err, errMoved):
+			return err
+		case restarts == maxRestarts:
+			return fmt.Errorf("%w, %d times over: lengthen the topic's retention", err, restarts+1)
+		}
+		now, err := s.spans(ctx, []place{at})
+		if err != nil {
+			return err
+		}
+		within = span{now[at].start, max(now[at].start, min(within.end, now[at].end))}
+	}
+}

@@ -1,0 +1,96 @@
+package backup
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+const (
+	// producerIDGap keeps new producers clear of those that got their ids after the backup, and still run.
+	producerIDGap = 1 << 24
+	// offsetsFactor is what a cluster gives __consumer_offsets, if it has the brokers.
+	offsetsFactor = 3
+	tierSwitch    = "remote.storage.enable"
+)
+
+// plan decides the new cluster's metadata, but for its brokers' registrations. The notes tell the
+// operator what is not as it was.
+//
+// Partitions are as after a clean stop of every broker: without a leader, and with all replicas eligible.
+// The first broker to start can therefore serve, and one that has lost its directory by then is not trusted.
+func plan(m *manifest, to Target) (draft *metadata.Draft, notes []string, err error) {
+	var brokers []metadata.NodeID
+	for _, seat := range to.Seats {
+		if seat.Broker {
+			brokers = append(brokers, seat.ID)
+		}
+	}
+	draft = metadata.Empty().Edit()
+	if err := draft.ApplyPortable(m.Metadata); err != nil {
+		return nil, nil, err
+	}
+	defaults := maps.Clone(draft.Overrides(metadata.NoNode))
+	if lowerMinISR(defaults, len(brokers)) {
+		notes = append(notes, fmt.Sprintf("the cluster's %s is lowered to %d", metadata.MinISRKey, len(brokers)))
+	}
+	records := []metadata.Record{
+		&metadata.Counters{LastBrokerEpoch: metadata.BrokerEpoch(len(to.Seats)), NextProducerID: m.NextProducerID + producerIDGap},
+		&metadata.BrokerOverrides{Broker: metadata.NoNode, Overrides: defaults},
+	}
+	turn := 0
+	for _, t := range m.Topics {
+		factor, configs := min(cmp.Or(to.ReplicationFactor, t.ReplicationFactor), len(brokers)), config.Overrides{}
+		if maps.Copy(configs, t.Configs); t.Name == metadata.OffsetsTopic {
+			factor = min(max(t.ReplicationFactor, offsetsFactor), len(brokers))
+		} else {
+			maps.Copy(configs, to.TopicConfigs)
+		}
+		notes = append(notes, fitConfigs(t.Name, configs, factor)...)
+		records = append(records, &metadata.TopicSet{ID: metadata.UUID(t.ID), Name: t.Name, Overrides: configs})
+		for i, p := range t.Partitions {
+			replicas := make([]metadata.NodeID, factor)
+			for r := range replicas {
+				replicas[r] = brokers[(turn+r)%len(brokers)]
+			}
+			turn++
+			records = append(records, &metadata.Partition{
+				ID:       metadata.PartitionID{Topic: metadata.UUID(t.ID), Index: int32(i)},
+				Replicas: replicas, Eligible: replicas, Leader: metadata.NoNode, LeaderEpoch: p.LeaderEpoch + 1,
+			})
+		}
+	}
+	for _, r := range records {
+		if err := draft.Apply(r); err != nil {
+			return nil, nil, err
+		}
+	}
+	return draft, notes, nil
+}
+
+// fitConfigs takes out of a topic's settings what held only in the old cluster.
+func fitConfigs(name string, configs config.Overrides, factor int) (notes []string) {
+	delete(configs, "leader.replication.throttled.replicas") // both name brokers
+	delete(configs, "follower.replication.throttled.replicas")
+	if lowerMinISR(configs, factor) {
+		notes = append(notes, fmt.Sprintf("topic %s: %s is lowered to %d", name, metadata.MinISRKey, factor))
+	}
+	if (&metadata.Topic{Overrides: configs}).Tiered() {
+		notes = append(notes, fmt.Sprintf("topic %s: all records are on the brokers' disks, until you set %s=true again", name, tierSwitch))
+	}
+	delete(configs, tierSwitch)
+	return notes
+}
+
+func lowerMinISR(configs config.Overrides, most int) bool {
+	n, _ := strconv.Atoi(strings.TrimSpace(configs[metadata.MinISRKey])) // 0 if it is not set
+	if n > most {
+		configs[metadata.MinISRKey] = strconv.Itoa(most)
+	}
+	return n > most
+}

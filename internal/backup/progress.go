@@ -1,0 +1,94 @@
+package backup
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+)
+
+// workers is how many partitions are worked on at once.
+const workers = 4
+
+// Progress is how far a backup or a restore has come. It may be read at any time.
+type Progress struct{ now atomic.Pointer[stage] }
+
+type stage struct {
+	doing       string
+	partitions  int
+	done, bytes atomic.Int64
+}
+
+// Status is [Progress] at one moment. The numbers are those of the present stage.
+type Status struct {
+	Doing            string // "" before the first stage
+	Done, Partitions int
+	Bytes            int64
+}
+
+// Status returns how things stand.
+func (p *Progress) Status() Status {
+	s := p.now.Load()
+	if s == nil {
+		return Status{}
+	}
+	return Status{s.doing, int(s.done.Load()), s.partitions, s.bytes.Load()}
+}
+
+func (p *Progress) count(bytes int) { p.now.Load().bytes.Add(int64(bytes)) }
+
+// each is one stage. It stops at the first error. A worker passes the same buffer to each of its calls.
+func (p *Progress) each(ctx context.Context, doing string, places []place, do func(ctx context.Context, at place, buffer *[]byte) error) error {
+	s := &stage{doing: doing, partitions: len(places)}
+	p.now.Store(s)
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	var (
+		taken atomic.Int64
+		all   sync.WaitGroup
+	)
+	for range workers {
+		all.Go(func() {
+			var buffer []byte
+			for i := taken.Add(1) - 1; i < int64(len(places)) && ctx.Err() == nil; i = taken.Add(1) - 1 {
+				if err := do(ctx, places[i], &buffer); err != nil {
+					fail(err)
+				}
+				s.done.Add(1)
+			}
+		})
+	}
+	all.Wait()
+	return context.Cause(ctx)
+}
+
+// Summary says what a backup holds. Its JSON form is offered to users.
+type Summary struct {
+	ClusterID  string    `json:"cluster_id"`
+	Began      time.Time `json:"began"`
+	Topics     int       `json:"topics"`
+	Partitions int       `json:"partitions"`
+	Groups     int       `json:"groups"`
+	Bytes      int64     `json:"bytes"`
+}
+
+func (m *manifest) summary() Summary {
+	s, groups := Summary{ClusterID: m.ClusterID, Began: m.Began}, map[string]bool{}
+	for _, t := range m.Topics {
+		if t.Name != metadata.OffsetsTopic {
+			s.Topics, s.Partitions = s.Topics+1, s.Partitions+len(t.Partitions)
+		}
+		for _, p := range t.Partitions {
+			for _, c := range p.Chunks {
+				s.Bytes += int64(c.Size)
+			}
+			for _, c := range p.Commits {
+				groups[string(c.Group)] = true
+			}
+		}
+	}
+	s.Groups = len(groups)
+	return s
+}

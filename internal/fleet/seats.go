@@ -1,0 +1,27 @@
+package fleet
+
+import "github.com/kserve-broker/kserve/internal/config"
+
+// A Seat is a node's place in a cluster that has yet to start.
+type Seat struct {
+	ID            config.NodeID
+	Broker, Votes bool
+	// Dir is its subdirectory of the data directory, or "" if it has that itself.
+	Dir string
+}
+
+// Seats returns the nodes that a fleet with these [Options] counts starts in an empty data directory.
+func Seats(first config.NodeID, brokers, controllers int) ([]Seat, error) {
+	members, err := plan(&config.Node{ID: first, IsBroker: true}, brokers, controllers)
+	if err != nil {
+		return nil, err
+	}
+	if len(members) == 1 {
+		return []Seat{{ID: first, Broker: true, Votes: true}}, nil
+	}
+	seats := make([]Seat, len(members))
+	for i, m := range members {
+		seats[i] = Seat{ID: m.config.ID, Broker: m.config.IsBroker, Votes: !m.config.IsBroker, Dir: m.name()}
+	}
+	return seats, nil
+}
