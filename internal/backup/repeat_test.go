@@ -1,0 +1,239 @@
+package backup
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/log/remote"
+)
+
+const eagerCleaner = "log.cleaner.backoff.ms=1000"
+
+var eagerCompaction = []string{"cleanup.policy=compact", "segment.ms=1000", "min.cleanable.dirty.ratio=0", "delete.retention.ms=1000"}
+
+// compact has the cleaner deal with all that the topic holds, tombstones included.
+func (c *cluster) compact(topic string) {
+	for range 4 {
+		time.Sleep(5 * time.Second)
+		c.write(c.client, topic, "roll=1")
+	}
+	time.Sleep(5 * time.Second)
+}
+
+// wantSame restores the backup, and also holds that the store has no chunk beside it.
+func (c *cluster) wantSame(store remote.Store, topic string) {
+	c.t.Helper()
+	wantLines(c.t, restored(c.t, store, 1).read(topic), c.read(topic)...)
+	m, _, err := loadManifest(c.t.Context(), store)
+	check(c.t, err)
+	var listed []string
+	for _, at := range placesOf(m.Topics...) {
+		for _, chunk := range at.partition().Chunks {
+			listed = append(listed, chunk.name(at))
+		}
+	}
+	wantLines(c.t, chunkNames(c.t, store), listed...)
+}
+
+func TestARepeatReadsOnlyWhatIsNew(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		c, store := start(t, 1), newStore()
+		c.create("orders", 1, 1)
+		c.writeChunks("orders", 1)
+		c.backup(store)
+		c.write(c.client, "orders", "new=1")
+		var progress Progress
+		taken, err := Take(c.ctx(), Source{c.client, c.Inspect().Export, time.Second}, store, &progress)
+		if check(t, err); taken.CopiedBytes == 0 || taken.CopiedBytes > 100 || progress.Status() != (Status{"copying", 1, 1, taken.CopiedBytes}) {
+			t.Errorf("one small record took %+v, %+v", taken, progress.Status())
+		}
+		for i := range 2 * maxSmallChunks {
+			c.write(c.client, "orders", fmt.Sprint("new=", i))
+			c.backup(store)
+		}
+		if n := len(chunkNames(t, store)); n > maxSmallChunks+1 {
+			t.Errorf("small repeats have left %d chunks", n)
+		}
+		c.wantSame(store, "orders")
+	})
+}
+
+func TestARepeatNoticesAnotherLog(t *testing.T) {
+	empty := func(c *cluster) { // as by an unclean election: the topic's id stays
+		check(c.t, c.Reset(c.ctx()))
+		c.client = c.newClient()
+	}
+	for name, change := range map[string]func(*cluster, remote.Store){
+		"made again": func(c *cluster, _ remote.Store) {
+			_, err := c.admin.DeleteTopic(c.ctx(), "orders")
+			check(c.t, err)
+			c.create("orders", 1, 1)
+			c.write(c.newClient(), "orders", "x=1", "y=2", "z=3")
+		},
+		"shorter": func(c *cluster, _ remote.Store) { empty(c); c.write(c.client, "orders", "x=1") },
+		"longer": func(c *cluster, _ remote.Store) {
+			empty(c)
+			c.write(c.client, "orders", "x=1", "y=2")
+			c.write(c.client, "orders", "z=3")
+		},
+		"later start":  func(c *cluster, _ remote.Store) { c.write(c.client, "orders", "x=1"); c.deleteBelow("orders", 2) },
+		"a lost chunk": func(c *cluster, s remote.Store) { check(c.t, s.Delete(c.ctx(), chunkNames(c.t, s)[0])) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(t *testing.T) {
+				c, store := startWithOrders(t), newStore()
+				c.write(c.client, "orders", "a=1", "b=2")
+				c.backup(store)
+				change(c, store)
+				c.backup(store)
+				c.wantSame(store, "orders")
+			})
+		})
+	}
+}
+
+func TestARepeatFollowsCompaction(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		c, store := start(t, 1, eagerCleaner), newStore()
+		c.create("table", 1, 1, eagerCompaction...)
+		c.write(c.client, "table", "deleted=1")
+		c.write(c.client, "table", "kept=1")
+		c.backup(store)
+		c.write(c.client, "table", "other=1")
+		if taken := c.backup(store); taken.CopiedBytes > 100 {
+			t.Errorf("one small record took %+v", taken)
+		}
+		c.write(c.client, "table", "deleted")
+		c.compact("table")
+		if left := strings.Join(c.read("table"), " "); strings.Contains(left, "deleted") {
+			t.Fatalf("compaction has left %s", left)
+		}
+		c.backup(store)
+		c.wantSame(store, "table")
+	})
+}
+
+func TestWhatHappensDuringABackup(t *testing.T) {
+	for name, tc := range map[string]struct {
+		brokers  int
+		settings []string
+		event    func(*cluster)
+	}{
+		"the leader dies": {2, nil, func(c *cluster) {
+			c.inject(fault.Fault{Kind: fault.Kill, Broker: new(int32(c.Metadata().TopicNamed("big").Partition(0).Leader))})
+		}},
+		"the tier fails for a while": {1, nil, func(c *cluster) {
+			c.inject(fault.Fault{Kind: fault.Error, API: "Fetch", Error: "KAFKA_STORAGE_ERROR", Times: 5})
+		}},
+		"the start overtakes it": {1, nil, func(c *cluster) { c.deleteBelow("big", 14) }},
+		"a key moves past the end": {1, eagerCompaction, func(c *cluster) {
+			c.write(c.client, "big", "big13=new")
+			c.compact("big")
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(t *testing.T) {
+				c, store := start(t, tc.brokers, eagerCleaner), newStore()
+				c.create("big", 1, int16(tc.brokers), tc.settings...)
+				c.writeChunks("big", 1)
+				c.backup(midway(store, func() { tc.event(c) }))
+				c.wantSame(store, "big")
+			})
+		})
+	}
+}
+
+func TestALogThatIsReplacedDuringABackupIsNotSpliced(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		c, store := startWithOrders(t), newStore()
+		c.writeChunks("orders", 1)
+		c.backup(midway(store, func() {
+			check(t, c.Reset(c.ctx()))
+			c.client = c.newClient()
+			for i := range 15 {
+				c.write(c.client, "orders", fmt.Sprint("other=", i))
+			}
+		}))
+		c.wantSame(store, "orders")
+	})
+}
+
+func TestATopicThatIsDeletedDuringABackupIsLeftOut(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		c, store := start(t, 1), newStore()
+		c.create("big", 1, 1)
+		c.writeChunks("big", 1)
+		c.commit("reader", "big", 1, "")
+		taken := c.backup(midway(store, func() {
+			_, err := c.admin.DeleteTopic(c.ctx(), "big")
+			check(t, err)
+		}))
+		if taken.Topics+taken.Groups+len(chunkNames(t, store)) > 0 {
+			t.Errorf("got %+v, with %q", taken, chunkNames(t, store))
+		}
+	})
+}
+
+func TestAFailedBackupLeavesAWholeOne(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		c, store := startWithOrders(t), newStore()
+		c.write(c.client, "orders", "a=1")
+		c.backup(store)
+		put(t, store, "chunks/notes.txt", "not ours")
+		c.write(c.client, "orders", "b=2")
+		c.deleteBelow("orders", 1)
+		// Each run gets one change further than the last: the chunk, the manifest, the old chunk's removal.
+		for allowed, want := range []string{"0 a=1", "0 a=1", "1 b=2"} {
+			allowed = min(allowed, 1)
+			_, err := c.tryBackup(hooked{store, func() error {
+				if allowed--; allowed < 0 {
+					return errors.New("killed")
+				}
+				return nil
+			}})
+			wantError(t, err, "killed")
+			wantLines(t, restored(t, store, 1).read("orders"), want)
+		}
+		c.backup(store)
+		c.wantSame(store, "orders")
+		get(t, store, "chunks/notes.txt")
+	})
+}
+
+func TestABackupIsRefused(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		const sameID = "cluster.id=MkU3OEVBNTcwNTJENDM2Qk"
+		c, store := start(t, 2, sameID), newStore()
+		c.create("lone", 1, 1)
+		c.write(c.client, "lone", "a=1")
+		c.backup(store)
+		before := get(t, store, manifestName)
+
+		_, err := start(t, 2, sameID).tryBackup(store)
+		wantError(t, err, "another cluster", "MkU3OEVBNTcwNTJENDM2Qk")
+		_, err = Take(c.ctx(), Source{start(t, 1).client, c.Inspect().Export, time.Second}, store, new(Progress))
+		wantError(t, err, "--http and --bootstrap-server")
+		c.write(c.client, "lone", "b=2")
+		old := chunkNames(t, store)[0]
+		_, err = c.tryBackup(midway(store, func() { check(t, store.Delete(c.ctx(), old)) }))
+		wantError(t, err, old, "deleted during the backup")
+		c.inject(fault.Fault{Kind: fault.Kill, Broker: new(int32(c.Metadata().TopicNamed("lone").Partition(0).Leader))})
+		_, err = c.tryBackup(store)
+		wantError(t, err, "lone-0", "kserve health")
+		c.inject(fault.Fault{Kind: fault.Kill, Broker: new(int32(1001))})
+		time.Sleep(10 * time.Second)
+		_, err = c.tryBackup(store)
+		wantError(t, err, "no controller")
+		if get(t, store, manifestName) != before {
+			t.Error("the manifest has changed")
+		}
+
+		check(t, c.HealAll(c.ctx()))
+		_, err = c.tryBackup(midway(store, func() { c.backup(store) }))
+		wantError(t, err, errRaced.Error())
+	})
+}
