@@ -71,7 +71,8 @@ func (c *Call) Warn(message string, attr slog.Attr) {
 		slog.String("client", c.Remote.String()), slog.String("client_id", id), slog.String("listener", c.Listener), attr)
 }
 
-// Region is a run of record batches that is still in a file.
+// Region is a run of record batches that is still in a file. One that is in memory instead may have a method
+// Bytes() []byte, which saves a copy.
 type Region interface {
 	Len() int
 	// ReadAt reads from off within the region. It fails if the bytes were truncated away meanwhile.

@@ -149,6 +149,12 @@ func (o *output) sendFetch(correlationID int32, body *kmsg.FetchResponse, record
 }
 
 func (o *output) sendRegion(r Region, size int) error {
+	if held, ok := r.(interface{ Bytes() []byte }); ok && size >= flushBytes {
+		if err := o.writePending(); err != nil {
+			return err
+		}
+		return o.write(held.Bytes())
+	}
 	done := 0
 	if o.files != nil && size >= sendfileBytes {
 		if file, offset, ok := r.File(); ok {
@@ -219,12 +225,16 @@ func (o *output) reserve(n int) {
 }
 
 func (o *output) writePending() error {
-	err := o.persist(len(o.pending), func(from int) (int, error) {
-		n, err := o.socket.Write(o.pending[from:])
-		return n, socketError(err)
-	})
+	err := o.write(o.pending)
 	o.pending = o.pending[:0]
 	return err
+}
+
+func (o *output) write(p []byte) error {
+	return o.persist(len(p), func(from int) (int, error) {
+		n, err := o.socket.Write(p[from:])
+		return n, socketError(err)
+	})
 }
 
 // persist calls write until it has taken size bytes, for as long as the client keeps reading.

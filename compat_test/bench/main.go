@@ -33,6 +33,7 @@ var scenarios = []scenario{
 	{name: "latency-3", brokers: 3, measure: latency},
 	{name: "failover", brokers: 3, measure: failover},
 	{name: "console", brokers: 1, cold: true, alone: true, maxRounds: 3, measure: consoleAtScale},
+	{name: "tier", brokers: 1, cold: true, alone: true, maxRounds: 3, settings: [sides][]string{tierSettings}, measure: coldRead},
 }
 
 // options are the flags.

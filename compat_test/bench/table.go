@@ -26,6 +26,7 @@ var (
 	milliseconds       = unit{name: "ms"}
 	kibibytes          = unit{name: "KiB"}
 	mebibytes          = unit{name: "MiB"}
+	percent            = unit{name: "%"}
 	cpuSecondsPerGB    = unit{name: "CPU-s/GB"}
 	megabytesPerSecond = unit{name: "MB/s", moreIsBetter: true}
 )

@@ -176,3 +176,16 @@ tests:
             exp_annotations:
               summary: "A transaction of coordinator 1 has been open for over 20 minutes."
               description: "That is longer than the default transaction.max.timeout.ms allows. Consumers with read_committed wait for it."
+
+  - interval: 1m
+    input_series:
+      - {series: 'kserve_tier_failing_replicas{job="kserve",broker="1"}', values: 0x9 2x30}
+    alert_rule_test:
+      - {alertname: KserveTierFailing, eval_time: 19m}
+      - alertname: KserveTierFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: kserve, broker: "1"}
+            exp_annotations:
+              summary: "Broker 1 cannot work with the object store."
+              description: "Nothing that is not uploaded is deleted, so its disk is filling. Its log and the console give the cause."

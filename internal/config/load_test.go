@@ -42,6 +42,7 @@ func TestDefaults(t *testing.T) {
 			RetentionCheckInterval: 5 * time.Minute, CleanerEnabled: true, CleanerBackoff: 15 * time.Second, DedupeBufferBytes: 128 << 20,
 			ProducerExpiration: 24 * time.Hour, ProducerCheckInterval: 10 * time.Minute,
 		},
+		Tier: Tier{TaskInterval: 30 * time.Second, Copiers: 10, CacheBytes: 64 << 20},
 		ConsumerGroups: ConsumerGroups{
 			Assignors: []string{"uniform", "range"}, MaxSize: 1<<31 - 1, Upgrade: true, Downgrade: true,
 			session:   durationRange{45 * time.Second, 45 * time.Second, time.Minute},

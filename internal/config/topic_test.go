@@ -20,6 +20,7 @@ func TestDefaultTopic(t *testing.T) {
 		FlushMessages: math.MaxInt64, FlushMs: math.MaxInt64, TimestampBeforeMaxMs: math.MaxInt64, TimestampAfterMaxMs: 3600000,
 		MinInsyncReplicas: 1, SegmentMs: 604800000, RetentionMs: 604800000, RetentionBytes: -1, DeleteRetentionMs: 86400000,
 		MaxCompactionLagMs: math.MaxInt64, MinCleanableDirtyRatio: 0.5, CompressionType: "producer", GzipLevel: -1, LZ4Level: 9, ZstdLevel: 3,
+		Tier: TopicTier{LocalMs: 604800000, LocalBytes: -1, CopyLagBytes: -1},
 	}
 	if got := *DefaultTopic(); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
@@ -38,6 +39,7 @@ func TestTopicOverrides(t *testing.T) {
 		LogAppendTime: true, TimestampBeforeMaxMs: 7, TimestampAfterMaxMs: 8, MinInsyncReplicas: 9, UncleanLeaderElection: true,
 		SegmentMs: 10, SegmentJitterMs: 11, RetentionMs: 12, RetentionBytes: 13, DeleteRetentionMs: 14, MinCompactionLagMs: 15,
 		MaxCompactionLagMs: 16, MinCleanableDirtyRatio: 0.25, CompressionType: "lz4", GzipLevel: 1, LZ4Level: 2, ZstdLevel: -3,
+		Tier: TopicTier{LocalMs: 12, LocalBytes: 13, CopyLagBytes: 13},
 	}
 	if got != want {
 		t.Errorf("got %+v, want %+v", got, want)
@@ -93,7 +95,6 @@ func TestValidateTopic(t *testing.T) {
 		"leader.replication.throttled.replicas=*":         "",
 		"leader.replication.throttled.replicas=*,0:1":     "PARTITION:BROKER",
 		"remote.storage.enable=false":                     "",
-		"remote.storage.enable=true":                      "no tiered storage",
 		"min.compaction.lag.ms=1 max.compaction.lag.ms=1": "",
 		"min.compaction.lag.ms=2 max.compaction.lag.ms=1": "must not exceed",
 		"retention.mss=1":                                 `unknown topic setting "retention.mss"; the nearest is retention.ms`,

@@ -42,18 +42,18 @@ func (p *Plot) Weed(ctx context.Context, first *metadata.Image) error {
 	})
 }
 
-// doomed lists the topics that are not in the seed, and those that have grown or become tiered, as
-// neither is simply undone. The others keep their ids: franz-go never takes a new one for a name that it knows.
+// doomed lists the topics that are not in the seed, those that have grown, as none can shrink, and
+// tiered ones, whose offsets never go back. The others keep their ids: franz-go never takes a new one for a name that it knows.
 func (p *Plot) doomed(image *metadata.Image) (names []string) {
-	partitions, tiered := map[string]int{}, map[string]bool{}
+	partitions := map[string]int{}
 	for _, t := range p.Seed.topicsOn(p.Config) {
-		partitions[t.name], tiered[t.name] = t.partitions, t.configs.Tiered()
+		partitions[t.name] = t.partitions
 	}
 	for t := range image.Topics() {
 		// The transactions' topic stays, empty. A producer that has an id writes without looking for its
 		// coordinator, so nothing would create the topic again, and the producer would retry for ever.
 		spared := t.Name == metadata.TransactionsTopic || t.Name == metadata.OffsetsTopic && !p.Config.DeleteTopics
-		if (int(t.Len()) > partitions[t.Name] || t.Tiered() && !tiered[t.Name]) && !spared {
+		if (int(t.Len()) > partitions[t.Name] || t.Tiered()) && !spared {
 			names = append(names, t.Name)
 		}
 	}

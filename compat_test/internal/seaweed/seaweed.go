@@ -43,13 +43,14 @@ var program = sync.OnceValues(func() (string, error) {
 	return path, err
 })
 
-// A Server is one process with an empty bucket. Its node can be frozen, killed and started again.
+// A Server is one process with an empty bucket.
 type Server struct {
 	*rig.Node
 	// Endpoint is http://HOST:PORT.
 	Endpoint string
 	Client   *minio.Client
 	cluster  *rig.Cluster
+	ports    []string
 }
 
 // Start returns a server that ends with the test.
@@ -104,7 +105,7 @@ func (s *Server) prepare() error {
 	}
 	for i, flag := range flags {
 		_, port, _ := net.SplitHostPort(addrs[i]) // the rig wrote it
-		s.Command = append(s.Command, "-"+flag+"="+port)
+		s.Command, s.ports = append(s.Command, "-"+flag+"="+port), append(s.ports, port)
 	}
 	s.Endpoint = "http://" + addrs[0]
 	if s.Client, err = minio.New(addrs[0], &minio.Options{Creds: credentials.NewStaticV4(AccessKey, SecretKey, ""), Region: "us-east-1", MaxRetries: 1}); err != nil {
@@ -154,4 +155,14 @@ func (s *Server) Objects(ctx context.Context) (objects []minio.ObjectInfo, _ err
 }
 
 // Close ends the server and removes its data.
-func (s *Server) Close() error { return s.cluster.Close() }
+func (s *Server) Close() error {
+	s.Kill()
+	var err error
+	for _, port := range s.ports {
+		sockets, _ := filepath.Glob("/tmp/seaweedfs-*-" + port + ".sock") // which no flag moves
+		for _, socket := range sockets {
+			err = errors.Join(err, os.Remove(socket))
+		}
+	}
+	return errors.Join(err, s.cluster.Close())
+}

@@ -1,0 +1,240 @@
+//go:build ecosystem
+
+package compat
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kserve-broker/kserve/compat_test/internal/kafka"
+	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
+	"github.com/kserve-broker/kserve/compat_test/internal/raw"
+	"github.com/kserve-broker/kserve/compat_test/internal/rig"
+	"github.com/kserve-broker/kserve/compat_test/internal/seaweed"
+)
+
+const (
+	tierRecordBytes  = 50_000
+	tierSegmentBytes = 16_000_000
+	tierLocalBytes   = 64_000_000
+)
+
+// archive is three broker processes with the tiered topic "archive" on brokers 1 and 2.
+type archive struct {
+	*rig.Cluster
+	t        *testing.T
+	producer *kgo.Client
+	noise    []byte
+	count    int
+	sum      uint32
+}
+
+func startArchive(t *testing.T, store string, server *seaweed.Server) *archive {
+	c, err := kserve.Prepare(kserve.Options{Brokers: 3, Layout: kserve.Combined, Settings: []string{
+		"remote.log.storage.url=" + store, "remote.log.manager.task.interval.ms=500", "auto.leader.rebalance.enable=false",
+	}})
+	check(t, err)
+	if server != nil {
+		server.Admit(c)
+	}
+	a := &archive{Cluster: c.StartFor(t), t: t, noise: make([]byte, tierRecordBytes)}
+	_, _ = rand.NewChaCha8([32]byte{}).Read(a.noise) // never fails
+	createTopic(t, c, raw.Topic{Name: "archive", Replicas: []int32{1, 2}, Configs: map[string]string{
+		"remote.storage.enable": "true", "segment.bytes": fmt.Sprint(tierSegmentBytes), "local.retention.bytes": fmt.Sprint(tierLocalBytes),
+	}})
+	a.producer = newClient(t, c, kgo.DefaultProduceTopic("archive"), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	return a
+}
+
+func addToSum(sum uint32, value []byte) uint32 {
+	return crc32.Update(sum, crc32.MakeTable(crc32.Castagnoli), value)
+}
+
+// writeSegment produces about one segment's worth.
+func (a *archive) writeSegment() {
+	var records []*kgo.Record
+	for range tierSegmentBytes / tierRecordBytes {
+		value := slices.Clone(a.noise)
+		binary.BigEndian.PutUint64(value, uint64(a.count))
+		records, a.count, a.sum = append(records, kgo.SliceRecord(value)), a.count+1, addToSum(a.sum, value)
+	}
+	check(a.t, a.producer.ProduceSync(rig.Context(a.t), records...).FirstErr())
+}
+
+func bytesIn(dir string) (size int64) {
+	_ = filepath.WalkDir(dir, func(_ string, d fs.DirEntry, err error) error { // files come and go
+		if err == nil && !d.IsDir() {
+			if info, err := d.Info(); err == nil {
+				size += info.Size()
+			}
+		}
+		return nil
+	})
+	return size
+}
+
+// awaitSmallDisks waits until no broker has more than the local retention and some segments.
+func (a *archive) awaitSmallDisks(segments int64) {
+	a.t.Helper()
+	eventually(a.t, func() error {
+		for _, n := range a.Nodes {
+			if size := bytesIn(filepath.Join(n.Dir, "archive-0")); size > tierLocalBytes+segments*tierSegmentBytes {
+				return fmt.Errorf("broker %d has %d bytes", n.ID, size)
+			}
+		}
+		return nil
+	})
+}
+
+// readAll has franz-go and Java read everything from offset 0, both at once.
+func (a *archive) readAll(when string) {
+	a.t.Helper()
+	ctx, java := rig.Context(a.t), make(chan error, 1)
+	go func() {
+		out, err := kafka.Program("testdata/ReadAll.java").Run(ctx, "", strings.Join(a.Addrs(), ","), "archive", fmt.Sprint(a.count))
+		if err == nil && strings.TrimSpace(out) != fmt.Sprint(a.sum) {
+			err = fmt.Errorf("Java has read values with the sum %s, want %d", out, a.sum)
+		}
+		java <- err
+	}()
+	if err := errors.Join(a.readWithFranz(ctx), <-java); err != nil {
+		a.t.Fatalf("%s: %v", when, err)
+	}
+	a.t.Log(when, time.Now())
+}
+
+func (a *archive) readWithFranz(ctx context.Context) error {
+	consumer := newClient(a.t, a.Cluster, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{"archive": {0: kgo.NewOffset().At(0)}}),
+		kgo.ConsumeResetOffset(kgo.NoResetOffset()))
+	defer consumer.Close()
+	var sum uint32
+	for next := 0; next < a.count; {
+		fetches := consumer.PollFetches(ctx)
+		if err := fetches.Err(); err != nil {
+			return fmt.Errorf("franz-go, at offset %d: %w", next, err)
+		}
+		for r := range fetches.RecordsAll() {
+			next, sum = next+1, addToSum(sum, r.Value)
+		}
+	}
+	if sum != a.sum {
+		return fmt.Errorf("franz-go has read values with the sum %d, want %d", sum, a.sum)
+	}
+	return nil
+}
+
+// liveThrough passes 2 GB through the topic, reads them back after each mishap, and deletes the topic.
+func (a *archive) liveThrough(stored func() int64) {
+	t, bystander := a.t, dial(a.t, a.Cluster, a.Addrs()[2])
+	for a.count*tierRecordBytes < 2e9 {
+		a.writeSegment()
+		a.awaitSmallDisks(4) // the producer could outrun any store
+	}
+	a.awaitSmallDisks(2)
+	t.Log(time.Now())
+	a.readAll("at first")
+
+	a.Node(1).Kill()
+	awaitISR(t, bystander, "archive", 2)
+	a.writeSegment()
+	a.readAll("after a leader change")
+
+	check(t, os.RemoveAll(a.Node(1).Dir))
+	check(t, a.Node(1).Start())
+	awaitISR(t, bystander, "archive", 1, 2)
+	check(t, a.Node(1).AwaitReadyLine(rig.Context(t)))
+	a.awaitSmallDisks(2)
+	check(t, a.Node(2).Stop(rig.Context(t)))
+	awaitISR(t, bystander, "archive", 1)
+	a.readAll("from a broker whose disk was wiped")
+	if peak, err := a.Node(1).PeakResidentBytes(); err != nil || peak > 300<<20 {
+		t.Errorf("serving that took %d MiB: %v", peak>>20, err)
+	}
+
+	_, err := kadm.NewClient(a.producer).DeleteTopic(rig.Context(t), "archive")
+	check(t, err)
+	eventually(t, func() error {
+		if size := stored(); size > 0 {
+			return fmt.Errorf("the store still has %d bytes", size)
+		}
+		return nil
+	})
+}
+
+func TestTwoGigabytesPassThroughADirectory(t *testing.T) {
+	dir := t.TempDir()
+	startArchive(t, "file://"+filepath.ToSlash(dir), nil).liveThrough(func() int64 { return bytesIn(dir) })
+}
+
+func TestTwoGigabytesPassThroughS3(t *testing.T) {
+	server := seaweed.Start(t)
+	startArchive(t, "s3://"+seaweed.Bucket+"/some/prefix", server).liveThrough(func() (size int64) {
+		objects, err := server.Objects(rig.Context(t))
+		check(t, err)
+		for _, o := range objects {
+			if size += o.Size; !strings.HasPrefix(o.Key, "some/prefix/") {
+				t.Fatalf("%s is outside the prefix", o.Key)
+			}
+		}
+		return size
+	})
+}
+
+func TestProducingGoesOnWhileS3IsDown(t *testing.T) {
+	t.Parallel()
+	server := seaweed.Start(t)
+	target, err := url.Parse(server.Endpoint)
+	check(t, err)
+	var down atomic.Bool
+	relay := httputil.NewSingleHostReverseProxy(target) // SeaweedFS itself takes a minute to come back
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if down.Load() {
+			panic(http.ErrAbortHandler)
+		}
+		relay.ServeHTTP(w, r)
+	}))
+	t.Cleanup(front.Close)
+	server.Endpoint = front.URL
+	a := startArchive(t, "s3://"+seaweed.Bucket, server)
+	for range 7 {
+		a.writeSegment()
+	}
+	a.awaitSmallDisks(2)
+	down.Store(true)
+	for range 4 {
+		a.writeSegment()
+	}
+	time.Sleep(time.Second)
+	if size := bytesIn(filepath.Join(a.Node(1).Dir, "archive-0")); size < tierLocalBytes+4*tierSegmentBytes {
+		t.Errorf("only %d bytes are left on disk", size)
+	}
+	resp, err := dial(t, a.Cluster, a.Addrs()[0]).Do(rig.Context(t), raw.FetchRequest("archive", 0, time.Minute))
+	check(t, err)
+	if _, err := raw.Fetched(resp); !errors.Is(err, kerr.KafkaStorageError) {
+		t.Errorf("a cold read ends in %v", err)
+	}
+
+	time.AfterFunc(2*time.Second, func() { down.Store(false) })
+	check(t, a.readWithFranz(rig.Context(t)))
+	a.awaitSmallDisks(2)
+}

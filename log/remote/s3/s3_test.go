@@ -1,0 +1,54 @@
+package s3
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+func TestRolesAreAskedForOnlyWhenSomethingCallsForThem(t *testing.T) {
+	for _, tc := range []struct {
+		instanceMetadata bool
+		variable         string
+		want             bool
+	}{{}, {variable: "AWS_PROFILE"}, {true, "", true}, {false, "AWS_WEB_IDENTITY_TOKEN_FILE", true}, {false, "AWS_CONTAINER_CREDENTIALS_FULL_URI", true}} {
+		sources := credentialSources(tc.instanceMetadata, func(name string) string { return map[string]string{tc.variable: "set"}[name] })
+		if got := slices.ContainsFunc(sources, func(p credentials.Provider) bool { _, is := p.(*credentials.IAM); return is }); got != tc.want {
+			t.Errorf("%+v: got %v", tc, got)
+		}
+	}
+}
+
+func TestRequestsFollowTheSettingsAndRefusalsAreExplained(t *testing.T) {
+	t.Setenv("AWS_ACCESS_KEY_ID", "the-key")
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "the-secret")
+	t.Setenv("AWS_REGION", "from-the-environment")
+	for code, want := range map[string]string{"NoSuchBucket": "create the bucket", "AccessDenied": "check AWS_ACCESS_KEY_ID"} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			if auth := r.Header.Get("Authorization"); r.URL.Path != "/bucket/a/b/name" || r.Header.Get("Content-Md5") == "" ||
+				!strings.Contains(auth, "the-key/") || !strings.Contains(auth, "/from-the-settings/") {
+				t.Errorf("%s with %v", r.URL, r.Header)
+			}
+			w.WriteHeader(http.StatusForbidden)
+			fmt.Fprintf(w, "<Error><Code>%s</Code></Error>", code)
+		}))
+		store, err := Open(config.ObjectStore{URL: "s3://bucket/a/b/", Endpoint: server.URL, Region: "from-the-settings", PathStyle: new(true)}, nil)
+		if err == nil {
+			err = store.Put(t.Context(), "name", bytes.NewReader([]byte("x")), 1)
+			store.Close()
+		}
+		if server.Close(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v", code, err)
+		}
+	}
+}
