@@ -14,6 +14,8 @@ import (
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/log"
+	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 func (c *cluster) commit(group, topic string, offset int64, note string) {
@@ -250,6 +252,13 @@ func TestRestoredBrokersAreLikeAnyOthers(t *testing.T) {
 		to.ReplicationFactor = 2
 		_, err := Restore(t.Context(), store, to, new(Progress))
 		check(t, err)
+		logs, err := log.OpenStore(log.StoreOptions{FS: disk, Dir: dataDir + "/broker2", Codecs: record.NewCodecs()})
+		check(t, err)
+		l, err := logs.Open(logs.Stored()[0], config.DefaultTopic())
+		if check(t, err); l.Bounds().HighWatermark != 1 {
+			t.Errorf("a broker that starts alone would hide its records: %+v", l.Bounds())
+		}
+		check(t, logs.Close())
 		check(t, disk.RemoveAll(dataDir+"/broker1")) // the preferred leader
 		r := startOn(t, disk, 3)
 		time.Sleep(time.Minute)
