@@ -111,7 +111,7 @@ func (a *archive) readAll(when string) {
 	a.t.Helper()
 	ctx, java := rig.Context(a.t), make(chan error, 1)
 	go func() {
-		out, err := kafka.Program("testdata/ReadAll.java").Run(ctx, "", strings.Join(a.Addrs(), ","), "archive", fmt.Sprint(a.count))
+		out, err := kafka.Program("testdata/ReadAll.java").RunAtFullSpeed(ctx, strings.Join(a.Addrs(), ","), "archive", fmt.Sprint(a.count))
 		if err == nil && strings.TrimSpace(out) != fmt.Sprint(a.sum) {
 			err = fmt.Errorf("Java has read values with the sum %s, want %d", out, a.sum)
 		}
@@ -120,7 +120,6 @@ func (a *archive) readAll(when string) {
 	if err := errors.Join(a.readWithFranz(ctx), <-java); err != nil {
 		a.t.Fatalf("%s: %v", when, err)
 	}
-	a.t.Log(when, time.Now())
 }
 
 func (a *archive) readWithFranz(ctx context.Context) error {
@@ -151,7 +150,6 @@ func (a *archive) liveThrough(stored func() int64) {
 		a.awaitSmallDisks(4) // the producer could outrun any store
 	}
 	a.awaitSmallDisks(2)
-	t.Log(time.Now())
 	a.readAll("at first")
 
 	a.Node(1).Kill()

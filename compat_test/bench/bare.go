@@ -36,27 +36,34 @@ func (b *bare) close() {
 	b.Close()
 }
 
-// exchange sends a frame, and decodes the answer into resp, which aliases the buffer until the next call.
-func (b *bare) exchange(frame []byte, resp kmsg.Response) error {
+// roundTrip sends a frame, and returns the one that answers it, which is valid until the next call.
+func (b *bare) roundTrip(frame []byte) ([]byte, error) {
 	if _, err := b.Write(frame); err != nil {
-		return err
+		return nil, err
 	}
 	n, err := io.ReadAtLeast(b.Conn, b.buffer, 4)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	size := 4 + int(binary.BigEndian.Uint32(b.buffer))
 	if size > len(b.buffer) {
 		b.buffer = slices.Grow(b.buffer[:n], size-n)[:size]
 	}
-	if _, err := io.ReadFull(b.Conn, b.buffer[n:size]); err != nil {
+	_, err = io.ReadFull(b.Conn, b.buffer[n:size])
+	return b.buffer[:size], err
+}
+
+// exchange is roundTrip for an answer that is to be decoded.
+func (b *bare) exchange(frame []byte, resp kmsg.Response) error {
+	answer, err := b.roundTrip(frame)
+	if err != nil {
 		return err
 	}
 	header := 8
 	if resp.IsFlexible() {
 		header++
 	}
-	return resp.ReadFrom(b.buffer[header:size])
+	return resp.ReadFrom(answer[header:])
 }
 
 // drain fetches the first broker's partition 0 from one offset up to another, and returns the bytes. Of each

@@ -18,7 +18,7 @@ type scenario struct {
 	// A cold scenario gets a new cluster for each trial, and starts it itself. Any other gets a
 	// running, warmed-up one, and leaves it whole and without topics.
 	cold bool
-	// alone is for what Kafka has no counterpart of. Such a scenario is cold.
+	// alone is for what Kafka has no counterpart of.
 	alone bool
 	// settings are added to each side's in a cold scenario.
 	settings [sides][]string
@@ -48,8 +48,9 @@ func (b *bench) run(ctx context.Context, s scenario) error {
 	if c := b.clusters[kserveSide]; s.cold || c != nil && len(c.Addrs()) != s.brokers {
 		b.closeClusters()
 	}
-	if !s.cold {
-		for side := range sides {
+	s.alone = s.alone || b.withoutKafka
+	for side := range sides {
+		if !s.cold && (side == kserveSide || !s.alone) {
 			if err := b.warmUpSide(ctx, s, side); err != nil {
 				return err
 			}
@@ -105,7 +106,7 @@ func (b *bench) trial(ctx context.Context, s scenario, side side, warming bool) 
 		defer b.closeClusters()
 	}
 	// Allow for the slowest broker worth measuring, at 10 MB/s and 5,000 commits a second.
-	allowance := b.duration + time.Duration(b.megabytes)*time.Second/10 + time.Duration(b.commits)*time.Second/5000
+	allowance := b.duration + b.soak + time.Duration(b.megabytes)*time.Second/10 + time.Duration(b.commits)*time.Second/5000
 	trialCtx, cancel := context.WithTimeout(ctx, rig.Patience+allowance)
 	defer cancel()
 	b.trials++

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
@@ -77,20 +76,11 @@ func manyCommits(ctx context.Context, t trial) (figures []figure, err error) {
 
 // commitUpTo raises each partition's offset in committed to last, by one with each request.
 func commitUpTo(ctx context.Context, t trial, committed map[int32]int64, last int64) error {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	var committers sync.WaitGroup
+	first := committed[0] + 1
 	for p := range int32(commitPartitions) {
-		first := committed[p] + 1
 		committed[p] = last
-		committers.Go(func() {
-			if err := commitEach(ctx, t, p, first, last); err != nil {
-				fail(fmt.Errorf("committing partition %d: %w", p, err))
-			}
-		})
 	}
-	committers.Wait()
-	return context.Cause(ctx)
+	return together(ctx, commitPartitions, func(ctx context.Context, p int) error { return commitEach(ctx, t, int32(p), first, last) })
 }
 
 func commitEach(ctx context.Context, t trial, partition int32, first, last int64) error {

@@ -19,18 +19,13 @@ const (
 // consoleAtScale times what the console's pages ask for, and a scrape, on a topic of 10,000
 // partitions that holds a million records and has a group.
 func consoleAtScale(ctx context.Context, t trial) (figures []figure, err error) {
-	addrs, err := t.cluster.ReservePorts(1)
+	urls, err := t.startWithHTTP(ctx)
 	if err != nil {
-		return nil, err
-	}
-	node := t.cluster.Node(1)
-	node.Command[slices.Index(node.Command, "--http")+1] = addrs[0]
-	if err := t.cluster.Start(ctx); err != nil {
 		return nil, err
 	}
 	err = withStream(ctx, t, consolePartitions, nil, func(s *stream) error {
 		for s.sent < consoleRecords {
-			s.send(ctx, nil)
+			s.send(ctx)
 		}
 		if err := s.awaitAcks(ctx); err != nil {
 			return err
@@ -54,30 +49,41 @@ func consoleAtScale(ctx context.Context, t trial) (figures []figure, err error) 
 			{"One group", "/api/v1/group?name=readers&limit=50"},
 		} {
 			began := time.Now()
-			size, err := download(ctx, "http://"+addrs[0]+page[1])
+			body, err := download(ctx, urls[0]+page[1])
 			if err != nil {
 				return err
 			}
-			figures = append(figures, figure{page[0], milliseconds, inMilliseconds(time.Since(began))}, figure{page[0] + ", size", kibibytes, float64(size) / 1024})
+			figures = append(figures, figure{page[0], milliseconds, inMilliseconds(time.Since(began))}, figure{page[0] + ", size", kibibytes, float64(len(body)) / 1024})
 		}
 		return nil
 	})
 	return figures, err
 }
 
-// download returns the size of the body, decompressed.
-func download(ctx context.Context, url string) (int64, error) {
+// startWithHTTP starts a cold scenario's kserve with a console on each node, and returns their URLs.
+func (t trial) startWithHTTP(ctx context.Context) (urls []string, _ error) {
+	addrs, err := t.cluster.ReservePorts(len(t.cluster.Nodes))
+	if err != nil {
+		return nil, err
+	}
+	for i, n := range t.cluster.Nodes {
+		n.Command[slices.Index(n.Command, "--http")+1], urls = addrs[i], append(urls, "http://"+addrs[i])
+	}
+	return urls, t.cluster.Start(ctx)
+}
+
+func download(ctx context.Context, url string) ([]byte, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return 0, fmt.Errorf("%s: %s", url, resp.Status)
+		return nil, fmt.Errorf("%s: %s", url, resp.Status)
 	}
-	return io.Copy(io.Discard, resp.Body)
+	return io.ReadAll(resp.Body)
 }

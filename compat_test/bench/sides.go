@@ -3,11 +3,14 @@ package main
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/kserve-broker/kserve/compat_test/internal/kafka"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
+
+const transactionBackoff = time.Millisecond
 
 // A side is one of the two brokers under comparison.
 type side int
@@ -31,6 +34,8 @@ func (s side) prepare(ctx context.Context, brokers int, more ...string) (*rig.Cl
 			"socket.send.buffer.bytes=-1", "socket.receive.buffer.bytes=-1", "replica.socket.receive.buffer.bytes=-1",
 			// A deleted topic leaves the disk now, not during a later measurement.
 			"log.segment.delete.delay.ms=0", "log.initial.task.delay.ms=0",
+			// A transaction that follows on the heels of the last is held up for less than the default 20 ms.
+			fmt.Sprint("add.partitions.to.txn.retry.backoff.ms=", transactionBackoff.Milliseconds()),
 		)})
 	}
 	layout := kserve.Combined

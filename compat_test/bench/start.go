@@ -29,8 +29,16 @@ func coldStart(ctx context.Context, t trial) ([]figure, error) {
 		return nil, err
 	}
 	defer conn.Close()
+	topic := raw.Topic{Name: t.topic}
+	for _, n := range t.cluster.Nodes {
+		topic.Replicas = append(topic.Replicas, n.ID)
+	}
 	if err := insist(ctx, node, began, func() error {
-		err := conn.CreateTopic(ctx, raw.Topic{Name: t.topic, Partitions: 1, Factor: 1})
+		// A topic made before all brokers are active would begin with replicas out of sync.
+		if known, err := conn.Metadata(ctx); err != nil || len(known.Brokers) < len(topic.Replicas) {
+			return errors.Join(err, errors.New("not all brokers are listed"))
+		}
+		err := conn.CreateTopic(ctx, topic)
 		if errors.Is(err, kerr.TopicAlreadyExists) {
 			return nil // an earlier attempt went through after all
 		}
@@ -53,19 +61,25 @@ func coldStart(ctx context.Context, t trial) ([]figure, error) {
 	if got, err := raw.Batches(fetched.RecordBatches); err != nil || len(got) != 1 || !bytes.Equal(got[0].Records, batch.Records) {
 		return nil, fmt.Errorf("the first record came back as %x", fetched.RecordBatches)
 	}
+	if len(topic.Replicas) > 1 {
+		return []figure{{"Exec to first acknowledged record, three brokers", milliseconds, inMilliseconds(elapsed)}}, nil
+	}
 	time.Sleep(idleTime)
 	usage, err := t.cluster.Usage()
 	return []figure{
-		{"Exec to first acknowledged record", milliseconds, inMilliseconds(elapsed)},
+		{"Exec to first acknowledged record, one broker", milliseconds, inMilliseconds(elapsed)},
 		{"Idle memory (RSS)", mebibytes, inMebibytes(usage.ResidentBytes)},
 	}, err
 }
 
-// execAndDial starts a cold scenario's one broker, at began, and connects as soon as it listens.
+// execAndDial starts a cold scenario's brokers, at began, and connects to the first as soon as it listens.
 func (t trial) execAndDial(ctx context.Context) (conn *raw.Conn, began time.Time, err error) {
 	node := t.cluster.Node(1)
 	began = time.Now()
-	if err = node.Start(); err == nil {
+	for _, n := range t.cluster.Nodes {
+		err = errors.Join(err, n.Start())
+	}
+	if err == nil {
 		err = insist(ctx, node, began, func() (err error) {
 			conn, err = t.cluster.Dial(ctx, node.Addrs[0])
 			return err

@@ -58,7 +58,7 @@ func withStream(ctx context.Context, t trial, partitions int, opts []kgo.Opt, me
 		return err
 	}
 	for range partitions {
-		s.send(ctx, nil)
+		s.send(ctx)
 	}
 	if err := s.awaitAcks(ctx); err != nil {
 		return err
@@ -99,8 +99,8 @@ func (t trial) newClient(opts ...kgo.Opt) (*kgo.Client, error) {
 		kgo.MetadataMinAge(10*time.Millisecond), kgo.RetryBackoffFn(func(int) time.Duration { return 10 * time.Millisecond }))...)
 }
 
-// send produces the next record, and calls acked, if not nil, on its acknowledgement.
-func (s *stream) send(ctx context.Context, acked func()) {
+// send produces the next record.
+func (s *stream) send(ctx context.Context) {
 	r := &kgo.Record{Partition: int32(s.sent % s.partitions), Value: value(s.sent)}
 	s.sent++
 	s.acks.Add(1)
@@ -108,9 +108,6 @@ func (s *stream) send(ctx context.Context, acked func()) {
 		defer s.acks.Done()
 		if s.err == nil {
 			s.err = err
-		}
-		if acked != nil {
-			acked()
 		}
 	})
 }
@@ -123,13 +120,17 @@ func (s *stream) awaitAcks(ctx context.Context) error {
 	return s.err
 }
 
-// readBack fetches all that was sent, and checks each record's place and bytes.
-func (s *stream) readBack(ctx context.Context) error {
+func (s *stream) newConsumer() (*kgo.Client, error) {
 	from := map[int32]kgo.Offset{}
 	for p := range int32(s.partitions) {
 		from[p] = kgo.NewOffset().At(0)
 	}
-	consumer, err := s.newClient(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{s.topic: from}))
+	return s.newClient(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{s.topic: from}))
+}
+
+// readBack fetches all that was sent, and checks each record's place and bytes.
+func (s *stream) readBack(ctx context.Context) error {
+	consumer, err := s.newConsumer()
 	if err != nil {
 		return err
 	}

@@ -23,12 +23,17 @@ type unit struct {
 }
 
 var (
-	milliseconds       = unit{name: "ms"}
-	kibibytes          = unit{name: "KiB"}
-	mebibytes          = unit{name: "MiB"}
-	percent            = unit{name: "%"}
-	cpuSecondsPerGB    = unit{name: "CPU-s/GB"}
-	megabytesPerSecond = unit{name: "MB/s", moreIsBetter: true}
+	milliseconds          = unit{name: "ms"}
+	kibibytes             = unit{name: "KiB"}
+	mebibytes             = unit{name: "MiB"}
+	percent               = unit{name: "%"}
+	percentOfCore         = unit{name: "% of a core"}
+	count                 = unit{name: "count"}
+	times                 = unit{name: "×"}
+	megabytesPerSecond    = unit{name: "MB/s", moreIsBetter: true}
+	megabytesPerCPUSecond = unit{name: "MB/CPU-s", moreIsBetter: true}
+	perSecond             = unit{name: "per s", moreIsBetter: true}
+	perCPUSecond          = unit{name: "per CPU-s", moreIsBetter: true}
 )
 
 // A table keeps its rows in the order of their first figures.
@@ -65,7 +70,11 @@ func (t *table) markdown() string {
 		if r.unit.moreIsBetter {
 			ratio = 1 / ratio
 		}
-		fmt.Fprintf(&out, "| %s | %s | %s | %s | %s× |\n", r.label, r.unit.name, spread(ours), spread(theirs), number(ratio))
+		lead := number(ratio) + "×"
+		if median(ours) == 0 {
+			lead = "" // too little to measure
+		}
+		fmt.Fprintf(&out, "| %s | %s | %s | %s | %s |\n", r.label, r.unit.name, spread(ours), spread(theirs), lead)
 	}
 	if out.Len() == 0 {
 		return ""
@@ -88,6 +97,9 @@ func (t *table) markdownAlone() string {
 }
 
 func spread(sorted []float64) string {
+	if len(sorted) == 1 {
+		return number(sorted[0])
+	}
 	return fmt.Sprintf("%s (%s–%s)", number(median(sorted)), number(sorted[0]), number(sorted[len(sorted)-1]))
 }
 

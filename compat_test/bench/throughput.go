@@ -2,46 +2,70 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"time"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// throughputPartitions gives each of three brokers two to lead.
-const throughputPartitions = 6
+const (
+	// throughputPartitions gives each of three brokers two to lead.
+	throughputPartitions = 6
+	// outstandingRecords is the Java producer's buffer.memory.
+	outstandingRecords = 32 << 20 / recordBytes
+)
 
-// throughput produces as fast as the brokers acknowledge, and then fetches it all.
+// fill produces as fast as the brokers acknowledge, until so many megabytes have been sent.
+func (s *stream) fill(ctx context.Context, megabytes int) error {
+	for s.sent < megabytes*1e6/recordBytes && ctx.Err() == nil {
+		s.send(ctx)
+	}
+	return s.awaitAcks(ctx)
+}
+
+// throughput produces with one producer, and then fetches it all.
 func throughput(ctx context.Context, t trial) (figures []figure, err error) {
-	records := t.megabytes * 1e6 / recordBytes
-	opts := []kgo.Opt{kgo.MaxBufferedRecords(32 << 20 / recordBytes)} // the Java producer's buffer.memory
-	err = withStream(ctx, t, throughputPartitions, opts, func(s *stream) error {
-		phase := func(name string, work func(context.Context) error) error {
-			before, err := t.cluster.Usage()
-			if err != nil {
-				return err
-			}
-			began := time.Now()
-			if err := work(ctx); err != nil {
-				return err
-			}
-			elapsed := time.Since(began)
-			after, err := t.cluster.Usage()
-			label, size := fmt.Sprintf("%s, factor %d", name, s.factor()), float64(records*recordBytes)
-			figures = append(figures,
-				figure{label, megabytesPerSecond, size / 1e6 / elapsed.Seconds()},
-				figure{label + ", broker CPU", cpuSecondsPerGB, (after.CPU - before.CPU).Seconds() / (size / 1e9)})
+	err = withStream(ctx, t, throughputPartitions, []kgo.Opt{kgo.MaxBufferedRecords(outstandingRecords)}, func(s *stream) error {
+		produce, err := costOf(t.cluster, func() error { return s.fill(ctx, t.megabytes) })
+		if err != nil {
 			return err
 		}
-		if err := phase("Produce", func(ctx context.Context) error {
-			for i := 0; i < records && ctx.Err() == nil; i++ {
-				s.send(ctx, nil)
-			}
-			return s.awaitAcks(ctx)
-		}); err != nil {
+		fetch, err := costOf(t.cluster, func() error { return s.readBack(ctx) })
+		if err != nil {
 			return err
 		}
-		return phase("Fetch", s.readBack)
+		peak, err := t.cluster.Node(1).PeakResidentBytes()
+		of, size := fmt.Sprint(", factor ", s.factor()), int64(s.sent)*recordBytes
+		figures = slices.Concat(produce.ofMegabytes("Produce, one producer"+of, size), fetch.ofMegabytes("Fetch"+of, size),
+			[]figure{{"A broker's peak memory under load" + of, mebibytes, inMebibytes(peak)}})
+		return err
 	})
+	return figures, err
+}
+
+// eightProducers splits the same work among eight clients, each with a topic of three partitions.
+func eightProducers(ctx context.Context, t trial) (figures []figure, err error) {
+	const producers = 8
+	var (
+		streams []*stream
+		open    func(*stream) error
+	)
+	open = func(s *stream) error {
+		if s != nil {
+			streams = append(streams, s)
+		}
+		if len(streams) < producers {
+			own := t
+			own.topic = fmt.Sprint(t.topic, ".", len(streams))
+			return withStream(ctx, own, 3, []kgo.Opt{kgo.MaxBufferedRecords(outstandingRecords)}, open)
+		}
+		c, err := costOf(t.cluster, func() error {
+			return together(ctx, producers, func(ctx context.Context, i int) error { return streams[i].fill(ctx, t.megabytes/producers) })
+		})
+		figures = c.ofMegabytes(fmt.Sprint("Produce, eight producers, factor ", s.factor()), int64(producers*s.sent)*recordBytes)
+		return errors.Join(err, together(ctx, producers, func(ctx context.Context, i int) error { return streams[i].readBack(ctx) }))
+	}
+	err = open(nil)
 	return figures, err
 }

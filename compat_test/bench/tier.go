@@ -34,7 +34,7 @@ func coldRead(ctx context.Context, t trial) (figures []figure, err error) {
 	if err := t.cluster.Start(ctx); err != nil {
 		return nil, err
 	}
-	opts := []kgo.Opt{kgo.MaxBufferedRecords(32 << 20 / recordBytes)}
+	opts := []kgo.Opt{kgo.MaxBufferedRecords(outstandingRecords)}
 	err = withStream(ctx, t, 1, opts, func(s *stream) error {
 		if _, err := kadm.NewClient(s.producer).AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "remote.storage.enable", Value: new("true")}}, t.topic); err != nil {
 			return err
@@ -72,10 +72,7 @@ func coldRead(ctx context.Context, t trial) (figures []figure, err error) {
 
 // fillTier produces up to a total, and returns the offset below which all is then in the tier alone.
 func (s *stream) fillTier(ctx context.Context, megabytes int) (cold int64, err error) {
-	for s.sent < megabytes*1e6/recordBytes {
-		s.send(ctx, nil)
-	}
-	if err := s.awaitAcks(ctx); err != nil {
+	if err := s.fill(ctx, megabytes); err != nil {
 		return 0, err
 	}
 	err = rig.Await(ctx, func() error {

@@ -15,22 +15,24 @@ type Program string
 
 // Kafka's command-line tools.
 const (
-	Topics          Program = "org.apache.kafka.tools.TopicCommand"                        // kafka-topics.sh
-	DumpLog         Program = "org.apache.kafka.tools.DumpLogSegments"                     // kafka-dump-log.sh
-	Reassign        Program = "org.apache.kafka.tools.reassign.ReassignPartitionsCommand"  // kafka-reassign-partitions.sh
-	LeaderElection  Program = "org.apache.kafka.tools.LeaderElectionCommand"               // kafka-leader-election.sh
-	MetadataQuorum  Program = "org.apache.kafka.tools.MetadataQuorumCommand"               // kafka-metadata-quorum.sh
-	ConsumerGroups  Program = "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand" // kafka-consumer-groups.sh
-	ConsoleConsumer Program = "org.apache.kafka.tools.consumer.ConsoleConsumer"            // kafka-console-consumer.sh
-	Transactions    Program = "org.apache.kafka.tools.TransactionsCommand"                 // kafka-transactions.sh
-	Configs         Program = "org.apache.kafka.tools.ConfigCommand"                       // kafka-configs.sh
-	ACLs            Program = "org.apache.kafka.tools.AclCommand"                          // kafka-acls.sh
-	LogDirs         Program = "org.apache.kafka.tools.LogDirsCommand"                      // kafka-log-dirs.sh
-	Features        Program = "org.apache.kafka.tools.FeatureCommand"                      // kafka-features.sh
-	DeleteRecords   Program = "org.apache.kafka.tools.DeleteRecordsCommand"                // kafka-delete-records.sh
-	GetOffsets      Program = "org.apache.kafka.tools.GetOffsetShell"                      // kafka-get-offsets.sh
-	storage         Program = "kafka.tools.StorageTool"                                    // kafka-storage.sh
-	server          Program = "kafka.Kafka"                                                // kafka-server-start.sh
+	Topics              Program = "org.apache.kafka.tools.TopicCommand"                        // kafka-topics.sh
+	DumpLog             Program = "org.apache.kafka.tools.DumpLogSegments"                     // kafka-dump-log.sh
+	Reassign            Program = "org.apache.kafka.tools.reassign.ReassignPartitionsCommand"  // kafka-reassign-partitions.sh
+	LeaderElection      Program = "org.apache.kafka.tools.LeaderElectionCommand"               // kafka-leader-election.sh
+	MetadataQuorum      Program = "org.apache.kafka.tools.MetadataQuorumCommand"               // kafka-metadata-quorum.sh
+	ConsumerGroups      Program = "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand" // kafka-consumer-groups.sh
+	ConsoleConsumer     Program = "org.apache.kafka.tools.consumer.ConsoleConsumer"            // kafka-console-consumer.sh
+	Transactions        Program = "org.apache.kafka.tools.TransactionsCommand"                 // kafka-transactions.sh
+	Configs             Program = "org.apache.kafka.tools.ConfigCommand"                       // kafka-configs.sh
+	ACLs                Program = "org.apache.kafka.tools.AclCommand"                          // kafka-acls.sh
+	LogDirs             Program = "org.apache.kafka.tools.LogDirsCommand"                      // kafka-log-dirs.sh
+	Features            Program = "org.apache.kafka.tools.FeatureCommand"                      // kafka-features.sh
+	DeleteRecords       Program = "org.apache.kafka.tools.DeleteRecordsCommand"                // kafka-delete-records.sh
+	GetOffsets          Program = "org.apache.kafka.tools.GetOffsetShell"                      // kafka-get-offsets.sh
+	ProducerPerformance Program = "org.apache.kafka.tools.ProducerPerformance"                 // kafka-producer-perf-test.sh
+	ConsumerPerformance Program = "org.apache.kafka.tools.ConsumerPerformance"                 // kafka-consumer-perf-test.sh
+	storage             Program = "kafka.tools.StorageTool"                                    // kafka-storage.sh
+	server              Program = "kafka.Kafka"                                                // kafka-server-start.sh
 )
 
 var (
@@ -54,6 +56,15 @@ func (p Program) Run(ctx context.Context, stdin string, args ...string) (string,
 	cmd := exec.Command(line[0], line[1:]...)
 	cmd.Stdin = strings.NewReader(stdin)
 	return rig.Run(ctx, cmd)
+}
+
+// RunAtFullSpeed is Run with the JVM's optimizing compiler, for a program that moves much data.
+func (p Program) RunAtFullSpeed(ctx context.Context, args ...string) (string, error) {
+	line, err := p.commandLine([]string{"-Xmx512m", "-XX:+UseParallelGC", "-XX:-UsePerfData"}, args...)
+	if err != nil {
+		return "", err
+	}
+	return rig.Run(ctx, exec.Command(line[0], line[1:]...))
 }
 
 // RunOnOldClient is Run for a .java file that is to see the jars of OldClientJars instead.
