@@ -124,16 +124,16 @@ func (l *Log) Tail(from record.Offset) (t Tail) {
 }
 
 // RollIfOlder starts a new segment if the active one has batches, and its age counts from before a time.
-func (l *Log) RollIfOlder(than int64) error {
+func (l *Log) RollIfOlder(than int64) (rolled bool, _ error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.err != nil || len(l.segments) == 0 || l.active().end.pos == 0 || l.active().newest() >= than {
-		return l.err
+		return false, l.err
 	}
 	if err := l.roll(); err != nil {
-		return &diskError{l.id, "starting a segment", err}
+		return false, &diskError{l.id, "starting a segment", err}
 	}
-	return nil
+	return true, nil
 }
 
 // Continues reports whether the log goes on from a history that ends at an offset in an epoch: it reaches

@@ -21,7 +21,7 @@ func (l *Log) outlives(first int64, b record.Batch, now int64) bool {
 
 // retains reports whether the log applies retention itself. Of a log that feeds a tier, only its owner
 // knows what may go.
-func (l *Log) retains() bool { return l.cfg.Delete && !l.cfg.Tier.Uploads() }
+func (l *Log) retains() bool { return l.cfg.Delete && !l.cfg.Tier.Enabled }
 
 // needsRetention reports whether retention may ever find work without another append.
 func (l *Log) needsRetention() bool {
@@ -34,6 +34,18 @@ func (l *Log) needsRetention() bool {
 func (l *Log) expired(now int64) (end record.Offset, found bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	return l.unwanted(now, l.retains())
+}
+
+// Expired returns the end of the segments that are past retention, or 0, for the owner of a log that feeds a tier.
+func (l *Log) Expired(now int64) record.Offset {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	end, _ := l.unwanted(now, true)
+	return end
+}
+
+func (l *Log) unwanted(now int64, byRetention bool) (end record.Offset, found bool) {
 	if l.err != nil {
 		return 0, false
 	}
@@ -45,7 +57,7 @@ func (l *Log) expired(now int64) (end record.Offset, found bool) {
 		size -= seg.end.pos
 		old := l.cfg.RetentionMs >= 0 && now-seg.newest() > l.cfg.RetentionMs
 		surplus := l.cfg.RetentionBytes >= 0 && size >= l.cfg.RetentionBytes
-		unwanted := seg.end.offset <= l.floor || l.retains() && (old || surplus)
+		unwanted := seg.end.offset <= l.floor || byRetention && (old || surplus)
 		if !unwanted || seg.end.pos == 0 || seg.end.offset > l.highWatermark {
 			break
 		}

@@ -101,7 +101,8 @@ func (p *Partition) truncate(epoch record.Epoch, leaderEnd record.Offset) error 
 		p.m.Logger.Debug("dropping records that the leader lacks", "partition", p.logID.String(), "from", to, "to", bounds.End)
 	}
 	defer p.consumers.wake()
-	if to <= bounds.Start {
+	// Truncate keeps the state at the start, which a tiered replica would otherwise have to fetch from the store.
+	if to < bounds.Start || to == bounds.Start && p.tier == nil {
 		return p.log.Reset(to)
 	}
 	return p.log.Truncate(to)

@@ -33,8 +33,10 @@ type leadership struct {
 	moved chan struct{}
 	// watched is set while the partition is among those checked for lag.
 	watched bool
-	// uploaded is the end of the last upload that the controller has taken. Only visits to the tier use it.
+	// Only visits to the tier use these: the end of the last upload that the controller has taken, and
+	// when a segment was last closed early.
 	uploaded record.Offset
+	rolled   time.Time
 }
 
 // follower is the leader's view of another replica.

@@ -79,7 +79,9 @@ func (p *Partition) FindOffset(ctx context.Context, q OffsetQuery) (log.Found, e
 		}
 		found, ok = cold.at(cold.End-1, l), true
 	default:
-		found, ok, err = p.findByTime(ctx, l, q.Timestamp, limit)
+		if err = l.AdvanceStart(cold.start); err == nil { // which a visit to the tier may not have done yet
+			found, ok, err = p.findByTime(ctx, l, q.Timestamp, limit)
+		}
 	}
 	switch {
 	case err != nil:

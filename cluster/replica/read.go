@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -69,6 +70,14 @@ func failedRead(err error) result {
 func (p *Partition) read(e *entry, who reader, maxBytes int, atLeastOne bool) result {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	res := p.readOnce(e, who, maxBytes, atLeastOne)
+	if p.tier != nil && errors.Is(res.err, kerr.OffsetOutOfRange) {
+		return p.readOnce(e, who, maxBytes, atLeastOne) // the segment may have left for the tier during the read
+	}
+	return res
+}
+
+func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool) result {
 	at := e.position
 	if err := p.check(at.leaderEpoch, !who.anyReplica); err != nil {
 		return failedRead(err)

@@ -6,6 +6,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/log"
+	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -27,7 +28,7 @@ type tiering struct {
 }
 
 // startOf returns where a partition starts, given where a replica's log does. If the log starts past the
-// tier's end, retention took what lay between before the topic was tiered or while uploads were paused,
+// tier's end, retention took what lay between before the topic was tiered,
 // and so all that is older has expired too.
 func startOf(tier metadata.Tier, local record.Offset) record.Offset {
 	if local <= tier.End {
@@ -63,9 +64,6 @@ func (p *Partition) updateTier(image *metadata.Image, t *metadata.Topic) {
 		}
 	}
 	p.m.tiers.enlist(p)
-	if p.log != nil {
-		_ = p.note(p.log.AdvanceStart(now.Start)) // what fails here, a visit tries again
-	}
 }
 
 // meetTier readies the log of a new leader. The tier's records were committed, so a log that lacks or
@@ -115,11 +113,11 @@ func (p *Partition) noticeSealed() {
 }
 
 // expiredTo returns the end of the leading segments, among those that end above from, which a retention
-// lets go. following gives the bytes that lie past an offset. It returns 0 if there are none.
-func expiredTo(tier metadata.Tier, from record.Offset, maxMs, maxBytes int64, now time.Time, following func(record.Offset) int64) (end record.Offset) {
+// lets go. following is asked of each in turn for the bytes that lie past it. It returns 0 if there are none.
+func expiredTo(tier metadata.Tier, from record.Offset, maxMs, maxBytes int64, now time.Time, following func(*remote.Segment) int64) (end record.Offset) {
 	for seg := range tier.From(from) {
 		old := maxMs >= 0 && now.UnixMilli()-seg.Newest > maxMs
-		if !old && (maxBytes < 0 || following(seg.End) < maxBytes) {
+		if surplus := maxBytes >= 0 && following(seg) >= maxBytes; !old && !surplus {
 			break
 		}
 		end = seg.End

@@ -38,7 +38,7 @@ func (p *Partition) readTier(res result, e *entry, who reader, maxBytes int, atL
 		if res.records, res.more = records, true; who.committedOnly {
 			res.aborted = records.Aborted()
 		}
-		if seg.End < p.log.Bounds().Start && seg.NearsEnd(records.Next()) {
+		if i+1 < p.tier.Len() && seg.End < p.log.Bounds().Start && seg.NearsEnd(records.Next()) {
 			reader.Prepare(stored, p.tier.At(i+1))
 		}
 	}

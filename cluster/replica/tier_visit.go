@@ -70,57 +70,70 @@ func (p *Partition) visitTier(ctx context.Context) (err error) {
 }
 
 // release deletes from the disk what the committed tier holds and local retention lets go, and what has
-// left the partition altogether.
+// left the partition altogether. Reads and writes go on meanwhile.
 func (v *visit) release(ctx context.Context) error {
 	bounds, to := v.log.Bounds(), v.Start
-	var unseen error
-	if end := expiredTo(v.Tier, bounds.Start, v.cfg.Tier.LocalMs, v.cfg.Tier.LocalBytes, v.now, func(o record.Offset) int64 {
-		if o > bounds.HighWatermark {
+	end := expiredTo(v.Tier, bounds.Start, v.cfg.Tier.LocalMs, v.cfg.Tier.LocalBytes, v.now, func(seg *remote.Segment) int64 {
+		if seg.End > bounds.HighWatermark {
 			return -1
 		}
-		tail := v.log.Tail(o)
+		tail := v.log.Tail(seg.End)
 		return tail.Bytes - tail.Straddling
-	}); end > 0 && v.cfg.Tier.Uploads() && bounds.HighWatermark > bounds.Start {
-		// Brokers that were given different stores by mistake must not delete what they cannot read back.
-		if unseen = remote.Probe(ctx, v.p.m.Store, v.stored, v.At(v.Find(end-1))); unseen == nil {
-			to = end
-		} else {
-			unseen = fmt.Errorf("checking an uploaded segment: %w", unseen)
+	})
+	var unseen error
+	if end > 0 && v.cfg.Tier.Uploads() {
+		// A follower whose log has yet to be compared with the leader's keeps it. And brokers that were
+		// given different stores by mistake must not delete what they cannot read back.
+		if last := v.At(v.Find(end - 1)); v.log.Continues(end, last.LastEpoch().Epoch) {
+			if unseen = remote.Probe(ctx, v.p.m.Store, v.stored, last); unseen == nil {
+				to = end
+			} else {
+				unseen = fmt.Errorf("checking an uploaded segment: %w", unseen)
+			}
 		}
 	}
 	v.p.mu.Lock()
-	defer v.p.mu.Unlock()
-	if v.p.log != v.log || v.p.tier == nil || v.p.tier.since != v.since {
+	current := v.p.tier != nil && v.p.tier.since == v.since
+	v.p.mu.Unlock()
+	if !current {
 		return nil
-	}
-	if v.lead == nil && to > v.Start {
-		// What a follower has not yet compared with the leader's log may have to be truncated.
-		if seg := v.At(v.Find(to - 1)); !v.log.Continues(to, seg.LastEpoch().Epoch) {
-			to = v.Start
-		}
 	}
 	return cmp.Or(v.log.AdvanceStart(to), unseen)
 }
 
-// advanceTier is the leader's work: it applies retention to the tier, or else uploads the next segment.
+// rollIfDue closes a segment that is past local retention, as only closed ones can leave. It does so once
+// in a task interval at most, or a stream of old records would become a stream of tiny objects.
+func (v *visit) rollIfDue() error {
+	cfg := &v.cfg.Tier
+	than := v.now.UnixMilli() - cfg.LocalMs
+	if cfg.LocalBytes == 0 {
+		than = math.MaxInt64
+	}
+	if !cfg.Uploads() || cfg.LocalMs < 0 && cfg.LocalBytes != 0 || v.now.Sub(v.lead.rolled) < v.p.m.Config.Tier.TaskInterval {
+		return nil
+	}
+	rolled, err := v.log.RollIfOlder(than)
+	if rolled {
+		v.lead.rolled = v.now
+	}
+	return err
+}
+
+// advanceTier is the leader's work: it applies retention to the partition, or else uploads the next segment.
 func (v *visit) advanceTier(ctx context.Context) error {
-	if cfg := &v.cfg.Tier; cfg.Uploads() && (cfg.LocalMs >= 0 || cfg.LocalBytes == 0) {
-		// Records that are past local retention have to be in a closed segment to leave.
-		than := v.now.UnixMilli() - cfg.LocalMs
-		if cfg.LocalBytes == 0 {
-			than = math.MaxInt64
-		}
-		if err := v.log.RollIfOlder(than); err != nil {
-			return err
-		}
+	if err := v.rollIfDue(); err != nil {
+		return err
 	}
 	tail, start := v.log.Tail(v.End), startOf(v.Tier, v.log.Bounds().Start)
 	if v.cfg.Delete {
 		size := v.Bytes + tail.Bytes - tail.Straddling
-		start = max(start, expiredTo(v.Tier, 0, v.cfg.RetentionMs, v.cfg.RetentionBytes, v.now, func(end record.Offset) int64 {
-			size -= v.At(v.Find(end - 1)).Size
+		start = max(start, expiredTo(v.Tier, 0, v.cfg.RetentionMs, v.cfg.RetentionBytes, v.now, func(seg *remote.Segment) int64 {
+			size -= seg.Size
 			return size
 		}))
+		if v.cfg.Tier.CopyDisabled && start >= v.End {
+			start = max(start, v.log.Expired(v.now.UnixMilli()))
+		}
 	}
 	if start > v.Start {
 		return v.commit(ctx, metadata.TierChange{Start: start})

@@ -16,7 +16,7 @@ type TopicTier struct {
 	CopyLagMs, CopyLagBytes                int64
 }
 
-// Uploads reports whether segments go to the tier. They then leave the disk in no other way.
+// Uploads reports whether segments go to the tier.
 func (t *TopicTier) Uploads() bool { return t.Enabled && !t.CopyDisabled }
 
 // Tiered reports whether a topic's settings have remote.storage.enable, which no broker has a default for.

@@ -80,13 +80,14 @@ func (c *cache) get(id pageID, now time.Time) *page {
 }
 
 // admit adds a page that has yet to be loaded, with a buffer of that size. It returns nil if nothing can
-// make room. A page that is larger than the whole cache is let in when no other block is in use.
+// make room. A page that is larger than the whole cache is let in when no other block is in use,
+// and an index always: without it, its reader could not take a block that is waiting.
 func (c *cache) admit(id pageID, size int64, now time.Time) *page {
 	room := size
 	if size > blockBytes/2 {
 		room = max(size, blockBytes) // so that buffers fit each other's blocks
 	}
-	if !c.shrink(max(c.limit-room-pageOverhead, 0), now) {
+	if !c.shrink(max(c.limit-room-pageOverhead, 0), now) && id.n != theIndex {
 		return nil
 	}
 	p := &page{id: id, weight: room + pageOverhead, users: 1}
@@ -101,17 +102,17 @@ func (c *cache) admit(id pageID, size int64, now time.Time) *page {
 }
 
 // shrink evicts pages until the cache weighs no more than it is told, and reports whether that was reached.
-// An index stays while a reader has it in hand, and does not count against reaching it.
+// An index that has to stay does not count against reaching it.
 func (c *cache) shrink(weight int64, now time.Time) bool {
 	for e := c.order.Back(); e != nil && c.weight > weight; {
 		p := e.Value.(*page)
 		switch e = e.Prev(); {
-		case p.users > 0 && p.index != nil:
-			weight += p.weight
 		case p.users == 0 && !p.keep.After(now):
 			if c.remove(p); cap(p.data) == blockBytes {
 				c.spare = p.data
 			}
+		case p.id.n == theIndex:
+			weight += p.weight
 		}
 	}
 	return c.weight <= weight

@@ -152,9 +152,20 @@ func (r *Reader) loadRun(id pageID, ix *index) {
 		run = append(run, p)
 		r.unread += p.weight
 	}
-	if len(run) > 0 {
-		r.load(func() { r.loadBlocks(run, ix) })
+	if len(run) == 0 {
+		return
 	}
+	// The index stays for as long as the blocks do, or it would have to be loaded again before they could be taken.
+	id.n = theIndex
+	holder := r.cache.pages[id]
+	if holder == nil || holder.index == nil {
+		holder = new(page)
+	}
+	holder.users++
+	r.load(func() {
+		r.loadBlocks(run, ix)
+		r.vacate(func() { holder.users, holder.keep = holder.users-1, time.Now().Add(reprieve) })
+	})
 }
 
 func (r *Reader) load(work func()) {

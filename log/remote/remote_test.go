@@ -32,13 +32,14 @@ func must(t *testing.T, err error) {
 // slowStore takes a moment for each read, and counts what it serves.
 type slowStore struct {
 	Store
+	delay       time.Duration
 	gets, bytes atomic.Int64
 }
 
 func (s *slowStore) Get(ctx context.Context, name string, offset, length int64) (io.ReadCloser, error) {
 	s.gets.Add(1)
 	s.bytes.Add(max(length, 0))
-	time.Sleep(20 * time.Millisecond)
+	time.Sleep(s.delay)
 	return s.Store.Get(ctx, name, offset, length)
 }
 
@@ -55,7 +56,7 @@ type rig struct {
 // run gives the segment a batch of two records for each size, with the times that stamp gives their offsets.
 func run(t *testing.T, sizes []int, stamp func(record.Offset) int64, story func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{t: t, disk: vfs.NewMem(), store: &slowStore{Store: Dir(vfs.NewMem(), "/tier")}, codecs: record.NewCodecs()}
+		r := &rig{t: t, disk: vfs.NewMem(), store: &slowStore{Store: Dir(vfs.NewMem(), "/tier"), delay: 20 * time.Millisecond}, codecs: record.NewCodecs()}
 		must(t, r.disk.MkdirAll("/data"))
 		logs, err := log.OpenStore(log.StoreOptions{FS: r.disk, Dir: "/data", Codecs: r.codecs, Logger: slog.New(slog.DiscardHandler), CheckpointInterval: time.Hour})
 		must(t, err)
@@ -73,7 +74,8 @@ func run(t *testing.T, sizes []int, stamp func(record.Offset) int64, story func(
 			r.batches = append(r.batches, b)
 		}
 		r.log.SetHighWatermark(r.log.Bounds().End)
-		must(t, r.log.RollIfOlder(1<<62))
+		_, err = r.log.RollIfOlder(1 << 62)
+		must(t, err)
 		story(r)
 	})
 }
@@ -95,7 +97,11 @@ func (r *rig) reader(cacheBytes int64) *Reader {
 
 // readAll reads as a consumer does, and checks the cache's weight on the way.
 func readAll(reader *Reader, p Partition, seg *Segment, maxBytes int) (all []byte, heaviest int64, _ error) {
+	began := time.Now()
 	for from, rung := seg.Base, make(bell, 1); from < seg.End; {
+		if time.Since(began) > 10*time.Minute {
+			return all, heaviest, errors.New("the reader is starved")
+		}
 		found, err := reader.Read(p, seg, from, maxBytes, true, rung)
 		reader.mu.Lock()
 		heaviest = max(heaviest, reader.cache.weight)
@@ -163,6 +169,28 @@ func TestOneReaderIsServedByFewRequestsAndManyStayWithinTheCache(t *testing.T) {
 			r.t.Errorf("reading %d bytes took %d from the store", partitions*seg.Size, size)
 		}
 	})
+}
+
+func TestReadersTakeTurnsAtACacheThatOneBlockFills(t *testing.T) {
+	for _, delay := range []time.Duration{time.Millisecond, 2 * reprieve} {
+		run(t, []int{900 << 10, 2 << 20}, sameTime, func(r *rig) {
+			var readers sync.WaitGroup
+			r.store.delay = delay
+			shared := r.reader(1 << 20)
+			for i := range int32(3) {
+				seg, err := r.upload(Partition{Index: i}, 0)
+				must(r.t, err)
+				readers.Go(func() {
+					if _, _, err := readAll(shared, Partition{Index: i}, seg, 1); err != nil {
+						r.t.Error(err)
+					}
+				})
+			}
+			if readers.Wait(); r.store.gets.Load() > 20 {
+				r.t.Errorf("six blocks took %d requests", r.store.gets.Load())
+			}
+		})
+	}
 }
 
 func TestDamageIsNeitherUploadedNorServed(t *testing.T) {

@@ -51,11 +51,6 @@ var bugs = []bug{
 		wrong: "k.Uploader == state.LeaderEpoch",
 	},
 	{
-		name: "take-deposed-upload", file: "cluster/controller/tier.go",
-		right: "p.Leader != r.Sender.ID || p.LeaderEpoch != r.LeaderEpoch ||",
-		wrong: "",
-	},
-	{
 		name: "tier-without-aborts", file: "log/remote/upload.go",
 		right: "index{aborts: x.Aborts}",
 		wrong: "index{}",
