@@ -182,6 +182,7 @@ func (l *Log) writeToActive(batches []byte, now int64) error {
 		}
 		l.recent = append(l.recent, seg.end)
 	}
+	l.countUnsynced(int64(len(batches)))
 	l.applyFlushPolicy()
 	l.enlist(false)
 	return nil

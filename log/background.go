@@ -115,9 +115,16 @@ func (s *Store) run() {
 }
 
 func (s *Store) doChores(now time.Time) {
+	overBudget := s.unsynced.Load() > s.budget
 	for _, l := range s.chores.takeSyncs(now) {
 		if err := l.maintain(); err != nil && s.failed != nil {
 			s.failed(l.id, err)
+		} else if err == nil && overBudget {
+			// Recovery believes a sync only once the checkpoint has it.
+			l.mu.Lock()
+			l.publish()
+			l.mu.Unlock()
+			s.saveOrRetry()
 		}
 	}
 	if changed, due := s.chores.takeChanged(now); due {

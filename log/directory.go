@@ -29,24 +29,33 @@ func (s *Store) list() error {
 	if err != nil {
 		return err
 	}
-	var unnamed bool
+	var names []string
 	for _, e := range entries {
 		if k, ok := parseAsideName(e.Name); ok {
 			s.leftovers[k] = struct{}{}
 			s.checkpoint.drop(k)
 		} else if e.IsDir && isPartitionName(e.Name) {
-			data, err := vfs.ReadFile(s.fs, filepath.Join(s.dir, e.Name, identityName))
-			if err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-			var named identity
-			if _, err := decodeFrame(data, &named); err != nil || named.String() != e.Name {
-				named, unnamed = identity{}, true
-			}
-			s.directories[e.Name] = named.ID
+			names = append(names, e.Name)
 		}
 	}
-	if unnamed {
+	owners := make([]ID, len(names))
+	if err := inParallel(len(names), func(i int) error {
+		data, err := vfs.ReadFile(s.fs, filepath.Join(s.dir, names[i], identityName))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		var named identity
+		if _, err := decodeFrame(data, &named); err == nil && named.String() == names[i] {
+			owners[i] = named.ID
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	for i, name := range names {
+		s.directories[name] = owners[i]
+	}
+	if slices.Contains(owners, ID{}) {
 		for _, p := range s.checkpoint.all() {
 			if owner, exists := s.directories[p.id.String()]; exists && owner == (ID{}) {
 				s.directories[p.id.String()] = p.id

@@ -43,10 +43,12 @@ type Log struct {
 	highWatermark record.Offset
 	flushed       record.Offset
 	synced        syncedPoint
-	newSegment    bool // a segment's name may not be durable
-	newDirectory  bool // the directory's own name may not be durable
-	changed       bool // queued for the next checkpoint
-	flushTimed    bool // queued for flush.ms
+	newSegment    bool  // a segment's name may not be durable
+	newDirectory  bool  // the directory's own name may not be durable
+	changed       bool  // queued for the next checkpoint
+	flushTimed    bool  // queued for flush.ms
+	unsynced      int64 // bytes appended since the last sync
+	overBudget    bool  // queued for the store's budget of those
 	enlisted      [roundKinds]bool
 }
 
@@ -116,6 +118,7 @@ func (l *Log) shut() {
 	}
 	l.publish()
 	l.err = ErrClosed
+	l.countUnsynced(-l.unsynced)
 	l.retireSegments()
 	l.store.forget(l.id, l.cutChains())
 }

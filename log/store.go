@@ -18,12 +18,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-const (
-	// defaultCheckpointInterval is Kafka's for high watermarks.
-	defaultCheckpointInterval = 5 * time.Second
-	// closers is how many logs a closing store syncs at once; a disk serves queued syncs together.
-	closers = 16
-)
+// defaultCheckpointInterval is Kafka's for high watermarks.
+const defaultCheckpointInterval = 5 * time.Second
 
 // StoreOptions configure a [Store]. FS, Dir and Codecs are required.
 type StoreOptions struct {
@@ -54,6 +50,8 @@ type Store struct {
 	chores     *chores
 	cleanup    atomic.Pointer[config.Cleanup]
 	rounds     [roundKinds]*round
+	unsynced   atomic.Int64 // bytes, of all logs
+	budget     int64        // for those
 	stop       chan struct{}
 	busy       sync.WaitGroup // the goroutines, and calls of Open and Delete
 
@@ -71,7 +69,7 @@ type Store struct {
 // OpenStore lists the directory and reads the checkpoint. It changes nothing.
 func OpenStore(o StoreOptions) (*Store, error) {
 	s := &Store{
-		fs: o.FS, dir: o.Dir, codecs: o.Codecs, failed: o.Failed,
+		fs: o.FS, dir: o.Dir, codecs: o.Codecs, failed: o.Failed, budget: unsyncedBudget,
 		logger:      cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		files:       newFileCache(o.FS, o.MaxOpenFiles),
 		chores:      newChores(cmp.Or(max(o.CheckpointInterval, 0), defaultCheckpointInterval)),
@@ -208,17 +206,8 @@ func (s *Store) Close() error {
 	s.mu.Lock()
 	logs := slices.SortedFunc(maps.Values(s.logs), func(a, b *Log) int { return a.id.compare(b.id) })
 	s.mu.Unlock()
-	var wg sync.WaitGroup
-	errs := make([]error, min(closers, len(logs)))
-	for i := range errs {
-		wg.Go(func() {
-			for j := i; j < len(logs); j += len(errs) {
-				errs[i] = cmp.Or(errs[i], logs[j].Close())
-			}
-		})
-	}
-	wg.Wait()
-	err := errors.Join(append(errs, s.saveCheckpoint())...)
+	err := inParallel(len(logs), func(i int) error { return logs[i].Close() })
+	err = errors.Join(err, s.saveCheckpoint())
 	for _, p := range s.checkpoint.all() {
 		if err == nil && p.suspect {
 			err = fmt.Errorf("partition %s: %w", p.id, ErrOffline)

@@ -17,6 +17,11 @@ const (
 	// that recovery reads again; each summary rewrites the segment's index, so it is not small.
 	runningSummaryBytes = 64 << 20
 
+	// unsyncedBudget is about what a disk reads in a second. A start after a crash reads all that was not
+	// synced, so past this a store syncs each log that grows and has worthSyncing of it.
+	unsyncedBudget = 512 << 20
+	worthSyncing   = 4 << 20
+
 	// neverMs is the flush.ms from which a time.Duration would overflow.
 	neverMs = math.MaxInt64 / int64(time.Millisecond)
 )
@@ -42,6 +47,15 @@ func (l *Log) applyFlushPolicy() {
 	if unsynced > 0 && !l.flushTimed && l.cfg.FlushMs < neverMs {
 		l.flushTimed = true
 		l.store.chores.syncAfter(l, time.Duration(l.cfg.FlushMs)*time.Millisecond)
+	}
+}
+
+// countUnsynced notes bytes that were appended or, if negative, no longer wait for a sync.
+func (l *Log) countUnsynced(bytes int64) {
+	l.unsynced += bytes
+	if l.store.unsynced.Add(bytes) > l.store.budget && l.unsynced >= min(worthSyncing, l.store.budget) && !l.overBudget {
+		l.overBudget = true
+		l.store.chores.syncAfter(l, 0)
 	}
 }
 
@@ -75,7 +89,7 @@ func (l *Log) sync() error {
 	if target != l.synced || l.newDirectory {
 		unsynced = l.segments[l.segmentAt(l.synced.base):]
 	}
-	newSegment, newDirectory := l.newSegment, l.newDirectory
+	newSegment, newDirectory, bytes := l.newSegment, l.newDirectory, l.unsynced
 	l.newSegment, l.newDirectory, l.flushTimed = false, false, false
 	l.mu.Unlock()
 
@@ -86,6 +100,8 @@ func (l *Log) sync() error {
 	if err != nil || l.err != nil {
 		return l.fail("syncing", err)
 	}
+	l.overBudget = false
+	l.countUnsynced(-bytes)
 	if target != l.synced {
 		l.synced = target
 		l.markChanged()

@@ -11,7 +11,7 @@ import (
 const (
 	// smallBufferBytes is the read buffer that a connection keeps for life. A frame that fits in
 	// it is used in place, and bypasses the budget.
-	smallBufferBytes = 4 << 10
+	smallBufferBytes = 2 << 10
 	// firstBufferBytes is what a new connection gets for merely announcing a large frame.
 	firstBufferBytes = 16 << 10
 

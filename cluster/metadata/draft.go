@@ -7,21 +7,23 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/benbjohnson/immutable"
-
 	"github.com/kserve-broker/kserve/internal/config"
 )
 
 // Draft is an image being changed. It reads as the image that the records so far lead to, and
-// leaves the image that it started from untouched.
+// leaves the image that it started from untouched. A topic that is read from a draft may show the
+// changes that the draft makes to its partitions later.
 type Draft struct {
 	Image
 	changes  *Changes
+	owner    *owner
 	ownsLoad bool
 }
 
 // Edit starts a draft of the next image.
-func (im *Image) Edit() *Draft { return &Draft{Image: *im, changes: &Changes{All: true}} }
+func (im *Image) Edit() *Draft {
+	return &Draft{Image: *im, changes: &Changes{All: true}, owner: new(owner)}
+}
 
 // Apply applies a record, which the draft keeps. It fails only for a record that names something
 // absent, which no controller writes.
@@ -86,7 +88,6 @@ func (r *TopicSet) apply(d *Draft) error {
 			d.dropTiers(old)
 		}
 	} else {
-		t.partitions = immutable.NewList[*Partition]()
 		d.names = d.names.Set(r.Name, r.ID)
 	}
 	d.topics = d.topics.Set(r.ID, t)
@@ -113,15 +114,11 @@ func (p *Partition) apply(d *Draft) error {
 	if old == nil || p.ID.Index < 0 || p.ID.Index > old.Len() {
 		return fmt.Errorf("partition %d of topic %s has no place in the image", p.ID.Index, p.ID.Topic)
 	}
-	t := *old
-	if before := t.Partition(p.ID.Index); before != nil {
+	if before := old.Partition(p.ID.Index); before != nil {
 		d.count(before, -1)
-		t.partitions = t.partitions.Set(int(p.ID.Index), p)
-	} else {
-		t.partitions = t.partitions.Append(p)
 	}
+	d.own(old).partitions.set(p, d.owner)
 	d.count(p, +1)
-	d.topics = d.topics.Set(t.ID, &t)
 	d.changes.partition(p.ID)
 	return nil
 }

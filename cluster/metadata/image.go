@@ -120,7 +120,7 @@ func (im *Image) Partition(id PartitionID) *Partition {
 	return nil
 }
 
-// Partitions yields every partition. On a draft, it yields them as they were when it was called.
+// Partitions yields every partition.
 func (im *Image) Partitions() iter.Seq[*Partition] {
 	return func(yield func(*Partition) bool) {
 		for t := range im.Topics() {

@@ -122,7 +122,7 @@ func (r *TierChange) apply(d *Draft) error {
 	if d.Partition(r.ID) == nil {
 		return fmt.Errorf("a tier for the unknown partition %d of topic %s", r.ID.Index, r.ID.Topic)
 	}
-	t := *d.Topic(r.ID.Topic)
+	t := d.own(d.Topic(r.ID.Topic))
 	tier := t.Tier(r.ID.Index)
 	d.tiered -= tier.Len()
 	if tier.segments == nil {
@@ -147,7 +147,6 @@ func (r *TierChange) apply(d *Draft) error {
 		t.tiers = immutable.NewSortedMap[int32, Tier](nil)
 	}
 	t.tiers = t.tiers.Set(r.ID.Index, tier)
-	d.topics = d.topics.Set(t.ID, &t)
 	d.changes.partition(r.ID)
 	return nil
 }

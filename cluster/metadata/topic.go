@@ -19,26 +19,27 @@ type Topic struct {
 	Overrides config.Overrides
 
 	minISR     int // from Overrides; 0 if not overridden
-	partitions *immutable.List[*Partition]
+	partitions partitionList
+	owner      *owner
 	tiers      *immutable.SortedMap[int32, Tier] // nil until one has changed
 }
 
 // Len returns the number of partitions.
-func (t *Topic) Len() int32 { return int32(t.partitions.Len()) }
+func (t *Topic) Len() int32 { return t.partitions.len }
 
 // Partition returns the partition with the given index, or nil.
 func (t *Topic) Partition(index int32) *Partition {
 	if index < 0 || index >= t.Len() {
 		return nil
 	}
-	return t.partitions.Get(int(index))
+	return t.partitions.get(index)
 }
 
 // Partitions yields the partitions in order.
 func (t *Topic) Partitions() iter.Seq[*Partition] {
 	return func(yield func(*Partition) bool) {
-		for it := t.partitions.Iterator(); !it.Done(); {
-			if _, p := it.Next(); !yield(p) {
+		for i := range t.Len() {
+			if !yield(t.partitions.get(i)) {
 				return
 			}
 		}

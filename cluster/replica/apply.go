@@ -24,7 +24,8 @@ func (m *Manager) Apply(image *metadata.Image, changes metadata.Changes) {
 	m.tiers.review(m.image.Swap(image), image, changes)
 	if m.epoch == metadata.NoBrokerEpoch {
 		m.epoch = image.Broker(m.Config.ID).Epoch
-		m.sweep(image)
+		m.takeStock(image)
+		defer func() { m.recovered = nil }()
 	}
 
 	topics := changes.Topics
@@ -98,13 +99,28 @@ func (m *Manager) topicConfig(image *metadata.Image, t *metadata.Topic) *config.
 	return m.Config.Topic(image.Dynamic(m.Config.ID), t.Overrides)
 }
 
-// sweep deletes the logs of partitions that were deleted or moved while this broker was away.
-func (m *Manager) sweep(image *metadata.Image) {
+// takeStock deletes the logs of partitions that were deleted or moved while this broker was away, and
+// recovers the others side by side.
+func (m *Manager) takeStock(image *metadata.Image) {
+	var kept []log.Opening
+	configs := map[metadata.UUID]*config.Topic{}
 	for _, id := range m.logs.Stored() {
 		state := image.Partition(metadata.PartitionID{Topic: id.TopicID, Index: id.Partition})
 		if state == nil || !state.HasReplica(m.Config.ID) {
 			m.deleteLog(id)
+			continue
 		}
+		if configs[id.TopicID] == nil {
+			configs[id.TopicID] = m.topicConfig(image, image.Topic(id.TopicID))
+		}
+		if id.Topic == image.Topic(id.TopicID).Name {
+			kept = append(kept, log.Opening{ID: id, Config: configs[id.TopicID]})
+		}
+	}
+	m.logs.OpenAll(kept)
+	m.recovered = make(map[log.ID]*log.Opening, len(kept))
+	for i := range kept {
+		m.recovered[kept[i].ID] = &kept[i]
 	}
 }
 

@@ -40,6 +40,9 @@ func (m *Manager) openLog(p *Partition) {
 }
 
 func (m *Manager) recoverLog(p *Partition) (*log.Log, error) {
+	if o := m.recovered[p.logID]; o != nil {
+		return o.Log, o.Err
+	}
 	if _, doomed := m.doomed[p.logID]; doomed && !m.deleteLog(p.logID) {
 		return nil, errors.New("an earlier copy of the log has yet to be deleted")
 	}

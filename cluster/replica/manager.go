@@ -67,11 +67,12 @@ type Manager struct {
 	// epoch is this run's broker epoch, set before the first partition exists.
 	epoch metadata.BrokerEpoch
 
-	applyMu  sync.Mutex // guards the fields below, and serialises all changes of role
-	topics   map[metadata.UUID]*hostedTopic
-	fetchers map[metadata.NodeID]*fetcher
-	doomed   map[log.ID]struct{} // logs that could not be deleted yet
-	isrNotes int                 // the ISR changes in the image being applied
+	applyMu   sync.Mutex // guards the fields below, and serialises all changes of role
+	topics    map[metadata.UUID]*hostedTopic
+	fetchers  map[metadata.NodeID]*fetcher
+	doomed    map[log.ID]struct{}     // logs that could not be deleted yet
+	recovered map[log.ID]*log.Opening // by takeStock, while the first image is applied
+	isrNotes  int                     // the ISR changes in the image being applied
 
 	mu          sync.RWMutex
 	partitions  map[metadata.PartitionID]*Partition

@@ -110,7 +110,8 @@ func (b *bench) trial(ctx context.Context, s scenario, side side, warming bool) 
 	trialCtx, cancel := context.WithTimeout(ctx, rig.Patience+allowance)
 	defer cancel()
 	b.trials++
-	runtime.GC() // the client starts each trial in the same state
+	runtime.GC() // the client starts each trial in the same state, and so does the disk
+	settleDisk()
 	figures, err = s.measure(trialCtx, trial{b.options, side, b.clusters[side], fmt.Sprint("bench-", b.trials), warming})
 	if err != nil {
 		return nil, b.explain(ctx, side, err)

@@ -11,3 +11,6 @@ func sleep(d time.Duration) {
 	for left := syscall.NsecToTimespec(int64(d)); d > 0 && syscall.Nanosleep(&left, &left) == syscall.EINTR; {
 	}
 }
+
+// settleDisk waits until what earlier trials wrote and deleted has reached the disk.
+func settleDisk() { syscall.Sync() }

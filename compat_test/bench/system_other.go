@@ -5,3 +5,5 @@ package main
 import "time"
 
 func sleep(d time.Duration) { time.Sleep(d) }
+
+func settleDisk() {}

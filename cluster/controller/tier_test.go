@@ -1,0 +1,46 @@
+package controller
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/log"
+	"github.com/kserve-broker/kserve/log/remote"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+func TestTheTierGrowsOnlyAtItsEndAndByItsLeader(t *testing.T) {
+	w := newPartition(t, "remote.storage.enable=true")
+	upload := func(by metadata.NodeID, epoch record.Epoch, base, end record.Offset, want error) {
+		t.Helper()
+		seg := &remote.Segment{Key: remote.Key{Base: base, End: end, Uploader: epoch}, Size: 1, Epochs: []log.EpochStart{{}}}
+		r := TierChange{metadata.TierChange{ID: w.id, Added: []*remote.Segment{seg}}, w.as(by), epoch}
+		if _, err := r.decide(w.decision); !errors.Is(err, want) {
+			t.Errorf("broker %d in epoch %d adds %d to %d: got %v, want %v", by, epoch, base, end, err, want)
+		}
+	}
+	upload(1, 0, 0, 5, nil)
+	upload(1, 0, 0, 5, kerr.InvalidUpdateVersion)
+	upload(1, 0, 6, 9, kerr.InvalidUpdateVersion)
+	upload(2, 0, 5, 9, kerr.FencedLeaderEpoch)
+	w.fence(1)
+	upload(1, 0, 5, 9, kerr.FencedLeaderEpoch)
+	upload(2, 0, 5, 9, kerr.FencedLeaderEpoch)
+	upload(2, 1, 5, 9, nil)
+	w.do(&TierChange{metadata.TierChange{ID: w.id, Start: 6}, w.as(2), 1})
+
+	snapshot := metadata.NewStore()
+	if err := snapshot.Apply(1, metadata.Encode(w.records)); err != nil {
+		t.Fatal(err)
+	}
+	if err := snapshot.Restore(1, snapshot.Snapshot()); err != nil {
+		t.Fatal(err)
+	}
+	image := snapshot.Image()
+	if tier := image.Topic(w.id.Topic).Tier(0); tier.Start != 6 || tier.End != 9 || tier.Bytes != 1 || image.TieredSegments() != 1 {
+		t.Errorf("from a snapshot, the tier is %+v", tier)
+	}
+}

@@ -1,0 +1,52 @@
+package metadata
+
+import "slices"
+
+// chunkLen balances the two copies that a change makes, of a chunk and of the list of chunks: 2 KiB and
+// 3 KiB in a topic of 100,000 partitions.
+const chunkLen = 256
+
+// An owner stands for one draft. What it has copied once, it changes in place, so an entry that changes
+// every partition costs one copy of the topic and not one for each.
+type owner struct{ _ byte }
+
+type chunk struct {
+	owner      *owner
+	partitions []*Partition
+}
+
+// partitionList is a topic's partitions, in chunks that successive images share.
+type partitionList struct {
+	chunks []chunk
+	len    int32
+}
+
+func (l *partitionList) get(i int32) *Partition { return l.chunks[i/chunkLen].partitions[i%chunkLen] }
+
+// set replaces a partition, or appends the next. The list of chunks must be the owner's.
+func (l *partitionList) set(p *Partition, by *owner) {
+	i := p.ID.Index
+	if int(i) == len(l.chunks)*chunkLen {
+		l.chunks = append(l.chunks, chunk{owner: by})
+	}
+	c := &l.chunks[i/chunkLen]
+	if c.owner != by {
+		*c = chunk{by, slices.Clone(c.partitions)}
+	}
+	if i < l.len {
+		c.partitions[i%chunkLen] = p
+	} else {
+		c.partitions, l.len = append(c.partitions, p), l.len+1
+	}
+}
+
+// own returns the draft's own copy of a topic, whose partitions it may set.
+func (d *Draft) own(t *Topic) *Topic {
+	if t.owner == d.owner {
+		return t
+	}
+	mine := *t
+	mine.owner, mine.partitions.chunks = d.owner, slices.Clone(t.partitions.chunks)
+	d.topics = d.topics.Set(t.ID, &mine)
+	return &mine
+}

@@ -1,0 +1,19 @@
+package log
+
+import "testing"
+
+func TestAStoreOverItsBudgetSyncsInTheBackground(t *testing.T) {
+	r := newRig(t, nil)
+	r.store.budget = 1000
+	r.fill(5)
+	r.background()
+	equal(t, "unsynced within the budget", r.store.unsynced.Load(), 850)
+	r.fill(1)
+	r.store.doChores(r.store.chores.plan()) // the sync, and no periodic checkpoint
+	equal(t, "unsynced past it", r.store.unsynced.Load(), 0)
+	r.fill(2)
+	r.powerLoss(nil)
+	equal(t, "unsynced once closed", r.store.unsynced.Load(), 0)
+	must(t, r.boot())
+	equal(t, "the synced point that recovery starts from", r.synced.offset, 6)
+}
