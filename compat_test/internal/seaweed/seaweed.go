@@ -76,7 +76,7 @@ func Run(ctx context.Context) (*Server, error) {
 	}
 	s := &Server{Node: c.AddNode(), cluster: c}
 	if err = s.prepare(); err == nil {
-		err = s.Node.Start()
+		err = s.Start()
 	}
 	if err == nil {
 		err = s.AwaitReady(ctx)
