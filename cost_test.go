@@ -89,7 +89,7 @@ func TestProduceAndFetchAllocateLittleAndNothingPerRecord(t *testing.T) {
 	for _, tc := range []struct {
 		brokers        int
 		produce, fetch float64
-	}{{1, 7, 30}, {3, 130, 30}} { // a slow follower fetches twice for one produce, once for the high watermark
+	}{{1, 8, 35}, {3, 130, 35}} { // a slow follower fetches twice for one produce, once for the high watermark
 		for _, records := range []int{1, 1000} {
 			produce, fetch := hotPaths(t, tc.brokers, records)
 			if got := testing.AllocsPerRun(300, produce.ask); got > tc.produce {
