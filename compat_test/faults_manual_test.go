@@ -56,12 +56,13 @@ fault 4: drop --api OffsetCommit --after --times 1
 
 func TestTheHTTPPage(t *testing.T) {
 	t.Parallel()
-	blocks, open, guarded := pageBlocks(t, "docs/http.md", 4), manual.NewShell(t), manual.NewShell(t)
+	blocks, open, guarded := pageBlocks(t, "docs/http.md", 5), manual.NewShell(t), manual.NewShell(t)
 	open.Serve(blocks[0])
-	wantPrinted(t, open.Run(blocks[1]), `^{"id":1,"kind":"kill","broker":2}\n{"faults":\[{"id":1,"kind":"kill","broker":2}]}\n$`)
+	wantPrinted(t, open.Run(blocks[1]), `"offset":0}\n{"records":\[{"partition":0,"offset":0,.*"text":"paid"`)
+	wantPrinted(t, open.Run(blocks[2]), `^{"id":1,"kind":"kill","broker":2}\n{"faults":\[{"id":1,"kind":"kill","broker":2}]}\n$`)
 
-	guarded.Serve(blocks[2])
-	wantPrinted(t, guarded.Run(blocks[3]), `^{"faults":\[]}\nno fault is in force\n$`)
+	guarded.Serve(blocks[3])
+	wantPrinted(t, guarded.Run(blocks[4]), `^{"faults":\[]}\nno fault is in force\n$`)
 	wantPrinted(t, guarded.Run("cd ..; ! kserve fault list"), `needs a token.*--token`)
 	wantPrinted(t, guarded.Run("! kserve fault list --token wrong"), `the token is not this server's`)
 	wantPrinted(t, guarded.Run("export KSERVE_HTTP_TOKEN=$(cat kserve-data/http-token); cd ..; kserve fault list --json"), `^{"faults":\[]}\n$`)
