@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"flag"
 	"fmt"
 	"hash/crc32"
 	"io/fs"
@@ -38,6 +39,8 @@ const (
 	tierSegmentBytes = 16_000_000
 	tierLocalBytes   = 64_000_000
 )
+
+var tierBytes = flag.Float64("tier-bytes", 4e8, "how much passes through a tiered topic; 2e9 takes about three minutes")
 
 // archive is three broker processes with the tiered topic "archive" on brokers 1 and 2.
 type archive struct {
@@ -142,10 +145,10 @@ func (a *archive) readWithFranz(ctx context.Context) error {
 	return nil
 }
 
-// liveThrough passes 2 GB through the topic, reads them back after each mishap, and deletes the topic.
+// liveThrough passes the flag's bytes through the topic, reads them back after each mishap, and deletes the topic.
 func (a *archive) liveThrough(stored func() int64) {
 	t, bystander := a.t, dial(a.t, a.Cluster, a.Addrs()[2])
-	for a.count*tierRecordBytes < 2e9 {
+	for float64(a.count*tierRecordBytes) < *tierBytes {
 		a.writeSegment()
 		a.awaitSmallDisks(4) // the producer could outrun any store
 	}
@@ -179,12 +182,12 @@ func (a *archive) liveThrough(stored func() int64) {
 	})
 }
 
-func TestTwoGigabytesPassThroughADirectory(t *testing.T) {
+func TestDataPassesThroughADirectory(t *testing.T) {
 	dir := t.TempDir()
 	startArchive(t, "file://"+filepath.ToSlash(dir), nil).liveThrough(func() int64 { return bytesIn(dir) })
 }
 
-func TestTwoGigabytesPassThroughS3(t *testing.T) {
+func TestDataPassesThroughS3(t *testing.T) {
 	server := seaweed.Start(t)
 	startArchive(t, "s3://"+seaweed.Bucket+"/some/prefix", server).liveThrough(func() (size int64) {
 		objects, err := server.Objects(rig.Context(t))

@@ -94,7 +94,9 @@ func (s *Server) prepare() error {
 	}
 	identities := filepath.Join(s.cluster.Dir, "s3.json")
 	s.Command = []string{
-		weed, "server", "-dir=" + s.cluster.Dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=1024",
+		// One large volume. For some 20 s after its start the server makes no second one, and writes would wait for it.
+		"env", "WEED_MASTER_VOLUME_GROWTH_COPY_1=1",
+		weed, "server", "-dir=" + s.cluster.Dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=30000",
 		"-volume.max=32", "-volume.preStopSeconds=0", "-s3", "-s3.config=" + identities, "-s3.port.iceberg=0",
 		"-filer.localSocket=" + filepath.Join(s.cluster.Dir, "filer.sock"), "-s3.localSocket=" + filepath.Join(s.cluster.Dir, "s3.sock"),
 	}
