@@ -183,11 +183,13 @@ func (a *archive) liveThrough(stored func() int64) {
 }
 
 func TestDataPassesThroughADirectory(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	startArchive(t, "file://"+filepath.ToSlash(dir), nil).liveThrough(func() int64 { return bytesIn(dir) })
 }
 
 func TestDataPassesThroughS3(t *testing.T) {
+	t.Parallel()
 	server := seaweed.Start(t)
 	startArchive(t, "s3://"+seaweed.Bucket+"/some/prefix", server).liveThrough(func() (size int64) {
 		objects, err := server.Objects(rig.Context(t))

@@ -130,6 +130,9 @@ func connect(t *testing.T, point *intercept.Point) func(kmsg.Request) {
 }
 
 func TestAnIdlePointAllocatesNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the race detector, which runs the short tests, drops pooled buffers at random")
+	}
 	var point intercept.Point
 	bare, wrapped := connect(t, nil), connect(t, &point)
 	for _, req := range []kmsg.Request{produce(1, "x", "a"), sim.FetchRequest("a", 0, 0)} {

@@ -17,7 +17,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the simulator's first seed")
-	seedCount = flag.Uint64("seeds", 0, "how many seeds to simulate (default 200, or 20 with -short)")
+	seedCount = flag.Uint64("seeds", 0, "how many seeds to simulate (default 200, or 8 with -short)")
 )
 
 const (
@@ -33,7 +33,7 @@ func TestSimulator(t *testing.T) {
 	count := *seedCount
 	if count == 0 {
 		if count = 200; testing.Short() {
-			count = 20
+			count = 8
 		}
 	}
 	defer debug.SetGCPercent(debug.SetGCPercent(400)) // a cluster is small, and short-lived

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -94,8 +95,6 @@ func (s *Server) prepare() error {
 	}
 	identities := filepath.Join(s.cluster.Dir, "s3.json")
 	s.Command = []string{
-		// One large volume. For some 20 s after its start the server makes no second one, and writes would wait for it.
-		"env", "WEED_MASTER_VOLUME_GROWTH_COPY_1=1",
 		weed, "server", "-dir=" + s.cluster.Dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=30000",
 		"-volume.max=32", "-volume.preStopSeconds=0", "-s3", "-s3.config=" + identities, "-s3.port.iceberg=0",
 		"-filer.localSocket=" + filepath.Join(s.cluster.Dir, "filer.sock"), "-s3.localSocket=" + filepath.Join(s.cluster.Dir, "s3.sock"),
@@ -117,7 +116,8 @@ func (s *Server) prepare() error {
 		`{"identities":[{"name":"tester","credentials":[{"accessKey":%q,"secretKey":%q}],"actions":["Admin","Read","Write","List"]}]}`, AccessKey, SecretKey), 0o600)
 }
 
-// AwaitReady waits until the bucket takes an object.
+// AwaitReady waits until the bucket takes objects. Soon after its start, the server takes one and then
+// holds the next for some 20 s, until it has made its volumes.
 func (s *Server) AwaitReady(ctx context.Context) error {
 	return rig.Await(ctx, func() error {
 		if exists, _ := s.Client.BucketExists(ctx, Bucket); !exists {
@@ -126,8 +126,11 @@ func (s *Server) AwaitReady(ctx context.Context) error {
 			}
 		}
 		const size = 64 << 10 // large enough to need a volume
-		if _, err := s.Client.PutObject(ctx, Bucket, "probe", strings.NewReader(strings.Repeat("x", size)), size, minio.PutObjectOptions{}); err != nil {
-			return err
+		for range 3 {
+			if _, err := s.Client.PutObject(ctx, Bucket, "probe", strings.NewReader(strings.Repeat("x", size)), size, minio.PutObjectOptions{}); err != nil {
+				return err
+			}
+			time.Sleep(500 * time.Millisecond)
 		}
 		return s.Client.RemoveObject(ctx, Bucket, "probe", minio.RemoveObjectOptions{})
 	})
