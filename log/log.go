@@ -43,12 +43,13 @@ type Log struct {
 	highWatermark record.Offset
 	flushed       record.Offset
 	synced        syncedPoint
-	newSegment    bool  // a segment's name may not be durable
-	newDirectory  bool  // the directory's own name may not be durable
-	changed       bool  // queued for the next checkpoint
-	flushTimed    bool  // queued for flush.ms
-	unsynced      int64 // bytes appended since the last sync
-	overBudget    bool  // queued for the store's budget of those
+	inherited     syncedPoint // the end that recovery found, until the first sync
+	newSegment    bool        // a segment's name may not be durable
+	newDirectory  bool        // the directory's own name may not be durable
+	changed       bool        // queued for the next checkpoint
+	flushTimed    bool        // queued for flush.ms
+	unsynced      int64       // bytes appended since the last sync
+	overBudget    bool        // queued for the store's budget of those
 	enlisted      [roundKinds]bool
 }
 

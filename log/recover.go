@@ -94,6 +94,9 @@ func (r *recovery) load() error {
 	r.producers.transactions.settle(r.highWatermark)
 	r.cleaned = min(r.saved.cleaned, r.highWatermark)
 	r.flushed = r.synced.offset
+	if !r.saved.suspect {
+		r.inherited = syncedPoint{r.segments[last].base, end.pos, end.offset}
+	}
 	if err := r.repair(last); err != nil {
 		return r.fail("recovering", err)
 	}
@@ -275,7 +278,7 @@ func (r *recovery) repair(last int) error {
 	}
 	if r.saved.suspect {
 		for i, seg := range r.segments {
-			if err := r.rewrite(seg, r.syncedBytes(i)); err != nil {
+			if err := r.rewrite(seg, r.syncedBytes(i), seg.end.pos); err != nil {
 				return err
 			}
 		}
@@ -283,16 +286,16 @@ func (r *recovery) repair(last int) error {
 	return nil
 }
 
-// rewrite writes a segment's bytes from a position on again. After a failed sync Linux keeps the
+// rewrite writes a segment's bytes between two positions again. After a failed sync Linux keeps the
 // pages readable but marks them clean, so no later sync would store them.
-func (r *recovery) rewrite(seg *segment, pos int64) error {
-	w := window{files: r.store.files, file: seg.file, size: seg.end.pos}
+func (l *Log) rewrite(seg *segment, pos, end int64) error {
+	w := window{files: l.store.files, file: seg.file, size: end}
 	for ; pos < w.size; pos += scanRead {
 		data, err := w.bytes(pos, int(min(scanRead, w.size-pos)))
 		if err != nil {
 			return err
 		}
-		err = r.store.files.with(seg.file, func(f vfs.File) error {
+		err = l.store.files.with(seg.file, func(f vfs.File) error {
 			_, err := f.WriteAt(data, pos)
 			return err
 		})

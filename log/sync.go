@@ -91,9 +91,16 @@ func (l *Log) sync() error {
 	}
 	newSegment, newDirectory, bytes := l.newSegment, l.newDirectory, l.unsynced
 	l.newSegment, l.newDirectory, l.flushTimed = false, false, false
+	doubtful := l.takeInherited(unsynced)
 	l.mu.Unlock()
 
-	err := l.syncFiles(unsynced, newSegment, newDirectory)
+	var err error
+	for i := 0; i < len(doubtful) && err == nil; i++ {
+		err = l.rewrite(doubtful[i].seg, doubtful[i].from, doubtful[i].to)
+	}
+	if err == nil {
+		err = l.syncFiles(unsynced, newSegment, newDirectory)
+	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -108,6 +115,31 @@ func (l *Log) sync() error {
 	}
 	l.applyFlushPolicy()
 	return nil
+}
+
+// span is some of a segment's bytes.
+type span struct {
+	seg      *segment
+	from, to int64
+}
+
+// takeInherited returns what an earlier process left unsynced. One of its syncs may have failed on a disk
+// that then refused the checkpoint too, so these bytes have to be written again before a sync can vouch for them.
+func (l *Log) takeInherited(unsynced []*segment) (spans []span) {
+	for _, seg := range unsynced {
+		s := span{seg, 0, seg.end.pos}
+		if seg.base == l.synced.base {
+			s.from = l.synced.pos
+		}
+		if seg.base == l.inherited.base {
+			s.to = min(s.to, l.inherited.pos)
+		}
+		if seg.base <= l.inherited.base && s.from < s.to {
+			spans = append(spans, s)
+		}
+	}
+	l.inherited = syncedPoint{}
+	return spans
 }
 
 func (l *Log) syncFiles(segments []*segment, newSegment, newDirectory bool) error {
