@@ -3,6 +3,8 @@ package sim
 import (
 	"fmt"
 	"sync"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
 // books is what the pipeline's clients have done and seen.
@@ -12,8 +14,9 @@ type books struct {
 	// copies holds, for each output and input partition, the input offsets read there so far.
 	copies [outputPartitions][]map[int64]bool
 	// owners holds who was given a partition in a generation, or in a member epoch.
-	owners  map[ownership]string
-	failure error
+	owners      map[ownership]string
+	misreadings []reading
+	failure     error
 }
 
 type ownership struct {
@@ -102,12 +105,26 @@ func (b *books) reread(c copied) {
 	}
 }
 
-func (b *books) readBack(group string, committed, got int64) {
+// reading is a broker's answer about a committed offset.
+type reading struct {
+	group          string
+	broker         metadata.NodeID
+	committed, got int64
+}
+
+func (b *books) readBack(r reading) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if got != committed {
-		b.fail("%s committed offset %d, and reads back %d", group, committed, got)
+	if r.got != r.committed {
+		b.misreadings = append(b.misreadings, r)
 	}
+}
+
+func (b *books) takeMisreadings() (all []reading) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	all, b.misreadings = b.misreadings, nil
+	return all
 }
 
 // copiedBelow returns an offset of an input partition below which all has been copied for good.

@@ -43,12 +43,29 @@ func (p *pipeline) keepBookmarks(ctx context.Context) {
 		for _, want := range committed[max(len(committed)-3, 0):] {
 			group := kmsg.NewOffsetFetchRequestGroup()
 			group.Group, group.Topics = fmt.Sprint("bookmark-", want), []kmsg.OffsetFetchRequestGroupTopic{{Topic: name, TopicID: id, Partitions: []int32{0}}}
-			resp, err := (&kmsg.OffsetFetchRequest{Groups: []kmsg.OffsetFetchRequestGroup{group}}).RequestWith(ctx, client)
-			if err == nil && resp.Groups[0].ErrorCode == 0 && resp.Groups[0].Topics[0].Partitions[0].ErrorCode == 0 {
-				p.books.readBack(group.Group, want, resp.Groups[0].Topics[0].Partitions[0].Offset)
+			answer := client.RequestSharded(ctx, &kmsg.OffsetFetchRequest{Groups: []kmsg.OffsetFetchRequestGroup{group}})[0]
+			if resp, _ := answer.Resp.(*kmsg.OffsetFetchResponse); answer.Err == nil && resp.Groups[0].ErrorCode == 0 && resp.Groups[0].Topics[0].Partitions[0].ErrorCode == 0 {
+				p.books.readBack(reading{group.Group, metadata.NodeID(answer.Meta.NodeID), want, resp.Groups[0].Topics[0].Partitions[0].Offset})
 			}
 		}
 	}
+}
+
+// checkBookmarks checks what was read back. As in Kafka, a deposed coordinator that has yet to learn of it
+// answers from what it last knew, and so may lack what was committed to its successor.
+func (s *simulation) checkBookmarks(image *metadata.Image) error {
+	for _, r := range s.pipeline.books.takeMisreadings() {
+		var hash int32
+		for _, c := range r.group {
+			hash = 31*hash + c
+		}
+		offsets := image.TopicNamed(metadata.OffsetsTopic)
+		if r.got != -1 || offsets.Partition(max(hash, -hash)%offsets.Len()).Leader == r.broker {
+			return fmt.Errorf("%s committed offset %d, and reads back %d from broker %d", r.group, r.committed, r.got, r.broker)
+		}
+		s.T.Logf("the deposed coordinator %d does not know %s", r.broker, r.group)
+	}
+	return nil
 }
 
 // checkMarkers checks that no transaction's marker is anywhere before its decision is committed.
