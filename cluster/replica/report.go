@@ -6,6 +6,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 // LogReports describes the replicas of the partitions that have no leader, so that the controller
@@ -47,6 +48,11 @@ func (p *Partition) logReport() (controller.LogReport, bool) {
 		}
 		report.Epochs = append(report.Epochs, controller.EpochEnd{Epoch: epoch, End: end})
 		below = epoch - 1
+	}
+	// A tiered log may be empty while its records live on. Its last epoch then tells it from one that
+	// has diverged before the same end.
+	if last := p.log.LastEpoch(); p.tier != nil && len(report.Epochs) == 0 && last != record.NoEpoch {
+		report.Epochs = []controller.EpochEnd{{Epoch: last, End: bounds.End}}
 	}
 	return report, true
 }

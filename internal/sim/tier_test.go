@@ -261,3 +261,22 @@ func TestABrokerWithoutTheStoreDeletesNothing(t *testing.T) {
 		wantLog(t, "without it", blind.Stored("u"), "a b c d")
 	})
 }
+
+func TestAnEmptiedTieredLogIsElectedOverOneThatDiverged(t *testing.T) {
+	runTiered(t, func(c *tiered) {
+		c.write(1)
+		wantError(t, "the stop", c.Node(3).Stop(), nil)
+		c.Cut(1, 2)
+		c.Node(1).Produce("t", 1, words("never committed")...)
+		c.Node(1).Kill()
+		c.Node(2).AwaitState("t", 2, 2)
+		c.write(1)
+		c.Eventually(func() error { return wantNone("records on the leader's disk", len(c.Node(2).Stored("t"))) })
+		c.Node(2).Kill()
+		c.Heal()
+		c.Node(1).Start()
+		time.Sleep(time.Second)
+		c.Node(2).Start()
+		c.Node(2).AwaitState("t", 2, 1, 2)
+	}, "local.retention.ms=5000")
+}
