@@ -28,6 +28,7 @@ var scenarios = []scenario{
 	firstGroup("group", "New group to first record", 3*time.Second), // Kafka's default
 	firstGroup("group-no-delay", "New group to first record, Kafka without its initial delay", 0),
 	{name: "throughput-1", brokers: 1, measure: throughput},
+	{name: "latency-1", brokers: 1, measure: latency},
 	{name: "single", brokers: 1, measure: singleRecords},
 	{name: "small", brokers: 1, measure: smallBatches},
 	{name: "large", brokers: 1, measure: largeBatches},
@@ -36,7 +37,7 @@ var scenarios = []scenario{
 	{name: "commit-rate", brokers: 1, measure: commitRate},
 	{name: "throughput-3", brokers: 3, measure: throughput},
 	{name: "eight-producers", brokers: 3, measure: eightProducers},
-	{name: "latency", brokers: 3, measure: latency},
+	{name: "latency-3", brokers: 3, measure: latency},
 	{name: "tools", brokers: 3, measure: perfTools},
 	{name: "failover", brokers: 3, measure: failover},
 	{name: "commits", brokers: 1, cold: true, maxRounds: 1, settings: [sides][]string{promptCleaner, promptCleaner}, measure: manyCommits},

@@ -100,7 +100,10 @@ func (t trial) newClient(opts ...kgo.Opt) (*kgo.Client, error) {
 }
 
 // send produces the next record.
-func (s *stream) send(ctx context.Context) {
+func (s *stream) send(ctx context.Context) { s.sendAndThen(ctx, nil) }
+
+// sendAndThen calls acked, if not nil, on the record's acknowledgement.
+func (s *stream) sendAndThen(ctx context.Context, acked func()) {
 	r := &kgo.Record{Partition: int32(s.sent % s.partitions), Value: value(s.sent)}
 	s.sent++
 	s.acks.Add(1)
@@ -108,6 +111,9 @@ func (s *stream) send(ctx context.Context) {
 		defer s.acks.Done()
 		if s.err == nil {
 			s.err = err
+		}
+		if acked != nil {
+			acked()
 		}
 	})
 }

@@ -29,6 +29,7 @@ var (
 	percent               = unit{name: "%"}
 	percentOfCore         = unit{name: "% of a core"}
 	count                 = unit{name: "count"}
+	cpuSecondsPerGB       = unit{name: "CPU-s/GB"}
 	times                 = unit{name: "×"}
 	megabytesPerSecond    = unit{name: "MB/s", moreIsBetter: true}
 	megabytesPerCPUSecond = unit{name: "MB/CPU-s", moreIsBetter: true}

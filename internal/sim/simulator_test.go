@@ -17,7 +17,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the simulator's first seed")
-	seedCount = flag.Uint64("seeds", 0, "how many seeds to simulate (default 200, or 8 with -short)")
+	seedCount = flag.Uint64("seeds", 0, "how many seeds to simulate (default 300, or 20 with -short)")
 )
 
 const (
@@ -32,8 +32,8 @@ const (
 func TestSimulator(t *testing.T) {
 	count := *seedCount
 	if count == 0 {
-		if count = 200; testing.Short() {
-			count = 8
+		if count = 300; testing.Short() {
+			count = 20
 		}
 	}
 	defer debug.SetGCPercent(debug.SetGCPercent(400)) // a cluster is small, and short-lived

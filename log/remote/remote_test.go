@@ -124,9 +124,6 @@ func readAll(reader *Reader, p Partition, seg *Segment, maxBytes int) (all []byt
 }
 
 func TestAnyCacheServesTheBytesThatWereUploaded(t *testing.T) {
-	if testing.Short() {
-		t.Skip("one reader at a time gives the race detector nothing to find")
-	}
 	sizes := []int{10, 300 << 10, 900 << 10, 5, 3 << 20, 200 << 10, 1 << 20, 7}
 	run(t, sizes, sameTime, func(r *rig) {
 		for _, from := range []record.Offset{0, 3} { // the second lies inside a batch
