@@ -35,13 +35,12 @@ func Park[M Machine, T any](ctx context.Context, r *Runtime[M], at Shard, event 
 		return zero, kerr.NotCoordinator
 	}
 
-	var o outcome[T]
-	select {
-	case o = <-reply.outcome:
-	case <-s.ctx.Done():
-		return zero, kerr.NotCoordinator
-	case <-ctx.Done():
-		return zero, kerr.CoordinatorNotAvailable
+	o, err := reply.await(ctx, s)
+	if err != nil {
+		return zero, err
+	}
+	if o.after.Settled() {
+		return o.value, o.err
 	}
 	switch err := o.after.Wait(ctx, time.Now().Add(r.Config.CoordinatorWriteTimeout)); {
 	case err == nil:
@@ -62,6 +61,20 @@ type outcome[T any] struct {
 	value T
 	err   error
 	after replica.Receipt
+}
+
+func (r *Reply[T]) await(ctx context.Context, s *shard) (o outcome[T], _ error) {
+	if len(r.outcome) > 0 { // most are sent by their own event, and a select would lock three channels
+		return <-r.outcome, nil
+	}
+	select {
+	case o = <-r.outcome:
+		return o, nil
+	case <-s.ctx.Done():
+		return o, kerr.NotCoordinator
+	case <-ctx.Done():
+		return o, kerr.CoordinatorNotAvailable
+	}
 }
 
 // Send answers the request, once all that the shard has appended by the end of this event is

@@ -145,20 +145,31 @@ func commitRate(ctx context.Context, t trial) ([]figure, error) {
 	if err := t.createTopic(ctx, 1, nil); err != nil {
 		return nil, err
 	}
+	finder, err := t.cluster.Dial(ctx, t.cluster.Addrs()[0])
+	if err != nil {
+		return nil, err
+	}
+	defer finder.Close()
 	var committers []func() error
 	for i := range commitPartitions {
-		conn, err := t.cluster.Dial(ctx, t.cluster.Addrs()[0])
+		req := raw.CommitRequest(fmt.Sprint("group-", i), t.topic, 0, 0)
+		if err := rig.Await(ctx, func() error { _, err := finder.Coordinator(ctx, raw.GroupID, req.Group); return err }); err != nil {
+			return nil, err
+		}
+		conn, err := t.dialBare(ctx, t.cluster.Addrs()[0])
 		if err != nil {
 			return nil, err
 		}
-		defer conn.Close()
-		group, offset := fmt.Sprint("group-", i), int64(0)
-		if err := rig.Await(ctx, func() error { _, err := conn.Coordinator(ctx, raw.GroupID, group); return err }); err != nil {
-			return nil, err
-		}
+		defer conn.close()
+		var frame []byte
+		formatter, resp := kmsg.NewRequestFormatter(), req.ResponseKind().(*kmsg.OffsetCommitResponse)
 		committers = append(committers, func() error {
-			offset++
-			return conn.CommitOffset(ctx, group, t.topic, 0, offset)
+			req.Topics[0].Partitions[0].Offset++
+			frame = formatter.AppendRequest(frame[:0], req, 0)
+			if err := conn.exchange(frame, resp); err != nil {
+				return err
+			}
+			return kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode)
 		})
 	}
 	n, c, err := t.saturate(ctx, committers, math.MaxInt64)

@@ -149,11 +149,13 @@ func metadataFits(text string, limit int) bool {
 }
 
 func (s *shard) admitCommit(e *coordinator.Event, by Committer) (partitionCheck, error) {
-	switch g := s.find(by.Group); {
+	switch g := s.groups[by.Group]; {
 	case g != nil:
 		return g.admitCommit(e, by)
-	case by.Generation >= 0:
-		return nil, kerr.GroupIDNotFound
+	case by.Generation < 0:
+		return nil, s.admitGroup(e, by.Group)
+	case s.offsets.groups[by.Group] != nil:
+		return s.find(by.Group).admitCommit(e, by)
 	}
-	return nil, s.admitGroup(e, by.Group)
+	return nil, kerr.GroupIDNotFound
 }

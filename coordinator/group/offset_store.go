@@ -17,6 +17,9 @@ import (
 // the value that lacks the topic's id.
 const expiryTag = 10_000
 
+// fixedFieldBytes is room for all but the strings of an offset's key or value.
+const fixedFieldBytes = 48
+
 // Partition names a partition as an offset's key does.
 type Partition struct {
 	Topic string
@@ -85,7 +88,8 @@ type offsetKey struct {
 }
 
 func (k offsetKey) encode() []byte {
-	return (&kmsg.OffsetCommitKey{Version: int16(offsetRecord), Group: k.group, Topic: k.Topic, Partition: k.Index}).AppendTo(nil)
+	key := kmsg.OffsetCommitKey{Version: int16(offsetRecord), Group: k.group, Topic: k.Topic, Partition: k.Index}
+	return key.AppendTo(make([]byte, 0, fixedFieldBytes+len(k.group)+len(k.Topic)))
 }
 
 func (o storedOffset) encode() []byte {
@@ -95,7 +99,7 @@ func (o storedOffset) encode() []byte {
 	if o.expires != 0 {
 		value.UnknownTags.Set(expiryTag, binary.BigEndian.AppendUint64(nil, uint64(o.expires)))
 	}
-	return value.AppendTo(nil)
+	return value.AppendTo(make([]byte, 0, fixedFieldBytes+len(o.Metadata)))
 }
 
 // offsetStore is the offsets of a shard. Only replay changes what it holds.

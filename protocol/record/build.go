@@ -7,6 +7,9 @@ import (
 	"math"
 )
 
+// usualFraming is enough for the lengths and deltas of most records, so that a batch is allocated once.
+const usualFraming = 16
+
 // BatchHeader is what the builder of a batch chooses; the rest follows from the records.
 type BatchHeader struct {
 	Codec         Codec
@@ -29,7 +32,11 @@ func (c *Codecs) Build(h BatchHeader, records []Record) (Batch, error) {
 		return nil, errors.New("a record batch needs at least one record")
 	}
 	first, last := records[0], records[len(records)-1]
-	var encoded, body []byte
+	size := HeaderSize
+	for _, r := range records {
+		size += len(r.Key) + len(r.Value) + usualFraming
+	}
+	b, body := make(Batch, HeaderSize, min(size, maxExpandedBytes)), make([]byte, 0, 256)
 	maxTimestamp := int64(noTimestamp)
 	for i, r := range records {
 		if i > 0 && (r.Offset <= records[i-1].Offset || uint64(r.Offset-first.Offset) > math.MaxInt32) {
@@ -37,13 +44,12 @@ func (c *Codecs) Build(h BatchHeader, records []Record) (Batch, error) {
 				i, r.Offset, records[i-1].Offset)
 		}
 		body = r.appendBody(body[:0], first)
-		if encoded = appendField(encoded, body); len(encoded) > maxExpandedBytes {
+		if b = appendField(b, body); len(b)-HeaderSize > maxExpandedBytes {
 			return nil, errExpansion
 		}
 		maxTimestamp = max(maxTimestamp, r.Timestamp)
 	}
 
-	b := make(Batch, HeaderSize)
 	b.SetBaseOffset(first.Offset)
 	b.SetLeaderEpoch(NoEpoch)
 	b[magicAt] = magic
@@ -55,9 +61,11 @@ func (c *Codecs) Build(h BatchHeader, records []Record) (Batch, error) {
 	binary.BigEndian.PutUint16(b[producerEpochAt:], uint16(h.ProducerEpoch))
 	b.putInt32(baseSequenceAt, h.BaseSequence)
 	b.putInt32(countAt, int32(len(records)))
-	b, err := c.compress(h.Codec, b, encoded)
-	if err != nil {
-		return nil, err
+	if h.Codec != None {
+		var err error
+		if b, err = c.compress(h.Codec, b[:HeaderSize:HeaderSize], b[HeaderSize:]); err != nil {
+			return nil, err
+		}
 	}
 	b.seal()
 	return b, nil

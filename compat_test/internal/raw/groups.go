@@ -27,14 +27,19 @@ func (c *Conn) Coordinator(ctx context.Context, keyType KeyType, key string) (in
 	return found.NodeID, kerr.ErrorForCode(found.ErrorCode)
 }
 
-// CommitOffset commits one partition's offset for a group that has no members.
-func (c *Conn) CommitOffset(ctx context.Context, group, topic string, partition int32, offset int64) error {
+// CommitRequest commits one offset for a group without members.
+func CommitRequest(group, topic string, partition int32, offset int64) *kmsg.OffsetCommitRequest {
 	req := kmsg.NewPtrOffsetCommitRequest()
 	req.Version, req.Group, req.Topics = 9, group, []kmsg.OffsetCommitRequestTopic{{
 		Topic:      topic,
 		Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Partition: partition, Offset: offset, LeaderEpoch: -1}},
 	}}
-	resp, err := c.Do(ctx, req)
+	return req
+}
+
+// CommitOffset commits one partition's offset for a group that has no members.
+func (c *Conn) CommitOffset(ctx context.Context, group, topic string, partition int32, offset int64) error {
+	resp, err := c.Do(ctx, CommitRequest(group, topic, partition, offset))
 	if err != nil {
 		return err
 	}
