@@ -140,21 +140,36 @@ func (r *recovery) list() error {
 		}
 		seg := newSegment(r.dir, base)
 		seg.nextCut = r.chains.last(base)
-		f, err := r.store.fs.Open(seg.file.path)
-		if err != nil {
-			return err
-		}
-		size, err := f.Size()
-		f.Close()
-		if err != nil {
-			return err
-		}
-		r.segments, r.sizes = append(r.segments, seg), append(r.sizes, size)
+		r.segments = append(r.segments, seg)
+	}
+	if err := r.measure(); err != nil {
+		return err
 	}
 	for _, base := range slices.Backward(origins) {
 		if i := r.segmentAt(base); base <= r.floor && i >= 0 && r.segments[i].base == base {
 			r.gone, r.segments, r.sizes = r.segments[:i:i], r.segments[i:], r.sizes[i:]
 			break
+		}
+	}
+	return nil
+}
+
+// measure finds the sizes of the segments' files. The last stays open, as it is about to be read.
+func (r *recovery) measure() error {
+	r.sizes = make([]int64, len(r.segments))
+	for i, seg := range r.segments {
+		f, err := r.store.fs.Open(seg.file.path)
+		if err != nil {
+			return err
+		}
+		if r.sizes[i], err = f.Size(); seg == r.active() {
+			r.store.files.adopt(seg.file, f)
+			r.store.files.release(seg.file)
+		} else {
+			f.Close()
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -13,8 +13,10 @@ import (
 )
 
 const (
-	// electionTicks is the election timeout in ticks. The leader sends a heartbeat at every tick.
-	electionTicks = 10
+	// The election timeout and the time between heartbeats, in ticks. Heartbeats are most of what an
+	// idle cluster costs, and five to a timeout are enough.
+	electionTicks  = 10
+	heartbeatTicks = 2
 
 	// Flow control for one follower, well below what its link will queue.
 	maxAppendBytes   = 1 << 20
@@ -261,7 +263,7 @@ func (l *loop) begin(c *contents) {
 	l.disk.saved(l.store)
 	node, err := raft.NewRawNode(&raft.Config{
 		ID: l.self, Storage: l.store, Applied: c.snapshot.index, Logger: raftLogger{l.log},
-		ElectionTick: electionTicks, HeartbeatTick: 1,
+		ElectionTick: electionTicks, HeartbeatTick: heartbeatTicks,
 		MaxSizePerMsg: maxAppendBytes, MaxInflightMsgs: maxInflight, MaxInflightBytes: maxInflightBytes,
 		PreVote: true, CheckQuorum: true, DisableProposalForwarding: true, StepDownOnRemoval: true,
 	})
