@@ -115,12 +115,14 @@ func (s *Store) run() {
 }
 
 func (s *Store) doChores(now time.Time) {
-	overBudget := s.unsynced.Load() > s.budget
 	for _, l := range s.chores.takeSyncs(now) {
+		l.mu.Lock()
+		overBudget := l.overBudget
+		l.mu.Unlock()
 		if err := l.maintain(); err != nil && s.failed != nil {
 			s.failed(l.id, err)
 		} else if err == nil && overBudget {
-			// Recovery believes a sync only once the checkpoint has it.
+			// Recovery believes a sync, and the summary that follows it, only once the checkpoint has it.
 			l.mu.Lock()
 			l.publish()
 			l.mu.Unlock()

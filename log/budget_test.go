@@ -17,3 +17,14 @@ func TestAStoreOverItsBudgetSyncsInTheBackground(t *testing.T) {
 	must(t, r.boot())
 	equal(t, "the synced point that recovery starts from", r.synced.offset, 6)
 }
+
+func TestASyncForTheBudgetIsCheckpointedEvenIfTheStoreIsBackWithinIt(t *testing.T) {
+	r := newRig(t, nil)
+	r.store.budget = 1000
+	r.fill(6)
+	r.store.unsynced.Add(-500) // as if another log had been synced first
+	r.store.doChores(r.store.chores.plan())
+	r.powerLoss(nil)
+	must(t, r.boot())
+	equal(t, "the synced point that recovery starts from", r.synced.offset, 6)
+}
