@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -66,18 +65,13 @@ func (b *bare) exchange(frame []byte, resp kmsg.Response) error {
 	return resp.ReadFrom(answer[header:])
 }
 
-// drain fetches the first broker's partition 0 from one offset up to another, and returns the bytes. Of each
-// batch it checks only that it follows the one before.
-func (t trial) drain(ctx context.Context, from, to int64) (size int64, _ error) {
-	conn, err := t.dialBare(ctx, t.cluster.Addrs()[0])
-	if err != nil {
-		return 0, err
-	}
-	defer conn.close()
-	for from < to {
-		req := raw.FetchRequest(t.topic, from, time.Second)
+// drain fetches partition 0 from its start up to an offset, and returns the bytes. Of each batch it checks only
+// that it follows the one before.
+func (b *bare) drain(topic string, to int64) (size int64, _ error) {
+	for from := int64(0); from < to; {
+		req := raw.FetchRequest(topic, from, time.Second)
 		resp := req.ResponseKind()
-		if err := conn.exchange(raw.Frame(req, 0), resp); err != nil {
+		if err := b.exchange(raw.Frame(req, 0), resp); err != nil {
 			return 0, err
 		}
 		p, err := raw.Fetched(resp)
@@ -91,7 +85,7 @@ func (t trial) drain(ctx context.Context, from, to int64) (size int64, _ error) 
 				break // Kafka cuts the last one off
 			}
 			if base := int64(binary.BigEndian.Uint64(rest)); base != from {
-				return 0, errors.Join(ctx.Err(), fmt.Errorf("a batch at offset %d came in place of %d", base, from))
+				return 0, fmt.Errorf("a batch at offset %d came in place of %d", base, from)
 			}
 			from, size, rest = from+1+int64(binary.BigEndian.Uint32(rest[lastDeltaAt:])), size+int64(n), rest[n:]
 		}

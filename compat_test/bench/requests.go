@@ -120,9 +120,15 @@ func largeBatches(ctx context.Context, t trial) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
+	// One connection serves all passes, as it does for the floor: the kernel spends more on a young one.
+	reader, err := t.dialBare(ctx, t.cluster.Addrs()[0])
+	if err != nil {
+		return nil, err
+	}
+	defer reader.close()
 	fetch, err := costOf(t.cluster, func() error {
 		for range fetchPasses {
-			if _, err := t.drain(ctx, 0, n*int64(b.batch.NumRecords)); err != nil {
+			if _, err := reader.drain(t.topic, n*int64(b.batch.NumRecords)); err != nil {
 				return err
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
@@ -80,7 +81,8 @@ func (t trial) deleteTopic(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	if _, err := kadm.NewClient(client).DeleteTopic(ctx, t.topic); err != nil {
+	// If a busy disk costs the controller its office, the request is repeated and may find its work done.
+	if _, err := kadm.NewClient(client).DeleteTopic(ctx, t.topic); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return err
 	}
 	return rig.Await(ctx, func() error {

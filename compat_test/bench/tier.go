@@ -48,7 +48,12 @@ func coldRead(ctx context.Context, t trial) (figures []figure, err error) {
 			if err != nil {
 				return err
 			}
-			through, err := rateOf(func() (int64, error) { return t.drain(ctx, 0, cold) })
+			reader, err := t.dialBare(ctx, t.cluster.Addrs()[0])
+			if err != nil {
+				return err
+			}
+			defer reader.close()
+			through, err := rateOf(func() (int64, error) { return reader.drain(t.topic, cold) })
 			if err != nil {
 				return err
 			}
