@@ -59,6 +59,19 @@ func serveFloor(addr, path string) error {
 	return err
 }
 
+// recyclePages fills the page cache with a scratch file, and frees it for the next writer. A virtual machine pays
+// much more for memory that it has not used lately, and that would fall on whichever side goes first.
+func recyclePages(dir string, size int64) error {
+	f, err := os.CreateTemp(dir, "scratch")
+	if err != nil {
+		return err
+	}
+	for written := int64(0); written < size && err == nil; written += int64(len(noise())) {
+		_, err = f.Write(noise())
+	}
+	return errors.Join(err, f.Close(), os.Remove(f.Name()))
+}
+
 // measureFloor sends a frame n times to a floor in a process of its own, and reads them back.
 func measureFloor(ctx context.Context, frame []byte, n int64) (write, read cost, err error) {
 	self, err := os.Executable()
@@ -94,6 +107,9 @@ func measureFloor(ctx context.Context, frame []byte, n int64) (write, read cost,
 			}
 			return err
 		})
+	}
+	if err := recyclePages(c.Dir, n*int64(len(frame))); err != nil {
+		return write, read, err
 	}
 	if write, err = repeat(frame, n); err == nil {
 		read, err = repeat(make([]byte, 4), fetchPasses*n)

@@ -116,6 +116,9 @@ func smallBatches(ctx context.Context, t trial) (figures []figure, err error) {
 func largeBatches(ctx context.Context, t trial) ([]figure, error) {
 	const produceLabel, fetchLabel = "1 MB batches, produce", "1 MB batches, fetch"
 	b := newBarrage(1, 1, 960, recordBytes)
+	if err := recyclePages(t.cluster.Dir, int64(t.megabytes)*1e6); err != nil {
+		return nil, err
+	}
 	n, produce, err := b.fire(ctx, t)
 	if err != nil {
 		return nil, err
