@@ -77,6 +77,7 @@ func (o *output) flush() error {
 		return nil
 	}
 	err := o.writePending()
+	o.files.cork(false)
 	o.failed = err != nil
 	o.reset()
 	return err
@@ -158,12 +159,11 @@ func (o *output) sendRegion(r Region, size int) error {
 	done := 0
 	if o.files != nil && size >= sendfileBytes {
 		if file, offset, ok := r.File(); ok {
-			err := o.persist(len(o.pending), func(from int) (int, error) { return o.files.writeMore(o.pending[from:]) })
-			if err != nil {
+			o.files.cork(true) // until flush
+			if err := o.writePending(); err != nil {
 				return err
 			}
-			o.pending = o.pending[:0]
-			err = o.persist(size, func(from int) (int, error) {
+			err := o.persist(size, func(from int) (int, error) {
 				n, err := o.files.sendFile(file, offset+int64(from), size-from)
 				done += n
 				return n, err

@@ -12,12 +12,10 @@ import (
 )
 
 // fileSender moves bytes from the page cache to a TCP socket without copying them.
-//
-// Its methods wait until the socket takes some bytes, and return how many. They fail as
-// socketError does, unless the file is at fault.
 type fileSender struct {
 	socket syscall.RawConn
 	gate   Gated // may be nil
+	corked bool
 }
 
 // newFileSender returns nil unless socket is plain TCP.
@@ -34,22 +32,27 @@ func newFileSender(socket net.Conn) *fileSender {
 	if err != nil {
 		return nil
 	}
-	return &fileSender{raw, gate}
+	return &fileSender{socket: raw, gate: gate}
 }
 
-// writeMore writes from p, and has the kernel hold the bytes back to share a packet with the next.
-func (s *fileSender) writeMore(p []byte) (int, error) {
-	n, err := s.whenWritable(func(socket int) (int, error) {
-		return unix.SendmsgN(socket, p, nil, nil, unix.MSG_MORE|unix.MSG_NOSIGNAL)
-	})
-	if errors.Is(err, errNotReading) {
-		return n, err
+// cork sets whether the kernel holds back a packet that is not full. Without that, the few bytes on either
+// side of a region would each cost a packet, and wake the client.
+func (s *fileSender) cork(on bool) {
+	if s == nil || s.corked == on {
+		return
 	}
-	return n, socketError(err)
+	s.corked = on
+	value := 0
+	if on {
+		value = 1
+	}
+	// Only a closed socket refuses, and the next write reports that.
+	_ = s.socket.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_CORK, value) })
 }
 
-// sendFile sends up to size bytes from offset. It leaves the file's own position alone, since
-// many connections share the file.
+// sendFile waits until the socket takes some of size bytes from offset, and returns how many. It fails as
+// socketError does, unless the file is at fault. It leaves the file's own position alone, since many
+// connections share the file.
 func (s *fileSender) sendFile(file syscall.Conn, offset int64, size int) (int, error) {
 	raw, err := file.SyscallConn()
 	if err != nil {

@@ -12,6 +12,6 @@ type fileSender struct{}
 
 func newFileSender(net.Conn) *fileSender { return nil }
 
-func (*fileSender) writeMore([]byte) (int, error) { return 0, errNoSendfile }
+func (*fileSender) cork(bool) {}
 
 func (*fileSender) sendFile(syscall.Conn, int64, int) (int, error) { return 0, errNoSendfile }
