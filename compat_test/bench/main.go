@@ -46,7 +46,7 @@ var scenarios = []scenario{
 	{name: "stored-10", brokers: 1, cold: true, maxRounds: 3, measure: storedRestart(10)},
 	{name: "partitions-10k", brokers: 1, cold: true, alone: true, maxRounds: 1, measure: manyPartitions(10_000)},
 	{name: "partitions-100k", brokers: 1, cold: true, alone: true, maxRounds: 1, measure: manyPartitions(100_000)},
-	{name: "few-active", brokers: 3, cold: true, alone: true, maxRounds: 1, measure: fewActive},
+	{name: "few-active", brokers: 3, cold: true, alone: true, measure: fewActive},
 	{name: "groups-100", brokers: 1, cold: true, alone: true, measure: manyGroups(100)},
 	{name: "groups-1000", brokers: 1, cold: true, alone: true, measure: manyGroups(1000)},
 	{name: "console", brokers: 1, cold: true, alone: true, maxRounds: 3, measure: consoleAtScale},
@@ -77,8 +77,8 @@ func main() {
 	}
 	var o options
 	rows := flag.String("rows", strings.Join(names, ","), "the groups of rows to measure, separated by commas")
-	flag.IntVar(&o.rounds, "rounds", 3, "measurements of each row on each side; the longest rows have one")
-	flag.DurationVar(&o.warmUp, "warm-up", 15*time.Second, "the least time for which Kafka runs a workload before it is measured; twice that with three brokers")
+	flag.IntVar(&o.rounds, "rounds", 5, "measurements of each row on each side; the longest rows have fewer")
+	flag.DurationVar(&o.warmUp, "warm-up", 30*time.Second, "the least time for which Kafka runs a workload before it is measured; twice that with three brokers")
 	flag.IntVar(&o.megabytes, "mb", 500, "megabytes to produce and fetch in a round of throughput")
 	flag.IntVar(&o.rate, "rate", 1000, "records offered per second in a round of latency")
 	flag.DurationVar(&o.duration, "duration", 2*time.Second, "the length of a round of small requests")

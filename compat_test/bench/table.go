@@ -72,7 +72,7 @@ func (t *table) markdown() string {
 			ratio = 1 / ratio
 		}
 		lead := number(ratio) + "×"
-		if median(ours) == 0 {
+		if min(median(ours), median(theirs)) <= 0 {
 			lead = "" // too little to measure
 		}
 		fmt.Fprintf(&out, "| %s | %s | %s | %s | %s |\n", r.label, r.unit.name, spread(ours), spread(theirs), lead)

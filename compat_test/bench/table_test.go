@@ -5,15 +5,16 @@ import "testing"
 func TestTableTurnsEachRatioInKservesFavour(t *testing.T) {
 	var tab table
 	for _, v := range []float64{30, 10, 20} {
-		tab.add(kserveSide, []figure{{"Time", milliseconds, v}, {"Speed", megabytesPerSecond, v / 100}, {"Alone", mebibytes, v}})
+		tab.add(kserveSide, []figure{{"Time", milliseconds, v}, {"Speed", megabytesPerSecond, v / 100}, {"Growth", kibibytes, v}, {"Alone", mebibytes, v}})
 	}
 	for _, v := range []float64{3000, 1000} {
-		tab.add(kafkaSide, []figure{{"Time", milliseconds, v}, {"Speed", megabytesPerSecond, v / 1000}})
+		tab.add(kafkaSide, []figure{{"Time", milliseconds, v}, {"Speed", megabytesPerSecond, v / 1000}, {"Growth", kibibytes, -2}})
 	}
 	const want = `| Row | Unit | kserve | Kafka 4.4.0 | kserve's lead |
 |---|---|--:|--:|--:|
 | Time | ms | 20.0 (10.0–30.0) | 2000 (1000–3000) | 100× |
 | Speed | MB/s | 0.200 (0.100–0.300) | 2.00 (1.00–3.00) | 0.100× |
+| Growth | KiB | 20.0 (10.0–30.0) | -2 (-2–-2) |  |
 `
 	if got := tab.markdown(); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)

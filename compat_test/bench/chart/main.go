@@ -50,7 +50,7 @@ func draw(page string) string {
 			colour = "#c2410c"
 		}
 		fmt.Fprintf(&out, `<text x="%d" y="%d" text-anchor="end">%s (%s)</text><rect x="%.0f" y="%d" width="%.0f" height="13" fill="%s"/><text x="%.0f" y="%[2]d">%[10]s×</text>`+"\n",
-			even-40, y+11, html.EscapeString(r[1]), html.EscapeString(r[2]), even+min(length, 0), y, math.Abs(length), colour, even+max(length, 0)+5, r[3])
+			even-100, y+11, html.EscapeString(r[1]), html.EscapeString(r[2]), even+min(length, 0), y, math.Abs(length), colour, even+max(length, 0)+5, r[3])
 	}
 	return out.String() + "</svg>\n"
 }
