@@ -23,6 +23,8 @@ var (
 		"sasl.enabled.mechanisms=PLAIN", "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL:SASL_PLAINTEXT",
 		`listener.name.sasl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_alice="pw" user_bob="pw";`,
 	})
+	// The controller's own round of preferred elections would race with those that scenarios ask for.
+	threeBrokers = slices.Concat(everyBroker, []string{"auto.leader.rebalance.enable=false"})
 )
 
 // clusters are the targets that scenarios choose among, with what runs them if this program does.
@@ -76,7 +78,7 @@ func start(ctx context.Context, prepare func(brokers int, settings []string, sas
 		return nil
 	}
 	if err == nil {
-		err = errors.Join(add(1, oneBroker, sasl[0]), add(3, everyBroker, ""))
+		err = errors.Join(add(1, oneBroker, sasl[0]), add(3, threeBrokers, ""))
 	}
 	if err != nil {
 		c.close()
