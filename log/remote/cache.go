@@ -11,6 +11,9 @@ const (
 	reprieve = 2 * time.Second
 	// pageOverhead is charged for each page, so that small ones are bounded too.
 	pageOverhead = 256
+	// indexShare is the part of the cache, one in so many, in which indexes do not give way to blocks. Evicting
+	// one makes next to no room, and costs a reader that waits for its turn another request.
+	indexShare = 16
 	// theIndex stands for the index where a page's number is asked for.
 	theIndex = -1
 )
@@ -64,6 +67,7 @@ func (ws wakers) wake() {
 // cache holds pages up to a weight, and drops those that were used longest ago.
 type cache struct {
 	limit, weight int64
+	indexes       int64 // their part of the weight
 	pages         map[pageID]*page
 	order         list.List // of *page, the last used in front
 	// spare is the buffer of the page last evicted, for the one that takes its place.
@@ -90,43 +94,51 @@ func (c *cache) admit(id pageID, size int64, now time.Time) *page {
 	if !c.shrink(max(c.limit-room-pageOverhead, 0), now) && id.n != theIndex {
 		return nil
 	}
-	p := &page{id: id, weight: room + pageOverhead, users: 1}
+	p := &page{id: id, users: 1}
 	if int64(cap(c.spare)) == room {
 		p.data, c.spare = c.spare[:size], nil
 	} else {
 		p.data = make([]byte, size, room)
 	}
 	c.pages[id], p.place = p, c.order.PushFront(p)
-	c.weight += p.weight
+	c.reweigh(p, room)
 	return p
 }
 
-// shrink evicts pages until the cache weighs no more than it is told, and reports whether that was reached.
-// An index that has to stay does not count against reaching it.
+// shrink evicts pages until the cache weighs no more than it is told, and reports whether that was reached
+// or no block is left. An index that has to stay does not count against reaching it.
 func (c *cache) shrink(weight int64, now time.Time) bool {
 	for e := c.order.Back(); e != nil && c.weight > weight; {
 		p := e.Value.(*page)
+		idle := p.users == 0 && !p.keep.After(now)
 		switch e = e.Prev(); {
-		case p.users == 0 && !p.keep.After(now):
+		case idle && (p.id.n != theIndex || c.indexes > c.limit/indexShare):
 			if c.remove(p); cap(p.data) == blockBytes {
 				c.spare = p.data
 			}
-		case p.id.n == theIndex:
+		case !idle && p.id.n == theIndex:
 			weight += p.weight
 		}
 	}
-	return c.weight <= weight
+	return c.weight <= weight || c.weight == c.indexes
 }
 
 func (c *cache) remove(p *page) {
 	delete(c.pages, p.id)
 	c.order.Remove(p.place)
-	c.weight -= p.weight
+	c.charge(p, -p.weight)
 }
 
 func (c *cache) reweigh(p *page, weight int64) {
-	c.weight += weight + pageOverhead - p.weight
+	c.charge(p, weight+pageOverhead-p.weight)
 	p.weight = weight + pageOverhead
+}
+
+func (c *cache) charge(p *page, change int64) {
+	c.weight += change
+	if p.id.n == theIndex {
+		c.indexes += change
+	}
 }
 
 // touch notes that a reader has got what it came for.

@@ -186,10 +186,30 @@ func TestReadersTakeTurnsAtACacheThatOneBlockFills(t *testing.T) {
 					}
 				})
 			}
-			if readers.Wait(); r.store.gets.Load() > 20 {
-				r.t.Errorf("six blocks took %d requests", r.store.gets.Load())
+			if readers.Wait(); r.store.gets.Load() != 9 {
+				r.t.Errorf("three indexes and six blocks took %d requests", r.store.gets.Load())
 			}
 		})
+	}
+}
+
+func TestIndexesGiveWayToABlockDownToTheirShare(t *testing.T) {
+	c, now := cache{limit: blockBytes, pages: map[pageID]*page{}}, time.Now()
+	for i := range int32(2 * c.limit / pageOverhead) {
+		c.admit(pageID{partition: Partition{Index: i}, n: theIndex}, 0, now).users--
+	}
+	if c.weight != c.limit {
+		t.Errorf("indexes alone weigh %d in a cache of %d", c.weight, c.limit)
+	}
+	block := c.admit(pageID{}, blockBytes, now)
+	if block == nil {
+		t.Fatal("indexes kept a block out")
+	}
+	if left := c.weight - block.weight; left != c.limit/indexShare {
+		t.Errorf("beside a block, indexes weigh %d in a cache of %d", left, c.limit)
+	}
+	if c.admit(pageID{n: 1}, blockBytes, now) != nil {
+		t.Error("a second block was let in while the first is in use")
 	}
 }
 
