@@ -5,6 +5,7 @@ import (
 	"context"
 	"net"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -12,6 +13,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/internal/memnet"
 )
 
 // stage serves requests that behave as told, and reports what happens to them. The records of a
@@ -286,6 +289,49 @@ func TestCloseEndsWhateverWaits(t *testing.T) {
 		idle.wantClosed()
 		fetching.wantClosed()
 		producing.wantClosed()
+	})
+}
+
+// censusListener counts, when it is first closed, the connections that it accepted and that are still open.
+type censusListener struct {
+	net.Listener
+	accepted []net.Conn
+	once     sync.Once
+	open     int
+}
+
+func (l *censusListener) Accept() (net.Conn, error) {
+	c, err := l.Listener.Accept()
+	if err == nil {
+		l.accepted = append(l.accepted, c)
+	}
+	return c, err
+}
+
+func (l *censusListener) Close() error {
+	l.once.Do(func() {
+		for _, c := range l.accepted {
+			if _, err := c.Write([]byte{0}); err == nil {
+				l.open++
+			}
+		}
+	})
+	return l.Listener.Close()
+}
+
+func TestCloseEndsTheListenerBeforeItsConnections(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const clients = 500
+		network := memnet.New()
+		l := &censusListener{Listener: listen(t, network.Host("broker"), "broker:9092")}
+		server := serveOn(t, ServerOptions{Mux: NewMux()}, l, network.Host("client"))
+		for range clients {
+			server.dial()
+		}
+		synctest.Wait()
+		if server.Close(); l.open != clients {
+			t.Errorf("only %d of %d connections outlasted the listener", l.open, clients)
+		}
 	})
 }
 

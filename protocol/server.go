@@ -93,11 +93,13 @@ func (s *Server) Serve(listenerName string, l net.Listener, auth Authenticator) 
 // Close closes the listeners and connections, ends the handlers' contexts and waits for them.
 func (s *Server) Close() {
 	s.mu.Lock()
-	open := slices.Collect(maps.Values(s.open))
+	open := s.open
 	s.open = nil
 	s.mu.Unlock()
-	for _, c := range open {
-		c.Close()
+	// Oldest first, so that a listener goes before its connections. A client that comes straight back is
+	// then refused. Were it accepted and cut off, it could take that for a want of TLS, and give up.
+	for _, id := range slices.Sorted(maps.Keys(open)) {
+		open[id].Close()
 	}
 	s.cancel()
 	s.running.Wait()
