@@ -38,15 +38,22 @@ type load struct {
 func loadValue(i int) string { return fmt.Sprintf("record %09d", i) }
 
 // startLoad creates loadTopic in the given shape, and returns once records are flowing.
+// By default franz-go takes a broker that ends under a new connection for one that wants TLS or a
+// login, and fails the records that it has yet to send. This load retries instead.
 func startLoad(t *testing.T, c *rig.Cluster, shape raw.Topic) *load {
+	t.Helper()
+	return startLoadWith(t, c, shape, kgo.AlwaysRetryEOF())
+}
+
+func startLoadWith(t *testing.T, c *rig.Cluster, shape raw.Topic, opts ...kgo.Opt) *load {
 	t.Helper()
 	shape.Name = loadTopic
 	createTopic(t, c, shape)
-	client := newClient(t, c, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
+	client := newClient(t, c, append(opts, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
 		kgo.MaxBufferedRecords(loadWindow), kgo.ProducerBatchMaxBytes(1024), kgo.StopProducerOnDataLossDetected(),
 		// With its own pauses the client would sleep through most of a test.
 		kgo.MetadataMinAge(20*time.Millisecond), kgo.ProduceRequestTimeout(time.Second),
-		kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond }))
+		kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond }))...)
 	ctx, fail := context.WithCancelCause(t.Context())
 	l := &load{
 		cluster: c, ctx: ctx, done: make(chan struct{}),

@@ -39,7 +39,7 @@ func TestRollingRestartShowsTheProducerNoError(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := kserve.Start(t, kserve.Options{Brokers: 3, Layout: layout})
-			load := startLoad(t, c, raw.Topic{Partitions: 3, Factor: 3, Configs: twoInSync})
+			load := startLoadWith(t, c, raw.Topic{Partitions: 3, Factor: 3, Configs: twoInSync}) // franz-go's own patience must do
 			for _, n := range c.Nodes {
 				check(t, n.Stop(rig.Context(t)))
 				load.awaitProgress(t)

@@ -107,10 +107,10 @@ func startWordCount(t *testing.T, c *rig.Cluster) *wordCount {
 	w := &wordCount{
 		app: kafka.Program("testdata/WordCount.java").Start(t,
 			strings.Join(c.Addrs(), ","), wordCountID, wordsTopic, countsTopic, t.TempDir()),
-		output: newClient(t, c, prompt, kgo.ConsumeTopics(countsTopic), kgo.FetchIsolationLevel(kgo.ReadCommitted())),
+		output: newClient(t, c, prompt, kgo.AlwaysRetryEOF(), kgo.ConsumeTopics(countsTopic), kgo.FetchIsolationLevel(kgo.ReadCommitted())),
 		counts: map[string]int64{},
 	}
-	producer := newClient(t, c, prompt, kgo.DefaultProduceTopic(wordsTopic), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	producer := newClient(t, c, prompt, kgo.AlwaysRetryEOF(), kgo.DefaultProduceTopic(wordsTopic), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	input, fail := context.WithCancelCause(t.Context())
 	running, stop := context.WithCancel(input)
 	done := make(chan struct{})

@@ -65,7 +65,7 @@ func startArchive(t *testing.T, store string, server *seaweed.Server) *archive {
 	createTopic(t, c, raw.Topic{Name: "archive", Replicas: []int32{1, 2}, Configs: map[string]string{
 		"remote.storage.enable": "true", "segment.bytes": fmt.Sprint(tierSegmentBytes), "local.retention.bytes": fmt.Sprint(tierLocalBytes),
 	}})
-	a.producer = newClient(t, c, kgo.DefaultProduceTopic("archive"), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	a.producer = newClient(t, c, kgo.AlwaysRetryEOF(), kgo.DefaultProduceTopic("archive"), kgo.ProducerBatchCompression(kgo.NoCompression()))
 	return a
 }
 

@@ -29,7 +29,7 @@ type orderFlow struct {
 }
 
 func startOrderFlow(t *testing.T, first int64) *orderFlow {
-	client := hostClient(t, threeBrokers, kgo.RequiredAcks(kgo.AllISRAcks()), kgo.ProducerLinger(15*time.Millisecond),
+	client := hostClient(t, threeBrokers, kgo.AlwaysRetryEOF(), kgo.RequiredAcks(kgo.AllISRAcks()), kgo.ProducerLinger(15*time.Millisecond),
 		kgo.StopProducerOnDataLossDetected(), kgo.ProduceRequestTimeout(time.Second), kgo.RequestTimeoutOverhead(time.Second))
 	f := &orderFlow{ended: make(chan error, ordersPartitions)}
 	for p := range int32(ordersPartitions) {
@@ -100,7 +100,7 @@ func (f *orderFlow) verify(t *testing.T, first int64) {
 func TestTheComposeExampleOfThreeBrokersLosesNothing(t *testing.T) {
 	t.Parallel()
 	p := composeExample(t, "three")
-	admin := hostClient(t, threeBrokers)
+	admin := hostClient(t, threeBrokers, kgo.AlwaysRetryEOF())
 	awaitWholeISR(t, admin, 3)
 	writeFromSibling(t, p.network(), "kafka1:9092", "sibling")
 	const first = 1 // the offset after the sibling's record
