@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -40,12 +41,17 @@ type fetcher struct {
 	sessionID, sessionEpoch int32
 }
 
-func (m *Manager) startFetcher(leader *metadata.Broker) *fetcher {
-	ctx, stop := context.WithCancel(m.ctx)
-	f := &fetcher{
-		m: m, leader: leader, stop: stop, changed: newWorkSet[metadata.PartitionID](), nudges: make(chan struct{}, 1),
+func (m *Manager) newFetcher(leader *metadata.Broker) *fetcher {
+	return &fetcher{
+		m: m, leader: leader, changed: newWorkSet[metadata.PartitionID](), nudges: make(chan struct{}, 1),
 		cursors: map[metadata.PartitionID]cursor{}, resting: map[metadata.PartitionID]time.Time{},
 	}
+}
+
+func (m *Manager) startFetcher(leader *metadata.Broker) *fetcher {
+	f := m.newFetcher(leader)
+	ctx, stop := context.WithCancel(m.ctx)
+	f.stop = stop
 	m.done.Go(func() { f.run(ctx) })
 	m.done.Go(func() { f.nudge(ctx) })
 	return f
@@ -133,7 +139,10 @@ func (f *fetcher) nextRequest() *kmsg.FetchRequest {
 			f.moved = append(f.moved, id)
 		}
 	}
-	for _, id := range f.moved {
+	// One look at each. A second could find it fit again after the first had it forgotten, and as the leader
+	// forgets last, a partition that this side counts on would drop out of the session for good.
+	slices.SortFunc(f.moved, metadata.PartitionID.Compare)
+	for _, id := range slices.Compact(f.moved) {
 		old, known := f.cursors[id]
 		switch now, ok := f.cursor(id); {
 		case ok && now != old:
