@@ -194,7 +194,6 @@ func TestProposedFollowerHoldsTheHighWatermark(t *testing.T) {
 		c.Cut(1, 2)
 		leader.Produce("t", -1, "a")
 		c.Node(2).AwaitState("t", 1, 1)
-		settle() // the leader proposes nothing more until the controller's answer to this shrink is in
 
 		c.Net.Heal(leader.Host, c.Node(2).Host)
 		c.Net.Cut(c.Node(FirstController).Host, leader.Host) // the proposal gets there, and nothing comes back

@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -126,9 +127,12 @@ func (m *Machine) Describe(topic string) (kmsg.MetadataResponseTopic, error) {
 }
 
 // AwaitState waits until a broker reports the given leader and ISR for a topic's first partition.
+// It asks only when the cluster is at rest, so that the answer is not about to be overtaken, and the
+// test's next fault does not catch the replies to that very change.
 func (m *Machine) AwaitState(topic string, leader config.NodeID, isr ...int32) {
 	m.cluster.T.Helper()
 	m.cluster.Eventually(func() error {
+		synctest.Wait()
 		t, err := m.Describe(topic)
 		if err != nil {
 			return err
