@@ -106,8 +106,9 @@ func (l *loop) queried(k *link, q inquiry) {
 	select {
 	case working <- struct{}{}:
 		n.wg.Go(func() {
-			defer func() { <-working }()
-			reply(n.workOn(q))
+			answer, err := n.workOn(q)
+			<-working // before the answer, which may bring the caller's next query
+			reply(answer, err)
 		})
 	default:
 		reply(nil, fmt.Errorf("node %d is working on %d queries, which is the limit: try again", n.opts.NodeID, maxQueries))
