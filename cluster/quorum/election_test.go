@@ -181,6 +181,31 @@ func TestHandover(t *testing.T) {
 	})
 }
 
+// The heir is busy, so it finds a membership change committed and its turn come, all at once.
+func TestHandoverRightAfterAMemberHasJoined(t *testing.T) {
+	inTrio(t, func(t *testing.T, c *cluster) {
+		old := c.leader(0)
+		other, heir := c.others(old)[0], c.others(old)[1]
+		c.net.Cut(old.name, other.name)
+		c.net.Cut(heir.name, old.name)
+		c.start(4)
+		synctest.Wait() // the heir has the change, and its acknowledgement is held
+		wake := make(chan struct{})
+		if err := heir.post(t.Context(), func(*loop) { <-wake }); err != nil {
+			t.Fatal(err)
+		}
+		synctest.Wait()
+		c.net.Heal(heir.name, old.name)
+		c.expectMembers(0, "1 2 3 (4)")
+		go old.Handover(t.Context())
+		synctest.Wait()
+		close(wake)
+		if synctest.Wait(); !heir.status().Leading {
+			t.Errorf("the heir has %+v", heir.status())
+		}
+	})
+}
+
 func TestHandoverThatCannotSucceed(t *testing.T) {
 	inTrio(t, func(t *testing.T, c *cluster) {
 		leader := c.leader(0)

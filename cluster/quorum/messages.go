@@ -55,8 +55,13 @@ func (l *loop) step(from uint64, m *raftpb.Message) bool {
 		if m.GetReject() && m.GetTerm() == l.store.hard.term && m.GetIndex() <= l.matched(from) {
 			return true
 		}
+	case raftpb.MsgTimeoutNow:
+		// Raft does not campaign while a committed membership change is unapplied, and is asked only once.
+		if !l.drain() {
+			return true
+		}
 	case raftpb.MsgHeartbeat, raftpb.MsgHeartbeatResp, raftpb.MsgSnap,
-		raftpb.MsgPreVoteResp, raftpb.MsgVote, raftpb.MsgVoteResp, raftpb.MsgTimeoutNow:
+		raftpb.MsgPreVoteResp, raftpb.MsgVote, raftpb.MsgVoteResp:
 	default:
 		return false
 	}
