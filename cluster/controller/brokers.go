@@ -19,16 +19,18 @@ type session struct {
 	logs    map[metadata.PartitionID]*LogReport
 }
 
-// sessions has an element for every registered broker. A new registration replaces it.
+// sessions has an element for every broker that the last decision knew. A new registration replaces it.
 type sessions map[metadata.NodeID]*session
 
-// renew gives every live broker a full session, for a controller that has not been listening.
-func (s sessions) renew(image *metadata.Image, now time.Time) {
+// renew gives a full session to every live broker, or else only to those that have none. These appear
+// at the end of a term too: the image may show a successor's work before the controller learns of one.
+func (s sessions) renew(image *metadata.Image, now time.Time, all bool) {
 	for _, b := range image.Brokers() {
-		if s[b.ID] == nil {
+		unknown := s[b.ID] == nil
+		if unknown {
 			s[b.ID] = new(session)
 		}
-		if b.Live() {
+		if b.Live() && (all || unknown) {
 			s[b.ID].heard = now
 		}
 	}

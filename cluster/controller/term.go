@@ -102,10 +102,8 @@ func (t *term) decide(ctx context.Context, event func(*decision), calls []call) 
 		}
 	}
 	image, now := t.Store.Image(), time.Now()
-	if now.Sub(t.awake) > 2*t.tick() {
-		// The term is new, or this process was paused: the silence was ours, not the brokers'.
-		t.sessions.renew(image, now)
-	}
+	// If the term is new, or this process was paused, the silence was ours and not the brokers'.
+	t.sessions.renew(image, now, now.Sub(t.awake) > 2*t.tick())
 	t.awake = now
 
 	d := &decision{Draft: image.Edit(), cfg: t.Config, sessions: t.sessions, now: now, quorum: members}
@@ -194,8 +192,8 @@ func (t *term) nextDeadline() time.Time {
 		earlier(t.held[0].deadline)
 	}
 	for _, b := range t.Store.Image().Brokers() {
-		if b.Live() {
-			earlier(t.sessions[b.ID].heard.Add(t.Config.SessionTimeout))
+		if s := t.sessions[b.ID]; b.Live() && s != nil {
+			earlier(s.heard.Add(t.Config.SessionTimeout))
 		}
 	}
 	return next
