@@ -24,7 +24,11 @@ func TestPartitionThatReturnsDuringARequestStaysInTheSession(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer m.Close()
+	defer func() {
+		if err := m.Close(); err != nil {
+			t.Error(err)
+		}
+	}()
 	f := m.newFetcher(&metadata.Broker{ID: leader})
 	setLeader := func(p *Partition, id metadata.NodeID) {
 		p.state = &metadata.Partition{Leader: id}
