@@ -38,7 +38,7 @@ type load struct {
 func loadValue(i int) string { return fmt.Sprintf("record %09d", i) }
 
 // startLoad creates loadTopic in the given shape, and returns once records are flowing.
-// By default franz-go takes a broker that ends under a new connection for one that wants TLS or a
+// By default franz-go takes a broker that dies under a new connection for one that wants TLS or a
 // login, and fails the records that it has yet to send. This load retries instead.
 func startLoad(t *testing.T, c *rig.Cluster, shape raw.Topic) *load {
 	t.Helper()

@@ -38,8 +38,9 @@ type conn struct {
 	dropped atomic.Bool // the server has closed the socket; buffered requests are void
 }
 
-func newConn(s *Server, listenerName string, socket net.Conn) *conn {
-	c := &conn{server: s, socket: socket}
+func newConn(s *Server, listenerName string, v *visitor) *conn {
+	socket := v.Conn
+	c := &conn{server: s, socket: socket, out: output{served: &v.served}}
 	c.call = Call{Listener: listenerName, Local: socket.LocalAddr(), Remote: socket.RemoteAddr(), Host: HostOf(socket.RemoteAddr()), conn: c}
 	c.call.Identity = Identity{Principal: Anonymous, MayReplicate: true}
 	c.queue.popped = make(chan struct{}, 1)
@@ -88,7 +89,7 @@ func (c *conn) serveRequests(stream net.Conn) {
 	buffers := &c.server.buffers
 	c.in.socket, c.in.buffers, c.in.small = stream, buffers, make([]byte, smallBufferBytes)
 	c.in.idleTimeout, c.in.mayIdle = c.server.idleTimeout, c.mayIdle
-	c.out = output{socket: stream, buffers: buffers, files: newFileSender(stream)}
+	c.out.socket, c.out.buffers, c.out.files = stream, buffers, newFileSender(stream)
 	c.awaitCtx, c.cancelAwait = context.WithCancel(c.server.ctx)
 	c.handlerCtx, c.cancelHandler = context.WithCancel(c.server.ctx)
 

@@ -3,6 +3,8 @@ package protocol
 import (
 	"bytes"
 	"context"
+	"errors"
+	"io"
 	"net"
 	"slices"
 	"sync"
@@ -168,7 +170,7 @@ func TestRepliesGatherOnlyWhileProducesAreBuffered(t *testing.T) {
 	defer s.Close()
 	stream := slices.Concat(bytes.Repeat(told(1, "quick"), 20), frameOf(2, metadataOf(0)))
 	socket := &scriptedSocket{input: bytes.NewReader(stream)}
-	newConn(s, "", socket).serve(nil)
+	newConn(s, "", &visitor{Conn: socket}).serve(nil)
 	if socket.writes != 2 {
 		t.Errorf("made %d writes, want one for the produces and one for the metadata", socket.writes)
 	}
@@ -331,6 +333,30 @@ func TestCloseEndsTheListenerBeforeItsConnections(t *testing.T) {
 		synctest.Wait()
 		if server.Close(); l.open != clients {
 			t.Errorf("only %d of %d connections outlasted the listener", l.open, clients)
+		}
+	})
+}
+
+func TestCloseResetsOnlyTheConnectionsThatWereNeverServed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStage()
+		answerEmpty[*kmsg.ApiVersionsRequest](s.Mux)
+		server := serveMem(t, ServerOptions{Mux: s.Mux})
+		silent, greeted, waiting, served := server.dial(), server.dial(), server.dial(), server.dial()
+		greeted.send(frameOf(1, kmsg.NewPtrApiVersionsRequest()))
+		greeted.receive(1)
+		waiting.send(parkedFetch(1, time.Hour))
+		served.send(parkedFetch(1, time.Second))
+		served.receive(1)
+		synctest.Wait()
+		server.Close()
+		for name, c := range map[string]rawConn{"silent": silent, "greeted": greeted, "waiting": waiting} {
+			if _, err := c.Read(make([]byte, 1)); !errors.Is(err, syscall.ECONNRESET) {
+				t.Errorf("the %s connection got %v, want a reset", name, err)
+			}
+		}
+		if _, err := served.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+			t.Errorf("the served connection got %v, want an orderly close", err)
 		}
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -43,7 +44,7 @@ func TestSendfileGoesPastAGateButWaitsForIt(t *testing.T) {
 
 func TestASocketIsCorkedFromARegionUntilTheFlush(t *testing.T) {
 	socket := loopback(t)
-	out := output{socket: socket, buffers: new(bufferPool), files: newFileSender(socket)}
+	out := output{served: new(atomic.Bool), socket: socket, buffers: new(bufferPool), files: newFileSender(socket)}
 	want := func(when string, cork int) {
 		t.Helper()
 		var got int

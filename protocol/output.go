@@ -9,6 +9,7 @@ import (
 	"math"
 	"net"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -41,6 +42,9 @@ type output struct {
 	socket  net.Conn
 	buffers *bufferPool
 	files   *fileSender // nil if the socket cannot take bytes straight from a file
+	// served is the visitor's. The next flush sets it, if serving is set.
+	served  *atomic.Bool
+	serving bool
 
 	pending []byte  // gathered and not yet written
 	buffer  *buffer // backs pending, unless a large response has outgrown it
@@ -53,6 +57,7 @@ func (o *output) send(a *answer) error {
 	var err error
 	if a.Body != nil && !o.failed {
 		a.Body.SetVersion(a.version)
+		o.serving = o.serving || a.key != kmsg.ApiVersions
 		if fetch, ok := a.Body.(*kmsg.FetchResponse); ok {
 			err = o.sendFetch(a.correlationID, fetch, a.Records)
 		} else {
@@ -78,7 +83,9 @@ func (o *output) flush() error {
 	}
 	err := o.writePending()
 	o.files.cork(false)
-	o.failed = err != nil
+	if o.failed = err != nil; o.serving && !o.served.Load() {
+		o.served.Store(true)
+	}
 	o.reset()
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -97,12 +98,30 @@ func (s *Server) Close() {
 	s.open = nil
 	s.mu.Unlock()
 	// Oldest first, so that a listener goes before its connections. A client that comes straight back is
-	// then refused. Were it accepted and cut off, it could take that for a want of TLS, and give up.
+	// then refused, and turns to another broker.
 	for _, id := range slices.Sorted(maps.Keys(open)) {
-		open[id].Close()
+		cutOff(open[id])
 	}
 	s.cancel()
 	s.running.Wait()
+}
+
+// visitor is an accepted socket.
+type visitor struct {
+	net.Conn
+	// served is set once it has taken an answer other than that to ApiVersions.
+	served atomic.Bool
+}
+
+// cutOff closes c because the server is closing. A visitor that has yet to be served is reset, like those
+// still in the listener's backlog: to a client, an orderly close that early means that it lacks TLS or a login.
+func cutOff(c io.Closer) {
+	if v, ok := c.(*visitor); ok && !v.served.Load() {
+		if tcp, ok := v.Conn.(interface{ SetLinger(seconds int) error }); ok {
+			_ = tcp.SetLinger(0) // It fails only for a socket that is gone.
+		}
+	}
+	c.Close()
 }
 
 // own runs serve on a new goroutine, and closes c when serve returns or the server closes.
@@ -110,7 +129,7 @@ func (s *Server) own(c io.Closer, serve func()) {
 	s.mu.Lock()
 	if s.open == nil {
 		s.mu.Unlock()
-		c.Close()
+		cutOff(c)
 		return
 	}
 	s.lastID++
@@ -132,7 +151,8 @@ func (s *Server) accept(listenerName string, l net.Listener, auth Authenticator)
 		socket, err := l.Accept()
 		if err == nil {
 			pause = minAcceptPause
-			s.own(socket, func() { newConn(s, listenerName, socket).serve(auth) })
+			v := &visitor{Conn: socket}
+			s.own(v, func() { newConn(s, listenerName, v).serve(auth) })
 			continue
 		}
 		if errors.Is(err, net.ErrClosed) || s.ctx.Err() != nil {

@@ -109,6 +109,14 @@ func (c *conn) wake() {
 	c.changed.Broadcast()
 }
 
+// SetLinger is that of the socket, if it has one.
+func (c *conn) SetLinger(seconds int) error {
+	if tcp, ok := c.Conn.(lingerer); ok {
+		return tcp.SetLinger(seconds)
+	}
+	return nil
+}
+
 func (c *conn) SetDeadline(t time.Time) error {
 	c.note(&c.readBy, t)
 	c.note(&c.writeBy, t)

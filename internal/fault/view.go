@@ -98,9 +98,11 @@ func (v *View) wrap(socket net.Conn, p path) (net.Conn, error) {
 	return c, nil
 }
 
+type lingerer interface{ SetLinger(seconds int) error }
+
 // reset closes a socket so that its other end gets an error, and not the end of the stream.
 func reset(socket net.Conn) {
-	if tcp, ok := socket.(interface{ SetLinger(seconds int) error }); ok {
+	if tcp, ok := socket.(lingerer); ok {
 		_ = tcp.SetLinger(0) // It fails only for a socket that is gone.
 	}
 	socket.Close()
