@@ -52,7 +52,7 @@ linters:
       rules:
         leaves:
           list-mode: lax
-          files: ["**/internal/config/**", "**/internal/vfs/**", "**/internal/memnet/**", "**/internal/wire/**", "**/internal/backoff/**", "**/internal/datadir/**", "!$test"]
+          files: ["**/internal/config/**", "**/internal/vfs/**", "**/internal/memnet/**", "**/internal/wire/**", "**/internal/backoff/**", "**/internal/datadir/**", "**/internal/setaside/**", "!$test"]
           allow:
             - github.com/kserve-broker/kserve/internal/config
             - github.com/kserve-broker/kserve/internal/vfs
@@ -81,6 +81,7 @@ linters:
           allow:
             - github.com/kserve-broker/kserve/internal/config
             - github.com/kserve-broker/kserve/internal/vfs
+            - github.com/kserve-broker/kserve/internal/setaside
             - github.com/kserve-broker/kserve/internal/wire
             - github.com/kserve-broker/kserve/internal/backoff
             - github.com/kserve-broker/kserve/protocol
@@ -92,6 +93,7 @@ linters:
           allow:
             - github.com/kserve-broker/kserve/internal/config
             - github.com/kserve-broker/kserve/internal/vfs
+            - github.com/kserve-broker/kserve/internal/setaside
             - github.com/kserve-broker/kserve/internal/wire
             - github.com/kserve-broker/kserve/internal/backoff
             - github.com/kserve-broker/kserve/protocol

@@ -1,0 +1,115 @@
+// Package setaside keeps, in a folder of the data directory, the data that a node cannot use and may
+// not delete. Only the operator removes anything from there.
+//
+//	set-aside/1/orders-0/      the first thing of that name, as it was
+//	set-aside/1/reasons.txt    a line for each thing in that folder: when it came, and why
+//	set-aside/2/orders-0/      the second thing of that name
+//
+// It is part of the broker's insides and may change in any release.
+package setaside
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/kserve-broker/kserve/internal/vfs"
+)
+
+const (
+	// Dir is the folder's name in the data directory.
+	Dir = "set-aside"
+	// MaxCopies is how many things of one name are kept. It stops a fault that recurs from filling the
+	// disk: one more is refused, and stays where it is until the operator has made room.
+	MaxCopies = 100
+
+	reasonsFile = "reasons.txt"
+)
+
+// ErrTooMany reports that [MaxCopies] things of one name are kept already.
+var ErrTooMany = errors.New("too many are set aside already")
+
+// Move durably moves a file or a directory of the data directory aside, and returns its new path.
+func Move(disk vfs.FS, dataDir, path, reason string) (string, error) {
+	kept, err := Reserve(disk, dataDir, filepath.Base(path), reason)
+	if err != nil {
+		return "", err
+	}
+	err = disk.Rename(path, kept)
+	if err != nil {
+		return "", err
+	}
+	return kept, errors.Join(disk.SyncDir(filepath.Dir(kept)), disk.SyncDir(filepath.Dir(path)))
+}
+
+// Reserve records the reason, and returns a free path at which the caller is to put a file or a
+// directory of the given name. The path's parent exists durably. Calls for one name must not overlap.
+func Reserve(disk vfs.FS, dataDir, name, reason string) (string, error) {
+	for n := 1; n <= MaxCopies; n++ {
+		folder := filepath.Join(dataDir, Dir, strconv.Itoa(n))
+		path := filepath.Join(folder, name)
+		if !absent(disk, path) {
+			continue
+		}
+		if err := vfs.MkdirDurable(disk, folder); err != nil {
+			return "", err
+		}
+		_ = explain(disk, folder, name, reason) // A full disk must not stop the move. The caller logs the reason too.
+		return path, nil
+	}
+	return "", fmt.Errorf("%s: %w: look at its %d copies in %s, and remove those that you do not need",
+		name, ErrTooMany, MaxCopies, filepath.Join(dataDir, Dir))
+}
+
+func absent(disk vfs.FS, path string) bool {
+	_, err := disk.List(path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+func explain(disk vfs.FS, folder, name, reason string) error {
+	path := filepath.Join(folder, reasonsFile)
+	f, err := disk.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		f, err = disk.Create(path)
+	}
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	size, err := f.Size()
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteAt(fmt.Appendf(nil, "%s %s: %s\n", time.Now().UTC().Format(time.RFC3339), name, reason), size)
+	return err
+}
+
+// List returns the paths of all that is set aside in a data directory.
+func List(disk vfs.FS, dataDir string) (paths []string, err error) {
+	root := filepath.Join(dataDir, Dir)
+	folders, err := disk.List(root)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, folder := range folders {
+		if !folder.IsDir {
+			continue
+		}
+		entries, err := disk.List(filepath.Join(root, folder.Name))
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range entries {
+			if e.Name != reasonsFile {
+				paths = append(paths, filepath.Join(root, folder.Name, e.Name))
+			}
+		}
+	}
+	return paths, nil
+}
