@@ -13,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -39,6 +40,7 @@ type Coordinator struct {
 	*coordinator.Runtime[*shard]
 	nextProducerID func(context.Context) (int64, error)
 	groups         GroupLog
+	hold           atomic.Pointer[hold] // nil unless commits are held
 
 	// A question to a coordinator may wait for markers, and a marker that is sent again is likely
 	// to be slow again. So each has connections of its own.

@@ -23,6 +23,9 @@ const firstRetry, lastRetry = 5 * time.Millisecond, 500 * time.Millisecond
 // the markers are written, with the producer that may begin the next transaction. That has a new
 // epoch if the transaction is an implicit one.
 func (c *Coordinator) End(ctx context.Context, txn replica.Transaction, commit bool) (Producer, error) {
+	if commit {
+		c.awaitRelease(ctx)
+	}
 	return c.assign(ctx, txn.ID, func(s *shard, e *coordinator.Event, unused int64) (Producer, error) {
 		if txn.Implicit && s.wiped(txn) { // the older flow has no way to abort nothing
 			if commit {
