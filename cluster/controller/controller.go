@@ -38,6 +38,10 @@ type Options struct {
 	Store  *metadata.Store
 	Dialer protocol.Dialer
 	Logger *slog.Logger
+	// Directory describes the node's data directory.
+	Directory func() metadata.Directory
+	// PeerAddr is where other brokers reach the node, if it is a broker.
+	PeerAddr string
 }
 
 // Controller decides for the cluster whenever its node leads the quorum.
@@ -46,6 +50,7 @@ type Controller struct {
 	quorum  *quorum.Node
 	calls   chan call
 	started time.Time
+	support metadata.Support
 	stop    context.CancelFunc
 	done    sync.WaitGroup
 }
@@ -58,7 +63,7 @@ type call struct {
 
 // New returns a controller that queues requests until it is started.
 func New(opts Options) *Controller {
-	return &Controller{Options: opts, calls: make(chan call, maxQueuedCalls), started: time.Now()}
+	return &Controller{Options: opts, calls: make(chan call, maxQueuedCalls), started: time.Now(), support: metadata.OwnSupport()}
 }
 
 // Start lets the controller take office whenever q leads.

@@ -19,7 +19,7 @@ type decision struct {
 	cfg      *config.Node
 	sessions sessions
 	now      time.Time
-	// quorum is filled in only if a request asks about it.
+	// quorum is filled in only if a request asks about it, or the nodes may have changed.
 	quorum quorum.Description
 
 	records []metadata.Record

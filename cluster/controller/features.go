@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -26,7 +27,9 @@ func (d *decision) updateFeatures(req *kmsg.UpdateFeaturesRequest) *kmsg.UpdateF
 				u.UpgradeType = safeDowngrade
 			}
 		}
-		if err := checkFeatureUpdate(d.Features, metadata.Feature(u.Feature), u.MaxVersionLevel, u.UpgradeType); err != nil {
+		name := metadata.Feature(u.Feature)
+		err := cmp.Or(checkFeatureUpdate(d.Features, name, u.MaxVersionLevel, u.UpgradeType), d.checkSupported(name, u.MaxVersionLevel))
+		if err != nil {
 			resp.ErrorCode = kerr.InvalidUpdateVersion.Code
 			resp.ErrorMessage = new(fmt.Sprintf("No feature was changed, because %.200q cannot go to level %d: %v.", u.Feature, u.MaxVersionLevel, err))
 			return resp
@@ -34,14 +37,25 @@ func (d *decision) updateFeatures(req *kmsg.UpdateFeaturesRequest) *kmsg.UpdateF
 	}
 	for _, u := range updates {
 		if name := metadata.Feature(u.Feature); !req.ValidateOnly && u.MaxVersionLevel != d.Features.Level(name) {
-			d.emit(&metadata.FeatureSet{Name: name, Level: u.MaxVersionLevel, Epoch: d.Features.Epoch() + 1})
-			d.inform("%s is now at level %d", name, u.MaxVersionLevel)
+			d.setFeature(name, u.MaxVersionLevel)
 		}
 	}
 	for _, u := range req.FeatureUpdates {
 		resp.Results = append(resp.Results, kmsg.UpdateFeaturesResponseResult{Feature: u.Feature})
 	}
 	return resp
+}
+
+func (d *decision) setFeature(name metadata.Feature, level int16) {
+	d.emit(&metadata.FeatureSet{Name: name, Level: level, Epoch: d.Features.Epoch() + 1})
+	d.inform("%s is now at level %d", name, level)
+}
+
+func (d *decision) checkSupported(name metadata.Feature, level int16) error {
+	if nodes := d.lacking(func(s metadata.Support) bool { return s.Level(name) >= level }); len(nodes) > 0 {
+		return fmt.Errorf("nodes %v are not known to support it, so upgrade and start them first", nodes)
+	}
+	return nil
 }
 
 func checkFeatureUpdate(features metadata.Features, name metadata.Feature, level int16, upgradeType int8) error {

@@ -17,7 +17,7 @@ import (
 // asksAboutQuorum reports whether the call's decision needs the quorum's description.
 func (c call) asksAboutQuorum() bool {
 	f, ok := c.request.(*forwarded)
-	return ok && f.key == kmsg.DescribeQuorum.Int16()
+	return ok && (f.key == kmsg.DescribeQuorum.Int16() || f.key == kmsg.UpdateFeatures.Int16())
 }
 
 // describeQuorum shows the quorum as Kafka shows its own: as one partition, whose offsets count

@@ -27,6 +27,10 @@ type term struct {
 	// rebalanceAt is when leaderships next return to the preferred leaders, if they do.
 	rebalanceAt time.Time
 	swept       sweep
+	// surveyed is the quorum's signal of a change, as it was when the nodes were last looked at.
+	surveyed <-chan struct{}
+	// begun says that the term has its id in the metadata.
+	begun bool
 
 	probes  map[Sender]context.CancelFunc
 	gone    chan Sender
@@ -64,7 +68,7 @@ func (c *Controller) govern(ctx context.Context, number uint64) {
 			turnAway(calls)
 			return
 		}
-		if !t.decide(ctx, event, calls) {
+		if !t.decide(ctx, changed, event, calls) {
 			return
 		}
 		t.release(false)
@@ -90,12 +94,14 @@ func (c *Controller) govern(ctx context.Context, number uint64) {
 }
 
 // decide makes and commits one decision. It reports false if the term is over.
-func (t *term) decide(ctx context.Context, event func(*decision), calls []call) bool {
+func (t *term) decide(ctx context.Context, links <-chan struct{}, event func(*decision), calls []call) bool {
 	var (
 		members quorum.Description
 		err     error
 	)
-	if slices.ContainsFunc(calls, call.asksAboutQuorum) {
+	survey := links != t.surveyed || levelsPending(t.Store.Image(), t.support)
+	t.surveyed = links
+	if survey || slices.ContainsFunc(calls, call.asksAboutQuorum) {
 		if members, err = t.quorum.Describe(ctx); err != nil {
 			turnAway(calls)
 			return false
@@ -107,6 +113,9 @@ func (t *term) decide(ctx context.Context, event func(*decision), calls []call) 
 	t.awake = now
 
 	d := &decision{Draft: image.Edit(), cfg: t.Config, sessions: t.sessions, now: now, quorum: members}
+	if survey {
+		t.survey(d)
+	}
 	if event != nil {
 		event(d)
 	}
@@ -142,6 +151,20 @@ func (t *term) decide(ctx context.Context, event func(*decision), calls []call) 
 		t.held = append(t.held, a)
 	}
 	return true
+}
+
+// survey records what follows from the nodes that there are. It comes first in a decision, so that a
+// term changes nothing before it has its id.
+func (t *term) survey(d *decision) {
+	d.raiseLevels(t.support)
+	if d.Format() < metadata.Format2 {
+		return
+	}
+	if !t.begun {
+		t.begun = true
+		d.beginTerm()
+	}
+	d.noteDirectories()
 }
 
 // turnAway has the callers try again, with whichever node then leads.

@@ -12,7 +12,7 @@ import (
 func TestDeposedControllerMeetsABrokerThatItsSuccessorRegistered(t *testing.T) {
 	successor, start := newWorld(t, ""), time.Now()
 	deposed := &term{
-		Controller: New(Options{Config: successor.cfg, Store: metadata.NewStore()}),
+		Controller: &Controller{Options: Options{Config: successor.cfg, Store: metadata.NewStore()}},
 		sessions:   sessions{}, awake: start.Add(time.Hour), rebalanceAt: start.Add(time.Hour),
 	}
 	if err := deposed.Store.Apply(1, metadata.Encode(successor.records)); err != nil {
@@ -21,7 +21,7 @@ func TestDeposedControllerMeetsABrokerThatItsSuccessorRegistered(t *testing.T) {
 	if next := deposed.nextDeadline(); !next.After(start) {
 		t.Errorf("it would wake at %v, which is past", next)
 	}
-	deposed.decide(t.Context(), nil, nil)
+	deposed.decide(t.Context(), nil, nil, nil)
 	if s := deposed.sessions[1]; s == nil || s.heard.Before(start) {
 		t.Errorf("the broker has the session %+v, want a full one", s)
 	}

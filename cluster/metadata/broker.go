@@ -40,6 +40,8 @@ type Broker struct {
 	Endpoints []Endpoint
 	// PeerListener names the endpoint at which other nodes reach it.
 	PeerListener string
+	// Support is what its release understands. A controller of format 1 leaves it out.
+	Support Support
 }
 
 // Endpoint is a listener's advertised address.
@@ -86,6 +88,7 @@ func (b *Broker) Fields(c *wire.Codec) {
 	c.String(&b.Rack)
 	wire.Structs(c, &b.Endpoints)
 	c.String(&b.PeerListener)
+	c.Nested(&b.Support)
 }
 
 // Fields implements [wire.Struct].

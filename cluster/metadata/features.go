@@ -39,7 +39,21 @@ func (f Feature) Highest() int16 {
 	return 0
 }
 
-// Features holds the finalized levels. A feature that nobody has set is at its highest.
+// implied returns a feature's level where no record has set it. These are the levels of format 1, and
+// never change: any later feature or level is off until the controller has seen every node support it.
+func (f Feature) implied() int16 {
+	switch f {
+	case EligibleLeadersVersion, GroupVersion:
+		return 1
+	case TransactionVersion:
+		return 2
+	case MetadataVersion:
+		return 33
+	}
+	return 0
+}
+
+// Features holds the finalized levels.
 type Features struct {
 	levels map[Feature]int16
 	epoch  int64
@@ -50,7 +64,13 @@ func (f Features) Level(name Feature) int16 {
 	if level, set := f.levels[name]; set {
 		return level
 	}
-	return name.Highest()
+	return name.implied()
+}
+
+// IsSet reports whether a record has set the feature's level.
+func (f Features) IsSet(name Feature) bool {
+	_, set := f.levels[name]
+	return set
 }
 
 // Epoch rises with every change of a level. Of two brokers, a client believes the one with the higher.

@@ -31,6 +31,12 @@ type Image struct {
 	Quotas      Quotas
 	Features    Features
 
+	format  Format
+	terms   *immutable.List[TermBegun] // oldest first; nil below format 2
+	lineage LineageSet
+	// changedAt is the index of the last entry that had records.
+	changedAt uint64
+
 	brokers    []*Broker // sorted by id
 	topics     *immutable.Map[UUID, *Topic]
 	names      *immutable.Map[string, UUID]

@@ -34,6 +34,11 @@ const (
 	kindQuota
 	kindFeature
 	kindTier
+
+	// From format 2.
+	kindFormat
+	kindTerm
+	kindLineage
 )
 
 func newRecord(k kind) Record {
@@ -64,6 +69,12 @@ func newRecord(k kind) Record {
 		return new(FeatureSet)
 	case kindTier:
 		return new(TierChange)
+	case kindFormat:
+		return new(FormatSet)
+	case kindTerm:
+		return new(TermBegun)
+	case kindLineage:
+		return new(LineageSet)
 	}
 	return nil
 }
@@ -205,6 +216,7 @@ func decode(data []byte) ([]Record, error) {
 // records returns what builds the image from nothing.
 func (im *Image) records() []Record {
 	records := make([]Record, 0, 1+len(im.brokers)+len(im.overrides)+im.groups.Len()+im.topics.Len()+im.partitions)
+	records = append(records, im.historyRecords()...)
 	records = append(records, &im.Counters)
 	for _, b := range im.brokers {
 		records = append(records, b)

@@ -80,7 +80,7 @@ func (s *Store) Apply(index uint64, data []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	before := s.Image()
-	records, err := s.advance(before, index, data)
+	records, err := s.advance(before, index, data, false)
 	if err == nil && s.Witness != nil {
 		s.Witness(before, s.Image(), records)
 	}
@@ -92,14 +92,14 @@ func (s *Store) Restore(index uint64, data []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.changes.all()
-	_, err := s.advance(Empty(), index, data)
+	_, err := s.advance(Empty(), index, data, true)
 	return err
 }
 
 // Snapshot encodes the newest image.
 func (s *Store) Snapshot() []byte { return Encode(s.Image().records()) }
 
-func (s *Store) advance(from *Image, index uint64, data []byte) ([]Record, error) {
+func (s *Store) advance(from *Image, index uint64, data []byte, snapshot bool) ([]Record, error) {
 	records, err := decode(data)
 	draft := from.Edit()
 	draft.Index, draft.changes = index, &s.changes
@@ -108,6 +108,9 @@ func (s *Store) advance(from *Image, index uint64, data []byte) ([]Record, error
 	}
 	if err != nil {
 		return nil, fmt.Errorf("metadata entry %d: %w", index, err)
+	}
+	if len(records) > 0 && !snapshot { // a snapshot says where its last change was
+		draft.changedAt = index
 	}
 	s.image.Store(&draft.Image)
 	select {

@@ -16,12 +16,12 @@ type Description struct {
 	Term    uint64
 	Commit  uint64
 	Members []Member // by node id; a node appears twice while its new disk replaces its old one
+	Linked  []Peer   // the leader itself, and every node that it has a link with
 }
 
 // Member is one voter or learner. What the leader has never observed is zero.
 type Member struct {
-	NodeID       config.NodeID
-	DirectoryID  [16]byte
+	Peer
 	Voter        bool
 	Match        uint64 // its log is known to equal the leader's up to this index
 	LastHeard    time.Time
@@ -42,14 +42,20 @@ func (n *Node) Describe(ctx context.Context) (Description, error) {
 func (l *loop) describe() Description {
 	status := l.raft.BasicStatus()
 	d := Description{Leader: l.opts.NodeID, Term: status.GetTerm(), Commit: status.GetCommit()}
+	self := Peer{l.opts.NodeID, l.opts.DirectoryID, l.introduce()}
+	d.Linked = append(d.Linked, self)
+	for node := range l.peers.byNode {
+		d.Linked = append(d.Linked, l.peers.newest(node).peer.asPeer())
+	}
 	l.raft.WithProgress(func(id uint64, kind raft.ProgressType, p tracker.Progress) {
 		seen := l.peers.seen[id]
 		if id == l.self {
 			now := time.Now()
-			seen = sighting{l.opts.DirectoryID, now, now}
+			seen = sighting{self, now, now}
 		}
+		seen.NodeID = nodeOf(id)
 		d.Members = append(d.Members, Member{
-			NodeID: nodeOf(id), DirectoryID: seen.directory, Voter: kind == raft.ProgressTypePeer,
+			Peer: seen.Peer, Voter: kind == raft.ProgressTypePeer,
 			Match: p.Match, LastHeard: seen.heard, LastCaughtUp: seen.caughtUp,
 		})
 	})

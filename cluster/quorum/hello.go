@@ -24,6 +24,9 @@ type hello struct {
 	charter   charter       // if known
 	wants     config.NodeID // whom the sender dialled, or notDialled
 	refusal   string        // why the sender is closing the link, or ""
+	// A release of format 1 sends neither of these.
+	run          [16]byte // drawn at each start, and stored nowhere
+	introduction []byte   // from Options.Introduce
 }
 
 func (h *hello) Fields(w *wire.Codec) {
@@ -34,6 +37,8 @@ func (h *hello) Fields(w *wire.Codec) {
 	w.Nested(&h.charter)
 	wire.Int(w, &h.wants)
 	w.String(&h.refusal)
+	wire.UUID(w, &h.run)
+	w.Bytes(&h.introduction)
 }
 
 func (h *hello) raftID() uint64 { return raftID(h.node, h.directory) }
@@ -41,7 +46,15 @@ func (h *hello) raftID() uint64 { return raftID(h.node, h.directory) }
 func (l *loop) helloFrame(k *link, refusal string) []byte {
 	return wire.Append(newFrame(kindHello), &hello{
 		protocolVersion, l.opts.NodeID, l.opts.DirectoryID, l.isListed(l.opts.NodeID), l.charter, k.voter, refusal,
+		l.runID, l.introduce(),
 	})
+}
+
+func (l *loop) introduce() []byte {
+	if l.opts.Introduce == nil {
+		return nil
+	}
+	return l.opts.Introduce()
 }
 
 func (l *loop) opened(k *link) {
@@ -80,7 +93,15 @@ func (l *loop) greeted(k *link, h *hello) {
 	if k.voter == h.node {
 		l.noteCluster(h)
 	}
-	if reason := l.objection(k, h); reason != "" {
+	reason := l.objection(k, h)
+	if reason == "" && h.refusal == "" {
+		reason = l.doubt(k, h)
+		if reason != "" && !l.doubtLasts(h) {
+			l.hesitate(k, h)
+			return
+		}
+	}
+	if reason != "" {
 		l.warnAbout(h.node, "refusing a link of the metadata quorum", "remote", k.conn.RemoteAddr(), "reason", reason)
 		l.unlink(k)
 		k.sendLast(l.helloFrame(k, reason))

@@ -1,6 +1,7 @@
 package quorum
 
 import (
+	"crypto/rand"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -30,6 +31,7 @@ type loop struct {
 	opts   *Options
 	log    *slog.Logger
 	self   uint64          // Raft id
+	runID  [16]byte        // tells this process from another with the same data directory
 	listed []config.NodeID // the voters by this node's settings, ascending; itself if alone
 	err    error           // ends the loop
 
@@ -62,6 +64,7 @@ func newLoop(n *Node, file *logFile) *loop {
 		calls:     calls{sent: make(map[uint64]call)},
 		queries:   queries{sent: make(map[uint64]query), working: make(chan struct{}, maxQueries)},
 	}
+	rand.Read(l.runID[:]) // it never fails
 	l.ticker.Stop()
 	l.election.timer.Stop()
 	for _, v := range n.opts.Voters {

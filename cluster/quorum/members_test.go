@@ -2,6 +2,7 @@ package quorum
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -146,11 +147,12 @@ func TestDescribe(t *testing.T) {
 		}
 		for i, got := range d.Members {
 			h := c.host(config.NodeID(i + 1))
-			want := Member{h.id, h.directory, true, 4, time.Now(), time.Now()}
+			want := Member{Peer{NodeID: h.id, DirectoryID: h.directory}, true, 4, time.Now(), time.Now()}
 			if h.id == 4 {
-				want = Member{4, h.directory, false, 3, died, died}
+				want = Member{Peer{NodeID: 4, DirectoryID: h.directory}, false, 3, died, died}
 			}
-			if got != want {
+			got.Introduction = nil // empty, as these nodes have none
+			if !reflect.DeepEqual(got, want) {
 				t.Errorf("got %+v, want %+v", got, want)
 			}
 		}

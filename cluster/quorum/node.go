@@ -83,6 +83,10 @@ type Options struct {
 	// Elected, if set, is told by the loop of each leader before Status shows it. By the first call,
 	// the Machine has had all that the node's own log held as committed. It must not block.
 	Elected func(leader config.NodeID, term uint64)
+	// Introduce, if set, returns what the node says of itself on each link. Vet, if set, returns why a
+	// link must be refused, or nil. The loop calls both, so they must not wait for the [Node].
+	Introduce func() []byte
+	Vet       func(Applicant) error
 }
 
 // Status is what a node knows of the quorum.
@@ -105,8 +109,8 @@ type Node struct {
 
 	mu      sync.Mutex
 	status  Status
-	linked  map[config.NodeID]bool // replaced, never changed
-	met     map[config.NodeID]bool // ever linked
+	linked  map[config.NodeID]greeting // replaced, never changed
+	met     map[config.NodeID]greeting // ever linked
 	changed chan struct{}
 	forget  map[config.NodeID]bool
 }
@@ -124,7 +128,7 @@ func Start(opts Options) (*Node, error) {
 		opts:    opts,
 		events:  make(chan func(*loop), maxEvents),
 		status:  Status{ClusterID: opts.ClusterID, Leader: NoLeader},
-		met:     make(map[config.NodeID]bool),
+		met:     make(map[config.NodeID]greeting),
 		changed: make(chan struct{}),
 		forget:  make(map[config.NodeID]bool),
 	}
@@ -140,8 +144,8 @@ func (n *Node) Close() {
 	n.wg.Wait()
 }
 
-// Status returns the node's status, and a channel that closes at the next change of it or of any
-// answer of [Node.Linked].
+// Status returns the node's status, and a channel that closes at the next change of it, of any
+// answer of [Node.Linked], or of a linked node's introduction.
 func (n *Node) Status() (Status, <-chan struct{}) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -152,17 +156,19 @@ func (n *Node) Status() (Status, <-chan struct{}) {
 func (n *Node) Linked(id config.NodeID) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return id == n.opts.NodeID || n.linked[id]
+	_, linked := n.linked[id]
+	return id == n.opts.NodeID || linked
 }
 
 // Met reports whether this node has had a link with another at any time since it started.
 func (n *Node) Met(id config.NodeID) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.met[id]
+	_, met := n.met[id]
+	return met
 }
 
-func (n *Node) publish(status Status, linked map[config.NodeID]bool) {
+func (n *Node) publish(status Status, linked map[config.NodeID]greeting) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if status.Err == nil && status == n.status && maps.Equal(linked, n.linked) {

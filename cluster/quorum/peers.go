@@ -18,10 +18,11 @@ type peers struct {
 	foreign map[config.NodeID]bool // the listed voters that last answered for another cluster
 	seen    map[uint64]sighting    // by Raft id; only members and linked nodes
 	warned  map[warning]time.Time
+	doubts  doubts
 }
 
 type sighting struct {
-	directory       [16]byte
+	Peer
 	heard, caughtUp time.Time
 }
 
@@ -32,6 +33,7 @@ func newPeers() peers {
 		greeted: make(map[*link]bool),
 		foreign: make(map[config.NodeID]bool),
 		seen:    make(map[uint64]sighting),
+		doubts:  make(doubts),
 		warned:  make(map[warning]time.Time),
 	}
 }
@@ -53,10 +55,17 @@ func (p *peers) linkTo(id uint64) *link {
 	return nil
 }
 
-func (p *peers) linked() map[config.NodeID]bool {
-	linked := make(map[config.NodeID]bool, len(p.byNode))
+// greeting is what differs between two hellos of a node whose introduction may have changed.
+type greeting struct {
+	run        [16]byte
+	hasCharter bool
+}
+
+func (p *peers) linked() map[config.NodeID]greeting {
+	linked := make(map[config.NodeID]greeting, len(p.byNode))
 	for node := range p.byNode {
-		linked[node] = true
+		h := p.newest(node).peer
+		linked[node] = greeting{h.run, h.charter.known()}
 	}
 	return linked
 }
@@ -75,7 +84,7 @@ func (p *peers) remove(k *link) {
 
 func (p *peers) heard(h *hello) {
 	id := h.raftID()
-	p.seen[id] = sighting{h.directory, time.Now(), p.seen[id].caughtUp}
+	p.seen[id] = sighting{h.asPeer(), time.Now(), p.seen[id].caughtUp}
 }
 
 func (p *peers) prune(m members) {

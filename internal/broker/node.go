@@ -118,7 +118,9 @@ func (n *Node) startGuard() (err error) {
 
 func (n *Node) startQuorum() (err error) {
 	o, cfg := n.opts, n.opts.Config
-	c := controller.New(controller.Options{Config: cfg, Store: n.store, Dialer: o.Dialer, Logger: o.Logger})
+	c := controller.New(controller.Options{
+		Config: cfg, Store: n.store, Dialer: o.Dialer, Logger: o.Logger, Directory: n.directory, PeerAddr: peerAddr(o),
+	})
 	feed := &timeline.Feed{To: o.Timeline}
 	n.store.Witness = feed.Applied
 	n.quorum, err = quorum.Start(quorum.Options{
@@ -126,7 +128,8 @@ func (n *Node) startQuorum() (err error) {
 		FS: o.FS, Dir: filepath.Join(o.Dir.Path(), "quorum"), Listener: o.QuorumListener,
 		Dialer: n.guard.QuorumDialer(), Admit: n.guard.AdmitNode,
 		ElectionTimeout: cfg.ElectionTimeout, SnapshotBytes: cfg.SnapshotBytes, Logger: o.Logger,
-		Machine: n.store, SaveClusterID: o.Dir.SetClusterID, Serve: c.Serve, Answer: n.answer, Elected: feed.Elected,
+		Machine: machine{n.store, o.Dir}, SaveClusterID: o.Dir.SetClusterID, Serve: c.Serve, Answer: n.answer, Elected: feed.Elected,
+		Introduce: c.Introduce, Vet: c.Vet,
 	})
 	if err == nil {
 		n.controller = c

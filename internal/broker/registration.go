@@ -13,10 +13,19 @@ import (
 func registration(o Options) controller.Registration {
 	b := metadata.Broker{
 		ID: o.Config.ID, Incarnation: metadata.NewUUID(), Directory: o.Dir.ID(),
-		Rack: o.Config.Rack, PeerListener: o.Config.InterBrokerListener,
+		Rack: o.Config.Rack, PeerListener: o.Config.InterBrokerListener, Support: metadata.OwnSupport(),
 	}
 	b.Endpoints = endpoints(o, o.Outside)
 	return controller.Registration{Broker: b, CleanEpoch: metadata.BrokerEpoch(o.Dir.CleanStopEpoch())}
+}
+
+// peerAddr returns where other brokers will reach the node, or "" if it is a controller only.
+func peerAddr(o Options) string {
+	if !o.Config.IsBroker {
+		return ""
+	}
+	b := metadata.Broker{Endpoints: endpoints(o, nil), PeerListener: o.Config.InterBrokerListener}
+	return b.PeerAddr()
 }
 
 func endpoints(o Options, outside Outside) (all []metadata.Endpoint) {

@@ -67,7 +67,7 @@ func (d *Dir) claim(node config.NodeID) error {
 		d.identity = id
 		return d.checkWritable()
 	}
-	d.identity = identity{node: node}
+	d.identity = identity{format: formatVersion, node: node}
 	rand.Read(d.identity.directory[:]) // documented never to fail
 	return d.write(identityFile, d.identity.encode())
 }
@@ -177,6 +177,22 @@ func (d *Dir) SetClusterID(cluster string) error {
 	}
 	next := d.identity
 	next.cluster = cluster
+	if err := d.write(identityFile, next.encode()); err != nil {
+		return err
+	}
+	d.identity = next
+	return nil
+}
+
+// RaiseFormat records durably that the directory needs a release which reads the given format.
+func (d *Dir) RaiseFormat(format int) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if format <= d.identity.format {
+		return nil
+	}
+	next := d.identity
+	next.format = format
 	if err := d.write(identityFile, next.encode()); err != nil {
 		return err
 	}

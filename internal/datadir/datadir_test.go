@@ -83,9 +83,9 @@ func TestARefusalChangesNothing(t *testing.T) {
 	for want, prepare := range map[string]func(*vfs.Mem){
 		"is locked by another process": func(m *vfs.Mem) { mustOpen(t, m) },
 		"was written by node 2, but this is node 1: start with --node-id=2": func(m *vfs.Mem) {
-			put(t, m, identityFile, string(identity{node: 2}.encode()))
+			put(t, m, identityFile, string(identity{format: 1, node: 2}.encode()))
 		},
-		"has format 2, but this kserve reads only up to 1": func(m *vfs.Mem) { put(t, m, identityFile, "format=2\nanything") },
+		"has format 3, but this kserve reads only up to 2": func(m *vfs.Mem) { put(t, m, identityFile, "format=3\nanything") },
 		"has a damaged identity file":                      func(m *vfs.Mem) { put(t, m, identityFile, strings.Replace(storedIdentity, "0f", "0e", 1)) },
 		"belongs to Apache Kafka":                          func(m *vfs.Mem) { put(t, m, kafkaMetaFile, "version=1") },
 		"holds what looks like a node's data (a-b-0)":      func(m *vfs.Mem) { check(t, m.MkdirAll(filepath.Join("data", "a-b-0"))) },

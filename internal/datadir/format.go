@@ -10,9 +10,9 @@ import (
 	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
-// formatVersion covers everything in the directory. Whatever else a later format changes, its
-// identity file starts with the same first line.
-const formatVersion = 1
+// formatVersion is the newest format, which covers everything in the directory. Whatever else a later
+// format changes, its identity file starts with the same first line.
+const formatVersion = 2
 
 // Both files are text, so that an operator can read them, and end in a line with the CRC-32 (IEEE)
 // of the lines before it.
@@ -24,22 +24,22 @@ const (
 )
 
 type identity struct {
+	format    int
 	node      config.NodeID
 	directory [16]byte
 	cluster   string
 }
 
 func (id identity) encode() []byte {
-	return seal(fmt.Appendf(nil, identityLines, formatVersion, id.node, id.directory, id.cluster))
+	return seal(fmt.Appendf(nil, identityLines, id.format, id.node, id.directory, id.cluster))
 }
 
 // decodeIdentity accepts only the very bytes that encode writes.
 func decodeIdentity(data []byte) (id identity, ok bool) {
-	var version int
 	var directory []byte
-	_, err := fmt.Sscanf(string(data), identityLines, &version, &id.node, &directory, &id.cluster)
+	_, err := fmt.Sscanf(string(data), identityLines, &id.format, &id.node, &directory, &id.cluster)
 	copy(id.directory[:], directory)
-	return id, err == nil && bytes.Equal(id.encode(), data)
+	return id, err == nil && id.format > 0 && bytes.Equal(id.encode(), data)
 }
 
 // loadIdentity reads the directory's identity, if it has one, and checks that the node may use it.

@@ -83,6 +83,13 @@ func (c *cutFS) Space(dir string) (Space, error) {
 	return c.fs.Space(dir)
 }
 
+func (c *cutFS) Birth(dir string) (uint64, error) {
+	if c.cut.Load() {
+		return 0, ErrCut
+	}
+	return c.fs.Birth(dir)
+}
+
 type cutFile struct {
 	file File
 	cut  *atomic.Bool

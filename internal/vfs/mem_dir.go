@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"path"
 	"path/filepath"
@@ -23,10 +24,11 @@ type directory struct {
 	entries map[string]*inode
 	durable map[string]*inode
 	moves   []*move // not yet synced, oldest first
+	birth   uint64
 }
 
 func newDir() *inode {
-	return &inode{directory: &directory{entries: map[string]*inode{}, durable: map[string]*inode{}}}
+	return &inode{directory: &directory{entries: map[string]*inode{}, durable: map[string]*inode{}, birth: rand.Uint64()}}
 }
 
 // place is a name in a directory. The zero value is nowhere.
@@ -267,6 +269,17 @@ func (m *Mem) List(dir string) (entries []Entry, err error) {
 		return nil
 	})
 	return entries, err
+}
+
+// Birth implements [FS].
+func (m *Mem) Birth(dir string) (uint64, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	d, err := m.walk(relative(dir), false)
+	if err != nil {
+		return 0, pathError("stat", dir, err)
+	}
+	return d.birth, nil
 }
 
 // SyncDir implements [FS].

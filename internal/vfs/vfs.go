@@ -40,6 +40,9 @@ type FS interface {
 	// Space measures the volume that holds a directory. Where the system has no call for that, the
 	// error is [errors.ErrUnsupported].
 	Space(dir string) (Space, error)
+	// Birth returns a number that a directory got when it was made. It stays the same across renames
+	// and restarts, and a copy of the directory has another, unless the whole volume was cloned.
+	Birth(dir string) (uint64, error)
 }
 
 // Space is the size of a volume, and how much of it this process could still fill, in bytes.

@@ -1,0 +1,67 @@
+package controller
+
+import (
+	"slices"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+)
+
+// supports returns what each node of the cluster supports: every member of the quorum, every
+// registered broker, and whoever else is linked. A node that is down is known by its registration. If
+// it has none, nothing is known, and it counts as the oldest release.
+func (d *decision) supports() map[metadata.NodeID]metadata.Support {
+	all := map[metadata.NodeID]metadata.Support{}
+	for _, m := range d.quorum.Members {
+		all[m.NodeID] = metadata.Support{}
+	}
+	for _, b := range d.Brokers() {
+		all[b.ID] = b.Support
+	}
+	for _, peer := range d.quorum.Linked {
+		all[peer.NodeID] = nodeOf(peer).support
+	}
+	return all
+}
+
+// lacking lists the nodes whose support does not meet a condition.
+func (d *decision) lacking(supported func(metadata.Support) bool) (nodes []metadata.NodeID) {
+	for id, support := range d.supports() {
+		if !supported(support) {
+			nodes = append(nodes, id)
+		}
+	}
+	slices.Sort(nodes)
+	return nodes
+}
+
+// levelsPending reports whether the cluster has yet to use something that this release supports.
+func levelsPending(image *metadata.Image, own metadata.Support) bool {
+	return image.Format() < own.Format() || len(unfinalized(image.Features, own)) > 0
+}
+
+// unfinalized lists the features that are below the supported level although nobody has set them.
+func unfinalized(features metadata.Features, own metadata.Support) []metadata.Feature {
+	return slices.DeleteFunc(own.Features(), func(name metadata.Feature) bool {
+		return features.IsSet(name) || features.Level(name) >= own.Level(name)
+	})
+}
+
+// raiseLevels raises the format, and each feature that nobody has set, to what this release supports,
+// once every node does.
+func (d *decision) raiseLevels(own metadata.Support) {
+	if format := own.Format(); d.Format() < format {
+		if len(d.lacking(func(s metadata.Support) bool { return s.Format() >= format })) > 0 {
+			return
+		}
+		if d.Counters.LastBrokerEpoch > 0 {
+			d.inform("every node supports format %d, and the cluster uses it from now on", format)
+		}
+		d.emit(&metadata.FormatSet{Format: format})
+	}
+	for _, name := range unfinalized(d.Features, own) {
+		level := own.Level(name)
+		if len(d.lacking(func(s metadata.Support) bool { return s.Level(name) >= level })) == 0 {
+			d.setFeature(name, level)
+		}
+	}
+}

@@ -1,0 +1,61 @@
+package controller
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/quorum"
+)
+
+// beginTerm is a term's first decision in format 2. It gives the term an id of its own, so that whatever
+// follows can be told from what any copy of the cluster goes on to do.
+func (d *decision) beginTerm() {
+	d.emit(&metadata.TermBegun{ID: metadata.NewUUID()})
+	switch {
+	case d.Lineage() == metadata.UUID{}:
+		d.emit(&metadata.LineageSet{ID: metadata.NewUUID()})
+	case electedByCopies(&d.Image, d.quorum):
+		d.inform("the voters run on copies of their data directories, so this cluster is a copy: " +
+			"it leaves the original's tier and backups alone until it is told to take them over")
+		d.emit(&metadata.LineageSet{ID: metadata.NewUUID()})
+		// The registered addresses may be the original's. No client is sent to one until its broker is heard from.
+		for _, b := range d.Brokers() {
+			if b.IsActive() {
+				d.setState(b, metadata.Starting)
+			}
+		}
+	}
+}
+
+// electedByCopies reports whether the voters that this controller has met are copies, without one
+// original among them. A single voter whose directory was moved is elected together with an original.
+func electedByCopies(image *metadata.Image, q quorum.Description) (copies bool) {
+	for _, m := range q.Members {
+		dir := nodeOf(m.Peer).directory
+		if m.Voter && image.IsOriginal(dir) {
+			return false
+		}
+		copies = copies || m.Voter && image.IsCopy(dir)
+	}
+	return copies
+}
+
+// noteDirectories records the directories that the linked nodes run on, and drops those of nodes that have left.
+func (d *decision) noteDirectories() {
+	nodes := d.supports()
+	dirs := slices.DeleteFunc(slices.Clone(d.Directories()), func(dir metadata.Directory) bool {
+		_, belongs := nodes[dir.Node]
+		return !belongs
+	})
+	for _, peer := range d.quorum.Linked {
+		if dir := nodeOf(peer).directory; dir.Birth != 0 {
+			dirs = slices.DeleteFunc(dirs, func(old metadata.Directory) bool { return old.Node == dir.Node })
+			dirs = append(dirs, dir)
+		}
+	}
+	slices.SortFunc(dirs, func(a, b metadata.Directory) int { return cmp.Compare(a.Node, b.Node) })
+	if !slices.Equal(dirs, d.Directories()) {
+		d.emit(&metadata.LineageSet{ID: d.Lineage(), Directories: dirs})
+	}
+}

@@ -1,0 +1,93 @@
+package quorum
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+// Peer is a node as it introduced itself on a link.
+type Peer struct {
+	NodeID      config.NodeID
+	DirectoryID [16]byte
+	// Introduction is what its Options.Introduce returned. An older release sends none.
+	Introduction []byte
+}
+
+// Applicant is a node that asks for a link.
+type Applicant struct {
+	Peer
+	// Listed says that this node's settings call it a voter.
+	Listed bool
+	// Reached says that this very process has answered at the address that is listed for it.
+	Reached bool
+}
+
+func (h *hello) asPeer() Peer { return Peer{h.node, h.directory, h.introduction} }
+
+// doubt returns why a link cannot be admitted for now, or "". Such a reason may pass in a moment: a
+// killed process's link can outlast the start of its successor, and a voter may dial before it is dialled.
+func (l *loop) doubt(k *link, h *hello) string {
+	if k.peer != nil {
+		return ""
+	}
+	links := l.peers.byNode[h.node]
+	// A copy of a data directory has the Raft id of its original. Whichever was linked first stays.
+	if slices.ContainsFunc(links, func(other *link) bool { return other.peer.run != h.run }) {
+		return fmt.Sprintf("node %d is running already, and this is a second process with a copy of its data directory: "+
+			"stop one of the two, or give the copy --voters of its own", h.node)
+	}
+	if l.opts.Vet == nil {
+		return ""
+	}
+	reached := k.dialled() || slices.ContainsFunc(links, (*link).dialled)
+	if err := l.opts.Vet(Applicant{h.asPeer(), l.isListed(h.node), reached}); err != nil {
+		return err.Error()
+	}
+	return ""
+}
+
+// hesitate ends a link without a word, as its sender will dial again. A voter is dialled meanwhile.
+func (l *loop) hesitate(k *link, h *hello) {
+	l.drop(k)
+	if d := l.peers.dialers[h.node]; d != nil && l.peers.doubts[doubted{h.node, h.run}].times == 1 {
+		signal(d.now)
+	}
+}
+
+// doubted is a process whose links are being turned away.
+type doubted struct {
+	node config.NodeID
+	run  [16]byte
+}
+
+// doubts holds when each process was first and last turned away.
+type doubts map[doubted]span
+
+type span struct {
+	first, last time.Time
+	times       int
+}
+
+// doubtLasts notes that a process is turned away, and reports whether that has gone on for too long to be
+// an accident of timing.
+func (l *loop) doubtLasts(h *hello) bool {
+	now, patience := time.Now(), silentTimeouts*l.opts.ElectionTimeout
+	all, who := l.peers.doubts, doubted{h.node, h.run}
+	maps.DeleteFunc(all, func(_ doubted, seen span) bool {
+		return now.Sub(seen.last) > patience+maxRedial
+	})
+	seen, known := all[who]
+	if !known {
+		seen.first = now
+	}
+	seen.last = now
+	seen.times++
+	if known || len(all) < maxAccepted {
+		all[who] = seen
+	}
+	return now.Sub(seen.first) > patience
+}
