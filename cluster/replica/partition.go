@@ -68,7 +68,7 @@ func (p *Partition) assumeRole() {
 	switch {
 	case p.log == nil:
 		p.m.failed.add(p) // the new state may allow a repair
-	case p.state.Leader == p.m.Config.ID:
+	case p.state.Leader == p.m.Config.ID && !p.awaitsTier():
 		now := time.Now()
 		if p.lead == nil {
 			p.lead = newLeadership(p.state.LeaderEpoch, p.log.Bounds(), now)
@@ -119,6 +119,8 @@ func (p *Partition) check(epoch record.Epoch, mustLead bool) error {
 		return kerr.FencedLeaderEpoch
 	case epoch != record.NoEpoch && epoch > p.state.LeaderEpoch:
 		return kerr.UnknownLeaderEpoch
+	case p.lead == nil && p.awaitsTier():
+		return errAwaitsTier
 	case mustLead && p.lead == nil:
 		return kerr.NotLeaderForPartition
 	}

@@ -23,6 +23,8 @@ type tiering struct {
 	noticed record.Offset
 	// movedIn is the leader epoch in which the leader said that it lacks what comes next here, or NoEpoch.
 	movedIn record.Epoch
+	// lacks is what the replica must fetch from the store before it takes up the leadership that it was given.
+	lacks lack
 	// trouble is why the last visit failed.
 	trouble error
 }
@@ -56,6 +58,7 @@ func (p *Partition) updateTier(image *metadata.Image, t *metadata.Topic) {
 	if p.tier == nil {
 		p.tier = &tiering{since: image.Index, movedIn: record.NoEpoch}
 	}
+	p.tier.lacks = lacksNothing // until meetTier has looked again
 	before, now := p.tier.Tier, t.Tier(p.id.Index)
 	if p.tier.Tier = now; p.lead != nil && now.Start > before.Start {
 		p.lead.wakeWaiters()
@@ -64,24 +67,6 @@ func (p *Partition) updateTier(image *metadata.Image, t *metadata.Topic) {
 		}
 	}
 	p.m.tiers.enlist(p)
-}
-
-// meetTier readies the log of a new leader. The tier's records were committed, so a log that lacks or
-// contradicts them, as after an unclean election, is dropped, and their offsets are never given out again.
-// The producer state is not fetched: what followed it is lost, so it would only hold transactions open.
-func (p *Partition) meetTier() error {
-	switch tier, bounds := p.tier, p.log.Bounds(); {
-	case tier == nil:
-		return nil
-	case tier.Len() == 0 && bounds.End < tier.End:
-		return p.log.Reset(tier.End)
-	case tier.Len() > 0 && (!p.log.Continues(tier.End, tier.Last().LastEpoch().Epoch) || p.blankInTier()):
-		p.m.Logger.Warn("the new leader's log does not go on from the tier; starting it again there",
-			"partition", p.logID.String(), "log_end", bounds.End, "tier_end", tier.End)
-		return p.log.Restore(tier.End, tier.Last().LastEpoch(), nil)
-	}
-	p.log.SetHighWatermark(p.tier.End)
-	return nil
 }
 
 // blankInTier reports whether the log was emptied at an offset whose past the tier knows, and it does not.

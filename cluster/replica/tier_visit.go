@@ -47,6 +47,8 @@ func (p *Partition) visitTier(ctx context.Context) (err error) {
 	switch {
 	case p.m.Store == nil:
 		err = errNoStore
+	case v.lacks != lacksNothing:
+		err = v.prepareToLead(ctx)
 	case restore:
 		err = v.restore(ctx)
 	case v.lead == nil:

@@ -37,6 +37,19 @@ func Producers(ctx context.Context, store Store, p Partition, seg *Segment) ([]b
 	return download(ctx, store, p.object(seg.Key, producersSuffix))
 }
 
+// Aborted lists the aborted transactions that overlap a segment, wherever their markers lie.
+func Aborted(ctx context.Context, store Store, p Partition, seg *Segment) ([]log.Aborted, error) {
+	data, err := download(ctx, store, p.object(seg.Key, indexSuffix))
+	if err != nil {
+		return nil, err
+	}
+	ix, err := decodeIndex(data, seg)
+	if err != nil {
+		return nil, err
+	}
+	return ix.aborts.Within(seg.Base, seg.End), nil
+}
+
 // Probe returns nil if the store has a segment's last byte.
 func Probe(ctx context.Context, store Store, p Partition, seg *Segment) error {
 	body, err := store.Get(ctx, p.object(seg.Key, logSuffix), seg.Size-1, 1)
