@@ -31,8 +31,8 @@ func overdue(seg *segment, cfg *config.Topic, now int64) bool {
 }
 
 // dueForCompaction returns how many of the rolled segments to compact now. All below cleaned has been
-// compacted before, and nothing from limit on may be.
-func dueForCompaction(rolled []*segment, cleaned, limit record.Offset, cfg *config.Topic, now int64) int {
+// compacted before, and nothing from limit on may be. From purgeLimit on, tombstones stay even if they have expired.
+func dueForCompaction(rolled []*segment, cleaned, limit, purgeLimit record.Offset, cfg *config.Topic, now int64) int {
 	var cleanable, withExpiredTombstones int
 	var bytes, dirtyBytes int64
 	var late bool
@@ -45,7 +45,7 @@ func dueForCompaction(rolled []*segment, cleaned, limit record.Offset, cfg *conf
 		if dirty {
 			dirtyBytes, late = dirtyBytes+seg.end.pos, late || overdue(seg, cfg, now)
 		}
-		if seg.times.horizon > 0 && seg.times.horizon <= now {
+		if seg.times.horizon > 0 && seg.times.horizon <= now && seg.end.offset <= purgeLimit {
 			withExpiredTombstones = cleanable
 		}
 	}
@@ -65,14 +65,23 @@ type cleaning struct {
 	anchors []record.Offset // sorted: the batches that stay even when empty, and markers that stay
 	keys    *keyMap
 	mapped  record.Offset // keys covers the records from Log.cleaned up to here
+	// cleaned is Log.cleaned as the compaction found it. A delete horizon past it was set by another replica.
+	cleaned record.Offset
+	// purgeLimit is the offset from which on tombstones and markers stay. If any goes, the log's Purge gets purgeID.
+	purgeLimit record.Offset
+	purgeID    int64
 }
 
 // compact removes superseded and aborted records, and expired tombstones and markers, if the topic's
 // settings say that it is time. After a failure, the segments that were not yet replaced are unchanged.
 func (l *Log) compact(now int64) error {
+	purgeLimit := l.store.replicas.PurgeLimit(l.id)
 	l.cleanMu.Lock()
 	defer l.cleanMu.Unlock()
-	c, last, err := l.planCleaning(now)
+	if err := l.recordPurge(); err != nil {
+		return err
+	}
+	c, last, err := l.planCleaning(now, purgeLimit)
 	if c == nil {
 		return err
 	}
@@ -89,7 +98,7 @@ func (l *Log) compact(now int64) error {
 }
 
 // planCleaning returns nil if there is nothing to do, and otherwise also the last segment to compact.
-func (l *Log) planCleaning(now int64) (c *cleaning, last *segment, err error) {
+func (l *Log) planCleaning(now int64, purgeLimit record.Offset) (c *cleaning, last *segment, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.err != nil || len(l.segments) == 0 || !l.cfg.Compact {
@@ -100,12 +109,14 @@ func (l *Log) planCleaning(now int64) (c *cleaning, last *segment, err error) {
 			return nil, nil, err
 		}
 	}
-	n := dueForCompaction(l.segments[:len(l.segments)-1], l.cleaned, l.stable(), l.cfg, now)
+	purgeLimit = l.purgeLimit(purgeLimit)
+	n := dueForCompaction(l.segments[:len(l.segments)-1], l.cleaned, l.stable(), purgeLimit, l.cfg, now)
 	if n == 0 {
 		return nil, nil, nil
 	}
 	last = l.segments[n-1]
-	return &cleaning{log: l, cfg: l.cfg, now: now, end: last.end.offset}, last, nil
+	c = &cleaning{log: l, cfg: l.cfg, now: now, end: last.end.offset, cleaned: l.cleaned, purgeLimit: purgeLimit, purgeID: newPurgeID()}
+	return c, last, nil
 }
 
 // prepare moves the durable synced point past the segments, whose positions are about to change, and

@@ -208,6 +208,7 @@ func TestAReplicaOfACompactedLogTakesAnExpiredProducerBack(t *testing.T) {
 func TestCompactionOnAFullDiskChangesNothing(t *testing.T) {
 	r := newRig(t, compacted)
 	r.seal("a=1", "a=2")
+	must(t, r.recordPurge())
 	r.restart()
 	found := r.tree(dataDir)
 	for room := int64(0); ; room += 10 {

@@ -363,6 +363,7 @@ func (w *life) checkFiles() {
 		kinds[filepath.Ext(name)]++
 	}
 	all := kinds[segmentSuffix] + kinds[summarySuffix] + kinds[originSuffix] + kinds[startSuffix] + kinds[filepath.Ext(identityName)]
+	all += kinds[filepath.Ext(purgeName)]
 	if all != len(w.tree(logPath(""))) || kinds[segmentSuffix] != len(w.segments) || kinds[originSuffix] > 1 || kinds[startSuffix] > 1 {
 		w.t.Fatalf("with %d segments, the files are %v", len(w.segments), kinds)
 	}

@@ -37,6 +37,7 @@ type Log struct {
 	recent    []boundary // the last few of the last segment, with none left out
 	epochs    epochs
 	producers producers
+	purge     purgeFile
 
 	floor         record.Offset // the start, which may lie inside a segment or a batch
 	cleaned       record.Offset // no key has two records below it, as far as compaction knows

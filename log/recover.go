@@ -93,6 +93,9 @@ func (r *recovery) load() error {
 	r.highWatermark = max(min(r.saved.highWatermark, end.offset), r.start(), r.producers.transactions.settled)
 	r.producers.transactions.settle(r.highWatermark)
 	r.cleaned = min(r.saved.cleaned, r.highWatermark)
+	if err := r.loadPurge(); err != nil {
+		return err
+	}
 	r.flushed = r.synced.offset
 	if !r.saved.suspect {
 		r.inherited = syncedPoint{r.segments[last].base, end.pos, end.offset}
@@ -130,6 +133,8 @@ func (r *recovery) list() error {
 			r.floor, r.hasStart = start, true
 		} else if base, ok := parseOffsetName(e.Name, originSuffix); ok {
 			origins = append(origins, base)
+		} else if e.Name == purgeName {
+			r.purge.exists = true
 		}
 		if strings.Contains(e.Name, summarySuffix) || strings.Contains(e.Name, originSuffix) || strings.HasSuffix(e.Name, stagedSuffix) {
 			r.derived = append(r.derived, e.Name)

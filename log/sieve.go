@@ -41,6 +41,8 @@ type sieve struct {
 	// otherwise leave a transaction open: a batch, even an empty one, or the producer state that is
 	// stored with an earlier segment.
 	unfinished map[int64]bool
+	// purged is the end of the last tombstone or marker that went because it had expired, or 0.
+	purged record.Offset
 }
 
 func (c *cleaning) newSieve(sources []*segment) (*sieve, error) {
@@ -51,7 +53,7 @@ func (c *cleaning) newSieve(sources []*segment) (*sieve, error) {
 	c.log.syncMu.Lock()
 	before, err := c.log.producersBefore(sources[0])
 	c.log.syncMu.Unlock()
-	s := &sieve{c, sources[len(sources)-1].end.offset, aborted, map[int64]bool{}}
+	s := &sieve{cleaning: c, last: sources[len(sources)-1].end.offset, aborted: aborted, unfinished: map[int64]bool{}}
 	for id, p := range before.byID {
 		if p.open() {
 			s.unfinished[id] = true
@@ -99,6 +101,13 @@ func (s *sieve) anchored(b record.Batch) bool {
 
 func (s *sieve) horizon() int64 { return s.now + min(s.cfg.DeleteRetentionMs, math.MaxInt64-s.now) }
 
+// unseen reports whether this log has yet to compact a batch. Any horizon that it has is then another
+// replica's, and says nothing of how long ago the records that it governs left this log.
+func (s *sieve) unseen(b record.Batch) bool { return b.NextOffset() > s.cleaned }
+
+// mayPurge reports whether a batch's tombstones or marker may go once its horizon has passed.
+func (s *sieve) mayPurge(b record.Batch) bool { return !s.unseen(b) && b.NextOffset() <= s.purgeLimit }
+
 func (s *sieve) filter(b record.Batch) (f record.Filter) {
 	if fixed, _ := compressionOf(s.cfg); fixed.Codec == b.Codec() {
 		f.Level = fixed.Level
@@ -107,13 +116,20 @@ func (s *sieve) filter(b record.Batch) (f record.Filter) {
 	var tombstonesExpired bool
 	if b.NextOffset() <= s.mapped {
 		horizon, has := b.DeleteHorizon()
-		tombstonesExpired, f.Horizon = has && horizon <= s.now, s.horizon()
+		tombstonesExpired = has && horizon <= s.now && s.mayPurge(b)
+		f.Horizon, f.Renew = s.horizon(), s.unseen(b)
 	}
 	_, aborted := s.aborted.of(b)
 	f.Keep = func(k record.Key) bool {
 		// As in Kafka, a record without a key goes. It dates from before the topic was compacted.
-		spent := aborted || k.Tombstone && tombstonesExpired
-		return k.Bytes != nil && !spent && !s.keys.superseded(k.Bytes, k.Offset)
+		if k.Bytes == nil || aborted || s.keys.superseded(k.Bytes, k.Offset) {
+			return false
+		}
+		if k.Tombstone && tombstonesExpired {
+			s.purged = max(s.purged, k.Offset+1)
+			return false
+		}
+		return true
 	}
 	return f
 }
@@ -126,10 +142,11 @@ func (s *sieve) cleanMarker(b record.Batch) (kept record.Batch, changed bool, er
 	delete(s.unfinished, b.ProducerID())
 	f := record.Filter{Keep: func(record.Key) bool { return true }}
 	if !needed {
-		if horizon, has := b.DeleteHorizon(); has && horizon < s.now {
+		if horizon, has := b.DeleteHorizon(); has && horizon < s.now && s.mayPurge(b) {
+			s.purged = b.NextOffset()
 			return nil, true, nil
 		}
-		f.Horizon = s.horizon()
+		f.Horizon, f.Renew = s.horizon(), s.unseen(b)
 	}
 	return s.log.store.codecs.Filter(b, f)
 }

@@ -33,6 +33,8 @@ type StoreOptions struct {
 	CheckpointInterval time.Duration
 	// Cleanup paces retention, compaction and the expiry of producers. The zero value runs none.
 	Cleanup config.Cleanup
+	// Replicas may be nil if the logs have no others.
+	Replicas Replicas
 	// Failed is called when background work, or a read that meets damage, leaves a log offline. It
 	// runs on the store's goroutine with no lock held, and may do anything but close the store.
 	Failed func(ID, error)
@@ -45,6 +47,7 @@ type Store struct {
 	codecs     *record.Codecs
 	logger     *slog.Logger
 	failed     func(ID, error)
+	replicas   Replicas
 	files      *fileCache
 	checkpoint *checkpoint
 	chores     *chores
@@ -71,6 +74,7 @@ func OpenStore(o StoreOptions) (*Store, error) {
 	s := &Store{
 		fs: o.FS, dir: o.Dir, codecs: o.Codecs, failed: o.Failed, budget: unsyncedBudget,
 		logger:      cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
+		replicas:    cmp.Or[Replicas](o.Replicas, noReplicas{}),
 		files:       newFileCache(o.FS, o.MaxOpenFiles),
 		chores:      newChores(cmp.Or(max(o.CheckpointInterval, 0), defaultCheckpointInterval)),
 		rounds:      newRounds(o.Cleanup),

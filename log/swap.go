@@ -55,6 +55,9 @@ func (c *cleaning) rewrite(sources []*segment) error {
 	if err == nil {
 		err = c.stageSummary(seg, sources[len(sources)-1])
 	}
+	if err == nil && sv.purged > 0 {
+		err = l.changePurge(func(own Purge) (Purge, error) { return Purge{max(own.Below, sv.purged), c.purgeID}, nil })
+	}
 	if err == nil {
 		err = l.store.fs.Rename(seg.file.path+stagedSuffix, filepath.Join(l.store.path(l.id), s.name()))
 	}

@@ -120,7 +120,8 @@ func (e fetchEncoding) partitionState(dst []byte, p *kmsg.FetchResponseTopicPart
 }
 
 // appendPartitionTags encodes the diverging epoch and the current leader, where they are set. Each
-// is a tag, a size, and a structure that ends in tagged fields of its own.
+// is a tag, a size, and a structure that ends in tagged fields of its own. After them come the few that
+// kserve's leaders send to their followers.
 func appendPartitionTags(dst []byte, p *kmsg.FetchResponseTopicPartition) []byte {
 	const divergingEpochTag, currentLeaderTag = 0, 1
 	countAt := len(dst)
@@ -138,6 +139,10 @@ func appendPartitionTags(dst []byte, p *kmsg.FetchResponseTopicPartition) []byte
 		dst = kbin.AppendInt32(dst, l.LeaderID)
 		dst = kbin.AppendInt32(dst, l.LeaderEpoch)
 		dst = append(dst, 0)
+	}
+	if n := p.UnknownTags.Len(); n > 0 {
+		dst[countAt] += byte(n)
+		dst = p.UnknownTags.AppendEach(dst)
 	}
 	return dst
 }

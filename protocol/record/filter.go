@@ -21,6 +21,8 @@ type Filter struct {
 	// Horizon, if positive, becomes the delete horizon of a batch that keeps a tombstone and has none.
 	// A marker counts as a tombstone if Horizon is positive, and otherwise loses its horizon.
 	Horizon int64
+	// Renew has a positive Horizon also replace the one that a batch has.
+	Renew bool
 	// Level is for the batch's own codec; 0 is that codec's default.
 	Level int
 }
@@ -59,11 +61,12 @@ func (c *Codecs) Filter(b Batch, f Filter) (filtered Batch, changed bool, err er
 		tombstones = count > 0 && f.Horizon > 0
 	}
 	horizon, had := b.DeleteHorizon()
-	if !had {
+	renewed := had && f.Renew && f.Horizon > 0 && f.Horizon != horizon
+	if !had || renewed {
 		horizon = f.Horizon
 	}
 	has := tombstones && (had || horizon > 0)
-	if count == b.Count() && has == had {
+	if count == b.Count() && has == had && !renewed {
 		return b, false, nil
 	}
 
