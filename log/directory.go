@@ -2,7 +2,6 @@ package log
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"path/filepath"
@@ -16,9 +15,17 @@ import (
 const identityName = "partition.id"
 
 // identity is the content of the file in which a directory names its partition.
-type identity struct{ ID }
+type identity struct {
+	ID
+	assigned Assignment
+}
 
-func (i *identity) Fields(c *wire.Codec) { i.fields(c) }
+func (i *identity) Fields(c *wire.Codec) {
+	i.fields(c)
+	if c.Reading() || i.assigned != (Assignment{}) { // A file of format 1 ends here.
+		i.assigned.fields(c)
+	}
+}
 
 func (s *Store) path(id ID) string      { return filepath.Join(s.dir, id.String()) }
 func (s *Store) asidePath(k key) string { return filepath.Join(s.dir, k.asideName()) }
@@ -34,11 +41,11 @@ func (s *Store) list() error {
 		if k, ok := parseAsideName(e.Name); ok {
 			s.leftovers[k] = struct{}{}
 			s.checkpoint.drop(k)
-		} else if e.IsDir && isPartitionName(e.Name) {
+		} else if _, ok := parsePartitionName(e.Name); ok && e.IsDir {
 			names = append(names, e.Name)
 		}
 	}
-	owners := make([]ID, len(names))
+	owners := make([]identity, len(names))
 	if err := inParallel(len(names), func(i int) error {
 		data, err := vfs.ReadFile(s.fs, filepath.Join(s.dir, names[i], identityName))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -46,16 +53,19 @@ func (s *Store) list() error {
 		}
 		var named identity
 		if _, err := decodeFrame(data, &named); err == nil && named.String() == names[i] {
-			owners[i] = named.ID
+			owners[i] = named
 		}
 		return nil
 	}); err != nil {
 		return err
 	}
 	for i, name := range names {
-		s.directories[name] = owners[i]
+		s.directories[name] = owners[i].ID
+		if a := owners[i].assigned; a != (Assignment{}) {
+			s.assignments[owners[i].ID] = storedAssignment{Assignment: a}
+		}
 	}
-	if slices.Contains(owners, ID{}) {
+	if slices.Contains(owners, identity{}) {
 		for _, p := range s.checkpoint.all() {
 			if owner, exists := s.directories[p.id.String()]; exists && owner == (ID{}) {
 				s.directories[p.id.String()] = p.id
@@ -71,10 +81,7 @@ func (s *Store) makeDirectory(id ID, start record.Offset) error {
 	if err := s.sweep(id.key()); err != nil {
 		return err
 	}
-	// Asking the disk, not the store's own list, also finds a name that differs only in case.
-	if _, err := s.fs.List(s.path(id)); err == nil {
-		return fmt.Errorf("%s belongs to another topic, perhaps one whose name differs only in case: delete one of the two", s.path(id))
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	if err := s.clearWay(id); err != nil {
 		return err
 	}
 	err := s.fillDirectory(s.asidePath(id.key()), id, start)
@@ -103,7 +110,7 @@ func (s *Store) fillDirectory(dir string, id ID, start record.Offset) error {
 			return err
 		}
 	}
-	return vfs.WriteAtomic(s.fs, filepath.Join(dir, identityName), encodeFrame(&identity{id}))
+	return vfs.WriteAtomic(s.fs, filepath.Join(dir, identityName), encodeFrame(&identity{id, s.Assignment(id)}))
 }
 
 func createEmpty(disk vfs.FS, path string) error {
@@ -127,6 +134,11 @@ func (s *Store) remove(paths ...string) error {
 // Delete removes a log, whether it is open, damaged or only stored; ranges stay readable until
 // released. It needs no free space. A directory of the same name and another topic id is left alone.
 func (s *Store) Delete(id ID) error {
+	return s.dispose(id, "deleting", func() error { return nil })
+}
+
+// dispose closes a log, lets rescue take its directory away, and deletes whatever is left of it.
+func (s *Store) dispose(id ID, doing string, rescue func() error) error {
 	if err := id.check(); err != nil {
 		return err
 	}
@@ -144,7 +156,10 @@ func (s *Store) Delete(id ID) error {
 		l.syncMu.Unlock()
 		unlock()
 	}
-	err := s.setAside(id)
+	err := rescue()
+	if err == nil {
+		err = s.unlink(id)
+	}
 	if err == nil {
 		if err = s.sweep(id.key()); err != nil {
 			s.chores.checkpointLater(nil)
@@ -154,17 +169,19 @@ func (s *Store) Delete(id ID) error {
 		}
 	}
 	if err != nil {
-		return &diskError{id, "deleting", err}
+		return &diskError{id, doing, err}
 	}
 	return nil
 }
 
-// setAside deletes a log in one step: a directory that lies aside cancels the checkpoint's entry.
-func (s *Store) setAside(id ID) error {
+// unlink deletes a log in one step: a directory that lies aside cancels the checkpoint's entry.
+func (s *Store) unlink(id ID) error {
 	s.dirMu.Lock()
 	defer s.dirMu.Unlock()
 	s.mu.Lock()
 	owner, exists := s.directories[id.String()]
+	delete(s.assignments, id)
+	delete(s.stopped, id)
 	s.mu.Unlock()
 	switch {
 	case exists && (owner == id || owner == ID{}):

@@ -44,10 +44,12 @@ func (id ID) check() error {
 	return nil
 }
 
-func isPartitionName(name string) bool {
+// parsePartitionName is the inverse of [ID.String], but for the topic id.
+func parsePartitionName(name string) (id ID, ok bool) {
 	dash := strings.LastIndexByte(name, '-')
-	_, err := strconv.ParseUint(name[dash+1:], 10, 31)
-	return dash > 0 && err == nil
+	partition, _ := strconv.ParseUint(name[dash+1:], 10, 31) // Whatever fails to parse fails the comparison below.
+	id = ID{Topic: name[:max(dash, 0)], Partition: int32(partition)}
+	return id, dash > 0 && id.String() == name
 }
 
 // key tells partitions apart, also across topics that had the same name.

@@ -35,6 +35,8 @@ type StoreOptions struct {
 	Cleanup config.Cleanup
 	// Replicas may be nil if the logs have no others.
 	Replicas Replicas
+	// CleanStop says that the checkpoint is the one that a clean stop left, so that no log may be behind it.
+	CleanStop bool
 	// Failed is called when background work, or a read that meets damage, leaves a log offline. It
 	// runs on the store's goroutine with no lock held, and may do anything but close the store.
 	Failed func(ID, error)
@@ -67,6 +69,8 @@ type Store struct {
 	logs        map[key]*Log
 	chains      map[key]cutChains
 	directories map[string]ID // by name; the zero ID if nothing says whose it is
+	assignments map[ID]storedAssignment
+	stopped     map[ID]struct{} // logs that have not been opened since a clean stop
 }
 
 // OpenStore lists the directory and reads the checkpoint. It changes nothing.
@@ -83,6 +87,8 @@ func OpenStore(o StoreOptions) (*Store, error) {
 		logs:        map[key]*Log{},
 		chains:      map[key]cutChains{},
 		directories: map[string]ID{},
+		assignments: map[ID]storedAssignment{},
+		stopped:     map[ID]struct{}{},
 	}
 	s.cleanup.Store(&o.Cleanup)
 	var err error
@@ -91,6 +97,11 @@ func OpenStore(o StoreOptions) (*Store, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("opening the logs in %s: %w", o.Dir, err)
+	}
+	if o.CleanStop {
+		for _, p := range s.checkpoint.all() {
+			s.stopped[p.id] = struct{}{}
+		}
 	}
 	s.busy.Go(s.run)
 	for kind, r := range s.rounds {
@@ -101,12 +112,26 @@ func OpenStore(o StoreOptions) (*Store, error) {
 	return s, nil
 }
 
-// Stored returns the partitions that have a directory, sorted.
+// Stored returns the partitions that have a directory, sorted. One whose id cannot be read is left out.
 func (s *Store) Stored() []ID {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	ids := slices.SortedFunc(maps.Values(s.directories), ID.compare)
 	return slices.DeleteFunc(ids, func(id ID) bool { return id == ID{} })
+}
+
+// Nameless returns the directories whose id cannot be read, sorted, as ids without a topic id.
+func (s *Store) Nameless() (ids []ID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name, owner := range s.directories {
+		id, ok := parsePartitionName(name)
+		if ok && owner == (ID{}) && id.check() == nil {
+			ids = append(ids, id)
+		}
+	}
+	slices.SortFunc(ids, ID.compare)
+	return ids
 }
 
 // Open recovers a log, or returns an empty one that has no files until it is written to. Damage to
@@ -126,6 +151,8 @@ func (s *Store) Open(id ID, cfg *config.Topic) (*Log, error) {
 	s.mu.Lock()
 	owner, exists := s.directories[id.String()]
 	chains := s.chains[id.key()]
+	_, stopped := s.stopped[id]
+	delete(s.stopped, id)
 	_, open := s.logs[id.key()]
 	if !open {
 		s.logs[id.key()] = l
@@ -136,11 +163,12 @@ func (s *Store) Open(id ID, cfg *config.Topic) (*Log, error) {
 	}
 
 	var err error
-	switch saved := s.checkpoint.get(id.key()); {
+	saved := s.checkpoint.get(id.key())
+	switch {
 	case !exists && saved.vouches():
 		err = &DamageError{s.path(id), 0, fs.ErrNotExist}
 	case !exists && saved != progress{}:
-		err = s.setAside(id) // a power loss took a directory that was never synced
+		err = s.unlink(id) // a power loss took a directory that was never synced
 	case !exists:
 	case owner == ID{}:
 		err = &DamageError{filepath.Join(s.path(id), identityName), 0, errBadFrame}
@@ -150,6 +178,9 @@ func (s *Store) Open(id ID, cfg *config.Topic) (*Log, error) {
 		if err = s.sweep(id.key()); err == nil {
 			err = l.recover(saved, chains)
 		}
+	}
+	if err == nil && stopped {
+		err = l.resumeAt(saved.start)
 	}
 	if err == nil {
 		return l, nil
@@ -163,6 +194,26 @@ func (s *Store) Open(id ID, cfg *config.Topic) (*Log, error) {
 		return nil, err
 	}
 	return nil, &diskError{id, "opening", err}
+}
+
+// resumeAt moves the start of a log, whose directory was lost or put back, to where a clean stop left it.
+// Recovery has checked the batches from there on, but a log that had none would give its offsets out again.
+// The caller holds syncMu.
+func (l *Log) resumeAt(start record.Offset) error {
+	switch b := l.Bounds(); {
+	case b.Start >= start:
+		return nil
+	case b.End < start:
+		return l.empty(start, start)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.moveStartFile(l.floor, start); err != nil {
+		return err
+	}
+	l.floor, l.newSegment = start, true
+	l.markChanged()
+	return nil
 }
 
 // enter admits a call that Close must wait for. The caller ends it with busy.Done.

@@ -191,6 +191,7 @@ func (l *Log) syncAndSummarize(activeLag int64) error {
 		return err
 	}
 	l.saveOrigin()
+	l.saveAssignment()
 	for _, d := range drafts {
 		if err := l.summarize(d); err != nil {
 			// A summary only saves time, and the next sync in the background tries again.

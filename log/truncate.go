@@ -57,7 +57,7 @@ func (l *Log) truncateWithin(to record.Offset) (done bool, err error) {
 	if at.offset < l.start() {
 		return false, nil
 	}
-	if err := l.cutBack(i, at, min(l.highWatermark, at.offset)); err != nil {
+	if err := l.cutBack(i, at, min(l.highWatermark, at.offset), l.removeDurably); err != nil {
 		return true, err
 	}
 	l.publish()
@@ -111,7 +111,7 @@ func (l *Log) discard(start, base record.Offset) error {
 		return nil
 	}
 	old := l.segments[0]
-	if err := l.cutBack(0, old.start(), min(old.base, start)); err != nil {
+	if err := l.cutBack(0, old.start(), min(old.base, start), l.removeDurably); err != nil {
 		return err
 	}
 	seg := old
@@ -134,8 +134,9 @@ func (l *Log) discard(start, base record.Offset) error {
 	return nil
 }
 
-// cutBack makes a boundary of the i-th segment the log's end. The caller holds all the locks.
-func (l *Log) cutBack(i int, at boundary, highWatermark record.Offset) error {
+// cutBack makes a boundary of the i-th segment the log's end, and has dispose durably take away the file of
+// each later segment. The caller holds all the locks.
+func (l *Log) cutBack(i int, at boundary, highWatermark record.Offset, dispose func(path string) error) error {
 	// The checkpoint goes first. Were it still to vouch for the old bytes after a crash, the cut
 	// would look like damage, or new batches in their place would look synced and committed.
 	p := l.progress()
@@ -150,7 +151,10 @@ func (l *Log) cutBack(i int, at boundary, highWatermark record.Offset) error {
 	l.synced, l.cleaned, l.recent = p.synced, p.cleaned, l.recent[:0]
 	l.highWatermark, l.flushed = max(min(l.highWatermark, at.offset), l.floor), min(l.flushed, at.offset)
 
-	err := l.cutFiles(i, at.pos)
+	err := l.dropSegmentsAfter(i, dispose)
+	if err == nil {
+		err = l.cutFiles(i, at.pos)
+	}
 	if err == nil {
 		err = l.rederive(at.pos)
 	}
@@ -165,17 +169,8 @@ func (l *Log) cutBack(i int, at boundary, highWatermark record.Offset) error {
 // cutFiles durably removes all from a position in the i-th segment on. It works from the back, one
 // durable step at a time, so that a crash leaves a prefix and no summary of bytes that are gone.
 func (l *Log) cutFiles(i int, pos int64) error {
-	for len(l.segments) > i+1 {
-		seg := l.active()
-		seg.announceCut(0)
-		seg.retire(l.store.files)
-		if err := l.removeDurably(seg.summaryPath()); err != nil {
-			return err
-		}
-		if err := l.removeDurably(seg.file.path); err != nil {
-			return err
-		}
-		l.segments = slices.Delete(l.segments, len(l.segments)-1, len(l.segments))
+	if err := l.dropSegmentsAfter(i, l.removeDurably); err != nil {
+		return err
 	}
 	seg := l.active()
 	if seg.summary == nil || seg.summary.end.pos > pos {
@@ -186,6 +181,22 @@ func (l *Log) cutFiles(i int, pos int64) error {
 	}
 	seg.announceCut(pos)
 	return l.shorten(seg, pos)
+}
+
+func (l *Log) dropSegmentsAfter(i int, dispose func(path string) error) error {
+	for len(l.segments) > i+1 {
+		seg := l.active()
+		seg.announceCut(0)
+		seg.retire(l.store.files)
+		if err := l.removeDurably(seg.summaryPath()); err != nil {
+			return err
+		}
+		if err := dispose(seg.file.path); err != nil {
+			return err
+		}
+		l.segments = slices.Delete(l.segments, len(l.segments)-1, len(l.segments))
+	}
+	return nil
 }
 
 func (l *Log) removeDurably(path string) error {

@@ -27,6 +27,8 @@ const (
 	MaxCopies = 100
 
 	reasonsFile = "reasons.txt"
+	// maxReasonsBytes bounds that file, to which every try adds a line. It has room for over 100,000.
+	maxReasonsBytes = 16 << 20
 )
 
 // ErrTooMany reports that [MaxCopies] things of one name are kept already.
@@ -80,7 +82,7 @@ func explain(disk vfs.FS, folder, name, reason string) error {
 	}
 	defer f.Close()
 	size, err := f.Size()
-	if err != nil {
+	if err != nil || size >= maxReasonsBytes {
 		return err
 	}
 	_, err = f.WriteAt(fmt.Appendf(nil, "%s %s: %s\n", time.Now().UTC().Format(time.RFC3339), name, reason), size)

@@ -1,0 +1,120 @@
+package log
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+
+	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// Assignment is a log's evidence that it was once assigned to a data directory. Only with it can a
+// broker tell a log that has since been deleted or moved from one that its metadata has never heard of.
+// The zero value is no evidence.
+type Assignment struct {
+	// Term and Index are the mark of an image that had the assignment.
+	Term  [16]byte
+	Index uint64
+	// Directory is the id of the data directory.
+	Directory [16]byte
+}
+
+func (a *Assignment) fields(c *wire.Codec) {
+	wire.UUID(c, &a.Term)
+	wire.Int(c, &a.Index)
+	wire.UUID(c, &a.Directory)
+}
+
+// storedAssignment is an Assignment, and whether the log's directory has yet to be told of it.
+type storedAssignment struct {
+	Assignment
+	unsaved bool
+}
+
+// Assignment returns the evidence that a log carries.
+func (s *Store) Assignment(id ID) Assignment {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.assignments[id].Assignment
+}
+
+// Assign replaces the log's evidence. It is written together with the log's directory or, if that
+// exists already, in the background.
+func (l *Log) Assign(a Assignment) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.err != nil {
+		return
+	}
+	hasDirectory := len(l.segments) > 0
+	if hasDirectory {
+		defer l.store.chores.syncAfter(l, 0)
+	}
+	l.store.mu.Lock()
+	defer l.store.mu.Unlock()
+	l.store.assignments[l.id] = storedAssignment{a, hasDirectory}
+}
+
+// saveAssignment writes the evidence if that is due. The caller holds syncMu.
+func (l *Log) saveAssignment() {
+	s := l.store
+	s.mu.Lock()
+	a := s.assignments[l.id]
+	s.mu.Unlock()
+	if !a.unsaved {
+		return
+	}
+	err := vfs.WriteAtomic(s.fs, filepath.Join(s.path(l.id), identityName), encodeFrame(&identity{l.id, a.Assignment}))
+	if err != nil {
+		s.logger.Warn("cannot record that a log is assigned here", "partition", l.id, "error", err)
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.assignments[l.id] == a {
+		s.assignments[l.id] = storedAssignment{Assignment: a.Assignment}
+	}
+}
+
+// LastEpoch returns the leader epoch of the last intact batch of a log that is not open, or
+// [record.NoEpoch]. It reads the last segment that has a batch, and changes nothing.
+func (s *Store) LastEpoch(id ID) (record.Epoch, error) {
+	entries, err := s.fs.List(s.path(id))
+	if err != nil {
+		return record.NoEpoch, err
+	}
+	for _, e := range slices.Backward(entries) {
+		base, isSegment := parseOffsetName(e.Name, segmentSuffix)
+		if !isSegment {
+			continue
+		}
+		epoch, err := s.lastEpochIn(newSegment(s.path(id), base))
+		if err != nil || epoch != record.NoEpoch {
+			return epoch, err
+		}
+	}
+	return record.NoEpoch, nil
+}
+
+func (s *Store) lastEpochIn(seg *segment) (record.Epoch, error) {
+	defer seg.retire(s.files)
+	w := window{files: s.files, file: seg.file, ahead: scanRead}
+	err := s.files.with(seg.file, func(f vfs.File) (err error) {
+		w.size, err = f.Size()
+		return err
+	})
+	last := record.NoEpoch
+	for at := seg.start(); err == nil && at.pos < w.size; {
+		var b record.Batch
+		b, err = w.batch(at, last)
+		if err == nil {
+			at, last = at.after(b), b.LeaderEpoch()
+		}
+	}
+	if _, torn := errors.AsType[*DamageError](err); torn {
+		return last, nil
+	}
+	return last, err
+}
