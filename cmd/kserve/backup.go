@@ -50,7 +50,7 @@ func (f *storeFlags) use(ctx context.Context, stderr io.Writer, work func(remote
 	)
 	done := make(chan struct{})
 	showing.Go(func() { showProgress(stderr, &progress, done) })
-	err = work(remote.Watched(store), &progress)
+	err = work(remote.Retrying(remote.Watched(store)), &progress)
 	close(done)
 	showing.Wait()
 	if err != nil && ctx.Err() != nil {

@@ -9,9 +9,9 @@ import (
 	"fmt"
 	"hash"
 	"io"
-	"io/fs"
 	"net/http"
 	"os"
+	"sync/atomic"
 
 	md5simd "github.com/minio/md5-simd"
 	"github.com/minio/minio-go/v7"
@@ -23,7 +23,7 @@ import (
 	"github.com/kserve-broker/kserve/log/remote"
 )
 
-// attempts is low because every caller repeats what fails, and says so meanwhile.
+// attempts is low because the tier repeats what fails, and says so meanwhile. Other callers have [remote.Retrying].
 const attempts = 3
 
 // Open returns the store that the settings name: a bucket, or for a file URL a directory on the disk.
@@ -43,12 +43,12 @@ func Open(settings config.ObjectStore, disk vfs.FS) (remote.Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the S3 endpoint %w", err)
 	}
-	b := &bucket{Location: at}
+	b := &bucket{Location: at, credentials: &chain{sources: credentialSources(settings.InstanceMetadata, os.Getenv)}}
 	if b.transport, err = minio.DefaultTransport(secure); err != nil {
 		return nil, err
 	}
 	options := &minio.Options{
-		Creds: credentials.NewChainCredentials(credentialSources(settings.InstanceMetadata, os.Getenv)), Secure: secure, Transport: b.transport,
+		Creds: credentials.New(b.credentials), Secure: secure, Transport: b.transport,
 		Region: cmp.Or(settings.Region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")), MaxRetries: attempts,
 		CustomMD5: func() md5simd.Hasher { return plainHash{md5.New()} },
 	}
@@ -61,17 +61,6 @@ func Open(settings config.ObjectStore, disk vfs.FS) (remote.Store, error) {
 	return b, err
 }
 
-// credentialSources leaves out the provider of roles unless something asks for one, since it falls back
-// on the instance metadata service. With no credentials at all, requests go unsigned.
-func credentialSources(instanceMetadata bool, getenv func(string) string) []credentials.Provider {
-	sources := []credentials.Provider{new(credentials.EnvAWS), new(credentials.EnvMinio), new(credentials.FileAWSCredentials)}
-	role := cmp.Or(getenv("AWS_WEB_IDENTITY_TOKEN_FILE"), getenv("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"), getenv("AWS_CONTAINER_CREDENTIALS_FULL_URI"))
-	if instanceMetadata || role != "" {
-		sources = append(sources, new(credentials.IAM))
-	}
-	return sources
-}
-
 // plainHash keeps the client from pooling hashes in a global.
 type plainHash struct{ hash.Hash }
 
@@ -79,8 +68,10 @@ func (plainHash) Close() {}
 
 type bucket struct {
 	config.Location
-	client    *minio.Core
-	transport *http.Transport
+	client      *minio.Core
+	transport   *http.Transport
+	credentials *chain
+	answered    atomic.Bool // by the server, to any request
 }
 
 // Put sends one request, so that a failure leaves no parts behind to be paid for. The server checks the MD5.
@@ -97,8 +88,11 @@ func (b *bucket) Get(ctx context.Context, name string, offset, length int64) (io
 	} else if offset > 0 {
 		options.Set("Range", fmt.Sprintf("bytes=%d-", offset))
 	}
-	body, _, _, err := b.client.GetObject(ctx, b.Bucket, b.Prefix+name, options)
-	return body, b.explain("reading", name, err)
+	content, _, _, err := b.client.GetObject(ctx, b.Bucket, b.Prefix+name, options)
+	if err := b.explain("reading", name, err); err != nil {
+		return nil, err
+	}
+	return body{content}, nil
 }
 
 func (b *bucket) List(ctx context.Context, prefix string, each func(name string) error) error {
@@ -110,6 +104,7 @@ func (b *bucket) List(ctx context.Context, prefix string, each func(name string)
 			return err
 		}
 	}
+	b.answered.Store(true)
 	return context.Cause(ctx) // on which the listing ends as if it were whole
 }
 
@@ -118,18 +113,3 @@ func (b *bucket) Delete(ctx context.Context, name string) error {
 }
 
 func (b *bucket) Close() { b.transport.CloseIdleConnections() }
-
-func (b *bucket) explain(doing, name string, err error) error {
-	if err == nil {
-		return nil
-	}
-	switch code := minio.ToErrorResponse(err).Code; code {
-	case minio.NoSuchKey:
-		err = fs.ErrNotExist
-	case minio.NoSuchBucket:
-		err = fmt.Errorf("%s: create the bucket first", code)
-	case minio.AccessDenied, minio.InvalidAccessKeyID, minio.SignatureDoesNotMatch:
-		err = fmt.Errorf("%s: check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and what they may do in the bucket", code)
-	}
-	return fmt.Errorf("%s s3://%s/%s%s: %w", doing, b.Bucket, b.Prefix, name, err)
-}

@@ -22,7 +22,7 @@ func TestRolesAreAskedForOnlyWhenSomethingCallsForThem(t *testing.T) {
 		want             bool
 	}{{}, {variable: "AWS_PROFILE"}, {true, "", true}, {false, "AWS_WEB_IDENTITY_TOKEN_FILE", true}, {false, "AWS_CONTAINER_CREDENTIALS_FULL_URI", true}} {
 		sources := credentialSources(tc.instanceMetadata, func(name string) string { return map[string]string{tc.variable: "set"}[name] })
-		if got := slices.ContainsFunc(sources, func(p credentials.Provider) bool { _, is := p.(*credentials.IAM); return is }); got != tc.want {
+		if got := slices.ContainsFunc(sources, func(s source) bool { _, is := s.Provider.(*credentials.IAM); return is }); got != tc.want {
 			t.Errorf("%+v: got %v", tc, got)
 		}
 	}

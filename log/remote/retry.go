@@ -1,0 +1,138 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/kserve-broker/kserve/internal/backoff"
+)
+
+// RetryTime is how long a call to a store of [Retrying] is repeated after its first failure.
+const RetryTime = 30 * time.Second
+
+// Passing marks a store's failure as one that may be gone when the call is repeated.
+func Passing(err error) error { return passingError{err} }
+
+type passingError struct{ error }
+
+func (e passingError) Unwrap() error { return e.error }
+
+// IsPassing reports whether a call has stalled, or has failed with an error of [Passing].
+func IsPassing(err error) bool {
+	_, marked := errors.AsType[passingError](err)
+	return marked || errors.Is(err, errStalled)
+}
+
+// retries paces the attempts at one call.
+type retries struct {
+	since time.Time // of the first failure
+	pause backoff.Backoff
+}
+
+// after returns nil once it is time for another attempt, and otherwise the error that ends the call.
+func (r *retries) after(ctx context.Context, failure error) error {
+	switch {
+	case !IsPassing(failure):
+		return failure
+	case r.since.IsZero():
+		r.since, r.pause = time.Now(), backoff.New(100*time.Millisecond, 3*time.Second)
+	case time.Since(r.since) >= RetryTime:
+		return fmt.Errorf("%w; gave up after %v: check the store, and run the command again", failure, RetryTime)
+	}
+	if !r.pause.Sleep(ctx) {
+		return context.Cause(ctx)
+	}
+	return nil
+}
+
+func (r *retries) do(ctx context.Context, attempt func() error) error {
+	for {
+		err := attempt()
+		if err == nil {
+			return nil
+		}
+		if err := r.after(ctx, err); err != nil {
+			return err
+		}
+	}
+}
+
+// Retrying returns a view of a store that repeats what fails for a passing reason, for up to [RetryTime].
+// It is for callers that would otherwise have to give up, and whose objects do not change while they are read.
+func Retrying(s Store) Store { return retrying{s} }
+
+type retrying struct{ Store }
+
+func (s retrying) Put(ctx context.Context, name string, content io.ReaderAt, size int64) error {
+	return new(retries).do(ctx, func() error { return s.Store.Put(ctx, name, content, size) })
+}
+
+func (s retrying) Delete(ctx context.Context, name string) error {
+	return new(retries).do(ctx, func() error { return s.Store.Delete(ctx, name) })
+}
+
+// List holds the names in memory, so that each sees none twice.
+func (s retrying) List(ctx context.Context, prefix string, each func(name string) error) error {
+	var names []string
+	err := new(retries).do(ctx, func() error {
+		names = names[:0]
+		return s.Store.List(ctx, prefix, func(name string) error {
+			names = append(names, name)
+			return nil
+		})
+	})
+	for i := 0; i < len(names) && err == nil; i++ {
+		err = each(names[i])
+	}
+	return err
+}
+
+func (s retrying) Get(ctx context.Context, name string, offset, length int64) (io.ReadCloser, error) {
+	d := &retriedBody{ctx: ctx, get: func() (io.ReadCloser, error) { return s.Store.Get(ctx, name, offset, length) }}
+	if err := d.open(); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// retriedBody is the body of an object, over as many requests as it takes.
+type retriedBody struct {
+	io.ReadCloser
+	ctx       context.Context
+	get       func() (io.ReadCloser, error)
+	retries   retries
+	delivered int64
+}
+
+// open repeats the first request and skips what has been delivered, as not every server honours a range.
+func (d *retriedBody) open() error {
+	return d.retries.do(d.ctx, func() error {
+		body, err := d.get()
+		if err != nil {
+			return err
+		}
+		if _, err := io.CopyN(io.Discard, body, d.delivered); err != nil {
+			_ = body.Close()
+			return err
+		}
+		d.ReadCloser = body
+		return nil
+	})
+}
+
+func (d *retriedBody) Read(p []byte) (int, error) {
+	n, err := d.ReadCloser.Read(p)
+	d.delivered += int64(n)
+	if !IsPassing(err) {
+		return n, err
+	}
+	_ = d.Close()
+	d.ReadCloser = io.NopCloser(nil) // for Close, if no other body follows
+	if err := d.retries.after(d.ctx, err); err != nil {
+		return n, err
+	}
+	return n, d.open()
+}

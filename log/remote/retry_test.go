@@ -1,0 +1,61 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// troubled lists two names, and between them fails for as many calls as it has failures left.
+type troubled struct {
+	Store
+	fail        func(context.Context) error
+	left, calls int
+}
+
+func (s *troubled) List(ctx context.Context, _ string, each func(string) error) error {
+	s.calls++
+	if err := each("a"); err != nil {
+		return err
+	}
+	if s.calls <= s.left {
+		return s.fail(ctx)
+	}
+	return each("b")
+}
+
+func TestOnlyPassingFailuresAreRepeatedAndNotForEver(t *testing.T) {
+	passing := func(context.Context) error { return Passing(errors.New("busy")) }
+	lasting := func(context.Context) error { return errors.New("denied") }
+	hang := func(ctx context.Context) error {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	const gaveUp = "; gave up after 30s: check the store, and run the command again"
+	for name, tc := range map[string]struct {
+		store  troubled
+		want   string
+		within time.Duration
+	}{
+		"passing":        {troubled{fail: passing, left: 10}, "[a b] <nil>", RetryTime},
+		"a hang":         {troubled{fail: hang, left: 2}, "[a b] <nil>", 2*StallTimeout + time.Second},
+		"lasting":        {troubled{fail: lasting, left: 1}, "[] denied", 0},
+		"never passing":  {troubled{fail: passing, left: 1000}, "[] busy" + gaveUp, RetryTime + 3*time.Second},
+		"always hanging": {troubled{fail: hang, left: 1000}, "[] " + errStalled.Error() + gaveUp, RetryTime + 2*StallTimeout},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var names []string
+			began := time.Now()
+			err := Retrying(Watched(&tc.store)).List(t.Context(), "", func(name string) error {
+				names = append(names, name)
+				return nil
+			})
+			if got := fmt.Sprint(names, " ", err); got != tc.want || time.Since(began) > tc.within {
+				t.Errorf("%s: got %s after %v", name, got, time.Since(began))
+			}
+		})
+	}
+}
