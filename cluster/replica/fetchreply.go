@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/wire"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
@@ -78,6 +79,9 @@ func (f *fetch) describe(e *entry) kmsg.FetchResponseTopicPartition {
 	out.HighWatermark, out.LastStableOffset, out.LogStartOffset = int64(res.highWatermark), int64(res.stable), int64(res.logStart)
 	if res.nearer != nil {
 		out.PreferredReadReplica = int32(*res.nearer)
+	}
+	if res.purge != nil {
+		out.UnknownTags.Set(purgeTag, wire.Append(nil, res.purge))
 	}
 	switch {
 	case res.diverged != nil:

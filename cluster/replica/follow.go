@@ -51,6 +51,9 @@ func (p *Partition) follow(at position, answer *kmsg.FetchResponseTopicPartition
 		p.tier.movedIn = record.NoEpoch
 		defer p.restoreIfDue()
 	}
+	if usable, err := p.meetPurge(answer); !usable {
+		return err
+	}
 	switch answer.ErrorCode {
 	case 0:
 	case kerr.OffsetOutOfRange.Code:

@@ -17,6 +17,7 @@ const unknownOffset record.Offset = -1
 // followers may have truncated in between. Its methods do no I/O and read no clock.
 type leadership struct {
 	epoch record.Epoch
+	began time.Time
 	// start is the log end at which the epoch began. An earlier leader may have committed anything
 	// below it, whatever this one's high watermark says.
 	start record.Offset
@@ -52,6 +53,10 @@ type follower struct {
 	// joining is set from the moment that it may be proposed until the partition epoch moves on.
 	// Until then any proposal, even one that seemed to fail, may yet be committed.
 	joining bool
+	// moved is when end last changed while it was out of sync.
+	moved time.Time
+	// fromStart says that it has fetched with an empty log in this epoch. It is kept only in format 1.
+	fromStart bool
 }
 
 // lagLimits say when a follower has fallen behind.
@@ -69,7 +74,7 @@ type standing struct {
 }
 
 func newLeadership(epoch record.Epoch, bounds log.Bounds, now time.Time) *leadership {
-	l := &leadership{epoch: epoch, start: bounds.End, committed: bounds.HighWatermark, partitionEpoch: -1, accepted: -1}
+	l := &leadership{epoch: epoch, began: now, start: bounds.End, committed: bounds.HighWatermark, partitionEpoch: -1, accepted: -1}
 	if bounds.End > bounds.HighWatermark {
 		l.appends = appendTimes{{end: bounds.End, by: now}}
 	}

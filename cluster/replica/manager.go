@@ -119,6 +119,7 @@ func Open(opts Options) (*Manager, error) {
 	m.logs, err = log.OpenStore(log.StoreOptions{
 		FS: opts.FS, Dir: opts.Dir, Codecs: m.codecs, Logger: opts.Logger,
 		CheckpointInterval: opts.Config.CheckpointInterval, Cleanup: opts.Config.Cleanup, Failed: m.logFailed,
+		Replicas: purgeLimits{m},
 	})
 	if err != nil {
 		return nil, err

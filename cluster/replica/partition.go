@@ -37,6 +37,10 @@ type Partition struct {
 	refusals refusals
 	// tier is set while the topic is tiered.
 	tier *tiering
+	// scans counts the calls of Scan that are under way.
+	scans int
+	// guessedID is set while a leader of format 1 is being copied from the start. See guessPurge.
+	guessedID int64
 	// Parked fetches: followers wake when the log grows, both kinds when the high watermark moves.
 	followers, consumers watchers
 }

@@ -47,6 +47,8 @@ type result struct {
 	records  protocol.Region
 	// aborted lists the aborted transactions among the records, if the reader asks.
 	aborted []log.Aborted
+	// purge is set if a follower must hear of it before it takes the records.
+	purge *log.Purge
 	// more says that there are further records, which did not fit.
 	more bool
 	// loading says that the records are on their way from the tier.
@@ -86,6 +88,9 @@ func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool
 		return failedRead(unassigned(at))
 	}
 	bounds := p.log.Bounds()
+	if p.mayBeStale(bounds) {
+		return failedRead(kerr.NotLeaderForPartition)
+	}
 	res := result{highWatermark: bounds.HighWatermark, stable: bounds.Stable, logStart: p.start(bounds)}
 	if res.diverged, res.err = p.compare(who, at, bounds); res.diverged != nil {
 		return res
@@ -99,6 +104,9 @@ func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool
 	limit, parked := bounds.HighWatermark, &p.consumers
 	if who.isFollower() {
 		f := p.lead.follower(who.replica.ID)
+		if res.err = p.refuseStale(f, at, &res); res.err != nil {
+			return res
+		}
 		p.fetchedBy(f, who.replica.Epoch, at)
 		res.highWatermark, limit, parked = p.lead.committed, bounds.End, &p.followers
 		res.pacing = pacingOf(p.cfg.Load().ThrottledLeaders.Has(p.id.Index, p.m.Config.ID), f.inSync || f.joining)
@@ -132,6 +140,9 @@ func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool
 	}
 	if res.more = records == nil || records.Next() < limit; records != nil {
 		res.records = records
+	}
+	if records != nil && who.isFollower() {
+		res.purge = p.toldPurge(at.offset) // after the read, so that it covers all that the records lack
 	}
 	res.unfit = records == nil && maxBytes > 0
 	return res
@@ -194,9 +205,14 @@ func (p *Partition) fetchedBy(f *follower, run metadata.BrokerEpoch, at position
 	if f.start != at.logStart {
 		p.lead.wakeWaiters()
 	}
+	moved := f.end != at.offset
 	f.start, f.end, f.brokerEpoch = at.logStart, at.offset, run
 	if !f.inSync {
-		p.reviewISR(time.Now())
+		now := time.Now()
+		if moved {
+			f.moved = now
+		}
+		p.reviewISR(now)
 	}
 	p.advance()
 }

@@ -1,0 +1,201 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/log"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// A follower that lacks a tombstone or a marker which its leader has removed would keep a deleted key, or
+// give a transaction the wrong outcome. So a leader tells its [log.Purge] to a follower that is short of it,
+// and a follower whose log is stale discards that and copies again. The leader removes nothing that
+// such a copy needs, so that the copy ends.
+
+const (
+	// purgeTag is the tagged field that carries a [log.Purge] in a partition of a Fetch response. Kafka counts its own from 0.
+	purgeTag = 10_000
+	// purgePatience is how long a follower that copies nothing holds back the removal of tombstones and markers.
+	purgePatience = 10 * time.Minute
+)
+
+// purgeLimits is the manager as its logs' [log.Replicas].
+type purgeLimits struct{ m *Manager }
+
+func (l purgeLimits) RecordPurges() bool { return l.m.recordsPurges() }
+
+func (l purgeLimits) PurgeLimit(id log.ID) record.Offset {
+	p := l.m.hosted(metadata.PartitionID{Topic: id.TopicID, Index: id.Partition})
+	if p == nil {
+		return 0 // its role is not known yet
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case p.scans > 0:
+		return 0
+	case p.lead != nil:
+		return p.lead.purgeLimit(l.m.image.Load(), time.Now())
+	}
+	return log.NoPurgeLimit
+}
+
+func (m *Manager) recordsPurges() bool { return m.image.Load().Format() >= metadata.Format2 }
+
+// purgeLimit returns the least log end among the followers that are catching up. Those in sync have
+// all that may be compacted.
+func (l *leadership) purgeLimit(image *metadata.Image, now time.Time) record.Offset {
+	limit := log.NoPurgeLimit
+	for _, f := range l.followers {
+		copying := now.Sub(f.moved) < purgePatience || now.Sub(l.began) < purgePatience
+		if !f.inSync && copying && image.Broker(f.id).IsActive() {
+			limit = min(limit, max(f.end, 0))
+		}
+	}
+	return limit
+}
+
+// keepTombstones stops the removal of tombstones and markers until the returned function is called.
+func (p *Partition) keepTombstones() (release func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.scans++
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.scans--
+	}
+}
+
+// toldPurge returns what a follower at an offset has to know of this leader's purge, or nil.
+func (p *Partition) toldPurge(offset record.Offset) *log.Purge {
+	purge := p.log.Purge()
+	// A replica that was elected in the midst of a copy lacks nothing of what it has written since.
+	purge.Below = min(purge.Below, max(p.lead.start, p.lead.committed))
+	if offset >= purge.Below && !p.expectsPurge() {
+		return nil
+	}
+	return new(purge) // a copy, so that the usual call allocates nothing
+}
+
+// expectsPurge reports whether a leader that tells no purge may be one of format 1, which knows none.
+func (p *Partition) expectsPurge() bool { return p.cfg.Load().Compact && !p.m.recordsPurges() }
+
+// refuseStale returns OFFSET_OUT_OF_RANGE if a follower's log may be stale and the follower may be of
+// format 1. Such a follower ignores the purge, but on that error it starts again at the leader's start.
+func (p *Partition) refuseStale(f *follower, at position, res *result) error {
+	if p.m.recordsPurges() {
+		return nil
+	}
+	f.fromStart = f.fromStart || at.offset == res.logStart || at.lastEpoch == record.NoEpoch
+	purge := p.toldPurge(at.offset)
+	if purge == nil || at.offset >= purge.Below || f.fromStart || p.state.Trusted(f.id) || p.tier != nil {
+		return nil
+	}
+	res.purge = purge
+	return kerr.OffsetOutOfRange
+}
+
+// meetPurge readies a follower's log for the records of an answer. If the log is stale, it deals with that,
+// and reports that the answer is not to be used.
+func (p *Partition) meetPurge(answer *kmsg.FetchResponseTopicPartition) (usable bool, err error) {
+	purge, told, err := purgeOf(answer)
+	switch {
+	case err != nil:
+	case told && answer.ErrorCode == kerr.OffsetOutOfRange.Code:
+		err = log.ErrStale // see refuseStale
+	case len(answer.RecordBatches) == 0:
+	case !told && p.expectsPurge():
+		err = p.log.Follow(p.guessPurge(answer))
+	default:
+		err = p.log.Follow(purge)
+	}
+	if errors.Is(err, log.ErrStale) {
+		return false, p.discardStale(record.Offset(answer.LogStartOffset))
+	}
+	return err == nil, p.note(err)
+}
+
+func purgeOf(answer *kmsg.FetchResponseTopicPartition) (purge log.Purge, told bool, err error) {
+	answer.UnknownTags.Each(func(tag uint32, value []byte) {
+		if tag == purgeTag {
+			told, err = true, wire.Decode(value, &purge)
+		}
+	})
+	if err != nil {
+		err = fmt.Errorf("reading what the leader's compaction has removed: %w", err)
+	}
+	return purge, told, err
+}
+
+// guessPurge stands in for the purge of a leader of format 1: wherever its batches show that it has compacted, it
+// may have removed a tombstone. One copy from the start, up to the high watermark, is taken as made under one ID.
+func (p *Partition) guessPurge(answer *kmsg.FetchResponseTopicPartition) log.Purge {
+	const unknownID = -1
+	bounds := p.log.Bounds()
+	epochID := unknownID - 1 - int64(p.state.LeaderEpoch)
+	if bounds.Start == bounds.End {
+		p.guessedID = epochID
+	}
+	copying := p.guessedID == epochID
+	below, end := compactedBelow(answer.RecordBatches, bounds.End)
+	if end >= record.Offset(answer.HighWatermark) {
+		p.guessedID = 0
+	}
+	switch {
+	case copying:
+		return log.Purge{Below: below, ID: epochID}
+	case below > 0:
+		return log.Purge{Below: below, ID: unknownID}
+	}
+	return log.Purge{}
+}
+
+// compactedBelow returns the end of the last offsets that have no record among batches which follow a
+// log's end, or 0, and where the batches end.
+func compactedBelow(batches []byte, logEnd record.Offset) (below, end record.Offset) {
+	for end = logEnd; ; {
+		b, rest, err := record.Split(batches)
+		if err != nil {
+			return below, end
+		}
+		if record.Offset(b.Count()) < b.NextOffset()-b.BaseOffset() {
+			below = b.NextOffset()
+		} else if b.BaseOffset() > end {
+			below = b.BaseOffset()
+		}
+		batches, end = rest, b.NextOffset()
+	}
+}
+
+// discardStale empties a stale log. Nothing committed is given up: the leader has found its own log to go on
+// from this one. While the controller counts on the replica in any way, it goes offline instead, which has
+// that undone by a committed record; the next answer then brings it here again.
+func (p *Partition) discardStale(leaderStart record.Offset) error {
+	if self := p.m.Config.ID; p.state.Trusted(self) || slices.Contains(p.state.LastKnown, self) {
+		p.fail(log.ErrStale)
+		p.fault.discarding = true
+		return nil
+	}
+	p.m.Logger.Warn("discarding a replica that may have missed tombstones or transaction markers, to copy it again",
+		"partition", p.logID.String(), "leader", p.state.Leader, "log_end", p.log.Bounds().End)
+	defer p.consumers.wake()
+	return p.note(p.log.Discard(leaderStart))
+}
+
+// mayBeStale reports whether a follower has to turn consumers away. Out of sync, a compacted log may hold keys
+// that were deleted long ago, or lack a key altogether because only its latest value is left to copy.
+func (p *Partition) mayBeStale(bounds log.Bounds) bool {
+	if p.lead != nil || p.state.InISR(p.m.Config.ID) {
+		return false
+	}
+	return p.cfg.Load().Compact || p.log.Purge().Below > bounds.Start
+}
