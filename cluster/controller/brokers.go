@@ -17,6 +17,8 @@ type session struct {
 	heard   time.Time
 	applied uint64
 	logs    map[metadata.PartitionID]*LogReport
+	// awaited holds the brokers that its partitions wait for, as the log has told.
+	awaited []metadata.NodeID
 }
 
 // sessions has an element for every broker that the last decision knew. A new registration replaces it.
@@ -63,6 +65,9 @@ func (r *Registration) decide(d *decision) (wire.Struct, error) {
 	case old.Directory != b.Directory:
 		d.warn("broker %d is back with an empty disk; it will copy its replicas again", b.ID)
 		d.eachReplica(b.ID, func(c *change) { c.forget(b.ID) })
+	case old.Epoch != r.CleanEpoch && r.Marked:
+		d.warn("broker %d is back with other files than it stopped with; it leaves every ISR until it has caught up", b.ID)
+		d.eachReplica(b.ID, func(c *change) { c.doubt(b.ID) })
 	case old.Epoch != r.CleanEpoch:
 		d.inform("broker %d is back after an unclean stop; it leaves every ISR until it has caught up", b.ID)
 		d.eachReplica(b.ID, func(c *change) { c.distrust(b.ID) })
@@ -102,11 +107,10 @@ func (h *Heartbeat) decide(d *decision) (wire.Struct, error) {
 		}
 		d.setState(b, metadata.Active)
 	default:
-		for _, report := range h.Logs {
-			if p := d.Partition(report.Partition); p != nil {
-				d.commit(d.edit(p))
-			}
+		for i := range h.Logs {
+			d.hear(b.ID, &h.Logs[i])
 		}
+		d.tellAwaited(s, h.Logs)
 	}
 	return nil, nil
 }

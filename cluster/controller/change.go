@@ -18,6 +18,8 @@ type change struct {
 	newEpoch bool
 	// always raises the partition epoch even if nothing else changes.
 	always bool
+	// election is the kind of the one that has chosen a new leader, if there is one.
+	election metadata.ElectionKind
 }
 
 func (d *decision) edit(p *metadata.Partition) *change {
@@ -36,6 +38,12 @@ func (d *decision) commit(c *change) {
 	if c.newEpoch || c.Leader != c.before.Leader {
 		c.LeaderEpoch++
 	}
+	if c.Leader != c.before.Leader && c.Leader != metadata.NoNode {
+		c.Elections.Last, c.Elections.AwaitsAll = c.election, false
+	}
+	if d.Format() < metadata.Format2 {
+		c.Elections = metadata.Elections{}
+	}
 	if c.always || c.differs() {
 		c.Epoch++
 		next := c.Partition
@@ -44,7 +52,7 @@ func (d *decision) commit(c *change) {
 }
 
 func (c *change) differs() bool {
-	return c.LeaderEpoch != c.before.LeaderEpoch ||
+	return c.LeaderEpoch != c.before.LeaderEpoch || c.Elections.AwaitsAll != c.before.Elections.AwaitsAll ||
 		!slices.Equal(c.Replicas, c.before.Replicas) || !slices.Equal(c.ISR, c.before.ISR) ||
 		!slices.Equal(c.Eligible, c.before.Eligible) || !slices.Equal(c.LastKnown, c.before.LastKnown) ||
 		!slices.Equal(c.Adding, c.before.Adding) || !slices.Equal(c.Removing, c.before.Removing)
@@ -60,6 +68,7 @@ func (c *change) setISR(isr []metadata.NodeID) {
 		c.LastKnown = without(c.LastKnown, isr...)
 	}
 	c.ISR = isr
+	c.Elections.Heard, c.Elections.Overruled = without(c.Elections.Heard, isr...), without(c.Elections.Overruled, isr...)
 }
 
 // dropFromISR removes a replica that is whole but absent.
@@ -72,6 +81,22 @@ func (c *change) distrust(id metadata.NodeID) {
 		c.Eligible = without(c.Eligible, id)
 		c.LastKnown = union(c.LastKnown, []metadata.NodeID{id})
 	}
+}
+
+// doubt removes a replica whose files were changed or put back, and which may therefore have lost anything. If
+// it was the only one to count on, the best of the others' logs may be the better one.
+func (c *change) doubt(id metadata.NodeID) {
+	c.distrust(id)
+	if len(c.ISR)+len(c.Eligible) == 0 && slices.Equal(c.LastKnown, []metadata.NodeID{id}) {
+		c.Elections.AwaitsAll = true
+	}
+}
+
+// overrule declares an unclean election, which gives up whatever the leader lacks.
+func (c *change) overrule() {
+	c.election = metadata.UncleanElection
+	c.ISR, c.Eligible, c.LastKnown = []metadata.NodeID{c.Leader}, nil, nil
+	c.Elections.Heard, c.Elections.Overruled = nil, without(c.Replicas, c.Leader)
 }
 
 // forget removes a replica that has lost everything.
@@ -89,6 +114,7 @@ func (c *change) settle(leaving []metadata.NodeID) {
 	c.Replicas, c.Adding, c.Removing = without(c.Replicas, leaving...), nil, nil
 	c.setISR(without(c.ISR, leaving...))
 	c.Eligible, c.LastKnown = without(c.Eligible, leaving...), without(c.LastKnown, leaving...)
+	c.Elections.Heard, c.Elections.Overruled = without(c.Elections.Heard, leaving...), without(c.Elections.Overruled, leaving...)
 	c.newEpoch = c.newEpoch || len(leaving) > 0
 }
 

@@ -21,13 +21,10 @@ func (d *decision) elect(c *change) {
 		return // the replicas report their logs once they have seen the partition go offline
 	}
 	if len(c.Eligible) == 0 {
-		if c.Leader = d.recoverer(c); c.Leader != metadata.NoNode {
-			c.setISR([]metadata.NodeID{c.Leader})
-			if len(c.Replicas) > 1 {
-				d.inform("%s: no replica stopped cleanly; broker %d has the most complete log, and leads", d.name(c.before), c.Leader)
-			}
-			return
-		}
+		d.recoverPartition(c)
+	}
+	if c.Leader != metadata.NoNode {
+		return
 	}
 	unheard := func(id metadata.NodeID) bool { return d.Broker(id).Live() && d.sessions.report(id, c.before) == nil }
 	if d.allowsUnclean(c) && !slices.ContainsFunc(c.Replicas, unheard) {
@@ -49,20 +46,48 @@ func (d *decision) leastBusy(c *change, candidates []metadata.NodeID) metadata.N
 	return best
 }
 
-// recoverer chooses a leader when no trusted replica is left. It returns NoNode while a replica
+// recoverPartition elects a leader when no trusted replica is left, or leaves the partition offline.
+func (d *decision) recoverPartition(c *change) {
+	c.Leader = d.recoverer(c)
+	if c.Leader == metadata.NoNode {
+		return
+	}
+	complete := d.complete(c)
+	if len(complete) > 0 && !slices.Contains(complete, c.Leader) {
+		c.Leader = d.leastBusy(c, d.mostComplete(c, complete))
+	}
+	if c.Leader == metadata.NoNode {
+		return
+	}
+	c.Elections.RecoveredIn = c.LeaderEpoch + 1
+	if len(complete) == 0 {
+		// No log can have both sets of records. Clients have gone on with the newer, so the older is set aside.
+		c.overrule()
+		d.warn("%s: unclean election of broker %d, as the replicas have committed different records at the same offsets; "+
+			"the others set aside the records that it lacks", d.name(c.before), c.Leader)
+		return
+	}
+	c.election, c.Elections.Heard = metadata.RecoveryElection, d.readable(c)
+	c.setISR([]metadata.NodeID{c.Leader})
+	if len(c.Replicas) > 1 {
+		d.inform("%s: no replica is trusted; broker %d has the most complete log, and leads", d.name(c.before), c.Leader)
+	}
+}
+
+// recoverer returns the replica whose log has come furthest. It returns NoNode while a replica
 // that may hold committed records has not been heard from.
 func (d *decision) recoverer(c *change) metadata.NodeID {
 	report := func(id metadata.NodeID) *LogReport { return d.sessions.report(id, c.before) }
 	silent := func(id metadata.NodeID) bool { return report(id) == nil || report(id).Condition == Unavailable }
 
-	witnesses := c.LastKnown
+	needed, witnesses := d.Needed(&c.Partition), c.LastKnown
 	if len(witnesses) == 0 { // they were all wiped
-		witnesses = filter(c.Replicas, func(id metadata.NodeID) bool { return d.Broker(id) != nil })
+		witnesses = needed
 	}
 	// Any other replica is waited for while its session lasts, even if it was fenced sooner: when
 	// brokers die together, the order in which they are fenced says nothing about their logs.
 	expected := func(id metadata.NodeID) bool { return report(id) == nil && d.inSession(id) }
-	if slices.ContainsFunc(witnesses, silent) || slices.ContainsFunc(c.Replicas, expected) {
+	if slices.ContainsFunc(needed, silent) || slices.ContainsFunc(c.Replicas, expected) {
 		return metadata.NoNode
 	}
 	best := d.mostComplete(c, witnesses)
@@ -101,7 +126,7 @@ func (d *decision) allowsUnclean(c *change) bool {
 func (d *decision) electUnclean(c *change) {
 	c.Leader = d.leastBusy(c, d.mostComplete(c, filter(c.Replicas, d.active)))
 	if c.Leader != metadata.NoNode {
-		c.ISR, c.Eligible, c.LastKnown = []metadata.NodeID{c.Leader}, nil, nil
+		c.overrule()
 		d.warn("%s: unclean election of broker %d; acknowledged records may be lost", d.name(c.before), c.Leader)
 	}
 }

@@ -99,13 +99,17 @@ func (w *world) restart(id metadata.NodeID, how int) {
 // holds reports a broker's log, given as the leader epoch of each record.
 func (w *world) holds(id metadata.NodeID, epochs ...record.Epoch) {
 	w.t.Helper()
+	w.beat(id, w.logOf(epochs))
+}
+
+func (w *world) logOf(epochs []record.Epoch) LogReport {
 	r := LogReport{Partition: w.id, LeaderEpoch: w.Partition(w.id).LeaderEpoch, End: record.Offset(len(epochs))}
 	for i := len(epochs); i > 0; i-- {
 		if i == len(epochs) || epochs[i-1] != epochs[i] {
 			r.Epochs = append(r.Epochs, EpochEnd{epochs[i-1], record.Offset(i)})
 		}
 	}
-	w.beat(id, r)
+	return r
 }
 
 // proposal is what the current leader would send to get the given ISR.

@@ -86,12 +86,16 @@ type Registration struct {
 	Broker metadata.Broker
 	// CleanEpoch is the broker epoch named by the clean-stop marker in its data directory.
 	CleanEpoch metadata.BrokerEpoch
+	// Marked says that the directory has a marker of the kind that each run removes. Unless CleanEpoch is that of the
+	// last run, files have then been changed or put back since the broker stopped.
+	Marked bool
 }
 
 // Fields implements [wire.Struct].
 func (r *Registration) Fields(c *wire.Codec) {
 	c.Nested(&r.Broker)
 	wire.Int(c, &r.CleanEpoch)
+	c.Bool(&r.Marked)
 }
 
 // Heartbeat renews a broker's session.
@@ -102,7 +106,7 @@ type Heartbeat struct {
 	Applied uint64
 	// Leaving asks the controller to move all leadership away, for a clean stop.
 	Leaving bool
-	// Logs describes the broker's replica of every partition that has no leader.
+	// Logs describes the broker's replica of every partition that has no leader, or whose leader it disputes.
 	Logs []LogReport
 	// Endpoints are the broker's, if they have been changed since it registered.
 	Endpoints []metadata.Endpoint
@@ -126,6 +130,8 @@ type LogReport struct {
 	Start, End  record.Offset
 	// Epochs lists the leader epochs that have batches in the log, newest first.
 	Epochs []EpochEnd
+	// HighWatermark is 0 from a release of format 1.
+	HighWatermark record.Offset
 }
 
 // Condition says whether a replica's log can be read. Only one that can may lead.
@@ -138,6 +144,8 @@ const (
 	Unavailable
 	// Damaged logs have lost synced data.
 	Damaged
+	// Disputing logs have committed records that the leader of their epoch lacks. It takes format 2.
+	Disputing
 )
 
 // Fields implements [wire.Struct].
@@ -148,6 +156,7 @@ func (r *LogReport) Fields(c *wire.Codec) {
 	wire.Int(c, &r.Start)
 	wire.Int(c, &r.End)
 	wire.Structs(c, &r.Epochs)
+	wire.Int(c, &r.HighWatermark)
 }
 
 // EpochEnd is where a leader epoch's batches end in one log.

@@ -73,6 +73,7 @@ type Partition struct {
 	// Adding holds the replicas that a move under way has brought, and Removing those that leave
 	// when it ends, which come last in Replicas. One that a later target dropped again is in both.
 	Adding, Removing []NodeID
+	Elections        Elections
 }
 
 // Moving reports whether a reassignment is under way.
@@ -102,4 +103,5 @@ func (p *Partition) Fields(c *wire.Codec) {
 	wire.Ints(c, &p.LastKnown)
 	wire.Ints(c, &p.Adding)
 	wire.Ints(c, &p.Removing)
+	p.Elections.Fields(c)
 }

@@ -52,7 +52,11 @@ func turnsOf(before, after *metadata.Partition) (turns []turn) {
 		// With no eligible replica left, the controller recovers from those that were last known to be
 		// whole. It keeps the others of them on record, which an unclean election does not.
 		recovered := len(before.Eligible) == 0 && (slices.Contains(before.LastKnown, leader) || len(after.LastKnown) > 0)
-		turns = append(turns, turn{Election, leader, revived && !before.Trusted(leader) && !recovered})
+		unclean := revived && !before.Trusted(leader) && !recovered
+		if kind := after.Elections.Last; kind != metadata.CleanElection { // From format 2 on, the record says which it was.
+			unclean = kind == metadata.UncleanElection
+		}
+		turns = append(turns, turn{Election, leader, unclean})
 	}
 	return turns
 }

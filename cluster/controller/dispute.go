@@ -1,0 +1,70 @@
+package controller
+
+import (
+	"slices"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// hear acts on what a broker reports of one of its logs.
+func (d *decision) hear(from metadata.NodeID, report *LogReport) {
+	p := d.Partition(report.Partition)
+	if p == nil {
+		return
+	}
+	c := d.edit(p)
+	if report.Condition == Disputing && report.LeaderEpoch == p.LeaderEpoch && !offline(p) && p.HasReplica(from) {
+		d.warn("%s: its leader, broker %d, lacks records that broker %d has as committed; the logs are compared to elect the complete one",
+			d.name(p), p.Leader, from)
+		c.distrustAll()
+	}
+	d.commit(c)
+}
+
+// distrustAll takes a partition offline for a recovery. The leader's followers go with it, since they may have
+// copied its log.
+func (c *change) distrustAll() {
+	c.ISR, c.Eligible, c.LastKnown = nil, nil, union(union(c.LastKnown, c.Eligible), c.ISR)
+}
+
+// complete returns the replicas whose reported logs hold all that any of the reports shows to be committed.
+// There is none if a leader that had lost committed records has committed others in their place.
+func (d *decision) complete(c *change) []metadata.NodeID {
+	readable := d.readable(c)
+	claimants := without(readable, c.Elections.Overruled...)
+	return filter(readable, func(id metadata.NodeID) bool {
+		return !slices.ContainsFunc(claimants, func(other metadata.NodeID) bool {
+			return !d.sessions.report(id, c.before).holdsCommitted(d.sessions.report(other, c.before))
+		})
+	})
+}
+
+// readable returns the replicas that have reported a readable log.
+func (d *decision) readable(c *change) []metadata.NodeID {
+	return filter(c.Replicas, func(id metadata.NodeID) bool {
+		r := d.sessions.report(id, c.before)
+		return r != nil && r.Condition == Readable
+	})
+}
+
+// holdsCommitted reports whether the log reaches the other's high watermark, and agrees with it there as far as
+// the two can tell. Two logs that agree on the epoch at one offset agree on everything before it.
+func (r *LogReport) holdsCommitted(other *LogReport) bool {
+	last := other.HighWatermark - 1
+	if r.End <= last {
+		return false
+	}
+	own, others := r.epochAt(last), other.epochAt(last)
+	return own == others || own == record.NoEpoch || others == record.NoEpoch
+}
+
+// epochAt returns the leader epoch in force at an offset, or NoEpoch outside the log.
+func (r *LogReport) epochAt(offset record.Offset) record.Epoch {
+	for _, e := range slices.Backward(r.Epochs) {
+		if r.Start <= offset && offset < e.End {
+			return e.Epoch
+		}
+	}
+	return record.NoEpoch
+}
