@@ -17,7 +17,7 @@ type hostedTopic struct {
 }
 
 // Apply brings the replicas in line with an image. The first image must hold this run's
-// registration, which makes it recent enough to delete by, and must come with changes.All.
+// registration, which makes it recent enough to judge the stored logs by, and must come with changes.All.
 func (m *Manager) Apply(image *metadata.Image, changes metadata.Changes) {
 	m.applyMu.Lock()
 	defer m.applyMu.Unlock()
@@ -99,31 +99,6 @@ func (m *Manager) topicConfig(image *metadata.Image, t *metadata.Topic) *config.
 	return m.Config.Topic(image.Dynamic(m.Config.ID), t.Overrides)
 }
 
-// takeStock deletes the logs of partitions that were deleted or moved while this broker was away, and
-// recovers the others side by side.
-func (m *Manager) takeStock(image *metadata.Image) {
-	var kept []log.Opening
-	configs := map[metadata.UUID]*config.Topic{}
-	for _, id := range m.logs.Stored() {
-		state := image.Partition(metadata.PartitionID{Topic: id.TopicID, Index: id.Partition})
-		if state == nil || !state.HasReplica(m.Config.ID) {
-			m.deleteLog(id)
-			continue
-		}
-		if configs[id.TopicID] == nil {
-			configs[id.TopicID] = m.topicConfig(image, image.Topic(id.TopicID))
-		}
-		if id.Topic == image.Topic(id.TopicID).Name {
-			kept = append(kept, log.Opening{ID: id, Config: configs[id.TopicID]})
-		}
-	}
-	m.logs.OpenAll(kept)
-	m.recovered = make(map[log.ID]*log.Opening, len(kept))
-	for i := range kept {
-		m.recovered[kept[i].ID] = &kept[i]
-	}
-}
-
 func (m *Manager) applyPartition(image *metadata.Image, t *metadata.Topic, state *metadata.Partition) {
 	p := m.hosted(state.ID)
 	if !state.HasReplica(m.Config.ID) {
@@ -143,6 +118,7 @@ func (m *Manager) applyPartition(image *metadata.Image, t *metadata.Topic, state
 		m.openLog(p)
 		hosted.partitions[state.ID.Index] = p
 	}
+	m.noteAssignment(p.logID, p.currentLog(), image)
 	p.update(image, t, state, hosted.cfg)
 	m.list(p, state)
 	m.assignFetcher(p, image, state)
@@ -154,6 +130,9 @@ func (m *Manager) list(p *Partition, state *metadata.Partition) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.partitions[p.id] = p
+	if m.disputes[p] != state.LeaderEpoch {
+		delete(m.disputes, p)
+	}
 	if state.Leader == metadata.NoNode {
 		m.leaderless[p] = struct{}{}
 	} else {
@@ -166,23 +145,12 @@ func (m *Manager) remove(p *Partition) {
 	m.mu.Lock()
 	delete(m.partitions, p.id)
 	delete(m.leaderless, p)
+	delete(m.disputes, p)
 	m.mu.Unlock()
 	delete(m.topics[p.id.Topic].partitions, p.id.Index)
 	p.retire()
 	m.setFetcher(p, nil)
-	m.deleteLog(p.logID)
-}
-
-// deleteLog deletes a log now or, if the disk objects, as soon as it can.
-func (m *Manager) deleteLog(id log.ID) bool {
-	err := m.logs.Delete(id)
-	if err == nil {
-		delete(m.doomed, id)
-	} else if _, known := m.doomed[id]; !known {
-		m.Logger.Warn("a log could not be deleted; trying again", "partition", id.String(), "error", err)
-		m.doomed[id] = struct{}{}
-	}
-	return err == nil
+	m.dispose(p.logID, deleted)
 }
 
 // reviewFollowers reconsiders every ISR after a broker changed state: a follower that caught up

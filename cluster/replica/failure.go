@@ -15,14 +15,15 @@ import (
 
 // fault is why a replica is offline. The way back is always the same: tell the controller, wait
 // until it has committed its distrust, and only then touch the log. A log that merely failed is
-// recovered from its files. A damaged one is left as it is until a leader can supply a new copy.
+// recovered from its files. A damaged one is left as it is until a leader can supply a new copy,
+// and is then set aside.
 type fault struct {
 	cause error
 	// failed is the log to close, if it had been open.
 	failed *log.Log
 	// reported is the metadata entry by which the controller knows; 0 until it does.
 	reported uint64
-	// discarding says that the next report is to announce the log's deletion.
+	// discarding says that the next report is to announce that the log is given up.
 	discarding bool
 }
 
@@ -43,8 +44,8 @@ func (m *Manager) recoverLog(p *Partition) (*log.Log, error) {
 	if o := m.recovered[p.logID]; o != nil {
 		return o.Log, o.Err
 	}
-	if _, doomed := m.doomed[p.logID]; doomed && !m.deleteLog(p.logID) {
-		return nil, errors.New("an earlier copy of the log has yet to be deleted")
+	if how, doomed := m.doomed[p.logID]; doomed && !m.dispose(p.logID, how) {
+		return nil, errors.New("an earlier copy of the log has yet to be removed")
 	}
 	return m.logs.Open(p.logID, p.cfg.Load())
 }
@@ -84,6 +85,12 @@ func (m *Manager) logFailed(id log.ID, cause error) {
 	}
 }
 
+func (p *Partition) currentLog() *log.Log {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.log
+}
+
 func (p *Partition) currentFault() *fault {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -98,8 +105,8 @@ func (m *Manager) repair() {
 		m.report(failed)
 
 		m.applyMu.Lock()
-		for id := range m.doomed {
-			m.deleteLog(id)
+		for id, how := range m.doomed {
+			m.dispose(id, how)
 		}
 		finished := len(m.doomed) == 0
 		for p := range failed {
@@ -168,11 +175,11 @@ func (m *Manager) revive(p *Partition) bool {
 			f.reported, f.discarding = 0, true // or a recovery would take the empty log for a witness
 			return false
 		}
-		m.Logger.Warn("discarding a damaged replica, to copy it again", "partition", p.logID.String(), "leader", state.Leader)
-		m.deleteLog(p.logID)
+		m.dispose(p.logID, damaged)
 	}
 	l, err := m.recoverLog(p)
 	defer signal(m.reports)
+	m.noteAssignment(p.logID, l, image)
 
 	p.mu.Lock()
 	if err != nil {

@@ -58,7 +58,7 @@ func (p *Partition) follow(at position, answer *kmsg.FetchResponseTopicPartition
 	case 0:
 	case kerr.OffsetOutOfRange.Code:
 		// The leader no longer has what comes next here, so start again where its log starts.
-		return p.note(p.log.Reset(record.Offset(answer.LogStartOffset)))
+		return p.note(p.reset(record.Offset(answer.LogStartOffset)))
 	case kerr.OffsetMovedToTieredStorage.Code:
 		if p.tier == nil {
 			return kerr.OffsetMovedToTieredStorage // this broker's image is behind
@@ -90,20 +90,26 @@ func (p *Partition) follow(at position, answer *kmsg.FetchResponseTopicPartition
 	return p.note(err)
 }
 
+// reset empties the log, which then starts at the given offset.
+func (p *Partition) reset(start record.Offset) error {
+	if err := p.admitCut(start, p.log.Bounds().Start); err != nil {
+		return err
+	}
+	return p.log.Reset(start)
+}
+
 // truncate cuts the log where it parts from the leader's, in which epoch ends at leaderEnd. If this
 // log lacks that epoch, the next fetch compares an earlier one.
 //
-// The high watermark plays no part. A follower's trails the leader's, so cutting back to it would
+// The high watermark does not choose the place. A follower's trails the leader's, so cutting back to it would
 // drop acknowledged records from a replica that may be elected a moment later (KIP-101, KIP-279).
 func (p *Partition) truncate(epoch record.Epoch, leaderEnd record.Offset) error {
 	_, ownEnd := p.log.EpochEnd(epoch)
 	to, bounds := min(ownEnd, leaderEnd), p.log.Bounds()
-	if to < bounds.HighWatermark {
-		p.m.Logger.Warn("dropping committed records that the leader lacks", "partition", p.logID.String(), "from", to, "to", bounds.HighWatermark)
-	} else {
-		p.m.Logger.Debug("dropping records that the leader lacks", "partition", p.logID.String(), "from", to, "to", bounds.End)
-	}
 	defer p.consumers.wake()
+	if err := p.admitCut(to, to); err != nil {
+		return err
+	}
 	// Truncate keeps the state at the start, which a tiered replica would otherwise have to fetch from the store.
 	if to < bounds.Start || to == bounds.Start && p.tier == nil {
 		return p.log.Reset(to)

@@ -49,6 +49,8 @@ type Options struct {
 	FS         vfs.FS
 	Dir        string
 	Controller Controller
+	// CleanStop says that the directory has a clean-stop marker which agrees with its checkpoint.
+	CleanStop bool
 	// Store is the tier's, or nil.
 	Store remote.Store
 	// Verifier may be set later, but before the first request.
@@ -70,13 +72,14 @@ type Manager struct {
 	applyMu   sync.Mutex // guards the fields below, and serialises all changes of role
 	topics    map[metadata.UUID]*hostedTopic
 	fetchers  map[metadata.NodeID]*fetcher
-	doomed    map[log.ID]struct{}     // logs that could not be deleted yet
+	doomed    map[log.ID]disposal     // logs that could not be deleted or set aside yet
 	recovered map[log.ID]*log.Opening // by takeStock, while the first image is applied
 	isrNotes  int                     // the ISR changes in the image being applied
 
 	mu          sync.RWMutex
 	partitions  map[metadata.PartitionID]*Partition
 	leaderless  map[*Partition]struct{}
+	disputes    map[*Partition]record.Epoch // the leader epoch in which each was asked to cut committed records
 	topicMeters map[string]*meter
 
 	sessions  sessionCache
@@ -104,9 +107,10 @@ func Open(opts Options) (*Manager, error) {
 		epoch:       metadata.NoBrokerEpoch,
 		topics:      map[metadata.UUID]*hostedTopic{},
 		fetchers:    map[metadata.NodeID]*fetcher{},
-		doomed:      map[log.ID]struct{}{},
+		doomed:      map[log.ID]disposal{},
 		partitions:  map[metadata.PartitionID]*Partition{},
 		leaderless:  map[*Partition]struct{}{},
+		disputes:    map[*Partition]record.Epoch{},
 		topicMeters: map[string]*meter{},
 		sessions:    newSessionCache(opts.Config.FetchSessionSlots),
 		behind:      newWorkSet[*Partition](),
@@ -117,7 +121,7 @@ func Open(opts Options) (*Manager, error) {
 	m.image.Store(metadata.Empty())
 	var err error
 	m.logs, err = log.OpenStore(log.StoreOptions{
-		FS: opts.FS, Dir: opts.Dir, Codecs: m.codecs, Logger: opts.Logger,
+		FS: opts.FS, Dir: opts.Dir, Codecs: m.codecs, Logger: opts.Logger, CleanStop: opts.CleanStop,
 		CheckpointInterval: opts.Config.CheckpointInterval, Cleanup: opts.Config.Cleanup, Failed: m.logFailed,
 		Replicas: purgeLimits{m},
 	})

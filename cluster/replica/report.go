@@ -10,10 +10,13 @@ import (
 )
 
 // LogReports describes the replicas of the partitions that have no leader, so that the controller
-// can elect the most complete.
+// can elect the most complete, and names those whose leaders are disputed.
 func (m *Manager) LogReports() (reports []controller.LogReport) {
 	m.mu.RLock()
 	leaderless := slices.Collect(maps.Keys(m.leaderless))
+	for p, epoch := range m.disputes {
+		reports = append(reports, controller.LogReport{Partition: p.id, LeaderEpoch: epoch, Condition: controller.Disputing})
+	}
 	m.mu.RUnlock()
 	for _, p := range leaderless {
 		if report, ok := p.logReport(); ok {
@@ -21,6 +24,15 @@ func (m *Manager) LogReports() (reports []controller.LogReport) {
 		}
 	}
 	return reports
+}
+
+// dispute tells the controller, until the leader epoch ends, that the leader lacks records which are committed
+// here. The caller holds the partition's mutex.
+func (m *Manager) dispute(p *Partition) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.disputes[p] = p.state.LeaderEpoch
+	signal(m.reports)
 }
 
 // ReportsChanged signals that LogReports has changed for another reason than a new image.
@@ -40,7 +52,7 @@ func (p *Partition) logReport() (controller.LogReport, bool) {
 		return report, true
 	}
 	bounds := p.log.Bounds()
-	report.Start, report.End = bounds.Start, bounds.End
+	report.Start, report.End, report.HighWatermark = bounds.Start, bounds.End, bounds.HighWatermark
 	for below := p.log.LastEpoch(); below >= 0; {
 		epoch, end := p.log.EpochEnd(below)
 		if end <= bounds.Start || p.log.EpochAt(end-1) != epoch {
