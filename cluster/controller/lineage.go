@@ -15,6 +15,7 @@ func (d *decision) beginTerm() {
 	switch {
 	case d.Lineage() == metadata.UUID{}:
 		d.emit(&metadata.LineageSet{ID: metadata.NewUUID()})
+		d.ownTier()
 	case electedByCopies(&d.Image, d.quorum):
 		d.inform("the voters run on copies of their data directories, so this cluster is a copy: " +
 			"it leaves the original's tier and backups alone until it is told to take them over")

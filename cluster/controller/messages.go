@@ -18,6 +18,8 @@ const (
 	kindProducerIDs
 	kindForwarded
 	kindTierChange
+	// From format 2.
+	kindTierClaim
 )
 
 // request is something that a broker asks of the controller.
@@ -44,6 +46,8 @@ func newRequest(k kind) request {
 		return new(forwarded)
 	case kindTierChange:
 		return new(TierChange)
+	case kindTierClaim:
+		return new(TierClaim)
 	}
 	return nil
 }

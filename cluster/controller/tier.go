@@ -55,6 +55,9 @@ func (r *TierChange) decide(d *decision) (wire.Struct, error) {
 		return nil, kerr.PolicyViolation
 	}
 	d.emit(&r.TierChange)
+	for _, seg := range r.Added {
+		d.inheritLate(r.ID, seg.Key)
+	}
 	return nil, nil
 }
 
@@ -74,6 +77,7 @@ func (d *decision) followTierSetting(before, after *metadata.Topic) {
 	if counters := d.Counters; after.Tiered() && counters.TierID == (metadata.UUID{}) {
 		counters.TierID = metadata.NewUUID()
 		d.emit(&counters)
+		d.ownTier()
 	}
 	if before != nil && before.Tiered() && !after.Tiered() {
 		// The tier's end goes back to 0, so only a new epoch keeps the uploads under way from ever counting.

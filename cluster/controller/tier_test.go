@@ -44,3 +44,45 @@ func TestTheTierGrowsOnlyAtItsEndAndByItsLeader(t *testing.T) {
 		t.Errorf("from a snapshot, the tier is %+v", tier)
 	}
 }
+
+func TestATierHasAnOwnerFromFormat2AndIsTakenOverOnce(t *testing.T) {
+	w := newPartition(t, "remote.storage.enable=true")
+	w.followTierSetting(nil, w.Topic(w.id.Topic))
+	upload := func(base record.Offset, owner remote.Owner) remote.Key {
+		seg := &remote.Segment{Key: remote.Key{Base: base, End: base + 5, Owner: owner}, Size: 1, Epochs: []log.EpochStart{{}}}
+		w.do(&TierChange{metadata.TierChange{ID: w.id, Added: []*remote.Segment{seg}}, w.as(1), 0})
+		return seg.Key
+	}
+	known := []remote.Key{upload(0, remote.NoOwner)}
+	if _, err := (&TierClaim{Sender: w.as(1)}).decide(w.decision); !errors.Is(err, kerr.InvalidRequest) || w.TierOwner.ID != remote.NoOwner {
+		t.Fatalf("in format 1, a claim gets %v and the owner is %d", err, w.TierOwner.ID)
+	}
+	w.emit(&metadata.FormatSet{Format: metadata.Format2})
+	w.beginTerm()
+	first := w.TierOwner.ID
+	known = append(known, upload(5, remote.NoOwner), upload(10, first)) // the first was under way at the upgrade
+
+	takeover := &TierClaim{Sender: w.as(2), Owner: first, Override: []remote.Owner{first}}
+	w.do(takeover)
+	second := w.TierOwner.ID
+	w.do(takeover)
+	if first == remote.NoOwner || second == first || w.TierOwner.ID != second {
+		t.Fatalf("the owners were %d, %d and %d", first, second, w.TierOwner.ID)
+	}
+
+	snapshot := metadata.NewStore()
+	if err := errors.Join(snapshot.Apply(1, metadata.Encode(w.records)), snapshot.Restore(1, snapshot.Snapshot())); err != nil {
+		t.Fatal(err)
+	}
+	image := snapshot.Image()
+	for _, k := range known {
+		if !image.TierOwner.Uploaded(w.id, k) || !image.Topic(w.id.Topic).Tier(0).Has(k) {
+			t.Errorf("%+v was not inherited", k)
+		}
+	}
+	for _, k := range []remote.Key{{Base: 10, End: 15}, {Base: 15, End: 20, Owner: first}} {
+		if image.TierOwner.Uploaded(w.id, k) {
+			t.Errorf("%+v was inherited", k)
+		}
+	}
+}

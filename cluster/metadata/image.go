@@ -30,6 +30,7 @@ type Image struct {
 	Credentials Credentials
 	Quotas      Quotas
 	Features    Features
+	TierOwner   TierOwner
 
 	format  Format
 	terms   *immutable.List[TermBegun] // oldest first; nil below format 2

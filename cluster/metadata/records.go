@@ -39,6 +39,7 @@ const (
 	kindFormat
 	kindTerm
 	kindLineage
+	kindTierOwner
 )
 
 func newRecord(k kind) Record {
@@ -75,6 +76,8 @@ func newRecord(k kind) Record {
 		return new(TermBegun)
 	case kindLineage:
 		return new(LineageSet)
+	case kindTierOwner:
+		return new(TierOwner)
 	}
 	return nil
 }
@@ -229,6 +232,7 @@ func (im *Image) records() []Record {
 		records = append(records, &GroupOverrides{group, overrides})
 	}
 	records = slices.Concat(records, im.ACLs.records(), im.Credentials.records(), im.Quotas.records(), im.Features.records())
+	records = append(records, im.TierOwner.records()...)
 	for t := range im.Topics() {
 		records = append(records, &TopicSet{t.ID, t.Name, t.Overrides})
 		for p := range t.Partitions() {

@@ -152,7 +152,7 @@ func (v *visit) upload(ctx context.Context) error {
 		return err
 	}
 	defer extent.Release()
-	seg, err := remote.Upload(ctx, v.p.m.Store, v.stored, extent, v.lead.epoch, v.since)
+	seg, err := remote.Upload(ctx, v.p.m.Store, v.stored, extent, remote.Key{Uploader: v.lead.epoch, Since: v.since})
 	if err != nil {
 		return fmt.Errorf("uploading: %w", err)
 	}

@@ -4,7 +4,8 @@
 //
 // A segment becomes three objects: its batches as they were on disk, an index that cuts them into
 // blocks, and the producer state at its end. Objects prove nothing by existing. Which segments make up
-// a partition is for the caller to keep, as a list of [Segment].
+// a partition is for the caller to keep, as a list of [Segment]. Who may change a cluster's objects
+// is for the caller to decide too, from the [Claim] objects beside them.
 //
 // A [Reader] loads blocks in the background into a bounded cache, so that its caller never has to wait
 // for the store. Its one mutex is taken last, and is not held while anybody is woken.

@@ -92,7 +92,7 @@ func (ix *index) encode() []byte {
 	return binary.BigEndian.AppendUint32(data, checksum(0, data))
 }
 
-func decodeIndex(data []byte, of *Segment) (*index, error) {
+func parseIndex(data []byte) (*index, error) {
 	n := len(data) - crc32.Size
 	if n < 1 || checksum(0, data[:n]) != binary.BigEndian.Uint32(data[n:]) {
 		return nil, errDamaged
@@ -101,7 +101,13 @@ func decodeIndex(data []byte, of *Segment) (*index, error) {
 		return nil, fmt.Errorf("its format %d is that of a newer kserve: upgrade this node", data[0])
 	}
 	ix := new(index)
-	if err := wire.Decode(data[1:n], ix); err != nil {
+	return ix, wire.Decode(data[1:n], ix)
+}
+
+// decodeIndex also checks that the index is the segment's.
+func decodeIndex(data []byte, of *Segment) (*index, error) {
+	ix, err := parseIndex(data)
+	if err != nil {
 		return nil, err
 	}
 	if n := len(ix.blocks); n == 0 || ix.pos(n) != of.Size || ix.blocks[n-1].end != of.End {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -86,7 +87,7 @@ func (r *rig) upload(p Partition, from record.Offset) (*Segment, error) {
 	x, err := r.log.Extent(from)
 	must(r.t, err)
 	defer x.Release()
-	return Upload(r.t.Context(), r.store, p, x, 0, 1)
+	return Upload(r.t.Context(), r.store, p, x, Key{Since: 1})
 }
 
 func (r *rig) reader(cacheBytes int64) *Reader {
@@ -265,7 +266,31 @@ func TestSearchesByTimeAgreeWithTheLog(t *testing.T) {
 }
 
 func TestOnlyNamesOfOurMakingAreParsed(t *testing.T) {
-	p, key := Partition{Cluster: [16]byte{1}, Topic: [16]byte{15: 2}, Index: 3}, Key{8, 90, 6, 7}
+	for _, owner := range []Owner{NoOwner, 1, math.MaxUint64} {
+		testNames(t, Key{Base: 8, End: 90, Uploader: 6, Since: 7, Owner: owner})
+	}
+}
+
+func TestOnlyWholeClaimsAreListed(t *testing.T) {
+	store, p := Dir(vfs.NewMem(), "/tier"), Partition{Cluster: [16]byte{1}}
+	want := []Claim{
+		{Owner: 5, Index: 9, Term: [16]byte{15: 1}, Broker: 0, Interval: time.Second, Tentative: true},
+		{Owner: math.MaxUint64, Index: 7, Term: [16]byte{0xff}, Broker: 12, Interval: 1500 * time.Millisecond},
+	}
+	for _, claim := range want {
+		must(t, PutClaim(t.Context(), store, p, claim))
+	}
+	must(t, PutClaim(t.Context(), store, Partition{Cluster: [16]byte{2}}, want[0]))
+	for _, name := range []string{p.ClaimName(Claim{}) + PartSuffix, p.ClaimPrefix() + "notes.txt"} {
+		must(t, store.Put(t.Context(), name, bytes.NewReader(nil), 0))
+	}
+	if got, err := Claims(t.Context(), store, p); !slices.Equal(got, want) || err != nil {
+		t.Errorf("listed %+v, want %+v: %v", got, want, err)
+	}
+}
+
+func testNames(t *testing.T, key Key) {
+	p := Partition{Cluster: [16]byte{1}, Topic: [16]byte{15: 2}, Index: 3}
 	for _, name := range append(p.Objects(key), p.Objects(key)[0]+PartSuffix) {
 		if gotP, gotKey, ok := ParseName(name); !ok || gotP != p || gotKey != key {
 			t.Errorf("%s is read as %v %v %v", name, gotP, gotKey, ok)

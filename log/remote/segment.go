@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kserve-broker/kserve/internal/wire"
@@ -40,12 +41,26 @@ type Key struct {
 	Uploader record.Epoch
 	// Since is an entry of the metadata at which the partition existed.
 	Since uint64
+	// Owner is that of the cluster's prefix at the time.
+	Owner Owner
 }
 
-const keyFormat = "%020d-%020d-%d-%d"
+// ObjectsPerSegment is how many objects a whole upload has.
+const ObjectsPerSegment = 3
+
+const (
+	keyFormat = "%020d-%020d-%d-%d"
+	// ownerDigits follow those of Since directly, so that a name has the same parts in every format. A broker of
+	// format 1 cannot read so long a number, and leaves the object alone.
+	ownerDigits = 20
+)
 
 func (p Partition) object(k Key, suffix string) string {
-	return p.Prefix() + fmt.Sprintf(keyFormat, k.Base, k.End, k.Uploader, k.Since) + suffix
+	name := p.Prefix() + fmt.Sprintf(keyFormat, k.Base, k.End, k.Uploader, k.Since)
+	if k.Owner == NoOwner {
+		return name + suffix
+	}
+	return fmt.Sprintf("%s%0*d%s", name, ownerDigits, k.Owner, suffix)
 }
 
 // Objects names those of an upload: its batches, its index and its producer state.
@@ -56,9 +71,16 @@ func (p Partition) Objects(k Key) []string {
 // ParseName says what an object belongs to, unless it is not of this package's making.
 func ParseName(name string) (p Partition, k Key, ok bool) {
 	var cluster, topic []byte
-	var suffix string
+	var rest string
 	name = strings.TrimSuffix(name, PartSuffix)
-	_, err := fmt.Sscanf(name, "%x/%x/%d/%d-%d-%d-%d%s", &cluster, &topic, &p.Index, &k.Base, &k.End, &k.Uploader, &k.Since, &suffix)
+	_, err := fmt.Sscanf(name, "%x/%x/%d/%d-%d-%d-%s", &cluster, &topic, &p.Index, &k.Base, &k.End, &k.Uploader, &rest)
+	// A number that does not parse gives a key with other names.
+	since, _, _ := strings.Cut(rest, ".")
+	if split := len(since) - ownerDigits; split > 0 {
+		owner, _ := strconv.ParseUint(since[split:], 10, 64)
+		since, k.Owner = since[:split], Owner(owner)
+	}
+	k.Since, _ = strconv.ParseUint(since, 10, 64)
 	copy(p.Cluster[:], cluster)
 	copy(p.Topic[:], topic)
 	return p, k, err == nil && slices.Contains(p.Objects(k), name)
@@ -84,6 +106,7 @@ func (s *Segment) Fields(c *wire.Codec) {
 	wire.Int(c, &s.MaxTime)
 	wire.Int(c, &s.Newest)
 	wire.Structs(c, &s.Epochs)
+	wire.Int(c, &s.Owner)
 }
 
 // LastEpoch returns the epoch of the last batch.

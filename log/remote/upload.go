@@ -9,9 +9,10 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// Upload stores an extent, having checked its batches, and describes the result. See [Key] for uploader and since.
-func Upload(ctx context.Context, store Store, p Partition, x *log.Extent, uploader record.Epoch, since uint64) (*Segment, error) {
-	seg := &Segment{Key: Key{x.Base, x.Next(), uploader, since}, Size: int64(x.Len()), MaxTime: noTime, Newest: x.Newest, Epochs: x.Epochs}
+// Upload stores an extent, having checked its batches, and describes the result. The extent gives the key its offsets.
+func Upload(ctx context.Context, store Store, p Partition, x *log.Extent, key Key) (*Segment, error) {
+	key.Base, key.End = x.Base, x.Next()
+	seg := &Segment{Key: key, Size: int64(x.Len()), MaxTime: noTime, Newest: x.Newest, Epochs: x.Epochs}
 	put := func(suffix string, data []byte) error {
 		return store.Put(ctx, p.object(seg.Key, suffix), bytes.NewReader(data), int64(len(data)))
 	}
@@ -48,6 +49,29 @@ func Aborted(ctx context.Context, store Store, p Partition, seg *Segment) ([]log
 		return nil, err
 	}
 	return ix.aborts.Within(seg.Base, seg.End), nil
+}
+
+// EndsWith reports whether an upload, which need not be in any tier, ends with a batch.
+func EndsWith(ctx context.Context, store Store, p Partition, k Key, batch record.Batch) (bool, error) {
+	data, err := download(ctx, store, p.object(k, indexSuffix))
+	if err != nil {
+		return false, err
+	}
+	ix, err := parseIndex(data)
+	if err != nil {
+		return false, err
+	}
+	from := ix.pos(len(ix.blocks)) - int64(len(batch))
+	if from < 0 {
+		return false, nil
+	}
+	body, err := store.Get(ctx, p.object(k, logSuffix), from, int64(len(batch)))
+	if err != nil {
+		return false, err
+	}
+	defer body.Close()
+	tail, err := io.ReadAll(body)
+	return bytes.Equal(tail, batch), err
 }
 
 // Probe returns nil if the store has a segment's last byte.

@@ -1,0 +1,79 @@
+package controller
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/log/remote"
+)
+
+// TierClaim asks for an entry in the metadata on which a broker can rest a new claim in the store. No copy
+// that was taken earlier has that entry. It needs [metadata.Format2].
+type TierClaim struct {
+	Sender
+	// Owner is the cluster's, as the sender knows it.
+	Owner remote.Owner
+	// Override, if it is not empty, takes the tier over from these owners.
+	Override []remote.Owner
+}
+
+// Fields implements [wire.Struct].
+func (r *TierClaim) Fields(c *wire.Codec) {
+	r.Sender.Fields(c)
+	wire.Int(c, &r.Owner)
+	wire.Ints(c, &r.Override)
+}
+
+func (*TierClaim) kind() kind { return kindTierClaim }
+
+// ClaimTier returns the index of an entry by which the request has taken effect.
+func (c *Client) ClaimTier(ctx context.Context, r TierClaim) (uint64, error) {
+	return c.call(ctx, &r, nil)
+}
+
+func (r *TierClaim) decide(d *decision) (wire.Struct, error) {
+	if _, err := d.sender(r.Sender); err != nil {
+		return nil, err
+	}
+	switch {
+	case d.TierOwner.ID == remote.NoOwner:
+		return nil, kerr.InvalidRequest
+	case len(r.Override) == 0:
+		counters := d.Counters
+		d.emit(&counters) // which changes nothing but the mark
+	case r.Owner == d.TierOwner.ID: // or else an earlier attempt, or another broker, has done it
+		d.warn("this cluster takes its tier over, as broker %d was told to: the former owner stops writing to the store", r.ID)
+		d.drawTierOwner(r.Override)
+	}
+	return nil, nil
+}
+
+// ownTier gives a tier its first owner, as soon as the cluster has both a tier id and a lineage.
+func (d *decision) ownTier() {
+	if d.Counters.TierID != (metadata.UUID{}) && d.Lineage() != (metadata.UUID{}) && d.TierOwner.ID == remote.NoOwner {
+		d.drawTierOwner(nil)
+	}
+}
+
+func (d *decision) drawTierOwner(override []remote.Owner) {
+	owner := d.TierOwner
+	owner.ID = remote.Owner(max(rand.Uint64(), 1))
+	owner.Lineage = d.Lineage()
+	owner.Since = d.Index
+	owner.Overridden = slices.Compact(slices.Sorted(slices.Values(slices.Concat(owner.Overridden, override))))
+	owner.Inherit(d.LastUploads()...)
+	d.emit(&owner)
+}
+
+// inheritLate makes the owner the heir of an upload that was under way when it was drawn.
+func (d *decision) inheritLate(id metadata.PartitionID, k remote.Key) {
+	if owner := d.TierOwner; owner.ID != remote.NoOwner && !owner.Uploaded(id, k) {
+		owner.Inherit(metadata.InheritanceOf(id, k))
+		d.emit(&owner)
+	}
+}

@@ -1,0 +1,111 @@
+package metadata
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/log/remote"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// TierOwner says under which name the cluster writes to its tier. A cluster has one from [Format2] on, once it
+// has a tier id.
+type TierOwner struct {
+	ID remote.Owner
+	// Lineage is that of the cluster which drew the id. A copy inherits the record, but has another lineage.
+	Lineage UUID
+	// Since is the last entry of the metadata before this ownership.
+	Since uint64
+	// Overridden are the owners from which the tier was taken over. Their claims count for nothing.
+	Overridden []remote.Owner
+	// Inherited bounds the uploads of earlier owners that belong to this history. It is sorted.
+	Inherited []Inheritance
+}
+
+// Inheritance says how far an earlier owner had uploaded a partition, for all that this history knows. Whatever
+// that owner uploaded beyond it belongs to another history, and is never deleted.
+type Inheritance struct {
+	Partition PartitionID
+	Owner     remote.Owner
+	// Uploader and End are those of the last segment.
+	Uploader record.Epoch
+	End      record.Offset
+}
+
+func (*TierOwner) kind() kind { return kindTierOwner }
+
+// Fields implements [wire.Struct].
+func (r *TierOwner) Fields(c *wire.Codec) {
+	wire.Int(c, &r.ID)
+	wire.UUID(c, &r.Lineage)
+	wire.Int(c, &r.Since)
+	wire.Ints(c, &r.Overridden)
+	wire.Structs(c, &r.Inherited)
+}
+
+// Fields implements [wire.Struct].
+func (i *Inheritance) Fields(c *wire.Codec) {
+	i.Partition.Fields(c)
+	wire.Int(c, &i.Owner)
+	wire.Int(c, &i.Uploader)
+	wire.Int(c, &i.End)
+}
+
+func (r *TierOwner) apply(d *Draft) error {
+	d.TierOwner = *r
+	return nil
+}
+
+func (r *TierOwner) records() []Record {
+	if r.ID == remote.NoOwner {
+		return nil
+	}
+	return []Record{r}
+}
+
+// InheritanceOf returns the inheritance that ends with an upload.
+func InheritanceOf(id PartitionID, k remote.Key) Inheritance {
+	return Inheritance{Partition: id, Owner: k.Owner, Uploader: k.Uploader, End: k.End}
+}
+
+func compareSources(a, b Inheritance) int {
+	return cmp.Or(
+		bytes.Compare(a.Partition.Topic[:], b.Partition.Topic[:]),
+		cmp.Compare(a.Partition.Index, b.Partition.Index),
+		cmp.Compare(a.Owner, b.Owner),
+	)
+}
+
+// Inherit adds to Inherited, which keeps the latest bound for each partition and owner. It changes no shared list.
+func (r *TierOwner) Inherit(more ...Inheritance) {
+	all := slices.Concat(r.Inherited, more)
+	slices.SortFunc(all, func(a, b Inheritance) int {
+		return cmp.Or(compareSources(a, b), cmp.Compare(b.Uploader, a.Uploader), cmp.Compare(b.End, a.End))
+	})
+	r.Inherited = slices.CompactFunc(all, func(a, b Inheritance) bool { return compareSources(a, b) == 0 })
+}
+
+// Uploaded reports whether an object is of this history's making: the owner's own, or an inherited one.
+func (r *TierOwner) Uploaded(id PartitionID, k remote.Key) bool {
+	if k.Owner == r.ID {
+		return true
+	}
+	i, found := slices.BinarySearchFunc(r.Inherited, InheritanceOf(id, k), compareSources)
+	return found && k.Uploader <= r.Inherited[i].Uploader && k.End <= r.Inherited[i].End
+}
+
+// LastUploads returns where each owner's segments end, in every partition that has any.
+func (im *Image) LastUploads() (ends []Inheritance) {
+	for t := range im.Topics() {
+		for index, tier := range t.allTiers {
+			for i := range tier.Len() {
+				if i+1 == tier.Len() || tier.At(i+1).Owner != tier.At(i).Owner {
+					ends = append(ends, InheritanceOf(PartitionID{t.ID, index}, tier.At(i).Key))
+				}
+			}
+		}
+	}
+	return ends
+}
