@@ -23,6 +23,9 @@ type conn struct {
 	queue    replyQueue
 	watcher  watcher
 	observer Observer
+	// clientID is the last one as it was sent, and peer is what it says if it is a broker's.
+	clientID string
+	peer     *Peer
 	// answering pays for a request with long lists until it has been answered.
 	answering share
 

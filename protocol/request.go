@@ -207,8 +207,13 @@ func (c *conn) handle(p preamble, frame []byte) (answer, error) {
 	if !r.Ok() {
 		return a, p.malformed(errShortHeader)
 	}
-	if string(clientID) != c.call.ClientID {
-		c.call.ClientID = string(clientID)
+	if string(clientID) != c.clientID {
+		c.clientID = string(clientID)
+		c.peer, c.call.ClientID = parsePeer(c.clientID)
+	}
+	if admit := c.server.admitPeer; c.peer != nil && c.call.MayReplicate && admit != nil && !admit(c.handlerCtx, &c.call, c.peer) {
+		a.Close, a.began = true, c.observer.Asked(p.key, nil)
+		return a, nil
 	}
 
 	held, err := takeCensus(r.Src, p.shapes[p.version](), req.IsFlexible())

@@ -14,10 +14,6 @@ import (
 	"time"
 )
 
-// PeerClientPrefix starts the client id of a follower. Its requests draw on a budget of their own,
-// so that clients cannot starve the replication that their produces wait for.
-const PeerClientPrefix = "kserve-peer-"
-
 const (
 	defaultMaxFrameBytes = 100 << 20 // Kafka's socket.request.max.bytes
 	defaultBudgetBytes   = 32 << 20  // a larger frame overdraws it
@@ -43,6 +39,8 @@ type ServerOptions struct {
 	IdleTimeout time.Duration
 	// Arrived, if set, is told of a connection's first request that no client sends to its bootstrap server.
 	Arrived func(*Call)
+	// AdmitPeer, if set, is asked before each request in a broker's name. If it refuses, the connection is closed.
+	AdmitPeer func(context.Context, *Call, *Peer) bool
 	// Observe, if set, gives each new connection its observer. The Call lasts as long as the connection.
 	Observe func(*Call) Observer
 	Logger  *slog.Logger
@@ -54,6 +52,7 @@ type Server struct {
 	maxFrame                           int
 	idleTimeout                        time.Duration
 	arrived                            func(*Call)
+	admitPeer                          func(context.Context, *Call, *Peer) bool
 	observe                            func(*Call) Observer
 	warnings                           Warnings
 	clients, peers, strangers, answers budget
@@ -72,6 +71,7 @@ type Server struct {
 func NewServer(o ServerOptions) *Server {
 	s := &Server{
 		mux:         o.Mux,
+		admitPeer:   o.AdmitPeer,
 		maxFrame:    cmp.Or(o.MaxFrameBytes, defaultMaxFrameBytes),
 		idleTimeout: o.IdleTimeout,
 		arrived:     o.Arrived,

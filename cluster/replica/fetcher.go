@@ -2,7 +2,6 @@ package replica
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -58,7 +57,7 @@ func (m *Manager) startFetcher(leader *metadata.Broker) *fetcher {
 }
 
 func (f *fetcher) connect() *protocol.Client {
-	return protocol.NewClient(f.m.Dialer, f.leader.PeerAddr(), fmt.Sprintf("%s%d", protocol.PeerClientPrefix, f.m.Config.ID))
+	return protocol.NewClient(f.m.Dialer, f.leader.PeerAddr(), f.m.Image().PeerClientID(f.m.Config.ID, f.leader))
 }
 
 func (f *fetcher) run(ctx context.Context) {
