@@ -19,6 +19,9 @@ func (s *simulation) inject() {
 	if s.Tiered && s.rand.IntN(5) == 0 {
 		s.spoilStore()
 	}
+	if s.compacting && s.rand.IntN(8) == 0 {
+		s.stayAway()
+	}
 	pick(s.rand,
 		s.kill, s.kill, s.stop, s.losePower, s.losePower, s.wipe, s.blackout,
 		s.pause, s.cutOneWay, s.cutOneWay, s.cutBothWays, s.split, s.slowLink, s.slowLink, s.resetConnections,
@@ -44,6 +47,10 @@ func (s *simulation) anyPartition() *metadata.Partition {
 
 // takeDown stops a machine in some way, unless it is down already, and starts it again later.
 func (s *simulation) takeDown(m *Machine, how func()) {
+	s.takeDownFor(m, how, between(s.rand, longestFault))
+}
+
+func (s *simulation) takeDownFor(m *Machine, how func(), d time.Duration) {
 	if s.claimed[m] {
 		return
 	}
@@ -58,7 +65,7 @@ func (s *simulation) takeDown(m *Machine, how func()) {
 		}
 		delete(s.claimed, m)
 	}
-	s.after(between(s.rand, longestFault), start)
+	s.after(d, start)
 }
 
 func (s *simulation) kill() {

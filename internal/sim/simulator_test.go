@@ -60,6 +60,8 @@ type scenario struct {
 	minISR int
 	// flush is flush.messages=1, under which a power loss costs no acknowledged record.
 	flush bool
+	// compacting adds the table, and has tombstones and markers expire within the storm.
+	compacting bool
 	// latency is the most that a healthy link takes.
 	latency time.Duration
 	// calm is the mean time between faults.
@@ -84,12 +86,14 @@ func drawScenario(r *rand.Rand) scenario {
 		fmt.Sprint("replica.fetch.max.bytes=", pick(r, 1000, 1<<20)), // with less, a follower on a slow link could never catch up
 		fmt.Sprint("replica.high.watermark.checkpoint.interval.ms=", pick(r, 500, 5000)),
 		fmt.Sprint("metadata.log.max.record.bytes.between.snapshots=", pick(r, 2000, 1<<20)),
-		"leader.imbalance.check.interval.seconds=7", "log.cleaner.backoff.ms=2000", "log.retention.check.interval.ms=2000",
+		"leader.imbalance.check.interval.seconds=7", "log.retention.check.interval.ms=2000",
 		"offsets.topic.num.partitions=2", "transaction.state.log.num.partitions=1", fmt.Sprint("transaction.state.log.min.isr=", s.minISR),
 		"offsets.commit.timeout.ms=1500", "group.min.session.timeout.ms=1000",
 		"group.consumer.min.session.timeout.ms=1000", "group.consumer.session.timeout.ms=3000",
 		"group.consumer.min.heartbeat.interval.ms=100", "group.consumer.heartbeat.interval.ms=500",
 	}
+	s.compacting = r.IntN(2) == 0
+	s.Settings = append(s.Settings, compactionSettings(r, s.compacting)...)
 	if s.flush {
 		s.Settings = append(s.Settings, "log.flush.interval.messages=1")
 	}
@@ -117,6 +121,7 @@ type simulation struct {
 	rand     *rand.Rand
 	topics   []*topic
 	pipeline *pipeline
+	table    *table
 	// undos are the ends of the faults in progress.
 	undos []undo
 	// claimed holds the machines that a fault has stopped or will stop.
@@ -146,6 +151,7 @@ func simulate(t *testing.T, seed uint64) {
 			if s.pipeline != nil {
 				s.pipeline.stop()
 			}
+			s.table.stop()
 			for _, t := range s.topics {
 				t.stopClients()
 			}
@@ -155,6 +161,7 @@ func simulate(t *testing.T, seed uint64) {
 			seed, plan.Brokers, plan.Controllers, plan.latency, plan.protocol, plan.Settings)
 		s.createTopics()
 		s.createPipelineTopics()
+		s.table = s.startTable()
 		s.resetLatencies()
 		s.pipeline = s.startPipeline(s.topics[0])
 
@@ -166,12 +173,14 @@ func simulate(t *testing.T, seed uint64) {
 		c.History.Add("the storm is over")
 		s.until("the faults have ended", func() error { return wantNone("faults in progress", len(s.undos)) })
 		s.until("the cluster is whole", s.whole)
+		s.table.stop()
 		for _, t := range s.topics {
 			t.stopProducing()
 		}
 		s.until("the clients have finished", s.drained)
 		s.pipeline.stop()
 		s.until("every transaction has ended", s.stable)
+		s.until("the replicas of compacted topics agree", s.compactedAlike)
 		s.until("the cluster is whole", s.whole)
 		s.checkFinalLogs()
 		if s.Tiered {
@@ -185,6 +194,7 @@ func (s *simulation) step() {
 	time.Sleep(tick)
 	synctest.Wait()
 	s.audit()
+	s.must(s.checkTable())
 	s.tendTopics()
 	for i := 0; i < len(s.undos); i++ {
 		if u := s.undos[i]; !time.Now().Before(u.at) {

@@ -36,6 +36,11 @@ var bugs = []bug{
 		wrong: "res.diverged != nil {\nif who.isFollower() { p.fetchedBy(p.lead.follower(who.replica.ID), who.replica.Epoch, at) }\n",
 	},
 	{
+		name: "follow-past-removed-tombstones", file: "log/purge.go",
+		right: "case end < leader.Below:",
+		wrong: "case false:",
+	},
+	{
 		name: "markers-before-decision", file: "coordinator/event.go",
 		right: "switch err := tail.Wait(s.ctx, time.Now().Add(time.Hour)); {",
 		wrong: "switch err := error(nil); {",
