@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -11,7 +12,8 @@ import (
 )
 
 // Run runs a request's event on a shard, and returns its result once everything that the result
-// could rest on is committed. That holds for reads and refusals too.
+// could rest on is committed, and the shard is known to have been current after the request came. That
+// holds for reads and refusals too.
 //
 // The error is the event's own, or else one of the runtime's, after which the event may or may not
 // have taken effect: NOT_COORDINATOR, COORDINATOR_LOAD_IN_PROGRESS or COORDINATOR_NOT_AVAILABLE.
@@ -31,7 +33,12 @@ func Park[M Machine, T any](ctx context.Context, r *Runtime[M], at Shard, event 
 		return zero, err
 	}
 	reply := &Reply[T]{outcome: make(chan outcome[T], 1)}
-	if !s.run(func(e *Event) { event(s.machine.(M), e, reply) }) {
+	var before replica.Receipt
+	ran := s.run(func(e *Event) {
+		before = s.tail
+		event(s.machine.(M), e, reply)
+	})
+	if !ran {
 		return zero, kerr.NotCoordinator
 	}
 
@@ -39,16 +46,52 @@ func Park[M Machine, T any](ctx context.Context, r *Runtime[M], at Shard, event 
 	if err != nil {
 		return zero, err
 	}
-	if o.after.Settled() {
-		return o.value, o.err
+	err = r.awaitCommit(ctx, o.after)
+	if err == nil && !o.after.Beyond(before) {
+		err = r.confirm(ctx, s)
 	}
-	switch err := o.after.Wait(ctx, time.Now().Add(r.Config.CoordinatorWriteTimeout)); {
+	if err != nil {
+		return zero, err
+	}
+	return o.value, o.err
+}
+
+// awaitCommit returns nil once a shard's log is committed as far as a receipt, and else an error for a client.
+func (r *Runtime[M]) awaitCommit(ctx context.Context, receipt replica.Receipt) error {
+	if receipt.Settled() {
+		return nil
+	}
+	err := receipt.Wait(ctx, time.Now().Add(r.Config.CoordinatorWriteTimeout))
+	switch {
 	case err == nil:
-		return o.value, o.err
+		return nil
 	case errors.Is(err, kerr.RequestTimedOut):
-		return zero, kerr.CoordinatorNotAvailable
+		return kerr.CoordinatorNotAvailable
 	}
-	return zero, kerr.NotCoordinator
+	return kerr.NotCoordinator
+}
+
+// Outcome is what an event returned on one shard.
+type Outcome[T any] struct {
+	Shard Shard
+	Value T
+	Err   error
+}
+
+// RunOnAll is Run on every shard that this broker leads. They are asked side by side, so that they share
+// their confirmations. The outcomes are in the order of the shards.
+func RunOnAll[M Machine, T any](ctx context.Context, r *Runtime[M], event func(M, *Event) (T, error)) []Outcome[T] {
+	shards := r.Shards()
+	outcomes := make([]Outcome[T], len(shards))
+	var running sync.WaitGroup
+	for i, at := range shards {
+		running.Go(func() {
+			value, err := Run(ctx, r, at, event)
+			outcomes[i] = Outcome[T]{at, value, err}
+		})
+	}
+	running.Wait()
+	return outcomes
 }
 
 // Reply is the way back to a waiting request.

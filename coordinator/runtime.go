@@ -8,8 +8,11 @@
 // until all that the shard had appended by then is committed. An append that is refused before it
 // is written fails only its event. Any other failure, or the loss of leadership, drops the shard.
 //
+// A broker may have been deposed without knowing it. A record that is committed after a request came
+// shows that it was not, and a reply that has no such record behind it waits for another proof.
+//
 // Events run on their callers' goroutines under the shard's mutex. An event never waits, least of
-// all for another shard. Lock order: shard.mu, then Runtime.mu or the replica's locks.
+// all for another shard. Lock order: shard.mu or rounds.mu, then Runtime.mu or the replica's locks.
 //
 // It is part of the broker's insides and may change in any release.
 package coordinator
@@ -27,6 +30,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -65,6 +69,8 @@ type Options struct {
 	Config   *config.Node
 	Replicas *replica.Manager
 	Cluster  Cluster
+	Quorum   Quorum
+	Dialer   protocol.Dialer
 	Logger   *slog.Logger
 }
 
@@ -77,10 +83,16 @@ type Runtime[M Machine] struct {
 	creating, loading chan struct{}
 	// warned is when a failure to create the topic was last logged. It goes with creating.
 	warned time.Time
+	// latest asks the quorum for its latest image.
+	latest rounds[*metadata.Image]
+	// life ends when the runtime is closed.
+	life context.Context
+	stop context.CancelFunc
 
 	mu         sync.Mutex
 	shards     map[int32]*shard
 	partitions int // in the whole cluster, as last applied
+	witnesses  map[metadata.NodeID]*witness
 	closed     bool
 
 	done sync.WaitGroup
@@ -88,10 +100,13 @@ type Runtime[M Machine] struct {
 
 // New returns a runtime that leads nothing until [Runtime.Apply] says so.
 func New[M Machine](opts Options, newMachine func() M) *Runtime[M] {
-	return &Runtime[M]{
-		Options: opts, newMachine: newMachine, shards: map[int32]*shard{},
+	r := &Runtime[M]{
+		Options: opts, newMachine: newMachine, shards: map[int32]*shard{}, witnesses: map[metadata.NodeID]*witness{},
 		creating: make(chan struct{}, 1), loading: make(chan struct{}, 1),
 	}
+	r.life, r.stop = context.WithCancel(context.Background())
+	r.latest.exchange, r.latest.spawn = r.askQuorum, r.spawn
+	return r
 }
 
 // Apply loads and drops shards as an image demands. The replicas must have acted on it already.
@@ -103,7 +118,7 @@ func (r *Runtime[M]) Apply(image *metadata.Image, changes metadata.Changes) {
 	topicsChanged := changes.All || len(changes.Topics) > 0 || image.PartitionCount() != r.partitions
 	r.partitions = image.PartitionCount()
 	for index, s := range r.shards {
-		if p := image.Partition(s.id); p != nil && p.Leader == r.Config.ID && p.LeaderEpoch == s.epoch {
+		if s.standingIn(image) == nil {
 			kept = append(kept, s)
 		} else {
 			dropped = append(dropped, s)
@@ -138,7 +153,23 @@ func (r *Runtime[M]) Close() {
 	for _, s := range shards {
 		s.drop()
 	}
+	r.stop()
 	r.done.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, w := range r.witnesses {
+		w.client.Close()
+	}
+}
+
+// spawn runs a function on a goroutine that Close waits for. It reports false if it is too late for that.
+func (r *Runtime[M]) spawn(f func()) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.closed {
+		r.done.Go(f)
+	}
+	return !r.closed
 }
 
 // start adds a shard, and loads it in the background after a pause. The caller holds r.mu.

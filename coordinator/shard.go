@@ -73,19 +73,24 @@ func (s *shard) load(machine Machine, pause time.Duration, turn chan struct{}) {
 	close(s.loaded)
 }
 
-func (s *shard) replay(machine Machine, b record.Batch) (err error) {
+func (s *shard) replay(machine Machine, b record.Batch) error {
 	if b.Control() {
 		if marker, ok := b.Marker(); ok {
 			machine.ReplayMarker(marker.ProducerID, marker.Commit)
 		}
 		return nil
 	}
+	return s.eachEntry(b, machine.Replay)
+}
+
+// eachEntry passes the records of a batch that is no marker to visit, up to the first error.
+func (s *shard) eachEntry(b record.Batch, visit func(Entry) error) (err error) {
 	producerID := int64(-1)
 	if b.Transactional() {
 		producerID = b.ProducerID()
 	}
 	unreadable := s.Replicas.Codecs().Each(b, func(r record.Record) bool {
-		if err = machine.Replay(Entry{Record{r.Key, r.Value}, r.Offset, producerID}); err != nil {
+		if err = visit(Entry{Record{r.Key, r.Value}, r.Offset, producerID}); err != nil {
 			err = fmt.Errorf("the record at offset %d: %w", r.Offset, err)
 		}
 		return err == nil

@@ -20,17 +20,17 @@ import (
 //
 //	2: the transaction's version, which says whether the marker has an epoch of its own (KIP-1228)
 func (b *Broker) writeTxnMarkers(ctx context.Context, c *protocol.Call, req *kmsg.WriteTxnMarkersRequest) protocol.Reply {
-	c.Release()
 	orders := make([]txn.Order, len(req.Markers))
 	for i, m := range req.Markers {
 		orders[i].Marker = replica.Marker{
 			Marker: record.Marker{ProducerID: m.ProducerID, ProducerEpoch: m.ProducerEpoch, Commit: m.Committed, CoordinatorEpoch: m.CoordinatorEpoch},
-			Bumped: m.TransactionVersion >= txn.BumpingVersion,
+			Bumped: m.TransactionVersion >= txn.BumpingVersion, Decided: txn.Decided(&m),
 		}
 		for _, t := range m.Topics {
 			orders[i].Partitions = txn.AppendTopic(orders[i].Partitions, t.Topic, t.Partitions)
 		}
 	}
+	c.Release() // only now, as a tagged field is a part of the frame
 	resp := new(kmsg.WriteTxnMarkersResponse)
 	var outcomes [][]error
 	if mayWriteMarkers(b.rightsOf(c), req) {

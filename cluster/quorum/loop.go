@@ -48,7 +48,8 @@ type loop struct {
 	proposals  proposals
 	calls      calls
 	queries    queries
-	changeTerm uint64 // the term of this leader's unapplied membership change, if there is one
+	catchUps   map[string]*catchUp // by the id that Raft hands back
+	changeTerm uint64              // the term of this leader's unapplied membership change, if there is one
 }
 
 func newLoop(n *Node, file *logFile) *loop {
@@ -62,6 +63,7 @@ func newLoop(n *Node, file *logFile) *loop {
 		peers:     newPeers(),
 		proposals: proposals{appended: make(map[uint64]proposal)},
 		calls:     calls{sent: make(map[uint64]call)},
+		catchUps:  make(map[string]*catchUp),
 		queries:   queries{sent: make(map[uint64]query), working: make(chan struct{}, maxQueries)},
 	}
 	rand.Read(l.runID[:]) // it never fails
@@ -177,6 +179,7 @@ func (l *loop) settle() {
 	l.abandonProposals(status)
 	l.routeCalls(status)
 	l.queries.prune()
+	l.settleCatchUps()
 	l.noteProgress()
 	l.pace()
 }

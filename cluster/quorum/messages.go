@@ -35,7 +35,13 @@ func (l *loop) send(m *raftpb.Message) {
 
 // step passes a peer's message to Raft. It reports false for one that no peer sends.
 func (l *loop) step(from uint64, m *raftpb.Message) bool {
-	if m.GetFrom() != from || m.GetTo() != l.self || m.GetTerm() == 0 {
+	if m.GetFrom() != from || m.GetTo() != l.self {
+		return false
+	}
+	if m.GetType() == raftpb.MsgReadIndex { // the only message without a term
+		return l.stepReadIndex(m)
+	}
+	if m.GetTerm() == 0 {
 		return false
 	}
 	switch m.GetType() {
@@ -60,7 +66,7 @@ func (l *loop) step(from uint64, m *raftpb.Message) bool {
 		if !l.drain() {
 			return true
 		}
-	case raftpb.MsgHeartbeat, raftpb.MsgHeartbeatResp, raftpb.MsgSnap,
+	case raftpb.MsgHeartbeat, raftpb.MsgHeartbeatResp, raftpb.MsgSnap, raftpb.MsgReadIndexResp,
 		raftpb.MsgPreVoteResp, raftpb.MsgVote, raftpb.MsgVoteResp:
 	default:
 		return false

@@ -47,6 +47,7 @@ func (l *loop) drain() bool {
 				return false
 			}
 		}
+		l.noteReadStates(rd.ReadStates)
 		l.raft.Advance(rd)
 	}
 	if l.err != nil || !l.flush() {

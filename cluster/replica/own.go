@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -79,4 +80,45 @@ func (p *Partition) Scan(epoch record.Epoch, visit func(record.Batch) error) (Re
 		}
 	}
 	return all, nil
+}
+
+// Beyond reports whether a receipt is for more of the log than an earlier one of the same leader epoch.
+func (r *Receipt) Beyond(earlier Receipt) bool { return r.next > earlier.next }
+
+// Rival is another replica of a partition that this broker leads.
+type Rival struct {
+	ID metadata.NodeID
+	// Electable says that the controller may know it as in sync or eligible. Any other takes an unclean election.
+	Electable bool
+}
+
+// Rivals lists the replicas that could succeed this one, if it leads in the given epoch.
+func (p *Partition) Rivals(epoch record.Epoch) (rivals []Rival, _ error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.check(epoch, true); err != nil {
+		return nil, err
+	}
+	for _, f := range p.lead.followers {
+		rivals = append(rivals, Rival{f.id, f.joining || p.state.Trusted(f.id)})
+	}
+	return rivals, nil
+}
+
+// SyncIfAlone syncs the leader's log, unless another replica is in sync.
+func (p *Partition) SyncIfAlone(epoch record.Epoch) error {
+	p.mu.Lock()
+	err := p.check(epoch, true)
+	l, alone := p.log, err == nil && len(p.state.ISR) == 1
+	p.mu.Unlock()
+	if !alone {
+		return err
+	}
+	err = l.Sync()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.log == l {
+		return p.note(err)
+	}
+	return err
 }

@@ -76,6 +76,7 @@ func (p *Partition) assumeRole() {
 		now := time.Now()
 		if p.lead == nil {
 			p.lead = newLeadership(p.state.LeaderEpoch, p.log.Bounds(), now)
+			p.doubtTransactions()
 		}
 		p.lead.commitISR(p.state, p.m.Config.ID)
 		// Joins first: the high watermark must not pass a follower that has just qualified.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -33,6 +34,9 @@ type TxnVerifier interface {
 	// implicit one it adds the partitions first. Otherwise the error is that of AddPartitionsToTxn
 	// version 5, or COORDINATOR_NOT_AVAILABLE if the coordinator cannot be asked.
 	Verify(context.Context, Transaction, []TopicPartition) []error
+	// Doubt has the transactions that are open in a partition checked with their coordinators, and
+	// ended if no marker is to come. It is called under the partition's lock, and does not wait.
+	Doubt(*Partition)
 }
 
 // Ticket admits a transaction's batches to one partition. Without the check, a late batch could
@@ -44,6 +48,8 @@ type Ticket struct {
 	err   error
 	lead  *leadership
 	since record.Offset
+	// image is the metadata from before the coordinator was asked.
+	image *metadata.Image
 }
 
 // Refusal returns why the transaction was turned away, or nil. What is amiss with the replica, or
@@ -94,7 +100,7 @@ func (p *Partition) ticket(txn Transaction) Ticket {
 	case known && txn.ProducerEpoch < state.Epoch:
 		t.lead, t.err = p.lead, staleEpoch(state, txn.ProducerEpoch)
 	case !state.InTransaction(txn.ProducerEpoch):
-		t.lead, t.since = p.lead, p.log.Bounds().End
+		t.lead, t.since, t.image = p.lead, p.log.Bounds().End, p.m.Image()
 	}
 	return t
 }
@@ -119,10 +125,12 @@ func (p *Partition) admits(b record.Batch, t Ticket) error {
 	case t.lead == nil || t.ProducerID != b.ProducerID() || t.ProducerEpoch != b.ProducerEpoch():
 	case t.Implicit && !known && b.BaseSequence() > 0: // each of its transactions counts from 0
 		return errcode.New(kerr.OutOfOrderSequenceNumber, "Producer %d began a transaction at sequence %d.", b.ProducerID(), b.BaseSequence())
-	case t.Implicit:
-		return nil // its own marker would have raised the epoch; any other ended its predecessor
-	case !known || state.LastMarker < t.since:
-		return nil
+	case t.Implicit, !known || state.LastMarker < t.since:
+		// An implicit one's own marker would have raised the epoch, so any other ended its predecessor.
+		if t.image != p.m.Image() {
+			p.m.Verifier.Doubt(p) // the coordinator that vouched may have been replaced, and its word lost
+		}
+		return p.awaitsEarlier(state, b.ProducerEpoch())
 	}
 	return errcode.New(kerr.InvalidTxnState, "Producer %d has no open transaction on %s.", b.ProducerID(), p.logID)
 }
@@ -133,12 +141,33 @@ type Marker struct {
 	// Bumped says that the marker's epoch is one above its transaction's, as in
 	// transaction.version 2.
 	Bumped bool
+	// Decided is when the coordinator decided, in Unix milliseconds, or 0 if the sender does not say.
+	Decided int64
+	// Ends, if set, is the only transaction that the marker may be written for.
+	Ends *Undecided
+}
+
+// transactionEpoch returns the epoch of the transaction that the marker is for.
+func (m Marker) transactionEpoch() int16 {
+	if m.Bumped {
+		return m.ProducerEpoch - 1
+	}
+	return m.ProducerEpoch
+}
+
+// timestamp returns the time that the marker is stored with. Transactions of the older flow differ in
+// nothing but their times, so theirs is the coordinator's, which no other broker's clock can disagree with.
+func (m Marker) timestamp(now time.Time) int64 {
+	if m.Bumped || m.Decided == 0 {
+		return now.UnixMilli()
+	}
+	return m.Decided
 }
 
 // AppendMarker appends a marker in the given leader epoch, or in any if that is NoEpoch.
 func (p *Partition) AppendMarker(epoch record.Epoch, m Marker) (Receipt, error) {
 	now := time.Now()
-	batch := record.BuildMarker(m.Marker, now.UnixMilli())
+	batch := record.BuildMarker(m.Marker, m.timestamp(now))
 	if p.cfg.Load().LogAppendTime {
 		batch.SetLogAppendTime()
 	}
@@ -147,11 +176,25 @@ func (p *Partition) AppendMarker(epoch record.Epoch, m Marker) (Receipt, error) 
 	if err := p.writable(epoch, true); err != nil {
 		return Receipt{}, err
 	}
-	if state, _ := p.log.Producer(m.ProducerID); m.Bumped && state.InTransaction(m.ProducerEpoch) {
-		// A repeat that was delayed until the next transaction had begun (KIP-1228).
-		return Receipt{}, errcode.New(kerr.InvalidProducerEpoch, "The marker ends a transaction before producer %d's current one.", m.ProducerID)
+	if err := p.admitsMarker(m); err != nil {
+		return Receipt{}, err
 	}
 	return p.write(batch, true, now)
+}
+
+// admitsMarker refuses a marker that would end another transaction than its own.
+func (p *Partition) admitsMarker(m Marker) error {
+	state, _ := p.log.Producer(m.ProducerID)
+	switch {
+	case m.Ends != nil && (!state.Open || p.undecided(state) != *m.Ends):
+		return errcode.New(kerr.InvalidTxnState, "The transaction of producer %d has ended meanwhile.", m.ProducerID)
+	case m.Bumped && state.InTransaction(m.ProducerEpoch):
+		// A repeat that was delayed until the next transaction had begun (KIP-1228).
+		return errcode.New(kerr.InvalidProducerEpoch, "The marker ends a transaction before producer %d's current one.", m.ProducerID)
+	case m.Decided == 0:
+		return nil // an operator may abort in any later epoch
+	}
+	return p.awaitsEarlier(state, m.transactionEpoch())
 }
 
 // Producers describes the replica's idempotent and transactional producers.

@@ -28,19 +28,22 @@ type DescribedMember struct {
 
 // List returns the groups that this broker coordinates. It fails rather than leave any out.
 func (c *Coordinator) List(ctx context.Context) (all []Listing, _ error) {
-	for _, at := range c.Shards() {
-		some, err := coordinator.Run(ctx, c.Runtime, at, func(s *shard, _ *coordinator.Event) (some []Listing, _ error) {
-			ids := s.ids()
-			slices.Sort(ids)
-			for _, id := range ids {
-				some = append(some, s.find(id).listing())
-			}
-			return some, nil
-		})
-		if err != nil && !errors.Is(err, kerr.NotCoordinator) { // those are another broker's to list now
-			return nil, err
+	outcomes := coordinator.RunOnAll(ctx, c.Runtime, func(s *shard, _ *coordinator.Event) (some []Listing, _ error) {
+		ids := s.ids()
+		slices.Sort(ids)
+		for _, id := range ids {
+			some = append(some, s.find(id).listing())
 		}
-		all = append(all, some...)
+		return some, nil
+	})
+	for _, o := range outcomes {
+		if errors.Is(o.Err, kerr.NotCoordinator) { // it has just moved, perhaps to a broker that has answered already
+			return nil, kerr.CoordinatorLoadInProgress
+		}
+		if o.Err != nil {
+			return nil, o.Err
+		}
+		all = append(all, o.Value...)
 	}
 	return all, nil
 }

@@ -6,6 +6,9 @@
 // the transaction's partitions; once all have one, the complete record follows. Whoever loads a
 // prepare record sends the markers again, so a decision is carried out whichever broker dies.
 //
+// A log that loses its tail can leave a transaction open in a partition with no marker to come. The
+// partition's leader finds that out by asking every coordinator, and ends the transaction as they say.
+//
 // It is part of the broker's insides and may change in any release.
 package txn
 
@@ -28,7 +31,6 @@ const idWait = 5 * time.Second
 // Options are what a coordinator is made from.
 type Options struct {
 	coordinator.Options
-	Dialer protocol.Dialer
 	// NextProducerID returns an id that has never been used. It may wait for the controller.
 	NextProducerID func(context.Context) (int64, error)
 	Groups         GroupLog
@@ -40,6 +42,7 @@ type Coordinator struct {
 	*coordinator.Runtime[*shard]
 	nextProducerID func(context.Context) (int64, error)
 	groups         GroupLog
+	resolver       *resolver
 	hold           atomic.Pointer[hold] // nil unless commits are held
 
 	// A question to a coordinator may wait for markers, and a marker that is sent again is likely
@@ -52,6 +55,7 @@ type Coordinator struct {
 func New(opts Options) *Coordinator {
 	c := &Coordinator{nextProducerID: opts.NextProducerID, groups: opts.Groups}
 	c.Runtime = coordinator.New(opts.Options, func() *shard { return &shard{c: c, byID: map[string]*transaction{}} })
+	c.resolver = newResolver(c)
 	dial := func(addr string) *protocol.Client {
 		return protocol.NewClient(opts.Dialer, addr, fmt.Sprintf("%s%d", protocol.PeerClientPrefix, opts.Config.ID))
 	}
@@ -63,6 +67,7 @@ func New(opts Options) *Coordinator {
 
 // Close drops every shard and hangs up on the other brokers.
 func (c *Coordinator) Close() {
+	c.resolver.close()
 	c.Runtime.Close()
 	c.questions.close()
 	c.markers.close()

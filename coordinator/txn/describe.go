@@ -24,26 +24,26 @@ func (c *Coordinator) Describe(ctx context.Context, id string) (Status, error) {
 }
 
 // List returns the transactional ids that this broker coordinates and whose status passes a test.
-// The test runs within events, so it must be quick.
+// The test runs within the events of several shards at once, so it must be quick and change nothing.
 func (c *Coordinator) List(ctx context.Context, wanted func(Status) bool) (map[string]Status, error) {
-	all := map[string]Status{}
-	for _, at := range c.Shards() {
-		some, err := coordinator.Run(ctx, c.Runtime, at, func(s *shard, _ *coordinator.Event) (map[string]Status, error) {
-			some := map[string]Status{}
-			for id, t := range s.byID {
-				if wanted(t.Status) {
-					some[id] = t.Status
-				}
+	outcomes := coordinator.RunOnAll(ctx, c.Runtime, func(s *shard, _ *coordinator.Event) (map[string]Status, error) {
+		some := map[string]Status{}
+		for id, t := range s.byID {
+			if wanted(t.Status) {
+				some[id] = t.Status
 			}
-			return some, nil
-		})
-		if errors.Is(err, kerr.NotCoordinator) { // it has just moved, and the request names no key to look up
-			err = kerr.CoordinatorLoadInProgress
 		}
-		if err != nil {
-			return nil, err
+		return some, nil
+	})
+	all := map[string]Status{}
+	for _, o := range outcomes {
+		if errors.Is(o.Err, kerr.NotCoordinator) { // it has just moved, and the request names no key to look up
+			return nil, kerr.CoordinatorLoadInProgress
 		}
-		maps.Copy(all, some)
+		if o.Err != nil {
+			return nil, o.Err
+		}
+		maps.Copy(all, o.Value)
 	}
 	return all, nil
 }

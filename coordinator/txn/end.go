@@ -89,7 +89,7 @@ func (st Status) mayEnd(p Producer, commit, implicit bool) (repeat bool, err err
 func (s *shard) carryOut(e *coordinator.Event, t *transaction) {
 	id, order := t.id, Order{Partitions: t.Partitions, Marker: replica.Marker{
 		Marker: record.Marker{ProducerID: t.ID, ProducerEpoch: t.Epoch, Commit: t.commits(), CoordinatorEpoch: int32(e.Epoch)},
-		Bumped: t.version >= BumpingVersion,
+		Bumped: t.version >= BumpingVersion, Decided: t.updated,
 	}}
 	// No marker may leave before the decision is committed. The next coordinator might otherwise
 	// not know of it, and decide the opposite for the remaining partitions.

@@ -19,7 +19,7 @@ func (c *Coordinator) Init(ctx context.Context, id string, was Producer, timeout
 	if id != "" && (timeout <= 0 || timeout > c.Config.Transactions.MaxTimeout) {
 		return NoProducer, kerr.InvalidTransactionTimeout
 	}
-	return c.assign(ctx, id, func(s *shard, e *coordinator.Event, unused int64) (Producer, error) {
+	p, err := c.assign(ctx, id, func(s *shard, e *coordinator.Event, unused int64) (Producer, error) {
 		var known *Status
 		if t := s.byID[id]; t != nil {
 			known = &t.Status
@@ -28,11 +28,24 @@ func (c *Coordinator) Init(ctx context.Context, id string, was Producer, timeout
 		if err == nil {
 			err = s.write(e, id, next)
 		}
+		if err == nil && was == NoProducer {
+			t := s.byID[id]
+			t.start = producerStart{e.Now, t.offset}
+		}
 		if err == nil && next.ending() {
 			err = kerr.ConcurrentTransactions
 		}
 		return next.Producer, err
 	})
+	if err == nil {
+		// If a power loss took this record, the next producer would be given the same epoch. A partition
+		// could then take its first batches for retries of this one's, and drop them.
+		err = c.SyncIfAlone(ctx, c.ShardOf(id))
+	}
+	if err != nil {
+		return NoProducer, err
+	}
+	return p, nil
 }
 
 // initialized decides what follows an Init. The status is nil for an unknown id.

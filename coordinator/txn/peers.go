@@ -46,6 +46,7 @@ func exchangeOrders(ctx context.Context, client *protocol.Client, orders []Order
 		marker := kmsg.WriteTxnMarkersRequestMarker{
 			ProducerID: o.ProducerID, ProducerEpoch: o.ProducerEpoch, Committed: o.Commit, CoordinatorEpoch: o.CoordinatorEpoch,
 		}
+		setDecided(&marker, o.Decided)
 		if o.Bumped {
 			marker.TransactionVersion = BumpingVersion
 		}

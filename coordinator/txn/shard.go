@@ -11,6 +11,7 @@ import (
 
 	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/protocol/errcode"
+	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 const (
@@ -40,6 +41,9 @@ type shard struct {
 type transaction struct {
 	Status
 	id string
+	// offset is that of the record that holds the status.
+	offset record.Offset
+	start  producerStart
 	// timer aborts it while it is ongoing, and turns parked additions away while it is ending.
 	timer  *coordinator.Timer
 	parked []parkedAddition
@@ -63,6 +67,7 @@ func (s *shard) Replay(entry coordinator.Entry) (err error) {
 		s.bytes -= len(id) + idOverhead
 		return nil
 	}
+	t.offset = entry.Offset
 	t.Status, err = decodeStatus(entry.Value)
 	return err
 }

@@ -128,7 +128,7 @@ func (n *Node) startQuorum() (err error) {
 		FS: o.FS, Dir: filepath.Join(o.Dir.Path(), "quorum"), Listener: o.QuorumListener,
 		Dialer: n.guard.QuorumDialer(), Admit: n.guard.AdmitNode,
 		ElectionTimeout: cfg.ElectionTimeout, SnapshotBytes: cfg.SnapshotBytes, Logger: o.Logger,
-		Machine: machine{n.store, o.Dir}, SaveClusterID: o.Dir.SetClusterID, Serve: c.Serve, Answer: n.answer, Elected: feed.Elected,
+		Machine: machine{n.store, o.Dir}, SaveClusterID: o.Dir.SetClusterID, Serve: c.Serve, Answer: n.routeQuery, Elected: feed.Elected,
 		Introduce: c.Introduce, Vet: c.Vet,
 	})
 	if err == nil {
@@ -155,7 +155,7 @@ func (n *Node) startBroker() error {
 		listeners = append(listeners, l.Name)
 	}
 	n.meter = traffic.NewMeter(listeners...)
-	n.roles = newRoles(o, replicas, n.member)
+	n.roles = newRoles(o, replicas, n.member, quorumView{n.quorum, n.store})
 	n.member.Start(n.roles)
 	return nil
 }

@@ -17,15 +17,17 @@ type roles struct {
 	txns   *txn.Coordinator
 }
 
-func newRoles(o Options, replicas *replica.Manager, member *membership.Member) *roles {
-	on := func(topic coordinator.Topic) coordinator.Options {
-		return coordinator.Options{Topic: topic, Config: o.Config, Replicas: replicas, Cluster: member, Logger: o.Logger}
+func newRoles(o Options, replicas *replica.Manager, member *membership.Member, quorum coordinator.Quorum) *roles {
+	on := func(name string) coordinator.Options {
+		return coordinator.Options{
+			Topic:  coordinator.Topic{Name: name, InternalTopic: o.Config.InternalTopics()[name]},
+			Config: o.Config, Replicas: replicas, Cluster: member, Quorum: quorum, Dialer: o.Dialer, Logger: o.Logger,
+		}
 	}
 	r := &roles{Manager: replicas}
-	r.groups = group.New(group.Options{Options: on(coordinator.Topic{Name: metadata.OffsetsTopic, InternalTopic: o.Config.OffsetsTopic})})
+	r.groups = group.New(group.Options{Options: on(metadata.OffsetsTopic)})
 	r.txns = txn.New(txn.Options{
-		Options: on(coordinator.Topic{Name: metadata.TransactionsTopic, InternalTopic: o.Config.TransactionsTopic}),
-		Dialer:  o.Dialer, NextProducerID: member.NextProducerID, Groups: txn.Through(r.groups.Runtime),
+		Options: on(metadata.TransactionsTopic), NextProducerID: member.NextProducerID, Groups: txn.Through(r.groups.Runtime),
 	})
 	replicas.Verifier = r.txns
 	return r

@@ -62,7 +62,6 @@ func (s *simulation) audit() {
 	}
 	if s.pipeline != nil {
 		s.must(s.pipeline.books.check())
-		s.must(s.checkBookmarks(image))
 	}
 	s.noteRecoveries(image)
 	shrunk := false

@@ -14,9 +14,8 @@ type books struct {
 	// copies holds, for each output and input partition, the input offsets read there so far.
 	copies [outputPartitions][]map[int64]bool
 	// owners holds who was given a partition in a generation, or in a member epoch.
-	owners      map[ownership]string
-	misreadings []reading
-	failure     error
+	owners  map[ownership]string
+	failure error
 }
 
 type ownership struct {
@@ -105,26 +104,12 @@ func (b *books) reread(c copied) {
 	}
 }
 
-// reading is a broker's answer about a committed offset.
-type reading struct {
-	group          string
-	broker         metadata.NodeID
-	committed, got int64
-}
-
-func (b *books) readBack(r reading) {
+func (b *books) readBack(group string, broker metadata.NodeID, committed, got int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if r.got != r.committed {
-		b.misreadings = append(b.misreadings, r)
+	if got != committed {
+		b.fail("%s committed offset %d, and reads back %d from broker %d", group, committed, got, broker)
 	}
-}
-
-func (b *books) takeMisreadings() (all []reading) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	all, b.misreadings = b.misreadings, nil
-	return all
 }
 
 // copiedBelow returns an offset of an input partition below which all has been copied for good.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -40,32 +41,27 @@ func (p *pipeline) keepBookmarks(ctx context.Context) {
 		}
 		time.Sleep(time.Second)
 
+		// Every broker is asked, because one that has been deposed may not know it.
+		var reading sync.WaitGroup
 		for _, want := range committed[max(len(committed)-3, 0):] {
-			group := kmsg.NewOffsetFetchRequestGroup()
-			group.Group, group.Topics = fmt.Sprint("bookmark-", want), []kmsg.OffsetFetchRequestGroupTopic{{Topic: name, TopicID: id, Partitions: []int32{0}}}
-			answer := client.RequestSharded(ctx, &kmsg.OffsetFetchRequest{Groups: []kmsg.OffsetFetchRequestGroup{group}})[0]
-			if resp, _ := answer.Resp.(*kmsg.OffsetFetchResponse); answer.Err == nil && resp.Groups[0].ErrorCode == 0 && resp.Groups[0].Topics[0].Partitions[0].ErrorCode == 0 {
-				p.books.readBack(reading{group.Group, metadata.NodeID(answer.Meta.NodeID), want, resp.Groups[0].Topics[0].Partitions[0].Offset})
+			for _, broker := range p.Brokers() {
+				reading.Go(func() { p.readBookmark(broker, want) })
 			}
 		}
+		reading.Wait()
 	}
 }
 
-// checkBookmarks checks what was read back. As in Kafka, a deposed coordinator that has yet to learn of it
-// answers from what it last knew, and so may lack what was committed to its successor.
-func (s *simulation) checkBookmarks(image *metadata.Image) error {
-	for _, r := range s.pipeline.books.takeMisreadings() {
-		var hash int32
-		for _, c := range r.group {
-			hash = 31*hash + c
-		}
-		offsets := image.TopicNamed(metadata.OffsetsTopic)
-		if r.got != -1 || offsets.Partition(max(hash, -hash)%offsets.Len()).Leader == r.broker {
-			return fmt.Errorf("%s committed offset %d, and reads back %d from broker %d", r.group, r.committed, r.got, r.broker)
-		}
-		s.T.Logf("the deposed coordinator %d does not know %s", r.broker, r.group)
+// readBookmark fails the run if a broker answers with another offset than the one committed.
+func (p *pipeline) readBookmark(broker *Machine, committed int64) {
+	group := kmsg.NewOffsetFetchRequestGroup()
+	group.Group = fmt.Sprint("bookmark-", committed)
+	group.Topics = []kmsg.OffsetFetchRequestGroupTopic{{Topic: p.input.name, Partitions: []int32{0}}}
+	req := &kmsg.OffsetFetchRequest{Version: 9, Groups: []kmsg.OffsetFetchRequestGroup{group}}
+	resp, err := Try[*kmsg.OffsetFetchResponse](broker, req, 200*time.Millisecond)
+	if err == nil && resp.Groups[0].ErrorCode == 0 && resp.Groups[0].Topics[0].Partitions[0].ErrorCode == 0 {
+		p.books.readBack(group.Group, broker.ID, committed, resp.Groups[0].Topics[0].Partitions[0].Offset)
 	}
-	return nil
 }
 
 // checkMarkers checks that no transaction's marker is anywhere before its decision is committed.

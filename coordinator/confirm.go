@@ -1,0 +1,107 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/backoff"
+)
+
+const (
+	// quorumHeadStart is how long the quorum alone is asked. It only saves work: either proof is enough.
+	quorumHeadStart = 50 * time.Millisecond
+	// quorumWait is how long a question to the quorum is given, which Raft may lose without a word.
+	quorumWait = time.Second
+)
+
+// Quorum is what a runtime needs of this node's member of the metadata quorum.
+type Quorum interface {
+	// Latest returns an image that holds all that was committed before the call.
+	Latest(context.Context) (*metadata.Image, error)
+	// Query has another node answer a request. See quorum.Node.Query.
+	Query(ctx context.Context, to metadata.NodeID, request []byte) ([]byte, error)
+}
+
+// errUnconfirmed says that one attempt has shown neither that a shard is current nor that it is not.
+var errUnconfirmed = errors.New("the leadership is not confirmed")
+
+// confirm returns nil once it is proved that no other broker had taken the shard over when the call began.
+// Otherwise the error is NOT_COORDINATOR or COORDINATOR_NOT_AVAILABLE. No clock has a part in the proof.
+//
+// The quorum knows of every election. While it does not answer, the partition's replicas are asked.
+func (r *Runtime[M]) confirm(ctx context.Context, s *shard) error {
+	if len(r.Config.Voters) == 0 {
+		return nil // a lone node is its own quorum, and no other can join it
+	}
+	ctx, cancel := context.WithTimeout(ctx, r.Config.CoordinatorWriteTimeout)
+	defer cancel()
+	stop := context.AfterFunc(s.ctx, cancel)
+	defer stop()
+	for retry := backoff.New(2*time.Millisecond, 100*time.Millisecond); ; {
+		err := r.tryToConfirm(ctx, s)
+		switch {
+		case !errors.Is(err, errUnconfirmed):
+			return err
+		case retry.Sleep(ctx):
+		case s.ctx.Err() != nil:
+			return kerr.NotCoordinator
+		default:
+			return kerr.CoordinatorNotAvailable
+		}
+	}
+}
+
+// tryToConfirm asks the quorum once and, unless that answers in its head start, the replicas too.
+func (r *Runtime[M]) tryToConfirm(ctx context.Context, s *shard) error {
+	if r.Replicas.Image().Format() < metadata.Format2 {
+		return r.askReplicas(ctx, s)
+	}
+	latest := r.latest.join()
+	headStart, cancel := context.WithTimeout(ctx, quorumHeadStart)
+	defer cancel()
+	if latest.await(headStart) && latest.outcome != nil {
+		return s.standingIn(latest.outcome)
+	}
+
+	// A silent replica must not outlast the quorum's late answer.
+	asking, stopAsking := context.WithCancel(ctx)
+	defer stopAsking()
+	fromQuorum := make(chan error, 1)
+	r.spawn(func() {
+		if latest.await(asking) && latest.outcome != nil {
+			fromQuorum <- s.standingIn(latest.outcome)
+			stopAsking()
+		}
+	})
+	patience, cancel := context.WithTimeout(asking, quorumWait)
+	defer cancel()
+	err := r.askReplicas(patience, s)
+	if len(fromQuorum) > 0 {
+		return <-fromQuorum
+	}
+	return err
+}
+
+// askQuorum returns the latest image, or nil.
+func (r *Runtime[M]) askQuorum() *metadata.Image {
+	ctx, cancel := context.WithTimeout(r.life, quorumWait)
+	defer cancel()
+	image, err := r.Quorum.Latest(ctx)
+	if err != nil {
+		return nil
+	}
+	return image
+}
+
+// standingIn returns nil if an image has the shard's leader epoch as the current one.
+func (s *shard) standingIn(image *metadata.Image) error {
+	p := image.Partition(s.id)
+	if p == nil || p.Leader != s.Config.ID || p.LeaderEpoch != s.epoch {
+		return kerr.NotCoordinator
+	}
+	return nil
+}

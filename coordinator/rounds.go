@@ -1,0 +1,62 @@
+package coordinator
+
+import (
+	"context"
+	"sync"
+)
+
+// rounds lets many requests share one exchange with another node. A request counts only on an exchange
+// that begins after it came, so those that come during one share the next. Idle, it has no goroutine.
+type rounds[T any] struct {
+	exchange func() T
+	// spawn runs a function on a goroutine of the runtime, and reports false if that is closed.
+	spawn func(func()) bool
+
+	mu      sync.Mutex
+	next    *round[T]
+	running bool
+}
+
+// round is one exchange. Its outcome is set when done is closed.
+type round[T any] struct {
+	done    chan struct{}
+	outcome T
+}
+
+// join returns a round that has not begun yet. It never ends if the runtime is closed.
+func (rs *rounds[T]) join() *round[T] {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if rs.next == nil {
+		rs.next = &round[T]{done: make(chan struct{})}
+	}
+	if !rs.running {
+		rs.running = rs.spawn(rs.run)
+	}
+	return rs.next
+}
+
+func (rs *rounds[T]) run() {
+	for r := rs.take(); r != nil; r = rs.take() {
+		r.outcome = rs.exchange()
+		close(r.done)
+	}
+}
+
+func (rs *rounds[T]) take() *round[T] {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	r := rs.next
+	rs.next, rs.running = nil, r != nil
+	return r
+}
+
+// await reports true once the round has ended, and false if the context ends first.
+func (r *round[T]) await(ctx context.Context) bool {
+	select {
+	case <-r.done:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,152 @@
+package coordinator
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// anyReplicaID lets a follower answer ListOffsets. Every release compares the leader epoch in that
+// request with its own.
+const anyReplicaID = -2
+
+// testimony is what another replica has shown of a leader epoch.
+type testimony int
+
+const (
+	// silent replicas have said nothing of use.
+	silent testimony = iota
+	// absent replicas have no process: their port refuses connections.
+	absent
+	// agreeing replicas know of no later epoch, and so have not led in one.
+	agreeing
+	// objecting replicas know of a later epoch.
+	objecting
+)
+
+// excludesTakeover reports whether a replica's testimony shows that it has not taken the partition over.
+// One that only an unclean election could choose may also be absent. Otherwise a broker that died before
+// the quorum did would stop all reads, although writes go on.
+func (t testimony) excludesTakeover(rival replica.Rival) bool {
+	return t == agreeing || t == absent && !rival.Electable
+}
+
+// witness is another broker, which is asked about all of this runtime's shards at once.
+type witness struct {
+	addr   string
+	client *protocol.Client
+	rounds[testimonies]
+}
+
+// testimonies are those of one broker in one round.
+type testimonies struct {
+	absent  bool
+	byEpoch map[shardEpoch]testimony
+}
+
+type shardEpoch struct {
+	index int32
+	epoch record.Epoch
+}
+
+func (ts testimonies) on(s *shard) testimony {
+	if ts.absent {
+		return absent
+	}
+	return ts.byEpoch[shardEpoch{s.id.Index, s.epoch}]
+}
+
+// askReplicas returns nil if no other replica has taken the shard over. It may return errUnconfirmed.
+func (r *Runtime[M]) askReplicas(ctx context.Context, s *shard) error {
+	rivals, err := s.partition.Rivals(s.epoch)
+	if err != nil {
+		return kerr.NotCoordinator
+	}
+	image := r.Replicas.Image()
+	asked := map[replica.Rival]*round[testimonies]{}
+	for _, rival := range rivals {
+		broker := image.Broker(rival.ID)
+		// Below format 2 the quorum cannot be asked, so a silent broker outside the ISR would stop all reads.
+		if broker != nil && (rival.Electable || image.Format() >= metadata.Format2) {
+			asked[rival] = r.witness(broker).join()
+		}
+	}
+	var outcome error
+	for rival, round := range asked {
+		said := silent
+		if round.await(ctx) {
+			said = round.outcome.on(s)
+		}
+		if said == objecting {
+			return kerr.NotCoordinator
+		}
+		if !said.excludesTakeover(rival) {
+			outcome = errUnconfirmed
+		}
+	}
+	return outcome
+}
+
+// witness returns the way to a broker. There is one for each broker that has been asked.
+func (r *Runtime[M]) witness(broker *metadata.Broker) *witness {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	w := r.witnesses[broker.ID]
+	if w != nil && w.addr == broker.PeerAddr() {
+		return w
+	}
+	if w != nil {
+		w.client.Close()
+	}
+	w = &witness{addr: broker.PeerAddr()}
+	w.client = protocol.NewClient(r.Dialer, w.addr, fmt.Sprintf("%s%d", protocol.PeerClientPrefix, r.Config.ID))
+	w.spawn = r.spawn
+	w.exchange = func() testimonies { return r.hear(w.client) }
+	r.witnesses[broker.ID] = w
+	return w
+}
+
+// hear asks a broker about the leader epoch of every shard.
+func (r *Runtime[M]) hear(client *protocol.Client) testimonies {
+	topic := kmsg.ListOffsetsRequestTopic{Topic: r.Topic.Name}
+	epochs := map[int32]record.Epoch{}
+	r.mu.Lock()
+	for index, s := range r.shards {
+		epochs[index] = s.epoch
+		topic.Partitions = append(topic.Partitions, kmsg.ListOffsetsRequestTopicPartition{
+			Partition: index, CurrentLeaderEpoch: int32(s.epoch), Timestamp: replica.LatestOffset,
+		})
+	}
+	r.mu.Unlock()
+
+	ctx, cancel := context.WithTimeout(r.life, r.Config.CoordinatorWriteTimeout)
+	defer cancel()
+	resp, err := client.Do(ctx, &kmsg.ListOffsetsRequest{Version: 7, ReplicaID: anyReplicaID, Topics: []kmsg.ListOffsetsRequestTopic{topic}})
+	if err != nil {
+		return testimonies{absent: protocol.Refused(err)}
+	}
+	heard := testimonies{byEpoch: map[shardEpoch]testimony{}}
+	for _, t := range resp.(*kmsg.ListOffsetsResponse).Topics {
+		for _, p := range t.Partitions {
+			heard.byEpoch[shardEpoch{p.Partition, epochs[p.Partition]}] = testimonyOf(p.ErrorCode)
+		}
+	}
+	return heard
+}
+
+func testimonyOf(code int16) testimony {
+	switch code {
+	case 0, kerr.UnknownLeaderEpoch.Code: // the second has yet to learn of the epoch in question
+		return agreeing
+	case kerr.FencedLeaderEpoch.Code:
+		return objecting
+	}
+	return silent
+}
