@@ -15,12 +15,12 @@ package txn
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/protocol"
 )
@@ -56,8 +56,8 @@ func New(opts Options) *Coordinator {
 	c := &Coordinator{nextProducerID: opts.NextProducerID, groups: opts.Groups}
 	c.Runtime = coordinator.New(opts.Options, func() *shard { return &shard{c: c, byID: map[string]*transaction{}} })
 	c.resolver = newResolver(c)
-	dial := func(addr string) *protocol.Client {
-		return protocol.NewClient(opts.Dialer, addr, fmt.Sprintf("%s%d", protocol.PeerClientPrefix, opts.Config.ID))
+	dial := func(to *metadata.Broker) *protocol.Client {
+		return protocol.NewClient(opts.Dialer, to.PeerAddr(), opts.Replicas.Image().PeerClientID(opts.Config.ID, to))
 	}
 	patience := opts.Config.CoordinatorWriteTimeout + transitTime
 	c.questions = newCourier(dial, verifyWait, exchangeAdditions)

@@ -34,7 +34,7 @@ type exchange[P parcel] func(context.Context, *protocol.Client, []P) ([]int16, e
 // courier carries one kind of parcel to other brokers. A parcel leaves at once if a connection is
 // free; those that find none travel together on the next. An idle courier has no goroutine.
 type courier[P parcel] struct {
-	dial     func(addr string) *protocol.Client
+	dial     func(to *metadata.Broker) *protocol.Client
 	timeout  time.Duration
 	exchange exchange[P]
 
@@ -46,9 +46,9 @@ type courier[P parcel] struct {
 	routes map[metadata.NodeID]*route[P]
 }
 
-// route is the way to one broker at one address.
+// route is the way to one run of a broker.
 type route[P parcel] struct {
-	addr string
+	to *metadata.Broker
 	// waiting has one entry for each call of send, and those of abandoned calls until the next load.
 	waiting []delivery[P]
 	idle    []*protocol.Client
@@ -61,7 +61,7 @@ type delivery[P parcel] struct {
 	outcomes chan []error
 }
 
-func newCourier[P parcel](dial func(string) *protocol.Client, timeout time.Duration, exchange exchange[P]) *courier[P] {
+func newCourier[P parcel](dial func(*metadata.Broker) *protocol.Client, timeout time.Duration, exchange exchange[P]) *courier[P] {
 	ctx, stop := context.WithCancel(context.Background())
 	return &courier[P]{dial: dial, timeout: timeout, exchange: exchange, ctx: ctx, stop: stop, routes: map[metadata.NodeID]*route[P]{}}
 }
@@ -90,9 +90,9 @@ func (c *courier[P]) enqueue(to *metadata.Broker, d delivery[P]) {
 		return
 	}
 	r := c.routes[to.ID]
-	if addr := to.PeerAddr(); r == nil || r.addr != addr {
+	if r == nil || r.to.Incarnation != to.Incarnation {
 		r.hangUp()
-		r = &route[P]{addr: addr}
+		r = &route[P]{to: to}
 		c.routes[to.ID] = r
 	}
 	if r.waiting = append(r.waiting, d); r.busy == maxConnections {
@@ -102,7 +102,7 @@ func (c *courier[P]) enqueue(to *metadata.Broker, d delivery[P]) {
 	if last := len(r.idle) - 1; last >= 0 {
 		client, r.idle = r.idle[last], r.idle[:last]
 	} else {
-		client = c.dial(r.addr)
+		client = c.dial(r.to)
 	}
 	r.busy++
 	load := r.load()

@@ -184,7 +184,7 @@ func (n *Node) serve(ctx context.Context) {
 			n.opts.Intercept(mux, n.member.Image)
 		}
 		n.server = protocol.NewServer(protocol.ServerOptions{
-			Mux: mux, Arrived: broker.Addresses.Arrived, Observe: n.meter.Observe,
+			Mux: mux, Arrived: broker.Addresses.Arrived, Observe: n.meter.Observe, AdmitPeer: n.member.AdmitPeer,
 			MaxFrameBytes: cfg.MaxRequestBytes, BudgetBytes: cfg.RequestBudgetBytes, IdleTimeout: cfg.Security.IdleTimeout, Logger: n.opts.Logger,
 		})
 		for i, l := range n.opts.Listeners {
