@@ -173,6 +173,7 @@ func TestThreeBrokersAreBackedUpUnderLoadAndRestored(t *testing.T) {
 				}
 				storedBatches(t, r, p.topic, p.index)
 			}
+			var shown [2]int64
 			for index := range int32(2) {
 				next := int64(0)
 				for _, record := range wholeLog(t, r, paymentsTopic, index, kgo.ReadCommitted()) {
@@ -186,6 +187,10 @@ func TestThreeBrokersAreBackedUpUnderLoadAndRestored(t *testing.T) {
 				if next < paid {
 					t.Errorf("partition %d lacks payment %d, of %d that had ended", index, next, paid)
 				}
+				shown[index] = next
+			}
+			if shown[0] != shown[1] {
+				t.Errorf("the partitions show the payments below %v", shown)
 			}
 			if got := readAsGroup(t, r, 1); got[0] != 100 {
 				t.Errorf("the group resumes at %d, want 100", got[0])
@@ -202,7 +207,7 @@ func TestTheBackupPage(t *testing.T) {
 	first := shell.Serve(blocks[0])
 	wantPrinted(t, shell.Run(blocks[1]), `topics: 1, partitions: 2, groups: 1, records: [\d.]+ k?B\); \d{2,3} B were new`)
 	first.Kill()
-	wantPrinted(t, shell.Run(blocks[2]), `the backup is whole: .*\nrestored .*\nstart it with: `+strings.TrimSpace(blocks[3]))
+	wantPrinted(t, shell.Run(blocks[2]), `\n1 .* 100 .*\n2 .* 110 .*\nthe backup is whole: generation 2 .*\nrestored .*\nstart it with: `+strings.TrimSpace(blocks[3]))
 	shell.Serve(blocks[3])
 	wantPrinted(t, shell.Run(blocks[4]), `^ *50\n`)
 	wantPrinted(t, shell.Run(blocks[5]), `node1\nnode2\nnode3`)
@@ -210,7 +215,11 @@ func TestTheBackupPage(t *testing.T) {
 	for command, want := range map[string]string{
 		"kserve backup shop-backup":                                                          "another cluster",
 		"kserve restore shop-backup --data-dir restored":                                     "restored is not empty",
-		"kserve restore nowhere --check":                                                     "kserve-backup.json is missing",
+		"kserve restore nowhere --check":                                                     "no backup has ever finished here",
+		"kserve backup shop-backup --keep 0":                                                 "--keep must be at least 1",
+		"kserve restore shop-backup --check --generation 3":                                  "no generation 3",
+		"kserve restore shop-backup --list --check":                                          "--list shows every generation",
+		"kserve restore shop-backup --data-dir a --topic-config retention.ms=1":              `110 of topic orders.*--allow-expired`,
 		"kserve restore s3:/bucket --check":                                                  "must be s3://BUCKET/PREFIX",
 		"kserve restore shop-backup":                                                         "either --data-dir or --check",
 		"kserve restore shop-backup --data-dir a --brokers 0":                                "at least 1",
@@ -221,6 +230,21 @@ func TestTheBackupPage(t *testing.T) {
 		_, err := shell.Try(command)
 		wantPrinted(t, fmt.Sprint(err), want)
 	}
+}
+
+func TestAMovedDirectoryTakesItsBackupsOver(t *testing.T) {
+	t.Parallel()
+	shell := manual.NewShell(t)
+	node := shell.Serve("kserve --data-dir first --topic orders")
+	shell.Run("seq 5 | kserve produce orders; kserve backup copy")
+	check(t, node.Stop(rig.Context(t)))
+	shell.Run("cp -a first second")
+	shell.Serve("kserve --data-dir second")
+	_, err := shell.Try("kserve backup copy --keep 1")
+	wantPrinted(t, fmt.Sprint(err), "a copy of .*--take-over 1")
+	wantPrinted(t, shell.Run("kserve backup copy --take-over 1"), "backed up generation 2 .* 0 B were new")
+	wantPrinted(t, shell.Run("kserve backup copy --keep 2"), "deleted generations: 1\n")
+	wantPrinted(t, shell.Run("kserve restore copy --list --json"), `^{"generations":\[{"generation":2,.*"records":5,.*{"generation":3,`)
 }
 
 func TestAUserLogsInToARestoredCluster(t *testing.T) {

@@ -180,6 +180,9 @@ func (a *describedAPI) inspects(shell *manual.Shell) {
 		{200, "GET" + v1 + "clients"},
 		{200, "GET" + v1 + "events"},
 		{200, "GET" + v1 + "export"},
+		{400, "GET" + v1 + "export?index=1"},
+		{204, "PUT" + v1 + `export/hold {"ms":0}`},
+		{400, "PUT" + v1 + `export/hold {"ms":5001}`},
 		{409, "DELETE" + v1 + "topics/__consumer_offsets"},
 	} {
 		a.expect(step.status, step.request)

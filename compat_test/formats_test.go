@@ -31,7 +31,7 @@ func TestWhatEarlierVersionsStoredStillOpens(t *testing.T) {
 		t.Fatalf("%s has no archive: %v", dir, err)
 	}
 	for _, archive := range archives {
-		for _, prepare := range []string{"true", "rm -r data tier; kserve restore backup --data-dir data"} {
+		for _, prepare := range []string{"true", "rm -r data tier; kserve restore backup --data-dir data --allow-expired"} {
 			shell := manual.NewShell(t)
 			shell.Run("tar -xzf " + strconv.Quote(archive) + "; " + prepare)
 			shell.Serve(serveFixture)

@@ -28,6 +28,7 @@ func (b *Broker) describeCluster(_ context.Context, c *protocol.Call, req *kmsg.
 
 	image := b.Member.Image()
 	resp.ClusterID, resp.ControllerID = b.ClusterID, b.controllerAmong(b.addresses(image, c))
+	image.Mark().AnswerTag(&req.UnknownTags, &resp.UnknownTags)
 	for _, broker := range image.Brokers() {
 		if a, ok := addressOf(image, broker, b.Addresses.For(c)); ok && (broker.IsActive() || req.IncludeFencedBrokers || a.NodeID == resp.ControllerID) {
 			resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{

@@ -2,10 +2,13 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -21,7 +24,10 @@ import (
 	"github.com/kserve-broker/kserve/log/remote/s3"
 )
 
-const progressInterval = 2 * time.Second
+const (
+	progressInterval = 2 * time.Second
+	maxLossLines     = 10
+)
 
 // storeFlags say where a backup is kept.
 type storeFlags struct {
@@ -86,40 +92,89 @@ func sizeInWords(bytes int64) string {
 }
 
 func contentsInWords(s backup.Summary) string {
-	return fmt.Sprintf("cluster %s as of %s (topics: %d, partitions: %d, groups: %d, records: %s)",
-		asOneWord(s.ClusterID), s.Began.Format(time.RFC3339), s.Topics, s.Partitions, s.Groups, sizeInWords(s.Bytes))
+	return fmt.Sprintf("generation %d of cluster %s as of %s (topics: %d, partitions: %d, groups: %d, records: %s)",
+		s.Generation, asOneWord(s.ClusterID), s.Began.Format(time.RFC3339), s.Topics, s.Partitions, s.Groups, sizeInWords(s.Bytes))
+}
+
+// lossesInWords has the latest losses first.
+func lossesInWords(s backup.Summary) (lines []string) {
+	losses := slices.SortedStableFunc(slices.Values(s.Losses), func(a, b backup.Loss) int { return b.Generation - a.Generation })
+	for _, l := range losses[:min(len(losses), maxLossLines)] {
+		lines = append(lines, fmt.Sprintf("%s-%d has lost offsets %d to %d, which generation %d still has: restore it with --generation %[5]d",
+			l.Topic, l.Partition, l.From, l.Next-1, l.Generation))
+	}
+	if more := len(losses) - maxLossLines; more > 0 {
+		lines = append(lines, fmt.Sprintf("there are %d more such losses, which --json lists", more))
+	}
+	return lines
 }
 
 type backupCommand struct {
 	storeFlags
+	Keep     *int `placeholder:"N" help:"Afterwards delete all but the newest N generations (default: delete nothing)."`
+	TakeOver *int `placeholder:"N" help:"Go on after generation N although it is of another history, as when the data directory was moved or put back."`
 	cli.Connection
 	HTTP  string `group:"Connection" name:"http" placeholder:"ADDR" env:"KSERVE_HTTP" help:"The HTTP address of any process of the cluster (default: 127.0.0.1:9080)."`
 	Token string `group:"Connection" placeholder:"TOKEN" env:"KSERVE_HTTP_TOKEN" help:"Its token, if it needs one (default on loopback: the one in ./kserve-data/http-token)."`
 }
 
 func (*backupCommand) Help() string {
-	return `Copies topics, settings, records, group offsets, users and ACLs. A repeat stores only
-what is new, and replaces the backup at the URL once it is whole.
+	return `Copies topics, settings, records, group offsets, users and ACLs. Each run adds a
+generation at the URL, and stores only what is new.
 
 Examples:
 
-  kserve backup /mnt/backups/shop
+  kserve backup /mnt/backups/shop --keep 30
   kserve backup s3://backups/shop -b h1:9092 --http h1:9080 --token "$TOKEN"`
+}
+
+// Validate is called by kong once it has parsed the flags.
+func (c *backupCommand) Validate() error {
+	switch {
+	case c.Keep != nil && *c.Keep < 1:
+		return errors.New("--keep must be at least 1: leave it out to keep every generation")
+	case c.TakeOver != nil && *c.TakeOver < 1:
+		return errors.New("--take-over needs the number of the newest generation, which kserve restore --list shows")
+	}
+	return nil
 }
 
 func (c *backupCommand) Run(streams cli.Streams) error {
 	api := &httpFlags{HTTP: c.HTTP, Token: c.Token, JSON: c.JSON}
-	export := func(context.Context) (inspect.Export, error) {
-		return callHTTP[inspect.Export](api, http.MethodGet, "/export", nil)
-	}
+	options := backup.Options{Keep: orZero(c.Keep), TakeOver: orZero(c.TakeOver)}
 	return c.WithClient(streams, func(ctx context.Context, client *kgo.Client) error {
 		var taken backup.Taken
+		source := backup.Source{Client: client, Export: api.export, HoldCommits: api.holdCommits, Patience: c.Timeout}
 		if err := c.use(ctx, streams.Err, func(store remote.Store, progress *backup.Progress) (err error) {
-			taken, err = backup.Take(ctx, backup.Source{Client: client, Export: export, Patience: c.Timeout}, store, progress)
+			taken, err = backup.Take(ctx, source, store, options, progress)
 			return err
 		}); err != nil {
 			return err
 		}
-		return api.print(taken, fmt.Sprintf("backed up %s; %s were new", contentsInWords(taken.Summary), sizeInWords(taken.CopiedBytes)))
+		lines := []string{fmt.Sprintf("backed up %s; %s were new", contentsInWords(taken.Summary), sizeInWords(taken.CopiedBytes))}
+		if len(taken.Pruned) > 0 {
+			lines = append(lines, "deleted generations: "+strings.Trim(fmt.Sprint(taken.Pruned), "[]"))
+		}
+		return api.print(taken, strings.Join(slices.Concat(lines, lossesInWords(taken.Summary), taken.Notes), "\n"))
 	})
+}
+
+func (f *httpFlags) export(_ context.Context, since inspect.Point) (inspect.Export, error) {
+	path := "/export"
+	if since.Term != "" {
+		path += "?" + url.Values{"term": {since.Term}, "index": {fmt.Sprint(since.Index)}}.Encode()
+	}
+	return callHTTP[inspect.Export](f, http.MethodGet, path, nil)
+}
+
+func (f *httpFlags) holdCommits(_ context.Context, d time.Duration) error {
+	body, err := json.Marshal(inspect.CommitHold{Ms: d.Milliseconds()})
+	if err != nil {
+		return err
+	}
+	answer, err := f.open(http.MethodPut, "/export/hold", body)
+	if err != nil {
+		return err
+	}
+	return answer.Close()
 }

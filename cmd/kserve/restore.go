@@ -7,8 +7,11 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
+	"text/tabwriter"
+	"time"
 
 	"github.com/kserve-broker/kserve/internal/backup"
 	"github.com/kserve-broker/kserve/internal/cli"
@@ -21,36 +24,46 @@ import (
 type restoreCommand struct {
 	storeFlags
 	DataDir           string   `placeholder:"DIR" help:"A new or empty directory for the cluster."`
+	Generation        *int     `placeholder:"N" help:"Take this generation (default: the newest)."`
 	Brokers           *int     `placeholder:"N" help:"Restore for kserve --brokers N (default: 1)."`
 	Controllers       *int     `placeholder:"N" help:"Restore for kserve --controllers N (default: 1, or none for one broker)."`
 	Voters            *string  `placeholder:"LIST" help:"Restore for separate processes with these voters, each a broker, into DIR/node<ID>."`
 	ReplicationFactor *int     `placeholder:"N" help:"Give every topic N replicas (default: as many as it had, at most one for each broker)."`
 	TopicConfig       []string `placeholder:"NAME=VALUE" sep:"none" help:"Set this on every topic, such as retention.ms=-1. May be repeated."`
-	Check             bool     `help:"Only verify the backup, and write nothing."`
+	AllowExpired      bool     `help:"Restore even records that retention will delete as soon as the cluster starts."`
+	List              bool     `help:"Only list the generations."`
+	Check             bool     `help:"Only verify the generation, and write nothing."`
 	JSON              bool     `name:"json" help:"Print JSON."`
 
 	target backup.Target
 }
 
 func (*restoreCommand) Help() string {
-	return `Verifies the whole backup, and then writes a new cluster with the same offsets. No broker
+	return `Verifies one generation, and then writes a new cluster with the same offsets. No broker
 runs meanwhile: start kserve on the directory afterwards.
 
 Examples:
 
   kserve restore /mnt/backups/shop --data-dir data --brokers 3
-  kserve restore s3://backups/shop --check`
+  kserve restore s3://backups/shop --list
+  kserve restore s3://backups/shop --generation 12 --check`
 }
 
 // Validate is called by kong once it has parsed the flags.
 func (c *restoreCommand) Validate() (err error) {
 	switch {
-	case c.Check == (c.DataDir != ""):
-		return errors.New("give either --data-dir or --check")
+	case c.List && (c.Check || c.DataDir != "" || c.Generation != nil):
+		return errors.New("--list shows every generation and does nothing else: drop it, or --data-dir, --check and --generation")
+	case !c.List && c.Check == (c.DataDir != ""):
+		return errors.New("give either --data-dir or --check, or --list")
+	case c.Generation != nil && *c.Generation < 1:
+		return errors.New("--generation must be at least 1: --list shows those that there are")
 	case c.Voters != nil && (c.Brokers != nil || c.Controllers != nil):
 		return errors.New("--brokers and --controllers are for a cluster in one process, and --voters for one of several: drop one or the other")
 	}
-	c.target = backup.Target{FS: vfs.OS(), Dir: c.DataDir, ReplicationFactor: orZero(c.ReplicationFactor), TopicConfigs: config.Overrides{}}
+	c.target = backup.Target{
+		FS: vfs.OS(), Dir: c.DataDir, ReplicationFactor: orZero(c.ReplicationFactor), TopicConfigs: config.Overrides{}, AllowExpired: c.AllowExpired,
+	}
 	if c.target.Seats, err = c.seats(); err != nil {
 		return err
 	}
@@ -99,26 +112,58 @@ func (c *restoreCommand) Run(streams cli.Streams) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal kills
-	var done backup.Restored
+	var (
+		done backup.Restored
+		list []backup.Listed
+	)
 	if err := c.use(ctx, streams.Err, func(store remote.Store, progress *backup.Progress) (err error) {
-		if c.Check {
-			done.Summary, err = backup.Verify(ctx, store, progress)
-		} else {
-			done, err = backup.Restore(ctx, store, c.target, progress)
+		switch {
+		case c.List:
+			list, err = backup.List(ctx, store)
+		case c.Check:
+			done.Summary, err = backup.Verify(ctx, store, orZero(c.Generation), progress)
+		default:
+			done, err = backup.Restore(ctx, store, orZero(c.Generation), c.target, progress)
 		}
 		return err
 	}); err != nil {
 		return errors.New(escapeUnprintable(strings.ReplaceAll(err.Error(), "\n", "; ")))
 	}
 	out := httpFlags{JSON: c.JSON}
-	if c.Check {
-		return out.print(done.Summary, "the backup is whole: "+contentsInWords(done.Summary))
+	if c.List {
+		return out.print(map[string]any{"generations": list}, listInWords(list))
 	}
-	lines := append([]string{"restored " + contentsInWords(done.Summary)}, done.Notes...)
+	losses := lossesInWords(done.Summary)
+	if c.Check {
+		return out.print(done.Summary, strings.Join(append([]string{"the backup is whole: " + contentsInWords(done.Summary)}, losses...), "\n"))
+	}
+	lines := slices.Concat([]string{"restored " + contentsInWords(done.Summary)}, losses, done.Notes)
 	if n := done.AbortedTransactions; n > 0 {
 		lines = append(lines, fmt.Sprintf("open transactions are aborted (markers: %d)", n))
 	}
 	return out.print(done, strings.Join(append(lines, c.nextStep()), "\n"))
+}
+
+func listInWords(list []backup.Listed) string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprint(table, "GENERATION\tTAKEN\tTOPICS\tPARTITIONS\tGROUPS\tRECORDS\tSIZE\tNOTE")
+	for _, g := range list {
+		if g.Error != "" {
+			fmt.Fprintf(table, "\n%d\t-\t-\t-\t-\t-\t-\t%s", g.Generation, escapeUnprintable(g.Error))
+			continue
+		}
+		note := "-"
+		for _, l := range g.Losses {
+			if l.NoticedBy == g.Generation {
+				note = fmt.Sprintf("has lost records that generation %d has", l.Generation)
+			}
+		}
+		fmt.Fprintf(table, "\n%d\t%s\t%d\t%d\t%d\t%d\t%s\t%s",
+			g.Generation, g.Began.Format(time.RFC3339), g.Topics, g.Partitions, g.Groups, g.Records, sizeInWords(g.Bytes), note)
+	}
+	_ = table.Flush() // a builder takes every write
+	return text.String()
 }
 
 func (c *restoreCommand) nextStep() string {

@@ -4,14 +4,23 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
 var errChecksum = errors.New("it fails its checksum")
 
-func damaged(name string, cause error) error {
-	return fmt.Errorf("%s is damaged: %w: put back a good copy of it, or delete it and run kserve backup again while the cluster runs", name, cause)
+// damageError says that an object was read, and is not what a backup has written.
+type damageError struct {
+	name  string
+	cause error
+}
+
+func damaged(name string, cause error) error { return &damageError{name, cause} }
+
+func (e *damageError) Error() string {
+	return fmt.Sprintf("%s is damaged: %v: put back a good copy of it, or delete it and run kserve backup again while the cluster runs", e.name, e.cause)
 }
 
 // check finds what no backup writes. A checksum is no signature, so nothing else may take a manifest's word.
@@ -40,16 +49,16 @@ func (m *manifest) check() error {
 			return err
 		}
 	}
-	byID := m.topicsByID()
+	byID, runs := m.topicsByID(), regexp.MustCompile(`^(`+runPattern+`)?$`)
 	for _, at := range placesOf(m.Topics...) {
-		if err := at.check(byID); err != nil {
+		if err := at.check(byID, runs); err != nil {
 			return fmt.Errorf("partition %s %w", at, err)
 		}
 	}
 	return nil
 }
 
-func (p place) check(topics map[topicID]*topic) error {
+func (p place) check(topics map[topicID]*topic, runs *regexp.Regexp) error {
 	part := p.partition()
 	switch {
 	case part.Start < 0 || part.LeaderEpoch < 0 || part.LeaderEpoch == math.MaxInt32:
@@ -60,6 +69,9 @@ func (p place) check(topics map[topicID]*topic) error {
 	for i, c := range part.Chunks {
 		if c.Size <= 0 || c.Size > maxChunkBytes || c.Base < 0 || c.Next <= max(c.Base, part.Start) || i > 0 && c.Base < part.Chunks[i-1].Next {
 			return fmt.Errorf("has a chunk of %d bytes from offset %d to %d, which does not fit", c.Size, c.Base, c.Next)
+		}
+		if !runs.MatchString(string(c.Run)) {
+			return fmt.Errorf("has a chunk of %.40q, which is no run", c.Run)
 		}
 	}
 	for _, c := range part.Commits {

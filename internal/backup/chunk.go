@@ -24,6 +24,8 @@ const (
 	chunkPrefix   = "chunks/"
 )
 
+var errMissing = errors.New("is missing: put it back, or run kserve backup again while the cluster runs")
+
 // chunk is an object of whole batches of one partition, in order, as a broker stores them.
 type chunk struct {
 	Base   record.Offset `json:"base"`
@@ -32,26 +34,72 @@ type chunk struct {
 	SHA256 digest        `json:"sha256"`
 	// Tail is the tailOf its last batch, by which a repeat knows that the log is still the same.
 	Tail uint32 `json:"tail"`
+	// Run is the one that stored it, and Records its count without markers. Format 1 has neither.
+	Run     run    `json:"run,omitempty"`
+	Records *int64 `json:"records,omitempty"`
+}
+
+// recordsFrom counts the records from start on. It takes each offset for a record where it knows no better.
+func (c chunk) recordsFrom(start record.Offset) int64 {
+	offsets := int64(c.Next - max(c.Base, start))
+	if c.Records == nil {
+		return offsets
+	}
+	return min(*c.Records, offsets)
+}
+
+func recordsIn(b record.Batch) int64 {
+	if b.Control() {
+		return 0
+	}
+	return int64(b.Count())
 }
 
 // tailOf covers what a batch's own CRC leaves out, too: its offset and its leader epoch.
 func tailOf(b record.Batch) uint32 { return crc32.ChecksumIEEE(b) }
 
 // name is made of numbers alone, so that no manifest can lead out of the store.
-func (c chunk) name(at place) string {
-	return fmt.Sprintf("%s%x/%d/%020d-%x.log", chunkPrefix, at.topic.ID[:], at.index, c.Base, c.SHA256[:])
+func (c chunk) name(at place) string { return c.stem(at) + c.Run.chunkSuffix() }
+
+// stem is the part of the name that follows from the content.
+func (c chunk) stem(at place) string {
+	return fmt.Sprintf("%s%x/%d/%020d-%x", chunkPrefix, at.topic.ID[:], at.index, c.Base, c.SHA256[:])
 }
 
-// listChunks returns the names that a backup may have written, and so may delete.
-func listChunks(ctx context.Context, store remote.Store) (map[string]bool, error) {
-	ours := regexp.MustCompile(`^` + chunkPrefix + `[0-9a-f]{32}/\d+/\d{20}-[0-9a-f]{64}\.log(` + regexp.QuoteMeta(remote.PartSuffix) + `)?$`)
-	names := map[string]bool{}
+func (r run) chunkSuffix() string {
+	if r == "" {
+		return ".log"
+	}
+	return "-" + string(r) + ".log"
+}
+
+// listChunks returns the names that a backup may have written, each with the run that it names.
+func listChunks(ctx context.Context, store remote.Store) (map[string]run, error) {
+	ours := regexp.MustCompile(`^` + chunkPrefix + `[0-9a-f]{32}/\d+/\d{20}-[0-9a-f]{64}(?:-(` + runPattern + `))?\.log(?:` +
+		regexp.QuoteMeta(remote.PartSuffix) + `)?$`)
+	names := map[string]run{}
 	return names, store.List(ctx, chunkPrefix, func(name string) error {
-		if ours.MatchString(name) {
-			names[name] = true
+		if match := ours.FindStringSubmatch(name); match != nil {
+			names[name] = run(match[1])
 		}
 		return nil
 	})
+}
+
+// checkStored fails unless the store lists every chunk of the manifest.
+func (m *manifest) checkStored(ctx context.Context, store remote.Store) error {
+	stored, err := listChunks(ctx, store)
+	if err != nil {
+		return err
+	}
+	for _, at := range placesOf(m.Topics...) {
+		for _, c := range at.partition().Chunks {
+			if _, found := stored[c.name(at)]; !found {
+				return fmt.Errorf("%s has been deleted during the backup: let nothing else delete there, and run the command again", c.name(at))
+			}
+		}
+	}
+	return nil
 }
 
 // read returns the chunk's checked bytes, in buffer if they fit.
@@ -60,7 +108,7 @@ func (c chunk) read(ctx context.Context, store remote.Store, at place, buffer []
 	described := fmt.Sprintf("%s (%s, offsets %d to %d)", name, at, c.Base, c.Next-1)
 	body, err := store.Get(ctx, name, 0, remote.ToEnd)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s is missing: put it back, or run kserve backup again while the cluster runs", described)
+		return nil, fmt.Errorf("%s %w", described, errMissing)
 	} else if err != nil {
 		return nil, err
 	}

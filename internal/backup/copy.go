@@ -1,113 +1,169 @@
 package backup
 
 import (
-	"bytes"
 	"context"
-	"fmt"
+	"hash/crc32"
+	"math"
 	"slices"
+	"time"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// maxSmallChunks in a row are copied again as one, or each repeat would lengthen the manifest for good.
-const maxSmallChunks = 32
-
-// copyPartition fills in a partition with its records. What the last backup has of them is kept
-// unread if the log has only grown since. Otherwise all is read, and only changed chunks are stored.
-func (j *job) copyPartition(ctx context.Context, at place, within span, buffer *[]byte) error {
-	w := &chunkWriter{job: j, at: at, buffer: (*buffer)[:0]}
-	defer func() { *buffer = w.buffer }()
-	c := j.source.cursor(at, within.start)
-	if old := j.previous[at.topic.ID]; old != nil && int(at.index) < len(old.Partitions) {
-		w.former = stillWanted(old.Partitions[at.index].Chunks, within.start)
-		// Compaction removes records, and in time the tombstones and markers that would tell of it.
-		if !old.Compacted && !at.topic.Compacted && old.Partitions[at.index].Start <= within.start {
-			switch resumed, err := j.resume(ctx, at, w.former, within); {
-			case err != nil:
-				return err
-			case resumed != nil:
-				c, w.chunks, w.former = resumed, w.former, nil
-			}
-		}
-	}
-	err := c.scan(ctx, within.end, at.topic.Compacted, func(b record.Batch) error { return w.add(ctx, b) })
-	if err == nil {
-		err = w.flush(ctx)
-	}
-	p := at.partition()
-	p.Start, p.Chunks, p.LeaderEpoch = within.start, w.chunks, max(p.LeaderEpoch, c.epoch)
-	return err
-}
-
-// stillWanted returns a copy of the chunks that reach past start, without a last run of small ones.
-func stillWanted(chunks []chunk, start record.Offset) []chunk {
-	chunks = slices.DeleteFunc(slices.Clone(chunks), func(c chunk) bool { return c.Next <= start })
-	first, size := len(chunks), 0
-	for first > 0 && size+chunks[first-1].Size <= chunkBytes {
-		first, size = first-1, size+chunks[first-1].Size
-	}
-	if len(chunks)-first >= maxSmallChunks {
-		return chunks[:first]
-	}
-	return chunks
-}
-
-// resume returns a cursor behind the chunks, or nil unless all are stored and the log still has their
-// last batch. Logs that agree on a batch, with its offset and epoch, agree on all before it.
-func (j *job) resume(ctx context.Context, at place, chunks []chunk, within span) (*cursor, error) {
-	if len(chunks) == 0 || slices.ContainsFunc(chunks, func(c chunk) bool { return !j.stored[c.name(at)] || c.Next > within.end }) {
-		return nil, nil
-	}
-	last := chunks[len(chunks)-1]
-	c := j.source.cursor(at, last.Next-1)
-	batches, _, err := c.fetch(ctx, 1)
-	if err != nil || tailOf(batches[0]) != last.Tail {
-		return nil, err
-	}
-	c.pass(batches[0])
-	return c, nil
-}
-
-// chunkWriter gathers one partition's batches into chunks, and stores those that are new.
-type chunkWriter struct {
+// partitionCopy is what a run has read of one partition. Each round extends it to that round's cut.
+type partitionCopy struct {
 	*job
-	at place
-	// former are chunks of the last backup that may come out the same, if they end where they did.
-	former []chunk
-	chunks []chunk
+	// earlier is the partition in the parent generation. It is empty if that has none.
+	earlier partition
+	// resumable says that the earlier chunks may be kept unread, if the log has only grown since.
+	resumable bool
+	// unsettled says that the last cut does not fit what was read: compaction may have removed a record
+	// for the sake of one past the cut, or the log was replaced.
+	unsettled bool
+	// deleteRetention is the least delete.retention.ms that the topic has had during the run.
+	deleteRetention time.Duration
 
-	buffer []byte
-	last   int // where the buffer's last batch begins
+	// The rest start anew whenever the partition is read again.
+	cursor *cursor
+	start  record.Offset
+	// fingerprint covers the header of every batch that was read.
+	fingerprint uint32
+	// replacedFrom is the first offset whose batch was written after the parent generation.
+	replacedFrom record.Offset
+	writer       chunkWriter
+	ledger       *group.Ledger // in place of the writer, for __consumer_offsets
 }
 
-func (w *chunkWriter) add(ctx context.Context, b record.Batch) error {
-	full := len(w.buffer)+len(b) > chunkBytes
-	for ; len(w.former) > 0 && w.former[0].Next <= b.BaseOffset(); w.former = w.former[1:] {
-		// One that compaction has left small joins the next.
-		full = full || len(w.buffer) == w.former[0].Size || len(w.buffer) >= chunkBytes/8
+func (j *job) newPartitionCopy(at place) *partitionCopy {
+	c := &partitionCopy{job: j, deleteRetention: math.MaxInt64}
+	if t := j.parentTopics[at.topic.ID]; t != nil && int(at.index) < len(t.Partitions) {
+		c.earlier = t.Partitions[at.index]
+		// Compaction removes records, and in time the tombstones and markers that would tell of it.
+		c.resumable = !t.Compacted && !at.topic.Compacted
 	}
-	if full {
-		if err := w.flush(ctx); err != nil {
+	if j.shareChunks {
+		c.writer.chunks = c.earlier.Chunks
+	}
+	return c
+}
+
+// extend reads on to the end of a span, and fills in the partition.
+func (c *partitionCopy) extend(ctx context.Context, at place, first span, buffer *[]byte) error {
+	c.unsettled = false
+	previous := first
+	return c.source.whileMoving(ctx, at, first, func(within span, again bool) error {
+		if again && within.start <= previous.start { // it was not retention that moved the log
+			c.unsettled = true
+		}
+		previous = within
+		if err := c.position(ctx, at, within, again); err != nil {
+			return err
+		}
+		c.writer.buffer, c.cursor.compacted = (*buffer)[:0], false
+		defer func() { *buffer, c.writer.buffer = c.writer.buffer, nil }()
+		if err := c.cursor.scan(ctx, within.end, func(b record.Batch) error { return c.add(ctx, b) }); err != nil {
+			return err
+		}
+		if err := c.writer.flush(ctx); err != nil {
+			return err
+		}
+		c.unsettled = c.unsettled || c.cursor.compacted
+		c.fillIn(at.partition(), within)
+		return nil
+	})
+}
+
+// position keeps what was read if the log still goes on from there, and otherwise starts anew.
+func (c *partitionCopy) position(ctx context.Context, at place, within span, moved bool) error {
+	if c.cursor != nil && !moved && c.start <= within.start && within.start <= c.cursor.next && c.cursor.next <= within.end {
+		unchanged, err := c.missedNoTombstone(ctx, at)
+		if err != nil || unchanged {
 			return err
 		}
 	}
-	w.last, w.buffer = len(w.buffer), append(w.buffer, b...)
-	w.progress.count(len(b))
+	c.cursor, c.start, c.fingerprint, c.replacedFrom = c.source.cursor(at, within.start), within.start, 0, math.MaxInt64
+	if at.topic.Name == metadata.OffsetsTopic {
+		c.ledger = group.NewLedger()
+		return nil
+	}
+	c.writer.restart(c.job, at, within.start)
+	resumable := c.resumable && c.earlier.Start <= within.start
+	c.resumable = false
+	if resumable {
+		return c.resume(ctx, at, within)
+	}
 	return nil
 }
 
-func (w *chunkWriter) flush(ctx context.Context) error {
-	if len(w.buffer) == 0 {
+// missedNoTombstone reports whether what was read is sound. A tombstone or a marker outlasts the records
+// that it ends by delete.retention.ms, so only a slow reader can see those and miss it. Such a reader is
+// sound if all that it saw is still there.
+func (c *partitionCopy) missedNoTombstone(ctx context.Context, at place) (bool, error) {
+	if c.cursor.lastGap.IsZero() || c.cursor.lastGap.Sub(c.cursor.began) < c.deleteRetention/2 {
+		return true, nil
+	}
+	again, fingerprint := c.source.cursor(at, c.start), uint32(0)
+	err := again.scan(ctx, c.cursor.next, func(b record.Batch) error {
+		c.progress.count(len(b))
+		fingerprint = withHeader(fingerprint, b)
+		return nil
+	})
+	c.cursor.began, c.cursor.lastGap = again.began, time.Time{}
+	return fingerprint == c.fingerprint, err
+}
+
+func withHeader(fingerprint uint32, b record.Batch) uint32 {
+	return crc32.Update(fingerprint, crc32.IEEETable, b[:record.HeaderSize])
+}
+
+// resume moves behind the earlier chunks, if all are stored and the log still has their last batch.
+// Logs that agree on a batch, with its offset and epoch, agree on all before it.
+func (c *partitionCopy) resume(ctx context.Context, at place, within span) error {
+	chunks := c.writer.former
+	unusable := func(k chunk) bool { return !c.isStored(k.name(at)) || k.Next > within.end }
+	if len(chunks) == 0 || slices.ContainsFunc(chunks, unusable) {
 		return nil
 	}
-	last := record.Batch(w.buffer[w.last:])
-	c := chunk{record.Batch(w.buffer).BaseOffset(), last.NextOffset(), len(w.buffer), digestOf(w.buffer), tailOf(last)}
-	if name := c.name(w.at); !w.stored[name] {
-		if err := w.store.Put(ctx, name, bytes.NewReader(w.buffer), int64(c.Size)); err != nil {
-			return fmt.Errorf("cannot store a chunk of %s: %w", w.at, err)
-		}
-		w.copied.Add(int64(c.Size))
+	last := chunks[len(chunks)-1]
+	resumed := c.source.cursor(at, last.Next-1)
+	batches, err := resumed.fetch(ctx, 1)
+	if err != nil || tailOf(batches[0]) != last.Tail {
+		return err
 	}
-	w.chunks, w.buffer = append(w.chunks, c), w.buffer[:0]
+	resumed.pass(batches[0])
+	resumed.began = time.Time{} // the chunks were read long ago
+	c.cursor, c.writer.chunks, c.writer.former = resumed, chunks, nil
 	return nil
+}
+
+func (c *partitionCopy) add(ctx context.Context, b record.Batch) error {
+	c.progress.count(len(b))
+	c.fingerprint = withHeader(c.fingerprint, b)
+	if b.LeaderEpoch() > c.earlier.LeaderEpoch {
+		c.replacedFrom = min(c.replacedFrom, b.BaseOffset())
+	}
+	if c.ledger != nil {
+		return c.ledger.Replay(c.codecs, b)
+	}
+	return c.writer.add(ctx, b)
+}
+
+func (c *partitionCopy) fillIn(p *partition, within span) {
+	p.LeaderEpoch = max(p.LeaderEpoch, c.cursor.epoch)
+	p.Lost = c.catalog.gapsStillHeld(c.earlier.Lost)
+	if from, next := lostOffsets(&c.earlier, min(c.replacedFrom, within.end)); from < next {
+		p.Lost = append(p.Lost, Gap{from, next, c.parent.generation, c.run.number()})
+	}
+	if c.ledger == nil {
+		p.Start, p.Chunks = within.start, reaching(c.writer.chunks, within.start)
+		return
+	}
+	p.ReadTo = within.end
+	for _, e := range c.ledger.Committed() {
+		p.Commits = append(p.Commits, commit{
+			[]byte(e.Group), topicID(e.TopicID), e.Index, record.Offset(e.Offset), record.Epoch(e.LeaderEpoch), []byte(e.Metadata),
+		})
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -28,37 +29,64 @@ type cursor struct {
 	next record.Offset
 	// epoch is that of the batch before next, if known. With it a leader tells if its log has another.
 	epoch record.Epoch
+
+	// compacted is set when scan meets a place from which compaction has removed records.
+	compacted bool
+	// began is the time of the first fetch, or zero once another replica has answered, which compacts on its own.
+	// lastGap is when a later fetch last met such a place.
+	began, lastGap time.Time
+	broker         int32
+	fetches        int
 }
 
 func (s *source) cursor(at place, from record.Offset) *cursor {
-	return &cursor{s, at, from, record.NoEpoch}
+	return &cursor{source: s, at: at, next: from, epoch: record.NoEpoch, began: time.Now()}
 }
 
-// scan passes on the batches below end. With chase, it goes on until a fetch has reached the high
-// watermark: compaction may have removed a record for the sake of any later one below that.
-func (c *cursor) scan(ctx context.Context, end record.Offset, chase bool, each func(record.Batch) error) error {
+// scan passes on the batches below end.
+func (c *cursor) scan(ctx context.Context, end record.Offset, each func(record.Batch) error) error {
 	for c.next < end {
-		batches, highWatermark, err := c.fetch(ctx, fetchBytes)
+		batches, err := c.fetch(ctx, fetchBytes)
 		if err != nil {
 			return err
 		}
-		if chase {
-			end = max(end, highWatermark)
-		}
 		for i := 0; i < len(batches) && c.next < end; i++ {
-			if err := each(batches[i]); err != nil {
+			b := batches[i]
+			if b.BaseOffset() > c.next || record.Offset(b.Count()) != b.NextOffset()-b.BaseOffset() {
+				c.noteGap()
+			}
+			if b.BaseOffset() >= end {
+				c.next, c.epoch = end, record.NoEpoch
+				break
+			}
+			if err := each(b); err != nil {
 				return err
 			}
-			c.pass(batches[i])
+			c.pass(b)
 		}
 	}
 	return nil
 }
 
+func (c *cursor) noteGap() {
+	c.compacted = true
+	if c.fetches > 1 {
+		c.lastGap = time.Now()
+	}
+}
+
+func (c *cursor) noteFetch(broker int32) {
+	if c.fetches > 0 && broker != c.broker {
+		c.began = time.Time{}
+	}
+	c.broker = broker
+	c.fetches++
+}
+
 func (c *cursor) pass(b record.Batch) { c.next, c.epoch = b.NextOffset(), b.LeaderEpoch() }
 
 // fetch returns at least one batch, and does not move the cursor.
-func (c *cursor) fetch(ctx context.Context, maxBytes int32) (batches []record.Batch, highWatermark record.Offset, err error) {
+func (c *cursor) fetch(ctx context.Context, maxBytes int32) (batches []record.Batch, err error) {
 	want := kmsg.NewFetchRequestTopicPartition()
 	want.Partition, want.FetchOffset, want.LastFetchedEpoch, want.PartitionMaxBytes = c.at.index, int64(c.next), int32(c.epoch), maxBytes
 	failed := false
@@ -70,7 +98,7 @@ func (c *cursor) fetch(ctx context.Context, maxBytes int32) (batches []record.Ba
 		req := kmsg.NewPtrFetchRequest()
 		req.ReplicaID, req.SessionEpoch, req.MinBytes, req.MaxBytes, req.MaxWaitMillis = -1, -1, 1, maxBytes, fetchWaitMillis
 		req.Topics = []kmsg.FetchRequestTopic{{Topic: c.at.topic.Name, TopicID: c.at.topic.ID, Partitions: []kmsg.FetchRequestTopicPartition{want}}}
-		resp, err := req.RequestWith(ctx, leader)
+		resp, err := req.RequestWith(ctx, c.Client.Broker(int(leader)))
 		if err != nil {
 			return err
 		}
@@ -83,7 +111,7 @@ func (c *cursor) fetch(ctx context.Context, maxBytes int32) (batches []record.Ba
 		case p.ErrorCode != 0:
 			return c.refusal(ctx, c.at.topic, p.ErrorCode)
 		default:
-			highWatermark = record.Offset(p.HighWatermark)
+			c.noteFetch(leader)
 			batches, err = wholeBatches(p.RecordBatches)
 			return err
 		}
@@ -91,7 +119,7 @@ func (c *cursor) fetch(ctx context.Context, maxBytes int32) (batches []record.Ba
 	if err != nil {
 		err = fmt.Errorf("cannot read %s at offset %d: %w", c.at, c.next, err)
 	}
-	return batches, highWatermark, err
+	return batches, err
 }
 
 // wholeBatches checks the batches of a fetch, whose last may be cut off.
@@ -115,9 +143,9 @@ func wholeBatches(data []byte) (batches []record.Batch, _ error) {
 
 // whileMoving runs read on a partition's span, and again on what is left of that span each time the
 // log moves from under it. A deleted topic is no error: [source.isDeleted] tells.
-func (s *source) whileMoving(ctx context.Context, at place, within span, read func(span) error) error {
+func (s *source) whileMoving(ctx context.Context, at place, within span, read func(within span, again bool) error) error {
 	for restarts := 0; ; restarts++ {
-		switch err := read(within); {
+		switch err := read(within, restarts > 0); {
 		case errors.Is(err, errDeleted):
 			return nil
 		case !errors.Is(err, errMoved):

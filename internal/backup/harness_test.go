@@ -2,6 +2,7 @@ package backup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -9,6 +10,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -57,10 +59,12 @@ func wantLines(t *testing.T, got []string, want ...string) {
 // cluster runs in memory, and ends with the test.
 type cluster struct {
 	*fleet.Fleet
-	t      *testing.T
-	guest  *memnet.Host
-	client *kgo.Client
-	admin  *kadm.Client
+	t       *testing.T
+	disk    vfs.FS
+	guest   *memnet.Host
+	client  *kgo.Client
+	clients []*kgo.Client
+	admin   *kadm.Client
 }
 
 func start(t *testing.T, brokers int, settings ...string) *cluster {
@@ -85,7 +89,7 @@ func launch(t *testing.T, disk vfs.FS, brokers int, settings []string, seeded ..
 	check(t, err)
 	network := memnet.New()
 	network.Delay("127.0.0.2", "127.0.0.1", time.Millisecond)
-	c := &cluster{t: t, guest: network.Guest("127.0.0.2", "127.0.0.1")}
+	c := &cluster{t: t, disk: disk, guest: network.Guest("127.0.0.2", "127.0.0.1")}
 	o := fleet.Options{Config: node, Brokers: brokers, FS: disk, Network: network.Host("127.0.0.1"), Logger: slog.New(slog.DiscardHandler)}
 	for _, topic := range seeded {
 		check(t, o.Seed.AddFlag(topic))
@@ -112,6 +116,7 @@ func (c *cluster) newClient(opts ...kgo.Opt) *kgo.Client {
 		kgo.Dialer(func(ctx context.Context, _, addr string) (net.Conn, error) { return c.guest.Dial(ctx, addr) }))...)
 	check(c.t, err)
 	c.t.Cleanup(client.Close)
+	c.clients = append(c.clients, client)
 	return client
 }
 
@@ -195,15 +200,34 @@ func (c *cluster) read(topic string) (lines []string) {
 	return lines
 }
 
-func (c *cluster) tryBackup(store remote.Store) (Taken, error) {
-	return Take(c.ctx(), Source{Client: c.newClient(), Export: c.Inspect().Export, Patience: 15 * time.Second}, store, new(Progress))
+func (c *cluster) source() Source {
+	return Source{Client: c.newClient(), Export: c.Inspect().Export, HoldCommits: c.Inspect().HoldCommits, Patience: 15 * time.Second}
 }
+
+func (c *cluster) take(store remote.Store, o Options) (Taken, error) {
+	return Take(c.ctx(), c.source(), store, o, new(Progress))
+}
+
+func (c *cluster) tryBackup(store remote.Store) (Taken, error) { return c.take(store, Options{}) }
 
 func (c *cluster) backup(store remote.Store) Taken {
 	c.t.Helper()
-	taken, err := c.tryBackup(store)
+	return c.backupKeeping(store, 0)
+}
+
+func (c *cluster) backupKeeping(store remote.Store, keep int) Taken {
+	c.t.Helper()
+	taken, err := c.take(store, Options{Keep: keep})
 	check(c.t, err)
 	return taken
+}
+
+// newest returns the newest manifest, and the run under whose name it is stored.
+func newest(t *testing.T, store remote.Store) (*manifest, run) {
+	t.Helper()
+	c, m, err := open(t.Context(), store, 0)
+	check(t, err)
+	return m, c.generations[len(c.generations)-1].run
 }
 
 func newStore() remote.Store { return remote.Dir(vfs.NewMem(), "backup") }
@@ -217,8 +241,13 @@ func targetOf(t *testing.T, disk vfs.FS, brokers int) Target {
 // restored starts a cluster from a backup, on a machine that lost power as soon as the restore had returned.
 func restored(t *testing.T, store remote.Store, brokers int, settings ...string) *cluster {
 	t.Helper()
+	return restoredFrom(t, store, 0, brokers, settings...)
+}
+
+func restoredFrom(t *testing.T, store remote.Store, generation, brokers int, settings ...string) *cluster {
+	t.Helper()
 	disk := vfs.NewMem()
-	_, err := Restore(t.Context(), store, targetOf(t, disk, brokers), new(Progress))
+	_, err := Restore(t.Context(), store, generation, targetOf(t, disk, brokers), new(Progress))
 	check(t, err)
 	disk.PowerLoss(nil)
 	return startOn(t, disk, brokers, settings...)
@@ -249,30 +278,42 @@ func get(t *testing.T, store remote.Store, name string) string {
 // hooked calls a function before each change to a store, and fails the change with its error.
 type hooked struct {
 	remote.Store
-	before func() error
+	before func(name string) error
 }
 
 func (h hooked) Put(ctx context.Context, name string, content io.ReaderAt, size int64) error {
-	if err := h.before(); err != nil {
+	if err := h.before(name); err != nil {
 		return err
 	}
 	return h.Store.Put(ctx, name, content, size)
 }
 
 func (h hooked) Delete(ctx context.Context, name string) error {
-	if err := h.before(); err != nil {
+	if err := h.before(name); err != nil {
 		return err
 	}
 	return h.Store.Delete(ctx, name)
 }
 
-// midway runs event when a backup of one partition stores its first chunk.
+// midway runs event when a backup stores its first chunk.
 func midway(store remote.Store, event func()) remote.Store {
-	happened := false
-	return hooked{store, func() error {
-		if !happened {
-			happened = true
+	var happened atomic.Bool
+	return hooked{store, func(name string) error {
+		if strings.HasPrefix(name, chunkPrefix) && !happened.Swap(true) {
 			event()
+		}
+		return nil
+	}}
+}
+
+var errKilled = errors.New("killed")
+
+// dying takes so many changes, and no more.
+func dying(store remote.Store, changes int) remote.Store {
+	var taken atomic.Int64
+	return hooked{store, func(string) error {
+		if taken.Add(1) > int64(changes) {
+			return errKilled
 		}
 		return nil
 	}}

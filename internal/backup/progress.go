@@ -4,9 +4,6 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
-	"time"
-
-	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
 // workers is how many partitions are worked on at once.
@@ -62,33 +59,4 @@ func (p *Progress) each(ctx context.Context, doing string, places []place, do fu
 	}
 	all.Wait()
 	return context.Cause(ctx)
-}
-
-// Summary says what a backup holds. Its JSON form is offered to users.
-type Summary struct {
-	ClusterID  string    `json:"cluster_id"`
-	Began      time.Time `json:"began"`
-	Topics     int       `json:"topics"`
-	Partitions int       `json:"partitions"`
-	Groups     int       `json:"groups"`
-	Bytes      int64     `json:"bytes"`
-}
-
-func (m *manifest) summary() Summary {
-	s, groups := Summary{ClusterID: m.ClusterID, Began: m.Began}, map[string]bool{}
-	for _, t := range m.Topics {
-		if t.Name != metadata.OffsetsTopic {
-			s.Topics, s.Partitions = s.Topics+1, s.Partitions+len(t.Partitions)
-		}
-		for _, p := range t.Partitions {
-			for _, c := range p.Chunks {
-				s.Bytes += int64(c.Size)
-			}
-			for _, c := range p.Commits {
-				groups[string(c.Group)] = true
-			}
-		}
-	}
-	s.Groups = len(groups)
-	return s
 }

@@ -26,11 +26,13 @@ func TestADamagedBackupIsRefusedByNameBeforeAnyWrite(t *testing.T) {
 	simulate(t, func(t *testing.T) {
 		store := smallBackup(t)
 		last := chunkNames(t, store)[1]
+		_, second := newest(t, store)
+		manifestName := second.manifestName()
 		whole := map[string]string{last: get(t, store, last), manifestName: get(t, store, manifestName)}
 		refused := func(parts ...string) {
 			t.Helper()
 			disk := vfs.NewMem()
-			_, err := Restore(t.Context(), store, targetOf(t, disk, 1), new(Progress))
+			_, err := Restore(t.Context(), store, 0, targetOf(t, disk, 1), new(Progress))
 			wantError(t, err, parts...)
 			if entries, _ := disk.List("."); len(entries) > 0 {
 				t.Fatalf("it has written %v", entries)
@@ -39,19 +41,19 @@ func TestADamagedBackupIsRefusedByNameBeforeAnyWrite(t *testing.T) {
 				put(t, store, name, content)
 			}
 		}
+		check(t, store.Delete(t.Context(), last))
+		refused(last, "missing", "--generation")
 		for name, content := range whole {
-			check(t, store.Delete(t.Context(), name))
-			refused(name, "missing")
 			for _, spoiled := range []string{"", content[:len(content)-1], content + "x"} {
 				put(t, store, name, spoiled)
-				refused(name, "damaged")
+				refused(name, "damaged", "--generation")
 			}
 		}
 		put(t, store, last, "\x01"+whole[last][1:]) // outside the batch's own CRC
 		refused(last, "orders-0", "checksum")
 		put(t, store, manifestName, strings.Replace(whole[manifestName], `"start":0`, `"start":1`, 1))
 		refused(manifestName, "checksum")
-		put(t, store, manifestName, strings.Replace(whole[manifestName], `"format":1`, `"format":2`, 1))
+		put(t, store, manifestName, strings.Replace(whole[manifestName], `"format":2`, `"format":3`, 1))
 		refused(manifestName, "newer release")
 
 		for want, forge := range map[string]func(*manifest){
@@ -61,13 +63,13 @@ func TestADamagedBackupIsRefusedByNameBeforeAnyWrite(t *testing.T) {
 			"no replica":          func(m *manifest) { m.Topics[0].ReplicationFactor = 0 },
 			"impossible start":    func(m *manifest) { m.Topics[0].Partitions[0].Start = -1 },
 			"does not fit":        func(m *manifest) { m.Topics[0].Partitions[0].Chunks[1].Size = 1 << 40 },
+			"which is no run":     func(m *manifest) { m.Topics[0].Partitions[0].Chunks[1].Run = "/../../outside" },
 			"where the manifest":  func(m *manifest) { m.Topics[0].Partitions[0].Chunks[1].Next++ },
 			"to one cluster only": func(m *manifest) { m.Metadata = metadata.Encode([]metadata.Record{new(metadata.Counters)}) },
 		} {
-			m, _, err := loadManifest(t.Context(), store)
-			check(t, err)
+			m, by := newest(t, store)
 			forge(m)
-			check(t, m.save(t.Context(), store))
+			check(t, m.save(t.Context(), store, by))
 			refused(want)
 		}
 	})
@@ -77,7 +79,7 @@ func TestARestoreOverwritesNothing(t *testing.T) {
 	simulate(t, func(t *testing.T) {
 		store, disk := smallBackup(t), vfs.NewMem()
 		restore := func() error {
-			_, err := Restore(t.Context(), store, targetOf(t, disk, 1), new(Progress))
+			_, err := Restore(t.Context(), store, 0, targetOf(t, disk, 1), new(Progress))
 			return err
 		}
 		check(t, disk.MkdirAll(dataDir+"/lost+found"))
@@ -110,7 +112,7 @@ func TestARestoreThatDiesLeavesNoPartOfACluster(t *testing.T) {
 					}
 					return nil
 				})
-				_, err := Restore(t.Context(), store, targetOf(t, disk, brokers), new(Progress))
+				_, err := Restore(t.Context(), store, 0, targetOf(t, disk, brokers), new(Progress))
 				finished = err == nil
 				if disk.Intercept(nil); steps%2 == 0 {
 					disk.PowerLoss(nil)

@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -24,19 +23,10 @@ func (c *cluster) compact(topic string) {
 	time.Sleep(5 * time.Second)
 }
 
-// wantSame restores the backup, and also holds that the store has no chunk beside it.
+// wantSame restores the newest generation, and compares it with the cluster.
 func (c *cluster) wantSame(store remote.Store, topic string) {
 	c.t.Helper()
 	wantLines(c.t, restored(c.t, store, 1).read(topic), c.read(topic)...)
-	m, _, err := loadManifest(c.t.Context(), store)
-	check(c.t, err)
-	var listed []string
-	for _, at := range placesOf(m.Topics...) {
-		for _, chunk := range at.partition().Chunks {
-			listed = append(listed, chunk.name(at))
-		}
-	}
-	wantLines(c.t, chunkNames(c.t, store), listed...)
 }
 
 func TestARepeatReadsOnlyWhatIsNew(t *testing.T) {
@@ -47,13 +37,13 @@ func TestARepeatReadsOnlyWhatIsNew(t *testing.T) {
 		c.backup(store)
 		c.write(c.client, "orders", "new=1")
 		var progress Progress
-		taken, err := Take(c.ctx(), Source{c.client, c.Inspect().Export, time.Second}, store, &progress)
+		taken, err := Take(c.ctx(), c.source(), store, Options{}, &progress)
 		if check(t, err); taken.CopiedBytes == 0 || taken.CopiedBytes > 100 || progress.Status() != (Status{"copying", 1, 1, taken.CopiedBytes}) {
 			t.Errorf("one small record took %+v, %+v", taken, progress.Status())
 		}
 		for i := range 2 * maxSmallChunks {
 			c.write(c.client, "orders", fmt.Sprint("new=", i))
-			c.backup(store)
+			c.backupKeeping(store, 1)
 		}
 		if n := len(chunkNames(t, store)); n > maxSmallChunks+1 {
 			t.Errorf("small repeats have left %d chunks", n)
@@ -168,39 +158,13 @@ func TestATopicThatIsDeletedDuringABackupIsLeftOut(t *testing.T) {
 		c.create("big", 1, 1)
 		c.writeChunks("big", 1)
 		c.commit("reader", "big", 1, "")
-		taken := c.backup(midway(store, func() {
+		taken := c.backupKeeping(midway(store, func() {
 			_, err := c.admin.DeleteTopic(c.ctx(), "big")
 			check(t, err)
-		}))
+		}), 1)
 		if taken.Topics+taken.Groups+len(chunkNames(t, store)) > 0 {
 			t.Errorf("got %+v, with %q", taken, chunkNames(t, store))
 		}
-	})
-}
-
-func TestAFailedBackupLeavesAWholeOne(t *testing.T) {
-	simulate(t, func(t *testing.T) {
-		c, store := startWithOrders(t), newStore()
-		c.write(c.client, "orders", "a=1")
-		c.backup(store)
-		put(t, store, "chunks/notes.txt", "not ours")
-		c.write(c.client, "orders", "b=2")
-		c.deleteBelow("orders", 1)
-		// Each run gets one change further than the last: the chunk, the manifest, the old chunk's removal.
-		for allowed, want := range []string{"0 a=1", "0 a=1", "1 b=2"} {
-			allowed = min(allowed, 1)
-			_, err := c.tryBackup(hooked{store, func() error {
-				if allowed--; allowed < 0 {
-					return errors.New("killed")
-				}
-				return nil
-			}})
-			wantError(t, err, "killed")
-			wantLines(t, restored(t, store, 1).read("orders"), want)
-		}
-		c.backup(store)
-		c.wantSame(store, "orders")
-		get(t, store, "chunks/notes.txt")
 	})
 }
 
@@ -211,11 +175,12 @@ func TestABackupIsRefused(t *testing.T) {
 		c.create("lone", 1, 1)
 		c.write(c.client, "lone", "a=1")
 		c.backup(store)
-		before := get(t, store, manifestName)
 
 		_, err := start(t, 2, sameID).tryBackup(store)
 		wantError(t, err, "another cluster", "MkU3OEVBNTcwNTJENDM2Qk")
-		_, err = Take(c.ctx(), Source{start(t, 1).client, c.Inspect().Export, time.Second}, store, new(Progress))
+		mixed := c.source()
+		mixed.Client = start(t, 1).client
+		_, err = Take(c.ctx(), mixed, store, Options{}, new(Progress))
 		wantError(t, err, "--http and --bootstrap-server")
 		c.write(c.client, "lone", "b=2")
 		old := chunkNames(t, store)[0]
@@ -228,12 +193,11 @@ func TestABackupIsRefused(t *testing.T) {
 		time.Sleep(10 * time.Second)
 		_, err = c.tryBackup(store)
 		wantError(t, err, "no controller")
-		if get(t, store, manifestName) != before {
-			t.Error("the manifest has changed")
-		}
 
 		check(t, c.HealAll(c.ctx()))
+		c.write(c.client, "lone", "c=3")
 		_, err = c.tryBackup(midway(store, func() { c.backup(store) }))
 		wantError(t, err, errRaced.Error())
+		wantGenerations(t, store, 1, 2) // the chunk that was deleted is back
 	})
 }

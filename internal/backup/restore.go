@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"time"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
@@ -25,6 +26,8 @@ type Target struct {
 	ReplicationFactor int
 	// TopicConfigs are set on every topic. They have passed [config.ValidateTopic].
 	TopicConfigs config.Overrides
+	// AllowExpired takes records that retention would delete as soon as the cluster starts.
+	AllowExpired bool
 }
 
 // Restored is the outcome of a restore. Its JSON form is offered to users.
@@ -37,21 +40,31 @@ type Restored struct {
 	Notes []string `json:"notes"`
 }
 
-// Restore verifies a backup, and then writes a new cluster from it into an empty directory. No node
-// starts there unless it has succeeded.
-func Restore(ctx context.Context, store remote.Store, to Target, progress *Progress) (Restored, error) {
+// Restore verifies a generation, or for 0 the newest, and then writes a new cluster from it into an
+// empty directory. No node starts there unless it has succeeded.
+func Restore(ctx context.Context, store remote.Store, generation int, to Target, progress *Progress) (Restored, error) {
 	if err := datadir.CheckEmpty(to.FS, to.Dir); err != nil {
 		return Restored{}, err
 	}
-	m, err := verified(ctx, store, progress)
+	c, m, err := open(ctx, store, generation)
 	if err != nil {
+		return Restored{}, err
+	}
+	retention, err := newRetentionCheck(m, to.TopicConfigs)
+	if err != nil {
+		return Restored{}, err
+	}
+	if err := m.verify(ctx, store, progress, retention.add); err != nil {
+		return Restored{}, c.withOthers(err)
+	}
+	if err := retention.refusal(time.Now()); err != nil && !to.AllowExpired {
 		return Restored{}, err
 	}
 	draft, notes, err := plan(m, to)
 	if err != nil {
 		return Restored{}, err
 	}
-	outcome := Restored{Summary: m.summary(), Notes: append([]string{}, notes...)}
+	outcome := Restored{Summary: c.summary(m), Notes: append([]string{}, notes...)}
 	err = datadir.Fill(to.FS, to.Dir, func(root string) (err error) {
 		dirs := map[metadata.NodeID]*datadir.Dir{}
 		defer func() {

@@ -126,7 +126,7 @@ func TestSettingsUsersAndACLsSurvive(t *testing.T) {
 		disk := vfs.NewMem()
 		to := targetOf(t, disk, 2)
 		to.TopicConfigs = config.Overrides{"retention.ms": "-1"}
-		outcome, err := Restore(t.Context(), store, to, new(Progress))
+		outcome, err := Restore(t.Context(), store, 0, to, new(Progress))
 		check(t, err)
 		wantLines(t, outcome.Notes, "topic orders: min.insync.replicas is lowered to 2")
 		was, is := c.Metadata(), startOn(t, disk, 2).Metadata()
@@ -227,12 +227,10 @@ func TestNewProducerIDsLieAboveThoseInTheBatches(t *testing.T) {
 		c.create("orders", 1, 1)
 		c.write(c.client, "orders", "a=1")
 		c.backup(store)
-		m, _, err := loadManifest(t.Context(), store)
-		check(t, err)
+		m, by := newest(t, store)
 		m.NextProducerID = 0 // as when the producer got its id after the export
-		check(t, m.save(t.Context(), store))
-		m, err = verified(t.Context(), store, new(Progress))
-		check(t, err)
+		check(t, m.save(t.Context(), store, by))
+		check(t, m.verify(t.Context(), store, new(Progress), func(place, record.Batch) {}))
 		old, _, _ := c.client.ProducerID(c.ctx())
 		r := restored(t, store, 1)
 		if fresh, _, _ := r.client.ProducerID(r.ctx()); m.NextProducerID != old+1 || fresh < old+producerIDGap {
@@ -250,7 +248,7 @@ func TestRestoredBrokersAreLikeAnyOthers(t *testing.T) {
 		disk := vfs.NewMem()
 		to := targetOf(t, disk, 2)
 		to.ReplicationFactor = 2
-		_, err := Restore(t.Context(), store, to, new(Progress))
+		_, err := Restore(t.Context(), store, 0, to, new(Progress))
 		check(t, err)
 		logs, err := log.OpenStore(log.StoreOptions{FS: disk, Dir: dataDir + "/broker2", Codecs: record.NewCodecs()})
 		check(t, err)

@@ -35,8 +35,9 @@ var (
 // Source is a running cluster.
 type Source struct {
 	Client *kgo.Client
-	// Export asks the cluster's HTTP API.
-	Export func(context.Context) (inspect.Export, error)
+	// Export and HoldCommits ask the cluster's HTTP API.
+	Export      func(ctx context.Context, since inspect.Point) (inspect.Export, error)
+	HoldCommits func(context.Context, time.Duration) error
 	// Patience bounds each request, and how long one that keeps failing is repeated.
 	Patience time.Duration
 }
@@ -48,6 +49,23 @@ type source struct {
 	mu      sync.Mutex
 	leaders map[topicID][]kmsg.MetadataResponseTopicPartition
 	deleted map[topicID]bool
+}
+
+func newSource(from Source) *source {
+	return &source{Source: from, leaders: map[topicID][]kmsg.MetadataResponseTopicPartition{}, deleted: map[topicID]bool{}}
+}
+
+// exportSince also asks whether the history includes a point, unless the cluster was last seen below
+// format 2, where its process may not know the question.
+func (s *source) exportSince(ctx context.Context, since, lastSeen inspect.Point) (export inspect.Export, err error) {
+	if lastSeen.Term == "" {
+		since = inspect.Point{}
+	}
+	err = s.persist(ctx, func(ctx context.Context) (err error) {
+		export, err = s.Export(ctx, since)
+		return err
+	})
+	return export, err
 }
 
 // persist repeats an attempt until it succeeds, fails for good, or has been failing for too long.
@@ -82,7 +100,7 @@ func (s *source) refusal(ctx context.Context, t *topic, code int16) error {
 		return errDeleted
 	}
 	id := metadata.UUID(t.ID).String()
-	if now, err := s.Export(ctx); err != nil || slices.ContainsFunc(now.Topics, func(e inspect.ExportedTopic) bool { return e.ID == id }) {
+	if now, err := s.Export(ctx, inspect.Point{}); err != nil || slices.ContainsFunc(now.Topics, func(e inspect.ExportedTopic) bool { return e.ID == id }) {
 		return kerr.ErrorForCode(code)
 	}
 	s.mu.Lock()
@@ -98,18 +116,18 @@ func (s *source) isDeleted(t *topic) bool {
 }
 
 // leader returns the broker that last led a partition, or with fresh asks who does.
-func (s *source) leader(ctx context.Context, at place, fresh bool) (*kgo.Broker, error) {
+func (s *source) leader(ctx context.Context, at place, fresh bool) (int32, error) {
 	s.mu.Lock()
 	known := s.leaders[at.topic.ID]
 	s.mu.Unlock()
 	if fresh || known == nil {
 		resp, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{TopicID: at.topic.ID}}}).RequestWith(ctx, s.Client)
 		if err != nil {
-			return nil, err
+			return 0, err
 		}
 		for _, t := range resp.Topics {
 			if err := s.refusal(ctx, at.topic, t.ErrorCode); err != nil {
-				return nil, err
+				return 0, err
 			}
 			known = t.Partitions
 		}
@@ -119,10 +137,10 @@ func (s *source) leader(ctx context.Context, at place, fresh bool) (*kgo.Broker,
 	}
 	for _, p := range known {
 		if p.Partition == at.index && p.Leader >= 0 {
-			return s.Client.Broker(int(p.Leader)), nil
+			return p.Leader, nil
 		}
 	}
-	return nil, kerr.LeaderNotAvailable
+	return 0, kerr.LeaderNotAvailable
 }
 
 // span is a log's start and its high watermark.

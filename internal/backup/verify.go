@@ -13,24 +13,41 @@ import (
 // maxProducerID is beyond any id that a cluster gives out. A client may make up a higher one.
 const maxProducerID = 1 << 62
 
-// Verify reads a whole backup, and names the first object that is missing or damaged.
-func Verify(ctx context.Context, store remote.Store, progress *Progress) (Summary, error) {
-	m, err := verified(ctx, store, progress)
+// Verify reads a whole generation, or for 0 the newest, and names the first object that is missing or damaged.
+func Verify(ctx context.Context, store remote.Store, generation int, progress *Progress) (Summary, error) {
+	c, m, err := open(ctx, store, generation)
 	if err != nil {
 		return Summary{}, err
 	}
-	return m.summary(), nil
+	if err := m.verify(ctx, store, progress, func(place, record.Batch) {}); err != nil {
+		return Summary{}, c.withOthers(err)
+	}
+	return c.summary(m), nil
 }
 
-// verified returns the manifest of a sound backup, with NextProducerID above those in its batches.
-func verified(ctx context.Context, store remote.Store, progress *Progress) (*manifest, error) {
-	m, _, err := loadManifest(ctx, store)
+func open(ctx context.Context, store remote.Store, generation int) (*catalog, *manifest, error) {
+	c, err := openCatalog(ctx, store)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	m, err := c.load(ctx, generation)
+	return c, m, c.withOthers(err)
+}
+
+// withOthers points from a damaged generation to the others.
+func (c *catalog) withOthers(err error) error {
+	_, isDamage := errors.AsType[*damageError](err)
+	if len(c.generations) < 2 || !isDamage && !errors.Is(err, errMissing) {
+		return err
+	}
+	return fmt.Errorf("%w; --list shows the other generations, and --generation takes one", err)
+}
+
+// verify shows each sound batch to see, and raises NextProducerID above those in the batches.
+func (m *manifest) verify(ctx context.Context, store remote.Store, progress *Progress, see func(place, record.Batch)) error {
 	var mu sync.Mutex
-	return m, progress.each(ctx, "verifying", placesOf(m.Topics...), func(ctx context.Context, at place, buffer *[]byte) (err error) {
-		walk := batchWalk{newest: at.partition().LeaderEpoch, epoch: record.NoEpoch}
+	return progress.each(ctx, "verifying", placesOf(m.Topics...), func(ctx context.Context, at place, buffer *[]byte) (err error) {
+		walk := batchWalk{newest: at.partition().LeaderEpoch, epoch: record.NoEpoch, see: func(b record.Batch) { see(at, b) }}
 		for _, c := range at.partition().Chunks {
 			if *buffer, err = c.read(ctx, store, at, *buffer); err != nil {
 				return err
@@ -51,6 +68,7 @@ func verified(ctx context.Context, store remote.Store, progress *Progress) (*man
 type batchWalk struct {
 	newest, epoch  record.Epoch
 	nextProducerID int64
+	see            func(record.Batch)
 }
 
 func (w *batchWalk) through(c chunk, data []byte) error {
@@ -69,6 +87,7 @@ func (w *batchWalk) through(c chunk, data []byte) error {
 		if id := b.ProducerID(); id < maxProducerID {
 			w.nextProducerID = max(w.nextProducerID, id+1)
 		}
+		w.see(b)
 		next, w.epoch, data = b.NextOffset(), b.LeaderEpoch(), rest
 	}
 	if next != c.Next {

@@ -2,24 +2,62 @@ package inspect
 
 import (
 	"context"
+	"encoding/base64"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
+	"github.com/kserve-broker/kserve/internal/backoff"
 	"github.com/kserve-broker/kserve/internal/config"
 )
+
+// catchUpTime is how long an export waits for the controller's latest changes.
+const catchUpTime = 5 * time.Second
 
 // Export is the metadata that a backup needs, as of one entry of the metadata log.
 type Export struct {
 	ClusterID string `json:"cluster_id"`
 	// Founding tells apart clusters that were given the same id.
-	Founding       string `json:"founding"`
-	NextProducerID int64  `json:"next_producer_id"`
+	Founding string `json:"founding"`
+	History  Point  `json:"history"`
+	// Includes says that the history has passed through the point that was asked about.
+	Includes       bool  `json:"includes"`
+	NextProducerID int64 `json:"next_producer_id"`
 	// Metadata is [metadata.Image.Portable], which includes the keys of SCRAM users.
-	Metadata []byte          `json:"metadata"`
-	Topics   []ExportedTopic `json:"topics"`
+	Metadata []byte `json:"metadata"`
+	// TopicDefaults are the settings about deletion that this node gives a topic that has none of its own.
+	TopicDefaults config.Overrides `json:"topic_defaults"`
+	Topics        []ExportedTopic  `json:"topics"`
+}
+
+// Point is a [metadata.Mark] with the lineage of the cluster there. Below format 2 it has only the index.
+type Point struct {
+	Lineage string `json:"lineage,omitempty"`
+	Term    string `json:"term,omitempty"`
+	Index   uint64 `json:"index"`
+}
+
+// PointOf spells out a mark.
+func PointOf(m metadata.Mark) Point { return Point{Term: unlessZero(m.Term), Index: m.Index} }
+
+func unlessZero(id metadata.UUID) string {
+	if id == (metadata.UUID{}) {
+		return ""
+	}
+	return id.String()
+}
+
+// Mark reports false for a point without a term.
+func (p Point) Mark() (metadata.Mark, bool) {
+	term, err := base64.RawURLEncoding.DecodeString(p.Term)
+	if err != nil || len(term) != len(metadata.UUID{}) {
+		return metadata.Mark{}, false
+	}
+	return metadata.Mark{Term: metadata.UUID(term), Index: p.Index}, true
 }
 
 // ExportedTopic is a topic without its placement.
@@ -34,20 +72,78 @@ type ExportedTopic struct {
 	LeaderEpochs []int32 `json:"leader_epochs"`
 }
 
-// Export describes the cluster by a node that is in touch with the controller, since another may lack topics.
-func (c *Cluster) Export(ctx context.Context) (Export, error) {
+// Export describes the cluster with all that the controller had applied when it was called, so that a
+// process that merely lags does not pass for an older cluster.
+func (c *Cluster) Export(ctx context.Context, since Point) (Export, error) {
 	for _, n := range c.awake() {
 		status, _ := n.Quorum.Status()
 		if status.Leader == quorum.NoLeader {
 			continue
 		}
-		if founding, err := n.Quorum.Founding(ctx); err == nil {
-			image := c.Metadata()
-			return Export{status.ClusterID, founding, image.Counters.NextProducerID, image.Portable(), exportTopics(n.Config, image)}, nil
+		founding, err := n.Quorum.Founding(ctx)
+		if err != nil {
+			continue
+		}
+		image, current := c.currentMetadata(ctx, status.Leader)
+		if !current {
+			continue
+		}
+		history := PointOf(image.Mark())
+		history.Lineage = unlessZero(image.Lineage())
+		asked, _ := since.Mark()
+		return Export{
+			ClusterID: status.ClusterID, Founding: founding, History: history, Includes: image.Includes(asked),
+			NextProducerID: image.Counters.NextProducerID, Metadata: image.Portable(),
+			TopicDefaults: topicDefaults(n.Config, image), Topics: exportTopics(n.Config, image),
+		}, nil
+	}
+	return Export{}, fmt.Errorf("this process knows of no controller or lags behind it, so its metadata may be old (%w): "+
+		"wait for a majority of the voters, or ask another process", quorum.ErrUnreachable)
+}
+
+// appliedQuery asks for the index of the controller's image. It is 0 from a node that is not yet, or no longer, in office.
+var appliedQuery = query[struct{}, uint64]{name: "applied", anyNode: true, answer: func(_ context.Context, n *Node, _ struct{}) (uint64, error) {
+	if status, _ := n.Quorum.Status(); !status.Leading {
+		return 0, nil
+	}
+	return n.Image().Mark().Index, nil
+}}
+
+// currentMetadata waits for this process to catch up with the controller, and reports whether it has.
+func (c *Cluster) currentMetadata(ctx context.Context, controller config.NodeID) (*metadata.Image, bool) {
+	ctx, cancel := context.WithTimeout(ctx, catchUpTime)
+	defer cancel()
+	var applied uint64
+	for pause := backoff.New(time.Millisecond, 100*time.Millisecond); ; {
+		var err error
+		if applied == 0 {
+			applied, err = appliedQuery.ask(ctx, c, controller, struct{}{})
+		}
+		switch image := c.Metadata(); {
+		case err != nil:
+			// Below format 2 the controller may be of a release that does not know the query.
+			return image, image.Format() == metadata.Format1 && !errors.Is(err, quorum.ErrUnreachable) && ctx.Err() == nil
+		case applied > 0 && image.Index >= applied:
+			return image, true
+		case !pause.Sleep(ctx):
+			return image, false
 		}
 	}
-	return Export{}, fmt.Errorf("this process knows of no controller, so its metadata may be old (%w): "+
-		"wait for a majority of the voters, or ask another process", quorum.ErrUnreachable)
+}
+
+func topicDefaults(node *config.Node, image *metadata.Image) config.Overrides {
+	t := node.Topic(image.Dynamic(node.ID), nil)
+	var policy []string
+	if t.Compact {
+		policy = append(policy, "compact")
+	}
+	if t.Delete {
+		policy = append(policy, "delete")
+	}
+	return config.Overrides{
+		"cleanup.policy": strings.Join(policy, ","), "delete.retention.ms": fmt.Sprint(t.DeleteRetentionMs),
+		"retention.ms": fmt.Sprint(t.RetentionMs), "retention.bytes": fmt.Sprint(t.RetentionBytes),
+	}
 }
 
 func exportTopics(node *config.Node, image *metadata.Image) []ExportedTopic {

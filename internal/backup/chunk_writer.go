@@ -1,0 +1,97 @@
+package backup
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// maxSmallChunks in a row are copied again as one, or each repeat would lengthen the manifest for good.
+const maxSmallChunks = 32
+
+// chunkWriter gathers one partition's batches into chunks, and stores those that are new.
+type chunkWriter struct {
+	*job
+	at place
+	// former are earlier chunks that may come out the same, if they end where they did.
+	former []chunk
+	// shared has the run of each chunk that this generation may list: the parent's, and its own.
+	shared map[digest]run
+	chunks []chunk
+
+	buffer  []byte
+	last    int // where the buffer's last batch begins
+	records int64
+}
+
+// restart begins anew at start. The chunks that the writer had become the former ones.
+func (w *chunkWriter) restart(j *job, at place, start record.Offset) {
+	shared := w.shared
+	if shared == nil {
+		shared = map[digest]run{}
+	}
+	for _, c := range w.chunks {
+		shared[c.SHA256] = c.Run
+	}
+	*w = chunkWriter{job: j, at: at, former: withoutSmallTail(reaching(w.chunks, start)), shared: shared}
+}
+
+// reaching returns a copy of the chunks that reach past start.
+func reaching(chunks []chunk, start record.Offset) []chunk {
+	return slices.DeleteFunc(slices.Clone(chunks), func(c chunk) bool { return c.Next <= start })
+}
+
+func withoutSmallTail(chunks []chunk) []chunk {
+	first, size := len(chunks), 0
+	for first > 0 && size+chunks[first-1].Size <= chunkBytes {
+		first, size = first-1, size+chunks[first-1].Size
+	}
+	if len(chunks)-first >= maxSmallChunks {
+		return chunks[:first]
+	}
+	return chunks
+}
+
+func (w *chunkWriter) add(ctx context.Context, b record.Batch) error {
+	full := len(w.buffer)+len(b) > chunkBytes
+	for ; len(w.former) > 0 && w.former[0].Next <= b.BaseOffset(); w.former = w.former[1:] {
+		// One that compaction has left small joins the next.
+		full = full || len(w.buffer) == w.former[0].Size || len(w.buffer) >= chunkBytes/8
+	}
+	if full {
+		if err := w.flush(ctx); err != nil {
+			return err
+		}
+	}
+	w.last, w.buffer = len(w.buffer), append(w.buffer, b...)
+	w.records += recordsIn(b)
+	return nil
+}
+
+func (w *chunkWriter) flush(ctx context.Context) error {
+	if len(w.buffer) == 0 {
+		return nil
+	}
+	last := record.Batch(w.buffer[w.last:])
+	c := chunk{
+		Base: record.Batch(w.buffer).BaseOffset(), Next: last.NextOffset(), Size: len(w.buffer),
+		SHA256: digestOf(w.buffer), Tail: tailOf(last), Records: new(w.records),
+	}
+	var known bool
+	c.Run, known = w.shared[c.SHA256]
+	if !known {
+		c.Run = w.runFor(c.stem(w.at))
+	}
+	// A shared chunk that is missing gets its old name again, which mends the earlier generations too.
+	if name := c.name(w.at); !w.isStored(name) {
+		if err := w.store.Put(ctx, name, bytes.NewReader(w.buffer), int64(c.Size)); err != nil {
+			return fmt.Errorf("cannot store a chunk of %s: %w", w.at, err)
+		}
+		w.noteStored(name, c.Size)
+	}
+	w.chunks, w.buffer, w.records = append(w.chunks, c), w.buffer[:0], 0
+	return nil
+}

@@ -1,0 +1,118 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/internal/backoff"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// commitWatch follows the commits in __transaction_state. It reads the log, since ListTransactions
+// would leave out, without a word, whatever the ACLs hide or has no leader.
+type commitWatch struct {
+	*job
+	places []place
+	shards []watchedShard // by partition
+}
+
+type watchedShard struct {
+	cursor *cursor
+	// committing has the offset of the decision for each transactional id whose markers are being written.
+	committing map[string]record.Offset
+}
+
+// watch starts on the topic, unless it is the one that is being watched. Nil stands for a cluster that has none.
+func (w *commitWatch) watch(t *topic) {
+	switch {
+	case t == nil:
+		w.places, w.shards = nil, nil
+	case len(w.places) == 0 || w.places[0].topic.ID != t.ID:
+		w.places, w.shards = placesOf(t), make([]watchedShard, len(t.Partitions))
+	}
+}
+
+// catchUp reads up to the high watermarks, and reports whether any part of a commit may have been among what it read.
+func (w *commitWatch) catchUp(ctx context.Context) (committed bool, err error) {
+	spans, err := w.source.spans(ctx, w.places)
+	if err != nil {
+		return false, err
+	}
+	var seen atomic.Bool
+	err = w.progress.each(ctx, "waiting for commits", w.places, func(ctx context.Context, at place, _ *[]byte) error {
+		s := &w.shards[at.index]
+		return w.source.whileMoving(ctx, at, spans[at], func(within span, again bool) error {
+			if again || s.cursor == nil || s.cursor.next > within.end {
+				*s = watchedShard{w.source.cursor(at, within.start), map[string]record.Offset{}}
+			}
+			s.cursor.compacted = false
+			err := s.cursor.scan(ctx, within.end, func(b record.Batch) error {
+				w.progress.count(len(b))
+				return s.replay(w.codecs, b, &seen)
+			})
+			if again || s.cursor.compacted {
+				seen.Store(true)
+			}
+			return err
+		})
+	})
+	return seen.Load(), err
+}
+
+func (s *watchedShard) replay(codecs *record.Codecs, b record.Batch, committed *atomic.Bool) (err error) {
+	unreadable := codecs.Each(b, func(r record.Record) bool {
+		key, value := kmsg.TxnMetadataKey{}, kmsg.NewTxnMetadataValue()
+		err = key.ReadFrom(r.Key)
+		if err == nil && r.Value != nil {
+			err = value.ReadFrom(r.Value)
+		}
+		delete(s.committing, key.TransactionalID)
+		if value.State == kmsg.TransactionStatePrepareCommit {
+			s.committing[key.TransactionalID] = r.Offset
+		}
+		if value.State == kmsg.TransactionStatePrepareCommit || value.State == kmsg.TransactionStateCompleteCommit {
+			committed.Store(true)
+		}
+		return err == nil
+	})
+	return errors.Join(unreadable, err)
+}
+
+// underWay returns the commits that may lack markers, each with the offset of its decision.
+func (w *commitWatch) underWay() map[string]record.Offset {
+	all := map[string]record.Offset{}
+	for _, s := range w.shards {
+		maps.Copy(all, s.committing)
+	}
+	return all
+}
+
+// awaitMarkers waits for the commits that are known to be under way, and for no later ones.
+func (w *commitWatch) awaitMarkers(ctx context.Context) error {
+	awaited, began := w.underWay(), time.Now()
+	for pause := backoff.New(time.Millisecond, 250*time.Millisecond); len(awaited) > 0; {
+		if time.Since(began) > w.source.Patience {
+			return fmt.Errorf("the commit of transaction %.100q has not reached all its partitions within %v: check kserve health, or raise --timeout",
+				slices.Min(slices.Collect(maps.Keys(awaited))), w.source.Patience)
+		}
+		if !pause.Sleep(ctx) {
+			return context.Cause(ctx)
+		}
+		if _, err := w.catchUp(ctx); err != nil {
+			return err
+		}
+		now := w.underWay()
+		maps.DeleteFunc(awaited, func(id string, decision record.Offset) bool {
+			latest, still := now[id]
+			return !still || latest != decision
+		})
+	}
+	return nil
+}

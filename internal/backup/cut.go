@@ -1,0 +1,119 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/coordinator/txn"
+	"github.com/kserve-broker/kserve/internal/backoff"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// firstHold is how long commits are held at most, at first. A cut usually releases them within milliseconds.
+const firstHold = time.Second
+
+var errCommitting = errors.New("transactions were being committed at every attempt to cut the logs")
+
+// A cut is the metadata and an end for each partition, such that every transaction has its commit
+// marker below the end in all of its partitions, or in none.
+type cut struct {
+	*manifest
+	ends map[place]record.Offset
+}
+
+// findCut asks the coordinators to hold commits only if the cluster is too busy for a cut without that.
+func (j *job) findCut(ctx context.Context) (cut, error) {
+	found, err := j.tryCut(ctx)
+	began := time.Now()
+	for hold := firstHold; errors.Is(err, errCommitting); hold = min(2*hold, txn.MaxHold) {
+		if time.Since(began) > j.source.Patience {
+			return cut{}, fmt.Errorf("%w; gave up after %v: run this release on all nodes, or raise --timeout", err, j.source.Patience)
+		}
+		// A commit that cannot finish is waited for first, so that nobody is held up for its sake.
+		if err := j.commits.awaitMarkers(ctx); err != nil {
+			return cut{}, err
+		}
+		found, err = j.tryCutsWhileHeld(ctx, hold)
+	}
+	return found, err
+}
+
+func (j *job) tryCutsWhileHeld(ctx context.Context, hold time.Duration) (cut, error) {
+	// A cut never relies on the hold, so it may succeed where that is refused, and a hold ends by itself.
+	refused := j.source.HoldCommits(ctx, hold)
+	defer func() { _ = j.source.HoldCommits(context.WithoutCancel(ctx), 0) }()
+	pause := backoff.New(time.Millisecond, 20*time.Millisecond)
+	for began := time.Now(); ; {
+		found, err := j.tryCut(ctx)
+		switch {
+		case !errors.Is(err, errCommitting):
+			return found, err
+		case !pause.Sleep(ctx):
+			return cut{}, context.Cause(ctx)
+		case time.Since(began) < hold:
+		case refused != nil:
+			return cut{}, fmt.Errorf("%w, and could not be held (%w)", err, refused)
+		default:
+			return cut{}, err
+		}
+	}
+}
+
+// tryCut fails with errCommitting unless the coordinators' logs show that no commit was under way while
+// it read the metadata and the ends. Markers leave only after their decision is in that log, and the
+// log calls a commit complete only after all its markers are below the high watermarks.
+func (j *job) tryCut(ctx context.Context) (cut, error) {
+	if _, err := j.commits.catchUp(ctx); err != nil {
+		return cut{}, err
+	}
+	if len(j.commits.underWay()) > 0 {
+		return cut{}, errCommitting
+	}
+	m, transactions, err := j.describe(ctx)
+	if err != nil {
+		return cut{}, err
+	}
+	// The groups' offsets are cut first, so that none stands for output that the records lack.
+	groups, records := m.splitPlaces()
+	found := cut{m, map[place]record.Offset{}}
+	for _, places := range [][]place{groups, records} {
+		ends, err := j.source.offsets(ctx, places, latest)
+		if err != nil {
+			return cut{}, err
+		}
+		maps.Copy(found.ends, ends)
+	}
+	if transactions == nil { // the cluster's first transaction may have come between
+		_, transactions, err = j.describe(ctx)
+		if err != nil {
+			return cut{}, err
+		}
+	}
+	j.commits.watch(transactions)
+	committed, err := j.commits.catchUp(ctx)
+	if err == nil && committed {
+		err = errCommitting
+	}
+	return found, err
+}
+
+// splitPlaces returns the partitions of __consumer_offsets, and the others with the compacted ones first.
+func (m *manifest) splitPlaces() (groups, records []place) {
+	var plain []place
+	for _, t := range m.Topics {
+		switch {
+		case t.Name == metadata.OffsetsTopic:
+			groups = placesOf(t)
+		case t.Compacted:
+			records = append(records, placesOf(t)...)
+		default:
+			plain = append(plain, placesOf(t)...)
+		}
+	}
+	return groups, slices.Concat(records, plain)
+}
