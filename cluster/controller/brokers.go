@@ -19,6 +19,8 @@ type session struct {
 	logs    map[metadata.PartitionID]*LogReport
 	// awaited holds the brokers that its partitions wait for, as the log has told.
 	awaited []metadata.NodeID
+	// internalTopics is nil until the first heartbeat.
+	internalTopics []InternalTopicSettings
 }
 
 // sessions has an element for every broker that the last decision knew. A new registration replaces it.
@@ -85,7 +87,7 @@ func (h *Heartbeat) decide(d *decision) (wire.Struct, error) {
 		return nil, err
 	}
 	s := d.sessions[b.ID]
-	s.heard, s.applied = d.now, h.Applied
+	s.heard, s.applied, s.internalTopics = d.now, h.Applied, h.InternalTopics
 	s.logs = make(map[metadata.PartitionID]*LogReport, len(h.Logs))
 	for i := range h.Logs {
 		s.logs[h.Logs[i].Partition] = &h.Logs[i]

@@ -77,7 +77,7 @@ func (d *decision) createTopic(want kmsg.CreateTopicsRequestTopic, left *quota) 
 	}
 	id := metadata.NewUUID()
 	d.emit(&metadata.TopicSet{ID: id, Name: want.Topic, Overrides: overrides})
-	d.addPartitions(id, placed)
+	d.addPartitionsAs(id, placed, d.placementOf(want))
 	d.followTierSetting(nil, d.Topic(id))
 	d.inform("topic %s created with %d partitions of %d replicas", want.Topic, len(placed), len(placed[0]))
 	return nil
@@ -145,12 +145,16 @@ func (d *decision) checkAssignment(given []kmsg.CreateTopicsRequestTopicReplicaA
 
 // addPartitions appends partitions to a topic. Each has an active replica.
 func (d *decision) addPartitions(topic metadata.UUID, placed assignment) {
+	d.addPartitionsAs(topic, placed, metadata.UnknownPlacement)
+}
+
+func (d *decision) addPartitionsAs(topic metadata.UUID, placed assignment, placement metadata.Placement) {
 	first := d.Topic(topic).Len()
 	for i, replicas := range placed {
 		isr := filter(replicas, d.active)
 		d.emit(&metadata.Partition{
 			ID:       metadata.PartitionID{Topic: topic, Index: first + int32(i)},
-			Replicas: replicas, ISR: isr, Leader: isr[0],
+			Replicas: replicas, ISR: isr, Leader: isr[0], Placement: placement,
 		})
 	}
 }

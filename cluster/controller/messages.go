@@ -114,6 +114,8 @@ type Heartbeat struct {
 	Logs []LogReport
 	// Endpoints are the broker's, if they have been changed since it registered.
 	Endpoints []metadata.Endpoint
+	// InternalTopics are the broker's settings for those. A release of format 1 sends none.
+	InternalTopics []InternalTopicSettings
 }
 
 // Fields implements [wire.Struct].
@@ -123,6 +125,7 @@ func (h *Heartbeat) Fields(c *wire.Codec) {
 	c.Bool(&h.Leaving)
 	wire.Structs(c, &h.Logs)
 	wire.Structs(c, &h.Endpoints)
+	wire.Structs(c, &h.InternalTopics)
 }
 
 // LogReport says how complete a replica is. It holds for one leader epoch without a leader, in

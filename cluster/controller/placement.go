@@ -35,11 +35,7 @@ func place(image *metadata.Image, topic *metadata.Topic, count int32, factor int
 			"A replication factor of %d needs %[1]d brokers, but only %d are registered: lower the factor, or start more brokers (kserve --brokers %[1]d).",
 			factor, len(brokers))
 	}
-	candidates := make([]*candidate, len(brokers))
-	for i, b := range brokers {
-		candidates[i] = &candidate{Broker: b, topic: shareOf(topic, b.ID), cluster: image.Load(b.ID)}
-	}
-
+	candidates := candidatesFor(image, topic)
 	placed := make(assignment, count)
 	for i := range placed {
 		leader := slices.MinFunc(candidates, func(a, b *candidate) int {
@@ -59,6 +55,55 @@ func place(image *metadata.Image, topic *metadata.Topic, count int32, factor int
 		}
 	}
 	return placed, nil
+}
+
+func candidatesFor(image *metadata.Image, topic *metadata.Topic) []*candidate {
+	candidates := make([]*candidate, len(image.Brokers()))
+	for i, b := range image.Brokers() {
+		candidates[i] = &candidate{Broker: b, topic: shareOf(topic, b.ID), cluster: image.Load(b.ID)}
+	}
+	return candidates
+}
+
+// extend adds brokers that are fit to a partition's replicas, up to a factor, and chooses them as place does.
+// At least one of the replicas must be a candidate.
+func extend(candidates []*candidate, replicas []metadata.NodeID, factor int, fit func(*candidate) bool) []metadata.NodeID {
+	var chosen, allowed []*candidate
+	for _, c := range candidates {
+		if slices.Contains(replicas, c.ID) {
+			chosen = append(chosen, c)
+		}
+		if slices.Contains(replicas, c.ID) || fit(c) {
+			allowed = append(allowed, c)
+		}
+	}
+	replicas = slices.Clone(replicas)
+	for len(replicas) < factor && len(chosen) < len(allowed) {
+		c := nextFollower(allowed, chosen)
+		c.topic.Replicas++
+		c.cluster.Replicas++
+		chosen, replicas = append(chosen, c), append(replicas, c.ID)
+	}
+	return replicas
+}
+
+// preferLeastLeading puts another of a partition's replicas first, if that evens out the topic's preferred leaders.
+func preferLeastLeading(candidates []*candidate, replicas []metadata.NodeID) []metadata.NodeID {
+	var first, least *candidate
+	for _, c := range candidates {
+		if c.ID == replicas[0] {
+			first = c
+		}
+		if slices.Contains(replicas, c.ID) && (least == nil || c.topic.Leads < least.topic.Leads) {
+			least = c
+		}
+	}
+	if first == nil || first.topic.Leads <= least.topic.Leads+1 {
+		return replicas
+	}
+	first.topic.Leads--
+	least.topic.Leads++
+	return union([]metadata.NodeID{least.ID}, replicas)
 }
 
 func nextFollower(candidates, chosen []*candidate) *candidate {

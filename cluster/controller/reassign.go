@@ -51,6 +51,7 @@ func (d *decision) startMove(p *metadata.Partition, brokers []int32, anyFactor b
 	if c.Moving() && c.differs() {
 		d.inform("%s: moving to brokers %v", d.name(p), target)
 	}
+	d.setPlacement(c, metadata.FixedPlacement)
 	d.commit(c)
 	return nil
 }
@@ -72,6 +73,7 @@ func (d *decision) cancelMove(p *metadata.Partition) error {
 		d.warn("%s: the cancelled move takes a needed in-sync replica along; acknowledged records may be lost", d.name(p))
 	}
 	d.inform("%s: the move is cancelled", d.name(p))
+	d.setPlacement(c, metadata.FixedPlacement)
 	d.commit(c)
 	return nil
 }

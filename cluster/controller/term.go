@@ -128,6 +128,7 @@ func (t *term) decide(ctx context.Context, links <-chan struct{}, event func(*de
 		}
 	}
 	d.expireSessions()
+	d.growInternalTopics()
 	if t.Config.AutoLeaderRebalance && !now.Before(t.rebalanceAt) && d.rebalance() {
 		t.rebalanceAt = now.Add(t.Config.LeaderImbalanceInterval)
 	}

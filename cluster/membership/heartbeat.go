@@ -61,6 +61,7 @@ func (m *Member) register(ctx context.Context) bool {
 func (m *Member) heartbeat() controller.Heartbeat {
 	h := controller.Heartbeat{Sender: controller.Sender{ID: m.Config.ID, Epoch: m.Epoch()}, Applied: m.Image().Index}
 	h.Logs = m.replicas.LogReports()
+	h.InternalTopics = controller.InternalTopicSettingsOf(m.Config)
 	if endpoints := m.endpoints.Load(); endpoints != nil {
 		h.Endpoints = *endpoints
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
@@ -34,8 +35,8 @@ func CheckTopicName(name string) error {
 
 // The topics in which the coordinators keep their state.
 const (
-	OffsetsTopic      = "__consumer_offsets"
-	TransactionsTopic = "__transaction_state"
+	OffsetsTopic      = config.OffsetsTopicName
+	TransactionsTopic = config.TransactionsTopicName
 )
 
 // IsInternal reports whether the topic is one that Kafka reserves for its coordinators.

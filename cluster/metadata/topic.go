@@ -74,6 +74,7 @@ type Partition struct {
 	// when it ends, which come last in Replicas. One that a later target dropped again is in both.
 	Adding, Removing []NodeID
 	Elections        Elections
+	Placement        Placement
 }
 
 // Moving reports whether a reassignment is under way.
@@ -104,4 +105,5 @@ func (p *Partition) Fields(c *wire.Codec) {
 	wire.Ints(c, &p.Adding)
 	wire.Ints(c, &p.Removing)
 	p.Elections.Fields(c)
+	wire.Int(c, &p.Placement)
 }
