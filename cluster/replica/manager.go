@@ -8,8 +8,8 @@
 //
 // Goroutines: request handlers call in; one caller applies images; there is a fetcher for each peer
 // that leads something; and three chores watch for lag, propose ISRs and repair failed logs. With
-// tiered topics, one more hands out visits that upload and release segments, and another deletes
-// orphans from the store. An idle partition has no goroutine and no timer.
+// tiered topics, one more hands out visits that upload and release segments, another deletes
+// orphans from the store, and a third checks who owns it. An idle partition has no goroutine and no timer.
 //
 // Locks, in order: Manager.applyMu, Partition.mu, then any one of Manager.mu, sessionCache.mu, tiers.mu,
 // the tier reader's mutex and that of a workSet; session.mu comes last. Disk I/O happens under the first two, and no
@@ -41,6 +41,7 @@ type Controller interface {
 	AlterPartition(context.Context, controller.ISRChanges) ([]error, error)
 	ReportFailures(context.Context, controller.Failures) (index uint64, err error)
 	ChangeTier(context.Context, controller.TierChange) error
+	ClaimTier(context.Context, controller.TierClaim) (index uint64, err error)
 }
 
 // Options are what a manager is made from.

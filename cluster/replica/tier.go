@@ -66,6 +66,9 @@ func (p *Partition) updateTier(image *metadata.Image, t *metadata.Topic) {
 			p.m.tiers.sweepLater(image.Stored(p.id).Prefix())
 		}
 	}
+	if p.lead != nil && now.End > before.End {
+		signal(p.m.tiers.ownership.news) // so that a copy from before this upload is seen to be behind
+	}
 	p.m.tiers.enlist(p)
 }
 

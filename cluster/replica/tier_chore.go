@@ -17,9 +17,14 @@ const firstTierRetry = 250 * time.Millisecond
 type tiers struct {
 	m      *Manager
 	reader *remote.Reader // nil without a store
-	due    workSet[*Partition]
+	// ownership is asked before anything is written to the store, deleted from it, or left to it alone.
+	ownership *ownership
+	due       workSet[*Partition]
 	// unswept holds prefixes in the store that may have objects which belong to nothing.
 	unswept workSet[string]
+
+	// named is how many unknown objects the last sweep of the whole cluster has found. Only sweeps use it.
+	named int
 
 	uploaded, failures atomic.Int64
 	startVisits        func()
@@ -31,6 +36,7 @@ type tiers struct {
 
 func newTiers(m *Manager) *tiers {
 	t := &tiers{m: m, due: newWorkSet[*Partition](), unswept: newWorkSet[string](), all: map[*Partition]struct{}{}}
+	t.ownership = newOwnership(m)
 	t.startVisits = sync.OnceFunc(func() { m.done.Go(t.runVisits) })
 	t.startSweeps = sync.OnceFunc(func() { m.done.Go(t.runSweeps) })
 	if m.Store != nil {
@@ -62,6 +68,13 @@ func (t *tiers) partitions() []*Partition {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.Collect(maps.Keys(t.all))
+}
+
+// resume takes up the visits that were cut short while the cluster did not own the store.
+func (t *tiers) resume() {
+	for _, p := range t.partitions() {
+		t.due.add(p)
+	}
 }
 
 // visitQueue orders the visits, so that no partition has two at once and none is starved.

@@ -7,6 +7,9 @@ type TierStats struct {
 	// Failing counts the replicas whose last visit failed, and Trouble says why one of them did.
 	Failing int
 	Trouble string
+	// ReadOnly says that the store is another cluster's. Every tiered replica then counts as failing, and Trouble
+	// says how to take the store over.
+	ReadOnly bool
 	// Uploaded bytes, and Failures of any kind, count from the broker's start.
 	Uploaded, Failures int64
 }
@@ -14,13 +17,17 @@ type TierStats struct {
 // TierStats makes no system call.
 func (m *Manager) TierStats() TierStats {
 	s := TierStats{Uploaded: m.tiers.uploaded.Load(), Failures: m.tiers.failures.Load()}
-	for _, p := range m.tiers.partitions() {
+	partitions := m.tiers.partitions()
+	for _, p := range partitions {
 		p.mu.Lock()
 		bytes, backlog := p.tierSizes()
 		if s.Bytes, s.Backlog = s.Bytes+bytes, s.Backlog+backlog; p.tier != nil && p.tier.trouble != nil {
 			s.Failing, s.Trouble = s.Failing+1, max(s.Trouble, p.logID.String()+": "+p.tier.trouble.Error())
 		}
 		p.mu.Unlock()
+	}
+	if refusal := m.tiers.ownership.refusal.Load(); refusal != nil {
+		s.ReadOnly, s.Failing, s.Trouble = true, len(partitions), refusal.Error()
 	}
 	return s
 }

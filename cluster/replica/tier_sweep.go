@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"log/slog"
 	"time"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
@@ -11,17 +12,28 @@ import (
 // hour by default. They find what a deposed leader or a crash left behind.
 const sweepIntervals = 120
 
-// orphaned reports whether an object is in no tier and can never enter one. That stays true under every
-// later image, so any broker may act on it, however far behind it is.
-func orphaned(image *metadata.Image, of remote.Partition, k remote.Key) bool {
-	if of.Cluster != image.Counters.TierID || k.Since > image.Index {
+const (
+	// confirmationLasts is how long a sweep deletes on the strength of one check of the claims.
+	confirmationLasts = time.Second
+	// maxKeptNames bounds the lines that one sweep logs about another history's objects.
+	maxKeptNames = 30
+)
+
+// orphaned reports whether this history has uploaded an object, which is in no tier and can never enter one.
+// That stays true for as long as the owner does, so any broker that the claims confirm may act on it.
+func orphaned(image *metadata.Image, id metadata.PartitionID, k remote.Key) bool {
+	if !image.TierOwner.Uploaded(id, k) || k.Since > image.Index {
 		return false
 	}
-	state := image.Partition(metadata.PartitionID{Topic: of.Topic, Index: of.Index})
+	state := image.Partition(id)
 	if state == nil {
 		return true
 	}
-	tier := image.Topic(of.Topic).Tier(of.Index)
+	topic := image.Topic(id.Topic)
+	tier := topic.Tier(id.Index)
+	if image.TierOwner.ID == remote.NoOwner && topic.Tiered() {
+		return k.End <= tier.Start // without owners, what looks like a failed upload may be a copy's, or the original's
+	}
 	return !tier.Has(k) && (k.Uploader < state.LeaderEpoch || k.Uploader == state.LeaderEpoch && k.Base < tier.End)
 }
 
@@ -37,12 +49,20 @@ func (t *tiers) sweepsForAll(image *metadata.Image) bool {
 
 // review notes what a new image may have orphaned, apart from what a leader's own retention drops.
 func (t *tiers) review(before, image *metadata.Image, changes metadata.Changes) {
-	if t.m.Store == nil || !t.sweepsForAll(image) {
+	if t.m.Store == nil || image.Counters.TierID == (metadata.UUID{}) {
+		return
+	}
+	newOwner := before.TierOwner.ID != image.TierOwner.ID
+	t.ownership.start()
+	if newOwner || before.Mark().Term != image.Mark().Term {
+		signal(t.ownership.news)
+	}
+	if !t.sweepsForAll(image) {
 		return
 	}
 	t.startSweeps()
-	if changes.All || !t.sweepsForAll(before) {
-		t.sweepLater(image.Stored(metadata.PartitionID{}).ClusterPrefix())
+	if changes.All || newOwner || !t.sweepsForAll(before) {
+		t.sweepLater(storedAll(image).ClusterPrefix())
 	}
 	for id := range changes.Topics {
 		// A topic that is in neither image came and went between the two.
@@ -73,7 +93,7 @@ func (t *tiers) runSweeps() {
 		case <-t.unswept.added:
 		case <-everything.C:
 			if image := m.image.Load(); t.sweepsForAll(image) {
-				t.unswept.add(image.Stored(metadata.PartitionID{}).ClusterPrefix())
+				t.unswept.add(storedAll(image).ClusterPrefix())
 			}
 		case <-retry:
 			for prefix := range failed {
@@ -83,23 +103,87 @@ func (t *tiers) runSweeps() {
 			clear(failed)
 		}
 		for prefix := range t.unswept.take() {
-			if err := t.sweep(prefix); err != nil && m.ctx.Err() == nil {
+			err := t.sweep(prefix)
+			if err == nil || m.ctx.Err() != nil {
+				continue
+			}
+			failed[prefix] = struct{}{}
+			if !isWithheld(err) {
 				t.failures.Add(1)
-				if failed[prefix] = struct{}{}; retry == nil {
-					retry = time.After(interval)
+				if retry == nil {
 					m.Logger.Warn("deleting from the tier failed and will be tried again", "error", err)
 				}
+			}
+			if retry == nil {
+				retry = time.After(interval)
 			}
 		}
 	}
 }
 
+// sweep deletes the orphans under a prefix. A sweep of the whole cluster also names what another history has left.
 func (t *tiers) sweep(prefix string) error {
-	m := t.m
-	return m.Store.List(m.ctx, prefix, func(name string) error {
-		if of, key, ours := remote.ParseName(name); ours && orphaned(m.image.Load(), of, key) {
-			return m.Store.Delete(m.ctx, name)
+	if err := t.ownership.withheld(); err != nil {
+		return err
+	}
+	var (
+		m         = t.m
+		confirmed = metadata.Empty()
+		expires   time.Time
+		kept      keptObjects
+	)
+	err := m.Store.List(m.ctx, prefix, func(name string) (err error) {
+		of, key, ours := remote.ParseName(name)
+		image, id := m.image.Load(), metadata.PartitionID{Topic: of.Topic, Index: of.Index}
+		if !ours || of.Cluster != image.Counters.TierID {
+			return nil
 		}
-		return nil
+		if !image.TierOwner.Uploaded(id, key) {
+			kept.add(name)
+		}
+		if !orphaned(image, id, key) {
+			return nil
+		}
+		if !time.Now().Before(expires) || !orphaned(confirmed, id, key) {
+			if confirmed, err = t.ownership.confirm(m.ctx); err != nil {
+				return err
+			}
+			expires = time.Now().Add(confirmationLasts)
+		}
+		if !orphaned(confirmed, id, key) {
+			return nil // the check has taken the tier over, and the object is now the former owner's
+		}
+		return m.Store.Delete(m.ctx, name)
 	})
+	if err != nil || prefix != storedAll(m.image.Load()).ClusterPrefix() || kept.count == t.named {
+		return err
+	}
+	if _, err := t.ownership.confirm(m.ctx); err != nil {
+		return err // to a copy, all that the original goes on to upload is unknown
+	}
+	t.named = kept.count
+	kept.log(m.Logger)
+	return nil
+}
+
+// keptObjects are those that the cluster did not upload, and so leaves alone.
+type keptObjects struct {
+	count int
+	first []string
+}
+
+func (k *keptObjects) add(name string) {
+	k.count++
+	if len(k.first) < maxKeptNames {
+		k.first = append(k.first, name)
+	}
+}
+
+func (k *keptObjects) log(logger *slog.Logger) {
+	for _, name := range k.first {
+		logger.Warn("the tier has an object that this cluster does not know; it is kept", "object", name)
+	}
+	if k.count > len(k.first) {
+		logger.Warn("more unknown objects are kept in the tier", "objects", k.count-len(k.first))
+	}
 }

@@ -87,11 +87,7 @@ func (v *visit) release(ctx context.Context) error {
 		// A follower whose log has yet to be compared with the leader's keeps it. And brokers that were
 		// given different stores by mistake must not delete what they cannot read back.
 		if last := v.At(v.Find(end - 1)); v.log.Continues(end, last.LastEpoch().Epoch) {
-			if unseen = remote.Probe(ctx, v.p.m.Store, v.stored, last); unseen == nil {
-				to = end
-			} else {
-				unseen = fmt.Errorf("checking an uploaded segment: %w", unseen)
-			}
+			to, unseen = v.foundInStore(ctx, bounds.Start, end)
 		}
 	}
 	v.p.mu.Lock()
@@ -101,6 +97,27 @@ func (v *visit) release(ctx context.Context) error {
 		return nil
 	}
 	return cmp.Or(v.log.AdvanceStart(to), unseen)
+}
+
+// foundInStore returns how far, up to end, the store has the segments from an offset on and is the cluster's own.
+// It looks for each, since a former owner may have deleted any. The result is the partition's start at least.
+func (v *visit) foundInStore(ctx context.Context, from, end record.Offset) (record.Offset, error) {
+	found := v.Start
+	if _, err := v.p.m.tiers.ownership.confirm(ctx); isWithheld(err) {
+		return found, nil
+	} else if err != nil {
+		return found, err
+	}
+	for seg := range v.From(from) {
+		if seg.End > end {
+			break
+		}
+		if err := remote.Probe(ctx, v.p.m.Store, v.stored, seg); err != nil {
+			return found, fmt.Errorf("checking an uploaded segment: %w", err)
+		}
+		found = seg.End
+	}
+	return found, nil
 }
 
 // rollIfDue closes a segment that is past local retention, as only closed ones can leave. It does so once
@@ -147,12 +164,21 @@ func (v *visit) advanceTier(ctx context.Context) error {
 }
 
 func (v *visit) upload(ctx context.Context) error {
+	image, err := v.p.m.tiers.ownership.confirm(ctx)
+	switch refusal, refused := errors.AsType[*notOwnerError](err); {
+	case refused && refusal.mayRepeat(v.p.id, v.End):
+		image = v.p.m.image.Load()
+	case isWithheld(err):
+		return nil
+	case err != nil:
+		return err
+	}
 	extent, err := v.log.Extent(v.End)
 	if extent == nil {
 		return err
 	}
 	defer extent.Release()
-	seg, err := remote.Upload(ctx, v.p.m.Store, v.stored, extent, remote.Key{Uploader: v.lead.epoch, Since: v.since})
+	seg, err := remote.Upload(ctx, v.p.m.Store, v.stored, extent, remote.Key{Uploader: v.lead.epoch, Since: v.since, Owner: image.TierOwner.ID})
 	if err != nil {
 		return fmt.Errorf("uploading: %w", err)
 	}

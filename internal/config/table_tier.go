@@ -14,6 +14,8 @@ type Tier struct {
 	TaskInterval time.Duration
 	Copiers      int
 	CacheBytes   int64
+	// Takeover is the token with which the cluster takes its store over from another, or is empty.
+	Takeover string
 }
 
 // ObjectStore says where objects are kept, and how to get there.
@@ -81,6 +83,9 @@ var tierSettings = []setting{
 	{name: "remote.log.storage.cache.bytes", kind: long, def: "67108864", internal: true, check: atLeast(1 << 20),
 		doc:  "The memory in which a broker keeps what it reads from the tier.",
 		node: func(d *draft, v parsed) { d.Tier.CacheBytes = v.number }},
+	{name: "remote.log.storage.takeover", kind: text, def: null, internal: true, check: takeoverToken,
+		doc:  "The token, from the log or from kserve health, with which a copied or restored cluster takes its tier over. It works once.",
+		node: func(d *draft, v parsed) { d.Tier.Takeover = v.text }},
 	{name: "remote.log.manager.task.interval.ms", kind: long, def: "30000", check: atLeast(1),
 		doc:  "How often tiered partitions are checked for retention, and the longest pause before a failed upload is repeated.",
 		node: func(d *draft, v parsed) { d.Tier.TaskInterval = v.millis() }},
@@ -94,6 +99,13 @@ func storeURL(p parsed) (err error) {
 		_, err = ParseLocation(p.text)
 	}
 	return err
+}
+
+func takeoverToken(p parsed) error {
+	if p.text != "" && (len(p.text) != 16 || strings.Trim(p.text, "0123456789abcdef") != "") {
+		return errors.New("must be the 16 hexadecimal digits that the broker's log and kserve health give")
+	}
+	return nil
 }
 
 func storeEndpoint(p parsed) (err error) {

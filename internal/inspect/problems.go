@@ -136,12 +136,19 @@ func (d *diagnosis) examineTier(roll rollCall) {
 		failing []config.NodeID
 		backlog int64
 		cause   string
+		refusal string
 	)
 	for _, id := range slices.Sorted(maps.Keys(roll.answered)) {
 		tier := roll.answered[id].Tier
-		if backlog += tier.Backlog; tier.Failing > 0 {
+		backlog += tier.Backlog
+		if tier.ReadOnly {
+			refusal = cmp.Or(refusal, tier.Trouble)
+		} else if tier.Failing > 0 {
 			failing, cause = append(failing, id), cmp.Or(cause, tier.Trouble)
 		}
+	}
+	if refusal != "" {
+		d.add(mild, 1, "The tier is read-only: %.1000s", refusal)
 	}
 	d.add(mild, len(failing), "{Broker|Brokers} %s cannot work with the object store. A backlog of %.1f MiB stays on disk until it is uploaded, "+
 		"and reads of older records may fail. The cause, for %.400s", enumerate(failing), float64(backlog)/(1<<20), cause)

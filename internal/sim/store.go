@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -50,13 +51,31 @@ func newStore() *Store {
 // Suffer replaces the store's fault.
 func (s *Store) Suffer(f StoreFault) { s.fault.Store(&f) }
 
-// Names lists the objects.
-func (s *Store) Names() (names []string) {
+// All lists the objects.
+func (s *Store) All() (names []string) {
 	_ = s.List(context.Background(), "", func(name string) error { // memory does not fail
 		names = append(names, name)
 		return nil
 	})
 	return names
+}
+
+// Names lists the objects other than the claims.
+func (s *Store) Names() []string {
+	return slices.DeleteFunc(s.All(), func(name string) bool {
+		_, isClaim := remote.ParseClaim(name)
+		return isClaim
+	})
+}
+
+// Claims lists the claims of all clusters.
+func (s *Store) Claims() (claims []remote.Claim) {
+	for _, name := range s.All() {
+		if claim, ok := remote.ParseClaim(name); ok {
+			claims = append(claims, claim)
+		}
+	}
+	return claims
 }
 
 // Read returns a whole object.

@@ -102,7 +102,7 @@ func (p *pipeline) keepRereading(ctx context.Context) {
 }
 
 // checkFinalTier checks that a new consumer finds all, that the backlog drains, and that the store ends up
-// with the committed segments and nothing else.
+// with the committed segments, the cluster's one claim, and nothing else.
 func (s *simulation) checkFinalTier() {
 	s.T.Helper()
 	r := s.pipeline.startRereading()
@@ -140,6 +140,9 @@ func (s *simulation) checkFinalTier() {
 		}
 		if got := s.Store.Names(); !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
 			return fmt.Errorf("the store has %v, want %v", got, want)
+		}
+		if claims := s.Store.Claims(); len(claims) != 1 || claims[0].Owner != image.TierOwner.ID || claims[0].Tentative {
+			return fmt.Errorf("the store has the claims %+v, want one of owner %d", claims, image.TierOwner.ID)
 		}
 		return nil
 	})

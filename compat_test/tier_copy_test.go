@@ -1,0 +1,70 @@
+package compat
+
+import (
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"testing"
+
+	"github.com/kserve-broker/kserve/compat_test/internal/manual"
+	"github.com/kserve-broker/kserve/compat_test/internal/rig"
+)
+
+const (
+	// awaitTakeover prints what health says, once that names the setting.
+	awaitTakeover = `until { kserve health || true; } | grep storage.takeover; do sleep 0.1; done`
+	// addToTier returns once the fixture's topic has more records, and only its last segment on disk.
+	addToTier = `for n in 7 8 9; do echo $n | kserve produce tiered &>/dev/null; done
+		until [ $(ls data/tiered-0/*.log | wc -l) = 1 ]; do sleep 0.1; done`
+	readTiered = "kserve consume tiered --from-beginning --exit-at-end"
+	sumOfTier  = "find tier -type f | sort | xargs cksum"
+)
+
+func shellWithFormat1(t *testing.T) *manual.Shell {
+	archive, err := filepath.Abs("testdata/formats/1.tar.gz")
+	check(t, err)
+	shell := manual.NewShell(t)
+	shell.Run("tar -xzf " + strconv.Quote(archive))
+	return shell
+}
+
+func TestACopyDoesNotChangeTheTierUntilItTakesItOver(t *testing.T) {
+	t.Parallel()
+	shell := shellWithFormat1(t)
+	node := shell.Serve(serveFixture)
+	shell.Run(addToTier)
+	check(t, node.Stop(rig.Context(t)))
+
+	before := shell.Run("mv data original; cp -a original data; " + sumOfTier)
+	node = shell.Serve(serveFixture)
+	advice := shell.Run(awaitTakeover)
+	wantPrinted(t, advice, "The tier is read-only: this cluster runs on copied or moved data directories")
+	wantPrinted(t, shell.Run(readTiered), `^1\n2\n3\n4\n5\n6\n7\n8\n9\n$`)
+	shell.Run("kserve topics delete tiered")
+	check(t, node.Stop(rig.Context(t)))
+	if after := shell.Run(sumOfTier); after != before {
+		t.Fatalf("the store had\n%s\nand has\n%s", before, after)
+	}
+
+	// Once the copy owns the tier, its deletion reaches what it has inherited, of both formats.
+	shell.Serve(serveFixture + " " + regexp.MustCompile(`--set \S+=\w+`).FindString(advice))
+	shell.Run(`while [ -n "$(find tier -name '*.log' 2>/dev/null)" ]; do sleep 0.1; done`)
+}
+
+func TestACopyOfFormat1ThatIsBehindLeavesItsStoreAlone(t *testing.T) {
+	t.Parallel()
+	shell := shellWithFormat1(t)
+	// The original has gone on to upload a segment whose records this directory lacks.
+	before := shell.Run(`last=$(ls tier/*/*/0/*.log | tail -1); IFS=- read -r _ end rest <<<"$(basename "$last" .log)"
+		for suffix in log index producers; do cp "${last%.log}.$suffix" "$(dirname "$last")/$end-00000000000000000099-$rest.$suffix"; done
+		` + sumOfTier)
+	for _, step := range []string{readTiered, "kserve topics delete tiered"} {
+		node := shell.Serve(serveFixture)
+		wantPrinted(t, shell.Run(awaitTakeover), "behind its store, which holds the unknown segment .*-0+99-")
+		shell.Run(step)
+		check(t, node.Stop(rig.Context(t)))
+	}
+	if after := shell.Run(sumOfTier); after != before {
+		t.Fatalf("the store had\n%s\nand has\n%s", before, after)
+	}
+}
