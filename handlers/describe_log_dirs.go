@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"context"
+	"encoding/binary"
 	"path/filepath"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -39,6 +40,9 @@ func (b *Broker) describeLogDirs(_ context.Context, c *protocol.Call, req *kmsg.
 	}
 	if space, err := b.Replicas.FS.Space(b.Replicas.Dir); err == nil {
 		dir.TotalBytes, dir.UsableBytes = space.Total, space.Usable
+	}
+	if n := b.Replicas.SetAside(); n > 0 {
+		dir.UnknownTags.Set(protocol.SetAsideTag, binary.BigEndian.AppendUint32(nil, uint32(n)))
 	}
 	for t := range image.Topics() {
 		logs := kmsg.DescribeLogDirsResponseDirTopic{Topic: t.Name}

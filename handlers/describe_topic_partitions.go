@@ -3,6 +3,7 @@ package handlers
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -103,7 +104,19 @@ func (v topicView) page(name string, from, room int32) (kmsg.DescribeTopicPartit
 			// A null list would tell the client that the cluster keeps no such lists.
 			EligibleLeaderReplicas: append([]int32{}, metadata.Int32s(state.Eligible)...),
 			LastKnownELR:           append([]int32{}, metadata.Int32s(state.LastKnown)...),
+			UnknownTags:            awaitedTag(v.image.Awaited(state)),
 		})
 	}
 	return out, nil
+}
+
+func awaitedTag(awaited []metadata.NodeID) (tags kmsg.Tags) {
+	var ids []byte
+	for _, id := range awaited {
+		ids = binary.BigEndian.AppendUint32(ids, uint32(id))
+	}
+	if len(ids) > 0 {
+		tags.Set(protocol.AwaitedTag, ids)
+	}
+	return tags
 }

@@ -35,37 +35,47 @@ func (*healthCommand) run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	problems := append(s.silentBrokers(ctx, l.brokers), layoutProblems(l, configs)...)
+	remedy := s.leaderlessRemedy(ctx, l)
+	problems, notes := s.askBrokers(ctx, l.brokers)
+	problems = append(problems, layoutProblems(l, configs, remedy)...)
 	text := ""
 	if len(problems) == 0 {
 		text = fmt.Sprintf("Healthy: %s, %s.\n", count(len(l.brokers), "broker"), count(len(l.partitions()), "partition"))
 	}
+	for _, note := range notes {
+		text += "Note: " + note + ".\n"
+	}
 	err = show(s, struct {
 		Healthy  bool     `json:"healthy"`
 		Problems []string `json:"problems"`
-	}{len(problems) == 0, problems}, text)
+		Notes    []string `json:"notes,omitempty"`
+	}{len(problems) == 0, problems, notes}, text)
 	if len(problems) > 0 {
 		return errors.New("not healthy: " + strings.Join(problems, "; "))
 	}
 	return err
 }
 
-func (s *session) silentBrokers(ctx context.Context, brokers []broker) []string {
-	problems := make([]string, len(brokers))
+// askBrokers returns a problem for each broker that does not answer, and a note for each that has set data aside.
+func (s *session) askBrokers(ctx context.Context, brokers []broker) (problems, notes []string) {
+	problems, notes = make([]string, len(brokers)), make([]string, len(brokers))
 	var pings sync.WaitGroup
 	for i, b := range brokers {
 		pings.Go(func() {
 			if err := ping(ctx, s.client.Broker(int(b.ID))); err != nil {
 				problems[i] = fmt.Sprintf("broker %d does not answer at %s: start it, or correct the address that it advertises", b.ID, b.Address)
+				return
 			}
+			notes[i] = s.setAsideNote(ctx, b)
 		})
 	}
 	pings.Wait()
-	return slices.DeleteFunc(problems, func(problem string) bool { return problem == "" })
+	empty := func(text string) bool { return text == "" }
+	return slices.DeleteFunc(problems, empty), slices.DeleteFunc(notes, empty)
 }
 
 // layoutProblems needs the configs of the topics that are under-replicated.
-func layoutProblems(l layout, configs map[string]map[string]string) (problems []string) {
+func layoutProblems(l layout, configs map[string]map[string]string, leaderlessRemedy string) (problems []string) {
 	var leaderless, unwritable int
 	for _, p := range l.partitions() {
 		minISR, _ := strconv.Atoi(configs[p.Topic]["min.insync.replicas"])
@@ -79,7 +89,7 @@ func layoutProblems(l layout, configs map[string]map[string]string) (problems []
 		problems = append(problems, "no broker is ready yet")
 	}
 	if leaderless > 0 {
-		problems = append(problems, "no leader for "+count(leaderless, "partition")+": see kserve topics describe --unavailable-partitions")
+		problems = append(problems, "no leader for "+count(leaderless, "partition")+": "+leaderlessRemedy)
 	}
 	if unwritable > 0 {
 		problems = append(problems, "fewer than min.insync.replicas for "+count(unwritable, "partition")+": see kserve topics describe --under-replicated-partitions")

@@ -17,6 +17,7 @@ type topicsCommand struct {
 	List     listTopics     `cmd:"" help:"List the topics."`
 	Describe describeTopics `cmd:"" help:"Show each partition's leader, replicas, ISR and high watermark."`
 	Alter    alterTopic     `cmd:"" help:"Add partitions to a topic, or change its configs."`
+	Elect    electLeaders   `cmd:"" help:"Elect preferred leaders, or go on without a broker that is awaited."`
 	Delete   deleteTopic    `cmd:"" help:"Delete a topic and its records."`
 }
 

@@ -20,6 +20,8 @@ type standing struct {
 	// Index is that of its image.
 	Index uint64
 	Tier  replica.TierStats
+	// SetAside counts what a broker has set aside.
+	SetAside int
 }
 
 var standingQuery = query[struct{}, standing]{name: "standing", anyNode: true, answer: func(_ context.Context, n *Node, _ struct{}) (standing, error) {
@@ -29,7 +31,7 @@ var standingQuery = query[struct{}, standing]{name: "standing", anyNode: true, a
 	}
 	s := standing{ClusterID: status.ClusterID, Leader: status.Leader, Term: status.Term, Index: n.Image().Index}
 	if n.Replicas != nil {
-		s.Tier = n.Replicas.TierStats()
+		s.Tier, s.SetAside = n.Replicas.TierStats(), n.Replicas.SetAside()
 	}
 	return s, nil
 }}

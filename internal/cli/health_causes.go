@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+// These questions only add to what health says. A broker that is not kserve, or a user without the right
+// to ask, leaves it at that.
+
+// leaderlessRemedy says which brokers the partitions without a leader wait for, and how to go on without them.
+func (s *session) leaderlessRemedy(ctx context.Context, l layout) string {
+	req := kmsg.NewPtrDescribeTopicPartitionsRequest()
+	electable := false
+	for _, t := range l.topics {
+		leaderless := slices.DeleteFunc(slices.Clone(t.partitions), func(p partition) bool { return !p.unavailable() })
+		if len(leaderless) > 0 {
+			req.Topics = append(req.Topics, kmsg.DescribeTopicPartitionsRequestTopic{Topic: t.name})
+		}
+		electable = electable || slices.ContainsFunc(leaderless, func(p partition) bool { return slices.ContainsFunc(p.replicas, l.isLive) })
+	}
+	if len(req.Topics) == 0 {
+		return ""
+	}
+	remedy := "see kserve topics describe --unavailable-partitions"
+	if awaited := s.awaitedBrokers(ctx, req); len(awaited) > 0 {
+		remedy += ", and start " + strings.Join(awaited, " and ") + ", for whose records the cluster waits"
+	}
+	if electable {
+		command := "kserve topics elect --unclean"
+		if len(req.Topics) == 1 {
+			command = "kserve topics elect " + req.Topics[0].Topic + " --unclean"
+		}
+		remedy += ", or give up the records that no running broker can read with " + command
+	}
+	return remedy
+}
+
+func (s *session) awaitedBrokers(ctx context.Context, req *kmsg.DescribeTopicPartitionsRequest) (names []string) {
+	awaited := map[int32]bool{}
+	for {
+		resp, err := req.RequestWith(ctx, s.client.SeedBrokers()[0])
+		if err != nil {
+			break
+		}
+		for _, t := range resp.Topics {
+			for _, p := range t.Partitions {
+				for _, id := range taggedNumbers(p.UnknownTags, protocol.AwaitedTag) {
+					awaited[id] = true
+				}
+			}
+		}
+		if resp.NextCursor == nil {
+			break
+		}
+		req.Cursor = &kmsg.DescribeTopicPartitionsRequestCursor{Topic: resp.NextCursor.Topic, Partition: resp.NextCursor.Partition}
+	}
+	for _, id := range slices.Sorted(maps.Keys(awaited)) {
+		names = append(names, "broker "+number(id))
+	}
+	return names
+}
+
+// setAsideNote says what a broker has set aside, or is "".
+func (s *session) setAsideNote(ctx context.Context, b broker) string {
+	req := kmsg.NewPtrDescribeLogDirsRequest()
+	req.Topics = []kmsg.DescribeLogDirsRequestTopic{} // Null would ask for every partition.
+	resp, err := req.RequestWith(ctx, s.client.Broker(int(b.ID)))
+	if err != nil {
+		return ""
+	}
+	for _, dir := range resp.Dirs {
+		if n := taggedNumbers(dir.UnknownTags, protocol.SetAsideTag); len(n) > 0 {
+			return fmt.Sprintf("broker %d has set aside %s in %s/set-aside: read reasons.txt there, and remove what you do not need",
+				b.ID, count(int(n[0]), "item"), printable(dir.Dir))
+		}
+	}
+	return ""
+}
+
+func taggedNumbers(tags kmsg.Tags, tag uint32) (numbers []int32) {
+	tags.Each(func(key uint32, value []byte) {
+		for ; key == tag && len(value) >= 4; value = value[4:] {
+			numbers = append(numbers, int32(binary.BigEndian.Uint32(value)))
+		}
+	})
+	return numbers
+}

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+type electLeaders struct {
+	Name      *string `arg:"" optional:"" help:"The topic (default: all)."`
+	Partition *int32  `placeholder:"N" help:"Only this partition of the topic."`
+	Unclean   bool    `help:"Have the most complete running replica lead each partition that has no leader. The records that it lacks are lost."`
+}
+
+func (*electLeaders) Help() string {
+	return "Without --unclean, each partition's first replica leads again, if it is in sync.\n\n" +
+		examples("kserve topics elect", "kserve topics elect orders --partition 0 --unclean")
+}
+
+func (c *electLeaders) Validate() error {
+	if c.Partition != nil && c.Name == nil {
+		return errors.New("--partition needs a topic")
+	}
+	return nil
+}
+
+// choose returns the partitions that need the election.
+func (c *electLeaders) choose(l layout) (kadm.TopicsSet, error) {
+	partitions := l.partitions()
+	if c.Partition != nil {
+		partitions = slices.DeleteFunc(partitions, func(p partition) bool { return p.Partition != *c.Partition })
+		if len(partitions) == 0 {
+			return nil, fmt.Errorf("topic %q has no partition %d: see kserve topics describe", *c.Name, *c.Partition)
+		}
+	}
+	var chosen kadm.TopicsSet
+	for _, p := range partitions {
+		if c.Unclean && p.unavailable() || !c.Unclean && p.leader != p.replicas[0] {
+			chosen.Add(p.Topic, p.Partition)
+		}
+	}
+	return chosen, nil
+}
+
+func (c *electLeaders) run(ctx context.Context, s *session) error {
+	var names []string
+	if c.Name != nil {
+		names = []string{*c.Name}
+	}
+	l, err := s.layout(ctx, names...)
+	if err != nil {
+		return err
+	}
+	chosen, err := c.choose(l)
+	if err != nil {
+		return err
+	}
+	how := kadm.ElectPreferredReplica
+	if c.Unclean {
+		how = kadm.ElectLiveReplica
+	}
+	var results kadm.ElectLeadersResults
+	if len(chosen) > 0 { // An empty request stands for every partition.
+		results, err = s.admin.ElectLeaders(ctx, how, chosen)
+	}
+	if err != nil {
+		return err
+	}
+	elected := []partitionID{}
+	var refusal error
+	for _, p := range l.partitions() {
+		switch r, asked := results[p.Topic][p.Partition]; {
+		case !asked, errors.Is(r.Err, kerr.ElectionNotNeeded):
+		case r.Err == nil:
+			elected = append(elected, p.partitionID)
+		default:
+			refusal = cmp.Or(refusal, refused("elect a leader for", p.String(), r.Err, r.ErrMessage))
+		}
+	}
+	return cmp.Or(show(s, elected, fmt.Sprintf("Elected a leader for %s.\n", count(len(elected), "partition"))), refusal)
+}
