@@ -26,9 +26,9 @@ func (v liveValues) apply(codecs *record.Codecs, b record.Batch) error {
 
 // fetchLive reads a partition from one broker, leader or not, as a read_committed consumer does. It is an
 // error if a transaction is open there.
-func (m *Machine) fetchLive(topic string, index int32) (liveValues, error) {
+func (m *Machine) fetchLive(topic string, index int32, from int64) (liveValues, error) {
 	live, codecs := liveValues{}, record.NewCodecs()
-	req := FetchRequest(topic, 0, 0)
+	req := FetchRequest(topic, from, 0)
 	req.IsolationLevel = 1
 	at := &req.Topics[0].Partitions[0]
 	at.Partition = index

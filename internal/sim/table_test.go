@@ -324,7 +324,7 @@ func (s *simulation) compactedAlike() error {
 		for p := range s.Metadata().TopicNamed(topic).Partitions() {
 			var first liveValues
 			for _, id := range p.Replicas {
-				live, err := s.Node(id).fetchLive(topic, p.ID.Index)
+				live, err := s.Node(id).fetchLive(topic, p.ID.Index, 0)
 				if err != nil {
 					return err
 				}
