@@ -4,7 +4,11 @@ import (
 	"errors"
 	"maps"
 	"testing"
+	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/inspect"
 	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/log/remote"
@@ -91,4 +95,49 @@ func TestACopyNeitherAddsNorPrunesUntilItTakesOver(t *testing.T) {
 		wantError(t, err, "--take-over 4")
 		wantGenerations(t, store, 1, 2, 3, 4)
 	})
+}
+
+// lagging is a process that shows an old image until a time.
+type lagging struct {
+	inspect.Process
+	old   *metadata.Image
+	until time.Time
+}
+
+func (l lagging) Metadata() *metadata.Image {
+	if time.Now().Before(l.until) {
+		return l.old
+	}
+	return l.Process.Metadata()
+}
+
+func TestAProcessThatLagsIsWaitedForAndNotTakenForAnOlderCluster(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		c, store := startWithOrders(t), newStore()
+		old := c.Metadata()
+		c.create("late", 1, 1)
+		c.backup(store)
+		laggingFor := func(d time.Duration) (Taken, error) {
+			from := c.source()
+			from.Export = (&inspect.Cluster{Process: lagging{c.Inspect().Process, old, time.Now().Add(d)}}).Export
+			return Take(c.ctx(), from, store, Options{}, new(Progress))
+		}
+		taken, err := laggingFor(2 * time.Second)
+		if err != nil || taken.Topics != 2 {
+			t.Errorf("got %+v, %v", taken, err)
+		}
+		_, err = laggingFor(time.Hour)
+		wantError(t, err, "lags behind", "another process")
+	})
+}
+
+func TestAtFormat1TheLeaderEpochsTellACopysBrokers(t *testing.T) {
+	id := metadata.NewUUID()
+	export := inspect.Export{Topics: []inspect.ExportedTopic{{ID: id.String(), LeaderEpochs: []int32{3}}}}
+	for epoch, same := range map[int32]bool{2: false, 3: true, 4: false} {
+		topics := []kmsg.MetadataResponseTopic{{TopicID: id, Partitions: []kmsg.MetadataResponseTopicPartition{{LeaderEpoch: epoch}}}}
+		if err := sameLeaderEpochs(export, &kmsg.MetadataResponse{Topics: topics}); (err == nil) != same {
+			t.Errorf("epoch %d: got %v", epoch, err)
+		}
+	}
 }
