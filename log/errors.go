@@ -2,9 +2,11 @@ package log
 
 import (
 	"fmt"
+	"path/filepath"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
@@ -27,8 +29,16 @@ type DamageError struct {
 }
 
 func (e *DamageError) Error() string {
-	return fmt.Sprintf("%s is damaged at byte %d: %v: restore the partition from a replica or a backup",
-		e.File, e.Position, e.Cause)
+	dir := filepath.Dir(e.File)
+	if _, isDirectory := parsePartitionName(filepath.Base(e.File)); !isDirectory {
+		dir = filepath.Dir(dir)
+	}
+	return e.Fault() + ": it is copied again if another replica can lead; otherwise, " + config.RepairAdvice(dir)
+}
+
+// Fault is the error's text without the remedy.
+func (e *DamageError) Fault() string {
+	return fmt.Sprintf("%s is damaged at byte %d: %v", e.File, e.Position, e.Cause)
 }
 
 // Unwrap puts KAFKA_STORAGE_ERROR ahead of any code that the cause carries.

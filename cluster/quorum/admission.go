@@ -1,6 +1,7 @@
 package quorum
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -40,11 +41,15 @@ func (l *loop) doubt(k *link, h *hello) string {
 		return fmt.Sprintf("node %d is running already, and this is a second process with a copy of its data directory: "+
 			"stop one of the two, or give the copy --voters of its own", h.node)
 	}
-	if l.opts.Vet == nil {
-		return ""
+	err := l.outrun(h)
+	if err == nil && l.opts.Vet != nil {
+		reached := k.dialled() || slices.ContainsFunc(links, (*link).dialled)
+		err = l.opts.Vet(Applicant{h.asPeer(), l.isListed(h.node), reached})
 	}
-	reached := k.dialled() || slices.ContainsFunc(links, (*link).dialled)
-	if err := l.opts.Vet(Applicant{h.asPeer(), l.isListed(h.node), reached}); err != nil {
+	if errors.Is(err, ErrOtherHistory) {
+		l.stopIfOutrun(h)
+	}
+	if err != nil {
 		return err.Error()
 	}
 	return ""

@@ -2,8 +2,10 @@ package quorum
 
 import (
 	"bytes"
+	"slices"
 
 	"go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/kserve-broker/kserve/internal/wire"
 )
@@ -41,17 +43,57 @@ func (c *contents) consistent() bool {
 	return c.snapshot.index > 0 && c.merge(u)
 }
 
-// merge adds a later update, and reports whether it fits.
+// merge adds a later update if it fits, and reports whether it does.
 func (c *contents) merge(u update) bool {
-	entries := c.update.entries
+	last := c.end().index
 	for _, e := range u.entries {
-		if e.GetIndex() <= c.snapshot.index || e.GetIndex() > c.snapshot.index+uint64(len(entries))+1 {
+		if e.GetIndex() <= c.snapshot.index || e.GetIndex() > last+1 {
 			return false
 		}
-		entries = append(entries[:e.GetIndex()-c.snapshot.index-1], e)
+		last = e.GetIndex()
 	}
-	c.update = update{u.hardState, entries}
-	return u.commit >= c.snapshot.index && u.commit <= c.snapshot.index+uint64(len(entries))
+	if u.commit < c.snapshot.index || u.commit > last {
+		return false
+	}
+	c.update.hardState = u.hardState
+	for _, e := range u.entries {
+		c.update.entries = append(c.update.entries[:e.GetIndex()-c.snapshot.index-1], e)
+	}
+	return true
+}
+
+// end returns the position of the last entry.
+func (c *contents) end() position {
+	if len(c.update.entries) == 0 {
+		return position{c.snapshot.term, c.snapshot.index}
+	}
+	last := c.update.entries[len(c.update.entries)-1]
+	return position{last.GetTerm(), last.GetIndex()}
+}
+
+// members returns the voters and learners as of the last entry. A joint change counts as finished.
+func (c *contents) members() members {
+	m := members{
+		voters:   slices.Clone(c.snapshot.members.voters),
+		learners: slices.Concat(c.snapshot.members.learners, c.snapshot.members.nextLearners),
+	}
+	for _, e := range c.update.entries {
+		var change raftpb.ConfChangeV2
+		if !changesMembers(e) || proto.Unmarshal(e.GetData(), &change) != nil {
+			continue
+		}
+		for _, single := range change.GetChanges() {
+			named := func(id uint64) bool { return id == single.GetNodeId() }
+			m.voters = slices.DeleteFunc(m.voters, named)
+			m.learners = slices.DeleteFunc(m.learners, named)
+			if single.GetType() == raftpb.ConfChangeAddNode {
+				m.voters = append(m.voters, single.GetNodeId())
+			} else if single.GetType() == raftpb.ConfChangeAddLearnerNode {
+				m.learners = append(m.learners, single.GetNodeId())
+			}
+		}
+	}
+	return m
 }
 
 type hardState struct{ term, vote, commit uint64 }

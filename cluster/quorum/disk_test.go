@@ -187,8 +187,9 @@ func TestLogRestoredFromAnOldCopyStopsItsNode(t *testing.T) {
 		c.expect(0, "a")
 		h.kill()
 		must(t, vfs.WriteAtomic(h.disk, testLog, old))
+		must(t, h.disk.Remove(checkpointPath(testDir)))
 		c.start(h.id)
 		c.await(timeout, "it stops", func() bool { return h.status().Err != nil })
-		expectError(t, h.status().Err, testLog, "copied or restored")
+		expectError(t, h.status().Err, testLog, "copied or restored", "--refetch-metadata")
 	})
 }

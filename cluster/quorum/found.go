@@ -44,7 +44,12 @@ func writeFirstLog(disk vfs.FS, dir string, c *contents) error {
 	if err != nil {
 		return err
 	}
-	if err := vfs.MkdirDurable(disk, dir); err != nil {
+	return writeLog(file, c)
+}
+
+// writeLog durably replaces the log of a node that is not running.
+func writeLog(file *logFile, c *contents) error {
+	if err := vfs.MkdirDurable(file.fs, file.dir); err != nil {
 		return err
 	}
 	if err := file.replace(c); err != nil {

@@ -127,7 +127,7 @@ func TestLogThatIsNotThisNodesIsRefused(t *testing.T) {
 				h := c.leader(0)
 				h.kill()
 				tc.change(h)
-				expectError(t, h.start(), testLog, tc.want, "empty it")
+				expectError(t, h.start(), testLog, tc.want, "kserve repair")
 				expectError(t, h.start(), tc.want) // and not a port that is still taken
 			})
 		})

@@ -24,9 +24,10 @@ type hello struct {
 	charter   charter       // if known
 	wants     config.NodeID // whom the sender dialled, or notDialled
 	refusal   string        // why the sender is closing the link, or ""
-	// A release of format 1 sends neither of these.
+	// A release of format 1 sends none of these.
 	run          [16]byte // drawn at each start, and stored nowhere
 	introduction []byte   // from Options.Introduce
+	following    following
 }
 
 func (h *hello) Fields(w *wire.Codec) {
@@ -39,6 +40,7 @@ func (h *hello) Fields(w *wire.Codec) {
 	w.String(&h.refusal)
 	wire.UUID(w, &h.run)
 	w.Bytes(&h.introduction)
+	w.Nested(&h.following)
 }
 
 func (h *hello) raftID() uint64 { return raftID(h.node, h.directory) }
@@ -46,7 +48,7 @@ func (h *hello) raftID() uint64 { return raftID(h.node, h.directory) }
 func (l *loop) helloFrame(k *link, refusal string) []byte {
 	return wire.Append(newFrame(kindHello), &hello{
 		protocolVersion, l.opts.NodeID, l.opts.DirectoryID, l.isListed(l.opts.NodeID), l.charter, k.voter, refusal,
-		l.runID, l.introduce(),
+		l.runID, l.introduce(), l.following(),
 	})
 }
 
@@ -88,6 +90,9 @@ func (l *loop) foreign(h *hello) bool {
 func (l *loop) greeted(k *link, h *hello) {
 	if h.node < 0 || h.charter.known() && !h.charter.valid() || k.peer != nil && k.peer.raftID() != h.raftID() {
 		l.garbled(k)
+		return
+	}
+	if l.stopIfLost(h) {
 		return
 	}
 	if k.voter == h.node {
@@ -136,9 +141,15 @@ func (l *loop) objection(k *link, h *hello) string {
 		return fmt.Sprintf(misdialled, h.node, self, k.voter)
 	case !k.dialled() && h.wants != self:
 		return fmt.Sprintf(misdialled, self, h.node, h.wants)
+	case l.foreign(h) && l.followedBy(h):
+		return fmt.Sprintf("node %d belongs to cluster %s and its only voter, node %d, to %s: check --voters and --data-dir on both; "+
+			"if the voter has lost its directory, %s", h.node, h.charter.clusterID, self, l.charter.nameBeside(h.charter), l.rebuildAdvice())
 	case l.foreign(h):
 		return fmt.Sprintf("node %d belongs to cluster %s and node %d to %s: check --voters and --data-dir on both",
 			h.node, h.charter.clusterID, self, l.charter.nameBeside(h.charter))
+	case h.charter.known() && l.opts.ClusterID != "" && h.charter.clusterID != l.opts.ClusterID:
+		return fmt.Sprintf("node %d belongs to cluster %s and the data directory of node %d to cluster %s: check --voters and --data-dir on both",
+			h.node, h.charter.clusterID, self, l.opts.ClusterID)
 	case h.node == self || older != nil && older.peer.raftID() != h.raftID():
 		return fmt.Sprintf("two nodes share the id %d: give each its own --node-id", h.node)
 	}
@@ -154,9 +165,12 @@ func (l *loop) noteCluster(h *hello) {
 	}
 	l.peers.foreign[h.node] = true
 	if len(l.peers.foreign) > len(l.listed)/2 {
-		l.fail(fmt.Errorf("%s belongs to cluster %s, but the voters belong to %s: "+
-			"correct --voters, or point --data-dir at an empty directory to join that cluster",
-			l.opts.Dir, l.charter.clusterID, h.charter.nameBeside(l.charter)))
+		remedy := "correct --voters, or point --data-dir at an empty directory to join that cluster"
+		if len(l.listed) == 1 {
+			remedy = "if the voter has lost its directory, keep this one: " + rebuildAdvice("DIR") + "; otherwise " + remedy
+		}
+		l.fail(fmt.Errorf("%s belongs to cluster %s, but the voters belong to %s: %s",
+			l.opts.Dir, l.charter.clusterID, h.charter.nameBeside(l.charter), remedy))
 	}
 }
 

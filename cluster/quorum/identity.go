@@ -3,8 +3,6 @@ package quorum
 import (
 	"crypto/rand"
 	"encoding/base64"
-	"errors"
-	"fmt"
 	"hash/crc32"
 	"slices"
 
@@ -69,26 +67,4 @@ func newCharter(clusterID string, founders []uint64) charter {
 		}
 	}
 	return charter{clusterID, founders}
-}
-
-// openOwnLog opens the log and checks that it is this node's. The contents are nil if there is none.
-func openOwnLog(o Options) (*logFile, *contents, error) {
-	const remedy = "restore the data directory as a whole, or empty it so that the node joins anew and copies from the others"
-	file, stored, err := openLogFile(o.FS, o.Dir)
-	self := raftID(o.NodeID, o.DirectoryID)
-	switch {
-	case err != nil:
-	case stored == nil && o.ClusterID != "":
-		err = fmt.Errorf("%s is missing, but the data directory belongs to cluster %s: %s", file.path, o.ClusterID, remedy)
-	case stored == nil && o.Joining && len(o.Voters) == 0:
-		err = errors.New("this node is to join a cluster, but knows none of its voters: name them with --voters")
-	case stored == nil:
-	case o.ClusterID != "" && o.ClusterID != stored.charter.clusterID:
-		err = fmt.Errorf("%s belongs to cluster %s, but the data directory to cluster %s: %s",
-			file.path, stored.charter.clusterID, o.ClusterID, remedy)
-	case stored.self != self:
-		err = fmt.Errorf("%s was written in another data directory (node %d, Raft id %x; this is node %d, Raft id %x): %s",
-			file.path, nodeOf(stored.self), stored.self, o.NodeID, self, remedy)
-	}
-	return file, stored, err
 }

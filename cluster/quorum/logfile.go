@@ -21,6 +21,9 @@ package quorum
 // written, so only the last of the later frames can be torn. Any other bad frame is damage. Since
 // the CRCs cover the position, a frame inside an entry's data or in a misplaced block is not valid.
 // Compaction writes a new first frame to metadata.log.tmp and renames that.
+//
+// A file that has lost whole frames at its end looks sound. Only the checkpoint tells it from one
+// whose last frame was torn before its sync.
 
 import (
 	"bytes"
@@ -63,7 +66,8 @@ type logFile struct {
 	doubtful  []byte // the last frame as found at the start, until it is known to be durable
 }
 
-// openLogFile reads the file and changes nothing. The contents are nil if there is no file.
+// openLogFile reads the file and changes nothing. The contents are nil if there is no file. With
+// damage, which is a [*LogError], they are those of the frames before it.
 func openLogFile(disk vfs.FS, dir string) (*logFile, *contents, error) {
 	f := &logFile{fs: disk, dir: dir, path: filepath.Join(dir, logName), dirDirty: true}
 	data, err := vfs.ReadFile(disk, f.path)
@@ -97,14 +101,14 @@ func (f *logFile) parse(data []byte) (*contents, error) {
 	for body = frameAt(data, end); body != nil; body = frameAt(data, end) {
 		var u update
 		if wire.Decode(body, &u) != nil || !c.merge(u) {
-			return nil, f.damaged(end, "the frame does not follow from those before it")
+			return c, f.damaged(end, "the frame does not follow from those before it")
 		}
 		last = data[end : end+frameHead+len(body)]
 		end += len(last)
 	}
 	for pos, used := end+1, usedLength(data); pos < used; pos++ {
 		if frameAt(data, pos) != nil {
-			return nil, f.damaged(end, fmt.Sprintf("the frame fails its checksum, but a valid one follows at byte %d", pos))
+			return c, f.damaged(end, fmt.Sprintf("the frame fails its checksum, but a valid one follows at byte %d", pos))
 		}
 	}
 	f.end, f.allocated, f.doubtful = int64(end), int64(len(data)), bytes.Clone(last)
@@ -112,8 +116,7 @@ func (f *logFile) parse(data []byte) (*contents, error) {
 }
 
 func (f *logFile) damaged(pos int, cause string) error {
-	return fmt.Errorf("%s is damaged at byte %d: %s: restore the data directory from a backup, "+
-		"or, if the other nodes are healthy, empty it so that this node copies from them", f.path, pos, cause)
+	return logError(f.dir, "%s is damaged at byte %d: %s", f.path, pos, cause)
 }
 
 // usedLength returns the length of data without most of its trailing zeros.

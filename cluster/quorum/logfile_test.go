@@ -101,7 +101,7 @@ func TestDamageIsRefused(t *testing.T) {
 		for pos := starts[frame]; pos < starts[frame+1]; pos++ {
 			damaged := slices.Concat(data, make([]byte, 1000))
 			damaged[pos] ^= 0x10
-			expectError(t, second(parse(damaged)), fmt.Sprintf("%s is damaged at byte %d", testLog, starts[frame]), "restore")
+			expectError(t, second(parse(damaged)), fmt.Sprintf("%s is damaged at byte %d", testLog, starts[frame]), "kserve repair")
 		}
 	}
 	expectError(t, second(parse(nil)), "damaged at byte 0")

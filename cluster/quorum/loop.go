@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -35,6 +36,8 @@ type loop struct {
 	listed []config.NodeID // the voters by this node's settings, ascending; itself if alone
 	err    error           // ends the loop
 
+	foundingHeld bool // see awaitLearners
+
 	charter charter
 	raft    *raft.RawNode // nil until the charter is durable
 	store   *store
@@ -57,7 +60,7 @@ func newLoop(n *Node, file *logFile) *loop {
 		node: n, opts: &n.opts, log: n.opts.Logger,
 		self:      raftID(n.opts.NodeID, n.opts.DirectoryID),
 		store:     &store{MemoryStorage: raft.NewMemoryStorage(), machine: n.opts.Machine},
-		disk:      disk{file: file},
+		disk:      disk{file: file, checkpoint: checkpointFile{fs: file.fs, dir: file.dir}},
 		ticker:    time.NewTicker(time.Hour),
 		election:  election{timer: time.NewTimer(time.Hour)},
 		peers:     newPeers(),
@@ -86,12 +89,15 @@ func (l *loop) run(stored *contents) {
 		case nil:
 		case raftFault:
 			l.fail(fmt.Errorf("%s contradicts what this node has told its peers (%s): if the data directory was "+
-				"copied or restored, empty it so that the node joins anew", l.disk.file.path, r))
+				"copied or restored, run `%s --refetch-metadata`", l.disk.file.path, r, config.RepairLine(filepath.Dir(l.opts.Dir))))
 		default:
 			panic(r)
 		}
 	}()
 	l.connect()
+	if stored == nil && l.opts.AwaitLearners {
+		l.awaitLearners()
+	}
 	if stored != nil && l.persist(l.disk.file.confirm) {
 		l.begin(stored)
 	}
@@ -123,6 +129,7 @@ func (l *loop) stop() {
 	l.ticker.Stop()
 	l.election.timer.Stop()
 	l.disk.file.close()
+	l.disk.checkpoint.close()
 }
 
 // await handles the next event, and those that have queued up behind it.
@@ -235,7 +242,7 @@ func (l *loop) pace() {
 // Only dialled links count. Their hellos were sent after the peer admitted this Raft id, so no
 // charter from an earlier disk of this node can still be on its way there.
 func (l *loop) found() {
-	if l.opts.Joining || l.listed[0] != l.opts.NodeID {
+	if l.opts.Joining || l.foundingHeld || l.listed[0] != l.opts.NodeID {
 		return
 	}
 	founders := []uint64{l.self}
@@ -266,7 +273,7 @@ func (l *loop) begin(c *contents) {
 		return
 	}
 	l.store.hard = c.update.hardState
-	l.disk.saved(l.store)
+	l.saved()
 	node, err := raft.NewRawNode(&raft.Config{
 		ID: l.self, Storage: l.store, Applied: c.snapshot.index, Logger: raftLogger{l.log},
 		ElectionTick: electionTicks, HeartbeatTick: heartbeatTicks,

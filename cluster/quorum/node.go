@@ -58,6 +58,8 @@ type Options struct {
 	Joining     bool           // a cluster is known to exist: never found one
 
 	NewClusterID string // for a cluster that this node founds; empty for a random one
+	// AwaitLearners has a sole voter wait a moment before it founds a cluster, in case it has lost one.
+	AwaitLearners bool
 
 	FS       vfs.FS
 	Dir      string
@@ -87,6 +89,8 @@ type Options struct {
 	// link must be refused, or nil. The loop calls both, so they must not wait for the [Node].
 	Introduce func() []byte
 	Vet       func(Applicant) error
+	// Vacant, if set, reports whether the Machine holds nothing that a user would miss. The loop calls it.
+	Vacant func() bool
 }
 
 // Status is what a node knows of the quorum.
@@ -102,6 +106,7 @@ type Status struct {
 // Node is one member of the quorum. It is safe for concurrent use.
 type Node struct {
 	opts   Options
+	stored *Stored         // until Join
 	ctx    context.Context // done once the node is closed or has failed
 	cancel context.CancelFunc
 	wg     sync.WaitGroup
@@ -117,15 +122,27 @@ type Node struct {
 
 // Start reads the node's log and joins the quorum, without waiting for it.
 func Start(opts Options) (*Node, error) {
-	file, stored, err := openOwnLog(opts)
+	n, _, err := Open(opts)
+	if err == nil {
+		n.Join()
+	}
+	return n, err
+}
+
+// Open is the first half of [Start]. Until [Node.Join], the node writes nothing and links with nobody, so
+// that the caller may still refuse the log, which it must not use afterwards.
+func Open(opts Options) (*Node, *Stored, error) {
+	stored, err := openOwnLog(opts)
 	if err != nil {
 		if opts.Listener != nil {
 			opts.Listener.Close()
 		}
-		return nil, err
+		return nil, nil, err
 	}
+	opts.Joining = opts.Joining || opts.ClusterID != ""
 	n := &Node{
 		opts:    opts,
+		stored:  stored,
 		events:  make(chan func(*loop), maxEvents),
 		status:  Status{ClusterID: opts.ClusterID, Leader: NoLeader},
 		met:     make(map[config.NodeID]greeting),
@@ -133,15 +150,23 @@ func Start(opts Options) (*Node, error) {
 		forget:  make(map[config.NodeID]bool),
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
-	l := newLoop(n, file)
+	return n, stored, nil
+}
+
+// Join is the second half of [Start].
+func (n *Node) Join() {
+	l, stored := newLoop(n, n.stored.file), n.stored.contents
+	n.stored = nil
 	n.wg.Go(func() { l.run(stored) })
-	return n, nil
 }
 
 // Close leaves the quorum and waits for the node's goroutines.
 func (n *Node) Close() {
 	n.cancel()
 	n.wg.Wait()
+	if n.stored != nil && n.opts.Listener != nil {
+		n.opts.Listener.Close()
+	}
 }
 
 // Status returns the node's status, and a channel that closes at the next change of it, of any

@@ -19,6 +19,7 @@ type peers struct {
 	seen    map[uint64]sighting    // by Raft id; only members and linked nodes
 	warned  map[warning]time.Time
 	doubts  doubts
+	ahead   map[config.NodeID]time.Time // when each learner was first turned away for its history
 }
 
 type sighting struct {
@@ -34,6 +35,7 @@ func newPeers() peers {
 		foreign: make(map[config.NodeID]bool),
 		seen:    make(map[uint64]sighting),
 		doubts:  make(doubts),
+		ahead:   make(map[config.NodeID]time.Time),
 		warned:  make(map[warning]time.Time),
 	}
 }

@@ -21,12 +21,11 @@ const (
 // disk tracks how far the file lags behind the store.
 type disk struct {
 	file         *logFile
+	checkpoint   checkpointFile
 	dirty        bool   // the store has a change that must be durable before anyone learns of it
 	unsaved      uint64 // the first entry that the file lacks
 	compactAfter time.Time
 }
-
-func (d *disk) saved(s *store) { d.dirty, d.unsaved = false, s.last()+1 }
 
 // drain carries out all that Raft asks for, and reports whether the node still runs.
 //
@@ -109,7 +108,7 @@ func (l *loop) flush() bool {
 	if !l.persist(func() error { return l.disk.file.append(u) }) {
 		return false
 	}
-	l.disk.saved(l.store)
+	l.saved()
 	return true
 }
 
@@ -122,7 +121,7 @@ func (l *loop) rewrite(c *contents) bool {
 	if !l.persist(func() error { return l.disk.file.replace(c) }) || !l.persist(l.disk.file.syncDir) {
 		return false
 	}
-	l.disk.saved(l.store)
+	l.saved()
 	return true
 }
 

@@ -72,6 +72,12 @@ func (s *store) last() uint64 {
 	return last
 }
 
+// end returns the position of the last entry.
+func (s *store) end() position {
+	term, _ := s.Term(s.last()) // the last entry's is always known
+	return position{term, s.last()}
+}
+
 // since returns the entries from an index on, which must not have been trimmed.
 func (s *store) since(index uint64) []*raftpb.Entry {
 	if index > s.last() {

@@ -118,8 +118,7 @@ func HoldsNode(disk vfs.FS, path string) (bool, error) {
 		}
 	}
 	if data != "" && !identified {
-		return false, fmt.Errorf("data directory %s holds what looks like a node's data (%s) but no %s file: "+
-			"restore that file, or point --data-dir at an empty directory", path, data, identityFile)
+		return false, &IdentityError{path, fmt.Sprintf("data directory %s holds what looks like a node's data (%s) but no %s file", path, data, identityFile)}
 	}
 	return identified, nil
 }
@@ -202,8 +201,10 @@ func (d *Dir) RaiseFormat(format int) error {
 
 // CleanStopEpoch returns the broker epoch of the last clean stop, or -1 if none can be read. The
 // marker outlives a start: the node's next registration gets a new epoch, which outdates it.
-func (d *Dir) CleanStopEpoch() int64 {
-	data, err := vfs.ReadFile(d.fs, filepath.Join(d.path, cleanStopFile))
+func (d *Dir) CleanStopEpoch() int64 { return cleanStopEpoch(d.fs, d.path) }
+
+func cleanStopEpoch(disk vfs.FS, path string) int64 {
+	data, err := vfs.ReadFile(disk, filepath.Join(path, cleanStopFile))
 	if err != nil {
 		return -1
 	}

@@ -44,6 +44,15 @@ func decodeIdentity(data []byte) (id identity, ok bool) {
 
 // loadIdentity reads the directory's identity, if it has one, and checks that the node may use it.
 func loadIdentity(disk vfs.FS, path string, node config.NodeID) (id identity, found bool, err error) {
+	id, found, err = readIdentity(disk, path)
+	if found && id.node != node {
+		return identity{}, false, fmt.Errorf("data directory %s was written by node %d, but this is node %d: "+
+			"start with --node-id=%[2]d, or point --data-dir at an empty directory", path, id.node, node)
+	}
+	return id, found, err
+}
+
+func readIdentity(disk vfs.FS, path string) (id identity, found bool, err error) {
 	if found, err := HoldsNode(disk, path); !found {
 		return identity{}, false, err
 	}
@@ -57,13 +66,8 @@ func loadIdentity(disk vfs.FS, path string, node config.NodeID) (id identity, fo
 			"run a newer kserve, or point --data-dir at an empty directory", path, version, formatVersion)
 	}
 	id, ok := decodeIdentity(data)
-	switch {
-	case !ok:
-		return identity{}, false, fmt.Errorf("data directory %s has a damaged %s file: "+
-			"restore that file, or point --data-dir at an empty directory", path, identityFile)
-	case id.node != node:
-		return identity{}, false, fmt.Errorf("data directory %s was written by node %d, but this is node %d: "+
-			"start with --node-id=%[2]d, or point --data-dir at an empty directory", path, id.node, node)
+	if !ok {
+		return identity{}, false, &IdentityError{path, fmt.Sprintf("data directory %s has a damaged %s file", path, identityFile)}
 	}
 	return id, true, nil
 }

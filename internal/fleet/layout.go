@@ -62,7 +62,7 @@ func (f *Fleet) openDirs(disk vfs.FS, root string) error {
 			return err
 		}
 	}
-	return nil
+	return f.checkVoters(disk, root)
 }
 
 // applyPreset gives the nodes the cluster id that root was formatted with, unless a setting names one.

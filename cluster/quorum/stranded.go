@@ -1,0 +1,101 @@
+package quorum
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/vfs"
+)
+
+// A Holder is a stopped node and its log.
+type Holder struct {
+	Owner
+	Log *Stored
+}
+
+// Stranding says why a quorum cannot go on until a voter has been rebuilt from the other nodes' logs.
+type Stranding struct {
+	Voter config.NodeID
+	Cause string
+}
+
+// Stranded looks at the stopped nodes of a cluster, and returns nil if its voters can go on. A voter that
+// is not among the nodes counts as lost.
+func Stranded(nodes []Holder) *Stranding {
+	newest := Newest(nodes)
+	if newest == nil {
+		return nil
+	}
+	voters := newest.contents.members().voters
+	lost := slices.DeleteFunc(slices.Clone(voters), func(id uint64) bool {
+		return slices.ContainsFunc(nodes, func(n Holder) bool { return n.raftID() == id })
+	})
+	if len(lost) > 0 && 2*len(lost) >= len(voters) {
+		return &Stranding{nodeOf(lost[0]), fmt.Sprintf("the data directory of voter %s is lost, but %s shows a cluster that needs it",
+			listOf(nodesOf(lost)), newest.file.path)}
+	}
+	if len(voters) != 1 {
+		return nil
+	}
+	voter := nodes[slices.IndexFunc(nodes, func(n Holder) bool { return n.raftID() == voters[0] })]
+	for _, n := range nodes {
+		if voter.Log.Readable() && n.Log.Readable() && voter.Log.SameCluster(n.Log) && voter.Log.Lacks(n.Log) {
+			return &Stranding{voter.NodeID, fmt.Sprintf("the only voter's %s was put back to an older state: it lacks entry %d of %s",
+				voter.Log.file.path, n.Log.LastIndex(), n.Log.file.path)}
+		}
+	}
+	return nil
+}
+
+func listOf(nodes []config.NodeID) string {
+	text := fmt.Sprint(nodes[0])
+	for _, id := range nodes[1:] {
+		text += fmt.Sprint(" and voter ", id)
+	}
+	return text
+}
+
+// Newest returns the log that has come furthest in the cluster that most of the logs belong to, or nil.
+func Newest(nodes []Holder) (newest *Stored) {
+	most := 0
+	for _, n := range nodes {
+		if !n.Log.Readable() {
+			continue
+		}
+		fellows := 0
+		for _, other := range nodes {
+			if other.Log.Readable() && other.Log.SameCluster(n.Log) {
+				fellows++
+			}
+		}
+		if fellows > most || fellows == most && n.Log.Compare(newest) > 0 {
+			newest, most = n.Log, fellows
+		}
+	}
+	return newest
+}
+
+// Lacks reports whether another log of the cluster ends in an entry that this one is known not to hold.
+func (s *Stored) Lacks(other *Stored) bool {
+	end, own := other.end(), s.contents
+	switch {
+	case end.index > s.LastIndex():
+		return true
+	case end.index > own.snapshot.index:
+		return own.update.entries[end.index-own.snapshot.index-1].GetTerm() != end.term
+	case end.index == own.snapshot.index:
+		return end.term != own.snapshot.term
+	}
+	return end.term > own.snapshot.term
+}
+
+// CheckpointsAgree reports whether the checkpoints alone show that a voter has come as far as some other nodes.
+// The folders are as in [Options]. It spares most starts the reading of those nodes' logs.
+func CheckpointsAgree(disk vfs.FS, voter string, others []string) bool {
+	own, err := readCheckpoint(disk, voter)
+	return err == nil && own.self != 0 && !slices.ContainsFunc(others, func(dir string) bool {
+		other, err := readCheckpoint(disk, dir)
+		return err != nil || other.self == 0 || other.term != own.term || other.last == 0 || other.last > own.last
+	})
+}

@@ -1,0 +1,54 @@
+package fleet
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kserve-broker/kserve/cluster/quorum"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/vfs"
+)
+
+// checkVoters refuses a whole cluster whose voters have lost metadata that its brokers have. It comes before any
+// node starts, so that no voter writes to an older log and no broker follows it.
+func (f *Fleet) checkVoters(disk vfs.FS, root string) error {
+	joined := func(m *member) bool { return m.dir.ClusterID() != "" }
+	if len(f.members) == 1 || !slices.ContainsFunc(f.members, joined) {
+		return nil
+	}
+	var brokers, controllers []string
+	for _, m := range f.members {
+		if m.config.IsBroker {
+			brokers = append(brokers, m.dir.QuorumPath())
+		} else {
+			controllers = append(controllers, m.dir.QuorumPath())
+		}
+	}
+	noneIsNew := !slices.ContainsFunc(f.members, func(m *member) bool { return !joined(m) })
+	if noneIsNew && (len(controllers) > 1 || quorum.CheckpointsAgree(disk, controllers[0], brokers)) {
+		return nil
+	}
+	var nodes []quorum.Holder
+	for _, m := range f.members {
+		log, err := quorum.Read(disk, m.dir.QuorumPath())
+		if err != nil {
+			return m.blame(err)
+		}
+		nodes = append(nodes, quorum.Holder{Owner: quorum.Owner{NodeID: m.config.ID, DirectoryID: m.dir.ID()}, Log: log})
+	}
+	if stranding := quorum.Stranded(nodes); stranding != nil {
+		return fmt.Errorf("%s: %s", stranding.Cause, config.RepairAdvice(root))
+	}
+	return nil
+}
+
+// NodeOfDir returns the node whose subdirectory has the given name in a fleet's data directory.
+func NodeOfDir(name string) (config.NodeID, bool) {
+	if id, ok := idAfter(brokerPrefix, name); ok {
+		return id, true
+	}
+	return idAfter(controllerPrefix, name)
+}
+
+// ControllerDir returns the name of a controller's subdirectory.
+func ControllerDir(id config.NodeID) string { return (&member{config: &config.Node{ID: id}}).name() }
