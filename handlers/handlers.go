@@ -38,7 +38,7 @@ type Broker struct {
 	Addresses *advertise.Book
 }
 
-// Routes returns every API that the broker serves.
+// Routes returns every API that the broker serves. It changes nothing in b, so it may be called while b serves.
 func Routes(b *Broker) *protocol.Mux {
 	mux := protocol.NewMux()
 	protocol.RouteLogin(mux)
@@ -84,6 +84,7 @@ var errNoController = errcode.New(kerr.RequestTimedOut,
 
 // forward has the controller answer a request. If it cannot, refuse builds the reply.
 func (b *Broker) forward(ctx context.Context, c *protocol.Call, req kmsg.Request, timeoutMillis int32, refuse func(code int16, message *string) kmsg.Response) protocol.Reply {
+	req = encoded{req, req.AppendTo(nil)}
 	c.Release()
 	ctx, cancel := context.WithTimeout(ctx, min(max(millis(timeoutMillis), leastControllerWait), mostControllerWait))
 	defer cancel()
@@ -96,6 +97,15 @@ func (b *Broker) forward(ctx context.Context, c *protocol.Call, req kmsg.Request
 	}
 	return protocol.Reply{Body: resp}
 }
+
+// encoded is a request that can be sent on after its frame is released, which its byte fields and unknown
+// tags point into.
+type encoded struct {
+	kmsg.Request
+	body []byte
+}
+
+func (e encoded) AppendTo(dst []byte) []byte { return append(dst, e.body...) }
 
 func millis(n int32) time.Duration { return time.Duration(n) * time.Millisecond }
 
