@@ -107,7 +107,7 @@ func testRecords(c caller, _ string) {
 	const records = `{"topic":"to","partition":2,"offset":0,"timestamp":"2020-01-02T03:04:05.006Z","key_base64":"/w==","value":"<\n>","headers":[{"key":"h","value":null},{"key":"h","value_base64":"/g=="}]}
 {"topic":"to","partition":2,"offset":1,"timestamp":"1970-01-01T00:00:00.000Z","key":"","value":null,"headers":[]}
 `
-	c.ok("topics create to --partitions 3", "")
+	c.ok("topics create to --partitions 3 --config retention.ms=-1", "")
 	c.feed(records, "produce to --json")
 	c.ok("consume to --json --read-committed"+all, exactly(records))
 	c.feed(`{"key":"a","value":{"n":1},"headers":{"v":"2"},"partition":9}`, "produce to --json --repartition")
@@ -175,6 +175,7 @@ func testStreams(c caller, _ string) {
 }
 
 func testGroups(c caller, addr string) {
+	c.ok("topics create work --config retention.ms=-1", "")
 	c.feed(`{"value":"a","timestamp":1000}`+"\n"+`{"value":"b","timestamp":2000}`+"\n"+`{"value":"c"}`, "produce work --json")
 	c.ok("consume work --group g --from-beginning --max-messages 2", "^a\nb\n$")
 	c.ok("groups describe g", "\ng classic Empty .*\nwork 0 2 3 1 -\n")

@@ -86,6 +86,7 @@ func newParser(args []string) *kong.Kong {
 	options := []kong.Option{
 		kong.Name("kserve"), kong.Description(description), kong.Vars{"version": "kserve " + buildVersion()}, kong.Help(printHelp),
 	}
+	options = append(options, cli.DecimalNumbers()...)
 	serves := len(args) == 0 || args[0] == "serve" || strings.HasPrefix(args[0], "-")
 	if serves && !slices.Contains(args, "--help") && !slices.Contains(args, "-h") {
 		return kong.Must(new(serveLine), options...)

@@ -36,7 +36,7 @@ func TestToolsAreCalledByName(t *testing.T) {
 		"kafka-topics --list --create":                                      "exactly one of",
 		"kafka-topics --list --partitions 2":                                "does not go with --list",
 		"kafka-topics --list --bogus=hunter2":                               "no flag --bogus",
-		"kafka-topics --create --topic a --partitions 4294967297":           "--partitions must be",
+		"kafka-topics --create --topic a --partitions 4294967297":           "-partitions: .* from 1 to 2147483647",
 		"kafka-configs --alter --user a --add-config password=a hunter2":    "belongs to no flag",
 		"kafka-console-consumer --topic a --property print.keys=true":       "print.keys",
 		"kafka-console-producer --topic a --compression-codec rar":          "gzip, lz4",
@@ -88,7 +88,7 @@ func TestToolsCarryRecords(t *testing.T) {
 	var first strings.Builder
 	early.Stdout = &first
 	check(t, early.Start())
-	producer.feed("a:1\r\nb:2\nc:3\n", "--topic new --property parse.key=true --property key.separator=: --compression-codec --request-required-acks 1")
+	producer.feed("a:1\r\nb:2\rc:3\n", "--topic new --property parse.key=true --property key.separator=: --compression-codec --request-required-acks 1")
 	if err := early.Wait(); err != nil || first.String() != "1\n" {
 		t.Errorf("a consumer that came before its topic ended with %v and printed %q", err, &first)
 	}

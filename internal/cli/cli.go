@@ -96,7 +96,7 @@ func (c *Connection) inSession(streams Streams, work job) error {
 func CommandFirst(args []string) []string {
 	for i := 0; i < len(args); i++ {
 		switch name, _, joined := strings.Cut(args[i], "="); name {
-		case "topics", "produce", "consume", "groups", "cluster", "health", "backup":
+		case "topics", "produce", "consume", "groups", "cluster", "health", "backup", "fault", "reset", "trace", "advertise", "ready":
 			return slices.Concat(args[i:i+1], args[:i], args[i+1:])
 		case "--tls", "--json":
 		case "-b", "--bootstrap-server", "--tls-ca", "--tls-cert", "--tls-key", "--user", "--sasl-mechanism", "--oauth-token", "--timeout":

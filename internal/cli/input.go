@@ -26,10 +26,11 @@ type parser func(line []byte) (*kgo.Record, error)
 func mistake(line int, cause error) error { return fmt.Errorf("stdin, line %d: %w", line, cause) }
 
 // entries yields the records of in, up to and including the first mistake.
-func entries(in io.Reader, maxLine int, parse parser) iter.Seq2[entry, error] {
+func entries(in io.Reader, maxLine int, split bufio.SplitFunc, parse parser) iter.Seq2[entry, error] {
 	return func(yield func(entry, error) bool) {
 		lines := bufio.NewScanner(withoutBOM(in))
 		lines.Buffer(nil, maxLine)
+		lines.Split(split)
 		line := 1
 		for ; lines.Scan() && lines.Err() == nil; line++ {
 			record, err := parse(append([]byte{}, lines.Bytes()...))
@@ -48,6 +49,15 @@ func entries(in io.Reader, maxLine int, parse parser) iter.Seq2[entry, error] {
 			yield(entry{}, mistake(line, err))
 		}
 	}
+}
+
+// scanJavaLines is [bufio.ScanLines], but also ends a line at a lone CR, as Kafka's console producer does.
+func scanJavaLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	end := bytes.IndexAny(data, "\r\n")
+	if end >= 0 && end+1 < len(data) && data[end] == '\r' && data[end+1] != '\n' {
+		return end + 1, data[:end], nil
+	}
+	return bufio.ScanLines(data, atEOF)
 }
 
 // withoutBOM obeys a byte order mark, and leaves other input as it is.

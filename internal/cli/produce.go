@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -93,8 +94,12 @@ func (c *produceCommand) keepRunning(ctx context.Context, s *session) error {
 		return err
 	}
 	defer w.close()
+	split := bufio.ScanLines
+	if s.tool {
+		split = scanJavaLines
+	}
 	read := func(in io.Reader) iter.Seq2[entry, error] {
-		return entries(in, 6*w.maxBytes+4096, c.parse) // JSON spends up to six bytes on one
+		return entries(in, 6*w.maxBytes+4096, split, c.parse) // JSON spends up to six bytes on one
 	}
 	if file, ok := rereadable(s.In); ok {
 		err = copyFile(ctx, w, read(io.NewSectionReader(file, 0, file.Size())), read(file))

@@ -163,7 +163,8 @@ func decodeTimestamp(raw json.RawMessage) (time.Time, error) {
 	}
 	// franz-go counts in nanoseconds, which overflow in 2262.
 	if err != nil || at.UnixMilli() < 0 || at.Year() > 2261 {
-		return at, fmt.Errorf(`timestamp %.40s must be milliseconds since 1970, or like "2026-01-31T12:00:00Z", and before 2262`, raw)
+		return at, fmt.Errorf(`timestamp %.40s must be milliseconds since 1970 (not seconds, microseconds or nanoseconds), `+
+			`or like "2026-01-31T12:00:00Z", and before 2262`, raw)
 	}
 	return at, nil
 }

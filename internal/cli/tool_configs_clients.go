@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -51,7 +53,7 @@ func (c *configsLine) alterClient(ctx context.Context, s *session) error {
 			}
 			credential.User, credential.Mechanism = user, mechanism
 			upserts = append(upserts, credential)
-		} else if value, err := strconv.ParseFloat(text, 64); err == nil {
+		} else if value, err := config.ParseDecimal(text); err == nil {
 			quotas.Ops = append(quotas.Ops, kadm.AlterClientQuotaOp{Key: name, Value: value})
 		} else {
 			return errors.New("--add-config must set quotas to numbers, or SCRAM-SHA-256 or SCRAM-SHA-512 to [password=TEXT]")

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -28,10 +29,10 @@ func consumerTool(l *ToolLine) error {
 	l.BoolVar(&c.FromBeginning, "from-beginning", false, "Start at the oldest record. A group's own offsets win.")
 	var (
 		include   = l.String("include", "", "Read the topics that match this regular expression.")
-		partition = l.Uint("partition", 0, "Read only this partition.")
+		partition = l.whole("partition", 0, 0, math.MaxInt32, "Read only this partition.")
 		offset    = l.String("offset", "latest", "Where to start in it: earliest, latest or an offset.")
-		limit     = l.Int("max-messages", -1, "Exit after this many records.")
-		idle      = l.Int("timeout-ms", -1, "Exit once no record has come for this long.")
+		limit     = l.whole("max-messages", -1, math.MinInt32, math.MaxInt32, "Exit after this many records.")
+		idle      = l.whole("timeout-ms", -1, math.MinInt32, math.MaxInt32, "Exit once no record has come for this long.")
 		isolation = l.String("isolation-level", "", "read_committed or read_uncommitted.")
 		formatter = l.String("formatter", "DefaultMessageFormatter", "Only DefaultMessageFormatter is supported.")
 		pairs     = l.Repeated("What to print, such as print.key=true or key.separator=:.", "formatter-property", "property")
@@ -50,7 +51,7 @@ func consumerTool(l *ToolLine) error {
 		return errors.New("kserve cannot run a Java formatter: drop --formatter, or see kserve consume --json")
 	case l.has("offset") && (!l.has("partition") || c.FromBeginning):
 		return errors.New("--offset needs --partition, and does not go with --from-beginning")
-	case l.has("partition") && (c.Topic == "" || c.Group != "" || *partition >= 1<<31):
+	case l.has("partition") && (c.Topic == "" || c.Group != ""):
 		return errors.New("--partition needs --topic and one of its partitions, and does not go with --group")
 	case l.has("partition"):
 		c.Partition = new(int32(*partition))
@@ -62,7 +63,7 @@ func consumerTool(l *ToolLine) error {
 		c.Topic, c.pattern = pattern.String(), true
 	}
 	if *limit >= 0 {
-		c.MaxMessages = limit
+		c.MaxMessages = new(int(*limit))
 	}
 	if *idle >= 0 {
 		c.idleLimit = new(time.Duration(*idle) * time.Millisecond)

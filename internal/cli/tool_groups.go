@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ type groupsLine struct {
 	*ToolLine
 	groups, topics *[]string
 	state          *string
+	offset, shift  *int64
 }
 
 func groupsTool(l *ToolLine) error {
@@ -22,13 +24,15 @@ func groupsTool(l *ToolLine) error {
 	g := groupsLine{
 		ToolLine: l,
 		groups:   l.Repeated("A group.", "group"),
+		offset:   l.whole("to-offset", 0, 0, math.MaxInt64, "Reset to this offset."),
+		shift:    l.whole("shift-by", 0, math.MinInt64, math.MaxInt64, "Move by this many records, forward or back."),
 		topics:   l.Repeated("A topic, or some of its partitions as NAME:0,1.", "topic"),
 		state:    l.optional("state", "", "Show the state. With --list, only groups in these states, if any are given."),
 	}
 	l.Bool("all-groups", false, "Take every group.")
 	l.Bool("members", false, "Describe the members.")
 	l.Bool("offsets", false, "Describe the offsets, which is the default.")
-	millis := l.Uint("timeout", 0, "How many milliseconds to wait for the cluster.")
+	millis := l.whole("timeout", 0, 0, math.MaxInt32, "How many milliseconds to wait for the cluster.")
 	g.declareReset()
 	action, err := l.action(map[string]string{
 		"list": "state", "describe": "group all-groups members offsets state", "delete": "group all-groups",

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,8 +20,6 @@ func (g groupsLine) declareReset() {
 	for _, name := range []string{"to-earliest", "to-latest", "to-current"} {
 		g.Bool(name, false, "Where to reset to.")
 	}
-	g.Uint64("to-offset", 0, "Reset to this offset.")
-	g.Int64("shift-by", 0, "Move by this many records, forward or back.")
 	g.String("to-datetime", "", "Reset to a time like 2026-01-31T12:00:00.000, in UTC unless it has a zone.")
 	g.String("by-duration", "", "Reset to a time as long ago as P1DT2H30M.")
 	g.Bool("all-topics", false, "Reset every partition that the group has an offset for.")
@@ -36,19 +35,30 @@ func (g groupsLine) target() (t target, err error) {
 	switch text := g.Lookup(name).Value.String(); name {
 	case "to-earliest", "to-latest":
 		err = t.UnmarshalText([]byte(strings.TrimPrefix(name, "to-")))
+	case "to-offset":
+		t.offset = g.offset
 	case "to-current", "shift-by":
-		shift, _ := strconv.ParseInt(text, 10, 64) // the flag is a number, or else means none
-		t.shift = &shift
+		t.shift = g.shift
 	case "by-duration":
 		ago, err := parsePeriod(text)
 		t.query.timestamp = max(time.Now().Add(-ago).UnixMilli(), 0)
 		return t, err
 	default:
-		if err = t.UnmarshalText([]byte(text)); err != nil && t.UnmarshalText([]byte(text+"Z")) == nil {
-			err = nil
-		}
+		at, err := parseDatetime(text)
+		t.query.timestamp = max(at.UnixMilli(), 0)
+		return t, err
 	}
 	return t, err
+}
+
+// parseDatetime reads a time with any of the zones that Kafka's tool takes, or in UTC without one.
+func parseDatetime(text string) (time.Time, error) {
+	for _, zone := range []string{"", "Z07:00", "Z0700", "Z07"} {
+		if at, err := time.Parse("2006-01-02T15:04:05"+zone, text); err == nil {
+			return at, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("--to-datetime must be like 2026-01-31T12:00:00.000, with or without a zone, not %.40q", text)
 }
 
 // parsePeriod reads ISO 8601's days, hours, minutes and seconds.
@@ -58,22 +68,29 @@ func parsePeriod(text string) (time.Duration, error) {
 	days, inDays := strings.CutSuffix(cmp.Or(date, "0d"), "d")
 	whole, badDays := strconv.ParseUint(days, 10, 16)
 	part, badClock := time.ParseDuration(cmp.Or(clock, "0s"))
-	if !ok || !inDays || date+clock == "" || badDays != nil || badClock != nil {
+	if !ok || !inDays || date+clock == "" || badDays != nil || badClock != nil || part < 0 {
 		return 0, errors.New("--by-duration must be like PT30M or P1DT2H")
 	}
 	return time.Duration(whole)*24*time.Hour + part, nil
 }
 
 // selection reads the values of --topic.
-func (g groupsLine) selection() (topics []string, wanted func(partitionID) bool) {
-	partitions := make(map[string][]string)
+func (g groupsLine) selection() (topics []string, wanted func(partitionID) bool, _ error) {
+	partitions := make(map[string][]int64)
 	for _, text := range *g.topics {
 		name, list, _ := strings.Cut(text, ":")
-		topics, partitions[name] = append(topics, name), append(partitions[name], splitList(list)...)
+		topics = append(topics, name)
+		for _, digits := range splitList(list) {
+			index, err := parseWhole(digits, 0, math.MaxInt32)
+			if err != nil {
+				return nil, nil, fmt.Errorf("--topic must be NAME or NAME:0,1: %w", err)
+			}
+			partitions[name] = append(partitions[name], index)
+		}
 	}
 	return topics, func(id partitionID) bool {
-		return len(partitions[id.Topic]) == 0 || slices.Contains(partitions[id.Topic], number(id.Partition))
-	}
+		return len(partitions[id.Topic]) == 0 || slices.Contains(partitions[id.Topic], int64(id.Partition))
+	}, nil
 }
 
 func (g groupsLine) reset() (job, error) {
@@ -82,7 +99,7 @@ func (g groupsLine) reset() (job, error) {
 	if len(g.given("execute", "dry-run")) > 1 {
 		return nil, errors.New("--execute does not go with --dry-run")
 	}
-	topics, wanted := g.selection()
+	topics, wanted, badTopic := g.selection()
 	return g.each(func(ctx context.Context, s *session, name string) error {
 		changes, err := (&resetGroup{Name: name, To: to, Topic: topics, DryRun: !g.isOn("execute")}).apply(ctx, s, wanted)
 		if err != nil {
@@ -94,11 +111,14 @@ func (g groupsLine) reset() (job, error) {
 		}
 		_, err = fmt.Fprint(s.Out, "\n", rows.spaced())
 		return err
-	}), cmp.Or(badTarget, badScope)
+	}), cmp.Or(badTarget, badScope, badTopic)
 }
 
 func (g groupsLine) deleteOffsets(ctx context.Context, s *session, name string) error {
-	topics, wanted := g.selection()
+	topics, wanted, err := g.selection()
+	if err != nil {
+		return err
+	}
 	l, err := s.layout(ctx, topics...)
 	if err != nil {
 		return err

@@ -19,7 +19,7 @@ import (
 type topicsLine struct {
 	*ToolLine
 	topic                                  *string
-	partitions, replicas                   *int
+	partitions, replicas                   *int64
 	configs                                *[]string
 	assignment                             [][]int32
 	ifExists, ifNotExists, excludeInternal *bool
@@ -30,8 +30,8 @@ func topicsTool(l *ToolLine) error {
 	t := topicsLine{
 		ToolLine:        l,
 		topic:           l.String("topic", "", "The topic. Except with --create, a regular expression."),
-		partitions:      l.Int("partitions", -1, "How many partitions."),
-		replicas:        l.Int("replication-factor", -1, "How many replicas of each."),
+		partitions:      l.whole("partitions", -1, 1, math.MaxInt32, "How many partitions."),
+		replicas:        l.whole("replication-factor", -1, 1, math.MaxInt16, "How many replicas of each."),
 		configs:         l.Repeated("A config of the new topic, as NAME=VALUE.", "config"),
 		ifExists:        l.Bool("if-exists", false, "Succeed if there is no such topic."),
 		ifNotExists:     l.Bool("if-not-exists", false, "Succeed if the topic exists."),
@@ -54,10 +54,6 @@ func topicsTool(l *ToolLine) error {
 		return errors.New("--alter needs --partitions: configs are changed with kafka-configs")
 	case action == "create" && t.assignment != nil && l.has("partitions", "replication-factor"):
 		return errors.New("--replica-assignment does not go with --partitions or --replication-factor")
-	case l.has("partitions") && (*t.partitions < 1 || *t.partitions > math.MaxInt32):
-		return errors.New("--partitions must be from 1 to 2147483647")
-	case l.has("replication-factor") && (*t.replicas < 1 || *t.replicas > math.MaxInt16):
-		return errors.New("--replication-factor must be from 1 to 32767")
 	}
 	if err := checkPairs("--config", *t.configs); err != nil {
 		return err
@@ -190,7 +186,7 @@ func (t *topicsLine) alter(ctx context.Context, s *session) error {
 		if err := refusedWith("add partitions to topic", result.Topic, result.ErrorCode, result.ErrorMessage); err != nil {
 			return err
 		}
-		s.glanceAtTopic(ctx, result.Topic, *t.partitions)
+		s.glanceAtTopic(ctx, result.Topic, int(*t.partitions))
 	}
 	return nil
 }

@@ -7,8 +7,11 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kserve-broker/kserve/internal/config"
 )
 
 const (
@@ -28,7 +31,8 @@ type writer struct {
 	partitions int // 0 until the topic exists
 	maxBytes   int
 	compacted  bool
-	highest    entry // the first record with the highest partition so far
+	retention  *config.Topic // nil if it is not known
+	highest    entry         // the first record with the highest partition so far
 
 	pending      []entry
 	pendingBytes int
@@ -50,7 +54,14 @@ func newWriter(ctx context.Context, s *session, name string) (*writer, error) {
 	}
 	w := &writer{
 		s: s, topic: name, partitions: len(t.partitions), maxBytes: defaultMaxBytes,
-		compacted: strings.Contains(configs[name]["cleanup.policy"], "compact"),
+		compacted: strings.Contains(configs[name]["cleanup.policy"], "compact"), retention: retentionOf(configs[name]),
+	}
+	if w.partitions == 0 && s.JSON { // no other input has timestamps
+		defaults, err := s.brokerSettings(ctx)
+		if err != nil {
+			return nil, err
+		}
+		w.retention = defaultRetention(defaults)
 	}
 	if limit, err := strconv.Atoi(configs[name]["max.message.bytes"]); err == nil {
 		w.maxBytes = min(limit, largestBatch)
@@ -72,7 +83,7 @@ func batchSize(r *kgo.Record) int {
 	return size
 }
 
-// check refuses a record that the broker would refuse.
+// check refuses a record that the broker would refuse, or delete at once.
 func (w *writer) check(e entry) error {
 	if w.highest.record == nil || e.record.Partition > w.highest.record.Partition {
 		w.highest = entry{e.line, &kgo.Record{Partition: e.record.Partition}}
@@ -82,6 +93,9 @@ func (w *writer) check(e entry) error {
 		return mistake(e.line, fmt.Errorf("the record takes %d bytes and the topic allows %d: shorten it, or raise the topic's max.message.bytes", size, w.maxBytes))
 	case w.compacted && e.record.Key == nil:
 		return mistake(e.line, errors.New("a compacted topic needs a key: give one with "+w.s.term("--key, --key-separator or --json", "--property parse.key=true")))
+	}
+	if err := checkAge(w.retention, e.record.Timestamp, time.Now()); err != nil {
+		return mistake(e.line, err)
 	}
 	return w.checkPartition()
 }

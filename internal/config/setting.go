@@ -117,9 +117,9 @@ func parseAs(kind kmsg.ConfigType, raw string) (parsed, error) {
 	case long:
 		return parseWhole(raw, 64)
 	case double:
-		f, err := strconv.ParseFloat(raw, 64)
-		if err != nil || math.IsNaN(f) || math.IsInf(f, 0) {
-			return parsed{}, errors.New("must be a number, such as 0.5")
+		f, err := ParseDecimal(raw)
+		if err != nil {
+			return parsed{}, err
 		}
 		return parsed{text: formatDouble(f), real: f}, nil
 	case list:

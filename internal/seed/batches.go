@@ -87,7 +87,8 @@ func (t *topic) batch(codecs *record.Codecs, rules record.Rules, entries []entry
 			return nil, e.origin.errorf("topic %s is compacted, so the record needs a key", t.name)
 		case rules.LogAppendTime:
 		case ahead > rules.AfterMaxMs:
-			return nil, e.origin.errorf("the timestamp is further ahead than topic %s allows: lower it, or raise message.timestamp.after.max.ms", t.name)
+			return nil, e.origin.errorf("the timestamp is further ahead than topic %s allows: write it in milliseconds, not in a finer unit, "+
+				"or raise message.timestamp.after.max.ms", t.name)
 		case -ahead > rules.BeforeMaxMs:
 			return nil, e.origin.errorf("the timestamp is older than topic %s allows: raise it, or message.timestamp.before.max.ms", t.name)
 		}

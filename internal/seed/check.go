@@ -2,6 +2,7 @@ package seed
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"strings"
 	"time"
@@ -89,6 +90,34 @@ func (s *Seed) Check(node *config.Node, brokers int, now time.Time) error {
 		}
 		if _, err := t.batches(codecs, node.Topic(config.Dynamic{Cluster: s.defaults()}, t.configs), now); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// CheckAges refuses records that retention would delete as soon as they are written. It passes over the
+// topics that exist in an image: a seed grows old, and that must not keep its cluster from starting again.
+func (s *Seed) CheckAges(node *config.Node, image *metadata.Image, now time.Time) error {
+	defaults := s.defaults()
+	maps.Copy(defaults, image.Overrides(metadata.NoNode))
+	for _, t := range s.topics {
+		if len(t.records) == 0 || image.TopicNamed(t.name) != nil {
+			continue
+		}
+		if err := t.checkAges(node.Topic(config.Dynamic{Cluster: defaults}, t.configs), now); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *topic) checkAges(cfg *config.Topic, now time.Time) error {
+	for _, e := range t.records {
+		if e.Timestamp == unset {
+			continue
+		}
+		if err := cfg.CheckAge(e.Timestamp, now); err != nil {
+			return e.origin.errorf("topic %s: %w", t.name, err)
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package seed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -66,13 +67,9 @@ func (p *Plot) beds(topics []topic) (beds []*bed) {
 		t.partitions = int(existing.Len()) // so that keys lie where a producer would put them
 		cfg := p.Config.Topic(image.Dynamic(p.Brokers[0]), existing.Overrides)
 		batches, err := t.batches(codecs, cfg, now)
-		if err != nil {
+		if err := cmp.Or(err, t.checkAges(cfg, now)); err != nil {
 			p.Logger.Warn("a topic that existed cannot take the seed's records", "cause", err)
 			continue
-		}
-		expired := func(e entry) bool { return e.Timestamp != unset && now.UnixMilli()-e.Timestamp > cfg.RetentionMs }
-		if i := slices.IndexFunc(t.records, expired); i >= 0 && cfg.Delete && cfg.RetentionMs >= 0 && !cfg.LogAppendTime {
-			p.Logger.Warn("a record of the seed is old enough to be deleted: set the topic's retention.ms to -1", "topic", t.name, "seed", t.records[i].origin)
 		}
 		for i := range batches {
 			if len(batches[i]) > 0 {

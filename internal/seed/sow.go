@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -21,6 +22,9 @@ const scramIterations = 4096
 func (p *Plot) Sow(ctx context.Context) error {
 	topics := p.Seed.topicsOn(p.Config)
 	if err := p.awaitBrokers(ctx, topics); err != nil {
+		return err
+	}
+	if err := p.Seed.CheckAges(p.Config, p.Cluster.Metadata(), time.Now()); err != nil {
 		return err
 	}
 	err := p.converge(ctx, func(image *metadata.Image) []call {

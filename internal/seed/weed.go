@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -15,12 +16,12 @@ import (
 // maxFilters is how many ACLs one request can name for deletion.
 const maxFilters = 1000
 
-// CanWeed returns why Weed would fail half way, or nil.
+// CanWeed returns why Weed, or the Sow after it, would fail half way, or nil.
 func (p *Plot) CanWeed() error {
 	if doomed := p.doomed(p.Cluster.Metadata()); len(doomed) > 0 && !p.Config.DeleteTopics {
 		return fmt.Errorf("a reset would delete the topic %s, but delete.topic.enable is false: start without that setting", doomed[0])
 	}
-	return nil
+	return p.Seed.CheckAges(p.Config, metadata.Empty(), time.Now())
 }
 
 // Weed takes out of the metadata all that the seed does not have, and gives the seed's topics their
