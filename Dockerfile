@@ -31,7 +31,9 @@ ENV KSERVE_CONTAINER=true PATH=/usr/local/bin:/usr/sbin:/usr/bin HOME=/home/appu
 USER 1000:1000
 WORKDIR /home/appuser
 EXPOSE 9092 9080
-HEALTHCHECK --interval=2s --timeout=5s --start-period=60s --retries=3 CMD ["/usr/bin/kserve", "ready"]
+VOLUME /var/lib/kafka/data
+# The check is of this container, whichever broker KSERVE_BOOTSTRAP_SERVER names for its commands.
+HEALTHCHECK --interval=2s --timeout=5s --start-period=60s --retries=3 CMD ["/usr/bin/kserve", "ready", "--bootstrap-server="]
 
 FROM base AS minimal
 ENTRYPOINT ["/usr/bin/kserve"]

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/datadir"
+	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 // containerVariable is set in the images. It moves the defaults that suit a laptop to those that
@@ -28,10 +31,40 @@ func containerDefaults(environ []string) []config.Value {
 	if !inContainer(environ) {
 		return nil
 	}
-	const origin = "the default in a container"
-	mounts, _ := os.ReadFile("/proc/self/mountinfo") // without it, no volume is known
-	dataDir := config.NewEnvironment(environ).ContainerDataDir(string(mounts))
-	return []config.Value{{Name: "listeners", Text: ":9092", Origin: origin}, {Name: "log.dir", Text: dataDir, Origin: origin}}
+	return []config.Value{{Name: "listeners", Text: ":9092", Origin: "the default in a container"}}
+}
+
+func namesDataDir(v config.Value) bool { return v.Name == "log.dirs" || v.Name == "log.dir" }
+
+// placeData settles the data directory of a node in this container. With named, the user has given it one.
+func placeData(node *config.Node, environ []string, named bool) (warnings []string, err error) {
+	mountinfo, _ := os.ReadFile("/proc/self/mountinfo") // without it, no volume is known
+	c := container{
+		mounts: parseMounts(string(mountinfo)),
+		zooKeeper: slices.ContainsFunc(environ, func(pair string) bool {
+			value, found := strings.CutPrefix(pair, "KAFKA_ZOOKEEPER_CONNECT=")
+			return found && value != ""
+		}),
+		holdsData: func(dir string) bool { return datadir.HoldsData(vfs.OS(), dir) },
+		exists: func(dir string) bool {
+			_, err := os.Stat(dir)
+			return err == nil
+		},
+	}
+	if named {
+		node.DataDir, err = c.uncovered(node.DataDir)
+		return nil, err
+	}
+	node.DataDir, err = c.dataDir()
+	if err != nil {
+		return nil, err
+	}
+	c.holdsData = func(string) bool { return false }
+	if unused, err := c.dataDir(); err == nil && unused != node.DataDir {
+		warnings = append(warnings, fmt.Sprintf("the data stays in %s, where it was found, and %s stays empty: "+
+			"to use that instead, stop the container and move the data there", node.DataDir, unused))
+	}
+	return warnings, nil
 }
 
 // usualDataDir returns the data directory of a kserve that was started here without flags.

@@ -100,17 +100,24 @@ func (c *serveCommand) settings(environ []string) (*config.Node, []string, error
 	values = slices.Concat(containerDefaults(environ), env.Implied(), values, variables, c.flagValues())
 	// --data-dir is a path rather than Kafka's list of them, so it may hold a comma.
 	if c.DataDir != nil || c.Ephemeral {
-		values = slices.DeleteFunc(values, func(v config.Value) bool { return v.Name == "log.dirs" || v.Name == "log.dir" })
+		values = slices.DeleteFunc(values, namesDataDir)
 	}
 	node, warnings, err := config.Load(values)
 	if err != nil {
 		return nil, nil, err
 	}
+	if c.DataDir != nil {
+		node.DataDir = *c.DataDir
+	}
 	if inContainer(environ) {
 		node.MoveIntoContainer()
 	}
-	if c.DataDir != nil {
-		node.DataDir = *c.DataDir
+	if inContainer(environ) && !c.Ephemeral {
+		more, err := placeData(node, environ, c.DataDir != nil || slices.ContainsFunc(values, namesDataDir))
+		if err != nil {
+			return nil, nil, err
+		}
+		warnings = append(warnings, more...)
 	}
 	return node, warnings, node.CheckZooKeeperEra(orZero(c.Brokers))
 }

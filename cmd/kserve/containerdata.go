@@ -1,0 +1,126 @@
+package main
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const (
+	// declaredVolume is the images' VOLUME, as it is that of Confluent's. Something is mounted there
+	// whether or not the user has asked for it.
+	declaredVolume = "/var/lib/kafka/data"
+	// besideVolume holds the data if the user's volume is mounted one level up, where the declared one
+	// covers a part of it. The images have this directory, so Docker makes it in every new volume.
+	besideVolume = "/var/lib/kafka/kserve"
+)
+
+// A mount is a file system that is mounted in the container.
+type mount struct {
+	readOnly bool
+	// fleeting says that it ends with the container: it is in memory, or a volume that has no name.
+	fleeting bool
+}
+
+// parseMounts reads /proc/self/mountinfo, and returns the uppermost mount at each path.
+func parseMounts(mountinfo string) map[string]mount {
+	const rootField, pointField, optionsField = 3, 4, 5
+	nameless := regexp.MustCompile(`/[0-9a-f]{64}(/_data)?$`)
+	mounts := map[string]mount{}
+	for line := range strings.Lines(mountinfo) {
+		own, kind, _ := strings.Cut(line, " - ")
+		if fields := strings.Fields(own); len(fields) > optionsField {
+			mounts[fields[pointField]] = mount{
+				readOnly: strings.HasPrefix(fields[optionsField], "ro"),
+				fleeting: strings.HasPrefix(kind, "tmpfs ") || nameless.MatchString(fields[rootField]),
+			}
+		}
+	}
+	return mounts
+}
+
+// A container is what the choice of its data directory depends on.
+type container struct {
+	mounts map[string]mount
+	// zooKeeper says that the variables name one, as those of wurstmeister's image always did.
+	zooKeeper bool
+	// holdsData reports whether kserve has kept data in a directory.
+	holdsData func(dir string) bool
+	exists    func(dir string) bool
+}
+
+// A dataPlace is where an image keeps its data by default, and the paths at which a volume would hold that.
+type dataPlace struct {
+	dir    string
+	points []string
+}
+
+const wurstmeisterDir = "/kafka/data"
+
+func otherImagesPlaces() []dataPlace {
+	places := []dataPlace{{"/bitnami/kafka/data", []string{"/bitnami/kafka/data", "/bitnami/kafka", "/bitnami"}}}
+	for _, dir := range []string{"/tmp/kafka-logs", "/tmp/kraft-combined-logs", "/tmp/kraft-broker-logs", "/tmp/kraft-controller-logs"} {
+		places = append(places, dataPlace{dir, []string{dir}})
+	}
+	return append(places, dataPlace{wurstmeisterDir, []string{"/kafka"}})
+}
+
+// mountAt returns the mount at the first of the paths that has one.
+func (c container) mountAt(points ...string) (mount, bool) {
+	for _, point := range points {
+		if m, ok := c.mounts[point]; ok {
+			return m, true
+		}
+	}
+	return mount{}, false
+}
+
+// dataDir returns where the data is kept if no setting says so. Data that is there already decides. For a
+// new node, it is where the user's volume is: a compose file has that where its former image wrote.
+func (c container) dataDir() (string, error) {
+	usual, usualMounted := c.mountAt(declaredVolume, path.Dir(declaredVolume))
+	usualLasts := usualMounted && !usual.fleeting
+	reachable := []string{declaredVolume, besideVolume}
+	var lasting, fleeting []string
+	for _, place := range otherImagesPlaces() {
+		m, mounted := c.mountAt(place.points...)
+		if mounted {
+			reachable = append(reachable, place.dir)
+		}
+		switch {
+		case !mounted || m.readOnly:
+		case place.dir == wurstmeisterDir && (!c.zooKeeper || usualLasts): // so plain a name may hold anything
+		case !m.fleeting:
+			lasting = append(lasting, place.dir)
+		case !usualLasts:
+			fleeting = append(fleeting, place.dir)
+		}
+	}
+	used := slices.DeleteFunc(reachable, func(dir string) bool { return !c.holdsData(dir) })
+	if len(used) > 1 {
+		return "", fmt.Errorf("there is data in both %s and %s: name the one to use with KAFKA_LOG_DIRS or --data-dir, "+
+			"or take the other's volume away", used[0], used[1])
+	}
+	if choices := slices.Concat(used, lasting, fleeting); len(choices) > 0 {
+		return choices[0], nil
+	}
+	return c.uncovered(declaredVolume)
+}
+
+// uncovered returns what stands for dir if the declared volume lies over the user's own, and else dir. What
+// the user's volume has beneath cannot be seen, so it is taken for empty only if it shows that it is new.
+func (c container) uncovered(dir string) (string, error) {
+	parent := path.Dir(declaredVolume)
+	_, parentMounted := c.mounts[parent]
+	rest, within := strings.CutPrefix(path.Clean(dir)+"/", declaredVolume+"/")
+	if !within || !parentMounted || !c.mounts[declaredVolume].fleeting || c.holdsData(dir) {
+		return dir, nil
+	}
+	if !c.exists(besideVolume) {
+		return "", fmt.Errorf("the volume at %s may hold data in %s, which the image's own volume covers: mount it at /kafka instead, "+
+			"with KAFKA_LOG_DIRS=%s; if it holds no data, you can also mount it at %[2]s", parent, declaredVolume, path.Join(wurstmeisterDir, rest))
+	}
+	return path.Join(besideVolume, rest), nil
+}
