@@ -151,7 +151,11 @@ func (c *Cluster) HTTPToken() string { return c.fleet.HTTPToken() }
 
 // Reset returns the cluster to its seed: what [Topic], [Seed] and [SeedFile] gave it, and nothing
 // else. It heals every fault. Clients lose their connections, and recover as after a restart.
+// It fails, and changes nothing, if a [DataDir] holds data from before this start.
 func (c *Cluster) Reset() error { return bounded(c.fleet.Reset) }
+
+// ForceReset is [Cluster.Reset], but also deletes what a [DataDir] held before this start.
+func (c *Cluster) ForceReset() error { return bounded(c.fleet.ForceReset) }
 
 // Close stops the nodes, whatever faults are in force, and removes their data unless it is in a
 // [DataDir]. It leaves no goroutine or open file. Every call returns the same result.

@@ -26,6 +26,8 @@ func TestRequests(t *testing.T) {
 		{"POST /api/v1/brokers/2/restart {}", "204 ", "restart 2"},
 		{leader + `{"broker":0}`, "204 ", "move a.b-3 to 0"},
 		{"POST /api/v1/reset", "204 ", "reset"},
+		{`POST /api/v1/reset {"force":false}`, "204 ", "reset"},
+		{`POST /api/v1/reset {"force":true}`, "204 ", "force reset"},
 
 		{inject + padded(maxBodyBytes+1), "413 the body is larger than 65536 bytes", ""},
 		{inject, "400 the fault has no kind", ""},

@@ -10,6 +10,7 @@ import (
 func (s *Server) clusterRoutes() []route {
 	return []route{
 		{http.MethodGet, "/api/v1/cluster", nil, s.showCluster},
+		{http.MethodGet, "/api/v1/identity", nil, s.identify},
 		{http.MethodGet, "/api/v1/brokers", paged(), s.listBrokers},
 		{http.MethodGet, "/api/v1/topics", paged("search", "internal", "unhealthy"), s.listTopics},
 		{http.MethodPost, "/api/v1/topics", nil, s.createTopic},

@@ -49,9 +49,12 @@ type Process interface {
 	Restart(ctx context.Context, id config.NodeID) error
 	MoveLeader(ctx context.Context, topic string, partition int32, to config.NodeID) error
 	Reset(ctx context.Context) error
+	ForceReset(ctx context.Context) error
 	Advertise(ctx context.Context, listener string, addrs []string) error
 	Trace(filter intercept.Filter) (*intercept.Trace, error)
 	Inspect() *inspect.Cluster
+	// Bound lists the addresses that the process holds for its nodes.
+	Bound() []string
 }
 
 // Server is a console.

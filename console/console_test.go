@@ -32,6 +32,7 @@ type process struct {
 func (p *process) Ready() error              { return p.notReady }
 func (p *process) Started() error            { return p.notStarted }
 func (p *process) Inspect() *inspect.Cluster { return nil }
+func (p *process) Bound() []string           { return nil }
 func (p *process) Faults() []fault.Fault     { return nil }
 
 func (p *process) change(ctx context.Context, format string, args ...any) error {
@@ -52,6 +53,7 @@ func (p *process) Inject(ctx context.Context, f fault.Fault) (fault.Fault, error
 func (p *process) Heal(ctx context.Context, id int) error { return p.change(ctx, "heal %d", id) }
 func (p *process) HealAll(ctx context.Context) error      { return p.change(ctx, "heal all") }
 func (p *process) Reset(ctx context.Context) error        { return p.change(ctx, "reset") }
+func (p *process) ForceReset(ctx context.Context) error   { return p.change(ctx, "force reset") }
 func (p *process) Advertise(ctx context.Context, listener string, addrs []string) error {
 	return p.change(ctx, "advertise %s %s", listener, addrs)
 }

@@ -58,8 +58,22 @@ func (s *Server) healAll(w http.ResponseWriter, r *http.Request) error {
 	return s.perform(w, r, s.process.HealAll)
 }
 
+// ResetOptions is the body of a reset.
+type ResetOptions struct {
+	// Force allows it to delete what the data directory held before this start.
+	Force bool `json:"force,omitempty"`
+}
+
 func (s *Server) reset(w http.ResponseWriter, r *http.Request) error {
-	return s.perform(w, r, s.process.Reset)
+	options, err := decode[ResetOptions](w, r)
+	if err != nil {
+		return err
+	}
+	reset := s.process.Reset
+	if options.Force {
+		reset = s.process.ForceReset
+	}
+	return noContent(w, s.act(w, reset))
 }
 
 func (s *Server) restart(w http.ResponseWriter, r *http.Request) error {

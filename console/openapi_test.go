@@ -51,6 +51,7 @@ func TestTheOpenAPIFileNamesWhatExists(t *testing.T) {
 		reflect.TypeFor[inspect.Group](), reflect.TypeFor[inspect.OffsetReset](), reflect.TypeFor[inspect.ResetOutcome](),
 		reflect.TypeFor[inspect.ClientList](), reflect.TypeFor[inspect.EventList](), reflect.TypeFor[inspect.Export](),
 		reflect.TypeFor[inspect.CommitHold](),
+		reflect.TypeFor[ResetOptions](), reflect.TypeFor[Identity](),
 	} {
 		walk.compare(body.Name(), body)
 	}

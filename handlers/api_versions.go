@@ -29,6 +29,7 @@ func (b *Broker) apiVersions(mux *protocol.Mux) func(context.Context, *protocol.
 		default:
 			resp.ApiKeys = mux.Advertised()
 			announceFeatures(resp, b.Member.Image().Features, req.Version)
+			protocol.TellRun(req, resp, b.Member.Run())
 		}
 		return protocol.Reply{Body: resp}
 	}

@@ -140,9 +140,12 @@ func (c *backupCommand) Validate() error {
 }
 
 func (c *backupCommand) Run(streams cli.Streams) error {
-	api := &httpFlags{HTTP: c.HTTP, Token: c.Token, JSON: c.JSON}
+	api := &httpFlags{BootstrapServer: strings.Join(c.BootstrapServer, ","), HTTP: c.HTTP, Token: c.Token, JSON: c.JSON}
 	options := backup.Options{Keep: orZero(c.Keep), TakeOver: orZero(c.TakeOver)}
 	return c.WithClient(streams, func(ctx context.Context, client *kgo.Client) error {
+		if err := api.confirm(); err != nil {
+			return err
+		}
 		var taken backup.Taken
 		source := backup.Source{Client: client, Export: api.export, HoldCommits: api.holdCommits, Patience: c.Timeout}
 		if err := c.use(ctx, streams.Err, func(store remote.Store, progress *backup.Progress) (err error) {

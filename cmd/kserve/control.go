@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -39,25 +40,38 @@ type controlCommands struct {
 	Ready     readyCommand     `cmd:"" help:"Check that a running kserve can serve clients."`
 }
 
-type controlReset struct{ httpFlags }
+type controlReset struct {
+	httpFlags
+	Force bool `help:"Also delete what the data directory held before the server was started."`
+}
 
 func (*controlReset) Help() string {
-	return `Ends every fault, and deletes all that clients have written since the seed.
+	return `Ends every fault, and deletes all that clients have written since the seed. It refuses
+to delete what a data directory held before the server was started, unless forced.
 
 Examples:
   kserve reset
-  kserve reset --http 127.0.0.1:9081`
+  kserve reset --force
+  kserve reset -b 127.0.0.1:19092 --http 127.0.0.1:9081`
 }
 
 func (c *controlReset) Run() error {
-	return c.change(http.MethodPost, "/reset", nil, "the cluster is back at its seed")
+	body, err := json.Marshal(console.ResetOptions{Force: c.Force})
+	if err != nil {
+		return err
+	}
+	return c.change(http.MethodPost, "/reset", body, "the cluster is back at its seed")
 }
 
 // httpFlags say which server to call.
 type httpFlags struct {
+	BootstrapServer string `short:"b" placeholder:"HOST:PORT" env:"KSERVE_BOOTSTRAP_SERVER" help:"A broker of the cluster that is meant; any other cluster is refused (default without --http: 127.0.0.1:9092)."`
+
 	HTTP  string `name:"http" placeholder:"ADDR" env:"KSERVE_HTTP" help:"The server's HTTP address (default: 127.0.0.1:9080)."`
 	Token string `placeholder:"TOKEN" env:"KSERVE_HTTP_TOKEN" help:"Its token, if it needs one (default on loopback: the one in ./kserve-data/http-token)."`
 	JSON  bool   `name:"json" help:"Print JSON."`
+
+	confirmed bool // the server is known to be the one that is meant
 }
 
 // change makes a call that has no answer, and says that it is done.
@@ -94,9 +108,13 @@ func callHTTP[Answer any](f *httpFlags, method, path string, body []byte) (answe
 	return answer, nil
 }
 
-// open calls a path below /api/v1, and returns the body of an answer that is a success.
+// open calls a path below /api/v1, and returns the body of an answer that is a success. It calls no
+// server but that of the cluster which is meant.
 func (f *httpFlags) open(method, path string, body []byte) (io.ReadCloser, error) {
-	resp, err := f.send(method, "/api/v1"+path, body)
+	if err := f.confirm(); err != nil {
+		return nil, err
+	}
+	resp, err := f.send(context.Background(), method, "/api/v1"+path, body)
 	if err != nil {
 		return nil, err
 	}
@@ -107,12 +125,12 @@ func (f *httpFlags) open(method, path string, body []byte) (io.ReadCloser, error
 	return resp.Body, nil
 }
 
-func (f *httpFlags) send(method, path string, body []byte) (*http.Response, error) {
+func (f *httpFlags) send(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
 	server, err := httpURL(f.HTTP)
 	if err != nil {
 		return nil, err
 	}
-	req, err := http.NewRequest(method, server.String()+path, bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, method, server.String()+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
@@ -140,7 +158,7 @@ func httpFailure(resp *http.Response, host string) error {
 		return fmt.Errorf("the server at %s answers with status %d, and not as kserve does: check --http", host, resp.StatusCode)
 	}
 	if resp.StatusCode == http.StatusUnauthorized {
-		failure.Message += ": give it with --token or KSERVE_HTTP_TOKEN"
+		return fmt.Errorf("%s: %w", escapeUnprintable(failure.Message), errNoToken)
 	}
 	return errors.New(escapeUnprintable(failure.Message))
 }

@@ -1,9 +1,9 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -47,9 +47,7 @@ func (c *advertiseCommand) Run() error {
 	return c.change(http.MethodPut, "/advertised", body, done)
 }
 
-type readyCommand struct {
-	HTTP string `name:"http" placeholder:"ADDR" env:"KSERVE_HTTP" help:"The server's HTTP address (default: 127.0.0.1:9080)."`
-}
+type readyCommand struct{ httpFlags }
 
 func (*readyCommand) Help() string {
 	return `Exits with 0 if /readyz answers 200, and else says why not. It is the images' health
@@ -61,7 +59,7 @@ Examples:
 }
 
 func (c *readyCommand) Run() error {
-	resp, err := (&httpFlags{HTTP: c.HTTP}).send(http.MethodGet, "/readyz", nil)
+	resp, err := c.send(context.Background(), http.MethodGet, "/readyz", nil)
 	if err != nil {
 		return err
 	}
@@ -76,6 +74,11 @@ func (c *readyCommand) Run() error {
 	case resp.StatusCode != http.StatusOK || line != "ready":
 		return httpFailure(resp, resp.Request.URL.Host)
 	}
-	_, err = fmt.Println("ready")
-	return err
+	// The token is needed only to hold the server against a broker that the user has named.
+	if err := c.confirm(); err != nil && (c.BootstrapServer != "" || !errors.Is(err, errNoToken)) {
+		return err
+	}
+	return c.print(struct {
+		Ready bool `json:"ready"`
+	}{true}, "ready")
 }

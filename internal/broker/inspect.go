@@ -14,7 +14,7 @@ func (n *Node) show() {
 	n.shown = &inspect.Node{Config: n.opts.Config, Image: n.store.Image, Quorum: n.quorum}
 	if r := n.roles; r != nil {
 		n.shown.Replicas, n.shown.Groups, n.shown.Txns, n.shown.Ask = r.Manager, r.groups, r.txns, n.Ask
-		n.shown.Traffic = n.meter
+		n.shown.Traffic, n.shown.Run = n.meter, n.member.Run
 	}
 	close(n.wired)
 }

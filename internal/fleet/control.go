@@ -31,6 +31,14 @@ func (f *Fleet) Nodes() []NodeInfo {
 	return nodes
 }
 
+// Bound lists the addresses of all the nodes' listeners. They hold across restarts.
+func (f *Fleet) Bound() (addrs []string) {
+	for _, m := range f.members {
+		addrs = append(addrs, m.bound...)
+	}
+	return addrs
+}
+
 // member finds a node, or refuses the id.
 func (f *Fleet) member(id config.NodeID) (*member, error) {
 	var ids []config.NodeID

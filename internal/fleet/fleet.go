@@ -17,6 +17,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/console"
 	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/datadir"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/inspect"
 	"github.com/kserve-broker/kserve/internal/intercept"
@@ -83,6 +84,7 @@ type Fleet struct {
 	// the fleet is ready, what the members hold.
 	control     chan struct{}
 	lastFaultID int
+	inherited   bool // the data directory holds data from before this start; guarded like lastFaultID
 
 	mu     sync.Mutex
 	faults []fault.Fault   // those of nodes; the point has the rules
@@ -106,7 +108,7 @@ func Start(o Options) (*Fleet, error) {
 	f := &Fleet{
 		opts: o, logger: o.Logger, members: members, wholeCluster: len(o.Config.Voters) == 0,
 		started: make(chan struct{}), ready: make(chan struct{}), closing: make(chan struct{}, 1),
-		control: make(chan struct{}, 1), newest: metadata.Empty(),
+		control: make(chan struct{}, 1), newest: metadata.Empty(), inherited: datadir.HoldsData(o.FS, o.Config.DataDir),
 	}
 	for _, m := range members {
 		m.disk.FS = o.FS

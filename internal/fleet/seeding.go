@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/datadir"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/seed"
 )
@@ -18,7 +20,14 @@ func checkSeed(o Options, members []*member) error {
 	if o.Seed.Empty() {
 		return nil
 	}
-	return o.Seed.Check(members[0].config, members[0].config.ProcessBrokers, time.Now())
+	first := members[0].config
+	if err := o.Seed.Check(first, first.ProcessBrokers, time.Now()); err != nil {
+		return err
+	}
+	if len(o.Config.Voters) > 0 || datadir.HoldsData(o.FS, o.Config.DataDir) {
+		return nil // which topics are new shows only once the nodes run
+	}
+	return o.Seed.CheckAges(first, metadata.Empty(), time.Now())
 }
 
 func (f *Fleet) plot() *seed.Plot {
@@ -51,9 +60,19 @@ func (f *Fleet) sow(ctx context.Context) error {
 }
 
 // Reset returns the cluster to its seed. Clients lose their connections, and their next requests
-// wait until it is done. Once begun, it runs to its end even if ctx does not.
-func (f *Fleet) Reset(ctx context.Context) error {
+// wait until it is done. Once begun, it runs to its end even if ctx does not. It refuses to
+// delete what the data directory held before this start.
+func (f *Fleet) Reset(ctx context.Context) error { return f.reset(ctx, false) }
+
+// ForceReset is Reset without regard to where the data came from.
+func (f *Fleet) ForceReset(ctx context.Context) error { return f.reset(ctx, true) }
+
+func (f *Fleet) reset(ctx context.Context, force bool) error {
 	return f.exclusively(ctx, func() error {
+		if f.inherited && f.wholeCluster && !force {
+			return fault.Refusal(fault.ErrConflict, "a reset would delete what %s held before this start: if that is meant, force it, "+
+				`with kserve reset --force, the body {"force":true}, or ForceReset in Go`, f.opts.Config.DataDir)
+		}
 		p := f.plot()
 		if err := p.CanWeed(); err != nil {
 			return fault.Refusal(fault.ErrConflict, "%v", err)
@@ -77,6 +96,7 @@ func (f *Fleet) Reset(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("the cluster is only partly reset: %w", err)
 		}
+		f.inherited = false
 		f.logger.Info("the cluster is reset to its seed")
 		return nil
 	})

@@ -157,7 +157,7 @@ func TestASecondStartAddsOnlyWhatIsMissing(t *testing.T) {
 		if log := m.logged(); !strings.Contains(log, `left as it is" topic=b`) || strings.Contains(log, `left as it is" topic=a`) {
 			t.Errorf("want a warning of b and none of a:\n%s", log)
 		}
-		m.check(f.Reset(t.Context()))
+		m.check(f.ForceReset(t.Context()))
 		m.holdsRecords(f, "b", "0@0:x 0@1:y")
 		if got := f.Metadata().TopicNamed("c").Len(); got != 2 {
 			t.Errorf("c has %d partitions after the reset, want 2", got)

@@ -32,6 +32,8 @@ type Node struct {
 	Groups   *group.Coordinator
 	Txns     *txn.Coordinator
 	Traffic  *traffic.Meter
+	// Run returns the id of this run of the broker.
+	Run func() string
 	// Ask answers a request with every right.
 	Ask func(context.Context, kmsg.Request) (kmsg.Response, error)
 }

@@ -57,11 +57,15 @@ const restart = (node) => confirmDialog({
   submit: () => api.post(`/brokers/${node.id}/restart`),
 });
 
-const reset = () => confirmDialog({
+const reset = () => formDialog({
   title: 'Reset the cluster?',
-  text: 'Every fault ends, and the cluster returns to its seed. All other topics, records and groups are deleted. This cannot be undone.',
+  body: [
+    h('p', 'Every fault ends, and the cluster returns to its seed. All other topics, records and groups are deleted. This cannot be undone.'),
+    checkbox('Force it: also delete data from before this start', { name: 'force' }),
+  ],
   action: 'Reset',
-  submit: async () => { await api.post('/reset'); toast('The cluster is back at its seed.'); },
+  danger: true,
+  submit: async ({ force }) => { await api.post('/reset', { force: Boolean(force) }); toast('The cluster is back at its seed.'); },
 });
 
 function describe(f) {
