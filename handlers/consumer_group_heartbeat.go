@@ -11,6 +11,7 @@ import (
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
+	"github.com/kserve-broker/kserve/security/acl"
 )
 
 // consumerGroupHeartbeat serves ConsumerGroupHeartbeat 0-1.
@@ -53,9 +54,11 @@ func (b *Broker) consumerBeat(ctx context.Context, c *protocol.Call, req *kmsg.C
 	return b.Groups.ConsumerHeartbeat(ctx, client, req)
 }
 
-// memberKnowsOf is the coordinator's [group.Screen]. Unlike in Kafka, each member's regular
+// GroupScreen returns the coordinator's [group.Screen]. Unlike in Kafka, each member's regular
 // expression is matched with its own rights, not with those of whichever member came last.
-func (b *Broker) memberKnowsOf(image *metadata.Image, member group.Client, topic string) bool {
-	host, _ := netip.ParseAddr(strings.TrimPrefix(member.Host, "/")) // not valid on a network that has only names
-	return knowsOf(b.ACLs.For(image, &protocol.Call{Host: host, Identity: protocol.Identity{Principal: member.Principal}}), topic)
+func GroupScreen(acls *acl.Authorizer) group.Screen {
+	return func(image *metadata.Image, member group.Client, topic string) bool {
+		host, _ := netip.ParseAddr(strings.TrimPrefix(member.Host, "/")) // not valid on a network that has only names
+		return knowsOf(acls.For(image, &protocol.Call{Host: host, Identity: protocol.Identity{Principal: member.Principal}}), topic)
+	}
 }

@@ -3,7 +3,6 @@ package handlers
 import "github.com/kserve-broker/kserve/protocol"
 
 func (b *Broker) routeConsumerGroups(mux *protocol.Mux) {
-	b.Groups.SetScreen(b.memberKnowsOf)
 	protocol.Route(mux, b.consumerGroupHeartbeat)
 	protocol.Route(mux, b.consumerGroupDescribe)
 }

@@ -118,7 +118,7 @@ func (g *consumerGroup) views(image *metadata.Image) map[view][]string {
 		}
 		names := g.matchedTopics(image, v.pattern)
 		if v.client.Principal != "" {
-			names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !(*g.shard.screen)(image, v.client, name) })
+			names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !g.shard.screen(image, v.client, name) })
 		}
 		views[v] = names
 	}

@@ -19,12 +19,13 @@ import (
 // Coordinator is this broker's share of the work.
 type Coordinator struct {
 	*coordinator.Runtime[*shard]
-	screen Screen
 }
 
 // Options are what a coordinator is made from.
 type Options struct {
 	coordinator.Options
+	// Screen limits what a regular expression matches for the members that have a principal.
+	Screen Screen
 }
 
 // New returns a coordinator that leads nothing yet.
@@ -32,7 +33,7 @@ func New(opts Options) *Coordinator {
 	c := new(Coordinator)
 	c.Runtime = coordinator.New(opts.Options, func() *shard {
 		s := newShard(opts.Config, opts.Logger)
-		s.screen = &c.screen
+		s.screen = opts.Screen
 		return s
 	})
 	return c
@@ -40,10 +41,6 @@ func New(opts Options) *Coordinator {
 
 // Screen reports whether a client may know of a topic.
 type Screen func(image *metadata.Image, client Client, topic string) bool
-
-// SetScreen limits what a regular expression matches for the members that have a principal. It must
-// be called before the first request.
-func (c *Coordinator) SetScreen(screen Screen) { c.screen = screen }
 
 // Client is where a member's requests come from.
 type Client struct {

@@ -155,7 +155,7 @@ func (n *Node) startBroker() error {
 		listeners = append(listeners, l.Name)
 	}
 	n.meter = traffic.NewMeter(listeners...)
-	n.roles = newRoles(o, replicas, n.member, quorumView{n.quorum, n.store})
+	n.roles = newRoles(o, replicas, n.member, quorumView{n.quorum, n.store}, handlers.GroupScreen(n.guard.ACLs))
 	n.member.Start(n.roles)
 	return nil
 }

@@ -17,7 +17,7 @@ type roles struct {
 	txns   *txn.Coordinator
 }
 
-func newRoles(o Options, replicas *replica.Manager, member *membership.Member, quorum coordinator.Quorum) *roles {
+func newRoles(o Options, replicas *replica.Manager, member *membership.Member, quorum coordinator.Quorum, screen group.Screen) *roles {
 	on := func(name string) coordinator.Options {
 		return coordinator.Options{
 			Topic:  coordinator.Topic{Name: name, InternalTopic: o.Config.InternalTopics()[name]},
@@ -25,7 +25,7 @@ func newRoles(o Options, replicas *replica.Manager, member *membership.Member, q
 		}
 	}
 	r := &roles{Manager: replicas}
-	r.groups = group.New(group.Options{Options: on(metadata.OffsetsTopic)})
+	r.groups = group.New(group.Options{Options: on(metadata.OffsetsTopic), Screen: screen})
 	r.txns = txn.New(txn.Options{
 		Options: on(metadata.TransactionsTopic), NextProducerID: member.NextProducerID, Groups: txn.Through(r.groups.Runtime),
 	})
