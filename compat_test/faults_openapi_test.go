@@ -169,6 +169,7 @@ func (a *describedAPI) inspects(shell *manual.Shell) {
 		{409, "POST" + v1 + `topics {"name":"new"}`},
 		{201, "POST" + v1 + `topics/new/records {"partition":0,"key":"00","value":"ff","encoding":"hex","headers":[{"key":"a","value":"62"}]}`},
 		{200, "GET" + v1 + "cluster"},
+		{200, "GET" + v1 + "identity"},
 		{200, "GET" + v1 + "brokers"},
 		{200, "GET" + v1 + "topics?internal=true"},
 		{200, "GET" + v1 + "groups"},
