@@ -2,7 +2,6 @@ package coordinator
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -38,10 +37,10 @@ func (t testimony) excludesTakeover(rival replica.Rival) bool {
 	return t == agreeing || t == absent && !rival.Electable
 }
 
-// witness is another broker, which is asked about all of this runtime's shards at once.
+// witness is one run of another broker, which is asked about all of this runtime's shards at once.
 type witness struct {
-	addr   string
-	client *protocol.Client
+	incarnation metadata.UUID
+	client      *protocol.Client
 	rounds[testimonies]
 }
 
@@ -99,16 +98,24 @@ func (r *Runtime[M]) witness(broker *metadata.Broker) *witness {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	w := r.witnesses[broker.ID]
-	if w != nil && w.addr == broker.PeerAddr() {
+	if w != nil && w.incarnation == broker.Incarnation {
 		return w
 	}
 	if w != nil {
 		w.client.Close()
 	}
-	w = &witness{addr: broker.PeerAddr()}
-	w.client = protocol.NewClient(r.Dialer, w.addr, fmt.Sprintf("%s%d", protocol.PeerClientPrefix, r.Config.ID))
+	w = &witness{incarnation: broker.Incarnation}
+	w.client = protocol.NewClient(r.Dialer, broker.PeerAddr(), r.Replicas.Image().PeerClientID(r.Config.ID, broker))
 	w.spawn = r.spawn
-	w.exchange = func() testimonies { return r.hear(w.client) }
+	w.exchange = func() testimonies {
+		heard := r.hear(w.client)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.witnesses[broker.ID] != w {
+			w.client.Close() // it was replaced before this round, which has dialled again
+		}
+		return heard
+	}
 	r.witnesses[broker.ID] = w
 	return w
 }

@@ -167,22 +167,22 @@ func TestPartitionThatTheCoordinatorLostSharesTheOutcome(t *testing.T) {
 	})
 }
 
-// Broker 2 cannot reach the quorum, and so cannot ask what became of the transaction whose marker it has lost.
+// Inquiries travel through the controller's node, so a slow link lets the producer's next transaction come first.
 func TestNextTransactionDoesNotDecideTheStrandedOne(t *testing.T) {
 	sim.Run(t, strandLayout, func(t *testing.T, c *sim.Cluster) {
 		p := spreadOut(c, newerFlow)
 		p.write("a", "t")
 		writeBack(t, c.Node(2), "t")
 		p.finish(true)
-		c.Cut(1, sim.FirstController) // inquiries travel through the controller's node
+		c.Net.Delay(c.Node(2).Host, c.Node(sim.FirstController).Host, 600*time.Millisecond)
 		c.Node(2).LosePower(nil)
+		txnSettle()
 		c.Node(2).Start()
-		c.Node(2).AwaitState("t", 2, 2)
+		c.Node(1).AwaitState("t", 2, 2)
 
 		wantCode(t, "the next one's write", p.send(newerFlow.produce, "t", "x"), kerr.ConcurrentTransactions)
 		p.finish(false)
 		equal(t, "the log meanwhile", txnLog(t, c.Node(2), "t"), "a")
-		c.Heal()
 		p.awaitState("CompleteAbort")
 		wantStable(t, c, "t", "a")
 	})

@@ -76,6 +76,14 @@ func (l *Log) Flush() error {
 	return l.sync()
 }
 
+// Sync makes what was appended before the call durable, whatever the topic's settings. Appends go on
+// meanwhile. A failure takes the log offline.
+func (l *Log) Sync() error {
+	l.syncMu.Lock()
+	defer l.syncMu.Unlock()
+	return l.sync()
+}
+
 // sync moves the synced point to the present end. The caller holds syncMu.
 func (l *Log) sync() error {
 	l.mu.Lock()

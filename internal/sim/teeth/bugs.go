@@ -60,4 +60,9 @@ var bugs = []bug{
 		right: "index{aborts: x.Aborts}",
 		wrong: "index{}",
 	},
+	{
+		name: "read-from-deposed-coordinator", file: "coordinator/request.go",
+		right: "if err == nil && !o.after.Beyond(before) {",
+		wrong: "if false && !o.after.Beyond(before) {",
+	},
 }
