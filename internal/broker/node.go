@@ -49,6 +49,8 @@ type Options struct {
 	Outside        Outside
 	// Joining says that a cluster exists, so that the node must not found one.
 	Joining bool
+	// Scattered says that other processes may run nodes of the cluster.
+	Scattered bool
 	// Intercept, if set, may wrap a broker's handlers before its listeners serve them.
 	Intercept func(mux *protocol.Mux, image func() *metadata.Image)
 	// Timeline, if set, is told what the node learns of the cluster.
@@ -88,15 +90,20 @@ func Start(opts Options) (*Node, error) {
 	n.wired, n.serving, n.failed = make(chan struct{}), make(chan struct{}), make(chan struct{})
 	n.close = sync.OnceValue(n.shutDown)
 	err := n.startGuard()
+	var stored *quorum.Stored
 	if err == nil {
-		err = n.startQuorum()
+		stored, err = n.openQuorum()
 	}
 	if err == nil && opts.Config.IsBroker {
 		err = n.startBroker()
 	}
+	if err == nil {
+		err = n.checkStored(stored)
+	}
 	if err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
+	n.quorum.Join()
 	n.show()
 	n.done.Go(func() { n.serve(ctx) })
 	n.done.Go(func() {
@@ -116,26 +123,26 @@ func (n *Node) startGuard() (err error) {
 	return err
 }
 
-func (n *Node) startQuorum() (err error) {
+func (n *Node) openQuorum() (stored *quorum.Stored, err error) {
 	o, cfg := n.opts, n.opts.Config
 	c := controller.New(controller.Options{
 		Config: cfg, Store: n.store, Dialer: o.Dialer, Logger: o.Logger, Directory: n.directory, PeerAddr: peerAddr(o),
 	})
 	feed := &timeline.Feed{To: o.Timeline}
 	n.store.Witness = feed.Applied
-	n.quorum, err = quorum.Start(quorum.Options{
+	n.quorum, stored, err = quorum.Open(quorum.Options{
 		NodeID: cfg.ID, DirectoryID: o.Dir.ID(), ClusterID: o.Dir.ClusterID(), Voters: cfg.Voters, Joining: o.Joining, NewClusterID: cfg.NewClusterID,
 		FS: o.FS, Dir: filepath.Join(o.Dir.Path(), "quorum"), Listener: o.QuorumListener,
 		Dialer: n.guard.QuorumDialer(), Admit: n.guard.AdmitNode,
 		ElectionTimeout: cfg.ElectionTimeout, SnapshotBytes: cfg.SnapshotBytes, Logger: o.Logger,
 		Machine: machine{n.store, o.Dir}, SaveClusterID: o.Dir.SetClusterID, Serve: c.Serve, Answer: n.routeQuery, Elected: feed.Elected,
-		Introduce: c.Introduce, Vet: c.Vet,
+		Introduce: c.Introduce, Vet: c.Vet, Vacant: n.vacant, AwaitLearners: o.Scattered && !cfg.IsBroker && len(cfg.Voters) == 1,
 	})
 	if err == nil {
 		n.controller = c
 		c.Start(n.quorum)
 	}
-	return err
+	return stored, err
 }
 
 func (n *Node) startBroker() error {

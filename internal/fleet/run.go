@@ -38,6 +38,7 @@ func (f *Fleet) launch(m *member, joining bool) (err error) {
 	r := &run{network: f.board.View(int32(id), f.opts.Network), cutDisk: m.cutView, ended: make(chan struct{})}
 	options := broker.Options{
 		Config: m.config, FS: m.view, Dir: m.dir, Store: f.store, Dialer: r.network, Joining: joining, Outside: m.outside,
+		Scattered: !f.wholeCluster,
 		Logger:    slog.New(mutable{f.logger.Handler(), &r.muted}).With("node", int(id)),
 		Intercept: func(mux *protocol.Mux, image func() *metadata.Image) { f.point.Wrap(mux, id, image) },
 		Timeline:  &f.inspected.Timeline,

@@ -1,0 +1,20 @@
+package broker
+
+import (
+	"github.com/kserve-broker/kserve/cluster/membership"
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/quorum"
+)
+
+// checkStored refuses a metadata log that is behind the broker's other files.
+func (n *Node) checkStored(stored *quorum.Stored) error {
+	if n.roles == nil || !stored.Readable() {
+		return nil
+	}
+	traces := membership.Traces{CleanEpoch: metadata.BrokerEpoch(n.opts.Dir.CleanStopEpoch())}
+	traces.Log, traces.Assigned = n.roles.LastAssigned(n.opts.Dir.ID())
+	return membership.CheckStored(stored, traces)
+}
+
+// vacant reports whether the cluster has no topic.
+func (n *Node) vacant() bool { return n.store.Image().PartitionCount() == 0 }
