@@ -53,6 +53,7 @@ type commandLine struct {
 	controlCommands
 	Backup     backupCommand  `cmd:"" help:"Copy a running cluster to a directory or S3."`
 	Restore    restoreCommand `cmd:"" help:"Make a new cluster from a backup."`
+	Repair     repairCommand  `cmd:"" help:"Check a stopped data directory, and repair what is named."`
 	Tool       toolCommand    `cmd:"" help:"Act as one of Kafka's tools, such as kafka-topics."`
 	Completion cli.Completion `cmd:"" help:"Print a completion script for bash, zsh or fish."`
 }

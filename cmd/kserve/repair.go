@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/repair"
+	"github.com/kserve-broker/kserve/internal/vfs"
+)
+
+type repairCommand struct {
+	DataDir *string        `placeholder:"DIR" help:"The stopped data directory (default: the one that kserve would use)."`
+	Node    *config.NodeID `placeholder:"ID" help:"The node to repair, in a directory that holds several."`
+	JSON    bool           `name:"json" help:"Print JSON."`
+
+	Cut             []string `group:"Repairs" placeholder:"PARTITION" sep:"none" help:"Cut a damaged log, such as orders-0, at its damage. May be repeated."`
+	SetAside        []string `group:"Repairs" placeholder:"PARTITION" sep:"none" help:"Take a replica away, so that it is copied again. May be repeated."`
+	RefetchMetadata bool     `group:"Repairs" xor:"node" help:"Have a node copy the metadata from the others again. It keeps its logs."`
+	SalvageMetadata bool     `group:"Repairs" xor:"node" help:"Have a lone node go on with what is left of its metadata, and the topics of its logs."`
+	RebuildVoter    bool     `group:"Repairs" xor:"node" help:"Give a lost or older sole voter the brokers' metadata."`
+	From            []string `group:"Repairs" placeholder:"DIR" sep:"none" help:"A copy of a broker's data directory, for a voter on another host. May be repeated."`
+	RestoreIdentity bool     `group:"Repairs" xor:"node" help:"Write a lost or damaged identity file again."`
+	ResetCheckpoint bool     `group:"Repairs" xor:"node" help:"Replace a lost or damaged logs.checkpoint."`
+}
+
+func (*repairCommand) Help() string {
+	return `With no repair named, it changes nothing: it reads the whole directory, says what each
+repair would give up, and exits with 1 if there is a fault. Whatever a repair cuts or
+replaces is kept in the node's set-aside folder.
+
+Examples:
+
+  kserve repair --data-dir data
+  kserve repair --data-dir data --cut orders-0
+  kserve repair --data-dir data --node 2 --set-aside orders-0
+  kserve repair --data-dir data --rebuild-voter --from copy-of-broker2`
+}
+
+// Validate is called by kong once it has parsed the flags.
+func (c *repairCommand) Validate() error {
+	switch {
+	case c.DataDir != nil && *c.DataDir == "":
+		return errors.New("--data-dir is empty: name a directory, or drop the flag")
+	case c.Node != nil && *c.Node < 0:
+		return errors.New("--node must not be negative")
+	case len(c.From) > 0 && !c.RebuildVoter && len(c.steps()) > 0:
+		return errors.New("--from goes with --rebuild-voter, or with no repair")
+	}
+	return nil
+}
+
+func (c *repairCommand) steps() (steps []repair.Step) {
+	for _, partition := range c.Cut {
+		steps = append(steps, repair.Step{Action: repair.Cut, Partition: partition})
+	}
+	for _, partition := range c.SetAside {
+		steps = append(steps, repair.Step{Action: repair.SetAside, Partition: partition})
+	}
+	// At most one of these is set.
+	for action, named := range map[repair.Action]bool{
+		repair.RefetchMetadata: c.RefetchMetadata, repair.SalvageMetadata: c.SalvageMetadata, repair.RebuildVoter: c.RebuildVoter,
+		repair.RestoreIdentity: c.RestoreIdentity, repair.ResetCheckpoint: c.ResetCheckpoint,
+	} {
+		if named {
+			steps = append(steps, repair.Step{Action: action})
+		}
+	}
+	return steps
+}
+
+// Run handles no signal, since a repair may be killed at any point.
+func (c *repairCommand) Run() error {
+	request := repair.Request{FS: vfs.OS(), Dir: usualDataDir(), Node: c.Node, From: c.From, Steps: c.steps()}
+	if c.DataDir != nil {
+		request.Dir = *c.DataDir
+	}
+	report, err := repair.Run(context.Background(), request)
+	if err != nil && len(report.Done) == 0 {
+		return errors.New(escapeUnprintable(err.Error()))
+	}
+	out := httpFlags{JSON: c.JSON}
+	err = errors.Join(err, out.print(report, repairInWords(report)))
+	if err == nil && len(request.Steps) == 0 && len(report.Faults) > 0 {
+		return fmt.Errorf("nothing was changed; faults: %d", len(report.Faults))
+	}
+	return err
+}
+
+func repairInWords(report repair.Report) string {
+	var lines []string
+	add := func(format string, args ...any) {
+		lines = append(lines, escapeUnprintable(fmt.Sprintf(format, args...)))
+	}
+	for _, done := range report.Done {
+		add("%s", done)
+	}
+	for _, n := range report.Nodes {
+		add("checked %s (logs: %d, records: %s)", n.Dir, n.Logs, sizeInWords(n.Bytes))
+		if len(n.SetAside) > 0 {
+			add("  set aside: %s", strings.Join(n.SetAside, ", "))
+		}
+	}
+	for _, note := range report.Notes {
+		add("%s", note)
+	}
+	for _, fault := range report.Faults {
+		add("")
+		add("FAULT %s: %s", fault.Subject, fault.Cause)
+		for _, remedy := range fault.Remedies {
+			add("  %s: %s", strings.TrimSpace("run "+remedy.When), remedy.Command)
+			add("  gives up: %s", remedy.GivesUp)
+		}
+	}
+	if len(report.Faults) == 0 && len(report.Nodes) > 0 {
+		add("no fault")
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,166 @@
+package repair
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/quorum"
+	"github.com/kserve-broker/kserve/internal/setaside"
+	"github.com/kserve-broker/kserve/log"
+)
+
+// replicas is what is known of a partition's other replicas.
+type replicas struct {
+	id log.ID // zero if neither the log nor the metadata has it
+	// unassigned says that the metadata knows nothing of this replica, and sole that there is no other.
+	unassigned, sole bool
+	// inView says that all the others have been examined, and better that one of them is whole and reaches as far.
+	inView, better bool
+}
+
+// elsewhere reports whether the broker may be able to copy the log from another replica.
+func (r replicas) elsewhere() bool { return !r.sole && (r.better || !r.inView) }
+
+// cuttable returns the log as it is to be cut.
+func (r replicas) cuttable(e *log.Examined) *log.Examined {
+	if r.sole {
+		return e
+	}
+	return e.WithoutLaterPart()
+}
+
+func (s *site) replicasOf(n *node, e *log.Examined) replicas {
+	r := replicas{id: e.ID, sole: s.role(n) == quorum.Alone}
+	image := s.newestImage(n)
+	if image == nil || n.id == nil {
+		return r
+	}
+	if r.id == (log.ID{}) {
+		r.id = idByName(image, e.Name)
+	}
+	p := image.Partition(metadata.PartitionID{Topic: r.id.TopicID, Index: r.id.Partition})
+	if p == nil || !p.HasReplica(*n.id) {
+		cause, _ := n.metadataFault() // The diagnosis of the metadata reports the error.
+		r.unassigned = cause == ""
+		return r
+	}
+	r.sole, r.inView = len(p.Replicas) == 1, s.nested
+	r.better = slices.ContainsFunc(p.Replicas, func(id metadata.NodeID) bool {
+		if s.node(id) == nil {
+			return false
+		}
+		other := s.node(id).logs.Named(e.Name)
+		return other != nil && other.ID == r.id && other.Damage == nil && other.End >= e.End
+	})
+	return r
+}
+
+// newestImage returns the best account in view of a node's cluster, or nil.
+func (s *site) newestImage(n *node) *metadata.Image {
+	newest := quorum.Newest(s.holders())
+	i := slices.IndexFunc(s.nodes, func(other *node) bool { return other.log == newest })
+	if !s.nested || i < 0 {
+		return n.ownImage()
+	}
+	return s.nodes[i].image
+}
+
+// idByName returns the partition that has a directory of the given name, or the zero ID.
+func idByName(image *metadata.Image, name string) log.ID {
+	dash := strings.LastIndexByte(name, '-')
+	index, err := strconv.ParseInt(name[dash+1:], 10, 32)
+	t := image.TopicNamed(name[:dash])
+	if err != nil || t == nil {
+		return log.ID{}
+	}
+	return log.ID{Topic: t.Name, TopicID: t.ID, Partition: int32(index)}
+}
+
+func (n *node) errNoLog(name string) error {
+	return fmt.Errorf("%s has no log %q: name a partition as TOPIC-NUMBER, like its directory", n.dir.Path, name)
+}
+
+func (s *site) planCut(n *node, step Step) (change, error) {
+	e := n.logs.Named(step.Partition)
+	if e == nil {
+		return nil, n.errNoLog(step.Partition)
+	}
+	if e.Damage == nil {
+		return nothing(step, "the log is not damaged"), nil
+	}
+	r := s.replicasOf(n, e)
+	if r.id == (log.ID{}) {
+		return nil, fmt.Errorf("neither the log nor the metadata says which topic it belongs to: use %s", Step{SetAside, e.Name})
+	}
+	return func() ([]string, error) {
+		if err := n.distrust(); err != nil {
+			return nil, err
+		}
+		kept, err := n.keep(e.Name, step, n.logs.CheckpointPath())
+		if err != nil {
+			return nil, err
+		}
+		cut := r.cuttable(e)
+		done := fmt.Sprintf("%s now ends at offset %d; that gives up %s; what was cut is in %s",
+			filepath.Join(n.dir.Path, e.Name), cut.End, lossOfCut(cut), kept)
+		if err := n.logs.Cut(cut, r.id, kept); err != nil {
+			return nil, err
+		}
+		e.Damage, e.Bytes, e.SoundBytes = nil, cut.SoundBytes, cut.SoundBytes
+		return []string{done}, nil
+	}, nil
+}
+
+// planSetAside leaves the checkpoint's entry. The broker then reports the log as damaged, where an empty one
+// could be elected.
+func (s *site) planSetAside(n *node, step Step) (change, error) {
+	e := n.logs.Named(step.Partition)
+	if e == nil {
+		return nil, n.errNoLog(step.Partition)
+	}
+	if e.Missing {
+		return nothing(step, "the log is gone already"), nil
+	}
+	if r := s.replicasOf(n, e); !r.elsewhere() && !r.unassigned {
+		return nil, fmt.Errorf("there is no whole replica to copy it from: use %s", Step{Cut, e.Name})
+	}
+	return func() ([]string, error) {
+		if err := n.distrust(); err != nil {
+			return nil, err
+		}
+		path := filepath.Join(n.dir.Path, e.Name)
+		kept, err := setaside.Move(n.fs, n.dir.Path, path, "by kserve repair "+step.String())
+		if err != nil {
+			return nil, err
+		}
+		n.logs.Logs = slices.DeleteFunc(n.logs.Logs, func(other *log.Examined) bool { return other == e })
+		return []string{fmt.Sprintf("%s is moved to %s", path, kept)}, nil
+	}, nil
+}
+
+func planResetCheckpoint(n *node, step Step) (change, error) {
+	if n.logs.Checkpoint == nil {
+		return nothing(step, "the checkpoint is not damaged"), nil
+	}
+	if slices.ContainsFunc(n.logs.Logs, func(e *log.Examined) bool { return e.Damage != nil && !e.Missing }) {
+		return nil, errors.New("the next start would cut the logs that are damaged: repair those first")
+	}
+	return func() ([]string, error) {
+		if err := n.distrust(); err != nil {
+			return nil, err
+		}
+		kept, err := n.keep(checkpointSubject, step, n.logs.CheckpointPath())
+		if err != nil {
+			return nil, err
+		}
+		if err := n.logs.RewriteCheckpoint(); err != nil {
+			return nil, err
+		}
+		return []string{fmt.Sprintf("%s is written anew; the old one is in %s", n.logs.CheckpointPath(), kept)}, nil
+	}, nil
+}

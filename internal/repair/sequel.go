@@ -1,0 +1,184 @@
+package repair
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/log"
+)
+
+// Lost entries may have given out numbers that no log shows, and clients may still hold them. The sequel
+// continues this far above all that is known.
+const (
+	producerIDGap  = 1 << 24
+	leaderEpochGap = 1 << 12
+	brokerEpochGap = 1 << 20
+)
+
+const (
+	// maxPartitions is the most that a cluster holds, so a directory with a higher number is none of its logs.
+	maxPartitions = 1_000_000
+	// maxProducerID keeps an id that a client has made up from using up all the others.
+	maxProducerID = 1 << 62
+)
+
+const (
+	cleanupPolicy = "cleanup.policy"
+	forEver       = "-1"
+)
+
+// sequel is the metadata with which a node goes on when the last entries are lost. Making it changes no file.
+type sequel struct {
+	*metadata.Draft
+	base  *metadata.Image
+	node  *node
+	notes []string // for the operator
+	err   error
+}
+
+// continueFrom begins a new term at once, so that no mark of a lost entry is taken for one of the sequel's history.
+// Its index is past all that the node's files name.
+func continueFrom(base *metadata.Image, n *node) *sequel {
+	s := &sequel{Draft: base.Edit(), base: base, node: n}
+	s.Index = max(base.Index, n.log.Reached(), n.traces().Assigned, 1) + 1
+	if base.Format() >= metadata.Format2 {
+		s.apply(&metadata.TermBegun{ID: metadata.NewUUID(), Last: s.Index})
+	}
+	return s
+}
+
+func (s *sequel) apply(r metadata.Record) { s.err = errors.Join(s.err, s.Apply(r)) }
+
+func (s *sequel) note(format string, args ...any) {
+	s.notes = append(s.notes, fmt.Sprintf(format, args...))
+}
+
+// adoptTopics adds the topics and partitions that the logs of a lone node show and the metadata lacks.
+func (s *sequel) adoptTopics() {
+	logs := slices.Clone(s.node.logs.Logs)
+	// Of two topics with one name, the later takes the place of the earlier.
+	slices.SortStableFunc(logs, func(a, b *log.Examined) int { return cmp.Compare(a.Assignment.Index, b.Assignment.Index) })
+	partitions := map[metadata.UUID]int32{}
+	for _, e := range logs {
+		// If the metadata has come as far as the log's assignment, it has the topic or has deleted it.
+		deleted := s.base.Includes(metadata.Mark{Term: e.Assignment.Term, Index: e.Assignment.Index})
+		switch {
+		case metadata.CheckTopicName(e.ID.Topic) != nil || e.ID.Partition >= maxPartitions:
+			continue
+		case s.Topic(e.ID.TopicID) != nil:
+		case deleted || s.base.Topic(e.ID.TopicID) != nil || s.nameIsTaken(e):
+			continue
+		default:
+			s.addTopic(e.ID)
+		}
+		partitions[e.ID.TopicID] = max(partitions[e.ID.TopicID], e.ID.Partition+1)
+	}
+	for _, t := range s.topics() {
+		count := partitions[t.ID]
+		if count <= t.Len() {
+			continue
+		}
+		if metadata.IsInternal(t.Name) {
+			count = s.node.keys.partitions(t.ID, count)
+			s.note("topic %s is back with %d partitions", t.Name, count)
+		} else {
+			s.note("topic %s is back with %d partitions; add any later ones, which had no records, before keyed records are produced", t.Name, count)
+		}
+		only := []metadata.NodeID{*s.node.id}
+		for index := t.Len(); index < count; index++ {
+			s.apply(&metadata.Partition{ID: metadata.PartitionID{Topic: t.ID, Index: index}, Replicas: only, LastKnown: only, Leader: metadata.NoNode})
+		}
+	}
+}
+
+// nameIsTaken reports whether another topic of the log's name has logs here, and is not known to be the earlier one.
+func (s *sequel) nameIsTaken(e *log.Examined) bool {
+	other := s.TopicLike(e.ID.Topic)
+	later := e.Assignment.Directory == s.node.owner().DirectoryID && e.Assignment.Index > s.base.Index
+	return other != nil && !later && slices.ContainsFunc(s.node.logs.Logs, func(l *log.Examined) bool { return l.ID.TopicID == other.ID })
+}
+
+func (s *sequel) addTopic(id log.ID) {
+	if earlier := s.TopicLike(id.Topic); earlier != nil {
+		s.apply(&metadata.TopicRemoved{ID: earlier.ID})
+	}
+	overrides := config.Overrides{cleanupPolicy: "delete", "retention.ms": forEver, "retention.bytes": forEver}
+	if metadata.IsInternal(id.Topic) {
+		overrides = config.Overrides{cleanupPolicy: "compact", "compression.type": "producer", "segment.bytes": strconv.Itoa(internalSegmentBytes)}
+	}
+	s.apply(&metadata.TopicSet{ID: id.TopicID, Name: id.Topic, Overrides: overrides})
+}
+
+// topics returns the topics in the order of their names.
+func (s *sequel) topics() []*metadata.Topic {
+	return slices.SortedFunc(s.Topics(), func(a, b *metadata.Topic) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// suspendDeletion switches off retention and compaction, because a lost entry may have done the same.
+func (s *sequel) suspendDeletion() {
+	never := strconv.FormatInt(math.MaxInt64, 10)
+	for _, t := range s.topics() {
+		if metadata.IsInternal(t.Name) {
+			continue
+		}
+		safe := config.Overrides{"retention.ms": forEver, "retention.bytes": forEver}
+		// Without a policy of its own, a topic may be compacted by the broker's default.
+		if t.Overrides[cleanupPolicy] != "delete" {
+			safe["min.compaction.lag.ms"], safe["max.compaction.lag.ms"] = never, never
+		}
+		var replaced []string
+		for _, name := range slices.Sorted(maps.Keys(safe)) {
+			if old, wasSet := t.Overrides[name]; wasSet && old != safe[name] {
+				replaced = append(replaced, name+"="+old)
+			}
+		}
+		if len(replaced) > 0 {
+			s.note("topic %s had %s", t.Name, strings.Join(replaced, " "))
+		}
+		overrides := config.Overrides{}
+		maps.Copy(overrides, t.Overrides)
+		maps.Copy(overrides, safe)
+		s.apply(&metadata.TopicSet{ID: t.ID, Name: t.Name, Overrides: overrides})
+	}
+	s.note("no topic deletes or compacts records until you set its retention.ms, retention.bytes and min.compaction.lag.ms again")
+	s.note("settings, ACLs, users and quotas are as of entry %d: make any later changes again before clients connect", s.base.Index)
+}
+
+// passLostNumbers moves producer ids, broker epochs and the leader epochs of the node's own partitions above any
+// that the lost entries gave out.
+func (s *sequel) passLostNumbers() {
+	counters := s.Counters
+	held := map[metadata.PartitionID]*log.Examined{}
+	for _, e := range s.node.logs.Logs {
+		counters.NextProducerID = max(counters.NextProducerID, min(e.ProducerID, maxProducerID)+1)
+		held[metadata.PartitionID{Topic: e.ID.TopicID, Index: e.ID.Partition}] = e
+	}
+	counters.NextProducerID += producerIDGap
+	counters.LastBrokerEpoch = max(counters.LastBrokerEpoch, s.node.traces().CleanEpoch) + brokerEpochGap
+	s.apply(&counters)
+
+	for _, p := range slices.Collect(s.Partitions()) {
+		if !p.HasReplica(*s.node.id) {
+			continue
+		}
+		next := *p
+		if e := held[p.ID]; e != nil {
+			next.LeaderEpoch = max(next.LeaderEpoch, e.LeaderEpoch)
+		}
+		if next.LeaderEpoch > math.MaxInt32/2 {
+			s.err = fmt.Errorf("%s has a batch of leader epoch %d, which no leader gave it: move that directory away",
+				s.Topic(p.ID.Topic).Describe(p.ID.Index), next.LeaderEpoch)
+		}
+		next.LeaderEpoch += leaderEpochGap
+		next.Epoch += leaderEpochGap
+		s.apply(&next)
+	}
+}
