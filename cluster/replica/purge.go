@@ -124,16 +124,22 @@ func (p *Partition) meetPurge(answer *kmsg.FetchResponseTopicPartition) (usable 
 	return err == nil, p.note(err)
 }
 
-func purgeOf(answer *kmsg.FetchResponseTopicPartition) (purge log.Purge, told bool, err error) {
+// purgeOf returns the zero Purge if the answer tells none.
+func purgeOf(answer *kmsg.FetchResponseTopicPartition) (_ log.Purge, told bool, err error) {
+	var field []byte
 	answer.UnknownTags.Each(func(tag uint32, value []byte) {
 		if tag == purgeTag {
-			told, err = true, wire.Decode(value, &purge)
+			field = value
 		}
 	})
-	if err != nil {
-		err = fmt.Errorf("reading what the leader's compaction has removed: %w", err)
+	if field == nil {
+		return log.Purge{}, false, nil
 	}
-	return purge, told, err
+	var purge log.Purge
+	if err := wire.Decode(field, &purge); err != nil {
+		return log.Purge{}, false, fmt.Errorf("reading what the leader's compaction has removed: %w", err)
+	}
+	return purge, true, nil
 }
 
 // guessPurge stands in for the purge of a leader of format 1: wherever its batches show that it has compacted, it

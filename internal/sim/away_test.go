@@ -137,7 +137,7 @@ func saveLogs(m *Machine, topics ...string) (putBack func()) {
 }
 
 func TestAReplicaAwayPastDeleteRetentionCopiesAgain(t *testing.T) {
-	down := func(c *Cluster, m *Machine) func() {
+	down := func(_ *Cluster, m *Machine) func() {
 		m.Kill()
 		return m.Start
 	}
@@ -185,7 +185,7 @@ func TestAReplicaAwayPastDeleteRetentionCopiesAgain(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			Run(t, forgetful, func(t *testing.T, c *Cluster) {
+			Run(t, forgetful, func(_ *testing.T, c *Cluster) {
 				away, rest := c.Node(3), missedHistory(c, tc.settings...)
 				comeBack := tc.leave(c, away)
 				rest()
