@@ -41,8 +41,8 @@ func (b *Broker) describeLogDirs(_ context.Context, c *protocol.Call, req *kmsg.
 	if space, err := b.Replicas.FS.Space(b.Replicas.Dir); err == nil {
 		dir.TotalBytes, dir.UsableBytes = space.Total, space.Usable
 	}
-	if n := b.Replicas.SetAside(); n > 0 {
-		dir.UnknownTags.Set(protocol.SetAsideTag, binary.BigEndian.AppendUint32(nil, uint32(n)))
+	if protocol.HasTag(req.UnknownTags, protocol.SetAsideTag) {
+		dir.UnknownTags.Set(protocol.SetAsideTag, binary.BigEndian.AppendUint32(nil, uint32(b.Replicas.SetAside())))
 	}
 	for t := range image.Topics() {
 		logs := kmsg.DescribeLogDirsResponseDirTopic{Topic: t.Name}

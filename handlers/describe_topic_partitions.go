@@ -62,6 +62,9 @@ func (b *Broker) describeTopicPartitions(_ context.Context, c *protocol.Call, re
 			}
 			var out kmsg.DescribeTopicPartitionsResponseTopic
 			out, resp.NextCursor = view.page(name, from, room)
+			if protocol.HasTag(req.UnknownTags, protocol.AwaitedTag) {
+				tagAwaited(view.image, out)
+			}
 			out.AuthorizedOperations = rights.Operations(kmsg.ACLResourceTypeTopic, name)
 			room -= int32(len(out.Partitions))
 			resp.Topics = append(resp.Topics, out)
@@ -104,19 +107,21 @@ func (v topicView) page(name string, from, room int32) (kmsg.DescribeTopicPartit
 			// A null list would tell the client that the cluster keeps no such lists.
 			EligibleLeaderReplicas: append([]int32{}, metadata.Int32s(state.Eligible)...),
 			LastKnownELR:           append([]int32{}, metadata.Int32s(state.LastKnown)...),
-			UnknownTags:            awaitedTag(v.image.Awaited(state)),
 		})
 	}
 	return out, nil
 }
 
-func awaitedTag(awaited []metadata.NodeID) (tags kmsg.Tags) {
-	var ids []byte
-	for _, id := range awaited {
-		ids = binary.BigEndian.AppendUint32(ids, uint32(id))
+// tagAwaited adds the brokers that each partition of a page waits for.
+func tagAwaited(image *metadata.Image, page kmsg.DescribeTopicPartitionsResponseTopic) {
+	for i := range page.Partitions {
+		p := &page.Partitions[i]
+		var ids []byte
+		for _, id := range image.Awaited(image.Topic(page.TopicID).Partition(p.Partition)) {
+			ids = binary.BigEndian.AppendUint32(ids, uint32(id))
+		}
+		if len(ids) > 0 {
+			p.UnknownTags.Set(protocol.AwaitedTag, ids)
+		}
 	}
-	if len(ids) > 0 {
-		tags.Set(protocol.AwaitedTag, ids)
-	}
-	return tags
 }

@@ -1,7 +1,9 @@
 package protocol
 
-// Tagged fields that kserve adds to Kafka's responses when something is wrong, for its own health command. Clients
-// skip a tag that they do not know, and Kafka counts its own from 0.
+import "github.com/twmb/franz-go/pkg/kmsg"
+
+// Tagged fields that kserve adds to Kafka's responses for its own health command, which asks for each by an
+// empty field of the same tag in its request. Kafka skips a tag that it does not know, and counts its own from 0.
 const (
 	// AwaitedTag is in a partition of DescribeTopicPartitions. It holds the ids, 4 bytes each, of the brokers
 	// that are down and for which the partition waits.
@@ -9,3 +11,9 @@ const (
 	// SetAsideTag is in a directory of DescribeLogDirs. It holds, in 4 bytes, how many things are set aside there.
 	SetAsideTag = 10_000
 )
+
+// HasTag reports whether a message has the tagged field.
+func HasTag(tags kmsg.Tags, tag uint32) (found bool) {
+	tags.Each(func(key uint32, _ []byte) { found = found || key == tag })
+	return found
+}

@@ -45,6 +45,7 @@ func (s *session) leaderlessRemedy(ctx context.Context, l layout) string {
 }
 
 func (s *session) awaitedBrokers(ctx context.Context, req *kmsg.DescribeTopicPartitionsRequest) (names []string) {
+	req.UnknownTags.Set(protocol.AwaitedTag, nil)
 	awaited := map[int32]bool{}
 	for {
 		resp, err := req.RequestWith(ctx, s.client.SeedBrokers()[0])
@@ -73,12 +74,13 @@ func (s *session) awaitedBrokers(ctx context.Context, req *kmsg.DescribeTopicPar
 func (s *session) setAsideNote(ctx context.Context, b broker) string {
 	req := kmsg.NewPtrDescribeLogDirsRequest()
 	req.Topics = []kmsg.DescribeLogDirsRequestTopic{} // Null would ask for every partition.
+	req.UnknownTags.Set(protocol.SetAsideTag, nil)
 	resp, err := req.RequestWith(ctx, s.client.Broker(int(b.ID)))
 	if err != nil {
 		return ""
 	}
 	for _, dir := range resp.Dirs {
-		if n := taggedNumbers(dir.UnknownTags, protocol.SetAsideTag); len(n) > 0 {
+		if n := taggedNumbers(dir.UnknownTags, protocol.SetAsideTag); len(n) > 0 && n[0] > 0 {
 			return fmt.Sprintf("broker %d has set aside %s in %s/set-aside: read reasons.txt there, and remove what you do not need",
 				b.ID, count(int(n[0]), "item"), printable(dir.Dir))
 		}

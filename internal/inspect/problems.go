@@ -56,7 +56,9 @@ func problemsOf(image *metadata.Image, roll rollCall) []Problem {
 	d.examineQuorum(roll)
 	d.examineBrokers(image, roll)
 	d.examinePartitions(image)
+	d.examineAwaited(image)
 	d.examineTier(roll)
+	d.examineSetAside(roll)
 	slices.SortStableFunc(d, func(a, b Problem) int { return cmp.Compare(a.Severity, b.Severity) })
 	return d
 }
@@ -129,6 +131,27 @@ func (d *diagnosis) examinePartitions(image *metadata.Image) {
 	about(severe, offline, "{has|have} no leader. Clients can neither write nor read there until a replica that has every committed record is back.")
 	about(severe, belowMinimum, "{has|have} fewer replicas in sync than min.insync.replicas. Writes with acks=all are refused, and consumers see nothing new.")
 	about(mild, underReplicated, "{is|are} under-replicated. Clients can still write and read, but records have fewer copies than they should.")
+}
+
+// examineAwaited names the brokers for which partitions wait although another of their replicas runs.
+func (d *diagnosis) examineAwaited(image *metadata.Image) {
+	runs := func(id config.NodeID) bool { return image.Broker(id).IsActive() }
+	awaited := map[config.NodeID]bool{}
+	for p := range image.Partitions() {
+		if p.Leader == metadata.NoNode && slices.ContainsFunc(p.Replicas, runs) {
+			for _, id := range image.Awaited(p) {
+				awaited[id] = true
+			}
+		}
+	}
+	d.add(severe, len(awaited), "Partitions wait for {broker|brokers} %s, which may hold committed records that no running broker has. "+
+		"Start {it|them}, or give those records up with: kserve topics elect --unclean", enumerate(slices.Sorted(maps.Keys(awaited))))
+}
+
+func (d *diagnosis) examineSetAside(roll rollCall) {
+	keepers := slices.DeleteFunc(slices.Sorted(maps.Keys(roll.answered)), func(id config.NodeID) bool { return roll.answered[id].SetAside == 0 })
+	d.add(mild, len(keepers), "{Broker|Brokers} %s {has|have} set data aside that {it|they} could neither use nor delete. "+
+		"Read reasons.txt under set-aside in the data directory, and remove what you do not need.", enumerate(keepers))
 }
 
 func (d *diagnosis) examineTier(roll rollCall) {
