@@ -38,7 +38,7 @@ func TestACopyDoesNotChangeTheTierUntilItTakesItOver(t *testing.T) {
 	before := shell.Run("mv data original; cp -a original data; " + sumOfTier)
 	node = shell.Serve(serveFixture)
 	advice := shell.Run(awaitTakeover)
-	wantPrinted(t, advice, "The tier is read-only: this cluster runs on copied or moved data directories")
+	wantPrinted(t, advice, "Note: the tier is read-only: this cluster runs on copied or moved data directories")
 	wantPrinted(t, shell.Run(readTiered), `^1\n2\n3\n4\n5\n6\n7\n8\n9\n$`)
 	shell.Run("kserve topics delete tiered")
 	check(t, node.Stop(rig.Context(t)))
@@ -58,7 +58,7 @@ func TestACopyOfFormat1ThatIsBehindLeavesItsStoreAlone(t *testing.T) {
 	before := shell.Run(`last=$(ls tier/*/*/0/*.log | tail -1); IFS=- read -r _ end rest <<<"$(basename "$last" .log)"
 		for suffix in log index producers; do cp "${last%.log}.$suffix" "$(dirname "$last")/$end-00000000000000000099-$rest.$suffix"; done
 		` + sumOfTier)
-	for _, step := range []string{readTiered, "kserve topics delete tiered"} {
+	for _, step := range []string{readTiered, "kserve topics delete tiered", "kserve topics list"} {
 		node := shell.Serve(serveFixture)
 		wantPrinted(t, shell.Run(awaitTakeover), "behind its store, which holds the unknown segment .*-0+99-")
 		shell.Run(step)

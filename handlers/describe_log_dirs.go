@@ -44,6 +44,9 @@ func (b *Broker) describeLogDirs(_ context.Context, c *protocol.Call, req *kmsg.
 	if protocol.HasTag(req.UnknownTags, protocol.SetAsideTag) {
 		dir.UnknownTags.Set(protocol.SetAsideTag, binary.BigEndian.AppendUint32(nil, uint32(b.Replicas.SetAside())))
 	}
+	if refusal := b.Replicas.TierRefusal(); refusal != nil && protocol.HasTag(req.UnknownTags, protocol.TierReadOnlyTag) {
+		dir.UnknownTags.Set(protocol.TierReadOnlyTag, []byte(refusal.Error()))
+	}
 	for t := range image.Topics() {
 		logs := kmsg.DescribeLogDirsResponseDirTopic{Topic: t.Name}
 		for state := range t.Partitions() {

@@ -10,6 +10,8 @@ const (
 	AwaitedTag = 10_000
 	// SetAsideTag is in a directory of DescribeLogDirs. It holds, in 4 bytes, how many things are set aside there.
 	SetAsideTag = 10_000
+	// TierReadOnlyTag is in a directory of DescribeLogDirs. Its text says why the broker does not write to the tier.
+	TierReadOnlyTag = 10_001
 )
 
 // HasTag reports whether a message has the tagged field.

@@ -48,7 +48,7 @@ func (r *TierClaim) decide(d *decision) (wire.Struct, error) {
 		d.emit(&counters) // which changes nothing but the mark
 	case r.Owner == d.TierOwner.ID: // or else an earlier attempt, or another broker, has done it
 		d.warn("this cluster takes its tier over, as broker %d was told to: the former owner stops writing to the store", r.ID)
-		d.drawTierOwner(r.Override)
+		d.drawTierOwner(r.Override, d.LastUploads())
 	}
 	return nil, nil
 }
@@ -56,17 +56,17 @@ func (r *TierClaim) decide(d *decision) (wire.Struct, error) {
 // ownTier gives a tier its first owner, as soon as the cluster has both a tier id and a lineage.
 func (d *decision) ownTier() {
 	if d.Counters.TierID != (metadata.UUID{}) && d.Lineage() != (metadata.UUID{}) && d.TierOwner.ID == remote.NoOwner {
-		d.drawTierOwner(nil)
+		d.drawTierOwner(nil, d.Format1Ends())
 	}
 }
 
-func (d *decision) drawTierOwner(override []remote.Owner) {
+func (d *decision) drawTierOwner(override []remote.Owner, inherited []metadata.Inheritance) {
 	owner := d.TierOwner
 	owner.ID = remote.Owner(max(rand.Uint64(), 1))
 	owner.Lineage = d.Lineage()
 	owner.Since = d.Index
 	owner.Overridden = slices.Compact(slices.Sorted(slices.Values(slices.Concat(owner.Overridden, override))))
-	owner.Inherit(d.LastUploads()...)
+	owner.Inherit(inherited...)
 	d.emit(&owner)
 }
 

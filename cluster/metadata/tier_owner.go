@@ -29,7 +29,7 @@ type TierOwner struct {
 type Inheritance struct {
 	Partition PartitionID
 	Owner     remote.Owner
-	// Uploader and End are those of the last segment.
+	// Uploader and End are the greatest that one of its segments can have.
 	Uploader record.Epoch
 	End      record.Offset
 }
@@ -92,8 +92,28 @@ func (r *TierOwner) Uploaded(id PartitionID, k remote.Key) bool {
 	if k.Owner == r.ID {
 		return true
 	}
-	i, found := slices.BinarySearchFunc(r.Inherited, InheritanceOf(id, k), compareSources)
-	return found && k.Uploader <= r.Inherited[i].Uploader && k.End <= r.Inherited[i].End
+	bound, found := r.InheritedFrom(k.Owner, id)
+	return found && k.Uploader <= bound.Uploader && k.End <= bound.End
+}
+
+// InheritedFrom returns what was inherited of a partition from an earlier owner, if anything was.
+func (r *TierOwner) InheritedFrom(earlier remote.Owner, id PartitionID) (Inheritance, bool) {
+	i, found := slices.BinarySearchFunc(r.Inherited, Inheritance{Partition: id, Owner: earlier}, compareSources)
+	if !found {
+		return Inheritance{}, false
+	}
+	return r.Inherited[i], true
+}
+
+// Format1Ends returns where every tiered partition stands, as the inheritance of the first owner. It has the
+// empty tiers too, so that a later deletion cannot hide that the store is ahead of one.
+func (im *Image) Format1Ends() (ends []Inheritance) {
+	for p := range im.Partitions() {
+		if t := im.Topic(p.ID.Topic); t.Tiered() {
+			ends = append(ends, Inheritance{Partition: p.ID, Owner: remote.NoOwner, Uploader: p.LeaderEpoch, End: t.Tier(p.ID.Index).End})
+		}
+	}
+	return ends
 }
 
 // LastUploads returns where each owner's segments end, in every partition that has any.

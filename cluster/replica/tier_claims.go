@@ -105,8 +105,8 @@ func (e *notOwnerError) mayRepeat(id metadata.PartitionID, from record.Offset) b
 func (e *notOwnerError) Error() string {
 	const effect = ". It reads the tier, but uploads and deletes nothing, and keeps its segments on disk. "
 	if e.token == "" {
-		return e.reason + effect + "It can take the tier over once every node has been upgraded."
+		return e.reason + effect + "It can take the tier over once every node has been upgraded"
 	}
-	return e.reason + effect + "If no other cluster needs this store's objects, take the tier over: " +
-		"restart a broker with --set remote.log.storage.takeover=" + e.token
+	return e.reason + effect + "If no other cluster needs this store's objects, " +
+		"restart a broker with --set remote.log.storage.takeover=" + e.token + " to take the tier over"
 }

@@ -26,10 +26,18 @@ func (m *Manager) TierStats() TierStats {
 		}
 		p.mu.Unlock()
 	}
-	if refusal := m.tiers.ownership.refusal.Load(); refusal != nil {
+	if refusal := m.TierRefusal(); refusal != nil {
 		s.ReadOnly, s.Failing, s.Trouble = true, len(partitions), refusal.Error()
 	}
 	return s
+}
+
+// TierRefusal says why the cluster leaves its store as it is and how to take the store over, or is nil.
+func (m *Manager) TierRefusal() error {
+	if refusal := m.tiers.ownership.refusal.Load(); refusal != nil {
+		return refusal
+	}
+	return nil
 }
 
 func (p *Partition) tierSizes() (tiered, backlog int64) {

@@ -51,34 +51,53 @@ const (
 )
 
 func provenanceOf(image *metadata.Image, u upload) provenance {
-	owner, k := &image.TierOwner, u.key
-	if k.Owner != remote.NoOwner && k.Owner != owner.ID {
-		return known // another owner's uploads are told by its claims
-	}
-	// A copy's index rises with each start, but where its format 1 ended does not.
-	upgraded, horizon := k.Owner != owner.ID, image.Index
-	if upgraded {
-		horizon = owner.Since
-	}
+	var tier metadata.Tier
 	topic, state := image.Topic(u.id.Topic), image.Partition(u.id)
-	if state == nil || !topic.Tiered() {
+	if state != nil {
+		tier = topic.Tier(u.id.Index)
+	}
+	switch owner := &image.TierOwner; {
+	case tier.Has(u.key):
+		return known
+	case u.key.Owner == owner.ID && (state == nil || !topic.Tiered()):
+		return later
+	case u.key.Owner == owner.ID:
+		return provenanceAt(u.key, image.Index, state.LeaderEpoch, tier.End)
+	case u.key.Owner == remote.NoOwner:
+		return provenanceInFormat1(image, tier, u)
+	}
+	return known // another owner's uploads are told by its claims
+}
+
+// provenanceAt compares an upload with a history that has come to an index, and its partition to an epoch and an end.
+func provenanceAt(k remote.Key, index uint64, epoch record.Epoch, end record.Offset) provenance {
+	switch {
+	case k.Since > index || k.Uploader > epoch || k.Base > end:
+		return later
+	case k.Base == end:
+		return next
+	}
+	return known
+}
+
+// provenanceInFormat1 compares an upload with the history as it was when it left format 1. Nothing that a copy does
+// afterwards, such as starting again or deleting the topic, can then make it look less behind.
+func provenanceInFormat1(image *metadata.Image, tier metadata.Tier, u upload) provenance {
+	owner := &image.TierOwner
+	bound, wasTiered := owner.InheritedFrom(remote.NoOwner, u.id)
+	if !wasTiered {
 		// The tier was deleted before the upgrade, or made after the copy was taken. The brokers that started
-		// before the last one have moved the horizon, so what lies just below it may be either.
-		blur := uint64(entriesPerStart * max(len(image.Brokers())-1, 0))
-		if upgraded && k.Since+blur < horizon {
+		// before the last one have added entries, so what lies just before the upgrade may be either.
+		if u.key.Since+uint64(entriesPerStart*max(len(image.Brokers())-1, 0)) < owner.Since {
 			return known
 		}
 		return later
 	}
-	switch tier := topic.Tier(u.id.Index); {
-	case tier.Has(k):
-		return known
-	case k.Since > horizon || k.Uploader > state.LeaderEpoch || k.Base > tier.End:
-		return later
-	case k.Base == tier.End:
-		return next
+	origin := provenanceAt(u.key, owner.Since, bound.Uploader, bound.End)
+	if origin == next && tier.Len() > 0 && tier.Last().Owner == owner.ID {
+		return known // a leader has found that it was interrupted, and has repeated it
 	}
-	return known
+	return origin
 }
 
 // findings are what a survey has against a history.

@@ -27,10 +27,10 @@ func tieredImage(t *testing.T, more ...metadata.Record) *metadata.Image {
 }
 
 // upgradedImage is that of a cluster which has left format 1 after entry 50, and whose owner is 7.
-func upgradedImage(t *testing.T) *metadata.Image {
+func upgradedImage(t *testing.T, more ...metadata.Record) *metadata.Image {
 	owner := &metadata.TierOwner{ID: 7, Since: 50}
-	owner.Inherit(tieredImage(t).LastUploads()...)
-	return tieredImage(t, owner)
+	owner.Inherit(tieredImage(t).Format1Ends()...)
+	return tieredImage(t, append(more, owner)...)
 }
 
 func TestOnlyWhatThisHistoryUploadedAndGaveUpIsAnOrphan(t *testing.T) {
@@ -44,7 +44,7 @@ func TestOnlyWhatThisHistoryUploadedAndGaveUpIsAnOrphan(t *testing.T) {
 		"past retention":                  {tieredPartition, remote.Key{Base: 0, End: 10, Uploader: 2, Since: 5}, true, true},
 		"a deposed leader's, within":      {tieredPartition, remote.Key{Base: 10, End: 15, Uploader: 1, Since: 5}, false, true},
 		"format 1's, beyond the tier":     {tieredPartition, remote.Key{Base: 20, End: 30, Uploader: 2, Since: 5}, false, false},
-		"format 1's, in a later epoch":    {tieredPartition, remote.Key{Base: 10, End: 15, Uploader: 3, Since: 5}, false, false},
+		"format 1's, in a later epoch":    {tieredPartition, remote.Key{Base: 10, End: 15, Uploader: 4, Since: 5}, false, false},
 		"format 1's, of an absent topic":  {absentPartition, remote.Key{End: 10, Since: 5}, true, false},
 		"the owner's, of an absent topic": {absentPartition, remote.Key{End: 10, Since: 60, Owner: 7}, false, true},
 		"the owner's, of a coming topic":  {absentPartition, remote.Key{End: 10, Since: 101, Owner: 7}, false, false},
@@ -82,6 +82,15 @@ func TestUploadsOfFormat1ShowACopyToBeBehind(t *testing.T) {
 		}
 		if got := provenanceOf(upgraded, upload{tc.id, tc.key}); got != tc.upgraded {
 			t.Errorf("%s, after the upgrade: got %d, want %d", name, got, tc.upgraded)
+		}
+		for _, since := range []metadata.Record{
+			&metadata.TopicRemoved{ID: tieredPartition.Topic},
+			&metadata.TierChange{ID: tieredPartition, Start: 40},
+			&metadata.Partition{ID: tieredPartition, LeaderEpoch: 9},
+		} {
+			if got := provenanceOf(upgradedImage(t, since), upload{tc.id, tc.key}); got != tc.upgraded {
+				t.Errorf("%s, after the upgrade and %T: got %d, want %d", name, since, got, tc.upgraded)
+			}
 		}
 	}
 }

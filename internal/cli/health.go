@@ -56,9 +56,10 @@ func (*healthCommand) run(ctx context.Context, s *session) error {
 	return err
 }
 
-// askBrokers returns a problem for each broker that does not answer, and a note for each that has set data aside.
+// askBrokers returns a problem for each broker that does not answer, and the notes on the others' directories, each once.
 func (s *session) askBrokers(ctx context.Context, brokers []broker) (problems, notes []string) {
-	problems, notes = make([]string, len(brokers)), make([]string, len(brokers))
+	problems = make([]string, len(brokers))
+	noted := make([][]string, len(brokers))
 	var pings sync.WaitGroup
 	for i, b := range brokers {
 		pings.Go(func() {
@@ -66,12 +67,16 @@ func (s *session) askBrokers(ctx context.Context, brokers []broker) (problems, n
 				problems[i] = fmt.Sprintf("broker %d does not answer at %s: start it, or correct the address that it advertises", b.ID, b.Address)
 				return
 			}
-			notes[i] = s.setAsideNote(ctx, b)
+			noted[i] = s.directoryNotes(ctx, b)
 		})
 	}
 	pings.Wait()
-	empty := func(text string) bool { return text == "" }
-	return slices.DeleteFunc(problems, empty), slices.DeleteFunc(notes, empty)
+	for _, note := range slices.Concat(noted...) {
+		if !slices.Contains(notes, note) {
+			notes = append(notes, note)
+		}
+	}
+	return slices.DeleteFunc(problems, func(problem string) bool { return problem == "" }), notes
 }
 
 // layoutProblems needs the configs of the topics that are under-replicated.

@@ -70,22 +70,29 @@ func (s *session) awaitedBrokers(ctx context.Context, req *kmsg.DescribeTopicPar
 	return names
 }
 
-// setAsideNote says what a broker has set aside, or is "".
-func (s *session) setAsideNote(ctx context.Context, b broker) string {
+// directoryNotes says what a broker has set aside, and why it does not write to the tier.
+func (s *session) directoryNotes(ctx context.Context, b broker) (notes []string) {
 	req := kmsg.NewPtrDescribeLogDirsRequest()
 	req.Topics = []kmsg.DescribeLogDirsRequestTopic{} // Null would ask for every partition.
 	req.UnknownTags.Set(protocol.SetAsideTag, nil)
+	req.UnknownTags.Set(protocol.TierReadOnlyTag, nil)
 	resp, err := req.RequestWith(ctx, s.client.Broker(int(b.ID)))
 	if err != nil {
-		return ""
+		return nil
 	}
 	for _, dir := range resp.Dirs {
 		if n := taggedNumbers(dir.UnknownTags, protocol.SetAsideTag); len(n) > 0 && n[0] > 0 {
-			return fmt.Sprintf("broker %d has set aside %s in %s/set-aside: read reasons.txt there, and remove what you do not need",
-				b.ID, count(int(n[0]), "item"), printable(dir.Dir))
+			notes = append(notes, fmt.Sprintf(
+				"broker %d has set aside %s in %s/set-aside: read reasons.txt there, and remove what you do not need",
+				b.ID, count(int(n[0]), "item"), printable(dir.Dir)))
 		}
+		dir.UnknownTags.Each(func(tag uint32, reason []byte) {
+			if tag == protocol.TierReadOnlyTag {
+				notes = append(notes, "the tier is read-only: "+printable(string(reason)))
+			}
+		})
 	}
-	return ""
+	return notes
 }
 
 func taggedNumbers(tags kmsg.Tags, tag uint32) (numbers []int32) {

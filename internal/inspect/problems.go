@@ -171,7 +171,7 @@ func (d *diagnosis) examineTier(roll rollCall) {
 		}
 	}
 	if refusal != "" {
-		d.add(mild, 1, "The tier is read-only: %.1000s", refusal)
+		d.add(mild, 1, "The tier is read-only: %.1000s.", refusal)
 	}
 	d.add(mild, len(failing), "{Broker|Brokers} %s cannot work with the object store. A backlog of %.1f MiB stays on disk until it is uploaded, "+
 		"and reads of older records may fail. The cause, for %.400s", enumerate(failing), float64(backlog)/(1<<20), cause)
