@@ -112,7 +112,7 @@ func lossesInWords(s backup.Summary) (lines []string) {
 type backupCommand struct {
 	storeFlags
 	Keep     *int `placeholder:"N" help:"Afterwards delete all but the newest N generations (default: delete nothing)."`
-	TakeOver *int `placeholder:"N" help:"Go on after generation N although it is of another history, as when the data directory was moved or put back."`
+	TakeOver *int `placeholder:"N" help:"Go on after generation N, although the data directory was moved or put back since."`
 	cli.Connection
 	HTTP  string `group:"Connection" name:"http" placeholder:"ADDR" env:"KSERVE_HTTP" help:"The HTTP address of any process of the cluster (default: 127.0.0.1:9080)."`
 	Token string `group:"Connection" placeholder:"TOKEN" env:"KSERVE_HTTP_TOKEN" help:"Its token, if it needs one (default on loopback: the one in ./kserve-data/http-token)."`

@@ -62,7 +62,8 @@ func (c *restoreCommand) Validate() (err error) {
 		return errors.New("--brokers and --controllers are for a cluster in one process, and --voters for one of several: drop one or the other")
 	}
 	c.target = backup.Target{
-		FS: vfs.OS(), Dir: c.DataDir, ReplicationFactor: orZero(c.ReplicationFactor), TopicConfigs: config.Overrides{}, AllowExpired: c.AllowExpired,
+		FS: vfs.OS(), Dir: c.DataDir, ReplicationFactor: orZero(c.ReplicationFactor),
+		TopicConfigs: config.Overrides{}, AllowExpired: c.AllowExpired,
 	}
 	if c.target.Seats, err = c.seats(); err != nil {
 		return err

@@ -20,7 +20,8 @@ type damageError struct {
 func damaged(name string, cause error) error { return &damageError{name, cause} }
 
 func (e *damageError) Error() string {
-	return fmt.Sprintf("%s is damaged: %v: put back a good copy of it, or delete it and run kserve backup again while the cluster runs", e.name, e.cause)
+	return fmt.Sprintf("%s is damaged: %v: put back a good copy of it, or delete it and run kserve backup again while the cluster runs",
+		e.name, e.cause)
 }
 
 // check finds what no backup writes. A checksum is no signature, so nothing else may take a manifest's word.

@@ -99,7 +99,8 @@ func (w *commitWatch) awaitMarkers(ctx context.Context) error {
 	awaited, began := w.underWay(), time.Now()
 	for pause := backoff.New(time.Millisecond, 250*time.Millisecond); len(awaited) > 0; {
 		if time.Since(began) > w.source.Patience {
-			return fmt.Errorf("the commit of transaction %.100q has not reached all its partitions within %v: check kserve health, or raise --timeout",
+			return fmt.Errorf("the commit of transaction %.100q has not reached all its partitions within %v: "+
+				"check kserve health, or raise --timeout",
 				slices.Min(slices.Collect(maps.Keys(awaited))), w.source.Patience)
 		}
 		if !pause.Sleep(ctx) {

@@ -31,7 +31,8 @@ func (c *cluster) keepCommitting(version int, ids ...string) (stop func()) {
 		versions = kversion.V3_7_0()
 	}
 	for i, id := range ids {
-		client := c.newClient(kgo.TransactionalID(id), kgo.MaxVersions(versions), kgo.ProducerLinger(0), kgo.ConcurrentTransactionsBackoff(time.Millisecond))
+		client := c.newClient(kgo.TransactionalID(id), kgo.MaxVersions(versions),
+			kgo.ProducerLinger(0), kgo.ConcurrentTransactionsBackoff(time.Millisecond))
 		running.Go(func() {
 			for n := int64(1); !stopping.Load(); n++ {
 				if err := c.transact(client, id, n); err != nil {

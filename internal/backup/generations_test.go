@@ -73,7 +73,8 @@ func TestGenerationsShareChunksAndOnlyKeepDeletes(t *testing.T) {
 		}
 		list, err := List(t.Context(), store)
 		check(t, err)
-		wantLines(t, []string{fmt.Sprint(list[0].Records, list[1].Records, list[2].Records, len(chunkNames(t, store)), list[2].Losses)}, "2 3 1 3 []")
+		counts := fmt.Sprint(list[0].Records, list[1].Records, list[2].Records, len(chunkNames(t, store)), list[2].Losses)
+		wantLines(t, []string{counts}, "2 3 1 3 []")
 		wantLines(t, restoredFrom(t, store, 1, 1).read("orders"), "0 a=1", "1 b=2")
 		wantLines(t, restored(t, store, 1).read("orders"), "3 n=3")
 
@@ -258,4 +259,23 @@ func TestRunsAtTheSameTimeLeaveWholeGenerations(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAPruneLeavesTheChunksOfARunThatIsUnderWay(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		c, store := startWithOrders(t), newStore()
+		for range 2 {
+			c.replaceOrders()
+			c.backup(store)
+		}
+		c.write(c.client, "orders", "more=1")
+		c.backup(hooked{store, func(name string) error {
+			if !strings.HasPrefix(name, generationPrefix) {
+				return nil
+			}
+			_, err := prune(t.Context(), store, 2, 1) // as the run before may still be doing
+			return err
+		}})
+		wantGenerations(t, store, 2, 3)
+	})
 }

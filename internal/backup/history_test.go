@@ -34,7 +34,8 @@ func copyOfDirectory(t *testing.T, from vfs.FS) vfs.FS {
 
 func TestWhichClusterContinuesAGeneration(t *testing.T) {
 	at := func(lineage, term string, index uint64, epoch record.Epoch) *manifest {
-		return &manifest{History: inspect.Point{Lineage: lineage, Term: term, Index: index}, Topics: []*topic{{Partitions: []partition{{LeaderEpoch: epoch}}}}}
+		point := inspect.Point{Lineage: lineage, Term: term, Index: index}
+		return &manifest{History: point, Topics: []*topic{{Partitions: []partition{{LeaderEpoch: epoch}}}}}
 	}
 	for name, tc := range map[string]struct {
 		earlier, now *manifest

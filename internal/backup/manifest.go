@@ -202,7 +202,8 @@ func readEnvelope(ctx context.Context, store remote.Store, name string) (*envelo
 	formatOnly := e.Format == formatVersion && e.Backup == nil && e.SHA256 == digest{}
 	switch {
 	case e.Format > formatVersion:
-		return nil, fmt.Errorf("%s has format %d, but this kserve reads only formats up to %d: run a newer release", name, e.Format, formatVersion)
+		return nil, fmt.Errorf("%s has format %d, but this kserve reads only formats up to %d: run a newer release",
+			name, e.Format, formatVersion)
 	case err != nil:
 		return nil, damaged(name, err)
 	case e.Format < 1 || !formatOnly && digestOf(e.Backup) != e.SHA256:

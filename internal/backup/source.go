@@ -100,7 +100,8 @@ func (s *source) refusal(ctx context.Context, t *topic, code int16) error {
 		return errDeleted
 	}
 	id := metadata.UUID(t.ID).String()
-	if now, err := s.Export(ctx, inspect.Point{}); err != nil || slices.ContainsFunc(now.Topics, func(e inspect.ExportedTopic) bool { return e.ID == id }) {
+	now, err := s.Export(ctx, inspect.Point{})
+	if err != nil || slices.ContainsFunc(now.Topics, func(e inspect.ExportedTopic) bool { return e.ID == id }) {
 		return kerr.ErrorForCode(code)
 	}
 	s.mu.Lock()

@@ -82,7 +82,8 @@ func Take(ctx context.Context, from Source, store remote.Store, o Options, progr
 	switch {
 	case o.Keep == 0:
 	case m.History.Term == "":
-		taken.Notes = append(taken.Notes, "nothing is pruned until all nodes run this release, since only then can a copy of the cluster be told from it")
+		taken.Notes = append(taken.Notes,
+			"nothing is pruned until all nodes run this release, since only then can a copy of the cluster be told from it")
 	default:
 		pruned, err := prune(ctx, store, m.generation, o.Keep)
 		if err != nil {

@@ -102,12 +102,14 @@ func (c *Cluster) Export(ctx context.Context, since Point) (Export, error) {
 }
 
 // appliedQuery asks for the index of the controller's image. It is 0 from a node that is not yet, or no longer, in office.
-var appliedQuery = query[struct{}, uint64]{name: "applied", anyNode: true, answer: func(_ context.Context, n *Node, _ struct{}) (uint64, error) {
+var appliedQuery = query[struct{}, uint64]{name: "applied", anyNode: true, answer: appliedIndex}
+
+func appliedIndex(_ context.Context, n *Node, _ struct{}) (uint64, error) {
 	if status, _ := n.Quorum.Status(); !status.Leading {
 		return 0, nil
 	}
 	return n.Image().Mark().Index, nil
-}}
+}
 
 // currentMetadata waits for this process to catch up with the controller, and reports whether it has.
 func (c *Cluster) currentMetadata(ctx context.Context, controller config.NodeID) (*metadata.Image, bool) {

@@ -15,10 +15,12 @@ type CommitHold struct {
 	Ms int64 `json:"ms"`
 }
 
-var holdQuery = query[time.Duration, struct{}]{name: "hold-commits", answer: func(_ context.Context, n *Node, d time.Duration) (struct{}, error) {
+var holdQuery = query[time.Duration, struct{}]{name: "hold-commits", answer: holdOnNode}
+
+func holdOnNode(_ context.Context, n *Node, d time.Duration) (struct{}, error) {
 	n.Txns.HoldCommits(d)
 	return struct{}{}, nil
-}}
+}
 
 // HoldCommits has every active broker's transaction coordinator delay commits for d. After an error, some may do so.
 func (c *Cluster) HoldCommits(ctx context.Context, d time.Duration) error {
@@ -26,7 +28,8 @@ func (c *Cluster) HoldCommits(ctx context.Context, d time.Duration) error {
 	asked := everyBroker(image, d)
 	maps.DeleteFunc(asked, func(id config.NodeID, _ time.Duration) bool { return !image.Broker(id).IsActive() })
 	if held := holdQuery.survey(ctx, c, asked); len(held) < len(asked) {
-		return fmt.Errorf("only %d of %d brokers have answered (%w): check that all are up and run this release", len(held), len(asked), quorum.ErrUnreachable)
+		return fmt.Errorf("only %d of %d brokers have answered (%w): check that all are up and run this release",
+			len(held), len(asked), quorum.ErrUnreachable)
 	}
 	return nil
 }
