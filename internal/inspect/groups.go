@@ -43,7 +43,7 @@ func summaryOf(g group.Summary, at config.NodeID) GroupSummary {
 }
 
 func groupQueries() []served {
-	return []served{rosterQuery, lagErrand.from(nil), groupErrand.from(nil), footprintQuery, appliedQuery, holdQuery}
+	return []served{rosterQuery, lagErrand.from(nil), groupErrand.from(nil), footprintQuery}
 }
 
 // rosterQuestion asks for the first groups by name, from some name on.

@@ -36,7 +36,7 @@ type served interface {
 // allQueries lists what another process may ask.
 func allQueries() []served {
 	return slices.Concat(
-		[]served{kafkaQuery, clientsQuery, runQuery},
+		[]served{kafkaQuery, clientsQuery, appliedQuery, holdQuery, runQuery},
 		recordQueries(),
 		groupQueries(),
 		[]served{standingQuery, workloadQuery, holdingQuery, replicaQuery, configQuery, watermarkQuery},
