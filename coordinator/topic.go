@@ -10,17 +10,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
-const (
-	// usualFactor is Kafka's replication factor for its internal topics.
-	usualFactor = 3
-	// creationWait bounds how long a request waits for the controller to create the topic.
-	creationWait = 5 * time.Second
-)
+// creationWait bounds how long a request waits for the controller to create the topic.
+const creationWait = 5 * time.Second
 
 // Topic is a coordinator's topic, which is created when it is first needed.
 type Topic struct {
@@ -101,7 +98,8 @@ func (r *Runtime[M]) CreateTopic(ctx context.Context) error {
 func (t Topic) creation(brokers int) *kmsg.CreateTopicsRequest {
 	want := kmsg.CreateTopicsRequestTopic{Topic: t.Name, NumPartitions: t.Partitions, ReplicationFactor: t.Factor}
 	if t.Factor == 0 {
-		want.ReplicationFactor = int16(min(brokers, usualFactor))
+		want.ReplicationFactor = int16(min(brokers, config.UsualInternalFactor))
+		controller.MarkFactorUnset(&want)
 	}
 	set := func(name, value string) {
 		want.Configs = append(want.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
@@ -112,7 +110,7 @@ func (t Topic) creation(brokers int) *kmsg.CreateTopicsRequest {
 	if t.Strict {
 		minISR := t.MinISR
 		if minISR == 0 {
-			minISR = min(max(int(want.ReplicationFactor)-1, 1), 2) // as safe as still lets one broker fail
+			minISR = config.FittingMinISR(int(want.ReplicationFactor))
 		}
 		set(metadata.MinISRKey, strconv.Itoa(minISR))
 		set("unclean.leader.election.enable", "false")

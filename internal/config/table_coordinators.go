@@ -33,7 +33,7 @@ var coordinatorSettings = []setting{
 			d.OffsetsTopic.Partitions, d.OffsetsTopic.FactorSetting = int32(v.number), offsetsFactor
 		}},
 	{name: offsetsFactor, kind: short, def: null, check: between(1, math.MaxInt16),
-		doc:  "The replicas with which __consumer_offsets is created. Unset, one for each broker, up to three.",
+		doc:  "The replicas with which __consumer_offsets is created. Unset, one for each broker that registers, up to three.",
 		node: func(d *draft, v parsed) { d.OffsetsTopic.Factor = int16(v.number) }},
 	{name: "offsets.topic.segment.bytes", kind: integer, def: internalSegmentBytes, check: atLeast(1 << 20),
 		doc:  "The segment.bytes with which __consumer_offsets is created.",
@@ -47,10 +47,10 @@ var coordinatorSettings = []setting{
 			d.TransactionsTopic.Partitions, d.TransactionsTopic.FactorSetting, d.TransactionsTopic.Strict = int32(v.number), transactionsFactor, true
 		}},
 	{name: transactionsFactor, kind: short, def: null, check: between(1, math.MaxInt16),
-		doc:  "The replicas with which __transaction_state is created. Unset, one for each broker, up to three.",
+		doc:  "The replicas with which __transaction_state is created. Unset, one for each broker that registers, up to three.",
 		node: func(d *draft, v parsed) { d.TransactionsTopic.Factor = int16(v.number) }},
 	{name: "transaction.state.log.min.isr", kind: integer, def: null, check: atLeast(1),
-		doc:  "The min.insync.replicas with which __transaction_state is created. Unset, 2 for three replicas or more, and else 1.",
+		doc:  "The min.insync.replicas with which __transaction_state is created. Unset, 2 once it has three replicas or more, and else 1.",
 		node: func(d *draft, v parsed) { d.TransactionsTopic.MinISR = int(v.number) }},
 	{name: "transaction.state.log.segment.bytes", kind: integer, def: internalSegmentBytes, check: atLeast(1 << 20),
 		doc:  "The segment.bytes with which __transaction_state is created.",
