@@ -30,7 +30,7 @@ func TestNumbersAreDecimal(t *testing.T) {
 }
 
 func TestProduceRefusesWhatRetentionWouldDelete(t *testing.T) {
-	const seconds, dated = `{"key":"k","value":1,"timestamp":1767225600}`, `{"key":"k","value":1,"timestamp":"2001-01-01T00:00:00Z"}`
+	const seconds, dated = `{"key":"k","value":1,"timestamp":1767225600}`, `{"key":"k","value":1,"timestamp":"2001-01-01 01:00:00+0100"}`
 	addr := launch(t, t.TempDir(), anyPort+"--ephemeral --log-level error --user admin:pw --user writer:pw --set super.users=User:admin "+
 		"--set authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer --seed "+writeFile(t, `
 topics:
@@ -46,12 +46,13 @@ acls:
 			"line 2: .*seconds.* 1767225600000.*retention.ms=-1; nothing was written")
 		admin.expect(strings.NewReader(dated), "produce --json "+topic, exitFailure, "would delete the record at once")
 	}
+	admin.expect(strings.NewReader("[\n"+dated+"\n]"), "produce --json kept", exitFailure, "line 1: this is a JSON array")
 	admin.fails("topics describe unborn", "does not exist")
 	admin.feed(seconds, "produce --json compacted")
 	admin.feed(seconds, "produce --json kept")
 	writer.feed(dated+"\n"+`{"value":1}`, "produce --json kept")
 	writer.expect(strings.NewReader(seconds), "produce --json weekly", exitFailure, "seconds.*DescribeConfigs")
-	admin.ok("consume kept --from-beginning --exit-at-end --print timestamp", "^1970-01-21.*\n2001-01-01.*\n2")
+	admin.ok("consume kept --from-beginning --exit-at-end --print timestamp", "^1970-01-21.*\n2001-01-01T00:00:00.000Z\t1\n2")
 
 	forEver := caller{t, "-b " + launch(t, t.TempDir(), anyPort+"--ephemeral --log-level error --set log.retention.hours=-1").ready()[0]}
 	forEver.feed(dated, "produce --json unborn")

@@ -118,6 +118,9 @@ func decodeRecord(line []byte) (r *kgo.Record, err error) {
 	if !utf8.Valid(line) {
 		return nil, errors.New("the text is not UTF-8: save it as that, and put other bytes in value_base64")
 	}
+	if bytes.HasPrefix(bytes.TrimSpace(line), []byte("[")) {
+		return nil, errors.New("this is a JSON array: write one object on each line, as jq -c '.[]' does")
+	}
 	var j jsonRecord
 	if err := decodeStrictly(line, &j); err != nil {
 		cause := strings.TrimPrefix(err.Error(), "json: ")
@@ -152,12 +155,23 @@ func decodeRecord(line []byte) (r *kgo.Record, err error) {
 	return r, err
 }
 
+// parseZonedTime reads RFC 3339, also with a space for its T, and with a zone such as +0100 or +01.
+func parseZonedTime(text string) (at time.Time, err error) {
+	for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
+		at, err = time.Parse("2006-01-02T15:04:05"+zone, strings.Replace(text, " ", "T", 1))
+		if err == nil {
+			break
+		}
+	}
+	return at, err
+}
+
 func decodeTimestamp(raw json.RawMessage) (time.Time, error) {
 	if raw == nil || string(raw) == "null" {
 		return time.Time{}, nil
 	}
 	text := strings.Trim(string(raw), `"`)
-	at, err := time.Parse(time.RFC3339, text)
+	at, err := parseZonedTime(text)
 	if millis, notNumber := strconv.ParseInt(text, 10, 64); notNumber == nil {
 		at, err = time.UnixMilli(millis), nil
 	}

@@ -53,8 +53,8 @@ func (g groupsLine) target() (t target, err error) {
 
 // parseDatetime reads a time with any of the zones that Kafka's tool takes, or in UTC without one.
 func parseDatetime(text string) (time.Time, error) {
-	for _, zone := range []string{"", "Z07:00", "Z0700", "Z07"} {
-		if at, err := time.Parse("2006-01-02T15:04:05"+zone, text); err == nil {
+	for _, zone := range []string{"", "Z"} {
+		if at, err := parseZonedTime(text + zone); err == nil {
 			return at, nil
 		}
 	}
