@@ -39,7 +39,7 @@ func TestEachFailureIsOneLine(t *testing.T) {
 	write(t, dir, "bad.properties", "# comment\r\nnum.partitions=many\r\n")
 	write(t, dir, "huge.properties", strings.Repeat("#", maxConfigBytes+1))
 	write(t, dir, "kafka/meta.properties", "version=1\n")
-	write(t, dir, "newer/identity", "format=2\n")
+	write(t, dir, "newer/identity", "format=99\n")
 	write(t, dir, "orphan/t-0/00000000000000000000.log", "")
 	for line, want := range map[string]string{
 		"--bogus":                  "unknown flag --bogus",
@@ -62,7 +62,7 @@ func TestEachFailureIsOneLine(t *testing.T) {
 		anyPort + "--data-dir bad.properties/data":           "data directory bad.properties/data cannot be used",
 		anyPort + "--data-dir kafka":                         "belongs to Apache Kafka",
 		anyPort + "--data-dir kafka --brokers 2":             "belongs to Apache Kafka",
-		anyPort + "--data-dir newer":                         "has format 2",
+		anyPort + "--data-dir newer":                         "has format 99",
 		anyPort + "--data-dir orphan":                        "(t-0) but no identity",
 		anyPort + "--config missing":                         "--config: open missing",
 		anyPort + "--config huge.properties":                 "is larger than",

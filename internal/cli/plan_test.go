@@ -118,7 +118,7 @@ func TestHealthNeedsLeadersAndEnoughReplicas(t *testing.T) {
 	} {
 		l := placed("...", "123")
 		l.topics[0].partitions[0].leader, l.topics[0].partitions[0].isr = tc.leader, tc.isr
-		problems := layoutProblems(l, map[string]map[string]string{"t": {"min.insync.replicas": tc.minISR}})
+		problems := layoutProblems(l, map[string]map[string]string{"t": {"min.insync.replicas": tc.minISR}}, "")
 		if got, _, _ := strings.Cut(strings.Join(problems, ""), ":"); got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)
 		}
