@@ -42,6 +42,8 @@ type Options struct {
 	Directory func() metadata.Directory
 	// PeerAddr is where other brokers reach the node, if it is a broker.
 	PeerAddr string
+	// Support is what the node's release understands.
+	Support metadata.Support
 }
 
 // Controller decides for the cluster whenever its node leads the quorum.
@@ -50,7 +52,6 @@ type Controller struct {
 	quorum  *quorum.Node
 	calls   chan call
 	started time.Time
-	support metadata.Support
 	stop    context.CancelFunc
 	done    sync.WaitGroup
 }
@@ -63,7 +64,7 @@ type call struct {
 
 // New returns a controller that queues requests until it is started.
 func New(opts Options) *Controller {
-	return &Controller{Options: opts, calls: make(chan call, maxQueuedCalls), started: time.Now(), support: metadata.OwnSupport()}
+	return &Controller{Options: opts, calls: make(chan call, maxQueuedCalls), started: time.Now()}
 }
 
 // Start lets the controller take office whenever q leads.

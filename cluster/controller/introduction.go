@@ -47,7 +47,7 @@ func nodeOf(peer quorum.Peer) node {
 // Introduce returns what this node tells each node that it links with.
 func (c *Controller) Introduce() []byte {
 	image := c.Store.Image()
-	return wire.Append(nil, &introduction{c.support, c.Directory().Birth, image.Lineage(), image.Mark(), c.PeerAddr})
+	return wire.Append(nil, &introduction{c.Support, c.Directory().Birth, image.Lineage(), image.Mark(), c.PeerAddr})
 }
 
 // Vet returns why this node must not link with another, or nil.

@@ -99,7 +99,7 @@ func (t *term) decide(ctx context.Context, links <-chan struct{}, event func(*de
 		members quorum.Description
 		err     error
 	)
-	survey := links != t.surveyed || levelsPending(t.Store.Image(), t.support)
+	survey := links != t.surveyed || levelsPending(t.Store.Image(), t.Support)
 	t.surveyed = links
 	if survey || slices.ContainsFunc(calls, call.asksAboutQuorum) {
 		if members, err = t.quorum.Describe(ctx); err != nil {
@@ -157,7 +157,7 @@ func (t *term) decide(ctx context.Context, links <-chan struct{}, event func(*de
 // survey records what follows from the nodes that there are. It comes first in a decision, so that a
 // term changes nothing before it has its id.
 func (t *term) survey(d *decision) {
-	d.raiseLevels(t.support)
+	d.raiseLevels(t.Support)
 	if d.Format() < metadata.Format2 {
 		return
 	}

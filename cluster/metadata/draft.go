@@ -26,8 +26,13 @@ func (im *Image) Edit() *Draft {
 }
 
 // Apply applies a record, which the draft keeps. It fails only for a record that names something
-// absent, which no controller writes.
-func (d *Draft) Apply(r Record) error { return r.apply(d) }
+// absent or that the cluster's format does not have, which no controller writes.
+func (d *Draft) Apply(r Record) error {
+	if needed := r.kind().format(); needed > d.Format() {
+		return fmt.Errorf("a record of kind %d needs format %d, but the cluster has format %d", r.kind(), needed, d.Format())
+	}
+	return r.apply(d)
+}
 
 func (r *Counters) apply(d *Draft) error {
 	if r.StaticMinISR != d.Counters.StaticMinISR {

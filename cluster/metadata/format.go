@@ -26,6 +26,15 @@ const (
 // Format returns the cluster's format.
 func (im *Image) Format() Format { return max(im.format, Format1) }
 
+// format returns the format from which a kind of record may be written. The record that raises the format is
+// written only once every node reads it.
+func (k kind) format() Format {
+	if k > kindFormat {
+		return Format2
+	}
+	return Format1
+}
+
 // FormatSet raises the cluster's format.
 type FormatSet struct {
 	Format Format

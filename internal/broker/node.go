@@ -53,6 +53,8 @@ type Options struct {
 	Scattered bool
 	// Intercept, if set, may wrap a broker's handlers before its listeners serve them.
 	Intercept func(mux *protocol.Mux, image func() *metadata.Image)
+	// Support, if set, is what the node claims to support, so that a test can stand in for an older release.
+	Support *metadata.Support
 	// Timeline, if set, is told what the node learns of the cluster.
 	Timeline *timeline.Timeline
 }
@@ -126,7 +128,7 @@ func (n *Node) startGuard() (err error) {
 func (n *Node) openQuorum() (stored *quorum.Stored, err error) {
 	o, cfg := n.opts, n.opts.Config
 	c := controller.New(controller.Options{
-		Config: cfg, Store: n.store, Dialer: o.Dialer, Logger: o.Logger, Directory: n.directory, PeerAddr: peerAddr(o),
+		Config: cfg, Store: n.store, Dialer: o.Dialer, Logger: o.Logger, Directory: n.directory, PeerAddr: peerAddr(o), Support: o.support(),
 	})
 	feed := &timeline.Feed{To: o.Timeline}
 	n.store.Witness = feed.Applied

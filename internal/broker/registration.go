@@ -13,10 +13,17 @@ import (
 func registration(o Options) controller.Registration {
 	b := metadata.Broker{
 		ID: o.Config.ID, Incarnation: metadata.NewUUID(), Directory: o.Dir.ID(),
-		Rack: o.Config.Rack, PeerListener: o.Config.InterBrokerListener, Support: metadata.OwnSupport(),
+		Rack: o.Config.Rack, PeerListener: o.Config.InterBrokerListener, Support: o.support(),
 	}
 	b.Endpoints = endpoints(o, o.Outside)
 	return controller.Registration{Broker: b, CleanEpoch: metadata.BrokerEpoch(o.Dir.CleanStopEpoch())}
+}
+
+func (o Options) support() metadata.Support {
+	if o.Support != nil {
+		return *o.Support
+	}
+	return metadata.OwnSupport()
 }
 
 // peerAddr returns where other brokers will reach the node, or "" if it is a controller only.
