@@ -40,14 +40,15 @@ func TestACopyDoesNotChangeTheTierUntilItTakesItOver(t *testing.T) {
 	advice := shell.Run(awaitTakeover)
 	wantPrinted(t, advice, "Note: the tier is read-only: this cluster runs on copied or moved data directories")
 	wantPrinted(t, shell.Run(readTiered), `^1\n2\n3\n4\n5\n6\n7\n8\n9\n$`)
-	shell.Run("kserve topics delete tiered")
+	shell.Run("for n in 10 11 12; do echo $n | kserve produce tiered; done")
 	check(t, node.Stop(rig.Context(t)))
 	if after := shell.Run(sumOfTier); after != before {
 		t.Fatalf("the store had\n%s\nand has\n%s", before, after)
 	}
 
-	// Once the copy owns the tier, its deletion reaches what it has inherited, of both formats.
+	// Once the copy owns the tier it uploads, and a deletion reaches what it has inherited, of both formats.
 	shell.Serve(serveFixture + " " + regexp.MustCompile(`--set \S+=\w+`).FindString(advice))
+	shell.Run(addToTier + "; kserve topics delete tiered")
 	shell.Run(`while [ -n "$(find tier -name '*.log' 2>/dev/null)" ]; do sleep 0.1; done`)
 }
 
