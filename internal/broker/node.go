@@ -150,14 +150,16 @@ func (n *Node) openQuorum() (stored *quorum.Stored, err error) {
 func (n *Node) startBroker() error {
 	o, client := n.opts, controller.NewClient(n.quorum)
 	o.Dialer = n.guard.BrokerDialer()
+	stop := o.Dir.CleanStop()
 	replicas, err := replica.Open(replica.Options{
 		Config: o.Config, FS: o.FS, Dir: o.Dir.Path(), Controller: client, Store: o.Store, Dialer: fault.AsFollower(o.Dialer), Logger: o.Logger,
+		CleanStop: stop.Marked && stop.Epoch >= 0,
 	})
 	if err != nil {
 		return err
 	}
 	n.member = membership.New(membership.Options{
-		Config: o.Config, Registration: registration(o), Store: n.store, Controller: client, Logger: o.Logger,
+		Config: o.Config, Registration: registration(o, stop), Store: n.store, Controller: client, Logger: o.Logger,
 	})
 	var listeners []string
 	for _, l := range o.Config.Listeners {
@@ -202,6 +204,9 @@ func (n *Node) serve(ctx context.Context) {
 		}
 	}
 	close(n.serving)
+	if err := n.opts.Dir.ClearCleanStop(); err != nil {
+		n.opts.Logger.Warn("cannot remove the marker of the last clean stop", "error", err)
+	}
 }
 
 // hasPlace reports whether the quorum has a leader and, if this node is meant to vote, it votes.

@@ -7,16 +7,17 @@ import (
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/datadir"
 )
 
 // registration describes this run of a broker to the controller.
-func registration(o Options) controller.Registration {
+func registration(o Options, stop datadir.CleanStop) controller.Registration {
 	b := metadata.Broker{
 		ID: o.Config.ID, Incarnation: metadata.NewUUID(), Directory: o.Dir.ID(),
 		Rack: o.Config.Rack, PeerListener: o.Config.InterBrokerListener, Support: o.support(),
 	}
 	b.Endpoints = endpoints(o, o.Outside)
-	return controller.Registration{Broker: b, CleanEpoch: metadata.BrokerEpoch(o.Dir.CleanStopEpoch())}
+	return controller.Registration{Broker: b, CleanEpoch: metadata.BrokerEpoch(stop.Epoch), Marked: stop.Marked}
 }
 
 func (o Options) support() metadata.Support {

@@ -199,8 +199,8 @@ func (d *Dir) RaiseFormat(format int) error {
 	return nil
 }
 
-// CleanStopEpoch returns the broker epoch of the last clean stop, or -1 if none can be read. The
-// marker outlives a start: the node's next registration gets a new epoch, which outdates it.
+// CleanStopEpoch returns the broker epoch of the marker of a clean stop, or -1 if none can be read.
+// Only [Dir.CleanStop] says whether the marker counts.
 func (d *Dir) CleanStopEpoch() int64 { return cleanStopEpoch(d.fs, d.path) }
 
 func cleanStopEpoch(disk vfs.FS, path string) int64 {
@@ -209,13 +209,6 @@ func cleanStopEpoch(disk vfs.FS, path string) int64 {
 		return -1
 	}
 	return decodeCleanStop(data)
-}
-
-// MarkCleanStop records that everything written under the broker epoch is durable.
-func (d *Dir) MarkCleanStop(brokerEpoch int64) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.write(cleanStopFile, encodeCleanStop(brokerEpoch))
 }
 
 func (d *Dir) write(name string, data []byte) error {

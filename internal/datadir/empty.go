@@ -11,12 +11,16 @@ import (
 const checkpointFile = "logs.checkpoint"
 
 // RemoveLogs deletes every partition's log, and leaves the node's identity and its metadata. No
-// node may be running on the directory.
+// node may be running on the directory. It is for emptying all brokers at once, so a clean stop goes on counting.
 func (d *Dir) RemoveLogs() error {
+	stop := d.CleanStop()
 	if err := d.removeLogs(); err != nil {
 		return fmt.Errorf("empty data directory %s: %w", d.path, err)
 	}
-	return nil
+	if stop.Epoch < 0 {
+		return nil
+	}
+	return d.MarkCleanStop(stop.Epoch)
 }
 
 func (d *Dir) removeLogs() error {

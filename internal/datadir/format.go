@@ -19,7 +19,6 @@ const formatVersion = 2
 const (
 	versionLine     = "format=%d\n"
 	identityLines   = versionLine + "node.id=%d\ndirectory.id=%x\ncluster.id=%q\n"
-	cleanStopLines  = "broker.epoch=%d\n"
 	checksumPattern = "crc32=%08x\n"
 )
 
@@ -70,19 +69,6 @@ func readIdentity(disk vfs.FS, path string) (id identity, found bool, err error)
 		return identity{}, false, &IdentityError{path, fmt.Sprintf("data directory %s has a damaged %s file", path, identityFile)}
 	}
 	return id, true, nil
-}
-
-func encodeCleanStop(brokerEpoch int64) []byte {
-	return seal(fmt.Appendf(nil, cleanStopLines, brokerEpoch))
-}
-
-// decodeCleanStop returns -1 for anything but the very bytes that encodeCleanStop writes.
-func decodeCleanStop(data []byte) int64 {
-	var epoch int64
-	if _, err := fmt.Sscanf(string(data), cleanStopLines, &epoch); err != nil || !bytes.Equal(encodeCleanStop(epoch), data) {
-		return -1
-	}
-	return epoch
 }
 
 func seal(lines []byte) []byte {
