@@ -85,6 +85,7 @@ func (s *simulation) audit() {
 			s.History.add("   ", image.Topic(p.ID.Topic).Describe(p.ID.Index)+": "+describe(p))
 		}
 	}
+	s.must(s.checkFormat(image))
 	s.must(s.checkMarkers(image))
 	for _, t := range s.topics {
 		if t.phase != serving {
@@ -109,7 +110,7 @@ func (s *simulation) must(err error) {
 // noteRecoveries returns to the fault budget the machines that are whole again.
 func (s *simulation) noteRecoveries(image *metadata.Image) {
 	for m, lost := range s.lost {
-		lost.known = lost.known || m.Ready() == nil
+		lost.known = lost.known || m.Ready() == nil && (!lost.putBack || !s.shortAndTrusted(m))
 		recovered := lost.known
 		for p := range image.Partitions() {
 			recovered = recovered && (!p.HasReplica(m.ID) || p.InISR(m.ID))
@@ -142,6 +143,10 @@ func (s *simulation) checkReplica(m *Machine, t *topic, p *metadata.Partition) e
 	if !s.intact(m) {
 		return nil
 	}
+	return s.checkLog(m, t, p)
+}
+
+func (s *simulation) checkLog(m *Machine, t *topic, p *metadata.Partition) error {
 	from, to, _ := t.ledgers[p.ID.Index].promises()
 	if !p.Trusted(m.ID) {
 		to = 0

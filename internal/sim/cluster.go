@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -37,6 +38,8 @@ type Layout struct {
 	Secured bool
 	// Tiered gives the brokers an object store.
 	Tiered bool
+	// OldRelease has the first nodes say that they support only format 1.
+	OldRelease bool
 	// Settings are NAME=VALUE pairs for every node. A bare NAME unsets one.
 	Settings []string
 	// Intercept, if set, may wrap the handlers of each broker as it starts.
@@ -54,6 +57,8 @@ type Cluster struct {
 	voters   string
 	machines []*Machine
 	latest   *metadata.Image
+	// storeWrites counts the objects that its nodes have tried to write or delete.
+	storeWrites atomic.Int64
 }
 
 // Run starts a cluster in a new bubble, waits until it is ready, and calls the test. If that
@@ -90,7 +95,7 @@ func Run(t *testing.T, layout Layout, test func(t *testing.T, c *Cluster)) {
 }
 
 func (c *Cluster) add(id config.NodeID) *Machine {
-	m := &Machine{ID: id, Host: fmt.Sprintf("n%d", id), Disk: vfs.NewMem(), cluster: c}
+	m := &Machine{ID: id, Host: fmt.Sprintf("n%d", id), Disk: vfs.NewMem(), cluster: c, oldRelease: c.layout.OldRelease}
 	c.machines = append(c.machines, m)
 	return m
 }

@@ -22,7 +22,11 @@ func (s *simulation) inject() {
 	if s.compacting && s.rand.IntN(8) == 0 {
 		s.stayAway()
 	}
+	if s.OldRelease {
+		s.upgrade()
+	}
 	pick(s.rand,
+		s.copyCluster, s.putBack, s.putBack,
 		s.kill, s.kill, s.stop, s.losePower, s.losePower, s.wipe, s.blackout,
 		s.pause, s.cutOneWay, s.cutOneWay, s.cutBothWays, s.split, s.slowLink, s.slowLink, s.resetConnections,
 		s.fillDisk, s.failSyncs, s.failDisk,
@@ -60,6 +64,7 @@ func (s *simulation) takeDownFor(m *Machine, how func(), d time.Duration) {
 	start = func() {
 		if err := m.TryStart(); err != nil {
 			s.History.Add("node %d does not start: %v", m.ID, err)
+			s.repairIfAsked(m, err)
 			s.after(time.Second, start) // its disk is full or failing
 			return
 		}
@@ -82,6 +87,8 @@ func (s *simulation) stop() {
 type loss struct {
 	// counts says that acknowledged records may be among what was lost. wiped says that all is.
 	counts, wiped bool
+	// putBack says that files were replaced by older ones.
+	putBack bool
 	// known is set once the machine's next run has registered, which tells the controller.
 	known bool
 }
@@ -104,6 +111,7 @@ func (s *simulation) mayLose(m *Machine, l loss) bool {
 	}
 	if before := s.lost[m]; before != nil {
 		l.counts, l.wiped = l.counts || before.counts, l.wiped || before.wiped
+		l.putBack = l.putBack || before.putBack
 	}
 	s.lost[m] = &l
 	return true

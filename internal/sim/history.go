@@ -8,8 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/kserve-broker/kserve/internal/config"
 )
 
 // maxHistory bounds the lines kept. The oldest go first.
@@ -44,8 +42,8 @@ func (h *History) String() string {
 
 // logger returns a logger for one run of a node. What a killed node says while it is being taken
 // apart is left out.
-func (h *History) logger(id config.NodeID, dead *atomic.Bool) *slog.Logger {
-	return slog.New(nodeLog{h, fmt.Sprintf("n%d", id), dead})
+func (h *History) logger(host string, dead *atomic.Bool) *slog.Logger {
+	return slog.New(nodeLog{h, host, dead})
 }
 
 type nodeLog struct {

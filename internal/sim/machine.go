@@ -34,9 +34,10 @@ type Machine struct {
 	Host string
 	Disk *vfs.Mem
 
-	cluster  *Cluster
-	settings []string // its own
-	node     *broker.Node
+	cluster    *Cluster
+	settings   []string // its own
+	oldRelease bool     // see Layout.OldRelease
+	node       *broker.Node
 	// sever cuts the running node off from the disk and the network.
 	sever func()
 }
@@ -99,16 +100,19 @@ func (m *Machine) Start() {
 
 // TryStart is Start for a disk that may refuse.
 func (m *Machine) TryStart() error {
-	m.cluster.History.Add("start %d", m.ID)
+	m.cluster.History.Add("start %s", m.Host)
 	cfg, err := m.config()
 	if err != nil {
 		return err
 	}
 	disk, cutDisk := vfs.Cuttable(m.Disk)
 	dialer := &mortalDialer{host: m.cluster.Net.Host(m.Host)}
-	opts := broker.Options{Config: cfg, FS: disk, Dialer: dialer, Logger: m.cluster.History.logger(m.ID, &dialer.dead)}
+	opts := broker.Options{Config: cfg, FS: disk, Dialer: dialer, Logger: m.cluster.History.logger(m.Host, &dialer.dead)}
+	if m.oldRelease {
+		opts.Support = new(metadata.Support)
+	}
 	if cfg.Tier.Store.URL != "" {
-		opts.Store = remote.Watched(storeView{m.cluster.Store, &dialer.dead})
+		opts.Store = remote.Watched(storeView{m.cluster.Store, &dialer.dead, &m.cluster.storeWrites})
 	}
 	if wrap := m.cluster.layout.Intercept; wrap != nil {
 		opts.Intercept = func(mux *protocol.Mux, image func() *metadata.Image) { wrap(mux, m.ID, image) }
@@ -156,7 +160,7 @@ func (m *Machine) Close() error {
 // Kill ends the node as kill -9 would: whatever it has written stays in the disk's cache.
 func (m *Machine) Kill() {
 	if m.node != nil {
-		m.cluster.History.Add("kill %d", m.ID)
+		m.cluster.History.Add("kill %s", m.Host)
 		m.sever()
 		_ = m.Close() // it fails, being cut off
 	}
@@ -187,17 +191,22 @@ func (m *Machine) Owns(topic string, id metadata.PartitionID) bool {
 	return err == nil && bytes.Contains(identity, id.Topic[:])
 }
 
-// Segments returns the paths of a partition's segment files, in order.
+// Segments returns the paths of a partition's segment files, in order. A compacted segment that is committed
+// but not yet in place stands for those that it replaces, as it does in a recovery.
 func (m *Machine) Segments(topic string, partition int32) (paths []string, err error) {
 	dir := partitionDir(topic, partition)
 	entries, err := m.Disk.List(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
+	var replacedBelow string // a swap sorts before the segment of its own base
 	for _, e := range entries {
-		if strings.HasSuffix(e.Name, ".log") {
-			paths = append(paths, filepath.Join(dir, e.Name))
+		if span, swap := strings.CutSuffix(e.Name, ".swap"); swap {
+			_, replacedBelow, _ = strings.Cut(span, "-")
+		} else if !strings.HasSuffix(e.Name, ".log") || e.Name < replacedBelow {
+			continue
 		}
+		paths = append(paths, filepath.Join(dir, e.Name))
 	}
 	return paths, err
 }

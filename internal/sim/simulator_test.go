@@ -13,6 +13,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 var (
@@ -92,7 +94,8 @@ func drawScenario(r *rand.Rand) scenario {
 		"group.consumer.min.session.timeout.ms=1000", "group.consumer.session.timeout.ms=3000",
 		"group.consumer.min.heartbeat.interval.ms=100", "group.consumer.heartbeat.interval.ms=500",
 	}
-	s.compacting = r.IntN(2) == 0
+	s.OldRelease = r.IntN(8) == 0
+	s.compacting = r.IntN(2) == 0 && !s.OldRelease
 	s.Settings = append(s.Settings, compactionSettings(r, s.compacting)...)
 	if s.flush {
 		s.Settings = append(s.Settings, "log.flush.interval.messages=1")
@@ -129,6 +132,9 @@ type simulation struct {
 	// lost holds the machines that may have lost data, until they have recovered.
 	lost    map[*Machine]*loss
 	audited audits
+	// copied is the copy of the cluster, if one has been made, and strayOn the disk that was given one of its logs.
+	copied  *Cluster
+	strayOn *vfs.Mem
 
 	// Requests in the background end with ctx.
 	ctx        context.Context
@@ -172,6 +178,7 @@ func simulate(t *testing.T, seed uint64) {
 		}
 		c.History.Add("the storm is over")
 		s.until("the faults have ended", func() error { return wantNone("faults in progress", len(s.undos)) })
+		s.until("the cluster is upgraded", s.upgraded)
 		s.until("the cluster is whole", s.whole)
 		s.table.stop()
 		for _, t := range s.topics {
@@ -183,6 +190,7 @@ func simulate(t *testing.T, seed uint64) {
 		s.until("the replicas of compacted topics agree", s.compactedAlike)
 		s.until("the cluster is whole", s.whole)
 		s.checkFinalLogs()
+		s.must(s.checkCopy())
 		if s.Tiered {
 			s.checkFinalTier()
 		}
@@ -196,6 +204,7 @@ func (s *simulation) step() {
 	s.audit()
 	s.must(s.checkTable())
 	s.tendTopics()
+	s.tendPutBack()
 	for i := 0; i < len(s.undos); i++ {
 		if u := s.undos[i]; !time.Now().Before(u.at) {
 			s.undos = slices.Delete(s.undos, i, i+1)
@@ -232,6 +241,9 @@ func wantNone(what string, n int) error {
 
 // whole returns nil once every node serves and every replica is in sync.
 func (s *simulation) whole() error {
+	if err := wantNone("nodes have yet to recover from a loss", len(s.lost)); err != nil {
+		return err
+	}
 	for _, m := range s.Machines() {
 		if err := m.Ready(); err != nil {
 			return fmt.Errorf("node %d: %w", m.ID, err)

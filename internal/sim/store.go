@@ -91,7 +91,8 @@ func (s *Store) Read(name string) ([]byte, error) {
 // storeView is the store as one run of a node has it.
 type storeView struct {
 	*Store
-	dead *atomic.Bool
+	dead   *atomic.Bool
+	writes *atomic.Int64
 }
 
 // enter returns the fault in force, and whether the call fails.
@@ -112,6 +113,7 @@ func (v storeView) enter(ctx context.Context) (StoreFault, error) {
 }
 
 func (v storeView) write(ctx context.Context, do func() error) error {
+	v.writes.Add(1)
 	apply := func() error {
 		v.mu.Lock()
 		defer v.mu.Unlock()

@@ -138,7 +138,12 @@ func (s *simulation) checkFinalTier() {
 				}
 			}
 		}
-		if got := s.Store.Names(); !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
+		// Nothing shows whose a failed upload of format 1 was, so it stays.
+		got := slices.DeleteFunc(s.Store.Names(), func(name string) bool {
+			_, key, _ := remote.ParseName(name)
+			return s.OldRelease && key.Owner == remote.NoOwner && !slices.Contains(want, name)
+		})
+		if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
 			return fmt.Errorf("the store has %v, want %v", got, want)
 		}
 		if claims := s.Store.Claims(); len(claims) != 1 || claims[0].Owner != image.TierOwner.ID || claims[0].Tentative {

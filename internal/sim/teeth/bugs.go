@@ -4,6 +4,8 @@ package main
 type bug struct {
 	name, file   string
 	right, wrong string
+	// story names the test that catches it, if the simulator's fault budget keeps every seed away from it.
+	story string
 }
 
 var bugs = []bug{
@@ -64,5 +66,31 @@ var bugs = []bug{
 		name: "read-from-deposed-coordinator", file: "coordinator/request.go",
 		right: "if err == nil && !o.after.Beyond(before) {",
 		wrong: "if false && !o.after.Beyond(before) {",
+	},
+	{
+		name: "delete-unexplained-log", file: "cluster/replica/stock.go",
+		right: "if how == deleted {",
+		wrong: "if how != damaged {",
+	},
+	{
+		name: "cut-committed-records", file: "cluster/replica/cut.go",
+		right: "protected := c.to < c.highWatermark &&",
+		wrong: "protected := false &&",
+		story: "TestFollowerDeposesALeaderThatLacksCommittedRecords",
+	},
+	{
+		name: "believe-follower-of-copy", file: "cluster/membership/peers.go",
+		right: "return peer.From == b.Incarnation",
+		wrong: "return true",
+	},
+	{
+		name: "copy-writes-to-tier", file: "cluster/controller/lineage.go",
+		right: "case electedByCopies(&d.Image, d.quorum):",
+		wrong: "case false:",
+	},
+	{
+		name: "raise-format-early", file: "cluster/controller/levels.go",
+		right: "return s.Format() >= format })",
+		wrong: "return true })",
 	},
 }

@@ -1,9 +1,10 @@
 // Command teeth shows that the simulator can fail. It puts one deliberate bug at a time into a
-// build of the broker, leaving the source untouched, and prints how many seeds it took to catch it.
+// build of the broker, leaving the source untouched, and prints the seed or the story that catches it.
 // Run it from the root of the repository; names given as arguments choose among the bugs.
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"log"
@@ -24,11 +25,11 @@ func main() {
 		if len(os.Args) > 1 && !slices.Contains(os.Args[1:], b.name) {
 			continue
 		}
-		seed, violation, err := b.hunt()
+		catcher, violation, err := b.hunt()
 		if err != nil {
 			log.Fatalf("%s: %v", b.name, err)
 		}
-		fmt.Printf("%s: caught by seed %s: %s\n", b.name, seed, violation)
+		fmt.Printf("%s: caught by %s: %s\n", b.name, catcher, violation)
 	}
 }
 
@@ -44,9 +45,9 @@ func (b bug) source(root string) (string, error) {
 	return strings.Replace(string(text), b.right, b.wrong, 1), nil
 }
 
-var failure = regexp.MustCompile(`--- FAIL: TestSimulator/seed=(\d+).*\n.*?: (.*)`)
+var failure = regexp.MustCompile(`--- FAIL: (\S+) .*\n\s+\w+\.go:\d+: (.*)`)
 
-func (b bug) hunt() (seed, violation string, err error) {
+func (b bug) hunt() (catcher, violation string, err error) {
 	source, err := b.source(".")
 	if err != nil {
 		return "", "", err
@@ -69,12 +70,12 @@ func (b bug) hunt() (seed, violation string, err error) {
 	}
 
 	out, err := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-timeout=0", "./internal/sim",
-		"-run", "^TestSimulator$", "-seeds", mostSeeds).CombinedOutput()
+		"-run", "^"+cmp.Or(b.story, "TestSimulator")+"$", "-seeds", mostSeeds).CombinedOutput()
 	switch found := failure.FindSubmatch(out); {
 	case found != nil:
 		return string(found[1]), string(found[2]), nil
 	case err == nil:
-		return "", "", fmt.Errorf("%s seeds did not catch it", mostSeeds)
+		return "", "", fmt.Errorf("%s did not catch it", cmp.Or(b.story, mostSeeds+" seeds"))
 	default:
 		return "", "", fmt.Errorf("%w\n%s", err, out)
 	}
