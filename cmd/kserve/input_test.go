@@ -23,8 +23,8 @@ func TestNumbersAreDecimal(t *testing.T) {
 	for _, number := range []string{"0x10", "0b1", "0o7", "1_0"} {
 		groups.fails(reset+"--to-offset "+number, "decimal digits")
 		own.expect(nil, "consume t --max-messages "+number, exitUsage, "decimal digits")
-		caller{t, ""}.expect(nil, "fault kill "+number, exitUsage, "decimal digits")
-		caller{t, ""}.expect(nil, "--brokers "+number, exitUsage, "decimal digits")
+		own.expect(nil, "fault kill "+number+" --http "+addr, exitUsage, "decimal digits")
+		caller{t, anyPort}.expect(nil, "--ephemeral --brokers "+number, exitUsage, "decimal digits")
 	}
 	toolCaller(t, "kafka-configs", addr).fails("--alter --entity-type users --entity-name a --add-config producer_byte_rate=1_0", "to numbers")
 }
