@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -76,6 +77,31 @@ func (c *tiered) wantCommitted(want string) {
 	wantLog(c.T, "what read_committed sees", got, want)
 }
 
+// wantMarkers checks the outcomes of the markers from an offset on, in the order in which their producers first wrote.
+func (c *tiered) wantMarkers(from int, want string) {
+	c.T.Helper()
+	batches := func(offset int) (all []record.Batch) {
+		rest := Ask[*kmsg.FetchResponse](c.leader(), FetchRequest("t", int64(offset), time.Minute)).Topics[0].Partitions[0].RecordBatches
+		for b, rest, err := record.Split(rest); err == nil; b, rest, err = record.Split(rest) {
+			all = append(all, b)
+		}
+		return all
+	}
+	outcomes := map[int64]string{}
+	for _, b := range batches(from) {
+		if marker, ok := b.Marker(); ok {
+			outcomes[marker.ProducerID] = map[bool]string{true: "commit", false: "abort"}[marker.Commit]
+		}
+	}
+	var got []string
+	for _, b := range batches(0) {
+		if b.Transactional() && !b.Control() {
+			got = append(got, outcomes[b.ProducerID()])
+		}
+	}
+	wantLog(c.T, "the markers", got, want)
+}
+
 func TestTransactionsThatAreOpenAtTheTiersEndKeepTheirOutcomes(t *testing.T) {
 	losses := map[string]func(c *tiered){
 		"every disk is lost": (*tiered).loseDisks,
@@ -112,6 +138,7 @@ func TestTransactionsThatAreOpenAtTheTiersEndKeepTheirOutcomes(t *testing.T) {
 
 				lose(c)
 				c.leader().AwaitState("t", c.leader().ID, 1, 2, 3)
+				c.wantMarkers(3, "commit abort")
 				c.leader().Produce("t", -1, "last")
 				c.wantCommitted("committed plain last")
 			}, "unclean.leader.election.enable=true", "internal.segment.bytes=227")
