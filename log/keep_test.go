@@ -79,14 +79,14 @@ func TestSetAsideKeepsTheLogAndFreesItsName(t *testing.T) {
 	must(t, r.store.SetAside(orders, "a test"))
 	r.powerLoss(nil)
 	must(t, r.boot())
-	defer r.store.Close()
+	defer func() { must(t, r.store.Close()) }()
 	equal(t, "the end", r.Bounds().End, 0)
 	equal(t, "kept whole", bytes.Equal(r.keptBatches("1"), all), true)
 }
 
 func TestDirectoryInTheWayIsSetAside(t *testing.T) {
 	r := newRig(t, nil)
-	defer r.store.Close()
+	defer func() { must(t, r.store.Close()) }()
 	must(t, r.disk.MkdirAll(logPath("")))
 	must(t, vfs.WriteAtomic(r.disk, logPath(segmentName(0)), []byte("foreign")))
 	r.wantContents(r.fill(1))
@@ -105,7 +105,7 @@ func TestAssignmentOutlivesTheProcess(t *testing.T) {
 	r.background()
 	r.powerLoss(nil)
 	must(t, r.boot())
-	defer r.store.Close()
+	defer func() { must(t, r.store.Close()) }()
 	equal(t, "replaced", r.store.Assignment(orders), second)
 	epoch, err := r.store.LastEpoch(orders)
 	must(t, err)

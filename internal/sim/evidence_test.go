@@ -119,18 +119,25 @@ func (c *Cluster) wantInHistory(text string, want bool) {
 
 var threeBrokers = Layout{Brokers: 3, Controllers: 1}
 
+// outgrowACleanStop writes "a b c" to t, and returns broker 1's files as of a clean stop after "a".
+func (c *Cluster) outgrowACleanStop() savedFiles {
+	m := c.Node(1)
+	c.CreateTopic("t", []int32{1, 2, 3})
+	m.Produce("t", -1, "a")
+	c.closeBrokers()
+	older := m.saveFiles()
+	c.startBrokers()
+	m.Produce("t", -1, "b", "c")
+	return older
+}
+
 // Each of the leader's three kinds of file is left as it is, put back to an earlier clean stop, or removed.
 func TestLeaderWhoseFilesWereChangedNeverLeadsShort(t *testing.T) {
 	names := []string{"t-0", "logs.checkpoint", "clean-stop"}
 	for mix := 1; mix < 27 && !t.Failed(); mix++ {
 		Run(t, threeBrokers, func(_ *testing.T, c *Cluster) {
 			m := c.Node(1)
-			c.CreateTopic("t", []int32{1, 2, 3})
-			m.Produce("t", -1, "a")
-			c.closeBrokers()
-			older := m.saveFiles()
-			c.startBrokers()
-			m.Produce("t", -1, "b", "c")
+			older := c.outgrowACleanStop()
 			c.closeBrokers()
 			for i, rest := 0, mix; i < len(names); i, rest = i+1, rest/3 {
 				if how := rest % 3; how > 0 {
@@ -166,12 +173,7 @@ func (c *Cluster) stopInTurn() {
 func TestLastReplicaThatWasPutBackDoesNotLeadAlone(t *testing.T) {
 	Run(t, threeBrokers, func(_ *testing.T, c *Cluster) {
 		m := c.Node(1)
-		c.CreateTopic("t", []int32{1, 2, 3})
-		m.Produce("t", -1, "a")
-		c.closeBrokers()
-		older := m.saveFiles()
-		c.startBrokers()
-		m.Produce("t", -1, "b", "c")
+		older := c.outgrowACleanStop()
 		c.stopInTurn()
 		m.replaceFiles(older, "t-0", "logs.checkpoint", "clean-stop", "quorum", "metadata.checkpoint")
 		// A controller that remembers how far the broker's metadata had come would turn it away.
