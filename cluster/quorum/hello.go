@@ -148,7 +148,7 @@ func (l *loop) objection(k *link, h *hello) string {
 		return fmt.Sprintf("node %d belongs to cluster %s and node %d to %s: check --voters and --data-dir on both",
 			h.node, h.charter.clusterID, self, l.charter.nameBeside(h.charter))
 	case h.charter.known() && l.opts.ClusterID != "" && h.charter.clusterID != l.opts.ClusterID:
-		return fmt.Sprintf("node %d belongs to cluster %s and the data directory of node %d to cluster %s: check --voters and --data-dir on both",
+		return fmt.Sprintf("node %d belongs to cluster %s and the directory of node %d to cluster %s: check --voters and --data-dir on both",
 			h.node, h.charter.clusterID, self, l.opts.ClusterID)
 	case h.node == self || older != nil && older.peer.raftID() != h.raftID():
 		return fmt.Sprintf("two nodes share the id %d: give each its own --node-id", h.node)

@@ -75,7 +75,8 @@ func (l *loop) rebuildAdvice() string {
 }
 
 func rebuildAdvice(dataDir string) string {
-	return "copy a stopped broker's data directory to the voter's host, and run `" + config.RepairLine(dataDir) + " --rebuild-voter --from COPY`"
+	return "copy a stopped broker's data directory to the voter's host, and run `" +
+		config.RepairLine(dataDir) + " --rebuild-voter --from COPY`"
 }
 
 // outrun returns an error if a learner's last entry is one that its only voter, this node, does not hold.

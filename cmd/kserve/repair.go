@@ -16,12 +16,12 @@ type repairCommand struct {
 	Node    *config.NodeID `placeholder:"ID" help:"The node to repair, in a directory that holds several."`
 	JSON    bool           `name:"json" help:"Print JSON."`
 
-	Cut             []string `group:"Repairs" placeholder:"PARTITION" sep:"none" help:"Cut a damaged log, such as orders-0, at its damage. May be repeated."`
-	SetAside        []string `group:"Repairs" placeholder:"PARTITION" sep:"none" help:"Take a replica away, so that it is copied again. May be repeated."`
+	Cut             []string `group:"Repairs" placeholder:"PARTITION" sep:"none" help:"Cut a log, such as orders-0, at its damage."`
+	SetAside        []string `group:"Repairs" placeholder:"PARTITION" sep:"none" help:"Take a replica away, to be copied again."`
 	RefetchMetadata bool     `group:"Repairs" xor:"node" help:"Have a node copy the metadata from the others again. It keeps its logs."`
-	SalvageMetadata bool     `group:"Repairs" xor:"node" help:"Have a lone node go on with what is left of its metadata, and the topics of its logs."`
+	SalvageMetadata bool     `group:"Repairs" xor:"node" help:"Have a lone node go on with what its metadata and its logs still show."`
 	RebuildVoter    bool     `group:"Repairs" xor:"node" help:"Give a lost or older sole voter the brokers' metadata."`
-	From            []string `group:"Repairs" placeholder:"DIR" sep:"none" help:"A copy of a broker's data directory, for a voter on another host. May be repeated."`
+	From            []string `group:"Repairs" placeholder:"DIR" sep:"none" help:"A copy of a broker's directory, for --rebuild-voter."`
 	RestoreIdentity bool     `group:"Repairs" xor:"node" help:"Write a lost or damaged identity file again."`
 	ResetCheckpoint bool     `group:"Repairs" xor:"node" help:"Replace a lost or damaged logs.checkpoint."`
 }
@@ -29,7 +29,8 @@ type repairCommand struct {
 func (*repairCommand) Help() string {
 	return `With no repair named, it changes nothing: it reads the whole directory, says what each
 repair would give up, and exits with 1 if there is a fault. Whatever a repair cuts or
-replaces is kept in the node's set-aside folder.
+replaces is kept in the node's set-aside folder. --cut, --set-aside and --from may be
+repeated.
 
 Examples:
 

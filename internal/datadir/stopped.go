@@ -49,7 +49,8 @@ func OpenStopped(disk vfs.FS, path string) (*Stopped, error) {
 		lock.Close()
 		return nil, err
 	}
-	return &Stopped{Path: path, Identity: Identity{id.node, id.directory, id.cluster}, Fault: fault, fs: disk, format: id.format, lock: lock}, nil
+	whose := Identity{id.node, id.directory, id.cluster}
+	return &Stopped{Path: path, Identity: whose, Fault: fault, fs: disk, format: id.format, lock: lock}, nil
 }
 
 // IsParent reports whether a process with several nodes may have used path, given that one of them has a

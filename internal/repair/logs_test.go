@@ -38,11 +38,13 @@ func TestCutOfTheOnlyCopy(t *testing.T) {
 		"the last batch":          {func(h *host) { h.flip(segment("data", 20), 10*batchSize-1) }, 0, 29, "offsets 29 to 29"},
 		"an offset":               {func(h *host) { h.flip(segment("data", 20), 5*batchSize+3) }, 0, 25, "offsets 25 to 29"},
 		"an epoch":                {func(h *host) { h.flip(segment("data", 20), 5*batchSize+12) }, 0, 25, "offsets 25 to 29"},
-		"a short segment":         {func(h *host) { h.write(segment("data", 20), h.read(segment("data", 20))[:2*batchSize]) }, 0, 22, "22 to 29"},
-		"no middle segment":       {func(h *host) { h.remove(segment("data", 10)) }, 0, 10, "offsets 10 to 29"},
-		"no last segment":         {func(h *host) { h.remove(segment("data", 20)) }, 0, 20, "offsets 20 to 29"},
-		"no first segment":        {func(h *host) { h.remove(segment("data", 0)) }, 10, 30, "offsets 0 to 9"},
-		"no directory":            {func(h *host) { h.remove("data/orders-0") }, 0, 0, "offsets 0 to 29"},
+		"a short segment": {func(h *host) {
+			h.write(segment("data", 20), h.read(segment("data", 20))[:2*batchSize])
+		}, 0, 22, "offsets 22 to 29"},
+		"no middle segment": {func(h *host) { h.remove(segment("data", 10)) }, 0, 10, "offsets 10 to 29"},
+		"no last segment":   {func(h *host) { h.remove(segment("data", 20)) }, 0, 20, "offsets 20 to 29"},
+		"no first segment":  {func(h *host) { h.remove(segment("data", 0)) }, 10, 30, "offsets 0 to 9"},
+		"no directory":      {func(h *host) { h.remove("data/orders-0") }, 0, 0, "offsets 0 to 29"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onOneHost(t, 1, func(t *testing.T, h *host) {

@@ -65,7 +65,8 @@ func (s *site) stranding() *quorum.Stranding {
 func (s *site) voterToRebuild() (config.NodeID, error) {
 	voters := s.voters()
 	if len(voters) == 0 {
-		return 0, errors.New("no other copy of the metadata is here: stop a broker, copy its data directory to this host, and name that with --from")
+		return 0, errors.New("no other copy of the metadata is here: " +
+			"stop a broker, copy its data directory to this host, and name that with --from")
 	}
 	id := voters[0]
 	if s.chosen != nil {
@@ -110,7 +111,8 @@ func (s *site) planRebuild(step Step) (change, error) {
 	case related && !n.lacks(base):
 		base = n.metadataCopy
 	case !related && n.ownImage() != nil && n.image.PartitionCount() > 0:
-		return nil, fmt.Errorf("%s belongs to another cluster, which has topics: check --from, or rebuild the voter in an empty directory", n.dir.Path)
+		return nil, fmt.Errorf("%s belongs to another cluster, which has topics: "+
+			"check --from, or rebuild the voter in an empty directory", n.dir.Path)
 	}
 	owner := n.heir()
 	_, owner.ClusterID = base.log.Writer()

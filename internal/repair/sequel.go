@@ -90,11 +90,13 @@ func (s *sequel) adoptTopics() {
 			count = s.node.keys.partitions(t.ID, count)
 			s.note("topic %s is back with %d partitions", t.Name, count)
 		} else {
-			s.note("topic %s is back with %d partitions; add any later ones, which had no records, before keyed records are produced", t.Name, count)
+			s.note("topic %s is back with %d partitions; add any later ones, which had no records, before keyed records are produced",
+				t.Name, count)
 		}
 		only := []metadata.NodeID{*s.node.id}
 		for index := t.Len(); index < count; index++ {
-			s.apply(&metadata.Partition{ID: metadata.PartitionID{Topic: t.ID, Index: index}, Replicas: only, LastKnown: only, Leader: metadata.NoNode})
+			id := metadata.PartitionID{Topic: t.ID, Index: index}
+			s.apply(&metadata.Partition{ID: id, Replicas: only, LastKnown: only, Leader: metadata.NoNode})
 		}
 	}
 }
@@ -112,7 +114,8 @@ func (s *sequel) addTopic(id log.ID) {
 	}
 	overrides := config.Overrides{cleanupPolicy: "delete", "retention.ms": forEver, "retention.bytes": forEver}
 	if metadata.IsInternal(id.Topic) {
-		overrides = config.Overrides{cleanupPolicy: "compact", "compression.type": "producer", "segment.bytes": strconv.Itoa(internalSegmentBytes)}
+		overrides = config.Overrides{cleanupPolicy: "compact", "compression.type": "producer"}
+		overrides["segment.bytes"] = strconv.Itoa(internalSegmentBytes)
 	}
 	s.apply(&metadata.TopicSet{ID: id.TopicID, Name: id.Topic, Overrides: overrides})
 }
