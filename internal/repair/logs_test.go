@@ -1,12 +1,15 @@
 package repair_test
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 )
 
 // batchSize is that of each batch from produce.
@@ -160,6 +163,12 @@ func TestAllReplicasDamaged(t *testing.T) {
 		h.wantFaults("--node 1 --set-aside=orders-0")
 		h.repair("--node 1 --set-aside=orders-0")
 		h.start()
+		time.Sleep(time.Minute)
+		// The controller goes on by itself only if the replica that was cut is among the last known ones.
+		h.admin(func(ctx context.Context, a *kadm.Client) error {
+			_, err := a.ElectLeaders(ctx, kadm.ElectLiveReplica, kadm.TopicsSet{"orders": {0: {}}})
+			return err
+		})
 		h.wantRecords("orders", 0, 23)
 	})
 }
