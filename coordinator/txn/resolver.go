@@ -163,7 +163,8 @@ func (r *resolver) resolve(some []replica.Undecided, suspects map[replica.Undeci
 	inquiries := make([]inquiry, len(some))
 	for i, u := range some {
 		s := suspects[u]
-		q := inquiry{Partition: u.Partition(), Producer: Producer{u.ProducerID, u.ProducerEpoch}, OpenFor: time.Since(s.seen), Stranded: s.stranded}
+		q := inquiry{Partition: u.Partition(), Producer: Producer{u.ProducerID, u.ProducerEpoch}}
+		q.OpenFor, q.Stranded = time.Since(s.seen), s.stranded
 		if q.Stranded {
 			q.Marked, q.Written = u.Times()
 		}

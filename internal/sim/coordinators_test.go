@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -25,30 +24,58 @@ func (s *simulation) createPipelineTopics() {
 	}
 }
 
-// keepBookmarks commits an offset for one group without members after another, and later reads each
-// back. No group commits twice, since a commit that timed out may yet arrive after a later one.
+// keepBookmarks commits an offset for one group without members after another, and reads each back. No
+// group has two offsets, since a commit that timed out may yet arrive after a later one.
+//
+// Every broker is asked for it, because one that has been deposed may not know it. Nothing waits for
+// the answers, so a paused one finds the questions when it wakes.
 func (p *pipeline) keepBookmarks(ctx context.Context) {
-	client := p.newClient(impatient()...)
-	defer client.Close()
-	name, id := p.input.name, p.input.id
-	var committed []int64
 	for n := int64(0); ctx.Err() == nil; n++ {
-		commit := kmsg.NewPtrOffsetCommitRequest()
-		commit.Group = fmt.Sprint("bookmark-", n)
-		commit.Topics = []kmsg.OffsetCommitRequestTopic{{Topic: name, TopicID: id, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: n}}}}
-		if resp, err := commit.RequestWith(ctx, client); err == nil && resp.Topics[0].Partitions[0].ErrorCode == 0 {
-			committed = append(committed, n)
-		}
-		time.Sleep(time.Second)
+		p.done.Go(func() { p.keepBookmark(n) })
+		time.Sleep(500 * time.Millisecond)
+	}
+}
 
-		// Every broker is asked, because one that has been deposed may not know it.
-		var reading sync.WaitGroup
-		for _, want := range committed[max(len(committed)-3, 0):] {
-			for _, broker := range p.Brokers() {
-				reading.Go(func() { p.readBookmark(broker, want) })
-			}
+// newestCoordinator returns a group's coordinator by the broker that knows the latest leader epoch, or nil.
+// A commit that was sent to a deposed one would stay in its log uncommitted, and hold back its reads.
+func (p *pipeline) newestCoordinator(group string) (coordinator *Machine) {
+	var hash int32
+	for _, c := range group {
+		hash = 31*hash + c
+	}
+	newest := int32(-1)
+	for _, broker := range p.Brokers() {
+		req := &kmsg.MetadataRequest{Version: 13, Topics: []kmsg.MetadataRequestTopic{{Topic: new(metadata.OffsetsTopic)}}}
+		resp, err := Try[*kmsg.MetadataResponse](broker, req, 100*time.Millisecond)
+		if err != nil || len(resp.Topics[0].Partitions) == 0 {
+			continue
 		}
-		reading.Wait()
+		partitions := resp.Topics[0].Partitions
+		state := partitions[int(max(hash, -hash))%len(partitions)]
+		if state.Leader > 0 && state.LeaderEpoch > newest {
+			coordinator, newest = p.Node(metadata.NodeID(state.Leader)), state.LeaderEpoch
+		}
+	}
+	return coordinator
+}
+
+func (p *pipeline) keepBookmark(n int64) {
+	commit := kmsg.NewPtrOffsetCommitRequest()
+	commit.Version, commit.Group = 9, fmt.Sprint("bookmark-", n)
+	commit.Topics = []kmsg.OffsetCommitRequestTopic{{Topic: p.input.name, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: n}}}}
+	coordinator := p.newestCoordinator(commit.Group)
+	if coordinator == nil {
+		return
+	}
+	resp, err := Try[*kmsg.OffsetCommitResponse](coordinator, commit, stepLimit)
+	if err != nil || resp.Topics[0].Partitions[0].ErrorCode != 0 {
+		return
+	}
+	for _, pause := range []time.Duration{0, 3 * time.Second} {
+		time.Sleep(pause)
+		for _, broker := range p.Brokers() {
+			p.done.Go(func() { p.readBookmark(broker, n) })
+		}
 	}
 }
 
@@ -58,7 +85,7 @@ func (p *pipeline) readBookmark(broker *Machine, committed int64) {
 	group.Group = fmt.Sprint("bookmark-", committed)
 	group.Topics = []kmsg.OffsetFetchRequestGroupTopic{{Topic: p.input.name, Partitions: []int32{0}}}
 	req := &kmsg.OffsetFetchRequest{Version: 9, Groups: []kmsg.OffsetFetchRequestGroup{group}}
-	resp, err := Try[*kmsg.OffsetFetchResponse](broker, req, 200*time.Millisecond)
+	resp, err := Try[*kmsg.OffsetFetchResponse](broker, req, stepLimit)
 	if err == nil && resp.Groups[0].ErrorCode == 0 && resp.Groups[0].Topics[0].Partitions[0].ErrorCode == 0 {
 		p.books.readBack(group.Group, broker.ID, committed, resp.Groups[0].Topics[0].Partitions[0].Offset)
 	}
