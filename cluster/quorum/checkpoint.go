@@ -75,11 +75,10 @@ func (m members) role(self uint64) Role {
 	return Alone
 }
 
-// stage says what a repair has done to the log. The values are stored.
+// stage says what a repair has done to the log. The values are stored, and are 0 for a log in use.
 type stage int8
 
 const (
-	inUse stage = 0
 	// repairing keeps a node from starting on the files of a repair that was cut short.
 	repairing stage = 1
 	// rejoining allows the log to be missing: the node has a new Raft id, and copies the log from the others.

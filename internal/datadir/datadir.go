@@ -118,7 +118,8 @@ func HoldsNode(disk vfs.FS, path string) (bool, error) {
 		}
 	}
 	if data != "" && !identified {
-		return false, &IdentityError{path, fmt.Sprintf("data directory %s holds what looks like a node's data (%s) but no %s file", path, data, identityFile)}
+		cause := fmt.Sprintf("data directory %s holds what looks like a node's data (%s) but no %s file", path, data, identityFile)
+		return false, &IdentityError{path, cause}
 	}
 	return identified, nil
 }

@@ -10,9 +10,9 @@ import (
 type change func() ([]string, error)
 
 // nothing is the change for a step that finds no fault, as when a repair is run twice.
-func nothing(step Step, format string, args ...any) change {
+func nothing(step Step, why string) change {
 	return func() ([]string, error) {
-		return []string{fmt.Sprintf("%s changes nothing: ", step) + fmt.Sprintf(format, args...)}, nil
+		return []string{fmt.Sprintf("%s changes nothing: %s", step, why)}, nil
 	}
 }
 
