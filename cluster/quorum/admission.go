@@ -36,10 +36,10 @@ func (l *loop) doubt(k *link, h *hello) string {
 		return ""
 	}
 	links := l.peers.byNode[h.node]
-	// A copy of a data directory has the Raft id of its original. Whichever was linked first stays.
-	if slices.ContainsFunc(links, func(other *link) bool { return other.peer.run != h.run }) {
-		return fmt.Sprintf("node %d is running already, and this is a second process with a copy of its data directory: "+
-			"stop one of the two, or give the copy --voters of its own", h.node)
+	// A copy of a data directory has the Raft id of its original. The process that answers at a listed
+	// address counts, and otherwise the one that was linked first.
+	if !k.dialled() && l.isDuplicate(h) {
+		return runningAlready(h.node)
 	}
 	err := l.outrun(h)
 	if err == nil && l.opts.Vet != nil {
@@ -53,6 +53,28 @@ func (l *loop) doubt(k *link, h *hello) string {
 		return err.Error()
 	}
 	return ""
+}
+
+// isDuplicate reports whether another process is linked under the sender's node id.
+func (l *loop) isDuplicate(h *hello) bool {
+	return slices.ContainsFunc(l.peers.byNode[h.node], func(other *link) bool { return other.peer.run != h.run })
+}
+
+// runningAlready is a refusal that its receiver recognizes, so its words are part of the protocol.
+func runningAlready(node config.NodeID) string {
+	return fmt.Sprintf("node %d is running already, and this is a second process with a copy of its data directory: "+
+		"stop one of the two, or give the copy --voters of its own", node)
+}
+
+// refused ends a link that the peer has refused. A copy whose original is running stops, as it would
+// otherwise take the original's place at its first pause.
+func (l *loop) refused(k *link, h *hello) {
+	l.drop(k)
+	if h.refusal == runningAlready(l.opts.NodeID) && l.opts.IsCopy != nil && l.opts.IsCopy() {
+		l.fail(errors.New(h.refusal))
+		return
+	}
+	l.warnAbout(h.node, "a peer refuses this node's link", "remote", k.conn.RemoteAddr(), "reason", h.refusal)
 }
 
 // hesitate ends a link without a word, as its sender will dial again. A voter is dialled meanwhile.

@@ -113,8 +113,7 @@ func (l *loop) greeted(k *link, h *hello) {
 		return
 	}
 	if h.refusal != "" {
-		l.warnAbout(h.node, "a peer refuses this node's link", "remote", k.conn.RemoteAddr(), "reason", h.refusal)
-		l.drop(k)
+		l.refused(k, h)
 		return
 	}
 	first := k.peer == nil
@@ -176,6 +175,9 @@ func (l *loop) noteCluster(h *hello) {
 
 func (l *loop) admit(k *link) {
 	node := k.peer.node
+	for l.isDuplicate(k.peer) {
+		l.drop(l.peers.newest(node))
+	}
 	if !k.dialled() {
 		// A node dials once at a time, so its earlier connection is dead.
 		if i := slices.IndexFunc(l.peers.byNode[node], func(old *link) bool { return !old.dialled() }); i >= 0 {

@@ -30,7 +30,7 @@ func tieredImage(t *testing.T, more ...metadata.Record) *metadata.Image {
 func upgradedImage(t *testing.T, more ...metadata.Record) *metadata.Image {
 	owner := &metadata.TierOwner{ID: 7, Since: 50}
 	owner.Inherit(tieredImage(t).Format1Ends()...)
-	return tieredImage(t, append(more, owner)...)
+	return tieredImage(t, append(more, &metadata.FormatSet{Format: metadata.Format2}, owner)...)
 }
 
 func TestOnlyWhatThisHistoryUploadedAndGaveUpIsAnOrphan(t *testing.T) {

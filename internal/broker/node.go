@@ -138,7 +138,7 @@ func (n *Node) openQuorum() (stored *quorum.Stored, err error) {
 		Dialer: n.guard.QuorumDialer(), Admit: n.guard.AdmitNode,
 		ElectionTimeout: cfg.ElectionTimeout, SnapshotBytes: cfg.SnapshotBytes, Logger: o.Logger,
 		Machine: machine{n.store, o.Dir}, SaveClusterID: o.Dir.SetClusterID, Serve: c.Serve, Answer: n.routeQuery, Elected: feed.Elected,
-		Introduce: c.Introduce, Vet: c.Vet, Vacant: n.vacant, AwaitLearners: o.Scattered && !cfg.IsBroker && len(cfg.Voters) == 1,
+		Introduce: c.Introduce, Vet: c.Vet, IsCopy: func() bool { return n.store.Image().IsCopy(n.directory()) }, Vacant: n.vacant, AwaitLearners: o.Scattered && !cfg.IsBroker && len(cfg.Voters) == 1,
 	})
 	if err == nil {
 		n.controller = c

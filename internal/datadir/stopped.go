@@ -76,6 +76,12 @@ func (d *Stopped) CleanStopPath() string { return filepath.Join(d.Path, cleanSto
 // CleanStopEpoch is as [Dir.CleanStopEpoch].
 func (d *Stopped) CleanStopEpoch() int64 { return cleanStopEpoch(d.fs, d.Path) }
 
+// MarkChanged leaves a marker that matches no run. The controller then takes the logs for changed ones, and not
+// for those of a crash: it waits for all replicas of a partition that had only this one in sync.
+func (d *Stopped) MarkChanged() error {
+	return vfs.WriteAtomic(d.fs, d.CleanStopPath(), encodeCleanStop(0, 0))
+}
+
 // SetIdentity replaces the identity durably. The format never falls.
 func (d *Stopped) SetIdentity(id Identity, format int) error {
 	format = max(format, d.format)

@@ -49,7 +49,7 @@ func (s *site) diagnose(report *Report) error {
 			s.diagnoseLog(n, e, report)
 		}
 		// Without a clean stop, a node may have ended before it first saved the checkpoint.
-		if damage := n.logs.Checkpoint; damage != nil && (!errors.Is(damage, fs.ErrNotExist) || n.dir.CleanStopEpoch() >= 0) {
+		if damage := n.logs.Checkpoint; damage != nil && (!errors.Is(damage, fs.ErrNotExist) || n.dir.CleanStopEpoch() > 0) {
 			remedy := s.remedy(n.id, Step{Action: ResetCheckpoint}, "once no log of this node is damaged",
 				"no record; the next start reads logs in full")
 			report.Faults = append(report.Faults, Fault{n.dir.Path, checkpointSubject, damage.Fault(), []Remedy{remedy}})

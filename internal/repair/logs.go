@@ -98,7 +98,7 @@ func (s *site) planCut(n *node, step Step) (change, error) {
 		return nil, fmt.Errorf("neither the log nor the metadata says which topic it belongs to: use %s", Step{SetAside, e.Name})
 	}
 	return func() ([]string, error) {
-		if err := n.distrust(); err != nil {
+		if err := n.distrustLogs(); err != nil {
 			return nil, err
 		}
 		kept, err := n.keep(e.Name, step, n.logs.CheckpointPath())
@@ -130,7 +130,7 @@ func (s *site) planSetAside(n *node, step Step) (change, error) {
 		return nil, fmt.Errorf("there is no whole replica to copy it from: use %s", Step{Cut, e.Name})
 	}
 	return func() ([]string, error) {
-		if err := n.distrust(); err != nil {
+		if err := n.distrustLogs(); err != nil {
 			return nil, err
 		}
 		path := filepath.Join(n.dir.Path, e.Name)
@@ -151,7 +151,7 @@ func planResetCheckpoint(n *node, step Step) (change, error) {
 		return nil, errors.New("the next start would cut the logs that are damaged: repair those first")
 	}
 	return func() ([]string, error) {
-		if err := n.distrust(); err != nil {
+		if err := n.distrustLogs(); err != nil {
 			return nil, err
 		}
 		kept, err := n.keep(checkpointSubject, step, n.logs.CheckpointPath())

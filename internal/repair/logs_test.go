@@ -136,7 +136,7 @@ func TestRepairedReplicaNeverTruncatesWholeOnes(t *testing.T) {
 				h.declines(action, "name one with --node")
 				h.repair("--data-dir " + dir + " " + action)
 				h.wantFaults()
-				if _, trusted := h.tree(dir)["clean-stop"]; trusted {
+				if !strings.HasPrefix(h.tree(dir)["clean-stop"], "broker.epoch=0\n") {
 					t.Error("the node still counts as cleanly stopped")
 				}
 				h.start()

@@ -140,6 +140,17 @@ func (n *node) distrust() error {
 	return n.fs.SyncDir(n.dir.Path) // An earlier run may have ended before its sync.
 }
 
+// distrustLogs withdraws the node's clean stop, and has the controller told that its logs were changed.
+func (n *node) distrustLogs() error {
+	if n.dir.CleanStopEpoch() == 0 {
+		return n.dir.MarkChanged() // An earlier run may have ended before its sync.
+	}
+	if err := n.distrust(); err != nil {
+		return err
+	}
+	return n.dir.MarkChanged()
+}
+
 // keep copies those of the files that exist into one new directory of the set-aside folder, and returns its path.
 func (n *node) keep(name string, step Step, paths ...string) (string, error) {
 	kept, err := setaside.Reserve(n.fs, n.dir.Path, name, "as it was before kserve repair "+step.String())

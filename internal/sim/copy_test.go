@@ -102,14 +102,18 @@ func TestCopyOfABrokerDoesNotDisplaceIt(t *testing.T) {
 		second := c.Node(1).Copy("copy-")
 		second.Start()
 		time.Sleep(10 * time.Second)
+		if err := second.node.Err(); err == nil || !strings.Contains(err.Error(), "node 1 is running already") {
+			t.Fatalf("the copy has not stopped, but says %v", err)
+		}
+
 		c.Cut(1, FirstController) // for long enough to drop the link, but not the session
+		c.Node(1).Copy("other-").Start()
 		time.Sleep(5 * time.Second)
 		c.Heal()
 		time.Sleep(10 * time.Second)
-		if b := c.Metadata().Broker(1); b.Epoch != epoch || !b.IsActive() || second.Ready() == nil {
-			t.Fatalf("broker 1 is %+v, and its copy says %v", b, second.Ready())
+		if b := c.Metadata().Broker(1); b.Epoch != epoch || !b.IsActive() {
+			t.Fatalf("broker 1 is %+v", b)
 		}
-		c.wantLogged("a second process with a copy of its data directory")
 		c.Node(1).Produce("t", -1, "a")
 	})
 }
@@ -145,6 +149,8 @@ func TestNodeOfACopyThatWentItsOwnWayIsRefused(t *testing.T) {
 					t.Errorf("the original went from entry %d to %d, and the stray node says %v", before.Index, after.Index, stray.Ready())
 				}
 				c.wantLogged("have different histories")
+				c.Node(1).Start()
+				c.AwaitReady()
 			})
 		})
 	}
