@@ -91,8 +91,12 @@ func lookUp(image *metadata.Image, p replica.TopicPartition) *metadata.Partition
 }
 
 func (s *shard) add(e *coordinator.Event, a Addition, reply *coordinator.Reply[Status]) {
-	if !a.VerifyOnly && s.wiped(a.Transaction) {
-		if err := s.adopt(e, a.Transaction); err != nil {
+	if !a.VerifyOnly {
+		mustAbort, err := s.restore(e, a.Transaction)
+		if mustAbort {
+			err = abortRequired(a.Transaction)
+		}
+		if err != nil {
 			reply.Send(e, Status{}, err)
 			return
 		}

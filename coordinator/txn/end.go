@@ -27,13 +27,14 @@ func (c *Coordinator) End(ctx context.Context, txn replica.Transaction, commit b
 		c.awaitRelease(ctx)
 	}
 	return c.assign(ctx, txn.ID, func(s *shard, e *coordinator.Event, unused int64) (Producer, error) {
-		if txn.Implicit && s.wiped(txn) { // the older flow has no way to abort nothing
-			if commit {
-				return NoProducer, kerr.TransactionAbortable
-			}
-			if err := s.adopt(e, txn); err != nil {
-				return NoProducer, err
-			}
+		mustAbort, err := s.restore(e, txn)
+		if mustAbort && commit {
+			err = abortRequired(txn)
+		} else if mustAbort {
+			err = s.abortWiped(e, txn)
+		}
+		if err != nil {
+			return NoProducer, err
 		}
 		t := s.byID[txn.ID]
 		if t == nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/coordinator"
 )
 
@@ -20,6 +21,11 @@ func (c *Coordinator) Init(ctx context.Context, id string, was Producer, timeout
 		return NoProducer, kerr.InvalidTransactionTimeout
 	}
 	p, err := c.assign(ctx, id, func(s *shard, e *coordinator.Event, unused int64) (Producer, error) {
+		// A producer whose transaction a reset has taken gets a new id below, which is as good as an abort.
+		_, err := s.restore(e, replica.Transaction{ID: id, ProducerID: was.ID, ProducerEpoch: was.Epoch})
+		if err != nil {
+			return NoProducer, err
+		}
 		var known *Status
 		if t := s.byID[id]; t != nil {
 			known = &t.Status

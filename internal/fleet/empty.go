@@ -36,8 +36,10 @@ func (f *Fleet) restartEmpty(ctx context.Context) error {
 		_ = f.finish(m) // after an unclean stop, a replica merely has to join its ISR again
 		return nil
 	})
+	statuses := f.lastTransactions()
 	for _, m := range f.members {
 		m.config.Transactions.ResetBelow = f.Metadata().Counters.NextProducerID
+		m.config.Transactions.BeforeReset = statuses
 	}
 	if err := f.revive(f.members, (*datadir.Dir).RemoveLogs); err != nil {
 		// Those that run may be empty and the others not, and they must never meet.

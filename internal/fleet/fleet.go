@@ -16,6 +16,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/console"
+	"github.com/kserve-broker/kserve/coordinator/txn"
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/datadir"
 	"github.com/kserve-broker/kserve/internal/fault"
@@ -89,6 +90,8 @@ type Fleet struct {
 	mu     sync.Mutex
 	faults []fault.Fault   // those of nodes; the point has the rules
 	newest *metadata.Image // that any run has been seen to know
+	// transactions has the latest snapshot of each partition of __transaction_state, from runs that have ended since the last reset.
+	transactions map[int32]txn.Snapshot
 
 	closing  chan struct{} // holds a token while a Close is at work; guards closed and closeErr
 	closed   bool
@@ -119,6 +122,9 @@ func Start(o Options) (*Fleet, error) {
 			return nil, fmt.Errorf("remote.log.storage.url: %w", err)
 		}
 		f.store = remote.Watched(store)
+	}
+	if o.Seed.HasRecords() {
+		f.board.BarClients(f.wholeCluster) // until they are written, since a client's record would take their place
 	}
 	f.inspected = &inspect.Cluster{Process: f}
 	f.life, f.end = context.WithCancelCause(context.Background())

@@ -36,6 +36,7 @@ func (f *Fleet) awaitNodes() error {
 	if err := f.awaitMembers(f.life, f.members, nil); err != nil {
 		return err
 	}
+	defer f.board.BarClients(false)
 	return f.sow(f.life)
 }
 

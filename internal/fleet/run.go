@@ -97,6 +97,7 @@ func (f *Fleet) stop(ctx context.Context, m *member, handOver bool) {
 func (f *Fleet) finish(m *member) error {
 	r := m.run.Load()
 	close(r.ended)
+	f.keepTransactions(r)
 	err := r.Close()
 	f.board.Sever(r.network)
 	f.Metadata()

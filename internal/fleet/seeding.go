@@ -93,6 +93,9 @@ func (f *Fleet) reset(ctx context.Context, force bool) error {
 		if err == nil {
 			err = f.settle(ctx, fullyReplicated)
 		}
+		if err == nil {
+			err = f.awaitTransactionCoordinators(ctx)
+		}
 		if err != nil {
 			return fmt.Errorf("the cluster is only partly reset: %w", err)
 		}

@@ -26,11 +26,12 @@ type bed struct {
 	topic   string
 	id      metadata.PartitionID
 	batches []record.Batch
-	// begun says that the partition was found empty, so that what it holds now is taken to be ours.
+	// begun says that the partition was found empty or with only the first batches, so that what it holds now is taken to be ours.
 	begun, done bool
 }
 
-// fill writes the records of the partitions that this process leads and that have never had any.
+// fill writes the records of the partitions that this process leads and that have never had any,
+// and the rest of them where an earlier start wrote only the first batches.
 func (p *Plot) fill(ctx context.Context, topics []topic) error {
 	beds := p.beds(topics)
 	if len(beds) == 0 {
@@ -39,19 +40,23 @@ func (p *Plot) fill(ctx context.Context, topics []topic) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, fillPatience, ErrUnfilled)
 	defer cancel()
 	return p.persist(ctx, func() error {
-		image, led := p.Cluster.Metadata(), map[config.NodeID][]*bed{}
+		image, led, followed := p.Cluster.Metadata(), map[config.NodeID][]*bed{}, map[config.NodeID][]*bed{}
 		var waiting error
 		for _, b := range beds {
 			switch state := image.Partition(b.id); {
 			case b.done || state == nil:
 			case state.Leader == metadata.NoNode && slices.ContainsFunc(p.Brokers, state.HasReplica):
 				waiting = pending{errors.New(image.Topic(b.id.Topic).Describe(b.id.Index) + " has no leader")}
-			default:
+			case slices.Contains(p.Brokers, state.Leader):
 				led[state.Leader] = append(led[state.Leader], b)
+			case len(b.batches) > 1:
+				for _, replica := range state.Replicas {
+					followed[replica] = append(followed[replica], b)
+				}
 			}
 		}
 		for _, broker := range p.Brokers {
-			waiting = errors.Join(waiting, p.fillOn(ctx, broker, led[broker]))
+			waiting = errors.Join(waiting, p.fillOn(ctx, broker, led[broker]), p.awaitLeaders(ctx, broker, followed[broker]))
 		}
 		return waiting
 	})
@@ -86,15 +91,23 @@ func (p *Plot) fillOn(ctx context.Context, broker config.NodeID, beds []*bed) er
 	if len(beds) == 0 {
 		return nil
 	}
-	ends, err := p.logEnds(ctx, broker, beds)
+	ends, err := p.logEnds(ctx, broker, int32(broker), beds)
 	if err != nil {
 		return err
+	}
+	for i, b := range beds {
+		if b.begun {
+			continue
+		}
+		b.begun, err = p.unfinished(ctx, broker, b, ends[i])
+		if err != nil {
+			return err
+		}
 	}
 	for {
 		req := &kmsg.ProduceRequest{Version: 12, Acks: -1, TimeoutMillis: requestMillis}
 		for i, b := range beds {
-			b.begun = b.begun || ends[i] == 0
-			next := slices.IndexFunc(b.batches, func(batch record.Batch) bool { return batch.BaseOffset() == ends[i] })
+			next := b.batchAt(ends[i])
 			if b.done = !b.begun || next < 0; b.done {
 				continue
 			}
@@ -115,8 +128,8 @@ func (p *Plot) fillOn(ctx context.Context, broker config.NodeID, beds []*bed) er
 }
 
 // logEnds asks as a replica does, and so also learns of records that are not committed yet.
-func (p *Plot) logEnds(ctx context.Context, broker config.NodeID, beds []*bed) ([]record.Offset, error) {
-	req := &kmsg.ListOffsetsRequest{Version: 7, ReplicaID: int32(broker)}
+func (p *Plot) logEnds(ctx context.Context, broker config.NodeID, replicaID int32, beds []*bed) ([]record.Offset, error) {
+	req := &kmsg.ListOffsetsRequest{Version: 7, ReplicaID: replicaID}
 	for _, b := range beds {
 		req.Topics = append(req.Topics, kmsg.ListOffsetsRequestTopic{Topic: b.topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{
 			{Partition: b.id.Index, CurrentLeaderEpoch: int32(record.NoEpoch), Timestamp: -1},

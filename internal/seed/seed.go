@@ -77,6 +77,11 @@ type acl struct {
 // Empty reports whether there is nothing to apply.
 func (s *Seed) Empty() bool { return len(s.topics)+len(s.settings)+len(s.users)+len(s.acls) == 0 }
 
+// HasRecords reports whether any of the seed's topics has records.
+func (s *Seed) HasRecords() bool {
+	return slices.ContainsFunc(s.topics, func(t topic) bool { return len(t.records) > 0 })
+}
+
 // AddFile adds what a YAML or JSON file holds. An error names the file, the line and the cause.
 func (s *Seed) AddFile(path string) error {
 	file, err := os.Open(path)
