@@ -36,6 +36,8 @@ func (w *commitWatch) watch(t *topic) {
 		w.places, w.shards = nil, nil
 	case len(w.places) == 0 || w.places[0].topic.ID != t.ID:
 		w.places, w.shards = placesOf(t), make([]watchedShard, len(t.Partitions))
+	default:
+		w.places = placesOf(t) // for its newer leader epochs
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +15,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
+
+	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/inspect"
 )
 
 // ledgers are the topics that every transaction of keepCommitting writes to.
@@ -182,5 +186,32 @@ func TestATombstoneThatComesAndGoesDuringABackupIsNotMissed(t *testing.T) {
 			t.Fatalf("compaction has left %s", left)
 		}
 		c.wantSame(store, "table")
+	})
+}
+
+// A broker that is cut off from the others still answers clients, with ends that lack what was committed since.
+func TestADeposedLeaderDoesNotSayWhereALogEnds(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		c := start(t, 3)
+		c.create("orders", 1, 3)
+		c.write(c.client, "orders", "a=1")
+		deposed := c.Metadata().TopicNamed("orders").Partition(0).Leader
+		c.inject(fault.Fault{Kind: fault.Cut, Broker: new(int32(deposed))})
+		for c.Metadata().TopicNamed("orders").Partition(0).Leader == deposed {
+			time.Sleep(time.Second)
+		}
+
+		from, addr := c.source(), c.Addrs()[deposed-1]
+		misled, err := kgo.NewClient(kgo.SeedBrokers(addr), kgo.DisableClientMetrics(),
+			kgo.Dialer(func(ctx context.Context, _, _ string) (net.Conn, error) { return c.guest.Dial(ctx, addr) }))
+		check(t, err)
+		defer misled.Close()
+		from.Client = misled
+		export, err := from.Export(c.ctx(), inspect.Point{})
+		check(t, err)
+		m, _, err := manifestOf(export)
+		check(t, err)
+		_, err = newSource(from).offsets(c.ctx(), placesOf(m.Topics...), latest)
+		wantError(t, err, "orders-0", "UNKNOWN_LEADER_EPOCH")
 	})
 }

@@ -194,10 +194,15 @@ func (s *source) listOffsets(ctx context.Context, places []place, timestamp int6
 		}
 		for _, t := range shard.Resp.(*kmsg.ListOffsetsResponse).Topics {
 			for _, p := range t.Partitions {
-				if at := (place{named[t.Topic], p.Partition}); p.ErrorCode == 0 {
-					found[at] = record.Offset(p.Offset)
-				} else {
+				at := place{named[t.Topic], p.Partition}
+				switch {
+				case p.ErrorCode != 0:
 					codes[at] = p.ErrorCode
+				case timestamp == latest && record.Epoch(p.LeaderEpoch) < at.partition().LeaderEpoch:
+					// A deposed leader's end lacks what has been committed since, which may be a part of a transaction.
+					codes[at] = kerr.UnknownLeaderEpoch.Code
+				default:
+					found[at] = record.Offset(p.Offset)
 				}
 			}
 		}
