@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
 )
 
 // tellAwaited names the brokers that are down, and for which the partitions that a running broker has reported wait.
@@ -23,8 +24,8 @@ func (d *decision) tellAwaited(s *session, reports []LogReport) {
 			s.awaited = append(s.awaited, id)
 			if !slices.Contains(told, id) {
 				d.warn("%s has no leader, and waits for broker %d, which may hold committed records that no running broker has: start it, "+
-					"or give those records up with `kserve topics elect %s --unclean`; `kserve health` counts the partitions that wait",
-					d.name(p), id, d.Topic(p.ID.Topic).Name)
+					"or give those records up with `%s`; `kserve health` counts the partitions that wait",
+					d.name(p), id, config.UncleanElectionLine(d.Topic(p.ID.Topic).Name))
 			}
 		}
 	}

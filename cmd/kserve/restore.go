@@ -171,7 +171,7 @@ func (c *restoreCommand) nextStep() string {
 	if c.Voters != nil {
 		return "move each node<ID> in " + asOneWord(c.DataDir) + " to its host, and start it with: kserve --node-id ID --data-dir node<ID> --voters ..."
 	}
-	step := "start it with: kserve --data-dir " + asOneWord(c.DataDir)
+	step := "start it with: kserve " + escapeUnprintable(config.DataDirFlag(c.DataDir))
 	if n := cmp.Or(orZero(c.Brokers), 1); n > 1 {
 		step += fmt.Sprint(" --brokers ", n)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
@@ -37,7 +38,7 @@ func (s *session) leaderlessRemedy(ctx context.Context, l layout) string {
 	if electable {
 		command := "kserve topics elect --unclean"
 		if len(req.Topics) == 1 {
-			command = "kserve topics elect " + req.Topics[0].Topic + " --unclean"
+			command = config.UncleanElectionLine(req.Topics[0].Topic)
 		}
 		remedy += ", or give up the records that no running broker can read with " + command
 	}

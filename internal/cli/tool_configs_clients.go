@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-
-	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/internal/config"
 )
 
 func (e entity) quotaType() string { return strings.Replace(e.kind, "client", "client-id", 1) }

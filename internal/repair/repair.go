@@ -43,11 +43,12 @@ type Step struct {
 	Partition string
 }
 
+// String returns the step's flag, as a shell takes it. A stray directory may have any name.
 func (s Step) String() string {
 	if s.Partition == "" {
 		return "--" + string(s.Action)
 	}
-	return fmt.Sprintf("--%s=%s", s.Action, s.Partition)
+	return fmt.Sprintf("--%s=%s", s.Action, config.ShellWord(s.Partition))
 }
 
 // Request says what to check and what to repair.
