@@ -68,9 +68,10 @@ func placeData(node *config.Node, environ []string, named bool) (warnings []stri
 }
 
 // usualDataDir returns the data directory of a kserve that was started here without flags.
-func usualDataDir() string {
-	if node, _, _ := new(serveCommand).settings(os.Environ()); node != nil {
-		return node.DataDir
+func usualDataDir() (string, error) {
+	node, _, err := new(serveCommand).settings(os.Environ())
+	if node == nil {
+		return "", err
 	}
-	return "kserve-data"
+	return node.DataDir, nil
 }

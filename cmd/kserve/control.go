@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -191,7 +192,8 @@ func (f *httpFlags) token(host string) (string, error) {
 		if !console.IsLoopback(host) {
 			return "", nil
 		}
-		origin = filepath.Join(usualDataDir(), console.TokenFile)
+		dir, _ := usualDataDir() // A setting that no server could start with is no reason to refuse a client.
+		origin = filepath.Join(cmp.Or(dir, "kserve-data"), console.TokenFile)
 		kept, err := os.ReadFile(origin)
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 			return "", nil // the server will say if it needs one

@@ -72,12 +72,24 @@ func (c *repairCommand) steps() (steps []repair.Step) {
 	return steps
 }
 
+func (c *repairCommand) dir() (string, error) {
+	if c.DataDir != nil {
+		return *c.DataDir, nil
+	}
+	dir, err := usualDataDir()
+	if err != nil {
+		return "", fmt.Errorf("name the directory with --data-dir, as the settings do not say which one kserve would use: %w", err)
+	}
+	return dir, nil
+}
+
 // Run handles no signal, since a repair may be killed at any point.
 func (c *repairCommand) Run() error {
-	request := repair.Request{FS: vfs.OS(), Dir: usualDataDir(), Node: c.Node, From: c.From, Steps: c.steps()}
-	if c.DataDir != nil {
-		request.Dir = *c.DataDir
+	dir, err := c.dir()
+	if err != nil {
+		return err
 	}
+	request := repair.Request{FS: vfs.OS(), Dir: dir, Node: c.Node, From: c.From, Steps: c.steps()}
 	report, err := repair.Run(context.Background(), request)
 	if err != nil && len(report.Done) == 0 {
 		return errors.New(escapeUnprintable(err.Error()))
