@@ -12,7 +12,7 @@ const (
 	// declaredVolume is the images' VOLUME, as it is that of Confluent's. Something is mounted there
 	// whether or not the user has asked for it.
 	declaredVolume = "/var/lib/kafka/data"
-	// besideVolume holds the data if the user's volume is mounted one level up, where the declared one
+	// besideVolume holds the data if the user's volume is mounted further up, where the declared one
 	// covers a part of it. The images have this directory, so Docker makes it in every new volume.
 	besideVolume = "/var/lib/kafka/kserve"
 )
@@ -20,6 +20,7 @@ const (
 // A mount is a file system that is mounted in the container.
 type mount struct {
 	readOnly bool
+	inMemory bool
 	// fleeting says that it ends with the container: it is in memory, or a volume that has no name.
 	fleeting bool
 }
@@ -32,9 +33,11 @@ func parseMounts(mountinfo string) map[string]mount {
 	for line := range strings.Lines(mountinfo) {
 		own, kind, _ := strings.Cut(line, " - ")
 		if fields := strings.Fields(own); len(fields) > optionsField {
+			inMemory := strings.HasPrefix(kind, "tmpfs ")
 			mounts[fields[pointField]] = mount{
 				readOnly: strings.HasPrefix(fields[optionsField], "ro"),
-				fleeting: strings.HasPrefix(kind, "tmpfs ") || nameless.MatchString(fields[rootField]),
+				inMemory: inMemory,
+				fleeting: inMemory || nameless.MatchString(fields[rootField]),
 			}
 		}
 	}
@@ -103,24 +106,42 @@ func (c container) dataDir() (string, error) {
 		return "", fmt.Errorf("there is data in both %s and %s: name the one to use with KAFKA_LOG_DIRS or --data-dir, "+
 			"or take the other's volume away", used[0], used[1])
 	}
-	if choices := slices.Concat(used, lasting, fleeting); len(choices) > 0 {
-		return choices[0], nil
+	if len(used) == 1 {
+		return used[0], nil
 	}
-	return c.uncovered(declaredVolume)
+	// Data that may lie under the declared volume forbids a new start anywhere else too.
+	usualDir, err := c.uncovered(declaredVolume)
+	if err != nil {
+		return "", err
+	}
+	return slices.Concat(lasting, fleeting, []string{usualDir})[0], nil
 }
 
 // uncovered returns what stands for dir if the declared volume lies over the user's own, and else dir. What
-// the user's volume has beneath cannot be seen, so it is taken for empty only if it shows that it is new.
+// the user's volume has beneath cannot be seen, so it is taken for empty only if it is in memory or shows
+// that it is new.
 func (c container) uncovered(dir string) (string, error) {
-	parent := path.Dir(declaredVolume)
-	_, parentMounted := c.mounts[parent]
+	parent, parentMounted := c.volumeAbove()
 	rest, within := strings.CutPrefix(path.Clean(dir)+"/", declaredVolume+"/")
 	if !within || !parentMounted || !c.mounts[declaredVolume].fleeting || c.holdsData(dir) {
 		return dir, nil
 	}
-	if !c.exists(besideVolume) {
+	if !c.exists(besideVolume) && !c.mounts[parent].inMemory {
 		return "", fmt.Errorf("the volume at %s may hold data in %s, which the image's own volume covers: mount it at /kafka instead, "+
-			"with KAFKA_LOG_DIRS=%s; if it holds no data, you can also mount it at %[2]s", parent, declaredVolume, path.Join(wurstmeisterDir, rest))
+			"with KAFKA_LOG_DIRS=%s; if it holds no data, you can also mount it at %[2]s",
+			parent, declaredVolume, path.Join("/kafka", strings.TrimPrefix(declaredVolume, parent), rest))
 	}
 	return path.Join(besideVolume, rest), nil
+}
+
+// volumeAbove returns the nearest directory above the declared volume at which the user has mounted one.
+func (c container) volumeAbove() (point string, found bool) {
+	for point = path.Dir(declaredVolume); point != "/"; point = path.Dir(point) {
+		m, mounted := c.mounts[point]
+		// A tmpfs further up is there for other programs, and may not be writable.
+		if mounted && !m.readOnly && (!m.inMemory || point == path.Dir(declaredVolume)) {
+			return point, true
+		}
+	}
+	return "", false
 }

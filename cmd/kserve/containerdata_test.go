@@ -55,6 +55,12 @@ func TestAContainersDataGoesOnItsVolume(t *testing.T) {
 		{mounts: "/var/lib/kafka " + declared, want: "may hold data in /var/lib/kafka/data"},
 		{mounts: "/var/lib/kafka " + declared, data: besideVolume, want: besideVolume},
 		{mounts: "/var/lib/kafka " + usual, want: usual},
+		{mounts: "/var/lib/kafka " + declared + "/tmp/kafka-logs", want: "may hold data in /var/lib/kafka/data"},
+		{mounts: "/var/lib/kafka " + declared + "/tmp/kafka-logs", data: "/tmp/kafka-logs", want: "/tmp/kafka-logs"},
+		{mounts: "/var/lib/kafka:tmpfs " + declared, want: besideVolume},
+		{mounts: "/var:tmpfs " + declared, want: usual},
+		{mounts: "/var/lib " + declared, want: "KAFKA_LOG_DIRS=/kafka/kafka/data;"},
+		{mounts: "/var/lib " + declared, data: besideVolume, want: besideVolume},
 	} {
 		c := containerWith(tc.mounts, tc.data)
 		c.zooKeeper = tc.zooKeeper
