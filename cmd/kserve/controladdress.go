@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 
 	"github.com/kserve-broker/kserve/console"
@@ -74,11 +75,19 @@ func (c *readyCommand) Run() error {
 	case resp.StatusCode != http.StatusOK || line != "ready":
 		return httpFailure(resp, resp.Request.URL.Host)
 	}
-	// The token is needed only to hold the server against a broker that the user has named.
-	if err := c.confirm(); err != nil && (c.BootstrapServer != "" || !errors.Is(err, errNoToken)) {
-		return err
+	if c.mustConfirm(os.Environ()) {
+		// The token is needed only to compare the server with a broker that the user has named.
+		err := c.confirm()
+		if err != nil && (c.BootstrapServer != "" || !errors.Is(err, errNoToken)) {
+			return err
+		}
 	}
 	return c.print(struct {
 		Ready bool `json:"ready"`
 	}{true}, "ready")
+}
+
+// mustConfirm is false for a container's check of itself. On the host's network, port 9092 may well be another's.
+func (c *readyCommand) mustConfirm(environ []string) bool {
+	return c.BootstrapServer != "" || !inContainer(environ)
 }

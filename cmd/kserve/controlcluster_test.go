@@ -107,3 +107,14 @@ func TestAPortCountsOnlyOnTheServersOwnHost(t *testing.T) {
 		}
 	}
 }
+
+func TestAContainersHealthDoesNotDependOnWhoHoldsTheUsualPort(t *testing.T) {
+	inside := []string{containerVariable + "=true"}
+	unnamed, named := readyCommand{}, readyCommand{httpFlags{BootstrapServer: "kafka:9092"}}
+	if unnamed.mustConfirm(inside) {
+		t.Error("the health check asks a broker that nobody has named")
+	}
+	if !named.mustConfirm(inside) || !unnamed.mustConfirm(nil) {
+		t.Error("another cluster may pass for the one that is meant")
+	}
+}
