@@ -56,7 +56,16 @@ func (r *LogReport) holdsCommitted(other *LogReport) bool {
 		return false
 	}
 	own, others := r.epochAt(last), other.epochAt(last)
+	if last < r.Start {
+		return r.mayHaveDeleted(others)
+	}
 	return own == others || own == record.NoEpoch || others == record.NoEpoch
+}
+
+// mayHaveDeleted reports whether a record of an epoch can have been below the log's start. Epochs rise with the offsets.
+func (r *LogReport) mayHaveDeleted(epoch record.Epoch) bool {
+	told := r.HighWatermark > 0 && r.StartEpoch != record.NoEpoch
+	return !told || epoch <= r.StartEpoch
 }
 
 // epochAt returns the leader epoch in force at an offset, or NoEpoch outside the log.

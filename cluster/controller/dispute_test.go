@@ -68,6 +68,25 @@ func TestDisputeElectsTheLogWithAllCommittedRecords(t *testing.T) {
 	}
 }
 
+func TestLogHoldsOnlyThoseRecordsBelowItsStartThatItCanHaveDeleted(t *testing.T) {
+	other := &LogReport{End: 2, HighWatermark: 2, Epochs: []EpochEnd{{3, 2}}}
+	for name, tc := range map[string]struct {
+		report LogReport
+		want   bool
+	}{
+		"it starts in their epoch":      {LogReport{HighWatermark: 5, StartEpoch: 3}, true},
+		"it starts in a later epoch":    {LogReport{HighWatermark: 5, StartEpoch: 4}, true},
+		"it starts in an earlier epoch": {LogReport{HighWatermark: 5, StartEpoch: 2}, false},
+		"it knows no epoch":             {LogReport{HighWatermark: 5, StartEpoch: record.NoEpoch}, true},
+		"its release tells no epoch":    {LogReport{}, true},
+	} {
+		tc.report.Start, tc.report.End = 5, 5
+		if got := tc.report.holdsCommitted(other); got != tc.want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
 func TestDisputeOfAnEarlierLeaderIsIgnored(t *testing.T) {
 	w := newFormat2Partition(t)
 	w.fence(1)

@@ -145,8 +145,11 @@ func (r *LogReport) lastEpoch() record.Epoch { return r.Epochs[0].Epoch }
 // extends reports whether the log is known to hold all of the other. Two logs that agree on the
 // epoch at one offset agree on everything before it.
 func (r *LogReport) extends(other *LogReport) bool {
-	if len(other.Epochs) == 0 || r.Start >= other.End { // only committed records are ever below a start
+	if len(other.Epochs) == 0 {
 		return r.End >= other.End
+	}
+	if r.Start >= other.End { // only committed records are ever below a start
+		return r.mayHaveDeleted(other.lastEpoch())
 	}
 	return slices.ContainsFunc(r.Epochs, func(e EpochEnd) bool { return e.Epoch == other.lastEpoch() && e.End >= other.End })
 }

@@ -137,8 +137,10 @@ type LogReport struct {
 	Start, End  record.Offset
 	// Epochs lists the leader epochs that have batches in the log, newest first.
 	Epochs []EpochEnd
-	// HighWatermark is 0 from a release of format 1.
+	// HighWatermark is 0 from a release of format 1, which does not tell StartEpoch either.
 	HighWatermark record.Offset
+	// StartEpoch is the leader epoch in force at Start, which for an emptied log is that of its last batch. It may be NoEpoch.
+	StartEpoch record.Epoch
 }
 
 // Condition says whether a replica's log can be read. Only one that can may lead.
@@ -164,6 +166,7 @@ func (r *LogReport) Fields(c *wire.Codec) {
 	wire.Int(c, &r.End)
 	wire.Structs(c, &r.Epochs)
 	wire.Int(c, &r.HighWatermark)
+	wire.Int(c, &r.StartEpoch)
 }
 
 // EpochEnd is where a leader epoch's batches end in one log.

@@ -53,6 +53,7 @@ func (p *Partition) logReport() (controller.LogReport, bool) {
 	}
 	bounds := p.log.Bounds()
 	report.Start, report.End, report.HighWatermark = bounds.Start, bounds.End, bounds.HighWatermark
+	report.StartEpoch = p.log.EpochAt(bounds.Start)
 	for below := p.log.LastEpoch(); below >= 0; {
 		epoch, end := p.log.EpochEnd(below)
 		if end <= bounds.Start || p.log.EpochAt(end-1) != epoch {

@@ -242,6 +242,40 @@ func TestRecordsThatAShortLeaderHasReplacedAreKept(t *testing.T) {
 	}
 }
 
+func (m *Machine) deleteRecords(topic string, below int64) {
+	req := &kmsg.DeleteRecordsRequest{Version: 2, TimeoutMillis: 1000, Topics: []kmsg.DeleteRecordsRequestTopic{
+		{Topic: topic, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: below}}},
+	}}
+	wantError(m.cluster.T, "deleting", kerr.ErrorForCode(Ask[*kmsg.DeleteRecordsResponse](m, req).Topics[0].Partitions[0].ErrorCode), nil)
+}
+
+// The two logs have no offset in common, and the leader's records look as if they had been deleted long ago.
+func TestRecordsCommittedBelowAFollowersStartAreKept(t *testing.T) {
+	for start, aside := range map[int64]string{2: "c", 3: ""} {
+		Run(t, threeBrokers, func(t *testing.T, c *Cluster) {
+			m := c.Node(1)
+			c.CreateTopic("t", []int32{1, 2})
+			m.Produce("t", -1, "a", "b")
+			m.Produce("t", -1, "c")
+			m.deleteRecords("t", start)
+			settle()
+			stopCleanly(c.Node(2))
+			m.Kill()
+			m.replaceFiles(nil, "t-0", "logs.checkpoint")
+			m.Start()
+			time.Sleep(time.Minute)
+			m.Produce("t", -1, "x")
+
+			c.Node(2).Start()
+			time.Sleep(time.Minute)
+			m.AwaitState("t", 1, 1, 2)
+			wantLog(t, "a consumer", m.Consume("t"), "x")
+			wantLog(t, "set aside", c.Node(2).keptAside("t"), aside)
+			c.wantInHistory("unclean election", true)
+		})
+	}
+}
+
 // A follower without a batch names no epoch, so the leader answers OFFSET_OUT_OF_RANGE.
 func TestFollowerIsNotResetBelowItsHighWatermark(t *testing.T) {
 	Run(t, threeBrokers, func(t *testing.T, c *Cluster) {
@@ -249,10 +283,7 @@ func TestFollowerIsNotResetBelowItsHighWatermark(t *testing.T) {
 		c.CreateTopic("t", []int32{1, 2})
 		stopCleanly(c.Node(2))
 		m.Produce("t", -1, "a", "b")
-		req := &kmsg.DeleteRecordsRequest{Version: 2, TimeoutMillis: 1000, Topics: []kmsg.DeleteRecordsRequestTopic{
-			{Topic: "t", Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: 2}}},
-		}}
-		wantError(t, "deleting", kerr.ErrorForCode(Ask[*kmsg.DeleteRecordsResponse](m, req).Topics[0].Partitions[0].ErrorCode), nil)
+		m.deleteRecords("t", 2)
 		c.Node(2).Start()
 		m.AwaitState("t", 1, 1, 2)
 		stopCleanly(c.Node(2))
