@@ -53,7 +53,11 @@ func Reserve(disk vfs.FS, dataDir, name, reason string) (string, error) {
 	for n := 1; n <= MaxCopies; n++ {
 		folder := filepath.Join(dataDir, Dir, strconv.Itoa(n))
 		path := filepath.Join(folder, name)
-		if !absent(disk, path) {
+		taken, err := exists(disk, path)
+		if err != nil {
+			return "", err
+		}
+		if taken {
 			continue
 		}
 		if err := vfs.MkdirDurable(disk, folder); err != nil {
@@ -66,9 +70,21 @@ func Reserve(disk vfs.FS, dataDir, name, reason string) (string, error) {
 		name, ErrTooMany, MaxCopies, filepath.Join(dataDir, Dir))
 }
 
-func absent(disk vfs.FS, path string) bool {
+// exists reports whether a directory or a file has the path. Windows says that a file does not exist if it is listed.
+func exists(disk vfs.FS, path string) (bool, error) {
 	_, err := disk.List(path)
-	return errors.Is(err, fs.ErrNotExist)
+	if err == nil {
+		return true, nil
+	}
+	f, err := disk.OpenToRead(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	f.Close()
+	return true, nil
 }
 
 func explain(disk vfs.FS, folder, name, reason string) error {

@@ -3,6 +3,7 @@ package setaside_test
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"testing"
@@ -54,5 +55,33 @@ func TestOneTooManyStaysWhereItIs(t *testing.T) {
 	}
 	if got, _ := vfs.ReadFile(disk, "/data/t-0/file"); string(got) != "records" {
 		t.Errorf("the refused one holds %q", got)
+	}
+}
+
+func TestKeptFileIsNotReplacedWhereListingItFindsNothing(t *testing.T) {
+	disk := vfs.NewMem()
+	disk.Intercept(func(op vfs.Op, name string) error {
+		if op == vfs.OpList && strings.HasSuffix(name, "/file") {
+			return fs.ErrNotExist // as on Windows
+		}
+		return nil
+	})
+	for _, text := range []string{"first", "second"} {
+		write(t, disk, "/data", text)
+		if _, err := setaside.Move(disk, "/data", "/data/file", ""); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got, _ := vfs.ReadFile(disk, "/data/set-aside/1/file"); string(got) != "first" {
+		t.Errorf("the first one holds %q", got)
+	}
+}
+
+func TestFolderThatCannotBeReadIsNotTakenForFull(t *testing.T) {
+	disk := vfs.NewMem()
+	write(t, disk, "/data/t-0", "records")
+	disk.Intercept(func(vfs.Op, string) error { return fs.ErrPermission })
+	if _, err := setaside.Move(disk, "/data", "/data/t-0", ""); !errors.Is(err, fs.ErrPermission) {
+		t.Errorf("got %v, want the disk's error", err)
 	}
 }
