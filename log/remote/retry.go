@@ -105,6 +105,7 @@ type retriedBody struct {
 	get       func() (io.ReadCloser, error)
 	retries   retries
 	delivered int64
+	err       error // ended the download
 }
 
 // open repeats the first request and skips what has been delivered, as not every server honours a range.
@@ -123,16 +124,24 @@ func (d *retriedBody) open() error {
 	})
 }
 
+// Read gives a download that has come further since its last failure the whole of [RetryTime] again.
 func (d *retriedBody) Read(p []byte) (int, error) {
+	if d.err != nil {
+		return 0, d.err
+	}
 	n, err := d.ReadCloser.Read(p)
-	d.delivered += int64(n)
+	if n > 0 {
+		d.delivered += int64(n)
+		d.retries = retries{}
+	}
 	if !IsPassing(err) {
 		return n, err
 	}
 	_ = d.Close()
 	d.ReadCloser = io.NopCloser(nil) // for Close, if no other body follows
-	if err := d.retries.after(d.ctx, err); err != nil {
-		return n, err
+	d.err = d.retries.after(d.ctx, err)
+	if d.err == nil {
+		d.err = d.open()
 	}
-	return n, d.open()
+	return n, d.err
 }

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"strings"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 )
@@ -55,6 +58,41 @@ func TestOnlyPassingFailuresAreRepeatedAndNotForEver(t *testing.T) {
 			})
 			if got := fmt.Sprint(names, " ", err); got != tc.want || time.Since(began) > tc.within {
 				t.Errorf("%s: got %s after %v", name, got, time.Since(began))
+			}
+		})
+	}
+}
+
+// breaking serves "abcd" slowly. Each download gets one byte further than the last, up to a limit, and then breaks off.
+type breaking struct {
+	Store
+	reach, limit int
+}
+
+func (s *breaking) Get(context.Context, string, int64, int64) (io.ReadCloser, error) {
+	const content = "abcd"
+	time.Sleep(RetryTime)
+	s.reach = min(s.reach+1, s.limit)
+	if s.reach == len(content) {
+		return io.NopCloser(strings.NewReader(content)), nil
+	}
+	return io.NopCloser(io.MultiReader(strings.NewReader(content[:s.reach]), iotest.ErrReader(Passing(errors.New("reset"))))), nil
+}
+
+func TestDownloadIsRepeatedWhileItComesFurther(t *testing.T) {
+	for limit, want := range map[int]string{4: "abcd", 2: "ab"} {
+		synctest.Test(t, func(t *testing.T) {
+			body, err := Retrying(&breaking{limit: limit}).Get(t.Context(), "", 0, -1)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer body.Close()
+			got, err := io.ReadAll(body)
+			if string(got) != want || (err == nil) != (want == "abcd") {
+				t.Errorf("got %q (%v), want %q", got, err, want)
+			}
+			if _, err := body.Read(make([]byte, 1)); err == nil {
+				t.Error("a read after the end has succeeded")
 			}
 		})
 	}
