@@ -1,13 +1,11 @@
 package log
 
 import (
-	"errors"
+	"cmp"
 	"path/filepath"
-	"slices"
 
 	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/internal/wire"
-	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 // Assignment is a log's evidence that it was once assigned to a data directory. Only with it can a
@@ -78,43 +76,15 @@ func (l *Log) saveAssignment() {
 	}
 }
 
-// LastEpoch returns the leader epoch of the last intact batch of a log that is not open, or
-// [record.NoEpoch]. It reads the last segment that has a batch, and changes nothing.
-func (s *Store) LastEpoch(id ID) (record.Epoch, error) {
-	entries, err := s.fs.List(s.path(id))
-	if err != nil {
-		return record.NoEpoch, err
-	}
-	for _, e := range slices.Backward(entries) {
-		base, isSegment := parseOffsetName(e.Name, segmentSuffix)
-		if !isSegment {
-			continue
-		}
-		epoch, err := s.lastEpochIn(newSegment(s.path(id), base))
-		if err != nil || epoch != record.NoEpoch {
-			return epoch, err
+// LastAssigned returns the log that was assigned to the data directory by the latest metadata entry, and that
+// entry's index. Both are zero if no log says.
+func (s *Store) LastAssigned(directory [16]byte) (last ID, index uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for id, a := range s.assignments {
+		if a.Directory == directory && cmp.Or(cmp.Compare(a.Index, index), id.compare(last)) > 0 {
+			last, index = id, a.Index
 		}
 	}
-	return record.NoEpoch, nil
-}
-
-func (s *Store) lastEpochIn(seg *segment) (record.Epoch, error) {
-	defer seg.retire(s.files)
-	w := window{files: s.files, file: seg.file, ahead: scanRead}
-	err := s.files.with(seg.file, func(f vfs.File) (err error) {
-		w.size, err = f.Size()
-		return err
-	})
-	last := record.NoEpoch
-	for at := seg.start(); err == nil && at.pos < w.size; {
-		var b record.Batch
-		b, err = w.batch(at, last)
-		if err == nil {
-			at, last = at.after(b), b.LeaderEpoch()
-		}
-	}
-	if _, torn := errors.AsType[*DamageError](err); torn {
-		return last, nil
-	}
-	return last, err
+	return last, index
 }

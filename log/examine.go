@@ -89,19 +89,6 @@ func (x *Examination) LastAssigned(directory [16]byte) (ID, uint64) {
 	return x.store.LastAssigned(directory)
 }
 
-// LastAssigned returns the log that was assigned to the data directory by the latest metadata entry, and that
-// entry's index. Both are zero if no log says.
-func (s *Store) LastAssigned(directory [16]byte) (last ID, index uint64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for id, a := range s.assignments {
-		if a.Directory == directory && cmp.Or(cmp.Compare(a.Index, index), id.compare(last)) > 0 {
-			last, index = id, a.Index
-		}
-	}
-	return last, index
-}
-
 func (x *Examination) list() (err error) {
 	s := x.store
 	s.checkpoint, err = loadCheckpoint(s.fs, filepath.Join(s.dir, checkpointName), s.logger)

@@ -107,9 +107,6 @@ func TestAssignmentOutlivesTheProcess(t *testing.T) {
 	must(t, r.boot())
 	defer func() { must(t, r.store.Close()) }()
 	equal(t, "replaced", r.store.Assignment(orders), second)
-	epoch, err := r.store.LastEpoch(orders)
-	must(t, err)
-	equal(t, "the last epoch", epoch, 4)
 }
 
 func TestStartOfACleanStopOutlivesTheDirectory(t *testing.T) {
