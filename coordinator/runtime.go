@@ -92,7 +92,7 @@ type Runtime[M Machine] struct {
 	mu         sync.Mutex
 	shards     map[int32]*shard
 	partitions int // in the whole cluster, as last applied
-	witnesses  map[metadata.NodeID]*witness
+	peers      map[metadata.NodeID]*peer
 	closed     bool
 
 	done sync.WaitGroup
@@ -101,7 +101,7 @@ type Runtime[M Machine] struct {
 // New returns a runtime that leads nothing until [Runtime.Apply] says so.
 func New[M Machine](opts Options, newMachine func() M) *Runtime[M] {
 	r := &Runtime[M]{
-		Options: opts, newMachine: newMachine, shards: map[int32]*shard{}, witnesses: map[metadata.NodeID]*witness{},
+		Options: opts, newMachine: newMachine, shards: map[int32]*shard{}, peers: map[metadata.NodeID]*peer{},
 		creating: make(chan struct{}, 1), loading: make(chan struct{}, 1),
 	}
 	r.life, r.stop = context.WithCancel(context.Background())
@@ -157,7 +157,7 @@ func (r *Runtime[M]) Close() {
 	r.done.Wait()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, w := range r.witnesses {
+	for _, w := range r.peers {
 		w.client.Close()
 	}
 }

@@ -90,7 +90,8 @@ func (s *shard) eachEntry(b record.Batch, visit func(Entry) error) (err error) {
 		producerID = b.ProducerID()
 	}
 	unreadable := s.Replicas.Codecs().Each(b, func(r record.Record) bool {
-		if err = visit(Entry{Record{r.Key, r.Value}, r.Offset, producerID}); err != nil {
+		err = visit(Entry{Record{r.Key, r.Value}, r.Offset, producerID})
+		if err != nil {
 			err = fmt.Errorf("the record at offset %d: %w", r.Offset, err)
 		}
 		return err == nil

@@ -16,12 +16,12 @@ import (
 // request with its own.
 const anyReplicaID = -2
 
-// testimony is what another replica has shown of a leader epoch.
-type testimony int
+// epochAnswer is what another replica has shown of a leader epoch.
+type epochAnswer int
 
 const (
 	// silent replicas have said nothing of use.
-	silent testimony = iota
+	silent epochAnswer = iota
 	// absent replicas have no process: their port refuses connections.
 	absent
 	// agreeing replicas know of no later epoch, and so have not led in one.
@@ -30,24 +30,24 @@ const (
 	objecting
 )
 
-// excludesTakeover reports whether a replica's testimony shows that it has not taken the partition over.
+// excludesTakeover reports whether a replica's answer shows that it has not taken the partition over.
 // One that only an unclean election could choose may also be absent. Otherwise a broker that died before
 // the quorum did would stop all reads, although writes go on.
-func (t testimony) excludesTakeover(rival replica.Rival) bool {
-	return t == agreeing || t == absent && !rival.Electable
+func (a epochAnswer) excludesTakeover(rival replica.Rival) bool {
+	return a == agreeing || a == absent && !rival.Electable
 }
 
-// witness is one run of another broker, which is asked about all of this runtime's shards at once.
-type witness struct {
+// peer is one run of another broker, which is asked about all of this runtime's shards at once.
+type peer struct {
 	incarnation metadata.UUID
 	client      *protocol.Client
-	rounds[testimonies]
+	rounds[epochAnswers]
 }
 
-// testimonies are those of one broker in one round.
-type testimonies struct {
+// epochAnswers are those of one broker in one round.
+type epochAnswers struct {
 	absent  bool
-	byEpoch map[shardEpoch]testimony
+	byEpoch map[shardEpoch]epochAnswer
 }
 
 type shardEpoch struct {
@@ -55,11 +55,11 @@ type shardEpoch struct {
 	epoch record.Epoch
 }
 
-func (ts testimonies) on(s *shard) testimony {
-	if ts.absent {
+func (as epochAnswers) on(s *shard) epochAnswer {
+	if as.absent {
 		return absent
 	}
-	return ts.byEpoch[shardEpoch{s.id.Index, s.epoch}]
+	return as.byEpoch[shardEpoch{s.id.Index, s.epoch}]
 }
 
 // askReplicas returns nil if no other replica has taken the shard over. It may return errUnconfirmed.
@@ -69,12 +69,12 @@ func (r *Runtime[M]) askReplicas(ctx context.Context, s *shard) error {
 		return kerr.NotCoordinator
 	}
 	image := r.Replicas.Image()
-	asked := map[replica.Rival]*round[testimonies]{}
+	asked := map[replica.Rival]*round[epochAnswers]{}
 	for _, rival := range rivals {
 		broker := image.Broker(rival.ID)
 		// Below format 2 the quorum cannot be asked, so a silent broker outside the ISR would stop all reads.
 		if broker != nil && (rival.Electable || image.Format() >= metadata.Format2) {
-			asked[rival] = r.witness(broker).join()
+			asked[rival] = r.peer(broker).join()
 		}
 	}
 	var outcome error
@@ -93,35 +93,35 @@ func (r *Runtime[M]) askReplicas(ctx context.Context, s *shard) error {
 	return outcome
 }
 
-// witness returns the way to a broker. There is one for each broker that has been asked.
-func (r *Runtime[M]) witness(broker *metadata.Broker) *witness {
+// peer returns the way to a broker. There is one for each broker that has been asked.
+func (r *Runtime[M]) peer(broker *metadata.Broker) *peer {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	w := r.witnesses[broker.ID]
+	w := r.peers[broker.ID]
 	if w != nil && w.incarnation == broker.Incarnation {
 		return w
 	}
 	if w != nil {
 		w.client.Close()
 	}
-	w = &witness{incarnation: broker.Incarnation}
+	w = &peer{incarnation: broker.Incarnation}
 	w.client = protocol.NewClient(r.Dialer, broker.PeerAddr(), r.Replicas.Image().PeerClientID(r.Config.ID, broker))
 	w.spawn = r.spawn
-	w.exchange = func() testimonies {
-		heard := r.hear(w.client)
+	w.exchange = func() epochAnswers {
+		heard := r.askEpochs(w.client)
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if r.witnesses[broker.ID] != w {
+		if r.peers[broker.ID] != w {
 			w.client.Close() // it was replaced before this round, which has dialled again
 		}
 		return heard
 	}
-	r.witnesses[broker.ID] = w
+	r.peers[broker.ID] = w
 	return w
 }
 
-// hear asks a broker about the leader epoch of every shard.
-func (r *Runtime[M]) hear(client *protocol.Client) testimonies {
+// askEpochs asks a broker about the leader epoch of every shard.
+func (r *Runtime[M]) askEpochs(client *protocol.Client) epochAnswers {
 	topic := kmsg.ListOffsetsRequestTopic{Topic: r.Topic.Name}
 	epochs := map[int32]record.Epoch{}
 	r.mu.Lock()
@@ -137,18 +137,18 @@ func (r *Runtime[M]) hear(client *protocol.Client) testimonies {
 	defer cancel()
 	resp, err := client.Do(ctx, &kmsg.ListOffsetsRequest{Version: 7, ReplicaID: anyReplicaID, Topics: []kmsg.ListOffsetsRequestTopic{topic}})
 	if err != nil {
-		return testimonies{absent: protocol.Refused(err)}
+		return epochAnswers{absent: protocol.Refused(err)}
 	}
-	heard := testimonies{byEpoch: map[shardEpoch]testimony{}}
+	heard := epochAnswers{byEpoch: map[shardEpoch]epochAnswer{}}
 	for _, t := range resp.(*kmsg.ListOffsetsResponse).Topics {
 		for _, p := range t.Partitions {
-			heard.byEpoch[shardEpoch{p.Partition, epochs[p.Partition]}] = testimonyOf(p.ErrorCode)
+			heard.byEpoch[shardEpoch{p.Partition, epochs[p.Partition]}] = epochAnswerOf(p.ErrorCode)
 		}
 	}
 	return heard
 }
 
-func testimonyOf(code int16) testimony {
+func epochAnswerOf(code int16) epochAnswer {
 	switch code {
 	case 0, kerr.UnknownLeaderEpoch.Code: // the second has yet to learn of the epoch in question
 		return agreeing
