@@ -17,11 +17,9 @@ func AskForRun() *kmsg.ApiVersionsRequest {
 
 // TellRun adds the id of the broker's run to a response, if the request asks for it.
 func TellRun(req *kmsg.ApiVersionsRequest, resp *kmsg.ApiVersionsResponse, run string) {
-	req.UnknownTags.Each(func(tag uint32, _ []byte) {
-		if tag == runTag {
-			resp.UnknownTags.Set(runTag, []byte(run))
-		}
-	})
+	if HasTag(req.UnknownTags, runTag) {
+		resp.UnknownTags.Set(runTag, []byte(run))
+	}
 }
 
 // RunOf returns the id of the run that has sent a response, or "" if it has not told.

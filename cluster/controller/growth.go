@@ -11,6 +11,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/protocol"
 )
 
 // unsetFactorTag is kserve's field of a topic in CreateTopics. Its presence says that the replication factor
@@ -44,8 +45,7 @@ func InternalTopicSettingsOf(cfg *config.Node) (all []InternalTopicSettings) {
 
 // placementOf returns the placement of a new topic's partitions.
 func (d *decision) placementOf(want kmsg.CreateTopicsRequestTopic) metadata.Placement {
-	unset := want.ReplicationFactor == -1 && len(want.ReplicaAssignment) == 0
-	want.UnknownTags.Each(func(tag uint32, _ []byte) { unset = unset || tag == unsetFactorTag })
+	unset := want.ReplicationFactor == -1 && len(want.ReplicaAssignment) == 0 || protocol.HasTag(want.UnknownTags, unsetFactorTag)
 	switch {
 	case !d.recordsPlacement(want.Topic):
 		return metadata.UnknownPlacement

@@ -68,7 +68,8 @@ func TestFeatureThatAnOperatorLoweredStaysLow(t *testing.T) {
 func TestFeatureIsNotRaisedPastWhatANodeSupports(t *testing.T) {
 	w := newWorld(t)
 	w.setFeature(metadata.TransactionVersion, 0)
-	w.quorum.Linked = []quorum.Peer{peerWith(7, metadata.NewSupport(metadata.Format2, []metadata.FeatureRange{{Name: metadata.TransactionVersion, Max: 1}}))}
+	older := metadata.NewSupport(metadata.Format2, []metadata.FeatureRange{{Name: metadata.TransactionVersion, Max: 1}})
+	w.quorum.Linked = []quorum.Peer{peerWith(7, older)}
 	raise := func(level int16) *kmsg.UpdateFeaturesResponse {
 		return w.updateFeatures(&kmsg.UpdateFeaturesRequest{FeatureUpdates: []kmsg.UpdateFeaturesRequestFeatureUpdate{
 			{Feature: string(metadata.TransactionVersion), MaxVersionLevel: level},

@@ -4,6 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/protocol"
 )
 
 // MarkTag is kserve's own tagged field of DescribeCluster. A request that has it is answered with the
@@ -22,9 +23,7 @@ func MarkIn(tags *kmsg.Tags) (mark Mark) {
 
 // AnswerTag puts the mark into an answer's tagged fields, if those of the request ask for it.
 func (m Mark) AnswerTag(request, answer *kmsg.Tags) {
-	request.Each(func(tag uint32, _ []byte) {
-		if tag == MarkTag {
-			answer.Set(MarkTag, wire.Append(nil, &m))
-		}
-	})
+	if protocol.HasTag(*request, MarkTag) {
+		answer.Set(MarkTag, wire.Append(nil, &m))
+	}
 }

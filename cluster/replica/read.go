@@ -104,7 +104,8 @@ func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool
 	limit, parked := bounds.HighWatermark, &p.consumers
 	if who.isFollower() {
 		f := p.lead.follower(who.replica.ID)
-		if res.err = p.refuseStale(f, at, &res); res.err != nil {
+		res.err = p.refuseStale(f, at, &res)
+		if res.err != nil {
 			return res
 		}
 		p.fetchedBy(f, who.replica.Epoch, at)

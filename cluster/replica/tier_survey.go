@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/backoff"
 	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -156,10 +155,13 @@ func (o *ownership) compareObjects(ctx context.Context) (*metadata.Image, findin
 	if err != nil || len(objects) == 0 {
 		return image, found, err
 	}
-	if pause := backoff.New(commitWait, commitWait); !pause.Sleep(ctx) {
+	select {
+	case <-time.After(commitWait):
+	case <-ctx.Done():
 		return nil, found, ctx.Err()
 	}
-	if image, err = o.catchUp(ctx); err != nil {
+	image, err = o.catchUp(ctx)
+	if err != nil {
 		return nil, found, err
 	}
 	for u, count := range objects {

@@ -145,7 +145,8 @@ func (t *tiers) sweep(prefix string) error {
 			return nil
 		}
 		if !time.Now().Before(expires) || !orphaned(confirmed, id, key) {
-			if confirmed, err = t.ownership.confirm(m.ctx); err != nil {
+			confirmed, err = t.ownership.confirm(m.ctx)
+			if err != nil {
 				return err
 			}
 			expires = time.Now().Add(confirmationLasts)

@@ -103,9 +103,11 @@ func (v *visit) release(ctx context.Context) error {
 // It looks for each, since a former owner may have deleted any. The result is the partition's start at least.
 func (v *visit) foundInStore(ctx context.Context, from, end record.Offset) (record.Offset, error) {
 	found := v.Start
-	if _, err := v.p.m.tiers.ownership.confirm(ctx); isWithheld(err) {
+	_, err := v.p.m.tiers.ownership.confirm(ctx)
+	if isWithheld(err) {
 		return found, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return found, err
 	}
 	for seg := range v.From(from) {
@@ -178,7 +180,8 @@ func (v *visit) upload(ctx context.Context) error {
 		return err
 	}
 	defer extent.Release()
-	seg, err := remote.Upload(ctx, v.p.m.Store, v.stored, extent, remote.Key{Uploader: v.lead.epoch, Since: v.since, Owner: image.TierOwner.ID})
+	key := remote.Key{Uploader: v.lead.epoch, Since: v.since, Owner: image.TierOwner.ID}
+	seg, err := remote.Upload(ctx, v.p.m.Store, v.stored, extent, key)
 	if err != nil {
 		return fmt.Errorf("uploading: %w", err)
 	}

@@ -113,4 +113,4 @@ func discard(disk vfs.FS, path string) error {
 }
 
 // QuorumPath returns where the node keeps its metadata log.
-func (d *Dir) QuorumPath() string { return filepath.Join(d.path, quorumDir) }
+func (d *Dir) QuorumPath() string { return QuorumPath(d.path) }
