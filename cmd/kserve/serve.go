@@ -54,12 +54,13 @@ func (c *serveCommand) Run() error {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	served := make(chan error, 1)
+	options := fleet.Options{
+		Config: node, Brokers: orZero(c.Brokers), Controllers: orZero(c.Controllers),
+		FS: disk, Network: protocol.TCP{}, Logger: slog.Default(),
+		HTTPAddr: c.httpAddr(), HTTPOptional: c.HTTP == "", HTTPToken: c.HTTPToken, Seed: initial,
+	}
 	go func() {
-		served <- serve(ctx, fleet.Options{
-			Config: node, Brokers: orZero(c.Brokers), Controllers: orZero(c.Controllers),
-			FS: disk, Network: protocol.TCP{}, Logger: slog.Default(),
-			HTTPAddr: c.httpAddr(), HTTPOptional: c.HTTP == "", HTTPToken: c.HTTPToken, Seed: initial,
-		})
+		served <- whileAlone(ctx, node, options.Network, func(ctx context.Context) error { return serve(ctx, options) })
 	}()
 	err = supervise(served, signals, stop)
 	return cmp.Or(err, cleanUp())

@@ -70,7 +70,7 @@ func (d *draft) admit() error {
 				idle = append(idle, name)
 			}
 		case name == zooKeeperConnect:
-			d.warnf("%s: kserve needs no ZooKeeper, so that service can go", v.Origin)
+			d.warnf("%s: kserve needs no ZooKeeper, and several brokers find each other only through %s", v.Origin, quorumVoters)
 		case isRetired(name) || isPluginSetting(name):
 			idle = append(idle, name)
 		default:

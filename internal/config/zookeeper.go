@@ -2,22 +2,53 @@ package config
 
 import (
 	"fmt"
+	"net/netip"
+	"slices"
 	"strconv"
+	"strings"
 )
 
 const zooKeeperConnect = "zookeeper.connect"
 
+// ZooKeeperRemedy tells brokers that found each other through ZooKeeper how to form one cluster.
+const ZooKeeperRemedy = "give every broker the same KAFKA_CONTROLLER_QUORUM_VOTERS (--voters), " +
+	"such as 1@kafka1:19092,2@kafka2:19092,3@kafka3:19092"
+
+// ZooKeeper returns zookeeper.connect, if the node would have found its cluster through that, and otherwise "".
+func (n *Node) ZooKeeper() string {
+	if len(n.Voters) > 0 {
+		return ""
+	}
+	return n.static[zooKeeperConnect]
+}
+
 // CheckZooKeeperEra refuses settings by which several brokers found each other through ZooKeeper.
 // Each would found a cluster of its own, and nothing would look wrong. The process is to run that many brokers.
 func (n *Node) CheckZooKeeperEra(brokers int) error {
-	if n.static[zooKeeperConnect] == "" || len(n.Voters) > 0 {
+	if n.ZooKeeper() == "" {
 		return nil
 	}
 	for _, name := range []string{n.OffsetsTopic.FactorSetting, n.TransactionsTopic.FactorSetting, "default.replication.factor"} {
 		if factor, _ := strconv.Atoi(n.static[name]); factor > max(brokers, 1) {
-			return fmt.Errorf("%s=%d calls for other brokers, but kserve does not find them through %s: give every broker the same "+
-				"KAFKA_CONTROLLER_QUORUM_VOTERS (--voters), such as 1@kafka1:19092,2@kafka2:19092,3@kafka3:19092", name, factor, zooKeeperConnect)
+			return fmt.Errorf("%s=%d calls for other brokers, but kserve does not find them through %s: %s",
+				name, factor, zooKeeperConnect, ZooKeeperRemedy)
 		}
 	}
 	return nil
+}
+
+// NumberedHost returns a host of the node's that is named as a later one of a series, as kafka-2 is for
+// the id 2 or 102, or else "". An id alone shows nothing, since lone brokers have all kinds.
+func (n *Node) NumberedHost() string {
+	for _, l := range slices.Concat(n.Advertised, n.Listeners) {
+		if _, err := netip.ParseAddr(l.Host); err == nil {
+			continue
+		}
+		label, _, _ := strings.Cut(l.Host, ".")
+		number, _ := strconv.Atoi(label[len(strings.TrimRight(label, "0123456789")):])
+		if number > 1 && (number == int(n.ID) || number == int(n.ID)%100) {
+			return l.Host
+		}
+	}
+	return ""
 }
