@@ -110,7 +110,7 @@ func (s *simulation) must(err error) {
 // noteRecoveries returns to the fault budget the machines that are whole again.
 func (s *simulation) noteRecoveries(image *metadata.Image) {
 	for m, lost := range s.lost {
-		lost.known = lost.known || m.Ready() == nil && (!lost.putBack || !s.shortAndTrusted(m))
+		lost.known = lost.known || m.Ready() == nil && (!lost.putBack || m.node.Metadata().Index >= lost.index && !s.shortAndTrusted(m))
 		recovered := lost.known
 		for p := range image.Partitions() {
 			recovered = recovered && (!p.HasReplica(m.ID) || p.InISR(m.ID))

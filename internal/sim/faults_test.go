@@ -87,8 +87,9 @@ func (s *simulation) stop() {
 type loss struct {
 	// counts says that acknowledged records may be among what was lost. wiped says that all is.
 	counts, wiped bool
-	// putBack says that files were replaced by older ones.
+	// putBack says that files were replaced by older ones, when the metadata was at entry index.
 	putBack bool
+	index   uint64
 	// known is set once the machine's next run has registered, which tells the controller.
 	known bool
 }
@@ -113,6 +114,7 @@ func (s *simulation) mayLose(m *Machine, l loss) bool {
 		l.counts, l.wiped = l.counts || before.counts, l.wiped || before.wiped
 		l.putBack = l.putBack || before.putBack
 	}
+	l.index = s.Metadata().Index
 	s.lost[m] = &l
 	return true
 }
