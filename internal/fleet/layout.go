@@ -113,7 +113,7 @@ func (f *Fleet) checkNoneLeftOut(disk vfs.FS, root string, rootIsNode bool, nest
 func flagsFor(brokers, controllers []config.NodeID) string {
 	flags, wantControllers := "--brokers 1", config.NodeID(1)
 	if len(controllers) > 0 {
-		wantControllers = slices.Max(controllers) - firstControllerID + 1
+		wantControllers = slices.Max(controllers) - FirstControllerID + 1
 	}
 	if len(brokers) > 0 {
 		first := slices.Min(brokers)

@@ -22,8 +22,8 @@ const (
 	maxBrokers = 64
 	// maxControllers is the largest quorum of any use, as every voter slows every change.
 	maxControllers = 9
-	// firstControllerID keeps the controllers clear of the brokers' ids as brokers are added.
-	firstControllerID config.NodeID = 1001
+	// FirstControllerID keeps the controllers clear of the brokers' ids as brokers are added.
+	FirstControllerID config.NodeID = 1001
 )
 
 // member is one node of the fleet, with what has been acquired for it so far.
@@ -75,7 +75,7 @@ func plan(base *config.Node, brokers, controllers int) ([]*member, error) {
 	}
 	for i := range controllers {
 		c := *base
-		c.ID, c.IsBroker, c.Rack = firstControllerID+config.NodeID(i), false, ""
+		c.ID, c.IsBroker, c.Rack = FirstControllerID+config.NodeID(i), false, ""
 		c.Listeners, c.Advertised, c.InterBrokerListener = nil, nil, ""
 		c.QuorumAddr = "127.0.0.1:0"
 		members = append(members, &member{config: &c})
@@ -102,8 +102,8 @@ func counts(base *config.Node, brokers, controllers int) (int, int, error) {
 	switch {
 	case last > math.MaxInt32:
 		return 0, 0, fmt.Errorf("%d brokers from id %d run out of ids: lower --node-id", brokers, first)
-	case controllers > 0 && last >= int64(firstControllerID) && first < int64(firstControllerID)+maxControllers:
-		return 0, 0, fmt.Errorf("the brokers' ids, %d to %d, run into the controllers', which start at %d: choose another --node-id", first, last, firstControllerID)
+	case controllers > 0 && last >= int64(FirstControllerID) && first < int64(FirstControllerID)+maxControllers:
+		return 0, 0, fmt.Errorf("the brokers' ids, %d to %d, run into the controllers', which start at %d: choose another --node-id", first, last, FirstControllerID)
 	}
 	return brokers, controllers, nil
 }

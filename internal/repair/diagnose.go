@@ -22,8 +22,14 @@ const (
 
 // diagnose adds the nodes and their faults to the report.
 func (s *site) diagnose(report *Report) error {
+	outlived, err := s.outlived()
+	if err != nil {
+		return err
+	}
 	stranding := s.stranding()
-	if stranding != nil {
+	if outlived != nil {
+		report.Faults = append(report.Faults, s.outlivedFault(outlived))
+	} else if stranding != nil {
 		dir := s.root
 		if n := s.node(stranding.Voter); n != nil {
 			dir = n.dir.Path
@@ -38,7 +44,7 @@ func (s *site) diagnose(report *Report) error {
 			return err
 		}
 		summary := NodeReport{Node: n.id, Dir: n.dir.Path, SetAside: append([]string{}, aside...)}
-		if stranding == nil || s.node(stranding.Voter) != n {
+		if outlived == nil && (stranding == nil || s.node(stranding.Voter) != n) {
 			if err := s.diagnoseMetadata(n, report); err != nil {
 				return err
 			}
@@ -95,9 +101,7 @@ func (s *site) diagnoseMetadata(n *node, report *Report) error {
 	}
 	refetch := s.remedy(n.id, Step{Action: RefetchMetadata}, "if most of the voters have their metadata",
 		"nothing; the node keeps its logs, and copies the metadata from the others")
-	salvage := s.remedy(n.id, Step{Action: SalvageMetadata}, "", fmt.Sprintf("the changes of the metadata after entry %d: settings, ACLs, "+
-		"users, quotas, uploads to the tier, and partitions without records; topics with logs come back, and retention is switched off",
-		n.log.LastIndex()))
+	salvage := s.remedy(n.id, Step{Action: SalvageMetadata}, "", lossOfSalvage(n.log.LastIndex()))
 	rebuild := s.rebuildRemedy(n.id)
 	remedies := map[quorum.Role][]Remedy{quorum.Alone: {salvage}, quorum.SoleVoter: {rebuild}, quorum.Dependent: {refetch}}[s.role(n)]
 	if remedies == nil {
@@ -106,6 +110,12 @@ func (s *site) diagnoseMetadata(n *node, report *Report) error {
 	}
 	report.Faults = append(report.Faults, Fault{n.dir.Path, metadataSubject, cause, remedies})
 	return nil
+}
+
+// lossOfSalvage says what is given up by going on from an entry of the metadata.
+func lossOfSalvage(last uint64) string {
+	return fmt.Sprintf("the changes of the metadata after entry %d: settings, ACLs, users, quotas, uploads to the tier, "+
+		"and partitions without records; topics with logs come back, and retention is switched off", last)
 }
 
 // role returns a node's role, by the cluster's newest metadata if that is in view.

@@ -2,6 +2,7 @@ package repair
 
 import (
 	"encoding/binary"
+	"maps"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator"
@@ -44,6 +45,16 @@ func (k coordinatorKeys) note(id log.ID, b record.Batch) {
 		}
 		return true
 	})
+}
+
+// add takes in the keys that were found on another node.
+func (k coordinatorKeys) add(other coordinatorKeys) {
+	for topic, found := range other.found {
+		if k.found[topic] == nil {
+			k.found[topic] = map[string]int32{}
+		}
+		maps.Copy(k.found[topic], found)
+	}
 }
 
 // nameIn returns the group or transactional id with which each of Kafka's keys goes on after its version.

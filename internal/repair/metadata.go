@@ -103,7 +103,7 @@ func (s *site) planSalvage(n *node, step Step) (change, error) {
 		base = metadataCopy{log: new(quorum.Stored), image: metadata.Empty()}
 	}
 	owner.ClusterID = cmp.Or(owner.ClusterID, metadata.NewUUID().String())
-	sequel := continueFrom(base.image, n)
+	sequel := continueFrom(base.image, n, n)
 	sequel.adoptTopics()
 	sequel.suspendDeletion()
 	return n.refound(step, owner, base, sequel)

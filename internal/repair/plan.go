@@ -33,6 +33,15 @@ func (s *site) plan(steps []Step) (changes []change, _ error) {
 }
 
 func (s *site) planStep(step Step) (change, error) {
+	if slices.Contains([]Action{SalvageMetadata, RefetchMetadata, RebuildVoter}, step.Action) {
+		outlived, err := s.outlived()
+		if err != nil {
+			return nil, err
+		}
+		if outlived != nil {
+			return s.planOutlived(outlived, step)
+		}
+	}
 	if step.Action == RebuildVoter {
 		return s.planRebuild(step)
 	}

@@ -116,7 +116,7 @@ func (s *site) planRebuild(step Step) (change, error) {
 	}
 	owner := n.heir()
 	_, owner.ClusterID = base.log.Writer()
-	sequel := continueFrom(base.image, n)
+	sequel := continueFrom(base.image, n, n)
 	if cause != "" && n.log.Reached() > base.log.LastIndex() {
 		sequel.suspendDeletion()
 	}

@@ -39,16 +39,20 @@ const (
 type sequel struct {
 	*metadata.Draft
 	base  *metadata.Image
-	node  *node
+	// brokers are the nodes whose logs it takes into account.
+	brokers []*node
 	notes []string // for the operator
 	err   error
 }
 
 // continueFrom begins a new term at once, so that no mark of a lost entry is taken for one of the sequel's history.
-// Its index is past all that the node's files name.
-func continueFrom(base *metadata.Image, n *node) *sequel {
-	s := &sequel{Draft: base.Edit(), base: base, node: n}
-	s.Index = max(base.Index, n.log.Reached(), n.traces().Assigned, 1) + 1
+// Its index is past all that the files of the voter and the brokers name.
+func continueFrom(base *metadata.Image, voter *node, brokers ...*node) *sequel {
+	s := &sequel{Draft: base.Edit(), base: base, brokers: brokers}
+	s.Index = max(base.Index, voter.log.Reached(), 1) + 1
+	for _, n := range brokers {
+		s.Index = max(s.Index, n.log.Reached()+1, n.traces().Assigned+1)
+	}
 	if base.Format() >= metadata.Format2 {
 		s.apply(&metadata.TermBegun{ID: metadata.NewUUID(), Last: s.Index})
 	}
@@ -61,9 +65,9 @@ func (s *sequel) note(format string, args ...any) {
 	s.notes = append(s.notes, fmt.Sprintf(format, args...))
 }
 
-// adoptTopics adds the topics and partitions that the logs of a lone node show and the metadata lacks.
+// adoptTopics adds the topics and partitions that the brokers' logs show and the metadata lacks.
 func (s *sequel) adoptTopics() {
-	logs := slices.Clone(s.node.logs.Logs)
+	logs := s.logs()
 	// Of two topics with one name, the later takes the place of the earlier.
 	slices.SortStableFunc(logs, func(a, b *log.Examined) int { return cmp.Compare(a.Assignment.Index, b.Assignment.Index) })
 	partitions := map[metadata.UUID]int32{}
@@ -74,7 +78,7 @@ func (s *sequel) adoptTopics() {
 		case metadata.CheckTopicName(e.ID.Topic) != nil || e.ID.Partition >= maxPartitions:
 			continue
 		case s.Topic(e.ID.TopicID) != nil:
-		case deleted || s.base.Topic(e.ID.TopicID) != nil || s.nameIsTaken(e):
+		case deleted || s.base.Topic(e.ID.TopicID) != nil || s.nameIsTaken(e, logs):
 			continue
 		default:
 			s.addTopic(e.ID)
@@ -87,25 +91,66 @@ func (s *sequel) adoptTopics() {
 			continue
 		}
 		if metadata.IsInternal(t.Name) {
-			count = s.node.keys.partitions(t.ID, count)
+			count = s.keys().partitions(t.ID, count)
 			s.note("topic %s is back with %d partitions", t.Name, count)
 		} else {
 			s.note("topic %s is back with %d partitions; add any later ones, which had no records, before keyed records are produced",
 				t.Name, count)
 		}
-		only := []metadata.NodeID{*s.node.id}
+		holders := s.holders(t.ID)
+		// A partition without logs is placed like the one that has the most.
+		widest := slices.MaxFunc(slices.Collect(maps.Values(holders)), func(a, b []metadata.NodeID) int {
+			return cmp.Or(cmp.Compare(len(a), len(b)), slices.Compare(a, b))
+		})
 		for index := t.Len(); index < count; index++ {
 			id := metadata.PartitionID{Topic: t.ID, Index: index}
-			s.apply(&metadata.Partition{ID: id, Replicas: only, LastKnown: only, Leader: metadata.NoNode})
+			replicas := holders[index]
+			if replicas == nil {
+				replicas = widest
+			}
+			first := int(index) % len(replicas) // which spreads the preferred leaders
+			replicas = slices.Concat(replicas[first:], replicas[:first])
+			s.apply(&metadata.Partition{ID: id, Replicas: replicas, LastKnown: replicas, Leader: metadata.NoNode})
 		}
 	}
 }
 
+// logs returns those of all the brokers.
+func (s *sequel) logs() (all []*log.Examined) {
+	for _, n := range s.brokers {
+		all = append(all, n.logs.Logs...)
+	}
+	return all
+}
+
+// holders returns the brokers that have a log of each of a topic's partitions.
+func (s *sequel) holders(topic metadata.UUID) map[int32][]metadata.NodeID {
+	holders := map[int32][]metadata.NodeID{}
+	for _, n := range s.brokers {
+		for _, e := range n.logs.Logs {
+			if e.ID.TopicID == topic {
+				holders[e.ID.Partition] = append(holders[e.ID.Partition], *n.id)
+			}
+		}
+	}
+	return holders
+}
+
+// keys returns the coordinators' keys that any of the brokers has.
+func (s *sequel) keys() coordinatorKeys {
+	all := newCoordinatorKeys()
+	for _, n := range s.brokers {
+		all.add(n.keys)
+	}
+	return all
+}
+
 // nameIsTaken reports whether another topic of the log's name has logs here, and is not known to be the earlier one.
-func (s *sequel) nameIsTaken(e *log.Examined) bool {
+func (s *sequel) nameIsTaken(e *log.Examined, logs []*log.Examined) bool {
 	other := s.TopicLike(e.ID.Topic)
-	later := e.Assignment.Directory == s.node.owner().DirectoryID && e.Assignment.Index > s.base.Index
-	return other != nil && !later && slices.ContainsFunc(s.node.logs.Logs, func(l *log.Examined) bool { return l.ID.TopicID == other.ID })
+	assignedHere := slices.ContainsFunc(s.brokers, func(n *node) bool { return e.Assignment.Directory == n.owner().DirectoryID })
+	later := assignedHere && e.Assignment.Index > s.base.Index
+	return other != nil && !later && slices.ContainsFunc(logs, func(l *log.Examined) bool { return l.ID.TopicID == other.ID })
 }
 
 func (s *sequel) addTopic(id log.ID) {
@@ -155,21 +200,27 @@ func (s *sequel) suspendDeletion() {
 	s.note("settings, ACLs, users and quotas are as of entry %d: make any later changes again before clients connect", s.base.Index)
 }
 
-// passLostNumbers moves producer ids, broker epochs and the leader epochs of the node's own partitions above any
+// passLostNumbers moves producer ids, broker epochs and the leader epochs of the brokers' partitions above any
 // that the lost entries gave out.
 func (s *sequel) passLostNumbers() {
 	counters := s.Counters
-	held := map[metadata.PartitionID]*log.Examined{}
-	for _, e := range s.node.logs.Logs {
+	held := map[metadata.PartitionID]*log.Examined{} // the log with the latest leader epoch
+	for _, e := range s.logs() {
 		counters.NextProducerID = max(counters.NextProducerID, min(e.ProducerID, maxProducerID)+1)
-		held[metadata.PartitionID{Topic: e.ID.TopicID, Index: e.ID.Partition}] = e
+		id := metadata.PartitionID{Topic: e.ID.TopicID, Index: e.ID.Partition}
+		if held[id] == nil || held[id].LeaderEpoch < e.LeaderEpoch {
+			held[id] = e
+		}
 	}
 	counters.NextProducerID += producerIDGap
-	counters.LastBrokerEpoch = max(counters.LastBrokerEpoch, s.node.traces().CleanEpoch) + brokerEpochGap
+	for _, n := range s.brokers {
+		counters.LastBrokerEpoch = max(counters.LastBrokerEpoch, n.traces().CleanEpoch)
+	}
+	counters.LastBrokerEpoch += brokerEpochGap
 	s.apply(&counters)
 
 	for _, p := range slices.Collect(s.Partitions()) {
-		if !p.HasReplica(*s.node.id) {
+		if !slices.ContainsFunc(s.brokers, func(n *node) bool { return p.HasReplica(*n.id) }) {
 			continue
 		}
 		next := *p
