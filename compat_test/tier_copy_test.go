@@ -3,6 +3,7 @@ package compat
 import (
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strconv"
 	"testing"
 
@@ -68,4 +69,31 @@ func TestACopyOfFormat1ThatIsBehindLeavesItsStoreAlone(t *testing.T) {
 	if after := shell.Run(sumOfTier); after != before {
 		t.Fatalf("the store had\n%s\nand has\n%s", before, after)
 	}
+}
+
+func TestACopyOfFormat1ThatStartsFirstLeavesTheOriginalsStoreAlone(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
+		t.Skip("elsewhere a copy can keep the time of creation")
+	}
+	shell := shellWithFormat1(t)
+	// The data directory comes from the archive, and the store counts as having been here all along.
+	before := shell.Run("touch tier; cp -a data second; " + sumOfTier)
+	node := shell.Serve(serveFixture)
+	wantPrinted(t, shell.Run(awaitTakeover), "copied or moved data directory of format 1")
+	wantPrinted(t, shell.Run(readTiered), `^1\n2\n3\n4\n5\n6\n$`)
+	shell.Run("kserve topics delete tiered")
+	check(t, node.Stop(rig.Context(t)))
+	if after := shell.Run(sumOfTier); after != before {
+		t.Fatalf("the store had\n%s\nand has\n%s", before, after)
+	}
+
+	// A directory that was moved for good takes the tier over.
+	shell.Run("rm -r data; mv second data")
+	node = shell.Serve(serveFixture)
+	advice := shell.Run(awaitTakeover)
+	check(t, node.Stop(rig.Context(t)))
+	shell.Serve(serveFixture + " " + regexp.MustCompile(`--set \S+=\w+`).FindString(advice))
+	shell.Run(addToTier)
+	wantPrinted(t, shell.Run(readTiered), `^1\n2\n3\n4\n5\n6\n7\n8\n9\n$`)
 }

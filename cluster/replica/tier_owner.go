@@ -179,7 +179,7 @@ func (o *ownership) publish(err error) {
 func (o *ownership) check(ctx context.Context, advance bool) (*metadata.Image, error) {
 	image, c, err := o.inspect(ctx)
 	if err == nil && len(c.own) == 0 && len(image.TierOwner.Overridden) == 0 {
-		err = o.survey.run(ctx, o)
+		err = o.checkUnclaimed(ctx, image)
 	}
 	if refusal, refused := errors.AsType[*notOwnerError](err); refused && refusal.token != "" && refusal.token == o.m.Config.Tier.Takeover {
 		if _, err := o.commit(ctx, refusal.owners); err != nil {
@@ -219,6 +219,17 @@ func (o *ownership) check(ctx context.Context, advance bool) (*metadata.Image, e
 		_ = o.m.Store.Delete(ctx, storedAll(image).ClaimName(claim)) // or else the next check does it
 	}
 	return image, nil
+}
+
+// checkUnclaimed returns nil if the cluster may have a store without claims. Format 1 records no lineage, so a
+// copy that was taken then shows only by its files. It leaves the first claim to a broker that is no copy.
+func (o *ownership) checkUnclaimed(ctx context.Context, image *metadata.Image) error {
+	owner := &image.TierOwner
+	tieredInFormat1 := owner.ID == remote.NoOwner || len(owner.Inherited) > 0
+	if o.m.CopiedWithoutStore && tieredInFormat1 {
+		return notOwner("this broker runs on a copied or moved data directory of format 1, and the tier belongs to the original", image, claims{})
+	}
+	return o.survey.run(ctx, o)
 }
 
 // storedAll names the cluster in the store.

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/datadir"
 )
 
@@ -31,4 +32,13 @@ func (m machine) raiseFormat() { _ = m.dir.RaiseFormat(int(m.Image().Format())) 
 func (n *Node) directory() metadata.Directory {
 	birth, _ := n.opts.FS.Birth(n.opts.Dir.QuorumPath())
 	return metadata.Directory{Node: n.opts.Config.ID, ID: n.opts.Dir.ID(), Birth: birth}
+}
+
+// copiedWithoutStore reports whether the data directory is a copy, and the tier's store is not known to be one too.
+func copiedWithoutStore(o Options) bool {
+	if o.Store == nil || !o.Dir.Copied() {
+		return false
+	}
+	store, err := config.ParseLocation(o.Config.Tier.Store.URL)
+	return err != nil || store.Dir == "" || !o.FS.Backdated(store.Dir)
 }

@@ -151,6 +151,10 @@ func unusable(path string, cause error) error {
 // Path returns the directory's path, as given to [Open].
 func (d *Dir) Path() string { return d.path }
 
+// Copied reports whether the directory's files are copies that have kept their times, as those of cp -a, tar and
+// rsync -a do. It goes by the lock file, which is never written.
+func (d *Dir) Copied() bool { return d.fs.Backdated(filepath.Join(d.path, lockFile)) }
+
 // ID returns the random id that the directory got when it was made. A wiped disk gets a new one.
 func (d *Dir) ID() [16]byte {
 	d.mu.Lock()

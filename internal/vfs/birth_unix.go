@@ -10,3 +10,6 @@ func (osFS) Birth(dir string) (uint64, error) {
 	err := unix.Stat(dir, &stat)
 	return stat.Ino, pathError("stat", dir, err)
 }
+
+// Backdated cannot tell, because a copy can keep the time of creation.
+func (osFS) Backdated(string) bool { return false }

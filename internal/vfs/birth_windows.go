@@ -17,3 +17,6 @@ func (osFS) Birth(dir string) (uint64, error) {
 	err = control(f, "stat", func(fd uintptr) error { return windows.GetFileInformationByHandle(windows.Handle(fd), &info) })
 	return uint64(info.FileIndexHigh)<<32 | uint64(info.FileIndexLow), err
 }
+
+// Backdated cannot tell, because a copy can keep the time of creation.
+func (osFS) Backdated(string) bool { return false }

@@ -90,6 +90,8 @@ func (c *cutFS) Birth(dir string) (uint64, error) {
 	return c.fs.Birth(dir)
 }
 
+func (c *cutFS) Backdated(name string) bool { return !c.cut.Load() && c.fs.Backdated(name) }
+
 type cutFile struct {
 	file File
 	cut  *atomic.Bool

@@ -282,6 +282,9 @@ func (m *Mem) Birth(dir string) (uint64, error) {
 	return d.birth, nil
 }
 
+// Backdated implements [FS]. Files in memory have no times.
+func (*Mem) Backdated(string) bool { return false }
+
 // SyncDir implements [FS].
 func (m *Mem) SyncDir(dir string) error {
 	return m.do(OpSyncDir, dir, func() error {

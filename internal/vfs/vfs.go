@@ -43,6 +43,9 @@ type FS interface {
 	// Birth returns a number that a directory got when it was made. It stays the same across renames
 	// and restarts, and a copy of the directory has another, unless the whole volume was cloned.
 	Birth(dir string) (uint64, error)
+	// Backdated reports whether a file or directory was made later than its time of modification, as is a copy
+	// that has kept its original's times. It is false where the system does not tell.
+	Backdated(name string) bool
 }
 
 // Space is the size of a volume, and how much of it this process could still fill, in bytes.
