@@ -19,25 +19,28 @@ type repairCommand struct {
 	Cut             []string `group:"Repairs" placeholder:"PARTITION" sep:"none" help:"Cut a log, such as orders-0, at its damage."`
 	SetAside        []string `group:"Repairs" placeholder:"PARTITION" sep:"none" help:"Take a replica away, to be copied again."`
 	RefetchMetadata bool     `group:"Repairs" xor:"node" help:"Have a node copy the metadata from the others again. It keeps its logs."`
-	SalvageMetadata bool     `group:"Repairs" xor:"node" help:"Have a lone node go on with what its metadata and its logs still show."`
+	SalvageMetadata bool     `group:"Repairs" xor:"node" help:"Go on with what is left of metadata that no node has whole."`
 	RebuildVoter    bool     `group:"Repairs" xor:"node" help:"Give a lost or older sole voter the brokers' metadata."`
 	From            []string `group:"Repairs" placeholder:"DIR" sep:"none" help:"A copy of a broker's directory, for --rebuild-voter."`
 	RestoreIdentity bool     `group:"Repairs" xor:"node" help:"Write a lost or damaged identity file again."`
 	ResetCheckpoint bool     `group:"Repairs" xor:"node" help:"Replace a lost or damaged logs.checkpoint."`
+
+	Lost []config.NodeID `group:"Repairs" placeholder:"ID" help:"With --rebuild-voter, go on without these voters, if most are lost."`
 }
 
 func (*repairCommand) Help() string {
 	return `With no repair named, it changes nothing: it reads the whole directory, says what each
 repair would give up, and exits with 1 if there is a fault. Whatever a repair cuts or
-replaces is kept in the node's set-aside folder. --cut, --set-aside and --from may be
-repeated.
+replaces is kept in the node's set-aside folder. --cut, --set-aside, --from and --lost
+may be repeated.
 
 Examples:
 
   kserve repair --data-dir data
   kserve repair --data-dir data --cut orders-0
   kserve repair --data-dir data --node 2 --set-aside orders-0
-  kserve repair --data-dir data --rebuild-voter --from copy-of-broker2`
+  kserve repair --data-dir data --rebuild-voter --from copy-of-broker2
+  kserve repair --data-dir data --rebuild-voter --lost 1,2`
 }
 
 // Validate is called by kong once it has parsed the flags.
@@ -47,6 +50,8 @@ func (c *repairCommand) Validate() error {
 		return errors.New("--data-dir is empty: name a directory, or drop the flag")
 	case c.Node != nil && *c.Node < 0:
 		return errors.New("--node must not be negative")
+	case len(c.Lost) > 0 && !c.RebuildVoter:
+		return errors.New("--lost goes with --rebuild-voter")
 	case len(c.From) > 0 && !c.RebuildVoter && len(c.steps()) > 0:
 		return errors.New("--from goes with --rebuild-voter, or with no repair")
 	}
@@ -89,7 +94,7 @@ func (c *repairCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	request := repair.Request{FS: vfs.OS(), Dir: dir, Node: c.Node, From: c.From, Steps: c.steps()}
+	request := repair.Request{FS: vfs.OS(), Dir: dir, Node: c.Node, From: c.From, Lost: c.Lost, Steps: c.steps()}
 	report, err := repair.Run(context.Background(), request)
 	if err != nil && len(report.Done) == 0 {
 		return errors.New(escapeUnprintable(err.Error()))

@@ -63,7 +63,8 @@ func (n *Node) Ready() error {
 	case serving && n.member != nil:
 		return n.member.Standing(n.member.Image())
 	case status.Leader == metadata.NoNode:
-		return errors.New("the metadata quorum has no leader: most of the voters must be running, and all of them at the first start")
+		return errors.New("the metadata quorum has no leader: most of the voters must be running, and all of them at the first start; " +
+			"if most have lost their data directories, see --lost in kserve repair --help")
 	case !n.hasPlace(status):
 		return errors.New("this voter is still catching up with the quorum")
 	case !serving:

@@ -66,7 +66,8 @@ func (s *site) voterToRebuild() (config.NodeID, error) {
 	voters := s.voters()
 	if len(voters) == 0 {
 		return 0, errors.New("no other copy of the metadata is here: " +
-			"stop a broker, copy its data directory to this host, and name that with --from")
+			"stop a broker, copy its data directory to this host, and name that with --from; " +
+			"or, if this is what is left of several voters, name each of the others with --lost")
 	}
 	id := voters[0]
 	if s.chosen != nil {
@@ -79,7 +80,8 @@ func (s *site) voterToRebuild() (config.NodeID, error) {
 		return 0, fmt.Errorf("node %d is no voter; the voters are %v: correct --node or --data-dir", id, voters)
 	case len(voters) > 1 && s.stranding() == nil:
 		return 0, fmt.Errorf("the cluster has the voters %v, and the others could go on without this one: "+
-			"use --%s, or start it with an empty directory", voters, RefetchMetadata)
+			"use --%s, or start it with an empty directory; if most voters are lost, run this on one that is left, "+
+			"and name each of them with --lost", voters, RefetchMetadata)
 	case len(voters) > 1 && s.chosen == nil:
 		return s.stranding().Voter, nil
 	}
@@ -87,6 +89,9 @@ func (s *site) voterToRebuild() (config.NodeID, error) {
 }
 
 func (s *site) planRebuild(step Step) (change, error) {
+	if len(s.lost) > 0 {
+		return s.planSurvivor(step)
+	}
 	id, err := s.voterToRebuild()
 	if err != nil {
 		return nil, err

@@ -60,6 +60,8 @@ type Request struct {
 	Node *config.NodeID
 	// From are data directories of the cluster's brokers, or copies of them. They are only read.
 	From []string
+	// Lost are voters of other processes whose directories are gone. With them, [RebuildVoter] acts on a voter that is left.
+	Lost []config.NodeID
 	// With no Steps, nothing is changed.
 	Steps []Step
 }

@@ -38,11 +38,11 @@ const (
 // sequel is the metadata with which a node goes on when the last entries are lost. Making it changes no file.
 type sequel struct {
 	*metadata.Draft
-	base  *metadata.Image
+	base *metadata.Image
 	// brokers are the nodes whose logs it takes into account.
 	brokers []*node
-	notes []string // for the operator
-	err   error
+	notes   []string // for the operator
+	err     error
 }
 
 // continueFrom begins a new term at once, so that no mark of a lost entry is taken for one of the sequel's history.

@@ -23,13 +23,14 @@ type site struct {
 	// nested says that the directory is that of a process with several nodes, so the whole cluster is in view.
 	nested bool
 	chosen *config.NodeID
+	lost   []config.NodeID
 	nodes  []*node
 	copies []metadataCopy // those that the request names
 	locks  []io.Closer
 }
 
 func openSite(r Request) (*site, error) {
-	s := &site{fs: r.FS, root: filepath.Clean(r.Dir), chosen: r.Node}
+	s := &site{fs: r.FS, root: filepath.Clean(r.Dir), chosen: r.Node, lost: r.Lost}
 	// A node of a process with several is judged together with the others.
 	id, isSubdirectory := fleet.NodeOfDir(filepath.Base(s.root))
 	if isSubdirectory && datadir.IsParent(s.fs, filepath.Dir(s.root)) {

@@ -1,0 +1,66 @@
+package repair
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+// planSurvivor makes a voter the only one, in a quorum that has lost too many voters to elect a leader. Only the
+// operator can know that they are lost. They join again with empty directories, and then get their votes back.
+func (s *site) planSurvivor(step Step) (change, error) {
+	if s.nested {
+		return nil, errors.New("this directory shows which voters are lost: drop --lost")
+	}
+	n, err := s.target()
+	if err != nil {
+		return nil, err
+	}
+	if n.ownImage() == nil {
+		return nil, fmt.Errorf("%s has no metadata: give --data-dir the directory of a voter that is left", n.dir.Path)
+	}
+	base := n.metadataCopy
+	for _, other := range s.copies {
+		if !other.log.SameCluster(n.log) {
+			return nil, fmt.Errorf("%s belongs to another cluster: check --from", other.log.Path())
+		}
+		if other.log.Compare(base.log) > 0 {
+			base = other
+		}
+	}
+	cause, err := n.metadataFault()
+	if err != nil {
+		return nil, err
+	}
+	voters := base.log.Voters()
+	isOnly := slices.Equal(voters, []config.NodeID{*n.id})
+	if isOnly && cause == "" {
+		return nothing(step, "the node is the only voter already"), nil
+	}
+	if err := checkLost(voters, s.lost, *n.id); err != nil && !isOnly {
+		return nil, err
+	}
+	sequel := continueFrom(base.image, n, n)
+	sequel.suspendDeletion()
+	sequel.note("start this node, and then the lost voters with empty directories, all with the --voters that they had")
+	return n.refound(step, n.heir(), base, sequel)
+}
+
+// checkLost returns nil if the survivor is a voter, and no majority is left without the lost ones.
+func checkLost(voters, lost []config.NodeID, survivor config.NodeID) error {
+	lost = slices.Compact(slices.Sorted(slices.Values(lost)))
+	for _, id := range append([]config.NodeID{survivor}, lost...) {
+		if !slices.Contains(voters, id) {
+			return fmt.Errorf("node %d is no voter; the voters are %v: correct --lost or --data-dir", id, voters)
+		}
+	}
+	switch {
+	case slices.Contains(lost, survivor):
+		return fmt.Errorf("node %d is named as lost: give --data-dir the directory of a voter that is left", survivor)
+	case 2*len(lost) < len(voters):
+		return fmt.Errorf("most of the voters %v are left, and need no repair: start the lost ones with empty directories", voters)
+	}
+	return nil
+}
