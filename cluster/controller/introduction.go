@@ -65,7 +65,8 @@ func vet(image *metadata.Image, own metadata.Directory, a quorum.Applicant) erro
 	if image.Contradicts(peer.mark) || forked && !a.Reached {
 		return fmt.Errorf("the metadata of nodes %d and %d have %w, so one of the two data directories comes from "+
 			"a copy of the cluster or was put back to an older state: check --voters and --data-dir on both, "+
-			"and with the node that is wrong stopped, run kserve repair --refetch-metadata on its directory", a.NodeID, own.Node, quorum.ErrOtherHistory)
+			"and with the node that is wrong stopped, run kserve repair --refetch-metadata on its directory",
+			a.NodeID, own.Node, quorum.ErrOtherHistory)
 	}
 	if !image.IsOriginal(own) || !image.IsCopy(peer.directory) {
 		return nil

@@ -103,7 +103,8 @@ func counts(base *config.Node, brokers, controllers int) (int, int, error) {
 	case last > math.MaxInt32:
 		return 0, 0, fmt.Errorf("%d brokers from id %d run out of ids: lower --node-id", brokers, first)
 	case controllers > 0 && last >= int64(FirstControllerID) && first < int64(FirstControllerID)+maxControllers:
-		return 0, 0, fmt.Errorf("the brokers' ids, %d to %d, run into the controllers', which start at %d: choose another --node-id", first, last, FirstControllerID)
+		return 0, 0, fmt.Errorf("the brokers' ids, %d to %d, run into the controllers', which start at %d: choose another --node-id",
+			first, last, FirstControllerID)
 	}
 	return brokers, controllers, nil
 }
