@@ -53,6 +53,11 @@ func (c *Controller) Introduce() []byte {
 // Vet returns why this node must not link with another, or nil.
 func (c *Controller) Vet(a quorum.Applicant) error { return vet(c.Store.Image(), c.Directory(), a) }
 
+// IsCopy reports whether a node runs on a copy of the directory that this node's metadata has for it.
+func (c *Controller) IsCopy(peer quorum.Peer) bool {
+	return c.Store.Image().IsCopy(nodeOf(peer).directory)
+}
+
 // vet keeps out the nodes that cannot read the cluster's metadata, and those that belong to a copy of it.
 func vet(image *metadata.Image, own metadata.Directory, a quorum.Applicant) error {
 	peer := nodeOf(a.Peer)

@@ -29,6 +29,10 @@ type Applicant struct {
 
 func (h *hello) asPeer() Peer { return Peer{h.node, h.directory, h.introduction} }
 
+func (l *loop) asPeer() Peer { return Peer{l.opts.NodeID, l.opts.DirectoryID, l.introduce()} }
+
+func (l *loop) isCopy(p Peer) bool { return l.opts.IsCopy != nil && l.opts.IsCopy(p) }
+
 // doubt returns why a link cannot be admitted for now, or "". Such a reason may pass in a moment: a
 // killed process's link can outlast the start of its successor, and a voter may dial before it is dialled.
 func (l *loop) doubt(k *link, h *hello) string {
@@ -46,7 +50,7 @@ func (l *loop) doubt(k *link, h *hello) string {
 		reached := k.dialled() || slices.ContainsFunc(links, (*link).dialled)
 		err = l.opts.Vet(Applicant{h.asPeer(), l.isListed(h.node), reached})
 	}
-	if errors.Is(err, ErrOtherHistory) {
+	if errors.Is(err, ErrOtherHistory) && !l.isCopy(h.asPeer()) { // what a copy knows says nothing about this node
 		l.stopIfOutrun(h)
 	}
 	if err != nil {
@@ -70,7 +74,7 @@ func runningAlready(node config.NodeID) string {
 // otherwise take the original's place at its first pause.
 func (l *loop) refused(k *link, h *hello) {
 	l.drop(k)
-	if h.refusal == runningAlready(l.opts.NodeID) && l.opts.IsCopy != nil && l.opts.IsCopy() {
+	if h.refusal == runningAlready(l.opts.NodeID) && l.isCopy(l.asPeer()) {
 		l.fail(errors.New(h.refusal))
 		return
 	}

@@ -42,7 +42,7 @@ func (n *Node) Describe(ctx context.Context) (Description, error) {
 func (l *loop) describe() Description {
 	status := l.raft.BasicStatus()
 	d := Description{Leader: l.opts.NodeID, Term: status.GetTerm(), Commit: status.GetCommit()}
-	self := Peer{l.opts.NodeID, l.opts.DirectoryID, l.introduce()}
+	self := l.asPeer()
 	d.Linked = append(d.Linked, self)
 	for node := range l.peers.byNode {
 		d.Linked = append(d.Linked, l.peers.newest(node).peer.asPeer())

@@ -89,8 +89,8 @@ type Options struct {
 	// link must be refused, or nil. The loop calls both, so they must not wait for the [Node].
 	Introduce func() []byte
 	Vet       func(Applicant) error
-	// IsCopy, if set, reports whether the node runs on a copy of its data directory.
-	IsCopy func() bool
+	// IsCopy, if set, reports whether a node, which may be this one, runs on a copy of its data directory.
+	IsCopy func(Peer) bool
 	// Vacant, if set, reports whether the Machine holds nothing that a user would miss. The loop calls it.
 	Vacant func() bool
 }

@@ -200,7 +200,8 @@ func (o *ownership) check(ctx context.Context, advance bool) (*metadata.Image, e
 	}
 	rivals := c.rivals
 	if len(rivals) > 0 {
-		if image, err = o.commit(ctx, nil); err != nil {
+		image, err = o.commit(ctx, nil)
+		if err != nil {
 			return nil, fmt.Errorf("answering another cluster's claim on the tier: %w", err)
 		}
 	}
@@ -210,7 +211,8 @@ func (o *ownership) check(ctx context.Context, advance bool) (*metadata.Image, e
 			return nil, err
 		}
 		// Of two clusters that claim at the same moment, at least one sees the other here.
-		if _, c, err = o.inspect(ctx); err != nil {
+		_, c, err = o.inspect(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -246,7 +248,8 @@ func (o *ownership) inspect(ctx context.Context) (*metadata.Image, claims, error
 		return image, c, nil
 	}
 	// Another broker of this cluster may have claimed with metadata that has yet to arrive here.
-	if image, err = o.catchUp(ctx); err != nil {
+	image, err = o.catchUp(ctx)
+	if err != nil {
 		return nil, claims{}, err
 	}
 	c := sortClaims(image, listed)

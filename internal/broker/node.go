@@ -9,7 +9,6 @@ import (
 	"errors"
 	"log/slog"
 	"net"
-	"path/filepath"
 	"slices"
 	"sync"
 
@@ -134,11 +133,12 @@ func (n *Node) openQuorum() (stored *quorum.Stored, err error) {
 	n.store.Witness = feed.Applied
 	n.quorum, stored, err = quorum.Open(quorum.Options{
 		NodeID: cfg.ID, DirectoryID: o.Dir.ID(), ClusterID: o.Dir.ClusterID(), Voters: cfg.Voters, Joining: o.Joining, NewClusterID: cfg.NewClusterID,
-		FS: o.FS, Dir: filepath.Join(o.Dir.Path(), "quorum"), Listener: o.QuorumListener,
+		FS: o.FS, Dir: o.Dir.QuorumPath(), Listener: o.QuorumListener,
 		Dialer: n.guard.QuorumDialer(), Admit: n.guard.AdmitNode,
 		ElectionTimeout: cfg.ElectionTimeout, SnapshotBytes: cfg.SnapshotBytes, Logger: o.Logger,
 		Machine: machine{n.store, o.Dir}, SaveClusterID: o.Dir.SetClusterID, Serve: c.Serve, Answer: n.routeQuery, Elected: feed.Elected,
-		Introduce: c.Introduce, Vet: c.Vet, IsCopy: func() bool { return n.store.Image().IsCopy(n.directory()) }, Vacant: n.vacant, AwaitLearners: o.Scattered && !cfg.IsBroker && len(cfg.Voters) == 1,
+		Introduce: c.Introduce, Vet: c.Vet, IsCopy: c.IsCopy, Vacant: n.vacant,
+		AwaitLearners: o.Scattered && !cfg.IsBroker && len(cfg.Voters) == 1,
 	})
 	if err == nil {
 		n.controller = c

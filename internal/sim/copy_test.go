@@ -140,7 +140,9 @@ func TestNodeOfACopyThatWentItsOwnWayIsRefused(t *testing.T) {
 						c.Node(1).Kill()
 					}
 				}
-				settle()
+				c.Node(FirstController).Kill() // so that it has not met the real broker in this run
+				c.Node(FirstController).Start()
+				time.Sleep(15 * time.Second)
 				before := c.Metadata()
 				stray.cluster = c
 				stray.Start()
