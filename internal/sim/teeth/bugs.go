@@ -89,6 +89,11 @@ var bugs = []bug{
 		wrong: "case false:",
 	},
 	{
+		name: "trust-marker-of-other-logs", file: "internal/datadir/cleanstop.go",
+		right: "err == nil && bytes.Equal(data, encodeCleanStop(epoch, sum)) {",
+		wrong: "err == nil && stop.Marked && sum|1 > 0 {",
+	},
+	{
 		name: "raise-format-early", file: "cluster/controller/levels.go",
 		right: "return s.Format() >= format })",
 		wrong: "return true })",
