@@ -59,6 +59,7 @@ func (ch *changes) Fields(c *wire.Codec) { wire.Structs(c, (*[]progress)(ch)) }
 type checkpoint struct {
 	fs   vfs.FS
 	path string
+	lost bool // the file was missing or had a bad frame, so entries may be missing or old
 
 	saveMu      sync.Mutex
 	size, limit int64 // of the file's frames. While size >= limit, a save rewrites it
@@ -74,11 +75,13 @@ func loadCheckpoint(disk vfs.FS, path string, logger *slog.Logger) (*checkpoint,
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
+	c.lost = len(bytes.TrimLeft(data, "\x00")) == 0
 	for rest := data; len(rest) > 0; {
 		var frame changes
 		position := len(data) - len(rest)
 		if rest, err = decodeFrame(rest, &frame); err != nil {
 			if len(bytes.TrimLeft(data[position:], "\x00")) > 0 { // more than the reserve
+				c.lost = true
 				logger.Warn("ignoring the rest of the checkpoint", "file", path, "position", position, "error", err)
 			}
 			break

@@ -291,8 +291,7 @@ func (r *recovery) repair(last int) error {
 		}
 	}
 	if seg := r.segments[last]; last < len(r.segments)-1 || seg.end.pos < r.sizes[last] {
-		r.store.logger.Warn("cutting a torn tail", "file", seg.file.path, "position", seg.end.pos, "offset", seg.end.offset)
-		if err := r.cutFiles(last, seg.end.pos); err != nil {
+		if err := r.cutTail(last); err != nil {
 			return err
 		}
 	}

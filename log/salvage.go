@@ -109,7 +109,7 @@ func (l *Log) moveTail(seg storedSegment, at boundary, keep string) error {
 	disk, path := l.store.fs, l.path(seg.base, segmentSuffix)
 	if at.pos < seg.size {
 		// A later segment that begins at the same offset keeps its name.
-		kept := filepath.Join(keep, offsetName(at.offset, ".tail"+segmentSuffix))
+		kept := filepath.Join(keep, offsetName(at.offset, tailSuffix))
 		if err := vfs.CopyDurable(disk, path, at.pos, kept); err != nil {
 			return err
 		}
