@@ -20,7 +20,7 @@ func (d *decision) tellAwaited(s *session, reports []LogReport) {
 		if p == nil {
 			continue
 		}
-		for _, id := range without(d.Awaited(p), s.awaited...) {
+		for _, id := range without(d.awaited(p), s.awaited...) {
 			s.awaited = append(s.awaited, id)
 			if !slices.Contains(told, id) {
 				d.warn("%s has no leader, and waits for broker %d, which may hold committed records that no running broker has: start it, "+
@@ -29,4 +29,17 @@ func (d *decision) tellAwaited(s *session, reports []LogReport) {
 			}
 		}
 	}
+}
+
+// awaited adds to [metadata.Image.Awaited] what only the reports show: that every complete log is on a broker that is down.
+func (d *decision) awaited(p *metadata.Partition) []metadata.NodeID {
+	down := d.Awaited(p)
+	if len(down) > 0 || len(p.ISR) > 0 {
+		return down
+	}
+	complete := d.complete(d.edit(p))
+	if slices.ContainsFunc(complete, func(id metadata.NodeID) bool { return d.Broker(id).Live() }) {
+		return nil
+	}
+	return complete
 }

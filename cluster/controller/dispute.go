@@ -35,9 +35,21 @@ func (d *decision) complete(c *change) []metadata.NodeID {
 	claimants := without(readable, c.Elections.Overruled...)
 	return filter(readable, func(id metadata.NodeID) bool {
 		return !slices.ContainsFunc(claimants, func(other metadata.NodeID) bool {
-			return !d.sessions.report(id, c.before).holdsCommitted(d.sessions.report(other, c.before))
+			return !d.datedReport(c, id).holdsCommitted(d.sessions.report(other, c.before))
 		})
 	})
+}
+
+// datedReport returns a replica's report. A log that was reset knows no epoch at its start. Unless the replica is
+// last known, nothing shows that it has followed a leader since the last recovery, so its start counts as older.
+func (d *decision) datedReport(c *change, id metadata.NodeID) *LogReport {
+	r := d.sessions.report(id, c.before)
+	if r.StartEpoch != record.NoEpoch || c.before.Elections.RecoveredIn == 0 || slices.Contains(c.LastKnown, id) {
+		return r
+	}
+	dated := *r
+	dated.StartEpoch = c.before.Elections.RecoveredIn - 1
+	return &dated
 }
 
 // readable returns the replicas that have reported a readable log.

@@ -159,3 +159,30 @@ func TestAwaitedBrokerIsNamedOnce(t *testing.T) {
 		t.Errorf("the log has %v", w.notes)
 	}
 }
+
+func TestCompleteReplicaThatIsFencedIsNamed(t *testing.T) {
+	w := newFormat2Partition(t)
+	w.setISR(1, 2)
+	w.disputes(3, 0)
+	w.reports(3, "000|")
+	w.fence(3)
+	w.notes = nil
+	for range 3 {
+		w.reports(1, "0|")
+		w.reports(2, "0|")
+	}
+	w.want("-1@1 [] [] [1 2]")
+	if len(w.notes) != 1 || !strings.Contains(w.notes[0].text, "waits for broker 3") {
+		t.Errorf("the log has %v", w.notes)
+	}
+}
+
+func TestLogThatBeginsInAGapHoldsWhatWasCompactedThere(t *testing.T) {
+	r := &LogReport{Start: 2, End: 9, HighWatermark: 9, StartEpoch: 5, Epochs: []EpochEnd{{5, 9}, {record.NoEpoch, 7}}}
+	for end, want := range map[record.Offset]bool{7: true, 8: false} {
+		other := &LogReport{End: end, HighWatermark: end, Epochs: []EpochEnd{{3, end}}}
+		if got := r.holdsCommitted(other); got != want {
+			t.Errorf("of a log that ends at %d: got %v", end, got)
+		}
+	}
+}

@@ -98,7 +98,7 @@ func (d *decision) recoverer(c *change) metadata.NodeID {
 	// not show that. It may come from a deposed leader whose batches were never accepted, at
 	// offsets where older batches have since been committed. Its log must extend the witness's.
 	heirs := filter(c.Replicas, func(id metadata.NodeID) bool {
-		return slices.Contains(best, id) || !silent(id) && report(id).extends(report(best[0]))
+		return slices.Contains(best, id) || !silent(id) && d.datedReport(c, id).extends(report(best[0]))
 	})
 	return d.leastBusy(c, d.mostComplete(c, heirs))
 }

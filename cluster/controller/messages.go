@@ -135,11 +135,13 @@ type LogReport struct {
 	LeaderEpoch record.Epoch
 	Condition   Condition
 	Start, End  record.Offset
-	// Epochs lists the leader epochs that have batches in the log, newest first.
+	// Epochs lists the leader epochs that have batches in the log, newest first. Offsets before the first
+	// batch whose epoch is unknown come last, as NoEpoch.
 	Epochs []EpochEnd
 	// HighWatermark is 0 from a release of format 1, which does not tell StartEpoch either.
 	HighWatermark record.Offset
-	// StartEpoch is the leader epoch in force at Start, which for an emptied log is that of its last batch. It may be NoEpoch.
+	// StartEpoch is the leader epoch in force at Start, which for an emptied log is that of its last batch. If that is
+	// unknown, it is the first batch's, or NoEpoch.
 	StartEpoch record.Epoch
 }
 

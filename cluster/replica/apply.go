@@ -145,10 +145,12 @@ func (m *Manager) remove(p *Partition) {
 	m.mu.Lock()
 	delete(m.partitions, p.id)
 	delete(m.leaderless, p)
-	delete(m.disputes, p)
 	m.mu.Unlock()
 	delete(m.topics[p.id.Topic].partitions, p.id.Index)
 	p.retire()
+	m.mu.Lock()
+	delete(m.disputes, p) // Its fetcher could raise one until it was retired.
+	m.mu.Unlock()
 	m.setFetcher(p, nil)
 	m.dispose(p.logID, deleted)
 }

@@ -34,20 +34,26 @@ func (c cut) judge(elections metadata.Elections, format metadata.Format) verdict
 	switch {
 	case protected && format >= metadata.Format2 && !slices.Contains(elections.Heard, c.follower):
 		return dispute
-	case protected, c.epoch != record.NoEpoch && c.epoch < elections.RecoveredIn:
+	case protected, c.lostToRecovery(elections), c.epoch != record.NoEpoch && c.epoch < elections.RecoveredIn:
 		return keepAside
 	}
 	return drop
+}
+
+// lostToRecovery reports whether the records are from before a recovery, and an unclean election has passed over
+// their replica. Those of an unknown epoch may be.
+func (c cut) lostToRecovery(elections metadata.Elections) bool {
+	return slices.Contains(elections.Overruled, c.follower) && elections.RecoveredIn > max(c.epoch, 0)
 }
 
 // admitCut readies the log to end at an offset, by losing its batches from another one on. After an error the
 // caller must leave the log as it is.
 func (p *Partition) admitCut(to, from record.Offset) error {
 	bounds := p.log.Bounds()
-	if to >= bounds.End {
-		return nil // The leader's log starts later, so all that is here has been deleted.
-	}
 	c := cut{follower: p.m.Config.ID, to: to, highWatermark: bounds.HighWatermark, epoch: p.log.EpochAt(max(from, bounds.Start))}
+	if to >= bounds.End && !c.lostToRecovery(p.state.Elections) {
+		return nil // The leader's log goes on from this one and starts later, so all that is here has been deleted.
+	}
 	switch c.judge(p.state.Elections, p.m.image.Load().Format()) {
 	case dispute:
 		p.m.dispute(p)

@@ -33,3 +33,10 @@ func TestJudgeCut(t *testing.T) {
 		}
 	}
 }
+
+func TestOverruledRecordsOfAnUnknownEpochAreKept(t *testing.T) {
+	c := cut{follower: 1, to: 9, highWatermark: 10, epoch: record.NoEpoch}
+	if got := c.judge(metadata.Elections{Overruled: []metadata.NodeID{1}, RecoveredIn: 5}, 2); got != keepAside {
+		t.Errorf("got verdict %d", got)
+	}
+}

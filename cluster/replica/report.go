@@ -3,6 +3,7 @@ package replica
 import (
 	"maps"
 	"slices"
+	"sort"
 
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
@@ -61,6 +62,15 @@ func (p *Partition) logReport() (controller.LogReport, bool) {
 		}
 		report.Epochs = append(report.Epochs, controller.EpochEnd{Epoch: epoch, End: end})
 		below = epoch - 1
+	}
+	// A replica that began to copy in a compacted gap cannot tell whose offsets those were.
+	if report.StartEpoch == record.NoEpoch && len(report.Epochs) > 0 {
+		gap := sort.Search(int(bounds.End-bounds.Start), func(i int) bool {
+			return p.log.EpochAt(bounds.Start+record.Offset(i)) != record.NoEpoch
+		})
+		first := bounds.Start + record.Offset(gap)
+		report.StartEpoch = p.log.EpochAt(first)
+		report.Epochs = append(report.Epochs, controller.EpochEnd{Epoch: record.NoEpoch, End: first})
 	}
 	// A tiered log may be empty while its records live on. Its last epoch then tells it from one that
 	// has diverged before the same end.
