@@ -25,7 +25,11 @@ func leaderlessReplica(t *testing.T) *Partition {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { store.Close() })
+	t.Cleanup(func() {
+		if err := store.Close(); err != nil {
+			t.Error(err)
+		}
+	})
 	m := &Manager{logs: store, codecs: record.NewCodecs(), tiers: &tiers{}, disputes: map[*Partition]record.Epoch{}}
 	p := &Partition{m: m, logID: log.ID{Topic: "t", TopicID: [16]byte{1}}, state: &metadata.Partition{Leader: metadata.NoNode}}
 	p.log, err = store.Open(p.logID, config.DefaultTopic())
