@@ -20,12 +20,16 @@ import (
 func (b *Broker) addOffsetsToTxn(ctx context.Context, c *protocol.Call, req *kmsg.AddOffsetsToTxnRequest) protocol.Reply {
 	c.Release()
 	err := onGroupTransaction(b.rightsOf(c), req.TransactionalID, req.Group)
+	open := replica.Transaction{ID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch}
+	if err == nil && b.Txns.Abandoned(c, open, txn.AddRequest) {
+		return protocol.Reply{Close: true}
+	}
 	if err == nil {
 		err = b.Groups.CreateTopic(ctx) // the producer looks for the group's coordinator only after this
 	}
 	if err == nil {
 		err = b.Txns.Add(ctx, txn.Addition{
-			Transaction: replica.Transaction{ID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch},
+			Transaction: open,
 			Partitions:  []replica.TopicPartition{{Topic: metadata.OffsetsTopic, Index: int32(b.Groups.ShardOf(req.Group))}},
 		})[0]
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/coordinator/txn"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
@@ -19,8 +20,12 @@ func (b *Broker) endTxn(ctx context.Context, c *protocol.Call, req *kmsg.EndTxnR
 	if err := onTransaction(b.rightsOf(c), kmsg.ACLOperationWrite, req.TransactionalID); err != nil {
 		return protocol.Reply{Body: &kmsg.EndTxnResponse{ErrorCode: errcode.Of(err), ProducerID: -1, ProducerEpoch: -1}}
 	}
-	next, err := b.Txns.End(ctx, replica.Transaction{
+	ended := replica.Transaction{
 		ID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch, Implicit: req.Version >= 5,
-	}, req.Commit)
+	}
+	if b.Txns.Abandoned(c, ended, txn.EndRequest) {
+		return protocol.Reply{Close: true}
+	}
+	next, err := b.Txns.End(ctx, ended, req.Commit)
 	return protocol.Reply{Body: &kmsg.EndTxnResponse{ErrorCode: fencingCode(err, req.Version >= 2), ProducerID: next.ID, ProducerEpoch: next.Epoch}}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/coordinator/group"
+	"github.com/kserve-broker/kserve/coordinator/txn"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
@@ -32,6 +33,9 @@ func (b *Broker) txnOffsetCommit(ctx context.Context, c *protocol.Call, req *kms
 	image := b.Member.Image()
 	rights := b.ACLs.For(image, c)
 	refusal := onGroupTransaction(rights, req.TransactionalID, req.Group)
+	if refusal == nil && b.Txns.Abandoned(c, commit.Transaction, txn.OffsetRequest) {
+		return protocol.Reply{Close: true}
+	}
 	for _, t := range req.Topics {
 		err := refusal
 		if err == nil {

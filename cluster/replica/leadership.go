@@ -26,6 +26,8 @@ type leadership struct {
 	// flushed is how far the leader's own log counted when the high watermark was last worked out. A
 	// sync in the background may have gone further; a writer beyond it must have that looked at.
 	flushed record.Offset
+	// resolved is the log end after the last marker that an inquiry has led to, which has this broker's time.
+	resolved record.Offset
 	// partitionEpoch is that of the committed ISR; accepted, that of the last proposal accepted.
 	partitionEpoch, accepted int32
 	followers                []follower

@@ -167,10 +167,6 @@ func (m Marker) timestamp(now time.Time) int64 {
 // AppendMarker appends a marker in the given leader epoch, or in any if that is NoEpoch.
 func (p *Partition) AppendMarker(epoch record.Epoch, m Marker) (Receipt, error) {
 	now := time.Now()
-	batch := record.BuildMarker(m.Marker, m.timestamp(now))
-	if p.cfg.Load().LogAppendTime {
-		batch.SetLogAppendTime()
-	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.writable(epoch, true); err != nil {
@@ -179,7 +175,19 @@ func (p *Partition) AppendMarker(epoch record.Epoch, m Marker) (Receipt, error) 
 	if err := p.admitsMarker(m); err != nil {
 		return Receipt{}, err
 	}
-	return p.write(batch, true, now)
+	timestamp, err := p.placeMarker(m, now)
+	if err != nil {
+		return Receipt{}, err
+	}
+	batch := record.BuildMarker(m.Marker, timestamp)
+	if p.cfg.Load().LogAppendTime {
+		batch.SetLogAppendTime()
+	}
+	receipt, err := p.write(batch, true, now)
+	if err == nil && m.Ends != nil {
+		p.lead.resolved = receipt.next
+	}
+	return receipt, err
 }
 
 // admitsMarker refuses a marker that would end another transaction than its own.

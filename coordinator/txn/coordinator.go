@@ -15,6 +15,7 @@ package txn
 import (
 	"context"
 	"errors"
+	"hash/maphash"
 	"sync/atomic"
 	"time"
 
@@ -43,6 +44,7 @@ type Coordinator struct {
 	nextProducerID func(context.Context) (int64, error)
 	groups         GroupLog
 	resolver       *resolver
+	senders        senders
 	hold           atomic.Pointer[hold] // nil unless commits are held
 
 	// A question to a coordinator may wait for markers, and a marker that is sent again is likely
@@ -56,6 +58,7 @@ func New(opts Options) *Coordinator {
 	c := &Coordinator{nextProducerID: opts.NextProducerID, groups: opts.Groups}
 	c.Runtime = coordinator.New(opts.Options, func() *shard { return &shard{c: c, byID: map[string]*transaction{}} })
 	c.resolver = newResolver(c)
+	c.senders.seed = maphash.MakeSeed()
 	dial := func(to *metadata.Broker) *protocol.Client {
 		return protocol.NewClient(opts.Dialer, to.PeerAddr(), opts.Replicas.Image().PeerClientID(opts.Config.ID, to))
 	}

@@ -44,6 +44,8 @@ type transaction struct {
 	// offset is that of the record that holds the status.
 	offset record.Offset
 	start  producerStart
+	// decidedAt is the time of the last decision that this shard has replayed, in Unix milliseconds.
+	decidedAt int64
 	// timer aborts it while it is ongoing, and turns parked additions away while it is ending.
 	timer  *coordinator.Timer
 	parked []parkedAddition
@@ -69,6 +71,9 @@ func (s *shard) Replay(entry coordinator.Entry) (err error) {
 	}
 	t.offset = entry.Offset
 	t.Status, err = decodeStatus(entry.Value)
+	if t.ending() {
+		t.decidedAt = t.updated
+	}
 	return err
 }
 
@@ -91,7 +96,11 @@ func (s *shard) write(e *coordinator.Event, id string, next Status) error {
 		next = next.completed() // there is nobody to tell
 	}
 	next.updated = e.Now.UnixMilli()
-	record, t := next.encode(id), s.byID[id]
+	t := s.byID[id]
+	if t != nil && next.ending() && next.version < BumpingVersion {
+		next.updated = max(next.updated, t.decidedAt+1) // partitions tell these markers apart by nothing else
+	}
+	record := next.encode(id)
 	switch {
 	case t == nil && s.bytes+len(id)+idOverhead > maxShardBytes:
 		return errcode.New(kerr.PolicyViolation, "The coordinator holds too many transactional ids. Reuse them, or lower transactional.id.expiration.ms.")
