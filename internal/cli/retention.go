@@ -49,7 +49,9 @@ func (s *session) brokerSettings(ctx context.Context) (map[string]string, error)
 		return nil, err
 	}
 	req := kmsg.NewPtrDescribeConfigsRequest()
-	req.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: number(brokers.Controller)}}
+	req.Resources = []kmsg.DescribeConfigsRequestResource{
+		{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: number(brokers.Controller)},
+	}
 	resp, err := req.RequestWith(ctx, s.client.Broker(int(brokers.Controller)))
 	if err != nil {
 		return nil, err

@@ -149,7 +149,8 @@ func (d *diagnosis) examineAwaited(image *metadata.Image) {
 }
 
 func (d *diagnosis) examineSetAside(roll rollCall) {
-	keepers := slices.DeleteFunc(slices.Sorted(maps.Keys(roll.answered)), func(id config.NodeID) bool { return roll.answered[id].SetAside == 0 })
+	keepers := slices.Sorted(maps.Keys(roll.answered))
+	keepers = slices.DeleteFunc(keepers, func(id config.NodeID) bool { return roll.answered[id].SetAside == 0 })
 	d.add(mild, len(keepers), "{Broker|Brokers} %s {has|have} set data aside that {it|they} could neither use nor delete. "+
 		"Read reasons.txt under set-aside in the data directory, and remove what you do not need.", enumerate(keepers))
 }

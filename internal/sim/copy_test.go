@@ -159,18 +159,31 @@ func TestNodeOfACopyThatWentItsOwnWayIsRefused(t *testing.T) {
 }
 
 func TestCopyOfAStoppedVoterDoesNotVoteFromElsewhere(t *testing.T) {
-	Run(t, Layout{Brokers: 3}, func(t *testing.T, c *Cluster) {
-		const id config.NodeID = 3
-		c.Node(id).Kill()
-		second := c.Copy("copy-")
-		second.voters = strings.Replace(c.voters, "3@", "3@copy-", 1)
-		second.Node(id).Start()
-		time.Sleep(10 * time.Second)
-		if second.Node(id).Ready() == nil {
-			t.Error("the copy has joined")
-		}
-		c.wantLogged("voter 3 runs on a copy of its data directory")
-		c.Node(id).Start()
-		c.AwaitReady()
-	})
+	const id config.NodeID = 3
+	for name, upgraded := range map[string]bool{"its directory is known": false, "the format rose while it was down": true} {
+		t.Run(name, func(t *testing.T) {
+			Run(t, Layout{Brokers: 3, OldRelease: upgraded}, func(t *testing.T, c *Cluster) {
+				restart := func(m *Machine) {
+					m.Kill()
+					m.oldRelease = false
+					m.Start()
+					c.AwaitReady()
+				}
+				restart(c.Node(1))
+				restart(c.Node(id))
+				c.Node(id).Kill()
+				restart(c.Node(2))
+				second := c.Copy("copy-")
+				second.voters = strings.Replace(c.voters, "3@", "3@copy-", 1)
+				second.Node(id).Start()
+				time.Sleep(10 * time.Second)
+				if second.Node(id).Ready() == nil {
+					t.Error("the copy has joined")
+				}
+				c.wantLogged("voter 3 may run on a copy of its data directory")
+				c.Node(id).Start()
+				c.AwaitReady()
+			})
+		})
+	}
 }
