@@ -138,6 +138,9 @@ func (c *Cluster) Segments(topic string, partition int32) ([][]string, error) {
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil // a running broker removed it
 		}
+		if err == nil && d.Name() == "set-aside" {
+			return fs.SkipDir // what kserve keeps there is no replica
+		}
 		if err != nil || d.Name() != name {
 			return err
 		}
