@@ -39,7 +39,6 @@ func (l *loop) doubt(k *link, h *hello) string {
 	if k.peer != nil {
 		return ""
 	}
-	links := l.peers.byNode[h.node]
 	// A copy of a data directory has the Raft id of its original. The process that answers at a listed
 	// address counts, and otherwise the one that was linked first.
 	if !k.dialled() && l.isDuplicate(h) {
@@ -47,7 +46,8 @@ func (l *loop) doubt(k *link, h *hello) string {
 	}
 	err := l.outrun(h)
 	if err == nil && l.opts.Vet != nil {
-		reached := k.dialled() || slices.ContainsFunc(links, (*link).dialled)
+		run, answered := l.peers.answered[h.node]
+		reached := answered && run == h.run
 		err = l.opts.Vet(Applicant{h.asPeer(), l.isListed(h.node), reached})
 	}
 	if errors.Is(err, ErrOtherHistory) && !l.isCopy(h.asPeer()) { // what a copy knows says nothing about this node
@@ -78,12 +78,19 @@ func (l *loop) refused(k *link, h *hello) {
 		l.fail(errors.New(h.refusal))
 		return
 	}
-	l.warnAbout(h.node, "a peer refuses this node's link", "remote", k.conn.RemoteAddr(), "reason", h.refusal)
+	if h.refusal != notYet {
+		l.warnAbout(h.node, "a peer refuses this node's link", "remote", k.conn.RemoteAddr(), "reason", h.refusal)
+	}
 }
 
-// hesitate ends a link without a word, as its sender will dial again. A voter is dialled meanwhile.
+// notYet is a refusal that its receiver does not log.
+const notYet = "the link cannot be admitted yet"
+
+// hesitate ends a link without a warning, as its sender will dial again. A voter is dialled meanwhile. The
+// refusal shows which process answers here, so two voters that each wait to reach the other both go on.
 func (l *loop) hesitate(k *link, h *hello) {
-	l.drop(k)
+	l.unlink(k)
+	k.sendLast(l.helloFrame(k, notYet))
 	if d := l.peers.dialers[h.node]; d != nil && l.peers.doubts[doubted{h.node, h.run}].times == 1 {
 		signal(d.now)
 	}

@@ -96,6 +96,7 @@ func (l *loop) greeted(k *link, h *hello) {
 		return
 	}
 	if k.voter == h.node {
+		l.peers.answered[h.node] = h.run
 		l.noteCluster(h)
 	}
 	reason := l.objection(k, h)

@@ -13,13 +13,14 @@ type peers struct {
 	dialers map[config.NodeID]*dialer
 	// byNode has the admitted links, oldest first: at most one dialled and one accepted for each
 	// node, and both with the same Raft id.
-	byNode  map[config.NodeID][]*link
-	greeted map[*link]bool         // the links that have been sent a hello
-	foreign map[config.NodeID]bool // the listed voters that last answered for another cluster
-	seen    map[uint64]sighting    // by Raft id; only members and linked nodes
-	warned  map[warning]time.Time
-	doubts  doubts
-	ahead   map[config.NodeID]time.Time // when each learner was first turned away for its history
+	byNode   map[config.NodeID][]*link
+	greeted  map[*link]bool         // the links that have been sent a hello
+	foreign  map[config.NodeID]bool // the listed voters that last answered for another cluster
+	seen     map[uint64]sighting    // by Raft id; only members and linked nodes
+	warned   map[warning]time.Time
+	answered map[config.NodeID][16]byte // the run that last answered at each listed voter's address
+	doubts   doubts
+	ahead    map[config.NodeID]time.Time // when each learner was first turned away for its history
 }
 
 type sighting struct {
@@ -29,14 +30,15 @@ type sighting struct {
 
 func newPeers() peers {
 	return peers{
-		dialers: make(map[config.NodeID]*dialer),
-		byNode:  make(map[config.NodeID][]*link),
-		greeted: make(map[*link]bool),
-		foreign: make(map[config.NodeID]bool),
-		seen:    make(map[uint64]sighting),
-		doubts:  make(doubts),
-		ahead:   make(map[config.NodeID]time.Time),
-		warned:  make(map[warning]time.Time),
+		dialers:  make(map[config.NodeID]*dialer),
+		byNode:   make(map[config.NodeID][]*link),
+		greeted:  make(map[*link]bool),
+		foreign:  make(map[config.NodeID]bool),
+		seen:     make(map[uint64]sighting),
+		answered: make(map[config.NodeID][16]byte),
+		doubts:   make(doubts),
+		ahead:    make(map[config.NodeID]time.Time),
+		warned:   make(map[warning]time.Time),
 	}
 }
 

@@ -95,6 +95,20 @@ func TestOnlyAQuorumOfCopiesChangesTheLineage(t *testing.T) {
 	})
 }
 
+// Each side first sees the other only as a caller: one as a copy, and the other as ahead on another lineage.
+func TestVoterJoinsAQuorumThatWasCopiedWithoutIt(t *testing.T) {
+	Run(t, Layout{Brokers: 3}, func(t *testing.T, c *Cluster) {
+		second := c.Copy("copy-")
+		startAll(second.Node(1), second.Node(2))
+		second.AwaitReady()
+		second.Node(3).Start()
+		time.Sleep(time.Second)
+		if err := second.Node(3).Ready(); err != nil || strings.Contains(c.History.String(), "refusing a link") {
+			t.Fatalf("after a second it says %v, or a link was refused aloud", err)
+		}
+	})
+}
+
 func TestCopyOfABrokerDoesNotDisplaceIt(t *testing.T) {
 	Run(t, Layout{Brokers: 2, Controllers: 1}, func(t *testing.T, c *Cluster) {
 		c.CreateTopic("t", []int32{1, 2})
