@@ -33,7 +33,8 @@ func parseMounts(mountinfo string) map[string]mount {
 	for line := range strings.Lines(mountinfo) {
 		own, kind, _ := strings.Cut(line, " - ")
 		if fields := strings.Fields(own); len(fields) > optionsField {
-			inMemory := strings.HasPrefix(kind, "tmpfs ")
+			// A directory of a tmpfs is a volume of an engine that keeps its volumes there, and outlasts the container.
+			inMemory := strings.HasPrefix(kind, "tmpfs ") && fields[rootField] == "/"
 			mounts[fields[pointField]] = mount{
 				readOnly: strings.HasPrefix(fields[optionsField], "ro"),
 				inMemory: inMemory,
