@@ -4,7 +4,7 @@ package main
 type bug struct {
 	name, file   string
 	right, wrong string
-	// story names the test that catches it, if the simulator's fault budget keeps every seed away from it.
+	// story names the test that catches it, if seeds do not get there.
 	story string
 }
 
@@ -92,6 +92,7 @@ var bugs = []bug{
 		name: "trust-marker-of-other-logs", file: "internal/datadir/cleanstop.go",
 		right: "err == nil && bytes.Equal(data, encodeCleanStop(epoch, sum)) {",
 		wrong: "err == nil && stop.Marked && sum|1 > 0 {",
+		story: "TestLeaderWhoseFilesWereChangedNeverLeadsShort",
 	},
 	{
 		name: "raise-format-early", file: "cluster/controller/levels.go",
