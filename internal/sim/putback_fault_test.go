@@ -88,7 +88,7 @@ func replace(disk, saved vfs.FS, path string) error {
 	if err := copyPath(disk, saved, path); err != nil {
 		return err
 	}
-	return disk.SyncDir(filepath.Dir(path))
+	return ignoreMissing(disk.SyncDir(filepath.Dir(path))) // a wiped node may not have made its folder yet
 }
 
 func (s *simulation) otherVotersAgree(m *Machine) bool {
@@ -126,6 +126,11 @@ func (s *simulation) tendPutBack() {
 // shortAndTrusted reports whether the controller still trusts a replica of the machine that lacks committed
 // records. A log that was put back may be found out only when it is opened, after the registration.
 func (s *simulation) shortAndTrusted(m *Machine) bool {
+	s.lost[m].known = true // so that the checks read its files
+	defer func() { s.lost[m].known = false }()
+	if s.checkMarkers(s.Metadata()) != nil || s.table != nil && s.checkCompacted() != nil {
+		return true
+	}
 	for _, t := range s.topics {
 		if t.phase != serving {
 			continue

@@ -215,10 +215,14 @@ func tryCoordinator[R kmsg.Response](seed *Machine, group string, req kmsg.Reque
 // checkTable reads the files of each replica that could be elected, whenever the audit has just read the disks. By them,
 // every key of the table must have its last committed value, and no deleted group an offset.
 func (s *simulation) checkTable() error {
-	t, image := s.table, s.Metadata()
-	if t == nil || time.Since(s.audited.at) > 0 {
+	if s.table == nil || time.Since(s.audited.at) > 0 {
 		return nil
 	}
+	return s.checkCompacted()
+}
+
+func (s *simulation) checkCompacted() error {
+	t, image := s.table, s.Metadata()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.failure != nil {
