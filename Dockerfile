@@ -31,7 +31,9 @@ ENV KSERVE_CONTAINER=true PATH=/usr/local/bin:/usr/sbin:/usr/bin HOME=/home/appu
 USER 1000:1000
 WORKDIR /home/appuser
 EXPOSE 9092 9080
-VOLUME /var/lib/kafka/data
+# The data is in /var/lib/kafka/data, and /var holds nothing else. A volume that was declared further down would hide
+# the data in one that the user mounts above it.
+VOLUME /var
 # The check is of this container, whichever broker KSERVE_BOOTSTRAP_SERVER names for its commands.
 HEALTHCHECK --interval=2s --timeout=5s --start-period=60s --retries=3 CMD ["/usr/bin/kserve", "ready", "--bootstrap-server="]
 

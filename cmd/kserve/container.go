@@ -36,8 +36,8 @@ func containerDefaults(environ []string) []config.Value {
 
 func namesDataDir(v config.Value) bool { return v.Name == "log.dirs" || v.Name == "log.dir" }
 
-// placeData settles the data directory of a node in this container. With named, the user has given it one.
-func placeData(node *config.Node, environ []string, named bool) (warnings []string, err error) {
+// placeData chooses the data directory of a node in this container, to which the user has given none.
+func placeData(node *config.Node, environ []string) (warnings []string, err error) {
 	mountinfo, _ := os.ReadFile("/proc/self/mountinfo") // without it, no volume is known
 	c := container{
 		mounts: parseMounts(string(mountinfo)),
@@ -46,14 +46,6 @@ func placeData(node *config.Node, environ []string, named bool) (warnings []stri
 			return found && value != ""
 		}),
 		holdsData: func(dir string) bool { return datadir.HoldsData(vfs.OS(), dir) },
-		exists: func(dir string) bool {
-			_, err := os.Stat(dir)
-			return err == nil
-		},
-	}
-	if named {
-		node.DataDir, err = c.uncovered(node.DataDir)
-		return nil, err
 	}
 	node.DataDir, err = c.dataDir()
 	if err != nil {

@@ -2,25 +2,18 @@ package main
 
 import (
 	"fmt"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 )
 
-const (
-	// declaredVolume is the images' VOLUME, as it is that of Confluent's. Something is mounted there
-	// whether or not the user has asked for it.
-	declaredVolume = "/var/lib/kafka/data"
-	// besideVolume holds the data if the user's volume is mounted further up, where the declared one
-	// covers a part of it. The images have this directory, so Docker makes it in every new volume.
-	besideVolume = "/var/lib/kafka/kserve"
-)
+// usualDir is where Confluent's image keeps its data. The images declare their volume at /var, so something
+// is mounted at or above this directory whether or not the user has asked for it.
+const usualDir = "/var/lib/kafka/data"
 
 // A mount is a file system that is mounted in the container.
 type mount struct {
 	readOnly bool
-	inMemory bool
 	// fleeting says that it ends with the container: it is in memory, or a volume that has no name.
 	fleeting bool
 }
@@ -37,7 +30,6 @@ func parseMounts(mountinfo string) map[string]mount {
 			inMemory := strings.HasPrefix(kind, "tmpfs ") && fields[rootField] == "/"
 			mounts[fields[pointField]] = mount{
 				readOnly: strings.HasPrefix(fields[optionsField], "ro"),
-				inMemory: inMemory,
 				fleeting: inMemory || nameless.MatchString(fields[rootField]),
 			}
 		}
@@ -52,7 +44,6 @@ type container struct {
 	zooKeeper bool
 	// holdsData reports whether kserve has kept data in a directory.
 	holdsData func(dir string) bool
-	exists    func(dir string) bool
 }
 
 // A dataPlace is where an image keeps its data by default, and the paths at which a volume would hold that.
@@ -84,9 +75,9 @@ func (c container) mountAt(points ...string) (mount, bool) {
 // dataDir returns where the data is kept if no setting says so. Data that is there already decides. For a
 // new node, it is where the user's volume is: a compose file has that where its former image wrote.
 func (c container) dataDir() (string, error) {
-	usual, usualMounted := c.mountAt(declaredVolume, path.Dir(declaredVolume))
+	usual, usualMounted := c.mountAt(usualDir, "/var/lib/kafka", "/var/lib", "/var")
 	usualLasts := usualMounted && !usual.fleeting
-	reachable := []string{declaredVolume, besideVolume}
+	reachable := []string{usualDir}
 	var lasting, fleeting []string
 	for _, place := range otherImagesPlaces() {
 		m, mounted := c.mountAt(place.points...)
@@ -110,39 +101,5 @@ func (c container) dataDir() (string, error) {
 	if len(used) == 1 {
 		return used[0], nil
 	}
-	// Data that may lie under the declared volume forbids a new start anywhere else too.
-	usualDir, err := c.uncovered(declaredVolume)
-	if err != nil {
-		return "", err
-	}
 	return slices.Concat(lasting, fleeting, []string{usualDir})[0], nil
-}
-
-// uncovered returns what stands for dir if the declared volume lies over the user's own, and else dir. What
-// the user's volume has beneath cannot be seen, so it is taken for empty only if it is in memory or shows
-// that it is new.
-func (c container) uncovered(dir string) (string, error) {
-	parent, parentMounted := c.volumeAbove()
-	rest, within := strings.CutPrefix(path.Clean(dir)+"/", declaredVolume+"/")
-	if !within || !parentMounted || !c.mounts[declaredVolume].fleeting || c.holdsData(dir) {
-		return dir, nil
-	}
-	if !c.exists(besideVolume) && !c.mounts[parent].inMemory {
-		return "", fmt.Errorf("the volume at %s may hold data in %s, which the image's own volume covers: mount it at /kafka instead, "+
-			"with KAFKA_LOG_DIRS=%s; if it holds no data, you can also mount it at %[2]s",
-			parent, declaredVolume, path.Join("/kafka", strings.TrimPrefix(declaredVolume, parent), rest))
-	}
-	return path.Join(besideVolume, rest), nil
-}
-
-// volumeAbove returns the nearest directory above the declared volume at which the user has mounted one.
-func (c container) volumeAbove() (point string, found bool) {
-	for point = path.Dir(declaredVolume); point != "/"; point = path.Dir(point) {
-		m, mounted := c.mounts[point]
-		// A tmpfs further up is there for other programs, and may not be writable.
-		if mounted && !m.readOnly && (!m.inMemory || point == path.Dir(declaredVolume)) {
-			return point, true
-		}
-	}
-	return "", false
 }

@@ -19,11 +19,11 @@ func containerWith(mounts, data string) container {
 		}[kind]
 	}
 	has := func(dir string) bool { return slices.Contains(strings.Fields(data), dir) }
-	return container{mounts: parseMounts(mountinfo), holdsData: has, exists: has}
+	return container{mounts: parseMounts(mountinfo), holdsData: has}
 }
 
 func TestAContainersDataGoesOnItsVolume(t *testing.T) {
-	const usual, declared = declaredVolume, declaredVolume + ":nameless "
+	const usual, declared = usualDir, "/var:nameless "
 	for _, tc := range []struct {
 		mounts, data string
 		zooKeeper    bool
@@ -52,36 +52,16 @@ func TestAContainersDataGoesOnItsVolume(t *testing.T) {
 		{mounts: declared + "/bitnami /tmp/kafka-logs", data: "/tmp/kafka-logs", want: "/tmp/kafka-logs"},
 		{mounts: declared + "/tmp/kafka-logs", data: usual + " /tmp/kafka-logs", want: "in both /var/lib/kafka/data and /tmp/kafka-logs"},
 
-		{mounts: "/var/lib/kafka " + declared, want: "may hold data in /var/lib/kafka/data"},
-		{mounts: "/var/lib/kafka " + declared, data: besideVolume, want: besideVolume},
-		{mounts: "/var/lib/kafka " + usual, want: usual},
-		{mounts: "/var/lib/kafka " + declared + "/tmp/kafka-logs", want: "may hold data in /var/lib/kafka/data"},
-		{mounts: "/var/lib/kafka " + declared + "/tmp/kafka-logs", data: "/tmp/kafka-logs", want: "/tmp/kafka-logs"},
-		{mounts: "/var/lib/kafka:tmpfs " + declared, want: besideVolume},
-		{mounts: "/var:tmpfs " + declared, want: usual},
-		{mounts: "/var/lib " + declared, want: "KAFKA_LOG_DIRS=/kafka/kafka/data;"},
-		{mounts: "/var/lib " + declared, data: besideVolume, want: besideVolume},
+		{mounts: declared + "/var/lib/kafka", want: usual},
+		{mounts: declared + "/var/lib/kafka /kafka", zooKeeper: true, want: usual},
+		{mounts: declared + "/var/lib/kafka /tmp/kafka-logs", data: usual, want: usual},
+		{mounts: declared + "/var/lib /tmp/kafka-logs:tmpfs", want: usual},
+		{mounts: "/var /tmp/kafka-logs:nameless", want: usual},
 	} {
 		c := containerWith(tc.mounts, tc.data)
 		c.zooKeeper = tc.zooKeeper
 		if got, err := c.dataDir(); got != tc.want && (err == nil || tc.want[0] == '/' || !strings.Contains(err.Error(), tc.want)) {
 			t.Errorf("%+v: got %q and %v", tc, got, err)
-		}
-	}
-}
-
-func TestANamedDirectoryIsNotLeftToTheVolumeThatCoversIt(t *testing.T) {
-	c := containerWith("/var/lib/kafka "+declaredVolume+":nameless", "")
-	if got, err := c.uncovered("/var/lib/kafka/data/b1/"); err == nil || !strings.Contains(err.Error(), "KAFKA_LOG_DIRS=/kafka/data/b1;") {
-		t.Errorf("in a volume that may have been used: got %q and %v", got, err)
-	}
-	c.exists = func(string) bool { return true }
-	for named, want := range map[string]string{
-		"/var/lib/kafka/data": besideVolume, "/var/lib/kafka/data/b1": besideVolume + "/b1",
-		"/var/lib/kafka": "/var/lib/kafka", "/var/lib/kafka/data1": "/var/lib/kafka/data1",
-	} {
-		if got, err := c.uncovered(named); got != want || err != nil {
-			t.Errorf("%s in a new volume: got %q and %v, want %s", named, got, err, want)
 		}
 	}
 }

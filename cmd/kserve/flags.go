@@ -112,8 +112,8 @@ func (c *serveCommand) settings(environ []string) (*config.Node, []string, error
 	if inContainer(environ) {
 		node.MoveIntoContainer()
 	}
-	if inContainer(environ) && !c.Ephemeral {
-		more, err := placeData(node, environ, c.DataDir != nil || slices.ContainsFunc(values, namesDataDir))
+	if inContainer(environ) && !c.Ephemeral && c.DataDir == nil && !slices.ContainsFunc(values, namesDataDir) {
+		more, err := placeData(node, environ)
 		if err != nil {
 			return nil, nil, err
 		}

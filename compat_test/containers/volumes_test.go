@@ -4,6 +4,8 @@ package containers
 
 import (
 	"crypto/rand"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -49,7 +51,7 @@ func wantKeptOn(t *testing.T, volumes ...string) {
 func TestAVolumeAtAnImagesDefaultPathHoldsTheData(t *testing.T) {
 	for point, dataDir := range map[string]string{
 		"/tmp/kafka-logs": "/tmp/kafka-logs", "/tmp/kraft-combined-logs": "/tmp/kraft-combined-logs",
-		"/bitnami": "/bitnami/kafka/data", "/var/lib/kafka": "/var/lib/kafka/kserve",
+		"/bitnami": "/bitnami/kafka/data", "/var/lib/kafka": "/var/lib/kafka/data",
 	} {
 		t.Run(point[1:], func(t *testing.T) {
 			t.Parallel()
@@ -60,11 +62,44 @@ func TestAVolumeAtAnImagesDefaultPathHoldsTheData(t *testing.T) {
 	}
 }
 
-func TestTheImagesDeclareAVolume(t *testing.T) {
-	for _, image := range []string{docker.Image, docker.MinimalImage} {
-		if got := docker.Do(t, "inspect", "--format", "{{json .Config.Volumes}}", image); got != `{"/var/lib/kafka/data":{}}` {
-			t.Errorf("%s declares %s", image, got)
-		}
+func TestAContainerWithoutMountsKeepsItsDataWhenComposeMakesItAnew(t *testing.T) {
+	for name, service := range map[string]string{
+		"anew-drop-in": "image: " + docker.Image,
+		"anew-minimal": "image: " + docker.MinimalImage,
+		"anew-named":   "image: " + docker.Image + ", environment: [KAFKA_LOG_DIRS=/var/lib/kafka/data]",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			file := filepath.Join(t.TempDir(), "compose.yaml")
+			check(t, os.WriteFile(file, []byte("services: {kafka: {"+service+"}}"), 0o600))
+			p := composeUp(t, name, file, "--wait")
+			c := p.container("kafka")
+			c.Exec(t, "kserve", "topics", "create", "notes")
+			first := c.Inspect(t, "{{.Id}}")
+			p.do(t, "up", "--detach", "--wait", "--force-recreate")
+			if c.Inspect(t, "{{.Id}}") == first {
+				t.Fatal("the container was not made anew")
+			}
+			if got := c.Exec(t, "kserve", "topics", "list"); !strings.Contains(got, "notes") {
+				t.Errorf("the new container lists %q, want the topic notes", got)
+			}
+		})
+	}
+}
+
+// An image that declares no volume leaves its data in whichever volume is mounted above the data directory.
+func TestDataIsFoundInAVolumeAboveItsDirectory(t *testing.T) {
+	for _, point := range []string{"/var/lib/kafka", "/var/lib", "/var"} {
+		t.Run(point[1:], func(t *testing.T) {
+			t.Parallel()
+			volume := newVolume(t)
+			dataDir := "/kafka" + strings.TrimPrefix("/var/lib/kafka/data", point)
+			c := docker.Start(t, "--volume", volume+":/kafka", "--env", "KAFKA_LOG_DIRS="+dataDir, docker.Image)
+			awaitPrinted(t, c, kafkaStarted)
+			c.Exec(t, "sh", "-c", "echo kept | kserve produce notes")
+			stopCleanly(t, c, dataDir)
+			wantKeptOn(t, volume+":"+point)
+		})
 	}
 }
 
@@ -75,13 +110,4 @@ func TestDataIsFoundWhereItIsAndNeverGuessedAt(t *testing.T) {
 	wantKeptOn(t, usual, apache)
 	writeOn(t, "/tmp/kafka-logs", apache)
 	awaitPrinted(t, startOn(t, usual, apache), "there is data in both /var/lib/kafka/data and /tmp/kafka-logs")
-
-	// This volume has its data in the directory that the declared one covers.
-	parent := newVolume(t)
-	c := docker.Start(t, "--volume", parent+":/kafka", "--env", "KAFKA_LOG_DIRS=/kafka/data", docker.Image, "kserve", "--topic", "notes")
-	awaitPrinted(t, c, "kserve ready")
-	c.Exec(t, "sh", "-c", "echo kept | kserve produce notes")
-	stopCleanly(t, c, "/kafka/data")
-	awaitPrinted(t, startOn(t, parent+":/var/lib/kafka"), "mount it at /kafka instead")
-	wantKeptOn(t, parent+":/kafka")
 }

@@ -25,7 +25,7 @@ install -D /usr/bin/kserve "$base/usr/bin/kserve"
 install -D -m 644 /etc/ssl/certs/ca-certificates.crt "$base/etc/ssl/certs/ca-certificates.crt"
 printf '%s\n' root:x:0:0::/root:/bin/bash appuser:x:1000:1000::/home/appuser:/bin/bash >"$base/etc/passwd"
 printf '%s\n' root:x:0: appuser:x:1000: >"$base/etc/group"
-writable "$base"/{home/appuser,var/lib/kafka{,/data,/kserve},bitnami{,/kafka{,/data}},kafka} \
+writable "$base"/{home/appuser,var/lib/kafka{,/data},bitnami{,/kafka{,/data}},kafka} \
 	"$base"/tmp/{kafka-logs,kraft-combined-logs,kraft-broker-logs,kraft-controller-logs}
 chmod 1777 "$base/tmp"
 
