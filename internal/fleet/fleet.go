@@ -218,20 +218,11 @@ func (f *Fleet) Close() error {
 	f.end(errStopping)
 	f.control <- struct{}{} // for good
 	f.watchers.Wait()
-	f.closeErr = f.each(f.members, func(m *member) error {
-		r, absent := f.running(m)
-		if r == nil {
-			return m.release()
-		}
-		if m.disk.Full.Swap(false) && r.Err() != nil {
-			f.kill(m) // the full disk was the end of it
-			return m.release()
-		}
-		if handOver && absent == nil {
-			r.Handover(context.Background()) // bounds itself
-		}
-		return f.finish(m)
-	})
+	// The controllers go first. They would otherwise fence each broker that stops before them, and shrink the ISRs.
+	for _, brokers := range []bool{false, true} {
+		members := slices.DeleteFunc(slices.Clone(f.members), func(m *member) bool { return m.config.IsBroker != brokers })
+		f.closeErr = errors.Join(f.closeErr, f.each(members, func(m *member) error { return f.closeMember(m, handOver) }))
+	}
 	if f.store != nil {
 		f.store.Close()
 	}
@@ -242,6 +233,21 @@ func (f *Fleet) Close() error {
 		f.console.Close()
 	}
 	return f.closeErr
+}
+
+func (f *Fleet) closeMember(m *member, handOver bool) error {
+	r, absent := f.running(m)
+	if r == nil {
+		return m.release()
+	}
+	if m.disk.Full.Swap(false) && r.Err() != nil {
+		f.kill(m) // the full disk was the end of it
+		return m.release()
+	}
+	if handOver && absent == nil {
+		r.Handover(context.Background()) // bounds itself
+	}
+	return f.finish(m)
 }
 
 func (m *member) blame(err error) error {

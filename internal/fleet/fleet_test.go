@@ -171,6 +171,31 @@ func TestEveryBrokerListsTheOthersOnceReady(t *testing.T) {
 	})
 }
 
+// A controller that outlived a broker would fence it, and the cluster would start again with a smaller ISR.
+func TestControllersStopBeforeTheBrokers(t *testing.T) {
+	onOneMachine(t, func(t *testing.T, m *machine) {
+		f := m.run(3, 0)
+		synctest.Wait()
+		dialled := errors.New("the controller wrote nothing as it stopped")
+		m.disk.Intercept(func(_ vfs.Op, path string) error {
+			if strings.Contains(path, "controller1001") {
+				time.Sleep(time.Second)
+				var conn net.Conn
+				conn, dialled = m.host.Dial(t.Context(), "h:9092")
+				if dialled == nil {
+					conn.Close()
+				}
+			}
+			return nil
+		})
+		m.check(f.Close())
+		m.check(dialled)
+		if strings.Contains(m.logged(), "level=WARN") {
+			t.Error(m.logged())
+		}
+	})
+}
+
 func TestAClusterGrowsButDoesNotShrink(t *testing.T) {
 	onOneMachine(t, func(t *testing.T, m *machine) {
 		f := m.run(0, 0)
