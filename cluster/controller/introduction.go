@@ -73,19 +73,19 @@ func vet(image *metadata.Image, own metadata.Directory, a quorum.Applicant) erro
 			"and with the node that is wrong stopped, run kserve repair --refetch-metadata on its directory",
 			a.NodeID, own.Node, quorum.ErrOtherHistory)
 	}
-	// A directory that has not been seen in format 2 yet may be a copy as well.
-	if !image.IsOriginal(own) || peer.birth == 0 || image.IsOriginal(peer.directory) {
+	// A directory that has not been seen in format 2 yet may be a copy as well, and so may an empty one.
+	if !image.IsOriginal(own) || image.IsOriginal(peer.directory) {
 		return nil
 	}
 	// A copy may take its original's place, which is how a directory moves, but only once that place is free.
 	registered := image.Broker(a.NodeID)
 	switch {
 	case a.Listed && !a.Reached:
-		return fmt.Errorf("voter %d may run on a copy of its data directory, and does not answer at the address that node %d has for it: "+
+		return fmt.Errorf("voter %d runs on another data directory than before, and does not answer at the address that node %d has for it: "+
 			"give a copy of a cluster --voters of its own, or give all nodes the voter's new address", a.NodeID, own.Node)
 	case !a.Listed && registered.Live() && registered.PeerAddr() != peer.peerAddr:
-		return fmt.Errorf("broker %d runs at %s, and this is a second process with a copy of its data directory: "+
-			"stop one of the two, or give the copy --voters of its own", a.NodeID, registered.PeerAddr())
+		return fmt.Errorf("broker %d runs at %s, and this is a second process with its id: "+
+			"stop one of the two, give this one another --node-id, or give a copy of a cluster --voters of its own", a.NodeID, registered.PeerAddr())
 	}
 	return nil
 }

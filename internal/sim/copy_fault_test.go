@@ -39,9 +39,7 @@ func (s *simulation) unfailing(do func()) {
 func (s *simulation) startCopy() {
 	second := s.copied
 	voter := pick(s.rand, s.Machines()...)
-	// The copy of a wiped disk is no copy of a node, but a new one, which may replace a node that is cut off.
-	_, err := vfs.ReadFile(second.Node(voter.ID).Disk, metadataLog)
-	if s.votes(voter) && s.Controllers != 1 && s.rand.IntN(4) == 0 && err == nil {
+	if s.votes(voter) && s.Controllers != 1 && s.rand.IntN(4) == 0 {
 		// One voter's copy knows its own address, and the original's for the others.
 		second.voters = strings.Replace(s.voters, "@"+voter.Host+":", "@copy-"+voter.Host+":", 1)
 		second.machines = []*Machine{second.Node(voter.ID)}

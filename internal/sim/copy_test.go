@@ -194,8 +194,31 @@ func TestCopyOfAStoppedVoterDoesNotVoteFromElsewhere(t *testing.T) {
 				if second.Node(id).Ready() == nil {
 					t.Error("the copy has joined")
 				}
-				c.wantLogged("voter 3 may run on a copy of its data directory")
+				c.wantLogged("voter 3 runs on another data directory than before")
 				c.Node(id).Start()
+				c.AwaitReady()
+			})
+		})
+	}
+}
+
+func TestEmptyDirectoryElsewhereDoesNotReplaceANodeThatIsCutOff(t *testing.T) {
+	for name, layout := range map[string]Layout{"a voter": {Brokers: 3}, "a learner": {Brokers: 3, Controllers: 1}} {
+		t.Run(name, func(t *testing.T) {
+			Run(t, layout, func(t *testing.T, c *Cluster) {
+				settle()
+				before := c.Metadata().Broker(3)
+				second := c.Copy("copy-")
+				second.voters = strings.Replace(c.voters, "3@", "3@copy-", 1)
+				second.Node(3).Wipe()
+				c.isolate(3) // for long enough to drop the links, but not the session
+				second.Node(3).Start()
+				time.Sleep(7 * time.Second)
+				if after := c.Node(1).node.Metadata().Broker(3); after.Directory != before.Directory {
+					t.Errorf("broker 3 has been replaced by %+v", after)
+				}
+				second.Node(3).Kill()
+				c.Heal()
 				c.AwaitReady()
 			})
 		})
