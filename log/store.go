@@ -134,6 +134,15 @@ func (s *Store) Nameless() (ids []ID) {
 	return ids
 }
 
+// Missing reports whether the directory of a log with synced batches is gone, and the high watermark that it had.
+func (s *Store) Missing(id ID) (record.Offset, bool) {
+	s.mu.Lock()
+	_, exists := s.directories[id.String()]
+	s.mu.Unlock()
+	saved := s.checkpoint.get(id.key())
+	return saved.highWatermark, !exists && saved.vouches()
+}
+
 // Open recovers a log, or returns an empty one that has no files until it is written to. Damage to
 // synced data is a [*DamageError]. A directory of the same name and another topic id is an error
 // until that log is deleted. Calls for different partitions may run at once.

@@ -80,6 +80,8 @@ func (d *decision) recoverer(c *change) metadata.NodeID {
 	report := func(id metadata.NodeID) *LogReport { return d.sessions.report(id, c.before) }
 	silent := func(id metadata.NodeID) bool { return report(id) == nil || report(id).Condition == Unavailable }
 
+	committed, missing := d.missingWitnesses(c)
+	c.Elections.AwaitsAll = c.Elections.AwaitsAll || missing
 	needed, witnesses := d.Needed(&c.Partition), c.LastKnown
 	if len(witnesses) == 0 { // they were all wiped
 		witnesses = needed
@@ -89,6 +91,9 @@ func (d *decision) recoverer(c *change) metadata.NodeID {
 	expected := func(id metadata.NodeID) bool { return report(id) == nil && d.inSession(id) }
 	if slices.ContainsFunc(needed, silent) || slices.ContainsFunc(c.Replicas, expected) {
 		return metadata.NoNode
+	}
+	if missing {
+		witnesses = filter(needed, func(id metadata.NodeID) bool { return report(id).HighWatermark >= committed })
 	}
 	best := d.mostComplete(c, witnesses)
 	if len(best) == 0 {
@@ -101,6 +106,19 @@ func (d *decision) recoverer(c *change) metadata.NodeID {
 		return slices.Contains(best, id) || !silent(id) && d.datedReport(c, id).extends(report(best[0]))
 	})
 	return d.leastBusy(c, d.mostComplete(c, heirs))
+}
+
+// missingWitnesses reports whether the logs of all the last known replicas are gone, and how far they were
+// committed. Any replica that has committed as far can stand in for them.
+func (d *decision) missingWitnesses(c *change) (committed record.Offset, missing bool) {
+	for _, id := range c.LastKnown {
+		r := d.sessions.report(id, c.before)
+		if r == nil || r.Condition != Missing {
+			return 0, false
+		}
+		committed = max(committed, r.HighWatermark)
+	}
+	return committed, len(c.LastKnown) > 0
 }
 
 // mostComplete returns those candidates whose reported logs are the most complete.

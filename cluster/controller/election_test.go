@@ -184,6 +184,30 @@ func TestDamageToTheOnlyCopyElectsNobody(t *testing.T) {
 	w.want("-1@1 [] [] [1]")
 }
 
+func TestMissingLogIsReplacedOnlyByOneThatHasCommittedAsFar(t *testing.T) {
+	for name, tc := range map[string]struct{ second, third, want string }{
+		"one has committed as far":       {"0|", "00|", "3@2 [3] [] []"},
+		"the longer of two leads":        {"00|0", "00|", "2@2 [2] [] []"},
+		"as long, but not known to be":   {"0|0", "0|", "-1@1 [] [] [1]"},
+		"both lack a committed record":   {"0|", "0|", "-1@1 [] [] [1]"},
+		"one that is down may have more": {"00|", "", "-1@1 [] [] [1]"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newPartition(t)
+			w.setISR(1)
+			w.fence(3)
+			w.now = w.now.Add(w.cfg.SessionTimeout)
+			w.do(&Failures{Sender: w.as(1), Partitions: []metadata.PartitionID{w.id}})
+			w.beat(1, LogReport{Partition: w.id, LeaderEpoch: 1, Condition: Missing, HighWatermark: 2})
+			w.reports(2, tc.second)
+			if tc.third != "" {
+				w.reports(3, tc.third)
+			}
+			w.want(tc.want)
+		})
+	}
+}
+
 func TestUncleanElectionWaitsForNobodyAbsent(t *testing.T) {
 	for setting, want := range map[string]string{"false": "-1@1 [] [1] []", "true": "3@2 [3] [] []"} {
 		w := newPartition(t, "unclean.leader.election.enable="+setting)

@@ -157,6 +157,9 @@ const (
 	Damaged
 	// Disputing logs have committed records that the leader of their epoch lacks. It takes format 2.
 	Disputing
+	// Missing logs have lost their directory, and report only the high watermark that they had. A release of
+	// format 1 treats them as damaged.
+	Missing
 )
 
 // Fields implements [wire.Struct].

@@ -47,8 +47,13 @@ func (p *Partition) logReport() (controller.LogReport, bool) {
 	}
 	report := controller.LogReport{Partition: p.id, LeaderEpoch: p.state.LeaderEpoch}
 	if p.log == nil {
-		if report.Condition = controller.Unavailable; isDamage(p.fault.cause) {
+		switch highWatermark, missing := p.m.logs.Missing(p.logID); {
+		case missing:
+			report.Condition, report.HighWatermark = controller.Missing, highWatermark
+		case isDamage(p.fault.cause):
 			report.Condition = controller.Damaged
+		default:
+			report.Condition = controller.Unavailable
 		}
 		return report, true
 	}

@@ -157,7 +157,8 @@ func (s *site) diagnoseLog(n *node, e *log.Examined, report *Report) {
 	r := s.replicasOf(n, e)
 	if e.Missing && (r.elsewhere() || r.unassigned) {
 		if !r.unassigned {
-			report.Notes = append(report.Notes, filepath.Join(n.dir.Path, e.Name)+" is missing; the broker copies it once another replica leads")
+			report.Notes = append(report.Notes, filepath.Join(n.dir.Path, e.Name)+" is missing; the broker copies it once another replica "+
+				"leads. If none does, they lack committed records: put the directory back, or give those up with kserve topics elect --unclean")
 		}
 		return
 	}

@@ -189,6 +189,44 @@ func TestLastReplicaThatWasPutBackDoesNotLeadAlone(t *testing.T) {
 	})
 }
 
+func TestLastReplicaThatWasRemovedIsCopiedFromTheOthers(t *testing.T) {
+	Run(t, threeBrokers, func(_ *testing.T, c *Cluster) {
+		m := c.Node(1)
+		c.CreateTopic("t", []int32{1, 2, 3})
+		m.Produce("t", -1, "a", "b")
+		c.stopInTurn()
+		m.replaceFiles(nil, "t-0")
+		m.Start()
+		time.Sleep(time.Minute)
+		c.wantInHistory("waits for broker 2", true)
+		c.Node(2).Start()
+		c.Node(3).Start()
+		c.wantEverywhere("t", "a b")
+	})
+}
+
+func TestRemovedReplicaThatAloneHadCommittedRecordsCanBePutBack(t *testing.T) {
+	Run(t, threeBrokers, func(_ *testing.T, c *Cluster) {
+		m := c.Node(1)
+		c.CreateTopic("t", []int32{1, 2, 3})
+		m.Produce("t", -1, "a")
+		settle()
+		stopCleanly(c.Node(3))
+		stopCleanly(c.Node(2))
+		m.Produce("t", -1, "b")
+		stopCleanly(m)
+		whole := m.saveFiles()
+		m.replaceFiles(nil, "t-0")
+		c.startBrokers()
+		time.Sleep(time.Minute)
+		m.AwaitState("t", metadata.NoNode)
+		stopCleanly(m)
+		m.replaceFiles(whole, "t-0")
+		m.Start()
+		c.wantEverywhere("t", "a b")
+	})
+}
+
 // leadShort has broker 1 lead t alone and without "a b", which it lost with its power after the others had left.
 func (c *Cluster) leadShort(leave func(*Machine)) {
 	m := c.Node(1)
