@@ -20,6 +20,8 @@ type TierClaim struct {
 	Owner remote.Owner
 	// Override, if it is not empty, takes the tier over from these owners.
 	Override []remote.Owner
+	// Behind, if it is not empty, gives the tier up: it names an object that the cluster cannot have uploaded.
+	Behind string
 }
 
 // Fields implements [wire.Struct].
@@ -27,6 +29,7 @@ func (r *TierClaim) Fields(c *wire.Codec) {
 	r.Sender.Fields(c)
 	wire.Int(c, &r.Owner)
 	wire.Ints(c, &r.Override)
+	c.String(&r.Behind)
 }
 
 func (*TierClaim) kind() kind { return kindTierClaim }
@@ -43,6 +46,10 @@ func (r *TierClaim) decide(d *decision) (wire.Struct, error) {
 	switch {
 	case d.TierOwner.ID == remote.NoOwner:
 		return nil, kerr.InvalidRequest
+	case r.Behind != "" && r.Owner == d.TierOwner.ID:
+		owner := d.TierOwner
+		owner.Behind = r.Behind
+		d.emit(&owner)
 	case len(r.Override) == 0:
 		counters := d.Counters
 		d.emit(&counters) // which changes nothing but the mark
@@ -65,6 +72,7 @@ func (d *decision) drawTierOwner(override []remote.Owner, inherited []metadata.I
 	owner.ID = remote.Owner(max(rand.Uint64(), 1))
 	owner.Lineage = d.Lineage()
 	owner.Since = d.Index
+	owner.Behind = ""
 	owner.Overridden = slices.Compact(slices.Sorted(slices.Values(slices.Concat(owner.Overridden, override))))
 	owner.Inherit(inherited...)
 	d.emit(&owner)

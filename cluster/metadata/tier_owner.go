@@ -22,6 +22,9 @@ type TierOwner struct {
 	Overridden []remote.Owner
 	// Inherited bounds the uploads of earlier owners that belong to this history. It is sorted.
 	Inherited []Inheritance
+	// Behind names an object which has shown that the cluster is behind a store without claims. It is recorded because
+	// deleting a topic also deletes the evidence. Only a take-over clears it.
+	Behind string
 }
 
 // Inheritance says how far an earlier owner had uploaded a partition, for all that this history knows. Whatever
@@ -43,6 +46,7 @@ func (r *TierOwner) Fields(c *wire.Codec) {
 	wire.Int(c, &r.Since)
 	wire.Ints(c, &r.Overridden)
 	wire.Structs(c, &r.Inherited)
+	c.String(&r.Behind)
 }
 
 // Fields implements [wire.Struct].

@@ -61,6 +61,8 @@ func (c claims) objection(image *metadata.Image) string {
 	switch owner := &image.TierOwner; {
 	case owner.Lineage != image.Lineage() && owner.ID != remote.NoOwner:
 		return "this cluster runs on copied or moved data directories, and the tier belongs to the original"
+	case owner.Behind != "":
+		return unknownSegment + owner.Behind
 	case len(c.foreign) == 0:
 		return ""
 	case c.foreign[0].Owner == owner.ID:
@@ -75,6 +77,8 @@ type notOwnerError struct {
 	// token is the value of remote.log.storage.takeover that overrides owners. Below format 2 there is none.
 	token  string
 	owners []remote.Owner
+	// owner is the cluster's own at the time of the refusal.
+	owner remote.Owner
 	// repeatable has the first offset of each upload that this broker may make all the same. See [findings].
 	repeatable map[metadata.PartitionID]record.Offset
 }
@@ -82,7 +86,7 @@ type notOwnerError struct {
 // notOwner makes a token that stays the same while the other owner goes on writing. It depends on this cluster's
 // lineage and owner, and on the store's owners. So it is void once it has been used, and in any later copy.
 func notOwner(reason string, image *metadata.Image, c claims) *notOwnerError {
-	e := &notOwnerError{reason: reason}
+	e := &notOwnerError{reason: reason, owner: image.TierOwner.ID}
 	if image.TierOwner.ID == remote.NoOwner {
 		return e
 	}

@@ -182,7 +182,7 @@ func (o *ownership) check(ctx context.Context, advance bool) (*metadata.Image, e
 		err = o.checkUnclaimed(ctx, image)
 	}
 	if refusal, refused := errors.AsType[*notOwnerError](err); refused && refusal.token != "" && refusal.token == o.m.Config.Tier.Takeover {
-		if _, err := o.commit(ctx, refusal.owners); err != nil {
+		if _, err := o.commit(ctx, controller.TierClaim{Owner: refusal.owner, Override: refusal.owners}); err != nil {
 			return nil, fmt.Errorf("taking the tier over: %w", err)
 		}
 		image, c, err = o.inspect(ctx)
@@ -200,7 +200,7 @@ func (o *ownership) check(ctx context.Context, advance bool) (*metadata.Image, e
 	}
 	rivals := c.rivals
 	if len(rivals) > 0 {
-		image, err = o.commit(ctx, nil)
+		image, err = o.commit(ctx, controller.TierClaim{})
 		if err != nil {
 			return nil, fmt.Errorf("answering another cluster's claim on the tier: %w", err)
 		}
@@ -286,9 +286,9 @@ func (o *ownership) put(ctx context.Context, image *metadata.Image, tentative bo
 	return nil
 }
 
-// commit has the controller make a new entry, which overrides the given owners if there are any.
-func (o *ownership) commit(ctx context.Context, override []remote.Owner) (*metadata.Image, error) {
-	request := controller.TierClaim{Sender: o.sender, Owner: o.m.image.Load().TierOwner.ID, Override: override}
+// commit has the controller make a new entry, and returns an image that has it.
+func (o *ownership) commit(ctx context.Context, request controller.TierClaim) (*metadata.Image, error) {
+	request.Sender = o.sender
 	return o.imageAfter(ctx, func(ctx context.Context) (uint64, error) { return o.m.Controller.ClaimTier(ctx, request) })
 }
 

@@ -1,11 +1,13 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 	"time"
 
+	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -16,17 +18,19 @@ const (
 	commitWait = time.Second
 	// maxSurveyPause bounds the pause between surveys that fail. Each lists all that the cluster stores.
 	maxSurveyPause = time.Hour
-	// entriesPerStart is how many entries a broker's start may add to the metadata.
-	entriesPerStart = 3
 )
+
+// unknownSegment is the reason of a refusal, up to the segment's name.
+const unknownSegment = "the data directory is behind its store, which holds the unknown segment "
 
 // A survey stands in for the claims in a store that has none, as one of format 1: it compares the objects
 // themselves with the metadata. Once it has passed, it is not repeated in this run of the broker.
 type survey struct {
 	passed bool
-	// refusal is the last outcome, which stands for the same owner until the pause is over.
+	// ahead is set for good once an upload has shown the cluster to be behind.
+	ahead string
+	// refusal is the last doubt, which stands for the same owner until the pause is over.
 	refusal *notOwnerError
-	owner   remote.Owner
 	at      time.Time
 	pause   time.Duration
 }
@@ -49,23 +53,38 @@ const (
 	later
 )
 
+// provenanceOf counts an upload against a history only if that cannot have made it.
 func provenanceOf(image *metadata.Image, u upload) provenance {
 	var tier metadata.Tier
 	topic, state := image.Topic(u.id.Topic), image.Partition(u.id)
-	if state != nil {
+	tiered := state != nil && topic.Tiered()
+	if tiered {
 		tier = topic.Tier(u.id.Index)
 	}
 	switch owner := &image.TierOwner; {
 	case tier.Has(u.key):
 		return known
-	case u.key.Owner == owner.ID && (state == nil || !topic.Tiered()):
-		return later
-	case u.key.Owner == owner.ID:
+	case u.key.Owner == owner.ID && tiered:
 		return provenanceAt(u.key, image.Index, state.LeaderEpoch, tier.End)
-	case u.key.Owner == remote.NoOwner:
-		return provenanceInFormat1(image, tier, u)
+	case u.key.Owner == owner.ID:
+		return provenanceWithoutTier(u.key, image.Index)
+	case u.key.Owner != remote.NoOwner:
+		return known // another owner's uploads are told by its claims
 	}
-	return known // another owner's uploads are told by its claims
+	origin := provenanceInFormat1(&image.TierOwner, u)
+	if origin == next && (!tiered || tier.End > u.key.Base) {
+		return known // it has been repeated, or its records have been deleted
+	}
+	return origin
+}
+
+// provenanceWithoutTier judges an upload of a partition that has no tier at an index. If the partition existed
+// before that, the upload is what a deletion has left.
+func provenanceWithoutTier(k remote.Key, index uint64) provenance {
+	if k.Since < index {
+		return known
+	}
+	return later
 }
 
 // provenanceAt compares an upload with a history that has come to an index, and its partition to an epoch and an end.
@@ -79,31 +98,23 @@ func provenanceAt(k remote.Key, index uint64, epoch record.Epoch, end record.Off
 	return known
 }
 
-// provenanceInFormat1 compares an upload with the history as it was when it left format 1. Nothing that a copy does
-// afterwards, such as starting again or deleting the topic, can then make it look less behind.
-func provenanceInFormat1(image *metadata.Image, tier metadata.Tier, u upload) provenance {
-	owner := &image.TierOwner
+// provenanceInFormat1 compares an upload with the history as it was when it left format 1, since a copy adds
+// entries and leader epochs of its own with each start.
+func provenanceInFormat1(owner *metadata.TierOwner, u upload) provenance {
 	bound, wasTiered := owner.InheritedFrom(remote.NoOwner, u.id)
 	if !wasTiered {
-		// The tier was deleted before the upgrade, or made after the copy was taken. The brokers that started
-		// before the last one have added entries, so what lies just before the upgrade may be either.
-		if u.key.Since+uint64(entriesPerStart*max(len(image.Brokers())-1, 0)) < owner.Since {
-			return known
-		}
-		return later
+		return provenanceWithoutTier(u.key, owner.Since)
 	}
-	origin := provenanceAt(u.key, owner.Since, bound.Uploader, bound.End)
-	if origin == next && tier.Len() > 0 && tier.Last().Owner == owner.ID {
-		return known // a leader has found that it was interrupted, and has repeated it
-	}
-	return origin
+	return provenanceAt(u.key, owner.Since, bound.Uploader, bound.End)
 }
 
-// findings are what a survey has against a history.
+// findings are what a survey has against a history. Each names an upload by its first object, or is empty.
 type findings struct {
-	// ahead is an upload that the history does not explain, and elsewhere is one that only a replica on
-	// another broker could.
-	ahead, elsewhere *upload
+	// ahead is an upload that the history cannot have made.
+	ahead string
+	// missed is one whose records a follower on this broker lacks, and elsewhere is one that only another broker can
+	// judge. Both doubts end when the partition's leader repeats the upload.
+	missed, elsewhere string
 	// interrupted has the first offsets of uploads whose records are on this broker's disk. Repeating them is what
 	// ends the doubts of other brokers.
 	interrupted map[metadata.PartitionID]record.Offset
@@ -114,7 +125,10 @@ func (s *survey) run(ctx context.Context, o *ownership) error {
 	if s.passed {
 		return nil
 	}
-	if s.owner != o.m.image.Load().TierOwner.ID {
+	if s.ahead != "" {
+		return s.giveUp(ctx, o)
+	}
+	if s.refusal != nil && s.refusal.owner != o.m.image.Load().TierOwner.ID {
 		*s = survey{}
 	}
 	if time.Since(s.at) < s.pause {
@@ -124,21 +138,32 @@ func (s *survey) run(ctx context.Context, o *ownership) error {
 	if err != nil {
 		return fmt.Errorf("comparing the store with the metadata: %w", err)
 	}
-	unknown := found.ahead
-	if unknown == nil {
-		unknown = found.elsewhere
+	s.ahead = found.ahead
+	if s.ahead != "" {
+		return s.giveUp(ctx, o)
 	}
-	if unknown == nil {
+	doubted := cmp.Or(found.missed, found.elsewhere)
+	if doubted == "" {
 		s.passed = true
 		return nil
 	}
-	name := image.Stored(unknown.id).Objects(unknown.key)[0]
-	refusal := notOwner("the data directory is behind its store, which holds the unknown segment "+name, image, claims{})
-	if found.ahead == nil {
+	refusal := notOwner(unknownSegment+doubted, image, claims{})
+	if found.missed == "" {
 		refusal.repeatable = found.interrupted
 	}
-	*s = survey{refusal: refusal, owner: image.TierOwner.ID, at: time.Now(), pause: min(max(2*s.pause, o.interval()), maxSurveyPause)}
+	*s = survey{refusal: refusal, at: time.Now(), pause: min(max(2*s.pause, o.interval()), maxSurveyPause)}
 	return refusal
+}
+
+// giveUp returns the refusal of a cluster that is behind. From format 2 on it first records that in the metadata.
+func (s *survey) giveUp(ctx context.Context, o *ownership) error {
+	image := o.m.image.Load()
+	if owner := &image.TierOwner; owner.ID != remote.NoOwner && len(owner.Overridden) == 0 {
+		if _, err := o.commit(ctx, controller.TierClaim{Owner: owner.ID, Behind: s.ahead}); err != nil {
+			return fmt.Errorf("recording that the data directory is behind its store: %w", err)
+		}
+	}
+	return notOwner(unknownSegment+s.ahead, image, claims{})
 }
 
 func (o *ownership) compareObjects(ctx context.Context) (*metadata.Image, findings, error) {
@@ -166,28 +191,40 @@ func (o *ownership) compareObjects(ctx context.Context) (*metadata.Image, findin
 	}
 	for u, count := range objects {
 		p, origin := o.m.hosted(u.id), provenanceOf(image, u)
+		name := image.Stored(u.id).Objects(u.key)[0]
 		switch {
 		case origin == known || count < remote.ObjectsPerSegment: // no history commits a part of an upload
 		case origin == later:
-			found.ahead = &u
+			found.ahead = name
+		case p == nil && image.Topic(u.id.Topic).Overrides.CopyDisabled(): // no leader would end the doubt
 		case p == nil:
-			found.elsewhere = &u
+			found.elsewhere = name
 		default:
+			leads := p.leads()
 			same, err := p.holdsUpload(ctx, image.Stored(u.id), u.key)
 			if err != nil {
 				return nil, found, err
 			}
-			if same {
+			switch {
+			case same:
 				found.interrupted[u.id] = u.key.Base
-			} else {
-				found.ahead = &u
+			case leads && p.leads(): // only committed records are uploaded, and a leader has them all
+				found.ahead = name
+			default:
+				found.missed = name
 			}
 		}
 	}
 	return image, found, nil
 }
 
-// holdsUpload reports whether the log has the batch with which an upload ends.
+func (p *Partition) leads() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.lead != nil
+}
+
+// holdsUpload reports whether the log has the batch with which an upload ends, or has come past it and deleted it.
 func (p *Partition) holdsUpload(ctx context.Context, stored remote.Partition, k remote.Key) (bool, error) {
 	p.mu.Lock()
 	l, err := p.log, p.check(record.NoEpoch, false)
@@ -196,7 +233,7 @@ func (p *Partition) holdsUpload(ctx context.Context, stored remote.Partition, k 
 		return false, err
 	}
 	if bounds := l.Bounds(); k.End <= bounds.Start || k.End > bounds.End {
-		return false, nil
+		return k.End <= bounds.Start, nil
 	}
 	last, err := l.Read(k.End-1, k.End, 0, true)
 	if last == nil {

@@ -37,6 +37,12 @@ func orphaned(image *metadata.Image, id metadata.PartitionID, k remote.Key) bool
 	return !tier.Has(k) && (k.Uploader < state.LeaderEpoch || k.Uploader == state.LeaderEpoch && k.Base < tier.End)
 }
 
+// unexplainedInFormat1 reports whether a partition has no tier, in a cluster that has no owner either. Its objects may then
+// be those of a topic that the original has and a copy lacks. Only a broker that has seen the deletion removes them.
+func unexplainedInFormat1(image *metadata.Image, id metadata.PartitionID) bool {
+	return image.TierOwner.ID == remote.NoOwner && (image.Partition(id) == nil || !image.Topic(id.Topic).Tiered())
+}
+
 // sweepsForAll reports whether this is the broker that sweeps what has no leader: the first active one.
 func (t *tiers) sweepsForAll(image *metadata.Image) bool {
 	for _, b := range image.Brokers() {
@@ -132,14 +138,16 @@ func (t *tiers) sweep(prefix string) error {
 		expires   time.Time
 		kept      keptObjects
 	)
+	wholeCluster := prefix == storedAll(m.image.Load()).ClusterPrefix()
 	err := m.Store.List(m.ctx, prefix, func(name string) (err error) {
 		of, key, ours := remote.ParseName(name)
 		image, id := m.image.Load(), metadata.PartitionID{Topic: of.Topic, Index: of.Index}
 		if !ours || of.Cluster != image.Counters.TierID {
 			return nil
 		}
-		if !image.TierOwner.Uploaded(id, key) {
+		if !image.TierOwner.Uploaded(id, key) || wholeCluster && unexplainedInFormat1(image, id) {
 			kept.add(name)
+			return nil
 		}
 		if !orphaned(image, id, key) {
 			return nil
@@ -156,7 +164,7 @@ func (t *tiers) sweep(prefix string) error {
 		}
 		return m.Store.Delete(m.ctx, name)
 	})
-	if err != nil || prefix != storedAll(m.image.Load()).ClusterPrefix() || kept.count == t.named {
+	if err != nil || !wholeCluster || kept.count == t.named {
 		return err
 	}
 	if _, err := t.ownership.confirm(m.ctx); err != nil {

@@ -74,8 +74,9 @@ func TestUploadsOfFormat1ShowACopyToBeBehind(t *testing.T) {
 		"past the tier's end":         {tieredPartition, remote.Key{Base: 21, End: 30, Uploader: 2, Since: 5}, later, later},
 		"in a later epoch":            {tieredPartition, remote.Key{Base: 20, End: 30, Uploader: 4, Since: 5}, later, later},
 		"from after the upgrade":      {tieredPartition, remote.Key{Base: 20, End: 30, Uploader: 2, Since: 51}, next, later},
-		"of a topic that was deleted": {absentPartition, remote.Key{End: 10, Since: 49}, later, known},
-		"of a topic made later":       {absentPartition, remote.Key{End: 10, Since: 50}, later, later},
+		"of a topic that was deleted": {absentPartition, remote.Key{End: 10, Since: 49}, known, known},
+		"of a topic made later":       {absentPartition, remote.Key{End: 10, Since: 100}, later, later},
+		"of one made after format 1":  {absentPartition, remote.Key{End: 10, Since: 50}, known, later},
 	} {
 		if got := provenanceOf(format1, upload{tc.id, tc.key}); got != tc.format1 {
 			t.Errorf("%s, in format 1: got %d, want %d", name, got, tc.format1)
@@ -83,13 +84,18 @@ func TestUploadsOfFormat1ShowACopyToBeBehind(t *testing.T) {
 		if got := provenanceOf(upgraded, upload{tc.id, tc.key}); got != tc.upgraded {
 			t.Errorf("%s, after the upgrade: got %d, want %d", name, got, tc.upgraded)
 		}
-		for _, since := range []metadata.Record{
-			&metadata.TopicRemoved{ID: tieredPartition.Topic},
-			&metadata.TierChange{ID: tieredPartition, Start: 40},
-			&metadata.Partition{ID: tieredPartition, LeaderEpoch: 9},
+		for since, deletes := range map[metadata.Record]bool{
+			&metadata.TopicRemoved{ID: tieredPartition.Topic}:        true,
+			&metadata.TopicSet{ID: tieredPartition.Topic, Name: "t"}: true,
+			&metadata.TierChange{ID: tieredPartition, Start: 40}:     true,
+			&metadata.Partition{ID: tieredPartition, LeaderEpoch: 9}: false,
 		} {
-			if got := provenanceOf(upgradedImage(t, since), upload{tc.id, tc.key}); got != tc.upgraded {
-				t.Errorf("%s, after the upgrade and %T: got %d, want %d", name, since, got, tc.upgraded)
+			want := tc.upgraded
+			if deletes && want == next {
+				want = known // no log is left to compare it with
+			}
+			if got := provenanceOf(upgradedImage(t, since), upload{tc.id, tc.key}); got != want {
+				t.Errorf("%s, after the upgrade and %T: got %d, want %d", name, since, got, want)
 			}
 		}
 	}

@@ -20,8 +20,13 @@ type TopicTier struct {
 func (t *TopicTier) Uploads() bool { return t.Enabled && !t.CopyDisabled }
 
 // Tiered reports whether a topic's settings have remote.storage.enable, which no broker has a default for.
-func (o Overrides) Tiered() bool {
-	return strings.EqualFold(strings.TrimSpace(o["remote.storage.enable"]), "true")
+func (o Overrides) Tiered() bool { return o.isTrue("remote.storage.enable") }
+
+// CopyDisabled reports whether the topic's own settings pause its uploads.
+func (o Overrides) CopyDisabled() bool { return o.isTrue("remote.log.copy.disable") }
+
+func (o Overrides) isTrue(name string) bool {
+	return strings.EqualFold(strings.TrimSpace(o[name]), "true")
 }
 
 // settleTier works out the settings that follow others. A topic's own were checked against each other,

@@ -26,7 +26,13 @@ type tiered struct {
 
 func runTiered(t *testing.T, story func(c *tiered), settings ...string) {
 	t.Helper()
-	layout := Layout{Brokers: 3, Controllers: 1, Tiered: true, Settings: []string{"remote.log.manager.task.interval.ms=1000", "auto.leader.rebalance.enable=false"}}
+	runTieredOn(t, Layout{}, story, settings...)
+}
+
+func runTieredOn(t *testing.T, layout Layout, story func(c *tiered), settings ...string) {
+	t.Helper()
+	layout.Brokers, layout.Controllers, layout.Tiered = 3, 1, true
+	layout.Settings = []string{"remote.log.manager.task.interval.ms=1000", "auto.leader.rebalance.enable=false"}
 	Run(t, layout, func(_ *testing.T, c *Cluster) {
 		c.CreateTopic("t", []int32{1, 2, 3}, slices.Concat([]string{"remote.storage.enable=true", "internal.segment.bytes=220", "local.retention.bytes=1"}, settings)...)
 		story(&tiered{Cluster: c, admin: kadm.NewClient(c.Client())})
@@ -121,12 +127,14 @@ func (c *tiered) wantOffset(what string, timestamp int64, want string) {
 }
 
 // set alters the topic's settings, given as a name and a value in turn.
-func (c *tiered) set(pairs ...string) error {
+func (c *tiered) set(pairs ...string) error { return c.setOf("t", pairs...) }
+
+func (c *tiered) setOf(topic string, pairs ...string) error {
 	var changes []kadm.AlterConfig
 	for pair := range slices.Chunk(pairs, 2) {
 		changes = append(changes, kadm.AlterConfig{Name: pair[0], Value: &pair[1]})
 	}
-	results, err := c.admin.AlterTopicConfigs(context.Background(), changes, "t")
+	results, err := c.admin.AlterTopicConfigs(context.Background(), changes, topic)
 	if err != nil {
 		return err
 	}

@@ -59,8 +59,7 @@ func (c *tiered) stop() {
 
 func (c *tiered) deleteTopic() {
 	c.T.Helper()
-	_, err := c.admin.DeleteTopic(context.Background(), "t")
-	wantError(c.T, "deleting the topic", err, nil)
+	c.delete("t")
 }
 
 // contents returns the named objects.
@@ -279,17 +278,8 @@ func TestASegmentThatTheFormerOwnerHasDeletedStaysOnDisk(t *testing.T) {
 
 func TestAnInterruptedUploadDoesNotStopAClusterWhoseStoreHasNoClaims(t *testing.T) {
 	runTiered(t, func(c *tiered) {
-		c.CreateTopic("u", []int32{2}, "remote.storage.enable=true", "internal.segment.bytes=220")
-		c.CreateTopic("v", []int32{3}, "remote.storage.enable=true", "internal.segment.bytes=220")
 		c.write(7)
-		c.Store.Suffer(StoreFault{Delay: time.Second})
-		c.Node(2).Produce("u", -1, words("a b c d")...)
-		c.Node(3).Produce("v", -1, words("a b c d")...)
-		c.Node(FirstController).Kill()
-		c.wantObjects(4)
-		for _, m := range c.Brokers() {
-			m.Kill()
-		}
+		c.interruptUploads(2, 3)
 		c.Store.Suffer(StoreFault{})
 		c.dropClaims()
 		c.start()
