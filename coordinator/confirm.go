@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/internal/backoff"
 )
 
@@ -26,45 +27,56 @@ type Quorum interface {
 	Query(ctx context.Context, to metadata.NodeID, request []byte) ([]byte, error)
 }
 
-// errUnconfirmed says that one attempt has shown neither that a shard is current nor that it is not.
+// errUnconfirmed says that one attempt has shown neither that a claim holds nor that it does not.
 var errUnconfirmed = errors.New("the leadership is not confirmed")
 
-// confirm returns nil once it is proved that no other broker had taken the shard over when the call began.
-// Otherwise the error is NOT_COORDINATOR or COORDINATOR_NOT_AVAILABLE. No clock has a part in the proof.
+// confirm is [Runtime.Confirm] for a shard. It ends when the shard is dropped.
+func (r *Runtime[M]) confirm(ctx context.Context, s *shard) error {
+	if len(r.Config.Voters) == 0 {
+		return nil // which spares a lone node's reads the contexts
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stop := context.AfterFunc(s.ctx, cancel)
+	defer stop()
+	err := r.Confirm(ctx, replica.Claim{Partition: s.partition, Epoch: s.epoch})
+	if err != nil && s.ctx.Err() != nil {
+		return kerr.NotCoordinator
+	}
+	return err
+}
+
+// Confirm returns nil once it is proved that no other broker had taken a partition, of any topic, over when the
+// call began. Otherwise the error is NOT_COORDINATOR or COORDINATOR_NOT_AVAILABLE. No clock has a part in the proof.
 //
 // The quorum knows of every election. While it does not answer, the partition's replicas are asked.
-func (r *Runtime[M]) confirm(ctx context.Context, s *shard) error {
+func (r *Runtime[M]) Confirm(ctx context.Context, claim replica.Claim) error {
 	if len(r.Config.Voters) == 0 {
 		return nil // a lone node is its own quorum, and no other can join it
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.Config.CoordinatorWriteTimeout)
 	defer cancel()
-	stop := context.AfterFunc(s.ctx, cancel)
-	defer stop()
 	for retry := backoff.New(2*time.Millisecond, 100*time.Millisecond); ; {
-		err := r.tryToConfirm(ctx, s)
-		switch {
-		case !errors.Is(err, errUnconfirmed):
+		err := r.tryToConfirm(ctx, claim)
+		if !errors.Is(err, errUnconfirmed) {
 			return err
-		case retry.Sleep(ctx):
-		case s.ctx.Err() != nil:
-			return kerr.NotCoordinator
-		default:
+		}
+		if !retry.Sleep(ctx) {
 			return kerr.CoordinatorNotAvailable
 		}
 	}
 }
 
 // tryToConfirm asks the quorum once and, unless that answers in its head start, the replicas too.
-func (r *Runtime[M]) tryToConfirm(ctx context.Context, s *shard) error {
+func (r *Runtime[M]) tryToConfirm(ctx context.Context, claim replica.Claim) error {
 	if r.Replicas.Image().Format() < metadata.Format2 {
-		return r.askReplicas(ctx, s)
+		return r.askReplicas(ctx, claim)
 	}
-	latest := r.latest.join()
+	latest := r.latest.join(claim)
 	headStart, cancel := context.WithTimeout(ctx, quorumHeadStart)
 	defer cancel()
 	if latest.await(headStart) && latest.outcome != nil {
-		return s.standingIn(latest.outcome)
+		return standingIn(latest.outcome, claim)
 	}
 
 	// A silent replica must not outlast the quorum's late answer.
@@ -73,13 +85,13 @@ func (r *Runtime[M]) tryToConfirm(ctx context.Context, s *shard) error {
 	fromQuorum := make(chan error, 1)
 	r.spawn(func() {
 		if latest.await(asking) && latest.outcome != nil {
-			fromQuorum <- s.standingIn(latest.outcome)
+			fromQuorum <- standingIn(latest.outcome, claim)
 			stopAsking()
 		}
 	})
 	patience, cancel := context.WithTimeout(asking, quorumWait)
 	defer cancel()
-	err := r.askReplicas(patience, s)
+	err := r.askReplicas(patience, claim)
 	if len(fromQuorum) > 0 {
 		return <-fromQuorum
 	}
@@ -87,7 +99,7 @@ func (r *Runtime[M]) tryToConfirm(ctx context.Context, s *shard) error {
 }
 
 // askQuorum returns the latest image, or nil.
-func (r *Runtime[M]) askQuorum() *metadata.Image {
+func (r *Runtime[M]) askQuorum([]replica.Claim) *metadata.Image {
 	ctx, cancel := context.WithTimeout(r.life, quorumWait)
 	defer cancel()
 	image, err := r.Quorum.Latest(ctx)
@@ -97,10 +109,9 @@ func (r *Runtime[M]) askQuorum() *metadata.Image {
 	return image
 }
 
-// standingIn returns nil if an image has the shard's leader epoch as the current one.
-func (s *shard) standingIn(image *metadata.Image) error {
-	p := image.Partition(s.id)
-	if p == nil || p.Leader != s.Config.ID || p.LeaderEpoch != s.epoch {
+// standingIn returns nil if a claim holds in an image.
+func standingIn(image *metadata.Image, claim replica.Claim) error {
+	if !claim.HoldsIn(image) {
 		return kerr.NotCoordinator
 	}
 	return nil

@@ -9,7 +9,6 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/protocol"
-	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 // anyReplicaID lets a follower answer ListOffsets. Every release compares the leader epoch in that
@@ -37,7 +36,7 @@ func (a epochAnswer) excludesTakeover(rival replica.Rival) bool {
 	return a == agreeing || a == absent && !rival.Electable
 }
 
-// peer is one run of another broker, which is asked about all of this runtime's shards at once.
+// peer is one run of another broker, which is asked about many claims at once.
 type peer struct {
 	incarnation metadata.UUID
 	client      *protocol.Client
@@ -47,24 +46,19 @@ type peer struct {
 // epochAnswers are those of one broker in one round.
 type epochAnswers struct {
 	absent  bool
-	byEpoch map[shardEpoch]epochAnswer
+	byClaim map[replica.Claim]epochAnswer
 }
 
-type shardEpoch struct {
-	index int32
-	epoch record.Epoch
-}
-
-func (as epochAnswers) on(s *shard) epochAnswer {
+func (as epochAnswers) on(claim replica.Claim) epochAnswer {
 	if as.absent {
 		return absent
 	}
-	return as.byEpoch[shardEpoch{s.id.Index, s.epoch}]
+	return as.byClaim[claim]
 }
 
-// askReplicas returns nil if no other replica has taken the shard over. It may return errUnconfirmed.
-func (r *Runtime[M]) askReplicas(ctx context.Context, s *shard) error {
-	rivals, err := s.partition.Rivals(s.epoch)
+// askReplicas returns nil if no other replica has taken the partition over. It may return errUnconfirmed.
+func (r *Runtime[M]) askReplicas(ctx context.Context, claim replica.Claim) error {
+	rivals, err := claim.Partition.Rivals(claim.Epoch)
 	if err != nil {
 		return kerr.NotCoordinator
 	}
@@ -74,14 +68,14 @@ func (r *Runtime[M]) askReplicas(ctx context.Context, s *shard) error {
 		broker := image.Broker(rival.ID)
 		// Below format 2 the quorum cannot be asked, so a silent broker outside the ISR would stop all reads.
 		if broker != nil && (rival.Electable || image.Format() >= metadata.Format2) {
-			asked[rival] = r.peer(broker).join()
+			asked[rival] = r.peer(broker).join(claim)
 		}
 	}
 	var outcome error
 	for rival, round := range asked {
 		said := silent
 		if round.await(ctx) {
-			said = round.outcome.on(s)
+			said = round.outcome.on(claim)
 		}
 		if said == objecting {
 			return kerr.NotCoordinator
@@ -107,8 +101,8 @@ func (r *Runtime[M]) peer(broker *metadata.Broker) *peer {
 	w = &peer{incarnation: broker.Incarnation}
 	w.client = protocol.NewClient(r.Dialer, broker.PeerAddr(), r.Replicas.Image().PeerClientID(r.Config.ID, broker))
 	w.spawn = r.spawn
-	w.exchange = func() epochAnswers {
-		heard := r.askEpochs(w.client)
+	w.exchange = func(claims []replica.Claim) epochAnswers {
+		heard := r.askEpochs(w.client, claims)
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if r.peers[broker.ID] != w {
@@ -120,29 +114,33 @@ func (r *Runtime[M]) peer(broker *metadata.Broker) *peer {
 	return w
 }
 
-// askEpochs asks a broker about the leader epoch of every shard.
-func (r *Runtime[M]) askEpochs(client *protocol.Client) epochAnswers {
-	topic := kmsg.ListOffsetsRequestTopic{Topic: r.Topic.Name}
-	epochs := map[int32]record.Epoch{}
-	r.mu.Lock()
-	for index, s := range r.shards {
-		epochs[index] = s.epoch
-		topic.Partitions = append(topic.Partitions, kmsg.ListOffsetsRequestTopicPartition{
-			Partition: index, CurrentLeaderEpoch: int32(s.epoch), Timestamp: replica.LatestOffset,
+// askEpochs asks a broker about the leader epoch of each claim. Of two on one partition, it passes over the earlier.
+func (r *Runtime[M]) askEpochs(client *protocol.Client, claims []replica.Claim) epochAnswers {
+	asked := map[replica.TopicPartition]replica.Claim{}
+	for _, claim := range claims {
+		asked[claim.Name()] = claim
+	}
+	partitions := map[string][]kmsg.ListOffsetsRequestTopicPartition{}
+	for name, claim := range asked {
+		partitions[name.Topic] = append(partitions[name.Topic], kmsg.ListOffsetsRequestTopicPartition{
+			Partition: name.Index, CurrentLeaderEpoch: int32(claim.Epoch), Timestamp: replica.LatestOffset,
 		})
 	}
-	r.mu.Unlock()
+	req := &kmsg.ListOffsetsRequest{Version: 7, ReplicaID: anyReplicaID}
+	for topic, list := range partitions {
+		req.Topics = append(req.Topics, kmsg.ListOffsetsRequestTopic{Topic: topic, Partitions: list})
+	}
 
 	ctx, cancel := context.WithTimeout(r.life, r.Config.CoordinatorWriteTimeout)
 	defer cancel()
-	resp, err := client.Do(ctx, &kmsg.ListOffsetsRequest{Version: 7, ReplicaID: anyReplicaID, Topics: []kmsg.ListOffsetsRequestTopic{topic}})
+	resp, err := client.Do(ctx, req)
 	if err != nil {
 		return epochAnswers{absent: protocol.Refused(err)}
 	}
-	heard := epochAnswers{byEpoch: map[shardEpoch]epochAnswer{}}
+	heard := epochAnswers{byClaim: map[replica.Claim]epochAnswer{}}
 	for _, t := range resp.(*kmsg.ListOffsetsResponse).Topics {
 		for _, p := range t.Partitions {
-			heard.byEpoch[shardEpoch{p.Partition, epochs[p.Partition]}] = epochAnswerOf(p.ErrorCode)
+			heard.byClaim[asked[replica.TopicPartition{Topic: t.Topic, Index: p.Partition}]] = epochAnswerOf(p.ErrorCode)
 		}
 	}
 	return heard

@@ -2,13 +2,17 @@ package coordinator
 
 import (
 	"context"
+	"slices"
 	"sync"
+
+	"github.com/kserve-broker/kserve/cluster/replica"
 )
 
 // rounds lets many requests share one exchange with another node. A request counts only on an exchange
 // that begins after it came, so those that come during one share the next. Idle, it has no goroutine.
 type rounds[T any] struct {
-	exchange func() T
+	// exchange is given the claims of the requests that share it.
+	exchange func([]replica.Claim) T
 	// spawn runs a function on a goroutine of the runtime, and reports false if that is closed.
 	spawn func(func()) bool
 
@@ -19,16 +23,20 @@ type rounds[T any] struct {
 
 // round is one exchange. Its outcome is set when done is closed.
 type round[T any] struct {
+	claims  []replica.Claim
 	done    chan struct{}
 	outcome T
 }
 
 // join returns a round that has not begun yet. It never ends if the runtime is closed.
-func (rs *rounds[T]) join() *round[T] {
+func (rs *rounds[T]) join(claim replica.Claim) *round[T] {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	if rs.next == nil {
 		rs.next = &round[T]{done: make(chan struct{})}
+	}
+	if !slices.Contains(rs.next.claims, claim) {
+		rs.next.claims = append(rs.next.claims, claim)
 	}
 	if !rs.running {
 		rs.running = rs.spawn(rs.run)
@@ -38,7 +46,7 @@ func (rs *rounds[T]) join() *round[T] {
 
 func (rs *rounds[T]) run() {
 	for r := rs.take(); r != nil; r = rs.take() {
-		r.outcome = rs.exchange()
+		r.outcome = rs.exchange(r.claims)
 		close(r.done)
 	}
 }

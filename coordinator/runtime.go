@@ -118,7 +118,8 @@ func (r *Runtime[M]) Apply(image *metadata.Image, changes metadata.Changes) {
 	topicsChanged := changes.All || len(changes.Topics) > 0 || image.PartitionCount() != r.partitions
 	r.partitions = image.PartitionCount()
 	for index, s := range r.shards {
-		if s.standingIn(image) == nil {
+		p := image.Partition(s.id)
+		if p != nil && p.Leader == r.Config.ID && p.LeaderEpoch == s.epoch {
 			kept = append(kept, s)
 		} else {
 			dropped = append(dropped, s)

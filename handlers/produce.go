@@ -23,6 +23,9 @@ import (
 // zstdProduce is the Produce version from which a batch may be in zstd.
 const zstdProduce = 7
 
+// leastProofWait is how long a request's refusals may wait for proof of the leadership, however short its timeout.
+const leastProofWait = time.Second
+
 // produce serves Produce 3-13. It appends at once and leaves any waiting to the reply, so that the
 // connection's next produce is not held up. A partition that is named twice takes both batches, where
 // Kafka silently drops the first.
@@ -64,7 +67,8 @@ func (b *Broker) produce(ctx context.Context, c *protocol.Call, req *kmsg.Produc
 			if err == nil {
 				err = b.append(&w, data, req, admitted)
 			}
-			if err == nil && !w.Settled() {
+			w.unconfirmed, _ = errors.AsType[*replica.UnconfirmedError](err)
+			if w.unconfirmed != nil || err == nil && !w.Settled() {
 				r.pending = append(r.pending, w)
 			} else {
 				r.settle(&w, err)
@@ -183,16 +187,37 @@ type pendingWrite struct {
 	replica.Receipt
 	topic *metadata.Topic
 	out   *kmsg.ProduceResponseTopicPartition
+	// unconfirmed is set instead of the receipt for a refusal that waits for proof that this broker leads.
+	unconfirmed *replica.UnconfirmedError
 }
 
 func (r *produceReply) keepOpen() bool { return !r.silent || !r.failed }
 
 func (r *produceReply) await(ctx context.Context) bool {
+	var proofDeadline time.Time
 	for i := range r.pending {
 		w := &r.pending[i]
-		r.settle(w, w.Wait(ctx, r.deadline))
+		if w.unconfirmed != nil {
+			if proofDeadline.IsZero() {
+				proofDeadline = time.Now().Add(max(time.Until(r.deadline), leastProofWait))
+			}
+			r.settle(w, r.confirmRefusal(ctx, w, proofDeadline))
+		} else {
+			r.settle(w, w.Wait(ctx, r.deadline))
+		}
 	}
 	return r.keepOpen()
+}
+
+// confirmRefusal returns the refusal if this broker proves to lead, and else has the producer look for the leader.
+func (r *produceReply) confirmRefusal(ctx context.Context, w *pendingWrite, deadline time.Time) error {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	if r.b.Txns.Confirm(ctx, w.unconfirmed.Claim) != nil {
+		w.out.LogStartOffset = -1
+		return kerr.NotLeaderForPartition
+	}
+	return w.unconfirmed.Refusal
 }
 
 // settle fills in one partition's answer.

@@ -39,7 +39,7 @@ type Receipt struct {
 }
 
 // Append checks a producer's batch and appends it to the leader's log. A retry of a batch that is
-// already there gets the first one's receipt, and so waits for the same replicas.
+// already there gets the first one's receipt, and so waits for the same replicas. A refusal may be an [UnconfirmedError].
 func (p *Partition) Append(w Write) (Receipt, error) {
 	cfg, now := p.cfg.Load(), time.Now()
 	// The check is the costly part, so it runs outside the lock; its verdict comes second.
@@ -54,7 +54,10 @@ func (p *Partition) Append(w Write) (Receipt, error) {
 	}
 	receipt, err := p.appendChecked(batch, w, now)
 	p.refusals.note(batch, err, now)
-	return receipt, err
+	if err != nil {
+		return Receipt{}, p.markUnconfirmed(err)
+	}
+	return receipt, nil
 }
 
 func (p *Partition) appendChecked(b record.Batch, w Write, now time.Time) (Receipt, error) {

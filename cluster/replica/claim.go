@@ -1,0 +1,47 @@
+package replica
+
+import (
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// Claim is this broker's belief that it leads a partition in an epoch. It may have been deposed without knowing it.
+type Claim struct {
+	Partition *Partition
+	Epoch     record.Epoch
+}
+
+// Name returns the name of the partition.
+func (c Claim) Name() TopicPartition {
+	return TopicPartition{c.Partition.logID.Topic, c.Partition.id.Index}
+}
+
+// HoldsIn reports whether an image has the claim's leader epoch as the current one.
+func (c Claim) HoldsIn(image *metadata.Image) bool {
+	state := image.Partition(c.Partition.id)
+	return state != nil && state.Leader == c.Partition.m.Config.ID && state.LeaderEpoch == c.Epoch
+}
+
+// UnconfirmedError is a refusal that is right only if the log has all that the producer has written. A deposed
+// leader's lacks what its successor took. The producer would take the refusal for lost data, and either give up
+// or send its records again in a new epoch. So it may be told only once the claim is proved.
+type UnconfirmedError struct {
+	Claim   Claim
+	Refusal error
+}
+
+func (e *UnconfirmedError) Error() string { return e.Refusal.Error() }
+func (e *UnconfirmedError) Unwrap() error { return e.Refusal }
+
+// markUnconfirmed wraps the refusals that a missing batch or marker can cause. An epoch that is too old stays
+// so whatever follows in the log.
+func (p *Partition) markUnconfirmed(refusal error) error {
+	if errors.Is(refusal, kerr.OutOfOrderSequenceNumber) || errors.Is(refusal, kerr.InvalidTxnState) {
+		return &UnconfirmedError{Claim{p, p.state.LeaderEpoch}, refusal}
+	}
+	return refusal
+}
