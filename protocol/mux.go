@@ -151,6 +151,21 @@ func Route[R kmsg.Request](m *Mux, h func(ctx context.Context, c *Call, req R) R
 // Intercept has a Server give every request to h, which passes on to Serve what it sees fit.
 func (m *Mux) Intercept(h Handler) { m.interceptor = h }
 
+// Precede has a Server ask admit about every request, before any interceptor that has been set. The
+// connection of a request that is not admitted is closed.
+func (m *Mux) Precede(admit func(ctx context.Context, c *Call, req kmsg.Request) bool) {
+	next := m.interceptor
+	if next == nil {
+		next = m.Serve
+	}
+	m.interceptor = func(ctx context.Context, c *Call, req kmsg.Request) Reply {
+		if !admit(ctx, c, req) {
+			return Reply{Close: true}
+		}
+		return next(ctx, c, req)
+	}
+}
+
 // Serve runs the handler of req, past any interceptor. If there is no handler, the Reply has only
 // Close. The caller takes on the server's duties: to run Await and to release Records.
 func (m *Mux) Serve(ctx context.Context, c *Call, req kmsg.Request) Reply {

@@ -77,6 +77,9 @@ type Fleet struct {
 	watchers sync.WaitGroup
 
 	sown *metadata.Image // as the seed left it at the start; nil with no seed, and fixed once ready is closed
+	gate *seed.Gate      // keeps clients behind the start's seed; nil with no seed
+	// stopFilling ends the writing of records that the start had to leave out. It is nil if there were none, and fixed like sown.
+	stopFilling func()
 
 	point intercept.Point
 	board fault.Board
@@ -123,8 +126,11 @@ func Start(o Options) (*Fleet, error) {
 		}
 		f.store = remote.Watched(store)
 	}
+	if !o.Seed.Empty() {
+		f.gate = seed.NewGate(&o.Seed)
+	}
 	if o.Seed.HasRecords() {
-		f.board.BarClients(f.wholeCluster) // until they are written, since a client's record would take their place
+		f.board.BarClients(f.wholeCluster) // so that no reader finds only a part of them
 	}
 	f.inspected = &inspect.Cluster{Process: f}
 	f.life, f.end = context.WithCancelCause(context.Background())

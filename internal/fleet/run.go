@@ -40,8 +40,13 @@ func (f *Fleet) launch(m *member, joining bool) (err error) {
 		Config: m.config, FS: m.view, Dir: m.dir, Store: f.store, Dialer: r.network, Joining: joining, Outside: m.outside,
 		Scattered: !f.wholeCluster,
 		Logger:    slog.New(mutable{f.logger.Handler(), &r.muted}).With("node", int(id)),
-		Intercept: func(mux *protocol.Mux, image func() *metadata.Image) { f.point.Wrap(mux, id, image) },
 		Timeline:  &f.inspected.Timeline,
+		Intercept: func(mux *protocol.Mux, image func() *metadata.Image) {
+			f.point.Wrap(mux, id, image)
+			if f.gate != nil {
+				f.gate.Wrap(mux, image)
+			}
+		},
 	}
 	for i, l := range m.listeners {
 		if l = r.network.Adopt(l); i < len(m.config.Listeners) {

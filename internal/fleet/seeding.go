@@ -30,8 +30,8 @@ func checkSeed(o Options, members []*member) error {
 	return o.Seed.CheckAges(first, metadata.Empty(), time.Now())
 }
 
-func (f *Fleet) plot() *seed.Plot {
-	p := &seed.Plot{Seed: &f.opts.Seed, Cluster: f, Config: f.opts.Config, Logger: f.logger}
+func (f *Fleet) plot(gate *seed.Gate) *seed.Plot {
+	p := &seed.Plot{Seed: &f.opts.Seed, Cluster: f, Config: f.opts.Config, Logger: f.logger, Gate: gate}
 	for _, m := range f.members {
 		if m.config.IsBroker {
 			p.Brokers = append(p.Brokers, m.config.ID)
@@ -45,18 +45,41 @@ func (f *Fleet) sow(ctx context.Context) error {
 	if f.opts.Seed.Empty() {
 		return nil
 	}
-	p := f.plot()
+	p := f.plot(f.gate)
 	if len(p.Brokers) == 0 {
 		f.logger.Info("leaving the seed to the brokers, as this process is only a controller")
 		return nil
 	}
-	if err := p.Sow(ctx); errors.Is(err, seed.ErrUnfilled) {
-		f.logger.Warn("starting with a part of the seed", "cause", err)
-	} else if err != nil {
+	switch err := p.Sow(ctx); {
+	case err == nil:
+		f.gate.Open()
+	case errors.Is(err, seed.ErrUnfilled):
+		f.logger.Warn("starting with a part of the seed, and holding up writes to the partitions that wait for theirs", "cause", err)
+		f.fillLater(p)
+	default:
 		return fmt.Errorf("cannot apply the seed: %w", err)
 	}
 	f.sown = f.Metadata()
 	return f.settle(ctx, nil)
+}
+
+// fillLater writes the rest of the seed's records as soon as their partitions can take them.
+func (f *Fleet) fillLater(p *seed.Plot) {
+	ctx, cancel := context.WithCancel(f.life)
+	ended := make(chan struct{})
+	f.stopFilling = func() {
+		cancel()
+		<-ended
+	}
+	f.watchers.Go(func() {
+		defer close(ended)
+		if err := p.Fill(ctx); err != nil && ctx.Err() == nil {
+			f.logger.Error("giving up the rest of the seed's records", "cause", err)
+		}
+		if f.life.Err() == nil { // else the next start writes them, and no client may come first
+			f.gate.Open()
+		}
+	})
 }
 
 // Reset returns the cluster to its seed. Clients lose their connections, and their next requests
@@ -73,7 +96,7 @@ func (f *Fleet) reset(ctx context.Context, force bool) error {
 			return fault.Refusal(fault.ErrConflict, "a reset would delete what %s held before this start: if that is meant, force it, "+
 				`with kserve reset --force, the body {"force":true}, or ForceReset in Go`, f.opts.Config.DataDir)
 		}
-		p := f.plot()
+		p := f.plot(seed.NewGate(&f.opts.Seed))
 		if err := p.CanWeed(); err != nil {
 			return fault.Refusal(fault.ErrConflict, "%v", err)
 		}
@@ -83,6 +106,9 @@ func (f *Fleet) reset(ctx context.Context, force bool) error {
 		// With clients held throughout, nothing of theirs can come between the steps: no record before
 		// the seed's, no commit, and no topic that is created again as it is deleted.
 		defer f.holdClients()()
+		if f.stopFilling != nil && f.wholeCluster {
+			f.stopFilling()
+		}
 		if err := f.restartEmpty(ctx); err != nil {
 			return err
 		}

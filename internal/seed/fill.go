@@ -14,12 +14,12 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// fillPatience bounds the wait for partitions that cannot be written, as when their other replicas
+// fillPatience bounds a start's wait for partitions that cannot be written, as when their other replicas
 // are gone. They must not keep a cluster from starting again.
 const fillPatience = 30 * time.Second
 
-// ErrUnfilled means that all of the seed is in place but some records.
-var ErrUnfilled = errors.New("some of the seed's records could not be written")
+// ErrUnfilled means that all of the seed is in place but some records, which [Plot.Fill] can write later.
+var ErrUnfilled = errors.New("some of the seed's records could not be written yet")
 
 // bed is a partition for which the seed has records.
 type bed struct {
@@ -27,59 +27,80 @@ type bed struct {
 	id      metadata.PartitionID
 	batches []record.Batch
 	// begun says that the partition was found empty or with only the first batches, so that what it holds now is taken to be ours.
-	begun, done bool
+	begun bool
+	// done is closed once this process has nothing more to write to the partition, whoever comes to lead it.
+	done chan struct{}
 }
 
-// fill writes the records of the partitions that this process leads and that have never had any,
-// and the rest of them where an earlier start wrote only the first batches.
-func (p *Plot) fill(ctx context.Context, topics []topic) error {
-	beds := p.beds(topics)
-	if len(beds) == 0 {
+func (b *bed) finish() {
+	if !isClosed(b.done) {
+		b.batches = nil
+		close(b.done)
+	}
+}
+
+// Fill goes on with the records of a [Plot.Sow] that has failed with [ErrUnfilled], for as long as it takes.
+func (p *Plot) Fill(ctx context.Context) error {
+	return p.persist(ctx, func() error { return p.fillOnce(ctx) })
+}
+
+// fillOnce writes the records of the partitions that this process leads and that have never had any,
+// and the rest of them where only the first batches were written.
+func (p *Plot) fillOnce(ctx context.Context) error {
+	image, led, followed := p.Cluster.Metadata(), map[config.NodeID][]*bed{}, map[config.NodeID][]*bed{}
+	var waiting error
+	for _, b := range p.beds {
+		switch state := image.Partition(b.id); {
+		case isClosed(b.done):
+		case state == nil || !slices.ContainsFunc(p.Brokers, state.HasReplica):
+			b.finish()
+		case state.Leader == metadata.NoNode:
+			waiting = pending{errors.New(image.Topic(b.id.Topic).Describe(b.id.Index) + " has no leader")}
+		case slices.Contains(p.Brokers, state.Leader):
+			led[state.Leader] = append(led[state.Leader], b)
+		default:
+			for _, replica := range state.Replicas {
+				followed[replica] = append(followed[replica], b)
+			}
+		}
+	}
+	for _, broker := range p.Brokers {
+		waiting = errors.Join(waiting, p.fillOn(ctx, broker, led[broker]), p.awaitLeaders(ctx, broker, followed[broker]))
+	}
+	return waiting
+}
+
+// addBeds adds the beds of those topics that exist and have not been found before, and tells the gate of them.
+func (p *Plot) addBeds(topics []topic) {
+	image, codecs := p.Cluster.Metadata(), record.NewCodecs()
+	for _, t := range topics {
+		existing, gated := image.TopicNamed(t.name), p.Gate.topics[t.name]
+		if existing == nil || isClosed(gated.found) {
+			continue
+		}
+		for _, b := range p.bedsOf(t, existing, image, codecs) {
+			gated.beds[b.id.Index] = b
+			p.beds = append(p.beds, b)
+		}
+		close(gated.found)
+	}
+}
+
+func (p *Plot) bedsOf(t topic, existing *metadata.Topic, image *metadata.Image, codecs *record.Codecs) (beds []*bed) {
+	if len(t.records) == 0 {
 		return nil
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, fillPatience, ErrUnfilled)
-	defer cancel()
-	return p.persist(ctx, func() error {
-		image, led, followed := p.Cluster.Metadata(), map[config.NodeID][]*bed{}, map[config.NodeID][]*bed{}
-		var waiting error
-		for _, b := range beds {
-			switch state := image.Partition(b.id); {
-			case b.done || state == nil:
-			case state.Leader == metadata.NoNode && slices.ContainsFunc(p.Brokers, state.HasReplica):
-				waiting = pending{errors.New(image.Topic(b.id.Topic).Describe(b.id.Index) + " has no leader")}
-			case slices.Contains(p.Brokers, state.Leader):
-				led[state.Leader] = append(led[state.Leader], b)
-			case len(b.batches) > 1:
-				for _, replica := range state.Replicas {
-					followed[replica] = append(followed[replica], b)
-				}
-			}
-		}
-		for _, broker := range p.Brokers {
-			waiting = errors.Join(waiting, p.fillOn(ctx, broker, led[broker]), p.awaitLeaders(ctx, broker, followed[broker]))
-		}
-		return waiting
-	})
-}
-
-func (p *Plot) beds(topics []topic) (beds []*bed) {
-	image, codecs, now := p.Cluster.Metadata(), record.NewCodecs(), time.Now()
-	for _, t := range topics {
-		existing := image.TopicNamed(t.name)
-		if len(t.records) == 0 || existing == nil {
-			continue
-		}
-		t.partitions = int(existing.Len()) // so that keys lie where a producer would put them
-		cfg := p.Config.Topic(image.Dynamic(p.Brokers[0]), existing.Overrides)
-		batches, err := t.batches(codecs, cfg, now)
-		if err := cmp.Or(err, t.checkAges(cfg, now)); err != nil {
-			p.Logger.Warn("a topic that existed cannot take the seed's records", "cause", err)
-			continue
-		}
-		for i := range batches {
-			if len(batches[i]) > 0 {
-				beds = append(beds, &bed{topic: t.name, id: metadata.PartitionID{Topic: existing.ID, Index: int32(i)}, batches: batches[i]})
-			}
+	t.partitions = int(existing.Len()) // so that keys lie where a producer would put them
+	cfg, now := p.Config.Topic(image.Dynamic(p.Brokers[0]), existing.Overrides), time.Now()
+	batches, err := t.batches(codecs, cfg, now)
+	if err := cmp.Or(err, t.checkAges(cfg, now)); err != nil {
+		p.Logger.Warn("a topic that existed cannot take the seed's records", "cause", err)
+		return nil
+	}
+	for i := range batches {
+		if len(batches[i]) > 0 {
+			id := metadata.PartitionID{Topic: existing.ID, Index: int32(i)}
+			beds = append(beds, &bed{topic: t.name, id: id, batches: batches[i], done: make(chan struct{})})
 		}
 	}
 	return beds
@@ -95,20 +116,27 @@ func (p *Plot) fillOn(ctx context.Context, broker config.NodeID, beds []*bed) er
 	if err != nil {
 		return err
 	}
+	var doubt error // one partition that cannot be judged must not keep clients from the others
 	for i, b := range beds {
 		if b.begun {
 			continue
 		}
 		b.begun, err = p.unfinished(ctx, broker, b, ends[i])
 		if err != nil {
-			return err
+			doubt = err
+		} else if !b.begun {
+			b.finish()
 		}
 	}
 	for {
 		req := &kmsg.ProduceRequest{Version: 12, Acks: -1, TimeoutMillis: requestMillis}
 		for i, b := range beds {
+			if !b.begun {
+				continue
+			}
 			next := b.batchAt(ends[i])
-			if b.done = !b.begun || next < 0; b.done {
+			if next < 0 {
+				b.finish()
 				continue
 			}
 			sent := slices.Clone(b.batches[next]) // the leader changes it in place
@@ -119,7 +147,7 @@ func (p *Plot) fillOn(ctx context.Context, broker config.NodeID, beds []*bed) er
 			})
 		}
 		if len(req.Topics) == 0 {
-			return nil
+			return doubt
 		}
 		if _, err := p.ask(ctx, call{broker, req}); err != nil {
 			return err

@@ -39,6 +39,10 @@ type Plot struct {
 	// Brokers are those of this process, which alone can be asked.
 	Brokers []config.NodeID
 	Logger  *slog.Logger
+	// Gate is new, and for the same seed.
+	Gate *Gate
+
+	beds []*bed
 }
 
 // call is a request, and the broker that must get it.

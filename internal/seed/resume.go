@@ -77,7 +77,7 @@ func contents(codecs *record.Codecs, b record.Batch) ([]byte, error) {
 }
 
 // awaitLeaders is pending while a leader in another process has yet to fill a bed that this broker
-// follows. If that process dies halfway, this one may become the leader, and must then write the rest.
+// follows. If that process dies first, this one may become the leader, and must then write the rest.
 func (p *Plot) awaitLeaders(ctx context.Context, broker config.NodeID, beds []*bed) error {
 	if len(beds) == 0 {
 		return nil
@@ -94,7 +94,7 @@ func (p *Plot) awaitLeaders(ctx context.Context, broker config.NodeID, beds []*b
 		if unfinished {
 			return pending{fmt.Errorf("the leader of %s-%d has yet to write its records", b.topic, b.id.Index)}
 		}
-		b.done = true
+		b.finish()
 	}
 	return nil
 }

@@ -41,7 +41,10 @@ func (p *Plot) Sow(ctx context.Context) error {
 				"partitions", existing.Len(), "replicas", existing.Partition(0).Factor())
 		}
 	}
-	return p.fill(ctx, topics)
+	p.addBeds(topics)
+	ctx, cancel := context.WithTimeoutCause(ctx, fillPatience, ErrUnfilled)
+	defer cancel()
+	return p.Fill(ctx)
 }
 
 // describes reports whether an existing topic has this one's counts and settings.
@@ -60,6 +63,9 @@ func (p *Plot) awaitBrokers(ctx context.Context, topics []topic) error {
 		}
 		for _, t := range topics {
 			if t.replicas > active && image.TopicNamed(t.name) == nil {
+				// The wait has no limit, so writes to the other topics must not depend on its end.
+				p.addBeds(topics)
+				_ = p.fillOnce(ctx) // it is tried again, and reported, once the brokers are there
 				return pending{t.origin.errorf("topic %s needs %d brokers, and %d are running: start more", t.name, t.replicas, active)}
 			}
 		}

@@ -1,0 +1,141 @@
+package seed
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+// gatePatience is the clients' usual request timeout. A request that has waited so long loses its connection.
+const gatePatience = 30 * time.Second
+
+// A Gate holds up the requests that would take the seed's place: those that would create one of its topics,
+// and writes to a partition that may still lack its records. All others pass, since brokers send them too.
+type Gate struct {
+	topics map[string]*gatedTopic // fixed
+	open   atomic.Bool
+}
+
+type gatedTopic struct {
+	// found is closed once the topic has been seen in the metadata, or is given up. Only then may others read beds.
+	found chan struct{}
+	beds  map[int32]*bed
+}
+
+// NewGate returns a closed gate, for one [Plot] to open as it goes.
+func NewGate(s *Seed) *Gate {
+	g := &Gate{topics: make(map[string]*gatedTopic, len(s.topics))}
+	for _, t := range s.topics {
+		g.topics[t.name] = &gatedTopic{found: make(chan struct{}), beds: map[int32]*bed{}}
+	}
+	return g
+}
+
+// Open lets everything pass. The plot must have stopped its work.
+func (g *Gate) Open() {
+	g.open.Store(true)
+	for _, t := range g.topics {
+		if !isClosed(t.found) {
+			close(t.found)
+		}
+		for _, b := range t.beds {
+			b.finish()
+		}
+	}
+}
+
+// Wrap puts the gate in front of a broker's handlers.
+func (g *Gate) Wrap(mux *protocol.Mux, image func() *metadata.Image) {
+	mux.Precede(func(_ context.Context, c *protocol.Call, req kmsg.Request) bool {
+		if g.open.Load() {
+			return true
+		}
+		deadline := time.Now().Add(gatePatience)
+		for {
+			awaited := g.awaited(image(), req)
+			if awaited == nil {
+				return true
+			}
+			if !c.Stall(time.Until(deadline), awaited) || !isClosed(awaited) {
+				return false
+			}
+		}
+	})
+}
+
+// awaited returns the next thing for which a request has to wait, or nil.
+func (g *Gate) awaited(image *metadata.Image, req kmsg.Request) <-chan struct{} {
+	var creates []string
+	switch req := req.(type) {
+	case *kmsg.ProduceRequest:
+		for i := range req.Topics {
+			if awaited := g.awaitedByWrite(image, req.Version, &req.Topics[i]); awaited != nil {
+				return awaited
+			}
+		}
+	case *kmsg.CreateTopicsRequest:
+		for _, t := range req.Topics {
+			creates = append(creates, t.Topic)
+		}
+	case *kmsg.MetadataRequest:
+		for _, t := range req.Topics {
+			if t.Topic != nil && (req.Version < 4 || req.AllowAutoTopicCreation) {
+				creates = append(creates, *t.Topic)
+			}
+		}
+	}
+	for _, name := range creates {
+		if t := g.topics[name]; t != nil && !isClosed(t.found) && image.TopicNamed(name) == nil {
+			return t.found
+		}
+	}
+	return nil
+}
+
+func (g *Gate) awaitedByWrite(image *metadata.Image, version int16, write *kmsg.ProduceRequestTopic) <-chan struct{} {
+	name := write.Topic
+	if version >= 13 {
+		known := image.Topic(write.TopicID)
+		if known == nil {
+			return g.anyMissing(image) // the id may be that of a seeded topic, which the handler's image already has
+		}
+		name = known.Name
+	}
+	t := g.topics[name]
+	switch {
+	case t == nil:
+		return nil
+	case !isClosed(t.found):
+		return t.found
+	}
+	for _, p := range write.Partitions {
+		if b := t.beds[p.Partition]; b != nil && !isClosed(b.done) {
+			return b.done
+		}
+	}
+	return nil
+}
+
+// anyMissing returns a channel that is closed once one of the topics that an image lacks has been found, or nil.
+func (g *Gate) anyMissing(image *metadata.Image) <-chan struct{} {
+	for name, t := range g.topics {
+		if image.TopicNamed(name) == nil && !isClosed(t.found) {
+			return t.found
+		}
+	}
+	return nil
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
