@@ -1,10 +1,7 @@
 package log
 
 import (
-	"bufio"
-	"io"
 	"math"
-	"slices"
 
 	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -51,31 +48,6 @@ func (l *Log) Extent(from record.Offset) (*Extent, error) {
 		return nil, err
 	}
 	return x, nil
-}
-
-// Batches checks each batch and shows it to f, which must not keep it.
-func (x *Extent) Batches(f func(record.Batch)) error {
-	in := bufio.NewReaderSize(io.NewSectionReader(x, 0, int64(x.Len())), min(x.Len(), scanRead))
-	var b record.Batch
-	for pos, end := x.start, record.Offset(0); pos < x.end; pos, end = pos+int64(len(b)), b.NextOffset() {
-		header, err := in.Peek(record.HeaderSize)
-		if err != nil && x.end-pos >= record.HeaderSize {
-			return err
-		}
-		if err != nil || record.Batch(header).Size() < record.HeaderSize || int64(record.Batch(header).Size()) > x.end-pos {
-			return &DamageError{x.file.path, pos, record.ErrIncomplete}
-		}
-		size := record.Batch(header).Size()
-		b = slices.Grow(b[:0], size)[:size]
-		if _, err := io.ReadFull(in, b); err != nil {
-			return err
-		}
-		if err := checkStored(b, end, record.NoEpoch); err != nil {
-			return &DamageError{x.file.path, pos, err}
-		}
-		f(b)
-	}
-	return nil
 }
 
 // Sealed returns the end of the sealed segments. It makes no system call.

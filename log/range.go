@@ -51,13 +51,14 @@ func (chains cutChains) last(base record.Offset) *cut {
 
 // Range is whole batches in a segment file, which it keeps open until Release.
 type Range struct {
-	log        *Log
-	file       *file
-	nextCut    *cut
-	start, end int64
-	next       record.Offset
-	committed  bool
-	released   atomic.Bool
+	log         *Log
+	file        *file
+	nextCut     *cut
+	start, end  int64
+	first, next record.Offset // where the batch before it ends, and where its own last one does
+	committed   bool
+	fresh       bool
+	released    atomic.Bool
 }
 
 // Len returns the range's size in bytes.

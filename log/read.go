@@ -1,6 +1,8 @@
 package log
 
 import (
+	"time"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kserve-broker/kserve/protocol/errcode"
@@ -101,6 +103,7 @@ func (l *Log) newRange(seg *segment, start, end boundary) (*Range, error) {
 	}
 	return &Range{
 		log: l, file: seg.file, nextCut: seg.nextCut,
-		start: start.pos, end: end.pos, next: end.offset, committed: end.offset <= l.highWatermark,
+		start: start.pos, end: end.pos, first: start.offset, next: end.offset, committed: end.offset <= l.highWatermark,
+		fresh: start.pos >= seg.fresh.pos && !seg.fresh.expired(time.Now().UnixMilli()),
 	}, nil
 }

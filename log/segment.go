@@ -74,6 +74,7 @@ type segment struct {
 	file  *file
 	end   boundary // bytes past it are not part of the log
 	times times
+	fresh fresh
 
 	// The indexes are in summary as far as that reaches, and in index from there on.
 	summary *summary
@@ -131,6 +132,9 @@ func (s *segment) arrivalUnsaved() bool {
 func (s *segment) extend(batch record.Batch, interval int, now int64) {
 	if s.end.pos == 0 {
 		s.times.first = timeOf(batch, now)
+	}
+	if s.fresh.expired(now) {
+		s.fresh = fresh{s.end.pos, now}
 	}
 	if batch.MaxTimestamp() < 0 {
 		s.times.arrived = max(s.times.arrived, now)

@@ -64,6 +64,9 @@ func (p *Partition) Scan(epoch record.Epoch, visit func(record.Batch) error) (Re
 		if err != nil || records == nil {
 			return all, err
 		}
+		if err := p.verify(l, records); err != nil {
+			return Receipt{}, err
+		}
 		buffer, from = slices.Grow(buffer[:0], records.Len())[:records.Len()], records.Next()
 		_, err = records.ReadAt(buffer, 0)
 		records.Release()

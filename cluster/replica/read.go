@@ -70,13 +70,27 @@ func failedRead(err error) result {
 // read answers one entry of a fetch with at most maxBytes, or with one batch of any size if
 // atLeastOne is set. It also registers the entry to be woken when the answer changes.
 func (p *Partition) read(e *entry, who reader, maxBytes int, atLeastOne bool) result {
+	res, l := p.readUnchecked(e, who, maxBytes, atLeastOne)
+	records, fromDisk := res.records.(*log.Range)
+	if !fromDisk {
+		return res
+	}
+	next := records.Next()
+	if err := p.verify(l, records); err != nil {
+		return failedRead(err)
+	}
+	res.more = res.more || records.Next() < next
+	return res
+}
+
+func (p *Partition) readUnchecked(e *entry, who reader, maxBytes int, atLeastOne bool) (result, *log.Log) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	res := p.readOnce(e, who, maxBytes, atLeastOne)
 	if p.tier != nil && errors.Is(res.err, kerr.OffsetOutOfRange) {
-		return p.readOnce(e, who, maxBytes, atLeastOne) // the segment may have left for the tier during the read
+		res = p.readOnce(e, who, maxBytes, atLeastOne) // the segment may have left for the tier during the read
 	}
-	return res
+	return res, p.log
 }
 
 func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool) result {

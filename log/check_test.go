@@ -1,0 +1,58 @@
+package log
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// Each bit of the second of four batches is flipped in turn, but for those of its leader epoch, which no consumer shows.
+func TestCheckEndsARangeBeforeAnyDamage(t *testing.T) {
+	const size = 170
+	for bit := range sample(size * 8) {
+		if at := bit / 8; at >= 12 && at < 16 {
+			continue
+		}
+		r := newRig(t, segmentBytes(4*size))
+		r.fill(5)
+		must(t, r.store.Close())
+		r.edit(logPath(segmentName(0)), func(data []byte) []byte {
+			data[size+bit/8] ^= 1 << (bit % 8)
+			return data
+		})
+		must(t, r.boot())
+		rg, err := r.Read(0, 5, unlimited, true)
+		must(t, err)
+		if _, damaged := errors.AsType[*DamageError](rg.Check()); !damaged {
+			t.Fatalf("bit %d: no damage is found", bit)
+		}
+		equal(t, fmt.Sprint("the bytes left by bit ", bit), rg.Len(), size)
+		equal(t, "the next offset", rg.Next(), 1)
+		rg.Release()
+		must(t, r.store.Close())
+	}
+}
+
+func TestCheckReadsOnlyWhatIsNotFresh(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		r := newRig(t, nil)
+		reads := func(from record.Offset) int {
+			rg, err := r.Read(from, from+1, unlimited, true)
+			must(t, err)
+			defer rg.Release()
+			return r.count(func() { must(t, rg.Check()) })[vfs.OpRead]
+		}
+		r.fill(1)
+		time.Sleep(freshFor)
+		equal(t, "reads at the limit", reads(0), 0)
+		time.Sleep(time.Millisecond)
+		equal(t, "reads past the limit", reads(0), 1)
+		r.fill(1)
+		equal(t, "reads of the old batch", reads(0), 1)
+		equal(t, "reads of the new batch", reads(1), 0)
+	})
+}
