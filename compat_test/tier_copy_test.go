@@ -76,12 +76,23 @@ func TestACopyOfFormat1ThatStartsFirstLeavesTheOriginalsStoreAlone(t *testing.T)
 	if runtime.GOOS != "linux" {
 		t.Skip("elsewhere a copy can keep the time of creation")
 	}
+	for _, tool := range []string{"cp -a", "cp -r"} {
+		t.Run(tool, func(t *testing.T) {
+			t.Parallel()
+			startCopyOfFormat1First(t, tool)
+		})
+	}
+}
+
+func startCopyOfFormat1First(t *testing.T, tool string) {
 	shell := shellWithFormat1(t)
-	// The data directory comes from the archive, and the store counts as having been here all along.
-	before := shell.Run("touch tier; cp -a data second; " + sumOfTier)
+	// The store counts as having been here all along, and the pause makes it older than the copies.
+	before := shell.Run("touch tier; mv data original; sleep 0.1; " + tool + " original data; " + tool + " original second; " + sumOfTier)
 	node := shell.Serve(serveFixture)
-	wantPrinted(t, shell.Run(awaitTakeover), "copied or moved data directory of format 1")
 	wantPrinted(t, shell.Run(readTiered), `^1\n2\n3\n4\n5\n6\n$`)
+	check(t, node.Stop(rig.Context(t)))
+	node = shell.Serve(serveFixture)
+	wantPrinted(t, shell.Run(awaitTakeover), "copied or moved data directory of format 1")
 	shell.Run("kserve topics delete tiered")
 	check(t, node.Stop(rig.Context(t)))
 	if after := shell.Run(sumOfTier); after != before {

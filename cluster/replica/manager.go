@@ -54,8 +54,8 @@ type Options struct {
 	CleanStop bool
 	// Store is the tier's, or nil.
 	Store remote.Store
-	// CopiedWithoutStore says that the directory's files are copies, whose original may use the same store.
-	CopiedWithoutStore bool
+	// CopySign is what shows the directory's files to be copies, whose original may use the same store.
+	CopySign CopySign
 	// Verifier may be set later, but before the first request.
 	Verifier TxnVerifier
 	Dialer   protocol.Dialer

@@ -226,10 +226,9 @@ func (o *ownership) check(ctx context.Context, advance bool) (*metadata.Image, e
 // checkUnclaimed returns nil if the cluster may have a store without claims. Format 1 records no lineage, so a
 // copy that was taken then shows only by its files. It leaves the first claim to a broker that is no copy.
 func (o *ownership) checkUnclaimed(ctx context.Context, image *metadata.Image) error {
-	owner := &image.TierOwner
-	tieredInFormat1 := owner.ID == remote.NoOwner || len(owner.Inherited) > 0
-	if o.m.CopiedWithoutStore && tieredInFormat1 {
-		return notOwner("this broker runs on a copied or moved data directory of format 1, and the tier belongs to the original", image, claims{})
+	if o.m.CopySign.showsCopy(image) {
+		const reason = "this broker runs on a copied or moved data directory of format 1, and the tier belongs to the original"
+		return notOwner(reason, image, claims{})
 	}
 	return o.survey.run(ctx, o)
 }

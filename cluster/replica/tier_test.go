@@ -100,3 +100,24 @@ func TestUploadsOfFormat1ShowACopyToBeBehind(t *testing.T) {
 		}
 	}
 }
+
+func TestFilesWrittenInOneGoShowACopyOnlyIfFormat1HasUploaded(t *testing.T) {
+	emptied := &metadata.TopicRemoved{ID: tieredPartition.Topic}
+	neverUploaded := &metadata.TierOwner{ID: 7, Inherited: []metadata.Inheritance{{Partition: tieredPartition}}}
+	for name, tc := range map[string]struct {
+		image              *metadata.Image
+		backdated, inOneGo bool
+	}{
+		"in format 1":                    {tieredImage(t), true, true},
+		"upgraded":                       {upgradedImage(t), true, true},
+		"upgraded, and its topic gone":   {upgradedImage(t, emptied), true, true},
+		"upgraded before any upload":     {tieredImage(t, &metadata.FormatSet{Format: metadata.Format2}, neverUploaded), true, false},
+		"first tiered after the upgrade": {tieredImage(t, &metadata.FormatSet{Format: metadata.Format2}, &metadata.TierOwner{ID: 7}), false, false},
+	} {
+		for sign, want := range map[CopySign]bool{NoSign: false, Backdated: tc.backdated, WrittenInOneGo: tc.inOneGo} {
+			if got := sign.showsCopy(tc.image); got != want {
+				t.Errorf("%s, with sign %d: got %v", name, sign, got)
+			}
+		}
+	}
+}

@@ -2,8 +2,10 @@ package broker
 
 import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/datadir"
+	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 // machine is the metadata store as the quorum drives it. It gives the data directory the cluster's
@@ -34,11 +36,23 @@ func (n *Node) directory() metadata.Directory {
 	return metadata.Directory{Node: n.opts.Config.ID, ID: n.opts.Dir.ID(), Birth: birth}
 }
 
-// copiedWithoutStore reports whether the data directory is a copy, and the tier's store is not known to be one too.
-func copiedWithoutStore(o Options) bool {
-	if o.Store == nil || !o.Dir.Copied() {
-		return false
+// signOfCopy returns what shows the data directory to be a copy, unless the tier's store is known to be one too.
+func signOfCopy(o Options) replica.CopySign {
+	if o.Store == nil {
+		return replica.NoSign
 	}
-	store, err := config.ParseLocation(o.Config.Tier.Store.URL)
-	return err != nil || store.Dir == "" || !o.FS.Backdated(store.Dir)
+	var store vfs.Times
+	at, err := config.ParseLocation(o.Config.Tier.Store.URL)
+	if err == nil && at.Dir != "" {
+		store = o.FS.Times(at.Dir)
+	}
+	switch dir := o.Dir.Times(); {
+	case store.Backdated():
+		return replica.NoSign
+	case dir.Backdated():
+		return replica.Backdated
+	case o.Dir.WrittenInOneGo() && store.Made.Before(dir.Made): // a store that is younger than the copy is not the original's
+		return replica.WrittenInOneGo
+	}
+	return replica.NoSign
 }

@@ -153,7 +153,7 @@ func (n *Node) startBroker() error {
 	stop := o.Dir.CleanStop()
 	replicas, err := replica.Open(replica.Options{
 		Config: o.Config, FS: o.FS, Dir: o.Dir.Path(), Controller: client, Store: o.Store, Dialer: fault.AsFollower(o.Dialer), Logger: o.Logger,
-		CleanStop: stop.Marked && stop.Epoch >= 0, CopiedWithoutStore: copiedWithoutStore(o),
+		CleanStop: stop.Marked && stop.Epoch >= 0, CopySign: signOfCopy(o),
 	})
 	if err != nil {
 		return err

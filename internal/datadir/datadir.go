@@ -33,6 +33,8 @@ const (
 type Dir struct {
 	fs   vfs.FS
 	path string
+	// inOneGo is what Open has found of a directory of format 1. See [Dir.WrittenInOneGo].
+	inOneGo bool
 
 	mu       sync.Mutex // guards what follows, and orders the writes of the two files
 	identity identity
@@ -65,6 +67,9 @@ func (d *Dir) claim(node config.NodeID) error {
 	}
 	if found {
 		d.identity = id
+		if id.format == 1 {
+			d.noteCopy()
+		}
 		return d.checkWritable()
 	}
 	d.identity = identity{format: formatVersion, node: node}
@@ -150,10 +155,6 @@ func unusable(path string, cause error) error {
 
 // Path returns the directory's path, as given to [Open].
 func (d *Dir) Path() string { return d.path }
-
-// Copied reports whether the directory's files are copies that have kept their times, as those of cp -a, tar and
-// rsync -a do. It goes by the lock file, which is never written.
-func (d *Dir) Copied() bool { return d.fs.Backdated(filepath.Join(d.path, lockFile)) }
 
 // ID returns the random id that the directory got when it was made. A wiped disk gets a new one.
 func (d *Dir) ID() [16]byte {

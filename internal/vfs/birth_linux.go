@@ -6,9 +6,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// stampSkew is how far the times of a new file may lie apart, where a file server sets them one after the other.
-const stampSkew = 100 * time.Millisecond
-
 // Birth prefers the time of creation, which no tool can set. An inode number is the second choice,
 // because a copy to a new volume may get the same one.
 func (osFS) Birth(dir string) (uint64, error) {
@@ -20,13 +17,12 @@ func (osFS) Birth(dir string) (uint64, error) {
 	return uint64(stat.Btime.Sec)*1e9 + uint64(stat.Btime.Nsec), nil
 }
 
-func (osFS) Backdated(name string) bool {
+func (osFS) Times(name string) Times {
 	const both = unix.STATX_BTIME | unix.STATX_MTIME
 	var stat unix.Statx_t
 	err := uninterrupted(func() error { return unix.Statx(unix.AT_FDCWD, name, 0, both, &stat) })
 	if err != nil || stat.Mask&both != both {
-		return false
+		return Times{}
 	}
-	made, modified := time.Unix(stat.Btime.Sec, int64(stat.Btime.Nsec)), time.Unix(stat.Mtime.Sec, int64(stat.Mtime.Nsec))
-	return made.Sub(modified) > stampSkew
+	return Times{Made: time.Unix(stat.Btime.Sec, int64(stat.Btime.Nsec)), Modified: time.Unix(stat.Mtime.Sec, int64(stat.Mtime.Nsec))}
 }

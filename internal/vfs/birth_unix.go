@@ -11,5 +11,5 @@ func (osFS) Birth(dir string) (uint64, error) {
 	return stat.Ino, pathError("stat", dir, err)
 }
 
-// Backdated cannot tell, because a copy can keep the time of creation.
-func (osFS) Backdated(string) bool { return false }
+// Times cannot tell, because a copy can keep the time of creation.
+func (osFS) Times(string) Times { return Times{} }

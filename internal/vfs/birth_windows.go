@@ -18,5 +18,5 @@ func (osFS) Birth(dir string) (uint64, error) {
 	return uint64(info.FileIndexHigh)<<32 | uint64(info.FileIndexLow), err
 }
 
-// Backdated cannot tell, because a copy can keep the time of creation.
-func (osFS) Backdated(string) bool { return false }
+// Times cannot tell, because a copy can keep the time of creation.
+func (osFS) Times(string) Times { return Times{} }

@@ -90,7 +90,12 @@ func (c *cutFS) Birth(dir string) (uint64, error) {
 	return c.fs.Birth(dir)
 }
 
-func (c *cutFS) Backdated(name string) bool { return !c.cut.Load() && c.fs.Backdated(name) }
+func (c *cutFS) Times(name string) Times {
+	if c.cut.Load() {
+		return Times{}
+	}
+	return c.fs.Times(name)
+}
 
 type cutFile struct {
 	file File

@@ -282,8 +282,8 @@ func (m *Mem) Birth(dir string) (uint64, error) {
 	return d.birth, nil
 }
 
-// Backdated implements [FS]. Files in memory have no times.
-func (*Mem) Backdated(string) bool { return false }
+// Times implements [FS]. Files in memory have no times.
+func (*Mem) Times(string) Times { return Times{} }
 
 // SyncDir implements [FS].
 func (m *Mem) SyncDir(dir string) error {

@@ -7,6 +7,7 @@ package vfs
 import (
 	"errors"
 	"io"
+	"time"
 )
 
 // ErrLocked is returned by [FS.Lock] when somebody else holds the lock.
@@ -43,10 +44,21 @@ type FS interface {
 	// Birth returns a number that a directory got when it was made. It stays the same across renames
 	// and restarts, and a copy of the directory has another, unless the whole volume was cloned.
 	Birth(dir string) (uint64, error)
-	// Backdated reports whether a file or directory was made later than its time of modification, as is a copy
-	// that has kept its original's times. It is false where the system does not tell.
-	Backdated(name string) bool
+	// Times returns those of a file or directory. They are zero if it is missing, or if the system has no time of
+	// creation that a copy cannot keep.
+	Times(name string) Times
 }
+
+// Times say when a file or directory was made, which no tool can set, and when it was last modified.
+type Times struct {
+	Made, Modified time.Time
+}
+
+// stampSkew is how far the times of a new file may lie apart, where a file server sets them one after the other.
+const stampSkew = 100 * time.Millisecond
+
+// Backdated reports whether the file was made after it was modified, as is a copy that has kept its original's times.
+func (t Times) Backdated() bool { return t.Made.Sub(t.Modified) > stampSkew }
 
 // Space is the size of a volume, and how much of it this process could still fill, in bytes.
 type Space struct {
