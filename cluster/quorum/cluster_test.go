@@ -233,7 +233,10 @@ func (h *host) start() (err error) {
 			return err
 		}
 	}
-	h.Node, err = Start(opts)
+	h.Node, _, err = Open(opts)
+	if err == nil {
+		h.Join()
+	}
 	return err
 }
 

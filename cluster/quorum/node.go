@@ -122,16 +122,7 @@ type Node struct {
 	forget  map[config.NodeID]bool
 }
 
-// Start reads the node's log and joins the quorum, without waiting for it.
-func Start(opts Options) (*Node, error) {
-	n, _, err := Open(opts)
-	if err == nil {
-		n.Join()
-	}
-	return n, err
-}
-
-// Open is the first half of [Start]. Until [Node.Join], the node writes nothing and links with nobody, so
+// Open reads the node's log. Until [Node.Join], the node writes nothing and links with nobody, so
 // that the caller may still refuse the log, which it must not use afterwards.
 func Open(opts Options) (*Node, *Stored, error) {
 	stored, err := openOwnLog(opts)
@@ -155,7 +146,7 @@ func Open(opts Options) (*Node, *Stored, error) {
 	return n, stored, nil
 }
 
-// Join is the second half of [Start].
+// Join joins the quorum, without waiting for it.
 func (n *Node) Join() {
 	l, stored := newLoop(n, n.stored.file), n.stored.contents
 	n.stored = nil
