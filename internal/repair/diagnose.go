@@ -140,6 +140,12 @@ func (s *site) strayed(n *node) string {
 	if !voter.log.SameCluster(n.log) {
 		return fmt.Sprintf("its metadata is that of another cluster than voter %d's", *voter.id)
 	}
+	former := slices.DeleteFunc(slices.Clone(s.nodes), func(other *node) bool {
+		return other == voter || other.image == nil || other.id == nil || !slices.Contains(other.log.Voters(), *other.id)
+	})
+	if slices.Contains(former, n) && 2*len(former) > len(n.log.Voters()) {
+		return fmt.Sprintf("its metadata is from before node %d became the only voter, and it could elect another", *voter.id)
+	}
 	if voter.lacks(n.metadataCopy) && s.stranding() == nil {
 		return fmt.Sprintf("its metadata has another history than that of voter %d", *voter.id)
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // outlived says that the logs of a process with several nodes have outlived every copy of its metadata. No node
-// can then give the others what they lack, so the only voter's metadata is salvaged as a lone node's is.
+// can then give the others what they lack, so the first voter's metadata is salvaged as a lone node's is.
 type outlived struct {
 	voter config.NodeID
 	// base is the newest metadata that is left, which may be empty.
@@ -21,16 +21,12 @@ type outlived struct {
 	cause string
 }
 
-// outlived returns nil if some node has metadata that explains all the logs, or if there are several voters.
+// outlived returns nil if some node has metadata that explains all the logs.
 func (s *site) outlived() (*outlived, error) {
 	if !s.nested || len(s.nodes) == 0 || len(s.copies) > 0 {
 		return nil, nil
 	}
-	voter, isOnly := s.onlyVoter()
-	if !isOnly {
-		return nil, nil
-	}
-	o := &outlived{voter: voter, base: metadataCopy{log: new(quorum.Stored), image: metadata.Empty()}}
+	o := &outlived{voter: s.firstVoter(), base: metadataCopy{log: new(quorum.Stored), image: metadata.Empty()}}
 	newest := quorum.Newest(s.holders())
 	anySound, anyDamaged := false, false
 	for _, n := range s.nodes {
@@ -58,19 +54,19 @@ func (s *site) outlived() (*outlived, error) {
 	return o, nil
 }
 
-// onlyVoter returns the voter by the newest metadata or, if none can be read, by the names of the directories.
-func (s *site) onlyVoter() (config.NodeID, bool) {
+// firstVoter goes by the newest metadata or, if none can be read, by the names of the directories.
+func (s *site) firstVoter() config.NodeID {
 	if voters := s.voters(); len(voters) > 0 {
-		return voters[0], len(voters) == 1
+		return voters[0]
 	}
 	controllers := slices.DeleteFunc(slices.Clone(s.nodes), func(n *node) bool { return !n.isController() })
 	switch first := s.nodes[0]; {
 	case len(controllers) > 0:
-		return *controllers[0].id, len(controllers) == 1
+		return *controllers[0].id
 	case first.dir.Path == s.root && first.id != nil: // a broker that first ran alone
-		return *first.id, true
+		return *first.id
 	}
-	return fleet.FirstControllerID, true
+	return fleet.FirstControllerID
 }
 
 func (n *node) isController() bool {
@@ -82,7 +78,7 @@ func (s *site) outlivedFault(o *outlived) Fault {
 	return Fault{s.root, metadataSubject, o.cause, []Remedy{remedy}}
 }
 
-// planOutlived salvages the voter's metadata. The brokers are left as they are, and can then copy it.
+// planOutlived salvages the voter's metadata. The other nodes are left as they are, and can then copy it.
 func (s *site) planOutlived(o *outlived, step Step) (change, error) {
 	if step.Action != SalvageMetadata || s.chosen != nil && *s.chosen != o.voter {
 		return nil, fmt.Errorf("%s: first use --node %d --%s", o.cause, o.voter, SalvageMetadata)
