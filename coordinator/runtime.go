@@ -93,6 +93,7 @@ type Runtime[M Machine] struct {
 	shards     map[int32]*shard
 	partitions int // in the whole cluster, as last applied
 	peers      map[metadata.NodeID]*peer
+	absences   map[int32]Absence
 	closed     bool
 
 	done sync.WaitGroup
@@ -102,7 +103,7 @@ type Runtime[M Machine] struct {
 func New[M Machine](opts Options, newMachine func() M) *Runtime[M] {
 	r := &Runtime[M]{
 		Options: opts, newMachine: newMachine, shards: map[int32]*shard{}, peers: map[metadata.NodeID]*peer{},
-		creating: make(chan struct{}, 1), loading: make(chan struct{}, 1),
+		creating: make(chan struct{}, 1), loading: make(chan struct{}, 1), absences: map[int32]Absence{},
 	}
 	r.life, r.stop = context.WithCancel(context.Background())
 	r.latest.exchange, r.latest.spawn = r.askQuorum, r.spawn
@@ -119,16 +120,21 @@ func (r *Runtime[M]) Apply(image *metadata.Image, changes metadata.Changes) {
 	r.partitions = image.PartitionCount()
 	for index, s := range r.shards {
 		p := image.Partition(s.id)
-		if p != nil && p.Leader == r.Config.ID && p.LeaderEpoch == s.epoch {
+		leads := p != nil && p.Leader == r.Config.ID
+		if leads && p.LeaderEpoch == s.epoch {
 			kept = append(kept, s)
-		} else {
-			dropped = append(dropped, s)
-			delete(r.shards, index)
+			continue
+		}
+		dropped = append(dropped, s)
+		delete(r.shards, index)
+		if !leads || p.LeaderEpoch > s.epoch+1 { // an image may skip another broker's epoch
+			r.absences[index] = Absence{From: time.Now()}
 		}
 	}
 	if topic != nil && !r.closed {
 		for p := range topic.Partitions() {
 			if p.Leader == r.Config.ID && r.shards[p.ID.Index] == nil {
+				r.endAbsence(p.ID.Index)
 				r.start(p.ID, p.LeaderEpoch, 0)
 			}
 		}

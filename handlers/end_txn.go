@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"context"
+	"errors"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -23,9 +24,13 @@ func (b *Broker) endTxn(ctx context.Context, c *protocol.Call, req *kmsg.EndTxnR
 	ended := replica.Transaction{
 		ID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch, Implicit: req.Version >= 5,
 	}
-	if b.Txns.Abandoned(c, ended, txn.EndRequest) {
+	err := b.Txns.VetEnd(c, ended)
+	if errors.Is(err, txn.ErrAbandoned) {
 		return protocol.Reply{Close: true}
 	}
-	next, err := b.Txns.End(ctx, ended, req.Commit)
+	next := txn.NoProducer
+	if err == nil {
+		next, err = b.Txns.End(ctx, ended, req.Commit)
+	}
 	return protocol.Reply{Body: &kmsg.EndTxnResponse{ErrorCode: fencingCode(err, req.Version >= 2), ProducerID: next.ID, ProducerEpoch: next.Epoch}}
 }

@@ -11,13 +11,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/sim"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// holdBack sends requests, each on a connection of its own, over a link that holds them, and waits as a client
-// would before it gives up. The result lets them arrive, and returns how many were answered.
+// holdBack sends requests, each on a connection of its own, over a link that holds them. The client turns to
+// another connection at once, as after a reset. The result lets them arrive, and returns how many were answered.
 func holdBack(c *sim.Cluster, m *sim.Machine, requests ...kmsg.Request) (release func() int) {
 	host := fmt.Sprint("slow", time.Now().UnixNano())
 	outcomes := make(chan error, len(requests))
@@ -29,7 +30,7 @@ func holdBack(c *sim.Cluster, m *sim.Machine, requests ...kmsg.Request) (release
 		}
 		go func() {
 			defer client.Close()
-			txnSettle()
+			time.Sleep(time.Millisecond)
 			ctx, cancel := context.WithTimeout(c.T.Context(), time.Hour)
 			defer cancel()
 			_, err := client.Do(ctx, req)
@@ -37,7 +38,7 @@ func holdBack(c *sim.Cluster, m *sim.Machine, requests ...kmsg.Request) (release
 		}()
 	}
 	c.Net.Cut(host, m.Host)
-	time.Sleep(2 * time.Second)
+	time.Sleep(2 * time.Millisecond)
 	return func() (answered int) {
 		c.Net.Heal(host, m.Host)
 		for range requests {
@@ -48,6 +49,25 @@ func holdBack(c *sim.Cluster, m *sim.Machine, requests ...kmsg.Request) (release
 		txnSettle()
 		return answered
 	}
+}
+
+// keptConnection returns a connection that is open already, and stays so until the test ends.
+func keptConnection(c *sim.Cluster, m *sim.Machine) *protocol.Client {
+	client := protocol.NewClient(c.Net.Host(sim.ClientHost), m.Addr(), "kept")
+	c.T.Cleanup(client.Close)
+	_, err := client.Do(c.T.Context(), &kmsg.ApiVersionsRequest{})
+	if err != nil {
+		c.T.Fatal(err)
+	}
+	txnSettle()
+	return client
+}
+
+// moveCoordinator makes one broker the only replica of a coordinators' topic.
+func moveCoordinator(c *sim.Cluster, name string, to int32) {
+	wantCode(c.T, "moving", reassign(c.Node(3), moveRequest(1, name, []int32{to})), nil)
+	time.Sleep(5 * time.Second)
+	equal(c.T, "the coordinator", leaderOf(c.T, c.Node(3), name), to)
 }
 
 // inOlderFlow runs a test with a producer that has written "a" to the topic t. Broker 1 leads and coordinates.
@@ -84,20 +104,46 @@ func TestDelayedEndTxnSparesTheNextTransaction(t *testing.T) {
 
 func TestDelayedEndTxnAfterTheCoordinatorMovedAwayAndBack(t *testing.T) {
 	inOlderFlow(t, func(t *testing.T, c *sim.Cluster, p *txnClient) {
-		moveTo := func(id int32) {
-			wantCode(t, "moving", reassign(c.Node(3), moveRequest(1, metadata.TransactionsTopic, []int32{id})), nil)
-			time.Sleep(5 * time.Second)
-			equal(t, "the coordinator", leaderOf(t, c.Node(3), metadata.TransactionsTopic), id)
-		}
-		release := holdBack(c, c.Node(1), p.endRequest(4, true))
-		moveTo(2)
+		first := holdBack(c, c.Node(1), p.endRequest(4, true))
+		second := holdBack(c, c.Node(1), p.endRequest(4, true))
+		moveCoordinator(c, metadata.TransactionsTopic, 2)
 		p.finish(true)
 		p.write("b", "t")
-		moveTo(1)
-		equal(t, "answers", release(), 0)
+		moveCoordinator(c, metadata.TransactionsTopic, 1)
+		first()
+		second()
 		p.finish(false)
 		equal(t, "the log", txnLog(t, c.Node(1), "t"), "a commit b abort")
 	})
+}
+
+// KafkaJS repeats no EndTxn, so a coordinator that comes to a broker for the first time must take the first.
+func TestEndTxnOnAnIdleConnectionAfterTheCoordinatorMoved(t *testing.T) {
+	for name, tc := range map[string]struct {
+		moves   []int32
+		answers []*kerr.Error
+	}{
+		"to another broker": {[]int32{2}, []*kerr.Error{nil}},
+		"away and back":     {[]int32{2, 1}, []*kerr.Error{kerr.CoordinatorLoadInProgress, nil}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inOlderFlow(t, func(t *testing.T, c *sim.Cluster, p *txnClient) {
+				idle := keptConnection(c, c.Node(config.NodeID(tc.moves[len(tc.moves)-1])))
+				for _, to := range tc.moves {
+					moveCoordinator(c, metadata.TransactionsTopic, to)
+				}
+				for _, want := range tc.answers {
+					resp, err := idle.Do(t.Context(), p.endRequest(4, true))
+					if err != nil {
+						t.Fatal(err)
+					}
+					wantCode(t, "committing", resp.(*kmsg.EndTxnResponse).ErrorCode, want)
+				}
+				txnSettle()
+				equal(t, "the log", txnLog(t, c.Node(1), "t"), "a commit")
+			})
+		})
+	}
 }
 
 func TestDelayedAdditionsBeginNoTransaction(t *testing.T) {
@@ -114,57 +160,86 @@ func TestDelayedAdditionsBeginNoTransaction(t *testing.T) {
 	})
 }
 
+func (p *txnClient) offsetRequest(offset int64) kmsg.Request {
+	return &kmsg.TxnOffsetCommitRequest{
+		Version: 3, TransactionalID: p.name, ProducerID: p.id, ProducerEpoch: p.epoch, Group: "g", Generation: -1,
+		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: "t", Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: offset}}}},
+	}
+}
+
+// sendOffset puts an offset of the group g, whose coordinator is given, into the transaction.
+func (p *txnClient) sendOffset(m *sim.Machine, offset int64) {
+	add := &kmsg.AddOffsetsToTxnRequest{Version: 3, TransactionalID: p.name, ProducerID: p.id, ProducerEpoch: p.epoch, Group: "g"}
+	wantCode(p.c.T, "adding", sim.Ask[*kmsg.AddOffsetsToTxnResponse](p.coordinator(), add).ErrorCode, nil)
+	wantCode(p.c.T, "committing", sim.Ask[*kmsg.TxnOffsetCommitResponse](m, p.offsetRequest(offset)).Topics[0].Partitions[0].ErrorCode, nil)
+}
+
 func TestDelayedOffsetsStayOutOfTheNextTransaction(t *testing.T) {
+	for name, retryAt := range map[string]config.NodeID{"retried at the same broker": 2, "retried while the group was elsewhere": 1} {
+		t.Run(name, func(t *testing.T) {
+			inOlderFlow(t, func(t *testing.T, c *sim.Cluster, p *txnClient) {
+				m := c.Node(2)
+				c.CreateTopic(metadata.OffsetsTopic, []int32{2}, "cleanup.policy=compact")
+				release := holdBack(c, m, p.offsetRequest(1))
+				moveCoordinator(c, metadata.OffsetsTopic, int32(retryAt))
+				p.sendOffset(c.Node(retryAt), 1)
+				p.finish(true)
+				p.sendOffset(c.Node(retryAt), 2)
+				moveCoordinator(c, metadata.OffsetsTopic, 2)
+				release()
+				p.finish(true)
+				fetched := sim.Ask[*kmsg.OffsetFetchResponse](m, &kmsg.OffsetFetchRequest{Version: 7, Group: "g"})
+				equal(t, "the offset", fetched.Topics[0].Partitions[0].Offset, 2)
+			})
+		})
+	}
+}
+
+// librdkafka sends offsets on a broker's ordinary connection, and the rest on one that it opens for the coordinator.
+func TestOffsetsMayKeepAnOlderConnection(t *testing.T) {
 	inOlderFlow(t, func(t *testing.T, c *sim.Cluster, p *txnClient) {
-		m := c.Node(2)
-		c.CreateTopic(metadata.OffsetsTopic, []int32{2, 1}, "cleanup.policy=compact")
-		request := func(offset int64) kmsg.Request {
-			return &kmsg.TxnOffsetCommitRequest{
-				Version: 3, TransactionalID: p.name, ProducerID: p.id, ProducerEpoch: p.epoch, Group: "g", Generation: -1,
-				Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: "t", Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: offset}}}},
-			}
+		c.CreateTopic(metadata.OffsetsTopic, []int32{1}, "cleanup.policy=compact")
+		ordinary := keptConnection(c, c.Node(1))
+		add := &kmsg.AddOffsetsToTxnRequest{Version: 3, TransactionalID: p.name, ProducerID: p.id, ProducerEpoch: p.epoch, Group: "g"}
+		wantCode(t, "adding", sim.Ask[*kmsg.AddOffsetsToTxnResponse](c.Node(1), add).ErrorCode, nil)
+		resp, err := ordinary.Do(t.Context(), p.offsetRequest(1))
+		if err != nil {
+			t.Fatal(err)
 		}
-		commit := func(offset int64) {
-			add := &kmsg.AddOffsetsToTxnRequest{Version: 3, TransactionalID: p.name, ProducerID: p.id, ProducerEpoch: p.epoch, Group: "g"}
-			wantCode(t, "adding", sim.Ask[*kmsg.AddOffsetsToTxnResponse](c.Node(1), add).ErrorCode, nil)
-			wantCode(t, "committing", sim.Ask[*kmsg.TxnOffsetCommitResponse](m, request(offset)).Topics[0].Partitions[0].ErrorCode, nil)
-		}
-		release := holdBack(c, m, request(1))
-		commit(1)
-		p.finish(true)
-		commit(2)
-		release()
-		p.finish(true)
-		fetched := sim.Ask[*kmsg.OffsetFetchResponse](m, &kmsg.OffsetFetchRequest{Version: 7, Group: "g"})
-		equal(t, "the offset", fetched.Topics[0].Partitions[0].Offset, 2)
+		wantCode(t, "committing", resp.(*kmsg.TxnOffsetCommitResponse).Topics[0].Partitions[0].ErrorCode, nil)
 	})
 }
 
-func TestPoolOfConnectionsIsNotTakenForAbandoned(t *testing.T) {
+func TestClientThatGoesBackToAnOlderConnectionSucceedsOnItsRetry(t *testing.T) {
 	inOlderFlow(t, func(t *testing.T, c *sim.Cluster, p *txnClient) {
-		var pool [2]*protocol.Client
-		for i := range pool {
-			pool[i] = protocol.NewClient(c.Net.Host(sim.ClientHost), c.Node(1).Addr(), "pool")
-			defer pool[i].Close()
+		older := keptConnection(c, c.Node(1))
+		p.write("b", "t")
+		_, err := older.Do(t.Context(), p.endRequest(4, true))
+		equal(t, "whether the connection is closed", err != nil, true)
+		resp, err := older.Do(t.Context(), p.endRequest(4, true))
+		if err != nil {
+			t.Fatal(err)
 		}
-		ask := func(i int, req kmsg.Request) {
-			_, err := pool[i].Do(t.Context(), req)
-			if err != nil {
-				t.Errorf("connection %d: %v", i, err)
-			}
-		}
-		// The second is opened while the first has been busy for long.
-		time.AfterFunc(3*time.Second, func() { ask(1, &kmsg.ApiVersionsRequest{}) })
-		ask(0, sim.FetchRequest("t", 1, 5*time.Second))
-		for _, i := range []int{1, 0, 1, 0} {
-			time.Sleep(5 * time.Second)
-			ask(i, p.endRequest(4, true))
-		}
-		equal(t, "the log", txnLog(t, c.Node(1), "t"), "a commit")
+		wantCode(t, "the retry", resp.(*kmsg.EndTxnResponse).ErrorCode, nil)
+		txnSettle()
+		equal(t, "the log", txnLog(t, c.Node(1), "t"), "a b commit")
 	})
 }
 
-func TestDelayedBatchIsADuplicateInTheNextTransaction(t *testing.T) {
+// KafkaJS takes a batch's sequence back when it gives the batch up, although that may have been stored.
+func TestSequenceOfAnEndedTransactionIsNotAcknowledged(t *testing.T) {
+	inOlderFlow(t, func(t *testing.T, c *sim.Cluster, p *txnClient) {
+		clear(p.sequences)
+		wantCode(t, "a retry within the transaction", p.send(olderFlow.produce, "t", "a"), nil)
+		p.finish(false)
+		clear(p.sequences)
+		equal(t, "adding", p.add(3, false, "t", 0), []*kerr.Error{nil})
+		wantCode(t, "the next one's batch", p.send(olderFlow.produce, "t", "b"), kerr.OutOfOrderSequenceNumber)
+		equal(t, "the log", txnLog(t, c.Node(1), "t"), "a abort")
+	})
+}
+
+func TestDelayedBatchStaysOutOfTheNextTransaction(t *testing.T) {
 	inOlderFlow(t, func(t *testing.T, c *sim.Cluster, p *txnClient) {
 		header := record.BatchHeader{Transactional: true, ProducerID: p.id, ProducerEpoch: p.epoch, BaseSequence: 1}
 		req := produceRequest(11, -1, topic{"t", describe(t, c.Node(1), "t").TopicID}, 0, batch(header, "b"))

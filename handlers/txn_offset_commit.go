@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"context"
+	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -33,7 +34,10 @@ func (b *Broker) txnOffsetCommit(ctx context.Context, c *protocol.Call, req *kms
 	image := b.Member.Image()
 	rights := b.ACLs.For(image, c)
 	refusal := onGroupTransaction(rights, req.TransactionalID, req.Group)
-	if refusal == nil && b.Txns.Abandoned(c, commit.Transaction, txn.OffsetRequest) {
+	if refusal == nil {
+		refusal = b.Txns.VetOffsets(c, commit.Transaction, b.Groups.LastAbsence(b.Groups.ShardOf(req.Group)))
+	}
+	if errors.Is(refusal, txn.ErrAbandoned) {
 		return protocol.Reply{Close: true}
 	}
 	for _, t := range req.Topics {

@@ -23,7 +23,6 @@ type conn struct {
 	queue    replyQueue
 	watcher  watcher
 	observer Observer
-	silence  silence
 	// clientID is the last one as it was sent, and peer is what it says if it is a broker's.
 	clientID string
 	peer     *Peer
@@ -47,7 +46,7 @@ func newConn(s *Server, listenerName string, v *visitor) *conn {
 	c := &conn{server: s, socket: socket, out: output{served: &v.served}}
 	c.call = Call{Listener: listenerName, Local: socket.LocalAddr(), Remote: socket.RemoteAddr(), Host: HostOf(socket.RemoteAddr()), conn: c}
 	c.call.Identity = Identity{Principal: Anonymous, MayReplicate: true}
-	c.silence.accepted = time.Now()
+	c.call.Accepted = time.Now()
 	c.queue.popped = make(chan struct{}, 1)
 	c.watcher = watcher{in: &c.in, gone: func() { c.cancelAwait(); c.cancelHandler() }}
 	c.drainFunc = c.drain
@@ -163,7 +162,6 @@ func (c *conn) serveRequest() error {
 	}
 
 	if a.Await == nil {
-		c.noteSilence()
 		c.answered(&a, true)
 	}
 	if a.Await == nil && c.queue.empty() {
@@ -203,9 +201,6 @@ func (c *conn) drain() {
 			c.check(c.out.flush())
 			keepOpen = a.Await(c.awaitCtx)
 			c.answered(&a, keepOpen)
-		}
-		if last {
-			c.silence.begin()
 		}
 		c.check(c.out.send(&a))
 		if last || !keepOpen {

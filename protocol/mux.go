@@ -23,6 +23,7 @@ type Call struct {
 	Local, Remote net.Addr
 	Host          netip.Addr // of Remote; not valid on a network that has only names
 	ServerName    string     // the name that a TLS client has dialled, if it has said
+	Accepted      time.Time  // when the connection was; zero in a Call that no Server made
 	Size          int        // of the request, in bytes
 	Identity
 

@@ -37,13 +37,3 @@ func (p *Partition) placeMarker(m Marker, now time.Time) (timestamp int64, _ err
 	}
 	return marked, nil // a repeat that ends nothing must not make a later repeat look new
 }
-
-// LedSince returns when this replica's leader epoch began, or zero if it does not lead.
-func (p *Partition) LedSince() time.Time {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.lead == nil {
-		return time.Time{}
-	}
-	return p.lead.began
-}

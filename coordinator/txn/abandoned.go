@@ -1,43 +1,42 @@
 package txn
 
 import (
+	"errors"
 	"hash/maphash"
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-const (
-	// abandonedAfter is the least silence on one connection after which a client's next one replaces it. A
-	// pool opens another only while all that it has are busy, and so within a few round trips of an answer.
-	abandonedAfter = time.Second
-	// maxSenders bounds each of the two generations of senders, to a few MiB.
-	maxSenders = 50_000
-)
+// In the older flow a request does not say which of its producer's transactions it is for. But a client keeps
+// one connection to a coordinator, and opens another only when it has given that one up. So a request that
+// was overtaken by its own retry shows by its connection.
 
-// Request is a kind of request in the older flow.
-type Request int8
+// maxSenders bounds each of the two generations of senders, to a few MiB.
+const maxSenders = 50_000
 
-// A client sends the first two on one connection, and may send the third on another.
-const (
-	AddRequest    Request = iota // AddPartitionsToTxn and AddOffsetsToTxn
-	EndRequest                   // EndTxn
-	OffsetRequest                // TxnOffsetCommit
-)
+// ErrAbandoned is for a request whose producer has turned to a newer connection. The caller closes the
+// request's connection without an answer, so that a client which does still wait there sends it again.
+var ErrAbandoned = errors.New("the producer has turned to a newer connection")
 
-// sender is a producer of the older flow, as a client of either its own coordinator or a group's.
+// sender is a producer of the older flow, as a client of either its own coordinator or a group's. Some clients
+// keep a connection for each, also to one broker.
 type sender struct {
 	Producer
 	id      uint64 // a hash of the transactional id, which is what the client was authorized for
 	offsets bool
 }
 
-// contact is when a sender's newest connection was accepted, and when its last request came.
+// contact is when a request's connection was accepted, and when the request came.
 type contact struct{ accepted, heard time.Time }
 
-// senders belongs to the broker and not to a shard, so that it outlasts a coordinator's moves.
+// senders has each sender's last contact. It belongs to the broker and not to a shard, so that it outlasts a
+// coordinator's moves.
 type senders struct {
 	seed maphash.Seed
 
@@ -45,59 +44,54 @@ type senders struct {
 	recent, older map[sender]contact
 }
 
-// Abandoned reports whether a request came on a connection that its producer seems to have given up. It may
-// then be meant for an earlier transaction, which in the older flow nothing else shows. The caller closes
-// the connection without an answer, so that a client which does still wait sends the request again.
-func (c *Coordinator) Abandoned(call *protocol.Call, txn replica.Transaction, kind Request) bool {
-	if txn.Implicit {
-		return false
+// VetAdd returns ErrAbandoned or nil, for AddPartitionsToTxn and AddOffsetsToTxn.
+func (c *Coordinator) VetAdd(call *protocol.Call, txn replica.Transaction) error {
+	return c.senders.vet(call, txn, false, coordinator.Absence{})
+}
+
+// VetEnd returns ErrAbandoned, COORDINATOR_LOAD_IN_PROGRESS or nil, for EndTxn.
+func (c *Coordinator) VetEnd(call *protocol.Call, txn replica.Transaction) error {
+	return c.senders.vet(call, txn, false, c.LastAbsence(c.ShardOf(txn.ID)))
+}
+
+// VetOffsets is VetEnd for TxnOffsetCommit. The absence is that of the group's shard.
+func (c *Coordinator) VetOffsets(call *protocol.Call, txn replica.Transaction, away coordinator.Absence) error {
+	return c.senders.vet(call, txn, true, away)
+}
+
+func (s *senders) vet(call *protocol.Call, txn replica.Transaction, offsets bool, away coordinator.Absence) error {
+	if txn.Implicit || call.Accepted.IsZero() {
+		return nil
 	}
-	accepted, silentSince := call.Silence()
-	if accepted.IsZero() {
-		return false
-	}
-	var ledSince time.Time
-	if kind == EndRequest {
-		ledSince = c.ledSince(txn.ID)
-	}
-	s := &c.senders
-	who := sender{Producer{txn.ProducerID, txn.ProducerEpoch}, maphash.String(s.seed, txn.ID), kind == OffsetRequest}
+	who := sender{Producer{txn.ProducerID, txn.ProducerEpoch}, maphash.String(s.seed, txn.ID), offsets}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	last, known := s.recent[who]
 	if !known {
 		last = s.older[who]
 	}
-	if last.outdates(silentSince, ledSince) {
-		return true
-	}
-	if last.accepted.After(accepted) {
-		accepted = last.accepted
+	err := last.judge(call.Accepted, away)
+	if errors.Is(err, ErrAbandoned) {
+		return err
 	}
 	if s.recent == nil || !known && len(s.recent) >= maxSenders {
 		s.recent, s.older = map[sender]contact{}, s.recent
 	}
-	s.recent[who] = contact{accepted, time.Now()}
-	return false
+	s.recent[who] = contact{call.Accepted, time.Now()}
+	return err
 }
 
-// outdates judges a request that ends a connection's silence. Either the producer has turned to a connection
-// that it opened well into that silence, or the coordinator came here well into it, and the producer may
-// have gone on at another broker. The contact is zero for an unknown sender, and ledSince if it does not count.
-func (last contact) outdates(silentSince, ledSince time.Time) bool {
-	givenUp := silentSince.Add(abandonedAfter)
-	return !last.accepted.Before(givenUp) || !ledSince.Before(givenUp) && last.heard.Before(ledSince)
-}
-
-// ledSince returns when this broker's present term as a transactional id's coordinator began, or zero.
-func (c *Coordinator) ledSince(id string) time.Time {
-	state := lookUp(c.Replicas.Image(), replica.TopicPartition{Topic: c.Topic.Name, Index: int32(c.ShardOf(id))})
-	if state == nil {
-		return time.Time{}
+// judge decides on the request after the last contact, which is zero for an unknown sender.
+//
+// While the coordinator was away, the retry may have gone to another broker. So the first request since then on a
+// connection from before is turned away, as by a coordinator that is loading. Only a client that still waits asks again.
+func (last contact) judge(accepted time.Time, away coordinator.Absence) error {
+	heardSinceReturn := last.accepted.Equal(accepted) && !last.heard.Before(away.Until)
+	switch {
+	case accepted.Before(last.accepted):
+		return ErrAbandoned
+	case !away.Until.IsZero() && accepted.Before(away.From) && !heardSinceReturn:
+		return kerr.CoordinatorLoadInProgress
 	}
-	p, err := c.Replicas.Partition(state.ID)
-	if err != nil {
-		return time.Time{}
-	}
-	return p.LedSince()
+	return nil
 }
