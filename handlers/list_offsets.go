@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"context"
+	"encoding/binary"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -53,6 +54,9 @@ func (b *Broker) listOffsets(ctx context.Context, c *protocol.Call, req *kmsg.Li
 				out.ErrorCode = kerr.TopicAuthorizationFailed.Code
 			case times[k] == 1:
 				found, err := b.findOffset(ctx, topic, p, req)
+				if err == nil && protocol.HasTag(p.UnknownTags, protocol.LostStartTag) {
+					err = b.tagLostStart(topic, &out)
+				}
 				if out.ErrorCode = errcode.Of(err); err == nil {
 					out.Offset, out.Timestamp, out.LeaderEpoch = int64(found.Offset), found.Timestamp, int32(found.Epoch)
 				}
@@ -86,6 +90,19 @@ func (b *Broker) findOffset(ctx context.Context, t *metadata.Topic, asked kmsg.L
 		Timestamp: asked.Timestamp, LeaderEpoch: record.Epoch(asked.CurrentLeaderEpoch),
 		Uncommitted: req.ReplicaID != consumerReplicaID, AnyReplica: req.ReplicaID == debuggingReplicaID, Stable: req.IsolationLevel != 0,
 	})
+}
+
+func (b *Broker) tagLostStart(t *metadata.Topic, out *kmsg.ListOffsetsResponseTopicPartition) error {
+	p, err := b.replica(t, out.Partition)
+	if err != nil {
+		return err
+	}
+	lost, err := p.LostStart()
+	if lost.From < lost.Next {
+		from := binary.BigEndian.AppendUint64(nil, uint64(lost.From))
+		out.UnknownTags.Set(protocol.LostStartTag, binary.BigEndian.AppendUint64(from, uint64(lost.Next)))
+	}
+	return err
 }
 
 // tierSearchTimeout bounds the wait for the tier. Requests have their own from version 10.

@@ -42,6 +42,13 @@ func (x *Examination) Cut(e *Examined, id ID, keep string) error {
 		return err
 	}
 	if e.First != e.Start {
+		// The note of the loss is durable first, or a crash could make the loss look like a deletion.
+		if err := createEmpty(s.fs, filepath.Join(s.path(id), LostStart{e.Start, e.First}.name())); err != nil {
+			return err
+		}
+		if err := s.fs.SyncDir(s.path(id)); err != nil {
+			return err
+		}
 		if err := l.moveStartFile(e.Start, e.First); err != nil {
 			return err
 		}

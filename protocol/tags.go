@@ -2,8 +2,8 @@ package protocol
 
 import "github.com/twmb/franz-go/pkg/kmsg"
 
-// Tagged fields that kserve adds to Kafka's responses for its own health command, which asks for each by an
-// empty field of the same tag in its request. Kafka skips a tag that it does not know, and counts its own from 0.
+// Tagged fields that kserve adds to Kafka's responses for its own commands, which ask for each by an
+// empty field of the same tag in the request. Kafka skips a tag that it does not know, and counts its own from 0.
 const (
 	// AwaitedTag is in a partition of DescribeTopicPartitions. It holds the ids, 4 bytes each, of the brokers
 	// that are down and for which the partition waits.
@@ -12,6 +12,9 @@ const (
 	SetAsideTag = 10_000
 	// TierReadOnlyTag is in a directory of DescribeLogDirs. Its text says why the broker does not write to the tier.
 	TierReadOnlyTag = 10_001
+	// LostStartTag is in a partition of ListOffsets, if the log has lost its first records. It holds their first
+	// offset and the one after their last, 8 bytes each.
+	LostStartTag = 10_000
 )
 
 // HasTag reports whether a message has the tagged field.

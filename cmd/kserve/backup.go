@@ -111,8 +111,9 @@ func lossesInWords(s backup.Summary) (lines []string) {
 
 type backupCommand struct {
 	storeFlags
-	Keep     *int `placeholder:"N" help:"Afterwards delete all but the newest N generations (default: delete nothing)."`
-	TakeOver *int `placeholder:"N" help:"Go on after generation N, although the data directory was moved or put back since."`
+	Keep     *int  `placeholder:"N" help:"Afterwards delete all but the newest N generations (default: delete nothing)."`
+	TakeOver *int  `placeholder:"N" help:"Go on after generation N, although the data directory was moved or put back since."`
+	GiveUp   []int `placeholder:"N" help:"Let --keep delete generation N, although it has records that the cluster has lost."`
 	cli.Connection
 	HTTP  string `group:"Connection" name:"http" placeholder:"ADDR" env:"KSERVE_HTTP" help:"The HTTP address of any process of the cluster (default: 127.0.0.1:9080)."`
 	Token string `group:"Connection" placeholder:"TOKEN" env:"KSERVE_HTTP_TOKEN" help:"Its token, if it needs one (default on loopback: the one in ./kserve-data/http-token)."`
@@ -141,7 +142,7 @@ func (c *backupCommand) Validate() error {
 
 func (c *backupCommand) Run(streams cli.Streams) error {
 	api := &httpFlags{BootstrapServer: strings.Join(c.BootstrapServer, ","), HTTP: c.HTTP, Token: c.Token, JSON: c.JSON}
-	options := backup.Options{Keep: orZero(c.Keep), TakeOver: orZero(c.TakeOver)}
+	options := backup.Options{Keep: orZero(c.Keep), TakeOver: orZero(c.TakeOver), GiveUp: c.GiveUp}
 	return c.WithClient(streams, func(ctx context.Context, client *kgo.Client) error {
 		if err := api.confirm(); err != nil {
 			return err
@@ -157,6 +158,10 @@ func (c *backupCommand) Run(streams cli.Streams) error {
 		lines := []string{fmt.Sprintf("backed up %s; %s were new", contentsInWords(taken.Summary), sizeInWords(taken.CopiedBytes))}
 		if len(taken.Pruned) > 0 {
 			lines = append(lines, "deleted generations: "+strings.Trim(fmt.Sprint(taken.Pruned), "[]"))
+		}
+		for _, number := range taken.Spared {
+			lines = append(lines, fmt.Sprintf("generation %d may have the last copy of lost records, so --keep spares it: "+
+				"once you do not need them, add --give-up %[1]d", number))
 		}
 		return api.print(taken, strings.Join(slices.Concat(lines, lossesInWords(taken.Summary), taken.Notes), "\n"))
 	})

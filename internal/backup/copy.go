@@ -70,7 +70,7 @@ func (c *partitionCopy) extend(ctx context.Context, at place, first span, buffer
 			return err
 		}
 		c.unsettled = c.unsettled || c.cursor.compacted
-		c.fillIn(at.partition(), within)
+		c.fillIn(at.partition(), within, c.source.lostStart(at))
 		return nil
 	})
 }
@@ -150,9 +150,14 @@ func (c *partitionCopy) add(ctx context.Context, b record.Batch) error {
 	return c.writer.add(ctx, b)
 }
 
-func (c *partitionCopy) fillIn(p *partition, within span) {
+func (c *partitionCopy) fillIn(p *partition, within, lostStart span) {
 	p.LeaderEpoch = max(p.LeaderEpoch, c.cursor.epoch)
 	p.Lost = c.catalog.gapsStillHeld(c.earlier.Lost)
+	p.LostBelow = lostStart.end
+	// A tier may still have what the disk has lost.
+	if from, next := lostAtStart(&c.earlier, lostStart); from < min(next, within.start) {
+		p.Lost = append(p.Lost, Gap{from, min(next, within.start), c.parent.generation, c.run.number()})
+	}
 	if from, next := lostOffsets(&c.earlier, min(c.replacedFrom, within.end)); from < next {
 		p.Lost = append(p.Lost, Gap{from, next, c.parent.generation, c.run.number()})
 	}

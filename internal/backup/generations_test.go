@@ -121,7 +121,9 @@ func TestLostRecordsAreNamedWithTheGenerationThatHasThem(t *testing.T) {
 				check(t, err)
 				wantLines(t, []string{fmt.Sprint(second.Losses), fmt.Sprint(third.Losses), fmt.Sprint(outcome.Losses)}, want, want, want)
 				wantLines(t, restoredFrom(t, store, 1, 1).read("orders"), "0 a=1", "1 b=2", "2 c=3")
-				wantLines(t, []string{fmt.Sprint(c.backupKeeping(store, 2).Losses)}, "[]")
+				last, err := c.take(store, Options{Keep: 2, GiveUp: []int{1}})
+				check(t, err)
+				wantLines(t, []string{fmt.Sprint(last.Losses)}, "[]")
 				wantGenerations(t, store, 3, 4)
 			})
 		})
@@ -273,7 +275,7 @@ func TestAPruneLeavesTheChunksOfARunThatIsUnderWay(t *testing.T) {
 			if !strings.HasPrefix(name, generationPrefix) {
 				return nil
 			}
-			_, err := prune(t.Context(), store, 2, 1) // as the run before may still be doing
+			_, err := prune(t.Context(), store, 2, 1, nil) // as the run before may still be doing
 			return err
 		}})
 		wantGenerations(t, store, 2, 3)

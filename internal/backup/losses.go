@@ -1,8 +1,12 @@
 package backup
 
 import (
+	"encoding/binary"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -32,4 +36,45 @@ func lostOffsets(earlier *partition, intact record.Offset) (from, next record.Of
 // gapsStillHeld returns the gaps whose records can still be restored.
 func (c *catalog) gapsStillHeld(gaps []Gap) []Gap {
 	return slices.DeleteFunc(slices.Clone(gaps), func(g Gap) bool { return len(c.numbered(g.Generation)) == 0 })
+}
+
+// lostAtStart returns which of an earlier generation's offsets have gone with a log's first segments.
+func lostAtStart(earlier *partition, lost span) (from, next record.Offset) {
+	if lost.end == earlier.LostBelow {
+		return 0, 0 // that generation was taken after the loss
+	}
+	return max(earlier.Start, lost.start), min(max(earlier.end(), earlier.ReadTo), lost.end)
+}
+
+func (s *source) noteLostStart(at place, tags kmsg.Tags) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	tags.Each(func(tag uint32, value []byte) {
+		if tag == protocol.LostStartTag && len(value) == 16 {
+			s.lostStarts[at.id()] = span{record.Offset(binary.BigEndian.Uint64(value)), record.Offset(binary.BigEndian.Uint64(value[8:]))}
+		}
+	})
+}
+
+// lostStart returns the first records that a log has lost rather than deleted, or an empty span.
+func (s *source) lostStart(at place) span {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.lostStarts[at.id()]
+}
+
+// spared returns the generations that may have the last copy of records which no decision has deleted. The parent
+// becomes one of them if m is the first to lack some of its records, or if m's cluster has left its history.
+func spared(parent, m *manifest, leftHistory bool) []int {
+	if parent == nil {
+		return nil
+	}
+	noticesLoss := slices.ContainsFunc(placesOf(m.Topics...), func(at place) bool {
+		return slices.ContainsFunc(at.partition().Lost, func(g Gap) bool { return g.NoticedBy == m.generation })
+	})
+	numbers := slices.Clone(parent.Spared)
+	if noticesLoss || leftHistory {
+		numbers = append(numbers, parent.generation)
+	}
+	return numbers
 }

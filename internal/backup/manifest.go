@@ -40,6 +40,8 @@ type manifest struct {
 	Metadata       []byte           `json:"metadata"` // as from [metadata.Image.Portable]
 	TopicDefaults  config.Overrides `json:"topic_defaults,omitempty"`
 	Topics         []*topic         `json:"topics"`
+	// Spared lists the earlier generations that no prune may delete. See [spared].
+	Spared []int `json:"spared,omitempty"`
 
 	generation int
 }
@@ -63,6 +65,8 @@ type partition struct {
 	// ReadTo is the offset up to which the commits were read.
 	ReadTo record.Offset `json:"read_to,omitempty"`
 	Lost   []Gap         `json:"lost,omitempty"`
+	// LostBelow is where the log has begun since it last lost its first segments, or 0.
+	LostBelow record.Offset `json:"lost_below,omitempty"`
 }
 
 func (p *partition) end() record.Offset {

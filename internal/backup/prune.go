@@ -8,14 +8,14 @@ import (
 	"github.com/kserve-broker/kserve/log/remote"
 )
 
-// prune deletes the generations before the newest keep that end with own, and returns their numbers. It
-// spares one that has records whose loss a kept generation was the first to see. Generations after own
-// stay, and do not count, since their runs may yet withdraw them.
+// prune deletes the generations before the newest keep that end with own, other than those that are
+// spared, and returns their numbers. Generations after own stay, and do not count, since their runs may
+// yet withdraw them.
 //
 // It takes no lock. A backup that runs meanwhile can finish only as the successor of the newest
 // generation, and then lists only that one's chunks and chunks of a higher number, which both stay.
 // Manifests go before chunks, so a kill leaves whole generations, and chunks that the next prune deletes.
-func prune(ctx context.Context, store remote.Store, own, keep int) (pruned []int, err error) {
+func prune(ctx context.Context, store remote.Store, own, keep int, spared []int) (pruned []int, err error) {
 	all, err := listGenerations(ctx, store)
 	if err != nil {
 		return nil, err
@@ -27,25 +27,20 @@ func prune(ctx context.Context, store remote.Store, own, keep int) (pruned []int
 		}
 	}
 	var doomed []generation
-	needed, spared := map[string]bool{}, map[int]bool{}
+	needed := map[string]bool{}
 	for _, g := range slices.Backward(all) {
 		// Even one that is due must be readable: what cannot be explained is not deleted.
 		m, err := loadManifest(ctx, store, g)
 		if err != nil {
 			return nil, err
 		}
-		if g.number() < oldestKept && !spared[g.number()] {
+		if g.number() < oldestKept && !slices.Contains(spared, g.number()) {
 			doomed = append(doomed, g)
 			continue
 		}
 		for _, at := range placesOf(m.Topics...) {
 			for _, c := range at.partition().Chunks {
 				needed[c.name(at)] = true
-			}
-			for _, l := range at.partition().Lost {
-				if l.NoticedBy >= oldestKept {
-					spared[l.Generation] = true
-				}
 			}
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/backoff"
 	"github.com/kserve-broker/kserve/internal/inspect"
+	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -49,10 +50,15 @@ type source struct {
 	mu      sync.Mutex
 	leaders map[topicID][]kmsg.MetadataResponseTopicPartition
 	deleted map[topicID]bool
+	// lostStarts has what the leaders have said when they were asked where their logs start.
+	lostStarts map[metadata.PartitionID]span
 }
 
 func newSource(from Source) *source {
-	return &source{Source: from, leaders: map[topicID][]kmsg.MetadataResponseTopicPartition{}, deleted: map[topicID]bool{}}
+	return &source{
+		Source: from, leaders: map[topicID][]kmsg.MetadataResponseTopicPartition{}, deleted: map[topicID]bool{},
+		lostStarts: map[metadata.PartitionID]span{},
+	}
 }
 
 // exportSince also asks whether the history includes a point, unless the cluster was last seen below
@@ -183,7 +189,11 @@ func (s *source) listOffsets(ctx context.Context, places []place, timestamp int6
 			named[at.topic.Name], req.Topics = at.topic, append(req.Topics, kmsg.ListOffsetsRequestTopic{Topic: at.topic.Name})
 		}
 		last := &req.Topics[len(req.Topics)-1]
-		last.Partitions = append(last.Partitions, kmsg.ListOffsetsRequestTopicPartition{Partition: at.index, CurrentLeaderEpoch: -1, Timestamp: timestamp})
+		asked := kmsg.ListOffsetsRequestTopicPartition{Partition: at.index, CurrentLeaderEpoch: -1, Timestamp: timestamp}
+		if timestamp == earliest {
+			asked.UnknownTags.Set(protocol.LostStartTag, nil)
+		}
+		last.Partitions = append(last.Partitions, asked)
 	}
 	var failure error = kerr.LeaderNotAvailable
 	codes := map[place]int16{}
@@ -203,6 +213,7 @@ func (s *source) listOffsets(ctx context.Context, places []place, timestamp int6
 					codes[at] = kerr.UnknownLeaderEpoch.Code
 				default:
 					found[at] = record.Offset(p.Offset)
+					s.noteLostStart(at, p.UnknownTags)
 				}
 			}
 		}

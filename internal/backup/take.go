@@ -26,6 +26,8 @@ type Options struct {
 	Keep int
 	// TakeOver lets a cluster follow a history that is not its own, if that ends in the generation of this number.
 	TakeOver int
+	// GiveUp lists generations that are not to be spared any longer for the lost records that they have.
+	GiveUp []int
 }
 
 // Taken is the outcome of a backup. Its JSON form is offered to users.
@@ -34,7 +36,9 @@ type Taken struct {
 	// CopiedBytes is how much of the records had to be stored this time.
 	CopiedBytes int64 `json:"copied_bytes"`
 	// Pruned lists the generations that were deleted.
-	Pruned []int    `json:"pruned"`
+	Pruned []int `json:"pruned"`
+	// Spared lists the generations that Keep does not delete, since they have records that the cluster has lost.
+	Spared []int    `json:"spared"`
 	Notes  []string `json:"notes"`
 }
 
@@ -53,6 +57,8 @@ type job struct {
 	// parent is the newest generation that can be read, or nil.
 	parent       *manifest
 	parentTopics map[topicID]*topic
+	// leftHistory says that the cluster has taken over from a state that it never had, and so may lack anything of the parent.
+	leftHistory bool
 	// shareChunks says that the parent is the one newest generation, whose chunks no prune can be deleting.
 	shareChunks bool
 	// unfinished has the run of each chunk that a failed run has stored for the same generation, by its stem.
@@ -67,7 +73,7 @@ type job struct {
 func Take(ctx context.Context, from Source, store remote.Store, o Options, progress *Progress) (Taken, error) {
 	j := &job{source: newSource(from), store: store, progress: progress, codecs: record.NewCodecs()}
 	j.commits.job = j
-	notes, err := j.begin(ctx, o.TakeOver)
+	notes, err := j.begin(ctx, o)
 	if err != nil {
 		return Taken{}, err
 	}
@@ -75,17 +81,20 @@ func Take(ctx context.Context, from Source, store remote.Store, o Options, progr
 	if err != nil {
 		return Taken{}, err
 	}
+	m.Spared = slices.DeleteFunc(spared(j.parent, m, j.leftHistory), func(number int) bool {
+		return slices.Contains(o.GiveUp, number) || len(j.catalog.numbered(number)) == 0
+	})
 	if err := j.publish(ctx, m); err != nil {
 		return Taken{}, err
 	}
-	taken := Taken{j.catalog.summary(m), j.copied, []int{}, append([]string{}, notes...)}
+	taken := Taken{j.catalog.summary(m), j.copied, []int{}, append([]int{}, m.Spared...), append([]string{}, notes...)}
 	switch {
 	case o.Keep == 0:
 	case m.History.Term == "":
 		taken.Notes = append(taken.Notes,
 			"nothing is pruned until all nodes run this release, since only then can a copy of the cluster be told from it")
 	default:
-		pruned, err := prune(ctx, store, m.generation, o.Keep)
+		pruned, err := prune(ctx, store, m.generation, o.Keep, m.Spared)
 		if err != nil {
 			return taken, fmt.Errorf("generation %d is whole, but --keep cannot be carried out: %w", m.generation, err)
 		}
@@ -96,7 +105,7 @@ func Take(ctx context.Context, from Source, store remote.Store, o Options, progr
 }
 
 // begin writes nothing until it knows that this cluster may add to the URL.
-func (j *job) begin(ctx context.Context, takeOver int) (notes []string, err error) {
+func (j *job) begin(ctx context.Context, o Options) (notes []string, err error) {
 	began := time.Now().UTC().Truncate(time.Second)
 	export, err := j.source.Export(ctx, inspect.Point{}) // not repeated, so that a wrong address or token fails at once
 	if err != nil {
@@ -127,11 +136,17 @@ func (j *job) begin(ctx context.Context, takeOver int) (notes []string, err erro
 	j.first = first
 	j.commits.watch(transactions)
 	newest := j.catalog.newest()
+	for _, number := range o.GiveUp {
+		if number < 1 || number > newest {
+			return nil, fmt.Errorf("there is no generation %d to give up: kserve restore --list shows those that there are", number)
+		}
+	}
 	j.run = newRun(newest + 1)
 	if j.parent != nil {
-		if err := admit(j.parent, first, export.Includes, newest, takeOver); err != nil {
+		if err := admit(j.parent, first, export.Includes, newest, o.TakeOver); err != nil {
 			return nil, err
 		}
+		j.leftHistory = !export.Includes && continues(j.parent, first, export.Includes) != nil
 		j.parentTopics = j.parent.topicsByID()
 		j.shareChunks = j.parent.generation == newest && len(j.catalog.numbered(newest)) == 1
 	}
