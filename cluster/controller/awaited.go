@@ -31,15 +31,29 @@ func (d *decision) tellAwaited(s *session, reports []LogReport) {
 	}
 }
 
-// awaited adds to [metadata.Image.Awaited] what only the reports show: that every complete log is on a broker that is down.
+// awaited is [metadata.Image.Awaited], but names nobody while a report is on its way that may end the wait.
 func (d *decision) awaited(p *metadata.Partition) []metadata.NodeID {
 	down := d.Awaited(p)
-	if len(down) > 0 || len(p.ISR) > 0 {
-		return down
-	}
-	complete := d.complete(d.edit(p))
-	if slices.ContainsFunc(complete, func(id metadata.NodeID) bool { return d.Broker(id).Live() }) {
+	needed := union(p.Eligible, d.Needed(p))
+	certain := slices.ContainsFunc(down, func(id metadata.NodeID) bool { return slices.Contains(needed, id) })
+	unheard := func(id metadata.NodeID) bool { return d.Broker(id).Live() && d.sessions.report(id, p) == nil }
+	if !certain && slices.ContainsFunc(p.Replicas, unheard) {
 		return nil
 	}
-	return complete
+	return down
+}
+
+// tellStranded names the brokers for which partitions wait whose last running replica was on a broker that has
+// just gone. No broker is left to report those.
+func (d *decision) tellStranded(gone metadata.NodeID) {
+	var awaited []metadata.NodeID
+	var example *metadata.Partition
+	for p := range d.Partitions() {
+		if p.HasReplica(gone) && !slices.ContainsFunc(p.Replicas, func(id metadata.NodeID) bool { return d.Broker(id).Live() }) {
+			awaited, example = union(awaited, d.Awaited(p)), p
+		}
+	}
+	for _, id := range awaited {
+		d.warn("partitions have no running replica, such as %s, and wait for broker %d: start it", d.name(example), id)
+	}
 }

@@ -172,6 +172,9 @@ func (d *decision) setState(old *metadata.Broker, state metadata.BrokerState) {
 			c.dropFromISR(b.ID)
 		}
 	})
+	if !b.Live() {
+		d.tellStranded(b.ID)
+	}
 }
 
 // eachReplica edits every partition that is assigned to a broker.

@@ -175,6 +175,31 @@ func TestCompleteReplicaThatIsFencedIsNamed(t *testing.T) {
 	if len(w.notes) != 1 || !strings.Contains(w.notes[0].text, "waits for broker 3") {
 		t.Errorf("the log has %v", w.notes)
 	}
+	if got := w.Awaited(w.Partition(w.id)); !slices.Equal(got, ids{3}) {
+		t.Errorf("health is told that the partition waits for %v", got)
+	}
+}
+
+func TestAwaitedBrokerIsNamedWhenNoReplicaRuns(t *testing.T) {
+	w := newFormat2Partition(t)
+	w.fence(1, 2)
+	w.notes = nil
+	w.fence(3)
+	if len(w.notes) == 0 || !strings.Contains(w.notes[len(w.notes)-1].text, "t-0, and wait for broker 3") {
+		t.Errorf("the log has %v", w.notes)
+	}
+}
+
+func TestNoBrokerIsNamedWhileAReportMayEndTheWait(t *testing.T) {
+	w := newFormat2Partition(t)
+	w.setISR(1, 2)
+	w.disputes(3, 0)
+	w.fence(3)
+	w.notes = nil
+	w.reports(1, "0|")
+	if len(w.notes) > 0 {
+		t.Errorf("the log has %v", w.notes)
+	}
 }
 
 func TestLogThatBeginsInAGapHoldsWhatWasCompactedThere(t *testing.T) {

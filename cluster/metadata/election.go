@@ -54,7 +54,8 @@ func (im *Image) Needed(p *Partition) []NodeID {
 	return slices.DeleteFunc(slices.Clone(p.Replicas), func(id NodeID) bool { return im.Broker(id) == nil })
 }
 
-// Awaited returns the brokers that are down, and for which a partition without a leader waits.
+// Awaited returns the brokers that are down, and for which a partition without a leader waits. If all that it needs
+// are back and it still has none, their logs lack something, which any replica that is down may have.
 func (im *Image) Awaited(p *Partition) []NodeID {
 	if len(p.ISR) > 0 {
 		return nil
@@ -62,6 +63,9 @@ func (im *Image) Awaited(p *Partition) []NodeID {
 	needed := p.Eligible
 	if len(needed) == 0 {
 		needed = im.Needed(p)
+	}
+	if !slices.ContainsFunc(needed, func(id NodeID) bool { return !im.Broker(id).IsActive() }) {
+		needed = slices.DeleteFunc(slices.Clone(p.Replicas), func(id NodeID) bool { return im.Broker(id) == nil })
 	}
 	return slices.DeleteFunc(slices.Sorted(slices.Values(needed)), func(id NodeID) bool { return im.Broker(id).Live() })
 }

@@ -15,7 +15,7 @@ func TestTheOverviewSaysWhyAClusterIsUnwell(t *testing.T) {
 		r.await("cluster", `"healthy":true`, `"topics":2,"partitions":4`)
 		lone := get[inspect.PartitionList](r, "topics/lone/partitions").Partitions[0].Leader
 		r.want(fmt.Sprintf(`POST faults {"kind":"kill","broker":%d}`, lone), 201, "")
-		r.await("cluster", `"offline":1`, `"under_replicated":3`, `"healthy":false`, "no leader", fmt.Sprint("roker ", lone))
+		r.await("cluster", `"offline":1`, `"under_replicated":3`, `"healthy":false`, "no leader", fmt.Sprint("wait for broker ", lone))
 		r.await("topics?unhealthy=true", `"total":2`)
 		r.await("events?topic=lone", `"kind":"offline"`)
 		r.await("events?topic=t", `"kind":"election"`)

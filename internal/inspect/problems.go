@@ -133,19 +133,20 @@ func (d *diagnosis) examinePartitions(image *metadata.Image) {
 	about(mild, underReplicated, "{is|are} under-replicated. Clients can still write and read, but records have fewer copies than they should.")
 }
 
-// examineAwaited names the brokers for which partitions wait although another of their replicas runs.
+// examineAwaited names the brokers for which partitions wait. Only a partition with a running replica can go on without them.
 func (d *diagnosis) examineAwaited(image *metadata.Image) {
 	runs := func(id config.NodeID) bool { return image.Broker(id).IsActive() }
-	awaited := map[config.NodeID]bool{}
+	awaited, remedy := map[config.NodeID]bool{}, "Start {it|them}."
 	for p := range image.Partitions() {
-		if p.Leader == metadata.NoNode && slices.ContainsFunc(p.Replicas, runs) {
-			for _, id := range image.Awaited(p) {
-				awaited[id] = true
+		for _, id := range image.Awaited(p) {
+			awaited[id] = true
+			if slices.ContainsFunc(p.Replicas, runs) {
+				remedy = "Start {it|them}, or give those records up with: kserve topics elect --unclean"
 			}
 		}
 	}
 	d.add(severe, len(awaited), "Partitions wait for {broker|brokers} %s, which may hold committed records that no running broker has. "+
-		"Start {it|them}, or give those records up with: kserve topics elect --unclean", enumerate(slices.Sorted(maps.Keys(awaited))))
+		remedy, enumerate(slices.Sorted(maps.Keys(awaited))))
 }
 
 func (d *diagnosis) examineSetAside(roll rollCall) {
