@@ -2,14 +2,20 @@ package log
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"path/filepath"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/kserve-broker/kserve/internal/setaside"
 	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
+
+// keepPause is the least time from one failed copy of a log's records to the next, since each may write a whole segment.
+const keepPause = 30 * time.Second
 
 // SetAside is [Store.Delete] for a log that must be kept: it moves the directory, whole, to the store's
 // set-aside folder and logs where. An id without a topic id names a directory whose own is unreadable.
@@ -95,13 +101,16 @@ func (l *Log) keepFrom(from record.Offset, reason string) error {
 		return l.searchFailed(err)
 	}
 
+	if err := l.mayCopy(v.end.pos - at.pos); err != nil {
+		return err
+	}
 	disk := l.store.fs
 	kept, err := setaside.Reserve(disk, l.store.dir, l.id.String(), reason)
 	if err != nil {
 		return &diskError{l.id, "setting records aside", err}
 	}
 	if err := l.copyTail(v, at, kept); err != nil {
-		return &diskError{l.id, "setting records aside", errors.Join(err, disk.RemoveAll(kept))}
+		return l.discardCopy(kept, &diskError{l.id, "setting records aside", err})
 	}
 
 	l.mu.Lock()
@@ -113,11 +122,28 @@ func (l *Log) keepFrom(from record.Offset, reason string) error {
 		return errors.Join(disk.SyncDir(kept), disk.SyncDir(filepath.Dir(segment)))
 	})
 	if err != nil && l.err == nil {
-		return errors.Join(err, disk.RemoveAll(kept)) // The log is unchanged, and the next try makes its own copy.
+		return l.discardCopy(kept, err) // The log is unchanged, and the next try makes its own copy.
 	}
 	l.store.logger.Warn("records are set aside: "+reason, "partition", l.id.String(), "from", at.offset, "to", end, "kept", kept)
 	l.publish()
 	return err
+}
+
+// mayCopy refuses a copy of so many bytes that would only fill the disk, or that follows a failed one too soon.
+func (l *Log) mayCopy(bytes int64) error {
+	if time.Now().Before(l.keepRetry) {
+		return l.keepFailure
+	}
+	if space, err := l.store.fs.Space(l.store.dir); err == nil && space.Usable < bytes {
+		return &diskError{l.id, fmt.Sprintf("setting %d bytes of records aside", bytes), syscall.ENOSPC}
+	}
+	return nil
+}
+
+// discardCopy removes a copy that has failed, and puts off the next.
+func (l *Log) discardCopy(dir string, cause error) error {
+	l.keepFailure, l.keepRetry = errors.Join(cause, l.store.fs.RemoveAll(dir)), time.Now().Add(keepPause)
+	return l.keepFailure
 }
 
 // copyTail durably copies a segment from a boundary on, as a segment of a new directory.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/kserve-broker/kserve/internal/setaside"
 	"github.com/kserve-broker/kserve/internal/vfs"
@@ -40,6 +42,46 @@ func TestTruncateKeepingSplitsTheLog(t *testing.T) {
 		}
 		must(t, r.store.Close())
 	}
+}
+
+func TestTruncateKeepingDoesNotCopyAtEveryRetryOnAFullDisk(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, segmentBytes(1<<20))
+		all := r.fill(10)
+		copies, overQuota := 0, false
+		r.disk.Intercept(func(op vfs.Op, name string) error {
+			if op != vfs.OpWrite || !strings.Contains(name, setaside.Dir) || !strings.HasSuffix(name, segmentSuffix) {
+				return nil
+			}
+			copies++
+			if overQuota {
+				return syscall.ENOSPC
+			}
+			return nil
+		})
+		retry := func(wantCopies int) {
+			t.Helper()
+			for range 10 {
+				if err := r.TruncateKeeping(0, "a test"); !vfs.IsFull(err) || copies != wantCopies {
+					t.Fatalf("got %v after %d copies, want a full disk after %d", err, copies, wantCopies)
+				}
+				time.Sleep(keepPause / 10)
+			}
+		}
+		space, err := r.disk.Space(dataDir)
+		must(t, err)
+		r.disk.SetCapacity(space.Total - space.Usable + int64(len(all)) - 1)
+		retry(0)
+		r.disk.SetCapacity(space.Total)
+		overQuota = true // which the free space does not show
+		retry(1)
+		retry(2)
+		overQuota = false
+		must(t, r.TruncateKeeping(0, "a test"))
+		if !bytes.Equal(r.keptBatches("1"), all) {
+			t.Error("the records are not set aside")
+		}
+	})
 }
 
 func TestTruncateKeepingLosesNothingWhenTheDiskFails(t *testing.T) {

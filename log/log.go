@@ -7,6 +7,7 @@ import (
 	"sort"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -26,6 +27,9 @@ type Log struct {
 	// removes bytes or files.
 	syncMu        sync.Mutex
 	unsavedOrigin []byte // changed under both syncMu and mu; nil unless the disk was too full for it
+	// keepFailure is why records could not be copied aside, which is not tried again before keepRetry. Both need syncMu.
+	keepFailure error
+	keepRetry   time.Time
 	// cutMu is shared by searches that read files without mu, and excludes them while bytes or
 	// files are removed or replaced.
 	cutMu sync.RWMutex
