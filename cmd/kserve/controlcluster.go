@@ -159,10 +159,11 @@ func (s httpServer) judge(named naming, found []finding) error {
 	case named.http && slices.ContainsFunc(found, func(f finding) bool { return s.advertises(f.addr) }):
 		return nil
 	}
-	alone := ""
+	// Behind mapped ports, this is also what a broker looks like that a fault has silenced.
+	alone := "--http " + s.addr
 	if named.brokers {
-		alone = `, and if its broker cannot answer, add --bootstrap-server ""`
+		alone += ` --bootstrap-server ""`
 	}
-	return fmt.Errorf("nothing shows that the broker at %s belongs to the cluster whose HTTP API is at %s, so nothing was done: %w: %s%s",
-		last.addr, s.addr, last.failure, remedy, alone)
+	return fmt.Errorf("nothing shows that the broker at %s belongs to the cluster whose HTTP API is at %s, so nothing was done: %w: %s; "+
+		"if it is this one, and its broker cannot answer, give %s", last.addr, s.addr, last.failure, remedy, alone)
 }

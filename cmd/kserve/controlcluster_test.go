@@ -40,7 +40,7 @@ func TestCommandsRefuseAnotherClusterEvenACopy(t *testing.T) {
 	}
 	silent := occupy(t)
 	check(t, silent.Close())
-	plain.fails("reset --force -b "+silent.Addr().String()+" --http "+api, "nothing shows that the broker")
+	plain.fails("reset --force -b "+silent.Addr().String()+" --http "+api, "nothing shows that the broker.*give --http "+api+` --bootstrap-server ""`)
 
 	own := " -b " + broker + " --http " + api
 	plain.fails("reset"+own, "before this start.*--force")
@@ -84,6 +84,16 @@ func TestWhichServerIsTakenForTheOneMeant(t *testing.T) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
+}
+
+func TestASilentBrokerBehindMappedPortsIsRefusedWithTheFlagThatGoesOn(t *testing.T) {
+	mapped := httpServer{addr: "127.0.0.1:9080", Identity: console.Identity{Advertised: []string{"localhost:9092"}}}
+	err := mapped.judge(naming{}, []finding{{addr: defaultBrokerAddr, failure: errors.New("silent")}})
+	if err == nil || !strings.HasSuffix(err.Error(), "give --http 127.0.0.1:9080") {
+		t.Errorf("got %v", err)
+	}
+	named := httpFlags{HTTP: mapped.addr}
+	check(t, named.confirm()) // it asks nobody
 }
 
 func TestAPortCountsOnlyOnTheServersOwnHost(t *testing.T) {
