@@ -40,7 +40,8 @@ func TestCommandsRefuseAnotherClusterEvenACopy(t *testing.T) {
 	}
 	silent := occupy(t)
 	check(t, silent.Close())
-	plain.fails("reset --force -b "+silent.Addr().String()+" --http "+api, "nothing shows that the broker.*give --http "+api+` --bootstrap-server ""`)
+	plain.fails("reset --force -b "+silent.Addr().String()+" --http "+api,
+		"nothing shows that the broker.*give --http "+api+` --bootstrap-server ""`)
 
 	own := " -b " + broker + " --http " + api
 	plain.fails("reset"+own, "before this start.*--force")

@@ -60,7 +60,8 @@ func TestLostFirstSegmentsAreToldFromDeletedOnes(t *testing.T) {
 		c.deleteBelow("orders", 1)
 		c.stop()
 		check(t, c.disk.Remove(dataDir+"/orders-0/00000000000000000001.log"))
-		_, err := repair.Run(t.Context(), repair.Request{FS: c.disk, Dir: dataDir, Steps: []repair.Step{{Action: repair.Cut, Partition: "orders-0"}}})
+		cut := repair.Step{Action: repair.Cut, Partition: "orders-0"}
+		_, err := repair.Run(t.Context(), repair.Request{FS: c.disk, Dir: dataDir, Steps: []repair.Step{cut}})
 		check(t, err)
 		c = startOn(t, c.disk, 1)
 		for range 2 {
