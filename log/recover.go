@@ -156,6 +156,9 @@ func (r *recovery) list() error {
 			break
 		}
 	}
+	if len(r.segments) > 0 && r.segments[0].base > 0 {
+		r.segments[0].lacksOrigin = !slices.Contains(origins, r.segments[0].base)
+	}
 	return nil
 }
 

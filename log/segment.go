@@ -83,6 +83,8 @@ type segment struct {
 
 	producers []byte // the encoded state at end, from the roll until a summary holds it
 	nextCut   *cut   // nil until a Range needs it
+	// lacksOrigin is set on a first segment whose base is not 0, while the state at that base is unknown.
+	lacksOrigin bool
 }
 
 func newSegment(dir string, base record.Offset) *segment {

@@ -177,10 +177,13 @@ func (l *Log) readOrigin() (o origin, err error) {
 		}
 	}
 	if frame == nil {
+		l.segments[0].lacksOrigin = base > 0
 		return o, nil
 	}
 	if _, err := decodeFrame(frame, &o); err != nil {
-		l.store.logger.Warn("forgetting the producers of deleted segments", "file", l.path(base, originSuffix), "error", err)
+		l.store.logger.Warn("the producer state of deleted segments is damaged", "file", l.path(base, originSuffix), "error", err)
+		l.segments[0].lacksOrigin = true
+		_ = l.removeDurably(l.path(base, originSuffix)) // so that the next start notices too, even if it finds a summary
 		return origin{}, nil
 	}
 	return o, nil

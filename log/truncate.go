@@ -127,6 +127,7 @@ func (l *Log) discard(start, base record.Offset) error {
 	if err != nil {
 		return l.fail("resetting", err)
 	}
+	seg.lacksOrigin = false // an emptied log is meant to know no producer
 	l.segments, l.newSegment = []*segment{seg}, true
 	l.producers, l.epochs, l.unsavedOrigin = producers{}, nil, nil
 	l.startEmptyAt(start)

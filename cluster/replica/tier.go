@@ -78,6 +78,12 @@ func (p *Partition) blankInTier() bool {
 	return b.Start == b.End && p.tier.Start < b.End && b.End <= p.tier.End && p.log.LastEpoch() == record.NoEpoch
 }
 
+// lacksOrigin reports whether the log has lost the producers of its deleted segments, and the tier has them.
+func (p *Partition) lacksOrigin() bool {
+	base, lacks := p.log.LacksOrigin()
+	return lacks && p.tier.Start < base && base <= p.tier.End
+}
+
 // mustRestore reports whether a follower has to start again at the tier's end before it can copy.
 func (p *Partition) mustRestore() bool {
 	if p.tier == nil || p.tier.Len() == 0 || p.log == nil || p.state.Leader == metadata.NoNode || p.state.Leader == p.m.Config.ID {

@@ -17,7 +17,7 @@ import (
 var errAwaitsTier = errcode.New(kerr.KafkaStorageError, "The partition's new leader has yet to read the producer state from the tier.")
 
 // lack is what the log of a new leader lacks of what the tier knows. Only a log that has lost committed
-// records lacks anything. The lack is worked out from the log itself, so a crash does not hide it.
+// records or a file lacks anything. The lack is worked out from the log itself, so a crash does not hide it.
 type lack int8
 
 const (
@@ -25,6 +25,8 @@ const (
 	// lacksRecords is a log that does not go on from the tier. It starts again at the tier's end, with the
 	// producer state there, so that no offset is given out twice and no retry is stored twice.
 	lacksRecords
+	// lacksOrigin is a log that has lost the producers of the segments which it has left to the tier.
+	lacksOrigin
 	// lacksMarkers is a log with an open transaction that began in the tier. Only what lies below the last
 	// stable offset is uploaded, so that transaction has ended, and the tier says how.
 	lacksMarkers
@@ -47,6 +49,8 @@ func (p *Partition) meetTier() error {
 	case !p.log.Continues(tier.End, tier.Last().LastEpoch().Epoch) || p.blankInTier():
 		tier.lacks = lacksRecords
 		return nil
+	case p.lacksOrigin():
+		tier.lacks = lacksOrigin
 	case len(openBelow(p.log.Producers(), tier.End)) > 0:
 		tier.lacks = lacksMarkers
 	}
@@ -59,18 +63,24 @@ func openBelow(producers []log.Producer, end record.Offset) []log.Producer {
 	return slices.DeleteFunc(producers, func(p log.Producer) bool { return !p.Open || p.TransactionStart >= end })
 }
 
-// lostMarker returns the marker that ended a transaction in the tier, given those that the tier lists as aborted. It
+// lostMarker returns the marker of a transaction that is open at the tier's end, given those of them that were aborted. It
 // keeps the epochs that the log knows, and so fences neither the producer nor its coordinator.
 func lostMarker(p log.Producer, aborted []log.Aborted) record.Marker {
-	commit := !slices.Contains(aborted, log.Aborted{ProducerID: p.ID, First: p.TransactionStart})
+	commit := !slices.ContainsFunc(aborted, func(a log.Aborted) bool { return a.ProducerID == p.ID })
 	return record.Marker{ProducerID: p.ID, ProducerEpoch: p.Epoch, Commit: commit, CoordinatorEpoch: p.CoordinatorEpoch}
 }
 
 // prepareToLead fetches what the log lacks. If it then lacks something else, another visit follows at once.
 func (v *visit) prepareToLead(ctx context.Context) error {
 	p, m, last := v.p, v.p.m, v.Last()
+	if v.lacks == lacksOrigin {
+		if err := v.restoreOrigin(ctx); err != nil {
+			return err
+		}
+		return v.mend(func() error { return nil })
+	}
 	if v.lacks == lacksRecords {
-		producers, err := remote.Producers(ctx, m.Store, v.stored, last)
+		producers, err := remote.Producers(ctx, m.Store, v.stored, v.Tier, last.End)
 		if err != nil {
 			return fmt.Errorf("fetching the producer state, without which the partition does not serve: %w", err)
 		}

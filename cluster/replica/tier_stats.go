@@ -49,3 +49,15 @@ func (p *Partition) tierSizes() (tiered, backlog int64) {
 	}
 	return p.tier.Bytes, backlog
 }
+
+// TierAwaited says why a partition that this broker is to lead cannot start from the tier, or is empty. It names one of them.
+func (m *Manager) TierAwaited() (cause string) {
+	for _, p := range m.tiers.partitions() {
+		p.mu.Lock()
+		if p.awaitsTier() && p.tier.trouble != nil {
+			cause = max(cause, p.logID.String()+": "+p.tier.trouble.Error())
+		}
+		p.mu.Unlock()
+	}
+	return cause
+}

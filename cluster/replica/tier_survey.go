@@ -224,7 +224,7 @@ func (p *Partition) leads() bool {
 	return p.lead != nil
 }
 
-// holdsUpload reports whether the log has the batch with which an upload ends, or has come past it and deleted it.
+// holdsUpload reports whether the log has the batch with which an upload ends.
 func (p *Partition) holdsUpload(ctx context.Context, stored remote.Partition, k remote.Key) (bool, error) {
 	p.mu.Lock()
 	l, err := p.log, p.check(record.NoEpoch, false)
@@ -233,7 +233,7 @@ func (p *Partition) holdsUpload(ctx context.Context, stored remote.Partition, k 
 		return false, err
 	}
 	if bounds := l.Bounds(); k.End <= bounds.Start || k.End > bounds.End {
-		return k.End <= bounds.Start, nil
+		return false, nil
 	}
 	last, err := l.Read(k.End-1, k.End, 0, true)
 	if last == nil {

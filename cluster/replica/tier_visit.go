@@ -41,16 +41,18 @@ func (p *Partition) visitTier(ctx context.Context) (err error) {
 		return nil
 	}
 	v := visit{p, p.log, p.lead, p.cfg.Load(), p.m.image.Load().Stored(p.id), *p.tier, time.Now()}
-	restore := p.mustRestore()
+	restore, origin := p.mustRestore(), p.lacksOrigin()
 	p.mu.Unlock()
 
 	switch {
 	case p.m.Store == nil:
 		err = errNoStore
 	case v.lacks != lacksNothing:
-		err = v.prepareToLead(ctx)
+		err = withRemedy(v.prepareToLead(ctx))
 	case restore:
-		err = v.restore(ctx)
+		err = withRemedy(v.restore(ctx))
+	case origin:
+		err = withRemedy(v.restoreOrigin(ctx))
 	case v.lead == nil:
 		err = v.release(ctx)
 	default:
@@ -69,6 +71,15 @@ func (p *Partition) visitTier(ctx context.Context) (err error) {
 		p.m.complain("work on the tier failed and will be tried again; nothing is deleted meanwhile", p, err)
 	}
 	return err
+}
+
+// withRemedy says what to do if an object that a replica needs is gone. Waiting does not bring it back.
+func withRemedy(err error) error {
+	if !remote.IsLost(err) {
+		return err
+	}
+	return fmt.Errorf("%w: check remote.log.storage.url, or put the object back. To give up the topic's whole tier instead, "+
+		"set remote.storage.enable=false and remote.log.delete.on.disable=true", err)
 }
 
 // release deletes from the disk what the committed tier holds and local retention lets go, and what has
@@ -156,6 +167,16 @@ func (v *visit) advanceTier(ctx context.Context) error {
 			start = max(start, v.log.Expired(v.now.UnixMilli()))
 		}
 	}
+	if start > v.End && v.p.m.image.Load().TierOwner.ID == remote.NoOwner {
+		// In format 1, whatever the store has below the start is deleted. It may be what salvaged metadata has lost.
+		_, err := v.p.m.tiers.ownership.confirm(ctx)
+		if isWithheld(err) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
 	if start > v.Start {
 		return v.commit(ctx, metadata.TierChange{Start: start})
 	}
@@ -222,7 +243,7 @@ func (p *Partition) changeTier(ctx context.Context, lead *leadership, change met
 // restore starts a follower's log again at the tier's end, with the producers that were known there.
 func (v *visit) restore(ctx context.Context) error {
 	p, m, last := v.p, v.p.m, v.Last()
-	producers, err := remote.Producers(ctx, m.Store, v.stored, last)
+	producers, err := remote.Producers(ctx, m.Store, v.stored, v.Tier, last.End)
 	if err != nil {
 		return fmt.Errorf("fetching the producer state: %w", err)
 	}
@@ -243,4 +264,18 @@ func (v *visit) restore(ctx context.Context) error {
 		m.retireFetchers()
 	}
 	return err
+}
+
+// restoreOrigin gives the log the producers of the segments that it has left to the tier.
+func (v *visit) restoreOrigin(ctx context.Context) error {
+	base, _ := v.log.LacksOrigin()
+	if base <= v.Start || base > v.End {
+		return nil // overtaken by events
+	}
+	producers, err := remote.Producers(ctx, v.p.m.Store, v.stored, v.Tier, base)
+	if err != nil {
+		return fmt.Errorf("fetching the producer state that the log has lost: %w", err)
+	}
+	v.p.m.Logger.Warn("a log has lost its producer state, and takes it from the tier", "partition", v.p.logID.String(), "offset", base)
+	return v.log.RestoreOrigin(base, v.At(v.Find(base-1)).EpochStartAt(base-1), producers)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -142,6 +144,135 @@ func TestTransactionsThatAreOpenAtTheTiersEndKeepTheirOutcomes(t *testing.T) {
 				c.leader().Produce("t", -1, "last")
 				c.wantCommitted("committed plain last")
 			}, "unclean.leader.election.enable=true", "internal.segment.bytes=227")
+		})
+	}
+}
+
+// spoil removes the objects with a suffix, from the given segment on, or replaces them with other bytes.
+func (c *tiered) spoil(suffix string, from int, with string) {
+	c.T.Helper()
+	names := slices.DeleteFunc(c.Store.Names(), func(name string) bool { return !strings.HasSuffix(name, suffix) })
+	for _, name := range names[from:] {
+		if with == "" {
+			wantError(c.T, name, c.Store.Delete(c.T.Context(), name), nil)
+		} else {
+			c.put(name, with)
+		}
+	}
+}
+
+func (c *tiered) put(name, content string) {
+	c.T.Helper()
+	wantError(c.T, name, c.Store.Put(c.T.Context(), name, strings.NewReader(content), int64(len(content))), nil)
+}
+
+// writeProducers has a new producer write each of the next numbers, and returns the requests.
+func (c *tiered) writeProducers(n int) (requests []*kmsg.ProduceRequest) {
+	c.T.Helper()
+	for range n {
+		request := ProduceRequest("t", -1, time.Minute, record.BatchHeader{ProducerID: int64(c.next)}, fmt.Sprint(c.next))
+		_, err := c.leader().Send(request)
+		wantError(c.T, "a producer's write", err, nil)
+		requests = append(requests, request)
+		c.next++
+	}
+	return requests
+}
+
+func (c *tiered) wantRetriesKnown(requests []*kmsg.ProduceRequest) {
+	c.T.Helper()
+	for want, request := range requests {
+		if offset, err := c.leader().Send(request); offset != int64(want) || err != nil {
+			c.T.Fatalf("the retry of offset %d went to offset %d: %v", want, offset, err)
+		}
+	}
+}
+
+func TestALeaderRebuildsAProducerStateThatTheStoreHasLost(t *testing.T) {
+	for name, lose := range map[string]func(c *tiered){
+		"the last is missing":  func(c *tiered) { c.spoil(".producers", 2, "") },
+		"the last is damaged":  func(c *tiered) { c.spoil(".producers", 2, "something else") },
+		"all are missing":      func(c *tiered) { c.spoil(".producers", 0, "") },
+		"the index is missing": func(c *tiered) { c.spoil(".index", 2, "") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			runTiered(t, func(c *tiered) {
+				requests := c.writeProducers(10)
+				c.wantDisks(9, 10)
+				lose(c)
+				c.loseDisks()
+				c.leader().AwaitState("t", c.leader().ID, 1, 2, 3)
+				c.wantRetriesKnown(requests[:9])
+			})
+		})
+	}
+}
+
+func TestALeaderThatCannotStartFromTheTierNamesTheObjectAndTheRemedy(t *testing.T) {
+	for name, remedy := range map[string]func(c *tiered, objects map[string]string){
+		"put back": func(c *tiered, objects map[string]string) {
+			for name, content := range objects {
+				c.put(name, content)
+			}
+		},
+		"given up": func(c *tiered, _ map[string]string) {
+			wantError(c.T, "disabling", c.set("remote.storage.enable", "false", "remote.log.delete.on.disable", "true"), nil)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			runTiered(t, func(c *tiered) {
+				c.write(4)
+				c.wantDisks(3, 4)
+				objects := c.contents(c.Store.Names())
+				lost := c.Store.Names()[1]
+				c.spoil("", 0, "")
+				c.loseDisks()
+				cause := c.leader().node.Inspect().Replicas.TierAwaited()
+				if !strings.Contains(cause, lost) || !strings.Contains(cause, "put the object back") {
+					t.Fatalf("the cause is %q, and should name %s", cause, lost)
+				}
+				c.wantLogged("remote.log.delete.on.disable=true")
+				remedy(c, objects)
+				c.leader().AwaitState("t", c.leader().ID, 1, 2, 3)
+				c.write(1)
+			})
+		})
+	}
+}
+
+func TestALogTakesALostOriginFromTheTier(t *testing.T) {
+	const origin = "/00000000000000000006.origin"
+	for name, lose := range map[string]func(disk vfs.FS, path string) error{
+		"missing": vfs.FS.Remove,
+		"damaged": func(disk vfs.FS, path string) error { return vfs.WriteAtomic(disk, path, []byte("something else")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			runTiered(t, func(c *tiered) {
+				requests := c.writeProducers(8)
+				c.wantDisks(6, 8)
+				c.stop()
+				for _, m := range c.Brokers() {
+					wantError(t, "losing the origin", lose(m.Disk, partitionDir("t", 0)+origin), nil)
+				}
+				c.Store.Suffer(StoreFault{FailEvery: 1})
+				startAll(c.machines...)
+				c.AwaitReady()
+				time.Sleep(time.Minute)
+				_, err := c.leader().Send(requests[0])
+				wantError(t, "a retry while the store fails", err, kerr.KafkaStorageError)
+				c.stop()
+
+				c.Store.Suffer(StoreFault{})
+				c.start()
+				c.wantRetriesKnown(requests)
+				// The followers have mended their logs too, for good.
+				c.Store.Suffer(StoreFault{FailEvery: 1})
+				c.stop()
+				c.start()
+				wantError(t, "the leader's stop", c.leader().Stop(), nil)
+				settle()
+				c.wantRetriesKnown(requests)
+			})
 		})
 	}
 }

@@ -104,13 +104,18 @@ func parseIndex(data []byte) (*index, error) {
 	return ix, wire.Decode(data[1:n], ix)
 }
 
+func (ix *index) describes(seg *Segment) bool {
+	n := len(ix.blocks)
+	return n > 0 && ix.pos(n) == seg.Size && ix.blocks[n-1].end == seg.End
+}
+
 // decodeIndex also checks that the index is the segment's.
 func decodeIndex(data []byte, of *Segment) (*index, error) {
 	ix, err := parseIndex(data)
 	if err != nil {
 		return nil, err
 	}
-	if n := len(ix.blocks); n == 0 || ix.pos(n) != of.Size || ix.blocks[n-1].end != of.End {
+	if !ix.describes(of) {
 		return nil, errors.New("it describes another segment")
 	}
 	return ix, nil

@@ -113,12 +113,15 @@ func (s *Segment) Fields(c *wire.Codec) {
 func (s *Segment) LastEpoch() log.EpochStart { return s.Epochs[len(s.Epochs)-1] }
 
 // EpochAt returns the epoch in force at an offset in the segment.
-func (s *Segment) EpochAt(o record.Offset) record.Epoch {
+func (s *Segment) EpochAt(o record.Offset) record.Epoch { return s.EpochStartAt(o).Epoch }
+
+// EpochStartAt returns the epoch in force at an offset in the segment, and where it starts.
+func (s *Segment) EpochStartAt(o record.Offset) log.EpochStart {
 	i := len(s.Epochs) - 1
 	for i > 0 && s.Epochs[i].Offset > o {
 		i--
 	}
-	return s.Epochs[i].Epoch
+	return s.Epochs[i]
 }
 
 // NearsEnd guesses whether a reader at an offset has less than a run of blocks left.

@@ -3,6 +3,7 @@ package remote
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 
 	"github.com/kserve-broker/kserve/log"
@@ -33,31 +34,21 @@ func Upload(ctx context.Context, store Store, p Partition, x *log.Extent, key Ke
 	return seg, put(indexSuffix, ix.encode())
 }
 
-// Producers downloads the producer state at a segment's end, for [log.Log.Restore], which checks it.
-func Producers(ctx context.Context, store Store, p Partition, seg *Segment) ([]byte, error) {
-	return download(ctx, store, p.object(seg.Key, producersSuffix))
-}
-
-// Aborted lists the aborted transactions that overlap a segment, wherever their markers lie.
+// Aborted lists the transactions that are open at a segment's end, and were aborted later. Only its index has them.
 func Aborted(ctx context.Context, store Store, p Partition, seg *Segment) ([]log.Aborted, error) {
-	data, err := download(ctx, store, p.object(seg.Key, indexSuffix))
+	ix, err := downloadIndex(ctx, store, p, seg.Key)
 	if err != nil {
 		return nil, err
 	}
-	ix, err := decodeIndex(data, seg)
-	if err != nil {
-		return nil, err
+	if !ix.describes(seg) {
+		return nil, fmt.Errorf("%s: %w", p.object(seg.Key, indexSuffix), errDamaged)
 	}
-	return ix.aborts.Within(seg.Base, seg.End), nil
+	return ix.aborts.Within(seg.End, seg.End), nil
 }
 
 // EndsWith reports whether an upload, which need not be in any tier, ends with a batch.
 func EndsWith(ctx context.Context, store Store, p Partition, k Key, batch record.Batch) (bool, error) {
-	data, err := download(ctx, store, p.object(k, indexSuffix))
-	if err != nil {
-		return false, err
-	}
-	ix, err := parseIndex(data)
+	ix, err := downloadIndex(ctx, store, p, k)
 	if err != nil {
 		return false, err
 	}
@@ -83,6 +74,19 @@ func Probe(ctx context.Context, store Store, p Partition, seg *Segment) error {
 	defer body.Close()
 	_, err = io.ReadFull(body, make([]byte, 1))
 	return err
+}
+
+func downloadIndex(ctx context.Context, store Store, p Partition, k Key) (*index, error) {
+	name := p.object(k, indexSuffix)
+	data, err := download(ctx, store, name)
+	var ix *index
+	if err == nil {
+		ix, err = parseIndex(data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return ix, nil
 }
 
 func download(ctx context.Context, store Store, name string) ([]byte, error) {
