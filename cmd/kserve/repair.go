@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/repair"
 	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/log/remote"
+	"github.com/kserve-broker/kserve/log/remote/s3"
 )
 
 type repairCommand struct {
@@ -26,6 +29,9 @@ type repairCommand struct {
 	ResetCheckpoint bool     `group:"Repairs" xor:"node" help:"Replace a lost or damaged logs.checkpoint."`
 
 	Lost []config.NodeID `group:"Repairs" placeholder:"ID" help:"With --rebuild-voter, go on without these voters, if most are lost."`
+
+	Config *string  `group:"Tier" placeholder:"FILE" help:"Read the broker's settings from a properties file."`
+	Set    []string `group:"Tier" placeholder:"NAME=VALUE" sep:"none" help:"Set one, such as remote.log.storage.url."`
 }
 
 func (*repairCommand) Help() string {
@@ -39,6 +45,7 @@ Examples:
   kserve repair --data-dir data
   kserve repair --data-dir data --cut orders-0
   kserve repair --data-dir data --node 2 --set-aside orders-0
+  kserve repair --data-dir data --salvage-metadata --set remote.log.storage.url=s3://b/tier
   kserve repair --data-dir data --rebuild-voter --from copy-of-broker2
   kserve repair --data-dir data --rebuild-voter --lost 1,2`
 }
@@ -52,6 +59,8 @@ func (c *repairCommand) Validate() error {
 		return errors.New("--node must not be negative")
 	case len(c.Lost) > 0 && !c.RebuildVoter:
 		return errors.New("--lost goes with --rebuild-voter")
+	case (c.Config != nil || len(c.Set) > 0) && !c.SalvageMetadata:
+		return errors.New("--config and --set go with --salvage-metadata")
 	case len(c.From) > 0 && !c.RebuildVoter && len(c.steps()) > 0:
 		return errors.New("--from goes with --rebuild-voter, or with no repair")
 	}
@@ -88,6 +97,19 @@ func (c *repairCommand) dir() (string, error) {
 	return dir, nil
 }
 
+// store opens the tier's store, if the settings that a broker would have name one.
+func (c *repairCommand) store(dir string) (remote.Store, error) {
+	node, _, err := (&serveCommand{DataDir: &dir, Config: c.Config, Set: c.Set}).settings(os.Environ())
+	if err != nil || node.Tier.Store.URL == "" {
+		return nil, err
+	}
+	store, err := s3.Open(node.Tier.Store, vfs.OS())
+	if err != nil {
+		return nil, fmt.Errorf("remote.log.storage.url: %w", err)
+	}
+	return remote.Retrying(remote.Watched(store)), nil
+}
+
 // Run handles no signal, since a repair may be killed at any point.
 func (c *repairCommand) Run() error {
 	dir, err := c.dir()
@@ -95,6 +117,15 @@ func (c *repairCommand) Run() error {
 		return err
 	}
 	request := repair.Request{FS: vfs.OS(), Dir: dir, Node: c.Node, From: c.From, Lost: c.Lost, Steps: c.steps()}
+	if c.SalvageMetadata {
+		request.Store, err = c.store(dir)
+		if err != nil {
+			return err
+		}
+	}
+	if request.Store != nil {
+		defer request.Store.Close()
+	}
 	report, err := repair.Run(context.Background(), request)
 	if err != nil && len(report.Done) == 0 {
 		return errors.New(escapeUnprintable(err.Error()))

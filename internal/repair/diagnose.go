@@ -114,8 +114,9 @@ func (s *site) diagnoseMetadata(n *node, report *Report) error {
 
 // lossOfSalvage says what is given up by going on from an entry of the metadata.
 func lossOfSalvage(last uint64) string {
-	return fmt.Sprintf("the changes of the metadata after entry %d: settings, ACLs, users, quotas, uploads to the tier, "+
-		"and partitions without records; topics with logs come back, and retention is switched off", last)
+	return fmt.Sprintf("the changes of the metadata after entry %d: settings, ACLs, users, quotas, "+
+		"and partitions without records; topics with logs come back, and retention is switched off. If a topic is tiered, "+
+		"add --set remote.log.storage.url=URL: without it, records that are only in the tier stay in the store, but cannot be read", last)
 }
 
 // role returns a node's role, by the cluster's newest metadata if that is in view.

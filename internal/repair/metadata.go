@@ -105,6 +105,9 @@ func (s *site) planSalvage(n *node, step Step) (change, error) {
 	owner.ClusterID = cmp.Or(owner.ClusterID, metadata.NewUUID().String())
 	sequel := continueFrom(base.image, n, n)
 	sequel.adoptTopics()
+	if err := sequel.salvageTiers(s.store); err != nil {
+		return nil, err
+	}
 	sequel.suspendDeletion()
 	return n.refound(step, owner, base, sequel)
 }

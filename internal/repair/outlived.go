@@ -100,6 +100,9 @@ func (s *site) planOutlived(o *outlived, step Step) (change, error) {
 	owner.ClusterID = cmp.Or(owner.ClusterID, metadata.NewUUID().String())
 	sequel := continueFrom(o.base.image, voter, s.nodes...)
 	sequel.adoptTopics()
+	if err := sequel.salvageTiers(s.store); err != nil {
+		return nil, err
+	}
 	sequel.suspendDeletion()
 	return voter.refound(step, owner, o.base, sequel)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/log/remote"
 )
 
 // An Action is a repair. Its value is the name of its flag.
@@ -62,6 +63,8 @@ type Request struct {
 	From []string
 	// Lost are voters of other processes whose directories are gone. With them, [RebuildVoter] acts on a voter that is left.
 	Lost []config.NodeID
+	// Store is the tier's, or nil. [SalvageMetadata] reads it, to bring back the segments that lost entries had added.
+	Store remote.Store
 	// With no Steps, nothing is changed.
 	Steps []Step
 }

@@ -14,12 +14,14 @@ import (
 	"github.com/kserve-broker/kserve/internal/datadir"
 	"github.com/kserve-broker/kserve/internal/fleet"
 	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/log/remote"
 )
 
 // site is a locked data directory with all its nodes.
 type site struct {
-	fs   vfs.FS
-	root string
+	fs    vfs.FS
+	root  string
+	store remote.Store // the tier's, or nil
 	// nested says that the directory is that of a process with several nodes, so the whole cluster is in view.
 	nested bool
 	chosen *config.NodeID
@@ -30,7 +32,7 @@ type site struct {
 }
 
 func openSite(r Request) (*site, error) {
-	s := &site{fs: r.FS, root: filepath.Clean(r.Dir), chosen: r.Node, lost: r.Lost}
+	s := &site{fs: r.FS, store: r.Store, root: filepath.Clean(r.Dir), chosen: r.Node, lost: r.Lost}
 	// A node of a process with several is judged together with the others.
 	id, isSubdirectory := fleet.NodeOfDir(filepath.Base(s.root))
 	if isSubdirectory && datadir.IsParent(s.fs, filepath.Dir(s.root)) {

@@ -1,0 +1,94 @@
+package repair
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/log/remote"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// uploads are what a store has of a cluster's topics.
+type uploads struct {
+	store remote.Store
+	// cluster is the tier's id, or zero if neither the metadata nor the store has one.
+	cluster metadata.UUID
+	// objects counts those of each upload.
+	objects map[metadata.PartitionID]map[remote.Key]int
+}
+
+func listUploads(ctx context.Context, store remote.Store, image *metadata.Image) (*uploads, error) {
+	u := &uploads{store: store, cluster: image.Counters.TierID, objects: map[metadata.PartitionID]map[remote.Key]int{}}
+	prefix, empty := "", true
+	if u.cluster != (metadata.UUID{}) {
+		prefix = remote.Partition{Cluster: u.cluster}.ClusterPrefix()
+	}
+	err := store.List(ctx, prefix, func(name string) error {
+		empty = false
+		of, key, ours := remote.ParseName(name)
+		id := metadata.PartitionID{Topic: of.Topic, Index: of.Index}
+		if !ours || strings.HasSuffix(name, remote.PartSuffix) || image.Partition(id) == nil {
+			return nil
+		}
+		u.cluster = cmp.Or(u.cluster, of.Cluster)
+		if u.cluster != of.Cluster {
+			return fmt.Errorf("both %x/ and %x/ hold topic %s: give a store that has only this cluster's",
+				u.cluster[:], of.Cluster[:], image.Topic(id.Topic).Name)
+		}
+		if u.objects[id] == nil {
+			u.objects[id] = map[remote.Key]int{}
+		}
+		u.objects[id][key]++
+		return nil
+	})
+	if err == nil && empty && image.TieredSegments() > 0 {
+		err = errors.New("it has nothing of this cluster: correct remote.log.storage.url")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("listing the tier's store: %w", err)
+	}
+	return u, nil
+}
+
+// whole returns the uploads of a partition that have all their objects. No other was ever committed.
+func (u *uploads) whole(id metadata.PartitionID) (keys []remote.Key) {
+	for key, count := range u.objects[id] {
+		if count == remote.ObjectsPerSegment {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// chain returns the uploads that were committed, from the first that there is up to an offset. A leader uploads only where
+// the tier ends, so of several that begin at one offset, only the latest leader's can have been.
+func chain(keys []remote.Key, to record.Offset) (committed []remote.Key, _ error) {
+	slices.SortFunc(keys, func(a, b remote.Key) int {
+		return cmp.Or(cmp.Compare(a.Base, b.Base), cmp.Compare(b.Uploader, a.Uploader), cmp.Compare(b.Owner, a.Owner))
+	})
+	end := keys[0].Base
+	for _, k := range keys {
+		if k.Base == end && end < to {
+			committed, end = append(committed, k), k.End
+		} else if last := committed[len(committed)-1]; k.Base < end && rivals(k.Owner, last.Owner) {
+			return nil, fmt.Errorf("the owners %d and %d have both uploaded offset %d: move the other cluster's objects out of the store",
+				k.Owner, last.Owner, k.Base)
+		}
+	}
+	if end < to {
+		return nil, errHole(end)
+	}
+	return committed, nil
+}
+
+// rivals reports whether two owners may have different records at one offset. Format 1 comes before all of them.
+func rivals(a, b remote.Owner) bool { return a != b && a != remote.NoOwner && b != remote.NoOwner }
+
+func errHole(at record.Offset) error {
+	return fmt.Errorf("the store has no whole segment that begins at offset %d: put it back, or move the earlier ones out of the store", at)
+}
