@@ -65,7 +65,11 @@ func (q inquiry) underWayIn(st Status) bool {
 // A decision that raises the epoch is that of the one transaction in the epoch before, whichever partitions
 // it lists. In the older flow many transactions share an epoch, and the stranded one is the first with
 // this partition to be decided after the partition's last marker.
+//
+// That takes a history which reaches back to the transaction. If compaction has left only later ones, their
+// outcomes say nothing of it.
 func (q inquiry) decisionIn(history []Status) verdict {
+	reachesBack := len(history) > 0 && history[0].Started <= max(q.Marked, q.Written)
 	for i, st := range history {
 		if st.ongoing() || st.State == kmsg.TransactionStateEmpty {
 			continue
@@ -75,9 +79,12 @@ func (q inquiry) decisionIn(history []Status) verdict {
 		case st.version >= BumpingVersion:
 			ends = st.succeeds(q.Producer) || st.Producer == Producer{q.Producer.ID, q.Producer.Epoch + 1}
 		case st.Producer != q.Producer:
-		case st.ending():
+		case st.ending() && i == len(history)-1:
 			// No transaction follows the last record, so if that is a decision its marker is still to come.
-			ends = st.holds(q.Partition) && (st.updated > q.Marked || i == len(history)-1)
+			ends = st.holds(q.Partition)
+		case !reachesBack:
+		case st.ending():
+			ends = st.holds(q.Partition) && st.updated > q.Marked
 		case i == 0 || !history[i-1].ending():
 			// Compaction has taken the record that lists the partitions, and only the times are left.
 			ends = st.Started >= q.Marked && st.updated >= q.Written

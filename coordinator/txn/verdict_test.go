@@ -55,6 +55,9 @@ func TestDecisionOfAStrandedTransaction(t *testing.T) {
 		"older, of another epoch":          {ended(opened(6, 105, here), true, false, 120), unknown},
 		"older, compacted":                 {older(true, 105, 120)[1:], committed},
 		"older, compacted, before a write": {older(true, 105, 109)[1:], unknown},
+		"older, only a later one is left":  {older(true, 111, 120), unknown},
+		"older, only a later one's end":    {older(true, 111, 120)[1:], unknown},
+		"older, stamped before it began":   {append(older(false, 90, 100)[1:], older(true, 111, 120)...), committed},
 		"older, compacted, begun too soon": {older(true, 99, 120)[1:], unknown},
 	} {
 		if got := stranded.decisionIn(tc.history); got != tc.want {
