@@ -75,6 +75,17 @@ func (l *Log) EpochEnd(e record.Epoch) (record.Epoch, record.Offset) {
 	return e, l.epochs[later].Offset
 }
 
+// FirstEpochStart returns where the earliest leader epoch that the log knows of starts, or 0. That lies past the
+// log's start if the log was copied from within a gap that compaction had left.
+func (l *Log) FirstEpochStart() record.Offset {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.epochs) == 0 {
+		return 0
+	}
+	return l.epochs[0].Offset
+}
+
 // EpochAt returns the leader epoch in force at an offset. At the log's end that is the epoch of the
 // last batch; outside the log, or before its first batch, it is [record.NoEpoch].
 func (l *Log) EpochAt(o record.Offset) record.Epoch {

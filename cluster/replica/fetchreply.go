@@ -86,6 +86,9 @@ func (f *fetch) describe(e *entry) kmsg.FetchResponseTopicPartition {
 	switch {
 	case res.diverged != nil:
 		out.DivergingEpoch.Epoch, out.DivergingEpoch.EndOffset = int32(res.diverged.Epoch), int64(res.diverged.End)
+		if res.gapEnd > res.diverged.End {
+			setGapEnd(&out, res.gapEnd)
+		}
 	case errors.Is(res.err, kerr.TopicAuthorizationFailed), res.err == nil && f.who.committedOnly && !res.unfit,
 		errors.Is(res.err, kerr.UnknownTopicOrPartition), errors.Is(res.err, kerr.UnknownTopicID): // empty and not null, as in Kafka
 		out.AbortedTransactions = make([]kmsg.FetchResponseTopicPartitionAbortedTransaction, len(res.aborted))

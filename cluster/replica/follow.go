@@ -71,7 +71,7 @@ func (p *Partition) follow(at position, answer *kmsg.FetchResponseTopicPartition
 		return nil // one of the two has yet to learn of a change, and the leader will look again
 	}
 	if d := answer.DivergingEpoch; d.EndOffset >= 0 {
-		return p.note(p.truncate(record.Epoch(d.Epoch), record.Offset(d.EndOffset)))
+		return p.note(p.truncate(record.Epoch(d.Epoch), record.Offset(d.EndOffset), gapEndOf(answer)))
 	}
 
 	if len(answer.RecordBatches) > 0 {
@@ -99,15 +99,15 @@ func (p *Partition) reset(start record.Offset) error {
 }
 
 // truncate cuts the log where it parts from the leader's, in which epoch ends at leaderEnd. If this
-// log lacks that epoch, the next fetch compares an earlier one.
+// log lacks that epoch, the next fetch compares an earlier one. Nothing is lost below gapEnd (see gapTag).
 //
 // The high watermark does not choose the place. A follower's trails the leader's, so cutting back to it would
 // drop acknowledged records from a replica that may be elected a moment later (KIP-101, KIP-279).
-func (p *Partition) truncate(epoch record.Epoch, leaderEnd record.Offset) error {
+func (p *Partition) truncate(epoch record.Epoch, leaderEnd, gapEnd record.Offset) error {
 	_, ownEnd := p.log.EpochEnd(epoch)
 	to, bounds := min(ownEnd, leaderEnd), p.log.Bounds()
 	defer p.consumers.wake()
-	if err := p.admitCut(to, to); err != nil {
+	if err := p.admitCut(max(to, gapEnd), to); err != nil {
 		return err
 	}
 	// Truncate keeps the state at the start, which a tiered replica would otherwise have to fetch from the store.

@@ -44,7 +44,9 @@ type result struct {
 	highWatermark, stable, logStart record.Offset
 	// diverged is where the sender's last epoch ends in this log, if the sender has gone past it.
 	diverged *controller.EpochEnd
-	records  protocol.Region
+	// gapEnd is set for a follower that has diverged. See gapTag.
+	gapEnd  record.Offset
+	records protocol.Region
 	// aborted lists the aborted transactions among the records, if the reader asks.
 	aborted []log.Aborted
 	// purge is set if a follower must hear of it before it takes the records.
@@ -107,6 +109,9 @@ func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool
 	}
 	res := result{highWatermark: bounds.HighWatermark, stable: bounds.Stable, logStart: p.start(bounds)}
 	if res.diverged, res.err = p.compare(who, at, bounds); res.diverged != nil {
+		if who.isFollower() {
+			res.gapEnd = p.log.FirstEpochStart()
+		}
 		return res
 	} else if res.err != nil {
 		if !who.isFollower() {
