@@ -89,6 +89,7 @@ func (b *Broker) findOffset(ctx context.Context, t *metadata.Topic, asked kmsg.L
 	return p.FindOffset(ctx, replica.OffsetQuery{
 		Timestamp: asked.Timestamp, LeaderEpoch: record.Epoch(asked.CurrentLeaderEpoch),
 		Uncommitted: req.ReplicaID != consumerReplicaID, AnyReplica: req.ReplicaID == debuggingReplicaID, Stable: req.IsolationLevel != 0,
+		NoLostMarker: protocol.HasTag(asked.UnknownTags, protocol.NoLostMarkerTag),
 	})
 }
 

@@ -15,6 +15,9 @@ const (
 	// LostStartTag is in a partition of ListOffsets, if the log has lost its first records. It holds their first
 	// offset and the one after their last, 8 bytes each.
 	LostStartTag = 10_000
+	// NoLostMarkerTag is in a partition of a ListOffsets request, and in no response. The answer is then
+	// OFFSET_NOT_AVAILABLE for as long as the log may lack a transaction's marker that it once had.
+	NoLostMarkerTag = 10_001
 )
 
 // HasTag reports whether a message has the tagged field.

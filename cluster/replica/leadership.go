@@ -28,6 +28,9 @@ type leadership struct {
 	flushed record.Offset
 	// resolved is the log end after the last marker that an inquiry has led to, which has this broker's time.
 	resolved record.Offset
+	// unvouched has the starts of the transactions that were open when the epoch began, until a coordinator
+	// says that they are under way.
+	unvouched []record.Offset
 	// partitionEpoch is that of the committed ISR; accepted, that of the last proposal accepted.
 	partitionEpoch, accepted int32
 	followers                []follower

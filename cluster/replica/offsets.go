@@ -28,6 +28,8 @@ type OffsetQuery struct {
 	Uncommitted, AnyReplica bool
 	// Stable looks only up to the last stable offset, as for read_committed.
 	Stable bool
+	// NoLostMarker refuses to answer while the leader may have lost a transaction's marker.
+	NoLostMarker bool
 }
 
 // notFound is the answer when no record matches.
@@ -39,6 +41,10 @@ func (p *Partition) FindOffset(ctx context.Context, q OffsetQuery) (log.Found, e
 	if err := p.check(q.LeaderEpoch, !q.AnyReplica); err != nil {
 		p.mu.Unlock()
 		return notFound, err
+	}
+	if q.NoLostMarker && p.mayLackMarker() {
+		p.mu.Unlock()
+		return notFound, kerr.OffsetNotAvailable
 	}
 	l, bounds, epoch := p.log, p.log.Bounds(), p.state.LeaderEpoch
 	// Until a new leader's high watermark reaches the start of its epoch, it may be below one that

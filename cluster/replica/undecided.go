@@ -54,9 +54,29 @@ func (p *Partition) undecided(producer log.Producer) Undecided {
 // doubtTransactions has the open transactions of a new leader checked. Its log may lack markers that
 // an earlier one took.
 func (p *Partition) doubtTransactions() {
-	if len(p.log.Undecided()) > 0 {
+	for _, producer := range p.log.Undecided() {
+		p.lead.unvouched = append(p.lead.unvouched, producer.TransactionStart)
+	}
+	if len(p.lead.unvouched) > 0 {
 		p.m.Verifier.Doubt(p)
 	}
+}
+
+// mayLackMarker reports whether a transaction that has ended may still be open below the leader's high
+// watermark. Below format 2 nothing would ever find out, so there it reports false.
+func (p *Partition) mayLackMarker() bool {
+	if p.lead == nil || len(p.lead.unvouched) == 0 || p.m.Image().Format() < metadata.Format2 {
+		return false
+	}
+	unvouched := func(producer log.Producer) bool { return slices.Contains(p.lead.unvouched, producer.TransactionStart) }
+	return p.lead.committed < p.lead.resolved || slices.ContainsFunc(p.log.Undecided(), unvouched)
+}
+
+// Vouch notes that a coordinator has the transaction under way.
+func (u Undecided) Vouch() {
+	u.p.mu.Lock()
+	defer u.p.mu.Unlock()
+	u.lead.unvouched = slices.DeleteFunc(u.lead.unvouched, func(start record.Offset) bool { return start == u.Start })
 }
 
 // awaitsEarlier returns the refusal of a batch or marker that belongs to a later transaction than the one

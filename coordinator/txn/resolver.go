@@ -176,6 +176,7 @@ func (r *resolver) resolve(some []replica.Undecided, suspects map[replica.Undeci
 		switch u := some[i]; {
 		case v == askAgain:
 		case v == underWay:
+			u.Vouch()
 			delete(suspects, u)
 		case !suspects[u].stranded:
 			suspects[u].stranded, found = true, true

@@ -215,3 +215,13 @@ func TestADeposedLeaderDoesNotSayWhereALogEnds(t *testing.T) {
 		wantError(t, err, "orders-0", "UNKNOWN_LEADER_EPOCH")
 	})
 }
+
+func TestACutOfMorePartitionsThanOneRequestMayTag(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		c, store := start(t, 1), newStore()
+		c.create("wide", 1001, 1)
+		c.write(c.client, "wide", "a=1")
+		c.backup(store)
+		wantLines(t, restored(t, store, 1).read("wide"), "0 a=1")
+	})
+}

@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// listedAtOnce keeps a ListOffsets request far below the broker's limits.
-	listedAtOnce = 2000
+	// listedAtOnce keeps a ListOffsets request within the 1,000 tagged fields that a broker takes. Each partition has one.
+	listedAtOnce = 1000
 	// The timestamps with which ListOffsets asks for a log's start and its high watermark.
 	earliest, latest = -2, -1
 )
@@ -192,6 +192,9 @@ func (s *source) listOffsets(ctx context.Context, places []place, timestamp int6
 		asked := kmsg.ListOffsetsRequestTopicPartition{Partition: at.index, CurrentLeaderEpoch: -1, Timestamp: timestamp}
 		if timestamp == earliest {
 			asked.UnknownTags.Set(protocol.LostStartTag, nil)
+		} else {
+			// A restore would abort that transaction in this partition, and show it in the others.
+			asked.UnknownTags.Set(protocol.NoLostMarkerTag, nil)
 		}
 		last.Partitions = append(last.Partitions, asked)
 	}
