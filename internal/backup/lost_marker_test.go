@@ -9,7 +9,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/vfs"
 )
@@ -37,7 +36,7 @@ func TestACutWaitsForALostMarker(t *testing.T) {
 		check(t, err)
 		c.inject(fault.Fault{Kind: fault.Kill, Broker: new(int32(leader))})
 		check(t, vfs.WriteAtomic(c.disk, segment, unmarked))
-		check(t, c.Restart(c.ctx(), config.NodeID(leader)))
+		check(t, c.Restart(c.ctx(), leader))
 		time.Sleep(15 * time.Second)
 
 		_, err = c.tryBackup(store)
