@@ -47,6 +47,9 @@ func (b *Broker) describeLogDirs(_ context.Context, c *protocol.Call, req *kmsg.
 	if refusal := b.Replicas.TierRefusal(); refusal != nil && protocol.HasTag(req.UnknownTags, protocol.TierReadOnlyTag) {
 		dir.UnknownTags.Set(protocol.TierReadOnlyTag, []byte(refusal.Error()))
 	}
+	if protocol.HasTag(req.UnknownTags, protocol.TierAwaitedTag) {
+		dir.UnknownTags.Set(protocol.TierAwaitedTag, []byte(b.Replicas.TierAwaited()))
+	}
 	for t := range image.Topics() {
 		logs := kmsg.DescribeLogDirsResponseDirTopic{Topic: t.Name}
 		for state := range t.Partitions() {

@@ -12,6 +12,8 @@ const (
 	SetAsideTag = 10_000
 	// TierReadOnlyTag is in a directory of DescribeLogDirs. Its text says why the broker does not write to the tier.
 	TierReadOnlyTag = 10_001
+	// TierAwaitedTag is in a directory of DescribeLogDirs. Its text says why a leader there cannot start from the tier.
+	TierAwaitedTag = 10_002
 	// LostStartTag is in a partition of ListOffsets, if the log has lost its first records. It holds their first
 	// offset and the one after their last, 8 bytes each.
 	LostStartTag = 10_000

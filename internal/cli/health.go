@@ -67,7 +67,7 @@ func (s *session) askBrokers(ctx context.Context, brokers []broker) (problems, n
 				problems[i] = fmt.Sprintf("broker %d does not answer at %s: start it, or correct the address that it advertises", b.ID, b.Address)
 				return
 			}
-			noted[i] = s.directoryNotes(ctx, b)
+			problems[i], noted[i] = s.askDirectory(ctx, b)
 		})
 	}
 	pings.Wait()

@@ -71,15 +71,17 @@ func (s *session) awaitedBrokers(ctx context.Context, req *kmsg.DescribeTopicPar
 	return names
 }
 
-// directoryNotes says what a broker has set aside, and why it does not write to the tier.
-func (s *session) directoryNotes(ctx context.Context, b broker) (notes []string) {
+// askDirectory notes what a broker has set aside, and why it does not write to the tier. A leader that waits for the
+// tier is a problem.
+func (s *session) askDirectory(ctx context.Context, b broker) (problem string, notes []string) {
 	req := kmsg.NewPtrDescribeLogDirsRequest()
 	req.Topics = []kmsg.DescribeLogDirsRequestTopic{} // Null would ask for every partition.
 	req.UnknownTags.Set(protocol.SetAsideTag, nil)
 	req.UnknownTags.Set(protocol.TierReadOnlyTag, nil)
+	req.UnknownTags.Set(protocol.TierAwaitedTag, nil)
 	resp, err := req.RequestWith(ctx, s.client.Broker(int(b.ID)))
 	if err != nil {
-		return nil
+		return "", nil
 	}
 	for _, dir := range resp.Dirs {
 		if n := taggedNumbers(dir.UnknownTags, protocol.SetAsideTag); len(n) > 0 && n[0] > 0 {
@@ -91,9 +93,12 @@ func (s *session) directoryNotes(ctx context.Context, b broker) (notes []string)
 			if tag == protocol.TierReadOnlyTag {
 				notes = append(notes, "the tier is read-only: "+printable(string(reason)))
 			}
+			if tag == protocol.TierAwaitedTag && len(reason) > 0 {
+				problem = fmt.Sprintf("broker %d waits for the tier before it serves %s", b.ID, printable(string(reason)))
+			}
 		})
 	}
-	return notes
+	return problem, notes
 }
 
 func taggedNumbers(tags kmsg.Tags, tag uint32) (numbers []int32) {

@@ -107,6 +107,10 @@ func (c *tiered) wantMarkers(from int, want string) {
 func TestTransactionsThatAreOpenAtTheTiersEndKeepTheirOutcomes(t *testing.T) {
 	losses := map[string]func(c *tiered){
 		"every disk is lost": (*tiered).loseDisks,
+		"every disk is lost, and the producer state in the store": func(c *tiered) {
+			c.spoil(".producers", 0, "")
+			c.loseDisks()
+		},
 		"a replica that has the records but not the markers is elected": func(c *tiered) {
 			c.Node(1).Kill()
 			c.Node(2).Kill()
