@@ -108,3 +108,12 @@ func startCopyOfFormat1First(t *testing.T, tool string) {
 	shell.Run(addToTier)
 	wantPrinted(t, shell.Run(readTiered), `^1\n2\n3\n4\n5\n6\n7\n8\n9\n$`)
 }
+
+func TestSalvageBringsBackATierOfFormat1(t *testing.T) {
+	t.Parallel()
+	shell := shellWithFormat1(t)
+	shell.Run(`rm data/quorum/metadata.log
+		kserve repair --data-dir data --salvage-metadata --set "remote.log.storage.url=file://$PWD/tier"`)
+	shell.Serve(serveFixture)
+	wantPrinted(t, shell.Run(readTiered), `^1\n2\n3\n4\n5\n6\n$`)
+}

@@ -79,7 +79,7 @@ type notOwnerError struct {
 	owners []remote.Owner
 	// owner is the cluster's own at the time of the refusal.
 	owner remote.Owner
-	// repeatable has the first offset of each upload that this broker may make all the same. See [findings].
+	// repeatable has the offsets up to which this broker may begin uploads all the same. See [findings].
 	repeatable map[metadata.PartitionID]record.Offset
 }
 
@@ -103,7 +103,7 @@ func notOwner(reason string, image *metadata.Image, c claims) *notOwnerError {
 
 func (e *notOwnerError) mayRepeat(id metadata.PartitionID, from record.Offset) bool {
 	base, interrupted := e.repeatable[id]
-	return interrupted && base == from
+	return interrupted && from <= base
 }
 
 func (e *notOwnerError) Error() string {

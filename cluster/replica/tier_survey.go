@@ -48,6 +48,7 @@ const (
 	// known uploads are in a tier, or were given up.
 	known provenance = iota
 	// next uploads begin where their tier ends. Either their commit was interrupted, or it is in a later history.
+	// Those past the end of an empty tier count too, since they may be left from before tiering was last switched off.
 	next
 	// later uploads were made by a history that has gone further than this one.
 	later
@@ -65,13 +66,13 @@ func provenanceOf(image *metadata.Image, u upload) provenance {
 	case tier.Has(u.key):
 		return known
 	case u.key.Owner == owner.ID && tiered:
-		return provenanceAt(u.key, image.Index, state.LeaderEpoch, tier.End)
+		return provenanceAt(u.key, image.Index, state.LeaderEpoch, tier.End, tier.Len() == 0)
 	case u.key.Owner == owner.ID:
 		return provenanceWithoutTier(u.key, image.Index)
 	case u.key.Owner != remote.NoOwner:
 		return known // another owner's uploads are told by its claims
 	}
-	origin := provenanceInFormat1(&image.TierOwner, u)
+	origin := provenanceInFormat1(&image.TierOwner, u, tiered && (tier.Len() == 0 || tier.At(0).Owner != remote.NoOwner))
 	if origin == next && (!tiered || tier.End > u.key.Base) {
 		return known // it has been repeated, or its records have been deleted
 	}
@@ -88,11 +89,11 @@ func provenanceWithoutTier(k remote.Key, index uint64) provenance {
 }
 
 // provenanceAt compares an upload with a history that has come to an index, and its partition to an epoch and an end.
-func provenanceAt(k remote.Key, index uint64, epoch record.Epoch, end record.Offset) provenance {
+func provenanceAt(k remote.Key, index uint64, epoch record.Epoch, end record.Offset, empty bool) provenance {
 	switch {
-	case k.Since > index || k.Uploader > epoch || k.Base > end:
+	case k.Since > index || k.Uploader > epoch || k.Base > end && !empty:
 		return later
-	case k.Base == end:
+	case k.Base >= end:
 		return next
 	}
 	return known
@@ -100,12 +101,12 @@ func provenanceAt(k remote.Key, index uint64, epoch record.Epoch, end record.Off
 
 // provenanceInFormat1 compares an upload with the history as it was when it left format 1, since a copy adds
 // entries and leader epochs of its own with each start.
-func provenanceInFormat1(owner *metadata.TierOwner, u upload) provenance {
+func provenanceInFormat1(owner *metadata.TierOwner, u upload, empty bool) provenance {
 	bound, wasTiered := owner.InheritedFrom(remote.NoOwner, u.id)
 	if !wasTiered {
 		return provenanceWithoutTier(u.key, owner.Since)
 	}
-	return provenanceAt(u.key, owner.Since, bound.Uploader, bound.End)
+	return provenanceAt(u.key, owner.Since, bound.Uploader, bound.End, empty)
 }
 
 // findings are what a survey has against a history. Each names an upload by its first object, or is empty.
@@ -115,8 +116,8 @@ type findings struct {
 	// missed is one whose records a follower on this broker lacks, and elsewhere is one that only another broker can
 	// judge. Both doubts end when the partition's leader repeats the upload.
 	missed, elsewhere string
-	// interrupted has the first offsets of uploads whose records are on this broker's disk. Repeating them is what
-	// ends the doubts of other brokers.
+	// interrupted has the first offset of each partition's last upload whose records are on this broker's disk. Repeating
+	// the uploads is what ends the doubts of other brokers.
 	interrupted map[metadata.PartitionID]record.Offset
 }
 
@@ -207,7 +208,7 @@ func (o *ownership) compareObjects(ctx context.Context) (*metadata.Image, findin
 			}
 			switch {
 			case same:
-				found.interrupted[u.id] = u.key.Base
+				found.interrupted[u.id] = max(found.interrupted[u.id], u.key.Base)
 			case leads && p.leads(): // only committed records are uploaded, and a leader has them all
 				found.ahead = name
 			default:
@@ -224,7 +225,7 @@ func (p *Partition) leads() bool {
 	return p.lead != nil
 }
 
-// holdsUpload reports whether the log has the batch with which an upload ends.
+// holdsUpload reports whether the log has the batch with which an upload ends, or has come past it and deleted it.
 func (p *Partition) holdsUpload(ctx context.Context, stored remote.Partition, k remote.Key) (bool, error) {
 	p.mu.Lock()
 	l, err := p.log, p.check(record.NoEpoch, false)
@@ -233,7 +234,7 @@ func (p *Partition) holdsUpload(ctx context.Context, stored remote.Partition, k 
 		return false, err
 	}
 	if bounds := l.Bounds(); k.End <= bounds.Start || k.End > bounds.End {
-		return false, nil
+		return k.End <= bounds.Start, nil
 	}
 	last, err := l.Read(k.End-1, k.End, 0, true)
 	if last == nil {

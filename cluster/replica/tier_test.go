@@ -91,7 +91,8 @@ func TestUploadsOfFormat1ShowACopyToBeBehind(t *testing.T) {
 			&metadata.Partition{ID: tieredPartition, LeaderEpoch: 9}: false,
 		} {
 			want := tc.upgraded
-			if deletes && want == next {
+			_, emptied := since.(*metadata.TierChange)
+			if deletes && want == next || emptied && name == "past the tier's end" {
 				want = known // no log is left to compare it with
 			}
 			if got := provenanceOf(upgradedImage(t, since), upload{tc.id, tc.key}); got != want {

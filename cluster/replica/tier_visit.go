@@ -167,16 +167,6 @@ func (v *visit) advanceTier(ctx context.Context) error {
 			start = max(start, v.log.Expired(v.now.UnixMilli()))
 		}
 	}
-	if start > v.End && v.p.m.image.Load().TierOwner.ID == remote.NoOwner {
-		// In format 1, whatever the store has below the start is deleted. It may be what salvaged metadata has lost.
-		_, err := v.p.m.tiers.ownership.confirm(ctx)
-		if isWithheld(err) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-	}
 	if start > v.Start {
 		return v.commit(ctx, metadata.TierChange{Start: start})
 	}

@@ -71,7 +71,14 @@ func (s *sequel) disownTier(tier *metadata.TierChange, start record.Offset) (cha
 		s.apply(&owner)
 	}
 	*tier = metadata.TierChange{ID: tier.ID}
-	return t.Tiered(), nil
+	if t.Tiered() && s.TierOwner.ID == remote.NoOwner {
+		// Format 1 deletes whatever lies below a tier's start, so only a topic without a tier keeps its objects.
+		overrides := maps.Clone(t.Overrides)
+		delete(overrides, remoteStorage)
+		s.apply(&metadata.TopicSet{ID: t.ID, Name: t.Name, Overrides: overrides})
+		s.note("topic %s is no longer tiered, and all its partitions begin with what is on disk", t.Name)
+	}
+	return s.Topic(t.ID).Tiered(), nil
 }
 
 // refillTier drops a tier's first segments as far as they have been deleted, and adds those up to where the log starts.

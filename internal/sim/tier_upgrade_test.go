@@ -90,6 +90,24 @@ func TestLeftoversOfFormat1DoNotLockTheOriginalOut(t *testing.T) {
 	}
 }
 
+func TestLeftoversOfATierThatWasSwitchedOffAndOnDoNotLockTheOriginalOut(t *testing.T) {
+	for _, local := range []string{"local.retention.bytes=1", "local.retention.bytes=-2"} {
+		runTieredOn(t, Layout{OldRelease: true}, func(c *tiered) {
+			c.write(10)
+			c.wantObjects(3)
+			c.Store.Suffer(StoreFault{FailEvery: 1})
+			wantError(t, "switching off", c.set("remote.storage.enable", "false", "remote.log.delete.on.disable", "true"), nil)
+			wantError(t, "switching on", c.set("remote.storage.enable", "true", "local.retention.bytes", "1"), nil)
+			c.stop()
+			c.upgrade()
+			c.Store.Suffer(StoreFault{})
+			c.start()
+			c.write(3)
+			c.wantDisks(12, 13)
+		}, local)
+	}
+}
+
 func TestACloneOfFormat1StaysBehindWhenItDeletesTheEvidence(t *testing.T) {
 	for name, upgraded := range map[string]bool{"in format 1": false, "upgraded": true} {
 		t.Run(name, func(t *testing.T) {
