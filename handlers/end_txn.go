@@ -2,12 +2,10 @@ package handlers
 
 import (
 	"context"
-	"errors"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/replica"
-	"github.com/kserve-broker/kserve/coordinator/txn"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
@@ -24,13 +22,9 @@ func (b *Broker) endTxn(ctx context.Context, c *protocol.Call, req *kmsg.EndTxnR
 	ended := replica.Transaction{
 		ID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch, Implicit: req.Version >= 5,
 	}
-	err := b.Txns.VetEnd(c, ended)
-	if errors.Is(err, txn.ErrAbandoned) {
+	if b.Txns.VetEnd(ctx, c, ended) != nil {
 		return protocol.Reply{Close: true}
 	}
-	next := txn.NoProducer
-	if err == nil {
-		next, err = b.Txns.End(ctx, ended, req.Commit)
-	}
+	next, err := b.Txns.End(ctx, ended, req.Commit)
 	return protocol.Reply{Body: &kmsg.EndTxnResponse{ErrorCode: fencingCode(err, req.Version >= 2), ProducerID: next.ID, ProducerEpoch: next.Epoch}}
 }

@@ -17,37 +17,29 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// holdBack sends requests, each on a connection of its own, over a link that holds them. The client turns to
-// another connection at once, as after a reset. The result lets them arrive, and returns how many were answered.
-func holdBack(c *sim.Cluster, m *sim.Machine, requests ...kmsg.Request) (release func() int) {
+// holdBack sends requests, each on a connection of its own, over a link that holds them. The client closes those
+// connections at once. The result lets the requests arrive, and then the ends of their connections.
+func holdBack(c *sim.Cluster, m *sim.Machine, requests ...kmsg.Request) (release func()) {
 	host := fmt.Sprint("slow", time.Now().UnixNano())
-	outcomes := make(chan error, len(requests))
-	for _, req := range requests {
+	var clients []*protocol.Client
+	for range requests {
 		client := protocol.NewClient(c.Net.Host(host), m.Addr(), "slow")
 		_, err := client.Do(c.T.Context(), &kmsg.ApiVersionsRequest{})
 		if err != nil {
 			c.T.Fatal(err)
 		}
-		go func() {
-			defer client.Close()
-			time.Sleep(time.Millisecond)
-			ctx, cancel := context.WithTimeout(c.T.Context(), time.Hour)
-			defer cancel()
-			_, err := client.Do(ctx, req)
-			outcomes <- err
-		}()
+		clients = append(clients, client)
 	}
 	c.Net.Cut(host, m.Host)
-	time.Sleep(2 * time.Millisecond)
-	return func() (answered int) {
+	for i, req := range requests {
+		ctx, cancel := context.WithTimeout(c.T.Context(), time.Millisecond)
+		_, err := clients[i].Do(ctx, req)
+		cancel()
+		equal(c.T, "whether the client has given up", err != nil, true)
+	}
+	return func() {
 		c.Net.Heal(host, m.Host)
-		for range requests {
-			if <-outcomes == nil {
-				answered++
-			}
-		}
-		txnSettle()
-		return answered
+		time.Sleep(2 * time.Second)
 	}
 }
 
@@ -96,7 +88,7 @@ func TestDelayedEndTxnSparesTheNextTransaction(t *testing.T) {
 		release := holdBack(c, c.Node(1), p.endRequest(4, true))
 		p.finish(true)
 		p.write("b", "t")
-		equal(t, "answers", release(), 0)
+		release()
 		p.finish(false)
 		equal(t, "the log", txnLog(t, c.Node(1), "t"), "a commit b abort")
 	})
@@ -117,33 +109,29 @@ func TestDelayedEndTxnAfterTheCoordinatorMovedAwayAndBack(t *testing.T) {
 	})
 }
 
-// KafkaJS repeats no EndTxn, so a coordinator that comes to a broker for the first time must take the first.
+// KafkaJS repeats no EndTxn, so its first must succeed.
 func TestEndTxnOnAnIdleConnectionAfterTheCoordinatorMoved(t *testing.T) {
-	for name, tc := range map[string]struct {
-		moves   []int32
-		answers []*kerr.Error
-	}{
-		"to another broker": {[]int32{2}, []*kerr.Error{nil}},
-		"away and back":     {[]int32{2, 1}, []*kerr.Error{kerr.CoordinatorLoadInProgress, nil}},
-	} {
+	for name, moves := range map[string][]int32{"to another broker": {2}, "away and back": {2, 1}} {
 		t.Run(name, func(t *testing.T) {
 			inOlderFlow(t, func(t *testing.T, c *sim.Cluster, p *txnClient) {
-				idle := keptConnection(c, c.Node(config.NodeID(tc.moves[len(tc.moves)-1])))
-				for _, to := range tc.moves {
+				idle := keptConnection(c, c.Node(config.NodeID(moves[len(moves)-1])))
+				for _, to := range moves {
 					moveCoordinator(c, metadata.TransactionsTopic, to)
 				}
-				for _, want := range tc.answers {
-					resp, err := idle.Do(t.Context(), p.endRequest(4, true))
-					if err != nil {
-						t.Fatal(err)
-					}
-					wantCode(t, "committing", resp.(*kmsg.EndTxnResponse).ErrorCode, want)
-				}
-				txnSettle()
+				p.commitOn(idle)
 				equal(t, "the log", txnLog(t, c.Node(1), "t"), "a commit")
 			})
 		})
 	}
+}
+
+func (p *txnClient) commitOn(client *protocol.Client) {
+	resp, err := client.Do(p.c.T.Context(), p.endRequest(4, true))
+	if err != nil {
+		p.c.T.Fatal(err)
+	}
+	wantCode(p.c.T, "committing", resp.(*kmsg.EndTxnResponse).ErrorCode, nil)
+	txnSettle()
 }
 
 func TestDelayedAdditionsBeginNoTransaction(t *testing.T) {
@@ -155,7 +143,7 @@ func TestDelayedAdditionsBeginNoTransaction(t *testing.T) {
 				Topics: []kmsg.AddPartitionsToTxnRequestTopic{{Topic: "t", Partitions: []int32{0}}},
 			})
 		p.finish(true)
-		equal(t, "answers", release(), 0)
+		release()
 		equal(t, "the state", p.status().State, "CompleteCommit")
 	})
 }
@@ -202,7 +190,9 @@ func TestOffsetsMayKeepAnOlderConnection(t *testing.T) {
 		ordinary := keptConnection(c, c.Node(1))
 		add := &kmsg.AddOffsetsToTxnRequest{Version: 3, TransactionalID: p.name, ProducerID: p.id, ProducerEpoch: p.epoch, Group: "g"}
 		wantCode(t, "adding", sim.Ask[*kmsg.AddOffsetsToTxnResponse](c.Node(1), add).ErrorCode, nil)
+		began := time.Now()
 		resp, err := ordinary.Do(t.Context(), p.offsetRequest(1))
+		equal(t, "whether the request is held", time.Since(began) > time.Second, false)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -210,18 +200,11 @@ func TestOffsetsMayKeepAnOlderConnection(t *testing.T) {
 	})
 }
 
-func TestClientThatGoesBackToAnOlderConnectionSucceedsOnItsRetry(t *testing.T) {
+func TestClientMayGoBackToAnOlderConnection(t *testing.T) {
 	inOlderFlow(t, func(t *testing.T, c *sim.Cluster, p *txnClient) {
 		older := keptConnection(c, c.Node(1))
 		p.write("b", "t")
-		_, err := older.Do(t.Context(), p.endRequest(4, true))
-		equal(t, "whether the connection is closed", err != nil, true)
-		resp, err := older.Do(t.Context(), p.endRequest(4, true))
-		if err != nil {
-			t.Fatal(err)
-		}
-		wantCode(t, "the retry", resp.(*kmsg.EndTxnResponse).ErrorCode, nil)
-		txnSettle()
+		p.commitOn(older)
 		equal(t, "the log", txnLog(t, c.Node(1), "t"), "a b commit")
 	})
 }

@@ -2,14 +2,12 @@ package handlers
 
 import (
 	"context"
-	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/coordinator/group"
-	"github.com/kserve-broker/kserve/coordinator/txn"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
@@ -34,10 +32,7 @@ func (b *Broker) txnOffsetCommit(ctx context.Context, c *protocol.Call, req *kms
 	image := b.Member.Image()
 	rights := b.ACLs.For(image, c)
 	refusal := onGroupTransaction(rights, req.TransactionalID, req.Group)
-	if refusal == nil {
-		refusal = b.Txns.VetOffsets(c, commit.Transaction, b.Groups.LastAbsence(b.Groups.ShardOf(req.Group)))
-	}
-	if errors.Is(refusal, txn.ErrAbandoned) {
+	if refusal == nil && b.Txns.VetOffsets(ctx, c, commit.Transaction, b.Groups.LastAbsence(b.Groups.ShardOf(req.Group))) != nil {
 		return protocol.Reply{Close: true}
 	}
 	for _, t := range req.Topics {

@@ -41,6 +41,18 @@ func (c *Call) Release() {
 	}
 }
 
+// ClientWaits releases the call, takes long enough to notice that the client has closed the connection, and reports
+// whether it has not. ctx is the handler's.
+func (c *Call) ClientWaits(ctx context.Context) bool {
+	c.Release()
+	select {
+	case <-time.After(watchDelay + watchDelay/2):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
 // Stall holds the connection up until d has passed or early is closed, and reports false if the
 // server closes first. Earlier answers go out. Unlike Release it keeps the frame and does not watch
 // the client, so the request can still take effect afterwards, as on a broker that is slow.

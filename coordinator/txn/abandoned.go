@@ -1,28 +1,26 @@
 package txn
 
 import (
+	"context"
 	"errors"
 	"hash/maphash"
 	"sync"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// In the older flow a request does not say which of its producer's transactions it is for. But a client keeps
-// one connection to a coordinator, and opens another only when it has given that one up. So a request that
-// was overtaken by its own retry shows by its connection.
+// In the older flow a request does not say which of its producer's transactions it is for. But a client closes a
+// connection before it repeats a request on another. So a request that its own retry may have overtaken is
+// held for a moment, and dropped if the end of its connection follows it.
 
 // maxSenders bounds each of the two generations of senders, to a few MiB.
 const maxSenders = 50_000
 
-// ErrAbandoned is for a request whose producer has turned to a newer connection. The caller closes the
-// request's connection without an answer, so that a client which does still wait there sends it again.
-var ErrAbandoned = errors.New("the producer has turned to a newer connection")
+// ErrAbandoned is for a request that its producer has given up. The caller closes the connection without an answer.
+var ErrAbandoned = errors.New("the producer has given the request up")
 
 // sender is a producer of the older flow, as a client of either its own coordinator or a group's. Some clients
 // keep a connection for each, also to one broker.
@@ -45,53 +43,55 @@ type senders struct {
 }
 
 // VetAdd returns ErrAbandoned or nil, for AddPartitionsToTxn and AddOffsetsToTxn.
-func (c *Coordinator) VetAdd(call *protocol.Call, txn replica.Transaction) error {
-	return c.senders.vet(call, txn, false, coordinator.Absence{})
+func (c *Coordinator) VetAdd(ctx context.Context, call *protocol.Call, txn replica.Transaction) error {
+	return c.senders.vet(ctx, call, txn, false, coordinator.Absence{})
 }
 
-// VetEnd returns ErrAbandoned, COORDINATOR_LOAD_IN_PROGRESS or nil, for EndTxn.
-func (c *Coordinator) VetEnd(call *protocol.Call, txn replica.Transaction) error {
-	return c.senders.vet(call, txn, false, c.LastAbsence(c.ShardOf(txn.ID)))
+// VetEnd is VetAdd for EndTxn.
+func (c *Coordinator) VetEnd(ctx context.Context, call *protocol.Call, txn replica.Transaction) error {
+	return c.senders.vet(ctx, call, txn, false, c.LastAbsence(c.ShardOf(txn.ID)))
 }
 
-// VetOffsets is VetEnd for TxnOffsetCommit. The absence is that of the group's shard.
-func (c *Coordinator) VetOffsets(call *protocol.Call, txn replica.Transaction, away coordinator.Absence) error {
-	return c.senders.vet(call, txn, true, away)
+// VetOffsets is VetAdd for TxnOffsetCommit. The absence is that of the group's shard.
+func (c *Coordinator) VetOffsets(ctx context.Context, call *protocol.Call, txn replica.Transaction, away coordinator.Absence) error {
+	return c.senders.vet(ctx, call, txn, true, away)
 }
 
-func (s *senders) vet(call *protocol.Call, txn replica.Transaction, offsets bool, away coordinator.Absence) error {
+func (s *senders) vet(ctx context.Context, call *protocol.Call, txn replica.Transaction, offsets bool, away coordinator.Absence) error {
 	if txn.Implicit || call.Accepted.IsZero() {
 		return nil
 	}
 	who := sender{Producer{txn.ProducerID, txn.ProducerEpoch}, maphash.String(s.seed, txn.ID), offsets}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	last, known := s.recent[who]
-	if !known {
-		last = s.older[who]
+	if s.last(who).mayHaveOvertaken(call.Accepted, away) && !call.ClientWaits(ctx) {
+		return ErrAbandoned
 	}
-	err := last.judge(call.Accepted, away)
-	if errors.Is(err, ErrAbandoned) {
-		return err
-	}
-	if s.recent == nil || !known && len(s.recent) >= maxSenders {
-		s.recent, s.older = map[sender]contact{}, s.recent
-	}
-	s.recent[who] = contact{call.Accepted, time.Now()}
-	return err
+	s.note(who, contact{call.Accepted, time.Now()})
+	return nil
 }
 
-// judge decides on the request after the last contact, which is zero for an unknown sender.
-//
-// While the coordinator was away, the retry may have gone to another broker. So the first request since then on a
-// connection from before is turned away, as by a coordinator that is loading. Only a client that still waits asks again.
-func (last contact) judge(accepted time.Time, away coordinator.Absence) error {
-	heardSinceReturn := last.accepted.Equal(accepted) && !last.heard.Before(away.Until)
-	switch {
-	case accepted.Before(last.accepted):
-		return ErrAbandoned
-	case !away.Until.IsZero() && accepted.Before(away.From) && !heardSinceReturn:
-		return kerr.CoordinatorLoadInProgress
+// last returns the zero contact for an unknown sender.
+func (s *senders) last(who sender) contact {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if last, known := s.recent[who]; known {
+		return last
 	}
-	return nil
+	return s.older[who]
+}
+
+func (s *senders) note(who sender, now contact) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.recent == nil || len(s.recent) >= maxSenders {
+		s.recent, s.older = map[sender]contact{}, s.recent
+	}
+	s.recent[who] = now
+}
+
+// mayHaveOvertaken reports whether a request's retry may have come first: on a newer connection, or at another
+// broker while the coordinator was away.
+func (last contact) mayHaveOvertaken(accepted time.Time, away coordinator.Absence) bool {
+	heardSinceReturn := last.accepted.Equal(accepted) && !last.heard.Before(away.Until)
+	spansAbsence := !away.Until.IsZero() && accepted.Before(away.From)
+	return accepted.Before(last.accepted) || spansAbsence && !heardSinceReturn
 }
