@@ -104,6 +104,7 @@ func TestUploadsOfFormat1ShowACopyToBeBehind(t *testing.T) {
 
 func TestFilesWrittenInOneGoShowACopyOnlyIfFormat1HasUploaded(t *testing.T) {
 	emptied := &metadata.TopicRemoved{ID: tieredPartition.Topic}
+	format2 := &metadata.FormatSet{Format: metadata.Format2}
 	neverUploaded := &metadata.TierOwner{ID: 7, Inherited: []metadata.Inheritance{{Partition: tieredPartition}}}
 	for name, tc := range map[string]struct {
 		image              *metadata.Image
@@ -112,8 +113,8 @@ func TestFilesWrittenInOneGoShowACopyOnlyIfFormat1HasUploaded(t *testing.T) {
 		"in format 1":                    {tieredImage(t), true, true},
 		"upgraded":                       {upgradedImage(t), true, true},
 		"upgraded, and its topic gone":   {upgradedImage(t, emptied), true, true},
-		"upgraded before any upload":     {tieredImage(t, &metadata.FormatSet{Format: metadata.Format2}, neverUploaded), true, false},
-		"first tiered after the upgrade": {tieredImage(t, &metadata.FormatSet{Format: metadata.Format2}, &metadata.TierOwner{ID: 7}), false, false},
+		"upgraded before any upload":     {tieredImage(t, format2, neverUploaded), true, false},
+		"first tiered after the upgrade": {tieredImage(t, format2, &metadata.TierOwner{ID: 7}), false, false},
 	} {
 		for sign, want := range map[CopySign]bool{NoSign: false, Backdated: tc.backdated, WrittenInOneGo: tc.inOneGo} {
 			if got := sign.showsCopy(tc.image); got != want {

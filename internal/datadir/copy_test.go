@@ -37,7 +37,8 @@ func TestACopyOfFormat1ShowsByFilesThatWereWrittenOneAfterTheOther(t *testing.T)
 		"a node that has a new metadata log": {1, [2]int64{5000, 5400}, [2]int64{20, 24}, [2]int64{5100, 5100}, false},
 	} {
 		disk := datedFS{vfs.NewMem(), map[string][2]int64{"metadata.log": tc.metadata, "0.log": tc.first, "9.log": tc.end}}
-		files := map[string][]byte{identityFile: identity{format: tc.format, node: 1}.encode(), metadataLog: nil, "t-0/0.log": nil, "t-0/9.log": nil}
+		files := map[string][]byte{metadataLog: nil, "t-0/0.log": nil, "t-0/9.log": nil}
+		files[identityFile] = identity{format: tc.format, node: 1}.encode()
 		for file, data := range files {
 			path := filepath.Join("data", file)
 			if err := vfs.MkdirDurable(disk, filepath.Dir(path)); err != nil {
@@ -55,7 +56,9 @@ func TestACopyOfFormat1ShowsByFilesThatWereWrittenOneAfterTheOther(t *testing.T)
 			if got := d.WrittenInOneGo(); got != tc.want {
 				t.Errorf("%s, in its %s run: got %v", name, run, got)
 			}
-			d.Close()
+			if err := d.Close(); err != nil {
+				t.Fatal(err)
+			}
 			disk.times["metadata.log"] = [2]int64{0, 100_000}
 		}
 	}

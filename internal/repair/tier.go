@@ -67,7 +67,8 @@ func (s *sequel) disownTier(tier *metadata.TierChange, start record.Offset) (cha
 	}
 	s.note("%s begins at offset %d; what a tier has before that is kept in the store, but cannot be read", t.Describe(tier.ID.Index), start)
 	if owner := s.TierOwner; owner.ID != remote.NoOwner {
-		owner.Inherited = slices.DeleteFunc(slices.Clone(owner.Inherited), func(i metadata.Inheritance) bool { return i.Partition == tier.ID })
+		ofPartition := func(i metadata.Inheritance) bool { return i.Partition == tier.ID }
+		owner.Inherited = slices.DeleteFunc(slices.Clone(owner.Inherited), ofPartition)
 		s.apply(&owner)
 	}
 	*tier = metadata.TierChange{ID: tier.ID}
