@@ -54,7 +54,9 @@ func TestHealthNamesTheObjectThatALeaderWaitsFor(t *testing.T) {
 	check(t, err)
 	within, err := filepath.Rel(n.tier+".away", objects[0])
 	check(t, err)
-	check(t, os.CopyFS(filepath.Join(n.tier, within), os.DirFS(objects[0])))
+	back := filepath.Join(n.tier, within)
+	check(t, os.MkdirAll(filepath.Dir(back), 0o700))
+	check(t, os.Rename(objects[0], back)) // at once, as the broker must not find half an object
 	c.await("health", "Healthy")
 	c.ok("consume t --from-beginning --exit-at-end", exactly("old\n"))
 }
