@@ -3,6 +3,8 @@ package broker
 import (
 	"context"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/kserve-broker/kserve/internal/inspect"
 )
 
@@ -13,10 +15,19 @@ func (n *Node) Inspect() *inspect.Node { return n.shown }
 func (n *Node) show() {
 	n.shown = &inspect.Node{Config: n.opts.Config, Image: n.store.Image, Quorum: n.quorum}
 	if r := n.roles; r != nil {
-		n.shown.Replicas, n.shown.Groups, n.shown.Txns, n.shown.Ask = r.Manager, r.groups, r.txns, n.Ask
+		n.shown.Replicas, n.shown.Groups, n.shown.Txns, n.shown.Ask = r.Manager, r.groups, r.txns, n.askForConsole
 		n.shown.Traffic, n.shown.Run = n.meter, n.member.Run
 	}
 	close(n.wired)
+}
+
+func (n *Node) askForConsole(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
+	if n.opts.CheckConsole != nil {
+		if err := n.opts.CheckConsole(n.store.Image(), req); err != nil {
+			return nil, err
+		}
+	}
+	return n.Ask(ctx, req)
 }
 
 // answer answers another node's query, which may come while this one is still being put together.

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/kserve-broker/kserve/cluster/advertise"
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/membership"
@@ -52,6 +54,8 @@ type Options struct {
 	Scattered bool
 	// Intercept, if set, may wrap a broker's handlers before its listeners serve them.
 	Intercept func(mux *protocol.Mux, image func() *metadata.Image)
+	// CheckConsole, if set, may refuse a request that the console of any process makes of this broker.
+	CheckConsole func(*metadata.Image, kmsg.Request) error
 	// Support, if set, is what the node claims to support, so that a test can stand in for an older release.
 	Support *metadata.Support
 	// Timeline, if set, is told what the node learns of the cluster.

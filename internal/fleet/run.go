@@ -48,6 +48,9 @@ func (f *Fleet) launch(m *member, joining bool) (err error) {
 			}
 		},
 	}
+	if f.gate != nil {
+		options.CheckConsole = f.gate.Check
+	}
 	for i, l := range m.listeners {
 		if l = r.network.Adopt(l); i < len(m.config.Listeners) {
 			options.Listeners = append(options.Listeners, l)

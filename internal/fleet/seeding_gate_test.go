@@ -2,14 +2,18 @@ package fleet
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/internal/inspect"
 	"github.com/kserve-broker/kserve/internal/memnet"
+	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 // threeProcesses is a cluster of three voters, each on a machine of its own.
@@ -120,5 +124,69 @@ func TestASeedThatWaitsForBrokersHoldsUpNoWriteToItsOtherTopics(t *testing.T) {
 			t.Fatal("the write is held up")
 		}
 		c.machines[1].holdsRecords(c.fleets[1], "t", "0@0:x 0@1:later")
+	})
+}
+
+func TestATransactionsMarkerDoesNotTakeTheSeedsPlace(t *testing.T) {
+	onOneMachine(t, func(t *testing.T, m *machine) {
+		f := m.await(m.start(m.seeded(1, "", batchEach(1, "producer", ""))))
+		partition := []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: "t", Partitions: []int32{0}}}
+		aborts := []kmsg.WriteTxnMarkersRequestMarker{{ProducerID: 1, Topics: partition}, {ProducerID: 2, Topics: partition}}
+		m.check(second(f.Ask(t.Context(), 1, &kmsg.WriteTxnMarkersRequest{Markers: aborts})))
+		for _, step := range [][2]string{{"x", "0@2:x"}, {"x, y, z", "0@2:x 0@3:y 0@4:z"}, {"x, y, z", "0@2:x 0@3:y 0@4:z"}} {
+			m.check(f.Close())
+			f = m.await(m.start(m.seeded(1, "", batchEach(1, "producer", step[0]))))
+			m.holdsRecords(f, "t", step[1])
+		}
+	})
+}
+
+// The seed's write needs all three replicas, and the console's only the leader.
+func TestAConsoleWriteDoesNotTakeTheSeedsPlace(t *testing.T) {
+	const seed = "topics: [{name: t, replicas: 3, configs: {min.insync.replicas: 3}, records: [%s]}]"
+	inThreeProcesses(t, func(t *testing.T, c threeProcesses) {
+		c.start(fmt.Sprintf(seed, ""), 1, 2, 3)
+		c.await(1, 2, 3)
+		c.stop(3)
+		for id := 1; id <= 2; id++ {
+			c.stop(id)
+			c.start(fmt.Sprintf(seed, "x"), id)
+			time.Sleep(2 * time.Minute)
+		}
+		write := inspect.Production{Topic: "t", Record: record.Record{Value: []byte("later")}, Acks: 1, Count: 1}
+		for id := 1; id <= 2; id++ {
+			if _, err := c.fleets[id].Inspect().Produce(t.Context(), write); err == nil || !strings.Contains(err.Error(), "the seed") {
+				t.Errorf("through broker %d: got %v, want to hear of the seed", id, err)
+			}
+		}
+		c.start(fmt.Sprintf(seed, "x"), 3)
+		time.Sleep(time.Minute)
+		c.machines[1].check(second(c.fleets[1].Inspect().Produce(t.Context(), write)))
+		c.machines[1].holdsRecords(c.fleets[1], "t", "0@0:x 0@1:later")
+	})
+}
+
+func TestALeaderThatWaitsForTheTierHoldsUpNoWriteToOtherSeededPartitions(t *testing.T) {
+	const (
+		settings = "remote.log.storage.url=file:///tier remote.log.manager.task.interval.ms=100"
+		tiered   = "{name: t, configs: {remote.storage.enable: true, local.retention.ms: 1}, records: [x]}"
+		seed     = "topics: [" + tiered + ", {name: u, records: [x]}]"
+	)
+	onOneMachine(t, func(t *testing.T, m *machine) {
+		f := m.await(m.start(m.seeded(1, settings, seed)))
+		time.Sleep(10 * time.Minute)
+		m.check(f.Close())
+		m.check(m.disk.Remove("data/t-0/00000000000000000001.origin"))
+		m.check(m.disk.RemoveAll("/tier"))
+		f = m.await(m.start(m.seeded(1, settings, seed)))
+		later, written := &kgo.Record{Topic: "u", Value: []byte("later")}, make(chan error, 1)
+		m.seedClient(f).Produce(t.Context(), later, func(_ *kgo.Record, err error) { written <- err })
+		select {
+		case err := <-written:
+			m.check(err)
+		case <-time.After(time.Minute):
+			t.Fatal("the write is held up")
+		}
+		m.holdsRecords(f, "u", "0@0:x 0@1:later")
 	})
 }

@@ -112,26 +112,27 @@ func (p *Plot) fillOn(ctx context.Context, broker config.NodeID, beds []*bed) er
 	if len(beds) == 0 {
 		return nil
 	}
-	ends, err := p.logEnds(ctx, broker, int32(broker), beds)
-	if err != nil {
-		return err
-	}
-	var doubt error // one partition that cannot be judged must not keep clients from the others
+	// One partition that cannot be judged must not keep clients from the others.
+	beds, ends, doubt := p.logEnds(ctx, broker, int32(broker), beds)
+	ready := make([]bool, len(beds))
 	for i, b := range beds {
-		if b.begun {
-			continue
+		err := p.skipMarkers(ctx, broker, b, ends[i])
+		if err == nil && !b.begun {
+			b.begun, err = p.unfinished(ctx, broker, b, ends[i])
 		}
-		b.begun, err = p.unfinished(ctx, broker, b, ends[i])
-		if err != nil {
+		switch {
+		case err != nil:
 			doubt = err
-		} else if !b.begun {
+		case b.begun:
+			ready[i] = true
+		default:
 			b.finish()
 		}
 	}
 	for {
 		req := &kmsg.ProduceRequest{Version: 12, Acks: -1, TimeoutMillis: requestMillis}
 		for i, b := range beds {
-			if !b.begun {
+			if !ready[i] {
 				continue
 			}
 			next := b.batchAt(ends[i])
@@ -155,8 +156,9 @@ func (p *Plot) fillOn(ctx context.Context, broker config.NodeID, beds []*bed) er
 	}
 }
 
-// logEnds asks as a replica does, and so also learns of records that are not committed yet.
-func (p *Plot) logEnds(ctx context.Context, broker config.NodeID, replicaID int32, beds []*bed) ([]record.Offset, error) {
+// logEnds asks as a replica does, and so also learns of records that are not committed yet. It returns the
+// beds for which it has got an answer with their ends, and an error if there are others.
+func (p *Plot) logEnds(ctx context.Context, broker config.NodeID, replicaID int32, beds []*bed) ([]*bed, []record.Offset, error) {
 	req := &kmsg.ListOffsetsRequest{Version: 7, ReplicaID: replicaID}
 	for _, b := range beds {
 		req.Topics = append(req.Topics, kmsg.ListOffsetsRequestTopic{Topic: b.topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{
@@ -164,14 +166,20 @@ func (p *Plot) logEnds(ctx context.Context, broker config.NodeID, replicaID int3
 		}})
 	}
 	resp, err := p.ask(ctx, call{broker, req})
-	if err != nil {
-		return nil, err
+	if resp == nil {
+		return nil, nil, err
 	}
-	var ends []record.Offset // a topic's beds are together, so the answers are in their order
+	var (
+		known []*bed
+		ends  []record.Offset
+	)
 	for _, t := range resp.(*kmsg.ListOffsetsResponse).Topics {
 		for _, partition := range t.Partitions {
-			ends = append(ends, record.Offset(partition.Offset))
+			if partition.ErrorCode == 0 {
+				known, ends = append(known, beds[0]), append(ends, record.Offset(partition.Offset))
+			}
+			beds = beds[1:] // a topic's beds are together, so the answers are in their order
 		}
 	}
-	return ends, nil
+	return known, ends, err
 }

@@ -2,6 +2,7 @@ package seed
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -68,13 +69,21 @@ func (g *Gate) Wrap(mux *protocol.Mux, image func() *metadata.Image) {
 	})
 }
 
+// Check refuses a request of the console if a client's would have to wait.
+func (g *Gate) Check(image *metadata.Image, req kmsg.Request) error {
+	if g.open.Load() || g.awaited(image, req) == nil {
+		return nil
+	}
+	return errors.New("the seed comes first, and is not in place yet")
+}
+
 // awaited returns the next thing for which a request has to wait, or nil.
 func (g *Gate) awaited(image *metadata.Image, req kmsg.Request) <-chan struct{} {
 	var creates []string
 	switch req := req.(type) {
 	case *kmsg.ProduceRequest:
 		for i := range req.Topics {
-			if awaited := g.awaitedByWrite(image, req.Version, &req.Topics[i]); awaited != nil {
+			if awaited := g.awaitedByWrite(image, &req.Topics[i]); awaited != nil {
 				return awaited
 			}
 		}
@@ -97,9 +106,9 @@ func (g *Gate) awaited(image *metadata.Image, req kmsg.Request) <-chan struct{} 
 	return nil
 }
 
-func (g *Gate) awaitedByWrite(image *metadata.Image, version int16, write *kmsg.ProduceRequestTopic) <-chan struct{} {
+func (g *Gate) awaitedByWrite(image *metadata.Image, write *kmsg.ProduceRequestTopic) <-chan struct{} {
 	name := write.Topic
-	if version >= 13 {
+	if name == "" {
 		known := image.Topic(write.TopicID)
 		if known == nil {
 			return g.anyMissing(image) // the id may be that of a seeded topic, which the handler's image already has

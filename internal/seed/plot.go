@@ -101,7 +101,7 @@ func (p *Plot) converge(ctx context.Context, plan func(*metadata.Image) []call) 
 	})
 }
 
-// ask makes a call, and fails if any item of it is refused.
+// ask makes a call, and fails if any item of it is refused. It returns the answer, if there is one, even then.
 func (p *Plot) ask(ctx context.Context, c call) (kmsg.Response, error) {
 	resp, err := p.Cluster.Ask(ctx, c.broker, c.req)
 	if err != nil {
@@ -118,7 +118,7 @@ func (p *Plot) ask(ctx context.Context, c call) (kmsg.Response, error) {
 			if code.Retriable {
 				err = pending{err}
 			}
-			return nil, err
+			return resp, err
 		}
 	}
 	return resp, nil

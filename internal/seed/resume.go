@@ -17,6 +17,9 @@ import (
 // The replica ids with which a request comes from a consumer, and with which a follower too tells its log end.
 const consumerID, debuggingID = -1, -2
 
+// mostMarkers is the longest log that is searched for markers at its start. A longer one is taken to have records.
+const mostMarkers = 100
+
 // batchAt returns the index of the batch that begins at an offset, or -1.
 func (b *bed) batchAt(offset record.Offset) int {
 	return slices.IndexFunc(b.batches, func(batch record.Batch) bool { return batch.BaseOffset() == offset })
@@ -30,26 +33,63 @@ func (p *Plot) unfinished(ctx context.Context, broker config.NodeID, b *bed, end
 		return next == 0, nil
 	}
 	want := b.batches[next-1]
+	answer, err := p.fetchBatch(ctx, broker, b, want.BaseOffset())
+	if err != nil {
+		return false, err
+	}
+	if answer.ErrorCode == kerr.OffsetOutOfRange.Code || answer.LogStartOffset > 0 {
+		return false, nil // records have been deleted, so the partition has been in use
+	}
+	stored, _, err := record.Split(answer.RecordBatches)
+	if err != nil {
+		return false, b.uncommitted()
+	}
+	return sameRecords(stored, want)
+}
+
+// skipMarkers moves a bed's batches behind the markers with which a replica's log begins. A transaction that has added
+// the partition leaves one even if it has written nothing, and the gate cannot hold that up without those of other partitions.
+func (p *Plot) skipMarkers(ctx context.Context, broker config.NodeID, b *bed, end record.Offset) error {
+	for first := b.batches[0].BaseOffset(); first < end && end <= mostMarkers; first++ {
+		answer, err := p.fetchBatch(ctx, broker, b, first)
+		if err != nil {
+			return err
+		}
+		if answer.ErrorCode == 0 && record.Offset(answer.HighWatermark) <= first {
+			return b.uncommitted()
+		}
+		stored, _, err := record.Split(answer.RecordBatches)
+		isMarker := err == nil && stored.Control() && stored.BaseOffset() == first
+		if !isMarker {
+			break
+		}
+		for _, batch := range b.batches {
+			batch.SetBaseOffset(batch.BaseOffset() + 1)
+		}
+	}
+	return nil
+}
+
+// fetchBatch asks a broker's replica for the committed batch at an offset.
+func (p *Plot) fetchBatch(ctx context.Context, broker config.NodeID, b *bed, at record.Offset) (*kmsg.FetchResponseTopicPartition, error) {
 	partition := kmsg.NewFetchRequestTopicPartition()
-	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = b.id.Index, int64(want.BaseOffset()), 1 // which gives one batch
+	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = b.id.Index, int64(at), 1 // which gives one batch
 	req := kmsg.NewPtrFetchRequest()
 	req.Version, req.ReplicaID = 12, consumerID
 	req.Topics = []kmsg.FetchRequestTopic{{Topic: b.topic, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
 	resp, err := p.Cluster.Ask(ctx, broker, req)
 	if err != nil {
-		return false, pending{err}
+		return nil, pending{err}
 	}
-	for _, t := range resp.(*kmsg.FetchResponse).Topics {
-		answer := t.Partitions[0]
-		if answer.ErrorCode == kerr.OffsetOutOfRange.Code || answer.LogStartOffset > 0 {
-			return false, nil // records have been deleted, so the partition has been in use
-		}
-		stored, _, err := record.Split(answer.RecordBatches)
-		if err == nil {
-			return sameRecords(stored, want)
-		}
+	topics := resp.(*kmsg.FetchResponse).Topics
+	if len(topics) == 0 {
+		return nil, b.uncommitted()
 	}
-	return false, pending{fmt.Errorf("the records of %s-%d are not committed yet", b.topic, b.id.Index)}
+	return &topics[0].Partitions[0], nil
+}
+
+func (b *bed) uncommitted() error {
+	return pending{fmt.Errorf("the records of %s-%d are not committed yet", b.topic, b.id.Index)}
 }
 
 // sameRecords reports whether a stored batch is the seed's. Its times and its codec may differ.
@@ -79,14 +119,15 @@ func contents(codecs *record.Codecs, b record.Batch) ([]byte, error) {
 // awaitLeaders is pending while a leader in another process has yet to fill a bed that this broker
 // follows. If that process dies first, this one may become the leader, and must then write the rest.
 func (p *Plot) awaitLeaders(ctx context.Context, broker config.NodeID, beds []*bed) error {
+	beds = slices.DeleteFunc(beds, func(b *bed) bool { return isClosed(b.done) }) // as by another broker of this process
 	if len(beds) == 0 {
 		return nil
 	}
-	ends, err := p.logEnds(ctx, broker, debuggingID, beds)
-	if err != nil {
-		return err
-	}
+	beds, ends, doubt := p.logEnds(ctx, broker, debuggingID, beds)
 	for i, b := range beds {
+		if err := p.skipMarkers(ctx, broker, b, ends[i]); err != nil {
+			return err
+		}
 		unfinished, err := p.unfinished(ctx, broker, b, ends[i])
 		if err != nil {
 			return err
@@ -96,5 +137,5 @@ func (p *Plot) awaitLeaders(ctx context.Context, broker config.NodeID, beds []*b
 		}
 		b.finish()
 	}
-	return nil
+	return doubt
 }
