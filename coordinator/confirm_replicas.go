@@ -137,21 +137,27 @@ func (r *Runtime[M]) askEpochs(client *protocol.Client, claims []replica.Claim) 
 	if err != nil {
 		return epochAnswers{absent: protocol.Refused(err)}
 	}
-	heard := epochAnswers{byClaim: map[replica.Claim]epochAnswer{}}
+	heard, format := epochAnswers{byClaim: map[replica.Claim]epochAnswer{}}, r.Replicas.Image().Format()
 	for _, t := range resp.(*kmsg.ListOffsetsResponse).Topics {
 		for _, p := range t.Partitions {
-			heard.byClaim[asked[replica.TopicPartition{Topic: t.Topic, Index: p.Partition}]] = epochAnswerOf(p.ErrorCode)
+			heard.byClaim[asked[replica.TopicPartition{Topic: t.Topic, Index: p.Partition}]] = epochAnswerOf(p.ErrorCode, format)
 		}
 	}
 	return heard
 }
 
-func epochAnswerOf(code int16) epochAnswer {
+func epochAnswerOf(code int16, format metadata.Format) epochAnswer {
 	switch code {
 	case 0, kerr.UnknownLeaderEpoch.Code: // the second has yet to learn of the epoch in question
 		return agreeing
 	case kerr.FencedLeaderEpoch.Code:
 		return objecting
+	case kerr.TopicAuthorizationFailed.Code:
+		// A release of format 1 asks for Describe on the topic, which a broker need not have. To wait for
+		// its word would stop all reads until it is upgraded.
+		if format < metadata.Format2 {
+			return agreeing
+		}
 	}
 	return silent
 }

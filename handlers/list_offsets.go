@@ -40,10 +40,12 @@ func (b *Broker) listOffsets(ctx context.Context, c *protocol.Call, req *kmsg.Li
 	defer cancel()
 	image := b.Member.Image()
 	resp, rights := kmsg.NewPtrListOffsetsResponse(), b.ACLs.For(image, c)
-	posing := req.ReplicaID != consumerReplicaID && !rights.MayReplicate() // others are told of what is not committed
+	// A replica is told of what is not committed. As in a fetch, it needs no right on the topic.
+	asReplica := req.ReplicaID != consumerReplicaID
+	posing := asReplica && !rights.MayReplicate()
 	for _, t := range req.Topics {
 		topic, answers := image.TopicNamed(t.Topic), kmsg.ListOffsetsResponseTopic{Topic: t.Topic}
-		refused := posing || onTopic(rights, kmsg.ACLOperationDescribe, t.Topic) != nil
+		refused := posing || !asReplica && onTopic(rights, kmsg.ACLOperationDescribe, t.Topic) != nil
 		for _, p := range t.Partitions {
 			out := kmsg.NewListOffsetsResponseTopicPartition()
 			out.Partition = p.Partition
