@@ -40,10 +40,30 @@ func (r *Range) Check() error {
 			certain = sound
 		}
 	})
+	if err == nil && certain != sound {
+		err = r.checkSuccessor()
+	}
 	if _, damaged := errors.AsType[*DamageError](err); damaged {
 		r.end, r.next = certain.pos, certain.offset
 	}
 	return err
+}
+
+// checkSuccessor returns a [*DamageError] if the batch after the range begins before the range ends. At a segment's
+// end there is none, and the search has compared the last batch with that end.
+func (r *Range) checkSuccessor() error {
+	if !r.followed {
+		return nil
+	}
+	successor := Range{log: r.log, file: r.file, nextCut: r.nextCut, start: r.end, end: r.end + record.HeaderSize}
+	header := make(record.Batch, record.HeaderSize)
+	if _, err := successor.ReadAt(header, 0); err != nil {
+		return err
+	}
+	if err := checkOffsets(header, r.next); err != nil {
+		return &DamageError{r.file.path, r.end, err}
+	}
+	return nil
 }
 
 // Batches checks each batch and shows it to f, which must not keep it.

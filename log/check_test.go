@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -55,4 +56,28 @@ func TestCheckReadsOnlyWhatIsNotFresh(t *testing.T) {
 		equal(t, "reads of the old batch", reads(0), 1)
 		equal(t, "reads of the new batch", reads(1), 0)
 	})
+}
+
+// No CRC covers a base offset, so one that has jumped ahead shows only in the batch after it.
+func TestCheckFindsAJumpOfTheOffsetInARangesLastBatch(t *testing.T) {
+	const size = 170
+	for name, from := range map[string]record.Offset{"its own offset": 1, "the next batch's": 2} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, func(c *config.Topic) { c.SegmentBytes, c.IndexIntervalBytes = 8*size, 8*size })
+			r.fill(9)
+			must(t, r.store.Close())
+			r.edit(logPath(segmentName(0)), func(data []byte) []byte {
+				data[size+7] = 3
+				return data
+			})
+			must(t, r.boot())
+			rg, err := r.Read(from, 9, size, true)
+			must(t, err)
+			defer rg.Release()
+			if _, damaged := errors.AsType[*DamageError](rg.Check()); !damaged {
+				t.Error("no damage is found")
+			}
+			equal(t, "the bytes left", rg.Len(), 0)
+		})
+	}
 }

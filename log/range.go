@@ -56,6 +56,7 @@ type Range struct {
 	nextCut     *cut
 	start, end  int64
 	first, next record.Offset // where the batch before it ends, and where its own last one does
+	followed    bool          // by another batch in the segment
 	committed   bool
 	fresh       bool
 	released    atomic.Bool

@@ -104,6 +104,7 @@ func (l *Log) newRange(seg *segment, start, end boundary) (*Range, error) {
 	return &Range{
 		log: l, file: seg.file, nextCut: seg.nextCut,
 		start: start.pos, end: end.pos, first: start.offset, next: end.offset, committed: end.offset <= l.highWatermark,
-		fresh: start.pos >= seg.fresh.pos && !seg.fresh.expired(time.Now().UnixMilli()),
+		followed: end.pos < seg.end.pos,
+		fresh:    start.pos >= seg.fresh.pos && !seg.fresh.expired(time.Now().UnixMilli()),
 	}, nil
 }
