@@ -15,7 +15,6 @@ func (d *decision) beginTerm() {
 	switch {
 	case d.Lineage() == metadata.UUID{}:
 		d.emit(&metadata.LineageSet{ID: metadata.NewUUID()})
-		d.ownTier()
 	case electedByCopies(&d.Image, d.quorum):
 		d.inform("the voters run on copies of their data directories, so this cluster is a copy: " +
 			"it leaves the original's tier and backups alone until it is told to take them over")
@@ -27,6 +26,8 @@ func (d *decision) beginTerm() {
 			}
 		}
 	}
+	// An upgrade leaves a tier without an owner, and so does a salvage of metadata that is older than the tier.
+	d.ownTier()
 }
 
 // electedByCopies reports whether the voters that this controller has met are copies, without one

@@ -98,6 +98,25 @@ func TestSalvageLosesNoRecordThatIsOnlyInTheTier(t *testing.T) {
 	}
 }
 
+func TestTierIsTakenOverAfterASalvageFromBeforeItsFirstTopic(t *testing.T) {
+	onOneHost(t, 1, func(t *testing.T, h *host) {
+		h.start()
+		h.stop()
+		older := h.read(metadataLog)
+		h.tierAndStop(0, 7)
+		objects := h.segmentsInStore()
+		h.write(metadataLog, older)
+
+		h.repair("--salvage-metadata --tier /tier")
+		h.takeTierOver(7, 16)
+		h.wantRecords("t", 0, 16)
+		h.wantStillInStore(objects)
+		if len(h.segmentsInStore()) == len(objects) {
+			t.Error("the topic has not gone on uploading")
+		}
+	})
+}
+
 func TestSalvageFollowsALostDeletionOfTieredRecords(t *testing.T) {
 	for _, below := range []int{3, 9} {
 		onOneHost(t, 1, func(_ *testing.T, h *host) {
