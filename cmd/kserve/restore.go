@@ -154,12 +154,12 @@ func listInWords(list []backup.Listed) string {
 			fmt.Fprintf(table, "\n%d\t-\t-\t-\t-\t-\t-\t%s", g.Generation, escapeUnprintable(g.Error))
 			continue
 		}
-		note := "-"
+		var notes []string
 		for _, l := range g.Losses {
-			if l.NoticedBy == g.Generation {
-				note = fmt.Sprintf("has lost records that generation %d has", l.Generation)
-			}
+			notes = append(notes, fmt.Sprintf("has lost records that generation %d has", l.Generation))
 		}
+		slices.Sort(notes)
+		note := cmp.Or(strings.Join(slices.Compact(notes), "; "), "-")
 		fmt.Fprintf(table, "\n%d\t%s\t%d\t%d\t%d\t%d\t%s\t%s",
 			g.Generation, g.Began.Format(time.RFC3339), g.Topics, g.Partitions, g.Groups, g.Records, sizeInWords(g.Bytes), note)
 	}
