@@ -76,7 +76,8 @@ func (d *decision) electPreferred(p *metadata.Partition) error {
 func (d *decision) forceElection(p *metadata.Partition) error {
 	c := d.edit(p)
 	if d.electUnclean(c); c.Leader == metadata.NoNode {
-		return errcode.New(kerr.EligibleLeadersNotAvailable, "No running replica has reported a readable log: start one of the brokers %v.", p.Replicas)
+		return errcode.New(kerr.EligibleLeadersNotAvailable, "No running replica has reported a readable log: start one of the brokers %v, "+
+			"or run kserve repair on one whose replica is damaged.", p.Replicas)
 	}
 	d.commit(c)
 	return nil

@@ -47,6 +47,19 @@ func TestHealthNamesTheAwaitedBrokerAndACommandThatGoesOnWithoutIt(t *testing.T)
 	c.ok("topics elect --unclean --json", exactly("[]\n"))
 }
 
+func TestHealthAndElectPointToRepairWhenTheOnlyCopyIsDamaged(t *testing.T) {
+	dir := t.TempDir()
+	options := []kserve.Option{kserve.DataDir(dir), kserve.Listen("127.0.0.1:0")}
+	cluster := kservetest.New(t, append(options, kserve.Topic("orders", 1, 1))...)
+	caller{t, "-b " + cluster.Broker(1).Addr()}.feed("synced\n", "produce orders")
+	check(t, cluster.Close())
+	check(t, os.Truncate(filepath.Join(dir, "orders-0", "00000000000000000000.log"), 10))
+
+	c := caller{t, "-b " + kservetest.New(t, options...).Broker(1).Addr()}
+	c.await("health", "damaged replica; stop its broker and run kserve repair")
+	c.fails("topics elect orders --unclean", "run kserve repair")
+}
+
 func TestHealthMentionsWhatIsSetAsideUntilItIsRemoved(t *testing.T) {
 	dir := t.TempDir()
 	options := []kserve.Option{kserve.DataDir(dir), kserve.Listen("127.0.0.1:0")}

@@ -34,6 +34,8 @@ func (s *session) leaderlessRemedy(ctx context.Context, l layout) string {
 	remedy := "see kserve topics describe --unavailable-partitions"
 	if awaited := s.awaitedBrokers(ctx, req); len(awaited) > 0 {
 		remedy += ", and start " + strings.Join(awaited, " and ") + ", for whose records the cluster waits"
+	} else if electable {
+		remedy += ", and the brokers' logs, which name any damaged replica; stop its broker and run kserve repair"
 	}
 	if electable {
 		command := "kserve topics elect --unclean"
