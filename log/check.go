@@ -2,6 +2,7 @@ package log
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -40,13 +41,19 @@ func (r *Range) Check() error {
 			certain = sound
 		}
 	})
-	if err == nil && certain != sound {
-		err = r.checkSuccessor()
-	}
 	if _, damaged := errors.AsType[*DamageError](err); damaged {
+		r.end, r.next, r.followed = sound.pos, sound.offset, true
+	} else if err != nil {
+		return err
+	}
+	if certain == sound {
+		return err
+	}
+	doubt := r.checkSuccessor()
+	if doubt != nil {
 		r.end, r.next = certain.pos, certain.offset
 	}
-	return err
+	return cmp.Or(err, doubt)
 }
 
 // checkSuccessor returns a [*DamageError] if the batch after the range begins before the range ends. At a segment's

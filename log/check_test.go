@@ -3,6 +3,7 @@ package log
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -80,4 +81,19 @@ func TestCheckFindsAJumpOfTheOffsetInARangesLastBatch(t *testing.T) {
 			equal(t, "the bytes left", rg.Len(), 0)
 		})
 	}
+}
+
+func TestCheckKeepsABatchAfterAGapIfOnlyTheContentOfTheNextIsDamaged(t *testing.T) {
+	first, second, third := placed(plain(10, 1), 3, 0), placed(plain(10, 1), 7, 0), placed(plain(10, 1), 8, 0)
+	r := newRig(t, func(c *config.Topic) { c.SegmentBytes = int64(len(first) + len(second)) })
+	must(t, r.AppendCopied(slices.Concat(first, second, third), 0))
+	must(t, r.store.Close())
+	r.edit(logPath(segmentName(0)), flip(-1))
+	must(t, r.boot())
+	rg, err := r.Read(0, 8, unlimited, true)
+	must(t, err)
+	defer rg.Release()
+	_, damaged := errors.AsType[*DamageError](rg.Check())
+	equal(t, "whether damage is found", damaged, true)
+	equal(t, "the bytes left", rg.Len(), len(first))
 }
