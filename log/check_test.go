@@ -12,13 +12,10 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// Each bit of the second of four batches is flipped in turn, but for those of its leader epoch, which no consumer shows.
+// Each bit of the second of four batches is flipped in turn.
 func TestCheckEndsARangeBeforeAnyDamage(t *testing.T) {
 	const size = 170
 	for bit := range sample(size * 8) {
-		if at := bit / 8; at >= 12 && at < 16 {
-			continue
-		}
 		r := newRig(t, segmentBytes(4*size))
 		r.fill(5)
 		must(t, r.store.Close())

@@ -57,6 +57,7 @@ type Range struct {
 	start, end  int64
 	first, next record.Offset // where the batch before it ends, and where its own last one does
 	followed    bool          // by another batch in the segment
+	epochs      epochs        // of its batches, unless it is fresh
 	committed   bool
 	fresh       bool
 	released    atomic.Bool

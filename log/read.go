@@ -101,10 +101,14 @@ func (l *Log) newRange(seg *segment, start, end boundary) (*Range, error) {
 	if seg.nextCut == nil {
 		seg.nextCut = new(cut)
 	}
-	return &Range{
+	r := &Range{
 		log: l, file: seg.file, nextCut: seg.nextCut,
 		start: start.pos, end: end.pos, first: start.offset, next: end.offset, committed: end.offset <= l.highWatermark,
 		followed: end.pos < seg.end.pos,
 		fresh:    start.pos >= seg.fresh.pos && !seg.fresh.expired(time.Now().UnixMilli()),
-	}, nil
+	}
+	if !r.fresh {
+		r.epochs = l.epochs.between(start.offset, end.offset)
+	}
+	return r, nil
 }
