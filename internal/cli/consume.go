@@ -194,7 +194,7 @@ func (r *reader) read(ctx context.Context) error {
 			return nil
 		case r.ExitAtEnd && time.Since(progress) > r.Timeout:
 			id := slices.MinFunc(slices.Collect(maps.Keys(r.unread)), partitionID.compare)
-			return fmt.Errorf("%s has sent nothing for %s, short of its end at offset %d: see kserve health and whether "+
+			return fmt.Errorf("%s has sent nothing for %s, short of its end at offset %d: see kserve health, the broker's log and whether "+
 				"another member of the group has it, or raise --timeout", id, r.Timeout, r.unread[id])
 		}
 	}
