@@ -1,7 +1,6 @@
 package log
 
 import (
-	"cmp"
 	"path/filepath"
 
 	"github.com/kserve-broker/kserve/internal/vfs"
@@ -76,15 +75,25 @@ func (l *Log) saveAssignment() {
 	}
 }
 
-// LastAssigned returns the log that was assigned to the data directory by the latest metadata entry, and that
-// entry's index. Both are zero if no log says.
-func (s *Store) LastAssigned(directory [16]byte) (last ID, index uint64) {
+// NoteApplied has the checkpoint record, with the next change of a log, which metadata the broker has acted on.
+func (s *Store) NoteApplied(a Assignment) {
+	s.checkpoint.mu.Lock()
+	defer s.checkpoint.mu.Unlock()
+	s.checkpoint.applied = a
+}
+
+// LastEntry returns the latest metadata entry that the files of the data directory were written with, and the name
+// of a log or file that shows it. Both are zero if none does.
+func (s *Store) LastEntry(directory [16]byte) (name string, index uint64) {
+	if applied := s.checkpoint.lastApplied(); applied.Directory == directory {
+		name, index = checkpointName, applied.Index
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for id, a := range s.assignments {
-		if a.Directory == directory && cmp.Or(cmp.Compare(a.Index, index), id.compare(last)) > 0 {
-			last, index = id, a.Index
+		if a.Directory == directory && a.Index >= index && (a.Index > index || id.String() > name) {
+			name, index = id.String(), a.Index
 		}
 	}
-	return last, index
+	return name, index
 }

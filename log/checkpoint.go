@@ -2,7 +2,9 @@ package log
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"maps"
@@ -31,6 +33,7 @@ type progress struct {
 	cutting       bool // a truncation began, and may not be durable
 	deleted       bool // in the file only: cancels earlier entries
 	cleaned       record.Offset
+	epochLimit    record.Epoch // above that of every synced batch, since no CRC covers those; 0 if unknown
 }
 
 func (p *progress) Fields(c *wire.Codec) {
@@ -44,15 +47,33 @@ func (p *progress) Fields(c *wire.Codec) {
 	c.Bool(&p.cutting)
 	c.Bool(&p.deleted)
 	wire.Int(c, &p.cleaned)
+	wire.Int(c, &p.epochLimit)
+}
+
+// checkEpoch returns an error for a synced batch with a later leader epoch than the log had.
+func (p *progress) checkEpoch(b record.Batch) error {
+	if p.epochLimit > 0 && b.LeaderEpoch() >= p.epochLimit {
+		return fmt.Errorf("a batch claims leader epoch %d, but the synced data ended in epoch %d", b.LeaderEpoch(), p.epochLimit-1)
+	}
+	return nil
 }
 
 // vouches reports whether any batch is known to have been synced.
 func (p *progress) vouches() bool { return p.synced.offset > p.start }
 
 // changes is one frame of the checkpoint file.
-type changes []progress
+type changes struct {
+	logs []progress
+	// applied is the newest metadata that the broker had acted on, or zero.
+	applied Assignment
+}
 
-func (ch *changes) Fields(c *wire.Codec) { wire.Structs(c, (*[]progress)(ch)) }
+func (ch *changes) Fields(c *wire.Codec) {
+	wire.Structs(c, &ch.logs)
+	if c.Reading() || ch.applied != (Assignment{}) {
+		ch.applied.fields(c)
+	}
+}
 
 // checkpoint is the progress of every log that has data, open or not. Its file starts with all of
 // them, and a save appends only those that changed.
@@ -67,6 +88,7 @@ type checkpoint struct {
 	mu      sync.Mutex
 	entries map[key]progress
 	unsaved map[key]struct{}
+	applied Assignment
 }
 
 func loadCheckpoint(disk vfs.FS, path string, logger *slog.Logger) (*checkpoint, error) {
@@ -86,7 +108,8 @@ func loadCheckpoint(disk vfs.FS, path string, logger *slog.Logger) (*checkpoint,
 			}
 			break
 		}
-		for _, p := range frame {
+		c.applied = cmp.Or(frame.applied, c.applied)
+		for _, p := range frame.logs {
 			if c.entries[p.id.key()] = p; p.deleted {
 				delete(c.entries, p.id.key())
 			}
@@ -129,12 +152,18 @@ func (c *checkpoint) all() []progress {
 	return slices.Collect(maps.Values(c.entries))
 }
 
+func (c *checkpoint) lastApplied() Assignment {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.applied
+}
+
 // save makes every earlier put and drop durable. Callers that queue up share one write.
 func (c *checkpoint) save() error {
 	c.saveMu.Lock()
 	defer c.saveMu.Unlock()
 	frame := c.takeUnsaved()
-	if len(frame) == 0 {
+	if len(frame.logs) == 0 {
 		return nil
 	}
 	var err error
@@ -147,7 +176,7 @@ func (c *checkpoint) save() error {
 		c.limit = 0 // the file's tail is unknown
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		for _, p := range frame {
+		for _, p := range frame.logs {
 			c.unsaved[p.id.key()] = struct{}{}
 		}
 	}
@@ -162,9 +191,10 @@ func (c *checkpoint) takeUnsaved() (frame changes) {
 		if !known {
 			p = progress{id: ID{TopicID: k.topicID, Partition: k.partition}, deleted: true}
 		}
-		frame = append(frame, p)
+		frame.logs = append(frame.logs, p)
 	}
-	if len(frame) > 0 {
+	frame.applied = c.applied
+	if len(frame.logs) > 0 {
 		c.unsaved = map[key]struct{}{} // a cleared map would cost its greatest size to walk
 	}
 	return frame
@@ -172,7 +202,7 @@ func (c *checkpoint) takeUnsaved() (frame changes) {
 
 // encode sorts the entries, so that the same history writes the same bytes.
 func (ch changes) encode() []byte {
-	slices.SortFunc(ch, func(a, b progress) int { return a.id.compare(b.id) })
+	slices.SortFunc(ch.logs, func(a, b progress) int { return a.id.compare(b.id) })
 	return encodeFrame(&ch)
 }
 
@@ -195,7 +225,7 @@ func (c *checkpoint) append(frame changes) error {
 }
 
 func (c *checkpoint) rewrite() error {
-	data := changes(c.all()).encode()
+	data := changes{c.all(), c.lastApplied()}.encode()
 	c.size = int64(len(data))
 	c.limit = 2*c.size + checkpointSlack
 	return vfs.WriteAtomic(c.fs, c.path, append(data, make([]byte, checkpointReserve)...))

@@ -84,9 +84,9 @@ func (x *Examination) Named(name string) *Examined {
 	return x.Logs[i]
 }
 
-// LastAssigned is as [Store.LastAssigned].
-func (x *Examination) LastAssigned(directory [16]byte) (ID, uint64) {
-	return x.store.LastAssigned(directory)
+// LastEntry is as [Store.LastEntry].
+func (x *Examination) LastEntry(directory [16]byte) (string, uint64) {
+	return x.store.LastEntry(directory)
 }
 
 func (x *Examination) list() (err error) {
@@ -275,6 +275,9 @@ func (e *Examined) scanSegment(ctx context.Context, w *window, visit func(ID, re
 		}
 		if limit, limited := e.offsetLimit(); limited && b.NextOffset() > limit {
 			return w.damage(e.end.pos, fmt.Errorf("a batch claims to end at offset %d, in data that ends at %d", b.NextOffset(), limit))
+		}
+		if err := e.saved.checkEpoch(b); err != nil && e.synced(e.last, e.end.pos) {
+			return w.damage(e.end.pos, err)
 		}
 		sure, sureEpoch = e.end, e.LeaderEpoch
 		e.end = e.end.after(b)

@@ -182,7 +182,9 @@ func (l *Log) segmentAt(o record.Offset) int {
 }
 
 func (l *Log) progress() progress {
-	return progress{id: l.id, start: l.start(), highWatermark: l.highWatermark, synced: l.synced, cleaned: l.cleaned}
+	return progress{
+		id: l.id, start: l.start(), highWatermark: l.highWatermark, synced: l.synced, cleaned: l.cleaned, epochLimit: l.epochs.last() + 1,
+	}
 }
 
 func (l *Log) markChanged() {

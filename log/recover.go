@@ -225,7 +225,7 @@ func (r *recovery) scan() (int, error) {
 	}
 	for ; ; i++ {
 		seg := r.segments[i]
-		if err := r.replay(seg, r.sizes[i], r.syncedBytes(i)); err != nil {
+		if err := r.replay(seg, r.sizes[i], r.syncedBytes(i), r.saved); err != nil {
 			return 0, err
 		}
 		if i == len(r.segments)-1 {

@@ -71,8 +71,9 @@ func TestDamageBeforeTheSyncedPointIsNamedAndLeftAlone(t *testing.T) {
 		file   string
 		pos    int64
 	}{
-		"a wrong checksum": {func(r *rig) { r.edit(path(6), flip(300)) }, path(6), 170},
-		"a wrong offset":   {func(r *rig) { r.edit(path(6), flip(340+7)) }, path(6), 340},
+		"a wrong checksum":   {func(r *rig) { r.edit(path(6), flip(300)) }, path(6), 170},
+		"a wrong offset":     {func(r *rig) { r.edit(path(6), flip(340+7)) }, path(6), 340},
+		"a wrong last epoch": {func(r *rig) { r.edit(path(6), flip(340+13)) }, path(6), 340},
 		"a short last segment": {
 			func(r *rig) { r.edit(path(6), func(b []byte) []byte { return b[:340] }) }, path(6), 340},
 		"a short rolled segment": {

@@ -109,7 +109,7 @@ func (l *Log) retrace(seg *segment, size int64) (producers, []abort, error) {
 
 // replay checks and notes a segment's batches from its known end up to size. A bad batch in the
 // first trusted bytes is damage; a later one is a tear, at which replay stops.
-func (l *Log) replay(seg *segment, size, trusted int64) error {
+func (l *Log) replay(seg *segment, size, trusted int64, saved progress) error {
 	w := window{files: l.store.files, file: seg.file, size: size, ahead: scanRead}
 	now := time.Now().UnixMilli()
 	for seg.end.pos < size {
@@ -122,6 +122,9 @@ func (l *Log) replay(seg *segment, size, trusted int64) error {
 		}
 		if err != nil {
 			return err
+		}
+		if err := saved.checkEpoch(b); err != nil && at.pos < trusted {
+			return w.damage(at.pos, err)
 		}
 		l.note(seg, b, now)
 		reachesSynced := seg.base == l.synced.base && at.pos < l.synced.pos && seg.end.pos >= l.synced.pos

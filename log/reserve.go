@@ -32,7 +32,7 @@ func (c *checkpoint) saveUrgently(p progress) error {
 		}
 		reserve = rest
 	}
-	frame := changes{p}.encode()
+	frame := changes{logs: []progress{p}}.encode()
 	if len(frame) > len(reserve) {
 		return full
 	}

@@ -233,7 +233,7 @@ func (l *Log) rederive(size int64) error {
 		return err
 	}
 	for i := first; i <= last; i++ {
-		if err := l.replay(l.segments[i], sizes[i], sizes[i]); err != nil {
+		if err := l.replay(l.segments[i], sizes[i], sizes[i], progress{}); err != nil {
 			return err
 		}
 	}

@@ -59,6 +59,7 @@ func (d *decision) recoverPartition(c *change) {
 	if c.Leader == metadata.NoNode {
 		return
 	}
+	d.passLostNumbers(c)
 	c.Elections.RecoveredIn = c.LeaderEpoch + 1
 	if len(complete) == 0 {
 		// No log can have both sets of records. Clients have gone on with the newer, so the older is set aside.
@@ -71,6 +72,20 @@ func (d *decision) recoverPartition(c *change) {
 	c.setISR([]metadata.NodeID{c.Leader})
 	if len(c.Replicas) > 1 {
 		d.inform("%s: no replica is trusted; broker %d has the most complete log, and leads", d.name(c.before), c.Leader)
+	}
+}
+
+// passLostNumbers acts on a log with a later leader epoch than the metadata, which shows that the metadata was put
+// back. Neither an epoch nor a producer id may be given out twice: a new producer's batch would pass for a retry.
+func (d *decision) passLostNumbers(c *change) {
+	const producerIDGap = 1 << 24
+	for _, id := range d.readable(c) {
+		if r := d.sessions.report(id, c.before); len(r.Epochs) > 0 && r.lastEpoch() > c.LeaderEpoch {
+			c.LeaderEpoch = r.lastEpoch()
+			counters := d.Counters
+			counters.NextProducerID += producerIDGap
+			d.emit(&counters)
+		}
 	}
 }
 

@@ -28,6 +28,10 @@ func (m *Manager) Apply(image *metadata.Image, changes metadata.Changes) {
 		defer func() { m.recovered = nil }()
 	}
 
+	if image.Format() >= metadata.Format2 {
+		m.logs.NoteApplied(m.evidence(image))
+	}
+
 	topics := changes.Topics
 	if changes.All {
 		dynamic := image.Dynamic(m.Config.ID)

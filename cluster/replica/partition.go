@@ -2,6 +2,7 @@ package replica
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -65,7 +66,11 @@ func (p *Partition) assumeRole() {
 		p.resign()
 	}
 	if p.lead == nil && p.log != nil && p.state.Leader == p.m.Config.ID {
-		if err := p.meetTier(); err != nil {
+		if last := p.log.LastEpoch(); last > p.state.LeaderEpoch {
+			// It could take no batch. A recovery, which follows if no other replica can lead, raises the epoch.
+			p.fail(fmt.Errorf("its log has leader epoch %d, and the metadata only %d: the metadata was put back to an older state, "+
+				"or a batch is damaged", last, p.state.LeaderEpoch))
+		} else if err := p.meetTier(); err != nil {
 			p.fail(err)
 		}
 	}

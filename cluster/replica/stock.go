@@ -76,8 +76,7 @@ func (m *Manager) noteAssignment(id log.ID, l *log.Log, image *metadata.Image) {
 	if l == nil || image.Format() < metadata.Format2 || disposalOf(m.logs.Assignment(id), image, directory) == deleted {
 		return
 	}
-	mark := image.Mark()
-	l.Assign(log.Assignment{Term: mark.Term, Index: mark.Index, Directory: directory})
+	l.Assign(m.evidence(image))
 }
 
 // dispose deletes a log or sets it aside, now or, if the disk objects, as soon as it can.

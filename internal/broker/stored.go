@@ -12,7 +12,7 @@ func (n *Node) checkStored(stored *quorum.Stored) error {
 		return nil
 	}
 	traces := membership.Traces{CleanEpoch: metadata.BrokerEpoch(n.opts.Dir.CleanStopEpoch())}
-	traces.Log, traces.Assigned = n.roles.LastAssigned(n.opts.Dir.ID())
+	traces.File, traces.Entry = n.roles.LastEntry(n.opts.Dir.ID())
 	return membership.CheckStored(stored, traces)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -41,6 +42,7 @@ func TestCutOfTheOnlyCopy(t *testing.T) {
 		"the last batch":          {func(h *host) { h.flip(segment("data", 20), 10*batchSize-1) }, 0, 29, "offsets 29 to 29"},
 		"an offset":               {func(h *host) { h.flip(segment("data", 20), 5*batchSize+3) }, 0, 25, "offsets 25 to 29"},
 		"an epoch":                {func(h *host) { h.flip(segment("data", 20), 5*batchSize+12) }, 0, 25, "offsets 25 to 29"},
+		"the last epoch":          {func(h *host) { h.flip(segment("data", 20), 9*batchSize+13) }, 0, 29, "offsets 29 to 29"},
 		"a short segment": {func(h *host) {
 			h.write(segment("data", 20), h.read(segment("data", 20))[:2*batchSize])
 		}, 0, 22, "offsets 22 to 29"},
@@ -171,6 +173,55 @@ func TestAllReplicasDamaged(t *testing.T) {
 		})
 		h.wantRecords("orders", 0, 23)
 	})
+}
+
+// putBackNamed writes those files of a tree of the data directory that have one of the names.
+func (h *host) putBackNamed(older map[string]string, names ...string) {
+	for path, data := range older {
+		if slices.Contains(names, filepath.Base(path)) {
+			h.write("data/"+path, []byte(data))
+		}
+	}
+}
+
+// The older metadata would give the first producer's id out again, whose batch would then pass for a retry.
+func TestMetadataThatIsOlderThanTheLogsCheckpointIsRefused(t *testing.T) {
+	onOneHost(t, 1, func(_ *testing.T, h *host) {
+		h.start()
+		h.create("orders", 1)
+		older := h.tree("data")
+		h.produce("orders", 0, 1)
+		h.stop()
+		h.putBackNamed(older, "metadata.log", "metadata.checkpoint")
+		h.refuses("logs.checkpoint was written with entry")
+		h.wantFaults("--salvage-metadata")
+		h.repair("--salvage-metadata")
+		h.start()
+		h.produce("orders", 1, 2)
+		h.wantRecords("orders", 0, 2)
+	})
+}
+
+// Nothing else in the directories shows that the metadata is older, so the nodes start.
+func TestLogOfALaterLeaderEpochThanTheMetadataTakesWrites(t *testing.T) {
+	for _, brokers := range []int{1, 3} {
+		onOneHost(t, brokers, func(_ *testing.T, h *host) {
+			h.start()
+			h.create("orders", int16(brokers))
+			h.produce("orders", 0, 1)
+			h.stop()
+			older := h.tree("data")
+			for i := 1; i < 20; i++ {
+				h.start()
+				h.produce("orders", i, i+1)
+				h.stop()
+			}
+			h.putBackNamed(older, "metadata.log", "metadata.checkpoint", "clean-stop", "logs.checkpoint")
+			h.start()
+			h.produce("orders", 20, 21)
+			h.wantRecords("orders", 0, 21)
+		})
+	}
 }
 
 func TestTornTailIsNoFault(t *testing.T) {

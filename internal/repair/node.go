@@ -113,7 +113,7 @@ func (n *node) metadataFault() (string, error) {
 
 func (n *node) traces() membership.Traces {
 	traces := membership.Traces{CleanEpoch: metadata.BrokerEpoch(n.dir.CleanStopEpoch())}
-	traces.Log, traces.Assigned = n.logs.LastAssigned(n.owner().DirectoryID)
+	traces.File, traces.Entry = n.logs.LastEntry(n.owner().DirectoryID)
 	return traces
 }
 

@@ -41,9 +41,9 @@ func (s *site) outlived() (*outlived, error) {
 		anyDamaged = anyDamaged || cause != ""
 	}
 	for _, n := range s.nodes {
-		if traces := n.traces(); traces.Assigned > o.base.log.LastIndex() && (n.image == nil || n.log.SameCluster(o.base.log)) {
+		if traces := n.traces(); traces.Entry > o.base.log.LastIndex() && (n.image == nil || n.log.SameCluster(o.base.log)) {
 			o.cause = fmt.Sprintf("no node's metadata has entry %d, with which %s was written",
-				traces.Assigned, filepath.Join(n.dir.Path, traces.Log.String()))
+				traces.Entry, filepath.Join(n.dir.Path, traces.File))
 			return o, nil
 		}
 	}

@@ -51,7 +51,7 @@ func continueFrom(base *metadata.Image, voter *node, brokers ...*node) *sequel {
 	s := &sequel{Draft: base.Edit(), base: base, brokers: brokers}
 	s.Index = max(base.Index, voter.log.Reached(), 1) + 1
 	for _, n := range brokers {
-		s.Index = max(s.Index, n.log.Reached()+1, n.traces().Assigned+1)
+		s.Index = max(s.Index, n.log.Reached()+1, n.traces().Entry+1)
 	}
 	if base.Format() >= metadata.Format2 {
 		s.apply(&metadata.TermBegun{ID: metadata.NewUUID(), Last: s.Index})
