@@ -89,11 +89,11 @@ func TestAContainerWithoutMountsKeepsItsDataWhenComposeMakesItAnew(t *testing.T)
 
 // An image that declares no volume leaves its data in whichever volume is mounted above the data directory.
 func TestDataIsFoundInAVolumeAboveItsDirectory(t *testing.T) {
-	for _, point := range []string{"/var/lib/kafka", "/var/lib", "/var"} {
+	for point, below := range map[string]string{"/var/lib/kafka": "data", "/var/lib": "kafka/data", "/var": "lib/kafka/data"} {
 		t.Run(point[1:], func(t *testing.T) {
 			t.Parallel()
 			volume := newVolume(t)
-			dataDir := "/kafka" + strings.TrimPrefix("/var/lib/kafka/data", point)
+			dataDir := "/kafka/" + below
 			c := docker.Start(t, "--volume", volume+":/kafka", "--env", "KAFKA_LOG_DIRS="+dataDir, docker.Image)
 			awaitPrinted(t, c, kafkaStarted)
 			c.Exec(t, "sh", "-c", "echo kept | kserve produce notes")
