@@ -145,6 +145,7 @@ func (l *Log) fail(doing string, cause error) error {
 	// The page cache outlives the process, so the next process must learn to distrust it too.
 	p := l.progress()
 	p.suspect = true
+	p.epochLimit = 0 // a failed truncation leaves the epoch history shorter than the files
 	l.store.checkpoint.put(p)
 	l.store.saveOrRetry()
 	return l.err
