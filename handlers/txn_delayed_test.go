@@ -210,7 +210,7 @@ func TestClientMayGoBackToAnOlderConnection(t *testing.T) {
 }
 
 // KafkaJS takes a batch's sequence back when it gives the batch up, although that may have been stored.
-func TestSequenceOfAnEndedTransactionIsNotAcknowledged(t *testing.T) {
+func TestSequenceOfAnAbortedTransactionIsNotAcknowledged(t *testing.T) {
 	inOlderFlow(t, func(t *testing.T, c *sim.Cluster, p *txnClient) {
 		clear(p.sequences)
 		wantCode(t, "a retry within the transaction", p.send(olderFlow.produce, "t", "a"), nil)

@@ -92,14 +92,11 @@ func (p *Partition) write(b record.Batch, allReplicas bool, now time.Time) (Rece
 	if err != nil {
 		return Receipt{}, p.note(err)
 	}
-	if appended.Duplicate && b.Transactional() {
-		// No client retries a batch once its transaction has ended. But one that has given a batch up may use
-		// its sequence again, and an acknowledgement would then be for records that were never stored.
-		state, _ := p.log.Producer(b.ProducerID())
-		if appended.First < state.LastMarker {
-			return Receipt{}, errcode.New(kerr.OutOfOrderSequenceNumber,
-				"Producer %d has used sequence %d in an earlier transaction. Start the producer again.", state.ID, b.BaseSequence())
-		}
+	// No client retries a batch once it has aborted. But one that has given a batch up may use its sequence
+	// again, and an acknowledgement would then be for records that nobody will read.
+	if appended.Duplicate && b.Transactional() && p.wasAborted(b.ProducerID(), appended.First) {
+		return Receipt{}, errcode.New(kerr.OutOfOrderSequenceNumber,
+			"Producer %d has used sequence %d in a transaction that was aborted. Start the producer again.", b.ProducerID(), b.BaseSequence())
 	}
 	if !appended.Duplicate {
 		p.grew(appended.Next, now)

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -213,6 +214,12 @@ func (p *Partition) Producers() ([]log.Producer, error) {
 		return nil, err
 	}
 	return p.log.Producers(), nil
+}
+
+// wasAborted reports whether a producer's batch at an offset is known to be part of an aborted transaction.
+func (p *Partition) wasAborted(producerID int64, at record.Offset) bool {
+	aborted, _ := p.log.Aborted(at, at+1) // a batch that has been deleted is in no list
+	return slices.ContainsFunc(aborted, func(a log.Aborted) bool { return a.ProducerID == producerID })
 }
 
 // Aborted lists the aborted transactions that have records from one offset up to another.

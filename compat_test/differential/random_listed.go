@@ -23,6 +23,7 @@ var excuses = []excuse{
 	{"aborted-list", false, omitsAborted},
 	{"session-topic", true, endsAtNewTopic},
 	{"sequence-after-refusal", true, takesNextInSequence},
+	{"aborted-sequence", true, refusesAbortedSequence},
 	{"repeated-heartbeat", false, repeatsAssignment},
 	{"repeated-heartbeat", true, repeatsJoin},
 	{"folded-epoch", true, foldsEpochs},
@@ -83,6 +84,17 @@ func takesNextInSequence(d wander.Difference) bool {
 		slices.ContainsFunc(d.Steps[:len(d.Steps)-1], func(s wander.Step) bool {
 			return transactional(s) && (s.Codes()[0] != "NONE" || strings.Contains(s.Answer, "LogAppendTime=")) // refused, or a duplicate
 		})
+}
+
+// refusesAbortedSequence fits if a transactional batch that Kafka takes for a duplicate is refused, after an abort.
+func refusesAbortedSequence(d wander.Difference) bool {
+	const code = "OUT_OF_ORDER_SEQUENCE_NUMBER"
+	last := d.Last()
+	aborts := func(s wander.Step) bool {
+		return s.API() == "EndTxn" && !strings.Contains(s.Text, "Commit=true") && s.Codes()[0] == "NONE"
+	}
+	return last.API() == "Produce" && strings.Contains(last.Text, "Transactional=true") && strings.Contains(last.Answer, "LogAppendTime=") &&
+		strings.Count(d.Got, code) > strings.Count(last.Answer, code) && slices.ContainsFunc(d.Steps, aborts)
 }
 
 var sessionByName = regexp.MustCompile(`^> Fetch@([7-9]|1[0-2]) .*SessionID=`)
