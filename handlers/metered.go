@@ -73,6 +73,7 @@ func (b *Broker) meteredFetch(ctx context.Context, c *protocol.Call, req *kmsg.F
 		return b.fetch(ctx, c, req)
 	}
 	wait, most := b.Quotas.Allowance(share, time.Now())
+	defer b.Quotas.Settle(share, most)
 	if wait > 0 {
 		// Consumers that share a quota take turns by waiting here. Sent away, some might never return at
 		// the right moment.

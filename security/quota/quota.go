@@ -47,8 +47,10 @@ type Meter struct {
 	spent, unannounced, deserted ledger[account]
 	// A pass is valid from its bucket's paid until the ledger forgets it.
 	passes ledger[pass]
-	held   int
-	warned time.Time
+	// promised has the allowances of the reads that are under way.
+	promised map[account]int64
+	held     int
+	warned   time.Time
 }
 
 type pass struct {
@@ -63,7 +65,7 @@ func NewMeter(cfg *config.Node, logger *slog.Logger) *Meter {
 		room = int(min(cfg.RequestBudgetBytes/4, maxHeldBytes))
 	}
 	return &Meter{
-		window: cfg.QuotaWindow(), room: room, logger: logger,
+		window: cfg.QuotaWindow(), room: room, logger: logger, promised: map[account]int64{},
 		spent: newLedger[account](), unannounced: newLedger[account](), deserted: newLedger[account](), passes: newLedger[pass](),
 	}
 }
@@ -156,13 +158,27 @@ func (m *Meter) Deserted(s Share, bytes int, now time.Time) {
 }
 
 // Allowance returns how long a read must wait, and how many bytes it should then take at most: what
-// is left of the burst, or else enough for a quarter of a second, which keeps the pace even.
+// other reads leave of the burst, or else enough for a quarter of a second, which keeps the pace even.
+// The bytes must be handed to [Meter.Settle] when the read is over.
 func (m *Meter) Allowance(s Share, now time.Time) (wait time.Duration, bytes int32) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	_, b := m.open(&m.spent, s, now)
 	over := b.over(m.window.Burst, now)
-	return min(max(over, 0), maxThrottle), int32(min(max(-over, time.Second/4).Seconds()*s.rate, math.MaxInt32))
+	left := -over.Seconds()*s.rate - float64(m.promised[s.account])
+	bytes = int32(min(max(left, s.rate/4), math.MaxInt32))
+	m.promised[s.account] += int64(bytes)
+	return min(max(over, 0), maxThrottle), bytes
+}
+
+// Settle ends an allowance.
+func (m *Meter) Settle(s Share, bytes int32) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.promised[s.account] -= int64(bytes)
+	if m.promised[s.account] == 0 {
+		delete(m.promised, s.account)
+	}
 }
 
 // Read counts a read, and returns for how long its connection is to be throttled.

@@ -157,3 +157,21 @@ func TestInventedNamesNeitherGrowTheLedgerNorClearADebt(t *testing.T) {
 		t.Errorf("later the debtor owes %v among %d buckets, want 100s and no other", wait, len(m.spent.buckets))
 	}
 }
+
+func TestReadsUnderWayShareTheBurst(t *testing.T) {
+	m, share := newMeter(t), shareOf("c", 1000)
+	_, first := m.Allowance(share, t0)
+	_, second := m.Allowance(share, t0)
+	if first != 10_000 || second != 250 {
+		t.Errorf("two reads at once may take %d and %d bytes, want the burst and a quarter second's", first, second)
+	}
+	m.Read(share, 4000, t0)
+	m.Settle(share, first)
+	m.Settle(share, second)
+	if len(m.promised) > 0 {
+		t.Errorf("%v is still promised", m.promised)
+	}
+	if _, third := m.Allowance(share, t0); third != 6000 {
+		t.Errorf("the next read may take %d bytes, want the rest of the burst", third)
+	}
+}
