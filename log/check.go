@@ -94,7 +94,7 @@ func (r *Range) Batches(f func(record.Batch)) error {
 			return &DamageError{r.file.path, pos, err}
 		}
 		if b.NextOffset() > r.next {
-			return &DamageError{r.file.path, pos, fmt.Errorf("a batch claims to end at offset %d, before one that ends at %d", b.NextOffset(), r.next)}
+			return &DamageError{r.file.path, pos, fmt.Errorf("a batch claims to end at offset %d, past %d", b.NextOffset(), r.next)}
 		}
 		// No CRC covers a leader epoch, and neither a follower nor a restore would take a wrong one.
 		if want := r.epochs.below(b.BaseOffset() + 1).last(); want != record.NoEpoch && b.LeaderEpoch() != want {

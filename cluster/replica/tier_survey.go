@@ -62,17 +62,19 @@ func provenanceOf(image *metadata.Image, u upload) provenance {
 	if tiered {
 		tier = topic.Tier(u.id.Index)
 	}
+	// Switching tiering off raises the leader epoch, so a tier that began in a later one was empty for this upload.
+	empty := tier.Len() == 0 || tier.At(0).Uploader > u.key.Uploader
 	switch owner := &image.TierOwner; {
 	case tier.Has(u.key):
 		return known
 	case u.key.Owner == owner.ID && tiered:
-		return provenanceAt(u.key, image.Index, state.LeaderEpoch, tier.End, tier.Len() == 0)
+		return provenanceAt(u.key, image.Index, state.LeaderEpoch, tier.End, empty)
 	case u.key.Owner == owner.ID:
 		return provenanceWithoutTier(u.key, image.Index)
 	case u.key.Owner != remote.NoOwner:
 		return known // another owner's uploads are told by its claims
 	}
-	origin := provenanceInFormat1(&image.TierOwner, u, tiered && (tier.Len() == 0 || tier.At(0).Owner != remote.NoOwner))
+	origin := provenanceInFormat1(&image.TierOwner, u, tiered && (empty || tier.At(0).Owner != remote.NoOwner))
 	if origin == next && (!tiered || tier.End > u.key.Base) {
 		return known // it has been repeated, or its records have been deleted
 	}

@@ -108,6 +108,28 @@ func TestLeftoversOfATierThatWasSwitchedOffAndOnDoNotLockTheOriginalOut(t *testi
 	}
 }
 
+// The leftovers begin past the end of the new tier, which has one segment of format 1.
+func TestLeftoversFromBeforeATierBeganAgainDoNotLockTheOriginalOut(t *testing.T) {
+	runTieredOn(t, Layout{OldRelease: true}, func(c *tiered) {
+		c.write(10)
+		c.wantObjects(3)
+		leftovers := c.contents(c.Store.Names())
+		wantError(t, "switching off", c.set("remote.storage.enable", "false", "remote.log.delete.on.disable", "true"), nil)
+		c.wantObjects(0)
+		wantError(t, "switching on", c.set("remote.storage.enable", "true", "remote.copy.lag.ms", "3600000", "remote.copy.lag.bytes", "400"), nil)
+		c.wantObjects(1)
+		c.stop()
+		for name, data := range leftovers {
+			wantError(t, name, c.Store.Put(t.Context(), name, strings.NewReader(data), int64(len(data))), nil)
+		}
+		c.upgrade()
+		c.start()
+		wantError(t, "ending the lag", c.set("remote.copy.lag.ms", "0", "local.retention.bytes", "1"), nil)
+		c.write(3)
+		c.wantDisks(12, 13)
+	}, "local.retention.bytes=-2")
+}
+
 func TestACloneOfFormat1StaysBehindWhenItDeletesTheEvidence(t *testing.T) {
 	for name, upgraded := range map[string]bool{"in format 1": false, "upgraded": true} {
 		t.Run(name, func(t *testing.T) {
