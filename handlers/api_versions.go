@@ -11,13 +11,16 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
+// maxSoftwareName is how much of its client's software name a connection keeps.
+const maxSoftwareName = 64
+
 // apiVersions serves ApiVersions 0-5.
 //
 //	3: the client names its software; features
 //	4: supported features may start at level 0
 //	5: the client may name the cluster and broker that it means to reach (KIP-1242)
 func (b *Broker) apiVersions(mux *protocol.Mux) func(context.Context, *protocol.Call, *kmsg.ApiVersionsRequest) protocol.Reply {
-	return func(_ context.Context, _ *protocol.Call, req *kmsg.ApiVersionsRequest) protocol.Reply {
+	return func(_ context.Context, c *protocol.Call, req *kmsg.ApiVersionsRequest) protocol.Reply {
 		resp := kmsg.NewPtrApiVersionsResponse()
 		aimed := req.ClusterID != nil
 		switch {
@@ -27,6 +30,7 @@ func (b *Broker) apiVersions(mux *protocol.Mux) func(context.Context, *protocol.
 		case aimed && (*req.ClusterID != b.ClusterID || req.NodeID != int32(b.Config.ID)):
 			resp.ErrorCode = kerr.RebootstrapRequired.Code
 		default:
+			c.Software = strings.Clone(req.ClientSoftwareName[:min(len(req.ClientSoftwareName), maxSoftwareName)])
 			resp.ApiKeys = mux.Advertised()
 			announceFeatures(resp, b.Member.Image().Features, req.Version)
 			protocol.TellRun(req, resp, b.Member.Run())

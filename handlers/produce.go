@@ -49,6 +49,9 @@ func (b *Broker) produce(ctx context.Context, c *protocol.Call, req *kmsg.Produc
 	if req.TransactionID != nil && refusal == nil {
 		admitted, refusal = b.admit(ctx, c, rights, image, req)
 	}
+	if errors.Is(refusal, replica.ErrMaybeGivenUp) {
+		return protocol.Reply{Close: true} // which also drops the retries that wait behind it
+	}
 	r := &produceReply{b: b, client: b.Addresses.For(c), silent: req.Acks == 0}
 	r.Version, r.Topics = req.Version, make([]kmsg.ProduceResponseTopic, len(req.Topics))
 	for i := range req.Topics {

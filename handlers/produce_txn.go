@@ -3,6 +3,7 @@ package handlers
 import (
 	"bytes"
 	"context"
+	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -42,7 +43,7 @@ func checkTransactional(rights acl.Rights, req *kmsg.ProduceRequest) error {
 // admit has the coordinator vouch for a transaction's first write to each partition. That is the
 // one wait which holds up a connection's later produces, since they must not overtake this one.
 func (b *Broker) admit(ctx context.Context, c *protocol.Call, rights acl.Rights, image *metadata.Image, req *kmsg.ProduceRequest) (tickets, error) {
-	txn := replica.Transaction{ID: *req.TransactionID, Implicit: req.Version >= implicitProduce}
+	txn := replica.Transaction{ID: *req.TransactionID, Implicit: req.Version >= implicitProduce, Silence: silenceOf(c)}
 	var named, first []*replica.Partition
 	identified := false
 	for i := range req.Topics {
@@ -81,9 +82,21 @@ func (b *Broker) admit(ctx context.Context, c *protocol.Call, rights acl.Rights,
 	}
 	// A client that sends and goes must still be served, and the verifier sets its own limit.
 	for i, ticket := range b.Replicas.Admit(context.WithoutCancel(ctx), txn, first) {
+		if errors.Is(ticket.Refusal(), replica.ErrMaybeGivenUp) {
+			return nil, replica.ErrMaybeGivenUp
+		}
 		admitted[first[i]] = ticket
 	}
 	return admitted, nil
+}
+
+// silenceOf returns the silence in which a transaction's write may have been held up. It matters only for KafkaJS, which
+// names no software: other clients take a new epoch, or wait for the answer, before they abort.
+func silenceOf(c *protocol.Call) protocol.Silence {
+	if c.Software != "" {
+		return protocol.Silence{}
+	}
+	return c.Silence()
 }
 
 // unverified is the refusal of a transaction rather than of a batch. It says nothing about the log.

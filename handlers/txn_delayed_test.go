@@ -278,3 +278,102 @@ func TestTransactionEndsAfterAMarkerFromAClockThatRunsAhead(t *testing.T) {
 		equal(t, "the records", readCommitted(c, "t"), "b c")
 	})
 }
+
+// sendAndGiveUp sends requests on one connection, over a link that holds them for 30 seconds and until release.
+// The connection stays open, as that of KafkaJS does.
+func sendAndGiveUp(c *sim.Cluster, m *sim.Machine, requests ...kmsg.Request) (release func()) {
+	socket, err := c.Net.Host("slow").Dial(c.T.Context(), m.Addr())
+	if err != nil {
+		c.T.Fatal(err)
+	}
+	c.T.Cleanup(func() { socket.Close() })
+	txnSettle()
+	c.Net.Cut("slow", m.Host)
+	for i, req := range requests {
+		_, err := socket.Write(new(kmsg.RequestFormatter).AppendRequest(nil, req, int32(i)))
+		if err != nil {
+			c.T.Fatal(err)
+		}
+	}
+	time.Sleep(30 * time.Second)
+	return func() {
+		c.Net.Heal("slow", m.Host)
+		time.Sleep(2 * time.Second)
+	}
+}
+
+func (p *txnClient) batchRequest(sequence int32, value string) kmsg.Request {
+	header := record.BatchHeader{Transactional: true, ProducerID: p.id, ProducerEpoch: p.epoch, BaseSequence: sequence}
+	req := produceRequest(7, -1, topic{"t", describe(p.c.T, p.c.Node(1), "t").TopicID}, 0, batch(header, value))
+	req.TransactionID = &p.name
+	return req
+}
+
+func TestGivenUpBatchStaysOutOfTheNextTransaction(t *testing.T) {
+	for name, ahead := range map[string][]kmsg.Request{"first": nil, "behind another request": {&kmsg.ApiVersionsRequest{}}} {
+		t.Run(name, func(t *testing.T) {
+			inOlderFlow(t, func(t *testing.T, c *sim.Cluster, p *txnClient) {
+				release := sendAndGiveUp(c, c.Node(1), append(ahead, p.batchRequest(1, "b"), p.batchRequest(1, "b"))...)
+				p.finish(false)
+				equal(t, "adding", p.add(3, false, "t", 0), []*kerr.Error{nil})
+				release()
+				p.write("c", "t")
+				p.finish(true)
+				equal(t, "the log", txnLog(t, c.Node(1), "t"), "a abort c commit")
+			})
+		})
+	}
+}
+
+func TestGivenUpOffsetsStayOutOfTheNextTransaction(t *testing.T) {
+	inOlderFlow(t, func(t *testing.T, c *sim.Cluster, p *txnClient) {
+		m := c.Node(2)
+		c.CreateTopic(metadata.OffsetsTopic, []int32{2}, "cleanup.policy=compact")
+		add := &kmsg.AddOffsetsToTxnRequest{Version: 3, TransactionalID: p.name, ProducerID: p.id, ProducerEpoch: p.epoch, Group: "g"}
+		wantCode(t, "adding", sim.Ask[*kmsg.AddOffsetsToTxnResponse](p.coordinator(), add).ErrorCode, nil)
+		release := sendAndGiveUp(c, m, p.offsetRequest(1), p.offsetRequest(2))
+		p.finish(false)
+		wantCode(t, "adding again", sim.Ask[*kmsg.AddOffsetsToTxnResponse](p.coordinator(), add).ErrorCode, nil)
+		release()
+		p.finish(true)
+		fetched := sim.Ask[*kmsg.OffsetFetchResponse](m, &kmsg.OffsetFetchRequest{Version: 7, Group: "g"})
+		equal(t, "the topics with offsets", len(fetched.Topics), 0)
+	})
+}
+
+func TestWriteOnAnIdleConnection(t *testing.T) {
+	for name, test := range map[string]struct {
+		software string
+		commit   bool
+		idle     time.Duration
+		closed   bool
+	}{
+		"after an abort":            {idle: 6 * time.Second, closed: true},
+		"after a quick abort":       {idle: time.Second},
+		"after a commit":            {idle: 6 * time.Second, commit: true},
+		"from a client with a name": {idle: 6 * time.Second, software: "librdkafka"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inOlderFlow(t, func(t *testing.T, c *sim.Cluster, p *txnClient) {
+				client := keptConnection(c, c.Node(1))
+				_, err := client.Do(t.Context(), &kmsg.ApiVersionsRequest{Version: 3, ClientSoftwareName: test.software, ClientSoftwareVersion: "1", NodeID: -1})
+				if err != nil {
+					t.Fatal(err)
+				}
+				time.Sleep(test.idle)
+				p.finish(test.commit)
+				time.Sleep(10 * time.Second)
+				equal(t, "adding", p.add(3, false, "t", 0), []*kerr.Error{nil})
+				resp, err := client.Do(t.Context(), p.batchRequest(1, "b"))
+				equal(t, "whether the connection is closed", err != nil, test.closed)
+				if err != nil {
+					resp, err = client.Do(t.Context(), p.batchRequest(1, "b"))
+				}
+				if err != nil {
+					t.Fatal(err)
+				}
+				wantCode(t, "writing", resp.(*kmsg.ProduceResponse).Topics[0].Partitions[0].ErrorCode, nil)
+			})
+		})
+	}
+}

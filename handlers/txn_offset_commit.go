@@ -26,7 +26,9 @@ func (b *Broker) txnOffsetCommit(ctx context.Context, c *protocol.Call, req *kms
 			Identity:      group.Identity{Group: req.Group, MemberID: req.MemberID, InstanceID: deref(req.InstanceID), Generation: req.Generation},
 			Transactional: true, Version: req.Version,
 		},
-		Transaction:     replica.Transaction{ID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch, Implicit: req.Version >= 5},
+		Transaction: replica.Transaction{
+			ID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch, Implicit: req.Version >= 5, Silence: silenceOf(c),
+		},
 		RetentionMillis: -1, ByID: req.Version >= 6,
 	}
 	image := b.Member.Image()

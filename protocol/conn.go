@@ -23,6 +23,7 @@ type conn struct {
 	queue    replyQueue
 	watcher  watcher
 	observer Observer
+	arrivals arrivals
 	// clientID is the last one as it was sent, and peer is what it says if it is a broker's.
 	clientID string
 	peer     *Peer
@@ -47,6 +48,7 @@ func newConn(s *Server, listenerName string, v *visitor) *conn {
 	c.call = Call{Listener: listenerName, Local: socket.LocalAddr(), Remote: socket.RemoteAddr(), Host: HostOf(socket.RemoteAddr()), conn: c}
 	c.call.Identity = Identity{Principal: Anonymous, MayReplicate: true}
 	c.call.Accepted = time.Now()
+	c.arrivals.latest = c.call.Accepted
 	c.queue.popped = make(chan struct{}, 1)
 	c.watcher = watcher{in: &c.in, gone: func() { c.cancelAwait(); c.cancelHandler() }}
 	c.drainFunc = c.drain

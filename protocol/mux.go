@@ -24,6 +24,7 @@ type Call struct {
 	Host          netip.Addr // of Remote; not valid on a network that has only names
 	ServerName    string     // the name that a TLS client has dialled, if it has said
 	Accepted      time.Time  // when the connection was; zero in a Call that no Server made
+	Software      string     // the start of the name that the client has given in ApiVersions, if it has
 	Size          int        // of the request, in bytes
 	Identity
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -184,6 +185,7 @@ func fromPeer(start []byte) bool {
 
 // handle decodes a frame and runs its handler.
 func (c *conn) handle(p preamble, frame []byte) (answer, error) {
+	c.arrivals.note(time.Now())
 	r := kbin.Reader{Src: frame[versionEnd-sizeBytes:]}
 	a := answer{correlationID: r.Int32(), key: p.key}
 	if p.version > p.max {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/log"
+	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -21,6 +22,8 @@ type Transaction struct {
 	// Implicit is transaction.version 2, in which writing to a partition adds it to the transaction
 	// and every transaction has an epoch of its own (KIP-890).
 	Implicit bool
+	// Silence is one in which the request may have been held up, for a client that keeps its epoch after giving a request up.
+	Silence protocol.Silence
 }
 
 // TopicPartition names a partition as transactions do.
@@ -100,7 +103,10 @@ func (p *Partition) ticket(txn Transaction) Ticket {
 	switch state, known := p.log.Producer(txn.ProducerID); {
 	case known && txn.ProducerEpoch < state.Epoch:
 		t.lead, t.err = p.lead, staleEpoch(state, txn.ProducerEpoch)
-	case !state.InTransaction(txn.ProducerEpoch):
+	case state.InTransaction(txn.ProducerEpoch):
+	case known && p.mayBeGivenUp(txn, state):
+		t.lead, t.err = p.lead, ErrMaybeGivenUp
+	default:
 		t.lead, t.since, t.image = p.lead, p.log.Bounds().End, p.m.Image()
 	}
 	return t
