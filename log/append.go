@@ -52,6 +52,10 @@ func (l *Log) Append(b record.Batch, epoch record.Epoch) (Appended, error) {
 	if original != nil {
 		return Appended{original.first, original.next, original.timestamp, true}, nil
 	}
+	err = l.producers.checkRoom(b, now)
+	if err != nil {
+		return Appended{}, err
+	}
 	b.SetBaseOffset(l.end())
 	b.SetLeaderEpoch(epoch)
 	if err := l.write(b, now); err != nil {

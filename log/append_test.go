@@ -82,6 +82,21 @@ func TestTheLongestSilentProducersAreForgotten(t *testing.T) {
 	equal(t, "kept in a transaction", ps.byID[inTransaction] != nil, true)
 }
 
+func TestNoProducerIsForgottenWhileItMayRetry(t *testing.T) {
+	r := newRig(t, nil)
+	r.add(sequenced(0, 0, 0, 1), 0)
+	written := r.producers.byID[0].written
+	for id := int64(1); id < maxProducers; id++ {
+		r.producers.byID[id] = &producer{id: id, written: written, transaction: noOffset}
+	}
+	newcomer := sequenced(maxProducers, 0, 0, 1)
+	_, err := r.Append(newcomer, 0)
+	wantCode(t, err, kerr.NotEnoughReplicas)
+	equal(t, "a known producer's retry", r.add(sequenced(0, 0, 0, 1), 0).Duplicate, true)
+	equal(t, "a batch without a producer", r.add(plain(1, 1), 0).First, 1)
+	must(t, r.producers.checkRoom(newcomer, written+retryWindow.Milliseconds()))
+}
+
 func TestAppendRefusesAnOlderLeaderEpoch(t *testing.T) {
 	r := newRig(t, nil)
 	r.add(plain(1, 1), 4)

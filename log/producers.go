@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -19,6 +20,8 @@ const (
 	// longest ago is forgotten: their next batch is accepted at any sequence, as after expiry. Those with
 	// an open transaction neither count nor are forgotten; the transaction timeout limits them.
 	maxProducers = 100_000
+	// retryWindow is how long clients retry a batch by default. No producer is forgotten within it.
+	retryWindow = 2 * time.Minute
 )
 
 // sentBatch is what it takes to recognize a retry and answer it as before.
@@ -89,6 +92,8 @@ type producers struct {
 	// batches of an expired producer and left earlier ones.
 	gap          record.Offset
 	transactions transactions
+	// crowdedUntil is the time before which there is no room for another producer, as last worked out.
+	crowdedUntil int64
 }
 
 func (ps *producers) Fields(c *wire.Codec) {
@@ -215,11 +220,35 @@ func (ps *producers) noteTransactional(p *producer, b record.Batch, ix *index) {
 	p.transaction = noOffset
 }
 
+func (ps *producers) full() bool { return len(ps.byID)-len(ps.transactions.open) >= maxProducers }
+
+// checkRoom refuses a new producer's batch while making room would forget one that may still send a retry.
+func (ps *producers) checkRoom(b record.Batch, now int64) error {
+	if !ps.full() || b.ProducerID() < 0 || !hasSequence(b) || ps.byID[b.ProducerID()] != nil {
+		return nil
+	}
+	if now >= ps.crowdedUntil {
+		times := make([]int64, 0, len(ps.byID))
+		for _, p := range ps.byID {
+			if !p.open() {
+				times = append(times, p.written)
+			}
+		}
+		slices.Sort(times)
+		ps.crowdedUntil = times[len(times)/2] + retryWindow.Milliseconds()
+	}
+	if now >= ps.crowdedUntil {
+		return nil
+	}
+	return errcode.New(kerr.NotEnoughReplicas,
+		"the partition has %d producers, and half of them wrote in the last %v: send more records with each producer", maxProducers, retryWindow)
+}
+
 func (ps *producers) makeRoom() {
 	if ps.byID == nil {
 		ps.byID = map[int64]*producer{}
 	}
-	if len(ps.byID)-len(ps.transactions.open) < maxProducers {
+	if !ps.full() {
 		return
 	}
 	ends := make([]record.Offset, 0, len(ps.byID))
