@@ -2,6 +2,7 @@ package controller
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -79,6 +80,15 @@ func (d *decision) takeOffice() {
 
 // producerIDBlock is how many producer ids a broker gets for one entry in the log.
 const producerIDBlock = 1000
+
+// skipProducerIDs moves the next producer id ahead by a random number of blocks. The metadata may have been put
+// back without a sign, and the batch of a producer with a used id would pass for a retry.
+func (d *decision) skipProducerIDs() {
+	const mostBlocks = 1 << 24
+	counters := d.Counters
+	counters.NextProducerID += producerIDBlock * rand.Int64N(mostBlocks)
+	d.emit(&counters)
+}
 
 func (*producerIDs) decide(d *decision) (wire.Struct, error) {
 	counters := d.Counters

@@ -59,7 +59,7 @@ func (d *decision) recoverPartition(c *change) {
 	if c.Leader == metadata.NoNode {
 		return
 	}
-	d.passLostNumbers(c)
+	d.passLostEpochs(c)
 	c.Elections.RecoveredIn = c.LeaderEpoch + 1
 	if len(complete) == 0 {
 		// No log can have both sets of records. Clients have gone on with the newer, so the older is set aside.
@@ -75,16 +75,14 @@ func (d *decision) recoverPartition(c *change) {
 	}
 }
 
-// passLostNumbers acts on a log with a later leader epoch than the metadata, which shows that the metadata was put
-// back. Neither an epoch nor a producer id may be given out twice: a new producer's batch would pass for a retry.
-func (d *decision) passLostNumbers(c *change) {
-	const producerIDGap = 1 << 24
+// passLostEpochs acts on a log with a later leader epoch than the metadata, which shows that the metadata was put
+// back. No epoch may be given out twice.
+func (d *decision) passLostEpochs(c *change) {
 	for _, id := range d.readable(c) {
-		if r := d.sessions.report(id, c.before); len(r.Epochs) > 0 && r.lastEpoch() > c.LeaderEpoch {
-			c.LeaderEpoch = r.lastEpoch()
-			counters := d.Counters
-			counters.NextProducerID += producerIDGap
-			d.emit(&counters)
+		r := d.sessions.report(id, c.before)
+		c.LeaderEpoch = max(c.LeaderEpoch, r.StartEpoch) // all that an emptied log tells
+		if len(r.Epochs) > 0 {
+			c.LeaderEpoch = max(c.LeaderEpoch, r.lastEpoch())
 		}
 	}
 }
@@ -159,6 +157,7 @@ func (d *decision) allowsUnclean(c *change) bool {
 func (d *decision) electUnclean(c *change) {
 	c.Leader = d.leastBusy(c, d.mostComplete(c, filter(c.Replicas, d.active)))
 	if c.Leader != metadata.NoNode {
+		d.passLostEpochs(c)
 		c.overrule()
 		d.warn("%s: unclean election of broker %d; acknowledged records may be lost", d.name(c.before), c.Leader)
 	}

@@ -11,7 +11,11 @@ import (
 // beginTerm is a term's first decision in format 2. It gives the term an id of its own, so that whatever
 // follows can be told from what any copy of the cluster goes on to do.
 func (d *decision) beginTerm() {
+	hasPast := d.Mark().Term != metadata.UUID{} || d.Counters.NextProducerID > 0
 	d.emit(&metadata.TermBegun{ID: metadata.NewUUID()})
+	if hasPast {
+		d.skipProducerIDs()
+	}
 	switch {
 	case d.Lineage() == metadata.UUID{}:
 		d.emit(&metadata.LineageSet{ID: metadata.NewUUID()})

@@ -205,23 +205,54 @@ func TestMetadataThatIsOlderThanTheLogsCheckpointIsRefused(t *testing.T) {
 // Nothing else in the directories shows that the metadata is older, so the nodes start.
 func TestLogOfALaterLeaderEpochThanTheMetadataTakesWrites(t *testing.T) {
 	for _, brokers := range []int{1, 3} {
-		onOneHost(t, brokers, func(_ *testing.T, h *host) {
-			h.start()
-			h.create("orders", int16(brokers))
-			h.produce("orders", 0, 1)
-			h.stop()
-			older := h.tree("data")
-			for i := 1; i < 20; i++ {
+		for _, runs := range []int{2, 3, 20} {
+			onOneHost(t, brokers, func(_ *testing.T, h *host) {
+				putBack := h.writeInRuns(brokers, runs)
+				putBack()
 				h.start()
-				h.produce("orders", i, i+1)
-				h.stop()
-			}
-			h.putBackNamed(older, "metadata.log", "metadata.checkpoint", "clean-stop", "logs.checkpoint")
-			h.start()
-			h.produce("orders", 20, 21)
-			h.wantRecords("orders", 0, 21)
-		})
+				h.produce("orders", runs, runs+1)
+				h.wantRecords("orders", 0, runs+1)
+			})
+		}
 	}
+}
+
+func TestEmptiedLogOfALaterLeaderEpochLeadsAtOnce(t *testing.T) {
+	onOneHost(t, 1, func(t *testing.T, h *host) {
+		const runs = 60
+		putBack := h.writeInRuns(1, runs)
+		h.start()
+		h.admin(func(ctx context.Context, admin *kadm.Client) error {
+			var below kadm.Offsets
+			below.AddOffset("orders", 0, runs, -1)
+			_, err := admin.DeleteRecords(ctx, below)
+			return err
+		})
+		h.stop()
+		putBack()
+		began := time.Now()
+		h.start()
+		h.produce("orders", runs, runs+1)
+		if took := time.Since(began); took > 15*time.Second {
+			t.Errorf("the first write took %v on the simulated clock", took)
+		}
+		h.wantRecords("orders", runs, runs+1)
+	})
+}
+
+// writeInRuns writes one record in each of several runs. The result puts back the first run's metadata and checkpoints.
+func (h *host) writeInRuns(brokers, runs int) (putBack func()) {
+	h.start()
+	h.create("orders", int16(brokers))
+	h.produce("orders", 0, 1)
+	h.stop()
+	older := h.tree("data")
+	for i := 1; i < runs; i++ {
+		h.start()
+		h.produce("orders", i, i+1)
+		h.stop()
+	}
+	return func() { h.putBackNamed(older, "metadata.log", "metadata.checkpoint", "clean-stop", "logs.checkpoint") }
 }
 
 func TestTornTailIsNoFault(t *testing.T) {
