@@ -19,6 +19,7 @@ type introduction struct {
 	mark    metadata.Mark
 	// peerAddr is where other brokers reach it, if it is a broker.
 	peerAddr string
+	security metadata.Security
 }
 
 func (i *introduction) Fields(c *wire.Codec) {
@@ -27,6 +28,7 @@ func (i *introduction) Fields(c *wire.Codec) {
 	wire.UUID(c, &i.lineage)
 	c.Nested(&i.mark)
 	c.String(&i.peerAddr)
+	wire.Int(c, &i.security)
 }
 
 // node is a running node, as it introduced itself.
@@ -47,7 +49,7 @@ func nodeOf(peer quorum.Peer) node {
 // Introduce returns what this node tells each node that it links with.
 func (c *Controller) Introduce() []byte {
 	image := c.Store.Image()
-	return wire.Append(nil, &introduction{c.Support, c.Directory().Birth, image.Lineage(), image.Mark(), c.PeerAddr})
+	return wire.Append(nil, &introduction{c.Support, c.Directory().Birth, image.Lineage(), image.Mark(), c.PeerAddr, c.ownSecurity()})
 }
 
 // Vet returns why this node must not link with another, or nil.

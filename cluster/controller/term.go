@@ -99,7 +99,7 @@ func (t *term) decide(ctx context.Context, links <-chan struct{}, event func(*de
 		members quorum.Description
 		err     error
 	)
-	survey := links != t.surveyed || levelsPending(t.Store.Image(), t.Support)
+	survey := links != t.surveyed || levelsPending(t.Store.Image(), t.Support) || slices.ContainsFunc(calls, call.registers)
 	t.surveyed = links
 	if survey || slices.ContainsFunc(calls, call.asksAboutQuorum) {
 		if members, err = t.quorum.Describe(ctx); err != nil {
@@ -166,6 +166,7 @@ func (t *term) survey(d *decision) {
 		d.beginTerm()
 	}
 	d.noteDirectories()
+	d.noteSecurity()
 }
 
 // turnAway has the callers try again, with whichever node then leads.

@@ -32,9 +32,10 @@ type Image struct {
 	Features    Features
 	TierOwner   TierOwner
 
-	format  Format
-	terms   *immutable.List[TermBegun] // oldest first; nil below format 2
-	lineage LineageSet
+	format   Format
+	terms    *immutable.List[TermBegun] // oldest first; nil below format 2
+	lineage  LineageSet
+	security SecuritySet
 	// changedAt is the index of the last entry that had records.
 	changedAt uint64
 

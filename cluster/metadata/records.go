@@ -40,6 +40,7 @@ const (
 	kindTerm
 	kindLineage
 	kindTierOwner
+	kindSecurity
 )
 
 func newRecord(k kind) Record {
@@ -78,6 +79,8 @@ func newRecord(k kind) Record {
 		return new(LineageSet)
 	case kindTierOwner:
 		return new(TierOwner)
+	case kindSecurity:
+		return new(SecuritySet)
 	}
 	return nil
 }
@@ -233,6 +236,7 @@ func (im *Image) records() []Record {
 	}
 	records = slices.Concat(records, im.ACLs.records(), im.Credentials.records(), im.Quotas.records(), im.Features.records())
 	records = append(records, im.TierOwner.records()...)
+	records = append(records, im.security.records()...)
 	for t := range im.Topics() {
 		records = append(records, &TopicSet{t.ID, t.Name, t.Overrides})
 		for p := range t.Partitions() {
