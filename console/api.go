@@ -59,8 +59,17 @@ func (s *Server) controlRoutes() []route {
 	}
 }
 
+// Routes lists the routes behind the guard, each as METHOD PATH.
+func Routes() []string {
+	var all []string
+	for _, r := range new(Server).routes() {
+		all = append(all, r.method+" "+r.path)
+	}
+	return all
+}
+
 // api picks the method itself, so that a wrong one is refused in JSON like all else.
-func (s *Server) api() http.Handler {
+func (s *Server) api() *http.ServeMux {
 	byPath := make(map[string]map[string]route)
 	for _, r := range s.routes() {
 		if byPath[r.path] == nil {
@@ -94,6 +103,10 @@ func (s *Server) dispatch(methods map[string]route, w http.ResponseWriter, r *ht
 	}
 	if err := s.process.Started(); err != nil && route.path != specPath {
 		return refuse(http.StatusServiceUnavailable, "%v: try again once /readyz answers 200", err)
+	}
+	// The guard may have let the request in before the process had read its metadata.
+	if err := s.guard.checkKnown(r); err != nil {
+		return err
 	}
 	return route.serve(w, r)
 }

@@ -39,7 +39,7 @@ type Process interface {
 	// Ready returns why clients cannot be served right now, or nil. It must not block.
 	Ready() error
 	// Started returns nil from the time that the process was first ready until it stops, whatever
-	// faults it suffers. Only then are the methods below called. It must not block.
+	// faults it suffers. Only then are the methods below called, Faults aside. It must not block.
 	Started() error
 
 	Inject(ctx context.Context, want fault.Fault) (fault.Fault, error)
@@ -61,6 +61,7 @@ type Process interface {
 type Server struct {
 	listener net.Listener
 	process  Process
+	guard    Guard // set by Serve
 	logger   *slog.Logger
 	http     *http.Server
 	running  sync.WaitGroup // the accept loop and each connection
@@ -88,8 +89,12 @@ func New(l net.Listener, p Process, logger *slog.Logger) *Server {
 
 // Serve starts to answer, until [Server.Close]. It is called once at most.
 func (s *Server) Serve(g Guard) {
+	if g.Security == nil {
+		g.Security = unsecured{}
+	}
+	s.guard = g
 	s.running.Go(func() {
-		s.http.Handler = s.handler(g) // here, so that the start does not wait for it
+		s.http.Handler = s.handler() // here, so that the start does not wait for it
 		if err := s.http.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 			s.logger.Error("the console has stopped answering", "addr", s.listener.Addr().String(), "error", err)
 		}
@@ -114,21 +119,24 @@ func (s *Server) Close() {
 	s.running.Wait()
 }
 
-func (s *Server) handler(g Guard) http.Handler {
+func (s *Server) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		answer(w, http.StatusOK, "ok")
 	})
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if err := s.process.Ready(); err != nil {
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		switch err := s.process.Ready(); {
+		case err == nil:
+			answer(w, http.StatusOK, "ready")
+		case s.guard.mayExplain(r):
 			answer(w, http.StatusServiceUnavailable, "not ready: "+err.Error())
-			return
+		default:
+			answer(w, http.StatusServiceUnavailable, "not ready: the cluster is secured, so send this server's token to be told why")
 		}
-		answer(w, http.StatusOK, "ready")
 	})
 	mux.HandleFunc("GET /{$}", servePage)
 	mux.HandleFunc("GET /ui/{file...}", servePage)
-	mux.Handle("/", g.protect(s.api()))
+	mux.Handle("/", s.protect(s.api()))
 	return mux
 }
 

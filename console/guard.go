@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
@@ -11,40 +12,60 @@ import (
 	"strings"
 )
 
-// TokenFile is where, in the data directory, a token that kserve has made is kept.
-const TokenFile = "http-token"
+// These are where, in the data directory, the tokens that kserve has made are kept. Each is named like its flag.
+const (
+	TokenFile        = "http-token"
+	MetricsTokenFile = "metrics-token"
+)
 
 // Guard says who may use the API. No page of another origin ever may.
 type Guard struct {
-	// Token, unless empty, must come with every request.
+	// Token, unless empty, must come with every request, whatever the cluster is like.
 	Token string
-	// Hosts are the names, besides loopback's, by which a console without a token may be called.
+	// MetricsToken is the same for /metrics alone, where Token will do as well.
+	MetricsToken string
+	// Exposed says that other machines can call, so that a token is needed whatever the cluster is like.
+	Exposed bool
+	// Security, unless nil, says when else a token is needed, and has those that are not given here.
+	Security Security
+	// Hosts are the names, besides loopback's, by which the console may be called without a token.
 	Hosts []string
 }
 
-func (g Guard) protect(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Cache-Control", "no-store")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if err := g.check(r); err != nil {
-			fail(w, err)
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
+// checkCurrent returns why a request must be refused, or nil. A caller that has a token never waits for the cluster.
+func (g Guard) checkCurrent(r *http.Request) error {
+	return g.check(r, func() Verdict { return g.Security.Current(r.Context()) })
 }
 
-func (g Guard) check(r *http.Request) error {
-	switch {
+// checkKnown is checkCurrent by what the process has heard so far.
+func (g Guard) checkKnown(r *http.Request) error { return g.check(r, g.Security.Known) }
+
+func (g Guard) check(r *http.Request, verdict func() Verdict) error {
+	scrape := r.URL.Path == metricsPath
+	switch api, metrics := g.tokensOf(r); {
 	case fromOtherOrigin(r):
 		return refuse(http.StatusForbidden, "the request comes from a page of another origin: call the API from a program, not from a browser's page")
-	case g.Token != "":
-		return g.checkToken(r.Header.Get("Authorization"))
-	case !g.expects(r.Host):
+	case api, metrics && scrape:
+		return nil
+	case g.Exposed:
+		return g.demandToken(r, "it listens beyond loopback")
+	case g.Token != "", g.MetricsToken != "" && scrape:
+		return g.demandToken(r, "it was started with one")
+	}
+	if v := verdict(); v.Access != Open {
+		return g.demandToken(r, v.Reason)
+	}
+	if !g.expects(r.Host) {
 		// A page whose name was rebound to this address is its own origin. Only the name gives it away.
 		return refuse(http.StatusForbidden, "this server is not known as %.100q: call it as localhost, or start it with --http-token and send that token", r.Host)
 	}
 	return nil
+}
+
+// mayExplain reports whether a probe may be told why the process is not ready, which can name nodes, files and topics.
+func (g Guard) mayExplain(r *http.Request) bool {
+	api, metrics := g.tokensOf(r)
+	return api || metrics || g.Security.Known().Access != Closed
 }
 
 // fromOtherOrigin goes by the headers that a page cannot set. Unlike [http.CrossOriginProtection] it
@@ -58,18 +79,44 @@ func fromOtherOrigin(r *http.Request) bool {
 		!strings.EqualFold(origin, "https://"+r.Host) // behind a proxy that adds TLS
 }
 
-func (g Guard) checkToken(authorization string) error {
-	const where = "it is the server's --http-token, or else in the file " + TokenFile + " of its data directory"
-	scheme, token, _ := strings.Cut(authorization, " ")
+// tokensOf reports which of the process's tokens a request has.
+func (g Guard) tokensOf(r *http.Request) (api, metrics bool) {
+	sent := bearerOf(r)
+	if sent == "" {
+		return false, false
+	}
+	// Comparing digests hides a token's length too.
+	digest := sha256.Sum256([]byte(sent))
+	is := func(token string) bool {
+		want := sha256.Sum256([]byte(token))
+		return subtle.ConstantTimeCompare(digest[:], want[:]) == 1
+	}
+	own := g.Security.Tokens()
+	return is(cmp.Or(g.Token, own.API)), is(cmp.Or(g.MetricsToken, own.Metrics))
+}
+
+func bearerOf(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return refuse(http.StatusUnauthorized, "this server needs a token, sent as Authorization: Bearer TOKEN; %s", where)
+		return ""
 	}
-	// Comparing digests hides the token's length too.
-	got, want := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(g.Token))
-	if subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
-		return refuse(http.StatusUnauthorized, "the token is not this server's; %s", where)
+	return strings.TrimSpace(token)
+}
+
+// demandToken returns the refusal of a request that lacks the token which it needs for the given reason.
+func (g Guard) demandToken(r *http.Request, reason string) error {
+	g.Security.Tokens() // so that the file which the answer names is there
+	name, problem := TokenFile, "send it as Authorization: Bearer TOKEN"
+	if r.URL.Path == metricsPath {
+		name = MetricsTokenFile
 	}
-	return nil
+	if _, metrics := g.tokensOf(r); metrics {
+		problem = "the token that was sent is only for " + metricsPath
+	} else if bearerOf(r) != "" {
+		problem = "the token is not this server's"
+	}
+	return refuse(http.StatusUnauthorized,
+		"this server needs a token, as %s: %s; it is the server's --%s, or else in the file %[3]s of its data directory", reason, problem, name)
 }
 
 func (g Guard) expects(addr string) bool {

@@ -69,6 +69,9 @@ func (s *Server) browse(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	page, err := s.process.Inspect().Records(r.Context(), b)
+	if err == nil && b.Wait {
+		err = s.guard.checkCurrent(r) // the cluster may have been secured during the wait
+	}
 	if err == nil {
 		reply(w, http.StatusOK, page)
 	}

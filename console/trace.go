@@ -4,12 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/kserve-broker/kserve/internal/intercept"
 )
 
-// trace streams events as JSON Lines until the caller hangs up or the console closes.
+// trace streams events as JSON Lines until the caller hangs up or needs a token that it lacks, or the console closes.
 func (s *Server) trace(w http.ResponseWriter, r *http.Request) error {
 	query := r.URL.Query()
 	internal, err := queryFlag(r, "internal")
@@ -32,14 +33,21 @@ func (s *Server) trace(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	defer trace.Close()
+	var watching sync.WaitGroup
+	defer watching.Wait()
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(s.life, cancel)()
+	watching.Go(func() {
+		s.guard.awaitRefusal(r.WithContext(ctx))
+		cancel()
+	})
 
 	// The first flush sends the headers alone, which tell the caller that the trace has begun.
 	w.Header().Set("Content-Type", "application/jsonl")
 	for lines := json.NewEncoder(w); stream.Flush() == nil; {
-		if event, err := trace.Next(ctx); err != nil || lines.Encode(event) != nil {
+		event, err := trace.Next(ctx)
+		if err != nil || s.guard.checkKnown(r) != nil || lines.Encode(event) != nil {
 			break
 		}
 	}

@@ -131,14 +131,29 @@ func (f *httpFlags) send(ctx context.Context, method, path string, body []byte) 
 	if err != nil {
 		return nil, err
 	}
+	token, err := f.token(server.Host)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := sendWithToken(ctx, server, token, method, path, body)
+	if err != nil || resp.StatusCode != http.StatusUnauthorized || token != "" {
+		return resp, err
+	}
+	// A server whose cluster was secured after its start makes its token when it first refuses a caller.
+	made, _ := f.token(server.Host) // the refusal says enough
+	if made == "" {
+		return resp, nil
+	}
+	resp.Body.Close()
+	return sendWithToken(ctx, server, made, method, path, body)
+}
+
+func sendWithToken(ctx context.Context, server *url.URL, token, method, path string, body []byte) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, method, server.String()+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	switch token, err := f.token(server.Host); {
-	case err != nil:
-		return nil, err
-	case token != "":
+	if token != "" {
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
 	// A bare transport follows neither redirect nor proxy, so the token goes to this server alone.

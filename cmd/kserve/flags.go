@@ -22,24 +22,25 @@ const (
 
 // serveCommand holds the flags. A nil one was not given, and leaves its setting to other sources.
 type serveCommand struct {
-	Listen      *string  `placeholder:"ADDR" help:"Where to listen: HOST:PORT, or a list of NAME://HOST:PORT. Port 0 takes a free one (default: 127.0.0.1:9092)."`
-	Advertise   *string  `placeholder:"ADDR" help:"The address that clients are told to use, if not the one bound. Same forms as --listen."`
-	Brokers     *int     `placeholder:"N" help:"Run N brokers in this process, with ids and ports counting up (default: 1)."`
-	Controllers *int     `placeholder:"N" help:"Run N controller-only nodes beside them (default: 1, or none for one broker)."`
-	DataDir     *string  `placeholder:"DIR" xor:"data" help:"Where to keep data (default: ./kserve-data)."`
-	Ephemeral   bool     `xor:"data" help:"Keep data in a temporary directory, never synced and removed at exit."`
-	NodeID      *string  `placeholder:"ID" help:"This node's id, or the first broker's (default: 1)."`
-	Voters      *string  `placeholder:"LIST" help:"Be one node of a cluster whose voters are ID@HOST:PORT,..."`
-	Rack        *string  `placeholder:"NAME" help:"This broker's rack."`
-	User        []string `placeholder:"NAME:PASSWORD" sep:"none" help:"Add a user, and require a login with PLAIN or SCRAM. May be repeated."`
-	TLS         *string  `name:"tls" placeholder:"auto" enum:"auto" help:"Require TLS, with a certificate from a local CA, and print the settings for clients."`
-	Topic       []string `placeholder:"NAME[:PARTITIONS[:REPLICAS]]" sep:"none" help:"Create a topic at the start, unless it exists. May be repeated."`
-	Seed        []string `placeholder:"FILE" sep:"none" help:"Start with the topics, records, users and ACLs of a YAML or JSON file. May be repeated."`
-	Config      *string  `placeholder:"FILE" help:"Read settings from a properties file."`
-	Set         []string `placeholder:"NAME=VALUE" sep:"none" help:"Set any setting by its Kafka name. May be repeated."`
-	HTTP        string   `name:"http" placeholder:"ADDR|off" help:"Where to serve health checks and the API (default: 127.0.0.1:9080)."`
-	HTTPToken   string   `name:"http-token" placeholder:"TOKEN" env:"KSERVE_HTTP_TOKEN" help:"Require this token for the HTTP API. Beyond loopback or with SASL, one is made if none is given."`
-	LogLevel    string   `placeholder:"LEVEL" enum:"debug,info,warn,error" default:"info" help:"What to log on stderr: debug, info, warn or error (default: info)."`
+	Listen       *string  `placeholder:"ADDR" help:"Where to listen: HOST:PORT, or a list of NAME://HOST:PORT. Port 0 takes a free one (default: 127.0.0.1:9092)."`
+	Advertise    *string  `placeholder:"ADDR" help:"The address that clients are told to use, if not the one bound. Same forms as --listen."`
+	Brokers      *int     `placeholder:"N" help:"Run N brokers in this process, with ids and ports counting up (default: 1)."`
+	Controllers  *int     `placeholder:"N" help:"Run N controller-only nodes beside them (default: 1, or none for one broker)."`
+	DataDir      *string  `placeholder:"DIR" xor:"data" help:"Where to keep data (default: ./kserve-data)."`
+	Ephemeral    bool     `xor:"data" help:"Keep data in a temporary directory, never synced and removed at exit."`
+	NodeID       *string  `placeholder:"ID" help:"This node's id, or the first broker's (default: 1)."`
+	Voters       *string  `placeholder:"LIST" help:"Be one node of a cluster whose voters are ID@HOST:PORT,..."`
+	Rack         *string  `placeholder:"NAME" help:"This broker's rack."`
+	User         []string `placeholder:"NAME:PASSWORD" sep:"none" help:"Add a user, and require a login with PLAIN or SCRAM. May be repeated."`
+	TLS          *string  `name:"tls" placeholder:"auto" enum:"auto" help:"Require TLS, with a certificate from a local CA, and print the settings for clients."`
+	Topic        []string `placeholder:"NAME[:PARTITIONS[:REPLICAS]]" sep:"none" help:"Create a topic at the start, unless it exists. May be repeated."`
+	Seed         []string `placeholder:"FILE" sep:"none" help:"Start with the topics, records, users and ACLs of a YAML or JSON file. May be repeated."`
+	Config       *string  `placeholder:"FILE" help:"Read settings from a properties file."`
+	Set          []string `placeholder:"NAME=VALUE" sep:"none" help:"Set any setting by its Kafka name. May be repeated."`
+	HTTP         string   `name:"http" placeholder:"ADDR|off" help:"Where to serve health checks and the API (default: 127.0.0.1:9080)."`
+	HTTPToken    string   `name:"http-token" placeholder:"TOKEN" env:"KSERVE_HTTP_TOKEN" help:"Require this token for the HTTP API. Beyond loopback or in a secured cluster, one is made if none is given."`
+	MetricsToken string   `placeholder:"TOKEN" env:"KSERVE_METRICS_TOKEN" help:"Require this token for /metrics, the only route that it opens. One is made wherever the HTTP API has a token."`
+	LogLevel     string   `placeholder:"LEVEL" enum:"debug,info,warn,error" default:"info" help:"What to log on stderr: debug, info, warn or error (default: info)."`
 }
 
 // Validate is called by kong once it has parsed the flags.

@@ -57,7 +57,7 @@ func (c *serveCommand) Run() error {
 	options := fleet.Options{
 		Config: node, Brokers: orZero(c.Brokers), Controllers: orZero(c.Controllers),
 		FS: disk, Network: protocol.TCP{}, Logger: slog.Default(),
-		HTTPAddr: c.httpAddr(), HTTPOptional: c.HTTP == "", HTTPToken: c.HTTPToken, Seed: initial,
+		HTTPAddr: c.httpAddr(), HTTPOptional: c.HTTP == "", HTTPToken: c.HTTPToken, MetricsToken: c.MetricsToken, Seed: initial,
 	}
 	go func() {
 		served <- whileAlone(ctx, node, options.Network, func(ctx context.Context) error { return serve(ctx, options) })

@@ -1,17 +1,13 @@
 package fleet
 
 import (
-	"crypto/rand"
+	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
-	"path/filepath"
 	"slices"
 
 	"github.com/kserve-broker/kserve/console"
-	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 // startConsole takes the console's port. It answers from [Fleet.openConsole] on.
@@ -27,25 +23,31 @@ func (f *Fleet) startConsole(o Options) error {
 	return nil
 }
 
-// openConsole needs the data directory to be locked, as the token may be kept there.
-func (f *Fleet) openConsole(o Options) (err error) {
+// openConsole needs the data directory to be locked, as the tokens may be kept there.
+func (f *Fleet) openConsole(o Options) error {
 	if f.console == nil {
 		return nil
 	}
-	switch {
-	case o.HTTPToken != "":
-		if f.opts.HTTPToken, err = console.ParseToken(o.HTTPToken); err != nil {
-			return fmt.Errorf("--http-token: %w", err)
+	api, err := newToken(o, "HTTP token", console.TokenFile, o.HTTPToken)
+	if err != nil {
+		return err
+	}
+	metrics, err := newToken(o, "metrics token", console.MetricsTokenFile, o.MetricsToken)
+	if err != nil {
+		return err
+	}
+	exposed := !console.IsLoopback(f.httpAddr)
+	f.access = &access{fleet: f, secured: o.Config.Security.Secured(), demanded: exposed || api.given != "", api: api, metrics: metrics}
+	if f.access.mayNeedToken() {
+		if err := cmp.Or(api.check(), metrics.check()); err != nil {
+			return err
 		}
-	case !console.IsLoopback(f.httpAddr) || asksWhoClientsAre(o.Config):
-		path := filepath.Join(o.Config.DataDir, console.TokenFile)
-		if f.opts.HTTPToken, err = keepToken(o.FS, path); err != nil {
-			return fmt.Errorf("the HTTP token in %s: %w: remove that file to have a new one made, or give --http-token", path, err)
-		}
-		f.logger.Info("the HTTP API needs a token", "file", path)
+	}
+	if tokens := f.access.Tokens(); tokens.API != "" && tokens.API == tokens.Metrics {
+		return errors.New("the metrics token is the same as the HTTP token, so it could do more than read metrics: give another --metrics-token")
 	}
 	bound, _, _ := net.SplitHostPort(o.HTTPAddr) // it has been listened on
-	guard := console.Guard{Token: f.opts.HTTPToken, Hosts: []string{bound}}
+	guard := console.Guard{Token: api.given, MetricsToken: metrics.given, Exposed: exposed, Security: f.access, Hosts: []string{bound}}
 	for _, l := range slices.Concat(o.Config.Listeners, o.Config.Advertised) {
 		guard.Hosts = append(guard.Hosts, l.Host)
 	}
@@ -53,36 +55,12 @@ func (f *Fleet) openConsole(o Options) (err error) {
 	return nil
 }
 
-// asksWhoClientsAre reports whether some listener keeps strangers out, whom the console must then
-// not let in.
-func asksWhoClientsAre(c *config.Node) bool {
-	for _, p := range c.Security.Protocols {
-		if p.SASL || p.Proves {
-			return true
-		}
-	}
-	return false
-}
-
-// keepToken returns the token in a file, which it first makes if there is none.
-func keepToken(disk vfs.FS, path string) (string, error) {
-	kept, err := vfs.ReadFile(disk, path)
-	if errors.Is(err, fs.ErrNotExist) {
-		token := rand.Text()
-		return token, vfs.WriteAtomic(disk, path, []byte(token+"\n"))
-	}
-	if err != nil {
-		return "", err
-	}
-	return console.ParseToken(string(kept))
-}
-
-// HTTPToken returns what the console's API requires, or "" if it is open or there is no console.
+// HTTPToken returns the token of the console's API, or "" if that has never needed one or there is no console.
 func (f *Fleet) HTTPToken() string {
-	if f.console == nil {
+	if f.access == nil {
 		return ""
 	}
-	return f.opts.HTTPToken
+	return f.access.Tokens().API
 }
 
 // Started returns nil from the time that the fleet was first able to serve until it stops.

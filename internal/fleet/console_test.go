@@ -1,51 +1,62 @@
 package fleet
 
 import (
-	"errors"
-	"io/fs"
-	"log/slog"
+	"cmp"
+	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/kserve-broker/kserve/console"
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/memnet"
 	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 const tokenPath = "data/" + console.TokenFile
 
-func TestWhenTheConsoleNeedsAToken(t *testing.T) {
-	for name, tc := range map[string]struct {
-		bound, given string
-		protocol     config.Protocol
-		made         bool
-	}{
-		"loopback":            {bound: "127.0.0.1:9080"},
-		"loopback in IPv6":    {bound: "[::1]:9080"},
-		"TLS alone":           {bound: "127.0.0.1:9080", protocol: config.Protocol{TLS: true}},
-		"given":               {bound: "127.0.0.1:9080", given: "mine"},
-		"given where needed":  {bound: "[::]:9080", given: "mine"},
-		"all interfaces":      {bound: "[::]:9080", made: true},
-		"another interface":   {bound: "192.0.2.1:9080", made: true},
-		"SASL":                {bound: "127.0.0.1:9080", protocol: config.Protocol{SASL: true, Proves: true}, made: true},
-		"client certificates": {bound: "127.0.0.1:9080", protocol: config.Protocol{TLS: true, Proves: true}, made: true},
+func TestWhichTokensAStartMakes(t *testing.T) {
+	const both, loopback = "http-token metrics-token", "127.0.0.1"
+	for name, tc := range map[string]struct{ host, settings, api, metrics, made string }{
+		"loopback":            {host: loopback},
+		"loopback in IPv6":    {host: "::1"},
+		"another interface":   {host: "192.0.2.1", made: both},
+		"TLS alone":           {host: loopback, settings: "listeners=SSL://localhost:9092 ssl.auto=true", made: both},
+		"one of several":      {host: loopback, settings: "controller.quorum.voters=2@localhost:19092", made: both},
+		"the API's is given":  {host: loopback, api: "mine", made: "metrics-token"},
+		"both are given":      {host: "192.0.2.1", api: "mine", metrics: "other"},
+		"the other is given":  {host: "192.0.2.1", metrics: "other", made: "http-token"},
+		"given on plain, too": {host: loopback, metrics: "other"},
 	} {
-		onOneMachine(t, func(t *testing.T, m *machine) {
-			o := m.options(1, 0, "")
-			o.HTTPToken, o.Config.Security.Protocols["OTHER"] = tc.given, tc.protocol
-			m.check(m.disk.MkdirAll("data"))
-			f := &Fleet{opts: o, logger: slog.New(slog.DiscardHandler)}
-			m.check(f.startConsole(o))
-			defer f.console.Close()
-			f.httpAddr = tc.bound // the network in memory has no such addresses
-			m.check(f.openConsole(o))
-
-			kept, err := vfs.ReadFile(m.disk, tokenPath)
-			if tc.made && (len(kept) < 26 || string(kept) != f.HTTPToken()+"\n") || !tc.made && (!errors.Is(err, fs.ErrNotExist) || f.HTTPToken() != tc.given) {
-				t.Errorf("%s: the token is %q, and its file holds %q, %v", name, f.HTTPToken(), kept, err)
+		synctest.Test(t, func(t *testing.T) {
+			m := newMachine(t, memnet.New(), tc.host)
+			o := m.options(0, 0, "listeners=localhost:9092 "+tc.settings)
+			o.HTTPToken, o.MetricsToken = tc.api, tc.metrics
+			f := m.start(o)
+			made := slices.DeleteFunc(m.names(), func(name string) bool { return !strings.HasSuffix(name, "-token") })
+			want := cmp.Or(tc.api, m.token(console.TokenFile))
+			if strings.Join(made, " ") != tc.made || f.HTTPToken() != want {
+				t.Errorf("%s: made %q, want %q; the token is %q, want %q", name, made, tc.made, f.HTTPToken(), want)
 			}
 		})
 	}
+}
+
+// token returns the one in a file of the data directory, or "".
+func (m *machine) token(file string) string {
+	kept, _ := vfs.ReadFile(m.disk, "data/"+file) // a missing file has no token
+	return strings.TrimSpace(string(kept))
+}
+
+func TestAMetricsTokenThatWouldOpenTheAPIIsRefused(t *testing.T) {
+	onOneMachine(t, func(t *testing.T, m *machine) {
+		f := m.run(1, 0)
+		m.check(f.Close())
+		o := m.options(1, 0, "")
+		o.MetricsToken = f.HTTPToken()
+		m.refuses(o, "the metrics token is the same as the HTTP token")
+		o.MetricsToken = "two words"
+		m.refuses(o, "--metrics-token: a token must be one word")
+	})
 }
 
 func TestTheTokenIsKeptAndNeverLogged(t *testing.T) {

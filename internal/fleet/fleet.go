@@ -49,6 +49,8 @@ type Options struct {
 	HTTPOptional bool
 	// HTTPToken guards the console's API. If it is empty and one is needed, the fleet makes one.
 	HTTPToken string
+	// MetricsToken is the same for /metrics alone.
+	MetricsToken string
 
 	// Seed is what the cluster starts with, and is reset to.
 	Seed seed.Seed
@@ -66,6 +68,7 @@ type Fleet struct {
 	rootLock     io.Closer    // nil if a node has the data directory itself
 	store        remote.Store // the tier's, or nil
 	console      *console.Server
+	access       *access // the console's, once that is open
 	inspected    *inspect.Cluster
 
 	started chan struct{} // closed once every member has its node

@@ -163,7 +163,7 @@ func TestEveryBrokerListsTheOthersOnceReady(t *testing.T) {
 		for _, addr := range f.Addrs() {
 			expect(t, brokersOf(m.metadata(addr)), "5@h:9092 6@h:9093 7@h:9094")
 		}
-		expect(t, m.names(), "broker5 broker6 broker7 controller1001 controller1002 controller1003 http-token lock")
+		expect(t, m.names(), "broker5 broker6 broker7 controller1001 controller1002 controller1003 http-token lock metrics-token")
 		m.check(f.Close())
 		if err := f.Ready(); !errors.Is(err, errStopping) || m.disk.OpenFiles() != 0 {
 			t.Errorf("after Close, Ready gives %v and %d files are open", err, m.disk.OpenFiles())
