@@ -127,7 +127,7 @@ func (c *conn) serveRequests(stream net.Conn) {
 // mayIdle reports whether silence is no reason to close the connection: its client awaits an answer,
 // or is a broker, whose next request would fail.
 func (c *conn) mayIdle() bool {
-	return !c.queue.empty() || c.call.MayReplicate && strings.HasPrefix(c.call.ClientID, PeerClientPrefix)
+	return !c.queue.empty() || strings.HasPrefix(c.call.ClientID, PeerClientPrefix) && c.call.ActsAsNode()
 }
 
 func (c *conn) serveRequest() error {

@@ -36,7 +36,7 @@ func (unobserved) Closed()                                               {}
 // FromPeer reports whether a request is a broker's. Until that has logged in, its word is taken.
 func (c *Call) FromPeer(key kmsg.Key) bool {
 	loggingIn := key == kmsg.ApiVersions || key == kmsg.SASLHandshake || key == kmsg.SASLAuthenticate
-	return strings.HasPrefix(c.ClientID, PeerClientPrefix) && (c.MayReplicate || loggingIn)
+	return strings.HasPrefix(c.ClientID, PeerClientPrefix) && (loggingIn || c.ActsAsNode())
 }
 
 // answered tells the observer of an answer whose Await, if it has one, has returned.

@@ -139,7 +139,7 @@ func (c *conn) budgetFor(p preamble, saysPeer bool) *budget {
 	switch {
 	case c.login.owed:
 		return &c.server.strangers
-	case !p.isProduce() && c.call.MayReplicate && saysPeer:
+	case !p.isProduce() && saysPeer && c.call.ActsAsNode():
 		return &c.server.peers
 	case p.waitsForOthers():
 		return &c.server.clients

@@ -6,11 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"time"
 
-	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
@@ -33,7 +30,9 @@ func (g *gate) Admit(ctx context.Context, socket net.Conn, c *protocol.Call) (ne
 func (g *gate) identify(ctx context.Context, socket net.Conn, c *protocol.Call) (net.Conn, error) {
 	c.Identity = protocol.Identity{Principal: protocol.Anonymous}
 	if !g.TLS {
-		c.MayReplicate = !g.SASL && g.mayReplicate(c, false)
+		if !g.SASL {
+			c.Identity = g.identity(protocol.Anonymous, c.Host, unlike)
+		}
 		return socket, nil
 	}
 	stream := tls.Server(socket, g.certs.Server())
@@ -51,42 +50,15 @@ func (g *gate) identify(ctx context.Context, socket net.Conn, c *protocol.Call) 
 		return stream, nil
 	case err != nil:
 		return nil, err
-	case user != "":
-		c.Principal = principal(user)
+	case user == "":
+		c.Identity = g.identity(protocol.Anonymous, c.Host, unlike)
+	default:
+		c.Identity = g.identity(principal(user), c.Host, g.likenessOf(user, state.PeerCertificates[0]))
 	}
-	c.MayReplicate = g.mayReplicate(c, user != "" && (user == g.certs.OwnUser() || g.namesNode(state)))
 	return stream, nil
 }
 
 func principal(user string) string { return "User:" + user }
-
-// mayReplicate decides whether a client that has not proved the cluster secret may act as a node.
-// Alike says that its login or certificate is one that nodes have.
-func (g *gate) mayReplicate(c *protocol.Call, alike bool) bool {
-	s, quorum := g.settings, g.name == g.settings.QuorumListener
-	switch {
-	case !s.Secured():
-		return true
-	case s.Secret != "", !quorum && g.name != g.opts.Config.InterBrokerListener:
-		return false
-	case alike, !g.Proves: // the start has warned of the latter, unless it is on loopback
-		return true
-	case !quorum && s.Authorizer && !s.AllowIfNoACL:
-		return true // each such request needs ClusterAction, which may be granted after this login
-	}
-	return g.ACLs.Trusts(g.opts.Image(), c)
-}
-
-// namesNode reports whether a client's certificate is valid for the host of a voter or of a broker.
-// Its holder could stand in for that node as a server anyway.
-func (g *gate) namesNode(state tls.ConnectionState) bool {
-	validFor := func(addr string) bool {
-		host, _, _ := net.SplitHostPort(addr)
-		return state.PeerCertificates[0].VerifyHostname(host) == nil
-	}
-	return slices.ContainsFunc(g.opts.Config.Voters, func(v config.Voter) bool { return validFor(v.Addr) }) ||
-		slices.ContainsFunc(g.opts.Image().Brokers(), func(b *metadata.Broker) bool { return validFor(b.PeerAddr()) })
-}
 
 // explainHandshake says what a failed TLS handshake most likely means, and what to do.
 func explainHandshake(err error) error {

@@ -29,12 +29,10 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func TestTheSecretNeedsNoNameButOpensOnlyTheNodesListener(t *testing.T) {
+func load(t *testing.T, settings ...string) *config.Node {
+	t.Helper()
 	var values []config.Value
-	for _, pair := range []string{
-		"listeners=IN://127.0.0.1:1,OUT://127.0.0.1:2", "listener.security.protocol.map=IN:SSL,OUT:SSL", "inter.broker.listener.name=IN",
-		"ssl.auto=true", "ssl.client.auth=required", "listener.name.in.ssl.principal.mapping.rules=RULE:^CN=(.*),OU=apps$/$1/",
-	} {
+	for _, pair := range settings {
 		name, text, _ := strings.Cut(pair, "=")
 		values = append(values, config.Value{Name: name, Text: text})
 	}
@@ -42,6 +40,13 @@ func TestTheSecretNeedsNoNameButOpensOnlyTheNodesListener(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return cfg
+}
+
+func TestTheSecretNeedsNoNameButOpensOnlyTheNodesListener(t *testing.T) {
+	cfg := load(t,
+		"listeners=IN://127.0.0.1:1,OUT://127.0.0.1:2", "listener.security.protocol.map=IN:SSL,OUT:SSL", "inter.broker.listener.name=IN",
+		"ssl.auto=true", "ssl.client.auth=required", "listener.name.in.ssl.principal.mapping.rules=RULE:^CN=(.*),OU=apps$/$1/")
 	cfg.Security.Made = must(certs.Auto(vfs.OS(), t.TempDir(), nil))
 	tcp := dialFunc(func(ctx context.Context, addr string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "tcp", addr)
@@ -86,5 +91,22 @@ func TestTheSecretNeedsNoNameButOpensOnlyTheNodesListener(t *testing.T) {
 	server.Close()
 	if !strings.Contains(log.String(), "ssl.principal.mapping.rules") {
 		t.Errorf("the log does not say why the certificate was refused:\n%s", log)
+	}
+}
+
+func TestAnonymousNeedsClusterActionOnAnOpenQuorumListener(t *testing.T) {
+	for settings, want := range map[string]bool{
+		"super.users=User:admin": true,
+		authorizer:               false,
+		authorizer + " super.users=User:ANONYMOUS": true,
+		authorizer + " " + openWithoutACLs:         true,
+	} {
+		cfg := load(t, strings.Fields("node.id=1 controller.quorum.voters=1@localhost:1 "+settings)...)
+		guard := must(security.New(security.Options{Config: cfg, Image: metadata.Empty, Logger: slog.New(slog.DiscardHandler)}))
+		socket, _ := net.Pipe()
+		stream, standing := guard.AdmitNode(t.Context(), socket)
+		if got := stream != nil && (standing == nil || standing() == nil); got != want {
+			t.Errorf("%s: admitted %v, want %v", settings, got, want)
+		}
 	}
 }

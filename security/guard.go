@@ -3,7 +3,7 @@
 //
 // The nodes of a secured cluster know each other in one of two ways. With a cluster secret, each
 // end proves that it has it, whatever the protocol, and nothing else counts. Without one they log in
-// as clients do, and the principal decides.
+// as clients do, and the principal decides: with an authorizer, it needs ClusterAction.
 //
 // It is part of the broker's insides and may change in any release.
 package security

@@ -52,10 +52,13 @@ func (e *userExchange) Step(ctx context.Context, c *protocol.Call, token []byte)
 	if session == nil {
 		return answer, nil, nil
 	}
-	as := *c
-	as.Identity = protocol.Identity{Principal: principal(session.User)}
-	as.MayReplicate = g.mayReplicate(&as, g.account != nil && session.User == g.account.User())
-	grant := &protocol.Grant{Identity: as.Identity, Lifetime: g.opts.Config.LoginLifetime(g.name, e.mechanism)}
+	like := unlike
+	if g.account != nil && session.User == g.account.User() {
+		like = sameUser
+	}
+	grant := &protocol.Grant{
+		Identity: g.identity(principal(session.User), c.Host, like), Lifetime: g.opts.Config.LoginLifetime(g.name, e.mechanism),
+	}
 	if left := time.Until(session.Expires); !session.Expires.IsZero() && (grant.Lifetime == 0 || left < grant.Lifetime) {
 		grant.Lifetime = max(left, time.Millisecond) // a token within the clock skew may have none left
 	}

@@ -28,8 +28,8 @@ const (
 const linkLoginTimeout = 5 * time.Second
 
 // AdmitNode takes a connection to this voter through TLS and the login. It returns nil, and logs
-// why, unless the other end may act as a node.
-func (g *Guard) AdmitNode(ctx context.Context, socket net.Conn) net.Conn {
+// why, unless the other end may act as a node. With an authorizer, that holds only while standing returns nil.
+func (g *Guard) AdmitNode(ctx context.Context, socket net.Conn) (_ net.Conn, standing func() error) {
 	ctx, cancel := context.WithTimeout(ctx, linkLoginTimeout)
 	defer cancel()
 	gt := g.gates[g.settings.QuorumListener]
@@ -38,19 +38,23 @@ func (g *Guard) AdmitNode(ctx context.Context, socket net.Conn) net.Conn {
 	if err == nil && (gt.SASL || g.settings.Secret != "") {
 		err = within(ctx, stream, func() error { return gt.checkLinkLogin(ctx, stream, c) })
 	}
-	if err == nil && !c.MayReplicate {
+	switch {
+	case err != nil || c.MayReplicate:
+	case g.settings.Secret != "":
+		err = fmt.Errorf("%q is not known as a node: give every node the same cluster.secret", c.Principal)
+	default:
 		err = fmt.Errorf("%q is not known as a node: list it in super.users, or give every node the same cluster.secret", c.Principal)
 	}
 	if err != nil {
 		if !isEOF(err) && !errors.Is(ctx.Err(), context.Canceled) {
 			g.warnings.Warn(c.Host.String(), "refusing a link of the metadata quorum", slog.String("remote", c.Remote.String()), slog.String("cause", err.Error()))
 		}
-		return nil
+		return nil, nil
 	}
 	if encrypted, ok := stream.(*tls.Conn); ok {
-		return abrupt{encrypted, socket}
+		stream = abrupt{encrypted, socket}
 	}
-	return stream
+	return stream, c.Standing
 }
 
 func (g *gate) checkLinkLogin(ctx context.Context, stream net.Conn, c *protocol.Call) error {

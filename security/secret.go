@@ -32,7 +32,7 @@ var errOtherSecret = errors.New("the other node has another cluster.secret: give
 // hearsSecret reports whether the secret can be proved here. That is only where nodes dial: one that
 // is derived from passwords is good enough for loopback, but not for the clients' other listeners.
 func (g *gate) hearsSecret() bool {
-	return g.settings.Secret != "" && (g.name == g.settings.QuorumListener || g.name == g.opts.Config.InterBrokerListener)
+	return g.settings.Secret != "" && g.servesNodes()
 }
 
 func newNonce() []byte {

@@ -1,6 +1,7 @@
 package quorum
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -44,7 +45,7 @@ func (l *loop) doubt(k *link, h *hello) string {
 	if !k.dialled() && l.isDuplicate(h) {
 		return runningAlready(h.node)
 	}
-	err := l.outrun(h)
+	err := cmp.Or(l.unproven(k, h), l.outrun(h))
 	if err == nil && l.opts.Vet != nil {
 		run, answered := l.peers.answered[h.node]
 		reached := answered && run == h.run

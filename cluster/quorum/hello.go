@@ -92,7 +92,7 @@ func (l *loop) greeted(k *link, h *hello) {
 		l.garbled(k)
 		return
 	}
-	if l.stopIfLost(h) {
+	if !l.checkStanding(k, h) || l.stopIfLost(h) {
 		return
 	}
 	if k.voter == h.node {

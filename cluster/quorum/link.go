@@ -55,6 +55,8 @@ type link struct {
 	// Only the loop touches these.
 	peer    *hello // its latest; nil until admitted
 	dropped bool   // nothing more from it is processed
+	// standing is what Options.Admit has returned for the other end, on this link or on its own dialled one.
+	standing func() error
 
 	mu      sync.Mutex
 	queue   net.Buffers

@@ -65,8 +65,12 @@ type Options struct {
 	Dir      string
 	Listener net.Listener // nil unless a listed voter; owned by the node, also if Start fails
 	Dialer   protocol.Dialer
-	// Admit, if set, returns what to use in place of an accepted connection, or nil to refuse it.
-	Admit func(context.Context, net.Conn) net.Conn
+	// Admit, if set, returns what to use in place of an accepted connection, or nil to refuse it. By then the
+	// Machine has had all that the node's own log held as committed. Standing, unless nil, returns why the other
+	// end may not be a node as the Machine stands, or nil. The loop calls it, so it must not wait for the [Node].
+	Admit func(context.Context, net.Conn) (_ net.Conn, standing func() error)
+	// Mutual has a voter use the link that it has dialled only if the other end has passed Admit as well.
+	Mutual bool
 
 	ElectionTimeout time.Duration
 	SnapshotBytes   int64 // the log file is compacted each time it has grown by this much

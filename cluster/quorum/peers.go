@@ -19,6 +19,7 @@ type peers struct {
 	seen     map[uint64]sighting    // by Raft id; only members and linked nodes
 	warned   map[warning]time.Time
 	answered map[config.NodeID][16]byte // the run that last answered at each listed voter's address
+	proofs   map[config.NodeID]proof    // of the listed voters that have dialled this one
 	doubts   doubts
 	ahead    map[config.NodeID]time.Time // when each learner was first turned away for its history
 }
@@ -36,6 +37,7 @@ func newPeers() peers {
 		foreign:  make(map[config.NodeID]bool),
 		seen:     make(map[uint64]sighting),
 		answered: make(map[config.NodeID][16]byte),
+		proofs:   make(map[config.NodeID]proof),
 		doubts:   make(doubts),
 		ahead:    make(map[config.NodeID]time.Time),
 		warned:   make(map[warning]time.Time),

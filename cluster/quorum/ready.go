@@ -48,6 +48,9 @@ func (l *loop) drain() bool {
 		}
 		l.noteReadStates(rd.ReadStates)
 		l.raft.Advance(rd)
+		if len(rd.CommittedEntries) > 0 || !raft.IsEmptySnap(rd.Snapshot) {
+			l.dropUnauthorized()
+		}
 	}
 	if l.err != nil || !l.flush() {
 		return false

@@ -64,12 +64,11 @@ func (n *Node) accept() {
 
 func (n *Node) answer(conn net.Conn) {
 	defer conn.Close()
-	if n.opts.Admit != nil {
-		if conn = n.opts.Admit(n.ctx, conn); conn == nil {
-			return
-		}
+	k := newLink(conn, notDialled)
+	if n.opts.Admit != nil && !n.authenticate(k) {
+		return
 	}
-	n.carry(newLink(conn, notDialled))
+	n.carry(k)
 }
 
 // dialer keeps one link to a voter.

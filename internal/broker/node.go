@@ -138,7 +138,7 @@ func (n *Node) openQuorum() (stored *quorum.Stored, err error) {
 	n.quorum, stored, err = quorum.Open(quorum.Options{
 		NodeID: cfg.ID, DirectoryID: o.Dir.ID(), ClusterID: o.Dir.ClusterID(), Voters: cfg.Voters, Joining: o.Joining, NewClusterID: cfg.NewClusterID,
 		FS: o.FS, Dir: o.Dir.QuorumPath(), Listener: o.QuorumListener,
-		Dialer: n.guard.QuorumDialer(), Admit: n.guard.AdmitNode,
+		Dialer: n.guard.QuorumDialer(), Admit: n.guard.AdmitNode, Mutual: n.guard.AuthorizesNodes(),
 		ElectionTimeout: cfg.ElectionTimeout, SnapshotBytes: cfg.SnapshotBytes, Logger: o.Logger,
 		Machine: machine{n.store, o.Dir}, SaveClusterID: o.Dir.SetClusterID, Serve: c.Serve, Answer: n.routeQuery, Elected: feed.Elected,
 		Introduce: c.Introduce, Vet: c.Vet, IsCopy: c.IsCopy, Vacant: n.vacant,

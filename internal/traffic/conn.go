@@ -97,7 +97,7 @@ func (c *conn) Closed() {
 	m := c.meter
 	client, heard := c.client()
 	// Whoever says that it is a broker, but fails to prove it, is worth seeing.
-	listed := heard && (!c.peer.Load() || !c.call.MayReplicate && len(client.Errors) > 0)
+	listed := heard && (!c.peer.Load() || !c.call.ActsAsNode() && len(client.Errors) > 0)
 	client.Connections = 0
 	m.mu.Lock()
 	defer m.mu.Unlock()

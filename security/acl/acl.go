@@ -2,7 +2,7 @@
 //
 // The rules are Kafka's. A super user may do anything. For everybody else, an ACL that denies wins
 // over any that allows, and what no ACL allows is refused, unless the resource has no ACL at all and
-// allow.everyone.if.no.acl.found is set. The cluster's own nodes need no ACLs.
+// allow.everyone.if.no.acl.found is set. A node that has proved the cluster secret needs no ACLs.
 //
 // It is part of the broker's insides and may change in any release.
 package acl
@@ -42,12 +42,6 @@ type Rights struct {
 // For returns the rights of a call.
 func (a *Authorizer) For(image *metadata.Image, c *protocol.Call) Rights {
 	return Rights{a, image.ACLs, c, !a.on || c.Node || slices.Contains(a.superUsers, c.Principal)}
-}
-
-// Trusts reports whether a caller is a super user, or has ClusterAction through an ACL.
-func (a *Authorizer) Trusts(image *metadata.Image, c *protocol.Call) bool {
-	return slices.Contains(a.superUsers, c.Principal) ||
-		a.on && judge(image.ACLs, c.Principal, c.Host, kmsg.ACLOperationClusterAction, kmsg.ACLResourceTypeCluster, metadata.ClusterResource) == allowed
 }
 
 // Unbound reports whether no ACL binds the caller, so that nothing needs to be looked up for a check.
@@ -91,12 +85,17 @@ func (r Rights) check(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name stri
 // MayReplicate reports whether the caller may act as a follower or a coordinator, and logs a
 // refusal. Where nodes can be told from clients, that holds without an authorizer too.
 func (r Rights) MayReplicate() bool {
-	if r.call.MayReplicate || r.call.Node {
-		return r.MayCluster(kmsg.ACLOperationClusterAction)
+	var err error
+	switch {
+	case !r.call.MayReplicate:
+		err = errNoNode
+	case r.call.Standing != nil:
+		err = r.call.Standing()
 	}
-	r.authorizer.refusals.note(r.call, kmsg.ACLOperationClusterAction, kmsg.ACLResourceTypeCluster, metadata.ClusterResource,
-		"only the cluster's nodes may act as followers or coordinators: if this is one, give it the security settings of the others")
-	return false
+	if err != nil {
+		r.authorizer.refusals.note(r.call, kmsg.ACLOperationClusterAction, kmsg.ACLResourceTypeCluster, metadata.ClusterResource, err.Error())
+	}
+	return err == nil
 }
 
 // MayWriteSomeTopic reports whether there is any name under which the caller could write to a topic.

@@ -127,13 +127,17 @@ func TestReplicatingTakesBothStandingAndARight(t *testing.T) {
 	} {
 		c := alice("10.0.0.1")
 		c.Node, c.MayReplicate = tc.node, tc.mayReplicate
+		if !tc.node {
+			c.Standing = func() error { return quiet(on).CheckNode(tc.image, c.Principal, c.Host, true) }
+		}
 		if got := quiet(on).For(tc.image, c).MayReplicate(); got != tc.want {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}
 	lenient := quiet(config.Security{Authorizer: true, AllowIfNoACL: true})
-	if lenient.Trusts(none, alice("10.0.0.1")) || !lenient.Trusts(granted, alice("10.0.0.1")) {
-		t.Error("trust must come from an ACL, and not from the lack of one")
+	c := alice("10.0.0.1")
+	if lenient.CheckNode(none, c.Principal, c.Host, false) == nil || lenient.CheckNode(granted, c.Principal, c.Host, false) != nil {
+		t.Error("one who resembles no node needs an ACL, and not the lack of one")
 	}
 }
 

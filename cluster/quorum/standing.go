@@ -1,0 +1,78 @@
+package quorum
+
+import (
+	"fmt"
+
+	"github.com/kserve-broker/kserve/internal/wire"
+)
+
+// proof is what a voter has shown by dialling this node and passing Options.Admit.
+type proof struct {
+	run      [16]byte
+	standing func() error
+}
+
+// authenticate takes an accepted link through Options.Admit, and reports whether it has passed.
+func (n *Node) authenticate(k *link) bool {
+	// The loop takes its first event once it has replayed the log, which holds the credentials and the ACLs.
+	_, err := ask(n.ctx, n, func(_ *loop, p promise[struct{}]) { p.resolve(struct{}{}, nil) })
+	if err != nil {
+		return false
+	}
+	k.conn, k.standing = n.opts.Admit(n.ctx, k.conn)
+	return k.conn != nil
+}
+
+func (k *link) lacksStanding() error {
+	if k.standing == nil {
+		return nil
+	}
+	return k.standing()
+}
+
+// checkStanding comes before anything in a hello is believed. It refuses an accepted link whose other end
+// may not be a node, and reports whether the link goes on.
+func (l *loop) checkStanding(k *link, h *hello) bool {
+	if k.dialled() {
+		return true
+	}
+	err := k.lacksStanding()
+	if err != nil {
+		l.warnAbout(h.node, "refusing a link of the metadata quorum", "remote", k.conn.RemoteAddr(), "reason", err)
+		l.unlink(k)
+		// This hello tells the other end's operator why, and says nothing of the cluster.
+		refusal := &hello{version: protocolVersion, node: l.opts.NodeID, directory: l.opts.DirectoryID, wants: k.voter, refusal: err.Error()}
+		k.sendLast(wire.Append(newFrame(kindHello), refusal))
+		return false
+	}
+	if l.opts.Mutual && l.isListed(h.node) {
+		l.peers.proofs[h.node] = proof{h.run, k.standing}
+	}
+	return true
+}
+
+// unproven returns why a voter cannot use a link that it has dialled, or nil. A link carries the log and calls
+// in both directions, but only its dialler logs in. So it gets the standing of the other end's own login.
+func (l *loop) unproven(k *link, h *hello) error {
+	if !l.opts.Mutual || !k.dialled() || l.opts.Listener == nil {
+		return nil
+	}
+	shown, found := l.peers.proofs[h.node]
+	if !found || shown.run != h.run {
+		return fmt.Errorf("voter %d has not logged in to node %d with the rights of a node: see the logs of both for the cause",
+			h.node, l.opts.NodeID)
+	}
+	k.standing = shown.standing
+	return k.lacksStanding()
+}
+
+// dropUnauthorized ends the links of those whose right to be a node the latest entries have taken away.
+func (l *loop) dropUnauthorized() {
+	for k := range l.peers.greeted {
+		err := k.lacksStanding()
+		if err != nil && k.peer != nil {
+			l.warnAbout(k.peer.node, "closing a link of the metadata quorum", "remote", k.conn.RemoteAddr(), "reason", err)
+			l.drop(k)
+		}
+	}
+}

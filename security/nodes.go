@@ -1,0 +1,70 @@
+package security
+
+import (
+	"crypto/x509"
+	"net"
+	"net/netip"
+	"slices"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+// likeness is how much a client's login or certificate resembles a node's.
+type likeness int8
+
+const (
+	unlike    likeness = iota
+	nodesHost          // its certificate is valid for the host of a voter or of a broker
+	sameUser           // it is this node's own user
+)
+
+// AuthorizesNodes reports whether the ACLs decide who is a node.
+func (g *Guard) AuthorizesNodes() bool { return g.settings.Authorizer && g.settings.Secret == "" }
+
+// identity decides whether a client that has not proved the cluster secret may act as a node.
+func (g *gate) identity(principal string, host netip.Addr, like likeness) protocol.Identity {
+	id := protocol.Identity{Principal: principal}
+	// Where nothing is proved, anybody can pass for this node. The start has warned of that, unless it is on loopback.
+	if !g.Proves {
+		like = sameUser
+	}
+	switch s := g.settings; {
+	case !s.Secured():
+		id.MayReplicate = true
+	case s.Secret != "" || !g.servesNodes():
+	case s.Authorizer:
+		id.MayReplicate = true
+		id.Standing = func() error {
+			image := g.opts.Image()
+			// A blank image makes any cluster look open, and an application may share a node's host.
+			resembles := like == sameUser || like == nodesHost && !image.Blank()
+			return g.ACLs.CheckNode(image, principal, host, resembles)
+		}
+	default:
+		id.MayReplicate = like != unlike || g.ACLs.IsSuperUser(principal)
+	}
+	return id
+}
+
+// servesNodes reports whether other nodes dial this listener.
+func (g *gate) servesNodes() bool {
+	return g.name == g.settings.QuorumListener || g.name == g.opts.Config.InterBrokerListener
+}
+
+// likenessOf judges a client's certificate, which maps to the given user.
+func (g *gate) likenessOf(user string, certificate *x509.Certificate) likeness {
+	validFor := func(addr string) bool {
+		host, _, _ := net.SplitHostPort(addr)
+		return certificate.VerifyHostname(host) == nil
+	}
+	switch {
+	case user == g.certs.OwnUser():
+		return sameUser
+	case slices.ContainsFunc(g.opts.Config.Voters, func(v config.Voter) bool { return validFor(v.Addr) }),
+		slices.ContainsFunc(g.opts.Image().Brokers(), func(b *metadata.Broker) bool { return validFor(b.PeerAddr()) }):
+		return nodesHost
+	}
+	return unlike
+}
