@@ -52,10 +52,12 @@ func (g Guard) check(r *http.Request, verdict func() Verdict) error {
 	case g.Token != "", g.MetricsToken != "" && scrape:
 		return g.demandToken(r, "it was started with one")
 	}
-	if v := verdict(); v.Access != Open {
+	switch v := verdict(); {
+	case v.Access == NotStarted:
+		return refuse(http.StatusServiceUnavailable, "%s: try again once /readyz answers 200; if it then needs a token, %s", v.Reason, whereTokenIs(r))
+	case v.Access != Open:
 		return g.demandToken(r, v.Reason)
-	}
-	if !g.expects(r.Host) {
+	case !g.expects(r.Host):
 		// A page whose name was rebound to this address is its own origin. Only the name gives it away.
 		return refuse(http.StatusForbidden, "this server is not known as %.100q: call it as localhost, or start it with --http-token and send that token", r.Host)
 	}
@@ -106,17 +108,22 @@ func bearerOf(r *http.Request) string {
 // demandToken returns the refusal of a request that lacks the token which it needs for the given reason.
 func (g Guard) demandToken(r *http.Request, reason string) error {
 	g.Security.Tokens() // so that the file which the answer names is there
-	name, problem := TokenFile, "send it as Authorization: Bearer TOKEN"
-	if r.URL.Path == metricsPath {
-		name = MetricsTokenFile
-	}
+	problem := "send it as Authorization: Bearer TOKEN"
 	if _, metrics := g.tokensOf(r); metrics {
 		problem = "the token that was sent is only for " + metricsPath
 	} else if bearerOf(r) != "" {
 		problem = "the token is not this server's"
 	}
-	return refuse(http.StatusUnauthorized,
-		"this server needs a token, as %s: %s; it is the server's --%s, or else in the file %[3]s of its data directory", reason, problem, name)
+	return refuse(http.StatusUnauthorized, "this server needs a token, as %s: %s; %s", reason, problem, whereTokenIs(r))
+}
+
+// whereTokenIs says how to get the least token that a request needs.
+func whereTokenIs(r *http.Request) string {
+	name := TokenFile
+	if r.URL.Path == metricsPath {
+		name = MetricsTokenFile
+	}
+	return "it is the server's --" + name + ", or else in the file " + name + " of its data directory"
 }
 
 func (g Guard) expects(addr string) bool {

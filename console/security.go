@@ -20,6 +20,8 @@ const (
 	Closed Access = iota
 	// Unknown says that the process cannot tell whether the cluster is secured, so that it needs a token too.
 	Unknown
+	// NotStarted is Unknown for a process that is starting or stopping, where a token would not help either.
+	NotStarted
 	// Open is that of a cluster in which nothing is secured.
 	Open
 )

@@ -73,8 +73,11 @@ func judge(image *metadata.Image, local, voters []config.NodeID) console.Verdict
 
 // Current implements [console.Security].
 func (a *access) Current(ctx context.Context) console.Verdict {
-	if a.hearsAll() {
+	switch {
+	case a.hearsAll(), a.Known().Access == console.Closed:
 		return a.Known()
+	case a.fleet.Started() != nil:
+		return console.Verdict{Access: console.NotStarted, Reason: "this process is starting or stopping, and cannot tell whether the cluster is secured"}
 	}
 	ctx, cancel := context.WithTimeout(ctx, verdictPatience)
 	defer cancel()
