@@ -59,6 +59,7 @@ type commandLine struct {
 }
 
 func main() {
+	abortOnCrash()
 	if name, args, ok := toolCall(os.Args); ok {
 		os.Exit(runTool(name, args, standardStreams()))
 	}

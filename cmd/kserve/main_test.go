@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -116,6 +117,11 @@ func TestASecondSignalEndsAStopThatHangs(t *testing.T) {
 		time.Sleep(time.Hour)
 		if len(result) > 0 {
 			t.Fatal("an echo of the first signal counted as a second")
+		}
+		signals <- syscall.SIGHUP
+		time.Sleep(time.Hour)
+		if len(result) > 0 {
+			t.Fatal("a hangup cut the stop short")
 		}
 		signals <- os.Interrupt
 		if err := <-result; err == nil {

@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 	"text/tabwriter"
 	"time"
 
@@ -110,7 +108,7 @@ func (c *restoreCommand) seats() (seats []fleet.Seat, _ error) {
 }
 
 func (c *restoreCommand) Run(streams cli.Streams) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(context.Background(), cli.StopSignals()...)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal kills
 	var (

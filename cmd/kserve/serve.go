@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kserve-broker/kserve/internal/cli"
 	"github.com/kserve-broker/kserve/internal/fleet"
 	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol"
@@ -23,6 +24,8 @@ const signalEcho = 50 * time.Millisecond
 
 // Run serves until a signal comes or a node fails.
 func (c *serveCommand) Run() error {
+	// Whoever read the log may leave. Writes to it then fail, and the brokers go on.
+	signal.Ignore(syscall.SIGPIPE)
 	var level slog.Level
 	if err := level.UnmarshalText([]byte(c.LogLevel)); err != nil {
 		return err
@@ -42,7 +45,7 @@ func (c *serveCommand) Run() error {
 
 	// Signals are caught from before the temporary directory exists, so that none can strand it.
 	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	signal.Notify(signals, cli.StopSignals()...)
 	disk, cleanUp := vfs.OS(), func() error { return nil }
 	if c.Ephemeral {
 		if node.DataDir, err = os.MkdirTemp("", "kserve-"); err != nil {
@@ -67,7 +70,7 @@ func (c *serveCommand) Run() error {
 }
 
 // supervise waits for the result of serving. A first signal asks for a stop, and a second gives up
-// on it.
+// on it. A hangup never does that, since the shell and the terminal each send one.
 func supervise(served <-chan error, signals <-chan os.Signal, stop func()) error {
 	select {
 	case err := <-served:
@@ -84,11 +87,15 @@ func supervise(served <-chan error, signals <-chan os.Signal, stop func()) error
 		<-signals
 	}
 	slog.Info("stopping; a second signal exits at once")
-	select {
-	case err := <-served:
-		return err
-	case <-signals:
-		return errors.New("a second signal cut the stop short; the next start recovers as after a crash")
+	for {
+		select {
+		case err := <-served:
+			return err
+		case second := <-signals:
+			if second != syscall.SIGHUP {
+				return errors.New("a second signal cut the stop short; the next start recovers as after a crash")
+			}
+		}
 	}
 }
 

@@ -12,11 +12,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/alecthomas/kong"
 )
@@ -70,7 +68,7 @@ func (c *Connection) runBrief(streams Streams, command brief) error {
 
 func (c *Connection) runLasting(streams Streams, command lasting) error {
 	return c.inSession(streams, func(ctx context.Context, s *session) error {
-		ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+		ctx, stop := signal.NotifyContext(ctx, StopSignals()...)
 		defer stop()
 		context.AfterFunc(ctx, stop) // a second signal kills
 		return command.keepRunning(ctx, s)
