@@ -12,6 +12,7 @@ import (
 // and relative names start there. It never waits, and is safe for concurrent use.
 type Mem struct {
 	intercept atomic.Pointer[func(Op, string) error]
+	windows   bool // see [NewWindowsMem]
 
 	mu       sync.Mutex // guards the rest, and every inode and handle
 	root     *inode

@@ -10,7 +10,7 @@ import (
 func (m *Mem) Clone() *Mem {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	second := &Mem{capacity: m.capacity}
+	second := &Mem{capacity: m.capacity, windows: m.windows}
 	second.root = second.clone(m.root)
 	return second
 }

@@ -101,7 +101,7 @@ func (m *Mem) walk(rel string, create bool) (*directory, error) {
 	for rel != "" {
 		var name string
 		name, rel, _ = strings.Cut(rel, "/")
-		n := d.entries[name]
+		n := d.entries[m.spelling(d, name)]
 		switch {
 		case n == nil && create:
 			n = newDir()
@@ -123,7 +123,10 @@ func (m *Mem) locate(name string) (place, error) {
 		return place{}, syscall.EISDIR
 	}
 	d, err := m.walk(parent, false)
-	return place{d, base}, err
+	if err != nil {
+		return place{}, err
+	}
+	return place{d, m.spelling(d, base)}, nil
 }
 
 // find is locate for a name that must exist.
@@ -162,6 +165,8 @@ func (m *Mem) open(op Op, name string) (f File, err error) {
 			(&move{node: n, to: p}).perform()
 		case n.directory != nil:
 			return syscall.EISDIR
+		case n.deletePending():
+			return errAccessDenied
 		case op == OpLock && n.locked:
 			return ErrLocked
 		case op == OpCreate:
@@ -191,6 +196,8 @@ func (m *Mem) Rename(oldName, newName string) error {
 		switch {
 		case strings.HasPrefix(relative(newName), relative(oldName)+"/"):
 			return syscall.EINVAL
+		case m.refusesRename(n, replaced):
+			return errAccessDenied
 		case replaced == nil:
 		case replaced.directory != nil:
 			return syscall.EEXIST
@@ -216,8 +223,7 @@ func (m *Mem) Remove(name string) error {
 		if d := p.node().directory; d != nil && len(d.entries) > 0 {
 			return syscall.ENOTEMPTY
 		}
-		m.remove(p)
-		return nil
+		return m.remove(p)
 	})
 }
 
@@ -229,21 +235,39 @@ func (m *Mem) RemoveAll(name string) error {
 		if errors.Is(err, os.ErrNotExist) {
 			return nil
 		}
-		if err == nil {
-			m.remove(p)
+		if err != nil {
+			return err
 		}
-		return err
+		return m.remove(p)
 	})
 }
 
-func (m *Mem) remove(p place) {
+// remove removes as much as it can of a name and all below it. Only Windows' rules make it fail.
+func (m *Mem) remove(p place) error {
+	n := p.node()
+	switch {
+	case n.directory != nil:
+		for _, name := range sortedNames(n.entries) {
+			_ = m.remove(place{n.directory, name}) // What stays is reported below.
+		}
+		if len(n.entries) > 0 {
+			return syscall.ENOTEMPTY
+		}
+	case n.deletePending():
+		return errAccessDenied
+	case m.windows && n.inUse():
+		n.removeOnClose = &p
+		return nil
+	}
+	m.unlink(p)
+	return nil
+}
+
+// unlink takes away the name of a file or of an empty directory.
+func (m *Mem) unlink(p place) {
 	n := p.node()
 	if n.directory == nil {
 		m.release(n.contents)
-	} else {
-		for _, name := range sortedNames(n.entries) {
-			m.remove(place{n.directory, name})
-		}
 	}
 	(&move{node: n, from: p}).perform()
 }

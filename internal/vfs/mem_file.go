@@ -14,6 +14,8 @@ type contents struct {
 	changes []change // not yet synced, oldest first
 	refs    int      // its name and its handles
 	locked  bool
+	// removeOnClose is the name of a file that was removed under Windows' rules while it was open.
+	removeOnClose *place
 }
 
 // change is a write of data that ends at end, a growth to end (no data), or a cut at end.
@@ -191,6 +193,9 @@ func (f *memFile) Close() error {
 		}
 		m.release(f.contents)
 		m.handles--
+		if p := f.contents.removeOnClose; p != nil && !p.node().inUse() {
+			m.unlink(*p)
+		}
 	}
 	f.closed = true
 	return nil

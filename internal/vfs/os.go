@@ -5,18 +5,12 @@ import (
 	"os"
 )
 
-// Records and credentials are nobody else's business.
-const (
-	fileMode = 0o600
-	dirMode  = 0o700
-)
-
-// OS returns the real disk.
-func OS() FS { return osFS{syncs: true} }
+// OS returns the real disk. The files and directories that it makes are closed to other users.
+func OS() FS { return withSharing(osFS{syncs: true}) }
 
 // Ephemeral returns the real disk with Sync and SyncDir left out, for data that need not outlive
 // the machine.
-func Ephemeral() FS { return osFS{} }
+func Ephemeral() FS { return withSharing(osFS{}) }
 
 type osFS struct{ syncs bool }
 
@@ -25,6 +19,7 @@ type openMode int
 
 const (
 	mustExist openMode = iota
+	readOnly
 	createOrKeep
 	createOrEmpty
 )
@@ -32,7 +27,7 @@ const (
 func (o osFS) Create(name string) (File, error) { return o.open(name, createOrEmpty) }
 func (o osFS) Open(name string) (File, error)   { return o.open(name, mustExist) }
 
-func (osFS) OpenToRead(name string) (Reader, error) { return os.Open(name) }
+func (osFS) OpenToRead(name string) (Reader, error) { return openFile(name, readOnly) }
 
 func (o osFS) open(name string, mode openMode) (File, error) {
 	f, err := openFile(name, mode)
@@ -42,13 +37,13 @@ func (o osFS) open(name string, mode openMode) (File, error) {
 	return &osFile{f, o.syncs}, nil
 }
 
-func (osFS) Rename(oldName, newName string) error { return os.Rename(oldName, newName) }
-func (osFS) Remove(name string) error             { return os.Remove(name) }
-func (osFS) RemoveAll(name string) error          { return os.RemoveAll(name) }
-func (osFS) MkdirAll(dir string) error            { return os.MkdirAll(dir, dirMode) }
+func (osFS) Rename(oldName, newName string) error { return os.Rename(native(oldName), native(newName)) }
+func (osFS) Remove(name string) error             { return os.Remove(native(name)) }
+func (osFS) RemoveAll(name string) error          { return os.RemoveAll(native(name)) }
+func (osFS) MkdirAll(dir string) error            { return mkdirAll(dir) }
 
 func (osFS) List(dir string) ([]Entry, error) {
-	found, err := os.ReadDir(dir)
+	found, err := os.ReadDir(native(dir))
 	if err != nil {
 		return nil, err
 	}

@@ -16,8 +16,25 @@ const (
 	errOverQuota = syscall.EDQUOT
 )
 
+// errSharingViolation is the nearest that Unix has to Windows' error for a file that another program has open.
+const errSharingViolation = syscall.EBUSY
+
+// Records and credentials are nobody else's business.
+const (
+	fileMode = 0o600
+	dirMode  = 0o700
+)
+
+func withSharing(disk osFS) FS { return disk }
+
+func native(name string) string { return name }
+
+func mkdirAll(dir string) error { return os.MkdirAll(dir, dirMode) }
+
 func openFile(name string, mode openMode) (*os.File, error) {
 	switch mode {
+	case readOnly:
+		return os.Open(name)
 	case createOrKeep:
 		return openUnpolled(name, unix.O_RDWR|unix.O_CREAT)
 	case createOrEmpty:

@@ -23,7 +23,8 @@ type FS interface {
 	Open(name string) (File, error)
 	// OpenToRead opens an existing file that need not be writable.
 	OpenToRead(name string) (Reader, error)
-	// Rename moves a file or directory, atomically replacing a file at the new name.
+	// Rename moves a file or directory, atomically replacing a file at the new name. Open handles stay usable.
+	// Replacing a file that is open costs a copy of it on Windows, so remove a large one first.
 	Rename(oldName, newName string) error
 	// Remove removes a file or an empty directory. Open handles stay usable.
 	Remove(name string) error
@@ -77,7 +78,7 @@ type Reader interface {
 	io.Closer
 }
 
-// File is an open file, safe for concurrent use. Files of the real disk also implement
+// File is an open file, safe for concurrent use. Except on Windows, files of the real disk also implement
 // [syscall.Conn], which is how they reach sendfile.
 type File interface {
 	io.ReaderAt

@@ -47,6 +47,21 @@ func tree(fs FS, dir string) string {
 	return strings.Join(parts, " ")
 }
 
+func wantTree(t *testing.T, fs FS, dir, want string) {
+	t.Helper()
+	if got := tree(fs, dir); got != want {
+		t.Errorf("%s holds %q, want %q", dir, got, want)
+	}
+}
+
+func wantRead(t *testing.T, f Reader, want string) {
+	t.Helper()
+	got, err := io.ReadAll(io.NewSectionReader(f, 0, 1<<20))
+	if string(got) != want || err != nil {
+		t.Errorf("read %q, %v, want %q", got, err, want)
+	}
+}
+
 // Each case works in an empty directory, and leaves it as want.
 var conformance = map[string]struct {
 	run  func(t *testing.T, fs FS, at func(string) string)
@@ -115,6 +130,63 @@ var conformance = map[string]struct {
 		}
 	}, ""},
 
+	"a removed file frees its name and its directory": {func(t *testing.T, fs FS, at func(string) string) {
+		check(fs.MkdirAll(at("d")))
+		put(fs, at("d/f"), "old")
+		first, second := must(fs.Open(at("d/f"))), must(fs.OpenToRead(at("d/f")))
+		defer second.Close()
+		check(fs.Remove(at("d/f")))
+		wantErr(t, "open", errOf(fs.Open(at("d/f"))), os.ErrNotExist)
+		put(fs, at("d/f"), "new")
+		wantTree(t, fs, at("d"), "f=new")
+		if fs.Remove(at("d")) == nil {
+			t.Error("removed a directory that holds a file")
+		}
+		check(errors.Join(fs.Remove(at("d/f")), fs.Remove(at("d")), first.Close()))
+		wantTree(t, fs, at("."), "")
+		wantRead(t, second, "old")
+	}, ""},
+
+	"a handle outlives its replacement": {func(t *testing.T, fs FS, at func(string) string) {
+		put(fs, at("f"), "old")
+		writer, reader := must(fs.Open(at("f"))), must(fs.OpenToRead(at("f")))
+		defer writer.Close()
+		defer reader.Close()
+		wantErr(t, "a rename of nothing", fs.Rename(at("x"), at("f")), os.ErrNotExist)
+		check(fs.Rename(at("f"), at("f")))
+		must(writer.WriteAt([]byte("O"), 0))
+		wantTree(t, fs, at("."), "f=Old")
+		check(WriteAtomic(fs, at("f"), []byte("new")))
+		must(writer.WriteAt([]byte("L"), 1))
+		wantRead(t, reader, "OLd")
+	}, "f=new"},
+
+	"a handle follows its directory": {func(t *testing.T, fs FS, at func(string) string) {
+		check(errors.Join(fs.MkdirAll(at("d/e")), fs.MkdirAll(at("d2"))))
+		put(fs, at("d/gone"), "gone")
+		deep, beside, gone := must(fs.Create(at("d/e/f"))), must(fs.Create(at("d2/f"))), must(fs.OpenToRead(at("d/gone")))
+		defer deep.Close()
+		defer beside.Close()
+		defer gone.Close()
+		must(deep.WriteAt([]byte("1"), 0))
+		if fs.Rename(at("d"), at("d2")) == nil {
+			t.Error("replaced a directory")
+		}
+		check(errors.Join(fs.Remove(at("d/gone")), fs.Rename(at("d"), at("c")), fs.Rename(at("c"), at("b"))))
+		must(deep.WriteAt([]byte("2"), 1))
+		must(beside.WriteAt([]byte("3"), 0))
+		wantRead(t, gone, "gone")
+	}, "b/(e/(f=12)) d2/(f=3)"},
+
+	"a handle outlives its directory": {func(t *testing.T, fs FS, at func(string) string) {
+		check(fs.MkdirAll(at("d/e")))
+		put(fs, at("d/e/f"), "kept")
+		f := must(fs.Open(at("d/e/f")))
+		defer f.Close()
+		check(errors.Join(fs.RemoveAll(at("d")), fs.MkdirAll(at("d"))))
+		wantRead(t, f, "kept")
+	}, "d/()"},
+
 	"a closed handle": {func(t *testing.T, fs FS, at func(string) string) {
 		f := must(fs.Create(at("f")))
 		check(f.Close())
@@ -144,6 +216,7 @@ func TestConformance(t *testing.T) {
 		"os":        OS,
 		"ephemeral": Ephemeral,
 		"mem":       func() FS { return NewMem() },
+		"windows":   func() FS { return UnixSharing(NewWindowsMem()) },
 		"cuttable":  func() FS { fs, _ := Cuttable(NewMem()); return fs },
 	} {
 		for name, tc := range conformance {
@@ -151,9 +224,7 @@ func TestConformance(t *testing.T) {
 				fs, dir := newFS(), t.TempDir()
 				check(fs.MkdirAll(dir))
 				tc.run(t, fs, func(name string) string { return filepath.Join(dir, name) })
-				if got := tree(fs, dir); got != tc.want {
-					t.Errorf("left %q, want %q", got, tc.want)
-				}
+				wantTree(t, fs, dir, tc.want)
 			})
 		}
 	}

@@ -1,0 +1,99 @@
+package vfs
+
+import "sync"
+
+type opener func(name string) (File, error)
+
+// sharedFile is a file of [UnixSharing], whose handle can be exchanged between two calls.
+type sharedFile struct {
+	fs   *sharingFS
+	open opener // opens it again, as it was opened at first
+	path string // clean; guarded by sharingFS.names
+
+	mu     sync.RWMutex // held for reading by each call
+	handle File
+}
+
+// suspend closes the files' handles, and returns the function that opens them again at the paths that they have by
+// then. Calls wait meanwhile. What was written and not synced is synced by the next Sync, through the new handle.
+func suspend(files []*sharedFile) (resume func()) {
+	for _, f := range files {
+		f.mu.Lock()
+		f.handle.Close()
+	}
+	return func() {
+		for _, f := range files {
+			handle, err := f.open(f.path)
+			if err != nil {
+				handle = failedFile{err}
+			}
+			f.handle = handle
+			f.mu.Unlock()
+		}
+	}
+}
+
+func (f *sharedFile) ReadAt(p []byte, off int64) (int, error) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.handle.ReadAt(p, off)
+}
+
+func (f *sharedFile) WriteAt(p []byte, off int64) (int, error) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.handle.WriteAt(p, off)
+}
+
+func (f *sharedFile) Size() (int64, error) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.handle.Size()
+}
+
+func (f *sharedFile) Truncate(size int64) error {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.handle.Truncate(size)
+}
+
+func (f *sharedFile) Allocate(size int64) error {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.handle.Allocate(size)
+}
+
+func (f *sharedFile) Sync() error {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.handle.Sync()
+}
+
+// Close needs no lock of the file's own, since names keeps the handle from being exchanged.
+func (f *sharedFile) Close() error {
+	f.fs.names.RLock()
+	defer f.fs.names.RUnlock()
+	err := f.handle.Close()
+	f.fs.forget(f)
+	return err
+}
+
+// failedFile answers every call but Close with an error.
+type failedFile struct{ err error }
+
+func (f failedFile) ReadAt([]byte, int64) (int, error)  { return 0, f.err }
+func (f failedFile) WriteAt([]byte, int64) (int, error) { return 0, f.err }
+func (f failedFile) Size() (int64, error)               { return 0, f.err }
+func (f failedFile) Truncate(int64) error               { return f.err }
+func (f failedFile) Allocate(int64) error               { return f.err }
+func (f failedFile) Sync() error                        { return f.err }
+func (failedFile) Close() error                         { return nil }
+
+// unwritable is a Reader in the shape of a File.
+type unwritable struct {
+	failedFile
+	reader Reader
+}
+
+func (u unwritable) ReadAt(p []byte, off int64) (int, error) { return u.reader.ReadAt(p, off) }
+func (u unwritable) Close() error                            { return u.reader.Close() }
