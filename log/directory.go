@@ -85,12 +85,13 @@ func (s *Store) makeDirectory(id ID, start record.Offset) error {
 		return err
 	}
 	err := s.fillDirectory(s.asidePath(id.key()), id, start)
+	// The lock keeps clearWay from finding the directory before the store knows whose it is.
+	s.dirMu.Lock()
+	defer s.dirMu.Unlock()
 	if err == nil {
 		err = s.fs.Rename(s.asidePath(id.key()), s.path(id))
 	}
 	if err != nil {
-		s.dirMu.Lock()
-		defer s.dirMu.Unlock()
 		s.leftovers[id.key()] = struct{}{}
 		s.chores.checkpointLater(nil)
 		return err
@@ -191,16 +192,20 @@ func (s *Store) unlink(id ID) error {
 		if err := s.fs.Rename(s.path(id), s.asidePath(id.key())); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		s.mu.Lock()
-		delete(s.directories, id.String())
-		delete(s.chains, id.key())
-		s.mu.Unlock()
+		s.forgetDirectory(id)
 	case s.checkpoint.get(id.key()) == progress{}:
 		return nil
 	}
 	s.checkpoint.drop(id.key())
 	s.leftovers[id.key()] = struct{}{}
 	return nil
+}
+
+func (s *Store) forgetDirectory(id ID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.directories, id.String())
+	delete(s.chains, id.key())
 }
 
 // sweep removes what is left of a log, if anything is. The files go first, which frees space for

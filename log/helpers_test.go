@@ -128,7 +128,7 @@ type rig struct {
 }
 
 func newRig(t tester, configure func(*config.Topic)) *rig {
-	r := &rig{t: t, disk: vfs.NewMem(), cfg: config.DefaultTopic()}
+	r := &rig{t: t, disk: newDisk(), cfg: config.DefaultTopic()}
 	if configure != nil {
 		configure(r.cfg)
 	}
@@ -145,7 +145,7 @@ func segmentBytes(n int64) func(*config.Topic) {
 func (r *rig) boot() error {
 	disk, cut := vfs.Cuttable(r.disk)
 	s, err := OpenStore(StoreOptions{
-		FS: disk, Dir: dataDir, Codecs: testCodecs, MaxOpenFiles: r.maxOpen, Cleanup: r.cleanup,
+		FS: mount(disk), Dir: dataDir, Codecs: testCodecs, MaxOpenFiles: r.maxOpen, Cleanup: r.cleanup,
 		Failed: func(_ ID, err error) { r.failed = append(r.failed, err) },
 	})
 	if err != nil {

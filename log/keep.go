@@ -27,7 +27,12 @@ func (s *Store) SetAside(id ID, reason string) error {
 		if !exists || owner != id && owner != (ID{}) {
 			return nil
 		}
-		return s.moveAside(id, reason)
+		if err := s.moveAside(id, reason); err != nil {
+			return err
+		}
+		// Where the disk ignores case, whatever has the name from here on may be another topic's.
+		s.forgetDirectory(id)
+		return nil
 	})
 }
 
@@ -53,6 +58,8 @@ func (s *Store) clearWay(id ID) error {
 	if err != nil {
 		return err
 	}
+	s.dirMu.Lock()
+	defer s.dirMu.Unlock()
 	if s.hasDirectoryLike(id.String()) {
 		return errors.New(s.path(id) + " belongs to another topic, perhaps one whose name differs only in case: delete one of the two")
 	}

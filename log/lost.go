@@ -26,6 +26,12 @@ func parseLostName(name string) (LostStart, bool) {
 
 // LostStart returns the range that covers every such loss of the log. It lists the directory.
 func (l *Log) LostStart() (all LostStart, err error) {
+	l.mu.Lock()
+	hasDirectory := len(l.segments) > 0
+	l.mu.Unlock()
+	if !hasDirectory {
+		return all, nil // Where the disk ignores case, another topic's may have the name.
+	}
 	entries, err := l.store.fs.List(l.store.path(l.id))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return all, &diskError{l.id, "listing its files", err}

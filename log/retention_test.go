@@ -194,7 +194,7 @@ func TestProducersOutliveTheirBatchesAndExpireByTheBrokersClock(t *testing.T) {
 
 func TestRoundsKeepTimeAndThenRest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		disk, cfg := vfs.NewMem(), config.DefaultTopic()
+		disk, cfg := mount(newDisk()), config.DefaultTopic()
 		cfg.Compact, cfg.RetentionMs, cfg.MaxCompactionLagMs = true, 90_000, 1000
 		must(t, vfs.MkdirDurable(disk, dataDir))
 		r := &rig{t: t, cfg: cfg}

@@ -54,8 +54,8 @@ func TestEmptyPartitionsCostNoFileAndLittleMemory(t *testing.T) {
 
 func TestTheBackgroundKeepsTimeAndThenRests(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		disk, cfg := vfs.NewMem(), config.DefaultTopic()
-		l, err := openStore(t, disk, dataDir).Open(orders, cfg)
+		disk, cfg := newDisk(), config.DefaultTopic()
+		l, err := openStore(t, mount(disk), dataDir).Open(orders, cfg)
 		must(t, err)
 		_, err = l.Append(plain(1, 1), 0)
 		must(t, err)
@@ -126,23 +126,6 @@ func TestADirectoryBelongsToOneTopicID(t *testing.T) {
 	equal(t, "stored after deletion", len(r.store.Stored()), 0)
 	_, err = r.store.Open(successor, r.cfg)
 	must(t, err)
-}
-
-// foldedCase lists directories as a disk that ignores letter case does.
-type foldedCase struct{ vfs.FS }
-
-func (f foldedCase) List(dir string) ([]vfs.Entry, error) { return f.FS.List(strings.ToLower(dir)) }
-
-func TestTopicsThatDifferOnlyInCaseCannotShareADirectory(t *testing.T) {
-	s := openStore(t, foldedCase{vfs.NewMem()}, dataDir)
-	lower, err := s.Open(orders, config.DefaultTopic())
-	must(t, err)
-	upper, err := s.Open(ID{Topic: "Orders", TopicID: [16]byte{2}}, config.DefaultTopic())
-	must(t, err)
-	_, err = lower.Append(plain(1, 1), 0)
-	must(t, err)
-	_, err = upper.Append(plain(1, 1), 0)
-	wantCode(t, err, kerr.KafkaStorageError)
 }
 
 func TestNames(t *testing.T) {
@@ -219,7 +202,7 @@ func TestAnUnusedStoreChangesNothing(t *testing.T) {
 	must(t, r.store.Close())
 	must(t, r.disk.Rename(logPath(""), filepath.Join(dataDir, orders.key().asideName())))
 	found := r.tree(dataDir)
-	s, err := OpenStore(StoreOptions{FS: r.disk, Dir: dataDir, Codecs: record.NewCodecs()})
+	s, err := OpenStore(StoreOptions{FS: mount(r.disk), Dir: dataDir, Codecs: record.NewCodecs()})
 	must(t, err)
 	must(t, s.Close())
 	equal(t, "files unchanged", maps.Equal(r.tree(dataDir), found), true)

@@ -167,6 +167,10 @@ func (l *Log) finishSwap(s swap) error {
 	if err := disk.SyncDir(dir); err != nil {
 		return err
 	}
+	// A range may have the first source open, and Windows could replace it only by way of a copy.
+	if err := l.store.remove(l.path(s.base, segmentSuffix)); err != nil {
+		return err
+	}
 	if err := disk.Rename(filepath.Join(dir, s.name()), l.path(s.base, segmentSuffix)); err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 )
 
@@ -28,15 +27,18 @@ const (
 //   - The handles of a file that a rename replaces go on with a copy, so that the rename is still one step.
 //
 // Another program, such as a virus scanner, is given a second to close a file that is in the way.
-func UnixSharing(disk FS) FS { return &sharingFS{FS: disk, files: map[*sharedFile]struct{}{}} }
+func UnixSharing(disk FS) FS {
+	s := &sharingFS{FS: disk, files: map[*sharedFile]struct{}{}}
+	s.released.L = &s.mu
+	return s
+}
 
-// sharingFS takes its locks in this order: names, mu, sharedFile.mu.
+// sharingFS locks a path exclusively to rename or remove it, and shared to open, close or list it. The path's lock
+// comes before sharedFile.mu, and that before pathLocks.mu.
 type sharingFS struct {
 	FS
-	// names is held for writing to rename or remove, and for reading to open, close or list.
-	names sync.RWMutex
-	mu    sync.Mutex // guards files
-	files map[*sharedFile]struct{}
+	pathLocks
+	files map[*sharedFile]struct{} // guarded by mu
 }
 
 func (s *sharingFS) Create(name string) (File, error) { return s.open(s.FS.Create, s.FS.Open, name) }
@@ -55,44 +57,43 @@ func (s *sharingFS) openUnwritable(name string) (File, error) {
 }
 
 func (s *sharingFS) open(first, again opener, name string) (File, error) {
-	s.names.RLock()
-	defer s.names.RUnlock()
+	name = filepath.Clean(name)
+	defer s.share(&name)()
 	handle, err := first(name)
 	if err != nil {
 		return nil, err
 	}
-	f := &sharedFile{fs: s, open: again, path: filepath.Clean(name), handle: handle}
+	f := &sharedFile{fs: s, open: again, path: name, handle: handle}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.files[f] = struct{}{}
 	return f, nil
 }
 
-// openAt returns the open files that have a name or lie below it. The caller holds names.
+// openAt returns the open files that have a name or lie below it. The caller has locked the path.
 func (s *sharingFS) openAt(name string) (files []*sharedFile) {
-	name = filepath.Clean(name)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for f := range s.files {
-		rest, ok := strings.CutPrefix(f.path, name)
-		if ok && (rest == "" || rest[0] == filepath.Separator) {
+		if within(f.path, name) {
 			files = append(files, f)
 		}
 	}
 	return files
 }
 
-// forget takes a closed file off the list. The caller holds names.
+// forget takes a closed file off the list. The caller has locked the path.
 func (s *sharingFS) forget(f *sharedFile) {
 	s.mu.Lock()
 	delete(s.files, f)
+	path := f.path
 	s.mu.Unlock()
-	if isRemoved(f.path) {
-		s.sweep(f.path)
+	if isRemoved(path) {
+		s.sweep(path)
 	}
 }
 
-// sweep deletes a removed file unless it is open. The caller holds names.
+// sweep deletes a removed file unless it is open. The caller has locked the path.
 func (s *sharingFS) sweep(path string) {
 	if len(s.openAt(path)) == 0 {
 		_ = s.FS.Remove(path) // The next List tries again.
@@ -103,12 +104,12 @@ func isRemoved(path string) bool { return strings.HasPrefix(filepath.Base(path),
 
 // removedBeside returns a new name for a removed file, in the directory that holds the given name.
 func removedBeside(name string) string {
-	return filepath.Join(filepath.Dir(filepath.Clean(name)), removedPrefix+rand.Text())
+	return filepath.Join(filepath.Dir(name), removedPrefix+rand.Text())
 }
 
 func (s *sharingFS) List(dir string) ([]Entry, error) {
-	s.names.RLock()
-	defer s.names.RUnlock()
+	dir = filepath.Clean(dir)
+	defer s.share(&dir)()
 	entries, err := s.FS.List(dir)
 	removed := func(e Entry) bool { return !e.IsDir && isRemoved(e.Name) }
 	for _, e := range entries {
@@ -119,12 +120,12 @@ func (s *sharingFS) List(dir string) ([]Entry, error) {
 	return slices.DeleteFunc(entries, removed), err
 }
 
-// change runs a change of names, and repeats it while it may be another program that is in the way.
-func (s *sharingFS) change(try func() error) error {
+// change runs a change of the given names, and repeats it while it may be another program that is in the way.
+func (s *sharingFS) change(names []string, try func() error) error {
 	for pause := firstPause; ; pause *= 2 {
-		s.names.Lock()
+		unlock := s.exclude(names...)
 		err := try()
-		s.names.Unlock()
+		unlock()
 		refused := errors.Is(err, os.ErrPermission) || errors.Is(err, errSharingViolation)
 		if !refused || pause > lastPause {
 			return err
@@ -135,7 +136,7 @@ func (s *sharingFS) change(try func() error) error {
 
 func (s *sharingFS) Remove(name string) error {
 	name = filepath.Clean(name)
-	return s.change(func() error {
+	return s.change([]string{name}, func() error {
 		files := s.openAt(name)
 		if len(files) > 0 && files[0].path == name {
 			return s.hide(files, name)
@@ -150,7 +151,8 @@ func (s *sharingFS) Remove(name string) error {
 }
 
 func (s *sharingFS) RemoveAll(name string) error {
-	return s.change(func() error {
+	name = filepath.Clean(name)
+	return s.change([]string{name}, func() error {
 		if err := s.hide(s.openAt(name), name); err != nil {
 			return err
 		}
@@ -169,19 +171,19 @@ func (s *sharingFS) hide(files []*sharedFile, beside string) error {
 		if err := s.FS.Rename(path, hidden); err != nil {
 			return err
 		}
-		repath(handles, path, hidden)
+		s.repath(handles, path, hidden)
 	}
 	return nil
 }
 
 func (s *sharingFS) Rename(oldName, newName string) error {
 	oldName, newName = filepath.Clean(oldName), filepath.Clean(newName)
-	return s.change(func() error {
+	return s.change([]string{oldName, newName}, func() error {
 		moved, replaced := s.openAt(oldName), s.openAt(newName)
 		rename := func() error {
 			err := s.FS.Rename(oldName, newName)
 			if err == nil {
-				repath(moved, oldName, newName)
+				s.repath(moved, oldName, newName)
 			}
 			return err
 		}
@@ -208,12 +210,14 @@ func (s *sharingFS) replace(handles []*sharedFile, name string, rename func() er
 		s.sweep(hidden)
 		return err
 	}
-	repath(handles, name, hidden)
+	s.repath(handles, name, hidden)
 	return nil
 }
 
 // repath notes that a file or directory, which is or holds the given files, has a new name.
-func repath(files []*sharedFile, oldName, newName string) {
+func (s *sharingFS) repath(files []*sharedFile, oldName, newName string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, f := range files {
 		f.path = newName + strings.TrimPrefix(f.path, oldName)
 	}

@@ -8,7 +8,7 @@ type opener func(name string) (File, error)
 type sharedFile struct {
 	fs   *sharingFS
 	open opener // opens it again, as it was opened at first
-	path string // clean; guarded by sharingFS.names
+	path string // clean; changing it takes both its exclusive lock and sharingFS.mu
 
 	mu     sync.RWMutex // held for reading by each call
 	handle File
@@ -69,11 +69,11 @@ func (f *sharedFile) Sync() error {
 	return f.handle.Sync()
 }
 
-// Close needs no lock of the file's own, since names keeps the handle from being exchanged.
 func (f *sharedFile) Close() error {
-	f.fs.names.RLock()
-	defer f.fs.names.RUnlock()
+	defer f.fs.share(&f.path)()
+	f.mu.RLock()
 	err := f.handle.Close()
+	f.mu.RUnlock()
 	f.fs.forget(f)
 	return err
 }

@@ -129,6 +129,26 @@ func TestUnixSharingWaitsASecondForAnotherProgram(t *testing.T) {
 	}
 }
 
+func TestUnixSharingHoldsUpOnlyOverlappingPaths(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, fs, _ := windowsWithOpenFile(UnixSharing)
+		m.Intercept(func(op Op, _ string) error {
+			if op == OpRemove {
+				time.Sleep(time.Minute)
+			}
+			return nil
+		})
+		start := time.Now()
+		go func() { check(fs.RemoveAll("d")) }()
+		synctest.Wait()
+		put(fs, "d2", "")
+		if waited := time.Since(start); waited != 0 {
+			t.Errorf("another path waited %v", waited)
+		}
+		wantErr(t, "a new file in the directory that is being removed", errOf(fs.Create("d/e/x")), os.ErrNotExist)
+	})
+}
+
 func TestUnixSharingReadsWhileADirectoryMoves(t *testing.T) {
 	_, fs, f := windowsWithOpenFile(UnixSharing)
 	var reader sync.WaitGroup

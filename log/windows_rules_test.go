@@ -1,0 +1,179 @@
+package log
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/vfs"
+)
+
+var onWindows = flag.Bool("windows", false, "give the disks in memory Windows' rules")
+
+func newDisk() *vfs.Mem {
+	if *onWindows {
+		return vfs.NewWindowsMem()
+	}
+	return vfs.NewMem()
+}
+
+// mount returns a disk from newDisk as one process has it.
+func mount(disk vfs.FS) vfs.FS {
+	if *onWindows {
+		return vfs.UnixSharing(disk)
+	}
+	return disk
+}
+
+// TestAllUnderWindowsRules runs the package's other tests again with -windows and -short.
+func TestAllUnderWindowsRules(t *testing.T) {
+	if *onWindows {
+		t.Skip("this is that run")
+	}
+	output, err := exec.CommandContext(t.Context(), os.Args[0], "-windows", "-test.short", "-test.timeout=5m").CombinedOutput()
+	if err != nil {
+		t.Fatalf("go test ./log -short -windows: %v\n%s", err, output)
+	}
+}
+
+func windowsRig(t *testing.T, configure func(*config.Topic)) *rig {
+	if !*onWindows {
+		t.Skip("TestAllUnderWindowsRules runs this")
+	}
+	r := newRig(t, configure)
+	t.Cleanup(r.kill)
+	return r
+}
+
+func TestAnOpenRangeHoldsNothingUp(t *testing.T) {
+	for name, tc := range map[string]struct {
+		do   func(*rig) error
+		want error // from the range afterwards
+	}{
+		"deletion":      {func(r *rig) error { return r.store.Delete(orders) }, nil},
+		"setting aside": {func(r *rig) error { return r.store.SetAside(orders, "a test") }, nil},
+		"retention":     {func(r *rig) error { return r.AdvanceStart(9) }, nil},
+		"truncation":    {func(r *rig) error { return r.Truncate(1) }, ErrTruncated},
+		"keeping":       {func(r *rig) error { return r.TruncateKeeping(1, "a test") }, ErrTruncated},
+		"reset":         {func(r *rig) error { return r.Reset(0) }, ErrTruncated},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := windowsRig(t, segmentBytes(400))
+			all := r.fill(10)
+			r.SetHighWatermark(10)
+			held, err := r.Read(4, 5, unlimited, true)
+			must(t, err)
+			must(t, tc.do(r))
+
+			// The names that the range's file had are used again, and its directory goes.
+			must(t, r.store.Delete(orders))
+			must(t, r.open())
+			again := r.fill(10)
+			got, err := drain(held, nil)
+			wantIs(t, err, tc.want)
+			if size := len(all) / 10; err == nil && !bytes.Equal(got, all[4*size:5*size]) {
+				t.Error("the range has other bytes than its batch")
+			}
+			r.restart()
+			r.wantContents(again)
+		})
+	}
+}
+
+func TestCompactionDoesNotCopyASegmentThatIsBeingRead(t *testing.T) {
+	r := windowsRig(t, segmentBytes(400))
+	r.fill(1)
+	held, err := r.Read(0, 1, unlimited, true)
+	must(t, err)
+	defer held.Release()
+	committed := swap{0, 1}
+	must(t, createEmpty(r.disk, logPath(committed.name())))
+	r.disk.SetCapacity(r.disk.Used())
+	must(t, r.finishSwap(committed))
+}
+
+var upperOrders = ID{Topic: "Orders", TopicID: [16]byte{2}}
+
+func TestTopicsThatDifferOnlyInCaseCannotShareADirectory(t *testing.T) {
+	r := windowsRig(t, nil)
+	all := r.fill(2)
+	must(t, createEmpty(r.disk, logPath(LostStart{0, 1}.name())))
+	upper, err := r.store.Open(upperOrders, r.cfg)
+	must(t, err)
+	_, err = upper.Append(plain(1, 1), 0)
+	wantCode(t, err, kerr.KafkaStorageError)
+	lost, err := upper.LostStart()
+	must(t, err)
+	equal(t, "the second topic's loss", lost, LostStart{})
+	must(t, r.store.SetAside(upperOrders, "a test"))
+	must(t, r.store.Delete(upperOrders))
+	r.restart()
+	r.wantContents(all)
+}
+
+// afterRename calls a function once, when a rename from or to a name has been made and has not yet returned.
+type afterRename struct {
+	vfs.FS
+	name string
+	then atomic.Pointer[func()]
+}
+
+func (a *afterRename) Rename(oldName, newName string) error {
+	err := a.FS.Rename(oldName, newName)
+	if oldName == a.name || newName == a.name {
+		if then := a.then.Swap(nil); then != nil {
+			(*then)()
+		}
+	}
+	return err
+}
+
+func TestATopicThatDiffersOnlyInCaseComesInBetween(t *testing.T) {
+	write := func(l *Log) error {
+		_, err := l.Append(plain(1, 1), 0)
+		return err
+	}
+	for name, tc := range map[string]struct {
+		before, during func(*Log) error
+		owner          ID
+	}{
+		"a creation":      {func(*Log) error { return nil }, write, orders},
+		"a setting aside": {write, func(l *Log) error { return l.store.SetAside(orders, "a test") }, upperOrders},
+	} {
+		t.Run(name, func(t *testing.T) {
+			disk := &afterRename{FS: vfs.UnixSharing(vfs.NewWindowsMem()), name: filepath.Join(dataDir, orders.String())}
+			s := openStore(t, disk, dataDir)
+			lower, err := s.Open(orders, config.DefaultTopic())
+			must(t, err)
+			upper, err := s.Open(upperOrders, config.DefaultTopic())
+			must(t, err)
+			must(t, tc.before(lower))
+
+			// The other topic has either finished its write, or would have to wait for the lock.
+			var upperErr error
+			var writer sync.WaitGroup
+			disk.then.Store(new(func() {
+				writer.Go(func() { upperErr = write(upper) })
+				if s.dirMu.TryLock() {
+					s.dirMu.Unlock()
+					writer.Wait()
+				}
+			}))
+			must(t, tc.during(lower))
+			writer.Wait()
+			equal(t, "the other topic has written", upperErr == nil, tc.owner == upperOrders)
+			stored := openStore(t, disk, dataDir).Stored()
+			equal(t, fmt.Sprint("the disk holds ", stored), slices.Equal(stored, []ID{tc.owner}), true)
+		})
+	}
+}
