@@ -7,7 +7,6 @@ require (
 	github.com/benbjohnson/immutable v0.4.3
 	github.com/golang-jwt/jwt/v5 v5.3.1
 	github.com/klauspost/compress v1.20.5
-	github.com/magiconair/properties v1.18.13
 	github.com/minio/md5-simd v1.1.2
 	github.com/minio/minio-go/v7 v7.4.1
 	github.com/pavlo-v-chernykh/keystore-go/v4 v4.5.0

@@ -40,7 +40,6 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"UTF-16 without BOM": inUTF16(plain, binary.LittleEndian),
 		"Latin-1":            strings.ReplaceAll(plain, "é", "\xe9"),
 		"escaped":            strings.ReplaceAll(plain, "é", `\u00e9`),
-		"trailing spaces":    strings.ReplaceAll(plain, "\n", " \t\n"),
 		"spaces around =":    strings.ReplaceAll(plain, "=", " = "),
 		"no last newline":    strings.TrimSpace(plain),
 	} {
@@ -58,13 +57,55 @@ func TestParseProperties(t *testing.T) {
 	}
 	for content, want := range map[string]string{
 		"a=1\nlog.dirs=C:\\data": `f:2: a single \ is an escape`,
-		"\n=1":                   "f:2: the line is not NAME=VALUE",
-		`a=\u12`:                 "f:1: the line is not NAME=VALUE",
+		"\n\\u+123=1":            `f:2: the line has a \u without four hex digits`,
+		`a=\u12`:                 `f:1: the line has a \u without four hex digits`,
 		"PK\x03\x04\x00":         "f is not a text file",
 	} {
 		if _, err := ParseProperties("f", []byte(content)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", content, err, want)
 		}
+	}
+}
+
+// The answers are those of java.util.Properties.
+func TestEdgesOfThePropertiesFormat(t *testing.T) {
+	for content, want := range map[string][]string{
+		"a=1\\ \nb=2":           {"a", "1 ", "b", "2"},
+		"a=1\\\t\nb=2":          {"a", "1\t", "b", "2"},
+		"a=1\\\\\nb=2":          {"a", `1\`, "b", "2"},
+		"a=1\\\\\\\n b=2":       {"a", `1\b=2`},
+		"a=1 \\\r\n\t2 ":        {"a", "1 2 "},
+		"a=1\\\n\nb=2":          {"a", "1", "b", "2"},
+		"a=1\\\n#2":             {"a", "1#2"},
+		"\\\n#a=1\\\nb=2":       {"b", "2"},
+		"a=\\\n\u00a01":         {"a", "\u00a01"},
+		`a=\uD83D\uDE00`:        {"a", "😀"},
+		"a=\\u00\\\n e9":        {"a", "é"},
+		`a=\t\n\r\f\b\"\\u0041`: {"a", "\t\n\r\fb\"\\u0041"},
+		`a=\ `:                  {"a", " "},
+		`a\=b\:c\ d e`:          {"a=b:c d", "e"},
+		"a \f: =1":              {"a", "=1"},
+		"a\n=1":                 {"a", "", "", "1"},
+	} {
+		values, err := ParseProperties("f", []byte(content))
+		var got []string
+		for _, v := range values {
+			got = append(got, v.Name, v.Text)
+		}
+		if err != nil || !slices.Equal(got, want) {
+			t.Errorf("%q: got %q, %v, want %q", content, got, err, want)
+		}
+	}
+}
+
+func TestSpacesAtTheEndsOfLinesChangeNoSetting(t *testing.T) {
+	values, err := ParseProperties("f", []byte("broker.rack=a\\ \nallow.everyone.if.no.acl.found=true \t\nlisteners=:1 \n"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	n, _, err := Load(values)
+	if err != nil || n.Rack != "a" || !n.Security.AllowIfNoACL || n.Listeners[0].Port != 1 {
+		t.Errorf("got %+v, %v", n, err)
 	}
 }
 
