@@ -96,6 +96,9 @@ func (b *Broker) checkAltered(image *metadata.Image, rights acl.Rights, r altere
 		return err
 	}
 	if b.isSelf(r.ResourceType, r.ResourceName) {
+		if err := b.checkPlaceholders(image, r); err != nil {
+			return err
+		}
 		return b.checkOwnTLS(image.Dynamic(b.Config.ID), r.Configs)
 	}
 	// A broker that is down is the exception, since one of its settings may be what keeps it so.
@@ -103,6 +106,32 @@ func (b *Broker) checkAltered(image *metadata.Image, rights acl.Rights, r altere
 		return other.IsActive() && strconv.Itoa(int(other.ID)) == r.ResourceName
 	}) {
 		return errcode.New(kerr.InvalidRequest, "This is broker %d: ask broker %s to alter its own settings.", b.Config.ID, r.ResourceName)
+	}
+	return b.checkPlaceholders(image, r)
+}
+
+// checkPlaceholders refuses to store a placeholder that this broker's config providers cannot fill in.
+func (b *Broker) checkPlaceholders(image *metadata.Image, r alteredResource) error {
+	if r.ResourceType != kmsg.ConfigResourceTypeBroker {
+		return nil
+	}
+	id, alter := metadata.NoNode, config.AlterCluster
+	if r.ResourceName != "" {
+		number, _ := strconv.ParseInt(r.ResourceName, 10, 32) // the controller refuses any other name
+		id, alter = metadata.NodeID(number), config.AlterBroker
+	}
+	next, _ := alter(image.Overrides(id), r.Configs) // the controller says why not, with the fitting code
+	names := config.NewPlaceholders(image.Overrides(id), next)
+	switch {
+	case len(names) == 0:
+		return nil
+	case image.Format() < metadata.Format2:
+		return errcode.New(kerr.InvalidRequest, "A node of the earlier release would take the placeholder for the value: upgrade every node first.")
+	case r.ResourceName != "" && id != b.Config.ID:
+		return errcode.New(kerr.InvalidRequest, "Only broker %d can check a placeholder in its settings: start it, and ask it.", id)
+	}
+	if err := b.Config.CheckPlaceholders(next, names); err != nil {
+		return errcode.New(kerr.InvalidRequest, "%v", err)
 	}
 	return nil
 }

@@ -170,6 +170,9 @@ func (l *ToolLine) connects(configNames ...string) {
 // properties of its own reads them in more.
 func (l *ToolLine) connection(more func(properties) ([]kgo.Opt, error)) (*Connection, error) {
 	p, err := loadProperties(l.clientFile, "--command-property", *l.clientPairs)
+	if err == nil {
+		err = p.fill()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -179,10 +182,10 @@ func (l *ToolLine) connection(more func(properties) ([]kgo.Opt, error)) (*Connec
 		options, err = more(p)
 		c.extra = append(c.extra, options...)
 	}
-	if err != nil {
+	servers := cmp.Or(l.bootstrap, p.get("bootstrap.servers"), os.Getenv("KSERVE_BOOTSTRAP_SERVER"))
+	if err := cmp.Or(p.checkFilled(), err); err != nil {
 		return nil, err
 	}
-	servers := cmp.Or(l.bootstrap, p.get("bootstrap.servers"), os.Getenv("KSERVE_BOOTSTRAP_SERVER"))
 	if l.zookeeper != "" {
 		// Outside a container, whatever listens on this host need not be the cluster that was meant.
 		if contained, _ := strconv.ParseBool(os.Getenv("KSERVE_CONTAINER")); contained && servers == "" {

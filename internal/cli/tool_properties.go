@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"maps"
 	"net"
@@ -23,32 +22,23 @@ import (
 	"github.com/kserve-broker/kserve/security/certs"
 )
 
-// maxPropertiesBytes leaves room for certificates in the file, and stops at a wrong file early.
-const maxPropertiesBytes = 1 << 20
-
 // properties are NAME=VALUE settings that remember which of them were asked for.
 type properties struct {
 	values map[string]config.Value
 	asked  map[string]bool
+	// written holds the values that config providers filled in as they were given, and unfilled why others could not be.
+	written  map[string]string
+	unfilled map[string]error
 }
 
 // loadProperties reads the file, if there is one, and then the values of a repeated flag, which win.
 func loadProperties(path, flag string, pairs []string) (properties, error) {
-	p := properties{map[string]config.Value{}, map[string]bool{}}
+	p := properties{map[string]config.Value{}, map[string]bool{}, map[string]string{}, map[string]error{}}
 	var values []config.Value
 	if path != "" {
-		file, err := os.Open(path)
+		var err error
+		values, err = config.ReadProperties(path)
 		if err != nil {
-			return p, err
-		}
-		defer file.Close() //nolint:errcheck // only read
-		data, err := io.ReadAll(io.LimitReader(file, maxPropertiesBytes+1))
-		if err != nil {
-			return p, err
-		} else if len(data) > maxPropertiesBytes {
-			return p, fmt.Errorf("%s is larger than %d bytes: name a properties file", path, maxPropertiesBytes)
-		}
-		if values, err = config.ParseProperties(path, data); err != nil {
 			return p, err
 		}
 	}
@@ -63,6 +53,40 @@ func loadProperties(path, flag string, pairs []string) (properties, error) {
 		p.values[v.Name] = v
 	}
 	return p, nil
+}
+
+// fill does to a client's properties what Kafka's clients do: it lets the config providers that they
+// define fill in their placeholders, leaves any other ${...} as it is, and trims the values.
+func (p properties) fill() error {
+	providers, err := config.NewProviders(slices.Collect(maps.Values(p.values)))
+	if err != nil {
+		return err
+	}
+	for name, v := range p.values {
+		p.asked[name] = config.IsProviderSetting(name)
+		text, err := providers.Fill(v.Text)
+		if err != nil {
+			p.unfilled[name] = fmt.Errorf("%s (%s) %w", name, v.Origin, err)
+			continue
+		}
+		if text != v.Text {
+			p.written[name] = v.Text
+		}
+		v.Text = strings.TrimSpace(text)
+		p.values[name] = v
+	}
+	return nil
+}
+
+// checkFilled reports a placeholder that could not be filled in. Only the properties that were asked
+// for count, since one file serves many programs.
+func (p properties) checkFilled() error {
+	for _, name := range slices.Sorted(maps.Keys(p.unfilled)) {
+		if p.asked[name] {
+			return p.unfilled[name]
+		}
+	}
+	return nil
 }
 
 // or returns the value, even an empty one, or else the fallback.
@@ -165,6 +189,7 @@ func (p properties) addLogin(c *Connection) (err error) {
 func (p properties) store(prefix string, inline ...string) config.Store {
 	p.get(prefix + "type") // the content tells
 	store := config.Store{Setting: prefix + "location", Path: p.get(prefix + "location"), Password: p.get(prefix + "password")}
+	store.WrittenPath = p.written[prefix+"location"]
 	for _, name := range inline {
 		if text := p.get(prefix + name); text != "" {
 			store.Setting, store.PEM = prefix+name, store.PEM+text+"\n"

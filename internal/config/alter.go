@@ -76,10 +76,13 @@ func alterDynamic(old Overrides, alterations []Alteration, forAll bool) (Overrid
 		return nil, err
 	}
 	for _, a := range alterations {
-		if value, set := next[a.Name]; set {
-			if err := checkDynamic(a.Name, value, forAll); err != nil {
-				return nil, UnusableError{err}
-			}
+		value, set := next[a.Name]
+		// A replacement repeats what is stored, and format 1 could store a ${...} anywhere.
+		if !set || value == old[a.Name] && hasPlaceholder(value) {
+			continue
+		}
+		if err := checkDynamic(a.Name, value, forAll); err != nil {
+			return nil, UnusableError{err}
 		}
 	}
 	return next, nil

@@ -66,12 +66,18 @@ func checkDynamic(name, value string, forAll bool) error {
 	case holdsLogin(name):
 		return fmt.Errorf("%s holds a password, which is never stored in the metadata: set it where the broker is started, "+
 			"or give the user SCRAM credentials", quote(name))
+	case IsProviderSetting(name):
+		return fmt.Errorf("%s cannot be stored, as it would choose what a broker reads: define config providers where the broker is started, "+
+			"and store only the placeholder", quote(name))
 	case reach == nowhere:
 		return fmt.Errorf("%s cannot change while the broker runs: set it where the broker is started, and restart it", quote(name))
 	case reach == oneListener:
 		return fmt.Errorf("%s can change only for one listener of one broker: set %sLISTENER.%[1]s, and give the broker's id", name, listenerPrefix)
 	case reach == oneBroker && forAll:
 		return fmt.Errorf("%s cannot be a default for the whole cluster: give a broker's id", quote(name))
+	}
+	if hasPlaceholder(value) {
+		return checkStoredPlaceholder(name, value)
 	}
 	s := dynamicRow(name)
 	if s == nil {
@@ -97,13 +103,14 @@ func namesForeignClass(s *setting, v parsed) bool {
 // CheckTLS holds a listener's TLS settings, with what the metadata overrides, to the rules of a start.
 func (n *Node) CheckTLS(listener string, d Dynamic) error {
 	scratch := &draft{Node: *n, given: map[string]Value{}}
-	scratch.static = maps.Clone(n.static)
+	scratch.static, scratch.written = maps.Clone(n.static), maps.Clone(n.written)
 	for name, text := range n.static {
 		scratch.given[name] = Value{name, text, "given at the start"}
 	}
 	for name, text := range d.Broker {
 		if brokerSetting(name) != nil {
 			scratch.static[name], scratch.given[name] = text, Value{name, text, "set at run time"}
+			delete(scratch.written, name)
 		}
 	}
 	return scratch.settleTLS(listener, true)

@@ -26,10 +26,12 @@ type Synonym struct {
 	Source kmsg.ConfigSource
 }
 
-// DescribeTopic lists a topic's settings, defaults included, sorted by name.
+// DescribeTopic lists a topic's settings, defaults included, sorted by name. Each has the value that is
+// in force, which clients compute with, even where the broker's setting behind it has a placeholder.
 func (n *Node) DescribeTopic(d Dynamic, topic Overrides) []Entry {
 	rows := settings().topic
 	entries := make([]Entry, 0, len(rows))
+	static := n.asWritten(n.static)
 	for _, name := range slices.Sorted(maps.Keys(rows)) {
 		s := rows[name]
 		v, ok := n.resolve(s, d, topic)
@@ -41,7 +43,7 @@ func (n *Node) DescribeTopic(d Dynamic, topic Overrides) []Entry {
 			synonyms = append(synonyms, Synonym{name, &v.text, kmsg.ConfigSourceDynamicTopicConfig})
 		}
 		if s.broker != "" {
-			synonyms = append(synonyms, brokerSetting(s.broker).synonyms(d, n.static)...)
+			synonyms = append(synonyms, brokerSetting(s.broker).synonyms(d, static)...)
 		}
 		e := s.entry(synonyms)
 		e.Value, e.ReadOnly = &v.text, false
@@ -50,7 +52,8 @@ func (n *Node) DescribeTopic(d Dynamic, topic Overrides) []Entry {
 	return entries
 }
 
-// DescribeBroker lists this node's settings, defaults included, sorted by name. Secrets are hidden.
+// DescribeBroker lists this node's settings, defaults included, sorted by name. Secrets are hidden, and
+// placeholders are not filled in.
 func (n *Node) DescribeBroker(d Dynamic) []Entry {
 	static := Overrides{}
 	maps.Copy(static, n.static)
@@ -62,6 +65,7 @@ func (n *Node) DescribeBroker(d Dynamic) []Entry {
 			static[name] = s.current(n)
 		}
 	}
+	static = n.asWritten(static)
 	given := maps.Clone(static)
 	maps.Copy(given, d.Cluster)
 	maps.Copy(given, d.Broker)

@@ -124,6 +124,9 @@ func (n *Node) checkGroupOverride(name, value string) error {
 		}
 		return fmt.Errorf("unknown group setting %s; the nearest is %s", quote(name), nearest(name, names))
 	}
+	if hasPlaceholder(value) {
+		return fmt.Errorf("%s %w", name, errNotFilledIn)
+	}
 	v, err := s.parse(value)
 	if err != nil {
 		return fmt.Errorf("%s=%s %w", name, quote(value), err)
@@ -154,7 +157,7 @@ func (n *Node) DescribeGroup(d Dynamic, group Overrides) (entries []Entry) {
 		}
 		if parent := brokerSetting(s.broker); parent != nil {
 			s.doc, s.node, s.internal = parent.doc, parent.node, parent.internal
-			synonyms = append(synonyms, parent.synonyms(d, n.static)...)
+			synonyms = append(synonyms, parent.synonyms(d, n.asWritten(n.static))...)
 		} else {
 			synonyms = append(synonyms, Synonym{s.name, &s.def, kmsg.ConfigSourceDefaultConfig})
 		}

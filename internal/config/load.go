@@ -1,6 +1,8 @@
 package config
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -43,6 +45,9 @@ func Load(values []Value) (*Node, []string, error) {
 	for _, v := range values {
 		d.given[v.Name] = v
 	}
+	if err := d.fillPlaceholders(values); err != nil {
+		return nil, nil, err
+	}
 	d.nameDefaultListener()
 	for _, step := range []func() error{
 		d.dropHostLimits, d.admit, d.fill, d.settleID, d.settleRoles, d.settleListeners, d.settleSecurity, d.settleLimits, d.settleConsumerGroups,
@@ -71,6 +76,7 @@ func (d *draft) admit() error {
 			}
 		case name == zooKeeperConnect:
 			d.warnf("%s: kserve needs no ZooKeeper, and several brokers find each other only through %s", v.Origin, quorumVoters)
+		case IsProviderSetting(name):
 		case isRetired(name) || isPluginSetting(name):
 			idle = append(idle, name)
 		default:
@@ -142,13 +148,13 @@ func (d *draft) isSet(name string) bool {
 	return ok
 }
 
-// cite names a setting with its origin and, unless it is a secret, its value.
+// cite names a setting with its origin and, unless it is a secret, its value as it was written.
 func (d *draft) cite(name string) string {
 	if v, ok := d.given[name]; ok {
 		if brokerSetting(name).kind == password {
 			return fmt.Sprintf("%s (%s)", name, v.Origin)
 		}
-		return fmt.Sprintf("%s=%s (%s)", name, quote(strings.TrimSpace(v.Text)), v.Origin)
+		return fmt.Sprintf("%s=%s (%s)", name, quote(cmp.Or(d.written[name], strings.TrimSpace(v.Text))), v.Origin)
 	}
 	if def := brokerSetting(name).def; def != null && def != "" {
 		return fmt.Sprintf("%s=%s (the default)", name, quote(def))
@@ -158,7 +164,11 @@ func (d *draft) cite(name string) string {
 
 // errorf makes an error of which the setting is the subject.
 func (d *draft) errorf(name, format string, args ...any) error {
-	return fmt.Errorf("%s %w", d.cite(name), fmt.Errorf(format, args...))
+	problem := fmt.Errorf(format, args...)
+	if _, filled := d.written[name]; filled {
+		problem = errors.New(d.conceal(name, problem.Error()))
+	}
+	return fmt.Errorf("%s %w", d.cite(name), problem)
 }
 
 func (d *draft) warnf(format string, args ...any) {

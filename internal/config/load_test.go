@@ -147,7 +147,7 @@ func TestRefusals(t *testing.T) {
 		{"listeners=a", "not NAME://HOST:PORT"},
 		{"listeners=PLAINTEXT://a:65536", "not NAME://HOST:PORT"},
 		{"listeners=PLAINTEXT://::1:9092", "IPv6 host in brackets"},
-		{"listeners=PLAINTEXT://${HOST}:9092", "not NAME://HOST:PORT"},
+		{"listeners=PLAINTEXT://$HOST:9092", "not NAME://HOST:PORT"},
 		{"listeners=", "no listener for clients"},
 		{"listeners=PLAINTEXT://a:1,plaintext://a:2", "two listeners named PLAINTEXT"},
 		{mapped + "listeners=A://a:1,B://:1", "both A and B on port 1"},

@@ -97,5 +97,7 @@ type Node struct {
 	RequestBudgetBytes int64
 
 	static         map[string]string // every value that the user gave, by name; copies of a Node share it
-	quorumListener string            // the entry of listeners that QuorumAddr comes from, if any
+	written        map[string]string // those of them that providers filled in, with their placeholders
+	providers      Providers
+	quorumListener string // the entry of listeners that QuorumAddr comes from, if any
 }

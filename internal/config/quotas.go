@@ -98,7 +98,8 @@ func (d *draft) dropHostLimits() error {
 		_, err := parseAddressLimits(item)
 		named := errors.Is(err, errHostName)
 		if named {
-			d.warnf("%s (%s): %s is ignored, as host names are not looked up: give the IP address", addressLimits, v.Origin, quote(item))
+			d.warnf("%s (%s): %s is ignored, as host names are not looked up: give the IP address", addressLimits, v.Origin,
+				d.conceal(addressLimits, quote(item)))
 		}
 		return named
 	})

@@ -65,7 +65,7 @@ func (d *draft) adoptJAASFile(listener string) error {
 	}
 	if section := cmp.Or(sections[dotted(listener+".KafkaServer")], sections[dotted("KafkaServer")]); section != "" {
 		name := listenerPrefix + strings.ToLower(listener) + "." + jaasConfig
-		d.static[name], d.given[name] = section, Value{Name: name, Text: section, Origin: path}
+		d.static[name], d.given[name] = section, Value{Name: name, Text: section, Origin: cmp.Or(d.written[jaasFile], path)}
 	}
 	return nil
 }
@@ -95,10 +95,9 @@ func (d *draft) checkJAAS(listener, mechanism string) error {
 			}
 			return d.errorf(v.name, "names %s, which kserve cannot run: for %s, use %s", module, mechanism, loginModule(mechanism))
 		}
-		for option, value := range e.options {
-			if (option == "password" || strings.HasPrefix(option, "user_")) && isPlaceholder(value) {
-				return d.errorf(v.name, "%s", unexpanded)
-			}
+		// Only an entry of the JAAS file can still have a placeholder that a user wrote.
+		if _, filled := d.written[v.name]; known && !filled && slices.ContainsFunc(slices.Collect(maps.Values(e.options)), hasPlaceholder) {
+			return d.errorf(v.name, "has a ${...}, which is not filled in within a JAAS file: give the entry as %s, and use a config provider", jaasConfig)
 		}
 	}
 	own := v.name != d.saslScope(listener, "").get(jaasConfig).name
@@ -107,14 +106,6 @@ func (d *draft) checkJAAS(listener, mechanism string) error {
 	}
 	return nil
 }
-
-// isPlaceholder spots a password that Java or a config provider would have filled in. Taken as it
-// stands, it would be known to everybody who has seen the settings.
-func isPlaceholder(password string) bool {
-	return strings.HasPrefix(password, "${") && strings.HasSuffix(password, "}")
-}
-
-const unexpanded = "has a password of the form ${...}, which kserve does not fill in: give the password itself"
 
 // checkClasses refuses a plugin. Without it, other logins would succeed than the user intends.
 func (d *draft) checkClasses(listener, mechanism string) error {
@@ -128,11 +119,8 @@ func (d *draft) checkClasses(listener, mechanism string) error {
 
 func (d *draft) checkUsers() error {
 	for _, setting := range slices.Sorted(maps.Keys(d.static)) {
-		switch name, isUser := strings.CutPrefix(setting, UserPrefix); {
-		case isUser && (name == "" || d.static[setting] == ""):
+		if name, isUser := strings.CutPrefix(setting, UserPrefix); isUser && (name == "" || d.static[setting] == "") {
 			return d.errorf(setting, "needs both a name and a password, as in %salice=PASSWORD", UserPrefix)
-		case isUser && isPlaceholder(d.static[setting]):
-			return d.errorf(setting, "%s", unexpanded)
 		}
 	}
 	return nil

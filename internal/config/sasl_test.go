@@ -105,8 +105,6 @@ func TestSASLRefusals(t *testing.T) {
 		{"sasl.user.a=", "needs both"},
 		{"sasl.user.a=hunter2\nprincipal.builder.class=x.Builder", "is a Java class"},
 		{"sasl.user.=hunter2", "needs both"},
-		{"sasl.user.a=${env:hunter2}", "does not fill in"},
-		{`sasl.jaas.config=<plain> user_a="${file:hunter2}";`, "does not fill in"},
 		{`<own>plain.sasl.jaas.config=<plain> user_a="hunter2`, "listener.name.my_l.plain.sasl.jaas.config (--set) is not a JAAS entry"},
 		{"sasl.jaas.config=x.LdapLoginModule required p=hunter2;", `names "x.LdapLoginModule"`},
 		{"sasl.jaas.config=<plain>; hunter2 required;", "names a login module"},

@@ -37,12 +37,16 @@ type Store struct {
 	Setting        string
 	Path, Password string
 	PEM            string
+	// WrittenPath, unless empty, is what errors show for a Path that a config provider gave.
+	WrittenPath string
+	// Failure, unless empty, says which stored placeholder cannot be filled in. The store is then unusable.
+	Failure string
 }
 
 // IsSet reports whether there is anything to load.
 func (s Store) IsSet() bool { return s.Path != "" || s.PEM != "" }
 
-// TLS returns the TLS settings of a listener.
+// TLS returns the TLS settings of a listener. It reads the files that stored placeholders name.
 func (n *Node) TLS(listener string, d Dynamic) TLS {
 	s := scope{node: n, dynamic: d, listener: listener}
 	t := TLS{
@@ -55,7 +59,8 @@ func (n *Node) TLS(listener string, d Dynamic) TLS {
 		CipherSuites:   s.get(cipherSuites).text,
 		PrincipalRules: s.get(principalRules).text,
 	}
-	t.KeyPassword = cmp.Or(s.get(keyPassword).text, t.Keys.Password)
+	ofKey := s.getFilled(keyPassword)
+	t.KeyPassword, t.Keys.Failure = cmp.Or(ofKey.text, t.Keys.Password), cmp.Or(t.Keys.Failure, ofKey.failure)
 	if s.ignoresClientAuth() {
 		t.ClientAuth = NoClientAuth
 	}
@@ -70,11 +75,15 @@ func (n *Node) TLS(listener string, d Dynamic) TLS {
 
 // store reads the settings that start with prefix, and those that may hold PEM text instead.
 func (s scope) store(prefix string, inline ...string) Store {
-	location := s.get(prefix + "location")
-	store := Store{Setting: location.name, Path: location.text, Password: s.get(prefix + "password").text}
+	location, ofStore := s.getFilled(prefix+"location"), s.getFilled(prefix+"password")
+	store := Store{
+		Setting: location.name, Path: location.text, Password: ofStore.text,
+		WrittenPath: location.written, Failure: cmp.Or(location.failure, ofStore.failure),
+	}
 	var names []string
 	for _, name := range inline {
-		if v := s.get(name); v.text != "" {
+		if v := s.getFilled(name); v.text != "" {
+			store.Failure = cmp.Or(store.Failure, v.failure)
 			names = append(names, v.name)
 			store.Setting, store.PEM = strings.Join(names, " with "), store.PEM+v.text+"\n"
 		}
@@ -153,7 +162,8 @@ func (d *draft) settleCiphers(s scope, t TLS) error {
 		return d.errorf(s.get(cipherSuites).name, "with %s %w", d.cite(s.get(enabledProtocols).name), err)
 	}
 	for _, caveat := range ciphers.caveats {
-		d.warnOncef("%s: %s", d.cite(s.get(caveat.setting).name), caveat.text)
+		name := s.get(caveat.setting).name
+		d.warnOncef("%s: %s", d.cite(name), d.conceal(name, caveat.text))
 	}
 	return nil
 }

@@ -119,6 +119,9 @@ func ValidateTopic(topic Overrides) error {
 		if s == nil {
 			return fmt.Errorf("unknown topic setting %s; %s", quote(name), topicHint(name))
 		}
+		if hasPlaceholder(topic[name]) {
+			return fmt.Errorf("%s %w", name, errNotFilledIn)
+		}
 		if _, err := s.parse(topic[name]); err != nil {
 			return fmt.Errorf("%s=%s %w", name, quote(topic[name]), err)
 		}

@@ -1,6 +1,7 @@
 package certs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -30,6 +31,8 @@ func read(settings config.TLS) input {
 
 func readStore(store config.Store) contents {
 	switch {
+	case store.Failure != "":
+		return contents{failure: "cannot be used, as " + store.Failure}
 	case store.Path == "":
 		return contents{data: store.PEM}
 	case store.PEM != "":
@@ -68,5 +71,5 @@ func storeError(store config.Store, err error) error {
 	if store.Path == "" {
 		return fmt.Errorf("%s %w", store.Setting, err)
 	}
-	return fmt.Errorf("%.200q (%s) %w", store.Path, store.Setting, err)
+	return fmt.Errorf("%.200q (%s) %w", cmp.Or(store.WrittenPath, store.Path), store.Setting, err)
 }

@@ -1,0 +1,118 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"path/filepath"
+	"strings"
+)
+
+// A placeholder is a ${...} within a value. Config providers fill in those of the form ${PROVIDER:[PATH:]KEY}.
+type placeholder struct {
+	start, end          int    // where it stands in the value
+	text                string // all of it
+	provider, path, key string // all empty if it has no colon
+}
+
+// placeholdersIn finds each ${ that a } follows. One that is never closed counts too if it starts as a
+// provider's does, because a forgotten brace must not turn it into a password.
+func placeholdersIn(value string) iter.Seq[placeholder] {
+	return func(yield func(placeholder) bool) {
+		for at := 0; ; {
+			before, rest, ok := strings.Cut(value[at:], "${")
+			if !ok {
+				return
+			}
+			inner, after, closed := strings.Cut(rest, "}")
+			p := placeholder{start: at + len(before), end: len(value) - len(after)}
+			p.text = value[p.start:p.end]
+			if provider, reference, ok := strings.Cut(inner, ":"); ok {
+				p.provider = provider
+				p.path, p.key = splitReference(reference)
+			}
+			if (closed || isWord(p.provider, "-_.")) && !yield(p) {
+				return
+			}
+			at = p.end
+		}
+	}
+}
+
+// splitReference parts [PATH:]KEY at its first colon, other than that of a Windows drive.
+func splitReference(reference string) (path, key string) {
+	volume := filepath.VolumeName(reference)
+	path, key, ok := strings.Cut(reference[len(volume):], ":")
+	if !ok {
+		return "", reference
+	}
+	return volume + path, key
+}
+
+func firstPlaceholder(value string) placeholder {
+	for p := range placeholdersIn(value) {
+		return p
+	}
+	return placeholder{}
+}
+
+func hasPlaceholder(value string) bool { return firstPlaceholder(value).text != "" }
+
+// checkForm checks a placeholder that names a provider.
+func (p placeholder) checkForm() error {
+	switch {
+	case !strings.HasSuffix(p.text, "}"):
+		return errors.New("has a placeholder that is not closed: end it with }")
+	case strings.Contains(p.text[len("${"):], "${"):
+		return errors.New("has one placeholder inside another, which is not filled in: write the path and the key out")
+	}
+	return nil
+}
+
+// errNoProvider quotes nothing, since what looks like a placeholder may be a piece of a password.
+var errNoProvider = fmt.Errorf("has a ${...} that no config provider fills in: write ${PROVIDER:PATH:KEY} or ${PROVIDER:VARIABLE}, "+
+	"and name PROVIDER in %s where the broker is started; a value that really holds ${ must itself come from a provider", configProviders)
+
+// fillAll is [Providers.Fill] that refuses a ${...} which names none of the providers. Taken as it stands,
+// it would be a password that is known to everybody who has seen the settings.
+func (ps Providers) fillAll(setting, value string, files propertyFiles) (string, error) {
+	for p := range placeholdersIn(value) {
+		namesGroup := strings.HasSuffix(setting, principalRules) && isWord(strings.Trim(p.text, "${}"), "_")
+		if ps.named(p.provider) == nil && !namesGroup {
+			return "", errNoProvider
+		}
+	}
+	return ps.fill(value, files)
+}
+
+// Fill replaces the placeholders that name one of the providers, and leaves any other as it is, as
+// Kafka does. What a provider gives is not searched for placeholders. An error lacks a subject, and
+// holds nothing that was read.
+func (ps Providers) Fill(value string) (string, error) { return ps.fill(value, propertyFiles{}) }
+
+func (ps Providers) fill(value string, files propertyFiles) (string, error) {
+	var filled strings.Builder
+	at := 0
+	for p := range placeholdersIn(value) {
+		provider := ps.named(p.provider)
+		if provider == nil {
+			continue
+		}
+		if err := p.checkForm(); err != nil {
+			return "", err
+		}
+		text, err := provider.get(p.path, p.key, files)
+		switch {
+		case err != nil:
+			return "", fmt.Errorf("cannot be filled in at %s: %w", quote(p.text), err)
+		case strings.TrimSpace(text) == "":
+			// Empty switches many a protection off.
+			return "", fmt.Errorf("cannot be filled in at %s: the value there is empty: give it one, or remove the placeholder", quote(p.text))
+		case filled.Len()+len(text) > maxFileBytes:
+			return "", fmt.Errorf("has more than %d bytes once it is filled in: shorten it", maxFileBytes)
+		}
+		filled.WriteString(value[at:p.start] + text)
+		at = p.end
+	}
+	return filled.String() + value[at:], nil
+}

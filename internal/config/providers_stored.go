@@ -1,0 +1,83 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// maxStoredPlaceholders bounds the files that a client can make a broker read. It is enough for every
+// store and password of eight listeners.
+const maxStoredPlaceholders = 64
+
+var errNotFilledIn = errors.New("has a ${...}, but at run time only passwords, keys and the locations of stores are filled in: give the value itself")
+
+// checkStoredPlaceholder checks the form of a broker setting that has a placeholder, and is to be stored.
+//
+// Whoever alters a setting must not learn what a placeholder stands for. So no setting takes one whose
+// value shows in what the broker does, as a size or a time would. Nor may other text stand around it,
+// or a secret could be made a part of the certificate that the broker shows to every client.
+func checkStoredPlaceholder(name, value string) error {
+	s := dynamicRow(name)
+	switch {
+	case s != nil && s.kind != password && !strings.HasSuffix(s.name, "store.location"):
+		return fmt.Errorf("%s %w", quote(name), errNotFilledIn)
+	case firstPlaceholder(value).text != strings.TrimSpace(value):
+		return fmt.Errorf("%s has a ${...} amid other text: put the whole value into a file or a variable, "+
+			"and give only a config provider's placeholder for that", quote(name))
+	}
+	return nil
+}
+
+// NewPlaceholders lists, sorted, the settings to which an alteration gives another value with a placeholder.
+func NewPlaceholders(old, next Overrides) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(next)), func(name string) bool {
+		return next[name] == old[name] || !hasPlaceholder(next[name])
+	})
+}
+
+// CheckPlaceholders reports whether this node can fill in the named settings, which are to be stored.
+// The error's text is meant for the client.
+func (n *Node) CheckPlaceholders(stored Overrides, names []string) error {
+	if count := len(NewPlaceholders(nil, stored)); count > maxStoredPlaceholders {
+		return fmt.Errorf("the settings would have %d placeholders, and at most %d are stored: delete some", count, maxStoredPlaceholders)
+	}
+	for _, name := range names {
+		if _, err := n.Fill(quote(name), stored[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// filled is a value that a scope found, with its placeholders replaced.
+type filled struct {
+	scoped
+	// written is the value with its placeholders, if it had any.
+	written string
+	// failure says why they could not be replaced, or is empty.
+	failure string
+}
+
+// getFilled is get for the settings of stores. It reads a stored value's files at each call, and so follows
+// a secret that changes. A value that is not one provider's placeholder stays as it is, since format 1
+// could store any password.
+func (s scope) getFilled(name string) filled {
+	v := s.get(name)
+	if _, stored := s.dynamic.Broker[v.name]; !stored {
+		return filled{scoped: v, written: s.node.written[v.name]}
+	}
+	if s.node.providers.named(firstPlaceholder(v.text).provider) == nil || checkStoredPlaceholder(v.name, v.text) != nil {
+		return filled{scoped: v}
+	}
+	f := filled{scoped: v, written: v.text}
+	text, err := s.node.Fill(v.name, v.text)
+	if err != nil {
+		f.failure = err.Error()
+	} else {
+		f.text = strings.TrimSpace(text)
+	}
+	return f
+}
