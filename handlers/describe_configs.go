@@ -18,11 +18,40 @@ import (
 // allows every setting of some 13,000 topics; the resources past it get an error.
 const maxDescribedSettings = 500_000
 
+const (
+	// settingBytes estimates the memory of one setting in an answer, and documentedSettingBytes that of one with its documentation.
+	settingBytes, documentedSettingBytes = 400, 1000
+	// These are about how many settings a topic or a group has, and a broker.
+	topicSettings, brokerSettings = 40, 400
+)
+
+// expectedSettings estimates how many settings an answer will describe.
+func expectedSettings(resources []kmsg.DescribeConfigsRequestResource) (count int) {
+	for _, r := range resources {
+		switch {
+		case len(r.ConfigNames) > 0:
+			count += len(r.ConfigNames)
+		case r.ResourceType == kmsg.ConfigResourceTypeBroker:
+			count += brokerSettings
+		default:
+			count += topicSettings
+		}
+	}
+	return count
+}
+
 // describeConfigs serves DescribeConfigs 0-4.
 //
 //	1: each value's source, and its synonyms
 //	3: its type and documentation
 func (b *Broker) describeConfigs(_ context.Context, c *protocol.Call, req *kmsg.DescribeConfigsRequest) protocol.Reply {
+	each, most := settingBytes, maxDescribedSettings
+	if req.IncludeDocumentation {
+		each = documentedSettingBytes
+	}
+	if !c.Expect(min(expectedSettings(req.Resources), most) * each) {
+		return protocol.Reply{Close: true}
+	}
 	image := b.Member.Image()
 	rights := b.ACLs.For(image, c)
 	resp := kmsg.NewPtrDescribeConfigsResponse()
@@ -35,10 +64,10 @@ func (b *Broker) describeConfigs(_ context.Context, c *protocol.Call, req *kmsg.
 		case spoilt:
 			err = errcode.New(kerr.InvalidRequest, "The request has a resource of an unknown type.")
 		case err != nil:
-		case described < maxDescribedSettings:
+		case described < most:
 			entries, err = b.settingsOf(image, resource)
 		default:
-			err = errcode.New(kerr.InvalidRequest, "One answer holds at most %d settings: ask for fewer resources at a time.", maxDescribedSettings)
+			err = errcode.New(kerr.InvalidRequest, "One answer holds at most %d settings: ask for fewer resources at a time.", most)
 		}
 		out := kmsg.DescribeConfigsResponseResource{
 			ResourceType: resource.ResourceType, ResourceName: resource.ResourceName,

@@ -2,6 +2,8 @@ package handlers
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -38,7 +40,8 @@ func (b *Broker) fetch(ctx context.Context, c *protocol.Call, req *kmsg.FetchReq
 			return b.ACLs.For(image, c).May(kmsg.ACLOperationRead, kmsg.ACLResourceTypeTopic, topic)
 		}
 	}
-	resp, records := b.Replicas.Fetch(ctx, req, from, c.Release)
+	over := fetchConnection{Call: c}
+	resp, records := b.Replicas.Fetch(ctx, req, from, &over)
 	var leaders leaderHints
 	for _, t := range resp.Topics {
 		for i := range t.Partitions {
@@ -56,7 +59,25 @@ func (b *Broker) fetch(ctx context.Context, c *protocol.Call, req *kmsg.FetchReq
 	for _, a := range leaders {
 		resp.Brokers = append(resp.Brokers, kmsg.FetchResponseBroker(a))
 	}
-	return protocol.Reply{Body: resp, Records: records}
+	reply := protocol.Reply{Body: resp, Records: records}
+	if over.unparked && !slices.ContainsFunc(records, func(r protocol.Region) bool { return r != nil }) {
+		reply.Throttle = min(time.Duration(req.MaxWaitMillis)*time.Millisecond, maxPollInterval)
+	}
+	return reply
+}
+
+// maxPollInterval is how long a consumer's next fetch stays unread, after one that had neither records nor room to wait for them.
+const maxPollInterval = 500 * time.Millisecond
+
+// fetchConnection notes whether a fetch was refused room to wait.
+type fetchConnection struct {
+	*protocol.Call
+	unparked bool
+}
+
+func (c *fetchConnection) Park() bool {
+	c.unparked = !c.Call.Park()
+	return !c.unparked
 }
 
 // isIsolationLevel reports whether a level is read_uncommitted or read_committed.

@@ -30,6 +30,9 @@ func (b *Broker) metadata(ctx context.Context, c *protocol.Call, req *kmsg.Metad
 	byID := slices.ContainsFunc(req.Topics, hasID)
 	unnamed := slices.ContainsFunc(req.Topics, func(t kmsg.MetadataRequestTopic) bool { return t.Topic == nil })
 	all := req.Topics == nil && req.Version > 0 || len(req.Topics) == 0 && req.Version == 0
+	if !c.Expect(describedBytes(image, req.Topics, all)) {
+		return protocol.Reply{Close: true}
+	}
 
 	switch {
 	case all:
@@ -70,6 +73,25 @@ func (b *Broker) metadata(ctx context.Context, c *protocol.Call, req *kmsg.Metad
 		}
 	}
 	return protocol.Reply{Body: resp}
+}
+
+// describedBytes estimates the memory of an answer about the topics that are asked for, or about all.
+func describedBytes(image *metadata.Image, asked []kmsg.MetadataRequestTopic, all bool) int {
+	const partitionBytes = 300 // its description, and the buffers that the encoding outgrows
+	if all {
+		return image.PartitionCount() * partitionBytes
+	}
+	partitions := 0
+	for _, a := range asked {
+		t := image.Topic(a.TopicID)
+		if t == nil {
+			t = image.TopicNamed(deref(a.Topic))
+		}
+		if t != nil {
+			partitions += int(t.Len())
+		}
+	}
+	return min(partitions, image.PartitionCount()) * partitionBytes
 }
 
 func deref(s *string) string {

@@ -77,7 +77,7 @@ func (b *Broker) meteredFetch(ctx context.Context, c *protocol.Call, req *kmsg.F
 	if wait > 0 {
 		// Consumers that share a quota take turns by waiting here. Sent away, some might never return at
 		// the right moment.
-		if c.Release(); wait > quota.MaxHold || !sitOut(ctx, wait) {
+		if wait > quota.MaxHold || !c.Park() || !sitOut(ctx, wait) {
 			return throttledFetch(ctx, c, req, withoutRecords(req), wait)
 		}
 		req.MaxWaitMillis = max(req.MaxWaitMillis, throttleMillis(wait)) - throttleMillis(wait)
@@ -107,7 +107,7 @@ func throttledFetch(ctx context.Context, c *protocol.Call, req *kmsg.FetchReques
 		resp.ThrottleMillis = throttleMillis(throttle)
 	}
 	if req.Version >= pausingFetch {
-		reply.Throttle = throttle
+		reply.Throttle = max(reply.Throttle, throttle)
 	} else if throttle > 0 {
 		c.Release()
 		sitOut(ctx, throttle)

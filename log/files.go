@@ -1,13 +1,14 @@
 package log
 
 import (
+	"cmp"
 	"sync"
 
 	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
-// defaultMaxOpenFiles leaves most of a small descriptor limit (4,096) to connections. A log whose
-// file was evicted pays one open at its next use.
+// defaultMaxOpenFiles is the most files that stay open while unused, however high the descriptor limit is.
+// A log whose file was evicted pays one open at its next use.
 const defaultMaxOpenFiles = 1024
 
 // file is a name that the cache opens on demand.
@@ -18,6 +19,7 @@ type file struct {
 	// Guarded by fileCache.mu. Whoever holds a reference may use handle without it.
 	handle       vfs.File
 	refs         int
+	loans        int // the references that are for fetch answers
 	retired      bool
 	older, newer *file // set while open and unreferenced
 
@@ -44,14 +46,14 @@ type fileCache struct {
 
 	mu   sync.Mutex
 	open int
-	idle file // head of a ring: idle.newer is the next to go
+	// lent counts the files that fetch answers keep open, and maxLent bounds that unless it is 0.
+	lent, maxLent int
+	idle          file // head of a ring: idle.newer is the next to go
 }
 
-func newFileCache(fs vfs.FS, limit int) *fileCache {
-	if limit <= 0 {
-		limit = defaultMaxOpenFiles
-	}
-	c := &fileCache{fs: fs, limit: limit}
+// newFileCache returns a cache that may use so many descriptors, or with 0 any number.
+func newFileCache(fs vfs.FS, descriptors int) *fileCache {
+	c := &fileCache{fs: fs, limit: min(cmp.Or(descriptors, defaultMaxOpenFiles), defaultMaxOpenFiles), maxLent: descriptors}
 	c.idle.older, c.idle.newer = &c.idle, &c.idle
 	return c
 }
@@ -67,11 +69,49 @@ func (c *fileCache) acquire(f *file) error {
 	}
 	c.mu.Unlock()
 	handle, err := c.fs.Open(f.path)
+	if vfs.OutOfDescriptors(err) && c.shed() {
+		handle, err = c.fs.Open(f.path)
+	}
 	if err != nil {
 		return err
 	}
 	c.adopt(f, handle)
 	return nil
+}
+
+// shed closes half of the open files, as far as they are unused, and reports whether it has closed any.
+func (c *fileCache) shed() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	before := c.open
+	c.trimTo(before / 2)
+	return c.open < before
+}
+
+// lend marks a reference as one that a client can prolong, and reports false if too many files are held that way.
+// Half of them are kept for the first file of an answer, so that a few wide fetches cannot stop all others.
+func (c *fileCache) lend(f *file, first bool) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if f.loans == 0 {
+		if c.maxLent > 0 && (c.lent >= c.maxLent || !first && c.lent >= c.maxLent/2) {
+			return false
+		}
+		c.lent++
+	}
+	f.loans++
+	return true
+}
+
+// takeBack is release for a reference that was lent.
+func (c *fileCache) takeBack(f *file) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f.loans--
+	if f.loans == 0 {
+		c.lent--
+	}
+	c.unreference(f)
 }
 
 // adopt is acquire for a caller that has opened the file itself.
@@ -92,6 +132,10 @@ func (c *fileCache) adopt(f *file, handle vfs.File) {
 func (c *fileCache) release(f *file) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.unreference(f)
+}
+
+func (c *fileCache) unreference(f *file) {
 	switch f.refs--; {
 	case f.refs > 0:
 	case f.retired:
@@ -122,8 +166,10 @@ func (c *fileCache) retire(f *file) {
 	}
 }
 
-func (c *fileCache) trim() {
-	for c.open > c.limit && c.idle.newer != &c.idle {
+func (c *fileCache) trim() { c.trimTo(c.limit) }
+
+func (c *fileCache) trimTo(limit int) {
+	for c.open > limit && c.idle.newer != &c.idle {
 		c.close(c.idle.newer)
 	}
 }

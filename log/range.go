@@ -60,6 +60,7 @@ type Range struct {
 	epochs      epochs        // of its batches, unless it is fresh
 	committed   bool
 	fresh       bool
+	lent        bool
 	released    atomic.Bool
 }
 
@@ -109,9 +110,20 @@ func (r *Range) File() (f syscall.Conn, offset int64, ok bool) {
 	return f, r.start, ok
 }
 
+// Lend readies the range for a fetch answer, which a client may be slow to take. It reports false if such answers
+// keep too many files open. The first range of an answer gets its file where later ones do not.
+func (r *Range) Lend(first bool) bool {
+	r.lent = r.log.store.files.lend(r.file, first)
+	return r.lent
+}
+
 // Release ends the range's use. Calling it again does nothing.
 func (r *Range) Release() {
-	if !r.released.Swap(true) {
+	switch {
+	case r.released.Swap(true):
+	case r.lent:
+		r.log.store.files.takeBack(r.file)
+	default:
 		r.log.store.files.release(r.file)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 )
 
 // budget limits the memory that requests hold together.
@@ -17,11 +18,15 @@ import (
 // so that senders who announce much and then stall neither share it out nor keep it from others.
 type budget struct {
 	limit int64
+	// newestFirst reverses the order of the claims, so that a client which reads does not wait for a backlog of those that do not.
+	newestFirst bool
+	// reclaim, if set, is called now and then by those who wait.
+	reclaim func()
 
 	mu         sync.Mutex
 	used       int64
 	overdrawer *share
-	waiting    []*claim // oldest first
+	waiting    []*claim // oldest first, unless newestFirst
 }
 
 // share is what one request holds of a budget. The zero value holds nothing.
@@ -47,19 +52,49 @@ func (s *share) grow(ctx context.Context, n, left int64) error {
 		return nil
 	}
 	c := &claim{s, n, left, make(chan struct{})}
-	b.waiting = append(b.waiting, c)
+	if b.newestFirst {
+		b.waiting = slices.Insert(b.waiting, 0, c)
+	} else {
+		b.waiting = append(b.waiting, c)
+	}
 	b.serve()
 	b.mu.Unlock()
 
-	select {
-	case <-c.granted:
-		return nil
-	case <-ctx.Done():
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.waiting = slices.DeleteFunc(b.waiting, func(other *claim) bool { return other == c })
-		return ctx.Err()
+	var ticks <-chan time.Time
+	if b.reclaim != nil {
+		ticker := time.NewTicker(sweepInterval)
+		defer ticker.Stop()
+		ticks = ticker.C
 	}
+	for {
+		select {
+		case <-c.granted:
+			return nil
+		case <-ticks:
+			b.reclaim()
+		case <-ctx.Done():
+			b.mu.Lock()
+			b.waiting = slices.DeleteFunc(b.waiting, func(other *claim) bool { return other == c })
+			b.mu.Unlock()
+			return ctx.Err()
+		}
+	}
+}
+
+// settle replaces the share's estimate by the n bytes that are in fact held. It does not wait, and the share must not grow again.
+func (s *share) settle(n int64) {
+	b := s.from
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.used += n - s.bytes
+	s.bytes = n
+	if b.overdrawer == s && b.used <= b.limit {
+		b.overdrawer = nil
+	}
+	if b.overdrawer == nil && b.used > b.limit {
+		b.overdrawer = s
+	}
+	b.serve()
 }
 
 // release gives the whole share back, and serves those who wait.

@@ -192,7 +192,7 @@ func TestDecodingIsChargedUntilRelease(t *testing.T) {
 	})
 	s := serveTCP(t, ServerOptions{Mux: m})
 	s.dial().send(frame)
-	want := int64(8<<10 + 300*entryBytes)
+	want := int64(8<<10 + 300*(entryBytes+fetchedBytes))
 	if before, after := <-held, <-held; before != want || after != 0 {
 		t.Errorf("held %d bytes and then %d, want %d and then 0", before, after, want)
 	}

@@ -36,6 +36,17 @@ func (c census) cost() int64 {
 	return int64(c.entries*entryBytes + c.numbers*numberBytes + c.unknownTags*unknownTagBytes)
 }
 
+// fetchedBytes is what a partition of a Fetch takes beyond entryBytes: its place in a session, and its region.
+const fetchedBytes = 704
+
+// costOf is cost for a request of one API.
+func (c census) costOf(key kmsg.Key) int64 {
+	if key == kmsg.Fetch {
+		return c.cost() + int64(c.entries*fetchedBytes)
+	}
+	return c.cost()
+}
+
 // checkOuter holds a request to maxOuterEntries.
 func (c census) checkOuter(key kmsg.Key) error {
 	limit := maxOuterEntries

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // conn is one client's connection. The package comment says which goroutine owns what.
@@ -29,6 +31,12 @@ type conn struct {
 	peer     *Peer
 	// answering pays for a request with long lists until it has been answered.
 	answering share
+	// listing pays for a large answer until it has been sent.
+	listing share
+	// cost is the estimate for the current request's lists, and parked is what Call.Park has counted of it.
+	cost, parked int64
+	// unseated is the socket until a request has shown whose it is.
+	unseated *visitor
 
 	drainer   sync.WaitGroup
 	drainFunc func() // c.drain, bound once so that starting it allocates nothing
@@ -44,7 +52,8 @@ type conn struct {
 
 func newConn(s *Server, listenerName string, v *visitor) *conn {
 	socket := v.Conn
-	c := &conn{server: s, socket: socket, out: output{served: &v.served}}
+	c := &conn{server: s, socket: socket, unseated: v, out: output{served: &v.served, box: &s.toClients}}
+	c.out.sender.evict = c.evict
 	c.call = Call{Listener: listenerName, Local: socket.LocalAddr(), Remote: socket.RemoteAddr(), Host: HostOf(socket.RemoteAddr()), conn: c}
 	c.call.Identity = Identity{Principal: Anonymous, MayReplicate: true}
 	c.call.Accepted = time.Now()
@@ -156,8 +165,10 @@ func (c *conn) serveRequest() error {
 		return errDone
 	}
 	defer c.answering.release()
+	defer c.listing.release()
 	a, err := c.handle(p, frame)
 	c.resume()
+	c.unpark()
 	c.in.release()
 	if err != nil {
 		return err
@@ -167,7 +178,7 @@ func (c *conn) serveRequest() error {
 		c.answered(&a, true)
 	}
 	if a.Await == nil && c.queue.empty() {
-		c.check(c.out.send(&a))
+		c.check(c.out.sendPaid(&a, &c.answering, &c.listing))
 	} else if c.queue.push(a) {
 		c.drainer.Add(1)
 		go c.drainFunc()
@@ -268,6 +279,32 @@ func (c *conn) drop() {
 	c.dropped.Store(true)
 	c.socket.Close()
 	c.cancelAwait()
+}
+
+// evict closes the connection of a client that does not take its answers, because others need what they hold.
+func (c *conn) evict() {
+	const cause = "the client is not reading its responses, and others need what they hold"
+	c.server.warnings.Warn(cause, closing, slog.String("client", c.call.Remote.String()), slog.String("cause", cause))
+	resetOnClose(c.socket)
+	c.drop()
+}
+
+// takeSeat is called for each request until one has shown whose the connection is. It reports whether that may stay.
+func (c *conn) takeSeat(key kmsg.Key) bool {
+	isPeer := c.call.FromPeer(key)
+	if isPeer && logsIn(key) {
+		return true
+	}
+	v := c.unseated
+	c.unseated = nil
+	if isPeer && c.out.held == (holding{}) {
+		c.out.box = &c.server.toPeers
+	}
+	if !c.server.seats.settle(v, isPeer) {
+		c.server.turnAway(v)
+		return false
+	}
+	return true
 }
 
 const closing = "closing a connection"

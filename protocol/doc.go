@@ -3,7 +3,7 @@
 //
 // A [Server] reads frames, decodes them with kmsg, and hands them to the handlers of a [Mux]. It
 // promises that a connection's requests take effect in order and are answered in order, that
-// the frames of all clients together stay within a memory budget, and that bad input closes only
+// the frames and answers of all clients together stay within memory budgets, and that bad input closes only
 // the connection that sent it. What a request means is left to its handler, and who may
 // send one to the listener's [Authenticator]. A [Client] is the other
 // end, for requests between brokers.
@@ -17,6 +17,8 @@
 //     other times the reader owns the output.
 //   - The watcher starts once the reader has been parked for a second. It owns the input until the
 //     reader resumes, and cancels the wait if the client goes away.
+//
+// Any goroutine may close the connection of a client that does not read, to free what its answers hold.
 //
 // No lock is held while another is taken.
 package protocol

@@ -35,8 +35,11 @@ func (unobserved) Closed()                                               {}
 
 // FromPeer reports whether a request is a broker's. Until that has logged in, its word is taken.
 func (c *Call) FromPeer(key kmsg.Key) bool {
-	loggingIn := key == kmsg.ApiVersions || key == kmsg.SASLHandshake || key == kmsg.SASLAuthenticate
-	return strings.HasPrefix(c.ClientID, PeerClientPrefix) && (loggingIn || c.ActsAsNode())
+	return strings.HasPrefix(c.ClientID, PeerClientPrefix) && (logsIn(key) || c.ActsAsNode())
+}
+
+func logsIn(key kmsg.Key) bool {
+	return key == kmsg.ApiVersions || key == kmsg.SASLHandshake || key == kmsg.SASLAuthenticate
 }
 
 // answered tells the observer of an answer whose Await, if it has one, has returned.

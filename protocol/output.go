@@ -20,6 +20,10 @@ const (
 	// flushBytes is the most output that gathers before it is written: enough to make the system
 	// call cheap, little enough to stay in the processor's cache.
 	flushBytes = 256 << 10
+	// crowdedFlushBytes takes its place while the outbox is crowded.
+	crowdedFlushBytes = 16 << 10
+	// regionBytes is the memory of a region that is in a file, with its hole.
+	regionBytes = 200
 	// sendfileBytes is the size from which a region costs less to send from its file than to copy.
 	sendfileBytes = 32 << 10
 
@@ -50,6 +54,36 @@ type output struct {
 	buffer  *buffer // backs pending, unless a large response has outgrown it
 	renewAt time.Time
 	failed  bool
+
+	box    *outbox
+	sender sender
+	held   holding // as box has it
+	// These describe the answer that is being sent.
+	besides int    // its memory apart from pending
+	regions bool   // it has some
+	paid    bool   // its request holds a share of a budget
+	listing *share // is that share, if it pays for the encoded answer too
+}
+
+// sendPaid is send for an answer whose request may hold these shares until it has been sent.
+func (o *output) sendPaid(a *answer, lists, listing *share) error {
+	o.paid = lists.from != nil || listing.from != nil
+	if listing.from != nil {
+		o.listing = listing
+	}
+	return o.send(a)
+}
+
+// account tells the outbox what the connection holds, if that has changed.
+func (o *output) account() {
+	h := holding{files: o.regions, budget: o.paid}
+	if o.listing == nil {
+		h.bytes = o.box.counted(cap(o.pending) + o.besides)
+	}
+	if h != o.held {
+		o.held = h
+		o.box.note(&o.sender, h)
+	}
 }
 
 // send encodes a and releases its regions. The last of its bytes may stay pending until flush.
@@ -58,10 +92,12 @@ func (o *output) send(a *answer) error {
 	if a.Body != nil && !o.failed {
 		a.Body.SetVersion(a.version)
 		o.serving = o.serving || a.key != kmsg.ApiVersions
-		if fetch, ok := a.Body.(*kmsg.FetchResponse); ok {
+		body := a.Body
+		a.Body = nil // so that a slow client holds only the encoded form
+		if fetch, ok := body.(*kmsg.FetchResponse); ok {
 			err = o.sendFetch(a.correlationID, fetch, a.Records)
 		} else {
-			err = o.sendPlain(a.correlationID, a.Body)
+			err = o.sendPlain(a.correlationID, body)
 		}
 	}
 	for _, r := range a.Records {
@@ -69,10 +105,12 @@ func (o *output) send(a *answer) error {
 			r.Release()
 		}
 	}
+	o.besides, o.regions, o.paid, o.listing = 0, false, false, nil
 	if err != nil {
 		o.failed = true
 		o.reset()
 	}
+	o.account()
 	return err
 }
 
@@ -93,6 +131,7 @@ func (o *output) flush() error {
 func (o *output) reset() {
 	o.buffers.put(o.buffer)
 	o.buffer, o.pending = nil, nil
+	o.account()
 }
 
 // appendResponseHeader appends a size field, for the caller to fill in, and the header.
@@ -116,7 +155,10 @@ func (o *output) sendPlain(correlationID int32, body kmsg.Response) error {
 	start := len(o.pending)
 	o.pending = body.AppendTo(appendResponseHeader(o.pending, correlationID, body))
 	binary.BigEndian.PutUint32(o.pending[start:], uint32(len(o.pending)-start-sizeBytes))
-	if len(o.pending) >= flushBytes {
+	if o.listing != nil {
+		o.listing.settle(int64(cap(o.pending)))
+	}
+	if len(o.pending) >= o.most() || o.listing != nil && cap(o.pending) > ownBytes {
 		return o.flush()
 	}
 	return nil
@@ -131,8 +173,12 @@ func (o *output) sendFetch(correlationID int32, body *kmsg.FetchResponse, record
 	outline, holes := appendFetch(appendResponseHeader(scratch.bytes[:0], correlationID, body), few[:0], body, records)
 
 	size, copied := int64(len(outline)-sizeBytes), int64(len(outline))
+	o.besides, o.regions = cap(outline)+len(holes)*regionBytes, len(holes) > 0
 	for _, h := range holes {
 		size += int64(h.size)
+		if _, ok := h.region.(heldRegion); ok {
+			o.besides += h.size
+		}
 		if o.files == nil || h.size < sendfileBytes {
 			copied += int64(h.size)
 		}
@@ -156,8 +202,11 @@ func (o *output) sendFetch(correlationID int32, body *kmsg.FetchResponse, record
 	return o.gather(outline[sent:])
 }
 
+// heldRegion is a [Region] that is in no file.
+type heldRegion interface{ Bytes() []byte }
+
 func (o *output) sendRegion(r Region, size int) error {
-	if held, ok := r.(interface{ Bytes() []byte }); ok && size >= flushBytes {
+	if held, ok := r.(heldRegion); ok && size >= flushBytes {
 		if err := o.writePending(); err != nil {
 			return err
 		}
@@ -208,20 +257,29 @@ func (o *output) gather(p []byte) error {
 
 // extend adds between 1 and n bytes to pending, and returns them for the caller to fill.
 func (o *output) extend(n int) ([]byte, error) {
-	if len(o.pending) >= flushBytes {
+	most := o.most()
+	if len(o.pending) >= most {
 		if err := o.writePending(); err != nil {
 			return nil, err
 		}
 	}
 	o.reserve(n)
 	start := len(o.pending)
-	o.pending = o.pending[:start+min(n, flushBytes-start)]
+	o.pending = o.pending[:start+min(n, most-start, cap(o.pending)-start)]
 	return o.pending[start:], nil
 }
 
-// reserve makes room for n more pending bytes, or for flushBytes in all if that is less.
+// most returns how many bytes may gather. A buffer that the connection has already is used in full.
+func (o *output) most() int {
+	if cap(o.pending) < flushBytes && o.box.crowded() {
+		return max(crowdedFlushBytes, cap(o.pending))
+	}
+	return flushBytes
+}
+
+// reserve makes room for n more pending bytes, or for the most that may gather if that is less.
 func (o *output) reserve(n int) {
-	want := min(len(o.pending)+min(n, flushBytes), flushBytes)
+	want := min(len(o.pending)+min(n, flushBytes), o.most())
 	if want <= cap(o.pending) {
 		return
 	}
@@ -229,6 +287,7 @@ func (o *output) reserve(n int) {
 	o.pending = append(grown.bytes[:0], o.pending...)
 	o.buffers.put(o.buffer)
 	o.buffer = grown
+	o.account()
 }
 
 func (o *output) writePending() error {
@@ -239,15 +298,20 @@ func (o *output) writePending() error {
 
 func (o *output) write(p []byte) error {
 	return o.persist(len(p), func(from int) (int, error) {
-		n, err := o.socket.Write(p[from:])
+		n, err := o.socket.Write(p[from:min(from+flushBytes, len(p))]) // in pieces, so that progress shows
 		return n, socketError(err)
 	})
 }
 
 // persist calls write until it has taken size bytes, for as long as the client keeps reading.
 func (o *output) persist(size int, write func(from int) (int, error)) error {
+	o.account()
+	o.box.enforce()
+	defer o.sender.writingSince.Store(0)
 	for done := 0; done < size; {
-		if now := time.Now(); !now.Before(o.renewAt) {
+		now := time.Now()
+		o.sender.writingSince.Store(now.UnixNano())
+		if !now.Before(o.renewAt) {
 			o.renewAt = now.Add(renewInterval)
 			_ = o.socket.SetWriteDeadline(now.Add(writeTimeout)) // The write reports a closed socket.
 		}

@@ -22,7 +22,7 @@ const (
 	clientIDAt = 14
 )
 
-// freeCost is what a request may cost without drawing on the budget: about 200 partitions.
+// freeCost is what a request may cost without drawing on the budget: about 200 partitions, or 64 of a Fetch.
 const freeCost = 64 << 10
 
 // Running out of bytes is the only way in which decoding fails.
@@ -62,6 +62,10 @@ func (c *conn) readPreamble() (p preamble, err error) {
 	if p.size > c.server.maxFrame {
 		return p, refusal(fmt.Sprintf("a request of %d bytes is above socket.request.max.bytes, which is %d: "+
 			"raise that, or lower the client's max.request.size", p.size, c.server.maxFrame))
+	}
+	if most := c.server.limits.frame; int64(p.size) > most {
+		return p, refusal(fmt.Sprintf("a request of %d bytes is above the %d that the broker's memory limit allows: "+
+			"raise that limit, or lower the client's max.request.size", p.size, most))
 	}
 
 	if err := c.fill(keyEnd); err != nil {
@@ -164,8 +168,13 @@ func (p preamble) bootstraps() bool {
 // charge draws on the budget for decoding and answering a request. One that waits for others pays
 // only until it parks, and any other until it has been answered.
 func (c *conn) charge(p preamble, cost int64) error {
-	if cost <= freeCost {
+	c.cost = cost
+	if cost <= c.server.limits.free {
 		return nil
+	}
+	if cost > c.server.limits.cost && !c.call.FromPeer(p.key) {
+		return refusal(fmt.Sprintf("a %s request names more partitions or other entries than the broker's memory limit allows: "+
+			"raise that limit, or split the request", p.key.Name()))
 	}
 	c.flush() // The budget may take a while.
 	payer := &c.in.share
@@ -217,13 +226,19 @@ func (c *conn) handle(p preamble, frame []byte) (answer, error) {
 		a.Close, a.began = true, c.observer.Asked(p.key, nil)
 		return a, nil
 	}
+	if c.unseated != nil && !c.takeSeat(p.key) {
+		return a, errDone
+	}
 
 	held, err := takeCensus(r.Src, p.shapes[p.version](), req.IsFlexible())
 	if err = cmp.Or(err, held.checkOuter(p.key)); err != nil {
 		return a, p.malformed(err)
 	}
-	if err := c.charge(p, held.cost()); err != nil {
+	if err := c.charge(p, held.costOf(p.key)); err != nil {
 		return a, err
+	}
+	if p.lists() && !c.call.Expect(listingBytes) {
+		return a, errDone
 	}
 	a.entries = held.entries
 	if req.ReadFrom(r.Src) != nil {

@@ -35,6 +35,21 @@ func newFileSender(socket net.Conn) *fileSender {
 	return &fileSender{socket: raw, gate: gate}
 }
 
+// shrinkBuffers bounds what the kernel holds for a socket that one of its ends does not read. The bytes in flight to a
+// client stay unbounded, so a distant consumer is not slowed.
+func shrinkBuffers(socket net.Conn) {
+	const unsentBytes, receivedBytes = 32 << 10, 64 << 10
+	s := newFileSender(socket)
+	if s == nil {
+		return
+	}
+	// Only a closed socket refuses, and the next read reports that.
+	_ = s.socket.Control(func(fd uintptr) {
+		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, unsentBytes)
+		_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVBUF, receivedBytes)
+	})
+}
+
 // cork sets whether the kernel holds back a packet that is not full. Without that, the few bytes on either
 // side of a region would each cost a packet, and wake the client.
 func (s *fileSender) cork(on bool) {

@@ -15,3 +15,6 @@ func newFileSender(net.Conn) *fileSender { return nil }
 func (*fileSender) cork(bool) {}
 
 func (*fileSender) sendFile(syscall.Conn, int64, int) (int, error) { return 0, errNoSendfile }
+
+// shrinkBuffers does nothing, since only Linux charges a process for its sockets' buffers.
+func shrinkBuffers(net.Conn) {}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"maps"
@@ -21,6 +22,12 @@ const (
 	strangersBudgetBytes = 16 << 20
 	// answersBudgetBytes is for the requests that do not wait for others, so that no produce or fetch waits for them.
 	answersBudgetBytes = 8 << 20
+	// listingsBudgetBytes is for the large answers to small requests, from before they are built until they are sent.
+	listingsBudgetBytes = 32 << 20
+	// unsentBytes is for all other answers that clients have yet to take. Followers have as much again.
+	unsentBytes = 64 << 20
+	// parkedBytes is for the lists of the fetches that wait for records.
+	parkedBytes = 96 << 20
 
 	// A failing Accept, as when file descriptors run out, is retried after a pause that doubles.
 	minAcceptPause = 5 * time.Millisecond
@@ -35,6 +42,9 @@ type ServerOptions struct {
 	// BudgetBytes limits the memory of all large requests that are being read or handled, give or
 	// take one request. Followers' fetches have as much again. Zero means 32 MiB.
 	BudgetBytes int64
+	// MemoryBytes, unless it is zero, is all that the broker may use. The other limits are lowered to parts of it.
+	MemoryBytes int64
+	Seats       Seats
 	// IdleTimeout closes a client's connection that neither sends nor awaits anything. Zero means never.
 	IdleTimeout time.Duration
 	// Arrived, if set, is told of a connection's first request that no client sends to its bootstrap server.
@@ -50,12 +60,17 @@ type ServerOptions struct {
 type Server struct {
 	mux                                *Mux
 	maxFrame                           int
+	limits                             limits
+	seats                              seating
 	idleTimeout                        time.Duration
 	arrived                            func(*Call)
 	admitPeer                          func(context.Context, *Call, *Peer) bool
 	observe                            func(*Call) Observer
 	warnings                           Warnings
 	clients, peers, strangers, answers budget
+	listings                           budget
+	toClients, toPeers                 outbox
+	parked                             atomic.Int64 // bytes
 	buffers                            bufferPool
 
 	ctx     context.Context // ends at Close
@@ -79,10 +94,22 @@ func NewServer(o ServerOptions) *Server {
 		warnings:    Warnings{Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler))},
 		open:        map[int]io.Closer{},
 	}
-	s.clients.limit = cmp.Or(o.BudgetBytes, defaultBudgetBytes)
-	s.peers.limit, s.strangers.limit, s.answers.limit = s.clients.limit, strangersBudgetBytes, answersBudgetBytes
+	s.limits, s.seats.Seats = limitsFor(o), o.Seats
+	s.clients.limit, s.peers.limit, s.strangers.limit = s.limits.frames, s.limits.frames, s.limits.strangers
+	reclaim := func() { s.sweep(ofBudget) }
+	s.peers.reclaim = reclaim
+	s.answers = budget{limit: s.limits.lists, reclaim: reclaim}
+	s.listings = budget{limit: s.limits.listings, reclaim: reclaim, newestFirst: true}
+	s.toClients = outbox{limit: s.limits.unsent, senders: map[*sender]holding{}}
+	s.toPeers = outbox{limit: s.limits.unsent, senders: map[*sender]holding{}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
+}
+
+// sweep closes the connections of the stalled clients and brokers that add to a shortage.
+func (s *Server) sweep(why shortage) {
+	s.toClients.sweep(why)
+	s.toPeers.sweep(why)
 }
 
 // Serve starts to accept connections from l and returns at once. The server closes l. With no
@@ -111,17 +138,56 @@ type visitor struct {
 	net.Conn
 	// served is set once it has taken an answer other than that to ApiVersions.
 	served atomic.Bool
+	seat   seat // guarded by the seating's mutex
 }
 
 // cutOff closes c because the server is closing. A visitor that has yet to be served is reset, like those
 // still in the listener's backlog: to a client, an orderly close that early means that it lacks TLS or a login.
 func cutOff(c io.Closer) {
 	if v, ok := c.(*visitor); ok && !v.served.Load() {
-		if tcp, ok := v.Conn.(interface{ SetLinger(seconds int) error }); ok {
-			_ = tcp.SetLinger(0) // It fails only for a socket that is gone.
-		}
+		resetOnClose(v.Conn)
 	}
 	c.Close()
+}
+
+// resetOnClose has Close discard what is unsent, and give the other end an error.
+func resetOnClose(socket net.Conn) {
+	if tcp, ok := socket.(interface{ SetLinger(seconds int) error }); ok {
+		_ = tcp.SetLinger(0) // It fails only for a socket that is gone.
+	}
+}
+
+// admit serves a new connection, if there is a seat for it.
+func (s *Server) admit(listenerName string, v *visitor, auth Authenticator) {
+	refused, onTrial := s.seats.enter(v)
+	if refused != nil {
+		s.turnAway(refused)
+	}
+	if refused == v {
+		return
+	}
+	s.own(v, func() {
+		defer s.seats.leave(v)
+		if onTrial {
+			trial := time.AfterFunc(trialTime, func() {
+				if s.seats.onTrial(v) {
+					s.turnAway(v)
+				}
+			})
+			defer trial.Stop()
+		}
+		if s.limits.smallSockets {
+			shrinkBuffers(v.Conn)
+		}
+		newConn(s, listenerName, v).serve(auth)
+	})
+}
+
+// turnAway closes a connection for which there is no seat.
+func (s *Server) turnAway(v *visitor) {
+	s.warnings.Warn("no seat", "refusing a connection", slog.String("client", v.RemoteAddr().String()),
+		slog.String("cause", fmt.Sprintf("the broker has room for %d connections of clients: %s", s.seats.Clients, s.seats.Remedy)))
+	cutOff(v)
 }
 
 // own runs serve on a new goroutine, and closes c when serve returns or the server closes.
@@ -151,8 +217,7 @@ func (s *Server) accept(listenerName string, l net.Listener, auth Authenticator)
 		socket, err := l.Accept()
 		if err == nil {
 			pause = minAcceptPause
-			v := &visitor{Conn: socket}
-			s.own(v, func() { newConn(s, listenerName, v).serve(auth) })
+			s.admit(listenerName, &visitor{Conn: socket}, auth)
 			continue
 		}
 		if errors.Is(err, net.ErrClosed) || s.ctx.Err() != nil {

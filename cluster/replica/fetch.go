@@ -10,6 +10,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
@@ -17,6 +18,20 @@ import (
 // watermarkLinger is how long news of the high watermark alone waits for records to travel with.
 // Sending it at once would double the round trips of a producer that waits for each write.
 const watermarkLinger = 10 * time.Millisecond
+
+const (
+	// fewRegions is how many partitions of an answer have records while the broker is short of memory for answers.
+	fewRegions = 16
+	// fileRetry is how long a fetch that could keep no file open waits for one.
+	fileRetry = 50 * time.Millisecond
+)
+
+// Connection is the one that a fetch came over. [protocol.Call] says what its methods do.
+type Connection interface {
+	Park() bool
+	Crowded() bool
+	FreeFiles()
+}
 
 // Caller is who sends a fetch.
 type Caller struct {
@@ -29,10 +44,10 @@ type Caller struct {
 // IsFollowers reports whether a fetch claims to be a follower's. [Manager.Fetch] believes it.
 func IsFollowers(req *kmsg.FetchRequest) bool { return readerOf(req).isFollower() }
 
-// Fetch answers a consumer or a follower. It waits, calling park before it first does, until there
+// Fetch answers a consumer or a follower. If the connection can park, it waits until there
 // are enough records, something else to tell, or no time left. The regions are the records of the
 // response's partitions, in order, and the caller must release them.
-func (m *Manager) Fetch(ctx context.Context, req *kmsg.FetchRequest, from Caller, park func()) (*kmsg.FetchResponse, []protocol.Region) {
+func (m *Manager) Fetch(ctx context.Context, req *kmsg.FetchRequest, from Caller, over Connection) (*kmsg.FetchResponse, []protocol.Region) {
 	who, now := readerOf(req), time.Now()
 	resp := kmsg.NewPtrFetchResponse()
 	if who.isFollower() && req.SessionEpoch == closingEpoch && len(req.Topics) == 0 {
@@ -56,15 +71,17 @@ func (m *Manager) Fetch(ctx context.Context, req *kmsg.FetchRequest, from Caller
 
 	maxBytes := min(req.MaxBytes, m.Config.FetchMaxBytes)
 	f := fetch{
-		m: m, session: s, mayRead: from.MayRead, minBytes: int(min(req.MinBytes, maxBytes)), maxBytes: int(maxBytes),
+		m: m, session: s, over: over, mayRead: from.MayRead, minBytes: int(min(req.MinBytes, maxBytes)), maxBytes: int(maxBytes),
 		deadline: now.Add(time.Duration(req.MaxWaitMillis) * time.Millisecond),
 	}
 	// A follower's opening fetch returns at once, since nothing could interrupt it before its
 	// session exists.
 	f.urgent = req.MaxWaitMillis <= 0 || who.isFollower() && s.id != 0 && isFull(req) || !who.isFollower() && len(s.entries) == 0
 	for !f.examine() {
-		park()
-		park = func() {}
+		if !over.Park() {
+			break
+		}
+		f.closeFiles()
 		f.wait(ctx)
 	}
 	regions := f.respond(resp)
@@ -89,6 +106,7 @@ func readerOf(req *kmsg.FetchRequest) reader {
 type fetch struct {
 	m *Manager
 	*session
+	over               Connection
 	mayRead            func(*metadata.Image, string) bool
 	minBytes, maxBytes int
 	deadline           time.Time
@@ -101,7 +119,8 @@ func (f *fetch) examine() bool {
 	if f.collect() {
 		f.urgent = true
 	}
-	var sent, available int
+	var sent, available, regions int
+	crowded, fileless := f.over.Crowded(), false
 	unfinished := f.waiting[:0]
 	for _, e := range f.waiting {
 		if e.forgotten {
@@ -115,13 +134,19 @@ func (f *fetch) examine() bool {
 			e.result.records.Release() // read again, so that the byte limits hold for the whole
 		}
 		// The first batch goes out whole, whatever the limits, or its reader would be stuck.
-		e.result = f.read(e, min(e.maxBytes, f.maxBytes-sent), sent == 0)
+		room := min(e.maxBytes, f.maxBytes-sent)
+		if fileless && sent > 0 || crowded && regions >= fewRegions {
+			room = 0
+		}
+		e.result = f.read(e, room, sent == 0)
+		fileless = fileless || e.result.fileless
 		size := 0
 		if e.result.records != nil {
 			size = e.result.records.Len()
+			regions++
 		}
 		sent += size
-		if e.result.more {
+		if e.result.more && (sent > 0 || !e.result.fileless) {
 			size = max(size, e.maxBytes)
 		}
 		available += size
@@ -131,7 +156,23 @@ func (f *fetch) examine() bool {
 		f.consider(e)
 	}
 	f.waiting = unfinished
+	if fileless && regions < fewRegions {
+		f.over.FreeFiles()
+	}
+	if fileless && regions == 0 {
+		f.answerBy(time.Now().Add(fileRetry))
+	}
 	return f.urgent || available >= f.minBytes
+}
+
+// closeFiles lets go of the records on disk, so that a fetch keeps no file open while it waits. They are read again after it.
+func (f *fetch) closeFiles() {
+	for _, e := range f.waiting {
+		if records, ok := e.result.records.(*log.Range); ok {
+			records.Release()
+			e.result.records = nil
+		}
+	}
 }
 
 func (f *fetch) read(e *entry, maxBytes int, atLeastOne bool) result {

@@ -57,6 +57,8 @@ type result struct {
 	loading bool
 	// unfit says that there was room, but not for the first of them.
 	unfit bool
+	// fileless says that the records were left out because answers keep too many files open.
+	fileless bool
 	// nearer is a replica that the consumer should read from instead, if set.
 	nearer *metadata.NodeID
 	// pacing says whether the records count against the leader's throttle. If that holds them back,
@@ -75,6 +77,12 @@ func (p *Partition) read(e *entry, who reader, maxBytes int, atLeastOne bool) re
 	res, l := p.readUnchecked(e, who, maxBytes, atLeastOne)
 	records, fromDisk := res.records.(*log.Range)
 	if !fromDisk {
+		return res
+	}
+	if !records.Lend(atLeastOne) {
+		records.Release()
+		res.records, res.aborted, res.purge = nil, nil, nil
+		res.more, res.fileless = true, true
 		return res
 	}
 	next := records.Next()

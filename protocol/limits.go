@@ -1,0 +1,36 @@
+package protocol
+
+import (
+	"cmp"
+	"math"
+	"math/bits"
+)
+
+// limits are a Server's bounds on memory, in bytes.
+type limits struct {
+	// frame and cost bound one request: its size, and the estimate for its lists. Up to free, that draws on no budget.
+	frame, cost, free int64
+	// These are the sizes of the budgets, which [Server] describes.
+	frames, strangers, lists, listings, unsent, parked int64
+	// smallSockets keeps the kernel's buffers small, since a cgroup may be charged for them.
+	smallSockets bool
+}
+
+// limitsFor lowers the usual limits to parts of the memory. Without a figure for that, it lowers none.
+func limitsFor(o ServerOptions) limits {
+	memory := cmp.Or(o.MemoryBytes, math.MaxInt64)
+	// Frames are held in buffers whose sizes are powers of two. The smallest limit has room for a batch of the usual maximum.
+	frame := max(int64(1)<<(bits.Len64(uint64(memory/8))-1), 2<<20)
+	return limits{
+		frame:        min(int64(cmp.Or(o.MaxFrameBytes, defaultMaxFrameBytes)), frame),
+		cost:         memory / 4,
+		free:         min(freeCost, memory/4096),
+		frames:       cmp.Or(o.BudgetBytes, defaultBudgetBytes),
+		strangers:    min(strangersBudgetBytes, memory/64),
+		lists:        min(answersBudgetBytes, memory/64),
+		listings:     min(listingsBudgetBytes, memory/24),
+		unsent:       min(unsentBytes, memory/12),
+		parked:       min(parkedBytes, memory/12),
+		smallSockets: memory < 512<<20,
+	}
+}

@@ -1,0 +1,134 @@
+package protocol
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// stalledAfter is how long a client may take nothing of an answer while others need what that answer holds.
+	stalledAfter = time.Second
+	// sweepInterval is how often the stalled clients are looked for, while others need what they hold.
+	sweepInterval = stalledAfter / 4
+	// ownBytes is what a connection's answers may hold without counting. It is part of what any connection costs.
+	ownBytes = 24 << 10
+)
+
+// outbox bounds the memory of the answers that are on their way out.
+//
+// No answer waits for it, so a client that reads is never queued behind one that does not. Above half of the limit it is
+// crowded: new answers are kept small, and stalled clients lose their connections. Above the limit, so does the client
+// whose write has waited longest.
+type outbox struct {
+	limit   int64
+	used    atomic.Int64 // changed under mu
+	sweptAt [shortages]atomic.Int64
+
+	mu      sync.Mutex
+	senders map[*sender]holding
+}
+
+// sender is a connection as the outbox sees it.
+type sender struct {
+	// writingSince is when the write under way began, in Unix nanoseconds, or 0 if there is none.
+	writingSince atomic.Int64
+	// evict closes the connection. Any goroutine may call it.
+	evict func()
+}
+
+// holding is what a connection's unsent answers keep from others.
+type holding struct {
+	bytes  int64
+	files  bool // they have regions
+	budget bool // they have a share of one that requests wait for
+}
+
+// shortage is a reason to close the stalled connections that hold a certain thing.
+type shortage int
+
+const (
+	ofBytes shortage = iota
+	ofFiles
+	ofBudget
+	shortages
+)
+
+func (h holding) adds(to shortage) bool {
+	return [shortages]bool{ofBytes: h.bytes > 0, ofFiles: h.files, ofBudget: h.budget}[to]
+}
+
+// counted returns how much of an answer's memory counts. A huge answer alone cannot displace all others.
+func (b *outbox) counted(bytes int) int64 { return min(max(int64(bytes)-ownBytes, 0), b.limit/4) }
+
+// note replaces what a sender holds.
+func (b *outbox) note(s *sender, h holding) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.remove(s)
+	if h != (holding{}) {
+		b.senders[s] = h
+		b.used.Add(h.bytes)
+	}
+}
+
+// remove forgets a sender. The caller holds b.mu.
+func (b *outbox) remove(s *sender) {
+	b.used.Add(-b.senders[s].bytes)
+	delete(b.senders, s)
+}
+
+// crowded reports whether new answers should be kept small. If so, it also closes the stalled connections.
+func (b *outbox) crowded() bool {
+	if b.used.Load() <= b.limit/2 {
+		return false
+	}
+	b.sweep(ofBytes)
+	return b.used.Load() > b.limit/2
+}
+
+// sweep closes the stalled connections that add to a shortage.
+func (b *outbox) sweep(why shortage) {
+	now, last := time.Now().UnixNano(), b.sweptAt[why].Load()
+	if time.Duration(now-last).Abs() < sweepInterval || !b.sweptAt[why].CompareAndSwap(last, now) {
+		return
+	}
+	var stalled []*sender
+	b.mu.Lock()
+	for s, h := range b.senders {
+		since := s.writingSince.Load()
+		if since != 0 && time.Duration(now-since) >= stalledAfter && h.adds(why) {
+			b.remove(s)
+			stalled = append(stalled, s)
+		}
+	}
+	b.mu.Unlock()
+	for _, s := range stalled {
+		s.evict()
+	}
+}
+
+// enforce closes the connections whose writes have waited longest, until the rest are within the limit.
+func (b *outbox) enforce() {
+	for b.used.Load() > b.limit {
+		s := b.removeSlowest()
+		if s == nil {
+			return
+		}
+		s.evict()
+	}
+}
+
+func (b *outbox) removeSlowest() (slowest *sender) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	var earliest int64
+	for s, h := range b.senders {
+		since := s.writingSince.Load()
+		if since != 0 && h.bytes > 0 && (slowest == nil || since < earliest) {
+			slowest, earliest = s, since
+		}
+	}
+	b.remove(slowest)
+	return slowest
+}

@@ -1,0 +1,66 @@
+package protocol
+
+import "github.com/twmb/franz-go/pkg/kmsg"
+
+// listingBytes is set aside for an answer whose size neither the request nor its handler foretells.
+const listingBytes = 1 << 20
+
+// lists reports whether a small request may get an answer that grows with the cluster's state.
+func (p preamble) lists() bool {
+	switch p.key {
+	case kmsg.ListGroups, kmsg.DescribeGroups, kmsg.ConsumerGroupDescribe, kmsg.ListTransactions, kmsg.DescribeTransactions,
+		kmsg.DescribeProducers, kmsg.DescribeLogDirs, kmsg.DescribeTopicPartitions, kmsg.ListPartitionReassignments,
+		kmsg.DescribeACLs, kmsg.DescribeClientQuotas, kmsg.DescribeUserSCRAMCredentials, kmsg.ListConfigResources:
+		return true
+	}
+	return false
+}
+
+// Expect waits until there is room to build an answer that takes so many bytes, and reports false if the server
+// closes first. A handler calls it at most once.
+func (c *Call) Expect(bytes int) bool {
+	if c.conn == nil || int64(bytes) <= c.conn.server.limits.free {
+		return true
+	}
+	s := c.conn.server
+	c.conn.listing.from = &s.listings
+	return c.conn.listing.grow(s.ctx, int64(bytes), int64(bytes)) == nil
+}
+
+// Park is [Call.Release] for a handler that keeps the request's lists while it waits, and could answer at once
+// instead. It reports false, and releases nothing, if the parked requests leave no room for this one.
+func (c *Call) Park() bool {
+	conn := c.conn
+	if conn == nil {
+		return true
+	}
+	s := conn.server
+	if conn.parked == 0 && conn.cost > s.limits.free && !c.FromPeer(kmsg.Fetch) {
+		total := s.parked.Add(conn.cost)
+		if total > s.limits.parked && total > conn.cost {
+			s.parked.Add(-conn.cost)
+			return false
+		}
+		conn.parked = conn.cost
+	}
+	conn.park()
+	return true
+}
+
+// unpark ends what Park has counted.
+func (c *conn) unpark() {
+	if c.parked > 0 {
+		c.server.parked.Add(-c.parked)
+		c.parked = 0
+	}
+}
+
+// Crowded reports whether the answers that clients have yet to take hold so much that this one should be kept small.
+func (c *Call) Crowded() bool { return c.conn != nil && c.conn.out.box.crowded() }
+
+// FreeFiles closes the connections of the stalled clients whose answers keep files open.
+func (c *Call) FreeFiles() {
+	if c.conn != nil {
+		c.conn.server.sweep(ofFiles)
+	}
+}
