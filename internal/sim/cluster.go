@@ -40,10 +40,27 @@ type Layout struct {
 	Tiered bool
 	// OldRelease has the first nodes say that they support only format 1.
 	OldRelease bool
+	// Windows gives the disks, and the directory of the object store, Windows' rules.
+	Windows bool
 	// Settings are NAME=VALUE pairs for every node. A bare NAME unsets one.
 	Settings []string
 	// Intercept, if set, may wrap the handlers of each broker as it starts.
 	Intercept func(mux *protocol.Mux, id config.NodeID, image func() *metadata.Image)
+}
+
+func (l Layout) newDisk() *vfs.Mem {
+	if l.Windows {
+		return vfs.NewWindowsMem()
+	}
+	return vfs.NewMem()
+}
+
+// mount returns a disk as one process has it.
+func (l Layout) mount(disk vfs.FS) vfs.FS {
+	if l.Windows {
+		return vfs.UnixSharing(disk)
+	}
+	return disk
 }
 
 // Cluster is a set of machines that each run one node.
@@ -66,7 +83,7 @@ type Cluster struct {
 func Run(t *testing.T, layout Layout, test func(t *testing.T, c *Cluster)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		c := &Cluster{T: t, Net: memnet.New(), History: newHistory(), Store: newStore(), layout: layout, latest: metadata.Empty()}
+		c := &Cluster{T: t, Net: memnet.New(), History: newHistory(), Store: newStore(layout), layout: layout, latest: metadata.Empty()}
 		t.Cleanup(func() {
 			if t.Failed() {
 				t.Log("history:\n" + c.History.String())
@@ -95,7 +112,7 @@ func Run(t *testing.T, layout Layout, test func(t *testing.T, c *Cluster)) {
 }
 
 func (c *Cluster) add(id config.NodeID) *Machine {
-	m := &Machine{ID: id, Host: fmt.Sprintf("n%d", id), Disk: vfs.NewMem(), cluster: c, oldRelease: c.layout.OldRelease}
+	m := &Machine{ID: id, Host: fmt.Sprintf("n%d", id), Disk: c.layout.newDisk(), cluster: c, oldRelease: c.layout.OldRelease}
 	c.machines = append(c.machines, m)
 	return m
 }

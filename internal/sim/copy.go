@@ -29,7 +29,7 @@ func (m *Machine) Copy(prefix string) *Machine {
 }
 
 func (m *Machine) copyTo(c *Cluster, prefix string) *Machine {
-	second := &Machine{ID: m.ID, Host: prefix + m.Host, Disk: vfs.NewMem(), cluster: c, settings: m.settings}
+	second := &Machine{ID: m.ID, Host: prefix + m.Host, Disk: c.layout.newDisk(), cluster: c, settings: m.settings}
 	if err := CopyTree(second.Disk, m.Disk, DataDir); err != nil {
 		c.T.Fatalf("copying the disk of %d: %v", m.ID, err)
 	}

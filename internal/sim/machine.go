@@ -106,6 +106,7 @@ func (m *Machine) TryStart() error {
 		return err
 	}
 	disk, cutDisk := vfs.Cuttable(m.Disk)
+	disk = m.cluster.layout.mount(disk)
 	dialer := &mortalDialer{host: m.cluster.Net.Host(m.Host)}
 	opts := broker.Options{Config: cfg, FS: disk, Dialer: dialer, Logger: m.cluster.History.logger(m.Host, &dialer.dead)}
 	if m.oldRelease {
@@ -177,7 +178,7 @@ func (m *Machine) LosePower(r *rand.Rand) {
 func (m *Machine) Wipe() {
 	m.Kill()
 	m.cluster.History.Add("wipe %d", m.ID)
-	m.Disk = vfs.NewMem()
+	m.Disk = m.cluster.layout.newDisk()
 }
 
 func partitionDir(topic string, index int32) string {

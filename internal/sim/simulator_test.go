@@ -18,14 +18,17 @@ import (
 )
 
 var (
-	firstSeed = flag.Uint64("seed", 1, "the simulator's first seed")
-	seedCount = flag.Uint64("seeds", 0, "how many seeds to simulate (default 300, or 20 with -short)")
+	firstSeed  = flag.Uint64("seed", 1, "the simulator's first seed")
+	seedCount  = flag.Uint64("seeds", 0, "how many seeds to simulate (default 300, or 20 with -short)")
+	allWindows = flag.Bool("windows", false, "give the disks of every seed Windows' rules")
 )
 
 const (
 	// stormTime is how long faults are drawn for, and tick how often the simulator acts and checks.
 	stormTime = 15 * time.Second
 	tick      = 20 * time.Millisecond
+	// windowsEvery is how far apart the seeds are whose disks have Windows' rules.
+	windowsEvery = 10
 )
 
 // TestSimulator runs clusters under load through storms of faults. A seed fixes the cluster and the
@@ -149,6 +152,7 @@ type undo struct {
 func simulate(t *testing.T, seed uint64) {
 	r := rand.New(rand.NewPCG(seed, 0))
 	plan := drawScenario(r)
+	plan.Windows = *allWindows || seed%windowsEvery == 0
 	Run(t, plan.Layout, func(_ *testing.T, c *Cluster) {
 		ctx, cancel := context.WithCancel(context.Background())
 		s := &simulation{Cluster: c, scenario: plan, rand: r, ctx: ctx, claimed: map[*Machine]bool{}, lost: map[*Machine]*loss{}}

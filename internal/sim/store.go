@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/log/remote"
 )
 
@@ -42,8 +41,8 @@ type Store struct {
 	mu sync.Mutex
 }
 
-func newStore() *Store {
-	s := &Store{Store: remote.Dir(vfs.NewMem(), "/tier")}
+func newStore(l Layout) *Store {
+	s := &Store{Store: remote.Dir(l.mount(l.newDisk()), "/tier")}
 	s.Suffer(StoreFault{})
 	return s
 }
