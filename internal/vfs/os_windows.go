@@ -27,6 +27,9 @@ func withSharing(disk osFS) FS { return UnixSharing(disk) }
 // native returns a path in the form that Windows takes literally and at any length. In any other form, Windows 10
 // takes the directory of a topic such as aux.events or nul.x for a device.
 func native(name string) string {
+	if filepath.Clean(name) == "." {
+		return name // os.RemoveAll spares the working directory only under these names.
+	}
 	// Only a path's last element can name a device, so one is added while the path is resolved.
 	path, err := filepath.Abs(filepath.Join(name, "_"))
 	if err != nil {
