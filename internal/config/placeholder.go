@@ -58,6 +58,14 @@ func firstPlaceholder(value string) placeholder {
 
 func hasPlaceholder(value string) bool { return firstPlaceholder(value).text != "" }
 
+// RefusePlaceholder is for a password that no provider fills in. The error lacks a subject.
+func RefusePlaceholder(password string) error {
+	if hasPlaceholder(password) {
+		return fmt.Errorf("has a ${...}, which is not filled in here: give the user as %sNAME, whose value a config provider fills in", UserPrefix)
+	}
+	return nil
+}
+
 // checkForm checks a placeholder that names a provider.
 func (p placeholder) checkForm() error {
 	switch {

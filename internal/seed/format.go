@@ -142,6 +142,9 @@ func (r *reader) user(n *yaml.Node) user {
 	if len(u.name) > maxUserBytes {
 		r.failf(n, "a user's name has at most %d bytes", maxUserBytes)
 	}
+	if err := config.RefusePlaceholder(u.password); err != nil {
+		r.failf(f["password"], "the user's password %v", err)
+	}
 	for _, name := range r.words(f["mechanisms"], "a mechanism") {
 		switch strings.ToUpper(name) {
 		case config.ScramSHA256:

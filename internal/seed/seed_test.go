@@ -120,6 +120,7 @@ func TestAMistakeNamesItsLineAndCause(t *testing.T) {
 		{bomb, "with its aliases written out"},
 		{user + "password: *hunter2", "s:3: this is not YAML: an alias has no anchor"},
 		{user + "password: !hunter2", "s:3: a seed has no YAML tags"},
+		{user + "password: ${env:hunter2}", "s:3: the user's password has a ${...}"},
 		{user + "password: &hunter2", "s:3: the user's password has no value"},
 		{"users: [{name: a, password:hunter2}]", "the nearest is password"},
 		{user + "password: hunter2\n  mechanisms: PLAIN", "s:4: a stored user's mechanisms"},
