@@ -145,6 +145,9 @@ func (s *Store) saveCheckpoint() error {
 	if err := s.checkpoint.save(); err != nil {
 		return fmt.Errorf("saving %s: %w", s.checkpoint.path, err)
 	}
+	if s.checkpoint.restoreReserve() != nil {
+		s.chores.checkpointLater(nil)
+	}
 	return nil
 }
 

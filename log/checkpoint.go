@@ -84,6 +84,7 @@ type checkpoint struct {
 
 	saveMu      sync.Mutex
 	size, limit int64 // of the file's frames. While size >= limit, a save rewrites it
+	spent       bool  // some of the file's reserve has been used
 
 	mu      sync.Mutex
 	entries map[key]progress
@@ -98,6 +99,7 @@ func loadCheckpoint(disk vfs.FS, path string, logger *slog.Logger) (*checkpoint,
 		return nil, err
 	}
 	c.lost = len(bytes.TrimLeft(data, "\x00")) == 0
+	c.spent = !c.lost
 	for rest := data; len(rest) > 0; {
 		var frame changes
 		position := len(data) - len(rest)
@@ -106,6 +108,7 @@ func loadCheckpoint(disk vfs.FS, path string, logger *slog.Logger) (*checkpoint,
 				c.lost = true
 				logger.Warn("ignoring the rest of the checkpoint", "file", path, "position", position, "error", err)
 			}
+			c.spent = !c.lost && int64(len(data)) < withReserve(int64(position))
 			break
 		}
 		c.applied = cmp.Or(frame.applied, c.applied)
@@ -213,7 +216,7 @@ func (c *checkpoint) append(frame changes) error {
 	}
 	defer f.Close()
 	data := frame.encode()
-	if err := f.Allocate(c.size + int64(len(data)) + checkpointReserve); err != nil {
+	if err := f.Allocate(withReserve(c.size + int64(len(data)))); err != nil {
 		return err
 	}
 	n, err := f.WriteAt(data, c.size)
@@ -228,5 +231,9 @@ func (c *checkpoint) rewrite() error {
 	data := changes{c.all(), c.lastApplied()}.encode()
 	c.size = int64(len(data))
 	c.limit = 2*c.size + checkpointSlack
-	return vfs.WriteAtomic(c.fs, c.path, append(data, make([]byte, checkpointReserve)...))
+	if err := vfs.WriteAtomic(c.fs, c.path, append(data, make([]byte, withReserve(c.size)-c.size)...)); err != nil {
+		return err
+	}
+	c.spent = false
+	return nil
 }

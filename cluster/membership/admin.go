@@ -2,16 +2,23 @@ package membership
 
 import (
 	"context"
+	"errors"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
 // Forward has the controller answer an admin request, and waits until this broker has acted on the
 // outcome, so that the client's next request sees it.
 func (m *Member) Forward(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
 	resp, index, err := m.Controller.Forward(ctx, req)
+	if errors.Is(err, kerr.KafkaStorageError) {
+		return nil, errcode.New(kerr.KafkaStorageError,
+			"The controller's disk has no room for more metadata: delete topics or records, or grow the file system.")
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ package quorum
 // The first frame is synced before the file gets its name, and each later frame before the next is
 // written, so only the last of the later frames can be torn. Any other bad frame is damage. Since
 // the CRCs cover the position, a frame inside an entry's data or in a misplaced block is not valid.
-// Compaction writes a new first frame to metadata.log.tmp and renames that.
+// Compaction writes a new first frame to metadata.log.tmp and renames that, or on a full disk uses metadata.log.spare.
 //
 // A file that has lost whole frames at its end looks sound. Only the checkpoint tells it from one
 // whose last frame was torn before its sync.
@@ -44,12 +44,6 @@ const (
 	tmpSuffix     = ".tmp"
 	formatVersion = 1
 	frameHead     = 12
-
-	// reserveBytes stay allocated beyond the last frame, so that on a full disk the quorum can still
-	// elect a leader and record the deletion of topics.
-	reserveBytes = 1 << 20
-	// reserveStep spares most appends an allocation.
-	reserveStep = reserveBytes / 4
 )
 
 // logFile is the file. After an error, each of its methods can be called again.
@@ -64,13 +58,17 @@ type logFile struct {
 	allocated int64
 	dirDirty  bool   // the name may not be durable, and so neither is anything in the file
 	doubtful  []byte // the last frame as found at the start, until it is known to be durable
+
+	spare    int64 // the size of the spare, as far as it is known
+	capacity int64 // the size that a replacement needs; 0 while no node runs on the file
+	unsure   bool  // a swap has failed, so the file may be either of two and must be replaced
 }
 
 // openLogFile reads the file and changes nothing. The contents are nil if there is no file. With
 // damage, which is a [*LogError], they are those of the frames before it.
 func openLogFile(disk vfs.FS, dir string) (*logFile, *contents, error) {
 	f := &logFile{fs: disk, dir: dir, path: filepath.Join(dir, logName), dirDirty: true}
-	data, err := vfs.ReadFile(disk, f.path)
+	data, err := vfs.ReadSwapped(disk, f.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return f, nil, nil
 	}
@@ -171,6 +169,13 @@ func encodeFrame(pos int64, body wire.Struct) ([]byte, error) {
 // previous process may have died after a failed sync, and no later sync would cover those pages.
 func (f *logFile) confirm() error {
 	_ = f.fs.Remove(f.path + tmpSuffix) // left by a compaction that was cut short, if there at all
+	if err := vfs.SettleSwap(f.fs, f.path); err != nil {
+		return err
+	}
+	if err := f.open(); err != nil {
+		return err
+	}
+	_ = f.file.Allocate(f.allocated) // A copy of the file may have holes where the reserve was.
 	if f.doubtful != nil {
 		if err := f.write(f.doubtful, f.end-int64(len(f.doubtful))); err != nil {
 			return err
@@ -196,27 +201,25 @@ func (f *logFile) append(u *update) error {
 	return nil
 }
 
-func (f *logFile) write(frame []byte, pos int64) error {
-	if f.file == nil {
-		file, err := f.fs.Open(f.path)
-		if err != nil {
-			return err
-		}
+func (f *logFile) open() error {
+	if f.file != nil {
+		return nil
+	}
+	file, err := f.fs.Open(f.path)
+	if err == nil {
 		f.file = file
+	}
+	return err
+}
+
+func (f *logFile) write(frame []byte, pos int64) error {
+	if err := f.open(); err != nil {
+		return err
 	}
 	if _, err := f.file.WriteAt(frame, pos); err != nil {
 		return err
 	}
-	f.allocated = reserve(f.file, pos+int64(len(frame)), f.allocated)
 	return f.file.Sync()
-}
-
-// reserve tops up the space beyond end if the disk allows, and returns how much is allocated.
-func reserve(file vfs.File, end, allocated int64) int64 {
-	if want := end + reserveBytes + reserveStep; allocated < end+reserveBytes && file.Allocate(want) == nil {
-		return want
-	}
-	return allocated
 }
 
 // replace swaps the file for one that holds only c. After an error the old file is intact. After
@@ -237,6 +240,7 @@ func (f *logFile) replace(c *contents) error {
 		return err
 	}
 	f.first, f.end, f.allocated, f.dirDirty = int64(len(frame)), int64(len(frame)), allocated, true
+	f.unsure = false
 	return nil
 }
 
@@ -249,7 +253,14 @@ func (f *logFile) create(name string, frame []byte) (allocated int64, err error)
 	if _, err := file.WriteAt(frame, 0); err != nil {
 		return 0, err
 	}
-	return reserve(file, int64(len(frame)), 0), file.Sync()
+	allocated = max(f.capacity, int64(len(frame))+reserveBytes) + reserveStep
+	if err := file.Allocate(allocated); err != nil {
+		if f.capacity > 0 {
+			return 0, err // The old file's reserve must not be given up.
+		}
+		allocated = int64(len(frame))
+	}
+	return allocated, file.Sync()
 }
 
 func (f *logFile) syncDir() error {

@@ -60,7 +60,7 @@ func newLoop(n *Node, file *logFile) *loop {
 		node: n, opts: &n.opts, log: n.opts.Logger,
 		self:      raftID(n.opts.NodeID, n.opts.DirectoryID),
 		store:     &store{MemoryStorage: raft.NewMemoryStorage(), machine: n.opts.Machine},
-		disk:      disk{file: file, checkpoint: checkpointFile{fs: file.fs, dir: file.dir}},
+		disk:      disk{file: file, checkpoint: checkpointFile{fs: file.fs, dir: file.dir}, retry: time.NewTimer(time.Hour)},
 		ticker:    time.NewTicker(time.Hour),
 		election:  election{timer: time.NewTimer(time.Hour)},
 		peers:     newPeers(),
@@ -72,6 +72,7 @@ func newLoop(n *Node, file *logFile) *loop {
 	rand.Read(l.runID[:]) // it never fails
 	l.ticker.Stop()
 	l.election.timer.Stop()
+	l.disk.retry.Stop()
 	for _, v := range n.opts.Voters {
 		l.listed = append(l.listed, v.ID)
 	}
@@ -128,6 +129,7 @@ func (l *loop) stop() {
 	}
 	l.ticker.Stop()
 	l.election.timer.Stop()
+	l.disk.retry.Stop()
 	l.disk.file.close()
 	l.disk.checkpoint.close()
 }
@@ -144,9 +146,12 @@ func (l *loop) await() {
 		l.raft.Tick()
 	case <-l.election.timer.C:
 		l.campaign()
+	case <-l.disk.retry.C:
+		l.disk.short = false
 	case event := <-l.node.events:
 		event(l)
-		for i := len(l.node.events); i > 0 && l.err == nil; i-- {
+		// The reserve has room for the entries of one message, so on a full disk no two share a frame.
+		for i := len(l.node.events); i > 0 && l.err == nil && !l.disk.short; i-- {
 			(<-l.node.events)(l)
 		}
 	}
@@ -183,6 +188,7 @@ func (l *loop) settle() {
 		l.opts.Elected(status.Leader, status.Term)
 	}
 	l.node.publish(status, l.peers.linked())
+	l.publishVoterLinks()
 	l.abandonProposals(status)
 	l.routeCalls(status)
 	l.queries.prune()

@@ -17,6 +17,7 @@ import (
 	"maps"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kserve-broker/kserve/internal/config"
@@ -117,6 +118,8 @@ type Node struct {
 	cancel context.CancelFunc
 	wg     sync.WaitGroup
 	events chan func(*loop)
+	// voterLinks lead to the other voters, for Tell.
+	voterLinks atomic.Pointer[[]*link]
 
 	mu      sync.Mutex
 	status  Status

@@ -8,6 +8,8 @@ import (
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 const (
@@ -25,6 +27,9 @@ type disk struct {
 	dirty        bool   // the store has a change that must be durable before anyone learns of it
 	unsaved      uint64 // the first entry that the file lacks
 	compactAfter time.Time
+	// short says that the disk has refused some of the reserve, which is asked for again when retry fires.
+	short bool
+	retry *time.Timer
 }
 
 // drain carries out all that Raft asks for, and reports whether the node still runs.
@@ -55,6 +60,7 @@ func (l *loop) drain() bool {
 	if l.err != nil || !l.flush() {
 		return false
 	}
+	l.tendReserve()
 	l.compact()
 	return !l.fail(l.store.trim())
 }
@@ -107,12 +113,26 @@ func (l *loop) flush() bool {
 	if !l.disk.dirty {
 		return true
 	}
-	u := &update{l.store.hard, l.store.since(l.disk.unsaved)}
-	if !l.persist(func() error { return l.disk.file.append(u) }) {
+	if !l.persist(l.save) {
 		return false
 	}
 	l.saved()
 	return true
+}
+
+// save makes the store durable. If the disk has no room for another frame, it writes the file afresh.
+func (l *loop) save() error {
+	file := l.disk.file
+	if !file.unsure {
+		err := file.append(&update{l.store.hard, l.store.since(l.disk.unsaved)})
+		if !vfs.IsFull(err) {
+			return err
+		}
+	}
+	if err := file.supersede(l.contents(l.store.capture())); err != nil {
+		return err
+	}
+	return file.syncDir()
 }
 
 func (l *loop) contents(snap snapshot) *contents {
@@ -121,7 +141,7 @@ func (l *loop) contents(snap snapshot) *contents {
 
 // rewrite replaces the file durably.
 func (l *loop) rewrite(c *contents) bool {
-	if !l.persist(func() error { return l.disk.file.replace(c) }) || !l.persist(l.disk.file.syncDir) {
+	if !l.persist(func() error { return l.disk.file.supersede(c) }) || !l.persist(l.disk.file.syncDir) {
 		return false
 	}
 	l.saved()

@@ -26,6 +26,9 @@ func (s *Stored) Rejoin(o Owner) error {
 	if err := vfs.MkdirDurable(disk, dir); err != nil {
 		return err
 	}
+	if err := vfs.SettleSwap(disk, s.file.path); err != nil {
+		return err
+	}
 	if err := disk.Remove(s.file.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

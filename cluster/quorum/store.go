@@ -25,6 +25,8 @@ type store struct {
 	applied      uint64
 	appliedTerm  uint64
 	appliedBytes int // of the applied entries in memory
+	// stateBytes is the size of a snapshot when it was last known, and unmeasured that of the entries applied since.
+	stateBytes, unmeasured int64
 }
 
 // InitialState implements [raft.Storage].
@@ -44,12 +46,15 @@ func (s *store) capture() snapshot {
 	return snapshot{s.applied, s.appliedTerm, s.members, s.machine.Snapshot()}
 }
 
+func (s *store) measure() { s.stateBytes, s.unmeasured = int64(len(s.machine.Snapshot())), 0 }
+
 // restore replaces the Machine's state and all entries.
 func (s *store) restore(snap snapshot) error {
 	if err := s.machine.Restore(snap.index, snap.state); err != nil {
 		return fmt.Errorf("loading the metadata snapshot at index %d: %w", snap.index, err)
 	}
 	s.members, s.applied, s.appliedTerm, s.appliedBytes = snap.members, snap.index, snap.term, 0
+	s.stateBytes, s.unmeasured = int64(len(snap.state)), 0
 	return s.ApplySnapshot(&raftpb.Snapshot{Metadata: snap.metadata()})
 }
 
@@ -64,6 +69,7 @@ func (s *store) apply(e *raftpb.Entry, after members) error {
 	}
 	s.members, s.applied, s.appliedTerm = after, e.GetIndex(), e.GetTerm()
 	s.appliedBytes += len(e.GetData())
+	s.unmeasured += int64(len(data))
 	return nil
 }
 
