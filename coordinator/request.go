@@ -32,6 +32,9 @@ func Park[M Machine, T any](ctx context.Context, r *Runtime[M], at Shard, event 
 	if err != nil {
 		return zero, err
 	}
+	if r.Replicas.HandedOver(s.id) {
+		return zero, kerr.NotCoordinator
+	}
 	reply := &Reply[T]{outcome: make(chan outcome[T], 1)}
 	var before replica.Receipt
 	ran := s.run(func(e *Event) {

@@ -14,6 +14,8 @@ const (
 	TierReadOnlyTag = 10_001
 	// TierAwaitedTag is in a directory of DescribeLogDirs. Its text says why a leader there cannot start from the tier.
 	TierAwaitedTag = 10_002
+	// DiskTroubleTag is in a directory of DescribeLogDirs. Its text says why the disk takes no writes.
+	DiskTroubleTag = 10_003
 	// LostStartTag is in a partition of ListOffsets, if the log has lost its first records. It holds their first
 	// offset and the one after their last, 8 bytes each.
 	LostStartTag = 10_000

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/internal/wire"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
@@ -97,13 +98,16 @@ func (h *Heartbeat) decide(d *decision) (wire.Struct, error) {
 		b.Endpoints = h.Endpoints
 		d.emit(b)
 	}
+	if b.State != metadata.Stopped {
+		b = d.setDisk(b, h.Disk)
+	}
 
 	switch {
 	case b.State == metadata.Stopped:
 	case h.Leaving:
 		d.inform("broker %d is stopping", b.ID)
 		d.setState(b, metadata.Stopped)
-	case b.State != metadata.Active && h.Applied > 0:
+	case b.State != metadata.Active && h.Applied > 0 && b.Disk != vfs.Stalled:
 		if b.State == metadata.Fenced {
 			d.inform("broker %d is no longer fenced", b.ID)
 		}

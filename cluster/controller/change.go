@@ -26,14 +26,16 @@ func (d *decision) edit(p *metadata.Partition) *change {
 	return &change{Partition: *p, before: p, topicMinISR: d.TopicMinISR(d.Topic(p.ID.Topic))}
 }
 
-// commit elects a leader if the partition needs one and can have one, ends its move if that can end,
-// and emits what changed.
+// commit elects a leader if the partition needs one and can have one, steers it clear of disks that take
+// no writes, ends its move if that can end, and emits what changed.
 func (d *decision) commit(c *change) {
 	if !c.InISR(c.Leader) {
 		d.elect(c)
 	}
+	d.avoidAilingDisks(c)
 	if c.Moving() {
 		d.finishMove(c)
+		d.avoidAilingDisks(c)
 	}
 	if c.newEpoch || c.Leader != c.before.Leader {
 		c.LeaderEpoch++

@@ -38,6 +38,11 @@ func (c *Client) Heartbeat(ctx context.Context, h Heartbeat) error {
 	return err
 }
 
+// EncodeHeartbeat returns the request for a heartbeat that is sent in another way than through a client.
+func EncodeHeartbeat(h Heartbeat) []byte { return encode(&h) }
+
+func encode(req request) []byte { return wire.Append([]byte{byte(req.kind())}, req) }
+
 // AlterPartition proposes new ISRs, and returns for each nil or the reason for its refusal. Only
 // the metadata log says what the ISR is: a refusal may follow an earlier attempt's success.
 func (c *Client) AlterPartition(ctx context.Context, r ISRChanges) ([]error, error) {
@@ -86,7 +91,7 @@ func (c *Client) Forward(ctx context.Context, req kmsg.Request) (kmsg.Response, 
 }
 
 func (c *Client) call(ctx context.Context, req request, body wire.Struct) (uint64, error) {
-	payload := wire.Append([]byte{byte(req.kind())}, req)
+	payload := encode(req)
 	retry := backoff.New(2*time.Millisecond, 200*time.Millisecond)
 	for {
 		raw, err := c.quorum.Call(ctx, payload)

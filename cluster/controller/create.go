@@ -152,10 +152,12 @@ func (d *decision) addPartitionsAs(topic metadata.UUID, placed assignment, place
 	first := d.Topic(topic).Len()
 	for i, replicas := range placed {
 		isr := filter(replicas, d.active)
-		d.emit(&metadata.Partition{
+		c := d.edit(&metadata.Partition{
 			ID:       metadata.PartitionID{Topic: topic, Index: first + int32(i)},
 			Replicas: replicas, ISR: isr, Leader: isr[0], Placement: placement,
 		})
+		d.avoidAilingDisks(c)
+		d.emit(new(c.Partition))
 	}
 }
 

@@ -24,6 +24,8 @@ type decision struct {
 	quorum quorum.Description
 
 	records []metadata.Record
+	// growth is how many bytes its requests may have added to the metadata.
+	growth int64
 	// notes tell the operator what was decided, and are logged once it is committed.
 	notes []note
 }

@@ -26,7 +26,9 @@ func (d *decision) elect(c *change) {
 	if c.Leader != metadata.NoNode {
 		return
 	}
-	unheard := func(id metadata.NodeID) bool { return d.Broker(id).Live() && d.sessions.report(id, c.before) == nil }
+	unheard := func(id metadata.NodeID) bool {
+		return d.Broker(id).Live() && d.mayReport(id) && d.sessions.report(id, c.before) == nil
+	}
 	if d.allowsUnclean(c) && !slices.ContainsFunc(c.Replicas, unheard) {
 		d.electUnclean(c)
 	}
@@ -34,12 +36,15 @@ func (d *decision) elect(c *change) {
 
 func (d *decision) active(id metadata.NodeID) bool { return d.Broker(id).IsActive() }
 
-// leastBusy returns the active candidate that leads the fewest partitions, or NoNode. Ties go to
-// the one that comes first in the assignment.
+// leastBusy returns the active candidate that leads the fewest partitions, among those whose disks are in the best
+// condition, or NoNode. Ties go to the one that comes first in the assignment.
 func (d *decision) leastBusy(c *change, candidates []metadata.NodeID) metadata.NodeID {
 	best := metadata.NoNode
+	better := func(id metadata.NodeID) bool {
+		return cmp.Or(d.compareDisks(id, best), cmp.Compare(d.Load(id).Leads, d.Load(best).Leads)) < 0
+	}
 	for _, id := range c.Replicas {
-		if slices.Contains(candidates, id) && d.active(id) && (best == metadata.NoNode || d.Load(id).Leads < d.Load(best).Leads) {
+		if slices.Contains(candidates, id) && d.active(id) && (best == metadata.NoNode || better(id)) {
 			best = id
 		}
 	}
@@ -101,7 +106,7 @@ func (d *decision) recoverer(c *change) metadata.NodeID {
 	}
 	// Any other replica is waited for while its session lasts, even if it was fenced sooner: when
 	// brokers die together, the order in which they are fenced says nothing about their logs.
-	expected := func(id metadata.NodeID) bool { return report(id) == nil && d.inSession(id) }
+	expected := func(id metadata.NodeID) bool { return report(id) == nil && d.inSession(id) && d.mayReport(id) }
 	if slices.ContainsFunc(needed, silent) || slices.ContainsFunc(c.Replicas, expected) {
 		return metadata.NoNode
 	}

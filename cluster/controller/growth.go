@@ -150,7 +150,7 @@ func (d *decision) addReplicas(t *metadata.Topic, factor int) {
 		if candidates == nil {
 			candidates = candidatesFor(&d.Image, t)
 		}
-		target = extend(candidates, target, factor, func(c *candidate) bool { return c.IsActive() && !mayHaveLeft(p, c) })
+		target = extend(candidates, target, factor, func(c *candidate) bool { return c.CanWrite() && !mayHaveLeft(p, c) })
 		if slices.Equal(target, p.Replicas) {
 			continue
 		}

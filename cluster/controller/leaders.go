@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
@@ -67,6 +68,9 @@ func (d *decision) electPreferred(p *metadata.Partition) error {
 	c := d.edit(p)
 	if c.Leader = p.Replicas[0]; !c.InISR(c.Leader) || !d.active(c.Leader) {
 		return errPreferredAbsent
+	}
+	if disk := d.Disk(c.Leader); disk != vfs.Writable {
+		return errcode.New(kerr.PreferredLeaderNotAvailable, "The preferred leader's disk is %v.", disk)
 	}
 	d.commit(c)
 	return nil

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/internal/wire"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -116,6 +117,8 @@ type Heartbeat struct {
 	Endpoints []metadata.Endpoint
 	// InternalTopics are the broker's settings for those. A release of format 1 sends none.
 	InternalTopics []InternalTopicSettings
+	// Disk is the condition of the broker's disk. With a stalled one it reports no logs.
+	Disk vfs.Condition
 }
 
 // Fields implements [wire.Struct].
@@ -126,6 +129,7 @@ func (h *Heartbeat) Fields(c *wire.Codec) {
 	wire.Structs(c, &h.Logs)
 	wire.Structs(c, &h.Endpoints)
 	wire.Structs(c, &h.InternalTopics)
+	wire.Int(c, &h.Disk)
 }
 
 // LogReport says how complete a replica is. It holds for one leader epoch without a leader, in

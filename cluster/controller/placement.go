@@ -21,8 +21,8 @@ type candidate struct {
 
 // place assigns count more partitions of a topic, which is nil if new.
 //
-// Leaders go round the active brokers. A partition's other replicas take active brokers before
-// absent ones, and then racks that it does not use yet. Among equals, the broker with the least of
+// Leaders go round the active brokers that can write. A partition's other replicas take those before
+// the others, and then racks that it does not use yet. Among equals, the broker with the least of
 // this topic wins, and then the one with the least of the cluster, so that many small topics
 // spread as well as one large one.
 func place(image *metadata.Image, topic *metadata.Topic, count int32, factor int) (assignment, error) {
@@ -128,10 +128,11 @@ func nextFollower(candidates, chosen []*candidate) *candidate {
 	return best
 }
 
+// activeFirst puts active brokers before the others, and among those, the ones whose disks take writes.
 func activeFirst(a, b *candidate) int {
 	switch {
 	case a.IsActive() == b.IsActive():
-		return 0
+		return cmp.Compare(a.Disk, b.Disk)
 	case a.IsActive():
 		return -1
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
+	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/internal/wire"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
@@ -31,6 +32,8 @@ type term struct {
 	surveyed <-chan struct{}
 	// begun says that the term has its id in the metadata.
 	begun bool
+	// refusedGrowth is when the log last said that the metadata may not grow.
+	refusedGrowth time.Time
 
 	probes  map[Sender]context.CancelFunc
 	gone    chan Sender
@@ -121,7 +124,7 @@ func (t *term) decide(ctx context.Context, links <-chan struct{}, event func(*de
 	}
 	answers := make([]heldAnswer, len(calls))
 	for i, call := range calls {
-		body, err := call.request.decide(d)
+		body, err := t.decideWithinReserve(ctx, d, image, call.request)
 		answers[i] = heldAnswer{call: call, answer: answer{code: errcode.Of(err)}, spread: spreads(call.request)}
 		if body != nil {
 			answers[i].body = wire.Append(nil, body)
@@ -135,7 +138,7 @@ func (t *term) decide(ctx context.Context, links <-chan struct{}, event func(*de
 
 	index := image.Index
 	if len(d.records) > 0 {
-		if index, err = t.quorum.Propose(ctx, t.number, metadata.Encode(d.records)); err != nil {
+		if index, err = t.quorum.Propose(ctx, t.number, metadata.Encode(lastStates(d.records))); err != nil {
 			turnAway(calls)
 			return false
 		}
@@ -186,7 +189,7 @@ func spreads(r request) bool {
 func (t *term) release(all bool) {
 	everywhere := t.Store.Image().Index
 	for _, b := range t.Store.Image().Brokers() {
-		if s := t.sessions[b.ID]; b.IsActive() && s != nil {
+		if s := t.sessions[b.ID]; b.IsActive() && b.Disk != vfs.Stalled && s != nil {
 			everywhere = min(everywhere, s.applied)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/backoff"
+	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 // beat registers, and then renews the session. It also beats after each new image, which is how
@@ -59,8 +60,16 @@ func (m *Member) register(ctx context.Context) bool {
 }
 
 func (m *Member) heartbeat() controller.Heartbeat {
-	h := controller.Heartbeat{Sender: controller.Sender{ID: m.Config.ID, Epoch: m.Epoch()}, Applied: m.Image().Index}
-	h.Logs = m.replicas.LogReports()
+	h := m.bareHeartbeat(m.Disk())
+	if h.Disk != vfs.Stalled { // The stalled operation may hold a partition's lock.
+		h.Logs = m.replicas.LogReports()
+	}
+	return h
+}
+
+// bareHeartbeat returns a heartbeat that reports no logs.
+func (m *Member) bareHeartbeat(disk vfs.Condition) controller.Heartbeat {
+	h := controller.Heartbeat{Sender: controller.Sender{ID: m.Config.ID, Epoch: m.Epoch()}, Applied: m.Image().Index, Disk: disk}
 	h.InternalTopics = controller.InternalTopicSettingsOf(m.Config)
 	if endpoints := m.endpoints.Load(); endpoints != nil {
 		h.Endpoints = *endpoints

@@ -18,6 +18,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 // Replicas is the part of the broker that acts on metadata.
@@ -36,6 +37,10 @@ type Options struct {
 	Store        *metadata.Store
 	Controller   *controller.Client
 	Logger       *slog.Logger
+	// Disk returns the condition of the broker's disk.
+	Disk func() vfs.Condition
+	// Tell takes a request to the controller without waiting for anything, the disk included.
+	Tell func(request []byte)
 }
 
 // Member is a broker's place in the cluster.

@@ -4,6 +4,7 @@ import (
 	"net"
 	"strconv"
 
+	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/internal/wire"
 )
 
@@ -42,6 +43,8 @@ type Broker struct {
 	PeerListener string
 	// Support is what its release understands. A controller of format 1 leaves it out.
 	Support Support
+	// Disk is the condition of its disk. It is vfs.Writable below [Format2].
+	Disk vfs.Condition
 }
 
 // Endpoint is a listener's advertised address.
@@ -89,6 +92,7 @@ func (b *Broker) Fields(c *wire.Codec) {
 	wire.Structs(c, &b.Endpoints)
 	c.String(&b.PeerListener)
 	c.Nested(&b.Support)
+	wire.Int(c, &b.Disk)
 }
 
 // Fields implements [wire.Struct].

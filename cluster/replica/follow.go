@@ -1,12 +1,14 @@
 package replica
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -74,11 +76,16 @@ func (p *Partition) follow(at position, answer *kmsg.FetchResponseTopicPartition
 		return p.note(p.truncate(record.Epoch(d.Epoch), record.Offset(d.EndOffset), gapEndOf(answer)))
 	}
 
+	var full error
 	if len(answer.RecordBatches) > 0 {
-		if err := p.log.AppendCopied(answer.RecordBatches, at.leaderEpoch); err != nil && !errors.Is(err, log.ErrNewerEpoch) {
+		switch err := p.log.AppendCopied(answer.RecordBatches, at.leaderEpoch); {
+		case err == nil || errors.Is(err, log.ErrNewerEpoch):
+			p.count(replicationBytesIn, len(answer.RecordBatches))
+		case vfs.IsFull(err) && !errors.Is(err, log.ErrOffline):
+			full = err // The start must still follow the leader's, since that is what makes room.
+		default:
 			return p.note(err)
 		}
-		p.count(replicationBytesIn, len(answer.RecordBatches))
 	}
 	// Only now is the whole log known to be a prefix of the leader's.
 	before := p.log.Bounds()
@@ -87,7 +94,7 @@ func (p *Partition) follow(at position, answer *kmsg.FetchResponseTopicPartition
 	if p.log.Bounds() != before {
 		p.consumers.wake()
 	}
-	return p.note(err)
+	return p.note(cmp.Or(err, full))
 }
 
 // reset empties the log, which then starts at the given offset.

@@ -16,6 +16,7 @@ const unknownOffset record.Offset = -1
 // leadership is what a leader knows in one leader epoch. A new epoch starts from nothing, because
 // followers may have truncated in between. Its methods do no I/O and read no clock.
 type leadership struct {
+	self  metadata.NodeID
 	epoch record.Epoch
 	began time.Time
 	// start is the log end at which the epoch began. An earlier leader may have committed anything
@@ -35,6 +36,8 @@ type leadership struct {
 	partitionEpoch, accepted int32
 	followers                []follower
 	appends                  appendTimes
+	// meetsMinimum says that the committed ISR has at least min.insync.replicas members.
+	meetsMinimum bool
 	// moved, if someone waits, is closed when a watermark may have moved or the epoch ends.
 	moved chan struct{}
 	// watched is set while the partition is among those checked for lag.
@@ -91,7 +94,7 @@ func (l *leadership) commitISR(state *metadata.Partition, self metadata.NodeID) 
 	if state.Epoch == l.partitionEpoch {
 		return
 	}
-	l.partitionEpoch = state.Epoch
+	l.self, l.partitionEpoch = self, state.Epoch
 	var followers []follower
 	for _, id := range state.Replicas {
 		if id == self {
@@ -157,6 +160,10 @@ func (l *leadership) qualifies(f *follower, s standing) bool {
 	if f.end < s.bounds.HighWatermark || f.end < l.start || l.lags(f, s) {
 		return false
 	}
+	// The controller would take it out again, as it holds back writes that can do without it.
+	if l.meetsMinimum && s.image.Disk(f.id) > s.image.Disk(l.self) {
+		return false
+	}
 	b := s.image.Broker(f.id)
 	return b.IsActive() && b.Epoch == f.brokerEpoch
 }
@@ -191,10 +198,11 @@ func (l *leadership) anyBehind(bounds log.Bounds) bool {
 	return slices.ContainsFunc(l.followers, func(f follower) bool { return f.inSync && f.lacks(bounds) < bounds.End })
 }
 
-// lowWatermark returns the least log start among the active replicas, given the leader's own.
+// lowWatermark returns the least log start among the active replicas, given the leader's own. One that has
+// left the ISR and cannot write is not waited for, any more than a fenced one.
 func (l *leadership) lowWatermark(own record.Offset, image *metadata.Image) record.Offset {
 	for _, f := range l.followers {
-		if image.Broker(f.id).IsActive() {
+		if b := image.Broker(f.id); b.CanWrite() || b.IsActive() && f.inSync {
 			own = min(own, f.start)
 		}
 	}

@@ -96,6 +96,7 @@ type Manager struct {
 	// complained is when a passing error was last logged, in Unix nanoseconds.
 	complained atomic.Int64
 	meter      meter
+	stalled    atomic.Bool
 
 	ctx  context.Context
 	stop context.CancelFunc
@@ -155,6 +156,9 @@ func (m *Manager) Close() error {
 
 // Partition returns this broker's replica of a partition, or the error that a client gets.
 func (m *Manager) Partition(id metadata.PartitionID) (*Partition, error) {
+	if m.HandedOver(id) {
+		return nil, errHandedOver
+	}
 	if p := m.hosted(id); p != nil {
 		return p, nil
 	}

@@ -84,6 +84,7 @@ func (p *Partition) assumeRole() {
 			p.doubtTransactions()
 		}
 		p.lead.commitISR(p.state, p.m.Config.ID)
+		p.lead.meetsMinimum = len(p.state.ISR) >= p.minISR
 		// Joins first: the high watermark must not pass a follower that has just qualified.
 		p.reviewISR(now)
 		p.advance()

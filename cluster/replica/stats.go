@@ -58,7 +58,9 @@ func (m *Manager) AllStats() iter.Seq[Stats] {
 }
 
 func (p *Partition) stats() (Stats, bool) {
-	p.mu.Lock()
+	if !p.lockToLook() {
+		return Stats{}, false
+	}
 	defer p.mu.Unlock()
 	s := Stats{ID: p.id, Topic: p.logID.Topic, Leads: p.lead != nil, Offline: p.log == nil}
 	if s.Offline {

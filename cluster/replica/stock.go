@@ -99,8 +99,11 @@ func (m *Manager) dispose(id log.ID, how disposal) bool {
 }
 
 // SetAside counts the logs and files that are set aside in the broker's data directory. It lists them on the disk,
-// so that it notices when the operator has removed them.
+// so that it notices when the operator has removed them. On a stalled disk it finds none.
 func (m *Manager) SetAside() int {
+	if m.Stalled() {
+		return 0
+	}
 	paths, _ := setaside.List(m.FS, m.Dir) // A folder that cannot be read is no reason to fail a health check.
 	return len(paths)
 }

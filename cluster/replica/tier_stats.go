@@ -19,7 +19,9 @@ func (m *Manager) TierStats() TierStats {
 	s := TierStats{Uploaded: m.tiers.uploaded.Load(), Failures: m.tiers.failures.Load()}
 	partitions := m.tiers.partitions()
 	for _, p := range partitions {
-		p.mu.Lock()
+		if !p.lockToLook() {
+			continue
+		}
 		bytes, backlog := p.tierSizes()
 		if s.Bytes, s.Backlog = s.Bytes+bytes, s.Backlog+backlog; p.tier != nil && p.tier.trouble != nil {
 			s.Failing, s.Trouble = s.Failing+1, max(s.Trouble, p.logID.String()+": "+p.tier.trouble.Error())
@@ -53,7 +55,9 @@ func (p *Partition) tierSizes() (tiered, backlog int64) {
 // TierAwaited says why a partition that this broker is to lead cannot start from the tier, or is empty. It names one of them.
 func (m *Manager) TierAwaited() (cause string) {
 	for _, p := range m.tiers.partitions() {
-		p.mu.Lock()
+		if !p.lockToLook() {
+			continue
+		}
 		if p.awaitsTier() && p.tier.trouble != nil {
 			cause = max(cause, p.logID.String()+": "+p.tier.trouble.Error())
 		}

@@ -48,18 +48,16 @@ func (n *Node) Await(ctx context.Context, condition func(*metadata.Image) bool) 
 func (n *Node) Epoch() metadata.BrokerEpoch { return n.member.Epoch() }
 
 // Ready returns why the node cannot serve right now, or nil. A broker that has lost the quorum
-// goes on serving its partitions, and so stays ready.
+// goes on serving its partitions, and so stays ready. One whose disk takes no writes is not ready, though it
+// serves what it can.
 func (n *Node) Ready() error {
 	status, _ := n.quorum.Status()
-	serving := false
-	select {
-	case <-n.serving:
-		serving = true
-	default:
-	}
+	serving, trouble := n.isServing(), n.disk.Trouble()
 	switch {
 	case status.Err != nil:
 		return status.Err
+	case trouble != nil:
+		return trouble
 	case serving && n.member != nil:
 		return n.member.Standing(n.member.Image())
 	case status.Leader == metadata.NoNode:
@@ -71,6 +69,15 @@ func (n *Node) Ready() error {
 		return errors.New("the node is still starting")
 	}
 	return nil
+}
+
+func (n *Node) isServing() bool {
+	select {
+	case <-n.serving:
+		return true
+	default:
+		return false
+	}
 }
 
 // Failed is closed when the node has met an error that it cannot recover from.

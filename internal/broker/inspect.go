@@ -13,7 +13,7 @@ func (n *Node) Inspect() *inspect.Node { return n.shown }
 
 // show is the last step of a start.
 func (n *Node) show() {
-	n.shown = &inspect.Node{Config: n.opts.Config, Image: n.store.Image, Quorum: n.quorum}
+	n.shown = &inspect.Node{Config: n.opts.Config, Image: n.store.Image, Quorum: n.quorum, Disk: n.disk}
 	if r := n.roles; r != nil {
 		n.shown.Replicas, n.shown.Groups, n.shown.Txns, n.shown.Ask = r.Manager, r.groups, r.txns, n.askForConsole
 		n.shown.Traffic, n.shown.Run = n.meter, n.member.Run

@@ -66,6 +66,7 @@ type Options struct {
 type Node struct {
 	opts       Options
 	store      *metadata.Store
+	disk       *vfs.Watch // what opts.FS is
 	guard      *security.Guard
 	quorum     *quorum.Node
 	controller *controller.Controller
@@ -91,7 +92,9 @@ type Node struct {
 // directory, even if it fails to start.
 func Start(opts Options) (*Node, error) {
 	ctx, stop := context.WithCancel(context.Background())
-	n := &Node{opts: opts, store: metadata.NewStore(), life: ctx, stop: stop}
+	disk := newDiskWatch(opts)
+	opts.FS = disk
+	n := &Node{opts: opts, disk: disk, store: metadata.NewStore(), life: ctx, stop: stop}
 	n.wired, n.serving, n.failed = make(chan struct{}), make(chan struct{}), make(chan struct{})
 	n.close = sync.OnceValue(n.shutDown)
 	err := n.startGuard()
@@ -108,8 +111,10 @@ func Start(opts Options) (*Node, error) {
 	if err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
+	disk.Check()
 	n.quorum.Join()
 	n.show()
+	n.done.Go(func() { n.watchDisk(ctx) })
 	n.done.Go(func() { n.serve(ctx) })
 	n.done.Go(func() {
 		if n.awaitQuorum(ctx, func(s quorum.Status) bool { return s.Err != nil }) {
@@ -164,6 +169,7 @@ func (n *Node) startBroker() error {
 	}
 	n.member = membership.New(membership.Options{
 		Config: o.Config, Registration: registration(o, stop), Store: n.store, Controller: client, Logger: o.Logger,
+		Disk: n.disk.Condition, Tell: n.quorum.Tell,
 	})
 	var listeners []string
 	for _, l := range o.Config.Listeners {
@@ -192,12 +198,14 @@ func (n *Node) serve(ctx context.Context) {
 		broker := &handlers.Broker{
 			Config: cfg, ClusterID: status.ClusterID, Member: n.member, Replicas: n.roles.Manager, Groups: n.roles.groups, Txns: n.roles.txns,
 			ACLs: n.guard.ACLs, Quotas: quota.NewMeter(cfg, n.opts.Logger), Addresses: advertise.New(cfg, n.opts.Logger),
+			Disk: n.disk,
 		}
 		n.ownMux = sync.OnceValue(func() *protocol.Mux { return handlers.Routes(broker) })
 		mux := handlers.Routes(broker)
 		if n.opts.Intercept != nil {
 			n.opts.Intercept(mux, n.member.Image)
 		}
+		mux.Precede(n.admitDirections)
 		n.server = protocol.NewServer(protocol.ServerOptions{
 			Mux: mux, Arrived: broker.Addresses.Arrived, Observe: n.meter.Observe, AdmitPeer: n.member.AdmitPeer,
 			MaxFrameBytes: cfg.MaxRequestBytes, BudgetBytes: cfg.RequestBudgetBytes, IdleTimeout: cfg.Security.IdleTimeout, Logger: n.opts.Logger,

@@ -74,13 +74,14 @@ func (s *session) awaitedBrokers(ctx context.Context, req *kmsg.DescribeTopicPar
 }
 
 // askDirectory notes what a broker has set aside, and why it does not write to the tier. A leader that waits for the
-// tier is a problem.
+// tier is a problem, and so is a disk that takes no writes.
 func (s *session) askDirectory(ctx context.Context, b broker) (problem string, notes []string) {
 	req := kmsg.NewPtrDescribeLogDirsRequest()
 	req.Topics = []kmsg.DescribeLogDirsRequestTopic{} // Null would ask for every partition.
 	req.UnknownTags.Set(protocol.SetAsideTag, nil)
 	req.UnknownTags.Set(protocol.TierReadOnlyTag, nil)
 	req.UnknownTags.Set(protocol.TierAwaitedTag, nil)
+	req.UnknownTags.Set(protocol.DiskTroubleTag, nil)
 	resp, err := req.RequestWith(ctx, s.client.Broker(int(b.ID)))
 	if err != nil {
 		return "", nil
@@ -97,6 +98,9 @@ func (s *session) askDirectory(ctx context.Context, b broker) (problem string, n
 			}
 			if tag == protocol.TierAwaitedTag && len(reason) > 0 {
 				problem = fmt.Sprintf("broker %d waits for the tier before it serves %s", b.ID, printable(string(reason)))
+			}
+			if tag == protocol.DiskTroubleTag {
+				problem = fmt.Sprintf("broker %d cannot write: %s", b.ID, printable(string(reason)))
 			}
 		})
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/backoff"
 )
 
 const (
@@ -15,6 +16,8 @@ const (
 	settleLimit = 30 * time.Second
 	// foreignLimit ends a wait for a quorum in other processes, of which nothing says that it is there.
 	foreignLimit = 3 * time.Second
+	// diskLimit is longer than a node takes to find that its disk has room again. It ends the wait for one that has none.
+	diskLimit = 5 * time.Second
 )
 
 // reachesQuorum reports whether the faults leave a node its way to the quorum's leader, whichever
@@ -36,6 +39,7 @@ func (f *Fleet) reachesQuorum(m *member) bool {
 // settle waits until the nodes that can reach a quorum serve, and the brokers among them list each
 // other in an image that also meets the condition, if there is one.
 func (f *Fleet) settle(ctx context.Context, condition func(*metadata.Image) bool) error {
+	f.awaitDisks(ctx)
 	limit := settleLimit
 	if !f.wholeCluster {
 		limit = foreignLimit
@@ -59,6 +63,22 @@ func (f *Fleet) settle(ctx context.Context, condition func(*metadata.Image) bool
 		return nil
 	}
 	return fmt.Errorf("the change is made, but the cluster has not caught up with it in %v: %w", limit, errors.Join(err, f.Ready()))
+}
+
+// awaitDisks waits until the nodes whose disks no fault fills have found out that they can write.
+func (f *Fleet) awaitDisks(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, diskLimit)
+	defer cancel()
+	unaware := func(m *member) bool {
+		r := m.run.Load()
+		return r != nil && !m.disk.Full.Load() && r.Inspect().Disk.Trouble() != nil
+	}
+	pace := backoff.New(10*time.Millisecond, 10*time.Millisecond)
+	for slices.ContainsFunc(f.members, unaware) {
+		if !pace.Sleep(ctx) {
+			return
+		}
+	}
 }
 
 func (f *Fleet) awaitMembers(ctx context.Context, members []*member, condition func(*metadata.Image) bool) error {

@@ -19,6 +19,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/timeline"
 	"github.com/kserve-broker/kserve/internal/traffic"
+	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 // Node is the parts of one run of a node. They may be read after the run has ended.
@@ -26,6 +27,7 @@ type Node struct {
 	Config *config.Node
 	Image  func() *metadata.Image
 	Quorum *quorum.Node
+	Disk   *vfs.Watch
 
 	// The rest are nil on a node that is only a controller.
 	Replicas *replica.Manager

@@ -10,6 +10,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 // maxNamed is how many nodes or topics a problem names before it counts the rest. Each kind of
@@ -53,6 +54,7 @@ func (d *diagnosis) add(severity Severity, count int, format string, args ...any
 // problemsOf lists errors before warnings, and causes before their effects.
 func problemsOf(image *metadata.Image, roll rollCall) []Problem {
 	d := diagnosis{}
+	d.examineDisks(image, roll)
 	d.examineQuorum(roll)
 	d.examineBrokers(image, roll)
 	d.examinePartitions(image)
@@ -61,6 +63,33 @@ func problemsOf(image *metadata.Image, roll rollCall) []Problem {
 	d.examineSetAside(roll)
 	slices.SortStableFunc(d, func(a, b Problem) int { return cmp.Compare(a.Severity, b.Severity) })
 	return d
+}
+
+// examineDisks takes a node's own word, or else what it has last told the controller. A disk is an error if a partition
+// is left with it, or if it is that of a node which is only a controller.
+func (d *diagnosis) examineDisks(image *metadata.Image, roll rollCall) {
+	disks := map[config.NodeID]vfs.Condition{}
+	for _, b := range image.Brokers() {
+		if b.Live() {
+			disks[b.ID] = b.Disk
+		}
+	}
+	for id, s := range roll.answered {
+		disks[id] = s.Disk
+	}
+	about := func(c vfs.Condition, remedy string) {
+		ids := slices.DeleteFunc(slices.Sorted(maps.Keys(disks)), func(id config.NodeID) bool { return disks[id] != c })
+		severity, effect := mild, "Other brokers lead in {its|their} place."
+		if slices.ContainsFunc(ids, func(id config.NodeID) bool { return image.Load(id).Leads > 0 }) {
+			severity, effect = severe, "Writes fail where no in-sync replica can take over."
+		} else if slices.ContainsFunc(ids, func(id config.NodeID) bool { return image.Broker(id) == nil }) {
+			severity, effect = severe, "Changes to the metadata may fail."
+		}
+		d.add(severity, len(ids), "The {disk|disks} of {node|nodes} %s {is|are} %v. "+effect+" "+remedy, enumerate(ids), c)
+	}
+	about(vfs.Full, "Delete topics or records, or grow the file system.")
+	about(vfs.Failing, "Check the {device|devices}.")
+	about(vfs.Stalled, "Check the {device|devices}.")
 }
 
 func (d *diagnosis) examineQuorum(roll rollCall) {
@@ -92,7 +121,7 @@ func (d *diagnosis) examineBrokers(image *metadata.Image, roll rollCall) {
 	byState := map[metadata.BrokerState][]config.NodeID{}
 	for _, b := range image.Brokers() {
 		switch byState[b.State] = append(byState[b.State], b.ID); {
-		case !b.IsActive():
+		case !b.IsActive() || b.Disk == vfs.Stalled:
 		case !roll.reached(b.ID):
 			silent = append(silent, b.ID)
 		case roll.leader != quorum.NoLeader && !roll.follows(b.ID):

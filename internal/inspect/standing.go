@@ -9,6 +9,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 // standing is a node's own word on its place in the quorum.
@@ -22,6 +23,7 @@ type standing struct {
 	Tier  replica.TierStats
 	// SetAside counts what a broker has set aside.
 	SetAside int
+	Disk     vfs.Condition
 }
 
 var standingQuery = query[struct{}, standing]{name: "standing", anyNode: true, answer: func(_ context.Context, n *Node, _ struct{}) (standing, error) {
@@ -29,7 +31,7 @@ var standingQuery = query[struct{}, standing]{name: "standing", anyNode: true, a
 	if !n.Quorum.Linked(status.Leader) {
 		status.Leader = quorum.NoLeader
 	}
-	s := standing{ClusterID: status.ClusterID, Leader: status.Leader, Term: status.Term, Index: n.Image().Index}
+	s := standing{ClusterID: status.ClusterID, Leader: status.Leader, Term: status.Term, Index: n.Image().Index, Disk: n.Disk.Condition()}
 	if n.Replicas != nil {
 		s.Tier, s.SetAside = n.Replicas.TierStats(), n.Replicas.SetAside()
 	}

@@ -177,6 +177,8 @@ func brokerNews(before, after *metadata.Broker) string {
 		return "registered again, with an empty disk"
 	case before.Epoch != after.Epoch:
 		return "registered again after a restart"
+	case before.State == after.State && before.Disk != after.Disk:
+		return "has a disk that is " + after.Disk.String()
 	case before.State == after.State:
 		return ""
 	case after.State == metadata.Fenced:

@@ -1,0 +1,56 @@
+package controller
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/vfs"
+)
+
+// setDisk records the condition of a broker's disk and what follows from it, and returns the new registration.
+func (d *decision) setDisk(old *metadata.Broker, disk vfs.Condition) *metadata.Broker {
+	if disk == old.Disk || d.Format() < metadata.Format2 {
+		return old
+	}
+	if disk == vfs.Writable {
+		d.inform("broker %d can write to its disk again", old.ID)
+	} else {
+		d.warn("the disk of broker %d is %v; in-sync replicas that can write take over its partitions", old.ID, disk)
+	}
+	b := *old
+	b.Disk = disk
+	d.emit(&b)
+	d.eachReplica(b.ID, func(*change) {})
+	return &b
+}
+
+func (d *decision) compareDisks(a, b metadata.NodeID) int { return cmp.Compare(d.Disk(a), d.Disk(b)) }
+
+// avoidAilingDisks gives the lead to a replica whose disk is in a better condition than the leader's, if one is in sync.
+// It then takes those whose disks are worse than the leader's out of the ISR, as far as its minimum allows. Equals are
+// left as they are, so leaders never go round in circles.
+func (d *decision) avoidAilingDisks(c *change) {
+	if c.Leader == metadata.NoNode || !slices.ContainsFunc(c.ISR, func(id metadata.NodeID) bool { return d.Disk(id) != vfs.Writable }) {
+		return
+	}
+	if heir := d.leastBusy(c, c.ISR); heir != metadata.NoNode && d.compareDisks(heir, c.Leader) < 0 {
+		c.Leader = heir
+	}
+	// A stalled leader cannot bring an eligible replica back into the ISR, as it does not learn of the metadata.
+	heir := d.leastBusy(c, c.Eligible)
+	if d.Disk(c.Leader) == vfs.Stalled && heir != metadata.NoNode && d.compareDisks(heir, c.Leader) < 0 {
+		c.Leader = heir
+		c.setISR([]metadata.NodeID{heir})
+	}
+	for len(c.ISR) > min(c.topicMinISR, c.Factor()) {
+		worst := slices.MaxFunc(c.ISR, d.compareDisks)
+		if d.compareDisks(worst, c.Leader) <= 0 {
+			return
+		}
+		c.dropFromISR(worst)
+	}
+}
+
+// mayReport reports whether a broker can be expected to describe its logs, if it runs.
+func (d *decision) mayReport(id metadata.NodeID) bool { return d.Disk(id) != vfs.Stalled }

@@ -1,0 +1,15 @@
+package metadata
+
+import "github.com/kserve-broker/kserve/internal/vfs"
+
+// Disk returns the condition of a broker's disk, as the broker has last told it. Nothing is known against that of a
+// broker that is not registered.
+func (im *Image) Disk(id NodeID) vfs.Condition {
+	if b := im.Broker(id); b != nil {
+		return b.Disk
+	}
+	return vfs.Writable
+}
+
+// CanWrite reports whether the broker is active, and its disk takes writes.
+func (b *Broker) CanWrite() bool { return b.IsActive() && b.Disk == vfs.Writable }

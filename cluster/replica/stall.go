@@ -1,0 +1,59 @@
+package replica
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/protocol/errcode"
+)
+
+// A broker whose disk is stalled cannot act on the metadata, so it does not learn which partitions the controller has
+// taken from it. It takes for granted that those are all that have another replica to count on, and turns requests for
+// them away before they meet a lock that the stalled operation holds.
+
+var errHandedOver = errcode.New(kerr.KafkaStorageError, "This broker's disk is stalled, so another replica takes over.")
+
+// SetStalled says whether the disk is stalled.
+func (m *Manager) SetStalled(stalled bool) { m.stalled.Store(stalled) }
+
+// Stalled reports whether the disk is stalled. Whatever looks at a partition or at the disk may then not return.
+func (m *Manager) Stalled() bool { return m.stalled.Load() }
+
+// Outdated reports whether the disk is stalled and other brokers may have taken over, so that this broker's metadata
+// would send clients the wrong way.
+func (m *Manager) Outdated() bool {
+	if !m.stalled.Load() {
+		return false
+	}
+	image := m.image.Load()
+	return slices.ContainsFunc(image.Brokers(), func(b *metadata.Broker) bool { return m.maySucceed(image, b.ID) })
+}
+
+// HandedOver reports whether the disk is stalled and another replica may have taken a partition over.
+func (m *Manager) HandedOver(id metadata.PartitionID) bool {
+	if !m.stalled.Load() {
+		return false
+	}
+	image := m.image.Load()
+	state := image.Partition(id)
+	return state != nil && slices.ContainsFunc(state.Replicas, func(other metadata.NodeID) bool {
+		return state.Trusted(other) && m.maySucceed(image, other)
+	})
+}
+
+func (m *Manager) maySucceed(image *metadata.Image, id metadata.NodeID) bool {
+	return image.Format() >= metadata.Format2 && id != m.Config.ID && image.Broker(id).IsActive() && image.Disk(id) != vfs.Stalled
+}
+
+// lockToLook takes the partition's mutex for a caller that only describes it. It reports false, rather than wait, if the
+// mutex is held while the disk is stalled.
+func (p *Partition) lockToLook() bool {
+	if p.m.stalled.Load() {
+		return p.mu.TryLock()
+	}
+	p.mu.Lock()
+	return true
+}

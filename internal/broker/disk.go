@@ -1,0 +1,61 @@
+package broker
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/protocol"
+)
+
+// leastDiskPatience keeps a short session from making a stall of an ordinary sync.
+const leastDiskPatience = 2 * time.Second
+
+// newDiskWatch gives the disk half a session, so that the controller hears of a stall before it misses the heartbeats.
+func newDiskWatch(o Options) *vfs.Watch {
+	return vfs.NewWatch(o.FS, o.Dir.Path(), max(o.Config.SessionTimeout/2, leastDiskPatience))
+}
+
+// watchDisk tells the log, the replicas and the controller of the disk's condition, until ctx ends.
+func (n *Node) watchDisk(ctx context.Context) {
+	told := vfs.Writable
+	n.disk.Run(ctx, func(trouble *vfs.Trouble) {
+		condition := n.disk.Condition()
+		changed := condition != told
+		told = condition
+		switch {
+		case !changed:
+		case trouble == nil:
+			n.opts.Logger.Info("the disk takes writes again")
+		default:
+			n.opts.Logger.Error(trouble.Error())
+		}
+		if n.member == nil {
+			return
+		}
+		n.roles.SetStalled(condition == vfs.Stalled)
+		if changed || condition == vfs.Stalled {
+			n.member.ReportDisk()
+		}
+		if changed && n.isServing() && n.roles.Outdated() {
+			n.server.Disconnect() // Requests that wait for the disk are sent again, to the new leaders.
+		}
+	})
+}
+
+// admitDirections refuses the requests for leaders and coordinators while this broker's answer would be outdated. A
+// client whose connection is closed asks another broker.
+func (n *Node) admitDirections(_ context.Context, _ *protocol.Call, req kmsg.Request) bool {
+	if !n.roles.Outdated() {
+		return true
+	}
+	switch req := req.(type) {
+	case *kmsg.MetadataRequest:
+		return req.Version > 0 && req.Topics != nil && len(req.Topics) == 0 // It asks for the brokers alone.
+	case *kmsg.FindCoordinatorRequest, *kmsg.DescribeTopicPartitionsRequest:
+		return false
+	}
+	return true
+}
