@@ -90,16 +90,30 @@ func TestAnOpenRangeHoldsNothingUp(t *testing.T) {
 	}
 }
 
-func TestCompactionDoesNotCopyASegmentThatIsBeingRead(t *testing.T) {
-	r := windowsRig(t, segmentBytes(400))
-	r.fill(1)
-	held, err := r.Read(0, 1, unlimited, true)
+func TestCompactionReplacesSegmentsThatAreBeingReadWithoutCopyingThem(t *testing.T) {
+	r := windowsRig(t, compacted)
+	r.seal("a=1 b=1")
+	r.seal("a=2")
+	before := r.contents()
+	first, err := r.Read(0, 2, unlimited, true)
 	must(t, err)
-	defer held.Release()
-	committed := swap{0, 1}
-	must(t, createEmpty(r.disk, logPath(committed.name())))
-	r.disk.SetCapacity(r.disk.Used())
-	must(t, r.finishSwap(committed))
+	second, err := r.Read(2, 3, unlimited, true)
+	must(t, err)
+	r.disk.Intercept(func(op vfs.Op, name string) error {
+		if op == vfs.OpRename && filepath.Ext(name) == stagedSuffix {
+			r.disk.SetCapacity(0) // From the commit on, compaction needs no room.
+		}
+		return nil
+	})
+	r.compactTo(nowMs(), "1:b=1 2:a=2")
+
+	var held []byte
+	for _, rg := range []*Range{first, second} {
+		data, err := drain(rg, nil)
+		must(t, err)
+		held = append(held, data...)
+	}
+	equal(t, "the ranges have their batches", bytes.Equal(held, before), true)
 }
 
 var upperOrders = ID{Topic: "Orders", TopicID: [16]byte{2}}
