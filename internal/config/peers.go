@@ -13,7 +13,7 @@ import (
 func (d *draft) settlePeers() error {
 	s := &d.Security
 	switch {
-	case !s.Secured():
+	case !s.Secured() && len(d.userSettings()) == 0: // a node that is only a controller has no listener for its users
 		return nil
 	case s.Secret != "":
 		d.warnOfClearQuorum()
