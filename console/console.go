@@ -39,7 +39,7 @@ type Process interface {
 	// Ready returns why clients cannot be served right now, or nil. It must not block.
 	Ready() error
 	// Started returns nil from the time that the process was first ready until it stops, whatever
-	// faults it suffers. Only then are the methods below called, Faults aside. It must not block.
+	// faults it suffers. Only then are the methods below called. It must not block.
 	Started() error
 
 	Inject(ctx context.Context, want fault.Fault) (fault.Fault, error)
@@ -67,6 +67,8 @@ type Server struct {
 	running  sync.WaitGroup // the accept loop and each connection
 
 	recordCalls atomic.Int32 // under way
+	// faultedWithoutToken says that the last fault of a node came from a caller who had no token.
+	faultedWithoutToken atomic.Bool
 
 	life context.Context // ends with Close
 	end  context.CancelFunc

@@ -41,6 +41,10 @@ func (s *Server) inject(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	if !f.Kind.IsRule() {
+		hasToken, _ := s.guard.tokensOf(r)
+		s.faultedWithoutToken.Store(!hasToken)
+	}
 	w.Header().Set("Location", fmt.Sprintf("/api/v1/faults/%d", f.ID))
 	reply(w, http.StatusCreated, f)
 	return nil

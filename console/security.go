@@ -78,7 +78,8 @@ func (s *Server) undoesFault(route string) bool {
 	switch route {
 	case "GET /api/v1/identity", "GET /api/v1/faults", "DELETE /api/v1/faults", "DELETE /api/v1/faults/{id}",
 		"POST /api/v1/brokers/{id}/restart":
-		return slices.ContainsFunc(s.process.Faults(), func(f fault.Fault) bool { return !f.Kind.IsRule() })
+		ofNode := func(f fault.Fault) bool { return !f.Kind.IsRule() }
+		return s.faultedWithoutToken.Load() && slices.ContainsFunc(s.process.Faults(), ofNode)
 	}
 	return false
 }
