@@ -113,6 +113,31 @@ func TestATraceBeginsAtOnceAndLastsUntilClose(t *testing.T) {
 	})
 }
 
+func TestAGivenMetricsTokenGuardsOnlyTheMetrics(t *testing.T) {
+	const scrape, other, passed = "GET /metrics?unknown=1", "GET /api/v1/faults?unknown=1", "400"
+	alone, both := Guard{MetricsToken: "reader"}, Guard{Token: "secret", MetricsToken: "reader"}
+	for _, tc := range []struct {
+		guard                Guard
+		request, token, want string
+	}{
+		{alone, scrape, "", "401"},
+		{alone, scrape, "reader", passed},
+		{alone, other, "", passed},
+		{both, scrape, "reader", passed},
+		{both, scrape, "secret", passed},
+		{both, other, "reader", "401"},
+		{both, "GET /metrics/", "reader", "401"},
+		{Guard{Exposed: true}, scrape, "", "401"},
+		{Guard{Exposed: true}, other, "", "401"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			if got := start(t, new(process), tc.guard).ask(tc.request, "Authorization: Bearer "+tc.token); !strings.HasPrefix(got, tc.want) {
+				t.Errorf("%+v: got %q", tc, got)
+			}
+		})
+	}
+}
+
 func TestGuard(t *testing.T) {
 	open, locked := Guard{Hosts: []string{"", "broker.test"}}, Guard{Token: "secret"}
 	const token = "Authorization: Bearer secret"

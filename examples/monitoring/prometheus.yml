@@ -10,9 +10,9 @@ scrape_configs:
   # One job for each cluster: the alerts and the dashboard tell clusters apart by job.
   - job_name: kserve
     authorization:
-      # The value of --http-token, or a copy of the file of this name in kserve's data directory. All
+      # The value of --metrics-token, or a copy of the file of this name in kserve's data directory. All
       # targets of a job need the same. Leave the section out for a kserve that has no token.
-      credentials_file: http-token
+      credentials_file: metrics-token
     static_configs:
       # The --http address of every process, controllers included.
       - targets: ["127.0.0.1:9080"]

@@ -15,7 +15,7 @@ import (
 const tokenPath = "data/" + console.TokenFile
 
 func TestWhichTokensAStartMakes(t *testing.T) {
-	const both, loopback = "http-token metrics-token", "127.0.0.1"
+	const both = "http-token metrics-token"
 	for name, tc := range map[string]struct{ host, settings, api, metrics, made string }{
 		"loopback":            {host: loopback},
 		"loopback in IPv6":    {host: "::1"},

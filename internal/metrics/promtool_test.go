@@ -29,7 +29,7 @@ func TestPromtoolAcceptsTheMetrics(t *testing.T) {
 func TestPromtoolAcceptsTheExamples(t *testing.T) {
 	dir := t.TempDir()
 	check(t, os.CopyFS(dir, os.DirFS(examples)))
-	check(t, os.WriteFile(filepath.Join(dir, "http-token"), []byte("secret\n"), 0o600))
+	check(t, os.WriteFile(filepath.Join(dir, "metrics-token"), []byte("secret\n"), 0o600))
 	promtool(t, dir, "", "check", "config", "prometheus.yml")
 	promtool(t, dir, "", "check", "rules", "alerts.yml")
 	promtool(t, dir, "", "test", "rules", "alerts_test.yml")
