@@ -41,7 +41,7 @@ func (c *traceCommand) Run() error {
 	for lines := json.NewDecoder(stream); ; {
 		var line json.RawMessage
 		if err := lines.Decode(&line); err != nil {
-			return fmt.Errorf("the trace has ended, most likely because the server has stopped: %w", err)
+			return fmt.Errorf("the trace has ended, most likely because the server has stopped or has come to need a token: %w", err)
 		}
 		text, err := c.format(line)
 		if err != nil {

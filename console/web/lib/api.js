@@ -43,6 +43,7 @@ function askForToken() {
     body: [
       h('p', 'It is the value of ', h('code', '--http-token'), ', or else in the file ', h('code', 'http-token'),
         ' of the data directory. It is kept until you close this tab.'),
+      h('p', 'A server on loopback asks for it while its cluster is secured, and while it cannot tell, as when the quorum is down.'),
       field('Token', h('input', { name: 'token', type: 'password', required: true, autocomplete: 'off' })),
     ],
     action: 'Continue',
