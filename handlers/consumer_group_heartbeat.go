@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
@@ -24,6 +25,7 @@ func (b *Broker) consumerGroupHeartbeat(ctx context.Context, c *protocol.Call, r
 		resp.ErrorCode, resp.ErrorMessage = errcode.Of(err), errcode.Message(err)
 		return protocol.Reply{Body: resp}
 	}
+	pause(ctx, c, heartbeatPause(c, req, beat))
 	resp.MemberID, resp.MemberEpoch, resp.HeartbeatIntervalMillis = &beat.MemberID, beat.Epoch, int32(beat.Interval.Milliseconds())
 	if beat.Assignment != nil {
 		resp.Assignment = new(kmsg.ConsumerGroupHeartbeatResponseAssignment)
@@ -47,6 +49,9 @@ func (b *Broker) consumerBeat(ctx context.Context, c *protocol.Call, req *kmsg.C
 		if err := onTopic(rights, kmsg.ACLOperationDescribe, name); err != nil {
 			return group.Heartbeat{}, err
 		}
+	}
+	if isStrayJoin(c, req) {
+		return group.Heartbeat{}, errcode.New(kerr.FencedMemberEpoch, "The member has left the group: join again with a full request.")
 	}
 	if !rights.Unbound() {
 		client.Principal = c.Principal

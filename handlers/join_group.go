@@ -21,7 +21,7 @@ import (
 func (b *Broker) joinGroup(ctx context.Context, c *protocol.Call, req *kmsg.JoinGroupRequest) protocol.Reply {
 	join := group.JoinRequest{
 		Identity: group.Identity{Group: req.Group, MemberID: req.MemberID, InstanceID: deref(req.InstanceID)},
-		Client:   clientOf(c), ProtocolType: req.ProtocolType, Version: req.Version,
+		Client:   clientOf(c), ProtocolType: req.ProtocolType, Version: req.Version, KafkaPython: isKafkaPython(c),
 		SessionTimeout: millis(req.SessionTimeoutMillis), RebalanceTimeout: millis(req.RebalanceTimeoutMillis),
 	}
 	if req.Version == 0 || join.RebalanceTimeout < 0 {

@@ -117,12 +117,42 @@ func TestRebalanceTimeoutRemovesThoseWhoDoNotJoin(t *testing.T) {
 	})
 }
 
-func TestRebalanceWaitsForAnOfferedIDUntilItExpires(t *testing.T) {
-	runGroup(t, groupLayout(oneBroker), func(t *testing.T, g *testGroup) {
-		late := g.outsider()
+func TestOfferedIDHoldsUpOnlyLaterRebalances(t *testing.T) {
+	for name, tc := range map[string]struct {
+		settings []string
+		// age is the time between the first generation and the second rebalance.
+		age, first, second time.Duration
+	}{
+		"by default, while the group is new": {age: 3*time.Second - time.Millisecond},
+		"by default, later":                  {age: 3 * time.Second, second: classicSession - 3*time.Second},
+		"with a delay of 0":                  {settings: []string{noInitialDelay}, second: classicSession},
+		"with a delay": {
+			settings: []string{"group.initial.rebalance.delay.ms=1000"}, first: time.Second, second: classicSession - time.Second,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			runGroup(t, groupLayout(oneBroker, tc.settings...), func(t *testing.T, g *testGroup) {
+				late, a := g.outsider(), g.outsider()
+				late.join(9)
+				equal(t, "the first rebalance", timed(func() { g.form(a) }), tc.first)
+				time.Sleep(tc.age)
+				equal(t, "the second", timed(func() { g.form(a, g.outsider()) }), tc.second)
+				if tc.second > 0 {
+					wantCode(t, "the expired id", late.join(9).ErrorCode, kerr.UnknownMemberID)
+				}
+			})
+		})
+	}
+}
+
+func TestOfferedIDOutlastsTheFirstRebalance(t *testing.T) {
+	runGroup(t, groupLayout(oneBroker, noInitialDelay), func(t *testing.T, g *testGroup) {
+		late, a := g.outsider(), g.outsider()
 		late.join(9)
-		equal(t, "the wait", timed(func() { g.outsider().join(3) }), classicSession)
-		wantCode(t, "the expired id", late.join(9).ErrorCode, kerr.UnknownMemberID)
+		g.form(a)
+		wantCode(t, "leaving", a.leave(3), nil)
+		g.outsider().join(9)
+		equal(t, "the wait in a group that is empty again", timed(func() { wantCode(t, "the id", late.join(9).ErrorCode, nil) }), 0)
 	})
 }
 

@@ -33,8 +33,11 @@ func (b *Broker) syncGroup(ctx context.Context, c *protocol.Call, req *kmsg.Sync
 	c.Release()
 	synced, err := b.Groups.Sync(ctx, group.SyncRequest{
 		Identity:     group.Identity{Group: req.Group, MemberID: req.MemberID, InstanceID: deref(req.InstanceID), Generation: req.Generation},
-		ProtocolType: req.ProtocolType, Protocol: req.Protocol, Assignments: assignments,
+		ProtocolType: req.ProtocolType, Protocol: req.Protocol, Assignments: assignments, KafkaPython: isKafkaPython(c),
 	})
+	if errors.Is(err, group.ErrAssignedNothing) {
+		pause(ctx, c, group.ReassignPause)
+	}
 	if errors.Is(err, kerr.CoordinatorLoadInProgress) {
 		err = kerr.RebalanceInProgress // which is what the load will find, and all that clients expect here
 	}

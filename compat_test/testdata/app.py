@@ -84,12 +84,9 @@ class KafkaPython:
         self.lib = kafka
 
     def subscribe(self, group, topic, **settings):
-        consumer = self.lib.KafkaConsumer(
+        return self.lib.KafkaConsumer(
             topic, bootstrap_servers=bootstrap.split(","), group_id=group, auto_offset_reset="earliest", **settings
         )
-        # Joining before it knows the partitions can stall this client: see docs/compatibility.md.
-        consumer.partitions_for_topic(topic)
-        return consumer
 
     async def join(self, group, topic, settings):
         consumer = self.subscribe(group, topic, **keywords(settings))

@@ -49,6 +49,10 @@ type classicGroup struct {
 	deadline *coordinator.Timer
 	// gathering is set during the initial delay, and grew if a member has come since its last extension.
 	gathering, grew bool
+	// awaitsPending is set if the rebalance also waits for the pending ids.
+	awaitsPending bool
+	// started is when the group last ceased to be empty. It is zero if that was under another coordinator.
+	started time.Time
 	// interrupted is set if a generation has ended unassigned since the members got their assignments.
 	interrupted bool
 }
@@ -70,6 +74,8 @@ type classicMember struct {
 	unsynced bool
 	// fresh is set until the member has been told its id.
 	fresh bool
+	// reminded is set from [classicMember.remind] until the member gets an assignment.
+	reminded bool
 	// heard is the last sign of life. The session timer is not moved for each, but looks when it fires.
 	heard   time.Time
 	session *coordinator.Timer
@@ -175,6 +181,7 @@ func (m *classicMember) answerSync(e *coordinator.Event, synced Synced, err erro
 	if m.syncing != nil {
 		m.syncing.Send(e, synced, err)
 		m.syncing, m.heard = nil, e.Now
+		m.reminded = m.reminded && err != nil
 	}
 }
 

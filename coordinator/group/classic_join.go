@@ -177,6 +177,10 @@ func (g *classicGroup) rejoin(e *coordinator.Event, req JoinRequest, reply *coor
 	if err != nil {
 		return err
 	}
+	reminded := m.remind(e, req, reply)
+	if reminded {
+		return nil
+	}
 	unchanged := slices.EqualFunc(m.protocols, req.Protocols, func(a, b Protocol) bool {
 		return a.Name == b.Name && bytes.Equal(a.Metadata, b.Metadata)
 	})

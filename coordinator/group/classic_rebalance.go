@@ -13,7 +13,13 @@ import (
 func (g *classicGroup) rebalance(e *coordinator.Event) {
 	if g.state != classicPreparing {
 		delay := g.shard.config.Groups.InitialRebalanceDelay
+		if g.empty() {
+			g.started = e.Now
+		}
 		g.gathering = g.empty() && delay > 0
+		// As in Kafka, an id that was handed out holds up any rebalance but the first. Kafka's first
+		// would have taken in the members that come while the group is new.
+		g.awaitsPending = !g.empty() && !g.isNew(e.Now)
 		g.interrupted = g.interrupted || g.state == classicCompleting
 		g.state, g.since = classicPreparing, e.Now
 		for _, m := range g.members {
@@ -55,7 +61,7 @@ func (g *classicGroup) rebalanceTimeout() (longest time.Duration) {
 
 // completeIfJoined ends the collection of joins if there is nobody left to wait for.
 func (g *classicGroup) completeIfJoined(e *coordinator.Event) {
-	if g.state != classicPreparing || len(g.members) > 0 && (g.gathering || len(g.pending) > 0) {
+	if g.state != classicPreparing || len(g.members) > 0 && (g.gathering || g.awaitsPending && len(g.pending) > 0) {
 		return
 	}
 	for _, m := range g.members {
@@ -188,6 +194,10 @@ func (g *classicGroup) sync(e *coordinator.Event, req SyncRequest, reply *coordi
 		return kerr.InconsistentGroupProtocol
 	case g.state == classicPreparing:
 		return kerr.RebalanceInProgress
+	case g.state == classicCompleting && m.id == g.leader:
+		if err := g.checkFirstAssignment(e, m, req); err != nil {
+			return err
+		}
 	}
 	m.answerSync(e, Synced{}, kerr.RebalanceInProgress)
 	m.syncing, m.unsynced = reply, false

@@ -21,6 +21,8 @@ type Heartbeat struct {
 	Interval time.Duration
 	// Assignment is nil if the member already knows it.
 	Assignment []TopicPartitions
+	// Revokes is set if the assignment lacks a partition that the member had until this heartbeat.
+	Revokes bool
 }
 
 // ConsumerHeartbeat lets a member join, stay in or leave a consumer group. In the request, null
@@ -147,6 +149,7 @@ func (b consumerBeat) serve(e *coordinator.Event, g *consumerGroup, old *consume
 	full := b.RebalanceTimeoutMillis != -1 && b.owned.stated && (b.SubscribedTopicNames != nil || b.SubscribedTopicRegex != nil)
 	if full || b.MemberEpoch != before.epoch || changed && !slices.Equal(before.assigned, m.assigned) {
 		answer.Assignment = byTopic(m.assigned.partitions())
+		answer.Revokes = slices.ContainsFunc(before.assigned, func(had grant) bool { return !m.assigned.has(had.PartitionID) })
 	}
 	return answer, nil
 }

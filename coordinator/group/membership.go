@@ -30,6 +30,8 @@ type JoinRequest struct {
 	Protocols                        []Protocol
 	// Version is that of the JoinGroup request.
 	Version int16
+	// KafkaPython is set if the request is from that client, which is paced.
+	KafkaPython bool
 }
 
 // Joined is a member's place in a generation. With an error, only MemberID counts.
@@ -55,6 +57,8 @@ type SyncRequest struct {
 	// ProtocolType and Protocol are checked unless they are nil.
 	ProtocolType, Protocol *string
 	Assignments            map[string][]byte
+	// KafkaPython is set if the request is from that client, which is paced.
+	KafkaPython bool
 }
 
 // Synced is a member's assignment.

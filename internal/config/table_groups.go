@@ -7,7 +7,10 @@ import (
 
 // Groups holds the settings of classic groups and of committed offsets.
 type Groups struct {
-	InitialRebalanceDelay                time.Duration
+	InitialRebalanceDelay time.Duration
+	// InitialRebalanceDelaySet tells a delay that was given from the default, which paces some clients.
+	InitialRebalanceDelaySet bool
+
 	MinSessionTimeout, MaxSessionTimeout time.Duration
 	MaxSize                              int
 
@@ -18,10 +21,15 @@ type Groups struct {
 // longestRetentionMinutes is a century, which is as good as for ever and still fits a time.Duration.
 const longestRetentionMinutes = 100 * 365 * 24 * 60
 
+const initialRebalanceDelay = "group.initial.rebalance.delay.ms"
+
 var groupSettings = []setting{
-	{name: "group.initial.rebalance.delay.ms", kind: integer, def: "0", check: atLeast(0),
-		doc:  "How long an empty classic group waits for further members before its first rebalance.",
-		node: func(d *draft, v parsed) { d.Groups.InitialRebalanceDelay = v.millis() }},
+	{name: initialRebalanceDelay, kind: integer, def: "0", check: atLeast(0),
+		doc: "How long an empty classic group waits for further members before its first rebalance.",
+		node: func(d *draft, v parsed) {
+			d.Groups.InitialRebalanceDelay = v.millis()
+			_, d.Groups.InitialRebalanceDelaySet = d.static[initialRebalanceDelay]
+		}},
 	{name: "group.min.session.timeout.ms", kind: integer, def: "6000", check: atLeast(0),
 		doc:  "The shortest session timeout that a member of a classic group may ask for.",
 		node: func(d *draft, v parsed) { d.Groups.MinSessionTimeout = v.millis() }},
