@@ -115,7 +115,7 @@ func TestAListenerFollowsAStoredPlaceholder(t *testing.T) {
 
 func TestAPlaceholderIsStoredOnlyWhereItIsUnderstood(t *testing.T) {
 	dir := t.TempDir()
-	password := setTo("listener.name.ssl.ssl.key.password", writeSecret(t, dir, "password", "hunter2"))
+	password := setTo("listener.name.plaintext.ssl.key.password", writeSecret(t, dir, "password", "hunter2"))
 	sim.Run(t, sim.Layout{Brokers: 1, OldRelease: true, Settings: directoryProvider(dir)}, func(t *testing.T, c *sim.Cluster) {
 		wantAlterationRefused(t, c.Node(1), "1", password, "upgrade every node")
 	})

@@ -95,6 +95,10 @@ func (b *Broker) checkAltered(image *metadata.Image, rights acl.Rights, r altere
 	if err := checkConfigResource(rights, kmsg.ACLOperationAlterConfigs, r.ResourceType, r.ResourceName); err != nil {
 		return err
 	}
+	err := b.checkListeners(image, r)
+	if err != nil {
+		return err
+	}
 	if b.isSelf(r.ResourceType, r.ResourceName) {
 		if err := b.checkPlaceholders(image, r); err != nil {
 			return err

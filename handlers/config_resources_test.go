@@ -91,6 +91,8 @@ func TestABrokerRefusesTLSSettingsThatItCannotUse(t *testing.T) {
 		for reason, a := range map[string]alteration{
 			"missing.pem":        setTo(own+"keystore.location", filepath.Join(dir, "missing.pem")),
 			"whose certificates": setTo(own+"client.auth", "required"),
+			"does not exist":     setTo("listener.name.sll.ssl.client.auth", "required"),
+			"looks like":         setTo(own+"client.auht", "required"),
 			"are both set":       setTo(own+"keystore.key", "hunter2"),
 		} {
 			r := sim.Ask[*kmsg.IncrementalAlterConfigsResponse](m, alterRequest(1, kmsg.ConfigResourceTypeBroker, "1", a)).Resources[0]

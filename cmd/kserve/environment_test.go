@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -26,5 +27,17 @@ func TestTheVariableForTopicsCreatesThem(t *testing.T) {
 	}
 	if got := fmt.Sprint(topics.Names(), len(topics["a"].Partitions), " ", policy); got != "[a b] 3 compact" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestAShellsVariableIsNamedAndBindsOnlyLoopback(t *testing.T) {
+	p := launch(t, t.TempDir(), "KAFKA_ADVERTISED_LISTENERS=PLAINTEXT://localhost:0 --ephemeral --http off")
+	bound := p.ready()[0]
+	if !strings.HasPrefix(bound, "127.0.0.1:") {
+		t.Errorf("bound %s", bound)
+	}
+	said := p.logs("from the environment")
+	if !strings.Contains(said, "advertised.listeners ($KAFKA_ADVERTISED_LISTENERS)") || strings.Contains(said, "localhost") {
+		t.Errorf("logged %s", said)
 	}
 }

@@ -94,11 +94,12 @@ func (c *serveCommand) settings(environ []string) (*config.Node, []string, error
 		}
 	}
 	env := config.NewEnvironment(environ)
-	variables, err := env.Values()
+	env.InContainer = inContainer(environ)
+	defaults, variables, err := env.Read()
 	if err != nil {
 		return nil, nil, err
 	}
-	values = slices.Concat(containerDefaults(environ), env.Implied(), values, variables, c.flagValues())
+	values = slices.Concat(containerDefaults(environ), defaults, values, variables, c.flagValues())
 	// --data-dir is a path rather than Kafka's list of them, so it may hold a comma.
 	if c.DataDir != nil || c.Ephemeral {
 		values = slices.DeleteFunc(values, namesDataDir)
@@ -110,9 +111,11 @@ func (c *serveCommand) settings(environ []string) (*config.Node, []string, error
 	if c.DataDir != nil {
 		node.DataDir = *c.DataDir
 	}
-	if inContainer(environ) {
-		node.MoveIntoContainer()
+	confined, err := env.Settle(node)
+	if err != nil {
+		return nil, nil, err
 	}
+	warnings = append(warnings, confined...)
 	if inContainer(environ) && !c.Ephemeral && c.DataDir == nil && !slices.ContainsFunc(values, namesDataDir) {
 		more, err := placeData(node, environ)
 		if err != nil {

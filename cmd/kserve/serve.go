@@ -39,6 +39,9 @@ func (c *serveCommand) Run() error {
 	if err != nil {
 		return err
 	}
+	if len(node.FromEnvironment) > 0 {
+		slog.Info("some settings come from the environment", "settings", node.FromEnvironment)
+	}
 	for _, warning := range warnings {
 		slog.Warn(warning)
 	}

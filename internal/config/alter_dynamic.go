@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -76,12 +77,13 @@ func checkDynamic(name, value string, forAll bool) error {
 	case reach == oneBroker && forAll:
 		return fmt.Errorf("%s cannot be a default for the whole cluster: give a broker's id", quote(name))
 	}
+	unread := checkStoredName(name, value)
 	if hasPlaceholder(value) {
-		return checkStoredPlaceholder(name, value)
+		return cmp.Or(checkStoredPlaceholder(name, value), unread)
 	}
 	s := dynamicRow(name)
-	if s == nil {
-		return nil
+	if s == nil || unread != nil {
+		return unread
 	}
 	switch v, err := s.parse(value); {
 	case namesForeignClass(s, v):

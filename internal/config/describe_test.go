@@ -86,7 +86,7 @@ func TestDescribeTopic(t *testing.T) {
 }
 
 func TestDescribeBroker(t *testing.T) {
-	n := mustLoad(t, "num.partitions=3 ssl.key.password=hunter2 listener.name.a.ssl.key.password=hunter2 sll.key.password=hunter2")
+	n := mustLoad(t, "num.partitions=3 ssl.key.password=hunter2 listener.name.plaintext.ssl.key.password=hunter2 sll.key.password=hunter2")
 	n.ID = 2 // as for the second broker of a process
 	entries := n.DescribeBroker(Dynamic{Cluster: overrides("min.insync.replicas=2")})
 	expectEntries(t, entries,

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,13 +17,21 @@ type Environment struct {
 	variables map[string]string
 	// SecretsDir is where Confluent's convention keeps key stores and their passwords.
 	SecretsDir string
+	// BitnamiDirs are where Bitnami's image looks for mounted files, the strongest first.
+	BitnamiDirs []string
+	// InContainer says that loopback reaches nobody, and that the images' files may be mounted.
+	InContainer bool
 }
 
 // NewEnvironment takes NAME=VALUE pairs.
 func NewEnvironment(environ []string) Environment {
-	e := Environment{variables: map[string]string{}, SecretsDir: "/etc/kafka/secrets"}
+	e := Environment{
+		variables: map[string]string{}, SecretsDir: "/etc/kafka/secrets",
+		BitnamiDirs: []string{"/bitnami/kafka/config", "/opt/bitnami/kafka/config"},
+	}
 	for _, pair := range environ {
-		if variable, value, _ := strings.Cut(pair, "="); strings.HasPrefix(variable, "KAFKA_") || variable == clusterID {
+		variable, value, _ := strings.Cut(pair, "=")
+		if strings.HasPrefix(variable, "KAFKA_") || variable == clusterID || variable == allowPlaintext {
 			e.variables[variable] = value
 		}
 	}
@@ -38,8 +45,14 @@ var (
 		"KAFKA_SSL_KEYSTORE_CREDENTIALS": "ssl.keystore.password", "KAFKA_SSL_TRUSTSTORE_CREDENTIALS": "ssl.truststore.password",
 		"KAFKA_SSL_KEY_CREDENTIALS": "ssl.key.password",
 	}
-	readElsewhere = []string{clientPasswords, createTopics, createTopics + "_SEPARATOR", advertisedHost, advertisedPort, plainPort}
+	readElsewhere = []string{
+		clientPasswords, createTopics, createTopics + "_SEPARATOR", advertisedHost, advertisedPort, plainPort, allowPlaintext,
+		brokerLogin + "USER", brokerLogin + "PASSWORD", voterLogin + "USER", voterLogin + "PASSWORD",
+	}
 )
+
+// tlsOptions are the options with which a JVM would take fewer TLS clients.
+var tlsOptions = []string{"-Dcom.sun.net.ssl.checkRevocation", "-Djdk.tls.server.protocols", "-Djdk.tls.server.cipherSuites"}
 
 const (
 	clientUsers, clientPasswords = "KAFKA_CLIENT_USERS", "KAFKA_CLIENT_PASSWORDS"
@@ -49,6 +62,20 @@ const (
 	advertisedHost, advertisedPort, plainPort = "KAFKA_ADVERTISED_HOST_NAME", "KAFKA_ADVERTISED_PORT", "KAFKA_PORT"
 )
 
+// Read returns the settings that every other source beats, and those that beat a file.
+func (e Environment) Read() (defaults, values []Value, err error) {
+	err = e.readFiles()
+	if err != nil {
+		return nil, nil, err
+	}
+	defaults, err = e.bitnamiDefaults()
+	if err != nil {
+		return nil, nil, err
+	}
+	values, err = e.Values()
+	return append(defaults, e.Implied()...), values, err
+}
+
 // Values returns the settings that the variables give. KAFKA_LOG_DIRS is log.dirs, with __ for an
 // underscore and ___ for a dash; so is KAFKA_CFG_LOG_DIRS, which wins.
 func (e Environment) Values() (values []Value, err error) {
@@ -56,8 +83,9 @@ func (e Environment) Values() (values []Value, err error) {
 	for _, variable := range slices.Sorted(maps.Keys(e.variables)) {
 		value, origin := e.variables[variable], "$"+variable
 		name, bitnami := strings.CutPrefix(strings.TrimPrefix(variable, "KAFKA_"), "CFG_")
-		var more []Value
+		more, forTLS := e.bitnamiTLS(variable)
 		switch {
+		case forTLS:
 		case variable == "KAFKA_OPTS":
 			more = jaasFileIn(value)
 		case variable == clusterID, variable == "KAFKA_KRAFT_CLUSTER_ID":
@@ -89,14 +117,19 @@ func (e Environment) secret(variable string) (string, error) {
 		return path, nil
 	}
 	const longest = 4096
+	return readText(path, longest)
+}
+
+// readText returns what a file holds, as any editor saves it, without the spaces around it.
+func readText(path string, longest int) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return "", fmt.Errorf("%w: mount the file that holds the password there", err)
+		return "", fmt.Errorf("%w: mount the file there", err)
 	}
 	defer file.Close() //nolint:errcheck // only read
-	data, err := io.ReadAll(io.LimitReader(file, longest+1))
+	data, err := io.ReadAll(io.LimitReader(file, int64(longest)+1))
 	if len(data) > longest {
-		return "", fmt.Errorf("%s has more than %d bytes: name a file that holds only the password", path, longest)
+		return "", fmt.Errorf("%s has more than %d bytes: name a file that holds only the value", path, longest)
 	}
 	return strings.TrimSpace(strings.TrimPrefix(decode(data), "\ufeff")), err
 }
@@ -112,29 +145,25 @@ func (e Environment) users() (values []Value, err error) {
 	return values, nil
 }
 
-// Implied returns the listeners that follow from the advertised addresses, for where no source gives
-// any. As in the images, they bind all interfaces.
-func (e Environment) Implied() []Value {
-	for _, variable := range []string{"KAFKA_CFG_ADVERTISED_LISTENERS", "KAFKA_ADVERTISED_LISTENERS"} {
-		// Load reports a list that cannot be read.
-		if advertised, _ := parseListeners(parsed{items: splitList(e.variables[variable])}); len(advertised) > 0 {
-			for i := range advertised {
-				advertised[i].Host = ""
-			}
-			return []Value{{listeners, strings.Join(listenerStrings(advertised), ","), "$" + variable}}
+// Settle adapts a loaded node to where it runs, and refuses what the variables ask for in vain.
+func (e Environment) Settle(n *Node) (warnings []string, err error) {
+	inUse := n.Security.inUse()
+	allowed := e.variables[allowPlaintext]
+	if allowed != "" && isOff(allowed) && n.IsBroker && !inUse.TLS && !inUse.SASL {
+		return nil, fmt.Errorf("$%s forbids a broker that has neither TLS nor SASL: give a listener one of them, or set it to yes", allowPlaintext)
+	}
+	for option := range strings.FieldsSeq(e.variables["KAFKA_OPTS"]) {
+		name, value, _ := strings.Cut(strings.Trim(option, `"'`), "=")
+		if inUse.TLS && slices.Contains(tlsOptions, name) && !isOff(value) {
+			return nil, fmt.Errorf("$KAFKA_OPTS has %s, which kserve cannot honour: remove it; kserve checks no revocation, and takes %s and %s",
+				name, enabledProtocols, cipherSuites)
 		}
 	}
-	host, port := e.variables[advertisedHost], e.variables[plainPort]
-	if host == "" {
-		return nil
+	if e.InContainer {
+		n.MoveIntoContainer()
+		return nil, nil
 	}
-	if port == "" || strings.Contains(port, "://") { // Kubernetes sets it to a URL
-		port = "9092"
-	}
-	return []Value{
-		{listeners, ":" + port, "$" + advertisedHost},
-		{advertisedListeners, net.JoinHostPort(host, cmp.Or(e.variables[advertisedPort], port)), "$" + advertisedHost},
-	}
+	return e.confine(n)
 }
 
 // Topics returns the entries of KAFKA_CREATE_TOPICS, each NAME:PARTITIONS:REPLICAS[:POLICY].
@@ -157,6 +186,9 @@ func jaasFileIn(options string) (values []Value) {
 // isLauncherVariable reports whether KAFKA_name is meant for Kafka's scripts or its JVM, or is one
 // that Kubernetes sets for a service whose name starts with kafka.
 func isLauncherVariable(name, value string) bool {
+	if strings.HasPrefix(name, "LISTENER_NAME_") { // a listener may well be named TCP
+		return false
+	}
 	hasPart := func(part string) bool { return strings.Contains("_"+name+"_", "_"+part+"_") }
 	return slices.Contains([]string{"", "HOME", "VERSION", "DEBUG", "KRAFT_MODE", "ENABLE_KRAFT"}, name) || strings.HasPrefix(value, "tcp://") ||
 		strings.HasPrefix(name, "REST_") || strings.HasPrefix(name, "JVM_") ||

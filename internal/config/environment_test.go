@@ -56,8 +56,7 @@ func TestEachImagesEnvironmentGivesABroker(t *testing.T) {
 			"KAFKA_ADVERTISED_HOST_NAME=192.0.2.1 KAFKA_ADVERTISED_PORT=32000 KAFKA_PORT=tcp://10.0.0.1:9092 KAFKA_ZOOKEEPER_CONNECT=zk:2181",
 			"1 [PLAINTEXT://:9092] [PLAINTEXT://192.0.2.1:32000]"},
 	} {
-		environ := strings.Fields(tc.environ)
-		n, warnings, err := Load(append(NewEnvironment(environ).Implied(), valuesOf(t, environ)...))
+		n, warnings, err := loadVariables(t, true, tc.environ, nil)
 		if err == nil {
 			err = n.CheckZooKeeperEra(0)
 		}

@@ -38,17 +38,19 @@ var foreignSettings = sync.OnceValue(func() map[string]*setting {
 	return rows
 })
 
-// isRetired reports whether older Kafka releases, or the images that run them, knew the name.
+// retiredNames are those that older Kafka releases, or the images that run them, knew.
+var retiredNames = []string{
+	"advertised.host.name", "advertised.port", "host.name", "port",
+	"broker.id.generation.enable", "reserved.broker.max.id", "control.plane.listener.name",
+	"inter.broker.protocol.version", "log.message.format.version", "log.message.downconversion.enable",
+	"log.message.timestamp.difference.max.ms", "leader.imbalance.per.broker.percentage",
+	"controlled.shutdown.max.retries", "controlled.shutdown.retry.backoff.ms",
+	"offsets.commit.required.acks", "auto.include.jmx.reporter", "delegation.token.master.key",
+	"quota.consumer.default", "quota.producer.default", "group.share.enable",
+}
+
 func isRetired(name string) bool {
-	return strings.HasPrefix(name, "zookeeper.") || slices.Contains([]string{
-		"advertised.host.name", "advertised.port", "host.name", "port",
-		"broker.id.generation.enable", "reserved.broker.max.id", "control.plane.listener.name",
-		"inter.broker.protocol.version", "log.message.format.version", "log.message.downconversion.enable",
-		"log.message.timestamp.difference.max.ms", "leader.imbalance.per.broker.percentage",
-		"controlled.shutdown.max.retries", "controlled.shutdown.retry.backoff.ms",
-		"offsets.commit.required.acks", "auto.include.jmx.reporter", "delegation.token.master.key",
-		"quota.consumer.default", "quota.producer.default", "group.share.enable",
-	}, name)
+	return strings.HasPrefix(name, "zookeeper.") || slices.Contains(retiredNames, name)
 }
 
 // isPluginSetting reports whether the name configures one listener, or a class that Kafka would load.

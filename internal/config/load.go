@@ -42,9 +42,7 @@ type draft struct {
 // Of two values with one name, the later wins. An error names the setting and its origin.
 func Load(values []Value) (*Node, []string, error) {
 	d := &draft{Node: Node{static: map[string]string{}}, given: map[string]Value{}}
-	for _, v := range values {
-		d.given[v.Name] = v
-	}
+	d.take(values)
 	if err := d.fillPlaceholders(values); err != nil {
 		return nil, nil, err
 	}

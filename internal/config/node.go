@@ -91,6 +91,8 @@ type Node struct {
 
 	Security Security
 
+	FromEnvironment []FromVariable // sorted by setting
+
 	FetchMaxBytes      int32
 	FetchSessionSlots  int
 	MaxRequestBytes    int

@@ -87,16 +87,18 @@ func (n *Node) ConnectionLimits(d Dynamic) ConnectionLimits {
 var errHostName = errors.New("must give IP addresses, since host names other than localhost are not looked up")
 
 // dropHostLimits leaves out the overrides for host names. In settings copied from another
-// network, those are no reason not to start.
+// network, those are no reason not to start, unless one bans its host or tightens max.connections.per.ip.
 func (d *draft) dropHostLimits() error {
 	v, ok := d.given[addressLimits]
 	if !ok {
 		return nil
 	}
 	items := splitList(v.Text)
+	general, _ := parseWhole(strings.TrimSpace(d.given["max.connections.per.ip"].Text), 32) // admit reports a bad one
 	kept := slices.DeleteFunc(items, func(item string) bool {
 		_, err := parseAddressLimits(item)
-		named := errors.Is(err, errHostName)
+		count, _ := parseWhole(strings.TrimSpace(item[strings.LastIndexByte(item, ':')+1:]), 32)
+		named := errors.Is(err, errHostName) && count.number >= max(general.number, 1)
 		if named {
 			d.warnf("%s (%s): %s is ignored, as host names are not looked up: give the IP address", addressLimits, v.Origin,
 				d.conceal(addressLimits, quote(item)))

@@ -14,6 +14,7 @@ const (
 	clusterSecret       = "cluster.secret"
 	autoTLS             = "ssl.auto"
 	interBrokerProtocol = "security.inter.broker.protocol"
+	reauthInterval      = "connections.max.reauth.ms"
 
 	// minSecretBytes keeps whoever overhears a proof of the secret from guessing it.
 	minSecretBytes = 16
@@ -81,7 +82,7 @@ type PEM struct {
 
 // LoginLifetime returns how long a login on a listener holds at most, or 0 for no limit.
 func (n *Node) LoginLifetime(listener, mechanism string) time.Duration {
-	return max(scope{node: n, listener: listener, mechanism: mechanism}.get("connections.max.reauth.ms").millis(), 0)
+	return max(scope{node: n, listener: listener, mechanism: mechanism}.get(reauthInterval).millis(), 0)
 }
 
 var securitySettings = []setting{
@@ -103,7 +104,7 @@ var securitySettings = []setting{
 	{name: interBrokerProtocol, kind: text, def: plaintext, check: knownProtocol,
 		doc:  "Names the listener through which brokers replicate, unless inter.broker.listener.name does.",
 		node: func(d *draft, v parsed) { d.interBrokerProtocol = strings.ToUpper(v.text) }},
-	{name: "connections.max.reauth.ms", kind: long, def: "0", perListener: true,
+	{name: reauthInterval, kind: long, def: "0", perListener: true,
 		doc: "How long a SASL login holds before the client has to renew it. With 0, only a token's expiry ends it."},
 	{name: "connection.failed.authentication.delay.ms", kind: integer, def: "100", check: atLeast(0),
 		doc:  "How long the answer to a failed login is held back, to slow down guessing.",
@@ -152,9 +153,20 @@ func (d *draft) userSettings() []string {
 
 // settleSecurity checks each protected listener, and refuses what is asked for but would protect nothing.
 func (d *draft) settleSecurity() error {
+	err := d.refuseIgnored()
+	if err != nil {
+		return err
+	}
 	s := &d.Security
 	for _, name := range slices.Sorted(maps.Keys(s.Protocols)) {
 		p, serves := s.Protocols[name], name != s.QuorumListener || d.QuorumAddr != ""
+		// ACLs go by the names that a principal builder gives, on an open listener too.
+		if s.Authorizer && serves {
+			err = d.refuseSecurityClasses(name)
+			if err != nil {
+				return err
+			}
+		}
 		if p.TLS {
 			if err := d.settleTLS(name, serves); err != nil {
 				return err

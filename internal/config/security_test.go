@@ -71,7 +71,8 @@ func TestTheWayInForNodes(t *testing.T) {
 }
 
 func TestAListenersOwnSettingWins(t *testing.T) {
-	n := mustLoad(t, "connections.max.reauth.ms=1 listener.name.a_b.connections.max.reauth.ms=2 "+
+	n := mustLoad(t, "listeners=A_B://a:1 listener.security.protocol.map=A_B:PLAINTEXT "+
+		"connections.max.reauth.ms=1 listener.name.a_b.connections.max.reauth.ms=2 "+
 		"listener.name.a.b.scram.sha.256.connections.max.reauth.ms=3")
 	for _, tc := range []struct {
 		listener, mechanism string

@@ -17,7 +17,7 @@ func brokerTables() [][]setting {
 	return [][]setting{
 		identitySettings, listenerSettings, clusterSettings, replicationSettings, cleanupSettings, tierSettings, requestSettings,
 		coordinatorSettings, groupSettings, consumerGroupSettings, transactionSettings,
-		securitySettings, tlsSettings, saslSettings, quotaSettings, providerSettings,
+		securitySettings, tlsSettings, saslSettings, pluginSettings, quotaSettings, providerSettings,
 	}
 }
 

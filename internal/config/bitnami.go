@@ -1,0 +1,185 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// The variables with which Bitnami's image sets up TLS and the nodes' logins.
+const (
+	tlsType, tlsClientAuth  = "KAFKA_TLS_TYPE", "KAFKA_TLS_CLIENT_AUTH"
+	tlsTrustFile            = "KAFKA_TLS_TRUSTSTORE_FILE"
+	certificatePassword     = "KAFKA_CERTIFICATE_PASSWORD"
+	brokerLogin, voterLogin = "KAFKA_INTER_BROKER_", "KAFKA_CONTROLLER_"
+	allowPlaintext          = "ALLOW_PLAINTEXT_LISTENER"
+
+	// maxPEMBytes is the most that a key store may have.
+	maxPEMBytes = 4 << 20
+)
+
+// readFromFiles lists the variables whose value may instead be in the file that VARIABLE_FILE names.
+var readFromFiles = []string{
+	clientUsers, clientPasswords, brokerLogin + "USER", brokerLogin + "PASSWORD", voterLogin + "USER", voterLogin + "PASSWORD",
+	certificatePassword, tlsType, tlsClientAuth, tlsTrustFile, "KAFKA_OPTS", "KAFKA_CFG_SASL_ENABLED_MECHANISMS",
+}
+
+// readFiles replaces each VARIABLE_FILE by the variable that it stands for.
+func (e Environment) readFiles() error {
+	const longest = 1 << 20 // as for a JAAS file, since it may list every user
+	for _, variable := range readFromFiles {
+		path := e.variables[variable+"_FILE"]
+		delete(e.variables, variable+"_FILE")
+		if path == "" {
+			continue
+		}
+		value, err := readText(path, longest)
+		if err != nil {
+			return fmt.Errorf("$%s_FILE: %w", variable, err)
+		}
+		e.variables[variable] = value
+	}
+	return nil
+}
+
+// bitnamiTLS returns the settings that one of the variables for TLS stands for, if it is one.
+func (e Environment) bitnamiTLS(variable string) (values []Value, found bool) {
+	var names []string
+	plain := strings.Replace(variable, "KAFKA_CFG_", "KAFKA_", 1)
+	rest, isTLS := strings.CutPrefix(plain, "KAFKA_TLS_")
+	listener, forListener := strings.CutSuffix(rest, "_CLIENT_AUTH")
+	switch {
+	case plain == tlsClientAuth:
+		names = []string{clientAuth}
+	case isTLS && forListener:
+		names = []string{listenerPrefix + dotted(listener) + "." + clientAuth}
+	case plain == tlsType:
+		names = []string{keystore + "type", truststore + "type"}
+	case plain == tlsTrustFile:
+		names = []string{truststore + "location"}
+	case plain == certificatePassword && e.usesPEM():
+		names = []string{keyPassword}
+	case plain == certificatePassword:
+		names = []string{keyPassword, keystore + "password", truststore + "password"}
+	default:
+		return nil, false
+	}
+	for _, name := range names {
+		if e.variables[variable] != "" {
+			values = append(values, Value{name, e.variables[variable], "$" + variable})
+		}
+	}
+	return values, true
+}
+
+func (e Environment) usesPEM() bool { return strings.EqualFold(e.spelt("TLS_TYPE"), "PEM") }
+
+// spelt returns the value of KAFKA_CFG_name, or else of KAFKA_name.
+func (e Environment) spelt(name string) string {
+	return strings.TrimSpace(cmp.Or(e.variables["KAFKA_CFG_"+name], e.variables["KAFKA_"+name]))
+}
+
+// bitnamiDefaults returns what Bitnami's image takes from its mounted files, and makes of the nodes' logins.
+// Every other source wins over them.
+func (e Environment) bitnamiDefaults() ([]Value, error) {
+	values, err := e.mountedKeys()
+	if err != nil {
+		return nil, err
+	}
+	jaas := e.mounted("kafka_jaas.conf")
+	if jaas != "" {
+		return append(values, Value{jaasFile, jaas, "found there"}), nil
+	}
+	voters, _, _ := strings.Cut(cmp.Or(e.spelt("CONTROLLER_LISTENER_NAMES"), "CONTROLLER"), ",")
+	brokers := cmp.Or(e.spelt("INTER_BROKER_LISTENER_NAME"), "INTERNAL")
+	return slices.Concat(values,
+		e.nodeLogin(brokerLogin, brokers, e.spelt("SASL_MECHANISM_INTER_BROKER_PROTOCOL")),
+		e.nodeLogin(voterLogin, voters, e.spelt("SASL_MECHANISM_CONTROLLER_PROTOCOL"))), nil
+}
+
+// mounted returns the path of a file in one of Bitnami's directories, or "".
+func (e Environment) mounted(name string) string {
+	for _, dir := range e.BitnamiDirs {
+		path := filepath.Join(dir, name)
+		if e.InContainer && exists(path) {
+			return path
+		}
+	}
+	return ""
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return !errors.Is(err, os.ErrNotExist)
+}
+
+// mountedKeys returns the settings for the stores in Bitnami's certs directory. That image requires
+// client certificates unless it is told otherwise, and reads no variables if server.properties is mounted.
+func (e Environment) mountedKeys() (values []Value, err error) {
+	files := map[string]string{keystore + "location": "kafka.keystore.jks", truststore + "location": "kafka.truststore.jks"}
+	if e.usesPEM() {
+		files = map[string]string{keystoreKey: "kafka.keystore.key", keystoreChain: "kafka.keystore.pem", truststore + "location": "kafka.truststore.pem"}
+	}
+	protocols := e.spelt("LISTENERS") + e.spelt("ADVERTISED_LISTENERS") + e.spelt("LISTENER_SECURITY_PROTOCOL_MAP")
+	if !strings.Contains(strings.ToUpper(protocols), "SSL") || exists(filepath.Join(e.BitnamiDirs[0], "server.properties")) {
+		return nil, nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		path := e.mounted(filepath.Join("certs", files[name]))
+		if path == "" {
+			continue
+		}
+		if strings.HasPrefix(name, keystore) {
+			values = append(values, Value{clientAuth, string(RequiredClientAuth), "the default of " + tlsClientAuth})
+		}
+		v := Value{name, path, "found there"}
+		if !strings.HasSuffix(name, "location") {
+			v.Origin = path
+			v.Text, err = readText(path, maxPEMBytes)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if !e.givesStore(name) {
+			values = append(values, v)
+		}
+	}
+	return values, nil
+}
+
+// givesStore reports whether a variable gives the store that a setting belongs to.
+func (e Environment) givesStore(name string) bool {
+	ways := []string{"SSL_TRUSTSTORE_LOCATION", "SSL_TRUSTSTORE_CERTIFICATES"}
+	if strings.HasPrefix(name, keystore) {
+		ways = []string{"SSL_KEYSTORE_LOCATION", "SSL_KEYSTORE_KEY"}
+	}
+	return slices.ContainsFunc(ways, func(way string) bool { return e.spelt(way) != "" })
+}
+
+// nodeLogin makes a JAAS entry of the variables prefix+USER and prefix+PASSWORD, for a listener that has SASL.
+// Unlike the image, it has no default password.
+func (e Environment) nodeLogin(prefix, listener, mechanism string) []Value {
+	protocols, _ := parseProtocols(parsed{text: e.spelt("LISTENER_SECURITY_PROTOCOL_MAP")}) // Load reports a bad map
+	listener, mechanism = strings.ToUpper(strings.TrimSpace(listener)), cmp.Or(strings.ToUpper(mechanism), Plain)
+	user := cmp.Or(e.variables[prefix+"USER"], map[string]string{brokerLogin: "user", voterLogin: "controller_user"}[prefix])
+	password, origin := e.variables[prefix+"PASSWORD"], "$"+prefix+"PASSWORD"
+	if password == "" || !protocolNamed(cmp.Or(protocols[listener], listener)).SASL || !slices.Contains(passwordMechanisms, mechanism) {
+		return nil
+	}
+	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
+	entry := fmt.Sprintf(`%s required username="%s" password="%s"`, loginModule(mechanism), escape(user), escape(password))
+	if mechanism == Plain {
+		entry += fmt.Sprintf(` "user_%s"="%s"`, escape(user), escape(password))
+	}
+	own := listenerPrefix + dotted(listener) + "."
+	values := []Value{{own + dotted(mechanism) + "." + jaasConfig, entry + ";", origin}}
+	if prefix == voterLogin {
+		values = append(values, Value{own + enabledMechanisms, mechanism, origin})
+	}
+	return values
+}

@@ -1,0 +1,87 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+)
+
+const loopbackHost = "127.0.0.1"
+
+// Implied returns the listeners that follow from the advertised addresses, for where no source gives
+// any. In a container they bind all interfaces, as in the images, and elsewhere only loopback.
+func (e Environment) Implied() []Value {
+	for _, variable := range []string{"KAFKA_CFG_ADVERTISED_LISTENERS", "KAFKA_ADVERTISED_LISTENERS"} {
+		// Load reports a list that cannot be read.
+		advertised, _ := parseListeners(parsed{items: splitList(e.variables[variable])})
+		for i := range advertised {
+			advertised[i].Host = e.impliedHost(advertised[i].Host)
+		}
+		if len(advertised) > 0 {
+			return []Value{{listeners, strings.Join(listenerStrings(advertised), ","), "$" + variable}}
+		}
+	}
+	host, port := e.variables[advertisedHost], e.variables[plainPort]
+	if host == "" {
+		return nil
+	}
+	// Anything but a number is dropped: Kubernetes sets the variable to a URL.
+	if port == "" || strings.Trim(port, "0123456789") != "" {
+		port = "9092"
+	}
+	return []Value{
+		{listeners, net.JoinHostPort(e.impliedHost(host), port), "$" + advertisedHost},
+		{advertisedListeners, net.JoinHostPort(host, cmp.Or(e.variables[advertisedPort], port)), "$" + advertisedHost},
+	}
+}
+
+func (e Environment) impliedHost(advertised string) string {
+	switch {
+	case e.InContainer:
+		return ""
+	case isLoopback(advertised) && !strings.EqualFold(advertised, "localhost"):
+		return advertised
+	}
+	return loopbackHost
+}
+
+// confine keeps the variables from opening a port outside a container, unless they list it as a listener.
+func (e Environment) confine(n *Node) (warnings []string, err error) {
+	const remedy = "name the address in --listen or KAFKA_LISTENERS"
+	implied := e.Implied()
+	if len(implied) > 0 && n.variableOf(listeners) == implied[0].Origin {
+		for i, a := range n.Advertised {
+			if !isLoopback(a.Host) {
+				warnings = append(warnings, fmt.Sprintf("listener %s binds only %s, although %s advertises another host: to open it, %s",
+					a.Name, n.Listeners[i].Addr(), implied[0].Origin, remedy))
+			}
+		}
+	}
+
+	variable := n.variableOf(quorumVoters)
+	host, port, votes := splitAddr(n.QuorumAddr)
+	listed := n.quorumListener != "" || slices.ContainsFunc(n.Listeners, func(l Listener) bool { return l.Host == host || isWildcard(l.Host) })
+	switch {
+	case variable == "" || !votes || isLoopback(host) || listed:
+	case len(n.Voters) > 1 || !n.IsBroker:
+		return nil, fmt.Errorf("%s would have this voter bind %s, where it has no listener: give the voters with --voters or in a file, "+
+			"or list a controller listener in %s", variable, n.QuorumAddr, listeners)
+	default:
+		n.QuorumAddr = Listener{Host: loopbackHost, Port: port}.Addr()
+		warnings = append(warnings, fmt.Sprintf("the quorum binds only %s, although %s names another host: to open it, "+
+			"give the voters with --voters or in a file", n.QuorumAddr, variable))
+	}
+	return warnings, nil
+}
+
+// variableOf returns $VARIABLE if a setting came from one, and otherwise "".
+func (n *Node) variableOf(name string) string {
+	for _, v := range n.FromEnvironment {
+		if v.Setting == name {
+			return v.Variable
+		}
+	}
+	return ""
+}

@@ -1,0 +1,162 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// refuseIgnored stops a start with a security setting that nothing would read.
+func (d *draft) refuseIgnored() error {
+	inUse, known := d.Security.inUse(), d.knownListeners()
+	for _, name := range slices.Sorted(maps.Keys(d.given)) {
+		v := d.given[name]
+		if brokerSetting(name) == nil {
+			err := checkUnknown(name, v.Text, inUse)
+			if err != nil && !d.readByPlaceholder(v) {
+				return fmt.Errorf("%s: the setting %s %w", v.Origin, quoteName(name), err)
+			}
+			continue
+		}
+		err := d.checkScope(name, v.Text, known)
+		if err != nil {
+			return d.errorf(name, "%w", err)
+		}
+	}
+	return d.refuseOpenDefault(inUse)
+}
+
+// readByPlaceholder reports whether a value is that of a variable which a placeholder names, and so is no setting at all.
+func (d *draft) readByPlaceholder(v Value) bool {
+	return v.isVariable() && slices.ContainsFunc(slices.Collect(maps.Values(d.written)), func(written string) bool {
+		return strings.Contains(written, ":"+v.Origin[1:]+"}")
+	})
+}
+
+// inUse returns a protocol that has whatever any listener has.
+func (s *Security) inUse() Protocol {
+	return Protocol{TLS: s.has(func(p Protocol) bool { return p.TLS }), SASL: s.has(func(p Protocol) bool { return p.SASL })}
+}
+
+// knownListeners lists the node's own listeners, and those that its settings show other nodes to have.
+// Nodes often share one file.
+func (d *draft) knownListeners() []string {
+	known := slices.AppendSeq(slices.Clone(d.controllerNames), maps.Keys(d.Security.Protocols))
+	for name, protocol := range d.protocols {
+		// Maps often list SSL:SSL for no listener. Beside one that has SSL under another name, it is the protocol that was meant.
+		mistaken := name == protocol && slices.ContainsFunc(d.Listeners, func(l Listener) bool {
+			return d.Security.Protocols[l.Name].String() == protocol
+		})
+		if !d.IsBroker || d.isSet(protocolMap) && !mistaken {
+			known = append(known, name)
+		}
+	}
+	if !d.IsBroker && d.isSet(interBrokerListener) {
+		known = append(known, strings.ToUpper(d.static[interBrokerListener]))
+	}
+	return known
+}
+
+// refuseOpenDefault catches a broker that is told how to check its clients, but not to check them.
+// Whoever has spelt out that a listener is PLAINTEXT knows it to be open.
+func (d *draft) refuseOpenDefault(inUse Protocol) error {
+	switch {
+	case !d.IsBroker || d.isSet(listeners) && !d.unnamed:
+	case !inUse.TLS && strings.EqualFold(d.static[clientAuth], string(RequiredClientAuth)):
+		return d.errorf(clientAuth, "asks for certificates, but %s has no listener that uses TLS: make one SSL", d.cite(listeners))
+	case !inUse.SASL && d.static[enabledMechanisms] != "":
+		return d.errorf(enabledMechanisms, "asks for logins, but %s has no listener that does: make one SASL_PLAINTEXT or SASL_SSL", d.cite(listeners))
+	}
+	return nil
+}
+
+// checkScope refuses a security setting under a listener's prefix that none of the listeners would
+// read. The error lacks a subject.
+func (n *Node) checkScope(name, value string, listeners []string) error {
+	row := listenerRow(name)
+	if row == nil || !isSecuritySetting(row.family[1]) {
+		return nil
+	}
+	base := plainSetting(row.family[1])
+	if base.hasEffect() && !base.perListener {
+		return fmt.Errorf("cannot be set for one listener: set %s", base.name)
+	}
+	scope := dotted(strings.TrimSuffix(strings.TrimPrefix(name, listenerPrefix), "."+base.name))
+	listeners = slices.Compact(slices.Sorted(slices.Values(listeners)))
+	problem := fmt.Errorf("is for a listener that does not exist: name one of %s, or remove it", strings.Join(listeners, ", "))
+	for _, listener := range listeners {
+		mechanism, extends := strings.CutPrefix(scope, dotted(listener)+".")
+		protocol, own := n.Security.Protocols[listener]
+		switch {
+		case scope == dotted(listener) && own && !protocol.TLS && base.name == clientAuth && isRequired(value):
+			return fmt.Errorf("asks for certificates, but listener %s is %v: give it TLS in %s", listener, protocol, protocolMap)
+		case scope == dotted(listener), extends && slices.Contains(mechanismsReading(base.name), mechanism):
+			return nil
+		case extends && len(mechanismsReading(base.name)) == 0:
+			problem = fmt.Errorf("is for a listener that does not exist, and %s cannot be set for one mechanism: name one of %s",
+				base.name, strings.Join(listeners, ", "))
+		case extends:
+			problem = fmt.Errorf("is for a listener or a mechanism that does not exist: name one of %s, and after it one of %s",
+				strings.Join(listeners, ", "), strings.ReplaceAll(strings.Join(mechanismsReading(base.name), ", "), ".", "-"))
+		}
+	}
+	return problem
+}
+
+func isRequired(value string) bool {
+	return strings.EqualFold(strings.TrimSpace(value), string(RequiredClientAuth))
+}
+
+// mechanismsReading lists, dotted, the mechanisms that may have a value of their own for a setting.
+func mechanismsReading(name string) (mechanisms []string) {
+	switch {
+	case strings.HasPrefix(name, "sasl.oauthbearer."):
+		return []string{dotted(OAuthBearer)}
+	case name == enabledMechanisms || strings.HasPrefix(name, "sasl.mechanism."):
+	case name == reauthInterval || strings.HasPrefix(name, "sasl."):
+		for _, mechanism := range allMechanisms {
+			mechanisms = append(mechanisms, dotted(mechanism))
+		}
+		mechanisms = append(mechanisms, dotted(gssapi))
+	}
+	return mechanisms
+}
+
+// checkStoredName refuses to store a security setting under a name that no broker reads.
+func checkStoredName(name, value string) error {
+	if brokerSetting(name) != nil {
+		return nil
+	}
+	err := checkUnknown(name, value, Protocol{TLS: true, SASL: true})
+	if err != nil {
+		return fmt.Errorf("%s %w", quote(name), err)
+	}
+	return nil
+}
+
+// CheckListeners refuses to store a security setting that no listener would read. If the alterations
+// are not for this broker alone, others lists the listeners that the other brokers have.
+func (n *Node) CheckListeners(alterations []Alteration, others []string) error {
+	listeners, judge := slices.AppendSeq(slices.Clone(others), maps.Keys(n.Security.Protocols)), n
+	if others != nil {
+		judge = new(Node) // the protocols of the others' listeners are not known here
+	}
+	for _, a := range alterations {
+		if a.Value == nil || a.Op == kmsg.IncrementalAlterConfigOpDelete {
+			continue
+		}
+		err := judge.checkScope(a.Name, *a.Value, listeners)
+		if others == nil && a.Name == clientAuth && isRequired(*a.Value) && !n.Security.has(func(p Protocol) bool { return p.TLS && !p.SASL }) {
+			err = errors.New("applies only to SSL listeners, and this broker has none: for one with SASL_SSL, set " +
+				listenerPrefix + "LISTENER." + clientAuth)
+		}
+		if err != nil {
+			return fmt.Errorf("%s %w", quote(a.Name), err)
+		}
+	}
+	return nil
+}

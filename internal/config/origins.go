@@ -1,0 +1,73 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// FromVariable names a setting that came from the environment. It holds no part of the value.
+type FromVariable struct {
+	Setting  string
+	Variable string // with its $
+}
+
+func (v FromVariable) String() string { return v.Setting + " (" + v.Variable + ")" }
+
+func (v Value) isVariable() bool { return strings.HasPrefix(v.Origin, "$") }
+
+// isFromFile recognizes the origin FILE:LINE.
+func (v Value) isFromFile() bool {
+	file := strings.TrimRight(v.Origin, "0123456789")
+	return file != v.Origin && strings.HasSuffix(file, ":")
+}
+
+// take keeps the last value of each setting, however its listener is spelt, and notes those that
+// variables gave. A shell's variables are easily forgotten, so it warns where one overrides a file.
+func (d *draft) take(values []Value) {
+	spellings, inFile := map[string]string{}, map[string]Value{}
+	for _, v := range values {
+		if listenerRow(v.Name) != nil {
+			delete(d.given, spellings[dotted(v.Name)])
+			spellings[dotted(v.Name)] = v.Name
+		}
+		if v.isFromFile() {
+			inFile[dotted(v.Name)] = v
+		}
+		d.given[v.Name] = v
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.given)) {
+		v := d.given[name]
+		if !v.isVariable() {
+			continue
+		}
+		d.FromEnvironment = append(d.FromEnvironment, FromVariable{shownName(name), v.Origin})
+		for _, weaker := range overriddenBy(name) {
+			lost, found := inFile[dotted(weaker)]
+			if found && (weaker != name || strings.TrimSpace(lost.Text) != strings.TrimSpace(v.Text)) {
+				d.warnOncef("%s overrides %s of %s", v.Origin, shownName(lost.Name), lost.Origin)
+			}
+		}
+	}
+	d.FromEnvironment = slices.Compact(d.FromEnvironment)
+}
+
+// overriddenBy lists a name, and the weaker ones that stand for the same thing.
+func overriddenBy(name string) []string {
+	s := settings().broker[name]
+	switch {
+	case name == "log.dirs":
+		return []string{name, "log.dir"}
+	case s != nil && slices.Contains(s.family, name):
+		return s.family[slices.Index(s.family, name):]
+	}
+	return []string{name}
+}
+
+// shownName leaves out a user's name, which is part of a variable's value.
+func shownName(name string) string {
+	if strings.HasPrefix(name, UserPrefix) {
+		return UserPrefix + "NAME"
+	}
+	return name
+}
