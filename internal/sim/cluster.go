@@ -82,33 +82,36 @@ type Cluster struct {
 // fails, it prints the history.
 func Run(t *testing.T, layout Layout, test func(t *testing.T, c *Cluster)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		c := &Cluster{T: t, Net: memnet.New(), History: newHistory(), Store: newStore(layout), layout: layout, latest: metadata.Empty()}
-		t.Cleanup(func() {
-			if t.Failed() {
-				t.Log("history:\n" + c.History.String())
-			}
-			for _, m := range c.machines {
-				m.Kill()
-			}
-			c.Store.late.Wait()
-		})
-		var voters []string
-		for i := range layout.Controllers {
-			voters = append(voters, c.add(FirstController+config.NodeID(i)).voterEntry())
+	synctest.Test(t, func(t *testing.T) { test(t, launch(t, layout)) })
+}
+
+// launch starts a cluster that ends with the test, and waits until it is ready.
+func launch(t *testing.T, layout Layout) *Cluster {
+	c := &Cluster{T: t, Net: memnet.New(), History: newHistory(), Store: newStore(layout), layout: layout, latest: metadata.Empty()}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log("history:\n" + c.History.String())
 		}
-		for i := range layout.Brokers {
-			if m := c.add(config.NodeID(i + 1)); layout.Controllers == 0 && i < 3 {
-				voters = append(voters, m.voterEntry())
-			}
-		}
-		c.voters = strings.Join(voters, ",")
 		for _, m := range c.machines {
-			m.Start()
+			m.Kill()
 		}
-		c.AwaitReady()
-		test(t, c)
+		c.Store.late.Wait()
 	})
+	var voters []string
+	for i := range layout.Controllers {
+		voters = append(voters, c.add(FirstController+config.NodeID(i)).voterEntry())
+	}
+	for i := range layout.Brokers {
+		if m := c.add(config.NodeID(i + 1)); layout.Controllers == 0 && i < 3 {
+			voters = append(voters, m.voterEntry())
+		}
+	}
+	c.voters = strings.Join(voters, ",")
+	for _, m := range c.machines {
+		m.Start()
+	}
+	c.AwaitReady()
+	return c
 }
 
 func (c *Cluster) add(id config.NodeID) *Machine {

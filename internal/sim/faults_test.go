@@ -29,7 +29,7 @@ func (s *simulation) inject() {
 		s.copyCluster, s.putBack, s.putBack,
 		s.kill, s.kill, s.stop, s.losePower, s.losePower, s.wipe, s.blackout,
 		s.pause, s.cutOneWay, s.cutOneWay, s.cutBothWays, s.split, s.slowLink, s.slowLink, s.resetConnections,
-		s.fillDisk, s.failSyncs, s.failDisk,
+		s.fillDisk, s.stallDisk, s.failSyncs, s.failDisk,
 		s.reassign, s.cancelReassignment, s.electPreferred, s.deleteRecords, s.remakeTopic,
 	)()
 }
@@ -261,6 +261,14 @@ func (s *simulation) fillDisk() {
 	disk := m.Disk
 	disk.SetCapacity(disk.Used() + s.rand.Int64N(300))
 	s.after(d, func() { disk.SetCapacity(-1) })
+}
+
+// stallDisk stalls the metadata log alone. A partition's write would hold a mutex, for which simulated time cannot wait.
+func (s *simulation) stallDisk() {
+	m, d := s.victim(), longestFault/4+between(s.rand, longestFault)
+	s.History.Add("stall the metadata log of %d for %v", m.ID, d.Round(tick))
+	m.stallMetadata(time.Now().Add(d))
+	s.after(d, func() {}) // so that it counts as a fault in progress
 }
 
 func (s *simulation) failSyncs() {
