@@ -17,6 +17,7 @@ const (
 	tlsTrustFile            = "KAFKA_TLS_TRUSTSTORE_FILE"
 	certificatePassword     = "KAFKA_CERTIFICATE_PASSWORD"
 	brokerLogin, voterLogin = "KAFKA_INTER_BROKER_", "KAFKA_CONTROLLER_"
+	mountedDir              = "KAFKA_MOUNTED_CONF_DIR"
 	allowPlaintext          = "ALLOW_PLAINTEXT_LISTENER"
 
 	// maxPEMBytes is the most that a key store may have.

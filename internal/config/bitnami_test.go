@@ -25,8 +25,8 @@ func loadVariables(t *testing.T, inContainer bool, variables string, files map[s
 	for i := range environ {
 		environ[i] = strings.Replace(environ[i], "=DIR", "="+dir, 1)
 	}
-	e := NewEnvironment(environ)
-	e.InContainer, e.BitnamiDirs = inContainer, []string{dir}
+	e := NewEnvironment(append(environ, "KAFKA_MOUNTED_CONF_DIR="+dir))
+	e.InContainer, e.BitnamiDirs = inContainer, e.BitnamiDirs[:1]
 	defaults, values, err := e.Read()
 	if err != nil {
 		return nil, nil, err

@@ -35,6 +35,7 @@ func NewEnvironment(environ []string) Environment {
 			e.variables[variable] = value
 		}
 	}
+	e.BitnamiDirs[0] = cmp.Or(e.variables[mountedDir], e.BitnamiDirs[0])
 	return e
 }
 
@@ -46,7 +47,7 @@ var (
 		"KAFKA_SSL_KEY_CREDENTIALS": "ssl.key.password",
 	}
 	readElsewhere = []string{
-		clientPasswords, createTopics, createTopics + "_SEPARATOR", advertisedHost, advertisedPort, plainPort, allowPlaintext,
+		clientPasswords, createTopics, createTopics + "_SEPARATOR", advertisedHost, advertisedPort, plainPort, allowPlaintext, mountedDir,
 		brokerLogin + "USER", brokerLogin + "PASSWORD", voterLogin + "USER", voterLogin + "PASSWORD",
 	}
 )
