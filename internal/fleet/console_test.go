@@ -48,7 +48,7 @@ func (m *machine) token(file string) string {
 }
 
 func TestAMetricsTokenThatWouldOpenTheAPIIsRefused(t *testing.T) {
-	onOneMachine(t, func(t *testing.T, m *machine) {
+	onOneMachine(t, func(_ *testing.T, m *machine) {
 		f := m.run(1, 0)
 		m.check(f.Close())
 		o := m.options(1, 0, "")
