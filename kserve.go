@@ -24,6 +24,7 @@ import (
 
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/fleet"
+	"github.com/kserve-broker/kserve/internal/limits"
 	"github.com/kserve-broker/kserve/internal/memnet"
 	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol"
@@ -94,6 +95,9 @@ const memoryLatency = 500 * time.Microsecond
 func (c *Cluster) place(p *plan) (removeData func() error, err error) {
 	keep := func() error { return nil }
 	p.Network, c.dialer = protocol.TCP{}, protocol.TCP{}
+	if !p.inMemory {
+		p.Limits = limits.Detect()
+	}
 	switch {
 	case p.inMemory && p.dataDir != "":
 		return nil, errors.New("InMemory keeps no data on a disk: leave out DataDir, or InMemory")

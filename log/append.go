@@ -52,7 +52,7 @@ func (l *Log) Append(b record.Batch, epoch record.Epoch) (Appended, error) {
 	if original != nil {
 		return Appended{original.first, original.next, original.timestamp, true}, nil
 	}
-	err = l.producers.checkRoom(b, now)
+	err = l.admitProducer(b, now)
 	if err != nil {
 		return Appended{}, err
 	}

@@ -86,7 +86,7 @@ func (l *Log) compact(now int64) error {
 		return err
 	}
 	if err = c.prepare(last); err == nil {
-		c.keys = newKeyMap(l.store.cleanup.Load().DedupeBufferBytes)
+		c.keys = newKeyMap(l.store.memory.Part(8, l.store.cleanup.Load().DedupeBufferBytes))
 	}
 	for err == nil && c.mapped < c.end {
 		err = c.pass()

@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
@@ -60,4 +61,22 @@ func TestCacheClosesUnusedFilesWhenDescriptorsRunOut(t *testing.T) {
 	if open := disk.OpenFiles(); open != 4 {
 		t.Errorf("%d files are open, want half of the first four and the last two", open)
 	}
+}
+
+func TestBackgroundSyncWaitsOutAShortageOfDescriptors(t *testing.T) {
+	r := newRig(t, func(c *config.Topic) { c.FlushMs = 1 })
+	r.add(plain(1, 1), 0)
+	r.disk.Intercept(func(op vfs.Op, _ string) error {
+		if op == vfs.OpSyncDir {
+			return syscall.EMFILE
+		}
+		return nil
+	})
+	r.background()
+	equal(t, "failures", len(r.failed), 0)
+	r.disk.Intercept(nil)
+	r.background()
+	r.powerLoss(nil)
+	must(t, r.boot())
+	equal(t, "the end after a power loss", r.Bounds().End, 1)
 }

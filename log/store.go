@@ -27,8 +27,11 @@ type StoreOptions struct {
 	Dir    string // must exist
 	Codecs *record.Codecs
 	Logger *slog.Logger
-	// MaxOpenFiles bounds the descriptors that stay open while unused. 0 means 1,024.
+	// MaxOpenFiles, unless it is 0, bounds the descriptors that stay open while unused or for fetch answers.
 	MaxOpenFiles int
+	// Memory and Heap are the broker's, if it has a memory limit.
+	Memory config.Memory
+	Heap   config.Heap
 	// CheckpointInterval is how long a change waits for the checkpoint. 0 means five seconds.
 	CheckpointInterval time.Duration
 	// Cleanup paces retention, compaction and the expiry of producers. The zero value runs none.
@@ -51,6 +54,8 @@ type Store struct {
 	failed     func(ID, error)
 	replicas   Replicas
 	files      *fileCache
+	memory     config.Memory
+	heap       config.Heap
 	checkpoint *checkpoint
 	chores     *chores
 	cleanup    atomic.Pointer[config.Cleanup]
@@ -76,7 +81,7 @@ type Store struct {
 // OpenStore lists the directory and reads the checkpoint. It changes nothing.
 func OpenStore(o StoreOptions) (*Store, error) {
 	s := &Store{
-		fs: o.FS, dir: o.Dir, codecs: o.Codecs, failed: o.Failed, budget: unsyncedBudget,
+		fs: o.FS, dir: o.Dir, codecs: o.Codecs, failed: o.Failed, budget: o.Memory.Part(2, unsyncedBudget), memory: o.Memory, heap: o.Heap,
 		logger:      cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		replicas:    cmp.Or[Replicas](o.Replicas, noReplicas{}),
 		files:       newFileCache(o.FS, o.MaxOpenFiles),

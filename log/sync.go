@@ -85,7 +85,14 @@ func (l *Log) Sync() error {
 }
 
 // sync moves the synced point to the present end. The caller holds syncMu.
-func (l *Log) sync() error {
+func (l *Log) sync() error { return l.syncOrPostpone(false) }
+
+// errPostponed reports a sync that could not open a file for want of descriptors, and will be tried again.
+var errPostponed = errors.New("the sync is postponed")
+
+// syncOrPostpone is sync. A file that could not be opened has lost no write, so if nobody waits for the sync,
+// a shortage of descriptors need not take the log offline.
+func (l *Log) syncOrPostpone(mayPostpone bool) error {
 	l.mu.Lock()
 	if l.err != nil || len(l.segments) == 0 {
 		defer l.mu.Unlock()
@@ -99,6 +106,7 @@ func (l *Log) sync() error {
 	}
 	newSegment, newDirectory, bytes := l.newSegment, l.newDirectory, l.unsynced
 	l.newSegment, l.newDirectory, l.flushTimed = false, false, false
+	inherited := l.inherited
 	doubtful := l.takeInherited(unsynced)
 	l.mu.Unlock()
 
@@ -112,6 +120,11 @@ func (l *Log) sync() error {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if mayPostpone && l.err == nil && vfs.OutOfDescriptors(err) {
+		l.newSegment, l.newDirectory, l.inherited = l.newSegment || newSegment, l.newDirectory || newDirectory, inherited
+		l.store.chores.syncAfter(l, time.Second)
+		return errPostponed
+	}
 	if err != nil || l.err != nil {
 		return l.fail("syncing", err)
 	}
@@ -195,7 +208,8 @@ type draft struct {
 // one if its summary lags by activeLag bytes. The caller holds syncMu.
 func (l *Log) syncAndSummarize(activeLag int64) error {
 	drafts := l.drafts(activeLag) // before the sync, so that they describe only synced bytes
-	if err := l.sync(); err != nil {
+	closing := activeLag == closingSummaryBytes
+	if err := l.syncOrPostpone(!closing); err != nil {
 		return err
 	}
 	l.saveOrigin()
@@ -268,10 +282,11 @@ func (s *segment) indexInMemory(files *fileCache, earlier index, upTo boundary) 
 func (l *Log) maintain() error {
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
-	if err := l.syncAndSummarize(runningSummaryBytes); !errors.Is(err, ErrClosed) {
-		return err
+	err := l.syncAndSummarize(l.summaryLag())
+	if errors.Is(err, ErrClosed) || errors.Is(err, errPostponed) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 // prepareCheckpoint publishes the log's progress, and asks for a summary if flushes have left it
@@ -280,7 +295,10 @@ func (l *Log) prepareCheckpoint() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.publish()
-	if l.err == nil && l.synced.base == l.active().base && l.synced.pos-l.active().summarized() >= runningSummaryBytes {
+	if l.err != nil {
+		return
+	}
+	if l.synced.base == l.active().base && l.synced.pos-l.active().summarized() >= runningSummaryBytes || l.indexIsCostly() {
 		l.store.chores.syncAfter(l, 0)
 	}
 }

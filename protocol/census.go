@@ -40,9 +40,12 @@ func (c census) cost() int64 {
 const fetchedBytes = 704
 
 // costOf is cost for a request of one API.
-func (c census) costOf(key kmsg.Key) int64 {
-	if key == kmsg.Fetch {
+func (c census) costOf(key kmsg.Key, l *limits) int64 {
+	switch key {
+	case kmsg.Fetch:
 		return c.cost() + int64(c.entries*fetchedBytes)
+	case kmsg.CreateTopics:
+		return c.cost() + int64(c.outer)*l.createdTopic
 	}
 	return c.cost()
 }

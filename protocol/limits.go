@@ -10,6 +10,8 @@ import (
 type limits struct {
 	// frame and cost bound one request: its size, and the estimate for its lists. Up to free, that draws on no budget.
 	frame, cost, free int64
+	// createdTopic is what each topic adds to the cost of a CreateTopics, whose answer has all of its settings.
+	createdTopic int64
 	// These are the sizes of the budgets, which [Server] describes.
 	frames, strangers, lists, listings, unsent, parked int64
 	// smallSockets keeps the kernel's buffers small, since a cgroup may be charged for them.
@@ -21,7 +23,7 @@ func limitsFor(o ServerOptions) limits {
 	memory := cmp.Or(o.MemoryBytes, math.MaxInt64)
 	// Frames are held in buffers whose sizes are powers of two. The smallest limit has room for a batch of the usual maximum.
 	frame := max(int64(1)<<(bits.Len64(uint64(memory/8))-1), 2<<20)
-	return limits{
+	l := limits{
 		frame:        min(int64(cmp.Or(o.MaxFrameBytes, defaultMaxFrameBytes)), frame),
 		cost:         memory / 4,
 		free:         min(freeCost, memory/4096),
@@ -33,4 +35,8 @@ func limitsFor(o ServerOptions) limits {
 		parked:       min(parkedBytes, memory/12),
 		smallSockets: memory < 512<<20,
 	}
+	if o.MemoryBytes > 0 {
+		l.createdTopic = 8 << 10
+	}
+	return l
 }

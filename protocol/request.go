@@ -234,7 +234,7 @@ func (c *conn) handle(p preamble, frame []byte) (answer, error) {
 	if err = cmp.Or(err, held.checkOuter(p.key)); err != nil {
 		return a, p.malformed(err)
 	}
-	if err := c.charge(p, held.costOf(p.key)); err != nil {
+	if err := c.charge(p, held.costOf(p.key, &c.server.limits)); err != nil {
 		return a, err
 	}
 	if p.lists() && !c.call.Expect(listingBytes) {

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
@@ -50,6 +51,8 @@ func (d *decision) createACL(a metadata.ACL) error {
 		return errcode.New(kerr.InvalidRequest, "%s", problem)
 	case d.ACLs.Has(a):
 		return nil
+	case d.cfg.Limits.Heap.Refuses(config.NewState):
+		return errShortOfMemory
 	case d.ACLs.Len() >= maxACLs:
 		return errcode.New(kerr.PolicyViolation, "A cluster holds at most %d ACLs: delete some, or replace them with prefixed ones.", maxACLs)
 	case len(d.ACLs.Rules(a.Principal, a.ACLPattern)) >= maxLikeACLs:

@@ -75,6 +75,9 @@ func (d *decision) createTopic(want kmsg.CreateTopicsRequestTopic, left *quota) 
 	if err != nil {
 		return err
 	}
+	if err := d.checkMemory(want.Topic, placed); err != nil {
+		return err
+	}
 	id := metadata.NewUUID()
 	d.emit(&metadata.TopicSet{ID: id, Name: want.Topic, Overrides: overrides})
 	d.addPartitionsAs(id, placed, d.placementOf(want))
@@ -218,6 +221,9 @@ func (d *decision) growTopic(want kmsg.CreatePartitionsRequestTopic, left *quota
 		if placed, err = place(&d.Image, t, count, factor); err != nil {
 			return err
 		}
+	}
+	if err := d.checkMemory(t.Name, placed); err != nil {
+		return err
 	}
 	d.addPartitions(t.ID, placed)
 	d.inform("topic %s now has %d partitions", t.Name, want.Count)

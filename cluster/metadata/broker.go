@@ -45,6 +45,8 @@ type Broker struct {
 	Support Support
 	// Disk is the condition of its disk. It is vfs.Writable below [Format2].
 	Disk vfs.Condition
+	// Memory is what its memory limit leaves for budgets and state, in bytes, or 0 without a limit.
+	Memory int64
 }
 
 // Endpoint is a listener's advertised address.
@@ -93,6 +95,7 @@ func (b *Broker) Fields(c *wire.Codec) {
 	c.String(&b.PeerListener)
 	c.Nested(&b.Support)
 	wire.Int(c, &b.Disk)
+	wire.Int(c, &b.Memory)
 }
 
 // Fields implements [wire.Struct].

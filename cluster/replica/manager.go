@@ -19,6 +19,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -56,6 +57,8 @@ type Options struct {
 	Store remote.Store
 	// CopySign is what shows the directory's files to be copies, whose original may use the same store.
 	CopySign CopySign
+	// SharedCodecs, if set, are used instead of codecs of its own.
+	SharedCodecs *record.Codecs
 	// Verifier may be set later, but before the first request.
 	Verifier TxnVerifier
 	Dialer   protocol.Dialer
@@ -107,7 +110,7 @@ type Manager struct {
 func Open(opts Options) (*Manager, error) {
 	m := &Manager{
 		Options:     opts,
-		codecs:      record.NewCodecs(),
+		codecs:      cmp.Or(opts.SharedCodecs, record.NewCodecs()),
 		epoch:       metadata.NoBrokerEpoch,
 		topics:      map[metadata.UUID]*hostedTopic{},
 		fetchers:    map[metadata.NodeID]*fetcher{},
@@ -116,7 +119,7 @@ func Open(opts Options) (*Manager, error) {
 		leaderless:  map[*Partition]struct{}{},
 		disputes:    map[*Partition]record.Epoch{},
 		topicMeters: map[string]*meter{},
-		sessions:    newSessionCache(opts.Config.FetchSessionSlots),
+		sessions:    newSessionCache(opts.Config),
 		behind:      newWorkSet[*Partition](),
 		proposing:   newWorkSet[*Partition](),
 		failed:      newWorkSet[*Partition](),
@@ -127,7 +130,7 @@ func Open(opts Options) (*Manager, error) {
 	m.logs, err = log.OpenStore(log.StoreOptions{
 		FS: opts.FS, Dir: opts.Dir, Codecs: m.codecs, Logger: opts.Logger, CleanStop: opts.CleanStop,
 		CheckpointInterval: opts.Config.CheckpointInterval, Cleanup: opts.Config.Cleanup, Failed: m.logFailed,
-		Replicas: purgeLimits{m},
+		Replicas: purgeLimits{m}, MaxOpenFiles: opts.Config.Limits.Files, Memory: opts.Config.Limits.Memory, Heap: opts.Config.Limits.Heap,
 	})
 	if err != nil {
 		return nil, err

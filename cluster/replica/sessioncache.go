@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
 )
 
 const (
@@ -20,6 +21,8 @@ const (
 	// maxCachedEntries bounds the partitions of all consumers' sessions together, at some 60 MiB.
 	// Past it, as when the slots are full, a consumer gets no session and sends full fetches.
 	maxCachedEntries = 200_000
+	// memoryPerEntry lowers that under a memory limit, of which the sessions then take about a twelfth.
+	memoryPerEntry = 8 << 10
 	// maxFollowerEntries bounds a follower's session, at the most partitions that a cluster holds.
 	maxFollowerEntries = 1_000_000
 )
@@ -27,15 +30,19 @@ const (
 // sessionCache holds the open fetch sessions. Each registered broker may have one as a follower,
 // whatever the consumers do.
 type sessionCache struct {
-	mu        *sync.Mutex
-	slots     int
-	byID      map[int32]*session
-	followers map[metadata.NodeID]*session
-	entries   int
+	mu         *sync.Mutex
+	slots      int
+	maxEntries int
+	byID       map[int32]*session
+	followers  map[metadata.NodeID]*session
+	entries    int
 }
 
-func newSessionCache(slots int) sessionCache {
-	return sessionCache{mu: new(sync.Mutex), slots: slots, byID: map[int32]*session{}, followers: map[metadata.NodeID]*session{}}
+func newSessionCache(cfg *config.Node) sessionCache {
+	return sessionCache{
+		mu: new(sync.Mutex), slots: cfg.FetchSessionSlots, maxEntries: int(cfg.Limits.Memory.Part(memoryPerEntry, maxCachedEntries)),
+		byID: map[int32]*session{}, followers: map[metadata.NodeID]*session{},
+	}
 }
 
 func isFull(req *kmsg.FetchRequest) bool {
@@ -111,7 +118,7 @@ func (c *sessionCache) acquire(req *kmsg.FetchRequest, who reader, principal str
 }
 
 func (c *sessionCache) hasRoom(entries int) bool {
-	return len(c.byID)-len(c.followers) < c.slots && c.entries+entries <= maxCachedEntries
+	return len(c.byID)-len(c.followers) < c.slots && c.entries+entries <= c.maxEntries
 }
 
 // evict removes a session. If it is idle, evict adds it to those that the caller must close after
@@ -156,7 +163,7 @@ func (c *sessionCache) keep(s *session) bool {
 		if !s.who.isFollower() {
 			c.entries += len(s.entries) - s.counted
 			s.counted = len(s.entries)
-			fits = c.entries <= maxCachedEntries
+			fits = c.entries <= c.maxEntries
 		}
 		if !fits {
 			c.evict(s, nil)

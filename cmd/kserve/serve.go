@@ -14,6 +14,7 @@ import (
 
 	"github.com/kserve-broker/kserve/internal/cli"
 	"github.com/kserve-broker/kserve/internal/fleet"
+	"github.com/kserve-broker/kserve/internal/limits"
 	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol"
 )
@@ -62,7 +63,7 @@ func (c *serveCommand) Run() error {
 	served := make(chan error, 1)
 	options := fleet.Options{
 		Config: node, Brokers: orZero(c.Brokers), Controllers: orZero(c.Controllers),
-		FS: disk, Network: protocol.TCP{}, Logger: slog.Default(),
+		FS: disk, Network: protocol.TCP{}, Logger: slog.Default(), Limits: limits.Detect().Own(slog.Default()),
 		HTTPAddr: c.httpAddr(), HTTPOptional: c.HTTP == "", HTTPToken: c.HTTPToken, MetricsToken: c.MetricsToken, Seed: initial,
 	}
 	go func() {

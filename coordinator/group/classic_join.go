@@ -10,6 +10,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator"
+	"github.com/kserve-broker/kserve/internal/config"
 )
 
 const (
@@ -63,6 +64,8 @@ func (g *classicGroup) join(e *coordinator.Event, req JoinRequest, reply *coordi
 		return kerr.GroupMaxSizeReached
 	case !g.compatible(req):
 		return kerr.InconsistentGroupProtocol
+	case g.shard.refuses(config.MoreState) && joinGrows(known, req):
+		return errShortOfMemory
 
 	case req.MemberID == "" && known != nil:
 		return g.replace(e, known, req, reply)

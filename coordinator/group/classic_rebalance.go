@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kserve-broker/kserve/coordinator"
+	"github.com/kserve-broker/kserve/internal/config"
 )
 
 // rebalance has the members join again, and forms the next generation if all have.
@@ -194,6 +195,8 @@ func (g *classicGroup) sync(e *coordinator.Event, req SyncRequest, reply *coordi
 		return kerr.InconsistentGroupProtocol
 	case g.state == classicPreparing:
 		return kerr.RebalanceInProgress
+	case g.shard.refuses(config.MoreState) && g.assignmentsGrow(req.Assignments):
+		return kerr.CoordinatorNotAvailable // Clients expect no other passing error here.
 	case g.state == classicCompleting && m.id == g.leader:
 		if err := g.checkFirstAssignment(e, m, req); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kserve-broker/kserve/coordinator"
+	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
@@ -53,6 +54,8 @@ func (g *consumerGroup) enrolment(old *consumerMember, id string, p *profile) (r
 	switch {
 	case growth > 0 && g.shard.consumers.profileBytes+growth > maxProfileBytes:
 		return nil, errcode.New(kerr.GroupMaxSizeReached, "The members of the groups in this partition of __consumer_offsets may take %d bytes: subscribe to fewer names.", maxProfileBytes)
+	case growth > 0 && g.shard.refuses(config.MoreState):
+		return nil, errShortOfMemory
 	case p.pattern != "" && g.patterns[p.pattern] == nil && len(g.patterns) >= maxPatterns:
 		return nil, errcode.New(kerr.InvalidRegularExpression, "The members of a group may subscribe by at most %d different regular expressions.", maxPatterns)
 	case old.id != id && g.members[id] != nil:

@@ -11,6 +11,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/coordinator"
+	"github.com/kserve-broker/kserve/internal/config"
 )
 
 // maxCommitBytes bounds the records built for one commit, each of which repeats the group's id. A
@@ -113,6 +114,9 @@ func (s *shard) commitRecords(e *coordinator.Event, req CommitRequest, offsets [
 	check, err := s.admitCommit(e, req.Committer)
 	if err != nil {
 		return nil, err
+	}
+	if s.refuses(config.MoreState) && s.commitGrows(req.Group, offsets) {
+		return nil, errShortOfMemory
 	}
 	stored := storedOffset{committed: e.Now.UnixMilli()}
 	if req.RetentionMillis != -1 {

@@ -127,6 +127,8 @@ func (s *shard) admitGroup(e *coordinator.Event, id string) error {
 	case s.groups[id] != nil || s.offsets.groups[id] != nil:
 	case len(id) > maxString:
 		return errcode.New(kerr.InvalidGroupID, "A group id may have at most %d bytes.", maxString)
+	case s.refuses(config.NewState):
+		return errShortOfMemory
 	case max(len(s.groups), len(s.offsets.groups)) >= maxGroups:
 		return errcode.New(kerr.PolicyViolation, "Partition %d of %s already holds %d groups. Delete those that are not in use.",
 			e.Shard, metadata.OffsetsTopic, maxGroups)

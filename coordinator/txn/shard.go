@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/coordinator"
+	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -104,6 +105,8 @@ func (s *shard) write(e *coordinator.Event, id string, next Status) error {
 	switch {
 	case t == nil && s.bytes+len(id)+idOverhead > maxShardBytes:
 		return errcode.New(kerr.PolicyViolation, "The coordinator holds too many transactional ids. Reuse them, or lower transactional.id.expiration.ms.")
+	case t == nil && s.c.Config.Limits.Heap.Refuses(config.NewState):
+		return errcode.New(kerr.CoordinatorLoadInProgress, "The coordinator is short of memory. Reuse transactional ids, or raise its limit.")
 	case next.ongoing() && len(record.Value) > maxRecordBytes:
 		return errcode.New(kerr.PolicyViolation, "The transaction has too many partitions. Split it into several.")
 	}

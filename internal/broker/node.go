@@ -30,6 +30,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/protocol/record"
 	"github.com/kserve-broker/kserve/security"
 	"github.com/kserve-broker/kserve/security/quota"
 )
@@ -43,6 +44,8 @@ type Options struct {
 	Store  remote.Store
 	Dialer protocol.Dialer
 	Logger *slog.Logger
+	// Codecs may be nil, for a broker that shares none with others.
+	Codecs *record.Codecs
 	// Listeners are bound, one for each of Config.Listeners.
 	Listeners []net.Listener
 	// QuorumListener is bound, or nil unless the node is a listed voter.
@@ -162,7 +165,7 @@ func (n *Node) startBroker() error {
 	stop := o.Dir.CleanStop()
 	replicas, err := replica.Open(replica.Options{
 		Config: o.Config, FS: o.FS, Dir: o.Dir.Path(), Controller: client, Store: o.Store, Dialer: fault.AsFollower(o.Dialer), Logger: o.Logger,
-		CleanStop: stop.Marked && stop.Epoch >= 0, CopySign: signOfCopy(o),
+		CleanStop: stop.Marked && stop.Epoch >= 0, CopySign: signOfCopy(o), SharedCodecs: o.Codecs,
 	})
 	if err != nil {
 		return err
@@ -208,6 +211,8 @@ func (n *Node) serve(ctx context.Context) {
 		mux.Precede(n.admitDirections)
 		n.server = protocol.NewServer(protocol.ServerOptions{
 			Mux: mux, Arrived: broker.Addresses.Arrived, Observe: n.meter.Observe, AdmitPeer: n.member.AdmitPeer,
+			MemoryBytes:   int64(cfg.Limits.Memory),
+			Seats:         protocol.Seats{Clients: cfg.Limits.Clients, Peers: cfg.Limits.Peers, Remedy: cfg.Limits.Remedy},
 			MaxFrameBytes: cfg.MaxRequestBytes, BudgetBytes: cfg.RequestBudgetBytes, IdleTimeout: cfg.Security.IdleTimeout, Logger: n.opts.Logger,
 		})
 		for i, l := range n.opts.Listeners {

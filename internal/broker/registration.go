@@ -14,7 +14,7 @@ import (
 func registration(o Options, stop datadir.CleanStop) controller.Registration {
 	b := metadata.Broker{
 		ID: o.Config.ID, Incarnation: metadata.NewUUID(), Directory: o.Dir.ID(),
-		Rack: o.Config.Rack, PeerListener: o.Config.InterBrokerListener, Support: o.support(),
+		Rack: o.Config.Rack, PeerListener: o.Config.InterBrokerListener, Support: o.support(), Memory: int64(o.Config.Limits.Memory),
 	}
 	b.Endpoints = endpoints(o, o.Outside)
 	return controller.Registration{Broker: b, CleanEpoch: metadata.BrokerEpoch(stop.Epoch), Marked: stop.Marked}

@@ -97,6 +97,7 @@ type Node struct {
 	FetchSessionSlots  int
 	MaxRequestBytes    int
 	RequestBudgetBytes int64
+	Limits             Limits
 
 	static         map[string]string // every value that the user gave, by name; copies of a Node share it
 	written        map[string]string // those of them that providers filled in, with their placeholders

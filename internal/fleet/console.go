@@ -19,7 +19,7 @@ func (f *Fleet) startConsole(o Options) error {
 	if err != nil {
 		return fmt.Errorf("the console cannot bind: %w: choose another address with --http, or --http off", err)
 	}
-	f.httpAddr, f.console = l.Addr().String(), console.New(l, f, f.logger)
+	f.httpAddr, f.console = l.Addr().String(), console.New(f.limited(l, f.shares.HTTP), f, f.logger)
 	return nil
 }
 

@@ -22,11 +22,13 @@ import (
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/inspect"
 	"github.com/kserve-broker/kserve/internal/intercept"
+	"github.com/kserve-broker/kserve/internal/limits"
 	"github.com/kserve-broker/kserve/internal/seed"
 	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/log/remote/s3"
 	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 // Options describes a fleet.
@@ -42,6 +44,8 @@ type Options struct {
 	FS      vfs.FS
 	Network protocol.Network
 	Logger  *slog.Logger
+	// Limits are those of the process, which the nodes share.
+	Limits limits.Process
 
 	// HTTPAddr is where the console listens; empty for no console.
 	HTTPAddr string
@@ -70,6 +74,8 @@ type Fleet struct {
 	console      *console.Server
 	access       *access // the console's, once that is open
 	inspected    *inspect.Cluster
+	shares       limits.Shares
+	codecs       *record.Codecs // shared by the brokers under a memory limit, else nil
 
 	started chan struct{} // closed once every member has its node
 	ready   chan struct{} // closed once the fleet has first been able to serve
@@ -118,6 +124,9 @@ func Start(o Options) (*Fleet, error) {
 		opts: o, logger: o.Logger, members: members, wholeCluster: len(o.Config.Voters) == 0,
 		started: make(chan struct{}), ready: make(chan struct{}), closing: make(chan struct{}, 1),
 		control: make(chan struct{}, 1), newest: metadata.Empty(), inherited: datadir.HoldsData(o.FS, o.Config.DataDir),
+	}
+	if err := f.shareLimits(); err != nil {
+		return nil, err
 	}
 	for _, m := range members {
 		m.disk.FS = o.FS

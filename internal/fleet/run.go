@@ -39,6 +39,7 @@ func (f *Fleet) launch(m *member, joining bool) (err error) {
 	options := broker.Options{
 		Config: m.config, FS: m.view, Dir: m.dir, Store: f.store, Dialer: r.network, Joining: joining, Outside: m.outside,
 		Scattered: !f.wholeCluster,
+		Codecs:    f.codecs,
 		Logger:    slog.New(mutable{f.logger.Handler(), &r.muted}).With("node", int(id)),
 		Timeline:  &f.inspected.Timeline,
 		Intercept: func(mux *protocol.Mux, image func() *metadata.Image) {
@@ -55,7 +56,7 @@ func (f *Fleet) launch(m *member, joining bool) (err error) {
 		if l = r.network.Adopt(l); i < len(m.config.Listeners) {
 			options.Listeners = append(options.Listeners, l)
 		} else {
-			options.QuorumListener = l
+			options.QuorumListener = f.limited(l, m.config.Limits.Links)
 		}
 	}
 	m.dir, m.listeners = nil, nil

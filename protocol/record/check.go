@@ -40,6 +40,9 @@ func (c *Codecs) Check(records []byte, r Rules) (Batch, error) {
 	if err := r.checkHeader(b); err != nil {
 		return nil, err
 	}
+	if err := c.checkWholes(b, &r); err != nil {
+		return nil, err
+	}
 	if b.Codec() == None && !r.Recompress {
 		return c.checkContents(b, &r, maxExpandedBytes)
 	}

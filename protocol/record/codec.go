@@ -1,6 +1,7 @@
 package record
 
 import (
+	"runtime"
 	"strconv"
 	"sync"
 
@@ -55,10 +56,12 @@ type Codecs struct {
 	scanners [Zstd + 1]sync.Pool                // of *scanner
 	encoders [Zstd + 1][maxEffort + 1]sync.Pool // of encoder
 	lanes    lanes
+	// maxWhole, unless it is 0, bounds what a produced batch may have that cannot be streamed.
+	maxWhole int
 }
 
 // NewCodecs returns an empty Codecs. It needs no closing.
-func NewCodecs() *Codecs { return &Codecs{lanes: newLanes()} }
+func NewCodecs() *Codecs { return &Codecs{lanes: newLanes(runtime.GOMAXPROCS(0))} }
 
 // A decoder turns compressed bytes into a series of chunks.
 type decoder interface {

@@ -1,9 +1,6 @@
 package record
 
-import (
-	"errors"
-	"runtime"
-)
+import "errors"
 
 // quickBytes is far above what a producer's batch decompresses to, and takes a few milliseconds.
 const quickBytes = 8 << 20
@@ -15,8 +12,8 @@ var errNotQuick = errors.New("the batch decompresses to too much for the quick l
 // batch that turns out to be huge starts again in a lane of its own, so that it holds up no others.
 type lanes struct{ quick, slow chan struct{} }
 
-func newLanes() lanes {
-	return lanes{make(chan struct{}, runtime.GOMAXPROCS(0)), make(chan struct{}, 1)}
+func newLanes(quick int) lanes {
+	return lanes{make(chan struct{}, quick), make(chan struct{}, 1)}
 }
 
 // pass runs a check of b, which is given the most that it may decompress.
