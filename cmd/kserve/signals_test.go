@@ -37,9 +37,8 @@ func piped(t *testing.T, dir string, before []string, line string) (*exec.Cmd, *
 	cmd := exec.CommandContext(t.Context(), words[0], words[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, []string{childVariable + "=1"}, writer, writer
 	t.Cleanup(func() {
-		reader.Close()
-		writer.Close()
-		_ = cmd.Wait() // reaps a process that the test has left running
+		_, _ = reader.Close(), writer.Close() // the test may have closed them
+		_ = cmd.Wait()                        // reaps a process that the test has left running
 	})
 	return cmd, reader, writer
 }

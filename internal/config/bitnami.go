@@ -124,7 +124,9 @@ func exists(path string) bool {
 func (e Environment) mountedKeys() (values []Value, err error) {
 	files := map[string]string{keystore + "location": "kafka.keystore.jks", truststore + "location": "kafka.truststore.jks"}
 	if e.usesPEM() {
-		files = map[string]string{keystoreKey: "kafka.keystore.key", keystoreChain: "kafka.keystore.pem", truststore + "location": "kafka.truststore.pem"}
+		files = map[string]string{
+			keystoreKey: "kafka.keystore.key", keystoreChain: "kafka.keystore.pem", truststore + "location": "kafka.truststore.pem",
+		}
 	}
 	protocols := e.spelt("LISTENERS") + e.spelt("ADVERTISED_LISTENERS") + e.spelt("LISTENER_SECURITY_PROTOCOL_MAP")
 	if !strings.Contains(strings.ToUpper(protocols), "SSL") || exists(filepath.Join(e.BitnamiDirs[0], "server.properties")) {

@@ -87,7 +87,9 @@ func TestBitnamisStores(t *testing.T) {
 			t.Fatal(err)
 		}
 		s := n.TLS("SSL", Dynamic{})
-		got := []string{filepath.Base(s.Keys.Path), s.Keys.PEM, s.Keys.Password, filepath.Base(s.Trust.Path), s.Trust.Password, s.KeyPassword}
+		got := []string{
+			filepath.Base(s.Keys.Path), s.Keys.PEM, s.Keys.Password, filepath.Base(s.Trust.Path), s.Trust.Password, s.KeyPassword,
+		}
 		if strings.Join(got, "|") != want {
 			t.Errorf("%s: got %q", kind, got)
 		}
@@ -101,7 +103,8 @@ func TestBitnamisStores(t *testing.T) {
 func TestBitnamisNodesLogInToEachOther(t *testing.T) {
 	const variables = "KAFKA_CFG_CONTROLLER_QUORUM_VOTERS=1@a:2,2@b:2,3@c:2 KAFKA_CFG_CONTROLLER_LISTENER_NAMES=CONTROLLER " +
 		"KAFKA_CFG_LISTENERS=IN://:1,CONTROLLER://:2 KAFKA_CFG_INTER_BROKER_LISTENER_NAME=IN " +
-		"KAFKA_CFG_LISTENER_SECURITY_PROTOCOL_MAP=IN:SASL_PLAINTEXT,CONTROLLER:SASL_PLAINTEXT KAFKA_CLIENT_USERS=a KAFKA_CLIENT_PASSWORDS=b " +
+		"KAFKA_CFG_LISTENER_SECURITY_PROTOCOL_MAP=IN:SASL_PLAINTEXT,CONTROLLER:SASL_PLAINTEXT KAFKA_CLIENT_USERS=a " +
+		"KAFKA_CLIENT_PASSWORDS=b " +
 		"KAFKA_CFG_SASL_MECHANISM_INTER_BROKER_PROTOCOL=SCRAM-SHA-256 KAFKA_CFG_SASL_MECHANISM_CONTROLLER_PROTOCOL=PLAIN " +
 		`KAFKA_INTER_BROKER_USER=broker KAFKA_INTER_BROKER_PASSWORD=p"\n `
 	n, _, err := loadVariables(t, true, variables+"KAFKA_CONTROLLER_PASSWORD_FILE=DIR/pw", map[string]string{"pw": "q\n"})

@@ -62,7 +62,8 @@ func (e Environment) confine(n *Node) (warnings []string, err error) {
 
 	variable := n.variableOf(quorumVoters)
 	host, port, votes := splitAddr(n.QuorumAddr)
-	listed := n.quorumListener != "" || slices.ContainsFunc(n.Listeners, func(l Listener) bool { return l.Host == host || isWildcard(l.Host) })
+	covers := func(l Listener) bool { return l.Host == host || isWildcard(l.Host) }
+	listed := n.quorumListener != "" || slices.ContainsFunc(n.Listeners, covers)
 	switch {
 	case variable == "" || !votes || isLoopback(host) || listed:
 	case len(n.Voters) > 1 || !n.IsBroker:

@@ -45,7 +45,8 @@ func TestTheSettingsOfVariablesAreNamedWithoutTheirValues(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	variables := valuesOf(t, strings.Fields("KAFKA_COMPRESSION_TYPE=gzip KAFKA_NUM_PARTITIONS=3 KAFKA_LOG_RETENTION_MS=5 KAFKA_BROKER_RACK=s "+
+	variables := valuesOf(t, strings.Fields("KAFKA_COMPRESSION_TYPE=gzip KAFKA_NUM_PARTITIONS=3 "+
+		"KAFKA_LOG_RETENTION_MS=5 KAFKA_BROKER_RACK=s "+
 		"KAFKA_CLIENT_USERS=al,bo KAFKA_CLIENT_PASSWORDS=p,q KAFKA_HEAP_OPTS=-Xmx1g"))
 	n, warnings, err := Load(slices.Concat(file, variables, given("broker.rack=t")))
 	if err != nil {
@@ -56,7 +57,10 @@ func TestTheSettingsOfVariablesAreNamedWithoutTheirValues(t *testing.T) {
 	if fmt.Sprint(n.FromEnvironment) != named {
 		t.Errorf("got %v", n.FromEnvironment)
 	}
-	overrides := []string{"$KAFKA_COMPRESSION_TYPE overrides compression.type of f:1", "$KAFKA_LOG_RETENTION_MS overrides log.retention.hours of f:3"}
+	overrides := []string{
+		"$KAFKA_COMPRESSION_TYPE overrides compression.type of f:1",
+		"$KAFKA_LOG_RETENTION_MS overrides log.retention.hours of f:3",
+	}
 	if !slices.Equal(warnings, overrides) {
 		t.Errorf("warned %q", warnings)
 	}

@@ -69,7 +69,8 @@ func (d *draft) refuseOpenDefault(inUse Protocol) error {
 	case !inUse.TLS && strings.EqualFold(d.static[clientAuth], string(RequiredClientAuth)):
 		return d.errorf(clientAuth, "asks for certificates, but %s has no listener that uses TLS: make one SSL", d.cite(listeners))
 	case !inUse.SASL && d.static[enabledMechanisms] != "":
-		return d.errorf(enabledMechanisms, "asks for logins, but %s has no listener that does: make one SASL_PLAINTEXT or SASL_SSL", d.cite(listeners))
+		return d.errorf(enabledMechanisms, "asks for logins, but %s has no listener that does: make one SASL_PLAINTEXT or SASL_SSL",
+			d.cite(listeners))
 	}
 	return nil
 }
@@ -145,12 +146,13 @@ func (n *Node) CheckListeners(alterations []Alteration, others []string) error {
 	if others != nil {
 		judge = new(Node) // the protocols of the others' listeners are not known here
 	}
+	hasSSL := n.Security.has(func(p Protocol) bool { return p.TLS && !p.SASL })
 	for _, a := range alterations {
 		if a.Value == nil || a.Op == kmsg.IncrementalAlterConfigOpDelete {
 			continue
 		}
 		err := judge.checkScope(a.Name, *a.Value, listeners)
-		if others == nil && a.Name == clientAuth && isRequired(*a.Value) && !n.Security.has(func(p Protocol) bool { return p.TLS && !p.SASL }) {
+		if others == nil && a.Name == clientAuth && isRequired(*a.Value) && !hasSSL {
 			err = errors.New("applies only to SSL listeners, and this broker has none: for one with SASL_SSL, set " +
 				listenerPrefix + "LISTENER." + clientAuth)
 		}

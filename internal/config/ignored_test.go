@@ -40,7 +40,8 @@ var ignoredSafely = map[string]string{
 }
 
 func TestNoSettingThatProtectsIsIgnoredUnnoticed(t *testing.T) {
-	protects := regexp.MustCompile(`ssl|tls|sasl|secur|auth|acl|princip|polic|class|plugin|provider|token|secret|passw|crypt|verif|allow|deny|user`)
+	protects := regexp.MustCompile(`ssl|tls|sasl|secur|auth|acl|princip|polic|class|plugin|provider|` +
+		`token|secret|passw|crypt|verif|allow|deny|user`)
 	var reviewed []string
 	for names := range ignoredSafely {
 		reviewed = append(reviewed, strings.Fields(names)...)
@@ -68,7 +69,8 @@ const (
 	withSASL   = "listeners=SASL_PLAINTEXT://a:1 sasl.user.u=p "
 	withACLs   = "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer "
 	sharedFile = "controller.quorum.voters=9@c:5 controller.listener.names=CONTROLLER cluster.secret=0123456789abcdef " +
-		"listener.security.protocol.map=CONTROLLER:SSL,MY_OUT:SSL,OTHER:SASL_SSL,SSL:SSL ssl.keystore.location=k ssl.truststore.location=t "
+		"listener.security.protocol.map=CONTROLLER:SSL,MY_OUT:SSL,OTHER:SASL_SSL,SSL:SSL ssl.keystore.location=k " +
+		"ssl.truststore.location=t "
 	onlyBroker     = sharedFile + "process.roles=broker listeners=MY_OUT://a:1 "
 	onlyController = sharedFile + "process.roles=controller node.id=9 listeners=CONTROLLER://c:5 "
 )
@@ -76,18 +78,22 @@ const (
 func TestASecuritySettingThatNothingReadsStopsTheStart(t *testing.T) {
 	for _, tc := range []struct{ base, pairs, want string }{
 		{"", "create.topic.policy.class.name=x.Y alter.config.policy.class.name=x.Y client.quota.callback.class=x.Y", "loads no Java"},
-		{withTLS, "security.providers=x.Y ssl.provider=BCJSSE ssl.trustmanager.algorithm=Spiffe listener.name.ssl.ssl.keymanager.algorithm=Spiffe",
+		{withTLS, "security.providers=x.Y ssl.provider=BCJSSE ssl.trustmanager.algorithm=Spiffe " +
+			"listener.name.ssl.ssl.keymanager.algorithm=Spiffe",
 			"loads no Java"},
 		{withACLs, "principal.builder.class=x.Y", "Java class"},
 		{withSASL, "sasl.server.max.receive.size=65535", "cannot be honoured"},
 		{"", "max.connections.per.ip.overrides=bad.example:0", "must give IP addresses"},
 		{"max.connections.per.ip=50 ", "max.connections.per.ip.overrides=bad.example:49", "must give IP addresses"},
 
-		{withTLS, "listener.name.sll.ssl.client.auth=required listener.name.sasl_ssl.ssl.client.auth=required listener.name.x.max.connections=1",
+		{withTLS, "listener.name.sll.ssl.client.auth=required listener.name.sasl_ssl.ssl.client.auth=required " +
+			"listener.name.x.max.connections=1",
 			"listener that does not exist: name one of SSL,"},
-		{onlyBroker, "listener.name.ssl.ssl.client.auth=required listener.name.my.ssl.client.auth=required", "listener that does not exist"},
+		{onlyBroker, "listener.name.ssl.ssl.client.auth=required " +
+			"listener.name.my.ssl.client.auth=required", "listener that does not exist"},
 		{onlyController, "listener.name.controler.ssl.client.auth=required", "listener that does not exist"},
-		{withSASL, "listener.name.sasl_plaintext.scram-sha256.connections.max.reauth.ms=1 listener.name.sasl_plaintext.plian.sasl.jaas.config=hunter2 " +
+		{withSASL, "listener.name.sasl_plaintext.scram-sha256.connections.max.reauth.ms=1 " +
+			"listener.name.sasl_plaintext.plian.sasl.jaas.config=hunter2 " +
 			"listener.name.sasl_plaintext.plain.sasl.oauthbearer.expected.issuer=i", "mechanism that does not exist"},
 		{withSASL, "listener.name.sasl_plaintext.plain.sasl.enabled.mechanisms=PLAIN", "cannot be set for one mechanism"},
 		{withTLS, "listener.name.ssl.super.users=User:a listener.name.ssl.max.connections.per.ip=1 listener.name.ssl." + withACLs,
@@ -97,13 +103,18 @@ func TestASecuritySettingThatNothingReadsStopsTheStart(t *testing.T) {
 
 		{"", "ssl.client.auht=hunter2 SSL.CLIENT_AUTH=hunter2 ssl.clientauth=hunter2 listener.name.ssl.client.auth=hunter2 " +
 			"listeners.name.a.ssl.client.auth=hunter2 kafka.ssl.client.auth=hunter2", "looks like the security setting ssl.client.auth"},
-		{"", "authoriser.class.name=hunter2 super.user=hunter2 allow.everyone.if.no.acl.fond=false cluster.secrte=hunter2 sasl.uesr.al=hunter2 " +
+		{"", "authoriser.class.name=hunter2 super.user=hunter2 allow.everyone.if.no.acl.fond=false " +
+			"cluster.secrte=hunter2 sasl.uesr.al=hunter2 " +
 			"sasl.enable.mechanisms=hunter2 create.topics.policy.class.name=hunter2 delete.topics.enable=false max.connection.per.ip=1",
 			"looks like the security setting"},
-		{withTLS, "ssl.truststore.locaton=hunter2 listener.name.ssl.enabled.protocols=hunter2 listener.name.ssl.SSL.ENABLED.PROTOCOLS=hunter2", "looks like the security setting"},
-		{"", "authorizer.class=hunter2 acl.enable=true enable.fips=true broker.interceptor.class=hunter2 rsm.config.encryption.enabled=true " +
-			"confluent.authorizer.access.rule.providers=hunter2 confluent.security.event.logger.enable=true", "ignores no security setting"},
-		{withTLS, "ssl.ciphers=hunter2 ssl.crl.location=hunter2 tls.min.version=hunter2 ssl.require.cert=true listener.name.ssl.ssl.ciphers=hunter2",
+		{withTLS, "ssl.truststore.locaton=hunter2 listener.name.ssl.enabled.protocols=hunter2 " +
+			"listener.name.ssl.SSL.ENABLED.PROTOCOLS=hunter2", "looks like the security setting"},
+		{"", "authorizer.class=hunter2 acl.enable=true enable.fips=true broker.interceptor.class=hunter2 " +
+			"rsm.config.encryption.enabled=true " +
+			"confluent.authorizer.access.rule.providers=hunter2 " +
+			"confluent.security.event.logger.enable=true", "ignores no security setting"},
+		{withTLS, "ssl.ciphers=hunter2 ssl.crl.location=hunter2 tls.min.version=hunter2 ssl.require.cert=true " +
+			"listener.name.ssl.ssl.ciphers=hunter2",
 			"ignores no security setting"},
 		{withSASL, "sasl.oauthbearer.audience=hunter2", "ignores no security setting"},
 		{withSASL, "listener.name.sasl_plaintext.sasl.user.al=hunter2", "is not known"},
@@ -111,7 +122,8 @@ func TestASecuritySettingThatNothingReadsStopsTheStart(t *testing.T) {
 		for pair := range strings.FieldsSeq(tc.pairs) {
 			name, _, _ := strings.Cut(pair, "=")
 			_, _, err := Load(given(tc.base + pair))
-			if err == nil || !strings.Contains(err.Error(), tc.want) || !strings.Contains(err.Error(), name) || strings.Contains(err.Error(), "hunter2") {
+			if err == nil || !strings.Contains(err.Error(), tc.want) || !strings.Contains(err.Error(), name) ||
+				strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("%s: got %v, want %q", pair, err, tc.want)
 			}
 		}
@@ -146,7 +158,8 @@ func TestWhatSharedFilesHarmlesslyCarryIsAccepted(t *testing.T) {
 
 func TestTheStrongerSourceWinsHoweverItSpellsAListener(t *testing.T) {
 	for _, spellings := range [][2]string{{"MY_OUT", "my.out"}, {"my.out", "MY_OUT"}, {"my.out", "my_out"}} {
-		n := mustLoad(t, onlyBroker+"listener.name."+spellings[0]+".ssl.client.auth=none listener.name."+spellings[1]+".ssl.client.auth=required")
+		n := mustLoad(t, onlyBroker+"listener.name."+spellings[0]+".ssl.client.auth=none "+
+			"listener.name."+spellings[1]+".ssl.client.auth=required")
 		if !n.requiresCertificate("MY_OUT") {
 			t.Errorf("%s beat the later %s", spellings[0], spellings[1])
 		}
