@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
@@ -45,6 +46,9 @@ func (m *Member) NextProducerID(ctx context.Context) (int64, error) {
 		return -1, ctx.Err()
 	}
 	if ids.next == ids.end {
+		if m.Disk() == vfs.Stalled { // The call would wait for the disk, and another broker can answer at once.
+			return -1, errors.New("the broker's disk is stalled")
+		}
 		first, count, err := m.Controller.AllocateProducerIDs(ctx)
 		if err != nil {
 			return -1, err

@@ -7,7 +7,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/internal/vfs"
-	"github.com/kserve-broker/kserve/protocol"
 )
 
 // leastDiskPatience keeps a short session from making a stall of an ordinary sync.
@@ -45,17 +44,19 @@ func (n *Node) watchDisk(ctx context.Context) {
 	})
 }
 
-// admitDirections refuses the requests for leaders and coordinators while this broker's answer would be outdated. A
-// client whose connection is closed asks another broker.
-func (n *Node) admitDirections(_ context.Context, _ *protocol.Call, req kmsg.Request) bool {
+// mayMislead reports whether a request asks for leaders or coordinators while this broker's answer may be outdated.
+// Its connection is closed after the answer, so that the client asks another broker next time. To close it instead
+// of answering would tell some clients that they lack a login, and they would give up.
+func (n *Node) mayMislead(req kmsg.Request) bool {
 	if !n.roles.Outdated() {
-		return true
+		return false
 	}
 	switch req := req.(type) {
 	case *kmsg.MetadataRequest:
-		return req.Version > 0 && req.Topics != nil && len(req.Topics) == 0 // It asks for the brokers alone.
-	case *kmsg.FindCoordinatorRequest, *kmsg.DescribeTopicPartitionsRequest:
-		return false
+		brokersOnly := req.Version > 0 && req.Topics != nil && len(req.Topics) == 0
+		return !brokersOnly
+	case *kmsg.FindCoordinatorRequest:
+		return true
 	}
-	return true
+	return false
 }

@@ -208,7 +208,7 @@ func (n *Node) serve(ctx context.Context) {
 		if n.opts.Intercept != nil {
 			n.opts.Intercept(mux, n.member.Image)
 		}
-		mux.Precede(n.admitDirections)
+		mux.CloseAfter(n.mayMislead)
 		n.server = protocol.NewServer(protocol.ServerOptions{
 			Mux: mux, Arrived: broker.Addresses.Arrived, Observe: n.meter.Observe, AdmitPeer: n.member.AdmitPeer,
 			MemoryBytes:   int64(cfg.Limits.Memory),

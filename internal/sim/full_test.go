@@ -2,8 +2,10 @@ package sim
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -123,6 +125,25 @@ func (m *Machine) stallMetadata(until time.Time) {
 	})
 }
 
+// askTwice asks for the leaders twice on one connection. The first must be answered.
+func askTwice(t *testing.T, m *Machine) error {
+	conn, err := m.cluster.Net.Host(ClientHost).Dial(t.Context(), m.Addr())
+	wantError(t, "dialling", err, nil)
+	defer conn.Close()
+	frame := kmsg.NewRequestFormatter().AppendRequest(nil, &kmsg.MetadataRequest{Version: 1}, 1)
+	ask := func() error {
+		_, _ = conn.Write(frame) // The read tells whether the connection is closed.
+		var size int32
+		if err := binary.Read(conn, binary.BigEndian, &size); err != nil {
+			return io.EOF
+		}
+		_, err := io.CopyN(io.Discard, conn, int64(size))
+		return err
+	}
+	wantError(t, "the first answer", ask(), nil)
+	return ask()
+}
+
 func TestBrokerWhoseMetadataLogStallsHandsOver(t *testing.T) {
 	for controllers := range 2 {
 		Run(t, Layout{Brokers: 3, Controllers: controllers}, func(t *testing.T, c *Cluster) {
@@ -146,9 +167,14 @@ func TestBrokerWhoseMetadataLogStallsHandsOver(t *testing.T) {
 
 			time.Sleep(30 * time.Second)
 			wantLog(t, "its only copy", m.Consume("alone"), "a")
-			if _, err := m.Describe("t"); err == nil || c.Metadata().Load(1).Leads != 1 {
-				t.Fatalf("it leads %d partitions, and describes one that it has lost: %v", c.Metadata().Load(1).Leads, err)
+			if leads := c.Metadata().Load(1).Leads; leads != 1 {
+				t.Fatalf("it leads %d partitions", leads)
 			}
+			newcomer := c.Client(kgo.SeedBrokers(m.Addr()), kgo.DefaultProduceTopic("t"))
+			within(t, 3*time.Second, "a write by a client that starts at the stalled broker", func() error {
+				return newcomer.ProduceSync(t.Context(), kgo.StringRecord("v")).FirstErr()
+			})
+			wantError(t, "asking twice on one connection", askTwice(t, m), io.EOF)
 			_, err := m.Send(ProduceRequest("t", 1, time.Second, plain, "lost"))
 			wantError(t, "a write to the old leader", err, kerr.KafkaStorageError)
 
