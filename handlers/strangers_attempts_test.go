@@ -125,7 +125,7 @@ func (v *vault) attempts() []attempt {
 		{req: aclCreation(binding("nobody", kmsg.ACLOperationAll, kmsg.ACLResourceTypeTopic, "*")), stranger: noCluster},
 		{req: &kmsg.DeleteACLsRequest{Filters: []kmsg.DeleteACLsRequestFilter{everyACL}}, stranger: noCluster},
 		{req: v.setQuota(2e9), stranger: noCluster},
-		{req: v.setCredential("nobody"), stranger: noCluster},
+		{req: v.setCredential("newcomer"), stranger: noCluster},
 		{req: alterConfigs(kmsg.ConfigResourceTypeBroker, ""), stranger: noCluster},
 		{req: &kmsg.UpdateFeaturesRequest{FeatureUpdates: []kmsg.UpdateFeaturesRequestFeatureUpdate{{Feature: "group.version", AllowDowngrade: true, UpgradeType: 2}}}, stranger: noCluster},
 		{req: &kmsg.ElectLeadersRequest{Topics: []kmsg.ElectLeadersRequestTopic{{Topic: name, Partitions: first}}}, stranger: noCluster, admin: kerr.ElectionNotNeeded},

@@ -72,6 +72,8 @@ func (d *dialer) secure(ctx context.Context, socket net.Conn, addr string) (net.
 	}
 	lifetime, err := d.login(ctx, stream, client)
 	switch {
+	case err != nil && d.account != nil && !errors.Is(err, errNotOffered):
+		return nil, fmt.Errorf("the login with %s failed: %w: %s", client.Mechanism(), err, d.account.Remedy())
 	case err != nil:
 		return nil, fmt.Errorf("the login with %s failed: %w", client.Mechanism(), err)
 	case lifetime > 0:

@@ -11,6 +11,7 @@ package security
 import (
 	"fmt"
 	"log/slog"
+	"sync"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/config"
@@ -40,6 +41,7 @@ type Guard struct {
 	gates       map[string]*gate
 	connections *quota.Connections
 	warnings    protocol.Warnings
+	first       func() metadata.Credentials
 }
 
 // New loads the keys and logins of every listener.
@@ -48,6 +50,7 @@ func New(o Options) (*Guard, error) {
 	g := &Guard{
 		ACLs: acl.New(*settings, o.Logger), opts: o, settings: settings,
 		connections: quota.NewConnections(o.Config, o.Image), warnings: protocol.Warnings{Logger: o.Logger},
+		first: sync.OnceValue(func() metadata.Credentials { return metadata.FirstCredentials(o.Config) }),
 	}
 	g.gates = map[string]*gate{"": {Guard: g}} // the quorum's, if that has no name
 	for name, p := range settings.Protocols {
@@ -92,8 +95,17 @@ func (g *gate) load() (err error) {
 		}
 	}
 	if !quorum || cfg.QuorumAddr != "" {
-		credentials := func() metadata.Credentials { return o.Image().Credentials }
-		g.logins, err = sasl.NewServer(sasl.Options{Config: cfg.SASL(g.name), Credentials: credentials, Dialer: o.Dialer, Logger: logger})
+		g.logins, err = sasl.NewServer(sasl.Options{Config: cfg.SASL(g.name), Credentials: g.credentials, Dialer: o.Dialer, Logger: logger})
 	}
 	return err
+}
+
+// credentials returns the stored credentials. Voters must log in to each other before they can store or learn
+// any, so until then those count that a new cluster would store.
+func (g *Guard) credentials() metadata.Credentials {
+	image := g.opts.Image()
+	if image.Blank() && image.Credentials.Len() == 0 {
+		return g.first()
+	}
+	return image.Credentials
 }

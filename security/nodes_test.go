@@ -14,7 +14,7 @@ import (
 
 const secret = "cluster.secret=known to the nodes alone"
 
-// jaas gives the quorum and the brokers SASL in Kafka's way, with a login for the nodes.
+// jaas gives the quorum and the brokers SASL in Kafka's way, with a login for the nodes. The user node can log in.
 func jaas(mechanism, user string) []string {
 	module := "scram.ScramLoginModule"
 	if mechanism == "PLAIN" {
@@ -23,7 +23,8 @@ func jaas(mechanism, user string) []string {
 	entry := `.sasl.jaas.config=org.apache.kafka.common.security.` + module + ` required username="` + user + `" password="` + user + `'s";`
 	return []string{
 		"cluster.secret", "super.users", "controller.listener.names=C", "listener.security.protocol.map=C:SASL_PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT",
-		"sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512", "sasl.user.mallory=mallory's", "connections.max.reauth.ms=10000",
+		"sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512", "sasl.user.mallory=mallory's", "sasl.user.node=node's",
+		"connections.max.reauth.ms=10000",
 		"sasl.mechanism.inter.broker.protocol=" + mechanism, "sasl.mechanism.controller.protocol=" + mechanism,
 		"listener.name.c." + strings.ToLower(mechanism) + entry, "listener.name.sasl_plaintext." + strings.ToLower(mechanism) + entry,
 	}

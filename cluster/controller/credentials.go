@@ -5,17 +5,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
+// Every node keeps all credentials in memory, and these bounds hold them to some 20 MB. Clients
+// make salts of about 25 bytes.
 const (
-	// The iterations that Kafka allows.
-	minIterations, maxIterations = 4096, 16384
-
-	// Every node keeps all credentials in memory, and these bounds hold them to some 20 MB. Clients
-	// make salts of about 25 bytes.
-	maxCredentials             = 20_000
-	maxUserBytes, maxSaltBytes = 512, 256
+	MaxCredentials = 20_000
+	MaxUserBytes   = 512
+	MaxSaltBytes   = 256
 )
 
 // credentialChange stores a credential or, with no upsertion, deletes one.
@@ -52,25 +51,68 @@ func (d *decision) alterCredentials(req *kmsg.AlterUserSCRAMCredentialsRequest) 
 
 func (d *decision) checkCredential(c credentialChange) error {
 	_, exists := d.Credentials.Get(c.id)
+	hider, hidden := d.hiderOf(c.id.User)
 	switch u := c.upsertion; {
-	case c.id.User == "" || len(c.id.User) > maxUserBytes:
-		return errcode.New(kerr.UnacceptableCredential, "A user's name must have between 1 and %d bytes.", maxUserBytes)
+	case c.id.User == "" || len(c.id.User) > MaxUserBytes:
+		return errcode.New(kerr.UnacceptableCredential, "A user's name must have between 1 and %d bytes.", MaxUserBytes)
 	case c.id.Mechanism != metadata.ScramSHA256 && c.id.Mechanism != metadata.ScramSHA512:
 		return errcode.New(kerr.UnsupportedSaslMechanism, "The mechanism must be SCRAM-SHA-256 or SCRAM-SHA-512.")
+	case hidden:
+		return errcode.New(kerr.PolicyViolation, "Node %d has this user in its settings (--user or %sNAME), which would hide the change: "+
+			"change the password there and restart, or first remove the user from every node's settings.", hider, config.UserPrefix)
 	case u == nil && !exists:
 		return errcode.New(kerr.ResourceNotFound, "The user has no stored credential for this mechanism.")
 	case u == nil:
 		return nil
-	case u.Iterations < minIterations || u.Iterations > maxIterations:
-		return errcode.New(kerr.UnacceptableCredential, "The iterations must be between %d and %d.", minIterations, maxIterations)
-	case len(u.Salt) > maxSaltBytes:
-		return errcode.New(kerr.UnacceptableCredential, "A salt may have at most %d bytes.", maxSaltBytes)
+	case u.Iterations < config.MinScramIterations || u.Iterations > config.MaxScramIterations:
+		return errcode.New(kerr.UnacceptableCredential, "The iterations must be between %d and %d.",
+			config.MinScramIterations, config.MaxScramIterations)
+	case len(u.Salt) > MaxSaltBytes:
+		return errcode.New(kerr.UnacceptableCredential, "A salt may have at most %d bytes.", MaxSaltBytes)
 	case len(u.SaltedPassword) == 0:
 		return errcode.New(kerr.UnacceptableCredential, "The salted password is empty.")
-	case !exists && d.Credentials.Len() >= maxCredentials:
-		return errcode.New(kerr.PolicyViolation, "The cluster stores at most %d credentials: delete some first.", maxCredentials)
+	case !exists && d.Credentials.Len() >= MaxCredentials:
+		return errcode.New(kerr.PolicyViolation, "The cluster stores at most %d credentials: delete some first.", MaxCredentials)
 	}
 	return nil
+}
+
+// hiderOf returns a node whose settings have the user, so that it ignores the user's stored credentials.
+// A node that is down counts, since it would come back with the old password.
+func (d *decision) hiderOf(user string) (metadata.NodeID, bool) {
+	if d.cfg.HasStaticUser(user) {
+		return d.cfg.ID, true
+	}
+	for _, n := range d.NodeSecurities() {
+		if n.StaticUsers.Has(user) {
+			return n.Node, true
+		}
+	}
+	return metadata.NoNode, false
+}
+
+// warnOfHiddenCredentials names the stored credentials that a node's new settings hide.
+func (d *decision) warnOfHiddenCredentials(n metadata.NodeSecurity) {
+	warned := ""
+	for id := range d.Credentials.All() {
+		if id.User != warned && n.StaticUsers.Has(id.User) {
+			warned = id.User
+			d.warn("node %d ignores the stored credential of the user %q, whom its settings name too: "+
+				"to use or delete the stored one, remove the user from those settings", n.Node, id.User)
+		}
+	}
+}
+
+// storeFirstCredentials gives a new cluster the credentials that its first controller was set up with.
+func (d *decision) storeFirstCredentials() {
+	if !d.Blank() {
+		return
+	}
+	for id, credential := range metadata.FirstCredentials(d.cfg).All() {
+		if _, restored := d.Credentials.Get(id); !restored {
+			d.emit(&metadata.CredentialSet{ID: id, Credential: credential})
+		}
+	}
 }
 
 func (d *decision) changeCredential(c credentialChange) {

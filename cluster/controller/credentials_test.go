@@ -16,12 +16,12 @@ func TestTheNumberOfCredentialsIsBounded(t *testing.T) {
 		}).Results
 		return kerr.ErrorForCode(results[len(results)-1].ErrorCode)
 	}
-	for i := range maxCredentials {
+	for i := range MaxCredentials {
 		if err := store(strconv.Itoa(i)); err != nil {
 			t.Fatalf("credential %d: %v", i, err)
 		}
 	}
-	if store("one more") == nil || w.Credentials.Len() != maxCredentials {
+	if store("one more") == nil || w.Credentials.Len() != MaxCredentials {
 		t.Errorf("%d credentials are stored", w.Credentials.Len())
 	}
 	if err := store("0"); err != nil {

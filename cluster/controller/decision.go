@@ -74,6 +74,7 @@ func (d *decision) sender(s Sender) (*metadata.Broker, error) {
 
 // takeOffice is a new controller's first decision.
 func (d *decision) takeOffice() {
+	d.storeFirstCredentials()
 	if counters := d.Counters; counters.StaticMinISR != d.cfg.MinInsyncReplicas {
 		counters.StaticMinISR = d.cfg.MinInsyncReplicas
 		d.reconfigure(&counters, d.Topics())

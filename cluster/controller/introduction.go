@@ -20,6 +20,8 @@ type introduction struct {
 	// peerAddr is where other brokers reach it, if it is a broker.
 	peerAddr string
 	security metadata.Security
+	// staticUsers are those of its settings.
+	staticUsers metadata.UserDigests
 }
 
 func (i *introduction) Fields(c *wire.Codec) {
@@ -29,6 +31,7 @@ func (i *introduction) Fields(c *wire.Codec) {
 	c.Nested(&i.mark)
 	c.String(&i.peerAddr)
 	wire.Int(c, &i.security)
+	c.String((*string)(&i.staticUsers))
 }
 
 // node is a running node, as it introduced itself.
@@ -49,7 +52,9 @@ func nodeOf(peer quorum.Peer) node {
 // Introduce returns what this node tells each node that it links with.
 func (c *Controller) Introduce() []byte {
 	image := c.Store.Image()
-	return wire.Append(nil, &introduction{c.Support, c.Directory().Birth, image.Lineage(), image.Mark(), c.PeerAddr, c.ownSecurity()})
+	return wire.Append(nil, &introduction{
+		c.Support, c.Directory().Birth, image.Lineage(), image.Mark(), c.PeerAddr, c.ownSecurity(), metadata.DigestUsers(c.Config.StaticUsers()),
+	})
 }
 
 // Vet returns why this node must not link with another, or nil.

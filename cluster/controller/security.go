@@ -23,17 +23,24 @@ func (c call) registers() bool {
 // noteSecurity records what the linked nodes say of their security. A node that is down keeps what it
 // said last, until it leaves the cluster.
 func (d *decision) noteSecurity() {
-	stated := map[metadata.NodeID]metadata.Security{}
-	for id := range d.supports() {
-		stated[id] = d.SecurityOf(id)
+	members, stated := d.supports(), map[metadata.NodeID]metadata.NodeSecurity{}
+	for _, n := range d.NodeSecurities() {
+		if _, belongs := members[n.Node]; belongs {
+			stated[n.Node] = n
+		}
 	}
 	for _, peer := range d.quorum.Linked {
-		stated[peer.NodeID] = nodeOf(peer).security
+		said := nodeOf(peer)
+		n := metadata.NodeSecurity{Node: peer.NodeID, Security: said.security, StaticUsers: said.staticUsers}
+		if n.StaticUsers != stated[n.Node].StaticUsers {
+			d.warnOfHiddenCredentials(n)
+		}
+		stated[n.Node] = n
 	}
 	var nodes []metadata.NodeSecurity
 	for _, id := range slices.Sorted(maps.Keys(stated)) {
-		if stated[id] != metadata.Unstated {
-			nodes = append(nodes, metadata.NodeSecurity{Node: id, Security: stated[id]})
+		if stated[id].Security != metadata.Unstated {
+			nodes = append(nodes, stated[id])
 		}
 	}
 	if !slices.Equal(nodes, d.NodeSecurities()) {

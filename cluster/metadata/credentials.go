@@ -131,19 +131,26 @@ func (r *CredentialSet) Fields(c *wire.Codec) {
 
 // apply notes no change: a login reads the credentials when it needs them.
 func (r *CredentialSet) apply(d *Draft) error {
-	byID := d.Credentials.byID
+	d.Credentials = d.Credentials.with(r.ID, r.Credential)
+	return nil
+}
+
+// with returns the set with a credential stored or, if that has no iterations, deleted.
+func (c Credentials) with(id CredentialID, credential Credential) Credentials {
+	byID := c.byID
 	if byID == nil {
 		byID = immutable.NewSortedMap[CredentialID, Credential](credentialOrder{})
 	}
-	if c := r.Credential; c.Iterations == 0 {
-		byID = byID.Delete(r.ID)
+	if credential.Iterations == 0 {
+		byID = byID.Delete(id)
 	} else {
 		// The copies let go of the request or the snapshot that the record was read from.
-		byID = byID.Set(r.ID, Credential{c.Iterations, bytes.Clone(c.Salt), bytes.Clone(c.StoredKey), bytes.Clone(c.ServerKey)})
+		byID = byID.Set(id, Credential{
+			credential.Iterations, bytes.Clone(credential.Salt), bytes.Clone(credential.StoredKey), bytes.Clone(credential.ServerKey),
+		})
 	}
 	if byID.Len() == 0 {
 		byID = nil
 	}
-	d.Credentials = Credentials{byID}
-	return nil
+	return Credentials{byID}
 }

@@ -29,6 +29,8 @@ type SecuritySet struct {
 type NodeSecurity struct {
 	Node     NodeID
 	Security Security
+	// StaticUsers are those of its settings, which hide stored credentials.
+	StaticUsers UserDigests
 }
 
 func (*SecuritySet) kind() kind { return kindSecurity }
@@ -40,6 +42,7 @@ func (r *SecuritySet) Fields(c *wire.Codec) { wire.Structs(c, &r.Nodes) }
 func (n *NodeSecurity) Fields(c *wire.Codec) {
 	wire.Int(c, &n.Node)
 	wire.Int(c, &n.Security)
+	c.String((*string)(&n.StaticUsers))
 }
 
 func (r *SecuritySet) apply(d *Draft) error {

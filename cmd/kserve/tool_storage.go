@@ -10,20 +10,22 @@ import (
 	"strings"
 
 	"github.com/kserve-broker/kserve/internal/cli"
+	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/datadir"
 	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/security/sasl"
 )
 
 // storageTool is kafka-storage. A data directory needs no formatting, so all that format does is
-// to give it the id of the cluster that will start from it.
+// to give it the id of the cluster that will start from it, and that cluster's first credentials.
 func storageTool(l *cli.ToolLine) error {
-	const usage = "random-uuid | format --cluster-id ID --config FILE [--ignore-formatted]"
+	const usage = "random-uuid | format --cluster-id ID --config FILE [--ignore-formatted] [--add-scram CREDENTIAL]..."
 	var (
 		id         = l.String("cluster-id", "", "The id of the cluster.")
 		file       = l.String("config", "", "The broker's properties file. KAFKA_* variables win over it.")
 		ignore     = l.Bool("ignore-formatted", false, "Succeed if the directory belongs to a cluster already.")
 		standalone = l.Bool("standalone", false, "Check that this node is the only voter.")
-		scram      = l.Repeated("Not supported: set sasl.user.NAME=PASSWORD instead.", "add-scram", "S")
+		scram      = l.Repeated("A credential for a new cluster, as SCRAM-SHA-512=[name=NAME,password=PASSWORD].", "add-scram", "S")
 	)
 	l.Alias("cluster-id", "t")
 	l.Alias("config", "c")
@@ -37,8 +39,10 @@ func storageTool(l *cli.ToolLine) error {
 		return err
 	case strings.Join(l.Words, "") != "format" || *id == "" || *file == "":
 		return errors.New("the commands here are " + usage)
-	case len(*scram) > 0:
-		return errors.New("--add-scram is not supported: give the broker the setting sasl.user.NAME=PASSWORD, or add the user with kafka-configs once it runs")
+	}
+	credentials, err := sasl.ParseAddScrams(*scram)
+	if err != nil {
+		return err
 	}
 	// An image's scripts name a file that Confluent's would have written from the variables.
 	if _, err := os.Stat(*file); errors.Is(err, fs.ErrNotExist) && inContainer(os.Environ()) {
@@ -51,7 +55,12 @@ func storageTool(l *cli.ToolLine) error {
 	if *standalone && len(node.Voters) > 1 {
 		return errors.New("--standalone does not go with several controller.quorum.voters: drop it")
 	}
-	switch err = datadir.Preset(vfs.OS(), node.DataDir, *id); {
+	for _, c := range credentials {
+		if node.HasStaticUser(c.User) {
+			return fmt.Errorf("--add-scram names the user %q, whom the setting %s%[1]s would hide: keep one of the two", c.User, config.UserPrefix)
+		}
+	}
+	switch err = datadir.Preset(vfs.OS(), node.DataDir, *id, credentials...); {
 	case errors.Is(err, datadir.ErrFormatted) && *ignore:
 		_, err = fmt.Fprintln(l.Out, "All of the log directories are already formatted.")
 	case errors.Is(err, datadir.ErrFormatted):

@@ -42,7 +42,7 @@ func TestToolsAreCalledByName(t *testing.T) {
 		"kafka-console-producer --topic a --compression-codec rar":          "gzip, lz4",
 		"kafka-consumer-groups --reset-offsets --group g --by-duration 30m": "PT30M",
 		"kafka-acls --remove --topic a":                                     "--force",
-		"kafka-storage format -t a -c b --add-scram password=hunter2":       "sasl.user.NAME",
+		"kafka-storage format -t a -c b --add-scram password=hunter2":       "SCRAM-SHA-256 or SCRAM-SHA-512",
 		"kafka-server-start -daemon file":                                   "foreground",
 	} {
 		c.fails("tool "+line, want)

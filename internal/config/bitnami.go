@@ -94,13 +94,10 @@ func (e Environment) bitnamiDefaults() ([]Value, error) {
 	}
 	jaas := e.mounted("kafka_jaas.conf")
 	if jaas != "" {
-		return append(values, Value{jaasFile, jaas, "found there"}), nil
+		values = append(values, Value{jaasFile, jaas, "found there"})
 	}
-	voters, _, _ := strings.Cut(cmp.Or(e.spelt("CONTROLLER_LISTENER_NAMES"), "CONTROLLER"), ",")
-	brokers := cmp.Or(e.spelt("INTER_BROKER_LISTENER_NAME"), "INTERNAL")
 	return slices.Concat(values,
-		e.nodeLogin(brokerLogin, brokers, e.spelt("SASL_MECHANISM_INTER_BROKER_PROTOCOL")),
-		e.nodeLogin(voterLogin, voters, e.spelt("SASL_MECHANISM_CONTROLLER_PROTOCOL"))), nil
+		e.nodeLogin(brokerLogin, interBrokerUser, interBrokerPassword), e.nodeLogin(voterLogin, controllerUser, controllerPassword)), nil
 }
 
 // mounted returns the path of a file in one of Bitnami's directories, or "".
@@ -164,25 +161,12 @@ func (e Environment) givesStore(name string) bool {
 	return slices.ContainsFunc(ways, func(way string) bool { return e.spelt(way) != "" })
 }
 
-// nodeLogin makes a JAAS entry of the variables prefix+USER and prefix+PASSWORD, for a listener that has SASL.
-// Unlike the image, it has no default password.
-func (e Environment) nodeLogin(prefix, listener, mechanism string) []Value {
-	protocols, _ := parseProtocols(parsed{text: e.spelt("LISTENER_SECURITY_PROTOCOL_MAP")}) // Load reports a bad map
-	listener, mechanism = strings.ToUpper(strings.TrimSpace(listener)), cmp.Or(strings.ToUpper(mechanism), Plain)
-	user := cmp.Or(e.variables[prefix+"USER"], map[string]string{brokerLogin: "user", voterLogin: "controller_user"}[prefix])
-	password, origin := e.variables[prefix+"PASSWORD"], "$"+prefix+"PASSWORD"
-	if password == "" || !protocolNamed(cmp.Or(protocols[listener], listener)).SASL || !slices.Contains(passwordMechanisms, mechanism) {
-		return nil
-	}
-	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
-	entry := fmt.Sprintf(`%s required username="%s" password="%s"`, loginModule(mechanism), escape(user), escape(password))
-	if mechanism == Plain {
-		entry += fmt.Sprintf(` "user_%s"="%s"`, escape(user), escape(password))
-	}
-	own := listenerPrefix + dotted(listener) + "."
-	values := []Value{{own + dotted(mechanism) + "." + jaasConfig, entry + ";", origin}}
-	if prefix == voterLogin {
-		values = append(values, Value{own + enabledMechanisms, mechanism, origin})
+// nodeLogin returns the settings for the variables prefix+USER and prefix+PASSWORD. Unlike the image, it has no default password.
+func (e Environment) nodeLogin(prefix, user, password string) (values []Value) {
+	for _, v := range []Value{{Name: user, Origin: prefix + "USER"}, {Name: password, Origin: prefix + "PASSWORD"}} {
+		if text := e.variables[v.Origin]; text != "" {
+			values = append(values, Value{v.Name, text, "$" + v.Origin})
+		}
 	}
 	return values
 }

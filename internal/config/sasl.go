@@ -46,15 +46,12 @@ func (n *Node) SASL(listener string) SASL {
 			continue
 		}
 		users := n.users()
-		options, _ := n.jaas(listener, mechanism)
+		options := n.loginOptions(listener, mechanism)
 		for option, password := range options {
 			if name, ok := strings.CutPrefix(option, "user_"); ok && mechanism == Plain {
 				users.add(name, password)
 			}
 		}
-		// Kafka needs this login to be listed again, or stored when the disks are formatted. kserve
-		// has no such step, and its nodes must reach each other before anything can be stored.
-		users.add(options["username"], options["password"])
 		s.Users[mechanism] = users
 	}
 	return s
@@ -74,14 +71,17 @@ func (n *Node) users() Users {
 // mechanisms lists what a listener offers.
 func (n *Node) mechanisms(listener string) []string {
 	var enabled []string
-	switch listed := n.saslScope(listener, "").get(enabledMechanisms); {
+	listed, shared := n.saslScope(listener, "").get(enabledMechanisms), n.sharedLogin(listener)
+	switch {
+	case listener == n.Security.QuorumListener && slices.Contains(passwordMechanisms, shared.Mechanism) && listed.name == enabledMechanisms:
+		enabled = []string{shared.Mechanism} // as in Bitnami's image, where the general list need not have it
 	case listed.given:
 		for _, item := range listed.items {
 			if m := strings.ToUpper(item); slices.Contains(allMechanisms, m) && !slices.Contains(enabled, m) {
 				enabled = append(enabled, m)
 			}
 		}
-	case len(n.users()) > 0:
+	case len(n.users()) > 0 || shared.Password != "":
 		enabled = slices.Clone(passwordMechanisms)
 	default:
 		for _, m := range allMechanisms {
@@ -119,7 +119,7 @@ func loginModule(mechanism string) string {
 	}
 }
 
-// Login is how a node logs in to the others.
+// Login is how a node logs in to the others. It does not let anybody in here.
 type Login struct {
 	Mechanism, User string
 	Password        string // for PLAIN and SCRAM
@@ -134,7 +134,7 @@ func (n *Node) Login(listener string) (Login, bool) {
 		candidates = []string{strings.ToUpper(chosen.text)}
 	}
 	for _, mechanism := range candidates {
-		options, _ := n.jaas(listener, mechanism)
+		options := n.loginOptions(listener, mechanism)
 		switch {
 		case slices.Contains(passwordMechanisms, mechanism) && options["username"] != "" && options["password"] != "":
 			return Login{Mechanism: mechanism, User: options["username"], Password: options["password"]}, true

@@ -15,6 +15,12 @@ const (
 	interBrokerMechanism = "sasl.mechanism.inter.broker.protocol"
 	controllerMechanism  = "sasl.mechanism.controller.protocol"
 
+	// Bitnami's variables, such as KAFKA_INTER_BROKER_USER, give these four.
+	interBrokerUser     = "sasl.inter.broker.user"
+	interBrokerPassword = "sasl.inter.broker.password"
+	controllerUser      = "sasl.controller.user"
+	controllerPassword  = "sasl.controller.password"
+
 	jwksURL          = "sasl.oauthbearer.jwks.endpoint.url"
 	jwksRefresh      = "sasl.oauthbearer.jwks.endpoint.refresh.ms"
 	expectedAudience = "sasl.oauthbearer.expected.audience"
@@ -50,6 +56,14 @@ var saslSettings = []setting{
 		doc: "The mechanism with which this broker logs in to the others. Unless set, it is the first enabled one whose JAAS entry holds a login."},
 	{name: controllerMechanism, kind: text, def: gssapi, perListener: true,
 		doc: "The mechanism with which this node logs in to the controllers. Unless set, it is the first enabled one whose JAAS entry holds a login."},
+	{name: interBrokerUser, kind: text, def: "user", byName: true, internal: true,
+		doc: "The user that goes with sasl.inter.broker.password."},
+	{name: interBrokerPassword, kind: password, def: null, byName: true, internal: true,
+		doc: "The brokers' login to each other, where the listener has no JAAS entry. PLAIN takes it there; for SCRAM, a new cluster stores it."},
+	{name: controllerUser, kind: text, def: "controller_user", byName: true, internal: true,
+		doc: "The user that goes with sasl.controller.password."},
+	{name: controllerPassword, kind: password, def: null, byName: true, internal: true,
+		doc: "The nodes' login to the controllers, in the same way as sasl.inter.broker.password."},
 
 	{name: jwksURL, kind: text, def: null, perListener: true,
 		doc: "The https, http or file URL of the keys that sign OAUTHBEARER tokens."},
@@ -60,9 +74,9 @@ var saslSettings = []setting{
 	{name: expectedIssuer, kind: text, def: null, perListener: true,
 		doc: "A signed token must come from this issuer."},
 	{name: anyAudience, kind: boolean, def: "false", perListener: true,
-		doc: "Whether, with no expected audience, a token that is meant for somebody else will do."},
+		doc: "Whether a listener with signing keys may start with no expected audience, and take tokens that are meant for anybody."},
 	{name: anyIssuer, kind: boolean, def: "false", perListener: true,
-		doc: "Silences the warning that no issuer is expected."},
+		doc: "Whether a listener with signing keys may start with no expected issuer, and take the tokens of any."},
 	{name: subjectClaim, kind: text, def: "sub", perListener: true,
 		doc: "The claim of a token that holds the user's name."},
 	{name: tokenClockSkew, kind: integer, def: "30", check: atLeast(0), perListener: true,

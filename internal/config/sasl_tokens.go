@@ -20,12 +20,10 @@ type Tokens struct {
 	SubjectClaim string
 	ClockSkew    time.Duration
 
-	// For signed tokens. With no Audiences, a token must name none unless AnyAudience is set. With
-	// no Issuer, any will do.
-	Refresh     time.Duration
-	Audiences   []string
-	AnyAudience bool
-	Issuer      string
+	// For signed tokens. With no Audiences or no Issuer any will do, which the settings must have allowed.
+	Refresh   time.Duration
+	Audiences []string
+	Issuer    string
 
 	// For unsecured tokens: ScopeClaim must list all of Scopes.
 	ScopeClaim string
@@ -43,8 +41,7 @@ func (n *Node) tokens(listener string) Tokens {
 			SubjectClaim: subject,
 			ClockSkew:    time.Duration(s.get(tokenClockSkew).number) * time.Second,
 			Refresh:      s.get(jwksRefresh).millis(),
-			Audiences:    s.get(expectedAudience).items,
-			AnyAudience:  s.get(anyAudience).on,
+			Audiences:    slices.DeleteFunc(s.get(expectedAudience).items, func(audience string) bool { return audience == "" }),
 			Issuer:       s.get(expectedIssuer).text,
 		}
 	}
@@ -114,12 +111,14 @@ func (d *draft) settleTokens(listener string) error {
 	if allow := s.get(allowUnsecured); allow.on {
 		d.warnf("%s is ignored on listener %s, which has signing keys", d.cite(allow.name), listener)
 	}
-	// Kafka 4.4 does not start in these two cases. Settings written for earlier releases should.
-	if len(t.Audiences) == 0 && !t.AnyAudience {
-		d.warnf("listener %s refuses every token that names an audience: set %s, or %s=true", listener, expectedAudience, anyAudience)
+	// One set of keys often signs the tokens of many tenants and services.
+	if len(t.Audiences) == 0 && !s.get(anyAudience).on {
+		return d.errorf(s.get(expectedAudience).name, "is needed on listener %s, which would take tokens that are meant for other services: "+
+			"set it to the aud claim of this cluster's tokens, or set %s=true", listener, s.get(anyAudience).name)
 	}
 	if t.Issuer == "" && !s.get(anyIssuer).on {
-		d.warnf("listener %s does not check who issued a token: set %s, or %s=true", listener, expectedIssuer, anyIssuer)
+		return d.errorf(s.get(expectedIssuer).name, "is needed on listener %s, which would take the tokens of any issuer that shares its keys: "+
+			"set it to the iss claim of this cluster's tokens, or set %s=true", listener, s.get(anyIssuer).name)
 	}
 	return nil
 }

@@ -56,6 +56,8 @@ type Security struct {
 	AutoTLS bool
 	// Made is what was made for AutoTLS. The fleet sets it before the node starts.
 	Made PEM
+	// Formatted holds what kafka-storage was given with --add-scram. The fleet sets it likewise.
+	Formatted []Credential
 
 	// Authorizer switches the ACLs on.
 	Authorizer   bool
@@ -183,6 +185,9 @@ func (d *draft) settleSecurity() error {
 	switch users := d.userSettings(); {
 	case len(users) > 0 && d.IsBroker && !s.has(func(p Protocol) bool { return p.SASL }):
 		return d.errorf(users[0], "names a user, but %s has no listener that asks for a login: make one SASL_PLAINTEXT or SASL_SSL", d.cite(listeners))
+	case len(users) > MaxStaticUsers && len(d.Voters) > 0:
+		return d.errorf(users[MaxStaticUsers], "is above the limit of %d such users on a node with %s: store them as SCRAM credentials, "+
+			"or list them in a PlainLoginModule entry", MaxStaticUsers, quorumVoters)
 	case s.AutoTLS && len(d.Voters) > 1:
 		return d.errorf(autoTLS, "would give each process a CA that the others do not trust: with %s, use ssl.keystore.location", quorumVoters)
 	case s.AutoTLS && !s.has(func(p Protocol) bool { return p.TLS }):

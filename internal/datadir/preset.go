@@ -18,8 +18,9 @@ const presetFile = "cluster-id"
 // ErrFormatted says that a node has used the directory already.
 var ErrFormatted = errors.New("already formatted")
 
-// Preset records the id that a cluster is to get if it is founded from path, as kafka-storage does.
-func Preset(disk vfs.FS, path, clusterID string) error {
+// Preset records the id that a cluster is to get if it is founded from path, as kafka-storage does, and
+// the credentials that it is to start with.
+func Preset(disk vfs.FS, path, clusterID string, credentials ...config.Credential) error {
 	if err := config.CheckClusterID(clusterID); err != nil {
 		return fmt.Errorf("the cluster id %w", err)
 	}
@@ -31,7 +32,11 @@ func Preset(disk vfs.FS, path, clusterID string) error {
 	if used || slices.ContainsFunc(entries, func(e vfs.Entry) bool { return e.Name == presetFile || e.Name == lockFile }) {
 		return fmt.Errorf("data directory %s is %w", path, ErrFormatted)
 	}
-	if err = vfs.MkdirDurable(disk, path); err == nil {
+	err = vfs.MkdirDurable(disk, path)
+	if err == nil {
+		err = presetCredentials(disk, path, credentials)
+	}
+	if err == nil { // last, since it says that the directory is formatted
 		err = vfs.WriteAtomic(disk, filepath.Join(path, presetFile), []byte(clusterID+"\n"))
 	}
 	if err != nil {

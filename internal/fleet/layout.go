@@ -65,11 +65,17 @@ func (f *Fleet) openDirs(disk vfs.FS, root string) error {
 	return f.checkVoters(disk, root)
 }
 
-// applyPreset gives the nodes the cluster id that root was formatted with, unless a setting names one.
+// applyPreset gives the nodes the cluster id that root was formatted with, unless a setting names one,
+// and the credentials.
 func (f *Fleet) applyPreset(disk vfs.FS, root string) error {
+	credentials, err := datadir.PresetCredentials(disk, root)
+	if err != nil {
+		return err
+	}
 	id, err := datadir.PresetID(disk, root)
 	for _, m := range f.members {
 		m.config.NewClusterID = cmp.Or(m.config.NewClusterID, id)
+		m.config.Security.Formatted = credentials
 	}
 	return err
 }

@@ -32,6 +32,7 @@ func checkSeed(o Options, members []*member) error {
 
 func (f *Fleet) plot(gate *seed.Gate) *seed.Plot {
 	p := &seed.Plot{Seed: &f.opts.Seed, Cluster: f, Config: f.opts.Config, Logger: f.logger, Gate: gate}
+	p.FirstCredentials = metadata.FirstCredentials(f.members[0].config)
 	for _, m := range f.members {
 		if m.config.IsBroker {
 			p.Brokers = append(p.Brokers, m.config.ID)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -75,6 +76,13 @@ func (s *Seed) checkTogether() error {
 func (s *Seed) Check(node *config.Node, brokers int, now time.Time) error {
 	if len(s.acls) > 0 && !node.Security.Authorizer {
 		return s.acls[0].origin.errorf("ACLs need an authorizer: start with --set authorizer.class.name=%s, or leave them out", standardAuthorizer)
+	}
+	static := node.StaticUsers()
+	for _, u := range s.users {
+		if passwords, hidden := static[u.name]; hidden && !slices.Contains(passwords, u.password) {
+			return u.origin.errorf("the user %q has another password in the settings (--user or %sNAME), which would hide this one: keep one",
+				u.name, config.UserPrefix)
+		}
 	}
 	codecs, total := record.NewCodecs(), 0
 	for _, t := range s.topicsOn(node) {

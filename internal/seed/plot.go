@@ -39,6 +39,8 @@ type Plot struct {
 	// Brokers are those of this process, which alone can be asked.
 	Brokers []config.NodeID
 	Logger  *slog.Logger
+	// FirstCredentials are those that the cluster was founded with, and that its nodes may log in with.
+	FirstCredentials metadata.Credentials
 	// Gate is new, and for the same seed.
 	Gate *Gate
 

@@ -2,9 +2,7 @@ package seed
 
 import (
 	"context"
-	"crypto/pbkdf2"
 	"crypto/rand"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -29,7 +27,7 @@ func (p *Plot) Sow(ctx context.Context) error {
 	}
 	err := p.converge(ctx, func(image *metadata.Image) []call {
 		// ACLs come before the users and the topics that they restrict.
-		return slices.Concat(p.Seed.addDefaults(image), p.Seed.addACLs(image), p.Seed.addUsers(image), addTopics(image, topics))
+		return slices.Concat(p.Seed.addDefaults(image), p.Seed.addACLs(image), p.addUsers(image), addTopics(image, topics))
 	})
 	if err != nil {
 		return err
@@ -130,18 +128,17 @@ func (s *Seed) addACLs(image *metadata.Image) []call {
 // scrams each need a request of their own, as one can change only one credential of a user.
 func scrams() []metadata.Scram { return []metadata.Scram{metadata.ScramSHA256, metadata.ScramSHA512} }
 
-func (s *Seed) addUsers(image *metadata.Image) (calls []call) {
+// addUsers leaves out the users of the settings, which [Seed.Check] has found to have the seed's password.
+func (p *Plot) addUsers(image *metadata.Image) (calls []call) {
 	for _, scram := range scrams() {
 		req := &kmsg.AlterUserSCRAMCredentialsRequest{}
-		for _, u := range s.users {
-			if _, exists := image.Credentials.Get(metadata.CredentialID{User: u.name, Mechanism: scram}); exists || !slices.Contains(u.mechanisms, scram) {
+		for _, u := range p.Seed.users {
+			_, exists := image.Credentials.Get(metadata.CredentialID{User: u.name, Mechanism: scram})
+			if exists || !slices.Contains(u.mechanisms, scram) || p.Config.HasStaticUser(u.name) {
 				continue
 			}
 			salt := []byte(rand.Text())
-			salted, err := pbkdf2.Key(scram.Hash, u.password, salt, scramIterations, scram.Hash().Size())
-			if err != nil {
-				panic(fmt.Sprint("seed: ", err)) // only for a length or a hash that is not ours
-			}
+			salted := scram.Salt(u.password, salt, scramIterations)
 			req.Upsertions = append(req.Upsertions, kmsg.AlterUserSCRAMCredentialsRequestUpsertion{
 				Name: u.name, Mechanism: int8(scram), Iterations: scramIterations, Salt: salt, SaltedPassword: salted,
 			})

@@ -33,7 +33,7 @@ func (p *Plot) Weed(ctx context.Context, first *metadata.Image) error {
 		doomed := p.doomed(image)
 		return slices.Concat(
 			toAny(&kmsg.DeleteTopicsRequest{Version: 5, TimeoutMillis: requestMillis, TopicNames: doomed}, len(doomed)),
-			dropUsers(image), p.Seed.dropACLs(image), dropQuotas(image), restoreFeatures(image))
+			p.dropUsers(image), p.Seed.dropACLs(image), dropQuotas(image), restoreFeatures(image))
 	})
 	if err != nil {
 		return err
@@ -61,12 +61,14 @@ func (p *Plot) doomed(image *metadata.Image) (names []string) {
 	return names
 }
 
-// dropUsers drops the seed's users too, whose passwords may have been changed.
-func dropUsers(image *metadata.Image) (calls []call) {
+// dropUsers drops the seed's users too, whose passwords may have been changed. It leaves the first credentials,
+// which nothing could put back, and those that the settings hide, which cannot be changed.
+func (p *Plot) dropUsers(image *metadata.Image) (calls []call) {
 	for _, scram := range scrams() {
 		req := &kmsg.AlterUserSCRAMCredentialsRequest{}
 		for id := range image.Credentials.All() {
-			if id.Mechanism == scram {
+			_, first := p.FirstCredentials.Get(id)
+			if id.Mechanism == scram && !first && !p.Config.HasStaticUser(id.User) {
 				req.Deletions = append(req.Deletions, kmsg.AlterUserSCRAMCredentialsRequestDeletion{Name: id.User, Mechanism: int8(scram)})
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/xdg-go/scram"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/config"
 )
 
@@ -33,7 +34,7 @@ func NewAccount(login config.Login) (*Account, error) {
 		return a, nil
 	case config.ScramSHA256, config.ScramSHA512:
 		var err error
-		a.scram, err = scram.HashGeneratorFcn(scramNamed(login.Mechanism).Hash).NewClientUnprepped(login.User, login.Password, "")
+		a.scram, err = scram.HashGeneratorFcn(metadata.ScramNamed(login.Mechanism).Hash).NewClientUnprepped(login.User, login.Password, "")
 		return a, err
 	default:
 		return nil, fmt.Errorf("a node cannot log in with the SASL mechanism %q", login.Mechanism)
@@ -42,6 +43,18 @@ func NewAccount(login config.Login) (*Account, error) {
 
 // User returns the name under which the account logs in.
 func (a *Account) User() string { return a.login.User }
+
+// Remedy says what the other nodes need in order to accept the account.
+func (a *Account) Remedy() string {
+	switch a.login.Mechanism {
+	case config.Plain:
+		return fmt.Sprintf("the other nodes' PlainLoginModule entry needs user_%s with this node's password", a.login.User)
+	case config.OAuthBearer:
+		return "give every node the same security settings"
+	}
+	return fmt.Sprintf("the cluster needs a stored credential for %q with this node's password: "+
+		"add it with kafka-configs, or before a voter's first start with kafka-storage format --add-scram", a.login.User)
+}
 
 // Begin starts a login.
 func (a *Account) Begin() Client {

@@ -1,7 +1,6 @@
 package sasl
 
 import (
-	"crypto/pbkdf2"
 	"crypto/rand"
 	"sync"
 
@@ -29,19 +28,12 @@ type scramUsers struct {
 }
 
 func newScramUsers(name string, users config.Users, stored func() metadata.Credentials) *scramUsers {
-	u := &scramUsers{name: name, scram: scramNamed(name), static: map[string]func() []metadata.Credential{},
+	u := &scramUsers{name: name, scram: metadata.ScramNamed(name), static: map[string]func() []metadata.Credential{},
 		stored: stored, saltKey: []byte(rand.Text())}
 	for user, passwords := range users {
 		u.static[user] = sync.OnceValue(func() []metadata.Credential { return u.derive(user, passwords) })
 	}
 	return u
-}
-
-func scramNamed(mechanism string) metadata.Scram {
-	if mechanism == config.ScramSHA512 {
-		return metadata.ScramSHA512
-	}
-	return metadata.ScramSHA256
 }
 
 func (u *scramUsers) begin() Exchange { return &scramExchange{users: u} }
@@ -78,10 +70,7 @@ func (u *scramUsers) derive(user string, passwords []string) (credentials []meta
 			forms = append(forms, prepared)
 		}
 		for _, form := range forms {
-			salted, err := pbkdf2.Key(u.scram.Hash, form, salt, staticIterations, u.scram.Hash().Size())
-			if err != nil {
-				panic("sasl: " + err.Error()) // only for a length or a hash that is not ours
-			}
+			salted := u.scram.Salt(form, salt, staticIterations)
 			credentials = append(credentials, u.scram.Credential(salted, salt, staticIterations))
 		}
 	}

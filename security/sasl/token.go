@@ -127,9 +127,9 @@ func (v *validator) checkParties(claims jwt.MapClaims) error {
 	if issuer, _ := claims.GetIssuer(); v.rules.Issuer != "" && issuer != v.rules.Issuer {
 		return fmt.Errorf("the token's issuer is %q, not %q", clip(issuer), v.rules.Issuer)
 	}
-	audiences, err := claims.GetAudience()
+	audiences, _ := claims.GetAudience() // a malformed claim names none
 	expected := func(audience string) bool { return slices.Contains(v.rules.Audiences, audience) }
-	if slices.ContainsFunc(audiences, expected) || len(v.rules.Audiences) == 0 && (v.rules.AnyAudience || err == nil && len(audiences) == 0) {
+	if len(v.rules.Audiences) == 0 || slices.ContainsFunc(audiences, expected) {
 		return nil
 	}
 	return fmt.Errorf("the token's audience is %q, and sasl.oauthbearer.expected.audience is %q",
