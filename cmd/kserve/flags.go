@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"slices"
@@ -14,11 +13,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/seed"
 )
 
-const (
-	defaultHTTPAddr = "127.0.0.1:9080"
-	// maxConfigBytes is a hundred times Kafka's commented sample, and stops at a wrong file early.
-	maxConfigBytes = 1 << 20
-)
+const defaultHTTPAddr = "127.0.0.1:9080"
 
 // serveCommand holds the flags. A nil one was not given, and leaves its setting to other sources.
 type serveCommand struct {
@@ -89,13 +84,14 @@ func (c *serveCommand) settings(environ []string) (*config.Node, []string, error
 	var values []config.Value
 	if c.Config != nil {
 		var err error
-		if values, err = readProperties(*c.Config); err != nil {
-			return nil, nil, err
+		values, err = config.ReadProperties(*c.Config)
+		if err != nil {
+			return nil, nil, fmt.Errorf("--config: %w", err)
 		}
 	}
 	env := config.NewEnvironment(environ)
 	env.InContainer = inContainer(environ)
-	defaults, variables, err := env.Read()
+	defaults, variables, err := env.Read(values, c.flagValues())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -108,8 +104,8 @@ func (c *serveCommand) settings(environ []string) (*config.Node, []string, error
 	if err != nil {
 		return nil, nil, err
 	}
-	if c.DataDir != nil {
-		node.DataDir = *c.DataDir
+	if err := c.fillFlags(node); err != nil {
+		return nil, nil, err
 	}
 	confined, err := env.Settle(node)
 	if err != nil {
@@ -124,6 +120,17 @@ func (c *serveCommand) settings(environ []string) (*config.Node, []string, error
 		warnings = append(warnings, more...)
 	}
 	return node, warnings, node.CheckZooKeeperEra(orZero(c.Brokers))
+}
+
+// fillFlags lets the node's config providers fill in the flags that do not pass through its settings.
+func (c *serveCommand) fillFlags(node *config.Node) error {
+	var badDir, badToken, badMetricsToken error
+	if c.DataDir != nil {
+		node.DataDir, badDir = node.Fill("--data-dir", *c.DataDir)
+	}
+	c.HTTPToken, badToken = node.Fill("--http-token", c.HTTPToken)
+	c.MetricsToken, badMetricsToken = node.Fill("--metrics-token", c.MetricsToken)
+	return cmp.Or(badDir, badToken, badMetricsToken)
 }
 
 // seed reads KAFKA_CREATE_TOPICS, the seed files and --topic.
@@ -177,22 +184,6 @@ func (c *serveCommand) flagValues() []config.Value {
 		values = append(values, config.Value{Name: "broker.id", Text: "-1", Origin: "--node-id"})
 	}
 	return values
-}
-
-func readProperties(path string) ([]config.Value, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("--config: %w", err)
-	}
-	defer file.Close() //nolint:errcheck // only read
-	data, err := io.ReadAll(io.LimitReader(file, maxConfigBytes+1))
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("--config: %w", err)
-	case len(data) > maxConfigBytes:
-		return nil, fmt.Errorf("--config: %s is larger than %d bytes: name a properties file", path, maxConfigBytes)
-	}
-	return config.ParseProperties(path, data)
 }
 
 func orZero(flag *int) int {

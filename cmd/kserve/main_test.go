@@ -38,7 +38,7 @@ func TestHelpAndVersion(t *testing.T) {
 func TestEachFailureIsOneLine(t *testing.T) {
 	dir, taken := t.TempDir(), occupy(t).Addr().String()
 	write(t, dir, "bad.properties", "# comment\r\nnum.partitions=many\r\n")
-	write(t, dir, "huge.properties", strings.Repeat("#", maxConfigBytes+1))
+	write(t, dir, "huge.properties", strings.Repeat("#", 1<<20+1))
 	write(t, dir, "kafka/meta.properties", "version=1\n")
 	write(t, dir, "newer/identity", "format=99\n")
 	write(t, dir, "orphan/t-0/00000000000000000000.log", "")

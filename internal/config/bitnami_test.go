@@ -27,7 +27,7 @@ func loadVariables(t *testing.T, inContainer bool, variables string, files map[s
 	}
 	e := NewEnvironment(append(environ, "KAFKA_MOUNTED_CONF_DIR="+dir))
 	e.InContainer, e.BitnamiDirs = inContainer, e.BitnamiDirs[:1]
-	defaults, values, err := e.Read()
+	defaults, values, err := e.Read(nil, nil)
 	if err != nil {
 		return nil, nil, err
 	}

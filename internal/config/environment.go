@@ -63,8 +63,9 @@ const (
 	advertisedHost, advertisedPort, plainPort = "KAFKA_ADVERTISED_HOST_NAME", "KAFKA_ADVERTISED_PORT", "KAFKA_PORT"
 )
 
-// Read returns the settings that every other source beats, and those that beat a file.
-func (e Environment) Read() (defaults, values []Value, err error) {
+// Read returns the settings that every other source beats, and those that beat a file. The file and
+// the flags may define the config providers that a variable uses.
+func (e Environment) Read(file, flags []Value) (defaults, values []Value, err error) {
 	err = e.readFiles()
 	if err != nil {
 		return nil, nil, err
@@ -74,7 +75,8 @@ func (e Environment) Read() (defaults, values []Value, err error) {
 		return nil, nil, err
 	}
 	values, err = e.Values()
-	return append(defaults, e.Implied()...), values, err
+	providers, _ := NewProviders(slices.Concat(file, values, flags)) // Load reports what is wrong with them
+	return append(defaults, e.Implied(providers)...), values, err
 }
 
 // Values returns the settings that the variables give. KAFKA_LOG_DIRS is log.dirs, with __ for an

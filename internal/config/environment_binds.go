@@ -12,10 +12,11 @@ const loopbackHost = "127.0.0.1"
 
 // Implied returns the listeners that follow from the advertised addresses, for where no source gives
 // any. In a container they bind all interfaces, as in the images, and elsewhere only loopback.
-func (e Environment) Implied() []Value {
+func (e Environment) Implied(providers Providers) []Value {
 	for _, variable := range []string{"KAFKA_CFG_ADVERTISED_LISTENERS", "KAFKA_ADVERTISED_LISTENERS"} {
 		// Load reports a list that cannot be read.
-		advertised, _ := parseListeners(parsed{items: splitList(e.variables[variable])})
+		list, _ := providers.Fill(e.variables[variable])
+		advertised, _ := parseListeners(parsed{items: splitList(list)})
 		for i := range advertised {
 			advertised[i].Host = e.impliedHost(advertised[i].Host)
 		}
@@ -50,7 +51,7 @@ func (e Environment) impliedHost(advertised string) string {
 // confine keeps the variables from opening a port outside a container, unless they list it as a listener.
 func (e Environment) confine(n *Node) (warnings []string, err error) {
 	const remedy = "name the address in --listen or KAFKA_LISTENERS"
-	implied := e.Implied()
+	implied := e.Implied(n.providers)
 	if len(implied) > 0 && n.variableOf(listeners) == implied[0].Origin {
 		for i, a := range n.Advertised {
 			if !isLoopback(a.Host) {

@@ -10,10 +10,13 @@ import (
 func TestOutsideAContainerOnlyAListenerOpensAPort(t *testing.T) {
 	const advertised, voters = "KAFKA_ADVERTISED_LISTENERS=PLAINTEXT://", "KAFKA_CONTROLLER_QUORUM_VOTERS="
 	const loopback = "[PLAINTEXT://127.0.0.1:9092]"
+	const provider = " KAFKA_CONFIG_PROVIDERS=env KAFKA_CONFIG_PROVIDERS_ENV_CLASS=" + envVarProvider
+	t.Setenv("TEST_ADDRESS", "h:7")
 	for _, tc := range []struct{ variables, binds, said string }{
 		{advertised + "localhost:9092", loopback, ""},
 		{advertised + ":9092", loopback, ""},
 		{advertised + "[::1]:1", "[PLAINTEXT://[::1]:1]", ""},
+		{advertised + "${env:TEST_ADDRESS}" + provider, "[PLAINTEXT://127.0.0.1:7]", "binds only"},
 		{advertised + "h:9092", loopback, "binds only 127.0.0.1:9092, although $KAFKA_ADVERTISED_LISTENERS"},
 		{"KAFKA_CFG_ADVERTISED_LISTENERS=PLAINTEXT://192.0.2.7:9092", loopback, "binds only"},
 		{"KAFKA_ADVERTISED_HOST_NAME=h KAFKA_PORT=1", "[PLAINTEXT://127.0.0.1:1]", "binds only"},
