@@ -130,7 +130,7 @@ func (b *Broker) checkPlaceholders(image *metadata.Image, r alteredResource) err
 	case len(names) == 0:
 		return nil
 	case image.Format() < metadata.Format2:
-		return errcode.New(kerr.InvalidRequest, "A node of the earlier release would take the placeholder for the value: upgrade every node first.")
+		return errcode.New(kerr.InvalidRequest, "A node of format 1 would take a placeholder for the value: upgrade every node first.")
 	case r.ResourceName != "" && id != b.Config.ID:
 		return errcode.New(kerr.InvalidRequest, "Only broker %d can check a placeholder in its settings: start it, and ask it.", id)
 	}

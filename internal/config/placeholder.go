@@ -61,7 +61,7 @@ func hasPlaceholder(value string) bool { return firstPlaceholder(value).text != 
 // RefusePlaceholder is for a password that no provider fills in. The error lacks a subject.
 func RefusePlaceholder(password string) error {
 	if hasPlaceholder(password) {
-		return fmt.Errorf("has a ${...}, which is not filled in here: give the user as %sNAME, whose value a config provider fills in", UserPrefix)
+		return fmt.Errorf("has a ${...}, which is not filled in here: give the user as %sNAME, with a config provider", UserPrefix)
 	}
 	return nil
 }
@@ -115,7 +115,7 @@ func (ps Providers) fill(value string, files propertyFiles) (string, error) {
 			return "", fmt.Errorf("cannot be filled in at %s: %w", quote(p.text), err)
 		case strings.TrimSpace(text) == "":
 			// Empty switches many a protection off.
-			return "", fmt.Errorf("cannot be filled in at %s: the value there is empty: give it one, or remove the placeholder", quote(p.text))
+			return "", fmt.Errorf("cannot be filled in at %s: the value there is empty: give it one", quote(p.text))
 		case filled.Len()+len(text) > maxFileBytes:
 			return "", fmt.Errorf("has more than %d bytes once it is filled in: shorten it", maxFileBytes)
 		}

@@ -59,7 +59,8 @@ func NewProviders(values []Value) (Providers, error) {
 	}
 	for _, v := range given {
 		if hasPlaceholder(v.Text) {
-			return Providers{}, fmt.Errorf("%s (%s) has a ${...}, but the providers' own settings are not filled in: write the value out", v.Name, v.Origin)
+			return Providers{}, fmt.Errorf("%s (%s) has a ${...}, but the providers' own settings are not filled in: write the value out",
+				v.Name, v.Origin)
 		}
 	}
 	ps := Providers{map[string]*provider{}}
@@ -127,8 +128,8 @@ type propertyFiles map[string]map[string]string
 func (p *provider) get(path, key string, files propertyFiles) (string, error) {
 	switch {
 	case !p.isBuiltIn():
-		return "", fmt.Errorf("kserve loads no Java classes: set %s to %s, or to DirectoryConfigProvider or EnvVarConfigProvider of that package",
-			p.setting(providerClass), fileProvider)
+		return "", fmt.Errorf("kserve loads no Java classes: set %s to %s, "+
+			"or to DirectoryConfigProvider or EnvVarConfigProvider of that package", p.setting(providerClass), fileProvider)
 	case p.class == envVarProvider && path != "":
 		return "", fmt.Errorf("a variable has no path and no default: write ${%s:VARIABLE}", p.name)
 	case p.class == envVarProvider:

@@ -12,7 +12,8 @@ import (
 // store and password of eight listeners.
 const maxStoredPlaceholders = 64
 
-var errNotFilledIn = errors.New("has a ${...}, but at run time only passwords, keys and the locations of stores are filled in: give the value itself")
+var errNotFilledIn = errors.New("has a ${...}, but at run time only passwords, keys and the locations of stores are filled in: " +
+	"give the value itself")
 
 // checkStoredPlaceholder checks the form of a broker setting that has a placeholder, and is to be stored.
 //

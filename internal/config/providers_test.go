@@ -235,7 +235,8 @@ func TestNoSettingTakesAPlaceholderAsItsValueOrShowsWhatItGave(t *testing.T) {
 			shown := fmt.Sprint(warnings, err)
 			// A node's addresses and its directory are described, from whichever setting they came.
 			if err == nil && name != listeners && name != "log.dir" {
-				described, _ := json.Marshal(slices.Concat(n.DescribeBroker(Dynamic{}), n.DescribeTopic(Dynamic{}, nil), n.DescribeGroup(Dynamic{}, nil)))
+				entries := slices.Concat(n.DescribeBroker(Dynamic{}), n.DescribeTopic(Dynamic{}, nil), n.DescribeGroup(Dynamic{}, nil))
+				described, _ := json.Marshal(entries)
 				shown += string(described)
 			}
 			if at := strings.Index(strings.ToLower(shown), "hunter2"); at >= 0 {

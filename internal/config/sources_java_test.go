@@ -15,8 +15,9 @@ import (
 // generatedFile strings together the pieces that mean something to the format, and some that do not.
 func generatedFile(random *rand.Rand) string {
 	pieces := []string{
-		"a", "b.c", "t", "n", "r", "f", "u", "0", "é", "😀", "${x:y}", `"`, "=", "=", ":", "#", "!", " ", " ", "\t", "\f", "\v", "\u00a0", "\u2028",
-		"\n", "\n", "\n", "\r", "\r\n", `\`, `\`, `\\`, `\ `, "\\\n", "\\\r\n", "\\ \n", `\u00e9`, `\u003D`, `\u000a`, `\uD83D`, `\uDE00`, `\uD83D\uDE00`,
+		"a", "b.c", "t", "n", "r", "f", "u", "0", "é", "😀", "${x:y}", `"`, "=", "=", ":", "#", "!", " ", " ", "\t", "\f",
+		"\v", "\u00a0", "\u2028", "\n", "\n", "\n", "\r", "\r\n", `\`, `\`, `\\`, `\ `, "\\\n", "\\\r\n", "\\ \n",
+		`\u00e9`, `\u003D`, `\u000a`, `\uD83D`, `\uDE00`, `\uD83D\uDE00`,
 	}
 	var file strings.Builder
 	for range random.IntN(24) {
