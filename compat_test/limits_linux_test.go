@@ -272,6 +272,12 @@ func TestBrokersSlowOrRefuseIn128MiB(t *testing.T) {
 				isShort := func() bool { return timesLogged(t, c, "memory is short") > 0 }
 				check(t, commitUntilRefused(rig.Context(t), newClient(t, c, kgo.RequestRetries(0)), "wide", isShort))
 			})
+			endures("a crash, and readers of what has to be checked", func(t *testing.T) {
+				c.Node(1).Kill()
+				check(t, c.Start(rig.Context(t)))
+				crowd(t, c, 150, fetchOfAll("large", 1, 1))
+				readAll(t, c, "wide", partitions)
+			})
 		})
 	}
 }

@@ -49,7 +49,7 @@ func (b *Broker) describeConfigs(_ context.Context, c *protocol.Call, req *kmsg.
 	if req.IncludeDocumentation {
 		each = documentedSettingBytes
 	}
-	most = int(b.Config.Limits.Memory.Part(int64(4*each), int64(most)))
+	most = int(b.Config.Limits.Memory.Part(int64(8*each), int64(most)))
 	if !c.Expect(min(expectedSettings(req.Resources), most) * each) {
 		return protocol.Reply{Close: true}
 	}

@@ -70,12 +70,15 @@ func (b *Broker) admit(ctx context.Context, c *protocol.Call, rights acl.Rights,
 	if len(first) == 0 {
 		return nil, nil
 	}
-	for _, t := range req.Topics {
-		for i := range t.Partitions {
-			t.Partitions[i].Records = bytes.Clone(t.Partitions[i].Records) // they must outlive the frame
+	// No budget covers the copies, so under a memory limit the request keeps its frame, and other producers may have to wait.
+	if b.Config.Limits.Memory == 0 {
+		for _, t := range req.Topics {
+			for i := range t.Partitions {
+				t.Partitions[i].Records = bytes.Clone(t.Partitions[i].Records) // they must outlive the frame
+			}
 		}
+		c.Release()
 	}
-	c.Release()
 	admitted := make(tickets, len(named))
 	for _, p := range named {
 		admitted[p] = replica.Ticket{}

@@ -30,6 +30,8 @@ func (r *Range) Check() error {
 	if r.fresh {
 		return nil
 	}
+	r.log.store.readers.enter()
+	defer r.log.store.readers.leave()
 	sound := boundary{offset: r.first, pos: r.start}
 	certain := sound
 	err := r.Batches(func(b record.Batch) {

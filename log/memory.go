@@ -15,6 +15,29 @@ const (
 	fewEntries = 128
 )
 
+// readers bounds how many batches are read into memory at once for clients. It is nil, and bounds nothing, without a memory limit.
+type readers chan struct{}
+
+func newReaders(memory config.Memory) readers {
+	const memoryForEach = 16 << 20
+	if memory == 0 {
+		return nil
+	}
+	return make(readers, max(memory/memoryForEach, 1))
+}
+
+func (r readers) enter() {
+	if r != nil {
+		r <- struct{}{}
+	}
+}
+
+func (r readers) leave() {
+	if r != nil {
+		<-r
+	}
+}
+
 // admitProducer refuses a new producer's batch if there is no room for its state. While memory is short, it makes room
 // by forgetting the producers that can no longer send a retry. The caller holds mu.
 func (l *Log) admitProducer(b record.Batch, now int64) error {

@@ -46,3 +46,22 @@ func TestShortMemoryMovesTheActiveIndexToDisk(t *testing.T) {
 		equal(t, "entries in memory", len(r.active().entries), step.want)
 	}
 }
+
+func TestShortMemoryChecksFewBatchesAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, nil)
+		r.add(plain(1, 1), 0)
+		time.Sleep(2 * freshFor)
+		records, err := r.Read(0, 1, 1, true)
+		must(t, err)
+		defer records.Release()
+		r.store.readers = newReaders(1)
+		r.store.readers.enter()
+		checked := make(chan error, 1)
+		go func() { checked <- records.Check() }()
+		synctest.Wait()
+		equal(t, "checks that did not wait for their turn", len(checked), 0)
+		r.store.readers.leave()
+		must(t, <-checked)
+	})
+}

@@ -57,6 +57,7 @@ type Store struct {
 	memory     config.Memory
 	heap       config.Heap
 	checkpoint *checkpoint
+	readers    readers
 	chores     *chores
 	cleanup    atomic.Pointer[config.Cleanup]
 	rounds     [roundKinds]*round
@@ -85,6 +86,7 @@ func OpenStore(o StoreOptions) (*Store, error) {
 		logger:      cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		replicas:    cmp.Or[Replicas](o.Replicas, noReplicas{}),
 		files:       newFileCache(o.FS, o.MaxOpenFiles),
+		readers:     newReaders(o.Memory),
 		chores:      newChores(cmp.Or(max(o.CheckpointInterval, 0), defaultCheckpointInterval)),
 		rounds:      newRounds(o.Cleanup),
 		stop:        make(chan struct{}),

@@ -76,6 +76,8 @@ func (v *view) firstAtOrAfter(timestamp int64, start, limit record.Offset) (foun
 
 // eachTime walks the records of the batch at a boundary.
 func (v *view) eachTime(at boundary, f func(record.Offset, int64) bool) error {
+	v.log.store.readers.enter()
+	defer v.log.store.readers.leave()
 	b, err := v.batch(at, record.NoEpoch)
 	if err != nil {
 		return err

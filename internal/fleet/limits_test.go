@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"net"
 	"strings"
@@ -186,6 +187,106 @@ func TestFullHeapRefusesGrowthAndServesWhatExists(t *testing.T) {
 				}
 			}
 			full.Store(false)
+		}
+	})
+}
+
+// fetchOfAll asks for every partition of "t" from its start, without a session.
+func fetchOfAll(minBytes int32) *kmsg.FetchRequest {
+	req := kmsg.NewPtrFetchRequest()
+	req.Version, req.MinBytes, req.MaxBytes, req.MaxWaitMillis, req.SessionEpoch = 12, minBytes, 50<<20, 600_000, -1
+	req.Topics = []kmsg.FetchRequestTopic{{Topic: "t"}}
+	for i := range int32(limitedPartitions) {
+		p := kmsg.NewFetchRequestTopicPartition()
+		p.Partition, p.PartitionMaxBytes = i, 1<<20
+		req.Topics[0].Partitions = append(req.Topics[0].Partitions, p)
+	}
+	return req
+}
+
+// sendAndStall sends a request on each of many new connections, and reads no answer.
+func (l limitedFleet) sendAndStall(count int, req kmsg.Request) {
+	for range count {
+		conn, err := l.host.Dial(l.t.Context(), l.Addrs()[0])
+		l.machine.check(err)
+		l.t.Cleanup(func() { conn.Close() })
+		_, err = conn.Write(kmsg.NewRequestFormatter().AppendRequest(nil, req, 1))
+		l.machine.check(err)
+		synctest.Wait()
+	}
+}
+
+// servedPartitions returns how many partitions have records in the answer to a fetch of all.
+func (l limitedFleet) servedPartitions() (served int) {
+	client := protocol.NewClient(l.host, l.Addrs()[0], "test")
+	defer client.Close()
+	resp, err := client.Do(l.t.Context(), fetchOfAll(1))
+	l.machine.check(err)
+	for _, p := range resp.(*kmsg.FetchResponse).Topics[0].Partitions {
+		if len(p.RecordBatches) > 0 {
+			served++
+		}
+	}
+	return served
+}
+
+func TestFetchServesFewerPartitionsWhileOthersHoldWhatItNeeds(t *testing.T) {
+	const all = limitedPartitions
+	for name, tc := range map[string]struct {
+		limits limits.Process
+		others int
+		want   int
+	}{
+		"no limit":        {limits.Process{}, 10, all},
+		"few descriptors": {limits.Process{Descriptors: 180}, 10, 15},
+		"little memory":   {limits.Process{Cgroup: 48 << 20}, 3, 16},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onOneMachine(t, func(t *testing.T, m *machine) {
+				l := m.runWithin(tc.limits, 1, "")
+				l.fillAll(50_000)
+				l.sendAndStall(tc.others, fetchOfAll(1))
+				if got := l.servedPartitions(); got != tc.want {
+					t.Errorf("%d partitions have records, want %d", got, tc.want)
+				}
+			})
+		})
+	}
+}
+
+func (l limitedFleet) fillAll(size int) {
+	for p := range int32(limitedPartitions) {
+		value := make([]byte, size)
+		rand.Read(value)
+		l.machine.check(l.producer.ProduceSync(l.t.Context(), &kgo.Record{Topic: "t", Partition: p, Value: value}).FirstErr())
+	}
+}
+
+func TestWaitingFetchKeepsNoFileOpen(t *testing.T) {
+	onOneMachine(t, func(t *testing.T, m *machine) {
+		l := m.runWithin(limits.Process{Descriptors: 180}, 1, "")
+		l.fillAll(1)
+		alone, waiting := l.servedPartitions(), fetchOfAll(1<<20)
+		waiting.Topics[0].Partitions = waiting.Topics[0].Partitions[limitedPartitions-10:]
+		l.sendAndStall(1, waiting)
+		if got := l.servedPartitions(); got != alone {
+			t.Errorf("%d partitions have records, and %d had before a fetch was waiting", got, alone)
+		}
+	})
+}
+
+func TestFetchWithNoRoomToWaitPolls(t *testing.T) {
+	onOneMachine(t, func(t *testing.T, m *machine) {
+		l := m.runWithin(limits.Process{Cgroup: 48 << 20}, 1, "")
+		l.sendAndStall(40, fetchOfAll(1))
+		client, began := protocol.NewClient(m.host, l.Addrs()[0], "test"), time.Now()
+		defer client.Close()
+		for range 3 {
+			_, err := client.Do(t.Context(), fetchOfAll(1))
+			m.check(err)
+		}
+		if took := time.Since(began); took != time.Second {
+			t.Errorf("three fetches took %v, want two pauses of 500ms", took)
 		}
 	})
 }

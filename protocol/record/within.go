@@ -18,6 +18,15 @@ func NewCodecsWithin(memory int64) *Codecs {
 	return &Codecs{lanes: newLanes(int(quick)), maxWhole: int(min(max(memory/16, 2<<20), maxExpandedBytes))}
 }
 
+// affordable lowers a level of zstd whose encoder, at up to 40 MiB, would take too much of the memory.
+func (c *Codecs) affordable(to Compression) Compression {
+	const plenty = 32 << 20 // of maxWhole
+	if to.Codec == Zstd && c.maxWhole > 0 && c.maxWhole < plenty && to.effort() > (Compression{Codec: Zstd}).effort() {
+		to.Level = 0
+	}
+	return to
+}
+
 // checkWholes refuses a produced batch with a snappy block that is too large to hold, and lowers the limit on its
 // records if compaction will have to hold each of them.
 func (c *Codecs) checkWholes(b Batch, r *Rules) error {
