@@ -157,7 +157,7 @@ func TestLibrdkafkaLearnsLateOfWhatItsNewSubscriptionRevokes(t *testing.T) {
 		want   time.Duration
 	}{
 		"another topic":        {software: "librdkafka", change: to("u"), want: pause},
-		"a pattern":            {software: "librdkafka", change: func(b *consumerBeat) { b.SubscribedTopicRegex = new("u") }, rival: true, want: pause},
+		"a pattern":            {software: "librdkafka", change: byPattern("u"), rival: true, want: pause},
 		"from Python":          {software: "confluent-kafka-python", change: to("u"), want: pause},
 		"from Rust":            {software: "rust-rdkafka", change: to("u"), want: pause},
 		"from Ruby":            {software: "karafka", change: to("u"), want: pause},
