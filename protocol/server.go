@@ -25,7 +25,7 @@ const (
 	// listingsBudgetBytes is for the large answers to small requests, from before they are built until they are sent.
 	listingsBudgetBytes = 32 << 20
 	// unsentBytes is for all other answers that clients have yet to take. Followers have as much again.
-	unsentBytes = 64 << 20
+	unsentBytes = 32 << 20
 	// parkedBytes is for the lists of the fetches that wait for records.
 	parkedBytes = 96 << 20
 
