@@ -43,7 +43,7 @@ func (l *limitedListener) Accept() (net.Conn, error) {
 			l.warnings.Warn("", "refusing a connection", slog.String("client", refused.RemoteAddr().String()),
 				slog.String("cause", fmt.Sprintf("%s has room for %d connections: %s", l.Addr(), l.most, l.remedy)))
 			resetOnClose(refused.Conn)
-			refused.Close()
+			_ = refused.Close() // Its reader may have been faster.
 		}
 		if refused != c {
 			return c, nil
