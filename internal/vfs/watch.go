@@ -94,7 +94,7 @@ func (w *Watch) Run(ctx context.Context, tell func(*Trouble)) {
 			seen.probed, seen.probeErr = true, <-probed
 		}
 		before := v.condition
-		cause, probe := v.weigh(seen)
+		probe, cause := v.weigh(seen)
 		if probe {
 			room := w.roomNeeded()
 			prober.Go(func() { probed <- w.probe(room) })

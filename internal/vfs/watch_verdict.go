@@ -71,8 +71,8 @@ func (v *verdict) settled() bool {
 	return v.condition == Writable && v.strikes == 0 && !v.suspect && !v.probing
 }
 
-// weigh takes in a tick. It returns the cause of any new condition, and whether to begin a probe.
-func (v *verdict) weigh(seen evidence) (cause error, probe bool) {
+// weigh takes in a tick. It returns whether to begin a probe, and the cause of any new condition.
+func (v *verdict) weigh(seen evidence) (probe bool, cause error) {
 	v.calm += watchTick
 	v.rested += watchTick
 	if seen.probed {
@@ -103,5 +103,5 @@ func (v *verdict) weigh(seen evidence) (cause error, probe bool) {
 	probe = due && !v.probing && seen.stall == nil
 	v.probing = v.probing || probe
 	v.suspect = v.suspect && !probe || seen.refusal != nil
-	return cause, probe
+	return probe, cause
 }
