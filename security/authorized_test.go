@@ -71,7 +71,7 @@ func setClusterAction(t *testing.T, c *sim.Cluster, principal string, permission
 // wantSent creates a topic, and checks whether its name reaches a machine's metadata log.
 func wantSent(t *testing.T, c *sim.Cluster, m *sim.Machine, topic string, want bool) {
 	t.Helper()
-	time.Sleep(10 * time.Second)
+	time.Sleep(4 * time.Second) // time to link, or to elect a leader
 	resp := sim.Ask[*kmsg.CreateTopicsResponse](c.Node(1), &kmsg.CreateTopicsRequest{Version: 7, TimeoutMillis: 5000,
 		Topics: []kmsg.CreateTopicsRequestTopic{{Topic: topic, NumPartitions: 1, ReplicationFactor: 1}}})
 	if code := resp.Topics[0].ErrorCode; code != 0 {

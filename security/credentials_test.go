@@ -126,7 +126,7 @@ func TestNodesLogInToEachOtherAsOnKafka(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			layout.Brokers, layout.Secured = 3, true
-			sim.Run(t, layout, func(t *testing.T, c *sim.Cluster) {
+			sim.Run(t, layout, func(_ *testing.T, c *sim.Cluster) {
 				c.CreateTopic("t", []int32{1, 2, 3}, "min.insync.replicas=3")
 				c.Node(1).Produce("t", -1, "at first")
 				for _, m := range c.Machines() {

@@ -9,14 +9,6 @@ import (
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
-// Every node keeps all credentials in memory, and these bounds hold them to some 20 MB. Clients
-// make salts of about 25 bytes.
-const (
-	MaxCredentials = 20_000
-	MaxUserBytes   = 512
-	MaxSaltBytes   = 256
-)
-
 // credentialChange stores a credential or, with no upsertion, deletes one.
 type credentialChange struct {
 	id        metadata.CredentialID
@@ -53,8 +45,8 @@ func (d *decision) checkCredential(c credentialChange) error {
 	_, exists := d.Credentials.Get(c.id)
 	hider, hidden := d.hiderOf(c.id.User)
 	switch u := c.upsertion; {
-	case c.id.User == "" || len(c.id.User) > MaxUserBytes:
-		return errcode.New(kerr.UnacceptableCredential, "A user's name must have between 1 and %d bytes.", MaxUserBytes)
+	case c.id.User == "" || len(c.id.User) > metadata.MaxUserBytes:
+		return errcode.New(kerr.UnacceptableCredential, "A user's name must have between 1 and %d bytes.", metadata.MaxUserBytes)
 	case c.id.Mechanism != metadata.ScramSHA256 && c.id.Mechanism != metadata.ScramSHA512:
 		return errcode.New(kerr.UnsupportedSaslMechanism, "The mechanism must be SCRAM-SHA-256 or SCRAM-SHA-512.")
 	case hidden:
@@ -67,12 +59,12 @@ func (d *decision) checkCredential(c credentialChange) error {
 	case u.Iterations < config.MinScramIterations || u.Iterations > config.MaxScramIterations:
 		return errcode.New(kerr.UnacceptableCredential, "The iterations must be between %d and %d.",
 			config.MinScramIterations, config.MaxScramIterations)
-	case len(u.Salt) > MaxSaltBytes:
-		return errcode.New(kerr.UnacceptableCredential, "A salt may have at most %d bytes.", MaxSaltBytes)
+	case len(u.Salt) > metadata.MaxSaltBytes:
+		return errcode.New(kerr.UnacceptableCredential, "A salt may have at most %d bytes.", metadata.MaxSaltBytes)
 	case len(u.SaltedPassword) == 0:
 		return errcode.New(kerr.UnacceptableCredential, "The salted password is empty.")
-	case !exists && d.Credentials.Len() >= MaxCredentials:
-		return errcode.New(kerr.PolicyViolation, "The cluster stores at most %d credentials: delete some first.", MaxCredentials)
+	case !exists && d.Credentials.Len() >= metadata.MaxCredentials:
+		return errcode.New(kerr.PolicyViolation, "The cluster stores at most %d credentials: delete some first.", metadata.MaxCredentials)
 	}
 	return nil
 }

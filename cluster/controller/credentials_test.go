@@ -6,6 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
 func TestTheNumberOfCredentialsIsBounded(t *testing.T) {
@@ -16,12 +18,12 @@ func TestTheNumberOfCredentialsIsBounded(t *testing.T) {
 		}).Results
 		return kerr.ErrorForCode(results[len(results)-1].ErrorCode)
 	}
-	for i := range MaxCredentials {
+	for i := range metadata.MaxCredentials {
 		if err := store(strconv.Itoa(i)); err != nil {
 			t.Fatalf("credential %d: %v", i, err)
 		}
 	}
-	if store("one more") == nil || w.Credentials.Len() != MaxCredentials {
+	if store("one more") == nil || w.Credentials.Len() != metadata.MaxCredentials {
 		t.Errorf("%d credentials are stored", w.Credentials.Len())
 	}
 	if err := store("0"); err != nil {

@@ -19,7 +19,7 @@ import (
 // storageTool is kafka-storage. A data directory needs no formatting, so all that format does is
 // to give it the id of the cluster that will start from it, and that cluster's first credentials.
 func storageTool(l *cli.ToolLine) error {
-	const usage = "random-uuid | format --cluster-id ID --config FILE [--ignore-formatted] [--add-scram CREDENTIAL]..."
+	const usage = "random-uuid | format --cluster-id ID --config FILE [--ignore-formatted] [--add-scram CREDENTIAL ...]"
 	var (
 		id         = l.String("cluster-id", "", "The id of the cluster.")
 		file       = l.String("config", "", "The broker's properties file. KAFKA_* variables win over it.")

@@ -33,7 +33,8 @@ func TestSignedTokensNeedAnIssuerAndAnAudience(t *testing.T) {
 		} {
 			_, err := settledSASL(keys+jwksURL+"=file:/k\n"+settings, true)
 			text := fmt.Sprint(err)
-			if (err == nil) != (lacking == "") || err != nil && !(strings.Contains(text, lacking) && strings.Contains(text, "unverified")) {
+			explains := strings.Contains(text, lacking) && strings.Contains(text, "unverified")
+			if (err == nil) != (lacking == "") || err != nil && !explains {
 				t.Errorf("keys under %q, with %q:\n got %v\nwant it to ask for %q", keys, settings, err, lacking)
 			}
 		}

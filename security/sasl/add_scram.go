@@ -9,15 +9,14 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/config"
 )
 
 // ParseAddScrams reads the values of kafka-storage's --add-scram. Any part of one may be a password, so an error quotes none.
 func ParseAddScrams(texts []string) (credentials []config.Credential, _ error) {
-	if len(texts) > controller.MaxCredentials {
-		return nil, fmt.Errorf("a cluster stores at most %d credentials: give fewer with --add-scram", controller.MaxCredentials)
+	if len(texts) > metadata.MaxCredentials {
+		return nil, fmt.Errorf("a cluster stores at most %d credentials: give fewer with --add-scram", metadata.MaxCredentials)
 	}
 	for i, text := range texts {
 		c, err := parseAddScram(text)
@@ -45,12 +44,12 @@ func parseAddScram(text string) (config.Credential, error) {
 	salt, saltErr := base64.RawStdEncoding.DecodeString(strings.TrimRight(fields["salt"], "="))
 	salted, saltedErr := base64.RawStdEncoding.DecodeString(strings.TrimRight(fields["saltedpassword"], "="))
 	switch {
-	case name == "" || len(name) > controller.MaxUserBytes:
-		err = fmt.Errorf("needs a name of 1 to %d bytes", controller.MaxUserBytes)
+	case name == "" || len(name) > metadata.MaxUserBytes:
+		err = fmt.Errorf("needs a name of 1 to %d bytes", metadata.MaxUserBytes)
 	case iterationsErr != nil || iterations < config.MinScramIterations || iterations > config.MaxScramIterations:
 		err = fmt.Errorf("must have from %d to %d iterations", config.MinScramIterations, config.MaxScramIterations)
-	case saltErr != nil || len(salt) > controller.MaxSaltBytes:
-		err = fmt.Errorf("must have a salt of at most %d bytes, in Base64", controller.MaxSaltBytes)
+	case saltErr != nil || len(salt) > metadata.MaxSaltBytes:
+		err = fmt.Errorf("must have a salt of at most %d bytes, in Base64", metadata.MaxSaltBytes)
 	case password != "":
 		if len(salt) == 0 {
 			salt = []byte(rand.Text())
@@ -77,7 +76,8 @@ func scramFields(list string) (map[string]string, error) {
 	for field := range strings.SplitSeq(strings.TrimRight(list, ","), ",") {
 		key, value, isPair := strings.Cut(strings.TrimSpace(field), "=")
 		if !opens || !closes || !isPair || !slices.Contains(keys, key) {
-			return nil, fmt.Errorf("must have the form MECHANISM=[KEY=VALUE,...], with no comma in a value and the keys %s", strings.Join(keys, ", "))
+			return nil, fmt.Errorf("must have the form MECHANISM=[KEY=VALUE,...], with no comma in a value and the keys %s",
+				strings.Join(keys, ", "))
 		}
 		if len(value) >= 2 && value[0] == '"' && value[len(value)-1] == '"' {
 			value = value[1 : len(value)-1]
