@@ -35,7 +35,7 @@ func (g *gate) identify(ctx context.Context, socket net.Conn, c *protocol.Call) 
 		}
 		return socket, nil
 	}
-	stream := tls.Server(socket, g.certs.Server())
+	stream := tls.Server(socket, g.currentCerts().Server())
 	if err := stream.HandshakeContext(ctx); err != nil {
 		return nil, explainHandshake(err)
 	}

@@ -53,7 +53,7 @@ func (d *dialer) secure(ctx context.Context, socket net.Conn, addr string) (net.
 	stream := socket
 	if d.TLS {
 		host, _, _ := net.SplitHostPort(addr)
-		encrypted := tls.Client(socket, d.certs.Client(host))
+		encrypted := tls.Client(socket, d.currentCerts().Client(host))
 		if err := encrypted.HandshakeContext(ctx); err != nil {
 			return nil, fmt.Errorf("the TLS handshake failed: %w", err)
 		}

@@ -11,6 +11,7 @@ package security
 import (
 	"fmt"
 	"log/slog"
+	"maps"
 	"sync"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
@@ -74,6 +75,22 @@ type gate struct {
 	certs   *certs.Source // nil without TLS
 	logins  *sasl.Server  // nil without SASL, or if this node only dials
 	account *sasl.Account // nil unless this node logs in with a login of its own
+
+	mu     sync.Mutex
+	stored config.Overrides // the node's stored settings when certs last followed them
+}
+
+// currentCerts returns certs once it has loaded the settings that are stored now. It was opened before the node had any
+// metadata, and would by itself let the first clients in under the settings of the start.
+func (g *gate) currentCerts() *certs.Source {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	stored := g.opts.Image().Overrides(g.opts.Config.ID)
+	if !maps.Equal(stored, g.stored) {
+		g.certs.Reload()
+		g.stored = stored
+	}
+	return g.certs
 }
 
 func (g *gate) load() (err error) {

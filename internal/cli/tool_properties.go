@@ -189,7 +189,7 @@ func (p properties) addLogin(c *Connection) (err error) {
 func (p properties) store(prefix string, inline ...string) config.Store {
 	p.get(prefix + "type") // the content tells
 	store := config.Store{Setting: prefix + "location", Path: p.get(prefix + "location"), Password: p.get(prefix + "password")}
-	store.WrittenPath = p.written[prefix+"location"]
+	store.Written = p.written[prefix+"location"]
 	for _, name := range inline {
 		if text := p.get(prefix + name); text != "" {
 			store.Setting, store.PEM = prefix+name, store.PEM+text+"\n"

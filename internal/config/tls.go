@@ -37,14 +37,17 @@ type Store struct {
 	Setting        string
 	Path, Password string
 	PEM            string
-	// WrittenPath, unless empty, is what errors show for a Path that a config provider gave.
-	WrittenPath string
+	// Written, unless empty, is the placeholder for which a config provider gave Path or PEM. Errors show it instead.
+	Written string
 	// Failure, unless empty, says which stored placeholder cannot be filled in. The store is then unusable.
 	Failure string
 }
 
 // IsSet reports whether there is anything to load.
 func (s Store) IsSet() bool { return s.Path != "" || s.PEM != "" }
+
+// Identity tells one store from another. It stays the same when a file or a provider's value changes, and may be a secret.
+func (s Store) Identity() string { return cmp.Or(s.Written, s.Path, s.PEM) }
 
 // TLS returns the TLS settings of a listener. It reads the files that stored placeholders name.
 func (n *Node) TLS(listener string, d Dynamic) TLS {
@@ -78,12 +81,12 @@ func (s scope) store(prefix string, inline ...string) Store {
 	location, ofStore := s.getFilled(prefix+"location"), s.getFilled(prefix+"password")
 	store := Store{
 		Setting: location.name, Path: location.text, Password: ofStore.text,
-		WrittenPath: location.written, Failure: cmp.Or(location.failure, ofStore.failure),
+		Written: location.written, Failure: cmp.Or(location.failure, ofStore.failure),
 	}
 	var names []string
 	for _, name := range inline {
 		if v := s.getFilled(name); v.text != "" {
-			store.Failure = cmp.Or(store.Failure, v.failure)
+			store.Written, store.Failure = cmp.Or(store.Written, v.written), cmp.Or(store.Failure, v.failure)
 			names = append(names, v.name)
 			store.Setting, store.PEM = strings.Join(names, " with "), store.PEM+v.text+"\n"
 		}

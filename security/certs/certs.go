@@ -1,15 +1,15 @@
 // Package certs gives a listener its keys and the certificates that it trusts.
 //
 // It reads PEM, PKCS12 and JKS, and tells them apart by content. Renewal needs no goroutine: a
-// handshake looks whether settings or files have changed, and what cannot be loaded leaves the last
-// good material in use. Connections that are already open are not judged again.
+// handshake looks whether settings or files have changed, and a store whose renewal cannot be
+// loaded stays in use as it was. Connections that are already open are not judged again.
 //
 // It is part of the broker's insides and may change in any release.
 package certs
 
 import (
 	"crypto/tls"
-	"errors"
+	"crypto/x509"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -30,14 +30,14 @@ type Source struct {
 	// mu is held by the one handshake that looks for changes. The others do not wait for it.
 	mu       sync.Mutex
 	lookedAt time.Time
-	seen     input     // what the last look found, usable or not
-	lapsed   *material // the last whose dates were warned of
+	seen     input             // what the last look found, usable or not
+	lapsed   *x509.Certificate // the last whose dates were warned of
 }
 
 // Open loads what the settings name. Later handshakes pick up other settings and renewed files.
 func Open(settings func() config.TLS, logger *slog.Logger) (*Source, error) {
 	in := read(settings())
-	m, err := load(in)
+	m, err := load(in, &material{})
 	if err != nil {
 		return nil, err
 	}
@@ -66,14 +66,25 @@ func (s *Source) User(state tls.ConnectionState) (string, error) {
 // OwnUser returns the name that this listener's own certificate maps to, or "".
 func (s *Source) OwnUser() string { return s.current.Load().ownUser }
 
+// Reload looks at the settings and files at once. Every handshake that begins after it goes by what it has found.
+func (s *Source) Reload() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.look()
+}
+
+func (s *Source) look() {
+	s.lookedAt = time.Now()
+	s.renew()
+	s.checkDates()
+}
+
 // fresh returns the material to use now.
 func (s *Source) fresh() *material {
 	if s.mu.TryLock() {
 		defer s.mu.Unlock()
 		if time.Since(s.lookedAt) >= lookInterval {
-			s.lookedAt = time.Now()
-			s.renew()
-			s.checkDates()
+			s.look()
 		}
 	}
 	return s.current.Load()
@@ -86,16 +97,18 @@ func (s *Source) renew() {
 		return
 	}
 	s.seen = in
-	m, err := load(in)
-	if err == nil && m.own.Leaf == nil && s.current.Load().own.Leaf != nil {
-		err = errors.New("the settings no longer name a key: set ssl.keystore.location")
-	}
-	if err != nil {
-		s.logger.Warn("cannot load the changed TLS settings or files; the previous ones stay in use", "listener", in.Listener, "error", err)
-		return
-	}
+	m, err := load(in, s.current.Load())
 	s.current.Store(m)
 	logger := s.logger.With("listener", in.Listener)
+	switch {
+	case m.distrust != nil:
+		logger.Warn("cannot load the changed TLS settings or files; no certificate but the listener's own is trusted until "+
+			"the file is put back or the stored setting is deleted", "error", m.distrust)
+		return
+	case err != nil:
+		logger.Warn("cannot load a part of the changed TLS settings or files; the previous one stays in use", "error", err)
+		return
+	}
 	if leaf := m.own.Leaf; leaf != nil {
 		logger = logger.With("subject", subjectOf(leaf), "expires", leaf.NotAfter)
 	}
@@ -104,12 +117,11 @@ func (s *Source) renew() {
 
 // checkDates warns once of a certificate that clients will refuse for its dates.
 func (s *Source) checkDates() {
-	m, now := s.current.Load(), time.Now()
-	leaf := m.own.Leaf
-	if leaf == nil || s.lapsed == m || !now.Before(leaf.NotBefore) && !now.After(leaf.NotAfter) {
+	leaf, now := s.current.Load().own.Leaf, time.Now()
+	if leaf == nil || leaf.Equal(s.lapsed) || !now.Before(leaf.NotBefore) && !now.After(leaf.NotAfter) {
 		return
 	}
-	s.lapsed = m
+	s.lapsed = leaf
 	s.logger.Warn("the TLS certificate has expired or is not valid yet, so clients will refuse it: renew it, or check the clock",
 		"listener", s.seen.Listener, "subject", subjectOf(leaf), "from", leaf.NotBefore, "until", leaf.NotAfter)
 }

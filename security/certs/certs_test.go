@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -169,6 +170,39 @@ func TestRenewal(t *testing.T) {
 			t.Errorf("logged %q, want one warning of the expiry", log.String())
 		}
 	})
+}
+
+func TestWhatCannotBeLoadedAdmitsNobodyMore(t *testing.T) {
+	wide, narrow := newCA(), newCA()
+	own, alice, mallory := newLeaf(newCA(), "broker"), newLeaf(narrow, "alice"), newLeaf(wide, "mallory")
+	missing := config.Store{Path: filepath.Join(t.TempDir(), "missing")}
+	for name, tc := range map[string]struct {
+		change func(*config.TLS)
+		admits []*tls.Certificate
+	}{
+		"another key":         {func(s *config.TLS) { s.Keys, s.Trust = missing, config.Store{PEM: certPEM(narrow)} }, []*tls.Certificate{alice}},
+		"another trust store": {func(s *config.TLS) { s.Trust = missing }, []*tls.Certificate{own}},
+		"both":                {func(s *config.TLS) { s.Keys, s.Trust = missing, missing }, nil},
+		"the same key":        {func(s *config.TLS) { s.Keys.Failure = "no password" }, []*tls.Certificate{own, mallory}},
+		"the same trust store": {
+			func(s *config.TLS) { s.Trust.PEM, s.Trust.Failure = s.Trust.Written, "no secret" }, []*tls.Certificate{own, mallory},
+		},
+		"rules":   {func(s *config.TLS) { s.PrincipalRules = "RULE:(" }, []*tls.Certificate{own}},
+		"ciphers": {func(s *config.TLS) { s.CipherSuites = "none" }, []*tls.Certificate{own, mallory}},
+	} {
+		settings := settingsFor(own, wide, config.NoClientAuth)
+		settings.Trust.Written = "${dir:/secrets:ca}"
+		s := must(Open(func() config.TLS { return settings }, slog.New(slog.DiscardHandler)))
+		settings.ClientAuth = config.RequiredClientAuth
+		tc.change(&settings)
+		s.Reload()
+		for who, shows := range map[string]*tls.Certificate{"nobody": nil, "itself": own, "alice": alice, "mallory": mallory} {
+			_, _, err := shake(s.Server(), clientOf(own, shows))
+			if want := slices.Contains(tc.admits, shows); (err == nil) != want {
+				t.Errorf("%s: %s gets %v, want to be admitted: %t", name, who, err, want)
+			}
+		}
+	}
 }
 
 func TestAResumedSessionIsJudgedAgain(t *testing.T) {

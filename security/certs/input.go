@@ -71,5 +71,5 @@ func storeError(store config.Store, err error) error {
 	if store.Path == "" {
 		return fmt.Errorf("%s %w", store.Setting, err)
 	}
-	return fmt.Errorf("%.200q (%s) %w", cmp.Or(store.WrittenPath, store.Path), store.Setting, err)
+	return fmt.Errorf("%.200q (%s) %w", cmp.Or(store.Written, store.Path), store.Setting, err)
 }

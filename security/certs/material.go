@@ -1,6 +1,7 @@
 package certs
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -12,9 +13,16 @@ import (
 
 // material is what one version of a listener's settings and files amounts to. It never changes.
 type material struct {
-	own        tls.Certificate // empty on a node that only dials, and has no key
-	ownUser    string
-	trusted    *x509.CertPool // nil without a trust store
+	own     tls.Certificate // empty on a node that only dials, and has no key
+	ownUser string
+	// ownIsReplaced says that the settings name another key than own, which could not be loaded.
+	ownIsReplaced bool
+	trusted       *x509.CertPool // nil without a trust store
+	// distrust, unless nil, is why no certificate is trusted but the listener's own.
+	distrust error
+	// These are the identities of the stores that own and trusted were loaded from.
+	keyStore, trustStore string
+
 	ciphers    config.Ciphers
 	rules      config.PrincipalRules
 	verifyHost bool
@@ -22,28 +30,73 @@ type material struct {
 	server *tls.Config
 }
 
-func load(in input) (*material, error) {
+// load returns usable material even with an error. A part that fails holds up no other part, and is taken from the last
+// material only where that admits nobody whom the settings keep out.
+func load(in input, last *material) (*material, error) {
 	m := &material{verifyHost: in.VerifyHost}
-	var err error
-	if m.ciphers, err = in.Ciphers(); err != nil {
-		return nil, fmt.Errorf("ssl.cipher.suites %w", err)
-	}
-	if m.rules, err = config.ParsePrincipalRules(in.PrincipalRules); err != nil {
-		return nil, fmt.Errorf("ssl.principal.mapping.rules %w", err)
-	}
-	if in.Keys.IsSet() {
-		if m.own, err = in.keys.keyPair(in.Keys.Password, in.KeyPassword); err != nil {
-			return nil, storeError(in.Keys, err)
-		}
+	err := cmp.Or(m.loadCiphers(in, last), m.loadRules(in, last), m.loadKey(in, last), m.loadTrust(in, last))
+	if m.own.Leaf != nil {
 		m.ownUser, _ = userOf(m.own.Leaf, m.rules) // rules that are meant for clients need not fit it
 	}
-	if in.Trust.IsSet() {
-		if m.trusted, err = in.trust.pool(in.Trust.Password); err != nil {
-			return nil, storeError(in.Trust, err)
-		}
-	}
 	m.server = m.newServer(in.ClientAuth)
-	return m, nil
+	return m, err
+}
+
+func (m *material) loadCiphers(in input, last *material) (err error) {
+	m.ciphers, err = in.Ciphers()
+	if err != nil {
+		m.ciphers = last.ciphers
+		return fmt.Errorf("ssl.cipher.suites %w", err)
+	}
+	return nil
+}
+
+func (m *material) loadRules(in input, last *material) (err error) {
+	m.rules, err = config.ParsePrincipalRules(in.PrincipalRules)
+	if err != nil {
+		// Other rules could give a client the name, and so the rights, of somebody else.
+		m.rules, m.distrust = last.rules, fmt.Errorf("ssl.principal.mapping.rules %w", err)
+		return m.distrust
+	}
+	return nil
+}
+
+func (m *material) loadKey(in input, last *material) error {
+	var err error
+	switch {
+	case in.Keys.IsSet():
+		m.own, err = in.keys.keyPair(in.Keys.Password, in.KeyPassword)
+		if err != nil {
+			err = storeError(in.Keys, err)
+		}
+	case last.own.Leaf != nil:
+		err = errors.New("the settings no longer name a key: set ssl.keystore.location")
+	}
+	m.keyStore = in.Keys.Identity()
+	if err != nil {
+		m.ownIsReplaced = m.keyStore != last.keyStore
+		m.own, m.keyStore = last.own, last.keyStore
+	}
+	return err
+}
+
+func (m *material) loadTrust(in input, last *material) error {
+	if !in.Trust.IsSet() {
+		return nil
+	}
+	trusted, err := in.trust.pool(in.Trust.Password)
+	if err == nil {
+		m.trusted, m.trustStore = trusted, in.Trust.Identity()
+		return nil
+	}
+	err = storeError(in.Trust, err)
+	// A store that is being renewed is incomplete for a moment. Any other may have been replaced because it trusts too many.
+	if in.Trust.Identity() == last.trustStore {
+		m.trusted, m.trustStore = last.trusted, last.trustStore
+	} else {
+		m.distrust = err
+	}
+	return err
 }
 
 func (m *material) newServer(auth config.ClientAuth) *tls.Config {
@@ -63,7 +116,7 @@ func (m *material) newServer(auth config.ClientAuth) *tls.Config {
 		switch chain := state.PeerCertificates; {
 		case len(chain) == 0 || m.isOwn(chain[0]):
 			return nil
-		case m.trusted == nil:
+		case m.trusted == nil && m.distrust == nil:
 			// The system's CAs sell certificates to anybody, so they never vouch for a client.
 			return refusal(chain[0], errors.New("the listener has no trust store"))
 		default:
@@ -98,11 +151,14 @@ func (m *material) newConfig() *tls.Config {
 // isOwn reports whether a peer shows this listener's own certificate. If the handshake then ends
 // well, it holds the same private key, as the brokers of one process do, and no CA could say more.
 func (m *material) isOwn(leaf *x509.Certificate) bool {
-	return m.own.Leaf != nil && m.own.Leaf.Equal(leaf)
+	return m.own.Leaf != nil && !m.ownIsReplaced && m.own.Leaf.Equal(leaf)
 }
 
 // verify checks a chain against the trust store, or without one against the system's CAs.
 func (m *material) verify(chain []*x509.Certificate, usage x509.ExtKeyUsage) error {
+	if m.distrust != nil {
+		return refusal(chain[0], m.distrust)
+	}
 	options := x509.VerifyOptions{Roots: m.trusted, Intermediates: poolOf(chain[1:]), KeyUsages: []x509.ExtKeyUsage{usage}}
 	if _, err := chain[0].Verify(options); err != nil {
 		return refusal(chain[0], err)
