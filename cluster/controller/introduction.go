@@ -1,10 +1,12 @@
 package controller
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
+	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/wire"
 )
 
@@ -22,6 +24,8 @@ type introduction struct {
 	security metadata.Security
 	// staticUsers are those of its settings.
 	staticUsers metadata.UserDigests
+	// exposesQuorum says that it is a voter that is bound beyond loopback.
+	exposesQuorum bool
 }
 
 func (i *introduction) Fields(c *wire.Codec) {
@@ -32,6 +36,7 @@ func (i *introduction) Fields(c *wire.Codec) {
 	c.String(&i.peerAddr)
 	wire.Int(c, &i.security)
 	c.String((*string)(&i.staticUsers))
+	c.Bool(&i.exposesQuorum)
 }
 
 // node is a running node, as it introduced itself.
@@ -54,15 +59,29 @@ func (c *Controller) Introduce() []byte {
 	image := c.Store.Image()
 	return wire.Append(nil, &introduction{
 		c.Support, c.Directory().Birth, image.Lineage(), image.Mark(), c.PeerAddr, c.ownSecurity(), metadata.DigestUsers(c.Config.StaticUsers()),
+		c.Config.ExposesQuorum(),
 	})
 }
 
 // Vet returns why this node must not link with another, or nil.
-func (c *Controller) Vet(a quorum.Applicant) error { return vet(c.Store.Image(), c.Directory(), a) }
+func (c *Controller) Vet(a quorum.Applicant) error {
+	return cmp.Or(vetSecurity(&c.Config.Security, a), vet(c.Store.Image(), c.Directory(), a))
+}
 
 // IsCopy reports whether a node runs on a copy of the directory that this node's metadata has for it.
 func (c *Controller) IsCopy(peer quorum.Peer) bool {
 	return c.Store.Image().IsCopy(nodeOf(peer).directory)
+}
+
+// vetSecurity keeps a secured node away from a voter that lets anybody in. The start has checked the addresses that the node
+// dials, but only a voter knows where it is bound. One that is secured has checked that at its own start.
+func vetSecurity(own *config.Security, a quorum.Applicant) error {
+	peer := nodeOf(a.Peer)
+	if !own.ReliesOnLoopback || !peer.exposesQuorum || peer.security == metadata.Secured {
+		return nil
+	}
+	return fmt.Errorf("voter %d has no security settings, and is bound beyond loopback: %w",
+		a.NodeID, config.OpenListenerError(own.QuorumListener, "the quorum's listener", "a voter"))
 }
 
 // vet keeps out the nodes that cannot read the cluster's metadata, and those that belong to a copy of it.

@@ -8,6 +8,8 @@ import (
 	"strings"
 )
 
+const shareSecret = "give every node the same " + clusterSecret
+
 // settlePeers works out how the nodes of a secured cluster know each other, and refuses to leave
 // the way to pose as one open beyond loopback.
 func (d *draft) settlePeers() error {
@@ -30,8 +32,11 @@ func (d *draft) settlePeers() error {
 		return nil
 	}
 
-	host, _, _ := splitAddr(d.QuorumAddr)
-	if err := d.checkDoor(s.QuorumListener, "the quorum's listener", "a voter", d.QuorumAddr != "" && !isLoopback(host)); err != nil {
+	// A voter that takes links without TLS or a login may have no security settings, and then has checked nothing itself.
+	plain := s.Protocols[s.QuorumListener] == Protocol{}
+	exposed := d.ExposesQuorum() || plain && !d.votersOnLoopback()
+	s.ReliesOnLoopback = plain && !d.mappedToPlaintext(s.QuorumListener)
+	if err := d.checkDoor(s.QuorumListener, "the quorum's listener", "a voter", exposed); err != nil {
 		return err
 	}
 	if !d.IsBroker {
@@ -41,12 +46,17 @@ func (d *draft) settlePeers() error {
 	return d.checkDoor(l.Name, "the inter-broker listener "+l.Name, "a follower", !isLoopback(l.Host))
 }
 
+// ExposesQuorum reports whether the node is a voter that is bound beyond loopback.
+func (n *Node) ExposesQuorum() bool {
+	host, _, _ := splitAddr(n.QuorumAddr)
+	return n.QuorumAddr != "" && !isLoopback(host)
+}
+
 // checkDoor checks one listener that nodes dial, in a cluster without a secret.
 func (d *draft) checkDoor(listener, what, role string, exposed bool) error {
-	const remedy = "give every node the same " + clusterSecret
 	p := d.Security.Protocols[listener]
 	if _, ok := d.Login(listener); p.SASL && !ok {
-		problem := fmt.Errorf("%s requires SASL, but this node has no login of its own: %s, or put a username and password into that listener's JAAS entry", what, remedy)
+		problem := fmt.Errorf("%s requires SASL, but this node has no login of its own: %s, or put a username and password into that listener's JAAS entry", what, shareSecret)
 		if alone := len(d.Voters) == 1 && d.QuorumAddr != ""; !alone || exposed && !p.Proves {
 			return problem
 		}
@@ -55,12 +65,21 @@ func (d *draft) checkDoor(listener, what, role string, exposed bool) error {
 	switch {
 	case p.Proves || !exposed:
 	case d.mappedToPlaintext(listener):
-		d.warnf("%s is PLAINTEXT, so anybody who reaches it can pose as %s: keep it off untrusted networks, or %s", what, role, remedy)
+		d.warnf("%s is PLAINTEXT, so anybody who reaches it can pose as %s: keep it off untrusted networks, or %s", what, role, shareSecret)
 	default:
-		return fmt.Errorf("this cluster is secured, but anybody who reaches %s could pose as %s: %s, or require SASL or client certificates there; "+
-			"to accept the risk, map that listener to PLAINTEXT in %s", what, role, remedy, protocolMap)
+		return OpenListenerError(listener, what, role)
 	}
 	return nil
+}
+
+// OpenListenerError is the refusal of a secured node to use a listener through which anybody could pose as a node.
+func OpenListenerError(listener, what, role string) error {
+	accept := "map that listener"
+	if listener == "" {
+		accept = "name that listener in " + controllerListeners + " and map it"
+	}
+	return fmt.Errorf("this cluster is secured, but anybody who reaches %s could pose as %s: %s, "+
+		"or require SASL or client certificates there; to accept the risk, %s to PLAINTEXT in %s", what, role, shareSecret, accept, protocolMap)
 }
 
 // mappedToPlaintext reports whether the user has said in so many words that a listener is open.
@@ -69,19 +88,21 @@ func (d *draft) mappedToPlaintext(listener string) bool {
 	return d.protocols[listener] == plaintext && (d.isSet(protocolMap) || spelledOut)
 }
 
+func (d *draft) votersOnLoopback() bool {
+	return !slices.ContainsFunc(d.Voters, func(v Voter) bool {
+		host, _, _ := splitAddr(v.Addr)
+		return !isLoopback(host)
+	})
+}
+
 func (d *draft) peersOnLoopback() bool {
-	for _, v := range d.Voters {
-		if host, _, _ := splitAddr(v.Addr); !isLoopback(host) {
-			return false
-		}
-	}
-	return !slices.ContainsFunc(d.Listeners, func(l Listener) bool { return l.Name == d.InterBrokerListener && !isLoopback(l.Host) })
+	return d.votersOnLoopback() &&
+		!slices.ContainsFunc(d.Listeners, func(l Listener) bool { return l.Name == d.InterBrokerListener && !isLoopback(l.Host) })
 }
 
 func (d *draft) warnOfClearQuorum() {
 	s := &d.Security
-	host, _, _ := splitAddr(d.QuorumAddr)
-	if s.QuorumListener == "" && d.QuorumAddr != "" && !isLoopback(host) && s.has(func(p Protocol) bool { return p.TLS }) {
+	if s.QuorumListener == "" && d.ExposesQuorum() && s.has(func(p Protocol) bool { return p.TLS }) {
 		d.warnf("the quorum's traffic is not encrypted: name a listener in %s, and map it to SSL in %s", controllerListeners, protocolMap)
 	}
 }

@@ -52,6 +52,8 @@ type Security struct {
 	QuorumListener string
 	// Secret, unless empty, is how the nodes of the cluster know each other, and the only way.
 	Secret string
+	// ReliesOnLoopback says that the node is secured, and that only loopback keeps strangers out of its quorum.
+	ReliesOnLoopback bool
 	// AutoTLS asks for a local CA and certificate.
 	AutoTLS bool
 	// Made is what was made for AutoTLS. The fleet sets it before the node starts.

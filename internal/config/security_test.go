@@ -39,8 +39,8 @@ func TestTheWayInForNodes(t *testing.T) {
 		"nothing secured":             {pairs: far + "listeners=a:1"},
 		"users on several hosts":      {pairs: far + user + "listeners=a:1", refusal: "could pose as a voter"},
 		"ACLs on several hosts":       {pairs: far + acls + "listeners=a:1", refusal: "could pose as a voter"},
-		"a broker that is no voter":   {pairs: far + acls + "node.id=4 listeners=d:1", refusal: "could pose as a follower"},
-		"one that cannot log in":      {pairs: far + user + "node.id=4 listeners=d:1", refusal: "no login of its own"},
+		"a broker that is no voter":   {pairs: near + acls + "node.id=4 listeners=d:1", refusal: "could pose as a follower"},
+		"one that cannot log in":      {pairs: near + user + "node.id=4 listeners=d:1", refusal: "no login of its own"},
 		"with a secret":               {pairs: far + user + secret + "listeners=a:1"},
 		"ACLs on loopback":            {pairs: near + acls},
 		"users on loopback":           {pairs: near + user, warning: "by their users' passwords"},
@@ -49,6 +49,13 @@ func TestTheWayInForNodes(t *testing.T) {
 		"the controller's unmapped":   {pairs: far + user + compose + mapping + "IN:PLAINTEXT", refusal: "could pose as a voter"},
 		"mapped, with a secret":       {pairs: far + user + secret + compose + mapping + "IN:PLAINTEXT,C:PLAINTEXT"},
 		"TLS that asks for nothing":   {pairs: "controller.quorum.voters=1@a:5 ssl.auto=true " + user + compose + mapping + "IN:PLAINTEXT,C:SSL", refusal: "could pose as a voter"},
+
+		"far voters that may be open": {pairs: far + acls + "node.id=4", refusal: "name that listener in controller.listener.names and map"},
+		"their listener unmapped":     {pairs: far + acls + "node.id=4 controller.listener.names=C", refusal: "could pose as a voter"},
+		"their listener mapped": {
+			pairs:   far + acls + "node.id=4 controller.listener.names=C listener.security.protocol.map=C:PLAINTEXT",
+			warning: "the quorum's listener is PLAINTEXT, so anybody",
+		},
 
 		"a short secret":                    {pairs: "cluster.secret=hunter2", refusal: "cluster.secret (--set) must have at least 16"},
 		"a user with no listener":           {pairs: user + "listeners=PLAINTEXT://a:1", refusal: "no listener that asks for a login"},

@@ -259,7 +259,7 @@ func (c *cluster) tighten(p protection) {
 	client := c.client(p.member, addr)
 	defer client.Close()
 	p.tighten(c.t, kadm.NewClient(client))
-	time.Sleep(2 * time.Second) // a listener looks at its TLS settings once a second
+	synctest.Wait()
 }
 
 func (c *cluster) tryHTTP(reason string) {
