@@ -5,6 +5,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -79,6 +80,7 @@ func main() {
 	if err := command.Run(standardStreams()); err != nil {
 		exit(exitFailure, err)
 	}
+	flushLog()
 }
 
 func standardStreams() cli.Streams { return cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr} }
@@ -153,7 +155,8 @@ func printHelp(options kong.HelpOptions, ctx *kong.Context) error {
 }
 
 func exit(code int, err error) {
-	fmt.Fprintln(os.Stderr, "kserve:", strings.ReplaceAll(err.Error(), "\n", "; "))
+	fmt.Fprintln(log.Writer(), "kserve:", strings.ReplaceAll(err.Error(), "\n", "; "))
+	flushLog()
 	os.Exit(code)
 }
 

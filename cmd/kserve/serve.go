@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -25,8 +26,9 @@ const signalEcho = 50 * time.Millisecond
 
 // Run serves until a signal comes or a node fails.
 func (c *serveCommand) Run() error {
-	// Whoever read the log may leave. Writes to it then fail, and the brokers go on.
+	// Whoever read the log may leave or stall, and the brokers go on.
 	signal.Ignore(syscall.SIGPIPE)
+	log.SetOutput(&outputQueue{out: os.Stderr})
 	var level slog.Level
 	if err := level.UnmarshalText([]byte(c.LogLevel)); err != nil {
 		return err
@@ -113,10 +115,10 @@ func serve(ctx context.Context, o fleet.Options) error {
 		slog.Info("serving HTTP", "url", "http://"+addr)
 	}
 	if ca := f.CAFile(); ca != "" {
-		printClientSettings(os.Stderr, o.Config, ca)
+		printClientSettings(log.Writer(), o.Config, ca)
 	}
 	if f.AwaitReady(ctx) == nil {
-		fmt.Println("kserve ready:", strings.Join(f.Addrs(), ","))
+		fmt.Fprintln(&outputQueue{out: os.Stdout}, "kserve ready:", strings.Join(f.Addrs(), ","))
 	}
 	select {
 	case <-ctx.Done():

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -84,6 +85,29 @@ func TestUnderNohupABrokerOutlastsItsTerminalAndItsLog(t *testing.T) {
 	for _, name := range []string{"first", "second", "third"} {
 		createTopic(t, addr, name)
 	}
+	expectCleanStop(t, cmd, syscall.SIGTERM)
+}
+
+// fullPipe returns the writing end of a pipe that is open, and takes no more.
+func fullPipe(t *testing.T) *os.File {
+	t.Helper()
+	reader, writer, err := os.Pipe()
+	check(t, err)
+	t.Cleanup(func() { _, _ = reader.Close(), writer.Close() })
+	fd := int(writer.Fd())
+	check(t, syscall.SetNonblock(fd, true))
+	for err == nil {
+		_, err = syscall.Write(fd, make([]byte, 512))
+	}
+	check(t, syscall.SetNonblock(fd, false))
+	return writer
+}
+
+func TestABrokerOutlastsALogThatNobodyReads(t *testing.T) {
+	cmd, reader, writer := piped(t, t.TempDir(), nil, anyPort)
+	cmd.Stderr = fullPipe(t)
+	check(t, reader.SetReadDeadline(time.Now().Add(patience)))
+	createTopic(t, readyOn(t, cmd, reader, writer), "t")
 	expectCleanStop(t, cmd, syscall.SIGTERM)
 }
 
