@@ -14,7 +14,8 @@ func abortOnCrash() {
 	if os.Getenv("GOTRACEBACK") == "crash" {
 		return // whoever sets that wants the core dump too
 	}
-	// A core dump would hold keys, passwords and records. Lowering a limit cannot fail.
-	_ = syscall.Setrlimit(syscall.RLIMIT_CORE, new(syscall.Rlimit))
+	// A core dump would hold keys, passwords and records. One byte is too little for a file, and is the only limit
+	// at which Linux pipes no dump to a collector such as apport. The call fails only if the limit is 0 already.
+	_ = syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{Cur: 1, Max: 1})
 	debug.SetTraceback("crash")
 }
