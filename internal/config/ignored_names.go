@@ -17,7 +17,7 @@ var (
 		"authoriz", "authoris", "acl.", "acls.", "super.user", "superuser", "client.auth", "clientauth", "mtls.",
 		"policy.class", "topic.policy", "interceptor.class.", "principal.builder",
 		"fips.", "encrypt", "crl.", "ocsp.", "revocation", "ip.filter",
-		"event.logger.enable", "event.router", "audit", "schema.validation", "placement.constraints", "multitenant",
+		"event.logger.enable", "event.router", "audit.log.enable", "schema.validation", "placement.constraints", "multitenant",
 	}
 
 	// otherComponents start the names that configure something which kserve does not run, and which
@@ -35,7 +35,13 @@ var (
 		"user", "pass", "pw", "secret", "credential", "token.", "mechanism.", "mechanisms.", "kerberos.", "login.",
 		"ca.", "cafile.", "cert.", "certfile.", "certificate.", "key.", "keyfile.", "type.",
 		"enable.", "enabled.", "verify.", "reject.", "check.", "insecure.",
+		"host.", "port.", "brokers.", "bootstrap.", "client.id.", "method.",
 	}
+
+	// resourceWords mark a name that gives an application its topic or group, as KAFKA_AUTHORIZATION_TOPIC does.
+	resourceWords = []string{"topic.", "topics.", "group."}
+	// switchWords mark a name that switches something on or picks its code, whatever else it speaks of.
+	switchWords = []string{"enable", "class.", "policy.", "provider", "require", "confluent."}
 )
 
 // checkUnknown refuses a name without a row if it stands for a security setting. The protocol
@@ -60,7 +66,9 @@ func checkUnknown(name, value string, inUse Protocol) error {
 			return fmt.Errorf("is not known, and looks like the security setting %s: correct it, or remove it", meant)
 		}
 	}
-	if hasWord(words, protectiveWords) && !isOff(value) || slices.ContainsFunc(endings, inUse.wouldConfigure) {
+	namesResource := hasWord(words, resourceWords) && !hasWord(words, switchWords) && !strings.EqualFold(strings.TrimSpace(value), "true")
+	protects := hasWord(words, protectiveWords) && !isOff(value) && !namesResource
+	if protects || slices.ContainsFunc(endings, inUse.wouldConfigure) {
 		return errors.New("is not known, and kserve ignores no security setting: correct it, or remove it; " + brokerHint(name))
 	}
 	return nil

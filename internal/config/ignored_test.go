@@ -110,7 +110,7 @@ func TestASecuritySettingThatNothingReadsStopsTheStart(t *testing.T) {
 		{withTLS, "ssl.truststore.locaton=hunter2 listener.name.ssl.enabled.protocols=hunter2 " +
 			"listener.name.ssl.SSL.ENABLED.PROTOCOLS=hunter2", "looks like the security setting"},
 		{"", "authorizer.class=hunter2 acl.enable=true enable.fips=true broker.interceptor.class=hunter2 " +
-			"rsm.config.encryption.enabled=true " +
+			"rsm.config.encryption.enabled=true topic.acl.enable=yes topic.encryption=true create.topic.policy=hunter2 " +
 			"confluent.authorizer.access.rule.providers=hunter2 " +
 			"confluent.security.event.logger.enable=true", "ignores no security setting"},
 		{withTLS, "ssl.ciphers=hunter2 ssl.crl.location=hunter2 tls.min.version=hunter2 ssl.require.cert=true " +
@@ -139,10 +139,13 @@ func TestWhatSharedFilesHarmlesslyCarryIsAccepted(t *testing.T) {
 		"confluent.ssl.truststore.location=t kafka.rest.client.security.protocol=SSL delete.topics.enable=true " +
 		"create.topic.policy.class.name= ssl.provider=SunJSSE ssl.keymanager.algorithm=PKIX ssl.secure.random.implementation=SHA1PRNG " +
 		"sasl.server.max.receive.size=65536 listener.name.gone.num.network.threads=1 super.users=User:a"
+	const ofApplications = "audit.topic=a audit.enabled=true topic.authorization=a acl.group.id=g revocation.topic.name=r " +
+		"ssl.port=9093 sasl.bootstrap.servers=a:1 sasl.oauthbearer.client.id=c sasl.oauthbearer.method=oidc"
 	const forEach = "listener.name.controller.ssl.client.auth=required listener.name.my.out.ssl.client.auth=required " +
 		"listener.name.other.scram.sha.512.sasl.jaas.config=j listener.name.OTHER.gssapi.sasl.jaas.config=j"
 	for _, pairs := range []string{
 		ofOthers, withTLS + ofOthers, withSASL + ofOthers, onlyBroker + forEach, onlyController + forEach,
+		ofApplications, withTLS + ofApplications, withSASL + ofApplications,
 		onlyController + "listener.name.ssl.ssl.client.auth=required",
 		"listeners=PLAINTEXT://a:1 ssl.client.auth=required sasl.enabled.mechanisms=PLAIN listener.name.plaintext.ssl.client.auth=none",
 		"listeners=PLAINTEXT://a:1,C://a:2 controller.listener.names=C listener.name.c.plain.sasl.jaas.config=j",
