@@ -12,7 +12,8 @@ import (
 
 // refuseIgnored stops a start with a security setting that nothing would read.
 func (d *draft) refuseIgnored() error {
-	inUse, known := d.Security.inUse(), d.knownListeners()
+	inUse := d.Security.inUse()
+	d.knownListeners = d.findListeners()
 	for _, name := range slices.Sorted(maps.Keys(d.given)) {
 		v := d.given[name]
 		if brokerSetting(name) == nil {
@@ -22,7 +23,7 @@ func (d *draft) refuseIgnored() error {
 			}
 			continue
 		}
-		err := d.checkScope(name, v.Text, known)
+		err := d.checkScope(name, v.Text, d.knownListeners)
 		if err != nil {
 			return d.errorf(name, "%w", err)
 		}
@@ -42,9 +43,9 @@ func (s *Security) inUse() Protocol {
 	return Protocol{TLS: s.has(func(p Protocol) bool { return p.TLS }), SASL: s.has(func(p Protocol) bool { return p.SASL })}
 }
 
-// knownListeners lists the node's own listeners, and those that its settings show other nodes to have.
+// findListeners lists the node's own listeners, and those that its settings show other nodes to have.
 // Nodes often share one file.
-func (d *draft) knownListeners() []string {
+func (d *draft) findListeners() []string {
 	known := slices.AppendSeq(slices.Clone(d.controllerNames), maps.Keys(d.Security.Protocols))
 	for name, protocol := range d.protocols {
 		// Maps often list SSL:SSL for no listener. Beside one that has SSL under another name, it is the protocol that was meant.
@@ -137,6 +138,11 @@ func checkStoredName(name, value string) error {
 		return fmt.Errorf("%s %w", quote(name), err)
 	}
 	return nil
+}
+
+// CheckDefaultListener refuses a default for all brokers that is for a listener of which the node's settings know nothing.
+func (n *Node) CheckDefaultListener(name, value string) error {
+	return n.CheckListeners([]Alteration{{Name: name, Value: &value}}, n.knownListeners)
 }
 
 // CheckListeners refuses to store a security setting that no listener would read. If the alterations

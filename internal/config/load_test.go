@@ -58,6 +58,8 @@ func TestDefaults(t *testing.T) {
 		Security:     Security{Protocols: map[string]Protocol{plaintext: {}}, FailedLoginDelay: 100 * time.Millisecond, IdleTimeout: 10 * time.Minute},
 		Transactions: Transactions{MaxTimeout: 15 * time.Minute, IDExpiration: 7 * 24 * time.Hour, ExpirationCheckInterval: time.Hour},
 		static:       map[string]string{},
+
+		knownListeners: []string{plaintext},
 	}
 	if err != nil || warnings != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %q, %v\nwant %+v", got, warnings, err, want)

@@ -99,6 +99,7 @@ type Node struct {
 	RequestBudgetBytes int64
 	Limits             Limits
 
+	knownListeners []string          // its own, and those that its settings show other nodes to have
 	static         map[string]string // every value that the user gave, by name; copies of a Node share it
 	written        map[string]string // those of them that providers filled in, with their placeholders
 	providers      Providers

@@ -77,6 +77,12 @@ func (s *Seed) Check(node *config.Node, brokers int, now time.Time) error {
 	if len(s.acls) > 0 && !node.Security.Authorizer {
 		return s.acls[0].origin.errorf("ACLs need an authorizer: start with --set authorizer.class.name=%s, or leave them out", standardAuthorizer)
 	}
+	for _, v := range s.settings {
+		err := node.CheckDefaultListener(v.Name, v.Text)
+		if err != nil {
+			return origin(v.Origin).errorf("%v", err)
+		}
+	}
 	static := node.StaticUsers()
 	for _, u := range s.users {
 		if passwords, hidden := static[u.name]; hidden && !slices.Contains(passwords, u.password) {

@@ -106,6 +106,8 @@ func TestAMistakeNamesItsLineAndCause(t *testing.T) {
 		{"# one\ntopics:\n  - name: a\n    partitions: 1\n   replicas: 1\n  - b", "s:5: this is not YAML"},
 		{"topics:\n- caf\xe9", "s:2: this is not UTF-8"},
 		{"configs:\n  retention.ms: 1", "s:2: unknown setting"},
+		{"configs:\n  listener.name.plaintext.max.connections: 9\n  listener.name.plantext.max.connections: 9",
+			`s:3: "listener.name.plantext.max.connections" is for a listener that does not exist`},
 		{"configs:\n  node.id: 1", "cannot change while the broker runs"},
 		{"configs:\n  sasl.user.a: hunter2", "holds a password"},
 		{inTopic("key: k"), "s:4: the record's value is missing"},
