@@ -12,7 +12,7 @@ import (
 
 // ErrMaybeGivenUp refuses a write that its producer may have given up before it aborted. One that still
 // wants it sends it again.
-var ErrMaybeGivenUp = errcode.New(kerr.CoordinatorLoadInProgress, "The request may belong to a transaction that was aborted. Send it again.")
+var ErrMaybeGivenUp = errcode.New(kerr.CoordinatorLoadInProgress, "The request may belong to an aborted transaction. Send it again.")
 
 // mayBeGivenUp reports whether a transaction's first write may have been sent for the producer's last transaction.
 // In the older flow only the silence of its connection before that one's abort says so.
