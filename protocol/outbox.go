@@ -18,8 +18,8 @@ const (
 // outbox bounds the memory of the answers that are on their way out.
 //
 // No answer waits for it, so a client that reads is never queued behind one that does not. Above half of the limit it is
-// crowded: new answers are kept small, and stalled clients lose their connections. Above the limit, so does the client
-// whose write has waited longest.
+// crowded, and new answers are kept small. Only above the limit does a client lose its connection for it, since a healthy
+// consumer also reads nothing while it works through its records. That client is the one whose write has waited longest.
 type outbox struct {
 	limit   int64
 	used    atomic.Int64 // changed under mu
@@ -40,7 +40,8 @@ type sender struct {
 // holding is what a connection's unsent answers keep from others.
 type holding struct {
 	bytes  int64
-	files  bool // they have regions
+	files  bool // they have regions in files
+	cache  bool // they have regions in a cache, which bounds their memory
 	budget bool // they have a share of one that requests wait for
 }
 
@@ -48,14 +49,14 @@ type holding struct {
 type shortage int
 
 const (
-	ofBytes shortage = iota
-	ofFiles
+	ofFiles shortage = iota
+	ofCache
 	ofBudget
 	shortages
 )
 
 func (h holding) adds(to shortage) bool {
-	return [shortages]bool{ofBytes: h.bytes > 0, ofFiles: h.files, ofBudget: h.budget}[to]
+	return [shortages]bool{ofFiles: h.files, ofCache: h.cache, ofBudget: h.budget}[to]
 }
 
 // counted returns how much of an answer's memory counts. A huge answer alone cannot displace all others.
@@ -78,14 +79,8 @@ func (b *outbox) remove(s *sender) {
 	delete(b.senders, s)
 }
 
-// crowded reports whether new answers should be kept small. If so, it also closes the stalled connections.
-func (b *outbox) crowded() bool {
-	if b.used.Load() <= b.limit/2 {
-		return false
-	}
-	b.sweep(ofBytes)
-	return b.used.Load() > b.limit/2
-}
+// crowded reports whether new answers should be kept small.
+func (b *outbox) crowded() bool { return b.used.Load() > b.limit/2 }
 
 // sweep closes the stalled connections that add to a shortage.
 func (b *outbox) sweep(why shortage) {

@@ -72,7 +72,8 @@ func TestStalledReaderIsClosedOnlyWhenOthersNeedWhatItHolds(t *testing.T) {
 		closed  bool
 	}{
 		"nothing is short":           {1, 20 * time.Second, func(c *Call) { c.Crowded() }, false},
-		"memory is short":            {6, stalledAfter, func(c *Call) { c.Crowded() }, true},
+		"the outbox is crowded":      {6, 20 * time.Second, func(c *Call) { c.Crowded() }, false},
+		"a cache is short":           {1, stalledAfter, (*Call).FreeCache, false},
 		"files are short":            {1, stalledAfter, (*Call).FreeFiles, true},
 		"files are short, too early": {1, stalledAfter - time.Millisecond, (*Call).FreeFiles, false},
 	} {
@@ -95,6 +96,31 @@ func TestStalledReaderIsClosedOnlyWhenOthersNeedWhatItHolds(t *testing.T) {
 			})
 		})
 	}
+}
+
+type cachedRegion struct{ *testRegion }
+
+func (r cachedRegion) Bytes() []byte { return r.data }
+
+func TestCachedRecordsDoNotCountAgainstTheOutbox(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := NewMux()
+		Route(m, func(context.Context, *Call, *kmsg.FetchRequest) Reply {
+			r := inMemory(1 << 20)
+			return Reply{Body: fetchResponse([]*testRegion{r}), Records: []Region{cachedRegion{r}}}
+		})
+		s := serveMem(t, ServerOptions{Mux: m, MemoryBytes: smallMemory})
+		var receives []func()
+		for range 6 {
+			c := s.dial()
+			c.send(fetchOfBytes(0))
+			synctest.Wait()
+			receives = append(receives, func() { c.receive(1) })
+		}
+		for _, receive := range receives {
+			receive()
+		}
+	})
 }
 
 func TestLargeListingsWaitForRoomAndTheNewestGoesFirst(t *testing.T) {

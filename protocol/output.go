@@ -59,15 +59,14 @@ type output struct {
 	sender sender
 	held   holding // as box has it
 	// These describe the answer that is being sent.
-	besides int    // its memory apart from pending
-	regions bool   // it has some
-	paid    bool   // its request holds a share of a budget
-	listing *share // is that share, if it pays for the encoded answer too
+	besides int     // its memory apart from pending
+	keeps   holding // what else it keeps from others
+	listing *share  // its request's share of a budget, if that pays for the encoded answer too
 }
 
 // sendPaid is send for an answer whose request may hold these shares until it has been sent.
 func (o *output) sendPaid(a *answer, lists, listing *share) error {
-	o.paid = lists.from != nil || listing.from != nil
+	o.keeps.budget = lists.from != nil || listing.from != nil
 	if listing.from != nil {
 		o.listing = listing
 	}
@@ -76,7 +75,7 @@ func (o *output) sendPaid(a *answer, lists, listing *share) error {
 
 // account tells the outbox what the connection holds, if that has changed.
 func (o *output) account() {
-	h := holding{files: o.regions, budget: o.paid}
+	h := o.keeps
 	if o.listing == nil {
 		h.bytes = o.box.counted(cap(o.pending) + o.besides)
 	}
@@ -105,7 +104,7 @@ func (o *output) send(a *answer) error {
 			r.Release()
 		}
 	}
-	o.besides, o.regions, o.paid, o.listing = 0, false, false, nil
+	o.besides, o.keeps, o.listing = 0, holding{}, nil
 	if err != nil {
 		o.failed = true
 		o.reset()
@@ -173,11 +172,13 @@ func (o *output) sendFetch(correlationID int32, body *kmsg.FetchResponse, record
 	outline, holes := appendFetch(appendResponseHeader(scratch.bytes[:0], correlationID, body), few[:0], body, records)
 
 	size, copied := int64(len(outline)-sizeBytes), int64(len(outline))
-	o.besides, o.regions = cap(outline)+len(holes)*regionBytes, len(holes) > 0
+	o.besides = cap(outline) + len(holes)*regionBytes
 	for _, h := range holes {
 		size += int64(h.size)
 		if _, ok := h.region.(heldRegion); ok {
-			o.besides += h.size
+			o.keeps.cache = true
+		} else {
+			o.keeps.files = true
 		}
 		if o.files == nil || h.size < sendfileBytes {
 			copied += int64(h.size)
@@ -202,7 +203,7 @@ func (o *output) sendFetch(correlationID int32, body *kmsg.FetchResponse, record
 	return o.gather(outline[sent:])
 }
 
-// heldRegion is a [Region] that is in no file.
+// heldRegion is a [Region] that is in a cache, and in no file.
 type heldRegion interface{ Bytes() []byte }
 
 func (o *output) sendRegion(r Region, size int) error {

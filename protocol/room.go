@@ -64,3 +64,10 @@ func (c *Call) FreeFiles() {
 		c.conn.server.sweep(ofFiles)
 	}
 }
+
+// FreeCache closes the connections of the stalled clients whose answers keep records in a cache.
+func (c *Call) FreeCache() {
+	if c.conn != nil {
+		c.conn.server.sweep(ofCache)
+	}
+}

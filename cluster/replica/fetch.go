@@ -31,6 +31,7 @@ type Connection interface {
 	Park() bool
 	Crowded() bool
 	FreeFiles()
+	FreeCache()
 }
 
 // Caller is who sends a fetch.
@@ -140,6 +141,9 @@ func (f *fetch) examine() bool {
 		}
 		e.result = f.read(e, room, sent == 0)
 		fileless = fileless || e.result.fileless
+		if e.result.loading && f.m.tiers.reader.Full() {
+			f.over.FreeCache()
+		}
 		size := 0
 		if e.result.records != nil {
 			size = e.result.records.Len()

@@ -88,6 +88,13 @@ func (r *Reader) Prepare(p Partition, seg *Segment) {
 	}
 }
 
+// Full reports whether a read waits for room in the cache.
+func (r *Reader) Full() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.crowded) > 0 && r.loads < maxLoads
+}
+
 // await returns a page if it is loaded, and otherwise has w woken. A nil page is one that found no room.
 func (r *Reader) await(p *page, w Waker) (*page, error) {
 	switch {
