@@ -63,7 +63,7 @@ func (b *Broker) CutFromClients() error { return b.suffer(fault.CutClients) }
 // lacked a record for replica.lag.time.max.ms.
 func (b *Broker) HoldBack() error { return b.suffer(fault.Hold) }
 
-// FillDisk leaves no room on the node's disk.
+// FillDisk leaves no room on the node's disk. Its writes fail, and other in-sync replicas take its partitions over.
 func (b *Broker) FillDisk() error { return b.suffer(fault.FillDisk) }
 
 func (b *Broker) suffer(kind fault.Kind, from ...*Broker) error {

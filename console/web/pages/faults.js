@@ -15,7 +15,7 @@ const nodeFaults = {
   hold: { label: 'Hold back', state: 'held back', brokers: true, effect: 'It copies nothing from its leaders. The high watermark stands still until it has left the ISR.' },
   cut: { label: 'Cut from nodes', state: 'cut off', effect: 'It still answers clients, but nothing moves between it and these nodes.' },
   'cut-clients': { label: 'Cut from clients', state: 'cut from clients', brokers: true, effect: 'Requests to it time out. The cluster finds it healthy, so it goes on leading.' },
-  'fill-disk': { label: 'Fill disk', state: 'disk full', effect: 'Its writes fail as on a full disk. No real space is used.' },
+  'fill-disk': { label: 'Fill disk', state: 'disk full', effect: 'Its writes fail, and in-sync replicas take over. No real space is used.' },
 };
 
 async function load(signal) {
