@@ -56,7 +56,8 @@ func (n *Node) ExposesQuorum() bool {
 func (d *draft) checkDoor(listener, what, role string, exposed bool) error {
 	p := d.Security.Protocols[listener]
 	if _, ok := d.Login(listener); p.SASL && !ok {
-		problem := fmt.Errorf("%s requires SASL, but this node has no login of its own: %s, or put a username and password into that listener's JAAS entry", what, shareSecret)
+		problem := fmt.Errorf("%s requires SASL, but this node has no login of its own: %s, "+
+			"or put a username and password into that listener's JAAS entry", what, shareSecret)
 		if alone := len(d.Voters) == 1 && d.QuorumAddr != ""; !alone || exposed && !p.Proves {
 			return problem
 		}
@@ -79,7 +80,8 @@ func OpenListenerError(listener, what, role string) error {
 		accept = "name that listener in " + controllerListeners + " and map it"
 	}
 	return fmt.Errorf("this cluster is secured, but anybody who reaches %s could pose as %s: %s, "+
-		"or require SASL or client certificates there; to accept the risk, %s to PLAINTEXT in %s", what, role, shareSecret, accept, protocolMap)
+		"or require SASL or client certificates there; to accept the risk, %s to PLAINTEXT in %s",
+		what, role, shareSecret, accept, protocolMap)
 }
 
 // mappedToPlaintext reports whether the user has said in so many words that a listener is open.

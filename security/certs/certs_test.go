@@ -180,7 +180,7 @@ func TestWhatCannotBeLoadedAdmitsNobodyMore(t *testing.T) {
 		change func(*config.TLS)
 		admits []*tls.Certificate
 	}{
-		"another key":         {func(s *config.TLS) { s.Keys, s.Trust = missing, config.Store{PEM: certPEM(narrow)} }, []*tls.Certificate{alice}},
+		"another key":         {func(s *config.TLS) { s.Keys, s.Trust.PEM = missing, certPEM(narrow) }, []*tls.Certificate{alice}},
 		"another trust store": {func(s *config.TLS) { s.Trust = missing }, []*tls.Certificate{own}},
 		"both":                {func(s *config.TLS) { s.Keys, s.Trust = missing, missing }, nil},
 		"the same key":        {func(s *config.TLS) { s.Keys.Failure = "no password" }, []*tls.Certificate{own, mallory}},
