@@ -152,6 +152,31 @@ func TestLargeListingsWaitForRoomAndTheNewestGoesFirst(t *testing.T) {
 	})
 }
 
+func TestRequestsThatWaitForTheControllerHoldUpNoListing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := NewMux()
+		Route(m, func(ctx context.Context, c *Call, req *kmsg.ListPartitionReassignmentsRequest) Reply {
+			c.Release()
+			<-ctx.Done()
+			return Reply{Body: req.ResponseKind()}
+		})
+		Route(m, func(_ context.Context, _ *Call, req *kmsg.ListGroupsRequest) Reply {
+			return Reply{Body: req.ResponseKind()}
+		})
+		s := serveMem(t, ServerOptions{Mux: m, MemoryBytes: smallMemory})
+		for range 3 {
+			s.dial().send(frameOf(1, &kmsg.ListPartitionReassignmentsRequest{}))
+			synctest.Wait()
+		}
+		if used := s.listings.used; used != 0 {
+			t.Fatalf("the waiting requests hold %d bytes", used)
+		}
+		other := s.dial()
+		other.send(frameOf(1, &kmsg.ListGroupsRequest{}))
+		other.receive(1)
+	})
+}
+
 func wideFetch(partitions int) []byte {
 	topic := kmsg.FetchRequestTopic{Topic: "t", Partitions: make([]kmsg.FetchRequestTopicPartition, partitions)}
 	return frameOf(1, &kmsg.FetchRequest{Version: 11, Topics: []kmsg.FetchRequestTopic{topic}})

@@ -6,10 +6,11 @@ import "github.com/twmb/franz-go/pkg/kmsg"
 const listingBytes = 1 << 20
 
 // lists reports whether a small request may get an answer that grows with the cluster's state.
+// ListPartitionReassignments is left out: while it waits for a controller, it would keep the room from Metadata.
 func (p preamble) lists() bool {
 	switch p.key {
 	case kmsg.ListGroups, kmsg.DescribeGroups, kmsg.ConsumerGroupDescribe, kmsg.ListTransactions, kmsg.DescribeTransactions,
-		kmsg.DescribeProducers, kmsg.DescribeLogDirs, kmsg.DescribeTopicPartitions, kmsg.ListPartitionReassignments,
+		kmsg.DescribeProducers, kmsg.DescribeLogDirs, kmsg.DescribeTopicPartitions,
 		kmsg.DescribeACLs, kmsg.DescribeClientQuotas, kmsg.DescribeUserSCRAMCredentials, kmsg.ListConfigResources:
 		return true
 	}
