@@ -87,6 +87,25 @@ func crowd(t *testing.T, c *rig.Cluster, count int, frames []byte) {
 	}
 }
 
+// awaitRoom waits until every broker has noticed that a crowd has left, and serves many new connections at once.
+func awaitRoom(t *testing.T, c *rig.Cluster) {
+	t.Helper()
+	ctx := rig.Context(t)
+	eventually(t, func() error {
+		for _, addr := range slices.Repeat(c.Addrs(), 50) {
+			conn, err := c.Dial(ctx, addr)
+			if err != nil {
+				return err
+			}
+			defer conn.Close()
+			if _, err := conn.Do(ctx, kmsg.NewPtrApiVersionsRequest()); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
 // fill writes one record to each partition of a topic.
 func fill(t *testing.T, client *kgo.Client, topic string, partitions int32, size int) {
 	t.Helper()
@@ -257,6 +276,7 @@ func TestBrokersSlowOrRefuseIn128MiB(t *testing.T) {
 				crowd(t, c, 2000, raw.Frame(kmsg.NewPtrApiVersionsRequest(), 1))
 				awaitLogged(t, c, "connections of clients: raise the memory limit")
 			})
+			awaitRoom(t, c)
 			endures("compaction", func(t *testing.T) { compactsManyKeys(t, c, producer, factor) })
 			endures("many partitions", func(t *testing.T) {
 				conn, ctx := dial(t, c, c.Addrs()[0]), rig.Context(t)
