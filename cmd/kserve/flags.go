@@ -128,8 +128,8 @@ func (c *serveCommand) fillFlags(node *config.Node) error {
 	if c.DataDir != nil {
 		node.DataDir, badDir = node.Fill("--data-dir", *c.DataDir)
 	}
-	c.HTTPToken, badToken = node.Fill("--http-token", c.HTTPToken)
-	c.MetricsToken, badMetricsToken = node.Fill("--metrics-token", c.MetricsToken)
+	c.HTTPToken, badToken = node.FillSecret("--http-token", c.HTTPToken)
+	c.MetricsToken, badMetricsToken = node.FillSecret("--metrics-token", c.MetricsToken)
 	return cmp.Or(badDir, badToken, badMetricsToken)
 }
 

@@ -25,6 +25,15 @@ func TestFlagsThatAreNoSettingsAreFilledInToo(t *testing.T) {
 	}
 }
 
+func TestAnUnexpandedReferenceIsNoToken(t *testing.T) {
+	for flag, c := range map[string]*serveCommand{"--http-token": {HTTPToken: "$(T)"}, "--metrics-token": {MetricsToken: "{{ t }}"}} {
+		_, _, err := c.settings(nil)
+		if err == nil || !strings.HasPrefix(err.Error(), flag+" is a reference") {
+			t.Errorf("%s: got %v", flag, err)
+		}
+	}
+}
+
 func TestToolsFillInTheirProperties(t *testing.T) {
 	const class = "org.apache.kafka.common.config.provider."
 	dir := filepath.ToSlash(t.TempDir())

@@ -10,7 +10,7 @@ import (
 
 const loopbackHost = "127.0.0.1"
 
-// Implied returns the listeners that follow from the advertised addresses, for where no source gives
+// Implied returns the listeners that follow from the advertised addresses or the port, for where no source gives
 // any. In a container they bind all interfaces, as in the images, and elsewhere only loopback.
 func (e Environment) Implied(providers Providers) []Value {
 	for _, variable := range []string{"KAFKA_CFG_ADVERTISED_LISTENERS", "KAFKA_ADVERTISED_LISTENERS"} {
@@ -25,13 +25,17 @@ func (e Environment) Implied(providers Providers) []Value {
 		}
 	}
 	host, port := e.variables[advertisedHost], e.variables[plainPort]
-	if host == "" {
-		return nil
-	}
 	// Anything but a number is dropped: Kubernetes sets the variable to a URL.
-	if port == "" || strings.Trim(port, "0123456789") != "" {
-		port = "9092"
+	if strings.Trim(port, "0123456789") != "" {
+		port = ""
 	}
+	switch {
+	case host == "" && port == "":
+		return nil
+	case host == "":
+		return []Value{{listeners, net.JoinHostPort(e.impliedHost("localhost"), port), "$" + plainPort}}
+	}
+	port = cmp.Or(port, "9092")
 	return []Value{
 		{listeners, net.JoinHostPort(e.impliedHost(host), port), "$" + advertisedHost},
 		{advertisedListeners, net.JoinHostPort(host, cmp.Or(e.variables[advertisedPort], port)), "$" + advertisedHost},
@@ -52,7 +56,7 @@ func (e Environment) impliedHost(advertised string) string {
 func (e Environment) confine(n *Node) (warnings []string, err error) {
 	const remedy = "name the address in --listen or KAFKA_LISTENERS"
 	implied := e.Implied(n.providers)
-	if len(implied) > 0 && n.variableOf(listeners) == implied[0].Origin {
+	if len(implied) > 0 && n.variableOf(listeners) == implied[0].Origin && implied[0].Origin != "$"+plainPort {
 		for i, a := range n.Advertised {
 			if !isLoopback(a.Host) {
 				warnings = append(warnings, fmt.Sprintf("listener %s binds only %s, although %s advertises another host: to open it, %s",

@@ -21,6 +21,12 @@ func TestOutsideAContainerOnlyAListenerOpensAPort(t *testing.T) {
 		{"KAFKA_CFG_ADVERTISED_LISTENERS=PLAINTEXT://192.0.2.7:9092", loopback, "binds only"},
 		{"KAFKA_ADVERTISED_HOST_NAME=h KAFKA_PORT=1", "[PLAINTEXT://127.0.0.1:1]", "binds only"},
 		{"KAFKA_ADVERTISED_HOST_NAME=localhost KAFKA_PORT=1,0.0.0.0:2", loopback, ""},
+		{"KAFKA_PORT=9099", "[PLAINTEXT://127.0.0.1:9099]", ""},
+		{"KAFKA_PORT=9099 KAFKA_CLIENT_USERS=a KAFKA_CLIENT_PASSWORDS=b", "[SASL_PLAINTEXT://127.0.0.1:9099]", ""},
+		{"KAFKA_PORT=9099 KAFKA_LISTENERS=h:1", "[PLAINTEXT://h:1]", ""},
+		{"KAFKA_PORT=9099 " + advertised + "localhost:9092", loopback, ""},
+		{"KAFKA_PORT=tcp://192.0.2.7:9099", loopback, ""},
+		{"KAFKA_PORT=65536", "", "($KAFKA_PORT)"},
 		{advertised + "h:1 KAFKA_LISTENERS=PLAINTEXT://:1", "[PLAINTEXT://:1]", ""},
 		{advertised + "localhost:9092,C://h:2 KAFKA_CONTROLLER_LISTENER_NAMES=C " + voters + "1@h:2", loopback + "127.0.0.1:2", ""},
 
@@ -40,6 +46,13 @@ func TestOutsideAContainerOnlyAListenerOpensAPort(t *testing.T) {
 		if binds != tc.binds || !strings.Contains(said, tc.said) || tc.said == "" && said != "" {
 			t.Errorf("%s: binds %s and says %q, want %s and %q", tc.variables, binds, said, tc.binds, tc.said)
 		}
+	}
+}
+
+func TestInAContainerThePortAloneBindsAllInterfaces(t *testing.T) {
+	n, _, err := loadVariables(t, true, "KAFKA_PORT=9099", nil)
+	if err != nil || fmt.Sprint(n.Listeners) != "[PLAINTEXT://:9099]" {
+		t.Errorf("got %+v, %v", n, err)
 	}
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,9 +18,9 @@ func (d *draft) refuseIgnored() error {
 	for _, name := range slices.Sorted(maps.Keys(d.given)) {
 		v := d.given[name]
 		if brokerSetting(name) == nil {
-			err := checkUnknown(name, v.Text, inUse)
+			err := cmp.Or(checkUnknown(name, v.Text, inUse), checkSwitch(name, v.Text, d.protocols, inUse))
 			if err != nil && !d.readByPlaceholder(v) {
-				return fmt.Errorf("%s: the setting %s %w", v.Origin, quoteName(name), err)
+				return fmt.Errorf("%s: the setting %s %w", v.Origin, quoteName(v), err)
 			}
 			continue
 		}

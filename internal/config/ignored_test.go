@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -101,6 +102,13 @@ func TestASecuritySettingThatNothingReadsStopsTheStart(t *testing.T) {
 		{"", "listener.name.plaintext.ssl.client.auth=required", "listener PLAINTEXT is PLAINTEXT"},
 		{"", "ssl.client.auth=required sasl.enabled.mechanisms=PLAIN", "has no listener that"},
 
+		{"", "ssl.enabled=true tls.enabled=true enable.tls=1 use.ssl=yes ssl=true tls=auto listener=SSL://hunter2:1 " +
+			"lsteners=PLAINTEXT://a:1,sasl_ssl://a:2 advertised.listener=SSL://a:1", "asks for TLS"},
+		{withSASL, "ssl.enabled=true", "asks for TLS"},
+		{"listener.security.protocol.map=PLAINTEXT:PLAINTEXT,OUT:SSL ", "listener=OUT://a:1", "asks for TLS"},
+		{"", "sasl.enabled=true auth.enabled=true security.enabled=true listener=SASL_PLAINTEXT://a:1", "asks for logins"},
+		{withTLS, "sasl.enabled=true", "asks for logins"},
+
 		{"", "ssl.client.auht=hunter2 SSL.CLIENT_AUTH=hunter2 ssl.clientauth=hunter2 listener.name.ssl.client.auth=hunter2 " +
 			"listeners.name.a.ssl.client.auth=hunter2 kafka.ssl.client.auth=hunter2", "looks like the security setting ssl.client.auth"},
 		{"", "authoriser.class.name=hunter2 super.user=hunter2 allow.everyone.if.no.acl.fond=false " +
@@ -132,7 +140,7 @@ func TestASecuritySettingThatNothingReadsStopsTheStart(t *testing.T) {
 
 func TestWhatSharedFilesHarmlesslyCarryIsAccepted(t *testing.T) {
 	const ofOthers = "security.protocol=SSL sasl.mechanism=PLAIN sasl.username=u sasl.password=p ssl.ca.location=c ssl.key.location=k " +
-		"ssl.enabled=true ssl.store.pw=p sasl.kerberos.keytab=k client.sasl.mechanism=PLAIN client.listener.name=C acl.enable=false " +
+		"ssl.enabled=false ssl.store.pw=p sasl.kerberos.keytab=k client.sasl.mechanism=PLAIN client.listener.name=C acl.enable=false " +
 		"zookeeper.set.acl=true zookeeper.ssl.keystore.location=k producer.ssl.truststore.location=t interceptor.classes=x.Y " +
 		"metric.reporters=x.Y confluent.metrics.reporter.sasl.jaas.config=j confluent.license.topic.replication.factor=1 " +
 		"confluent.security.event.logger.exporter.kafka.topic.replicas=1 confluent.security.event.logger.enable=false " +
@@ -149,12 +157,31 @@ func TestWhatSharedFilesHarmlesslyCarryIsAccepted(t *testing.T) {
 		onlyController + "listener.name.ssl.ssl.client.auth=required",
 		"listeners=PLAINTEXT://a:1 ssl.client.auth=required sasl.enabled.mechanisms=PLAIN listener.name.plaintext.ssl.client.auth=none",
 		"listeners=PLAINTEXT://a:1,C://a:2 controller.listener.names=C listener.name.c.plain.sasl.jaas.config=j",
+		withTLS + "ssl.enabled=true tls.enabled=true auth.enabled=true listener=SSL://a:1", withSASL + "sasl.enabled=true",
+		"listener=PLAINTEXT://a:1 tls=off zookeeper.sasl.enabled=true metrics.ssl.enabled=true bootstrap.servers=SSL://a:1 enabled=true",
 		"ssl.keystore.locaton=k ssl.ciphers=c sasl.region=r",
 		"max.connections.per.ip=50 max.connections.per.ip.overrides=app.example:50",
 	} {
 		_, _, err := Load(given(pairs))
 		if err != nil {
 			t.Errorf("%s: %v", pairs, err)
+		}
+	}
+}
+
+func TestAnUnknownNameIsShownUnlessItMayBeASecret(t *testing.T) {
+	for v, shown := range map[Value]bool{
+		{"superusers", "User:a", "$KAFKA_SUPERUSERS"}: true,
+		{"flavour", "a", "$KAFKA_FLAVOUR"}:            true,
+		{"listener", "a:1", "--set"}:                  true,
+		{"NUM_PARTITIONS", "1", "f:1"}:                true,
+		{"hunter2", "", "f:1"}:                        false,
+		{"MIIE.v+Q/", "", "f:1"}:                      false,
+	} {
+		_, warnings, err := Load([]Value{v})
+		said := fmt.Sprint(warnings, err)
+		if strings.Contains(said, quote(v.Name)) != shown || strings.Contains(said, "not shown") == shown {
+			t.Errorf("%s: said %s", v.Name, said)
 		}
 	}
 }

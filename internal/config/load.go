@@ -78,7 +78,7 @@ func (d *draft) admit() error {
 		case isRetired(name) || isPluginSetting(name):
 			idle = append(idle, name)
 		default:
-			d.warnf("%s: unknown setting %s is ignored; %s", v.Origin, quoteName(name), brokerHint(name))
+			d.warnf("%s: unknown setting %s is ignored; %s", v.Origin, quoteName(v), brokerHint(name))
 			continue
 		}
 		d.static[name] = strings.TrimSpace(v.Text)

@@ -63,6 +63,9 @@ func RefusePlaceholder(password string) error {
 	if hasPlaceholder(password) {
 		return fmt.Errorf("has a ${...}, which is not filled in here: give the user as %sNAME, with a config provider", UserPrefix)
 	}
+	if isReference(password) {
+		return errReference
+	}
 	return nil
 }
 

@@ -24,6 +24,7 @@ func (d *draft) fillPlaceholders(values []Value) error {
 		case strings.Contains(name, "${"):
 			err = fmt.Errorf("%s: the name of a setting or a user has a ${, but only values are filled in: write the name out", v.Origin)
 		case !hasPlaceholder(v.Text):
+			err = checkSecretSetting(v)
 		case strings.HasPrefix(v.Origin, "$") && brokerSetting(name) == nil:
 			// Such a variable sets nothing, and may hold the very secret that a placeholder reads.
 		default:
@@ -40,7 +41,7 @@ func (d *draft) fillSetting(v Value, files propertyFiles) error {
 	filled, err := d.providers.fillAll(v.Name, v.Text, files)
 	switch {
 	case err != nil && brokerSetting(v.Name) == nil:
-		return fmt.Errorf("%s: the setting %s %w", v.Origin, quoteName(v.Name), err)
+		return fmt.Errorf("%s: the setting %s %w", v.Origin, quoteName(v), err)
 	case err != nil:
 		return fmt.Errorf("%s (%s) %w", v.Name, v.Origin, err)
 	case filled != v.Text:
@@ -60,6 +61,14 @@ func (n *Node) Fill(subject, value string) (string, error) {
 		return "", fmt.Errorf("%s %w", subject, err)
 	}
 	return filled, nil
+}
+
+// FillSecret is [Node.Fill] for a token, which must not be a reference that nothing has expanded.
+func (n *Node) FillSecret(subject, value string) (string, error) {
+	if isReference(value) {
+		return "", fmt.Errorf("%s %w", subject, errReference)
+	}
+	return n.Fill(subject, value)
 }
 
 // checkProviderSetting refuses a setting that no provider reads. It may be a misspelt limit, without

@@ -62,23 +62,33 @@ type filled struct {
 	failure string
 }
 
-// getFilled is get for the settings of stores. It reads a stored value's files at each call, and so follows
-// a secret that changes. A value that is not one provider's placeholder stays as it is, since format 1
-// could store any password.
+// getFilled is get for the settings of stores. It reads a placeholder's files at each call, and so follows
+// a secret that changes.
 func (s scope) getFilled(name string) filled {
 	v := s.get(name)
-	if _, stored := s.dynamic.Broker[v.name]; !stored {
-		return filled{scoped: v, written: s.node.written[v.name]}
+	f := filled{scoped: v, written: s.written(v)}
+	if f.written == "" {
+		return f
 	}
-	if s.node.providers.named(firstPlaceholder(v.text).provider) == nil || checkStoredPlaceholder(v.name, v.text) != nil {
-		return filled{scoped: v}
-	}
-	f := filled{scoped: v, written: v.text}
-	text, err := s.node.Fill(v.name, v.text)
+	text, err := s.node.Fill(v.name, f.written)
 	if err != nil {
 		f.failure = err.Error()
 	} else {
 		f.text = strings.TrimSpace(text)
 	}
 	return f
+}
+
+// written returns a value with the placeholders that are to be filled in, or "" if it has none. A stored value
+// that is not one provider's placeholder stays as it is, since format 1 could store any password.
+func (s scope) written(v scoped) string {
+	_, own := s.dynamic.Broker[v.name]
+	_, forAll := s.dynamic.Cluster[v.name]
+	switch {
+	case !own && !forAll:
+		return s.node.written[v.name]
+	case own && s.node.providers.named(firstPlaceholder(v.text).provider) != nil && checkStoredPlaceholder(v.name, v.text) == nil:
+		return v.text
+	}
+	return ""
 }

@@ -348,6 +348,28 @@ func TestAStoredPlaceholderFollowsItsSecret(t *testing.T) {
 	}
 }
 
+func TestAStartUpPlaceholderOfAStoreFollowsItsSecret(t *testing.T) {
+	s := newSecrets(t)
+	const secret = "=${dir:<mount>:password}\n"
+	n := s.mustLoad("listeners=SSL://a:1\nssl.keystore.location=/stores/${dir:<mount>:password}\nssl.keystore.password" + secret +
+		"listener.name.ssl.ssl.key.password" + secret + "ssl.truststore.certificates" + secret)
+	s.write("mount/..v2/password", "renewed\n")
+	for version, want := range map[string]string{"..v1": hidden, "..v2": "renewed"} {
+		s.link(version, "mount/..data")
+		got := n.TLS("SSL", Dynamic{})
+		if got.Keys.Path != "/stores/"+want || got.Keys.Password != want || got.KeyPassword != want || got.Trust.PEM != want+"\n" {
+			t.Errorf("%s: got %+v", version, got)
+		}
+	}
+	if got := n.TLS("SSL", Dynamic{Broker: Overrides{"listener.name.ssl.ssl.key.password": "stored"}}).KeyPassword; got != "stored" {
+		t.Errorf("got %q, want the stored password", got)
+	}
+	s.link(".", "mount/..data")
+	if got := n.TLS("SSL", Dynamic{}).Trust.Failure; !strings.Contains(got, "ssl.truststore.certificates cannot be filled in") {
+		t.Errorf("got the failure %q after the secret went", got)
+	}
+}
+
 func TestWhatFormat1StoredIsTakenAsItStands(t *testing.T) {
 	n := newSecrets(t).mustLoad("")
 	for _, value := range []string{"pa${ss}word", "${vault:a:b}", "a${env:TEST_SECRET}"} {

@@ -99,6 +99,9 @@ func (d *draft) checkJAAS(listener, mechanism string) error {
 		if _, filled := d.written[v.name]; known && !filled && slices.ContainsFunc(slices.Collect(maps.Values(e.options)), hasPlaceholder) {
 			return d.errorf(v.name, "has a ${...}, which is not filled in within a JAAS file: give the entry as %s, and use a config provider", jaasConfig)
 		}
+		if known && d.hasReference(v.name, e.options) {
+			return d.errorf(v.name, "has a password that %w", errReference)
+		}
 	}
 	own := v.name != d.saslScope(listener, "").get(jaasConfig).name
 	if _, found := d.jaas(listener, mechanism); own && !found {

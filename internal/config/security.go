@@ -199,13 +199,16 @@ func (d *draft) settleSecurity() error {
 }
 
 // quoteName shows an unknown name, unless it lacks the form of a setting's. It may then be a piece
-// of a secret, as the lines of a key are whose backslashes were forgotten.
-func quoteName(name string) string {
+// of a secret, as the lines of a key are whose backslashes were forgotten. The name of a variable
+// is no such piece, nor is one that is nearly a setting's.
+func quoteName(v Value) string {
 	odd := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-", r)
 	}
-	if !strings.Contains(name, ".") || strings.ContainsFunc(name, odd) {
-		return "(not shown, as it may be part of a secret)"
+	hasForm := strings.Contains(v.Name, ".") && !strings.ContainsFunc(v.Name, odd)
+	near := func(known string) bool { return isNear(dotted(v.Name), known) }
+	if hasForm || v.isVariable() || len(switchSubjects(v.Name)) > 0 || slices.ContainsFunc(brokerNames(), near) {
+		return quote(v.Name)
 	}
-	return quote(name)
+	return "(not shown, as it may be part of a secret)"
 }

@@ -39,7 +39,7 @@ type Store struct {
 	PEM            string
 	// Written, unless empty, is the placeholder for which a config provider gave Path or PEM. Errors show it instead.
 	Written string
-	// Failure, unless empty, says which stored placeholder cannot be filled in. The store is then unusable.
+	// Failure, unless empty, says which placeholder cannot be filled in. The store is then unusable.
 	Failure string
 }
 
@@ -49,7 +49,7 @@ func (s Store) IsSet() bool { return s.Path != "" || s.PEM != "" }
 // Identity tells one store from another. It stays the same when a file or a provider's value changes, and may be a secret.
 func (s Store) Identity() string { return cmp.Or(s.Written, s.Path, s.PEM) }
 
-// TLS returns the TLS settings of a listener. It reads the files that stored placeholders name.
+// TLS returns the TLS settings of a listener. It reads the files that placeholders name.
 func (n *Node) TLS(listener string, d Dynamic) TLS {
 	s := scope{node: n, dynamic: d, listener: listener}
 	t := TLS{
