@@ -5,6 +5,7 @@ package compat
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
@@ -48,7 +49,8 @@ func capMemory(t *testing.T, mib int) string {
 	}
 	dir, err := "", errors.New("the test's own cgroup is out of sight")
 	if slices.Contains(strings.Fields(string(members)), fmt.Sprint(os.Getpid())) {
-		dir, err = os.MkdirTemp(parent, "kserve-test-")
+		dir = filepath.Join(parent, "kserve-test-"+rand.Text())
+		err = os.Mkdir(dir, 0o700)
 	}
 	if err == nil {
 		t.Cleanup(func() { check(t, os.Remove(dir)) })
