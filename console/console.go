@@ -133,7 +133,7 @@ func (s *Server) handler() http.Handler {
 		case s.guard.mayExplain(r):
 			answer(w, http.StatusServiceUnavailable, "not ready: "+err.Error())
 		default:
-			answer(w, http.StatusServiceUnavailable, "not ready: the cluster is secured, so send this server's token to be told why")
+			answer(w, http.StatusServiceUnavailable, Unexplained)
 		}
 	})
 	mux.HandleFunc("GET /{$}", servePage)

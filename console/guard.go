@@ -52,6 +52,9 @@ func (g Guard) check(r *http.Request, verdict func() Verdict) error {
 	case g.Token != "", g.MetricsToken != "" && scrape:
 		return g.demandToken(r, "it was started with one")
 	}
+	if scrape {
+		verdict = g.scrapeVerdict
+	}
 	switch v := verdict(); {
 	case v.Access == NotStarted:
 		return refuse(http.StatusServiceUnavailable, "%s: try again once /readyz answers 200; if it then needs a token, %s", v.Reason, whereTokenIs(r))
@@ -63,6 +66,19 @@ func (g Guard) check(r *http.Request, verdict func() Verdict) error {
 	}
 	return nil
 }
+
+// scrapeVerdict goes by the last metadata that the process has applied, and is Open unless that or the process is secured.
+// A scrape has only this process's counts, and is needed most while the quorum is down or the cluster is being upgraded.
+func (g Guard) scrapeVerdict() Verdict {
+	if known := g.Security.Known(); known.Access == Closed {
+		return known
+	}
+	return Verdict{Access: Open}
+}
+
+// Unexplained is the answer of /readyz to a probe that may not be told why the process is not ready.
+const Unexplained = "not ready: the cluster is secured, so send this server's token to be told why; " +
+	"it is the server's --" + TokenFile + ", or else in the file " + TokenFile + " of its data directory"
 
 // mayExplain reports whether a probe may be told why the process is not ready, which can name nodes, files and topics.
 func (g Guard) mayExplain(r *http.Request) bool {

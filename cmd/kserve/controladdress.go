@@ -70,6 +70,8 @@ func (c *readyCommand) Run() error {
 	switch line := escapeUnprintable(strings.TrimSpace(string(text))); {
 	case err != nil:
 		return err
+	case line == console.Unexplained:
+		return errors.New(line + ": give it with --token or KSERVE_HTTP_TOKEN")
 	case resp.StatusCode == http.StatusServiceUnavailable:
 		return errors.New(line)
 	case resp.StatusCode != http.StatusOK || line != "ready":

@@ -99,13 +99,31 @@ func TestAProcessThatCannotTellNeedsAToken(t *testing.T) {
 		broker.machine.check(broker.Close())
 		broker.start(2, 0, plainBroker(2)...)
 		for _, request := range everyRoute() {
-			broker.expect(http.StatusServiceUnavailable, request, "", "cannot tell whether the cluster is secured", "-token")
+			if request != "GET /metrics" {
+				broker.expect(http.StatusServiceUnavailable, request, "", "cannot tell whether the cluster is secured", "-token")
+			}
 		}
+		broker.expect(http.StatusServiceUnavailable, "GET /metrics", "", "try again once /readyz answers 200")
 		broker.expect(http.StatusServiceUnavailable, "GET /readyz", "", "the metadata quorum has no leader")
 
 		voter.start(1, 0, plainBroker(1)...)
 		broker.await().expectOpen()
 		controller.expectOpen()
+	})
+}
+
+func TestMetricsOfASecuredClusterStayClosedWithoutAQuorum(t *testing.T) {
+	inPlainProcesses(t, func(_ *testing.T, c *cluster, voter, broker, controller *process) {
+		c.start(3, 0, securedBroker(3)...).await()
+		synctest.Wait()
+		voter.machine.check(voter.Close())
+		controller.machine.check(controller.Close())
+		broker.expectClosed(securedReason)
+
+		broker.machine.check(broker.Close())
+		broker.start(2, 0, plainBroker(2)...)
+		synctest.Wait()
+		broker.expect(http.StatusUnauthorized, "GET /metrics", "", securedReason)
 	})
 }
 
@@ -184,7 +202,7 @@ func TestAProbeOfASecuredClusterIsNotToldWhy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newSite(t).start(1, 0, "sasl.user.alice=secret").await()
 		p.expect(http.StatusCreated, `POST /api/v1/faults {"kind":"kill","broker":1}`, p.HTTPToken())
-		p.expect(http.StatusServiceUnavailable, "GET /readyz", "", "not ready: the cluster is secured, so send this server's token to be told why\n")
+		p.expect(http.StatusServiceUnavailable, "GET /readyz", "", console.Unexplained+"\n")
 		for _, file := range []string{console.TokenFile, console.MetricsTokenFile} {
 			p.expect(http.StatusServiceUnavailable, "GET /readyz", p.machine.token(file), "killed by fault 1")
 		}

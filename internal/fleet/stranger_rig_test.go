@@ -138,11 +138,17 @@ func (p *process) expectOpen() {
 }
 
 // expectClosed checks that every route refuses a stranger for the given reason, and that each token opens what it should.
+// A process that merely cannot tell whether its cluster is secured must leave /metrics open.
 func (p *process) expectClosed(reason string) {
 	p.machine.t.Helper()
 	p.expect(http.StatusUnauthorized, "GET /nowhere", "", reason, console.TokenFile)
 	api, metrics := p.machine.token(console.TokenFile), p.machine.token(console.MetricsTokenFile)
+	onlyInDoubt := reason != securedReason && !strings.Contains(reason, "credentials")
 	for _, request := range everyRoute() {
+		if request == "GET /metrics" && onlyInDoubt {
+			p.expectScrape()
+			continue
+		}
 		p.expect(http.StatusUnauthorized, request, "", reason)
 		p.expect(http.StatusUnauthorized, request, "guess", reason)
 		p.passesGuard(request, api)
@@ -153,6 +159,16 @@ func (p *process) expectClosed(reason string) {
 	p.expect(http.StatusOK, "GET /metrics", metrics, "kserve_node_up")
 	p.expect(http.StatusOK, "GET /api/v1/topics", api)
 	p.expect(http.StatusOK, "GET /healthz", "")
+}
+
+// expectScrape checks that /metrics serves a caller without a token, and at once.
+func (p *process) expectScrape() {
+	p.machine.t.Helper()
+	start := time.Now()
+	p.expect(http.StatusOK, "GET /metrics", "", "go_goroutines")
+	if took := time.Since(start); took > 0 {
+		p.machine.t.Errorf("nodes %v: a scrape took %v", p.Local(), took)
+	}
 }
 
 // A visitor is somebody who tries the Kafka listeners and the quorum.
