@@ -44,7 +44,10 @@ func (d *dialer) Dial(ctx context.Context, addr string) (net.Conn, error) {
 		if _, hungUp := errors.AsType[*net.OpError](err); ctx.Err() == nil && !hungUp && !isEOF(err) {
 			d.warnings.Warn(addr, "cannot connect to another node", slog.String("address", addr), slog.String("cause", err.Error()))
 		}
-		return nil, err
+		if ctx.Err() != nil {
+			return nil, err
+		}
+		return nil, protocol.HandshakeError{Err: err}
 	}
 	return stream, nil
 }

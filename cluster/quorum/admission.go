@@ -79,9 +79,16 @@ func (l *loop) refused(k *link, h *hello) {
 		l.fail(errors.New(h.refusal))
 		return
 	}
-	if h.refusal != notYet {
-		l.warnAbout(h.node, "a peer refuses this node's link", "remote", k.conn.RemoteAddr(), "reason", h.refusal)
+	if h.refusal == notYet {
+		l.noteRefusal(voterHesitates, h.node, h.refusal)
+		return
 	}
+	l.warnAbout(h.node, "a peer refuses this node's link", "remote", k.conn.RemoteAddr(), "reason", h.refusal)
+	kind := withdrawnByVoter
+	if k.dialled() {
+		kind = refusedByVoter
+	}
+	l.noteRefusal(kind, h.node, h.refusal)
 }
 
 // notYet is a refusal that its receiver does not log.

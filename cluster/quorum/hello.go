@@ -104,12 +104,14 @@ func (l *loop) greeted(k *link, h *hello) {
 		reason = l.doubt(k, h)
 		if reason != "" && !l.doubtLasts(h) {
 			l.hesitate(k, h)
+			l.noteRefusal(refusedByThisNode, h.node, reason)
 			return
 		}
 	}
 	if reason != "" {
 		l.warnAbout(h.node, "refusing a link of the metadata quorum", "remote", k.conn.RemoteAddr(), "reason", reason)
 		l.unlink(k)
+		l.noteRefusal(refusedByThisNode, h.node, reason)
 		k.sendLast(l.helloFrame(k, reason))
 		return
 	}

@@ -127,6 +127,8 @@ type Node struct {
 	met     map[config.NodeID]greeting // ever linked
 	changed chan struct{}
 	forget  map[config.NodeID]bool
+	// refusals has the latest of each kind for each listed voter.
+	refusals map[refusalKey]refusal
 }
 
 // Open reads the node's log. Until [Node.Join], the node writes nothing and links with nobody, so
@@ -148,6 +150,8 @@ func Open(opts Options) (*Node, *Stored, error) {
 		met:     make(map[config.NodeID]greeting),
 		changed: make(chan struct{}),
 		forget:  make(map[config.NodeID]bool),
+
+		refusals: make(map[refusalKey]refusal),
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	return n, stored, nil

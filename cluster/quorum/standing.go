@@ -40,6 +40,7 @@ func (l *loop) checkStanding(k *link, h *hello) bool {
 	if err != nil {
 		l.warnAbout(h.node, "refusing a link of the metadata quorum", "remote", k.conn.RemoteAddr(), "reason", err)
 		l.unlink(k)
+		l.noteRefusal(voterLacksStanding, h.node, err.Error())
 		// This hello tells the other end's operator why, and says nothing of the cluster.
 		refusal := &hello{version: protocolVersion, node: l.opts.NodeID, directory: l.opts.DirectoryID, wants: k.voter, refusal: err.Error()}
 		k.sendLast(wire.Append(newFrame(kindHello), refusal))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"os"
 	"sync"
 	"time"
 
@@ -100,6 +101,9 @@ func (l *loop) dialFailed(v config.Voter, down time.Duration, err error) {
 	if protocol.Refused(err) {
 		l.dialRefused(v.ID)
 	}
+	if errors.As(err, new(protocol.HandshakeError)) {
+		l.noteRefusal(handshakeFailed, v.ID, err.Error())
+	}
 	// Voters start and stop in any order, and one that is missing for a moment is not worth a line.
 	if down > silentTimeouts*l.opts.ElectionTimeout {
 		l.warnAbout(v.ID, "cannot reach a voter of the metadata quorum, and will keep trying", "address", v.Addr, "error", err)
@@ -109,6 +113,7 @@ func (l *loop) dialFailed(v config.Voter, down time.Duration, err error) {
 // carry runs a link until it ends, and reports whether the loop had admitted it.
 func (n *Node) carry(k *link) bool {
 	var both sync.WaitGroup
+	var readErr error
 	if n.post(n.ctx, func(l *loop) { l.opened(k) }) == nil {
 		both.Go(func() {
 			defer k.close()
@@ -116,10 +121,10 @@ func (n *Node) carry(k *link) bool {
 		})
 		both.Go(func() {
 			defer k.close()
-			err := k.read(silentTimeouts*n.opts.ElectionTimeout, func(kind frameKind, body []byte) error {
+			readErr = k.read(silentTimeouts*n.opts.ElectionTimeout, func(kind frameKind, body []byte) error {
 				return n.deliver(k, kind, body)
 			})
-			if errors.Is(err, errBadFrame) {
+			if errors.Is(readErr, errBadFrame) {
 				_ = n.post(n.ctx, func(l *loop) { l.garbled(k) }) // the link ends either way
 			}
 		})
@@ -132,6 +137,9 @@ func (n *Node) carry(k *link) bool {
 	k.conn.Close()
 	both.Wait()
 	admitted, _ := ask(n.ctx, n, func(l *loop, p promise[bool]) {
+		if k.dialled() && k.peer == nil && !k.dropped && readErr != nil && !errors.Is(readErr, os.ErrDeadlineExceeded) {
+			l.noteRefusal(voterHungUp, k.voter, readErr.Error())
+		}
 		l.drop(k)
 		p.resolve(k.peer != nil, nil)
 	})

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,6 +9,9 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/config"
 )
+
+var errNoLeader = errors.New("the metadata quorum has no leader: most of the voters must be running, and all of them at the first start; " +
+	"if most have lost their data directories, see --lost in kserve repair --help")
 
 // AwaitReady blocks until the node can serve, or never will.
 func (n *Node) AwaitReady(ctx context.Context) error {
@@ -61,8 +65,8 @@ func (n *Node) Ready() error {
 	case serving && n.member != nil:
 		return n.member.Standing(n.member.Image())
 	case status.Leader == metadata.NoNode:
-		return errors.New("the metadata quorum has no leader: most of the voters must be running, and all of them at the first start; " +
-			"if most have lost their data directories, see --lost in kserve repair --help")
+		// The quorum may be well, and only keep this node out. Nothing must then point at a repair.
+		return cmp.Or(n.quorum.Refusal(), errNoLeader)
 	case !n.hasPlace(status):
 		return errors.New("this voter is still catching up with the quorum")
 	case !serving:

@@ -305,6 +305,9 @@ func (c *cluster) tryQuorum(p protection) {
 		if got := node.Metadata().TopicNamed(privateTopic) != nil; got != want {
 			c.t.Errorf("the node of %s has the metadata: %v, want %v", name, got, want)
 		}
+		if err := node.Ready(); !want && (err == nil || !strings.Contains(err.Error(), ": voter ")) {
+			c.t.Errorf("the node of %s is not ready because %v, want a voter's refusal", name, err)
+		}
 		node.machine.check(node.Close())
 	}
 	for _, v := range p.strangers {

@@ -1,0 +1,73 @@
+package quorum
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+// refusalKind is a way in which a link with a running voter fails. One cause can show in several, and the least says most.
+type refusalKind int8
+
+const (
+	refusedByVoter refusalKind = iota
+	voterLacksStanding
+	handshakeFailed
+	refusedByThisNode
+	// withdrawnByVoter is the refusal of a link that the voter has itself dialled.
+	withdrawnByVoter
+	voterHesitates
+	voterHungUp
+)
+
+var refusalTexts = [...]string{
+	refusedByVoter:     "voter %d refuses this node: %s",
+	voterLacksStanding: "this node refuses voter %d: %s",
+	handshakeFailed:    "voter %d is running, but this node cannot connect to it: %s",
+	refusedByThisNode:  "this node refuses voter %d: %s",
+	withdrawnByVoter:   "voter %d refuses this node: %s",
+	voterHesitates:     "voter %d answers that %s",
+	voterHungUp: "voter %d closes this node's connections without an answer (%s): " +
+		"see its log, and give all nodes the same TLS and login settings for the quorum",
+}
+
+type refusalKey struct {
+	kind  refusalKind
+	voter config.NodeID
+}
+
+type refusal struct {
+	reason string
+	at     time.Time
+}
+
+// noteRefusal keeps why a link has failed, if it was with a listed voter. Only time ends a refusal, since one
+// end may admit a link that the other is about to refuse.
+func (l *loop) noteRefusal(kind refusalKind, voter config.NodeID, reason string) {
+	if !l.isListed(voter) {
+		return
+	}
+	l.node.mu.Lock()
+	defer l.node.mu.Unlock()
+	l.node.refusals[refusalKey{kind, voter}] = refusal{reason, time.Now()}
+}
+
+// Refusal returns why this node has no link with a voter that is running, or nil. A refusal that
+// the next dials have not met again is over.
+func (n *Node) Refusal() error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	life := maxRedial + silentTimeouts*n.opts.ElectionTimeout
+	maps.DeleteFunc(n.refusals, func(_ refusalKey, r refusal) bool { return time.Since(r.at) > life })
+	if len(n.refusals) == 0 {
+		return nil
+	}
+	key := slices.MinFunc(slices.Collect(maps.Keys(n.refusals)), func(a, b refusalKey) int {
+		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.voter, b.voter))
+	})
+	return fmt.Errorf(refusalTexts[key.kind], key.voter, n.refusals[key].reason)
+}
