@@ -1,6 +1,7 @@
 package log
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -13,6 +14,8 @@ import (
 var (
 	// ErrOffline reports a log whose files are in an unknown state. Close it and open it again.
 	ErrOffline = errcode.New(kerr.KafkaStorageError, "the log is offline until it is recovered")
+	// ErrNoRoomForCheckpoint reports a store that has closed with every log synced, on a disk too full to record that.
+	ErrNoRoomForCheckpoint = errors.New("no room for the checkpoint")
 	// ErrClosed reports a log that was closed or deleted, or a closed store.
 	ErrClosed = errcode.New(kerr.NotLeaderForPartition, "the log is closed")
 	// ErrTruncated reports a [Range] whose bytes were cut from the log.

@@ -278,11 +278,14 @@ func (s *Store) Close() error {
 	logs := slices.SortedFunc(maps.Values(s.logs), func(a, b *Log) int { return a.id.compare(b.id) })
 	s.mu.Unlock()
 	err := inParallel(len(logs), func(i int) error { return logs[i].Close() })
-	err = errors.Join(err, s.saveCheckpoint())
+	unsaved := s.saveCheckpoint()
 	for _, p := range s.checkpoint.all() {
 		if err == nil && p.suspect {
 			err = fmt.Errorf("partition %s: %w", p.id, ErrOffline)
 		}
 	}
-	return err
+	if err == nil && vfs.IsFull(unsaved) {
+		return fmt.Errorf("%w: %w", ErrNoRoomForCheckpoint, unsaved)
+	}
+	return errors.Join(err, unsaved)
 }

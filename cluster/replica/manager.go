@@ -21,6 +21,7 @@ package replica
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -151,10 +152,11 @@ func (m *Manager) Close() error {
 	if m.tiers.reader != nil {
 		m.tiers.reader.Close()
 	}
-	if err := m.logs.Close(); err != nil {
+	err := m.logs.Close()
+	if err != nil && !errors.Is(err, log.ErrNoRoomForCheckpoint) {
 		return err
 	}
-	return m.unreportedFailure()
+	return cmp.Or(m.unreportedFailure(), err)
 }
 
 // Partition returns this broker's replica of a partition, or the error that a client gets.

@@ -28,6 +28,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/timeline"
 	"github.com/kserve-broker/kserve/internal/traffic"
 	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -274,9 +275,10 @@ func (n *Node) shutDown() (err error) {
 	if n.roles != nil {
 		err = n.roles.Close()
 	}
+	synced := err == nil || errors.Is(err, log.ErrNoRoomForCheckpoint)
 	// A run that never registered has opened no log, so the marker that it found still holds.
 	if err == nil && n.member != nil && n.member.Epoch() != metadata.NoBrokerEpoch {
 		err = n.opts.Dir.MarkCleanStop(int64(n.member.Epoch()))
 	}
-	return errors.Join(err, n.opts.Dir.Close())
+	return errors.Join(explainStop(err, n.opts.Dir.Path(), synced), n.opts.Dir.Close())
 }
