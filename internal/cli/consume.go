@@ -145,6 +145,11 @@ func (c *consumeCommand) keepRunning(ctx context.Context, s *session) error {
 
 // print reads with a client of its own, and returns how many records it has printed.
 func (c *consumeCommand) print(ctx context.Context, s *session, options []kgo.Opt, unread offsets) (int, error) {
+	var join *firstJoin
+	if c.Group != "" && !s.tool { // Kafka's console consumer waits for ever.
+		join = &firstJoin{deadline: time.Now().Add(s.Timeout)}
+		options = slices.Concat(options, join.options(s.Timeout))
+	}
 	client, err := s.newClient(options...)
 	if err != nil {
 		return 0, err
@@ -152,7 +157,7 @@ func (c *consumeCommand) print(ctx context.Context, s *session, options []kgo.Op
 	defer client.CloseAllowingRebalance()
 	signal.Ignore(syscall.SIGPIPE) // which would kill the process before it has left its group
 	file, _ := s.Out.(*os.File)
-	r := reader{consumeCommand: c, s: s, client: client, unread: unread, out: bufio.NewWriter(s.Out), escape: isTerminal(file)}
+	r := reader{consumeCommand: c, s: s, client: client, join: join, unread: unread, out: bufio.NewWriter(s.Out), escape: isTerminal(file)}
 	if err := r.read(ctx); !errors.Is(err, syscall.EPIPE) {
 		return r.printed, err
 	}
@@ -164,6 +169,7 @@ type reader struct {
 	*consumeCommand
 	s       *session
 	client  *kgo.Client
+	join    *firstJoin // nil if the reader waits for its group without a limit, or has none
 	out     *bufio.Writer
 	escape  bool    // the output is a terminal
 	unread  offsets // with --exit-at-end, the ends that have yet to be reached
@@ -190,6 +196,8 @@ func (r *reader) read(ctx context.Context) error {
 		switch {
 		case len(taken) > 0:
 			progress = time.Now()
+		case r.join != nil && r.join.overdue():
+			return fmt.Errorf("cannot join group %q within %s (%w): see kserve health, or raise --timeout", r.Group, r.Timeout, r.join.failure)
 		case r.idleLimit != nil && time.Since(progress) > *r.idleLimit:
 			return nil
 		case r.ExitAtEnd && time.Since(progress) > r.Timeout:
@@ -297,6 +305,9 @@ func (r *reader) fatal(fetches kgo.Fetches) error {
 			return missing{"topic", r.Topic}
 		case code == kerr.UnknownMemberID, code == kerr.IllegalGeneration, isCode && code.Retriable,
 			errors.As(failed.Err, new(*kgo.ErrDataLoss)), !isCode && errors.As(failed.Err, new(*kgo.ErrGroupSession)):
+			if r.join != nil && r.join.holdsBack(failed.Err) {
+				continue
+			}
 			r.s.note(failed.Err.Error())
 		default:
 			return refused("read topic", r.Topic, failed.Err, "")

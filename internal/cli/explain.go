@@ -5,8 +5,10 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"strings"
+	"syscall"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 )
@@ -50,6 +52,9 @@ func (c *Connection) explainFirstContact(addr string, err error) error {
 	if strings.Contains(err.Error(), "is SASL missing") && c.mechanism() == "" { // franz-go does not export the kind
 		return fmt.Errorf("%s has hung up after the greeting: %s", addr, remedies[1])
 	}
+	if isHangUp(err) {
+		remedies = append(remedies, "see in its log whether it is at its limit on connections")
+	}
 	return fmt.Errorf("cannot talk to %s (%w): %s", addr, err, strings.Join(remedies, ", or "))
 }
 
@@ -58,6 +63,13 @@ func isRejection(err error) bool {
 	network, isNetwork := errors.AsType[*net.OpError](err)
 	return isNetwork && network.Op == "remote error" || errors.As(err, new(*tls.CertificateVerificationError)) ||
 		errors.Is(err, kerr.SaslAuthenticationFailed) || errors.Is(err, kerr.UnsupportedSaslMechanism) || errors.Is(err, kerr.IllegalSaslState)
+}
+
+// isHangUp reports whether a broker has taken a connection and then closed it.
+func isHangUp(err error) bool {
+	network, isNetwork := errors.AsType[*net.OpError](err)
+	return isNetwork && (network.Op == "read" || network.Op == "write") && !network.Timeout() && !errors.Is(err, net.ErrClosed) ||
+		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 // term names a remedy as the caller knows it: by kserve's flag, or by the property of Kafka's tools.

@@ -8,15 +8,21 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 )
+
+// controllerPatience spans an election.
+const controllerPatience = 5 * time.Second
 
 type healthCommand struct {
 	Connection
 }
 
 func (*healthCommand) Help() string {
-	return "Healthy means that every listed broker answers at its advertised address, and that every " +
-		"partition has a leader and enough replicas in sync to be written.\n\n" +
+	return "Healthy means that the cluster has a controller, that every listed broker answers at its advertised address, and that " +
+		"every partition has a leader and enough replicas in sync to be written.\n\n" +
 		examples("kserve health", "until kserve health -b kafka:9092; do sleep 1; done")
 }
 
@@ -36,7 +42,11 @@ func (*healthCommand) run(ctx context.Context, s *session) error {
 		return err
 	}
 	remedy := s.leaderlessRemedy(ctx, l)
+	// A broker that is silent may use up all the time, so the controller is asked meanwhile.
+	ofController := make(chan []string, 1)
+	go func() { ofController <- s.controllerProblems(ctx) }()
 	problems, notes := s.askBrokers(ctx, l.brokers)
+	problems = append(problems, <-ofController...)
 	problems = append(problems, layoutProblems(l, configs, remedy)...)
 	text := ""
 	if len(problems) == 0 {
@@ -64,7 +74,7 @@ func (s *session) askBrokers(ctx context.Context, brokers []broker) (problems, n
 	for i, b := range brokers {
 		pings.Go(func() {
 			if err := ping(ctx, s.client.Broker(int(b.ID))); err != nil {
-				problems[i] = fmt.Sprintf("broker %d does not answer at %s: start it, or correct the address that it advertises", b.ID, b.Address)
+				problems[i] = pingProblem(b, err)
 				return
 			}
 			problems[i], noted[i] = s.askDirectory(ctx, b)
@@ -77,6 +87,26 @@ func (s *session) askBrokers(ctx context.Context, brokers []broker) (problems, n
 		}
 	}
 	return slices.DeleteFunc(problems, func(problem string) bool { return problem == "" }), notes
+}
+
+func pingProblem(b broker, err error) string {
+	if isHangUp(err) {
+		return fmt.Sprintf("broker %d closes new connections at %s: see its log; if it is at its limit on connections, "+
+			"close idle clients, or raise the limit that the log names", b.ID, b.Address)
+	}
+	return fmt.Sprintf("broker %d does not answer at %s: start it, or correct the address that it advertises", b.ID, b.Address)
+}
+
+// controllerProblems has a problem if no controller answers. It has none if the user may not ask, or the cluster has no quorum.
+func (s *session) controllerProblems(ctx context.Context) []string {
+	ctx, cancel := context.WithTimeout(ctx, controllerPatience)
+	defer cancel()
+	q, err := s.quorum(ctx)
+	if err == nil && q.LeaderID < 0 || errors.Is(err, context.DeadlineExceeded) || kerr.IsRetriable(err) {
+		return []string{"no controller answers, so topics cannot be changed and no failed leader is replaced: " +
+			"start the voters that are down, since most of them must be running"}
+	}
+	return nil
 }
 
 // layoutProblems needs the configs of the topics that are under-replicated.

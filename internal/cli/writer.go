@@ -7,9 +7,11 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/internal/config"
 )
@@ -33,6 +35,7 @@ type writer struct {
 	compacted  bool
 	retention  *config.Topic // nil if it is not known
 	highest    entry         // the first record with the highest partition so far
+	hangUps    hangUps       // of the current round
 
 	pending      []entry
 	pendingBytes int
@@ -69,7 +72,7 @@ func newWriter(ctx context.Context, s *session, name string) (*writer, error) {
 	// Without compression, whether a record fits is known before anything is sent. A round is
 	// bounded by its bytes, so the client's own bound on records is lifted.
 	w.client, err = s.newClient(kgo.DefaultProduceTopic(name), kgo.RecordPartitioner(partitioner{}), kgo.MaxBufferedRecords(math.MaxInt32),
-		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(int32(max(w.maxBytes, 512))))
+		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(int32(max(w.maxBytes, 512))), kgo.WithHooks(&w.hangUps))
 	return w, err
 }
 
@@ -146,6 +149,7 @@ func (w *writer) flush(ctx context.Context) (failure error) {
 			return err
 		}
 	}
+	w.hangUps.Store(0)
 	results := make(chan error, len(w.pending))
 	for _, e := range w.pending {
 		w.client.Produce(context.Background(), e.record, func(_ *kgo.Record, err error) {
@@ -156,7 +160,7 @@ func (w *writer) flush(ctx context.Context) (failure error) {
 		})
 	}
 	if err := w.client.Flush(ctx); err != nil {
-		failure = fmt.Errorf("writing to topic %q: %w", w.topic, err)
+		failure = fmt.Errorf("writing to topic %q: %w", w.topic, w.explainTimeout(err))
 	}
 	acknowledged := 0
 	for range len(results) {
@@ -173,6 +177,27 @@ func (w *writer) flush(ctx context.Context) (failure error) {
 	w.written, w.lastLine = w.written+len(w.pending), w.pending[len(w.pending)-1].line
 	w.pending, w.pendingBytes = nil, 0
 	return nil
+}
+
+// hangUps counts the produce requests at which a broker has closed the connection. That is its only answer to one that is too
+// large, and the client sends the request again without a word.
+type hangUps struct{ atomic.Int32 }
+
+// OnBrokerE2E implements [kgo.HookBrokerE2E].
+func (h *hangUps) OnBrokerE2E(_ kgo.BrokerMetadata, key int16, exchange kgo.BrokerE2E) {
+	if key == kmsg.Produce.Int16() && isHangUp(exchange.Err()) {
+		h.Add(1)
+	}
+}
+
+// explainTimeout gives the cause of a round that has run out of time, if one is known. A single hang-up may be a broker's stop.
+func (w *writer) explainTimeout(err error) error {
+	times := w.hangUps.Load()
+	if times < 2 {
+		return err
+	}
+	return fmt.Errorf("the broker has closed the connection at %d attempts to send %d bytes, and its log says why: if a request is above "+
+		"its socket.request.max.bytes or what its memory limit allows, raise that, or send smaller records", times, w.pendingBytes)
 }
 
 // account says what a run that failed has left in the topic.

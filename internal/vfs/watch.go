@@ -99,7 +99,7 @@ func (w *Watch) Run(ctx context.Context, tell func(*Trouble)) {
 			room := w.roomNeeded()
 			prober.Go(func() { probed <- w.probe(room) })
 		}
-		if v.condition != before {
+		if v.condition != before || seen.stall != nil { // A stall's cause says how long it has lasted.
 			w.declare(v.condition, cause)
 		}
 		if v.condition != before || v.condition != Writable {
@@ -152,8 +152,10 @@ func (w *Watch) sample() (seen evidence, busy bool) {
 		}
 		syncing += t.syncBytes
 	}
+	var longest time.Duration
 	for t := range w.tasks {
-		if t.overdue(w.patience, syncing, moved) {
+		if t.overdue(w.patience, syncing, moved) && t.waited > longest {
+			longest = t.waited
 			seen.stall = fmt.Errorf("%s %s has not returned for %v", t.op, t.name, t.waited)
 		}
 	}

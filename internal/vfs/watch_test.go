@@ -133,6 +133,19 @@ func TestFullDiskIsKnownFromTheStart(t *testing.T) {
 	}
 }
 
+func TestAStallSaysHowLongItHasLasted(t *testing.T) {
+	withWatch(t, func(w *watched) {
+		w.delay(OpWrite, 2*time.Minute)
+		var writing sync.WaitGroup
+		defer writing.Wait()
+		writing.Go(func() { w.write(w.file, 10) })
+		w.wantAfter(time.Minute+time.Second, "stalled")
+		if got := w.Trouble().Error(); !strings.Contains(got, "has not returned for 1m") {
+			t.Errorf("after a minute: %s", got)
+		}
+	})
+}
+
 func TestSlowDiskIsNotStalled(t *testing.T) {
 	const stalled = "stalled writable"
 	for name, tc := range map[string]struct {

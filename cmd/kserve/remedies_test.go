@@ -1,0 +1,48 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/kserve-broker/kserve"
+	"github.com/kserve-broker/kserve/console"
+	"github.com/kserve-broker/kserve/kservetest"
+)
+
+func TestHealthFailsWithoutAController(t *testing.T) {
+	t.Parallel()
+	cluster := kservetest.New(t, kserve.Brokers(2), kserve.Listen("127.0.0.1:0"))
+	c := caller{t, "-b " + cluster.Broker(1).Addr()}
+	c.ok("health", "^Healthy")
+	check(t, cluster.Controllers()[0].Kill())
+	c.fails("health", "no controller answers.*: start the voters")
+}
+
+func TestProduceNamesTheLimitOnRequests(t *testing.T) {
+	t.Parallel()
+	addr := launch(t, t.TempDir(), anyPort+"--ephemeral --log-level error --set socket.request.max.bytes=20000").ready()[0]
+	c := caller{t, "-b " + addr}
+	c.feed("small\n", "produce t")
+	c.expect(strings.NewReader(strings.Repeat("x", 30000)), "produce t --timeout 3s", exitFailure,
+		"has closed the connection at .*socket.request.max.bytes or what its memory limit allows")
+}
+
+func TestConsumeGivesUpOnAGroupThatItCannotJoin(t *testing.T) {
+	t.Parallel()
+	cluster := kservetest.New(t, kserve.Listen("127.0.0.1:0"), kserve.Topic("orders", 1, 1))
+	check(t, cluster.Broker(1).FillDisk())
+	c := caller{t, "-b " + cluster.Broker(1).Addr()}
+	c.fails("consume orders --group new --timeout 2s", `cannot join group "new" within 2s .*: see kserve health`)
+}
+
+func TestReadySaysWhereTheTokenIsAndHowToGiveIt(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		fmt.Fprintln(w, console.Unexplained)
+	}))
+	defer server.Close()
+	caller{t: t}.fails("ready --http "+server.URL, "--http-token, or else in the file http-token .*--token or KSERVE_HTTP_TOKEN")
+}
