@@ -38,14 +38,15 @@ func (b *Broker) describeLogDirs(_ context.Context, c *protocol.Call, req *kmsg.
 	if absolute, err := filepath.Abs(dir.Dir); err == nil {
 		dir.Dir = absolute
 	}
-	if trouble := b.Disk.Trouble(); trouble != nil && protocol.HasTag(req.UnknownTags, protocol.DiskTroubleTag) {
-		dir.UnknownTags.Set(protocol.DiskTroubleTag, []byte(trouble.Error()))
+	trouble := b.DiskTrouble()
+	if trouble != "" && protocol.HasTag(req.UnknownTags, protocol.DiskTroubleTag) {
+		dir.UnknownTags.Set(protocol.DiskTroubleTag, []byte(trouble))
 	}
 	if b.Replicas.Stalled() { // Neither the volume nor the logs can be measured.
 		dir.ErrorCode = kerr.KafkaStorageError.Code
 		return protocol.Reply{Body: &kmsg.DescribeLogDirsResponse{Dirs: []kmsg.DescribeLogDirsResponseDir{dir}}}
 	}
-	if space, err := b.Disk.Space(b.Replicas.Dir); err == nil {
+	if space, err := b.Replicas.FS.Space(b.Replicas.Dir); err == nil {
 		dir.TotalBytes, dir.UsableBytes = space.Total, space.Usable
 	}
 	if protocol.HasTag(req.UnknownTags, protocol.SetAsideTag) {

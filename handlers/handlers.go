@@ -19,7 +19,6 @@ import (
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/coordinator/txn"
 	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 	"github.com/kserve-broker/kserve/security/acl"
@@ -37,7 +36,8 @@ type Broker struct {
 	ACLs      *acl.Authorizer
 	Quotas    *quota.Meter
 	Addresses *advertise.Book
-	Disk      *vfs.Watch
+	// DiskTrouble says why the disk takes no writes, or returns "".
+	DiskTrouble func() string
 }
 
 // Routes returns every API that the broker serves. It changes nothing in b, so it may be called while b serves.

@@ -92,3 +92,12 @@ func (n *Node) Err() error {
 	status, _ := n.quorum.Status()
 	return status.Err
 }
+
+// diskTrouble says why the node's disk takes no writes, or returns "".
+func (n *Node) diskTrouble() string {
+	trouble := n.disk.Trouble()
+	if trouble == nil {
+		return ""
+	}
+	return trouble.Error()
+}
