@@ -198,11 +198,15 @@ func (m *Manager) revive(p *Partition) bool {
 	return true
 }
 
+// ErrFailureUnreported is what [Manager.Close] returns if it has synced every open log, but the controller may still
+// trust a replica that is offline. The stop must then not be recorded as clean.
+var ErrFailureUnreported = errors.New("the controller has not heard that a replica is offline")
+
 // unreportedFailure returns an error if a replica is offline that the controller may still trust.
 func (m *Manager) unreportedFailure() error {
 	for _, p := range m.partitions {
 		if f := p.currentFault(); f != nil && f.reported == 0 {
-			return fmt.Errorf("%s is offline: %w", p.logID, f.cause)
+			return fmt.Errorf("%w: %s", ErrFailureUnreported, p.logID)
 		}
 	}
 	return nil

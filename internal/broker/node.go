@@ -275,6 +275,11 @@ func (n *Node) shutDown() (err error) {
 	if n.roles != nil {
 		err = n.roles.Close()
 	}
+	if errors.Is(err, replica.ErrFailureUnreported) {
+		// The stop has lost nothing. Without a marker, the controller distrusts all replicas of the next run.
+		n.opts.Logger.Warn("the next start will check the logs, as after a crash", "reason", err)
+		return n.opts.Dir.Close()
+	}
 	synced := err == nil || errors.Is(err, log.ErrNoRoomForCheckpoint)
 	// A run that never registered has opened no log, so the marker that it found still holds.
 	if err == nil && n.member != nil && n.member.Epoch() != metadata.NoBrokerEpoch {

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/datadir"
 	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -65,6 +67,34 @@ func TestOnlyCopyServesAllButItsRottenBatch(t *testing.T) {
 		wantError(t, "the fetch", kerr.ErrorForCode(m.fetchFrom(1).ErrorCode), kerr.CorruptMessage)
 		c.wantInHistory("t-0/00000000000000000000.log is damaged at byte 73", true)
 		m.Produce("t", -1, "fourth")
+	})
+}
+
+// Whether a stop succeeds must not depend on how soon it follows the start that found the damage.
+func TestStopBeforeDamageIsReportedSucceedsButIsNotClean(t *testing.T) {
+	Run(t, Layout{Brokers: 1, Controllers: 1}, func(t *testing.T, c *Cluster) {
+		m := c.Node(1)
+		c.CreateTopic("t", []int32{1})
+		m.Produce("t", -1, "first")
+		stopCleanly(m)
+		segment, err := m.Disk.Open(partitionDir("t", 0) + "/00000000000000000000.log")
+		wantError(t, "opening", err, nil)
+		wantError(t, "the damage", segment.Truncate(1), nil)
+		wantError(t, "closing", segment.Close(), nil)
+
+		c.Net.Delay(m.Host, c.Node(FirstController).Host, 100*time.Millisecond)
+		m.Start()
+		for !strings.Contains(c.History.String(), "a replica is offline") {
+			time.Sleep(10 * time.Millisecond)
+		}
+		wantError(t, "the stop", m.Close(), nil)
+		c.wantInHistory("the controller has not heard that a replica is offline: t-0", true)
+		dir, err := datadir.Open(m.Disk, DataDir, m.ID)
+		wantError(t, "opening the directory", err, nil)
+		defer dir.Close()
+		if epoch := dir.CleanStop().Epoch; epoch == int64(c.Metadata().Broker(m.ID).Epoch) {
+			t.Errorf("the stop in broker epoch %d is marked as clean", epoch)
+		}
 	})
 }
 
