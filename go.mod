@@ -2,6 +2,9 @@ module github.com/kserve-broker/kserve
 
 go 1.26.0
 
+// One of the packages that check the console's pages contains Go files.
+ignore ./console/node_modules
+
 require (
 	github.com/alecthomas/kong v1.17.0
 	github.com/benbjohnson/immutable v0.4.3

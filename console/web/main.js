@@ -1,7 +1,8 @@
 // The frame around the pages: navigation, the cluster's health, and loading the page that the address names.
 
 import { api } from './lib/api.js';
-import { h, render } from './lib/dom.js';
+import { byId, h, render } from './lib/dom.js';
+import { statusOf } from './lib/errors.js';
 import { count } from './lib/format.js';
 import { poll } from './lib/live.js';
 import { current } from './lib/route.js';
@@ -20,20 +21,22 @@ const routes = [
   { nav: 'Timeline', at: '/timeline', module: 'timeline' },
 ];
 
-const byId = (id) => document.getElementById(id);
 const main = byId('page');
-let visit;
+let visit = new AbortController();
 
+/** @param {HashChangeEvent} [event] It is absent for the first page. */
 async function show(event) {
-  visit?.abort();
-  const { signal } = visit = new AbortController();
+  visit.abort();
+  visit = new AbortController();
+  const { signal } = visit;
   const { at, query } = current();
   const route = routes.find((r) => r.at === at || r.pattern?.test(at));
   const section = route?.nav ?? route?.under;
-  const parameters = route?.pattern?.exec(at).groups;
+  const parameters = route?.pattern?.exec(at)?.groups;
   const fromTab = document.activeElement?.closest('.tabs');
   document.title = `${parameters?.topic ?? section ?? 'Not found'} · kserve`;
-  render(byId('nav'), routes.filter((r) => r.nav).map((r) => h('a', { href: `#${r.at}`, 'aria-current': r.nav === section ? 'page' : null }, r.nav)));
+  const sections = routes.filter((r) => r.nav);
+  render(byId('nav'), sections.map((r) => h('a', { href: `#${r.at}`, 'aria-current': r.nav === section ? 'page' : null }, r.nav)));
 
   const root = h('div.stack');
   try {
@@ -42,7 +45,8 @@ async function show(event) {
     main.replaceChildren(root);
     const drawn = page(root, { signal, query, ...parameters });
     if (event) {
-      ((fromTab && root.querySelector('.tabs [aria-current]')) || main).focus({ preventScroll: true });
+      const tab = fromTab && root.querySelector('.tabs [aria-current]');
+      (tab instanceof HTMLElement ? tab : main).focus({ preventScroll: true });
       scrollTo(0, 0);
     }
     await drawn;
@@ -52,23 +56,29 @@ async function show(event) {
   }
 }
 
+/** @param {HTMLElement} root */
 function notFound(root) {
   root.append(empty('There is no such page', null, h('a', { href: '#/' }, 'Go to the overview')));
 }
 
+/** @param {AbortSignal} signal */
 async function showHealth(signal) {
-  let text, tone, silent = false;
+  let text;
+  let tone;
+  let silent = false;
   try {
     const { problems } = await api.get('/cluster', {}, signal);
     text = problems.length ? count(problems.length, 'problem') : 'Healthy';
     tone = problems.some((p) => p.severity === 'error') ? 'bad' : problems.length ? 'warn' : 'ok';
   } catch (error) {
     if (signal.aborted) return;
-    silent = error.status === 0;
-    [text, tone] = [silent ? 'No answer' : 'Not ready', 'bad'];
+    silent = statusOf(error) === 0;
+    text = silent ? 'No answer' : 'Not ready';
+    tone = 'bad';
   }
   render(byId('health'), h('a', { href: '#/', 'aria-label': `Cluster: ${text}` }, badge(text, `dot ${tone}`)));
-  render(byId('outage'), silent && notice('bad', h('strong', 'kserve is not answering. '), 'What you see may be out of date. This page keeps trying.'));
+  render(byId('outage'), silent && notice('bad',
+    h('strong', 'kserve is not answering. '), 'What you see may be out of date. This page keeps trying.'));
 }
 
 byId('skip').addEventListener('click', () => main.focus());

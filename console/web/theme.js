@@ -3,16 +3,28 @@
   const root = document.documentElement;
   const system = matchMedia('(prefers-color-scheme: dark)');
   const isDark = () => (root.dataset.theme ? root.dataset.theme === 'dark' : system.matches);
-  // A browser that blocks site data throws on any use of storage. The choice then lasts as long as the page.
-  const withStorage = (use) => { try { use(localStorage); } catch { /* see above */ } };
-  withStorage((storage) => { if (storage.getItem('kserve.theme')) root.dataset.theme = storage.getItem('kserve.theme'); });
+
+  /** @param {(storage: Storage) => void} use */
+  const withStorage = (use) => {
+    try {
+      use(localStorage);
+    } catch {
+      // A browser that blocks site data throws on any use of storage. The choice then lasts as long as the page.
+    }
+  };
+
+  withStorage((storage) => {
+    const chosen = storage.getItem('kserve.theme');
+    if (chosen) root.dataset.theme = chosen;
+  });
 
   addEventListener('DOMContentLoaded', () => {
-    const toggle = document.getElementById('theme');
-    const show = () => toggle.setAttribute('aria-pressed', isDark());
+    const toggle = /** @type {HTMLElement} */ (document.getElementById('theme'));
+    const show = () => toggle.setAttribute('aria-pressed', String(isDark()));
     toggle.addEventListener('click', () => {
-      root.dataset.theme = isDark() ? 'light' : 'dark';
-      withStorage((storage) => storage.setItem('kserve.theme', root.dataset.theme));
+      const chosen = isDark() ? 'light' : 'dark';
+      root.dataset.theme = chosen;
+      withStorage((storage) => storage.setItem('kserve.theme', chosen));
       show();
     });
     system.addEventListener('change', show);

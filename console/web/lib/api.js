@@ -2,32 +2,45 @@
 
 import { formDialog } from './dialog.js';
 import { h } from './dom.js';
+import { ApiError } from './errors.js';
 import { withQuery } from './route.js';
 import { field } from './ui.js';
 
-/** An ApiError has the server's message and status, or status 0 if there was no answer. */
-export class ApiError extends Error {
-  constructor(status, message) {
-    super(message);
-    this.status = status;
-  }
-}
+/** @typedef {{query?: object, body?: unknown, signal?: AbortSignal}} Options */
 
 // The server gives up on a request after 10 s, so one that takes longer to begin its answer will get none.
 const patience = 12_000;
-// The token lasts as long as the tab. Where storage is blocked, it lasts as long as the page.
-const storage = (() => { try { return sessionStorage; } catch { return {}; } })();
+
+/**
+ * The token lasts as long as the tab. Where storage is blocked, it lasts as long as the page.
+ * @returns {Record<string, string | undefined>}
+ */
+function tokenStorage() {
+  try {
+    return sessionStorage;
+  } catch {
+    return {};
+  }
+}
+
+const storage = tokenStorage();
+/** @type {Promise<unknown> | null} */
 let asking = null;
 
+/**
+ * @param {string} method
+ * @param {string} url
+ * @param {{body?: unknown, signal?: AbortSignal, token?: string}} options
+ */
 async function send(method, url, { body, signal, token }) {
   const silence = new AbortController();
   const timer = method === 'GET' ? setTimeout(() => silence.abort(), patience) : 0;
   try {
     return await fetch(`api/v1${url}`, {
       method,
-      body: body && JSON.stringify(body),
+      body: body ? JSON.stringify(body) : null,
       headers: token ? { Authorization: `Bearer ${token}` } : {},
-      signal: AbortSignal.any([silence.signal, signal].filter(Boolean)),
+      signal: signal ? AbortSignal.any([silence.signal, signal]) : silence.signal,
     });
   } catch {
     signal?.throwIfAborted();
@@ -37,8 +50,8 @@ async function send(method, url, { body, signal, token }) {
   }
 }
 
-function askForToken() {
-  return formDialog({
+async function askForToken() {
+  await formDialog({
     title: 'This server needs a token',
     body: [
       h('p', 'It is the value of ', h('code', '--http-token'), ', or else in the file ', h('code', 'http-token'),
@@ -55,32 +68,70 @@ function askForToken() {
       storage.kserveToken = token;
     },
   });
+  asking = null;
 }
 
-/** request returns the Response of a request that succeeded, for streams and downloads. Otherwise it throws. */
-export async function request(method, path, { query, body, signal } = {}) {
+/**
+ * address puts the parameters that the route names in braces into its path, and the others into the query.
+ * @param {string} route
+ * @param {object} [parameters]
+ */
+function address(route, parameters) {
+  /** @type {Record<string, unknown>} */
+  const query = { ...parameters };
+  const path = route.replace(/\{(\w+)\}/g, (_, name) => {
+    const value = String(query[name]);
+    delete query[name];
+    return encodeURIComponent(value);
+  });
+  return withQuery(path, query);
+}
+
+/**
+ * request returns the Response of a request that succeeded, for answers that are not JSON. Otherwise it throws.
+ * @param {string} method
+ * @param {string} route
+ * @param {Options} [options] Its query holds the parameters of the path too.
+ */
+export async function request(method, route, { query, body, signal } = {}) {
   for (;;) {
     await asking;
     const token = storage.kserveToken;
-    const response = await send(method, withQuery(path, query), { body, signal, token });
+    const response = await send(method, address(route, query), { body, signal, token });
     if (response.ok && method !== 'GET') dispatchEvent(new Event('clusterchange'));
     if (response.ok) return response;
     if (response.status !== 401) {
       const failure = await response.json().catch(() => ({}));
       throw new ApiError(response.status, failure.message ?? `the server answered with status ${response.status}`);
     }
-    if (token === storage.kserveToken) asking ??= askForToken().finally(() => { asking = null; });
+    if (token === storage.kserveToken) asking ??= askForToken();
   }
 }
 
-async function json(method, path, options) {
-  const response = await request(method, path, options);
+/**
+ * @param {string} method
+ * @param {string} route
+ * @param {Options} options
+ */
+async function json(method, route, options) {
+  const response = await request(method, route, options);
   return response.status === 204 ? null : response.json();
 }
 
+/** api takes routes as openapi.json spells them: api.get('/topics/{topic}/partitions', { topic, limit }, signal). */
 export const api = {
-  get: (path, query, signal) => json('GET', path, { query, signal }),
-  post: (path, body) => json('POST', path, { body }),
-  patch: (path, body) => json('PATCH', path, { body }),
-  delete: (path) => json('DELETE', path),
+  /** @type {<R extends Route<'get'>>(route: R, query?: RouteParameters<'get', R>, signal?: AbortSignal) => Promise<Answer<'get', R>>} */
+  get: (route, query, signal) => json('GET', route, { query, signal }),
+  /**
+   * @type {<R extends Route<'post'>>(route: R, body?: RequestBody<'post', R>, query?: RouteParameters<'post', R>)
+   *   => Promise<Answer<'post', R>>}
+   */
+  post: (route, body, query) => json('POST', route, { body, query }),
+  /**
+   * @type {<R extends Route<'patch'>>(route: R, body: RequestBody<'patch', R>, query?: RouteParameters<'patch', R>)
+   *   => Promise<Answer<'patch', R>>}
+   */
+  patch: (route, body, query) => json('PATCH', route, { body, query }),
+  /** @type {<R extends Route<'delete'>>(route: R, query?: RouteParameters<'delete', R>) => Promise<Answer<'delete', R>>} */
+  delete: (route, query) => json('DELETE', route, { query }),
 };

@@ -1,0 +1,33 @@
+// What a request can throw, and how to read whatever was caught.
+
+import { sentence } from './format.js';
+
+/** An ApiError has the server's message and status, or status 0 if there was no answer. */
+export class ApiError extends Error {
+  /**
+   * @param {number} status
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/**
+ * statusOf is undefined for an error that did not come from a request.
+ * @param {unknown} error
+ */
+export const statusOf = (error) => (error instanceof ApiError ? error.status : undefined);
+
+/**
+ * isRefusal says that the server has found fault with the request itself.
+ * @param {unknown} error
+ */
+export const isRefusal = (error) => error instanceof ApiError && error.status >= 400 && error.status < 500;
+
+/**
+ * messageOf is the error's message as a sentence.
+ * @param {unknown} error
+ */
+export const messageOf = (error) => sentence(error instanceof Error ? error.message : String(error));
