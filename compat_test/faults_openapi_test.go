@@ -85,7 +85,7 @@ func (a *describedAPI) onEveryRoute(status int, suffix string, headers ...string
 	for path, item := range a.file.Paths.Map() {
 		for method, operation := range item.Operations() {
 			if operation.Responses.Status(status) != nil {
-				a.expect(status, method+" "+strings.NewReplacer("{id}", "1", "{topic}", "orders", "{partition}", "0", "{offset}", "0").Replace(path)+suffix, headers...)
+				a.expect(status, method+" "+strings.NewReplacer("{id}", "1", "{topic}", "orders", "{partition}", "0", "{offset}", "0", "{index}", "0").Replace(path)+suffix, headers...)
 			}
 		}
 	}
@@ -197,6 +197,8 @@ func (a *describedAPI) inspects(shell *manual.Shell) {
 		{200, "GET" + v1 + "topics/%s/records?from=earliest"},
 		{200, "GET" + v1 + "topics/%s/partitions/0/records/0"},
 		{200, "GET" + v1 + "topics/%s/partitions/0/records/0/value"},
+		{200, "GET" + v1 + "topics/%s/partitions/0/records/0/key"},
+		{200, "GET" + v1 + "topics/%s/partitions/0/records/0/headers/0"},
 		{204, "DELETE" + v1 + "topics/%s"},
 	} {
 		a.expect(step.status, fmt.Sprintf(step.request, "new"))

@@ -37,6 +37,7 @@ func (s *Server) routes() []route {
 		s.controlRoutes(),
 		s.metricsRoutes(),
 		s.recordRoutes(),
+		s.oneRecordRoutes(),
 		s.trafficRoutes(),
 		s.clusterRoutes(),
 		s.groupRoutes(),

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/inspect"
 )
 
 const (
@@ -24,6 +25,8 @@ const (
 // Failure is the body of every answer that is an error.
 type Failure struct {
 	Message string `json:"message"`
+	// Write is set if a produced record may appear in spite of the error.
+	Write *inspect.UnsettledWrite `json:"write,omitempty"`
 }
 
 // refusal is an error that the console itself has found.
@@ -62,7 +65,11 @@ func fail(w http.ResponseWriter, err error) {
 	if status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="kserve"`)
 	}
-	reply(w, status, Failure{err.Error()})
+	failure := Failure{Message: err.Error()}
+	if unsettled, ok := errors.AsType[*inspect.UnsettledError](err); ok {
+		failure.Write = &unsettled.Write
+	}
+	reply(w, status, failure)
 }
 
 func reply[Body any](w http.ResponseWriter, status int, body Body) {

@@ -1,7 +1,9 @@
 package console
 
 import (
+	"cmp"
 	"encoding/hex"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -17,19 +19,23 @@ const (
 
 // NewRecord is the body that produces a record. A key or a value that is left out is null.
 type NewRecord struct {
-	Partition *int32      `json:"partition,omitempty"`
-	Key       *string     `json:"key,omitempty"`
-	Value     *string     `json:"value,omitempty"`
-	Encoding  string      `json:"encoding,omitempty"`
-	Headers   []NewHeader `json:"headers,omitempty"`
-	Acks      *int        `json:"acks,omitempty"`
-	Count     *int        `json:"count,omitempty"`
+	Partition     *int32  `json:"partition,omitempty"`
+	Key           *string `json:"key,omitempty"`
+	Value         *string `json:"value,omitempty"`
+	KeyEncoding   string  `json:"key_encoding,omitempty"`
+	ValueEncoding string  `json:"value_encoding,omitempty"`
+	// Encoding holds for each field that has none of its own.
+	Encoding string      `json:"encoding,omitempty"`
+	Headers  []NewHeader `json:"headers,omitempty"`
+	Acks     *int        `json:"acks,omitempty"`
+	Count    *int        `json:"count,omitempty"`
 }
 
 // NewHeader is a header of a NewRecord. Its key is always text.
 type NewHeader struct {
-	Key   string  `json:"key"`
-	Value *string `json:"value,omitempty"`
+	Key      string  `json:"key"`
+	Value    *string `json:"value,omitempty"`
+	Encoding string  `json:"encoding,omitempty"`
 }
 
 func (s *Server) produce(w http.ResponseWriter, r *http.Request) error {
@@ -64,26 +70,50 @@ func (s *Server) produce(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (n *NewRecord) record() (r record.Record, err error) {
-	isHex := strings.EqualFold(n.Encoding, "hex")
-	if !isHex && n.Encoding != "" && !strings.EqualFold(n.Encoding, "text") {
-		return r, refuse(http.StatusBadRequest, "encoding must be text or hex, not %.40q", n.Encoding)
+	if err := checkEncoding("encoding", n.Encoding); err != nil {
+		return r, err
 	}
-	bytesOf := func(what string, text *string) []byte {
-		switch {
-		case text == nil:
-			return nil
-		case !isHex:
-			return append([]byte{}, *text...)
-		}
-		b, bad := hex.AppendDecode([]byte{}, []byte(strings.Join(strings.Fields(*text), "")))
-		if bad != nil {
-			err = refuse(http.StatusBadRequest, "%s is not hex: give two digits from 0-9 and a-f for each byte, or use the encoding text", what)
-		}
-		return b
+	r.Key, err = n.bytesOf("the key", n.Key, n.KeyEncoding)
+	if err != nil {
+		return r, err
 	}
-	r.Key, r.Value = bytesOf("the key", n.Key), bytesOf("the value", n.Value)
+	r.Value, err = n.bytesOf("the value", n.Value, n.ValueEncoding)
+	if err != nil {
+		return r, err
+	}
 	for _, h := range n.Headers {
-		r.Headers = append(r.Headers, record.Header{Key: append([]byte{}, h.Key...), Value: bytesOf("a header's value", h.Value)})
+		value, err := n.bytesOf(fmt.Sprintf("the value of header %.40q", h.Key), h.Value, h.Encoding)
+		if err != nil {
+			return r, err
+		}
+		r.Headers = append(r.Headers, record.Header{Key: append([]byte{}, h.Key...), Value: value})
 	}
-	return r, err
+	return r, nil
+}
+
+// bytesOf decodes one field by its own encoding, or else by the record's. It keeps null and empty apart.
+func (n *NewRecord) bytesOf(field string, text *string, encoding string) ([]byte, error) {
+	if err := checkEncoding("the encoding of "+field, encoding); err != nil {
+		return nil, err
+	}
+	if text == nil {
+		return nil, nil
+	}
+	if !strings.EqualFold(cmp.Or(encoding, n.Encoding), "hex") {
+		return append([]byte{}, *text...), nil
+	}
+	digits := strings.Join(strings.Fields(*text), "")
+	decoded, err := hex.AppendDecode([]byte{}, []byte(digits))
+	if err != nil {
+		return nil, refuse(http.StatusBadRequest, "%s is not hex: give two digits from 0-9 and a-f for each byte, or send it as text", field)
+	}
+	return decoded, nil
+}
+
+func checkEncoding(what, encoding string) error {
+	switch strings.ToLower(encoding) {
+	case "", "text", "hex":
+		return nil
+	}
+	return refuse(http.StatusBadRequest, "%s must be text or hex, not %.40q", what, encoding)
 }

@@ -2,13 +2,9 @@ package console
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"math"
-	"mime"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -25,12 +21,10 @@ const (
 )
 
 func (s *Server) recordRoutes() []route {
-	const topic, one = "/api/v1/topics/{topic}/records", "/api/v1/topics/{topic}/partitions/{partition}/records/{offset}"
+	const topic = "/api/v1/topics/{topic}/records"
 	return []route{
 		{http.MethodGet, topic, []string{"partition", "offset", "time", "cursor", "from", "limit", "search", "wait"}, s.rationed(s.browse)},
 		{http.MethodPost, topic, nil, s.rationed(s.produce)},
-		{http.MethodGet, one, nil, s.rationed(s.showRecord)},
-		{http.MethodGet, one + "/value", nil, s.rationed(s.downloadValue)},
 	}
 }
 
@@ -104,62 +98,4 @@ func readStart(r *http.Request, b *inspect.Browse) error {
 		return refuse(http.StatusBadRequest, "query parameter from must be earliest or latest, not %.40q", from)
 	}
 	return nil
-}
-
-func recordAddress(r *http.Request) (inspect.RecordAddress, error) {
-	offset, err := strconv.ParseUint(r.PathValue("offset"), 10, 63)
-	if err != nil {
-		return inspect.RecordAddress{}, refuse(http.StatusBadRequest, "the offset in the path must be a number from 0 up, not %.40q", r.PathValue("offset"))
-	}
-	partition, err := pathNumber(r, "partition")
-	return inspect.RecordAddress{Topic: r.PathValue("topic"), Partition: partition, Offset: int64(offset)}, err
-}
-
-func (s *Server) showRecord(w http.ResponseWriter, r *http.Request) error {
-	a, err := recordAddress(r)
-	if err != nil {
-		return err
-	}
-	found, err := s.process.Inspect().Record(r.Context(), a)
-	if err == nil {
-		reply(w, http.StatusOK, found)
-	}
-	return err
-}
-
-func (s *Server) downloadValue(w http.ResponseWriter, r *http.Request) error {
-	a, err := recordAddress(r)
-	if err != nil {
-		return err
-	}
-	begun := false
-	err = s.process.Inspect().CopyValue(r.Context(), a, func(size int) io.Writer {
-		begun = true
-		name := fmt.Sprintf("%s-%d-%d.bin", a.Topic, a.Partition, a.Offset)
-		w.Header().Set("Content-Type", "application/octet-stream")
-		w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
-		w.Header().Set("Content-Security-Policy", "default-src 'none'; sandbox")
-		w.Header().Set("Content-Length", strconv.Itoa(size))
-		return steadyWriter{w}
-	})
-	if begun {
-		return nil // an answer that falls short of its length shows the caller that it has failed
-	}
-	return err
-}
-
-// steadyWriter gives a download as long as it takes, provided that it keeps moving.
-type steadyWriter struct{ http.ResponseWriter }
-
-func (w steadyWriter) Write(b []byte) (written int, err error) {
-	for part := range slices.Chunk(b, 64<<10) {
-		if err := http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(requestTimeout)); err != nil {
-			return written, err
-		}
-		n, err := w.ResponseWriter.Write(part)
-		if written += n; err != nil {
-			return written, err
-		}
-	}
-	return written, nil
 }

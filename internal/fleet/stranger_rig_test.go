@@ -115,7 +115,7 @@ func (p *process) expect(status int, request, token string, texts ...string) {
 
 // everyRoute has a request for each route of the API's own table.
 func everyRoute() (requests []string) {
-	names := strings.NewReplacer("{topic}", privateTopic, "{id}", "1", "{partition}", "0", "{offset}", "0")
+	names := strings.NewReplacer("{topic}", privateTopic, "{id}", "1", "{partition}", "0", "{offset}", "0", "{index}", "0")
 	for _, route := range console.Routes() {
 		requests = append(requests, names.Replace(route))
 	}

@@ -40,7 +40,37 @@ type Produced struct {
 	Offset    int64 `json:"offset"`
 }
 
-// Produce writes at a partition's leader. It never tries twice, which could write twice.
+// WriteOutcome is what is known of a write that was neither acknowledged nor refused.
+type WriteOutcome string
+
+const (
+	// Uncommitted is a write that is in the leader's log, above the high watermark.
+	Uncommitted WriteOutcome = "uncommitted"
+	// UnknownOutcome is a write that may or may not be in the log.
+	UnknownOutcome WriteOutcome = "unknown"
+	// settled is a write that was acknowledged or refused.
+	settled WriteOutcome = ""
+)
+
+// UnsettledWrite is a write whose records consumers may yet see.
+type UnsettledWrite struct {
+	Outcome   WriteOutcome `json:"outcome"`
+	Partition int32        `json:"partition"`
+	// LeaderEpoch is the one that the write was sent in. In a later one, a high watermark proves nothing about it.
+	LeaderEpoch int32 `json:"leader_epoch"`
+}
+
+// UnsettledError is the error of an [UnsettledWrite].
+type UnsettledError struct {
+	Write UnsettledWrite
+	cause error
+}
+
+func (e *UnsettledError) Error() string { return e.cause.Error() }
+func (e *UnsettledError) Unwrap() error { return e.cause }
+
+// Produce writes at a partition's leader. It never tries twice, which could write twice. After any
+// error but an [UnsettledError], nothing is written.
 func (c *Cluster) Produce(ctx context.Context, p Production) (Produced, error) {
 	t, err := c.topicWith(p.Topic, p.Partition)
 	if err != nil {
@@ -63,13 +93,19 @@ func (c *Cluster) Produce(ctx context.Context, p Production) (Produced, error) {
 	req.Topics = []kmsg.ProduceRequestTopic{{TopicID: t.ID, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: index, Records: batch}}}}
 	ctx, cancel := context.WithTimeout(ctx, 2*commitWait)
 	defer cancel()
+	write := UnsettledWrite{Outcome: UnknownOutcome, Partition: index, LeaderEpoch: int32(t.Partition(index).LeaderEpoch)}
 	resp, err := c.Ask(ctx, leader, req)
 	if err != nil {
-		return Produced{}, fault.Refusal(quorum.ErrUnreachable,
-			"broker %d, the leader of %s, has not answered (%v): look whether the record is there before you send it again", leader, where, err)
+		return Produced{}, &UnsettledError{write, fault.Refusal(quorum.ErrUnreachable,
+			"it is not known whether the record is written to %s: its leader, broker %d, has not answered (%v). "+
+				"Look for it before you send it again", where, leader, err)}
 	}
 	answer := &resp.(*kmsg.ProduceResponse).Topics[0].Partitions[0]
-	return Produced{index, answer.BaseOffset}, produceOutcome(where, answer)
+	write.Outcome, err = produceOutcome(where, answer)
+	if write.Outcome != settled {
+		return Produced{}, &UnsettledError{write, err}
+	}
+	return Produced{index, answer.BaseOffset}, err
 }
 
 func (p *Production) batch() (record.Batch, error) {
@@ -105,10 +141,10 @@ func (p *Production) partitionIn(t *metadata.Topic) int32 {
 }
 
 // produceOutcome puts a leader's answer into words, above all whether the record is in the log.
-func produceOutcome(where string, answer *kmsg.ProduceResponseTopicPartition) error {
+func produceOutcome(where string, answer *kmsg.ProduceResponseTopicPartition) (WriteOutcome, error) {
 	code, failed := errors.AsType[*kerr.Error](kerr.ErrorForCode(answer.ErrorCode))
 	if !failed {
-		return nil
+		return settled, nil
 	}
 	cause := code.Description
 	if len(answer.ErrorRecords) > 0 && answer.ErrorRecords[0].ErrorMessage != nil {
@@ -116,17 +152,21 @@ func produceOutcome(where string, answer *kmsg.ProduceResponseTopicPartition) er
 	} else if answer.ErrorMessage != nil {
 		cause = *answer.ErrorMessage
 	}
+	const waits = "the record is written to the leader of %s but not committed: %s (%s). " +
+		"If that broker stays the leader, consumers will see the record once the high watermark passes it, so do not send it again"
 	switch code {
 	case kerr.RequestTimedOut:
-		return fault.Refusal(context.DeadlineExceeded, "the record is written to the leader of %s but not committed: an in-sync follower has not copied it "+
-			"within %v (%s). Consumers will see it once the high watermark passes it, so do not send it again", where, commitWait, code.Message)
+		cause = fmt.Sprintf("not all in-sync replicas have stored it within %v", commitWait)
+		return Uncommitted, fault.Refusal(context.DeadlineExceeded, waits, where, cause, code.Message)
 	case kerr.NotEnoughReplicasAfterAppend:
-		return fault.Refusal(fault.ErrConflict, "the record is written to the leader of %s but not committed: too few replicas are left in sync (%s). "+
-			"Consumers will see it once enough are back, so do not send it again", where, code.Message)
+		return Uncommitted, fault.Refusal(fault.ErrConflict, waits, where, "too few replicas are left in sync", code.Message)
 	case kerr.NotEnoughReplicas:
-		return fault.Refusal(fault.ErrConflict, "nothing is written (%s): %s Bring a replica back, or write with acks 1", code.Message, cause)
-	case kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord:
-		return fault.Refusal(fault.ErrInvalid, "nothing is written, as %s refuses the record (%s): %s", where, code.Message, cause)
+		return settled, fault.Refusal(fault.ErrConflict,
+			"nothing is written (%s): %s Bring a replica back, or write with acks 1", code.Message, cause)
+	case kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp:
+		return settled, fault.Refusal(fault.ErrInvalid, "nothing is written, as %s refuses the record (%s): %s", where, code.Message, cause)
 	}
-	return fault.Refusal(quorum.ErrUnreachable, "the write to %s has failed (%s): %s Look whether the record is there before you send it again", where, code.Message, cause)
+	// A broker also gives NOT_LEADER_OR_FOLLOWER and KAFKA_STORAGE_ERROR for a batch that its followers have copied.
+	return UnknownOutcome, fault.Refusal(quorum.ErrUnreachable,
+		"it is not known whether the record is written to %s (%s): %s Look for it before you send it again", where, code.Message, cause)
 }

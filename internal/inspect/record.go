@@ -23,12 +23,16 @@ type Record struct {
 	// HeaderCount is greater than the length of Headers if some are left out.
 	HeaderCount int    `json:"header_count"`
 	Transaction string `json:"transaction,omitempty"`
+	// Checksum tells the record from another that takes its offset.
+	Checksum string `json:"checksum"`
 }
 
 // RecordHeader is one of a record's headers.
 type RecordHeader struct {
-	Key   string       `json:"key"`
-	Value *RecordBytes `json:"value"`
+	Key string `json:"key"`
+	// KeyHex is the key if it is not UTF-8, as Key then lacks some of its bytes.
+	KeyHex string       `json:"key_hex,omitempty"`
+	Value  *RecordBytes `json:"value"`
 }
 
 // RecordBytes is the start of a key or a value, as either text or hex.
@@ -57,6 +61,7 @@ type excerpt struct {
 	Headers     []clippedHeader
 	HeaderCount int
 	Transaction string
+	Checksum    string
 }
 
 type clippedHeader struct {
@@ -87,7 +92,7 @@ func (c *clip) len() int {
 func (d detail) excerpt(partition int32, v record.View, transaction string) excerpt {
 	e := excerpt{
 		Partition: partition, Offset: int64(v.Offset), Timestamp: v.Timestamp, Transaction: transaction,
-		Key: clipOf(v.Key, d.bytes), Value: clipOf(v.Value, d.bytes), HeaderCount: v.HeaderCount,
+		Key: clipOf(v.Key, d.bytes), Value: clipOf(v.Value, d.bytes), HeaderCount: v.HeaderCount, Checksum: checksumOf(v),
 	}
 	room := d.bytes
 	for h := range v.Headers() {
@@ -114,13 +119,16 @@ func (e *excerpt) weight() int {
 func (e *excerpt) show() Record {
 	r := Record{
 		Partition: e.Partition, Offset: e.Offset, Key: e.Key.show(), Value: e.Value.show(),
-		Headers: make([]RecordHeader, len(e.Headers)), HeaderCount: e.HeaderCount, Transaction: e.Transaction,
+		Headers: make([]RecordHeader, len(e.Headers)), HeaderCount: e.HeaderCount, Transaction: e.Transaction, Checksum: e.Checksum,
 	}
 	if t := time.UnixMilli(e.Timestamp).UTC(); e.Timestamp >= 0 && t.Year() <= 9999 {
 		r.Timestamp = &t
 	}
 	for i, h := range e.Headers {
-		r.Headers[i] = RecordHeader{string(h.Key), h.Value.show()}
+		r.Headers[i] = RecordHeader{Key: string(h.Key), Value: h.Value.show()}
+		if !utf8.Valid(h.Key) {
+			r.Headers[i].KeyHex = hex.EncodeToString(h.Key)
+		}
 	}
 	return r
 }
