@@ -211,6 +211,8 @@ func (a *describedAPI) traces(shell *manual.Shell) {
 	a.expect(http.StatusCreated, `POST /api/v1/faults {"kind":"error","error":"NOT_LEADER_OR_FOLLOWER","api":"Heartbeat"}`)
 	a.expect(http.StatusCreated, `POST /api/v1/faults {"kind":"error","error":"NOT_ENOUGH_REPLICAS","api":"Produce","times":1}`)
 	lines := bufio.NewScanner(a.expect(http.StatusOK, "GET /api/v1/trace?api=Produce&topic=orders&internal=false"))
+	var polled struct{ ID string }
+	check(a.t, json.NewDecoder(a.expect(http.StatusCreated, "POST /api/v1/traces?api=Produce")).Decode(&polled))
 	shell.Run("echo hello | kserve produce orders")
 	for _, want := range []string{`"errors":\["NOT_ENOUGH_REPLICAS"],"fault":2`, `"topics":\["orders"],"request":`} {
 		var event map[string]any
@@ -219,10 +221,16 @@ func (a *describedAPI) traces(shell *manual.Shell) {
 		check(a.t, a.file.Components.Schemas["Event"].Value.VisitJSON(event))
 		wantPrinted(a.t, lines.Text(), want)
 	}
+	events, err := io.ReadAll(a.expect(http.StatusOK, "GET /api/v1/traces/"+polled.ID))
+	check(a.t, err)
+	wantPrinted(a.t, string(events), `"errors":\["NOT_ENOUGH_REPLICAS"]`)
+	a.expect(http.StatusNoContent, "DELETE /api/v1/traces/"+polled.ID)
+	a.expect(http.StatusNotFound, "GET /api/v1/traces/"+polled.ID)
 	for range 15 {
 		a.expect(http.StatusOK, "GET /api/v1/trace?client_id=nobody")
 	}
 	a.expect(http.StatusConflict, "GET /api/v1/trace")
+	a.expect(http.StatusConflict, "POST /api/v1/traces")
 }
 
 // oneNodeOfSeveral checks a process that waits for its peer, and then cannot reset it.

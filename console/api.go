@@ -35,6 +35,7 @@ type route struct {
 func (s *Server) routes() []route {
 	return slices.Concat(
 		s.controlRoutes(),
+		s.polledTraceRoutes(),
 		s.metricsRoutes(),
 		s.recordRoutes(),
 		s.oneRecordRoutes(),

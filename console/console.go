@@ -66,6 +66,7 @@ type Server struct {
 	http     *http.Server
 	running  sync.WaitGroup // the accept loop and each connection
 
+	traces      polledTraces
 	recordCalls atomic.Int32 // under way
 	// faultedWithoutToken says that the last fault of a node came from a caller who had no token.
 	faultedWithoutToken atomic.Bool
@@ -119,6 +120,7 @@ func (s *Server) Close() {
 	_ = s.listener.Close() // for a console that never served
 	s.end()
 	s.running.Wait()
+	s.traces.endAll()
 }
 
 func (s *Server) handler() http.Handler {

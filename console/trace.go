@@ -10,29 +10,34 @@ import (
 	"github.com/kserve-broker/kserve/internal/intercept"
 )
 
-// trace streams events as JSON Lines until the caller hangs up or needs a token that it lacks, or the console closes.
-func (s *Server) trace(w http.ResponseWriter, r *http.Request) error {
+// beginTrace starts the trace that a request's query describes.
+func (s *Server) beginTrace(w http.ResponseWriter, r *http.Request) (*intercept.Trace, error) {
 	query := r.URL.Query()
 	internal, err := queryFlag(r, "internal")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// net/http notices that a caller has hung up only once the body has been read.
 	if _, err := decode[struct{}](w, r); err != nil {
+		return nil, err
+	}
+	return s.process.Trace(intercept.Filter{
+		ClientID: query.Get("client_id"), API: query.Get("api"), Topic: query.Get("topic"), Internal: internal,
+	})
+}
+
+// trace streams events as JSON Lines until the caller hangs up or needs a token that it lacks, or the console closes.
+func (s *Server) trace(w http.ResponseWriter, r *http.Request) error {
+	trace, err := s.beginTrace(w, r)
+	if err != nil {
 		return err
 	}
+	defer trace.Close()
 	// A slow reader keeps its stream, and loses events instead.
 	stream := http.NewResponseController(w)
 	if err := stream.SetWriteDeadline(time.Time{}); err != nil {
 		return err
 	}
-	trace, err := s.process.Trace(intercept.Filter{
-		ClientID: query.Get("client_id"), API: query.Get("api"), Topic: query.Get("topic"), Internal: internal,
-	})
-	if err != nil {
-		return err
-	}
-	defer trace.Close()
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	ctx, cancel := context.WithCancel(r.Context())

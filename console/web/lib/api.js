@@ -38,6 +38,7 @@ async function send(method, url, { body, signal, token }) {
   try {
     return await fetch(`api/v1${url}`, {
       method,
+      keepalive: method === 'DELETE', // so that a tab that closes can still end its trace
       body: body ? JSON.stringify(body) : null,
       headers: token ? { Authorization: `Bearer ${token}` } : {},
       signal: signal ? AbortSignal.any([silence.signal, signal]) : silence.signal,

@@ -1,0 +1,113 @@
+package console
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/kserve-broker/kserve/internal/intercept"
+)
+
+// traceLease is how long a polled trace outlives its last poll. A tab in the background polls about once a second.
+const traceLease = 15 * time.Second
+
+// PolledTrace names a trace that its reader polls. Browsers need this kind: they open only six connections to a
+// server, for all their tabs together, so six streams would leave none for any other request.
+type PolledTrace struct {
+	// ID is random, so that it means nothing to the process that has this address after a restart.
+	ID string `json:"id"`
+}
+
+// polledTraces holds the traces between polls. Package intercept limits their number, and the events that each keeps.
+type polledTraces struct {
+	mu   sync.Mutex
+	byID map[string]leasedTrace
+}
+
+type leasedTrace struct {
+	trace  *intercept.Trace
+	expiry *time.Timer
+}
+
+func (p *polledTraces) add(trace *intercept.Trace) (id string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.byID == nil {
+		p.byID = make(map[string]leasedTrace)
+	}
+	id = rand.Text()
+	p.byID[id] = leasedTrace{trace, time.AfterFunc(traceLease, func() { p.end(id) })}
+	return id
+}
+
+// renew starts a trace's lease again. It returns nil if the trace has ended.
+func (p *polledTraces) renew(id string) *intercept.Trace {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	leased, ok := p.byID[id]
+	if ok {
+		leased.expiry.Reset(traceLease)
+	}
+	return leased.trace
+}
+
+func (p *polledTraces) end(id string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if leased, ok := p.byID[id]; ok {
+		leased.end()
+		delete(p.byID, id)
+	}
+}
+
+func (p *polledTraces) endAll() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, leased := range p.byID {
+		leased.end()
+	}
+	clear(p.byID)
+}
+
+func (l leasedTrace) end() {
+	l.expiry.Stop()
+	l.trace.Close()
+}
+
+func (s *Server) polledTraceRoutes() []route {
+	return []route{
+		{http.MethodPost, "/api/v1/traces", []string{"client_id", "api", "topic", "internal"}, s.beginPolledTrace},
+		{http.MethodGet, "/api/v1/traces/{id}", nil, s.pollTrace},
+		{http.MethodDelete, "/api/v1/traces/{id}", nil, s.endPolledTrace},
+	}
+}
+
+func (s *Server) beginPolledTrace(w http.ResponseWriter, r *http.Request) error {
+	trace, err := s.beginTrace(w, r)
+	if err != nil {
+		return err
+	}
+	reply(w, http.StatusCreated, PolledTrace{s.traces.add(trace)})
+	return nil
+}
+
+// pollTrace answers at once, with the events since the last poll as JSON Lines.
+func (s *Server) pollTrace(w http.ResponseWriter, r *http.Request) error {
+	trace := s.traces.renew(r.PathValue("id"))
+	if trace == nil {
+		return refuse(http.StatusNotFound, "the trace has ended, as kserve has restarted or nobody read it for %v: begin another", traceLease)
+	}
+	w.Header().Set("Content-Type", "application/jsonl")
+	lines := json.NewEncoder(w)
+	for _, event := range trace.Queued() {
+		_ = lines.Encode(event) // a caller that has gone needs no answer
+	}
+	return nil
+}
+
+func (s *Server) endPolledTrace(w http.ResponseWriter, r *http.Request) error {
+	s.traces.end(r.PathValue("id"))
+	return noContent(w, nil)
+}
