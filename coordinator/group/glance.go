@@ -1,6 +1,10 @@
 package group
 
 import (
+	"iter"
+	"maps"
+	"slices"
+
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator"
 )
@@ -20,6 +24,16 @@ type Glance struct {
 	Assignor string
 	// Members is in the order of their ids.
 	Members []GlancedMember
+	Progress
+}
+
+// Progress is what a group reads, and how far it has come.
+type Progress struct {
+	// Topics are those that exist and in which the group has an offset, an assignment or a subscription.
+	// They are in the order of their names.
+	Topics []*metadata.Topic
+	// Committed may hold offsets of a topic that has just been deleted.
+	Committed map[metadata.PartitionID]int64
 }
 
 // GlancedMember is a member of a group of either protocol.
@@ -30,24 +44,18 @@ type GlancedMember struct {
 	Assignment []metadata.PartitionID
 }
 
-// Committed is a group's offset in a partition.
-type Committed struct {
-	Partition metadata.PartitionID
-	Offset    int64
-}
-
-// Summaries lists the groups of the shards that are loaded, in no order, and says how many those are.
-func (c *Coordinator) Summaries() (all []Summary, shards int) {
+// Summaries lists the groups of the shards that are loaded, in no order, and says which those are.
+func (c *Coordinator) Summaries() (all []Summary, loaded []coordinator.Shard) {
 	for _, at := range c.Shards() {
 		if coordinator.Peek(c.Runtime, at, func(s *shard, _ *coordinator.Event) {
 			for _, id := range s.ids() {
 				all = append(all, summarize(s.find(id)))
 			}
 		}) {
-			shards++
+			loaded = append(loaded, at)
 		}
 	}
-	return all, shards
+	return all, loaded
 }
 
 func summarize(g group) Summary {
@@ -67,8 +75,10 @@ func (c *Coordinator) Glance(id string) (glance *Glance, loaded bool) {
 		switch g := s.find(id).(type) {
 		case *classicGroup:
 			glance = g.glance(e.Image)
+			glance.Progress = s.progress(e.Image, glance, slices.Collect(maps.Keys(g.subscriptions())))
 		case *consumerGroup:
 			glance = g.glance()
+			glance.Progress = s.progress(e.Image, glance, g.wantedTopics(e.Image))
 		}
 	})
 	return glance, loaded
@@ -101,15 +111,36 @@ func (g *consumerGroup) glance() *Glance {
 	return glance
 }
 
-// AppendCommitted appends a group's offsets, in no order. It reports false unless the group's shard is
-// loaded. An offset's topic may just have been deleted.
-func (c *Coordinator) AppendCommitted(list []Committed, id string) (_ []Committed, loaded bool) {
-	loaded = coordinator.Peek(c.Runtime, c.ShardOf(id), func(s *shard, _ *coordinator.Event) {
-		for p, stored := range s.offsets.of(id).committed {
-			if stored.Offset >= 0 { // committing -1 is how some clients clear an offset
-				list = append(list, Committed{metadata.PartitionID{Topic: stored.topicID, Index: p.Index}, stored.Offset})
-			}
+// wantedTopics names the topics that the members subscribe to. What a pattern matches is taken from the
+// target assignment, which leaves out the topics that the ACLs hide from a member.
+func (g *consumerGroup) wantedTopics(image *metadata.Image) []string {
+	names := slices.Collect(maps.Keys(g.subscribers))
+	for _, target := range g.targets {
+		names = appendTopicNames(names, image, slices.Values(target))
+	}
+	return names
+}
+
+func (s *shard) progress(image *metadata.Image, g *Glance, subscribed []string) Progress {
+	committed := map[metadata.PartitionID]int64{}
+	for p, stored := range s.offsets.of(g.ID).committed {
+		if stored.Offset >= 0 { // committing -1 is how some clients clear an offset
+			committed[metadata.PartitionID{Topic: stored.topicID, Index: p.Index}] = stored.Offset
 		}
-	})
-	return list, loaded
+	}
+	names := appendTopicNames(subscribed, image, maps.Keys(committed))
+	for _, m := range g.Members {
+		names = appendTopicNames(names, image, slices.Values(m.Assignment))
+	}
+	return Progress{Topics: existingTopics(image, names), Committed: committed}
+}
+
+// appendTopicNames appends the name of each partition's topic, unless it is gone.
+func appendTopicNames(names []string, image *metadata.Image, partitions iter.Seq[metadata.PartitionID]) []string {
+	for id := range partitions {
+		if t := image.Topic(id.Topic); t != nil {
+			names = append(names, t.Name)
+		}
+	}
+	return names
 }

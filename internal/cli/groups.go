@@ -5,12 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
 type groupsCommand struct {
@@ -34,11 +35,12 @@ type groupSummary struct {
 
 type groupDescription struct {
 	groupSummary
-	Members []member      `json:"members"`
-	Offsets []groupOffset `json:"offsets"`
-	Lag     int64         `json:"lag"` // the sum of those that are known
+	Members []member `json:"members"`
+	groupLag
 
 	assignor string
+	// subscribed names the topics that the members subscribe to, some of them more than once.
+	subscribed []string
 }
 
 type member struct {
@@ -47,14 +49,6 @@ type member struct {
 	ClientID   string        `json:"client_id"`
 	Host       string        `json:"host"`
 	Partitions []partitionID `json:"partitions"`
-}
-
-type groupOffset struct {
-	partitionID
-	Committed     *int64  `json:"committed"`
-	HighWatermark *int64  `json:"high_watermark"`
-	Lag           *int64  `json:"lag"`
-	Member        *string `json:"member"`
 }
 
 func (s *session) groups(ctx context.Context) ([]groupSummary, error) {
@@ -69,6 +63,18 @@ func (s *session) groups(ctx context.Context) ([]groupSummary, error) {
 	return groups, nil
 }
 
+// noteMissingGroups says so if a list of groups may be short. Each broker lists the groups that it
+// coordinates, so none reports those that have no coordinator.
+func (s *session) noteMissingGroups(ctx context.Context) {
+	t, err := s.topic(ctx, metadata.OffsetsTopic)
+	if err != nil {
+		return // No group has made the topic yet, or the ACLs hide it.
+	}
+	if i := slices.IndexFunc(t.partitions, partition.unavailable); i >= 0 {
+		s.note(fmt.Sprintf("Groups may be missing, as %s has no leader: see kserve health.", t.partitions[i].partitionID))
+	}
+}
+
 func groupTable(groups ...groupSummary) string {
 	rows := newTable("GROUP", "TYPE", "STATE", "COORDINATOR")
 	for _, g := range groups {
@@ -79,13 +85,16 @@ func groupTable(groups ...groupSummary) string {
 
 // group describes a group of either protocol, without its offsets.
 func (s *session) group(ctx context.Context, name string) (groupDescription, error) {
-	d := groupDescription{Members: []member{}, Offsets: []groupOffset{}}
+	d := groupDescription{Members: []member{}}
 	classic, err := s.admin.DescribeGroups(ctx, name)
 	g := classic[name]
 	if err = cmp.Or(err, g.Err); err == nil && g.State != "Dead" {
 		d.groupSummary = groupSummary{name, "classic", g.State, g.Coordinator.NodeID}
 		d.assignor = g.Protocol
 		for _, m := range g.Members {
+			if subscription, ok := m.Join.AsConsumer(); ok {
+				d.subscribed = append(d.subscribed, subscription.Topics...)
+			}
 			var assigned kadm.TopicsSet
 			if assignment, ok := m.Assigned.AsConsumer(); ok {
 				for _, t := range assignment.Topics {
@@ -108,6 +117,9 @@ func (s *session) group(ctx context.Context, name string) (groupDescription, err
 	d.groupSummary = groupSummary{name, "consumer", found.State, found.Coordinator.NodeID}
 	d.assignor = found.AssignorName
 	for _, m := range found.Members {
+		// The target assignment shows what a pattern has matched.
+		d.subscribed = append(d.subscribed, m.SubscribedTopics...)
+		d.subscribed = append(d.subscribed, m.TargetAssignment.Topics()...)
 		d.Members = append(d.Members, member{m.MemberID, m.InstanceID, m.ClientID, m.ClientHost, flatten(m.Assignment)})
 	}
 	return d, nil
@@ -129,6 +141,7 @@ func (*listGroups) run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
+	s.noteMissingGroups(ctx)
 	return show(s, groups, groupTable(groups...))
 }
 
@@ -150,6 +163,7 @@ func (c *describeGroups) run(ctx context.Context, s *session) error {
 		if groups, err = s.groups(ctx); err != nil {
 			return err
 		}
+		s.noteMissingGroups(ctx)
 	}
 	descriptions, texts := []groupDescription{}, []string{}
 	for _, g := range groups {
@@ -159,57 +173,37 @@ func (c *describeGroups) run(ctx context.Context, s *session) error {
 		} else if err != nil {
 			return err
 		}
-		if err := d.addOffsets(ctx, s, l); err != nil {
+		if err := d.addLag(ctx, s, l); err != nil {
 			return err
 		}
-		descriptions, texts = append(descriptions, d), append(texts, d.text())
+		descriptions = append(descriptions, d)
+		texts = append(texts, d.text())
 	}
 	return show(s, descriptions, strings.Join(texts, "\n"))
 }
 
-// addOffsets covers the partitions that have an offset or an owner.
-func (d *groupDescription) addOffsets(ctx context.Context, s *session, l layout) error {
-	committed, err := s.committed(ctx, d.Name)
-	if err != nil {
-		return err
-	}
-	owners := make(map[partitionID]*string)
-	for id := range committed {
-		owners[id] = nil
-	}
+// owners returns the member that each partition is assigned to.
+func (d *groupDescription) owners() map[partitionID]member {
+	owners := make(map[partitionID]member)
 	for _, m := range d.Members {
 		for _, id := range m.Partitions {
-			owners[id] = &m.ID
+			owners[id] = m
 		}
 	}
-	watermarks := s.watermarks(ctx, slices.DeleteFunc(l.partitions(), func(p partition) bool {
-		_, wanted := owners[p.partitionID]
-		return !wanted
-	}))
-	for _, id := range slices.SortedFunc(maps.Keys(owners), partitionID.compare) {
-		o := groupOffset{partitionID: id, Committed: committed.find(id), HighWatermark: watermarks.find(id), Member: owners[id]}
-		if o.Committed != nil && o.HighWatermark != nil {
-			o.Lag = new(max(*o.HighWatermark-*o.Committed, 0))
-			d.Lag += *o.Lag
-		}
-		d.Offsets = append(d.Offsets, o)
-	}
-	return nil
+	return owners
 }
 
 func (d *groupDescription) text() string {
-	members, positions := newTable("MEMBER", "CLIENT", "HOST", "PARTITIONS"), newTable("TOPIC", "PARTITION", "COMMITTED", "HIGH-WATERMARK", "LAG", "MEMBER")
-	for _, m := range d.Members {
-		members.add(m.ID, m.ClientID, m.Host, number(len(m.Partitions)))
-	}
-	for _, o := range d.Offsets {
-		positions.add(o.Topic, number(o.Partition), optional(o.Committed), optional(o.HighWatermark), optional(o.Lag), orEmpty(o.Member))
-	}
 	text := groupTable(d.groupSummary)
-	for _, rows := range []table{members, positions} {
-		if len(rows) > 1 {
-			text += "\n" + rows.String()
+	if len(d.Members) > 0 {
+		members := newTable("MEMBER", "CLIENT", "HOST", "PARTITIONS")
+		for _, m := range d.Members {
+			members.add(m.ID, m.ClientID, m.Host, number(len(m.Partitions)))
 		}
+		text += "\n" + members.String()
+	}
+	if len(d.Offsets) > 0 {
+		text += "\n" + d.offsetTable() + "\n" + d.lagSummary()
 	}
 	return text
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,14 +15,18 @@ import (
 )
 
 type resetGroup struct {
-	Name   string   `arg:"" help:"The group."`
-	To     target   `required:"" placeholder:"WHERE" help:"earliest, latest, an offset, or a time like 2026-01-31T12:00:00Z."`
-	Topic  []string `placeholder:"NAME" help:"Move every partition of this topic (default: those that the group has offsets for). May be repeated."`
-	DryRun bool     `help:"Show the new offsets, and change nothing."`
+	Name      string   `arg:"" help:"The group."`
+	To        target   `required:"" placeholder:"WHERE" help:"earliest, latest, an offset, or a time like 2026-01-31T12:00:00Z."`
+	Topic     []string `placeholder:"NAME" help:"Only this topic (default: all in which the group has an offset). May be repeated."`
+	Partition []int32  `placeholder:"N" help:"Only this partition of the one topic (default: all). May be repeated, or a list like 0,2."`
+	DryRun    bool     `help:"Show the new offsets, and change nothing."`
 }
 
 func (*resetGroup) Help() string {
-	return examples("kserve groups reset billing --to earliest", "kserve groups reset billing --topic orders --to 2026-01-31T12:00:00Z --dry-run")
+	return examples(
+		"kserve groups reset billing --to earliest",
+		"kserve groups reset billing --topic orders --partition 0,2 --to 1500",
+		"kserve groups reset billing --topic orders --to 2026-01-31T12:00:00Z --dry-run")
 }
 
 // A target is an offset, a distance from the group's own, or else a question for each partition's leader.
@@ -86,7 +91,7 @@ type offsetChange struct {
 }
 
 func (c *resetGroup) run(ctx context.Context, s *session) error {
-	changes, err := c.apply(ctx, s, func(partitionID) bool { return true })
+	changes, err := c.apply(ctx, s, c.choose)
 	if err != nil {
 		return err
 	}
@@ -97,8 +102,30 @@ func (c *resetGroup) run(ctx context.Context, s *session) error {
 	return show(s, changes, rows.String())
 }
 
-// apply moves the offsets of those among the flags' partitions that are wanted.
-func (c *resetGroup) apply(ctx context.Context, s *session, wanted func(partitionID) bool) ([]offsetChange, error) {
+// choose returns the partitions that --partition names, or else all.
+func (c *resetGroup) choose(l layout, _ offsets) ([]partition, error) {
+	if len(c.Partition) == 0 {
+		return l.partitions(), nil
+	}
+	if len(l.topics) > 1 {
+		return nil, fmt.Errorf("--partition is for one topic, and this reset is about %d: name one with --topic", len(l.topics))
+	}
+	t := l.topics[0]
+	var chosen []partition
+	for _, index := range slices.Compact(slices.Sorted(slices.Values(c.Partition))) {
+		if index < 0 || int(index) >= len(t.partitions) {
+			return nil, fmt.Errorf("topic %q has no partition %d: its last is %d", t.name, index, len(t.partitions)-1)
+		}
+		chosen = append(chosen, t.partitions[index])
+	}
+	return chosen, nil
+}
+
+// A partitionChoice picks the partitions to move from the topics of a reset, of which there is at least one.
+type partitionChoice func(topics layout, committed offsets) ([]partition, error)
+
+// apply moves the offsets of the partitions that are chosen from the named topics, or else from the group's.
+func (c *resetGroup) apply(ctx context.Context, s *session, choose partitionChoice) ([]offsetChange, error) {
 	// With --topic, a group can be given its place before its first consumer starts.
 	switch d, err := s.group(ctx, c.Name); {
 	case err != nil && (!isMissing(err) || len(c.Topic) == 0):
@@ -114,12 +141,15 @@ func (c *resetGroup) apply(ctx context.Context, s *session, wanted func(partitio
 	if err != nil {
 		return nil, err
 	}
-	partitions := slices.DeleteFunc(l.partitions(), func(p partition) bool { return len(c.Topic) == 0 && committed.find(p.partitionID) == nil })
-	if len(partitions) == 0 {
+	if len(c.Topic) == 0 {
+		l = l.only(topicsOf(maps.Keys(committed)))
+	}
+	if len(l.topics) == 0 {
 		return nil, fmt.Errorf("group %q has no offsets: name a topic with --topic", c.Name)
 	}
-	if partitions = slices.DeleteFunc(partitions, func(p partition) bool { return !wanted(p.partitionID) }); len(partitions) == 0 {
-		return nil, errNoSuchPartition
+	partitions, err := choose(l, committed)
+	if err != nil {
+		return nil, err
 	}
 	targets, err := c.To.resolve(ctx, s, partitions, committed)
 	if err != nil {

@@ -137,16 +137,9 @@ func (g groupsLine) describe(ctx context.Context, s *session, name string) error
 			rows.add(name, m.ID, m.Host, m.ClientID, number(len(m.Partitions)))
 		}
 	default:
-		if err := d.addOffsets(ctx, s, l); err != nil {
+		rows, err = offsetRows(ctx, s, d, l)
+		if err != nil {
 			return err
-		}
-		rows = newTable("GROUP", "TOPIC", "PARTITION", "CURRENT-OFFSET", "LOG-END-OFFSET", "LAG", "CONSUMER-ID", "HOST", "CLIENT-ID")
-		for _, o := range d.Offsets {
-			var owner member
-			if i := slices.IndexFunc(d.Members, func(m member) bool { return m.ID == orEmpty(o.Member) }); i >= 0 {
-				owner = d.Members[i]
-			}
-			rows.add(name, o.Topic, number(o.Partition), optional(o.Committed), optional(o.HighWatermark), optional(o.Lag), owner.ID, owner.Host, owner.ClientID)
 		}
 	}
 	if len(rows) > 1 {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -100,8 +101,18 @@ func (g groupsLine) reset() (job, error) {
 		return nil, errors.New("--execute does not go with --dry-run")
 	}
 	topics, wanted, badTopic := g.selection()
+	// Kafka's --all-topics takes only the partitions in which the group has an offset.
+	choose := func(l layout, committed offsets) ([]partition, error) {
+		chosen := slices.DeleteFunc(l.partitions(), func(p partition) bool {
+			return !wanted(p.partitionID) || len(topics) == 0 && committed.find(p.partitionID) == nil
+		})
+		if len(chosen) == 0 {
+			return nil, errNoSuchPartition
+		}
+		return chosen, nil
+	}
 	return g.each(func(ctx context.Context, s *session, name string) error {
-		changes, err := (&resetGroup{Name: name, To: to, Topic: topics, DryRun: !g.isOn("execute")}).apply(ctx, s, wanted)
+		changes, err := (&resetGroup{Name: name, To: to, Topic: topics, DryRun: !g.isOn("execute")}).apply(ctx, s, choose)
 		if err != nil {
 			return err
 		}
@@ -112,6 +123,37 @@ func (g groupsLine) reset() (job, error) {
 		_, err = fmt.Fprint(s.Out, "\n", rows.spaced())
 		return err
 	}), cmp.Or(badTarget, badScope, badTopic)
+}
+
+// offsetRows lists what Kafka's tool does: the partitions that have an offset or an owner, with the high
+// watermark less the offset as their lag, even where that offset is out of range.
+func offsetRows(ctx context.Context, s *session, d groupDescription, l layout) (table, error) {
+	committed, err := s.committed(ctx, d.Name)
+	if err != nil {
+		return nil, err
+	}
+	owners := d.owners()
+	for id := range committed {
+		if _, owned := owners[id]; !owned {
+			owners[id] = member{}
+		}
+	}
+	watermarks := s.watermarks(ctx, slices.DeleteFunc(l.partitions(), func(p partition) bool {
+		_, listed := owners[p.partitionID]
+		return !listed
+	}))
+	rows := newTable("GROUP", "TOPIC", "PARTITION", "CURRENT-OFFSET", "LOG-END-OFFSET", "LAG", "CONSUMER-ID", "HOST", "CLIENT-ID")
+	for _, id := range slices.SortedFunc(maps.Keys(owners), partitionID.compare) {
+		offset := committed.find(id)
+		end := watermarks.find(id)
+		var behind string
+		if offset != nil && end != nil {
+			behind = number(*end - *offset)
+		}
+		owner := owners[id]
+		rows.add(d.Name, id.Topic, number(id.Partition), optional(offset), optional(end), behind, owner.ID, owner.Host, owner.ClientID)
+	}
+	return rows, nil
 }
 
 func (g groupsLine) deleteOffsets(ctx context.Context, s *session, name string) error {

@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -12,7 +11,7 @@ import (
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/fault"
-	"github.com/kserve-broker/kserve/protocol/record"
+	"github.com/kserve-broker/kserve/internal/lag"
 )
 
 // maxAssigned is how many of its partitions are listed with a member. Each partition names its member too.
@@ -24,7 +23,7 @@ type Group struct {
 	Assignor string `json:"assignor"`
 	// Members is in the order of their ids.
 	Members []Member `json:"members"`
-	// Total counts the partitions in which the group has an offset or a member.
+	// Total counts all partitions of the group's topics.
 	Total int `json:"total"`
 	// Partitions is in the order of topic and number.
 	Partitions []GroupPartition `json:"partitions"`
@@ -47,14 +46,11 @@ type Assignment struct {
 	Partitions []int32 `json:"partitions"`
 }
 
-// GroupPartition is where a group stands in a partition. A figure that is not known is -1.
+// GroupPartition is where a group stands in a partition.
 type GroupPartition struct {
-	Topic         string        `json:"topic"`
-	Index         int32         `json:"partition"`
-	Committed     int64         `json:"committed"`
-	Start         record.Offset `json:"log_start"`
-	HighWatermark record.Offset `json:"high_watermark"`
-	Lag           int64         `json:"lag"`
+	Topic string `json:"topic"`
+	Index int32  `json:"partition"`
+	lag.Position
 	// Member is the id of the member that is assigned the partition, or empty.
 	Member string `json:"member"`
 }
@@ -73,14 +69,18 @@ func (c *Cluster) Group(ctx context.Context, view GroupView) (Group, error) {
 
 // askCoordinator puts a question to a group's coordinator, whose answer is nil if there is no such group.
 func askCoordinator[Q, A any](ctx context.Context, c *Cluster, name string, q query[Q, *A], question Q) (none A, at config.NodeID, _ error) {
-	notFound := fault.Refusal(fault.ErrNotFound, "there is no group %.250q: /api/v1/groups lists them", name)
+	notFound := fault.Refusal(fault.ErrNotFound, "there is no group %.250q", name)
+	if !c.followsController() {
+		notFound = unavailable("there is no telling whether group %.250q exists, as no controller can be reached: try again later", name)
+	}
 	t := c.Metadata().TopicNamed(metadata.OffsetsTopic)
 	if t == nil {
 		return none, at, notFound
 	}
 	shard := t.Partition(int32(coordinator.ShardAmong(name, t.Len())))
-	if at = shard.Leader; at == metadata.NoNode {
-		return none, at, unavailable("the group has no coordinator, as %s has no leader: see /api/v1/cluster for what is wrong", t.Describe(shard.ID.Index))
+	at = shard.Leader
+	if at == metadata.NoNode {
+		return none, at, unavailable("the group has no coordinator, as %s has no leader: bring its replicas back", t.Describe(shard.ID.Index))
 	}
 	ctx, cancel := context.WithTimeout(ctx, errandPatience)
 	defer cancel()
@@ -94,43 +94,38 @@ func askCoordinator[Q, A any](ctx context.Context, c *Cluster, name string, q qu
 	}
 }
 
-// glance returns a group, or nil if there is none, with its offsets.
-func (n *Node) glance(name string) (*group.Glance, []group.Committed, error) {
+// glance returns a group, or nil if there is none.
+func (n *Node) glance(name string) (*group.Glance, error) {
 	g, loaded := n.Groups.Glance(name)
-	offsets, stillLoaded := n.Groups.AppendCommitted(nil, name)
-	if !loaded || !stillLoaded {
-		return nil, nil, fmt.Errorf("broker %d has not loaded the group", n.Config.ID)
+	if !loaded {
+		return nil, fmt.Errorf("broker %d has not loaded the group", n.Config.ID)
 	}
-	return g, offsets, nil
+	return g, nil
 }
 
-var groupErrand = errand[GroupView, *Group]{"group", func(ctx context.Context, c *Cluster, n *Node, view GroupView) (*Group, error) {
-	glance, offsets, err := n.glance(view.Name)
+var groupErrand = errand[GroupView, *Group]{"describe-group", describeGroup}
+
+func describeGroup(ctx context.Context, c *Cluster, n *Node, view GroupView) (*Group, error) {
+	glance, err := n.glance(view.Name)
 	if glance == nil {
 		return nil, err
 	}
-	image, m := c.Metadata(), marks{}
-	m.want(offsets)
-	for _, member := range glance.Members {
-		for _, id := range member.Assignment {
-			m[id] = nil
-		}
+	bounds := c.boundsOf(ctx, glance.Progress)
+	partitions := groupPartitions(glance, bounds)
+	g := &Group{
+		GroupSummary: summaryOf(glance.Summary, n.Config.ID),
+		Assignor:     glance.Assignor,
+		Members:      []Member{},
+		Total:        len(partitions),
+		Partitions:   cut(partitions, view.Partitions),
 	}
-	m.fill(ctx, c, image)
-
-	g := &Group{GroupSummary: summaryOf(glance.Summary, n.Config.ID), Assignor: glance.Assignor, Members: []Member{}}
+	g.Backlog = backlogOf(len(glance.Topics), bounds.total(glance.Progress, glance.Topics...))
+	image := n.Image()
 	for _, member := range cut(glance.Members, view.Members) {
 		g.Members = append(g.Members, describeMember(image, member))
 	}
-	partitions, topics := groupPartitions(image, glance.Members, offsets, m), map[string]bool{}
-	for _, p := range partitions {
-		if p.Committed != unknown {
-			topics[p.Topic], g.Lag, g.LagPartial = true, g.Lag+max(p.Lag, 0), g.LagPartial || p.Lag == unknown
-		}
-	}
-	g.TopicCount, g.Total, g.Partitions = len(topics), len(partitions), cut(partitions, view.Partitions)
 	return g, nil
-}}
+}
 
 func describeMember(image *metadata.Image, m group.GlancedMember) Member {
 	return Member{
@@ -154,37 +149,19 @@ func byTopic(image *metadata.Image, ids []metadata.PartitionID) []Assignment {
 	return list
 }
 
-// groupPartitions describes each partition that has an entry in the marks.
-func groupPartitions(image *metadata.Image, members []group.GlancedMember, offsets []group.Committed, m marks) []GroupPartition {
-	committed, owners := map[metadata.PartitionID]group.Committed{}, map[metadata.PartitionID]string{}
-	for _, o := range offsets {
-		committed[o.Partition] = o
-	}
-	for _, member := range members {
+// groupPartitions describes every partition of a group's topics.
+func groupPartitions(g *group.Glance, bounds logBounds) (list []GroupPartition) {
+	owners := map[metadata.PartitionID]string{}
+	for _, member := range g.Members {
 		for _, id := range member.Assignment {
 			owners[id] = member.ID
 		}
 	}
-	list := make([]GroupPartition, 0, len(m))
-	for id, w := range m {
-		t := image.Topic(id.Topic)
-		if t == nil {
-			continue
+	for _, t := range g.Topics {
+		for p := range t.Partitions() {
+			position := bounds.position(g.Progress, p.ID)
+			list = append(list, GroupPartition{Topic: t.Name, Index: p.ID.Index, Position: position, Member: owners[p.ID]})
 		}
-		p := GroupPartition{Topic: t.Name, Index: id.Index, Committed: unknown, Start: unknown, HighWatermark: unknown, Lag: unknown, Member: owners[id]}
-		if w != nil {
-			p.Start, p.HighWatermark = w.Start, w.High
-		}
-		if o, ok := committed[id]; ok {
-			p.Committed = o.Offset
-			if lag, known := m.lag(o); known {
-				p.Lag = lag
-			}
-		}
-		list = append(list, p)
 	}
-	slices.SortFunc(list, func(a, b GroupPartition) int {
-		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Index, b.Index))
-	})
 	return list
 }

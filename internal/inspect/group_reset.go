@@ -27,7 +27,7 @@ type OffsetReset struct {
 	Offset *int64 `json:"offset,omitempty"`
 	// Time means the first record at or after it, or else the latest offset.
 	Time *time.Time `json:"time,omitempty"`
-	// Topic means all its partitions, or those in Partitions. Without it, every offset that the group has is moved.
+	// Topic means all its partitions, or those in Partitions. Without it, all partitions of the group's topics are moved.
 	Topic      string  `json:"topic,omitempty"`
 	Partitions []int32 `json:"partitions,omitempty"`
 }
@@ -66,37 +66,41 @@ func (r OffsetReset) check() error {
 
 // footprint is what a reset needs to know of a group.
 type footprint struct {
-	Members   int
-	Committed []Assignment
+	Members int
+	Topics  []string
 }
 
-var footprintQuery = query[string, *footprint]{name: "footprint", answer: func(_ context.Context, n *Node, name string) (*footprint, error) {
-	g, offsets, err := n.glance(name)
+var footprintQuery = query[string, *footprint]{name: "group-topics", answer: footprintOf}
+
+func footprintOf(_ context.Context, n *Node, name string) (*footprint, error) {
+	g, err := n.glance(name)
 	if g == nil {
 		return nil, err
 	}
-	ids := make([]metadata.PartitionID, len(offsets))
-	for i, o := range offsets {
-		ids[i] = o.Partition
+	f := &footprint{Members: g.MemberCount}
+	for _, t := range g.Topics {
+		f.Topics = append(f.Topics, t.Name)
 	}
-	return &footprint{g.MemberCount, byTopic(n.Image(), ids)}, nil
-}}
+	return f, nil
+}
 
-// scope returns the partitions that a reset is about.
-func (r OffsetReset) scope(image *metadata.Image, committed []Assignment) (scope []*metadata.Partition, _ error) {
+// scope returns the partitions that a reset is about, given the group's topics.
+func (r OffsetReset) scope(image *metadata.Image, topics []string) (scope []*metadata.Partition, _ error) {
 	if r.Topic != "" {
-		committed = []Assignment{{r.Topic, slices.Compact(slices.Sorted(slices.Values(r.Partitions)))}}
-	} else if len(committed) == 0 {
-		return nil, fault.Refusal(fault.ErrConflict, `group %.250q has no offsets to move: name a "topic"`, r.Name)
+		topics = []string{r.Topic}
 	}
-	for _, a := range committed {
-		t, err := findTopic(image, a.Topic)
+	if len(topics) == 0 {
+		return nil, fault.Refusal(fault.ErrConflict, "group %.250q has no offsets, so its topics are not known: name a topic", r.Name)
+	}
+	for _, name := range topics {
+		t, err := findTopic(image, name)
 		if err != nil {
 			return nil, err
-		} else if len(a.Partitions) == 0 {
+		}
+		if len(r.Partitions) == 0 {
 			scope = slices.AppendSeq(scope, t.Partitions())
 		}
-		for _, index := range a.Partitions {
+		for _, index := range slices.Compact(slices.Sorted(slices.Values(r.Partitions))) {
 			if index < 0 || index >= t.Len() {
 				return nil, fault.Refusal(fault.ErrNotFound, "topic %s has no partition %d: its last is %d", t.Name, index, t.Len()-1)
 			}
@@ -120,7 +124,7 @@ func (c *Cluster) ResetGroup(ctx context.Context, r OffsetReset) (none ResetOutc
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 	image := c.Metadata()
-	scope, err := r.scope(image, f.Committed)
+	scope, err := r.scope(image, f.Topics)
 	if err != nil {
 		return none, err
 	}
@@ -143,7 +147,8 @@ func (c *Cluster) ResetGroup(ctx context.Context, r OffsetReset) (none ResetOutc
 		} else if target < 0 { // no record is that late
 			target = ends[id]
 		}
-		targets[id], outcome.Lag = target, outcome.Lag+max(ends[id]-target, 0)
+		targets[id] = target
+		outcome.Lag += max(ends[id]-target, 0)
 	}
 	return outcome, c.commit(ctx, at, r.Name, image, targets)
 }
@@ -161,7 +166,7 @@ func (c *Cluster) listOffsets(ctx context.Context, image *metadata.Image, partit
 	for _, p := range partitions {
 		t := image.Topic(p.ID.Topic)
 		if p.Leader == metadata.NoNode {
-			return nil, unavailable("%s has no leader, so no offset was moved: see /api/v1/cluster for what is wrong", t.Describe(p.ID.Index))
+			return nil, unavailable("%s has no leader, so no offset was moved: bring its replicas back", t.Describe(p.ID.Index))
 		} else if requests[p.Leader] == nil {
 			requests[p.Leader] = kmsg.NewPtrListOffsetsRequest()
 		}

@@ -10,12 +10,14 @@ import (
 	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/lag"
 )
 
 // GroupList is a page of groups, in the order of their names.
 type GroupList struct {
 	Total int `json:"total"`
-	// Incomplete says that a coordinator is missing, silent or still loading, and its groups are left out.
+	// Incomplete says that groups may be left out: a coordinator is missing, silent or still loading, or
+	// this process has no link with a controller and so cannot know the coordinators.
 	Incomplete bool           `json:"incomplete"`
 	Groups     []GroupSummary `json:"groups"`
 }
@@ -31,11 +33,29 @@ type GroupSummary struct {
 	ProtocolType string        `json:"protocol_type"`
 	Coordinator  config.NodeID `json:"coordinator"`
 	MemberCount  int           `json:"member_count"`
-	// TopicCount is how many topics it has offsets in.
-	TopicCount int `json:"topic_count"`
-	// Lag is the sum over its offsets. LagPartial says that it leaves out some whose leader has not answered.
-	Lag        int64 `json:"lag"`
-	LagPartial bool  `json:"lag_partial"`
+	Backlog
+}
+
+// Backlog is how far a group is behind in all its topics. Every figure is nil if the coordinator has not told it.
+type Backlog struct {
+	// TopicCount counts the topics in which the group has an offset, an assignment or a subscription.
+	TopicCount *int `json:"topic_count"`
+	// Lag is the sum over all their partitions. It is nil if there are none, or if no leader has answered.
+	Lag *int64 `json:"lag"`
+	// LagPartial says that Lag and OutOfRangeCount leave out partitions, because a broker has not answered.
+	LagPartial bool `json:"lag_partial"`
+	// UncommittedCount counts the partitions without a committed offset.
+	UncommittedCount *int `json:"uncommitted_count"`
+	// OutOfRangeCount counts those whose offset is outside the log. It is nil if no leader has answered.
+	OutOfRangeCount *int `json:"out_of_range_count"`
+}
+
+func backlogOf(topics int, total lag.Total) Backlog {
+	b := Backlog{TopicCount: &topics, Lag: total.Lag(), LagPartial: total.Partial(), UncommittedCount: &total.Uncommitted}
+	if total.Answered > 0 || !total.Partial() {
+		b.OutOfRangeCount = &total.OutOfRange
+	}
+	return b
 }
 
 func summaryOf(g group.Summary, at config.NodeID) GroupSummary {
@@ -43,7 +63,7 @@ func summaryOf(g group.Summary, at config.NodeID) GroupSummary {
 }
 
 func groupQueries() []served {
-	return []served{rosterQuery, lagErrand.from(nil), groupErrand.from(nil), footprintQuery}
+	return []served{rosterQuery, backlogErrand.from(nil), groupErrand.from(nil), footprintQuery}
 }
 
 // rosterQuestion asks for the first groups by name, from some name on.
@@ -68,7 +88,8 @@ var rosterQuery = query[rosterQuestion, roster]{name: "groups", answer: func(_ c
 	all = slices.DeleteFunc(all, func(g group.Summary) bool {
 		return !matches(g.ID, q.Search) || !slices.Contains(q.Shards, n.Groups.ShardOf(g.ID))
 	})
-	r := roster{Total: len(all), Loading: loaded < len(q.Shards)}
+	r := roster{Total: len(all)}
+	r.Loading = slices.ContainsFunc(q.Shards, func(s coordinator.Shard) bool { return !slices.Contains(loaded, s) })
 	all = slices.DeleteFunc(all, func(g group.Summary) bool { return g.ID < q.From })
 	slices.SortFunc(all, func(a, b group.Summary) int { return cmp.Compare(a.ID, b.ID) })
 	r.Groups = all[:min(q.Limit, len(all))]
@@ -98,6 +119,7 @@ func (c *Cluster) rosterOf(ctx context.Context, broker config.NodeID, q rosterQu
 
 // Groups lists the groups whose names hold what is searched for.
 func (c *Cluster) Groups(ctx context.Context, search string, page Page) (list GroupList) {
+	list.Incomplete = !c.followsController()
 	questions := map[config.NodeID]rosterQuestion{}
 	if t := c.Metadata().TopicNamed(metadata.OffsetsTopic); t != nil {
 		for p := range t.Partitions() {
@@ -116,52 +138,60 @@ func (c *Cluster) Groups(ctx context.Context, search string, page Page) (list Gr
 	var all []GroupSummary
 	for id := range questions {
 		r, answered := rosters[id]
-		list.Total, list.Incomplete = list.Total+r.Total, list.Incomplete || r.Loading || !answered
+		list.Total += r.Total
+		list.Incomplete = list.Incomplete || r.Loading || !answered
 		for _, g := range r.Groups {
 			all = append(all, summaryOf(g, id))
 		}
 	}
 	slices.SortFunc(all, func(a, b GroupSummary) int { return cmp.Compare(a.Name, b.Name) })
 	list.Groups = cut(all, page)
-	c.addLags(ctx, list.Groups)
+	c.addBacklogs(ctx, list.Groups)
 	return list
 }
 
-// totalLag is a group's lag in all its topics.
-type totalLag struct {
-	Topics  int
-	Lag     int64
-	Partial bool
+// followsController reports whether a local node has a link with the controller. Without one, the metadata may be old.
+func (c *Cluster) followsController() bool {
+	return slices.ContainsFunc(c.awake(), func(n *Node) bool {
+		status, _ := n.Quorum.Status()
+		return n.Quorum.Linked(status.Leader)
+	})
 }
 
-// lagErrand has one answer for each group, in order.
-var lagErrand = errand[[]string, []totalLag]{"lags", func(ctx context.Context, c *Cluster, n *Node, groups []string) ([]totalLag, error) {
-	totals := make([]totalLag, len(groups))
-	n.lags(ctx, c, groups, func(i int, byTopic map[*metadata.Topic]topicLag) {
-		total := totalLag{Topics: len(byTopic), Partial: byTopic == nil}
-		for _, l := range byTopic {
-			total.Lag, total.Partial = total.Lag+l.lag, total.Partial || l.partial
-		}
-		totals[i] = total
-	})
-	return totals, nil
-}}
+// backlogErrand has one answer for each group, in order. It is nil for a group that the broker does not coordinate.
+var backlogErrand = errand[[]string, []*Backlog]{"backlogs", measureBacklogs}
 
-func (c *Cluster) addLags(ctx context.Context, groups []GroupSummary) {
+func measureBacklogs(ctx context.Context, c *Cluster, n *Node, names []string) ([]*Backlog, error) {
+	groups, bounds := n.progressOf(ctx, c, names)
+	backlogs := make([]*Backlog, len(names))
+	for i, name := range names {
+		if g, ok := groups[name]; ok {
+			backlogs[i] = new(backlogOf(len(g.Topics), bounds.total(g, g.Topics...)))
+		}
+	}
+	return backlogs, nil
+}
+
+func (c *Cluster) addBacklogs(ctx context.Context, groups []GroupSummary) {
 	names := map[config.NodeID][]string{}
 	for _, g := range groups {
 		names[g.Coordinator] = append(names[g.Coordinator], g.Name)
 	}
 	ctx, cancel := context.WithTimeout(ctx, errandPatience)
 	defer cancel()
-	totals := inParallel(names, func(id config.NodeID, names []string) ([]totalLag, error) {
-		return lagErrand.from(c).ask(ctx, c, id, names)
+	answers := inParallel(names, func(id config.NodeID, names []string) ([]*Backlog, error) {
+		return backlogErrand.from(c).ask(ctx, c, id, names)
 	})
 	for i := range groups {
-		g, total := &groups[i], totalLag{Partial: true}
-		if rest := totals[g.Coordinator]; len(rest) > 0 {
-			total, totals[g.Coordinator] = rest[0], rest[1:]
+		g := &groups[i]
+		g.Backlog = Backlog{LagPartial: true}
+		rest := answers[g.Coordinator]
+		if len(rest) == 0 {
+			continue
 		}
-		g.TopicCount, g.Lag, g.LagPartial = total.Topics, total.Lag, total.Partial
+		if rest[0] != nil {
+			g.Backlog = *rest[0]
+		}
+		answers[g.Coordinator] = rest[1:]
 	}
 }

@@ -9,91 +9,92 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/lag"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// watermarks bound what consumers may read of a partition.
+// watermarks are the bounds of a partition's log.
 type watermarks struct {
 	Start, High record.Offset
+	// End is 0 in the answer of a node of an earlier release.
+	End record.Offset
 }
 
 // watermarkQuery answers with nil for a partition that the broker does not lead.
 var watermarkQuery = aboutEach("watermarks", func(n *Node, id metadata.PartitionID) *watermarks {
 	if s, ok := n.Replicas.Stats(id); ok && s.Leads && !s.Offline {
-		return &watermarks{s.Start, s.HighWatermark}
+		return &watermarks{Start: s.Start, High: s.HighWatermark, End: s.End}
 	}
 	return nil
 })
 
-// marks has an entry for each partition of interest, which is nil until its leader has answered.
-type marks map[metadata.PartitionID]*watermarks
+// logBounds has an entry for each partition whose leader has answered.
+type logBounds map[metadata.PartitionID]*lag.Log
 
-// want notes the partitions of some offsets.
-func (m marks) want(offsets []group.Committed) {
-	for _, o := range offsets {
-		m[o.Partition] = nil
-	}
-}
-
-// fill asks the leaders.
-func (m marks) fill(ctx context.Context, c *Cluster, image *metadata.Image) {
+// boundsOf asks the leaders of all partitions of the topics that some groups read.
+func (c *Cluster) boundsOf(ctx context.Context, groups ...group.Progress) logBounds {
+	seen := map[metadata.UUID]bool{}
 	led := map[config.NodeID][]metadata.PartitionID{}
-	for id := range m {
-		if p := image.Partition(id); p != nil && p.Leader != metadata.NoNode {
-			led[p.Leader] = append(led[p.Leader], id)
-		}
-	}
-	for _, answers := range gather(ctx, c, watermarkQuery, led) {
-		maps.Copy(m, answers)
-	}
-}
-
-// lag is the high watermark less the offset, as Kafka's tools have it, but never negative.
-func (m marks) lag(o group.Committed) (lag int64, known bool) {
-	if w := m[o.Partition]; w != nil {
-		return max(int64(w.High)-o.Offset, 0), true
-	}
-	return 0, false
-}
-
-// topicLag is a group's lag in a topic, as far as leaders have answered.
-type topicLag struct {
-	lag     int64
-	partial bool
-}
-
-// lags works out how far some of a broker's groups are behind, and gives each to visit with its
-// place in the list: by topic, or nil if the broker does not coordinate it any more. The offsets are
-// read twice, so that no more than one group's are held at a time.
-func (n *Node) lags(ctx context.Context, c *Cluster, groups []string, visit func(int, map[*metadata.Topic]topicLag)) {
-	var offsets []group.Committed
-	image, m := c.Metadata(), marks{}
-	for _, name := range groups {
-		offsets, _ = n.Groups.AppendCommitted(offsets[:0], name)
-		m.want(offsets)
-	}
-	m.fill(ctx, c, image)
-	for i, name := range groups {
-		var loaded bool
-		if offsets, loaded = n.Groups.AppendCommitted(offsets[:0], name); !loaded {
-			visit(i, nil)
-			continue
-		}
-		byTopic := map[*metadata.Topic]topicLag{}
-		for _, o := range offsets {
-			if t := image.Topic(o.Partition.Topic); t != nil {
-				lag, known := m.lag(o)
-				byTopic[t] = topicLag{byTopic[t].lag + lag, byTopic[t].partial || !known}
+	image := c.Metadata()
+	for _, g := range groups {
+		for _, read := range g.Topics {
+			t := image.Topic(read.ID)
+			if t == nil || seen[t.ID] {
+				continue
+			}
+			seen[t.ID] = true
+			for p := range t.Partitions() {
+				if p.Leader != metadata.NoNode {
+					led[p.Leader] = append(led[p.Leader], p.ID)
+				}
 			}
 		}
-		visit(i, byTopic)
 	}
+	bounds := logBounds{}
+	for _, answers := range gather(ctx, c, watermarkQuery, led) {
+		for id, w := range answers {
+			if w != nil {
+				bounds[id] = &lag.Log{Start: int64(w.Start), HighWatermark: int64(w.High), End: int64(w.End)}
+			}
+		}
+	}
+	return bounds
 }
 
-// GroupLag is how many offsets of a topic a group has yet to commit.
+// position returns where a group stands in a partition.
+func (b logBounds) position(g group.Progress, id metadata.PartitionID) lag.Position {
+	if offset, ok := g.Committed[id]; ok {
+		return lag.In(b[id], &offset)
+	}
+	return lag.In(b[id], nil)
+}
+
+// total adds up a group's positions in all partitions of some topics.
+func (b logBounds) total(g group.Progress, topics ...*metadata.Topic) (total lag.Total) {
+	for _, t := range topics {
+		for p := range t.Partitions() {
+			total.Add(b.position(g, p.ID))
+		}
+	}
+	return total
+}
+
+// progressOf returns the progress of the named groups, and the bounds of the logs that they read.
+// It leaves out a group that the broker does not coordinate any more.
+func (n *Node) progressOf(ctx context.Context, c *Cluster, names []string) (map[string]group.Progress, logBounds) {
+	groups := map[string]group.Progress{}
+	for _, name := range names {
+		if g, _ := n.Groups.Glance(name); g != nil {
+			groups[name] = g.Progress
+		}
+	}
+	return groups, c.boundsOf(ctx, slices.Collect(maps.Values(groups))...)
+}
+
+// GroupLag is how far a group is behind in a topic.
 type GroupLag struct {
 	Group, Topic string
-	Lag          int64
+	lag.Total
 }
 
 // GroupLags returns the lag of the groups that some local brokers coordinate, by group and topic.
@@ -103,7 +104,7 @@ func (c *Cluster) GroupLags(ctx context.Context, coordinators []config.NodeID, l
 	defer cancel()
 	byName := func(a, b GroupLag) int { return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Topic, b.Topic)) }
 	keepLargest := func(lags []GroupLag) []GroupLag {
-		slices.SortFunc(lags, func(a, b GroupLag) int { return cmp.Or(cmp.Compare(b.Lag, a.Lag), byName(a, b)) })
+		slices.SortFunc(lags, func(a, b GroupLag) int { return cmp.Or(cmp.Compare(b.Sum, a.Sum), byName(a, b)) })
 		return lags[:min(limit, len(lags))]
 	}
 	nodes := map[config.NodeID]*Node{}
@@ -122,20 +123,23 @@ func (c *Cluster) GroupLags(ctx context.Context, coordinators []config.NodeID, l
 		for i, g := range summaries {
 			names[i] = g.ID
 		}
-		n.lags(ctx, c, names, func(i int, byTopic map[*metadata.Topic]topicLag) {
-			for t, l := range byTopic {
-				if !l.partial {
-					s.lags, s.found = append(s.lags, GroupLag{names[i], t.Name, l.lag}), s.found+1
+		groups, bounds := n.progressOf(ctx, c, names)
+		for name, g := range groups {
+			for _, t := range g.Topics {
+				if total := bounds.total(g, t); !total.Partial() {
+					s.lags = append(s.lags, GroupLag{Group: name, Topic: t.Name, Total: total})
+					s.found++
 				}
 			}
 			if len(s.lags) > 2*limit {
 				s.lags = keepLargest(s.lags)
 			}
-		})
+		}
 		return s, nil
 	})
 	for _, s := range shares {
-		lags, omitted = append(lags, s.lags...), omitted+s.found
+		lags = append(lags, s.lags...)
+		omitted += s.found
 	}
 	lags = keepLargest(lags)
 	omitted -= len(lags)

@@ -48,7 +48,9 @@ func (s *scrape) groups(ctx context.Context, c *inspect.Cluster, coordinators []
 	lags, omitted := c.GroupLags(ctx, coordinators, maxGroups)
 	s.omitted("group", omitted)
 	for _, g := range lags {
-		s.gauge("group_lag_records", "Records between the group's committed offsets and the high watermarks.", float64(g.Lag),
-			labels{}.with("group", g.Group).with("topic", g.Topic))
+		l := labels{}.with("group", g.Group).with("topic", g.Topic)
+		s.gauge("group_lag_records", "Records below the high watermarks that the group has not committed.", float64(g.Sum), l)
+		s.gauge("group_uncommitted_partitions", "Partitions in which the group has no committed offset.", float64(g.Uncommitted), l)
+		s.gauge("group_out_of_range_partitions", "Partitions in which the group's offset is outside the log.", float64(g.OutOfRange), l)
 	}
 }

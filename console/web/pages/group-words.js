@@ -1,11 +1,19 @@
 // What the list of groups and a group's own page say alike.
 
-import { number } from '../lib/format.js';
+import { figure } from '../lib/format.js';
 import { badge } from '../lib/ui.js';
 
+/** @type {Record<string, string>} */
 const tones = { Stable: 'dot ok', Empty: 'dot', Dead: 'dot' };
 
-export const stateBadge = ({ state }) => badge(state.replace(/(?<=[a-z])[A-Z]/g, (c) => ` ${c.toLowerCase()}`), tones[state] ?? 'dot warn');
+/** @param {{ state: string }} group */
+export function stateBadge({ state }) {
+  const words = state.replace(/(?<=[a-z])[A-Z]/g, (c) => ` ${c.toLowerCase()}`);
+  return badge(words, tones[state] ?? 'dot warn');
+}
 
-/** lagText says so if a leader has not answered, and the lag may therefore be greater. */
-export const lagText = ({ lag, lag_partial: partial }) => `${partial ? 'at least ' : ''}${number(lag)}`;
+/**
+ * lagText says so if a leader has not answered, and the lag may therefore be greater.
+ * @param {Schemas['GroupSummary']} group
+ */
+export const lagText = (group) => figure(group.lag, group.lag_partial);

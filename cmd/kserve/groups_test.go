@@ -1,0 +1,57 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+func TestGroupCommandsCoverEveryPartition(t *testing.T) {
+	addr := launch(t, t.TempDir(), anyPort+"--ephemeral --log-level error --set offsets.topic.num.partitions=1 "+
+		"--set group.initial.rebalance.delay.ms=0 --topic work:3 --topic other:1").ready()[0]
+	c := caller{t, "-b " + addr}
+	tool := toolCaller(t, "kafka-consumer-groups", addr)
+	for p := range 3 {
+		c.feed(strings.Repeat(fmt.Sprintf(`{"value":"a","partition":%d}`+"\n", p), 100), "produce work --json")
+	}
+
+	for protocol, options := range map[string][]kgo.Opt{"classic": nil, "consumer": {kgo.ServerSideBalancer()}} {
+		member, err := kgo.NewClient(append(options, kgo.SeedBrokers(addr), kgo.ConsumerGroup(protocol), kgo.ConsumeTopics("work"),
+			kgo.DisableAutoCommit())...)
+		check(t, err)
+		t.Cleanup(member.Close)
+		check(t, member.PollFetches(t.Context()).Err())
+		c.ok("groups describe "+protocol, `\nwork 2 - 100 100 \S+ no commit\n\nThe lag is 300\.\n`)
+		member.Close()
+		c.ok("groups describe --json "+protocol, `"offsets":\[\],"lag":null}`)
+	}
+
+	client, err := kgo.NewClient(kgo.SeedBrokers(addr))
+	check(t, err)
+	defer client.Close()
+	admin := kadm.NewClient(client)
+	var commits, starts kadm.Offsets
+	commits.AddOffset("work", 0, 10, -1)
+	commits.AddOffset("work", 1, 107, -1)
+	check(t, admin.CommitAllOffsets(t.Context(), "g", commits))
+	starts.AddOffset("work", 0, 90, -1)
+	_, err = admin.DeleteRecords(t.Context(), starts)
+	check(t, err)
+	c.ok("groups describe g", "\nwork 0 10 100 10 - out of range: the log starts at 90\n"+
+		"work 1 107 100 100 - out of range: beyond the end\nwork 2 - 100 100 - no commit\n\nThe lag is 210")
+	c.ok("groups describe g --json", `"out_of_range":true,"log_start":90,"committed":10,"high_watermark":100,"lag":10,.*"lag":210}`)
+
+	// Kafka's tool knows only the partitions that have an offset, and subtracts whatever that is.
+	tool.ok("--describe --group g", "\ng work 0 10 100 90 - - -\ng work 1 107 100 -7 - - -\n$")
+	tool.ok("--reset-offsets --group g --all-topics --to-earliest", "\ng work 0 90\ng work 1 0\n$")
+
+	c.ok("groups reset g --to earliest", "\nwork 0 10 90\nwork 1 107 0\nwork 2 - 0\n$")
+	c.ok("groups reset g --partition 1 --to 40", "TO\nwork 1 0 40\n$")
+	c.ok("groups reset g --topic work --partition 2,0 --partition 2 --to latest", "TO\nwork 0 90 100\nwork 2 0 100\n$")
+	c.fails("groups reset g --partition 1,3 --to 0", `topic "work" has no partition 3: its last is 2`)
+	c.fails("groups reset g --topic work --topic other --partition 0 --to 0", "name one with --topic")
+	c.ok("groups describe g", "MEMBER\nwork 0 100 100 0 -\nwork 1 40 100 60 -\nwork 2 100 100 0 -\n\nThe lag is 60.\n$")
+}

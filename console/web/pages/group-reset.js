@@ -1,0 +1,80 @@
+// The dialog that moves a group's offsets.
+
+import { api } from '../lib/api.js';
+import { formDialog } from '../lib/dialog.js';
+import { h } from '../lib/dom.js';
+import { dateTime } from '../lib/format.js';
+import { field, notice, select } from '../lib/ui.js';
+
+const hour = 3_600_000;
+
+/**
+ * partitionsIn reads a list such as "0, 2". A blank one means all partitions, and gives undefined.
+ * @param {string} text
+ * @param {string} topic
+ */
+function partitionsIn(text, topic) {
+  if (text.trim() === '') return undefined;
+  if (topic === '') throw new Error('Name the topic that these partitions belong to.');
+  const words = text.split(/[\s,]+/).filter(Boolean);
+  if (words.length === 0 || !words.every((word) => /^\d{1,9}$/.test(word))) {
+    throw new Error('Give the partitions as numbers, such as 0, 2.');
+  }
+  return words.map(Number);
+}
+
+/**
+ * @param {string} name
+ * @param {Record<string, string>} values
+ */
+function send(name, values) {
+  const topic = values.topic.trim();
+  return api.post('/group/reset', {
+    name,
+    to: values.to,
+    offset: values.to === 'offset' ? Number(values.offset) : undefined,
+    time: values.to === 'time' ? new Date(values.time).toISOString() : undefined,
+    topic: topic || undefined,
+    partitions: partitionsIn(values.partitions, topic),
+  });
+}
+
+/**
+ * resetDialog resolves to what the reset has done, or to false if the user cancels.
+ * @param {string} name
+ */
+export function resetDialog(name) {
+  const anHourAgo = dateTime(Date.now() - hour).slice(0, 19).replace(' ', 'T');
+  const offset = h('input', { name: 'offset', type: 'number', min: 0, required: true, value: 0 });
+  const time = h('input', { name: 'time', type: 'datetime-local', step: 1, required: true, value: anHourAgo });
+  const details = [
+    { input: offset, label: field('Offset', offset, 'It is brought within each partition’s bounds.') },
+    { input: time, label: field('Time', time) },
+  ];
+  const to = select({ name: 'to', onchange: showDetails }, [
+    ['earliest', 'The earliest record'], ['latest', 'The end'], ['offset', 'An offset'], ['time', 'A time'],
+  ]);
+
+  function showDetails() {
+    for (const { input, label } of details) {
+      input.disabled = input.name !== to.value;
+      label.hidden = input.disabled;
+    }
+  }
+
+  showDetails();
+  const plain = { autocomplete: 'off', spellcheck: 'false' };
+  return formDialog({
+    title: 'Reset the group’s offsets?',
+    body: [
+      field('Move to', to),
+      details.map(({ label }) => label),
+      field('Topic', h('input', { name: 'topic', placeholder: 'All of the group’s topics', ...plain })),
+      field('Partitions', h('input', { name: 'partitions', placeholder: 'All, with or without a commit', ...plain }), 'Such as 0, 2.'),
+      notice('warn', 'Its consumers will read records again, or skip them. They must be stopped first. The present offsets are not kept.'),
+    ],
+    action: 'Reset',
+    danger: true,
+    submit: (values) => send(name, values),
+  });
+}

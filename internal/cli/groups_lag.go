@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/kserve-broker/kserve/internal/lag"
+)
+
+// groupLag is where a group stands in every partition of its topics.
+type groupLag struct {
+	// LagPartial says that Lag leaves out partitions whose leader has not answered.
+	LagPartial bool          `json:"lag_partial"`
+	Offsets    []groupOffset `json:"offsets"`
+	// Lag is nil if the group has no topics, or if no leader has answered.
+	Lag *int64 `json:"lag"`
+
+	total lag.Total
+}
+
+// groupOffset is a [lag.Position], as the command prints it.
+type groupOffset struct {
+	partitionID
+	OutOfRange    *bool   `json:"out_of_range"`
+	Start         *int64  `json:"log_start"`
+	Committed     *int64  `json:"committed"`
+	HighWatermark *int64  `json:"high_watermark"`
+	Lag           *int64  `json:"lag"`
+	Member        *string `json:"member"`
+}
+
+func topicsOf(partitions iter.Seq[partitionID]) (names []string) {
+	for id := range partitions {
+		names = append(names, id.Topic)
+	}
+	return names
+}
+
+// only leaves out the topics that are not named.
+func (l layout) only(names []string) layout {
+	names = slices.Sorted(slices.Values(names))
+	l.topics = slices.DeleteFunc(slices.Clone(l.topics), func(t topic) bool {
+		_, named := slices.BinarySearch(names, t.name)
+		return !named
+	})
+	return l
+}
+
+// logs returns the bounds of the partitions whose leaders tell them at a glance.
+func (s *session) logs(ctx context.Context, partitions []partition) map[partitionID]*lag.Log {
+	ctx, cancel := context.WithTimeout(ctx, glance)
+	defer cancel()
+	// Both are asked at once, or one silent leader would use up the time before the second question.
+	var (
+		starts offsets
+		asking sync.WaitGroup
+	)
+	asking.Go(func() { starts = s.knownOffsets(ctx, partitions, earliest) })
+	ends := s.knownOffsets(ctx, partitions, latest)
+	asking.Wait()
+	logs := make(map[partitionID]*lag.Log)
+	for id, end := range ends {
+		if start, ok := starts[id]; ok {
+			logs[id] = &lag.Log{Start: start, HighWatermark: end}
+		}
+	}
+	return logs
+}
+
+// addLag covers all partitions of the topics in which the group has an offset, an assignment or a subscription.
+func (d *groupDescription) addLag(ctx context.Context, s *session, l layout) error {
+	committed, err := s.committed(ctx, d.Name)
+	if err != nil {
+		return err
+	}
+	owners := d.owners()
+	topics := slices.Concat(topicsOf(maps.Keys(committed)), topicsOf(maps.Keys(owners)), d.subscribed)
+	partitions := l.only(topics).partitions()
+	logs := s.logs(ctx, partitions)
+	d.Offsets = []groupOffset{}
+	for _, p := range partitions {
+		id := p.partitionID
+		at := lag.In(logs[id], committed.find(id))
+		o := groupOffset{
+			partitionID: id, OutOfRange: at.OutOfRange, Start: at.Start, Committed: at.Committed, HighWatermark: at.HighWatermark, Lag: at.Lag,
+		}
+		if owner, ok := owners[id]; ok {
+			o.Member = &owner.ID
+		}
+		d.Offsets = append(d.Offsets, o)
+		d.total.Add(at)
+	}
+	d.Lag = d.total.Lag()
+	d.LagPartial = d.total.Partial()
+	return nil
+}
+
+// note says why a partition's lag is not its high watermark less its offset. It is empty if it is that.
+func (o groupOffset) note() string {
+	switch {
+	case o.Lag == nil:
+		return "no leader answers"
+	case o.Committed == nil:
+		return "no commit"
+	case !*o.OutOfRange:
+		return ""
+	case *o.Committed < *o.Start:
+		return "out of range: the log starts at " + number(*o.Start)
+	default:
+		return "out of range: beyond the end"
+	}
+}
+
+// offsetTable has a column of notes only if some partition needs one.
+func (g groupLag) offsetTable() string {
+	rows := newTable("TOPIC", "PARTITION", "COMMITTED", "HIGH-WATERMARK", "LAG", "MEMBER", "NOTE")
+	for _, o := range g.Offsets {
+		rows.add(o.Topic, number(o.Partition), optional(o.Committed), optional(o.HighWatermark), optional(o.Lag), orEmpty(o.Member), o.note())
+	}
+	if !slices.ContainsFunc(g.Offsets, func(o groupOffset) bool { return o.note() != "" }) {
+		for i, row := range rows {
+			rows[i] = row[:len(row)-1]
+		}
+	}
+	return rows.String()
+}
+
+func (g groupLag) lagSummary() string {
+	if g.Lag == nil {
+		return "The lag is not known, as no leader answers: see kserve health.\n"
+	}
+	text := fmt.Sprintf("The lag is %d.\n", *g.Lag)
+	if g.LagPartial {
+		text = fmt.Sprintf("The lag is at least %d. No leader answers for %s.\n", *g.Lag, count(g.total.Unanswered, "partition"))
+	}
+	if g.total.Uncommitted+g.total.OutOfRange > 0 {
+		text += "Without a commit that is in range, a partition's whole log counts. A consumer that starts at the latest offset skips it.\n"
+	}
+	return text
+}
