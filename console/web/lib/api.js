@@ -10,6 +10,8 @@ import { field } from './ui.js';
 
 // The server gives up on a request after 10 s, so one that takes longer to begin its answer will get none.
 const patience = 12_000;
+// A change, such as a restart, has a minute more.
+const changePatience = patience + 60_000;
 
 /**
  * The token lasts as long as the tab. Where storage is blocked, it lasts as long as the page.
@@ -34,7 +36,7 @@ let asking = null;
  */
 async function send(method, url, { body, signal, token }) {
   const silence = new AbortController();
-  const timer = method === 'GET' ? setTimeout(() => silence.abort(), patience) : 0;
+  const timer = setTimeout(() => silence.abort(), method === 'GET' ? patience : changePatience);
   try {
     return await fetch(`api/v1${url}`, {
       method,
@@ -45,7 +47,9 @@ async function send(method, url, { body, signal, token }) {
     });
   } catch {
     signal?.throwIfAborted();
-    throw new ApiError(0, 'kserve is not answering');
+    if (method === 'GET') throw new ApiError(0, 'kserve is not answering');
+    throw new ApiError(0, 'kserve is not answering, so it is not known whether this was done: look before you try again',
+      { unanswered: true });
   } finally {
     clearTimeout(timer);
   }
@@ -103,7 +107,8 @@ export async function request(method, route, { query, body, signal } = {}) {
     if (response.ok) return response;
     if (response.status !== 401) {
       const failure = await response.json().catch(() => ({}));
-      throw new ApiError(response.status, failure.message ?? `the server answered with status ${response.status}`);
+      throw new ApiError(response.status, failure.message ?? `the server answered with status ${response.status}`,
+        { write: failure.write });
     }
     if (token === storage.kserveToken) asking ??= askForToken();
   }

@@ -7,10 +7,13 @@ export class ApiError extends Error {
   /**
    * @param {number} status
    * @param {string} message
+   * @param {{write?: Schemas['UnsettledWrite'], unanswered?: boolean}} [doubt] Either says that a change may have been made.
    */
-  constructor(status, message) {
+  constructor(status, message, { write, unanswered = false } = {}) {
     super(message);
     this.status = status;
+    this.write = write;
+    this.uncertain = unanswered || write !== undefined;
   }
 }
 
@@ -25,6 +28,13 @@ export const statusOf = (error) => (error instanceof ApiError ? error.status : u
  * @param {unknown} error
  */
 export const isRefusal = (error) => error instanceof ApiError && error.status >= 400 && error.status < 500;
+
+/**
+ * toneOf shows a change that may have been made as a warning, and not as a failure.
+ * @param {unknown} error
+ * @returns {Tone}
+ */
+export const toneOf = (error) => (error instanceof ApiError && error.uncertain ? 'warn' : 'bad');
 
 /**
  * messageOf is the error's message as a sentence.

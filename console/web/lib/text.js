@@ -4,7 +4,7 @@
 import { h } from './dom.js';
 
 // These scripts spell words with the zero-width joiner and non-joiner.
-const joining = ['Arab', 'Syrc', 'Nkoo', 'Mong', 'Deva', 'Beng', 'Guru', 'Gujr', 'Orya', 'Taml', 'Telu', 'Knda', 'Mlym', 'Sinh', 'Mymr', 'Khmr']
+const joining = 'Arab Syrc Nkoo Mong Deva Beng Guru Gujr Orya Taml Telu Knda Mlym Sinh Mymr Khmr'.split(' ')
   .map((script) => String.raw`\p{scx=${script}}`).join('');
 const picture = String.raw`\p{Extended_Pictographic}(?:\p{Emoji_Modifier}|[\uFE0E\uFE0F])?`;
 /** @param {string} letters */
@@ -96,6 +96,16 @@ const spelledOut = (parts) => parts.map((part) => (typeof part === 'string' ? pa
 const startOf = (text, most) => (text.length > most ? `${text.slice(0, most).replace(/[\uD800-\uDBFF]$/, '')}…` : text);
 
 /**
+ * withFirmQuotes keeps the strings of JSON in their order. Two in a right-to-left script would otherwise change places.
+ * @param {string} text
+ * @returns {Child}
+ */
+function withFirmQuotes(text) {
+  if (!rightToLeft.test(text)) return text;
+  return text.split(/(")/).map((piece) => (piece === '"' ? h('bdo', { dir: 'ltr' }, piece) : piece));
+}
+
+/**
  * userText returns an element that shows a text with all its white space, and with a mark in place of each character that is
  * invisible or changes the direction of writing. A block keeps its tabs and line breaks, and any other text is one line.
  * @param {string} text
@@ -103,9 +113,10 @@ const startOf = (text, most) => (text.length > most ? `${text.slice(0, most).rep
  */
 export function userText(text, { block = false, most = Infinity } = {}) {
   const parts = split(startOf(text, most), block ? inBlock : inLine);
+  const plain = !block && /^[{[]/.test(text) ? withFirmQuotes : String;
   const content = parts.length > 2 * maxMarks
     ? spelledOut(parts)
-    : parts.map((part) => (typeof part === 'string' ? part : h('bdi.invisible', { dir: 'ltr', title: part.title }, part.label)));
+    : parts.map((part) => (typeof part === 'string' ? plain(part) : h('bdi.invisible', { dir: 'ltr', title: part.title }, part.label)));
   // Only a text that begins with a word takes its direction from that word. JSON and the like run from left to right.
   return h('bdi.verbatim', { dir: /^\p{L}/u.test(text) ? 'auto' : 'ltr' }, content);
 }

@@ -1,7 +1,7 @@
 // The parts that pages are made of. A part without a tone is grey.
 
 import { byId, h } from './dom.js';
-import { messageOf, statusOf } from './errors.js';
+import { messageOf, statusOf, toneOf } from './errors.js';
 import { number } from './format.js';
 
 /** @typedef {Tone | '' | false | null} OptionalTone */
@@ -114,7 +114,7 @@ export function button(label, work, attributes = {}) {
       await work(event);
     } catch (error) {
       const abandoned = error instanceof DOMException && error.name === 'AbortError';
-      if (!abandoned) toast(messageOf(error), 'bad');
+      if (!abandoned) toast(messageOf(error), toneOf(error));
     } finally {
       delete dataset.busy;
     }
@@ -188,10 +188,12 @@ export function errorState(error, retry) {
 const maxToasts = 3;
 
 /**
+ * toast shows a message for a while, and returns its element.
  * @param {Child} text
  * @param {Tone} [tone]
+ * @param {{stays?: boolean}} [options] One that stays is there until it is dismissed or removed, or newer ones push it out.
  */
-export function toast(text, tone = 'ok') {
+export function toast(text, tone = 'ok', { stays = false } = {}) {
   const toasts = byId('toasts');
   const dismiss = button('×', () => element.remove(), { class: 'quiet small', 'aria-label': 'Dismiss' });
   /** @type {HTMLElement} */
@@ -199,5 +201,6 @@ export function toast(text, tone = 'ok') {
   for (const outdated of toasts.querySelectorAll('.ok')) outdated.remove();
   toasts.append(element);
   if (toasts.children.length > maxToasts) toasts.firstChild?.remove();
-  setTimeout(() => element.remove(), tone === 'bad' ? 15_000 : 4000);
+  if (!stays) setTimeout(() => element.remove(), tone === 'bad' || tone === 'warn' ? 15_000 : 4000);
+  return element;
 }
