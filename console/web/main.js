@@ -3,6 +3,7 @@
 import { api } from './lib/api.js';
 import { byId, h, render } from './lib/dom.js';
 import { statusOf } from './lib/errors.js';
+import { keepFocus } from './lib/focus.js';
 import { count } from './lib/format.js';
 import { poll } from './lib/live.js';
 import { current } from './lib/route.js';
@@ -81,6 +82,7 @@ async function showHealth(signal) {
     h('strong', 'kserve is not answering. '), 'What you see may be out of date. This page keeps trying.'));
 }
 
+keepFocus();
 byId('skip').addEventListener('click', () => main.focus());
 addEventListener('hashchange', show);
 show();
