@@ -2,14 +2,18 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 )
 
 type describeTopics struct {
-	Name                      *string `arg:"" optional:"" help:"The topic (default: all but the cluster's own, which the filters include)."`
-	UnavailablePartitions     bool    `help:"Show only partitions that have no leader."`
-	UnderReplicatedPartitions bool    `help:"Show only partitions with a replica outside the ISR."`
+	Names                     []string `arg:"" optional:"" name:"name" help:"The topics (default: all but the cluster's own, which the filters include)."`
+	UnavailablePartitions     bool     `help:"Show only partitions that have no leader."`
+	UnderReplicatedPartitions bool     `help:"Show only partitions with a replica outside the ISR."`
 }
 
 type topicDescription struct {
@@ -28,7 +32,7 @@ type partitionDescription struct {
 }
 
 func (*describeTopics) Help() string {
-	return examples("kserve topics describe orders", "kserve topics describe --under-replicated-partitions")
+	return examples("kserve topics describe orders payments", "kserve topics describe --under-replicated-partitions")
 }
 
 // choose keeps the topics and partitions that the flags ask for.
@@ -39,7 +43,7 @@ func (c *describeTopics) choose(topics []topic) (chosen []topic) {
 			matches := c.UnavailablePartitions && p.unavailable() || c.UnderReplicatedPartitions && p.underReplicated()
 			return filtered && !matches
 		})
-		if len(t.partitions) > 0 && (filtered || c.Name != nil || !t.internal) {
+		if len(t.partitions) > 0 && (filtered || len(c.Names) > 0 || !t.internal) {
 			chosen = append(chosen, t)
 		}
 	}
@@ -47,15 +51,51 @@ func (c *describeTopics) choose(topics []topic) (chosen []topic) {
 }
 
 func (c *describeTopics) run(ctx context.Context, s *session) error {
+	if len(c.Names) == 0 {
+		l, err := s.layout(ctx)
+		if err != nil {
+			return err
+		}
+		return c.describe(ctx, s, l.topics)
+	}
+	// A topic that is missing or forbidden does not keep the others from being shown.
+	var (
+		found    []topic
+		refusals []error
+	)
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(c.Names))) {
+		t, err := s.topic(ctx, name)
+		switch {
+		case err == nil:
+			found = append(found, t)
+		case isMissing(err) || errors.As(err, new(*kerr.Error)):
+			refusals = append(refusals, err)
+		default:
+			return err
+		}
+	}
+	if len(found) > 0 {
+		if err := c.describe(ctx, s, found); err != nil {
+			return err
+		}
+	}
+	return inOneLine(refusals)
+}
+
+// inOneLine joins errors as [errors.Join] does, but with semicolons.
+func inOneLine(errs []error) (joined error) {
+	for _, err := range errs {
+		if joined != nil {
+			err = fmt.Errorf("%w; %w", joined, err)
+		}
+		joined = err
+	}
+	return joined
+}
+
+func (c *describeTopics) describe(ctx context.Context, s *session, topics []topic) error {
+	l := layout{topics: c.choose(topics)}
 	var names []string
-	if c.Name != nil {
-		names = []string{*c.Name}
-	}
-	l, err := s.layout(ctx, names...)
-	if err != nil {
-		return err
-	}
-	l.topics, names = c.choose(l.topics), nil
 	for _, t := range l.topics {
 		names = append(names, t.name)
 	}
