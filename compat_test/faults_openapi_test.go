@@ -167,6 +167,7 @@ func (a *describedAPI) inspects(shell *manual.Shell) {
 	for _, step := range []exchange{
 		{201, "POST" + v1 + `topics {"name":"new","partitions":2,"replication_factor":1,"configs":{"retention.ms":"-1"}}`},
 		{409, "POST" + v1 + `topics {"name":"new"}`},
+		{200, "POST" + v1 + `topics/new/partitions {"partitions":3}`},
 		{201, "POST" + v1 + `topics/new/records {"partition":0,"key":"00","value":"ff","encoding":"hex","headers":[{"key":"a","value":"62"}]}`},
 		{200, "GET" + v1 + "cluster"},
 		{200, "GET" + v1 + "identity"},

@@ -17,6 +17,7 @@ func (s *Server) clusterRoutes() []route {
 		{http.MethodGet, "/api/v1/topics/{topic}", nil, s.showTopic},
 		{http.MethodDelete, "/api/v1/topics/{topic}", nil, s.deleteTopic},
 		{http.MethodGet, "/api/v1/topics/{topic}/partitions", paged(), s.listPartitions},
+		{http.MethodPost, "/api/v1/topics/{topic}/partitions", nil, s.addPartitions},
 		{http.MethodGet, "/api/v1/topics/{topic}/configs", nil, s.listConfigs},
 		{http.MethodPatch, "/api/v1/topics/{topic}/configs", nil, s.configure},
 	}
@@ -89,6 +90,17 @@ func (s *Server) listPartitions(w http.ResponseWriter, r *http.Request) error {
 	}
 	partitions, err := s.process.Inspect().Partitions(r.Context(), r.PathValue("topic"), page)
 	return replyUnless(w, partitions, err)
+}
+
+func (s *Server) addPartitions(w http.ResponseWriter, r *http.Request) error {
+	want, err := decode[inspect.PartitionCount](w, r)
+	if err != nil {
+		return err
+	}
+	return s.act(w, func(ctx context.Context) error {
+		topic, err := s.process.Inspect().AddPartitions(ctx, r.PathValue("topic"), want)
+		return replyUnless(w, topic, err)
+	})
 }
 
 func (s *Server) listConfigs(w http.ResponseWriter, r *http.Request) error {

@@ -19,6 +19,9 @@ type appendTimes []appendMark
 type appendMark struct {
 	end record.Offset
 	by  time.Time
+	// The first of those appends ended at firstEnd, and its time is known exactly.
+	firstEnd record.Offset
+	first    time.Time
 }
 
 // note records that the log has grown to end.
@@ -31,7 +34,7 @@ func (a *appendTimes) note(end record.Offset, now time.Time, lag time.Duration) 
 	for len(marks) > 1 && now.Sub(marks[1].by) > lag {
 		marks = slices.Delete(marks, 0, 1) // the next one is too old as well, and can stand for both
 	}
-	marks = append(marks, appendMark{end, now.Add(lag / lagGrains)})
+	marks = append(marks, appendMark{end: end, by: now.Add(lag / lagGrains), firstEnd: end, first: now})
 	*a = marks
 }
 
@@ -48,4 +51,18 @@ func (a appendTimes) of(offset record.Offset, now time.Time) time.Time {
 		}
 	}
 	return now
+}
+
+// age returns how long the record at an offset has been in the log at least. It is exact for a record that
+// was appended when all before it were committed, and otherwise short by up to one step.
+func (a appendTimes) age(offset record.Offset, now time.Time) time.Duration {
+	for _, m := range a {
+		if m.firstEnd > offset {
+			return now.Sub(m.first)
+		}
+		if m.end > offset {
+			return max(now.Sub(m.by), 0)
+		}
+	}
+	return 0
 }

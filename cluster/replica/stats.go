@@ -4,8 +4,10 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -20,6 +22,8 @@ type Stats struct {
 	Size                              int64
 	// Size counts the disk alone. A leader's Tiered is in the tier, and its Backlog waits to be uploaded.
 	Tiered, Backlog int64
+	// Uncommitted is how long a leader has had the first record past its high watermark, at least.
+	Uncommitted time.Duration
 	// Followers is empty unless the replica leads.
 	Followers []FollowerStats
 }
@@ -33,6 +37,10 @@ type FollowerStats struct {
 	// high watermark, and any other to have nothing.
 	Lag    int64
 	InSync bool
+	// Awaited says that the high watermark cannot reach the log end without it: it lacks something, and is in
+	// the ISR or proposed for it. AwaitedFor is then how long it has lacked its oldest missing record, at least.
+	Awaited    bool
+	AwaitedFor time.Duration
 }
 
 // Stats describes this broker's replica of a partition, if it has one. It makes no system call.
@@ -71,14 +79,26 @@ func (p *Partition) stats() (Stats, bool) {
 	s.Start, s.End, s.HighWatermark, s.Stable, s.Size = p.start(bounds), bounds.End, bounds.HighWatermark, bounds.Stable, p.log.Size()
 	s.Tiered, s.Backlog = p.tierSizes()
 	if s.Leads {
-		s.Followers = make([]FollowerStats, len(p.lead.followers))
-		for i, f := range p.lead.followers {
-			has := max(f.end, bounds.Start)
-			if f.inSync {
-				has = f.lacks(bounds)
-			}
-			s.Followers[i] = FollowerStats{ID: f.id, Start: f.start, End: f.end, Lag: int64(bounds.End - has), InSync: f.inSync}
-		}
+		now := time.Now()
+		s.Uncommitted = p.lead.appends.age(bounds.HighWatermark, now)
+		s.Followers = p.lead.followerStats(bounds, now)
 	}
 	return s, true
+}
+
+func (l *leadership) followerStats(bounds log.Bounds, now time.Time) []FollowerStats {
+	all := make([]FollowerStats, len(l.followers))
+	for i, f := range l.followers {
+		has := max(f.end, bounds.Start)
+		if f.inSync {
+			has = f.lacks(bounds)
+		}
+		s := FollowerStats{ID: f.id, Start: f.start, End: f.end, Lag: int64(bounds.End - has), InSync: f.inSync}
+		if (f.inSync || f.joining) && has < bounds.End {
+			s.Awaited = true
+			s.AwaitedFor = l.appends.age(has, now)
+		}
+		all[i] = s
+	}
+	return all
 }

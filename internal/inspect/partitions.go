@@ -19,30 +19,32 @@ type PartitionList struct {
 	Partitions []Partition `json:"partitions"`
 }
 
-// Partition is a partition with its replicas. Its offsets are its leader's.
+// Partition is a partition with its replicas. Its offsets are its leader's, and nil if that has not answered.
 type Partition struct {
-	Index         int32         `json:"partition"`
-	Leader        config.NodeID `json:"leader"`
-	LeaderEpoch   record.Epoch  `json:"leader_epoch"`
-	MinISR        int           `json:"min_insync_replicas"`
-	Start         record.Offset `json:"log_start"`
-	HighWatermark record.Offset `json:"high_watermark"`
-	Stable        record.Offset `json:"last_stable"`
-	End           record.Offset `json:"log_end"`
-	Replicas      []Replica     `json:"replicas"`
+	Index         int32          `json:"partition"`
+	Leader        config.NodeID  `json:"leader"`
+	LeaderEpoch   record.Epoch   `json:"leader_epoch"`
+	MinISR        int            `json:"min_insync_replicas"`
+	Start         *record.Offset `json:"log_start"`
+	HighWatermark *record.Offset `json:"high_watermark"`
+	Stable        *record.Offset `json:"last_stable"`
+	End           *record.Offset `json:"log_end"`
+	Wait          *WatermarkWait `json:"watermark_wait,omitempty"`
+	Replicas      []Replica      `json:"replicas"`
 }
 
-// Replica is one copy of a partition. Its offsets are its own word, or else what its leader last knew.
+// Replica is one copy of a partition. Its offsets are its own word, or else what its leader last knew, or else nil.
 type Replica struct {
-	Broker    config.NodeID `json:"broker"`
-	Leader    bool          `json:"leader"`
-	InSync    bool          `json:"in_sync"`
-	Eligible  bool          `json:"eligible"`
-	Reachable bool          `json:"reachable"`
-	Start     record.Offset `json:"log_start"`
-	End       record.Offset `json:"log_end"`
-	Lag       int64         `json:"lag"`
-	Size      int64         `json:"size_bytes"`
+	Broker    config.NodeID  `json:"broker"`
+	Leader    bool           `json:"leader"`
+	InSync    bool           `json:"in_sync"`
+	Eligible  bool           `json:"eligible"`
+	Reachable bool           `json:"reachable"`
+	Trouble   Trouble        `json:"trouble,omitempty"`
+	Start     *record.Offset `json:"log_start"`
+	End       *record.Offset `json:"log_end"`
+	Lag       *int64         `json:"lag"`
+	Size      *int64         `json:"size_bytes"`
 }
 
 // replicaQuery answers with nil for a replica that the broker lacks, or cannot read.
@@ -82,35 +84,60 @@ func (c *Cluster) Partitions(ctx context.Context, topic string, page Page) (Part
 }
 
 func describePartition(image *metadata.Image, p *metadata.Partition, words replicaWords) Partition {
+	d := Partition{Index: p.ID.Index, Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, MinISR: image.MinISR(p)}
 	lead := words[p.Leader][p.ID]
-	if lead == nil || !lead.Leads {
-		lead = &replica.Stats{Start: unknown, HighWatermark: unknown, Stable: unknown, End: unknown}
-	}
-	d := Partition{
-		Index: p.ID.Index, Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, MinISR: image.MinISR(p),
-		Start: lead.Start, HighWatermark: lead.HighWatermark, Stable: lead.Stable, End: lead.End,
+	if lead != nil && !lead.Leads {
+		lead = nil
 	}
 	for _, id := range p.Replicas {
 		r := Replica{
-			Broker: id, Leader: id == p.Leader, InSync: p.InISR(id), Eligible: slices.Contains(p.Eligible, id), Reachable: words[id] != nil,
-			Start: unknown, End: unknown, Lag: unknown,
+			Broker: id, Leader: id == p.Leader, InSync: p.InISR(id), Eligible: slices.Contains(p.Eligible, id),
+			Reachable: words[id] != nil,
 		}
-		if i := slices.IndexFunc(lead.Followers, func(f replica.FollowerStats) bool { return f.ID == id }); i >= 0 {
-			r.Start, r.End = lead.Followers[i].Start, lead.Followers[i].End
-		}
-		if own := words[id][p.ID]; own != nil {
-			known := r.End
-			r.Start, r.End, r.Size = own.Start, own.End, own.Size
-			// The two have answered at different moments. Under load, that alone would show a follower
-			// in sync below the high watermark, or past its leader.
-			if r.InSync && known != unknown {
-				r.End = min(max(own.End, known), lead.End)
-			}
-		}
-		if r.End != unknown && lead.End != unknown {
-			r.Lag = int64(max(lead.End-r.End, 0))
-		}
+		r.Trouble = troubleOf(image, id, r.Reachable)
+		r.locate(words[id][p.ID], lead)
 		d.Replicas = append(d.Replicas, r)
 	}
+	if lead != nil {
+		d.Start = &lead.Start
+		d.HighWatermark = &lead.HighWatermark
+		d.Stable = &lead.Stable
+		d.End = &lead.End
+		d.Wait = watermarkWait(d, lead)
+	}
 	return d
+}
+
+// locate fills in a replica's figures from its own word and its leader's, either of which may be nil.
+func (r *Replica) locate(own, lead *replica.Stats) {
+	fetched := followerOf(lead, r.Broker)
+	if fetched.End != unknown {
+		r.Start = &fetched.Start
+		r.End = &fetched.End
+	}
+	if own != nil {
+		r.Start = &own.Start
+		r.End = &own.End
+		r.Size = &own.Size
+		// The two have answered at different moments. Under load, that alone would show a follower
+		// in sync below the high watermark, or past its leader.
+		if r.InSync && fetched.End != unknown {
+			r.End = new(min(max(own.End, fetched.End), lead.End))
+		}
+	}
+	if r.End != nil && lead != nil {
+		r.Lag = new(int64(max(lead.End-*r.End, 0)))
+	}
+}
+
+// followerOf returns what a leader, which may be nil, knows of a follower.
+func followerOf(lead *replica.Stats, id config.NodeID) replica.FollowerStats {
+	if lead != nil {
+		for _, f := range lead.Followers {
+			if f.ID == id {
+				return f
+			}
+		}
+	}
+	return replica.FollowerStats{ID: id, Start: unknown, End: unknown}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/protocol/errcode"
@@ -20,6 +21,11 @@ type NewTopic struct {
 	Partitions *int32            `json:"partitions,omitempty"`
 	Factor     *int32            `json:"replication_factor,omitempty"`
 	Configs    map[string]string `json:"configs,omitempty"`
+}
+
+// PartitionCount is how many partitions a topic is to have in all.
+type PartitionCount struct {
+	Partitions int32 `json:"partitions"`
 }
 
 // ConfigList is a topic's settings, in the order of their names.
@@ -73,6 +79,55 @@ func (c *Cluster) CreateTopic(ctx context.Context, want NewTopic) (Topic, error)
 		return Topic{}, err
 	}
 	return c.Topic(ctx, want.Name)
+}
+
+// AddPartitions raises the number of a topic's partitions, and describes the topic.
+func (c *Cluster) AddPartitions(ctx context.Context, name string, want PartitionCount) (Topic, error) {
+	t, err := findTopic(c.Metadata(), name)
+	switch {
+	case err != nil:
+		return Topic{}, err
+	case metadata.IsInternal(name):
+		return Topic{}, fault.Refusal(fault.ErrConflict,
+			"%s holds a coordinator's state, which would be lost if its keys moved to other partitions: leave it as it is", name)
+	case want.Partitions <= t.Len():
+		return Topic{}, fault.Refusal(fault.ErrInvalid,
+			"the number of partitions can only be raised, and %s has %d already: ask for more than %[2]d in all", name, t.Len())
+	}
+	req := kmsg.NewPtrCreatePartitionsRequest()
+	req.Topics = append(req.Topics, kmsg.CreatePartitionsRequestTopic{Topic: name, Count: want.Partitions})
+	resp, err := askController[*kmsg.CreatePartitionsResponse](ctx, c, req)
+	if err == nil {
+		err = verdict(resp.Topics[0].ErrorCode, resp.Topics[0].ErrorMessage)
+	}
+	if err != nil {
+		return Topic{}, err
+	}
+	return c.Topic(ctx, name)
+}
+
+// deletionQuery answers with a node's delete.topic.enable.
+var deletionQuery = query[struct{}, bool]{name: "deletes-topics", anyNode: true, answer: deletesTopics}
+
+func deletesTopics(_ context.Context, n *Node, _ struct{}) (bool, error) {
+	return n.Config.DeleteTopics, nil
+}
+
+// allowsDeletion reports whether topics may be deleted. The controller's setting decides, and a local node's stands in for it
+// while the controller does not answer.
+func (c *Cluster) allowsDeletion(ctx context.Context) bool {
+	awake := c.awake()
+	if len(awake) == 0 {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if status, _ := awake[0].Quorum.Status(); status.Leader != quorum.NoLeader {
+		if allowed, err := deletionQuery.ask(ctx, c, status.Leader, struct{}{}); err == nil {
+			return allowed
+		}
+	}
+	return awake[0].Config.DeleteTopics
 }
 
 // DeleteTopic deletes a topic, unless it is an internal one.

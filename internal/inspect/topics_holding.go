@@ -1,0 +1,100 @@
+package inspect
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+// holding is a broker's share of a topic, or the sum of several.
+type holding struct {
+	// Replicas counts the logs that can be read, and Size is theirs.
+	Replicas int
+	Size     int64
+
+	// The rest are of the partitions that the broker leads.
+	Led             leaderships
+	Span            int64 `json:"Records"`
+	Tiered, Backlog int64
+	Waiting         int
+}
+
+// leaderships is a checksum of some partitions of a topic and their leader epochs. It has the same size for any number of them.
+type leaderships struct {
+	Count           int
+	Indexes, Epochs int64
+}
+
+func (l *leaderships) add(p *metadata.Partition) {
+	l.Count++
+	l.Indexes += int64(p.ID.Index)
+	l.Epochs += int64(p.LeaderEpoch)
+}
+
+var holdingQuery = aboutEach("holding", func(n *Node, id metadata.UUID) (h holding) {
+	t := n.Image().Topic(id)
+	if t == nil {
+		return h
+	}
+	for p := range t.Partitions() {
+		s, ok := n.Replicas.Stats(p.ID)
+		if !ok || s.Offline {
+			continue
+		}
+		h.Replicas++
+		h.Size += s.Size
+		if !s.Leads || p.Leader != n.Config.ID {
+			continue
+		}
+		h.Led.add(p)
+		h.Span += int64(s.HighWatermark - s.Start)
+		h.Tiered += s.Tiered
+		h.Backlog += s.Backlog
+		if slices.ContainsFunc(s.Followers, isOverdue) {
+			h.Waiting++
+		}
+	}
+	return h
+})
+
+// holdings asks each broker that has replicas of some topics for its share of them.
+func (c *Cluster) holdings(ctx context.Context, topics []*metadata.Topic) map[config.NodeID]map[metadata.UUID]holding {
+	hosted := map[config.NodeID][]metadata.UUID{}
+	for _, t := range topics {
+		for p := range t.Partitions() {
+			for _, id := range p.Replicas {
+				if ids := hosted[id]; len(ids) == 0 || ids[len(ids)-1] != t.ID {
+					hosted[id] = append(ids, t.ID)
+				}
+			}
+		}
+	}
+	return gather(ctx, c, holdingQuery, hosted)
+}
+
+// sumHoldings adds up the brokers' shares of a topic. Of Led, only the count is filled in.
+func sumHoldings(t *metadata.Topic, holdings map[config.NodeID]map[metadata.UUID]holding) (sum holding) {
+	expected := map[config.NodeID]leaderships{}
+	for p := range t.Partitions() {
+		led := expected[p.Leader]
+		led.add(p)
+		expected[p.Leader] = led
+	}
+	for id, shares := range holdings {
+		h := shares[t.ID]
+		sum.Replicas += h.Replicas
+		sum.Size += h.Size
+		// A broker that is cut off believes that it still leads what others have taken over, which would count twice.
+		if h.Led != expected[id] {
+			continue
+		}
+		sum.Led.Count += h.Led.Count
+		sum.Span += h.Span
+		sum.Tiered += h.Tiered
+		sum.Backlog += h.Backlog
+		sum.Waiting += h.Waiting
+	}
+	return sum
+}
