@@ -17,10 +17,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/kserve-broker/kserve/console"
+	"github.com/kserve-broker/kserve/internal/visible"
 )
 
 const (
@@ -90,7 +89,11 @@ func (f *httpFlags) change(method, path string, body []byte, done string) error 
 // print prints value under --json, and else text.
 func (f *httpFlags) print(value any, text string) error {
 	if f.JSON {
-		return json.NewEncoder(os.Stdout).Encode(value)
+		line, err := json.Marshal(value)
+		if err != nil {
+			return err
+		}
+		text = visible.JSON(string(line))
 	}
 	_, err := fmt.Println(text)
 	return err
@@ -227,22 +230,10 @@ func (f *httpFlags) token(host string) (string, error) {
 // asOneWord returns a client's text as one word that cannot steer a terminal or pass for other output.
 func asOneWord(text string) string {
 	if text == "" || strings.ContainsAny(text, ` ,"`) || escapeUnprintable(text) != text {
-		return strconv.Quote(text)
+		return visible.Line(strconv.Quote(text))
 	}
 	return text
 }
 
 // escapeUnprintable writes what is not printable as JSON would escape it, so that JSON stays JSON.
-func escapeUnprintable(text string) string {
-	var safe strings.Builder
-	for _, r := range text {
-		if unicode.IsPrint(r) {
-			safe.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&safe, `\u%04x`, unit)
-		}
-	}
-	return safe.String()
-}
+func escapeUnprintable(text string) string { return visible.JSON(text) }

@@ -16,6 +16,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kserve-broker/kserve/internal/visible"
 )
 
 // idleCheck is how often a consumer that gets no records looks whether it should stop.
@@ -235,14 +237,21 @@ func (r *reader) take(fetches kgo.Fetches) (taken []*kgo.Record) {
 
 // print leaves a failure to write for Flush to report.
 func (r *reader) print(record *kgo.Record) {
-	if r.format != nil {
+	switch {
+	case r.format != nil && r.escape:
+		_, _ = r.out.WriteString(visible.Lines(r.format(record)))
+	case r.format != nil:
 		_, _ = r.out.WriteString(r.format(record))
-		return
-	}
-	if r.JSON {
+	case r.JSON && r.escape:
+		_ = writeVisibleJSON(r.out, encodeRecord(record))
+	case r.JSON:
 		_ = newEncoder(r.out).Encode(encodeRecord(record))
-		return
+	default:
+		r.printFields(record)
 	}
+}
+
+func (r *reader) printFields(record *kgo.Record) {
 	fields := r.Print
 	if !slices.Contains(fields, "value") {
 		fields = append(slices.Clip(fields), "value")
@@ -250,7 +259,7 @@ func (r *reader) print(record *kgo.Record) {
 	for i, name := range fields {
 		text := field(record, name)
 		if r.escape {
-			text = printable(text)
+			text = visible.Field(text)
 		}
 		if i > 0 {
 			_ = r.out.WriteByte('\t')

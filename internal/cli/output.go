@@ -8,16 +8,26 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
-	"unicode/utf8"
+
+	"github.com/kserve-broker/kserve/internal/visible"
 )
 
 // show prints a result: as one line of JSON with --json, and otherwise as the text for people.
 func show[T any](s *session, result T, text string) error {
 	if s.JSON {
-		return newEncoder(s.Out).Encode(result)
+		return writeVisibleJSON(s.Out, result)
 	}
 	_, err := io.WriteString(s.Out, text)
+	return err
+}
+
+// writeVisibleJSON writes one line of JSON that is safe on a terminal.
+func writeVisibleJSON[T any](w io.Writer, value T) error {
+	var line strings.Builder
+	if err := newEncoder(&line).Encode(value); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(w, visible.JSON(strings.TrimSuffix(line.String(), "\n")))
 	return err
 }
 
@@ -41,7 +51,7 @@ func (t table) String() string {
 	for _, row := range t {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = cmp.Or(printable(cell), "-")
+			cells[i] = cmp.Or(visible.Field(cell), "-")
 		}
 		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
@@ -50,19 +60,7 @@ func (t table) String() string {
 }
 
 // printable escapes whatever in other people's text could command a terminal or forge a line.
-func printable(text string) string {
-	var safe strings.Builder
-	for len(text) > 0 {
-		r, size := utf8.DecodeRuneInString(text)
-		if char := text[:size]; unicode.IsGraphic(r) && utf8.ValidString(char) {
-			safe.WriteString(char)
-		} else {
-			safe.WriteString(strings.Trim(strconv.Quote(char), `"`))
-		}
-		text = text[size:]
-	}
-	return safe.String()
-}
+func printable(text string) string { return visible.Line(text) }
 
 func number[N int | int16 | int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
 
