@@ -4,8 +4,8 @@ import (
 	"context"
 	_ "embed"
 	"errors"
-	"fmt"
 	"maps"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -104,7 +104,7 @@ func (s *Server) dispatch(methods map[string]route, w http.ResponseWriter, r *ht
 		return err
 	}
 	if err := s.process.Started(); err != nil && route.path != specPath {
-		return refuse(http.StatusServiceUnavailable, "%v: try again once /readyz answers 200", err)
+		return refuse(http.StatusServiceUnavailable, "%v: try again once kserve is ready", err)
 	}
 	// The guard may have let the request in before the process had read its metadata.
 	if err := s.guard.checkKnown(r); err != nil {
@@ -135,7 +135,7 @@ func checkQuery(raw string, known []string) error {
 func pathNumber(r *http.Request, name string) (int32, error) {
 	n, err := strconv.ParseUint(r.PathValue(name), 10, 31)
 	if err != nil {
-		return 0, refuse(http.StatusBadRequest, "the %s in the path must be a number from 0 up, not %.40q", name, r.PathValue(name))
+		return 0, outOfRange(name, 0, math.MaxInt32, r.PathValue(name))
 	}
 	return int32(n), nil
 }
@@ -150,7 +150,8 @@ func (s *Server) act(w http.ResponseWriter, change func(context.Context) error) 
 	}
 	err := change(ctx)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("the cluster has not finished in time: %w: see /readyz and the faults in force", err)
+		return refuse(http.StatusGatewayTimeout, "the cluster has not finished in time (%v): "+
+			"see its overview for what is wrong, and the faults in force", err)
 	}
 	return err
 }

@@ -29,7 +29,7 @@ func TestRequests(t *testing.T) {
 		{`POST /api/v1/reset {"force":false}`, "204 ", "reset"},
 		{`POST /api/v1/reset {"force":true}`, "204 ", "force reset"},
 
-		{inject + padded(maxBodyBytes+1), "413 the body is larger than 65536 bytes", ""},
+		{inject + padded(maxBodyBytes+1), "413 the request is larger than the limit of 65536 bytes", ""},
 		{inject, "400 the fault has no kind", ""},
 		{inject + `{"kind":"kill","id":2}`, "400 id and hits are set by the server", ""},
 		{inject + `{"kind":"drop","clientId":"a"}`, `400 unknown field "clientId"`, ""},
@@ -43,7 +43,7 @@ func TestRequests(t *testing.T) {
 		{`DELETE /api/v1/faults {"id":1}`, `400 unknown field "id"`, ""},
 		{"DELETE /api/v1/faults?id=1", `400 unknown query parameter "id": this route takes none`, ""},
 		{"DELETE /api/v1/faults/", "404 there is no route", ""},
-		{"POST /api/v1/brokers/4294967297/restart", "400 the id in the path must be a number", ""},
+		{"POST /api/v1/brokers/4294967297/restart", "400 the id must be a whole number from 0 to 2147483647", ""},
 		{"GET /api/v1/trace?client=a", `400 unknown query parameter "client": this route takes client_id, api`, ""},
 		{"GET /api/v1/trace?api=Fetch&api=Produce", "400 query parameter api is repeated", ""},
 		{"GET /api/v1/trace?topic=%zz", "400 the query cannot be read", ""},

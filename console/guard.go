@@ -57,7 +57,8 @@ func (g Guard) check(r *http.Request, verdict func() Verdict) error {
 	}
 	switch v := verdict(); {
 	case v.Access == NotStarted:
-		return refuse(http.StatusServiceUnavailable, "%s: try again once /readyz answers 200; if it then needs a token, %s", v.Reason, whereTokenIs(r))
+		return refuse(http.StatusServiceUnavailable, "%s: try again once kserve is ready; if it then needs a token, %s",
+			v.Reason, whereTokenIs(r))
 	case v.Access != Open:
 		return g.demandToken(r, v.Reason)
 	case !g.expects(r.Host):

@@ -22,7 +22,8 @@ const (
 	byteOrderMark = "\ufeff"
 )
 
-// Failure is the body of every answer that is an error.
+// Failure is the body of every answer that is an error. The pages show its message as it is, so one that a person can
+// bring about names no route, parameter or flag.
 type Failure struct {
 	Message string `json:"message"`
 	// Write is set if a produced record may appear in spite of the error.
@@ -87,9 +88,9 @@ func decode[Body any](w http.ResponseWriter, r *http.Request) (Body, error) {
 func decodeUpTo[Body any](w http.ResponseWriter, r *http.Request, maxBytes int64) (body Body, err error) {
 	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return body, refuse(http.StatusRequestEntityTooLarge, "the body is larger than %d bytes: send one small JSON object", maxBytes)
+		return body, refuse(http.StatusRequestEntityTooLarge, "the request is larger than the limit of %d bytes: send less", maxBytes)
 	} else if err != nil {
-		return body, refuse(http.StatusBadRequest, "the body has not arrived whole: %v: send it again", err)
+		return body, refuse(http.StatusBadRequest, "the request has not arrived whole: %v: send it again", err)
 	}
 	if data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte(byteOrderMark))); len(data) == 0 {
 		return body, nil
@@ -100,16 +101,26 @@ func decodeUpTo[Body any](w http.ResponseWriter, r *http.Request, maxBytes int64
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&body); err != nil {
-		return body, refuse(http.StatusBadRequest, "%s: see %s", explain(err), specPath)
+		return body, refuse(http.StatusBadRequest, "%s", explain(err))
 	}
 	return body, nil
 }
 
-// explain rewords an error of encoding/json without Go's names.
+// explain rewords an error of encoding/json without Go's names. A person can type a bad value into a form, but only a
+// program can send a field that is unknown or of the wrong type, so only those errors point to the OpenAPI file.
 func explain(err error) string {
 	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
 	if !ok {
-		return fmt.Sprintf("%.200s", strings.TrimPrefix(err.Error(), "json: "))
+		text := fmt.Sprintf("%.200s", strings.TrimPrefix(err.Error(), "json: "))
+		if strings.HasPrefix(text, "unknown field") {
+			return text + ": see " + specPath
+		}
+		return text
+	}
+	// The value is spelt out only for a number that its numeric field cannot hold.
+	if number, ok := strings.CutPrefix(mismatch.Value, "number "); ok {
+		return fmt.Sprintf("%.40s is out of range for the %s: give a whole number with fewer digits",
+			number, strings.ReplaceAll(mismatch.Field, "_", " "))
 	}
 	want := "a string"
 	switch mismatch.Type.Kind() {
@@ -120,5 +131,5 @@ func explain(err error) string {
 	case reflect.Slice:
 		want = "an array"
 	}
-	return fmt.Sprintf("field %q takes %s, not this %.40s", mismatch.Field, want, mismatch.Value)
+	return fmt.Sprintf("field %q takes %s, not this %.40s: see %s", mismatch.Field, want, mismatch.Value, specPath)
 }

@@ -32,9 +32,14 @@ func queryNumber(r *http.Request, name string, usual, least, most int64) (int64,
 	}
 	n, err := strconv.ParseInt(text, 10, 64)
 	if err != nil || n < least || n > most {
-		return 0, refuse(http.StatusBadRequest, "query parameter %s must be a whole number from %d to %d, not %.40q", name, least, most, text)
+		return 0, outOfRange(name, least, most, text)
 	}
 	return n, nil
+}
+
+// outOfRange refuses a number. It reads as well for a field of a form as for the parameter of that name.
+func outOfRange(name string, least, most int64, text string) error {
+	return refuse(http.StatusBadRequest, "the %s must be a whole number from %d to %d, not %.40q", name, least, most, text)
 }
 
 // queryFlag returns a parameter that is false unless it is given.

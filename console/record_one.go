@@ -3,6 +3,7 @@ package console
 import (
 	"fmt"
 	"io"
+	"math"
 	"mime"
 	"net/http"
 	"slices"
@@ -28,7 +29,7 @@ func (s *Server) oneRecordRoutes() []route {
 func recordAddress(r *http.Request) (a inspect.RecordAddress, _ error) {
 	offset, err := strconv.ParseUint(r.PathValue("offset"), 10, 63)
 	if err != nil {
-		return a, refuse(http.StatusBadRequest, "the offset in the path must be a number from 0 up, not %.40q", r.PathValue("offset"))
+		return a, outOfRange("offset", 0, math.MaxInt64, r.PathValue("offset"))
 	}
 	checksum := r.URL.Query().Get("checksum")
 	if checksum != "" && (len(checksum) != 8 || strings.Trim(checksum, "0123456789abcdef") != "") {

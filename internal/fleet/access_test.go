@@ -103,7 +103,7 @@ func TestAProcessThatCannotTellNeedsAToken(t *testing.T) {
 				broker.expect(http.StatusServiceUnavailable, request, "", "cannot tell whether the cluster is secured", "-token")
 			}
 		}
-		broker.expect(http.StatusServiceUnavailable, "GET /metrics", "", "try again once /readyz answers 200")
+		broker.expect(http.StatusServiceUnavailable, "GET /metrics", "", "try again once kserve is ready")
 		broker.expect(http.StatusServiceUnavailable, "GET /readyz", "", "the metadata quorum has no leader")
 
 		voter.start(1, 0, plainBroker(1)...)

@@ -82,7 +82,7 @@ func verdict(code int16, message *string) error {
 	}
 	switch {
 	case among(kerr.UnknownTopicOrPartition, kerr.UnknownTopicID):
-		return fault.Refusal(fault.ErrNotFound, "%s: /api/v1/topics lists the topics", text)
+		return fault.Refusal(fault.ErrNotFound, "%s: check the name in the list of topics", text)
 	case among(kerr.TopicAlreadyExists):
 		return fault.Refusal(fault.ErrConflict, "%s: choose another name, or delete that topic first", text)
 	case among(kerr.TopicDeletionDisabled, kerr.PolicyViolation):
@@ -92,7 +92,7 @@ func verdict(code int16, message *string) error {
 	case among(kerr.InvalidCommitOffsetSize):
 		return fault.Refusal(fault.ErrInvalid, "%s: name fewer partitions at a time", text)
 	case err.Retriable:
-		return unavailable("%s: see /api/v1/cluster for what is wrong, and try again", text)
+		return unavailable("%s: see the cluster's overview for what is wrong, and try again", text)
 	}
 	return errors.New(text)
 }

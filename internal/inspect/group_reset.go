@@ -51,11 +51,11 @@ func (r OffsetReset) check() error {
 	case (r.To == "time") != (r.Time != nil):
 		wrong = `"time" goes with "to":"time": send both or neither`
 	case r.Offset != nil && *r.Offset < 0:
-		wrong = fmt.Sprintf(`"offset" must be 0 or more, not %d`, *r.Offset)
+		wrong = fmt.Sprintf("the offset must be 0 or more, not %d", *r.Offset)
 	case r.Time != nil && r.Time.UnixMilli() < 0:
-		wrong = `"time" must not be before 1970`
+		wrong = "the time must not be before 1970"
 	case r.Partitions != nil && r.Topic == "":
-		wrong = `"partitions" needs a "topic"`
+		wrong = "partitions are given without their topic: name the topic too"
 	case r.Partitions != nil && len(r.Partitions) == 0:
 		wrong = `"partitions" is empty: name some, or leave it out to mean all`
 	default:

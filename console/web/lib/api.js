@@ -86,6 +86,8 @@ function address(route, parameters) {
   const query = { ...parameters };
   const path = route.replace(/\{(\w+)\}/g, (_, name) => {
     const value = String(query[name]);
+    // A browser would resolve these, and so ask for another route.
+    if (['', '.', '..'].includes(value)) throw new ApiError(400, `there is no ${name} "${value}": check its name`);
     delete query[name];
     return encodeURIComponent(value);
   });
