@@ -47,7 +47,7 @@ func TestConsoleShowsTheWatermarkWaitForAHeldFollower(t *testing.T) {
 	seeBar(t, p, leader, 12, 22)
 	seeBar(t, p, follower, 12, 12)
 	p.SeeIn(replicaRow(follower), "In sync", "Held back", "10 behind")
-	p.SeeIn(".story", fmt.Sprintf("waits at 12 for broker %d", follower), "10 records more")
+	p.SeeIn(".story", fmt.Sprintf("waits at 12 for broker %d", follower), "10 offsets more")
 	p.Shot("held")
 
 	p.Click(fmt.Sprint("Heal broker ", follower))
@@ -68,7 +68,7 @@ func TestConsoleExplainsAShrunkenISR(t *testing.T) {
 	p.Click(fmt.Sprint("Hold back broker ", follower%3+1))
 	p.SeeIn(replicaRow(follower%3+1), "Held back")
 	p.Click("Send 5 records")
-	p.See("Below minimum", "the high watermark stays at 5", "cannot see the 5 records past it")
+	p.See("Below minimum", "the high watermark stays at 5", "cannot see the 5 offsets past it")
 	p.Shot("below-minimum")
 	p.Click("Overview")
 	p.See("Clients are affected", "fewer replicas in sync than min.insync.replicas")
