@@ -92,7 +92,7 @@ func findTopic(image *metadata.Image, name string) (*metadata.Topic, error) {
 	if t := image.TopicNamed(name); t != nil {
 		return t, nil
 	}
-	return nil, fault.Refusal(fault.ErrNotFound, "there is no topic %.250q: /api/v1/topics lists them", name)
+	return nil, fault.Refusal(fault.ErrNotFound, "there is no topic %.250q: check the name in the list of topics", name)
 }
 
 func (c *Cluster) describeTopics(ctx context.Context, image *metadata.Image, topics []*metadata.Topic) []Topic {

@@ -52,7 +52,7 @@ func (c *Cluster) CreateTopic(ctx context.Context, want NewTopic) (Topic, error)
 	t := kmsg.CreateTopicsRequestTopic{Topic: want.Name, NumPartitions: -1, ReplicationFactor: -1}
 	switch {
 	case want.Name == "":
-		return Topic{}, fault.Refusal(fault.ErrInvalid, `the topic has no name: send a body such as {"name":"orders"}`)
+		return Topic{}, fault.Refusal(fault.ErrInvalid, "the topic has no name: give it one, such as orders")
 	case metadata.IsInternal(want.Name):
 		return Topic{}, fault.Refusal(fault.ErrInvalid, "the name %s is reserved for a coordinator's topic: choose another", want.Name)
 	case want.Factor != nil && *want.Factor != int32(int16(*want.Factor)):

@@ -20,7 +20,7 @@ const ruleKinds = new Set(['error', 'delay', 'drop']);
 /** @param {number} broker */
 const kill = (broker) => confirmDialog({
   title: `Kill broker ${broker}?`,
-  text: 'It dies as by kill -9, for all its topics and clients. Heal starts it again.',
+  text: 'It dies as by kill -9, for all its topics and clients. Healing it, which the Faults page can always do, starts it again.',
   action: 'Kill broker',
   submit: () => api.post('/faults', { kind: 'kill', broker }),
 });

@@ -1,0 +1,101 @@
+//go:build ecosystem
+
+package browser_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/kserve-broker/kserve/compat_test/internal/rig"
+)
+
+// remoteFollower returns a follower of the first partition of orders that is not broker 1, whose console the tests use.
+func remoteFollower(t *testing.T, c console) int {
+	t.Helper()
+	var list struct{ Partitions []struct{ Leader int } }
+	check(t, json.Unmarshal([]byte(c.call(t, http.MethodGet, "/topics/orders/partitions", "")), &list))
+	if list.Partitions[0].Leader == 3 {
+		return 2
+	}
+	return 3
+}
+
+func TestTopicPagesSayForWhomTheWatermarkWaits(t *testing.T) {
+	options := []string{"--topic=orders:1:3", "min.insync.replicas=3", "replica.lag.time.max.ms=600000", "broker.session.timeout.ms=600000"}
+	inEachLayout(t, options, func(t *testing.T, c console) {
+		p := c.open(t, "#/topics/orders")
+		p.SeeIn(".partition", "3 of 3 in sync", "High watermark 0")
+		follower := remoteFollower(t, c)
+		silence := struct{ kind, cause string }{"cut", "is cut off"}
+		if c.separate() {
+			silence.kind = "pause"
+			silence.cause = "does not answer"
+		}
+		for i, f := range []struct{ kind, cause string }{{"hold", "is held back"}, {"fill-disk", "has a full disk"}, silence} {
+			c.fault(t, f.kind, follower)
+			c.call(t, http.MethodPost, "/topics/orders/records", `{"value":"paid","count":5,"acks":1}`)
+			p.SeeIn(".picture", fmt.Sprintf("High watermark %d waits for broker %d", 5*i, follower))
+			p.SeeIn(".partition", "Watermark waits", fmt.Sprintf("Broker %d %s.", follower, f.cause), "5 offsets more")
+			p.SeeIn(replicaRow(follower), "5 behind")
+			p.Shot("waits-" + f.kind)
+			p.Click("Topics")
+			p.SeeIn("tr", "orders", "1 waiting for a follower")
+			p.Click("orders")
+			c.heal(t)
+			p.SeeIn(".partition", fmt.Sprint("High watermark ", 5*i+5), "Consumers read up to")
+		}
+	})
+}
+
+func TestTopicPagesMarkFiguresThatArePartialOrUnknown(t *testing.T) {
+	inEachLayout(t, []string{"--topic=orders:3:1"}, func(t *testing.T, c console) {
+		p := c.open(t, "#/topics/orders")
+		p.Await(`document.querySelectorAll('.picture.marked').length === 3`)
+		for partition := range 3 {
+			c.call(t, http.MethodPost, "/topics/orders/records", fmt.Sprintf(`{"partition":%d,"value":"paid","count":10}`, partition))
+		}
+		p.See("Offset span 30", "It is no count of records")
+
+		c.fault(t, "kill", 3)
+		p.See("Offset span at least 20", "Size at least", "High watermark –")
+		p.Await(`!named('Kill broker 3') && document.querySelectorAll('.partition button:disabled').length === 1`)
+		p.Shot("partial")
+		p.Click("Topics")
+		p.SeeIn("tr", "orders", "at least 20")
+
+		c.fault(t, "kill", 2)
+		c.fault(t, "kill", 1)
+		p.Await(`[...document.querySelectorAll('td.num')].slice(-2).map((cell) => cell.textContent).join() === '–,–'`)
+		p.Gone("In sync")
+		p.Shot("unknown")
+	})
+}
+
+func TestATopicsPageAddsPartitionsAndOffersNothingThatIsRefused(t *testing.T) {
+	inEachLayout(t, []string{"--topic=orders:1:3", "offsets.topic.num.partitions=1"}, func(t *testing.T, c console) {
+		p := c.open(t, "#/topics/orders")
+		p.Await(`named('Delete topic') && named('Kill broker 1')`)
+		p.Await(fmt.Sprintf(`Boolean(named('Kill broker 2')) === %t`, !c.separate()))
+
+		p.Allow("status of 409")
+		p.Click("Add partitions")
+		p.SeeIn("dialog", "It has 1 partition now", "moves many keys to another one")
+		p.Fill("Partitions in all", "99999999")
+		p.Click("Add")
+		p.SeeIn("dialog .failure", "ask for fewer at a time")
+		p.Shot("add-partitions")
+		p.Fill("Partitions in all", "3")
+		p.Click("Add")
+		p.See("Topic orders has 3 partitions now", "Partition 2")
+
+		_, err := kadm.NewClient(c.client(t)).FetchOffsets(rig.Context(t), "billing") // This creates the coordinators' topic.
+		check(t, err)
+		p.Go("#/topics/__consumer_offsets")
+		p.See("Partition 0", "High watermark 0")
+		p.Await(`!named('Delete topic') && !named('Add partitions') && !named('Send 5 records')`)
+	})
+}
