@@ -54,6 +54,11 @@ func TestConsoleTellsOfAWriteThatWaitsForAHeldFollower(t *testing.T) {
 		c.heal(t)
 		p.SeeIn(".toast.ok", "Wrote 1 record to partition 0 of orders")
 		p.Gone("waits for the in-sync replicas")
+
+		p.Click("orders")
+		p.Click("Send 5 records")
+		p.Click("Write records")
+		p.SeeIn(".toast.ok", "Wrote 5 records to partition 0 at offset 2. Only the leader was waited for.")
 	})
 }
 

@@ -9,6 +9,7 @@ import { remember } from '../lib/route.js';
 import { badge, button, card, empty, pager, stats } from '../lib/ui.js';
 import { legend, picture } from './partitions-picture.js';
 import { explain } from './partitions-words.js';
+import { writeRecords } from './records-write.js';
 import { offsetSpan, size, spanNote } from './topics-words.js';
 
 /** @import { Partition, Replica } from './partitions-words.js' */
@@ -140,7 +141,7 @@ export default function partitionsTab(root, { signal, query, topic: name }) {
     if (!mayWrite) return;
     // With acks=all the request would wait for the very follower that is held back.
     const sample = { partition, key: 'sample', value: '{"from":"kserve console"}', count: burst };
-    await api.post('/topics/{topic}/records', { ...sample, acks: 1 }, { topic: name });
+    await writeRecords(name, { ...sample, acks: 1 });
     await view.refresh();
   }
 
