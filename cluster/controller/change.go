@@ -41,15 +41,27 @@ func (d *decision) commit(c *change) {
 		c.LeaderEpoch++
 	}
 	if c.Leader != c.before.Leader && c.Leader != metadata.NoNode {
-		c.Elections.Last, c.Elections.AwaitsAll = c.election, false
+		c.recordElection()
 	}
 	if d.Format() < metadata.Format2 {
 		c.Elections = metadata.Elections{}
+		c.Unclean = nil
 	}
 	if c.always || c.differs() {
 		c.Epoch++
 		next := c.Partition
 		d.emit(&next)
+	}
+}
+
+// recordElection notes how the new leader was chosen.
+func (c *change) recordElection() {
+	c.Elections.Last = c.election
+	c.Elections.AwaitsAll = false
+	if c.election.Unclean() {
+		outdated := func(e metadata.Election) bool { return e.Leader == c.Leader || !c.HasReplica(e.Leader) }
+		kept := slices.DeleteFunc(slices.Clone(c.Unclean), outdated)
+		c.Unclean = append(kept, metadata.Election{Kind: c.election, Leader: c.Leader, Epoch: c.LeaderEpoch})
 	}
 }
 

@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -28,15 +27,8 @@ type decision struct {
 	growth int64
 	// notes tell the operator what was decided, and are logged once it is committed.
 	notes []note
+	noted noteCounts
 }
-
-type note struct {
-	warning bool
-	text    string
-}
-
-// maxNotes bounds the lines logged for one entry, which may change every partition.
-const maxNotes = 20
 
 func (d *decision) emit(r metadata.Record) {
 	if err := d.Apply(r); err != nil {
@@ -45,16 +37,14 @@ func (d *decision) emit(r metadata.Record) {
 	d.records = append(d.records, r)
 }
 
-func (d *decision) note(n note) {
-	if len(d.notes) < maxNotes {
-		d.notes = append(d.notes, n)
+// entry returns the log entry that holds the decision.
+func (d *decision) entry() []byte {
+	records := lastStates(d.records)
+	if d.Format() < metadata.Format2 {
+		return metadata.Encode(records)
 	}
+	return metadata.EncodeAt(records, d.now)
 }
-
-func (d *decision) inform(format string, args ...any) {
-	d.note(note{false, fmt.Sprintf(format, args...)})
-}
-func (d *decision) warn(format string, args ...any) { d.note(note{true, fmt.Sprintf(format, args...)}) }
 
 func (d *decision) name(p *metadata.Partition) string {
 	return d.Topic(p.ID.Topic).Describe(p.ID.Index)

@@ -36,11 +36,13 @@ func (d *decision) avoidAilingDisks(c *change) {
 	}
 	if heir := d.leastBusy(c, c.ISR); heir != metadata.NoNode && d.compareDisks(heir, c.Leader) < 0 {
 		c.Leader = heir
+		c.election = metadata.DiskElection
 	}
 	// A stalled leader cannot bring an eligible replica back into the ISR, as it does not learn of the metadata.
 	heir := d.leastBusy(c, c.Eligible)
 	if d.Disk(c.Leader) == vfs.Stalled && heir != metadata.NoNode && d.compareDisks(heir, c.Leader) < 0 {
 		c.Leader = heir
+		c.election = metadata.DiskElection
 		c.setISR([]metadata.NodeID{heir})
 	}
 	for len(c.ISR) > min(c.topicMinISR, c.Factor()) {

@@ -103,7 +103,7 @@ func TestUncleanElectionOverrulesEachReplicaUntilItIsInSync(t *testing.T) {
 	w.wantElections("{2 0 [] [1 3] false}")
 	w.setISR(2, 3)
 	w.fence(2)
-	w.wantElections("{0 0 [] [1] false}")
+	w.wantElections("{4 0 [] [1] false}")
 
 	// What broker 1 has as committed was given up, and is no reason to pass over the records that followed.
 	w.restart(3, crashed)
@@ -138,7 +138,7 @@ func TestLastReplicaThatWasPutBackWaitsForTheOthers(t *testing.T) {
 	w.restart(2, cleanly)
 	w.reports(2, "000|")
 	w.want("2@2 [2] [] []")
-	w.wantElections("{1 2 [1 3] [] false}")
+	w.wantElections("{3 2 [1 3] [] false}")
 }
 
 func TestAwaitedBrokerIsNamedOnce(t *testing.T) {

@@ -11,9 +11,11 @@ import (
 // elect finds a leader for a partition whose ISR does not hold one, or leaves it offline.
 func (d *decision) elect(c *change) {
 	if c.Leader = d.leastBusy(c, c.ISR); len(c.ISR) > 0 {
+		c.election = metadata.ISRElection
 		return // at worst they are all still starting, and will soon be active or fenced
 	}
 	if c.Leader = d.leastBusy(c, c.Eligible); c.Leader != metadata.NoNode {
+		c.election = metadata.EligibleElection
 		c.setISR([]metadata.NodeID{c.Leader})
 		return
 	}
@@ -73,9 +75,17 @@ func (d *decision) recoverPartition(c *change) {
 			"the others set aside the records that it lacks", d.name(c.before), c.Leader)
 		return
 	}
-	c.election, c.Elections.Heard = metadata.RecoveryElection, d.readable(c)
+	c.election = metadata.RecoveryElection
+	if len(c.LastKnown) == 0 || c.Elections.AwaitsAll {
+		c.election = metadata.UncleanRecovery
+	}
+	c.Elections.Heard = d.readable(c)
 	c.setISR([]metadata.NodeID{c.Leader})
-	if len(c.Replicas) > 1 {
+	switch {
+	case c.election.Unclean():
+		d.warn("%s: unclean recovery by broker %d, as the logs of the last in-sync replicas are gone or were replaced; "+
+			"acknowledged records may be lost", d.name(c.before), c.Leader)
+	case len(c.Replicas) > 1:
 		d.inform("%s: no replica is trusted; broker %d has the most complete log, and leads", d.name(c.before), c.Leader)
 	}
 }

@@ -64,8 +64,15 @@ func offline(p *metadata.Partition) bool   { return p.Leader == metadata.NoNode 
 
 var errPreferredAbsent = errcode.New(kerr.PreferredLeaderNotAvailable, "The preferred leader is not in sync.")
 
+// electPreferred holds a preferred election that a client has asked for.
 func (d *decision) electPreferred(p *metadata.Partition) error {
+	return d.returnLead(p, metadata.RequestedElection)
+}
+
+// returnLead gives the lead to the preferred leader, if that can take it.
+func (d *decision) returnLead(p *metadata.Partition, kind metadata.ElectionKind) error {
 	c := d.edit(p)
+	c.election = kind
 	if c.Leader = p.Replicas[0]; !c.InISR(c.Leader) || !d.active(c.Leader) {
 		return errPreferredAbsent
 	}
@@ -91,7 +98,7 @@ func (d *decision) forceElection(p *metadata.Partition) error {
 func (d *decision) rebalance() (done bool) {
 	returned := 0
 	for p := range d.Partitions() {
-		if displaced(p) && d.electPreferred(p) == nil {
+		if displaced(p) && d.returnLead(p, metadata.PreferredElection) == nil {
 			if returned++; returned == maxRebalanced {
 				break
 			}

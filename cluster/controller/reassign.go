@@ -92,6 +92,7 @@ func (d *decision) finishMove(c *change) {
 	}
 	if c.settle(c.Removing); !c.InISR(c.Leader) {
 		c.Leader = successors[0]
+		c.election = metadata.ReassignmentElection
 	}
 	d.inform("%s: now on brokers %v", d.name(c.before), target)
 }

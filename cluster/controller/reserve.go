@@ -19,6 +19,7 @@ const growthWarningInterval = 10 * time.Second
 // A log that has outgrown its reserve could not record the deletion that makes room. The decision began with base.
 func (t *term) decideWithinReserve(ctx context.Context, d *decision, base *metadata.Image, r request) (wire.Struct, error) {
 	records, notes := len(d.records), len(d.notes)
+	noted := d.noted
 	body, err := r.decide(d)
 	if r.kind() != kindForwarded {
 		return body, err
@@ -34,6 +35,7 @@ func (t *term) decideWithinReserve(ctx context.Context, d *decision, base *metad
 		return body, err
 	}
 	d.rewind(base, records, notes)
+	d.noted = noted
 	if d.now.Sub(t.refusedGrowth) >= growthWarningInterval {
 		t.refusedGrowth = d.now
 		d.warn("the controller's disk is full, so requests that add to the metadata are refused; topics can still be deleted")

@@ -138,18 +138,12 @@ func (t *term) decide(ctx context.Context, links <-chan struct{}, event func(*de
 
 	index := image.Index
 	if len(d.records) > 0 {
-		if index, err = t.quorum.Propose(ctx, t.number, metadata.Encode(lastStates(d.records))); err != nil {
+		if index, err = t.quorum.Propose(ctx, t.number, d.entry()); err != nil {
 			turnAway(calls)
 			return false
 		}
 	}
-	for _, n := range d.notes {
-		if n.warning {
-			t.Logger.Warn(n.text)
-		} else {
-			t.Logger.Info(n.text)
-		}
-	}
+	d.logNotes(t.Logger)
 	for _, a := range answers {
 		a.index, a.deadline = index, time.Now().Add(spreadWait)
 		t.held = append(t.held, a)

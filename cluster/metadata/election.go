@@ -7,19 +7,55 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// ElectionKind says what is known of the log of an elected leader.
+// ElectionKind says why a leader was chosen, and so what is known of its log.
 type ElectionKind int8
 
 // The values are stored.
 const (
-	// CleanElection chose a replica that holds every committed record.
-	CleanElection ElectionKind = 0
+	// UnrecordedElection stands for a partition's first leader, and for any that was elected below [Format2].
+	UnrecordedElection ElectionKind = 0
 	// RecoveryElection chose the most complete of the logs, when no replica was trusted. That lacks committed
-	// records only if too many brokers have lost data.
+	// records only if all the last known replicas have lost data.
 	RecoveryElection ElectionKind = 1
 	// UncleanElection declared that the committed records which the leader lacks are given up.
 	UncleanElection ElectionKind = 2
+	// UncleanRecovery is a recovery without the logs of the last known replicas, which were wiped, removed or put back.
+	// Whatever only they held is lost.
+	UncleanRecovery ElectionKind = 3
+
+	// The remaining kinds chose a replica that holds every committed record.
+
+	// ISRElection chose a member of the ISR in place of a leader that had left it.
+	ISRElection ElectionKind = 4
+	// EligibleElection chose an eligible replica, as the ISR was empty.
+	EligibleElection ElectionKind = 5
+	// PreferredElection returned the lead to the preferred leader in the controller's own round.
+	PreferredElection ElectionKind = 6
+	// RequestedElection is a preferred election that a client asked for.
+	RequestedElection ElectionKind = 7
+	// ReassignmentElection replaced a leader that a reassignment took off the partition.
+	ReassignmentElection ElectionKind = 8
+	// DiskElection replaced a leader whose disk takes no writes.
+	DiskElection ElectionKind = 9
 )
+
+// Unclean reports whether committed records may have been given up.
+func (k ElectionKind) Unclean() bool { return k == UncleanElection || k == UncleanRecovery }
+
+// Election is one election of a partition's leader.
+type Election struct {
+	Kind   ElectionKind
+	Leader NodeID
+	// Epoch is the leader epoch that it began.
+	Epoch record.Epoch
+}
+
+// Fields implements [wire.Struct].
+func (e *Election) Fields(c *wire.Codec) {
+	wire.Int(c, &e.Kind)
+	wire.Int(c, &e.Leader)
+	wire.Int(c, &e.Epoch)
+}
 
 // Elections is what a partition's elections mean for its replicas, however long those were away. It is zero
 // below [Format2].

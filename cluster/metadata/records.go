@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/wire"
@@ -186,7 +187,9 @@ func codeOverrides(c *wire.Codec, overrides *config.Overrides) {
 // entry is the stored form of a list of records.
 type entry struct {
 	records []Record
-	unknown kind
+	// decidedMs is the controller's clock, in Unix milliseconds. It is 0, and not stored, in a snapshot and below [Format2].
+	decidedMs int64
+	unknown   kind
 }
 
 func (e *entry) Fields(c *wire.Codec) {
@@ -205,18 +208,31 @@ func (e *entry) Fields(c *wire.Codec) {
 		}
 		c.Nested(*r)
 	})
+	if c.Reading() || e.decidedMs != 0 {
+		wire.Int(c, &e.decidedMs)
+	}
 }
 
 // Encode returns the log entry that holds the records.
 func Encode(records []Record) []byte { return wire.Append(nil, &entry{records: records}) }
 
+// EncodeAt returns a log entry that also says when the records were decided. It needs [Format2].
+func EncodeAt(records []Record, decided time.Time) []byte {
+	return wire.Append(nil, &entry{records: records, decidedMs: decided.UnixMilli()})
+}
+
 func decode(data []byte) ([]Record, error) {
+	e, err := decodeEntry(data)
+	return e.records, err
+}
+
+func decodeEntry(data []byte) (entry, error) {
 	var e entry
 	err := wire.Decode(data, &e)
 	if e.unknown != 0 {
-		return nil, fmt.Errorf("record kind %d was written by a newer kserve: upgrade this node", e.unknown)
+		return entry{}, fmt.Errorf("record kind %d was written by a newer kserve: upgrade this node", e.unknown)
 	}
-	return e.records, err
+	return e, err
 }
 
 // records returns what builds the image from nothing.

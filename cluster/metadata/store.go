@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Changes says where two images may differ, so that following the log costs what the change costs.
@@ -40,11 +41,22 @@ func (c *Changes) partition(id PartitionID) {
 	c.Partitions[id] = struct{}{}
 }
 
+// Step is an entry or a snapshot that has taken effect.
+type Step struct {
+	// Image is the one that it has led to.
+	Image   *Image
+	Records []Record
+	// Decided is when the controller made the entry, by its own clock. It is zero if the entry does not say.
+	Decided time.Time
+	// Snapshot means that the records build the image from nothing.
+	Snapshot bool
+}
+
 // Store is the state machine that the quorum drives. It holds the newest image for any reader,
 // and collects the changes for one follower, which may take its time.
 type Store struct {
-	// Witness, if set before the first Apply, is shown each entry once it has taken effect. It must not wait.
-	Witness func(before, after *Image, records []Record)
+	// Witness, if set before the first Apply, is shown each entry and each snapshot once it has taken effect. It must not wait.
+	Witness func(Step)
 
 	image atomic.Pointer[Image]
 	moved chan struct{}
@@ -79,12 +91,7 @@ func (s *Store) Take() (*Image, Changes) {
 func (s *Store) Apply(index uint64, data []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	before := s.Image()
-	records, err := s.advance(before, index, data, false)
-	if err == nil && s.Witness != nil {
-		s.Witness(before, s.Image(), records)
-	}
-	return err
+	return s.advance(s.Image(), index, data, false)
 }
 
 // Restore replaces the image with a snapshot's.
@@ -92,22 +99,22 @@ func (s *Store) Restore(index uint64, data []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.changes.all()
-	_, err := s.advance(Empty(), index, data, true)
-	return err
+	return s.advance(Empty(), index, data, true)
 }
 
 // Snapshot encodes the newest image.
 func (s *Store) Snapshot() []byte { return Encode(s.Image().records()) }
 
-func (s *Store) advance(from *Image, index uint64, data []byte, snapshot bool) ([]Record, error) {
-	records, err := decode(data)
+func (s *Store) advance(from *Image, index uint64, data []byte, snapshot bool) error {
+	e, err := decodeEntry(data)
+	records := e.records
 	draft := from.Edit()
 	draft.Index, draft.changes = index, &s.changes
 	for i := 0; err == nil && i < len(records); i++ {
 		err = draft.Apply(records[i])
 	}
 	if err != nil {
-		return nil, fmt.Errorf("metadata entry %d: %w", index, err)
+		return fmt.Errorf("metadata entry %d: %w", index, err)
 	}
 	if len(records) > 0 && !snapshot { // a snapshot says where its last change was
 		draft.changedAt = index
@@ -117,5 +124,12 @@ func (s *Store) advance(from *Image, index uint64, data []byte, snapshot bool) (
 	case s.moved <- struct{}{}:
 	default:
 	}
-	return records, nil
+	if s.Witness != nil {
+		step := Step{Image: &draft.Image, Records: records, Snapshot: snapshot}
+		if e.decidedMs != 0 {
+			step.Decided = time.UnixMilli(e.decidedMs)
+		}
+		s.Witness(step)
+	}
+	return nil
 }

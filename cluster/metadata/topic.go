@@ -75,6 +75,9 @@ type Partition struct {
 	Adding, Removing []NodeID
 	Elections        Elections
 	Placement        Placement
+	// Unclean holds the last unclean election that each replica has won, oldest first. A reader that skips states, as
+	// one does that is sent a snapshot, thus learns of it although other elections have followed. It is empty below [Format2].
+	Unclean []Election
 }
 
 // Moving reports whether a reassignment is under way.
@@ -106,4 +109,5 @@ func (p *Partition) Fields(c *wire.Codec) {
 	wire.Ints(c, &p.Removing)
 	p.Elections.Fields(c)
 	wire.Int(c, &p.Placement)
+	wire.Structs(c, &p.Unclean)
 }

@@ -184,6 +184,9 @@ func (l *loop) settle() {
 	if status.Leading && !old.Leading && len(l.opts.Voters) > 1 {
 		l.log.Info("this node leads the metadata quorum", "term", status.Term)
 	}
+	if l.isLeader() {
+		l.noteInTouch()
+	}
 	if l.opts.Elected != nil && status.Leader != NoLeader && (status.Leader != old.Leader || status.Term != old.Term) {
 		l.opts.Elected(status.Leader, status.Term)
 	}
@@ -195,6 +198,12 @@ func (l *loop) settle() {
 	l.settleCatchUps()
 	l.noteProgress()
 	l.pace()
+}
+
+func (l *loop) noteInTouch() {
+	if l.opts.InTouch != nil {
+		l.opts.InTouch(l.soleVoter())
+	}
 }
 
 func (l *loop) status() Status {

@@ -72,6 +72,9 @@ func (l *loop) step(from uint64, m *raftpb.Message) bool {
 		return false
 	}
 	_ = l.raft.Step(m) // it refuses only answers from nodes that are no longer members
+	if from == l.leader() {
+		l.noteInTouch()
+	}
 	return true
 }
 

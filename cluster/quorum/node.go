@@ -90,6 +90,10 @@ type Options struct {
 	// Elected, if set, is told by the loop of each leader before Status shows it. By the first call,
 	// the Machine has had all that the node's own log held as committed. It must not block.
 	Elected func(leader config.NodeID, term uint64)
+	// InTouch, if set, is told by the loop whenever the node hears from the leader or finds that it leads. That happens
+	// several times in an election timeout, except on a sole voter, which can miss nothing. The first call comes before
+	// Elected's, after all that the node's own log held as committed and before anything from the leader. It must not block.
+	InTouch func(soleVoter bool)
 	// Introduce, if set, returns what the node says of itself on each link. Vet, if set, returns why a
 	// link must be refused, or nil. The loop calls both, so they must not wait for the [Node].
 	Introduce func() []byte

@@ -74,6 +74,7 @@ type Node struct {
 	guard      *security.Guard
 	quorum     *quorum.Node
 	controller *controller.Controller
+	feed       *timeline.Feed
 	// These three are nil on a node that is a controller only.
 	roles  *roles
 	member *membership.Member
@@ -142,14 +143,15 @@ func (n *Node) openQuorum() (stored *quorum.Stored, err error) {
 	c := controller.New(controller.Options{
 		Config: cfg, Store: n.store, Dialer: o.Dialer, Logger: o.Logger, Directory: n.directory, PeerAddr: peerAddr(o), Support: o.support(),
 	})
-	feed := &timeline.Feed{To: o.Timeline}
-	n.store.Witness = feed.Applied
+	n.feed = timeline.NewFeed(o.Timeline, cfg.ID, cfg.ElectionTimeout)
+	n.store.Witness = n.feed.Applied
 	n.quorum, stored, err = quorum.Open(quorum.Options{
 		NodeID: cfg.ID, DirectoryID: o.Dir.ID(), ClusterID: o.Dir.ClusterID(), Voters: cfg.Voters, Joining: o.Joining, NewClusterID: cfg.NewClusterID,
 		FS: o.FS, Dir: o.Dir.QuorumPath(), Listener: o.QuorumListener,
 		Dialer: n.guard.QuorumDialer(), Admit: n.guard.AdmitNode, Mutual: n.guard.AuthorizesNodes(),
 		ElectionTimeout: cfg.ElectionTimeout, SnapshotBytes: cfg.SnapshotBytes, Logger: o.Logger,
-		Machine: machine{n.store, o.Dir}, SaveClusterID: o.Dir.SetClusterID, Serve: c.Serve, Answer: n.routeQuery, Elected: feed.Elected,
+		Machine: machine{n.store, o.Dir}, SaveClusterID: o.Dir.SetClusterID, Serve: c.Serve, Answer: n.routeQuery,
+		Elected: n.feed.Elected, InTouch: n.feed.InTouch,
 		Introduce: c.Introduce, Vet: c.Vet, IsCopy: c.IsCopy, Vacant: n.vacant,
 		AwaitLearners: o.Scattered && !cfg.IsBroker && len(cfg.Voters) == 1,
 	})
@@ -175,6 +177,7 @@ func (n *Node) startBroker() error {
 		Config: o.Config, Registration: registration(o, stop), Store: n.store, Controller: client, Logger: o.Logger,
 		Disk: n.disk.Condition, Tell: n.quorum.Tell,
 	})
+	n.feed.CountFrom(n.member.Registration.Broker.Incarnation)
 	var listeners []string
 	for _, l := range o.Config.Listeners {
 		listeners = append(listeners, l.Name)
@@ -271,6 +274,9 @@ func (n *Node) shutDown() (err error) {
 	if n.controller != nil {
 		n.controller.Close()
 		n.quorum.Close()
+	}
+	if n.feed != nil {
+		n.feed.Close()
 	}
 	if n.roles != nil {
 		err = n.roles.Close()

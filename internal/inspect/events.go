@@ -1,15 +1,22 @@
 package inspect
 
-import "github.com/kserve-broker/kserve/internal/timeline"
+import (
+	"slices"
+
+	"github.com/kserve-broker/kserve/internal/timeline"
+)
 
 // EventList is a page of the timeline, newest first.
 type EventList struct {
-	Total  int              `json:"total"`
-	Events []timeline.Event `json:"events"`
+	Total int `json:"total"`
+	// Incomplete means that there is a gap, on this page or on another.
+	Incomplete bool             `json:"incomplete"`
+	Events     []timeline.Event `json:"events"`
 }
 
 // Events returns the events of a topic, or with "" all. A topic that has been deleted keeps them.
 func (c *Cluster) Events(topic string, page Page) EventList {
 	events := c.Timeline.Events(topic)
-	return EventList{len(events), cut(events, page)}
+	isGap := func(e timeline.Event) bool { return e.Kind == timeline.Gap }
+	return EventList{Total: len(events), Incomplete: slices.ContainsFunc(events, isGap), Events: cut(events, page)}
 }

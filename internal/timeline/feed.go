@@ -1,28 +1,65 @@
 package timeline
 
 import (
+	"time"
+
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/config"
 )
 
-// Feed connects one run of a node to a timeline. A node begins by replaying its log, which is no
-// news, so entries pass only once it has met a leader. One goroutine calls it: the quorum's loop.
+// minPatience keeps a short election timeout from turning every hiccup of a busy machine into a gap.
+const minPatience = 2 * time.Second
+
+// Feed connects one run of a node to a timeline. The quorum's loop calls Applied, InTouch and Elected.
 type Feed struct {
-	// To may be nil.
-	To   *Timeline
-	live bool
+	to   *Timeline
+	node config.NodeID
+	// image is the node's newest.
+	image *metadata.Image
 }
 
-// Applied takes in an entry of the metadata log.
-func (f *Feed) Applied(before, after *metadata.Image, records []metadata.Record) {
-	if f.live {
-		f.To.applied(before, after, records)
+// NewFeed returns the feed of a node that is starting. With a nil timeline, what it is told goes nowhere.
+func NewFeed(to *Timeline, node config.NodeID, electionTimeout time.Duration) *Feed {
+	if to != nil {
+		// Voters replace a silent controller within two election timeouts, and nothing is decided meanwhile.
+		to.attach(node, max(2*electionTimeout, minPatience))
+	}
+	return &Feed{to: to, node: node, image: metadata.Empty()}
+}
+
+// CountFrom names this run of the broker. The broker's [Counts] begin when the first of its runs in this process
+// registers, so that a new process never counts again what an earlier one has counted.
+func (f *Feed) CountFrom(incarnation metadata.UUID) {
+	if f.to != nil {
+		f.to.countFrom(f.node, incarnation)
+	}
+}
+
+// Applied takes in an entry of the metadata log, or a snapshot.
+func (f *Feed) Applied(step metadata.Step) {
+	f.image = step.Image
+	if f.to != nil {
+		f.to.applied(step)
+	}
+}
+
+// InTouch notes that the node has heard from the controller, or is the controller.
+func (f *Feed) InTouch(soleVoter bool) {
+	if f.to != nil {
+		f.to.touch(f.node, f.image, soleVoter)
 	}
 }
 
 // Elected takes in the leader of the quorum.
 func (f *Feed) Elected(leader config.NodeID, term uint64) {
-	if f.live = f.To != nil; f.live {
-		f.To.elected(leader, term)
+	if f.to != nil {
+		f.to.elected(leader, term)
+	}
+}
+
+// Close notes that the run has ended.
+func (f *Feed) Close() {
+	if f.to != nil {
+		f.to.detach(f.node)
 	}
 }

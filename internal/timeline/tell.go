@@ -17,57 +17,13 @@ const (
 	maxOfEntry = 50
 )
 
-// turn is something that can happen to a partition.
-type turn struct {
-	kind    Kind
-	broker  config.NodeID
-	unclean bool
-}
-
-// change is a turn of one partition.
-type change struct {
-	turn
-	topic         *metadata.Topic
-	before, after *metadata.Partition
-}
-
-func turnsOf(before, after *metadata.Partition) (turns []turn) {
-	for _, id := range before.ISR {
-		if !after.InISR(id) {
-			turns = append(turns, turn{kind: ISRShrink, broker: id})
-		}
-	}
-	revived := before.Leader == metadata.NoNode
-	for _, id := range after.ISR {
-		// Whoever is elected out of an empty ISR has not caught up with anybody.
-		if !before.InISR(id) && (!revived || id != after.Leader) {
-			turns = append(turns, turn{kind: ISRGrow, broker: id})
-		}
-	}
-	switch leader := after.Leader; leader {
-	case before.Leader:
-	case metadata.NoNode:
-		turns = append(turns, turn{kind: Offline, broker: before.Leader})
-	default:
-		// With no eligible replica left, the controller recovers from those that were last known to be
-		// whole. It keeps the others of them on record, which an unclean election does not.
-		recovered := len(before.Eligible) == 0 && (slices.Contains(before.LastKnown, leader) || len(after.LastKnown) > 0)
-		unclean := revived && !before.Trusted(leader) && !recovered
-		if kind := after.Elections.Last; kind != metadata.CleanElection { // From format 2 on, the record says which it was.
-			unclean = kind == metadata.UncleanElection
-		}
-		turns = append(turns, turn{Election, leader, unclean})
-	}
-	return turns
-}
-
 // tell words the changes of one entry, in as much detail as their number allows.
 func tell(changes []change) (events []Event) {
 	for _, ofTopic := range groupBy(changes, func(c change) string { return c.topic.Name }) {
 		many := len(groupBy(ofTopic, func(c change) int32 { return c.after.ID.Index })) > maxOfTopic
 		if !many {
 			for _, c := range ofTopic {
-				events = append(events, c.event())
+				events = append(events, c.told())
 			}
 		} else {
 			events = append(events, summaries(ofTopic)...)
@@ -87,10 +43,10 @@ func summaries(changes []change) (events []Event) {
 			shares = append(shares, share{ofTopic[0].topic.Name, len(ofTopic)})
 		}
 		turn := alike[0].turn
-		e := Event{Kind: turn.kind, Broker: turn.broker}
+		e := turn.event()
 		switch {
 		case len(alike) == 1:
-			e = alike[0].event()
+			e = alike[0].told()
 		case len(shares) == 1:
 			e.Topic, e.Text = shares[0].topic, turn.ofTopic(shares[0])
 		default:
@@ -115,9 +71,36 @@ func groupBy[K comparable](changes []change, key func(change) K) (groups [][]cha
 	return groups
 }
 
-const uncleanly = " in an unclean election; acknowledged records may be lost"
+// electionWords has, for each kind of election, its name in the API and the words that follow the news of it.
+var electionWords = map[metadata.ElectionKind]struct{ name, how string }{
+	metadata.ISRElection:          {"isr", ", elected from the ISR"},
+	metadata.EligibleElection:     {"eligible", ", elected as an eligible replica, which has every committed record"},
+	metadata.PreferredElection:    {"preferred", ", as the preferred leader"},
+	metadata.RequestedElection:    {"requested", ", on request"},
+	metadata.ReassignmentElection: {"reassignment", ", at the end of a reassignment"},
+	metadata.DiskElection:         {"disk", ", as the old leader's disk takes no writes"},
+	metadata.RecoveryElection: {"recovery", ", recovered from the most complete log; " +
+		"a crash costs no acknowledged records, but a power loss can cost those that no replica had synced"},
+	metadata.UncleanRecovery: {"unclean-recovery", ", in an unclean recovery without the logs of the last in-sync replicas; " +
+		"acknowledged records may be lost"},
+	metadata.UncleanElection: {"unclean", ", in an unclean election; acknowledged records may be lost"},
+}
 
-func (c change) event() Event {
+// how says how an election chose its leader.
+func (t turn) how() string {
+	if t.unexplained {
+		return "; format 1 does not record whether the election was unclean, but the controller's log says"
+	}
+	return electionWords[t.election].how
+}
+
+// event returns what all events of the turn have in common.
+func (t turn) event() Event {
+	return Event{Kind: t.kind, Broker: &t.broker, Election: electionWords[t.election].name}
+}
+
+// told returns the event of a single partition.
+func (c change) told() Event {
 	var text string
 	switch {
 	case c.kind == ISRShrink:
@@ -126,15 +109,19 @@ func (c change) event() Event {
 		text = fmt.Sprintf("broker %d joined the ISR, now %s", c.broker, members(c.after.ISR))
 	case c.kind == Offline:
 		text = fmt.Sprintf("offline, as no replica can take over from broker %d", c.broker)
-	case c.unclean:
-		text = fmt.Sprintf("broker %d became the leader%s", c.broker, uncleanly)
-	case c.before.Leader == metadata.NoNode:
-		text = fmt.Sprintf("back online, with broker %d as the leader", c.broker)
+	case c.revived:
+		text = fmt.Sprintf("back online, with broker %d as the leader%s", c.broker, c.how())
+	case c.deposed == metadata.NoNode:
+		text = fmt.Sprintf("broker %d became the leader%s", c.broker, c.how())
 	default:
-		text = fmt.Sprintf("broker %d took over as the leader from broker %d", c.broker, c.before.Leader)
+		text = fmt.Sprintf("broker %d took over as the leader from broker %d%s", c.broker, c.deposed, c.how())
 	}
 	index := c.after.ID.Index
-	return Event{Kind: c.kind, Broker: c.broker, Topic: c.topic.Name, Partition: &index, Text: c.topic.Describe(index) + ": " + text}
+	e := c.event()
+	e.Topic = c.topic.Name
+	e.Partition = &index
+	e.Text = c.topic.Describe(index) + ": " + text
+	return e
 }
 
 func (t turn) ofTopic(s share) string { return s.topic + ": " + t.of(s.partitions) }
@@ -151,10 +138,10 @@ func (t turn) of(n int) string {
 		return fmt.Sprintf("broker %d joined the ISR of %s", t.broker, partitions)
 	case t.kind == Offline:
 		return fmt.Sprintf("%s went offline, as no replica can take over from broker %d", partitions, t.broker)
-	case t.unclean:
-		return fmt.Sprintf("broker %d became the leader of %s%s", t.broker, partitions, uncleanly)
+	case t.revived:
+		return fmt.Sprintf("%s came back online, with broker %d as the leader%s", partitions, t.broker, t.how())
 	}
-	return fmt.Sprintf("broker %d became the leader of %s", t.broker, partitions)
+	return fmt.Sprintf("broker %d became the leader of %s%s", t.broker, partitions, t.how())
 }
 
 func members(isr []config.NodeID) string {

@@ -1,11 +1,11 @@
 // Package timeline tells what has happened to a cluster's brokers, leaders and ISRs. It reads that
-// from the committed metadata, so every process has the whole cluster's, from its own start on.
+// from the committed metadata, so every process has the whole cluster's, from its own start on. A time in which
+// none of its nodes was in touch with a controller is marked as a gap.
 //
 // It is part of the broker's insides and may change in any release.
 package timeline
 
 import (
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -32,25 +32,34 @@ const (
 	ISRGrow    Kind = "isr-grow"
 	Broker     Kind = "broker"
 	Controller Kind = "controller"
+	Gap        Kind = "gap"
 )
 
 // Event is one line of the timeline. Its JSON form is offered to users.
 type Event struct {
 	// ID rises from 1 in each process.
 	ID uint64 `json:"id"`
-	// Time is when this process learned of it.
+	// Time is when it happened, by the controller's clock if the metadata says so. For a gap it is the beginning.
 	Time time.Time `json:"time"`
-	Kind Kind      `json:"kind"`
-	Text string    `json:"text"`
+	// Late means that it happened at an unknown time before Time, which is when this process learned of it.
+	Late bool `json:"late,omitempty"`
+	// Until is the end of a gap, or zero while that lasts.
+	Until time.Time `json:"until,omitzero"`
+	Kind  Kind      `json:"kind"`
+	// Election names the kind of an election, if that is known.
+	Election string `json:"election,omitempty"`
+	Text     string `json:"text"`
 	// A summary of several partitions has no Partition, and one of several topics no Topic.
 	Topic     string `json:"topic,omitempty"`
 	Partition *int32 `json:"partition,omitempty"`
-	// Broker is the node that has been elected, has left or has joined.
-	Broker config.NodeID `json:"broker"`
+	// Broker is the node that has been elected, has left or has joined. A gap has none.
+	Broker *config.NodeID `json:"broker,omitempty"`
 
 	// A summary of several topics keeps what happened, and to how much of each.
 	turn   turn
 	shares []share
+	// sharesCut means that it concerns topics which it no longer lists.
+	sharesCut bool
 }
 
 type share struct {
@@ -58,127 +67,96 @@ type share struct {
 	partitions int
 }
 
-// Counts are of the changes to partitions that one broker led afterwards.
-type Counts struct {
-	ISRShrinks, ISRGrowths uint64
-	// Elections includes the unclean ones, but not the first leader of a new partition.
-	Elections, UncleanElections uint64
-}
-
 // Timeline is shared by the nodes of a process. Its zero value is ready, and it is safe for concurrent use.
 type Timeline struct {
-	mu          sync.Mutex
-	index, term uint64  // the newest that have been told of
-	events      []Event // oldest first
-	lastID      uint64
-	shares      int
-	counts      map[config.NodeID]Counts
+	mu sync.Mutex
+	// image and term are the newest that have been told of. The image is nil until a node has met a controller.
+	image *metadata.Image
+	term  uint64
+	// told is when the image was taken in.
+	told time.Time
+
+	events []*Event // oldest first
+	lastID uint64
+	shares int
+	// dropped is the gap that stands for the events which have made room. Its ID is 0 if none have.
+	dropped Event
+
+	contacts map[config.NodeID]contact // of the nodes that run
+	// seen is when a node was last in touch with a controller.
+	seen time.Time
+	// gap is the latest. Until caughtUp, what is learned may have happened in it.
+	gap      gap
+	caughtUp time.Time
+
+	tallies map[config.NodeID]*tally
 }
 
-// applied takes in an entry of the metadata log, unless another node has already brought it.
-func (t *Timeline) applied(before, after *metadata.Image, records []metadata.Record) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if after.Index <= t.index {
-		return
-	}
-	t.index = after.Index
-	var changes []change
-	for _, r := range records {
-		// Of several records for one thing, the image holds the last.
-		switch r := r.(type) {
-		case *metadata.Broker:
-			if text := brokerNews(before.Broker(r.ID), r); text != "" && after.Broker(r.ID) == r {
-				t.add(Event{Kind: Broker, Broker: r.ID, Text: fmt.Sprintf("Broker %d %s", r.ID, text)})
-			}
-		case *metadata.BrokerRemoved:
-			t.add(Event{Kind: Broker, Broker: r.ID, Text: fmt.Sprintf("Broker %d was removed from the cluster", r.ID)})
-		case *metadata.Partition:
-			if old := before.Partition(r.ID); old != nil && after.Partition(r.ID) == r {
-				turns := turnsOf(old, r)
-				t.count(r.Leader, turns)
-				for _, turn := range turns {
-					changes = append(changes, change{turn, after.Topic(r.ID.Topic), old, r})
-				}
-			}
-		}
-	}
-	for _, e := range tell(changes) {
-		t.add(e)
-	}
-}
-
-// elected takes in the leader of the quorum, unless its term is known already.
-func (t *Timeline) elected(leader config.NodeID, term uint64) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if term > t.term {
-		t.term = term
-		t.add(Event{Kind: Controller, Broker: leader, Text: fmt.Sprintf("Node %d is the controller, elected in term %d", leader, term)})
-	}
-}
-
-func (t *Timeline) count(leader config.NodeID, turns []turn) {
-	if leader == metadata.NoNode {
-		return
-	}
-	once := func(is func(turn) bool) uint64 {
-		if slices.ContainsFunc(turns, is) {
-			return 1
-		}
-		return 0
-	}
-	c := t.counts[leader]
-	c.ISRShrinks += once(func(t turn) bool { return t.kind == ISRShrink })
-	c.ISRGrowths += once(func(t turn) bool { return t.kind == ISRGrow })
-	c.Elections += once(func(t turn) bool { return t.kind == Election })
-	c.UncleanElections += once(func(t turn) bool { return t.unclean })
-	if t.counts == nil {
-		t.counts = map[config.NodeID]Counts{}
-	}
-	t.counts[leader] = c
-}
-
-func (t *Timeline) add(e Event) {
+// add keeps an event, and returns it as it is kept.
+func (t *Timeline) add(e Event) *Event {
 	if len(t.events) == maxEvents {
-		t.shares -= len(t.events[0].shares)
-		t.events[0] = Event{}
-		t.events = t.events[1:]
+		t.dropOldest()
 	}
 	if len(e.shares) > maxShares {
 		e.shares = slices.Clone(e.shares[:maxShares])
+		e.sharesCut = true
 	}
 	t.shares += len(e.shares)
 	for i := 0; t.shares > maxShares; i++ {
-		t.shares -= len(t.events[i].shares)
-		t.events[i].shares = nil
+		if old := t.events[i]; len(old.shares) > 0 {
+			t.shares -= len(old.shares)
+			old.shares = nil
+			old.sharesCut = true
+		}
 	}
 	t.lastID++
-	e.ID, e.Time = t.lastID, time.Now()
-	t.events = append(t.events, e)
+	e.ID = t.lastID
+	t.events = append(t.events, &e)
+	return &e
 }
 
-// Counts returns a broker's counts since the process began.
-func (t *Timeline) Counts(broker config.NodeID) Counts {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.counts[broker]
+func (t *Timeline) dropOldest() {
+	oldest := t.events[0]
+	t.shares -= len(oldest.shares)
+	t.events[0] = nil
+	t.events = t.events[1:]
+	if t.dropped.ID == 0 {
+		t.dropped = Event{Kind: Gap, Time: oldest.Time, Text: "Older events have made room for newer ones, and are missing"}
+	}
+	t.dropped.ID = oldest.ID
+	t.dropped.Until = slices.MaxFunc([]time.Time{t.dropped.Until, oldest.Time, oldest.Until}, time.Time.Compare)
 }
 
-// Events returns the events, newest first. Given a topic it returns only those of that topic, and
-// words a summary of several topics for that one.
+// Events returns the events in the order in which they were learned, the last first. Given a topic it returns only
+// those of that topic and the gaps, and words a summary of several topics for that one.
 func (t *Timeline) Events(topic string) (events []Event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, e := range slices.Backward(t.events) {
-		if topic != "" && e.Topic != topic {
-			i := slices.IndexFunc(e.shares, func(s share) bool { return s.topic == topic })
-			if i < 0 {
-				continue
-			}
-			e.Topic, e.Text = topic, e.turn.ofTopic(e.shares[i])
+	t.checkContacts(time.Now())
+	for _, kept := range slices.Backward(t.events) {
+		if e, concerns := kept.about(topic); concerns {
+			events = append(events, e)
 		}
-		events = append(events, e)
+	}
+	if t.dropped.ID != 0 {
+		events = append(events, t.dropped)
 	}
 	return events
+}
+
+// about returns the event as a topic's timeline shows it, if it does.
+func (e Event) about(topic string) (_ Event, concerns bool) {
+	if topic == "" || e.Topic == topic || e.Kind == Gap {
+		return e, true
+	}
+	if i := slices.IndexFunc(e.shares, func(s share) bool { return s.topic == topic }); i >= 0 {
+		e.Topic = topic
+		e.Text = e.turn.ofTopic(e.shares[i])
+		return e, true
+	}
+	if e.sharesCut {
+		text := "It is no longer known whether this topic was among these " + e.Text
+		return Event{ID: e.ID, Kind: Gap, Time: e.Time, Until: e.Time, Text: text}, true
+	}
+	return Event{}, false
 }

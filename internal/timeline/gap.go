@@ -1,0 +1,139 @@
+package timeline
+
+import (
+	"time"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+// catchUpTime is how long after a gap the news may still be of things that happened during it.
+const catchUpTime = 2 * time.Second
+
+// A gap's text is its cause, and then what has become of its events.
+const (
+	notRunning = "This process started, and keeps no events of its earlier runs"
+	nodeDown   = "This process saw nothing while its node was down"
+	outOfTouch = "This process saw nothing while it had no contact with a controller"
+	fellBehind = "This process was too far behind the controller to follow its log"
+
+	stillOpen  = "This process sees nothing, as its node is down or has no contact with a controller. Events are missing until it is back"
+	fromLog    = ". It has since read the changes that it missed from the metadata log"
+	bySnapshot = ". It caught up from a snapshot, so events are missing: it knows only the outcome, and the unclean elections"
+)
+
+// contact is how a running node stands with the controller.
+type contact struct {
+	// heard is when it last heard from one. It is the time of its start until then.
+	heard time.Time
+	// patience is the longest silence that is no gap.
+	patience time.Duration
+	// soleVoter means that nothing is decided without this node, however long it has been idle.
+	soleVoter bool
+}
+
+func (c contact) holds(now time.Time) bool { return c.soleVoter || now.Sub(c.heard) <= c.patience }
+
+// gap is a time in which the process saw nothing.
+type gap struct {
+	event *Event
+	cause string
+}
+
+func (g gap) open() bool { return g.event != nil && g.event.Until.IsZero() }
+
+// InTouch reports whether a node of this process runs and has lately heard from a controller. Without that, it cannot
+// know whether its metadata still holds.
+func (t *Timeline) InTouch(node config.NodeID) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	c, running := t.contacts[node]
+	return running && c.holds(time.Now())
+}
+
+func (t *Timeline) attach(node config.NodeID, patience time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := time.Now()
+	if t.contacts == nil {
+		t.contacts = map[config.NodeID]contact{}
+		t.seen = now
+	} else {
+		t.checkContacts(now)
+	}
+	t.contacts[node] = contact{heard: now, patience: patience}
+}
+
+func (t *Timeline) detach(node config.NodeID) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := time.Now()
+	t.checkContacts(now)
+	if t.contacts[node].soleVoter {
+		t.seen = now
+	}
+	delete(t.contacts, node)
+	t.checkContacts(now)
+}
+
+// touch notes that a node is in touch with the controller, which ends a gap. The first to be so begins the timeline at
+// its image: what a node replays from its own log is no news.
+func (t *Timeline) touch(node config.NodeID, image *metadata.Image, soleVoter bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := time.Now()
+	t.checkContacts(now)
+	if t.image == nil {
+		t.image = image
+		t.told = now
+		t.caughtUp = now.Add(catchUpTime)
+		if len(image.Brokers()) > 0 {
+			t.openGap(t.seen, notRunning)
+		}
+	}
+	if t.gap.open() {
+		t.closeGap(now)
+	}
+	t.seen = now
+	t.contacts[node] = contact{heard: now, patience: t.contacts[node].patience, soleVoter: soleVoter}
+}
+
+// checkContacts opens a gap if no node is in touch. Nothing watches the clock, so whoever needs to know calls it.
+func (t *Timeline) checkContacts(now time.Time) {
+	if t.contacts == nil {
+		return
+	}
+	for _, c := range t.contacts {
+		if c.holds(now) {
+			return
+		}
+	}
+	if len(t.contacts) == 0 {
+		t.openGap(t.seen, nodeDown)
+	} else {
+		t.openGap(t.seen, outOfTouch)
+	}
+}
+
+// openGap begins a gap, unless one is open.
+func (t *Timeline) openGap(since time.Time, cause string) {
+	if !t.gap.open() {
+		t.gap = gap{t.add(Event{Kind: Gap, Time: since, Text: stillOpen}), cause}
+	}
+}
+
+func (t *Timeline) closeGap(now time.Time) {
+	t.gap.event.Until = now
+	t.gap.event.Text = t.gap.cause + fromLog
+	t.caughtUp = now.Add(catchUpTime)
+}
+
+// markSnapshot says that entries were skipped: in the gap that has just ended, or else in a new one.
+func (t *Timeline) markSnapshot(now time.Time) {
+	justEnded := t.gap.event != nil && now.Before(t.caughtUp)
+	if !justEnded {
+		t.openGap(t.told, fellBehind)
+	}
+	t.closeGap(now)
+	t.gap.event.Text = t.gap.cause + bySnapshot
+}

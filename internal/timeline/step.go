@@ -1,0 +1,92 @@
+package timeline
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+)
+
+// applied takes in an entry or a snapshot, unless the timeline has not begun or another node has already brought it.
+func (t *Timeline) applied(step metadata.Step) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.image == nil || step.Image.Index <= t.image.Index {
+		return
+	}
+	now := time.Now()
+	if step.Snapshot {
+		t.markSnapshot(now)
+	}
+	for _, e := range append(brokerEvents(t.image, step), tell(t.partitionChanges(step))...) {
+		e.Time = step.Decided
+		if e.Time.IsZero() {
+			e.Time = now
+			e.Late = now.Before(t.caughtUp)
+		}
+		t.add(e)
+	}
+	t.image = step.Image
+	t.told = now
+	t.beginTallies(step.Image)
+}
+
+func brokerEvents(before *metadata.Image, step metadata.Step) (events []Event) {
+	add := func(id config.NodeID, news string) {
+		events = append(events, Event{Kind: Broker, Broker: &id, Text: fmt.Sprintf("Broker %d %s", id, news)})
+	}
+	for _, b := range step.Image.Brokers() {
+		if news := brokerNews(before.Broker(b.ID), b); news != "" {
+			add(b.ID, news)
+		}
+	}
+	for _, b := range before.Brokers() {
+		if step.Image.Broker(b.ID) == nil {
+			add(b.ID, "was removed from the cluster")
+		}
+	}
+	return events
+}
+
+// partitionChanges counts and returns what a step has done to the partitions.
+func (t *Timeline) partitionChanges(step metadata.Step) (changes []change) {
+	for _, r := range step.Records {
+		// Of several records for one partition, the image holds the last.
+		after, isPartition := r.(*metadata.Partition)
+		if !isPartition || step.Image.Partition(after.ID) != after {
+			continue
+		}
+		var turns []turn
+		deposed := metadata.NoNode
+		switch before := t.image.Partition(after.ID); {
+		case before == nil:
+			turns = uncleanSince(new(metadata.Partition), after)
+		case step.Snapshot: // it does not say who led in between
+			turns = turnsOf(before, after, step)
+		default:
+			turns = turnsOf(before, after, step)
+			deposed = before.Leader
+			t.countISR(after.Leader, turns)
+		}
+		t.countElections(turns)
+		for _, turn := range turns {
+			changes = append(changes, change{turn, step.Image.Topic(after.ID.Topic), after, deposed})
+		}
+	}
+	return changes
+}
+
+// elected takes in the leader of the quorum, unless its term is known already.
+func (t *Timeline) elected(leader config.NodeID, term uint64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if term <= t.term {
+		return
+	}
+	t.term = term
+	now := time.Now()
+	_, local := t.contacts[leader]
+	text := fmt.Sprintf("Node %d is the controller, elected in term %d", leader, term)
+	t.add(Event{Kind: Controller, Time: now, Late: !local && now.Before(t.caughtUp), Broker: &leader, Text: text})
+}
