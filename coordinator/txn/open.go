@@ -7,10 +7,10 @@ import (
 )
 
 // Open counts the transactions that this broker coordinates and that have begun but not all their
-// markers, and returns the age of the oldest. It never waits, and passes over shards that are loading.
-func (c *Coordinator) Open() (count int, oldest time.Duration) {
+// markers, and returns the age of the oldest. It never waits, and knows neither while a shard is loading.
+func (c *Coordinator) Open() (count int, oldest time.Duration, known bool) {
 	for _, at := range c.Shards() {
-		coordinator.Peek(c.Runtime, at, func(s *shard, e *coordinator.Event) {
+		loaded := coordinator.Peek(c.Runtime, at, func(s *shard, e *coordinator.Event) {
 			for _, t := range s.byID {
 				if t.ongoing() || t.ending() {
 					count++
@@ -20,6 +20,9 @@ func (c *Coordinator) Open() (count int, oldest time.Duration) {
 				}
 			}
 		})
+		if !loaded {
+			return 0, 0, false
+		}
 	}
-	return count, oldest
+	return count, oldest, true
 }

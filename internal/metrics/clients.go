@@ -36,7 +36,10 @@ func (s *scrape) connections(n *inspect.Node) {
 }
 
 func (s *scrape) transactions(n *inspect.Node) {
-	open, oldest := n.Txns.Open()
+	open, oldest, known := n.Txns.Open()
+	if !known {
+		return
+	}
 	broker := ofBroker(n.Config.ID)
 	s.gauge("transactions_open", "Transactions that the broker coordinates and that are not complete.", float64(open), broker)
 	s.gauge("transactions_oldest_age_seconds", "Age of the oldest of them, or 0.", oldest.Seconds(), broker)

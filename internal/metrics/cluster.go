@@ -7,11 +7,12 @@ import (
 )
 
 // quorum reports what a node knows of the metadata quorum, and returns that.
-func (s *scrape) quorum(n *inspect.Node) quorum.Status {
+func (s *scrape) quorum(n *inspect.Node, inTouch bool) quorum.Status {
 	status, _ := n.Quorum.Status()
 	node := ofNode(n.Config.ID)
-	s.gauge("quorum_is_leader", "1 if the node is the active controller.", oneIf(status.Leading), node)
-	s.gauge("quorum_has_leader", "1 if the node knows of an active controller.", oneIf(status.Leader != quorum.NoLeader), node)
+	s.gauge("quorum_is_leader", "1 if the node is the active controller.", oneIf(status.Leading && inTouch), node)
+	hasLeader := status.Leader != quorum.NoLeader && n.Quorum.Linked(status.Leader) && inTouch
+	s.gauge("quorum_has_leader", "1 if the node is in touch with an active controller.", oneIf(hasLeader), node)
 	s.gauge("quorum_is_voter", "1 if the node has a vote.", oneIf(status.Votes), node)
 	s.gauge("quorum_term", "The term, which rises with each election of a controller.", float64(status.Term), node)
 	s.gauge("quorum_applied_index", "The last entry of the metadata log that the node has applied.", float64(n.Image().Index), node)
@@ -56,5 +57,6 @@ func (s *scrape) changes(c *inspect.Cluster, id metadata.NodeID) {
 	s.counter("isr_shrinks_total", "Times that an ISR led by the broker has shrunk.", float64(counts.ISRShrinks), broker)
 	s.counter("isr_growths_total", "Times that an ISR led by the broker has grown.", float64(counts.ISRGrowths), broker)
 	s.counter("leader_elections_total", "Times that the broker has taken over a partition.", float64(counts.Elections), broker)
-	s.counter("unclean_leader_elections_total", "Those of them in which committed records may have been lost.", float64(counts.UncleanElections), broker)
+	s.counter("unclean_leader_elections_total", "Those of them in which committed records may have been lost.",
+		float64(counts.UncleanElections), broker)
 }

@@ -4,6 +4,8 @@
 // A process reports only its own nodes, and the cluster as a whole only while it runs the active
 // controller. A sum over all processes therefore counts nothing twice.
 //
+// A figure that is unknown, partial or possibly stale has no series.
+//
 // The metrics' names and labels are offered to users, in docs/metrics.md. The Go API is part of the
 // broker's insides and may change in any release.
 package metrics
@@ -56,8 +58,10 @@ func (s *scrape) process(ctx context.Context, c *inspect.Cluster) {
 		if n == nil {
 			continue
 		}
+		inTouch := c.Timeline.InTouch(id)
+		status := s.quorum(n, inTouch)
 		// A leader that is cut off takes a moment to find that it has a successor.
-		if status := s.quorum(n); status.Leading && status.Term >= newestTerm {
+		if status.Leading && inTouch && status.Term >= newestTerm {
 			controller, newestTerm = n, status.Term
 		}
 		if n.Replicas != nil {
@@ -73,12 +77,20 @@ func (s *scrape) process(ctx context.Context, c *inspect.Cluster) {
 	var coordinators []config.NodeID
 	for _, b := range brokers {
 		coordinators = append(coordinators, b.Config.ID)
-		partitions = s.replicas(b, partitions, topics)
+		held := holdingsOf(b, c)
+		s.replicas(held, topics)
+		s.tier(b.Replicas.TierStats(), held)
+		partitions = append(partitions, held.led...)
 		s.volume(b, topics)
-		s.changes(c, b.Config.ID)
 		s.requests(b)
 		s.connections(b)
-		s.transactions(b)
+		if held.current {
+			s.changes(c, b.Config.ID)
+			s.transactions(b)
+		}
+	}
+	if controller == nil && len(brokers) == 0 {
+		return
 	}
 	s.partitions(partitions)
 	s.topics(topics)

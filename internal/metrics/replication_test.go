@@ -145,4 +145,5 @@ func TestADamagedReplicaCountsAsFailed(t *testing.T) {
 	check(t, os.Truncate(segments[0], 1))
 	check(t, only.Restart())
 	r.await("the log is cut short", sums{"broker_failed_replicas": 1, of("broker_failed_replicas", "broker", only): 1})
+	r.await("its size is unknown", sums{of("broker_size_bytes", "broker", only): absent, "topic_size_bytes": absent})
 }

@@ -22,7 +22,9 @@ type topic struct {
 type share struct {
 	replica.Volume
 	broker metadata.NodeID
-	size   int64
+	// size is that of the replicas which the broker has shown. It is unknown if there are none, or any has failed.
+	size             int64
+	replicas, failed int
 }
 
 // topicTable is filled one broker after another.
@@ -65,7 +67,9 @@ func (s *scrape) topics(table topicTable) {
 		for _, share := range t.shares {
 			l := ofBroker(share.broker).with("topic", t.name)
 			s.clientVolume("topic", share.Volume, l)
-			s.gauge("topic_size_bytes", "Size of the topic's replicas on the broker.", float64(share.size), l)
+			if share.replicas > 0 && share.failed == 0 {
+				s.gauge("topic_size_bytes", "Size of the topic's replicas on the broker.", float64(share.size), l)
+			}
 		}
 	}
 }

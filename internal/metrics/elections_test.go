@@ -1,0 +1,75 @@
+package metrics_test
+
+import (
+	"testing"
+
+	"github.com/kserve-broker/kserve"
+)
+
+func TestKillingAllBrokersBringsNoUncleanElection(t *testing.T) {
+	for _, minimum := range []string{"1", "2"} {
+		run(t, []kserve.Option{kserve.Brokers(3), kserve.Topic("t", 12, 3), kserve.Set("min.insync.replicas", minimum)}, func(r *rig) {
+			r.produce("t", 3)
+			r.commit("billing", 1, "t")
+			for _, b := range r.Brokers() {
+				check(r.t, b.Kill())
+			}
+			r.await("all are killed", sums{"cluster_offline_partitions": 13, "unclean_leader_elections_total": absent})
+			check(r.t, r.HealAll())
+			p := r.await("all are back", sums{
+				"cluster_offline_partitions": 0, "cluster_under_replicated_partitions": 0, "unclean_leader_elections_total": 0,
+				`partition_high_watermark_offset topic="t"`: 3,
+			})
+			if elections := p.sum("leader_elections_total"); elections < 13 {
+				r.t.Errorf("%v elections are counted", elections)
+			}
+		})
+	}
+}
+
+func TestBrokerThatIsCutOffReportsNothingThatMayBeStale(t *testing.T) {
+	run(t, []kserve.Option{kserve.Brokers(3), kserve.Topic("t", 1, 3), kserve.Set("auto.leader.rebalance.enable", "false")}, func(r *rig) {
+		replicas := r.replicas("t")
+		deposed := replicas[0]
+		r.produce("t", 2)
+		r.await("all are in sync", sums{"partition_high_watermark_offset": 2})
+		check(r.t, deposed.CutFrom(append(r.Controllers(), replicas[1:]...)...))
+		want := sums{
+			"partition_in_sync_replicas": 2, "broker_leaders": 1, of("broker_replicas", "broker", deposed): 1,
+			of("node_up", "node", deposed): 1, of("quorum_has_leader", "node", deposed): 0,
+			// The new leader has never heard how much it has.
+			of("partition_follower_lag_records", "follower", deposed): absent, of("broker_follower_lag_records", "follower", deposed): absent,
+		}
+		for _, name := range []string{
+			"broker_leaders", "partition_high_watermark_offset", "broker_follower_lag_records", "isr_shrinks_total",
+			"unclean_leader_elections_total", "transactions_open", "tier_backlog_bytes",
+		} {
+			want[of(name, "broker", deposed)] = absent
+		}
+		r.await("it is cut off", want)
+
+		check(r.t, deposed.Heal())
+		r.await("it is back", sums{"partition_in_sync_replicas": 3, of("broker_leaders", "broker", deposed): 0, "quorum_has_leader": 4})
+	})
+}
+
+func TestBrokerThatHasNotRegisteredReportsNoZeros(t *testing.T) {
+	run(t, []kserve.Option{kserve.Brokers(2), kserve.Topic("t", 1, 2)}, func(r *rig) {
+		b := r.Brokers()[0]
+		check(r.t, b.Kill())
+		check(r.t, r.Controllers()[0].Kill())
+		check(r.t, b.Heal())
+		want := sums{of("node_up", "node", b): 1}
+		for _, name := range []string{"broker_replicas", "broker_failed_replicas", "broker_size_bytes", "broker_leaders", "tier_failing_replicas"} {
+			want[of(name, "broker", b)] = absent
+		}
+		r.await("it waits for the controller", want)
+
+		for _, b := range r.Brokers() {
+			check(r.t, b.Kill())
+		}
+		if families := r.scrape().families(); len(families) != 1 || families["kserve_node_up"] == "" {
+			r.t.Errorf("with every node down, there are %v", families)
+		}
+	})
+}
