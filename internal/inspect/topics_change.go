@@ -56,7 +56,7 @@ func (c *Cluster) CreateTopic(ctx context.Context, want NewTopic) (Topic, error)
 	case metadata.IsInternal(want.Name):
 		return Topic{}, fault.Refusal(fault.ErrInvalid, "the name %s is reserved for a coordinator's topic: choose another", want.Name)
 	case want.Factor != nil && *want.Factor != int32(int16(*want.Factor)):
-		return Topic{}, fault.Refusal(fault.ErrInvalid, "replication_factor must be from 1 to %d, not %d", math.MaxInt16, *want.Factor)
+		return Topic{}, fault.Refusal(fault.ErrInvalid, "the replication factor must be from 1 to %d, not %d", math.MaxInt16, *want.Factor)
 	case want.Factor != nil:
 		t.ReplicationFactor = int16(*want.Factor)
 	}
