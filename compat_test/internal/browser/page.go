@@ -39,15 +39,26 @@ func Open(t testing.TB, origin string) *Page {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return openTab(root, t, origin, chromedp.WithNewBrowserContext())
+}
+
+// NewTab returns an empty tab that shares the page's connections, as the tabs of one person's browser do.
+func (p *Page) NewTab() *Page {
+	p.t.Helper()
+	return openTab(p.ctx, p.t, p.origin, chromedp.WithExistingBrowserContext(chromedp.FromContext(p.ctx).BrowserContextID))
+}
+
+func openTab(parent context.Context, t testing.TB, origin string, profile chromedp.ContextOption) *Page {
+	t.Helper()
 	p := &Page{t: t, origin: origin}
-	ctx, closeTab := chromedp.NewContext(root, chromedp.WithNewBrowserContext(), chromedp.WithListener(p.watch))
+	ctx, closeTab := chromedp.NewContext(parent, profile, chromedp.WithListener(p.watch))
 	p.ctx = ctx
 	t.Cleanup(func() {
 		closeTab()
 		p.report()
 	})
 	p.check("opening a tab", chromedp.Do(ctx)) // the tab lives as long as the context of its first use
-	_, err = chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
+	_, err := chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
 	p.check("giving it focus", err)
 	p.Resize(wide)
 	return p

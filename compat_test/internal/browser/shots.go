@@ -10,7 +10,7 @@ import (
 
 // Widths of the window, in CSS pixels.
 const (
-	Narrow = 400
+	Narrow = 375
 	wide   = 1200
 )
 
