@@ -1,12 +1,16 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kserve-broker/kserve"
+	"github.com/kserve-broker/kserve/kservetest"
 )
 
 func TestGroupCommandsCoverEveryPartition(t *testing.T) {
@@ -54,4 +58,25 @@ func TestGroupCommandsCoverEveryPartition(t *testing.T) {
 	c.fails("groups reset g --partition 1,3 --to 0", `topic "work" has no partition 3: its last is 2`)
 	c.fails("groups reset g --topic work --topic other --partition 0 --to 0", "name one with --topic")
 	c.ok("groups describe g", "MEMBER\nwork 0 100 100 0 -\nwork 1 40 100 60 -\nwork 2 100 100 0 -\n\nThe lag is 60.\n$")
+}
+
+func TestGroupCommandsSayWhatTheyCannotKnow(t *testing.T) {
+	cluster := kservetest.New(t, kserve.Brokers(2), kserve.Topic("work", 2, 1),
+		kserve.Set("offsets.topic.num.partitions", "2"), kserve.Set("offsets.topic.replication.factor", "1"))
+	c := caller{t, "-b " + strings.Join(cluster.Addrs(), ",")}
+	c.feed(`{"value":"a","partition":0}`+"\n"+`{"value":"a","partition":1}`, "produce work --json")
+	c.ok("groups reset g --topic work --to earliest", "")
+	var described []struct{ Coordinator int32 }
+	check(t, json.Unmarshal([]byte(c.ok("groups describe g --json", `"lag":2}`)), &described))
+	coordinator := cluster.Broker(described[0].Coordinator)
+	other := cluster.Broker(3 - coordinator.ID())
+	check(t, other.Stop())
+
+	c = caller{t, "-b " + coordinator.Addr()}
+	c.ok("groups describe g", `0 - - - no leader answers\n.*The lag is at least 1\. No leader answers for 1 partition`)
+	c.ok("groups describe g --json", `"lag_partial":true,.*"lag":1}\]\n`)
+	out, err := c.command("groups list").CombinedOutput()
+	if err != nil || !strings.Contains(string(out), "Groups may be missing") {
+		t.Errorf("groups list: %v: %s", err, out)
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/lag"
@@ -117,13 +118,9 @@ func (c *Cluster) GroupLags(ctx context.Context, coordinators []config.NodeID, l
 		lags  []GroupLag
 		found int
 	}
+	image := c.Metadata()
 	shares := inParallel(nodes, func(_ config.NodeID, n *Node) (s share, _ error) {
-		summaries, _ := n.Groups.Summaries()
-		names := make([]string, len(summaries))
-		for i, g := range summaries {
-			names[i] = g.ID
-		}
-		groups, bounds := n.progressOf(ctx, c, names)
+		groups, bounds := n.progressOf(ctx, c, n.coordinated(image))
 		for name, g := range groups {
 			for _, t := range g.Topics {
 				if total := bounds.total(g, t); !total.Partial() {
@@ -144,6 +141,21 @@ func (c *Cluster) GroupLags(ctx context.Context, coordinators []config.NodeID, l
 	lags = keepLargest(lags)
 	omitted -= len(lags)
 	slices.SortFunc(lags, byName)
-	// A broker that is cut off believes that it still coordinates.
-	return slices.CompactFunc(lags, func(a, b GroupLag) bool { return byName(a, b) == 0 }), omitted
+	return lags, omitted
+}
+
+// coordinated names the broker's groups. One that is cut off believes that it still coordinates, with
+// offsets that grow old, so a group counts only if the image agrees.
+func (n *Node) coordinated(image *metadata.Image) (names []string) {
+	t := image.TopicNamed(metadata.OffsetsTopic)
+	if t == nil {
+		return nil
+	}
+	summaries, _ := n.Groups.Summaries()
+	for _, g := range summaries {
+		if t.Partition(int32(coordinator.ShardAmong(g.ID, t.Len()))).Leader == n.Config.ID {
+			names = append(names, g.ID)
+		}
+	}
+	return names
 }

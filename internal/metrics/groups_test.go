@@ -1,7 +1,9 @@
 package metrics_test
 
 import (
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -29,5 +31,26 @@ func TestGroupLagWithoutACommitThatIsInRange(t *testing.T) {
 		_, err := r.admin.DeleteRecords(r.t.Context(), start)
 		check(r.t, err)
 		r.await("the log's start passes its offset", sums{lag: 3, uncommitted: 0, outOfRange: 1})
+	})
+}
+
+func TestACoordinatorThatIsCutOffReportsNoOldLag(t *testing.T) {
+	run(t, []kserve.Option{kserve.Brokers(3), kserve.Topic("t", 1, 3)}, func(r *rig) {
+		const lag = `group_lag_records group="billing" topic="t"`
+		r.produce("t", 5)
+		r.commit("billing", 2, "t")
+		r.await("the group commits", sums{lag: 3})
+		deposed, err := r.Leader("__consumer_offsets", 0)
+		check(r.t, err)
+		others := slices.DeleteFunc(slices.Concat(r.Brokers(), r.Controllers()), func(b *kserve.Broker) bool { return b.ID() == deposed.ID() })
+		check(r.t, deposed.CutFrom(others...))
+		check(r.t, deposed.CutFromClients())
+		time.Sleep(time.Minute)
+		r.commit("billing", 5, "t")
+		for range 20 {
+			if got := r.scrape().sum(lag); got != 0 {
+				r.t.Fatalf("the group has caught up, and its lag is %v", got)
+			}
+		}
 	})
 }

@@ -3,8 +3,8 @@
 import { api } from '../lib/api.js';
 import { formDialog } from '../lib/dialog.js';
 import { h } from '../lib/dom.js';
-import { dateTime } from '../lib/format.js';
-import { field, notice, select } from '../lib/ui.js';
+import { count, dateTime } from '../lib/format.js';
+import { field, notice, select, toast } from '../lib/ui.js';
 
 const hour = 3_600_000;
 
@@ -27,9 +27,9 @@ function partitionsIn(text, topic) {
  * @param {string} name
  * @param {Record<string, string>} values
  */
-function send(name, values) {
+async function send(name, values) {
   const topic = values.topic.trim();
-  return api.post('/group/reset', {
+  const outcome = await api.post('/group/reset', {
     name,
     to: values.to,
     offset: values.to === 'offset' ? Number(values.offset) : undefined,
@@ -37,10 +37,11 @@ function send(name, values) {
     topic: topic || undefined,
     partitions: partitionsIn(values.partitions, topic),
   });
+  toast(`Moved ${count(outcome.partitions, 'offset')}. The group is ${count(outcome.lag, 'record')} behind there.`);
 }
 
 /**
- * resetDialog resolves to what the reset has done, or to false if the user cancels.
+ * resetDialog resolves to whether the offsets were moved.
  * @param {string} name
  */
 export function resetDialog(name) {
@@ -75,6 +76,7 @@ export function resetDialog(name) {
     ],
     action: 'Reset',
     danger: true,
+    tellsSuccess: true,
     submit: (values) => send(name, values),
   });
 }

@@ -5,7 +5,7 @@ import { h } from '../lib/dom.js';
 import { count, number, unknown } from '../lib/format.js';
 import { live } from '../lib/live.js';
 import { href, topicHref } from '../lib/route.js';
-import { badge, button, card, empty, notice, pageHead, pager, stats, table, toast } from '../lib/ui.js';
+import { badge, button, card, empty, notice, pageHead, pager, stats, table } from '../lib/ui.js';
 import { resetDialog } from './group-reset.js';
 import { lagText, stateBadge } from './group-words.js';
 
@@ -121,10 +121,7 @@ export default function groupPage(root, { signal, query }) {
   }
 
   async function reset() {
-    const outcome = await resetDialog(name);
-    if (typeof outcome === 'boolean') return;
-    toast(`Moved ${count(outcome.partitions, 'offset')}. The group is ${count(outcome.lag, 'record')} behind there.`);
-    page.refresh();
+    if (await resetDialog(name)) page.refresh();
   }
 
   const page = live(signal, (round) => api.get('/group', { name, ...at, limit }, round), (group) => [
