@@ -86,7 +86,8 @@ func (d *groupDescription) addLag(ctx context.Context, s *session, l layout) err
 		id := p.partitionID
 		at := lag.In(logs[id], committed.find(id))
 		o := groupOffset{
-			partitionID: id, OutOfRange: at.OutOfRange, Start: at.Start, Committed: at.Committed, HighWatermark: at.HighWatermark, Lag: at.Lag,
+			partitionID: id, OutOfRange: at.OutOfRange, Start: at.Start,
+			Committed: at.Committed, HighWatermark: at.HighWatermark, Lag: at.Lag,
 		}
 		if owner, ok := owners[id]; ok {
 			o.Member = &owner.ID
@@ -119,7 +120,8 @@ func (o groupOffset) note() string {
 func (g groupLag) offsetTable() string {
 	rows := newTable("TOPIC", "PARTITION", "COMMITTED", "HIGH-WATERMARK", "LAG", "MEMBER", "NOTE")
 	for _, o := range g.Offsets {
-		rows.add(o.Topic, number(o.Partition), optional(o.Committed), optional(o.HighWatermark), optional(o.Lag), orEmpty(o.Member), o.note())
+		rows.add(o.Topic, number(o.Partition), optional(o.Committed), optional(o.HighWatermark), optional(o.Lag),
+			orEmpty(o.Member), o.note())
 	}
 	if !slices.ContainsFunc(g.Offsets, func(o groupOffset) bool { return o.note() != "" }) {
 		for i, row := range rows {

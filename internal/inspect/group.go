@@ -80,7 +80,8 @@ func askCoordinator[Q, A any](ctx context.Context, c *Cluster, name string, q qu
 	shard := t.Partition(int32(coordinator.ShardAmong(name, t.Len())))
 	at = shard.Leader
 	if at == metadata.NoNode {
-		return none, at, unavailable("the group has no coordinator, as %s has no leader: bring its replicas back", t.Describe(shard.ID.Index))
+		return none, at, unavailable("the group has no coordinator, as %s has no leader: bring its replicas back",
+			t.Describe(shard.ID.Index))
 	}
 	ctx, cancel := context.WithTimeout(ctx, errandPatience)
 	defer cancel()
