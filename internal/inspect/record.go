@@ -55,13 +55,11 @@ func fullDetail() detail { return detail{256 << 10, 1000} }
 type excerpt struct {
 	Partition         int32
 	Offset, Timestamp int64
-	// Rank orders records by time, except that it never reorders those of one partition.
-	Rank        int64
-	Key, Value  *clip
-	Headers     []clippedHeader
-	HeaderCount int
-	Transaction string
-	Checksum    string
+	Key, Value        *clip
+	Headers           []clippedHeader
+	HeaderCount       int
+	Transaction       string
+	Checksum          string
 }
 
 type clippedHeader struct {
@@ -158,30 +156,4 @@ func wholeRunes(b []byte) []byte {
 		}
 	}
 	return b
-}
-
-// needle is what is searched for, in lower case. An empty one is in every record.
-type needle []byte
-
-func (n needle) inRecord(v record.View) bool {
-	if len(n) == 0 || n.in(v.Key) || n.in(v.Value) {
-		return true
-	}
-	for h := range v.Headers() {
-		if n.in(h.Key) || n.in(h.Value) {
-			return true
-		}
-	}
-	return false
-}
-
-// in goes through b in overlapping steps, so as never to copy all of a large value.
-func (n needle) in(b []byte) bool {
-	const step = 64 << 10
-	for ; len(b) > 0; b = b[min(step, len(b)):] {
-		if bytes.Contains(bytes.ToLower(b[:min(step+utf8.UTFMax*len(n), len(b))]), n) {
-			return true
-		}
-	}
-	return false
 }

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"context"
 	"encoding/base64"
 	"encoding/binary"
 	"hash/crc32"
@@ -10,22 +11,63 @@ import (
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 
-// unplaced is the offset of a partition that has not been reached yet, and is to be read from a time.
+// origin is where a reader asked to start.
+type origin struct {
+	Kind originKind
+	// At is an offset, or a time in milliseconds. For fromLatest it is the time of the reader's first call.
+	At int64
+}
+
+type originKind int64
+
+const (
+	fromLatest originKind = iota
+	fromOffset
+	fromTime
+)
+
+// locate finds the origin in a log. If the log has not reached it yet, locate returns the high watermark and false.
+func (o origin) locate(ctx context.Context, l *ledLog, d direction) (offset int64, reached bool, err error) {
+	if o.Kind == fromLatest && d == backwards {
+		return l.watermark, true, nil
+	}
+	offset = o.At
+	if o.Kind != fromOffset {
+		// With fromLatest, the partition could not be read at the first call. It joins with what was written since.
+		offset, err = l.offsetAt(ctx, o.At)
+		if err != nil {
+			return 0, false, err
+		}
+	}
+	if offset < 0 || offset > l.watermark {
+		return l.watermark, o.Kind == fromLatest, nil
+	}
+	return max(offset, l.start), true, nil
+}
+
+// unplaced is an end of a span that is still to be found from the origin.
 const unplaced = -1
 
-// cursor is where a reader has got to. It holds offsets that were below a high watermark, and so is
-// good at any leader.
+// span is the offsets of a partition that a reader has passed, from Low up to but not including High.
+type span struct{ Low, High int64 }
+
+// cursor is where a reader has got to, in both directions. It holds offsets that were at or below a high
+// watermark, and so is good at any leader.
 type cursor struct {
 	topic     metadata.UUID
 	partition int32 // or AllPartitions
-	since     int64 // for the offsets that are unplaced
-	offsets   []int64
+	origin    origin
+	spans     []span
 }
 
 // String encodes the topic id, the numbers as varints, and a checksum.
 func (c *cursor) String() string {
+	numbers := []int64{int64(c.partition), int64(c.origin.Kind), c.origin.At}
+	for _, s := range c.spans {
+		numbers = append(numbers, s.Low, s.High)
+	}
 	b := slices.Clone(c.topic[:])
-	for _, n := range append([]int64{int64(c.partition), c.since}, c.offsets...) {
+	for _, n := range numbers {
 		b = binary.AppendVarint(b, n)
 	}
 	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint32(b, crc32.ChecksumIEEE(b)))
@@ -47,16 +89,24 @@ func parseCursor(text string, t *metadata.Topic) (*cursor, error) {
 		if size <= 0 || n < unplaced {
 			return nil, damaged
 		}
-		numbers, b = append(numbers, n), b[size:]
+		numbers = append(numbers, n)
+		b = b[size:]
 	}
-	if len(numbers) < 3 || numbers[0] >= int64(t.Len()) || numbers[1] < 0 {
+	if len(numbers) < 5 || len(numbers)%2 == 0 {
 		return nil, damaged
 	}
-	c := &cursor{t.ID, int32(numbers[0]), numbers[1], numbers[2:]}
-	if len(c.offsets) > c.width(t) {
+	c := &cursor{topic: t.ID, partition: int32(numbers[0]), origin: origin{originKind(numbers[1]), numbers[2]}}
+	for pair := range slices.Chunk(numbers[3:], 2) {
+		c.spans = append(c.spans, span{pair[0], pair[1]})
+	}
+	if numbers[0] >= int64(t.Len()) || c.origin.At < 0 || len(c.spans) > c.width(t) {
 		return nil, damaged
 	}
-	c.offsets = append(c.offsets, make([]int64, c.width(t)-len(c.offsets))...) // new partitions are read whole
+	added := span{unplaced, unplaced}
+	if c.origin.Kind == fromLatest {
+		added = span{} // all of a new partition is later than the first call
+	}
+	c.widen(t, added)
 	return c, nil
 }
 
@@ -68,5 +118,19 @@ func (c *cursor) width(t *metadata.Topic) int {
 	return 1
 }
 
-// first is the partition of the first offset.
+// widen gives a span to each partition that the cursor covers and that has none yet.
+func (c *cursor) widen(t *metadata.Topic, s span) {
+	c.spans = append(c.spans, slices.Repeat([]span{s}, c.width(t)-len(c.spans))...)
+}
+
+// byPartition returns the spans under the numbers of their partitions.
+func (c *cursor) byPartition() map[int32]span {
+	spans := make(map[int32]span, len(c.spans))
+	for i, s := range c.spans {
+		spans[c.first()+int32(i)] = s
+	}
+	return spans
+}
+
+// first is the partition of the first span.
 func (c *cursor) first() int32 { return max(c.partition, 0) }

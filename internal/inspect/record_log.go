@@ -102,36 +102,55 @@ func (l *ledLog) fetch(ctx context.Context, offset int64, committed bool, wait t
 	return p, kerr.ErrorForCode(p.ErrorCode)
 }
 
+// fatedBatch is a batch with the state of its transaction, which is empty if it is part of none.
+type fatedBatch struct {
+	record.Batch
+	transaction string
+}
+
+// batchesAt returns the batches of one fetch, of which there is at least one.
+func (l *ledLog) batchesAt(ctx context.Context, from int64) ([]fatedBatch, error) {
+	p, err := l.fetch(ctx, from, from < l.stable, fetchWait)
+	if err != nil {
+		return nil, err
+	}
+	var batches []fatedBatch
+	for b, rest, err := record.Split(p.RecordBatches); err == nil; b, rest, err = record.Split(rest) {
+		batches = append(batches, fatedBatch{Batch: b})
+	}
+	if len(batches) == 0 {
+		return nil, errNotYet
+	}
+	fates := stableFates(p.AbortedTransactions)
+	if from >= l.stable {
+		fates, err = l.unstableFates(record.Offset(from), batches[len(batches)-1].NextOffset())
+		if err != nil {
+			return nil, err
+		}
+	}
+	for i, b := range batches {
+		batches[i].transaction = fates.of(b.Batch)
+	}
+	return batches, nil
+}
+
 // visitor is given a record and the state of its transaction, and returns false to leave it unread.
 type visitor func(v record.View, transaction string) bool
 
 // step visits the records of one fetch that lie in [from, to), and returns where to go on. It reports
 // whether the visitor has had enough.
 func (l *ledLog) step(ctx context.Context, from, to int64, visit visitor) (next int64, enough bool, err error) {
-	p, err := l.fetch(ctx, from, from < l.stable, fetchWait)
+	batches, err := l.batchesAt(ctx, from)
 	if err != nil {
 		return from, false, err
 	}
-	var batches []record.Batch
-	for b, rest, err := record.Split(p.RecordBatches); err == nil; b, rest, err = record.Split(rest) {
-		batches = append(batches, b)
-	}
-	if len(batches) == 0 {
-		return from, false, errNotYet
-	}
-	fates := stableFates(p.AbortedTransactions)
-	if from >= l.stable {
-		if fates, err = l.unstableFates(record.Offset(from), batches[len(batches)-1].NextOffset()); err != nil {
-			return from, false, err
-		}
-	}
 	next = from
 	for _, b := range batches {
-		if fate := fates.of(b); !b.Control() {
-			err = l.node.Replicas.Codecs().EachView(b, func(v record.View) bool {
+		if !b.Control() {
+			err = l.node.Replicas.Codecs().EachView(b.Batch, func(v record.View) bool {
 				offset := int64(v.Offset)
 				if offset >= from && offset < to {
-					enough = !visit(v, fate)
+					enough = !visit(v, b.transaction)
 					if next = offset; !enough {
 						next++
 					}

@@ -2,9 +2,9 @@ package inspect
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	// pageBytes is the weight at which a page is full. In base64, it still fits into a query's answer.
-	pageBytes = 1 << 20
 	// searchBytes is what a leader searches in one call, where each record counts for recordCost more
 	// than its key and value. It finishes the fetch that it has begun.
 	searchBytes, recordCost = 32 << 20, 64
@@ -24,181 +22,172 @@ const (
 	hurryAfter, giveUpAfter = 1500 * time.Millisecond, 2500 * time.Millisecond
 )
 
-var errTooSlow = errors.New("reading the partitions before it took too long: pick this one")
+var (
+	errTooSlow       = errors.New("reading the partitions before it took too long: try again, or pick this one")
+	errWatermarkLags = errors.New("the high watermark of its new leader has not caught up yet: try again")
+)
 
 // scanOrder asks a leader for a page of records from some partitions of a topic.
 type scanOrder struct {
-	Topic metadata.UUID
-	From  []position
-	// Since is the time at which to start where the offset is unplaced.
-	Since int64
-	// Latest asks for the last records instead, the newest first.
-	Latest bool
-	Limit  int
-	Search string
+	Topic     metadata.UUID
+	Origin    origin
+	Spans     map[int32]span
+	Direction direction
+	Limit     int
+	Filter    RecordFilter
 }
 
-// reach is how far a partition has been read. Next is the place to go on from, even with a Problem.
-type reach struct {
-	Next, End int64
-	Problem   string
-}
-
-// sheet is a page in the making: the records of least rank among all that were offered to it.
-type sheet struct {
-	Records []excerpt
-	Reached map[int32]reach
-	Scanned int
-	full    bool
-}
-
-// wants reports whether a record of that rank could get onto the sheet.
-func (s *sheet) wants(rank int64) bool { return !s.full || rank <= s.Records[len(s.Records)-1].Rank }
-
-// take adds records whose partitions are in Reached. Reading forwards, those that fall off the sheet
-// count as unread.
-func (s *sheet) take(records []excerpt, o *scanOrder) {
-	s.Records = append(s.Records, records...)
-	slices.SortStableFunc(s.Records, func(a, b excerpt) int {
-		return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.Partition, b.Partition))
-	})
-	kept, load := 0, pageLoad{limit: o.Limit}
-	for ; kept < len(s.Records) && !load.full(); kept++ {
-		load.add(&s.Records[kept])
+var scanQuery = query[scanOrder, sheet]{name: "records-scan", answer: func(ctx context.Context, n *Node, o scanOrder) (sheet, error) {
+	if o.Filter.Search != nil {
+		o.Filter.Search = bytes.ToLower(o.Filter.Search)
 	}
-	for _, e := range s.Records[kept:] {
-		if r := s.Reached[e.Partition]; !o.Latest && e.Offset < r.Next {
-			r.Next = e.Offset
-			s.Reached[e.Partition] = r
+	page := sheet{Reached: map[int32]*reach{}}
+	began := time.Now()
+	for _, index := range slices.Sorted(maps.Keys(o.Spans)) {
+		s := scan{order: &o, page: &page, began: began, load: pageLoad{limit: o.Limit}, rank: math.MinInt64}
+		s.Span = o.Spans[index]
+		if err := s.run(ctx, n, index); err != nil {
+			page.Reached[index] = &reach{Span: s.Span, Problem: err.Error()}
+			continue
 		}
+		page.Reached[index] = new(s.reach)
+		page.take(s.found, &o)
 	}
-	s.Records, s.full = slices.Delete(s.Records, kept, len(s.Records)), load.full()
-}
-
-// pageLoad counts records against a page's two limits.
-type pageLoad struct{ limit, count, weight int }
-
-func (l *pageLoad) add(e *excerpt) { l.count, l.weight = l.count+1, l.weight+e.weight() }
-func (l *pageLoad) full() bool     { return l.count >= l.limit || l.weight >= pageBytes }
-
-var scanQuery = query[scanOrder, sheet]{name: "records", answer: func(ctx context.Context, n *Node, o scanOrder) (sheet, error) {
-	s := scan{scanOrder: o, sheet: sheet{Reached: map[int32]reach{}}, needle: bytes.ToLower([]byte(o.Search)), began: time.Now()}
-	for _, at := range o.From {
-		r := reach{Next: at.Offset}
-		found, err := s.partition(ctx, n, at.Partition, &r)
-		if err != nil {
-			r.Problem = err.Error()
-		}
-		s.Reached[at.Partition] = r
-		s.take(found, &o)
-	}
-	return s.sheet, nil
+	return page, nil
 }}
 
-// scan is an order being carried out, one partition at a time.
+// scan carries out an order in one partition.
 type scan struct {
-	scanOrder
-	sheet
-	needle needle
-	began  time.Time
-	spent  int // on searching the present partition
+	reach
+	order *scanOrder
+	// page holds what the partitions before this one have given.
+	page *sheet
+	// began is when the leader began with the order's first partition.
+	began time.Time
+	log   *ledLog
+
+	found []match
+	load  pageLoad
+	// rank is that of the last match, and lastRank that of the last record's own time.
+	rank, lastRank int64
+	// spent counts against the partition's share of searchBytes.
+	spent int
 }
 
-func (s *scan) partition(ctx context.Context, n *Node, index int32, r *reach) ([]excerpt, error) {
-	if s.spent = 0; time.Since(s.began) > giveUpAfter {
-		if r.End = math.MaxInt64; s.Latest {
-			return nil, errTooSlow
-		}
-		return nil, nil
+func (s *scan) run(ctx context.Context, n *Node, index int32) (err error) {
+	if time.Since(s.began) > giveUpAfter {
+		return errTooSlow
 	}
-	l, err := n.openLog(ctx, metadata.PartitionID{Topic: s.Topic, Index: index})
+	s.log, err = n.openLog(ctx, metadata.PartitionID{Topic: s.order.Topic, Index: index})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if r.End = l.watermark; s.Latest {
-		r.Next = l.watermark
-		return s.backwards(ctx, l)
+	s.Start = s.log.start
+	s.Watermark = s.log.watermark
+	if err := s.place(ctx); err != nil {
+		return err
 	}
-	from := r.Next
-	if from == unplaced {
-		if from, err = l.offsetAt(ctx, s.Since); err != nil {
-			return nil, err
-		}
+	switch {
+	case s.order.Direction == backwards && s.Span.Low > s.Watermark:
+		return errWatermarkLags
+	case s.order.Direction == backwards:
+		return s.readDown(ctx, s.Span.Low, s.Start)
+	case s.Span.High == unplaced:
+		return nil
+	case s.order.Direction == skipping:
+		return s.readDown(ctx, s.Watermark, max(s.Span.High, s.Start))
+	default:
+		return s.readUp(ctx, max(s.Span.High, s.Start), s.Watermark)
 	}
-	// A position between the high watermark and the log end stays, as a new leader's watermark may lag.
-	if r.Next = max(from, l.start); from < 0 || from > l.end {
-		r.Next = l.watermark
-	}
-	return s.forwards(ctx, l, r)
 }
 
-func (s *scan) mayGoOn() bool {
-	return time.Since(s.began) < hurryAfter && (len(s.needle) == 0 || s.spent < searchBytes/len(s.From))
+// place finds the span in the log. Its high end stays unplaced until the log has reached the origin.
+func (s *scan) place(ctx context.Context) error {
+	// An unclean election has cut the log. An offset between the high watermark and the log end stays,
+	// as a new leader's watermark may lag.
+	if s.Span.High > s.log.end {
+		s.Span.High = s.Watermark
+	}
+	if s.Span.Low > s.log.end {
+		s.Span.Low = s.Watermark
+	}
+	if s.Span.High != unplaced {
+		return nil
+	}
+	offset, reached, err := s.order.Origin.locate(ctx, s.log, s.order.Direction)
+	if err != nil {
+		return err
+	}
+	if reached {
+		s.Span.High = offset
+	}
+	if s.Span.Low == unplaced && (reached || s.order.Direction == backwards) {
+		s.Span.Low = offset
+	}
+	return nil
 }
 
-func (s *scan) hits(v record.View) bool {
-	s.Scanned++
+func (s *scan) hurried() bool { return time.Since(s.began) >= hurryAfter }
+
+// exhausted reports whether the scan must leave the rest to another call, and sets the horizon if so.
+func (s *scan) exhausted() bool {
+	withinBudget := !s.order.Filter.IsSet() || s.spent < searchBytes/len(s.order.Spans)
+	if withinBudget && !s.hurried() {
+		return false
+	}
+	if s.Scanned > 0 && s.Next != s.Goal {
+		s.Horizon = new(max(s.rank, s.lastRank))
+	}
+	return true
+}
+
+// wants reports whether the next match could get onto the page, if its own time gives it that rank.
+func (s *scan) wants(rank int64) bool { return !s.load.full() && s.page.wants(max(s.rank, rank)) }
+
+// examine charges a record to the budget, and reports whether it meets the filter.
+func (s *scan) examine(v record.View) bool {
 	s.spent += recordCost + len(v.Key) + len(v.Value) + v.HeaderCount
-	return s.needle.inRecord(v)
+	return s.order.Filter.matches(v)
 }
 
-func (s *scan) forwards(ctx context.Context, l *ledLog, r *reach) (found []excerpt, err error) {
-	load, rank := pageLoad{limit: s.Limit}, int64(math.MinInt64)
+// keep adds a match, whose rank is that of its own time.
+func (s *scan) keep(m match) {
+	s.rank = max(s.rank, m.Rank)
+	m.Rank = s.rank
+	s.load.add(&m)
+	s.found = append(s.found, m)
+}
+
+// readUp scans the offsets from low up to high.
+func (s *scan) readUp(ctx context.Context, low, high int64) error {
+	s.Next = low
+	s.Goal = high
 	visit := func(v record.View, transaction string) bool {
-		if load.full() || !s.wants(max(rank, v.Timestamp)) {
+		if !s.wants(v.Timestamp) {
 			return false
 		}
-		if s.hits(v) {
-			e := listDetail().excerpt(l.index, v, transaction)
-			rank = max(rank, v.Timestamp)
-			e.Rank = rank
-			load.add(&e)
-			found = append(found, e)
+		if s.examine(v) {
+			s.keep(match{listDetail().excerpt(s.log.index, v, transaction), v.Timestamp, s.Scanned})
 		}
+		s.Scanned++
+		s.lastRank = v.Timestamp
 		return true
 	}
-	for enough := false; r.Next < r.End && !enough && err == nil; enough = enough || !s.mayGoOn() {
-		r.Next, enough, err = l.step(ctx, r.Next, r.End, visit)
-	}
-	if errors.Is(err, errNotYet) {
-		err = nil // the caller is not at the end, and so asks again
-	}
-	return found, err
-}
-
-// backwards reads ever longer stretches before the high watermark, since neither the sizes of the
-// records nor the gaps between them are known.
-func (s *scan) backwards(ctx context.Context, l *ledLog) (found []excerpt, _ error) {
-	const growth, longestStretch = 4, 1 << 40
-	load, oldest := pageLoad{limit: s.Limit}, int64(math.MaxInt64)
-	for to, span := l.watermark, int64(growth); to > l.start; to, span = to-span, min(span*growth, longestStretch) {
-		var stretch []excerpt
-		visit := func(v record.View, transaction string) bool {
-			if s.hits(v) {
-				stretch = append(stretch[max(0, len(stretch)+1-s.Limit):], listDetail().excerpt(l.index, v, transaction))
-			}
-			return true
+	for s.Next < high {
+		next, enough, err := s.log.step(ctx, s.Next, high, visit)
+		if err != nil && !s.outlasts(err, s.Next > low) {
+			return err
 		}
-		for at := max(to-span, l.start); at < to; {
-			if to < l.watermark && !s.mayGoOn() {
-				return found, nil // without this stretch, whose end is missing
-			}
-			var err error
-			if at, _, err = l.step(ctx, at, to, visit); err != nil {
-				return found, err
-			}
-		}
-		for _, e := range slices.Backward(stretch) {
-			oldest = min(oldest, e.Timestamp)
-			if e.Rank = ^oldest; load.full() || !s.wants(e.Rank) {
-				return found, nil
-			}
-			load.add(&e)
-			found = append(found, e)
-		}
-		if load.full() {
+		s.Next = next
+		if enough || s.Next > low && s.exhausted() {
 			break
 		}
 	}
-	return found, nil
+	return nil
+}
+
+// outlasts reports whether a scan can bear an error. It waits for records that are slow to come from the
+// tier while there is time, and after that it is content if it has got ahead.
+func (s *scan) outlasts(err error, gotAhead bool) bool {
+	return errors.Is(err, errNotYet) && (gotAhead || !s.hurried())
 }

@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -30,23 +29,22 @@ var newsQuery = query[newsOrder, struct{}]{name: "records-wait", answer: func(ct
 	return struct{}{}, err
 }}
 
-// awaitNews returns once there may be records after the cursor, or the wait is over.
-func (c *Cluster) awaitNews(ctx context.Context, at *cursor, except []UnreadPartition, wait time.Duration) {
+// awaitNews returns once a partition may have records past the high watermark that it had, or the wait is over.
+func (c *Cluster) awaitNews(ctx context.Context, topic metadata.UUID, watermarks map[int32]int64, wait time.Duration) {
 	pace := time.NewTimer(min(tailPace, wait))
 	defer pace.Stop()
 	round, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	var asking sync.WaitGroup
-	for leader, positions := range c.byLeader(at) {
-		positions = slices.DeleteFunc(positions, func(p position) bool {
-			return slices.ContainsFunc(except, func(u UnreadPartition) bool { return u.Partition == p.Partition })
-		})
-		if len(positions) > 0 {
-			asking.Go(func() {
-				defer cancel()
-				_, _ = newsQuery.ask(round, c, leader, newsOrder{at.topic, positions, wait}) // the next read reports what is wrong
-			})
+	for leader, led := range byLeader(c.Metadata(), topic, watermarks) {
+		order := newsOrder{Topic: topic, Wait: wait}
+		for index, watermark := range led {
+			order.From = append(order.From, position{index, watermark})
 		}
+		asking.Go(func() {
+			defer cancel()
+			_, _ = newsQuery.ask(round, c, leader, order) // the next read reports what is wrong
+		})
 	}
 	<-round.Done()
 	asking.Wait()

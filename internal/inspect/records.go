@@ -2,14 +2,11 @@ package inspect
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
@@ -19,11 +16,9 @@ const (
 	AllPartitions = -1
 	// maxBrowsedPartitions bounds the work of reading a whole topic, and keeps a cursor within a few KiB.
 	maxBrowsedPartitions = 256
-	// readTimeout is how long a leader has for a read, which may have to decompress 256 MiB.
-	readTimeout = 4 * time.Second
 )
 
-func recordQueries() []served { return []served{scanQuery, newsQuery, recordQuery} }
+func recordQueries() []served { return []served{scanQuery, newsQuery, recordQuery, outcomeQuery} }
 
 // Browse asks for records. They start at the first of Cursor, Time and Offset that is set, and
 // otherwise are the latest.
@@ -34,7 +29,11 @@ type Browse struct {
 	Time      *time.Time
 	Offset    *int64
 	Limit     int
-	Search    string
+	Filter    RecordFilter
+	// Before asks for the records before the cursor instead of those after it.
+	Before bool
+	// Skip asks for the newest records after the start, and skips those that do not fit on the page.
+	Skip bool
 	// Wait waits a while for records, if there are none yet.
 	Wait bool
 }
@@ -43,13 +42,20 @@ type Browse struct {
 type RecordPage struct {
 	Records []Record `json:"records"`
 	Cursor  string   `json:"cursor"`
-	// AtEnd says that each partition is either read to its high watermark or unavailable.
-	AtEnd       bool              `json:"at_end"`
-	Scanned     int               `json:"scanned"`
+	// AtStart and AtEnd say that no partition has records before the cursor, or after it. Both are false
+	// while a partition is unavailable.
+	AtStart bool `json:"at_start"`
+	AtEnd   bool `json:"at_end"`
+	// Scanned counts the records that the cursor has moved past, whether or not they met the filter.
+	Scanned int `json:"scanned"`
+	// Skipped counts the offsets that the cursor has moved past unread.
+	Skipped int64 `json:"skipped"`
+	// Remaining counts the offsets still to be read in the same direction, in the partitions that are available.
+	Remaining   int64             `json:"remaining"`
 	Unavailable []UnreadPartition `json:"unavailable"`
 }
 
-// UnreadPartition is a partition that cannot be read at present. The cursor keeps its place.
+// UnreadPartition is a partition that cannot be read at present. A cursor keeps its place.
 type UnreadPartition struct {
 	Partition int32  `json:"partition"`
 	Message   string `json:"message"`
@@ -65,15 +71,28 @@ func (c *Cluster) Records(ctx context.Context, b Browse) (RecordPage, error) {
 	if err != nil {
 		return RecordPage{}, err
 	}
-	order := scanOrder{Topic: t.ID, Since: at.since, Latest: b.Cursor == "" && b.Time == nil && b.Offset == nil, Limit: b.Limit, Search: b.Search}
-	deadline, page := time.Now().Add(tailWait), c.readPage(ctx, at, order)
-	for order.Latest = false; b.Wait && len(page.Records) == 0 && page.AtEnd && time.Now().Before(deadline); {
-		if c.awaitNews(ctx, at, page.Unavailable, min(tailRound, time.Until(deadline))); ctx.Err() != nil {
+	onwards := forwards
+	if b.Skip {
+		onwards = skipping
+	}
+	order := scanOrder{Topic: t.ID, Origin: at.origin, Direction: onwards, Limit: b.Limit, Filter: b.Filter}
+	if b.Before || b.Cursor == "" && at.origin.Kind == fromLatest {
+		order.Direction = backwards
+	}
+	deadline := time.Now().Add(tailWait)
+	page, watermarks := c.readPage(ctx, at, order)
+	order.Direction = onwards
+	for b.Wait && len(page.Records) == 0 && page.Remaining == 0 && page.Skipped == 0 && time.Now().Before(deadline) {
+		c.awaitNews(ctx, t.ID, watermarks, min(tailRound, time.Until(deadline)))
+		if ctx.Err() != nil {
 			return page, ctx.Err()
 		}
 		scanned := page.Scanned
-		page = c.readPage(ctx, at, order)
+		page, watermarks = c.readPage(ctx, at, order)
 		page.Scanned += scanned
+		if len(page.Unavailable) > 0 {
+			break // the caller must not take the silence for a lack of records
+		}
 	}
 	return page, nil
 }
@@ -90,107 +109,100 @@ func (c *Cluster) topicWith(name string, partition int32) (*metadata.Topic, erro
 	return t, nil
 }
 
+func (b *Browse) origin() origin {
+	switch {
+	case b.Time != nil:
+		return origin{fromTime, max(b.Time.UnixMilli(), 0)}
+	case b.Offset != nil:
+		return origin{fromOffset, *b.Offset}
+	default:
+		return origin{fromLatest, time.Now().UnixMilli()}
+	}
+}
+
 func (b *Browse) start(t *metadata.Topic) (at *cursor, err error) {
 	if b.Cursor == "" {
-		// A partition whose latest records cannot be had now joins in later, with those written from now on.
-		at = &cursor{topic: t.ID, partition: b.Partition, since: time.Now().UnixMilli()}
-		offset := int64(unplaced)
-		if b.Time != nil {
-			at.since = max(b.Time.UnixMilli(), 0)
-		} else if b.Offset != nil {
-			offset = *b.Offset
-		}
-		at.offsets = slices.Repeat([]int64{offset}, at.width(t))
+		at = &cursor{topic: t.ID, partition: b.Partition, origin: b.origin()}
+		at.widen(t, span{unplaced, unplaced})
 	} else if at, err = parseCursor(b.Cursor, t); err != nil {
 		return nil, err
 	}
 	switch {
 	case b.Partition != AllPartitions && b.Partition != at.partition:
 		return nil, fault.Refusal(fault.ErrInvalid, "the cursor was not made for partition %d alone: leave out one of the two", b.Partition)
-	case len(at.offsets) > maxBrowsedPartitions:
+	case len(at.spans) > maxBrowsedPartitions:
 		return nil, fault.Refusal(fault.ErrInvalid, "topic %s has %d partitions, and at most %d can be read together: pick a partition",
 			t.Name, t.Len(), maxBrowsedPartitions)
 	}
 	return at, nil
 }
 
-// byLeader groups a cursor's positions. Those without a leader are under NoNode.
-func (c *Cluster) byLeader(at *cursor) map[config.NodeID][]position {
-	image, groups := c.Metadata(), map[config.NodeID][]position{}
-	for i, offset := range at.offsets {
-		index := at.first() + int32(i)
-		leader := leaderOf(image, metadata.PartitionID{Topic: at.topic, Index: index})
-		groups[leader] = append(groups[leader], position{index, offset})
-	}
-	return groups
-}
-
-func leaderOf(image *metadata.Image, id metadata.PartitionID) config.NodeID {
-	if p := image.Partition(id); p != nil {
-		return p.Leader
-	}
-	return metadata.NoNode
-}
-
-// askLeader is ask with a time limit, and with errors that speak of a partition's leader.
-func askLeader[Q, A any](ctx context.Context, c *Cluster, q query[Q, A], leader config.NodeID, question Q) (answer A, err error) {
-	if leader == metadata.NoNode {
-		return answer, fault.Refusal(quorum.ErrUnreachable, "the partition has no leader: start one of its replicas")
-	}
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
-	defer cancel()
-	answer, err = q.ask(ctx, c, leader, question)
-	if errors.Is(err, quorum.ErrUnreachable) || errors.Is(err, context.DeadlineExceeded) {
-		err = fault.Refusal(quorum.ErrUnreachable, "the partition's leader, broker %d, does not answer: try again once it is back or replaced", leader)
-	} else if err != nil {
-		err = fault.Refusal(quorum.ErrUnreachable, "broker %d cannot read the partition at present: %v", leader, err)
-	}
-	return answer, err
-}
-
-// readPage has all leaders carry out an order, and moves the cursor past the records that it returns.
-func (c *Cluster) readPage(ctx context.Context, at *cursor, order scanOrder) RecordPage {
-	var (
-		mu     sync.Mutex
-		asking sync.WaitGroup
-		all    = sheet{Reached: map[int32]reach{}}
-	)
-	for leader, positions := range c.byLeader(at) {
-		asking.Go(func() {
-			own := order
-			own.From = positions
-			part, err := askLeader(ctx, c, scanQuery, leader, own)
-			mu.Lock()
-			defer mu.Unlock()
-			if err != nil {
-				for _, p := range positions {
-					all.Reached[p.Partition] = reach{Next: p.Offset, Problem: err.Error()}
-				}
-				return
+// scanAll has the leaders of a cursor's partitions carry out an order, and merges what they find.
+func (c *Cluster) scanAll(ctx context.Context, at *cursor, order scanOrder) sheet {
+	parts := inParallel(byLeader(c.Metadata(), at.topic, at.byPartition()), func(leader config.NodeID, spans map[int32]span) (sheet, error) {
+		own := order
+		own.Spans = spans
+		part, err := askLeader(ctx, c, scanQuery, leader, own)
+		if err != nil {
+			part = sheet{Reached: map[int32]*reach{}}
+			for index, s := range spans {
+				part.Reached[index] = &reach{Span: s, Problem: err.Error()}
 			}
-			maps.Copy(all.Reached, part.Reached)
-			all.Scanned += part.Scanned
-			all.take(part.Records, &own)
-		})
+		}
+		return part, nil
+	})
+	all := sheet{Reached: map[int32]*reach{}}
+	for _, part := range parts {
+		maps.Copy(all.Reached, part.Reached)
+		all.take(part.Matches, &order)
 	}
-	asking.Wait()
+	if order.Direction != skipping { // there, a match that was left to a later call would be lost
+		all.cutAtHorizon(order.Direction)
+	}
+	return all
+}
 
-	page := RecordPage{Records: make([]Record, len(all.Records)), AtEnd: true, Scanned: all.Scanned, Unavailable: []UnreadPartition{}}
-	for i := range all.Records {
-		page.Records[i] = all.Records[i].show()
+// readPage carries out an order, and moves the cursor past the records that it returns. It also returns
+// the high watermarks of the partitions that are available.
+func (c *Cluster) readPage(ctx context.Context, at *cursor, order scanOrder) (page RecordPage, watermarks map[int32]int64) {
+	all := c.scanAll(ctx, at, order)
+	page = RecordPage{Records: make([]Record, len(all.Matches)), AtStart: true, AtEnd: true, Unavailable: []UnreadPartition{}}
+	for i := range all.Matches {
+		page.Records[i] = all.Matches[i].show()
 	}
-	if order.Latest {
+	if order.Direction != forwards {
 		slices.Reverse(page.Records)
 	}
-	for i := range at.offsets {
+	watermarks = map[int32]int64{}
+	for i := range at.spans {
 		index := at.first() + int32(i)
 		r := all.Reached[index]
-		if at.offsets[i] = r.Next; r.Problem != "" {
-			page.Unavailable = append(page.Unavailable, UnreadPartition{index, r.Problem})
-		} else if r.Next < r.End {
-			page.AtEnd = false
+		s, skipped := r.settle(order.Direction)
+		at.spans[i] = s
+		page.add(index, r, s)
+		page.Skipped += skipped
+		page.Remaining += r.remaining(order.Direction)
+		if r.Problem == "" {
+			watermarks[index] = r.Watermark
 		}
 	}
 	page.Cursor = at.String()
-	return page
+	return page, watermarks
+}
+
+// add accounts for a partition in which the cursor now has the span s.
+func (p *RecordPage) add(index int32, r *reach, s span) {
+	if r.Problem != "" {
+		p.Unavailable = append(p.Unavailable, UnreadPartition{index, r.Problem})
+		p.AtStart = false
+		p.AtEnd = false
+		return
+	}
+	p.Scanned += r.Scanned
+	low := s.Low
+	if low == unplaced {
+		low = r.Watermark // the origin is still to come
+	}
+	p.AtStart = p.AtStart && low <= r.Start
+	p.AtEnd = p.AtEnd && (s.High == unplaced || s.High >= r.Watermark)
 }
