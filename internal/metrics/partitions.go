@@ -65,7 +65,8 @@ func (s *scrape) partitions(all []partition) {
 		s.gauge("partition_in_sync_replicas", "Size of the ISR, the leader included.", float64(len(p.state.ISR)), l)
 		for _, f := range r.Followers {
 			if lagKnown(f) {
-				s.gauge("partition_follower_lag_records", "Records that the follower lacks.", float64(f.Lag), l.withNumber("follower", int32(f.ID)))
+				s.gauge("partition_follower_lag_records", "Offsets that the follower lacks, transaction markers included.",
+					float64(f.Lag), l.withNumber("follower", int32(f.ID)))
 			}
 		}
 	}

@@ -75,7 +75,7 @@ func (s *scrape) followerLags(led []partition, broker labels) {
 	}
 	for follower, lag := range lags {
 		if !unknown[follower] {
-			s.gauge("broker_follower_lag_records", "Records that the follower lacks, in all partitions that the broker leads.",
+			s.gauge("broker_follower_lag_records", "Offsets that the follower lacks, in all partitions that the broker leads.",
 				float64(lag), broker.withNumber("follower", int32(follower)))
 		}
 	}

@@ -37,7 +37,7 @@ async function send(name, values) {
     topic: topic || undefined,
     partitions: partitionsIn(values.partitions, topic),
   });
-  toast(`Moved ${count(outcome.partitions, 'offset')}. The group is ${count(outcome.lag, 'record')} behind there.`);
+  toast(`Moved ${count(outcome.partitions, 'offset')}. The group is ${count(outcome.lag, 'offset')} behind there.`);
 }
 
 /**

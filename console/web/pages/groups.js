@@ -81,6 +81,6 @@ export default function groupsPage(root, { signal, query }) {
   }
 
   const list = live(signal, (round) => api.get('/groups', { search: search || null, offset, limit }, round), view);
-  const about = 'Lag counts the records in a group’s topics that it has not committed yet.';
+  const about = 'Lag counts the offsets in a group’s topics that it has not committed yet.';
   root.append(pageHead('Groups', about, searchBox('Search groups', search, find)), list);
 }

@@ -29,7 +29,7 @@ async function addPartitions(topic) {
     title: `Add partitions to ${topic}`,
     body: [
       field('Partitions in all', total, `It has ${count(partitions, 'partition')} now. Partitions cannot be removed again.`),
-      notice('warn', 'Producers choose a key’s partition by the number of partitions, which moves many keys to another one from now on. '
+      notice('warn', 'Producers choose a key’s partition by the number of partitions, so this moves many keys to another one. '
         + 'Records that are written already stay where they are. A key’s new records may then be read before its old ones, '
         + 'and compaction will not replace the old ones.'),
     ],
