@@ -49,7 +49,11 @@ func (o origin) locate(ctx context.Context, l *ledLog, d direction) (offset int6
 const unplaced = -1
 
 // span is the offsets of a partition that a reader has passed, from Low up to but not including High.
-type span struct{ Low, High int64 }
+type span struct {
+	Low, High int64
+	// Epoch is the leader epoch in which the offsets were last checked against the log.
+	Epoch int32
+}
 
 // cursor is where a reader has got to, in both directions. It holds offsets that were at or below a high
 // watermark, and so is good at any leader.
@@ -64,7 +68,7 @@ type cursor struct {
 func (c *cursor) String() string {
 	numbers := []int64{int64(c.partition), int64(c.origin.Kind), c.origin.At}
 	for _, s := range c.spans {
-		numbers = append(numbers, s.Low, s.High)
+		numbers = append(numbers, s.Low, s.High, int64(s.Epoch))
 	}
 	b := slices.Clone(c.topic[:])
 	for _, n := range numbers {
@@ -92,17 +96,17 @@ func parseCursor(text string, t *metadata.Topic) (*cursor, error) {
 		numbers = append(numbers, n)
 		b = b[size:]
 	}
-	if len(numbers) < 5 || len(numbers)%2 == 0 {
+	if len(numbers) < 6 || len(numbers)%3 != 0 {
 		return nil, damaged
 	}
 	c := &cursor{topic: t.ID, partition: int32(numbers[0]), origin: origin{originKind(numbers[1]), numbers[2]}}
-	for pair := range slices.Chunk(numbers[3:], 2) {
-		c.spans = append(c.spans, span{pair[0], pair[1]})
+	for three := range slices.Chunk(numbers[3:], 3) {
+		c.spans = append(c.spans, span{Low: three[0], High: three[1], Epoch: int32(three[2])})
 	}
 	if numbers[0] >= int64(t.Len()) || c.origin.At < 0 || len(c.spans) > c.width(t) {
 		return nil, damaged
 	}
-	added := span{unplaced, unplaced}
+	added := span{Low: unplaced, High: unplaced}
 	if c.origin.Kind == fromLatest {
 		added = span{} // all of a new partition is later than the first call
 	}

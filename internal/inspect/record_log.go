@@ -29,6 +29,7 @@ type ledLog struct {
 	node  *Node
 	topic *metadata.Topic
 	index int32
+	epoch int32
 	// The log's bounds when it was opened.
 	start, stable, watermark, end int64
 }
@@ -40,10 +41,12 @@ func (n *Node) openLog(ctx context.Context, id metadata.PartitionID) (*ledLog, e
 	}
 	// A fetch at the very end tells all the bounds and reads nothing. Unlike a consumer's ListOffsets,
 	// it is also answered by a new leader whose high watermark stands still.
-	var err error
-	if l.end, err = l.offsetAt(ctx, replica.LatestOffset); err != nil {
+	latest, err := l.listOffset(ctx, replica.LatestOffset)
+	if err != nil {
 		return nil, err
 	}
+	l.end = latest.Offset
+	l.epoch = latest.LeaderEpoch
 	p, err := l.fetch(ctx, l.end, false, 0)
 	if err != nil {
 		return nil, err
@@ -55,16 +58,36 @@ func (n *Node) openLog(ctx context.Context, id metadata.PartitionID) (*ledLog, e
 
 // offsetAt looks up to the log end, and returns -1 if no record is that late. Only a leader answers.
 func (l *ledLog) offsetAt(ctx context.Context, timestamp int64) (int64, error) {
+	p, err := l.listOffset(ctx, timestamp)
+	return p.Offset, err
+}
+
+func (l *ledLog) listOffset(ctx context.Context, timestamp int64) (p kmsg.ListOffsetsResponseTopicPartition, _ error) {
 	req, asked := kmsg.NewPtrListOffsetsRequest(), kmsg.NewListOffsetsRequestTopicPartition()
 	asked.Partition, asked.Timestamp = l.index, timestamp
 	req.ReplicaID = int32(l.node.Config.ID)
 	req.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: l.topic.Name, Partitions: []kmsg.ListOffsetsRequestTopicPartition{asked}}}
 	resp, err := l.node.Ask(ctx, req)
 	if err != nil {
+		return p, err
+	}
+	p = resp.(*kmsg.ListOffsetsResponse).Topics[0].Partitions[0]
+	return p, kerr.ErrorForCode(p.ErrorCode)
+}
+
+// epochEnd returns the offset from which the log holds only records of later epochs than the given one.
+func (l *ledLog) epochEnd(ctx context.Context, epoch int32) (int64, error) {
+	asked := kmsg.OffsetForLeaderEpochRequestTopicPartition{Partition: l.index, CurrentLeaderEpoch: l.epoch, LeaderEpoch: epoch}
+	req := kmsg.NewPtrOffsetForLeaderEpochRequest()
+	req.Topics = []kmsg.OffsetForLeaderEpochRequestTopic{
+		{Topic: l.topic.Name, Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{asked}},
+	}
+	resp, err := l.node.Ask(ctx, req)
+	if err != nil {
 		return 0, err
 	}
-	p := resp.(*kmsg.ListOffsetsResponse).Topics[0].Partitions[0]
-	return p.Offset, kerr.ErrorForCode(p.ErrorCode)
+	p := resp.(*kmsg.OffsetForLeaderEpochResponse).Topics[0].Partitions[0]
+	return p.EndOffset, kerr.ErrorForCode(p.ErrorCode)
 }
 
 // position is the next offset to read in a partition.

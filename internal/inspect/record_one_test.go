@@ -89,7 +89,7 @@ func TestEveryFieldOfARecordCanBeDownloaded(t *testing.T) {
 		r.want("GET "+firstRecord+"/value", 404, "tombstone")
 		r.want("GET "+firstRecord+"/headers/3", 404, "header 3 is null")
 		r.want("GET "+firstRecord+"/headers/4", 404, "no header 4")
-		r.want("GET "+firstRecord+"/headers/-1", 400, "from 0 up")
+		r.want("GET "+firstRecord+"/headers/-1", 400, "the index must be a whole number")
 		r.want("GET "+firstRecord+"?checksum=0000x000", 400, "8 hex digits")
 		r.want("GET topics/t/partitions/0/records/1/key", 404, "key is null")
 		equal(r, "a name that is not UTF-8", get[inspect.Record](r, "topics/t/partitions/0/records/1").Headers[0].KeyHex, "61ff")

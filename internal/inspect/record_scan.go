@@ -84,6 +84,9 @@ func (s *scan) run(ctx context.Context, n *Node, index int32) (err error) {
 	}
 	s.Start = s.log.start
 	s.Watermark = s.log.watermark
+	if err := s.rewind(ctx); err != nil {
+		return err
+	}
 	if err := s.place(ctx); err != nil {
 		return err
 	}
@@ -99,6 +102,23 @@ func (s *scan) run(ctx context.Context, n *Node, index int32) (err error) {
 	default:
 		return s.readUp(ctx, max(s.Span.High, s.Start), s.Watermark)
 	}
+}
+
+// rewind takes the span back to where an unclean election has cut the log, as a consumer does (KIP-320). The log may have
+// grown past the span since, with records that the reader has not seen.
+func (s *scan) rewind(ctx context.Context) error {
+	if s.Span.Epoch < s.log.epoch && max(s.Span.Low, s.Span.High) > 0 {
+		end, err := s.log.epochEnd(ctx, s.Span.Epoch)
+		if err != nil {
+			return err
+		}
+		if end >= 0 {
+			s.Span.Low = min(s.Span.Low, end)
+			s.Span.High = min(s.Span.High, end)
+		}
+	}
+	s.Span.Epoch = s.log.epoch
+	return nil
 }
 
 // place finds the span in the log. Its high end stays unplaced until the log has reached the origin.

@@ -123,7 +123,7 @@ func (b *Browse) origin() origin {
 func (b *Browse) start(t *metadata.Topic) (at *cursor, err error) {
 	if b.Cursor == "" {
 		at = &cursor{topic: t.ID, partition: b.Partition, origin: b.origin()}
-		at.widen(t, span{unplaced, unplaced})
+		at.widen(t, span{Low: unplaced, High: unplaced})
 	} else if at, err = parseCursor(b.Cursor, t); err != nil {
 		return nil, err
 	}
