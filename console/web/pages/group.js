@@ -5,6 +5,7 @@ import { h } from '../lib/dom.js';
 import { count, number, unknown } from '../lib/format.js';
 import { live } from '../lib/live.js';
 import { href, topicHref } from '../lib/route.js';
+import { userString, userText } from '../lib/text.js';
 import { badge, button, card, empty, notice, pageHead, pager, stats, table } from '../lib/ui.js';
 import { resetDialog } from './group-reset.js';
 import { lagText, stateBadge } from './group-words.js';
@@ -23,12 +24,12 @@ function assigned({ assignments, partition_count: total }) {
 
 /** @param {Schemas['Member']} member */
 function client({ client_id: id, host }) {
-  return [id ? h('strong.clip', { title: id }, id) : h('span.absent', 'no id'), h('p.note.clip', host)];
+  return [id ? h('strong.clip', { title: userString(id) }, userText(id)) : h('span.absent', 'no id'), h('p.note.clip', host)];
 }
 
 /** @param {Schemas['Member']} member */
 function identity({ id, instance_id: instance }) {
-  return [h('code.clip', { title: id }, id), instance && h('p.note.clip', `instance ${instance}`)];
+  return [h('code.clip', { title: userString(id) }, userText(id)), instance && h('p.note.clip', 'instance ', userText(instance))];
 }
 
 /** @type {Column<Schemas['Member']>[]} */
@@ -61,7 +62,7 @@ function partitionColumns({ members, partitions }) {
     { title: 'Log start', class: 'num', cell: (p) => number(p.log_start) },
     { title: 'High watermark', class: 'num', cell: (p) => number(p.high_watermark) },
     { title: 'Lag', class: 'num', cell: (p) => (p.lag === null ? unknown : h('div.lag', number(p.lag), bar(p.lag))) },
-    { title: 'Read by', cell: (p) => h('span.clip', reader(p.member)) },
+    { title: 'Read by', cell: (p) => h('span.clip', userText(reader(p.member))) },
   ];
 }
 
@@ -85,7 +86,7 @@ function summary(group) {
     ['Lag', lagText(group)],
     ['Members', number(group.member_count)],
     ['Protocol', group.type],
-    group.assignor !== '' && ['Assignor', h('small', group.assignor)],
+    group.assignor !== '' && ['Assignor', h('small', userText(group.assignor))],
     ['Coordinator', `Broker ${group.coordinator}`]);
 }
 
@@ -130,6 +131,6 @@ export default function groupPage(root, { signal, query }) {
     card('Offsets', offsetTable(group), pages('offset', group.total)),
     card('Members', memberTable(group), pages('member_offset', group.member_count)),
   ], 1000);
-  const title = [h('a.crumb', { href: href('/groups') }, 'Groups'), name];
+  const title = [h('a.crumb', { href: href('/groups') }, 'Groups'), userText(name)];
   root.append(pageHead(title, null, button('Reset offsets', reset, { class: 'danger' })), page);
 }

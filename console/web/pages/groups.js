@@ -5,6 +5,7 @@ import { h } from '../lib/dom.js';
 import { count, number } from '../lib/format.js';
 import { live } from '../lib/live.js';
 import { href, remember } from '../lib/route.js';
+import { userString, userText } from '../lib/text.js';
 import { card, empty, notice, pageHead, pager, searchBox, table } from '../lib/ui.js';
 import { lagText, stateBadge } from './group-words.js';
 
@@ -12,7 +13,12 @@ const limit = 50;
 
 /** @param {Schemas['GroupSummary']} group */
 function nameLink({ name }) {
-  return h('a.clip', { href: href('/group', { name }), title: name }, name || h('span.absent', 'no name'));
+  return h('a.clip', { href: href('/group', { name }), title: userString(name) }, name ? userText(name) : h('span.absent', 'no name'));
+}
+
+/** @param {Schemas['GroupSummary']} group */
+function protocolCell({ type, protocol_type: protocol }) {
+  return h('span.clip', type, !['', 'consumer'].includes(protocol) && [' (', userText(protocol), ')']);
 }
 
 /**
@@ -32,7 +38,7 @@ function lagCell(group) {
 const columns = [
   { title: 'Name', cell: nameLink },
   { title: 'State', cell: stateBadge },
-  { title: 'Protocol', cell: (g) => h('span.clip', g.type, !['', 'consumer'].includes(g.protocol_type) && ` (${g.protocol_type})`) },
+  { title: 'Protocol', cell: protocolCell },
   { title: 'Members', class: 'num', cell: (g) => number(g.member_count) },
   { title: 'Topics', class: 'num', cell: (g) => number(g.topic_count) },
   { title: 'Lag', class: 'num', cell: lagCell },
@@ -45,7 +51,7 @@ const columns = [
  */
 function nothing(search, incomplete) {
   if (incomplete) return empty('The groups are not known', 'They appear here once their coordinators answer.');
-  if (search) return empty('No group matches', `No group has “${search}” in its name.`);
+  if (search) return empty('No group matches', `No group has “${userString(search)}” in its name.`);
   const example = h('code', 'kserve consume TOPIC --group NAME');
   return empty('No groups yet', 'A group appears here once a consumer joins it or commits an offset.', example);
 }
