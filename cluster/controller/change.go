@@ -60,8 +60,8 @@ func (c *change) recordElection() {
 	c.Elections.AwaitsAll = false
 	if c.election.Unclean() {
 		outdated := func(e metadata.Election) bool { return e.Leader == c.Leader || !c.HasReplica(e.Leader) }
-		kept := slices.DeleteFunc(slices.Clone(c.Unclean), outdated)
-		c.Unclean = append(kept, metadata.Election{Kind: c.election, Leader: c.Leader, Epoch: c.LeaderEpoch})
+		c.Unclean = slices.DeleteFunc(slices.Clone(c.Unclean), outdated)
+		c.Unclean = append(c.Unclean, metadata.Election{Kind: c.election, Leader: c.Leader, Epoch: c.LeaderEpoch})
 	}
 }
 
