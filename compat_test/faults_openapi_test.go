@@ -196,6 +196,8 @@ func (a *describedAPI) inspects(shell *manual.Shell) {
 		{204, "PATCH" + v1 + `topics/%s/configs {"set":{"retention.bytes":"1000"},"delete":["retention.ms"]}`},
 		{201, "POST" + v1 + `topics/%s/records {"key":"a"}`},
 		{200, "GET" + v1 + "topics/%s/records?from=earliest"},
+		{200, "GET" + v1 + "topics/%s/records?offset=0&key=a&skip=true"},
+		{200, "GET" + v1 + "topics/%s/outcomes?records=0:0"},
 		{200, "GET" + v1 + "topics/%s/partitions/0/records/0"},
 		{200, "GET" + v1 + "topics/%s/partitions/0/records/0/value"},
 		{200, "GET" + v1 + "topics/%s/partitions/0/records/0/key"},

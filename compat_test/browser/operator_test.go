@@ -54,7 +54,7 @@ func TestConsoleFromANewTopicThroughAFailoverToAReset(t *testing.T) {
 	p.Shot("records")
 	p.Fill("Search", "KETTLE")
 	p.Click("Show")
-	p.See("1 record, oldest first")
+	p.See("1 found in", "newest first")
 	p.Click("Open offset 7 of partition 0")
 	p.SeeIn("dialog", "JSON", `"id": 12345678901234567890`, "origin", "shop")
 	p.Shot("record")

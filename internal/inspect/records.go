@@ -102,7 +102,7 @@ func (c *Cluster) topicWith(name string, partition int32) (*metadata.Topic, erro
 	t := c.Metadata().TopicNamed(name)
 	switch {
 	case t == nil:
-		return nil, fault.Refusal(fault.ErrNotFound, "there is no topic %.250q: /api/v1/topics lists them", name)
+		return nil, fault.Refusal(fault.ErrNotFound, "there is no topic %.250q: check the name in the list of topics", name)
 	case partition >= t.Len():
 		return nil, fault.Refusal(fault.ErrNotFound, "topic %s has no partition %d: its partitions are 0 to %d", name, partition, t.Len()-1)
 	}

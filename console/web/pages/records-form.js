@@ -36,7 +36,8 @@ export function recordsForm(query, partitions, chosen) {
   const from = select({ name: 'from', value: start, onchange: chosen }, starts);
   const offset = input('offset', { class: 'short', type: 'number', min: 0, required: true, value: query.get('offset') ?? 0 });
   const givenTime = parseTime(query.get('time') ?? String(Date.now() - hour));
-  const time = input('time', { class: 'record-time', required: true, title: timeHelp, value: givenTime ? timeText(givenTime) : query.get('time') });
+  const time = input('time', { class: 'record-time', required: true, title: timeHelp });
+  time.value = givenTime ? timeText(givenTime) : query.get('time') ?? '';
   const key = input('key');
   const keyAs = select({ name: 'key_as', value: query.get('key_as') }, [['', 'Text'], ['hex', 'Hex']]);
   const header = input('header');
