@@ -38,7 +38,8 @@ func TestBrokerThatIsCutOffReportsNothingThatMayBeStale(t *testing.T) {
 			"partition_in_sync_replicas": 2, "broker_leaders": 1, of("broker_replicas", "broker", deposed): 1,
 			of("node_up", "node", deposed): 1, of("quorum_has_leader", "node", deposed): 0,
 			// The new leader has never heard how much it has.
-			of("partition_follower_lag_records", "follower", deposed): absent, of("broker_follower_lag_records", "follower", deposed): absent,
+			of("partition_follower_lag_records", "follower", deposed): absent,
+			of("broker_follower_lag_records", "follower", deposed):    absent,
 		}
 		for _, name := range []string{
 			"broker_leaders", "partition_high_watermark_offset", "broker_follower_lag_records", "isr_shrinks_total",
@@ -60,7 +61,9 @@ func TestBrokerThatHasNotRegisteredReportsNoZeros(t *testing.T) {
 		check(r.t, r.Controllers()[0].Kill())
 		check(r.t, b.Heal())
 		want := sums{of("node_up", "node", b): 1}
-		for _, name := range []string{"broker_replicas", "broker_failed_replicas", "broker_size_bytes", "broker_leaders", "tier_failing_replicas"} {
+		for _, name := range []string{
+			"broker_replicas", "broker_failed_replicas", "broker_size_bytes", "broker_leaders", "tier_failing_replicas",
+		} {
 			want[of(name, "broker", b)] = absent
 		}
 		r.await("it waits for the controller", want)

@@ -82,7 +82,9 @@ func (s *story) change(edit func(*metadata.Partition)) {
 // elect gives every partition a leader that is alone in the ISR, recorded as the controller would.
 func (s *story) elect(leader config.NodeID, kind metadata.ElectionKind) {
 	s.change(func(p *metadata.Partition) {
-		*p = metadata.Partition{ID: p.ID, Replicas: p.Replicas, Leader: leader, LeaderEpoch: p.LeaderEpoch + 1, ISR: ids{leader}, Unclean: p.Unclean}
+		*p = metadata.Partition{
+			ID: p.ID, Replicas: p.Replicas, Leader: leader, LeaderEpoch: p.LeaderEpoch + 1, ISR: ids{leader}, Unclean: p.Unclean,
+		}
 		p.Elections.Last = kind
 		if kind.Unclean() {
 			p.Unclean = append(slices.Clone(p.Unclean), metadata.Election{Kind: kind, Leader: leader, Epoch: p.LeaderEpoch})
