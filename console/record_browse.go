@@ -103,7 +103,8 @@ func readFilter(query url.Values) (f inspect.RecordFilter, err error) {
 // readStart sets where the records begin. It needs the other fields of b.
 func readStart(r *http.Request, b *inspect.Browse) (err error) {
 	query := r.URL.Query()
-	given := slices.DeleteFunc([]string{"offset", "time", "cursor", "before", "from"}, func(name string) bool { return query.Get(name) == "" })
+	starts := []string{"offset", "time", "cursor", "before", "from"}
+	given := slices.DeleteFunc(starts, func(name string) bool { return query.Get(name) == "" })
 	if len(given) > 1 {
 		return refuse(http.StatusBadRequest, "query parameters %s each say where to start: give one of them", strings.Join(given, " and "))
 	}
@@ -112,7 +113,8 @@ func readStart(r *http.Request, b *inspect.Browse) (err error) {
 		b.Cursor = query.Get("cursor")
 	case query.Get("before") != "":
 		if b.Wait || b.Skip {
-			return refuse(http.StatusBadRequest, "query parameters wait and skip are for newer records: leave them out, or give cursor for before")
+			return refuse(http.StatusBadRequest,
+				"query parameters wait and skip are for newer records: leave them out, or give cursor for before")
 		}
 		b.Cursor = query.Get("before")
 		b.Before = true
@@ -147,7 +149,8 @@ func (s *Server) showOutcomes(w http.ResponseWriter, r *http.Request) error {
 	query := r.URL.Query()
 	addresses := strings.Split(query.Get("records"), ",")
 	if len(addresses) > maxRecords {
-		return refuse(http.StatusBadRequest, "query parameter records names %d records: ask for at most %d at once", len(addresses), maxRecords)
+		return refuse(http.StatusBadRequest,
+			"query parameter records names %d records: ask for at most %d at once", len(addresses), maxRecords)
 	}
 	offsets := map[int32][]int64{}
 	for _, address := range addresses {
@@ -155,7 +158,8 @@ func (s *Server) showOutcomes(w http.ResponseWriter, r *http.Request) error {
 		partition, badPartition := strconv.ParseUint(before, 10, 31)
 		offset, badOffset := strconv.ParseUint(after, 10, 63)
 		if badPartition != nil || badOffset != nil {
-			return refuse(http.StatusBadRequest, "query parameter records must list partitions and offsets, like 0:17,2:5, not %.40q", address)
+			return refuse(http.StatusBadRequest,
+				"query parameter records must list partitions and offsets, like 0:17,2:5, not %.40q", address)
 		}
 		offsets[int32(partition)] = append(offsets[int32(partition)], int64(offset))
 	}

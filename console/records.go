@@ -22,7 +22,8 @@ func (s *Server) rationed(serve func(http.ResponseWriter, *http.Request) error) 
 	return func(w http.ResponseWriter, r *http.Request) error {
 		defer s.recordCalls.Add(-1)
 		if s.recordCalls.Add(1) > maxRecordCalls {
-			return refuse(http.StatusConflict, "%d calls are reading or writing records, which is the limit: stop a live tail, or try again", maxRecordCalls)
+			return refuse(http.StatusConflict,
+				"%d calls are reading or writing records, which is the limit: stop a live tail, or try again", maxRecordCalls)
 		}
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()

@@ -64,7 +64,8 @@ func TestConsoleFindsRecordsAndCountsThem(t *testing.T) {
 		p.Shot("records-found")
 
 		p.Resize(browser.Narrow)
-		p.Await(`[document.documentElement, ...document.querySelectorAll('.scroll, td .line')].every((e) => e.scrollWidth <= e.clientWidth)`)
+		p.Await(`[document.documentElement, ...document.querySelectorAll('.scroll, td .line')]
+			.every((e) => e.scrollWidth <= e.clientWidth)`)
 		p.Eval(`document.querySelector('td.record-key').click() ?? null`, new(any))
 		p.SeeIn("dialog", "k50007")
 		p.Press(kb.Escape)

@@ -78,14 +78,16 @@ func (c *cursor) String() string {
 }
 
 func parseCursor(text string, t *metadata.Topic) (*cursor, error) {
-	damaged := fault.Refusal(fault.ErrInvalid, "the cursor is damaged: pass it exactly as the last answer gave it, or start again without one")
+	damaged := fault.Refusal(fault.ErrInvalid,
+		"the cursor is damaged: pass it exactly as the last answer gave it, or start again without one")
 	b, err := base64.RawURLEncoding.DecodeString(text)
 	end := len(b) - crc32.Size
 	if err != nil || end < len(t.ID) || crc32.ChecksumIEEE(b[:end]) != binary.BigEndian.Uint32(b[end:]) {
 		return nil, damaged
 	}
 	if metadata.UUID(b) != t.ID {
-		return nil, fault.Refusal(fault.ErrInvalid, "the cursor belongs to another topic, or to a deleted one of this name: start again without it")
+		return nil, fault.Refusal(fault.ErrInvalid,
+			"the cursor belongs to another topic, or to a deleted one of this name: start again without it")
 	}
 	var numbers []int64
 	for b = b[len(t.ID):end]; len(b) > 0; {

@@ -154,7 +154,8 @@ func TestAPartitionThatCannotBeReadIsNamedAndIsNotTheEnd(t *testing.T) {
 				latest := partial("from=latest", "[in0 in2]")
 				search := partial("search=in1", "[]")
 				partial("wait=true&skip=true&cursor="+latest, "[]")
-				r.want("GET topics/t/outcomes?records=0:0,1:0", 200, `"records":[{"partition":0,"offset":0}],"unavailable":[{"partition":1,`)
+				r.want("GET topics/t/outcomes?records=0:0,1:0", 200,
+					`"records":[{"partition":0,"offset":0}],"unavailable":[{"partition":1,`)
 
 				r.want("DELETE faults", 204, "")
 				r.await("topics/t/records", `"text":"in1"`, `"unavailable":[]`)
@@ -165,4 +166,19 @@ func TestAPartitionThatCannotBeReadIsNamedAndIsNotTheEnd(t *testing.T) {
 			}, kserve.Topic("t", 3, 1))
 		})
 	}
+}
+
+func TestRecordsThatAreDeletedAheadOfAReaderCountAsSkipped(t *testing.T) {
+	run(t, func(r *rig) {
+		client := r.client()
+		writeTo(r, client, 0, time.Now(), "a", "b", "c")
+		cursor := r.browse("from=earliest&limit=1").Cursor
+		r.want(`PATCH topics/t/configs {"set":{"retention.ms":"60000"}}`, 204, "")
+		time.Sleep(2 * time.Minute)
+		writeTo(r, client, 0, time.Now(), "d")
+		for _, query := range []string{"cursor=", "skip=true&cursor="} {
+			page := r.browse(query + cursor)
+			equal(r, query, fmt.Sprint(values(page), page.Scanned, page.Skipped, page.AtEnd), "[d] 1 2 true")
+		}
+	}, kserve.Topic("t", 1, 1), kserve.Set("log.retention.check.interval.ms", "1000"))
 }

@@ -43,7 +43,8 @@ func askLeader[Q, A any](ctx context.Context, c *Cluster, q query[Q, A], leader 
 	defer cancel()
 	answer, err = q.ask(ctx, c, leader, question)
 	if errors.Is(err, quorum.ErrUnreachable) || errors.Is(err, context.DeadlineExceeded) {
-		err = fault.Refusal(quorum.ErrUnreachable, "the partition's leader, broker %d, does not answer: try again once it is back or replaced", leader)
+		err = fault.Refusal(quorum.ErrUnreachable,
+			"the partition's leader, broker %d, does not answer: try again once it is back or replaced", leader)
 	} else if err != nil {
 		err = fault.Refusal(quorum.ErrUnreachable, "broker %d cannot read the partition at present: %v", leader, err)
 	}

@@ -52,7 +52,19 @@ func writeAtRandom(r *rig, random *rand.Rand) []written {
 	for _, client := range clients {
 		awaitProducerID(r, client)
 	}
-	for range 60 {
+	end := func(who int) {
+		if who > 0 && states[who] != nil {
+			*states[who] = []string{"committed", "aborted"}[random.IntN(2)]
+			check(r.t, clients[who].EndTransaction(r.t.Context(), *states[who] == "committed"))
+			states[who] = nil
+		}
+	}
+	for round := range 60 {
+		// Only a late transaction may stay open, since compaction and the tier stop before it.
+		if round == 55 {
+			end(1)
+			end(2)
+		}
 		who := random.IntN(len(clients))
 		if states[who] == nil {
 			check(r.t, clients[who].BeginTransaction())
@@ -69,10 +81,8 @@ func writeAtRandom(r *rig, random *rand.Rand) []written {
 			all = append(all, written{rec, states[who]})
 		}
 		check(r.t, clients[who].ProduceSync(r.t.Context(), batch...).FirstErr())
-		if who > 0 && random.IntN(2) == 0 {
-			*states[who] = []string{"committed", "aborted"}[random.IntN(2)]
-			check(r.t, clients[who].EndTransaction(r.t.Context(), *states[who] == "committed"))
-			states[who] = nil
+		if random.IntN(2) == 0 {
+			end(who)
 		}
 	}
 	slices.SortFunc(all, func(a, b written) int {
@@ -224,7 +234,7 @@ func TestALongSearchCountsEachRecordOnceAndKeepsTheOrder(t *testing.T) {
 			if page := r.browse(start + "&key=absent"); page.Remaining == 0 {
 				r.t.Errorf("%s: one call has searched all %d records", start, page.Scanned)
 			}
-			records, scanned := r.pageThrough(start, way, "key=wanted", func() int { return 60 })
+			records, scanned := r.pageThrough(start, way, "key=wanted", func() int { return 500 })
 			equal(r, start, places(records), fmt.Sprint(want))
 			equal(r, start+", records scanned", scanned, fmt.Sprint(total))
 		}

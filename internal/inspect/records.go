@@ -139,7 +139,8 @@ func (b *Browse) start(t *metadata.Topic) (at *cursor, err error) {
 
 // scanAll has the leaders of a cursor's partitions carry out an order, and merges what they find.
 func (c *Cluster) scanAll(ctx context.Context, at *cursor, order scanOrder) sheet {
-	parts := inParallel(byLeader(c.Metadata(), at.topic, at.byPartition()), func(leader config.NodeID, spans map[int32]span) (sheet, error) {
+	led := byLeader(c.Metadata(), at.topic, at.byPartition())
+	parts := inParallel(led, func(leader config.NodeID, spans map[int32]span) (sheet, error) {
 		own := order
 		own.Spans = spans
 		part, err := askLeader(ctx, c, scanQuery, leader, own)

@@ -36,7 +36,7 @@ function recordsTable({ topic, records, backwards, tailing }) {
     { title: 'Time', class: 'fit figures muted', cell: (r) => dateTime(r.timestamp) },
     { title: 'Key', class: 'record-key', cell: (r) => preview(r.key) },
     { title: 'Value', class: 'rest', cell: valueCell },
-    { title: 'Size', class: 'num fit muted record-size', cell: (r) => bytes(r.value?.size) },
+    { title: 'Size', class: 'num fit muted', cell: (r) => bytes(r.value?.size) },
   ];
   return table('Records', columns, backwards || tailing ? records.toReversed() : records, placeOf, open);
 }
