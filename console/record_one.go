@@ -33,7 +33,8 @@ func recordAddress(r *http.Request) (a inspect.RecordAddress, _ error) {
 	}
 	checksum := r.URL.Query().Get("checksum")
 	if checksum != "" && (len(checksum) != 8 || strings.Trim(checksum, "0123456789abcdef") != "") {
-		return a, refuse(http.StatusBadRequest, "query parameter checksum must be the 8 hex digits that the record came with, not %.40q", checksum)
+		return a, refuse(http.StatusBadRequest,
+			"query parameter checksum must be the 8 hex digits that the record came with, not %.40q", checksum)
 	}
 	partition, err := pathNumber(r, "partition")
 	return inspect.RecordAddress{Topic: r.PathValue("topic"), Partition: partition, Offset: int64(offset), Checksum: checksum}, err

@@ -164,7 +164,9 @@ func catchDownloads(p *browser.Page) {
 	p.Await(`(() => {
 		let blob;
 		URL.createObjectURL = (content) => { blob = content; return 'blob:caught'; };
-		HTMLAnchorElement.prototype.click = async function () { saved.push(this.download + ' ' + new Uint8Array(await blob.arrayBuffer())); };
+		HTMLAnchorElement.prototype.click = async function () {
+			saved.push(this.download + ' ' + new Uint8Array(await blob.arrayBuffer()));
+		};
 		return window.saved = [];
 	})()`)
 }
@@ -201,7 +203,8 @@ func TestConsoleMarksInvisibleCharactersAndLeavesRealTextAlone(t *testing.T) {
 	p.SeeIn("tr", "payZWSPment␣", "RLO")
 	// The key stands to the left of its value, although both are written from right to left.
 	p.Await(`(() => {
-		const letters = [...document.querySelectorAll('td .verbatim')].flatMap((e) => [...e.childNodes]).filter((n) => /^[אב]$/.test(n.data));
+		const letters = [...document.querySelectorAll('td .verbatim')].flatMap((e) => [...e.childNodes])
+			.filter((n) => /^[אב]$/.test(n.data));
 		const [key, value] = letters.map((n) => { const r = new Range(); r.selectNode(n); return r.getBoundingClientRect().x; });
 		return key < value;
 	})()`)
@@ -229,4 +232,19 @@ func TestConsoleMarksInvisibleCharactersAndLeavesRealTextAlone(t *testing.T) {
 			t.Errorf("%+q is shown as %+q, want %+q", text, got, want)
 		}
 	}
+}
+
+func TestConsoleMarksInvisibleCharactersInIDs(t *testing.T) {
+	c := startConsole(t, "--topic=orders:1:1", "offsets.topic.num.partitions=1", "group.initial.rebalance.delay.ms=0")
+	c.call(t, http.MethodPost, "/topics/orders/records", `{"value":"paid"}`)
+	c.join(t, "billing ", "in\u202evoicer")
+	p := c.open(t, "#/groups")
+	p.Click("billing␣")
+	p.SeeIn("h1", "billing␣")
+	p.SeeIn("tr", "inRLOvoicer")
+	p.Await(`!document.body.innerText.includes('\u202e')`)
+	p.Click("Clients")
+	p.SeeIn("h1", "Clients")
+	p.SeeIn("tr", "inRLOvoicer")
+	p.Await(`!document.body.innerText.includes('\u202e')`)
 }

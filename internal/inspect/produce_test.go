@@ -27,7 +27,8 @@ func (r *rig) rolesOfFirstPartition() (leader, follower int) {
 
 func TestEachFieldOfANewRecordHasItsOwnEncoding(t *testing.T) {
 	run(t, func(r *rig) {
-		const headers = `"headers":[{"key":"a","value":"10"},{"key":"b","value":"41","encoding":"hex"},{"key":"c","value":"41","encoding":"text"}]`
+		const headers = `"headers":[{"key":"a","value":"10"},` +
+			`{"key":"b","value":"41","encoding":"hex"},{"key":"c","value":"41","encoding":"text"}]`
 		for offset, tc := range []struct{ encodings, want string }{
 			{``, `["1234" "6162" "10" "A" "41"]`},
 			{`"value_encoding":"hex",`, `["1234" "ab" "10" "A" "41"]`},
@@ -44,7 +45,8 @@ func TestEachFieldOfANewRecordHasItsOwnEncoding(t *testing.T) {
 			equal(r, tc.encodings, fmt.Sprintf("%q", fields), tc.want)
 		}
 		r.want(`POST topics/t/records {"headers":[{"key":" a "},{"key":"","value":"","encoding":"hex"}]}`, 201, `"offset":5`)
-		r.want("GET topics/t/partitions/0/records/5", 200, `[{"key":" a ","value":null},{"key":"","value":{"size":0,"truncated":false,"text":""}}]`)
+		r.want("GET topics/t/partitions/0/records/5", 200,
+			`[{"key":" a ","value":null},{"key":"","value":{"size":0,"truncated":false,"text":""}}]`)
 		r.want(`POST topics/t/records {"key":"123","key_encoding":"hex"}`, 400, "the key is not hex")
 		r.want(`POST topics/t/records {"headers":[{"key":"id","value":"x","encoding":"hex"}]}`, 400, `header \"id\" is not hex`)
 		r.want(`POST topics/t/records {"value_encoding":"base64"}`, 400, "the encoding of the value must be text or hex")
