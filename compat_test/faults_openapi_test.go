@@ -73,10 +73,11 @@ func (a *describedAPI) expect(status int, request string, headers ...string) io.
 	if status < http.StatusBadRequest {
 		check(a.t, openapi3filter.ValidateRequest(a.t.Context(), asked))
 	}
-	check(a.t, openapi3filter.ValidateResponse(a.t.Context(), &openapi3filter.ResponseValidationInput{
+	answered := &openapi3filter.ResponseValidationInput{
 		RequestValidationInput: asked, Status: status, Header: resp.Header, Body: resp.Body, Options: options,
-	}))
-	return resp.Body
+	}
+	check(a.t, openapi3filter.ValidateResponse(a.t.Context(), answered))
+	return answered.Body // which holds a copy, if the validation has read it
 }
 
 // onEveryRoute makes a request of each operation that describes the status.
