@@ -34,6 +34,17 @@ function startOf({ from, offset, time }) {
   return from === 'time' ? { time } : { from };
 }
 
+/**
+ * joined appends newer records. An offset that comes again means that the log was truncated, and so the records that were
+ * read from there on are gone.
+ * @param {Schemas['Record'][]} older
+ * @param {Schemas['Record'][]} newer
+ */
+function joined(older, newer) {
+  const firstOffsets = new Map(newer.toReversed().map((record) => [record.partition, record.offset]));
+  return [...older.filter((record) => record.offset < (firstOffsets.get(record.partition) ?? Infinity)), ...newer];
+}
+
 /** A Reader reads from where the form's choices say. From the latest records it goes backwards, unless it tails. */
 export class Reader {
   /** @type {Schemas['Record'][]} The oldest is first. */
@@ -118,7 +129,7 @@ export class Reader {
     const start = this.page ? { [backwards ? 'before' : 'cursor']: this.page.cursor } : startOf(choices);
     const page = await api.get('/topics/{topic}/records',
       { topic, partition: choices.partition || null, limit, skip: this.tailing, ...start, ...filterOf(choices) }, signal);
-    this.records = backwards ? [...page.records, ...this.records].slice(0, maxShown) : [...this.records, ...page.records].slice(-maxShown);
+    this.records = backwards ? [...page.records, ...this.records].slice(0, maxShown) : joined(this.records, page.records).slice(-maxShown);
     this.found += page.records.length;
     this.scanned += page.scanned;
     this.skipped += page.skipped;
