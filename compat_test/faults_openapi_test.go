@@ -169,6 +169,8 @@ func (a *describedAPI) inspects(shell *manual.Shell) {
 		{201, "POST" + v1 + `topics {"name":"new","partitions":2,"replication_factor":1,"configs":{"retention.ms":"-1"}}`},
 		{409, "POST" + v1 + `topics {"name":"new"}`},
 		{200, "POST" + v1 + `topics/new/partitions {"partitions":3}`},
+		{404, "POST" + v1 + `topics/none/partitions {"partitions":3}`},
+		{409, "POST" + v1 + `topics/__consumer_offsets/partitions {"partitions":60}`},
 		{201, "POST" + v1 + `topics/new/records {"partition":0,"key":"00","value":"ff","encoding":"hex","headers":[{"key":"a","value":"62"}]}`},
 		{200, "GET" + v1 + "cluster"},
 		{200, "GET" + v1 + "identity"},
