@@ -43,9 +43,9 @@ func TestTheFaultsPage(t *testing.T) {
 	blocks, shell := pageBlocks(t, "docs/faults.md", 5), manual.NewShell(t)
 	shell.Serve(blocks[0])
 	wantPrinted(t, shell.Run(blocks[1]), `^broker 2 leads orders-0\n(fault 1: kill 2\n){2}all faults are healed\n$`)
-	wantPrinted(t, shell.Run(blocks[2]), `^(fault 2: error NOT_ENOUGH_REPLICAS --api Produce --topic orders --times 3
-fault 3: delay 2s --api Fetch --client-id billing
-fault 4: drop --api OffsetCommit --after --times 1
+	wantPrinted(t, shell.Run(blocks[2]), `^(fault 2: error NOT_ENOUGH_REPLICAS --api Produce --topic orders --times 3 \(on brokers 1, 2, 3\)
+fault 3: delay 2s --api Fetch --client-id billing \(on brokers 1, 2, 3\)
+fault 4: drop --api OffsetCommit --after --times 1 \(on brokers 1, 2, 3\)
 ){2}the cluster is back at its seed\n$`)
 
 	const produce = "echo hello | kserve produce orders"

@@ -103,7 +103,7 @@ func TestATraceBeginsAtOnceAndLastsUntilClose(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer resp.Body.Close()
-		if want := "trace {ClientID:a b API:Fetch Topic:t Internal:true}"; p.asked != want || time.Since(began) != 0 {
+		if want := "trace {ClientID:a b API:Fetch Topic:t Internal:true Errors:false}"; p.asked != want || time.Since(began) != 0 {
 			t.Errorf("asked for %q after %v, want %q at once", p.asked, time.Since(began), want)
 		}
 		time.AfterFunc(time.Hour, s.Close)

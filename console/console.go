@@ -44,6 +44,7 @@ type Process interface {
 
 	Inject(ctx context.Context, want fault.Fault) (fault.Fault, error)
 	Faults() []fault.Fault
+	Actions() []fault.Action
 	Heal(ctx context.Context, id int) error
 	HealAll(ctx context.Context) error
 	Restart(ctx context.Context, id config.NodeID) error

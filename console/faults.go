@@ -14,6 +14,11 @@ type FaultList struct {
 	Faults []fault.Fault `json:"faults"`
 }
 
+// ActionList is the answer to GET /api/v1/actions.
+type ActionList struct {
+	Actions []fault.Action `json:"actions"`
+}
+
 // NewLeader is the body that moves a partition's leader.
 type NewLeader struct {
 	Broker *int32 `json:"broker"`
@@ -21,6 +26,11 @@ type NewLeader struct {
 
 func (s *Server) listFaults(w http.ResponseWriter, _ *http.Request) error {
 	reply(w, http.StatusOK, FaultList{append([]fault.Fault{}, s.process.Faults()...)}) // never null
+	return nil
+}
+
+func (s *Server) listActions(w http.ResponseWriter, _ *http.Request) error {
+	reply(w, http.StatusOK, ActionList{s.process.Actions()})
 	return nil
 }
 

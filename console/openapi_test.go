@@ -50,7 +50,7 @@ func TestTheOpenAPIFileNamesWhatExists(t *testing.T) {
 		reflect.TypeFor[inspect.RecordPage](), reflect.TypeFor[inspect.Produced](), reflect.TypeFor[inspect.GroupList](),
 		reflect.TypeFor[inspect.Group](), reflect.TypeFor[inspect.OffsetReset](), reflect.TypeFor[inspect.ResetOutcome](),
 		reflect.TypeFor[inspect.ClientList](), reflect.TypeFor[inspect.EventList](), reflect.TypeFor[inspect.Export](),
-		reflect.TypeFor[inspect.CommitHold](), reflect.TypeFor[inspect.OutcomeList](), reflect.TypeFor[inspect.PartitionCount](), reflect.TypeFor[PolledTrace](),
+		reflect.TypeFor[inspect.CommitHold](), reflect.TypeFor[ActionList](), reflect.TypeFor[inspect.OutcomeList](), reflect.TypeFor[inspect.PartitionCount](), reflect.TypeFor[PolledTrace](),
 		reflect.TypeFor[ResetOptions](), reflect.TypeFor[Identity](),
 	} {
 		walk.compare(body.Name(), body)

@@ -10,10 +10,16 @@ import (
 	"github.com/kserve-broker/kserve/internal/intercept"
 )
 
+func traceParameters() []string { return []string{"client_id", "api", "topic", "internal", "errors"} }
+
 // beginTrace starts the trace that a request's query describes.
 func (s *Server) beginTrace(w http.ResponseWriter, r *http.Request) (*intercept.Trace, error) {
 	query := r.URL.Query()
 	internal, err := queryFlag(r, "internal")
+	if err != nil {
+		return nil, err
+	}
+	onlyErrors, err := queryFlag(r, "errors")
 	if err != nil {
 		return nil, err
 	}
@@ -22,7 +28,7 @@ func (s *Server) beginTrace(w http.ResponseWriter, r *http.Request) (*intercept.
 		return nil, err
 	}
 	return s.process.Trace(intercept.Filter{
-		ClientID: query.Get("client_id"), API: query.Get("api"), Topic: query.Get("topic"), Internal: internal,
+		ClientID: query.Get("client_id"), API: query.Get("api"), Topic: query.Get("topic"), Internal: internal, Errors: onlyErrors,
 	})
 }
 

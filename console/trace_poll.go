@@ -78,7 +78,7 @@ func (l leasedTrace) end() {
 
 func (s *Server) polledTraceRoutes() []route {
 	return []route{
-		{http.MethodPost, "/api/v1/traces", []string{"client_id", "api", "topic", "internal"}, s.beginPolledTrace},
+		{http.MethodPost, "/api/v1/traces", traceParameters(), s.beginPolledTrace},
 		{http.MethodGet, "/api/v1/traces/{id}", nil, s.pollTrace},
 		{http.MethodDelete, "/api/v1/traces/{id}", nil, s.endPolledTrace},
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -79,6 +80,9 @@ func (b *Broker) produce(ctx context.Context, c *protocol.Call, req *kmsg.Produc
 			if code := w.out.ErrorCode; code == kerr.MessageTooLarge.Code || code == kerr.RecordListTooLarge.Code {
 				c.Warn("refusing a batch that is too large for topic "+t.Name, slog.String("cause", deref(w.out.ErrorMessage)))
 			}
+			if r.silent && w.out.ErrorCode != 0 {
+				c.Explain(silentFailure(t, in, w.out))
+			}
 		}
 	}
 
@@ -94,6 +98,20 @@ func (b *Broker) produce(ctx context.Context, c *protocol.Call, req *kmsg.Produc
 		reply.Close = !r.keepOpen()
 	}
 	return reply
+}
+
+// silentFailure says why the connection of a produce with acks=0 is closed. The topic is nil if it is unknown or denied.
+func silentFailure(t *metadata.Topic, in *kmsg.ProduceRequestTopic, out *kmsg.ProduceResponseTopicPartition) protocol.Cause {
+	cause := protocol.Cause{Code: kerr.NetworkException.Code, Topic: in.Topic}
+	if t != nil {
+		cause.Topic = t.Name
+	}
+	cause.Text = fmt.Sprintf("with acks=0 the connection is closed in place of %s for partition %d",
+		protocol.ErrorName(out.ErrorCode), out.Partition)
+	if out.ErrorMessage != nil {
+		cause.Text += ": " + *out.ErrorMessage
+	}
+	return cause
 }
 
 // produceTopic finds the topic that a request writes to, if it may.

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -93,7 +94,7 @@ func (c *conn) serve(auth Authenticator) {
 	c.serveRequests(stream)
 	if c.login.exchange != nil {
 		if err := c.login.exchange.Abandoned(); err != nil {
-			c.warn("refusing a login", err)
+			c.refuseLogin(kerr.SaslAuthenticationFailed, err)
 			c.observer.Refused(ErrLoginAbandoned)
 		}
 	}

@@ -62,6 +62,7 @@ type Grant struct {
 type LoginError struct {
 	Message string // for the client
 	Cause   error  // for the log
+	User    string // the name that the client claimed, if it got that far
 }
 
 func (e *LoginError) Error() string { return e.Cause.Error() }

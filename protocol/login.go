@@ -79,7 +79,7 @@ func (c *conn) owe() {
 func (c *conn) handshake(req *kmsg.SASLHandshakeRequest) Reply {
 	l, resp := &c.login, kmsg.NewPtrSASLHandshakeResponse()
 	if l.exchange != nil {
-		c.warn("refusing a login", errors.New("a second SaslHandshake came in the middle of a login"))
+		c.refuseLogin(kerr.IllegalSaslState, errors.New("a second SaslHandshake came in the middle of a login"))
 		resp.ErrorCode = kerr.IllegalSaslState.Code
 		return Reply{Body: resp, Close: true}
 	}
@@ -91,7 +91,7 @@ func (c *conn) handshake(req *kmsg.SASLHandshakeRequest) Reply {
 	}
 	if resp.ErrorCode != 0 {
 		if l.mechanism == "" {
-			c.warn("refusing a login", errors.New("this listener has no SASL: take it out of the client's security.protocol"))
+			c.refuseLogin(kerr.IllegalSaslState, errors.New("this listener has no SASL: take it out of the client's security.protocol"))
 		}
 		return Reply{Body: resp}
 	}
@@ -103,7 +103,7 @@ func (c *conn) handshake(req *kmsg.SASLHandshakeRequest) Reply {
 		if renewal {
 			offered = l.mechanism
 		}
-		c.warn("refusing a login", fmt.Errorf("the mechanism %.40q is not offered: use %s", req.Mechanism, offered))
+		c.refuseLogin(kerr.UnsupportedSaslMechanism, fmt.Errorf("the mechanism %.40q is not offered: use %s", req.Mechanism, offered))
 		return Reply{Body: resp, Close: true}
 	}
 	if renewal {
@@ -162,17 +162,30 @@ func (c *conn) serveBareToken() error {
 	return nil
 }
 
+// refuseLogin tells the log and the observer why a login fails with an error code.
+func (c *conn) refuseLogin(code *kerr.Error, err error) {
+	c.warn("refusing a login", err)
+	cause := Cause{Code: code.Code, Text: err.Error()}
+	if refused, ok := errors.AsType[*LoginError](err); ok {
+		cause.User = refused.User
+	}
+	c.call.Explain(cause)
+}
+
 // step advances the login under way, and logs a failure.
 func (c *conn) step(ctx context.Context, token []byte) (answer []byte, lifetime time.Duration, err error) {
 	l := &c.login
 	answer, grant, err := l.exchange.Step(ctx, &c.call, token)
 	if grant != nil && !l.renewedAt.IsZero() && grant.Principal != c.call.Principal {
-		err = &LoginError{"A connection cannot change its user.", fmt.Errorf("the login of %s was renewed as %s", c.call.Principal, grant.Principal)}
+		err = &LoginError{
+			Message: "A connection cannot change its user.",
+			Cause:   fmt.Errorf("the login of %s was renewed as %s", c.call.Principal, grant.Principal),
+		}
 	}
 	switch {
 	case err != nil:
 		l.exchange = nil
-		c.warn("refusing a login", err)
+		c.refuseLogin(kerr.SaslAuthenticationFailed, err)
 		return nil, 0, err
 	case grant == nil:
 		return answer, 0, nil

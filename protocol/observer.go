@@ -20,6 +20,8 @@ type Observer interface {
 	// Answered is called once the answer is ready. The body is nil if there is none, and hungUp says
 	// that the connection is closed in its place.
 	Answered(key kmsg.Key, began time.Duration, body kmsg.Response, hungUp bool)
+	// Explained gives the cause of an error that an answer is about to hold. Any goroutine may call it.
+	Explained(Cause)
 	// Refused gives a reason for ending the connection that no response has held.
 	Refused(cause error)
 	// Closed is the last call.
@@ -30,8 +32,26 @@ type unobserved struct{}
 
 func (unobserved) Asked(kmsg.Key, kmsg.Request) time.Duration            { return 0 }
 func (unobserved) Answered(kmsg.Key, time.Duration, kmsg.Response, bool) {}
+func (unobserved) Explained(Cause)                                       {}
 func (unobserved) Refused(error)                                         {}
 func (unobserved) Closed()                                               {}
+
+// Cause says more of an error than the client is told. It is for the operator, and holds no secret.
+type Cause struct {
+	// Code is that of the error. It is NETWORK_EXCEPTION if the connection is closed in place of an answer.
+	Code int16
+	// These name what the error is about, as far as that is known.
+	Topic, Group, TransactionalID, User string
+
+	Text string
+}
+
+// Explain tells the connection's [Observer] why the request is failing.
+func (c *Call) Explain(cause Cause) {
+	if c.conn != nil {
+		c.conn.observer.Explained(cause)
+	}
+}
 
 // FromPeer reports whether a request is a broker's. Until that has logged in, its word is taken.
 func (c *Call) FromPeer(key kmsg.Key) bool {

@@ -77,5 +77,5 @@ func (e *userExchange) explain(r *sasl.Refusal) error {
 	if r.User != "" {
 		who = fmt.Sprintf("%s as %q", e.mechanism, r.User)
 	}
-	return &protocol.LoginError{Message: r.Message, Cause: fmt.Errorf("%s: %w", who, r)}
+	return &protocol.LoginError{Message: r.Message, User: r.User, Cause: fmt.Errorf("%s: %w", who, r)}
 }

@@ -52,7 +52,7 @@ func (c *faultCommands) inject(want fault.Fault) error {
 	return c.print(got, describeFault(got))
 }
 
-// describeFault writes a fault as the arguments that inject it.
+// describeFault writes a fault as the arguments that inject it. A rule that names no broker says which it acts on.
 func describeFault(f fault.Fault) string {
 	line := fmt.Sprintf("fault %d: %s", f.ID, asOneWord(string(f.Kind)))
 	add := func(given bool, format string, value any) {
@@ -74,8 +74,20 @@ func describeFault(f fault.Fault) string {
 	add(f.ClientID != "", " --client-id %s", asOneWord(f.ClientID))
 	add(f.After, " %s", "--after")
 	add(f.Times != 0, " --times %d", f.Times)
+	add(len(f.ActsOn) > 0 && f.Broker == nil, " (on %s)", describeBrokers(f.ActsOn))
 	add(f.Hits != 0, " (hits: %d)", f.Hits)
 	return line
+}
+
+func describeBrokers(ids []int32) string {
+	if len(ids) == 1 {
+		return fmt.Sprintf("broker %d", ids[0])
+	}
+	var numbers []string
+	for _, id := range ids {
+		numbers = append(numbers, fmt.Sprint(id))
+	}
+	return "brokers " + strings.Join(numbers, ", ")
 }
 
 // faultNode is the argument of a fault that happens to one node.
@@ -136,6 +148,7 @@ type faultMoveLeader struct {
 func (*faultMoveLeader) Help() string { return faultExamples("move-leader orders 0 2") }
 
 func (f *faultMoveLeader) Run(c *faultCommands) error {
+	f.Topic = strings.TrimSpace(f.Topic)
 	if f.Topic == "" || f.Topic == "." || f.Topic == ".." { // a path cannot carry these
 		return fmt.Errorf("%q is no topic's name", f.Topic)
 	}
@@ -152,7 +165,7 @@ type faultRule struct {
 	API      string `name:"api" placeholder:"NAME" help:"Only this API, such as Produce."`
 	Topic    string `placeholder:"NAME" help:"Only requests that name this topic."`
 	ClientID string `placeholder:"ID" help:"Only this client id."`
-	Broker   *int32 `placeholder:"ID" help:"Only on this broker."`
+	Broker   *int32 `placeholder:"ID" help:"Only on this broker (default: every broker of the process)."`
 	Times    int    `placeholder:"N" help:"Heal after N requests (default: last until healed)."`
 	After    bool   `help:"Let the request take effect first."`
 }

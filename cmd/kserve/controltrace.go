@@ -2,12 +2,15 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/kserve-broker/kserve/internal/intercept"
 )
@@ -22,7 +25,7 @@ type traceCommand struct {
 }
 
 func (*traceCommand) Help() string {
-	return `Runs until it is interrupted. It shows no credentials and no records.
+	return `Runs until it is interrupted, also across a restart of the server. It shows no credentials and no records.
 
 Examples:
   kserve trace
@@ -30,18 +33,61 @@ Examples:
   kserve trace --client-id billing --json`
 }
 
+// traceRetryInterval is how often an interrupted trace asks whether its server is back.
+const traceRetryInterval = 250 * time.Millisecond
+
 func (c *traceCommand) Run() error {
-	query := url.Values{"client_id": {c.ClientID}, "api": {c.API}, "topic": {c.Topic}, "internal": {strconv.FormatBool(c.Internal)}}
-	stream, err := c.open(http.MethodGet, "/trace?"+query.Encode(), nil)
+	query := url.Values{
+		"client_id": {c.ClientID}, "api": {c.API}, "topic": {c.Topic},
+		"internal": {strconv.FormatBool(c.Internal)},
+	}
+	path := "/trace?" + query.Encode()
+	stream, err := c.open(http.MethodGet, path, nil)
 	if err != nil {
 		return err
 	}
-	defer stream.Close()
 	fmt.Fprintln(os.Stderr, "tracing; Ctrl-C ends it")
+	for {
+		if err := c.printEvents(stream); err != nil {
+			return err
+		}
+		ended := time.Now()
+		fmt.Fprintln(os.Stderr, "the trace is interrupted; waiting for the server")
+		stream, err = c.reopen(path)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(os.Stderr, "tracing again; any requests from %s to %s are missing\n",
+			ended.Format(time.TimeOnly), time.Now().Format(time.TimeOnly))
+	}
+}
+
+// reopen waits until the server traces again, and says what keeps it from that. It gives up only for want of a token.
+func (c *traceCommand) reopen(path string) (io.ReadCloser, error) {
+	for said := ""; ; {
+		time.Sleep(traceRetryInterval)
+		c.confirmed = false // Another cluster may have taken the address.
+		stream, err := c.open(http.MethodGet, path, nil)
+		if err == nil || errors.Is(err, errNoToken) {
+			return stream, err
+		}
+		if err.Error() != said {
+			said = err.Error()
+			fmt.Fprintln(os.Stderr, "still waiting:", said)
+		}
+	}
+}
+
+// printEvents prints a stream's events, and returns nil when the stream ends.
+func (c *traceCommand) printEvents(stream io.ReadCloser) error {
+	defer stream.Close()
 	for lines := json.NewDecoder(stream); ; {
 		var line json.RawMessage
-		if err := lines.Decode(&line); err != nil {
-			return fmt.Errorf("the trace has ended, most likely because the server has stopped or has come to need a token: %w", err)
+		err := lines.Decode(&line)
+		if _, garbled := errors.AsType[*json.SyntaxError](err); garbled {
+			return fmt.Errorf("the trace is not kserve's: %w: check --http", err)
+		} else if err != nil {
+			return nil
 		}
 		text, err := c.format(line)
 		if err != nil {
@@ -87,8 +133,11 @@ func describeEvent(e intercept.Event) string {
 		line += " topics=" + list(e.Topics)
 	}
 	line += fmt.Sprintf(" %.1fms", e.DurationMS)
-	if len(e.Errors) > 0 {
-		line += " errors=" + list(e.Errors)
+	if failures := e.Failures(); len(failures) > 0 {
+		line += " errors=" + list(failures)
+	}
+	if len(e.NormalSteps) > 0 {
+		line += " steps=" + list(e.NormalSteps)
 	}
 	if e.Fault != 0 {
 		line += fmt.Sprintf(" fault=%d", e.Fault)

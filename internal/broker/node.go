@@ -5,6 +5,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -64,6 +65,8 @@ type Options struct {
 	Support *metadata.Support
 	// Timeline, if set, is told what the node learns of the cluster.
 	Timeline *timeline.Timeline
+	// Roster, if set, has the clients of the broker's earlier runs, and is given those of this one.
+	Roster *traffic.Roster
 }
 
 // Node is one running node.
@@ -182,7 +185,7 @@ func (n *Node) startBroker() error {
 	for _, l := range o.Config.Listeners {
 		listeners = append(listeners, l.Name)
 	}
-	n.meter = traffic.NewMeter(listeners...)
+	n.meter = traffic.NewMeter(cmp.Or(o.Roster, new(traffic.Roster)), n.member.Image, listeners...)
 	n.roles = newRoles(o, replicas, n.member, quorumView{n.quorum, n.store}, handlers.GroupScreen(n.guard.ACLs))
 	n.member.Start(n.roles)
 	return nil

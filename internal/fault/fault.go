@@ -8,6 +8,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -40,7 +41,7 @@ type Fault struct {
 	// ID is given when the fault is injected, and is not used again.
 	ID   int  `json:"id,omitempty"`
 	Kind Kind `json:"kind"`
-	// Broker is the node's id. A rule without one holds on every broker.
+	// Broker is the node's id. A rule without one holds on every broker of this process.
 	Broker *int32 `json:"broker,omitempty"`
 	// From are the nodes that a Cut parts it from. None means all others.
 	From []int32 `json:"from,omitempty"`
@@ -58,7 +59,31 @@ type Fault struct {
 	Times int `json:"times,omitempty"`
 	// Hits is how many it has acted on.
 	Hits int `json:"hits,omitempty"`
+	// ActsOn lists the brokers whose requests the rule acts on. They are all of this process.
+	ActsOn []int32 `json:"acts_on,omitempty"`
 }
+
+// Action is something that a caller may ask of a process, and whether it would be done now. Its JSON form is offered to users.
+type Action struct {
+	// Name is the kind of a node's fault, or one of the names below.
+	Name string `json:"name"`
+	// Broker is the node that it is done to, if there is one.
+	Broker    *int32 `json:"broker,omitempty"`
+	Available bool   `json:"available"`
+	// Reason says why it is not available.
+	Reason string `json:"reason,omitempty"`
+	// Permanent says that it stays unavailable, because of how the process was started.
+	Permanent bool `json:"permanent,omitempty"`
+}
+
+// These name the actions that are no fault of a node.
+const (
+	Restart    = "restart"
+	AddRule    = "rule"
+	MoveLeader = "move-leader"
+	Reset      = "reset"
+	ForceReset = "force-reset"
+)
 
 // Duration is written as text, such as 250ms.
 type Duration time.Duration
@@ -68,7 +93,7 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d)
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(string(text))
+	parsed, err := time.ParseDuration(strings.TrimSpace(string(text)))
 	if err != nil {
 		return fmt.Errorf("%.40q is no duration: write it as 250ms or 2s", text)
 	}

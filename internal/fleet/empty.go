@@ -10,11 +10,8 @@ import (
 
 // restartEmpty ends every fault, and restarts all nodes without their partitions' logs. The metadata
 // stays, so topics keep their ids and leader epochs only rise. It returns once every partition has a
-// leader and a full ISR. The caller is inside [Fleet.exclusively].
+// leader and a full ISR. The caller is inside [Fleet.exclusively], and has the whole cluster.
 func (f *Fleet) restartEmpty(ctx context.Context) error {
-	if !f.wholeCluster {
-		return fault.Refusal(fault.ErrConflict, "a reset needs the whole cluster in one process, as with --brokers, but this node was started with --voters")
-	}
 	if err := f.checkStarted(); err != nil {
 		return err
 	}
@@ -38,6 +35,7 @@ func (f *Fleet) restartEmpty(ctx context.Context) error {
 	})
 	statuses := f.lastTransactions()
 	for _, m := range f.members {
+		m.roster.Forget()
 		m.config.Transactions.ResetBelow = f.Metadata().Counters.NextProducerID
 		m.config.Transactions.BeforeReset = statuses
 	}
@@ -50,7 +48,7 @@ func (f *Fleet) restartEmpty(ctx context.Context) error {
 }
 
 // holdClients makes clients wait until release is called, across any restart. Ask and replication go
-// on. It does nothing where nodes cannot be told from clients, as restartEmpty refuses there.
+// on. It does nothing where nodes cannot be told from clients.
 func (f *Fleet) holdClients() (release func()) {
 	f.board.BarClients(f.wholeCluster)
 	return func() { f.board.BarClients(false) }

@@ -29,7 +29,7 @@ func (f *Fleet) Inject(ctx context.Context, want fault.Fault) (got fault.Fault, 
 		got, err = f.inject(ctx, want, m)
 		return err
 	})
-	return detached(got), err
+	return f.listed(got), err
 }
 
 func (f *Fleet) inject(ctx context.Context, want fault.Fault, m *member) (fault.Fault, error) {
@@ -58,13 +58,12 @@ func (f *Fleet) inject(ctx context.Context, want fault.Fault, m *member) (fault.
 	if err := f.checkStarted(); err != nil {
 		return fault.Fault{}, err
 	}
-	r, absent := f.running(m)
-	if r == nil && (endsRun(want) || want.Kind == fault.Pause) {
-		return fault.Fault{}, fault.Refusal(fault.ErrConflict, "cannot %s node %d: %v", want.Kind, m.config.ID, absent)
+	if err := f.checkRuns(want, m); err != nil {
+		return fault.Fault{}, err
 	}
 	f.lastFaultID++
 	f.logger.Info("injecting a fault", "id", want.ID, "kind", string(want.Kind), "node", int(m.config.ID))
-	handOver := absent == nil
+	handOver := f.awake(m)
 	f.enforce(append(f.nodeFaults(), want))
 	if !endsRun(want) {
 		return want, nil
@@ -84,7 +83,9 @@ func (m *member) suffers(f fault.Fault) bool { return config.NodeID(*f.Broker) =
 
 func findSame(inForce []fault.Fault, want fault.Fault) (fault.Fault, bool) {
 	for _, other := range inForce {
-		want.ID, want.Hits = other.ID, other.Hits
+		want.ID = other.ID
+		want.Hits = other.Hits
+		want.ActsOn = other.ActsOn
 		if want.Times == 0 && reflect.DeepEqual(want, other) {
 			return other, true
 		}
@@ -101,11 +102,33 @@ func detached(f fault.Fault) fault.Fault {
 	return f
 }
 
+// listed returns a fault as users see it.
+func (f *Fleet) listed(one fault.Fault) fault.Fault {
+	one = detached(one)
+	switch {
+	case !one.Kind.IsRule():
+	case one.Broker != nil:
+		one.ActsOn = []int32{*one.Broker}
+	default:
+		one.ActsOn = f.brokerIDs()
+	}
+	return one
+}
+
+func (f *Fleet) brokerIDs() (ids []int32) {
+	for _, m := range f.members {
+		if m.config.IsBroker {
+			ids = append(ids, int32(m.config.ID))
+		}
+	}
+	return ids
+}
+
 // Faults lists those in force, oldest first.
 func (f *Fleet) Faults() []fault.Fault {
 	all := append(f.nodeFaults(), f.point.Rules()...)
 	for i := range all {
-		all[i] = detached(all[i])
+		all[i] = f.listed(all[i])
 	}
 	slices.SortFunc(all, func(a, b fault.Fault) int { return cmp.Compare(a.ID, b.ID) })
 	return all

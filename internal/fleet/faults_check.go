@@ -2,22 +2,34 @@ package fleet
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 
+// nodeKinds are the faults that happen to one node.
+var nodeKinds = []fault.Kind{fault.Stop, fault.Kill, fault.Pause, fault.Cut, fault.CutClients, fault.Hold, fault.FillDisk}
+
+func needsBroker(kind fault.Kind) bool {
+	return kind.IsRule() || kind == fault.Hold || kind == fault.CutClients
+}
+
 // check refuses a fault that this fleet could not have in any state. It returns the fault in its
 // normal form, and the node that it names. What a rule matches and does is left to package intercept.
 func (f *Fleet) check(want fault.Fault) (fault.Fault, *member, error) {
 	want = detached(want)
+	want.Kind = fault.Kind(strings.TrimSpace(string(want.Kind)))
 	slices.Sort(want.From)
 	want.From = slices.Compact(want.From)
-	if err := checkFields(want); err != nil || want.Broker == nil {
+	if err := checkFields(want); err != nil {
 		return want, nil, err
 	}
+	if want.Broker == nil {
+		return want, nil, f.checkHasBroker()
+	}
 	find := f.member
-	if want.Kind.IsRule() || want.Kind == fault.Hold || want.Kind == fault.CutClients {
+	if needsBroker(want.Kind) {
 		find = f.broker
 	}
 	m, err := find(config.NodeID(*want.Broker))
@@ -26,8 +38,8 @@ func (f *Fleet) check(want fault.Fault) (fault.Fault, *member, error) {
 	}
 	switch {
 	case !f.wholeCluster && (want.Kind == fault.Cut || want.Kind == fault.CutClients):
-		return want, nil, fault.Refusal(fault.ErrConflict, "%s needs the whole cluster in one process, as with --brokers: "+
-			"this node cannot tell the connections of other processes' nodes from those of clients. Pause it instead", want.Kind)
+		return want, nil, fault.Refusal(fault.ErrConflict, "a cut needs the whole cluster in one process, as with --brokers: "+
+			"this node cannot tell the connections of other processes' nodes from those of clients. Pause it instead")
 	case want.Kind == fault.Cut && len(f.members) == 1:
 		return want, nil, fault.Refusal(fault.ErrConflict, "node %d is the only one, so there is none to cut it from: use %s or %s",
 			m.config.ID, fault.CutClients, fault.Pause)
@@ -42,11 +54,25 @@ func (f *Fleet) check(want fault.Fault) (fault.Fault, *member, error) {
 	return want, m, nil
 }
 
+// checkRuns refuses to stop, kill or pause a node that is down.
+func (f *Fleet) checkRuns(want fault.Fault, m *member) error {
+	r, absent := f.running(m)
+	if r == nil && (endsRun(want) || want.Kind == fault.Pause) {
+		return fault.Refusal(fault.ErrConflict, "cannot %s node %d: %v", want.Kind, m.config.ID, absent)
+	}
+	return nil
+}
+
+func (f *Fleet) checkHasBroker() error {
+	if len(f.brokerIDs()) == 0 {
+		return fault.Refusal(fault.ErrConflict, "this process runs only a controller, which no client talks to: use the process of a broker")
+	}
+	return nil
+}
+
 // checkFields refuses an unknown kind, and the fields that a kind lacks or has no use for.
 func checkFields(want fault.Fault) error {
-	kinds := []fault.Kind{
-		fault.Stop, fault.Kill, fault.Pause, fault.Cut, fault.CutClients, fault.Hold, fault.FillDisk, fault.Error, fault.Delay, fault.Drop,
-	}
+	kinds := slices.Concat(nodeKinds, []fault.Kind{fault.Error, fault.Delay, fault.Drop})
 	if !slices.Contains(kinds, want.Kind) {
 		return fault.Refusal(fault.ErrInvalid, "%.40q is no kind of fault: choose one of %v", want.Kind, kinds)
 	}
@@ -57,6 +83,7 @@ func checkFields(want fault.Fault) error {
 	}{
 		{"id", want.ID != 0, false},
 		{"hits", want.Hits != 0, false},
+		{"acts_on", len(want.ActsOn) > 0, false},
 		{"from", len(want.From) > 0, want.Kind == fault.Cut},
 		{"api", want.API != "", rule},
 		{"topic", want.Topic != "", rule},

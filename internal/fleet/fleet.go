@@ -13,6 +13,8 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/console"
@@ -24,6 +26,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/intercept"
 	"github.com/kserve-broker/kserve/internal/limits"
 	"github.com/kserve-broker/kserve/internal/seed"
+	"github.com/kserve-broker/kserve/internal/traffic"
 	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/log/remote/s3"
@@ -97,7 +100,7 @@ type Fleet struct {
 	// the fleet is ready, what the members hold.
 	control     chan struct{}
 	lastFaultID int
-	inherited   bool // the data directory holds data from before this start; guarded like lastFaultID
+	inherited   atomic.Bool // the data directory holds data from before this start
 
 	mu     sync.Mutex
 	faults []fault.Fault   // those of nodes; the point has the rules
@@ -123,8 +126,9 @@ func Start(o Options) (*Fleet, error) {
 	f := &Fleet{
 		opts: o, logger: o.Logger, members: members, wholeCluster: len(o.Config.Voters) == 0,
 		started: make(chan struct{}), ready: make(chan struct{}), closing: make(chan struct{}, 1),
-		control: make(chan struct{}, 1), newest: metadata.Empty(), inherited: datadir.HoldsData(o.FS, o.Config.DataDir),
+		control: make(chan struct{}, 1), newest: metadata.Empty(),
 	}
+	f.inherited.Store(datadir.HoldsData(o.FS, o.Config.DataDir))
 	if err := f.shareLimits(); err != nil {
 		return nil, err
 	}
@@ -189,6 +193,12 @@ func (f *Fleet) start(o Options) error {
 func (f *Fleet) startNodes() error {
 	// A controller with an empty disk must not found a second cluster beside nodes that know of one.
 	joining := len(f.members) > 1 && slices.ContainsFunc(f.members, func(m *member) bool { return m.dir.ClusterID() != "" })
+	f.inspected.Rosters = map[config.NodeID]*traffic.Roster{}
+	for _, m := range f.members {
+		f.inspected.Rosters[m.config.ID] = &m.roster
+		m.roster.Began = time.Now()
+		m.roster.Restarted = f.inherited.Load()
+	}
 	errs := f.each(f.members, func(m *member) error { return f.launch(m, joining) })
 	if errs == nil {
 		close(f.started)

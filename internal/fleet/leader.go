@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -17,6 +18,7 @@ import (
 // MoveLeader makes an in-sync replica the leader of a partition, and its preferred one. It returns
 // once the brokers that can reach a quorum know.
 func (f *Fleet) MoveLeader(ctx context.Context, topic string, partition int32, to config.NodeID) error {
+	topic = strings.TrimSpace(topic)
 	return f.exclusively(ctx, func() error {
 		if err := f.checkStarted(); err != nil {
 			return err

@@ -14,6 +14,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/datadir"
 	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/traffic"
 	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
@@ -34,6 +35,7 @@ type member struct {
 	bound   []string
 	disk    fault.Disk
 	outside broker.Outside // replaced, never changed
+	roster  traffic.Roster // its clients, of all its runs
 
 	// The fleet owns these until it hands them to a run.
 	listeners []net.Listener // as in bound

@@ -91,11 +91,29 @@ func (f *Fleet) Reset(ctx context.Context) error { return f.reset(ctx, false) }
 // ForceReset is Reset without regard to where the data came from.
 func (f *Fleet) ForceReset(ctx context.Context) error { return f.reset(ctx, true) }
 
+func (f *Fleet) checkWholeCluster() error {
+	if !f.wholeCluster {
+		return fault.Refusal(fault.ErrConflict,
+			"a reset needs the whole cluster in one process, as with --brokers, but this node was started with --voters")
+	}
+	return nil
+}
+
+func (f *Fleet) checkNothingInherited() error {
+	if f.inherited.Load() {
+		return fmt.Errorf("a reset would delete what %s held before this start", f.opts.Config.DataDir)
+	}
+	return nil
+}
+
 func (f *Fleet) reset(ctx context.Context, force bool) error {
 	return f.exclusively(ctx, func() error {
-		if f.inherited && f.wholeCluster && !force {
-			return fault.Refusal(fault.ErrConflict, "a reset would delete what %s held before this start: if that is meant, force it, "+
-				`with kserve reset --force, the body {"force":true}, or ForceReset in Go`, f.opts.Config.DataDir)
+		if err := f.checkWholeCluster(); err != nil {
+			return err
+		}
+		if err := f.checkNothingInherited(); err != nil && !force {
+			return fault.Refusal(fault.ErrConflict, "%v: if that is meant, force it, "+
+				`with kserve reset --force, the body {"force":true}, or ForceReset in Go`, err)
 		}
 		p := f.plot(seed.NewGate(&f.opts.Seed))
 		if err := p.CanWeed(); err != nil {
@@ -107,7 +125,7 @@ func (f *Fleet) reset(ctx context.Context, force bool) error {
 		// With clients held throughout, nothing of theirs can come between the steps: no record before
 		// the seed's, no commit, and no topic that is created again as it is deleted.
 		defer f.holdClients()()
-		if f.stopFilling != nil && f.wholeCluster {
+		if f.stopFilling != nil {
 			f.stopFilling()
 		}
 		if err := f.restartEmpty(ctx); err != nil {
@@ -126,7 +144,7 @@ func (f *Fleet) reset(ctx context.Context, force bool) error {
 		if err != nil {
 			return fmt.Errorf("the cluster is only partly reset: %w", err)
 		}
-		f.inherited = false
+		f.inherited.Store(false)
 		f.logger.Info("the cluster is reset to its seed")
 		return nil
 	})

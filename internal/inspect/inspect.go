@@ -56,6 +56,10 @@ type Process interface {
 type Cluster struct {
 	Process
 	Timeline timeline.Timeline
+	// Rosters has the clients of each local node, whether or not it is running. It is fixed before the first question.
+	Rosters map[config.NodeID]*traffic.Roster
+
+	firstStarts firstStarts
 }
 
 // awake returns the local nodes that can answer.

@@ -13,7 +13,8 @@ func cut[T any](list []T, p Page) []T {
 	return append([]T{}, list[from:min(from+p.Limit, len(list))]...)
 }
 
-// matches reports whether a name holds what is searched for, in any letter case.
+// matches reports whether a name holds what is searched for, in any letter case. White space around the search does not count.
 func matches(name, search string) bool {
+	search = strings.TrimSpace(search)
 	return search == "" || strings.Contains(strings.ToLower(name), strings.ToLower(search))
 }

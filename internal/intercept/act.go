@@ -32,12 +32,27 @@ func (x *exchange) obey(ctx context.Context, rules []*rule) protocol.Reply {
 		}
 		act := x.action(r)
 		if act != nil && x.point.claim(r) {
-			x.acted = r.ID
+			x.acted = r
+			x.explain(r)
 			return act(ctx, r)
 		}
 	}
 	return x.serve(ctx)
 }
+
+// explain lets the list of clients name the rule behind an error.
+func (x *exchange) explain(r *rule) {
+	if r.Kind == fault.Delay {
+		return
+	}
+	cause := protocol.Cause{Code: r.code, Topic: r.Topic, Text: r.message()}
+	if produce, ok := x.req.(*kmsg.ProduceRequest); r.Kind == fault.Drop || ok && produce.Acks == 0 {
+		cause.Code = kerr.NetworkException.Code
+	}
+	x.call.Explain(cause)
+}
+
+func (r *rule) message() string { return fmt.Sprintf("Injected by kserve's fault %d.", r.ID) }
 
 // action returns how a rule is carried out, or nil if it cannot be: the response to a request for
 // nothing may have no place for an error.
@@ -48,7 +63,7 @@ func (x *exchange) action(r *rule) func(context.Context, *rule) protocol.Reply {
 	case fault.Drop:
 		return x.drop
 	}
-	how := refusal{r.code, fmt.Sprintf("Injected by kserve's fault %d.", r.ID), depthOf(x.req, r.code, r.Topic != "")}
+	how := refusal{r.code, r.message(), depthOf(x.req, r.code, r.Topic != "")}
 	if req, ok := x.req.(*kmsg.MetadataRequest); ok && how.depth == inner {
 		if !asksForAll(req) && len(req.Topics) == 0 {
 			return nil

@@ -70,7 +70,7 @@ type exchange struct {
 	names  names
 	call   *protocol.Call
 	req    kmsg.Request
-	acted  int // the id of the rule that did
+	acted  *rule // nil unless one did
 }
 
 func (x *exchange) serve(ctx context.Context) protocol.Reply { return x.mux.Serve(ctx, x.call, x.req) }

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/protocol"
 )
@@ -20,9 +18,9 @@ const (
 // rule is a checked fault.
 type rule struct {
 	fault.Fault // with Hits unused
-	api         kmsg.Key
-	code        int16
-	removed     chan struct{} // closed to end its delays
+	conditions
+	code    int16
+	removed chan struct{} // closed to end its delays
 
 	// These are guarded by Point.mu.
 	hits     int
@@ -39,13 +37,18 @@ func newRule(f fault.Fault) (r *rule, err error) {
 		f.Broker = new(*f.Broker)
 	}
 	r = &rule{Fault: f, removed: make(chan struct{})}
-	if r.api, err = parseAPI(f.API); err != nil {
+	r.conditions, err = parseConditions(f.API, f.Topic, f.ClientID)
+	if err != nil {
 		return nil, err
 	}
-	if r.api != anyAPI {
-		if r.API = protocol.APIName(r.api); f.Topic != "" && !canNameTopics(r.api) {
-			return nil, invalid("%s requests name no topic, so the rule would never match: leave the topic out", r.API)
-		}
+	r.API = r.apiName()
+	r.Topic = r.topic
+	r.ClientID = r.clientID
+	if r.topic != "" && r.api != anyAPI && !canNameTopics(r.api.Request()) {
+		return nil, invalid("%s requests name no topic, so the rule would never match: leave the topic out", r.API)
+	}
+	if r.namesBroker() {
+		return nil, invalid("the client id %.60q is a broker's, and no rule acts between brokers: cut or hold the broker instead", r.clientID)
 	}
 	if f.Kind == fault.Error {
 		if r.code, err = parseError(f.Error); err != nil {
@@ -82,9 +85,7 @@ func checkFields(f fault.Fault) error {
 
 // concerns reports whether the rule matches x in all but the topic.
 func (r *rule) concerns(x *exchange) bool {
-	return (r.api == anyAPI || r.api.Int16() == x.req.Key()) &&
-		(r.ClientID == "" || r.ClientID == x.call.ClientID) &&
-		(r.Broker == nil || *r.Broker == x.broker)
+	return r.metBy(x) && (r.Broker == nil || *r.Broker == x.broker)
 }
 
 // listed returns the rule as users see it. The caller holds Point.mu.

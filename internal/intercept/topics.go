@@ -51,8 +51,8 @@ func listsTopics(name string, list reflect.Type) bool {
 	return name != "ForgottenTopics" && (named || numbered || resource.Type == reflect.TypeFor[kmsg.ConfigResourceType]())
 }
 
-// canNameTopics reports whether any request of an API can name a topic.
-func canNameTopics(key kmsg.Key) bool {
+// canNameTopics reports whether any message of that type can name a topic.
+func canNameTopics(m message) bool {
 	var within func(reflect.Value) bool
 	within = func(v reflect.Value) bool {
 		for name, list := range lists(v) {
@@ -62,7 +62,7 @@ func canNameTopics(key kmsg.Key) bool {
 		}
 		return false
 	}
-	return within(structOf(key.Request()))
+	return within(structOf(m))
 }
 
 // topicLists yields a message's lists of topics, at any depth.

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/traffic"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
@@ -28,6 +29,22 @@ type Filter struct {
 	ClientID, API, Topic string
 	// Internal adds the requests between brokers.
 	Internal bool
+	// Errors leaves only the requests that met an error which is no normal step, or lost their connection.
+	Errors bool
+}
+
+// parse refuses a filter that no request could pass.
+func (f Filter) parse() (conditions, error) {
+	c, err := parseConditions(f.API, f.Topic, f.ClientID)
+	switch {
+	case err != nil:
+		return c, err
+	case c.topic != "" && c.api != anyAPI && !canNameTopics(c.api.Request()) && !canNameTopics(c.api.Response()):
+		return c, invalid("%s names no topic, so the trace would stay empty: leave the topic out", c.apiName())
+	case c.namesBroker() && !f.Internal:
+		return c, invalid("the client id %.60q is a broker's, so the trace would stay empty: add the requests between brokers", c.clientID)
+	}
+	return c, nil
 }
 
 // Event is one traced request. Its JSON form is offered to users.
@@ -47,6 +64,8 @@ type Event struct {
 	Topics []string `json:"topics,omitempty"`
 	// Errors are the distinct names of the response's error codes.
 	Errors []string `json:"errors,omitempty"`
+	// NormalSteps are those of the errors that a healthy client meets too, such as MEMBER_ID_REQUIRED.
+	NormalSteps []string `json:"normal_steps,omitempty"`
 	// Fault is the id of the rule that acted on the request, if one did.
 	Fault int `json:"fault,omitempty"`
 	// Closed says that the broker closed the connection after this request.
@@ -59,11 +78,16 @@ type Event struct {
 	Response json.RawMessage `json:"response,omitempty"`
 }
 
+// Failures returns the errors that are no normal steps.
+func (e Event) Failures() []string {
+	return slices.DeleteFunc(slices.Clone(e.Errors), func(name string) bool { return slices.Contains(e.NormalSteps, name) })
+}
+
 // Trace is a stream of events. One that is not read fast enough loses events, and says how many.
 type Trace struct {
 	point  *Point
 	filter Filter
-	api    kmsg.Key
+	conditions
 	events chan Event
 	closed chan struct{}
 
@@ -73,7 +97,7 @@ type Trace struct {
 
 // Trace starts a trace, which the caller closes.
 func (p *Point) Trace(f Filter) (*Trace, error) {
-	api, err := parseAPI(f.API)
+	wanted, err := f.parse()
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +106,7 @@ func (p *Point) Trace(f Filter) (*Trace, error) {
 	if len(p.traces) >= maxTraces {
 		return nil, fault.Refusal(fault.ErrConflict, "%d traces are running, which is the limit: end one", maxTraces)
 	}
-	t := &Trace{point: p, filter: f, api: api, events: make(chan Event, queuedEvents), closed: make(chan struct{})}
+	t := &Trace{point: p, filter: f, conditions: wanted, events: make(chan Event, queuedEvents), closed: make(chan struct{})}
 	p.traces = append(p.traces, t)
 	p.publish()
 	return t, nil
@@ -144,8 +168,7 @@ type watch struct {
 func (x *exchange) watch(traces []*Trace) *watch {
 	var keen []*Trace
 	for _, t := range traces {
-		if (t.api == anyAPI || t.api.Int16() == x.req.Key()) &&
-			(t.filter.ClientID == "" || t.filter.ClientID == x.call.ClientID) && (t.filter.Internal || !x.betweenBrokers()) {
+		if t.metBy(x) && (t.filter.Internal || !x.betweenBrokers()) {
 			keen = append(keen, t)
 		}
 	}
@@ -172,19 +195,31 @@ func (w *watch) noteTopics(m message) {
 	}
 }
 
+// noteNormalSteps takes no error for normal that a rule has injected.
+func (w *watch) noteNormalSteps(resp kmsg.Response, acted *rule) {
+	if len(w.Errors) > 0 {
+		w.NormalSteps = slices.DeleteFunc(traffic.NormalSteps(resp), func(name string) bool { return acted != nil && name == acted.Error })
+	}
+}
+
 // follow hands the event to its traces once the reply is complete.
-func (w *watch) follow(reply protocol.Reply, acted int) protocol.Reply {
+func (w *watch) follow(reply protocol.Reply, acted *rule) protocol.Reply {
 	return whenAnswered(reply, func(keepOpen bool) {
 		w.DurationMS = float64(time.Since(w.Time).Microseconds()) / 1000
-		w.Fault, w.Closed = acted, reply.Close || !keepOpen
+		w.Closed = reply.Close || !keepOpen
+		if acted != nil {
+			w.Fault = acted.ID
+		}
 		if reply.Body != nil {
 			reply.Body.SetVersion(w.Version)
 			resp := asSent(reply.Body)
 			w.noteTopics(resp)
 			w.Errors, w.Response = errorsIn(resp), render(resp, reply.Records, w.names)
+			w.noteNormalSteps(resp, acted)
 		}
+		failed := w.Closed || len(w.Errors) > len(w.NormalSteps)
 		for _, t := range w.traces {
-			if t.filter.Topic == "" || w.topics[t.filter.Topic] {
+			if (t.topic == "" || w.topics[t.topic]) && (failed || !t.filter.Errors) {
 				t.offer(w.Event)
 			}
 		}

@@ -103,6 +103,10 @@ func alter(kind kmsg.ConfigResourceType, name, value string) kmsg.Request {
 
 // connect serves a Mux whose Produce and Fetch answer with nothing, and returns a way to ask it.
 func connect(t *testing.T, point *intercept.Point) func(kmsg.Request) {
+	return connectAs(t, point, "test")
+}
+
+func connectAs(t *testing.T, point *intercept.Point, clientID string) func(kmsg.Request) {
 	mux, image := protocol.NewMux(), metadata.Empty()
 	protocol.Route(mux, func(context.Context, *protocol.Call, *kmsg.ProduceRequest) protocol.Reply {
 		return protocol.Reply{Body: kmsg.NewPtrProduceResponse()}
@@ -120,7 +124,7 @@ func connect(t *testing.T, point *intercept.Point) func(kmsg.Request) {
 	}
 	server := protocol.NewServer(protocol.ServerOptions{Mux: mux, MaxFrameBytes: 1 << 20, BudgetBytes: 100 << 20, Logger: slog.New(slog.DiscardHandler)})
 	server.Serve("PLAINTEXT", listener, nil)
-	client := protocol.NewClient(network.Host("client"), "n1:9092", "test")
+	client := protocol.NewClient(network.Host("client"), "n1:9092", clientID)
 	t.Cleanup(func() { client.Close(); server.Close() })
 	return func(req kmsg.Request) {
 		if _, err := client.Do(context.Background(), req); err != nil {

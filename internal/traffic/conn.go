@@ -2,6 +2,8 @@ package traffic
 
 import (
 	"errors"
+	"iter"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -9,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
@@ -23,10 +26,14 @@ type conn struct {
 	requests    atomic.Uint64
 	lastRequest atomic.Int64 // by the meter's clock
 
+	// request is the one that is being answered, unless that is a Produce. Only the reader uses it.
+	request kmsg.Request
+
 	// Only the connection's reader changes the strings, so it may read them without the lock.
 	mu                                     sync.Mutex
 	clientID, principal, software, version string
 	errors                                 []Error
+	causes                                 []protocol.Cause // given since the last answer that held an error
 }
 
 func (c *conn) Asked(key kmsg.Key, req kmsg.Request) time.Duration {
@@ -38,6 +45,9 @@ func (c *conn) Asked(key kmsg.Key, req kmsg.Request) time.Duration {
 		c.mu.Lock()
 		c.software, c.version = shorten(hello.ClientSoftwareName, maxSoftwareBytes), shorten(hello.ClientSoftwareVersion, maxSoftwareBytes)
 		c.mu.Unlock()
+	}
+	if key != kmsg.Produce {
+		c.request = req
 	}
 	now := c.meter.now()
 	c.lastRequest.Store(int64(now))
@@ -59,53 +69,101 @@ func (c *conn) Answered(key kmsg.Key, began time.Duration, body kmsg.Response, h
 	if key == kmsg.SASLAuthenticate { // never queued, so this is the reader
 		c.identify()
 	}
-	var found codes
+	var req kmsg.Request
+	if key != kmsg.Produce {
+		req = c.request
+		c.request = nil
+	}
 	if hungUp {
-		found.add(kerr.NetworkException.Code) // Kafka's name for what the client sees
-	} else if body != nil {
+		c.fail(key, hangUp)
+		return
+	}
+	var found codes
+	if body != nil {
 		found.collect(body)
 	}
 	for _, code := range found.list[:found.n] {
-		c.fail(key, code)
+		t.fail(code)
+	}
+	// A follower is never listed, and its fetches may fail for thousands of partitions at once.
+	if follower := key == kmsg.Fetch && c.peer.Load(); found.n > 0 && !follower {
+		c.remember(key, failuresOf(req, body))
 	}
 }
 
-func (c *conn) fail(key kmsg.Key, code int16) {
-	c.meter.tally(key, c.peer.Load()).fail(code)
-	c.note(protocol.APIName(key), protocol.ErrorName(code))
-}
-
-func (c *conn) note(api, text string) {
+func (c *conn) Explained(cause protocol.Cause) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.errors = withError(c.errors, Error{Time: time.Now(), API: api, Error: text, Count: 1})
+	if len(c.causes) < maxCauses && !slices.Contains(c.causes, cause) {
+		c.causes = append(c.causes, cause)
+	}
+}
+
+// fail counts and remembers a failure that no response holds.
+func (c *conn) fail(key kmsg.Key, f failure) {
+	c.meter.tally(key, c.peer.Load()).fail(f.code)
+	c.remember(key, slices.Values([]failure{f}))
+}
+
+// remember keeps the errors of one answer, each once for its subject, and leaves out the normal steps.
+func (c *conn) remember(key kmsg.Key, failures iter.Seq[failure]) {
+	c.mu.Lock()
+	causes := c.causes
+	c.causes = nil
+	c.mu.Unlock()
+
+	var errs []Error
+	now := time.Now()
+	for f := range failures {
+		if f.Topic == "" && f.topicID != (metadata.UUID{}) {
+			f.Topic = c.topicName(f.topicID)
+		}
+		if i := slices.IndexFunc(causes, func(cause protocol.Cause) bool { return explains(cause, f) }); i >= 0 {
+			f = f.with(causes[i])
+		}
+		if e := f.asError(protocol.APIName(key), now); !f.normal && !slices.ContainsFunc(errs, e.isLike) {
+			errs = append(errs, e)
+		}
+		if len(errs) == maxErrors {
+			break
+		}
+	}
+	c.note(errs...)
+}
+
+// topicName returns the name of a topic, or its id if there is no such topic.
+func (c *conn) topicName(id metadata.UUID) string {
+	if t := c.meter.image().Topic(id); t != nil {
+		return t.Name
+	}
+	return id.String()
+}
+
+func (c *conn) note(errs ...Error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, e := range errs {
+		c.errors = withError(c.errors, e)
+	}
 }
 
 func (c *conn) Refused(cause error) {
 	c.identify()
 	if errors.Is(cause, protocol.ErrLoginAbandoned) {
-		c.fail(kmsg.SASLAuthenticate, kerr.SaslAuthenticationFailed.Code)
+		c.fail(kmsg.SASLAuthenticate, failure{code: kerr.SaslAuthenticationFailed.Code})
 		return
 	}
-	c.note("", shorten(cause.Error(), maxErrorBytes))
+	c.note(Error{Time: time.Now(), Error: shorten(cause.Error(), maxErrorBytes), Count: 1})
 	c.meter.mu.Lock()
 	defer c.meter.mu.Unlock()
 	c.listener.Refused++
 }
 
 func (c *conn) Closed() {
-	m := c.meter
-	client, heard := c.client()
-	// Whoever says that it is a broker, but fails to prove it, is worth seeing.
-	listed := heard && (!c.peer.Load() || !c.call.ActsAsNode() && len(client.Errors) > 0)
-	client.Connections = 0
-	m.mu.Lock()
-	defer m.mu.Unlock()
+	c.meter.roster.leave(c)
+	c.meter.mu.Lock()
+	defer c.meter.mu.Unlock()
 	c.listener.Open--
-	delete(m.open, c)
-	if listed {
-		m.departed.add(client, time.Now())
-	}
 }
 
 // client describes the connection, and reports whether it has done anything: a health check has not.

@@ -1,8 +1,7 @@
 // Package traffic counts a broker's requests and remembers who has sent them.
 //
 // A request that succeeds costs two readings of the clock and a few atomic operations. Locks are taken
-// only as a connection opens, names itself, meets an error or closes, and that of a connection is
-// taken inside the meter's, never around it.
+// only as a connection opens, names itself, meets an error or closes, and none is taken inside another.
 //
 // It is part of the broker's insides and may change in any release.
 package traffic
@@ -15,6 +14,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
@@ -27,14 +27,14 @@ var bounds = [...]time.Duration{
 
 // Meter watches the connections of one run of a broker. It is safe for concurrent use.
 type Meter struct {
-	start time.Time
+	start  time.Time
+	roster *Roster
+	image  func() *metadata.Image
 	// By API key; nil until the first request.
 	ofClients, ofPeers [kmsg.MaxKey + 1]atomic.Pointer[tally]
 
 	mu        sync.Mutex
 	listeners []Listener
-	open      map[*conn]struct{}
-	departed  departures
 }
 
 // tally counts the requests of one API.
@@ -64,13 +64,13 @@ type Requests struct {
 	Seconds float64
 	// Buckets maps an upper bound in seconds to how many requests took no longer.
 	Buckets map[float64]uint64
-	// Errors maps an error's name to how many answers held it, for however many partitions.
+	// Errors maps an error's name to how many answers held it, for however many partitions. Normal steps count too.
 	Errors map[string]uint64
 }
 
-// NewMeter returns a meter for the named listeners.
-func NewMeter(listeners ...string) *Meter {
-	m := &Meter{start: time.Now(), open: map[*conn]struct{}{}}
+// NewMeter returns a meter for the named listeners. It enters their clients in the roster, and finds topics' names in the image.
+func NewMeter(roster *Roster, image func() *metadata.Image, listeners ...string) *Meter {
+	m := &Meter{start: time.Now(), roster: roster, image: image}
 	for _, name := range listeners {
 		m.listeners = append(m.listeners, Listener{Name: name})
 	}
@@ -84,11 +84,11 @@ func (m *Meter) now() time.Duration { return time.Since(m.start) }
 func (m *Meter) Observe(call *protocol.Call) protocol.Observer {
 	c := &conn{meter: m, call: call, since: m.now()}
 	m.mu.Lock()
-	defer m.mu.Unlock()
 	c.listener = &m.listeners[slices.IndexFunc(m.listeners, func(l Listener) bool { return l.Name == call.Listener })]
 	c.listener.Open++
 	c.listener.Total++
-	m.open[c] = struct{}{}
+	m.mu.Unlock()
+	m.roster.arrive(c)
 	return c
 }
 
@@ -120,15 +120,11 @@ func (m *Meter) Totals() (connections int, requests uint64) {
 			requests += r.Count
 		}
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for c := range m.open {
-		if !c.peer.Load() {
-			connections++
-		}
-	}
-	return connections, requests
+	return m.roster.connections(), requests
 }
+
+// Roster returns the clients of the meter's broker.
+func (m *Meter) Roster() *Roster { return m.roster }
 
 func (m *Meter) slot(key kmsg.Key, peer bool) *atomic.Pointer[tally] {
 	if peer {

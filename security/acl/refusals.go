@@ -1,11 +1,13 @@
 package acl
 
 import (
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/protocol"
@@ -37,6 +39,7 @@ type refusal struct {
 }
 
 func (l *refusalLog) note(c *protocol.Call, op kmsg.ACLOperation, kind kmsg.ACLResourceType, name, remedy string) {
+	c.Explain(causeOf(op, kind, name, remedy))
 	skipped, ok := l.admit(refusal{c.Principal, name, op, kind}, time.Now())
 	if !ok {
 		return
@@ -47,6 +50,25 @@ func (l *refusalLog) note(c *protocol.Call, op kmsg.ACLOperation, kind kmsg.ACLR
 	}
 	l.logger.Warn("a request is not authorized", "principal", c.Principal, from, "client", clip(c.ClientID),
 		"operation", op.String(), "resource", kind.String(), "name", clip(name), "reason", remedy, "unlogged", skipped)
+}
+
+// causeOf describes a refusal for the list of clients.
+func causeOf(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name, remedy string) protocol.Cause {
+	cause := protocol.Cause{Text: fmt.Sprintf("%s on this %s is not authorized: %s", op, kind, remedy)}
+	switch kind {
+	case kmsg.ACLResourceTypeTopic:
+		cause.Code = kerr.TopicAuthorizationFailed.Code
+		cause.Topic = name
+	case kmsg.ACLResourceTypeGroup:
+		cause.Code = kerr.GroupAuthorizationFailed.Code
+		cause.Group = name
+	case kmsg.ACLResourceTypeTransactionalId:
+		cause.Code = kerr.TransactionalIDAuthorizationFailed.Code
+		cause.TransactionalID = name
+	default:
+		cause.Code = kerr.ClusterAuthorizationFailed.Code
+	}
+	return cause
 }
 
 // admit reports whether to log a refusal, and how many have gone unlogged since the last.

@@ -1,0 +1,128 @@
+package traffic
+
+import (
+	"container/list"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// A client stays listed for KeepDeparted after its last connection has closed, unless maxDeparted
+	// others have left since.
+	KeepDeparted = 10 * time.Minute
+	maxDeparted  = 500
+)
+
+// Roster knows the clients of one broker. It outlives the broker's runs, so that the errors which led up to a
+// stop can be read after it. Its zero value is empty, and it is safe for concurrent use.
+type Roster struct {
+	// Began is when its process started, and Restarted says that the broker had run before that. They never change.
+	Began     time.Time
+	Restarted bool
+
+	mu       sync.Mutex
+	open     map[*conn]struct{}
+	departed departures
+}
+
+// Clients returns the clients that are connected or have lately left, in no order. Brokers are not among them.
+func (r *Roster) Clients() []Client {
+	all := map[Who]Client{}
+	r.mu.Lock()
+	r.departed.forget(time.Now())
+	for who, e := range r.departed.byName {
+		all[who] = e.Value.(*departure).Client
+	}
+	open := slices.Collect(maps.Keys(r.open))
+	r.mu.Unlock()
+	for _, c := range open {
+		if one, heard := c.client(); heard && !c.peer.Load() {
+			sum := all[one.Who]
+			sum.Add(one)
+			all[one.Who] = sum
+		}
+	}
+	return slices.Collect(maps.Values(all))
+}
+
+// Forget drops the clients that have left.
+func (r *Roster) Forget() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.departed = departures{}
+}
+
+// connections counts the open connections of clients.
+func (r *Roster) connections() (n int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for c := range r.open {
+		if !c.peer.Load() {
+			n++
+		}
+	}
+	return n
+}
+
+func (r *Roster) arrive(c *conn) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.open == nil {
+		r.open = map[*conn]struct{}{}
+	}
+	r.open[c] = struct{}{}
+}
+
+func (r *Roster) leave(c *conn) {
+	client, heard := c.client()
+	client.Connections = 0
+	// Whoever says that it is a broker, but fails to prove it, is worth seeing.
+	listed := heard && (!c.peer.Load() || !c.call.ActsAsNode() && len(client.Errors) > 0)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.open, c)
+	if listed {
+		r.departed.add(client, time.Now())
+	}
+}
+
+// departures remembers closed connections. Its zero value is empty.
+type departures struct {
+	byName map[Who]*list.Element
+	order  list.List // of *departure, oldest first
+}
+
+type departure struct {
+	Client
+	at time.Time
+}
+
+func (d *departures) add(c Client, now time.Time) {
+	if d.byName == nil {
+		d.byName = map[Who]*list.Element{}
+	}
+	d.forget(now)
+	e := d.byName[c.Who]
+	if e == nil {
+		e = d.order.PushBack(&departure{})
+		d.byName[c.Who] = e
+	}
+	d.order.MoveToBack(e)
+	sum := e.Value.(*departure)
+	sum.Add(c)
+	sum.at = now
+	d.forget(now)
+}
+
+func (d *departures) forget(now time.Time) {
+	for e := d.order.Front(); e != nil; e = d.order.Front() {
+		oldest := e.Value.(*departure)
+		if d.order.Len() <= maxDeparted && now.Sub(oldest.at) <= KeepDeparted {
+			return
+		}
+		delete(d.byName, oldest.Who)
+		d.order.Remove(e)
+	}
+}
