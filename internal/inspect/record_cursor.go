@@ -87,7 +87,8 @@ func parseCursor(text string, t *metadata.Topic) (*cursor, error) {
 	}
 	if metadata.UUID(b) != t.ID {
 		return nil, fault.Refusal(fault.ErrInvalid,
-			"the cursor belongs to another topic, or to a deleted one of this name: start again without it")
+
+			"the reading began in another topic, or in a deleted one of this name: start it again")
 	}
 	var numbers []int64
 	for b = b[len(t.ID):end]; len(b) > 0; {
