@@ -129,6 +129,7 @@ func TestRealExchangesConformToTheOpenAPIFile(t *testing.T) {
 		{404, "POST /api/v1/brokers/9/restart"},
 		{201, inject + `{"kind":"cut","broker":1,"from":[3]}`},
 		{200, "GET /api/v1/faults"},
+		{200, "GET /api/v1/actions"},
 		{204, "DELETE /api/v1/faults/1"},
 		{404, "DELETE /api/v1/faults/1"},
 		{204, "DELETE /api/v1/faults"},
