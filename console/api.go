@@ -110,6 +110,9 @@ func (s *Server) dispatch(methods map[string]route, w http.ResponseWriter, r *ht
 	if err := s.guard.checkKnown(r); err != nil {
 		return err
 	}
+	if err := s.checkInTouch(w, route); err != nil {
+		return err
+	}
 	return route.serve(w, r)
 }
 

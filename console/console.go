@@ -54,6 +54,8 @@ type Process interface {
 	Advertise(ctx context.Context, listener string, addrs []string) error
 	Trace(filter intercept.Filter) (*intercept.Trace, error)
 	Inspect() *inspect.Cluster
+	// OutOfTouch is [inspect.Cluster.OutOfTouch].
+	OutOfTouch() error
 	// Bound lists the addresses that the process holds for its nodes.
 	Bound() []string
 }

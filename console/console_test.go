@@ -32,6 +32,7 @@ type process struct {
 func (p *process) Ready() error              { return p.notReady }
 func (p *process) Started() error            { return p.notStarted }
 func (p *process) Inspect() *inspect.Cluster { return nil }
+func (p *process) OutOfTouch() error         { return nil }
 func (p *process) Bound() []string           { return nil }
 func (p *process) Actions() []fault.Action   { return nil }
 func (p *process) Faults() []fault.Fault     { return nil }

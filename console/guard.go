@@ -5,11 +5,14 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/kserve-broker/kserve/internal/inspect"
 )
 
 // These are where, in the data directory, the tokens that kserve has made are kept. Each is named like its flag.
@@ -59,6 +62,8 @@ func (g Guard) check(r *http.Request, verdict func() Verdict) error {
 	case v.Access == NotStarted:
 		return refuse(http.StatusServiceUnavailable, "%s: try again once kserve is ready; if it then needs a token, %s",
 			v.Reason, whereTokenIs(r))
+	case v.NodeDown:
+		return fmt.Errorf("%w; until it is back, %w", inspect.ErrNodeDown, g.demandToken(r, v.Reason))
 	case v.Access != Open:
 		return g.demandToken(r, v.Reason)
 	case !g.expects(r.Host):

@@ -26,6 +26,8 @@ const (
 // bring about names no route, parameter or flag.
 type Failure struct {
 	Message string `json:"message"`
+	// NodeDown says that the cause is that the process's own node is down.
+	NodeDown bool `json:"node_down,omitempty"`
 	// Write is set if a produced record may appear in spite of the error.
 	Write *inspect.UnsettledWrite `json:"write,omitempty"`
 }
@@ -53,7 +55,7 @@ func statusOf(err error) int {
 		return http.StatusNotFound
 	case errors.Is(err, fault.ErrConflict):
 		return http.StatusConflict
-	case errors.Is(err, quorum.ErrUnreachable):
+	case errors.Is(err, quorum.ErrUnreachable), errors.Is(err, inspect.ErrNodeDown):
 		return http.StatusServiceUnavailable
 	case errors.Is(err, context.DeadlineExceeded):
 		return http.StatusGatewayTimeout
@@ -66,7 +68,7 @@ func fail(w http.ResponseWriter, err error) {
 	if status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="kserve"`)
 	}
-	failure := Failure{Message: err.Error()}
+	failure := Failure{Message: err.Error(), NodeDown: errors.Is(err, inspect.ErrNodeDown)}
 	if unsettled, ok := errors.AsType[*inspect.UnsettledError](err); ok {
 		failure.Write = &unsettled.Write
 	}

@@ -30,6 +30,8 @@ const (
 type Verdict struct {
 	Access Access
 	Reason string
+	// NodeDown says that the access is Unknown because the process's node is down.
+	NodeDown bool
 }
 
 // Tokens are those of one process. An empty one lets nobody in.

@@ -19,7 +19,7 @@ import (
 //	3: an error for the whole request; before, a refusal is an empty list
 //	4: the size of the volume, or -1 where it cannot be measured
 //	5: whether the directory is cordoned, which it never is
-func (b *Broker) describeLogDirs(_ context.Context, c *protocol.Call, req *kmsg.DescribeLogDirsRequest) protocol.Reply {
+func (b *Broker) describeLogDirs(ctx context.Context, c *protocol.Call, req *kmsg.DescribeLogDirsRequest) protocol.Reply {
 	image := b.Member.Image()
 	if !b.ACLs.For(image, c).MayCluster(kmsg.ACLOperationDescribe) {
 		return protocol.Reply{Body: &kmsg.DescribeLogDirsResponse{ErrorCode: kerr.ClusterAuthorizationFailed.Code}}
@@ -41,6 +41,9 @@ func (b *Broker) describeLogDirs(_ context.Context, c *protocol.Call, req *kmsg.
 	trouble := b.DiskTrouble()
 	if trouble != "" && protocol.HasTag(req.UnknownTags, protocol.DiskTroubleTag) {
 		dir.UnknownTags.Set(protocol.DiskTroubleTag, []byte(trouble))
+	}
+	if b.Problems != nil && protocol.HasTag(req.UnknownTags, protocol.ProblemsTag) {
+		dir.UnknownTags.Set(protocol.ProblemsTag, b.Problems(ctx))
 	}
 	if b.Replicas.Stalled() { // Neither the volume nor the logs can be measured.
 		dir.ErrorCode = kerr.KafkaStorageError.Code

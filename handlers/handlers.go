@@ -38,6 +38,8 @@ type Broker struct {
 	Addresses *advertise.Book
 	// DiskTrouble says why the disk takes no writes, or returns "".
 	DiskTrouble func() string
+	// Problems, if set, returns the value of [protocol.ProblemsTag]. It may wait a second for other nodes.
+	Problems func(context.Context) []byte
 }
 
 // Routes returns every API that the broker serves. It changes nothing in b, so it may be called while b serves.

@@ -16,6 +16,9 @@ const (
 	TierAwaitedTag = 10_002
 	// DiskTroubleTag is in a directory of DescribeLogDirs. Its text says why the disk takes no writes.
 	DiskTroubleTag = 10_003
+	// ProblemsTag is in a directory of DescribeLogDirs. It holds the problems of the whole cluster that no request of Kafka's
+	// shows, as a JSON array of objects with a severity and a text.
+	ProblemsTag = 10_004
 	// LostStartTag is in a partition of ListOffsets, if the log has lost its first records. It holds their first
 	// offset and the one after their last, 8 bytes each.
 	LostStartTag = 10_000

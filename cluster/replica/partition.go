@@ -33,6 +33,8 @@ type Partition struct {
 	// log is nil, and fault says why, while the replica is offline.
 	log   *log.Log
 	fault *fault
+	// corrupt is set once a read has met a damaged batch that no other replica can replace.
+	corrupt *corruptBatch
 	// lead is set while this replica leads and is not offline.
 	lead     *leadership
 	refusals refusals

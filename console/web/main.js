@@ -1,13 +1,11 @@
 // The frame around the pages: navigation, the cluster's health, and loading the page that the address names.
 
-import { api } from './lib/api.js';
 import { byId, h, render } from './lib/dom.js';
-import { statusOf } from './lib/errors.js';
 import { keepFocus } from './lib/focus.js';
-import { count } from './lib/format.js';
+import { showHealth } from './lib/health.js';
 import { poll } from './lib/live.js';
 import { current } from './lib/route.js';
-import { badge, empty, errorState, notice } from './lib/ui.js';
+import { empty, errorState } from './lib/ui.js';
 
 // A page is a module in pages/ whose default export takes (root, {signal, query, ...the pattern's groups}).
 const routes = [
@@ -60,26 +58,6 @@ async function show(event) {
 /** @param {HTMLElement} root */
 function notFound(root) {
   root.append(empty('There is no such page', null, h('a', { href: '#/' }, 'Go to the overview')));
-}
-
-/** @param {AbortSignal} signal */
-async function showHealth(signal) {
-  let text;
-  let tone;
-  let silent = false;
-  try {
-    const { problems } = await api.get('/cluster', {}, signal);
-    text = problems.length ? count(problems.length, 'problem') : 'Healthy';
-    tone = problems.some((p) => p.severity === 'error') ? 'bad' : problems.length ? 'warn' : 'ok';
-  } catch (error) {
-    if (signal.aborted) return;
-    silent = statusOf(error) === 0;
-    text = silent ? 'No answer' : 'Not ready';
-    tone = 'bad';
-  }
-  render(byId('health'), h('a', { href: '#/', 'aria-label': `Cluster: ${text}` }, badge(text, `dot ${tone}`)));
-  render(byId('outage'), silent && notice('bad',
-    h('strong', 'kserve is not answering. '), 'What you see may be out of date. This page keeps trying.'));
 }
 
 keepFocus();

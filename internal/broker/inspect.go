@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -14,11 +15,23 @@ func (n *Node) Inspect() *inspect.Node { return n.shown }
 // show is the last step of a start.
 func (n *Node) show() {
 	n.shown = &inspect.Node{Config: n.opts.Config, Image: n.store.Image, Quorum: n.quorum, Disk: n.disk}
+	if cluster := n.opts.Cluster; cluster != nil {
+		n.shown.Faults = cluster.Faults
+	}
 	if r := n.roles; r != nil {
 		n.shown.Replicas, n.shown.Groups, n.shown.Txns, n.shown.Ask = r.Manager, r.groups, r.txns, n.askForConsole
 		n.shown.Traffic, n.shown.Run = n.meter, n.member.Run
 	}
 	close(n.wired)
+}
+
+// problems tells kserve health what the console knows.
+func (n *Node) problems(ctx context.Context) []byte {
+	if n.opts.Cluster == nil {
+		return nil
+	}
+	encoded, _ := json.Marshal(n.opts.Cluster.ProblemsForHealth(ctx)) // Strings always encode.
+	return encoded
 }
 
 func (n *Node) askForConsole(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {

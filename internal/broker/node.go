@@ -65,6 +65,8 @@ type Options struct {
 	Support *metadata.Support
 	// Timeline, if set, is told what the node learns of the cluster.
 	Timeline *timeline.Timeline
+	// Cluster, if set, is the whole cluster as the node's process sees it.
+	Cluster *inspect.Cluster
 	// Roster, if set, has the clients of the broker's earlier runs, and is given those of this one.
 	Roster *traffic.Roster
 }
@@ -208,7 +210,7 @@ func (n *Node) serve(ctx context.Context) {
 		broker := &handlers.Broker{
 			Config: cfg, ClusterID: status.ClusterID, Member: n.member, Replicas: n.roles.Manager, Groups: n.roles.groups, Txns: n.roles.txns,
 			ACLs: n.guard.ACLs, Quotas: quota.NewMeter(cfg, n.opts.Logger), Addresses: advertise.New(cfg, n.opts.Logger),
-			DiskTrouble: n.diskTrouble,
+			DiskTrouble: n.diskTrouble, Problems: n.problems,
 		}
 		n.ownMux = sync.OnceValue(func() *protocol.Mux { return handlers.Routes(broker) })
 		mux := handlers.Routes(broker)

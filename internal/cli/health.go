@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/internal/inspect"
 )
 
 // controllerPatience spans an election.
@@ -22,7 +24,8 @@ type healthCommand struct {
 
 func (*healthCommand) Help() string {
 	return "Healthy means that the cluster has a controller, that every listed broker answers at its advertised address, and that " +
-		"every partition has a leader and enough replicas in sync to be written.\n\n" +
+		"every partition has a leader and enough replicas in sync to be written. No fault or known damage may make " +
+		"clients fail or wait. The console's warnings are printed as notes.\n\n" +
 		examples("kserve health", "until kserve health -b kafka:9092; do sleep 1; done")
 }
 
@@ -45,9 +48,19 @@ func (*healthCommand) run(ctx context.Context, s *session) error {
 	// A broker that is silent may use up all the time, so the controller is asked meanwhile.
 	ofController := make(chan []string, 1)
 	go func() { ofController <- s.controllerProblems(ctx) }()
+	ofConsole := make(chan []inspect.Problem, 1)
+	go func() { ofConsole <- s.consoleProblems(ctx, l.brokers) }()
 	problems, notes := s.askBrokers(ctx, l.brokers)
 	problems = append(problems, <-ofController...)
 	problems = append(problems, layoutProblems(l, configs, remedy)...)
+	for _, p := range <-ofConsole {
+		text := printable(strings.TrimSuffix(p.Text, "."))
+		if p.IsError() {
+			problems = append(problems, text)
+		} else {
+			notes = append(notes, text)
+		}
+	}
 	text := ""
 	if len(problems) == 0 {
 		text = fmt.Sprintf("Healthy: %s, %s.\n", count(len(l.brokers), "broker"), count(len(l.partitions()), "partition"))

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/inspect"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
@@ -105,6 +107,40 @@ func (s *session) askDirectory(ctx context.Context, b broker) (problem string, n
 		})
 	}
 	return problem, notes
+}
+
+// consoleProblems returns the faults, damage and warnings that the console shows. Any broker knows them all, so the first
+// answer counts. Only a few brokers are asked, since each asks all others in turn.
+func (s *session) consoleProblems(ctx context.Context, brokers []broker) []inspect.Problem {
+	const maxAsked = 3
+	asked := brokers[:min(len(brokers), maxAsked)]
+	answers := make(chan []inspect.Problem, len(asked))
+	for _, b := range asked {
+		go func() { answers <- s.askForProblems(ctx, b) }()
+	}
+	for range asked {
+		if problems := <-answers; problems != nil {
+			return problems
+		}
+	}
+	return nil
+}
+
+// askForProblems returns nil if the broker does not tell.
+func (s *session) askForProblems(ctx context.Context, b broker) (problems []inspect.Problem) {
+	req := kmsg.NewPtrDescribeLogDirsRequest()
+	req.Topics = []kmsg.DescribeLogDirsRequestTopic{}
+	req.UnknownTags.Set(protocol.ProblemsTag, nil)
+	resp, err := req.RequestWith(ctx, s.client.Broker(int(b.ID)))
+	if err != nil || len(resp.Dirs) == 0 {
+		return nil
+	}
+	resp.Dirs[0].UnknownTags.Each(func(tag uint32, value []byte) {
+		if tag == protocol.ProblemsTag && json.Unmarshal(value, &problems) != nil {
+			problems = nil
+		}
+	})
+	return problems
 }
 
 func taggedNumbers(tags kmsg.Tags, tag uint32) (numbers []int32) {

@@ -103,7 +103,9 @@ func (a *access) confirm(ctx context.Context) console.Verdict {
 	}
 	node := a.fleet.Awake(a.fleet.Local()[0])
 	if node == nil {
-		return cannotTell("its node is not running")
+		verdict := cannotTell("its node is not running")
+		verdict.NodeDown = true
+		return verdict
 	}
 	if node.Quorum.CatchUp(ctx) != nil {
 		return cannotTell("the metadata quorum does not answer")

@@ -63,6 +63,9 @@ func (f *Fleet) HTTPToken() string {
 	return f.access.Tokens().API
 }
 
+// OutOfTouch implements [console.Process].
+func (f *Fleet) OutOfTouch() error { return f.inspected.OutOfTouch() }
+
 // Started returns nil from the time that the fleet was first able to serve until it stops.
 func (f *Fleet) Started() error {
 	if err := f.Err(); err != nil || isClosed(f.ready) {

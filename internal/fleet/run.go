@@ -43,6 +43,7 @@ func (f *Fleet) launch(m *member, joining bool) (err error) {
 		Logger:    slog.New(mutable{f.logger.Handler(), &r.muted}).With("node", int(id)),
 		Timeline:  &f.inspected.Timeline,
 		Roster:    &m.roster,
+		Cluster:   f.inspected,
 		Intercept: func(mux *protocol.Mux, image func() *metadata.Image) {
 			f.point.Wrap(mux, id, image)
 			if f.gate != nil {

@@ -157,7 +157,11 @@ func (p *process) expectClosed(reason string) {
 		}
 	}
 	p.expect(http.StatusOK, "GET /metrics", metrics, "kserve_node_up")
-	p.expect(http.StatusOK, "GET /api/v1/topics", api)
+	if p.Awake(p.Local()[0]) == nil {
+		p.expect(http.StatusServiceUnavailable, "GET /api/v1/topics", api, "this node is down")
+	} else {
+		p.expect(http.StatusOK, "GET /api/v1/topics", api)
+	}
 	p.expect(http.StatusOK, "GET /healthz", "")
 }
 

@@ -3,6 +3,7 @@ package inspect
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
@@ -15,23 +16,28 @@ type BrokerList struct {
 	Brokers []Broker `json:"brokers"`
 }
 
-// Broker is a registered broker. The figures from Size on are its own word, and 0 unless it is reachable.
+// Broker is a registered broker. The figures from Size on are its own word, and nil unless it is reachable.
 type Broker struct {
-	ID          config.NodeID `json:"id"`
-	State       string        `json:"state"`
-	Rack        string        `json:"rack"`
-	Address     string        `json:"address"`
-	Local       bool          `json:"local"`
-	Reachable   bool          `json:"reachable"`
-	Leaders     int           `json:"leaders"`
-	Preferred   int           `json:"preferred"`
-	Replicas    int           `json:"replicas"`
-	Size        int64         `json:"size_bytes"`
-	Connections int           `json:"connections"`
-	Requests    uint64        `json:"requests"`
-	BytesIn     int64         `json:"bytes_in"`
-	BytesOut    int64         `json:"bytes_out"`
-	RecordsIn   int64         `json:"records_in"`
+	ID        config.NodeID `json:"id"`
+	State     string        `json:"state"`
+	Rack      string        `json:"rack"`
+	Address   string        `json:"address"`
+	Local     bool          `json:"local"`
+	Reachable bool          `json:"reachable"`
+	Leaders   int           `json:"leaders"`
+	Preferred int           `json:"preferred"`
+	Replicas  int           `json:"replicas"`
+	// Size is also nil while the broker cannot measure all of its logs.
+	Size        *int64  `json:"size_bytes"`
+	Connections *int    `json:"connections"`
+	Requests    *uint64 `json:"requests"`
+	BytesIn     *int64  `json:"bytes_in"`
+	BytesOut    *int64  `json:"bytes_out"`
+	RecordsIn   *int64  `json:"records_in"`
+	// Run is new at each start of the broker, when its counters begin again at 0.
+	Run *string `json:"run"`
+	// MeasuredAt is when the counters were read, by the broker's clock.
+	MeasuredAt *time.Time `json:"measured_at"`
 }
 
 // workload is what a broker holds and has done.
@@ -40,13 +46,19 @@ type workload struct {
 	Size        int64
 	Requests    uint64
 	Connections int
+	// Unmeasured says that Size lacks some logs.
+	Unmeasured bool
+	// A broker of the release before format 2 sends neither of these.
+	Run        *string
+	MeasuredAt *time.Time
 }
 
 var workloadQuery = query[struct{}, workload]{name: "workload", answer: func(_ context.Context, n *Node, _ struct{}) (workload, error) {
-	w := workload{Volume: n.Replicas.Volume()}
+	w := workload{Volume: n.Replicas.Volume(), Run: new(n.Run()), MeasuredAt: new(time.Now()), Unmeasured: n.Replicas.Stalled()}
 	w.Connections, w.Requests = n.Traffic.Totals()
 	for s := range n.Replicas.AllStats() {
 		w.Size += s.Size
+		w.Unmeasured = w.Unmeasured || s.Offline
 	}
 	return w, nil
 }}
@@ -65,13 +77,29 @@ func (c *Cluster) Brokers(ctx context.Context, page Page) BrokerList {
 	for _, b := range cut(all, page) {
 		w, reachable := workloads[b.ID]
 		load := image.Load(b.ID)
-		list.Brokers = append(list.Brokers, Broker{
+		broker := Broker{
 			ID: b.ID, State: b.State.String(), Rack: b.Rack, Address: addressOf(b), Local: slices.Contains(c.Local(), b.ID), Reachable: reachable,
 			Leaders: load.Leads, Preferred: preferred[b.ID], Replicas: load.Replicas,
-			Size: w.Size, Connections: w.Connections, Requests: w.Requests, BytesIn: w.BytesIn, BytesOut: w.BytesOut, RecordsIn: w.RecordsIn,
-		})
+		}
+		if reachable {
+			broker.setWorkload(w)
+		}
+		list.Brokers = append(list.Brokers, broker)
 	}
 	return list
+}
+
+func (b *Broker) setWorkload(w workload) {
+	if !w.Unmeasured {
+		b.Size = &w.Size
+	}
+	b.Connections = &w.Connections
+	b.Requests = &w.Requests
+	b.BytesIn = &w.BytesIn
+	b.BytesOut = &w.BytesOut
+	b.RecordsIn = &w.RecordsIn
+	b.Run = w.Run
+	b.MeasuredAt = w.MeasuredAt
 }
 
 // addressOf returns the address that a broker advertises on its first listener.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/fault"
 )
 
 // errandPatience is how long an errand may take: the node that runs it may wait for a silent one.
@@ -32,6 +33,7 @@ type alone struct{ *Node }
 
 func (a alone) Local() []config.NodeID    { return []config.NodeID{a.Config.ID} }
 func (a alone) Voters() []config.NodeID   { return nil } // no errand calls the roll
+func (a alone) Faults() []fault.Fault     { return nil } // nor asks for these
 func (a alone) Metadata() *metadata.Image { return a.Image() }
 
 func (a alone) Awake(id config.NodeID) *Node {

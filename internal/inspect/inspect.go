@@ -17,6 +17,7 @@ import (
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/coordinator/txn"
 	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/timeline"
 	"github.com/kserve-broker/kserve/internal/traffic"
 	"github.com/kserve-broker/kserve/internal/vfs"
@@ -28,6 +29,8 @@ type Node struct {
 	Image  func() *metadata.Image
 	Quorum *quorum.Node
 	Disk   *vfs.Watch
+	// Faults, if set, lists those in force in the node's process.
+	Faults func() []fault.Fault
 
 	// The rest are nil on a node that is only a controller.
 	Replicas *replica.Manager
@@ -50,6 +53,8 @@ type Process interface {
 	Awake(config.NodeID) *Node
 	// Metadata returns the newest image that any of them knows or has known.
 	Metadata() *metadata.Image
+	// Faults lists those in force, oldest first.
+	Faults() []fault.Fault
 }
 
 // Cluster is the whole cluster, as one process can see it. It is safe for concurrent use.

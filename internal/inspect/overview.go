@@ -3,33 +3,47 @@ package inspect
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/internal/config"
 )
 
 // Overview is the cluster at a glance.
 type Overview struct {
-	ClusterID       string          `json:"cluster_id"`
-	Time            time.Time       `json:"time"`
-	Healthy         bool            `json:"healthy"`
-	Problems        []Problem       `json:"problems"`
-	Controller      config.NodeID   `json:"controller"`
-	Topics          int             `json:"topics"`
-	Partitions      int             `json:"partitions"`
-	UnderReplicated int             `json:"under_replicated"`
-	BelowMinimum    int             `json:"below_minimum"`
-	Offline         int             `json:"offline"`
-	LeaderImbalance int             `json:"leader_imbalance"`
-	Quorum          Quorum          `json:"quorum"`
-	LocalNodes      []config.NodeID `json:"local_nodes"`
+	ClusterID string    `json:"cluster_id"`
+	Time      time.Time `json:"time"`
+	Healthy   bool      `json:"healthy"`
+	Problems  []Problem `json:"problems"`
+	// CutOff says that this process's node runs, but can reach no node of another process.
+	CutOff bool `json:"cut_off"`
+	// Faults lack those of another process whose node does not answer, and FaultsIncomplete then says so.
+	Faults           []FaultInForce `json:"faults"`
+	FaultsIncomplete bool           `json:"faults_incomplete"`
+	Controller       config.NodeID  `json:"controller"`
+	// Topics and Partitions leave out the internal ones, as the list of topics does.
+	Topics             int `json:"topics"`
+	Partitions         int `json:"partitions"`
+	InternalTopics     int `json:"internal_topics"`
+	InternalPartitions int `json:"internal_partitions"`
+	// These four count among all partitions. They are nil while there is no controller, since nobody then records a failure.
+	UnderReplicated *int `json:"under_replicated"`
+	BelowMinimum    *int `json:"below_minimum"`
+	Offline         *int `json:"offline"`
+	LeaderImbalance *int `json:"leader_imbalance"`
+
+	Quorum     Quorum          `json:"quorum"`
+	LocalNodes []config.NodeID `json:"local_nodes"`
 }
 
 // Quorum is the nodes that keep the metadata.
 type Quorum struct {
 	Leader config.NodeID `json:"leader"`
-	Term   uint64        `json:"term"`
-	Voters []Voter       `json:"voters"`
+	// Term is nil unless some node has answered.
+	Term   *uint64 `json:"term"`
+	Voters []Voter `json:"voters"`
 }
 
 // Voter is one of the nodes that elect the controller.
@@ -42,15 +56,30 @@ type Voter struct {
 func (c *Cluster) Overview(ctx context.Context) Overview {
 	roll := c.callRoll(ctx, c.Metadata())
 	image := c.Metadata() // anew, as a silent node has taken a while
-	health := HealthOf(image, image.Partitions())
 	o := Overview{
-		Time: time.Now(), Problems: problemsOf(image, roll), Controller: roll.leader, Partitions: image.PartitionCount(),
-		UnderReplicated: health.UnderReplicated, BelowMinimum: health.BelowMinimum, Offline: health.Offline, LeaderImbalance: health.Imbalanced,
-		Quorum: Quorum{Leader: roll.leader, Term: roll.term}, LocalNodes: c.Local(),
+		Time: time.Now(), Problems: problemsOf(image, roll), CutOff: roll.outOfTouch != nil, Faults: roll.faults,
+		Controller: roll.leader, Quorum: Quorum{Leader: roll.leader}, LocalNodes: c.Local(),
+	}
+	if len(roll.answered) > 0 {
+		o.Quorum.Term = &roll.term
 	}
 	o.Healthy = len(o.Problems) == 0
-	for range image.Topics() {
-		o.Topics++
+	o.FaultsIncomplete = slices.ContainsFunc(c.others(), func(id config.NodeID) bool { return !roll.reached(id) })
+	for t := range image.Topics() {
+		if metadata.IsInternal(t.Name) {
+			o.InternalTopics++
+			o.InternalPartitions += int(t.Len())
+		} else {
+			o.Topics++
+			o.Partitions += int(t.Len())
+		}
+	}
+	if roll.leader != quorum.NoLeader {
+		health := HealthOf(image, image.Partitions())
+		o.UnderReplicated = &health.UnderReplicated
+		o.BelowMinimum = &health.BelowMinimum
+		o.Offline = &health.Offline
+		o.LeaderImbalance = &health.Imbalanced
 	}
 	for _, s := range roll.answered {
 		o.ClusterID = cmp.Or(o.ClusterID, s.ClusterID)

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,11 +11,12 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 // maxNamed is how many nodes or topics a problem names before it counts the rest. Each kind of
-// problem is told once, so there are never more than a dozen.
+// problem is told once, so there are never more than two dozen.
 const maxNamed = 4
 
 // Severity is "error" if clients fail or wait, and "warning" if the cluster has only lost a reserve.
@@ -30,6 +32,9 @@ type Problem struct {
 	Severity Severity `json:"severity"`
 	Text     string   `json:"text"`
 }
+
+// IsError reports whether clients fail or wait.
+func (p Problem) IsError() bool { return p.Severity == severe }
 
 // diagnosis collects problems.
 type diagnosis []Problem
@@ -54,19 +59,48 @@ func (d *diagnosis) add(severity Severity, count int, format string, args ...any
 // problemsOf lists errors before warnings, and causes before their effects.
 func problemsOf(image *metadata.Image, roll rollCall) []Problem {
 	d := diagnosis{}
+	d.examineFaults(image, roll)
 	d.examineDisks(image, roll)
-	d.examineQuorum(roll)
-	d.examineBrokers(image, roll)
-	d.examinePartitions(image)
-	d.examineAwaited(image)
+	d.examineDamage(roll)
+	if roll.outOfTouch != nil {
+		// The others' silence is no evidence against them, and the metadata may be old.
+		d.add(severe, 1, "This node cannot see the others: either it is cut off from them, or they are down. "+
+			"It has no controller, and what is shown here may be out of date.")
+	} else {
+		d.examineQuorum(roll)
+		d.examineBrokers(image, roll)
+		d.examinePartitions(image)
+		d.examineAwaited(image)
+	}
 	d.examineTier(roll)
 	d.examineSetAside(roll)
 	slices.SortStableFunc(d, func(a, b Problem) int { return cmp.Compare(a.Severity, b.Severity) })
 	return d
 }
 
-// examineDisks takes a node's own word, or else what it has last told the controller. A disk is an error if a partition
-// is left with it, or if it is that of a node which is only a controller.
+// ProblemsForHealth lists what kserve health cannot find out by Kafka's requests, with the warnings that it does not look for.
+func (c *Cluster) ProblemsForHealth(ctx context.Context) []Problem {
+	roll := c.callRoll(ctx, c.Metadata())
+	image := c.Metadata()
+	d := diagnosis{}
+	d.examineQuorum(roll)
+	d.examineBrokers(image, roll)
+	d.examinePartitions(image)
+	d = slices.DeleteFunc(d, Problem.IsError)
+	d.examineFaults(image, roll)
+	d.examineDisks(image, roll)
+	d.examineDamage(roll)
+	for _, f := range roll.faults[:min(len(roll.faults), maxNamed)] {
+		d.add(mild, 1, "Fault %d is in force: %s", f.ID, f.Text)
+	}
+	unnamed := max(0, len(roll.faults)-maxNamed)
+	d.add(mild, unnamed, "%d more {fault is|faults are} in force.", unnamed)
+	return d
+}
+
+// examineDisks takes a node's own word, or else what it has last told the controller. A disk that a fault has filled is full
+// before any write has failed. A disk is an error if a partition is left with it, or if it is that of a node which is only a
+// controller.
 func (d *diagnosis) examineDisks(image *metadata.Image, roll rollCall) {
 	disks := map[config.NodeID]vfs.Condition{}
 	for _, b := range image.Brokers() {
@@ -77,8 +111,12 @@ func (d *diagnosis) examineDisks(image *metadata.Image, roll rollCall) {
 	for id, s := range roll.answered {
 		disks[id] = s.Disk
 	}
-	about := func(c vfs.Condition, remedy string) {
-		ids := slices.DeleteFunc(slices.Sorted(maps.Keys(disks)), func(id config.NodeID) bool { return disks[id] != c })
+	filled := roll.suffering(fault.FillDisk)
+	in := func(c vfs.Condition) []config.NodeID {
+		unlike := func(id config.NodeID) bool { return disks[id] != c || slices.Contains(filled, id) }
+		return slices.DeleteFunc(slices.Sorted(maps.Keys(disks)), unlike)
+	}
+	about := func(ids []config.NodeID, c vfs.Condition, remedy string) {
 		severity, effect := mild, "Other brokers lead in {its|their} place."
 		if slices.ContainsFunc(ids, func(id config.NodeID) bool { return image.Load(id).Leads > 0 }) {
 			severity, effect = severe, "Writes fail where no in-sync replica can take over."
@@ -87,9 +125,10 @@ func (d *diagnosis) examineDisks(image *metadata.Image, roll rollCall) {
 		}
 		d.add(severity, len(ids), "The {disk|disks} of {node|nodes} %s {is|are} %v. "+effect+" "+remedy, enumerate(ids), c)
 	}
-	about(vfs.Full, "Delete topics or records, or grow the file system.")
-	about(vfs.Failing, "Check the {device|devices}.")
-	about(vfs.Stalled, "Check the {device|devices}.")
+	about(filled, vfs.Full, "A fault has filled {it|them}: heal that.")
+	about(in(vfs.Full), vfs.Full, "Delete topics or records, or grow the file system.")
+	about(in(vfs.Failing), vfs.Failing, "Check the {device|devices}.")
+	about(in(vfs.Stalled), vfs.Stalled, "Check the {device|devices}.")
 }
 
 func (d *diagnosis) examineQuorum(roll rollCall) {
@@ -219,14 +258,25 @@ func usersFirst(a, b string) int {
 	return -1
 }
 
+// nameAll spells a list as in "broker 1" or "brokers 1 and 2".
+func nameAll[T ~int32](noun string, ids []T) string {
+	if len(ids) > 1 {
+		noun += "s"
+	}
+	return noun + " " + enumerate(ids)
+}
+
 // enumerate spells a list as in "1, 2 and 3".
-func enumerate[T config.NodeID | string](list []T) string {
+func enumerate[T ~int32 | string](list []T) string { return enumerateFirst(list, len(list)) }
+
+// enumerateFirst is enumerate for the start of a list that has so many items in all.
+func enumerateFirst[T ~int32 | string](list []T, total int) string {
 	var words []string
 	for _, item := range list[:min(len(list), maxNamed)] {
 		words = append(words, fmt.Sprint(item))
 	}
-	if len(list) > maxNamed {
-		words = append(words, fmt.Sprintf("%d more", len(list)-maxNamed))
+	if total > len(words) {
+		words = append(words, fmt.Sprintf("%d more", total-len(words)))
 	}
 	if last := len(words) - 1; last > 0 {
 		return strings.Join(words[:last], ", ") + " and " + words[last]

@@ -24,6 +24,10 @@ type standing struct {
 	// SetAside counts what a broker has set aside.
 	SetAside int
 	Disk     vfs.Condition
+	// Offline and Corrupt are those of [replica.Damage].
+	Offline, Corrupt shortList
+	// Faults are those of its process. They count only if that is another process, which then has no other node.
+	Faults []FaultInForce
 }
 
 var standingQuery = query[struct{}, standing]{name: "standing", anyNode: true, answer: func(_ context.Context, n *Node, _ struct{}) (standing, error) {
@@ -32,8 +36,15 @@ var standingQuery = query[struct{}, standing]{name: "standing", anyNode: true, a
 		status.Leader = quorum.NoLeader
 	}
 	s := standing{ClusterID: status.ClusterID, Leader: status.Leader, Term: status.Term, Index: n.Image().Index, Disk: n.Disk.Condition()}
+	if n.Faults != nil {
+		s.Faults = describeFaults(n.Faults(), []config.NodeID{n.Config.ID})
+	}
 	if n.Replicas != nil {
-		s.Tier, s.SetAside = n.Replicas.TierStats(), n.Replicas.SetAside()
+		s.Tier = n.Replicas.TierStats()
+		s.SetAside = n.Replicas.SetAside()
+		damage := n.Replicas.Damage()
+		s.Offline = shortListOf(damage.Offline)
+		s.Corrupt = shortListOf(damage.Corrupt)
 	}
 	return s, nil
 }}
@@ -45,6 +56,10 @@ type rollCall struct {
 	// leader is the one of the newest term, or NoLeader.
 	leader config.NodeID
 	term   uint64
+	// faults are those of this process, and of the others that have answered.
+	faults []FaultInForce
+	// outOfTouch is why no other process could be asked, or nil.
+	outOfTouch error
 }
 
 func (c *Cluster) callRoll(ctx context.Context, image *metadata.Image) rollCall {
@@ -53,6 +68,8 @@ func (c *Cluster) callRoll(ctx context.Context, image *metadata.Image) rollCall 
 		asked[id] = struct{}{}
 	}
 	roll.answered = standingQuery.survey(ctx, c, asked)
+	roll.faults = c.faultsInForce(roll.answered)
+	roll.outOfTouch = c.OutOfTouch()
 	var ledIn uint64
 	for _, id := range slices.Sorted(maps.Keys(roll.answered)) {
 		s := roll.answered[id]

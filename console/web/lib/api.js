@@ -2,7 +2,7 @@
 
 import { formDialog } from './dialog.js';
 import { h } from './dom.js';
-import { ApiError } from './errors.js';
+import { ApiError, NodeDownError } from './errors.js';
 import { withQuery } from './route.js';
 import { field } from './ui.js';
 
@@ -107,8 +107,10 @@ export async function request(method, route, { query, body, signal } = {}) {
     const response = await send(method, address(route, query), { body, signal, token });
     if (response.ok && method !== 'GET') dispatchEvent(new Event('clusterchange'));
     if (response.ok) return response;
+    const failure = await response.json().catch(() => ({}));
+    // While the node is down, a token is worth asking for only in order to heal it.
+    if (failure.node_down && !route.startsWith('/faults')) throw new NodeDownError();
     if (response.status !== 401) {
-      const failure = await response.json().catch(() => ({}));
       throw new ApiError(response.status, failure.message ?? `the server answered with status ${response.status}`,
         { write: failure.write });
     }

@@ -17,6 +17,16 @@ export class ApiError extends Error {
   }
 }
 
+/** A NodeDownError says that the node of the console's own process is down, while the others may be well. */
+export class NodeDownError extends ApiError {
+  constructor() {
+    super(503, 'this node is down and cannot see the others');
+  }
+}
+
+/** @param {unknown} error */
+export const isNodeDown = (error) => error instanceof NodeDownError;
+
 /**
  * statusOf is undefined for an error that did not come from a request.
  * @param {unknown} error

@@ -1,7 +1,7 @@
 // Keeping a part of a page up to date.
 
 import { h, render } from './dom.js';
-import { isRefusal, messageOf, statusOf } from './errors.js';
+import { isNodeDown, isRefusal, messageOf, statusOf } from './errors.js';
 import { errorState, loading, notice } from './ui.js';
 
 /**
@@ -48,7 +48,7 @@ export function live(signal, load, view, every) {
       data = await load(round);
     } catch (error) {
       if (round.aborted) return;
-      shown &&= !isRefusal(error);
+      shown &&= !isRefusal(error) && !isNodeDown(error);
       content.classList.toggle('stale', shown);
       // The banner above the page already tells of a server that does not answer.
       render(warning, shown && statusOf(error) !== 0 && notice('warn', `${messageOf(error)} This is what was last known.`));

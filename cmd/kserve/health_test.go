@@ -1,0 +1,41 @@
+package main
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/kserve-broker/kserve"
+	"github.com/kserve-broker/kserve/kservetest"
+)
+
+func TestHealthNamesTheFaultsInForce(t *testing.T) {
+	cluster := kservetest.New(t, kserve.Listen("127.0.0.1:0"), kserve.Topic("orders", 1, 1))
+	c := caller{t, "-b " + cluster.Broker(1).Addr()}
+	check(t, cluster.Broker(1).HoldBack())
+	c.ok("health", "Note: Fault 1 is in force: Node 1 is held back")
+	check(t, cluster.Broker(1).FillDisk())
+	c.fails("health", "The disk of node 1 is full.* A fault has filled it")
+	check(t, cluster.HealAll())
+	c.ok("health", "^Healthy[^\n]*\n$")
+}
+
+func TestHealthNamesACorruptBatchInAnOnlyCopy(t *testing.T) {
+	dir := t.TempDir()
+	options := []kserve.Option{kserve.DataDir(dir), kserve.Listen("127.0.0.1:0")}
+	cluster := kservetest.New(t, append(options, kserve.Topic("orders", 1, 1))...)
+	for _, value := range []string{"first\n", "second\n", "third\n"} {
+		caller{t, "-b " + cluster.Broker(1).Addr()}.feed(value, "produce orders")
+	}
+	check(t, cluster.Close())
+	c := caller{t, "-b " + kservetest.New(t, options...).Broker(1).Addr()}
+	c.await("health", "Healthy")
+
+	segment := filepath.Join(dir, "orders-0", "00000000000000000000.log")
+	stored, err := os.ReadFile(segment)
+	check(t, err)
+	check(t, os.WriteFile(segment, bytes.Replace(stored, []byte("second"), []byte("SECOND"), 1), 0o600))
+	c.ok("consume orders --offset 0 --max-messages 1", "first")
+	c.fails("health", "The only in-sync copy of orders-0, on broker 1, has a corrupt batch")
+}

@@ -1,0 +1,148 @@
+package inspect
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/fault"
+)
+
+// FaultInForce is a fault of any process of the cluster.
+type FaultInForce struct {
+	// ID is unique only within the fault's process.
+	ID   int        `json:"id"`
+	Kind fault.Kind `json:"kind"`
+	// Nodes are those that it acts on.
+	Nodes []config.NodeID `json:"nodes"`
+	// From are the nodes that a cut parts them from. None means all others.
+	From  []int32 `json:"from,omitempty"`
+	Local bool    `json:"local"`
+	Text  string  `json:"text"`
+}
+
+// describeFaults describes the faults of a process that runs the given nodes. None is marked as local.
+func describeFaults(faults []fault.Fault, nodes []config.NodeID) []FaultInForce {
+	described := make([]FaultInForce, len(faults))
+	for i, f := range faults {
+		on := nodes
+		if f.Broker != nil {
+			on = []config.NodeID{config.NodeID(*f.Broker)}
+		}
+		described[i] = FaultInForce{ID: f.ID, Kind: f.Kind, Nodes: on, From: f.From, Text: faultText(f, on)}
+	}
+	return described
+}
+
+func faultText(f fault.Fault, on []config.NodeID) string {
+	switch {
+	case f.Kind.IsRule():
+		return ruleText(f, on)
+	case len(f.From) > 0:
+		return fmt.Sprintf("Node %d is cut off from %s.", on[0], nameAll("node", f.From))
+	}
+	return fmt.Sprintf("Node %d %s.", on[0], map[fault.Kind]string{
+		fault.Stop:       "is stopped",
+		fault.Kill:       "is killed",
+		fault.Pause:      "is paused",
+		fault.Cut:        "is cut off from all other nodes",
+		fault.CutClients: "is cut off from clients",
+		fault.Hold:       "is held back",
+		fault.FillDisk:   "has a full disk",
+	}[f.Kind])
+}
+
+// ruleText cuts the names short, so that all the rules of a process fit into one answer to a query.
+func ruleText(rule fault.Fault, on []config.NodeID) string {
+	text := "All requests"
+	if rule.API != "" {
+		text = rule.API + " requests"
+	}
+	if rule.Topic != "" {
+		text += fmt.Sprintf(" for topic %.100q", rule.Topic)
+	}
+	if rule.ClientID != "" {
+		text += fmt.Sprintf(" from client %.100q", rule.ClientID)
+	}
+	text += " to " + nameAll("broker", on)
+	switch rule.Kind {
+	case fault.Error:
+		return text + " fail with " + rule.Error + "."
+	case fault.Delay:
+		return text + " are delayed by " + time.Duration(rule.Delay).String() + "."
+	default:
+		return text + " lose their connection."
+	}
+}
+
+// faultsInForce lists those of this process, and then those of each other process whose node has answered.
+func (c *Cluster) faultsInForce(answered map[config.NodeID]standing) []FaultInForce {
+	local := c.Local()
+	all := describeFaults(c.Faults(), local)
+	for i := range all {
+		all[i].Local = true
+	}
+	for _, id := range slices.Sorted(maps.Keys(answered)) {
+		if !slices.Contains(local, id) {
+			all = append(all, answered[id].Faults...)
+		}
+	}
+	return all
+}
+
+// suffering lists, in order, the nodes that have a fault of a kind.
+func (r rollCall) suffering(kind fault.Kind) []config.NodeID {
+	var ids []config.NodeID
+	for _, f := range r.faults {
+		if f.Kind == kind {
+			ids = append(ids, f.Nodes...)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// examineFaults names the faults of which the metadata shows nothing, or nothing yet. A node that is down is told of as any
+// silent node, and a full disk as any other.
+func (d *diagnosis) examineFaults(image *metadata.Image, roll rollCall) {
+	cutFromClients := roll.suffering(fault.CutClients)
+	d.add(severe, len(cutFromClients), "A fault has cut %s off from clients. Requests to {it|them} time out, "+
+		"and no other broker takes over.", nameAll("broker", cutFromClients))
+
+	held := roll.suffering(fault.Hold)
+	d.addStall(image, held, "A fault holds %s back from copying.", "broker", func(_, follower config.NodeID) bool {
+		return slices.Contains(held, follower)
+	})
+
+	cuts := slices.DeleteFunc(slices.Clone(roll.faults), func(f FaultInForce) bool { return f.Kind != fault.Cut })
+	d.addStall(image, roll.suffering(fault.Cut), "A fault has cut %s off from other nodes.", "node", func(a, b config.NodeID) bool {
+		return slices.ContainsFunc(cuts, func(cut FaultInForce) bool { return cut.parts(a, b) || cut.parts(b, a) })
+	})
+
+	rules := slices.DeleteFunc(slices.Clone(roll.faults), func(f FaultInForce) bool { return !f.Kind.IsRule() })
+	d.add(severe, len(rules), "%d fault {rule makes|rules make} the requests that {it matches|they match} fail or wait.", len(rules))
+}
+
+// parts reports whether a cut is that of one node from another.
+func (f FaultInForce) parts(node, from config.NodeID) bool {
+	return slices.Contains(f.Nodes, node) && (len(f.From) == 0 || slices.Contains(f.From, int32(from)))
+}
+
+// addStall tells of a fault that stops some followers from copying. It is an error while any of them is in an ISR.
+func (d *diagnosis) addStall(image *metadata.Image, ids []config.NodeID, cause, noun string, stops func(a, b config.NodeID) bool) {
+	if len(ids) == 0 {
+		return
+	}
+	for p := range image.Partitions() {
+		stopped := func(follower config.NodeID) bool { return follower != p.Leader && stops(p.Leader, follower) }
+		if p.Leader != metadata.NoNode && slices.ContainsFunc(p.ISR, stopped) {
+			d.add(severe, len(ids), cause+" Writes with acks=all wait, and consumers see nothing new, "+
+				"until the replicas that cannot copy have left the ISR.", nameAll(noun, ids))
+			return
+		}
+	}
+	d.add(mild, len(ids), cause+" No write waits for {it|them}.", nameAll(noun, ids))
+}
