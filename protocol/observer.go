@@ -43,7 +43,9 @@ type Cause struct {
 	// These name what the error is about, as far as that is known.
 	Topic, Group, TransactionalID, User string
 
-	Text string
+	// Denied is the operation that the client may not do, if that is the cause.
+	Denied string
+	Text   string
 }
 
 // Explain tells the connection's [Observer] why the request is failing.

@@ -110,8 +110,8 @@ func TestAFailedLoginNamesItsUserAndADenialItsResource(t *testing.T) {
 			_, err := broker.Request(r.t.Context(), req)
 			check(r.t, err)
 		}
-		r.wantError("User:alice", "GROUP_AUTHORIZATION_FAILED billing: READ on this GROUP is not authorized: no ACL allows it",
-			"TOPIC_AUTHORIZATION_FAILED a: DESCRIBE on this TOPIC", "TOPIC_AUTHORIZATION_FAILED b: DESCRIBE on this TOPIC")
+		r.wantError("User:alice", "GROUP_AUTHORIZATION_FAILED billing: READ is not authorized: no ACL allows it",
+			"TOPIC_AUTHORIZATION_FAILED a: DESCRIBE is not", "TOPIC_AUTHORIZATION_FAILED b: DESCRIBE is not")
 	}, kserve.User("alice", "wonderland"), kserve.Set("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer"))
 }
 

@@ -76,6 +76,9 @@ func (f failure) with(cause protocol.Cause) failure {
 	f.TransactionalID = cmp.Or(f.TransactionalID, cause.TransactionalID)
 	f.User = cause.User
 	f.message = cause.Text
+	if cause.Denied != "" {
+		f.message = cause.Denied + " is not authorized: " + cause.Text
+	}
 	// Whatever has a cause, such as an error that a rule has injected, is not the protocol's usual course.
 	f.normal = false
 	return f

@@ -1,7 +1,6 @@
 package acl
 
 import (
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -54,7 +53,7 @@ func (l *refusalLog) note(c *protocol.Call, op kmsg.ACLOperation, kind kmsg.ACLR
 
 // causeOf describes a refusal for the list of clients.
 func causeOf(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name, remedy string) protocol.Cause {
-	cause := protocol.Cause{Text: fmt.Sprintf("%s on this %s is not authorized: %s", op, kind, remedy)}
+	cause := protocol.Cause{Denied: op.String(), Text: remedy}
 	switch kind {
 	case kmsg.ACLResourceTypeTopic:
 		cause.Code = kerr.TopicAuthorizationFailed.Code
