@@ -52,11 +52,12 @@ func (s *Server) controlRoutes() []route {
 		{http.MethodPost, "/api/v1/faults", nil, s.inject},
 		{http.MethodDelete, "/api/v1/faults", nil, s.healAll},
 		{http.MethodDelete, "/api/v1/faults/{id}", nil, s.heal},
+		{http.MethodGet, "/api/v1/actions", nil, s.listActions},
 		{http.MethodPost, "/api/v1/brokers/{id}/restart", nil, s.restart},
 		{http.MethodPost, "/api/v1/topics/{topic}/partitions/{partition}/leader", nil, s.moveLeader},
 		{http.MethodPost, "/api/v1/reset", nil, s.reset},
 		{http.MethodPut, "/api/v1/advertised", nil, s.advertise},
-		{http.MethodGet, "/api/v1/trace", []string{"client_id", "api", "topic", "internal"}, s.trace},
+		{http.MethodGet, "/api/v1/trace", traceParameters(), s.trace},
 		{http.MethodGet, specPath, nil, serveSpec},
 	}
 }

@@ -5,7 +5,6 @@ import "net/http"
 func (s *Server) trafficRoutes() []route {
 	return []route{
 		{http.MethodGet, "/api/v1/clients", paged("search"), s.listClients},
-		{http.MethodGet, "/api/v1/actions", nil, s.listActions},
 		{http.MethodGet, "/api/v1/events", paged("topic"), s.listEvents},
 	}
 }

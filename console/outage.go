@@ -32,7 +32,8 @@ func (s *Server) checkInTouch(w http.ResponseWriter, r route) error {
 func needsNode(path string) bool {
 	switch path {
 	case metricsPath, "/api/v1/identity", "/api/v1/faults", "/api/v1/faults/{id}", "/api/v1/brokers/{id}/restart",
-		"/api/v1/reset", "/api/v1/actions", "/api/v1/trace", "/api/v1/traces", "/api/v1/traces/{id}", "/api/v1/events":
+		"/api/v1/reset", "/api/v1/actions", "/api/v1/trace", "/api/v1/traces", "/api/v1/traces/{id}", "/api/v1/events",
+		"/api/v1/clients":
 		return false
 	}
 	return true

@@ -21,6 +21,7 @@ type traceCommand struct {
 	API      string `name:"api" placeholder:"NAME" help:"Only this API, such as Produce."`
 	Topic    string `placeholder:"NAME" help:"Only requests that name this topic."`
 	Internal bool   `help:"Also the requests between brokers."`
+	Errors   bool   `help:"Only requests that failed. Normal steps, such as MEMBER_ID_REQUIRED, are no failures."`
 	Verbose  bool   `help:"Add each request and response, decoded. --json always has them."`
 }
 
@@ -39,7 +40,7 @@ const traceRetryInterval = 250 * time.Millisecond
 func (c *traceCommand) Run() error {
 	query := url.Values{
 		"client_id": {c.ClientID}, "api": {c.API}, "topic": {c.Topic},
-		"internal": {strconv.FormatBool(c.Internal)},
+		"internal": {strconv.FormatBool(c.Internal)}, "errors": {strconv.FormatBool(c.Errors)},
 	}
 	path := "/trace?" + query.Encode()
 	stream, err := c.open(http.MethodGet, path, nil)

@@ -246,7 +246,7 @@ func TestEveryFigureSaysWhenABrokerDoesNotAnswer(t *testing.T) {
 }
 
 func TestEveryRouteSaysThatItsOwnNodeIsDown(t *testing.T) {
-	ofProcess := []string{"faults", "actions", "identity", "events", "openapi.json"}
+	ofProcess := []string{"faults", "actions", "identity", "events", "clients", "openapi.json"}
 	withSilentBroker(t, "kill", func(w *figureWalk, victim, _ *process) {
 		w.eachRoute(func(path, request string, _ apiSchema) {
 			if slices.Contains(ofProcess, strings.TrimPrefix(path, "/api/v1/")) {

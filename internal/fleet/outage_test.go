@@ -15,10 +15,11 @@ func TestAProcessWhoseNodeIsDownSaysSoAndBlamesNobody(t *testing.T) {
 	for _, kind := range []string{"stop", "kill", "pause"} {
 		inPlainProcesses(t, func(_ *testing.T, _ *cluster, _, broker, _ *process) {
 			broker.expect(http.StatusCreated, `POST /api/v1/faults {"broker":2,"kind":"`+kind+`"}`, "")
-			for _, route := range []string{"cluster", "brokers", "topics", "groups", "clients"} {
+			for _, route := range []string{"cluster", "brokers", "topics", "groups"} {
 				broker.expect(http.StatusServiceUnavailable, "GET /api/v1/"+route, broker.HTTPToken(), nodeDown, `"node_down":true`)
 				broker.expect(http.StatusUnauthorized, "GET /api/v1/"+route, "", `"message":"`+nodeDown, `"node_down":true`)
 			}
+			broker.expect(http.StatusOK, "GET /api/v1/clients", broker.HTTPToken(), `"gaps":[{"broker":1,"reason":"not_asked"}]`)
 			broker.expect(http.StatusNoContent, "DELETE /api/v1/faults", "")
 			broker.expect(http.StatusOK, "GET /api/v1/cluster", "", `"cut_off":false`)
 		})

@@ -60,7 +60,8 @@ func TestWhatCanNeverMatchIsRefused(t *testing.T) {
 		if _, err := point.Trace(f); !errors.Is(err, fault.ErrInvalid) {
 			t.Errorf("a trace of %.40v: %v", f, err)
 		}
-		if _, err := point.Add(fault.Fault{Kind: fault.Drop, API: f.API, Topic: f.Topic, ClientID: f.ClientID}); !errors.Is(err, fault.ErrInvalid) {
+		rule := fault.Fault{Kind: fault.Drop, API: f.API, Topic: f.Topic, ClientID: f.ClientID}
+		if _, err := point.Add(rule); !errors.Is(err, fault.ErrInvalid) {
 			t.Errorf("a rule for %.40v: %v", f, err)
 		}
 	}

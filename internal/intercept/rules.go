@@ -48,7 +48,7 @@ func newRule(f fault.Fault) (r *rule, err error) {
 		return nil, invalid("%s requests name no topic, so the rule would never match: leave the topic out", r.API)
 	}
 	if r.namesBroker() {
-		return nil, invalid("the client id %.60q is a broker's, and no rule acts between brokers: cut or hold the broker instead", r.clientID)
+		return nil, invalid("the client id %.60q is a broker's, and no rule acts between brokers: cut or hold it instead", r.clientID)
 	}
 	if f.Kind == fault.Error {
 		if r.code, err = parseError(f.Error); err != nil {
