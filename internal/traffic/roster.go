@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// A client stays listed for KeepDeparted after its last connection has closed, unless maxDeparted
+	// KeepDeparted is how long a client stays listed after its last connection has closed, unless maxDeparted
 	// others have left since.
 	KeepDeparted = 10 * time.Minute
 	maxDeparted  = 500
