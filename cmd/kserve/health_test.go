@@ -2,6 +2,8 @@ package main
 
 import (
 	"bytes"
+	"crypto/rand"
+	"encoding/hex"
 	"os"
 	"path/filepath"
 	"testing"
@@ -23,19 +25,24 @@ func TestHealthNamesTheFaultsInForce(t *testing.T) {
 
 func TestHealthNamesACorruptBatchInAnOnlyCopy(t *testing.T) {
 	dir := t.TempDir()
-	options := []kserve.Option{kserve.DataDir(dir), kserve.Listen("127.0.0.1:0")}
+	options := []kserve.Option{kserve.DataDir(dir), kserve.Listen("127.0.0.1:0"), kserve.Set("log.segment.bytes", "1048576")}
 	cluster := kservetest.New(t, append(options, kserve.Topic("orders", 1, 1))...)
-	for _, value := range []string{"first\n", "second\n", "third\n"} {
+	// A start checks the last segment, so the damage has to be in an earlier one.
+	noise := make([]byte, 400_000)
+	_, _ = rand.Read(noise) // It never fails.
+	large := hex.EncodeToString(noise) + "\n"
+	for _, value := range []string{"first\n", "second\n", large, large, large} {
 		caller{t, "-b " + cluster.Broker(1).Addr()}.feed(value, "produce orders")
 	}
 	check(t, cluster.Close())
-	c := caller{t, "-b " + kservetest.New(t, options...).Broker(1).Addr()}
-	c.await("health", "Healthy")
 
 	segment := filepath.Join(dir, "orders-0", "00000000000000000000.log")
 	stored, err := os.ReadFile(segment)
 	check(t, err)
 	check(t, os.WriteFile(segment, bytes.Replace(stored, []byte("second"), []byte("SECOND"), 1), 0o600))
-	c.ok("consume orders --offset 0 --max-messages 1", "first")
+
+	c := caller{t, "-b " + kservetest.New(t, options...).Broker(1).Addr()}
+	c.await("health", "Healthy")
+	c.await("consume orders --offset 0 --max-messages 1", "first")
 	c.fails("health", "The only in-sync copy of orders-0, on broker 1, has a corrupt batch")
 }

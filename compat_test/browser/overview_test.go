@@ -40,7 +40,7 @@ func TestEveryPageSaysThatItsOwnNodeIsDown(t *testing.T) {
 			p.SeeIn("#outage", "This node is down and cannot see the others")
 			p.Gone("The cluster is healthy")
 			p.Click("Groups")
-			p.SeeIn("#page", "This node is down and cannot see the others")
+			p.SeeIn("#page", "Groups", "This node is down and cannot see the others")
 			p.Shot("node-down")
 			p.Click("Heal this node")
 			p.SeeIn("#health", "Healthy")
