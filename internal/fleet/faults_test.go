@@ -340,7 +340,7 @@ func TestANodeWithPeersInOtherProcesses(t *testing.T) {
 		}
 		first := nodes[0]
 		_, err := first.Inject(t.Context(), fault.Fault{Kind: fault.Cut, Broker: new(int32(1))})
-		if emptied := first.restartEmpty(t.Context()); !errors.Is(err, fault.ErrConflict) || !errors.Is(emptied, fault.ErrConflict) {
+		if emptied := first.Reset(t.Context()); !errors.Is(err, fault.ErrConflict) || !errors.Is(emptied, fault.ErrConflict) {
 			t.Errorf("a cut gives %v, and a reset %v", err, emptied)
 		}
 		for i, p := range nodes {
