@@ -3,6 +3,7 @@ package inspect
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
@@ -76,14 +77,22 @@ func (c *Cluster) Partitions(ctx context.Context, topic string, page Page) (Part
 			hosted[id] = append(hosted[id], p.ID)
 		}
 	}
-	words, list := gather(ctx, c, replicaQuery, hosted), PartitionList{t.Len(), make([]Partition, len(shown))}
+	var (
+		asking sync.WaitGroup
+		faults []FaultInForce
+	)
+	asking.Go(func() { faults = c.faultsOfBrokers(ctx, image) })
+	words := gather(ctx, c, replicaQuery, hosted)
+	asking.Wait()
+
+	list := PartitionList{t.Len(), make([]Partition, len(shown))}
 	for i, p := range shown {
-		list.Partitions[i] = describePartition(image, p, words)
+		list.Partitions[i] = describePartition(image, p, words, faults)
 	}
 	return list, nil
 }
 
-func describePartition(image *metadata.Image, p *metadata.Partition, words replicaWords) Partition {
+func describePartition(image *metadata.Image, p *metadata.Partition, words replicaWords, faults []FaultInForce) Partition {
 	d := Partition{Index: p.ID.Index, Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, MinISR: image.MinISR(p)}
 	lead := words[p.Leader][p.ID]
 	if lead != nil && !lead.Leads {
@@ -94,7 +103,7 @@ func describePartition(image *metadata.Image, p *metadata.Partition, words repli
 			Broker: id, Leader: id == p.Leader, InSync: p.InISR(id), Eligible: slices.Contains(p.Eligible, id),
 			Reachable: words[id] != nil,
 		}
-		r.Trouble = troubleOf(image, id, r.Reachable)
+		r.Trouble = troubleOf(r, p.Leader, image, faults)
 		r.locate(words[id][p.ID], lead)
 		d.Replicas = append(d.Replicas, r)
 	}

@@ -1,11 +1,14 @@
 package inspect
 
 import (
+	"context"
+	"slices"
 	"time"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
@@ -28,23 +31,54 @@ type Trouble string
 
 const (
 	troubleNoAnswer    Trouble = "no-answer"
+	troubleHeld        Trouble = "held"
+	troubleCutOff      Trouble = "cut-off"
 	troubleInactive    Trouble = "inactive"
 	troubleDiskFull    Trouble = "disk-full"
 	troubleDiskFailing Trouble = "disk-failing"
 	troubleDiskStalled Trouble = "disk-stalled"
 )
 
-func troubleOf(image *metadata.Image, id config.NodeID, reachable bool) Trouble {
-	switch disk := image.Disk(id); {
-	case !reachable:
+// faultsQuery answers with the faults of a node's process. The roll call has them too, but it looks at every replica.
+var faultsQuery = query[struct{}, []FaultInForce]{name: "faults", answer: faultsOnNode}
+
+func faultsOnNode(_ context.Context, n *Node, _ struct{}) ([]FaultInForce, error) {
+	if n.Faults == nil {
+		return nil, nil
+	}
+	return describeFaults(n.Faults(), []config.NodeID{n.Config.ID}), nil
+}
+
+// faultsOfBrokers lists the faults of this process, and of the brokers in others that answer.
+func (c *Cluster) faultsOfBrokers(ctx context.Context, image *metadata.Image) []FaultInForce {
+	asked := everyBroker(image, struct{}{})
+	for _, id := range c.Local() {
+		delete(asked, id)
+	}
+	faults := describeFaults(c.Faults(), c.Local())
+	for _, remote := range faultsQuery.survey(ctx, c, asked) {
+		faults = append(faults, remote...)
+	}
+	return faults
+}
+
+func troubleOf(r Replica, leader config.NodeID, image *metadata.Image, faults []FaultInForce) Trouble {
+	holds := func(f FaultInForce) bool { return f.Kind == fault.Hold && slices.Contains(f.Nodes, r.Broker) }
+	cuts := func(f FaultInForce) bool { return f.Kind == fault.Cut && f.parts(r.Broker, leader) }
+	switch disk := image.Disk(r.Broker); {
+	case !r.Reachable:
 		return troubleNoAnswer
+	case !r.Leader && slices.ContainsFunc(faults, holds):
+		return troubleHeld
+	case !r.Leader && slices.ContainsFunc(faults, cuts):
+		return troubleCutOff
 	case disk == vfs.Full:
 		return troubleDiskFull
 	case disk == vfs.Failing:
 		return troubleDiskFailing
 	case disk == vfs.Stalled:
 		return troubleDiskStalled
-	case !image.Broker(id).IsActive():
+	case !image.Broker(r.Broker).IsActive():
 		return troubleInactive
 	}
 	return ""

@@ -39,7 +39,7 @@ func allQueries() []served {
 		[]served{kafkaQuery, clientsQuery, appliedQuery, holdQuery, runQuery},
 		recordQueries(),
 		groupQueries(),
-		[]served{standingQuery, workloadQuery, holdingQuery, replicaQuery, configQuery, deletionQuery, watermarkQuery},
+		[]served{standingQuery, workloadQuery, holdingQuery, replicaQuery, configQuery, deletionQuery, faultsQuery, watermarkQuery},
 	)
 }
 

@@ -72,7 +72,8 @@ func TestALeaderThatIsCutOffIsNotCountedBesideItsSuccessor(t *testing.T) {
 }
 
 func TestAPartitionSaysForWhomItsWatermarkWaits(t *testing.T) {
-	for kind, trouble := range map[string]inspect.Trouble{"hold": "", "cut": "", "pause": "no-answer", "fill-disk": "disk-full"} {
+	troubles := map[string]inspect.Trouble{"hold": "held", "cut": "cut-off", "pause": "no-answer", "fill-disk": "disk-full"}
+	for kind, trouble := range troubles {
 		t.Run(kind, func(t *testing.T) {
 			run(t, func(r *rig) {
 				r.want(`POST topics/t/records {"value":"a","count":3}`, 201, "")
@@ -108,19 +109,22 @@ func TestAWatermarkWaitsForThoseOutOfSyncWhileTheISRIsBelowItsMinimum(t *testing
 	}, kserve.Topic("t", 1, 3), kserve.Set("min.insync.replicas", "3"))
 }
 
-func TestFollowersThatKeepUpAreNotSaidToBeAwaited(t *testing.T) {
+func TestFollowersWithoutKnownTroubleAreNamedOnlyOnceTheyAreOverdue(t *testing.T) {
 	run(t, func(r *rig) {
-		// This follower is behind whenever it is looked at, but only by the last write.
-		follower := firstPartition(r).Replicas[2].Broker
-		for written := range 5 {
-			injectInto(r, "hold", follower)
-			r.want(`POST topics/t/records {"value":"a","acks":1}`, 201, "")
-			time.Sleep(time.Second)
-			r.want("GET topics/t/partitions", 200, fmt.Sprintf(`"last_stable":%d,"log_end":%d,"replicas"`, written, written+1))
-			r.want("GET topics/t", 200, `"waiting":0`)
-			r.want("DELETE faults", 204, "")
-			r.await("topics/t/partitions", fmt.Sprintf(`"high_watermark":%d`, written+1))
-		}
+		// The fault is the leader's, so nothing is known against the follower.
+		p := firstPartition(r)
+		follower := p.Replicas[2].Broker
+		cut := fmt.Sprintf(`POST faults {"kind":"cut","broker":%d,"from":[%d]}`, p.Leader, follower)
+		r.want(cut, 201, "")
+		r.want(`POST topics/t/records {"value":"a","acks":1}`, 201, "")
+
+		time.Sleep(time.Second)
+		r.want("GET topics/t/partitions", 200, `"last_stable":0,"log_end":1,"replicas"`)
+		r.want("GET topics/t", 200, `"waiting":0`)
+
+		time.Sleep(time.Second)
+		r.want("GET topics/t/partitions", 200, fmt.Sprintf(`"watermark_wait":{"brokers":[%d],"below_minimum":false`, follower))
+		r.want("GET topics/t", 200, `"waiting":1`)
 	}, kserve.Topic("t", 1, 3))
 }
 

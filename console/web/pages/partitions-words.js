@@ -19,6 +19,8 @@ const causes = {
   'cut-clients': { label: 'No clients', clause: 'is cut off from clients' },
   'fill-disk': { label: 'Disk full', clause: 'has a full disk' },
   'no-answer': { label: 'No answer', clause: 'does not answer' },
+  held: { label: 'Held back', clause: 'is held back' },
+  'cut-off': { label: 'Cut off', clause: 'is cut off' },
   inactive: { label: 'Not active', clause: 'is fenced, stopped or still starting' },
   'disk-full': { label: 'Disk full', clause: 'has a full disk' },
   'disk-failing': { label: 'Disk failing', clause: 'has a failing disk' },
