@@ -20,6 +20,7 @@ func TestHealthNamesTheFaultsInForce(t *testing.T) {
 	check(t, cluster.Broker(1).FillDisk())
 	c.fails("health", "The disk of node 1 is full.* A fault has filled it")
 	check(t, cluster.HealAll())
+	c.await("health", "Healthy") // If a write has failed meanwhile, the disk counts as full until one succeeds.
 	c.ok("health", "^Healthy[^\n]*\n$")
 }
 
