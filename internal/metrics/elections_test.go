@@ -40,10 +40,11 @@ func TestBrokerThatIsCutOffReportsNothingThatMayBeStale(t *testing.T) {
 			// The new leader has never heard how much it has.
 			of("partition_follower_lag_records", "follower", deposed): absent,
 			of("broker_follower_lag_records", "follower", deposed):    absent,
+			// An alert on a counter's increase needs the value from before, however long the outage.
+			of("unclean_leader_elections_total", "broker", deposed): 0,
 		}
 		for _, name := range []string{
-			"broker_leaders", "partition_high_watermark_offset", "broker_follower_lag_records", "isr_shrinks_total",
-			"unclean_leader_elections_total", "transactions_open", "tier_backlog_bytes",
+			"broker_leaders", "partition_high_watermark_offset", "broker_follower_lag_records", "transactions_open", "tier_backlog_bytes",
 		} {
 			want[of(name, "broker", deposed)] = absent
 		}
@@ -60,7 +61,7 @@ func TestBrokerThatHasNotRegisteredReportsNoZeros(t *testing.T) {
 		check(r.t, b.Kill())
 		check(r.t, r.Controllers()[0].Kill())
 		check(r.t, b.Heal())
-		want := sums{of("node_up", "node", b): 1}
+		want := sums{of("node_up", "node", b): 1, of("unclean_leader_elections_total", "broker", b): 0}
 		for _, name := range []string{
 			"broker_replicas", "broker_failed_replicas", "broker_size_bytes", "broker_leaders", "tier_failing_replicas",
 		} {

@@ -84,8 +84,8 @@ func (s *scrape) process(ctx context.Context, c *inspect.Cluster) {
 		s.volume(b, topics)
 		s.requests(b)
 		s.connections(b)
+		s.changes(c, b.Config.ID)
 		if held.current {
-			s.changes(c, b.Config.ID)
 			s.transactions(b)
 		}
 	}
