@@ -80,3 +80,25 @@ func TestGroupCommandsSayWhatTheyCannotKnow(t *testing.T) {
 		t.Errorf("groups list: %v: %s", err, out)
 	}
 }
+
+func TestAnOffsetBetweenTheHighWatermarkAndTheLogEndIsInRange(t *testing.T) {
+	cluster := kservetest.New(t, kserve.Brokers(2),
+		kserve.Set("offsets.topic.num.partitions", "1"), kserve.Set("offsets.topic.replication.factor", "1"))
+	c := caller{t, "-b " + cluster.Broker(1).Addr()}
+	c.ok("topics create work --partitions 1 --replication-factor 2 --config min.insync.replicas=2", "")
+	c.feed("committed\n", "produce work")
+	// Below its minimum, the partition takes writes with acks=1, and its high watermark stays.
+	check(t, cluster.Broker(2).Stop())
+	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.Broker(1).Addr()), kgo.DefaultProduceTopic("work"),
+		kgo.RequiredAcks(kgo.LeaderAck()), kgo.DisableIdempotentWrite())
+	check(t, err)
+	defer client.Close()
+	check(t, client.ProduceSync(t.Context(), kgo.StringRecord("waiting")).FirstErr())
+
+	for offset, want := range map[int64]string{2: "\nwork 0 2 1 0 -\n", 3: "\nwork 0 3 1 1 - out of range: beyond the end\n"} {
+		var commits kadm.Offsets
+		commits.AddOffset("work", 0, offset, -1)
+		check(t, kadm.NewClient(client).CommitAllOffsets(t.Context(), "g", commits))
+		c.ok("groups describe g", want)
+	}
+}

@@ -71,6 +71,21 @@ func (s *session) logs(ctx context.Context, partitions []partition) map[partitio
 	return logs
 }
 
+// addLogEnds asks for a log's end only where it decides whether an offset is in range, as the ACLs may refuse the question.
+func (s *session) addLogEnds(ctx context.Context, logs map[partitionID]*lag.Log, partitions []partition, committed offsets) {
+	ctx, cancel := context.WithTimeout(ctx, glance)
+	defer cancel()
+	ahead := slices.DeleteFunc(slices.Clone(partitions), func(p partition) bool {
+		log := logs[p.partitionID]
+		return log == nil || committed[p.partitionID] <= log.HighWatermark
+	})
+	for id, end := range s.knownOffsets(ctx, ahead, logEnd) {
+		if log := logs[id]; log != nil {
+			log.End = end
+		}
+	}
+}
+
 // addLag covers all partitions of the topics in which the group has an offset, an assignment or a subscription.
 func (d *groupDescription) addLag(ctx context.Context, s *session, l layout) error {
 	committed, err := s.committed(ctx, d.Name)
@@ -81,6 +96,7 @@ func (d *groupDescription) addLag(ctx context.Context, s *session, l layout) err
 	topics := slices.Concat(topicsOf(maps.Keys(committed)), topicsOf(maps.Keys(owners)), d.subscribed)
 	partitions := l.only(topics).partitions()
 	logs := s.logs(ctx, partitions)
+	s.addLogEnds(ctx, logs, partitions, committed)
 	d.Offsets = []groupOffset{}
 	for _, p := range partitions {
 		id := p.partitionID

@@ -15,11 +15,17 @@ import (
 type offsetQuery struct {
 	timestamp int64
 	committed bool
+	// asReplica counts the records past the high watermark too. It takes the right to replicate.
+	asReplica bool
 }
+
+// debuggingReplicaID is the replica id of a tool that wants a replica's view of the log.
+const debuggingReplicaID = -2
 
 var (
 	earliest = offsetQuery{timestamp: -2}
 	latest   = offsetQuery{timestamp: -1}
+	logEnd   = offsetQuery{timestamp: -1, asReplica: true}
 )
 
 type offsets map[partitionID]int64
@@ -63,6 +69,9 @@ func (s *session) askLeader(ctx context.Context, leader int32, partitions []part
 	req := kmsg.NewPtrListOffsetsRequest()
 	if query.committed {
 		req.IsolationLevel = 1
+	}
+	if query.asReplica {
+		req.ReplicaID = debuggingReplicaID
 	}
 	for _, p := range partitions {
 		if n := len(req.Topics); n == 0 || req.Topics[n-1].Topic != p.Topic {
@@ -117,7 +126,7 @@ func (s *session) bounds(ctx context.Context, partitions []partition, committed 
 	if starts, err = s.allOffsets(ctx, partitions, earliest); err != nil {
 		return nil, nil, err
 	}
-	ends, err = s.allOffsets(ctx, partitions, offsetQuery{latest.timestamp, committed})
+	ends, err = s.allOffsets(ctx, partitions, offsetQuery{timestamp: latest.timestamp, committed: committed})
 	return starts, ends, err
 }
 
