@@ -39,7 +39,7 @@ func TestGroupLagAndResetCoverEveryPartition(t *testing.T) {
 
 		p.Click("Reset offsets")
 		p.Click("Reset")
-		p.See("Moved 3 offsets. The group is 210 records behind")
+		p.See("Moved 3 offsets. The group is 210 offsets behind")
 		p.Gone("no commit")
 		p.Gone("out of range")
 

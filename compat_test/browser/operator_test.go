@@ -91,7 +91,7 @@ func TestConsoleFromANewTopicThroughAFailoverToAReset(t *testing.T) {
 	p.Shot("group-reset")
 	member.Close()
 	p.Click("Reset")
-	p.See("Moved 1 offset. The group is 3 records behind")
+	p.See("Moved 1 offset. The group is 3 offsets behind")
 	if at := c.client(t, kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders")).PollRecords(rig.Context(t), 1).Records(); len(at) != 1 || at[0].Offset != 9 {
 		t.Errorf("the group goes on at %v, want offset 9", at)
 	}
