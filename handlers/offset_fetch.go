@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -52,6 +53,10 @@ func (b *Broker) offsetFetch(ctx context.Context, c *protocol.Call, req *kmsg.Of
 			answer.Topics = fetchedTopics(topicsOfOffsets(offsets), offsets)
 		} else if outcome.Err == nil || req.Version < 2 {
 			answer.Topics = fetchedTopics(asked[i].Topics, offsets)
+		}
+		if outcome.Err == nil && protocol.HasTag(asked[i].UnknownTags, protocol.FormerTopicsTag) {
+			names := slices.DeleteFunc(b.Groups.FormerTopics(answer.Group), func(name string) bool { return !knowsOf(rights, name) })
+			answer.UnknownTags.Set(protocol.FormerTopicsTag, []byte(strings.Join(names, " ")))
 		}
 		resp.Groups = append(resp.Groups, answer)
 	}

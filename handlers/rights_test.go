@@ -14,6 +14,7 @@ import (
 
 	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/sim"
+	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -259,5 +260,34 @@ func TestAPatternMatchesOnlyWhatEachMemberMayDescribe(t *testing.T) {
 		revoke(t, m, "alice", "a")
 		equal(t, "bob, with one more right", holds("bob"), []string{"b[0 1]", "c[0 1]"})
 		equal(t, "alice, with none", holds("alice"), nil)
+	})
+}
+
+func TestAGroupsFormerTopicsAreToldOnlyToThoseWhoMayDescribeThem(t *testing.T) {
+	sim.Run(t, guarded(oneBroker), func(t *testing.T, c *sim.Cluster) {
+		s := &consumerStory{t: t, c: c, names: map[[16]byte]string{}}
+		m := c.Node(1)
+		allow(t, m, "*", toRead, aGroup, "g")
+		for _, name := range []string{"a", "b"} {
+			s.create(name, 1)
+			allow(t, m, "alice", toRead, aTopic, name)
+		}
+		allow(t, m, "bob", toDescribe, aTopic, "b")
+		s.coordinator()
+		wantErrors(t, "joining", askAs(t, m, "alice", &consumerBeat{
+			Version: 1, Group: "g", MemberID: "alice", RebalanceTimeoutMillis: 60_000,
+			SubscribedTopicNames: []string{"a", "b"}, Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
+		}))
+		wantErrors(t, "leaving", askAs(t, m, "alice", &consumerBeat{Version: 1, Group: "g", MemberID: "alice", MemberEpoch: -1}))
+
+		asked := kmsg.NewOffsetFetchRequestGroup()
+		asked.Group = "g"
+		asked.UnknownTags.Set(protocol.FormerTopicsTag, nil)
+		req := &kmsg.OffsetFetchRequest{Version: 8, Groups: []kmsg.OffsetFetchRequestGroup{asked}}
+		for user, want := range map[string]string{"alice": "a b", "bob": "b"} {
+			var told string
+			askAs(t, m, user, req).(*kmsg.OffsetFetchResponse).Groups[0].UnknownTags.Each(func(_ uint32, names []byte) { told = string(names) })
+			equal(t, "the topics that "+user+" is told", told, want)
+		}
 	})
 }

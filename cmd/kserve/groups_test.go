@@ -30,6 +30,11 @@ func TestGroupCommandsCoverEveryPartition(t *testing.T) {
 		check(t, member.PollFetches(t.Context()).Err())
 		c.ok("groups describe "+protocol, `\nwork 2 - 100 100 \S+ no commit\n\nThe lag is 300\.\n`)
 		member.Close()
+		c.ok("groups describe "+protocol, `\nwork 2 - 100 100 - no commit\n\nThe lag is 300\.\n`)
+		c.ok("groups reset --dry-run --to earliest "+protocol, "TO\nwork 0 - 0\nwork 1 - 0\nwork 2 - 0\n$")
+		tool.fails("--reset-offsets --all-topics --to-earliest --execute --group "+protocol, "has no offsets")
+		tool.ok("--delete-offsets --topic work --group "+protocol, "")
+		c.ok("groups describe "+protocol, "\nThe lag is not known")
 		c.ok("groups describe --json "+protocol, `"offsets":\[\],"lag":null}`)
 	}
 

@@ -43,7 +43,8 @@ type classicGroup struct {
 	// pending holds the ids that were handed out and have not joined yet, each with its expiry.
 	pending map[string]*coordinator.Timer
 	// topics caches [classicGroup.subscriptions], and is nil after any change to the members.
-	topics map[string]bool
+	topics   map[string]bool
+	lastRead formerTopics
 
 	// deadline ends the wait for joins or, once there is a generation, for syncs.
 	deadline *coordinator.Timer
@@ -105,6 +106,9 @@ func (g *classicGroup) unlist(m *classicMember) {
 
 // remove ends a membership. The caller sees to the rebalance.
 func (g *classicGroup) remove(e *coordinator.Event, m *classicMember) {
+	if len(g.members) == 1 {
+		g.lastRead.remember(e.Image, g.wantedTopics())
+	}
 	g.unlist(m)
 	m.dismiss(e, kerr.UnknownMemberID)
 }

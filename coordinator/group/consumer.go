@@ -41,6 +41,8 @@ type consumerGroup struct {
 	// aclsSeen the ACLs then.
 	topicsSeen uint64
 	aclsSeen   metadata.ACLs
+
+	lastRead formerTopics
 }
 
 func newConsumerGroup(s *shard, id string) *consumerGroup {

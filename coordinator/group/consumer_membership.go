@@ -84,6 +84,7 @@ func (g *consumerGroup) remove(e *coordinator.Event, m *consumerMember) error {
 	records := append(memberTombstones(g.id, m.id), g.nextEpoch())
 	if len(g.members) == 1 { // no heartbeat will come, and there is nobody to assign to
 		records = append(records, encodeAssignmentEpoch(g.id, g.epoch+1, e.Now))
+		g.lastRead.remember(e.Image, g.wantedTopics(e.Image))
 	}
 	return e.Append(records...)
 }

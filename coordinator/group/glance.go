@@ -30,7 +30,7 @@ type Glance struct {
 // Progress is what a group reads, and how far it has come.
 type Progress struct {
 	// Topics are those that exist and in which the group has an offset, an assignment or a subscription.
-	// They are in the order of their names.
+	// An empty group also has those that its last member read. They are in the order of their names.
 	Topics []*metadata.Topic
 	// Committed may hold offsets of a topic that has just been deleted.
 	Committed map[metadata.PartitionID]int64
@@ -75,7 +75,7 @@ func (c *Coordinator) Glance(id string) (glance *Glance, loaded bool) {
 		switch g := s.find(id).(type) {
 		case *classicGroup:
 			glance = g.glance(e.Image)
-			glance.Progress = s.progress(e.Image, glance, slices.Collect(maps.Keys(g.subscriptions())))
+			glance.Progress = s.progress(e.Image, glance, g.wantedTopics())
 		case *consumerGroup:
 			glance = g.glance()
 			glance.Progress = s.progress(e.Image, glance, g.wantedTopics(e.Image))
@@ -111,6 +111,9 @@ func (g *consumerGroup) glance() *Glance {
 	return glance
 }
 
+// wantedTopics names the topics that the members subscribe to.
+func (g *classicGroup) wantedTopics() []string { return slices.Collect(maps.Keys(g.subscriptions())) }
+
 // wantedTopics names the topics that the members subscribe to. What a pattern matches is taken from the
 // target assignment, which leaves out the topics that the ACLs hide from a member.
 func (g *consumerGroup) wantedTopics(image *metadata.Image) []string {
@@ -131,6 +134,9 @@ func (s *shard) progress(image *metadata.Image, g *Glance, subscribed []string) 
 	names := appendTopicNames(subscribed, image, maps.Keys(committed))
 	for _, m := range g.Members {
 		names = appendTopicNames(names, image, slices.Values(m.Assignment))
+	}
+	if found := s.find(g.ID); found.empty() {
+		names = append(names, found.former().names(image)...)
 	}
 	return Progress{Topics: existingTopics(image, names), Committed: committed}
 }

@@ -16,6 +16,8 @@ type group interface {
 	listing() Listing
 	// empty reports whether the group has no members, and so may be deleted.
 	empty() bool
+	// former returns what the last member read, which counts only while the group is empty.
+	former() *formerTopics
 
 	// admitCommit says whether offsets may be committed. If only some may, it returns a check too.
 	admitCommit(e *coordinator.Event, by Committer) (partitionCheck, error)

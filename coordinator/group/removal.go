@@ -39,6 +39,7 @@ func (c *Coordinator) DeleteOffsets(ctx context.Context, groupID string, partiti
 			}
 			if _, asked := subscribed[p.Topic]; !asked {
 				subscribed[p.Topic] = g.subscribedTo(p.Topic)
+				g.former().forget(e.Image.TopicNamed(p.Topic))
 			}
 			if doomed[p] = !subscribed[p.Topic]; !doomed[p] {
 				errs[i] = kerr.GroupSubscribedToTopic

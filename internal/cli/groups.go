@@ -202,10 +202,10 @@ func (d *groupDescription) text() string {
 		}
 		text += "\n" + members.String()
 	}
-	if len(d.Offsets) > 0 {
-		text += "\n" + d.offsetTable() + "\n" + d.lagSummary()
+	if len(d.Offsets) == 0 {
+		return text + "\nThe lag is not known, as the group has no offset, assignment or subscription.\n"
 	}
-	return text
+	return text + "\n" + d.offsetTable() + "\n" + d.lagSummary()
 }
 
 type deleteGroup struct {

@@ -6,9 +6,13 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/kserve-broker/kserve/internal/lag"
+	"github.com/kserve-broker/kserve/protocol"
 )
 
 // groupLag is where a group stands in every partition of its topics.
@@ -86,14 +90,43 @@ func (s *session) addLogEnds(ctx context.Context, logs map[partitionID]*lag.Log,
 	}
 }
 
-// addLag covers all partitions of the topics in which the group has an offset, an assignment or a subscription.
+// formerTopics names the topics that the last member of an empty group read. Only kserve tells them.
+func (s *session) formerTopics(ctx context.Context, group string) (names []string, _ error) {
+	ctx, cancel := s.step(ctx)
+	defer cancel()
+	asked := kmsg.NewOffsetFetchRequestGroup()
+	asked.Group = group
+	asked.Topics = []kmsg.OffsetFetchRequestGroupTopic{} // Null would ask for every offset.
+	asked.UnknownTags.Set(protocol.FormerTopicsTag, nil)
+	req := kmsg.NewPtrOffsetFetchRequest()
+	req.Groups = append(req.Groups, asked)
+	resp, err := req.RequestWith(ctx, s.client)
+	if err != nil {
+		return nil, refused("read the topics of group", group, err, "")
+	}
+	for _, g := range resp.Groups {
+		g.UnknownTags.Each(func(tag uint32, value []byte) {
+			if tag == protocol.FormerTopicsTag {
+				names = strings.Fields(string(value))
+			}
+		})
+	}
+	return names, nil
+}
+
+// addLag covers all partitions of the topics in which the group has an offset, an assignment or a subscription,
+// or which its last member read.
 func (d *groupDescription) addLag(ctx context.Context, s *session, l layout) error {
 	committed, err := s.committed(ctx, d.Name)
 	if err != nil {
 		return err
 	}
+	former, err := s.formerTopics(ctx, d.Name)
+	if err != nil {
+		return err
+	}
 	owners := d.owners()
-	topics := slices.Concat(topicsOf(maps.Keys(committed)), topicsOf(maps.Keys(owners)), d.subscribed)
+	topics := slices.Concat(topicsOf(maps.Keys(committed)), topicsOf(maps.Keys(owners)), d.subscribed, former)
 	partitions := l.only(topics).partitions()
 	logs := s.logs(ctx, partitions)
 	s.addLogEnds(ctx, logs, partitions, committed)

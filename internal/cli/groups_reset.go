@@ -17,7 +17,7 @@ import (
 type resetGroup struct {
 	Name      string   `arg:"" help:"The group."`
 	To        target   `required:"" placeholder:"WHERE" help:"earliest, latest, an offset, or a time like 2026-01-31T12:00:00Z."`
-	Topic     []string `placeholder:"NAME" help:"Only this topic (default: all in which the group has an offset). May be repeated."`
+	Topic     []string `placeholder:"NAME" help:"Only this topic (default: all of the group's topics). May be repeated."`
 	Partition []int32  `placeholder:"N" help:"Only this partition of the one topic (default: all). May be repeated, or a list like 0,2."`
 	DryRun    bool     `help:"Show the new offsets, and change nothing."`
 }
@@ -142,7 +142,11 @@ func (c *resetGroup) apply(ctx context.Context, s *session, choose partitionChoi
 		return nil, err
 	}
 	if len(c.Topic) == 0 {
-		l = l.only(topicsOf(maps.Keys(committed)))
+		former, err := s.formerTopics(ctx, c.Name)
+		if err != nil {
+			return nil, err
+		}
+		l = l.only(append(former, topicsOf(maps.Keys(committed))...))
 	}
 	if len(l.topics) == 0 {
 		return nil, fmt.Errorf("group %q has no offsets: name a topic with --topic", c.Name)

@@ -103,6 +103,9 @@ func (g groupsLine) reset() (job, error) {
 	topics, wanted, badTopic := g.selection()
 	// Kafka's --all-topics takes only the partitions in which the group has an offset.
 	choose := func(l layout, committed offsets) ([]partition, error) {
+		if len(topics) == 0 && len(committed) == 0 {
+			return nil, errors.New("the group has no offsets: name a topic with --topic")
+		}
 		chosen := slices.DeleteFunc(l.partitions(), func(p partition) bool {
 			return !wanted(p.partitionID) || len(topics) == 0 && committed.find(p.partitionID) == nil
 		})

@@ -83,16 +83,68 @@ func TestASubscriptionCountsBeforeAnythingIsAssigned(t *testing.T) {
 	}, kserve.Topic("t", 1, 3))
 }
 
-func TestAGroupThatLeftWithoutACommitHasNoKnownLag(t *testing.T) {
+// readAndLeave has a member of group g read from some topics, and leave without a commit.
+func (r *rig) readAndLeave(options ...kgo.Opt) {
+	r.t.Helper()
+	member := r.client(append(options, kgo.ConsumerGroup("g"), kgo.DisableAutoCommit())...)
+	check(r.t, member.PollFetches(r.t.Context()).Err())
+	member.Close()
+}
+
+func TestAGroupThatLeftWithoutACommitKeepsItsTopics(t *testing.T) {
+	for name, options := range map[string][]kgo.Opt{
+		"classic":             {kgo.ConsumeTopics("t")},
+		"consumer":            {kgo.ServerSideBalancer(), kgo.ConsumeTopics("t")},
+		"consumer by pattern": {kgo.ServerSideBalancer(), kgo.ConsumeRegex(), kgo.ConsumeTopics("^t$")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(r *rig) {
+				r.fillPartitions(3)
+				r.readAndLeave(options...)
+				r.awaitBacklog(`"member_count":0,"topic_count":1,"lag":300,"lag_partial":false,"uncommitted_count":3,`)
+				r.want(`POST group/reset {"name":"g","to":"earliest"}`, http.StatusOK, `{"partitions":3,"lag":300}`)
+			}, kserve.Topic("t", 3, 3), kserve.Topic("unread", 1, 3))
+		})
+	}
+}
+
+func TestAnEmptyGroupWithoutTopicsHasNoKnownLag(t *testing.T) {
+	for name, forget := range map[string]func(*rig){
+		"its offsets are deleted": func(r *rig) {
+			_, err := kadm.NewClient(r.client()).DeleteOffsets(r.t.Context(), "g", kadm.TopicsSet{"t": {0: {}}})
+			check(r.t, err)
+		},
+		"its topic is made again": func(r *rig) {
+			r.want("DELETE topics/t", http.StatusNoContent, "")
+			r.want(`POST topics {"name":"t","partitions":1}`, http.StatusCreated, "")
+		},
+		"its coordinator is restarted": func(r *rig) { check(r.t, r.leaderOfPartition("__consumer_offsets", 0).Restart()) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(r *rig) {
+				r.fillPartitions(1)
+				r.readAndLeave(kgo.ConsumeTopics("t"))
+				r.awaitBacklog(`"member_count":0,"topic_count":1,"lag":100,`)
+				forget(r)
+				r.awaitBacklog(`"member_count":0,"topic_count":0,"lag":null,`)
+				r.want(`POST group/reset {"name":"g","to":"earliest"}`, http.StatusConflict, "name a topic")
+				r.want(`POST group/reset {"name":"g","to":"latest","topic":"t"}`, http.StatusOK, `{"partitions":1,"lag":0}`)
+			}, kserve.Topic("t", 1, 3))
+		})
+	}
+}
+
+func TestFormerTopicsDoNotCountOnceAMemberReadsOthers(t *testing.T) {
 	run(t, func(r *rig) {
 		r.fillPartitions(1)
-		member := r.client(kgo.ConsumerGroup("g"), kgo.ConsumeTopics("t"), kgo.DisableAutoCommit())
+		r.readAndLeave(kgo.ConsumeTopics("t"))
+		r.want(`POST topics/other/records {"value":"a"}`, http.StatusCreated, "")
+		member := r.client(kgo.ConsumerGroup("g"), kgo.ConsumeTopics("other"), kgo.DisableAutoCommit())
+		r.awaitBacklog(`"member_count":1,"topic_count":1,"lag":1,`)
 		check(r.t, member.PollFetches(r.t.Context()).Err())
 		member.Close()
-		r.awaitBacklog(`"member_count":0,"topic_count":0,"lag":null,`)
-		r.want(`POST group/reset {"name":"g","to":"earliest"}`, http.StatusConflict, "name a topic")
-		r.want(`POST group/reset {"name":"g","to":"earliest","topic":"t"}`, http.StatusOK, `{"partitions":1,"lag":100}`)
-	}, kserve.Topic("t", 1, 3))
+		r.awaitBacklog(`"member_count":0,"topic_count":1,"lag":1,`)
+	}, kserve.Topic("t", 1, 3), kserve.Topic("other", 1, 3))
 }
 
 func TestAnOffsetOutOfRangeIsMarkedAndCountsWhatTheLogHolds(t *testing.T) {
