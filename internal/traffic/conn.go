@@ -25,6 +25,7 @@ type conn struct {
 	peer        atomic.Bool
 	requests    atomic.Uint64
 	lastRequest atomic.Int64 // by the meter's clock
+	hasCauses   atomic.Bool  // spares an answer without errors the lock
 
 	// request is the one that is being answered, unless that is a Produce. Only the reader uses it.
 	request kmsg.Request
@@ -33,7 +34,7 @@ type conn struct {
 	mu                                     sync.Mutex
 	clientID, principal, software, version string
 	errors                                 []Error
-	causes                                 []protocol.Cause // given since the last answer that held an error
+	causes                                 []cause // for the answers that are still to come
 }
 
 func (c *conn) Asked(key kmsg.Key, req kmsg.Request) time.Duration {
@@ -86,17 +87,33 @@ func (c *conn) Answered(key kmsg.Key, began time.Duration, body kmsg.Response, h
 		t.fail(code)
 	}
 	// A follower is never listed, and its fetches may fail for thousands of partitions at once.
-	if follower := key == kmsg.Fetch && c.peer.Load(); found.n > 0 && !follower {
+	follower := key == kmsg.Fetch && c.peer.Load()
+	switch {
+	case found.n > 0 && !follower:
 		c.remember(key, failuresOf(req, body))
+	case key != kmsg.Produce && c.hasCauses.Load():
+		// Only a Produce has other answers behind it, so these causes would be taken for those of a later request.
+		c.takeCauses()
 	}
 }
 
-func (c *conn) Explained(cause protocol.Cause) {
+func (c *conn) Explained(given protocol.Cause) {
+	cause := causeOf(given)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.causes) < maxCauses && !slices.Contains(c.causes, cause) {
 		c.causes = append(c.causes, cause)
+		c.hasCauses.Store(true)
 	}
+}
+
+func (c *conn) takeCauses() []cause {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	causes := c.causes
+	c.causes = nil
+	c.hasCauses.Store(false)
+	return causes
 }
 
 // fail counts and remembers a failure that no response holds.
@@ -107,28 +124,27 @@ func (c *conn) fail(key kmsg.Key, f failure) {
 
 // remember keeps the errors of one answer, each once for its subject, and leaves out the normal steps.
 func (c *conn) remember(key kmsg.Key, failures iter.Seq[failure]) {
-	c.mu.Lock()
-	causes := c.causes
-	c.causes = nil
-	c.mu.Unlock()
-
-	var errs []Error
-	now := time.Now()
+	causes := c.takeCauses()
+	var kept []failure
 	for f := range failures {
 		if f.Topic == "" && f.topicID != (metadata.UUID{}) {
 			f.Topic = c.topicName(f.topicID)
 		}
-		if i := slices.IndexFunc(causes, func(cause protocol.Cause) bool { return explains(cause, f) }); i >= 0 {
+		f.Subject = f.bounded()
+		if i := slices.IndexFunc(causes, func(c cause) bool { return c.explains(f) }); i >= 0 {
 			f = f.with(causes[i])
 		}
-		if e := f.asError(protocol.APIName(key), now); !f.normal && !slices.ContainsFunc(errs, e.isLike) {
-			errs = append(errs, e)
+		if !f.normal && !slices.ContainsFunc(kept, f.isLike) {
+			kept = append(kept, f)
 		}
-		if len(errs) == maxErrors {
+		if len(kept) == maxErrors {
 			break
 		}
 	}
-	c.note(errs...)
+	now := time.Now()
+	for _, f := range kept {
+		c.note(f.asError(protocol.APIName(key), now))
+	}
 }
 
 // topicName returns the name of a topic, or its id if there is no such topic.
@@ -139,12 +155,10 @@ func (c *conn) topicName(id metadata.UUID) string {
 	return id.String()
 }
 
-func (c *conn) note(errs ...Error) {
+func (c *conn) note(e Error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, e := range errs {
-		c.errors = withError(c.errors, e)
-	}
+	c.errors = withError(c.errors, e)
 }
 
 func (c *conn) Refused(cause error) {

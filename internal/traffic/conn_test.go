@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -96,6 +98,60 @@ func TestAClientsErrorsAreBounded(t *testing.T) {
 	if encoded, _ := json.Marshal(errs); len(errs) != 8 || len(encoded) > 8<<10 {
 		t.Errorf("%d errors in %d bytes", len(errs), len(encoded))
 	}
+}
+
+func TestACauseExplainsOnlyItsOwnAnswer(t *testing.T) {
+	denied := kerr.GroupAuthorizationFailed.Code
+	long := strings.Repeat("g", 10_000)
+	var roster traffic.Roster
+	conn := traffic.NewMeter(&roster, metadata.Empty, "PLAINTEXT").Observe(&protocol.Call{Listener: "PLAINTEXT", Host: netip.IPv6Loopback()})
+	for operation, codes := range map[string][]int16{"READ": {denied}, "DESCRIBE": {0, denied}} {
+		for i, code := range codes {
+			began := conn.Asked(kmsg.Heartbeat, &kmsg.HeartbeatRequest{Group: operation + long})
+			if i == 0 {
+				conn.Explained(protocol.Cause{Code: denied, Group: operation + long, Denied: operation, Text: "no ACL allows it"})
+			}
+			conn.Answered(kmsg.Heartbeat, began, &kmsg.HeartbeatResponse{ErrorCode: code}, false)
+		}
+	}
+	var messages []string
+	for _, e := range roster.Clients()[0].Errors {
+		messages = append(messages, e.Message)
+	}
+	slices.Sort(messages)
+	if want := []string{"", "READ is not authorized: no ACL allows it"}; !slices.Equal(messages, want) {
+		t.Errorf("got the messages %q, want %q", messages, want)
+	}
+}
+
+func TestTheErrorOfEveryAPIIsFound(t *testing.T) {
+	for key := range kmsg.Key(kmsg.MaxKey + 1) {
+		resp := key.Response()
+		if resp == nil {
+			continue
+		}
+		want := failEverywhere(reflect.ValueOf(resp).Elem())
+		var roster traffic.Roster
+		answer(&roster, key.Request(), resp)
+		if got := roster.Clients()[0].Errors; want != (len(got) > 0) {
+			t.Errorf("%s: remembered %+v", key.Name(), got)
+		}
+	}
+}
+
+// failEverywhere gives each list one element and each error code a value, and reports whether there is any such code.
+func failEverywhere(structure reflect.Value) (failed bool) {
+	for declared, field := range structure.Fields() {
+		if declared.Name == "ErrorCode" {
+			field.SetInt(int64(kerr.InvalidRequest.Code))
+			failed = true
+		}
+		if field.Kind() == reflect.Slice && field.Type().Elem().Kind() == reflect.Struct {
+			field.Set(reflect.MakeSlice(field.Type(), 1, 1))
+			failed = failEverywhere(field.Index(0)) || failed
+		}
+	}
+	return failed
 }
 
 func TestARosterAddsUpTheRunsOfItsBrokerForTenMinutes(t *testing.T) {

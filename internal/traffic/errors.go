@@ -40,6 +40,15 @@ type Subject struct {
 	User string `json:"user,omitempty"`
 }
 
+func (s Subject) bounded() Subject {
+	return Subject{
+		Topic:           shorten(s.Topic, maxSubjectBytes),
+		Group:           shorten(s.Group, maxSubjectBytes),
+		TransactionalID: shorten(s.TransactionalID, maxSubjectBytes),
+		User:            shorten(s.User, maxSubjectBytes),
+	}
+}
+
 func (e Error) isLike(other Error) bool {
 	return e.API == other.API && e.Error == other.Error && e.Subject == other.Subject
 }
@@ -62,23 +71,35 @@ func withError(errs []Error, e Error) []Error {
 	return errs[:min(len(errs), maxErrors)]
 }
 
-// explains reports whether a cause is that of a failure. One answer may deny several topics or groups.
-func explains(cause protocol.Cause, f failure) bool {
+// cause is a [protocol.Cause] in its bounded form.
+type cause struct {
+	Subject
+	code    int16
+	message string
+}
+
+func causeOf(given protocol.Cause) cause {
+	message := given.Text
+	if given.Denied != "" {
+		message = given.Denied + " is not authorized: " + message
+	}
+	subject := Subject{Topic: given.Topic, Group: given.Group, TransactionalID: given.TransactionalID, User: given.User}
+	return cause{Subject: subject.bounded(), code: given.Code, message: shorten(message, maxErrorBytes)}
+}
+
+// explains reports whether a cause is that of a failure whose subject is bounded. One answer may deny several topics or groups.
+func (c cause) explains(f failure) bool {
 	agree := func(a, b string) bool { return a == "" || b == "" || a == b }
-	return cause.Code == f.code && agree(cause.Topic, f.Topic) && agree(cause.Group, f.Group) &&
-		agree(cause.TransactionalID, f.TransactionalID)
+	return c.code == f.code && agree(c.Topic, f.Topic) && agree(c.Group, f.Group) && agree(c.TransactionalID, f.TransactionalID)
 }
 
 // with returns the failure with what its cause adds.
-func (f failure) with(cause protocol.Cause) failure {
-	f.Topic = cmp.Or(f.Topic, cause.Topic)
-	f.Group = cmp.Or(f.Group, cause.Group)
-	f.TransactionalID = cmp.Or(f.TransactionalID, cause.TransactionalID)
-	f.User = cause.User
-	f.message = cause.Text
-	if cause.Denied != "" {
-		f.message = cause.Denied + " is not authorized: " + cause.Text
-	}
+func (f failure) with(c cause) failure {
+	f.Topic = cmp.Or(f.Topic, c.Topic)
+	f.Group = cmp.Or(f.Group, c.Group)
+	f.TransactionalID = cmp.Or(f.TransactionalID, c.TransactionalID)
+	f.User = c.User
+	f.message = c.message
 	// Whatever has a cause, such as an error that a rule has injected, is not the protocol's usual course.
 	f.normal = false
 	return f
@@ -87,17 +108,19 @@ func (f failure) with(cause protocol.Cause) failure {
 // hangUp is a connection that is closed in place of an answer. The code is Kafka's for what the client sees.
 var hangUp = failure{code: kerr.NetworkException.Code}
 
-// asError returns a failure in its bounded form.
+// isLike reports whether two failures of one answer count as one error.
+func (f failure) isLike(other failure) bool {
+	return f.code == other.code && f.Subject == other.Subject
+}
+
+// asError returns a failure, whose subject is bounded, as users see it.
 func (f failure) asError(api string, now time.Time) Error {
-	return Error{
+	e := Error{
 		Time: now, API: api, Error: protocol.ErrorName(f.code), Count: 1,
-		Subject: Subject{
-			Topic:           shorten(f.Topic, maxSubjectBytes),
-			Group:           shorten(f.Group, maxSubjectBytes),
-			TransactionalID: shorten(f.TransactionalID, maxSubjectBytes),
-			User:            shorten(f.User, maxSubjectBytes),
-		},
-		Partition: f.partition,
-		Message:   shorten(f.message, maxErrorBytes),
+		Subject: f.Subject, Message: shorten(f.message, maxErrorBytes),
 	}
+	if f.ofPartition {
+		e.Partition = new(f.partition)
+	}
+	return e
 }

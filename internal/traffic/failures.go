@@ -16,10 +16,12 @@ import (
 // failure is one error code of a response, with what the structures around it name.
 type failure struct {
 	Subject
-	topicID   metadata.UUID
-	partition *int32
-	code      int16
-	message   string
+	topicID metadata.UUID
+	// partition counts only if ofPartition is set.
+	partition   int32
+	ofPartition bool
+	code        int16
+	message     string
 	// normal says that the code is a step of the protocol, which a healthy client takes by itself.
 	normal bool
 }
@@ -59,19 +61,21 @@ func NormalSteps(resp kmsg.Response) (names []string) {
 }
 
 // failuresOf yields each error code of a response. It takes the group or transactional id that a response leaves
-// unsaid from the request, which may be nil. It is slow, and so is only for responses that are known to hold an error.
+// unsaid from the request, which may be nil. It is only for responses that are known to hold an error.
 func failuresOf(req kmsg.Request, resp kmsg.Response) iter.Seq[failure] {
 	return func(yield func(failure) bool) {
 		var asked failure
 		if req != nil {
-			asked = asked.within(reflect.ValueOf(req).Elem())
+			v := reflect.ValueOf(req).Elem()
+			asked = asked.within(v, layoutOf(v.Type()))
 		}
 		w := failureWalk{key: kmsg.Key(resp.Key()), yield: yield}
 		if find, ok := req.(*kmsg.FindCoordinatorRequest); ok {
 			w.keysAreGroups = find.CoordinatorType == 0
 			asked = w.withKey(asked, find.CoordinatorKey)
 		}
-		w.walk(reflect.Indirect(reflect.ValueOf(resp)), asked)
+		v := reflect.Indirect(reflect.ValueOf(resp))
+		w.walk(v, layoutOf(v.Type()), asked)
 	}
 }
 
@@ -82,29 +86,30 @@ type failureWalk struct {
 }
 
 // walk yields the failure of a structure and those of the structures that it lists, and reports whether to go on.
-func (w failureWalk) walk(v reflect.Value, around failure) bool {
-	here := around.within(v)
-	if w.key == kmsg.FindCoordinator {
-		here = w.withKey(here, text(v, "Key"))
+func (w failureWalk) walk(v reflect.Value, l *layout, around failure) bool {
+	code := int16(l.errorCode.number(v))
+	if code == 0 && len(l.lists) == 0 {
+		return true
 	}
-	if code := v.FieldByName("ErrorCode"); code.IsValid() && code.Int() != 0 {
+	here := around.within(v, l)
+	if w.key == kmsg.FindCoordinator {
+		here = w.withKey(here, l.key.text(v))
+	}
+	if code != 0 {
 		f := here
-		f.code = int16(code.Int())
-		f.normal = isNormalStep(w.key, f.code, f.partition != nil)
+		f.code = code
+		f.normal = isNormalStep(w.key, code, f.ofPartition)
 		if !w.mayQuoteSecret(f) {
-			f.message = text(v, "ErrorMessage")
+			f.message = l.errorMessage.text(v)
 		}
 		if !w.yield(f) {
 			return false
 		}
 	}
-	for i := range v.NumField() {
-		list := v.Field(i)
-		if list.Kind() != reflect.Slice || list.Type().Elem().Kind() != reflect.Struct {
-			continue
-		}
-		for j := range list.Len() {
-			if !w.walk(list.Index(j), here) {
+	for _, nested := range l.lists {
+		list := nested.in(v)
+		for i := range list.Len() {
+			if !w.walk(list.Index(i), nested.elements, here) {
 				return false
 			}
 		}
@@ -126,33 +131,23 @@ func (w failureWalk) withKey(f failure, key string) failure {
 	return f
 }
 
-// within adds what a structure names to what those around it do. A field's name means the same in all of kmsg.
-func (f failure) within(v reflect.Value) failure {
-	f.Topic = cmp.Or(text(v, "Topic"), f.Topic)
-	f.Group = cmp.Or(text(v, "Group"), f.Group)
-	f.TransactionalID = cmp.Or(text(v, "TransactionalID"), f.TransactionalID)
-	if id := v.FieldByName("TopicID"); id.IsValid() {
-		f.topicID = id.Interface().([16]byte)
+// within adds what a structure names to what those around it do.
+func (f failure) within(v reflect.Value, l *layout) failure {
+	f.Topic = cmp.Or(l.topic.text(v), f.Topic)
+	f.Group = cmp.Or(l.group.text(v), f.Group)
+	f.TransactionalID = cmp.Or(l.transactionalID.text(v), f.TransactionalID)
+	if l.topicID.exists {
+		f.topicID = l.topicID.in(v).Interface().([16]byte)
 	}
-	if partition := v.FieldByName("Partition"); partition.Kind() == reflect.Int32 {
-		f.partition = new(int32(partition.Int()))
+	if l.partition.exists {
+		f.partition = int32(l.partition.number(v))
+		f.ofPartition = true
 	}
-	if kind := v.FieldByName("ResourceType"); kind.IsValid() {
-		switch kind.Interface() {
-		case kmsg.ConfigResourceTypeTopic:
-			f.Topic = text(v, "ResourceName")
-		case kmsg.ConfigResourceTypeGroupConfig:
-			f.Group = text(v, "ResourceName")
-		}
+	switch kmsg.ConfigResourceType(l.configResourceType.number(v)) {
+	case kmsg.ConfigResourceTypeTopic:
+		f.Topic = l.resourceName.text(v)
+	case kmsg.ConfigResourceTypeGroupConfig:
+		f.Group = l.resourceName.text(v)
 	}
 	return f
-}
-
-// text reads a field that is a string or a nullable one. It is empty for null, and for a field that does not exist.
-func text(v reflect.Value, field string) string {
-	value := reflect.Indirect(v.FieldByName(field))
-	if value.Kind() != reflect.String {
-		return ""
-	}
-	return value.String()
 }
