@@ -14,6 +14,9 @@ type holding struct {
 	Replicas int
 	Size     int64
 
+	// Counted is missing from the answer of the release before format 2, which tells neither Replicas nor Led.
+	Counted bool
+
 	// The rest are of the partitions that the broker leads.
 	Led             leaderships
 	Span            int64 `json:"Records"`
@@ -34,6 +37,7 @@ func (l *leaderships) add(p *metadata.Partition) {
 }
 
 var holdingQuery = aboutEach("holding", func(n *Node, id metadata.UUID) (h holding) {
+	h.Counted = true
 	t := n.Image().Topic(id)
 	if t == nil {
 		return h
@@ -77,17 +81,25 @@ func (c *Cluster) holdings(ctx context.Context, topics []*metadata.Topic) map[co
 // sumHoldings adds up the brokers' shares of a topic. Of Led, only the count is filled in.
 func sumHoldings(t *metadata.Topic, holdings map[config.NodeID]map[metadata.UUID]holding) (sum holding) {
 	expected := map[config.NodeID]leaderships{}
+	assigned := map[config.NodeID]int{}
 	for p := range t.Partitions() {
 		led := expected[p.Leader]
 		led.add(p)
 		expected[p.Leader] = led
+		for _, id := range p.Replicas {
+			assigned[id]++
+		}
 	}
 	for id, shares := range holdings {
-		h := shares[t.ID]
+		h, answered := shares[t.ID]
+		if answered && !h.Counted { // A broker that has yet to be upgraded is not silent.
+			h.Replicas = assigned[id]
+			h.Led = expected[id]
+		}
 		sum.Replicas += h.Replicas
 		sum.Size += h.Size
 		// A broker that is cut off believes that it still leads what others have taken over, which would count twice.
-		if h.Led != expected[id] {
+		if h.Led != expected[id] || h.Led.Count == 0 {
 			continue
 		}
 		sum.Led.Count += h.Led.Count
