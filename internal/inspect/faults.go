@@ -24,17 +24,25 @@ type FaultInForce struct {
 	Text  string  `json:"text"`
 }
 
-// describeFaults describes the faults of a process that runs the given nodes. None is marked as local.
-func describeFaults(faults []fault.Fault, nodes []config.NodeID) []FaultInForce {
+// describeFaults describes the faults of a process. None is marked as local, and the list is never nil.
+func describeFaults(faults []fault.Fault) []FaultInForce {
 	described := make([]FaultInForce, len(faults))
 	for i, f := range faults {
-		on := nodes
-		if f.Broker != nil {
-			on = []config.NodeID{config.NodeID(*f.Broker)}
-		}
+		on := nodesUnder(f)
 		described[i] = FaultInForce{ID: f.ID, Kind: f.Kind, Nodes: on, From: f.From, Text: faultText(f, on)}
 	}
 	return described
+}
+
+// nodesUnder returns the nodes that a fault acts on.
+func nodesUnder(f fault.Fault) (nodes []config.NodeID) {
+	if f.Broker != nil {
+		return []config.NodeID{config.NodeID(*f.Broker)}
+	}
+	for _, id := range f.ActsOn {
+		nodes = append(nodes, config.NodeID(id))
+	}
+	return nodes
 }
 
 func faultText(f fault.Fault, on []config.NodeID) string {
@@ -81,7 +89,7 @@ func ruleText(rule fault.Fault, on []config.NodeID) string {
 // faultsInForce lists those of this process, and then those of each other process whose node has answered.
 func (c *Cluster) faultsInForce(answered map[config.NodeID]standing) []FaultInForce {
 	local := c.Local()
-	all := describeFaults(c.Faults(), local)
+	all := describeFaults(c.Faults())
 	for i := range all {
 		all[i].Local = true
 	}

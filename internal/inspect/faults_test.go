@@ -37,6 +37,13 @@ func TestAFaultIsAProblemBeforeAnyWriteHasFailed(t *testing.T) {
 	}
 }
 
+func TestARuleIsSaidToActOnBrokersOnly(t *testing.T) {
+	run(t, func(r *rig) {
+		r.want(`POST faults {"kind":"drop"}`, 201, "")
+		r.want("GET cluster", 200, `"nodes":[1,2,3],"local":true,"text":"All requests to brokers 1, 2 and 3 lose their connection."`)
+	}, kserve.Controllers(1))
+}
+
 func TestTheOverviewCountsInternalTopicsApart(t *testing.T) {
 	run(t, func(r *rig) {
 		r.client(kgo.ConsumerGroup("g"), kgo.ConsumeTopics("t"))

@@ -19,7 +19,7 @@ type Overview struct {
 	Problems  []Problem `json:"problems"`
 	// CutOff says that this process's node runs, but can reach no node of another process.
 	CutOff bool `json:"cut_off"`
-	// Faults lack those of another process whose node does not answer, and FaultsIncomplete then says so.
+	// Faults lack those of another process whose node does not tell them, and FaultsIncomplete then says so.
 	Faults           []FaultInForce `json:"faults"`
 	FaultsIncomplete bool           `json:"faults_incomplete"`
 	Controller       config.NodeID  `json:"controller"`
@@ -64,7 +64,7 @@ func (c *Cluster) Overview(ctx context.Context) Overview {
 		o.Quorum.Term = &roll.term
 	}
 	o.Healthy = len(o.Problems) == 0
-	o.FaultsIncomplete = slices.ContainsFunc(c.others(), func(id config.NodeID) bool { return !roll.reached(id) })
+	o.FaultsIncomplete = slices.ContainsFunc(c.others(), func(id config.NodeID) bool { return roll.answered[id].Faults == nil })
 	for t := range image.Topics() {
 		if metadata.IsInternal(t.Name) {
 			o.InternalTopics++

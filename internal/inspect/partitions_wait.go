@@ -46,7 +46,7 @@ func faultsOnNode(_ context.Context, n *Node, _ struct{}) ([]FaultInForce, error
 	if n.Faults == nil {
 		return nil, nil
 	}
-	return describeFaults(n.Faults(), []config.NodeID{n.Config.ID}), nil
+	return describeFaults(n.Faults()), nil
 }
 
 // faultsOfBrokers lists the faults of this process, and of the brokers in others that answer.
@@ -55,7 +55,7 @@ func (c *Cluster) faultsOfBrokers(ctx context.Context, image *metadata.Image) []
 	for _, id := range c.Local() {
 		delete(asked, id)
 	}
-	faults := describeFaults(c.Faults(), c.Local())
+	faults := describeFaults(c.Faults())
 	for _, remote := range faultsQuery.survey(ctx, c, asked) {
 		faults = append(faults, remote...)
 	}

@@ -27,6 +27,7 @@ type standing struct {
 	// Offline and Corrupt are those of [replica.Damage].
 	Offline, Corrupt shortList
 	// Faults are those of its process. They count only if that is another process, which then has no other node.
+	// They are nil in the answer of the release before format 2, which does not tell them.
 	Faults []FaultInForce
 }
 
@@ -37,7 +38,7 @@ var standingQuery = query[struct{}, standing]{name: "standing", anyNode: true, a
 	}
 	s := standing{ClusterID: status.ClusterID, Leader: status.Leader, Term: status.Term, Index: n.Image().Index, Disk: n.Disk.Condition()}
 	if n.Faults != nil {
-		s.Faults = describeFaults(n.Faults(), []config.NodeID{n.Config.ID})
+		s.Faults = describeFaults(n.Faults())
 	}
 	if n.Replicas != nil {
 		s.Tier = n.Replicas.TierStats()
