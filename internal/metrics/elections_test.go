@@ -27,6 +27,20 @@ func TestKillingAllBrokersBringsNoUncleanElection(t *testing.T) {
 	}
 }
 
+func TestAResetBringsNoUncleanElection(t *testing.T) {
+	for _, killed := range []int{0, 1, 3} {
+		run(t, []kserve.Option{kserve.Brokers(3), kserve.Topic("t", 3, 3), kserve.Topic("lone", 3, 1)}, func(r *rig) {
+			r.produce("t", 3)
+			r.produce("lone", 3)
+			for _, b := range r.Brokers()[:killed] {
+				check(r.t, b.Kill())
+			}
+			check(r.t, r.Reset())
+			r.await("the cluster is reset", sums{"cluster_offline_partitions": 0, "unclean_leader_elections_total": 0})
+		})
+	}
+}
+
 func TestBrokerThatIsCutOffReportsNothingThatMayBeStale(t *testing.T) {
 	run(t, []kserve.Option{kserve.Brokers(3), kserve.Topic("t", 1, 3), kserve.Set("auto.leader.rebalance.enable", "false")}, func(r *rig) {
 		replicas := r.replicas("t")

@@ -34,6 +34,21 @@ func TestGroupLagWithoutACommitThatIsInRange(t *testing.T) {
 	})
 }
 
+func TestACoordinatorWithoutAControllerReportsNoLag(t *testing.T) {
+	run(t, []kserve.Option{kserve.Controllers(1), kserve.Topic("t", 1, 1)}, func(r *rig) {
+		const lag = `group_lag_records group="billing" topic="t"`
+		r.produce("t", 5)
+		r.commit("billing", 2, "t")
+		r.await("the group commits", sums{lag: 3})
+		// The broker cannot tell whether others have taken over the group and the partition.
+		check(r.t, r.Broker(1).CutFrom(r.Controllers()...))
+		time.Sleep(time.Minute)
+		if got := r.scrape().sum(lag); got != absent {
+			r.t.Errorf("the lag is still reported as %v", got)
+		}
+	})
+}
+
 func TestACoordinatorThatIsCutOffReportsNoOldLag(t *testing.T) {
 	run(t, []kserve.Option{kserve.Brokers(3), kserve.Topic("t", 1, 3)}, func(r *rig) {
 		const lag = `group_lag_records group="billing" topic="t"`

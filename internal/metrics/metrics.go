@@ -76,7 +76,6 @@ func (s *scrape) process(ctx context.Context, c *inspect.Cluster) {
 	topics := topicTable{}
 	var coordinators []config.NodeID
 	for _, b := range brokers {
-		coordinators = append(coordinators, b.Config.ID)
 		held := holdingsOf(b, c)
 		s.replicas(held, topics)
 		s.tier(b.Replicas.TierStats(), held)
@@ -87,6 +86,7 @@ func (s *scrape) process(ctx context.Context, c *inspect.Cluster) {
 		s.changes(c, b.Config.ID)
 		if held.current {
 			s.transactions(b)
+			coordinators = append(coordinators, b.Config.ID)
 		}
 	}
 	if controller == nil && len(brokers) == 0 {
