@@ -52,7 +52,7 @@ linters:
       rules:
         leaves:
           list-mode: lax
-          files: ["**/internal/config/**", "**/internal/vfs/**", "**/internal/memnet/**", "**/internal/wire/**", "**/internal/backoff/**", "**/internal/lag/**", "**/internal/datadir/**", "**/internal/setaside/**", "!$test"]
+          files: ["**/internal/config/**", "**/internal/vfs/**", "**/internal/memnet/**", "**/internal/wire/**", "**/internal/backoff/**", "**/internal/lag/**", "**/internal/visible/**", "**/internal/datadir/**", "**/internal/setaside/**", "!$test"]
           allow:
             - github.com/kserve-broker/kserve/internal/config
             - github.com/kserve-broker/kserve/internal/vfs
