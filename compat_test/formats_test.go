@@ -51,8 +51,11 @@ func writeFixture(t *testing.T, archive string) {
 	shell, ctx := manual.NewShell(t), rig.Context(t)
 	node := shell.Serve(serveFixture)
 	shell.Run(`kserve topics create tiered --config remote.storage.enable=true --config internal.segment.bytes=150 --config local.retention.bytes=1
-		kserve topics create ledger --config internal.segment.bytes=160
-		for n in $(seq 6); do echo $n | kserve produce tiered; done
+		kserve topics create ledger --config internal.segment.bytes=160`)
+	// A crash leaves the kind of an election in each partition's record.
+	node.Kill()
+	node = shell.Serve(serveFixture)
+	shell.Run(`for n in $(seq 6); do echo $n | kserve produce tiered; done
 		kserve consume tiered --group readers --from-beginning --max-messages 2
 		until [ $(ls data/tiered-0/*.log | wc -l) = 1 ]; do sleep 0.1; done`)
 	client, err := kgo.NewClient(kgo.SeedBrokers(shell.Localize("127.0.0.1:9092")), kgo.TransactionalID("writer"), kgo.DefaultProduceTopic("ledger"))
