@@ -99,7 +99,10 @@ function offsetTable(group) {
 /** @param {Schemas['Group']} group */
 function memberTable(group) {
   if (group.member_count === 0) return empty('No members', 'Nobody reads as this group now, so its offsets can be reset.');
-  return table('Members', memberColumns, group.members, (m) => m.id);
+  return [
+    table('Members', memberColumns, group.members, (m) => m.id),
+    h('p.pad.muted', 'To reset the group’s offsets, stop its consumers first.'),
+  ];
 }
 
 /**
@@ -125,12 +128,21 @@ export default function groupPage(root, { signal, query }) {
     if (await resetDialog(name)) page.refresh();
   }
 
-  const page = live(signal, (round) => api.get('/group', { name, ...at, limit }, round), (group) => [
-    card(null, summary(group)),
-    caveats(group),
-    card('Offsets', offsetTable(group), pages('offset', group.total)),
-    card('Members', memberTable(group), pages('member_offset', group.member_count)),
-  ], 1000);
+  // The coordinator refuses a reset while the group has members.
+  const resetButton = button('Reset offsets', reset, { class: 'danger', hidden: true });
+
+  /** @param {Schemas['Group']} group */
+  function view(group) {
+    resetButton.hidden = group.member_count > 0;
+    return [
+      card(null, summary(group)),
+      caveats(group),
+      card('Offsets', offsetTable(group), pages('offset', group.total)),
+      card('Members', memberTable(group), pages('member_offset', group.member_count)),
+    ];
+  }
+
+  const page = live(signal, (round) => api.get('/group', { name, ...at, limit }, round), view, 1000);
   const title = [h('a.crumb', { href: href('/groups') }, 'Groups'), userText(name)];
-  root.append(pageHead(title, null, button('Reset offsets', reset, { class: 'danger' })), page);
+  root.append(pageHead(title, null, resetButton), page);
 }
