@@ -72,13 +72,35 @@ func TestARuleAndATraceActDespiteSpacesAndOutlastRestarts(t *testing.T) {
 		p.Allow("status of 503")
 		p.Allow("status of 404")
 		node := c.Cluster.Node(1)
+		p.Await(holdOnePoll)
+		p.Await("window.heldAt")
 		check(t, node.Stop(rig.Context(t)))
+		p.Await("releasePoll() ?? true")
 		p.See("Reconnecting")
 		check(t, node.Start())
 		p.See("The trace was interrupted", "Live")
+		p.Await(gapBeginsByHeldPoll)
 		produce("after the process")
 		p.SeeIn("tr", "after the process")
 		p.SeeIn("tr", "my till")
 		p.Shot("trace-gap")
 	})
 }
+
+// holdOnePoll keeps the answer to the trace's next poll from the page until releasePoll is called.
+const holdOnePoll = `window.fetch = ((plain) => async (url, options) => {
+	const response = await plain(url, options);
+	if (!url.includes('/traces/')) return response;
+	window.fetch = plain;
+	const body = await response.text();
+	window.heldAt = new Date();
+	await new Promise((resolve) => { window.releasePoll = resolve; });
+	return new Response(body);
+})(window.fetch.bind(window))`
+
+// gapBeginsByHeldPoll holds if the latest gap in the trace began in the hour up to the held answer, and not when that arrived.
+const gapBeginsByHeldPoll = `(([, hours, minutes, seconds, ms]) => {
+	const hour = 3600000;
+	const early = heldAt - new Date(heldAt).setHours(hours, minutes, seconds, ms);
+	return (early + 24 * hour) % (24 * hour) < hour;
+})(document.body.innerText.match(/requests from (\d+):(\d+):(\d+)\.(\d+)/))`

@@ -37,10 +37,11 @@ export async function follow(signal, step, failed) {
 
 /**
  * followTrace calls took after every poll, with the JSON of each new event. Its `resumed` says that the trace had to be
- * begun again, so that requests before these may be missing.
+ * begun again, so that requests before these may be missing. Its `upTo` is a time up to which the server has handed over all
+ * that it had. That is when the poll was sent, since the answer may be slow to arrive.
  * @param {AbortSignal} signal
  * @param {RouteParameters<'post', '/traces'>} filter
- * @param {{took: (lines: string[], resumed: boolean) => void, failed: Failed}} listener
+ * @param {{took: (lines: string[], resumed: boolean, upTo: string) => void, failed: Failed}} listener
  */
 export async function followTrace(signal, filter, { took, failed }) {
   let id = '';
@@ -53,16 +54,18 @@ export async function followTrace(signal, filter, { took, failed }) {
   }
 
   async function begin() {
+    const sent = new Date().toISOString();
     id = (await api.post('/traces', undefined, filter)).id;
-    if (!signal.aborted) took([], begun);
+    if (!signal.aborted) took([], begun, sent);
     begun = true;
   }
 
   async function read() {
+    const sent = new Date().toISOString();
     try {
       const response = await request('GET', '/traces/{id}', { query: { id }, signal });
       const lines = (await response.text()).split('\n').slice(0, -1);
-      if (!signal.aborted) took(lines, false);
+      if (!signal.aborted) took(lines, false, sent);
     } catch (error) {
       // The answer that failed may have held events, so the trace is not continued as if none were missing.
       end();

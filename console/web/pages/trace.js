@@ -203,12 +203,12 @@ export default function tracePage(root, { signal, query }) {
   /**
    * @param {string[]} lines
    * @param {boolean} resumed
+   * @param {string} upTo
    */
-  function took(lines, resumed) {
-    const now = new Date().toISOString();
+  function took(lines, resumed, upTo) {
     const interrupted = lastHeard !== '' && (resumed || state !== 'Live');
-    if (interrupted) log.interrupt({ from: lastHeard, to: now });
-    lastHeard = now;
+    if (interrupted) log.interrupt({ from: lastHeard, to: new Date().toISOString() });
+    lastHeard = upTo;
     log.add(lines);
     if (interrupted || lines.length > 0 || state !== 'Live') enter('Live');
   }
