@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp/kb"
+
+	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 )
 
 func TestConsoleAsksForTheTokenOnce(t *testing.T) {
@@ -24,4 +26,18 @@ func TestConsoleAsksForTheTokenOnce(t *testing.T) {
 
 	p.Go("#/topics")
 	p.See("No topics yet")
+}
+
+func TestConsoleStopsAskingForTheTokenOnceTheQuorumIsBack(t *testing.T) {
+	c := startLayout(t, kserve.Combined, nil)
+	p := c.open(t, "#/topics")
+	p.Allow("status of 401")
+	p.See("No topics yet")
+	c.Cluster.Node(2).Kill()
+	c.Cluster.Node(3).Kill()
+	p.See("This server needs a token")
+	check(t, c.Cluster.Node(2).Start())
+	check(t, c.Cluster.Node(3).Start())
+	p.Gone("This server needs a token")
+	p.SeeIn("#health", "Healthy")
 }

@@ -3,6 +3,7 @@
 import { formDialog } from './dialog.js';
 import { h } from './dom.js';
 import { ApiError, NodeDownError } from './errors.js';
+import { poll } from './live.js';
 import { withQuery } from './route.js';
 import { field } from './ui.js';
 
@@ -55,7 +56,13 @@ async function send(method, url, { body, signal, token }) {
   }
 }
 
+/** askForToken returns once it has the token, or the server no longer needs one, as when its quorum is back. */
 async function askForToken() {
+  const needed = new AbortController();
+  poll(needed.signal, async (signal) => {
+    const response = await send('GET', '/cluster', { signal }).catch(() => null);
+    if (response?.ok) needed.abort();
+  });
   await formDialog({
     title: 'This server needs a token',
     body: [
@@ -66,6 +73,7 @@ async function askForToken() {
     ],
     action: 'Continue',
     required: true,
+    until: needed.signal,
     async submit(values) {
       const token = values.token.trim();
       if (!/^[!-~]+$/.test(token)) throw new Error('a token is one word of ASCII letters, digits and punctuation');
@@ -73,6 +81,7 @@ async function askForToken() {
       storage.kserveToken = token;
     },
   });
+  needed.abort();
   asking = null;
 }
 

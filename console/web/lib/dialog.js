@@ -14,6 +14,7 @@ import { notice, toast } from './ui.js';
  * @property {boolean} [danger]
  * @property {boolean} [wide]
  * @property {boolean} [required] The user cannot cancel.
+ * @property {AbortSignal} [until] The dialog closes by itself when this aborts.
  * @property {boolean} [tellsSuccess] submit itself tells the user what it has done.
  * @property {(values: Record<string, string>, form: HTMLFormElement) => T | Promise<T>} [submit]
  */
@@ -84,7 +85,7 @@ async function tellLate(request, { title, page, tellsSuccess }) {
  * @param {Form<T>} options
  * @returns {Promise<NonNullable<T> | boolean>}
  */
-export async function formDialog({ title, body, action, danger, wide, required, tellsSuccess, submit }) {
+export async function formDialog({ title, body, action, danger, wide, required, until, tellsSuccess, submit }) {
   const page = current().at;
   /** @type {NonNullable<T> | boolean} */
   let result = false;
@@ -117,6 +118,7 @@ export async function formDialog({ title, body, action, danger, wide, required, 
   }
 
   const { dialog, closed } = open(title, form, { wide, required });
+  until?.addEventListener('abort', () => dialog.close('withdrawn'));
   await closed;
   return underWay ? tellLate(underWay, { title, page, tellsSuccess }) : result;
 }
