@@ -39,6 +39,8 @@ function awaitCommit(topic, { partition, leader_epoch: epoch }, what) {
     toast(text, tone, { stays: tone === 'warn' });
   }
 
+  const tellDeleted = () => finish(`Topic ${topic} has been deleted, and ${what} with it.`, 'warn');
+
   poll(watch.signal, async (round) => {
     try {
       const [now] = (await api.get('/topics/{topic}/partitions', { topic, offset: partition, limit: 1 }, round)).partitions;
@@ -46,11 +48,13 @@ function awaitCommit(topic, { partition, leader_epoch: epoch }, what) {
         finish(`The leader of ${where} has changed, so it is not known whether it keeps ${what}. Look before you send again.`, 'warn');
       } else if (now.leader_epoch === epoch && isKnown(now.log_end) && isKnown(now.high_watermark)) {
         end ??= now.log_end;
-        if (now.high_watermark >= end) finish(`Wrote ${what} to ${where}: the in-sync replicas have caught up.`, 'ok');
+        // A leader never shortens its log within an epoch, so a shorter one belongs to a new topic of the same name.
+        if (now.log_end < end) tellDeleted();
+        else if (now.high_watermark >= end) finish(`Wrote ${what} to ${where}: the in-sync replicas have caught up.`, 'ok');
       }
     } catch (error) {
       // Any other failure may pass, and the next round asks again.
-      if (statusOf(error) === 404) finish(`Topic ${topic} has been deleted, and ${what} with it.`, 'warn');
+      if (statusOf(error) === 404) tellDeleted();
     }
   }, watchPace);
 }
