@@ -87,7 +87,6 @@ func parseCursor(text string, t *metadata.Topic) (*cursor, error) {
 	}
 	if metadata.UUID(b) != t.ID {
 		return nil, fault.Refusal(fault.ErrInvalid,
-
 			"the reading began in another topic, or in a deleted one of this name: start it again")
 	}
 	var numbers []int64

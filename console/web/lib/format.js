@@ -48,6 +48,9 @@ export function figure(n, partial, format = number) {
 /** @param {readonly (string | number)[]} items */
 export const list = (items) => conjunction.format(items.map(String));
 
+/** @param {readonly number[]} ids */
+export const nameBrokers = (ids) => `${ids.length === 1 ? 'broker' : 'brokers'} ${list(ids)}`;
+
 /** @param {Figure} n */
 export function bytes(n) {
   if (!isKnown(n)) return unknown;

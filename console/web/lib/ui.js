@@ -147,6 +147,28 @@ export function select({ value: chosen, ...attributes }, options) {
 }
 
 /**
+ * choice is a field with a select, followed by fields that only some of its options need. Each of those has a control that is
+ * named like an option's value, and is shown and sent only while that option is chosen.
+ * @param {Child} label
+ * @param {HTMLSelectElement} chooser
+ * @param {[label: Child, control: HTMLInputElement, hint?: Child][]} details
+ */
+export function choice(label, chooser, ...details) {
+  const fields = details.map(([title, control, hint]) => ({ control, element: field(title, control, hint) }));
+
+  function showChosen() {
+    for (const { control, element } of fields) {
+      control.disabled = control.name !== chooser.value;
+      element.hidden = control.disabled;
+    }
+  }
+
+  chooser.addEventListener('change', showChosen);
+  showChosen();
+  return [field(label, chooser), ...fields.map(({ element }) => element)];
+}
+
+/**
  * searchBox calls search(text) once typing pauses.
  * @param {string} label
  * @param {string | null} value

@@ -3,12 +3,11 @@
 import { api } from '../lib/api.js';
 import { showDialog } from '../lib/dialog.js';
 import { h } from '../lib/dom.js';
-import { ago, count, dateTime, figure, number, time, unknown } from '../lib/format.js';
+import { ago, count, dateTime, figure, nameBrokers, number, time, unknown } from '../lib/format.js';
 import { live } from '../lib/live.js';
 import { href, remember } from '../lib/route.js';
 import { userString, userText } from '../lib/text.js';
 import { badge, button, card, empty, notice, pageHead, pager, searchBox, table } from '../lib/ui.js';
-import { nameBrokers } from './faults-forms.js';
 
 const limit = 50;
 

@@ -3,8 +3,8 @@
 import { api } from '../lib/api.js';
 import { formDialog } from '../lib/dialog.js';
 import { h } from '../lib/dom.js';
-import { list } from '../lib/format.js';
-import { checkbox, field, select, toast } from '../lib/ui.js';
+import { nameBrokers } from '../lib/format.js';
+import { checkbox, choice, field, select, toast } from '../lib/ui.js';
 
 const commonErrors = [
   'NOT_ENOUGH_REPLICAS', 'NOT_LEADER_OR_FOLLOWER', 'REQUEST_TIMED_OUT', 'COORDINATOR_NOT_AVAILABLE', 'REBALANCE_IN_PROGRESS',
@@ -20,9 +20,6 @@ const integer = (name, attributes) => h('input', { name, type: 'number', min: 0,
 
 /** @type {(id: string, values: string[]) => HTMLElement} */
 const suggestions = (id, values) => h('datalist', { id }, values.map((value) => h('option', { value })));
-
-/** @param {number[]} ids */
-export const nameBrokers = (ids) => `${ids.length === 1 ? 'broker' : 'brokers'} ${list(ids)}`;
 
 /**
  * ruleOf leaves out the fields that look empty.
@@ -52,29 +49,17 @@ function ruleOf(form) {
 export function addRule(local, others) {
   const error = text('error', { list: 'errors', required: true, value: commonErrors[0] });
   const delay = text('delay', { required: true, value: '2s' });
-  const details = [
-    { control: error, label: field('Error', error, 'Any of Kafka’s errors, by name or number.') },
-    { control: delay, label: field('Delay', delay, 'Such as 250ms or 2s, and 10m at most.') },
-  ];
-  const kind = select({ name: 'kind', onchange: showDetails },
+  const kind = select({ name: 'kind' },
     [['error', 'Answer with an error'], ['delay', 'Answer late'], ['drop', 'Close the connection']]);
   const everywhere = local.length > 1 ? [['', 'Any']] : [];
-
-  function showDetails() {
-    for (const { control, label } of details) {
-      control.disabled = control.name !== kind.value;
-      label.hidden = control.disabled;
-    }
-  }
-
-  showDetails();
   return formDialog({
     title: 'Add a rule',
     body: [
       h('p.muted', `It acts on the clients’ requests to ${nameBrokers(local)} that meet all its conditions.`,
         others.length > 0 && ` It does not reach ${nameBrokers(others)}: each process has its own console and rules.`),
-      field('Effect', kind),
-      details.map(({ label }) => label),
+      choice('Effect', kind,
+        ['Error', error, 'Any of Kafka’s errors, by name or number.'],
+        ['Delay', delay, 'Such as 250ms or 2s, and 10m at most.']),
       h('div.columns',
         field('API', text('api', { list: 'apis', placeholder: 'Any' })),
         field('Topic', text('topic', { placeholder: 'Any' })),

@@ -3,11 +3,11 @@
 import { api } from '../lib/api.js';
 import { h, render } from '../lib/dom.js';
 import { messageOf, statusOf } from '../lib/errors.js';
-import { list, number, sentence } from '../lib/format.js';
+import { list, nameBrokers, number, sentence } from '../lib/format.js';
 import { live } from '../lib/live.js';
 import { userText } from '../lib/text.js';
 import { badge, button, card, empty, notice, pageHead, table } from '../lib/ui.js';
-import { addRule, moveLeader, nameBrokers, reset } from './faults-forms.js';
+import { addRule, moveLeader, reset } from './faults-forms.js';
 import { nodeFaults, nodesOf, nodeTable } from './faults-nodes.js';
 
 /** @typedef {import('./faults-nodes.js').ClusterNode} ClusterNode */

@@ -4,7 +4,7 @@ import { api } from '../lib/api.js';
 import { formDialog } from '../lib/dialog.js';
 import { h } from '../lib/dom.js';
 import { count, dateTime } from '../lib/format.js';
-import { field, notice, select, toast } from '../lib/ui.js';
+import { choice, field, notice, select, toast } from '../lib/ui.js';
 
 const hour = 3_600_000;
 
@@ -45,31 +45,17 @@ async function send(name, values) {
  * @param {string} name
  */
 export function resetDialog(name) {
-  const anHourAgo = dateTime(Date.now() - hour).slice(0, 19).replace(' ', 'T');
+  const anHourAgo = dateTime(Date.now() - hour).replace(' ', 'T');
   const offset = h('input', { name: 'offset', type: 'number', min: 0, required: true, value: 0 });
-  const time = h('input', { name: 'time', type: 'datetime-local', step: 1, required: true, value: anHourAgo });
-  const details = [
-    { input: offset, label: field('Offset', offset, 'It is brought within each partition’s bounds.') },
-    { input: time, label: field('Time', time) },
-  ];
-  const to = select({ name: 'to', onchange: showDetails }, [
+  const time = h('input', { name: 'time', type: 'datetime-local', step: 0.001, required: true, value: anHourAgo });
+  const to = select({ name: 'to' }, [
     ['earliest', 'The earliest record'], ['latest', 'The end'], ['offset', 'An offset'], ['time', 'A time'],
   ]);
-
-  function showDetails() {
-    for (const { input, label } of details) {
-      input.disabled = input.name !== to.value;
-      label.hidden = input.disabled;
-    }
-  }
-
-  showDetails();
   const plain = { autocomplete: 'off', spellcheck: 'false' };
   return formDialog({
     title: 'Reset the group’s offsets?',
     body: [
-      field('Move to', to),
-      details.map(({ label }) => label),
+      choice('Move to', to, ['Offset', offset, 'It is brought within each partition’s bounds.'], ['Time', time]),
       field('Topic', h('input', { name: 'topic', placeholder: 'All of the group’s topics', ...plain })),
       field('Partitions', h('input', { name: 'partitions', placeholder: 'All, with or without a commit', ...plain }), 'Such as 0, 2.'),
       notice('warn', 'Its consumers will read records again, or skip them. They must be stopped first. The present offsets are not kept.'),

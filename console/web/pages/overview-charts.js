@@ -1,7 +1,7 @@
 // Throughput over the last two minutes. The server keeps only counters, so the rates are those that this tab has seen.
 
 import { h } from '../lib/dom.js';
-import { bytes, compact, figure, list, unknown } from '../lib/format.js';
+import { bytes, compact, figure, nameBrokers, unknown } from '../lib/format.js';
 
 /** @typedef {Schemas['Broker']} Broker */
 /** @typedef {'records_in' | 'bytes_in' | 'bytes_out' | 'requests'} Counter */
@@ -104,6 +104,6 @@ export function charts() {
   return [
     h('div.columns.charts', measures.map(chart)),
     missing.length > 0 && h('p.muted', { key: 'missing' },
-      `The traffic of ${missing.length === 1 ? 'broker' : 'brokers'} ${list(missing)} is not known. A dashed line is that of the others.`),
+      `The traffic of ${nameBrokers(missing)} is not known. A dashed line is that of the others.`),
   ];
 }

@@ -1,6 +1,6 @@
 // What is happening in a partition, in words for somebody who has not met the high watermark before.
 
-import { count, duration, isKnown, list, number } from '../lib/format.js';
+import { count, duration, isKnown, nameBrokers, number } from '../lib/format.js';
 
 /** @typedef {Schemas['Replica'] & {faults: Schemas['Fault'][]}} Replica A replica, with the faults in force on its broker. */
 /** @typedef {Omit<Schemas['Partition'], 'replicas'> & {replicas: Replica[]}} Partition */
@@ -65,7 +65,7 @@ export function awaited(p) {
 }
 
 /** @param {Replica[]} replicas */
-export const brokerNames = (replicas) => `${replicas.length === 1 ? 'broker' : 'brokers'} ${list(replicas.map((r) => r.broker))}`;
+export const brokerNames = (replicas) => nameBrokers(replicas.map((r) => r.broker));
 
 /**
  * about names replicas' brokers in place of %, and picks from each {one|many} by how many they are.

@@ -5,7 +5,7 @@ import { bytes, figure } from '../lib/format.js';
 
 /** spanNote explains the figure that is easily taken for a count of records. */
 export const spanNote = () => h('p.note',
-  'The offset span is the high watermarks less the log starts. It is no count of records: '
+  'The offset span is the high watermarks minus the log starts. It is not a count of records: '
   + 'transaction markers, aborted records and records that compaction has removed all have offsets.');
 
 /** @param {Schemas['Topic']} topic */
