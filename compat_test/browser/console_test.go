@@ -3,6 +3,7 @@
 package browser_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp/kb"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kserve-broker/kserve/compat_test/internal/browser"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
@@ -95,10 +97,23 @@ func (c console) open(t *testing.T, address string) *browser.Page {
 	return p
 }
 
+// allowNodeDown lets the page log the refusals of a process whose only node is down.
+func (c console) allowNodeDown(p *browser.Page) {
+	if c.separate() {
+		p.Allow("status of 503")
+	}
+}
+
 // call makes a request below /api/v1 that must succeed, and returns the answer's body.
 func (c console) call(t *testing.T, method, path, body string) string {
 	t.Helper()
-	req, err := http.NewRequestWithContext(rig.Context(t), method, c.URL+"/api/v1"+path, strings.NewReader(body))
+	return c.request(t, method, "/api/v1"+path, body)
+}
+
+// request is call for any path.
+func (c console) request(t *testing.T, method, path, body string) string {
+	t.Helper()
+	req, err := http.NewRequestWithContext(rig.Context(t), method, c.URL+path, strings.NewReader(body))
 	check(t, err)
 	if c.Token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.Token)
@@ -112,6 +127,29 @@ func (c console) call(t *testing.T, method, path, body string) string {
 		t.Fatalf("%s %s: %s: %s", method, path, resp.Status, answer)
 	}
 	return string(answer)
+}
+
+// write commits copies of a value to a partition of orders. Unlike the API, a client retries and waits for slow followers.
+func (c console) write(t *testing.T, partition int32, value string, copies int) {
+	t.Helper()
+	records := make([]*kgo.Record, copies)
+	for i := range records {
+		records[i] = &kgo.Record{Partition: partition, Value: []byte(value)}
+	}
+	client := c.client(t, kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	defer client.Close()
+	check(t, client.ProduceSync(rig.Context(t), records...).FirstErr())
+}
+
+// aFollowerOfOrders returns a broker that follows orders-0, and is not the console's own.
+func (c console) aFollowerOfOrders(t *testing.T) int {
+	t.Helper()
+	var list struct{ Partitions []struct{ Leader int } }
+	check(t, json.Unmarshal([]byte(c.call(t, http.MethodGet, "/topics/orders/partitions", "")), &list))
+	if list.Partitions[0].Leader == 2 {
+		return 3
+	}
+	return 2
 }
 
 // fault gives a broker a fault of a kind such as kill, pause or hold, through the process that runs it.

@@ -4,20 +4,20 @@ package browser_test
 
 import (
 	"fmt"
-	"net/http"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/compat_test/internal/browser"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
 
 func TestGroupLagAndResetCoverEveryPartition(t *testing.T) {
 	options := []string{"--topic=orders:3:3", "offsets.topic.num.partitions=1", "group.initial.rebalance.delay.ms=0"}
 	inEachLayout(t, options, func(t *testing.T, c console) {
-		for partition := range 3 {
-			c.call(t, http.MethodPost, "/topics/orders/records", fmt.Sprintf(`{"value":"a","count":100,"partition":%d}`, partition))
+		for partition := range int32(3) {
+			c.write(t, partition, "a", 100)
 		}
 		member := c.client(t, kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders"), kgo.DisableAutoCommit())
 		read := member.PollRecords(rig.Context(t), 10).Records()
@@ -53,17 +53,23 @@ func TestGroupLagAndResetCoverEveryPartition(t *testing.T) {
 		p.See("Moved 1 offset")
 		p.SeeIn(".stats", "200")
 
-		const phone = 375
-		p.Resize(phone)
+		p.Click("Reset offsets")
+		p.Fill("Move to", "A time")
+		p.Fill("Time", "2100-01-01T00:00:00.250")
+		p.Click("Reset")
+		p.See("Moved 3 offsets. The group is 0 offsets behind")
+
+		p.Resize(browser.Narrow)
 		p.Await(`[...document.querySelectorAll('.lag')].filter((lag) => lag.getBoundingClientRect().right <= innerWidth).length === 3`)
 	})
 }
 
-func TestGroupsAreNotKnownWhileTheConsolesOwnNodeIsDown(t *testing.T) {
+func TestGroupsAreNotKnownWhileTheConsolesNodeSeesNoOther(t *testing.T) {
 	c := startProcesses(t)
 	p := c.open(t, "#/groups")
 	p.See("No groups yet")
-	c.fault(t, "kill", 1)
+	c.fault(t, "kill", 2)
+	c.fault(t, "kill", 3)
 	p.See("The groups are not known")
 	p.Gone("No groups yet")
 }

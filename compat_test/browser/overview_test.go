@@ -33,7 +33,7 @@ func TestEveryPageSaysThatItsOwnNodeIsDown(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := start(t)
 			p := c.open(t, "#/")
-			p.Allow("status of 503")
+			c.allowNodeDown(p)
 			p.Allow("status of 401")
 			p.See("The cluster is healthy")
 			c.fault(t, "kill", 1)
@@ -41,6 +41,7 @@ func TestEveryPageSaysThatItsOwnNodeIsDown(t *testing.T) {
 			p.Gone("The cluster is healthy")
 			p.Click("Groups")
 			p.SeeIn("#page", "Groups", "This node is down and cannot see the others")
+			p.Gone("No groups yet")
 			p.Shot("node-down")
 			p.Click("Heal this node")
 			p.SeeIn("#health", "Healthy")

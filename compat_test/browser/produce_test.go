@@ -15,17 +15,6 @@ import (
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
 
-// aFollowerOfOrders returns a broker that follows orders-0, and is not the console's own.
-func (c console) aFollowerOfOrders(t *testing.T) int {
-	t.Helper()
-	var list struct{ Partitions []struct{ Leader int } }
-	check(t, json.Unmarshal([]byte(c.call(t, http.MethodGet, "/topics/orders/partitions", "")), &list))
-	if list.Partitions[0].Leader == 2 {
-		return 3
-	}
-	return 2
-}
-
 // holdChanges keeps the page's requests for a change from leaving, until the test calls release() or lose() in the page.
 func holdChanges(p *browser.Page) {
 	p.Await(`(() => {
@@ -40,7 +29,7 @@ func holdChanges(p *browser.Page) {
 
 func TestConsoleTellsOfAWriteThatWaitsForAHeldFollower(t *testing.T) {
 	inEachLayout(t, []string{"--topic=orders:1:3", "replica.lag.time.max.ms=600000"}, func(t *testing.T, c console) {
-		c.call(t, http.MethodPost, "/topics/orders/records", `{"value":"first"}`)
+		c.write(t, 0, "first", 1)
 		c.fault(t, "hold", c.aFollowerOfOrders(t))
 		p := c.open(t, "#/topics/orders/records")
 		p.Allow("status of 504")
@@ -48,7 +37,11 @@ func TestConsoleTellsOfAWriteThatWaitsForAHeldFollower(t *testing.T) {
 		p.Fill("Value", "paid")
 		p.Await(`(named('Produce').click(), named('Cancel').click(), true)`) // in one step, which no answer can come between
 		p.SeeIn(".toast.warn", "has 1 record in its log, and waits for the in-sync replicas")
-		p.Await(`!document.querySelector('.toast.ok, .toast.bad')`)
+		var settled []string // These toasts go by themselves, so waiting for their absence would prove nothing.
+		p.Eval(`[...document.querySelectorAll('.toast.ok, .toast.bad')].map((toast) => toast.innerText)`, &settled)
+		if len(settled) > 0 {
+			t.Errorf("while the write waits, the page also says %q", settled)
+		}
 		p.Shot("write-waits")
 		p.Click("Topics")
 		c.heal(t)
@@ -60,6 +53,26 @@ func TestConsoleTellsOfAWriteThatWaitsForAHeldFollower(t *testing.T) {
 		p.Click("Write records")
 		p.SeeIn(".toast.ok", "Wrote 5 records to partition 0 at offset 2. Only the leader was waited for.")
 	})
+}
+
+func TestConsoleDoesNotTakeANewTopicsRecordsForAWriteThatWaited(t *testing.T) {
+	c := startConsole(t, "--topic=orders:1:3", "replica.lag.time.max.ms=600000")
+	c.write(t, 0, "first", 1)
+	c.fault(t, "hold", c.aFollowerOfOrders(t))
+	p := c.open(t, "#/topics/orders/records")
+	p.Allow("status of 504")
+	p.Allow("status of 404")
+	p.Click("Produce a record")
+	p.Click("Produce")
+	p.SeeIn(".toast.warn", "waits for the in-sync replicas")
+	p.Await(`performance.getEntriesByType('resource').some((e) => e.name.includes('/orders/partitions?'))`)
+
+	// A hidden tab does not poll, and so misses the time in which there is no such topic.
+	p.Await(`Object.defineProperty(document, 'hidden', { value: true, configurable: true })`)
+	c.call(t, http.MethodDelete, "/topics/orders", "")
+	c.call(t, http.MethodPost, "/topics", `{"name":"orders","partitions":1}`)
+	p.Await(`delete document.hidden && document.dispatchEvent(new Event('visibilitychange'))`)
+	p.SeeIn(".toast.warn", "Topic orders has been deleted, and 1 record with it")
 }
 
 func TestConsoleTellsTheOutcomeOfADialogThatWasClosed(t *testing.T) {
@@ -96,7 +109,8 @@ func TestConsoleTellsTheOutcomeOfADialogThatWasClosed(t *testing.T) {
 }
 
 func TestConsoleProducesEachFieldAsItIsGiven(t *testing.T) {
-	inEachLayout(t, []string{"--topic=orders:1:3"}, func(t *testing.T, c console) {
+	// With one replica, no write depends on a follower's speed.
+	inEachLayout(t, []string{"--topic=orders:1:1"}, func(t *testing.T, c console) {
 		p := c.open(t, "#/topics/orders/records")
 		p.Click("Produce a record")
 		p.Fill("Key", "1234")
@@ -173,7 +187,7 @@ func catchDownloads(p *browser.Page) {
 
 func TestConsoleRefusesToDownloadAnotherRecord(t *testing.T) {
 	inEachLayout(t, []string{"--topic=orders:1:3"}, func(t *testing.T, c console) {
-		c.call(t, http.MethodPost, "/topics/orders/records", `{"value":"A"}`)
+		c.write(t, 0, "A", 1)
 		p := c.open(t, "#/topics/orders/records")
 		p.Allow("status of 404")
 		catchDownloads(p)
@@ -183,7 +197,7 @@ func TestConsoleRefusesToDownloadAnotherRecord(t *testing.T) {
 
 		c.call(t, http.MethodDelete, "/topics/orders", "")
 		c.call(t, http.MethodPost, "/topics", `{"name":"orders","partitions":1}`)
-		check(t, c.client(t).ProduceSync(rig.Context(t), kgo.StringRecord("B")).FirstErr())
+		c.write(t, 0, "B", 1)
 		p.Click("Download the value")
 		p.SeeIn("dialog .failure", "This record is gone")
 		p.Await(`saved.length === 1`)
@@ -236,7 +250,7 @@ func TestConsoleMarksInvisibleCharactersAndLeavesRealTextAlone(t *testing.T) {
 
 func TestConsoleMarksInvisibleCharactersInIDs(t *testing.T) {
 	c := startConsole(t, "--topic=orders:1:1", "offsets.topic.num.partitions=1", "group.initial.rebalance.delay.ms=0")
-	c.call(t, http.MethodPost, "/topics/orders/records", `{"value":"paid"}`)
+	c.write(t, 0, "paid", 1)
 	c.join(t, "billing ", "in\u202evoicer")
 	p := c.open(t, "#/groups")
 	p.Click("billing␣")

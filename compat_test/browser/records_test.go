@@ -5,7 +5,6 @@ package browser_test
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -53,7 +52,7 @@ func TestConsoleFindsRecordsAndCountsThem(t *testing.T) {
 
 		p.Fill("Exact key", "k42")
 		p.Press(kb.Enter)
-		p.See("1 found in 100,000 records searched")
+		p.Await(`document.querySelector('.records .pager')?.innerText.startsWith('1 found in 100,000 records searched')`)
 		p.Fill("Exact key", "")
 		p.Fill("Start at", "Latest")
 		p.Fill("Header name", "shard")
@@ -103,11 +102,11 @@ func TestConsoleTailsTransactionsFromAStartBeyondTheEnd(t *testing.T) {
 		p.Click("Live tail")
 		p.SeeIn(".records .badge", "Live")
 		p.Await(`location.hash.includes('offset=2') && named('Start at').value === 'offset'`)
-		c.call(t, http.MethodPost, "/topics/orders/records", `{"value":"early","count":2}`)
+		c.write(t, 0, "early", 2)
 
 		clients := map[string]*kgo.Client{}
 		for _, id := range []string{"paid", "cancelled"} {
-			clients[id] = c.client(t, kgo.TransactionalID(id))
+			clients[id] = c.client(t, kgo.TransactionalID(id), kgo.TransactionTimeout(rig.Patience))
 			check(t, clients[id].BeginTransaction())
 			check(t, clients[id].ProduceSync(ctx, kgo.StringRecord(id)).FirstErr())
 			p.SeeIn("tr", "open transaction", id)
@@ -147,7 +146,6 @@ func TestConsoleTailKeepsUpWithTwoThousandRecordsASecond(t *testing.T) {
 				}
 			}
 		})
-		// The sum below shows that no record is lost or counted twice, and that some were skipped.
 		const newest = `Number(document.querySelector('tbody .record-value')?.textContent)`
 		p.Await(fmt.Sprintf(`%s > %d && shows('.records .badge', 'Live')`, newest, 4*perSecond))
 		var shown int64
@@ -157,6 +155,7 @@ func TestConsoleTailKeepsUpWithTwoThousandRecordsASecond(t *testing.T) {
 		sending.Wait()
 		check(t, client.Flush(rig.Context(t)))
 
+		// The sum shows that no record is lost or counted twice, and that some were skipped.
 		p.Await(fmt.Sprintf(`[/Skipped ([\d,]+) offsets/, /([\d,]+) records read/]
 			.reduce((sum, figure) => sum + Number(figure.exec(document.body.innerText)?.[1].replaceAll(',', '')), 0) === %d`, sent.Load()))
 		p.Shot("records-tail")

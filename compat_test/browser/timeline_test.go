@@ -4,7 +4,7 @@ package browser_test
 
 import (
 	"encoding/json"
-	"io"
+	"errors"
 	"net/http"
 	"regexp"
 	"strings"
@@ -34,27 +34,22 @@ var uncleanSeries = regexp.MustCompile(`(?m)^kserve_unclean_leader_elections_tot
 // uncleanElections waits for the process to serve that counter, and returns its values.
 func (c console) uncleanElections(t *testing.T) (values []string) {
 	t.Helper()
-	for ctx := rig.Context(t); len(values) == 0; time.Sleep(50 * time.Millisecond) {
-		req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.URL+"/metrics", nil)
-		check(t, err)
-		if c.Token != "" {
-			req.Header.Set("Authorization", "Bearer "+c.Token)
-		}
-		resp, err := http.DefaultClient.Do(req)
-		check(t, err)
-		scrape, err := io.ReadAll(resp.Body)
-		resp.Body.Close()
-		check(t, err)
-		for _, series := range uncleanSeries.FindAllStringSubmatch(string(scrape), -1) {
+	check(t, rig.Await(rig.Context(t), func() error {
+		for _, series := range uncleanSeries.FindAllStringSubmatch(c.request(t, http.MethodGet, "/metrics", ""), -1) {
 			values = append(values, series[1])
 		}
-	}
+		if len(values) == 0 {
+			return errors.New("the scrape has no counter of unclean elections")
+		}
+		return nil
+	}))
 	return values
 }
 
 func TestTimelineSaysBackOnlineAfterAllBrokersWereKilled(t *testing.T) {
 	inEachLayout(t, []string{"--topic=orders:3:3", "--topic=wide:20:3"}, func(t *testing.T, c console) {
 		p := c.open(t, "#/timeline")
+		c.allowNodeDown(p)
 		p.See("is the controller")
 		for broker := 1; broker <= 3; broker++ {
 			c.fault(t, "kill", broker)
@@ -86,6 +81,7 @@ func TestTimelineMarksTheGapWhileItsOwnBrokerIsAway(t *testing.T) {
 			c := startProcesses(t, "--topic=orders:3:3", "broker.session.timeout.ms=3000", "broker.heartbeat.interval.ms=500")
 			other := c.of(2).open(t, "#/timeline?topic=orders")
 			p := c.open(t, "#/timeline?topic=orders")
+			c.allowNodeDown(p)
 			c.fault(t, fault, 1)
 			p.SeeIn("tr", "gap", "This process sees nothing", "ongoing")
 			other.See("took over as the leader from broker 1")

@@ -3,7 +3,6 @@
 package browser_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"testing"
@@ -13,23 +12,12 @@ import (
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
 
-// remoteFollower returns a follower of the first partition of orders that is not broker 1, whose console the tests use.
-func remoteFollower(t *testing.T, c console) int {
-	t.Helper()
-	var list struct{ Partitions []struct{ Leader int } }
-	check(t, json.Unmarshal([]byte(c.call(t, http.MethodGet, "/topics/orders/partitions", "")), &list))
-	if list.Partitions[0].Leader == 3 {
-		return 2
-	}
-	return 3
-}
-
 func TestTopicPagesSayForWhomTheWatermarkWaits(t *testing.T) {
 	options := []string{"--topic=orders:1:3", "min.insync.replicas=3", "replica.lag.time.max.ms=600000", "broker.session.timeout.ms=600000"}
 	inEachLayout(t, options, func(t *testing.T, c console) {
 		p := c.open(t, "#/topics/orders")
 		p.SeeIn(".partition", "3 of 3 in sync", "High watermark 0")
-		follower := remoteFollower(t, c)
+		follower := c.aFollowerOfOrders(t)
 		silence := struct{ kind, cause string }{"cut", "is cut off"}
 		if c.separate() {
 			silence.kind = "pause"
@@ -55,10 +43,10 @@ func TestTopicPagesMarkFiguresThatArePartialOrUnknown(t *testing.T) {
 	inEachLayout(t, []string{"--topic=orders:3:1"}, func(t *testing.T, c console) {
 		p := c.open(t, "#/topics/orders")
 		p.Await(`document.querySelectorAll('.picture.marked').length === 3`)
-		for partition := range 3 {
-			c.call(t, http.MethodPost, "/topics/orders/records", fmt.Sprintf(`{"partition":%d,"value":"paid","count":10}`, partition))
+		for partition := range int32(3) {
+			c.write(t, partition, "paid", 10)
 		}
-		p.See("Offset span 30", "It is no count of records")
+		p.See("Offset span 30", "It is not a count of records")
 
 		c.fault(t, "kill", 3)
 		p.See("Offset span at least 20", "Size at least", "High watermark –")
@@ -67,9 +55,15 @@ func TestTopicPagesMarkFiguresThatArePartialOrUnknown(t *testing.T) {
 		p.Click("Topics")
 		p.SeeIn("tr", "orders", "at least 20")
 
+		c.allowNodeDown(p)
 		c.fault(t, "kill", 2)
 		c.fault(t, "kill", 1)
-		p.Await(`[...document.querySelectorAll('td.num')].slice(-2).map((cell) => cell.textContent).join() === '–,–'`)
+		if c.separate() {
+			p.SeeIn("#page", "This node is down and cannot see the others")
+			p.Gone("at least")
+		} else {
+			p.Await(`[...document.querySelectorAll('td.num')].slice(-2).map((cell) => cell.textContent).join() === '–,–'`)
+		}
 		p.Gone("In sync")
 		p.Shot("unknown")
 	})
@@ -90,7 +84,8 @@ func TestATopicsPageAddsPartitionsAndOffersNothingThatIsRefused(t *testing.T) {
 		p.Shot("add-partitions")
 		p.Fill("Partitions in all", "3")
 		p.Click("Add")
-		p.See("Topic orders has 3 partitions now", "Partition 2")
+		p.See("Topic orders has 3 partitions now")
+		p.See("Partition 2")
 
 		_, err := kadm.NewClient(c.client(t)).FetchOffsets(rig.Context(t), "billing") // This creates the coordinators' topic.
 		check(t, err)
