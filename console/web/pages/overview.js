@@ -109,10 +109,13 @@ function balance({ leaders, preferred }, most) {
 }
 
 /** @param {Cluster} cluster */
-function balanceNote({ leader_imbalance: away, partitions, internal_partitions: internal }) {
+function balanceNote({ leader_imbalance: away, offline, partitions, internal_partitions: internal }) {
   if (away === null) return 'Leaders are as last recorded';
   if (partitions + internal === 0) return null;
-  const text = away ? `${count(away, 'partition')} not led by the preferred replica` : 'Every leader is the preferred one';
+  const text = [
+    offline && `${count(offline, 'partition')} without a leader`,
+    away && `${count(away, 'partition')} not led by the preferred replica`,
+  ].filter(Boolean).join(', and ') || 'Every leader is the preferred one';
   return internal ? `${text}. These counts include internal partitions.` : text;
 }
 
