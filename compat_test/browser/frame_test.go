@@ -70,6 +70,33 @@ func TestNoPageScrollsSidewaysOnAPhone(t *testing.T) {
 	fits("trace", client)
 }
 
+func TestNoLabelCoversAReplicasBar(t *testing.T) {
+	c := startConsole(t, "--topic=orders:1:3", "replica.lag.time.max.ms=600000")
+	p := c.open(t, "#/topics/orders")
+	p.SeeIn(".partition", "3 of 3 in sync", "High watermark 0")
+	follower := remoteFollower(t, c)
+	// These records fill the axis, so the bars and the high watermark reach its right end.
+	c.call(t, http.MethodPost, "/topics/orders/records", `{"value":"paid","count":38}`)
+	c.fault(t, "hold", follower)
+	c.call(t, http.MethodPost, "/topics/orders/records", `{"value":"paid","acks":1}`)
+	p.SeeIn(replicaRow(follower), "Held back", "(1 behind)")
+	p.Shot("full-axis")
+
+	const covering = `[...document.querySelectorAll('.replica .badge')].filter((badge) => {
+		const label = badge.getBoundingClientRect();
+		const bar = badge.closest('.replica').querySelector('.cells').getBoundingClientRect();
+		return label.left < bar.right && bar.left < label.right && label.top < bar.bottom && bar.top < label.bottom;
+	}).map((badge) => badge.innerText)`
+	for _, width := range []int64{browser.Narrow, 1280} {
+		p.Resize(width)
+		var labels []string
+		p.Eval(covering, &labels)
+		if len(labels) > 0 {
+			t.Errorf("at %d px, %q cover a bar", width, labels)
+		}
+	}
+}
+
 func TestACommittedValueHasNoBackground(t *testing.T) {
 	c := startConsole(t, "--topic=orders:1:1", "transaction.state.log.num.partitions=1")
 	producer := c.client(t, kgo.TransactionalID("till"))

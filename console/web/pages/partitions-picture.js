@@ -57,11 +57,11 @@ function row(p, replica, share, buttons) {
   return h('div.replica', { key: broker, role: 'group', 'aria-label': `Broker ${broker}`, class: out && 'out' },
     h('div.replica-name', h('strong', `Broker ${broker}`), role(replica, isAwaited)),
     h('div.track', { style: { '--end': share(end), '--committed-share': committed } },
-      h('div.cells', h('div.bar.pending'), h('div.bar.committed')),
-      trouble ? badge(trouble, 'bad') : isAwaited && badge('Awaited', 'warn')),
+      h('div.cells', h('div.bar.pending'), h('div.bar.committed'))),
     h('div.replica-end',
       h('span.unseen', 'Log end '), h('strong', number(end)),
-      isKnown(lag) && lag > 0 && h('span.muted', ` ${number(lag)} behind`)),
+      isKnown(lag) && lag > 0 && h('span.muted', ` (${number(lag)} behind)`)),
+    h('div.replica-trouble', trouble ? badge(trouble, 'bad') : isAwaited && badge('Awaited', 'warn')),
     h('div.row.end.replica-buttons', buttons));
 }
 
