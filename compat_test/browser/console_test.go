@@ -44,11 +44,26 @@ func startConsole(t *testing.T, options ...string) console {
 }
 
 // startProcesses starts three processes with --voters and a token, and returns the console of broker 1. Each process gets all the options.
+// The topics of --topic=name:partitions:factor are created once all three are ready. As a seed, they would be placed on whichever
+// brokers were active first.
 func startProcesses(t *testing.T, options ...string) console {
 	t.Helper()
 	const token = "open-sesame-0123456789"
-	c := startLayout(t, kserve.Combined, append([]string{"--http-token=" + token}, options...))
+	var topics [][]string
+	flags := []string{"--http-token=" + token}
+	for _, option := range options {
+		if topic, ok := strings.CutPrefix(option, "--topic="); ok {
+			topics = append(topics, strings.Split(topic, ":"))
+		} else {
+			flags = append(flags, option)
+		}
+	}
+	c := startLayout(t, kserve.Combined, flags)
 	c.Token = token
+	for _, topic := range topics {
+		body := fmt.Sprintf(`{"name":%q,"partitions":%s,"replication_factor":%s}`, topic[0], topic[1], topic[2])
+		c.call(t, http.MethodPost, "/topics", body)
+	}
 	return c
 }
 
