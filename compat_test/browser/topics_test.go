@@ -61,6 +61,7 @@ func TestTopicPagesMarkFiguresThatArePartialOrUnknown(t *testing.T) {
 		if c.separate() {
 			p.SeeIn("#page", "This node is down and cannot see the others")
 			p.Gone("at least")
+			p.Gone("New topic")
 		} else {
 			p.Await(`[...document.querySelectorAll('td.num')].slice(-2).map((cell) => cell.textContent).join() === '–,–'`)
 		}

@@ -3,6 +3,7 @@
 import { api } from '../lib/api.js';
 import { formDialog } from '../lib/dialog.js';
 import { h } from '../lib/dom.js';
+import { isNodeDown } from '../lib/errors.js';
 import { number } from '../lib/format.js';
 import { live } from '../lib/live.js';
 import { go, remember, topicHref } from '../lib/route.js';
@@ -109,13 +110,26 @@ export default function topicsPage(root, { signal, query }) {
       pager({ offset, limit, total }, (to) => show({}, to))),
     shown.length > 0 && spanNote(),
   ];
-  const topics = live(signal, (round) => api.get('/topics', { ...filter, search: filter.search || null, offset, limit }, round), view);
+  const newTopic = button('New topic', () => create(signal), { class: 'primary' });
+
+  /** @param {AbortSignal} round */
+  async function load(round) {
+    try {
+      const list = await api.get('/topics', { ...filter, search: filter.search || null, offset, limit }, round);
+      newTopic.hidden = false;
+      return list;
+    } catch (error) {
+      if (isNodeDown(error)) newTopic.hidden = true;
+      throw error;
+    }
+  }
+  const topics = live(signal, load, view);
 
   /** @type {(label: string, name: 'internal' | 'unhealthy') => HTMLElement} */
   const toggle = (label, name) => checkbox(label, { checked: filter[name], onchange: () => show({ [name]: !filter[name] }) });
 
   root.append(
-    pageHead('Topics', null, button('New topic', () => create(signal), { class: 'primary' })),
+    pageHead('Topics', null, newTopic),
     h('div.row',
       searchBox('Search topics', filter.search, (search) => show({ search })),
       toggle('Only unhealthy', 'unhealthy'),
