@@ -50,7 +50,7 @@ func TestOneProcessShowsTheWholeCluster(t *testing.T) {
 	want("GET topics/spread", `"records":6`)
 	want("GET topics/spread/partitions", `"high_watermark":1`, `"high_watermark":2`, `"high_watermark":3`)
 	want("GET topics/spread/records", "in 0", "in 1", "in 2")
-	want("GET brokers", `"records_in":1}`, `"records_in":2}`, `"records_in":3}`, `"local":false,"reachable":true`)
+	want("GET brokers", `"records_in":1,`, `"records_in":2,`, `"records_in":3,`, `"local":false,"reachable":true`)
 	want("GET cluster", `"healthy":true`, `"local_nodes":[1]`)
 
 	c.Node(3).Kill()

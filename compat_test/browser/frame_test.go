@@ -74,7 +74,7 @@ func TestNoLabelCoversAReplicasBar(t *testing.T) {
 	c := startConsole(t, "--topic=orders:1:3", "replica.lag.time.max.ms=600000")
 	p := c.open(t, "#/topics/orders")
 	p.SeeIn(".partition", "3 of 3 in sync", "High watermark 0")
-	follower := remoteFollower(t, c)
+	follower := c.aFollowerOfOrders(t)
 	// These records fill the axis, so the bars and the high watermark reach its right end.
 	c.call(t, http.MethodPost, "/topics/orders/records", `{"value":"paid","count":38}`)
 	c.fault(t, "hold", follower)
