@@ -91,7 +91,7 @@ func TestStopBeforeDamageIsReportedSucceedsButIsNotClean(t *testing.T) {
 		c.wantInHistory("the controller has not heard that a replica is offline: t-0", true)
 		dir, err := datadir.Open(m.Disk, DataDir, m.ID)
 		wantError(t, "opening the directory", err, nil)
-		defer dir.Close()
+		defer func() { wantError(t, "closing the directory", dir.Close(), nil) }()
 		if epoch := dir.CleanStop().Epoch; epoch == int64(c.Metadata().Broker(m.ID).Epoch) {
 			t.Errorf("the stop in broker epoch %d is marked as clean", epoch)
 		}
