@@ -44,10 +44,12 @@ func newTable(headings ...string) table { return table{headings} }
 
 func (t *table) add(cells ...string) { *t = append(*t, cells) }
 
-// String aligns the columns. An empty cell becomes a dash, so that fields can be counted.
-func (t table) String() string {
+func (t table) String() string { return t.aligned(0) }
+
+// aligned gives each column at least minWidth characters. An empty cell becomes a dash, so that fields can be counted.
+func (t table) aligned(minWidth int) string {
 	var text strings.Builder
-	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	w := tabwriter.NewWriter(&text, minWidth, 0, 2, ' ', 0)
 	for _, row := range t {
 		cells := make([]string, len(row))
 		for i, cell := range row {

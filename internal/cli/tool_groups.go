@@ -64,12 +64,7 @@ func groupsTool(l *ToolLine) error {
 }
 
 // spaced lays a table out with the wide columns of Kafka's tools.
-func (t table) spaced() string {
-	for i, heading := range t[0][:len(t[0])-1] {
-		t[0][i] = fmt.Sprintf("%-14s", heading)
-	}
-	return t.String()
-}
+func (t table) spaced() string { return t.aligned(16) }
 
 // each goes on after a group that fails.
 func (g groupsLine) each(work func(ctx context.Context, s *session, group string) error) job {
