@@ -104,8 +104,8 @@ func TestACommittedValueHasNoBackground(t *testing.T) {
 	check(t, producer.ProduceSync(rig.Context(t), kgo.StringRecord("paid")).FirstErr())
 	check(t, producer.EndTransaction(rig.Context(t), kgo.TryCommit))
 	p := c.open(t, "#/topics/orders/records?tail=on")
-	p.SeeIn("tr .committed", "paid")
-	p.Await(`getComputedStyle(document.querySelector('tr .committed')).backgroundColor === 'rgba(0, 0, 0, 0)'`)
+	p.SeeIn(".record-value", "committed", "paid")
+	p.Await(`getComputedStyle(document.querySelector('.record-value')).backgroundColor === 'rgba(0, 0, 0, 0)'`)
 }
 
 func TestTheFocusStaysNearAControlThatVanishes(t *testing.T) {
