@@ -175,6 +175,7 @@ func TestAReplicaAwayPastDeleteRetentionCopiesAgain(t *testing.T) {
 			m.Kill()
 			return func() {
 				c.Node(2).Wipe()
+				c.Node(1).AwaitState("t", 1, 1) // Otherwise the next wait could end on the ISR from before the wipe.
 				c.Node(2).Start()
 				c.Node(1).AwaitState("t", 1, 1, 2)
 				wantError(c.T, "the stop", c.Node(1).Stop(), nil)
