@@ -18,7 +18,7 @@ type catchUp struct {
 
 // CatchUp returns once the Machine has applied every entry that was committed before the call. The leader
 // proves to a majority that it still leads, and writes nothing (Raft's ReadIndex). CatchUp returns
-// [ErrNotLeader] if no leader is linked or the leader changes. A request that is lost waits for ctx.
+// [ErrNotLeader] if no leader is linked or the leader changes.
 //
 // A node that knows only format 1 drops the link on which it is asked.
 func (n *Node) CatchUp(ctx context.Context) error {
@@ -32,6 +32,19 @@ func (n *Node) CatchUp(ctx context.Context) error {
 		l.raft.ReadIndex([]byte(id))
 	})
 	return err
+}
+
+// repeatCatchUps asks again for each answer that is still out. A link that breaks takes its messages
+// with it, and Raft resends everything but these.
+func (l *loop) repeatCatchUps() {
+	if l.isLeader() {
+		return
+	}
+	for id, c := range l.catchUps {
+		if c.index == 0 {
+			l.raft.ReadIndex([]byte(id))
+		}
+	}
 }
 
 // servesReads reports whether Raft may be given a request for the commit index as the leader. Raft holds
@@ -50,10 +63,10 @@ func (l *loop) stepReadIndex(m *raftpb.Message) bool {
 	return true
 }
 
-// noteReadStates takes the leader's answers.
+// noteReadStates takes the leader's first answer to each request.
 func (l *loop) noteReadStates(states []raft.ReadState) {
 	for _, state := range states {
-		if c := l.catchUps[string(state.RequestCtx)]; c != nil {
+		if c := l.catchUps[string(state.RequestCtx)]; c != nil && c.index == 0 {
 			c.index = state.Index
 		}
 	}

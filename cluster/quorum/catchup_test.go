@@ -37,3 +37,17 @@ func TestLeaderWithoutAMajorityCannotCatchUp(t *testing.T) {
 		}
 	})
 }
+
+func TestCatchUpAsksAgainWhenItsRequestIsLost(t *testing.T) {
+	inTrio(t, func(t *testing.T, c *cluster) {
+		leader := c.leader(eventually)
+		follower := c.others(leader)[0]
+		c.net.Delay(follower.name, leader.name, 20*time.Millisecond)
+		time.AfterFunc(10*time.Millisecond, func() { c.net.ResetBetween(follower.name, leader.name) })
+		ctx, cancel := context.WithTimeout(t.Context(), eventually)
+		defer cancel()
+		if err := follower.CatchUp(ctx); err != nil {
+			t.Errorf("the link broke while the request was on its way: %v", err)
+		}
+	})
+}

@@ -144,6 +144,7 @@ func (l *loop) await() {
 		l.fail(errStopped)
 	case <-l.ticker.C:
 		l.raft.Tick()
+		l.repeatCatchUps()
 	case <-l.election.timer.C:
 		l.campaign()
 	case <-l.disk.retry.C:

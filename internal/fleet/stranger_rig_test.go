@@ -104,7 +104,8 @@ func (p *process) expect(status int, request, token string, texts ...string) {
 	resp := p.open(request, token)
 	defer resp.Body.Close()
 	if resp.StatusCode != status {
-		t.Errorf("nodes %v, %s with the token %q: got status %d, want %d", p.Local(), request, token, resp.StatusCode, status)
+		body, _ := io.ReadAll(io.LimitReader(resp.Body, 300))
+		t.Errorf("nodes %v, %s with the token %q: got status %d, want %d: %s", p.Local(), request, token, resp.StatusCode, status, body)
 		return
 	}
 	body, err := io.ReadAll(resp.Body)
