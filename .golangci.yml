@@ -27,7 +27,7 @@ linters:
         - (io.Closer).Close
         - (net.Conn).Close
         - (net.Listener).Close
-        - (github.com/kserve-broker/kserve/internal/vfs.File).Close
+        - (github.com/kserve-broker/kserve/base/vfs.File).Close
         - (*github.com/kserve-broker/kserve.Cluster).Close
         - fmt.Fprint
         - fmt.Fprintf
@@ -52,12 +52,12 @@ linters:
       rules:
         leaves:
           list-mode: lax
-          files: ["**/internal/config/**", "**/internal/vfs/**", "**/internal/memnet/**", "**/internal/wire/**", "**/internal/backoff/**", "**/internal/lag/**", "**/internal/visible/**", "**/internal/datadir/**", "**/internal/setaside/**", "!$test"]
+          files: ["**/config/**", "**/base/vfs/**", "**/base/memnet/**", "**/base/wire/**", "**/base/backoff/**", "**/internal/lag/**", "**/base/visible/**", "**/internal/datadir/**", "**/base/setaside/**", "!$test"]
           allow:
-            - github.com/kserve-broker/kserve/internal/config
-            - github.com/kserve-broker/kserve/internal/vfs
-            - github.com/kserve-broker/kserve/internal/wire
-            - github.com/kserve-broker/kserve/internal/backoff
+            - github.com/kserve-broker/kserve/config
+            - github.com/kserve-broker/kserve/base/vfs
+            - github.com/kserve-broker/kserve/base/wire
+            - github.com/kserve-broker/kserve/base/backoff
           deny: &upward
             - pkg: github.com/kserve-broker/kserve
               desc: imports point down the package table in docs/architecture.md
@@ -71,19 +71,19 @@ linters:
           list-mode: lax
           files: ["${config-path}/internal/fault/**", "!$test"]
           allow:
-            - github.com/kserve-broker/kserve/internal/config
-            - github.com/kserve-broker/kserve/internal/vfs
+            - github.com/kserve-broker/kserve/config
+            - github.com/kserve-broker/kserve/base/vfs
             - github.com/kserve-broker/kserve/protocol
           deny: *upward
         log:
           list-mode: lax
           files: ["${config-path}/log/**", "!$test"]
           allow:
-            - github.com/kserve-broker/kserve/internal/config
-            - github.com/kserve-broker/kserve/internal/vfs
-            - github.com/kserve-broker/kserve/internal/setaside
-            - github.com/kserve-broker/kserve/internal/wire
-            - github.com/kserve-broker/kserve/internal/backoff
+            - github.com/kserve-broker/kserve/config
+            - github.com/kserve-broker/kserve/base/vfs
+            - github.com/kserve-broker/kserve/base/setaside
+            - github.com/kserve-broker/kserve/base/wire
+            - github.com/kserve-broker/kserve/base/backoff
             - github.com/kserve-broker/kserve/protocol
             - github.com/kserve-broker/kserve/log
           deny: *upward
@@ -91,11 +91,11 @@ linters:
           list-mode: lax
           files: ["${config-path}/cluster/**", "!$test"]
           allow:
-            - github.com/kserve-broker/kserve/internal/config
-            - github.com/kserve-broker/kserve/internal/vfs
-            - github.com/kserve-broker/kserve/internal/setaside
-            - github.com/kserve-broker/kserve/internal/wire
-            - github.com/kserve-broker/kserve/internal/backoff
+            - github.com/kserve-broker/kserve/config
+            - github.com/kserve-broker/kserve/base/vfs
+            - github.com/kserve-broker/kserve/base/setaside
+            - github.com/kserve-broker/kserve/base/wire
+            - github.com/kserve-broker/kserve/base/backoff
             - github.com/kserve-broker/kserve/protocol
             - github.com/kserve-broker/kserve/log
             - github.com/kserve-broker/kserve/cluster
@@ -104,8 +104,8 @@ linters:
           list-mode: lax
           files: ["${config-path}/coordinator/**", "!$test"]
           allow:
-            - github.com/kserve-broker/kserve/internal/config
-            - github.com/kserve-broker/kserve/internal/backoff
+            - github.com/kserve-broker/kserve/config
+            - github.com/kserve-broker/kserve/base/backoff
             - github.com/kserve-broker/kserve/protocol
             - github.com/kserve-broker/kserve/cluster
             - github.com/kserve-broker/kserve/coordinator
@@ -114,9 +114,9 @@ linters:
           list-mode: lax
           files: ["${config-path}/security/**", "!$test"]
           allow:
-            - github.com/kserve-broker/kserve/internal/config
-            - github.com/kserve-broker/kserve/internal/vfs
-            - github.com/kserve-broker/kserve/internal/backoff
+            - github.com/kserve-broker/kserve/config
+            - github.com/kserve-broker/kserve/base/vfs
+            - github.com/kserve-broker/kserve/base/backoff
             - github.com/kserve-broker/kserve/protocol
             - github.com/kserve-broker/kserve/cluster/metadata
             - github.com/kserve-broker/kserve/security
@@ -125,7 +125,7 @@ linters:
           list-mode: lax
           files: ["${config-path}/handlers/**", "!$test"]
           allow:
-            - github.com/kserve-broker/kserve/internal/config
+            - github.com/kserve-broker/kserve/config
             - github.com/kserve-broker/kserve/protocol
             - github.com/kserve-broker/kserve/log
             - github.com/kserve-broker/kserve/cluster

@@ -22,11 +22,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/base/memnet"
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/fleet"
 	"github.com/kserve-broker/kserve/internal/limits"
-	"github.com/kserve-broker/kserve/internal/memnet"
-	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol"
 )
 

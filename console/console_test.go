@@ -14,11 +14,11 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/base/memnet"
+	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/inspect"
 	"github.com/kserve-broker/kserve/internal/intercept"
-	"github.com/kserve-broker/kserve/internal/memnet"
 )
 
 // process notes the changes that it is asked for. Each takes as long as slow, and ends with err.

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/backoff"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
-	"github.com/kserve-broker/kserve/internal/backoff"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 

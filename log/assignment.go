@@ -3,8 +3,8 @@ package log
 import (
 	"path/filepath"
 
-	"github.com/kserve-broker/kserve/internal/vfs"
-	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/base/wire"
 )
 
 // Assignment is a log's evidence that it was once assigned to a data directory. Only with it can a

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/base/wire"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 

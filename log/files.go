@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"sync"
 
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
 )
 
 // defaultMaxOpenFiles is the most files that stay open while unused, however high the descriptor limit is.

@@ -5,8 +5,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/config"
 )
 
 func cacheWithFiles(t *testing.T, descriptors, count int) (*fileCache, *vfs.Mem, []*file) {

@@ -4,7 +4,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
 )
 
 func TestAFailedSyncThatNobodyCouldRecordLosesNothingLater(t *testing.T) {

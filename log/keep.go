@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/setaside"
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/setaside"
+	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 

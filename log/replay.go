@@ -7,7 +7,7 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/base/wire"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 

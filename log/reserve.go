@@ -3,7 +3,7 @@ package log
 import (
 	"path/filepath"
 
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
 )
 
 // checkpointReserve is the least allocated space that ordinary saves leave after the checkpoint's last frame.

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // minCleanerBackoff keeps log.cleaner.backoff.ms=0 from spinning.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/kserve-broker/kserve/internal/vfs"
-	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/base/wire"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 

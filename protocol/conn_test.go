@@ -16,7 +16,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kserve-broker/kserve/internal/memnet"
+	"github.com/kserve-broker/kserve/base/memnet"
 )
 
 // stage serves requests that behave as told, and reports what happens to them. The records of a

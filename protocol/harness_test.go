@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/goleak"
 
-	"github.com/kserve-broker/kserve/internal/memnet"
+	"github.com/kserve-broker/kserve/base/memnet"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

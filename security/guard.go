@@ -15,7 +15,7 @@ import (
 	"sync"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/security/acl"
 	"github.com/kserve-broker/kserve/security/certs"

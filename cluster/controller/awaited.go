@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // tellAwaited names the brokers that are down, and for which the partitions that a running broker has reported wait.

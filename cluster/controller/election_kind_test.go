@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 func TestRecordSaysWhatKindOfElectionItWas(t *testing.T) {

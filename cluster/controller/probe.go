@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/backoff"
+	"github.com/kserve-broker/kserve/base/backoff"
 	"github.com/kserve-broker/kserve/protocol"
 )
 

@@ -3,9 +3,9 @@ package controller
 import (
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/wire"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/internal/wire"
 )
 
 func TestANodesSecurityIsKeptUntilItSaysOtherwiseOrLeaves(t *testing.T) {

@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/base/wire"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/internal/vfs"
-	"github.com/kserve-broker/kserve/internal/wire"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 

@@ -1,9 +1,9 @@
 package membership
 
 import (
+	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 // ReportDisk has the controller learn the condition of the disk now. It never blocks. While the disk is stalled it is

@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/backoff"
+	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/backoff"
-	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 // beat registers, and then renews the session. It also beats after each new image, which is how

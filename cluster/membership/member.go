@@ -15,10 +15,10 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // Replicas is the part of the broker that acts on metadata.

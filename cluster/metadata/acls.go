@@ -11,7 +11,7 @@ import (
 	"github.com/benbjohnson/immutable"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/base/wire"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"net"
 	"strconv"
 
-	"github.com/kserve-broker/kserve/internal/vfs"
-	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/base/wire"
 )
 
 // BrokerState is where a registered broker stands with the controller.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/benbjohnson/immutable"
 
-	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/base/wire"
 )
 
 // Scram is a SCRAM mechanism, under the number that Kafka's protocol gives it.

@@ -1,6 +1,6 @@
 package metadata
 
-import "github.com/kserve-broker/kserve/internal/vfs"
+import "github.com/kserve-broker/kserve/base/vfs"
 
 // Disk returns the condition of a broker's disk, as the broker has last told it. Nothing is known against that of a
 // broker that is not registered.

@@ -3,7 +3,7 @@ package metadata
 import (
 	"slices"
 
-	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/base/wire"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 

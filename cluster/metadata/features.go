@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/base/wire"
 )
 
 // Feature names a family of protocols, of which the cluster's level says which clients may use (KIP-584).

@@ -4,7 +4,7 @@ import (
 	"crypto/pbkdf2"
 	"crypto/rand"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // ScramNamed returns the mechanism for one of SCRAM's two names.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/benbjohnson/immutable"
 
-	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/base/wire"
 )
 
 // MaxTerms bounds the terms that an image remembers, at about 200 KB in a snapshot. A mark from

@@ -13,8 +13,8 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 
-	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/base/wire"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // NodeID names a broker or a controller.

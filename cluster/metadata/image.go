@@ -10,7 +10,7 @@ import (
 
 	"github.com/benbjohnson/immutable"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // MinISRKey is the one setting that the image itself interprets, because the controller and every

@@ -3,7 +3,7 @@ package metadata
 import (
 	"slices"
 
-	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/base/wire"
 )
 
 // LineageSet says on which data directories the cluster lives. A copy of a directory has its id, but

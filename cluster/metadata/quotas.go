@@ -8,7 +8,7 @@ import (
 
 	"github.com/benbjohnson/immutable"
 
-	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/base/wire"
 )
 
 // QuotaKey is something that a quota limits. Its value is a place in the stored record.

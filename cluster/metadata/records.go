@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/base/wire"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // Record is one change to the image. Each but [TierChange] states the whole new value of what it

@@ -3,7 +3,7 @@ package metadata
 import (
 	"slices"
 
-	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/base/wire"
 )
 
 // Security says whether a node's settings protect anything.

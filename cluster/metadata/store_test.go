@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 var topicA, topicB = UUID{1}, UUID{2}

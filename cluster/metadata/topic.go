@@ -7,8 +7,8 @@ import (
 
 	"github.com/benbjohnson/immutable"
 
-	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/base/wire"
+	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 

@@ -6,7 +6,7 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // digestBytes of a name's SHA-256 tell a cluster's users apart.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // Peer is a node as it introduced itself on a link.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // A Founder is a node of a cluster that is founded before any of its nodes has run.

@@ -6,8 +6,8 @@ import (
 	"hash/crc32"
 	"slices"
 
-	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/base/wire"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // raftID puts the node id above 32 nonzero bits of the directory id. A node that has lost its disk

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // On a link, a frame is its kind (one byte), the length of its body (uint32, big-endian) and the

@@ -35,8 +35,8 @@ import (
 	"math"
 	"path/filepath"
 
-	"github.com/kserve-broker/kserve/internal/vfs"
-	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/base/wire"
 )
 
 const (

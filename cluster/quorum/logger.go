@@ -6,7 +6,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 
 	"go.etcd.io/raft/v3"
 
-	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/config"
 )
 
 const (

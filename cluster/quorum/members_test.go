@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 func TestLearnersFollowButDoNotCount(t *testing.T) {

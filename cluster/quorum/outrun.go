@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/base/wire"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // learnersDial is the time within which every running learner has dialled a voter that has come up.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // peers is the loop's table of links.

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/config"
 )
 
 var seeds = flag.Uint64("seeds", 5, "how many seeds TestRandomFaults runs")

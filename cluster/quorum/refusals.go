@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // refusalKind is a way in which a link with a running voter fails. One cause can show in several, and the least says most.

@@ -9,7 +9,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
 )
 
 const (

@@ -3,7 +3,7 @@ package quorum
 import (
 	"fmt"
 
-	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/base/wire"
 )
 
 // proof is what a voter has shown by dialling this node and passing Options.Admit.

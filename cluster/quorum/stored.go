@@ -8,8 +8,8 @@ import (
 
 	"go.etcd.io/raft/v3"
 
-	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // LogError reports a metadata log that must not be believed.

@@ -3,7 +3,7 @@ package quorum
 import (
 	"slices"
 
-	"github.com/kserve-broker/kserve/internal/wire"
+	"github.com/kserve-broker/kserve/base/wire"
 )
 
 // Tell sends a request to every other voter that is linked, so that the one that leads serves it. It never blocks, and

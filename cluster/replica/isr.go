@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/backoff"
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/backoff"
 	"github.com/kserve-broker/kserve/log"
 )
 

@@ -1,9 +1,9 @@
 package replica
 
 import (
+	"github.com/kserve-broker/kserve/base/setaside"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/setaside"
+	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/log"
 )
 

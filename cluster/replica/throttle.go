@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // maxInSyncDebt bounds how far the traffic of in-sync replicas can hold back the others. It is the

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // printClientSettings tells how to reach the first TLS listener, in Java's terms and librdkafka's.

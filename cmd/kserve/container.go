@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/datadir"
-	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 // containerVariable is set in the images. It moves the defaults that suit a laptop to those that

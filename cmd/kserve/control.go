@@ -18,8 +18,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/visible"
 	"github.com/kserve-broker/kserve/console"
-	"github.com/kserve-broker/kserve/internal/visible"
 )
 
 const (

@@ -13,10 +13,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/internal/cli"
 	"github.com/kserve-broker/kserve/internal/fleet"
 	"github.com/kserve-broker/kserve/internal/limits"
-	"github.com/kserve-broker/kserve/internal/vfs"
 	"github.com/kserve-broker/kserve/protocol"
 )
 

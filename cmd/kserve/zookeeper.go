@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/zookeeper"
 	"github.com/kserve-broker/kserve/protocol"
 )

@@ -6,8 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/coordinator"
-	"github.com/kserve-broker/kserve/internal/config"
 )
 
 // rebalance has the members join again, and forms the next generation if all have.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/coordinator"
-	"github.com/kserve-broker/kserve/internal/config"
 )
 
 func TestShardAdmitsALimitedNumberOfGroups(t *testing.T) {

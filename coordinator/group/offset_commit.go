@@ -10,8 +10,8 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/coordinator"
-	"github.com/kserve-broker/kserve/internal/config"
 )
 
 // maxCommitBytes bounds the records built for one commit, each of which repeats the group's id. A

@@ -11,7 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kserve-broker/kserve/internal/backoff"
+	"github.com/kserve-broker/kserve/base/backoff"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 

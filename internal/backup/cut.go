@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/backoff"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator/txn"
-	"github.com/kserve-broker/kserve/internal/backoff"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/log/remote"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 var errNoLeader = errors.New("the metadata quorum has no leader: most of the voters must be running, and all of them at the first start; " +

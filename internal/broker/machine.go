@@ -1,11 +1,11 @@
 package broker
 
 import (
+	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/datadir"
-	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 // machine is the metadata store as the quorum drives it. It gives the data directory the cluster's

@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/kserve-broker/kserve/internal/visible"
+	"github.com/kserve-broker/kserve/base/visible"
 )
 
 // idleCheck is how often a consumer that gets no records looks whether it should stop.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/kserve-broker/kserve/internal/visible"
+	"github.com/kserve-broker/kserve/base/visible"
 )
 
 // show prints a result: as one line of JSON with --json, and otherwise as the text for people.

@@ -8,7 +8,7 @@ import (
 	"io/fs"
 	"path/filepath"
 
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
 )
 
 // From format 2 on, the marker has the CRC-32 (IEEE) of the whole checkpoint file. The checkpoint says how far each

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
 )
 
 // datedFS gives the files in memory times, in milliseconds from some moment. A file without an entry is from that moment.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
 )
 
 // HoldsData reports whether kserve has kept a node's data in path, or in the subdirectories that a process

@@ -16,8 +16,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // None of these names ends in -<digits>, as those of partition directories do.

@@ -6,8 +6,8 @@ import (
 	"hash/crc32"
 	"path/filepath"
 
-	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // formatVersion is the newest format, which covers everything in the directory. Whatever else a later

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // presetFile holds, as one line of text, the id for a cluster that has yet to be founded.

@@ -5,8 +5,8 @@ import (
 	"io"
 	"path/filepath"
 
-	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // IdentityError reports a directory that holds a node's data, and whose identity is missing or damaged.

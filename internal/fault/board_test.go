@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/memnet"
+	"github.com/kserve-broker/kserve/base/memnet"
 )
 
 func must(t *testing.T, err error) {

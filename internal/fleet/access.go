@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/backoff"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/console"
-	"github.com/kserve-broker/kserve/internal/backoff"
-	"github.com/kserve-broker/kserve/internal/config"
 )
 
 // verdictPatience is how long a caller without a token waits for the process to learn whether it needs one. It spans an election.

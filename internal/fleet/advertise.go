@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/broker"
-	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 

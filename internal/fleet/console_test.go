@@ -7,9 +7,9 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/kserve-broker/kserve/base/memnet"
+	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/console"
-	"github.com/kserve-broker/kserve/internal/memnet"
-	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 const tokenPath = "data/" + console.TokenFile

@@ -18,10 +18,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/base/memnet"
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/datadir"
-	"github.com/kserve-broker/kserve/internal/memnet"
-	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 const threeVoters = "controller.quorum.voters=1@h1:19092,2@h2:19092,3@h3:19092 "

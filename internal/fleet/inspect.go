@@ -3,7 +3,7 @@ package fleet
 import (
 	"slices"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/inspect"
 )
 

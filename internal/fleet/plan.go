@@ -10,12 +10,12 @@ import (
 	"strconv"
 	"sync/atomic"
 
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/broker"
-	"github.com/kserve-broker/kserve/internal/config"
 	"github.com/kserve-broker/kserve/internal/datadir"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/traffic"
-	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 const (

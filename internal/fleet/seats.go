@@ -1,6 +1,6 @@
 package fleet
 
-import "github.com/kserve-broker/kserve/internal/config"
+import "github.com/kserve-broker/kserve/config"
 
 // A Seat is a node's place in a cluster that has yet to start.
 type Seat struct {

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kserve-broker/kserve/internal/memnet"
+	"github.com/kserve-broker/kserve/base/memnet"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 

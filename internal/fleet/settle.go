@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/backoff"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/backoff"
 )
 
 const (

@@ -27,9 +27,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 	"github.com/twmb/franz-go/pkg/sasl"
 
+	"github.com/kserve-broker/kserve/base/memnet"
+	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/console"
-	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/memnet"
 )
 
 const (

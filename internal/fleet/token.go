@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/console"
-	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 // token is one of the console's tokens. Unless it is given, it is kept in a file that is named like its flag.

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/backoff"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator/txn"
-	"github.com/kserve-broker/kserve/internal/backoff"
 )
 
 // keepTransactions notes what the transaction coordinator of a run that is ending knows. A reset needs

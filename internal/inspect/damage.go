@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // shortList stands for a list of names that may be too long to send.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // batchSize is how many partitions or topics one query names. With their answers they stay well

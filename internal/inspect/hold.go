@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // CommitHold asks that no transaction be committed for a time. With 0, commits go on at once.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // These say why a process knows nothing of its cluster's present state.

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/fault"
-	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 // maxNamed is how many nodes or topics a problem names before it counts the rest. Each kind of

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 func TestABrokerThatHasYetToBeUpgradedIsNotSilent(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // Own is for a process that runs nothing but kserve. If there is a memory limit, it sets the runtime's soft limit below

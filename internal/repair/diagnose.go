@@ -7,10 +7,10 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/setaside"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/fleet"
-	"github.com/kserve-broker/kserve/internal/setaside"
 	"github.com/kserve-broker/kserve/log"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // planSurvivor makes a voter the only one, in a quorum that has lost too many voters to elect a leader. Only the

@@ -6,7 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/memnet"
+	"github.com/kserve-broker/kserve/base/memnet"
 )
 
 func TestQuorumGoesOnFromTheVoterThatIsLeft(t *testing.T) {

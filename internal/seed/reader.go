@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 // longestFault is more than any timeout of a scenario.

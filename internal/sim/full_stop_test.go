@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
 )
 
 func TestAStopOnAFullDiskSaysWhetherTheRecordsAreSafe(t *testing.T) {

@@ -4,9 +4,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/repair"
-	"github.com/kserve-broker/kserve/internal/vfs"
 )
 
 func TestLastReplicaThatARepairHasCutDoesNotLeadAlone(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // Counts are of the changes to partitions that one broker led afterwards. Of the entries that a snapshot has replaced,

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // minPatience keeps a short election timeout from turning every hiccup of a busy machine into a gap.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // applied takes in an entry or a snapshot, unless the timeline has not begun or another node has already brought it.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // turn is something that can happen to a partition.

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/backoff"
+	"github.com/kserve-broker/kserve/base/backoff"
 	"github.com/kserve-broker/kserve/protocol"
 )
 

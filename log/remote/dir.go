@@ -10,7 +10,7 @@ import (
 	"path"
 	"path/filepath"
 
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
 )
 
 // PartSuffix ends the name of an object that a directory is still receiving, or was when its writer died.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
 )
 
 func TestADirectoryOnWindowsChangesAnObjectThatIsBeingRead(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/backoff"
+	"github.com/kserve-broker/kserve/base/backoff"
 )
 
 // RetryTime is how long a call to a store of [Retrying] is repeated after its first failure.

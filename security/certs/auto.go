@@ -18,8 +18,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // CAFile is the file in [Auto]'s directory that clients are to trust.

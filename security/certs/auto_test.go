@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/config"
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // verifyMade checks what Auto returned as a client would that trusts the file.

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 func must[T any](value T, err error) T {

@@ -8,7 +8,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // maxStoreBytes bounds a file that is read every second. All public CAs together take 250 KiB.

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // material is what one version of a listener's settings and files amounts to. It never changes.

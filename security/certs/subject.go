@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // userOf never returns an empty name, which would pass for a client without a certificate.

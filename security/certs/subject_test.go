@@ -7,7 +7,7 @@ import (
 
 	tag "golang.org/x/crypto/cryptobyte/asn1"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // The spellings are those of Java 17, except that it garbles T61 and BMP strings.

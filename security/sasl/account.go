@@ -9,7 +9,7 @@ import (
 	"github.com/xdg-go/scram"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // Client is the dialling end of one login.

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // ParseAddScrams reads the values of kafka-storage's --add-scram. Any part of one may be a password, so an error quotes none.

@@ -7,7 +7,7 @@ import (
 	"github.com/xdg-go/stringprep"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/log/remote"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 func TestRolesAreAskedForOnlyWhenSomethingCallsForThem(t *testing.T) {

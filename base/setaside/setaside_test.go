@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kserve-broker/kserve/internal/setaside"
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/setaside"
+	"github.com/kserve-broker/kserve/base/vfs"
 )
 
 func write(t *testing.T, disk vfs.FS, dir, text string) {

@@ -7,13 +7,13 @@ import (
 )
 
 func TestTheManualIsCurrent(t *testing.T) {
-	stored, err := os.ReadFile("../../docs/configuration.md")
+	stored, err := os.ReadFile("../docs/configuration.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	unix := strings.NewReplacer("\r\n", "\n") // a checkout on Windows may change the line ends
 	if unix.Replace(string(stored)) != unix.Replace(Manual()) {
-		t.Error("docs/configuration.md is stale: run go generate ./internal/config")
+		t.Error("docs/configuration.md is stale: run go generate ./config")
 	}
 }
 

@@ -1,12 +1,12 @@
 // Genmanual writes the manual of settings to the file that its argument names. Run it with
-// go generate ./internal/config.
+// go generate ./config.
 package main
 
 import (
 	"log"
 	"os"
 
-	"github.com/kserve-broker/kserve/internal/config"
+	"github.com/kserve-broker/kserve/config"
 )
 
 func main() {

@@ -16,7 +16,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/vfs"
+	"github.com/kserve-broker/kserve/base/vfs"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-//go:generate go run ./genmanual ../../docs/configuration.md
+//go:generate go run ./genmanual ../docs/configuration.md
 
 // manualFrame is the manual's prose, with a {{name}} where each table goes.
 //
