@@ -52,7 +52,7 @@ linters:
       rules:
         leaves:
           list-mode: lax
-          files: ["**/config/**", "**/base/vfs/**", "**/base/memnet/**", "**/base/wire/**", "**/base/backoff/**", "**/internal/lag/**", "**/base/visible/**", "**/internal/datadir/**", "**/base/setaside/**", "!$test"]
+          files: ["**/config/**", "**/base/vfs/**", "**/base/memnet/**", "**/base/wire/**", "**/base/backoff/**", "**/internal/observe/lag/**", "**/base/visible/**", "**/internal/node/datadir/**", "**/base/setaside/**", "!$test"]
           allow:
             - github.com/kserve-broker/kserve/config
             - github.com/kserve-broker/kserve/base/vfs
@@ -134,17 +134,17 @@ linters:
           deny: *upward
         broker:
           list-mode: lax
-          files: ["${config-path}/internal/broker/**", "!$test"]
+          files: ["${config-path}/internal/node/broker/**", "!$test"]
           deny:
-            - pkg: github.com/kserve-broker/kserve/console
+            - pkg: github.com/kserve-broker/kserve/internal/web/console
               desc: a node knows nothing of HTTP
-            - pkg: github.com/kserve-broker/kserve/internal/fleet
+            - pkg: github.com/kserve-broker/kserve/internal/node/fleet
               desc: a node knows nothing of the other nodes in its process
         console:
           list-mode: lax
-          files: ["${config-path}/console/**", "!$test"]
+          files: ["${config-path}/internal/web/console/**", "!$test"]
           deny:
-            - pkg: github.com/kserve-broker/kserve/internal/fleet
+            - pkg: github.com/kserve-broker/kserve/internal/node/fleet
               desc: the console declares the interfaces that it needs
         product:
           list-mode: lax

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/kserve-broker/kserve/internal/fault"
-	"github.com/kserve-broker/kserve/internal/fleet"
+	"github.com/kserve-broker/kserve/internal/node/fleet"
 )
 
 // A Broker is one node of a cluster, which may also be a node that is only a controller. There is

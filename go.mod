@@ -3,7 +3,7 @@ module github.com/kserve-broker/kserve
 go 1.26.0
 
 // One of the packages that check the console's pages contains Go files.
-ignore ./console/node_modules
+ignore ./internal/web/console/node_modules
 
 require (
 	github.com/alecthomas/kong v1.17.0

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/kserve-broker/kserve/config"
-	"github.com/kserve-broker/kserve/internal/fleet"
+	"github.com/kserve-broker/kserve/internal/node/fleet"
 )
 
 // An Option shapes a cluster. Of two that set the same thing, the later wins.

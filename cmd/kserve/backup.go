@@ -17,9 +17,9 @@ import (
 
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
-	"github.com/kserve-broker/kserve/internal/backup"
 	"github.com/kserve-broker/kserve/internal/cli"
-	"github.com/kserve-broker/kserve/internal/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/state/backup"
 	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/log/remote/s3"
 )

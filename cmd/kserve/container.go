@@ -9,7 +9,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
-	"github.com/kserve-broker/kserve/internal/datadir"
+	"github.com/kserve-broker/kserve/internal/node/datadir"
 )
 
 // containerVariable is set in the images. It moves the defaults that suit a laptop to those that

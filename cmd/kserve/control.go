@@ -19,7 +19,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/base/visible"
-	"github.com/kserve-broker/kserve/console"
+	"github.com/kserve-broker/kserve/internal/web/console"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/kserve-broker/kserve/console"
+	"github.com/kserve-broker/kserve/internal/web/console"
 )
 
 type advertiseCommand struct {

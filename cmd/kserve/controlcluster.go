@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kserve-broker/kserve/console"
+	"github.com/kserve-broker/kserve/internal/web/console"
 )
 
 const defaultBrokerAddr = "127.0.0.1:9092"

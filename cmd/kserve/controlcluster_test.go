@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kserve-broker/kserve/console"
+	"github.com/kserve-broker/kserve/internal/web/console"
 )
 
 // serving starts a kserve in dir, and returns it with the addresses of its first broker and of its HTTP API.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kserve-broker/kserve/console"
 	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/web/console"
 )
 
 type faultCommands struct {

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/kserve-broker/kserve/config"
-	"github.com/kserve-broker/kserve/internal/seed"
+	"github.com/kserve-broker/kserve/internal/state/seed"
 )
 
 const defaultHTTPAddr = "127.0.0.1:9080"

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/kserve-broker/kserve"
-	"github.com/kserve-broker/kserve/console"
+	"github.com/kserve-broker/kserve/internal/web/console"
 	"github.com/kserve-broker/kserve/kservetest"
 )
 

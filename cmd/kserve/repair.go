@@ -9,7 +9,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
-	"github.com/kserve-broker/kserve/internal/repair"
+	"github.com/kserve-broker/kserve/internal/state/repair"
 	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/log/remote/s3"
 )

@@ -13,9 +13,9 @@ import (
 
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
-	"github.com/kserve-broker/kserve/internal/backup"
 	"github.com/kserve-broker/kserve/internal/cli"
-	"github.com/kserve-broker/kserve/internal/fleet"
+	"github.com/kserve-broker/kserve/internal/node/fleet"
+	"github.com/kserve-broker/kserve/internal/state/backup"
 	"github.com/kserve-broker/kserve/log/remote"
 )
 

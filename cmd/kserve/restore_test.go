@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kserve-broker/kserve/internal/backup"
+	"github.com/kserve-broker/kserve/internal/state/backup"
 )
 
 // The generation that noticed a loss is soon deleted by --keep, so the later ones have to show it too.

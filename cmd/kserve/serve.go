@@ -15,8 +15,8 @@ import (
 
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/internal/cli"
-	"github.com/kserve-broker/kserve/internal/fleet"
-	"github.com/kserve-broker/kserve/internal/limits"
+	"github.com/kserve-broker/kserve/internal/node/fleet"
+	"github.com/kserve-broker/kserve/internal/node/limits"
 	"github.com/kserve-broker/kserve/protocol"
 )
 

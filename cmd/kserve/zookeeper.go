@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"github.com/kserve-broker/kserve/config"
-	"github.com/kserve-broker/kserve/internal/zookeeper"
+	"github.com/kserve-broker/kserve/internal/node/zookeeper"
 	"github.com/kserve-broker/kserve/protocol"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kserve-broker/kserve/internal/lag"
+	"github.com/kserve-broker/kserve/internal/observe/lag"
 	"github.com/kserve-broker/kserve/protocol"
 )
 

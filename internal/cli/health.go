@@ -12,7 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/kserve-broker/kserve/internal/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/inspect"
 )
 
 // controllerPatience spans an election.

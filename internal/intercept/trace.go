@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/internal/fault"
-	"github.com/kserve-broker/kserve/internal/traffic"
+	"github.com/kserve-broker/kserve/internal/observe/traffic"
 	"github.com/kserve-broker/kserve/protocol"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/repair"
+	"github.com/kserve-broker/kserve/internal/state/repair"
 )
 
 const (

@@ -89,7 +89,7 @@ var bugs = []bug{
 		wrong: "case false:",
 	},
 	{
-		name: "trust-marker-of-other-logs", file: "internal/datadir/cleanstop.go",
+		name: "trust-marker-of-other-logs", file: "internal/node/datadir/cleanstop.go",
 		right: "err == nil && bytes.Equal(data, encodeCleanStop(epoch, sum)) {",
 		wrong: "err == nil && stop.Marked && sum|1 > 0 {",
 		story: "TestLeaderWhoseFilesWereChangedNeverLeadsShort",

@@ -1,0 +1,54 @@
+package broker
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/internal/observe/inspect"
+)
+
+// Inspect returns what the node shows of itself.
+func (n *Node) Inspect() *inspect.Node { return n.shown }
+
+// show is the last step of a start.
+func (n *Node) show() {
+	n.shown = &inspect.Node{Config: n.opts.Config, Image: n.store.Image, Quorum: n.quorum, Disk: n.disk}
+	if cluster := n.opts.Cluster; cluster != nil {
+		n.shown.Faults = cluster.Faults
+	}
+	if r := n.roles; r != nil {
+		n.shown.Replicas, n.shown.Groups, n.shown.Txns, n.shown.Ask = r.Manager, r.groups, r.txns, n.askForConsole
+		n.shown.Traffic, n.shown.Run = n.meter, n.member.Run
+	}
+	close(n.wired)
+}
+
+// problems tells kserve health what the console knows.
+func (n *Node) problems(ctx context.Context) []byte {
+	if n.opts.Cluster == nil {
+		return nil
+	}
+	encoded, _ := json.Marshal(n.opts.Cluster.ProblemsForHealth(ctx)) // Strings always encode.
+	return encoded
+}
+
+func (n *Node) askForConsole(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
+	if n.opts.CheckConsole != nil {
+		if err := n.opts.CheckConsole(n.store.Image(), req); err != nil {
+			return nil, err
+		}
+	}
+	return n.Ask(ctx, req)
+}
+
+// answer answers another node's query, which may come while this one is still being put together.
+func (n *Node) answer(ctx context.Context, request []byte) ([]byte, error) {
+	select {
+	case <-n.wired:
+		return n.shown.Answer(ctx, request)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}

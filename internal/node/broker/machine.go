@@ -1,0 +1,58 @@
+package broker
+
+import (
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/internal/node/datadir"
+)
+
+// machine is the metadata store as the quorum drives it. It gives the data directory the cluster's
+// format, so that an older release refuses the directory at once.
+type machine struct {
+	*metadata.Store
+	dir *datadir.Dir
+}
+
+func (m machine) Apply(index uint64, data []byte) error {
+	defer m.raiseFormat()
+	return m.Store.Apply(index, data)
+}
+
+func (m machine) Restore(index uint64, data []byte) error {
+	defer m.raiseFormat()
+	return m.Store.Restore(index, data)
+}
+
+// raiseFormat leaves a failure to the next entry. Until then, an older release stops at the record that
+// raised the format, which it meets before it touches a log.
+func (m machine) raiseFormat() { _ = m.dir.RaiseFormat(int(m.Image().Format())) }
+
+// directory describes the node's data directory. The metadata log's folder stands for it, because that is
+// made once and never replaced. Its birth is unknown until it has been made.
+func (n *Node) directory() metadata.Directory {
+	birth, _ := n.opts.FS.Birth(n.opts.Dir.QuorumPath())
+	return metadata.Directory{Node: n.opts.Config.ID, ID: n.opts.Dir.ID(), Birth: birth}
+}
+
+// signOfCopy returns what shows the data directory to be a copy, unless the tier's store is known to be one too.
+func signOfCopy(o Options) replica.CopySign {
+	if o.Store == nil {
+		return replica.NoSign
+	}
+	var store vfs.Times
+	at, err := config.ParseLocation(o.Config.Tier.Store.URL)
+	if err == nil && at.Dir != "" {
+		store = o.FS.Times(at.Dir)
+	}
+	switch dir := o.Dir.Times(); {
+	case store.Backdated():
+		return replica.NoSign
+	case dir.Backdated():
+		return replica.Backdated
+	case o.Dir.WrittenInOneGo() && store.Made.Before(dir.Made): // a store that is younger than the copy is not the original's
+		return replica.WrittenInOneGo
+	}
+	return replica.NoSign
+}

@@ -1,0 +1,77 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/node/broker"
+)
+
+// Advertise sets the addresses that a listener's clients are given, one for each broker of the fleet,
+// or with none withdraws them. The listener is the first one if it is not named. The addresses last
+// as long as the fleet, and Advertise returns once the running brokers give them out.
+func (f *Fleet) Advertise(ctx context.Context, listener string, addrs []string) error {
+	brokers := slices.DeleteFunc(slices.Clone(f.members), func(m *member) bool { return !m.config.IsBroker })
+	if len(brokers) == 0 {
+		return fault.Refusal(fault.ErrInvalid, "this process is only a controller, and has no clients: advertise on a broker")
+	}
+	var names []string
+	for _, l := range brokers[0].config.Listeners {
+		names = append(names, l.Name)
+	}
+	switch listener = cmp.Or(strings.ToUpper(listener), names[0]); {
+	case !slices.Contains(names, listener):
+		return fault.Refusal(fault.ErrNotFound, "there is no listener %.40q: name one of %s", listener, strings.Join(names, ", "))
+	case len(addrs) > 0 && len(addrs) != len(brokers):
+		return fault.Refusal(fault.ErrInvalid, "this process runs %d brokers: give one address for each, in id order, not %d", len(brokers), len(addrs))
+	}
+	parsed := make([]config.Listener, len(brokers))
+	for i, addr := range addrs {
+		var err error
+		if parsed[i], err = config.ParseAdvertised(addr); err != nil {
+			return fault.Refusal(fault.ErrInvalid, "%v", err)
+		}
+	}
+	return f.exclusively(ctx, func() error {
+		want := map[config.NodeID][]metadata.Endpoint{}
+		for i, m := range brokers {
+			outside := broker.Outside{}
+			maps.Copy(outside, m.outside)
+			outside[listener], m.outside = parsed[i], outside
+			if r := m.run.Load(); r != nil {
+				if endpoints := r.Advertise(outside); f.reachesQuorum(m) {
+					want[m.config.ID] = endpoints
+				}
+			}
+		}
+		return f.awaitEndpoints(ctx, brokers, want)
+	})
+}
+
+// awaitEndpoints waits until each of the brokers in want knows the endpoints of all of them.
+func (f *Fleet) awaitEndpoints(ctx context.Context, brokers []*member, want map[config.NodeID][]metadata.Endpoint) error {
+	ctx, cancel := f.whileAlive(ctx)
+	defer cancel()
+	known := func(image *metadata.Image) bool {
+		for id, endpoints := range want {
+			if b := image.Broker(id); b == nil || !slices.Equal(b.Endpoints, endpoints) {
+				return false
+			}
+		}
+		return true
+	}
+	for _, m := range brokers {
+		if want[m.config.ID] != nil {
+			if err := m.run.Load().Await(ctx, known); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

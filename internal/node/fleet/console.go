@@ -1,0 +1,75 @@
+package fleet
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+
+	"github.com/kserve-broker/kserve/internal/web/console"
+)
+
+// startConsole takes the console's port. It answers from [Fleet.openConsole] on.
+func (f *Fleet) startConsole(o Options) error {
+	if o.HTTPAddr == "" {
+		return nil
+	}
+	l, err := o.Network.Listen(o.HTTPAddr)
+	if err != nil {
+		return fmt.Errorf("the console cannot bind: %w: choose another address with --http, or --http off", err)
+	}
+	f.httpAddr, f.console = l.Addr().String(), console.New(f.limited(l, f.shares.HTTP), f, f.logger)
+	return nil
+}
+
+// openConsole needs the data directory to be locked, as the tokens may be kept there.
+func (f *Fleet) openConsole(o Options) error {
+	if f.console == nil {
+		return nil
+	}
+	api, err := newToken(o, "HTTP token", console.TokenFile, o.HTTPToken)
+	if err != nil {
+		return err
+	}
+	metrics, err := newToken(o, "metrics token", console.MetricsTokenFile, o.MetricsToken)
+	if err != nil {
+		return err
+	}
+	exposed := !console.IsLoopback(f.httpAddr)
+	f.access = &access{fleet: f, secured: o.Config.Security.Secured(), demanded: exposed || api.given != "", api: api, metrics: metrics}
+	if f.access.mayNeedToken() {
+		if err := cmp.Or(api.check(), metrics.check()); err != nil {
+			return err
+		}
+	}
+	if tokens := f.access.Tokens(); tokens.API != "" && tokens.API == tokens.Metrics {
+		return errors.New("the metrics token is the same as the HTTP token, so it could do more than read metrics: give another --metrics-token")
+	}
+	bound, _, _ := net.SplitHostPort(o.HTTPAddr) // it has been listened on
+	guard := console.Guard{Token: api.given, MetricsToken: metrics.given, Exposed: exposed, Security: f.access, Hosts: []string{bound}}
+	for _, l := range slices.Concat(o.Config.Listeners, o.Config.Advertised) {
+		guard.Hosts = append(guard.Hosts, l.Host)
+	}
+	f.console.Serve(guard)
+	return nil
+}
+
+// HTTPToken returns the token of the console's API, or "" if that has never needed one or there is no console.
+func (f *Fleet) HTTPToken() string {
+	if f.access == nil {
+		return ""
+	}
+	return f.access.Tokens().API
+}
+
+// OutOfTouch implements [console.Process].
+func (f *Fleet) OutOfTouch() error { return f.inspected.OutOfTouch() }
+
+// Started returns nil from the time that the fleet was first able to serve until it stops.
+func (f *Fleet) Started() error {
+	if err := f.Err(); err != nil || isClosed(f.ready) {
+		return err
+	}
+	return errStarting
+}

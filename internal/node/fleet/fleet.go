@@ -1,0 +1,286 @@
+// Package fleet owns the nodes of one process and its one console. It turns one node's settings
+// into those of several, takes every port and directory before any node starts, and stops the
+// nodes together.
+//
+// It is part of the broker's insides and may change in any release.
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/coordinator/txn"
+	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/intercept"
+	"github.com/kserve-broker/kserve/internal/node/datadir"
+	"github.com/kserve-broker/kserve/internal/node/limits"
+	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/traffic"
+	"github.com/kserve-broker/kserve/internal/state/seed"
+	"github.com/kserve-broker/kserve/internal/web/console"
+	"github.com/kserve-broker/kserve/log/remote"
+	"github.com/kserve-broker/kserve/log/remote/s3"
+	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// Options describes a fleet.
+type Options struct {
+	// Config is the first node's; the others' derive from it. The fleet does not change it.
+	Config *config.Node
+	// Brokers is how many brokers to run; 0 means 1. With Config.Voters, both counts must be 0.
+	Brokers int
+	// Controllers is how many controller-only nodes to run. With 0, a single broker is its own
+	// controller and several get one beside them.
+	Controllers int
+
+	FS      vfs.FS
+	Network protocol.Network
+	Logger  *slog.Logger
+	// Limits are those of the process, which the nodes share.
+	Limits limits.Process
+
+	// HTTPAddr is where the console listens; empty for no console.
+	HTTPAddr string
+	// HTTPOptional makes a console that cannot listen a warning instead of an error.
+	HTTPOptional bool
+	// HTTPToken guards the console's API. If it is empty and one is needed, the fleet makes one.
+	HTTPToken string
+	// MetricsToken is the same for /metrics alone.
+	MetricsToken string
+
+	// Seed is what the cluster starts with, and is reset to.
+	Seed seed.Seed
+}
+
+// Fleet is a set of running nodes. It is safe for concurrent use.
+type Fleet struct {
+	opts         Options
+	logger       *slog.Logger
+	members      []*member // brokers in id order, then controllers; fixed once started is closed
+	wholeCluster bool      // no node of the cluster runs in another process
+	addrs        []string
+	httpAddr     string
+	caFile       string
+	rootLock     io.Closer    // nil if a node has the data directory itself
+	store        remote.Store // the tier's, or nil
+	console      *console.Server
+	access       *access // the console's, once that is open
+	inspected    *inspect.Cluster
+	shares       limits.Shares
+	codecs       *record.Codecs // shared by the brokers under a memory limit, else nil
+
+	started chan struct{} // closed once every member has its node
+	ready   chan struct{} // closed once the fleet has first been able to serve
+
+	// life ends when a node fails, with its error as the cause, or with errStopping.
+	life     context.Context
+	end      context.CancelCauseFunc
+	watchers sync.WaitGroup
+
+	sown *metadata.Image // as the seed left it at the start; nil with no seed, and fixed once ready is closed
+	gate *seed.Gate      // keeps clients behind the start's seed; nil with no seed
+	// stopFilling ends the writing of records that the start had to leave out. It is nil if there were none, and fixed like sown.
+	stopFilling func()
+
+	point intercept.Point
+	board fault.Board
+
+	// control holds a token while nodes or faults are being changed. It guards lastFaultID and, once
+	// the fleet is ready, what the members hold.
+	control     chan struct{}
+	lastFaultID int
+	inherited   atomic.Bool // the data directory holds data from before this start
+
+	mu     sync.Mutex
+	faults []fault.Fault   // those of nodes; the point has the rules
+	newest *metadata.Image // that any run has been seen to know
+	// transactions has the latest snapshot of each partition of __transaction_state, from runs that have ended since the last reset.
+	transactions map[int32]txn.Snapshot
+
+	closing  chan struct{} // holds a token while a Close is at work; guards closed and closeErr
+	closed   bool
+	closeErr error
+}
+
+// Start starts the nodes and returns without waiting for their cluster. If it fails, it holds no
+// port and no lock afterwards.
+func Start(o Options) (*Fleet, error) {
+	members, err := plan(o.Config, o.Brokers, o.Controllers)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkSeed(o, members); err != nil {
+		return nil, err
+	}
+	f := &Fleet{
+		opts: o, logger: o.Logger, members: members, wholeCluster: len(o.Config.Voters) == 0,
+		started: make(chan struct{}), ready: make(chan struct{}), closing: make(chan struct{}, 1),
+		control: make(chan struct{}, 1), newest: metadata.Empty(),
+	}
+	f.inherited.Store(datadir.HoldsData(o.FS, o.Config.DataDir))
+	if err := f.shareLimits(); err != nil {
+		return nil, err
+	}
+	for _, m := range members {
+		m.disk.FS = o.FS
+	}
+	if settings := o.Config.Tier.Store; settings.URL != "" {
+		store, err := s3.Open(settings, o.FS)
+		if err != nil {
+			return nil, fmt.Errorf("remote.log.storage.url: %w", err)
+		}
+		f.store = remote.Watched(store)
+	}
+	if !o.Seed.Empty() {
+		f.gate = seed.NewGate(&o.Seed)
+	}
+	if o.Seed.HasRecords() {
+		f.board.BarClients(f.wholeCluster) // so that no reader finds only a part of them
+	}
+	f.inspected = &inspect.Cluster{Process: f}
+	f.life, f.end = context.WithCancelCause(context.Background())
+	if err := f.start(o); err != nil {
+		_ = f.Close() // the failure to start is the one to report
+		return nil, err
+	}
+	f.watch()
+	return f, nil
+}
+
+func (f *Fleet) start(o Options) error {
+	// Ports come before directories, because giving a port back leaves no trace.
+	if err := f.bind(o.Network); err != nil {
+		return err
+	}
+	httpErr := f.startConsole(o)
+	if httpErr != nil && !o.HTTPOptional {
+		return httpErr
+	}
+	if err := f.openDirs(o.FS, o.Config.DataDir); err != nil {
+		return err
+	}
+	if err := f.applyPreset(o.FS, o.Config.DataDir); err != nil {
+		return err
+	}
+	if o.Config.Security.AutoTLS {
+		if err := f.makeCertificate(o.FS, o.Config.DataDir); err != nil {
+			return err
+		}
+	}
+	if err := f.openConsole(o); err != nil {
+		return err
+	}
+	if httpErr != nil {
+		f.logger.Warn("running without HTTP", "cause", httpErr)
+	}
+	if o.Controllers == 2 {
+		f.logger.Warn("two controllers cannot fail over, as each needs the other for a majority: use one or three")
+	}
+	return f.startNodes()
+}
+
+func (f *Fleet) startNodes() error {
+	// A controller with an empty disk must not found a second cluster beside nodes that know of one.
+	joining := len(f.members) > 1 && slices.ContainsFunc(f.members, func(m *member) bool { return m.dir.ClusterID() != "" })
+	f.inspected.Rosters = map[config.NodeID]*traffic.Roster{}
+	for _, m := range f.members {
+		f.inspected.Rosters[m.config.ID] = &m.roster
+		m.roster.Began = time.Now()
+		m.roster.Restarted = f.inherited.Load()
+	}
+	errs := f.each(f.members, func(m *member) error { return f.launch(m, joining) })
+	if errs == nil {
+		close(f.started)
+	}
+	return errs
+}
+
+// each runs do for the members at once. It logs every error but the first, which it returns.
+func (f *Fleet) each(members []*member, do func(*member) error) error {
+	errs := make([]error, len(members))
+	var all sync.WaitGroup
+	for i, m := range members {
+		all.Go(func() { errs[i] = m.blame(do(m)) })
+	}
+	all.Wait()
+	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+	if len(errs) == 0 {
+		return nil
+	}
+	for _, err := range errs[1:] {
+		f.logger.Error(err.Error())
+	}
+	return errs[0]
+}
+
+// Addrs returns each broker's first listener as bound, in id order. A process that is only a
+// controller has its quorum listener instead.
+func (f *Fleet) Addrs() []string { return slices.Clone(f.addrs) }
+
+// HTTPAddr returns the console's address as bound, or "" if there is no console.
+func (f *Fleet) HTTPAddr() string { return f.httpAddr }
+
+// Close stops the nodes cleanly, and the console last. Every call returns the same result.
+func (f *Fleet) Close() error {
+	f.closing <- struct{}{}
+	defer func() { <-f.closing }()
+	if f.closed {
+		return f.closeErr
+	}
+	f.closed = true
+
+	// When the whole cluster stops there is nobody to hand over to, and a node that has failed or
+	// never served has nothing to hand over.
+	handOver := !f.wholeCluster && isClosed(f.ready) && f.life.Err() == nil
+	f.end(errStopping)
+	f.control <- struct{}{} // for good
+	f.watchers.Wait()
+	// The controllers go first. They would otherwise fence each broker that stops before them, and shrink the ISRs.
+	for _, brokers := range []bool{false, true} {
+		members := slices.DeleteFunc(slices.Clone(f.members), func(m *member) bool { return m.config.IsBroker != brokers })
+		f.closeErr = errors.Join(f.closeErr, f.each(members, func(m *member) error { return f.closeMember(m, handOver) }))
+	}
+	if f.store != nil {
+		f.store.Close()
+	}
+	if f.rootLock != nil {
+		f.closeErr = errors.Join(f.closeErr, f.rootLock.Close())
+	}
+	if f.console != nil {
+		f.console.Close()
+	}
+	return f.closeErr
+}
+
+func (f *Fleet) closeMember(m *member, handOver bool) error {
+	r, absent := f.running(m)
+	if r == nil {
+		return m.release()
+	}
+	if m.disk.Full.Swap(false) && r.Err() != nil {
+		f.kill(m) // the full disk was the end of it
+		return m.release()
+	}
+	if handOver && absent == nil {
+		r.Handover(context.Background()) // bounds itself
+	}
+	return f.finish(m)
+}
+
+func (m *member) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("node %d: %w", m.config.ID, err)
+}

@@ -1,0 +1,135 @@
+package fleet
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/internal/node/datadir"
+)
+
+// With a node's id, these name its subdirectory.
+const (
+	brokerPrefix     = "broker"
+	controllerPrefix = "controller"
+)
+
+// openDirs gives each member its data directory, opened and locked. A single node has root itself.
+// Several have subdirectories, except that a broker which once ran alone in root stays there.
+func (f *Fleet) openDirs(disk vfs.FS, root string) error {
+	rootIsNode, err := datadir.HoldsNode(disk, root)
+	if err != nil {
+		return err
+	}
+	nested := f.members
+	if rootIsNode || len(f.members) == 1 {
+		nested = f.members[1:]
+	}
+	// Checking comes before opening, which would make a lone node of a cluster's root directory.
+	if err := f.checkNoneLeftOut(disk, root, rootIsNode, nested); err != nil {
+		return err
+	}
+	if len(nested) == len(f.members) {
+		f.rootLock, err = datadir.LockParent(disk, root)
+	} else {
+		err = f.members[0].openDir()
+	}
+	if err != nil {
+		return err
+	}
+	// Directories in use go first, so that no new one is made if one of them is refused.
+	var used, fresh []*member
+	for _, m := range nested {
+		m.config.DataDir = filepath.Join(root, m.name())
+		switch holds, err := datadir.HoldsNode(disk, m.config.DataDir); {
+		case err != nil:
+			return err
+		case holds:
+			used = append(used, m)
+		default:
+			fresh = append(fresh, m)
+		}
+	}
+	for _, m := range slices.Concat(used, fresh) {
+		if err := m.openDir(); err != nil {
+			return err
+		}
+	}
+	return f.checkVoters(disk, root)
+}
+
+// applyPreset gives the nodes the cluster id that root was formatted with, unless a setting names one,
+// and the credentials.
+func (f *Fleet) applyPreset(disk vfs.FS, root string) error {
+	credentials, err := datadir.PresetCredentials(disk, root)
+	if err != nil {
+		return err
+	}
+	id, err := datadir.PresetID(disk, root)
+	for _, m := range f.members {
+		m.config.NewClusterID = cmp.Or(m.config.NewClusterID, id)
+		m.config.Security.Formatted = credentials
+	}
+	return err
+}
+
+// checkNoneLeftOut refuses to run without a node that has a subdirectory in root: its partitions
+// would be offline, or its vote missing, with nothing to say why.
+func (f *Fleet) checkNoneLeftOut(disk vfs.FS, root string, rootIsNode bool, nested []*member) error {
+	entries, err := disk.List(root)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("list data directory %s: %w", root, err)
+	}
+	var brokers, controllers []config.NodeID
+	var leftOut string
+	for _, e := range entries {
+		if id, ok := idAfter(brokerPrefix, e.Name); ok {
+			brokers = append(brokers, id)
+		} else if id, ok := idAfter(controllerPrefix, e.Name); ok {
+			controllers = append(controllers, id)
+		} else {
+			continue
+		}
+		if !slices.ContainsFunc(nested, func(m *member) bool { return m.name() == e.Name }) {
+			leftOut = e.Name
+		}
+	}
+	if leftOut == "" {
+		return nil
+	}
+	if rootIsNode {
+		brokers = append(brokers, f.members[0].config.ID)
+	}
+	flags := flagsFor(brokers, controllers)
+	if !f.wholeCluster {
+		flags += " and no --voters"
+	}
+	return fmt.Errorf("data directory %s holds a cluster of several nodes, and this start would leave out %s: "+
+		"start with %s, or point --data-dir at an empty directory", root, leftOut, flags)
+}
+
+// flagsFor returns the flags of the smallest fleet that has all these nodes.
+func flagsFor(brokers, controllers []config.NodeID) string {
+	flags, wantControllers := "--brokers 1", config.NodeID(1)
+	if len(controllers) > 0 {
+		wantControllers = slices.Max(controllers) - FirstControllerID + 1
+	}
+	if len(brokers) > 0 {
+		first := slices.Min(brokers)
+		flags = fmt.Sprintf("--node-id %d --brokers %d", first, slices.Max(brokers)-first+1)
+	}
+	return fmt.Sprintf("%s --controllers %d", flags, wantControllers)
+}
+
+func idAfter(prefix, name string) (config.NodeID, bool) {
+	digits, found := strings.CutPrefix(name, prefix)
+	id, err := strconv.ParseUint(digits, 10, 31)
+	return config.NodeID(id), found && err == nil
+}

@@ -1,0 +1,154 @@
+package fleet
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"slices"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/node/broker"
+	"github.com/kserve-broker/kserve/internal/node/datadir"
+	"github.com/kserve-broker/kserve/internal/observe/traffic"
+)
+
+const (
+	// maxBrokers catches a mistyped count: connections grow with its square, in one process.
+	maxBrokers = 64
+	// maxControllers is the largest quorum of any use, as every voter slows every change.
+	maxControllers = 9
+	// FirstControllerID keeps the controllers clear of the brokers' ids as brokers are added.
+	FirstControllerID config.NodeID = 1001
+)
+
+// member is one node of the fleet, with what has been acquired for it so far.
+type member struct {
+	config *config.Node
+
+	// bound has the addresses of its listeners, and then that of its quorum listener if it has one.
+	bound   []string
+	disk    fault.Disk
+	outside broker.Outside // replaced, never changed
+	roster  traffic.Roster // its clients, of all its runs
+
+	// The fleet owns these until it hands them to a run.
+	listeners []net.Listener // as in bound
+	view      vfs.FS         // of disk
+	cutView   func()
+	dir       *datadir.Dir
+
+	reserved []io.Closer         // its ports, while it is down
+	run      atomic.Pointer[run] // nil while it is down
+}
+
+// name is also the name of the member's subdirectory.
+func (m *member) name() string {
+	if m.config.IsBroker {
+		return brokerPrefix + strconv.Itoa(int(m.config.ID))
+	}
+	return controllerPrefix + strconv.Itoa(int(m.config.ID))
+}
+
+// plan derives the settings of each node from those given: brokers first, in id order. Data
+// directories and the addresses of the fleet's own quorum are settled later.
+func plan(base *config.Node, brokers, controllers int) ([]*member, error) {
+	brokers, controllers, err := counts(base, brokers, controllers)
+	if err != nil {
+		return nil, err
+	}
+	var members []*member
+	for i := range brokers {
+		c := *base
+		c.ID += config.NodeID(i)
+		if len(base.Voters) == 0 {
+			c.ProcessBrokers = brokers
+		}
+		c.Listeners, c.Advertised = countUp(base.Listeners, i), countUp(base.Advertised, i)
+		members = append(members, &member{config: &c})
+	}
+	if err := checkPorts(members); err != nil {
+		return nil, err
+	}
+	for i := range controllers {
+		c := *base
+		c.ID, c.IsBroker, c.Rack = FirstControllerID+config.NodeID(i), false, ""
+		c.Listeners, c.Advertised, c.InterBrokerListener = nil, nil, ""
+		c.QuorumAddr = "127.0.0.1:0"
+		members = append(members, &member{config: &c})
+	}
+	return members, nil
+}
+
+// counts fills in the defaults for the numbers of nodes, and checks them.
+func counts(base *config.Node, brokers, controllers int) (int, int, error) {
+	switch {
+	case brokers < 0 || brokers > maxBrokers:
+		return 0, 0, fmt.Errorf("--brokers must be between 1 and %d, not %d", maxBrokers, brokers)
+	case controllers < 0 || controllers > maxControllers:
+		return 0, 0, fmt.Errorf("--controllers must be between 1 and %d, not %d", maxControllers, controllers)
+	case len(base.Voters) > 0 && (brokers > 0 || controllers > 0):
+		return 0, 0, errors.New("--brokers and --controllers run a whole cluster in this process, " +
+			"but --voters (controller.quorum.voters) makes it one node of a larger one: drop one or the other")
+	}
+	brokers = max(brokers, 1)
+	if brokers > 1 {
+		controllers = max(controllers, 1)
+	}
+	first, last := int64(base.ID), int64(base.ID)+int64(brokers)-1
+	switch {
+	case last > math.MaxInt32:
+		return 0, 0, fmt.Errorf("%d brokers from id %d run out of ids: lower --node-id", brokers, first)
+	case controllers > 0 && last >= int64(FirstControllerID) && first < int64(FirstControllerID)+maxControllers:
+		return 0, 0, fmt.Errorf("the brokers' ids, %d to %d, run into the controllers', which start at %d: choose another --node-id",
+			first, last, FirstControllerID)
+	}
+	return brokers, controllers, nil
+}
+
+// countUp returns a copy of the listeners with their fixed ports raised by step.
+func countUp(listeners []config.Listener, step int) []config.Listener {
+	raised := slices.Clone(listeners)
+	for i := range raised {
+		if raised[i].Port != 0 {
+			raised[i].Port += step
+		}
+	}
+	return raised
+}
+
+// checkPorts finds ports that counting up has pushed out of range or onto another broker's.
+func checkPorts(brokers []*member) error {
+	for i, m := range brokers {
+		for _, l := range slices.Concat(m.config.Listeners, m.config.Advertised) {
+			if l.Port > math.MaxUint16 {
+				return fmt.Errorf("broker %d would need port %d for listener %s, as ports count up: start from a lower port", m.config.ID, l.Port, l.Name)
+			}
+		}
+		for _, earlier := range brokers[:i] {
+			a, b, found := collision(earlier.config.Listeners, m.config.Listeners)
+			if !found {
+				a, b, found = collision(earlier.config.Advertised, m.config.Advertised)
+			}
+			if found {
+				return fmt.Errorf("listener %s of broker %d and listener %s of broker %d would share port %d, as ports count up: "+
+					"set the listeners' ports at least %d apart", a.Name, earlier.config.ID, b.Name, m.config.ID, a.Port, len(brokers))
+			}
+		}
+	}
+	return nil
+}
+
+func collision(these, those []config.Listener) (a, b config.Listener, found bool) {
+	for _, l := range these {
+		if i := slices.IndexFunc(those, l.Collides); i >= 0 {
+			return l, those[i], true
+		}
+	}
+	return a, b, false
+}

@@ -1,0 +1,168 @@
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/coordinator"
+	"github.com/kserve-broker/kserve/coordinator/group"
+	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/observe/lag"
+)
+
+// maxAssigned is how many of its partitions are listed with a member. Each partition names its member too.
+const maxAssigned = 100
+
+// Group is a group with a page of its members and a page of its partitions.
+type Group struct {
+	GroupSummary
+	Assignor string `json:"assignor"`
+	// Members is in the order of their ids.
+	Members []Member `json:"members"`
+	// Total counts all partitions of the group's topics.
+	Total int `json:"total"`
+	// Partitions is in the order of topic and number.
+	Partitions []GroupPartition `json:"partitions"`
+}
+
+// Member is a member of a group.
+type Member struct {
+	ID         string `json:"id"`
+	InstanceID string `json:"instance_id"`
+	ClientID   string `json:"client_id"`
+	Host       string `json:"host"`
+	// PartitionCount counts all that it is assigned, of which Assignments lists the first 100.
+	PartitionCount int          `json:"partition_count"`
+	Assignments    []Assignment `json:"assignments"`
+}
+
+// Assignment is some partitions of a topic.
+type Assignment struct {
+	Topic      string  `json:"topic"`
+	Partitions []int32 `json:"partitions"`
+}
+
+// GroupPartition is where a group stands in a partition.
+type GroupPartition struct {
+	Topic string `json:"topic"`
+	Index int32  `json:"partition"`
+	lag.Position
+	// Member is the id of the member that is assigned the partition, or empty.
+	Member string `json:"member"`
+}
+
+// GroupView picks a group, and the pages of its two lists.
+type GroupView struct {
+	Name                string
+	Members, Partitions Page
+}
+
+// Group describes a group.
+func (c *Cluster) Group(ctx context.Context, view GroupView) (Group, error) {
+	g, _, err := askCoordinator(ctx, c, view.Name, groupErrand.from(c), view)
+	return g, err
+}
+
+// askCoordinator puts a question to a group's coordinator, whose answer is nil if there is no such group.
+func askCoordinator[Q, A any](ctx context.Context, c *Cluster, name string, q query[Q, *A], question Q) (none A, at config.NodeID, _ error) {
+	notFound := fault.Refusal(fault.ErrNotFound, "there is no group %.250q", name)
+	if !c.followsController() {
+		notFound = unavailable("there is no telling whether group %.250q exists, as no controller can be reached: try again later", name)
+	}
+	t := c.Metadata().TopicNamed(metadata.OffsetsTopic)
+	if t == nil {
+		return none, at, notFound
+	}
+	shard := t.Partition(int32(coordinator.ShardAmong(name, t.Len())))
+	at = shard.Leader
+	if at == metadata.NoNode {
+		return none, at, unavailable("the group has no coordinator, as %s has no leader: bring its replicas back",
+			t.Describe(shard.ID.Index))
+	}
+	ctx, cancel := context.WithTimeout(ctx, errandPatience)
+	defer cancel()
+	switch answer, err := q.ask(ctx, c, at, question); {
+	case err != nil:
+		return none, at, unavailable("the group's coordinator has not answered: %v: try again in a moment", err)
+	case answer == nil:
+		return none, at, notFound
+	default:
+		return *answer, at, nil
+	}
+}
+
+// glance returns a group, or nil if there is none.
+func (n *Node) glance(name string) (*group.Glance, error) {
+	g, loaded := n.Groups.Glance(name)
+	if !loaded {
+		return nil, fmt.Errorf("broker %d has not loaded the group", n.Config.ID)
+	}
+	return g, nil
+}
+
+var groupErrand = errand[GroupView, *Group]{"describe-group", describeGroup}
+
+func describeGroup(ctx context.Context, c *Cluster, n *Node, view GroupView) (*Group, error) {
+	glance, err := n.glance(view.Name)
+	if glance == nil {
+		return nil, err
+	}
+	bounds := c.boundsOf(ctx, glance.Progress)
+	partitions := groupPartitions(glance, bounds)
+	g := &Group{
+		GroupSummary: summaryOf(glance.Summary, n.Config.ID),
+		Assignor:     glance.Assignor,
+		Members:      []Member{},
+		Total:        len(partitions),
+		Partitions:   cut(partitions, view.Partitions),
+	}
+	g.Backlog = backlogOf(len(glance.Topics), bounds.total(glance.Progress, glance.Topics...))
+	image := n.Image()
+	for _, member := range cut(glance.Members, view.Members) {
+		g.Members = append(g.Members, describeMember(image, member))
+	}
+	return g, nil
+}
+
+func describeMember(image *metadata.Image, m group.GlancedMember) Member {
+	return Member{
+		ID: m.ID, InstanceID: m.InstanceID, ClientID: m.Client.ID, Host: m.Client.Host,
+		PartitionCount: len(m.Assignment), Assignments: byTopic(image, cut(m.Assignment, Page{Limit: maxAssigned})),
+	}
+}
+
+// byTopic sorts partitions under the names of their topics, and leaves out those of deleted ones.
+func byTopic(image *metadata.Image, ids []metadata.PartitionID) []Assignment {
+	indexes, list := map[string][]int32{}, []Assignment{}
+	for _, id := range ids {
+		if t := image.Topic(id.Topic); t != nil {
+			indexes[t.Name] = append(indexes[t.Name], id.Index)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(indexes)) {
+		slices.Sort(indexes[name])
+		list = append(list, Assignment{name, indexes[name]})
+	}
+	return list
+}
+
+// groupPartitions describes every partition of a group's topics.
+func groupPartitions(g *group.Glance, bounds logBounds) (list []GroupPartition) {
+	owners := map[metadata.PartitionID]string{}
+	for _, member := range g.Members {
+		for _, id := range member.Assignment {
+			owners[id] = member.ID
+		}
+	}
+	for _, t := range g.Topics {
+		for p := range t.Partitions() {
+			position := bounds.position(g.Progress, p.ID)
+			list = append(list, GroupPartition{Topic: t.Name, Index: p.ID.Index, Position: position, Member: owners[p.ID]})
+		}
+	}
+	return list
+}

@@ -1,0 +1,161 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/coordinator"
+	"github.com/kserve-broker/kserve/coordinator/group"
+	"github.com/kserve-broker/kserve/internal/observe/lag"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+// watermarks are the bounds of a partition's log.
+type watermarks struct {
+	Start, High record.Offset
+	// End is 0 in the answer of a node of an earlier release.
+	End record.Offset
+}
+
+// watermarkQuery answers with nil for a partition that the broker does not lead.
+var watermarkQuery = aboutEach("watermarks", func(n *Node, id metadata.PartitionID) *watermarks {
+	if s, ok := n.Replicas.Stats(id); ok && s.Leads && !s.Offline {
+		return &watermarks{Start: s.Start, High: s.HighWatermark, End: s.End}
+	}
+	return nil
+})
+
+// logBounds has an entry for each partition whose leader has answered.
+type logBounds map[metadata.PartitionID]*lag.Log
+
+// boundsOf asks the leaders of all partitions of the topics that some groups read.
+func (c *Cluster) boundsOf(ctx context.Context, groups ...group.Progress) logBounds {
+	seen := map[metadata.UUID]bool{}
+	led := map[config.NodeID][]metadata.PartitionID{}
+	image := c.Metadata()
+	for _, g := range groups {
+		for _, read := range g.Topics {
+			t := image.Topic(read.ID)
+			if t == nil || seen[t.ID] {
+				continue
+			}
+			seen[t.ID] = true
+			for p := range t.Partitions() {
+				if p.Leader != metadata.NoNode {
+					led[p.Leader] = append(led[p.Leader], p.ID)
+				}
+			}
+		}
+	}
+	bounds := logBounds{}
+	for _, answers := range gather(ctx, c, watermarkQuery, led) {
+		for id, w := range answers {
+			if w != nil {
+				bounds[id] = &lag.Log{Start: int64(w.Start), HighWatermark: int64(w.High), End: int64(w.End)}
+			}
+		}
+	}
+	return bounds
+}
+
+// position returns where a group stands in a partition.
+func (b logBounds) position(g group.Progress, id metadata.PartitionID) lag.Position {
+	if offset, ok := g.Committed[id]; ok {
+		return lag.In(b[id], &offset)
+	}
+	return lag.In(b[id], nil)
+}
+
+// total adds up a group's positions in all partitions of some topics.
+func (b logBounds) total(g group.Progress, topics ...*metadata.Topic) (total lag.Total) {
+	for _, t := range topics {
+		for p := range t.Partitions() {
+			total.Add(b.position(g, p.ID))
+		}
+	}
+	return total
+}
+
+// progressOf returns the progress of the named groups, and the bounds of the logs that they read.
+// It leaves out a group that the broker does not coordinate any more.
+func (n *Node) progressOf(ctx context.Context, c *Cluster, names []string) (map[string]group.Progress, logBounds) {
+	groups := map[string]group.Progress{}
+	for _, name := range names {
+		if g, _ := n.Groups.Glance(name); g != nil {
+			groups[name] = g.Progress
+		}
+	}
+	return groups, c.boundsOf(ctx, slices.Collect(maps.Values(groups))...)
+}
+
+// GroupLag is how far a group is behind in a topic.
+type GroupLag struct {
+	Group, Topic string
+	lag.Total
+}
+
+// GroupLags returns the lag of the groups that some local brokers coordinate, by group and topic.
+// It leaves out what a leader has not answered for. Past the limit it keeps the largest, and counts the rest.
+func (c *Cluster) GroupLags(ctx context.Context, coordinators []config.NodeID, limit int) (lags []GroupLag, omitted int) {
+	ctx, cancel := context.WithTimeout(ctx, 2*patience)
+	defer cancel()
+	byName := func(a, b GroupLag) int { return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Topic, b.Topic)) }
+	keepLargest := func(lags []GroupLag) []GroupLag {
+		slices.SortFunc(lags, func(a, b GroupLag) int { return cmp.Or(cmp.Compare(b.Sum, a.Sum), byName(a, b)) })
+		return lags[:min(limit, len(lags))]
+	}
+	nodes := map[config.NodeID]*Node{}
+	for _, id := range coordinators {
+		if n := c.Awake(id); n != nil && n.Config.IsBroker {
+			nodes[id] = n
+		}
+	}
+	type share struct {
+		lags  []GroupLag
+		found int
+	}
+	image := c.Metadata()
+	shares := inParallel(nodes, func(_ config.NodeID, n *Node) (s share, _ error) {
+		groups, bounds := n.progressOf(ctx, c, n.coordinated(image))
+		for name, g := range groups {
+			for _, t := range g.Topics {
+				if total := bounds.total(g, t); !total.Partial() {
+					s.lags = append(s.lags, GroupLag{Group: name, Topic: t.Name, Total: total})
+					s.found++
+				}
+			}
+			if len(s.lags) > 2*limit {
+				s.lags = keepLargest(s.lags)
+			}
+		}
+		return s, nil
+	})
+	for _, s := range shares {
+		lags = append(lags, s.lags...)
+		omitted += s.found
+	}
+	lags = keepLargest(lags)
+	omitted -= len(lags)
+	slices.SortFunc(lags, byName)
+	return lags, omitted
+}
+
+// coordinated names the broker's groups. One that is cut off believes that it still coordinates, with
+// offsets that grow old, so a group counts only if the image agrees.
+func (n *Node) coordinated(image *metadata.Image) (names []string) {
+	t := image.TopicNamed(metadata.OffsetsTopic)
+	if t == nil {
+		return nil
+	}
+	summaries, _ := n.Groups.Summaries()
+	for _, g := range summaries {
+		if t.Partition(int32(coordinator.ShardAmong(g.ID, t.Len()))).Leader == n.Config.ID {
+			names = append(names, g.ID)
+		}
+	}
+	return names
+}

@@ -1,0 +1,242 @@
+package inspect_test
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kserve-broker/kserve"
+	"github.com/kserve-broker/kserve/internal/observe/inspect"
+)
+
+// written is a record with the state that its transaction must be shown in.
+type written struct {
+	*kgo.Record
+	transaction *string
+}
+
+func (w written) String() string {
+	return fmt.Sprintf("%d/%d:%s", w.Partition, w.Offset, *w.transaction)
+}
+
+func places(records []inspect.Record) (all []string) {
+	for _, rec := range records {
+		all = append(all, fmt.Sprintf("%d/%d:%s", rec.Partition, rec.Offset, rec.Transaction))
+	}
+	return all
+}
+
+// awaitProducerID keeps a client that writes to several brokers from waiting on a mutex, which would stop simulated time.
+func awaitProducerID(r *rig, client *kgo.Client) {
+	_, _, err := client.ProducerID(r.t.Context())
+	check(r.t, err)
+}
+
+// writeAtRandom writes batches of all sizes to three partitions, plainly and in two producers' transactions.
+// It returns the records in the order of their times, of which many are equal.
+func writeAtRandom(r *rig, random *rand.Rand) []written {
+	var (
+		all     []written
+		clients = []*kgo.Client{r.client(), r.client(kgo.TransactionalID("x")), r.client(kgo.TransactionalID("y"))}
+		states  = []*string{new(""), nil, nil}
+		clock   = time.Now()
+	)
+	for _, client := range clients {
+		awaitProducerID(r, client)
+	}
+	end := func(who int) {
+		if who > 0 && states[who] != nil {
+			*states[who] = []string{"committed", "aborted"}[random.IntN(2)]
+			check(r.t, clients[who].EndTransaction(r.t.Context(), *states[who] == "committed"))
+			states[who] = nil
+		}
+	}
+	for round := range 60 {
+		// Only a late transaction may stay open, since compaction and the tier stop before it.
+		if round == 55 {
+			end(1)
+			end(2)
+		}
+		who := random.IntN(len(clients))
+		if states[who] == nil {
+			check(r.t, clients[who].BeginTransaction())
+			states[who] = new("open")
+		}
+		var batch []*kgo.Record
+		for range 1 + random.IntN(1<<random.IntN(6)) {
+			clock = clock.Add(time.Duration(random.IntN(2)) * time.Millisecond)
+			rec := &kgo.Record{Partition: random.Int32N(3), Timestamp: clock}
+			rec.Key = fmt.Append(nil, "k", random.IntN(40))
+			rec.Value = fmt.Append(nil, "V", random.IntN(100))
+			rec.Headers = []kgo.RecordHeader{{Key: fmt.Sprint("h", random.IntN(3)), Value: fmt.Append(nil, random.IntN(2))}}
+			batch = append(batch, rec)
+			all = append(all, written{rec, states[who]})
+		}
+		check(r.t, clients[who].ProduceSync(r.t.Context(), batch...).FirstErr())
+		if random.IntN(2) == 0 {
+			end(who)
+		}
+	}
+	slices.SortFunc(all, func(a, b written) int {
+		return cmp.Or(a.Timestamp.Compare(b.Timestamp), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset))
+	})
+	return all
+}
+
+// keepConsumable drops the records that a consumer no longer gets.
+func keepConsumable(r *rig, all []written) []written {
+	ctx, cancel := context.WithTimeout(r.t.Context(), 2*time.Second)
+	defer cancel()
+	consumer := r.client(kgo.ConsumeTopics("t"))
+	got := map[[2]int64]bool{}
+	for ctx.Err() == nil {
+		for _, rec := range consumer.PollFetches(ctx).Records() {
+			got[[2]int64{int64(rec.Partition), rec.Offset}] = true
+		}
+	}
+	return slices.DeleteFunc(all, func(w written) bool { return !got[[2]int64{int64(w.Partition), w.Offset}] })
+}
+
+// pageThrough reads to one end of the topic: with "cursor" to its end, and with "before" to its start.
+// It returns the records, the oldest first, and the sum of those scanned.
+func (r *rig) pageThrough(start, way, filter string, limit func() int) (records []inspect.Record, scanned int) {
+	r.t.Helper()
+	for range 1000 {
+		page := r.browse(fmt.Sprintf("%s&%s&limit=%d", start, filter, limit()))
+		scanned += page.Scanned
+		done := page.AtEnd
+		if way == "before" {
+			records = append(page.Records, records...)
+			done = page.AtStart
+		} else {
+			records = append(records, page.Records...)
+		}
+		if len(page.Unavailable) > 0 || page.Skipped > 0 || done != (page.Remaining == 0) {
+			r.t.Fatalf("%s&%s: %+v", start, filter, page)
+		}
+		if done {
+			return records, scanned
+		}
+		start = way + "=" + page.Cursor
+	}
+	r.t.Fatalf("paging with %s and %s does not end", way, filter)
+	return nil, 0
+}
+
+func comparePaging(r *rig, random *rand.Rand, all []written) {
+	limit := func() int { return 1 + random.IntN(1<<random.IntN(8)) }
+	middle := all[len(all)/2].Timestamp
+	for _, filter := range []struct {
+		query   string
+		matches func(written) bool
+	}{
+		{"", func(written) bool { return true }},
+		{"search=v1", func(w written) bool { return strings.HasPrefix(string(w.Value), "V1") }},
+		{"key=k1", func(w written) bool { return string(w.Key) == "k1" }},
+		{"header=h2&header_value=1", func(w written) bool { return w.Headers[0].Key == "h2" && string(w.Headers[0].Value) == "1" }},
+	} {
+		var want []string
+		for _, w := range all {
+			if filter.matches(w) {
+				want = append(want, w.String())
+			}
+		}
+		compare := func(what string, records []inspect.Record, scanned int) {
+			if got := places(records); !slices.Equal(got, want) || scanned != len(all) {
+				r.t.Errorf("%s with %q: scanned %d of %d\ngot  %v\nwant %v", what, filter.query, scanned, len(all), got, want)
+			}
+		}
+		records, scanned := r.pageThrough("from=earliest", "cursor", filter.query, limit)
+		compare("forwards", records, scanned)
+		records, scanned = r.pageThrough("from=latest", "before", filter.query, limit)
+		compare("backwards", records, scanned)
+
+		first := r.browse(fmt.Sprintf("time=%d&limit=3&%s", middle.UnixMilli(), filter.query))
+		older, scannedOlder := r.pageThrough("before="+first.Cursor, "before", filter.query, limit)
+		newer, scannedNewer := r.pageThrough("cursor="+first.Cursor, "cursor", filter.query, limit)
+		// A marker has the broker's time, and so may place the start before records that are earlier. Only the order can differ.
+		records = slices.Concat(older, first.Records, newer)
+		slices.SortFunc(records, func(a, b inspect.Record) int {
+			return cmp.Or(a.Timestamp.Compare(*b.Timestamp), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset))
+		})
+		compare("both ways", records, scannedOlder+first.Scanned+scannedNewer)
+	}
+}
+
+func TestPagingEitherWayMeetsEachRecordOnce(t *testing.T) {
+	for kind, settings := range map[string][]string{
+		"plain":     nil,
+		"compacted": {"internal.segment.bytes=700", "cleanup.policy=compact", "min.cleanable.dirty.ratio=0.01"},
+		"tiered":    {"internal.segment.bytes=700", "remote.storage.enable=true", "local.retention.bytes=1"},
+	} {
+		t.Run(kind, func(t *testing.T) {
+			seed := rand.Uint64()
+			t.Log("seed", seed)
+			random := rand.New(rand.NewPCG(seed, 0))
+			options := []kserve.Option{
+				kserve.Topic("t", 3, 2, settings...),
+				kserve.Set("remote.log.storage.url", "file:///"+filepath.ToSlash(t.TempDir())),
+				kserve.Set("remote.log.manager.task.interval.ms", "500"),
+				kserve.Set("log.retention.check.interval.ms", "500"),
+				kserve.Set("log.cleaner.backoff.ms", "500"),
+			}
+			run(t, func(r *rig) {
+				all := writeAtRandom(r, random)
+				count := len(all)
+				time.Sleep(10 * time.Second)
+				all = keepConsumable(r, all)
+				if compacted := len(all) < count; compacted != (kind == "compacted") {
+					r.t.Fatalf("%d records of %d are left", len(all), count)
+				}
+				sizes := get[struct {
+					Local int `json:"size_bytes"`
+					Tier  int `json:"tier_size_bytes"`
+				}](r, "topics/t")
+				if kind == "tiered" && sizes.Local >= sizes.Tier {
+					r.t.Fatalf("most records must be in the tier alone, but the sizes are %+v", sizes)
+				}
+				comparePaging(r, random, all)
+			}, options...)
+		})
+	}
+}
+
+// The records are many and large enough that calls run out of their budget, and stretches must shrink.
+func TestALongSearchCountsEachRecordOnceAndKeepsTheOrder(t *testing.T) {
+	const total = 100_000
+	run(t, func(r *rig) {
+		client := r.client(kgo.ProducerBatchCompression(kgo.NoCompression()))
+		awaitProducerID(r, client)
+		began := time.Now()
+		var want []string
+		for i := range total {
+			rec := &kgo.Record{Partition: int32(i % 3), Timestamp: began.Add(time.Duration(i) * time.Millisecond)}
+			rec.Key = fmt.Append(nil, i)
+			if rec.Partition == 0 {
+				rec.Value = make([]byte, 1100)
+			}
+			if i%1000 == 0 {
+				rec.Key = []byte("wanted")
+				want = append(want, fmt.Sprintf("%d/%d:", i%3, i/3))
+			}
+			client.Produce(r.t.Context(), rec, nil)
+		}
+		check(r.t, client.Flush(r.t.Context()))
+		for start, way := range map[string]string{"from=earliest": "cursor", "from=latest": "before"} {
+			if page := r.browse(start + "&key=absent"); page.Remaining == 0 {
+				r.t.Errorf("%s: one call has searched all %d records", start, page.Scanned)
+			}
+			records, scanned := r.pageThrough(start, way, "key=wanted", func() int { return 500 })
+			equal(r, start, places(records), fmt.Sprint(want))
+			equal(r, start+", records scanned", scanned, fmt.Sprint(total))
+		}
+	}, kserve.Topic("t", 3, 1))
+}

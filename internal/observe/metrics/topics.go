@@ -1,0 +1,75 @@
+package metrics
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/internal/observe/inspect"
+)
+
+// topic is what the brokers of this process hold of one.
+type topic struct {
+	name   string
+	shares []share
+	// traffic is the bytes of clients, on all of them.
+	traffic int64
+}
+
+// share is one broker's part of a topic.
+type share struct {
+	replica.Volume
+	broker metadata.NodeID
+	// size is that of the replicas which the broker has shown. It is unknown if there are none, or any has failed.
+	size             int64
+	replicas, failed int
+}
+
+// topicTable is filled one broker after another.
+type topicTable map[string]*topic
+
+// on returns a broker's share, which is valid until the next call.
+func (table topicTable) on(name string, broker metadata.NodeID) *share {
+	t := table[name]
+	if t == nil {
+		t = &topic{name: name}
+		table[name] = t
+	}
+	if len(t.shares) == 0 || t.shares[len(t.shares)-1].broker != broker {
+		t.shares = append(t.shares, share{broker: broker})
+	}
+	return &t.shares[len(t.shares)-1]
+}
+
+// volume reports a broker's traffic, and adds it to the topics.
+func (s *scrape) volume(n *inspect.Node, topics topicTable) {
+	for name, v := range n.Replicas.TopicVolumes() {
+		topics.on(name, n.Config.ID).Volume = v
+		topics[name].traffic += v.BytesIn + v.BytesOut
+	}
+	v, broker := n.Replicas.Volume(), ofBroker(n.Config.ID)
+	s.clientVolume("broker", v, broker)
+	s.counter("broker_replication_received_bytes_total", "Bytes of records copied from leaders.", float64(v.ReplicationBytesIn), broker)
+	s.counter("broker_replication_sent_bytes_total", "Bytes of records sent to followers.", float64(v.ReplicationBytesOut), broker)
+}
+
+func (s *scrape) clientVolume(of string, v replica.Volume, l labels) {
+	s.counter(of+"_produced_bytes_total", "Bytes of records appended as the leader.", float64(v.BytesIn), l)
+	s.counter(of+"_produced_records_total", "Records appended as the leader.", float64(v.RecordsIn), l)
+	s.counter(of+"_consumed_bytes_total", "Bytes of records sent to consumers.", float64(v.BytesOut), l)
+}
+
+func (s *scrape) topics(table topicTable) {
+	busiest := func(a, b *topic) int { return cmp.Or(cmp.Compare(b.traffic, a.traffic), cmp.Compare(a.name, b.name)) }
+	for _, t := range first(s, "topic", slices.Collect(maps.Values(table)), maxTopics, busiest) {
+		for _, share := range t.shares {
+			l := ofBroker(share.broker).with("topic", t.name)
+			s.clientVolume("topic", share.Volume, l)
+			if share.replicas > 0 && share.failed == 0 {
+				s.gauge("topic_size_bytes", "Size of the topic's replicas on the broker.", float64(share.size), l)
+			}
+		}
+	}
+}

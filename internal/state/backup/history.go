@@ -1,0 +1,133 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+const pointAtOneCluster = "point --http and --bootstrap-server at the same cluster"
+
+var (
+	errOtherCluster = errors.New("it is another cluster")
+	errCopy         = errors.New("it runs on a copy of that cluster's data directories, or they were moved or put back")
+	errOlder        = errors.New("its metadata is older, or has gone another way")
+)
+
+// continues returns nil if now is a later state of the very cluster that earlier was taken from, and
+// otherwise why not. includes is the cluster's word on whether its history has earlier's point.
+func continues(earlier, now *manifest, includes bool) error {
+	switch {
+	case earlier.ClusterID != now.ClusterID || earlier.Founding != now.Founding:
+		return errOtherCluster
+	case earlier.History.Term == "":
+		return noCounterFalls(earlier, now)
+	case now.History.Term != "" && now.History.Lineage != earlier.History.Lineage:
+		return errCopy
+	case !includes:
+		return errOlder
+	}
+	return nil
+}
+
+// noCounterFalls judges by what there is below format 2: numbers that only rise within one history.
+func noCounterFalls(earlier, now *manifest) error {
+	if now.NextProducerID < earlier.NextProducerID || now.History.Index != 0 && now.History.Index < earlier.History.Index {
+		return errOlder
+	}
+	topics := now.topicsByID()
+	for _, at := range placesOf(earlier.Topics...) {
+		t := topics[at.topic.ID]
+		if t != nil && (int(at.index) >= len(t.Partitions) || t.Partitions[at.index].LeaderEpoch < at.partition().LeaderEpoch) {
+			return errOlder
+		}
+	}
+	return nil
+}
+
+// admit refuses a cluster that may not add to the generations at a URL, of which newest is the last.
+func admit(parent, now *manifest, includes bool, newest, takeOver int) error {
+	why := continues(parent, now, includes)
+	taken := parent.Began.Format(time.RFC3339)
+	switch {
+	case why == nil:
+		return nil
+	case parent.ClusterID != now.ClusterID:
+		return fmt.Errorf("the URL holds the backups of another cluster (id %q, last taken %s): choose another URL", parent.ClusterID, taken)
+	case takeOver == newest:
+		return nil
+	}
+	return fmt.Errorf("this cluster does not continue the history of generation %d (cluster id %q, taken %s): %w: choose another URL; "+
+		"or, if it has replaced that cluster for good, go on here with --take-over %d", parent.generation, parent.ClusterID, taken, why, newest)
+}
+
+// sameCluster fails unless the brokers are those of the cluster that the HTTP API describes, and have caught up with it.
+func (s *source) sameCluster(ctx context.Context) error {
+	var otherID error
+	err := s.persist(ctx, func(ctx context.Context) error {
+		export, err := s.Export(ctx, inspect.Point{})
+		if err != nil {
+			return err
+		}
+		req := kmsg.NewPtrMetadataRequest()
+		if export.History.Term != "" {
+			req.Topics = []kmsg.MetadataRequestTopic{} // none, where nil is all
+		}
+		cluster, err := req.RequestWith(ctx, s.Client)
+		if err != nil {
+			return err
+		}
+		if cluster.ClusterID == nil || *cluster.ClusterID != export.ClusterID {
+			otherID = fmt.Errorf("the HTTP API is that of cluster %q, but the brokers belong to another: %s", export.ClusterID, pointAtOneCluster)
+			return nil
+		}
+		for _, b := range cluster.Brokers {
+			if err := s.inSameTerm(ctx, b.NodeID, export.History); err != nil {
+				return err
+			}
+		}
+		return sameLeaderEpochs(export, cluster)
+	})
+	return cmp.Or(otherID, err)
+}
+
+// inSameTerm tells a copy's broker from the original's: no term of one's controller is a term of the other's.
+func (s *source) inSameTerm(ctx context.Context, broker int32, want inspect.Point) error {
+	req := kmsg.NewPtrDescribeClusterRequest()
+	req.UnknownTags.Set(metadata.MarkTag, nil)
+	resp, err := req.RequestWith(ctx, s.Client.Broker(int(broker)))
+	if err != nil {
+		return fmt.Errorf("cannot ask broker %d: %w", broker, err)
+	}
+	got := inspect.PointOf(metadata.MarkIn(&resp.UnknownTags))
+	if got.Term != want.Term || want.Term != "" && got.Index < want.Index {
+		return fmt.Errorf("broker %d does not have the HTTP API's metadata, so one of them belongs to a copy of the cluster or is cut off: %s",
+			broker, pointAtOneCluster)
+	}
+	return nil
+}
+
+// sameLeaderEpochs stands in for the terms below format 2. A copy has elected its leaders anew.
+func sameLeaderEpochs(export inspect.Export, cluster *kmsg.MetadataResponse) error {
+	epochs := map[string][]int32{}
+	for _, t := range export.Topics {
+		epochs[t.ID] = t.LeaderEpochs
+	}
+	for _, t := range cluster.Topics {
+		want := epochs[metadata.UUID(t.TopicID).String()]
+		for _, p := range t.Partitions {
+			if int(p.Partition) < len(want) && record.Epoch(p.LeaderEpoch) != record.NoEpoch && p.LeaderEpoch != want[p.Partition] {
+				return fmt.Errorf("the brokers and the HTTP API know of different leaders, as a cluster and its copy would: %s", pointAtOneCluster)
+			}
+		}
+	}
+	return nil
+}

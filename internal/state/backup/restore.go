@@ -1,0 +1,121 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/quorum"
+	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/internal/node/datadir"
+	"github.com/kserve-broker/kserve/internal/node/fleet"
+	"github.com/kserve-broker/kserve/log/remote"
+)
+
+// Target is the cluster that a restore makes.
+type Target struct {
+	FS  vfs.FS
+	Dir string
+	// Seats has at least one broker and one voter.
+	Seats []fleet.Seat
+	// ReplicationFactor replaces that of every topic, unless it is 0.
+	ReplicationFactor int
+	// TopicConfigs are set on every topic. They have passed [config.ValidateTopic].
+	TopicConfigs config.Overrides
+	// AllowExpired takes records that retention would delete as soon as the cluster starts.
+	AllowExpired bool
+}
+
+// Restored is the outcome of a restore. Its JSON form is offered to users.
+type Restored struct {
+	Summary
+	NewClusterID string `json:"new_cluster_id"`
+	// AbortedTransactions counts, for each partition, those that were open at the end of its records.
+	AbortedTransactions int64 `json:"aborted_transactions"`
+	// Notes say which settings are not as they were.
+	Notes []string `json:"notes"`
+}
+
+// Restore verifies a generation, or for 0 the newest, and then writes a new cluster from it into an
+// empty directory. No node starts there unless it has succeeded.
+func Restore(ctx context.Context, store remote.Store, generation int, to Target, progress *Progress) (Restored, error) {
+	if err := datadir.CheckEmpty(to.FS, to.Dir); err != nil {
+		return Restored{}, err
+	}
+	c, m, err := open(ctx, store, generation)
+	if err != nil {
+		return Restored{}, err
+	}
+	retention, err := newRetentionCheck(m, to.TopicConfigs)
+	if err != nil {
+		return Restored{}, err
+	}
+	if err := m.verify(ctx, store, progress, retention.add); err != nil {
+		return Restored{}, c.withOthers(err)
+	}
+	if err := retention.refusal(time.Now()); err != nil && !to.AllowExpired {
+		return Restored{}, err
+	}
+	draft, notes, err := plan(m, to)
+	if err != nil {
+		return Restored{}, err
+	}
+	outcome := Restored{Summary: c.summary(m), Notes: append([]string{}, notes...)}
+	err = datadir.Fill(to.FS, to.Dir, func(root string) (err error) {
+		dirs := map[metadata.NodeID]*datadir.Dir{}
+		defer func() {
+			for _, dir := range dirs {
+				err = errors.Join(err, dir.Close())
+			}
+		}()
+		for _, seat := range to.Seats {
+			dir, err := datadir.Open(to.FS, filepath.Join(root, seat.Dir), seat.ID)
+			if err != nil {
+				return err
+			}
+			dirs[seat.ID] = dir
+		}
+		w := &logWriter{manifest: m, image: &draft.Image, store: store, progress: progress}
+		if err := w.writeAll(ctx, to.FS, dirs); err != nil {
+			return err
+		}
+		outcome.AbortedTransactions = w.aborted.Load()
+		outcome.NewClusterID, err = found(to, dirs, draft)
+		return err
+	})
+	if vfs.IsFull(err) {
+		err = fmt.Errorf("%w: the restore needs room for %d bytes of records, times their replicas", err, outcome.Bytes)
+	}
+	return outcome, err
+}
+
+// found makes a cluster of the directories, whose brokers have all stopped cleanly.
+func found(to Target, dirs map[metadata.NodeID]*datadir.Dir, draft *metadata.Draft) (clusterID string, err error) {
+	var founders []quorum.Founder
+	for i, seat := range to.Seats {
+		dir, epoch := dirs[seat.ID], metadata.BrokerEpoch(i+1)
+		founders = append(founders, quorum.Founder{NodeID: seat.ID, DirectoryID: dir.ID(), Votes: seat.Votes, Dir: dir.QuorumPath()})
+		if !seat.Broker {
+			continue
+		}
+		if err := draft.Apply(&metadata.Broker{ID: seat.ID, Epoch: epoch, State: metadata.Stopped, Directory: dir.ID()}); err != nil {
+			return "", err
+		}
+		if err := dir.MarkCleanStop(int64(epoch)); err != nil {
+			return "", err
+		}
+	}
+	if clusterID, err = quorum.Found(to.FS, founders, draft.Snapshot()); err != nil {
+		return "", err
+	}
+	for _, dir := range dirs {
+		if err := dir.SetClusterID(clusterID); err != nil {
+			return "", err
+		}
+	}
+	return clusterID, nil
+}

@@ -1,0 +1,240 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/base/backoff"
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/protocol/record"
+)
+
+const (
+	// listedAtOnce keeps a ListOffsets request within the 1,000 tagged fields that a broker takes. Each partition has one.
+	listedAtOnce = 1000
+	// The timestamps with which ListOffsets asks for a log's start and its high watermark.
+	earliest, latest = -2, -1
+)
+
+var (
+	// errMoved says that the log no longer has the place at which it was being read.
+	errMoved = errors.New("its records were deleted or replaced while they were being read")
+	// errDeleted says that the topic no longer exists.
+	errDeleted = errors.New("the topic was deleted")
+)
+
+// Source is a running cluster.
+type Source struct {
+	Client *kgo.Client
+	// Export and HoldCommits ask the cluster's HTTP API.
+	Export      func(ctx context.Context, since inspect.Point) (inspect.Export, error)
+	HoldCommits func(context.Context, time.Duration) error
+	// Patience bounds each request, and how long one that keeps failing is repeated.
+	Patience time.Duration
+}
+
+// source is safe for concurrent use.
+type source struct {
+	Source
+
+	mu      sync.Mutex
+	leaders map[topicID][]kmsg.MetadataResponseTopicPartition
+	deleted map[topicID]bool
+	// lostStarts has what the leaders have said when they were asked where their logs start.
+	lostStarts map[metadata.PartitionID]span
+}
+
+func newSource(from Source) *source {
+	return &source{
+		Source: from, leaders: map[topicID][]kmsg.MetadataResponseTopicPartition{}, deleted: map[topicID]bool{},
+		lostStarts: map[metadata.PartitionID]span{},
+	}
+}
+
+// exportSince also asks whether the history includes a point, unless the cluster was last seen below
+// format 2, where its process may not know the question.
+func (s *source) exportSince(ctx context.Context, since, lastSeen inspect.Point) (export inspect.Export, err error) {
+	if lastSeen.Term == "" {
+		since = inspect.Point{}
+	}
+	err = s.persist(ctx, func(ctx context.Context) (err error) {
+		export, err = s.Export(ctx, since)
+		return err
+	})
+	return export, err
+}
+
+// persist repeats an attempt until it succeeds, fails for good, or has been failing for too long.
+func (s *source) persist(ctx context.Context, attempt func(context.Context) error) error {
+	var since time.Time
+	for pause := backoff.New(10*time.Millisecond, 500*time.Millisecond); ; {
+		bounded, cancel := context.WithTimeout(ctx, s.Patience)
+		err := attempt(bounded)
+		cancel()
+		code, answered := errors.AsType[*kerr.Error](err)
+		switch {
+		case err == nil, errors.Is(err, errMoved), errors.Is(err, errDeleted), answered && !code.Retriable:
+			return err
+		case since.IsZero():
+			since = time.Now()
+		case time.Since(since) > s.Patience:
+			return fmt.Errorf("%w; gave up after %v: check kserve health, or raise --timeout", err, s.Patience)
+		}
+		if !pause.Sleep(ctx) {
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// refusal returns the error of a code for a topic. A broker that lags also calls a new topic unknown,
+// so only the export can say that it was deleted.
+func (s *source) refusal(ctx context.Context, t *topic, code int16) error {
+	if code != kerr.UnknownTopicID.Code && code != kerr.UnknownTopicOrPartition.Code {
+		return kerr.ErrorForCode(code)
+	}
+	if s.isDeleted(t) {
+		return errDeleted
+	}
+	id := metadata.UUID(t.ID).String()
+	now, err := s.Export(ctx, inspect.Point{})
+	if err != nil || slices.ContainsFunc(now.Topics, func(e inspect.ExportedTopic) bool { return e.ID == id }) {
+		return kerr.ErrorForCode(code)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.deleted[t.ID] = true
+	return errDeleted
+}
+
+func (s *source) isDeleted(t *topic) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.deleted[t.ID]
+}
+
+// leader returns the broker that last led a partition, or with fresh asks who does.
+func (s *source) leader(ctx context.Context, at place, fresh bool) (int32, error) {
+	s.mu.Lock()
+	known := s.leaders[at.topic.ID]
+	s.mu.Unlock()
+	if fresh || known == nil {
+		resp, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{TopicID: at.topic.ID}}}).RequestWith(ctx, s.Client)
+		if err != nil {
+			return 0, err
+		}
+		for _, t := range resp.Topics {
+			if err := s.refusal(ctx, at.topic, t.ErrorCode); err != nil {
+				return 0, err
+			}
+			known = t.Partitions
+		}
+		s.mu.Lock()
+		s.leaders[at.topic.ID] = known
+		s.mu.Unlock()
+	}
+	for _, p := range known {
+		if p.Partition == at.index && p.Leader >= 0 {
+			return p.Leader, nil
+		}
+	}
+	return 0, kerr.LeaderNotAvailable
+}
+
+// span is a log's start and its high watermark.
+type span struct{ start, end record.Offset }
+
+// spans asks for many partitions at once, so that their ends are close in time. Those of a deleted topic are empty.
+func (s *source) spans(ctx context.Context, places []place) (map[place]span, error) {
+	ends, err := s.offsets(ctx, places, latest)
+	if err != nil {
+		return nil, err
+	}
+	starts, err := s.offsets(ctx, places, earliest)
+	spans := make(map[place]span, len(places))
+	for at, start := range starts {
+		spans[at] = span{start, max(start, ends[at])}
+	}
+	return spans, err
+}
+
+func (s *source) offsets(ctx context.Context, places []place, timestamp int64) (map[place]record.Offset, error) {
+	found := make(map[place]record.Offset, len(places))
+	for some := range slices.Chunk(places, listedAtOnce) {
+		if err := s.persist(ctx, func(ctx context.Context) error { return s.listOffsets(ctx, some, timestamp, found) }); err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+// listOffsets asks for those that are not found yet, and fails unless all are by then.
+func (s *source) listOffsets(ctx context.Context, places []place, timestamp int64, found map[place]record.Offset) error {
+	wanted := slices.DeleteFunc(slices.Clone(places), func(at place) bool {
+		_, known := found[at]
+		return known || s.isDeleted(at.topic)
+	})
+	req, named := kmsg.NewPtrListOffsetsRequest(), map[string]*topic{}
+	for _, at := range wanted {
+		if named[at.topic.Name] == nil {
+			named[at.topic.Name], req.Topics = at.topic, append(req.Topics, kmsg.ListOffsetsRequestTopic{Topic: at.topic.Name})
+		}
+		last := &req.Topics[len(req.Topics)-1]
+		asked := kmsg.ListOffsetsRequestTopicPartition{Partition: at.index, CurrentLeaderEpoch: -1, Timestamp: timestamp}
+		if timestamp == earliest {
+			asked.UnknownTags.Set(protocol.LostStartTag, nil)
+		} else {
+			// A restore would abort that transaction in this partition, and show it in the others.
+			asked.UnknownTags.Set(protocol.NoLostMarkerTag, nil)
+		}
+		last.Partitions = append(last.Partitions, asked)
+	}
+	var failure error = kerr.LeaderNotAvailable
+	codes := map[place]int16{}
+	for _, shard := range s.Client.RequestSharded(ctx, req) {
+		if shard.Err != nil {
+			failure = shard.Err
+			continue
+		}
+		for _, t := range shard.Resp.(*kmsg.ListOffsetsResponse).Topics {
+			for _, p := range t.Partitions {
+				at := place{named[t.Topic], p.Partition}
+				switch {
+				case p.ErrorCode != 0:
+					codes[at] = p.ErrorCode
+				case timestamp == latest && record.Epoch(p.LeaderEpoch) < at.partition().LeaderEpoch:
+					// A deposed leader's end lacks what has been committed since, which may be a part of a transaction.
+					codes[at] = kerr.UnknownLeaderEpoch.Code
+				default:
+					found[at] = record.Offset(p.Offset)
+					s.noteLostStart(at, p.UnknownTags)
+				}
+			}
+		}
+	}
+	for _, at := range wanted {
+		if _, known := found[at]; known || s.isDeleted(at.topic) {
+			continue
+		}
+		// The client's own error does not say which topic it is about, but a question by id does.
+		_, err := s.leader(ctx, at, true)
+		if errors.Is(err, errDeleted) {
+			continue
+		}
+		for _, cause := range []error{err, kerr.ErrorForCode(codes[at]), failure} {
+			if cause != nil {
+				return fmt.Errorf("cannot find the offsets of %s: %w", at, cause)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package repair
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/quorum"
+	"github.com/kserve-broker/kserve/internal/node/datadir"
+)
+
+func planRestoreIdentity(n *node, step Step) (change, error) {
+	if n.dir.Fault == nil {
+		return nothing(step, "the identity is not damaged"), nil
+	}
+	owner := n.owner()
+	if owner == (quorum.Owner{}) {
+		return nil, errors.New("the metadata does not say whose the directory is: run the command without this flag to see what can be done")
+	}
+	return func() ([]string, error) {
+		if err := n.distrust(); err != nil {
+			return nil, err
+		}
+		if _, err := n.keep(identitySubject, step, n.dir.IdentityPath()); err != nil {
+			return nil, err
+		}
+		err := n.dir.SetIdentity(datadir.Identity(owner), int(n.image.Format()))
+		return []string{fmt.Sprintf("%s is written anew, for node %d of cluster %s", n.dir.IdentityPath(), owner.NodeID, owner.ClusterID)}, err
+	}, nil
+}
+
+// replaceMetadata keeps the node's metadata and identity, gives it the new identity, and has write put the new log
+// in place. The node refuses to start in between. It returns where the old files are.
+func (n *node) replaceMetadata(step Step, owner quorum.Owner, format metadata.Format, write func() error) (string, error) {
+	kept, err := n.keep(metadataSubject, step, append(n.log.Files(), n.dir.IdentityPath())...)
+	if err != nil {
+		return "", err
+	}
+	if err := n.log.BeginRepair(); err != nil {
+		return "", err
+	}
+	if err := n.distrust(); err != nil {
+		return "", err
+	}
+	if err := n.dir.SetIdentity(datadir.Identity(owner), int(format)); err != nil {
+		return "", err
+	}
+	if err := write(); err != nil {
+		return "", err
+	}
+	return kept, n.readMetadata()
+}
+
+// heir returns the identity with which the node goes on: its own, as far as that is known.
+func (n *node) heir() quorum.Owner {
+	owner := n.owner()
+	owner.NodeID = *n.id
+	if owner.DirectoryID == [16]byte{} {
+		owner.DirectoryID = metadata.NewUUID()
+	}
+	if owner.ClusterID == "" && n.image != nil {
+		_, owner.ClusterID = n.log.Writer()
+	}
+	return owner
+}
+
+func (s *site) planRefetch(n *node, step Step) (change, error) {
+	switch s.role(n) {
+	case quorum.Alone:
+		return nil, fmt.Errorf("the node is alone, so there is nobody to copy from: use --%s", SalvageMetadata)
+	case quorum.SoleVoter:
+		return nil, fmt.Errorf("the node is the only voter, so the others can give it nothing by themselves: use --%s", RebuildVoter)
+	}
+	// With a new directory id the node is a stranger to Raft, and votes only once it has caught up.
+	owner := n.heir()
+	owner.DirectoryID = metadata.NewUUID()
+	format := cmp.Or(n.ownImage(), metadata.Empty()).Format()
+	return func() ([]string, error) {
+		kept, err := n.replaceMetadata(step, owner, format, func() error { return n.log.Rejoin(owner) })
+		return []string{fmt.Sprintf("node %d copies the metadata at its next start, as a new member of the quorum; its old metadata is in %s",
+			owner.NodeID, kept)}, err
+	}, nil
+}
+
+func (s *site) planSalvage(n *node, step Step) (change, error) {
+	switch s.role(n) {
+	case quorum.SoleVoter:
+		return nil, fmt.Errorf("the brokers have copies of the metadata, from which this node would part: use --%s", RebuildVoter)
+	case quorum.Dependent:
+		return nil, fmt.Errorf("the node is one of several, from which it would part: use --%s", RefetchMetadata)
+	}
+	cause, err := n.metadataFault()
+	if err != nil {
+		return nil, err
+	}
+	if cause == "" {
+		return nothing(step, "the metadata is not damaged"), nil
+	}
+	base, owner := n.metadataCopy, n.heir()
+	if n.ownImage() == nil {
+		base = metadataCopy{log: new(quorum.Stored), image: metadata.Empty()}
+	}
+	owner.ClusterID = cmp.Or(owner.ClusterID, metadata.NewUUID().String())
+	sequel := continueFrom(base.image, n, n)
+	sequel.adoptTopics()
+	if err := sequel.salvageTiers(s.store); err != nil {
+		return nil, err
+	}
+	sequel.suspendDeletion()
+	return n.refound(step, owner, base, sequel)
+}
+
+// refound returns the change that makes the node the only voter, with the sequel as its metadata.
+func (n *node) refound(step Step, owner quorum.Owner, base metadataCopy, sequel *sequel) (change, error) {
+	sequel.passLostNumbers()
+	if sequel.err != nil {
+		return nil, sequel.err
+	}
+	return func() ([]string, error) {
+		kept, err := n.replaceMetadata(step, owner, sequel.Format(), func() error {
+			return n.log.Refound(owner, base.log, sequel.Index, sequel.Snapshot())
+		})
+		done := fmt.Sprintf("node %d goes on from entry %d of the metadata; what it had before is in %s", owner.NodeID, base.image.Index, kept)
+		return slices.Concat([]string{done}, sequel.notes), err
+	}, nil
+}

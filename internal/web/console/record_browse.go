@@ -1,0 +1,171 @@
+package console
+
+import (
+	"encoding/hex"
+	"math"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/kserve-broker/kserve/internal/observe/inspect"
+)
+
+const (
+	// A page has defaultRecords records unless the caller asks for another number, up to maxRecords.
+	defaultRecords, maxRecords = 50, 500
+	// maxFilterBytes bounds each of the things that records are searched for.
+	maxFilterBytes = 1024
+)
+
+// browseParameters are the query parameters of a page of records.
+func browseParameters() []string {
+	return []string{
+		"partition", "offset", "time", "cursor", "before", "from", "limit",
+		"search", "key", "key_hex", "header", "header_value", "wait", "skip",
+	}
+}
+
+func (s *Server) browse(w http.ResponseWriter, r *http.Request) error {
+	b, err := readBrowse(r)
+	if err != nil {
+		return err
+	}
+	page, err := s.process.Inspect().Records(r.Context(), b)
+	if err == nil && b.Wait {
+		err = s.guard.checkCurrent(r) // the cluster may have been secured during the wait
+	}
+	if err == nil {
+		reply(w, http.StatusOK, page)
+	}
+	return err
+}
+
+func readBrowse(r *http.Request) (inspect.Browse, error) {
+	b := inspect.Browse{Topic: r.PathValue("topic")}
+	partition, err := queryNumber(r, "partition", inspect.AllPartitions, 0, math.MaxInt32)
+	if err != nil {
+		return b, err
+	}
+	b.Partition = int32(partition)
+	limit, err := queryNumber(r, "limit", defaultRecords, 1, maxRecords)
+	if err != nil {
+		return b, err
+	}
+	b.Limit = int(limit)
+	if b.Wait, err = queryFlag(r, "wait"); err != nil {
+		return b, err
+	}
+	if b.Skip, err = queryFlag(r, "skip"); err != nil {
+		return b, err
+	}
+	if b.Filter, err = readFilter(r.URL.Query()); err != nil {
+		return b, err
+	}
+	err = readStart(r, &b)
+	return b, err
+}
+
+// readFilter takes a key, a header or its value that is given but empty for just that: an empty one.
+func readFilter(query url.Values) (f inspect.RecordFilter, err error) {
+	given := func(name string) []byte {
+		if !query.Has(name) {
+			return nil
+		}
+		return []byte(query.Get(name))
+	}
+	f = inspect.RecordFilter{Key: given("key"), Header: given("header"), HeaderValue: given("header_value")}
+	if query.Get("search") != "" {
+		f.Search = given("search")
+	}
+	if query.Has("key_hex") {
+		f.Key, err = hex.AppendDecode([]byte{}, []byte(strings.Join(strings.Fields(query.Get("key_hex")), "")))
+	}
+	switch {
+	case err != nil:
+		return f, refuse(http.StatusBadRequest, "query parameter key_hex must be pairs of hex digits, not %.40q", query.Get("key_hex"))
+	case query.Has("key") && query.Has("key_hex"):
+		return f, refuse(http.StatusBadRequest, "query parameters key and key_hex each give the key: give one of them")
+	case f.HeaderValue != nil && f.Header == nil:
+		return f, refuse(http.StatusBadRequest, "query parameter header_value needs the header's name: give header too")
+	case !utf8.Valid(f.Search):
+		return f, refuse(http.StatusBadRequest, "query parameter search must be UTF-8 text")
+	case max(len(f.Search), len(f.Key), len(f.Header), len(f.HeaderValue)) > maxFilterBytes:
+		return f, refuse(http.StatusBadRequest, "a search, a key, and a header's name and value may each have at most %d bytes: "+
+			"search for a part of it", maxFilterBytes)
+	}
+	return f, nil
+}
+
+// readStart sets where the records begin. It needs the other fields of b.
+func readStart(r *http.Request, b *inspect.Browse) (err error) {
+	query := r.URL.Query()
+	starts := []string{"offset", "time", "cursor", "before", "from"}
+	given := slices.DeleteFunc(starts, func(name string) bool { return query.Get(name) == "" })
+	if len(given) > 1 {
+		return refuse(http.StatusBadRequest, "query parameters %s each say where to start: give one of them", strings.Join(given, " and "))
+	}
+	switch from := strings.ToLower(query.Get("from")); {
+	case query.Get("cursor") != "":
+		b.Cursor = query.Get("cursor")
+	case query.Get("before") != "":
+		if b.Wait || b.Skip {
+			return refuse(http.StatusBadRequest,
+				"query parameters wait and skip are for newer records: leave them out, or give cursor for before")
+		}
+		b.Cursor = query.Get("before")
+		b.Before = true
+	case query.Get("offset") != "":
+		b.Offset = new(int64)
+		*b.Offset, err = queryNumber(r, "offset", 0, 0, math.MaxInt64)
+	case query.Get("time") != "":
+		b.Time, err = readTime(query.Get("time"))
+	case from == "earliest", from == "" && b.Filter.IsSet():
+		b.Offset = new(int64(0))
+	case from != "" && from != "latest":
+		return refuse(http.StatusBadRequest, "query parameter from must be earliest or latest, not %.40q", from)
+	}
+	return err
+}
+
+// readTime takes RFC 3339, or milliseconds since 1970 as Kafka's tools print them.
+func readTime(text string) (*time.Time, error) {
+	if ms, err := strconv.ParseUint(text, 10, 63); err == nil {
+		return new(time.UnixMilli(int64(ms))), nil
+	}
+	t, err := time.Parse(time.RFC3339, strings.ReplaceAll(text, " ", "+")) // a zone's plus, left unencoded
+	if err != nil {
+		return nil, refuse(http.StatusBadRequest,
+			"query parameter time must be like 2026-01-31T09:30:00.250Z, or milliseconds since 1970, not %.40q", text)
+	}
+	return &t, nil
+}
+
+// showOutcomes serves the present state of some records' transactions.
+func (s *Server) showOutcomes(w http.ResponseWriter, r *http.Request) error {
+	query := r.URL.Query()
+	addresses := strings.Split(query.Get("records"), ",")
+	if len(addresses) > maxRecords {
+		return refuse(http.StatusBadRequest,
+			"query parameter records names %d records: ask for at most %d at once", len(addresses), maxRecords)
+	}
+	offsets := map[int32][]int64{}
+	for _, address := range addresses {
+		before, after, _ := strings.Cut(address, ":")
+		partition, badPartition := strconv.ParseUint(before, 10, 31)
+		offset, badOffset := strconv.ParseUint(after, 10, 63)
+		if badPartition != nil || badOffset != nil {
+			return refuse(http.StatusBadRequest,
+				"query parameter records must list partitions and offsets, like 0:17,2:5, not %.40q", address)
+		}
+		offsets[int32(partition)] = append(offsets[int32(partition)], int64(offset))
+	}
+	list, err := s.process.Inspect().Outcomes(r.Context(), r.PathValue("topic"), query.Get("cursor"), offsets)
+	if err == nil {
+		reply(w, http.StatusOK, list)
+	}
+	return err
+}
