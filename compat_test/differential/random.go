@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kserve-broker/kserve/compat_test/internal/randomwalk"
 	"github.com/kserve-broker/kserve/compat_test/internal/scenario"
-	"github.com/kserve-broker/kserve/compat_test/internal/wander"
 )
 
 // A hunt compares a broker with Kafka on random sequences.
@@ -69,7 +69,7 @@ func (h *hunt) run(ctx context.Context, first, count uint64) error {
 func (h *hunt) try(ctx context.Context, seed uint64) {
 	const attempts = 4
 	for range attempts {
-		steps, err := wander.Walk(ctx, h.kafka, seed)
+		steps, err := randomwalk.Walk(ctx, h.kafka, seed)
 		if ctx.Err() != nil {
 			return
 		}
@@ -80,7 +80,7 @@ func (h *hunt) try(ctx context.Context, seed uint64) {
 			h.note(func() { h.unplayed++ }, "seed %d: Kafka fails at %s: %v\n\n", seed, steps[last].Text, err)
 			return
 		}
-		v := judge(steps, wander.Replay(ctx, h.subject, steps), h.listed)
+		v := judge(steps, randomwalk.Replay(ctx, h.subject, steps), h.listed)
 		if ctx.Err() != nil {
 			return
 		}
@@ -105,7 +105,7 @@ func (h *hunt) note(update func(), format string, values ...any) {
 }
 
 // pass counts a sequence without an unlisted difference. The caller holds the lock.
-func (h *hunt) pass(steps []wander.Step, v verdict) {
+func (h *hunt) pass(steps []randomwalk.Step, v verdict) {
 	if v.compared < len(steps) {
 		h.cut++
 	} else {
@@ -125,9 +125,9 @@ func (h *hunt) pass(steps []wander.Step, v verdict) {
 	}
 }
 
-func (h *hunt) steady(ctx context.Context, seed uint64, steps []wander.Step) bool {
-	again := wander.Replay(ctx, h.kafka, steps)
-	at := wander.Parting(steps, again)
+func (h *hunt) steady(ctx context.Context, seed uint64, steps []randomwalk.Step) bool {
+	again := randomwalk.Replay(ctx, h.kafka, steps)
+	at := randomwalk.Parting(steps, again)
 	if at >= 0 {
 		h.note(func() { h.unsteady++ }, "seed %d: Kafka is unsteady at %s\n  %s\n\n", seed, steps[at].Text, scenario.Contrast(steps[at].Answer, again[at].Answer))
 	}
@@ -136,7 +136,7 @@ func (h *hunt) steady(ctx context.Context, seed uint64, steps []wander.Step) boo
 
 // show prints the first difference of each kind. As shrinking takes dozens of plays, only the run's
 // very first is shrunk and printed as a scenario.
-func (h *hunt) show(ctx context.Context, seed uint64, d wander.Difference) {
+func (h *hunt) show(ctx context.Context, seed uint64, d randomwalk.Difference) {
 	var isNew, isFirst bool
 	kind := d.Kind()
 	h.note(func() {
@@ -148,13 +148,13 @@ func (h *hunt) show(ctx context.Context, seed uint64, d wander.Difference) {
 		}
 		return
 	}
-	d = d.Shrink(func(steps []wander.Step) *wander.Difference {
-		var ours []wander.Step
+	d = d.Shrink(func(steps []randomwalk.Step) *randomwalk.Difference {
+		var ours []randomwalk.Step
 		var both sync.WaitGroup
-		both.Go(func() { ours = wander.Replay(ctx, h.subject, steps) })
-		theirs := wander.Replay(ctx, h.kafka, steps)
+		both.Go(func() { ours = randomwalk.Replay(ctx, h.subject, steps) })
+		theirs := randomwalk.Replay(ctx, h.kafka, steps)
 		both.Wait()
 		return judge(theirs, ours, h.listed).unlisted
 	})
-	h.note(func() {}, "%s# got: %s\n\n", wander.Script(fmt.Sprint("seed ", seed, ": ", kind), d.Steps), d.Got)
+	h.note(func() {}, "%s# got: %s\n\n", randomwalk.Script(fmt.Sprint("seed ", seed, ": ", kind), d.Steps), d.Got)
 }

@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/kserve-broker/kserve/compat_test/internal/wander"
+	"github.com/kserve-broker/kserve/compat_test/internal/randomwalk"
 )
 
 func TestOnlyAListedDifferenceIsExcused(t *testing.T) {
@@ -30,8 +30,8 @@ func TestOnlyAListedDifferenceIsExcused(t *testing.T) {
 		"a longer aborted list":   {"1", "> Fetch@4", one, two, all, "", 2},
 		"more than the list":      {"1", "> Fetch@4", two, one + " LastStableOffset=1", all, "", 2},
 	} {
-		play := func(answer string) []wander.Step {
-			return []wander.Step{{Text: begin, Answer: "ProducerID=#pid1 ProducerEpoch=" + tc.epoch}, {Text: tc.request, Answer: answer}, {Text: "topic $t"}}
+		play := func(answer string) []randomwalk.Step {
+			return []randomwalk.Step{{Text: begin, Answer: "ProducerID=#pid1 ProducerEpoch=" + tc.epoch}, {Text: tc.request, Answer: answer}, {Text: "topic $t"}}
 		}
 		v := judge(play(tc.kafka), play(tc.got), tc.listed)
 		if v.listed[1] != tc.want || (v.unlisted != nil) != (tc.want == "") || v.compared != tc.compared {

@@ -1,9 +1,9 @@
-// Package wander makes up scenarios. A walk sends a broker some dozens of requests, most of them
+// Package randomwalk makes up scenarios. A walk sends a broker some dozens of requests, most of them
 // sensible in the light of the answers so far, and some stale, repeated or out of range.
 //
 // A seed gives the same steps as long as the broker gives the same answers. So no step may depend on
 // timing, on the order of random ids, or on a choice that the protocol leaves to the broker.
-package wander
+package randomwalk
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-// Command teeth shows that the simulator can fail. It puts one deliberate bug at a time into a
+// Command mutants shows that the simulator can fail. It puts one deliberate bug at a time into a
 // build of the broker, leaving the source untouched, and prints the seed or the story that catches it.
 // Run it from the root of the repository; names given as arguments choose among the bugs.
 package main
@@ -52,7 +52,7 @@ func (b bug) hunt() (catcher, violation string, err error) {
 	if err != nil {
 		return "", "", err
 	}
-	dir, err := os.MkdirTemp("", "teeth")
+	dir, err := os.MkdirTemp("", "mutants")
 	if err != nil {
 		return "", "", err
 	}

@@ -1,4 +1,4 @@
-package wander
+package randomwalk
 
 import (
 	"fmt"
