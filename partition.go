@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 
@@ -64,6 +64,6 @@ func (b *Broker) isDown() bool {
 // MoveLeader makes a replica that is in sync the leader of a partition, and its preferred one.
 func (c *Cluster) MoveLeader(topic string, partition int32, to *Broker) error {
 	return bounded(func(ctx context.Context) error {
-		return c.fleet.MoveLeader(ctx, topic, partition, config.NodeID(to.ID()))
+		return c.fleet.MoveLeader(ctx, topic, partition, ids.Node(to.ID()))
 	})
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kserve-broker/kserve/base/ids"
 )
 
 const (
@@ -75,7 +77,7 @@ func parseVoters(p parsed) ([]Voter, error) {
 		if err != nil || !ok || host == "" || port == 0 {
 			return nil, fmt.Errorf("has the entry %s, which is not ID@HOST:PORT with a host and a fixed port", quote(entry))
 		}
-		v := Voter{ID: NodeID(id), Addr: Listener{Host: host, Port: port}.Addr()}
+		v := Voter{ID: ids.Node(id), Addr: Listener{Host: host, Port: port}.Addr()}
 		for _, other := range voters {
 			if other.ID == v.ID || other.Addr == v.Addr {
 				return nil, fmt.Errorf("has both %d@%s and %s: each voter needs its own id and address", other.ID, other.Addr, entry)

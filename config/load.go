@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kserve-broker/kserve/base/ids"
 )
 
 // defaultRequestBudget holds 32 producers' largest usual requests. One larger request at a time may exceed it.
@@ -26,7 +28,7 @@ type draft struct {
 	given    map[string]Value
 	warnings []string
 
-	brokerID        NodeID
+	brokerID        ids.Node
 	roles           []string
 	bootstrap       []string
 	advertised      []Listener

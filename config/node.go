@@ -9,14 +9,13 @@ import (
 	"net"
 	"strconv"
 	"time"
-)
 
-// NodeID names a broker or controller within its cluster.
-type NodeID int32
+	"github.com/kserve-broker/kserve/base/ids"
+)
 
 // Voter is a member of the metadata quorum, and the address at which it listens for the others.
 type Voter struct {
-	ID   NodeID
+	ID   ids.Node
 	Addr string
 }
 
@@ -38,7 +37,7 @@ func (l Listener) String() string { return l.Name + "://" + l.Addr() }
 
 // Node holds one node's static settings. It comes from [Load], and is immutable once the node runs.
 type Node struct {
-	ID       NodeID
+	ID       ids.Node
 	IsBroker bool // false for a node that is only a controller
 	Rack     string
 	DataDir  string

@@ -6,6 +6,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/kserve-broker/kserve/base/ids"
 )
 
 // The settings that the checks across rows name in their errors.
@@ -25,10 +27,10 @@ const (
 var identitySettings = []setting{
 	{name: nodeID, kind: integer, def: "1", check: atLeast(0),
 		doc:  "This node's id, unique in its cluster.",
-		node: func(d *draft, v parsed) { d.ID = NodeID(v.number) }, current: currentID},
+		node: func(d *draft, v parsed) { d.ID = ids.Node(v.number) }, current: currentID},
 	{name: brokerID, kind: integer, def: "-1", check: atLeast(-1),
 		doc:  "The older name of node.id. If both are set they must agree.",
-		node: func(d *draft, v parsed) { d.brokerID = NodeID(v.number) }, current: currentID},
+		node: func(d *draft, v parsed) { d.brokerID = ids.Node(v.number) }, current: currentID},
 	{name: "cluster.id", kind: text, def: null, internal: true, check: optionalClusterID,
 		doc:  "The id that a new cluster gets, instead of a random one. A cluster keeps the id that it was founded with.",
 		node: func(d *draft, v parsed) { d.NewClusterID = v.text }},

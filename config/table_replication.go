@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/kserve-broker/kserve/base/ids"
 )
 
 const (
@@ -125,6 +127,6 @@ func parseReplicaSet(p parsed) *ReplicaSet {
 }
 
 // Has reports whether the set holds a broker's replica of a partition.
-func (s *ReplicaSet) Has(partition int32, broker NodeID) bool {
+func (s *ReplicaSet) Has(partition int32, broker ids.Node) bool {
 	return s != nil && (s.all || s.replicas[replica{int64(partition), int64(broker)}])
 }

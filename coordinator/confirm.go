@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kserve-broker/kserve/base/backoff"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
 )
@@ -24,7 +25,7 @@ type Quorum interface {
 	// Latest returns an image that holds all that was committed before the call.
 	Latest(context.Context) (*metadata.Image, error)
 	// Query has another node answer a request. See quorum.Node.Query.
-	Query(ctx context.Context, to metadata.NodeID, request []byte) ([]byte, error)
+	Query(ctx context.Context, to ids.Node, request []byte) ([]byte, error)
 }
 
 // errUnconfirmed says that one attempt has shown neither that a claim holds nor that it does not.

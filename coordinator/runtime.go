@@ -27,6 +27,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/config"
@@ -92,7 +93,7 @@ type Runtime[M Machine] struct {
 	mu         sync.Mutex
 	shards     map[int32]*shard
 	partitions int // in the whole cluster, as last applied
-	peers      map[metadata.NodeID]*peer
+	peers      map[ids.Node]*peer
 	absences   map[int32]Absence
 	closed     bool
 
@@ -102,7 +103,7 @@ type Runtime[M Machine] struct {
 // New returns a runtime that leads nothing until [Runtime.Apply] says so.
 func New[M Machine](opts Options, newMachine func() M) *Runtime[M] {
 	r := &Runtime[M]{
-		Options: opts, newMachine: newMachine, shards: map[int32]*shard{}, peers: map[metadata.NodeID]*peer{},
+		Options: opts, newMachine: newMachine, shards: map[int32]*shard{}, peers: map[ids.Node]*peer{},
 		creating: make(chan struct{}, 1), loading: make(chan struct{}, 1), absences: map[int32]Absence{},
 	}
 	r.life, r.stop = context.WithCancel(context.Background())

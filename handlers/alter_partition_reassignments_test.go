@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/internal/sim"
 )
 
@@ -43,7 +43,7 @@ func moves(m *sim.Machine, asked []kmsg.ListPartitionReassignmentsRequestTopic) 
 }
 
 // awaitGone waits until a broker has deleted its replica of the topic t.
-func awaitGone(c *sim.Cluster, id config.NodeID) {
+func awaitGone(c *sim.Cluster, id ids.Node) {
 	c.T.Helper()
 	c.Eventually(func() error {
 		if paths, _ := c.Node(id).Segments("t", 0); len(paths) > 0 {
@@ -179,7 +179,7 @@ func TestMoveOutlivesItsController(t *testing.T) {
 		m.Produce("t", -1, "a")
 		c.Cut(1, 3)
 		move(t, m, 3, 2)
-		c.Node(config.NodeID(quorumOf(m, 2).LeaderID)).Kill()
+		c.Node(ids.Node(quorumOf(m, 2).LeaderID)).Kill()
 		c.Eventually(func() error {
 			if got := moves(m, nil); !slices.Equal(got, []string{"t-0 [3 2 1] +[3] -[1]"}) {
 				return fmt.Errorf("the moves are %v", got)

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/sim"
 )
@@ -109,7 +110,7 @@ func TestCredentialsOutliveControllersAndRestarts(t *testing.T) {
 	layout := sim.Layout{Brokers: 3, Secured: true, Settings: []string{"metadata.log.max.record.bytes.between.snapshots=1"}}
 	sim.Run(t, layout, func(t *testing.T, c *sim.Cluster) {
 		alterCredentials(c.Node(1), nil, scramPassword("alice", "old", metadata.ScramSHA512, 4096), scramPassword("bob", "gone", metadata.ScramSHA512, 4096))
-		controller := c.Node(metadata.NodeID(quorumOf(c.Node(1), 2).LeaderID))
+		controller := c.Node(ids.Node(quorumOf(c.Node(1), 2).LeaderID))
 		controller.Kill()
 		for _, r := range alterCredentials(c.AnyBroker(), []scramDeletion{{Name: "bob", Mechanism: 2}}, scramPassword("alice", "new", metadata.ScramSHA512, 4097)) {
 			wantCode(t, "under the next controller, "+r.User, r.ErrorCode, nil)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/advertise"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol"
@@ -80,7 +81,7 @@ func (b *Broker) controllerAmong(list []address) int32 {
 type leaderHints []address
 
 func (h *leaderHints) add(image *metadata.Image, leader int32, client advertise.Client) {
-	broker := image.Broker(metadata.NodeID(leader))
+	broker := image.Broker(ids.Node(leader))
 	if a, ok := addressOf(image, broker, client); ok && broker.IsActive() && !slices.ContainsFunc(*h, func(a address) bool { return a.NodeID == leader }) {
 		*h = append(*h, a)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol"
@@ -119,10 +120,10 @@ func (b *Broker) checkPlaceholders(image *metadata.Image, r alteredResource) err
 	if r.ResourceType != kmsg.ConfigResourceTypeBroker {
 		return nil
 	}
-	id, alter := metadata.NoNode, config.AlterCluster
+	id, alter := ids.NoNode, config.AlterCluster
 	if r.ResourceName != "" {
 		number, _ := strconv.ParseInt(r.ResourceName, 10, 32) // the controller refuses any other name
-		id, alter = metadata.NodeID(number), config.AlterBroker
+		id, alter = ids.Node(number), config.AlterBroker
 	}
 	next, _ := alter(image.Overrides(id), r.Configs) // the controller says why not, with the fitting code
 	names := config.NewPlaceholders(image.Overrides(id), next)

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/internal/sim"
 )
 
@@ -49,7 +49,7 @@ func (s *consumerStory) coordinator() (m *sim.Machine) {
 		if err := kerr.ErrorForCode(found.ErrorCode); err != nil {
 			return err
 		}
-		m = s.c.Node(config.NodeID(found.NodeID))
+		m = s.c.Node(ids.Node(found.NodeID))
 		resp, err := sim.Try[*kmsg.ConsumerGroupDescribeResponse](m, &kmsg.ConsumerGroupDescribeRequest{Groups: []string{"g"}}, 10*time.Second)
 		if err == nil && resp.Groups[0].ErrorCode != kerr.GroupIDNotFound.Code {
 			err = kerr.ErrorForCode(resp.Groups[0].ErrorCode)

@@ -7,8 +7,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/sim"
 	"github.com/kserve-broker/kserve/protocol"
 )
@@ -31,7 +31,7 @@ func TestBrokersProveTheirLeadershipWithoutRightsOnTopics(t *testing.T) {
 func TestCoordinatorAnswersBesideAnOldReleaseThatRefusesToBeAsked(t *testing.T) {
 	layout := noRebalance
 	layout.OldRelease = true
-	layout.Intercept = func(mux *protocol.Mux, _ config.NodeID, _ func() *metadata.Image) {
+	layout.Intercept = func(mux *protocol.Mux, _ ids.Node, _ func() *metadata.Image) {
 		mux.Intercept(func(ctx context.Context, c *protocol.Call, req kmsg.Request) protocol.Reply {
 			reply := mux.Serve(ctx, c, req)
 			if resp, isList := reply.Body.(*kmsg.ListOffsetsResponse); isList {

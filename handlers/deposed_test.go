@@ -8,8 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/sim"
 )
 
@@ -61,7 +61,7 @@ func (s coordinated) answered() (reads []string) {
 
 const coordinatorReads = 8
 
-func cutOff(c *sim.Cluster, id config.NodeID, from ...config.NodeID) {
+func cutOff(c *sim.Cluster, id ids.Node, from ...ids.Node) {
 	for _, other := range from {
 		c.Cut(id, other)
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/internal/sim"
 )
 
@@ -32,7 +32,7 @@ func TestFindCoordinatorNamesThePartitionsLeader(t *testing.T) {
 			equal(t, topic, []int{len(made.Partitions), len(made.Partitions[0].Replicas)}, []int{50, 3})
 			equal(t, topic+" is internal", made.IsInternal, true)
 
-			leader := c.Node(config.NodeID(made.Partitions[12].Leader))
+			leader := c.Node(ids.Node(made.Partitions[12].Leader))
 			want := kmsg.FindCoordinatorResponseCoordinator{Key: "my-group", NodeID: int32(leader.ID), Host: leader.Host, Port: 9092}
 			for _, m := range c.Brokers() {
 				eachVersion(m, kmsg.FindCoordinator, func(v int16) {

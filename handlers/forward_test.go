@@ -11,8 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/sim"
 	"github.com/kserve-broker/kserve/protocol"
 )
@@ -44,7 +44,7 @@ func TestAForwardedRequestKeepsItsBytesWhenItsFrameIsReused(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // so that the pool hands out the buffer that it was last given
 	var allRead chan struct{}
 	layout := oneBroker
-	layout.Intercept = func(mux *protocol.Mux, _ config.NodeID, _ func() *metadata.Image) {
+	layout.Intercept = func(mux *protocol.Mux, _ ids.Node, _ func() *metadata.Image) {
 		mux.Intercept(func(ctx context.Context, c *protocol.Call, req kmsg.Request) protocol.Reply {
 			if req.Key() == kmsg.AlterUserSCRAMCredentials.Int16() {
 				ctx = stalling{ctx, allRead}

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
@@ -203,7 +204,7 @@ func (v topicView) describePartition(p *metadata.Partition) kmsg.MetadataRespons
 		Partition: p.ID.Index, Leader: int32(p.Leader), LeaderEpoch: int32(p.LeaderEpoch),
 		Replicas: metadata.Int32s(p.Replicas), ISR: metadata.Int32s(p.ISR),
 	}
-	offline := func(id int32) bool { return !reachable(v.image.Broker(metadata.NodeID(id)), v.listener) }
+	offline := func(id int32) bool { return !reachable(v.image.Broker(ids.Node(id)), v.listener) }
 	for _, id := range out.Replicas {
 		if offline(id) {
 			out.OfflineReplicas = append(out.OfflineReplicas, id)

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/internal/sim"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -47,7 +47,7 @@ func TestKafkasMinimalACLsSuffice(t *testing.T) {
 			allow(t, m, "bob", toRead, aGroup, group)
 			consumer := c.ClientAs("bob", "pw", append(opts, kgo.ConsumerGroup(group), kgo.ConsumeTopics("in"), kgo.DisableAutoCommit())...)
 			equal(t, group+": committing", consumer.CommitRecords(ctx, poll(group, consumer.PollFetches(ctx))...), nil)
-			equal(t, group+": members of the consumer protocol", errorsIn(sim.Ask[kmsg.Response](c.Node(config.NodeID(locate(m, 6, 0, group).NodeID)),
+			equal(t, group+": members of the consumer protocol", errorsIn(sim.Ask[kmsg.Response](c.Node(ids.Node(locate(m, 6, 0, group).NodeID)),
 				&kmsg.ConsumerGroupDescribeRequest{Groups: []string{group}})) == nil, opts != nil)
 			consumer.Close()
 		}

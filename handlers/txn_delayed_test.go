@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/sim"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -114,7 +114,7 @@ func TestEndTxnOnAnIdleConnectionAfterTheCoordinatorMoved(t *testing.T) {
 	for name, moves := range map[string][]int32{"to another broker": {2}, "away and back": {2, 1}} {
 		t.Run(name, func(t *testing.T) {
 			inOlderFlow(t, func(t *testing.T, c *sim.Cluster, p *txnClient) {
-				idle := keptConnection(c, c.Node(config.NodeID(moves[len(moves)-1])))
+				idle := keptConnection(c, c.Node(ids.Node(moves[len(moves)-1])))
 				for _, to := range moves {
 					moveCoordinator(c, metadata.TransactionsTopic, to)
 				}
@@ -163,7 +163,7 @@ func (p *txnClient) sendOffset(m *sim.Machine, offset int64) {
 }
 
 func TestDelayedOffsetsStayOutOfTheNextTransaction(t *testing.T) {
-	for name, retryAt := range map[string]config.NodeID{"retried at the same broker": 2, "retried while the group was elsewhere": 1} {
+	for name, retryAt := range map[string]ids.Node{"retried at the same broker": 2, "retried while the group was elsewhere": 1} {
 		t.Run(name, func(t *testing.T) {
 			inOlderFlow(t, func(t *testing.T, c *sim.Cluster, p *txnClient) {
 				m := c.Node(2)

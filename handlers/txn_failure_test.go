@@ -9,8 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/sim"
 )
 
@@ -19,17 +19,17 @@ func TestCoordinatorKilledAtEachStepOfACommit(t *testing.T) {
 	for name, tc := range map[string]struct {
 		// cut are the brokers that the coordinator cannot reach as the commit begins. If laterCut
 		// is set, that replaces it once the commit has got as far as it can.
-		cut, laterCut []config.NodeID
+		cut, laterCut []ids.Node
 		acknowledged  bool
 		logs          []string // of the two partitions, at the kill
 		outcome       string
 	}{
-		"before the prepare record is replicated": {cut: []config.NodeID{2, 3}, logs: []string{"a", "a"}, outcome: "CompleteAbort"},
-		"when one follower has it":                {cut: []config.NodeID{3}, logs: []string{"a", "a"}, outcome: "CompleteCommit"},
-		"after it is committed":                   {cut: []config.NodeID{4, 5}, acknowledged: true, logs: []string{"a", "a"}, outcome: "CompleteCommit"},
-		"between the markers":                     {cut: []config.NodeID{5}, acknowledged: true, logs: []string{"a commit", "a"}, outcome: "CompleteCommit"},
+		"before the prepare record is replicated": {cut: []ids.Node{2, 3}, logs: []string{"a", "a"}, outcome: "CompleteAbort"},
+		"when one follower has it":                {cut: []ids.Node{3}, logs: []string{"a", "a"}, outcome: "CompleteCommit"},
+		"after it is committed":                   {cut: []ids.Node{4, 5}, acknowledged: true, logs: []string{"a", "a"}, outcome: "CompleteCommit"},
+		"between the markers":                     {cut: []ids.Node{5}, acknowledged: true, logs: []string{"a commit", "a"}, outcome: "CompleteCommit"},
 		"before the complete record is replicated": {
-			cut: []config.NodeID{5}, laterCut: []config.NodeID{2, 3}, acknowledged: true, logs: []string{"a commit", "a commit"}, outcome: "CompleteCommit",
+			cut: []ids.Node{5}, laterCut: []ids.Node{2, 3}, acknowledged: true, logs: []string{"a commit", "a commit"}, outcome: "CompleteCommit",
 		},
 		"after it": {acknowledged: true, logs: []string{"a commit", "a commit"}, outcome: "CompleteCommit"},
 	} {

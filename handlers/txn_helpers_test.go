@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/sim"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -77,7 +77,7 @@ func (p *txnClient) coordinator() (m *sim.Machine) {
 	p.c.Eventually(func() error {
 		found := locate(p.c.AnyBroker(), 6, 1, p.name)
 		if found.ErrorCode == 0 {
-			m = p.c.Node(config.NodeID(found.NodeID))
+			m = p.c.Node(ids.Node(found.NodeID))
 		}
 		return kerr.ErrorForCode(found.ErrorCode)
 	})
@@ -120,7 +120,7 @@ func (p *txnClient) send(version int16, name, value string) int16 {
 	header := record.BatchHeader{Transactional: true, ProducerID: p.id, ProducerEpoch: p.epoch, BaseSequence: p.sequences[key]}
 	req := produceRequest(version, -1, topic{name, described.TopicID}, 0, batch(header, value))
 	req.TransactionID = &p.name
-	code := produce(p.c.Node(config.NodeID(described.Partitions[0].Leader)), req).ErrorCode
+	code := produce(p.c.Node(ids.Node(described.Partitions[0].Leader)), req).ErrorCode
 	if code == 0 {
 		p.sequences[key]++
 	}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/sim"
 )
 
@@ -39,7 +39,7 @@ func writeBack(t *testing.T, m *sim.Machine, topics ...string) {
 	check(m.Disk.SyncDir(sim.DataDir))
 }
 
-func powerCycle(c *sim.Cluster, id config.NodeID) {
+func powerCycle(c *sim.Cluster, id ids.Node) {
 	c.Node(id).LosePower(nil)
 	c.Node(id).Start()
 	c.AwaitReady()
@@ -49,7 +49,7 @@ func powerCycle(c *sim.Cluster, id config.NodeID) {
 // wantStable checks what a read_committed consumer gets, and that nothing holds it back.
 func wantStable(t *testing.T, c *sim.Cluster, name, want string) {
 	t.Helper()
-	leader := c.Node(config.NodeID(leaderOf(t, c.AnyBroker(), name)))
+	leader := c.Node(ids.Node(leaderOf(t, c.AnyBroker(), name)))
 	equal(t, "the last stable offset of "+name, stableEnd(leader, 11, name), listOffsets(leader, 11, name, timeIn(0, latest)).offset)
 	equal(t, "the records of "+name, readCommitted(c, name), want)
 }

@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol"
@@ -66,7 +67,7 @@ func TestEachClientGetsAnAddressThatSuitsIt(t *testing.T) {
 	} {
 		draft := metadata.Empty().Edit()
 		for i, e := range tc.endpoints {
-			if err := draft.Apply(&metadata.Broker{ID: metadata.NodeID(i), Endpoints: []metadata.Endpoint{e}}); err != nil {
+			if err := draft.Apply(&metadata.Broker{ID: ids.Node(i), Endpoints: []metadata.Endpoint{e}}); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/wire"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol/errcode"
@@ -38,7 +39,7 @@ func (r *forwarded) decide(d *decision) (wire.Struct, error) {
 	case *kmsg.IncrementalAlterConfigsRequest:
 		resp = d.alterConfigs(req)
 	case *kmsg.UnregisterBrokerRequest:
-		err := d.unregister(metadata.NodeID(req.BrokerID))
+		err := d.unregister(ids.Node(req.BrokerID))
 		resp = &kmsg.UnregisterBrokerResponse{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
 	case *kmsg.DescribeQuorumRequest:
 		resp = d.describeQuorum(req)

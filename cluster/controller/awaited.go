@@ -3,6 +3,7 @@ package controller
 import (
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 )
@@ -10,7 +11,7 @@ import (
 // tellAwaited names the brokers that are down, and for which the partitions that a running broker has reported wait.
 // It does so once for as long as any running broker waits for them.
 func (d *decision) tellAwaited(s *session, reports []LogReport) {
-	var told []metadata.NodeID
+	var told []ids.Node
 	for _, other := range d.sessions {
 		told = union(told, other.awaited)
 	}
@@ -32,11 +33,11 @@ func (d *decision) tellAwaited(s *session, reports []LogReport) {
 }
 
 // awaited is [metadata.Image.Awaited], but names nobody while a report is on its way that may end the wait.
-func (d *decision) awaited(p *metadata.Partition) []metadata.NodeID {
+func (d *decision) awaited(p *metadata.Partition) []ids.Node {
 	down := d.Awaited(p)
 	needed := union(p.Eligible, d.Needed(p))
-	certain := slices.ContainsFunc(down, func(id metadata.NodeID) bool { return slices.Contains(needed, id) })
-	unheard := func(id metadata.NodeID) bool { return d.Broker(id).Live() && d.sessions.report(id, p) == nil }
+	certain := slices.ContainsFunc(down, func(id ids.Node) bool { return slices.Contains(needed, id) })
+	unheard := func(id ids.Node) bool { return d.Broker(id).Live() && d.sessions.report(id, p) == nil }
 	if !certain && slices.ContainsFunc(p.Replicas, unheard) {
 		return nil
 	}
@@ -45,11 +46,11 @@ func (d *decision) awaited(p *metadata.Partition) []metadata.NodeID {
 
 // tellStranded names the brokers for which partitions wait whose last running replica was on a broker that has
 // just gone. No broker is left to report those.
-func (d *decision) tellStranded(gone metadata.NodeID) {
-	var awaited []metadata.NodeID
+func (d *decision) tellStranded(gone ids.Node) {
+	var awaited []ids.Node
 	var example *metadata.Partition
 	for p := range d.Partitions() {
-		if p.HasReplica(gone) && !slices.ContainsFunc(p.Replicas, func(id metadata.NodeID) bool { return d.Broker(id).Live() }) {
+		if p.HasReplica(gone) && !slices.ContainsFunc(p.Replicas, func(id ids.Node) bool { return d.Broker(id).Live() }) {
 			awaited, example = union(awaited, d.Awaited(p)), p
 		}
 	}

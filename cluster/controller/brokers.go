@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/base/wire"
 	"github.com/kserve-broker/kserve/cluster/metadata"
@@ -19,13 +20,13 @@ type session struct {
 	applied uint64
 	logs    map[metadata.PartitionID]*LogReport
 	// awaited holds the brokers that its partitions wait for, as the log has told.
-	awaited []metadata.NodeID
+	awaited []ids.Node
 	// internalTopics is nil until the first heartbeat.
 	internalTopics []InternalTopicSettings
 }
 
 // sessions has an element for every broker that the last decision knew. A new registration replaces it.
-type sessions map[metadata.NodeID]*session
+type sessions map[ids.Node]*session
 
 // renew gives a full session to every live broker, or else only to those that have none. These appear
 // at the end of a term too: the image may show a successor's work before the controller learns of one.
@@ -42,7 +43,7 @@ func (s sessions) renew(image *metadata.Image, now time.Time, all bool) {
 }
 
 // report returns what a broker has said of its log since the partition lost its leader, or nil.
-func (s sessions) report(id metadata.NodeID, p *metadata.Partition) *LogReport {
+func (s sessions) report(id ids.Node, p *metadata.Partition) *LogReport {
 	if s[id] != nil {
 		if r := s[id].logs[p.ID]; r != nil && r.LeaderEpoch == p.LeaderEpoch {
 			return r
@@ -123,7 +124,7 @@ func (h *Heartbeat) decide(d *decision) (wire.Struct, error) {
 
 // unregister takes a broker out of the cluster. Its assignments stay, as in Kafka, but nothing
 // waits for its logs any more, and if it returns it has to catch up like a new one.
-func (d *decision) unregister(id metadata.NodeID) error {
+func (d *decision) unregister(id ids.Node) error {
 	if d.Broker(id) == nil {
 		return errcode.New(kerr.BrokerIDNotRegistered, "Broker %d is not registered.", id)
 	}
@@ -142,7 +143,7 @@ func (d *decision) unregister(id metadata.NodeID) error {
 }
 
 // inSession reports whether a broker that has not asked to leave was heard from recently.
-func (d *decision) inSession(id metadata.NodeID) bool {
+func (d *decision) inSession(id ids.Node) bool {
 	b := d.Broker(id)
 	return b != nil && b.State != metadata.Stopped && d.now.Sub(d.sessions[id].heard) < d.cfg.SessionTimeout
 }
@@ -182,7 +183,7 @@ func (d *decision) setState(old *metadata.Broker, state metadata.BrokerState) {
 }
 
 // eachReplica edits every partition that is assigned to a broker.
-func (d *decision) eachReplica(id metadata.NodeID, edit func(*change)) {
+func (d *decision) eachReplica(id ids.Node, edit func(*change)) {
 	for p := range d.Partitions() {
 		if p.HasReplica(id) {
 			c := d.edit(p)

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
@@ -40,7 +41,7 @@ func (d *decision) commit(c *change) {
 	if c.newEpoch || c.Leader != c.before.Leader {
 		c.LeaderEpoch++
 	}
-	if c.Leader != c.before.Leader && c.Leader != metadata.NoNode {
+	if c.Leader != c.before.Leader && c.Leader != ids.NoNode {
 		c.recordElection()
 	}
 	if d.Format() < metadata.Format2 {
@@ -74,7 +75,7 @@ func (c *change) differs() bool {
 
 // setISR replaces the ISR. At or above the minimum the high watermark moves on without those
 // outside, who thereby stop being candidates. Below it, whoever leaves stays eligible.
-func (c *change) setISR(isr []metadata.NodeID) {
+func (c *change) setISR(isr []ids.Node) {
 	if len(isr) >= min(c.topicMinISR, c.Factor()) {
 		c.Eligible, c.LastKnown = nil, nil
 	} else {
@@ -86,22 +87,22 @@ func (c *change) setISR(isr []metadata.NodeID) {
 }
 
 // dropFromISR removes a replica that is whole but absent.
-func (c *change) dropFromISR(id metadata.NodeID) { c.setISR(without(c.ISR, id)) }
+func (c *change) dropFromISR(id ids.Node) { c.setISR(without(c.ISR, id)) }
 
 // distrust removes a replica that may have lost its unsynced tail.
-func (c *change) distrust(id metadata.NodeID) {
+func (c *change) distrust(id ids.Node) {
 	c.dropFromISR(id)
 	if c.Trusted(id) {
 		c.Eligible = without(c.Eligible, id)
-		c.LastKnown = union(c.LastKnown, []metadata.NodeID{id})
+		c.LastKnown = union(c.LastKnown, []ids.Node{id})
 	}
 }
 
 // doubt removes a replica whose files were changed or put back, and which may therefore have lost anything. If
 // it was the only one to count on, the best of the others' logs may be the better one.
-func (c *change) doubt(id metadata.NodeID) {
+func (c *change) doubt(id ids.Node) {
 	c.distrust(id)
-	if len(c.ISR)+len(c.Eligible) == 0 && slices.Equal(c.LastKnown, []metadata.NodeID{id}) {
+	if len(c.ISR)+len(c.Eligible) == 0 && slices.Equal(c.LastKnown, []ids.Node{id}) {
 		c.Elections.AwaitsAll = true
 	}
 }
@@ -109,12 +110,12 @@ func (c *change) doubt(id metadata.NodeID) {
 // overrule declares an unclean election, which gives up whatever the leader lacks.
 func (c *change) overrule() {
 	c.election = metadata.UncleanElection
-	c.ISR, c.Eligible, c.LastKnown = []metadata.NodeID{c.Leader}, nil, nil
+	c.ISR, c.Eligible, c.LastKnown = []ids.Node{c.Leader}, nil, nil
 	c.Elections.Heard, c.Elections.Overruled = nil, without(c.Replicas, c.Leader)
 }
 
 // forget removes a replica that has lost everything.
-func (c *change) forget(id metadata.NodeID) {
+func (c *change) forget(id ids.Node) {
 	c.distrust(id)
 	c.LastKnown = without(c.LastKnown, id)
 }
@@ -124,7 +125,7 @@ func (c *change) forget(id metadata.NodeID) {
 //
 // Only a move that succeeds can change the minimum ISR. Its ISR meets the new one, so no replica
 // stays eligible on the strength of the old.
-func (c *change) settle(leaving []metadata.NodeID) {
+func (c *change) settle(leaving []ids.Node) {
 	c.Replicas, c.Adding, c.Removing = without(c.Replicas, leaving...), nil, nil
 	c.setISR(without(c.ISR, leaving...))
 	c.Eligible, c.LastKnown = without(c.Eligible, leaving...), without(c.LastKnown, leaving...)
@@ -153,13 +154,13 @@ func (d *decision) reconfigure(r metadata.Record, topics iter.Seq[*metadata.Topi
 
 // without returns the members of list that are not among drop. Like union, it leaves its
 // arguments alone, since they belong to an image.
-func without(list []metadata.NodeID, drop ...metadata.NodeID) []metadata.NodeID {
-	return filter(list, func(id metadata.NodeID) bool { return !slices.Contains(drop, id) })
+func without(list []ids.Node, drop ...ids.Node) []ids.Node {
+	return filter(list, func(id ids.Node) bool { return !slices.Contains(drop, id) })
 }
 
-func union(a, b []metadata.NodeID) []metadata.NodeID { return slices.Concat(a, without(b, a...)) }
+func union(a, b []ids.Node) []ids.Node { return slices.Concat(a, without(b, a...)) }
 
-func filter(list []metadata.NodeID, keep func(metadata.NodeID) bool) (kept []metadata.NodeID) {
+func filter(list []ids.Node, keep func(ids.Node) bool) (kept []ids.Node) {
 	for _, id := range list {
 		if keep(id) {
 			kept = append(kept, id)

@@ -19,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kserve-broker/kserve/base/backoff"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/wire"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
@@ -81,7 +82,7 @@ func (c *Controller) Close() {
 }
 
 // Serve queues a broker's request. It never blocks.
-func (c *Controller) Serve(_ config.NodeID, payload []byte, reply func([]byte, error)) {
+func (c *Controller) Serve(_ ids.Node, payload []byte, reply func([]byte, error)) {
 	var req request
 	if len(payload) > 0 {
 		req = newRequest(kind(payload[0]))

@@ -4,6 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/errcode"
@@ -71,7 +72,7 @@ func (d *decision) checkCredential(c credentialChange) error {
 
 // hiderOf returns a node whose settings have the user, so that it ignores the user's stored credentials.
 // A node that is down counts, since it would come back with the old password.
-func (d *decision) hiderOf(user string) (metadata.NodeID, bool) {
+func (d *decision) hiderOf(user string) (ids.Node, bool) {
 	if d.cfg.HasStaticUser(user) {
 		return d.cfg.ID, true
 	}
@@ -80,7 +81,7 @@ func (d *decision) hiderOf(user string) (metadata.NodeID, bool) {
 			return n.Node, true
 		}
 	}
-	return metadata.NoNode, false
+	return ids.NoNode, false
 }
 
 // warnOfHiddenCredentials names the stored credentials that a node's new settings hide.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
@@ -25,25 +26,25 @@ func (d *decision) setDisk(old *metadata.Broker, disk vfs.Condition) *metadata.B
 	return &b
 }
 
-func (d *decision) compareDisks(a, b metadata.NodeID) int { return cmp.Compare(d.Disk(a), d.Disk(b)) }
+func (d *decision) compareDisks(a, b ids.Node) int { return cmp.Compare(d.Disk(a), d.Disk(b)) }
 
 // avoidAilingDisks gives the lead to a replica whose disk is in a better condition than the leader's, if one is in sync.
 // It then takes those whose disks are worse than the leader's out of the ISR, as far as its minimum allows. Equals are
 // left as they are, so leaders never go round in circles.
 func (d *decision) avoidAilingDisks(c *change) {
-	if c.Leader == metadata.NoNode || !slices.ContainsFunc(c.ISR, func(id metadata.NodeID) bool { return d.Disk(id) != vfs.Writable }) {
+	if c.Leader == ids.NoNode || !slices.ContainsFunc(c.ISR, func(id ids.Node) bool { return d.Disk(id) != vfs.Writable }) {
 		return
 	}
-	if heir := d.leastBusy(c, c.ISR); heir != metadata.NoNode && d.compareDisks(heir, c.Leader) < 0 {
+	if heir := d.leastBusy(c, c.ISR); heir != ids.NoNode && d.compareDisks(heir, c.Leader) < 0 {
 		c.Leader = heir
 		c.election = metadata.DiskElection
 	}
 	// A stalled leader cannot bring an eligible replica back into the ISR, as it does not learn of the metadata.
 	heir := d.leastBusy(c, c.Eligible)
-	if d.Disk(c.Leader) == vfs.Stalled && heir != metadata.NoNode && d.compareDisks(heir, c.Leader) < 0 {
+	if d.Disk(c.Leader) == vfs.Stalled && heir != ids.NoNode && d.compareDisks(heir, c.Leader) < 0 {
 		c.Leader = heir
 		c.election = metadata.DiskElection
-		c.setISR([]metadata.NodeID{heir})
+		c.setISR([]ids.Node{heir})
 	}
 	for len(c.ISR) > min(c.topicMinISR, c.Factor()) {
 		worst := slices.MaxFunc(c.ISR, d.compareDisks)
@@ -55,4 +56,4 @@ func (d *decision) avoidAilingDisks(c *change) {
 }
 
 // mayReport reports whether a broker can be expected to describe its logs, if it runs.
-func (d *decision) mayReport(id metadata.NodeID) bool { return d.Disk(id) != vfs.Stalled }
+func (d *decision) mayReport(id ids.Node) bool { return d.Disk(id) != vfs.Stalled }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
@@ -18,14 +19,14 @@ func partitionWithMinimum(t *testing.T, minISR string) *world {
 	return w
 }
 
-func (w *world) hasDisk(id metadata.NodeID, disk vfs.Condition) {
+func (w *world) hasDisk(id ids.Node, disk vfs.Condition) {
 	w.t.Helper()
 	w.do(&Heartbeat{Sender: w.as(id), Applied: 1, Disk: disk})
 }
 
 func TestLeadersAndISRsAvoidAilingDisks(t *testing.T) {
 	type step struct {
-		broker metadata.NodeID
+		broker ids.Node
 		disk   vfs.Condition
 		want   string
 	}

@@ -3,12 +3,12 @@ package controller
 import (
 	"slices"
 
-	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 // hear acts on what a broker reports of one of its logs.
-func (d *decision) hear(from metadata.NodeID, report *LogReport) {
+func (d *decision) hear(from ids.Node, report *LogReport) {
 	p := d.Partition(report.Partition)
 	if p == nil {
 		return
@@ -30,11 +30,11 @@ func (c *change) distrustAll() {
 
 // complete returns the replicas whose reported logs hold all that any of the reports shows to be committed.
 // There is none if a leader that had lost committed records has committed others in their place.
-func (d *decision) complete(c *change) []metadata.NodeID {
+func (d *decision) complete(c *change) []ids.Node {
 	readable := d.readable(c)
 	claimants := without(readable, c.Elections.Overruled...)
-	return filter(readable, func(id metadata.NodeID) bool {
-		return !slices.ContainsFunc(claimants, func(other metadata.NodeID) bool {
+	return filter(readable, func(id ids.Node) bool {
+		return !slices.ContainsFunc(claimants, func(other ids.Node) bool {
 			return !d.datedReport(c, id).holdsCommitted(d.sessions.report(other, c.before))
 		})
 	})
@@ -42,7 +42,7 @@ func (d *decision) complete(c *change) []metadata.NodeID {
 
 // datedReport returns a replica's report. A log that was reset knows no epoch at its start. Unless the replica is
 // last known, nothing shows that it has followed a leader since the last recovery, so its start counts as older.
-func (d *decision) datedReport(c *change, id metadata.NodeID) *LogReport {
+func (d *decision) datedReport(c *change, id ids.Node) *LogReport {
 	r := d.sessions.report(id, c.before)
 	if r.StartEpoch != record.NoEpoch || c.before.Elections.RecoveredIn == 0 || slices.Contains(c.LastKnown, id) {
 		return r
@@ -53,8 +53,8 @@ func (d *decision) datedReport(c *change, id metadata.NodeID) *LogReport {
 }
 
 // readable returns the replicas that have reported a readable log.
-func (d *decision) readable(c *change) []metadata.NodeID {
-	return filter(c.Replicas, func(id metadata.NodeID) bool {
+func (d *decision) readable(c *change) []ids.Node {
+	return filter(c.Replicas, func(id ids.Node) bool {
 		r := d.sessions.report(id, c.before)
 		return r != nil && r.Condition == Readable
 	})

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -19,7 +20,7 @@ func newFormat2Partition(t *testing.T, settings ...string) *world {
 }
 
 // reports gives a broker's log as the leader epoch of each record, with a bar at the high watermark: "00|1".
-func (w *world) reports(id metadata.NodeID, log string) {
+func (w *world) reports(id ids.Node, log string) {
 	w.t.Helper()
 	var epochs []record.Epoch
 	for _, digit := range strings.Replace(log, "|", "", 1) {
@@ -30,7 +31,7 @@ func (w *world) reports(id metadata.NodeID, log string) {
 	w.beat(id, r)
 }
 
-func (w *world) disputes(id metadata.NodeID, epoch record.Epoch) {
+func (w *world) disputes(id ids.Node, epoch record.Epoch) {
 	w.t.Helper()
 	w.beat(id, LogReport{Partition: w.id, LeaderEpoch: epoch, Condition: Disputing})
 }
@@ -60,7 +61,7 @@ func TestDisputeElectsTheLogWithAllCommittedRecords(t *testing.T) {
 			w.disputes(3, 0)
 			for i, log := range tc.logs {
 				w.want("-1@1 [] [] [1 2]")
-				w.reports(metadata.NodeID(i+1), log)
+				w.reports(ids.Node(i+1), log)
 			}
 			w.want(tc.state)
 			w.wantElections(tc.elections)
@@ -125,7 +126,7 @@ func TestElectionsAreNotRecordedInFormat1(t *testing.T) {
 
 func TestLastReplicaThatWasPutBackWaitsForTheOthers(t *testing.T) {
 	w := newFormat2Partition(t)
-	for _, id := range (ids{3, 2, 1}) {
+	for _, id := range (nodeList{3, 2, 1}) {
 		w.do(&Heartbeat{Sender: w.as(id), Applied: 1, Leaving: true})
 	}
 	putBack := *w.Broker(1)
@@ -151,7 +152,7 @@ func TestAwaitedBrokerIsNamedOnce(t *testing.T) {
 		w.reports(1, "0|")
 		w.reports(2, "0|")
 	}
-	if got := w.Awaited(w.Partition(w.id)); !slices.Equal(got, ids{3}) {
+	if got := w.Awaited(w.Partition(w.id)); !slices.Equal(got, nodeList{3}) {
 		t.Errorf("the partition waits for %v", got)
 	}
 	if len(w.notes) != 1 || !strings.Contains(w.notes[0].text, "waits for broker 3") ||
@@ -175,7 +176,7 @@ func TestCompleteReplicaThatIsFencedIsNamed(t *testing.T) {
 	if len(w.notes) != 1 || !strings.Contains(w.notes[0].text, "waits for broker 3") {
 		t.Errorf("the log has %v", w.notes)
 	}
-	if got := w.Awaited(w.Partition(w.id)); !slices.Equal(got, ids{3}) {
+	if got := w.Awaited(w.Partition(w.id)); !slices.Equal(got, nodeList{3}) {
 		t.Errorf("health is told that the partition waits for %v", got)
 	}
 }

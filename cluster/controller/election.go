@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -14,21 +15,21 @@ func (d *decision) elect(c *change) {
 		c.election = metadata.ISRElection
 		return // at worst they are all still starting, and will soon be active or fenced
 	}
-	if c.Leader = d.leastBusy(c, c.Eligible); c.Leader != metadata.NoNode {
+	if c.Leader = d.leastBusy(c, c.Eligible); c.Leader != ids.NoNode {
 		c.election = metadata.EligibleElection
-		c.setISR([]metadata.NodeID{c.Leader})
+		c.setISR([]ids.Node{c.Leader})
 		return
 	}
-	if c.before.Leader != metadata.NoNode || c.newEpoch {
+	if c.before.Leader != ids.NoNode || c.newEpoch {
 		return // the replicas report their logs once they have seen the partition go offline
 	}
 	if len(c.Eligible) == 0 {
 		d.recoverPartition(c)
 	}
-	if c.Leader != metadata.NoNode {
+	if c.Leader != ids.NoNode {
 		return
 	}
-	unheard := func(id metadata.NodeID) bool {
+	unheard := func(id ids.Node) bool {
 		return d.Broker(id).Live() && d.mayReport(id) && d.sessions.report(id, c.before) == nil
 	}
 	if d.allowsUnclean(c) && !slices.ContainsFunc(c.Replicas, unheard) {
@@ -36,17 +37,17 @@ func (d *decision) elect(c *change) {
 	}
 }
 
-func (d *decision) active(id metadata.NodeID) bool { return d.Broker(id).IsActive() }
+func (d *decision) active(id ids.Node) bool { return d.Broker(id).IsActive() }
 
 // leastBusy returns the active candidate that leads the fewest partitions, among those whose disks are in the best
 // condition, or NoNode. Ties go to the one that comes first in the assignment.
-func (d *decision) leastBusy(c *change, candidates []metadata.NodeID) metadata.NodeID {
-	best := metadata.NoNode
-	better := func(id metadata.NodeID) bool {
+func (d *decision) leastBusy(c *change, candidates []ids.Node) ids.Node {
+	best := ids.NoNode
+	better := func(id ids.Node) bool {
 		return cmp.Or(d.compareDisks(id, best), cmp.Compare(d.Load(id).Leads, d.Load(best).Leads)) < 0
 	}
 	for _, id := range c.Replicas {
-		if slices.Contains(candidates, id) && d.active(id) && (best == metadata.NoNode || better(id)) {
+		if slices.Contains(candidates, id) && d.active(id) && (best == ids.NoNode || better(id)) {
 			best = id
 		}
 	}
@@ -56,14 +57,14 @@ func (d *decision) leastBusy(c *change, candidates []metadata.NodeID) metadata.N
 // recoverPartition elects a leader when no trusted replica is left, or leaves the partition offline.
 func (d *decision) recoverPartition(c *change) {
 	c.Leader = d.recoverer(c)
-	if c.Leader == metadata.NoNode {
+	if c.Leader == ids.NoNode {
 		return
 	}
 	complete := d.complete(c)
 	if len(complete) > 0 && !slices.Contains(complete, c.Leader) {
 		c.Leader = d.leastBusy(c, d.mostComplete(c, complete))
 	}
-	if c.Leader == metadata.NoNode {
+	if c.Leader == ids.NoNode {
 		return
 	}
 	d.passLostEpochs(c)
@@ -80,7 +81,7 @@ func (d *decision) recoverPartition(c *change) {
 		c.election = metadata.UncleanRecovery
 	}
 	c.Elections.Heard = d.readable(c)
-	c.setISR([]metadata.NodeID{c.Leader})
+	c.setISR([]ids.Node{c.Leader})
 	switch {
 	case c.election.Unclean():
 		d.warn("%s: unclean recovery by broker %d, as the logs of the last in-sync replicas are gone or were replaced; "+
@@ -104,9 +105,9 @@ func (d *decision) passLostEpochs(c *change) {
 
 // recoverer returns the replica whose log has come furthest. It returns NoNode while a replica
 // that may hold committed records has not been heard from.
-func (d *decision) recoverer(c *change) metadata.NodeID {
-	report := func(id metadata.NodeID) *LogReport { return d.sessions.report(id, c.before) }
-	silent := func(id metadata.NodeID) bool { return report(id) == nil || report(id).Condition == Unavailable }
+func (d *decision) recoverer(c *change) ids.Node {
+	report := func(id ids.Node) *LogReport { return d.sessions.report(id, c.before) }
+	silent := func(id ids.Node) bool { return report(id) == nil || report(id).Condition == Unavailable }
 
 	committed, missing := d.missingWitnesses(c)
 	c.Elections.AwaitsAll = c.Elections.AwaitsAll || missing
@@ -116,21 +117,21 @@ func (d *decision) recoverer(c *change) metadata.NodeID {
 	}
 	// Any other replica is waited for while its session lasts, even if it was fenced sooner: when
 	// brokers die together, the order in which they are fenced says nothing about their logs.
-	expected := func(id metadata.NodeID) bool { return report(id) == nil && d.inSession(id) && d.mayReport(id) }
+	expected := func(id ids.Node) bool { return report(id) == nil && d.inSession(id) && d.mayReport(id) }
 	if slices.ContainsFunc(needed, silent) || slices.ContainsFunc(c.Replicas, expected) {
-		return metadata.NoNode
+		return ids.NoNode
 	}
 	if missing {
-		witnesses = filter(needed, func(id metadata.NodeID) bool { return report(id).HighWatermark >= committed })
+		witnesses = filter(needed, func(id ids.Node) bool { return report(id).HighWatermark >= committed })
 	}
 	best := d.mostComplete(c, witnesses)
 	if len(best) == 0 {
-		return metadata.NoNode // all damaged: to elect another would give up committed records
+		return ids.NoNode // all damaged: to elect another would give up committed records
 	}
 	// Another replica may have kept a tail that the witnesses lost, but a newer epoch alone does
 	// not show that. It may come from a deposed leader whose batches were never accepted, at
 	// offsets where older batches have since been committed. Its log must extend the witness's.
-	heirs := filter(c.Replicas, func(id metadata.NodeID) bool {
+	heirs := filter(c.Replicas, func(id ids.Node) bool {
 		return slices.Contains(best, id) || !silent(id) && d.datedReport(c, id).extends(report(best[0]))
 	})
 	return d.leastBusy(c, d.mostComplete(c, heirs))
@@ -150,13 +151,13 @@ func (d *decision) missingWitnesses(c *change) (committed record.Offset, missing
 }
 
 // mostComplete returns those candidates whose reported logs are the most complete.
-func (d *decision) mostComplete(c *change, candidates []metadata.NodeID) (best []metadata.NodeID) {
+func (d *decision) mostComplete(c *change, candidates []ids.Node) (best []ids.Node) {
 	var top *LogReport
 	for _, id := range candidates {
 		switch r := d.sessions.report(id, c.before); {
 		case r == nil || r.Condition != Readable:
 		case top == nil || r.compare(top) > 0:
-			top, best = r, []metadata.NodeID{id}
+			top, best = r, []ids.Node{id}
 		case r.compare(top) == 0:
 			best = append(best, id)
 		}
@@ -171,7 +172,7 @@ func (d *decision) allowsUnclean(c *change) bool {
 // electUnclean elects the most complete active replica, though committed records may be lost.
 func (d *decision) electUnclean(c *change) {
 	c.Leader = d.leastBusy(c, d.mostComplete(c, filter(c.Replicas, d.active)))
-	if c.Leader != metadata.NoNode {
+	if c.Leader != ids.NoNode {
 		d.passLostEpochs(c)
 		c.overrule()
 		d.warn("%s: unclean election of broker %d; acknowledged records may be lost", d.name(c.before), c.Leader)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
@@ -21,10 +22,10 @@ func TestRecordSaysWhatKindOfElectionItWas(t *testing.T) {
 	allReturn := func(w *world, last int) {
 		w.fence(1, 2, 3)
 		for id, how := range []int{crashed, crashed, last} {
-			w.restart(metadata.NodeID(id+1), how)
-			w.beat(metadata.NodeID(id + 1))
+			w.restart(ids.Node(id+1), how)
+			w.beat(ids.Node(id + 1))
 		}
-		for _, id := range (ids{1, 2, 3}) {
+		for _, id := range (nodeList{1, 2, 3}) {
 			w.reports(id, "|")
 		}
 	}
@@ -66,7 +67,7 @@ func TestRecordSaysWhatKindOfElectionItWas(t *testing.T) {
 			if tc.want.Unclean() {
 				unclean = append(unclean, metadata.Election{Kind: tc.want, Leader: p.Leader, Epoch: p.LeaderEpoch})
 			}
-			if p.Leader == metadata.NoNode || p.Elections.Last != tc.want || !slices.Equal(p.Unclean, unclean) {
+			if p.Leader == ids.NoNode || p.Elections.Last != tc.want || !slices.Equal(p.Unclean, unclean) {
 				t.Errorf("the partition is %+v, want a leader by an election of kind %d", p, tc.want)
 			}
 			warned := slices.ContainsFunc(w.notes, func(n note) bool { return n.warning && strings.Contains(n.text, "may be lost") })
@@ -81,7 +82,7 @@ func TestEachReplicasLastUncleanElectionStaysOnRecord(t *testing.T) {
 	w := newFormat2Partition(t, "unclean.leader.election.enable=true")
 	w.setISR(1)
 	w.fence(3)
-	for _, winner := range (ids{2, 1, 2}) {
+	for _, winner := range (nodeList{2, 1, 2}) {
 		w.fence(3 - winner)
 		w.beat(winner)
 		w.reports(winner, "|")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
@@ -137,7 +138,7 @@ func TestRecoveryElectsTheMostCompleteLog(t *testing.T) {
 // After a whole cluster is killed, the broker that registers last is the only witness.
 func TestRecoveryHearsEveryLiveReplica(t *testing.T) {
 	w := newPartition(t)
-	for _, id := range (ids{3, 2, 1}) {
+	for _, id := range (nodeList{3, 2, 1}) {
 		w.restart(id, crashed)
 	}
 	w.holds(1, 0)
@@ -152,7 +153,7 @@ func TestRecoveryHearsEveryLiveReplica(t *testing.T) {
 func TestRecoveryIgnoresADeposedLeadersNewerEpoch(t *testing.T) {
 	w := newPartition(t, "min.insync.replicas=2")
 	w.fence(3, 2, 1)
-	for _, id := range (ids{1, 2, 3}) {
+	for _, id := range (nodeList{1, 2, 3}) {
 		w.restart(id, crashed)
 	}
 	w.holds(3, 0, 1)
@@ -233,13 +234,13 @@ func TestRecoveryWaitsOutTheSessionsOfThoseThatDiedTogether(t *testing.T) {
 }
 
 func TestOnlyAWitnessIsAwaitedWhileItsLogIsUnavailable(t *testing.T) {
-	for broken, want := range map[metadata.NodeID]string{3: "1@2 [1] [] [2]", 2: "-1@1 [] [] [1 2]"} {
+	for broken, want := range map[ids.Node]string{3: "1@2 [1] [] [2]", 2: "-1@1 [] [] [1 2]"} {
 		w := newPartition(t, "min.insync.replicas=2")
 		w.fence(3, 2, 1)
-		for _, id := range (ids{1, 2, 3}) {
+		for _, id := range (nodeList{1, 2, 3}) {
 			w.restart(id, crashed)
 		}
-		for _, id := range without(ids{1, 2, 3}, broken) {
+		for _, id := range without(nodeList{1, 2, 3}, broken) {
 			w.holds(id, 0)
 		}
 		w.beat(broken, LogReport{Partition: w.id, LeaderEpoch: 1, Condition: Unavailable})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/wire"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
@@ -138,11 +139,11 @@ func (d *decision) addReplicas(t *metadata.Topic, factor int) {
 	var candidates []*candidate
 	moved := 0
 	for p := range t.Partitions() {
-		if !mayGrow(p) || p.Leader == metadata.NoNode {
+		if !mayGrow(p) || p.Leader == ids.NoNode {
 			continue
 		}
 		// A move would wait for ever for a broker that has been unregistered.
-		departed := filter(p.Adding, func(id metadata.NodeID) bool { return d.Broker(id) == nil })
+		departed := filter(p.Adding, func(id ids.Node) bool { return d.Broker(id) == nil })
 		target := without(p.Replicas, departed...)
 		if len(departed) == 0 && (len(target) >= factor || len(target) >= len(d.Brokers())) {
 			continue

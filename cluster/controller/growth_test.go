@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
@@ -23,7 +24,7 @@ func newInherited(t *testing.T, placed assignment, racks ...string) *world {
 }
 
 // tell has brokers say what their settings are.
-func (w *world) tell(factor, minISR int, brokers ...metadata.NodeID) {
+func (w *world) tell(factor, minISR int, brokers ...ids.Node) {
 	for _, id := range brokers {
 		w.do(&Heartbeat{Sender: w.as(id), Applied: 1, InternalTopics: []InternalTopicSettings{{metadata.TransactionsTopic, factor, minISR}}})
 	}
@@ -49,7 +50,7 @@ func TestWhichInheritedTopicsGrow(t *testing.T) {
 		racks  []string
 		// factor is set on the last broker only, and other is where another topic is.
 		factor int
-		other  ids
+		other  nodeList
 		want   string
 	}{
 		"one replica":                   {placed: assignment{{1}, {1}}, racks: three, want: "[1 2 3] [1 2 3]"},
@@ -59,8 +60,8 @@ func TestWhichInheritedTopicsGrow(t *testing.T) {
 		"a broker has the factor 2":     {placed: assignment{{1}}, racks: three, factor: 2, want: "[1 2]"},
 		"spread by somebody":            {placed: assignment{{1}, {2}}, racks: three, want: "[1] [2]"},
 		"two, beside an empty broker":   {placed: assignment{{1, 2}, {2, 1}}, racks: three, want: "[1 2] [1 2]"},
-		"two, beside a broker in use":   {placed: assignment{{1, 2}, {2, 1}}, racks: three, other: ids{3}, want: "[1 2 3] [1 2 3]"},
-		"three, beside a fourth broker": {placed: assignment{{1, 2, 3}}, racks: []string{"", "", "", ""}, other: ids{4}, want: "[1 2 3]"},
+		"two, beside a broker in use":   {placed: assignment{{1, 2}, {2, 1}}, racks: three, other: nodeList{3}, want: "[1 2 3] [1 2 3]"},
+		"three, beside a fourth broker": {placed: assignment{{1, 2, 3}}, racks: []string{"", "", "", ""}, other: nodeList{4}, want: "[1 2 3]"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newInherited(t, tc.placed, tc.racks...)
@@ -72,7 +73,7 @@ func TestWhichInheritedTopicsGrow(t *testing.T) {
 			for _, b := range w.Brokers() {
 				w.tell(0, 0, b.ID)
 			}
-			w.tell(tc.factor, 0, metadata.NodeID(len(tc.racks)))
+			w.tell(tc.factor, 0, ids.Node(len(tc.racks)))
 			w.wantGrown(tc.want)
 			emitted := len(w.records)
 			w.wantGrown(tc.want)
@@ -109,7 +110,7 @@ func TestMinimumISRRisesOnlyWithTheReplicasInSync(t *testing.T) {
 	for set, want := range map[int]int{0: 2, 1: 1} {
 		w := newInherited(t, assignment{{1}}, "", "", "")
 		w.tell(0, set, 1, 2, 3)
-		for _, isr := range []ids{{1}, {1, 2}, {1, 2, 3}} {
+		for _, isr := range []nodeList{{1}, {1, 2}, {1, 2, 3}} {
 			w.wantGrown("[1 2 3]")
 			if got := w.MinISR(w.Partition(w.id)); got != 1 {
 				t.Fatalf("before the ISR is %v, the minimum is %d", isr, got)
@@ -145,7 +146,7 @@ func TestOperatorsPlacementStays(t *testing.T) {
 func TestMoveFromBeforeFormat2IsNotUndone(t *testing.T) {
 	w := newInherited(t, assignment{{1}}, "", "", "")
 	moving := *w.Partition(w.id)
-	moving.Replicas, moving.Adding, moving.Removing = ids{2, 1}, ids{2}, ids{1}
+	moving.Replicas, moving.Adding, moving.Removing = nodeList{2, 1}, nodeList{2}, nodeList{1}
 	w.emit(&moving)
 	w.tell(0, 0, 1, 2, 3)
 	w.wantGrown("[1 2]")

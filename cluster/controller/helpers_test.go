@@ -6,12 +6,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-type ids = []metadata.NodeID
+type nodeList = []ids.Node
 
 // world is a decision that is never proposed, with brokers that act by calling its methods.
 type world struct {
@@ -29,7 +30,7 @@ func newWorld(t *testing.T, racks ...string) *world {
 	}
 	w := &world{t: t, decision: &decision{Draft: metadata.Empty().Edit(), cfg: cfg, sessions: sessions{}, now: time.Unix(0, 0)}}
 	for i, rack := range racks {
-		id := metadata.NodeID(i + 1)
+		id := ids.Node(i + 1)
 		w.do(&Registration{Broker: metadata.Broker{ID: id, Rack: rack, Incarnation: metadata.NewUUID()}})
 		w.beat(id)
 	}
@@ -62,14 +63,14 @@ func (w *world) do(r request) {
 	}
 }
 
-func (w *world) as(id metadata.NodeID) Sender { return Sender{id, w.Broker(id).Epoch} }
+func (w *world) as(id ids.Node) Sender { return Sender{id, w.Broker(id).Epoch} }
 
-func (w *world) beat(id metadata.NodeID, logs ...LogReport) {
+func (w *world) beat(id ids.Node, logs ...LogReport) {
 	w.t.Helper()
 	w.do(&Heartbeat{Sender: w.as(id), Applied: 1, Logs: logs})
 }
 
-func (w *world) fence(brokers ...metadata.NodeID) {
+func (w *world) fence(brokers ...ids.Node) {
 	for _, id := range brokers {
 		w.fenceGone(w.as(id))
 	}
@@ -83,7 +84,7 @@ const (
 )
 
 // restart registers a new run of a broker, which is then starting.
-func (w *world) restart(id metadata.NodeID, how int) {
+func (w *world) restart(id ids.Node, how int) {
 	w.t.Helper()
 	r := &Registration{Broker: *w.Broker(id), CleanEpoch: metadata.NoBrokerEpoch}
 	r.Broker.Incarnation = metadata.NewUUID()
@@ -97,7 +98,7 @@ func (w *world) restart(id metadata.NodeID, how int) {
 }
 
 // holds reports a broker's log, given as the leader epoch of each record.
-func (w *world) holds(id metadata.NodeID, epochs ...record.Epoch) {
+func (w *world) holds(id ids.Node, epochs ...record.Epoch) {
 	w.t.Helper()
 	w.beat(id, w.logOf(epochs))
 }
@@ -113,7 +114,7 @@ func (w *world) logOf(epochs []record.Epoch) LogReport {
 }
 
 // proposal is what the current leader would send to get the given ISR.
-func (w *world) proposal(isr ...metadata.NodeID) ISRChange {
+func (w *world) proposal(isr ...ids.Node) ISRChange {
 	p := w.Partition(w.id)
 	change := ISRChange{Partition: w.id, LeaderEpoch: p.LeaderEpoch, PartitionEpoch: p.Epoch}
 	for _, id := range isr {
@@ -122,7 +123,7 @@ func (w *world) proposal(isr ...metadata.NodeID) ISRChange {
 	return change
 }
 
-func (w *world) setISR(isr ...metadata.NodeID) {
+func (w *world) setISR(isr ...ids.Node) {
 	w.t.Helper()
 	if err := w.alterPartition(w.Partition(w.id).Leader, w.proposal(isr...)); err != nil {
 		w.t.Fatal(err)

@@ -5,8 +5,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/wire"
-	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
@@ -21,7 +21,7 @@ func (r *ISRChanges) decide(d *decision) (wire.Struct, error) {
 	return &results, nil
 }
 
-func (d *decision) alterPartition(leader metadata.NodeID, proposal ISRChange) error {
+func (d *decision) alterPartition(leader ids.Node, proposal ISRChange) error {
 	p := d.Partition(proposal.Partition)
 	switch {
 	case p == nil:
@@ -31,7 +31,7 @@ func (d *decision) alterPartition(leader metadata.NodeID, proposal ISRChange) er
 	case p.Epoch != proposal.PartitionEpoch:
 		return kerr.InvalidUpdateVersion
 	}
-	var isr []metadata.NodeID
+	var isr []ids.Node
 	for _, member := range proposal.ISR {
 		if !p.HasReplica(member.ID) || slices.Contains(isr, member.ID) {
 			return kerr.InvalidRequest

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol/errcode"
@@ -60,7 +61,7 @@ func (d *decision) electLeaders(req *kmsg.ElectLeadersRequest) (*kmsg.ElectLeade
 }
 
 func displaced(p *metadata.Partition) bool { return p.Leader != p.Replicas[0] }
-func offline(p *metadata.Partition) bool   { return p.Leader == metadata.NoNode }
+func offline(p *metadata.Partition) bool   { return p.Leader == ids.NoNode }
 
 var errPreferredAbsent = errcode.New(kerr.PreferredLeaderNotAvailable, "The preferred leader is not in sync.")
 
@@ -86,7 +87,7 @@ func (d *decision) returnLead(p *metadata.Partition, kind metadata.ElectionKind)
 // forceElection elects the best of the replicas that have reported, and waits for no other.
 func (d *decision) forceElection(p *metadata.Partition) error {
 	c := d.edit(p)
-	if d.electUnclean(c); c.Leader == metadata.NoNode {
+	if d.electUnclean(c); c.Leader == ids.NoNode {
 		return errcode.New(kerr.EligibleLeadersNotAvailable, "No running replica has reported a readable log: start one of the brokers %v, "+
 			"or run kserve repair on one whose replica is damaged.", p.Replicas)
 	}

@@ -3,14 +3,15 @@ package controller
 import (
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
 // supports returns what each node of the cluster supports: every member of the quorum, every
 // registered broker, and whoever else is linked. A node that is down is known by its registration. If
 // it has none, nothing is known, and it counts as the oldest release.
-func (d *decision) supports() map[metadata.NodeID]metadata.Support {
-	all := map[metadata.NodeID]metadata.Support{}
+func (d *decision) supports() map[ids.Node]metadata.Support {
+	all := map[ids.Node]metadata.Support{}
 	for _, m := range d.quorum.Members {
 		all[m.NodeID] = metadata.Support{}
 	}
@@ -24,7 +25,7 @@ func (d *decision) supports() map[metadata.NodeID]metadata.Support {
 }
 
 // lacking lists the nodes whose support does not meet a condition.
-func (d *decision) lacking(supported func(metadata.Support) bool) (nodes []metadata.NodeID) {
+func (d *decision) lacking(supported func(metadata.Support) bool) (nodes []ids.Node) {
 	for id, support := range d.supports() {
 		if !supported(support) {
 			nodes = append(nodes, id)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/wire"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
@@ -18,7 +19,7 @@ func laterRelease() metadata.Support {
 	return metadata.NewSupport(metadata.NewestFormat, append(metadata.SupportedFeatures(), metadata.FeatureRange{Name: laterFeature, Max: 2}))
 }
 
-func peerWith(id metadata.NodeID, support metadata.Support) quorum.Peer {
+func peerWith(id ids.Node, support metadata.Support) quorum.Peer {
 	return quorum.Peer{NodeID: id, Introduction: wire.Append(nil, &introduction{support: support})}
 }
 
@@ -44,7 +45,7 @@ func TestLevelsRiseOnceEveryNodeSupportsThem(t *testing.T) {
 		w.Draft = metadata.Empty().Edit()
 		w.do(&Registration{Broker: metadata.Broker{ID: 1, Incarnation: metadata.NewUUID(), Support: tc.registered}})
 		w.quorum.Members = []quorum.Member{{Peer: quorum.Peer{NodeID: 9}, Voter: true}}
-		for id, support := range map[metadata.NodeID]*metadata.Support{1: tc.broker, 9: tc.voter} {
+		for id, support := range map[ids.Node]*metadata.Support{1: tc.broker, 9: tc.voter} {
 			if support != nil {
 				w.quorum.Linked = append(w.quorum.Linked, peerWith(id, *support))
 			}

@@ -3,6 +3,7 @@ package controller
 import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/errcode"
@@ -30,7 +31,7 @@ func (d *decision) checkMemory(topic string, placed assignment) error {
 	if d.Format() < metadata.Format2 {
 		return nil // Some nodes do not know the brokers' limits.
 	}
-	added := map[metadata.NodeID]int{}
+	added := map[ids.Node]int{}
 	for _, replicas := range placed {
 		for _, id := range replicas {
 			added[id]++

@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 )
@@ -15,7 +16,7 @@ func TestPartitionsMustFitEveryNodesMemory(t *testing.T) {
 	const tenReplicas = 10 * (partitionBytes + replicaBytes)
 	for name, tc := range map[string]struct {
 		topic   string
-		on      metadata.NodeID
+		on      ids.Node
 		count   int
 		own     config.Limits
 		refused bool

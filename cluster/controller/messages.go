@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/base/wire"
 	"github.com/kserve-broker/kserve/cluster/metadata"
@@ -76,7 +77,7 @@ func (a *answer) Fields(c *wire.Codec) {
 
 // Sender names one run of a broker. The controller refuses what an earlier run sent.
 type Sender struct {
-	ID    metadata.NodeID
+	ID    ids.Node
 	Epoch metadata.BrokerEpoch
 }
 

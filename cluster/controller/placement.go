@@ -6,12 +6,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
 // assignment lists each new partition's replicas, the preferred leader first.
-type assignment [][]metadata.NodeID
+type assignment [][]ids.Node
 
 // candidate is a broker's standing while one topic is placed.
 type candidate struct {
@@ -67,7 +68,7 @@ func candidatesFor(image *metadata.Image, topic *metadata.Topic) []*candidate {
 
 // extend adds brokers that are fit to a partition's replicas, up to a factor, and chooses them as place does.
 // At least one of the replicas must be a candidate.
-func extend(candidates []*candidate, replicas []metadata.NodeID, factor int, fit func(*candidate) bool) []metadata.NodeID {
+func extend(candidates []*candidate, replicas []ids.Node, factor int, fit func(*candidate) bool) []ids.Node {
 	var chosen, allowed []*candidate
 	for _, c := range candidates {
 		if slices.Contains(replicas, c.ID) {
@@ -88,7 +89,7 @@ func extend(candidates []*candidate, replicas []metadata.NodeID, factor int, fit
 }
 
 // preferLeastLeading puts another of a partition's replicas first, if that evens out the topic's preferred leaders.
-func preferLeastLeading(candidates []*candidate, replicas []metadata.NodeID) []metadata.NodeID {
+func preferLeastLeading(candidates []*candidate, replicas []ids.Node) []ids.Node {
 	var first, least *candidate
 	for _, c := range candidates {
 		if c.ID == replicas[0] {
@@ -103,7 +104,7 @@ func preferLeastLeading(candidates []*candidate, replicas []metadata.NodeID) []m
 	}
 	first.topic.Leads--
 	least.topic.Leads++
-	return union([]metadata.NodeID{least.ID}, replicas)
+	return union([]ids.Node{least.ID}, replicas)
 }
 
 func nextFollower(candidates, chosen []*candidate) *candidate {
@@ -145,7 +146,7 @@ func emptierFirst(a, b *candidate) int {
 	return cmp.Or(cmp.Compare(follows(a.topic), follows(b.topic)), cmp.Compare(follows(a.cluster), follows(b.cluster)))
 }
 
-func shareOf(topic *metadata.Topic, id metadata.NodeID) (load metadata.Load) {
+func shareOf(topic *metadata.Topic, id ids.Node) (load metadata.Load) {
 	if topic == nil {
 		return load
 	}
@@ -161,13 +162,13 @@ func shareOf(topic *metadata.Topic, id metadata.NodeID) (load metadata.Load) {
 }
 
 // checkReplicas checks one partition of an assignment made by hand.
-func (d *decision) checkReplicas(brokers []int32) ([]metadata.NodeID, error) {
+func (d *decision) checkReplicas(brokers []int32) ([]ids.Node, error) {
 	if len(brokers) == 0 {
 		return nil, errcode.New(kerr.InvalidReplicaAssignment, "The assignment gives a partition no replicas.")
 	}
-	var replicas []metadata.NodeID
+	var replicas []ids.Node
 	for _, b := range brokers {
-		switch id := metadata.NodeID(b); {
+		switch id := ids.Node(b); {
 		case d.Broker(id) == nil:
 			return nil, errcode.New(kerr.InvalidReplicaAssignment, "The assignment names broker %d, which is not registered.", id)
 		case slices.Contains(replicas, id):
@@ -180,7 +181,7 @@ func (d *decision) checkReplicas(brokers []int32) ([]metadata.NodeID, error) {
 }
 
 // checkNewReplicas checks the replicas of a partition to be created beside others of the given factor.
-func (d *decision) checkNewReplicas(brokers []int32, factor int) ([]metadata.NodeID, error) {
+func (d *decision) checkNewReplicas(brokers []int32, factor int) ([]ids.Node, error) {
 	replicas, err := d.checkReplicas(brokers)
 	switch {
 	case err != nil:

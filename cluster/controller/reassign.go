@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
@@ -63,7 +64,7 @@ func (d *decision) cancelMove(p *metadata.Partition) error {
 	}
 	c := d.edit(p)
 	c.settle(p.Adding)
-	mayHoldMore := func(id metadata.NodeID) bool { return p.Trusted(id) || slices.Contains(p.LastKnown, id) }
+	mayHoldMore := func(id ids.Node) bool { return p.Trusted(id) || slices.Contains(p.LastKnown, id) }
 	// An acknowledgement may rest on a new replica's copy, and promises min.insync.replicas of them.
 	if len(filter(c.Replicas, c.Trusted)) < d.MinISR(p) && slices.ContainsFunc(p.Adding, mayHoldMore) {
 		if !d.allowsUnclean(c) {
@@ -98,10 +99,10 @@ func (d *decision) finishMove(c *change) {
 }
 
 // targetOf returns the replicas that a partition has once any move has ended.
-func targetOf(p *metadata.Partition) []metadata.NodeID { return without(p.Replicas, p.Removing...) }
+func targetOf(p *metadata.Partition) []ids.Node { return without(p.Replicas, p.Removing...) }
 
 // awaitedOf returns the replicas of the target that the partition did not have before its move.
-func awaitedOf(p *metadata.Partition) []metadata.NodeID { return without(p.Adding, p.Removing...) }
+func awaitedOf(p *metadata.Partition) []ids.Node { return without(p.Adding, p.Removing...) }
 
 func (d *decision) listReassignments(req *kmsg.ListPartitionReassignmentsRequest) *kmsg.ListPartitionReassignmentsResponse {
 	resp := kmsg.NewPtrListPartitionReassignmentsResponse()

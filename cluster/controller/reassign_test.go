@@ -12,7 +12,7 @@ import (
 )
 
 // newMovable has five brokers, and a partition on the given ones with NAME=VALUE settings.
-func newMovable(t *testing.T, replicas ids, settings ...string) *world {
+func newMovable(t *testing.T, replicas nodeList, settings ...string) *world {
 	t.Helper()
 	w := newWorld(t, "", "", "", "", "")
 	w.id.Topic = metadata.NewUUID()
@@ -45,7 +45,7 @@ func (w *world) wantReplicas(state string) {
 }
 
 func TestMoveEndsWhenEveryNewReplicaIsInSync(t *testing.T) {
-	w := newMovable(t, ids{1, 2, 3})
+	w := newMovable(t, nodeList{1, 2, 3})
 	w.move(1, 4, 5)
 	w.setISR(1, 2, 3, 4)
 	w.wantReplicas("[1 4 5 2 3] +[4 5] -[2 3]")
@@ -56,7 +56,7 @@ func TestMoveEndsWhenEveryNewReplicaIsInSync(t *testing.T) {
 }
 
 func TestRemovedLeaderHandsOverToTheTargetsFirstActiveReplica(t *testing.T) {
-	w := newMovable(t, ids{1, 2, 3})
+	w := newMovable(t, nodeList{1, 2, 3})
 	w.restart(3, cleanly)
 	w.move(3, 4, 2)
 	w.setISR(1, 2, 3, 4)
@@ -64,7 +64,7 @@ func TestRemovedLeaderHandsOverToTheTargetsFirstActiveReplica(t *testing.T) {
 }
 
 func TestMoveWaitsForAReplicaThatCanLead(t *testing.T) {
-	w := newMovable(t, ids{1, 2})
+	w := newMovable(t, nodeList{1, 2})
 	w.restart(2, cleanly)
 	w.move(2)
 	w.want("1@0 [1 2] [] []")
@@ -73,7 +73,7 @@ func TestMoveWaitsForAReplicaThatCanLead(t *testing.T) {
 }
 
 func TestMoveNeverLeavesFewerInSyncThanTheMinimum(t *testing.T) {
-	w := newMovable(t, ids{1, 2, 3}, "min.insync.replicas=3")
+	w := newMovable(t, nodeList{1, 2, 3}, "min.insync.replicas=3")
 	w.fence(2)
 	w.move(1, 2, 4)
 	w.setISR(1, 3, 4)
@@ -84,7 +84,7 @@ func TestMoveNeverLeavesFewerInSyncThanTheMinimum(t *testing.T) {
 }
 
 func TestLoweringTheFactorWaitsForTheWholeTarget(t *testing.T) {
-	w := newMovable(t, ids{1, 2, 3})
+	w := newMovable(t, nodeList{1, 2, 3})
 	w.setISR(1, 3)
 	w.move(1, 2)
 	w.wantReplicas("[1 2 3] +[] -[3]")
@@ -93,7 +93,7 @@ func TestLoweringTheFactorWaitsForTheWholeTarget(t *testing.T) {
 }
 
 func TestLoweringTheFactorBelowTheMinimumEndsEligibility(t *testing.T) {
-	w := newMovable(t, ids{1, 2, 3}, "min.insync.replicas=3")
+	w := newMovable(t, nodeList{1, 2, 3}, "min.insync.replicas=3")
 	w.fence(2, 3)
 	w.restart(3, crashed)
 	w.want("1@0 [1] [2] [3]")
@@ -102,7 +102,7 @@ func TestLoweringTheFactorBelowTheMinimumEndsEligibility(t *testing.T) {
 }
 
 func TestRaisingTheFactorRaisesTheMinimumOnlyAtTheEnd(t *testing.T) {
-	w := newMovable(t, ids{1}, "min.insync.replicas=2")
+	w := newMovable(t, nodeList{1}, "min.insync.replicas=2")
 	w.move(1, 2, 3)
 	w.setISR(1, 2)
 	w.setISR(1)
@@ -113,7 +113,7 @@ func TestRaisingTheFactorRaisesTheMinimumOnlyAtTheEnd(t *testing.T) {
 }
 
 func TestReorderingAppliesAtOnce(t *testing.T) {
-	w := newMovable(t, ids{1, 2, 3}, "min.insync.replicas=3")
+	w := newMovable(t, nodeList{1, 2, 3}, "min.insync.replicas=3")
 	w.fence(3)
 	w.move(3, 2, 1)
 	w.wantReplicas("[3 2 1] +[] -[]")
@@ -121,7 +121,7 @@ func TestReorderingAppliesAtOnce(t *testing.T) {
 }
 
 func TestNewTargetReplacesTheOld(t *testing.T) {
-	w := newMovable(t, ids{1, 2})
+	w := newMovable(t, nodeList{1, 2})
 	w.move(1, 4)
 	w.wantErr(w.startMove(w.Partition(w.id), []int32{1, 4, 5}, false), kerr.InvalidReplicationFactor)
 	w.wantErr(w.startMove(w.Partition(w.id), []int32{1, 5}, false), nil)
@@ -135,7 +135,7 @@ func TestNewTargetReplacesTheOld(t *testing.T) {
 }
 
 func TestCancelDropsWhatEveryTargetAdded(t *testing.T) {
-	w := newMovable(t, ids{1, 2})
+	w := newMovable(t, nodeList{1, 2})
 	w.wantErr(w.cancel(), kerr.NoReassignmentInProgress)
 	w.move(3, 4)
 	w.setISR(1, 2, 3)
@@ -148,7 +148,7 @@ func TestCancelDropsWhatEveryTargetAdded(t *testing.T) {
 
 func TestCancelKeepsTheLastCopy(t *testing.T) {
 	onlyTheNewReplicaLeft := func(settings ...string) *world {
-		w := newMovable(t, ids{1}, settings...)
+		w := newMovable(t, nodeList{1}, settings...)
 		w.move(2, 3)
 		w.setISR(1, 2)
 		w.fence(1)
@@ -174,7 +174,7 @@ func TestCancelKeepsTheLastCopy(t *testing.T) {
 // Acknowledged records lie on brokers 1 and 3. Without 3, one power loss could lose them.
 func TestCancelKeepsTheMinimumOfCopies(t *testing.T) {
 	oneOriginalLeft := func(unclean string) *world {
-		w := newMovable(t, ids{1, 2}, "min.insync.replicas=2", "unclean.leader.election.enable="+unclean)
+		w := newMovable(t, nodeList{1, 2}, "min.insync.replicas=2", "unclean.leader.election.enable="+unclean)
 		w.move(3, 4)
 		w.setISR(1, 3)
 		w.fence(1)
@@ -191,7 +191,7 @@ func TestCancelKeepsTheMinimumOfCopies(t *testing.T) {
 }
 
 func TestNewPartitionsTakeTheTargetsFactor(t *testing.T) {
-	w := newMovable(t, ids{1})
+	w := newMovable(t, nodeList{1})
 	w.move(2, 3)
 	w.wantErr(w.growTopic(kmsg.CreatePartitionsRequestTopic{Topic: "t", Count: 2}, new(quota(1))), nil)
 	if got := w.TopicNamed("t").Partition(1).Replicas; len(got) != 2 {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
@@ -23,7 +24,7 @@ func (c call) registers() bool {
 // noteSecurity records what the linked nodes say of their security. A node that is down keeps what it
 // said last, until it leaves the cluster.
 func (d *decision) noteSecurity() {
-	members, stated := d.supports(), map[metadata.NodeID]metadata.NodeSecurity{}
+	members, stated := d.supports(), map[ids.Node]metadata.NodeSecurity{}
 	for _, n := range d.NodeSecurities() {
 		if _, belongs := members[n.Node]; belongs {
 			stated[n.Node] = n

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/errcode"
@@ -79,7 +80,7 @@ func (d *decision) overridesOf(r resource) config.Overrides {
 		return d.GroupOverrides(r.name)
 	case kmsg.ConfigResourceTypeBroker:
 		if r.name == "" {
-			return d.Dynamic(metadata.NoNode).Cluster // with min.insync.replicas, which it always has
+			return d.Dynamic(ids.NoNode).Cluster // with min.insync.replicas, which it always has
 		}
 		if id, err := d.brokerNamed(r.name); err == nil {
 			return d.Overrides(id)
@@ -114,9 +115,9 @@ func (d *decision) alterResource(r resource, alterations []config.Alteration) er
 
 // brokerNamed returns the broker that a resource's name stands for, or NoNode for the cluster's defaults.
 // Only one spelling of an id counts, so that a request cannot name a broker twice unnoticed.
-func (d *decision) brokerNamed(name string) (metadata.NodeID, error) {
+func (d *decision) brokerNamed(name string) (ids.Node, error) {
 	if name == "" {
-		return metadata.NoNode, nil
+		return ids.NoNode, nil
 	}
 	for _, b := range d.Brokers() {
 		if name == strconv.Itoa(int(b.ID)) {
@@ -171,9 +172,9 @@ func (d *decision) alterGroup(id string, alterations []config.Alteration) error 
 }
 
 // alterBrokers alters one broker's settings, or with NoNode the defaults of all.
-func (d *decision) alterBrokers(id metadata.NodeID, alterations []config.Alteration) error {
+func (d *decision) alterBrokers(id ids.Node, alterations []config.Alteration) error {
 	alter, who := config.AlterBroker, "broker "+strconv.Itoa(int(id))
-	if id == metadata.NoNode {
+	if id == ids.NoNode {
 		alter, who = config.AlterCluster, "the cluster"
 	}
 	switch next, err := alter(d.Overrides(id), alterations); {

@@ -3,6 +3,7 @@ package controller
 import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/wire"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
@@ -66,7 +67,7 @@ func (d *decision) checkTier(name string, before, next config.Overrides) error {
 	if metadata.IsInternal(name) && next.Tiered() {
 		return errcode.New(kerr.InvalidConfig, "%s cannot be tiered: its coordinator loads it from the disk.", name)
 	}
-	if err := d.cfg.CheckTier(d.Dynamic(metadata.NoNode), before, next); err != nil {
+	if err := d.cfg.CheckTier(d.Dynamic(ids.NoNode), before, next); err != nil {
 		return errcode.New(kerr.InvalidConfig, "%v", err)
 	}
 	return nil

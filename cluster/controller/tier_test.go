@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/log/remote"
@@ -14,7 +15,7 @@ import (
 
 func TestTheTierGrowsOnlyAtItsEndAndByItsLeader(t *testing.T) {
 	w := newPartition(t, "remote.storage.enable=true")
-	upload := func(by metadata.NodeID, epoch record.Epoch, base, end record.Offset, want error) {
+	upload := func(by ids.Node, epoch record.Epoch, base, end record.Offset, want error) {
 		t.Helper()
 		seg := &remote.Segment{Key: remote.Key{Base: base, End: end, Uploader: epoch}, Size: 1, Epochs: []log.EpochStart{{}}}
 		r := TierChange{metadata.TierChange{ID: w.id, Added: []*remote.Segment{seg}}, w.as(by), epoch}

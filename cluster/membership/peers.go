@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol"
 )
@@ -36,7 +37,7 @@ func (m *Member) AdmitPeer(ctx context.Context, c *protocol.Call, peer *protocol
 // isRegistered reports whether the peer is the run of a broker that the image has. One that states no
 // incarnation passes only while that broker may run a release which cannot.
 func isRegistered(image *metadata.Image, peer *protocol.Peer) bool {
-	b := image.Broker(metadata.NodeID(peer.ID))
+	b := image.Broker(ids.Node(peer.ID))
 	switch {
 	case b == nil:
 		return false

@@ -4,6 +4,7 @@ import (
 	"net"
 	"strconv"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/base/wire"
 )
@@ -30,7 +31,7 @@ func (s BrokerState) String() string {
 
 // Broker is one registration of a broker, and the record that stores it.
 type Broker struct {
-	ID    NodeID
+	ID    ids.Node
 	Epoch BrokerEpoch
 	State BrokerState
 	// Incarnation is drawn at each start. It lets a broker recognise its own registration.

@@ -1,10 +1,13 @@
 package metadata
 
-import "github.com/kserve-broker/kserve/base/vfs"
+import (
+	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/base/vfs"
+)
 
 // Disk returns the condition of a broker's disk, as the broker has last told it. Nothing is known against that of a
 // broker that is not registered.
-func (im *Image) Disk(id NodeID) vfs.Condition {
+func (im *Image) Disk(id ids.Node) vfs.Condition {
 	if b := im.Broker(id); b != nil {
 		return b.Disk
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/config"
 )
 
@@ -64,12 +65,12 @@ func (r *BrokerRemoved) apply(d *Draft) error {
 }
 
 func (r *BrokerOverrides) apply(d *Draft) error {
-	overrides := map[NodeID]config.Overrides{}
+	overrides := map[ids.Node]config.Overrides{}
 	maps.Copy(overrides, d.overrides)
 	if overrides[r.Broker] = r.Overrides; len(r.Overrides) == 0 {
 		delete(overrides, r.Broker)
 	}
-	d.overrides, d.minISR = overrides, minISROf(overrides[NoNode])
+	d.overrides, d.minISR = overrides, minISROf(overrides[ids.NoNode])
 	d.changes.all()
 	return nil
 }
@@ -131,7 +132,7 @@ func (p *Partition) apply(d *Draft) error {
 // count adds a partition to the totals, or with n = -1 takes it away.
 func (d *Draft) count(p *Partition, n int) {
 	if !d.ownsLoad {
-		load := map[NodeID]Load{}
+		load := map[ids.Node]Load{}
 		maps.Copy(load, d.load)
 		d.load, d.ownsLoad = load, true
 	}

@@ -3,6 +3,7 @@ package metadata
 import (
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/wire"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -45,7 +46,7 @@ func (k ElectionKind) Unclean() bool { return k == UncleanElection || k == Uncle
 // Election is one election of a partition's leader.
 type Election struct {
 	Kind   ElectionKind
-	Leader NodeID
+	Leader ids.Node
 	// Epoch is the leader epoch that it began.
 	Epoch record.Epoch
 }
@@ -67,7 +68,7 @@ type Elections struct {
 	RecoveredIn record.Epoch
 	// Heard holds the replicas whose logs that recovery compared, and Overruled those that an unclean election
 	// has passed over. Only these may cut committed records. Each leaves its list when it joins the ISR.
-	Heard, Overruled []NodeID
+	Heard, Overruled []ids.Node
 	// AwaitsAll makes the next recovery wait for every replica, because the files of the only one that was
 	// trusted are not those that it stopped with.
 	AwaitsAll bool
@@ -83,16 +84,16 @@ func (e *Elections) Fields(c *wire.Codec) {
 }
 
 // Needed returns the replicas that a recovery must hear from: the last known ones, or else all that are registered.
-func (im *Image) Needed(p *Partition) []NodeID {
+func (im *Image) Needed(p *Partition) []ids.Node {
 	if len(p.LastKnown) > 0 && !p.Elections.AwaitsAll {
 		return p.LastKnown
 	}
-	return slices.DeleteFunc(slices.Clone(p.Replicas), func(id NodeID) bool { return im.Broker(id) == nil })
+	return slices.DeleteFunc(slices.Clone(p.Replicas), func(id ids.Node) bool { return im.Broker(id) == nil })
 }
 
 // Awaited returns the brokers that are down, and for which a partition without a leader waits. If all that it needs
 // are back and it still has none, their logs lack something, which any replica that is down may have.
-func (im *Image) Awaited(p *Partition) []NodeID {
+func (im *Image) Awaited(p *Partition) []ids.Node {
 	if len(p.ISR) > 0 {
 		return nil
 	}
@@ -100,8 +101,8 @@ func (im *Image) Awaited(p *Partition) []NodeID {
 	if len(needed) == 0 {
 		needed = im.Needed(p)
 	}
-	if !slices.ContainsFunc(needed, func(id NodeID) bool { return !im.Broker(id).IsActive() }) {
-		needed = slices.DeleteFunc(slices.Clone(p.Replicas), func(id NodeID) bool { return im.Broker(id) == nil })
+	if !slices.ContainsFunc(needed, func(id ids.Node) bool { return !im.Broker(id).IsActive() }) {
+		needed = slices.DeleteFunc(slices.Clone(p.Replicas), func(id ids.Node) bool { return im.Broker(id) == nil })
 	}
-	return slices.DeleteFunc(slices.Sorted(slices.Values(needed)), func(id NodeID) bool { return im.Broker(id).Live() })
+	return slices.DeleteFunc(slices.Sorted(slices.Values(needed)), func(id ids.Node) bool { return im.Broker(id).Live() })
 }

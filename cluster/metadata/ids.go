@@ -13,20 +13,14 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/wire"
-	"github.com/kserve-broker/kserve/config"
 )
 
-// NodeID names a broker or a controller.
-type NodeID = config.NodeID
-
-// NoNode stands where there is no node, as for the leader of an offline partition.
-const NoNode NodeID = -1
-
 // Int32s returns node ids as Kafka's messages hold them.
-func Int32s(ids []NodeID) []int32 {
-	list := make([]int32, len(ids))
-	for i, id := range ids {
+func Int32s(nodeIDs []ids.Node) []int32 {
+	list := make([]int32, len(nodeIDs))
+	for i, id := range nodeIDs {
 		list[i] = int32(id)
 	}
 	return list

@@ -10,6 +10,7 @@ import (
 
 	"github.com/benbjohnson/immutable"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/config"
 )
 
@@ -42,10 +43,10 @@ type Image struct {
 	brokers    []*Broker // sorted by id
 	topics     *immutable.Map[UUID, *Topic]
 	names      *immutable.Map[string, UUID]
-	overrides  map[NodeID]config.Overrides // each broker's dynamic settings; the cluster's under NoNode
+	overrides  map[ids.Node]config.Overrides // each broker's dynamic settings; the cluster's under ids.NoNode
 	groups     *immutable.SortedMap[string, config.Overrides]
 	minISR     int // from the cluster's overrides; 0 if not overridden
-	load       map[NodeID]Load
+	load       map[ids.Node]Load
 	partitions int
 	tiered     int // segments
 }
@@ -73,19 +74,19 @@ func (idHasher) Equal(a, b UUID) bool { return a == b }
 func (im *Image) Brokers() []*Broker { return im.brokers }
 
 // Broker returns a broker's registration, or nil.
-func (im *Image) Broker(id NodeID) *Broker {
+func (im *Image) Broker(id ids.Node) *Broker {
 	if i, ok := im.findBroker(id); ok {
 		return im.brokers[i]
 	}
 	return nil
 }
 
-func (im *Image) findBroker(id NodeID) (int, bool) {
-	return slices.BinarySearchFunc(im.brokers, id, func(b *Broker, id NodeID) int { return cmp.Compare(b.ID, id) })
+func (im *Image) findBroker(id ids.Node) (int, bool) {
+	return slices.BinarySearchFunc(im.brokers, id, func(b *Broker, id ids.Node) int { return cmp.Compare(b.ID, id) })
 }
 
 // Load returns a broker's share of the partitions.
-func (im *Image) Load(id NodeID) Load { return im.load[id] }
+func (im *Image) Load(id ids.Node) Load { return im.load[id] }
 
 // Topic returns the topic with the given id, or nil.
 func (im *Image) Topic(id UUID) *Topic {
@@ -155,8 +156,8 @@ func (im *Image) MinISR(p *Partition) int {
 	return min(im.TopicMinISR(im.Topic(p.ID.Topic)), p.Factor())
 }
 
-// Overrides returns the settings made at run time for one broker, or with NoNode for all.
-func (im *Image) Overrides(id NodeID) config.Overrides { return im.overrides[id] }
+// Overrides returns the settings made at run time for one broker, or with ids.NoNode for all.
+func (im *Image) Overrides(id ids.Node) config.Overrides { return im.overrides[id] }
 
 // GroupOverrides returns the settings made for a group.
 func (im *Image) GroupOverrides(group string) config.Overrides {
@@ -168,8 +169,8 @@ func (im *Image) GroupOverrides(group string) config.Overrides {
 func (im *Image) ConfiguredGroups() int { return im.groups.Len() }
 
 // Dynamic returns what overrides a node's own settings.
-func (im *Image) Dynamic(id NodeID) config.Dynamic {
+func (im *Image) Dynamic(id ids.Node) config.Dynamic {
 	cluster := config.Overrides{MinISRKey: strconv.Itoa(cmp.Or(im.Counters.StaticMinISR, 1))}
-	maps.Copy(cluster, im.overrides[NoNode])
+	maps.Copy(cluster, im.overrides[ids.NoNode])
 	return config.Dynamic{Cluster: cluster, Broker: im.overrides[id]}
 }

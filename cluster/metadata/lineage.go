@@ -3,6 +3,7 @@ package metadata
 import (
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/wire"
 )
 
@@ -17,7 +18,7 @@ type LineageSet struct {
 
 // Directory is one physical data directory of a node.
 type Directory struct {
-	Node NodeID
+	Node ids.Node
 	ID   UUID
 	// Birth is what the file system tells it from its copies by. It is 0 if that is not known.
 	Birth uint64

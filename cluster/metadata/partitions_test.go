@@ -1,13 +1,17 @@
 package metadata
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/kserve-broker/kserve/base/ids"
+)
 
 // wide returns an image whose one topic has n partitions, all in leader epoch 0.
 func wide(tb testing.TB, n int32) (*Image, UUID) {
 	d, id := Empty().Edit(), NewUUID()
 	err := d.Apply(&TopicSet{ID: id, Name: "t"})
 	for i := int32(0); i < n && err == nil; i++ {
-		err = d.Apply(&Partition{ID: PartitionID{id, i}, Replicas: []NodeID{1}})
+		err = d.Apply(&Partition{ID: PartitionID{id, i}, Replicas: []ids.Node{1}})
 	}
 	if err != nil {
 		tb.Fatal(err)

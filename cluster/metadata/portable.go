@@ -1,6 +1,10 @@
 package metadata
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/kserve-broker/kserve/base/ids"
+)
 
 // portable reports whether a record means the same in another cluster: it names no broker and no topic.
 func portable(r Record) bool {
@@ -8,7 +12,7 @@ func portable(r Record) bool {
 	case *GroupOverrides, *ACLSet, *CredentialSet, *QuotaSet, *FeatureSet:
 		return true
 	case *BrokerOverrides:
-		return r.Broker == NoNode
+		return r.Broker == ids.NoNode
 	}
 	return false
 }

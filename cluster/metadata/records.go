@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/wire"
 	"github.com/kserve-broker/kserve/config"
 )
@@ -139,15 +140,15 @@ func (r *TopicRemoved) Fields(c *wire.Codec) { wire.UUID(c, &r.ID) }
 
 // BrokerRemoved deletes a broker's registration. Partitions may still be assigned to it.
 type BrokerRemoved struct {
-	ID NodeID
+	ID ids.Node
 }
 
 // Fields implements [wire.Struct].
 func (r *BrokerRemoved) Fields(c *wire.Codec) { wire.Int(c, &r.ID) }
 
-// BrokerOverrides replaces the settings made at run time for one broker, or with NoNode for all.
+// BrokerOverrides replaces the settings made at run time for one broker, or with ids.NoNode for all.
 type BrokerOverrides struct {
-	Broker    NodeID
+	Broker    ids.Node
 	Overrides config.Overrides
 }
 

@@ -3,6 +3,7 @@ package metadata
 import (
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/wire"
 )
 
@@ -27,7 +28,7 @@ type SecuritySet struct {
 
 // NodeSecurity is one node's part of a [SecuritySet].
 type NodeSecurity struct {
-	Node     NodeID
+	Node     ids.Node
 	Security Security
 	// StaticUsers are those of its settings, which hide stored credentials.
 	StaticUsers UserDigests
@@ -61,7 +62,7 @@ func (r *SecuritySet) records() []Record {
 func (im *Image) NodeSecurities() []NodeSecurity { return im.security.Nodes }
 
 // SecurityOf returns what a node said of its security when it last linked with the controller.
-func (im *Image) SecurityOf(id NodeID) Security {
+func (im *Image) SecurityOf(id ids.Node) Security {
 	i := slices.IndexFunc(im.security.Nodes, func(n NodeSecurity) bool { return n.Node == id })
 	if i < 0 {
 		return Unstated

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/config"
 )
 
@@ -17,7 +18,7 @@ func sample() []Record {
 		&Broker{ID: 1, Epoch: 3, State: Active, Incarnation: UUID{7}, Directory: UUID{8}, Rack: "r", Endpoints: []Endpoint{{Listener: "L", Host: "h", Port: 9092}}, PeerListener: "L"},
 		&BrokerOverrides{Broker: 1, Overrides: config.Overrides{"k": "v"}},
 		&TopicSet{ID: topicA, Name: "a.b", Overrides: config.Overrides{MinISRKey: "3"}},
-		&Partition{ID: PartitionID{topicA, 0}, Replicas: []NodeID{1, 2, 3, 4}, Leader: 1, LeaderEpoch: 5, Epoch: 6, ISR: []NodeID{1}, Eligible: []NodeID{2}, LastKnown: []NodeID{3}},
+		&Partition{ID: PartitionID{topicA, 0}, Replicas: []ids.Node{1, 2, 3, 4}, Leader: 1, LeaderEpoch: 5, Epoch: 6, ISR: []ids.Node{1}, Eligible: []ids.Node{2}, LastKnown: []ids.Node{3}},
 	}
 }
 
@@ -45,7 +46,7 @@ func TestStoredRecordsKeepTheirMeaning(t *testing.T) {
 func TestMovesAndRemovedBrokersAreStored(t *testing.T) {
 	s, restored := NewStore(), NewStore()
 	old := apply(t, s, sample()...)
-	moving := &Partition{ID: PartitionID{topicA, 0}, Replicas: []NodeID{2, 3, 1}, Adding: []NodeID{2, 3}, Removing: []NodeID{1}}
+	moving := &Partition{ID: PartitionID{topicA, 0}, Replicas: []ids.Node{2, 3, 1}, Adding: []ids.Node{2, 3}, Removing: []ids.Node{1}}
 	apply(t, s, moving, &BrokerRemoved{1})
 	if err := restored.Restore(2, s.Snapshot()); err != nil {
 		t.Fatal(err)
@@ -76,7 +77,7 @@ func TestSnapshotRebuildsTheImage(t *testing.T) {
 func TestOldImagesNeverChange(t *testing.T) {
 	s := NewStore()
 	old := apply(t, s, sample()...)
-	apply(t, s, &Broker{ID: 1, State: Fenced}, &Partition{ID: PartitionID{topicA, 0}, Replicas: []NodeID{2}, Leader: 2})
+	apply(t, s, &Broker{ID: 1, State: Fenced}, &Partition{ID: PartitionID{topicA, 0}, Replicas: []ids.Node{2}, Leader: 2})
 	now := apply(t, s, &TopicRemoved{topicA}, &BrokerOverrides{Broker: 1})
 	if !reflect.DeepEqual(old.records(), sample()) || old.Load(1).Leads != 1 {
 		t.Errorf("the old image has become %+v", old.records())
@@ -102,7 +103,7 @@ func TestChangesNameWhatMoved(t *testing.T) {
 
 func TestMinISRComesFromTheStrongestSource(t *testing.T) {
 	s := NewStore()
-	p := &Partition{ID: PartitionID{topicB, 0}, Replicas: []NodeID{1, 2, 3, 4}}
+	p := &Partition{ID: PartitionID{topicB, 0}, Replicas: []ids.Node{1, 2, 3, 4}}
 	apply(t, s, &TopicSet{ID: topicB, Name: "b"}, p)
 	for _, step := range []struct {
 		record Record
@@ -110,7 +111,7 @@ func TestMinISRComesFromTheStrongestSource(t *testing.T) {
 	}{
 		{&Counters{StaticMinISR: 2}, 2},
 		{&BrokerOverrides{Broker: 1, Overrides: config.Overrides{MinISRKey: "1"}}, 2},
-		{&BrokerOverrides{Broker: NoNode, Overrides: config.Overrides{MinISRKey: "3"}}, 3},
+		{&BrokerOverrides{Broker: ids.NoNode, Overrides: config.Overrides{MinISRKey: "3"}}, 3},
 		{&TopicSet{ID: topicB, Name: "b", Overrides: config.Overrides{MinISRKey: " 1 "}}, 1},
 		{&TopicSet{ID: topicB, Name: "b", Overrides: config.Overrides{MinISRKey: "9"}}, 4},
 	} {

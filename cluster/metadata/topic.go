@@ -7,6 +7,7 @@ import (
 
 	"github.com/benbjohnson/immutable"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/wire"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -54,25 +55,25 @@ func (t *Topic) Describe(index int32) string { return t.Name + "-" + strconv.Ito
 type Partition struct {
 	ID PartitionID
 	// Replicas is the assignment. The first is the preferred leader.
-	Replicas []NodeID
-	// Leader is a member of the ISR, or NoNode.
-	Leader NodeID
+	Replicas []ids.Node
+	// Leader is a member of the ISR, or ids.NoNode.
+	Leader ids.Node
 	// LeaderEpoch rises with each election, and whenever the leader must forget what it has
 	// learned about its followers' logs.
 	LeaderEpoch record.Epoch
 	// Epoch rises with every change. An ISR proposal is valid for one value of it.
 	Epoch int32
 	// ISR holds the live replicas that the high watermark waits for.
-	ISR []NodeID
+	ISR []ids.Node
 	// Eligible holds those that left the ISR as it fell, or while it was, below its minimum. The
 	// high watermark has stood still since, so they too hold every committed record (KIP-966).
-	Eligible []NodeID
+	Eligible []ids.Node
 	// LastKnown holds those that would be in one of the two lists above, had they not stopped
 	// uncleanly. Each holds every committed record unless it lost an unsynced tail.
-	LastKnown []NodeID
+	LastKnown []ids.Node
 	// Adding holds the replicas that a move under way has brought, and Removing those that leave
 	// when it ends, which come last in Replicas. One that a later target dropped again is in both.
-	Adding, Removing []NodeID
+	Adding, Removing []ids.Node
 	Elections        Elections
 	Placement        Placement
 	// Unclean holds the last unclean election that each replica has won, oldest first. A reader that skips states, as
@@ -87,13 +88,13 @@ func (p *Partition) Moving() bool { return len(p.Adding)+len(p.Removing) > 0 }
 func (p *Partition) Factor() int { return len(p.Replicas) - len(p.Adding) }
 
 // HasReplica reports whether the partition is assigned to the broker.
-func (p *Partition) HasReplica(id NodeID) bool { return slices.Contains(p.Replicas, id) }
+func (p *Partition) HasReplica(id ids.Node) bool { return slices.Contains(p.Replicas, id) }
 
 // InISR reports whether the broker is in sync.
-func (p *Partition) InISR(id NodeID) bool { return slices.Contains(p.ISR, id) }
+func (p *Partition) InISR(id ids.Node) bool { return slices.Contains(p.ISR, id) }
 
 // Trusted reports whether the broker is known to hold every committed record.
-func (p *Partition) Trusted(id NodeID) bool { return p.InISR(id) || slices.Contains(p.Eligible, id) }
+func (p *Partition) Trusted(id ids.Node) bool { return p.InISR(id) || slices.Contains(p.Eligible, id) }
 
 // Fields implements [wire.Struct].
 func (p *Partition) Fields(c *wire.Codec) {

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 )
 
 // Peer is a node as it introduced itself on a link.
 type Peer struct {
-	NodeID      config.NodeID
+	NodeID      ids.Node
 	DirectoryID [16]byte
 	// Introduction is what its Options.Introduce returned. An older release sends none.
 	Introduction []byte
@@ -66,7 +66,7 @@ func (l *loop) isDuplicate(h *hello) bool {
 }
 
 // runningAlready is a refusal that its receiver recognizes, so its words are part of the protocol.
-func runningAlready(node config.NodeID) string {
+func runningAlready(node ids.Node) string {
 	return fmt.Sprintf("node %d is running already, and this is a second process with a copy of its data directory: "+
 		"stop one of the two, or give the copy --voters of its own", node)
 }
@@ -106,7 +106,7 @@ func (l *loop) hesitate(k *link, h *hello) {
 
 // doubted is a process whose links are being turned away.
 type doubted struct {
-	node config.NodeID
+	node ids.Node
 	run  [16]byte
 }
 

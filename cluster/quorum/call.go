@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/wire"
-	"github.com/kserve-broker/kserve/config"
 )
 
 // maxHeldCalls bounds the calls that wait for a new leader to apply its first entry, which takes
@@ -25,7 +25,7 @@ type call struct {
 
 // arrival is a request to this node.
 type arrival struct {
-	from    config.NodeID
+	from    ids.Node
 	request []byte
 	reply   func([]byte, error)
 }

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/config"
 )
 
 func TestWhatALogLacks(t *testing.T) {
@@ -163,7 +163,7 @@ func TestRejoiningVoterVotesOnlyOnceItHasTheLog(t *testing.T) {
 func TestOlderSoleVoterStopsAndLeavesItsLearnersAlone(t *testing.T) {
 	// A voter that first runs alone comes as far as its learners, in another term.
 	for _, restartsAlone := range []int{0, 5} {
-		inCluster(t, []config.NodeID{1}, func(t *testing.T, c *cluster) {
+		inCluster(t, []ids.Node{1}, func(t *testing.T, c *cluster) {
 			c.start(1, 2, 3)
 			c.expectMembers(eventually, "1 (2) (3)")
 			voter := c.host(1)

@@ -16,6 +16,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/memnet"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
@@ -39,19 +40,19 @@ type cluster struct {
 	net           *memnet.Network
 	voters        []config.Voter
 	snapshotBytes int64
-	hosts         map[config.NodeID]*host
+	hosts         map[ids.Node]*host
 	disks         byte // made so far
 
 	mu      sync.Mutex
-	history map[uint64]string        // what was applied at each index, anywhere
-	leaders map[uint64]config.NodeID // who was seen Leading in each term
+	history map[uint64]string   // what was applied at each index, anywhere
+	leaders map[uint64]ids.Node // who was seen Leading in each term
 }
 
 // host is one machine, whose node may or may not be running.
 type host struct {
 	*Node // nil while down
 	c     *cluster
-	id    config.NodeID
+	id    ids.Node
 	name  string
 	logs  logBuffer
 
@@ -61,26 +62,26 @@ type host struct {
 	voters       []config.Voter
 	joining      bool
 	newClusterID string
-	serve        func(config.NodeID, []byte, func([]byte, error))
+	serve        func(ids.Node, []byte, func([]byte, error))
 
 	list *list
 	cut  func()
 }
 
-func votersOf(ids ...config.NodeID) (voters []config.Voter) {
-	for _, id := range ids {
+func votersOf(nodeIDs ...ids.Node) (voters []config.Voter) {
+	for _, id := range nodeIDs {
 		voters = append(voters, config.Voter{ID: id, Addr: fmt.Sprintf("n%d:1", id)})
 	}
 	return voters
 }
 
 // inCluster runs a test with the given listed voters, none of them started.
-func inCluster(t *testing.T, voters []config.NodeID, test func(*testing.T, *cluster)) {
+func inCluster(t *testing.T, voters []ids.Node, test func(*testing.T, *cluster)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		c := &cluster{
 			t: t, net: memnet.New(), voters: votersOf(voters...), snapshotBytes: 1 << 20,
-			hosts: map[config.NodeID]*host{}, history: map[uint64]string{}, leaders: map[uint64]config.NodeID{},
+			hosts: map[ids.Node]*host{}, history: map[uint64]string{}, leaders: map[uint64]ids.Node{},
 		}
 		defer func() {
 			for _, h := range c.hosts {
@@ -100,17 +101,17 @@ func inCluster(t *testing.T, voters []config.NodeID, test func(*testing.T, *clus
 // inTrio runs a test with three voters that have a leader.
 func inTrio(t *testing.T, test func(*testing.T, *cluster)) {
 	t.Helper()
-	inCluster(t, []config.NodeID{1, 2, 3}, func(t *testing.T, c *cluster) {
+	inCluster(t, []ids.Node{1, 2, 3}, func(t *testing.T, c *cluster) {
 		c.start(1, 2, 3)
 		c.leader(promptly)
 		test(t, c)
 	})
 }
 
-func (c *cluster) host(id config.NodeID) *host {
+func (c *cluster) host(id ids.Node) *host {
 	if c.hosts[id] == nil {
 		h := &host{c: c, id: id, name: fmt.Sprintf("n%d", id), voters: c.voters}
-		h.serve = func(from config.NodeID, request []byte, reply func([]byte, error)) {
+		h.serve = func(from ids.Node, request []byte, reply func([]byte, error)) {
 			reply(fmt.Appendf(nil, "%s from %d at %d", request, from, h.id), nil)
 		}
 		h.wipe()
@@ -119,9 +120,9 @@ func (c *cluster) host(id config.NodeID) *host {
 	return c.hosts[id]
 }
 
-func (c *cluster) start(ids ...config.NodeID) {
+func (c *cluster) start(nodeIDs ...ids.Node) {
 	c.t.Helper()
-	for _, id := range ids {
+	for _, id := range nodeIDs {
 		if err := c.host(id).start(); err != nil {
 			c.t.Fatalf("starting node %d: %v", id, err)
 		}

@@ -7,12 +7,12 @@ import (
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/tracker"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 )
 
 // Description is the quorum as its leader sees it.
 type Description struct {
-	Leader  config.NodeID
+	Leader  ids.Node
 	Term    uint64
 	Commit  uint64
 	Members []Member // by node id; a node appears twice while its new disk replaces its old one

@@ -11,8 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/config"
 )
 
 func (h *host) stored() *contents {
@@ -69,7 +69,7 @@ func TestNodesFarBehindGetASnapshot(t *testing.T) {
 }
 
 func TestSnapshotLostWithItsLinkIsSentAgain(t *testing.T) {
-	inCluster(t, []config.NodeID{1}, func(_ *testing.T, c *cluster) {
+	inCluster(t, []ids.Node{1}, func(_ *testing.T, c *cluster) {
 		c.start(1)
 		items := numbered(9, keptBytes/4)
 		c.leader(0).put(items...)

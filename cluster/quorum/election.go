@@ -8,7 +8,7 @@ import (
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/tracker"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 )
 
 // Raft's own timeouts find a leader in the end. When there is evidence that none exists, voters
@@ -78,7 +78,7 @@ func (l *loop) leaderGone() {
 }
 
 // dialRefused learns that nothing listens at a voter's address: its process has ended.
-func (l *loop) dialRefused(id config.NodeID) {
+func (l *loop) dialRefused(id ids.Node) {
 	if lead := l.leader(); lead != raft.None && nodeOf(lead) == id && l.peers.linkTo(lead) == nil {
 		l.leaderGone()
 	}
@@ -90,7 +90,7 @@ func (n *Node) Handover(ctx context.Context) {
 	// Raft gives up after one election timeout.
 	ctx, cancel := context.WithTimeout(ctx, n.opts.ElectionTimeout)
 	defer cancel()
-	heir, err := ask(ctx, n, func(l *loop, p promise[config.NodeID]) { p.resolve(l.handOver(), nil) })
+	heir, err := ask(ctx, n, func(l *loop, p promise[ids.Node]) { p.resolve(l.handOver(), nil) })
 	if err != nil || heir == NoLeader {
 		return
 	}
@@ -108,7 +108,7 @@ func (n *Node) Handover(ctx context.Context) {
 }
 
 // handOver starts the transfer and returns the heir, or NoLeader.
-func (l *loop) handOver() config.NodeID {
+func (l *loop) handOver() ids.Node {
 	if !l.isLeader() {
 		return NoLeader
 	}

@@ -8,12 +8,12 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/config"
 )
 
 func TestKilledLeaderIsReplacedPromptly(t *testing.T) {
-	for name, voters := range map[string][]config.NodeID{"three": {1, 2, 3}, "five": {1, 2, 3, 4, 5}} {
+	for name, voters := range map[string][]ids.Node{"three": {1, 2, 3}, "five": {1, 2, 3, 4, 5}} {
 		t.Run(name, func(t *testing.T) {
 			inCluster(t, voters, func(_ *testing.T, c *cluster) {
 				c.start(append(voters, 9)...)
@@ -215,7 +215,7 @@ func TestHandoverThatCannotSucceed(t *testing.T) {
 			t.Errorf("cut off: took %v", time.Since(start))
 		}
 	})
-	inCluster(t, []config.NodeID{1}, func(t *testing.T, c *cluster) {
+	inCluster(t, []ids.Node{1}, func(t *testing.T, c *cluster) {
 		c.start(1, 2)
 		leader := c.leader(promptly)
 		start := time.Now()
@@ -226,7 +226,7 @@ func TestHandoverThatCannotSucceed(t *testing.T) {
 }
 
 func TestCallWaitsForALeaderAndReachesIt(t *testing.T) {
-	inCluster(t, []config.NodeID{1, 2, 3}, func(t *testing.T, c *cluster) {
+	inCluster(t, []ids.Node{1, 2, 3}, func(t *testing.T, c *cluster) {
 		c.start(1, 2, 4)
 		ctx, cancel := context.WithTimeout(t.Context(), timeout)
 		defer cancel()
@@ -235,7 +235,7 @@ func TestCallWaitsForALeaderAndReachesIt(t *testing.T) {
 		}
 		c.start(3)
 		type answer struct {
-			from config.NodeID
+			from ids.Node
 			n    int
 			text []byte
 			err  error
@@ -264,9 +264,9 @@ func TestCallEndsWithTheLeadershipOrTheLink(t *testing.T) {
 		"link reset":    func(c *cluster, leader *host) { c.net.ResetBetween(leader.name, "n4") },
 	} {
 		t.Run(name, func(t *testing.T) {
-			inCluster(t, []config.NodeID{1, 2, 3}, func(t *testing.T, c *cluster) {
-				for id := range config.NodeID(3) {
-					c.host(id + 1).serve = func(_ config.NodeID, request []byte, reply func([]byte, error)) {
+			inCluster(t, []ids.Node{1, 2, 3}, func(t *testing.T, c *cluster) {
+				for id := range ids.Node(3) {
+					c.host(id + 1).serve = func(_ ids.Node, request []byte, reply func([]byte, error)) {
 						if string(request) == "fail" {
 							reply(nil, errors.New("no"))
 						} else if string(request) != "hang" {

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/config"
 )
 
 // A Founder is a node of a cluster that is founded before any of its nodes has run.
 type Founder struct {
-	NodeID      config.NodeID
+	NodeID      ids.Node
 	DirectoryID [16]byte
 	Votes       bool
 	Dir         string // as in [Options]; it must hold no log

@@ -6,8 +6,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/config"
 )
 
 func TestLoneNodeLeadsWithoutATimer(t *testing.T) {
@@ -42,7 +42,7 @@ func TestLoneNodeLeadsWithoutATimer(t *testing.T) {
 }
 
 func TestFoundingWaitsForEveryVoter(t *testing.T) {
-	inCluster(t, []config.NodeID{1, 2, 3}, func(t *testing.T, c *cluster) {
+	inCluster(t, []ids.Node{1, 2, 3}, func(t *testing.T, c *cluster) {
 		c.start(1, 2, 4)
 		time.Sleep(eventually)
 		for _, h := range c.running() {
@@ -84,7 +84,7 @@ func TestClusterIsNeverFoundedTwice(t *testing.T) {
 }
 
 func TestJoiningNodeNeverFounds(t *testing.T) {
-	inCluster(t, []config.NodeID{1}, func(t *testing.T, c *cluster) {
+	inCluster(t, []ids.Node{1}, func(t *testing.T, c *cluster) {
 		c.host(1).joining = true
 		c.start(1)
 		time.Sleep(eventually)
@@ -97,7 +97,7 @@ func TestJoiningNodeNeverFounds(t *testing.T) {
 func TestWholeClusterRestartsPromptly(t *testing.T) {
 	inTrio(t, func(_ *testing.T, c *cluster) {
 		c.leader(0).put("a", "b")
-		for _, order := range [][]config.NodeID{{1, 2, 3}, {3, 2, 1}, {2, 3, 1}} {
+		for _, order := range [][]ids.Node{{1, 2, 3}, {3, 2, 1}, {2, 3, 1}} {
 			for _, h := range c.running() {
 				h.powerOff(nil)
 			}
@@ -122,7 +122,7 @@ func TestLogThatIsNotThisNodesIsRefused(t *testing.T) {
 		"another node":      {func(h *host) { h.id = 7 }, "this is node 7"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inCluster(t, []config.NodeID{1}, func(t *testing.T, c *cluster) {
+			inCluster(t, []ids.Node{1}, func(t *testing.T, c *cluster) {
 				c.start(1)
 				h := c.leader(0)
 				h.kill()

@@ -7,8 +7,8 @@ import (
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/wire"
-	"github.com/kserve-broker/kserve/config"
 )
 
 // protocolVersion rises only with a change that an older node cannot ignore.
@@ -18,12 +18,12 @@ const protocolVersion = 1
 // or refused the link. Both send it again when they learn the charter.
 type hello struct {
 	version   int
-	node      config.NodeID
+	node      ids.Node
 	directory [16]byte
-	listed    bool          // the sender's own settings call it a voter
-	charter   charter       // if known
-	wants     config.NodeID // whom the sender dialled, or notDialled
-	refusal   string        // why the sender is closing the link, or ""
+	listed    bool     // the sender's own settings call it a voter
+	charter   charter  // if known
+	wants     ids.Node // whom the sender dialled, or notDialled
+	refusal   string   // why the sender is closing the link, or ""
 	// A release of format 1 sends none of these.
 	run          [16]byte // drawn at each start, and stored nowhere
 	introduction []byte   // from Options.Introduce
@@ -198,7 +198,7 @@ func (l *loop) admit(k *link) {
 }
 
 // resume gets Raft talking to a node at once, when the link that leads there has changed.
-func (l *loop) resume(node config.NodeID) {
+func (l *loop) resume(node ids.Node) {
 	k := l.peers.newest(node)
 	if l.raft == nil || k == nil || !k.peer.charter.known() {
 		return

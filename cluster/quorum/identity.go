@@ -6,17 +6,18 @@ import (
 	"hash/crc32"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/wire"
 	"github.com/kserve-broker/kserve/config"
 )
 
 // raftID puts the node id above 32 nonzero bits of the directory id. A node that has lost its disk
 // is therefore a stranger to Raft, and never inherits the promises that it has forgotten.
-func raftID(node config.NodeID, directory [16]byte) uint64 {
+func raftID(node ids.Node, directory [16]byte) uint64 {
 	return uint64(node)<<32 | uint64(max(crc32.ChecksumIEEE(directory[:]), 1))
 }
 
-func nodeOf(raftID uint64) config.NodeID { return config.NodeID(raftID >> 32) }
+func nodeOf(raftID uint64) ids.Node { return ids.Node(raftID >> 32) }
 
 // charter is the founding of a cluster. Every member's log starts from the same snapshot, which
 // follows from it: index 1, term 1, the founders as voters, and the empty state.

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 )
 
 // On a link, a frame is its kind (one byte), the length of its body (uint32, big-endian) and the
@@ -45,12 +45,12 @@ const (
 var errBadFrame = errors.New("not a frame of the quorum's protocol")
 
 // notDialled is link.voter for an accepted connection.
-const notDialled config.NodeID = -1
+const notDialled ids.Node = -1
 
 // link is one connection between two nodes. It carries everything, in both directions.
 type link struct {
 	conn  net.Conn
-	voter config.NodeID // whom this node meant to reach, or notDialled
+	voter ids.Node // whom this node meant to reach, or notDialled
 
 	// Only the loop touches these.
 	peer    *hello // its latest; nil until admitted
@@ -67,7 +67,7 @@ type link struct {
 	closed  chan struct{}
 }
 
-func newLink(conn net.Conn, voter config.NodeID) *link {
+func newLink(conn net.Conn, voter ids.Node) *link {
 	return &link{conn: conn, voter: voter, wake: make(chan struct{}, 1), closed: make(chan struct{})}
 }
 

@@ -11,12 +11,12 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/wire"
-	"github.com/kserve-broker/kserve/config"
 )
 
 // stray makes a node that has founded a cluster of its own.
-func (c *cluster) stray(id config.NodeID) *host {
+func (c *cluster) stray(id ids.Node) *host {
 	h := c.host(id)
 	h.kill()
 	h.wipe()
@@ -30,14 +30,14 @@ func (c *cluster) stray(id config.NodeID) *host {
 }
 
 func TestNodeOfAnotherClusterStopsAlone(t *testing.T) {
-	for _, id := range []config.NodeID{3, 4} {
-		inCluster(t, []config.NodeID{1, 2, 3}, func(t *testing.T, c *cluster) {
+	for _, id := range []ids.Node{3, 4} {
+		inCluster(t, []ids.Node{1, 2, 3}, func(t *testing.T, c *cluster) {
 			c.start(1, 2, 3)
 			c.leader(promptly)
 			c.host(2).kill()
 			stray := c.stray(id)
 			c.host(3).kill()
-			c.leaders = map[uint64]config.NodeID{}
+			c.leaders = map[uint64]ids.Node{}
 			c.start(id)
 			time.Sleep(10 * timeout)
 			if s, _ := stray.Status(); s.Err != nil || stray.Linked(1) {
@@ -54,8 +54,8 @@ func TestNodeOfAnotherClusterStopsAlone(t *testing.T) {
 }
 
 func TestOneConfiguredIDDoesNotMakeTwoClustersOne(t *testing.T) {
-	inCluster(t, []config.NodeID{1, 2, 3}, func(t *testing.T, c *cluster) {
-		for id := range config.NodeID(4) {
+	inCluster(t, []ids.Node{1, 2, 3}, func(t *testing.T, c *cluster) {
+		for id := range ids.Node(4) {
 			c.host(id + 1).newClusterID = "same"
 		}
 		c.start(1, 2, 3)
@@ -63,7 +63,7 @@ func TestOneConfiguredIDDoesNotMakeTwoClustersOne(t *testing.T) {
 			t.Fatalf("the cluster is %q", got)
 		}
 		stray := c.stray(4)
-		c.leaders = map[uint64]config.NodeID{}
+		c.leaders = map[uint64]ids.Node{}
 		c.start(4)
 		c.await(timeout, "the stray stops", func() bool { s, _ := stray.Status(); return s.Err != nil })
 		expectError(t, stray.status().Err, "another cluster with the same id")
@@ -132,7 +132,7 @@ func framed(kind frameKind, body []byte) []byte {
 }
 
 func TestGarbageClosesOnlyItsConnection(t *testing.T) {
-	inCluster(t, []config.NodeID{1}, func(t *testing.T, c *cluster) {
+	inCluster(t, []ids.Node{1}, func(t *testing.T, c *cluster) {
 		c.start(1, 2)
 		leader := c.leader(promptly)
 		known, _ := ask(t.Context(), leader.Node, func(l *loop, p promise[charter]) { p.resolve(l.charter, nil) })

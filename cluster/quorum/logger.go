@@ -6,7 +6,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 )
 
 const (
@@ -18,7 +18,7 @@ const (
 
 type warning struct {
 	text string
-	peer config.NodeID
+	peer ids.Node
 }
 
 // warn logs a warning, unless it has lately. The arguments are those of [slog.Logger.Warn].
@@ -29,7 +29,7 @@ func (l *loop) warn(text string, args ...any) {
 }
 
 // warnAbout is like warn, for each peer separately.
-func (l *loop) warnAbout(peer config.NodeID, text string, args ...any) {
+func (l *loop) warnAbout(peer ids.Node, text string, args ...any) {
 	if l.due(warning{text, peer}) {
 		l.log.With("peer", peer).Warn(text, args...)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"go.etcd.io/raft/v3"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 )
@@ -31,10 +32,10 @@ type loop struct {
 	node   *Node
 	opts   *Options
 	log    *slog.Logger
-	self   uint64          // Raft id
-	runID  [16]byte        // tells this process from another with the same data directory
-	listed []config.NodeID // the voters by this node's settings, ascending; itself if alone
-	err    error           // ends the loop
+	self   uint64     // Raft id
+	runID  [16]byte   // tells this process from another with the same data directory
+	listed []ids.Node // the voters by this node's settings, ascending; itself if alone
+	err    error      // ends the loop
 
 	foundingHeld bool // see awaitLearners
 

@@ -8,7 +8,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"go.etcd.io/raft/v3/tracker"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 )
 
 // promotionLag is how many committed entries a learner may lack and still count as caught up.
@@ -40,8 +40,8 @@ func (m members) votes(id uint64) bool {
 
 func (m members) has(id uint64) bool { return m.votes(id) || slices.Contains(m.learners, id) }
 
-func nodesOf(ids []uint64) (nodes []config.NodeID) {
-	for _, id := range ids {
+func nodesOf(list []uint64) (nodes []ids.Node) {
+	for _, id := range list {
 		nodes = append(nodes, nodeOf(id))
 	}
 	return nodes
@@ -57,7 +57,7 @@ type presence struct {
 // nextChange returns the next step from the membership that is to the one that should be, or nil.
 // A vote is given or taken only if the leader's list and the node's own settings agree, so that one
 // node with a wrong list changes nothing.
-func nextChange(m members, listed []config.NodeID, present map[config.NodeID]presence, forget map[config.NodeID]bool) *raftpb.ConfChangeV2 {
+func nextChange(m members, listed []ids.Node, present map[ids.Node]presence, forget map[ids.Node]bool) *raftpb.ConfChangeV2 {
 	if m.joint() {
 		return &raftpb.ConfChangeV2{} // leaves the joint configuration
 	}
@@ -111,7 +111,7 @@ func (l *loop) reconcile() {
 	if !l.leading() || l.changeTerm == l.store.hard.term || l.handingOver() {
 		return
 	}
-	present := map[config.NodeID]presence{l.opts.NodeID: {id: l.self, listed: l.isListed(l.opts.NodeID)}}
+	present := map[ids.Node]presence{l.opts.NodeID: {id: l.self, listed: l.isListed(l.opts.NodeID)}}
 	for node := range l.peers.byNode {
 		if peer := l.peers.newest(node).peer; peer.charter.known() {
 			present[node] = presence{id: peer.raftID(), listed: peer.listed}
@@ -133,11 +133,11 @@ func (l *loop) reconcile() {
 	}
 }
 
-func (l *loop) isListed(id config.NodeID) bool { return slices.Contains(l.listed, id) }
+func (l *loop) isListed(id ids.Node) bool { return slices.Contains(l.listed, id) }
 
 // Forget asks the leader to remove a learner that is not linked. It does not wait, and does nothing
 // on another node or for another kind of member. A forgotten node that returns is added again.
-func (n *Node) Forget(id config.NodeID) {
+func (n *Node) Forget(id ids.Node) {
 	n.mu.Lock()
 	n.forget[id] = true
 	n.mu.Unlock()
@@ -148,11 +148,11 @@ func (n *Node) Forget(id config.NodeID) {
 }
 
 // stillToForget drops the requests that are done or void, and returns the others.
-func (l *loop) stillToForget() map[config.NodeID]bool {
+func (l *loop) stillToForget() map[ids.Node]bool {
 	n := l.node
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	maps.DeleteFunc(n.forget, func(id config.NodeID, _ bool) bool {
+	maps.DeleteFunc(n.forget, func(id ids.Node, _ bool) bool {
 		return !l.isLeader() || l.peers.newest(id) != nil || !slices.Contains(nodesOf(l.store.members.learners), id)
 	})
 	return maps.Clone(n.forget)

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/config"
 )
 
@@ -67,7 +68,7 @@ func TestWipedVoterDoesNotInheritItsVote(t *testing.T) {
 }
 
 func TestLoneNodeHandsOverToControllers(t *testing.T) {
-	for want, controllers := range map[string][]config.NodeID{
+	for want, controllers := range map[string][]ids.Node{
 		"(1) (2) 10":       {10},
 		"(1) (2) 10 11 12": {10, 11, 12},
 	} {
@@ -76,7 +77,7 @@ func TestLoneNodeHandsOverToControllers(t *testing.T) {
 			lone := c.leader(0)
 			lone.put("a")
 			lone.kill()
-			all := append([]config.NodeID{1, 2}, controllers...)
+			all := append([]ids.Node{1, 2}, controllers...)
 			for _, id := range all {
 				c.host(id).voters, c.host(id).joining = votersOf(controllers...), true
 			}
@@ -121,7 +122,7 @@ func TestForgetRemovesOnlyUnlinkedLearners(t *testing.T) {
 		c.host(4).kill()
 		c.host(5).kill()
 		c.await(0, "unlinked", func() bool { return !leader.Linked(4) && !leader.Linked(5) && leader.Linked(6) })
-		for _, id := range []config.NodeID{voter.id, 4, 5, 6, 7} {
+		for _, id := range []ids.Node{voter.id, 4, 5, 6, 7} {
 			leader.Forget(id)
 		}
 		c.expectMembers(0, "1 2 3 (6)")
@@ -146,7 +147,7 @@ func TestDescribe(t *testing.T) {
 			t.Fatalf("got %+v, %v", d, err)
 		}
 		for i, got := range d.Members {
-			h := c.host(config.NodeID(i + 1))
+			h := c.host(ids.Node(i + 1))
 			want := Member{Peer{NodeID: h.id, DirectoryID: h.directory}, true, 4, time.Now(), time.Now()}
 			if h.id == 4 {
 				want = Member{Peer{NodeID: 4, DirectoryID: h.directory}, false, 3, died, died}

@@ -20,6 +20,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol"
@@ -32,7 +33,7 @@ var ErrNotLeader = errors.New("not the leader of the metadata quorum")
 var errStopped = fmt.Errorf("this node has left the quorum: %w", ErrNotLeader)
 
 // NoLeader is [Status.Leader] while none is known.
-const NoLeader config.NodeID = -1
+const NoLeader ids.Node = -1
 
 // maxEvents is how much work may wait for the loop, and how much of it shares one sync.
 // Beyond it, callers and link readers block.
@@ -52,7 +53,7 @@ type Machine interface {
 
 // Options configure a [Node].
 type Options struct {
-	NodeID      config.NodeID
+	NodeID      ids.Node
 	DirectoryID [16]byte
 	ClusterID   string         // from the data directory, or ""
 	Voters      []config.Voter // empty: the node is alone
@@ -84,12 +85,12 @@ type Options struct {
 	// Serve answers the calls that reach this node while it is Leading. It must not block. Reply
 	// is to be called once, from any goroutine, and never blocks; any error reaches the caller as
 	// ErrNotLeader.
-	Serve func(from config.NodeID, request []byte, reply func(response []byte, err error))
+	Serve func(from ids.Node, request []byte, reply func(response []byte, err error))
 	// Answer answers another node's [Node.Query]. It may block until its context ends.
 	Answer func(ctx context.Context, request []byte) ([]byte, error)
 	// Elected, if set, is told by the loop of each leader before Status shows it. By the first call,
 	// the Machine has had all that the node's own log held as committed. It must not block.
-	Elected func(leader config.NodeID, term uint64)
+	Elected func(leader ids.Node, term uint64)
 	// InTouch, if set, is told by the loop whenever the node hears from the leader or finds that it leads. That happens
 	// several times in an election timeout, except on a sole voter, which can miss nothing. The first call comes before
 	// Elected's, after all that the node's own log held as committed and before anything from the leader. It must not block.
@@ -107,7 +108,7 @@ type Options struct {
 // Status is what a node knows of the quorum.
 type Status struct {
 	ClusterID string
-	Leader    config.NodeID // or NoLeader
+	Leader    ids.Node // or NoLeader
 	Term      uint64
 	Leading   bool  // it is the leader, and has applied an entry of its own term
 	Votes     bool  // it is a voter in the applied configuration
@@ -127,10 +128,10 @@ type Node struct {
 
 	mu      sync.Mutex
 	status  Status
-	linked  map[config.NodeID]greeting // replaced, never changed
-	met     map[config.NodeID]greeting // ever linked
+	linked  map[ids.Node]greeting // replaced, never changed
+	met     map[ids.Node]greeting // ever linked
 	changed chan struct{}
-	forget  map[config.NodeID]bool
+	forget  map[ids.Node]bool
 	// refusals has the latest of each kind for each listed voter.
 	refusals map[refusalKey]refusal
 }
@@ -151,9 +152,9 @@ func Open(opts Options) (*Node, *Stored, error) {
 		stored:  stored,
 		events:  make(chan func(*loop), maxEvents),
 		status:  Status{ClusterID: opts.ClusterID, Leader: NoLeader},
-		met:     make(map[config.NodeID]greeting),
+		met:     make(map[ids.Node]greeting),
 		changed: make(chan struct{}),
-		forget:  make(map[config.NodeID]bool),
+		forget:  make(map[ids.Node]bool),
 
 		refusals: make(map[refusalKey]refusal),
 	}
@@ -186,7 +187,7 @@ func (n *Node) Status() (Status, <-chan struct{}) {
 }
 
 // Linked reports whether this node has a live link with another. It is linked with itself.
-func (n *Node) Linked(id config.NodeID) bool {
+func (n *Node) Linked(id ids.Node) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	_, linked := n.linked[id]
@@ -194,14 +195,14 @@ func (n *Node) Linked(id config.NodeID) bool {
 }
 
 // Met reports whether this node has had a link with another at any time since it started.
-func (n *Node) Met(id config.NodeID) bool {
+func (n *Node) Met(id ids.Node) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	_, met := n.met[id]
 	return met
 }
 
-func (n *Node) publish(status Status, linked map[config.NodeID]greeting) {
+func (n *Node) publish(status Status, linked map[ids.Node]greeting) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if status.Err == nil && status == n.status && maps.Equal(linked, n.linked) {

@@ -5,23 +5,23 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 )
 
 // peers is the loop's table of links.
 type peers struct {
-	dialers map[config.NodeID]*dialer
+	dialers map[ids.Node]*dialer
 	// byNode has the admitted links, oldest first: at most one dialled and one accepted for each
 	// node, and both with the same Raft id.
-	byNode   map[config.NodeID][]*link
-	greeted  map[*link]bool         // the links that have been sent a hello
-	foreign  map[config.NodeID]bool // the listed voters that last answered for another cluster
-	seen     map[uint64]sighting    // by Raft id; only members and linked nodes
+	byNode   map[ids.Node][]*link
+	greeted  map[*link]bool      // the links that have been sent a hello
+	foreign  map[ids.Node]bool   // the listed voters that last answered for another cluster
+	seen     map[uint64]sighting // by Raft id; only members and linked nodes
 	warned   map[warning]time.Time
-	answered map[config.NodeID][16]byte // the run that last answered at each listed voter's address
-	proofs   map[config.NodeID]proof    // of the listed voters that have dialled this one
+	answered map[ids.Node][16]byte // the run that last answered at each listed voter's address
+	proofs   map[ids.Node]proof    // of the listed voters that have dialled this one
 	doubts   doubts
-	ahead    map[config.NodeID]time.Time // when each learner was first turned away for its history
+	ahead    map[ids.Node]time.Time // when each learner was first turned away for its history
 }
 
 type sighting struct {
@@ -31,21 +31,21 @@ type sighting struct {
 
 func newPeers() peers {
 	return peers{
-		dialers:  make(map[config.NodeID]*dialer),
-		byNode:   make(map[config.NodeID][]*link),
+		dialers:  make(map[ids.Node]*dialer),
+		byNode:   make(map[ids.Node][]*link),
 		greeted:  make(map[*link]bool),
-		foreign:  make(map[config.NodeID]bool),
+		foreign:  make(map[ids.Node]bool),
 		seen:     make(map[uint64]sighting),
-		answered: make(map[config.NodeID][16]byte),
-		proofs:   make(map[config.NodeID]proof),
+		answered: make(map[ids.Node][16]byte),
+		proofs:   make(map[ids.Node]proof),
 		doubts:   make(doubts),
-		ahead:    make(map[config.NodeID]time.Time),
+		ahead:    make(map[ids.Node]time.Time),
 		warned:   make(map[warning]time.Time),
 	}
 }
 
 // newest returns the link to send on, or nil. An older one may lead to a process that is no more.
-func (p *peers) newest(node config.NodeID) *link {
+func (p *peers) newest(node ids.Node) *link {
 	links := p.byNode[node]
 	if len(links) == 0 {
 		return nil
@@ -67,8 +67,8 @@ type greeting struct {
 	hasCharter bool
 }
 
-func (p *peers) linked() map[config.NodeID]greeting {
-	linked := make(map[config.NodeID]greeting, len(p.byNode))
+func (p *peers) linked() map[ids.Node]greeting {
+	linked := make(map[ids.Node]greeting, len(p.byNode))
 	for node := range p.byNode {
 		h := p.newest(node).peer
 		linked[node] = greeting{h.run, h.charter.known()}

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/wire"
-	"github.com/kserve-broker/kserve/config"
 )
 
 const (
@@ -26,7 +26,7 @@ var ErrUnreachable = errors.New("the node cannot be reached")
 // payload if it is refused, and none if the node cannot be reached.
 type inquiry struct {
 	envelope
-	to      config.NodeID
+	to      ids.Node
 	timeout time.Duration
 }
 
@@ -50,11 +50,11 @@ type query struct {
 
 // Query has another node's Options.Answer answer a request. It needs no leader: two nodes that have
 // no link with each other talk through a voter.
-func (n *Node) Query(ctx context.Context, to config.NodeID, request []byte) ([]byte, error) {
+func (n *Node) Query(ctx context.Context, to ids.Node, request []byte) ([]byte, error) {
 	return n.query(ctx, to, request, (*loop).linkTowards)
 }
 
-func (n *Node) query(ctx context.Context, to config.NodeID, request []byte, route func(*loop, config.NodeID) *link) ([]byte, error) {
+func (n *Node) query(ctx context.Context, to ids.Node, request []byte, route func(*loop, ids.Node) *link) ([]byte, error) {
 	if len(request) > MaxQueryBytes {
 		return nil, fmt.Errorf("a query of %d bytes exceeds the limit of %d", len(request), MaxQueryBytes)
 	}
@@ -75,10 +75,10 @@ func (n *Node) query(ctx context.Context, to config.NodeID, request []byte, rout
 	})
 }
 
-func (l *loop) directLink(to config.NodeID) *link { return l.peers.newest(to) }
+func (l *loop) directLink(to ids.Node) *link { return l.peers.newest(to) }
 
 // linkTowards prefers the leader as a go-between, since every live broker has a link with it.
-func (l *loop) linkTowards(to config.NodeID) *link {
+func (l *loop) linkTowards(to ids.Node) *link {
 	if k := l.directLink(to); k != nil {
 		return k
 	}

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/config"
 )
 
 var seeds = flag.Uint64("seeds", 5, "how many seeds TestRandomFaults runs")
@@ -20,7 +20,7 @@ var seeds = flag.Uint64("seeds", 5, "how many seeds TestRandomFaults runs")
 func TestRandomFaults(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			inCluster(t, []config.NodeID{1, 2, 3}, func(t *testing.T, c *cluster) {
+			inCluster(t, []ids.Node{1, 2, 3}, func(t *testing.T, c *cluster) {
 				c.snapshotBytes = 1000
 				c.start(1, 2, 3, 4)
 				c.leader(promptly)
@@ -84,7 +84,7 @@ func (w *writers) write(c *cluster, r *rand.Rand) {
 }
 
 func (c *cluster) fault(r *rand.Rand) {
-	h, other := c.host(config.NodeID(1+r.IntN(4))), c.host(config.NodeID(1+r.IntN(4)))
+	h, other := c.host(ids.Node(1+r.IntN(4))), c.host(ids.Node(1+r.IntN(4)))
 	power := rand.New(rand.NewPCG(r.Uint64(), 0))
 	switch r.IntN(14) {
 	case 0:
@@ -92,7 +92,7 @@ func (c *cluster) fault(r *rand.Rand) {
 	case 1:
 		h.powerOff(power)
 	case 2:
-		for id := range config.NodeID(4) {
+		for id := range ids.Node(4) {
 			c.host(id + 1).powerOff(power)
 		}
 		c.revive()
@@ -124,7 +124,7 @@ func (c *cluster) fault(r *rand.Rand) {
 }
 
 func (c *cluster) revive() {
-	for id := range config.NodeID(4) {
+	for id := range ids.Node(4) {
 		h := c.host(id + 1)
 		if h.disk.Intercept(nil); h.Node == nil {
 			c.start(h.id)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 )
 
 // refusalKind is a way in which a link with a running voter fails. One cause can show in several, and the least says most.
@@ -37,7 +37,7 @@ var refusalTexts = [...]string{
 
 type refusalKey struct {
 	kind  refusalKind
-	voter config.NodeID
+	voter ids.Node
 }
 
 type refusal struct {
@@ -47,7 +47,7 @@ type refusal struct {
 
 // noteRefusal keeps why a link has failed, if it was with a listed voter. Only time ends a refusal, since one
 // end may admit a link that the other is about to refuse.
-func (l *loop) noteRefusal(kind refusalKind, voter config.NodeID, reason string) {
+func (l *loop) noteRefusal(kind refusalKind, voter ids.Node, reason string) {
 	if !l.isListed(voter) {
 		return
 	}

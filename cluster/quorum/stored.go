@@ -8,6 +8,7 @@ import (
 
 	"go.etcd.io/raft/v3"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 )
@@ -27,7 +28,7 @@ func logError(dir, format string, args ...any) *LogError {
 
 // Owner is the node that a data directory belongs to.
 type Owner struct {
-	NodeID      config.NodeID
+	NodeID      ids.Node
 	DirectoryID [16]byte
 	ClusterID   string // or "" until it is known
 }
@@ -128,7 +129,7 @@ func (s *Stored) Replay(m Machine) error {
 }
 
 // Writer returns the node that wrote a readable log, and its cluster.
-func (s *Stored) Writer() (node config.NodeID, clusterID string) {
+func (s *Stored) Writer() (node ids.Node, clusterID string) {
 	return nodeOf(s.contents.self), s.contents.charter.clusterID
 }
 
@@ -144,7 +145,7 @@ func (s *Stored) SameCluster(other *Stored) bool {
 }
 
 // Voters returns the voters as of a readable log's last entry.
-func (s *Stored) Voters() []config.NodeID { return nodesOf(s.contents.members().voters) }
+func (s *Stored) Voters() []ids.Node { return nodesOf(s.contents.members().voters) }
 
 // Role returns the node's last known role. The checkpoint goes first, because a short log may predate other members.
 func (s *Stored) Role() Role {

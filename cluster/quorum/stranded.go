@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/config"
 )
 
 // A Holder is a stopped node and its log.
@@ -16,7 +16,7 @@ type Holder struct {
 
 // Stranding says why a quorum cannot go on until a voter has been rebuilt from the other nodes' logs.
 type Stranding struct {
-	Voter config.NodeID
+	Voter ids.Node
 	Cause string
 }
 
@@ -48,7 +48,7 @@ func Stranded(nodes []Holder) *Stranding {
 	return nil
 }
 
-func listOf(nodes []config.NodeID) string {
+func listOf(nodes []ids.Node) string {
 	text := fmt.Sprint(nodes[0])
 	for _, id := range nodes[1:] {
 		text += fmt.Sprint(" and voter ", id)

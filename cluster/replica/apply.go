@@ -3,6 +3,7 @@ package replica
 import (
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/log"
@@ -137,7 +138,7 @@ func (m *Manager) list(p *Partition, state *metadata.Partition) {
 	if m.disputes[p] != state.LeaderEpoch {
 		delete(m.disputes, p)
 	}
-	if state.Leader == metadata.NoNode {
+	if state.Leader == ids.NoNode {
 		m.leaderless[p] = struct{}{}
 	} else {
 		delete(m.leaderless, p)

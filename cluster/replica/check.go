@@ -6,7 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
@@ -23,7 +23,7 @@ func (p *Partition) verify(l *log.Log, records *log.Range) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	other := func(id metadata.NodeID) bool { return id != p.m.Config.ID }
+	other := func(id ids.Node) bool { return id != p.m.Config.ID }
 	damage, damaged := errors.AsType[*log.DamageError](err)
 	switch {
 	case p.log != l:

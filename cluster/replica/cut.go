@@ -4,13 +4,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 // cut is a leader's demand that a follower drop the end of its log.
 type cut struct {
-	follower metadata.NodeID
+	follower ids.Node
 	// to is where the log would end, and epoch that of the first batch that it would lose.
 	to, highWatermark record.Offset
 	epoch             record.Epoch

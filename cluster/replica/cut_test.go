@@ -3,13 +3,14 @@ package replica
 import (
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 func TestJudgeCut(t *testing.T) {
 	type elections = metadata.Elections
-	self, other := []metadata.NodeID{1}, []metadata.NodeID{2}
+	self, other := []ids.Node{1}, []ids.Node{2}
 	for name, tc := range map[string]struct {
 		to        record.Offset
 		elections elections
@@ -36,7 +37,7 @@ func TestJudgeCut(t *testing.T) {
 
 func TestOverruledRecordsOfAnUnknownEpochAreKept(t *testing.T) {
 	c := cut{follower: 1, to: 9, highWatermark: 10, epoch: record.NoEpoch}
-	if got := c.judge(metadata.Elections{Overruled: []metadata.NodeID{1}, RecoveredIn: 5}, 2); got != keepAside {
+	if got := c.judge(metadata.Elections{Overruled: []ids.Node{1}, RecoveredIn: 5}, 2); got != keepAside {
 		t.Errorf("got verdict %d", got)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/base/backoff"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/log"
@@ -168,7 +169,7 @@ func (m *Manager) revive(p *Partition) bool {
 	}
 	state := image.Partition(p.id)
 	if isDamage(f.cause) {
-		if state.Leader == metadata.NoNode || state.Trusted(m.Config.ID) {
+		if state.Leader == ids.NoNode || state.Trusted(m.Config.ID) {
 			return true // its files may be the only copy; the next change of state brings it back here
 		}
 		if slices.Contains(state.LastKnown, m.Config.ID) {

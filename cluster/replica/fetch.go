@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/log"
@@ -93,14 +94,14 @@ func (m *Manager) Fetch(ctx context.Context, req *kmsg.FetchRequest, from Caller
 }
 
 func readerOf(req *kmsg.FetchRequest) reader {
-	replica := controller.Sender{ID: metadata.NodeID(req.ReplicaID), Epoch: metadata.NoBrokerEpoch}
+	replica := controller.Sender{ID: ids.Node(req.ReplicaID), Epoch: metadata.NoBrokerEpoch}
 	if req.Version >= 15 {
-		replica = controller.Sender{ID: metadata.NodeID(req.ReplicaState.ID), Epoch: metadata.BrokerEpoch(req.ReplicaState.Epoch)}
+		replica = controller.Sender{ID: ids.Node(req.ReplicaState.ID), Epoch: metadata.BrokerEpoch(req.ReplicaState.Epoch)}
 	}
 	if replica.ID >= 0 {
 		return reader{replica: replica}
 	}
-	return reader{replica: controller.Sender{ID: metadata.NoNode}, anyReplica: req.Version >= 11, committedOnly: req.IsolationLevel != 0, rack: req.Rack}
+	return reader{replica: controller.Sender{ID: ids.NoNode}, anyReplica: req.Version >= 11, committedOnly: req.IsolationLevel != 0, rack: req.Rack}
 }
 
 // fetch is one request being answered.

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
@@ -30,7 +31,7 @@ func TestPartitionThatReturnsDuringARequestStaysInTheSession(t *testing.T) {
 		}
 	}()
 	f := m.newFetcher(&metadata.Broker{ID: leader})
-	setLeader := func(p *Partition, id metadata.NodeID) {
+	setLeader := func(p *Partition, id ids.Node) {
 		p.state = &metadata.Partition{Leader: id}
 		m.setFetcher(p, f)
 	}
@@ -57,7 +58,7 @@ func TestPartitionThatReturnsDuringARequestStaysInTheSession(t *testing.T) {
 
 	// Both have had an answer. One has to sync what it got, and the other returns in that time.
 	f.moved = append(f.moved, returning.id, busy.id)
-	setLeader(returning, metadata.NoNode)
+	setLeader(returning, ids.NoNode)
 	batch, err := m.codecs.Build(record.Plain(record.None), []record.Record{{}})
 	if err == nil {
 		_, err = busy.log.Append(batch, 0)

@@ -7,8 +7,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -22,7 +22,7 @@ type cursor struct {
 
 // cursor returns where to fetch from, if the replica follows the given leader. The leader counts
 // the position towards acknowledgements, so it is offered only once flush.messages is met.
-func (p *Partition) cursor(leader metadata.NodeID) (cursor, bool) {
+func (p *Partition) cursor(leader ids.Node) (cursor, bool) {
 	p.flushIfDue()
 	p.mu.Lock()
 	defer p.mu.Unlock()

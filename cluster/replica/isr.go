@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/base/backoff"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/controller"
-	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/log"
 )
 
@@ -119,7 +119,7 @@ func (p *Partition) accepted(change controller.ISRChange) {
 const maxISRNotes = 10
 
 // noteISR tells the operator that the ISR of a partition led here has changed.
-func (m *Manager) noteISR(id log.ID, before, after []metadata.NodeID) {
+func (m *Manager) noteISR(id log.ID, before, after []ids.Node) {
 	if m.isrNotes++; m.isrNotes <= maxISRNotes {
 		m.Logger.Info("the ISR changed", "partition", id.String(), "from", before, "to", after)
 	}

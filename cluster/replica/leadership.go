@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/log"
@@ -16,7 +17,7 @@ const unknownOffset record.Offset = -1
 // leadership is what a leader knows in one leader epoch. A new epoch starts from nothing, because
 // followers may have truncated in between. Its methods do no I/O and read no clock.
 type leadership struct {
-	self  metadata.NodeID
+	self  ids.Node
 	epoch record.Epoch
 	began time.Time
 	// start is the log end at which the epoch began. An earlier leader may have committed anything
@@ -50,7 +51,7 @@ type leadership struct {
 
 // follower is the leader's view of another replica.
 type follower struct {
-	id metadata.NodeID
+	id ids.Node
 	// end is the offset below which a fetch has proved its log equal to the leader's, and
 	// brokerEpoch is the run of the broker that sent that fetch.
 	end         record.Offset
@@ -90,7 +91,7 @@ func newLeadership(epoch record.Epoch, bounds log.Bounds, now time.Time) *leader
 }
 
 // commitISR takes in the partition's committed state.
-func (l *leadership) commitISR(state *metadata.Partition, self metadata.NodeID) {
+func (l *leadership) commitISR(state *metadata.Partition, self ids.Node) {
 	if state.Epoch == l.partitionEpoch {
 		return
 	}
@@ -110,7 +111,7 @@ func (l *leadership) commitISR(state *metadata.Partition, self metadata.NodeID) 
 	l.followers = followers
 }
 
-func (l *leadership) follower(id metadata.NodeID) *follower {
+func (l *leadership) follower(id ids.Node) *follower {
 	for i := range l.followers {
 		if l.followers[i].id == id {
 			return &l.followers[i]
@@ -211,8 +212,8 @@ func (l *leadership) lowWatermark(own record.Offset, image *metadata.Image) reco
 
 // nearest returns the in-sync follower in a consumer's rack that is best placed to serve an offset,
 // or NoNode (KIP-392).
-func (l *leadership) nearest(rack string, offset record.Offset, image *metadata.Image) metadata.NodeID {
-	best := follower{id: metadata.NoNode, end: unknownOffset}
+func (l *leadership) nearest(rack string, offset record.Offset, image *metadata.Image) ids.Node {
+	best := follower{id: ids.NoNode, end: unknownOffset}
 	for _, f := range l.followers {
 		if b := image.Broker(f.id); f.inSync && b.IsActive() && b.Rack == rack && f.start <= offset && offset <= f.end && f.end > best.end {
 			best = f

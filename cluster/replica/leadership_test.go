@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -94,7 +95,7 @@ func TestWhoMayJoin(t *testing.T) {
 
 func TestJoiningEndsOnlyWithThePartitionEpoch(t *testing.T) {
 	l, s := leading(t0)
-	state := &metadata.Partition{Replicas: []metadata.NodeID{1, 2}, ISR: []metadata.NodeID{1}, Epoch: 4}
+	state := &metadata.Partition{Replicas: []ids.Node{1, 2}, ISR: []ids.Node{1}, Epoch: 4}
 	l.commitISR(state, 1)
 	*l.follower(2) = follower{id: 2, brokerEpoch: 7, end: 6}
 	if !l.review(s) || len(l.proposal(s)) != 1 {

@@ -28,6 +28,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
@@ -78,7 +79,7 @@ type Manager struct {
 
 	applyMu   sync.Mutex // guards the fields below, and serialises all changes of role
 	topics    map[metadata.UUID]*hostedTopic
-	fetchers  map[metadata.NodeID]*fetcher
+	fetchers  map[ids.Node]*fetcher
 	doomed    map[log.ID]disposal     // logs that could not be deleted or set aside yet
 	recovered map[log.ID]*log.Opening // by takeStock, while the first image is applied
 	isrNotes  int                     // the ISR changes in the image being applied
@@ -114,7 +115,7 @@ func Open(opts Options) (*Manager, error) {
 		codecs:      cmp.Or(opts.SharedCodecs, record.NewCodecs()),
 		epoch:       metadata.NoBrokerEpoch,
 		topics:      map[metadata.UUID]*hostedTopic{},
-		fetchers:    map[metadata.NodeID]*fetcher{},
+		fetchers:    map[ids.Node]*fetcher{},
 		doomed:      map[log.ID]disposal{},
 		partitions:  map[metadata.PartitionID]*Partition{},
 		leaderless:  map[*Partition]struct{}{},

@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -90,7 +90,7 @@ func (r *Receipt) Beyond(earlier Receipt) bool { return r.next > earlier.next }
 
 // Rival is another replica of a partition that this broker leads.
 type Rival struct {
-	ID metadata.NodeID
+	ID ids.Node
 	// Electable says that the controller may know it as in sync or eligible. Any other takes an unclean election.
 	Electable bool
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/base/wire"
 	"github.com/kserve-broker/kserve/cluster/controller"
@@ -64,7 +65,7 @@ func newCompactedReplica(t *testing.T, format metadata.Format, state metadata.Pa
 		t.Fatal(err)
 	}
 	m.image.Store(&draft.Image)
-	state.Replicas = []metadata.NodeID{1, 2}
+	state.Replicas = []ids.Node{1, 2}
 	p := &Partition{m: m, meter: &meter{}, logID: log.ID{Topic: "t"}, state: &state}
 	p.cfg.Store(cfg.Topic(config.Dynamic{}, nil))
 	m.openLog(p)
@@ -105,7 +106,7 @@ func (r compactedReplica) answer(purge *log.Purge, highWatermark int64, offsets 
 }
 
 func TestAStaleLogStaysWhileTheControllerCountsOnIt(t *testing.T) {
-	self := []metadata.NodeID{1}
+	self := []ids.Node{1}
 	for name, state := range map[string]metadata.Partition{
 		"in sync": {Leader: 2, ISR: self}, "eligible": {Leader: 2, Eligible: self}, "last known": {Leader: 2, LastKnown: self},
 	} {
@@ -133,7 +134,7 @@ func TestAFollowerOfALeaderOfFormat1(t *testing.T) {
 
 func (r compactedReplica) leadAfterPurge() {
 	r.hear("copying", r.answer(&log.Purge{Below: 5, ID: 1}, 7, 0, 6), 7)
-	r.state = &metadata.Partition{Leader: 1, LeaderEpoch: 1, Replicas: r.state.Replicas, ISR: []metadata.NodeID{1}}
+	r.state = &metadata.Partition{Leader: 1, LeaderEpoch: 1, Replicas: r.state.Replicas, ISR: []ids.Node{1}}
 	r.assumeRole()
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/log"
@@ -36,7 +37,7 @@ type reader struct {
 	rack string
 }
 
-func (r reader) isFollower() bool { return r.replica.ID != metadata.NoNode }
+func (r reader) isFollower() bool { return r.replica.ID != ids.NoNode }
 
 // result is one partition's answer to a fetch.
 type result struct {
@@ -60,7 +61,7 @@ type result struct {
 	// fileless says that the records were left out because answers keep too many files open.
 	fileless bool
 	// nearer is a replica that the consumer should read from instead, if set.
-	nearer *metadata.NodeID
+	nearer *ids.Node
 	// pacing says whether the records count against the leader's throttle. If that holds them back,
 	// heldUntil is when to look again.
 	pacing    pacing
@@ -177,9 +178,9 @@ func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool
 }
 
 // nearer returns a follower in the consumer's rack, if this is the leader and is in another.
-func (p *Partition) nearer(rack string, offset record.Offset) *metadata.NodeID {
+func (p *Partition) nearer(rack string, offset record.Offset) *ids.Node {
 	if cfg := p.m.Config; p.lead != nil && cfg.RackAwareFetch && rack != "" && rack != cfg.Rack {
-		if id := p.lead.nearest(rack, offset, p.m.image.Load()); id != metadata.NoNode {
+		if id := p.lead.nearest(rack, offset, p.m.image.Load()); id != ids.NoNode {
 			return &id
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/controller"
-	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -42,7 +42,7 @@ func (m *Manager) ReportsChanged() <-chan struct{} { return m.reports }
 func (p *Partition) logReport() (controller.LogReport, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.state == nil || p.state.Leader != metadata.NoNode {
+	if p.state == nil || p.state.Leader != ids.NoNode {
 		return controller.LogReport{}, false
 	}
 	report := controller.LogReport{Partition: p.id, LeaderEpoch: p.state.LeaderEpoch}

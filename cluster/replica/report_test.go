@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
@@ -31,7 +32,7 @@ func leaderlessReplica(t *testing.T) *Partition {
 		}
 	})
 	m := &Manager{logs: store, codecs: record.NewCodecs(), tiers: &tiers{}, disputes: map[*Partition]record.Epoch{}}
-	p := &Partition{m: m, logID: log.ID{Topic: "t", TopicID: [16]byte{1}}, state: &metadata.Partition{Leader: metadata.NoNode}}
+	p := &Partition{m: m, logID: log.ID{Topic: "t", TopicID: [16]byte{1}}, state: &metadata.Partition{Leader: ids.NoNode}}
 	p.log, err = store.Open(p.logID, config.DefaultTopic())
 	if err != nil {
 		t.Fatal(err)

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/config"
 )
 
@@ -34,14 +34,14 @@ type sessionCache struct {
 	slots      int
 	maxEntries int
 	byID       map[int32]*session
-	followers  map[metadata.NodeID]*session
+	followers  map[ids.Node]*session
 	entries    int
 }
 
 func newSessionCache(cfg *config.Node) sessionCache {
 	return sessionCache{
 		mu: new(sync.Mutex), slots: cfg.FetchSessionSlots, maxEntries: int(cfg.Limits.Memory.Part(memoryPerEntry, maxCachedEntries)),
-		byID: map[int32]*session{}, followers: map[metadata.NodeID]*session{},
+		byID: map[int32]*session{}, followers: map[ids.Node]*session{},
 	}
 }
 
@@ -174,7 +174,7 @@ func (c *sessionCache) keep(s *session) bool {
 }
 
 // interrupt ends a follower's parked fetch, or else its next one.
-func (c *sessionCache) interrupt(follower metadata.NodeID) {
+func (c *sessionCache) interrupt(follower ids.Node) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if s := c.followers[follower]; s != nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol/errcode"
@@ -39,12 +40,12 @@ func (m *Manager) HandedOver(id metadata.PartitionID) bool {
 	}
 	image := m.image.Load()
 	state := image.Partition(id)
-	return state != nil && slices.ContainsFunc(state.Replicas, func(other metadata.NodeID) bool {
+	return state != nil && slices.ContainsFunc(state.Replicas, func(other ids.Node) bool {
 		return state.Trusted(other) && m.maySucceed(image, other)
 	})
 }
 
-func (m *Manager) maySucceed(image *metadata.Image, id metadata.NodeID) bool {
+func (m *Manager) maySucceed(image *metadata.Image, id ids.Node) bool {
 	return image.Format() >= metadata.Format2 && id != m.Config.ID && image.Broker(id).IsActive() && image.Disk(id) != vfs.Stalled
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -30,7 +31,7 @@ type Stats struct {
 
 // FollowerStats is what a leader knows of another replica.
 type FollowerStats struct {
-	ID metadata.NodeID
+	ID ids.Node
 	// Start and End are as of its last fetch, or -1 if it has sent none to this leader.
 	Start, End record.Offset
 	// Lag is how many offsets it lacks. Without a fetch, a follower in the ISR is taken to be at the

@@ -3,6 +3,7 @@ package replica
 import (
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/log"
@@ -86,7 +87,7 @@ func (p *Partition) lacksOrigin() bool {
 
 // mustRestore reports whether a follower has to start again at the tier's end before it can copy.
 func (p *Partition) mustRestore() bool {
-	if p.tier == nil || p.tier.Len() == 0 || p.log == nil || p.state.Leader == metadata.NoNode || p.state.Leader == p.m.Config.ID {
+	if p.tier == nil || p.tier.Len() == 0 || p.log == nil || p.state.Leader == ids.NoNode || p.state.Leader == p.m.Config.ID {
 		return false
 	}
 	return p.tier.movedIn == p.state.LeaderEpoch && p.log.Bounds().End < p.tier.End || p.blankInTier()

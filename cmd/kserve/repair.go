@@ -7,17 +7,17 @@ import (
 	"os"
 	"strings"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/state/repair"
 	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/log/remote/s3"
 )
 
 type repairCommand struct {
-	DataDir *string        `placeholder:"DIR" help:"The stopped data directory (default: the one that kserve would use)."`
-	Node    *config.NodeID `placeholder:"ID" help:"The node to repair, in a directory that holds several."`
-	JSON    bool           `name:"json" help:"Print JSON."`
+	DataDir *string   `placeholder:"DIR" help:"The stopped data directory (default: the one that kserve would use)."`
+	Node    *ids.Node `placeholder:"ID" help:"The node to repair, in a directory that holds several."`
+	JSON    bool      `name:"json" help:"Print JSON."`
 
 	Cut             []string `group:"Repairs" placeholder:"PARTITION" sep:"none" help:"Cut a log, such as orders-0, at its damage."`
 	SetAside        []string `group:"Repairs" placeholder:"PARTITION" sep:"none" help:"Take a replica away, to be copied again."`
@@ -28,7 +28,7 @@ type repairCommand struct {
 	RestoreIdentity bool     `group:"Repairs" xor:"node" help:"Write a lost or damaged identity file again."`
 	ResetCheckpoint bool     `group:"Repairs" xor:"node" help:"Replace a lost or damaged logs.checkpoint."`
 
-	Lost []config.NodeID `group:"Repairs" placeholder:"ID" help:"With --rebuild-voter, go on without these voters, if most are lost."`
+	Lost []ids.Node `group:"Repairs" placeholder:"ID" help:"With --rebuild-voter, go on without these voters, if most are lost."`
 
 	Config *string  `group:"Tier" placeholder:"FILE" help:"Read the broker's settings from a properties file."`
 	Set    []string `group:"Tier" placeholder:"NAME=VALUE" sep:"none" help:"Set one, such as remote.log.storage.url."`

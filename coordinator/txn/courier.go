@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/protocol"
@@ -43,7 +44,7 @@ type courier[P parcel] struct {
 	done sync.WaitGroup
 
 	mu     sync.Mutex // guards the routes, and orders stop before done.Wait
-	routes map[metadata.NodeID]*route[P]
+	routes map[ids.Node]*route[P]
 }
 
 // route is the way to one run of a broker.
@@ -63,7 +64,7 @@ type delivery[P parcel] struct {
 
 func newCourier[P parcel](dial func(*metadata.Broker) *protocol.Client, timeout time.Duration, exchange exchange[P]) *courier[P] {
 	ctx, stop := context.WithCancel(context.Background())
-	return &courier[P]{dial: dial, timeout: timeout, exchange: exchange, ctx: ctx, stop: stop, routes: map[metadata.NodeID]*route[P]{}}
+	return &courier[P]{dial: dial, timeout: timeout, exchange: exchange, ctx: ctx, stop: stop, routes: map[ids.Node]*route[P]{}}
 }
 
 // send returns an outcome for each of the parcel's partitions. Without an answer, that is
@@ -114,7 +115,7 @@ func (c *courier[P]) enqueue(to *metadata.Broker, d delivery[P]) {
 }
 
 // reload returns a connection's next load, or else puts the connection away.
-func (c *courier[P]) reload(to metadata.NodeID, r *route[P], client *protocol.Client) ([]delivery[P], bool) {
+func (c *courier[P]) reload(to ids.Node, r *route[P], client *protocol.Client) ([]delivery[P], bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(r.waiting) > 0 {

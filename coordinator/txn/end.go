@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/base/backoff"
-	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -147,8 +147,8 @@ type share struct {
 }
 
 // sendToLeaders makes one attempt at every partition that still exists, with all leaders at once.
-func (c *Coordinator) sendToLeaders(ctx context.Context, via *courier[Order], order Order) map[metadata.NodeID]*share {
-	image, shares := c.Replicas.Image(), map[metadata.NodeID]*share{}
+func (c *Coordinator) sendToLeaders(ctx context.Context, via *courier[Order], order Order) map[ids.Node]*share {
+	image, shares := c.Replicas.Image(), map[ids.Node]*share{}
 	for _, name := range order.Partitions {
 		if p := lookUp(image, name); p != nil {
 			if shares[p.Leader] == nil {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/base/backoff"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/coordinator"
@@ -209,11 +210,11 @@ func orderFor(u replica.Undecided, v verdict) Order {
 
 // askAll puts inquiries to every coordinator. A producer is unknown only if every shard has said so.
 func (r *resolver) askAll(ctx context.Context, image *metadata.Image, inquiries []inquiry) []verdict {
-	leaders, unheard := map[metadata.NodeID]*findings{}, map[coordinator.Shard]bool{}
+	leaders, unheard := map[ids.Node]*findings{}, map[coordinator.Shard]bool{}
 	if t := image.TopicNamed(r.c.Topic.Name); t != nil {
 		for p := range t.Partitions() {
 			unheard[coordinator.Shard(p.ID.Index)] = true
-			if p.Leader != metadata.NoNode {
+			if p.Leader != ids.NoNode {
 				leaders[p.Leader] = new(findings)
 			}
 		}
@@ -242,7 +243,7 @@ func (r *resolver) askAll(ctx context.Context, image *metadata.Image, inquiries 
 }
 
 // ask returns one broker's findings, which are empty if it does not answer.
-func (r *resolver) ask(ctx context.Context, id metadata.NodeID, inquiries []inquiry) (found findings) {
+func (r *resolver) ask(ctx context.Context, id ids.Node, inquiries []inquiry) (found findings) {
 	if id == r.c.Config.ID {
 		return r.c.investigate(ctx, inquiries)
 	}

@@ -15,8 +15,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
@@ -46,7 +46,7 @@ func (p *Point) publish() {
 }
 
 // Wrap puts the point in front of every handler of a broker.
-func (p *Point) Wrap(mux *protocol.Mux, broker config.NodeID, image func() *metadata.Image) {
+func (p *Point) Wrap(mux *protocol.Mux, broker ids.Node, image func() *metadata.Image) {
 	mux.Intercept(func(ctx context.Context, c *protocol.Call, req kmsg.Request) protocol.Reply {
 		a := p.active.Load()
 		if a == nil {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -20,7 +21,7 @@ type audits struct {
 	used map[*Machine]int64
 	// states holds each partition as last seen, and leaders the leader of each of its epochs.
 	states  map[metadata.PartitionID]*metadata.Partition
-	leaders map[term]metadata.NodeID
+	leaders map[term]ids.Node
 	// written identifies the batch that each leader epoch wrote at an offset.
 	written map[place]uint32
 	// tiered holds the batches of each object that has been read.
@@ -51,7 +52,7 @@ func (s *simulation) audit() {
 	s.T.Helper()
 	a, image := &s.audited, s.Metadata()
 	if a.states == nil {
-		a.states, a.leaders, a.written = map[metadata.PartitionID]*metadata.Partition{}, map[term]metadata.NodeID{}, map[place]uint32{}
+		a.states, a.leaders, a.written = map[metadata.PartitionID]*metadata.Partition{}, map[term]ids.Node{}, map[place]uint32{}
 		a.codecs, a.used, a.tiered = record.NewCodecs(), map[*Machine]int64{}, map[string][]record.Batch{}
 	}
 	for _, t := range s.topics {

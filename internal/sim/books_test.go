@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/base/ids"
 )
 
 // books is what the pipeline's clients have done and seen.
@@ -104,7 +104,7 @@ func (b *books) reread(c copied) {
 	}
 }
 
-func (b *books) readBack(group string, broker metadata.NodeID, committed, got int64) {
+func (b *books) readBack(group string, broker ids.Node, committed, got int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if got != committed {

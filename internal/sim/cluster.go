@@ -13,15 +13,15 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/memnet"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
 // FirstController is the id of the first node that is a controller only. Brokers count from 1.
-const FirstController config.NodeID = 101
+const FirstController ids.Node = 101
 
 // patience is how long, in simulated time, anything that must happen may take.
 const patience = 3 * time.Minute
@@ -45,7 +45,7 @@ type Layout struct {
 	// Settings are NAME=VALUE pairs for every node. A bare NAME unsets one.
 	Settings []string
 	// Intercept, if set, may wrap the handlers of each broker as it starts.
-	Intercept func(mux *protocol.Mux, id config.NodeID, image func() *metadata.Image)
+	Intercept func(mux *protocol.Mux, id ids.Node, image func() *metadata.Image)
 }
 
 func (l Layout) newDisk() *vfs.Mem {
@@ -99,10 +99,10 @@ func launch(t *testing.T, layout Layout) *Cluster {
 	})
 	var voters []string
 	for i := range layout.Controllers {
-		voters = append(voters, c.add(FirstController+config.NodeID(i)).voterEntry())
+		voters = append(voters, c.add(FirstController+ids.Node(i)).voterEntry())
 	}
 	for i := range layout.Brokers {
-		if m := c.add(config.NodeID(i + 1)); layout.Controllers == 0 && i < 3 {
+		if m := c.add(ids.Node(i + 1)); layout.Controllers == 0 && i < 3 {
 			voters = append(voters, m.voterEntry())
 		}
 	}
@@ -114,7 +114,7 @@ func launch(t *testing.T, layout Layout) *Cluster {
 	return c
 }
 
-func (c *Cluster) add(id config.NodeID) *Machine {
+func (c *Cluster) add(id ids.Node) *Machine {
 	m := &Machine{ID: id, Host: fmt.Sprintf("n%d", id), Disk: c.layout.newDisk(), cluster: c, oldRelease: c.layout.OldRelease}
 	c.machines = append(c.machines, m)
 	return m
@@ -122,7 +122,7 @@ func (c *Cluster) add(id config.NodeID) *Machine {
 
 // AddBroker starts one more broker, which does not vote, with settings on top of the layout's.
 func (c *Cluster) AddBroker(settings ...string) *Machine {
-	m := c.add(config.NodeID(len(c.Brokers()) + 1))
+	m := c.add(ids.Node(len(c.Brokers()) + 1))
 	m.settings = settings
 	m.Start()
 	return m
@@ -135,7 +135,7 @@ func (c *Cluster) Machines() []*Machine { return c.machines }
 func (c *Cluster) Brokers() []*Machine { return c.machines[c.layout.Controllers:] }
 
 // Node returns the machine with the given id.
-func (c *Cluster) Node(id config.NodeID) *Machine {
+func (c *Cluster) Node(id ids.Node) *Machine {
 	if id >= FirstController {
 		return c.machines[id-FirstController]
 	}
@@ -147,7 +147,7 @@ func (c *Cluster) AwaitReady() {
 	c.T.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	var running []config.NodeID
+	var running []ids.Node
 	for _, m := range c.Brokers() {
 		if m.Running() {
 			running = append(running, m.ID)
@@ -199,7 +199,7 @@ func (c *Cluster) Eventually(check func() error) {
 }
 
 // Cut holds back all traffic between two machines, in both directions.
-func (c *Cluster) Cut(a, b config.NodeID) {
+func (c *Cluster) Cut(a, b ids.Node) {
 	c.History.Add("cut %d <-> %d", a, b)
 	c.Net.Cut(c.Node(a).Host, c.Node(b).Host)
 	c.Net.Cut(c.Node(b).Host, c.Node(a).Host)

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -53,7 +54,7 @@ func (p *pipeline) newestCoordinator(group string) (coordinator *Machine) {
 		partitions := resp.Topics[0].Partitions
 		state := partitions[int(max(hash, -hash))%len(partitions)]
 		if state.Leader > 0 && state.LeaderEpoch > newest {
-			coordinator, newest = p.Node(metadata.NodeID(state.Leader)), state.LeaderEpoch
+			coordinator, newest = p.Node(ids.Node(state.Leader)), state.LeaderEpoch
 		}
 	}
 	return coordinator
@@ -101,7 +102,7 @@ func (s *simulation) checkMarkers(image *metadata.Image) error {
 	}
 	marked := map[int64]int16{}
 	for p := range output.Partitions() {
-		if p.Leader == metadata.NoNode || !s.intact(s.Node(p.Leader)) {
+		if p.Leader == ids.NoNode || !s.intact(s.Node(p.Leader)) {
 			continue
 		}
 		batches, err := s.batches(s.Node(p.Leader), outputTopic, p.ID)

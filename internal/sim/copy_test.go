@@ -8,9 +8,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 )
 
 func startAll(machines ...*Machine) {
@@ -173,7 +173,7 @@ func TestNodeOfACopyThatWentItsOwnWayIsRefused(t *testing.T) {
 }
 
 func TestCopyOfAStoppedVoterDoesNotVoteFromElsewhere(t *testing.T) {
-	const id config.NodeID = 3
+	const id ids.Node = 3
 	for name, upgraded := range map[string]bool{"its directory is known": false, "the format rose while it was down": true} {
 		t.Run(name, func(t *testing.T) {
 			Run(t, Layout{Brokers: 3, OldRelease: upgraded}, func(t *testing.T, c *Cluster) {

@@ -10,10 +10,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/setaside"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -165,7 +165,7 @@ func TestUntouchedBrokersKeepTheirPlacesInTheISR(t *testing.T) {
 // stopInTurn leaves broker 1 as the last of the ISR.
 func (c *Cluster) stopInTurn() {
 	settle()
-	for _, id := range []config.NodeID{3, 2, 1} {
+	for _, id := range []ids.Node{3, 2, 1} {
 		wantError(c.T, "the stop", c.Node(id).Stop(), nil)
 	}
 }
@@ -181,7 +181,7 @@ func TestLastReplicaThatWasPutBackDoesNotLeadAlone(t *testing.T) {
 		c.Node(FirstController).Start()
 		m.Start()
 		time.Sleep(time.Minute)
-		m.AwaitState("t", metadata.NoNode)
+		m.AwaitState("t", ids.NoNode)
 		c.wantInHistory("waits for broker 2", true)
 		c.Node(2).Start()
 		c.Node(3).Start()
@@ -219,7 +219,7 @@ func TestRemovedReplicaThatAloneHadCommittedRecordsCanBePutBack(t *testing.T) {
 		m.replaceFiles(nil, "t-0")
 		c.startBrokers()
 		time.Sleep(time.Minute)
-		m.AwaitState("t", metadata.NoNode)
+		m.AwaitState("t", ids.NoNode)
 		stopCleanly(m)
 		m.replaceFiles(whole, "t-0")
 		m.Start()

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
@@ -36,7 +37,7 @@ func (s *simulation) inject() {
 
 // victim draws a machine. Half the time it is one that leads a partition.
 func (s *simulation) victim() *Machine {
-	if p := s.anyPartition(); p != nil && p.Leader != metadata.NoNode && s.rand.IntN(2) == 0 {
+	if p := s.anyPartition(); p != nil && p.Leader != ids.NoNode && s.rand.IntN(2) == 0 {
 		return s.Node(p.Leader)
 	}
 	return pick(s.rand, s.Machines()...)

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
@@ -271,7 +272,7 @@ func TestRestartsOnFullDisksLeaveRoomToDelete(t *testing.T) {
 				if round == 100 {
 					t.Fatal("the metadata log's reserve has not been used up")
 				}
-				m := c.Node(metadata.NodeID(1 + round%brokers))
+				m := c.Node(ids.Node(1 + round%brokers))
 				if round%2 == 0 {
 					m.Kill()
 				} else {

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -66,8 +66,8 @@ func settle() { time.Sleep(50 * time.Millisecond) }
 var plain = record.Plain(record.None)
 
 // isolate cuts each of the given nodes off from every other.
-func (c *Cluster) isolate(ids ...config.NodeID) {
-	for _, id := range ids {
+func (c *Cluster) isolate(nodeIDs ...ids.Node) {
+	for _, id := range nodeIDs {
 		for _, other := range c.Machines() {
 			if other.ID != id {
 				c.Cut(id, other.ID)

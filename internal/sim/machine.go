@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/memnet"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
@@ -30,7 +31,7 @@ const DataDir = "/data"
 // Machine is a host with a disk, on which a node can be started and stopped. One goroutine at a
 // time may do so.
 type Machine struct {
-	ID   config.NodeID
+	ID   ids.Node
 	Host string
 	Disk *vfs.Mem
 

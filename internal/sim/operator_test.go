@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
@@ -58,7 +59,7 @@ func (s *simulation) deleteRecords() {
 	t := s.topics[0] // the one that is neither compacted nor made again
 	index := s.rand.Int32N(t.partitions)
 	p := s.Metadata().Topic(t.id).Partition(index)
-	if p.Leader == metadata.NoNode {
+	if p.Leader == ids.NoNode {
 		return
 	}
 	offset := t.ledgers[index].allowDeletion(s.rand, s.pipeline.books.copiedBelow(index))

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/state/repair"
 )
 
@@ -25,7 +25,7 @@ func TestLastReplicaThatARepairHasCutDoesNotLeadAlone(t *testing.T) {
 
 		m.Start()
 		time.Sleep(time.Minute)
-		m.AwaitState("t", metadata.NoNode)
+		m.AwaitState("t", ids.NoNode)
 		startAll(c.Node(2), c.Node(3))
 		c.wantEverywhere("t", "a b")
 	})

@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -129,7 +129,7 @@ func (m *Machine) Describe(topic string) (kmsg.MetadataResponseTopic, error) {
 // AwaitState waits until a broker reports the given leader and ISR for a topic's first partition.
 // It asks only when the cluster is at rest, so that the answer is not about to be overtaken, and the
 // test's next fault does not catch the replies to that very change.
-func (m *Machine) AwaitState(topic string, leader config.NodeID, isr ...int32) {
+func (m *Machine) AwaitState(topic string, leader ids.Node, isr ...int32) {
 	m.cluster.T.Helper()
 	m.cluster.Eventually(func() error {
 		synctest.Wait()

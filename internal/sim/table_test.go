@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -209,7 +210,7 @@ func tryCoordinator[R kmsg.Response](seed *Machine, group string, req kmsg.Reque
 	if err != nil {
 		return resp, err
 	}
-	return Try[R](seed.cluster.Node(metadata.NodeID(found.NodeID)), req, time.Second)
+	return Try[R](seed.cluster.Node(ids.Node(found.NodeID)), req, time.Second)
 }
 
 // checkTable reads the files of each replica that could be elected, whenever the audit has just read the disks. By them,

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/base/ids"
 )
 
 func (c *tiered) upgrade() {
@@ -27,7 +27,7 @@ func (c *tiered) interruptUploads(brokers ...int32) []string {
 	}
 	c.Store.Suffer(StoreFault{Delay: time.Second})
 	for _, id := range brokers {
-		c.Node(metadata.NodeID(id)).Produce(fmt.Sprint("u", id), -1, words("a b c d")...)
+		c.Node(ids.Node(id)).Produce(fmt.Sprint("u", id), -1, words("a b c d")...)
 	}
 	c.Node(FirstController).Kill()
 	c.wantObjects(len(before)/3 + len(brokers))

@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 )
@@ -86,13 +87,13 @@ func TestConnectionLimitsFollowTimeAndMetadata(t *testing.T) {
 			}
 		}
 		_, release, _ := c.Admit("PLAINTEXT", netip.IPv6Loopback())
-		image = with(t, image, &metadata.BrokerOverrides{Broker: metadata.NoNode, Overrides: config.Overrides{"max.connections.per.ip": "3"}})
+		image = with(t, image, &metadata.BrokerOverrides{Broker: ids.NoNode, Overrides: config.Overrides{"max.connections.per.ip": "3"}})
 		want("with one open from before the limit", 2)
 		release()
 		release()
 		want("after that one has closed", 1)
 
-		image = with(t, image, &metadata.BrokerOverrides{Broker: metadata.NoNode})
+		image = with(t, image, &metadata.BrokerOverrides{Broker: ids.NoNode})
 		image = with(t, image, &metadata.QuotaSet{Entity: metadata.QuotaEntity{IP: byDefault}, Values: metadata.QuotaValues{metadata.ConnectionCreationRate: 1}})
 		want("under a new quota", 11)
 		time.Sleep(3 * time.Second)

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 )
 
 var errNoLeader = errors.New("the metadata quorum has no leader: most of the voters must be running, and all of them at the first start; " +
@@ -26,12 +26,12 @@ func (n *Node) AwaitReady(ctx context.Context) error {
 }
 
 // AwaitBrokers blocks until this node tells its clients of all the given brokers.
-func (n *Node) AwaitBrokers(ctx context.Context, ids []config.NodeID) error {
+func (n *Node) AwaitBrokers(ctx context.Context, nodeIDs []ids.Node) error {
 	if n.member == nil {
 		return nil
 	}
 	return n.member.Await(ctx, func(image *metadata.Image) bool {
-		return !slices.ContainsFunc(ids, func(id config.NodeID) bool { return !image.Broker(id).IsActive() })
+		return !slices.ContainsFunc(nodeIDs, func(id ids.Node) bool { return !image.Broker(id).IsActive() })
 	})
 }
 
@@ -64,7 +64,7 @@ func (n *Node) Ready() error {
 		return trouble
 	case serving && n.member != nil:
 		return n.member.Standing(n.member.Image())
-	case status.Leader == metadata.NoNode:
+	case status.Leader == ids.NoNode:
 		// The quorum may be well, and only keep this node out. Nothing must then point at a repair.
 		return cmp.Or(n.quorum.Refusal(), errNoLeader)
 	case !n.hasPlace(status):

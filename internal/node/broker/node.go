@@ -15,6 +15,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/advertise"
 	"github.com/kserve-broker/kserve/cluster/controller"
@@ -238,7 +239,7 @@ func (n *Node) serve(ctx context.Context) {
 // hasPlace reports whether the quorum has a leader and, if this node is meant to vote, it votes.
 func (n *Node) hasPlace(s quorum.Status) bool {
 	cfg := n.opts.Config
-	return s.Leader != metadata.NoNode && (s.Votes || !slices.ContainsFunc(cfg.Voters, func(v config.Voter) bool { return v.ID == cfg.ID }))
+	return s.Leader != ids.NoNode && (s.Votes || !slices.ContainsFunc(cfg.Voters, func(v config.Voter) bool { return v.ID == cfg.ID }))
 }
 
 func (n *Node) awaitQuorum(ctx context.Context, condition func(quorum.Status) bool) bool {

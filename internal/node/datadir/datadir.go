@@ -16,8 +16,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/config"
 )
 
 // None of these names ends in -<digits>, as those of partition directories do.
@@ -42,7 +42,7 @@ type Dir struct {
 }
 
 // Open locks the node's directory, first making it and its identity if they are missing.
-func Open(disk vfs.FS, path string, node config.NodeID) (*Dir, error) {
+func Open(disk vfs.FS, path string, node ids.Node) (*Dir, error) {
 	// Looking comes before locking, because taking the lock makes a file.
 	if _, _, err := loadIdentity(disk, path, node); err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ func Open(disk vfs.FS, path string, node config.NodeID) (*Dir, error) {
 }
 
 // claim reads the identity under the lock, or writes a new one.
-func (d *Dir) claim(node config.NodeID) error {
+func (d *Dir) claim(node ids.Node) error {
 	id, found, err := loadIdentity(d.fs, d.path, node)
 	if err != nil {
 		return err

@@ -6,8 +6,8 @@ import (
 	"hash/crc32"
 	"path/filepath"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/config"
 )
 
 // formatVersion is the newest format, which covers everything in the directory. Whatever else a later
@@ -24,7 +24,7 @@ const (
 
 type identity struct {
 	format    int
-	node      config.NodeID
+	node      ids.Node
 	directory [16]byte
 	cluster   string
 }
@@ -42,7 +42,7 @@ func decodeIdentity(data []byte) (id identity, ok bool) {
 }
 
 // loadIdentity reads the directory's identity, if it has one, and checks that the node may use it.
-func loadIdentity(disk vfs.FS, path string, node config.NodeID) (id identity, found bool, err error) {
+func loadIdentity(disk vfs.FS, path string, node ids.Node) (id identity, found bool, err error) {
 	id, found, err = readIdentity(disk, path)
 	if found && id.node != node {
 		return identity{}, false, fmt.Errorf("data directory %s was written by node %d, but this is node %d: "+

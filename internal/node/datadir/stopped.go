@@ -5,6 +5,7 @@ import (
 	"io"
 	"path/filepath"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 )
@@ -20,7 +21,7 @@ func (e *IdentityError) Error() string {
 
 // Identity says whose a directory is.
 type Identity struct {
-	NodeID      config.NodeID
+	NodeID      ids.Node
 	DirectoryID [16]byte
 	ClusterID   string
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/base/backoff"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/web/console"
 )
 
@@ -46,14 +46,14 @@ func cannotTell(cause string) console.Verdict {
 
 // judge gives the verdict of an image, for a process whose own nodes are not secured. Stored ACLs do not count, since they
 // bind nobody unless some node has an authorizer. Stored credentials do, since the API alone gives their keys away.
-func judge(image *metadata.Image, local, voters []config.NodeID) console.Verdict {
+func judge(image *metadata.Image, local, voters []ids.Node) console.Verdict {
 	nodes := slices.Clone(voters)
 	for _, b := range image.Brokers() {
 		nodes = append(nodes, b.ID)
 	}
-	nodes = slices.DeleteFunc(nodes, func(id config.NodeID) bool { return slices.Contains(local, id) })
+	nodes = slices.DeleteFunc(nodes, func(id ids.Node) bool { return slices.Contains(local, id) })
 	first := func(s metadata.Security) int {
-		return slices.IndexFunc(nodes, func(id config.NodeID) bool { return image.SecurityOf(id) == s })
+		return slices.IndexFunc(nodes, func(id ids.Node) bool { return image.SecurityOf(id) == s })
 	}
 	switch unstated := first(metadata.Unstated); {
 	case first(metadata.Secured) >= 0:

@@ -13,9 +13,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/web/console"
 )
 
@@ -51,7 +51,7 @@ func TestTheVerdictOfAnImage(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		got := judge(&d.Image, []config.NodeID{local}, []config.NodeID{local, voter})
+		got := judge(&d.Image, []ids.Node{local}, []ids.Node{local, voter})
 		if got.Access != tc.want || !strings.Contains(got.Reason, tc.reason) {
 			t.Errorf("%s: got %+v, want %d for %q", name, got, tc.want, tc.reason)
 		}

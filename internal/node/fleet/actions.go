@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 
-	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/state/seed"
 )
@@ -50,7 +50,7 @@ func action(name string, broker *int32, never, notNow error) fault.Action {
 }
 
 func (f *Fleet) checkLeadersCanMove() error {
-	if _, err := f.answerer(metadata.NoNode); err != nil {
+	if _, err := f.answerer(ids.NoNode); err != nil {
 		return err
 	}
 	for p := range f.Metadata().Partitions() {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 
@@ -14,7 +14,7 @@ import (
 func attempt(t *testing.T, f *Fleet, a fault.Action, topic string) error {
 	switch a.Name {
 	case fault.Restart:
-		return f.Restart(t.Context(), config.NodeID(*a.Broker))
+		return f.Restart(t.Context(), ids.Node(*a.Broker))
 	case fault.Reset:
 		return f.Reset(t.Context())
 	case fault.ForceReset:

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/fault"
@@ -39,7 +40,7 @@ func (f *Fleet) Advertise(ctx context.Context, listener string, addrs []string) 
 		}
 	}
 	return f.exclusively(ctx, func() error {
-		want := map[config.NodeID][]metadata.Endpoint{}
+		want := map[ids.Node][]metadata.Endpoint{}
 		for i, m := range brokers {
 			outside := broker.Outside{}
 			maps.Copy(outside, m.outside)
@@ -55,7 +56,7 @@ func (f *Fleet) Advertise(ctx context.Context, listener string, addrs []string) 
 }
 
 // awaitEndpoints waits until each of the brokers in want knows the endpoints of all of them.
-func (f *Fleet) awaitEndpoints(ctx context.Context, brokers []*member, want map[config.NodeID][]metadata.Endpoint) error {
+func (f *Fleet) awaitEndpoints(ctx context.Context, brokers []*member, want map[ids.Node][]metadata.Endpoint) error {
 	ctx, cancel := f.whileAlive(ctx)
 	defer cancel()
 	known := func(image *metadata.Image) bool {

@@ -7,12 +7,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 )
 
-func (m *machine) describe(f *Fleet, broker config.NodeID) (clusterID, addrs string) {
+func (m *machine) describe(f *Fleet, broker ids.Node) (clusterID, addrs string) {
 	m.t.Helper()
 	resp, err := f.Ask(m.t.Context(), broker, kmsg.NewPtrMetadataRequest())
 	m.check(err)
@@ -28,7 +28,7 @@ func TestAddressesSetAtRunTimeLastAsLongAsTheFleet(t *testing.T) {
 		f := m.run(2, 0)
 		expect := func(when, want string) {
 			t.Helper()
-			for _, id := range []config.NodeID{1, 2} {
+			for _, id := range []ids.Node{1, 2} {
 				if _, got := m.describe(f, id); got != want {
 					t.Errorf("%s: broker %d gives %s, want %s", when, id, got, want)
 				}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/base/ids"
 )
 
 // A broker builds the routes for Ask at its first use, while its group shards run. It takes the race
@@ -30,7 +30,7 @@ func TestTheFirstAskDoesNotRaceWithAGroupThatACLsBind(t *testing.T) {
 		join("first")
 		var joining sync.WaitGroup
 		joining.Go(func() { join("second") })
-		_, err = f.Ask(t.Context(), metadata.NoNode, &kmsg.ApiVersionsRequest{Version: 2, NodeID: -1})
+		_, err = f.Ask(t.Context(), ids.NoNode, &kmsg.ApiVersionsRequest{Version: 2, NodeID: -1})
 		joining.Wait()
 		m.check(err)
 	})

@@ -7,15 +7,15 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/intercept"
 )
 
 // NodeInfo says what a node of the fleet is. It holds across restarts.
 type NodeInfo struct {
-	ID config.NodeID
+	ID ids.Node
 	// Addr is its first listener as bound, or empty if it is only a controller.
 	Addr string
 }
@@ -40,19 +40,19 @@ func (f *Fleet) Bound() (addrs []string) {
 }
 
 // member finds a node, or refuses the id.
-func (f *Fleet) member(id config.NodeID) (*member, error) {
-	var ids []config.NodeID
+func (f *Fleet) member(id ids.Node) (*member, error) {
+	var nodeIDs []ids.Node
 	for _, m := range f.members {
 		if m.config.ID == id {
 			return m, nil
 		}
-		ids = append(ids, m.config.ID)
+		nodeIDs = append(nodeIDs, m.config.ID)
 	}
-	return nil, fault.Refusal(fault.ErrNotFound, "there is no node %d in this process, which runs %v", id, ids)
+	return nil, fault.Refusal(fault.ErrNotFound, "there is no node %d in this process, which runs %v", id, nodeIDs)
 }
 
 // broker is member for what only a broker can do.
-func (f *Fleet) broker(id config.NodeID) (*member, error) {
+func (f *Fleet) broker(id ids.Node) (*member, error) {
 	m, err := f.member(id)
 	if err == nil && !m.config.IsBroker {
 		return nil, fault.Refusal(fault.ErrInvalid, "node %d is only a controller, with neither clients nor replicas: name a broker", id)
@@ -108,7 +108,7 @@ func (f *Fleet) Metadata() *metadata.Image {
 
 // Ask has a running broker of the fleet, or with NoNode any, answer a request from within: with
 // every right, and past all rules and traces. A request of version 0 is given the newest.
-func (f *Fleet) Ask(ctx context.Context, broker config.NodeID, req kmsg.Request) (kmsg.Response, error) {
+func (f *Fleet) Ask(ctx context.Context, broker ids.Node, req kmsg.Request) (kmsg.Response, error) {
 	m, err := f.answerer(broker)
 	if err != nil {
 		return nil, err
@@ -127,8 +127,8 @@ func (f *Fleet) Ask(ctx context.Context, broker config.NodeID, req kmsg.Request)
 }
 
 // answerer finds a broker or, for NoNode, the best placed one.
-func (f *Fleet) answerer(id config.NodeID) (*member, error) {
-	if id != metadata.NoNode {
+func (f *Fleet) answerer(id ids.Node) (*member, error) {
+	if id != ids.NoNode {
 		return f.broker(id)
 	}
 	for _, fit := range []func(*member) bool{f.reachesQuorum, f.awake} {

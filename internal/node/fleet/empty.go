@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
@@ -56,7 +57,7 @@ func (f *Fleet) holdClients() (release func()) {
 
 func fullyReplicated(image *metadata.Image) bool {
 	for p := range image.Partitions() {
-		if p.Leader == metadata.NoNode || len(p.ISR) < len(p.Replicas) {
+		if p.Leader == ids.NoNode || len(p.ISR) < len(p.Replicas) {
 			return false
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 
@@ -79,7 +79,7 @@ func (f *Fleet) inject(ctx context.Context, want fault.Fault, m *member) (fault.
 
 func endsRun(f fault.Fault) bool { return f.Kind == fault.Stop || f.Kind == fault.Kill }
 
-func (m *member) suffers(f fault.Fault) bool { return config.NodeID(*f.Broker) == m.config.ID }
+func (m *member) suffers(f fault.Fault) bool { return ids.Node(*f.Broker) == m.config.ID }
 
 func findSame(inForce []fault.Fault, want fault.Fault) (fault.Fault, bool) {
 	for _, other := range inForce {
@@ -115,13 +115,13 @@ func (f *Fleet) listed(one fault.Fault) fault.Fault {
 	return one
 }
 
-func (f *Fleet) brokerIDs() (ids []int32) {
+func (f *Fleet) brokerIDs() (nodeIDs []int32) {
 	for _, m := range f.members {
 		if m.config.IsBroker {
-			ids = append(ids, int32(m.config.ID))
+			nodeIDs = append(nodeIDs, int32(m.config.ID))
 		}
 	}
-	return ids
+	return nodeIDs
 }
 
 // Faults lists those in force, oldest first.
@@ -203,7 +203,7 @@ func (f *Fleet) HealAll(ctx context.Context) error {
 
 // Restart starts a node again on its ports and data, having stopped it cleanly if it ran. It
 // returns as Heal does.
-func (f *Fleet) Restart(ctx context.Context, id config.NodeID) error {
+func (f *Fleet) Restart(ctx context.Context, id ids.Node) error {
 	m, err := f.member(id)
 	if err != nil {
 		return err

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 
@@ -32,7 +32,7 @@ func (f *Fleet) check(want fault.Fault) (fault.Fault, *member, error) {
 	if needsBroker(want.Kind) {
 		find = f.broker
 	}
-	m, err := find(config.NodeID(*want.Broker))
+	m, err := find(ids.Node(*want.Broker))
 	if err != nil {
 		return want, nil, err
 	}
@@ -47,7 +47,7 @@ func (f *Fleet) check(want fault.Fault) (fault.Fault, *member, error) {
 		return want, nil, fault.Refusal(fault.ErrInvalid, "node %d cannot be cut from itself: take it out of from", m.config.ID)
 	}
 	for _, id := range want.From {
-		if _, err := f.member(config.NodeID(id)); err != nil {
+		if _, err := f.member(ids.Node(id)); err != nil {
 			return want, nil, err
 		}
 	}

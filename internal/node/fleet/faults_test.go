@@ -17,10 +17,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/memnet"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/protocol"
 )
@@ -37,7 +37,7 @@ func admit(m *machine, o Options) patient {
 	p := patient{m, m.await(m.start(o))}
 	req := kmsg.NewPtrCreateTopicsRequest()
 	req.Topics = []kmsg.CreateTopicsRequestTopic{{Topic: "t", NumPartitions: 1, ReplicationFactor: int16(o.Brokers)}}
-	_, err := p.Ask(m.t.Context(), metadata.NoNode, req)
+	_, err := p.Ask(m.t.Context(), ids.NoNode, req)
 	m.check(err)
 	m.check(p.MoveLeader(m.t.Context(), "t", 0, 1))
 	return p
@@ -71,7 +71,7 @@ func (p patient) suffer(kind fault.Kind, node int32, from ...int32) fault.Fault 
 func (p patient) state() *metadata.Partition { return p.Metadata().TopicNamed("t").Partition(0) }
 
 // after lets simulated time pass, and checks who is in sync then.
-func (p patient) after(d time.Duration, isr ...config.NodeID) {
+func (p patient) after(d time.Duration, isr ...ids.Node) {
 	p.t.Helper()
 	time.Sleep(d)
 	if got := slices.Sorted(slices.Values(p.state().ISR)); !slices.Equal(got, isr) {
@@ -187,7 +187,7 @@ func TestEveryNodeIsKilledAndRestarted(t *testing.T) {
 }
 
 func TestSilenceHoldsRequestsAndAnswers(t *testing.T) {
-	for kind, isr := range map[fault.Kind][]config.NodeID{fault.Pause: {2, 3}, fault.CutClients: {1, 2, 3}} {
+	for kind, isr := range map[fault.Kind][]ids.Node{fault.Pause: {2, 3}, fault.CutClients: {1, 2, 3}} {
 		withPatient(t, 3, 0, func(t *testing.T, p patient) {
 			parked, parkedFailed := p.request(fetchFromStart(time.Second))
 			synctest.Wait()

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
@@ -193,7 +194,7 @@ func (f *Fleet) start(o Options) error {
 func (f *Fleet) startNodes() error {
 	// A controller with an empty disk must not found a second cluster beside nodes that know of one.
 	joining := len(f.members) > 1 && slices.ContainsFunc(f.members, func(m *member) bool { return m.dir.ClusterID() != "" })
-	f.inspected.Rosters = map[config.NodeID]*traffic.Roster{}
+	f.inspected.Rosters = map[ids.Node]*traffic.Roster{}
 	for _, m := range f.members {
 		f.inspected.Rosters[m.config.ID] = &m.roster
 		m.roster.Began = time.Now()

@@ -3,7 +3,7 @@ package fleet
 import (
 	"slices"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 )
 
@@ -11,29 +11,29 @@ import (
 func (f *Fleet) Inspect() *inspect.Cluster { return f.inspected }
 
 // Local implements [inspect.Process].
-func (f *Fleet) Local() []config.NodeID {
-	ids := make([]config.NodeID, len(f.members))
+func (f *Fleet) Local() []ids.Node {
+	nodeIDs := make([]ids.Node, len(f.members))
 	for i, m := range f.members {
-		ids[i] = m.config.ID
+		nodeIDs[i] = m.config.ID
 	}
-	return ids
+	return nodeIDs
 }
 
 // Voters implements [inspect.Process].
-func (f *Fleet) Voters() (ids []config.NodeID) {
+func (f *Fleet) Voters() (nodeIDs []ids.Node) {
 	first := f.members[0].config
 	if len(first.Voters) == 0 {
-		return []config.NodeID{first.ID}
+		return []ids.Node{first.ID}
 	}
 	for _, voter := range first.Voters {
-		ids = append(ids, voter.ID)
+		nodeIDs = append(nodeIDs, voter.ID)
 	}
-	slices.Sort(ids)
-	return ids
+	slices.Sort(nodeIDs)
+	return nodeIDs
 }
 
 // Awake implements [inspect.Process].
-func (f *Fleet) Awake(id config.NodeID) *inspect.Node {
+func (f *Fleet) Awake(id ids.Node) *inspect.Node {
 	for _, m := range f.members {
 		if m.config.ID == id {
 			if r, err := f.running(m); err == nil {

@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 )
 
@@ -87,7 +87,7 @@ func (f *Fleet) checkNoneLeftOut(disk vfs.FS, root string, rootIsNode bool, nest
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("list data directory %s: %w", root, err)
 	}
-	var brokers, controllers []config.NodeID
+	var brokers, controllers []ids.Node
 	var leftOut string
 	for _, e := range entries {
 		if id, ok := idAfter(brokerPrefix, e.Name); ok {
@@ -116,8 +116,8 @@ func (f *Fleet) checkNoneLeftOut(disk vfs.FS, root string, rootIsNode bool, nest
 }
 
 // flagsFor returns the flags of the smallest fleet that has all these nodes.
-func flagsFor(brokers, controllers []config.NodeID) string {
-	flags, wantControllers := "--brokers 1", config.NodeID(1)
+func flagsFor(brokers, controllers []ids.Node) string {
+	flags, wantControllers := "--brokers 1", ids.Node(1)
 	if len(controllers) > 0 {
 		wantControllers = slices.Max(controllers) - FirstControllerID + 1
 	}
@@ -128,8 +128,8 @@ func flagsFor(brokers, controllers []config.NodeID) string {
 	return fmt.Sprintf("%s --controllers %d", flags, wantControllers)
 }
 
-func idAfter(prefix, name string) (config.NodeID, bool) {
+func idAfter(prefix, name string) (ids.Node, bool) {
 	digits, found := strings.CutPrefix(name, prefix)
 	id, err := strconv.ParseUint(digits, 10, 31)
-	return config.NodeID(id), found && err == nil
+	return ids.Node(id), found && err == nil
 }

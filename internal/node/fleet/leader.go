@@ -10,14 +10,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 
 // MoveLeader makes an in-sync replica the leader of a partition, and its preferred one. It returns
 // once the brokers that can reach a quorum know.
-func (f *Fleet) MoveLeader(ctx context.Context, topic string, partition int32, to config.NodeID) error {
+func (f *Fleet) MoveLeader(ctx context.Context, topic string, partition int32, to ids.Node) error {
 	topic = strings.TrimSpace(topic)
 	return f.exclusively(ctx, func() error {
 		if err := f.checkStarted(); err != nil {
@@ -42,7 +42,7 @@ func (f *Fleet) MoveLeader(ctx context.Context, topic string, partition int32, t
 }
 
 // ledBy returns a partition's replicas with the given one first, or why that one cannot lead.
-func ledBy(image *metadata.Image, topic string, partition int32, to config.NodeID) ([]metadata.NodeID, error) {
+func ledBy(image *metadata.Image, topic string, partition int32, to ids.Node) ([]ids.Node, error) {
 	t := image.TopicNamed(topic)
 	if t == nil {
 		return nil, fault.Refusal(fault.ErrNotFound, "there is no topic %.249q", topic)
@@ -59,16 +59,16 @@ func ledBy(image *metadata.Image, topic string, partition int32, to config.NodeI
 		return nil, fault.Refusal(fault.ErrConflict, "%s is being reassigned: wait for that to end, or cancel it", name)
 	default:
 		at := slices.Index(p.Replicas, to)
-		return slices.Concat([]metadata.NodeID{to}, p.Replicas[:at], p.Replicas[at+1:]), nil
+		return slices.Concat([]ids.Node{to}, p.Replicas[:at], p.Replicas[at+1:]), nil
 	}
 }
 
-func (f *Fleet) reorder(ctx context.Context, topic string, partition int32, replicas []metadata.NodeID) error {
+func (f *Fleet) reorder(ctx context.Context, topic string, partition int32, replicas []ids.Node) error {
 	req := kmsg.NewPtrAlterPartitionAssignmentsRequest()
 	req.Topics = []kmsg.AlterPartitionAssignmentsRequestTopic{{
 		Topic: topic, Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Partition: partition, Replicas: metadata.Int32s(replicas)}},
 	}}
-	answer, err := f.Ask(ctx, metadata.NoNode, req)
+	answer, err := f.Ask(ctx, ids.NoNode, req)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (f *Fleet) reorder(ctx context.Context, topic string, partition int32, repl
 func (f *Fleet) electPreferred(ctx context.Context, topic string, partition int32) error {
 	req := kmsg.NewPtrElectLeadersRequest()
 	req.Topics = []kmsg.ElectLeadersRequestTopic{{Topic: topic, Partitions: []int32{partition}}}
-	answer, err := f.Ask(ctx, metadata.NoNode, req)
+	answer, err := f.Ask(ctx, ids.NoNode, req)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"sync/atomic"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/fault"
@@ -24,7 +25,7 @@ const (
 	// maxControllers is the largest quorum of any use, as every voter slows every change.
 	maxControllers = 9
 	// FirstControllerID keeps the controllers clear of the brokers' ids as brokers are added.
-	FirstControllerID config.NodeID = 1001
+	FirstControllerID ids.Node = 1001
 )
 
 // member is one node of the fleet, with what has been acquired for it so far.
@@ -65,7 +66,7 @@ func plan(base *config.Node, brokers, controllers int) ([]*member, error) {
 	var members []*member
 	for i := range brokers {
 		c := *base
-		c.ID += config.NodeID(i)
+		c.ID += ids.Node(i)
 		if len(base.Voters) == 0 {
 			c.ProcessBrokers = brokers
 		}
@@ -77,7 +78,7 @@ func plan(base *config.Node, brokers, controllers int) ([]*member, error) {
 	}
 	for i := range controllers {
 		c := *base
-		c.ID, c.IsBroker, c.Rack = FirstControllerID+config.NodeID(i), false, ""
+		c.ID, c.IsBroker, c.Rack = FirstControllerID+ids.Node(i), false, ""
 		c.Listeners, c.Advertised, c.InterBrokerListener = nil, nil, ""
 		c.QuorumAddr = "127.0.0.1:0"
 		members = append(members, &member{config: &c})

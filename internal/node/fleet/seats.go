@@ -1,17 +1,20 @@
 package fleet
 
-import "github.com/kserve-broker/kserve/config"
+import (
+	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/config"
+)
 
 // A Seat is a node's place in a cluster that has yet to start.
 type Seat struct {
-	ID            config.NodeID
+	ID            ids.Node
 	Broker, Votes bool
 	// Dir is its subdirectory of the data directory, or "" if it has that itself.
 	Dir string
 }
 
 // Seats returns the nodes that a fleet with these [Options] counts starts in an empty data directory.
-func Seats(first config.NodeID, brokers, controllers int) ([]Seat, error) {
+func Seats(first ids.Node, brokers, controllers int) ([]Seat, error) {
 	members, err := plan(&config.Node{ID: first, IsBroker: true}, brokers, controllers)
 	if err != nil {
 		return nil, err

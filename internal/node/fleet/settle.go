@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/base/backoff"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
@@ -82,7 +83,7 @@ func (f *Fleet) awaitDisks(ctx context.Context) {
 }
 
 func (f *Fleet) awaitMembers(ctx context.Context, members []*member, condition func(*metadata.Image) bool) error {
-	epochs := map[metadata.NodeID]metadata.BrokerEpoch{}
+	epochs := map[ids.Node]metadata.BrokerEpoch{}
 	for _, m := range members {
 		r := m.run.Load()
 		if err := r.AwaitReady(ctx); err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/config"
 )
 
@@ -298,7 +299,7 @@ func (c *cluster) tryQuorum(p protection) {
 		node := c.start(id, 0, slices.Concat(c.quorumSettings(), brokerSettings(id, protocol, protocol), settings)...)
 		time.Sleep(time.Second)
 		for _, m := range c.members() {
-			if got := m.run.Load().Inspect().Quorum.Met(config.NodeID(id)); m.config.QuorumAddr != "" && got != want {
+			if got := m.run.Load().Inspect().Quorum.Met(ids.Node(id)); m.config.QuorumAddr != "" && got != want {
 				c.t.Errorf("voter %d links with the node of %s: %v, want %v", m.config.ID, name, got, want)
 			}
 		}

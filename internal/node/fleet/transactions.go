@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/base/backoff"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator/txn"
 )
@@ -41,7 +42,7 @@ func (f *Fleet) lastTransactions() map[int32]map[string][]byte {
 	defer f.mu.Unlock()
 	for state := range topic.Partitions() {
 		snapshot, last := f.transactions[state.ID.Index], state.LeaderEpoch
-		if state.Leader == metadata.NoNode {
+		if state.Leader == ids.NoNode {
 			last-- // the loss of the leader has raised the epoch
 		}
 		if snapshot.Epoch >= last {

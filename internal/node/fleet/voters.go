@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/config"
@@ -43,7 +44,7 @@ func (f *Fleet) checkVoters(disk vfs.FS, root string) error {
 }
 
 // NodeOfDir returns the node whose subdirectory has the given name in a fleet's data directory.
-func NodeOfDir(name string) (config.NodeID, bool) {
+func NodeOfDir(name string) (ids.Node, bool) {
 	if id, ok := idAfter(brokerPrefix, name); ok {
 		return id, true
 	}
@@ -51,4 +52,4 @@ func NodeOfDir(name string) (config.NodeID, bool) {
 }
 
 // ControllerDir returns the name of a controller's subdirectory.
-func ControllerDir(id config.NodeID) string { return (&member{config: &config.Node{ID: id}}).name() }
+func ControllerDir(id ids.Node) string { return (&member{config: &config.Node{ID: id}}).name() }

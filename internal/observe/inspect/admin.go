@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 
@@ -38,7 +38,7 @@ func askController[Response kmsg.Response](ctx context.Context, c *Cluster, req 
 		return none, unavailable("the cluster has no controller: bring most of the voters back, and try again")
 	}
 	brokers := slices.Concat(c.Local(), slices.Sorted(maps.Keys(roll.answered)))
-	i := slices.IndexFunc(brokers, func(id config.NodeID) bool { return image.Broker(id).IsActive() && roll.follows(id) })
+	i := slices.IndexFunc(brokers, func(id ids.Node) bool { return image.Broker(id).IsActive() && roll.follows(id) })
 	if i < 0 {
 		return none, unavailable("no active broker is in touch with the controller: start one, and try again")
 	}
@@ -53,7 +53,7 @@ func askController[Response kmsg.Response](ctx context.Context, c *Cluster, req 
 }
 
 // catchUp waits a little for this process to know what a broker does.
-func (c *Cluster) catchUp(ctx context.Context, broker config.NodeID) {
+func (c *Cluster) catchUp(ctx context.Context, broker ids.Node) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	s, err := standingQuery.ask(ctx, c, broker, struct{}{})

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/config"
@@ -18,15 +19,15 @@ type BrokerList struct {
 
 // Broker is a registered broker. The figures from Size on are its own word, and nil unless it is reachable.
 type Broker struct {
-	ID        config.NodeID `json:"id"`
-	State     string        `json:"state"`
-	Rack      string        `json:"rack"`
-	Address   string        `json:"address"`
-	Local     bool          `json:"local"`
-	Reachable bool          `json:"reachable"`
-	Leaders   int           `json:"leaders"`
-	Preferred int           `json:"preferred"`
-	Replicas  int           `json:"replicas"`
+	ID        ids.Node `json:"id"`
+	State     string   `json:"state"`
+	Rack      string   `json:"rack"`
+	Address   string   `json:"address"`
+	Local     bool     `json:"local"`
+	Reachable bool     `json:"reachable"`
+	Leaders   int      `json:"leaders"`
+	Preferred int      `json:"preferred"`
+	Replicas  int      `json:"replicas"`
 	// Size is also nil while the broker cannot measure all of its logs.
 	Size        *int64  `json:"size_bytes"`
 	Connections *int    `json:"connections"`
@@ -66,7 +67,7 @@ var workloadQuery = query[struct{}, workload]{name: "workload", answer: func(_ c
 // Brokers lists the registered brokers.
 func (c *Cluster) Brokers(ctx context.Context, page Page) BrokerList {
 	image := c.Metadata()
-	all, asked, preferred := image.Brokers(), map[config.NodeID]struct{}{}, map[config.NodeID]int{}
+	all, asked, preferred := image.Brokers(), map[ids.Node]struct{}{}, map[ids.Node]int{}
 	for _, b := range cut(all, page) {
 		asked[b.ID] = struct{}{}
 	}

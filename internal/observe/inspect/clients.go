@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/observe/traffic"
 )
 
@@ -29,8 +29,8 @@ type ClientList struct {
 
 // ClientGap names a broker whose clients are missing from a list, in whole or in part.
 type ClientGap struct {
-	Broker config.NodeID `json:"broker"`
-	Reason GapReason     `json:"reason"`
+	Broker ids.Node  `json:"broker"`
+	Reason GapReason `json:"reason"`
 	// Since is when the history of a restarted broker begins.
 	Since time.Time `json:"since,omitzero"`
 }
@@ -50,7 +50,7 @@ const (
 type Client struct {
 	traffic.Client
 	// Brokers are those that it is connected to or, if there is none, those that it has left.
-	Brokers []config.NodeID `json:"brokers"`
+	Brokers []ids.Node `json:"brokers"`
 }
 
 type brokerClients struct {
@@ -97,14 +97,14 @@ func clientsOf(roster *traffic.Roster, search string) brokerClients {
 // one which has lost its data too, and so cannot know of it.
 type firstStarts struct {
 	mu    sync.Mutex
-	began map[config.NodeID]time.Time
+	began map[ids.Node]time.Time
 }
 
-func (s *firstStarts) differs(id config.NodeID, began time.Time) bool {
+func (s *firstStarts) differs(id ids.Node, began time.Time) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.began == nil {
-		s.began = map[config.NodeID]time.Time{}
+		s.began = map[ids.Node]time.Time{}
 	}
 	if _, known := s.began[id]; !known {
 		s.began[id] = began
@@ -118,9 +118,9 @@ func compareClients(a, b traffic.Client) int {
 }
 
 // surveyClients asks the brokers of other processes. It reads the rosters of this one, whether or not their brokers run.
-func (c *Cluster) surveyClients(ctx context.Context, image *metadata.Image, search string) map[config.NodeID]brokerClients {
+func (c *Cluster) surveyClients(ctx context.Context, image *metadata.Image, search string) map[ids.Node]brokerClients {
 	questions := everyBroker(image, search)
-	answers := map[config.NodeID]brokerClients{}
+	answers := map[ids.Node]brokerClients{}
 	for id := range questions {
 		if roster := c.Rosters[id]; roster != nil {
 			answers[id] = clientsOf(roster, search)
@@ -132,7 +132,7 @@ func (c *Cluster) surveyClients(ctx context.Context, image *metadata.Image, sear
 }
 
 // clientGaps returns what the answers lack of one broker.
-func (c *Cluster) clientGaps(id config.NodeID, answers map[config.NodeID]brokerClients) (gaps []ClientGap) {
+func (c *Cluster) clientGaps(id ids.Node, answers map[ids.Node]brokerClients) (gaps []ClientGap) {
 	answer, answered := answers[id]
 	switch {
 	case !answered && len(c.awake()) == 0:

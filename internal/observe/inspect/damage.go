@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 )
 
 // shortList stands for a list of names that may be too long to send.
@@ -20,7 +20,7 @@ func shortListOf(names []string) shortList {
 // examineDamage names the replicas that their brokers know not to be whole.
 func (d *diagnosis) examineDamage(roll rollCall) {
 	about := func(severity Severity, of func(standing) shortList, format string) {
-		var brokers []config.NodeID
+		var brokers []ids.Node
 		var all shortList
 		for _, id := range slices.Sorted(maps.Keys(roll.answered)) {
 			some := of(roll.answered[id])

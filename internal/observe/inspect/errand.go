@@ -3,8 +3,8 @@ package inspect
 import (
 	"context"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 
@@ -31,12 +31,12 @@ func (e errand[Q, A]) from(c *Cluster) query[Q, A] {
 // alone is a process of one node, which reaches all others through the quorum's links.
 type alone struct{ *Node }
 
-func (a alone) Local() []config.NodeID    { return []config.NodeID{a.Config.ID} }
-func (a alone) Voters() []config.NodeID   { return nil } // no errand calls the roll
+func (a alone) Local() []ids.Node         { return []ids.Node{a.Config.ID} }
+func (a alone) Voters() []ids.Node        { return nil } // no errand calls the roll
 func (a alone) Faults() []fault.Fault     { return nil } // nor asks for these
 func (a alone) Metadata() *metadata.Image { return a.Image() }
 
-func (a alone) Awake(id config.NodeID) *Node {
+func (a alone) Awake(id ids.Node) *Node {
 	if id != a.Config.ID {
 		return nil
 	}

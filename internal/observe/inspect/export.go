@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/base/backoff"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/config"
@@ -112,7 +113,7 @@ func appliedIndex(_ context.Context, n *Node, _ struct{}) (uint64, error) {
 }
 
 // currentMetadata waits for this process to catch up with the controller, and reports whether it has.
-func (c *Cluster) currentMetadata(ctx context.Context, controller config.NodeID) (*metadata.Image, bool) {
+func (c *Cluster) currentMetadata(ctx context.Context, controller ids.Node) (*metadata.Image, bool) {
 	ctx, cancel := context.WithTimeout(ctx, catchUpTime)
 	defer cancel()
 	var applied uint64

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 
@@ -17,7 +17,7 @@ type FaultInForce struct {
 	ID   int        `json:"id"`
 	Kind fault.Kind `json:"kind"`
 	// Nodes are those that it acts on.
-	Nodes []config.NodeID `json:"nodes"`
+	Nodes []ids.Node `json:"nodes"`
 	// From are the nodes that a cut parts them from. None means all others.
 	From  []int32 `json:"from,omitempty"`
 	Local bool    `json:"local"`
@@ -35,17 +35,17 @@ func describeFaults(faults []fault.Fault) []FaultInForce {
 }
 
 // nodesUnder returns the nodes that a fault acts on.
-func nodesUnder(f fault.Fault) (nodes []config.NodeID) {
+func nodesUnder(f fault.Fault) (nodes []ids.Node) {
 	if f.Broker != nil {
-		return []config.NodeID{config.NodeID(*f.Broker)}
+		return []ids.Node{ids.Node(*f.Broker)}
 	}
 	for _, id := range f.ActsOn {
-		nodes = append(nodes, config.NodeID(id))
+		nodes = append(nodes, ids.Node(id))
 	}
 	return nodes
 }
 
-func faultText(f fault.Fault, on []config.NodeID) string {
+func faultText(f fault.Fault, on []ids.Node) string {
 	switch {
 	case f.Kind.IsRule():
 		return ruleText(f, on)
@@ -64,7 +64,7 @@ func faultText(f fault.Fault, on []config.NodeID) string {
 }
 
 // ruleText cuts the names short, so that all the rules of a process fit into one answer to a query.
-func ruleText(rule fault.Fault, on []config.NodeID) string {
+func ruleText(rule fault.Fault, on []ids.Node) string {
 	text := "All requests"
 	if rule.API != "" {
 		text = rule.API + " requests"
@@ -87,7 +87,7 @@ func ruleText(rule fault.Fault, on []config.NodeID) string {
 }
 
 // faultsInForce lists those of this process, and then those of each other process whose node has answered.
-func (c *Cluster) faultsInForce(answered map[config.NodeID]standing) []FaultInForce {
+func (c *Cluster) faultsInForce(answered map[ids.Node]standing) []FaultInForce {
 	local := c.Local()
 	all := describeFaults(c.Faults())
 	for i := range all {
@@ -102,15 +102,15 @@ func (c *Cluster) faultsInForce(answered map[config.NodeID]standing) []FaultInFo
 }
 
 // suffering lists, in order, the nodes that have a fault of a kind.
-func (r rollCall) suffering(kind fault.Kind) []config.NodeID {
-	var ids []config.NodeID
+func (r rollCall) suffering(kind fault.Kind) []ids.Node {
+	var nodeIDs []ids.Node
 	for _, f := range r.faults {
 		if f.Kind == kind {
-			ids = append(ids, f.Nodes...)
+			nodeIDs = append(nodeIDs, f.Nodes...)
 		}
 	}
-	slices.Sort(ids)
-	return slices.Compact(ids)
+	slices.Sort(nodeIDs)
+	return slices.Compact(nodeIDs)
 }
 
 // examineFaults names the faults of which the metadata shows nothing, or nothing yet. A node that is down is told of as any
@@ -121,12 +121,12 @@ func (d *diagnosis) examineFaults(image *metadata.Image, roll rollCall) {
 		"and no other broker takes over.", nameAll("broker", cutFromClients))
 
 	held := roll.suffering(fault.Hold)
-	d.addStall(image, held, "A fault holds %s back from copying.", "broker", func(_, follower config.NodeID) bool {
+	d.addStall(image, held, "A fault holds %s back from copying.", "broker", func(_, follower ids.Node) bool {
 		return slices.Contains(held, follower)
 	})
 
 	cuts := slices.DeleteFunc(slices.Clone(roll.faults), func(f FaultInForce) bool { return f.Kind != fault.Cut })
-	d.addStall(image, roll.suffering(fault.Cut), "A fault has cut %s off from other nodes.", "node", func(a, b config.NodeID) bool {
+	d.addStall(image, roll.suffering(fault.Cut), "A fault has cut %s off from other nodes.", "node", func(a, b ids.Node) bool {
 		return slices.ContainsFunc(cuts, func(cut FaultInForce) bool { return cut.parts(a, b) || cut.parts(b, a) })
 	})
 
@@ -135,22 +135,22 @@ func (d *diagnosis) examineFaults(image *metadata.Image, roll rollCall) {
 }
 
 // parts reports whether a cut is that of one node from another.
-func (f FaultInForce) parts(node, from config.NodeID) bool {
+func (f FaultInForce) parts(node, from ids.Node) bool {
 	return slices.Contains(f.Nodes, node) && (len(f.From) == 0 || slices.Contains(f.From, int32(from)))
 }
 
 // addStall tells of a fault that stops some followers from copying. It is an error while any of them is in an ISR.
-func (d *diagnosis) addStall(image *metadata.Image, ids []config.NodeID, cause, noun string, stops func(a, b config.NodeID) bool) {
-	if len(ids) == 0 {
+func (d *diagnosis) addStall(image *metadata.Image, nodeIDs []ids.Node, cause, noun string, stops func(a, b ids.Node) bool) {
+	if len(nodeIDs) == 0 {
 		return
 	}
 	for p := range image.Partitions() {
-		stopped := func(follower config.NodeID) bool { return follower != p.Leader && stops(p.Leader, follower) }
-		if p.Leader != metadata.NoNode && slices.ContainsFunc(p.ISR, stopped) {
-			d.add(severe, len(ids), cause+" Writes with acks=all wait, and consumers see nothing new, "+
-				"until the replicas that cannot copy have left the ISR.", nameAll(noun, ids))
+		stopped := func(follower ids.Node) bool { return follower != p.Leader && stops(p.Leader, follower) }
+		if p.Leader != ids.NoNode && slices.ContainsFunc(p.ISR, stopped) {
+			d.add(severe, len(nodeIDs), cause+" Writes with acks=all wait, and consumers see nothing new, "+
+				"until the replicas that cannot copy have left the ISR.", nameAll(noun, nodeIDs))
 			return
 		}
 	}
-	d.add(mild, len(ids), cause+" No write waits for {it|them}.", nameAll(noun, ids))
+	d.add(mild, len(nodeIDs), cause+" No write waits for {it|them}.", nameAll(noun, nodeIDs))
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 )
 
 // batchSize is how many partitions or topics one query names. With their answers they stay well
@@ -14,11 +14,11 @@ import (
 const batchSize = 2000
 
 // inParallel calls ask for each of some nodes at once, and returns what comes without an error.
-func inParallel[Q, A any](questions map[config.NodeID]Q, ask func(config.NodeID, Q) (A, error)) map[config.NodeID]A {
+func inParallel[Q, A any](questions map[ids.Node]Q, ask func(ids.Node, Q) (A, error)) map[ids.Node]A {
 	var (
 		mu      sync.Mutex
 		asking  sync.WaitGroup
-		answers = map[config.NodeID]A{}
+		answers = map[ids.Node]A{}
 	)
 	for id, question := range questions {
 		asking.Go(func() {
@@ -45,10 +45,10 @@ func aboutEach[K, A any](name string, answer func(*Node, K) A) query[[]K, []A] {
 }
 
 // gather is a survey with a query of [aboutEach], for lists of any length.
-func gather[K comparable, A any](ctx context.Context, c *Cluster, q query[[]K, []A], keys map[config.NodeID][]K) map[config.NodeID]map[K]A {
+func gather[K comparable, A any](ctx context.Context, c *Cluster, q query[[]K, []A], keys map[ids.Node][]K) map[ids.Node]map[K]A {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	return inParallel(keys, func(id config.NodeID, keys []K) (map[K]A, error) {
+	return inParallel(keys, func(id ids.Node, keys []K) (map[K]A, error) {
 		all := make(map[K]A, len(keys))
 		for batch := range slices.Chunk(keys, batchSize) {
 			answers, err := q.ask(ctx, c, id, batch)

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/internal/fault"
@@ -68,7 +68,7 @@ func (c *Cluster) Group(ctx context.Context, view GroupView) (Group, error) {
 }
 
 // askCoordinator puts a question to a group's coordinator, whose answer is nil if there is no such group.
-func askCoordinator[Q, A any](ctx context.Context, c *Cluster, name string, q query[Q, *A], question Q) (none A, at config.NodeID, _ error) {
+func askCoordinator[Q, A any](ctx context.Context, c *Cluster, name string, q query[Q, *A], question Q) (none A, at ids.Node, _ error) {
 	notFound := fault.Refusal(fault.ErrNotFound, "there is no group %.250q", name)
 	if !c.followsController() {
 		notFound = unavailable("there is no telling whether group %.250q exists, as no controller can be reached: try again later", name)
@@ -79,7 +79,7 @@ func askCoordinator[Q, A any](ctx context.Context, c *Cluster, name string, q qu
 	}
 	shard := t.Partition(int32(coordinator.ShardAmong(name, t.Len())))
 	at = shard.Leader
-	if at == metadata.NoNode {
+	if at == ids.NoNode {
 		return none, at, unavailable("the group has no coordinator, as %s has no leader: bring its replicas back",
 			t.Describe(shard.ID.Index))
 	}
@@ -136,9 +136,9 @@ func describeMember(image *metadata.Image, m group.GlancedMember) Member {
 }
 
 // byTopic sorts partitions under the names of their topics, and leaves out those of deleted ones.
-func byTopic(image *metadata.Image, ids []metadata.PartitionID) []Assignment {
+func byTopic(image *metadata.Image, partitions []metadata.PartitionID) []Assignment {
 	indexes, list := map[string][]int32{}, []Assignment{}
-	for _, id := range ids {
+	for _, id := range partitions {
 		if t := image.Topic(id.Topic); t != nil {
 			indexes[t.Name] = append(indexes[t.Name], id.Index)
 		}

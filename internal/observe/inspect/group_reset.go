@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 
@@ -162,10 +162,10 @@ type offsets map[metadata.PartitionID]int64
 
 // listOffsets asks the leaders of some partitions, which come topic by topic. It fails unless all answer.
 func (c *Cluster) listOffsets(ctx context.Context, image *metadata.Image, partitions []*metadata.Partition, timestamp int64) (offsets, error) {
-	requests := map[config.NodeID]*kmsg.ListOffsetsRequest{}
+	requests := map[ids.Node]*kmsg.ListOffsetsRequest{}
 	for _, p := range partitions {
 		t := image.Topic(p.ID.Topic)
-		if p.Leader == metadata.NoNode {
+		if p.Leader == ids.NoNode {
 			return nil, unavailable("%s has no leader, so no offset was moved: bring its replicas back", t.Describe(p.ID.Index))
 		} else if requests[p.Leader] == nil {
 			requests[p.Leader] = kmsg.NewPtrListOffsetsRequest()
@@ -197,7 +197,7 @@ func (c *Cluster) listOffsets(ctx context.Context, image *metadata.Image, partit
 }
 
 // commit stores offsets from outside the group, which its coordinator allows only while it is empty.
-func (c *Cluster) commit(ctx context.Context, at config.NodeID, name string, image *metadata.Image, targets offsets) error {
+func (c *Cluster) commit(ctx context.Context, at ids.Node, name string, image *metadata.Image, targets offsets) error {
 	req := kmsg.NewPtrOffsetCommitRequest()
 	req.Group = name
 	for _, a := range byTopic(image, slices.Collect(maps.Keys(targets))) {

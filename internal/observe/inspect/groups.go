@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/internal/observe/lag"
@@ -30,9 +30,9 @@ type GroupSummary struct {
 	// Type is the rebalance protocol: "classic" or "consumer".
 	Type string `json:"type"`
 	// ProtocolType is "consumer", "connect" or the like, or empty if the group has only ever committed.
-	ProtocolType string        `json:"protocol_type"`
-	Coordinator  config.NodeID `json:"coordinator"`
-	MemberCount  int           `json:"member_count"`
+	ProtocolType string   `json:"protocol_type"`
+	Coordinator  ids.Node `json:"coordinator"`
+	MemberCount  int      `json:"member_count"`
 	Backlog
 }
 
@@ -58,7 +58,7 @@ func backlogOf(topics int, total lag.Total) Backlog {
 	return b
 }
 
-func summaryOf(g group.Summary, at config.NodeID) GroupSummary {
+func summaryOf(g group.Summary, at ids.Node) GroupSummary {
 	return GroupSummary{Name: g.ID, State: g.State, Type: g.Type, ProtocolType: g.ProtocolType, Coordinator: at, MemberCount: g.MemberCount}
 }
 
@@ -105,7 +105,7 @@ var rosterQuery = query[rosterQuestion, roster]{name: "groups", answer: func(_ c
 }}
 
 // rosterOf asks a broker until it has told all that the question wants.
-func (c *Cluster) rosterOf(ctx context.Context, broker config.NodeID, q rosterQuestion) (roster, error) {
+func (c *Cluster) rosterOf(ctx context.Context, broker ids.Node, q rosterQuestion) (roster, error) {
 	var groups []group.Summary
 	for {
 		r, err := rosterQuery.ask(ctx, c, broker, q)
@@ -120,10 +120,10 @@ func (c *Cluster) rosterOf(ctx context.Context, broker config.NodeID, q rosterQu
 // Groups lists the groups whose names hold what is searched for.
 func (c *Cluster) Groups(ctx context.Context, search string, page Page) (list GroupList) {
 	list.Incomplete = !c.followsController()
-	questions := map[config.NodeID]rosterQuestion{}
+	questions := map[ids.Node]rosterQuestion{}
 	if t := c.Metadata().TopicNamed(metadata.OffsetsTopic); t != nil {
 		for p := range t.Partitions() {
-			if p.Leader == metadata.NoNode {
+			if p.Leader == ids.NoNode {
 				list.Incomplete = true
 				continue
 			}
@@ -134,7 +134,7 @@ func (c *Cluster) Groups(ctx context.Context, search string, page Page) (list Gr
 	}
 	surveying, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	rosters := inParallel(questions, func(id config.NodeID, q rosterQuestion) (roster, error) { return c.rosterOf(surveying, id, q) })
+	rosters := inParallel(questions, func(id ids.Node, q rosterQuestion) (roster, error) { return c.rosterOf(surveying, id, q) })
 	var all []GroupSummary
 	for id := range questions {
 		r, answered := rosters[id]
@@ -173,13 +173,13 @@ func measureBacklogs(ctx context.Context, c *Cluster, n *Node, names []string) (
 }
 
 func (c *Cluster) addBacklogs(ctx context.Context, groups []GroupSummary) {
-	names := map[config.NodeID][]string{}
+	names := map[ids.Node][]string{}
 	for _, g := range groups {
 		names[g.Coordinator] = append(names[g.Coordinator], g.Name)
 	}
 	ctx, cancel := context.WithTimeout(ctx, errandPatience)
 	defer cancel()
-	answers := inParallel(names, func(id config.NodeID, names []string) ([]*Backlog, error) {
+	answers := inParallel(names, func(id ids.Node, names []string) ([]*Backlog, error) {
 		return backlogErrand.from(c).ask(ctx, c, id, names)
 	})
 	for i := range groups {

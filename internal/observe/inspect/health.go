@@ -3,6 +3,7 @@ package inspect
 import (
 	"iter"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
@@ -51,7 +52,7 @@ const (
 
 func conditionOf(image *metadata.Image, p *metadata.Partition) condition {
 	switch {
-	case p.Leader == metadata.NoNode:
+	case p.Leader == ids.NoNode:
 		return offline
 	case len(p.ISR) >= p.Factor():
 		return replicated

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/config"
 )
 
 // CommitHold asks that no transaction be committed for a time. With 0, commits go on at once.
@@ -26,7 +26,7 @@ func holdOnNode(_ context.Context, n *Node, d time.Duration) (struct{}, error) {
 func (c *Cluster) HoldCommits(ctx context.Context, d time.Duration) error {
 	image := c.Metadata()
 	asked := everyBroker(image, d)
-	maps.DeleteFunc(asked, func(id config.NodeID, _ time.Duration) bool { return !image.Broker(id).IsActive() })
+	maps.DeleteFunc(asked, func(id ids.Node, _ time.Duration) bool { return !image.Broker(id).IsActive() })
 	if held := holdQuery.survey(ctx, c, asked); len(held) < len(asked) {
 		return fmt.Errorf("only %d of %d brokers have answered (%w): check that all are up and run this release",
 			len(held), len(asked), quorum.ErrUnreachable)

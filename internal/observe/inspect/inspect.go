@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
@@ -46,11 +47,11 @@ type Node struct {
 // Process is the nodes that run in this process.
 type Process interface {
 	// Local lists their ids, whether or not they are running.
-	Local() []config.NodeID
+	Local() []ids.Node
 	// Voters lists the nodes that elect the controller, in any process, in the order of their ids.
-	Voters() []config.NodeID
+	Voters() []ids.Node
 	// Awake returns a local node, or nil if it is down or paused.
-	Awake(config.NodeID) *Node
+	Awake(ids.Node) *Node
 	// Metadata returns the newest image that any of them knows or has known.
 	Metadata() *metadata.Image
 	// Faults lists those in force, oldest first.
@@ -62,7 +63,7 @@ type Cluster struct {
 	Process
 	Timeline timeline.Timeline
 	// Rosters has the clients of each local node, whether or not it is running. It is fixed before the first question.
-	Rosters map[config.NodeID]*traffic.Roster
+	Rosters map[ids.Node]*traffic.Roster
 
 	firstStarts firstStarts
 }

@@ -7,9 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
@@ -40,8 +39,8 @@ var kafkaQuery = query[message, message]{name: "kafka", answer: func(ctx context
 
 // Ask has a broker answer a request with every right, past all fault rules and traces. With NoNode,
 // any active broker that can be reached does. A request of version 0 is given the newest.
-func (c *Cluster) Ask(ctx context.Context, broker config.NodeID, req kmsg.Request) (kmsg.Response, error) {
-	if broker != metadata.NoNode {
+func (c *Cluster) Ask(ctx context.Context, broker ids.Node, req kmsg.Request) (kmsg.Response, error) {
+	if broker != ids.NoNode {
 		return c.askBroker(ctx, broker, req)
 	}
 	image, candidates := c.Metadata(), c.Local()
@@ -58,7 +57,7 @@ func (c *Cluster) Ask(ctx context.Context, broker config.NodeID, req kmsg.Reques
 	return nil, fmt.Errorf("no broker is active: %w", quorum.ErrUnreachable)
 }
 
-func (c *Cluster) askBroker(ctx context.Context, broker config.NodeID, req kmsg.Request) (kmsg.Response, error) {
+func (c *Cluster) askBroker(ctx context.Context, broker ids.Node, req kmsg.Request) (kmsg.Response, error) {
 	if n := c.Awake(broker); n != nil && n.Config.IsBroker {
 		return n.Ask(ctx, req)
 	}

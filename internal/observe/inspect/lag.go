@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/internal/observe/lag"
@@ -35,7 +35,7 @@ type logBounds map[metadata.PartitionID]*lag.Log
 // boundsOf asks the leaders of all partitions of the topics that some groups read.
 func (c *Cluster) boundsOf(ctx context.Context, groups ...group.Progress) logBounds {
 	seen := map[metadata.UUID]bool{}
-	led := map[config.NodeID][]metadata.PartitionID{}
+	led := map[ids.Node][]metadata.PartitionID{}
 	image := c.Metadata()
 	for _, g := range groups {
 		for _, read := range g.Topics {
@@ -45,7 +45,7 @@ func (c *Cluster) boundsOf(ctx context.Context, groups ...group.Progress) logBou
 			}
 			seen[t.ID] = true
 			for p := range t.Partitions() {
-				if p.Leader != metadata.NoNode {
+				if p.Leader != ids.NoNode {
 					led[p.Leader] = append(led[p.Leader], p.ID)
 				}
 			}
@@ -100,7 +100,7 @@ type GroupLag struct {
 
 // GroupLags returns the lag of the groups that some local brokers coordinate, by group and topic.
 // It leaves out what a leader has not answered for. Past the limit it keeps the largest, and counts the rest.
-func (c *Cluster) GroupLags(ctx context.Context, coordinators []config.NodeID, limit int) (lags []GroupLag, omitted int) {
+func (c *Cluster) GroupLags(ctx context.Context, coordinators []ids.Node, limit int) (lags []GroupLag, omitted int) {
 	ctx, cancel := context.WithTimeout(ctx, 2*patience)
 	defer cancel()
 	byName := func(a, b GroupLag) int { return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Topic, b.Topic)) }
@@ -108,7 +108,7 @@ func (c *Cluster) GroupLags(ctx context.Context, coordinators []config.NodeID, l
 		slices.SortFunc(lags, func(a, b GroupLag) int { return cmp.Or(cmp.Compare(b.Sum, a.Sum), byName(a, b)) })
 		return lags[:min(limit, len(lags))]
 	}
-	nodes := map[config.NodeID]*Node{}
+	nodes := map[ids.Node]*Node{}
 	for _, id := range coordinators {
 		if n := c.Awake(id); n != nil && n.Config.IsBroker {
 			nodes[id] = n
@@ -119,7 +119,7 @@ func (c *Cluster) GroupLags(ctx context.Context, coordinators []config.NodeID, l
 		found int
 	}
 	image := c.Metadata()
-	shares := inParallel(nodes, func(_ config.NodeID, n *Node) (s share, _ error) {
+	shares := inParallel(nodes, func(_ ids.Node, n *Node) (s share, _ error) {
 		groups, bounds := n.progressOf(ctx, c, n.coordinated(image))
 		for name, g := range groups {
 			for _, t := range g.Topics {

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/config"
 )
 
 // These say why a process knows nothing of its cluster's present state.
@@ -37,11 +37,11 @@ func (c *Cluster) OutOfTouch() error {
 }
 
 // others lists the voters and brokers that run in other processes. A node that is both is listed twice.
-func (c *Cluster) others() []config.NodeID {
+func (c *Cluster) others() []ids.Node {
 	nodes := slices.Clone(c.Voters())
 	for _, b := range c.Metadata().Brokers() {
 		nodes = append(nodes, b.ID)
 	}
 	local := c.Local()
-	return slices.DeleteFunc(nodes, func(id config.NodeID) bool { return slices.Contains(local, id) })
+	return slices.DeleteFunc(nodes, func(id ids.Node) bool { return slices.Contains(local, id) })
 }

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/config"
 )
 
 // Overview is the cluster at a glance.
@@ -22,7 +22,7 @@ type Overview struct {
 	// Faults lack those of another process whose node does not tell them, and FaultsIncomplete then says so.
 	Faults           []FaultInForce `json:"faults"`
 	FaultsIncomplete bool           `json:"faults_incomplete"`
-	Controller       config.NodeID  `json:"controller"`
+	Controller       ids.Node       `json:"controller"`
 	// Topics and Partitions leave out the internal ones, as the list of topics does.
 	Topics             int `json:"topics"`
 	Partitions         int `json:"partitions"`
@@ -34,13 +34,13 @@ type Overview struct {
 	Offline         *int `json:"offline"`
 	LeaderImbalance *int `json:"leader_imbalance"`
 
-	Quorum     Quorum          `json:"quorum"`
-	LocalNodes []config.NodeID `json:"local_nodes"`
+	Quorum     Quorum     `json:"quorum"`
+	LocalNodes []ids.Node `json:"local_nodes"`
 }
 
 // Quorum is the nodes that keep the metadata.
 type Quorum struct {
-	Leader config.NodeID `json:"leader"`
+	Leader ids.Node `json:"leader"`
 	// Term is nil unless some node has answered.
 	Term   *uint64 `json:"term"`
 	Voters []Voter `json:"voters"`
@@ -48,8 +48,8 @@ type Quorum struct {
 
 // Voter is one of the nodes that elect the controller.
 type Voter struct {
-	ID        config.NodeID `json:"id"`
-	Reachable bool          `json:"reachable"`
+	ID        ids.Node `json:"id"`
+	Reachable bool     `json:"reachable"`
 }
 
 // Overview says whether the cluster is healthy, and why not.
@@ -64,7 +64,7 @@ func (c *Cluster) Overview(ctx context.Context) Overview {
 		o.Quorum.Term = &roll.term
 	}
 	o.Healthy = len(o.Problems) == 0
-	o.FaultsIncomplete = slices.ContainsFunc(c.others(), func(id config.NodeID) bool { return roll.answered[id].Faults == nil })
+	o.FaultsIncomplete = slices.ContainsFunc(c.others(), func(id ids.Node) bool { return roll.answered[id].Faults == nil })
 	for t := range image.Topics() {
 		if metadata.IsInternal(t.Name) {
 			o.InternalTopics++

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -23,7 +23,7 @@ type PartitionList struct {
 // Partition is a partition with its replicas. Its offsets are its leader's, and nil if that has not answered.
 type Partition struct {
 	Index         int32          `json:"partition"`
-	Leader        config.NodeID  `json:"leader"`
+	Leader        ids.Node       `json:"leader"`
 	LeaderEpoch   record.Epoch   `json:"leader_epoch"`
 	MinISR        int            `json:"min_insync_replicas"`
 	Start         *record.Offset `json:"log_start"`
@@ -36,7 +36,7 @@ type Partition struct {
 
 // Replica is one copy of a partition. Its offsets are its own word, or else what its leader last knew, or else nil.
 type Replica struct {
-	Broker    config.NodeID  `json:"broker"`
+	Broker    ids.Node       `json:"broker"`
 	Leader    bool           `json:"leader"`
 	InSync    bool           `json:"in_sync"`
 	Eligible  bool           `json:"eligible"`
@@ -59,7 +59,7 @@ var replicaQuery = aboutEach("replica", func(n *Node, id metadata.PartitionID) *
 })
 
 // replicaWords is what each broker that has answered says of its replicas.
-type replicaWords map[config.NodeID]map[metadata.PartitionID]*replica.Stats
+type replicaWords map[ids.Node]map[metadata.PartitionID]*replica.Stats
 
 // Partitions describes a topic's partitions.
 func (c *Cluster) Partitions(ctx context.Context, topic string, page Page) (PartitionList, error) {
@@ -69,7 +69,7 @@ func (c *Cluster) Partitions(ctx context.Context, topic string, page Page) (Part
 		return PartitionList{}, err
 	}
 	var shown []*metadata.Partition
-	hosted := map[config.NodeID][]metadata.PartitionID{}
+	hosted := map[ids.Node][]metadata.PartitionID{}
 	for i := page.Offset; i < int(t.Len()) && len(shown) < page.Limit; i++ {
 		p := t.Partition(int32(i))
 		shown = append(shown, p)
@@ -140,7 +140,7 @@ func (r *Replica) locate(own, lead *replica.Stats) {
 }
 
 // followerOf returns what a leader, which may be nil, knows of a follower.
-func followerOf(lead *replica.Stats, id config.NodeID) replica.FollowerStats {
+func followerOf(lead *replica.Stats, id ids.Node) replica.FollowerStats {
 	if lead != nil {
 		for _, f := range lead.Followers {
 			if f.ID == id {

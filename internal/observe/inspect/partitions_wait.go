@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 
@@ -19,7 +19,7 @@ const overdueAfter = 2 * time.Second
 // WatermarkWait says for whom a high watermark stays short of the leader's log end.
 type WatermarkWait struct {
 	// Brokers are the followers that hold it back. Their replicas say what is known to be wrong with them.
-	Brokers []config.NodeID `json:"brokers"`
+	Brokers []ids.Node `json:"brokers"`
 	// BelowMinimum says that the ISR is too small for it to move. Brokers then includes all that are out of sync.
 	BelowMinimum bool `json:"below_minimum"`
 	// Ms is how long the first record past it has waited, at least.
@@ -62,7 +62,7 @@ func (c *Cluster) faultsOfBrokers(ctx context.Context, image *metadata.Image) []
 	return faults
 }
 
-func troubleOf(r Replica, leader config.NodeID, image *metadata.Image, faults []FaultInForce) Trouble {
+func troubleOf(r Replica, leader ids.Node, image *metadata.Image, faults []FaultInForce) Trouble {
 	holds := func(f FaultInForce) bool { return f.Kind == fault.Hold && slices.Contains(f.Nodes, r.Broker) }
 	cuts := func(f FaultInForce) bool { return f.Kind == fault.Cut && f.parts(r.Broker, leader) }
 	switch disk := image.Disk(r.Broker); {

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 
@@ -102,7 +102,7 @@ func (c *Cluster) ProblemsForHealth(ctx context.Context) []Problem {
 // before any write has failed. A disk is an error if a partition is left with it, or if it is that of a node which is only a
 // controller.
 func (d *diagnosis) examineDisks(image *metadata.Image, roll rollCall) {
-	disks := map[config.NodeID]vfs.Condition{}
+	disks := map[ids.Node]vfs.Condition{}
 	for _, b := range image.Brokers() {
 		if b.Live() {
 			disks[b.ID] = b.Disk
@@ -112,18 +112,18 @@ func (d *diagnosis) examineDisks(image *metadata.Image, roll rollCall) {
 		disks[id] = s.Disk
 	}
 	filled := roll.suffering(fault.FillDisk)
-	in := func(c vfs.Condition) []config.NodeID {
-		unlike := func(id config.NodeID) bool { return disks[id] != c || slices.Contains(filled, id) }
+	in := func(c vfs.Condition) []ids.Node {
+		unlike := func(id ids.Node) bool { return disks[id] != c || slices.Contains(filled, id) }
 		return slices.DeleteFunc(slices.Sorted(maps.Keys(disks)), unlike)
 	}
-	about := func(ids []config.NodeID, c vfs.Condition, remedy string) {
+	about := func(nodeIDs []ids.Node, c vfs.Condition, remedy string) {
 		severity, effect := mild, "Other brokers lead in {its|their} place."
-		if slices.ContainsFunc(ids, func(id config.NodeID) bool { return image.Load(id).Leads > 0 }) {
+		if slices.ContainsFunc(nodeIDs, func(id ids.Node) bool { return image.Load(id).Leads > 0 }) {
 			severity, effect = severe, "Writes fail where no in-sync replica can take over."
-		} else if slices.ContainsFunc(ids, func(id config.NodeID) bool { return image.Broker(id) == nil }) {
+		} else if slices.ContainsFunc(nodeIDs, func(id ids.Node) bool { return image.Broker(id) == nil }) {
 			severity, effect = severe, "Changes to the metadata may fail."
 		}
-		d.add(severity, len(ids), "The {disk|disks} of {node|nodes} %s {is|are} %v. "+effect+" "+remedy, enumerate(ids), c)
+		d.add(severity, len(nodeIDs), "The {disk|disks} of {node|nodes} %s {is|are} %v. "+effect+" "+remedy, enumerate(nodeIDs), c)
 	}
 	about(filled, vfs.Full, "A fault has filled {it|them}: heal that.")
 	about(in(vfs.Full), vfs.Full, "Delete topics or records, or grow the file system.")
@@ -156,8 +156,8 @@ func (d *diagnosis) examineQuorum(roll rollCall) {
 }
 
 func (d *diagnosis) examineBrokers(image *metadata.Image, roll rollCall) {
-	var silent, strayed []config.NodeID
-	byState := map[metadata.BrokerState][]config.NodeID{}
+	var silent, strayed []ids.Node
+	byState := map[metadata.BrokerState][]ids.Node{}
 	for _, b := range image.Brokers() {
 		switch byState[b.State] = append(byState[b.State], b.ID); {
 		case !b.IsActive() || b.Disk == vfs.Stalled:
@@ -170,8 +170,8 @@ func (d *diagnosis) examineBrokers(image *metadata.Image, roll rollCall) {
 	if len(byState[metadata.Active]) == 0 {
 		d.add(severe, 1, "No broker is active, so clients can neither write nor read.")
 	}
-	about := func(severity Severity, ids []config.NodeID, text string) {
-		d.add(severity, len(ids), "{Broker|Brokers} %s "+text, enumerate(ids))
+	about := func(severity Severity, nodeIDs []ids.Node, text string) {
+		d.add(severity, len(nodeIDs), "{Broker|Brokers} %s "+text, enumerate(nodeIDs))
 	}
 	about(severe, silent, "{does|do} not answer, but {is|are} not fenced yet. Until then, clients of {its|their} partitions may have to wait.")
 	about(mild, strayed, "{has|have} no link with the controller, and will be fenced unless it comes back.")
@@ -203,8 +203,8 @@ func (d *diagnosis) examinePartitions(image *metadata.Image) {
 
 // examineAwaited names the brokers for which partitions wait. Only a partition with a running replica can go on without them.
 func (d *diagnosis) examineAwaited(image *metadata.Image) {
-	runs := func(id config.NodeID) bool { return image.Broker(id).IsActive() }
-	awaited, remedy := map[config.NodeID]bool{}, "Start {it|them}."
+	runs := func(id ids.Node) bool { return image.Broker(id).IsActive() }
+	awaited, remedy := map[ids.Node]bool{}, "Start {it|them}."
 	for p := range image.Partitions() {
 		for _, id := range image.Awaited(p) {
 			awaited[id] = true
@@ -219,14 +219,14 @@ func (d *diagnosis) examineAwaited(image *metadata.Image) {
 
 func (d *diagnosis) examineSetAside(roll rollCall) {
 	keepers := slices.Sorted(maps.Keys(roll.answered))
-	keepers = slices.DeleteFunc(keepers, func(id config.NodeID) bool { return roll.answered[id].SetAside == 0 })
+	keepers = slices.DeleteFunc(keepers, func(id ids.Node) bool { return roll.answered[id].SetAside == 0 })
 	d.add(mild, len(keepers), "{Broker|Brokers} %s {has|have} set data aside that {it|they} could neither use nor delete. "+
 		"Read reasons.txt under set-aside in the data directory, and remove what you do not need.", enumerate(keepers))
 }
 
 func (d *diagnosis) examineTier(roll rollCall) {
 	var (
-		failing []config.NodeID
+		failing []ids.Node
 		backlog int64
 		cause   string
 		refusal string
@@ -259,11 +259,11 @@ func usersFirst(a, b string) int {
 }
 
 // nameAll spells a list as in "broker 1" or "brokers 1 and 2".
-func nameAll[T ~int32](noun string, ids []T) string {
-	if len(ids) > 1 {
+func nameAll[T ~int32](noun string, list []T) string {
+	if len(list) > 1 {
 		noun += "s"
 	}
-	return noun + " " + enumerate(ids)
+	return noun + " " + enumerate(list)
 }
 
 // enumerate spells a list as in "1, 2 and 3".

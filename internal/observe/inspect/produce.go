@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/internal/fault"
@@ -85,7 +86,7 @@ func (c *Cluster) Produce(ctx context.Context, p Production) (Produced, error) {
 	}
 	index := p.partitionIn(t)
 	where, leader := fmt.Sprintf("%s-%d", t.Name, index), t.Partition(index).Leader
-	if leader == metadata.NoNode {
+	if leader == ids.NoNode {
 		return Produced{}, fault.Refusal(quorum.ErrUnreachable, "nothing is written, as %s has no leader: start one of its replicas", where)
 	}
 	req := kmsg.NewPtrProduceRequest()
@@ -133,7 +134,7 @@ func (p *Production) partitionIn(t *metadata.Topic) int32 {
 	}
 	first := rand.Int32N(t.Len())
 	for i := range t.Len() {
-		if index := (first + i) % t.Len(); t.Partition(index).Leader != metadata.NoNode {
+		if index := (first + i) % t.Len(); t.Partition(index).Leader != ids.NoNode {
 			return index
 		}
 	}

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/config"
 )
 
 // patience is how long a survey waits for a node before it goes on without it.
@@ -76,7 +76,7 @@ func (q query[Q, A]) answerAt(ctx context.Context, n *Node, question Q) (answer 
 }
 
 // ask puts the question to one node. The error is [quorum.ErrUnreachable] if that is down.
-func (q query[Q, A]) ask(ctx context.Context, c *Cluster, id config.NodeID, question Q) (answer A, err error) {
+func (q query[Q, A]) ask(ctx context.Context, c *Cluster, id ids.Node, question Q) (answer A, err error) {
 	if n := c.Awake(id); n != nil {
 		return q.answerAt(ctx, n, question)
 	}
@@ -98,7 +98,7 @@ func (q query[Q, A]) ask(ctx context.Context, c *Cluster, id config.NodeID, ques
 }
 
 // bestPlaced picks the local node that a question to another process leaves from, as some may be cut off.
-func bestPlaced(nodes []*Node, to config.NodeID) *Node {
+func bestPlaced(nodes []*Node, to ids.Node) *Node {
 	best := nodes[0]
 	for _, n := range nodes {
 		if n.Quorum.Linked(to) {
@@ -111,15 +111,15 @@ func bestPlaced(nodes []*Node, to config.NodeID) *Node {
 }
 
 // survey puts a question to each of some nodes, all at once, and returns the answers that come in time.
-func (q query[Q, A]) survey(ctx context.Context, c *Cluster, questions map[config.NodeID]Q) map[config.NodeID]A {
+func (q query[Q, A]) survey(ctx context.Context, c *Cluster, questions map[ids.Node]Q) map[ids.Node]A {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	return inParallel(questions, func(id config.NodeID, question Q) (A, error) { return q.ask(ctx, c, id, question) })
+	return inParallel(questions, func(id ids.Node, question Q) (A, error) { return q.ask(ctx, c, id, question) })
 }
 
 // everyBroker gives one question to each registered broker, for a survey.
-func everyBroker[Q any](image *metadata.Image, question Q) map[config.NodeID]Q {
-	questions := map[config.NodeID]Q{}
+func everyBroker[Q any](image *metadata.Image, question Q) map[ids.Node]Q {
+	questions := map[ids.Node]Q{}
 	for _, b := range image.Brokers() {
 		questions[b.ID] = question
 	}

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 
@@ -15,8 +15,8 @@ import (
 const readTimeout = 4 * time.Second
 
 // byLeader groups what is to be asked about some partitions of a topic. Those without a leader are under NoNode.
-func byLeader[T any](image *metadata.Image, topic metadata.UUID, partitions map[int32]T) map[config.NodeID]map[int32]T {
-	groups := map[config.NodeID]map[int32]T{}
+func byLeader[T any](image *metadata.Image, topic metadata.UUID, partitions map[int32]T) map[ids.Node]map[int32]T {
+	groups := map[ids.Node]map[int32]T{}
 	for index, asked := range partitions {
 		leader := leaderOf(image, metadata.PartitionID{Topic: topic, Index: index})
 		if groups[leader] == nil {
@@ -27,16 +27,16 @@ func byLeader[T any](image *metadata.Image, topic metadata.UUID, partitions map[
 	return groups
 }
 
-func leaderOf(image *metadata.Image, id metadata.PartitionID) config.NodeID {
+func leaderOf(image *metadata.Image, id metadata.PartitionID) ids.Node {
 	if p := image.Partition(id); p != nil {
 		return p.Leader
 	}
-	return metadata.NoNode
+	return ids.NoNode
 }
 
 // askLeader is ask with a time limit, and with errors that speak of a partition's leader.
-func askLeader[Q, A any](ctx context.Context, c *Cluster, q query[Q, A], leader config.NodeID, question Q) (answer A, err error) {
-	if leader == metadata.NoNode {
+func askLeader[Q, A any](ctx context.Context, c *Cluster, q query[Q, A], leader ids.Node, question Q) (answer A, err error) {
+	if leader == ids.NoNode {
 		return answer, fault.Refusal(quorum.ErrUnreachable, "the partition has no leader: start one of its replicas")
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)

@@ -5,8 +5,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 )
 
 // OutcomeList says what has become of the transactions of some records.
@@ -93,7 +93,7 @@ func (c *Cluster) Outcomes(ctx context.Context, topic, cursor string, offsets ma
 			return OutcomeList{}, err
 		}
 	}
-	parts := inParallel(byLeader(c.Metadata(), t.ID, offsets), func(leader config.NodeID, led map[int32][]int64) (OutcomeList, error) {
+	parts := inParallel(byLeader(c.Metadata(), t.ID, offsets), func(leader ids.Node, led map[int32][]int64) (OutcomeList, error) {
 		part, err := askLeader(ctx, c, outcomeQuery, leader, outcomeOrder{t.ID, led})
 		if err != nil {
 			for index := range led {

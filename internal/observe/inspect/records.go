@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 
@@ -140,7 +140,7 @@ func (b *Browse) start(t *metadata.Topic) (at *cursor, err error) {
 // scanAll has the leaders of a cursor's partitions carry out an order, and merges what they find.
 func (c *Cluster) scanAll(ctx context.Context, at *cursor, order scanOrder) sheet {
 	led := byLeader(c.Metadata(), at.topic, at.byPartition())
-	parts := inParallel(led, func(leader config.NodeID, spans map[int32]span) (sheet, error) {
+	parts := inParallel(led, func(leader ids.Node, spans map[int32]span) (sheet, error) {
 		own := order
 		own.Spans = spans
 		part, err := askLeader(ctx, c, scanQuery, leader, own)

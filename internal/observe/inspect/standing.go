@@ -5,18 +5,18 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/cluster/replica"
-	"github.com/kserve-broker/kserve/config"
 )
 
 // standing is a node's own word on its place in the quorum.
 type standing struct {
 	ClusterID string
 	// Leader is NoLeader unless the node has a link with it.
-	Leader config.NodeID
+	Leader ids.Node
 	Term   uint64
 	// Index is that of its image.
 	Index uint64
@@ -52,10 +52,10 @@ var standingQuery = query[struct{}, standing]{name: "standing", anyNode: true, a
 
 // rollCall is the standing of the brokers and voters that have answered.
 type rollCall struct {
-	voters   []config.NodeID
-	answered map[config.NodeID]standing
+	voters   []ids.Node
+	answered map[ids.Node]standing
 	// leader is the one of the newest term, or NoLeader.
-	leader config.NodeID
+	leader ids.Node
 	term   uint64
 	// faults are those of this process, and of the others that have answered.
 	faults []FaultInForce
@@ -84,12 +84,12 @@ func (c *Cluster) callRoll(ctx context.Context, image *metadata.Image) rollCall 
 	return roll
 }
 
-func (r rollCall) reached(id config.NodeID) bool {
+func (r rollCall) reached(id ids.Node) bool {
 	_, ok := r.answered[id]
 	return ok
 }
 
 // follows reports whether a node has answered, and has a link with the quorum's leader.
-func (r rollCall) follows(id config.NodeID) bool {
+func (r rollCall) follows(id ids.Node) bool {
 	return r.reached(id) && r.leader != quorum.NoLeader && r.answered[id].Leader == r.leader
 }

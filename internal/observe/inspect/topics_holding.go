@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 )
 
 // holding is a broker's share of a topic, or the sum of several.
@@ -64,13 +64,13 @@ var holdingQuery = aboutEach("holding", func(n *Node, id metadata.UUID) (h holdi
 })
 
 // holdings asks each broker that has replicas of some topics for its share of them.
-func (c *Cluster) holdings(ctx context.Context, topics []*metadata.Topic) map[config.NodeID]map[metadata.UUID]holding {
-	hosted := map[config.NodeID][]metadata.UUID{}
+func (c *Cluster) holdings(ctx context.Context, topics []*metadata.Topic) map[ids.Node]map[metadata.UUID]holding {
+	hosted := map[ids.Node][]metadata.UUID{}
 	for _, t := range topics {
 		for p := range t.Partitions() {
 			for _, id := range p.Replicas {
-				if ids := hosted[id]; len(ids) == 0 || ids[len(ids)-1] != t.ID {
-					hosted[id] = append(ids, t.ID)
+				if list := hosted[id]; len(list) == 0 || list[len(list)-1] != t.ID {
+					hosted[id] = append(list, t.ID)
 				}
 			}
 		}
@@ -79,9 +79,9 @@ func (c *Cluster) holdings(ctx context.Context, topics []*metadata.Topic) map[co
 }
 
 // sumHoldings adds up the brokers' shares of a topic. Of Led, only the count is filled in.
-func sumHoldings(t *metadata.Topic, holdings map[config.NodeID]map[metadata.UUID]holding) (sum holding) {
-	expected := map[config.NodeID]leaderships{}
-	assigned := map[config.NodeID]int{}
+func sumHoldings(t *metadata.Topic, holdings map[ids.Node]map[metadata.UUID]holding) (sum holding) {
+	expected := map[ids.Node]leaderships{}
+	assigned := map[ids.Node]int{}
 	for p := range t.Partitions() {
 		led := expected[p.Leader]
 		led.add(p)

@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 )
 
 func TestABrokerThatHasYetToBeUpgradedIsNotSilent(t *testing.T) {
@@ -13,7 +13,7 @@ func TestABrokerThatHasYetToBeUpgradedIsNotSilent(t *testing.T) {
 	draft := metadata.Empty().Edit()
 	for _, r := range []metadata.Record{
 		&metadata.TopicSet{ID: id, Name: "t"},
-		&metadata.Partition{ID: metadata.PartitionID{Topic: id}, Replicas: []config.NodeID{1, 2}, ISR: []config.NodeID{1, 2}, Leader: 1},
+		&metadata.Partition{ID: metadata.PartitionID{Topic: id}, Replicas: []ids.Node{1, 2}, ISR: []ids.Node{1, 2}, Leader: 1},
 	} {
 		if err := draft.Apply(r); err != nil {
 			t.Fatal(err)
@@ -24,7 +24,7 @@ func TestABrokerThatHasYetToBeUpgradedIsNotSilent(t *testing.T) {
 		t.Fatal(err)
 	}
 	// Broker 2 is cut off, and believes that it still leads.
-	holdings := map[config.NodeID]map[metadata.UUID]holding{1: {id: earlier}, 2: {id: earlier}}
+	holdings := map[ids.Node]map[metadata.UUID]holding{1: {id: earlier}, 2: {id: earlier}}
 	topic := draft.Topic(id)
 	got := describeTopic(&draft.Image, topic, sumHoldings(topic, holdings))
 	if !got.healthy() || *got.OffsetSpan != 10 || *got.Size != 200 {

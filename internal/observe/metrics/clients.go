@@ -5,7 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 )
 
@@ -47,7 +47,7 @@ func (s *scrape) transactions(n *inspect.Node) {
 
 // groups reports those that the given brokers coordinate. No label names the coordinator, so that a
 // series outlives a move within the process.
-func (s *scrape) groups(ctx context.Context, c *inspect.Cluster, coordinators []config.NodeID) {
+func (s *scrape) groups(ctx context.Context, c *inspect.Cluster, coordinators []ids.Node) {
 	lags, omitted := c.GroupLags(ctx, coordinators, maxGroups)
 	s.omitted("group", omitted)
 	for _, g := range lags {

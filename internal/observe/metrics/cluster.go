@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
@@ -36,7 +37,7 @@ func (s *scrape) cluster(image *metadata.Image) (offline []partition) {
 	for t := range image.Topics() {
 		topics++
 		for p := range t.Partitions() {
-			if p.Leader == metadata.NoNode {
+			if p.Leader == ids.NoNode {
 				offline = append(offline, partition{topic: t.Name, state: p, need: needOffline})
 			}
 		}
@@ -52,7 +53,7 @@ func (s *scrape) cluster(image *metadata.Image) (offline []partition) {
 }
 
 // changes reports what has befallen the partitions that a broker led afterwards.
-func (s *scrape) changes(c *inspect.Cluster, id metadata.NodeID) {
+func (s *scrape) changes(c *inspect.Cluster, id ids.Node) {
 	counts, broker := c.Timeline.Counts(id), ofBroker(id)
 	s.counter("isr_shrinks_total", "Times that an ISR led by the broker has shrunk.", float64(counts.ISRShrinks), broker)
 	s.counter("isr_growths_total", "Times that an ISR led by the broker has grown.", float64(counts.ISRGrowths), broker)

@@ -19,7 +19,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 )
 
@@ -74,7 +74,7 @@ func (s *scrape) process(ctx context.Context, c *inspect.Cluster) {
 		partitions = s.cluster(controller.Image())
 	}
 	topics := topicTable{}
-	var coordinators []config.NodeID
+	var coordinators []ids.Node
 	for _, b := range brokers {
 		held := holdingsOf(b, c)
 		s.replicas(held, topics)

@@ -1,14 +1,14 @@
 package metrics
 
 import (
-	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 )
 
 // holdings is what a broker shows of its replicas, and how far that can be relied on.
 type holdings struct {
-	broker   metadata.NodeID
+	broker   ids.Node
 	replicas []replica.Stats
 	// whole means that no replica is left out. A broker has none before it has registered, and does not show those that
 	// wait for a stalled disk.
@@ -65,8 +65,8 @@ func (s *scrape) replicas(h holdings, topics topicTable) {
 
 // followerLags reports what each follower lacks of all the given partitions.
 func (s *scrape) followerLags(led []partition, broker labels) {
-	lags := map[metadata.NodeID]int64{}
-	unknown := map[metadata.NodeID]bool{}
+	lags := map[ids.Node]int64{}
+	unknown := map[ids.Node]bool{}
 	for _, p := range led {
 		for _, f := range p.leader.Followers {
 			lags[f.ID] += f.Lag

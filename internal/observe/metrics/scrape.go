@@ -10,7 +10,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 )
 
 const prefix = "kserve_"
@@ -70,8 +70,8 @@ func (l labels) with(name, value string) labels {
 
 func (l labels) withNumber(name string, n int32) labels { return l.with(name, strconv.Itoa(int(n))) }
 
-func ofNode(id config.NodeID) labels   { return labels{}.withNumber("node", int32(id)) }
-func ofBroker(id config.NodeID) labels { return labels{}.withNumber("broker", int32(id)) }
+func ofNode(id ids.Node) labels   { return labels{}.withNumber("node", int32(id)) }
+func ofBroker(id ids.Node) labels { return labels{}.withNumber("broker", int32(id)) }
 
 // labelValue makes a name that a user chose fit for a label, which must be UTF-8. One that has to
 // be changed ends in its digest, so that no two series become one.

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 )
@@ -21,7 +21,7 @@ type topic struct {
 // share is one broker's part of a topic.
 type share struct {
 	replica.Volume
-	broker metadata.NodeID
+	broker ids.Node
 	// size is that of the replicas which the broker has shown. It is unknown if there are none, or any has failed.
 	size             int64
 	replicas, failed int
@@ -31,7 +31,7 @@ type share struct {
 type topicTable map[string]*topic
 
 // on returns a broker's share, which is valid until the next call.
-func (table topicTable) on(name string, broker metadata.NodeID) *share {
+func (table topicTable) on(name string, broker ids.Node) *share {
 	t := table[name]
 	if t == nil {
 		t = &topic{name: name}

@@ -3,8 +3,8 @@ package timeline
 import (
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 )
 
 // Counts are of the changes to partitions that one broker led afterwards. Of the entries that a snapshot has replaced,
@@ -25,7 +25,7 @@ type tally struct {
 }
 
 // Counts returns the counts of a broker of this process, since the process began.
-func (t *Timeline) Counts(broker config.NodeID) Counts {
+func (t *Timeline) Counts(broker ids.Node) Counts {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if own := t.tallies[broker]; own != nil {
@@ -34,11 +34,11 @@ func (t *Timeline) Counts(broker config.NodeID) Counts {
 	return Counts{}
 }
 
-func (t *Timeline) countFrom(broker config.NodeID, incarnation metadata.UUID) {
+func (t *Timeline) countFrom(broker ids.Node, incarnation metadata.UUID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.tallies == nil {
-		t.tallies = map[config.NodeID]*tally{}
+		t.tallies = map[ids.Node]*tally{}
 	}
 	if t.tallies[broker] == nil {
 		t.tallies[broker] = new(tally)
@@ -68,7 +68,7 @@ func (t *Timeline) countElections(turns []turn) {
 }
 
 // countISR counts a change of a partition's ISR once, however many replicas have left or joined.
-func (t *Timeline) countISR(leader config.NodeID, turns []turn) {
+func (t *Timeline) countISR(leader ids.Node, turns []turn) {
 	own := t.tallies[leader]
 	if own == nil || !own.begun {
 		return

@@ -20,7 +20,7 @@ func TestElectionIsToldAndCountedAsItsRecordSays(t *testing.T) {
 	} {
 		play(t, metadata.Format2, func(s *story) {
 			s.createTopic("wide", 50)
-			s.goOffline(nil, ids{2})
+			s.goOffline(nil, nodeList{2})
 			s.elect(1, tc.kind)
 			s.catchUp()
 			single := s.want(Election, "t-0: back online, with broker 1 as the leader")
@@ -40,15 +40,15 @@ func TestElectionIsToldAndCountedAsItsRecordSays(t *testing.T) {
 
 func TestFormat1CallsUncleanOnlyWhatTheStatesShowToBe(t *testing.T) {
 	for name, tc := range map[string]struct {
-		eligible, lastKnown ids
+		eligible, lastKnown nodeList
 		text                string
 		unclean             uint64
 	}{
-		"the leader was eligible":     {ids{1}, nil, "back online", 0},
-		"another was eligible":        {ids{2}, nil, "may be lost", 1},
-		"the leader was last known":   {nil, ids{1}, "recovered", 0},
-		"a last known one is away":    {nil, ids{4}, "may be lost", 1},
-		"another was last known":      {nil, ids{2}, "does not record", 0},
+		"the leader was eligible":     {nodeList{1}, nil, "back online", 0},
+		"another was eligible":        {nodeList{2}, nil, "may be lost", 1},
+		"the leader was last known":   {nil, nodeList{1}, "recovered", 0},
+		"a last known one is away":    {nil, nodeList{4}, "may be lost", 1},
+		"another was last known":      {nil, nodeList{2}, "does not record", 0},
 		"the last known one is wiped": {nil, nil, "may be lost", 1},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -87,7 +87,7 @@ func TestUncleanElectionCountsOnce(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			play(t, metadata.Format2, func(s *story) {
-				s.goOffline(ids{2}, nil)
+				s.goOffline(nodeList{2}, nil)
 				s.elect(1, metadata.UncleanElection)
 				s.catchUp()
 				s.feed.Close()

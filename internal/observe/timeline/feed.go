@@ -3,8 +3,8 @@ package timeline
 import (
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 )
 
 // minPatience keeps a short election timeout from turning every hiccup of a busy machine into a gap.
@@ -13,13 +13,13 @@ const minPatience = 2 * time.Second
 // Feed connects one run of a node to a timeline. The quorum's loop calls Applied, InTouch and Elected.
 type Feed struct {
 	to   *Timeline
-	node config.NodeID
+	node ids.Node
 	// image is the node's newest.
 	image *metadata.Image
 }
 
 // NewFeed returns the feed of a node that is starting. With a nil timeline, what it is told goes nowhere.
-func NewFeed(to *Timeline, node config.NodeID, electionTimeout time.Duration) *Feed {
+func NewFeed(to *Timeline, node ids.Node, electionTimeout time.Duration) *Feed {
 	if to != nil {
 		// Voters replace a silent controller within two election timeouts, and nothing is decided meanwhile.
 		to.attach(node, max(2*electionTimeout, minPatience))
@@ -51,7 +51,7 @@ func (f *Feed) InTouch(soleVoter bool) {
 }
 
 // Elected takes in the leader of the quorum.
-func (f *Feed) Elected(leader config.NodeID, term uint64) {
+func (f *Feed) Elected(leader ids.Node, term uint64) {
 	if f.to != nil {
 		f.to.elected(leader, term)
 	}

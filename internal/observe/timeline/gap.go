@@ -3,8 +3,8 @@ package timeline
 import (
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 )
 
 // catchUpTime is how long after a gap the news may still be of things that happened during it.
@@ -44,19 +44,19 @@ func (g gap) open() bool { return g.event != nil && g.event.Until.IsZero() }
 
 // InTouch reports whether a node of this process runs and has lately heard from a controller. Without that, it cannot
 // know whether its metadata still holds.
-func (t *Timeline) InTouch(node config.NodeID) bool {
+func (t *Timeline) InTouch(node ids.Node) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	c, running := t.contacts[node]
 	return running && c.holds(time.Now())
 }
 
-func (t *Timeline) attach(node config.NodeID, patience time.Duration) {
+func (t *Timeline) attach(node ids.Node, patience time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
 	if t.contacts == nil {
-		t.contacts = map[config.NodeID]contact{}
+		t.contacts = map[ids.Node]contact{}
 		t.seen = now
 	} else {
 		t.checkContacts(now)
@@ -64,7 +64,7 @@ func (t *Timeline) attach(node config.NodeID, patience time.Duration) {
 	t.contacts[node] = contact{heard: now, patience: patience}
 }
 
-func (t *Timeline) detach(node config.NodeID) {
+func (t *Timeline) detach(node ids.Node) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
@@ -78,7 +78,7 @@ func (t *Timeline) detach(node config.NodeID) {
 
 // touch notes that a node is in touch with the controller, which ends a gap. The first to be so begins the timeline at
 // its image: what a node replays from its own log is no news.
-func (t *Timeline) touch(node config.NodeID, image *metadata.Image, soleVoter bool) {
+func (t *Timeline) touch(node ids.Node, image *metadata.Image, soleVoter bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()

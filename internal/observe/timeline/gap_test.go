@@ -60,11 +60,11 @@ func TestOnlyALongSilenceOfAllNodesIsAGap(t *testing.T) {
 
 func TestEntryWithoutATimeIsLateOnlyAfterAGap(t *testing.T) {
 	play(t, metadata.Format1, func(s *story) {
-		s.change(func(p *metadata.Partition) { p.ISR = ids{2, 3} })
+		s.change(func(p *metadata.Partition) { p.ISR = nodeList{2, 3} })
 		time.Sleep(time.Minute)
 		s.catchUp()
 		s.idle(time.Minute)
-		s.change(func(p *metadata.Partition) { p.ISR = ids{1, 2, 3} })
+		s.change(func(p *metadata.Partition) { p.ISR = nodeList{1, 2, 3} })
 		s.catchUp()
 		if events := s.want(ISRGrow, "broker 3", "broker 1"); !events[0].Late || events[1].Late {
 			s.t.Errorf("the events are %+v", events)
@@ -75,7 +75,7 @@ func TestEntryWithoutATimeIsLateOnlyAfterAGap(t *testing.T) {
 func TestSnapshotTellsTheOutcomeAndTheUncleanElections(t *testing.T) {
 	for cause, away := range map[string]time.Duration{"no contact": time.Minute, "too far behind": 0} {
 		play(t, metadata.Format2, func(s *story) {
-			s.goOffline(ids{2}, nil)
+			s.goOffline(nodeList{2}, nil)
 			s.elect(1, metadata.UncleanElection)
 			s.elect(3, metadata.ISRElection)
 			s.elect(1, metadata.PreferredElection)
@@ -129,7 +129,7 @@ func TestSummaryThatHasLostItsTopicsIsAGapInTheirTimelines(t *testing.T) {
 		}
 		for i := range maxShares/topics + 1 {
 			s.want(Gap)
-			s.change(func(p *metadata.Partition) { p.ISR = ids{2, 3}[:2-i%2] })
+			s.change(func(p *metadata.Partition) { p.ISR = nodeList{2, 3}[:2-i%2] })
 			s.catchUp()
 		}
 		s.want(Gap, "no longer known whether this topic was among these 500 topics")

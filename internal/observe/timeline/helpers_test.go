@@ -7,11 +7,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 )
 
-type ids = []config.NodeID
+type nodeList = []ids.Node
 
 // story is a metadata log, and a process with broker 1 that follows it. It begins with the brokers 1 to 3, and the
 // topic "t" with one partition that broker 2 leads.
@@ -32,7 +32,7 @@ func play(t *testing.T, format metadata.Format, test func(*story)) {
 		s := &story{Timeline: new(Timeline), t: t, committed: metadata.NewStore(), format: format}
 		s.start(0)
 		s.commit(&metadata.FormatSet{Format: format})
-		for _, id := range (ids{2, 3}) {
+		for _, id := range (nodeList{2, 3}) {
 			s.commit(&metadata.Broker{ID: id, State: metadata.Active})
 		}
 		s.createTopic("t", 1)
@@ -62,7 +62,7 @@ func (s *story) createTopic(name string, partitions int32) {
 	id := metadata.NewUUID()
 	records := []metadata.Record{&metadata.TopicSet{ID: id, Name: name}}
 	for index := range partitions {
-		p := &metadata.Partition{ID: metadata.PartitionID{Topic: id, Index: index}, Replicas: ids{1, 2, 3}, Leader: 2, ISR: ids{2}}
+		p := &metadata.Partition{ID: metadata.PartitionID{Topic: id, Index: index}, Replicas: nodeList{1, 2, 3}, Leader: 2, ISR: nodeList{2}}
 		records = append(records, p)
 	}
 	s.commit(records...)
@@ -80,10 +80,10 @@ func (s *story) change(edit func(*metadata.Partition)) {
 }
 
 // elect gives every partition a leader that is alone in the ISR, recorded as the controller would.
-func (s *story) elect(leader config.NodeID, kind metadata.ElectionKind) {
+func (s *story) elect(leader ids.Node, kind metadata.ElectionKind) {
 	s.change(func(p *metadata.Partition) {
 		*p = metadata.Partition{
-			ID: p.ID, Replicas: p.Replicas, Leader: leader, LeaderEpoch: p.LeaderEpoch + 1, ISR: ids{leader}, Unclean: p.Unclean,
+			ID: p.ID, Replicas: p.Replicas, Leader: leader, LeaderEpoch: p.LeaderEpoch + 1, ISR: nodeList{leader}, Unclean: p.Unclean,
 		}
 		p.Elections.Last = kind
 		if kind.Unclean() {
@@ -92,9 +92,9 @@ func (s *story) elect(leader config.NodeID, kind metadata.ElectionKind) {
 	})
 }
 
-func (s *story) goOffline(eligible, lastKnown ids) {
+func (s *story) goOffline(eligible, lastKnown nodeList) {
 	s.change(func(p *metadata.Partition) {
-		p.Leader = metadata.NoNode
+		p.Leader = ids.NoNode
 		p.LeaderEpoch++
 		p.ISR = nil
 		p.Eligible = eligible

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 )
 
 // applied takes in an entry or a snapshot, unless the timeline has not begun or another node has already brought it.
@@ -33,7 +33,7 @@ func (t *Timeline) applied(step metadata.Step) {
 }
 
 func brokerEvents(before *metadata.Image, step metadata.Step) (events []Event) {
-	add := func(id config.NodeID, news string) {
+	add := func(id ids.Node, news string) {
 		events = append(events, Event{Kind: Broker, Broker: &id, Text: fmt.Sprintf("Broker %d %s", id, news)})
 	}
 	for _, b := range step.Image.Brokers() {
@@ -58,7 +58,7 @@ func (t *Timeline) partitionChanges(step metadata.Step) (changes []change) {
 			continue
 		}
 		var turns []turn
-		deposed := metadata.NoNode
+		deposed := ids.NoNode
 		switch before := t.image.Partition(after.ID); {
 		case before == nil:
 			turns = uncleanSince(new(metadata.Partition), after)
@@ -78,7 +78,7 @@ func (t *Timeline) partitionChanges(step metadata.Step) (changes []change) {
 }
 
 // elected takes in the leader of the quorum, unless its term is known already.
-func (t *Timeline) elected(leader config.NodeID, term uint64) {
+func (t *Timeline) elected(leader ids.Node, term uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if term <= t.term {

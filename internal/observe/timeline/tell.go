@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 )
 
 const (
@@ -111,7 +111,7 @@ func (c change) told() Event {
 		text = fmt.Sprintf("offline, as no replica can take over from broker %d", c.broker)
 	case c.revived:
 		text = fmt.Sprintf("back online, with broker %d as the leader%s", c.broker, c.how())
-	case c.deposed == metadata.NoNode:
+	case c.deposed == ids.NoNode:
 		text = fmt.Sprintf("broker %d became the leader%s", c.broker, c.how())
 	default:
 		text = fmt.Sprintf("broker %d took over as the leader from broker %d%s", c.broker, c.deposed, c.how())
@@ -144,15 +144,15 @@ func (t turn) of(n int) string {
 	return fmt.Sprintf("broker %d became the leader of %s%s", t.broker, partitions, t.how())
 }
 
-func members(isr []config.NodeID) string {
+func members(isr []ids.Node) string {
 	if len(isr) == 0 {
 		return "empty"
 	}
-	var ids []string
+	var list []string
 	for _, id := range slices.Sorted(slices.Values(isr)) {
-		ids = append(ids, strconv.Itoa(int(id)))
+		list = append(list, strconv.Itoa(int(id)))
 	}
-	return strings.Join(ids, ", ")
+	return strings.Join(list, ", ")
 }
 
 // brokerNews returns what follows "Broker N", or nothing if only its addresses have changed.

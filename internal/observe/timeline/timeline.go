@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 )
 
 const (
@@ -53,7 +53,7 @@ type Event struct {
 	Topic     string `json:"topic,omitempty"`
 	Partition *int32 `json:"partition,omitempty"`
 	// Broker is the node that has been elected, has left or has joined. A gap has none.
-	Broker *config.NodeID `json:"broker,omitempty"`
+	Broker *ids.Node `json:"broker,omitempty"`
 
 	// A summary of several topics keeps what happened, and to how much of each.
 	turn   turn
@@ -82,14 +82,14 @@ type Timeline struct {
 	// dropped is the gap that stands for the events which have made room. Its ID is 0 if none have.
 	dropped Event
 
-	contacts map[config.NodeID]contact // of the nodes that run
+	contacts map[ids.Node]contact // of the nodes that run
 	// seen is when a node was last in touch with a controller.
 	seen time.Time
 	// gap is the latest. Until caughtUp, what is learned may have happened in it.
 	gap      gap
 	caughtUp time.Time
 
-	tallies map[config.NodeID]*tally
+	tallies map[ids.Node]*tally
 }
 
 // add keeps an event, and returns it as it is kept.

@@ -3,14 +3,14 @@ package timeline
 import (
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 )
 
 // turn is something that can happen to a partition.
 type turn struct {
 	kind   Kind
-	broker config.NodeID
+	broker ids.Node
 
 	// The rest describe an election.
 	election metadata.ElectionKind
@@ -26,7 +26,7 @@ type change struct {
 	topic *metadata.Topic
 	after *metadata.Partition
 	// deposed is the leader that the turn has replaced, or NoNode if there was none or it is not known.
-	deposed config.NodeID
+	deposed ids.Node
 }
 
 // turnsOf compares two states of a partition, of which the later is in the step's image.
@@ -36,7 +36,7 @@ func turnsOf(before, after *metadata.Partition, step metadata.Step) (turns []tur
 			turns = append(turns, turn{kind: ISRShrink, broker: id})
 		}
 	}
-	revived := before.Leader == metadata.NoNode
+	revived := before.Leader == ids.NoNode
 	for _, id := range after.ISR {
 		// Whoever is elected out of an empty ISR has not caught up with anybody.
 		if !before.InISR(id) && (!revived || id != after.Leader) {
@@ -47,7 +47,7 @@ func turnsOf(before, after *metadata.Partition, step metadata.Step) (turns []tur
 	turns = append(turns, unclean...)
 	switch {
 	case after.Leader == before.Leader:
-	case after.Leader == metadata.NoNode:
+	case after.Leader == ids.NoNode:
 		turns = append(turns, turn{kind: Offline, broker: before.Leader})
 	case after.Elections.Last.Unclean() && len(unclean) > 0: // it is among those above
 	default:
@@ -76,7 +76,7 @@ func uncleanSince(before, after *metadata.Partition) (turns []turn) {
 // deduceElection serves a cluster of format 1, whose records do not say how a replica that was not trusted has come
 // to lead. It returns UnrecordedElection if the two states do not show that either.
 func deduceElection(before, after *metadata.Partition, image *metadata.Image) metadata.ElectionKind {
-	down := func(id config.NodeID) bool { return !image.Broker(id).Live() }
+	down := func(id ids.Node) bool { return !image.Broker(id).Live() }
 	switch {
 	case len(after.LastKnown) > 0 && len(before.Eligible) == 0: // an unclean election would have cleared them
 		return metadata.RecoveryElection

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
@@ -30,13 +31,13 @@ type logWriter struct {
 
 	topics  map[topicID]*topic
 	codecs  *record.Codecs
-	logs    map[metadata.NodeID]*log.Store
+	logs    map[ids.Node]*log.Store
 	aborted atomic.Int64
 }
 
 // writeAll returns once all is durable.
-func (w *logWriter) writeAll(ctx context.Context, disk vfs.FS, dirs map[metadata.NodeID]*datadir.Dir) (err error) {
-	w.topics, w.codecs, w.logs = w.manifest.topicsByID(), record.NewCodecs(), map[metadata.NodeID]*log.Store{}
+func (w *logWriter) writeAll(ctx context.Context, disk vfs.FS, dirs map[ids.Node]*datadir.Dir) (err error) {
+	w.topics, w.codecs, w.logs = w.manifest.topicsByID(), record.NewCodecs(), map[ids.Node]*log.Store{}
 	defer func() {
 		for _, logs := range w.logs {
 			if closing := logs.Close(); err == nil {
@@ -62,7 +63,7 @@ type replicas struct {
 
 func (w *logWriter) writePartition(ctx context.Context, at place, buffer *[]byte) (err error) {
 	p, t := at.partition(), w.image.Topic(metadata.UUID(at.topic.ID))
-	state, settings := t.Partition(at.index), new(config.Node).Topic(w.image.Dynamic(metadata.NoNode), t.Overrides)
+	state, settings := t.Partition(at.index), new(config.Node).Topic(w.image.Dynamic(ids.NoNode), t.Overrides)
 	r := replicas{epoch: state.LeaderEpoch}
 	for _, id := range state.Replicas {
 		l, err := w.logs[id].Open(log.ID{Topic: t.Name, TopicID: t.ID, Partition: at.index}, settings)

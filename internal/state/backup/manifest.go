@@ -10,6 +10,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
@@ -166,7 +167,7 @@ func (m *manifest) settings(defaults, chosen config.Overrides) (map[*topic]*conf
 			maps.Copy(merged, layer)
 		}
 		delete(merged, tierSwitch)
-		all[t] = new(config.Node).Topic(draft.Dynamic(metadata.NoNode), merged)
+		all[t] = new(config.Node).Topic(draft.Dynamic(ids.NoNode), merged)
 	}
 	return all, nil
 }

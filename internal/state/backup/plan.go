@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 )
@@ -25,7 +26,7 @@ const (
 // Partitions are as after a clean stop of every broker: without a leader, and with all replicas eligible.
 // The first broker to start can therefore serve, and one that has lost its directory by then is not trusted.
 func plan(m *manifest, to Target) (draft *metadata.Draft, notes []string, err error) {
-	var brokers []metadata.NodeID
+	var brokers []ids.Node
 	for _, seat := range to.Seats {
 		if seat.Broker {
 			brokers = append(brokers, seat.ID)
@@ -35,13 +36,13 @@ func plan(m *manifest, to Target) (draft *metadata.Draft, notes []string, err er
 	if err := draft.ApplyPortable(m.Metadata); err != nil {
 		return nil, nil, err
 	}
-	defaults := maps.Clone(draft.Overrides(metadata.NoNode))
+	defaults := maps.Clone(draft.Overrides(ids.NoNode))
 	if lowerMinISR(defaults, len(brokers)) {
 		notes = append(notes, fmt.Sprintf("the cluster's %s is lowered to %d", metadata.MinISRKey, len(brokers)))
 	}
 	records := []metadata.Record{
 		&metadata.Counters{LastBrokerEpoch: metadata.BrokerEpoch(len(to.Seats)), NextProducerID: m.NextProducerID + producerIDGap},
-		&metadata.BrokerOverrides{Broker: metadata.NoNode, Overrides: defaults},
+		&metadata.BrokerOverrides{Broker: ids.NoNode, Overrides: defaults},
 	}
 	turn := 0
 	for _, t := range m.Topics {
@@ -54,14 +55,14 @@ func plan(m *manifest, to Target) (draft *metadata.Draft, notes []string, err er
 		notes = append(notes, fitConfigs(t.Name, configs, factor)...)
 		records = append(records, &metadata.TopicSet{ID: metadata.UUID(t.ID), Name: t.Name, Overrides: configs})
 		for i, p := range t.Partitions {
-			replicas := make([]metadata.NodeID, factor)
+			replicas := make([]ids.Node, factor)
 			for r := range replicas {
 				replicas[r] = brokers[(turn+r)%len(brokers)]
 			}
 			turn++
 			records = append(records, &metadata.Partition{
 				ID:       metadata.PartitionID{Topic: metadata.UUID(t.ID), Index: int32(i)},
-				Replicas: replicas, Eligible: replicas, Leader: metadata.NoNode, LeaderEpoch: p.LeaderEpoch + 1,
+				Replicas: replicas, Eligible: replicas, Leader: ids.NoNode, LeaderEpoch: p.LeaderEpoch + 1,
 			})
 		}
 	}

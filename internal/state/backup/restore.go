@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
@@ -66,7 +67,7 @@ func Restore(ctx context.Context, store remote.Store, generation int, to Target,
 	}
 	outcome := Restored{Summary: c.summary(m), Notes: append([]string{}, notes...)}
 	err = datadir.Fill(to.FS, to.Dir, func(root string) (err error) {
-		dirs := map[metadata.NodeID]*datadir.Dir{}
+		dirs := map[ids.Node]*datadir.Dir{}
 		defer func() {
 			for _, dir := range dirs {
 				err = errors.Join(err, dir.Close())
@@ -94,7 +95,7 @@ func Restore(ctx context.Context, store remote.Store, generation int, to Target,
 }
 
 // found makes a cluster of the directories, whose brokers have all stopped cleanly.
-func found(to Target, dirs map[metadata.NodeID]*datadir.Dir, draft *metadata.Draft) (clusterID string, err error) {
+func found(to Target, dirs map[ids.Node]*datadir.Dir, draft *metadata.Draft) (clusterID string, err error) {
 	var founders []quorum.Founder
 	for i, seat := range to.Seats {
 		dir, epoch := dirs[seat.ID], metadata.BrokerEpoch(i+1)

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
@@ -136,7 +137,7 @@ func TestSettingsUsersAndACLsSurvive(t *testing.T) {
 		orders := is.TopicNamed("orders")
 		wantLines(t, []string{
 			fmt.Sprint(is.Credentials.Len(), is.ACLs.Len(), is.Quotas.Len(), is.ConfiguredGroups()),
-			fmt.Sprint(is.Overrides(metadata.NoNode), is.Overrides(1)),
+			fmt.Sprint(is.Overrides(ids.NoNode), is.Overrides(1)),
 			fmt.Sprint(orders.ID, orders.Overrides, orders.Partition(0).Replicas, orders.Partition(1).Replicas),
 		}, "1 1 1 1", "map[log.retention.bytes:7] map[]", was.TopicNamed("orders").ID.String()+" map[min.insync.replicas:2 retention.ms:-1] [1 2] [2 1]")
 	})

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/setaside"
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/config"
@@ -65,7 +66,7 @@ func (s *site) diagnose(report *Report) error {
 	return nil
 }
 
-func (s *site) remedy(id *config.NodeID, step Step, when, givesUp string) Remedy {
+func (s *site) remedy(id *ids.Node, step Step, when, givesUp string) Remedy {
 	command := config.RepairLine(s.root)
 	switch {
 	case id == nil:
@@ -76,7 +77,7 @@ func (s *site) remedy(id *config.NodeID, step Step, when, givesUp string) Remedy
 	return Remedy{When: when, Command: command + " " + step.String(), GivesUp: givesUp}
 }
 
-func (s *site) rebuildRemedy(id *config.NodeID) Remedy {
+func (s *site) rebuildRemedy(id *ids.Node) Remedy {
 	remedy := s.remedy(id, Step{Action: RebuildVoter}, "", "the changes of the metadata that no broker had received")
 	if !s.nested {
 		remedy.Command += " --from COPY_OF_A_BROKERS_DATA_DIR"
@@ -125,7 +126,7 @@ func (s *site) role(n *node) quorum.Role {
 	switch {
 	case !s.nested || newest == nil:
 		return n.log.Role()
-	case n.id != nil && slices.Equal(newest.Voters(), []config.NodeID{*n.id}):
+	case n.id != nil && slices.Equal(newest.Voters(), []ids.Node{*n.id}):
 		return quorum.SoleVoter
 	}
 	return quorum.Dependent

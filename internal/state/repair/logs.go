@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/setaside"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
@@ -50,7 +51,7 @@ func (s *site) replicasOf(n *node, e *log.Examined) replicas {
 		return r
 	}
 	r.sole, r.inView = len(p.Replicas) == 1, s.nested
-	r.better = slices.ContainsFunc(p.Replicas, func(id metadata.NodeID) bool {
+	r.better = slices.ContainsFunc(p.Replicas, func(id ids.Node) bool {
 		if s.node(id) == nil {
 			return false
 		}

@@ -6,12 +6,12 @@ import (
 	"io/fs"
 	"path/filepath"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/setaside"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/membership"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 	"github.com/kserve-broker/kserve/log"
 )
@@ -42,7 +42,7 @@ func (c metadataCopy) lacks(other metadataCopy) bool {
 type node struct {
 	fs  vfs.FS
 	dir *datadir.Stopped
-	id  *config.NodeID // nil if nothing tells
+	id  *ids.Node // nil if nothing tells
 	metadataCopy
 	logs *log.Examination
 	keys coordinatorKeys

@@ -6,16 +6,16 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
 )
 
 // outlived says that the logs of a process with several nodes have outlived every copy of its metadata. No node
 // can then give the others what they lack, so the first voter's metadata is salvaged as a lone node's is.
 type outlived struct {
-	voter config.NodeID
+	voter ids.Node
 	// base is the newest metadata that is left, which may be empty.
 	base  metadataCopy
 	cause string
@@ -55,7 +55,7 @@ func (s *site) outlived() (*outlived, error) {
 }
 
 // firstVoter goes by the newest metadata or, if none can be read, by the names of the directories.
-func (s *site) firstVoter() config.NodeID {
+func (s *site) firstVoter() ids.Node {
 	if voters := s.voters(); len(voters) > 0 {
 		return voters[0]
 	}

@@ -7,14 +7,14 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
 )
 
 // witnesses returns the copies of the metadata to which a voter is compared, the newest first: those that the request
 // names or else the other nodes'.
-func (s *site) witnesses(voter config.NodeID) []metadataCopy {
+func (s *site) witnesses(voter ids.Node) []metadataCopy {
 	copies := slices.Clone(s.copies)
 	if len(copies) == 0 {
 		others := slices.DeleteFunc(s.holders(), func(h quorum.Holder) bool { return h.NodeID == voter })
@@ -30,7 +30,7 @@ func (s *site) witnesses(voter config.NodeID) []metadataCopy {
 }
 
 // voters returns the voters by the newest metadata in view, or nil if only the node's own is.
-func (s *site) voters() []config.NodeID {
+func (s *site) voters() []ids.Node {
 	if len(s.copies) > 0 {
 		return s.witnesses(0)[0].log.Voters()
 	}
@@ -62,7 +62,7 @@ func (s *site) stranding() *quorum.Stranding {
 }
 
 // voterToRebuild returns the voter that a rebuild is about. It refuses one whose fellows could elect a second leader.
-func (s *site) voterToRebuild() (config.NodeID, error) {
+func (s *site) voterToRebuild() (ids.Node, error) {
 	voters := s.voters()
 	if len(voters) == 0 {
 		return 0, errors.New("no other copy of the metadata is here: " +
@@ -129,7 +129,7 @@ func (s *site) planRebuild(step Step) (change, error) {
 }
 
 // placeOf returns the voter's node, with a new directory if it has none.
-func (s *site) placeOf(id config.NodeID) (*node, error) {
+func (s *site) placeOf(id ids.Node) (*node, error) {
 	if !s.nested {
 		s.nodes[0].id = &id
 	}

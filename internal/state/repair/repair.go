@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/log/remote"
@@ -58,11 +59,11 @@ type Request struct {
 	// Dir is a node's data directory, or that of a process with several nodes.
 	Dir string
 	// Node is the one that the steps act on. It may be nil where there is only one.
-	Node *config.NodeID
+	Node *ids.Node
 	// From are data directories of the cluster's brokers, or copies of them. They are only read.
 	From []string
 	// Lost are voters of other processes whose directories are gone. With them, [RebuildVoter] acts on a voter that is left.
-	Lost []config.NodeID
+	Lost []ids.Node
 	// Store is the tier's, or nil. [SalvageMetadata] reads it, to bring back the segments that lost entries had added.
 	Store remote.Store
 	// With no Steps, nothing is changed.
@@ -83,11 +84,11 @@ type Report struct {
 // NodeReport says what was checked of one node.
 type NodeReport struct {
 	// Node is nil if no file says whose the directory is.
-	Node     *config.NodeID `json:"node"`
-	Dir      string         `json:"dir"`
-	Logs     int            `json:"logs"`
-	Bytes    int64          `json:"bytes"`
-	SetAside []string       `json:"set_aside"`
+	Node     *ids.Node `json:"node"`
+	Dir      string    `json:"dir"`
+	Logs     int       `json:"logs"`
+	Bytes    int64     `json:"bytes"`
+	SetAside []string  `json:"set_aside"`
 }
 
 // Fault is something that keeps a node or a replica from running.

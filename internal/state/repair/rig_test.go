@@ -21,6 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/memnet"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
@@ -252,11 +253,11 @@ func (h *host) request(flags string) repair.Request {
 		case "--lost":
 			id, err := strconv.Atoi(words[1])
 			h.check(err)
-			r.Lost, words = append(r.Lost, config.NodeID(id)), words[1:]
+			r.Lost, words = append(r.Lost, ids.Node(id)), words[1:]
 		case "--node":
 			id, err := strconv.Atoi(words[1])
 			h.check(err)
-			r.Node, words = new(config.NodeID(id)), words[1:]
+			r.Node, words = new(ids.Node(id)), words[1:]
 		default:
 			action, partition, _ := strings.Cut(strings.TrimPrefix(words[0], "--"), "=")
 			r.Steps = append(r.Steps, repair.Step{Action: repair.Action(action), Partition: partition})

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/log"
@@ -99,7 +100,7 @@ func (s *sequel) adoptTopics() {
 		}
 		holders := s.holders(t.ID)
 		// A partition without logs is placed like the one that has the most.
-		widest := slices.MaxFunc(slices.Collect(maps.Values(holders)), func(a, b []metadata.NodeID) int {
+		widest := slices.MaxFunc(slices.Collect(maps.Values(holders)), func(a, b []ids.Node) int {
 			return cmp.Or(cmp.Compare(len(a), len(b)), slices.Compare(a, b))
 		})
 		for index := t.Len(); index < count; index++ {
@@ -110,7 +111,7 @@ func (s *sequel) adoptTopics() {
 			}
 			first := int(index) % len(replicas) // which spreads the preferred leaders
 			replicas = slices.Concat(replicas[first:], replicas[:first])
-			s.apply(&metadata.Partition{ID: id, Replicas: replicas, LastKnown: replicas, Leader: metadata.NoNode})
+			s.apply(&metadata.Partition{ID: id, Replicas: replicas, LastKnown: replicas, Leader: ids.NoNode})
 		}
 	}
 }
@@ -124,8 +125,8 @@ func (s *sequel) logs() (all []*log.Examined) {
 }
 
 // holders returns the brokers that have a log of each of a topic's partitions.
-func (s *sequel) holders(topic metadata.UUID) map[int32][]metadata.NodeID {
-	holders := map[int32][]metadata.NodeID{}
+func (s *sequel) holders(topic metadata.UUID) map[int32][]ids.Node {
+	holders := map[int32][]ids.Node{}
 	for _, n := range s.brokers {
 		for _, e := range n.logs.Logs {
 			if e.ID.TopicID == topic {

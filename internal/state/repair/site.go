@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
 	"github.com/kserve-broker/kserve/log/remote"
@@ -24,8 +24,8 @@ type site struct {
 	store remote.Store // the tier's, or nil
 	// nested says that the directory is that of a process with several nodes, so the whole cluster is in view.
 	nested bool
-	chosen *config.NodeID
-	lost   []config.NodeID
+	chosen *ids.Node
+	lost   []ids.Node
 	nodes  []*node
 	copies []metadataCopy // those that the request names
 	locks  []io.Closer
@@ -133,7 +133,7 @@ func (s *site) explainLock(err error) error {
 }
 
 // add locks a node's directory, and reads all of it but the logs. The id is that in its name, if there is one.
-func (s *site) add(path string, id *config.NodeID) (*node, error) {
+func (s *site) add(path string, id *ids.Node) (*node, error) {
 	dir, err := datadir.OpenStopped(s.fs, path)
 	if err != nil {
 		return nil, s.explainLock(err)
@@ -163,7 +163,7 @@ func (s *site) examine(ctx context.Context) error {
 }
 
 // node returns the node with the given id, or nil.
-func (s *site) node(id config.NodeID) *node {
+func (s *site) node(id ids.Node) *node {
 	i := slices.IndexFunc(s.nodes, func(n *node) bool { return n.id != nil && *n.id == id })
 	if i < 0 {
 		return nil

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 )
 
 // planSurvivor makes a voter the only one, in a quorum that has lost too many voters to elect a leader. Only the
@@ -35,7 +35,7 @@ func (s *site) planSurvivor(step Step) (change, error) {
 		return nil, err
 	}
 	voters := base.log.Voters()
-	isOnly := slices.Equal(voters, []config.NodeID{*n.id})
+	isOnly := slices.Equal(voters, []ids.Node{*n.id})
 	if isOnly && cause == "" {
 		return nothing(step, "the node is the only voter already"), nil
 	}
@@ -49,9 +49,9 @@ func (s *site) planSurvivor(step Step) (change, error) {
 }
 
 // checkLost returns nil if the survivor is a voter, and no majority is left without the lost ones.
-func checkLost(voters, lost []config.NodeID, survivor config.NodeID) error {
+func checkLost(voters, lost []ids.Node, survivor ids.Node) error {
 	lost = slices.Compact(slices.Sorted(slices.Values(lost)))
-	for _, id := range append([]config.NodeID{survivor}, lost...) {
+	for _, id := range append([]ids.Node{survivor}, lost...) {
 		if !slices.Contains(voters, id) {
 			return fmt.Errorf("node %d is no voter; the voters are %v: correct --lost or --data-dir", id, voters)
 		}

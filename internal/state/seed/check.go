@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/errcode"
@@ -113,7 +114,7 @@ func (s *Seed) Check(node *config.Node, brokers int, now time.Time) error {
 // topics that exist in an image: a seed grows old, and that must not keep its cluster from starting again.
 func (s *Seed) CheckAges(node *config.Node, image *metadata.Image, now time.Time) error {
 	defaults := s.defaults()
-	maps.Copy(defaults, image.Overrides(metadata.NoNode))
+	maps.Copy(defaults, image.Overrides(ids.NoNode))
 	for _, t := range s.topics {
 		if len(t.records) == 0 || image.TopicNamed(t.name) != nil {
 			continue

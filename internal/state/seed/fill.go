@@ -9,8 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -47,14 +47,14 @@ func (p *Plot) Fill(ctx context.Context) error {
 // fillOnce writes the records of the partitions that this process leads and that have never had any,
 // and the rest of them where only the first batches were written.
 func (p *Plot) fillOnce(ctx context.Context) error {
-	image, led, followed := p.Cluster.Metadata(), map[config.NodeID][]*bed{}, map[config.NodeID][]*bed{}
+	image, led, followed := p.Cluster.Metadata(), map[ids.Node][]*bed{}, map[ids.Node][]*bed{}
 	var waiting error
 	for _, b := range p.beds {
 		switch state := image.Partition(b.id); {
 		case isClosed(b.done):
 		case state == nil || !slices.ContainsFunc(p.Brokers, state.HasReplica):
 			b.finish()
-		case state.Leader == metadata.NoNode:
+		case state.Leader == ids.NoNode:
 			waiting = pending{errors.New(image.Topic(b.id.Topic).Describe(b.id.Index) + " has no leader")}
 		case slices.Contains(p.Brokers, state.Leader):
 			led[state.Leader] = append(led[state.Leader], b)
@@ -108,7 +108,7 @@ func (p *Plot) bedsOf(t topic, existing *metadata.Topic, image *metadata.Image, 
 
 // fillOn fills the beds that one broker leads, with a batch for each in a request. The log's end
 // says which batch is next, so that none is written twice after an answer that left it in doubt.
-func (p *Plot) fillOn(ctx context.Context, broker config.NodeID, beds []*bed) error {
+func (p *Plot) fillOn(ctx context.Context, broker ids.Node, beds []*bed) error {
 	if len(beds) == 0 {
 		return nil
 	}
@@ -158,7 +158,7 @@ func (p *Plot) fillOn(ctx context.Context, broker config.NodeID, beds []*bed) er
 
 // logEnds asks as a replica does, and so also learns of records that are not committed yet. It returns the
 // beds for which it has got an answer with their ends, and an error if there are others.
-func (p *Plot) logEnds(ctx context.Context, broker config.NodeID, replicaID int32, beds []*bed) ([]*bed, []record.Offset, error) {
+func (p *Plot) logEnds(ctx context.Context, broker ids.Node, replicaID int32, beds []*bed) ([]*bed, []record.Offset, error) {
 	req := &kmsg.ListOffsetsRequest{Version: 7, ReplicaID: replicaID}
 	for _, b := range beds {
 		req.Topics = append(req.Topics, kmsg.ListOffsetsRequestTopic{Topic: b.topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/base/backoff"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 )
@@ -27,7 +28,7 @@ type Cluster interface {
 	// Metadata returns an image that holds the outcome of every request answered so far.
 	Metadata() *metadata.Image
 	// Ask has a broker, or with NoNode any, answer a request with every right.
-	Ask(ctx context.Context, broker config.NodeID, req kmsg.Request) (kmsg.Response, error)
+	Ask(ctx context.Context, broker ids.Node, req kmsg.Request) (kmsg.Response, error)
 }
 
 // Plot is a seed and the cluster that it is for.
@@ -37,7 +38,7 @@ type Plot struct {
 	// Config gives the brokers' defaults.
 	Config *config.Node
 	// Brokers are those of this process, which alone can be asked.
-	Brokers []config.NodeID
+	Brokers []ids.Node
 	Logger  *slog.Logger
 	// FirstCredentials are those that the cluster was founded with, and that its nodes may log in with.
 	FirstCredentials metadata.Credentials
@@ -49,7 +50,7 @@ type Plot struct {
 
 // call is a request, and the broker that must get it.
 type call struct {
-	broker config.NodeID
+	broker ids.Node
 	req    kmsg.Request
 }
 
@@ -58,7 +59,7 @@ func toAny(req kmsg.Request, items int) []call {
 	if items == 0 {
 		return nil
 	}
-	return []call{{metadata.NoNode, req}}
+	return []call{{ids.NoNode, req}}
 }
 
 // pending is why a step is not done yet. It passes by itself, or with another try.

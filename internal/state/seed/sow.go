@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 )
@@ -87,9 +88,9 @@ func addTopics(image *metadata.Image, topics []topic) []call {
 }
 
 func (s *Seed) addDefaults(image *metadata.Image) []call {
-	stored, wanted := image.Overrides(metadata.NoNode), s.defaults()
+	stored, wanted := image.Overrides(ids.NoNode), s.defaults()
 	maps.Copy(wanted, stored)
-	return alterSettings(metadata.NoNode, settingsChange(kmsg.ConfigResourceTypeBroker, "", stored, wanted))
+	return alterSettings(ids.NoNode, settingsChange(kmsg.ConfigResourceTypeBroker, "", stored, wanted))
 }
 
 // settingsChange returns what leads from a resource's stored settings to those wanted, which is
@@ -105,7 +106,7 @@ func settingsChange(kind kmsg.ConfigResourceType, name string, stored, wanted co
 	return []kmsg.IncrementalAlterConfigsRequestResource{{ResourceType: kind, ResourceName: name, Configs: config.Replacing(stored, replacement)}}
 }
 
-func alterSettings(broker config.NodeID, changes []kmsg.IncrementalAlterConfigsRequestResource) []call {
+func alterSettings(broker ids.Node, changes []kmsg.IncrementalAlterConfigsRequestResource) []call {
 	if len(changes) == 0 {
 		return nil
 	}

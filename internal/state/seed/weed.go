@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
@@ -126,7 +127,7 @@ func restoreFeatures(image *metadata.Image) []call {
 }
 
 func (p *Plot) restoreSettings(image *metadata.Image, topics []topic) (calls []call) {
-	stored, defaults := image.Overrides(metadata.NoNode), map[string]string{}
+	stored, defaults := image.Overrides(ids.NoNode), map[string]string{}
 	if _, set := stored[metadata.MinISRKey]; set {
 		defaults[metadata.MinISRKey] = strconv.Itoa(p.Config.MinInsyncReplicas) // it cannot be deleted
 	}
@@ -143,7 +144,7 @@ func (p *Plot) restoreSettings(image *metadata.Image, topics []topic) (calls []c
 	for _, id := range p.Brokers {
 		calls = append(calls, alterSettings(id, settingsChange(kmsg.ConfigResourceTypeBroker, strconv.Itoa(int(id)), image.Overrides(id), nil))...)
 	}
-	return append(calls, alterSettings(metadata.NoNode, changes)...)
+	return append(calls, alterSettings(ids.NoNode, changes)...)
 }
 
 func restoreShapes(image, first *metadata.Image, topics []topic) []call {
@@ -173,12 +174,12 @@ func restoreShapes(image, first *metadata.Image, topics []topic) []call {
 
 // home returns the replicas that a partition is to have: its first ones, or failing that its
 // present ones, cut or filled up to the topic's factor.
-func (t *topic) home(state *metadata.Partition, image, first *metadata.Image) []metadata.NodeID {
+func (t *topic) home(state *metadata.Partition, image, first *metadata.Image) []ids.Node {
 	preferred := state.Replicas
 	if was := first.TopicNamed(t.name); was != nil && state.ID.Index < was.Len() {
 		preferred = was.Partition(state.ID.Index).Replicas
 	}
-	home := slices.DeleteFunc(slices.Clone(preferred), func(id metadata.NodeID) bool { return image.Broker(id) == nil })
+	home := slices.DeleteFunc(slices.Clone(preferred), func(id ids.Node) bool { return image.Broker(id) == nil })
 	for _, b := range image.Brokers() {
 		if !slices.Contains(home, b.ID) {
 			home = append(home, b.ID)

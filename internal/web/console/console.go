@@ -17,7 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/intercept"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
@@ -47,8 +47,8 @@ type Process interface {
 	Actions() []fault.Action
 	Heal(ctx context.Context, id int) error
 	HealAll(ctx context.Context) error
-	Restart(ctx context.Context, id config.NodeID) error
-	MoveLeader(ctx context.Context, topic string, partition int32, to config.NodeID) error
+	Restart(ctx context.Context, id ids.Node) error
+	MoveLeader(ctx context.Context, topic string, partition int32, to ids.Node) error
 	Reset(ctx context.Context) error
 	ForceReset(ctx context.Context) error
 	Advertise(ctx context.Context, listener string, addrs []string) error

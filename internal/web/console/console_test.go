@@ -14,8 +14,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/memnet"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/intercept"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
@@ -60,11 +60,11 @@ func (p *process) Advertise(ctx context.Context, listener string, addrs []string
 	return p.change(ctx, "advertise %s %s", listener, addrs)
 }
 
-func (p *process) Restart(ctx context.Context, id config.NodeID) error {
+func (p *process) Restart(ctx context.Context, id ids.Node) error {
 	return p.change(ctx, "restart %d", id)
 }
 
-func (p *process) MoveLeader(ctx context.Context, topic string, partition int32, to config.NodeID) error {
+func (p *process) MoveLeader(ctx context.Context, topic string, partition int32, to ids.Node) error {
 	return p.change(ctx, "move %s-%d to %d", topic, partition, to)
 }
 

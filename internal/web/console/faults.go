@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 
@@ -95,7 +95,7 @@ func (s *Server) restart(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return s.perform(w, r, func(ctx context.Context) error { return s.process.Restart(ctx, config.NodeID(id)) })
+	return s.perform(w, r, func(ctx context.Context) error { return s.process.Restart(ctx, ids.Node(id)) })
 }
 
 func (s *Server) moveLeader(w http.ResponseWriter, r *http.Request) error {
@@ -111,6 +111,6 @@ func (s *Server) moveLeader(w http.ResponseWriter, r *http.Request) error {
 		return refuse(http.StatusBadRequest, `the new leader is not named: send a body such as {"broker":2}`)
 	}
 	return noContent(w, s.act(w, func(ctx context.Context) error {
-		return s.process.MoveLeader(ctx, r.PathValue("topic"), partition, config.NodeID(*to.Broker))
+		return s.process.MoveLeader(ctx, r.PathValue("topic"), partition, ids.Node(*to.Broker))
 	}))
 }
