@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 
@@ -103,7 +104,7 @@ func (c *Cluster) describe(f fault.Fault) Fault {
 // Heal ends a fault, unless it is over already. A node that it stopped or killed starts again.
 func (c *Cluster) Heal(f Fault) error {
 	err := bounded(func(ctx context.Context) error { return c.fleet.Heal(ctx, f.ID) })
-	if errors.Is(err, fault.ErrNotFound) {
+	if errors.Is(err, apierr.ErrNotFound) {
 		return nil
 	}
 	return err

@@ -6,7 +6,6 @@
 package fault
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -100,23 +99,3 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	*d = Duration(parsed)
 	return nil
 }
-
-// The errors of injecting, healing and the like wrap one of these if the caller is at fault.
-var (
-	ErrInvalid  = errors.New("invalid request")
-	ErrNotFound = errors.New("not found")
-	ErrConflict = errors.New("not possible in the cluster's present state")
-)
-
-// Refusal returns an error that wraps one of the above, and reads only as its own text.
-func Refusal(class error, format string, args ...any) error {
-	return &refusal{class, fmt.Sprintf(format, args...)}
-}
-
-type refusal struct {
-	class error
-	text  string
-}
-
-func (r *refusal) Error() string { return r.text }
-func (r *refusal) Unwrap() error { return r.class }

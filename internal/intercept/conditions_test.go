@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/intercept"
 	"github.com/kserve-broker/kserve/internal/sim"
@@ -57,11 +58,11 @@ func TestWhatCanNeverMatchIsRefused(t *testing.T) {
 		{ClientID: strings.Repeat("x", 1<<15)}, {ClientID: protocol.PeerClientPrefix + "1"},
 	} {
 		var point intercept.Point
-		if _, err := point.Trace(f); !errors.Is(err, fault.ErrInvalid) {
+		if _, err := point.Trace(f); !errors.Is(err, apierr.ErrInvalid) {
 			t.Errorf("a trace of %.40v: %v", f, err)
 		}
 		rule := fault.Fault{Kind: fault.Drop, API: f.API, Topic: f.Topic, ClientID: f.ClientID}
-		if _, err := point.Add(rule); !errors.Is(err, fault.ErrInvalid) {
+		if _, err := point.Add(rule); !errors.Is(err, apierr.ErrInvalid) {
 			t.Errorf("a rule for %.40v: %v", f, err)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/protocol"
 )
@@ -107,7 +108,7 @@ func (p *Point) Add(f fault.Fault) (fault.Fault, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.rules) >= maxRules {
-		return fault.Fault{}, fault.Refusal(fault.ErrConflict, "there are %d rules, which is the limit: heal some", maxRules)
+		return fault.Fault{}, apierr.Errorf(apierr.ErrConflict, "there are %d rules, which is the limit: heal some", maxRules)
 	}
 	p.rules = append(p.rules, r)
 	p.publish()

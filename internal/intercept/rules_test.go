@@ -19,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/intercept"
 	"github.com/kserve-broker/kserve/internal/sim"
@@ -45,7 +46,7 @@ func TestARuleIsChecked(t *testing.T) {
 		"no kind of rule":                       {Kind: fault.Kill},
 	} {
 		var p intercept.Point
-		if _, err := p.Add(f); !errors.Is(err, fault.ErrInvalid) || !strings.Contains(err.Error(), want) || p.Rules() != nil {
+		if _, err := p.Add(f); !errors.Is(err, apierr.ErrInvalid) || !strings.Contains(err.Error(), want) || p.Rules() != nil {
 			t.Errorf("%+v: got %v, want %q", f, err, want)
 		}
 	}

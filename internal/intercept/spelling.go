@@ -11,14 +11,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/config"
-	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
 const anyAPI kmsg.Key = -1
 
 func invalid(format string, args ...any) error {
-	return fault.Refusal(fault.ErrInvalid, format, args...)
+	return apierr.Errorf(apierr.ErrInvalid, format, args...)
 }
 
 // parseAPI finds a served API by its name or number. The empty text is anyAPI.

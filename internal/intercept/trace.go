@@ -10,7 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/observe/traffic"
 	"github.com/kserve-broker/kserve/protocol"
 )
@@ -104,7 +104,7 @@ func (p *Point) Trace(f Filter) (*Trace, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.traces) >= maxTraces {
-		return nil, fault.Refusal(fault.ErrConflict, "%d traces are running, which is the limit: end one", maxTraces)
+		return nil, apierr.Errorf(apierr.ErrConflict, "%d traces are running, which is the limit: end one", maxTraces)
 	}
 	t := &Trace{point: p, filter: f, conditions: wanted, events: make(chan Event, queuedEvents), closed: make(chan struct{})}
 	p.traces = append(p.traces, t)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/memnet"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/intercept"
 	"github.com/kserve-broker/kserve/internal/sim"
@@ -167,7 +168,7 @@ func TestATraceIsBounded(t *testing.T) {
 		t.Errorf("lost %d, and then a request of %d bytes", last.Lost, len(last.Request))
 	}
 	for i := range 17 {
-		if _, err := point.Trace(intercept.Filter{}); errors.Is(err, fault.ErrConflict) != (i == 16) {
+		if _, err := point.Trace(intercept.Filter{}); errors.Is(err, apierr.ErrConflict) != (i == 16) {
 			t.Errorf("trace %d: %v", i+1, err)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 
@@ -80,7 +81,7 @@ func TestAProcessAmongOthersOffersOnlyWhatItCanDo(t *testing.T) {
 		}
 		broker.expect(http.StatusCreated, `POST /api/v1/faults {"kind":"delay ","delay":" 1s "}`, "", `"delay":"1s","acts_on":[2]`)
 		controller.expect(http.StatusOK, "GET /api/v1/actions", "", `{"name":"rule","available":false,"reason":"this process runs only`)
-		if _, err := controller.Inject(t.Context(), fault.Fault{Kind: fault.Drop}); !errors.Is(err, fault.ErrConflict) {
+		if _, err := controller.Inject(t.Context(), fault.Fault{Kind: fault.Drop}); !errors.Is(err, apierr.ErrConflict) {
 			t.Errorf("a rule that no request can meet: %v", err)
 		}
 	})

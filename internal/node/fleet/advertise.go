@@ -10,7 +10,7 @@ import (
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
-	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/node/broker"
 )
 
@@ -20,7 +20,7 @@ import (
 func (f *Fleet) Advertise(ctx context.Context, listener string, addrs []string) error {
 	brokers := slices.DeleteFunc(slices.Clone(f.members), func(m *member) bool { return !m.config.IsBroker })
 	if len(brokers) == 0 {
-		return fault.Refusal(fault.ErrInvalid, "this process is only a controller, and has no clients: advertise on a broker")
+		return apierr.Errorf(apierr.ErrInvalid, "this process is only a controller, and has no clients: advertise on a broker")
 	}
 	var names []string
 	for _, l := range brokers[0].config.Listeners {
@@ -28,15 +28,15 @@ func (f *Fleet) Advertise(ctx context.Context, listener string, addrs []string) 
 	}
 	switch listener = cmp.Or(strings.ToUpper(listener), names[0]); {
 	case !slices.Contains(names, listener):
-		return fault.Refusal(fault.ErrNotFound, "there is no listener %.40q: name one of %s", listener, strings.Join(names, ", "))
+		return apierr.Errorf(apierr.ErrNotFound, "there is no listener %.40q: name one of %s", listener, strings.Join(names, ", "))
 	case len(addrs) > 0 && len(addrs) != len(brokers):
-		return fault.Refusal(fault.ErrInvalid, "this process runs %d brokers: give one address for each, in id order, not %d", len(brokers), len(addrs))
+		return apierr.Errorf(apierr.ErrInvalid, "this process runs %d brokers: give one address for each, in id order, not %d", len(brokers), len(addrs))
 	}
 	parsed := make([]config.Listener, len(brokers))
 	for i, addr := range addrs {
 		var err error
 		if parsed[i], err = config.ParseAdvertised(addr); err != nil {
-			return fault.Refusal(fault.ErrInvalid, "%v", err)
+			return apierr.Errorf(apierr.ErrInvalid, "%v", err)
 		}
 	}
 	return f.exclusively(ctx, func() error {

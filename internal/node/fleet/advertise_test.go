@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/base/ids"
-	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 )
 
@@ -35,11 +35,11 @@ func TestAddressesSetAtRunTimeLastAsLongAsTheFleet(t *testing.T) {
 			}
 		}
 		for _, bad := range [][]string{{"a:1"}, {"a:1", "0.0.0.0:2"}, {"a:1", "b"}, {"a:1", "b:0"}} {
-			if err := f.Advertise(t.Context(), "", bad); !errors.Is(err, fault.ErrInvalid) {
+			if err := f.Advertise(t.Context(), "", bad); !errors.Is(err, apierr.ErrInvalid) {
 				t.Errorf("%v: got %v", bad, err)
 			}
 		}
-		if err := f.Advertise(t.Context(), "other", nil); !errors.Is(err, fault.ErrNotFound) {
+		if err := f.Advertise(t.Context(), "other", nil); !errors.Is(err, apierr.ErrNotFound) {
 			t.Errorf("an unknown listener: got %v", err)
 		}
 		expect("after refusals", "h:9092 h:9093 ")

@@ -9,7 +9,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/intercept"
 )
 
@@ -48,14 +48,14 @@ func (f *Fleet) member(id ids.Node) (*member, error) {
 		}
 		nodeIDs = append(nodeIDs, m.config.ID)
 	}
-	return nil, fault.Refusal(fault.ErrNotFound, "there is no node %d in this process, which runs %v", id, nodeIDs)
+	return nil, apierr.Errorf(apierr.ErrNotFound, "there is no node %d in this process, which runs %v", id, nodeIDs)
 }
 
 // broker is member for what only a broker can do.
 func (f *Fleet) broker(id ids.Node) (*member, error) {
 	m, err := f.member(id)
 	if err == nil && !m.config.IsBroker {
-		return nil, fault.Refusal(fault.ErrInvalid, "node %d is only a controller, with neither clients nor replicas: name a broker", id)
+		return nil, apierr.Errorf(apierr.ErrInvalid, "node %d is only a controller, with neither clients nor replicas: name a broker", id)
 	}
 	return m, err
 }
@@ -71,7 +71,7 @@ func (f *Fleet) exclusively(ctx context.Context, do func() error) error {
 		return ctx.Err()
 	}
 	if err := f.Err(); err != nil {
-		return fault.Refusal(fault.ErrConflict, "%v", err)
+		return apierr.Errorf(apierr.ErrConflict, "%v", err)
 	}
 	if err := ctx.Err(); err != nil {
 		return err
@@ -82,7 +82,7 @@ func (f *Fleet) exclusively(ctx context.Context, do func() error) error {
 // checkStarted keeps the nodes as they are until they have first served.
 func (f *Fleet) checkStarted() error {
 	if !isClosed(f.ready) {
-		return fault.Refusal(fault.ErrConflict, "the cluster is still starting: wait until it is ready")
+		return apierr.Errorf(apierr.ErrConflict, "the cluster is still starting: wait until it is ready")
 	}
 	return nil
 }
@@ -115,7 +115,7 @@ func (f *Fleet) Ask(ctx context.Context, broker ids.Node, req kmsg.Request) (kms
 	}
 	r, err := f.running(m)
 	if err != nil {
-		return nil, fault.Refusal(fault.ErrConflict, "broker %d cannot answer: %v", m.config.ID, err)
+		return nil, apierr.Errorf(apierr.ErrConflict, "broker %d cannot answer: %v", m.config.ID, err)
 	}
 	ctx, cancel := f.whileAlive(ctx)
 	defer cancel()
@@ -136,7 +136,7 @@ func (f *Fleet) answerer(id ids.Node) (*member, error) {
 			return f.members[i], nil
 		}
 	}
-	return nil, fault.Refusal(fault.ErrConflict, "no broker of this process is running")
+	return nil, apierr.Errorf(apierr.ErrConflict, "no broker of this process is running")
 }
 
 // whileAlive returns a context that also ends with the fleet's life.

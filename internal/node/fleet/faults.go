@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 
@@ -38,7 +39,7 @@ func (f *Fleet) inject(ctx context.Context, want fault.Fault, m *member) (fault.
 		return same, nil
 	}
 	if len(inForce) >= maxFaults {
-		return fault.Fault{}, fault.Refusal(fault.ErrConflict, "%d faults are in force, which is the limit: heal some", maxFaults)
+		return fault.Fault{}, apierr.Errorf(apierr.ErrConflict, "%d faults are in force, which is the limit: heal some", maxFaults)
 	}
 	want.ID = f.lastFaultID + 1
 	if want.Kind.IsRule() {
@@ -184,7 +185,7 @@ func (f *Fleet) Heal(ctx context.Context, id int) error {
 		}
 		chosen := func(one fault.Fault) bool { return one.ID == id }
 		if !slices.ContainsFunc(f.nodeFaults(), chosen) {
-			return fault.Refusal(fault.ErrNotFound, "no fault %d is in force", id)
+			return apierr.Errorf(apierr.ErrNotFound, "no fault %d is in force", id)
 		}
 		return f.heal(ctx, chosen)
 	})

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 
@@ -38,13 +39,13 @@ func (f *Fleet) check(want fault.Fault) (fault.Fault, *member, error) {
 	}
 	switch {
 	case !f.wholeCluster && (want.Kind == fault.Cut || want.Kind == fault.CutClients):
-		return want, nil, fault.Refusal(fault.ErrConflict, "a cut needs the whole cluster in one process, as with --brokers: "+
+		return want, nil, apierr.Errorf(apierr.ErrConflict, "a cut needs the whole cluster in one process, as with --brokers: "+
 			"this node cannot tell the connections of other processes' nodes from those of clients. Pause it instead")
 	case want.Kind == fault.Cut && len(f.members) == 1:
-		return want, nil, fault.Refusal(fault.ErrConflict, "node %d is the only one, so there is none to cut it from: use %s or %s",
+		return want, nil, apierr.Errorf(apierr.ErrConflict, "node %d is the only one, so there is none to cut it from: use %s or %s",
 			m.config.ID, fault.CutClients, fault.Pause)
 	case slices.Contains(want.From, *want.Broker):
-		return want, nil, fault.Refusal(fault.ErrInvalid, "node %d cannot be cut from itself: take it out of from", m.config.ID)
+		return want, nil, apierr.Errorf(apierr.ErrInvalid, "node %d cannot be cut from itself: take it out of from", m.config.ID)
 	}
 	for _, id := range want.From {
 		if _, err := f.member(ids.Node(id)); err != nil {
@@ -58,14 +59,14 @@ func (f *Fleet) check(want fault.Fault) (fault.Fault, *member, error) {
 func (f *Fleet) checkRuns(want fault.Fault, m *member) error {
 	r, absent := f.running(m)
 	if r == nil && (endsRun(want) || want.Kind == fault.Pause) {
-		return fault.Refusal(fault.ErrConflict, "cannot %s node %d: %v", want.Kind, m.config.ID, absent)
+		return apierr.Errorf(apierr.ErrConflict, "cannot %s node %d: %v", want.Kind, m.config.ID, absent)
 	}
 	return nil
 }
 
 func (f *Fleet) checkHasBroker() error {
 	if len(f.brokerIDs()) == 0 {
-		return fault.Refusal(fault.ErrConflict, "this process runs only a controller, which no client talks to: use the process of a broker")
+		return apierr.Errorf(apierr.ErrConflict, "this process runs only a controller, which no client talks to: use the process of a broker")
 	}
 	return nil
 }
@@ -74,7 +75,7 @@ func (f *Fleet) checkHasBroker() error {
 func checkFields(want fault.Fault) error {
 	kinds := slices.Concat(nodeKinds, []fault.Kind{fault.Error, fault.Delay, fault.Drop})
 	if !slices.Contains(kinds, want.Kind) {
-		return fault.Refusal(fault.ErrInvalid, "%.40q is no kind of fault: choose one of %v", want.Kind, kinds)
+		return apierr.Errorf(apierr.ErrInvalid, "%.40q is no kind of fault: choose one of %v", want.Kind, kinds)
 	}
 	rule := want.Kind.IsRule()
 	for _, field := range []struct {
@@ -94,11 +95,11 @@ func checkFields(want fault.Fault) error {
 		{"times", want.Times != 0, rule},
 	} {
 		if field.given && !field.belongs {
-			return fault.Refusal(fault.ErrInvalid, "a fault of kind %s takes no %s: leave that out", want.Kind, field.name)
+			return apierr.Errorf(apierr.ErrInvalid, "a fault of kind %s takes no %s: leave that out", want.Kind, field.name)
 		}
 	}
 	if !rule && want.Broker == nil {
-		return fault.Refusal(fault.ErrInvalid, "a fault of kind %s needs a broker: give the node's id", want.Kind)
+		return apierr.Errorf(apierr.ErrInvalid, "a fault of kind %s needs a broker: give the node's id", want.Kind)
 	}
 	return nil
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/kserve-broker/kserve/base/memnet"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/protocol"
 )
@@ -229,7 +230,7 @@ func TestAFollowerFallsBehind(t *testing.T) {
 			if got := p.Metadata().Broker(3).IsActive(); got != tc.active {
 				t.Errorf("%s: active is %t", name, got)
 			}
-			if err := p.MoveLeader(t.Context(), "t", 0, 3); !errors.Is(err, fault.ErrConflict) {
+			if err := p.MoveLeader(t.Context(), "t", 0, 3); !errors.Is(err, apierr.ErrConflict) {
 				t.Errorf("%s: making it the leader gives %v", name, err)
 			}
 			p.must(p.HealAll(t.Context()))
@@ -314,7 +315,7 @@ func TestAnySequenceOfFaultsHeals(t *testing.T) {
 						}
 						_, err = p.Inject(t.Context(), want)
 					}
-					if err != nil && !errors.Is(err, fault.ErrConflict) && !errors.Is(err, fault.ErrInvalid) {
+					if err != nil && !errors.Is(err, apierr.ErrConflict) && !errors.Is(err, apierr.ErrInvalid) {
 						t.Fatalf("%v\n%s", err, p.logged())
 					}
 					time.Sleep(time.Duration(r.IntN(3)) * time.Duration(r.IntN(3000)) * time.Millisecond)
@@ -340,7 +341,7 @@ func TestANodeWithPeersInOtherProcesses(t *testing.T) {
 		}
 		first := nodes[0]
 		_, err := first.Inject(t.Context(), fault.Fault{Kind: fault.Cut, Broker: new(int32(1))})
-		if emptied := first.Reset(t.Context()); !errors.Is(err, fault.ErrConflict) || !errors.Is(emptied, fault.ErrConflict) {
+		if emptied := first.Reset(t.Context()); !errors.Is(err, apierr.ErrConflict) || !errors.Is(emptied, apierr.ErrConflict) {
 			t.Errorf("a cut gives %v, and a reset %v", err, emptied)
 		}
 		for i, p := range nodes {
@@ -368,19 +369,19 @@ func TestFaultsAreRefused(t *testing.T) {
 			err, class error
 			text       string
 		}{
-			{inject(fault.Fault{Kind: "melt"}), fault.ErrInvalid, "choose one of [stop kill"},
-			{inject(fault.Fault{Kind: fault.Kill}), fault.ErrInvalid, "needs a broker"},
-			{inject(fault.Fault{Kind: fault.Kill, Broker: node(7)}), fault.ErrNotFound, "runs [1 2 1001]"},
-			{inject(fault.Fault{Kind: fault.Kill, Broker: node(1), Topic: "t"}), fault.ErrInvalid, "takes no topic"},
-			{inject(fault.Fault{Kind: fault.Drop, From: []int32{1}}), fault.ErrInvalid, "takes no from"},
-			{inject(fault.Fault{Kind: fault.Cut, Broker: node(1), From: []int32{1}}), fault.ErrInvalid, "from itself"},
-			{inject(fault.Fault{Kind: fault.Cut, Broker: node(1), From: []int32{9}}), fault.ErrNotFound, "no node 9"},
-			{inject(fault.Fault{Kind: fault.Hold, Broker: node(1001)}), fault.ErrInvalid, "only a controller"},
-			{inject(fault.Fault{Kind: fault.Pause, Broker: node(2)}), fault.ErrConflict, "killed by fault 1"},
-			{p.Heal(t.Context(), 2), fault.ErrNotFound, "no fault 2"},
-			{p.MoveLeader(t.Context(), "u", 0, 1), fault.ErrNotFound, `no topic "u"`},
-			{p.MoveLeader(t.Context(), "t", 1, 1), fault.ErrNotFound, "no partition 1"},
-			{p.MoveLeader(t.Context(), "t", 0, 3), fault.ErrInvalid, "no replica"},
+			{inject(fault.Fault{Kind: "melt"}), apierr.ErrInvalid, "choose one of [stop kill"},
+			{inject(fault.Fault{Kind: fault.Kill}), apierr.ErrInvalid, "needs a broker"},
+			{inject(fault.Fault{Kind: fault.Kill, Broker: node(7)}), apierr.ErrNotFound, "runs [1 2 1001]"},
+			{inject(fault.Fault{Kind: fault.Kill, Broker: node(1), Topic: "t"}), apierr.ErrInvalid, "takes no topic"},
+			{inject(fault.Fault{Kind: fault.Drop, From: []int32{1}}), apierr.ErrInvalid, "takes no from"},
+			{inject(fault.Fault{Kind: fault.Cut, Broker: node(1), From: []int32{1}}), apierr.ErrInvalid, "from itself"},
+			{inject(fault.Fault{Kind: fault.Cut, Broker: node(1), From: []int32{9}}), apierr.ErrNotFound, "no node 9"},
+			{inject(fault.Fault{Kind: fault.Hold, Broker: node(1001)}), apierr.ErrInvalid, "only a controller"},
+			{inject(fault.Fault{Kind: fault.Pause, Broker: node(2)}), apierr.ErrConflict, "killed by fault 1"},
+			{p.Heal(t.Context(), 2), apierr.ErrNotFound, "no fault 2"},
+			{p.MoveLeader(t.Context(), "u", 0, 1), apierr.ErrNotFound, `no topic "u"`},
+			{p.MoveLeader(t.Context(), "t", 1, 1), apierr.ErrNotFound, "no partition 1"},
+			{p.MoveLeader(t.Context(), "t", 0, 3), apierr.ErrInvalid, "no replica"},
 		} {
 			if !errors.Is(tc.err, tc.class) || !strings.Contains(tc.err.Error(), tc.text) {
 				t.Errorf("got %v, want %q as %q", tc.err, tc.text, tc.class)
@@ -390,7 +391,7 @@ func TestFaultsAreRefused(t *testing.T) {
 			p.must(inject(fault.Fault{Kind: fault.Drop, ClientID: fmt.Sprint(i)}))
 		}
 		p.must(inject(fault.Fault{Kind: fault.Drop, ClientID: "1"})) // in force already
-		if err := inject(fault.Fault{Kind: fault.Drop, ClientID: "more"}); !errors.Is(err, fault.ErrConflict) {
+		if err := inject(fault.Fault{Kind: fault.Drop, ClientID: "more"}); !errors.Is(err, apierr.ErrConflict) {
 			t.Errorf("past the limit, got %v", err)
 		}
 	})

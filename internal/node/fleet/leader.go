@@ -12,7 +12,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/apierr"
 )
 
 // MoveLeader makes an in-sync replica the leader of a partition, and its preferred one. It returns
@@ -29,7 +29,7 @@ func (f *Fleet) MoveLeader(ctx context.Context, topic string, partition int32, t
 		}
 		if m, err := f.member(to); err == nil && !f.reachesQuorum(m) {
 			_, absent := f.running(m)
-			return fault.Refusal(fault.ErrConflict, "broker %d cannot lead: %v", to, cmp.Or(absent, errors.New("faults may part it from the active controller")))
+			return apierr.Errorf(apierr.ErrConflict, "broker %d cannot lead: %v", to, cmp.Or(absent, errors.New("faults may part it from the active controller")))
 		}
 		if err := f.reorder(ctx, topic, partition, replicas); err != nil {
 			return err
@@ -45,18 +45,18 @@ func (f *Fleet) MoveLeader(ctx context.Context, topic string, partition int32, t
 func ledBy(image *metadata.Image, topic string, partition int32, to ids.Node) ([]ids.Node, error) {
 	t := image.TopicNamed(topic)
 	if t == nil {
-		return nil, fault.Refusal(fault.ErrNotFound, "there is no topic %.249q", topic)
+		return nil, apierr.Errorf(apierr.ErrNotFound, "there is no topic %.249q", topic)
 	}
 	if partition < 0 || partition >= t.Len() {
-		return nil, fault.Refusal(fault.ErrNotFound, "topic %q has no partition %d: its partitions are 0 to %d", topic, partition, t.Len()-1)
+		return nil, apierr.Errorf(apierr.ErrNotFound, "topic %q has no partition %d: its partitions are 0 to %d", topic, partition, t.Len()-1)
 	}
 	switch p, name := t.Partition(partition), t.Describe(partition); {
 	case !p.HasReplica(to):
-		return nil, fault.Refusal(fault.ErrInvalid, "broker %d has no replica of %s: choose one of %v", to, name, p.Replicas)
+		return nil, apierr.Errorf(apierr.ErrInvalid, "broker %d has no replica of %s: choose one of %v", to, name, p.Replicas)
 	case !p.InISR(to):
-		return nil, fault.Refusal(fault.ErrConflict, "broker %d is not in sync for %s, whose ISR is %v: wait until it has caught up", to, name, p.ISR)
+		return nil, apierr.Errorf(apierr.ErrConflict, "broker %d is not in sync for %s, whose ISR is %v: wait until it has caught up", to, name, p.ISR)
 	case p.Moving():
-		return nil, fault.Refusal(fault.ErrConflict, "%s is being reassigned: wait for that to end, or cancel it", name)
+		return nil, apierr.Errorf(apierr.ErrConflict, "%s is being reassigned: wait for that to end, or cancel it", name)
 	default:
 		at := slices.Index(p.Replicas, to)
 		return slices.Concat([]ids.Node{to}, p.Replicas[:at], p.Replicas[at+1:]), nil
@@ -104,5 +104,5 @@ func controllerRefusal(code int16, message *string) error {
 	if message != nil {
 		text = *message
 	}
-	return fault.Refusal(fault.ErrConflict, "the controller did not move the leader: %s", text)
+	return apierr.Errorf(apierr.ErrConflict, "the controller did not move the leader: %s", text)
 }

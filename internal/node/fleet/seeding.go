@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 	"github.com/kserve-broker/kserve/internal/state/seed"
 )
@@ -93,7 +93,7 @@ func (f *Fleet) ForceReset(ctx context.Context) error { return f.reset(ctx, true
 
 func (f *Fleet) checkWholeCluster() error {
 	if !f.wholeCluster {
-		return fault.Refusal(fault.ErrConflict,
+		return apierr.Errorf(apierr.ErrConflict,
 			"a reset needs the whole cluster in one process, as with --brokers, but this node was started with --voters")
 	}
 	return nil
@@ -112,12 +112,12 @@ func (f *Fleet) reset(ctx context.Context, force bool) error {
 			return err
 		}
 		if err := f.checkNothingInherited(); err != nil && !force {
-			return fault.Refusal(fault.ErrConflict, "%v: if that is meant, force it, "+
+			return apierr.Errorf(apierr.ErrConflict, "%v: if that is meant, force it, "+
 				`with kserve reset --force, the body {"force":true}, or ForceReset in Go`, err)
 		}
 		p := f.plot(seed.NewGate(&f.opts.Seed))
 		if err := p.CanWeed(); err != nil {
-			return fault.Refusal(fault.ErrConflict, "%v", err)
+			return apierr.Errorf(apierr.ErrConflict, "%v", err)
 		}
 		ctx, cancel := context.WithTimeout(f.life, resetPatience)
 		defer cancel()

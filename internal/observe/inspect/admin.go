@@ -14,7 +14,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/apierr"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 
 // unavailable is the error for what may well work in a moment.
 func unavailable(format string, args ...any) error {
-	return fault.Refusal(quorum.ErrUnreachable, format, args...)
+	return apierr.Errorf(quorum.ErrUnreachable, format, args...)
 }
 
 // askController has the controller make a change, through a broker that is in touch with it. What
@@ -82,15 +82,15 @@ func verdict(code int16, message *string) error {
 	}
 	switch {
 	case among(kerr.UnknownTopicOrPartition, kerr.UnknownTopicID):
-		return fault.Refusal(fault.ErrNotFound, "%s: check the name in the list of topics", text)
+		return apierr.Errorf(apierr.ErrNotFound, "%s: check the name in the list of topics", text)
 	case among(kerr.TopicAlreadyExists):
-		return fault.Refusal(fault.ErrConflict, "%s: choose another name, or delete that topic first", text)
+		return apierr.Errorf(apierr.ErrConflict, "%s: choose another name, or delete that topic first", text)
 	case among(kerr.TopicDeletionDisabled, kerr.PolicyViolation):
-		return fault.Refusal(fault.ErrConflict, "%s", text)
+		return apierr.Errorf(apierr.ErrConflict, "%s", text)
 	case among(kerr.InvalidTopicException, kerr.InvalidPartitions, kerr.InvalidReplicationFactor, kerr.InvalidConfig, kerr.InvalidRequest):
-		return fault.Refusal(fault.ErrInvalid, "%s", text)
+		return apierr.Errorf(apierr.ErrInvalid, "%s", text)
 	case among(kerr.InvalidCommitOffsetSize):
-		return fault.Refusal(fault.ErrInvalid, "%s: name fewer partitions at a time", text)
+		return apierr.Errorf(apierr.ErrInvalid, "%s: name fewer partitions at a time", text)
 	case err.Retriable:
 		return unavailable("%s: see the cluster's overview for what is wrong, and try again", text)
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/coordinator/group"
-	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/observe/lag"
 )
 
@@ -69,7 +69,7 @@ func (c *Cluster) Group(ctx context.Context, view GroupView) (Group, error) {
 
 // askCoordinator puts a question to a group's coordinator, whose answer is nil if there is no such group.
 func askCoordinator[Q, A any](ctx context.Context, c *Cluster, name string, q query[Q, *A], question Q) (none A, at ids.Node, _ error) {
-	notFound := fault.Refusal(fault.ErrNotFound, "there is no group %.250q", name)
+	notFound := apierr.Errorf(apierr.ErrNotFound, "there is no group %.250q", name)
 	if !c.followsController() {
 		notFound = unavailable("there is no telling whether group %.250q exists, as no controller can be reached: try again later", name)
 	}

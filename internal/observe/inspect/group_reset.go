@@ -12,7 +12,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/apierr"
 )
 
 // The timestamps by which ListOffsets means a partition's two ends.
@@ -61,7 +61,7 @@ func (r OffsetReset) check() error {
 	default:
 		return nil
 	}
-	return fault.Refusal(fault.ErrInvalid, "%s", wrong)
+	return apierr.Errorf(apierr.ErrInvalid, "%s", wrong)
 }
 
 // footprint is what a reset needs to know of a group.
@@ -90,7 +90,7 @@ func (r OffsetReset) scope(image *metadata.Image, topics []string) (scope []*met
 		topics = []string{r.Topic}
 	}
 	if len(topics) == 0 {
-		return nil, fault.Refusal(fault.ErrConflict, "group %.250q has no offsets, so its topics are not known: name a topic", r.Name)
+		return nil, apierr.Errorf(apierr.ErrConflict, "group %.250q has no offsets, so its topics are not known: name a topic", r.Name)
 	}
 	for _, name := range topics {
 		t, err := findTopic(image, name)
@@ -102,7 +102,7 @@ func (r OffsetReset) scope(image *metadata.Image, topics []string) (scope []*met
 		}
 		for _, index := range slices.Compact(slices.Sorted(slices.Values(r.Partitions))) {
 			if index < 0 || index >= t.Len() {
-				return nil, fault.Refusal(fault.ErrNotFound, "topic %s has no partition %d: its last is %d", t.Name, index, t.Len()-1)
+				return nil, apierr.Errorf(apierr.ErrNotFound, "topic %s has no partition %d: its last is %d", t.Name, index, t.Len()-1)
 			}
 			scope = append(scope, t.Partition(index))
 		}
@@ -154,7 +154,7 @@ func (c *Cluster) ResetGroup(ctx context.Context, r OffsetReset) (none ResetOutc
 }
 
 func activeGroup(name string) error {
-	return fault.Refusal(fault.ErrConflict, "group %.250q has members, which would overwrite the new offsets: stop its consumers, and try again once it is empty", name)
+	return apierr.Errorf(apierr.ErrConflict, "group %.250q has members, which would overwrite the new offsets: stop its consumers, and try again once it is empty", name)
 }
 
 // offsets has one for each of some partitions.

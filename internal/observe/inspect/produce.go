@@ -14,7 +14,7 @@ import (
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -78,7 +78,7 @@ func (c *Cluster) Produce(ctx context.Context, p Production) (Produced, error) {
 		return Produced{}, err
 	}
 	if metadata.IsInternal(t.Name) {
-		return Produced{}, fault.Refusal(fault.ErrInvalid, "only the brokers write to %s: pick another topic", t.Name)
+		return Produced{}, apierr.Errorf(apierr.ErrInvalid, "only the brokers write to %s: pick another topic", t.Name)
 	}
 	batch, err := p.batch()
 	if err != nil {
@@ -87,7 +87,7 @@ func (c *Cluster) Produce(ctx context.Context, p Production) (Produced, error) {
 	index := p.partitionIn(t)
 	where, leader := fmt.Sprintf("%s-%d", t.Name, index), t.Partition(index).Leader
 	if leader == ids.NoNode {
-		return Produced{}, fault.Refusal(quorum.ErrUnreachable, "nothing is written, as %s has no leader: start one of its replicas", where)
+		return Produced{}, apierr.Errorf(quorum.ErrUnreachable, "nothing is written, as %s has no leader: start one of its replicas", where)
 	}
 	req := kmsg.NewPtrProduceRequest()
 	req.Acks, req.TimeoutMillis = p.Acks, int32(commitWait.Milliseconds())
@@ -97,7 +97,7 @@ func (c *Cluster) Produce(ctx context.Context, p Production) (Produced, error) {
 	write := UnsettledWrite{Outcome: UnknownOutcome, Partition: index, LeaderEpoch: int32(t.Partition(index).LeaderEpoch)}
 	resp, err := c.Ask(ctx, leader, req)
 	if err != nil {
-		return Produced{}, &UnsettledError{write, fault.Refusal(quorum.ErrUnreachable,
+		return Produced{}, &UnsettledError{write, apierr.Errorf(quorum.ErrUnreachable,
 			"it is not known whether the record is written to %s: its leader, broker %d, has not answered (%v). "+
 				"Look for it before you send it again", where, leader, err)}
 	}
@@ -115,7 +115,7 @@ func (p *Production) batch() (record.Batch, error) {
 		size += len(h.Key) + len(h.Value) + 2 // their lengths
 	}
 	if size*p.Count > maxProducedBytes {
-		return nil, fault.Refusal(fault.ErrInvalid, "%d copies of %d bytes exceed the limit of %d bytes: lower the count", p.Count, size, maxProducedBytes)
+		return nil, apierr.Errorf(apierr.ErrInvalid, "%d copies of %d bytes exceed the limit of %d bytes: lower the count", p.Count, size, maxProducedBytes)
 	}
 	copies, now := make([]record.Record, p.Count), time.Now().UnixMilli()
 	for i := range copies {
@@ -158,16 +158,16 @@ func produceOutcome(where string, answer *kmsg.ProduceResponseTopicPartition) (W
 	switch code {
 	case kerr.RequestTimedOut:
 		cause = fmt.Sprintf("not all in-sync replicas have stored it within %v", commitWait)
-		return Uncommitted, fault.Refusal(context.DeadlineExceeded, waits, where, cause, code.Message)
+		return Uncommitted, apierr.Errorf(context.DeadlineExceeded, waits, where, cause, code.Message)
 	case kerr.NotEnoughReplicasAfterAppend:
-		return Uncommitted, fault.Refusal(fault.ErrConflict, waits, where, "too few replicas are left in sync", code.Message)
+		return Uncommitted, apierr.Errorf(apierr.ErrConflict, waits, where, "too few replicas are left in sync", code.Message)
 	case kerr.NotEnoughReplicas:
-		return settled, fault.Refusal(fault.ErrConflict,
+		return settled, apierr.Errorf(apierr.ErrConflict,
 			"nothing is written (%s): %s Bring a replica back, or write with acks 1", code.Message, cause)
 	case kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp:
-		return settled, fault.Refusal(fault.ErrInvalid, "nothing is written, as %s refuses the record (%s): %s", where, code.Message, cause)
+		return settled, apierr.Errorf(apierr.ErrInvalid, "nothing is written, as %s refuses the record (%s): %s", where, code.Message, cause)
 	}
 	// A broker also gives NOT_LEADER_OR_FOLLOWER and KAFKA_STORAGE_ERROR for a batch that its followers have copied.
-	return UnknownOutcome, fault.Refusal(quorum.ErrUnreachable,
+	return UnknownOutcome, apierr.Errorf(quorum.ErrUnreachable,
 		"it is not known whether the record is written to %s (%s): %s Look for it before you send it again", where, code.Message, cause)
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/apierr"
 )
 
 // origin is where a reader asked to start.
@@ -78,7 +78,7 @@ func (c *cursor) String() string {
 }
 
 func parseCursor(text string, t *metadata.Topic) (*cursor, error) {
-	damaged := fault.Refusal(fault.ErrInvalid,
+	damaged := apierr.Errorf(apierr.ErrInvalid,
 		"the cursor is damaged: pass it exactly as the last answer gave it, or start again without one")
 	b, err := base64.RawURLEncoding.DecodeString(text)
 	end := len(b) - crc32.Size
@@ -86,7 +86,7 @@ func parseCursor(text string, t *metadata.Topic) (*cursor, error) {
 		return nil, damaged
 	}
 	if metadata.UUID(b) != t.ID {
-		return nil, fault.Refusal(fault.ErrInvalid,
+		return nil, apierr.Errorf(apierr.ErrInvalid,
 			"the reading began in another topic, or in a deleted one of this name: start it again")
 	}
 	var numbers []int64

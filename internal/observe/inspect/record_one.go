@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -167,9 +167,9 @@ func (c *Cluster) findRecord(ctx context.Context, o recordOrder, checksum string
 	case err != nil:
 		return f, err
 	case f.Record == nil:
-		return f, fault.Refusal(fault.ErrNotFound, "partition %d has no record at offset %d: %s", o.Partition.Index, o.Offset, f.Absence)
+		return f, apierr.Errorf(apierr.ErrNotFound, "partition %d has no record at offset %d: %s", o.Partition.Index, o.Offset, f.Absence)
 	case checksum != "" && checksum != f.Record.Checksum:
-		return f, fault.Refusal(fault.ErrNotFound, "this record is gone, and offset %d of partition %d now holds another one: "+
+		return f, apierr.Errorf(apierr.ErrNotFound, "this record is gone, and offset %d of partition %d now holds another one: "+
 			"the topic was made again or its log was truncated. List the records again", o.Offset, o.Partition.Index)
 	}
 	return f, nil
@@ -207,12 +207,12 @@ func (c *Cluster) CopyField(ctx context.Context, a RecordAddress, field Field, o
 	case err != nil:
 		return err
 	case int(field) >= first.Record.HeaderCount:
-		return fault.Refusal(fault.ErrNotFound, "the record at offset %d has no %v: it has %d, and they are counted from 0",
+		return apierr.Errorf(apierr.ErrNotFound, "the record at offset %d has no %v: it has %d, and they are counted from 0",
 			a.Offset, field, first.Record.HeaderCount)
 	case first.Piece == nil && field == ValueField:
-		return fault.Refusal(fault.ErrNotFound, "the record at offset %d is a tombstone: its value is null", a.Offset)
+		return apierr.Errorf(apierr.ErrNotFound, "the record at offset %d is a tombstone: its value is null", a.Offset)
 	case first.Piece == nil:
-		return fault.Refusal(fault.ErrNotFound, "the record at offset %d has nothing to download: its %v is null", a.Offset, field)
+		return apierr.Errorf(apierr.ErrNotFound, "the record at offset %d has nothing to download: its %v is null", a.Offset, field)
 	}
 	w := open(first.Piece.Size)
 	for piece := first.Piece; ; {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/apierr"
 )
 
 const (
@@ -102,9 +102,9 @@ func (c *Cluster) topicWith(name string, partition int32) (*metadata.Topic, erro
 	t := c.Metadata().TopicNamed(name)
 	switch {
 	case t == nil:
-		return nil, fault.Refusal(fault.ErrNotFound, "there is no topic %.250q: check the name in the list of topics", name)
+		return nil, apierr.Errorf(apierr.ErrNotFound, "there is no topic %.250q: check the name in the list of topics", name)
 	case partition >= t.Len():
-		return nil, fault.Refusal(fault.ErrNotFound, "topic %s has no partition %d: its partitions are 0 to %d", name, partition, t.Len()-1)
+		return nil, apierr.Errorf(apierr.ErrNotFound, "topic %s has no partition %d: its partitions are 0 to %d", name, partition, t.Len()-1)
 	}
 	return t, nil
 }
@@ -129,9 +129,9 @@ func (b *Browse) start(t *metadata.Topic) (at *cursor, err error) {
 	}
 	switch {
 	case b.Partition != AllPartitions && b.Partition != at.partition:
-		return nil, fault.Refusal(fault.ErrInvalid, "the cursor was not made for partition %d alone: leave out one of the two", b.Partition)
+		return nil, apierr.Errorf(apierr.ErrInvalid, "the cursor was not made for partition %d alone: leave out one of the two", b.Partition)
 	case len(at.spans) > maxBrowsedPartitions:
-		return nil, fault.Refusal(fault.ErrInvalid, "topic %s has %d partitions, and at most %d can be read together: pick a partition",
+		return nil, apierr.Errorf(apierr.ErrInvalid, "topic %s has %d partitions, and at most %d can be read together: pick a partition",
 			t.Name, t.Len(), maxBrowsedPartitions)
 	}
 	return at, nil

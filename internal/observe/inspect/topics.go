@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/apierr"
 )
 
 // TopicList is a page of topics, in the order of their names with the internal ones last.
@@ -92,7 +92,7 @@ func findTopic(image *metadata.Image, name string) (*metadata.Topic, error) {
 	if t := image.TopicNamed(name); t != nil {
 		return t, nil
 	}
-	return nil, fault.Refusal(fault.ErrNotFound, "there is no topic %.250q: check the name in the list of topics", name)
+	return nil, apierr.Errorf(apierr.ErrNotFound, "there is no topic %.250q: check the name in the list of topics", name)
 }
 
 func (c *Cluster) describeTopics(ctx context.Context, image *metadata.Image, topics []*metadata.Topic) []Topic {

@@ -11,7 +11,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/config"
-	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
@@ -52,11 +52,11 @@ func (c *Cluster) CreateTopic(ctx context.Context, want NewTopic) (Topic, error)
 	t := kmsg.CreateTopicsRequestTopic{Topic: want.Name, NumPartitions: -1, ReplicationFactor: -1}
 	switch {
 	case want.Name == "":
-		return Topic{}, fault.Refusal(fault.ErrInvalid, "the topic has no name: give it one, such as orders")
+		return Topic{}, apierr.Errorf(apierr.ErrInvalid, "the topic has no name: give it one, such as orders")
 	case metadata.IsInternal(want.Name):
-		return Topic{}, fault.Refusal(fault.ErrInvalid, "the name %s is reserved for a coordinator's topic: choose another", want.Name)
+		return Topic{}, apierr.Errorf(apierr.ErrInvalid, "the name %s is reserved for a coordinator's topic: choose another", want.Name)
 	case want.Factor != nil && *want.Factor != int32(int16(*want.Factor)):
-		return Topic{}, fault.Refusal(fault.ErrInvalid, "the replication factor must be from 1 to %d, not %d", math.MaxInt16, *want.Factor)
+		return Topic{}, apierr.Errorf(apierr.ErrInvalid, "the replication factor must be from 1 to %d, not %d", math.MaxInt16, *want.Factor)
 	case want.Factor != nil:
 		t.ReplicationFactor = int16(*want.Factor)
 	}
@@ -88,10 +88,10 @@ func (c *Cluster) AddPartitions(ctx context.Context, name string, want Partition
 	case err != nil:
 		return Topic{}, err
 	case metadata.IsInternal(name):
-		return Topic{}, fault.Refusal(fault.ErrConflict,
+		return Topic{}, apierr.Errorf(apierr.ErrConflict,
 			"%s holds a coordinator's state, which would be lost if its keys moved to other partitions: leave it as it is", name)
 	case want.Partitions <= t.Len():
-		return Topic{}, fault.Refusal(fault.ErrInvalid,
+		return Topic{}, apierr.Errorf(apierr.ErrInvalid,
 			"the number of partitions can only be raised, and %s has %d already: ask for more than %[2]d in all", name, t.Len())
 	}
 	req := kmsg.NewPtrCreatePartitionsRequest()
@@ -135,7 +135,7 @@ func (c *Cluster) DeleteTopic(ctx context.Context, name string) error {
 	if _, err := findTopic(c.Metadata(), name); err != nil {
 		return err
 	} else if metadata.IsInternal(name) {
-		return fault.Refusal(fault.ErrConflict, "%s holds a coordinator's state, which would be lost with it: leave it in place", name)
+		return apierr.Errorf(apierr.ErrConflict, "%s holds a coordinator's state, which would be lost with it: leave it in place", name)
 	}
 	req := kmsg.NewPtrDeleteTopicsRequest()
 	req.Topics = append(req.Topics, kmsg.DeleteTopicsRequestTopic{Topic: &name})
@@ -184,7 +184,7 @@ func (c *Cluster) Configure(ctx context.Context, topic string, change ConfigChan
 		add(kmsg.IncrementalAlterConfigOpDelete, name, nil)
 	}
 	if len(resource.Configs) == 0 {
-		return fault.Refusal(fault.ErrInvalid, `the body changes nothing: send one such as {"set":{"retention.ms":"60000"}}`)
+		return apierr.Errorf(apierr.ErrInvalid, `the body changes nothing: send one such as {"set":{"retention.ms":"60000"}}`)
 	}
 	req := kmsg.NewPtrIncrementalAlterConfigsRequest()
 	req.Resources = append(req.Resources, resource)

@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/apierr"
 )
 
 func TestRequests(t *testing.T) {
@@ -62,9 +62,9 @@ func TestRequests(t *testing.T) {
 func TestOutcomes(t *testing.T) {
 	for want, p := range map[string]*process{
 		"204 ":         {slow: actionTimeout - 1},
-		"400 no":       {err: fault.Refusal(fault.ErrInvalid, "no")},
-		"404 no":       {err: fault.Refusal(fault.ErrNotFound, "no")},
-		"409 no":       {err: fault.Refusal(fault.ErrConflict, "no")},
+		"400 no":       {err: apierr.Errorf(apierr.ErrInvalid, "no")},
+		"404 no":       {err: apierr.Errorf(apierr.ErrNotFound, "no")},
+		"409 no":       {err: apierr.Errorf(apierr.ErrConflict, "no")},
 		"500 no":       {err: errors.New("no")},
 		"503 starting": {notStarted: errors.New("starting")},
 		"504 the clus": {slow: actionTimeout + 1},

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 )
 
@@ -49,11 +49,11 @@ func statusOf(err error) int {
 		return r.status
 	}
 	switch {
-	case errors.Is(err, fault.ErrInvalid):
+	case errors.Is(err, apierr.ErrInvalid):
 		return http.StatusBadRequest
-	case errors.Is(err, fault.ErrNotFound):
+	case errors.Is(err, apierr.ErrNotFound):
 		return http.StatusNotFound
-	case errors.Is(err, fault.ErrConflict):
+	case errors.Is(err, apierr.ErrConflict):
 		return http.StatusConflict
 	case errors.Is(err, quorum.ErrUnreachable), errors.Is(err, inspect.ErrNodeDown):
 		return http.StatusServiceUnavailable
