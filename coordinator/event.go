@@ -22,7 +22,7 @@ type Event struct {
 
 	shard *shard
 	// held are the replies and effects, each waiting to learn what it must see committed.
-	held []func(replica.Receipt)
+	held []func(replica.AppendResult)
 	// broken is why the shard must be dropped when the event ends.
 	broken error
 }
@@ -31,18 +31,18 @@ type Event struct {
 // an error the machine is unchanged. The error is one that a client can be given:
 // MESSAGE_TOO_LARGE, COORDINATOR_NOT_AVAILABLE or NOT_COORDINATOR.
 func (e *Event) Append(records ...Record) error {
-	return e.appendRecords(record.Plain(record.None), replica.Ticket{}, records)
+	return e.appendRecords(record.Plain(record.None), replica.VerificationGuard{}, records)
 }
 
 // AppendInTransaction is Append for records that count only once the ticket's transaction commits.
 // It may also fail with the ticket's error, INVALID_PRODUCER_EPOCH or INVALID_TXN_STATE.
-func (e *Event) AppendInTransaction(ticket replica.Ticket, records ...Record) error {
+func (e *Event) AppendInTransaction(ticket replica.VerificationGuard, records ...Record) error {
 	return e.appendRecords(record.BatchHeader{
 		Transactional: true, ProducerID: ticket.ProducerID, ProducerEpoch: ticket.ProducerEpoch, BaseSequence: -1,
 	}, ticket, records)
 }
 
-func (e *Event) appendRecords(header record.BatchHeader, ticket replica.Ticket, records []Record) error {
+func (e *Event) appendRecords(header record.BatchHeader, ticket replica.VerificationGuard, records []Record) error {
 	if len(records) == 0 {
 		return nil
 	}
@@ -54,17 +54,17 @@ func (e *Event) appendRecords(header record.BatchHeader, ticket replica.Ticket, 
 	if err != nil {
 		return kerr.MessageTooLarge
 	}
-	return e.write(func(p *replica.Partition) (replica.Receipt, error) { return p.AppendOwn(e.Epoch, batch, ticket) }, batch)
+	return e.write(func(p *replica.Partition) (replica.AppendResult, error) { return p.AppendOwn(e.Epoch, batch, ticket) }, batch)
 }
 
 // AppendMarker ends a transaction in this shard. Besides Append's errors, it fails for a marker
 // that is out of date, with INVALID_PRODUCER_EPOCH or TRANSACTION_COORDINATOR_FENCED.
 func (e *Event) AppendMarker(marker replica.Marker) error {
-	return e.write(func(p *replica.Partition) (replica.Receipt, error) { return p.AppendMarker(e.Epoch, marker) },
+	return e.write(func(p *replica.Partition) (replica.AppendResult, error) { return p.AppendMarker(e.Epoch, marker) },
 		record.BuildMarker(marker.Marker, e.Now.UnixMilli()))
 }
 
-func (e *Event) write(appendTo func(*replica.Partition) (replica.Receipt, error), batch record.Batch) error {
+func (e *Event) write(appendTo func(*replica.Partition) (replica.AppendResult, error), batch record.Batch) error {
 	s := e.shard
 	if e.broken != nil {
 		return kerr.NotCoordinator
@@ -91,7 +91,7 @@ func (e *Event) write(appendTo func(*replica.Partition) (replica.Receipt, error)
 // context ends. The next coordinator must therefore be able to redo it from the log.
 func (e *Event) Then(effect func(ctx context.Context, shard Handle)) {
 	s := e.shard
-	e.held = append(e.held, func(tail replica.Receipt) {
+	e.held = append(e.held, func(tail replica.AppendResult) {
 		s.done.Go(func() {
 			for s.ctx.Err() == nil {
 				switch err := tail.Wait(s.ctx, time.Now().Add(time.Hour)); {

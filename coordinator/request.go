@@ -36,7 +36,7 @@ func Park[M Machine, T any](ctx context.Context, r *Runtime[M], at Shard, event 
 		return zero, kerr.NotCoordinator
 	}
 	reply := &Reply[T]{outcome: make(chan outcome[T], 1)}
-	var before replica.Receipt
+	var before replica.AppendResult
 	ran := s.run(func(e *Event) {
 		before = s.tail
 		event(s.machine.(M), e, reply)
@@ -60,7 +60,7 @@ func Park[M Machine, T any](ctx context.Context, r *Runtime[M], at Shard, event 
 }
 
 // awaitCommit returns nil once a shard's log is committed as far as a receipt, and else an error for a client.
-func (r *Runtime[M]) awaitCommit(ctx context.Context, receipt replica.Receipt) error {
+func (r *Runtime[M]) awaitCommit(ctx context.Context, receipt replica.AppendResult) error {
 	if receipt.Settled() {
 		return nil
 	}
@@ -106,7 +106,7 @@ type Reply[T any] struct {
 type outcome[T any] struct {
 	value T
 	err   error
-	after replica.Receipt
+	after replica.AppendResult
 }
 
 func (r *Reply[T]) await(ctx context.Context, s *shard) (o outcome[T], _ error) {
@@ -131,15 +131,15 @@ func (r *Reply[T]) Send(e *Event, value T, err error) {
 		return
 	}
 	r.sent = true
-	e.held = append(e.held, func(tail replica.Receipt) { r.outcome <- outcome[T]{value, err, tail} })
+	e.held = append(e.held, func(tail replica.AppendResult) { r.outcome <- outcome[T]{value, err, tail} })
 }
 
 // Admit asks a transaction's coordinator whether it may write to a shard. The ticket is for
 // [Event.AppendInTransaction], which may still refuse it.
-func (r *Runtime[M]) Admit(ctx context.Context, at Shard, txn replica.Transaction) (replica.Ticket, error) {
+func (r *Runtime[M]) Admit(ctx context.Context, at Shard, txn replica.Transaction) (replica.VerificationGuard, error) {
 	s, err := r.await(ctx, at)
 	if err != nil {
-		return replica.Ticket{}, err
+		return replica.VerificationGuard{}, err
 	}
 	ticket := r.Replicas.Admit(ctx, txn, []*replica.Partition{s.partition})[0]
 	return ticket, ticket.Refusal()

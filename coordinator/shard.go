@@ -30,7 +30,7 @@ type shard struct {
 	machine   Machine // nil until loaded, and again once dropped
 	partition *replica.Partition
 	// tail stands for everything that the machine has replayed.
-	tail   replica.Receipt
+	tail   replica.AppendResult
 	timers map[*Timer]struct{}
 }
 
@@ -52,7 +52,7 @@ func (s *shard) load(machine Machine, pause time.Duration, turn chan struct{}) {
 		return
 	}
 	p, err := s.Replicas.Partition(s.id)
-	var tail replica.Receipt
+	var tail replica.AppendResult
 	if err == nil {
 		tail, err = p.Scan(s.epoch, func(b record.Batch) error {
 			return errors.Join(s.ctx.Err(), s.replay(machine, b))

@@ -61,7 +61,7 @@ func (b *Broker) consumerBeat(ctx context.Context, c *protocol.Call, req *kmsg.C
 
 // GroupScreen returns the coordinator's [group.Screen]. Unlike in Kafka, each member's regular
 // expression is matched with its own rights, not with those of whichever member came last.
-func GroupScreen(acls *acl.Authorizer) group.Screen {
+func GroupScreen(acls *acl.Authorizer) group.TopicAuthorizer {
 	return func(image *metadata.Image, member group.Client, topic string) bool {
 		host, _ := netip.ParseAddr(strings.TrimPrefix(member.Host, "/")) // not valid on a network that has only names
 		return knowsOf(acls.For(image, &protocol.Call{Host: host, Identity: protocol.Identity{Principal: member.Principal}}), topic)

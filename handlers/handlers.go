@@ -35,7 +35,7 @@ type Broker struct {
 	Txns      *txn.Coordinator
 	ACLs      *acl.Authorizer
 	Quotas    *quota.Meter
-	Addresses *advertise.Book
+	Addresses *advertise.Resolver
 	// DiskTrouble says why the disk takes no writes, or returns "".
 	DiskTrouble func() string
 	// Problems, if set, returns the value of [protocol.ProblemsTag]. It may wait a second for other nodes.

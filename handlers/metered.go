@@ -18,10 +18,10 @@ import (
 const pausingProduce, pausingFetch = 6, 8
 
 // share returns the quota that binds a call, if any does.
-func (b *Broker) share(c *protocol.Call, key metadata.QuotaKey) (quota.Share, bool) {
+func (b *Broker) share(c *protocol.Call, key metadata.QuotaKey) (quota.Allowance, bool) {
 	quotas := b.Member.Image().Quotas
 	if quotas.Empty() || c.Node {
-		return quota.Share{}, false
+		return quota.Allowance{}, false
 	}
 	return quota.Find(quotas, key, c.Principal, c.ClientID)
 }

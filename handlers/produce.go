@@ -145,7 +145,7 @@ func (b *Broker) append(w *pendingWrite, data kmsg.ProduceRequestTopicPartition,
 	if _, known := admitted[p]; admitted != nil && !known {
 		return kerr.NotLeaderForPartition // it came to this broker during the wait for the coordinator
 	}
-	w.Receipt, err = p.Append(replica.Write{Records: data.Records, AllReplicas: req.Acks == -1, AllowZstd: req.Version >= zstdProduce, Ticket: admitted[p]})
+	w.AppendResult, err = p.Append(replica.Write{Records: data.Records, AllReplicas: req.Acks == -1, AllowZstd: req.Version >= zstdProduce, Ticket: admitted[p]})
 	if err = forProducer(err, data.Records, req.Version); err != nil && tellsLogStart(err) {
 		w.out.LogStartOffset = logStart(p)
 	}
@@ -205,7 +205,7 @@ type produceReply struct {
 }
 
 type pendingWrite struct {
-	replica.Receipt
+	replica.AppendResult
 	topic *metadata.Topic
 	out   *kmsg.ProduceResponseTopicPartition
 	// unconfirmed is set instead of the receipt for a refusal that waits for proof that this broker leads.

@@ -21,7 +21,7 @@ const implicitProduce = 12
 
 // tickets admit a transactional request's batches. If the coordinator was asked, every replica that
 // the request names has an entry.
-type tickets map[*replica.Partition]replica.Ticket
+type tickets map[*replica.Partition]replica.VerificationGuard
 
 // checkTransactional refuses a request that has a transactional batch, unless it names a
 // transactional id that the caller may write under.
@@ -81,7 +81,7 @@ func (b *Broker) admit(ctx context.Context, c *protocol.Call, rights acl.Rights,
 	}
 	admitted := make(tickets, len(named))
 	for _, p := range named {
-		admitted[p] = replica.Ticket{}
+		admitted[p] = replica.VerificationGuard{}
 	}
 	// A client that sends and goes must still be served, and the verifier sets its own limit.
 	for i, ticket := range b.Replicas.Admit(context.WithoutCancel(ctx), txn, first) {

@@ -20,7 +20,7 @@ import (
 //
 //	2: the transaction's version, which says whether the marker has an epoch of its own (KIP-1228)
 func (b *Broker) writeTxnMarkers(ctx context.Context, c *protocol.Call, req *kmsg.WriteTxnMarkersRequest) protocol.Reply {
-	orders := make([]txn.Order, len(req.Markers))
+	orders := make([]txn.MarkerBatch, len(req.Markers))
 	for i, m := range req.Markers {
 		orders[i].Marker = replica.Marker{
 			Marker: record.Marker{ProducerID: m.ProducerID, ProducerEpoch: m.ProducerEpoch, Commit: m.Committed, CoordinatorEpoch: m.CoordinatorEpoch},

@@ -25,18 +25,18 @@ type budget struct {
 
 	mu         sync.Mutex
 	used       int64
-	overdrawer *share
+	overdrawer *reservation
 	waiting    []*claim // oldest first, unless newestFirst
 }
 
-// share is what one request holds of a budget. The zero value holds nothing.
-type share struct {
+// reservation is what one request holds of a budget. The zero value holds nothing.
+type reservation struct {
 	from  *budget
 	bytes int64 // guarded by from.mu
 }
 
 type claim struct {
-	share   *share
+	share   *reservation
 	bytes   int64
 	left    int64 // what the request will have claimed from now on when it is whole
 	granted chan struct{}
@@ -44,7 +44,7 @@ type claim struct {
 
 // grow adds n bytes to the share, of the left bytes that the request still needs, waiting for them
 // if it must. The share needs a release even if grow fails.
-func (s *share) grow(ctx context.Context, n, left int64) error {
+func (s *reservation) grow(ctx context.Context, n, left int64) error {
 	b := s.from
 	b.mu.Lock()
 	if (len(b.waiting) == 0 || b.overdrawer == s) && b.take(s, n) {
@@ -82,7 +82,7 @@ func (s *share) grow(ctx context.Context, n, left int64) error {
 }
 
 // settle replaces the share's estimate by the n bytes that are in fact held. It does not wait, and the share must not grow again.
-func (s *share) settle(n int64) {
+func (s *reservation) settle(n int64) {
 	b := s.from
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -98,7 +98,7 @@ func (s *share) settle(n int64) {
 }
 
 // release gives the whole share back, and serves those who wait.
-func (s *share) release() {
+func (s *reservation) release() {
 	b := s.from
 	if b == nil {
 		return
@@ -106,7 +106,7 @@ func (s *share) release() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.used -= s.bytes
-	*s = share{}
+	*s = reservation{}
 	if b.overdrawer == s {
 		b.overdrawer = nil
 	}
@@ -114,14 +114,14 @@ func (s *share) release() {
 }
 
 // moveTo hands all that the share holds to an empty one.
-func (s *share) moveTo(to *share) {
+func (s *reservation) moveTo(to *reservation) {
 	b := s.from
 	if b == nil {
 		return
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	*to, *s = *s, share{}
+	*to, *s = *s, reservation{}
 	if b.overdrawer == s {
 		b.overdrawer = to
 	}
@@ -145,7 +145,7 @@ func (b *budget) serve() {
 }
 
 // wanted reports whether other requests wait for the budget that the share is part of.
-func (s *share) wanted() bool {
+func (s *reservation) wanted() bool {
 	if s.from == nil {
 		return false
 	}
@@ -155,7 +155,7 @@ func (s *share) wanted() bool {
 }
 
 // take adds n bytes to s if they fit or s may overdraw. The caller holds b.mu.
-func (b *budget) take(s *share, n int64) bool {
+func (b *budget) take(s *reservation, n int64) bool {
 	if b.used+n > b.limit {
 		if b.overdrawer != nil && b.overdrawer != s {
 			return false

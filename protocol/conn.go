@@ -31,9 +31,9 @@ type conn struct {
 	clientID string
 	peer     *Peer
 	// answering pays for a request with long lists until it has been answered.
-	answering share
+	answering reservation
 	// listing pays for a large answer until it has been sent.
-	listing share
+	listing reservation
 	// cost is the estimate for the current request's lists, and parked is what Call.Park has counted of it.
 	cost, parked int64
 	// unseated is the socket until a request has shown whose it is.

@@ -37,9 +37,9 @@ type input struct {
 	small      []byte
 	start, end int // small[start:end] has been read and not yet consumed
 
-	large   *buffer // holds the current frame, if it does not fit in small
-	share   share   // pays for large, and for decoding it
-	largest int     // the size of the largest frame that has arrived whole
+	large   *buffer     // holds the current frame, if it does not fit in small
+	share   reservation // pays for large, and for decoding it
+	largest int         // the size of the largest frame that has arrived whole
 
 	// A connection is closed when it has been silent for idleTimeout, unless that is 0 or mayIdle
 	// excuses it; and in any case at giveUpAt, unless that is zero.

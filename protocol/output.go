@@ -59,13 +59,13 @@ type output struct {
 	sender sender
 	held   holding // as box has it
 	// These describe the answer that is being sent.
-	besides int     // its memory apart from pending
-	keeps   holding // what else it keeps from others
-	listing *share  // its request's share of a budget, if that pays for the encoded answer too
+	besides int          // its memory apart from pending
+	keeps   holding      // what else it keeps from others
+	listing *reservation // its request's share of a budget, if that pays for the encoded answer too
 }
 
 // sendPaid is send for an answer whose request may hold these shares until it has been sent.
-func (o *output) sendPaid(a *answer, lists, listing *share) error {
+func (o *output) sendPaid(a *answer, lists, listing *reservation) error {
 	o.keeps.budget = lists.from != nil || listing.from != nil
 	if listing.from != nil {
 		o.listing = listing

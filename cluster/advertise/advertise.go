@@ -21,8 +21,8 @@ import (
 // surveyLife is how long the container's networks are taken to be as they were. They can be connected at any time.
 const surveyLife = time.Second
 
-// Book serves one broker. It is safe for concurrent use.
-type Book struct {
+// Resolver serves one broker. It is safe for concurrent use.
+type Resolver struct {
 	config *config.Node
 	logger *slog.Logger
 	survey func() networks
@@ -34,13 +34,13 @@ type Book struct {
 }
 
 // New returns the book of a broker.
-func New(cfg *config.Node, logger *slog.Logger) *Book {
-	return &Book{config: cfg, logger: logger, survey: surveyNetworks, visitors: map[visitorKey]*visitor{}}
+func New(cfg *config.Node, logger *slog.Logger) *Resolver {
+	return &Resolver{config: cfg, logger: logger, survey: surveyNetworks, visitors: map[visitorKey]*visitor{}}
 }
 
 // Client is where a connection comes from. Unlike a Call, it may be kept.
 type Client struct {
-	book       *Book
+	book       *Resolver
 	Listener   string
 	local      net.Addr
 	remote     netip.Addr
@@ -48,7 +48,7 @@ type Client struct {
 }
 
 // For returns the client that makes a call.
-func (b *Book) For(c *protocol.Call) Client {
+func (b *Resolver) For(c *protocol.Call) Client {
 	return Client{b, c.Listener, c.Local, c.Host, c.ServerName}
 }
 

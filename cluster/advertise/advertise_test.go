@@ -20,7 +20,7 @@ import (
 
 const container, gateway, sibling, faraway = "172.17.0.2", "172.17.0.1", "172.17.0.3", "10.1.2.3"
 
-func newBook(inContainer bool, log *bytes.Buffer) *Book {
+func newBook(inContainer bool, log *bytes.Buffer) *Resolver {
 	b := New(&config.Node{InContainer: inContainer}, slog.New(slog.NewTextHandler(log, nil)))
 	b.survey = func() networks {
 		return networks{[]netip.Prefix{netip.MustParsePrefix(container + "/16")}, []netip.Addr{netip.MustParseAddr(gateway)}}

@@ -49,7 +49,7 @@ func (v *visitor) send(now time.Time) bool {
 }
 
 // visit runs do on the record of a call's host.
-func (b *Book) visit(c *protocol.Call, do func(*visitor)) {
+func (b *Resolver) visit(c *protocol.Call, do func(*visitor)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	key := visitorKey{c.Host, c.Listener}
@@ -63,17 +63,17 @@ func (b *Book) visit(c *protocol.Call, do func(*visitor)) {
 }
 
 // Arrived notes that a client has found this broker at its advertised address.
-func (b *Book) Arrived(c *protocol.Call) {
+func (b *Resolver) Arrived(c *protocol.Call) {
 	if !strings.HasPrefix(c.ClientID, protocol.PeerClientPrefix) {
 		b.visit(c, func(v *visitor) { v.arrived = true })
 	}
 }
 
 // Listed notes that a client has listed all topics, which may well be all that it came for.
-func (b *Book) Listed(c *protocol.Call) { b.visit(c, func(v *visitor) { v.sent = 0 }) }
+func (b *Resolver) Listed(c *protocol.Call) { b.visit(c, func(v *visitor) { v.sent = 0 }) }
 
 // Sent notes that a client has been told to come to this broker at an address.
-func (b *Book) Sent(c *protocol.Call, host string, port int32) {
+func (b *Resolver) Sent(c *protocol.Call, host string, port int32) {
 	addr := net.JoinHostPort(host, strconv.Itoa(int(port)))
 	if !c.Host.IsValid() || b.surelyReaches(c, addr) {
 		return
@@ -87,7 +87,7 @@ func (b *Book) Sent(c *protocol.Call, host string, port int32) {
 }
 
 // surelyReaches reports whether the client has dialled addr already, or is a container's own health check.
-func (b *Book) surelyReaches(c *protocol.Call, addr string) bool {
+func (b *Resolver) surelyReaches(c *protocol.Call, addr string) bool {
 	local, dialled := protocol.HostOf(c.Local), c.Local.String()
 	_, port, _ := net.SplitHostPort(dialled)
 	return addr == dialled || local.IsLoopback() && addr == "localhost:"+port || b.config.InContainer && c.Host == local

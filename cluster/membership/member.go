@@ -24,7 +24,7 @@ import (
 // Replicas is the part of the broker that acts on metadata.
 type Replicas interface {
 	Apply(*metadata.Image, metadata.Changes)
-	Abdicate()
+	ResignAll()
 	LogReports() []controller.LogReport
 	ReportsChanged() <-chan struct{}
 }
@@ -154,7 +154,7 @@ func (m *Member) follow(ctx context.Context) {
 		image, changes := m.Store.Take()
 		if m.self(image) == nil {
 			m.Logger.Error(m.Standing(image).Error())
-			m.replicas.Abdicate()
+			m.replicas.ResignAll()
 			m.publish(image)
 			m.stop()
 			return

@@ -13,7 +13,7 @@ import (
 // contents is all that the log file holds, and also the body of its first frame.
 type contents struct {
 	version  int
-	charter  charter
+	charter  clusterIdentity
 	self     uint64
 	snapshot snapshot
 	update   update // its entries follow the snapshot without a gap
@@ -28,7 +28,7 @@ func (c *contents) Fields(w *wire.Codec) {
 }
 
 // firstContents is the log of a node that has just learned the charter.
-func firstContents(ch charter, self uint64) *contents {
+func firstContents(ch clusterIdentity, self uint64) *contents {
 	return &contents{
 		version: formatVersion, charter: ch, self: self,
 		snapshot: snapshot{index: 1, term: 1, members: members{voters: ch.founders}},

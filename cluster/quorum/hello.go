@@ -20,10 +20,10 @@ type hello struct {
 	version   int
 	node      ids.Node
 	directory [16]byte
-	listed    bool     // the sender's own settings call it a voter
-	charter   charter  // if known
-	wants     ids.Node // whom the sender dialled, or notDialled
-	refusal   string   // why the sender is closing the link, or ""
+	listed    bool            // the sender's own settings call it a voter
+	charter   clusterIdentity // if known
+	wants     ids.Node        // whom the sender dialled, or notDialled
+	refusal   string          // why the sender is closing the link, or ""
 	// A release of format 1 sends none of these.
 	run          [16]byte // drawn at each start, and stored nowhere
 	introduction []byte   // from Options.Introduce

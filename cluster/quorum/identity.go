@@ -19,22 +19,22 @@ func raftID(node ids.Node, directory [16]byte) uint64 {
 
 func nodeOf(raftID uint64) ids.Node { return ids.Node(raftID >> 32) }
 
-// charter is the founding of a cluster. Every member's log starts from the same snapshot, which
+// clusterIdentity is the founding of a cluster. Every member's log starts from the same snapshot, which
 // follows from it: index 1, term 1, the founders as voters, and the empty state.
-type charter struct {
+type clusterIdentity struct {
 	clusterID string   // "" while the charter is not known
 	founders  []uint64 // Raft ids
 }
 
-func (c *charter) Fields(w *wire.Codec) {
+func (c *clusterIdentity) Fields(w *wire.Codec) {
 	w.String(&c.clusterID)
 	wire.Ints(w, &c.founders)
 }
 
-func (c *charter) known() bool { return c.clusterID != "" }
+func (c *clusterIdentity) known() bool { return c.clusterID != "" }
 
 // valid reports whether Raft can start from the charter.
-func (c *charter) valid() bool {
+func (c *clusterIdentity) valid() bool {
 	for i, id := range c.founders {
 		if uint32(id) == 0 || nodeOf(id) < 0 || i > 0 && id <= c.founders[i-1] {
 			return false
@@ -44,12 +44,12 @@ func (c *charter) valid() bool {
 }
 
 // sameAs goes by the founders too, since a configured id may be given to one cluster after another.
-func (c *charter) sameAs(other charter) bool {
+func (c *clusterIdentity) sameAs(other clusterIdentity) bool {
 	return c.clusterID == other.clusterID && slices.Equal(c.founders, other.founders)
 }
 
 // nameBeside names the cluster in a sentence that has named the other one before.
-func (c *charter) nameBeside(other charter) string {
+func (c *clusterIdentity) nameBeside(other clusterIdentity) string {
 	if c.clusterID == other.clusterID {
 		return "another cluster with the same id"
 	}
@@ -57,7 +57,7 @@ func (c *charter) nameBeside(other charter) string {
 }
 
 // newCharter draws an id if it is given none.
-func newCharter(clusterID string, founders []uint64) charter {
+func newCharter(clusterID string, founders []uint64) clusterIdentity {
 	slices.Sort(founders)
 	for clusterID == "" {
 		var id [16]byte
@@ -67,5 +67,5 @@ func newCharter(clusterID string, founders []uint64) charter {
 			clusterID = text
 		}
 	}
-	return charter{clusterID, founders}
+	return clusterIdentity{clusterID, founders}
 }

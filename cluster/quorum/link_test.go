@@ -135,7 +135,7 @@ func TestGarbageClosesOnlyItsConnection(t *testing.T) {
 	inCluster(t, []ids.Node{1}, func(t *testing.T, c *cluster) {
 		c.start(1, 2)
 		leader := c.leader(promptly)
-		known, _ := ask(t.Context(), leader.Node, func(l *loop, p promise[charter]) { p.resolve(l.charter, nil) })
+		known, _ := ask(t.Context(), leader.Node, func(l *loop, p promise[clusterIdentity]) { p.resolve(l.charter, nil) })
 		greeting := func(change func(*hello)) []byte {
 			h := hello{version: protocolVersion, node: 9, wants: 1, charter: known}
 			change(&h)

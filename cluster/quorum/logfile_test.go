@@ -40,7 +40,7 @@ func newLog(t testing.TB) (*vfs.Mem, *logFile) {
 	must(t, vfs.MkdirDurable(disk, testDir))
 	f, _, err := openLogFile(disk, testDir)
 	must(t, err)
-	must(t, f.replace(firstContents(charter{"AAAAAAAAAAAAAAAAAAAAAA", []uint64{1<<32 | 7}}, 1<<32|7)))
+	must(t, f.replace(firstContents(clusterIdentity{"AAAAAAAAAAAAAAAAAAAAAA", []uint64{1<<32 | 7}}, 1<<32|7)))
 	return disk, f
 }
 

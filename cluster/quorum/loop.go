@@ -39,7 +39,7 @@ type loop struct {
 
 	foundingHeld bool // see awaitLearners
 
-	charter charter
+	charter clusterIdentity
 	raft    *raft.RawNode // nil until the charter is durable
 	store   *store
 	disk    disk
@@ -274,7 +274,7 @@ func (l *loop) found() {
 }
 
 // adopt starts this node's log from the charter.
-func (l *loop) adopt(ch charter) {
+func (l *loop) adopt(ch clusterIdentity) {
 	first := firstContents(ch, l.self)
 	if l.persist(func() error { return vfs.MkdirDurable(l.opts.FS, l.opts.Dir) }) && l.rewrite(first) {
 		l.begin(first)

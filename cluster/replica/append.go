@@ -20,11 +20,11 @@ type Write struct {
 	AllReplicas bool
 	AllowZstd   bool
 	// Ticket admits a transaction's first batch.
-	Ticket Ticket
+	Ticket VerificationGuard
 }
 
-// Receipt is a batch that the leader has appended, but may not acknowledge yet.
-type Receipt struct {
+// AppendResult is a batch that the leader has appended, but may not acknowledge yet.
+type AppendResult struct {
 	Offset   record.Offset
 	LogStart record.Offset
 	// AppendTime is the time given to the records, or -1 if they keep the producer's. As in Kafka, a
@@ -40,7 +40,7 @@ type Receipt struct {
 
 // Append checks a producer's batch and appends it to the leader's log. A retry of a batch that is
 // already there gets the first one's receipt, and so waits for the same replicas. A refusal may be an [UnconfirmedError].
-func (p *Partition) Append(w Write) (Receipt, error) {
+func (p *Partition) Append(w Write) (AppendResult, error) {
 	cfg, now := p.cfg.Load(), time.Now()
 	// The check is the costly part, so it runs outside the lock; its verdict comes second.
 	rules := log.RulesFor(cfg, now)
@@ -50,17 +50,17 @@ func (p *Partition) Append(w Write) (Receipt, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if invalid != nil {
-		return Receipt{}, cmp.Or(w.Ticket.Refusal(), p.writable(record.NoEpoch, w.AllReplicas), invalid)
+		return AppendResult{}, cmp.Or(w.Ticket.Refusal(), p.writable(record.NoEpoch, w.AllReplicas), invalid)
 	}
 	receipt, err := p.appendChecked(batch, w, now)
 	p.refusals.note(batch, err, now)
 	if err != nil {
-		return Receipt{}, p.markUnconfirmed(err)
+		return AppendResult{}, p.markUnconfirmed(err)
 	}
 	return receipt, nil
 }
 
-func (p *Partition) appendChecked(b record.Batch, w Write, now time.Time) (Receipt, error) {
+func (p *Partition) appendChecked(b record.Batch, w Write, now time.Time) (AppendResult, error) {
 	err := p.writable(record.NoEpoch, w.AllReplicas)
 	if err == nil && b.Transactional() {
 		err = p.admits(b, w.Ticket)
@@ -69,7 +69,7 @@ func (p *Partition) appendChecked(b record.Batch, w Write, now time.Time) (Recei
 		err = p.inSequence(b, now)
 	}
 	if err != nil {
-		return Receipt{}, err
+		return AppendResult{}, err
 	}
 	return p.write(b, w.AllReplicas, now)
 }
@@ -87,15 +87,15 @@ func (p *Partition) writable(epoch record.Epoch, allReplicas bool) error {
 }
 
 // write appends a batch that has passed every check.
-func (p *Partition) write(b record.Batch, allReplicas bool, now time.Time) (Receipt, error) {
+func (p *Partition) write(b record.Batch, allReplicas bool, now time.Time) (AppendResult, error) {
 	appended, err := p.log.Append(b, p.lead.epoch)
 	if err != nil {
-		return Receipt{}, p.note(err)
+		return AppendResult{}, p.note(err)
 	}
 	// No client retries a batch once it has aborted. But one that has given a batch up may use its sequence
 	// again, and an acknowledgement would then be for records that nobody will read.
 	if appended.Duplicate && b.Transactional() && p.wasAborted(b.ProducerID(), appended.First) {
-		return Receipt{}, errcode.New(kerr.OutOfOrderSequenceNumber,
+		return AppendResult{}, errcode.New(kerr.OutOfOrderSequenceNumber,
 			"Producer %d has used sequence %d in a transaction that was aborted. Start the producer again.", b.ProducerID(), b.BaseSequence())
 	}
 	if !appended.Duplicate {
@@ -112,8 +112,8 @@ func (p *Partition) write(b record.Batch, allReplicas bool, now time.Time) (Rece
 }
 
 // receipt returns one for the log up to an offset.
-func (p *Partition) receipt(next record.Offset, allReplicas bool) Receipt {
-	return Receipt{
+func (p *Partition) receipt(next record.Offset, allReplicas bool) AppendResult {
+	return AppendResult{
 		LogStart: p.start(p.log.Bounds()), AppendTime: -1, p: p, lead: p.lead, next: next,
 		flush: p.lead.flushed < next, replicas: allReplicas && p.lead.committed < next,
 	}
@@ -150,10 +150,10 @@ func (p *Partition) advance() {
 }
 
 // Settled reports whether the batch can be acknowledged without [Receipt.Wait].
-func (r *Receipt) Settled() bool { return !r.flush && !r.replicas }
+func (r *AppendResult) Settled() bool { return !r.flush && !r.replicas }
 
 // Wait returns nil once the batch can be acknowledged. No error means that it is absent.
-func (r *Receipt) Wait(ctx context.Context, deadline time.Time) error {
+func (r *AppendResult) Wait(ctx context.Context, deadline time.Time) error {
 	if r.Settled() {
 		return nil
 	}
@@ -185,7 +185,7 @@ func await(ctx context.Context, deadline time.Time, progress func() (<-chan stru
 }
 
 // progress returns the outcome, or else a channel to wait on.
-func (r *Receipt) progress() (<-chan struct{}, error) {
+func (r *AppendResult) progress() (<-chan struct{}, error) {
 	p := r.p
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -25,7 +25,7 @@ func (m *Manager) Apply(image *metadata.Image, changes metadata.Changes) {
 	m.tiers.review(m.image.Swap(image), image, changes)
 	if m.epoch == metadata.NoBrokerEpoch {
 		m.epoch = image.Broker(m.Config.ID).Epoch
-		m.takeStock(image)
+		m.loadLogs(image)
 		defer func() { m.recovered = nil }()
 	}
 
@@ -86,9 +86,9 @@ func (m *Manager) Apply(image *metadata.Image, changes metadata.Changes) {
 	}
 }
 
-// Abdicate gives up every role for good, and keeps the logs. It is for a broker whose registration
+// ResignAll gives up every role for good, and keeps the logs. It is for a broker whose registration
 // is gone, so that no image tells it any longer what it may do.
-func (m *Manager) Abdicate() {
+func (m *Manager) ResignAll() {
 	m.applyMu.Lock()
 	defer m.applyMu.Unlock()
 	for _, t := range m.topics {

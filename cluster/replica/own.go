@@ -28,18 +28,18 @@ func IsRoleError(err error) bool {
 
 // AppendOwn appends a batch that a coordinator of this broker has built, as with acks=-1. The
 // ticket matters only for a transactional batch.
-func (p *Partition) AppendOwn(epoch record.Epoch, b record.Batch, ticket Ticket) (Receipt, error) {
+func (p *Partition) AppendOwn(epoch record.Epoch, b record.Batch, ticket VerificationGuard) (AppendResult, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.writable(epoch, true); err != nil {
-		return Receipt{}, err
+		return AppendResult{}, err
 	}
 	if cfg := p.cfg.Load(); len(b) > cfg.MaxMessageBytes || int64(len(b)) > cfg.SegmentBytes {
-		return Receipt{}, kerr.MessageTooLarge
+		return AppendResult{}, kerr.MessageTooLarge
 	}
 	if b.Transactional() {
 		if err := p.admits(b, ticket); err != nil {
-			return Receipt{}, err
+			return AppendResult{}, err
 		}
 	}
 	return p.write(b, true, time.Now())
@@ -47,12 +47,12 @@ func (p *Partition) AppendOwn(epoch record.Epoch, b record.Batch, ticket Ticket)
 
 // Scan passes every batch of the leader's log to visit, committed or not, and returns a receipt for
 // them all. A batch is valid only during its call.
-func (p *Partition) Scan(epoch record.Epoch, visit func(record.Batch) error) (Receipt, error) {
+func (p *Partition) Scan(epoch record.Epoch, visit func(record.Batch) error) (AppendResult, error) {
 	defer p.keepTombstones()()
 	p.mu.Lock()
 	if err := p.check(epoch, true); err != nil {
 		p.mu.Unlock()
-		return Receipt{}, err
+		return AppendResult{}, err
 	}
 	l, bounds := p.log, p.log.Bounds()
 	all := p.receipt(bounds.End, true)
@@ -65,7 +65,7 @@ func (p *Partition) Scan(epoch record.Epoch, visit func(record.Batch) error) (Re
 			return all, err
 		}
 		if err := p.verify(l, records); err != nil {
-			return Receipt{}, err
+			return AppendResult{}, err
 		}
 		buffer, from = slices.Grow(buffer[:0], records.Len())[:records.Len()], records.Next()
 		_, err = records.ReadAt(buffer, 0)
@@ -79,14 +79,14 @@ func (p *Partition) Scan(epoch record.Epoch, visit func(record.Batch) error) (Re
 			}
 		}
 		if err != nil {
-			return Receipt{}, err
+			return AppendResult{}, err
 		}
 	}
 	return all, nil
 }
 
 // Beyond reports whether a receipt is for more of the log than an earlier one of the same leader epoch.
-func (r *Receipt) Beyond(earlier Receipt) bool { return r.next > earlier.next }
+func (r *AppendResult) Beyond(earlier AppendResult) bool { return r.next > earlier.next }
 
 // Rival is another replica of a partition that this broker leads.
 type Rival struct {

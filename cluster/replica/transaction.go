@@ -43,9 +43,9 @@ type TxnVerifier interface {
 	Doubt(*Partition)
 }
 
-// Ticket admits a transaction's batches to one partition. Without the check, a late batch could
+// VerificationGuard admits a transaction's batches to one partition. Without the check, a late batch could
 // open a transaction that no coordinator knows, and hold the last stable offset for ever.
-type Ticket struct {
+type VerificationGuard struct {
 	Transaction
 	// err is why there is no admission. If instead lead is set, the coordinator has vouched for the
 	// transaction at some moment after that leadership's log ended at since.
@@ -58,7 +58,7 @@ type Ticket struct {
 
 // Refusal returns why the transaction was turned away, or nil. What is amiss with the replica, or
 // has happened since, shows in the append.
-func (t Ticket) Refusal() error {
+func (t VerificationGuard) Refusal() error {
 	if t.lead == nil {
 		return nil
 	}
@@ -67,10 +67,10 @@ func (t Ticket) Refusal() error {
 
 // Admit returns a ticket for each partition, in one exchange with the coordinator at most. None is
 // needed where the transaction has written already.
-func (m *Manager) Admit(ctx context.Context, txn Transaction, partitions []*Partition) []Ticket {
-	tickets := make([]Ticket, len(partitions))
+func (m *Manager) Admit(ctx context.Context, txn Transaction, partitions []*Partition) []VerificationGuard {
+	tickets := make([]VerificationGuard, len(partitions))
 	var (
-		unknown []*Ticket
+		unknown []*VerificationGuard
 		names   []TopicPartition
 	)
 	for i, p := range partitions {
@@ -93,10 +93,10 @@ func (p *Partition) NeedsTicket(txn Transaction) bool {
 	return t.lead != nil || t.err != nil
 }
 
-func (p *Partition) ticket(txn Transaction) Ticket {
+func (p *Partition) ticket(txn Transaction) VerificationGuard {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	t := Ticket{Transaction: txn, err: p.check(record.NoEpoch, true)}
+	t := VerificationGuard{Transaction: txn, err: p.check(record.NoEpoch, true)}
 	if t.err != nil {
 		return t
 	}
@@ -118,7 +118,7 @@ func staleEpoch(state log.Producer, epoch int16) error {
 
 // admits checks a transactional batch under the append lock, so that no marker can slip in between
 // the coordinator's word and the append.
-func (p *Partition) admits(b record.Batch, t Ticket) error {
+func (p *Partition) admits(b record.Batch, t VerificationGuard) error {
 	state, known := p.log.Producer(b.ProducerID())
 	switch {
 	case state.InTransaction(b.ProducerEpoch()):
@@ -172,19 +172,19 @@ func (m Marker) timestamp(now time.Time) int64 {
 }
 
 // AppendMarker appends a marker in the given leader epoch, or in any if that is NoEpoch.
-func (p *Partition) AppendMarker(epoch record.Epoch, m Marker) (Receipt, error) {
+func (p *Partition) AppendMarker(epoch record.Epoch, m Marker) (AppendResult, error) {
 	now := time.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.writable(epoch, true); err != nil {
-		return Receipt{}, err
+		return AppendResult{}, err
 	}
 	if err := p.admitsMarker(m); err != nil {
-		return Receipt{}, err
+		return AppendResult{}, err
 	}
 	timestamp, err := p.placeMarker(m, now)
 	if err != nil {
-		return Receipt{}, err
+		return AppendResult{}, err
 	}
 	batch := record.BuildMarker(m.Marker, timestamp)
 	if p.cfg.Load().LogAppendTime {

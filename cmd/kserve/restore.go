@@ -89,7 +89,7 @@ func (c *restoreCommand) Validate() (err error) {
 }
 
 // seats reads the flags as the serve command will.
-func (c *restoreCommand) seats() (seats []fleet.Seat, _ error) {
+func (c *restoreCommand) seats() (seats []fleet.NodeSlot, _ error) {
 	serve := serveCommand{Brokers: c.Brokers, Controllers: c.Controllers, Voters: c.Voters}
 	if err := serve.Validate(); err != nil {
 		return nil, err
@@ -99,10 +99,10 @@ func (c *restoreCommand) seats() (seats []fleet.Seat, _ error) {
 		return nil, err
 	}
 	if c.Voters == nil {
-		return fleet.Seats(node.ID, orZero(c.Brokers), orZero(c.Controllers))
+		return fleet.NodeSlots(node.ID, orZero(c.Brokers), orZero(c.Controllers))
 	}
 	for _, v := range node.Voters {
-		seats = append(seats, fleet.Seat{ID: v.ID, Broker: true, Votes: true, Dir: fmt.Sprint("node", v.ID)})
+		seats = append(seats, fleet.NodeSlot{ID: v.ID, Broker: true, Votes: true, Dir: fmt.Sprint("node", v.ID)})
 	}
 	return seats, nil
 }

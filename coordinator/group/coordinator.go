@@ -25,7 +25,7 @@ type Coordinator struct {
 type Options struct {
 	coordinator.Options
 	// Screen limits what a regular expression matches for the members that have a principal.
-	Screen Screen
+	Screen TopicAuthorizer
 }
 
 // New returns a coordinator that leads nothing yet.
@@ -39,8 +39,8 @@ func New(opts Options) *Coordinator {
 	return c
 }
 
-// Screen reports whether a client may know of a topic.
-type Screen func(image *metadata.Image, client Client, topic string) bool
+// TopicAuthorizer reports whether a client may know of a topic.
+type TopicAuthorizer func(image *metadata.Image, client Client, topic string) bool
 
 // Client is where a member's requests come from.
 type Client struct {

@@ -84,7 +84,7 @@ func (c *Coordinator) Commit(ctx context.Context, req CommitRequest) {
 }
 
 func (c *Coordinator) commit(ctx context.Context, req CommitRequest, offsets []*Offset) (err error) {
-	var ticket replica.Ticket
+	var ticket replica.VerificationGuard
 	if req.Transactional {
 		if req.Group == "" {
 			return kerr.InvalidGroupID

@@ -37,7 +37,7 @@ const (
 type shard struct {
 	config *config.Node
 	logger *slog.Logger
-	screen Screen
+	screen TopicAuthorizer
 	// groups lacks those that are nothing but offsets. See [shard.find].
 	groups    map[string]group
 	offsets   offsetStore

@@ -50,7 +50,7 @@ type Coordinator struct {
 	// A question to a coordinator may wait for markers, and a marker that is sent again is likely
 	// to be slow again. So each has connections of its own.
 	questions          *courier[Addition]
-	markers, remarkers *courier[Order]
+	markers, remarkers *courier[MarkerBatch]
 }
 
 // New returns a coordinator that leads nothing yet.

@@ -88,7 +88,7 @@ func (st Status) mayEnd(p Producer, commit, implicit bool) (repeat bool, err err
 
 // carryOut sends a decided transaction's markers, and then completes it.
 func (s *shard) carryOut(e *coordinator.Event, t *transaction) {
-	id, order := t.id, Order{Partitions: t.Partitions, Marker: replica.Marker{
+	id, order := t.id, MarkerBatch{Partitions: t.Partitions, Marker: replica.Marker{
 		Marker: record.Marker{ProducerID: t.ID, ProducerEpoch: t.Epoch, Commit: t.commits(), CoordinatorEpoch: int32(e.Epoch)},
 		Bumped: t.version >= BumpingVersion, Decided: t.updated,
 	}}
@@ -110,7 +110,7 @@ func (s *shard) carryOut(e *coordinator.Event, t *transaction) {
 
 // deliver reports true once no partition needs the marker any more. It gives up only when another
 // coordinator has taken over.
-func (c *Coordinator) deliver(ctx context.Context, id string, order Order) bool {
+func (c *Coordinator) deliver(ctx context.Context, id string, order MarkerBatch) bool {
 	retry := backoff.New(firstRetry, lastRetry)
 	for via := c.markers; ; via = c.remarkers {
 		var left []replica.TopicPartition
@@ -140,19 +140,19 @@ func (c *Coordinator) deliver(ctx context.Context, id string, order Order) bool 
 	}
 }
 
-// share is the partitions of an order that have one leader.
-type share struct {
+// leaderBatch is the partitions of an order that have one leader.
+type leaderBatch struct {
 	partitions []replica.TopicPartition
 	outcomes   []error
 }
 
 // sendToLeaders makes one attempt at every partition that still exists, with all leaders at once.
-func (c *Coordinator) sendToLeaders(ctx context.Context, via *courier[Order], order Order) map[ids.Node]*share {
-	image, shares := c.Replicas.Image(), map[ids.Node]*share{}
+func (c *Coordinator) sendToLeaders(ctx context.Context, via *courier[MarkerBatch], order MarkerBatch) map[ids.Node]*leaderBatch {
+	image, shares := c.Replicas.Image(), map[ids.Node]*leaderBatch{}
 	for _, name := range order.Partitions {
 		if p := lookUp(image, name); p != nil {
 			if shares[p.Leader] == nil {
-				shares[p.Leader] = new(share)
+				shares[p.Leader] = new(leaderBatch)
 			}
 			shares[p.Leader].partitions = append(shares[p.Leader].partitions, name)
 		}
@@ -162,11 +162,11 @@ func (c *Coordinator) sendToLeaders(ctx context.Context, via *courier[Order], or
 		if leader := image.Broker(id); leader == nil {
 			s.outcomes = forAll(s.partitions, kerr.LeaderNotAvailable)
 		} else if id != c.Config.ID {
-			sending.Go(func() { s.outcomes = via.send(ctx, leader, Order{order.Marker, s.partitions}) })
+			sending.Go(func() { s.outcomes = via.send(ctx, leader, MarkerBatch{order.Marker, s.partitions}) })
 		}
 	}
 	if own := shares[c.Config.ID]; own != nil {
-		own.outcomes = c.WriteMarkers(ctx, []Order{{order.Marker, own.partitions}})[0]
+		own.outcomes = c.WriteMarkers(ctx, []MarkerBatch{{order.Marker, own.partitions}})[0]
 	}
 	sending.Wait()
 	return shares

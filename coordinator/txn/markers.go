@@ -15,8 +15,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// Order asks a broker to write a marker to partitions that it leads.
-type Order struct {
+// MarkerBatch asks a broker to write a marker to partitions that it leads.
+type MarkerBatch struct {
 	replica.Marker
 	Partitions []replica.TopicPartition
 }
@@ -47,9 +47,9 @@ type groupMarkers struct {
 // WriteMarkers appends markers on this broker, and returns an outcome for each partition of each
 // order. Nil means that every in-sync replica has the marker. All are appended before any is
 // waited for.
-func (c *Coordinator) WriteMarkers(ctx context.Context, orders []Order) [][]error {
+func (c *Coordinator) WriteMarkers(ctx context.Context, orders []MarkerBatch) [][]error {
 	type appended struct {
-		replica.Receipt
+		replica.AppendResult
 		outcome *error
 	}
 	var pending []appended
@@ -67,7 +67,7 @@ func (c *Coordinator) WriteMarkers(ctx context.Context, orders []Order) [][]erro
 				g := groups[coordinator.Shard(name.Index)]
 				groups[coordinator.Shard(name.Index)] = groupMarkers{append(g.markers, order.Marker), append(g.outcomes, outcome)}
 			default:
-				var receipt replica.Receipt
+				var receipt replica.AppendResult
 				if receipt, *outcome = c.appendMarker(p.ID, order.Marker); *outcome == nil {
 					pending = append(pending, appended{receipt, outcome})
 				}
@@ -85,10 +85,10 @@ func (c *Coordinator) WriteMarkers(ctx context.Context, orders []Order) [][]erro
 	return outcomes
 }
 
-func (c *Coordinator) appendMarker(id metadata.PartitionID, m replica.Marker) (replica.Receipt, error) {
+func (c *Coordinator) appendMarker(id metadata.PartitionID, m replica.Marker) (replica.AppendResult, error) {
 	p, err := c.Replicas.Partition(id)
 	if err != nil {
-		return replica.Receipt{}, err
+		return replica.AppendResult{}, err
 	}
 	return p.AppendMarker(record.NoEpoch, m)
 }

@@ -38,9 +38,9 @@ func exchangeAdditions(ctx context.Context, client *protocol.Client, additions [
 	return codes, nil
 }
 
-func (o Order) contents() (string, []replica.TopicPartition) { return "", o.Partitions }
+func (o MarkerBatch) contents() (string, []replica.TopicPartition) { return "", o.Partitions }
 
-func exchangeOrders(ctx context.Context, client *protocol.Client, orders []Order) (codes []int16, err error) {
+func exchangeOrders(ctx context.Context, client *protocol.Client, orders []MarkerBatch) (codes []int16, err error) {
 	req := &kmsg.WriteTxnMarkersRequest{Version: 2}
 	for _, o := range orders {
 		marker := kmsg.WriteTxnMarkersRequestMarker{

@@ -172,7 +172,7 @@ func (r *resolver) resolve(some []replica.Undecided, suspects map[replica.Undeci
 		inquiries[i] = q
 	}
 
-	var orders []Order
+	var orders []MarkerBatch
 	for i, v := range r.askAll(ctx, image, inquiries) {
 		switch u := some[i]; {
 		case v == askAgain:
@@ -196,7 +196,7 @@ func (r *resolver) resolve(some []replica.Undecided, suspects map[replica.Undeci
 
 // orderFor returns the marker that ends a stranded transaction. One that nobody knows is aborted in
 // a new epoch, which shuts out what its producer still has on the way.
-func orderFor(u replica.Undecided, v verdict) Order {
+func orderFor(u replica.Undecided, v verdict) MarkerBatch {
 	marker := replica.Marker{Ends: &u, Bumped: v != aborted && v != committed && u.ProducerEpoch < math.MaxInt16}
 	marker.Marker = record.Marker{
 		ProducerID: u.ProducerID, ProducerEpoch: u.ProducerEpoch, Commit: v == committed || v == committedAndBumped,
@@ -205,7 +205,7 @@ func orderFor(u replica.Undecided, v verdict) Order {
 	if marker.Bumped {
 		marker.ProducerEpoch++
 	}
-	return Order{marker, []replica.TopicPartition{u.Partition()}}
+	return MarkerBatch{marker, []replica.TopicPartition{u.Partition()}}
 }
 
 // askAll puts inquiries to every coordinator. A producer is unknown only if every shard has said so.

@@ -9,7 +9,7 @@ import (
 
 // View is the network as one run of a node has it.
 type View struct {
-	board  *Board
+	board  *Network
 	node   int32
 	dialer protocol.Dialer
 
@@ -19,7 +19,7 @@ type View struct {
 }
 
 // View returns a new view for a node, which [Board.Sever] must end.
-func (b *Board) View(node int32, dialer protocol.Dialer) *View {
+func (b *Network) View(node int32, dialer protocol.Dialer) *View {
 	return &View{board: b, node: node, dialer: dialer}
 }
 

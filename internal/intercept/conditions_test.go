@@ -40,7 +40,7 @@ func TestAClientIDMayHoldSpaces(t *testing.T) {
 		{" ", " ", true},
 		{" ", "other", false},
 	} {
-		var point intercept.Point
+		var point intercept.Interceptor
 		trace, err := point.Trace(intercept.Filter{ClientID: tc.filter})
 		if err != nil {
 			t.Fatal(err)
@@ -57,7 +57,7 @@ func TestWhatCanNeverMatchIsRefused(t *testing.T) {
 		{Topic: "a b"}, {Topic: " "}, {Topic: "a\u200b"}, {Topic: "a*"}, {API: " "}, {API: "Prodce"}, {API: "Heartbeat", Topic: "a"},
 		{ClientID: strings.Repeat("x", 1<<15)}, {ClientID: protocol.PeerClientPrefix + "1"},
 	} {
-		var point intercept.Point
+		var point intercept.Interceptor
 		if _, err := point.Trace(f); !errors.Is(err, apierr.ErrInvalid) {
 			t.Errorf("a trace of %.40v: %v", f, err)
 		}

@@ -18,21 +18,21 @@ import (
 // bench is a cluster behind a point. Broker 1 leads the topics a and b, which all brokers hold.
 type bench struct {
 	*sim.Cluster
-	*intercept.Point
+	*intercept.Interceptor
 	leader *sim.Machine
 	lastID int
 }
 
 func run(t *testing.T, brokers int, test func(t *testing.T, b *bench)) {
 	t.Helper()
-	point := new(intercept.Point)
+	point := new(intercept.Interceptor)
 	sim.Run(t, sim.Layout{Brokers: brokers, Intercept: point.Wrap}, func(t *testing.T, c *sim.Cluster) {
 		replicas := []int32{1, 2, 3}[:brokers]
 		for _, topic := range []string{"a", "b"} {
 			c.CreateTopic(topic, replicas)
 			c.Node(1).AwaitState(topic, 1, replicas...)
 		}
-		test(t, &bench{Cluster: c, Point: point, leader: c.Node(1)})
+		test(t, &bench{Cluster: c, Interceptor: point, leader: c.Node(1)})
 	})
 }
 

@@ -20,8 +20,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// Point is shared by the brokers of a process. Its zero value is ready, and it is safe for concurrent use.
-type Point struct {
+// Interceptor is shared by the brokers of a process. Its zero value is ready, and it is safe for concurrent use.
+type Interceptor struct {
 	active atomic.Pointer[active] // nil while there is no rule and no trace
 
 	mu     sync.Mutex
@@ -36,7 +36,7 @@ type active struct {
 }
 
 // publish makes a change of the rules or traces known to requests. The caller holds p.mu.
-func (p *Point) publish() {
+func (p *Interceptor) publish() {
 	p.rules = slices.DeleteFunc(p.rules, func(r *rule) bool { return r.over && r.delaying == 0 })
 	a := &active{slices.DeleteFunc(slices.Clone(p.rules), func(r *rule) bool { return r.over }), slices.Clone(p.traces)}
 	if len(a.rules) == 0 && len(a.traces) == 0 {
@@ -46,7 +46,7 @@ func (p *Point) publish() {
 }
 
 // Wrap puts the point in front of every handler of a broker.
-func (p *Point) Wrap(mux *protocol.Mux, broker ids.Node, image func() *metadata.Image) {
+func (p *Interceptor) Wrap(mux *protocol.Mux, broker ids.Node, image func() *metadata.Image) {
 	mux.Intercept(func(ctx context.Context, c *protocol.Call, req kmsg.Request) protocol.Reply {
 		a := p.active.Load()
 		if a == nil {
@@ -64,7 +64,7 @@ func (p *Point) Wrap(mux *protocol.Mux, broker ids.Node, image func() *metadata.
 
 // exchange is one request on its way through the point. Like its call, it is of no use in an Await.
 type exchange struct {
-	point  *Point
+	point  *Interceptor
 	mux    *protocol.Mux
 	broker int32
 	names  names

@@ -100,7 +100,7 @@ func (r *rule) listed() fault.Fault {
 
 // Add checks a rule, which has its id, and puts it in force. It returns the rule with its names
 // spelled as Kafka spells them.
-func (p *Point) Add(f fault.Fault) (fault.Fault, error) {
+func (p *Interceptor) Add(f fault.Fault) (fault.Fault, error) {
 	r, err := newRule(f)
 	if err != nil {
 		return fault.Fault{}, err
@@ -116,7 +116,7 @@ func (p *Point) Add(f fault.Fault) (fault.Fault, error) {
 }
 
 // Rules lists the rules in force, oldest first.
-func (p *Point) Rules() (rules []fault.Fault) {
+func (p *Interceptor) Rules() (rules []fault.Fault) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, r := range p.rules {
@@ -128,12 +128,12 @@ func (p *Point) Rules() (rules []fault.Fault) {
 }
 
 // Remove ends a rule and any delay that it is causing, and reports whether it was doing either.
-func (p *Point) Remove(id int) bool { return p.remove(func(r *rule) bool { return r.ID == id }) }
+func (p *Interceptor) Remove(id int) bool { return p.remove(func(r *rule) bool { return r.ID == id }) }
 
 // Clear ends every rule and every delay, also those of rules that are spent and no longer listed.
-func (p *Point) Clear() { p.remove(func(*rule) bool { return true }) }
+func (p *Interceptor) Clear() { p.remove(func(*rule) bool { return true }) }
 
-func (p *Point) remove(picked func(*rule) bool) (found bool) {
+func (p *Interceptor) remove(picked func(*rule) bool) (found bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.rules = slices.DeleteFunc(p.rules, func(r *rule) bool {
@@ -149,7 +149,7 @@ func (p *Point) remove(picked func(*rule) bool) (found bool) {
 }
 
 // claim takes one of the rule's times, if it has any left. A delay has to be followed by delayed.
-func (p *Point) claim(r *rule) bool {
+func (p *Interceptor) claim(r *rule) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if r.over {
@@ -166,7 +166,7 @@ func (p *Point) claim(r *rule) bool {
 }
 
 // delayed notes that one of the rule's delays has ended.
-func (p *Point) delayed(r *rule) {
+func (p *Interceptor) delayed(r *rule) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if r.delaying--; r.over && r.delaying == 0 {

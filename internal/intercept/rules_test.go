@@ -45,7 +45,7 @@ func TestARuleIsChecked(t *testing.T) {
 		"name no topic":                         {Kind: fault.Drop, API: "heartbeat", Topic: "a"},
 		"no kind of rule":                       {Kind: fault.Kill},
 	} {
-		var p intercept.Point
+		var p intercept.Interceptor
 		if _, err := p.Add(f); !errors.Is(err, apierr.ErrInvalid) || !strings.Contains(err.Error(), want) || p.Rules() != nil {
 			t.Errorf("%+v: got %v, want %q", f, err, want)
 		}
@@ -56,7 +56,7 @@ func TestARuleIsChecked(t *testing.T) {
 		{" LIST_OFFSETS ", "NotLeaderForPartition"}:        {"ListOffsets", "NOT_LEADER_OR_FOLLOWER"},
 		{"AlterPartitionAssignments", "request-timed-out"}: {"AlterPartitionReassignments", "REQUEST_TIMED_OUT"},
 	} {
-		f, err := new(intercept.Point).Add(fault.Fault{Kind: fault.Error, API: given[0], Error: given[1]})
+		f, err := new(intercept.Interceptor).Add(fault.Fault{Kind: fault.Error, API: given[0], Error: given[1]})
 		if got := [2]string{f.API, f.Error}; err != nil || got != want {
 			t.Errorf("%q: got %q and %v, want %q", given, got, err, want)
 		}

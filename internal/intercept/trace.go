@@ -85,7 +85,7 @@ func (e Event) Failures() []string {
 
 // Trace is a stream of events. One that is not read fast enough loses events, and says how many.
 type Trace struct {
-	point  *Point
+	point  *Interceptor
 	filter Filter
 	conditions
 	events chan Event
@@ -96,7 +96,7 @@ type Trace struct {
 }
 
 // Trace starts a trace, which the caller closes.
-func (p *Point) Trace(f Filter) (*Trace, error) {
+func (p *Interceptor) Trace(f Filter) (*Trace, error) {
 	wanted, err := f.parse()
 	if err != nil {
 		return nil, err

@@ -103,11 +103,11 @@ func alter(kind kmsg.ConfigResourceType, name, value string) kmsg.Request {
 }
 
 // connect serves a Mux whose Produce and Fetch answer with nothing, and returns a way to ask it.
-func connect(t *testing.T, point *intercept.Point) func(kmsg.Request) {
+func connect(t *testing.T, point *intercept.Interceptor) func(kmsg.Request) {
 	return connectAs(t, point, "test")
 }
 
-func connectAs(t *testing.T, point *intercept.Point, clientID string) func(kmsg.Request) {
+func connectAs(t *testing.T, point *intercept.Interceptor, clientID string) func(kmsg.Request) {
 	mux, image := protocol.NewMux(), metadata.Empty()
 	protocol.Route(mux, func(context.Context, *protocol.Call, *kmsg.ProduceRequest) protocol.Reply {
 		return protocol.Reply{Body: kmsg.NewPtrProduceResponse()}
@@ -138,7 +138,7 @@ func TestAnIdlePointAllocatesNothing(t *testing.T) {
 	if testing.Short() {
 		t.Skip("the race detector, which runs the short tests, drops pooled buffers at random")
 	}
-	var point intercept.Point
+	var point intercept.Interceptor
 	bare, wrapped := connect(t, nil), connect(t, &point)
 	for _, req := range []kmsg.Request{produce(1, "x", "a"), sim.FetchRequest("a", 0, 0)} {
 		trace, _ := point.Trace(intercept.Filter{})
@@ -154,7 +154,7 @@ func TestAnIdlePointAllocatesNothing(t *testing.T) {
 }
 
 func TestATraceIsBounded(t *testing.T) {
-	var point intercept.Point
+	var point intercept.Interceptor
 	ask, req := connect(t, &point), produce(1, "x", "a")
 	trace, _ := point.Trace(intercept.Filter{})
 	for range 1024 + 5 {

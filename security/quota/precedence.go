@@ -6,8 +6,8 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
-// Share is one quota as it applies to one client.
-type Share struct {
+// Allowance is one quota as it applies to one client.
+type Allowance struct {
 	// account is the same for all clients that share the rate; source is what the quota was set for.
 	account, source account
 	rate            float64
@@ -22,7 +22,7 @@ type account struct {
 //
 // Clients share a rate if they agree in the parts that its entity has: a user's quota covers all of
 // that user's client ids together, and a default gives each name a rate of its own.
-func Find(quotas metadata.Quotas, key metadata.QuotaKey, principal, clientID string) (Share, bool) {
+func Find(quotas metadata.Quotas, key metadata.QuotaKey, principal, clientID string) (Allowance, bool) {
 	user := metadata.QuotaName{Present: true, Name: strings.TrimPrefix(principal, "User:")}
 	client := metadata.QuotaName{Present: true, Name: clientID}
 	byDefault, absent := metadata.QuotaName{Present: true}, metadata.QuotaName{}
@@ -39,8 +39,8 @@ func Find(quotas metadata.Quotas, key metadata.QuotaKey, principal, clientID str
 			if c.Present {
 				c = client
 			}
-			return Share{account{metadata.QuotaEntity{User: u, Client: c}, key}, account{source, key}, rate}, true
+			return Allowance{account{metadata.QuotaEntity{User: u, Client: c}, key}, account{source, key}, rate}, true
 		}
 	}
-	return Share{}, false
+	return Allowance{}, false
 }

@@ -80,7 +80,7 @@ type Turn struct {
 
 // Queue gives a write its turn, which must be handed to [Meter.Leave] after the wait. A write waits
 // for at most MaxHold, or if patient for the longest throttle, and not at all if too many do already.
-func (m *Meter) Queue(s Share, connection net.Addr, bytes int, patient bool, now time.Time) Turn {
+func (m *Meter) Queue(s Allowance, connection net.Addr, bytes int, patient bool, now time.Time) Turn {
 	turn, warn := m.queue(s, connection, bytes, patient, now)
 	if warn {
 		m.logger.Warn("closing connections that write while far over producer_byte_rate: raise the quota, or have the client keep its connections",
@@ -89,7 +89,7 @@ func (m *Meter) Queue(s Share, connection net.Addr, bytes int, patient bool, now
 	return turn
 }
 
-func (m *Meter) queue(s Share, connection net.Addr, bytes int, patient bool, now time.Time) (turn Turn, warn bool) {
+func (m *Meter) queue(s Allowance, connection net.Addr, bytes int, patient bool, now time.Time) (turn Turn, warn bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.usePass(pass{s.account, connection}, now) {
@@ -139,7 +139,7 @@ func (m *Meter) Leave(t Turn) {
 }
 
 // Wrote counts a write, and returns for how long its connection is to be throttled.
-func (m *Meter) Wrote(s Share, connection net.Addr, bytes int, now time.Time) time.Duration {
+func (m *Meter) Wrote(s Allowance, connection net.Addr, bytes int, now time.Time) time.Duration {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	owed := m.spend(s, bytes, now)
@@ -150,7 +150,7 @@ func (m *Meter) Wrote(s Share, connection net.Addr, bytes int, now time.Time) ti
 }
 
 // Deserted notes that a connection has left during the throttle for a write.
-func (m *Meter) Deserted(s Share, bytes int, now time.Time) {
+func (m *Meter) Deserted(s Allowance, bytes int, now time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	slot, b := m.open(&m.deserted, s, now)
@@ -160,7 +160,7 @@ func (m *Meter) Deserted(s Share, bytes int, now time.Time) {
 // Allowance returns how long a read must wait, and how many bytes it should then take at most: what
 // other reads leave of the burst, or else enough for a quarter of a second, which keeps the pace even.
 // The bytes must be handed to [Meter.Settle] when the read is over.
-func (m *Meter) Allowance(s Share, now time.Time) (wait time.Duration, bytes int32) {
+func (m *Meter) Allowance(s Allowance, now time.Time) (wait time.Duration, bytes int32) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	_, b := m.open(&m.spent, s, now)
@@ -172,7 +172,7 @@ func (m *Meter) Allowance(s Share, now time.Time) (wait time.Duration, bytes int
 }
 
 // Settle ends an allowance.
-func (m *Meter) Settle(s Share, bytes int32) {
+func (m *Meter) Settle(s Allowance, bytes int32) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.promised[s.account] -= int64(bytes)
@@ -182,13 +182,13 @@ func (m *Meter) Settle(s Share, bytes int32) {
 }
 
 // Read counts a read, and returns for how long its connection is to be throttled.
-func (m *Meter) Read(s Share, bytes int, now time.Time) time.Duration {
+func (m *Meter) Read(s Allowance, bytes int, now time.Time) time.Duration {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return min(m.spend(s, bytes, now), maxThrottle)
 }
 
-func (m *Meter) spend(s Share, bytes int, now time.Time) (owed time.Duration) {
+func (m *Meter) spend(s Allowance, bytes int, now time.Time) (owed time.Duration) {
 	slot, b := m.open(&m.spent, s, now)
 	b = b.plus(bytes)
 	m.spent.buckets[slot] = b
@@ -196,7 +196,7 @@ func (m *Meter) spend(s Share, bytes int, now time.Time) (owed time.Duration) {
 }
 
 // open returns a share's bucket as it stands now, and where to put it back.
-func (m *Meter) open(l *ledger[account], s Share, now time.Time) (slot uint64, b bucket) {
+func (m *Meter) open(l *ledger[account], s Allowance, now time.Time) (slot uint64, b bucket) {
 	slot = l.slot(s.account, s.source, now)
 	return slot, l.buckets[slot].at(s.rate, m.window.Burst, now)
 }

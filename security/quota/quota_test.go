@@ -47,8 +47,8 @@ func newMeter(t *testing.T, settings ...string) *Meter {
 }
 
 // shareOf returns a client id's share of a default quota.
-func shareOf(clientID string, rate float64) Share {
-	return Share{account{entity: metadata.QuotaEntity{Client: named(clientID)}}, account{entity: metadata.QuotaEntity{Client: byDefault}}, rate}
+func shareOf(clientID string, rate float64) Allowance {
+	return Allowance{account{entity: metadata.QuotaEntity{Client: named(clientID)}}, account{entity: metadata.QuotaEntity{Client: byDefault}}, rate}
 }
 
 func TestPrecedenceAndSharing(t *testing.T) {

@@ -17,7 +17,7 @@ type roles struct {
 	txns   *txn.Coordinator
 }
 
-func newRoles(o Options, replicas *replica.Manager, member *membership.Member, quorum coordinator.Quorum, screen group.Screen) *roles {
+func newRoles(o Options, replicas *replica.Manager, member *membership.Member, quorum coordinator.Quorum, screen group.TopicAuthorizer) *roles {
 	on := func(name string) coordinator.Options {
 		return coordinator.Options{
 			Topic:  coordinator.Topic{Name: name, InternalTopic: o.Config.InternalTopics()[name]},
@@ -39,9 +39,9 @@ func (r *roles) Apply(image *metadata.Image, changes metadata.Changes) {
 	r.txns.Apply(image, changes)
 }
 
-func (r *roles) Abdicate() {
+func (r *roles) ResignAll() {
 	r.closeCoordinators()
-	r.Manager.Abdicate()
+	r.Manager.ResignAll()
 }
 
 func (r *roles) closeCoordinators() {

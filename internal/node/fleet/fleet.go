@@ -94,8 +94,8 @@ type Fleet struct {
 	// stopFilling ends the writing of records that the start had to leave out. It is nil if there were none, and fixed like sown.
 	stopFilling func()
 
-	point intercept.Point
-	board fault.Board
+	point intercept.Interceptor
+	board fault.Network
 
 	// control holds a token while nodes or faults are being changed. It guards lastFaultID and, once
 	// the fleet is ready, what the members hold.

@@ -30,8 +30,8 @@ func checkSeed(o Options, members []*member) error {
 	return o.Seed.CheckAges(first, metadata.Empty(), time.Now())
 }
 
-func (f *Fleet) plot(gate *seed.Gate) *seed.Plot {
-	p := &seed.Plot{Seed: &f.opts.Seed, Cluster: f, Config: f.opts.Config, Logger: f.logger, Gate: gate}
+func (f *Fleet) plot(gate *seed.Gate) *seed.Applier {
+	p := &seed.Applier{Seed: &f.opts.Seed, Cluster: f, Config: f.opts.Config, Logger: f.logger, Gate: gate}
 	p.FirstCredentials = metadata.FirstCredentials(f.members[0].config)
 	for _, m := range f.members {
 		if m.config.IsBroker {
@@ -51,7 +51,7 @@ func (f *Fleet) sow(ctx context.Context) error {
 		f.logger.Info("leaving the seed to the brokers, as this process is only a controller")
 		return nil
 	}
-	switch err := p.Sow(ctx); {
+	switch err := p.Apply(ctx); {
 	case err == nil:
 		f.gate.Open()
 	case errors.Is(err, seed.ErrUnfilled):
@@ -65,7 +65,7 @@ func (f *Fleet) sow(ctx context.Context) error {
 }
 
 // fillLater writes the rest of the seed's records as soon as their partitions can take them.
-func (f *Fleet) fillLater(p *seed.Plot) {
+func (f *Fleet) fillLater(p *seed.Applier) {
 	ctx, cancel := context.WithCancel(f.life)
 	ended := make(chan struct{})
 	f.stopFilling = func() {
@@ -131,9 +131,9 @@ func (f *Fleet) reset(ctx context.Context, force bool) error {
 		if err := f.restartEmpty(ctx); err != nil {
 			return err
 		}
-		err := p.Weed(ctx, f.sown)
+		err := p.Prune(ctx, f.sown)
 		if err == nil {
-			err = p.Sow(ctx)
+			err = p.Apply(ctx)
 		}
 		if err == nil {
 			err = f.settle(ctx, fullyReplicated)

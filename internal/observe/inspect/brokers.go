@@ -74,7 +74,7 @@ func (c *Cluster) Brokers(ctx context.Context, page Page) BrokerList {
 	for p := range image.Partitions() {
 		preferred[p.Replicas[0]]++
 	}
-	workloads, list := workloadQuery.survey(ctx, c, asked), BrokerList{Total: len(all), Brokers: []Broker{}}
+	workloads, list := workloadQuery.askAll(ctx, c, asked), BrokerList{Total: len(all), Brokers: []Broker{}}
 	for _, b := range cut(all, page) {
 		w, reachable := workloads[b.ID]
 		load := image.Load(b.ID)

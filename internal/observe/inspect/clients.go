@@ -127,7 +127,7 @@ func (c *Cluster) surveyClients(ctx context.Context, image *metadata.Image, sear
 			delete(questions, id)
 		}
 	}
-	maps.Copy(answers, clientsQuery.survey(ctx, c, questions))
+	maps.Copy(answers, clientsQuery.askAll(ctx, c, questions))
 	return answers
 }
 

@@ -96,15 +96,15 @@ func askCoordinator[Q, A any](ctx context.Context, c *Cluster, name string, q qu
 }
 
 // glance returns a group, or nil if there is none.
-func (n *Node) glance(name string) (*group.Glance, error) {
-	g, loaded := n.Groups.Glance(name)
+func (n *Node) glance(name string) (*group.Snapshot, error) {
+	g, loaded := n.Groups.Snapshot(name)
 	if !loaded {
 		return nil, fmt.Errorf("broker %d has not loaded the group", n.Config.ID)
 	}
 	return g, nil
 }
 
-var groupErrand = errand[GroupView, *Group]{"describe-group", describeGroup}
+var groupErrand = fanOutQuery[GroupView, *Group]{"describe-group", describeGroup}
 
 func describeGroup(ctx context.Context, c *Cluster, n *Node, view GroupView) (*Group, error) {
 	glance, err := n.glance(view.Name)
@@ -151,7 +151,7 @@ func byTopic(image *metadata.Image, partitions []metadata.PartitionID) []Assignm
 }
 
 // groupPartitions describes every partition of a group's topics.
-func groupPartitions(g *group.Glance, bounds logBounds) (list []GroupPartition) {
+func groupPartitions(g *group.Snapshot, bounds logBounds) (list []GroupPartition) {
 	owners := map[metadata.PartitionID]string{}
 	for _, member := range g.Members {
 		for _, id := range member.Assignment {

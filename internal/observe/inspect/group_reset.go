@@ -64,20 +64,20 @@ func (r OffsetReset) check() error {
 	return apierr.Errorf(apierr.ErrInvalid, "%s", wrong)
 }
 
-// footprint is what a reset needs to know of a group.
-type footprint struct {
+// groupOffsets is what a reset needs to know of a group.
+type groupOffsets struct {
 	Members int
 	Topics  []string
 }
 
-var footprintQuery = query[string, *footprint]{name: "group-topics", answer: footprintOf}
+var footprintQuery = query[string, *groupOffsets]{name: "group-topics", answer: footprintOf}
 
-func footprintOf(_ context.Context, n *Node, name string) (*footprint, error) {
+func footprintOf(_ context.Context, n *Node, name string) (*groupOffsets, error) {
 	g, err := n.glance(name)
 	if g == nil {
 		return nil, err
 	}
-	f := &footprint{Members: g.MemberCount}
+	f := &groupOffsets{Members: g.MemberCount}
 	for _, t := range g.Topics {
 		f.Topics = append(f.Topics, t.Name)
 	}

@@ -159,7 +159,7 @@ func (c *Cluster) followsController() bool {
 }
 
 // backlogErrand has one answer for each group, in order. It is nil for a group that the broker does not coordinate.
-var backlogErrand = errand[[]string, []*Backlog]{"backlogs", measureBacklogs}
+var backlogErrand = fanOutQuery[[]string, []*Backlog]{"backlogs", measureBacklogs}
 
 func measureBacklogs(ctx context.Context, c *Cluster, n *Node, names []string) ([]*Backlog, error) {
 	groups, bounds := n.progressOf(ctx, c, names)

@@ -27,7 +27,7 @@ func (c *Cluster) HoldCommits(ctx context.Context, d time.Duration) error {
 	image := c.Metadata()
 	asked := everyBroker(image, d)
 	maps.DeleteFunc(asked, func(id ids.Node, _ time.Duration) bool { return !image.Broker(id).IsActive() })
-	if held := holdQuery.survey(ctx, c, asked); len(held) < len(asked) {
+	if held := holdQuery.askAll(ctx, c, asked); len(held) < len(asked) {
 		return fmt.Errorf("only %d of %d brokers have answered (%w): check that all are up and run this release",
 			len(held), len(asked), quorum.ErrUnreachable)
 	}

@@ -85,7 +85,7 @@ func (b logBounds) total(g group.Progress, topics ...*metadata.Topic) (total lag
 func (n *Node) progressOf(ctx context.Context, c *Cluster, names []string) (map[string]group.Progress, logBounds) {
 	groups := map[string]group.Progress{}
 	for _, name := range names {
-		if g, _ := n.Groups.Glance(name); g != nil {
+		if g, _ := n.Groups.Snapshot(name); g != nil {
 			groups[name] = g.Progress
 		}
 	}

@@ -56,7 +56,7 @@ func (c *Cluster) faultsOfBrokers(ctx context.Context, image *metadata.Image) []
 		delete(asked, id)
 	}
 	faults := describeFaults(c.Faults())
-	for _, remote := range faultsQuery.survey(ctx, c, asked) {
+	for _, remote := range faultsQuery.askAll(ctx, c, asked) {
 		faults = append(faults, remote...)
 	}
 	return faults

@@ -110,8 +110,8 @@ func bestPlaced(nodes []*Node, to ids.Node) *Node {
 	return best
 }
 
-// survey puts a question to each of some nodes, all at once, and returns the answers that come in time.
-func (q query[Q, A]) survey(ctx context.Context, c *Cluster, questions map[ids.Node]Q) map[ids.Node]A {
+// askAll puts a question to each of some nodes, all at once, and returns the answers that come in time.
+func (q query[Q, A]) askAll(ctx context.Context, c *Cluster, questions map[ids.Node]Q) map[ids.Node]A {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	return inParallel(questions, func(id ids.Node, question Q) (A, error) { return q.ask(ctx, c, id, question) })

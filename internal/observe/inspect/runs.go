@@ -13,7 +13,7 @@ var runQuery = query[struct{}, string]{name: "run", answer: func(_ context.Conte
 // they are not shared with a copy of the cluster.
 func (c *Cluster) Runs(ctx context.Context) []string {
 	runs := []string{}
-	for _, run := range runQuery.survey(ctx, c, everyBroker(c.Metadata(), struct{}{})) {
+	for _, run := range runQuery.askAll(ctx, c, everyBroker(c.Metadata(), struct{}{})) {
 		runs = append(runs, run)
 	}
 	slices.Sort(runs)

@@ -68,7 +68,7 @@ func (c *Cluster) callRoll(ctx context.Context, image *metadata.Image) rollCall 
 	for _, id := range slices.Concat(roll.voters, c.Local()) {
 		asked[id] = struct{}{}
 	}
-	roll.answered = standingQuery.survey(ctx, c, asked)
+	roll.answered = standingQuery.askAll(ctx, c, asked)
 	roll.faults = c.faultsInForce(roll.answered)
 	roll.outOfTouch = c.OutOfTouch()
 	var ledIn uint64

@@ -161,7 +161,7 @@ func (c *Cluster) Configs(ctx context.Context, topic string) (ConfigList, error)
 	if err != nil {
 		return ConfigList{}, err
 	}
-	answers := configQuery.survey(ctx, c, everyBroker(image, t.Overrides))
+	answers := configQuery.askAll(ctx, c, everyBroker(image, t.Overrides))
 	if len(answers) == 0 {
 		return ConfigList{}, unavailable("no broker answers, and only brokers know a topic's defaults: start one, and try again")
 	}

@@ -68,7 +68,7 @@ var bugs = []bug{
 		wrong: "if false && !o.after.Beyond(before) {",
 	},
 	{
-		name: "delete-unexplained-log", file: "cluster/replica/stock.go",
+		name: "delete-unexplained-log", file: "cluster/replica/load.go",
 		right: "if how == deleted {",
 		wrong: "if how != damaged {",
 	},

@@ -33,7 +33,7 @@ type partitionCopy struct {
 	// replacedFrom is the first offset whose batch was written after the parent generation.
 	replacedFrom record.Offset
 	writer       chunkWriter
-	ledger       *group.Ledger // in place of the writer, for __consumer_offsets
+	ledger       *group.OffsetsReader // in place of the writer, for __consumer_offsets
 }
 
 func (j *job) newPartitionCopy(at place) *partitionCopy {
@@ -85,7 +85,7 @@ func (c *partitionCopy) position(ctx context.Context, at place, within span, mov
 	}
 	c.cursor, c.start, c.fingerprint, c.replacedFrom = c.source.cursor(at, within.start), within.start, 0, math.MaxInt64
 	if at.topic.Name == metadata.OffsetsTopic {
-		c.ledger = group.NewLedger()
+		c.ledger = group.NewOffsetsReader()
 		return nil
 	}
 	c.writer.restart(c.job, at, within.start)

@@ -233,7 +233,7 @@ func newest(t *testing.T, store remote.Store) (*manifest, run) {
 func newStore() remote.Store { return remote.Dir(vfs.NewMem(), "backup") }
 
 func targetOf(t *testing.T, disk vfs.FS, brokers int) Target {
-	seats, err := fleet.Seats(1, brokers, 0)
+	seats, err := fleet.NodeSlots(1, brokers, 0)
 	check(t, err)
 	return Target{FS: disk, Dir: dataDir, Seats: seats}
 }

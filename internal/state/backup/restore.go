@@ -22,7 +22,7 @@ type Target struct {
 	FS  vfs.FS
 	Dir string
 	// Seats has at least one broker and one voter.
-	Seats []fleet.Seat
+	Seats []fleet.NodeSlot
 	// ReplicationFactor replaces that of every topic, unless it is 0.
 	ReplicationFactor int
 	// TopicConfigs are set on every topic. They have passed [config.ValidateTopic].

@@ -40,13 +40,13 @@ func (b *bed) finish() {
 }
 
 // Fill goes on with the records of a [Plot.Sow] that has failed with [ErrUnfilled], for as long as it takes.
-func (p *Plot) Fill(ctx context.Context) error {
+func (p *Applier) Fill(ctx context.Context) error {
 	return p.persist(ctx, func() error { return p.fillOnce(ctx) })
 }
 
 // fillOnce writes the records of the partitions that this process leads and that have never had any,
 // and the rest of them where only the first batches were written.
-func (p *Plot) fillOnce(ctx context.Context) error {
+func (p *Applier) fillOnce(ctx context.Context) error {
 	image, led, followed := p.Cluster.Metadata(), map[ids.Node][]*bed{}, map[ids.Node][]*bed{}
 	var waiting error
 	for _, b := range p.beds {
@@ -71,7 +71,7 @@ func (p *Plot) fillOnce(ctx context.Context) error {
 }
 
 // addBeds adds the beds of those topics that exist and have not been found before, and tells the gate of them.
-func (p *Plot) addBeds(topics []topic) {
+func (p *Applier) addBeds(topics []topic) {
 	image, codecs := p.Cluster.Metadata(), record.NewCodecs()
 	for _, t := range topics {
 		existing, gated := image.TopicNamed(t.name), p.Gate.topics[t.name]
@@ -86,7 +86,7 @@ func (p *Plot) addBeds(topics []topic) {
 	}
 }
 
-func (p *Plot) bedsOf(t topic, existing *metadata.Topic, image *metadata.Image, codecs *record.Codecs) (beds []*bed) {
+func (p *Applier) bedsOf(t topic, existing *metadata.Topic, image *metadata.Image, codecs *record.Codecs) (beds []*bed) {
 	if len(t.records) == 0 {
 		return nil
 	}
@@ -108,7 +108,7 @@ func (p *Plot) bedsOf(t topic, existing *metadata.Topic, image *metadata.Image, 
 
 // fillOn fills the beds that one broker leads, with a batch for each in a request. The log's end
 // says which batch is next, so that none is written twice after an answer that left it in doubt.
-func (p *Plot) fillOn(ctx context.Context, broker ids.Node, beds []*bed) error {
+func (p *Applier) fillOn(ctx context.Context, broker ids.Node, beds []*bed) error {
 	if len(beds) == 0 {
 		return nil
 	}
@@ -158,7 +158,7 @@ func (p *Plot) fillOn(ctx context.Context, broker ids.Node, beds []*bed) error {
 
 // logEnds asks as a replica does, and so also learns of records that are not committed yet. It returns the
 // beds for which it has got an answer with their ends, and an error if there are others.
-func (p *Plot) logEnds(ctx context.Context, broker ids.Node, replicaID int32, beds []*bed) ([]*bed, []record.Offset, error) {
+func (p *Applier) logEnds(ctx context.Context, broker ids.Node, replicaID int32, beds []*bed) ([]*bed, []record.Offset, error) {
 	req := &kmsg.ListOffsetsRequest{Version: 7, ReplicaID: replicaID}
 	for _, b := range beds {
 		req.Topics = append(req.Topics, kmsg.ListOffsetsRequestTopic{Topic: b.topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{

@@ -27,7 +27,7 @@ func (b *bed) batchAt(offset record.Offset) int {
 
 // unfinished reports whether a broker's replica, whose log has that end, is empty or ends with one of
 // the seed's batches that is not the last.
-func (p *Plot) unfinished(ctx context.Context, broker ids.Node, b *bed, end record.Offset) (bool, error) {
+func (p *Applier) unfinished(ctx context.Context, broker ids.Node, b *bed, end record.Offset) (bool, error) {
 	next := b.batchAt(end)
 	if next <= 0 {
 		return next == 0, nil
@@ -49,7 +49,7 @@ func (p *Plot) unfinished(ctx context.Context, broker ids.Node, b *bed, end reco
 
 // skipMarkers moves a bed's batches behind the markers with which a replica's log begins. A transaction that has added
 // the partition leaves one even if it has written nothing, and the gate cannot hold that up without those of other partitions.
-func (p *Plot) skipMarkers(ctx context.Context, broker ids.Node, b *bed, end record.Offset) error {
+func (p *Applier) skipMarkers(ctx context.Context, broker ids.Node, b *bed, end record.Offset) error {
 	for first := b.batches[0].BaseOffset(); first < end && end <= mostMarkers; first++ {
 		answer, err := p.fetchBatch(ctx, broker, b, first)
 		if err != nil {
@@ -71,7 +71,7 @@ func (p *Plot) skipMarkers(ctx context.Context, broker ids.Node, b *bed, end rec
 }
 
 // fetchBatch asks a broker's replica for the committed batch at an offset.
-func (p *Plot) fetchBatch(ctx context.Context, broker ids.Node, b *bed, at record.Offset) (*kmsg.FetchResponseTopicPartition, error) {
+func (p *Applier) fetchBatch(ctx context.Context, broker ids.Node, b *bed, at record.Offset) (*kmsg.FetchResponseTopicPartition, error) {
 	partition := kmsg.NewFetchRequestTopicPartition()
 	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = b.id.Index, int64(at), 1 // which gives one batch
 	req := kmsg.NewPtrFetchRequest()
@@ -118,7 +118,7 @@ func contents(codecs *record.Codecs, b record.Batch) ([]byte, error) {
 
 // awaitLeaders is pending while a leader in another process has yet to fill a bed that this broker
 // follows. If that process dies first, this one may become the leader, and must then write the rest.
-func (p *Plot) awaitLeaders(ctx context.Context, broker ids.Node, beds []*bed) error {
+func (p *Applier) awaitLeaders(ctx context.Context, broker ids.Node, beds []*bed) error {
 	beds = slices.DeleteFunc(beds, func(b *bed) bool { return isClosed(b.done) }) // as by another broker of this process
 	if len(beds) == 0 {
 		return nil

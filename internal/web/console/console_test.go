@@ -25,7 +25,7 @@ import (
 type process struct {
 	notReady, notStarted, err error
 	slow                      time.Duration
-	point                     intercept.Point
+	point                     intercept.Interceptor
 	asked                     string
 }
 

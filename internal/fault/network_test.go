@@ -51,9 +51,9 @@ func TestWhichPathsAFaultSilences(t *testing.T) {
 }
 
 // withClient connects a client to node 1.
-func withClient(t *testing.T, story func(t *testing.T, b *Board, v *View, node, client net.Conn)) {
+func withClient(t *testing.T, story func(t *testing.T, b *Network, v *View, node, client net.Conn)) {
 	synctest.Test(t, func(t *testing.T) {
-		host, b := memnet.New().Host("h"), new(Board)
+		host, b := memnet.New().Host("h"), new(Network)
 		l, err := host.Listen("h:1")
 		must(t, err)
 		v := b.View(1, host)
@@ -70,10 +70,10 @@ func withClient(t *testing.T, story func(t *testing.T, b *Board, v *View, node, 
 	})
 }
 
-func pause(b *Board) { b.Set([]Fault{{Kind: Pause, Broker: new(int32(1))}}) }
+func pause(b *Network) { b.Set([]Fault{{Kind: Pause, Broker: new(int32(1))}}) }
 
 func TestAPauseCatchesAReadUnderWayAndLosesNoByte(t *testing.T) {
-	withClient(t, func(t *testing.T, b *Board, _ *View, node, client net.Conn) {
+	withClient(t, func(t *testing.T, b *Network, _ *View, node, client net.Conn) {
 		read := make(chan error, 1)
 		go func() {
 			_, err := node.Read(make([]byte, 3))
@@ -97,7 +97,7 @@ func TestAPauseCatchesAReadUnderWayAndLosesNoByte(t *testing.T) {
 }
 
 func TestAPauseHoldsBackAClose(t *testing.T) {
-	withClient(t, func(t *testing.T, b *Board, _ *View, node, client net.Conn) {
+	withClient(t, func(t *testing.T, b *Network, _ *View, node, client net.Conn) {
 		pause(b)
 		time.AfterFunc(time.Second, func() { node.Close() })
 		if _, err := node.Write([]byte("x")); !errors.Is(err, net.ErrClosed) {
@@ -112,7 +112,7 @@ func TestAPauseHoldsBackAClose(t *testing.T) {
 }
 
 func TestSeveringResets(t *testing.T) {
-	withClient(t, func(t *testing.T, b *Board, v *View, _, client net.Conn) {
+	withClient(t, func(t *testing.T, b *Network, v *View, _, client net.Conn) {
 		b.Sever(v)
 		if _, err := client.Read(make([]byte, 1)); !errors.Is(err, syscall.ECONNRESET) {
 			t.Errorf("the client sees %v", err)

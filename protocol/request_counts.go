@@ -23,8 +23,8 @@ const (
 // What the budget is charged for each, to cover its decoded form and its part of the answer.
 const entryBytes, numberBytes, unknownTagBytes = 320, 80, 512
 
-// census is what a request's body holds.
-type census struct {
+// requestCounts is what a request's body holds.
+type requestCounts struct {
 	entries     int // elements of lists, but for numbers
 	outer       int // those of them that are in no other list
 	numbers     int
@@ -32,7 +32,7 @@ type census struct {
 }
 
 // cost estimates the memory that the request takes beyond its frame.
-func (c census) cost() int64 {
+func (c requestCounts) cost() int64 {
 	return int64(c.entries*entryBytes + c.numbers*numberBytes + c.unknownTags*unknownTagBytes)
 }
 
@@ -40,7 +40,7 @@ func (c census) cost() int64 {
 const fetchedBytes = 704
 
 // costOf is cost for a request of one API.
-func (c census) costOf(key kmsg.Key, l *limits) int64 {
+func (c requestCounts) costOf(key kmsg.Key, l *limits) int64 {
 	switch key {
 	case kmsg.Fetch:
 		return c.cost() + int64(c.entries*fetchedBytes)
@@ -51,7 +51,7 @@ func (c census) costOf(key kmsg.Key, l *limits) int64 {
 }
 
 // checkOuter holds a request to maxOuterEntries.
-func (c census) checkOuter(key kmsg.Key) error {
+func (c requestCounts) checkOuter(key kmsg.Key) error {
 	limit := maxOuterEntries
 	switch key {
 	case kmsg.Produce, kmsg.Fetch, kmsg.Metadata, kmsg.ListOffsets, kmsg.OffsetForLeaderEpoch, kmsg.OffsetCommit:
@@ -65,25 +65,25 @@ func (c census) checkOuter(key kmsg.Key) error {
 
 // takeCensus walks a request's body without allocating, and checks it against the bounds above.
 // Bytes left over are ignored: librdkafka's Metadata requests have some.
-func takeCensus(body []byte, s *shape, flexible bool) (census, error) {
+func takeCensus(body []byte, s *shape, flexible bool) (requestCounts, error) {
 	w := walk{Reader: kbin.Reader{Src: body}, flexible: flexible}
 	w.value(s)
 	switch {
 	case w.entries > maxEntries:
-		return census{}, fmt.Errorf("it has more than %d topics and partitions, or other entries: split it", maxEntries)
+		return requestCounts{}, fmt.Errorf("it has more than %d topics and partitions, or other entries: split it", maxEntries)
 	case w.numbers > maxNumbers:
-		return census{}, fmt.Errorf("it lists more than %d numbers: split it", maxNumbers)
+		return requestCounts{}, fmt.Errorf("it lists more than %d numbers: split it", maxNumbers)
 	case w.unknownTags > maxUnknownTags:
-		return census{}, fmt.Errorf("it has more than %d unknown tagged fields", maxUnknownTags)
+		return requestCounts{}, fmt.Errorf("it has more than %d unknown tagged fields", maxUnknownTags)
 	case !w.Ok():
-		return census{}, errShortBody
+		return requestCounts{}, errShortBody
 	}
-	return w.census, nil
+	return w.requestCounts, nil
 }
 
 type walk struct {
 	kbin.Reader
-	census
+	requestCounts
 	flexible bool
 	depth    int // how many lists the walk is in
 }

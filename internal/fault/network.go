@@ -12,10 +12,10 @@ const outsider int32 = -1
 // end sees the close at once.
 const maxLingering = 4096
 
-// Board is the switchboard through which the nodes of one process reach their network. It knows
+// Network is the switchboard through which the nodes of one process reach their network. It knows
 // who is at each end of a connection, and silences those that a fault covers. Its zero value is
 // ready, and it is safe for concurrent use.
-type Board struct {
+type Network struct {
 	mu     sync.Mutex // guards the board, and whatever is not atomic in its views and connections
 	faults []Fault
 	barred bool             // no client gets through to any node
@@ -56,12 +56,12 @@ func (f *Fault) silences(p path) bool {
 	}
 }
 
-func (b *Board) silent(p path) bool {
+func (b *Network) silent(p path) bool {
 	return b.barred && p.fromClient() || slices.ContainsFunc(b.faults, func(f Fault) bool { return f.silences(p) })
 }
 
 // Assign says that whoever dials addr reaches the node.
-func (b *Board) Assign(addr string, node int32) {
+func (b *Network) Assign(addr string, node int32) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.owners == nil {
@@ -71,7 +71,7 @@ func (b *Board) Assign(addr string, node int32) {
 }
 
 // Set replaces the faults in force. Each must name its node.
-func (b *Board) Set(faults []Fault) {
+func (b *Network) Set(faults []Fault) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.faults = slices.Clone(faults)
@@ -79,14 +79,14 @@ func (b *Board) Set(faults []Fault) {
 }
 
 // BarClients begins or ends a [CutClients] of all nodes, whatever the faults are.
-func (b *Board) BarClients(barred bool) {
+func (b *Network) BarClients(barred bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.barred = barred
 	b.reviewAll()
 }
 
-func (b *Board) reviewAll() {
+func (b *Network) reviewAll() {
 	for c := range b.conns {
 		b.review(c)
 	}
@@ -94,7 +94,7 @@ func (b *Board) reviewAll() {
 }
 
 // Connects reports whether the faults let two nodes hear each other.
-func (b *Board) Connects(one, other int32) bool {
+func (b *Network) Connects(one, other int32) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return !b.silent(path{node: one, peer: other}) && !b.silent(path{node: other, peer: one})
@@ -102,7 +102,7 @@ func (b *Board) Connects(one, other int32) bool {
 
 // Sever does to the views what the death of their processes would, and to all at the same instant:
 // their listeners close, their connections are reset, and they can open no others.
-func (b *Board) Sever(views ...*View) {
+func (b *Network) Sever(views ...*View) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var doomed []*conn
@@ -128,7 +128,7 @@ func (b *Board) Sever(views ...*View) {
 	b.announce()
 }
 
-func (b *Board) announce() {
+func (b *Network) announce() {
 	if b.changed != nil {
 		close(b.changed)
 		b.changed = nil
@@ -136,7 +136,7 @@ func (b *Board) announce() {
 }
 
 // add takes up a new connection. Its other end, if that is here too, tells it who its peer is.
-func (b *Board) add(c *conn) {
+func (b *Network) add(c *conn) {
 	if b.conns == nil {
 		b.conns, b.unpaired = map[*conn]struct{}{}, map[route]*conn{}
 	}
@@ -152,7 +152,7 @@ func (b *Board) add(c *conn) {
 }
 
 // review brings a connection into line with the faults.
-func (b *Board) review(c *conn) {
+func (b *Network) review(c *conn) {
 	silent := c.view.severed || b.silent(c.path)
 	if c.closed && !silent {
 		c.Conn.Close()
@@ -163,7 +163,7 @@ func (b *Board) review(c *conn) {
 	c.changed.Broadcast()
 }
 
-func (b *Board) forget(c *conn) {
+func (b *Network) forget(c *conn) {
 	delete(b.conns, c)
 	if b.unpaired[c.route] == c {
 		delete(b.unpaired, c.route)

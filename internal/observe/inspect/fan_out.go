@@ -11,15 +11,15 @@ import (
 // errandPatience is how long an errand may take: the node that runs it may wait for a silent one.
 const errandPatience = 2 * patience
 
-// errand is a query for which the node asks others in turn. It keeps bulky facts, such as a group's
+// fanOutQuery is a query for which the node asks others in turn. It keeps bulky facts, such as a group's
 // offsets, on the node that has them.
-type errand[Q, A any] struct {
+type fanOutQuery[Q, A any] struct {
 	name string
 	run  func(context.Context, *Cluster, *Node, Q) (A, error)
 }
 
 // from makes the query for a cluster to ask or, with nil, for a node to serve to another process.
-func (e errand[Q, A]) from(c *Cluster) query[Q, A] {
+func (e fanOutQuery[Q, A]) from(c *Cluster) query[Q, A] {
 	return query[Q, A]{name: e.name, answer: func(ctx context.Context, n *Node, question Q) (A, error) {
 		if c == nil {
 			return e.run(ctx, &Cluster{Process: alone{n}}, n, question)

@@ -18,8 +18,8 @@ type Summary struct {
 	MemberCount int
 }
 
-// Glance is a group of either protocol.
-type Glance struct {
+// Snapshot is a group of either protocol.
+type Snapshot struct {
 	Summary
 	Assignor string
 	// Members is in the order of their ids.
@@ -69,23 +69,23 @@ func summarize(g group) Summary {
 	return s
 }
 
-// Glance returns a group, or nil if there is none. It reports false unless the group's shard is loaded.
-func (c *Coordinator) Glance(id string) (glance *Glance, loaded bool) {
+// Snapshot returns a group, or nil if there is none. It reports false unless the group's shard is loaded.
+func (c *Coordinator) Snapshot(id string) (glance *Snapshot, loaded bool) {
 	loaded = coordinator.Peek(c.Runtime, c.ShardOf(id), func(s *shard, e *coordinator.Event) {
 		switch g := s.find(id).(type) {
 		case *classicGroup:
-			glance = g.glance(e.Image)
+			glance = g.snapshot(e.Image)
 			glance.Progress = s.progress(e.Image, glance, g.wantedTopics())
 		case *consumerGroup:
-			glance = g.glance()
+			glance = g.snapshot()
 			glance.Progress = s.progress(e.Image, glance, g.wantedTopics(e.Image))
 		}
 	})
 	return glance, loaded
 }
 
-func (g *classicGroup) glance(image *metadata.Image) *Glance {
-	glance := &Glance{Summary: summarize(g), Assignor: g.protocol}
+func (g *classicGroup) snapshot(image *metadata.Image) *Snapshot {
+	glance := &Snapshot{Summary: summarize(g), Assignor: g.protocol}
 	for _, m := range g.describe().Members {
 		member := GlancedMember{ID: m.ID, InstanceID: m.InstanceID, Client: m.Client}
 		if g.protocolType == consumerProtocolType {
@@ -96,9 +96,9 @@ func (g *classicGroup) glance(image *metadata.Image) *Glance {
 	return glance
 }
 
-func (g *consumerGroup) glance() *Glance {
+func (g *consumerGroup) snapshot() *Snapshot {
 	d := g.describe()
-	glance := &Glance{Summary: summarize(g), Assignor: d.Assignor}
+	glance := &Snapshot{Summary: summarize(g), Assignor: d.Assignor}
 	for _, m := range d.Members {
 		member := GlancedMember{ID: m.ID, InstanceID: m.InstanceID, Client: m.Client}
 		for _, t := range m.Assignment {
@@ -124,7 +124,7 @@ func (g *consumerGroup) wantedTopics(image *metadata.Image) []string {
 	return names
 }
 
-func (s *shard) progress(image *metadata.Image, g *Glance, subscribed []string) Progress {
+func (s *shard) progress(image *metadata.Image, g *Snapshot, subscribed []string) Progress {
 	committed := map[metadata.PartitionID]int64{}
 	for p, stored := range s.offsets.of(g.ID).committed {
 		if stored.Offset >= 0 { // committing -1 is how some clients clear an offset

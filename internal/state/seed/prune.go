@@ -18,20 +18,20 @@ import (
 const maxFilters = 1000
 
 // CanWeed returns why Weed, or the Sow after it, would fail half way, or nil.
-func (p *Plot) CanWeed() error {
-	if doomed := p.doomed(p.Cluster.Metadata()); len(doomed) > 0 && !p.Config.DeleteTopics {
+func (p *Applier) CanWeed() error {
+	if doomed := p.topicsToDelete(p.Cluster.Metadata()); len(doomed) > 0 && !p.Config.DeleteTopics {
 		return fmt.Errorf("a reset would delete the topic %s, but delete.topic.enable is false: start without that setting", doomed[0])
 	}
 	return p.Seed.CheckAges(p.Config, metadata.Empty(), time.Now())
 }
 
-// Weed takes out of the metadata all that the seed does not have, and gives the seed's topics their
+// Prune takes out of the metadata all that the seed does not have, and gives the seed's topics their
 // settings and shape. It leaves their records alone, and what is missing to Sow. Replicas return to
 // where they were in the first image, if the topic had its shape then.
-func (p *Plot) Weed(ctx context.Context, first *metadata.Image) error {
+func (p *Applier) Prune(ctx context.Context, first *metadata.Image) error {
 	topics := p.Seed.topicsOn(p.Config)
 	err := p.converge(ctx, func(image *metadata.Image) []call {
-		doomed := p.doomed(image)
+		doomed := p.topicsToDelete(image)
 		return slices.Concat(
 			toAny(&kmsg.DeleteTopicsRequest{Version: 5, TimeoutMillis: requestMillis, TopicNames: doomed}, len(doomed)),
 			p.dropUsers(image), p.Seed.dropACLs(image), dropQuotas(image), restoreFeatures(image))
@@ -44,9 +44,9 @@ func (p *Plot) Weed(ctx context.Context, first *metadata.Image) error {
 	})
 }
 
-// doomed lists the topics that are not in the seed, those that have grown, as none can shrink, and
+// topicsToDelete lists the topics that are not in the seed, those that have grown, as none can shrink, and
 // tiered ones, whose offsets never go back. The others keep their ids: franz-go never takes a new one for a name that it knows.
-func (p *Plot) doomed(image *metadata.Image) (names []string) {
+func (p *Applier) topicsToDelete(image *metadata.Image) (names []string) {
 	partitions := map[string]int{}
 	for _, t := range p.Seed.topicsOn(p.Config) {
 		partitions[t.name] = t.partitions
@@ -64,7 +64,7 @@ func (p *Plot) doomed(image *metadata.Image) (names []string) {
 
 // dropUsers drops the seed's users too, whose passwords may have been changed. It leaves the first credentials,
 // which nothing could put back, and those that the settings hide, which cannot be changed.
-func (p *Plot) dropUsers(image *metadata.Image) (calls []call) {
+func (p *Applier) dropUsers(image *metadata.Image) (calls []call) {
 	for _, scram := range scrams() {
 		req := &kmsg.AlterUserSCRAMCredentialsRequest{}
 		for id := range image.Credentials.All() {
@@ -126,7 +126,7 @@ func restoreFeatures(image *metadata.Image) []call {
 	return toAny(req, len(req.FeatureUpdates))
 }
 
-func (p *Plot) restoreSettings(image *metadata.Image, topics []topic) (calls []call) {
+func (p *Applier) restoreSettings(image *metadata.Image, topics []topic) (calls []call) {
 	stored, defaults := image.Overrides(ids.NoNode), map[string]string{}
 	if _, set := stored[metadata.MinISRKey]; set {
 		defaults[metadata.MinISRKey] = strconv.Itoa(p.Config.MinInsyncReplicas) // it cannot be deleted

@@ -84,15 +84,15 @@ func TestCensusBounds(t *testing.T) {
 	}
 	for _, tc := range []struct {
 		req     kmsg.Request
-		want    census
+		want    requestCounts
 		refusal string
 	}{
-		{tagged(maxUnknownTags), census{unknownTags: maxUnknownTags}, ""},
-		{tagged(maxUnknownTags + 1), census{}, "tagged fields"},
-		{named(maxOuterEntries), census{entries: maxOuterEntries, outer: maxOuterEntries}, ""},
-		{named(maxOuterEntries + 1), census{entries: maxOuterEntries + 1, outer: maxOuterEntries + 1}, "entries"},
-		{numbered(maxNumbers), census{entries: 1, outer: 1, numbers: maxNumbers}, ""},
-		{numbered(maxNumbers + 1), census{}, "numbers"},
+		{tagged(maxUnknownTags), requestCounts{unknownTags: maxUnknownTags}, ""},
+		{tagged(maxUnknownTags + 1), requestCounts{}, "tagged fields"},
+		{named(maxOuterEntries), requestCounts{entries: maxOuterEntries, outer: maxOuterEntries}, ""},
+		{named(maxOuterEntries + 1), requestCounts{entries: maxOuterEntries + 1, outer: maxOuterEntries + 1}, "entries"},
+		{numbered(maxNumbers), requestCounts{entries: 1, outer: 1, numbers: maxNumbers}, ""},
+		{numbered(maxNumbers + 1), requestCounts{}, "numbers"},
 	} {
 		row, _ := lookupAPI(kmsg.Key(tc.req.Key()))
 		s := parseShape(row.shape, tc.req.GetVersion())

@@ -11,9 +11,9 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// A Ledger works out the committed offsets in one partition of __consumer_offsets, away from any
+// A OffsetsReader works out the committed offsets in one partition of __consumer_offsets, away from any
 // broker. It passes over the records of members.
-type Ledger struct{ offsets offsetStore }
+type OffsetsReader struct{ offsets offsetStore }
 
 // A LedgerEntry is one group's position in one partition.
 type LedgerEntry struct {
@@ -22,11 +22,11 @@ type LedgerEntry struct {
 	Position
 }
 
-// NewLedger returns the ledger of an empty partition.
-func NewLedger() *Ledger { return &Ledger{newOffsetStore()} }
+// NewOffsetsReader returns the ledger of an empty partition.
+func NewOffsetsReader() *OffsetsReader { return &OffsetsReader{newOffsetStore()} }
 
 // Replay takes in the partition's next batch.
-func (l *Ledger) Replay(codecs *record.Codecs, b record.Batch) (err error) {
+func (l *OffsetsReader) Replay(codecs *record.Codecs, b record.Batch) (err error) {
 	if b.Control() {
 		if marker, ok := b.Marker(); ok {
 			l.offsets.settle(marker.ProducerID, marker.Commit)
@@ -51,7 +51,7 @@ func (l *Ledger) Replay(codecs *record.Codecs, b record.Batch) (err error) {
 }
 
 // Committed lists the offsets in order, without those of open transactions.
-func (l *Ledger) Committed() (entries []LedgerEntry) {
+func (l *OffsetsReader) Committed() (entries []LedgerEntry) {
 	for _, id := range slices.Sorted(maps.Keys(l.offsets.groups)) {
 		held := l.offsets.groups[id].committed
 		for _, p := range slices.SortedFunc(maps.Keys(held), Partition.compare) {

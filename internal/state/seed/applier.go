@@ -31,8 +31,8 @@ type Cluster interface {
 	Ask(ctx context.Context, broker ids.Node, req kmsg.Request) (kmsg.Response, error)
 }
 
-// Plot is a seed and the cluster that it is for.
-type Plot struct {
+// Applier is a seed and the cluster that it is for.
+type Applier struct {
 	Seed    *Seed
 	Cluster Cluster
 	// Config gives the brokers' defaults.
@@ -66,7 +66,7 @@ func toAny(req kmsg.Request, items int) []call {
 type pending struct{ error }
 
 // persist tries a step until it is no longer pending, and logs a long wait.
-func (p *Plot) persist(ctx context.Context, try func() error) error {
+func (p *Applier) persist(ctx context.Context, try func() error) error {
 	pace, began, reported := backoff.New(200*time.Microsecond, 100*time.Millisecond), time.Now(), false
 	for {
 		err := try()
@@ -85,7 +85,7 @@ func (p *Plot) persist(ctx context.Context, try func() error) error {
 
 // converge makes the calls that plan derives from the metadata, until it derives none. So an answer
 // that is lost, or another process that does the same, needs no care of its own.
-func (p *Plot) converge(ctx context.Context, plan func(*metadata.Image) []call) error {
+func (p *Applier) converge(ctx context.Context, plan func(*metadata.Image) []call) error {
 	calls := plan(p.Cluster.Metadata())
 	return p.persist(ctx, func() error {
 		for _, c := range calls {
@@ -105,7 +105,7 @@ func (p *Plot) converge(ctx context.Context, plan func(*metadata.Image) []call) 
 }
 
 // ask makes a call, and fails if any item of it is refused. It returns the answer, if there is one, even then.
-func (p *Plot) ask(ctx context.Context, c call) (kmsg.Response, error) {
+func (p *Applier) ask(ctx context.Context, c call) (kmsg.Response, error) {
 	resp, err := p.Cluster.Ask(ctx, c.broker, c.req)
 	if err != nil {
 		return nil, pending{err} // the broker is down, and may be started again

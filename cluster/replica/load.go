@@ -33,9 +33,9 @@ func disposalOf(a log.Assignment, image *metadata.Image, directory metadata.UUID
 	return deleted
 }
 
-// takeStock disposes of the logs that the first image does not assign to this broker, and recovers the others
+// loadLogs disposes of the logs that the first image does not assign to this broker, and recovers the others
 // side by side.
-func (m *Manager) takeStock(image *metadata.Image) {
+func (m *Manager) loadLogs(image *metadata.Image) {
 	self := image.Broker(m.Config.ID)
 	// assigned returns the topic of the log's name, if this broker has a replica of that partition of it.
 	assigned := func(id log.ID) *metadata.Topic {

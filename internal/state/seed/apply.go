@@ -17,8 +17,8 @@ import (
 // scramIterations is the least that clients accept, and what Kafka's tools choose.
 const scramIterations = 4096
 
-// Sow adds to the cluster what it lacks of the seed, and leaves alone what exists.
-func (p *Plot) Sow(ctx context.Context) error {
+// Apply adds to the cluster what it lacks of the seed, and leaves alone what exists.
+func (p *Applier) Apply(ctx context.Context) error {
 	topics := p.Seed.topicsOn(p.Config)
 	if err := p.awaitBrokers(ctx, topics); err != nil {
 		return err
@@ -52,7 +52,7 @@ func (t *topic) describes(existing *metadata.Topic) bool {
 }
 
 // awaitBrokers waits until the topics that are missing can have all their replicas in sync.
-func (p *Plot) awaitBrokers(ctx context.Context, topics []topic) error {
+func (p *Applier) awaitBrokers(ctx context.Context, topics []topic) error {
 	return p.persist(ctx, func() error {
 		image, active := p.Cluster.Metadata(), 0
 		for _, b := range image.Brokers() {
@@ -130,7 +130,7 @@ func (s *Seed) addACLs(image *metadata.Image) []call {
 func scrams() []metadata.Scram { return []metadata.Scram{metadata.ScramSHA256, metadata.ScramSHA512} }
 
 // addUsers leaves out the users of the settings, which [Seed.Check] has found to have the seed's password.
-func (p *Plot) addUsers(image *metadata.Image) (calls []call) {
+func (p *Applier) addUsers(image *metadata.Image) (calls []call) {
 	for _, scram := range scrams() {
 		req := &kmsg.AlterUserSCRAMCredentialsRequest{}
 		for _, u := range p.Seed.users {
