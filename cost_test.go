@@ -46,7 +46,8 @@ func newRepeater(tb testing.TB, c *kserve.Cluster, req kmsg.Request, resp kmsg.R
 		tb.Fatal(err)
 	}
 	r := &repeater{tb: tb, frame: kmsg.NewRequestFormatter().AppendRequest(nil, req, 1), answer: make([]byte, 4)}
-	if r.conn, err = c.Dial(tb.Context(), "tcp", leader.Addr()); err != nil {
+	r.conn, err = c.Dial(tb.Context(), "tcp", leader.Addr())
+	if err != nil {
 		tb.Fatal(err)
 	}
 	tb.Cleanup(func() { r.conn.Close() })

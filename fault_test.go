@@ -179,7 +179,8 @@ func TestALeaderCutFromClientsKeepsItsPlace(t *testing.T) {
 		done := make(chan error, 1)
 		s.producer.Produce(t.Context(), kgo.StringRecord("second"), func(_ *kgo.Record, err error) { done <- err })
 		time.Sleep(15 * time.Second)
-		if s.wantLeaderMoved(false); len(done) > 0 {
+		s.wantLeaderMoved(false)
+		if len(done) > 0 {
 			t.Fatal("the write was answered")
 		}
 		s.wantISR(3)
@@ -256,7 +257,8 @@ func TestRulesSpoilAWrite(t *testing.T) {
 				tc.rule.API, tc.rule.Topic, tc.rule.Times = "Produce", "t", 1
 				inject := func() {
 					f, err := s.Inject(tc.rule)
-					if check(t, err); *f.Rule != tc.rule || len(s.Faults()) != 1 {
+					check(t, err)
+					if *f.Rule != tc.rule || len(s.Faults()) != 1 {
 						t.Errorf("in force: %+v", s.Faults())
 					}
 				}

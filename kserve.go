@@ -71,7 +71,8 @@ func start(ctx context.Context, options []Option) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.fleet, err = fleet.Start(p.Options); err != nil {
+	c.fleet, err = fleet.Start(p.Options)
+	if err != nil {
 		return nil, errors.Join(err, removeData())
 	}
 	c.close = sync.OnceValue(func() error { return errors.Join(c.fleet.Close(), removeData()) })

@@ -130,7 +130,8 @@ func TestTheHTTPAPIIsServedOnRequest(t *testing.T) {
 		req.Header.Set("Authorization", "Bearer "+token)
 		resp, err := client.Do(req)
 		check(t, err)
-		if resp.Body.Close(); resp.StatusCode != want {
+		resp.Body.Close()
+		if resp.StatusCode != want {
 			t.Errorf("got %s, want %d", resp.Status, want)
 		}
 	}

@@ -105,7 +105,8 @@ func TLS() Option { return setting("ssl.auto", "true", "kserve.TLS") }
 // DataDir keeps the data in a directory, which outlasts the cluster and can be started from again.
 func DataDir(dir string) Option {
 	return option(func(p *plan) error {
-		if p.dataDir = dir; dir == "" {
+		p.dataDir = dir
+		if dir == "" {
 			return errors.New("DataDir needs the path of a directory")
 		}
 		return nil
@@ -125,7 +126,8 @@ func InMemory() Option {
 // Logger sends the nodes' log there.
 func Logger(logger *slog.Logger) Option {
 	return option(func(p *plan) error {
-		if p.Logger = logger; logger == nil {
+		p.Logger = logger
+		if logger == nil {
 			p.Logger = slog.New(slog.DiscardHandler)
 		}
 		return nil

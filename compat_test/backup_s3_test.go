@@ -28,7 +28,8 @@ func TestABackupInS3(t *testing.T) {
 	shell.Run("kserve consume orders --from-beginning --exit-at-end | cmp - <(seq 2000)")
 
 	objects, err := server.Objects(rig.Context(t))
-	if check(t, err); len(objects) != 5 {
+	check(t, err)
+	if len(objects) != 5 {
 		t.Fatalf("got %d objects, want two chunks, two manifests and the root", len(objects))
 	}
 	lost := objects[0].Key

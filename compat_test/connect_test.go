@@ -139,7 +139,8 @@ func (f *fileCopy) awaitCopy(t *testing.T) {
 	t.Helper()
 	var copied []byte
 	f.await(t, func(context.Context) (err error) {
-		if copied, err = os.ReadFile(f.to); err == nil && len(copied) < len(f.lines) {
+		copied, err = os.ReadFile(f.to)
+		if err == nil && len(copied) < len(f.lines) {
 			return fmt.Errorf("%d of %d bytes are copied", len(copied), len(f.lines))
 		}
 		return err

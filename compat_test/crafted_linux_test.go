@@ -96,7 +96,8 @@ func endure(t *testing.T, ordeals map[string]ordeal) {
 			serves(t)
 			all.Wait()
 			peak, err := n.PeakResidentBytes()
-			if t.Logf("the peak so far is %d MiB", peak>>20); err != nil || peak > mostResident {
+			t.Logf("the peak so far is %d MiB", peak>>20)
+			if err != nil || peak > mostResident {
 				t.Errorf("the broker has taken %d MiB: %v", peak>>20, err)
 			}
 		})

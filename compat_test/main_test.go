@@ -80,7 +80,8 @@ func awaitISR(t *testing.T, conn *raw.Conn, topic string, want ...int32) {
 	ctx := rig.Context(t)
 	eventually(t, func() error {
 		p, err := conn.Partition(ctx, topic)
-		if slices.Sort(p.ISR); err == nil && !slices.Equal(p.ISR, want) {
+		slices.Sort(p.ISR)
+		if err == nil && !slices.Equal(p.ISR, want) {
 			return fmt.Errorf("the ISR of %s is %v, want %v", topic, p.ISR, want)
 		}
 		return err

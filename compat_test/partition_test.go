@@ -54,7 +54,8 @@ func testIsolatedLeader(t *testing.T, c *rig.Cluster, replicas []int32) {
 	var leader int32
 	eventually(t, func() error {
 		p, err := majority.Partition(ctx, topic)
-		if leader = p.Leader; err == nil && leader == isolated.ID {
+		leader = p.Leader
+		if err == nil && leader == isolated.ID {
 			return fmt.Errorf("the isolated broker %d still leads", leader)
 		}
 		return err

@@ -22,7 +22,8 @@ func TestJavasConsumerOutlivesAReset(t *testing.T) {
 		check(t, producer.ProduceSync(rig.Context(t), kgo.StringRecord(value)).FirstErr())
 		var read []string
 		eventually(t, func() error {
-			if read = append(read, out.take()...); !slices.Contains(read, "0 first") || !slices.Contains(read, "0 "+value) {
+			read = append(read, out.take()...)
+			if !slices.Contains(read, "0 first") || !slices.Contains(read, "0 "+value) {
 				return fmt.Errorf("read %q, want first and %s", read, value)
 			}
 			return nil

@@ -71,7 +71,8 @@ func TestInterruptEndsAWholeClusterInTime(t *testing.T) {
 				check(t, n.AwaitExit(ctx))
 			}
 			elapsed := time.Since(began)
-			if t.Log("stopped in", elapsed); elapsed > limit {
+			t.Log("stopped in", elapsed)
+			if elapsed > limit {
 				t.Errorf("the cluster took %v to stop, want at most %v", elapsed, limit)
 			}
 

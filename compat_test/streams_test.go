@@ -114,7 +114,10 @@ func startWordCount(t *testing.T, c *rig.Cluster) *wordCount {
 	input, fail := context.WithCancelCause(t.Context())
 	running, stop := context.WithCancel(input)
 	done := make(chan struct{})
-	w.input, w.stopInput = input, func() { stop(); <-done }
+	w.input, w.stopInput = input, func() {
+		stop()
+		<-done
+	}
 	t.Cleanup(w.stopInput)
 	go func() {
 		defer close(done)

@@ -195,7 +195,8 @@ func TestDataPassesThroughS3(t *testing.T) {
 		objects, err := server.Objects(rig.Context(t))
 		check(t, err)
 		for _, o := range objects {
-			if size += o.Size; !strings.HasPrefix(o.Key, "some/prefix/") {
+			size += o.Size
+			if !strings.HasPrefix(o.Key, "some/prefix/") {
 				t.Fatalf("%s is outside the prefix", o.Key)
 			}
 		}

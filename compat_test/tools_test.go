@@ -67,7 +67,8 @@ func TestStandInsPrintWhatKafkasToolsPrint(t *testing.T) {
 		tool, args, _ := strings.Cut(line, " ")
 		want := strings.ReplaceAll(theirs.run(programs[tool], strings.ReplaceAll(args, "NAME", "javas")).text, "javas", "NAME")
 		got := strings.ReplaceAll(ours("", tool, strings.ReplaceAll(args, "NAME", "stand-in")), "stand-in", "NAME")
-		if got = strings.ReplaceAll(got, "javas", "NAME"); !slices.Equal(words(tool, got), words(tool, strings.ReplaceAll(want, "stand-in", "NAME"))) {
+		got = strings.ReplaceAll(got, "javas", "NAME")
+		if !slices.Equal(words(tool, got), words(tool, strings.ReplaceAll(want, "stand-in", "NAME"))) {
 			t.Errorf("kafka-%s printed\n%s\nand Kafka's\n%s", line, got, want)
 		}
 	}

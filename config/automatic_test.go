@@ -42,7 +42,8 @@ func TestAVoterInAContainerBindsAllInterfaces(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if node.MoveIntoContainer(); node.QuorumAddr != want {
+		node.MoveIntoContainer()
+		if node.QuorumAddr != want {
 			t.Errorf("%s: binds %q, want %q", voters, node.QuorumAddr, want)
 		}
 	}

@@ -143,7 +143,8 @@ func (s *setting) entry(synonyms []Synonym) Entry {
 		}
 	}
 	// A value of unknown type may well be a secret, such as a listener's own keystore password.
-	if e.Sensitive = s.kind == password || s.kind == 0; e.Sensitive {
+	e.Sensitive = s.kind == password || s.kind == 0
+	if e.Sensitive {
 		for i := range synonyms {
 			synonyms[i].Value = nil
 		}

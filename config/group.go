@@ -161,7 +161,8 @@ func (n *Node) DescribeGroup(d Dynamic, group Overrides) (entries []Entry) {
 		} else {
 			synonyms = append(synonyms, Synonym{s.name, &s.def, kmsg.ConfigSourceDefaultConfig})
 		}
-		if s.dynamic = true; set || !s.internal {
+		s.dynamic = true
+		if set || !s.internal {
 			entries = append(entries, s.entry(synonyms))
 		}
 	}

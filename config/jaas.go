@@ -73,7 +73,8 @@ func (s *jaasScanner) entries() ([]jaasEntry, error) {
 			if !ok || !s.take("=") {
 				return nil, s.expected(`NAME="VALUE" or a semicolon`)
 			}
-			if e.options[name], ok = s.word(); !ok {
+			e.options[name], ok = s.word()
+			if !ok {
 				return nil, s.expected("a value, between quotes on one line,")
 			}
 		}

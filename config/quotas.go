@@ -30,8 +30,11 @@ var quotaSettings = []setting{
 	{name: "max.connections.per.ip", kind: integer, def: unlimited, check: atLeast(0), dynamic: true, byName: true,
 		doc: "How many connections a broker keeps open from one address."},
 	{name: addressLimits, kind: text, dynamic: true, byName: true,
-		check: func(p parsed) error { _, err := parseAddressLimits(p.text); return err },
-		doc:   "Other values of max.connections.per.ip for some addresses, such as 10.0.0.7:200,[::1]:50."},
+		check: func(p parsed) error {
+			_, err := parseAddressLimits(p.text)
+			return err
+		},
+		doc: "Other values of max.connections.per.ip for some addresses, such as 10.0.0.7:200,[::1]:50."},
 }
 
 // QuotaWindow is how quotas are measured.

@@ -76,7 +76,8 @@ func dotted(name string) string {
 func listenerRow(name string) *setting {
 	rest, ok := strings.CutPrefix(name, listenerPrefix)
 	for ok {
-		if _, rest, ok = strings.Cut(rest, "."); !ok {
+		_, rest, ok = strings.Cut(rest, ".")
+		if !ok {
 			break
 		}
 		if base := plainSetting(rest); base != nil {

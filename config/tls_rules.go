@@ -27,7 +27,8 @@ func ParsePrincipalRules(text string) (PrincipalRules, error) {
 	next := regexp.MustCompile(`^(?:DEFAULT|(RULE):` + part + part + `([LU]?))\s*(?:,|$)`)
 	var rules PrincipalRules
 	for {
-		if text = strings.TrimLeft(text, ", \t\r\n"); text == "" {
+		text = strings.TrimLeft(text, ", \t\r\n")
+		if text == "" {
 			return rules, nil
 		}
 		m := next.FindStringSubmatch(text)
@@ -38,7 +39,8 @@ func ParsePrincipalRules(text string) (PrincipalRules, error) {
 		var rule principalRule
 		if m[1] != "" {
 			var err error
-			if rule, err = newPrincipalRule(m[2], m[3], m[4]); err != nil {
+			rule, err = newPrincipalRule(m[2], m[3], m[4])
+			if err != nil {
 				return nil, fmt.Errorf("has a rule that kserve cannot follow, %s: %w", quote(m[0]), err)
 			}
 		}
@@ -50,7 +52,8 @@ func newPrincipalRule(pattern, replacement, letterCase string) (principalRule, e
 	var forms [3]*regexp.Regexp
 	for i, form := range []string{`%s`, `\A(?:%s)\z`, `(?s:.)(?:%s)\z`} {
 		var err error
-		if forms[i], err = regexp.Compile(fmt.Sprintf(form, pattern)); err != nil {
+		forms[i], err = regexp.Compile(fmt.Sprintf(form, pattern))
+		if err != nil {
 			return principalRule{}, fmt.Errorf("%w; patterns are RE2, without lookarounds and backreferences", err)
 		}
 	}

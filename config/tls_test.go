@@ -53,7 +53,8 @@ func TestSettleTLS(t *testing.T) {
 		{pairs: keys + "ssl.cipher.suites=TLS_AES_256_GCM_SHA384,TLS_RSA_WITH_AES_128_GCM_SHA256", warns: "TLSv1.3 is off"},
 	} {
 		d, err := tlsDraft(tc.pairs)
-		if d.Security.AutoTLS = tc.auto; tc.listener == "" {
+		d.Security.AutoTLS = tc.auto
+		if tc.listener == "" {
 			tc.listener = "SSL"
 		}
 		for i := 0; i < 2 && err == nil; i++ { // and warns only once

@@ -187,7 +187,8 @@ func (d *draft) advertise() error {
 		if isWildcard(l.Host) {
 			l.Automatic = isWildcard(bound.Host)
 			var err error
-			if l.Host, err = d.hostForPeers(bound); err != nil {
+			l.Host, err = d.hostForPeers(bound)
+			if err != nil {
 				return fmt.Errorf("find the host name to advertise for listener %s: %w: set %s", l.Name, err, advertisedListeners)
 			}
 		}

@@ -73,7 +73,8 @@ func (e *Event) write(appendTo func(*replica.Partition) (replica.AppendResult, e
 	switch {
 	case err == nil:
 		s.tail = receipt
-		if e.broken = s.replay(s.machine, batch); e.broken != nil {
+		e.broken = s.replay(s.machine, batch)
+		if e.broken != nil {
 			return kerr.NotCoordinator
 		}
 		return nil

@@ -49,7 +49,8 @@ func quotasIn(resp *kmsg.DescribeClientQuotasResponse) (lines []string) {
 	for _, e := range resp.Entries {
 		var words []string
 		for _, part := range e.Entity {
-			if words = append(words, part.Type); part.Name != nil {
+			words = append(words, part.Type)
+			if part.Name != nil {
 				words[len(words)-1] += "=" + *part.Name
 			}
 		}

@@ -94,7 +94,8 @@ func scramLogin(t *testing.T, m *sim.Machine, user, password string) error {
 	session, token, err := scram.Auth{User: user, Pass: password}.AsSha512Mechanism().Authenticate(t.Context(), "")
 	for done := false; !done && err == nil; {
 		var resp kmsg.Response
-		if resp, err = conn.Do(t.Context(), &kmsg.SASLAuthenticateRequest{Version: 2, SASLAuthBytes: token}); err != nil {
+		resp, err = conn.Do(t.Context(), &kmsg.SASLAuthenticateRequest{Version: 2, SASLAuthBytes: token})
+		if err != nil {
 			return err
 		}
 		answer := resp.(*kmsg.SASLAuthenticateResponse)

@@ -34,7 +34,8 @@ func (m *classicConsumer) joinWith(protocolType, protocol string, metadata []byt
 		Version: 9, Group: "g", MemberID: m.id, InstanceID: m.instance, SessionTimeoutMillis: 30_000, RebalanceTimeoutMillis: 10_000,
 		ProtocolType: protocolType, Protocols: []kmsg.JoinGroupRequestProtocol{{Name: protocol, Metadata: metadata}},
 	})
-	if m.id, m.generation = resp.MemberID, resp.Generation; resp.ErrorCode == kerr.MemberIDRequired.Code {
+	m.id, m.generation = resp.MemberID, resp.Generation
+	if resp.ErrorCode == kerr.MemberIDRequired.Code {
 		return m.joinWith(protocolType, protocol, metadata)
 	}
 	if resp.ErrorCode != 0 {

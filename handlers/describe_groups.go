@@ -27,7 +27,8 @@ func (b *Broker) describeGroups(ctx context.Context, c *protocol.Call, req *kmsg
 	for i, outcome := range outcomes {
 		d, err := outcome.Value, outcome.Err
 		if errcode.Of(err) == kerr.GroupIDNotFound.Code {
-			if d.State = "Dead"; req.Version < 6 {
+			d.State = "Dead"
+			if req.Version < 6 {
 				err = nil
 			}
 		}

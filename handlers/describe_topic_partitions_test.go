@@ -85,7 +85,8 @@ func TestDescribeTopicPartitionsShowsEligibleReplicas(t *testing.T) {
 			want.Replicas = []int32{2, 3}
 			c.Eventually(func() error {
 				got := described().Partitions[0]
-				if want.LeaderEpoch = got.LeaderEpoch; !reflect.DeepEqual(got, want) {
+				want.LeaderEpoch = got.LeaderEpoch
+				if !reflect.DeepEqual(got, want) {
 					return fmt.Errorf("got %+v, want %+v", got, want)
 				}
 				return nil

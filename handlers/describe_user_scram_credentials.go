@@ -24,7 +24,8 @@ func (b *Broker) describeUserScramCredentials(_ context.Context, c *protocol.Cal
 	var users []string
 	asked := map[string]int{}
 	for _, user := range req.Users {
-		if asked[user.Name]++; asked[user.Name] == 1 {
+		asked[user.Name]++
+		if asked[user.Name] == 1 {
 			users = append(users, user.Name)
 		}
 	}

@@ -150,9 +150,15 @@ func nearLastEpoch(t *testing.T, c *sim.Cluster, flow txnFlow) *txnClient {
 
 func TestNewProducerIDWhenTheEpochsRunOut(t *testing.T) {
 	for name, move := range map[string]func(*txnClient) int16{
-		"by EndTxn":         func(p *txnClient) int16 { return p.end(5, false) },
-		"by InitProducerId": func(p *txnClient) int16 { p.awaitInit(); return 0 },
-		"by a timeout":      func(p *txnClient) int16 { time.Sleep(txnTimeout + time.Second); return p.init(5) },
+		"by EndTxn": func(p *txnClient) int16 { return p.end(5, false) },
+		"by InitProducerId": func(p *txnClient) int16 {
+			p.awaitInit()
+			return 0
+		},
+		"by a timeout": func(p *txnClient) int16 {
+			time.Sleep(txnTimeout + time.Second)
+			return p.init(5)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			sim.Run(t, oneBroker, func(t *testing.T, c *sim.Cluster) {

@@ -123,7 +123,8 @@ func TestFetchWaits(t *testing.T) {
 			of := newTopic(t, m, name, 2)
 			fill(t, m, of, 0, "a")
 			req := fetchRequest(18, of, from(0, tc.offset), from(1, 0))
-			if req.MinBytes = tc.minBytes; tc.noWait {
+			req.MinBytes = tc.minBytes
+			if tc.noWait {
 				req.MaxWaitMillis = 0
 			}
 			written := writeLater(t, m, delay, of, 1, "b")

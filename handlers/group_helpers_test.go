@@ -172,7 +172,8 @@ func startCall[R kmsg.Response](g *testGroup, req kmsg.Request) func() R {
 	synctest.Wait()
 	return func() R {
 		g.t.Helper()
-		if done.Wait(); err != nil {
+		done.Wait()
+		if err != nil {
 			g.t.Fatalf("%s: %v", kmsg.NameForKey(req.Key()), err)
 		}
 		return resp
@@ -195,7 +196,8 @@ func (m *testMember) startJoin(version int16) func() *kmsg.JoinGroupResponse {
 	answer := startCall[*kmsg.JoinGroupResponse](m.testGroup, m.joinRequest(version))
 	return func() *kmsg.JoinGroupResponse {
 		resp := answer()
-		if m.memberID = resp.MemberID; resp.ErrorCode == 0 {
+		m.memberID = resp.MemberID
+		if resp.ErrorCode == 0 {
 			m.generation = resp.Generation
 		}
 		return resp

@@ -26,7 +26,8 @@ func (b *Broker) initProducerID(ctx context.Context, c *protocol.Call, req *kmsg
 	case req.TransactionalID != nil:
 		p, err = b.Txns.Init(ctx, *req.TransactionalID, txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}, millis(req.TransactionTimeoutMillis))
 	default:
-		if p.ID, err = b.Txns.UnusedID(ctx); err == nil {
+		p.ID, err = b.Txns.UnusedID(ctx)
+		if err == nil {
 			p.Epoch = 0
 		}
 	}

@@ -39,7 +39,8 @@ func (b *Broker) joinGroup(ctx context.Context, c *protocol.Call, req *kmsg.Join
 	resp := kmsg.NewPtrJoinGroupResponse()
 	resp.ErrorCode, resp.MemberID = errcode.Of(err), joined.MemberID
 	if err != nil {
-		if resp.Generation = -1; req.Version < 7 {
+		resp.Generation = -1
+		if req.Version < 7 {
 			resp.Protocol = new("")
 		}
 		return protocol.Reply{Body: resp}

@@ -59,7 +59,8 @@ func (b *Broker) listOffsets(ctx context.Context, c *protocol.Call, req *kmsg.Li
 				if err == nil && protocol.HasTag(p.UnknownTags, protocol.LostStartTag) {
 					err = b.tagLostStart(topic, &out)
 				}
-				if out.ErrorCode = errcode.Of(err); err == nil {
+				out.ErrorCode = errcode.Of(err)
+				if err == nil {
 					out.Offset, out.Timestamp, out.LeaderEpoch = int64(found.Offset), found.Timestamp, int32(found.Epoch)
 				}
 			default:

@@ -229,7 +229,8 @@ func drainInOrder(t *testing.T, clients ...*kgo.Client) (total int64) {
 		}
 	})
 	for i, n := range next {
-		if total += n; n == 0 {
+		total += n
+		if n == 0 {
 			t.Errorf("consumer %d never had a turn", i)
 		}
 	}

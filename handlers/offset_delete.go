@@ -20,7 +20,8 @@ func (b *Broker) offsetDelete(ctx context.Context, c *protocol.Call, req *kmsg.O
 	var partitions []group.Partition
 	refusals := make([]error, len(req.Topics))
 	for i, t := range req.Topics {
-		if refusals[i] = onTopic(rights, kmsg.ACLOperationRead, t.Topic); refusals[i] != nil {
+		refusals[i] = onTopic(rights, kmsg.ACLOperationRead, t.Topic)
+		if refusals[i] != nil {
 			continue
 		}
 		for _, p := range t.Partitions {
@@ -30,7 +31,8 @@ func (b *Broker) offsetDelete(ctx context.Context, c *protocol.Call, req *kmsg.O
 	errs, err := b.Groups.DeleteOffsets(ctx, req.Group, partitions)
 
 	resp := kmsg.NewPtrOffsetDeleteResponse()
-	if resp.ErrorCode = errcode.Of(err); err != nil {
+	resp.ErrorCode = errcode.Of(err)
+	if err != nil {
 		return protocol.Reply{Body: resp}
 	}
 	image, entries := b.Member.Image(), make([]offsetEntry, len(req.Topics))

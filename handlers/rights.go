@@ -102,7 +102,8 @@ func (b *Broker) forwardIfMay(ctx context.Context, c *protocol.Call, op kmsg.ACL
 func forPermitted[Item, Value any](items []Item, check func(Item) error, serve func([]Item) []group.Outcome[Value]) []group.Outcome[Value] {
 	outcomes, permitted := make([]group.Outcome[Value], len(items)), make([]Item, 0, len(items))
 	for i, item := range items {
-		if outcomes[i].Err = check(item); outcomes[i].Err == nil {
+		outcomes[i].Err = check(item)
+		if outcomes[i].Err == nil {
 			permitted = append(permitted, item)
 		}
 	}

@@ -197,7 +197,8 @@ func errorsIn(resp kmsg.Response) []string {
 	found := map[string]bool{}
 	var walk func(reflect.Value)
 	walk = func(v reflect.Value) {
-		switch v = reflect.Indirect(v); v.Kind() {
+		v = reflect.Indirect(v)
+		switch v.Kind() {
 		case reflect.Struct:
 			if code := v.FieldByName("ErrorCode"); code.IsValid() && code.Int() != 0 {
 				found[codeText(int16(code.Int()))] = true

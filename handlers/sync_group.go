@@ -23,7 +23,8 @@ func (b *Broker) syncGroup(ctx context.Context, c *protocol.Call, req *kmsg.Sync
 		resp.ErrorCode = kerr.InconsistentGroupProtocol.Code
 		return protocol.Reply{Body: resp}
 	}
-	if resp.ErrorCode = errcode.Of(onGroup(b.rightsOf(c), kmsg.ACLOperationRead, req.Group)); resp.ErrorCode != 0 {
+	resp.ErrorCode = errcode.Of(onGroup(b.rightsOf(c), kmsg.ACLOperationRead, req.Group))
+	if resp.ErrorCode != 0 {
 		return protocol.Reply{Body: resp}
 	}
 	assignments := map[string][]byte{}
@@ -41,7 +42,8 @@ func (b *Broker) syncGroup(ctx context.Context, c *protocol.Call, req *kmsg.Sync
 	if errors.Is(err, kerr.CoordinatorLoadInProgress) {
 		err = kerr.RebalanceInProgress // which is what the load will find, and all that clients expect here
 	}
-	if resp.ErrorCode = errcode.Of(err); err == nil {
+	resp.ErrorCode = errcode.Of(err)
+	if err == nil {
 		resp.ProtocolType, resp.Protocol, resp.MemberAssignment = &synced.ProtocolType, &synced.Protocol, synced.Assignment
 	}
 	return protocol.Reply{Body: resp}

@@ -167,7 +167,10 @@ func TestStuckPartitionDoesNotHoldUpOtherTransactions(t *testing.T) {
 		p := newTxnClient(c, newerFlow, "p")
 		c.Cut(2, 3)
 		passes := func(when string) {
-			equal(t, "a transaction's time "+when, timed(func() { p.write("b", "well"); p.finish(true) }), timed(txnSettle))
+			equal(t, "a transaction's time "+when, timed(func() {
+				p.write("b", "well")
+				p.finish(true)
+			}), timed(txnSettle))
 			equal(t, "its state "+when, p.status().State, "CompleteCommit")
 		}
 		stuck[0].finish(true)

@@ -68,7 +68,8 @@ func TestTxnOffsetCommitAtEveryVersion(t *testing.T) {
 				wantCode(t, at(v, "outside the transaction"), x.offer(v, g.topic, 1), since(v, 4, kerr.TransactionAbortable, kerr.InvalidTxnState))
 				x.addGroup()
 			}
-			if x.generation = 1; v >= 3 {
+			x.generation = 1
+			if v >= 3 {
 				wantCode(t, at(v, "a member of no group"), x.offer(v, g.topic, 1), since(v, 6, kerr.GroupIDNotFound, kerr.IllegalGeneration))
 			}
 			x.generation = -1
@@ -138,7 +139,10 @@ func TestPendingOffsetsHoldOffExpiryButNotDeletion(t *testing.T) {
 		for name, remove := range map[string]func(){
 			"the offset": func() { g.deleteOffsets("t") },
 			"the group":  func() { g.delete(2) },
-			"the topic":  func() { deleteNamed(g.m, 5, "t"); g.topic = newTopic(t, g.m, "t", 1) },
+			"the topic": func() {
+				deleteNamed(g.m, 5, "t")
+				g.topic = newTopic(t, g.m, "t", 1)
+			},
 		} {
 			x.pend(3)
 			remove()

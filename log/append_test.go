@@ -208,8 +208,14 @@ func TestAppendsDuringAFlushNeedTheirOwn(t *testing.T) {
 
 func TestRecoveryAfterAFailedSyncDistrustsThePageCache(t *testing.T) {
 	for name, reopen := range map[string]func(*rig) error{
-		"in the same process": func(r *rig) error { wantIs(t, r.Close(), ErrOffline); return r.open() },
-		"in the next process": func(r *rig) error { r.kill(); return r.boot() },
+		"in the same process": func(r *rig) error {
+			wantIs(t, r.Close(), ErrOffline)
+			return r.open()
+		},
+		"in the next process": func(r *rig) error {
+			r.kill()
+			return r.boot()
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, func(c *config.Topic) { c.FlushMessages = 1 })

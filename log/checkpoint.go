@@ -103,7 +103,8 @@ func loadCheckpoint(disk vfs.FS, path string, logger *slog.Logger) (*checkpoint,
 	for rest := data; len(rest) > 0; {
 		var frame changes
 		position := len(data) - len(rest)
-		if rest, err = decodeFrame(rest, &frame); err != nil {
+		rest, err = decodeFrame(rest, &frame)
+		if err != nil {
 			if len(bytes.TrimLeft(data[position:], "\x00")) > 0 { // more than the reserve
 				c.lost = true
 				logger.Warn("ignoring the rest of the checkpoint", "file", path, "position", position, "error", err)
@@ -113,7 +114,8 @@ func loadCheckpoint(disk vfs.FS, path string, logger *slog.Logger) (*checkpoint,
 		}
 		c.applied = cmp.Or(frame.applied, c.applied)
 		for _, p := range frame.logs {
-			if c.entries[p.id.key()] = p; p.deleted {
+			c.entries[p.id.key()] = p
+			if p.deleted {
 				delete(c.entries, p.id.key())
 			}
 		}

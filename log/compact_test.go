@@ -116,7 +116,8 @@ func TestWhenCompactionIsDue(t *testing.T) {
 			r.seal("a=1")
 			must(t, r.compact(nowMs()))
 			r.cfg.MinCleanableDirtyRatio, r.cfg.MinCompactionLagMs, r.cfg.MaxCompactionLagMs = tc.ratio, tc.minLag, tc.maxLag
-			if r.put("a=2", "a=3"); !tc.active {
+			r.put("a=2", "a=3")
+			if !tc.active {
 				r.seal()
 			}
 			r.restart()
@@ -154,7 +155,8 @@ func TestMoreKeysThanFitTakeSeveralPassesEvenInOneBatch(t *testing.T) {
 	r.store.SetCleanup(r.cleanup)
 	var pairs, want []string
 	for i := range 200 {
-		if pairs = append(pairs, fmt.Sprintf("k%d=%d", i%100, i)); i >= 100 {
+		pairs = append(pairs, fmt.Sprintf("k%d=%d", i%100, i))
+		if i >= 100 {
 			want = append(want, fmt.Sprintf("%d:%s", i, pairs[i]))
 		}
 	}
@@ -173,7 +175,8 @@ func TestTheKeyMapTakesWhatItNeedsAndNoMoreThanItsBudget(t *testing.T) {
 	const budget = 1 << 20
 	m, keys := newKeyMap(budget), 0
 	for slots := len(m.slots); m.put([]byte(strconv.Itoa(keys)), record.Offset(keys+1)); slots = len(m.slots) {
-		if keys++; len(m.slots) != slots && (slots+len(m.slots))*keySlotBytes > budget {
+		keys++
+		if len(m.slots) != slots && (slots+len(m.slots))*keySlotBytes > budget {
 			t.Fatalf("growing held %d and %d slots", slots, len(m.slots))
 		}
 	}

@@ -41,10 +41,12 @@ func (l *Log) Extent(from record.Offset) (*Extent, error) {
 		return nil, l.searchFailed(err)
 	}
 	x.Producers = encodeFrame(&producers)
-	if x.Aborts, err = l.findAborts(from, end); err != nil {
+	x.Aborts, err = l.findAborts(from, end)
+	if err != nil {
 		return nil, err
 	}
-	if x.Range, err = l.Read(from, end, math.MaxInt, true); x.Range == nil {
+	x.Range, err = l.Read(from, end, math.MaxInt, true)
+	if x.Range == nil {
 		return nil, err
 	}
 	return x, nil
@@ -85,7 +87,8 @@ func (l *Log) Tail(from record.Offset) (t Tail) {
 		if t.Bytes == 0 {
 			t.FirstBytes, t.FirstNewest = seg.end.pos, seg.newest()
 		}
-		if t.Bytes += seg.end.pos; seg.end.offset <= sealed {
+		t.Bytes += seg.end.pos
+		if seg.end.offset <= sealed {
 			t.SealedBytes = t.Bytes
 		}
 		if seg.base < from {

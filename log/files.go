@@ -136,7 +136,8 @@ func (c *fileCache) release(f *file) {
 }
 
 func (c *fileCache) unreference(f *file) {
-	switch f.refs--; {
+	f.refs--
+	switch {
 	case f.refs > 0:
 	case f.retired:
 		c.close(f)

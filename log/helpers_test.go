@@ -247,7 +247,10 @@ func (r *rig) failNext(op vfs.Op, suffix string) {
 // count returns how often each disk operation happens during f.
 func (r *rig) count(f func()) map[vfs.Op]int {
 	ops := map[vfs.Op]int{}
-	r.disk.Intercept(func(o vfs.Op, _ string) error { ops[o]++; return nil })
+	r.disk.Intercept(func(o vfs.Op, _ string) error {
+		ops[o]++
+		return nil
+	})
 	defer r.disk.Intercept(nil)
 	f()
 	return ops
@@ -264,7 +267,10 @@ func (r *rig) edit(path string, change func([]byte) []byte) {
 }
 
 func flip(at int) func([]byte) []byte {
-	return func(b []byte) []byte { b[(at+len(b))%len(b)] ^= 0x40; return b }
+	return func(b []byte) []byte {
+		b[(at+len(b))%len(b)] ^= 0x40
+		return b
+	}
 }
 
 // tree returns every file below dir with its content.

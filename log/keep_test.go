@@ -91,7 +91,8 @@ func TestTruncateKeepingLosesNothingWhenTheDiskFails(t *testing.T) {
 		r.restart()
 		count := 0
 		r.disk.Intercept(func(vfs.Op, string) error {
-			if count++; count >= n {
+			count++
+			if count >= n {
 				return syscall.EIO
 			}
 			return nil

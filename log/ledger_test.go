@@ -228,7 +228,10 @@ func (w *ledger) checkFollower() {
 	}
 	w.commitAll()
 	_, valid := w.history.transactions()
-	follower := newRig(w.t, func(c *config.Topic) { *c = *w.cfg; c.SegmentBytes = 500 })
+	follower := newRig(w.t, func(c *config.Topic) {
+		*c = *w.cfg
+		c.SegmentBytes = 500
+	})
 	follower.follow(w.rig)
 	for range 3 {
 		equal(w.t, "the follower's bounds", follower.Bounds(), w.Bounds())

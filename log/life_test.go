@@ -187,7 +187,8 @@ func (w *life) step() {
 		w.try(func() error { return w.retain(now) })
 	case n < 84:
 		to := between(b.Start, b.HighWatermark)
-		if w.asked = max(w.asked, to); w.try(func() error { return w.AdvanceStart(to) }) {
+		w.asked = max(w.asked, to)
+		if w.try(func() error { return w.AdvanceStart(to) }) {
 			equal(w.t, "start", w.Bounds().Start, to)
 		}
 	case n < 88:
@@ -198,7 +199,10 @@ func (w *life) step() {
 			w.endAt(w.Bounds())
 		}
 	case n < 94:
-		w.try(func() error { w.background(); return nil })
+		w.try(func() error {
+			w.background()
+			return nil
+		})
 	default:
 		w.crash()
 	}
@@ -231,7 +235,10 @@ func (w *life) keyedBatch(h record.BatchHeader, now int64) record.Batch {
 
 func (w *life) append(b record.Batch) {
 	w.epoch += record.Epoch(w.rng.IntN(8) / 7)
-	if w.try(func() error { _, err := w.Append(b, w.epoch); return err }) {
+	if w.try(func() error {
+		_, err := w.Append(b, w.epoch)
+		return err
+	}) {
 		w.history.batches = append(w.history.batches, b)
 	}
 }
@@ -259,7 +266,8 @@ func (w *life) crash() {
 
 // endAt cuts the history where the log now ends. One that lost all up to its start begins anew.
 func (w *life) endAt(b Bounds) {
-	if w.history = w.history.truncated(b.End); b.Start == b.End && w.LastEpoch() == record.NoEpoch {
+	w.history = w.history.truncated(b.End)
+	if b.Start == b.End && w.LastEpoch() == record.NoEpoch {
 		w.history = model{start: b.Start}
 	}
 }

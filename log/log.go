@@ -92,7 +92,8 @@ func (l *Log) Configure(cfg *config.Topic) {
 func (l *Log) SetHighWatermark(o record.Offset) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if o = min(o, l.end()); o > l.highWatermark && l.err == nil {
+	o = min(o, l.end())
+	if o > l.highWatermark && l.err == nil {
 		l.highWatermark = o
 		l.producers.transactions.settle(o)
 		l.markChanged()

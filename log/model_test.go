@@ -99,7 +99,8 @@ func runWalk(t *testing.T, seed uint64, steps, failAt int) int {
 		if !w.armed {
 			return nil
 		}
-		if w.ops++; w.ops == w.failAt {
+		w.ops++
+		if w.ops == w.failAt {
 			return errInjected
 		}
 		return nil
@@ -161,7 +162,10 @@ func (w *walk) step() {
 		w.SetHighWatermark(o)
 		w.highest = max(w.highest, o)
 	case n < 78:
-		w.try(func() error { w.background(); return nil })
+		w.try(func() error {
+			w.background()
+			return nil
+		})
 		if w.err != nil {
 			w.recover(w.want)
 		}
@@ -205,7 +209,10 @@ func (w *walk) append() {
 	}
 	var got Appended
 	after := model{w.want.start, append(slices.Clone(w.want.batches), b)}
-	if !w.try(func() (err error) { got, err = w.Append(b, w.epoch); return err }) {
+	if !w.try(func() (err error) {
+		got, err = w.Append(b, w.epoch)
+		return err
+	}) {
 		equal(w.t, "offline after one failed write", w.err, nil)
 		return
 	}
@@ -282,7 +289,8 @@ func (w *walk) recover(candidates ...model) {
 		}
 		reopen = w.open
 	case 1:
-		if whole = w.try(w.store.Close) && whole; whole {
+		whole = w.try(w.store.Close) && whole
+		if whole {
 			w.durable = w.want.end()
 		}
 		w.disk.PowerLoss(w.rng)
@@ -299,7 +307,8 @@ func (w *walk) recover(candidates ...model) {
 	}
 	b, got := w.Bounds(), w.contents()
 	for i, m := range slices.Backward(candidates) {
-		if m = m.truncated(b.End); m.start != b.Start || m.end() != b.End || !bytes.Equal(got, m.bytes()) {
+		m = m.truncated(b.End)
+		if m.start != b.Start || m.end() != b.End || !bytes.Equal(got, m.bytes()) {
 			continue
 		}
 		if whole && b.End != w.want.end() || i == 0 && b.End < w.durable {
@@ -359,7 +368,8 @@ func (w *walk) checkEpochs() {
 	asked, offset := record.Epoch(w.rng.IntN(int(w.epoch)+2)), w.anyOffset()
 	last, at, floor, end := record.NoEpoch, record.NoEpoch, asked, w.want.end()
 	for _, b := range w.want.batches {
-		if last = b.LeaderEpoch(); last <= asked {
+		last = b.LeaderEpoch()
+		if last <= asked {
 			floor = last
 		} else {
 			end = min(end, b.BaseOffset())

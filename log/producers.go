@@ -108,7 +108,8 @@ func (ps *producers) Fields(c *wire.Codec) {
 	if c.Reading() && len(list) > 0 {
 		ps.byID = make(map[int64]*producer, len(list))
 		for _, p := range list {
-			if ps.byID[p.id] = &p; p.open() {
+			ps.byID[p.id] = &p
+			if p.open() {
 				ps.transactions.begin(p.transaction)
 			}
 		}
@@ -135,7 +136,8 @@ func (ps *producers) check(b record.Batch, cutoff int64) (original *sentBatch, e
 	if !hasSequence(b) {
 		return nil, nil
 	}
-	if original, err = ps.checkSequence(p, b, cutoff); original == nil && err == nil && p.open() && !b.Transactional() {
+	original, err = ps.checkSequence(p, b, cutoff)
+	if original == nil && err == nil && p.open() && !b.Transactional() {
 		return nil, errcode.New(kerr.InvalidTxnState,
 			"producer %d sent a batch outside the transaction that it has open from offset %d: commit or abort that first", p.id, p.transaction)
 	}
@@ -210,7 +212,8 @@ func (ps *producers) noteTransactional(p *producer, b record.Batch, ix *index) {
 	if !ok {
 		return
 	}
-	if p.marker, p.coordinatorEpoch = b.BaseOffset(), m.CoordinatorEpoch; !p.open() {
+	p.marker, p.coordinatorEpoch = b.BaseOffset(), m.CoordinatorEpoch
+	if !p.open() {
 		return
 	}
 	ps.transactions.end(p.transaction, p.marker)
@@ -263,7 +266,8 @@ func (ps *producers) makeRoom() {
 
 // expire forgets the producers that have not written after the cutoff.
 func (ps *producers) expire(cutoff int64) {
-	if ps.forget(func(p *producer) bool { return p.written <= cutoff }); len(ps.byID) == 0 {
+	ps.forget(func(p *producer) bool { return p.written <= cutoff })
+	if len(ps.byID) == 0 {
 		ps.byID = nil // an emptied map keeps its memory
 	}
 }

@@ -59,7 +59,8 @@ func (l *Log) readRecent(req request) (r *Range, done bool, err error) {
 		return nil, false, nil
 	}
 	start, rest := l.recent[n-1], l.recent[n:]
-	if n = countWithin(rest, func(b boundary) bool { return req.fits(b, start, rest[0]) }); n > 0 {
+	n = countWithin(rest, func(b boundary) bool { return req.fits(b, start, rest[0]) })
+	if n > 0 {
 		r, err = l.newRange(l.active(), start, rest[n-1])
 	}
 	return r, true, err
@@ -85,7 +86,8 @@ func (l *Log) readCold(req request) (*Range, error) {
 	}
 	end := second
 	if second.offset < req.limit && second.pos-start.pos+record.HeaderSize <= req.maxBytes {
-		if end, _, err = v.seek(func(b boundary) bool { return req.fits(b, start, second) }); err != nil {
+		end, _, err = v.seek(func(b boundary) bool { return req.fits(b, start, second) })
+		if err != nil {
 			return nil, l.searchFailed(err)
 		}
 	}

@@ -56,8 +56,11 @@ func TestRangeReadsLikeAReaderAt(t *testing.T) {
 
 func TestTruncationSpoilsOnlyTheRangesThatItCuts(t *testing.T) {
 	for name, between := range map[string]func(*rig){
-		"in the same log":        func(*rig) {},
-		"after opening it again": func(r *rig) { must(t, r.Close()); must(t, r.open()) },
+		"in the same log": func(*rig) {},
+		"after opening it again": func(r *rig) {
+			must(t, r.Close())
+			must(t, r.open())
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, segmentBytes(4*170))
@@ -160,7 +163,8 @@ func TestReadersRaceWithEverything(t *testing.T) {
 				}
 				for err == nil && len(data) > 0 {
 					var b record.Batch
-					if b, data, err = record.Split(data); err == nil {
+					b, data, err = record.Split(data)
+					if err == nil {
 						err = b.Verify()
 					}
 				}

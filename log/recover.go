@@ -75,7 +75,8 @@ func (r *recovery) load() error {
 		return &DamageError{r.dir, 0, errors.New("the directory has no segment")}
 	}
 	base := r.segments[0].base
-	if r.synced = r.saved.synced; !r.saved.vouches() {
+	r.synced = r.saved.synced
+	if !r.saved.vouches() {
 		r.synced = syncedPoint{base: base, offset: base}
 	}
 	if !r.hasStart || base > r.floor && r.sizes[0] > 0 {
@@ -113,7 +114,8 @@ func (r *recovery) load() error {
 // restoreStart works out the start if no file names it, or the segments begin after it.
 func (r *recovery) restoreStart() error {
 	from := r.floor
-	if r.floor = r.segments[0].base; r.saved.vouches() {
+	r.floor = r.segments[0].base
+	if r.saved.vouches() {
 		r.floor = r.saved.start
 	}
 	if !r.hasStart {
@@ -170,7 +172,8 @@ func (r *recovery) measure() error {
 		if err != nil {
 			return err
 		}
-		if r.sizes[i], err = f.Size(); seg == r.active() {
+		r.sizes[i], err = f.Size()
+		if seg == r.active() {
 			r.store.files.adopt(seg.file, f)
 			r.store.files.release(seg.file)
 		} else {

@@ -44,13 +44,25 @@ func TestALogCutAtAnyByteOfItsLastBatchKeepsAllBeforeIt(t *testing.T) {
 func TestATearDropsAllThatFollows(t *testing.T) {
 	second := logPath(segmentName(3))
 	for name, tear := range map[string]func([]byte) []byte{
-		"a wrong checksum":         flip(170 + 100),
-		"a cut between batches":    func(b []byte) []byte { return b[:170] },
-		"zeros":                    func(b []byte) []byte { clear(b[170:]); return b },
-		"an offset that goes back": func(b []byte) []byte { record.Batch(b[170:]).SetBaseOffset(3); return b },
-		"garbage in the offset":    flip(170 + 1),
-		"an epoch that goes back":  func(b []byte) []byte { record.Batch(b[170:]).SetLeaderEpoch(0); return b },
-		"a huge length":            func(b []byte) []byte { binary.BigEndian.PutUint32(b[178:], 1<<31-1); return b },
+		"a wrong checksum":      flip(170 + 100),
+		"a cut between batches": func(b []byte) []byte { return b[:170] },
+		"zeros": func(b []byte) []byte {
+			clear(b[170:])
+			return b
+		},
+		"an offset that goes back": func(b []byte) []byte {
+			record.Batch(b[170:]).SetBaseOffset(3)
+			return b
+		},
+		"garbage in the offset": flip(170 + 1),
+		"an epoch that goes back": func(b []byte) []byte {
+			record.Batch(b[170:]).SetLeaderEpoch(0)
+			return b
+		},
+		"a huge length": func(b []byte) []byte {
+			binary.BigEndian.PutUint32(b[178:], 1<<31-1)
+			return b
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, segmentBytes(3*170))
@@ -209,7 +221,8 @@ func TestNewBatchesDoNotInheritWhatWasKnownOfTruncatedOnes(t *testing.T) {
 			r.add(b, 2)
 			want = append(want, b...)
 		}
-		if r.kill(); powerFails {
+		r.kill()
+		if powerFails {
 			r.disk.PowerLoss(nil)
 			want = want[:50*170]
 		}

@@ -30,7 +30,8 @@ func TestSegmentsRollByTheirRecordsTimes(t *testing.T) {
 	configure := func(c *config.Topic) { c.SegmentMs = 100 }
 	leader, follower := newRig(t, configure), newRig(t, configure)
 	for i, timestamp := range []int64{1000, 1100, 900, 1101, 1201, 1202} {
-		if leader.add(plain(1, timestamp), 0); i == 3 {
+		leader.add(plain(1, timestamp), 0)
+		if i == 3 {
 			leader.restart()
 		}
 	}
@@ -88,7 +89,12 @@ func TestRetention(t *testing.T) {
 func TestRecordsWithoutATimeAgeFromTheirArrival(t *testing.T) {
 	for name, stop := range map[string]func(*rig){
 		"a clean stop": (*rig).restart,
-		"a kill":       func(r *rig) { must(r.t, r.retain(nowMs())); r.background(); r.kill(); must(r.t, r.boot()) },
+		"a kill": func(r *rig) {
+			must(r.t, r.retain(nowMs()))
+			r.background()
+			r.kill()
+			must(r.t, r.boot())
+		},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			r := newRig(t, func(c *config.Topic) { c.RetentionMs = 1000 })

@@ -113,7 +113,8 @@ func (v *view) seek(within func(boundary) bool) (at, next boundary, err error) {
 	if v.end.pos == 0 || within(v.end) {
 		return v.end, v.end, nil
 	}
-	if at, err = v.lookUp(within); err != nil {
+	at, err = v.lookUp(within)
+	if err != nil {
 		return at, at, err
 	}
 	for {
@@ -121,7 +122,8 @@ func (v *view) seek(within func(boundary) bool) (at, next boundary, err error) {
 		if err != nil {
 			return at, at, err
 		}
-		switch next = at.after(header); {
+		next = at.after(header)
+		switch {
 		case next.offset > v.end.offset: // no checksum covers an offset, and readers would wait for this one for ever
 			return at, at, v.damage(at.pos, fmt.Errorf("a batch claims to end at offset %d, in a segment that ends at %d", next.offset, v.end.offset))
 		case !within(next):
@@ -143,7 +145,8 @@ func (v *view) lookUp(within func(boundary) bool) (boundary, error) {
 		return v.summary.end, nil
 	}
 	var err error
-	if v.page, err = v.summary.pageWith(v.files, within, v.page); err != nil {
+	v.page, err = v.summary.pageWith(v.files, within, v.page)
+	if err != nil {
 		if err := v.reindex(err); err != nil {
 			return boundary{}, err
 		}
@@ -183,7 +186,8 @@ func (v *view) reindex(cause error) error {
 	}
 	if bad.aborts > 0 {
 		var err error
-		if _, rebuilt.aborts, err = l.retrace(v.seg, bad.end.pos); err != nil {
+		_, rebuilt.aborts, err = l.retrace(v.seg, bad.end.pos)
+		if err != nil {
 			return err
 		}
 	}

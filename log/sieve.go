@@ -80,7 +80,8 @@ func (s *sieve) clean(b record.Batch) (kept record.Batch, changed bool, err erro
 	case b.Control():
 		return s.cleanMarker(b)
 	}
-	if kept, changed, err = s.log.store.codecs.Filter(b, s.filter(b)); err != nil {
+	kept, changed, err = s.log.store.codecs.Filter(b, s.filter(b))
+	if err != nil {
 		return nil, false, err
 	}
 	if kept.Count() == 0 && !s.anchored(b) {

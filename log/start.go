@@ -172,7 +172,8 @@ func (l *Log) saveOrigin() {
 func (l *Log) readOrigin() (o origin, err error) {
 	frame, base := l.unsavedOrigin, l.segments[0].base
 	if frame == nil && base > 0 {
-		if frame, err = vfs.ReadFile(l.store.fs, l.path(base, originSuffix)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		frame, err = vfs.ReadFile(l.store.fs, l.path(base, originSuffix))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return o, err
 		}
 	}

@@ -99,7 +99,8 @@ func OpenStore(o StoreOptions) (*Store, error) {
 	}
 	s.cleanup.Store(&o.Cleanup)
 	var err error
-	if s.checkpoint, err = loadCheckpoint(o.FS, filepath.Join(o.Dir, checkpointName), s.logger); err == nil {
+	s.checkpoint, err = loadCheckpoint(o.FS, filepath.Join(o.Dir, checkpointName), s.logger)
+	if err == nil {
 		err = s.list()
 	}
 	if err != nil {
@@ -253,7 +254,8 @@ func (s *Store) forget(id ID, chains cutChains) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.logs, id.key())
-	if s.chains[id.key()] = chains; chains == nil {
+	s.chains[id.key()] = chains
+	if chains == nil {
 		delete(s.chains, id.key())
 	}
 }

@@ -61,7 +61,8 @@ func TestTheBackgroundKeepsTimeAndThenRests(t *testing.T) {
 		must(t, err)
 		var all, syncs, checkpoints atomic.Int32
 		disk.Intercept(func(op vfs.Op, name string) error {
-			if all.Add(1); op == vfs.OpSync && filepath.Ext(name) == segmentSuffix {
+			all.Add(1)
+			if op == vfs.OpSync && filepath.Ext(name) == segmentSuffix {
 				syncs.Add(1)
 			} else if op == vfs.OpSync {
 				checkpoints.Add(1)
@@ -176,7 +177,8 @@ func TestAnInterruptedRemovalLeavesAPrefix(t *testing.T) {
 					r.restart()
 					left := ops
 					r.disk.Intercept(func(vfs.Op, string) error {
-						if left--; left < 0 {
+						left--
+						if left < 0 {
 							return errInjected
 						}
 						return nil

@@ -77,7 +77,8 @@ func (c *cleaning) stageSegment(seg *segment, sources []*segment, sv *sieve) err
 	var synced int64
 	for _, source := range sources {
 		err := c.eachBatch(source, func(b record.Batch) (more bool, err error) {
-			if b, _, err = sv.clean(b); b == nil {
+			b, _, err = sv.clean(b)
+			if b == nil {
 				return true, err
 			}
 			// A client skips the producer's batches until it meets the marker, so the two stay or go together.

@@ -67,7 +67,8 @@ func (v *view) firstAtOrAfter(timestamp int64, start, limit record.Offset) (foun
 				return !ok
 			})
 		}
-		if at = next; err != nil {
+		at = next
+		if err != nil {
 			return found, false, err
 		}
 	}
@@ -141,7 +142,8 @@ func (v *view) greatestTime(start, limit record.Offset) (int64, error) {
 	})
 	for err == nil && at.pos < end.pos {
 		var header record.Batch
-		if header, err = v.header(at); err == nil {
+		header, err = v.header(at)
+		if err == nil {
 			at = at.after(header)
 		}
 	}

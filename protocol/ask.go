@@ -54,7 +54,8 @@ func copyRecords(fetch *kmsg.FetchResponse, records []Region) error {
 	for _, t := range fetch.Topics {
 		for i := range t.Partitions {
 			region := records[0]
-			if records = records[1:]; region == nil {
+			records = records[1:]
+			if region == nil {
 				continue
 			}
 			batches := make([]byte, region.Len())

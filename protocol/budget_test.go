@@ -122,7 +122,10 @@ func TestSlowSenders(t *testing.T) {
 					}
 				})
 				if tc.wanted {
-					background.Go(func() { other.send(frame); other.receive(1) })
+					background.Go(func() {
+						other.send(frame)
+						other.receive(1)
+					})
 				}
 
 				if tc.closedAfter == 0 {

@@ -58,11 +58,13 @@ func TestClientDropsAnUnusedLargeBuffer(t *testing.T) {
 		c := serveMem(t, ServerOptions{Mux: sizedFetchMux(make(chan Call, 3))}).client()
 		wantFetched(t, c, 18, 1<<20)
 		time.Sleep(responseBufferLife)
-		if wantFetched(t, c, 18, 10); len(c.response) < 1<<20 {
+		wantFetched(t, c, 18, 10)
+		if len(c.response) < 1<<20 {
 			t.Errorf("the buffer shrank early, to %d bytes", len(c.response))
 		}
 		time.Sleep(time.Nanosecond)
-		if wantFetched(t, c, 18, 10); len(c.response) != minResponseBuffer {
+		wantFetched(t, c, 18, 10)
+		if len(c.response) != minResponseBuffer {
 			t.Errorf("the buffer still has %d bytes", len(c.response))
 		}
 	})

@@ -60,9 +60,13 @@ func newConn(s *Server, listenerName string, v *visitor) *conn {
 	c.call.Accepted = time.Now()
 	c.arrivals.latest = c.call.Accepted
 	c.queue.popped = make(chan struct{}, 1)
-	c.watcher = watcher{in: &c.in, gone: func() { c.cancelAwait(); c.cancelHandler() }}
+	c.watcher = watcher{in: &c.in, gone: func() {
+		c.cancelAwait()
+		c.cancelHandler()
+	}}
 	c.drainFunc = c.drain
-	if c.observer = (unobserved{}); s.observe != nil {
+	c.observer = (unobserved{})
+	if s.observe != nil {
 		c.observer = s.observe(&c.call)
 	}
 	return c
@@ -88,7 +92,8 @@ func (c *conn) serve(auth Authenticator) {
 		return
 	}
 	defer leave()
-	if c.login.auth = auth; len(auth.Mechanisms()) > 0 || c.call.Nameless != nil {
+	c.login.auth = auth
+	if len(auth.Mechanisms()) > 0 || c.call.Nameless != nil {
 		c.owe()
 	}
 	c.serveRequests(stream)

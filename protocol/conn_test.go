@@ -331,7 +331,8 @@ func TestCloseEndsTheListenerBeforeItsConnections(t *testing.T) {
 			server.dial()
 		}
 		synctest.Wait()
-		if server.Close(); l.open != clients {
+		server.Close()
+		if l.open != clients {
 			t.Errorf("only %d of %d connections outlasted the listener", l.open, clients)
 		}
 	})

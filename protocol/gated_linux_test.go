@@ -88,7 +88,8 @@ func TestAReservedPortRefusesDialsAndCanBeTakenBack(t *testing.T) {
 	if _, err := fromThere.DialContext(t.Context(), "tcp", addr); !errors.Is(err, syscall.EADDRINUSE) {
 		t.Errorf("taking the port gives %v, want it in use", err)
 	}
-	if l, err = (TCP{}).Listen(addr); err != nil {
+	l, err = (TCP{}).Listen(addr)
+	if err != nil {
 		t.Fatal(err)
 	}
 	l.Close()

@@ -178,11 +178,13 @@ func (in *input) readFirst(p []byte) (int, error) {
 }
 
 func (in *input) readOnce(p []byte) (n int, timedOut bool, err error) {
-	if n, err = in.socket.Read(p); n > 0 {
+	n, err = in.socket.Read(p)
+	if n > 0 {
 		in.advance(n)
 		return n, false, nil
 	}
-	if timedOut = errors.Is(err, os.ErrDeadlineExceeded); timedOut {
+	timedOut = errors.Is(err, os.ErrDeadlineExceeded)
+	if timedOut {
 		in.clearDeadline()
 	}
 	return 0, timedOut, err
@@ -193,7 +195,8 @@ func (in *input) advance(n int) {
 	if in.large != nil {
 		enough = max(enough, len(in.large.bytes)/progressFraction)
 	}
-	if in.progress += n; in.progress >= enough {
+	in.progress += n
+	if in.progress >= enough {
 		in.progress, in.quietTicks = 0, 0
 	}
 }

@@ -120,7 +120,8 @@ func (o *output) flush() error {
 	}
 	err := o.writePending()
 	o.files.cork(false)
-	if o.failed = err != nil; o.serving && !o.served.Load() {
+	o.failed = err != nil
+	if o.serving && !o.served.Load() {
 		o.served.Store(true)
 	}
 	o.reset()

@@ -72,7 +72,8 @@ func (c *conn) readPreamble() (p preamble, err error) {
 		return p, err
 	}
 	key := kmsg.Key(binary.BigEndian.Uint16(c.in.buffered()[sizeBytes:]))
-	if p.route = c.server.mux.route(key); p.route == nil {
+	p.route = c.server.mux.route(key)
+	if p.route == nil {
 		return p, refusal(fmt.Sprintf("API key %d (%s) is not served", key, key.Name()))
 	}
 	if p.size > p.maxFrame {

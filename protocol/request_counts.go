@@ -138,7 +138,8 @@ func (w *walk) list(element *shape) {
 		w.numbers += n
 		w.Span(n * element.number)
 	default:
-		if w.depth++; w.depth == 1 {
+		w.depth++
+		if w.depth == 1 {
 			w.outer += n
 		}
 		for w.entries += n; n > 0 && w.sound(); n-- {
@@ -156,7 +157,8 @@ func (w *walk) tags(of *shape) {
 			if known := &of.parts[i]; known.kind == '#' && known.number == tag && w.Ok() {
 				after := w.Src
 				w.Src, w.unknownTags = field, w.unknownTags-1
-				if w.value(&known.parts[0]); w.Ok() {
+				w.value(&known.parts[0])
+				if w.Ok() {
 					w.Src = after
 				}
 			}

@@ -59,7 +59,8 @@ func TestEveryShapeIsWhatKmsgWrites(t *testing.T) {
 	everyRequest(func(row api, req kmsg.Request) {
 		body, s := req.AppendTo(nil), parseShape(row.shape, req.GetVersion())
 		w := walk{Reader: kbin.Reader{Src: body}, flexible: req.IsFlexible()}
-		if w.value(&s); !w.Ok() || len(w.Src) > 0 {
+		w.value(&s)
+		if !w.Ok() || len(w.Src) > 0 {
 			t.Errorf("%T %d: %d of %d bytes are left, and all was there: %v", req, req.GetVersion(), len(w.Src), len(body), w.Ok())
 		}
 		for cut := range body {
@@ -129,7 +130,8 @@ func FuzzCensus(f *testing.F) {
 			runtime.ReadMemStats(&before)
 			_ = req.ReadFrom(body) // it may refuse a null that the walk lets pass
 			runtime.ReadMemStats(&after)
-			if took = int64(after.TotalAlloc - before.TotalAlloc); took <= allowed {
+			took = int64(after.TotalAlloc - before.TotalAlloc)
+			if took <= allowed {
 				return
 			}
 		}

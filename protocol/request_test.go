@@ -189,8 +189,11 @@ type scriptedSocket struct {
 	writes int
 }
 
-func (s *scriptedSocket) Read(p []byte) (int, error)     { return s.input.Read(p) }
-func (s *scriptedSocket) Write(p []byte) (int, error)    { s.writes++; return len(p), nil }
+func (s *scriptedSocket) Read(p []byte) (int, error) { return s.input.Read(p) }
+func (s *scriptedSocket) Write(p []byte) (int, error) {
+	s.writes++
+	return len(p), nil
+}
 func (*scriptedSocket) Close() error                     { return nil }
 func (*scriptedSocket) LocalAddr() net.Addr              { return &net.TCPAddr{} }
 func (*scriptedSocket) RemoteAddr() net.Addr             { return &net.TCPAddr{} }

@@ -100,7 +100,8 @@ func (s *fileSender) whenWritable(call func(socket int) (int, error)) (n int, er
 	}
 	waitErr := s.socket.Write(func(fd uintptr) (done bool) {
 		for {
-			if n, err = call(int(fd)); !errors.Is(err, unix.EINTR) {
+			n, err = call(int(fd))
+			if !errors.Is(err, unix.EINTR) {
 				return !errors.Is(err, unix.EAGAIN)
 			}
 		}

@@ -40,7 +40,8 @@ func (g *gate) identify(ctx context.Context, socket net.Conn, c *protocol.Call) 
 		return nil, explainHandshake(err)
 	}
 	state := stream.ConnectionState()
-	if c.ServerName = state.ServerName; g.SASL {
+	c.ServerName = state.ServerName
+	if g.SASL {
 		return stream, nil
 	}
 	user, err := g.certs.User(state)

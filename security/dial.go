@@ -100,7 +100,8 @@ func converse(client sasl.Client, send func(token []byte) ([]byte, error)) error
 		if done || err != nil {
 			return err
 		}
-		if answer, err = send(token); err != nil {
+		answer, err = send(token)
+		if err != nil {
 			return err
 		}
 	}

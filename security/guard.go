@@ -98,7 +98,8 @@ func (g *gate) load() (err error) {
 	logger := o.Logger.With("listener", g.name)
 	if g.TLS {
 		settings := func() config.TLS { return cfg.TLS(g.name, o.Image().Dynamic(cfg.ID)) }
-		if g.certs, err = certs.Open(settings, logger); err != nil {
+		g.certs, err = certs.Open(settings, logger)
+		if err != nil {
 			return err
 		}
 	}
@@ -107,7 +108,8 @@ func (g *gate) load() (err error) {
 	}
 	quorum := g.name == g.settings.QuorumListener
 	if login, ok := cfg.Login(g.name); ok && g.settings.Secret == "" && (quorum || g.name == cfg.InterBrokerListener) {
-		if g.account, err = sasl.NewAccount(login); err != nil {
+		g.account, err = sasl.NewAccount(login)
+		if err != nil {
 			return err
 		}
 	}

@@ -57,7 +57,8 @@ func (c *conn) Read(p []byte) (int, error) {
 		}
 		if c.received.Len() > 0 || len(p) == 0 {
 			n := copy(p, c.received.Next(len(p)))
-			if c.peer.unread -= n; c.peer.writing {
+			c.peer.unread -= n
+			if c.peer.writing {
 				c.peer.changed.Broadcast()
 			}
 			return n, nil

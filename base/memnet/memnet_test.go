@@ -141,7 +141,8 @@ func TestConcurrentWritesStayWhole(t *testing.T) {
 		}
 		for range 4 {
 			got := make([]byte, size)
-			if must(io.ReadFull(p.b, got)); bytes.Count(got, got[:1]) != size {
+			must(io.ReadFull(p.b, got))
+			if bytes.Count(got, got[:1]) != size {
 				p.Error("writes were interleaved")
 			}
 		}

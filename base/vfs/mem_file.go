@@ -65,7 +65,8 @@ func (m *Mem) maxSize(c *contents) int64 { return int64(len(c.cache)) + max(m.ca
 
 // release drops a file's name or one of its handles.
 func (m *Mem) release(c *contents) {
-	if c.refs--; c.refs == 0 {
+	c.refs--
+	if c.refs == 0 {
 		m.used -= int64(len(c.cache))
 		c.cache = nil
 	}
@@ -124,7 +125,8 @@ func (f *memFile) WriteAt(p []byte, off int64) (n int, err error) {
 		if off < 0 {
 			return syscall.EINVAL
 		}
-		if n = int(min(int64(len(p)), max(f.mem.maxSize(c)-off, 0))); n > 0 {
+		n = int(min(int64(len(p)), max(f.mem.maxSize(c)-off, 0)))
+		if n > 0 {
 			f.mem.modify(c, change{end: off + int64(n), data: p[:n]})
 		}
 		if failure == nil && n < len(p) {

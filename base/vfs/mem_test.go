@@ -108,7 +108,8 @@ func TestPowerLossOutcomes(t *testing.T) {
 		}
 		m := NewMem()
 		tc.story(m)
-		if m.PowerLoss(nil); tree(m, "/") != tc.want[0] {
+		m.PowerLoss(nil)
+		if tree(m, "/") != tc.want[0] {
 			t.Errorf("%s: losing everything left %q, want %q", name, tree(m, "/"), tc.want[0])
 		}
 	}
@@ -165,7 +166,8 @@ func TestSyncedFilesSurviveAnyHistory(t *testing.T) {
 		}
 		check(f.Sync())
 		want := must(ReadFile(m, "f"))
-		if m.PowerLoss(r); !bytes.Equal(must(ReadFile(m, "f")), want) || m.Used() != int64(len(want)) {
+		m.PowerLoss(r)
+		if !bytes.Equal(must(ReadFile(m, "f")), want) || m.Used() != int64(len(want)) {
 			t.Fatalf("seed %d: a synced file changed", seed)
 		}
 	}
@@ -212,7 +214,8 @@ func TestIntercept(t *testing.T) {
 	m := NewMem()
 	var seen []string
 	m.Intercept(func(op Op, name string) error {
-		if seen = append(seen, op.String()+" "+name); op == OpWrite || op == OpRemove {
+		seen = append(seen, op.String()+" "+name)
+		if op == OpWrite || op == OpRemove {
 			return syscall.EIO
 		}
 		return nil
@@ -230,7 +233,8 @@ func failNth(setUp func(*Mem), work func(*Mem) error, after func(m *Mem, err err
 		m, left := NewMem(), n
 		setUp(m)
 		m.Intercept(func(Op, string) error {
-			if left--; left == 0 {
+			left--
+			if left == 0 {
 				return syscall.EIO
 			}
 			return nil
@@ -262,7 +266,8 @@ func TestMkdirDurableFinishesAFailedAttempt(t *testing.T) {
 		if err != nil {
 			check(work(m))
 		}
-		if m.PowerLoss(nil); tree(m, "/") != "a/(b/(c/()))" {
+		m.PowerLoss(nil)
+		if tree(m, "/") != "a/(b/(c/()))" {
 			t.Errorf("after %v: left %q", err, tree(m, "/"))
 		}
 	})

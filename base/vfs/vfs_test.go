@@ -217,7 +217,10 @@ func TestConformance(t *testing.T) {
 		"ephemeral": Ephemeral,
 		"mem":       func() FS { return NewMem() },
 		"windows":   func() FS { return UnixSharing(NewWindowsMem()) },
-		"cuttable":  func() FS { fs, _ := Cuttable(NewMem()); return fs },
+		"cuttable": func() FS {
+			fs, _ := Cuttable(NewMem())
+			return fs
+		},
 	} {
 		for name, tc := range conformance {
 			t.Run(kind+"/"+name, func(t *testing.T) {

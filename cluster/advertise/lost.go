@@ -79,7 +79,8 @@ func (b *Resolver) Sent(c *protocol.Call, host string, port int32) {
 		return
 	}
 	var lost bool
-	if b.visit(c, func(v *visitor) { lost = v.send(time.Now()) }); lost {
+	b.visit(c, func(v *visitor) { lost = v.send(time.Now()) })
+	if lost {
 		b.logger.Warn("clients keep bootstrapping and never arrive at the advertised address: if they cannot reach it, "+
 			"set the one that they can with advertised.listeners (--advertise, KAFKA_ADVERTISED_LISTENERS), or now with: kserve advertise HOST:PORT",
 			"advertised", addr, "listener", c.Listener, "client", c.Host)

@@ -31,7 +31,8 @@ type networks struct {
 func (n networks) origin(client netip.Addr) origin {
 	// Docker Desktop forwards published ports from this network of its virtual machine.
 	desktop := netip.PrefixFrom(netip.AddrFrom4([4]byte{192, 168, 65, 0}), 24)
-	switch client = client.WithZone(""); {
+	client = client.WithZone("")
+	switch {
 	case slices.Contains(n.gateways, client):
 		return published
 	case client.IsLoopback(), slices.ContainsFunc(n.subnets, func(p netip.Prefix) bool { return p.Contains(client) }):

@@ -136,7 +136,8 @@ func matchACLs(acls metadata.ACLs, filters []kmsg.DeleteACLsRequestFilter) ([][]
 			if !(*metadata.ACLFilter)(&filters[i]).Matches(&all[j]) {
 				continue
 			}
-			if total++; total > maxACLChanges {
+			total++
+			if total > maxACLChanges {
 				return nil, errcode.New(kerr.InvalidRequest, "One request deletes at most %d ACLs: narrow the filters.", maxACLChanges)
 			}
 			matches[i] = append(matches[i], all[j])

@@ -96,7 +96,8 @@ func distinct[T any, K comparable](items []T, key func(T) K) (firsts []T, repeat
 	repeated = make(map[K]bool, len(items))
 	for _, item := range items {
 		k := key(item)
-		if _, repeated[k] = repeated[k]; !repeated[k] {
+		_, repeated[k] = repeated[k]
+		if !repeated[k] {
 			firsts = append(firsts, item)
 		}
 	}

@@ -46,7 +46,8 @@ func (d *decision) createTopics(req *kmsg.CreateTopicsRequest) *kmsg.CreateTopic
 		if !repeated[want.Topic] {
 			err = d.createTopic(want, &left)
 		}
-		if result.ErrorCode, result.ErrorMessage = errcode.Of(err), errcode.Message(err); err == nil {
+		result.ErrorCode, result.ErrorMessage = errcode.Of(err), errcode.Message(err)
+		if err == nil {
 			d.describeCreated(&result)
 		}
 		resp.Topics = append(resp.Topics, result)
@@ -139,7 +140,8 @@ func (d *decision) checkAssignment(given []kmsg.CreateTopicsRequestTopicReplicaA
 			return nil, errcode.New(kerr.InvalidReplicaAssignment, "The assignment must name each of the partitions 0 to %d once.", len(placed)-1)
 		}
 		var err error
-		if placed[a.Partition], err = d.checkNewReplicas(a.Replicas, len(given[0].Replicas)); err != nil {
+		placed[a.Partition], err = d.checkNewReplicas(a.Replicas, len(given[0].Replicas))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -213,12 +215,14 @@ func (d *decision) growTopic(want kmsg.CreatePartitionsRequestTopic, left *quota
 	}
 	placed := make(assignment, len(want.Assignment))
 	for i, a := range want.Assignment {
-		if placed[i], err = d.checkNewReplicas(a.Replicas, factor); err != nil {
+		placed[i], err = d.checkNewReplicas(a.Replicas, factor)
+		if err != nil {
 			return err
 		}
 	}
 	if want.Assignment == nil {
-		if placed, err = place(&d.Image, t, count, factor); err != nil {
+		placed, err = place(&d.Image, t, count, factor)
+		if err != nil {
 			return err
 		}
 	}

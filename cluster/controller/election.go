@@ -11,11 +11,13 @@ import (
 
 // elect finds a leader for a partition whose ISR does not hold one, or leaves it offline.
 func (d *decision) elect(c *change) {
-	if c.Leader = d.leastBusy(c, c.ISR); len(c.ISR) > 0 {
+	c.Leader = d.leastBusy(c, c.ISR)
+	if len(c.ISR) > 0 {
 		c.election = metadata.ISRElection
 		return // at worst they are all still starting, and will soon be active or fenced
 	}
-	if c.Leader = d.leastBusy(c, c.Eligible); c.Leader != ids.NoNode {
+	c.Leader = d.leastBusy(c, c.Eligible)
+	if c.Leader != ids.NoNode {
 		c.election = metadata.EligibleElection
 		c.setISR([]ids.Node{c.Leader})
 		return

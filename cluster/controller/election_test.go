@@ -28,7 +28,8 @@ func TestSessionRunsOut(t *testing.T) {
 	w.now = w.now.Add(time.Nanosecond)
 	w.expireSessions()
 	w.want("2@1 [2 3] [] []")
-	if w.beat(1); !w.active(1) {
+	w.beat(1)
+	if !w.active(1) {
 		t.Error("a heartbeat did not lift the fence")
 	}
 }
@@ -37,7 +38,8 @@ func TestStoppedBrokerStaysStopped(t *testing.T) {
 	w := newPartition(t)
 	w.do(&Heartbeat{Sender: w.as(1), Applied: 1, Leaving: true})
 	w.want("2@1 [2 3] [] []")
-	if w.beat(1); w.active(1) {
+	w.beat(1)
+	if w.active(1) {
 		t.Error("a late heartbeat revived a broker that had left")
 	}
 }
@@ -52,7 +54,10 @@ func TestAlterPartitionRefusals(t *testing.T) {
 		"old partition epoch": {func(_ *world, c *ISRChange) { c.PartitionEpoch-- }, kerr.InvalidUpdateVersion},
 		"voided by a no-op":   {func(w *world, _ *ISRChange) { w.setISR(1, 2) }, kerr.InvalidUpdateVersion},
 		"newcomer fenced":     {func(w *world, _ *ISRChange) { w.fence(3) }, kerr.IneligibleReplica},
-		"newcomer restarted":  {func(w *world, _ *ISRChange) { w.restart(3, crashed); w.beat(3) }, kerr.IneligibleReplica},
+		"newcomer restarted": {func(w *world, _ *ISRChange) {
+			w.restart(3, crashed)
+			w.beat(3)
+		}, kerr.IneligibleReplica},
 		"newcomer's log failed": {func(w *world, _ *ISRChange) {
 			w.do(&Failures{Sender: w.as(3), Partitions: []metadata.PartitionID{w.id}})
 		}, kerr.FencedLeaderEpoch},

@@ -23,7 +23,8 @@ func (d *decision) updateFeatures(req *kmsg.UpdateFeaturesRequest) *kmsg.UpdateF
 	updates, _ = distinct(updates, func(u kmsg.UpdateFeaturesRequestFeatureUpdate) string { return u.Feature })
 	for _, u := range updates {
 		if req.Version == 0 {
-			if u.UpgradeType = upgrade; u.AllowDowngrade {
+			u.UpgradeType = upgrade
+			if u.AllowDowngrade {
 				u.UpgradeType = safeDowngrade
 			}
 		}

@@ -74,7 +74,8 @@ func (d *decision) electPreferred(p *metadata.Partition) error {
 func (d *decision) returnLead(p *metadata.Partition, kind metadata.ElectionKind) error {
 	c := d.edit(p)
 	c.election = kind
-	if c.Leader = p.Replicas[0]; !c.InISR(c.Leader) || !d.active(c.Leader) {
+	c.Leader = p.Replicas[0]
+	if !c.InISR(c.Leader) || !d.active(c.Leader) {
 		return errPreferredAbsent
 	}
 	if disk := d.Disk(c.Leader); disk != vfs.Writable {
@@ -87,7 +88,8 @@ func (d *decision) returnLead(p *metadata.Partition, kind metadata.ElectionKind)
 // forceElection elects the best of the replicas that have reported, and waits for no other.
 func (d *decision) forceElection(p *metadata.Partition) error {
 	c := d.edit(p)
-	if d.electUnclean(c); c.Leader == ids.NoNode {
+	d.electUnclean(c)
+	if c.Leader == ids.NoNode {
 		return errcode.New(kerr.EligibleLeadersNotAvailable, "No running replica has reported a readable log: start one of the brokers %v, "+
 			"or run kserve repair on one whose replica is damaged.", p.Replicas)
 	}
@@ -100,7 +102,8 @@ func (d *decision) rebalance() (done bool) {
 	returned := 0
 	for p := range d.Partitions() {
 		if displaced(p) && d.returnLead(p, metadata.PreferredElection) == nil {
-			if returned++; returned == maxRebalanced {
+			returned++
+			if returned == maxRebalanced {
 				break
 			}
 		}

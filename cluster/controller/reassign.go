@@ -91,7 +91,8 @@ func (d *decision) finishMove(c *change) {
 	if len(without(awaited, inSync...)) > 0 || len(inSync) < min(c.topicMinISR, len(target)) || len(successors) == 0 {
 		return
 	}
-	if c.settle(c.Removing); !c.InISR(c.Leader) {
+	c.settle(c.Removing)
+	if !c.InISR(c.Leader) {
 		c.Leader = successors[0]
 		c.election = metadata.ReassignmentElection
 	}

@@ -105,7 +105,8 @@ func (t *term) decide(ctx context.Context, links <-chan struct{}, event func(*de
 	survey := links != t.surveyed || levelsPending(t.Store.Image(), t.Support) || slices.ContainsFunc(calls, call.registers)
 	t.surveyed = links
 	if survey || slices.ContainsFunc(calls, call.asksAboutQuorum) {
-		if members, err = t.quorum.Describe(ctx); err != nil {
+		members, err = t.quorum.Describe(ctx)
+		if err != nil {
 			turnAway(calls)
 			return false
 		}
@@ -138,7 +139,8 @@ func (t *term) decide(ctx context.Context, links <-chan struct{}, event func(*de
 
 	index := image.Index
 	if len(d.records) > 0 {
-		if index, err = t.quorum.Propose(ctx, t.number, d.entry()); err != nil {
+		index, err = t.quorum.Propose(ctx, t.number, d.entry())
+		if err != nil {
 			turnAway(calls)
 			return false
 		}

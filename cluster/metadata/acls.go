@@ -235,7 +235,8 @@ func (x *aclIndex) count(p ACLPattern, n int) {
 	}
 	prefixes := map[int]int{}
 	maps.Copy(prefixes, x.prefixes)
-	if prefixes[len(p.Name)] += n; prefixes[len(p.Name)] == 0 {
+	prefixes[len(p.Name)] += n
+	if prefixes[len(p.Name)] == 0 {
 		delete(prefixes, len(p.Name))
 	}
 	x.prefixes, x.lengths = prefixes, slices.Sorted(maps.Keys(prefixes))

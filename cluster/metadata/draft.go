@@ -67,7 +67,8 @@ func (r *BrokerRemoved) apply(d *Draft) error {
 func (r *BrokerOverrides) apply(d *Draft) error {
 	overrides := map[ids.Node]config.Overrides{}
 	maps.Copy(overrides, d.overrides)
-	if overrides[r.Broker] = r.Overrides; len(r.Overrides) == 0 {
+	overrides[r.Broker] = r.Overrides
+	if len(r.Overrides) == 0 {
 		delete(overrides, r.Broker)
 	}
 	d.overrides, d.minISR = overrides, minISROf(overrides[ids.NoNode])
@@ -88,7 +89,8 @@ func (r *GroupOverrides) apply(d *Draft) error {
 func (r *TopicSet) apply(d *Draft) error {
 	t := &Topic{ID: r.ID, Name: r.Name, Overrides: r.Overrides, minISR: minISROf(r.Overrides)}
 	if old := d.Topic(r.ID); old != nil {
-		if t.partitions = old.partitions; t.Tiered() {
+		t.partitions = old.partitions
+		if t.Tiered() {
 			t.tiers = old.tiers
 		} else {
 			d.dropTiers(old)

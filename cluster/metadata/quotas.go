@@ -148,7 +148,8 @@ func (r *QuotaSet) Fields(c *wire.Codec) {
 	}
 	for key, value := range r.Values {
 		bits := int64(math.Float64bits(value))
-		if wire.Int(c, &bits); c.Reading() {
+		wire.Int(c, &bits)
+		if c.Reading() {
 			r.Values[key] = math.Float64frombits(uint64(bits))
 		}
 	}

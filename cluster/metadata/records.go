@@ -201,7 +201,8 @@ func (e *entry) Fields(c *wire.Codec) {
 		}
 		wire.Int(c, &k)
 		if c.Reading() {
-			if *r = newRecord(k); *r == nil {
+			*r = newRecord(k)
+			if *r == nil {
 				e.unknown = k
 				c.Fail()
 				return

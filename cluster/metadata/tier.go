@@ -65,11 +65,13 @@ func (t Tier) EpochEnd(asked record.Epoch) (epoch record.Epoch, end record.Offse
 	if i == t.Len() {
 		return 0, 0, false
 	}
-	if epoch = asked; i > 0 {
+	epoch = asked
+	if i > 0 {
 		epoch = t.At(i - 1).LastEpoch().Epoch
 	}
 	for _, e := range t.At(i).Epochs {
-		if end = e.Offset; e.Epoch > asked {
+		end = e.Offset
+		if e.Epoch > asked {
 			break
 		}
 		epoch = e.Epoch

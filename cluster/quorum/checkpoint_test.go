@@ -51,8 +51,11 @@ func (h *host) read() *Stored {
 
 func TestShortLogIsRefused(t *testing.T) {
 	for name, end := range map[string]func(*host){
-		"killed":                     (*host).kill,
-		"stopped, then out of power": func(h *host) { h.Close(); h.powerOff(nil) },
+		"killed": (*host).kill,
+		"stopped, then out of power": func(h *host) {
+			h.Close()
+			h.powerOff(nil)
+		},
 	} {
 		inCluster(t, nil, func(t *testing.T, c *cluster) {
 			c.start(1)
@@ -113,7 +116,8 @@ func TestFrameTornBeforeItsSyncIsNoFault(t *testing.T) {
 			h.powerOff(rand.New(rand.NewPCG(seed, 0)))
 			h.disk.Intercept(nil)
 			c.start(1)
-			if c.leader(0); h.list.items()[0] != "a" {
+			c.leader(0)
+			if h.list.items()[0] != "a" {
 				t.Errorf("seed %d: holds %.20q", seed, h.list.items())
 			}
 		})

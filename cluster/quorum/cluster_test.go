@@ -156,7 +156,8 @@ func (c *cluster) isolate(h *host) {
 func (c *cluster) await(limit time.Duration, what string, done func() bool) {
 	c.t.Helper()
 	for start := time.Now(); ; time.Sleep(max(time.Millisecond, time.Since(start)/20)) {
-		if synctest.Wait(); done() {
+		synctest.Wait()
+		if done() {
 			return
 		}
 		if time.Since(start) > limit {
@@ -226,11 +227,15 @@ func (h *host) start() (err error) {
 		NodeID: h.id, DirectoryID: h.directory, ClusterID: h.clusterID, Voters: h.voters, Joining: h.joining, NewClusterID: h.newClusterID, Answer: h.answer,
 		Dir: testDir, Dialer: network, ElectionTimeout: timeout, SnapshotBytes: h.c.snapshotBytes,
 		Logger: slog.New(slog.NewTextHandler(&h.logs, nil)), Machine: h.list, Serve: h.serve,
-		SaveClusterID: func(id string) error { h.clusterID = id; return nil },
+		SaveClusterID: func(id string) error {
+			h.clusterID = id
+			return nil
+		},
 	}
 	opts.FS, h.cut = vfs.Cuttable(h.disk)
 	if slices.ContainsFunc(h.voters, func(v config.Voter) bool { return v.ID == h.id }) {
-		if opts.Listener, err = network.Listen(":1"); err != nil {
+		opts.Listener, err = network.Listen(":1")
+		if err != nil {
 			return err
 		}
 	}

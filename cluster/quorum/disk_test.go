@@ -56,7 +56,8 @@ func TestNodesFarBehindGetASnapshot(t *testing.T) {
 				c.start(late[0].id, late[1].id)
 				c.expect(promptly, tc.items...)
 				for _, h := range late {
-					if h.powerOff(nil); (h.list.restores > 1) != tc.snapshot { // the first is from its own log
+					h.powerOff(nil)
+					if (h.list.restores > 1) != tc.snapshot { // the first is from its own log
 						t.Errorf("%s restored %d times", h.name, h.list.restores)
 					}
 				}
@@ -170,7 +171,8 @@ func TestLeaderWithABrokenDiskIsReplaced(t *testing.T) {
 				old.disk.Intercept(nil)
 				c.expect(eventually, "a")
 			}
-			if old.Close(); old.status().Err != nil {
+			old.Close()
+			if old.status().Err != nil {
 				t.Errorf("closed: %v", old.status().Err)
 			}
 		})

@@ -66,7 +66,8 @@ func (l *loop) campaign() {
 		return
 	}
 	_ = l.raft.Campaign() // Campaign reports nothing but by its effect
-	if e.left--; e.left > 0 {
+	e.left--
+	if e.left > 0 {
 		e.timer.Reset(e.roundTime() + l.turn())
 	}
 }

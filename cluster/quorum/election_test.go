@@ -68,7 +68,8 @@ func TestLeaderThatRestartsAtOnceCostsNoTimeout(t *testing.T) {
 	for _, wipe := range []bool{false, true} {
 		inTrio(t, func(_ *testing.T, c *cluster) {
 			old := c.leader(0)
-			if old.kill(); wipe {
+			old.kill()
+			if wipe {
 				old.wipe()
 			}
 			c.start(old.id) // before any redial can be refused
@@ -200,7 +201,8 @@ func TestHandoverRightAfterAMemberHasJoined(t *testing.T) {
 		go old.Handover(t.Context())
 		synctest.Wait()
 		close(wake)
-		if synctest.Wait(); !heir.status().Leading {
+		synctest.Wait()
+		if !heir.status().Leading {
 			t.Errorf("the heir has %+v", heir.status())
 		}
 	})
@@ -211,7 +213,8 @@ func TestHandoverThatCannotSucceed(t *testing.T) {
 		leader := c.leader(0)
 		c.isolate(leader)
 		start := time.Now()
-		if leader.Handover(t.Context()); time.Since(start) != timeout {
+		leader.Handover(t.Context())
+		if time.Since(start) != timeout {
 			t.Errorf("cut off: took %v", time.Since(start))
 		}
 	})
@@ -219,7 +222,8 @@ func TestHandoverThatCannotSucceed(t *testing.T) {
 		c.start(1, 2)
 		leader := c.leader(promptly)
 		start := time.Now()
-		if leader.Handover(t.Context()); time.Since(start) != 0 || !leader.status().Leading {
+		leader.Handover(t.Context())
+		if time.Since(start) != 0 || !leader.status().Leading {
 			t.Errorf("sole voter: %+v after %v", leader.status(), time.Since(start))
 		}
 	})

@@ -142,7 +142,8 @@ func TestClusterIDIsSavedAfterACrashInBetween(t *testing.T) {
 		id := h.clusterID
 		h.clusterID = ""
 		c.start(1)
-		if c.leader(0); h.clusterID != id {
+		c.leader(0)
+		if h.clusterID != id {
 			t.Errorf("saved %q, want %q", h.clusterID, id)
 		}
 	})
@@ -165,7 +166,8 @@ func TestMachineErrorIsFatal(t *testing.T) {
 		h := c.leader(0)
 		expectError(t, h.try(timeout, poison), "left the quorum")
 		s := h.status()
-		if expectError(t, s.Err, "metadata entry 3", "unknown record"); s.Leading {
+		expectError(t, s.Err, "metadata entry 3", "unknown record")
+		if s.Leading {
 			t.Error("still leading")
 		}
 	})

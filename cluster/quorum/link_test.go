@@ -44,7 +44,10 @@ func TestNodeOfAnotherClusterStopsAlone(t *testing.T) {
 				t.Errorf("with one voter of three in another cluster: %+v", s)
 			}
 			c.start(2)
-			c.await(timeout, "the stray stops", func() bool { s, _ := stray.Status(); return s.Err != nil })
+			c.await(timeout, "the stray stops", func() bool {
+				s, _ := stray.Status()
+				return s.Err != nil
+			})
 			expectError(t, stray.status().Err, stray.clusterID, c.host(1).clusterID, "--voters")
 			c.host(1).expectLogged(1, "belongs to cluster "+stray.clusterID)
 			stray.kill()
@@ -65,7 +68,10 @@ func TestOneConfiguredIDDoesNotMakeTwoClustersOne(t *testing.T) {
 		stray := c.stray(4)
 		c.leaders = map[uint64]ids.Node{}
 		c.start(4)
-		c.await(timeout, "the stray stops", func() bool { s, _ := stray.Status(); return s.Err != nil })
+		c.await(timeout, "the stray stops", func() bool {
+			s, _ := stray.Status()
+			return s.Err != nil
+		})
 		expectError(t, stray.status().Err, "another cluster with the same id")
 		stray.kill()
 	})
@@ -119,7 +125,8 @@ func TestOnlySilentLinksAreDropped(t *testing.T) {
 		c.net.Cut(b.name, a.name)
 		start := time.Now()
 		c.await(4*timeout, "the link drops", func() bool { return !a.Linked(b.id) })
-		if <-changed; time.Since(start) < 2*timeout {
+		<-changed
+		if time.Since(start) < 2*timeout {
 			t.Errorf("dropped after %v", time.Since(start))
 		}
 		c.net.HealAll()
@@ -173,7 +180,8 @@ func TestGarbageClosesOnlyItsConnection(t *testing.T) {
 			_, _ = conn.Write(input)
 			_, _ = io.Copy(io.Discard, conn)
 			conn.Close()
-			if synctest.Wait(); time.Since(start) != 0 || leader.status() != before || !leader.Linked(2) {
+			synctest.Wait()
+			if time.Since(start) != 0 || leader.status() != before || !leader.Linked(2) {
 				t.Errorf("%s: closed after %v, leaving %+v", name, time.Since(start), leader.status())
 			}
 		}

@@ -69,7 +69,8 @@ func TestFormatIsFixed(t *testing.T) {
 		t.Errorf("wrote %s", got)
 	}
 	c, err := parse(data)
-	if must(t, err); !slices.Equal(itemsOf(c), []string{"a", "c"}) || c.update.hardState != (hardState{3, 1<<32 | 7, 1}) {
+	must(t, err)
+	if !slices.Equal(itemsOf(c), []string{"a", "c"}) || c.update.hardState != (hardState{3, 1<<32 | 7, 1}) {
 		t.Errorf("read %+v", c)
 	}
 }
@@ -139,7 +140,8 @@ func TestWhatWasReadIsMadeDurable(t *testing.T) {
 	must(t, f.confirm())
 	disk.PowerLoss(nil)
 	_, c, err := openLogFile(disk, testDir)
-	if must(t, err); !slices.Equal(itemsOf(c), []string{"a", "b"}) {
+	must(t, err)
+	if !slices.Equal(itemsOf(c), []string{"a", "b"}) {
 		t.Errorf("kept %q", itemsOf(c))
 	}
 }
@@ -152,7 +154,8 @@ func TestNothingIsAppendedUnderANameThatMayVanish(t *testing.T) {
 	must(t, f.append(entries(2, 2, "a")))
 	disk.PowerLoss(nil)
 	_, c, err := openLogFile(disk, testDir)
-	if must(t, err); c == nil || !slices.Equal(itemsOf(c), []string{"a"}) {
+	must(t, err)
+	if c == nil || !slices.Equal(itemsOf(c), []string{"a"}) {
 		t.Errorf("kept %+v", c)
 	}
 }

@@ -179,7 +179,8 @@ func TestRestartKeepsTheLastMembershipChange(t *testing.T) {
 		c.host(10).kill()
 		lone.powerOff(nil)
 		c.start(1)
-		if time.Sleep(timeout); lone.status().Votes {
+		time.Sleep(timeout)
+		if lone.status().Votes {
 			t.Error("the demoted node votes again")
 		}
 	})

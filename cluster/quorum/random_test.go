@@ -126,7 +126,8 @@ func (c *cluster) fault(r *rand.Rand) {
 func (c *cluster) revive() {
 	for id := range ids.Node(4) {
 		h := c.host(id + 1)
-		if h.disk.Intercept(nil); h.Node == nil {
+		h.disk.Intercept(nil)
+		if h.Node == nil {
 			c.start(h.id)
 		}
 	}

@@ -100,12 +100,14 @@ func (p *Partition) write(b record.Batch, allReplicas bool, now time.Time) (Appe
 	}
 	if !appended.Duplicate {
 		p.grew(appended.Next, now)
-		if p.count(bytesIn, len(b)); !b.Control() {
+		p.count(bytesIn, len(b))
+		if !b.Control() {
 			p.count(recordsIn, int(appended.Next-appended.First))
 		}
 	}
 	receipt := p.receipt(appended.Next, allReplicas)
-	if receipt.Offset = appended.First; b.LogAppendTime() || appended.Duplicate {
+	receipt.Offset = appended.First
+	if b.LogAppendTime() || appended.Duplicate {
 		receipt.AppendTime = appended.Timestamp
 	}
 	return receipt, nil

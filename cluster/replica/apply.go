@@ -201,7 +201,8 @@ func (m *Manager) setFetcher(p *Partition, f *fetcher) {
 		old.assigned--
 		old.changed.add(p.id)
 	}
-	if p.fetcher = f; f != nil {
+	p.fetcher = f
+	if f != nil {
 		f.assigned++
 		f.changed.add(p.id)
 		f.fresh = true

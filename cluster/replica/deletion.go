@@ -61,7 +61,8 @@ func (d Deletion) Wait(ctx context.Context, deadline time.Time) (lowWatermark re
 		if p.lead != d.lead {
 			return nil, kerr.NotLeaderForPartition
 		}
-		if lowWatermark = p.lead.lowWatermark(p.start(p.log.Bounds()), p.m.image.Load()); lowWatermark < d.start {
+		lowWatermark = p.lead.lowWatermark(p.start(p.log.Bounds()), p.m.image.Load())
+		if lowWatermark < d.start {
 			return p.lead.nextMove(), nil
 		}
 		return nil, nil

@@ -36,7 +36,8 @@ func isDamage(err error) bool {
 // openLog opens the log of a partition that nobody else can reach yet.
 func (m *Manager) openLog(p *Partition) {
 	var err error
-	if p.log, err = m.recoverLog(p); err != nil {
+	p.log, err = m.recoverLog(p)
+	if err != nil {
 		p.fail(err)
 	}
 }
@@ -184,7 +185,8 @@ func (m *Manager) revive(p *Partition) bool {
 
 	p.mu.Lock()
 	if err != nil {
-		if f.cause = err; isDamage(err) {
+		f.cause = err
+		if isDamage(err) {
 			m.Logger.Error("a replica stays offline until another one leads", "partition", p.logID.String(), "error", err)
 		}
 		p.mu.Unlock()

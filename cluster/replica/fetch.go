@@ -60,8 +60,10 @@ func (m *Manager) Fetch(ctx context.Context, req *kmsg.FetchRequest, from Caller
 		resp.ErrorCode = errcode.Of(err)
 		return resp, nil
 	}
-	if s.add(req); !isFull(req) {
-		if s.forget(req); len(s.entries) == 0 && !who.isFollower() {
+	s.add(req)
+	if !isFull(req) {
+		s.forget(req)
+		if len(s.entries) == 0 && !who.isFollower() {
 			// As in Kafka, a session that is left empty ends, and the request counts as one without.
 			m.sessions.end(s)
 			s.add(req)
@@ -155,7 +157,8 @@ func (f *fetch) examine() bool {
 			size = max(size, e.maxBytes)
 		}
 		available += size
-		if e.isWaiting = e.result.records != nil || e.result.more || e.result.loading || !e.result.heldUntil.IsZero(); e.isWaiting {
+		e.isWaiting = e.result.records != nil || e.result.more || e.result.loading || !e.result.heldUntil.IsZero()
+		if e.isWaiting {
 			unfinished = append(unfinished, e)
 		}
 		f.consider(e)

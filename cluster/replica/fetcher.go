@@ -73,7 +73,8 @@ func (f *fetcher) run(ctx context.Context) {
 			continue
 		}
 		retry.Reset()
-		if f.sessionID, f.sessionEpoch = resp.SessionID, f.sessionEpoch%math.MaxInt32+1; f.sessionID == 0 {
+		f.sessionID, f.sessionEpoch = resp.SessionID, f.sessionEpoch%math.MaxInt32+1
+		if f.sessionID == 0 {
 			f.sessionEpoch = openingEpoch
 		}
 		if !f.absorb(resp) && f.sessionID == 0 {
@@ -145,11 +146,13 @@ func (f *fetcher) nextRequest() *kmsg.FetchRequest {
 		old, known := f.cursors[id]
 		switch now, ok := f.cursor(id); {
 		case ok && now != old:
-			if f.cursors[id] = now; !opening {
+			f.cursors[id] = now
+			if !opening {
 				f.include(req, id, now.position)
 			}
 		case !ok && known:
-			if delete(f.cursors, id); !opening {
+			delete(f.cursors, id)
+			if !opening {
 				req.ForgottenTopics = append(req.ForgottenTopics, kmsg.FetchRequestForgottenTopic{TopicID: id.Topic, Partitions: []int32{id.Index}})
 			}
 		}

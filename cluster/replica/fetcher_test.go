@@ -49,7 +49,8 @@ func TestPartitionThatReturnsDuringARequestStaysInTheSession(t *testing.T) {
 		req := f.nextRequest()
 		leaderSide.add(req)
 		leaderSide.forget(req)
-		if f.sessionEpoch++; len(f.cursors) != want || len(leaderSide.entries) != want {
+		f.sessionEpoch++
+		if len(f.cursors) != want || len(leaderSide.entries) != want {
 			t.Fatalf("%s: the follower counts %d partitions in the session and the leader %d, want %d", when, len(f.cursors), len(leaderSide.entries), want)
 		}
 	}

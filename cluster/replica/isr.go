@@ -120,7 +120,8 @@ const maxISRNotes = 10
 
 // noteISR tells the operator that the ISR of a partition led here has changed.
 func (m *Manager) noteISR(id log.ID, before, after []ids.Node) {
-	if m.isrNotes++; m.isrNotes <= maxISRNotes {
+	m.isrNotes++
+	if m.isrNotes <= maxISRNotes {
 		m.Logger.Info("the ISR changed", "partition", id.String(), "from", before, "to", after)
 	}
 }

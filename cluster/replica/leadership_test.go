@@ -103,11 +103,13 @@ func TestJoiningEndsOnlyWithThePartitionEpoch(t *testing.T) {
 	}
 
 	s.now = t0.Add(2 * maxLag)
-	if l.commitISR(state, 1); !l.review(s) || len(l.proposal(s)) != 0 || l.highWatermark(10, 1) != 6 {
+	l.commitISR(state, 1)
+	if !l.review(s) || len(l.proposal(s)) != 0 || l.highWatermark(10, 1) != 6 {
 		t.Fatal("once it lags, the leader must propose the ISR without it, and keep waiting for it")
 	}
 	state.Epoch++
-	if l.commitISR(state, 1); l.review(s) || l.highWatermark(10, 1) != 10 {
+	l.commitISR(state, 1)
+	if l.review(s) || l.highWatermark(10, 1) != 10 {
 		t.Fatal("the new partition epoch has not freed the high watermark")
 	}
 }

@@ -70,11 +70,13 @@ func (p *Partition) FindOffset(ctx context.Context, q OffsetQuery) (log.Found, e
 			offset = cold.end
 		}
 		if q.Timestamp == EarliestPendingUpload {
-			if offset = max(cold.start, cold.End); !tiered {
+			offset = max(cold.start, cold.End)
+			if !tiered {
 				return notFound, nil
 			}
 		}
-		if found, ok = cold.at(offset, l), true; offset == bounds.End {
+		found, ok = cold.at(offset, l), true
+		if offset == bounds.End {
 			found.Epoch = epoch
 		}
 	case LatestOffset:

@@ -72,7 +72,8 @@ func (p *Partition) Scan(epoch record.Epoch, visit func(record.Batch) error) (Ap
 		records.Release()
 		for rest := buffer; err == nil && len(rest) > 0; {
 			var b record.Batch
-			if b, rest, err = record.Split(rest); err == nil {
+			b, rest, err = record.Split(rest)
+			if err == nil {
 				if err = b.Verify(); err == nil {
 					err = visit(b)
 				}

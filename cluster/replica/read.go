@@ -117,7 +117,8 @@ func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool
 		return failedRead(kerr.NotLeaderForPartition)
 	}
 	res := result{highWatermark: bounds.HighWatermark, stable: bounds.Stable, logStart: p.start(bounds)}
-	if res.diverged, res.err = p.compare(who, at, bounds); res.diverged != nil {
+	res.diverged, res.err = p.compare(who, at, bounds)
+	if res.diverged != nil {
 		if who.isFollower() {
 			res.gapEnd = p.log.FirstEpochStart()
 		}
@@ -142,7 +143,8 @@ func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool
 	} else if res.nearer = p.nearer(who.rack, at.offset); res.nearer != nil {
 		return res
 	}
-	if parked.add(e); who.committedOnly {
+	parked.add(e)
+	if who.committedOnly {
 		limit = bounds.Stable
 	}
 	if at.offset < bounds.Start {
@@ -153,21 +155,24 @@ func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool
 	}
 	if res.pacing == held {
 		var from time.Time
-		if from, maxBytes = p.m.leaderThrottle.allowance(maxBytes); time.Now().Before(from) {
+		from, maxBytes = p.m.leaderThrottle.allowance(maxBytes)
+		if time.Now().Before(from) {
 			res.heldUntil = from
 			return res
 		}
 	}
 	records, err := p.log.Read(at.offset, limit, maxBytes, atLeastOne)
 	if records != nil && who.committedOnly {
-		if res.aborted, err = p.log.Aborted(at.offset, records.Next()); err != nil {
+		res.aborted, err = p.log.Aborted(at.offset, records.Next())
+		if err != nil {
 			records.Release()
 		}
 	}
 	if p.note(err) != nil {
 		return failedRead(err)
 	}
-	if res.more = records == nil || records.Next() < limit; records != nil {
+	res.more = records == nil || records.Next() < limit
+	if records != nil {
 		res.records = records
 	}
 	if records != nil && who.isFollower() {

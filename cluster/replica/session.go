@@ -134,7 +134,8 @@ func (s *session) activate(e *entry) {
 	defer s.mu.Unlock()
 	if !e.isActive {
 		e.isActive = true
-		if s.active = append(s.active, e); len(s.active) == 1 {
+		s.active = append(s.active, e)
+		if len(s.active) == 1 {
 			signal(s.wake)
 		}
 	}

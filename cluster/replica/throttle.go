@@ -24,7 +24,8 @@ type throttle struct {
 func (t *throttle) setRate(rate int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if rate = max(rate, 1); rate != t.rate {
+	rate = max(rate, 1)
+	if rate != t.rate {
 		t.rate, t.paid = rate, time.Time{}
 	}
 }

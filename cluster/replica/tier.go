@@ -61,7 +61,8 @@ func (p *Partition) updateTier(image *metadata.Image, t *metadata.Topic) {
 	}
 	p.tier.lacks = lacksNothing // until meetTier has looked again
 	before, now := p.tier.Tier, t.Tier(p.id.Index)
-	if p.tier.Tier = now; p.lead != nil && now.Start > before.Start {
+	p.tier.Tier = now
+	if p.lead != nil && now.Start > before.Start {
 		p.lead.wakeWaiters()
 		if before.Find(now.Start) > 0 {
 			p.m.tiers.sweepLater(image.Stored(p.id).Prefix())

@@ -100,7 +100,8 @@ func (q *visitQueue) next() *Partition {
 
 func (q *visitQueue) finish(p *Partition) {
 	again := q.again[p]
-	if delete(q.again, p); again {
+	delete(q.again, p)
+	if again {
 		q.add(p)
 	}
 }
@@ -144,8 +145,10 @@ func (t *tiers) runVisits() {
 			retry, pause = nil, min(2*pause, cfg.TaskInterval)
 		case o := <-outcomes:
 			running--
-			if queue.finish(o.p); o.err != nil {
-				if failed[o.p] = struct{}{}; retry == nil {
+			queue.finish(o.p)
+			if o.err != nil {
+				failed[o.p] = struct{}{}
+				if retry == nil {
 					retry = time.After(pause)
 				}
 			} else if delete(failed, o.p); len(failed) == 0 {

@@ -35,7 +35,8 @@ func (p *Partition) readTier(res result, e *entry, who reader, maxBytes int, atL
 	case records.Len() == 0:
 		res.more, res.unfit = true, true
 	default:
-		if res.records, res.more = records, true; who.committedOnly {
+		res.records, res.more = records, true
+		if who.committedOnly {
 			res.aborted = records.Aborted()
 		}
 		if i+1 < p.tier.Len() && seg.End < p.log.Bounds().Start && seg.NearsEnd(records.Next()) {
@@ -55,7 +56,8 @@ type coldPart struct {
 
 func (p *Partition) coldPart(bounds log.Bounds) coldPart {
 	c := coldPart{p: p, start: p.start(bounds)}
-	if c.end = max(c.start, bounds.Start); p.tier != nil && bounds.Start <= p.tier.End {
+	c.end = max(c.start, bounds.Start)
+	if p.tier != nil && bounds.Start <= p.tier.End {
 		c.Tier = p.tier.Tier
 	}
 	return c

@@ -23,7 +23,8 @@ func (m *Manager) TierStats() TierStats {
 			continue
 		}
 		bytes, backlog := p.tierSizes()
-		if s.Bytes, s.Backlog = s.Bytes+bytes, s.Backlog+backlog; p.tier != nil && p.tier.trouble != nil {
+		s.Bytes, s.Backlog = s.Bytes+bytes, s.Backlog+backlog
+		if p.tier != nil && p.tier.trouble != nil {
 			s.Failing, s.Trouble = s.Failing+1, max(s.Trouble, p.logID.String()+": "+p.tier.trouble.Error())
 		}
 		p.mu.Unlock()

@@ -64,7 +64,8 @@ func (p *Partition) visitTier(ctx context.Context) (err error) {
 	if p.log != v.log || p.tier == nil || ctx.Err() != nil {
 		return nil
 	}
-	if p.tier.trouble = err; errors.Is(err, log.ErrOffline) || isDamage(err) {
+	p.tier.trouble = err
+	if errors.Is(err, log.ErrOffline) || isDamage(err) {
 		p.fail(err)
 	} else if err != nil {
 		p.m.tiers.failures.Add(1)

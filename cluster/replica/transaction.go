@@ -74,7 +74,8 @@ func (m *Manager) Admit(ctx context.Context, txn Transaction, partitions []*Part
 		names   []TopicPartition
 	)
 	for i, p := range partitions {
-		if tickets[i] = p.ticket(txn); tickets[i].lead != nil && tickets[i].err == nil {
+		tickets[i] = p.ticket(txn)
+		if tickets[i].lead != nil && tickets[i].err == nil {
 			unknown, names = append(unknown, &tickets[i]), append(names, TopicPartition{p.logID.Topic, p.id.Index})
 		}
 	}

@@ -45,7 +45,8 @@ func (f *storeFlags) use(ctx context.Context, stderr io.Writer, work func(remote
 		return errors.New("the URL is empty: name a directory, file:///DIR or s3://BUCKET/PREFIX")
 	} else if scheme, _, found := strings.Cut(f.URL, ":"); strings.Contains(f.URL, "://") || found && (scheme == "s3" || scheme == "file") {
 		settings := config.ObjectStore{URL: f.URL, Endpoint: f.S3Endpoint, Region: f.S3Region, PathStyle: f.S3PathStyle, InstanceMetadata: f.S3InstanceMetadata}
-		if store, err = s3.Open(settings, vfs.OS()); err != nil {
+		store, err = s3.Open(settings, vfs.OS())
+		if err != nil {
 			return err
 		}
 	}

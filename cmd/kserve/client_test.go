@@ -51,8 +51,14 @@ func (c caller) expect(stdin io.Reader, line string, code int, want string) stri
 	return got
 }
 
-func (c caller) ok(line, want string) string { c.t.Helper(); return c.expect(nil, line, 0, want) }
-func (c caller) fails(line, want string)     { c.t.Helper(); c.expect(nil, line, exitFailure, want) }
+func (c caller) ok(line, want string) string {
+	c.t.Helper()
+	return c.expect(nil, line, 0, want)
+}
+func (c caller) fails(line, want string) {
+	c.t.Helper()
+	c.expect(nil, line, exitFailure, want)
+}
 func (c caller) feed(stdin, line string) {
 	c.t.Helper()
 	c.expect(strings.NewReader(stdin), line, 0, "")

@@ -138,7 +138,8 @@ func TestUsageErrorsShowNoSecret(t *testing.T) {
 		"--rack --user=alice:hunter2", "--brokers --user=alice:hunter2", "--tls --user=alice:hunter2", "--usr=alice:hunter2", "--usr alice:hunter2",
 	} {
 		p := launch(t, dir, anyPort+line)
-		if p.fails(exitUsage, "kserve --help"); strings.Contains(p.log, "hunter2") {
+		p.fails(exitUsage, "kserve --help")
+		if strings.Contains(p.log, "hunter2") {
 			t.Errorf("%s: %s", line, p.log)
 		}
 	}

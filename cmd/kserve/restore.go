@@ -63,7 +63,8 @@ func (c *restoreCommand) Validate() (err error) {
 		FS: vfs.OS(), Dir: c.DataDir, ReplicationFactor: orZero(c.ReplicationFactor),
 		TopicConfigs: config.Overrides{}, AllowExpired: c.AllowExpired,
 	}
-	if c.target.Seats, err = c.seats(); err != nil {
+	c.target.Seats, err = c.seats()
+	if err != nil {
 		return err
 	}
 	brokers := 0

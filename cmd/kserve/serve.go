@@ -54,7 +54,8 @@ func (c *serveCommand) Run() error {
 	signal.Notify(signals, cli.StopSignals()...)
 	disk, cleanUp := vfs.OS(), func() error { return nil }
 	if c.Ephemeral {
-		if node.DataDir, err = os.MkdirTemp("", "kserve-"); err != nil {
+		node.DataDir, err = os.MkdirTemp("", "kserve-")
+		if err != nil {
 			return fmt.Errorf("--ephemeral: %w: point TMPDIR at a writable directory", err)
 		}
 		disk, cleanUp = vfs.Ephemeral(), func() error { return os.RemoveAll(node.DataDir) }

@@ -60,7 +60,8 @@ func storageTool(l *cli.ToolLine) error {
 			return fmt.Errorf("--add-scram names the user %q, whom the setting %s%[1]s would hide: keep one of the two", c.User, config.UserPrefix)
 		}
 	}
-	switch err = datadir.Preset(vfs.OS(), node.DataDir, *id, credentials...); {
+	err = datadir.Preset(vfs.OS(), node.DataDir, *id, credentials...)
+	switch {
 	case errors.Is(err, datadir.ErrFormatted) && *ignore:
 		_, err = fmt.Fprintln(l.Out, "All of the log directories are already formatted.")
 	case errors.Is(err, datadir.ErrFormatted):

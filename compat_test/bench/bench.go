@@ -78,7 +78,8 @@ func (b *bench) run(ctx context.Context, s scenario) error {
 func (b *bench) warmUpSide(ctx context.Context, s scenario, side side) (err error) {
 	log.Printf("%s, warming up %s", s.name, side)
 	if b.clusters[side] == nil {
-		if b.clusters[side], err = side.prepare(ctx, s.brokers); err != nil {
+		b.clusters[side], err = side.prepare(ctx, s.brokers)
+		if err != nil {
 			return err
 		}
 		startCtx, cancel := context.WithTimeout(ctx, rig.Patience)
@@ -100,7 +101,8 @@ func (b *bench) warmUpSide(ctx context.Context, s scenario, side side) (err erro
 
 func (b *bench) trial(ctx context.Context, s scenario, side side, warming bool) (figures []figure, err error) {
 	if s.cold {
-		if b.clusters[side], err = side.prepare(ctx, s.brokers, s.settings[side]...); err != nil {
+		b.clusters[side], err = side.prepare(ctx, s.brokers, s.settings[side]...)
+		if err != nil {
 			return nil, err
 		}
 		defer b.closeClusters()

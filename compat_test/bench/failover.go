@@ -76,7 +76,8 @@ func killLeader(ctx context.Context, t trial, replicas []*rig.Node, controller *
 	if err := insist(ctx, survivors[0], began, func() error {
 		attempts++
 		p, err := conns[survivors[attempts%len(survivors)].ID].Partition(ctx, t.topic)
-		if leader = conns[p.Leader]; err != nil || leader == nil || p.Leader == victim.ID {
+		leader = conns[p.Leader]
+		if err != nil || leader == nil || p.Leader == victim.ID {
 			return errors.Join(fmt.Errorf("the leader is %d", p.Leader), err)
 		}
 		_, err = leader.Produce(ctx, produce)

@@ -41,14 +41,16 @@ func serveFloor(addr, path string) error {
 	)
 	for err == nil {
 		var n int
-		if n, err = io.ReadAtLeast(conn, buffer, 4); err != nil {
+		n, err = io.ReadAtLeast(conn, buffer, 4)
+		if err != nil {
 			break
 		}
 		if size := 4 + int(binary.BigEndian.Uint32(buffer)); size > 4 {
 			if _, err = io.ReadFull(conn, buffer[n:size]); err == nil {
 				_, err = file.WriteAt(buffer[:size], stored)
 			}
-			if frameBytes, stored = size, stored+int64(size); err == nil {
+			frameBytes, stored = size, stored+int64(size)
+			if err == nil {
 				_, err = conn.Write(binary.BigEndian.AppendUint32([]byte{0, 0, 0, 4}, crc32.Checksum(buffer[:size], table)))
 			}
 		} else if _, err = file.Seek(next%stored, io.SeekStart); err == nil {
@@ -111,7 +113,8 @@ func measureFloor(ctx context.Context, frame []byte, n int64) (write, read cost,
 	if err := recyclePages(c.Dir, n*int64(len(frame))); err != nil {
 		return write, read, err
 	}
-	if write, err = repeat(frame, n); err == nil {
+	write, err = repeat(frame, n)
+	if err == nil {
 		read, err = repeat(make([]byte, 4), fetchPasses*n)
 	}
 	return write, read, err

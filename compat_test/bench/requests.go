@@ -77,7 +77,8 @@ func (b barrage) fire(ctx context.Context, t trial) (batches int64, c cost, err 
 			return kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode)
 		})
 	}
-	if batches, c, err = t.saturate(ctx, senders, int64(t.megabytes)*1e6/b.valueBytes); err != nil {
+	batches, c, err = t.saturate(ctx, senders, int64(t.megabytes)*1e6/b.valueBytes)
+	if err != nil {
 		return 0, c, err
 	}
 	return batches, c, t.awaitRecords(ctx, (batches+int64(b.connections))*int64(b.batch.NumRecords))
@@ -162,7 +163,10 @@ func commitRate(ctx context.Context, t trial) ([]figure, error) {
 	var committers []func() error
 	for i := range commitPartitions {
 		req := raw.CommitRequest(fmt.Sprint("group-", i), t.topic, 0, 0)
-		if err := rig.Await(ctx, func() error { _, err := finder.Coordinator(ctx, raw.GroupID, req.Group); return err }); err != nil {
+		if err := rig.Await(ctx, func() error {
+			_, err := finder.Coordinator(ctx, raw.GroupID, req.Group)
+			return err
+		}); err != nil {
 			return nil, err
 		}
 		conn, err := t.dialBare(ctx, t.cluster.Addrs()[0])

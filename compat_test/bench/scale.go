@@ -195,7 +195,8 @@ func manyGroups(n int) func(context.Context, trial) ([]figure, error) {
 		}
 		members := make([]*kgo.Client, n)
 		for i := range members {
-			if members[i], err = t.newClient(kgo.ConsumerGroup(fmt.Sprint("group-", i)), kgo.DisableAutoCommit()); err != nil {
+			members[i], err = t.newClient(kgo.ConsumerGroup(fmt.Sprint("group-", i)), kgo.DisableAutoCommit())
+			if err != nil {
 				return nil, err
 			}
 			defer members[i].Close()

@@ -115,7 +115,8 @@ func downloadSegments(ctx context.Context, server *seaweed.Server) (size int64, 
 			return 0, err
 		}
 		n, err := io.CopyBuffer(struct{ io.Writer }{io.Discard}, body, buffer)
-		if size += n; errors.Join(err, body.Close()) != nil {
+		size += n
+		if errors.Join(err, body.Close()) != nil {
 			return 0, err
 		}
 	}

@@ -133,7 +133,8 @@ func assertGroupReads(t *testing.T, bootstrap string, values ...string) {
 		fetches.EachRecord(func(r *kgo.Record) { got = append(got, string(r.Value)) })
 	}
 	slices.Sort(got)
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		t.Errorf("the group read %q, want %q", got, want)
 	}
 	check(t, client.CommitUncommittedOffsets(ctx))

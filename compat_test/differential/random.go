@@ -41,7 +41,10 @@ func (h *hunt) run(ctx context.Context, first, count uint64) error {
 	var running sync.WaitGroup
 	for seed := first; seed-first < count && ctx.Err() == nil; seed++ {
 		slots <- struct{}{}
-		running.Go(func() { h.try(ctx, seed); <-slots })
+		running.Go(func() {
+			h.try(ctx, seed)
+			<-slots
+		})
 	}
 	running.Wait()
 	if ctx.Err() != nil {

@@ -165,7 +165,8 @@ type verdict struct {
 func judge(kafka, got []randomwalk.Step, listed []string) verdict {
 	v := verdict{listed: map[int]string{}}
 	for i := range min(len(kafka), len(got)) {
-		if v.compared++; kafka[i] == got[i] {
+		v.compared++
+		if kafka[i] == got[i] {
 			continue
 		}
 		d := randomwalk.Difference{Steps: kafka[:i+1], Got: got[i].Answer}
@@ -174,7 +175,8 @@ func judge(kafka, got []randomwalk.Step, listed []string) verdict {
 			v.unlisted = &d
 			break
 		}
-		if v.listed[i] = excuses[at].id; excuses[at].parts {
+		v.listed[i] = excuses[at].id
+		if excuses[at].parts {
 			break
 		}
 	}

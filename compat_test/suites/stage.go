@@ -23,7 +23,8 @@ type stage struct {
 }
 
 func (st *stage) startBrokers(ctx context.Context, l layout) (err error) {
-	if st.cluster, err = st.broker.prepare(ctx, l); err != nil {
+	st.cluster, err = st.broker.prepare(ctx, l)
+	if err != nil {
 		return err
 	}
 	if err := st.cluster.Start(ctx); err != nil {

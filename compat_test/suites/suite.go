@@ -74,7 +74,8 @@ func (s suite) run(ctx context.Context, o options) error {
 // play runs the tests on servers of their own.
 func (s suite) play(ctx context.Context, o options, tests []string, logs string) (got outcomes, err error) {
 	st := &stage{suite: s, options: o}
-	if st.aside, err = rig.NewCluster(); err != nil {
+	st.aside, err = rig.NewCluster()
+	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, st.close(logs)) }()

@@ -117,7 +117,8 @@ func (g *classicGroup) remove(e *coordinator.Event, m *classicMember) {
 func (g *classicGroup) member(id, instanceID string) (*classicMember, error) {
 	m := g.members[id]
 	if instanceID != "" {
-		if m = g.static[instanceID]; m != nil && m.id != id {
+		m = g.static[instanceID]
+		if m != nil && m.id != id {
 			return nil, kerr.FencedInstanceID
 		}
 	}

@@ -63,7 +63,8 @@ func (g *classicGroup) leave(e *coordinator.Event, leavers []Leaver) []error {
 			who.MemberID = m.id
 		}
 		var m *classicMember
-		if m, errs[i] = g.member(who.MemberID, who.InstanceID); m != nil {
+		m, errs[i] = g.member(who.MemberID, who.InstanceID)
+		if m != nil {
 			g.remove(e, m)
 		}
 	}

@@ -32,7 +32,8 @@ func (s *shard) joinConsumerGroup(e *coordinator.Event, req JoinRequest) (Joined
 			return Joined{MemberID: id}, kerr.MemberIDRequired
 		}
 	case req.InstanceID != "":
-		if old, err = g.member(id, req.InstanceID); err != nil {
+		old, err = g.member(id, req.InstanceID)
+		if err != nil {
 			return Joined{}, err
 		}
 	case len(id) > maxString:
@@ -108,7 +109,8 @@ func (s *shard) leaveConsumerGroup(e *coordinator.Event, groupID string, leavers
 			who.MemberID = m.id
 		}
 		var m *consumerMember
-		if m, errs[i] = g.member(who.MemberID, who.InstanceID); m != nil {
+		m, errs[i] = g.member(who.MemberID, who.InstanceID)
+		if m != nil {
 			if err := g.remove(e, m); err != nil {
 				return nil, err
 			}

@@ -124,7 +124,8 @@ func (m *consumerMember) clearDeadline() {
 // resume starts the timers of a group that replay has made.
 func (g *consumerGroup) resume(e *coordinator.Event) {
 	for _, m := range g.members {
-		if g.renewSession(e, m); m.progress == memberRevoking {
+		g.renewSession(e, m)
+		if m.progress == memberRevoking {
 			g.setDeadline(e, m)
 		}
 	}

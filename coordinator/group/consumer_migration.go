@@ -25,7 +25,8 @@ func (s *shard) consumerGroupToJoin(e *coordinator.Event, id string) (*consumerG
 	if classic != nil {
 		if !classic.empty() {
 			var err error
-			if records, err = s.upgrade(e, classic); err != nil {
+			records, err = s.upgrade(e, classic)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -77,7 +78,8 @@ func (s *shard) upgrade(e *coordinator.Event, classic *classicGroup) ([]coordina
 		// Between the two rounds of a cooperative rebalance, a member may still be consuming what it
 		// owned when it joined and was then not assigned.
 		h := holding{epoch: classic.generation, previousEpoch: classic.generation, assigned: grantsOf(assigned, classic.generation)}
-		if h.revoking = grantsOf(slices.DeleteFunc(owned.partitions, h.assigned.has), classic.generation); len(h.revoking) > 0 {
+		h.revoking = grantsOf(slices.DeleteFunc(owned.partitions, h.assigned.has), classic.generation)
+		if len(h.revoking) > 0 {
 			h.progress = memberRevoking
 		}
 		stored := encodeProfile(id, m.id, &p)

@@ -73,7 +73,8 @@ func (g *consumerGroup) countPattern(expression string, n int) {
 		p = &topicPattern{expression: expression}
 		g.patterns[expression] = p
 	}
-	if p.subscribers += n; p.subscribers == 0 {
+	p.subscribers += n
+	if p.subscribers == 0 {
 		delete(g.patterns, expression)
 	}
 }

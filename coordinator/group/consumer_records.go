@@ -170,7 +170,8 @@ func appendGrants(b []byte, list grants, withEpochs bool) []byte {
 			epochs = kbin.AppendCompactArrayLen(nil, len(t.Partitions))
 		}
 		for i, index := range t.Partitions {
-			if b = kbin.AppendInt32(b, index); withEpochs {
+			b = kbin.AppendInt32(b, index)
+			if withEpochs {
 				epochs = kbin.AppendInt32(epochs, list[i].since)
 			}
 		}

@@ -64,7 +64,8 @@ func (s *shard) fileConsumerGroup(g *consumerGroup) {
 	if s.consumers.groups == nil {
 		s.consumers.groups = map[string]*consumerGroup{}
 	}
-	if s.consumers.groups[g.id] = g; s.live {
+	s.consumers.groups[g.id] = g
+	if s.live {
 		s.groups[g.id] = g
 	}
 }
@@ -115,7 +116,8 @@ func (g *consumerGroup) editMember(id string, edit func(*consumerMember)) {
 		m = &consumerMember{id: id}
 		g.members[id] = m
 	}
-	if edit(m); m.profileBytes == 0 && !m.hasHolding {
+	edit(m)
+	if m.profileBytes == 0 && !m.hasHolding {
 		m.session.Stop()
 		m.deadline.Stop()
 		delete(g.members, id)
@@ -169,7 +171,8 @@ func (g *consumerGroup) countProfile(p *profile, n int) {
 }
 
 func addCount[K comparable](counts map[K]int, key K, n int) {
-	if counts[key] += n; counts[key] == 0 {
+	counts[key] += n
+	if counts[key] == 0 {
 		delete(counts, key)
 	}
 }

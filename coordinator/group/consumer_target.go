@@ -170,7 +170,8 @@ func (g *consumerGroup) reconcile(e *coordinator.Event, m *consumerMember, owned
 	if err := e.Append(encodeHolding(g.id, m.id, &next)); err != nil {
 		return false, explainTooLarge(err)
 	}
-	if m.clearDeadline(); m.progress == memberRevoking {
+	m.clearDeadline()
+	if m.progress == memberRevoking {
 		g.setDeadline(e, m)
 	}
 	return true, nil

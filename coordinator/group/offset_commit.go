@@ -89,7 +89,8 @@ func (c *Coordinator) commit(ctx context.Context, req CommitRequest, offsets []*
 		if req.Group == "" {
 			return kerr.InvalidGroupID
 		}
-		if ticket, err = c.Admit(ctx, c.ShardOf(req.Group), req.Transaction); err != nil {
+		ticket, err = c.Admit(ctx, c.ShardOf(req.Group), req.Transaction)
+		if err != nil {
 			return err
 		}
 	}
@@ -135,7 +136,8 @@ func (s *shard) commitRecords(e *coordinator.Event, req CommitRequest, offsets [
 		}
 		stored.Position, stored.topicID = o.Position, o.TopicID
 		r := coordinator.Record{Key: offsetKey{req.Group, o.Partition}.encode(), Value: stored.encode()}
-		if size += len(r.Key) + len(r.Value); size > maxCommitBytes {
+		size += len(r.Key) + len(r.Value)
+		if size > maxCommitBytes {
 			return nil, kerr.MessageTooLarge
 		}
 		records = append(records, r)

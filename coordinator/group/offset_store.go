@@ -182,7 +182,8 @@ func (s *offsetStore) settle(producerID int64, commit bool) {
 		if old, ok := o.committed[key.Partition]; commit && (!ok || old.at < offset.at) {
 			o.committed[key.Partition] = offset
 		}
-		if delete(o.pending[key.Partition], producerID); len(o.pending[key.Partition]) == 0 {
+		delete(o.pending[key.Partition], producerID)
+		if len(o.pending[key.Partition]) == 0 {
 			delete(o.pending, key.Partition)
 		}
 		s.dropIfEmpty(key.group)

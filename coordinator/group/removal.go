@@ -34,14 +34,16 @@ func (c *Coordinator) DeleteOffsets(ctx context.Context, groupID string, partiti
 		}
 		errs, doomed, subscribed := make([]error, len(partitions)), map[Partition]bool{}, map[string]bool{}
 		for i, p := range partitions {
-			if errs[i] = (&Target{Partition: p}).resolve(e.Image, false); errs[i] != nil {
+			errs[i] = (&Target{Partition: p}).resolve(e.Image, false)
+			if errs[i] != nil {
 				continue
 			}
 			if _, asked := subscribed[p.Topic]; !asked {
 				subscribed[p.Topic] = g.subscribedTo(p.Topic)
 				g.former().forget(e.Image.TopicNamed(p.Topic))
 			}
-			if doomed[p] = !subscribed[p.Topic]; !doomed[p] {
+			doomed[p] = !subscribed[p.Topic]
+			if !doomed[p] {
 				errs[i] = kerr.GroupSubscribedToTopic
 			}
 		}
@@ -86,7 +88,8 @@ func (s *shard) removeOffsets(e *coordinator.Event, groupID string, doomed func(
 		}
 		key := offsetKey{groupID, p}.encode()
 		batch = append(batch, coordinator.Record{Key: key})
-		if size += len(key); size >= removalBatchBytes {
+		size += len(key)
+		if size >= removalBatchBytes {
 			if err := e.Append(batch...); err != nil {
 				return err
 			}

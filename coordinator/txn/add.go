@@ -127,7 +127,8 @@ func (st Status) extended(a Addition, now time.Time) Status {
 	if !st.ongoing() {
 		st.State, st.Started, st.previousID = kmsg.TransactionStateOngoing, now.UnixMilli(), noID
 	}
-	if st.version = 0; a.Implicit {
+	st.version = 0
+	if a.Implicit {
 		st.version = BumpingVersion
 	}
 	all := slices.Concat(st.Partitions, a.Partitions)
@@ -137,7 +138,8 @@ func (st Status) extended(a Addition, now time.Time) Status {
 }
 
 func (t *transaction) park(e *coordinator.Event, a parkedAddition) {
-	if t.parked = append(t.parked, a); len(t.parked) > 1 {
+	t.parked = append(t.parked, a)
+	if len(t.parked) > 1 {
 		return
 	}
 	t.timer = e.After(parkTime, func(e *coordinator.Event) {

@@ -91,7 +91,8 @@ func (c *Coordinator) assign(ctx context.Context, id string, event func(*shard, 
 			return event(s, e, unused)
 		})
 		if errors.Is(err, errNeedsID) {
-			if unused, err = c.UnusedID(ctx); err == nil {
+			unused, err = c.UnusedID(ctx)
+			if err == nil {
 				continue
 			}
 		}

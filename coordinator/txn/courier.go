@@ -96,7 +96,8 @@ func (c *courier[P]) enqueue(to *metadata.Broker, d delivery[P]) {
 		r = &route[P]{to: to}
 		c.routes[to.ID] = r
 	}
-	if r.waiting = append(r.waiting, d); r.busy == maxConnections {
+	r.waiting = append(r.waiting, d)
+	if r.busy == maxConnections {
 		return
 	}
 	var client *protocol.Client
@@ -122,7 +123,8 @@ func (c *courier[P]) reload(to ids.Node, r *route[P], client *protocol.Client) (
 		return r.load(), true
 	}
 	r.busy--
-	if r.idle = append(r.idle, client); c.routes[to] != r {
+	r.idle = append(r.idle, client)
+	if c.routes[to] != r {
 		r.hangUp()
 	}
 	return nil, false

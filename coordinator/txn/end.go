@@ -49,7 +49,8 @@ func (c *Coordinator) End(ctx context.Context, txn replica.Transaction, commit b
 			next.Started = e.Now.UnixMilli()
 		}
 		if txn.Implicit {
-			if next, err = next.bumped(unused); err != nil {
+			next, err = next.bumped(unused)
+			if err != nil {
 				return NoProducer, err
 			}
 		}
@@ -65,7 +66,8 @@ func (st Status) mayEnd(p Producer, commit, implicit bool) (repeat bool, err err
 		return false, kerr.ConcurrentTransactions
 	}
 	used := st.State != kmsg.TransactionStateEmpty
-	if repeat = implicit && used && st.succeeds(p); !repeat {
+	repeat = implicit && used && st.succeeds(p)
+	if !repeat {
 		if err := st.expect(p); err != nil {
 			return false, err
 		}
@@ -131,7 +133,8 @@ func (c *Coordinator) deliver(ctx context.Context, id string, order MarkerBatch)
 				}
 			}
 		}
-		if order.Partitions = left; len(left) == 0 {
+		order.Partitions = left
+		if len(left) == 0 {
 			return true
 		}
 		if !retry.Sleep(ctx) {

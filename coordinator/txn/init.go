@@ -65,7 +65,8 @@ func initialized(st *Status, was Producer, timeout time.Duration, unused int64) 
 	case st.ending():
 		return next, kerr.ConcurrentTransactions
 	case st.ongoing():
-		if next, err = st.decided(false).bumped(unused); was == NoProducer {
+		next, err = st.decided(false).bumped(unused)
+		if was == NoProducer {
 			next.previousID = noID
 		}
 		return next, err

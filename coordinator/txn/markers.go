@@ -68,7 +68,8 @@ func (c *Coordinator) WriteMarkers(ctx context.Context, orders []MarkerBatch) []
 				groups[coordinator.Shard(name.Index)] = groupMarkers{append(g.markers, order.Marker), append(g.outcomes, outcome)}
 			default:
 				var receipt replica.AppendResult
-				if receipt, *outcome = c.appendMarker(p.ID, order.Marker); *outcome == nil {
+				receipt, *outcome = c.appendMarker(p.ID, order.Marker)
+				if *outcome == nil {
 					pending = append(pending, appended{receipt, outcome})
 				}
 			}
@@ -96,7 +97,8 @@ func (c *Coordinator) appendMarker(id metadata.PartitionID, m replica.Marker) (r
 func (c *Coordinator) writeToGroups(ctx context.Context, at coordinator.Shard, g groupMarkers) {
 	errs, err := c.groups(ctx, at, g.markers)
 	for i, outcome := range g.outcomes {
-		if *outcome = err; err == nil {
+		*outcome = err
+		if err == nil {
 			*outcome = errs[i]
 		}
 		if isUnavailable(*outcome) {

@@ -137,7 +137,8 @@ func ByTopic(partitions []replica.TopicPartition) iter.Seq2[string, []int32] {
 	return func(yield func(string, []int32) bool) {
 		var run []int32
 		for i, p := range partitions {
-			if run = append(run, p.Index); i+1 == len(partitions) || partitions[i+1].Topic != p.Topic {
+			run = append(run, p.Index)
+			if i+1 == len(partitions) || partitions[i+1].Topic != p.Topic {
 				if !yield(p.Topic, run) {
 					return
 				}

@@ -86,7 +86,8 @@ func (*clusterStatus) run(ctx context.Context, s *session) error {
 		return err
 	}
 	st, controller := summarize(l), "unknown"
-	if st.Controller = s.controller(ctx); st.Controller != nil {
+	st.Controller = s.controller(ctx)
+	if st.Controller != nil {
 		controller = number(*st.Controller)
 	}
 	rows := newTable("BROKER", "STATE", "ADDRESS", "RACK", "LEADERS", "REPLICAS")

@@ -82,7 +82,8 @@ func (c *consumeCommand) unread(ctx context.Context, s *session, partitions []pa
 	}
 	var positions offsets
 	if c.Group != "" {
-		if positions, err = s.committed(ctx, c.Group); err != nil {
+		positions, err = s.committed(ctx, c.Group)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -227,7 +228,8 @@ func (r *reader) take(fetches kgo.Fetches) (taken []*kgo.Record) {
 				continue
 			}
 		}
-		if taken = append(taken, record); !record.Attrs.IsControl() {
+		taken = append(taken, record)
+		if !record.Attrs.IsControl() {
 			r.print(record)
 			r.printed++
 		}

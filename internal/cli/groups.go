@@ -160,7 +160,8 @@ func (c *describeGroups) run(ctx context.Context, s *session) error {
 	}
 	groups := []groupSummary{{Name: orEmpty(c.Name)}}
 	if c.Name == nil {
-		if groups, err = s.groups(ctx); err != nil {
+		groups, err = s.groups(ctx)
+		if err != nil {
 			return err
 		}
 		s.noteMissingGroups(ctx)
@@ -220,7 +221,8 @@ func stillActive(group string) error {
 
 func (c *deleteGroup) run(ctx context.Context, s *session) error {
 	resp, err := s.admin.DeleteGroup(ctx, c.Name)
-	switch err = cmp.Or(err, resp.Err); {
+	err = cmp.Or(err, resp.Err)
+	switch {
 	case errors.Is(err, kerr.GroupIDNotFound):
 		return missing{"group", c.Name}
 	case errors.Is(err, kerr.NonEmptyGroup):

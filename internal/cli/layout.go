@@ -91,7 +91,8 @@ func (s *session) askLayout(ctx context.Context, req *kmsg.MetadataRequest) (lay
 	defer cancel()
 	resp, err := req.RequestWith(ctx, s.client.SeedBrokers()[0])
 	if err != nil {
-		if resp, err = req.RequestWith(ctx, s.client); err != nil {
+		resp, err = req.RequestWith(ctx, s.client)
+		if err != nil {
 			return layout{}, err
 		}
 	}
@@ -126,7 +127,8 @@ func (s *session) askLayout(ctx context.Context, req *kmsg.MetadataRequest) (lay
 // before its brokers have heard of it, and the next command of a script must find it done.
 func (s *session) awaitTopic(ctx context.Context, name string, partitions int) (t topic, err error) {
 	err = await(ctx, func() (bool, error) {
-		if t, err = s.topic(ctx, name); isMissing(err) {
+		t, err = s.topic(ctx, name)
+		if isMissing(err) {
 			return false, nil
 		}
 		return len(t.partitions) >= partitions, err

@@ -123,7 +123,8 @@ func (s *session) allOffsets(ctx context.Context, partitions []partition, query 
 
 // bounds returns where each partition starts, and where it ends for that kind of reader.
 func (s *session) bounds(ctx context.Context, partitions []partition, committed bool) (starts, ends offsets, err error) {
-	if starts, err = s.allOffsets(ctx, partitions, earliest); err != nil {
+	starts, err = s.allOffsets(ctx, partitions, earliest)
+	if err != nil {
 		return nil, nil, err
 	}
 	ends, err = s.allOffsets(ctx, partitions, offsetQuery{timestamp: latest.timestamp, committed: committed})

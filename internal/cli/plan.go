@@ -91,7 +91,8 @@ func planDrain(l layout, drained int32) ([]move, error) {
 			return nil, fmt.Errorf("too few brokers would remain: %s has %s, and no other live broker is free to take one: add a broker first",
 				m.partitionID, count(len(m.To), "replica"))
 		}
-		if p.replace(m, i, free[0]); i == 0 {
+		p.replace(m, i, free[0])
+		if i == 0 {
 			live := slices.DeleteFunc(slices.Clone(m.To), func(id int32) bool { return !l.isLive(id) })
 			heir := slices.MinFunc(live, func(a, b int32) int { return cmp.Compare(leaders[a], leaders[b]) })
 			m.prefer(heir)

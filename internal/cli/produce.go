@@ -61,12 +61,14 @@ func (c *produceCommand) parse(line []byte) (r *kgo.Record, err error) {
 	case c.JSON && len(bytes.TrimSpace(line)) == 0:
 		return nil, nil
 	case c.JSON:
-		if r, err = decodeRecord(line); err != nil {
+		r, err = decodeRecord(line)
+		if err != nil {
 			return nil, err
 		}
 	case c.KeySeparator != nil:
 		var found bool
-		if r.Key, r.Value, found = bytes.Cut(line, []byte(strings.ReplaceAll(*c.KeySeparator, `\t`, "\t"))); !found {
+		r.Key, r.Value, found = bytes.Cut(line, []byte(strings.ReplaceAll(*c.KeySeparator, `\t`, "\t")))
+		if !found {
 			if len(bytes.TrimSpace(line)) == 0 {
 				return nil, nil
 			}
@@ -135,7 +137,8 @@ func copyFile(ctx context.Context, w *writer, first, second iter.Seq2[entry, err
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return err
 		}
-		if w.add(e); w.full() {
+		w.add(e)
+		if w.full() {
 			if err := w.flush(ctx); err != nil {
 				return err
 			}
@@ -154,7 +157,8 @@ func copyStream(ctx context.Context, w *writer, input iter.Seq2[entry, error]) e
 	go func() { // nothing waits for it, since a read of stdin cannot be cancelled
 		defer close(arrivals)
 		for e, err := range input {
-			if failure = err; err != nil {
+			failure = err
+			if err != nil {
 				return
 			}
 			select {
@@ -186,7 +190,8 @@ func copyStream(ctx context.Context, w *writer, input iter.Seq2[entry, error]) e
 			if due == nil {
 				due = time.After(patience)
 			}
-			if w.add(e); !w.full() {
+			w.add(e)
+			if !w.full() {
 				continue
 			}
 		}

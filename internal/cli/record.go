@@ -134,14 +134,17 @@ func decodeRecord(line []byte) (r *kgo.Record, err error) {
 	}
 	r = &kgo.Record{Partition: anyPartition}
 	if j.Partition != nil {
-		if r.Partition = *j.Partition; r.Partition < 0 {
+		r.Partition = *j.Partition
+		if r.Partition < 0 {
 			return nil, fmt.Errorf("partition %d is negative: leave it out to let the key choose", r.Partition)
 		}
 	}
-	if r.Timestamp, err = decodeTimestamp(j.Timestamp); err != nil {
+	r.Timestamp, err = decodeTimestamp(j.Timestamp)
+	if err != nil {
 		return nil, err
 	}
-	if r.Key, err = decodeBytes("key", j.Key, j.KeyBase64); err != nil {
+	r.Key, err = decodeBytes("key", j.Key, j.KeyBase64)
+	if err != nil {
 		return nil, err
 	}
 	for _, h := range j.Headers {

@@ -105,7 +105,8 @@ func (l *ToolLine) Read(usage string, words int) error {
 			}
 			return fmt.Errorf("%w (see --help)", err)
 		}
-		if args = l.Args(); len(args) > 0 {
+		args = l.Args()
+		if len(args) > 0 {
 			l.Words, args = append(l.Words, args[0]), args[1:]
 		}
 	}

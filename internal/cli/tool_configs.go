@@ -39,9 +39,15 @@ func configsTool(l *ToolLine) error {
 	)
 	l.BoolVar(&c.all, "all", false, "Describe the defaults too.")
 	declare := func(list *[]entity, kind, named, unnamed string) {
-		l.Func(named, "The entity.", func(name string) error { *list = append(*list, entity{kind, &name, false}); return nil })
+		l.Func(named, "The entity.", func(name string) error {
+			*list = append(*list, entity{kind, &name, false})
+			return nil
+		})
 		if unnamed != "" {
-			l.BoolFunc(unnamed, "The default entity.", func(string) error { *list = append(*list, entity{kind, nil, true}); return nil })
+			l.BoolFunc(unnamed, "The default entity.", func(string) error {
+				*list = append(*list, entity{kind, nil, true})
+				return nil
+			})
 		}
 	}
 	declare(&names, "", "entity-name", "entity-default")
@@ -59,9 +65,10 @@ func configsTool(l *ToolLine) error {
 	}
 	names = append(names, make([]entity, len(*kinds)-len(names))...)
 	for i, kind := range *kinds {
-		if names[i].kind, err = choose("--entity-type", kind, map[string]string{
+		names[i].kind, err = choose("--entity-type", kind, map[string]string{
 			"topics": "topic", "brokers": "broker", "groups": "group", "users": "user", "clients": "client", "ips": "ip",
-		}); err != nil {
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -101,7 +108,8 @@ func (c *configsLine) job(alter bool) (job, error) {
 	slices.SortFunc(c.entities, func(a, b entity) int { return cmp.Compare(b.kind, a.kind) })
 	var kinds []string
 	for _, e := range c.entities {
-		if kinds = append(kinds, e.kind); alter && e.name == nil && !e.isDefault {
+		kinds = append(kinds, e.kind)
+		if alter && e.name == nil && !e.isDefault {
 			return nil, errors.New("--alter needs --entity-name or --entity-default")
 		}
 	}

@@ -72,7 +72,8 @@ func consumerTool(l *ToolLine) error {
 	if err != nil {
 		return err
 	}
-	if c.format, err = recordFormat(format, *keys, *values); err != nil {
+	c.format, err = recordFormat(format, *keys, *values)
+	if err != nil {
 		return err
 	}
 	connection, err := l.connection(func(p properties) ([]kgo.Opt, error) { return nil, c.settle(p, *offset, *isolation) })

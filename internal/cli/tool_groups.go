@@ -51,7 +51,8 @@ func groupsTool(l *ToolLine) error {
 	case action == "delete-offsets" && !l.has("topic"):
 		return errors.New("--delete-offsets needs --topic")
 	case action == "reset-offsets":
-		if work, err = g.reset(); err != nil {
+		work, err = g.reset()
+		if err != nil {
 			return err
 		}
 	}

@@ -56,7 +56,8 @@ func offsetsTool(l *ToolLine) error {
 	}
 	timestamp, err := strconv.ParseInt(*when, 10, 64)
 	if err != nil {
-		if timestamp, err = choose("--time, unless it is a number,", *when, map[string]int64{"latest": -1, "earliest": -2, "max-timestamp": -3}); err != nil {
+		timestamp, err = choose("--time, unless it is a number,", *when, map[string]int64{"latest": -1, "earliest": -2, "max-timestamp": -3})
+		if err != nil {
 			return err
 		}
 	}
@@ -70,7 +71,8 @@ func offsetsTool(l *ToolLine) error {
 	}
 	rules := make([]partitionRule, len(texts))
 	for i, text := range texts {
-		if rules[i], err = parseRule(text); err != nil {
+		rules[i], err = parseRule(text)
+		if err != nil {
 			return err
 		}
 	}

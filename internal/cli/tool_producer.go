@@ -103,7 +103,8 @@ func (f lineFormat) parse(line []byte) (r *kgo.Record, err error) {
 	r = &kgo.Record{Partition: anyPartition}
 	var headers []byte
 	if f.hasHeaders {
-		if headers, line, err = f.cut(line, f.headersEnd, "the headers"); err != nil {
+		headers, line, err = f.cut(line, f.headersEnd, "the headers")
+		if err != nil {
 			return nil, err
 		}
 	}

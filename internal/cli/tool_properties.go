@@ -168,7 +168,8 @@ func (p properties) addLogin(c *Connection) (err error) {
 		return err
 	}
 	if c.SASLMechanism == "OAUTHBEARER" {
-		if c.OAuthToken = os.Getenv("KSERVE_OAUTH_TOKEN"); c.OAuthToken == "" {
+		c.OAuthToken = os.Getenv("KSERVE_OAUTH_TOKEN")
+		if c.OAuthToken == "" {
 			return errors.New("kserve cannot run the Java class that gets a token for OAUTHBEARER: put one in $KSERVE_OAUTH_TOKEN")
 		}
 		return nil

@@ -159,7 +159,8 @@ func (c *alterTopic) run(ctx context.Context, s *session) error {
 	if err := grow(s.admin.UpdatePartitions); err != nil {
 		return err
 	}
-	if t, err = s.awaitTopic(ctx, c.Name, want); err != nil {
+	t, err = s.awaitTopic(ctx, c.Name, want)
+	if err != nil {
 		return err
 	}
 	return show(s, t.summary(), fmt.Sprintf("Altered topic %s.\n", t.summary()))

@@ -50,7 +50,8 @@ func (c *conn) Read(p []byte) (int, error) {
 	if !c.silent.Load() || len(p) == 0 {
 		return n, err
 	}
-	if c.held = bytes.Clone(p[:n]); !os.IsTimeout(err) {
+	c.held = bytes.Clone(p[:n])
+	if !os.IsTimeout(err) {
 		c.heldErr = err
 	}
 	return c.Read(p)

@@ -99,7 +99,8 @@ func (r *rule) needsFullFetch(req *kmsg.FetchRequest) bool {
 func (x *exchange) endSession(ctx context.Context, req *kmsg.FetchRequest) (_ protocol.Reply, evicted bool) {
 	const opening, closing = 0, -1
 	full := req.Version < 7 || req.SessionEpoch == opening || req.SessionEpoch == closing
-	if req.SessionEpoch = closing; full {
+	req.SessionEpoch = closing
+	if full {
 		return protocol.Reply{}, false
 	}
 	req.Topics, req.ForgottenTopics, req.MaxWaitMillis = nil, nil, 0
@@ -172,7 +173,8 @@ func (x *exchange) failTopic(ctx context.Context, r *rule, refused kmsg.Response
 		var kept []protocol.Region
 		for i, t := range fetched.Topics {
 			own := reply.Records[:len(t.Partitions)]
-			if reply.Records = reply.Records[len(own):]; other(names.ofEntry(structOf(fetched).FieldByName("Topics").Index(i))) {
+			reply.Records = reply.Records[len(own):]
+			if other(names.ofEntry(structOf(fetched).FieldByName("Topics").Index(i))) {
 				kept = append(kept, own...)
 			} else {
 				release(own)

@@ -130,7 +130,8 @@ func (b *bench) everyRequest() (all []kmsg.Request) {
 
 // codes returns the error codes of a response that are not 0.
 func codes(v reflect.Value) (found []int16) {
-	switch v = reflect.Indirect(v); v.Kind() {
+	v = reflect.Indirect(v)
+	switch v.Kind() {
 	case reflect.Slice:
 		for i := range v.Len() {
 			found = append(found, codes(v.Index(i))...)

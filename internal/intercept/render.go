@@ -121,7 +121,8 @@ var topicAndGroupSettings = sync.OnceValue(func() map[string]bool {
 })
 
 func (r *renderer) value(v reflect.Value) {
-	switch v = reflect.Indirect(v); v.Kind() {
+	v = reflect.Indirect(v)
+	switch v.Kind() {
 	case reflect.Struct:
 		r.object(v)
 	case reflect.Slice:

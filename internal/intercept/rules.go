@@ -52,7 +52,8 @@ func newRule(f fault.Fault) (r *rule, err error) {
 		return nil, invalid("the client id %.60q is a broker's, and no rule acts between brokers: cut or hold it instead", r.clientID)
 	}
 	if f.Kind == fault.Error {
-		if r.code, err = parseError(f.Error); err != nil {
+		r.code, err = parseError(f.Error)
+		if err != nil {
 			return nil, err
 		}
 		r.Error = protocol.ErrorName(r.code)
@@ -92,7 +93,8 @@ func (r *rule) concerns(x *exchange) bool {
 // listed returns the rule as users see it. The caller holds Point.mu.
 func (r *rule) listed() fault.Fault {
 	f := r.Fault
-	if f.Hits = r.hits; f.Broker != nil {
+	f.Hits = r.hits
+	if f.Broker != nil {
 		f.Broker = new(*f.Broker)
 	}
 	return f
@@ -158,7 +160,8 @@ func (p *Interceptor) claim(r *rule) bool {
 	if r.Kind == fault.Delay {
 		r.delaying++
 	}
-	if r.hits++; r.hits == r.Times {
+	r.hits++
+	if r.hits == r.Times {
 		r.over = true
 		p.publish()
 	}
@@ -169,7 +172,8 @@ func (p *Interceptor) claim(r *rule) bool {
 func (p *Interceptor) delayed(r *rule) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if r.delaying--; r.over && r.delaying == 0 {
+	r.delaying--
+	if r.over && r.delaying == 0 {
 		p.publish()
 	}
 }

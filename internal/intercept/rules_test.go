@@ -254,7 +254,8 @@ func TestADelayEndsEarly(t *testing.T) {
 					t.Errorf("after=%v: %q is stored during the delay", after, stored)
 				}
 				end(b, id)
-				if client.Wait(); time.Since(start) > 10*time.Second {
+				client.Wait()
+				if time.Since(start) > 10*time.Second {
 					t.Errorf("%s, after=%v: took %v", name, after, time.Since(start))
 				}
 			})

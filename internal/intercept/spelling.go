@@ -82,7 +82,8 @@ func isNumber(word string) bool {
 
 // fold makes ListOffsets, LIST_OFFSETS and list-offsets the same.
 func fold(text string) string {
-	if text = strings.TrimSpace(text); isNumber(text) {
+	text = strings.TrimSpace(text)
+	if isNumber(text) {
 		return text
 	}
 	return strings.ToLower(strings.Join(strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune("_- ", r) }), ""))

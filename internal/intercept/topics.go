@@ -32,7 +32,8 @@ func lists(v reflect.Value) iter.Seq2[string, reflect.Value] {
 
 // text reads a string or a nullable one. It is empty for null, and for a field that does not exist.
 func text(v reflect.Value) string {
-	if v = reflect.Indirect(v); v.Kind() != reflect.String {
+	v = reflect.Indirect(v)
+	if v.Kind() != reflect.String {
 		return ""
 	}
 	return v.String()

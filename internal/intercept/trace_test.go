@@ -126,7 +126,10 @@ func connectAs(t *testing.T, point *intercept.Interceptor, clientID string) func
 	server := protocol.NewServer(protocol.ServerOptions{Mux: mux, MaxFrameBytes: 1 << 20, BudgetBytes: 100 << 20, Logger: slog.New(slog.DiscardHandler)})
 	server.Serve("PLAINTEXT", listener, nil)
 	client := protocol.NewClient(network.Host("client"), "n1:9092", clientID)
-	t.Cleanup(func() { client.Close(); server.Close() })
+	t.Cleanup(func() {
+		client.Close()
+		server.Close()
+	})
 	return func(req kmsg.Request) {
 		if _, err := client.Do(context.Background(), req); err != nil {
 			t.Fatal(err)

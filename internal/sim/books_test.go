@@ -86,7 +86,8 @@ func (b *books) read(out int32, c copied) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	a := &b.attempts[c.attempt]
-	if a.read++; a.commit == unasked {
+	a.read++
+	if a.commit == unasked {
 		b.fail("a record of attempt %d was read, which nobody has asked to commit", c.attempt)
 	}
 	seen := b.copies[out][c.partition]

@@ -48,7 +48,8 @@ func TestEachDiskOperationFailsInTurn(t *testing.T) {
 				}
 			}
 			m.Disk.Intercept(nil)
-			if reached = failed.Load() != nil; reached {
+			reached = failed.Load() != nil
+			if reached {
 				touched.WriteString(*failed.Load())
 			} else if stored := len(m.Stored("t")); stored == records {
 				t.Fatal("nothing was compacted")

@@ -165,7 +165,8 @@ func (s *simulation) hosts() []string {
 // link draws a direction between two hosts, one of them a victim.
 func (s *simulation) link() (from, to string) {
 	from = s.victim().Host
-	if to = pick(s.rand, without(s.hosts(), from)...); s.rand.IntN(2) == 0 {
+	to = pick(s.rand, without(s.hosts(), from)...)
+	if s.rand.IntN(2) == 0 {
 		return to, from
 	}
 	return from, to

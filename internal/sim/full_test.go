@@ -59,7 +59,8 @@ func committer(t *testing.T, c *Cluster) func() error {
 			if err != nil {
 				return err
 			}
-			if code = resp.Topics[0].Partitions[0].ErrorCode; code == 0 {
+			code = resp.Topics[0].Partitions[0].ErrorCode
+			if code == 0 {
 				break
 			}
 			time.Sleep(100 * time.Millisecond)

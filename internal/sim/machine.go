@@ -119,7 +119,8 @@ func (m *Machine) TryStart() error {
 	if wrap := m.cluster.layout.Intercept; wrap != nil {
 		opts.Intercept = func(mux *protocol.Mux, image func() *metadata.Image) { wrap(mux, m.ID, image) }
 	}
-	if opts.Dir, err = datadir.Open(disk, DataDir, m.ID); err != nil {
+	opts.Dir, err = datadir.Open(disk, DataDir, m.ID)
+	if err != nil {
 		return err
 	}
 	listen := func(addr string) net.Listener {
@@ -226,7 +227,8 @@ func (m *Machine) Batches(topic string, partition int32) (batches []record.Batch
 		}
 		for len(data) > 0 {
 			var b record.Batch
-			if b, data, err = record.Split(data); err != nil {
+			b, data, err = record.Split(data)
+			if err != nil {
 				return batches, nil // a torn tail is no part of the log
 			}
 			batches = append(batches, b)

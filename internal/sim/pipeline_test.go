@@ -205,7 +205,8 @@ func (w *worker) transact(ctx context.Context, records []*kgo.Record, offsets *k
 
 func (w *worker) commitOffsets(ctx context.Context, req *kmsg.TxnOffsetCommitRequest) (err error) {
 	req.TransactionalID, req.Topics[0].TopicID = w.name, w.input.id
-	if req.ProducerID, req.ProducerEpoch, err = w.client.ProducerID(ctx); err != nil {
+	req.ProducerID, req.ProducerEpoch, err = w.client.ProducerID(ctx)
+	if err != nil {
 		return err
 	}
 	resp, err := req.RequestWith(ctx, w.client)

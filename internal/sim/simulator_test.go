@@ -37,7 +37,8 @@ const (
 func TestSimulator(t *testing.T) {
 	count := *seedCount
 	if count == 0 {
-		if count = 300; testing.Short() {
+		count = 300
+		if testing.Short() {
 			count = 20
 		}
 	}
@@ -103,7 +104,8 @@ func drawScenario(r *rand.Rand) scenario {
 	if s.flush {
 		s.Settings = append(s.Settings, "log.flush.interval.messages=1")
 	}
-	if s.Tiered = r.IntN(2) == 0; s.Tiered {
+	s.Tiered = r.IntN(2) == 0
+	if s.Tiered {
 		s.Settings = append(s.Settings, fmt.Sprint("remote.log.manager.task.interval.ms=", pick(r, 50, 1000)))
 	}
 	if r.IntN(8) == 0 {

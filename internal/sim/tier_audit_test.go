@@ -40,7 +40,8 @@ func (s *simulation) tieredBatches(id metadata.PartitionID) (batches []record.Ba
 		if err != nil {
 			return nil, fmt.Errorf("the tier has lost an object: %w", err)
 		}
-		if body.Close(); i%3 > 0 { // the first of each three has the batches
+		body.Close()
+		if i%3 > 0 { // the first of each three has the batches
 			continue
 		}
 		if s.audited.tiered[name] == nil {
@@ -112,7 +113,8 @@ func (s *simulation) checkFinalTier() {
 		want := 0
 		for i, l := range r.input.ledgers {
 			from, to, _ := l.promises()
-			if want += to * outputPartitions; from < to && r.next[int32(i)] != to {
+			want += to * outputPartitions
+			if from < to && r.next[int32(i)] != to {
 				return fmt.Errorf("%s has been read to %d of %d", l.name, r.next[int32(i)], to)
 			}
 		}

@@ -99,7 +99,8 @@ func (c *tiered) wantReadable(m *Machine, from int) {
 	var all []string
 	for from+len(all) < c.next {
 		values, p := fetchFrom(m, from+len(all))
-		if all = append(all, values...); len(values) == 0 || p.LogStartOffset != int64(from) {
+		all = append(all, values...)
+		if len(values) == 0 || p.LogStartOffset != int64(from) {
 			c.T.Fatalf("broker %d, after %v: error %v, log start %d", m.ID, all, kerr.ErrorForCode(p.ErrorCode), p.LogStartOffset)
 		}
 	}

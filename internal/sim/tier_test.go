@@ -103,7 +103,8 @@ func TestADeposedLeadersUploadDoesNoHarm(t *testing.T) {
 		time.Sleep(time.Minute)
 		c.Heal()
 		c.wantDisks(3, 4)
-		if c.wantObjects(1); c.tier().Len() != 1 || c.tier().Last().Uploader != 1 {
+		c.wantObjects(1)
+		if c.tier().Len() != 1 || c.tier().Last().Uploader != 1 {
 			t.Errorf("the tier ends with %+v, want the second leader's upload", c.tier().Last())
 		}
 		c.wantReadable(c.Node(1), 0)
@@ -191,7 +192,8 @@ func TestRetentionAndDeletionReachTheStore(t *testing.T) {
 		_, err := c.admin.DeleteTopic(context.Background(), "t")
 		wantError(t, "deleting the topic", err, nil)
 		began := time.Now()
-		if c.wantObjects(0); time.Since(began) > time.Second {
+		c.wantObjects(0)
+		if time.Since(began) > time.Second {
 			t.Errorf("the deleted topic's objects went after %v", time.Since(began))
 		}
 	})

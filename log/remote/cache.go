@@ -111,9 +111,11 @@ func (c *cache) shrink(weight int64, now time.Time) bool {
 	for e := c.order.Back(); e != nil && c.weight > weight; {
 		p := e.Value.(*page)
 		idle := p.users == 0 && !p.keep.After(now)
-		switch e = e.Prev(); {
+		e = e.Prev()
+		switch {
 		case idle && (p.id.n != theIndex || c.indexes > c.limit/indexShare):
-			if c.remove(p); cap(p.data) == blockBytes {
+			c.remove(p)
+			if cap(p.data) == blockBytes {
 				c.spare = p.data
 			}
 		case !idle && p.id.n == theIndex:

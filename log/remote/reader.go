@@ -71,7 +71,8 @@ func (r *Reader) Read(p Partition, seg *Segment, from record.Offset, maxBytes in
 		return nil, err
 	}
 	found := &Range{reader: r, page: b, aborts: ix.index.aborts}
-	if found.cut(from, maxBytes, atLeastOne); found.Len() > 0 {
+	found.cut(from, maxBytes, atLeastOne)
+	if found.Len() > 0 {
 		b.users++
 		r.cache.touch(b)
 		r.readAhead(p, seg, ix.index, n)
@@ -115,7 +116,8 @@ func (r *Reader) index(p Partition, seg *Segment, w Waker) (*page, error) {
 	id, now := pageID{p, seg.Key, theIndex}, time.Now()
 	found := r.cache.get(id, now)
 	if found == nil && r.loads < maxLoads {
-		if found = r.cache.admit(id, 0, now); found != nil {
+		found = r.cache.admit(id, 0, now)
+		if found != nil {
 			r.load(func() { r.loadIndex(found, seg) })
 		}
 	}

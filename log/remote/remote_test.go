@@ -187,7 +187,8 @@ func TestReadersTakeTurnsAtACacheThatOneBlockFills(t *testing.T) {
 					}
 				})
 			}
-			if readers.Wait(); r.store.gets.Load() != 9 {
+			readers.Wait()
+			if r.store.gets.Load() != 9 {
 				r.t.Errorf("three indexes and six blocks took %d requests", r.store.gets.Load())
 			}
 		})

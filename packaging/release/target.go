@@ -21,7 +21,8 @@ type target struct{ os, arch string }
 func parseTargets(list string) (targets []target, err error) {
 	known, wanted := strings.Split(allTargets, ","), map[string]bool{}
 	for name := range strings.SplitSeq(list, ",") {
-		if name = strings.TrimSpace(name); !slices.Contains(known, name) {
+		name = strings.TrimSpace(name)
+		if !slices.Contains(known, name) {
 			return nil, fmt.Errorf("-targets lists %q: choose from %s", name, allTargets)
 		}
 		wanted[name] = true

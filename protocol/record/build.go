@@ -44,7 +44,8 @@ func (c *Codecs) Build(h BatchHeader, records []Record) (Batch, error) {
 				i, r.Offset, records[i-1].Offset)
 		}
 		body = r.appendBody(body[:0], first)
-		if b = appendField(b, body); len(b)-HeaderSize > maxExpandedBytes {
+		b = appendField(b, body)
+		if len(b)-HeaderSize > maxExpandedBytes {
 			return nil, errExpansion
 		}
 		maxTimestamp = max(maxTimestamp, r.Timestamp)
@@ -63,7 +64,8 @@ func (c *Codecs) Build(h BatchHeader, records []Record) (Batch, error) {
 	b.putInt32(countAt, int32(len(records)))
 	if h.Codec != None {
 		var err error
-		if b, err = c.compress(h.Codec, b[:HeaderSize:HeaderSize], b[HeaderSize:]); err != nil {
+		b, err = c.compress(h.Codec, b[:HeaderSize:HeaderSize], b[HeaderSize:])
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -61,7 +61,8 @@ func (c *Codecs) checkContents(b Batch, r *Rules, limit int) (Batch, error) {
 		return nil, err
 	}
 	if !numbered {
-		if b, err = renumber(b); err != nil {
+		b, err = renumber(b)
+		if err != nil {
 			return nil, err
 		}
 		if err := r.checkSize(b); err != nil {
@@ -69,7 +70,8 @@ func (c *Codecs) checkContents(b Batch, r *Rules, limit int) (Batch, error) {
 		}
 	}
 	if r.Recompress && b.Codec() != r.Compression.Codec {
-		if b, err = c.recompress(b, r); err != nil {
+		b, err = c.recompress(b, r)
+		if err != nil {
 			return nil, err
 		}
 	}

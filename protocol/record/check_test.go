@@ -186,7 +186,8 @@ func FuzzCheck(f *testing.F) {
 	}
 	c := NewCodecs()
 	f.Fuzz(func(t *testing.T, sent []byte) {
-		if sent = slices.Clone(sent); len(sent) >= crcAt+4 {
+		sent = slices.Clone(sent)
+		if len(sent) >= crcAt+4 {
 			sealed(sent)
 		}
 		b, err := c.Check(sent, defaults())

@@ -70,7 +70,8 @@ func (c *Codecs) encode(to Compression, dst []byte, limit int, fill func(io.Writ
 	w, ok := pool.Get().(encoder)
 	if !ok {
 		var err error
-		if w, err = newEncoder(to); err != nil {
+		w, err = newEncoder(to)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -136,7 +137,8 @@ func (e *blockEncoder) Close() error { return e.flush(e.trailer) }
 
 func (e *blockEncoder) flush(trailer string) (err error) {
 	if len(e.chunk) > 0 {
-		if e.encoded, err = e.appendBlock(e.encoded, e.chunk); err != nil {
+		e.encoded, err = e.appendBlock(e.encoded, e.chunk)
+		if err != nil {
 			return err
 		}
 	}

@@ -46,7 +46,8 @@ func (c *Codecs) Filter(b Batch, f Filter) (filtered Batch, changed bool, err er
 	base, greatest := b.BaseTimestamp(), int64(noTimestamp)
 	err = c.eachBody(b, func(s summary, body []byte) bool {
 		if key := b.keyOf(s, body); f.Keep(key) {
-			if count++; count == 1 {
+			count++
+			if count == 1 {
 				base = b.BaseTimestamp() + s.timestampDelta
 			}
 			_, timestamp := b.resolve(s)
@@ -107,7 +108,8 @@ func (c *Codecs) writeKept(w io.Writer, b Batch, base int64, keep func(Key) bool
 		delta = binary.AppendVarint(delta[:0], b.BaseTimestamp()+s.timestampDelta-base)
 		head = binary.AppendVarint(head[:0], int64(1+len(delta)+len(body)-rest))
 		head = append(append(head, body[0]), delta...)
-		if _, writeErr = w.Write(head); writeErr == nil {
+		_, writeErr = w.Write(head)
+		if writeErr == nil {
 			_, writeErr = w.Write(body[rest:])
 		}
 		return writeErr == nil

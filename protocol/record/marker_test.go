@@ -54,7 +54,8 @@ func TestAMarkerGainsAndLosesADeleteHorizon(t *testing.T) {
 	b := BuildMarker(m, 1000)
 	for _, step := range []struct{ asked, want int64 }{{0, 0}, {90_000, 90_000}, {95_000, 90_000}, {0, 0}} {
 		var err error
-		if b, _, err = NewCodecs().Filter(b, Filter{Keep: func(Key) bool { return true }, Horizon: step.asked}); err != nil {
+		b, _, err = NewCodecs().Filter(b, Filter{Keep: func(Key) bool { return true }, Horizon: step.asked})
+		if err != nil {
 			t.Fatal(err)
 		}
 		horizon, has := b.DeleteHorizon()

@@ -49,7 +49,8 @@ func (s *summary) parse(body []byte) bool {
 	n, i = varint(body, i+int(max(n, 0)), varintBytes)
 	headers, i := varint(body, i+int(max(n, 0)), varintBytes)
 	for ; headers > 0 && i < len(body); headers-- {
-		if n, i = varint(body, i, varintBytes); n < 0 {
+		n, i = varint(body, i, varintBytes)
+		if n < 0 {
 			return false
 		}
 		n, i = varint(body, i+int(n), varintBytes)

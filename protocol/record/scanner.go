@@ -144,7 +144,8 @@ func (s *scanner) size(limit int) int {
 func (s *scanner) varint(maxBytes uint) int64 {
 	var digits [varlongBytes]byte
 	for n := uint(0); n < maxBytes && s.need(); n++ {
-		if digits[n] = s.take(1)[0]; digits[n] < 0x80 {
+		digits[n] = s.take(1)[0]
+		if digits[n] < 0x80 {
 			v, _ := varint(digits[:], 0, maxBytes)
 			return v
 		}

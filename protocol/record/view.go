@@ -17,7 +17,8 @@ func (v View) Headers() iter.Seq[Header] {
 		for i := 0; i < len(v.headers); {
 			var h Header
 			h.Key, i = field(v.headers, i)
-			if h.Value, i = field(v.headers, i); !yield(h) {
+			h.Value, i = field(v.headers, i)
+			if !yield(h) {
 				return
 			}
 		}
@@ -41,7 +42,8 @@ func (c *Codecs) EachView(b Batch, f func(View) bool) error {
 				return err
 			}
 			if i == seen {
-				if seen++; !f(b.view(s.summary, body)) {
+				seen++
+				if !f(b.view(s.summary, body)) {
 					break
 				}
 			}

@@ -73,7 +73,8 @@ func auto(disk vfs.FS, dir string, hosts []string, now time.Time) (config.PEM, e
 	want := serverTemplate(hosts, now)
 	server, err := readPair(disk, filepath.Join(dir, serverFile))
 	if err != nil || !stillServes(server, want, ca, now) {
-		if server, err = issue(disk, filepath.Join(dir, serverFile), want, &ca); err != nil {
+		server, err = issue(disk, filepath.Join(dir, serverFile), want, &ca)
+		if err != nil {
 			return config.PEM{}, err
 		}
 	}

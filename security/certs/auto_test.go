@@ -43,7 +43,8 @@ func TestAutoKeepsWhatStillServes(t *testing.T) {
 		{name: "the CA is gone", remove: caKeyFile, newCA: true, newLeaf: true},
 		{name: "the CA is old", wait: caLife, newCA: true, newLeaf: true},
 	} {
-		if now = now.Add(step.wait); step.remove != "" {
+		now = now.Add(step.wait)
+		if step.remove != "" {
 			check(t, disk.Remove(filepath.Join("tls", step.remove)))
 		}
 		made := must(auto(disk, "tls", append(step.hosts, "", "0.0.0.0"), now))
@@ -60,7 +61,8 @@ func TestAutoRecoversFromEachFailure(t *testing.T) {
 	for failAt, reached := 0, true; reached; failAt++ {
 		disk, seen := vfs.NewMem(), 0
 		disk.Intercept(func(vfs.Op, string) error {
-			if seen++; seen > failAt {
+			seen++
+			if seen > failAt {
 				return errors.New("the disk failed")
 			}
 			return nil

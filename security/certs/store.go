@@ -123,7 +123,8 @@ func parseCertificates(encoded [][]byte) ([]*x509.Certificate, error) {
 	certificates := make([]*x509.Certificate, len(encoded))
 	for i, der := range encoded {
 		var err error
-		if certificates[i], err = x509.ParseCertificate(der); err != nil {
+		certificates[i], err = x509.ParseCertificate(der)
+		if err != nil {
 			return nil, fmt.Errorf("holds a certificate that cannot be read, number %d of %d (%w): replace or remove it", i+1, len(encoded), err)
 		}
 	}

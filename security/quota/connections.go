@@ -59,13 +59,15 @@ func (c *Connections) Admit(listener string, host netip.Addr) (delay time.Durati
 		}
 		if g.PerSecond != config.Unlimited {
 			_, b := c.withOneMore(g, now)
-			if delay = max(delay, b.over(c.window.Burst, now)); delay > c.window.Size {
+			delay = max(delay, b.over(c.window.Burst, now))
+			if delay > c.window.Size {
 				return 0, nil, fmt.Errorf("%s is over its limit of %d new connections a second: reuse connections, or raise %s", g.origin, g.PerSecond, g.rateName)
 			}
 		}
 	}
 	for _, g := range gates {
-		if c.open[g.origin]++; g.PerSecond != config.Unlimited {
+		c.open[g.origin]++
+		if g.PerSecond != config.Unlimited {
 			slot, b := c.withOneMore(g, now)
 			c.created.buckets[slot] = b
 		}
@@ -86,7 +88,8 @@ func (c *Connections) release(gates []gate) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, g := range gates {
-		if c.open[g.origin]--; c.open[g.origin] == 0 {
+		c.open[g.origin]--
+		if c.open[g.origin] == 0 {
 			delete(c.open, g.origin)
 		}
 	}

@@ -116,7 +116,8 @@ func (m *Meter) queue(s Allowance, connection net.Addr, bytes int, patient bool,
 		m.unannounced.buckets[slot] = b.plus(bytes)
 	}
 	m.held += turn.held
-	if warn = turn.Refused && now.Sub(m.warned) >= warnEvery; warn {
+	warn = turn.Refused && now.Sub(m.warned) >= warnEvery
+	if warn {
 		m.warned = now
 	}
 	return turn, warn

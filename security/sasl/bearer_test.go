@@ -260,7 +260,8 @@ func TestKeysAreReadOnlyWhenNeeded(t *testing.T) {
 					}
 				})
 			}
-			if logins.Wait(); reads != step.reads {
+			logins.Wait()
+			if reads != step.reads {
 				t.Fatalf("%s: %d reads so far, want %d", step.what, reads, step.reads)
 			}
 		}

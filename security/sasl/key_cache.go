@@ -67,7 +67,8 @@ func (c *keyCache) fetch(ctx context.Context) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.tried, c.failure = time.Now(), err; err == nil {
+	c.tried, c.failure = time.Now(), err
+	if err == nil {
 		c.keys, c.fetched = keys, c.tried
 	}
 	close(c.fetching)

@@ -219,7 +219,8 @@ func converse(t *testing.T, s *Server, login config.Login, tamper func(string) s
 		if done || err != nil {
 			return session, err
 		}
-		if answer, session, err = e.Step(t.Context(), token); err != nil {
+		answer, session, err = e.Step(t.Context(), token)
+		if err != nil {
 			return nil, err
 		}
 	}

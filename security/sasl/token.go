@@ -58,7 +58,8 @@ func (v *validator) validate(ctx context.Context, text string) (Session, error) 
 	if strings.TrimSpace(user) == "" {
 		return session, fmt.Errorf("the token has no user name in its claim %q", v.rules.SubjectClaim)
 	}
-	if session.Expires, err = v.lifetime(claims, time.Now()); err != nil {
+	session.Expires, err = v.lifetime(claims, time.Now())
+	if err != nil {
 		return session, err
 	}
 	if v.keys == nil {

@@ -91,7 +91,8 @@ func (p *Page) Fill(label, text string) {
 	p.t.Helper()
 	p.Await(call("prepare", label, text))
 	var typed bool
-	if p.Eval("document.activeElement.selectionStart !== undefined && document.activeElement.type !== 'datetime-local'", &typed); !typed {
+	p.Eval("document.activeElement.selectionStart !== undefined && document.activeElement.type !== 'datetime-local'", &typed)
+	if !typed {
 		return
 	}
 	if text == "" {

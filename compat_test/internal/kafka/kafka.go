@@ -104,7 +104,8 @@ func addNodes(ctx context.Context, c *rig.Cluster, o Options) error {
 		if _, err := storage.Run(ctx, "", "format", "--cluster-id", clusterID, "--config", file); err != nil {
 			return err
 		}
-		if n.Command, err = server.commandLine(jvm, file); err != nil {
+		n.Command, err = server.commandLine(jvm, file)
+		if err != nil {
 			return err
 		}
 	}

@@ -47,7 +47,8 @@ func build() (string, error) {
 	if err := declareSources(root); err != nil {
 		return "", err
 	}
-	if buildDir, err = os.MkdirTemp("", "kserve-binary-"); err != nil {
+	buildDir, err = os.MkdirTemp("", "kserve-binary-")
+	if err != nil {
 		return "", err
 	}
 	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", buildDir, "./cmd/kserve")

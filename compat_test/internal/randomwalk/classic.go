@@ -58,11 +58,13 @@ func (w *walk) join() {
 	m := &w.group.classic
 	version, id := w.version(kmsg.JoinGroup), m.id
 	if m.instance != "" {
-		if version = w.between(5, 9); w.chance(30) {
+		version = w.between(5, 9)
+		if w.chance(30) {
 			id = "" // it has restarted
 		}
 	}
-	if id = mostly(w, id, m.former); id != "" {
+	id = mostly(w, id, m.former)
+	if id != "" {
 		id = "MemberID=" + id
 	}
 	if w.chance(25) {

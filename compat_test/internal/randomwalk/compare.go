@@ -56,7 +56,8 @@ func (d Difference) Kind() string {
 	theirs, ours := last.Codes(), Step{Answer: d.Got}.Codes()
 	slices.Sort(theirs)
 	slices.Sort(ours)
-	if theirs, ours = slices.Compact(theirs), slices.Compact(ours); !slices.Equal(theirs, ours) {
+	theirs, ours = slices.Compact(theirs), slices.Compact(ours)
+	if !slices.Equal(theirs, ours) {
 		return fmt.Sprint(last.API(), " gives ", ours, " for ", theirs)
 	}
 	if m := fieldName.FindStringSubmatch(d.Got[:same]); m != nil {
@@ -94,7 +95,8 @@ func (d Difference) Shrink(play func([]Step) *Difference) Difference {
 func Script(title string, steps []Step) string {
 	lines := []string{"scenario " + title, "needs one-broker"}
 	for _, step := range steps {
-		if lines = append(lines, step.Text); step.Answer != "" {
+		lines = append(lines, step.Text)
+		if step.Answer != "" {
 			lines = append(lines, "< "+step.Answer)
 		}
 	}

@@ -41,7 +41,8 @@ func (w *walk) heartbeat(c *consumer) {
 		epoch, fields = 0, fmt.Sprintf("RebalanceTimeoutMillis=%d SubscribedTopicNames=%s ServerAssignor=%s Topics=[] %s %s",
 			mostly(w, 60000, -1), mostly(w, w.subscription(), "[]", "null"), mostly(w, "range", "range", "unheard-of"), c.instance, w.maybe(10, "RackID=r"))
 	case w.chance(15) && !w.wouldDowngrade(c):
-		if epoch, fields = -1, c.instance; c.instance != "" && w.chance(60) || w.odd() {
+		epoch, fields = -1, c.instance
+		if c.instance != "" && w.chance(60) || w.odd() {
 			epoch = -2
 		}
 	default:
@@ -51,7 +52,8 @@ func (w *walk) heartbeat(c *consumer) {
 	if w.ask(kmsg.ConsumerGroupHeartbeat, w.version(kmsg.ConsumerGroupHeartbeat), "Group=$g MemberID=%s MemberEpoch=%d %s", c.id, epoch, fields) {
 		answer := w.session.Last.(*kmsg.ConsumerGroupHeartbeatResponse)
 		w.group.unassigned = epoch < 0
-		if c.epoch = max(0, answer.MemberEpoch); answer.Assignment != nil {
+		c.epoch = max(0, answer.MemberEpoch)
+		if answer.Assignment != nil {
 			c.assigned = w.found(assignedTopics)
 		}
 	} else if codes := w.last().Codes(); slices.Contains(codes, "UNKNOWN_MEMBER_ID") || w.chance(40) {

@@ -67,7 +67,8 @@ func (w *walk) closeFetchSession() {
 func (w *walk) listOffsets() {
 	topics := w.byTopic(w.partitions(), func(p partition) string {
 		at := fmt.Sprintf("T%+d", w.IntN(24)-7)
-		if at = mostly(w, oneOf(w, "-1", "-2", "-3", at, at, at), "0", "-4", "-5", "-6", "-7"); at == "-3" && w.noGreatestTime {
+		at = mostly(w, oneOf(w, "-1", "-2", "-3", at, at, at), "0", "-4", "-5", "-6", "-7")
+		if at == "-3" && w.noGreatestTime {
 			at = "-1"
 		}
 		return fmt.Sprintf("{Partition=%d Timestamp=%s %s}", p.index, at, w.leaderEpoch())

@@ -86,7 +86,8 @@ func (w *walk) produce(version int16, fields string, to []partition, header func
 		return fmt.Sprintf("{Partition=%d Records=batch(%s %s)}", p.index, text, header(p))
 	})
 	// Acks=1 is answered before the high watermark has moved.
-	if w.ask(kmsg.Produce, version, "%s Acks=%d TimeoutMillis=10000 Topics=%s", fields, mostly(w, -1, -1, -1, 2), topics); w.over() {
+	w.ask(kmsg.Produce, version, "%s Acks=%d TimeoutMillis=10000 Topics=%s", fields, mostly(w, -1, -1, -1, 2), topics)
+	if w.over() {
 		return
 	}
 	answer := w.session.Last.(*kmsg.ProduceResponse)

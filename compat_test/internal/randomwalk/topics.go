@@ -25,7 +25,8 @@ func (w *walk) topicMoves() []move {
 	w.topics = []*topic{{name: "$t"}, {name: "$u"}}
 	for i, t := range w.topics {
 		t.partitions, t.ends = oneOf(w, 1, 1, 2, 3), map[int]int64{}
-		if t.exists = i == 0 || w.chance(25); t.exists {
+		t.exists = i == 0 || w.chance(25)
+		if t.exists {
 			w.do("topic %s %d %s", t.name, t.partitions, w.maybe(30, w.setting()))
 		}
 	}

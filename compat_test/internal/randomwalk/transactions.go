@@ -85,7 +85,8 @@ func (w *walk) endTransaction(p *producer) {
 		return
 	}
 	clear(p.added)
-	if p.writing = false; version == 5 {
+	p.writing = false
+	if version == 5 {
 		w.adopt(p, w.session.Last.(*kmsg.EndTxnResponse).ProducerEpoch)
 	}
 	w.remember(p)

@@ -27,7 +27,8 @@ func (c *Cluster) SpreadOverHosts() (err error) {
 	if err := needRoot("making network namespaces"); err != nil {
 		return err
 	}
-	if c.hub, err = c.addNamespace("hub"); err != nil {
+	c.hub, err = c.addNamespace("hub")
+	if err != nil {
 		return err
 	}
 	if err := configureLinks(c.hub, "link add hub type bridge", "address add "+subnet+"254/24 dev hub", "link set hub up"); err != nil {
@@ -36,7 +37,8 @@ func (c *Cluster) SpreadOverHosts() (err error) {
 	for _, n := range c.Nodes {
 		name := fmt.Sprint("node", n.ID)
 		n.host = &host{ip: fmt.Sprint(subnet, n.ID)}
-		if n.host.namespace, err = c.addNamespace(name); err != nil {
+		n.host.namespace, err = c.addNamespace(name)
+		if err != nil {
 			return err
 		}
 		if err := configureLinks(c.hub,

@@ -115,7 +115,8 @@ func (s *Session) mustOn(conn, text string) (kmsg.Response, error) {
 	swept := s.scenario
 	s.scenario = &Scenario{}
 	req, err := s.request(text)
-	if s.scenario = swept; err != nil {
+	s.scenario = swept
+	if err != nil {
 		return nil, err
 	}
 	resp, err := s.exchange(conn, req)

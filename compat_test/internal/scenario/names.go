@@ -110,7 +110,8 @@ func (n *names) number(t term) (int64, error) {
 // showText writes a string so that text would read it back.
 func (n *names) showText(s string) string {
 	const longest = 100
-	if s = strings.ReplaceAll(s, n.prefix, "$"); len(s) > longest && strings.Count(s, s[:1]) == len(s) {
+	s = strings.ReplaceAll(s, n.prefix, "$")
+	if len(s) > longest && strings.Count(s, s[:1]) == len(s) {
 		return fmt.Sprintf("repeat(%q %d)", s[:1], len(s))
 	}
 	if quoted := strconv.Quote(s); s == "" || s == "null" || s[0] == '#' || len(quoted) != len(s)+2 || strings.ContainsAny(s, punctuation) {

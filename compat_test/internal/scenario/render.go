@@ -115,7 +115,8 @@ func (r renderer) list(at place, v reflect.Value) string {
 // concerns reports whether an element of a listing of the whole broker belongs to this run: it has
 // one of the run's names or ids, or a name that the request has.
 func (r renderer) concerns(item reflect.Value) bool {
-	switch item = reflect.Indirect(item); item.Kind() {
+	item = reflect.Indirect(item)
+	switch item.Kind() {
 	case reflect.String:
 		return strings.Contains(item.String(), r.prefix) || slices.Contains(strings.FieldsFunc(r.asked, isPunctuation), item.String())
 	case reflect.Array:

@@ -119,10 +119,12 @@ func (f *File) add(step *Step) (err error) {
 		s.Needs = append(s.Needs, strings.Fields(rest)...)
 	case "each":
 		name, span, _ := strings.Cut(rest, " ")
-		if s.Sweep, err = keyNamed(name); err != nil {
+		s.Sweep, err = keyNamed(name)
+		if err != nil {
 			return err
 		}
-		if s.Versions = KafkaVersions(s.Sweep); span != "" {
+		s.Versions = KafkaVersions(s.Sweep)
+		if span != "" {
 			s.Versions, err = parseSpans(span)
 		}
 	}

@@ -118,12 +118,14 @@ func (s *Session) Do(step string) (answer string, err error) {
 	if produce, ok := req.(*kmsg.ProduceRequest); err != nil || ok && produce.Acks == 0 {
 		return "", err
 	}
-	if s.pending[conn] = append(s.pending[conn], asked{rest, req}); strings.HasSuffix(verb, ">>") {
+	s.pending[conn] = append(s.pending[conn], asked{rest, req})
+	if strings.HasSuffix(verb, ">>") {
 		return "", nil
 	}
 	// Kafka says this now and then, as when it fetches more producer ids. It asks only for patience.
 	const loading = "COORDINATOR_LOAD_IN_PROGRESS"
-	if answer, err = s.answer(conn); err == nil && strings.Contains(answer, loading) && s.retries < maxRetries {
+	answer, err = s.answer(conn)
+	if err == nil && strings.Contains(answer, loading) && s.retries < maxRetries {
 		s.retries++
 		time.Sleep(50 * time.Millisecond)
 		return s.Do(step)
@@ -259,7 +261,8 @@ func (s *Session) createTopic(text string) error {
 				replicas += id.text + " "
 			}
 		default:
-			if partitions, err = s.number(t); err != nil {
+			partitions, err = s.number(t)
+			if err != nil {
 				return err
 			}
 		}

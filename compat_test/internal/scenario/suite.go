@@ -41,10 +41,12 @@ func (t *Target) Play(ctx context.Context, scenario *Scenario, version int16) *R
 			r.Skipped = err.Error()
 			break
 		}
-		if r.Err = err; err != nil {
+		r.Err = err
+		if err != nil {
 			break
 		}
-		if r.Answers = append(r.Answers, answer); answer != "" {
+		r.Answers = append(r.Answers, answer)
+		if answer != "" {
 			r.Asked = append(r.Asked, APIVersion{kmsg.Key(s.LastRequest.Key()), s.LastRequest.GetVersion()})
 		}
 	}
@@ -72,7 +74,10 @@ func PlayAll(ctx context.Context, scenarios []*Scenario, targets ...*Target) []*
 				alone = append(alone, play)
 			default:
 				slots <- struct{}{}
-				running.Go(func() { play(); <-slots })
+				running.Go(func() {
+					play()
+					<-slots
+				})
 			}
 		}
 	}

@@ -47,7 +47,8 @@ func (t *Target) Open(ctx context.Context) error {
 	for _, api := range resp.(*kmsg.ApiVersionsResponse).ApiKeys {
 		t.APIs[kmsg.Key(api.ApiKey)] = api
 	}
-	if resp, err = s.must("Metadata Topics=[]"); err != nil {
+	resp, err = s.must("Metadata Topics=[]")
+	if err != nil {
 		return err
 	}
 	_, port, _ := net.SplitHostPort(t.Addr)

@@ -35,7 +35,8 @@ var (
 
 // Install returns the directories that hold the clients, having filled those that the cache lacked.
 func Install() (python, node string, err error) {
-	if python, err = venv(); err != nil {
+	python, err = venv()
+	if err != nil {
 		return "", "", err
 	}
 	node, err = nodePrefix()

@@ -109,7 +109,8 @@ func (s *Server) prepare() error {
 		s.Command, s.ports = append(s.Command, "-"+flag+"="+port), append(s.ports, port)
 	}
 	s.Endpoint = "http://" + addrs[0]
-	if s.Client, err = minio.New(addrs[0], &minio.Options{Creds: credentials.NewStaticV4(AccessKey, SecretKey, ""), Region: "us-east-1", MaxRetries: 1}); err != nil {
+	s.Client, err = minio.New(addrs[0], &minio.Options{Creds: credentials.NewStaticV4(AccessKey, SecretKey, ""), Region: "us-east-1", MaxRetries: 1})
+	if err != nil {
 		return err
 	}
 	return os.WriteFile(identities, fmt.Appendf(nil,

@@ -116,7 +116,8 @@ func TestAFirstStartCanFailAtAnyStep(t *testing.T) {
 	for failAt := 1; ; failAt++ {
 		disk, step := vfs.NewMem(), 0
 		disk.Intercept(func(vfs.Op, string) error {
-			if step++; step == failAt {
+			step++
+			if step == failAt {
 				return syscall.EIO
 			}
 			return nil

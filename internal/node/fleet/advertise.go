@@ -26,7 +26,8 @@ func (f *Fleet) Advertise(ctx context.Context, listener string, addrs []string) 
 	for _, l := range brokers[0].config.Listeners {
 		names = append(names, l.Name)
 	}
-	switch listener = cmp.Or(strings.ToUpper(listener), names[0]); {
+	listener = cmp.Or(strings.ToUpper(listener), names[0])
+	switch {
 	case !slices.Contains(names, listener):
 		return apierr.Errorf(apierr.ErrNotFound, "there is no listener %.40q: name one of %s", listener, strings.Join(names, ", "))
 	case len(addrs) > 0 && len(addrs) != len(brokers):
@@ -35,7 +36,8 @@ func (f *Fleet) Advertise(ctx context.Context, listener string, addrs []string) 
 	parsed := make([]config.Listener, len(brokers))
 	for i, addr := range addrs {
 		var err error
-		if parsed[i], err = config.ParseAdvertised(addr); err != nil {
+		parsed[i], err = config.ParseAdvertised(addr)
+		if err != nil {
 			return apierr.Errorf(apierr.ErrInvalid, "%v", err)
 		}
 	}

@@ -24,7 +24,8 @@ type NodeInfo struct {
 func (f *Fleet) Nodes() []NodeInfo {
 	nodes := make([]NodeInfo, len(f.members))
 	for i, m := range f.members {
-		if nodes[i].ID = m.config.ID; m.config.IsBroker {
+		nodes[i].ID = m.config.ID
+		if m.config.IsBroker {
 			nodes[i].Addr = m.bound[0]
 		}
 	}
@@ -143,5 +144,8 @@ func (f *Fleet) answerer(id ids.Node) (*member, error) {
 func (f *Fleet) whileAlive(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	stop := context.AfterFunc(f.life, cancel)
-	return ctx, func() { stop(); cancel() }
+	return ctx, func() {
+		stop()
+		cancel()
+	}
 }

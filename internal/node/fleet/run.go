@@ -55,14 +55,16 @@ func (f *Fleet) launch(m *member, joining bool) (err error) {
 		options.CheckConsole = f.gate.Check
 	}
 	for i, l := range m.listeners {
-		if l = r.network.Adopt(l); i < len(m.config.Listeners) {
+		l = r.network.Adopt(l)
+		if i < len(m.config.Listeners) {
 			options.Listeners = append(options.Listeners, l)
 		} else {
 			options.QuorumListener = f.limited(l, m.config.Limits.Links)
 		}
 	}
 	m.dir, m.listeners = nil, nil
-	if r.Node, err = broker.Start(options); err != nil {
+	r.Node, err = broker.Start(options)
+	if err != nil {
 		f.board.Sever(r.network)
 		return err
 	}
@@ -182,7 +184,8 @@ func (m *member) release() error {
 		l.Close()
 	}
 	dir := m.dir
-	if m.listeners, m.dir = nil, nil; dir == nil {
+	m.listeners, m.dir = nil, nil
+	if dir == nil {
 		return nil
 	}
 	return dir.Close()

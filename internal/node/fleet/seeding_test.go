@@ -53,7 +53,8 @@ func (m *machine) polled(client *kgo.Client) string {
 			lines = append(lines, fmt.Sprintf("%d@%d:%s", r.Partition, r.Offset, r.Value))
 		}
 		idle := ctx.Err() != nil
-		if cancel(); idle {
+		cancel()
+		if idle {
 			slices.Sort(lines)
 			return strings.Join(lines, " ")
 		}
@@ -245,7 +246,8 @@ func TestAnEagerProducerComesAfterTheSeed(t *testing.T) {
 			_, _ = idle.Read(make([]byte, 1))
 			for try := 1; t.Context().Err() == nil && !producesOnce(t.Context(), m.host, f.Addrs()[0], frame); try++ {
 				// A reset takes no simulated time, so any sleep would last to its end.
-				if runtime.Gosched(); try%100_000 == 0 {
+				runtime.Gosched()
+				if try%100_000 == 0 {
 					time.Sleep(time.Millisecond)
 				}
 			}

@@ -96,7 +96,8 @@ var rosterQuery = query[rosterQuestion, roster]{name: "groups", answer: func(_ c
 	room := quorum.MaxQueryBytes / 2
 	for i, g := range r.Groups {
 		const fixed, escaped = 128, len(`\u0000`) // what JSON makes of a summary, and at worst of a byte
-		if room -= fixed + escaped*(len(g.ID)+len(g.ProtocolType)); room < 0 {
+		room -= fixed + escaped*(len(g.ID)+len(g.ProtocolType))
+		if room < 0 {
 			r.Groups, r.Next = r.Groups[:i], g.ID
 			break
 		}
@@ -109,7 +110,8 @@ func (c *Cluster) rosterOf(ctx context.Context, broker ids.Node, q rosterQuestio
 	var groups []group.Summary
 	for {
 		r, err := rosterQuery.ask(ctx, c, broker, q)
-		if groups = append(groups, r.Groups...); err != nil || r.Next == "" {
+		groups = append(groups, r.Groups...)
+		if err != nil || r.Next == "" {
 			r.Groups = groups
 			return r, err
 		}

@@ -159,7 +159,8 @@ func (d *diagnosis) examineBrokers(image *metadata.Image, roll rollCall) {
 	var silent, strayed []ids.Node
 	byState := map[metadata.BrokerState][]ids.Node{}
 	for _, b := range image.Brokers() {
-		switch byState[b.State] = append(byState[b.State], b.ID); {
+		byState[b.State] = append(byState[b.State], b.ID)
+		switch {
 		case !b.IsActive() || b.Disk == vfs.Stalled:
 		case !roll.reached(b.ID):
 			silent = append(silent, b.ID)

@@ -94,7 +94,8 @@ func (d detail) excerpt(partition int32, v record.View, transaction string) exce
 	}
 	room := d.bytes
 	for h := range v.Headers() {
-		if room -= len(h.Key); room < 0 || len(e.Headers) == d.headers {
+		room -= len(h.Key)
+		if room < 0 || len(e.Headers) == d.headers {
 			break
 		}
 		value := clipOf(h.Value, room)

@@ -174,7 +174,8 @@ func (l *ledLog) step(ctx context.Context, from, to int64, visit visitor) (next 
 				offset := int64(v.Offset)
 				if offset >= from && offset < to {
 					enough = !visit(v, b.transaction)
-					if next = offset; !enough {
+					next = offset
+					if !enough {
 						next++
 					}
 				}
@@ -184,7 +185,8 @@ func (l *ledLog) step(ctx context.Context, from, to int64, visit visitor) (next 
 		if err != nil || enough {
 			break
 		}
-		if next = min(int64(b.NextOffset()), to); next == to || ctx.Err() != nil {
+		next = min(int64(b.NextOffset()), to)
+		if next == to || ctx.Err() != nil {
 			break
 		}
 	}

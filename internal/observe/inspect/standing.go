@@ -74,7 +74,8 @@ func (c *Cluster) callRoll(ctx context.Context, image *metadata.Image) rollCall 
 	var ledIn uint64
 	for _, id := range slices.Sorted(maps.Keys(roll.answered)) {
 		s := roll.answered[id]
-		if roll.term = max(roll.term, s.Term); s.Leader != quorum.NoLeader && s.Term >= ledIn {
+		roll.term = max(roll.term, s.Term)
+		if s.Leader != quorum.NoLeader && s.Term >= ledIn {
 			roll.leader, ledIn = s.Leader, s.Term
 		}
 	}

@@ -61,8 +61,9 @@ func TestAFifthScrapeAtOnceIsRefused(t *testing.T) {
 		r.addTopics("a" + strings.Repeat("-", 200)) // so that no buffer holds a scrape
 		var unread []*http.Response
 		for _, want := range []int{200, 200, 200, 200, 503} {
-			resp := r.get()                                             //nolint:bodyclose // closed below
-			if unread = append(unread, resp); resp.StatusCode != want { //nolint:bodyclose // left unread, and closed below
+			resp := r.get() //nolint:bodyclose // closed below
+			unread = append(unread, resp)
+			if resp.StatusCode != want { //nolint:bodyclose // left unread, and closed below
 				r.t.Errorf("scrape %d got %s, want %d", len(unread), resp.Status, want)
 			}
 		}

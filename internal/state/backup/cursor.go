@@ -92,7 +92,8 @@ func (c *cursor) fetch(ctx context.Context, maxBytes int32) (batches []record.Ba
 	failed := false
 	err = c.persist(ctx, func(ctx context.Context) error {
 		leader, err := c.leader(ctx, c.at, failed)
-		if failed = true; err != nil {
+		failed = true
+		if err != nil {
 			return err
 		}
 		req := kmsg.NewPtrFetchRequest()

@@ -138,7 +138,8 @@ func (c *cluster) write(client *kgo.Client, topic string, pairs ...string) {
 	for _, pair := range pairs {
 		r := &kgo.Record{Topic: topic}
 		key, value, found := strings.Cut(pair, "=")
-		if r.Key = []byte(key); found {
+		r.Key = []byte(key)
+		if found {
 			r.Value = []byte(value)
 		}
 		records = append(records, r)
@@ -192,7 +193,8 @@ func (c *cluster) read(topic string) (lines []string) {
 		fetches := client.PollFetches(c.ctx())
 		check(c.t, fetches.Err())
 		fetches.EachRecord(func(r *kgo.Record) {
-			if next = r.Offset + 1; !r.Attrs.IsControl() {
+			next = r.Offset + 1
+			if !r.Attrs.IsControl() {
 				lines = append(lines, fmt.Sprintf("%d %s=%.20s", r.Offset, r.Key, r.Value))
 			}
 		})

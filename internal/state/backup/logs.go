@@ -76,7 +76,8 @@ func (w *logWriter) writePartition(ctx context.Context, at place, buffer *[]byte
 		r.logs = append(r.logs, l)
 	}
 	for _, c := range p.Chunks {
-		if *buffer, err = c.read(ctx, w.store, at, *buffer); err != nil {
+		*buffer, err = c.read(ctx, w.store, at, *buffer)
+		if err != nil {
 			return err
 		}
 		batches := record.Batch(*buffer)

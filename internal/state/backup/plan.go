@@ -47,7 +47,8 @@ func plan(m *manifest, to Target) (draft *metadata.Draft, notes []string, err er
 	turn := 0
 	for _, t := range m.Topics {
 		factor, configs := min(cmp.Or(to.ReplicationFactor, t.ReplicationFactor), len(brokers)), config.Overrides{}
-		if maps.Copy(configs, t.Configs); t.Name == metadata.OffsetsTopic {
+		maps.Copy(configs, t.Configs)
+		if t.Name == metadata.OffsetsTopic {
 			factor = min(max(t.ReplicationFactor, offsetsFactor), len(brokers))
 		} else {
 			maps.Copy(configs, to.TopicConfigs)

@@ -114,7 +114,8 @@ func TestARestoreThatDiesLeavesNoPartOfACluster(t *testing.T) {
 				})
 				_, err := Restore(t.Context(), store, 0, targetOf(t, disk, brokers), new(Progress))
 				finished = err == nil
-				if disk.Intercept(nil); steps%2 == 0 {
+				disk.Intercept(nil)
+				if steps%2 == 0 {
 					disk.PowerLoss(nil)
 				}
 				if _, err := datadir.HoldsNode(disk, dataDir); err != nil {

@@ -38,7 +38,8 @@ func TestARepeatReadsOnlyWhatIsNew(t *testing.T) {
 		c.write(c.client, "orders", "new=1")
 		var progress Progress
 		taken, err := Take(c.ctx(), c.source(), store, Options{}, &progress)
-		if check(t, err); taken.CopiedBytes == 0 || taken.CopiedBytes > 100 || progress.Status() != (Status{"copying", 1, 1, taken.CopiedBytes}) {
+		check(t, err)
+		if taken.CopiedBytes == 0 || taken.CopiedBytes > 100 || progress.Status() != (Status{"copying", 1, 1, taken.CopiedBytes}) {
 			t.Errorf("one small record took %+v, %+v", taken, progress.Status())
 		}
 		for i := range 2 * maxSmallChunks {
@@ -64,13 +65,19 @@ func TestARepeatNoticesAnotherLog(t *testing.T) {
 			c.create("orders", 1, 1)
 			c.write(c.newClient(), "orders", "x=1", "y=2", "z=3")
 		},
-		"shorter": func(c *cluster, _ remote.Store) { empty(c); c.write(c.client, "orders", "x=1") },
+		"shorter": func(c *cluster, _ remote.Store) {
+			empty(c)
+			c.write(c.client, "orders", "x=1")
+		},
 		"longer": func(c *cluster, _ remote.Store) {
 			empty(c)
 			c.write(c.client, "orders", "x=1", "y=2")
 			c.write(c.client, "orders", "z=3")
 		},
-		"later start":  func(c *cluster, _ remote.Store) { c.write(c.client, "orders", "x=1"); c.deleteBelow("orders", 2) },
+		"later start": func(c *cluster, _ remote.Store) {
+			c.write(c.client, "orders", "x=1")
+			c.deleteBelow("orders", 2)
+		},
 		"a lost chunk": func(c *cluster, s remote.Store) { check(c.t, s.Delete(c.ctx(), chunkNames(c.t, s)[0])) },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -110,7 +110,8 @@ func found(to Target, dirs map[ids.Node]*datadir.Dir, draft *metadata.Draft) (cl
 			return "", err
 		}
 	}
-	if clusterID, err = quorum.Found(to.FS, founders, draft.Snapshot()); err != nil {
+	clusterID, err = quorum.Found(to.FS, founders, draft.Snapshot())
+	if err != nil {
 		return "", err
 	}
 	for _, dir := range dirs {

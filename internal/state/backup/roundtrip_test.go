@@ -151,7 +151,8 @@ func TestATieredTopicComesBackWholeAndLocal(t *testing.T) {
 		c.writeChunks("cold", 0)
 		time.Sleep(time.Minute)
 		local, err := c.admin.ListLocalLogStartOffsets(c.ctx(), "cold")
-		if check(t, err); local["cold"][0].Offset < 3 {
+		check(t, err)
+		if local["cold"][0].Offset < 3 {
 			t.Fatalf("the disk still starts at %d", local["cold"][0].Offset)
 		}
 		c.backup(store)
@@ -184,7 +185,8 @@ func TestOpenTransactionsAreAbortedAndHoldNothingBack(t *testing.T) {
 				Topic: "orders", TopicID: c.Metadata().TopicNamed("orders").ID, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: 1}},
 			}},
 		}).RequestWith(c.ctx(), open)
-		if check(t, err); pending.Topics[0].Partitions[0].ErrorCode != 0 {
+		check(t, err)
+		if pending.Topics[0].Partitions[0].ErrorCode != 0 {
 			t.Fatalf("%+v", pending)
 		}
 		c.backup(store)
@@ -254,7 +256,8 @@ func TestRestoredBrokersAreLikeAnyOthers(t *testing.T) {
 		logs, err := log.OpenStore(log.StoreOptions{FS: disk, Dir: dataDir + "/broker2", Codecs: record.NewCodecs()})
 		check(t, err)
 		l, err := logs.Open(logs.Stored()[0], config.DefaultTopic())
-		if check(t, err); l.Bounds().HighWatermark != 1 {
+		check(t, err)
+		if l.Bounds().HighWatermark != 1 {
 			t.Errorf("a broker that starts alone would hide its records: %+v", l.Bounds())
 		}
 		check(t, logs.Close())

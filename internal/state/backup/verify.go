@@ -49,7 +49,8 @@ func (m *manifest) verify(ctx context.Context, store remote.Store, progress *Pro
 	return progress.each(ctx, "verifying", placesOf(m.Topics...), func(ctx context.Context, at place, buffer *[]byte) (err error) {
 		walk := batchWalk{newest: at.partition().LeaderEpoch, epoch: record.NoEpoch, see: func(b record.Batch) { see(at, b) }}
 		for _, c := range at.partition().Chunks {
-			if *buffer, err = c.read(ctx, store, at, *buffer); err != nil {
+			*buffer, err = c.read(ctx, store, at, *buffer)
+			if err != nil {
 				return err
 			}
 			if err := walk.through(c, *buffer); err != nil {

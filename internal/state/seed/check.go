@@ -58,14 +58,16 @@ func (s *Seed) checkTogether() error {
 		if first, taken := users[u.name]; taken {
 			return u.origin.errorf("the user %q is already given by %s: keep one", u.name, first)
 		}
-		if users[u.name] = u.origin; i == maxUsers {
+		users[u.name] = u.origin
+		if i == maxUsers {
 			return u.origin.errorf("a seed has at most %d users: add the others once the cluster runs", maxUsers)
 		}
 	}
 	alike := map[metadata.ACL]int{}
 	for i, a := range s.acls {
 		like := metadata.ACL{ACLPattern: a.ACLPattern, Principal: a.Principal}
-		if alike[like]++; i == maxACLs || alike[like] > maxLikeACLs {
+		alike[like]++
+		if i == maxACLs || alike[like] > maxLikeACLs {
 			return a.origin.errorf("a seed has at most %d ACLs, and %d for one principal and resource: use prefixes and ranges of hosts", maxACLs, maxLikeACLs)
 		}
 	}
@@ -93,7 +95,8 @@ func (s *Seed) Check(node *config.Node, brokers int, now time.Time) error {
 	}
 	codecs, total := record.NewCodecs(), 0
 	for _, t := range s.topicsOn(node) {
-		if total += t.partitions; total > maxPartitions {
+		total += t.partitions
+		if total > maxPartitions {
 			return t.origin.errorf("a seed has at most %d partitions in all: ask for fewer", maxPartitions)
 		}
 		if brokers > 0 && t.replicas > brokers {

@@ -21,7 +21,8 @@ const maxUserBytes, maxACLBytes = 512, 1024
 
 // readDocument is the format of a seed file, as docs/seeding.md describes it.
 func (r *reader) readDocument(n *yaml.Node) {
-	if r.expand(n, 0); r.err != nil {
+	r.expand(n, 0)
+	if r.err != nil {
 		return
 	}
 	f := r.fields(n, "a seed", "topics", "configs", "users", "acls")
@@ -208,7 +209,8 @@ func (r *reader) pattern(n *yaml.Node, f map[string]*yaml.Node) metadata.ACLPatt
 		return metadata.ACLPattern{}
 	}
 	p := patterns[0]
-	if p.Type = kmsg.ACLResourcePatternTypeLiteral; r.flag(f["prefix"], "prefix") {
+	p.Type = kmsg.ACLResourcePatternTypeLiteral
+	if r.flag(f["prefix"], "prefix") {
 		p.Type = kmsg.ACLResourcePatternTypePrefixed
 	}
 	return p

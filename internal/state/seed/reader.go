@@ -45,7 +45,8 @@ func (r *reader) failf(n *yaml.Node, format string, args ...any) {
 
 // expand replaces the aliases under a node by what they stand for, within the bounds.
 func (r *reader) expand(n *yaml.Node, depth int) {
-	switch r.expanded += nodeBytes + len(n.Value); {
+	r.expanded += nodeBytes + len(n.Value)
+	switch {
 	case r.expanded > maxExpandedBytes:
 		r.failf(n, "with its aliases written out, the file is too large: repeat less, or split it")
 	case depth > maxDepth:

@@ -148,7 +148,8 @@ func shortTopic(from origin, text string) (topic, error) {
 	parts := strings.SplitN(text, ":", 1+len(counts))
 	for i, part := range parts[1:] {
 		var err error
-		if counts[i], err = strconv.Atoi(strings.TrimSpace(part)); err != nil || counts[i] < 1 {
+		counts[i], err = strconv.Atoi(strings.TrimSpace(part))
+		if err != nil || counts[i] < 1 {
 			return topic{}, from.errorf("%.300q is not NAME[:PARTITIONS[:REPLICAS]] with counts from 1, such as orders:6:3", text)
 		}
 	}

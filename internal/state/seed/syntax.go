@@ -30,7 +30,8 @@ func parse(file string, raw []byte) ([]*yaml.Node, error) {
 	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	line := 0
 	for content := range bytes.Lines(text) {
-		if line++; !utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0 {
+		line++
+		if !utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0 {
 			return nil, at(file, line).errorf("this is not UTF-8: save the file as UTF-8, and give binary data as value_base64")
 		}
 	}
@@ -109,7 +110,8 @@ func (r *jsonReader) node() *yaml.Node {
 	n := &yaml.Node{Kind: yaml.ScalarNode, Line: r.line}
 	switch token := token.(type) {
 	case json.Delim:
-		if n.Kind = yaml.SequenceNode; token == '{' {
+		n.Kind = yaml.SequenceNode
+		if token == '{' {
 			n.Kind = yaml.MappingNode
 		}
 		for r.More() {

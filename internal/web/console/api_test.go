@@ -88,7 +88,8 @@ func TestAChangeOutlivesItsCaller(t *testing.T) {
 			t.Fatal("answered before the reset was done")
 		}
 		time.Sleep(p.slow)
-		if s.Close(); p.asked != "reset" {
+		s.Close()
+		if p.asked != "reset" {
 			t.Error("the reset was cut short")
 		}
 	})
@@ -107,7 +108,8 @@ func TestATraceBeginsAtOnceAndLastsUntilClose(t *testing.T) {
 			t.Errorf("asked for %q after %v, want %q at once", p.asked, time.Since(began), want)
 		}
 		time.AfterFunc(time.Hour, s.Close)
-		if _, _ = io.Copy(io.Discard, resp.Body); time.Since(began) != time.Hour {
+		_, _ = io.Copy(io.Discard, resp.Body)
+		if time.Since(began) != time.Hour {
 			t.Errorf("the trace ended after %v", time.Since(began))
 		}
 	})

@@ -94,7 +94,8 @@ func decodeUpTo[Body any](w http.ResponseWriter, r *http.Request, maxBytes int64
 	} else if err != nil {
 		return body, refuse(http.StatusBadRequest, "the request has not arrived whole: %v: send it again", err)
 	}
-	if data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte(byteOrderMark))); len(data) == 0 {
+	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte(byteOrderMark)))
+	if len(data) == 0 {
 		return body, nil
 	}
 	if data[0] != '{' || !json.Valid(data) {

@@ -56,13 +56,16 @@ func readBrowse(r *http.Request) (inspect.Browse, error) {
 		return b, err
 	}
 	b.Limit = int(limit)
-	if b.Wait, err = queryFlag(r, "wait"); err != nil {
+	b.Wait, err = queryFlag(r, "wait")
+	if err != nil {
 		return b, err
 	}
-	if b.Skip, err = queryFlag(r, "skip"); err != nil {
+	b.Skip, err = queryFlag(r, "skip")
+	if err != nil {
 		return b, err
 	}
-	if b.Filter, err = readFilter(r.URL.Query()); err != nil {
+	b.Filter, err = readFilter(r.URL.Query())
+	if err != nil {
 		return b, err
 	}
 	err = readStart(r, &b)

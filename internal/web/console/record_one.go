@@ -99,7 +99,8 @@ func (w steadyWriter) Write(b []byte) (written int, err error) {
 			return written, err
 		}
 		n, err := w.ResponseWriter.Write(part)
-		if written += n; err != nil {
+		written += n
+		if err != nil {
 			return written, err
 		}
 	}

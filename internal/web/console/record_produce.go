@@ -45,21 +45,25 @@ func (s *Server) produce(w http.ResponseWriter, r *http.Request) error {
 	}
 	p := inspect.Production{Topic: r.PathValue("topic"), Partition: inspect.AllPartitions, Acks: -1, Count: 1}
 	if body.Partition != nil {
-		if p.Partition = *body.Partition; p.Partition < 0 {
+		p.Partition = *body.Partition
+		if p.Partition < 0 {
 			return refuse(http.StatusBadRequest, "partition must be 0 or more, not %d: leave it out to have one picked", p.Partition)
 		}
 	}
 	if body.Acks != nil {
-		if p.Acks = int16(*body.Acks); *body.Acks != -1 && *body.Acks != 1 {
+		p.Acks = int16(*body.Acks)
+		if *body.Acks != -1 && *body.Acks != 1 {
 			return refuse(http.StatusBadRequest, "acks must be -1 (all in-sync replicas) or 1 (the leader alone), not %d", *body.Acks)
 		}
 	}
 	if body.Count != nil {
-		if p.Count = *body.Count; p.Count < 1 || p.Count > maxCopies {
+		p.Count = *body.Count
+		if p.Count < 1 || p.Count > maxCopies {
 			return refuse(http.StatusBadRequest, "count must be from 1 to %d, not %d", maxCopies, p.Count)
 		}
 	}
-	if p.Record, err = body.record(); err != nil {
+	p.Record, err = body.record()
+	if err != nil {
 		return err
 	}
 	produced, err := s.process.Inspect().Produce(r.Context(), p)

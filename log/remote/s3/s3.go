@@ -44,7 +44,8 @@ func Open(settings config.ObjectStore, disk vfs.FS) (remote.Store, error) {
 		return nil, fmt.Errorf("the S3 endpoint %w", err)
 	}
 	b := &bucket{Location: at, credentials: &chain{sources: credentialSources(settings.InstanceMetadata, os.Getenv)}}
-	if b.transport, err = minio.DefaultTransport(secure); err != nil {
+	b.transport, err = minio.DefaultTransport(secure)
+	if err != nil {
 		return nil, err
 	}
 	options := &minio.Options{

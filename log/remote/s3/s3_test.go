@@ -22,7 +22,10 @@ func TestRolesAreAskedForOnlyWhenSomethingCallsForThem(t *testing.T) {
 		want             bool
 	}{{}, {variable: "AWS_PROFILE"}, {true, "", true}, {false, "AWS_WEB_IDENTITY_TOKEN_FILE", true}, {false, "AWS_CONTAINER_CREDENTIALS_FULL_URI", true}} {
 		sources := credentialSources(tc.instanceMetadata, func(name string) string { return map[string]string{tc.variable: "set"}[name] })
-		if got := slices.ContainsFunc(sources, func(s source) bool { _, is := s.Provider.(*credentials.IAM); return is }); got != tc.want {
+		if got := slices.ContainsFunc(sources, func(s source) bool {
+			_, is := s.Provider.(*credentials.IAM)
+			return is
+		}); got != tc.want {
 			t.Errorf("%+v: got %v", tc, got)
 		}
 	}
@@ -47,7 +50,8 @@ func TestRequestsFollowTheSettingsAndRefusalsAreExplained(t *testing.T) {
 			err = store.Put(t.Context(), "name", bytes.NewReader([]byte("x")), 1)
 			store.Close()
 		}
-		if server.Close(); err == nil || !strings.Contains(err.Error(), want) {
+		server.Close()
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", code, err)
 		}
 	}
