@@ -2,10 +2,11 @@ package config
 
 import (
 	"errors"
-	"net/url"
-	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/kserve-broker/kserve/base/objstore"
+	"github.com/kserve-broker/kserve/base/objstore/s3"
 )
 
 // Tier holds a node's settings for tiered storage, which is on if Store has a URL.
@@ -21,65 +22,25 @@ type Tier struct {
 // ObjectStore says where objects are kept, and how to get there.
 type ObjectStore struct {
 	URL string
-	// The others are for S3. What is empty or nil is left to the environment and the client's own choice.
-	Endpoint, Region string
-	PathStyle        *bool
-	InstanceMetadata bool
-}
-
-// A Location is a store's URL, taken apart. It has either a bucket or a directory.
-type Location struct {
-	Bucket, Prefix string // a prefix ends in a slash, unless it is empty
-	Dir            string
-}
-
-// ParseLocation reads s3://BUCKET/PREFIX or file:///DIR. The error does not repeat the URL.
-func ParseLocation(raw string) (Location, error) {
-	u, err := url.Parse(raw)
-	switch {
-	case err != nil || u.Opaque != "":
-	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
-		return Location{}, errors.New("must have no credentials, query or fragment: give keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and write ? as %3F and # as %23")
-	case u.Scheme == "s3" && u.Host != "" && u.Port() == "":
-		return Location{Bucket: u.Host, Prefix: strings.TrimLeft(strings.TrimRight(u.Path, "/")+"/", "/")}, nil
-	case u.Scheme == "file" && (u.Host == "" || u.Host == "localhost") && u.Path != "":
-		dir := u.Path
-		if filepath.VolumeName(dir[1:]) != "" { // file:///C:/tier
-			dir = dir[1:]
-		}
-		return Location{Dir: filepath.Clean(dir)}, nil
-	}
-	return Location{}, errors.New("must be s3://BUCKET/PREFIX, or file:///DIR with three slashes")
-}
-
-// ParseEndpoint reads an S3 server's address. Without a scheme it means HTTPS.
-func ParseEndpoint(raw string) (host string, secure bool, err error) {
-	if !strings.Contains(raw, "://") {
-		raw = "https://" + raw
-	}
-	u, err := url.Parse(raw)
-	if err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" || strings.Trim(u.Path, "/") != "" {
-		return "", false, errors.New("must be http://HOST:PORT or https://HOST:PORT, with no path and no credentials")
-	}
-	return u.Host, u.Scheme == "https", nil
+	objstore.Options
 }
 
 var tierSettings = []setting{
 	{name: "remote.log.storage.url", kind: text, def: null, internal: true, check: storeURL,
-		doc:  "Switches tiered storage on, and says where it keeps segments: s3://BUCKET/PREFIX or file:///DIR.",
+		doc:  "Switches tiered storage on, and says where it keeps segments: " + objstore.URLForms() + ".",
 		node: func(d *draft, v parsed) { d.Tier.Store.URL = v.text }},
 	{name: "remote.log.storage.s3.endpoint", kind: text, def: null, internal: true, check: storeEndpoint,
 		doc:  "The S3 server, such as http://127.0.0.1:8333. Without it, AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL or Amazon's.",
-		node: func(d *draft, v parsed) { d.Tier.Store.Endpoint = v.text }},
+		node: func(d *draft, v parsed) { d.Tier.Store.S3.Endpoint = v.text }},
 	{name: "remote.log.storage.s3.region", kind: text, def: null, internal: true,
 		doc:  "The bucket's region. Without it, AWS_REGION, AWS_DEFAULT_REGION or what the server says.",
-		node: func(d *draft, v parsed) { d.Tier.Store.Region = v.text }},
+		node: func(d *draft, v parsed) { d.Tier.Store.S3.Region = v.text }},
 	{name: "remote.log.storage.s3.path.style", kind: boolean, def: null, internal: true,
 		doc:  "Whether the bucket is named in the path rather than in the host. Without it, in the path for all but the large clouds.",
-		node: func(d *draft, v parsed) { d.Tier.Store.PathStyle = &v.on }},
+		node: func(d *draft, v parsed) { d.Tier.Store.S3.PathStyle = &v.on }},
 	{name: "remote.log.storage.s3.instance.metadata", kind: boolean, def: "false", internal: true,
 		doc:  "Whether to ask the EC2 instance metadata service for credentials, when no other source has any.",
-		node: func(d *draft, v parsed) { d.Tier.Store.InstanceMetadata = v.on }},
+		node: func(d *draft, v parsed) { d.Tier.Store.S3.InstanceMetadata = v.on }},
 	{name: "remote.log.storage.cache.bytes", kind: long, def: "67108864", internal: true, check: atLeast(1 << 20),
 		doc:  "The memory in which a broker keeps what it reads from the tier.",
 		node: func(d *draft, v parsed) { d.Tier.CacheBytes = v.number }},
@@ -96,7 +57,7 @@ var tierSettings = []setting{
 
 func storeURL(p parsed) (err error) {
 	if p.text != "" {
-		_, err = ParseLocation(p.text)
+		err = objstore.CheckURL(p.text)
 	}
 	return err
 }
@@ -110,7 +71,7 @@ func takeoverToken(p parsed) error {
 
 func storeEndpoint(p parsed) (err error) {
 	if p.text != "" {
-		_, _, err = ParseEndpoint(p.text)
+		_, _, err = s3.ParseEndpoint(p.text)
 	}
 	return err
 }

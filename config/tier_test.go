@@ -1,22 +1,9 @@
 package config
 
 import (
-	"path/filepath"
 	"strings"
 	"testing"
 )
-
-func TestParseLocation(t *testing.T) {
-	for url, want := range map[string]Location{
-		"s3://b": {Bucket: "b"}, "S3://b/": {Bucket: "b"}, "s3://b/p/q/": {Bucket: "b", Prefix: "p/q/"},
-		"file:///my tier/": {Dir: filepath.Clean("/my tier")}, "file://localhost/a%3Fb": {Dir: filepath.Clean("/a?b")},
-		"file://dir": {}, "file:dir": {}, "/dir": {}, "s3:///p": {}, "s3://host:9000/b": {}, "s3://key:secret@b": {}, "s3://b?region=x": {}, "gs://b": {},
-	} {
-		if got, err := ParseLocation(url); got != want || (err == nil) == (want == Location{}) {
-			t.Errorf("%s: got %+v, %v", url, got, err)
-		}
-	}
-}
 
 func TestCheckTier(t *testing.T) {
 	settings := func(pairs string) Overrides {

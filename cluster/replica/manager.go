@@ -29,12 +29,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/log"
-	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -56,7 +56,7 @@ type Options struct {
 	// CleanStop says that the directory has a clean-stop marker which agrees with its checkpoint.
 	CleanStop bool
 	// Store is the tier's, or nil.
-	Store remote.Store
+	Store objstore.Store
 	// CopySign is what shows the directory's files to be copies, whose original may use the same store.
 	CopySign CopySign
 	// SharedCodecs, if set, are used instead of codecs of its own.

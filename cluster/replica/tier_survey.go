@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/log/remote"
@@ -175,7 +176,7 @@ func (o *ownership) compareObjects(ctx context.Context) (*metadata.Image, findin
 	err := o.m.Store.List(ctx, storedAll(image).ClusterPrefix(), func(name string) error {
 		of, key, ours := remote.ParseName(name)
 		u := upload{metadata.PartitionID{Topic: of.Topic, Index: of.Index}, key}
-		if ours && !strings.HasSuffix(name, remote.PartSuffix) && provenanceOf(image, u) != known {
+		if ours && !strings.HasSuffix(name, objstore.PartSuffix) && provenanceOf(image, u) != known {
 			objects[u]++
 		}
 		return nil

@@ -15,13 +15,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/objstore"
+	"github.com/kserve-broker/kserve/base/objstore/s3"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/cli"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 	"github.com/kserve-broker/kserve/internal/state/backup"
-	"github.com/kserve-broker/kserve/log/remote"
-	"github.com/kserve-broker/kserve/log/remote/s3"
 )
 
 const (
@@ -31,7 +30,7 @@ const (
 
 // storeFlags say where a backup is kept.
 type storeFlags struct {
-	URL                string `arg:"" name:"URL" help:"A directory, file:///DIR or s3://BUCKET/PREFIX."`
+	URL                string `arg:"" name:"URL" help:"A directory, ${store_urls}."`
 	S3Endpoint         string `group:"S3" name:"s3-endpoint" placeholder:"URL" help:"The S3 server (default: AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL or Amazon's)."`
 	S3Region           string `group:"S3" name:"s3-region" placeholder:"NAME" help:"The bucket's region (default: AWS_REGION, or what the server says)."`
 	S3PathStyle        *bool  `group:"S3" name:"s3-path-style" help:"Name the bucket in the path; with =false, in the host (default: in the path, but for the large clouds)."`
@@ -39,13 +38,14 @@ type storeFlags struct {
 }
 
 // use runs work on the store, and meanwhile shows its progress.
-func (f *storeFlags) use(ctx context.Context, stderr io.Writer, work func(remote.Store, *backup.Progress) error) (err error) {
-	store := remote.Dir(vfs.OS(), f.URL)
-	if strings.TrimSpace(f.URL) == "" {
-		return errors.New("the URL is empty: name a directory, file:///DIR or s3://BUCKET/PREFIX")
-	} else if scheme, _, found := strings.Cut(f.URL, ":"); strings.Contains(f.URL, "://") || found && (scheme == "s3" || scheme == "file") {
-		settings := config.ObjectStore{URL: f.URL, Endpoint: f.S3Endpoint, Region: f.S3Region, PathStyle: f.S3PathStyle, InstanceMetadata: f.S3InstanceMetadata}
-		store, err = s3.Open(settings, vfs.OS())
+func (f *storeFlags) use(ctx context.Context, stderr io.Writer, work func(objstore.Store, *backup.Progress) error) (err error) {
+	store := objstore.Dir(vfs.OS(), f.URL)
+	switch {
+	case strings.TrimSpace(f.URL) == "":
+		return errors.New("the URL is empty: name a directory, " + objstore.URLForms())
+	case objstore.IsURL(f.URL):
+		bucket := s3.Options{Endpoint: f.S3Endpoint, Region: f.S3Region, PathStyle: f.S3PathStyle, InstanceMetadata: f.S3InstanceMetadata}
+		store, err = objstore.Open(f.URL, vfs.OS(), objstore.Options{S3: bucket})
 		if err != nil {
 			return err
 		}
@@ -57,7 +57,7 @@ func (f *storeFlags) use(ctx context.Context, stderr io.Writer, work func(remote
 	)
 	done := make(chan struct{})
 	showing.Go(func() { showProgress(stderr, &progress, done) })
-	err = work(remote.Retrying(remote.Watched(store)), &progress)
+	err = work(objstore.Retrying(objstore.Watched(store)), &progress)
 	close(done)
 	showing.Wait()
 	if err != nil && ctx.Err() != nil {
@@ -150,7 +150,7 @@ func (c *backupCommand) Run(streams cli.Streams) error {
 		}
 		var taken backup.Taken
 		source := backup.Source{Client: client, Export: api.export, HoldCommits: api.holdCommits, Patience: c.Timeout}
-		if err := c.use(ctx, streams.Err, func(store remote.Store, progress *backup.Progress) (err error) {
+		if err := c.use(ctx, streams.Err, func(store objstore.Store, progress *backup.Progress) (err error) {
 			taken, err = backup.Take(ctx, source, store, options, progress)
 			return err
 		}); err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/internal/cli"
 )
 
@@ -88,7 +89,8 @@ func standardStreams() cli.Streams { return cli.Streams{In: os.Stdin, Out: os.St
 // newParser spares a broker's start the milliseconds that kong needs for the whole grammar.
 func newParser(args []string) *kong.Kong {
 	options := []kong.Option{
-		kong.Name("kserve"), kong.Description(description), kong.Vars{"version": "kserve " + buildVersion()}, kong.Help(printHelp),
+		kong.Name("kserve"), kong.Description(description), kong.Help(printHelp),
+		kong.Vars{"version": "kserve " + buildVersion(), "store_urls": objstore.URLForms()},
 	}
 	options = append(options, cli.DecimalNumbers()...)
 	serves := len(args) == 0 || args[0] == "serve" || strings.HasPrefix(args[0], "-")

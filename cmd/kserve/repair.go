@@ -8,10 +8,9 @@ import (
 	"strings"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/internal/state/repair"
-	"github.com/kserve-broker/kserve/log/remote"
-	"github.com/kserve-broker/kserve/log/remote/s3"
 )
 
 type repairCommand struct {
@@ -98,16 +97,16 @@ func (c *repairCommand) dir() (string, error) {
 }
 
 // store opens the tier's store, if the settings that a broker would have name one.
-func (c *repairCommand) store(dir string) (remote.Store, error) {
+func (c *repairCommand) store(dir string) (objstore.Store, error) {
 	node, _, err := (&serveCommand{DataDir: &dir, Config: c.Config, Set: c.Set}).settings(os.Environ())
 	if err != nil || node.Tier.Store.URL == "" {
 		return nil, err
 	}
-	store, err := s3.Open(node.Tier.Store, vfs.OS())
+	store, err := objstore.Open(node.Tier.Store.URL, vfs.OS(), node.Tier.Store.Options)
 	if err != nil {
 		return nil, fmt.Errorf("remote.log.storage.url: %w", err)
 	}
-	return remote.Retrying(remote.Watched(store)), nil
+	return objstore.Retrying(objstore.Watched(store)), nil
 }
 
 // Run handles no signal, since a repair may be killed at any point.

@@ -11,12 +11,12 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/cli"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
 	"github.com/kserve-broker/kserve/internal/state/backup"
-	"github.com/kserve-broker/kserve/log/remote"
 )
 
 type restoreCommand struct {
@@ -116,7 +116,7 @@ func (c *restoreCommand) Run(streams cli.Streams) error {
 		done backup.Restored
 		list []backup.Listed
 	)
-	if err := c.use(ctx, streams.Err, func(store remote.Store, progress *backup.Progress) (err error) {
+	if err := c.use(ctx, streams.Err, func(store objstore.Store, progress *backup.Progress) (err error) {
 		switch {
 		case c.List:
 			list, err = backup.List(ctx, store)

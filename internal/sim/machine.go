@@ -15,12 +15,12 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/memnet"
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/node/broker"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
-	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -114,7 +114,7 @@ func (m *Machine) TryStart() error {
 		opts.Support = new(metadata.Support)
 	}
 	if cfg.Tier.Store.URL != "" {
-		opts.Store = remote.Watched(storeView{m.cluster.Store, &dialer.dead, &m.cluster.storeWrites})
+		opts.Store = objstore.Watched(storeView{m.cluster.Store, &dialer.dead, &m.cluster.storeWrites})
 	}
 	if wrap := m.cluster.layout.Intercept; wrap != nil {
 		opts.Intercept = func(mux *protocol.Mux, image func() *metadata.Image) { wrap(mux, m.ID, image) }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/log/remote"
 )
 
@@ -30,7 +31,7 @@ var errStore = errors.New("the store has failed")
 // Store is the object store that a cluster's brokers share.
 type Store struct {
 	// Store is the way to the objects that no fault touches.
-	remote.Store
+	objstore.Store
 	// Gets counts the reads that brokers have asked for.
 	Gets atomic.Int64
 
@@ -42,7 +43,7 @@ type Store struct {
 }
 
 func newStore(l Layout) *Store {
-	s := &Store{Store: remote.Dir(l.mount(l.newDisk()), "/tier")}
+	s := &Store{Store: objstore.Dir(l.mount(l.newDisk()), "/tier")}
 	s.Suffer(StoreFault{})
 	return s
 }
@@ -79,7 +80,7 @@ func (s *Store) Claims() (claims []remote.Claim) {
 
 // Read returns a whole object.
 func (s *Store) Read(name string) ([]byte, error) {
-	body, err := s.Get(context.Background(), name, 0, remote.ToEnd)
+	body, err := s.Get(context.Background(), name, 0, objstore.ToEnd)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -36,7 +37,7 @@ func objectsOf(image *metadata.Image, id metadata.PartitionID) (names []string) 
 // tieredBatches returns the batches of a partition's tier, all of whose objects must exist.
 func (s *simulation) tieredBatches(id metadata.PartitionID) (batches []record.Batch, err error) {
 	for i, name := range objectsOf(s.Metadata(), id) {
-		body, err := s.Store.Get(context.Background(), name, 0, remote.ToEnd)
+		body, err := s.Store.Get(context.Background(), name, 0, objstore.ToEnd)
 		if err != nil {
 			return nil, fmt.Errorf("the tier has lost an object: %w", err)
 		}

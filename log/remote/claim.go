@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/kserve-broker/kserve/base/objstore"
 )
 
 // Owner names one stretch for which one cluster owns its prefix in the store. It is drawn at random, and again at
@@ -63,7 +65,7 @@ func ParseClaim(name string) (c Claim, ok bool) {
 }
 
 // Claims lists the claims on the partition's cluster.
-func Claims(ctx context.Context, store Store, p Partition) (claims []Claim, err error) {
+func Claims(ctx context.Context, store objstore.Store, p Partition) (claims []Claim, err error) {
 	err = store.List(ctx, p.ClaimPrefix(), func(name string) error {
 		if c, ok := ParseClaim(name); ok {
 			claims = append(claims, c)
@@ -74,6 +76,6 @@ func Claims(ctx context.Context, store Store, p Partition) (claims []Claim, err 
 }
 
 // PutClaim stores a claim on the partition's cluster.
-func PutClaim(ctx context.Context, store Store, p Partition, c Claim) error {
+func PutClaim(ctx context.Context, store objstore.Store, p Partition, c Claim) error {
 	return store.Put(ctx, p.ClaimName(c), strings.NewReader(""), 0)
 }

@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 // Describe works out from an upload's objects what [Upload] returned for it. It reads the first and the last block, and
 // those between them only if the leader epoch changes there.
-func Describe(ctx context.Context, store Store, p Partition, k Key) (*Segment, error) {
+func Describe(ctx context.Context, store objstore.Store, p Partition, k Key) (*Segment, error) {
 	ix, err := downloadIndex(ctx, store, p, k)
 	if err != nil {
 		return nil, err

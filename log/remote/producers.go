@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -25,7 +26,7 @@ func IsLost(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is
 
 // Producers returns the producer state below an offset, which lies between two batches and past the tier's start. It
 // takes the last state up to there that the store has whole, and replays the batches that follow that.
-func Producers(ctx context.Context, store Store, p Partition, segments Segments, below record.Offset) ([]byte, error) {
+func Producers(ctx context.Context, store objstore.Store, p Partition, segments Segments, below record.Offset) ([]byte, error) {
 	last := segments.Find(below - 1)
 	next, replay := last+1, new(log.ProducerReplay)
 	for ; next > 0; next-- {
@@ -59,7 +60,7 @@ func Producers(ctx context.Context, store Store, p Partition, segments Segments,
 	return replay.Producers(), nil
 }
 
-func storedProducers(ctx context.Context, store Store, p Partition, seg *Segment) (*log.ProducerReplay, error) {
+func storedProducers(ctx context.Context, store objstore.Store, p Partition, seg *Segment) (*log.ProducerReplay, error) {
 	data, err := download(ctx, store, p.object(seg.Key, producersSuffix))
 	if err != nil {
 		return nil, err
@@ -72,7 +73,7 @@ func storedProducers(ctx context.Context, store Store, p Partition, seg *Segment
 }
 
 // readBatches checks the batches between two positions of an object, and shows each to f, which must not keep it.
-func readBatches(ctx context.Context, store Store, name string, pos, end int64, f func(record.Batch)) error {
+func readBatches(ctx context.Context, store objstore.Store, name string, pos, end int64, f func(record.Batch)) error {
 	body, err := store.Get(ctx, name, pos, end-pos)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -23,7 +24,7 @@ const (
 
 // Reader reads segments through a cache. It is safe for concurrent use.
 type Reader struct {
-	store  Store
+	store  objstore.Store
 	codecs *record.Codecs
 	failed func(error)
 
@@ -41,7 +42,7 @@ type Reader struct {
 }
 
 // NewReader returns a reader with a cache of so many bytes. It tells failed of each load that fails.
-func NewReader(store Store, codecs *record.Codecs, cacheBytes int64, failed func(error)) *Reader {
+func NewReader(store objstore.Store, codecs *record.Codecs, cacheBytes int64, failed func(error)) *Reader {
 	r := &Reader{store: store, codecs: codecs, failed: failed, cache: cache{limit: cacheBytes, pages: map[pageID]*page{}}}
 	r.ctx, r.stop = context.WithCancel(context.Background())
 	return r

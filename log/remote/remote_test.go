@@ -17,6 +17,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/log"
@@ -32,7 +33,7 @@ func must(t *testing.T, err error) {
 
 // slowStore takes a moment for each read, and counts what it serves.
 type slowStore struct {
-	Store
+	objstore.Store
 	delay       time.Duration
 	gets, bytes atomic.Int64
 }
@@ -57,7 +58,7 @@ type rig struct {
 // run gives the segment a batch of two records for each size, with the times that stamp gives their offsets.
 func run(t *testing.T, sizes []int, stamp func(record.Offset) int64, story func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{t: t, disk: vfs.NewMem(), store: &slowStore{Store: Dir(vfs.NewMem(), "/tier"), delay: 20 * time.Millisecond}, codecs: record.NewCodecs()}
+		r := &rig{t: t, disk: vfs.NewMem(), store: &slowStore{Store: objstore.Dir(vfs.NewMem(), "/tier"), delay: 20 * time.Millisecond}, codecs: record.NewCodecs()}
 		must(t, r.disk.MkdirAll("/data"))
 		logs, err := log.OpenStore(log.StoreOptions{FS: r.disk, Dir: "/data", Codecs: r.codecs, Logger: slog.New(slog.DiscardHandler), CheckpointInterval: time.Hour})
 		must(t, err)
@@ -273,7 +274,7 @@ func TestOnlyNamesOfOurMakingAreParsed(t *testing.T) {
 }
 
 func TestOnlyWholeClaimsAreListed(t *testing.T) {
-	store, p := Dir(vfs.NewMem(), "/tier"), Partition{Cluster: [16]byte{1}}
+	store, p := objstore.Dir(vfs.NewMem(), "/tier"), Partition{Cluster: [16]byte{1}}
 	want := []Claim{
 		{Owner: 5, Index: 9, Term: [16]byte{15: 1}, Broker: 0, Interval: time.Second, Tentative: true},
 		{Owner: math.MaxUint64, Index: 7, Term: [16]byte{0xff}, Broker: 12, Interval: 1500 * time.Millisecond},
@@ -282,7 +283,7 @@ func TestOnlyWholeClaimsAreListed(t *testing.T) {
 		must(t, PutClaim(t.Context(), store, p, claim))
 	}
 	must(t, PutClaim(t.Context(), store, Partition{Cluster: [16]byte{2}}, want[0]))
-	for _, name := range []string{p.ClaimName(Claim{}) + PartSuffix, p.ClaimPrefix() + "notes.txt"} {
+	for _, name := range []string{p.ClaimName(Claim{}) + objstore.PartSuffix, p.ClaimPrefix() + "notes.txt"} {
 		must(t, store.Put(t.Context(), name, bytes.NewReader(nil), 0))
 	}
 	if got, err := Claims(t.Context(), store, p); !slices.Equal(got, want) || err != nil {
@@ -292,7 +293,7 @@ func TestOnlyWholeClaimsAreListed(t *testing.T) {
 
 func testNames(t *testing.T, key Key) {
 	p := Partition{Cluster: [16]byte{1}, Topic: [16]byte{15: 2}, Index: 3}
-	for _, name := range append(p.Objects(key), p.Objects(key)[0]+PartSuffix) {
+	for _, name := range append(p.Objects(key), p.Objects(key)[0]+objstore.PartSuffix) {
 		if gotP, gotKey, ok := ParseName(name); !ok || gotP != p || gotKey != key {
 			t.Errorf("%s is read as %v %v %v", name, gotP, gotKey, ok)
 		}
@@ -306,7 +307,7 @@ func testNames(t *testing.T, key Key) {
 
 func TestADirectoryKeepsNamesInsideAndObjectsThroughAPowerLoss(t *testing.T) {
 	disk := vfs.NewMem()
-	store := Dir(disk, "/tier")
+	store := objstore.Dir(disk, "/tier")
 	for _, name := range []string{"../x", "/x", "a/../../x", ""} {
 		if err := store.Put(t.Context(), name, bytes.NewReader(nil), 0); err == nil {
 			t.Errorf("%q was stored", name)

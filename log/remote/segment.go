@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/wire"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -72,7 +73,7 @@ func (p Partition) Objects(k Key) []string {
 func ParseName(name string) (p Partition, k Key, ok bool) {
 	var cluster, topic []byte
 	var rest string
-	name = strings.TrimSuffix(name, PartSuffix)
+	name = strings.TrimSuffix(name, objstore.PartSuffix)
 	_, err := fmt.Sscanf(name, "%x/%x/%d/%d-%d-%d-%s", &cluster, &topic, &p.Index, &k.Base, &k.End, &k.Uploader, &rest)
 	// A number that does not parse gives a key with other names.
 	since, _, _ := strings.Cut(rest, ".")

@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 // Upload stores an extent, having checked its batches, and describes the result. The extent gives the key its offsets.
-func Upload(ctx context.Context, store Store, p Partition, x *log.Extent, key Key) (*Segment, error) {
+func Upload(ctx context.Context, store objstore.Store, p Partition, x *log.Extent, key Key) (*Segment, error) {
 	key.Base, key.End = x.Base, x.Next()
 	seg := &Segment{Key: key, Size: int64(x.Len()), MaxTime: noTime, Newest: x.Newest, Epochs: x.Epochs}
 	put := func(suffix string, data []byte) error {
@@ -35,7 +36,7 @@ func Upload(ctx context.Context, store Store, p Partition, x *log.Extent, key Ke
 }
 
 // Aborted lists the transactions that are open at a segment's end, and were aborted later. Only its index has them.
-func Aborted(ctx context.Context, store Store, p Partition, seg *Segment) ([]log.Aborted, error) {
+func Aborted(ctx context.Context, store objstore.Store, p Partition, seg *Segment) ([]log.Aborted, error) {
 	ix, err := downloadIndex(ctx, store, p, seg.Key)
 	if err != nil {
 		return nil, err
@@ -47,7 +48,7 @@ func Aborted(ctx context.Context, store Store, p Partition, seg *Segment) ([]log
 }
 
 // EndsWith reports whether an upload, which need not be in any tier, ends with a batch.
-func EndsWith(ctx context.Context, store Store, p Partition, k Key, batch record.Batch) (bool, error) {
+func EndsWith(ctx context.Context, store objstore.Store, p Partition, k Key, batch record.Batch) (bool, error) {
 	ix, err := downloadIndex(ctx, store, p, k)
 	if err != nil {
 		return false, err
@@ -66,7 +67,7 @@ func EndsWith(ctx context.Context, store Store, p Partition, k Key, batch record
 }
 
 // Probe returns nil if the store has a segment's last byte.
-func Probe(ctx context.Context, store Store, p Partition, seg *Segment) error {
+func Probe(ctx context.Context, store objstore.Store, p Partition, seg *Segment) error {
 	body, err := store.Get(ctx, p.object(seg.Key, logSuffix), seg.Size-1, 1)
 	if err != nil {
 		return err
@@ -76,7 +77,7 @@ func Probe(ctx context.Context, store Store, p Partition, seg *Segment) error {
 	return err
 }
 
-func downloadIndex(ctx context.Context, store Store, p Partition, k Key) (*index, error) {
+func downloadIndex(ctx context.Context, store objstore.Store, p Partition, k Key) (*index, error) {
 	name := p.object(k, indexSuffix)
 	data, err := download(ctx, store, name)
 	var ix *index
@@ -89,8 +90,8 @@ func downloadIndex(ctx context.Context, store Store, p Partition, k Key) (*index
 	return ix, nil
 }
 
-func download(ctx context.Context, store Store, name string) ([]byte, error) {
-	body, err := store.Get(ctx, name, 0, ToEnd)
+func download(ctx context.Context, store objstore.Store, name string) ([]byte, error) {
+	body, err := store.Get(ctx, name, 0, objstore.ToEnd)
 	if err != nil {
 		return nil, err
 	}

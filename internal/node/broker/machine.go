@@ -1,10 +1,10 @@
 package broker
 
 import (
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 )
 
@@ -42,9 +42,8 @@ func signOfCopy(o Options) replica.CopySign {
 		return replica.NoSign
 	}
 	var store vfs.Times
-	at, err := config.ParseLocation(o.Config.Tier.Store.URL)
-	if err == nil && at.Dir != "" {
-		store = o.FS.Times(at.Dir)
+	if root, ok := objstore.DirOf(o.Config.Tier.Store.URL); ok {
+		store = o.FS.Times(root)
 	}
 	switch dir := o.Dir.Times(); {
 	case store.Backdated():

@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/advertise"
 	"github.com/kserve-broker/kserve/cluster/controller"
@@ -31,7 +32,6 @@ import (
 	"github.com/kserve-broker/kserve/internal/observe/timeline"
 	"github.com/kserve-broker/kserve/internal/observe/traffic"
 	"github.com/kserve-broker/kserve/log"
-	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
 	"github.com/kserve-broker/kserve/security"
@@ -44,7 +44,7 @@ type Options struct {
 	FS     vfs.FS
 	Dir    *datadir.Dir
 	// Store is the tier's, or nil. It outlives the node.
-	Store  remote.Store
+	Store  objstore.Store
 	Dialer protocol.Dialer
 	Logger *slog.Logger
 	// Codecs may be nil, for a broker that shares none with others.

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
@@ -29,8 +30,6 @@ import (
 	"github.com/kserve-broker/kserve/internal/observe/traffic"
 	"github.com/kserve-broker/kserve/internal/state/seed"
 	"github.com/kserve-broker/kserve/internal/web/console"
-	"github.com/kserve-broker/kserve/log/remote"
-	"github.com/kserve-broker/kserve/log/remote/s3"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -73,8 +72,8 @@ type Fleet struct {
 	addrs        []string
 	httpAddr     string
 	caFile       string
-	rootLock     io.Closer    // nil if a node has the data directory itself
-	store        remote.Store // the tier's, or nil
+	rootLock     io.Closer      // nil if a node has the data directory itself
+	store        objstore.Store // the tier's, or nil
 	console      *console.Server
 	access       *access // the console's, once that is open
 	inspected    *inspect.Cluster
@@ -137,11 +136,11 @@ func Start(o Options) (*Fleet, error) {
 		m.disk.FS = o.FS
 	}
 	if settings := o.Config.Tier.Store; settings.URL != "" {
-		store, err := s3.Open(settings, o.FS)
+		store, err := objstore.Open(settings.URL, o.FS, settings.Options)
 		if err != nil {
 			return nil, fmt.Errorf("remote.log.storage.url: %w", err)
 		}
-		f.store = remote.Watched(store)
+		f.store = objstore.Watched(store)
 	}
 	if !o.Seed.Empty() {
 		f.gate = seed.NewGate(&o.Seed)

@@ -12,7 +12,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/kserve-broker/kserve/log/remote"
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -74,9 +74,9 @@ func (r run) chunkSuffix() string {
 }
 
 // listChunks returns the names that a backup may have written, each with the run that it names.
-func listChunks(ctx context.Context, store remote.Store) (map[string]run, error) {
+func listChunks(ctx context.Context, store objstore.Store) (map[string]run, error) {
 	ours := regexp.MustCompile(`^` + chunkPrefix + `[0-9a-f]{32}/\d+/\d{20}-[0-9a-f]{64}(?:-(` + runPattern + `))?\.log(?:` +
-		regexp.QuoteMeta(remote.PartSuffix) + `)?$`)
+		regexp.QuoteMeta(objstore.PartSuffix) + `)?$`)
 	names := map[string]run{}
 	return names, store.List(ctx, chunkPrefix, func(name string) error {
 		if match := ours.FindStringSubmatch(name); match != nil {
@@ -87,7 +87,7 @@ func listChunks(ctx context.Context, store remote.Store) (map[string]run, error)
 }
 
 // checkStored fails unless the store lists every chunk of the manifest.
-func (m *manifest) checkStored(ctx context.Context, store remote.Store) error {
+func (m *manifest) checkStored(ctx context.Context, store objstore.Store) error {
 	stored, err := listChunks(ctx, store)
 	if err != nil {
 		return err
@@ -103,10 +103,10 @@ func (m *manifest) checkStored(ctx context.Context, store remote.Store) error {
 }
 
 // read returns the chunk's checked bytes, in buffer if they fit.
-func (c chunk) read(ctx context.Context, store remote.Store, at place, buffer []byte) ([]byte, error) {
+func (c chunk) read(ctx context.Context, store objstore.Store, at place, buffer []byte) ([]byte, error) {
 	name := c.name(at)
 	described := fmt.Sprintf("%s (%s, offsets %d to %d)", name, at, c.Base, c.Next-1)
-	body, err := store.Get(ctx, name, 0, remote.ToEnd)
+	body, err := store.Get(ctx, name, 0, objstore.ToEnd)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s %w", described, errMissing)
 	} else if err != nil {

@@ -12,7 +12,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kserve-broker/kserve/log/remote"
+	"github.com/kserve-broker/kserve/base/backoff"
+	"github.com/kserve-broker/kserve/base/objstore"
 )
 
 const (
@@ -56,7 +57,7 @@ type generation struct {
 
 // catalog is what a URL holds.
 type catalog struct {
-	store remote.Store
+	store objstore.Store
 	// generations has the oldest first. Two have the same number only if a run was killed as it lost a race.
 	generations []generation
 	// root is nil if rootName is missing or damaged.
@@ -64,7 +65,7 @@ type catalog struct {
 	rootMissing bool
 }
 
-func listGenerations(ctx context.Context, store remote.Store) (found []generation, _ error) {
+func listGenerations(ctx context.Context, store objstore.Store) (found []generation, _ error) {
 	ours := regexp.MustCompile(`^` + generationPrefix + `(` + runPattern + `)\.json$`)
 	err := store.List(ctx, generationPrefix, func(name string) error {
 		if match := ours.FindStringSubmatch(name); match != nil {
@@ -77,7 +78,7 @@ func listGenerations(ctx context.Context, store remote.Store) (found []generatio
 }
 
 // openCatalog changes nothing. A manifest in the root counts as generation 1.
-func openCatalog(ctx context.Context, store remote.Store) (*catalog, error) {
+func openCatalog(ctx context.Context, store objstore.Store) (*catalog, error) {
 	root, err := readEnvelope(ctx, store, rootName)
 	_, rootDamaged := errors.AsType[*damageError](err)
 	c := &catalog{store: store, root: root, rootMissing: errors.Is(err, fs.ErrNotExist)}
@@ -168,7 +169,7 @@ type Listed struct {
 }
 
 // List describes every generation, the oldest first. It reads no chunk.
-func List(ctx context.Context, store remote.Store) ([]Listed, error) {
+func List(ctx context.Context, store objstore.Store) ([]Listed, error) {
 	c, err := openCatalog(ctx, store)
 	if err != nil {
 		return nil, err
@@ -182,7 +183,7 @@ func List(ctx context.Context, store remote.Store) ([]Listed, error) {
 		switch {
 		case err == nil:
 			list = append(list, Listed{Summary: c.summary(m)})
-		case ctx.Err() != nil, remote.IsPassing(err):
+		case ctx.Err() != nil, backoff.IsPassing(err):
 			return nil, err
 		default:
 			list = append(list, Listed{Summary{Generation: g.number(), Losses: []Loss{}}, err.Error()})

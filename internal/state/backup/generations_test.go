@@ -9,12 +9,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/log/remote"
 )
 
 // wholeGenerations verifies every generation, and returns their numbers.
-func wholeGenerations(t *testing.T, store remote.Store) (numbers []int) {
+func wholeGenerations(t *testing.T, store objstore.Store) (numbers []int) {
 	t.Helper()
 	list, err := List(t.Context(), store)
 	check(t, err)
@@ -26,14 +26,14 @@ func wholeGenerations(t *testing.T, store remote.Store) (numbers []int) {
 	return numbers
 }
 
-func wantGenerations(t *testing.T, store remote.Store, want ...int) {
+func wantGenerations(t *testing.T, store objstore.Store, want ...int) {
 	t.Helper()
 	if got := wholeGenerations(t, store); !slices.Equal(got, want) {
 		t.Fatalf("got generations %v, want %v", got, want)
 	}
 }
 
-func objects(t *testing.T, store remote.Store) map[string]string {
+func objects(t *testing.T, store objstore.Store) map[string]string {
 	all := map[string]string{}
 	check(t, store.List(t.Context(), "", func(name string) error {
 		all[name] = get(t, store, name)
@@ -42,7 +42,7 @@ func objects(t *testing.T, store remote.Store) map[string]string {
 	return all
 }
 
-func storeWith(t *testing.T, all map[string]string) remote.Store {
+func storeWith(t *testing.T, all map[string]string) objstore.Store {
 	store := newStore()
 	for name, content := range all {
 		put(t, store, name, content)
@@ -158,7 +158,7 @@ func TestADamagedManifestHidesNoOtherAndStopsAPrune(t *testing.T) {
 }
 
 // asFormat1 returns a store's one generation as format 1 has it.
-func asFormat1(t *testing.T, store remote.Store) map[string]string {
+func asFormat1(t *testing.T, store objstore.Store) map[string]string {
 	m, by := newest(t, store)
 	old := newStore()
 	for _, at := range placesOf(m.Topics...) {

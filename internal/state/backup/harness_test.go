@@ -19,11 +19,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kserve-broker/kserve/base/memnet"
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
-	"github.com/kserve-broker/kserve/log/remote"
 )
 
 const dataDir = "data"
@@ -206,18 +206,18 @@ func (c *cluster) source() Source {
 	return Source{Client: c.newClient(), Export: c.Inspect().Export, HoldCommits: c.Inspect().HoldCommits, Patience: 15 * time.Second}
 }
 
-func (c *cluster) take(store remote.Store, o Options) (Taken, error) {
+func (c *cluster) take(store objstore.Store, o Options) (Taken, error) {
 	return Take(c.ctx(), c.source(), store, o, new(Progress))
 }
 
-func (c *cluster) tryBackup(store remote.Store) (Taken, error) { return c.take(store, Options{}) }
+func (c *cluster) tryBackup(store objstore.Store) (Taken, error) { return c.take(store, Options{}) }
 
-func (c *cluster) backup(store remote.Store) Taken {
+func (c *cluster) backup(store objstore.Store) Taken {
 	c.t.Helper()
 	return c.backupKeeping(store, 0)
 }
 
-func (c *cluster) backupKeeping(store remote.Store, keep int) Taken {
+func (c *cluster) backupKeeping(store objstore.Store, keep int) Taken {
 	c.t.Helper()
 	taken, err := c.take(store, Options{Keep: keep})
 	check(c.t, err)
@@ -225,14 +225,14 @@ func (c *cluster) backupKeeping(store remote.Store, keep int) Taken {
 }
 
 // newest returns the newest manifest, and the run under whose name it is stored.
-func newest(t *testing.T, store remote.Store) (*manifest, run) {
+func newest(t *testing.T, store objstore.Store) (*manifest, run) {
 	t.Helper()
 	c, m, err := open(t.Context(), store, 0)
 	check(t, err)
 	return m, c.generations[len(c.generations)-1].run
 }
 
-func newStore() remote.Store { return remote.Dir(vfs.NewMem(), "backup") }
+func newStore() objstore.Store { return objstore.Dir(vfs.NewMem(), "backup") }
 
 func targetOf(t *testing.T, disk vfs.FS, brokers int) Target {
 	seats, err := fleet.NodeSlots(1, brokers, 0)
@@ -241,12 +241,12 @@ func targetOf(t *testing.T, disk vfs.FS, brokers int) Target {
 }
 
 // restored starts a cluster from a backup, on a machine that lost power as soon as the restore had returned.
-func restored(t *testing.T, store remote.Store, brokers int, settings ...string) *cluster {
+func restored(t *testing.T, store objstore.Store, brokers int, settings ...string) *cluster {
 	t.Helper()
 	return restoredFrom(t, store, 0, brokers, settings...)
 }
 
-func restoredFrom(t *testing.T, store remote.Store, generation, brokers int, settings ...string) *cluster {
+func restoredFrom(t *testing.T, store objstore.Store, generation, brokers int, settings ...string) *cluster {
 	t.Helper()
 	disk := vfs.NewMem()
 	_, err := Restore(t.Context(), store, generation, targetOf(t, disk, brokers), new(Progress))
@@ -255,21 +255,21 @@ func restoredFrom(t *testing.T, store remote.Store, generation, brokers int, set
 	return startOn(t, disk, brokers, settings...)
 }
 
-func chunkNames(t *testing.T, store remote.Store) []string {
+func chunkNames(t *testing.T, store objstore.Store) []string {
 	t.Helper()
 	names, err := listChunks(t.Context(), store)
 	check(t, err)
 	return slices.Sorted(maps.Keys(names))
 }
 
-func put(t *testing.T, store remote.Store, name, content string) {
+func put(t *testing.T, store objstore.Store, name, content string) {
 	t.Helper()
 	check(t, store.Put(t.Context(), name, strings.NewReader(content), int64(len(content))))
 }
 
-func get(t *testing.T, store remote.Store, name string) string {
+func get(t *testing.T, store objstore.Store, name string) string {
 	t.Helper()
-	body, err := store.Get(t.Context(), name, 0, remote.ToEnd)
+	body, err := store.Get(t.Context(), name, 0, objstore.ToEnd)
 	check(t, err)
 	defer body.Close()
 	data, err := io.ReadAll(body)
@@ -279,7 +279,7 @@ func get(t *testing.T, store remote.Store, name string) string {
 
 // hooked calls a function before each change to a store, and fails the change with its error.
 type hooked struct {
-	remote.Store
+	objstore.Store
 	before func(name string) error
 }
 
@@ -298,7 +298,7 @@ func (h hooked) Delete(ctx context.Context, name string) error {
 }
 
 // midway runs event when a backup stores its first chunk.
-func midway(store remote.Store, event func()) remote.Store {
+func midway(store objstore.Store, event func()) objstore.Store {
 	var happened atomic.Bool
 	return hooked{store, func(name string) error {
 		if strings.HasPrefix(name, chunkPrefix) && !happened.Swap(true) {
@@ -311,7 +311,7 @@ func midway(store remote.Store, event func()) remote.Store {
 var errKilled = errors.New("killed")
 
 // dying takes so many changes, and no more.
-func dying(store remote.Store, changes int) remote.Store {
+func dying(store objstore.Store, changes int) objstore.Store {
 	var taken atomic.Int64
 	return hooked{store, func(string) error {
 		if taken.Add(1) > int64(changes) {

@@ -8,10 +8,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
-	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -25,8 +25,8 @@ func (c *cluster) stop() {
 // copyOfDirectory makes new files with the contents of the data directory's, as cp does.
 func copyOfDirectory(t *testing.T, from vfs.FS) vfs.FS {
 	to := vfs.NewMem()
-	files := remote.Dir(to, dataDir)
-	for name, content := range objects(t, remote.Dir(from, dataDir)) {
+	files := objstore.Dir(to, dataDir)
+	for name, content := range objects(t, objstore.Dir(from, dataDir)) {
 		put(t, files, name, content)
 	}
 	return to

@@ -9,13 +9,13 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 	"github.com/kserve-broker/kserve/log"
-	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -26,7 +26,7 @@ const commitsPerBatch = 16
 type logWriter struct {
 	manifest *manifest
 	image    *metadata.Image
-	store    remote.Store
+	store    objstore.Store
 	progress *Progress
 
 	topics  map[topicID]*topic

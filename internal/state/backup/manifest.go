@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
-	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -172,7 +172,7 @@ func (m *manifest) settings(defaults, chosen config.Overrides) (map[*topic]*conf
 	return all, nil
 }
 
-func (m *manifest) save(ctx context.Context, store remote.Store, by run) error {
+func (m *manifest) save(ctx context.Context, store objstore.Store, by run) error {
 	body, err := json.Marshal(m)
 	if err != nil {
 		return err
@@ -180,7 +180,7 @@ func (m *manifest) save(ctx context.Context, store remote.Store, by run) error {
 	return envelope{formatVersion, digestOf(body), body}.write(ctx, store, by.manifestName())
 }
 
-func (e envelope) write(ctx context.Context, store remote.Store, name string) error {
+func (e envelope) write(ctx context.Context, store objstore.Store, name string) error {
 	data, err := json.Marshal(e)
 	if err != nil {
 		return err
@@ -192,8 +192,8 @@ func (e envelope) write(ctx context.Context, store remote.Store, name string) er
 }
 
 // readEnvelope returns an envelope whose checksum holds.
-func readEnvelope(ctx context.Context, store remote.Store, name string) (*envelope, error) {
-	body, err := store.Get(ctx, name, 0, remote.ToEnd)
+func readEnvelope(ctx context.Context, store objstore.Store, name string) (*envelope, error) {
+	body, err := store.Get(ctx, name, 0, objstore.ToEnd)
 	if err != nil {
 		return nil, err
 	}
@@ -218,7 +218,7 @@ func readEnvelope(ctx context.Context, store remote.Store, name string) (*envelo
 }
 
 // loadManifest returns a manifest that has passed its checks.
-func loadManifest(ctx context.Context, store remote.Store, g generation) (*manifest, error) {
+func loadManifest(ctx context.Context, store objstore.Store, g generation) (*manifest, error) {
 	e, err := readEnvelope(ctx, store, g.object)
 	if err != nil {
 		return nil, err

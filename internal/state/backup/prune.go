@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kserve-broker/kserve/log/remote"
+	"github.com/kserve-broker/kserve/base/objstore"
 )
 
 // prune deletes the generations before the newest keep that end with own, other than those that are
@@ -15,7 +15,7 @@ import (
 // It takes no lock. A backup that runs meanwhile can finish only as the successor of the newest
 // generation, and then lists only that one's chunks and chunks of a higher number, which both stay.
 // Manifests go before chunks, so a kill leaves whole generations, and chunks that the next prune deletes.
-func prune(ctx context.Context, store remote.Store, own, keep int, spared []int) (pruned []int, err error) {
+func prune(ctx context.Context, store objstore.Store, own, keep int, spared []int) (pruned []int, err error) {
 	all, err := listGenerations(ctx, store)
 	if err != nil {
 		return nil, err

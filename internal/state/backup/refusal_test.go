@@ -6,14 +6,14 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
-	"github.com/kserve-broker/kserve/log/remote"
 )
 
 // smallBackup has two chunks of one partition.
-func smallBackup(t *testing.T) remote.Store {
+func smallBackup(t *testing.T) objstore.Store {
 	c, store := startWithOrders(t), newStore()
 	for _, pair := range []string{"a=1", "b=2"} {
 		c.write(c.client, "orders", pair)

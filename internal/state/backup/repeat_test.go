@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/internal/fault"
-	"github.com/kserve-broker/kserve/log/remote"
 )
 
 const eagerCleaner = "log.cleaner.backoff.ms=1000"
@@ -24,7 +24,7 @@ func (c *cluster) compact(topic string) {
 }
 
 // wantSame restores the newest generation, and compares it with the cluster.
-func (c *cluster) wantSame(store remote.Store, topic string) {
+func (c *cluster) wantSame(store objstore.Store, topic string) {
 	c.t.Helper()
 	wantLines(c.t, restored(c.t, store, 1).read(topic), c.read(topic)...)
 }
@@ -58,27 +58,27 @@ func TestARepeatNoticesAnotherLog(t *testing.T) {
 		check(c.t, c.Reset(c.ctx()))
 		c.client = c.newClient()
 	}
-	for name, change := range map[string]func(*cluster, remote.Store){
-		"made again": func(c *cluster, _ remote.Store) {
+	for name, change := range map[string]func(*cluster, objstore.Store){
+		"made again": func(c *cluster, _ objstore.Store) {
 			_, err := c.admin.DeleteTopic(c.ctx(), "orders")
 			check(c.t, err)
 			c.create("orders", 1, 1)
 			c.write(c.newClient(), "orders", "x=1", "y=2", "z=3")
 		},
-		"shorter": func(c *cluster, _ remote.Store) {
+		"shorter": func(c *cluster, _ objstore.Store) {
 			empty(c)
 			c.write(c.client, "orders", "x=1")
 		},
-		"longer": func(c *cluster, _ remote.Store) {
+		"longer": func(c *cluster, _ objstore.Store) {
 			empty(c)
 			c.write(c.client, "orders", "x=1", "y=2")
 			c.write(c.client, "orders", "z=3")
 		},
-		"later start": func(c *cluster, _ remote.Store) {
+		"later start": func(c *cluster, _ objstore.Store) {
 			c.write(c.client, "orders", "x=1")
 			c.deleteBelow("orders", 2)
 		},
-		"a lost chunk": func(c *cluster, s remote.Store) { check(c.t, s.Delete(c.ctx(), chunkNames(c.t, s)[0])) },
+		"a lost chunk": func(c *cluster, s objstore.Store) { check(c.t, s.Delete(c.ctx(), chunkNames(c.t, s)[0])) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T) {

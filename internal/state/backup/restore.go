@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
-	"github.com/kserve-broker/kserve/log/remote"
 )
 
 // Target is the cluster that a restore makes.
@@ -43,7 +43,7 @@ type Restored struct {
 
 // Restore verifies a generation, or for 0 the newest, and then writes a new cluster from it into an
 // empty directory. No node starts there unless it has succeeded.
-func Restore(ctx context.Context, store remote.Store, generation int, to Target, progress *Progress) (Restored, error) {
+func Restore(ctx context.Context, store objstore.Store, generation int, to Target, progress *Progress) (Restored, error) {
 	if err := datadir.CheckEmpty(to.FS, to.Dir); err != nil {
 		return Restored{}, err
 	}

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
-	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -45,7 +45,7 @@ type Taken struct {
 // job is one run of a backup. Only the fields behind its mutex change while workers run.
 type job struct {
 	source   *source
-	store    remote.Store
+	store    objstore.Store
 	progress *Progress
 	codecs   *record.Codecs
 	commits  commitWatch
@@ -70,7 +70,7 @@ type job struct {
 }
 
 // Take adds a generation to the store, with the cluster as it is now. If it fails, every generation in the store is still whole.
-func Take(ctx context.Context, from Source, store remote.Store, o Options, progress *Progress) (Taken, error) {
+func Take(ctx context.Context, from Source, store objstore.Store, o Options, progress *Progress) (Taken, error) {
 	j := &job{source: newSource(from), store: store, progress: progress, codecs: record.NewCodecs()}
 	j.commits.job = j
 	notes, err := j.begin(ctx, o)

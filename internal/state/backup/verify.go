@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/kserve-broker/kserve/log/remote"
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -14,7 +14,7 @@ import (
 const maxProducerID = 1 << 62
 
 // Verify reads a whole generation, or for 0 the newest, and names the first object that is missing or damaged.
-func Verify(ctx context.Context, store remote.Store, generation int, progress *Progress) (Summary, error) {
+func Verify(ctx context.Context, store objstore.Store, generation int, progress *Progress) (Summary, error) {
 	c, m, err := open(ctx, store, generation)
 	if err != nil {
 		return Summary{}, err
@@ -25,7 +25,7 @@ func Verify(ctx context.Context, store remote.Store, generation int, progress *P
 	return c.summary(m), nil
 }
 
-func open(ctx context.Context, store remote.Store, generation int) (*catalog, *manifest, error) {
+func open(ctx context.Context, store objstore.Store, generation int) (*catalog, *manifest, error) {
 	c, err := openCatalog(ctx, store)
 	if err != nil {
 		return nil, nil, err
@@ -44,7 +44,7 @@ func (c *catalog) withOthers(err error) error {
 }
 
 // verify shows each sound batch to see, and raises NextProducerID above those in the batches.
-func (m *manifest) verify(ctx context.Context, store remote.Store, progress *Progress, see func(place, record.Batch)) error {
+func (m *manifest) verify(ctx context.Context, store objstore.Store, progress *Progress, see func(place, record.Batch)) error {
 	var mu sync.Mutex
 	return progress.each(ctx, "verifying", placesOf(m.Topics...), func(ctx context.Context, at place, buffer *[]byte) (err error) {
 		walk := batchWalk{newest: at.partition().LeaderEpoch, epoch: record.NoEpoch, see: func(b record.Batch) { see(at, b) }}

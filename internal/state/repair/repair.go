@@ -13,9 +13,9 @@ import (
 	"fmt"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
-	"github.com/kserve-broker/kserve/log/remote"
 )
 
 // An Action is a repair. Its value is the name of its flag.
@@ -65,7 +65,7 @@ type Request struct {
 	// Lost are voters of other processes whose directories are gone. With them, [RebuildVoter] acts on a voter that is left.
 	Lost []ids.Node
 	// Store is the tier's, or nil. [SalvageMetadata] reads it, to bring back the segments that lost entries had added.
-	Store remote.Store
+	Store objstore.Store
 	// With no Steps, nothing is changed.
 	Steps []Step
 }

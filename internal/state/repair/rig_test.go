@@ -23,11 +23,11 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/memnet"
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
 	"github.com/kserve-broker/kserve/internal/state/repair"
-	"github.com/kserve-broker/kserve/log/remote"
 )
 
 const (
@@ -247,7 +247,7 @@ func (h *host) request(flags string) repair.Request {
 		case "--data-dir":
 			r.Dir, words = words[1], words[1:]
 		case "--tier":
-			r.Store, words = remote.Dir(r.FS, words[1]), words[1:]
+			r.Store, words = objstore.Dir(r.FS, words[1]), words[1:]
 		case "--from":
 			r.From, words = append(r.From, words[1]), words[1:]
 		case "--lost":

@@ -10,18 +10,18 @@ import (
 	"slices"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
-	"github.com/kserve-broker/kserve/log/remote"
 )
 
 // site is a locked data directory with all its nodes.
 type site struct {
 	fs    vfs.FS
 	root  string
-	store remote.Store // the tier's, or nil
+	store objstore.Store // the tier's, or nil
 	// nested says that the directory is that of a process with several nodes, so the whole cluster is in view.
 	nested bool
 	chosen *ids.Node

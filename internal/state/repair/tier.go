@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/log/remote"
@@ -16,7 +17,7 @@ const remoteStorage = "remote.storage.enable"
 
 // salvageTiers deals with the records that lost entries have moved from the disks to the tier. With a store it brings
 // their segments back. Without one, it sees to it that they are never deleted.
-func (s *sequel) salvageTiers(store remote.Store) error {
+func (s *sequel) salvageTiers(store objstore.Store) error {
 	starts := map[metadata.PartitionID]record.Offset{}
 	for _, e := range s.logs() {
 		id := metadata.PartitionID{Topic: e.ID.TopicID, Index: e.ID.Partition}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -15,14 +16,14 @@ import (
 
 // uploads are what a store has of a cluster's topics.
 type uploads struct {
-	store remote.Store
+	store objstore.Store
 	// cluster is the tier's id, or zero if neither the metadata nor the store has one.
 	cluster metadata.UUID
 	// objects counts those of each upload.
 	objects map[metadata.PartitionID]map[remote.Key]int
 }
 
-func listUploads(ctx context.Context, store remote.Store, image *metadata.Image) (*uploads, error) {
+func listUploads(ctx context.Context, store objstore.Store, image *metadata.Image) (*uploads, error) {
 	u := &uploads{store: store, cluster: image.Counters.TierID, objects: map[metadata.PartitionID]map[remote.Key]int{}}
 	prefix, empty := "", true
 	if u.cluster != (metadata.UUID{}) {
@@ -32,7 +33,7 @@ func listUploads(ctx context.Context, store remote.Store, image *metadata.Image)
 		empty = false
 		of, key, ours := remote.ParseName(name)
 		id := metadata.PartitionID{Topic: of.Topic, Index: of.Index}
-		if !ours || strings.HasSuffix(name, remote.PartSuffix) || image.Partition(id) == nil {
+		if !ours || strings.HasSuffix(name, objstore.PartSuffix) || image.Partition(id) == nil {
 			return nil
 		}
 		u.cluster = cmp.Or(u.cluster, of.Cluster)

@@ -1,4 +1,4 @@
-package remote
+package objstore
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 
 // A Store keeps objects, each under a name whose parts are separated by slashes. It is safe for
 // concurrent use, and shows what a finished Put has stored to every later call, on any node.
+// It marks a failure that is worth another attempt with backoff.Passing.
 type Store interface {
 	// Put durably stores an object, replacing any of that name. Nobody ever sees a part of it.
 	// After an error it may or may not exist.
@@ -23,5 +24,5 @@ type Store interface {
 	Close()
 }
 
-// ToEnd is the length that reads the rest of an object.
+// ToEnd is the length that reads the rest of an object. The stores take any negative length for it.
 const ToEnd = -1

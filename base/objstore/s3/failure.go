@@ -11,11 +11,11 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/kserve-broker/kserve/log/remote"
+	"github.com/kserve-broker/kserve/base/backoff"
 )
 
 // explain adds the object and the remedy to the outcome of a request, and marks a failure that may pass.
-func (b *bucket) explain(doing, name string, err error) error {
+func (b *Bucket) explain(doing, name string, err error) error {
 	answer := minio.ToErrorResponse(err)
 	if err == nil || answer.StatusCode != 0 {
 		b.answered.Store(true)
@@ -33,9 +33,9 @@ func (b *bucket) explain(doing, name string, err error) error {
 	case code == minio.AccessDenied, code == minio.InvalidAccessKeyID, code == minio.SignatureDoesNotMatch:
 		err = fmt.Errorf("%s: check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and what they may do in the bucket", code)
 	case mayPass(err, b.answered.Load()):
-		err = remote.Passing(err)
+		err = backoff.Passing(err)
 	}
-	return fmt.Errorf("%s s3://%s/%s%s: %w", doing, b.Bucket, b.Prefix, name, err)
+	return fmt.Errorf("%s s3://%s/%s%s: %w", doing, b.name, b.prefix, name, err)
 }
 
 // mayPass reports whether a request that has failed is worth repeating. Until the store has answered once,
@@ -62,7 +62,7 @@ type body struct{ io.ReadCloser }
 func (b body) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
-		err = remote.Passing(err)
+		err = backoff.Passing(err)
 	}
 	return n, err
 }

@@ -1,16 +1,18 @@
-package remote
+package objstore
 
 import (
 	"context"
 	"fmt"
 	"io"
 	"time"
+
+	"github.com/kserve-broker/kserve/base/backoff"
 )
 
 // StallTimeout ends a call to the store that has moved no byte for this long. One that is merely slow goes on.
 const StallTimeout = 15 * time.Second
 
-var errStalled = fmt.Errorf("the store has not answered for %v", StallTimeout)
+var errStalled = backoff.Passing(fmt.Errorf("the store has not answered for %v", StallTimeout))
 
 // A watchdog cancels its context unless it is fed.
 type watchdog struct {

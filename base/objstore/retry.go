@@ -1,8 +1,7 @@
-package remote
+package objstore
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -13,19 +12,6 @@ import (
 // RetryTime is how long a call to a store of [Retrying] is repeated after its first failure.
 const RetryTime = 30 * time.Second
 
-// Passing marks a store's failure as one that may be gone when the call is repeated.
-func Passing(err error) error { return passingError{err} }
-
-type passingError struct{ error }
-
-func (e passingError) Unwrap() error { return e.error }
-
-// IsPassing reports whether a call has stalled, or has failed with an error of [Passing].
-func IsPassing(err error) bool {
-	_, marked := errors.AsType[passingError](err)
-	return marked || errors.Is(err, errStalled)
-}
-
 // retries paces the attempts at one call.
 type retries struct {
 	since time.Time // of the first failure
@@ -35,7 +21,7 @@ type retries struct {
 // after returns nil once it is time for another attempt, and otherwise the error that ends the call.
 func (r *retries) after(ctx context.Context, failure error) error {
 	switch {
-	case !IsPassing(failure):
+	case !backoff.IsPassing(failure):
 		return failure
 	case r.since.IsZero():
 		r.since, r.pause = time.Now(), backoff.New(100*time.Millisecond, 3*time.Second)
@@ -134,7 +120,7 @@ func (d *retriedBody) Read(p []byte) (int, error) {
 		d.delivered += int64(n)
 		d.retries = retries{}
 	}
-	if !IsPassing(err) {
+	if !backoff.IsPassing(err) {
 		return n, err
 	}
 	_ = d.Close()

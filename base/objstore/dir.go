@@ -1,4 +1,4 @@
-package remote
+package objstore
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"math"
+	"net/url"
 	"path"
 	"path/filepath"
 
@@ -27,6 +28,16 @@ type dir struct {
 
 // Dir returns the store in a directory, which the first Put makes. To serve several hosts, it must be shared among them.
 func Dir(disk vfs.FS, root string) Store { return dir{disk, root} }
+
+func validDirURL(u *url.URL) bool { return (u.Host == "" || u.Host == "localhost") && u.Path != "" }
+
+// dirRoot returns the directory that a valid file URL names.
+func dirRoot(u *url.URL) string {
+	if filepath.VolumeName(u.Path[1:]) != "" { // file:///C:/tier
+		return filepath.Clean(u.Path[1:])
+	}
+	return filepath.Clean(u.Path)
+}
 
 func (d dir) path(name string) (string, error) {
 	local, err := filepath.Localize(name)
@@ -85,7 +96,7 @@ func (d dir) Get(_ context.Context, name string, offset, length int64) (io.ReadC
 	if err != nil {
 		return nil, err
 	}
-	if length == ToEnd {
+	if length < 0 {
 		length = math.MaxInt64 - offset
 	}
 	return struct {

@@ -6,13 +6,12 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/minio/minio-go/v7/pkg/credentials"
-
-	"github.com/kserve-broker/kserve/config"
 )
 
 func TestRolesAreAskedForOnlyWhenSomethingCallsForThem(t *testing.T) {
@@ -45,7 +44,7 @@ func TestRequestsFollowTheSettingsAndRefusalsAreExplained(t *testing.T) {
 			w.WriteHeader(http.StatusForbidden)
 			fmt.Fprintf(w, "<Error><Code>%s</Code></Error>", code)
 		}))
-		store, err := Open(config.ObjectStore{URL: "s3://bucket/a/b/", Endpoint: server.URL, Region: "from-the-settings", PathStyle: new(true)}, nil)
+		store, err := Open(&url.URL{Host: "bucket", Path: "/a/b/"}, Options{Endpoint: server.URL, Region: "from-the-settings", PathStyle: new(true)})
 		if err == nil {
 			err = store.Put(t.Context(), "name", bytes.NewReader([]byte("x")), 1)
 			store.Close()
@@ -53,6 +52,15 @@ func TestRequestsFollowTheSettingsAndRefusalsAreExplained(t *testing.T) {
 		server.Close()
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", code, err)
+		}
+	}
+}
+
+func TestThePrefixEndsInASlashUnlessItIsEmpty(t *testing.T) {
+	for path, want := range map[string]string{"": "", "/": "", "/p/q": "p/q/", "/p/q/": "p/q/"} {
+		b, err := Open(&url.URL{Host: "bucket", Path: path}, Options{Endpoint: "127.0.0.1:1"})
+		if err != nil || b.prefix != want {
+			t.Errorf("%q: got %+v, %v", path, b, err)
 		}
 	}
 }

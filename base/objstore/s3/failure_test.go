@@ -3,20 +3,18 @@ package s3
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/kserve-broker/kserve/config"
-	"github.com/kserve-broker/kserve/log/remote"
+	"github.com/kserve-broker/kserve/base/backoff"
 )
 
 // withoutCredentials hides those of the machine, so that no test asks any server but its own. It returns the home directory.
@@ -33,10 +31,10 @@ func withoutCredentials(t *testing.T) string {
 	return home
 }
 
-func openMock(t *testing.T, serve http.HandlerFunc) remote.Store {
+func openMock(t *testing.T, serve http.HandlerFunc) *Bucket {
 	server := httptest.NewServer(serve)
 	t.Cleanup(server.Close)
-	store, err := Open(config.ObjectStore{URL: "s3://bucket", Endpoint: server.URL, Region: "here"}, nil)
+	store, err := Open(&url.URL{Host: "bucket"}, Options{Endpoint: server.URL, Region: "here"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -79,7 +77,7 @@ func TestCredentialsThatFailGiveTheirCauseAndNoRequestIsSent(t *testing.T) {
 				fmt.Fprint(w, "<Error><Code>AccessDenied</Code></Error>")
 			})
 			err := store.Delete(t.Context(), "name")
-			if err == nil || !strings.Contains(err.Error(), tc.want) || remote.IsPassing(err) {
+			if err == nil || !strings.Contains(err.Error(), tc.want) || backoff.IsPassing(err) {
 				t.Errorf("got %v, want a lasting error with %q", err, tc.want)
 			}
 		})
@@ -107,41 +105,5 @@ func TestWhichFailuresMayPass(t *testing.T) {
 		if got := mayPass(tc.err, tc.answered); got != tc.want {
 			t.Errorf("%s: got %v", name, got)
 		}
-	}
-}
-
-func TestTransfersOutliveTroubleThatOutlastsTheClientsOwnAttempts(t *testing.T) {
-	withoutCredentials(t)
-	const content = "0123456789"
-	var puts, gets atomic.Int32
-	store := remote.Retrying(openMock(t, func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodGet {
-			w.Header().Set("Last-Modified", "Mon, 02 Jan 2006 15:04:05 GMT")
-			w.Header().Set("Content-Length", fmt.Sprint(len(content)))
-			fmt.Fprint(w, content[:min(4*int(gets.Add(1)), len(content))])
-			return
-		}
-		switch n := puts.Add(1); {
-		case n <= attempts:
-			w.WriteHeader(http.StatusServiceUnavailable)
-		case n <= 2*attempts:
-			panic(http.ErrAbortHandler)
-		default:
-			if got, _ := io.ReadAll(r.Body); string(got) != content {
-				t.Errorf("the upload has %q", got)
-			}
-		}
-	}))
-	if err := store.Put(t.Context(), "name", strings.NewReader(content), int64(len(content))); err != nil {
-		t.Fatal(err)
-	}
-	body, err := store.Get(t.Context(), "name", 0, remote.ToEnd)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer body.Close()
-	got, err := io.ReadAll(body)
-	if err != nil || string(got) != content || gets.Load() != 3 {
-		t.Errorf("got %q and %v after %d requests", got, err, gets.Load())
 	}
 }

@@ -1,4 +1,4 @@
-package remote
+package objstore
 
 import (
 	"context"
@@ -10,6 +10,8 @@ import (
 	"testing/iotest"
 	"testing/synctest"
 	"time"
+
+	"github.com/kserve-broker/kserve/base/backoff"
 )
 
 // troubled lists two names, and between them fails for as many calls as it has failures left.
@@ -31,7 +33,7 @@ func (s *troubled) List(ctx context.Context, _ string, each func(string) error) 
 }
 
 func TestOnlyPassingFailuresAreRepeatedAndNotForEver(t *testing.T) {
-	passing := func(context.Context) error { return Passing(errors.New("busy")) }
+	passing := func(context.Context) error { return backoff.Passing(errors.New("busy")) }
 	lasting := func(context.Context) error { return errors.New("denied") }
 	hang := func(ctx context.Context) error {
 		<-ctx.Done()
@@ -76,7 +78,7 @@ func (s *breaking) Get(context.Context, string, int64, int64) (io.ReadCloser, er
 	if s.reach == len(content) {
 		return io.NopCloser(strings.NewReader(content)), nil
 	}
-	return io.NopCloser(io.MultiReader(strings.NewReader(content[:s.reach]), iotest.ErrReader(Passing(errors.New("reset"))))), nil
+	return io.NopCloser(io.MultiReader(strings.NewReader(content[:s.reach]), iotest.ErrReader(backoff.Passing(errors.New("reset"))))), nil
 }
 
 func TestDownloadIsRepeatedWhileItComesFurther(t *testing.T) {

@@ -1,0 +1,100 @@
+package objstore
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/kserve-broker/kserve/base/objstore/s3"
+	"github.com/kserve-broker/kserve/base/vfs"
+)
+
+// Options are the settings of a store that do not fit in its URL.
+type Options struct {
+	S3 s3.Options
+}
+
+// A kind is one kind of store.
+type kind struct {
+	// form shows a user how to write the URL. It begins with the scheme.
+	form string
+	// valid reports whether a URL of that scheme is well formed. It reads neither the environment nor a file.
+	valid func(*url.URL) bool
+	open  func(*url.URL, vfs.FS, Options) (Store, error)
+}
+
+var kinds = []kind{
+	{"s3://BUCKET/PREFIX", s3.ValidURL, func(u *url.URL, _ vfs.FS, o Options) (Store, error) { return s3.Open(u, o.S3) }},
+	{"file:///DIR", validDirURL, func(u *url.URL, disk vfs.FS, _ Options) (Store, error) { return Dir(disk, dirRoot(u)), nil }},
+}
+
+// Open returns the store that a URL names. The directory of a file URL is on disk. Open sends no request.
+func Open(rawURL string, disk vfs.FS, options Options) (Store, error) {
+	k, u, err := parseURL(rawURL)
+	if err != nil {
+		return nil, fmt.Errorf("the store's URL %w", err)
+	}
+	return k.open(u, disk, options)
+}
+
+// CheckURL returns what is wrong with a store's URL. The error does not repeat the URL, which may hold a secret.
+func CheckURL(rawURL string) error {
+	_, _, err := parseURL(rawURL)
+	return err
+}
+
+// IsURL reports whether a text is meant as a store's URL, well formed or not, rather than as a directory's path.
+func IsURL(text string) bool { return strings.Contains(text, "://") || kindOf(text) != nil }
+
+// DirOf returns the directory that a file URL names. For any other URL, ok is false.
+func DirOf(rawURL string) (root string, ok bool) {
+	_, u, err := parseURL(rawURL)
+	if err != nil || u.Scheme != "file" {
+		return "", false
+	}
+	return dirRoot(u), true
+}
+
+// URLForms lists the forms of a store's URL, for help texts and errors.
+func URLForms() string {
+	forms := make([]string, len(kinds))
+	for i, k := range kinds {
+		forms[i] = k.form
+	}
+	return strings.Join(forms[:len(forms)-1], ", ") + " or " + forms[len(forms)-1]
+}
+
+// kindOf returns the kind whose scheme begins a URL, or nil.
+func kindOf(rawURL string) *kind {
+	scheme, _, found := strings.Cut(strings.ToLower(rawURL), ":")
+	for i, k := range kinds {
+		if found && strings.HasPrefix(k.form, scheme+":") {
+			return &kinds[i]
+		}
+	}
+	return nil
+}
+
+// parseURL leaves the host for the kind to check, because it may be a list of servers, which net/url refuses.
+func parseURL(rawURL string) (*kind, *url.URL, error) {
+	scheme, path, _ := strings.Cut(rawURL, ":")
+	var host string
+	if rest, found := strings.CutPrefix(path, "//"); found {
+		host, _, _ = strings.Cut(rest, "/")
+		path = rest[len(host):]
+	}
+	if strings.Contains(host, "@") || strings.ContainsAny(rawURL, "?#") {
+		return nil, nil, errors.New("must have no credentials, query or fragment: give keys in AWS_ACCESS_KEY_ID and " +
+			"AWS_SECRET_ACCESS_KEY, and write ? as %3F and # as %23")
+	}
+	k := kindOf(rawURL)
+	u, err := url.Parse(scheme + "://" + path)
+	if k != nil && err == nil && u.Host == "" {
+		u.Host = host
+		if k.valid(u) {
+			return k, u, nil
+		}
+	}
+	return nil, nil, fmt.Errorf("must be %s with three slashes", URLForms())
+}
