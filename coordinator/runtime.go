@@ -51,6 +51,14 @@ type Machine interface {
 	TopicsChanged(*Event)
 }
 
+// Service is a coordinator as the rest of the broker sees it. A type that embeds a [Runtime] is one.
+type Service interface {
+	Apply(*metadata.Image, metadata.Changes)
+	CreateTopic(context.Context) error
+	Coordinator(key string) (*metadata.Broker, error)
+	Close()
+}
+
 // Record is what an event appends. A nil Value deletes the key.
 type Record struct {
 	Key, Value []byte
