@@ -15,6 +15,7 @@ import (
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/cli"
+	"github.com/kserve-broker/kserve/internal/node/datadir"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
 	"github.com/kserve-broker/kserve/internal/state/backup"
 )
@@ -90,7 +91,7 @@ func (c *restoreCommand) Validate() (err error) {
 }
 
 // seats reads the flags as the serve command will.
-func (c *restoreCommand) seats() (seats []fleet.NodeSlot, _ error) {
+func (c *restoreCommand) seats() (seats []datadir.NodeSlot, _ error) {
 	serve := serveCommand{Brokers: c.Brokers, Controllers: c.Controllers, Voters: c.Voters}
 	if err := serve.Validate(); err != nil {
 		return nil, err
@@ -103,7 +104,7 @@ func (c *restoreCommand) seats() (seats []fleet.NodeSlot, _ error) {
 		return fleet.NodeSlots(node.ID, orZero(c.Brokers), orZero(c.Controllers))
 	}
 	for _, v := range node.Voters {
-		seats = append(seats, fleet.NodeSlot{ID: v.ID, Broker: true, Votes: true, Dir: fmt.Sprint("node", v.ID)})
+		seats = append(seats, datadir.NodeSlot{ID: v.ID, Broker: true, Votes: true, Dir: fmt.Sprint("node", v.ID)})
 	}
 	return seats, nil
 }

@@ -14,7 +14,7 @@ import (
 func HoldsData(disk vfs.FS, path string) bool {
 	entries, _ := disk.List(path)
 	return slices.ContainsFunc(entries, isNodesOwn) || slices.ContainsFunc(entries, func(e vfs.Entry) bool {
-		if !strings.HasPrefix(e.Name, "broker") && !strings.HasPrefix(e.Name, "controller") {
+		if !strings.HasPrefix(e.Name, brokerPrefix) && !strings.HasPrefix(e.Name, controllerPrefix) {
 			return false
 		}
 		nested, _ := disk.List(filepath.Join(path, e.Name))

@@ -7,18 +7,10 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
-)
-
-// With a node's id, these name its subdirectory.
-const (
-	brokerPrefix     = "broker"
-	controllerPrefix = "controller"
 )
 
 // openDirs gives each member its data directory, opened and locked. A single node has root itself.
@@ -90,12 +82,13 @@ func (f *Fleet) checkNoneLeftOut(disk vfs.FS, root string, rootIsNode bool, nest
 	var brokers, controllers []ids.Node
 	var leftOut string
 	for _, e := range entries {
-		if id, ok := idAfter(brokerPrefix, e.Name); ok {
-			brokers = append(brokers, id)
-		} else if id, ok := idAfter(controllerPrefix, e.Name); ok {
-			controllers = append(controllers, id)
-		} else {
+		switch id, isNode := datadir.NodeOfDir(e.Name); {
+		case !isNode:
 			continue
+		case e.Name == datadir.BrokerDir(id):
+			brokers = append(brokers, id)
+		default:
+			controllers = append(controllers, id)
 		}
 		if !slices.ContainsFunc(nested, func(m *member) bool { return m.name() == e.Name }) {
 			leftOut = e.Name
@@ -119,17 +112,11 @@ func (f *Fleet) checkNoneLeftOut(disk vfs.FS, root string, rootIsNode bool, nest
 func flagsFor(brokers, controllers []ids.Node) string {
 	flags, wantControllers := "--brokers 1", ids.Node(1)
 	if len(controllers) > 0 {
-		wantControllers = slices.Max(controllers) - FirstControllerID + 1
+		wantControllers = slices.Max(controllers) - datadir.FirstControllerID + 1
 	}
 	if len(brokers) > 0 {
 		first := slices.Min(brokers)
 		flags = fmt.Sprintf("--node-id %d --brokers %d", first, slices.Max(brokers)-first+1)
 	}
 	return fmt.Sprintf("%s --controllers %d", flags, wantControllers)
-}
-
-func idAfter(prefix, name string) (ids.Node, bool) {
-	digits, found := strings.CutPrefix(name, prefix)
-	id, err := strconv.ParseUint(digits, 10, 31)
-	return ids.Node(id), found && err == nil
 }

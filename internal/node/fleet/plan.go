@@ -7,7 +7,6 @@ import (
 	"math"
 	"net"
 	"slices"
-	"strconv"
 	"sync/atomic"
 
 	"github.com/kserve-broker/kserve/base/ids"
@@ -24,8 +23,6 @@ const (
 	maxBrokers = 64
 	// maxControllers is the largest quorum of any use, as every voter slows every change.
 	maxControllers = 9
-	// FirstControllerID keeps the controllers clear of the brokers' ids as brokers are added.
-	FirstControllerID ids.Node = 1001
 )
 
 // member is one node of the fleet, with what has been acquired for it so far.
@@ -51,9 +48,9 @@ type member struct {
 // name is also the name of the member's subdirectory.
 func (m *member) name() string {
 	if m.config.IsBroker {
-		return brokerPrefix + strconv.Itoa(int(m.config.ID))
+		return datadir.BrokerDir(m.config.ID)
 	}
-	return controllerPrefix + strconv.Itoa(int(m.config.ID))
+	return datadir.ControllerDir(m.config.ID)
 }
 
 // plan derives the settings of each node from those given: brokers first, in id order. Data
@@ -78,7 +75,7 @@ func plan(base *config.Node, brokers, controllers int) ([]*member, error) {
 	}
 	for i := range controllers {
 		c := *base
-		c.ID, c.IsBroker, c.Rack = FirstControllerID+ids.Node(i), false, ""
+		c.ID, c.IsBroker, c.Rack = datadir.FirstControllerID+ids.Node(i), false, ""
 		c.Listeners, c.Advertised, c.InterBrokerListener = nil, nil, ""
 		c.QuorumAddr = "127.0.0.1:0"
 		members = append(members, &member{config: &c})
@@ -105,9 +102,9 @@ func counts(base *config.Node, brokers, controllers int) (int, int, error) {
 	switch {
 	case last > math.MaxInt32:
 		return 0, 0, fmt.Errorf("%d brokers from id %d run out of ids: lower --node-id", brokers, first)
-	case controllers > 0 && last >= int64(FirstControllerID) && first < int64(FirstControllerID)+maxControllers:
+	case controllers > 0 && last >= int64(datadir.FirstControllerID) && first < int64(datadir.FirstControllerID)+maxControllers:
 		return 0, 0, fmt.Errorf("the brokers' ids, %d to %d, run into the controllers', which start at %d: choose another --node-id",
-			first, last, FirstControllerID)
+			first, last, datadir.FirstControllerID)
 	}
 	return brokers, controllers, nil
 }

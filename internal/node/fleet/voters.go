@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/config"
@@ -42,14 +41,3 @@ func (f *Fleet) checkVoters(disk vfs.FS, root string) error {
 	}
 	return nil
 }
-
-// NodeOfDir returns the node whose subdirectory has the given name in a fleet's data directory.
-func NodeOfDir(name string) (ids.Node, bool) {
-	if id, ok := idAfter(brokerPrefix, name); ok {
-		return id, true
-	}
-	return idAfter(controllerPrefix, name)
-}
-
-// ControllerDir returns the name of a controller's subdirectory.
-func ControllerDir(id ids.Node) string { return (&member{config: &config.Node{ID: id}}).name() }

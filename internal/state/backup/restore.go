@@ -14,7 +14,6 @@ import (
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
-	"github.com/kserve-broker/kserve/internal/node/fleet"
 )
 
 // Target is the cluster that a restore makes.
@@ -22,7 +21,7 @@ type Target struct {
 	FS  vfs.FS
 	Dir string
 	// Seats has at least one broker and one voter.
-	Seats []fleet.NodeSlot
+	Seats []datadir.NodeSlot
 	// ReplicationFactor replaces that of every topic, unless it is 0.
 	ReplicationFactor int
 	// TopicConfigs are set on every topic. They have passed [config.ValidateTopic].

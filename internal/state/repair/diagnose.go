@@ -11,7 +11,7 @@ import (
 	"github.com/kserve-broker/kserve/base/setaside"
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/config"
-	"github.com/kserve-broker/kserve/internal/node/fleet"
+	"github.com/kserve-broker/kserve/internal/node/datadir"
 	"github.com/kserve-broker/kserve/log"
 )
 
@@ -35,7 +35,7 @@ func (s *site) diagnose(report *Report) error {
 		if n := s.node(stranding.Voter); n != nil {
 			dir = n.dir.Path
 		} else if s.nested {
-			dir = filepath.Join(s.root, fleet.ControllerDir(stranding.Voter))
+			dir = filepath.Join(s.root, datadir.ControllerDir(stranding.Voter))
 		}
 		report.Faults = append(report.Faults, Fault{dir, metadataSubject, stranding.Cause, []Remedy{s.rebuildRemedy(&stranding.Voter)}})
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/internal/node/fleet"
+	"github.com/kserve-broker/kserve/internal/node/datadir"
 )
 
 // outlived says that the logs of a process with several nodes have outlived every copy of its metadata. No node
@@ -66,11 +66,11 @@ func (s *site) firstVoter() ids.Node {
 	case first.dir.Path == s.root && first.id != nil: // a broker that first ran alone
 		return *first.id
 	}
-	return fleet.FirstControllerID
+	return datadir.FirstControllerID
 }
 
 func (n *node) isController() bool {
-	return n.id != nil && filepath.Base(n.dir.Path) == fleet.ControllerDir(*n.id)
+	return n.id != nil && filepath.Base(n.dir.Path) == datadir.ControllerDir(*n.id)
 }
 
 func (s *site) outlivedFault(o *outlived) Fault {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/internal/node/fleet"
+	"github.com/kserve-broker/kserve/internal/node/datadir"
 )
 
 // witnesses returns the copies of the metadata to which a voter is compared, the newest first: those that the request
@@ -136,7 +136,7 @@ func (s *site) placeOf(id ids.Node) (*node, error) {
 	if n := s.node(id); n != nil {
 		return n, nil
 	}
-	n, err := s.add(filepath.Join(s.root, fleet.ControllerDir(id)), &id)
+	n, err := s.add(filepath.Join(s.root, datadir.ControllerDir(id)), &id)
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
-	"github.com/kserve-broker/kserve/internal/node/fleet"
 )
 
 // site is a locked data directory with all its nodes.
@@ -34,7 +33,7 @@ type site struct {
 func openSite(r Request) (*site, error) {
 	s := &site{fs: r.FS, store: r.Store, root: filepath.Clean(r.Dir), chosen: r.Node, lost: r.Lost}
 	// A node of a process with several is judged together with the others.
-	id, isSubdirectory := fleet.NodeOfDir(filepath.Base(s.root))
+	id, isSubdirectory := datadir.NodeOfDir(filepath.Base(s.root))
 	if isSubdirectory && datadir.IsParent(s.fs, filepath.Dir(s.root)) {
 		s.root = filepath.Dir(s.root)
 		if s.chosen == nil {
@@ -79,7 +78,7 @@ func (s *site) lock(allowUnused bool) error {
 		return err
 	}
 	entries = slices.DeleteFunc(entries, func(e vfs.Entry) bool {
-		_, isSubdirectory := fleet.NodeOfDir(e.Name)
+		_, isSubdirectory := datadir.NodeOfDir(e.Name)
 		return !isSubdirectory
 	})
 	s.nested = len(entries) > 0
@@ -96,7 +95,7 @@ func (s *site) lock(allowUnused bool) error {
 		return err
 	}
 	for _, e := range entries {
-		id, _ := fleet.NodeOfDir(e.Name)
+		id, _ := datadir.NodeOfDir(e.Name)
 		dir := filepath.Join(s.root, e.Name)
 		used, err := holdsNode(s.fs, dir)
 		if err == nil && used {
