@@ -2,13 +2,15 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"io"
+	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/kserve-broker/kserve/base/textfile"
 )
 
 // Environment is a process's variables, read by the conventions of the Kafka images: Apache's,
@@ -123,18 +125,13 @@ func (e Environment) secret(variable string) (string, error) {
 	return readText(path, longest)
 }
 
-// readText returns what a file holds, as any editor saves it, without the spaces around it.
+// readText returns the value that a file holds, without the spaces around it.
 func readText(path string, longest int) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
+	text, err := textfile.ReadValue(path, longest)
+	if errors.Is(err, fs.ErrNotExist) {
 		return "", fmt.Errorf("%w: mount the file there", err)
 	}
-	defer file.Close() //nolint:errcheck // only read
-	data, err := io.ReadAll(io.LimitReader(file, int64(longest)+1))
-	if len(data) > longest {
-		return "", fmt.Errorf("%s has more than %d bytes: name a file that holds only the value", path, longest)
-	}
-	return strings.TrimSpace(strings.TrimPrefix(decode(data), "\ufeff")), err
+	return strings.TrimSpace(text), err
 }
 
 func (e Environment) users() (values []Value, err error) {

@@ -57,7 +57,7 @@ func TestInAContainerThePortAloneBindsAllInterfaces(t *testing.T) {
 }
 
 func TestTheSettingsOfVariablesAreNamedWithoutTheirValues(t *testing.T) {
-	file, err := ParseProperties("f", []byte("compression.type=lz4\nnum.partitions=3\nlog.retention.hours=1\nbroker.rack=r\n"))
+	file, err := ParseProperties("f", "compression.type=lz4\nnum.partitions=3\nlog.retention.hours=1\nbroker.rack=r\n")
 	if err != nil {
 		t.Fatal(err)
 	}

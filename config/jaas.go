@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/kserve-broker/kserve/base/textfile"
 )
 
 // jaasEntry is one login module with its options: MODULE FLAG NAME=VALUE ... ;
@@ -27,8 +29,8 @@ func parseJAAS(content string) ([]jaasEntry, error) {
 
 // parseJAASFile checks a JAAS file, a series of NAME { ENTRIES };, and returns the text of each
 // section's entries under its dotted name.
-func parseJAASFile(data []byte) (map[string]string, error) {
-	s := &jaasScanner{content: strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(decode(data))}
+func parseJAASFile(content string) (map[string]string, error) {
+	s := &jaasScanner{content: strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content)}
 	sections := map[string]string{}
 	for s.more() {
 		name, ok := s.word()
@@ -54,6 +56,8 @@ func parseJAASFile(data []byte) (map[string]string, error) {
 type jaasScanner struct {
 	content string
 	at      int
+	// undecoded says that the scanner has stopped at a word with bytes that are not UTF-8.
+	undecoded bool
 }
 
 // entries reads up to the end of the text or of a section.
@@ -104,6 +108,7 @@ func (s *jaasScanner) more() bool {
 	}
 }
 
+// isBlank includes the byte order mark, which files that were joined with cat have in the middle.
 func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' }
 
 func (s *jaasScanner) take(mark string) bool {
@@ -119,10 +124,20 @@ func (s *jaasScanner) word() (string, bool) {
 	if !s.more() {
 		return "", false
 	}
-	rest := s.rest()
-	if rest[0] == '"' || rest[0] == '\'' {
-		return s.quoted()
+	start, read := s.at, s.bare
+	if strings.ContainsAny(s.rest()[:1], `"'`) {
+		read = s.quoted
 	}
+	word, ok := read()
+	if !textfile.Valid(s.content[start:s.at]) {
+		s.at, s.undecoded = start, true
+		return "", false
+	}
+	return word, ok
+}
+
+func (s *jaasScanner) bare() (string, bool) {
+	rest := s.rest()
 	// Curly quotes, which come from copying a web page, must not become part of a password.
 	n := strings.IndexFunc(rest+" ", func(r rune) bool { return isBlank(r) || strings.ContainsRune(`=;{}"'“”‘’`, r) })
 	s.at += n
@@ -167,5 +182,9 @@ func unescape(s string) (r rune, size int) {
 func (s *jaasScanner) expected(what string) error {
 	before := s.content[:s.at]
 	line := before[strings.LastIndexByte(before, '\n')+1:]
-	return fmt.Errorf("expected %s at line %d, column %d", what, 1+strings.Count(before, "\n"), 1+utf8.RuneCountInString(line))
+	place := fmt.Sprintf("line %d, column %d", 1+strings.Count(before, "\n"), 1+utf8.RuneCountInString(line))
+	if s.undecoded {
+		return fmt.Errorf("at %s, %w", place, textfile.ErrEncoding)
+	}
+	return fmt.Errorf("expected %s at %s", what, place)
 }

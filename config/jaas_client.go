@@ -3,6 +3,8 @@ package config
 import (
 	"errors"
 	"fmt"
+
+	"github.com/kserve-broker/kserve/base/textfile"
 )
 
 // ClientLogin returns the options of a client's login module, such as username and password. As in
@@ -11,11 +13,11 @@ func (e Environment) ClientLogin(jaas string) (map[string]string, error) {
 	origin := "sasl.jaas.config"
 	if files := jaasFileIn(e.variables["KAFKA_OPTS"]); jaas == "" && len(files) > 0 {
 		origin = files[len(files)-1].Text
-		data, err := readJAASFile(origin)
+		content, err := textfile.Read(origin, maxJAASFileBytes)
 		if err != nil {
 			return nil, fmt.Errorf("the JAAS file of $KAFKA_OPTS: %w", err)
 		}
-		sections, err := parseJAASFile(data)
+		sections, err := parseJAASFile(content)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", origin, err)
 		}

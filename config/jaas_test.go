@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/kserve-broker/kserve/base/textfile"
 )
 
 func TestParseJAAS(t *testing.T) {
@@ -37,6 +39,9 @@ func TestParseJAAS(t *testing.T) {
 
 func TestParseJAASFile(t *testing.T) {
 	for content, want := range map[string]string{
+		"// caf\xe9\nA { M required a=b; /* \xe9 */ };": "map[a: M required a=b;",
+		"A {\n M required a=\"caf\xe9\"; };":            "at line 2, column 15, the text is not UTF-8: save the file as UTF-8",
+		"A\x00 \x00{\x00}\x00":                          "at line 1, column 1, the text is not UTF-8",
 		"\ufeff// x\r\nKafkaServer {\r\nM required a=\"}\";\r\n};\r\nmy_l.KafkaServer{N required}": "map[kafkaserver:\nM required a=\"}\";\n my.l.kafkaserver:N required]",
 		"\xff\xfeA\x00{\x00}\x00":    "map[a:]",
 		"M required;":                "the start of a section",
@@ -44,7 +49,7 @@ func TestParseJAASFile(t *testing.T) {
 		"A {M required};\na {};":     "no second section",
 		"A {\n\nM required a b;\n};": "at line 3",
 	} {
-		if got := fmt.Sprint(parseJAASFile([]byte(content))); !strings.Contains(got, want) {
+		if got := fmt.Sprint(parseJAASFile(textfile.Decode([]byte(content)))); !strings.Contains(got, want) {
 			t.Errorf("%q:\n got %q\nwant %q", content, got, want)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kserve-broker/kserve/base/textfile"
 )
 
 const (
@@ -162,12 +164,12 @@ func (p *provider) wholeFile(directory, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	data, err := readSmallFile(path)
+	text, err := textfile.ReadValue(path, maxFileBytes)
 	if err != nil {
 		return "", unreadable(err)
 	}
 	// The line's end that echo adds would break a JAAS entry.
-	return strings.TrimRight(strings.TrimPrefix(decode(data), "\ufeff"), "\r\n"), nil
+	return strings.TrimRight(text, "\r\n"), nil
 }
 
 func (p *provider) property(file, key string, files propertyFiles) (string, error) {

@@ -2,11 +2,11 @@ package config
 
 import (
 	"cmp"
-	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
+
+	"github.com/kserve-broker/kserve/base/textfile"
 )
 
 // maxJAASFileBytes has room for some 20,000 users.
@@ -52,14 +52,11 @@ func (d *draft) adoptJAASFile(listener string) error {
 	if path == "" || d.saslScope(listener, "").get(jaasConfig).given {
 		return nil
 	}
-	data, err := readJAASFile(strings.TrimPrefix(path, "file:"))
-	switch {
-	case err != nil:
+	content, err := textfile.Read(strings.TrimPrefix(path, "file:"), maxJAASFileBytes)
+	if err != nil {
 		return d.errorf(jaasFile, "cannot be read: %w", err)
-	case len(data) > maxJAASFileBytes:
-		return d.errorf(jaasFile, "names a file of more than %d bytes: store that many users as SCRAM credentials instead", maxJAASFileBytes)
 	}
-	sections, err := parseJAASFile(data)
+	sections, err := parseJAASFile(content)
 	if err != nil {
 		return d.errorf(jaasFile, "is not a JAAS file: %w", err)
 	}
@@ -68,15 +65,6 @@ func (d *draft) adoptJAASFile(listener string) error {
 		d.static[name], d.given[name] = section, Value{Name: name, Text: section, Origin: cmp.Or(d.written[jaasFile], path)}
 	}
 	return nil
-}
-
-func readJAASFile(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	return io.ReadAll(io.LimitReader(f, maxJAASFileBytes+1))
 }
 
 func (d *draft) checkJAAS(listener, mechanism string) error {

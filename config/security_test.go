@@ -92,7 +92,7 @@ func TestAListenersOwnSettingWins(t *testing.T) {
 }
 
 func TestTheLinesOfABrokenSecretAreNotShown(t *testing.T) {
-	values, err := ParseProperties("f", []byte("ssl.keystore.key=-----BEGIN PRIVATE KEY-----\nMIGHhunter2/x+Y\nhunter2==\nnum.partitons=2\n"))
+	values, err := ParseProperties("f", "ssl.keystore.key=-----BEGIN PRIVATE KEY-----\nMIGHhunter2/x+Y\nhunter2==\nnum.partitons=2\n")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,15 +1,12 @@
 package config
 
 import (
-	"bytes"
-	"encoding/binary"
 	"fmt"
-	"io"
-	"os"
 	"strconv"
 	"strings"
 	"unicode/utf16"
-	"unicode/utf8"
+
+	"github.com/kserve-broker/kserve/base/textfile"
 )
 
 // maxFileBytes bounds a properties file, and a file that a config provider reads. It is a hundred
@@ -21,37 +18,24 @@ const propertyBlanks = " \t\f"
 
 // ReadProperties is [ParseProperties] for the file at a path.
 func ReadProperties(path string) ([]Value, error) {
-	data, err := readSmallFile(path)
+	content, err := textfile.Read(path, maxFileBytes)
 	if err != nil {
 		return nil, err
 	}
-	return ParseProperties(path, data)
+	return ParseProperties(path, content)
 }
 
-func readSmallFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close() //nolint:errcheck // only read
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("%s is larger than %d bytes: name a file that holds only settings", path, maxFileBytes)
-	}
-	return data, err
-}
-
-// ParseProperties reads a file as java.util.Properties does, but also in the encodings in which
-// editors save it, and without white space around the names. Each value's origin is file:line.
-// A value keeps its placeholders, and the white space at its end.
-func ParseProperties(file string, data []byte) ([]Value, error) {
-	content := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "").Replace(decode(data))
-	if strings.ContainsRune(content, 0) {
-		return nil, fmt.Errorf("%s is not a text file: save it as UTF-8", file)
-	}
+// ParseProperties reads a file's text as java.util.Properties does, but drops white space around the names.
+// Each value's origin is file:line. A value keeps its placeholders, and the white space at its end.
+func ParseProperties(file, content string) ([]Value, error) {
+	// Files that were joined with cat have byte order marks in the middle.
+	content = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "").Replace(content)
 	var values []Value
 	for _, line := range logicalLines(content) {
 		origin := fmt.Sprintf("%s:%d", file, line.number)
+		if !textfile.Valid(line.text) {
+			return nil, fmt.Errorf(`%s: %w, or write each character beyond ASCII as \uXXXX`, origin, textfile.ErrEncoding)
+		}
 		if hasBareWindowsPath(line.text) {
 			return nil, fmt.Errorf(`%s: a single \ is an escape in a properties file: write the path with / or \\`, origin)
 		}
@@ -147,32 +131,6 @@ func unescapeProperty(escaped string) (string, bool) {
 		plain = append(plain, unit)
 	}
 	return string(utf16.Decode(plain)), true
-}
-
-// decode reads UTF-16, UTF-8, or else Latin-1, which is the format's own encoding.
-func decode(data []byte) string {
-	var order binary.ByteOrder
-	switch {
-	case len(data) < 2:
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}) || data[0] != 0 && data[1] == 0:
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}) || data[0] == 0 && data[1] != 0:
-		order = binary.BigEndian
-	}
-	if order == nil && utf8.Valid(data) {
-		return string(data)
-	}
-	var units []uint16
-	if order == nil {
-		for _, b := range data {
-			units = append(units, uint16(b))
-		}
-	} else {
-		for ; len(data) >= 2; data = data[2:] {
-			units = append(units, order.Uint16(data))
-		}
-	}
-	return string(utf16.Decode(units))
 }
 
 // hasBareWindowsPath spots log.dirs=C:\data, which the format would silently read as C:data.

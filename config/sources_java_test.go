@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/kserve-broker/kserve/base/textfile"
 )
 
 // generatedFile strings together the pieces that mean something to the format, and some that do not.
@@ -45,12 +47,12 @@ func TestPropertiesAreReadAsByJava(t *testing.T) {
 
 	fromHex := func(digits string) string {
 		data, _ := hex.DecodeString("feff" + digits)
-		return strings.TrimPrefix(decode(data), "\ufeff")
+		return textfile.Decode(data)
 	}
 	// Java makes such an entry of a lone backslash on the last line.
 	isEmpty := func(entry [2]string) bool { return entry == [2]string{} }
 	for i, file := range files {
-		values, err := ParseProperties("f", []byte(file))
+		values, err := ParseProperties("f", file)
 		if refused := strings.TrimSpace(answers[i]) == "refused"; refused != (err != nil) {
 			t.Fatalf("%q: got %v, and Java answers %s", file, err, answers[i])
 		}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf16"
+
+	"github.com/kserve-broker/kserve/base/textfile"
 )
 
 func inUTF16(s string, order binary.AppendByteOrder) string {
@@ -23,7 +25,7 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 		t.Fatal(err)
 	}
 	plain := strings.ReplaceAll(string(data), "\r\n", "\n")
-	want, err := ParseProperties("f", []byte(plain))
+	want, err := ParseProperties("f", plain)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,36 +34,38 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 		t.Fatalf("got %+v, %v", n, err)
 	}
 	for name, content := range map[string]string{
-		"CRLF":               strings.ReplaceAll(plain, "\n", "\r\n"),
-		"CR":                 strings.ReplaceAll(plain, "\n", "\r"),
-		"BOM":                "\ufeff" + plain,
-		"UTF-16LE":           inUTF16("\ufeff"+plain, binary.LittleEndian),
-		"UTF-16BE":           inUTF16("\ufeff"+plain, binary.BigEndian),
-		"UTF-16 without BOM": inUTF16(plain, binary.LittleEndian),
-		"Latin-1":            strings.ReplaceAll(plain, "é", "\xe9"),
-		"escaped":            strings.ReplaceAll(plain, "é", `\u00e9`),
-		"spaces around =":    strings.ReplaceAll(plain, "=", " = "),
-		"no last newline":    strings.TrimSpace(plain),
+		"CRLF":                 strings.ReplaceAll(plain, "\n", "\r\n"),
+		"CR":                   strings.ReplaceAll(plain, "\n", "\r"),
+		"BOM":                  "\ufeff" + plain,
+		"UTF-16LE":             inUTF16("\ufeff"+plain, binary.LittleEndian),
+		"UTF-16BE":             inUTF16("\ufeff"+plain, binary.BigEndian),
+		"Latin-1 in a comment": plain + "# caf\xe9\n",
+		"escaped":              strings.ReplaceAll(plain, "é", `\u00e9`),
+		"spaces around =":      strings.ReplaceAll(plain, "=", " = "),
+		"no last newline":      strings.TrimSpace(plain),
 	} {
-		if got, err := ParseProperties("f", []byte(content)); err != nil || !slices.Equal(got, want) {
+		if got, err := ParseProperties("f", textfile.Decode([]byte(content))); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
 	}
 }
 
 func TestParseProperties(t *testing.T) {
-	got, err := ParseProperties("f", []byte("# a comment \\\na=${b}\n\nb: 1,\\\n  2\nlog.dirs=C:\\\\data\na=x=y\nlast=\\"))
+	got, err := ParseProperties("f", "# a comment \\\na=${b}\n\nb: 1,\\\n  2\nlog.dirs=C:\\\\data\na=x=y\nlast=\\")
 	want := []Value{{"a", "${b}", "f:2"}, {"b", "1,2", "f:4"}, {"log.dirs", `C:\data`, "f:6"}, {"a", "x=y", "f:7"}, {"last", "", "f:8"}}
 	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q, %v\nwant %q", got, err, want)
 	}
 	for content, want := range map[string]string{
-		"a=1\nlog.dirs=C:\\data": `f:2: a single \ is an escape`,
-		"\n\\u+123=1":            `f:2: the line has a \u without four hex digits`,
-		`a=\u12`:                 `f:1: the line has a \u without four hex digits`,
-		"PK\x03\x04\x00":         "f is not a text file",
+		"a=1\nlog.dirs=C:\\data":                 `f:2: a single \ is an escape`,
+		"\n\\u+123=1":                            `f:2: the line has a \u without four hex digits`,
+		`a=\u12`:                                 `f:1: the line has a \u without four hex digits`,
+		"PK\x03\x04\x00":                         "f:1: the text is not UTF-8",
+		"# \xe9\na=caf\xe9":                      `f:2: the text is not UTF-8: save the file as UTF-8, or write each character beyond ASCII as \uXXXX`,
+		"caf\xe9=a":                              "f:1: the text is not UTF-8",
+		inUTF16("# a\nb=c", binary.LittleEndian): "f:2: the text is not UTF-8",
 	} {
-		if _, err := ParseProperties("f", []byte(content)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := ParseProperties("f", content); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", content, err, want)
 		}
 	}
@@ -87,7 +91,7 @@ func TestEdgesOfThePropertiesFormat(t *testing.T) {
 		"a \f: =1":              {"a", "=1"},
 		"a\n=1":                 {"a", "", "", "1"},
 	} {
-		values, err := ParseProperties("f", []byte(content))
+		values, err := ParseProperties("f", content)
 		var got []string
 		for _, v := range values {
 			got = append(got, v.Name, v.Text)
@@ -99,7 +103,7 @@ func TestEdgesOfThePropertiesFormat(t *testing.T) {
 }
 
 func TestSpacesAtTheEndsOfLinesChangeNoSetting(t *testing.T) {
-	values, err := ParseProperties("f", []byte("broker.rack=a\\ \nallow.everyone.if.no.acl.found=true \t\nlisteners=:1 \n"))
+	values, err := ParseProperties("f", "broker.rack=a\\ \nallow.everyone.if.no.acl.found=true \t\nlisteners=:1 \n")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -116,7 +120,7 @@ func FuzzLoad(f *testing.F) {
 		"listener.name.sasl_ssl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_a=\"b\";"))
 	f.Add([]byte("sasl.user.a=b\nlistener.name.sasl_plaintext.plain.sasl.jaas.cOnfig"))
 	f.Fuzz(func(_ *testing.T, data []byte) {
-		if values, err := ParseProperties("f", data); err == nil {
+		if values, err := ParseProperties("f", textfile.Decode(data)); err == nil {
 			if n, _, err := Load(values); err == nil {
 				n.DescribeTopic(Dynamic{}, nil)
 			}

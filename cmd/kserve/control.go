@@ -12,12 +12,12 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/textfile"
 	"github.com/kserve-broker/kserve/base/visible"
 	"github.com/kserve-broker/kserve/internal/web/console"
 )
@@ -212,13 +212,13 @@ func (f *httpFlags) token(host string) (string, error) {
 		}
 		dir, _ := usualDataDir() // A setting that no server could start with is no reason to refuse a client.
 		origin = filepath.Join(cmp.Or(dir, "kserve-data"), console.TokenFile)
-		kept, err := os.ReadFile(origin)
+		kept, err := textfile.Read(origin, console.MaxTokenFileBytes)
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 			return "", nil // the server will say if it needs one
 		} else if err != nil {
 			return "", err
 		}
-		text = string(kept)
+		text = kept
 	}
 	token, err := console.ParseToken(text)
 	if err != nil {

@@ -6,7 +6,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -16,10 +15,15 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/oauth"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/kserve-broker/kserve/base/textfile"
 )
 
 // pollInterval is how often a command looks again at something that it waits for.
 const pollInterval = 50 * time.Millisecond
+
+// maxPEMBytes bounds a file of certificates or keys. All public CAs together take 250 KiB.
+const maxPEMBytes = 4 << 20
 
 // Connection holds the flags that all commands share. CommandFirst lists them too.
 type Connection struct {
@@ -107,23 +111,33 @@ func (c *Connection) login() (login sasl.Mechanism, err error) {
 func (c *Connection) tlsConfig() (*tls.Config, error) {
 	config := new(tls.Config)
 	if c.TLSCA != "" {
-		pem, err := os.ReadFile(c.TLSCA)
+		pem, err := textfile.Read(c.TLSCA, maxPEMBytes)
 		if err != nil {
 			return nil, fmt.Errorf("--tls-ca: %w", err)
 		}
 		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(pem), "\uFEFF"))) {
+		if !config.RootCAs.AppendCertsFromPEM([]byte(pem)) {
 			return nil, fmt.Errorf("--tls-ca: %s holds no certificate: name a PEM file", c.TLSCA)
 		}
 	}
 	if c.TLSCert != "" {
-		pair, err := tls.LoadX509KeyPair(c.TLSCert, cmp.Or(c.TLSKey, c.TLSCert))
+		pair, err := loadKeyPair(c.TLSCert, cmp.Or(c.TLSKey, c.TLSCert))
 		if err != nil {
 			return nil, fmt.Errorf("--tls-cert and --tls-key must name a certificate and its unencrypted key in PEM: %w", err)
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
 	return config, nil
+}
+
+// loadKeyPair is [tls.LoadX509KeyPair] for files that may start with a byte order mark.
+func loadKeyPair(certFile, keyFile string) (tls.Certificate, error) {
+	cert, certErr := textfile.Read(certFile, maxPEMBytes)
+	key, keyErr := textfile.Read(keyFile, maxPEMBytes)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair([]byte(cert), []byte(key))
 }
 
 // clientOptions are those of every client of a command.

@@ -10,8 +10,8 @@ import (
 	"os"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/kserve-broker/kserve/base/textfile"
 )
 
 // An entry is a record and the line of stdin that it came from.
@@ -28,7 +28,7 @@ func mistake(line int, cause error) error { return fmt.Errorf("stdin, line %d: %
 // entries yields the records of in, up to and including the first mistake.
 func entries(in io.Reader, maxLine int, split bufio.SplitFunc, parse parser) iter.Seq2[entry, error] {
 	return func(yield func(entry, error) bool) {
-		lines := bufio.NewScanner(withoutBOM(in))
+		lines := bufio.NewScanner(textfile.NewReader(bufio.NewReaderSize(in, 64<<10)))
 		lines.Buffer(nil, maxLine)
 		lines.Split(split)
 		line := 1
@@ -58,20 +58,6 @@ func scanJavaLines(data []byte, atEOF bool) (advance int, line []byte, err error
 		return end + 1, data[:end], nil
 	}
 	return bufio.ScanLines(data, atEOF)
-}
-
-// withoutBOM obeys a byte order mark, and leaves other input as it is.
-func withoutBOM(in io.Reader) io.Reader {
-	buffered := bufio.NewReaderSize(in, 64<<10)
-	// The decoder waits for three bytes, and a first line that is being typed may have fewer.
-	first, err := buffered.Peek(1)
-	switch {
-	case errors.Is(err, io.EOF):
-		return bytes.NewReader(nil) // a terminal would wait for a second end
-	case err == nil && first[0] >= 0xEF:
-		return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
-	}
-	return buffered
 }
 
 // rereadable returns what is left of in if that is a regular file, in a form that can be read twice.

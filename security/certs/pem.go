@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/youmark/pkcs8"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/kserve-broker/kserve/base/textfile"
 )
 
 const certificateLabel = "CERTIFICATE"
@@ -66,11 +66,7 @@ func pemKey(b *pem.Block, password string) (crypto.PrivateKey, error) {
 // turns into spaces, into \n as two characters, or into nothing. It is stricter about a block that
 // is broken, which encoding/pem would skip.
 func pemBlocks(data []byte) ([]*pem.Block, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, damaged(err)
-	}
-	text := strings.NewReplacer(`\n`, " ", `\r`, " ", `\`, " ").Replace(string(data))
+	text := strings.NewReplacer(`\n`, " ", `\r`, " ", `\`, " ").Replace(textfile.Decode(data))
 	begun := strings.Count(text, "-BEGIN")
 	switch {
 	case begun == 0:

@@ -204,7 +204,7 @@ func TestKeySources(t *testing.T) {
 		"file://" + dir + "/a%20b.json": "<nil>",
 		"file:" + dir + "/absent":       "no such file",
 		endpoint.URL + "/good":          "<nil>",
-		endpoint.URL + "/huge":          "more than",
+		endpoint.URL + "/huge":          "larger than the limit",
 		endpoint.URL + "/page":          "not JSON",
 		endpoint.URL + "/discovery":     "no signing key",
 		endpoint.URL + "/weak":          "no signing key",

@@ -23,6 +23,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/textfile"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
@@ -66,14 +67,11 @@ func (s keySource) read(ctx context.Context) ([]signingKey, error) {
 		return nil, err
 	}
 	defer body.Close()
-	data, err := io.ReadAll(io.LimitReader(body, maxKeySetBytes+1))
-	switch {
-	case err != nil:
+	text, err := textfile.ReadAll("the key set", body, maxKeySetBytes)
+	if err != nil {
 		return nil, err
-	case len(data) > maxKeySetBytes:
-		return nil, fmt.Errorf("the key set has more than %d bytes", maxKeySetBytes)
 	}
-	return parseKeySet(data)
+	return parseKeySet([]byte(text))
 }
 
 func (s keySource) open(ctx context.Context) (io.ReadCloser, error) {
@@ -120,7 +118,7 @@ type webKey struct {
 // parseKeySet returns the keys that can check a signature, and passes over the others.
 func parseKeySet(data []byte) ([]signingKey, error) {
 	var set struct{ Keys []webKey }
-	if json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &set) != nil {
+	if json.Unmarshal(data, &set) != nil {
 		return nil, errors.New(`the key set is not JSON of the form {"keys": [...]}, in UTF-8`)
 	}
 	var keys []signingKey

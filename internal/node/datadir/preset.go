@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kserve-broker/kserve/base/textfile"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 )
@@ -45,17 +46,20 @@ func Preset(disk vfs.FS, path, clusterID string, credentials ...config.Credentia
 	return nil
 }
 
+// maxPresetBytes bounds the file of the preset id, which has one short line.
+const maxPresetBytes = 4096
+
 // PresetID returns the id that [Preset] has recorded in path, or "".
 func PresetID(disk vfs.FS, path string) (string, error) {
 	file := filepath.Join(path, presetFile)
-	data, err := vfs.ReadFile(disk, file)
+	text, err := textfile.ReadOn(disk, file, maxPresetBytes)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return "", nil
 	case err != nil:
 		return "", unusable(path, err)
 	}
-	id := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
+	id := strings.TrimSpace(text)
 	if err := config.CheckClusterID(id); err != nil {
 		return "", fmt.Errorf("the cluster id in %s %w, or remove that file", file, err)
 	}

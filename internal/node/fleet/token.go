@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/kserve-broker/kserve/base/textfile"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/internal/web/console"
 )
@@ -59,9 +60,9 @@ func (t *token) check() error {
 }
 
 func (t *token) read() (value string, err error) {
-	text, err := vfs.ReadFile(t.disk, t.path)
+	text, err := textfile.ReadOn(t.disk, t.path, console.MaxTokenFileBytes)
 	if err == nil {
-		value, err = console.ParseToken(string(text))
+		value, err = console.ParseToken(text)
 	}
 	if err != nil {
 		return "", fmt.Errorf("the %s in %s: %w: remove that file to have a new one made, or give --%s",

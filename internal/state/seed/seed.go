@@ -8,14 +8,14 @@
 package seed
 
 import (
+	"bytes"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/kserve-broker/kserve/base/textfile"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -84,23 +84,23 @@ func (s *Seed) HasRecords() bool {
 
 // AddFile adds what a YAML or JSON file holds. An error names the file, the line and the cause.
 func (s *Seed) AddFile(path string) error {
-	file, err := os.Open(path)
+	text, err := textfile.Read(path, maxFileBytes)
 	if err != nil {
 		return fmt.Errorf("cannot read the seed: %w", err)
 	}
-	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if err != nil {
-		return fmt.Errorf("cannot read the seed: %w", err)
-	}
-	return s.AddText(path, text)
+	return s.addDocuments(path, []byte(text))
 }
 
 // AddText is AddFile for the contents of a file, which errors call name.
-func (s *Seed) AddText(name string, text []byte) error {
-	if len(text) > maxFileBytes {
-		return origin(name).errorf("a seed file has at most %d MiB: split it, or produce the records once the cluster runs", maxFileBytes>>20)
+func (s *Seed) AddText(name string, contents []byte) error {
+	text, err := textfile.ReadAll(name, bytes.NewReader(contents), maxFileBytes)
+	if err != nil {
+		return err
 	}
+	return s.addDocuments(name, []byte(text))
+}
+
+func (s *Seed) addDocuments(name string, text []byte) error {
 	documents, err := parse(name, text)
 	if err != nil {
 		return err

@@ -132,7 +132,7 @@ func TestAMistakeNamesItsLineAndCause(t *testing.T) {
 		{acl + "operations: read, topic: t, host: example.org}", "would match nobody"},
 		{acl + "operations: [describe_configs], cluster: true}", "s:2: ACLs need an authorizer"},
 		{"{\n\"topics\": [\n{\"name\": \"a\",\n\"replica\": 1}]}", "s:4: a topic has no key"},
-		{strings.Repeat(" ", maxFileBytes+1), "at most 16 MiB"},
+		{strings.Repeat(" ", maxFileBytes+1), "larger than the limit of 16777216 bytes"},
 	} {
 		var s Seed
 		err := s.AddText("s", []byte(tc.text))

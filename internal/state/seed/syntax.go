@@ -13,8 +13,6 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 func at(file string, line int) origin { return origin(fmt.Sprintf("%s:%d", file, line)) }
@@ -22,11 +20,7 @@ func at(file string, line int) origin { return origin(fmt.Sprintf("%s:%d", file,
 func lineOf(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
 
 // parse returns the documents in a file. Its errors quote nothing of the text, which may be a password.
-func parse(file string, raw []byte) ([]*yaml.Node, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
-	if err != nil {
-		return nil, origin(file).errorf("%w: save the file as UTF-8", err)
-	}
+func parse(file string, text []byte) ([]*yaml.Node, error) {
 	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	line := 0
 	for content := range bytes.Lines(text) {

@@ -167,9 +167,13 @@ func hostOf(addr string) string {
 	return strings.Trim(addr, "[]")
 }
 
-// ParseToken takes a token as it is typed or saved, and checks that a header can carry it.
+// MaxTokenFileBytes bounds a file that holds a token. No request could carry a longer one.
+const MaxTokenFileBytes = 1 << 20
+
+// ParseToken checks that a header can carry a token. It drops the spaces and the byte order mark that
+// a token has when a shell copies it from a file into a flag or a variable.
 func ParseToken(text string) (string, error) {
-	token := strings.TrimSpace(strings.TrimPrefix(text, byteOrderMark))
+	token := strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
 	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return "", errors.New("a token must be one word of ASCII letters, digits and punctuation")
 	}

@@ -11,16 +11,14 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/kserve-broker/kserve/base/textfile"
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 )
 
-const (
-	// maxBodyBytes holds a rule with the longest client id that the protocol allows.
-	maxBodyBytes  = 64 << 10
-	byteOrderMark = "\ufeff"
-)
+// maxBodyBytes holds a rule with the longest client id that the protocol allows.
+const maxBodyBytes = 64 << 10
 
 // Failure is the body of every answer that is an error. The pages show its message as it is, so one that a person can
 // bring about names no route, parameter or flag.
@@ -94,7 +92,7 @@ func decodeUpTo[Body any](w http.ResponseWriter, r *http.Request, maxBytes int64
 	} else if err != nil {
 		return body, refuse(http.StatusBadRequest, "the request has not arrived whole: %v: send it again", err)
 	}
-	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte(byteOrderMark)))
+	data = bytes.TrimSpace([]byte(textfile.Decode(data)))
 	if len(data) == 0 {
 		return body, nil
 	}
