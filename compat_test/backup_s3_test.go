@@ -9,6 +9,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/manual"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 	"github.com/kserve-broker/kserve/compat_test/internal/seaweed"
@@ -28,12 +29,12 @@ func TestABackupInS3(t *testing.T) {
 	shell.Run("kserve consume orders --from-beginning --exit-at-end | cmp - <(seq 2000)")
 
 	objects, err := server.Objects(rig.Context(t))
-	check(t, err)
+	must.NoError(t, err)
 	if len(objects) != 5 {
 		t.Fatalf("got %d objects, want two chunks, two manifests and the root", len(objects))
 	}
 	lost := objects[0].Key
-	check(t, server.Client.RemoveObject(rig.Context(t), seaweed.Bucket, lost, minio.RemoveObjectOptions{}))
+	must.NoError(t, server.Client.RemoveObject(rig.Context(t), seaweed.Bucket, lost, minio.RemoveObjectOptions{}))
 	_, err = shell.Try(withKeys + "restore" + url + " --check")
-	wantPrinted(t, fmt.Sprint(err), strings.TrimPrefix(lost, "shop/")+".* is missing")
+	manual.WantPrinted(t, fmt.Sprint(err), strings.TrimPrefix(lost, "shop/")+".* is missing")
 }

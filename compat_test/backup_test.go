@@ -16,7 +16,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
+	"github.com/kserve-broker/kserve/compat_test/internal/load"
 	"github.com/kserve-broker/kserve/compat_test/internal/manual"
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
@@ -27,16 +30,16 @@ const paymentsTopic = "payments"
 func runKserve(t *testing.T, args ...string) string {
 	t.Helper()
 	binary, err := kserve.Binary()
-	check(t, err)
+	must.NoError(t, err)
 	out, err := rig.Run(rig.Context(t), exec.Command(binary, args...))
-	check(t, err)
+	must.NoError(t, err)
 	return out
 }
 
 // payInTransactions writes each number to both partitions of paymentsTopic, and commits the even
 // ones. The count is of the transactions that have ended.
 func payInTransactions(t *testing.T, c *rig.Cluster) (ended *atomic.Int64, stop func()) {
-	client := newClient(t, c, kgo.TransactionalID("payer"), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
+	client := clustertest.NewClient(t, c, kgo.TransactionalID("payer"), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
 	var stopping atomic.Bool
 	ended, failure := new(atomic.Int64), make(chan error, 1)
 	go func(ctx context.Context) {
@@ -55,23 +58,23 @@ func payInTransactions(t *testing.T, c *rig.Cluster) (ended *atomic.Int64, stop 
 	}(rig.Context(t))
 	return ended, func() {
 		stopping.Store(true)
-		check(t, <-failure)
+		must.NoError(t, <-failure)
 	}
 }
 
 // wholeLog reads a partition to its high watermark, with its markers.
 func wholeLog(t *testing.T, c *rig.Cluster, topic string, partition int32, level kgo.IsolationLevel) (records []*kgo.Record) {
 	t.Helper()
-	client := newClient(t, c, kgo.KeepControlRecords(), kgo.FetchIsolationLevel(level),
+	client := clustertest.NewClient(t, c, kgo.KeepControlRecords(), kgo.FetchIsolationLevel(level),
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {partition: kgo.NewOffset().AtStart()}}))
 	defer client.Close()
 	ctx := rig.Context(t)
 	ends, err := kadm.NewClient(client).ListEndOffsets(ctx, topic)
-	check(t, err)
-	check(t, ends.Error())
+	must.NoError(t, err)
+	must.NoError(t, ends.Error())
 	for len(records) == 0 || records[len(records)-1].Offset+1 < ends[topic][partition].Offset {
 		fetches := client.PollFetches(ctx)
-		check(t, fetches.Err())
+		must.NoError(t, fetches.Err())
 		records = append(records, fetches.Records()...)
 	}
 	return records
@@ -85,29 +88,29 @@ func sameRecord(a, b *kgo.Record) bool {
 // readAsGroup reads n records of loadTopic as a member, commits them, and leaves.
 func readAsGroup(t *testing.T, c *rig.Cluster, n int) (offsets []int64) {
 	t.Helper()
-	client := newClient(t, c, kgo.ConsumerGroup("billing"), kgo.ConsumeTopics(loadTopic), kgo.DisableAutoCommit())
+	client := clustertest.NewClient(t, c, kgo.ConsumerGroup("billing"), kgo.ConsumeTopics(load.Topic), kgo.DisableAutoCommit())
 	defer client.Close()
 	for len(offsets) < n {
 		fetches := client.PollRecords(rig.Context(t), n-len(offsets))
-		check(t, fetches.Err())
+		must.NoError(t, fetches.Err())
 		fetches.EachRecord(func(r *kgo.Record) { offsets = append(offsets, r.Offset) })
 	}
-	check(t, client.CommitUncommittedOffsets(rig.Context(t)))
+	must.NoError(t, client.CommitUncommittedOffsets(rig.Context(t)))
 	return offsets
 }
 
 func restoreCluster(t *testing.T, url string, o kserve.Options) *rig.Cluster {
 	t.Helper()
 	c, err := kserve.Prepare(o)
-	check(t, err)
+	must.NoError(t, err)
 	if first := c.Node(1); o.Layout == kserve.OneProcess {
 		runKserve(t, "restore", url, "--data-dir", first.Dir, "--brokers", fmt.Sprint(o.Brokers))
 	} else {
 		staging := filepath.Join(c.Dir, "staging")
 		runKserve(t, "restore", url, "--data-dir", staging, "--voters", first.Command[slices.Index(first.Command, "--voters")+1])
 		for _, n := range c.Nodes {
-			check(t, os.RemoveAll(n.Dir))
-			check(t, os.Rename(filepath.Join(staging, fmt.Sprint("node", n.ID)), n.Dir))
+			must.NoError(t, os.RemoveAll(n.Dir))
+			must.NoError(t, os.Rename(filepath.Join(staging, fmt.Sprint("node", n.ID)), n.Dir))
 		}
 	}
 	return c.StartFor(t)
@@ -116,17 +119,17 @@ func restoreCluster(t *testing.T, url string, o kserve.Options) *rig.Cluster {
 func TestThreeBrokersAreBackedUpUnderLoadAndRestored(t *testing.T) {
 	t.Parallel()
 	c, err := kserve.Prepare(kserve.Options{Brokers: 3, Layout: kserve.Combined})
-	check(t, err)
+	must.NoError(t, err)
 	http, err := c.ReservePorts(1)
-	check(t, err)
+	must.NoError(t, err)
 	c.Node(2).Command[slices.Index(c.Node(2).Command, "--http")+1] = http[0]
 	c.StartFor(t)
-	createTopic(t, c, raw.Topic{Name: paymentsTopic, Partitions: 2, Factor: 3})
-	flow := startLoad(t, c, raw.Topic{Partitions: 1, Factor: 3})
+	clustertest.CreateTopic(t, c, raw.Topic{Name: paymentsTopic, Partitions: 2, Factor: 3})
+	flow := load.Start(t, c, raw.Topic{Partitions: 1, Factor: 3})
 	ended, stopPaying := payInTransactions(t, c)
-	undecided := newClient(t, c, kgo.TransactionalID("undecided"), kgo.TransactionTimeout(10*time.Minute), kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	check(t, undecided.BeginTransaction())
-	check(t, undecided.ProduceSync(rig.Context(t), &kgo.Record{Topic: paymentsTopic, Value: []byte("undecided")}).FirstErr())
+	undecided := clustertest.NewClient(t, c, kgo.TransactionalID("undecided"), kgo.TransactionTimeout(10*time.Minute), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	must.NoError(t, undecided.BeginTransaction())
+	must.NoError(t, undecided.ProduceSync(rig.Context(t), &kgo.Record{Topic: paymentsTopic, Value: []byte("undecided")}).FirstErr())
 
 	url := t.TempDir()
 	var taken struct {
@@ -136,28 +139,27 @@ func TestThreeBrokersAreBackedUpUnderLoadAndRestored(t *testing.T) {
 	var acked, paid int64
 	for range 2 {
 		readAsGroup(t, c, 50)
-		flow.awaitProgress(t)
-		flow.await(t, func() bool { return ended.Load() >= paid+10 })
-		acked, paid = flow.acked.Load(), ended.Load()
-		check(t, json.Unmarshal([]byte(runKserve(t, "backup", url, "-b", c.Addrs()[0], "--http", http[0], "--json")), &taken))
+		flow.AwaitProgress(t)
+		flow.Await(t, func() bool { return ended.Load() >= paid+10 })
+		acked, paid = flow.Acked(), ended.Load()
+		must.NoError(t, json.Unmarshal([]byte(runKserve(t, "backup", url, "-b", c.Addrs()[0], "--http", http[0], "--json")), &taken))
 	}
 	if taken.Copied == 0 || taken.Copied >= taken.Bytes {
 		t.Errorf("the repeat has copied %d of %d bytes", taken.Copied, taken.Bytes)
 	}
 	stopPaying()
-	flow.stop.Store(true)
-	<-flow.done
+	flow.Stop()
 	type partition struct {
 		topic string
 		index int32
 	}
-	source := map[partition][]*kgo.Record{{loadTopic, 0}: nil, {paymentsTopic, 0}: nil, {paymentsTopic, 1}: nil}
+	source := map[partition][]*kgo.Record{{load.Topic, 0}: nil, {paymentsTopic, 0}: nil, {paymentsTopic, 1}: nil}
 	for p := range source {
 		source[p] = wholeLog(t, c, p.topic, p.index, kgo.ReadUncommitted())
 	}
 	for _, n := range c.Nodes {
 		n.Kill()
-		check(t, os.RemoveAll(n.Dir))
+		must.NoError(t, os.RemoveAll(n.Dir))
 	}
 
 	for name, o := range map[string]kserve.Options{"one": {Brokers: 1}, "three": {Brokers: 3}, "three processes": {Brokers: 3, Layout: kserve.Combined}} {
@@ -168,10 +170,10 @@ func TestThreeBrokersAreBackedUpUnderLoadAndRestored(t *testing.T) {
 				for got[len(got)-1].LeaderEpoch > want[len(want)-1].LeaderEpoch && got[len(got)-1].Attrs.IsControl() {
 					got = got[:len(got)-1] // the restore's own aborts
 				}
-				if len(got) > len(want) || !slices.EqualFunc(got, want[:len(got)], sameRecord) || p.topic == loadTopic && int64(len(got)) < acked {
+				if len(got) > len(want) || !slices.EqualFunc(got, want[:len(got)], sameRecord) || p.topic == load.Topic && int64(len(got)) < acked {
 					t.Errorf("%v: its %d records are not the first of the source's %d, or fewer than were acknowledged", p, len(got), len(want))
 				}
-				storedBatches(t, r, p.topic, p.index)
+				clustertest.StoredBatches(t, r, p.topic, p.index)
 			}
 			var shown [2]int64
 			for index := range int32(2) {
@@ -195,22 +197,22 @@ func TestThreeBrokersAreBackedUpUnderLoadAndRestored(t *testing.T) {
 			if got := readAsGroup(t, r, 1); got[0] != 100 {
 				t.Errorf("the group resumes at %d, want 100", got[0])
 			}
-			writeValues(t, newClient(t, r, kgo.RecordPartitioner(kgo.ManualPartitioner())), loadTopic, 0, "after")
-			check(t, r.AwaitInSync(rig.Context(t), loadTopic))
+			clustertest.WriteValues(t, clustertest.NewClient(t, r, kgo.RecordPartitioner(kgo.ManualPartitioner())), load.Topic, 0, "after")
+			must.NoError(t, r.AwaitInSync(rig.Context(t), load.Topic))
 		})
 	}
 }
 
 func TestTheBackupPage(t *testing.T) {
 	t.Parallel()
-	blocks, shell := pageBlocks(t, "docs/backup.md", 6), manual.NewShell(t)
+	blocks, shell := manual.ShellBlocks(t, "docs/backup.md", 6), manual.NewShell(t)
 	first := shell.Serve(blocks[0])
-	wantPrinted(t, shell.Run(blocks[1]), `topics: 1, partitions: 2, groups: 1, records: [\d.]+ k?B\); \d{2,3} B were new`)
+	manual.WantPrinted(t, shell.Run(blocks[1]), `topics: 1, partitions: 2, groups: 1, records: [\d.]+ k?B\); \d{2,3} B were new`)
 	first.Kill()
-	wantPrinted(t, shell.Run(blocks[2]), `\n1 .* 100 .*\n2 .* 110 .*\nthe backup is whole: generation 2 .*\nrestored .*\nstart it with: `+strings.TrimSpace(blocks[3]))
+	manual.WantPrinted(t, shell.Run(blocks[2]), `\n1 .* 100 .*\n2 .* 110 .*\nthe backup is whole: generation 2 .*\nrestored .*\nstart it with: `+strings.TrimSpace(blocks[3]))
 	shell.Serve(blocks[3])
-	wantPrinted(t, shell.Run(blocks[4]), `^ *50\n`)
-	wantPrinted(t, shell.Run(blocks[5]), `node1\nnode2\nnode3`)
+	manual.WantPrinted(t, shell.Run(blocks[4]), `^ *50\n`)
+	manual.WantPrinted(t, shell.Run(blocks[5]), `node1\nnode2\nnode3`)
 
 	for command, want := range map[string]string{
 		"kserve backup shop-backup":                                                          "another cluster",
@@ -228,7 +230,7 @@ func TestTheBackupPage(t *testing.T) {
 		"mkdir -p b/restore.incomplete; kserve --data-dir b --listen 127.0.0.1:0 --http off": "a restore that has not finished",
 	} {
 		_, err := shell.Try(command)
-		wantPrinted(t, fmt.Sprint(err), want)
+		manual.WantPrinted(t, fmt.Sprint(err), want)
 	}
 }
 
@@ -237,14 +239,14 @@ func TestAMovedDirectoryTakesItsBackupsOver(t *testing.T) {
 	shell := manual.NewShell(t)
 	node := shell.Serve("kserve --data-dir first --topic orders")
 	shell.Run("seq 5 | kserve produce orders; kserve backup copy")
-	check(t, node.Stop(rig.Context(t)))
+	must.NoError(t, node.Stop(rig.Context(t)))
 	shell.Run("cp -a first second")
 	shell.Serve("kserve --data-dir second")
 	_, err := shell.Try("kserve backup copy --keep 1")
-	wantPrinted(t, fmt.Sprint(err), "a copy of .*--take-over 1")
-	wantPrinted(t, shell.Run("kserve backup copy --take-over 1"), "backed up generation 2 .* 0 B were new")
-	wantPrinted(t, shell.Run("kserve backup copy --keep 2"), "deleted generations: 1\n")
-	wantPrinted(t, shell.Run("kserve restore copy --list --json"), `^{"generations":\[{"generation":2,.*"records":5,.*{"generation":3,`)
+	manual.WantPrinted(t, fmt.Sprint(err), "a copy of .*--take-over 1")
+	manual.WantPrinted(t, shell.Run("kserve backup copy --take-over 1"), "backed up generation 2 .* 0 B were new")
+	manual.WantPrinted(t, shell.Run("kserve backup copy --keep 2"), "deleted generations: 1\n")
+	manual.WantPrinted(t, shell.Run("kserve restore copy --list --json"), `^{"generations":\[{"generation":2,.*"records":5,.*{"generation":3,`)
 }
 
 func TestAUserLogsInToARestoredCluster(t *testing.T) {
@@ -260,10 +262,10 @@ END`)
 	shell.Run("echo paid | kserve produce orders --user bob:builder")
 	for flags, want := range map[string]string{"--user bob:builder": "wages-0.*TOPIC_AUTHORIZATION_FAILED", "--user admin:secret --token wrong": "--token"} {
 		_, err := shell.Try("kserve backup copy " + flags)
-		wantPrinted(t, fmt.Sprint(err), want)
+		manual.WantPrinted(t, fmt.Sprint(err), want)
 	}
 	shell.Run("kserve --user admin:secret backup copy; kserve restore copy --data-dir restored")
 	first.Kill()
 	shell.Serve(serve + " --data-dir restored")
-	wantPrinted(t, shell.Run("kserve consume orders --from-beginning --exit-at-end --user bob:builder"), "^paid\n")
+	manual.WantPrinted(t, shell.Run("kserve consume orders --from-beginning --exit-at-end --user bob:builder"), "^paid\n")
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
@@ -59,7 +61,7 @@ func badBatches(t *testing.T) []badBatch {
 	compress := func(codec kgo.CompressionCodec) func(*batch) {
 		return func(b *batch) {
 			compressor, err := kgo.DefaultCompressor(codec)
-			check(t, err)
+			must.NoError(t, err)
 			records, id := compressor.Compress(new(bytes.Buffer), b.Records)
 			b.Records, b.Attributes = records, int16(id)
 		}
@@ -125,8 +127,8 @@ func batchOfSize(size int) []byte {
 func testBadBatches(t *testing.T, c *rig.Cluster) {
 	const topic = "bad-batches"
 	ctx := rig.Context(t)
-	createTopic(t, c, raw.Topic{Name: topic, Partitions: 1, Factor: 1})
-	conn := dial(t, c, c.Addrs()[0]) // one for all: a bad batch does not cost the connection
+	clustertest.CreateTopic(t, c, raw.Topic{Name: topic, Partitions: 1, Factor: 1})
+	conn := clustertest.Dial(t, c, c.Addrs()[0]) // one for all: a bad batch does not cost the connection
 	accept := func(records []byte, want int64) {
 		t.Helper()
 		offset, err := conn.Produce(ctx, raw.ProduceRequest(topic, -1, rig.Patience, records))
@@ -136,7 +138,7 @@ func testBadBatches(t *testing.T, c *rig.Cluster) {
 	}
 
 	accept(raw.Seal(raw.NewBatch("before")), 0)
-	before := readReplicas(t, c, topic, 0)
+	before := clustertest.ReadReplicas(t, c, topic, 0)
 	for _, tc := range badBatches(t) {
 		req := raw.ProduceRequest(topic, -1, rig.Patience, tc.records)
 		if tc.version != 0 {
@@ -145,13 +147,13 @@ func testBadBatches(t *testing.T, c *rig.Cluster) {
 		if offset, err := conn.Produce(ctx, req); !errors.Is(err, tc.want) || offset != -1 {
 			t.Errorf("%s: got offset %d and %v, want offset -1 and %s", tc.name, offset, err, tc.want.Message)
 		}
-		if after := readReplicas(t, c, topic, 0); !slices.Equal(after, before) {
+		if after := clustertest.ReadReplicas(t, c, topic, 0); !slices.Equal(after, before) {
 			t.Errorf("%s: the segment changed", tc.name)
 			before = after
 		}
 	}
 	accept(batchOfSize(defaultMaxBatchBytes), 1)
-	if stored := storedBatches(t, c, topic, 0); len(stored) != 2 {
+	if stored := clustertest.StoredBatches(t, c, topic, 0); len(stored) != 2 {
 		t.Errorf("%d batches are stored, want the 2 good ones", len(stored))
 	}
 }

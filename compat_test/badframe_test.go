@@ -11,6 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
@@ -50,18 +52,18 @@ func badFrames(topic string) map[string][]byte {
 func testBadFrames(t *testing.T, c *rig.Cluster) {
 	const topic = "bad-frames"
 	ctx, addr := rig.Context(t), c.Addrs()[0]
-	createTopic(t, c, raw.Topic{Name: topic, Partitions: 1, Factor: 1})
+	clustertest.CreateTopic(t, c, raw.Topic{Name: topic, Partitions: 1, Factor: 1})
 
 	// Two bystanders: one has a fetch parked all along, the other keeps asking.
-	parked, busy := dial(t, c, addr), dial(t, c, addr)
+	parked, busy := clustertest.Dial(t, c, addr), clustertest.Dial(t, c, addr)
 	fetch := raw.FetchRequest(topic, 0, rig.Patience)
-	check(t, parked.Send(ctx, fetch))
+	must.NoError(t, parked.Send(ctx, fetch))
 
 	for name, frame := range badFrames(topic) {
-		conn := dial(t, c, addr)
-		check(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
+		conn := clustertest.Dial(t, c, addr)
+		must.NoError(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
 		_, err := conn.Write(frame)
-		check(t, err)
+		must.NoError(t, err)
 		// A close with bytes unread arrives as a reset, so any error but the deadline will do.
 		if answer, err := io.ReadAll(conn); len(answer) > 0 || errors.Is(err, os.ErrDeadlineExceeded) {
 			t.Fatalf("%s: got the answer %x and error %v, want the connection closed", name, answer, err)
@@ -72,9 +74,9 @@ func testBadFrames(t *testing.T, c *rig.Cluster) {
 	}
 
 	_, err := busy.Produce(ctx, raw.ProduceRequest(topic, -1, rig.Patience, raw.Seal(raw.NewBatch("still here"))))
-	check(t, err)
+	must.NoError(t, err)
 	resp, err := parked.Receive(ctx, fetch)
-	check(t, err)
+	must.NoError(t, err)
 	assertValues(t, resp, "still here")
 }
 
@@ -82,13 +84,13 @@ func testBadFrames(t *testing.T, c *rig.Cluster) {
 func assertValues(t *testing.T, resp kmsg.Response, want ...string) {
 	t.Helper()
 	p, err := raw.Fetched(resp)
-	check(t, err)
+	must.NoError(t, err)
 	batches, err := raw.Batches(p.RecordBatches)
-	check(t, err)
+	must.NoError(t, err)
 	var got []string
 	for _, b := range batches {
 		var r kmsg.Record
-		check(t, r.ReadFrom(b.Records))
+		must.NoError(t, r.ReadFrom(b.Records))
 		got = append(got, string(r.Value))
 	}
 	if !slices.Equal(got, want) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kserve-broker/kserve/compat_test/internal/kafka"
 	"github.com/kserve-broker/kserve/compat_test/internal/manual"
-	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
 
 // printsInOrder checks output against patterns, with each run of spaces taken for one.
@@ -34,8 +34,8 @@ func TestTheCommandLinePagesTour(t *testing.T) {
 		"Deleted group billing", `\n3 live \S+ - 0 0\n`, "Healthy: 3 brokers", "describe delete")
 }
 
-// testCommandLine runs the commands against a cluster of one broker, whoever made it.
-func testCommandLine(t *testing.T, c *rig.Cluster) {
+func TestTheCommandsWorkWithApacheKafka(t *testing.T) {
+	c := kafka.Start(t, kafka.Options{Brokers: 1})
 	out := manual.NewShell(t).Run("export KSERVE_BOOTSTRAP_SERVER=" + c.Addrs()[0] + `
 		kserve topics create cli --config retention.ms=3600000
 		printf 'a:1\nb:2\nc:3\n' | kserve produce cli --key-separator :

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kafka"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
@@ -21,15 +23,15 @@ func TestKafkaToolsAdministerThreeBrokers(t *testing.T) {
 		"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users=User:ANONYMOUS",
 		"auto.leader.rebalance.enable=false",
 	}})
-	createTopic(t, c, raw.Topic{Name: "orders", Replicas: []int32{1, 2}})
-	writeValues(t, newClient(t, c), "orders", 0, "a", "b", "c", "d", "e")
+	clustertest.CreateTopic(t, c, raw.Topic{Name: "orders", Replicas: []int32{1, 2}})
+	clustertest.WriteValues(t, clustertest.NewClient(t, c), "orders", 0, "a", "b", "c", "d", "e")
 	tools := newToolbox(t, c)
 
 	inspectAndMoveOrders(t, c, tools)
 	storeWithTools(tools)
 	expectStored(tools)
 
-	controller := controllerOf(t, c)
+	controller := clustertest.ControllerOf(t, c)
 	controller.Kill()
 	tools.broker = c.Node(controller.ID%3 + 1).Addrs[0]
 	// Only a new controller can answer a change.
@@ -39,7 +41,7 @@ func TestKafkaToolsAdministerThreeBrokers(t *testing.T) {
 	for _, n := range c.Nodes {
 		n.Kill()
 	}
-	check(t, c.Start(rig.Context(t)))
+	must.NoError(t, c.Start(rig.Context(t)))
 	expectStored(tools)
 	tools.run(kafka.Configs, "--describe --topic orders").has("segment.ms=7000000 ")
 	for _, n := range c.Nodes {
@@ -51,10 +53,10 @@ func TestKafkaToolsAdministerThreeBrokers(t *testing.T) {
 func inspectAndMoveOrders(t *testing.T, c *rig.Cluster, tools *toolbox) {
 	file := func(text string) string {
 		path := filepath.Join(t.TempDir(), "request.json")
-		check(t, os.WriteFile(path, []byte(text), 0o600))
+		must.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 		return path
 	}
-	tools.run(kafka.MetadataQuorum, "describe --status").has(fmt.Sprintf(`LeaderId: %d `, controllerOf(t, c).ID))
+	tools.run(kafka.MetadataQuorum, "describe --status").has(fmt.Sprintf(`LeaderId: %d `, clustertest.ControllerOf(t, c).ID))
 	tools.run(kafka.MetadataQuorum, "describe --replication").has(`Status \d .* Leader \d .* Follower \d .* Follower$`)
 
 	tools.run(kafka.GetOffsets, "--topic orders").is("orders:0:5")
@@ -64,7 +66,7 @@ func inspectAndMoveOrders(t *testing.T, c *rig.Cluster, tools *toolbox) {
 
 	plan := "--reassignment-json-file " + file(`{"version":1,"partitions":[{"topic":"orders","partition":0,"replicas":[3,1]}]}`)
 	tools.run(kafka.Reassign, plan+" --execute").has("Successfully started partition reassignment for orders-0")
-	awaitISR(t, dial(t, c, tools.broker), "orders", 1, 3)
+	clustertest.AwaitISR(t, clustertest.Dial(t, c, tools.broker), "orders", 1, 3)
 	tools.run(kafka.Reassign, plan+" --verify").has("orders-0 is completed")
 	tools.run(kafka.LeaderElection, "--election-type preferred --topic orders --partition 0").
 		has(`Successfully completed leader election \(PREFERRED\) for partitions orders-0`)

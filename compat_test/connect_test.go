@@ -16,6 +16,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kafka"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
@@ -33,14 +35,14 @@ func TestConnectResumesAfterARestart(t *testing.T) {
 	f.awaitSinkCommit(t, c)
 
 	if err := f.worker.Stop(rig.Context(t)); !errors.As(err, new(*exec.ExitError)) {
-		check(t, err)
+		must.NoError(t, err)
 	}
 	for _, n := range c.Nodes {
 		n.Kill()
 	}
 	f.addLines(t)
-	check(t, c.Start(rig.Context(t)))
-	check(t, f.worker.Start())
+	must.NoError(t, c.Start(rig.Context(t)))
+	must.NoError(t, f.worker.Start())
 	f.awaitCopy(t)
 
 	f.addLines(t)
@@ -58,13 +60,13 @@ type fileCopy struct {
 
 func startFileCopy(t *testing.T, c *rig.Cluster) *fileCopy {
 	t.Helper()
-	createTopic(t, c, raw.Topic{Name: copyTopic, Partitions: 1, Factor: int16(len(c.Addrs()))})
+	clustertest.CreateTopic(t, c, raw.Topic{Name: copyTopic, Partitions: 1, Factor: int16(len(c.Addrs()))})
 	dir, plugins := t.TempDir(), t.TempDir()
 	plugin := filepath.Join(plugins, "lines")
-	check(t, os.CopyFS(plugin, os.DirFS("testdata/connector")))
+	must.NoError(t, os.CopyFS(plugin, os.DirFS("testdata/connector")))
 	kafka.Compile(t, filepath.Join(plugin, "Lines.java"), plugin)
 	rest, err := c.ReservePorts(1)
-	check(t, err)
+	must.NoError(t, err)
 	f := &fileCopy{url: "http://" + rest[0], from: filepath.Join(dir, "from"), to: filepath.Join(dir, "to")}
 	f.addLines(t)
 
@@ -87,7 +89,7 @@ func startFileCopy(t *testing.T, c *rig.Cluster) *fileCopy {
 			fmt.Sprintf("%s.storage.replication.factor=%d", store, len(c.Addrs())))
 	}
 	file := filepath.Join(dir, "worker.properties")
-	check(t, os.WriteFile(file, []byte(strings.Join(settings, "\n")), 0o600))
+	must.NoError(t, os.WriteFile(file, []byte(strings.Join(settings, "\n")), 0o600))
 	f.worker = kafka.ConnectWorker.Start(t, file)
 
 	f.await(t, func(ctx context.Context) error {
@@ -130,8 +132,8 @@ func (f *fileCopy) addLines(t *testing.T) {
 	for range 1000 {
 		f.lines = fmt.Appendf(f.lines, "the line at byte %d\n", len(f.lines))
 	}
-	check(t, os.WriteFile(f.from+".new", f.lines, 0o600))
-	check(t, os.Rename(f.from+".new", f.from))
+	must.NoError(t, os.WriteFile(f.from+".new", f.lines, 0o600))
+	must.NoError(t, os.Rename(f.from+".new", f.from))
 }
 
 // awaitCopy waits until the copy is as long as the original, and compares them.
@@ -152,9 +154,9 @@ func (f *fileCopy) awaitCopy(t *testing.T) {
 func (f *fileCopy) awaitSinkCommit(t *testing.T, c *rig.Cluster) {
 	t.Helper()
 	const group = "connect-sink"
-	coordinator := dial(t, c, findCoordinator(t, c, raw.GroupID, group).Addrs[0])
-	log, err := dial(t, c, c.Node(leadersOf(t, c, copyTopic)[0]).Addrs[0]).Fetch(rig.Context(t), copyTopic, 0)
-	check(t, err)
+	coordinator := clustertest.Dial(t, c, findCoordinator(t, c, raw.GroupID, group).Addrs[0])
+	log, err := clustertest.Dial(t, c, c.Node(clustertest.LeadersOf(t, c, copyTopic)[0]).Addrs[0]).Fetch(rig.Context(t), copyTopic, 0)
+	must.NoError(t, err)
 	f.await(t, func(ctx context.Context) error {
 		committed, err := coordinator.CommittedOffsets(ctx, group, copyTopic)
 		if err == nil && committed[0] < log.HighWatermark-1 { // the last offset is a transaction's marker
@@ -168,8 +170,8 @@ func (f *fileCopy) awaitSinkCommit(t *testing.T, c *rig.Cluster) {
 func (f *fileCopy) await(t *testing.T, condition func(context.Context) error) {
 	t.Helper()
 	ctx := rig.Context(t)
-	check(t, rig.Await(ctx, func() error {
-		check(t, f.worker.Exited())
+	must.NoError(t, rig.Await(ctx, func() error {
+		must.NoError(t, f.worker.Exited())
 		return condition(ctx)
 	}))
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
@@ -15,25 +17,25 @@ import (
 func TestOneProcessShowsTheWholeCluster(t *testing.T) {
 	t.Parallel()
 	c, err := kserve.Prepare(kserve.Options{Brokers: 3, Layout: kserve.Combined})
-	check(t, err)
+	must.NoError(t, err)
 	addrs, err := c.ReservePorts(1)
-	check(t, err)
+	must.NoError(t, err)
 	shown := c.Node(1)
 	shown.Command[slices.Index(shown.Command, "--http")+1] = addrs[0]
 	c.StartFor(t)
-	check(t, shown.AwaitReadyLine(rig.Context(t)))
+	must.NoError(t, shown.AwaitReadyLine(rig.Context(t)))
 	want := func(request string, texts ...string) {
 		t.Helper()
 		method, rest, _ := strings.Cut(request, " ")
 		path, body, _ := strings.Cut(rest, " ")
-		eventually(t, func() error {
+		clustertest.Eventually(t, func() error {
 			req, err := http.NewRequestWithContext(rig.Context(t), method, "http://"+addrs[0]+"/api/v1/"+path, strings.NewReader(body))
-			check(t, err)
+			must.NoError(t, err)
 			resp, err := http.DefaultClient.Do(req)
-			check(t, err)
+			must.NoError(t, err)
 			defer resp.Body.Close()
 			answer, err := io.ReadAll(resp.Body)
-			check(t, err)
+			must.NoError(t, err)
 			if resp.StatusCode >= http.StatusBadRequest || slices.ContainsFunc(texts, func(s string) bool { return !strings.Contains(string(answer), s) }) {
 				return fmt.Errorf("%s: %s %s, want %q", request, resp.Status, answer, texts)
 			}

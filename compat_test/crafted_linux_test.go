@@ -18,6 +18,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
@@ -35,7 +37,7 @@ func crafted(req kmsg.Request, body ...[]byte) []byte {
 func bomb(t *testing.T, codec kgo.CompressionCodec) []byte {
 	t.Helper()
 	compressor, err := kgo.DefaultCompressor(codec)
-	check(t, err)
+	must.NoError(t, err)
 	one, kind := compressor.Compress(new(bytes.Buffer), raw.AppendRecord(nil, kmsg.Record{Value: make([]byte, 1<<20)}))
 	b := raw.NewBatch()
 	b.Attributes, b.NumRecords, b.LastOffsetDelta, b.Records = int16(kind), 300, 299, bytes.Repeat(one, 300)
@@ -54,18 +56,18 @@ type ordeal struct {
 func endure(t *testing.T, ordeals map[string]ordeal) {
 	const memoryCapKiB, mostResident = 512 << 10, 200 << 20
 	c, err := kserve.Prepare(kserve.Options{Brokers: 1})
-	check(t, err)
+	must.NoError(t, err)
 	n := c.Node(1)
 	n.Command = append([]string{"sh", "-c", fmt.Sprintf(`ulimit -d %d && exec "$@"`, memoryCapKiB), "sh"}, n.Command...)
 	c.StartFor(t)
-	createTopic(t, c, raw.Topic{Name: "healthy", Partitions: 1, Factor: 1})
-	createTopic(t, c, raw.Topic{Name: "bombed", Partitions: 1, Factor: 1})
-	healthy := newClient(t, c, kgo.DefaultProduceTopic("healthy"), kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.RecordRetries(0))
+	clustertest.CreateTopic(t, c, raw.Topic{Name: "healthy", Partitions: 1, Factor: 1})
+	clustertest.CreateTopic(t, c, raw.Topic{Name: "bombed", Partitions: 1, Factor: 1})
+	healthy := clustertest.NewClient(t, c, kgo.DefaultProduceTopic("healthy"), kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.RecordRetries(0))
 	value := make([]byte, 50_000) // random, so that its frame needs the budget too
 	rand.Read(value)
 	serves := func(t *testing.T) {
 		t.Helper()
-		check(t, healthy.ProduceSync(rig.Context(t), kgo.SliceRecord(value)).FirstErr())
+		must.NoError(t, healthy.ProduceSync(rig.Context(t), kgo.SliceRecord(value)).FirstErr())
 	}
 
 	for name, tc := range ordeals {
@@ -75,7 +77,7 @@ func endure(t *testing.T, ordeals map[string]ordeal) {
 			defer all.Wait()
 			defer cancel()
 			for range tc.connections {
-				conn := dial(t, c, c.Addrs()[0])
+				conn := clustertest.Dial(t, c, c.Addrs()[0])
 				context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })
 				sent.Add(1)
 				all.Go(func() {
@@ -102,7 +104,7 @@ func endure(t *testing.T, ordeals map[string]ordeal) {
 			}
 		})
 	}
-	if batches := readReplicas(t, c, "bombed", 0); len(batches) > 0 && batches[0] != "" {
+	if batches := clustertest.ReadReplicas(t, c, "bombed", 0); len(batches) > 0 && batches[0] != "" {
 		t.Error("a bomb was stored")
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/kafka"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
@@ -37,7 +38,7 @@ type driver struct {
 func startDriver(t *testing.T, run program, out *transcript, args ...string) *driver {
 	t.Helper()
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	check(t, err)
+	must.NoError(t, err)
 	defer func() { _ = listener.Close() }()
 	port := fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)
 
@@ -57,7 +58,7 @@ func startDriver(t *testing.T, run program, out *transcript, args ...string) *dr
 	})
 
 	d.conn, err = listener.Accept()
-	check(t, err)
+	must.NoError(t, err)
 	running.Go(func() {
 		defer d.conn.Close()
 		for lines := bufio.NewScanner(d.conn); lines.Scan(); {
@@ -76,7 +77,7 @@ func (d *driver) do(words ...string) {
 	d.t.Helper()
 	command := strings.Join(words, " ")
 	_, err := fmt.Fprintln(d.conn, command)
-	check(d.t, err)
+	must.NoError(d.t, err)
 	select {
 	case <-d.oks:
 	case <-d.exited:

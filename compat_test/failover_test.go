@@ -5,7 +5,10 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
+	"github.com/kserve-broker/kserve/compat_test/internal/load"
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
@@ -32,13 +35,13 @@ func TestKilledLeaderLosesAndRepeatsNothing(t *testing.T) {
 
 // testKilledLeader kills the leader under load, and later restarts it.
 func testKilledLeader(t *testing.T, c *rig.Cluster) {
-	load := startLoad(t, c, raw.Topic{Replicas: []int32{1, 2, 3}, Configs: twoInSync})
+	producer := load.Start(t, c, raw.Topic{Replicas: []int32{1, 2, 3}, Configs: twoInSync})
 	c.Node(1).Kill()
-	load.awaitProgress(t)
-	awaitISR(t, dial(t, c, c.Addrs()[1]), loadTopic, 2, 3)
+	producer.AwaitProgress(t)
+	clustertest.AwaitISR(t, clustertest.Dial(t, c, c.Addrs()[1]), load.Topic, 2, 3)
 
-	check(t, c.Node(1).Start())
-	load.verify(t)
+	must.NoError(t, c.Node(1).Start())
+	producer.Verify(t)
 	assertLeaderChanges(t, c, 1)
 }
 
@@ -46,7 +49,7 @@ func testKilledLeader(t *testing.T, c *rig.Cluster) {
 func assertLeaderChanges(t *testing.T, c *rig.Cluster, atLeast int) {
 	t.Helper()
 	epochs := map[int32]bool{}
-	for _, b := range storedBatches(t, c, loadTopic, 0) {
+	for _, b := range clustertest.StoredBatches(t, c, load.Topic, 0) {
 		epochs[b.PartitionLeaderEpoch] = true
 	}
 	if len(epochs) <= atLeast {
@@ -59,12 +62,12 @@ func TestFiftyKillsLoseAndRepeatNothing(t *testing.T) {
 	t.Parallel()
 	const rounds = 50
 	c := kserve.Start(t, kserve.Options{Brokers: 3, Layout: kserve.Combined})
-	load := startLoad(t, c, raw.Topic{Partitions: 3, Factor: 3, Configs: twoInSync})
+	producer := load.Start(t, c, raw.Topic{Partitions: 3, Factor: 3, Configs: twoInSync})
 
 	var controllers, leaders, both int
 	for round := range rounds {
-		controller := controllerOf(t, c)
-		leaderOf := leadersOf(t, c, loadTopic)
+		controller := clustertest.ControllerOf(t, c)
+		leaderOf := clustertest.LeadersOf(t, c, load.Topic)
 		victim := controller
 		if round%2 == 1 {
 			victim = c.Node(leaderOf[0])
@@ -80,66 +83,54 @@ func TestFiftyKillsLoseAndRepeatNothing(t *testing.T) {
 		}
 
 		victim.Kill()
-		load.awaitProgress(t)
-		check(t, victim.Start())
-		load.awaitInSync(t)
+		producer.AwaitProgress(t)
+		must.NoError(t, victim.Start())
+		producer.AwaitInSync(t)
 	}
-	load.verify(t)
+	producer.Verify(t)
 
-	t.Logf("%d records; killed %d leaders, %d controllers, and %d that were both", load.sent, leaders, controllers, both)
+	t.Logf("%d records; killed %d leaders, %d controllers, and %d that were both", producer.Acked(), leaders, controllers, both)
 	// What the cluster recorded shows that the victims were what they were taken for.
-	if terms := timesLogged(t, c, "leads the metadata quorum"); terms <= rounds/2 {
+	if terms := clustertest.TimesLogged(t, c, "leads the metadata quorum"); terms <= rounds/2 {
 		t.Errorf("the quorum had %d leaders, want more than %d", terms, rounds/2)
 	}
 	assertLeaderChanges(t, c, rounds/2)
 }
 
-// leadersOf returns the leader of each partition.
-func leadersOf(t *testing.T, c *rig.Cluster, topic string) []int32 {
-	t.Helper()
-	resp, err := dial(t, c, c.Addrs()[0]).Metadata(rig.Context(t), topic)
-	check(t, err)
-	leaders := make([]int32, len(resp.Topics[0].Partitions))
-	for _, p := range resp.Topics[0].Partitions {
-		leaders[p.Partition] = p.Leader
-	}
-	return leaders
-}
-
 func TestLastReplicaServesWhileTheQuorumLives(t *testing.T) {
 	t.Parallel()
 	c := kserve.Start(t, kserve.Options{Brokers: 3, Layout: kserve.OwnController})
-	load := startLoad(t, c, raw.Topic{Partitions: 3, Factor: 3})
+	producer := load.Start(t, c, raw.Topic{Partitions: 3, Factor: 3})
 
 	c.Node(1).Kill()
 	c.Node(2).Kill()
-	awaitISR(t, dial(t, c, c.Addrs()[2]), loadTopic, 3)
-	load.awaitProgress(t)
-	load.assertReadable(t)
+	clustertest.AwaitISR(t, clustertest.Dial(t, c, c.Addrs()[2]), load.Topic, 3)
+	producer.AwaitProgress(t)
+	producer.AssertReadable(t)
 
-	check(t, c.Node(1).Start())
-	check(t, c.Node(2).Start())
-	load.verify(t)
+	must.NoError(t, c.Node(1).Start())
+	must.NoError(t, c.Node(2).Start())
+	producer.Verify(t)
 }
 
 func TestEachDiskIsWipedInTurn(t *testing.T) {
 	t.Parallel()
 	c := kserve.Start(t, kserve.Options{Brokers: 3, Layout: kserve.Combined})
-	load := startLoad(t, c, raw.Topic{Partitions: 3, Factor: 3, Configs: twoInSync})
+	producer := load.Start(t, c, raw.Topic{Partitions: 3, Factor: 3, Configs: twoInSync})
 
 	for _, n := range c.Nodes {
 		n.Kill()
-		check(t, os.RemoveAll(n.Dir))
-		load.awaitProgress(t)
-		check(t, n.Start())
-		load.awaitInSync(t)
+		must.NoError(t, os.RemoveAll(n.Dir))
+		producer.AwaitProgress(t)
+		must.NoError(t, n.Start())
+		producer.AwaitInSync(t)
 	}
 	// No founding disk is left. The ISR shrinks only if the two others are a majority of the voters.
 	for _, n := range c.Nodes {
 		n.Kill()
-		load.awaitProgress(t)
-		check(t, n.Start())
-		load.awaitInSync(t)
+		producer.AwaitProgress(t)
+		must.NoError(t, n.Start())
+		producer.AwaitInSync(t)
 	}
-	load.verify(t)
+	producer.Verify(t)
 }

@@ -5,30 +5,15 @@ import (
 	"regexp"
 	"testing"
 
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/manual"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
 
-func pageBlocks(t *testing.T, page string, want int) []string {
-	t.Helper()
-	blocks := manual.AllBlocks(t, page, "sh")
-	if len(blocks) != want {
-		t.Fatalf("%s has %d sh blocks, and this test runs %d", page, len(blocks), want)
-	}
-	return blocks
-}
-
-func wantPrinted(t *testing.T, got, pattern string) {
-	t.Helper()
-	if !regexp.MustCompile(pattern).MatchString(got) {
-		t.Errorf("got:\n%s\nwant: %s", got, pattern)
-	}
-}
-
 // awaitPrinted repeats a block until a command that follows the trace has printed the pattern.
 func awaitPrinted(t *testing.T, shell *manual.Shell, block string, follower *rig.Node, pattern string) {
 	t.Helper()
-	eventually(t, func() error {
+	clustertest.Eventually(t, func() error {
 		shell.Run(block)
 		log, err := follower.Log()
 		if err == nil && !regexp.MustCompile(pattern).MatchString(log) {
@@ -40,10 +25,10 @@ func awaitPrinted(t *testing.T, shell *manual.Shell, block string, follower *rig
 
 func TestTheFaultsPage(t *testing.T) {
 	t.Parallel()
-	blocks, shell := pageBlocks(t, "docs/faults.md", 5), manual.NewShell(t)
+	blocks, shell := manual.ShellBlocks(t, "docs/faults.md", 5), manual.NewShell(t)
 	shell.Serve(blocks[0])
-	wantPrinted(t, shell.Run(blocks[1]), `^broker 2 leads orders-0\n(fault 1: kill 2\n){2}all faults are healed\n$`)
-	wantPrinted(t, shell.Run(blocks[2]), `^(fault 2: error NOT_ENOUGH_REPLICAS --api Produce --topic orders --times 3 \(on brokers 1, 2, 3\)
+	manual.WantPrinted(t, shell.Run(blocks[1]), `^broker 2 leads orders-0\n(fault 1: kill 2\n){2}all faults are healed\n$`)
+	manual.WantPrinted(t, shell.Run(blocks[2]), `^(fault 2: error NOT_ENOUGH_REPLICAS --api Produce --topic orders --times 3 \(on brokers 1, 2, 3\)
 fault 3: delay 2s --api Fetch --client-id billing \(on brokers 1, 2, 3\)
 fault 4: drop --api OffsetCommit --after --times 1 \(on brokers 1, 2, 3\)
 ){2}the cluster is back at its seed\n$`)
@@ -56,22 +41,22 @@ fault 4: drop --api OffsetCommit --after --times 1 \(on brokers 1, 2, 3\)
 
 func TestTheHTTPPage(t *testing.T) {
 	t.Parallel()
-	blocks, open, guarded := pageBlocks(t, "docs/http.md", 5), manual.NewShell(t), manual.NewShell(t)
+	blocks, open, guarded := manual.ShellBlocks(t, "docs/http.md", 5), manual.NewShell(t), manual.NewShell(t)
 	open.Serve(blocks[0])
-	wantPrinted(t, open.Run(blocks[1]), `"offset":0}\n{"records":\[{"partition":0,"offset":0,.*"text":"paid"`)
-	wantPrinted(t, open.Run(blocks[2]), `^{"id":1,"kind":"kill","broker":2}\n{"faults":\[{"id":1,"kind":"kill","broker":2}]}\n$`)
+	manual.WantPrinted(t, open.Run(blocks[1]), `"offset":0}\n{"records":\[{"partition":0,"offset":0,.*"text":"paid"`)
+	manual.WantPrinted(t, open.Run(blocks[2]), `^{"id":1,"kind":"kill","broker":2}\n{"faults":\[{"id":1,"kind":"kill","broker":2}]}\n$`)
 
 	guarded.Serve(blocks[3])
-	wantPrinted(t, guarded.Run(blocks[4]), `^{"faults":\[]}\nno fault is in force\n$`)
-	wantPrinted(t, guarded.Run("cd ..; ! kserve fault list"), `needs a token.*--token`)
-	wantPrinted(t, guarded.Run("! kserve fault list --token wrong"), `the token is not this server's`)
-	wantPrinted(t, guarded.Run("export KSERVE_HTTP_TOKEN=$(cat kserve-data/http-token); cd ..; kserve fault list --json"), `^{"faults":\[]}\n$`)
+	manual.WantPrinted(t, guarded.Run(blocks[4]), `^{"faults":\[]}\nno fault is in force\n$`)
+	manual.WantPrinted(t, guarded.Run("cd ..; ! kserve fault list"), `needs a token.*--token`)
+	manual.WantPrinted(t, guarded.Run("! kserve fault list --token wrong"), `the token is not this server's`)
+	manual.WantPrinted(t, guarded.Run("export KSERVE_HTTP_TOKEN=$(cat kserve-data/http-token); cd ..; kserve fault list --json"), `^{"faults":\[]}\n$`)
 }
 
 func TestTheFaultCommands(t *testing.T) {
 	t.Parallel()
 	shell := manual.NewShell(t)
-	wantPrinted(t, shell.Run("! kserve fault list"), `^kserve: no kserve answers HTTP at 127.*--http\n$`)
+	manual.WantPrinted(t, shell.Run("! kserve fault list"), `^kserve: no kserve answers HTTP at 127.*--http\n$`)
 	shell.Serve("kserve --brokers 3 --topic orders:1:3")
 	for _, step := range [][2]string{
 		{"kserve fault hold 1", `^fault 1: hold 1\n$`},
@@ -89,6 +74,6 @@ func TestTheFaultCommands(t *testing.T) {
 		{"! kserve reset --http 127.0.0.1:9092", `not its Kafka address`},
 		{"kserve fault drop --help", `Examples:\s+kserve fault drop --api Produce`},
 	} {
-		wantPrinted(t, shell.Run(step[0]), step[1])
+		manual.WantPrinted(t, shell.Run(step[0]), step[1])
 	}
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/getkin/kin-openapi/routers/legacy"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/manual"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
@@ -37,7 +39,7 @@ func (a *describedAPI) send(request string, headers ...string) (*http.Response, 
 	method, rest, _ := strings.Cut(request, " ")
 	path, body, _ := strings.Cut(rest, " ")
 	req, err := http.NewRequestWithContext(rig.Context(a.t), method, "http://"+a.addr+path, strings.NewReader(body))
-	check(a.t, err)
+	must.NoError(a.t, err)
 	req.Close = true
 	for _, header := range append([]string{"Authorization: Bearer " + apiToken, "Content-Type: application/json"}, headers...) {
 		name, value, _ := strings.Cut(header, ": ")
@@ -55,13 +57,13 @@ func (a *describedAPI) send(request string, headers ...string) (*http.Response, 
 func (a *describedAPI) expect(status int, request string, headers ...string) io.Reader {
 	a.t.Helper()
 	resp, err := a.send(request, headers...) //nolint:bodyclose // closed with the test
-	check(a.t, err)
+	must.NoError(a.t, err)
 	if resp.StatusCode != status {
 		body, _ := io.ReadAll(io.LimitReader(resp.Body, 200))
 		a.t.Fatalf("%.80s: got %d %s, want %d", request, resp.StatusCode, body, status)
 	}
 	route, parameters, err := a.router.FindRoute(resp.Request)
-	check(a.t, err)
+	must.NoError(a.t, err)
 	a.seen[fmt.Sprint(route.Operation.OperationID, " ", status)] = true
 	described := route.Operation.Responses.Status(status)
 	if described == nil {
@@ -71,12 +73,12 @@ func (a *describedAPI) expect(status int, request string, headers ...string) io.
 	options.ExcludeResponseBody = described.Value.Content[resp.Header.Get("Content-Type")] != nil && resp.Header.Get("Content-Type") == "application/jsonl"
 	asked := &openapi3filter.RequestValidationInput{Request: resp.Request, PathParams: parameters, Route: route, Options: options}
 	if status < http.StatusBadRequest {
-		check(a.t, openapi3filter.ValidateRequest(a.t.Context(), asked))
+		must.NoError(a.t, openapi3filter.ValidateRequest(a.t.Context(), asked))
 	}
 	answered := &openapi3filter.ResponseValidationInput{
 		RequestValidationInput: asked, Status: status, Header: resp.Header, Body: resp.Body, Options: options,
 	}
-	check(a.t, openapi3filter.ValidateResponse(a.t.Context(), answered))
+	must.NoError(a.t, openapi3filter.ValidateResponse(a.t.Context(), answered))
 	return answered.Body // which holds a copy, if the validation has read it
 }
 
@@ -98,11 +100,11 @@ func TestRealExchangesConformToTheOpenAPIFile(t *testing.T) {
 	shell.Serve("kserve --brokers 3 --topic orders:1:3 --http-token " + apiToken)
 	a := &describedAPI{t: t, addr: shell.Localize("127.0.0.1:9080"), seen: map[string]bool{}}
 	resp, err := a.send("GET /api/v1/openapi.json") //nolint:bodyclose // closed with the test
-	check(t, err)
+	must.NoError(t, err)
 	a.file, err = openapi3.NewLoader().LoadFromIoReader(resp.Body)
-	check(t, err)
+	must.NoError(t, err)
 	a.router, err = legacy.NewRouter(a.file) // which validates the file
-	check(t, err)
+	must.NoError(t, err)
 
 	a.onEveryRoute(http.StatusBadRequest, "?unknown=1")
 	a.onEveryRoute(http.StatusUnauthorized, "", "Authorization: Bearer wrong")
@@ -163,9 +165,9 @@ func (a *describedAPI) inspects(shell *manual.Shell) {
 	const v1, reset = " /api/v1/", `POST /api/v1/group/reset {"to":"earliest","name":`
 	shell.Run("kserve consume orders --group readers --from-beginning --max-messages 1")
 	member, err := kgo.NewClient(kgo.SeedBrokers(shell.Localize("127.0.0.1:9092")), kgo.ConsumerGroup("busy"), kgo.ConsumeTopics("orders"))
-	check(a.t, err)
+	must.NoError(a.t, err)
 	defer member.Close()
-	check(a.t, member.PollFetches(rig.Context(a.t)).Err())
+	must.NoError(a.t, member.PollFetches(rig.Context(a.t)).Err())
 	for _, step := range []exchange{
 		{201, "POST" + v1 + `topics {"name":"new","partitions":2,"replication_factor":1,"configs":{"retention.ms":"-1"}}`},
 		{409, "POST" + v1 + `topics {"name":"new"}`},
@@ -219,18 +221,18 @@ func (a *describedAPI) traces(shell *manual.Shell) {
 	a.expect(http.StatusCreated, `POST /api/v1/faults {"kind":"error","error":"NOT_ENOUGH_REPLICAS","api":"Produce","times":1}`)
 	lines := bufio.NewScanner(a.expect(http.StatusOK, "GET /api/v1/trace?api=Produce&topic=orders&internal=false"))
 	var polled struct{ ID string }
-	check(a.t, json.NewDecoder(a.expect(http.StatusCreated, "POST /api/v1/traces?api=Produce")).Decode(&polled))
+	must.NoError(a.t, json.NewDecoder(a.expect(http.StatusCreated, "POST /api/v1/traces?api=Produce")).Decode(&polled))
 	shell.Run("echo hello | kserve produce orders")
 	for _, want := range []string{`"errors":\["NOT_ENOUGH_REPLICAS"],"fault":2`, `"topics":\["orders"],"request":`} {
 		var event map[string]any
 		lines.Scan()
-		check(a.t, json.Unmarshal(lines.Bytes(), &event))
-		check(a.t, a.file.Components.Schemas["Event"].Value.VisitJSON(event))
-		wantPrinted(a.t, lines.Text(), want)
+		must.NoError(a.t, json.Unmarshal(lines.Bytes(), &event))
+		must.NoError(a.t, a.file.Components.Schemas["Event"].Value.VisitJSON(event))
+		manual.WantPrinted(a.t, lines.Text(), want)
 	}
 	events, err := io.ReadAll(a.expect(http.StatusOK, "GET /api/v1/traces/"+polled.ID))
-	check(a.t, err)
-	wantPrinted(a.t, string(events), `"errors":\["NOT_ENOUGH_REPLICAS"]`)
+	must.NoError(a.t, err)
+	manual.WantPrinted(a.t, string(events), `"errors":\["NOT_ENOUGH_REPLICAS"]`)
 	a.expect(http.StatusNoContent, "DELETE /api/v1/traces/"+polled.ID)
 	a.expect(http.StatusNotFound, "GET /api/v1/traces/"+polled.ID)
 	for range 15 {
@@ -243,20 +245,20 @@ func (a *describedAPI) traces(shell *manual.Shell) {
 // oneNodeOfSeveral checks a process that waits for its peer, and then cannot reset it.
 func (a *describedAPI) oneNodeOfSeveral() {
 	c, err := kserve.Prepare(kserve.Options{Brokers: 1, Layout: kserve.OwnController})
-	check(a.t, err)
-	a.t.Cleanup(func() { check(a.t, c.Close()) })
+	must.NoError(a.t, err)
+	a.t.Cleanup(func() { must.NoError(a.t, c.Close()) })
 	addrs, err := c.ReservePorts(1)
-	check(a.t, err)
+	must.NoError(a.t, err)
 	broker, controller := c.Node(1), c.Node(2)
 	a.addr, broker.Command[slices.Index(broker.Command, "--http")+1] = addrs[0], addrs[0]
-	check(a.t, broker.Start())
-	eventually(a.t, func() error {
+	must.NoError(a.t, broker.Start())
+	clustertest.Eventually(a.t, func() error {
 		_, err := a.send("GET /healthz") //nolint:bodyclose // closed with the test
 		return err
 	})
 	a.expect(http.StatusServiceUnavailable, "GET /readyz")
 	a.onEveryRoute(http.StatusServiceUnavailable, "")
-	check(a.t, controller.Start())
-	check(a.t, broker.AwaitReadyLine(rig.Context(a.t)))
+	must.NoError(a.t, controller.Start())
+	must.NoError(a.t, broker.AwaitReadyLine(rig.Context(a.t)))
 	a.expect(http.StatusConflict, "POST /api/v1/reset")
 }

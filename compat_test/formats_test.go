@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/manual"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
@@ -22,7 +23,7 @@ const serveFixture = `kserve --data-dir data --set "remote.log.storage.url=file:
 func TestWhatEarlierVersionsStoredStillOpens(t *testing.T) {
 	t.Parallel()
 	dir, err := filepath.Abs("testdata/formats")
-	check(t, err)
+	must.NoError(t, err)
 	if *newFixture != "" {
 		writeFixture(t, filepath.Join(dir, *newFixture))
 	}
@@ -41,7 +42,7 @@ func TestWhatEarlierVersionsStoredStillOpens(t *testing.T) {
 				{"kserve topics describe tiered", `internal.segment.bytes`},
 				{"echo new | kserve produce ledger &>/dev/null; kserve consume ledger --from-beginning --exit-at-end --read-committed", `^kept\nnew\n$`},
 			} {
-				wantPrinted(t, shell.Run(step[0]), step[1])
+				manual.WantPrinted(t, shell.Run(step[0]), step[1])
 			}
 		}
 	}
@@ -59,14 +60,14 @@ func writeFixture(t *testing.T, archive string) {
 		kserve consume tiered --group readers --from-beginning --max-messages 2
 		until [ $(ls data/tiered-0/*.log | wc -l) = 1 ]; do sleep 0.1; done`)
 	client, err := kgo.NewClient(kgo.SeedBrokers(shell.Localize("127.0.0.1:9092")), kgo.TransactionalID("writer"), kgo.DefaultProduceTopic("ledger"))
-	check(t, err)
+	must.NoError(t, err)
 	defer client.Close()
 	for _, value := range []string{"aborted", "kept"} {
-		check(t, client.BeginTransaction())
-		check(t, client.ProduceSync(ctx, kgo.StringRecord(value)).FirstErr())
-		check(t, client.EndTransaction(ctx, value == "kept"))
+		must.NoError(t, client.BeginTransaction())
+		must.NoError(t, client.ProduceSync(ctx, kgo.StringRecord(value)).FirstErr())
+		must.NoError(t, client.EndTransaction(ctx, value == "kept"))
 	}
 	shell.Run("kserve backup backup")
-	check(t, node.Stop(ctx))
+	must.NoError(t, node.Stop(ctx))
 	shell.Run("set -o noclobber; tar -cz --owner=0 --group=0 --numeric-owner data tier backup >" + strconv.Quote(archive))
 }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
 
@@ -31,7 +33,7 @@ func produceWithFranzGo(t *testing.T, c *rig.Cluster, codec int32, messages []me
 		kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression(),
 	}[codec]
 	batched := make(partitioned, len(messages))
-	client := newClient(t, c, kgo.ProducerBatchCompression(compression),
+	client := clustertest.NewClient(t, c, kgo.ProducerBatchCompression(compression),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ManualFlushing(), kgo.WithHooks(batched))
 	defer client.Close()
 
@@ -48,6 +50,6 @@ func produceWithFranzGo(t *testing.T, c *rig.Cluster, codec int32, messages []me
 			t.Fatalf("message %d never reached a batch: %v", m.offset, first.Err())
 		}
 	}
-	check(t, client.Flush(ctx))
-	check(t, first.Err())
+	must.NoError(t, client.Flush(ctx))
+	must.NoError(t, first.Err())
 }

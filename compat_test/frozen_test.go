@@ -10,6 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
@@ -30,9 +32,9 @@ func TestFrozenFollower(t *testing.T) {
 	ctx := rig.Context(t)
 	const needsTwo, needsThree = "needs-two", "needs-three"
 	for topic, minISR := range map[string]string{needsTwo: "2", needsThree: "3"} {
-		createTopic(t, c, raw.Topic{Name: topic, Replicas: []int32{1, 2, 3}, Configs: map[string]string{"min.insync.replicas": minISR}})
+		clustertest.CreateTopic(t, c, raw.Topic{Name: topic, Replicas: []int32{1, 2, 3}, Configs: map[string]string{"min.insync.replicas": minISR}})
 	}
-	leader := dial(t, c, c.Addrs()[0])
+	leader := clustertest.Dial(t, c, c.Addrs()[0])
 	produce := func(topic string, acks int16, timeout time.Duration, value string) (int64, error) {
 		return leader.Produce(ctx, raw.ProduceRequest(topic, acks, timeout, raw.Seal(raw.NewBatch(value))))
 	}
@@ -45,13 +47,13 @@ func TestFrozenFollower(t *testing.T) {
 	assertVisible := func(topic string, want ...string) {
 		t.Helper()
 		resp, err := leader.Do(ctx, raw.FetchRequest(topic, 0, 0))
-		check(t, err)
+		must.NoError(t, err)
 		assertValues(t, resp, want...)
 	}
 	mustProduce(needsTwo, -1, "healthy", 0)
 	mustProduce(needsThree, -1, "healthy", 0)
 
-	check(t, c.Node(3).Freeze())
+	must.NoError(t, c.Node(3).Freeze())
 	frozenAt := time.Now()
 	assertLagTimeIsOver := func(event string) {
 		t.Helper()
@@ -63,39 +65,39 @@ func TestFrozenFollower(t *testing.T) {
 	// An acks=1 record is stored, but no consumer sees it.
 	mustProduce(needsTwo, 1, "acks=1", 1)
 	mustProduce(needsThree, 1, "acks=1", 1)
-	if batches, err := raw.Batches([]byte(readReplicas(t, c, needsTwo, 0)[0])); err != nil || len(batches) != 2 {
+	if batches, err := raw.Batches([]byte(clustertest.ReadReplicas(t, c, needsTwo, 0)[0])); err != nil || len(batches) != 2 {
 		t.Fatalf("the leader's disk holds %d batches (error %v), want 2", len(batches), err)
 	}
 	p, err := leader.Fetch(ctx, needsTwo, 1)
-	check(t, err)
+	must.NoError(t, err)
 	if p.HighWatermark != 1 || len(p.RecordBatches) > 0 {
 		assertLagTimeIsOver("the acks=1 record was visible")
 	}
 
 	// acks=-1 waits: in vain if its timeout is short, and otherwise until the ISR has shrunk.
 	if _, err := produce(needsTwo, -1, 100*time.Millisecond, "impatient"); !errors.Is(err, kerr.RequestTimedOut) {
-		check(t, err)
+		must.NoError(t, err)
 		assertLagTimeIsOver("an acks=-1 write succeeded")
 	}
 	mustProduce(needsTwo, -1, "patient", 3)
 	assertLagTimeIsOver("an acks=-1 write succeeded")
-	awaitISR(t, leader, needsTwo, 1, 2)
+	clustertest.AwaitISR(t, leader, needsTwo, 1, 2)
 	assertVisible(needsTwo, "healthy", "acks=1", "impatient", "patient")
 
 	// Below min.insync.replicas, acks=-1 is refused and the high watermark stands still.
-	awaitISR(t, leader, needsThree, 1, 2)
+	clustertest.AwaitISR(t, leader, needsThree, 1, 2)
 	if _, err := produce(needsThree, -1, rig.Patience, "refused"); !errors.Is(err, kerr.NotEnoughReplicas) {
 		t.Fatalf("below the minimum ISR an acks=-1 write got %v, want NOT_ENOUGH_REPLICAS", err)
 	}
 	assertVisible(needsThree, "healthy")
 
-	check(t, c.Node(3).Thaw())
-	awaitISR(t, leader, needsTwo, 1, 2, 3)
-	awaitISR(t, leader, needsThree, 1, 2, 3)
+	must.NoError(t, c.Node(3).Thaw())
+	clustertest.AwaitISR(t, leader, needsTwo, 1, 2, 3)
+	clustertest.AwaitISR(t, leader, needsThree, 1, 2, 3)
 	mustProduce(needsThree, -1, "thawed", 2)
 	assertVisible(needsThree, "healthy", "acks=1", "thawed")
 	for topic, want := range map[string]int{needsTwo: 4, needsThree: 3} {
-		if got := len(storedBatches(t, c, topic, 0)); got != want {
+		if got := len(clustertest.StoredBatches(t, c, topic, 0)); got != want {
 			t.Errorf("each replica of %s holds %d batches, want %d", topic, got, want)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	kafkago "github.com/segmentio/kafka-go"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
 
@@ -68,7 +69,7 @@ func (a *franzGoApp) join(group, topic string, settings ...string) {
 		opts = append(opts, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	}
 	client, err := kgo.NewClient(opts...)
-	check(a.t, err)
+	must.NoError(a.t, err)
 	a.run(func(ctx context.Context) error {
 		fetches := client.PollFetches(ctx)
 		fetches.EachRecord(func(r *kgo.Record) { a.out.noteRecord(r.Partition, r.Value) })
@@ -83,17 +84,17 @@ func (a *franzGoApp) copyTwo(group, from, to string, _ ...string) {
 	ctx := rig.Context(a.t)
 	session, err := kgo.NewGroupTransactSession(kgo.SeedBrokers(a.brokers...), kgo.ConsumerGroup(group), kgo.ConsumeTopics(from),
 		kgo.TransactionalID(group), kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	check(a.t, err)
+	must.NoError(a.t, err)
 	defer session.Close()
 	for _, end := range []kgo.TransactionEndTry{kgo.TryCommit, kgo.TryAbort} {
 		fetches := session.PollRecords(ctx, 1)
-		check(a.t, fetches.Err())
-		check(a.t, session.Begin())
+		must.NoError(a.t, fetches.Err())
+		must.NoError(a.t, session.Begin())
 		for p := range int32(copyPartitions) {
-			check(a.t, session.ProduceSync(ctx, &kgo.Record{Topic: to, Partition: p, Value: fetches.Records()[0].Value}).FirstErr())
+			must.NoError(a.t, session.ProduceSync(ctx, &kgo.Record{Topic: to, Partition: p, Value: fetches.Records()[0].Value}).FirstErr())
 		}
 		_, err := session.End(ctx, end)
-		check(a.t, err)
+		must.NoError(a.t, err)
 	}
 }
 
@@ -119,7 +120,7 @@ func (h saramaHandler) ConsumeClaim(session sarama.ConsumerGroupSession, claim s
 func (a *saramaApp) consume(config *sarama.Config, group, topic string, handler saramaHandler) {
 	config.Consumer.Offsets.Initial = sarama.OffsetOldest
 	consumer, err := sarama.NewConsumerGroup(a.brokers, group, config)
-	check(a.t, err)
+	must.NoError(a.t, err)
 	a.run(func(ctx context.Context) error { return consumer.Consume(ctx, []string{topic}, handler) }, consumer.Close)
 }
 
@@ -152,8 +153,8 @@ func (a *saramaApp) copyTwo(group, from, to string, _ ...string) {
 	config.Producer.Idempotent, config.Producer.RequiredAcks, config.Net.MaxOpenRequests = true, sarama.WaitForAll, 1
 	config.Producer.Return.Successes = true
 	producer, err := sarama.NewSyncProducer(a.brokers, config)
-	check(a.t, err)
-	defer func() { check(a.t, producer.Close()) }()
+	must.NoError(a.t, err)
+	defer func() { must.NoError(a.t, producer.Close()) }()
 
 	for _, end := range []func() error{producer.CommitTxn, producer.AbortTxn} {
 		var m *sarama.ConsumerMessage
@@ -162,13 +163,13 @@ func (a *saramaApp) copyTwo(group, from, to string, _ ...string) {
 		case <-ctx.Done():
 			a.t.Fatal("no message came to be copied")
 		}
-		check(a.t, producer.BeginTxn())
+		must.NoError(a.t, producer.BeginTxn())
 		for p := range int32(copyPartitions) {
 			_, _, err := producer.SendMessage(&sarama.ProducerMessage{Topic: to, Partition: p, Value: sarama.ByteEncoder(m.Value)})
-			check(a.t, err)
+			must.NoError(a.t, err)
 		}
-		check(a.t, producer.AddMessageToTxn(m, group, nil))
-		check(a.t, end())
+		must.NoError(a.t, producer.AddMessageToTxn(m, group, nil))
+		must.NoError(a.t, end())
 	}
 }
 

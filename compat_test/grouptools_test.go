@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kafka"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
@@ -18,8 +20,8 @@ func TestKafkaToolsManageGroups(t *testing.T) { testGroupTools(t, startThreeBrok
 
 func testGroupTools(t *testing.T, c *rig.Cluster) {
 	createEverywhere(t, c, "orders", 1)
-	client := newClient(t, c)
-	writeValues(t, client, "orders", 0, "a", "b", "c", "d", "e")
+	client := clustertest.NewClient(t, c)
+	clustertest.WriteValues(t, client, "orders", 0, "a", "b", "c", "d", "e")
 	tools, idler := newToolbox(t, c), newMember(t, c, javaApp)
 	groups := func(args string) printout {
 		t.Helper()
@@ -90,9 +92,9 @@ func testOffsetsTopicIsReadable(t *testing.T, c *rig.Cluster, tools *toolbox, cl
 
 	var files []string
 	for _, end := range usedPartitions(t, client, topic) {
-		storedBatches(t, c, topic, end.Partition)
+		clustertest.StoredBatches(t, c, topic, end.Partition)
 		replicas, err := c.Segments(topic, end.Partition)
-		check(t, err)
+		must.NoError(t, err)
 		files = append(files, replicas[0]...)
 	}
 	dump := tools.runOffline(kafka.DumpLog, "--offsets-decoder --files "+strings.Join(files, ","))
@@ -125,8 +127,8 @@ func formatted(t *testing.T, tools *toolbox, client *kgo.Client, topic, formatte
 func usedPartitions(t *testing.T, client *kgo.Client, topic string) (used []kadm.ListedOffset) {
 	t.Helper()
 	ends, err := kadm.NewClient(client).ListEndOffsets(rig.Context(t), topic)
-	check(t, err)
-	check(t, ends.Error())
+	must.NoError(t, err)
+	must.NoError(t, ends.Error())
 	ends.Each(func(end kadm.ListedOffset) {
 		if end.Offset > 0 {
 			used = append(used, end)

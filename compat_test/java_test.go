@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/kafka"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
@@ -21,7 +22,7 @@ func TestJavaRoundTrip(t *testing.T) {
 	want := sampleMessages()
 	got, err := kafka.Program("testdata/RoundTrip.java").Run(rig.Context(t), lines(want),
 		append([]string{strings.Join(c.Addrs(), ","), roundTripTopic}, codecs...)...)
-	check(t, err)
+	must.NoError(t, err)
 	assertLines(t, "all partitions", got, strings.Repeat(lines(want), len(codecs)))
 	for codec := range int32(len(codecs)) {
 		assertStored(t, c, codec, want)
@@ -37,7 +38,7 @@ func TestKafkaTopicsTool(t *testing.T) {
 	expect := func(args, pattern string) {
 		t.Helper()
 		out, err := run(args)
-		check(t, err)
+		must.NoError(t, err)
 		if !regexp.MustCompile("^" + pattern + "$").MatchString(strings.Join(strings.Fields(out), " ")) {
 			t.Fatalf("kafka-topics %s printed\n%s\nwant a match for\n%s", args, out, pattern)
 		}
@@ -71,7 +72,7 @@ func TestKafkaDumpLogReadsSegments(t *testing.T) {
 	for codec := range int32(len(codecs)) {
 		produceWithFranzGo(t, c, codec, sampleMessages())
 		replicas, err := c.Segments(roundTripTopic, codec)
-		check(t, err)
+		must.NoError(t, err)
 		if len(replicas) == 0 {
 			t.Fatalf("%s: no segment is stored", codecs[codec])
 		}
@@ -79,7 +80,7 @@ func TestKafkaDumpLogReadsSegments(t *testing.T) {
 		want = append(want, fmt.Sprintf(`baseOffset: 0 lastOffset: 8 count: 9 .* magic: 2 compresscodec: %s crc: \d+ isvalid: true`, codecs[codec]))
 	}
 	out, err := kafka.DumpLog.Run(rig.Context(t), "", "--print-data-log", "--files", strings.Join(files, ","))
-	check(t, err)
+	must.NoError(t, err)
 
 	dumps := strings.Split(out, "Dumping ")[1:]
 	if len(dumps) != len(want) {

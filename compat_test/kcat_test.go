@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
 
@@ -32,7 +34,7 @@ func TestKcatRoundTrip(t *testing.T) {
 		after := time.Now().UnixMilli()
 
 		want := slices.Concat(withNulls, withEmpties)
-		for i, r := range consume(t, c, roundTripTopic, codec, len(want))[:len(want)] {
+		for i, r := range clustertest.Consume(t, c, roundTripTopic, codec, len(want))[:len(want)] {
 			stamp := r.Timestamp.UnixMilli() // kcat cannot set it
 			if stamp < before || stamp > after {
 				t.Errorf("%s: message %d has timestamp %d, want %d to %d", codecs[codec], i, stamp, before, after)
@@ -121,6 +123,6 @@ func kcat(t *testing.T, c *rig.Cluster, stdin string, args ...string) string {
 	}, args...)...)
 	cmd.Stdin = strings.NewReader(stdin)
 	out, err := rig.Run(rig.Context(t), cmd)
-	check(t, err)
+	must.NoError(t, err)
 	return out
 }

@@ -15,6 +15,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
@@ -61,7 +63,7 @@ func TestKeyStoresOfKeytoolAndOpenSSL(t *testing.T) {
 	script := exec.Command("sh", "-ec", makeStores)
 	script.Dir = dir
 	_, err := rig.Run(rig.Context(t), script)
-	check(t, err)
+	must.NoError(t, err)
 
 	const keyPassword, storePassword, trustPassword = "key.password=key-secret", "keystore.password=store-secret", "truststore.password=store-secret"
 	stores := []struct {
@@ -82,9 +84,9 @@ func TestKeyStoresOfKeytoolAndOpenSSL(t *testing.T) {
 		"ssl.client.auth=required", "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
 		`super.users=User:ANONYMOUS;User:1.2.840.113549.1.9.1=#1603614062,CN=Alice,O=Acme\, Inc.,C=DE`,
 	}})
-	check(t, err)
+	must.NoError(t, err)
 	addrs, err := c.ReservePorts(len(stores))
-	check(t, err)
+	must.NoError(t, err)
 	n := c.Node(1)
 	listeners, protocols := "PLAINTEXT://"+n.Addrs[0], "PLAINTEXT:PLAINTEXT"
 	for i, s := range stores {
@@ -107,14 +109,14 @@ func TestKeyStoresOfKeytoolAndOpenSSL(t *testing.T) {
 
 	becomes := func(user, want string) {
 		t.Helper()
-		eventually(t, func() error {
+		clustertest.Eventually(t, func() error {
 			if got, err := visit(t, dir, addrs[0], user); got != want {
 				return fmt.Errorf("for %s: %s (%w), want %s", user, got, err, want)
 			}
 			return nil
 		})
 	}
-	check(t, os.Rename(filepath.Join(dir, "renewed.pem"), filepath.Join(dir, "plain.pem")))
+	must.NoError(t, os.Rename(filepath.Join(dir, "renewed.pem"), filepath.Join(dir, "plain.pem")))
 	becomes("alice", "renewed allows")
 	if log, err := n.Log(); err != nil || !strings.Contains(log, "CN=stranger") || strings.Contains(log, "-secret") {
 		t.Errorf("the log must name the stranger, and no password: %v\n%s", err, log)
@@ -126,9 +128,9 @@ func TestKeyStoresOfKeytoolAndOpenSSL(t *testing.T) {
 func visit(t *testing.T, dir, addr, user string) (string, error) {
 	t.Helper()
 	own, err := tls.LoadX509KeyPair(filepath.Join(dir, user+".crt"), filepath.Join(dir, user+".key"))
-	check(t, err)
+	must.NoError(t, err)
 	ca, err := os.ReadFile(filepath.Join(dir, "ca.crt"))
-	check(t, err)
+	must.NoError(t, err)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(ca)
 	dialer := tls.Dialer{Config: &tls.Config{RootCAs: roots,

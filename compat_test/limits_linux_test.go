@@ -23,6 +23,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
@@ -33,7 +35,7 @@ import (
 func capMemory(t *testing.T, mib int) string {
 	t.Helper()
 	own, err := os.ReadFile("/proc/self/cgroup")
-	check(t, err)
+	must.NoError(t, err)
 	hierarchy, limitFile := "/sys/fs/cgroup/memory", "memory.limit_in_bytes"
 	_, group, v1 := strings.Cut(string(own), ":memory:")
 	if !v1 {
@@ -53,7 +55,7 @@ func capMemory(t *testing.T, mib int) string {
 		err = os.Mkdir(dir, 0o700)
 	}
 	if err == nil {
-		t.Cleanup(func() { check(t, os.Remove(dir)) })
+		t.Cleanup(func() { must.NoError(t, os.Remove(dir)) })
 		err = os.WriteFile(filepath.Join(dir, limitFile), fmt.Append(nil, mib<<20), 0o600)
 	}
 	if err != nil {
@@ -67,7 +69,7 @@ func capMemory(t *testing.T, mib int) string {
 func startAfter(t *testing.T, command string, o kserve.Options) *rig.Cluster {
 	t.Helper()
 	c, err := kserve.Prepare(o)
-	check(t, err)
+	must.NoError(t, err)
 	n := c.Node(1)
 	n.Command = append([]string{"sh", "-c", command + ` && exec "$@"`, "sh"}, n.Command...)
 	return c.StartFor(t)
@@ -93,7 +95,7 @@ func crowd(t *testing.T, c *rig.Cluster, count int, frames []byte) {
 func awaitRoom(t *testing.T, c *rig.Cluster) {
 	t.Helper()
 	ctx := rig.Context(t)
-	eventually(t, func() error {
+	clustertest.Eventually(t, func() error {
 		for _, addr := range slices.Repeat(c.Addrs(), 50) {
 			conn, err := c.Dial(ctx, addr)
 			if err != nil {
@@ -115,19 +117,19 @@ func fill(t *testing.T, client *kgo.Client, topic string, partitions int32, size
 	for p := range partitions {
 		records = append(records, &kgo.Record{Topic: topic, Partition: p, Value: make([]byte, size)})
 	}
-	check(t, client.ProduceSync(rig.Context(t), records...).FirstErr())
+	must.NoError(t, client.ProduceSync(rig.Context(t), records...).FirstErr())
 }
 
 func plainProducer(t *testing.T, c *rig.Cluster) *kgo.Client {
 	t.Helper()
-	return newClient(t, c, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()),
+	return clustertest.NewClient(t, c, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.BrokerMaxWriteBytes(2<<20))
 }
 
 // readAll has a new consumer read so many records of a topic.
 func readAll(t *testing.T, c *rig.Cluster, topic string, want int) {
 	t.Helper()
-	client, ctx := newClient(t, c, kgo.ConsumeTopics(topic), kgo.MetadataMinAge(100*time.Millisecond)), rig.Context(t)
+	client, ctx := clustertest.NewClient(t, c, kgo.ConsumeTopics(topic), kgo.MetadataMinAge(100*time.Millisecond)), rig.Context(t)
 	defer client.Close()
 	for read := 0; read < want; {
 		read += client.PollFetches(ctx).NumRecords()
@@ -151,8 +153,8 @@ func fetchOfAll(topic string, partitions, minBytes int32) []byte {
 
 func awaitLogged(t *testing.T, c *rig.Cluster, text string) {
 	t.Helper()
-	eventually(t, func() error {
-		if timesLogged(t, c, text) == 0 {
+	clustertest.Eventually(t, func() error {
+		if clustertest.TimesLogged(t, c, text) == 0 {
 			return fmt.Errorf("the log lacks %q", text)
 		}
 		return nil
@@ -164,7 +166,7 @@ func TestBrokersServeWithinADescriptorLimit(t *testing.T) {
 		t.Run(fmt.Sprint(tc.brokers, " brokers"), func(t *testing.T) {
 			t.Parallel()
 			c := startAfter(t, fmt.Sprint("ulimit -n ", tc.descriptors), kserve.Options{Brokers: int(tc.brokers)})
-			createTopic(t, c, raw.Topic{Name: "wide", Partitions: tc.partitions, Factor: int16(tc.brokers)})
+			clustertest.CreateTopic(t, c, raw.Topic{Name: "wide", Partitions: tc.partitions, Factor: int16(tc.brokers)})
 			producer := plainProducer(t, c)
 			fill(t, producer, "wide", tc.partitions, 40_000)
 
@@ -178,7 +180,7 @@ func TestBrokersServeWithinADescriptorLimit(t *testing.T) {
 				fill(t, producer, "wide", tc.partitions, 1)
 			})
 			readAll(t, c, "wide", 2*int(tc.partitions))
-			if n := timesLogged(t, c, "too many open files"); n > 0 {
+			if n := clustertest.TimesLogged(t, c, "too many open files"); n > 0 {
 				t.Errorf("the process ran out of descriptors %d times", n)
 			}
 		})
@@ -187,7 +189,7 @@ func TestBrokersServeWithinADescriptorLimit(t *testing.T) {
 
 func TestLimitTooLowToRunIsAClearError(t *testing.T) {
 	binary, err := kserve.Binary()
-	check(t, err)
+	must.NoError(t, err)
 	out, err := exec.CommandContext(rig.Context(t), "sh", "-c", `ulimit -n 40 && exec "$@"`, "sh",
 		binary, "--ephemeral", "--listen", "127.0.0.1:0", "--http", "off").CombinedOutput()
 	if err == nil || !strings.Contains(string(out), "may open 40 files, but kserve needs at least 80: raise") {
@@ -199,12 +201,12 @@ func TestLimitTooLowToRunIsAClearError(t *testing.T) {
 func produceAtOnce(t *testing.T, c *rig.Cluster, connections int, topic string, batch []byte) error {
 	t.Helper()
 	ctx := rig.Context(t)
-	state, err := dial(t, c, c.Addrs()[0]).Partition(ctx, topic)
-	check(t, err)
+	state, err := clustertest.Dial(t, c, c.Addrs()[0]).Partition(ctx, topic)
+	must.NoError(t, err)
 	errs := make([]error, connections)
 	var all sync.WaitGroup
 	for i := range errs {
-		conn := dial(t, c, c.Addrs()[state.Leader-1])
+		conn := clustertest.Dial(t, c, c.Addrs()[state.Leader-1])
 		all.Go(func() { _, errs[i] = conn.Produce(ctx, raw.ProduceRequest(topic, -1, rig.Patience, batch)) })
 	}
 	all.Wait()
@@ -238,8 +240,8 @@ func TestBrokersSlowOrRefuseIn128MiB(t *testing.T) {
 			const mib, codeMiB, partitions = 128, 20, 500
 			c := startAfter(t, capMemory(t, mib), kserve.Options{Brokers: brokers, Settings: []string{"log.cleaner.backoff.ms=100"}})
 			factor := int16(brokers)
-			createTopic(t, c, raw.Topic{Name: "wide", Partitions: partitions, Factor: factor})
-			createTopic(t, c, raw.Topic{Name: "large", Partitions: 1, Factor: factor})
+			clustertest.CreateTopic(t, c, raw.Topic{Name: "wide", Partitions: partitions, Factor: factor})
+			clustertest.CreateTopic(t, c, raw.Topic{Name: "large", Partitions: 1, Factor: factor})
 			producer := plainProducer(t, c)
 			fill(t, producer, "wide", partitions, 20_000)
 			endures := func(name string, ordeal func(t *testing.T)) {
@@ -253,7 +255,7 @@ func TestBrokersSlowOrRefuseIn128MiB(t *testing.T) {
 			}
 
 			endures("large produces", func(t *testing.T) {
-				check(t, produceAtOnce(t, c, 150, "large", raw.Seal(raw.NewBatch(strings.Repeat("x", 1_000_000)))))
+				must.NoError(t, produceAtOnce(t, c, 150, "large", raw.Seal(raw.NewBatch(strings.Repeat("x", 1_000_000)))))
 				if produceAtOnce(t, c, 2, "large", make([]byte, 90<<20)) == nil {
 					t.Error("a request of 90 MiB was taken")
 				}
@@ -281,7 +283,7 @@ func TestBrokersSlowOrRefuseIn128MiB(t *testing.T) {
 			awaitRoom(t, c)
 			endures("compaction", func(t *testing.T) { compactsManyKeys(t, c, producer, factor) })
 			endures("many partitions", func(t *testing.T) {
-				conn, ctx := dial(t, c, c.Addrs()[0]), rig.Context(t)
+				conn, ctx := clustertest.Dial(t, c, c.Addrs()[0]), rig.Context(t)
 				var err error
 				for i := 0; err == nil; i++ {
 					err = conn.CreateTopic(ctx, raw.Topic{Name: fmt.Sprint("more", i), Partitions: 1000, Factor: factor})
@@ -291,12 +293,12 @@ func TestBrokersSlowOrRefuseIn128MiB(t *testing.T) {
 				}
 			})
 			endures("many groups", func(t *testing.T) {
-				isShort := func() bool { return timesLogged(t, c, "memory is short") > 0 }
-				check(t, commitUntilRefused(rig.Context(t), newClient(t, c, kgo.RequestRetries(0)), "wide", isShort))
+				isShort := func() bool { return clustertest.TimesLogged(t, c, "memory is short") > 0 }
+				must.NoError(t, commitUntilRefused(rig.Context(t), clustertest.NewClient(t, c, kgo.RequestRetries(0)), "wide", isShort))
 			})
 			endures("a crash, and readers of what has to be checked", func(t *testing.T) {
 				c.Node(1).Kill()
-				check(t, c.Start(rig.Context(t)))
+				must.NoError(t, c.Start(rig.Context(t)))
 				crowd(t, c, 150, fetchOfAll("large", 1, 1))
 				readAll(t, c, "wide", partitions)
 			})
@@ -308,16 +310,16 @@ func TestBrokersSlowOrRefuseIn128MiB(t *testing.T) {
 func compactsManyKeys(t *testing.T, c *rig.Cluster, producer *kgo.Client, factor int16) {
 	t.Helper()
 	settings := map[string]string{"cleanup.policy": "compact", "segment.bytes": "1048576", "min.cleanable.dirty.ratio": "0.01"}
-	createTopic(t, c, raw.Topic{Name: "keyed", Partitions: 1, Factor: factor, Configs: settings})
+	clustertest.CreateTopic(t, c, raw.Topic{Name: "keyed", Partitions: 1, Factor: factor, Configs: settings})
 	ctx, keys := rig.Context(t), 400_000/int(factor)
 	for i := range keys + 1 {
 		producer.Produce(ctx, &kgo.Record{Topic: "keyed", Key: fmt.Append(nil, i%keys), Value: []byte{0}}, nil)
 	}
 	for range 2 { // These roll the segment.
-		check(t, producer.ProduceSync(ctx, &kgo.Record{Topic: "keyed", Key: []byte("last"), Value: make([]byte, 900_000)}).FirstErr())
+		must.NoError(t, producer.ProduceSync(ctx, &kgo.Record{Topic: "keyed", Key: []byte("last"), Value: make([]byte, 900_000)}).FirstErr())
 	}
-	eventually(t, func() error {
-		if first := consume(t, c, "keyed", 0, 1)[0]; first.Offset == 0 {
+	clustertest.Eventually(t, func() error {
+		if first := clustertest.Consume(t, c, "keyed", 0, 1)[0]; first.Offset == 0 {
 			return errors.New("the first record is still there")
 		}
 		return nil

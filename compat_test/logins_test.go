@@ -21,6 +21,8 @@ import (
 	kgoscram "github.com/twmb/franz-go/pkg/sasl/scram"
 	"github.com/xdg-go/scram"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/pki"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
@@ -65,20 +67,20 @@ func startGuarded(t *testing.T) *guarded {
 		"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
 		"super.users=User:ANONYMOUS;User:alice;User:stored;User:CN=carol",
 	}})
-	check(t, err)
+	must.NoError(t, err)
 	addrs, err := c.ReservePorts(3)
-	check(t, err)
+	must.NoError(t, err)
 	login, unsigned, mutual, n := addrs[0], addrs[1], addrs[2], c.Node(1)
 	n.Command = append(n.Command, "--log-level", "debug", "--user", "alice:"+alicePassword,
 		"--listen", fmt.Sprintf("OPEN://%s,LOGIN://%s,UNSIGNED://%s,MUTUAL://%s", n.Addrs[0], login, unsigned, mutual))
 	c.StartFor(t)
 
-	ctx, admin := rig.Context(t), kadm.NewClient(newClient(t, c))
+	ctx, admin := rig.Context(t), kadm.NewClient(clustertest.NewClient(t, c))
 	_, err = admin.CreateTopic(ctx, 1, 1, nil, loginTopic)
-	check(t, err)
+	must.NoError(t, err)
 	altered, err := admin.AlterUserSCRAMs(ctx, nil, []kadm.UpsertSCRAM{{User: "stored", Mechanism: kadm.ScramSha256, Iterations: 4096, Password: storedPassword}})
-	check(t, err)
-	check(t, altered.Error())
+	must.NoError(t, err)
+	must.NoError(t, altered.Error())
 
 	as := func(mechanism, user, secret, refusal string) attempt {
 		return attempt{login, ca, nil, mechanism, user, secret, refusal}
@@ -111,7 +113,7 @@ func (g *guarded) try(t *testing.T, roundTrip func(a attempt, value string) erro
 			t.Errorf("%s: %v", name, err)
 		}
 		if a.refusal != "" && !t.Failed() {
-			eventually(t, func() error { return g.loggedRefusal(a) })
+			clustertest.Eventually(t, func() error { return g.loggedRefusal(a) })
 		}
 	}
 	g.assertNoSecret(t)
@@ -132,13 +134,13 @@ func (g *guarded) assertNoSecret(t *testing.T) {
 	exposed := map[string]string{}
 	var err error
 	exposed["the log"], err = g.Node(1).Log()
-	check(t, err)
-	described, err := kadm.NewClient(newClient(t, g.Cluster)).DescribeBrokerConfigs(rig.Context(t), 1)
-	check(t, err)
+	must.NoError(t, err)
+	described, err := kadm.NewClient(clustertest.NewClient(t, g.Cluster)).DescribeBrokerConfigs(rig.Context(t), 1)
+	must.NoError(t, err)
 	for _, setting := range described[0].Configs {
 		exposed[setting.Key] = setting.MaybeValue()
 	}
-	check(t, filepath.WalkDir(g.Node(1).Dir, func(path string, d fs.DirEntry, err error) error {
+	must.NoError(t, filepath.WalkDir(g.Node(1).Dir, func(path string, d fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
@@ -176,13 +178,13 @@ func TestFranzGoLogsIn(t *testing.T) {
 			opts = append(opts, kgo.SASL(oauth.Auth{Token: a.secret}.AsMechanism()))
 		}
 		client, err := kgo.NewClient(opts...)
-		check(t, err)
+		must.NoError(t, err)
 		defer client.Close()
 		ctx := rig.Context(t)
 		if err := client.Ping(ctx); err != nil {
 			return err
 		}
-		check(t, client.ProduceSync(ctx, kgo.StringRecord(value)).FirstErr())
+		must.NoError(t, client.ProduceSync(ctx, kgo.StringRecord(value)).FirstErr())
 		return pollFor(ctx, client, value)
 	})
 }
@@ -224,16 +226,16 @@ func TestSaramaLogsIn(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		defer func() { check(t, client.Close()) }()
+		defer func() { must.NoError(t, client.Close()) }()
 		producer, err := sarama.NewSyncProducerFromClient(client)
-		check(t, err)
+		must.NoError(t, err)
 		_, offset, err := producer.SendMessage(&sarama.ProducerMessage{Topic: loginTopic, Value: sarama.StringEncoder(value)})
-		check(t, err)
-		check(t, producer.Close())
+		must.NoError(t, err)
+		must.NoError(t, producer.Close())
 		consumer, err := sarama.NewConsumerFromClient(client)
-		check(t, err)
+		must.NoError(t, err)
 		stream, err := consumer.ConsumePartition(loginTopic, 0, offset)
-		check(t, err)
+		must.NoError(t, err)
 		if got := string((<-stream.Messages()).Value); got != value {
 			t.Errorf("read %q, want %q", got, value)
 		}
@@ -268,36 +270,36 @@ func TestNodesKnowEachOtherByTheirCertificates(t *testing.T) {
 		"ssl.client.auth=required", "ssl.truststore.location=" + ca.CertFile,
 	}
 	c, err := kserve.Prepare(kserve.Options{Brokers: 3, Layout: kserve.Combined, Settings: settings})
-	check(t, err)
-	t.Cleanup(func() { check(t, c.Close()) })
+	must.NoError(t, err)
+	t.Cleanup(func() { must.NoError(t, c.Close()) })
 	start := func(n *rig.Node, h *pki.Holder) {
 		n.Command = append(n.Command, "--set", "ssl.keystore.location="+h.File, "--listen", "PLAINTEXT://"+n.Addrs[0])
-		check(t, n.Start())
+		must.NoError(t, n.Start())
 	}
 	for _, n := range c.Nodes {
 		start(n, ca.Issue(t, fmt.Sprint("node", n.ID), loopback))
 	}
 	ctx := rig.Context(t)
 	for _, n := range c.Nodes {
-		check(t, n.AwaitReadyLine(ctx))
+		must.NoError(t, n.AwaitReadyLine(ctx))
 	}
 
 	carol := ca.Issue(t, "carol")
 	client, err := kgo.NewClient(kgo.SeedBrokers(c.Addrs()...), kgo.DialTLSConfig(ca.ClientConfig(carol)))
-	check(t, err)
+	must.NoError(t, err)
 	defer client.Close()
-	eventually(t, func() error {
+	clustertest.Eventually(t, func() error {
 		_, err := kadm.NewClient(client).CreateTopic(ctx, 1, 3, map[string]*string{"min.insync.replicas": new("3")}, loginTopic)
 		return err
 	})
-	check(t, client.ProduceSync(ctx, &kgo.Record{Topic: loginTopic}).FirstErr())
-	agreedBatches(t, c, loginTopic, 0, 3)
+	must.NoError(t, client.ProduceSync(ctx, &kgo.Record{Topic: loginTopic}).FirstErr())
+	clustertest.AgreedBatches(t, c, loginTopic, 0, 3)
 
 	impostor, err := kserve.AddBroker(c, settings...)
-	check(t, err)
+	must.NoError(t, err)
 	start(impostor, carol)
-	eventually(t, func() error {
-		if timesLogged(t, c, `\"User:CN=carol\" is not known as a node`) == 0 {
+	clustertest.Eventually(t, func() error {
+		if clustertest.TimesLogged(t, c, `\"User:CN=carol\" is not known as a node`) == 0 {
 			return fmt.Errorf("no voter has refused a client's certificate:\n%s", c.Logs())
 		}
 		return nil

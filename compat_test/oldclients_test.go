@@ -9,6 +9,8 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
 
@@ -22,7 +24,7 @@ func testOldClient(t *testing.T, c *rig.Cluster, name string, run oldClient) {
 	if got := run(t, c.Addrs(), name, want); !slices.Equal(got, want) {
 		t.Fatalf("two members in turn read %q, want %q", got, want)
 	}
-	awaitOffsets(t, newClient(t, c), name, name, int64(len(want)))
+	awaitOffsets(t, clustertest.NewClient(t, c), name, name, int64(len(want)))
 }
 
 func TestSaramaAsEachReleaseOfKafka(t *testing.T) {
@@ -50,16 +52,16 @@ func saramaAs(release sarama.KafkaVersion) oldClient {
 
 	return func(t *testing.T, brokers []string, name string, values []string) (read []string) {
 		admin, err := sarama.NewClusterAdmin(brokers, config)
-		check(t, err)
-		defer func() { check(t, admin.Close()) }()
-		check(t, admin.CreateTopic(name, &sarama.TopicDetail{NumPartitions: 1, ReplicationFactor: int16(len(brokers))}, false))
+		must.NoError(t, err)
+		defer func() { must.NoError(t, admin.Close()) }()
+		must.NoError(t, admin.CreateTopic(name, &sarama.TopicDetail{NumPartitions: 1, ReplicationFactor: int16(len(brokers))}, false))
 
 		producer, err := sarama.NewSyncProducer(brokers, config)
-		check(t, err)
-		defer func() { check(t, producer.Close()) }()
+		must.NoError(t, err)
+		defer func() { must.NoError(t, producer.Close()) }()
 		for _, value := range values {
 			_, _, err := producer.SendMessage(&sarama.ProducerMessage{Topic: name, Value: sarama.StringEncoder(value)})
-			check(t, err)
+			must.NoError(t, err)
 		}
 		for range values {
 			read = append(read, readOneWithSarama(t, brokers, name, config))
@@ -70,8 +72,8 @@ func saramaAs(release sarama.KafkaVersion) oldClient {
 
 func readOneWithSarama(t *testing.T, brokers []string, name string, config *sarama.Config) string {
 	group, err := sarama.NewConsumerGroup(brokers, name, config)
-	check(t, err)
-	defer func() { check(t, group.Close()) }()
+	must.NoError(t, err)
+	defer func() { must.NoError(t, group.Close()) }()
 	ctx, done := context.WithCancel(rig.Context(t))
 	defer done()
 	var read []string
@@ -84,7 +86,7 @@ func readOneWithSarama(t *testing.T, brokers []string, name string, config *sara
 		}
 	})
 	for ctx.Err() == nil {
-		check(t, group.Consume(ctx, []string{name}, handler))
+		must.NoError(t, group.Consume(ctx, []string{name}, handler))
 	}
 	return strings.Join(read, " ")
 }

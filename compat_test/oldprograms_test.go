@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kafka"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 	"github.com/kserve-broker/kserve/compat_test/internal/script"
@@ -21,8 +23,8 @@ func TestOldJavaAndPythonClients(t *testing.T) {
 		"Java 2.8": func(t *testing.T) {
 			testOldClient(t, c, "java", oldProgram(kafka.Program("testdata/OldClient.java").RunOnOldClient))
 
-			client := newClient(t, c)
-			writeValues(t, client, "java-copy", 0, "last")
+			client := clustertest.NewClient(t, c)
+			clustertest.WriteValues(t, client, "java-copy", 0, "last")
 			m := newMember(t, c, newFranzGoApp)
 			m.join("reader", "java-copy", readCommitted)
 			awaitRecords(t, 2, m)
@@ -39,7 +41,7 @@ func TestOldJavaAndPythonClients(t *testing.T) {
 func oldProgram(run program) oldClient {
 	return func(t *testing.T, brokers []string, name string, values []string) []string {
 		out, err := run(rig.Context(t), append([]string{strings.Join(brokers, ","), name}, values...)...)
-		check(t, err)
+		must.NoError(t, err)
 		return strings.Fields(out)
 	}
 }

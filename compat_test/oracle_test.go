@@ -15,7 +15,6 @@ func TestApacheKafkaRefusesTheSameInput(t *testing.T) {
 	c := kafka.Start(t, kafka.Options{Brokers: 1})
 	t.Run("batches", func(t *testing.T) { testBadBatches(t, c) })
 	t.Run("frames", func(t *testing.T) { testBadFrames(t, c) })
-	t.Run("command line", func(t *testing.T) { testCommandLine(t, c) })
 }
 
 func TestApacheKafkaClusterSurvivesAKilledLeader(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/kafka"
 	"github.com/kserve-broker/kserve/compat_test/internal/manual"
 	"github.com/kserve-broker/kserve/compat_test/internal/pki"
@@ -98,7 +99,7 @@ func TestKcatLogsIn(t *testing.T) {
 func TestTheSecurityPagesFirstSteps(t *testing.T) {
 	t.Parallel()
 	blocks, shell := manual.Blocks(t, "docs/security.md", "From nothing to SASL over TLS with ACLs", "sh"), manual.NewShell(t)
-	check(t, kafka.WriteScripts(shell.Bin))
+	must.NoError(t, kafka.WriteScripts(shell.Bin))
 	server, steps, forbidden := shell.Serve(blocks[0]), blocks[1:len(blocks)-1], blocks[len(blocks)-1]
 	if out := shell.Run(strings.Join(steps, "\n")); !strings.Contains(out, "\nhello\n") {
 		t.Errorf("alice has not read her record:\n%s", out)
@@ -107,7 +108,7 @@ func TestTheSecurityPagesFirstSteps(t *testing.T) {
 		t.Errorf("alice wrote to a topic that is not hers: %v\n%s", err, out)
 	}
 	log, err := server.Log()
-	check(t, err)
+	must.NoError(t, err)
 	for _, want := range []string{"security.protocol=SASL_SSL", "/kserve-data/tls/ca.pem", "User:alice"} {
 		if !strings.Contains(log, want) {
 			t.Errorf("the broker has not printed %s", want)

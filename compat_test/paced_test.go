@@ -5,6 +5,8 @@ package compat
 import (
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
@@ -15,12 +17,12 @@ func TestPacedClientsFollowTheirSubscriptions(t *testing.T) {
 	t.Parallel()
 	c := kserve.Start(t, kserve.Options{Brokers: 1})
 	for _, name := range []string{"a", "b", "c"} {
-		createTopic(t, c, raw.Topic{Name: name, Partitions: 2, Factor: 1})
+		clustertest.CreateTopic(t, c, raw.Topic{Name: name, Partitions: 2, Factor: 1})
 	}
 	for library, want := range map[string]string{"kafka-python": "a\na c\n", "confluent-kafka": "a\nc\n"} {
 		t.Run(library, func(t *testing.T) {
 			got, err := script.Python("testdata/resubscribe.py").Run(rig.Context(t), c.Addrs()[0], library)
-			check(t, err)
+			must.NoError(t, err)
 			if got != want {
 				t.Errorf("the first and the last assignment are of the topics %q, want %q", got, want)
 			}

@@ -11,7 +11,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
+	"github.com/kserve-broker/kserve/compat_test/internal/load"
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
@@ -26,7 +29,7 @@ func TestIsolatedLeaderAcknowledgesNothing(t *testing.T) {
 			c := kserve.Start(t, kserve.Options{Brokers: 3, Layout: kserve.OwnHosts, Settings: []string{
 				"replica.lag.time.max.ms=2000", "broker.session.timeout.ms=4000", "broker.heartbeat.interval.ms=200",
 			}})
-			first := controllerOf(t, c).ID - 1 + pastController
+			first := clustertest.ControllerOf(t, c).ID - 1 + pastController
 			testIsolatedLeader(t, c, []int32{first%3 + 1, (first+1)%3 + 1, (first+2)%3 + 1})
 		})
 	}
@@ -37,22 +40,22 @@ func TestIsolatedLeaderAcknowledgesNothing(t *testing.T) {
 func testIsolatedLeader(t *testing.T, c *rig.Cluster, replicas []int32) {
 	const topic = "both-sides"
 	ctx, isolated := rig.Context(t), c.Node(replicas[0])
-	createTopic(t, c, raw.Topic{Name: topic, Replicas: replicas})
-	load := startLoad(t, c, raw.Topic{Replicas: replicas})
+	clustertest.CreateTopic(t, c, raw.Topic{Name: topic, Replicas: replicas})
+	producer := load.Start(t, c, raw.Topic{Replicas: replicas})
 	write := func(value string, timeout time.Duration) *kmsg.ProduceRequest {
 		return raw.ProduceRequest(topic, -1, timeout, raw.Seal(raw.NewBatch(value)))
 	}
-	minority, parked := dial(t, c, isolated.Addrs[0]), dial(t, c, isolated.Addrs[0])
+	minority, parked := clustertest.Dial(t, c, isolated.Addrs[0]), clustertest.Dial(t, c, isolated.Addrs[0])
 	_, err := minority.Produce(ctx, write("before", rig.Patience))
-	check(t, err)
+	must.NoError(t, err)
 
-	check(t, c.Isolate(isolated))
+	must.NoError(t, c.Isolate(isolated))
 	throughout := write("waits throughout", rig.Patience)
-	check(t, parked.Send(ctx, throughout))
+	must.NoError(t, parked.Send(ctx, throughout))
 
-	majority := dial(t, c, c.Node(replicas[1]).Addrs[0])
+	majority := clustertest.Dial(t, c, c.Node(replicas[1]).Addrs[0])
 	var leader int32
-	eventually(t, func() error {
+	clustertest.Eventually(t, func() error {
 		p, err := majority.Partition(ctx, topic)
 		leader = p.Leader
 		if err == nil && leader == isolated.ID {
@@ -60,31 +63,31 @@ func testIsolatedLeader(t *testing.T, c *rig.Cluster, replicas []int32) {
 		}
 		return err
 	})
-	successor := dial(t, c, c.Node(leader).Addrs[0])
-	eventually(t, func() error {
+	successor := clustertest.Dial(t, c, c.Node(leader).Addrs[0])
+	clustertest.Eventually(t, func() error {
 		_, err := successor.Produce(ctx, write("majority", rig.Patience))
 		return err
 	})
-	load.awaitProgress(t)
+	producer.AwaitProgress(t)
 
 	if _, err := minority.Produce(ctx, write("minority", 200*time.Millisecond)); !errors.Is(err, kerr.RequestTimedOut) {
 		t.Errorf("a write to the isolated leader gave %v, want REQUEST_TIMED_OUT", err)
 	}
 	visible, err := minority.Do(ctx, raw.FetchRequest(topic, 0, 0))
-	check(t, err)
+	must.NoError(t, err)
 	assertValues(t, visible, "before")
 
-	check(t, c.Heal())
+	must.NoError(t, c.Heal())
 	resp, err := parked.Receive(ctx, throughout)
-	check(t, err)
+	must.NoError(t, err)
 	if err := kerr.ErrorForCode(resp.(*kmsg.ProduceResponse).Topics[0].Partitions[0].ErrorCode); !errors.Is(err, kerr.NotLeaderForPartition) {
 		t.Errorf("the write that waited throughout gave %v, want NOT_LEADER_OR_FOLLOWER", err)
 	}
-	load.verify(t)
-	if got := len(storedBatches(t, c, topic, 0)); got != 2 {
+	producer.Verify(t)
+	if got := len(clustertest.StoredBatches(t, c, topic, 0)); got != 2 {
 		t.Errorf("each replica holds %d batches, want 2", got)
 	}
 	visible, err = successor.Do(ctx, raw.FetchRequest(topic, 0, 0))
-	check(t, err)
+	must.NoError(t, err)
 	assertValues(t, visible, "before", "majority")
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/manual"
 )
 
@@ -21,7 +22,7 @@ func TestTheReadmesTour(t *testing.T) {
 		regexp.MustCompile(`\s0\s+\d\s+2,\d,\d\s+\d,\d,\d\s+1\s`),
 	} {
 		out := shell.Run(blocks[2+i])
-		eventually(t, func() error { // a reader types more slowly than a broker catches up
+		clustertest.Eventually(t, func() error { // a reader types more slowly than a broker catches up
 			if !want.MatchString(out) {
 				defer func() { out = shell.Run("kserve topics describe orders") }()
 				return errors.New(out)

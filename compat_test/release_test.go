@@ -13,6 +13,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/manual"
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
@@ -27,7 +29,7 @@ func runScript(t *testing.T, dir, commands string, variables ...string) string {
 	cmd.Dir = dir
 	cmd.Env = append(cmd.Environ(), variables...)
 	out, err := rig.Run(rig.Context(t), cmd)
-	check(t, err)
+	must.NoError(t, err)
 	return out
 }
 
@@ -35,22 +37,22 @@ func runScript(t *testing.T, dir, commands string, variables ...string) string {
 func assertReplicates(t *testing.T, binary string) {
 	t.Helper()
 	c, err := rig.NewCluster()
-	check(t, err)
+	must.NoError(t, err)
 	n := c.AddNode()
 	n.Addrs, err = c.ReservePorts(3)
-	check(t, err)
+	must.NoError(t, err)
 	n.Command = []string{binary, "--brokers", "3", "--listen", n.Addrs[0], "--data-dir", n.Dir, "--http", "off"}
 	assertHoldsARecord(t, c.StartFor(t))
 }
 
 func assertHoldsARecord(t *testing.T, c *rig.Cluster) {
 	t.Helper()
-	createTopic(t, c, raw.Topic{Name: "orders", Partitions: 1, Factor: int16(len(c.Addrs()))})
-	check(t, newClient(t, c).ProduceSync(rig.Context(t), &kgo.Record{Topic: "orders", Value: []byte("hello")}).FirstErr())
-	if got := string(consume(t, c, "orders", 0, 1)[0].Value); got != "hello" {
+	clustertest.CreateTopic(t, c, raw.Topic{Name: "orders", Partitions: 1, Factor: int16(len(c.Addrs()))})
+	must.NoError(t, clustertest.NewClient(t, c).ProduceSync(rig.Context(t), &kgo.Record{Topic: "orders", Value: []byte("hello")}).FirstErr())
+	if got := string(clustertest.Consume(t, c, "orders", 0, 1)[0].Value); got != "hello" {
 		t.Errorf("read %q, want hello", got)
 	}
-	if batches := storedBatches(t, c, "orders", 0); len(batches) != 1 {
+	if batches := clustertest.StoredBatches(t, c, "orders", 0); len(batches) != 1 {
 		t.Errorf("each replica holds %d batches, want 1", len(batches))
 	}
 }
@@ -75,19 +77,19 @@ func TestAReleaseArchiveRunsElsewhere(t *testing.T) {
 func testTheUnit(t *testing.T, unpacked string) {
 	root := t.TempDir()
 	c, err := rig.NewCluster()
-	check(t, err)
+	must.NoError(t, err)
 	n := c.AddNode()
 	n.Addrs, err = c.ReservePorts(1)
-	check(t, err)
+	must.NoError(t, err)
 	underRoot := strings.NewReplacer("/usr/", root+"/usr/", "/etc/", root+"/etc/", "/var/lib/kserve", n.Dir).Replace
 	steps := strings.ReplaceAll(manual.Blocks(t, installingPage, "As a systemd service", "sh")[0], "127.0.0.1:9092", n.Addrs[0])
 	runScript(t, unpacked, underRoot("mkdir -p /usr/local/bin /etc/systemd/system /var/lib/kserve\n"+steps))
 
 	path := underRoot("/etc/systemd/system/kserve.service")
 	shipped, err := os.ReadFile(path)
-	check(t, err)
+	must.NoError(t, err)
 	unit := underRoot(string(shipped))
-	check(t, os.WriteFile(path, []byte(unit), 0o644))
+	must.NoError(t, os.WriteFile(path, []byte(unit), 0o644))
 	// A misspelt key is only a warning.
 	if out := runScript(t, root, `systemd-analyze verify "$UNIT" 2>&1`, "UNIT="+path); strings.Contains(out, "kserve") {
 		t.Errorf("systemd-analyze verify:\n%s", out)
@@ -96,9 +98,9 @@ func testTheUnit(t *testing.T, unpacked string) {
 	n.ReadyLine = "kserve ready: " + n.Addrs[0]
 	n.Command = append(strings.Fields(regexp.MustCompile(`(?m)^ExecStart=(.*)`).FindStringSubmatch(unit)[1]), "--http", "off")
 	assertHoldsARecord(t, c.StartFor(t))
-	check(t, n.Stop(rig.Context(t)))
+	must.NoError(t, n.Stop(rig.Context(t)))
 	_, err = os.Stat(filepath.Join(n.Dir, "clean-stop"))
-	check(t, err)
+	must.NoError(t, err)
 }
 
 func TestGoInstallFromAClone(t *testing.T) {

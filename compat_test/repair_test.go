@@ -37,19 +37,19 @@ func TestTheRepairsOfTheManual(t *testing.T) {
 			if err := node.Stop(rig.Context(t)); err != nil {
 				t.Fatal(err)
 			}
-			wantPrinted(t, shell.Run(check), `no fault\n`)
+			manual.WantPrinted(t, shell.Run(check), `no fault\n`)
 
 			shell.Run(tc.damage)
 			if tc.refuses {
-				wantPrinted(t, shell.Run(serve+" --listen 127.0.0.1:9092 --http 127.0.0.1:9080 || echo status $?"),
+				manual.WantPrinted(t, shell.Run(serve+" --listen 127.0.0.1:9092 --http 127.0.0.1:9080 || echo status $?"),
 					"kserve repair --data-dir data.*\nstatus 1\n")
 			}
-			wantPrinted(t, shell.Run(strings.TrimSpace(check)+" || echo status $?"), `(?s)data `+tc.flag+`\n  gives up: .*status 1\n`)
+			manual.WantPrinted(t, shell.Run(strings.TrimSpace(check)+" || echo status $?"), `(?s)data `+tc.flag+`\n  gives up: .*status 1\n`)
 			shell.Run(tc.repair)
-			wantPrinted(t, shell.Run(strings.TrimSpace(check)+" --json"), `"faults":\[\]`)
+			manual.WantPrinted(t, shell.Run(strings.TrimSpace(check)+" --json"), `"faults":\[\]`)
 
 			shell.Serve(serve)
-			wantPrinted(t, shell.Run("kserve consume orders --from-beginning --exit-at-end"), "^"+tc.records+"$")
+			manual.WantPrinted(t, shell.Run("kserve consume orders --from-beginning --exit-at-end"), "^"+tc.records+"$")
 		})
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
@@ -88,7 +89,7 @@ func everyByte() []byte {
 func startRoundTrip(t *testing.T) *rig.Cluster {
 	t.Helper()
 	c := kserve.Start(t, kserve.Options{Brokers: 3})
-	createTopic(t, c, raw.Topic{
+	clustertest.CreateTopic(t, c, raw.Topic{
 		Name: roundTripTopic, Partitions: int32(len(codecs)), Factor: 3,
 		Configs: map[string]string{"retention.ms": "-1"}, // the sample timestamps are years old
 	})
@@ -101,7 +102,7 @@ func assertStored(t *testing.T, c *rig.Cluster, codec int32, want []message) {
 	t.Helper()
 	const codecBits = 0b111
 	records := 0
-	for _, b := range storedBatches(t, c, roundTripTopic, codec) {
+	for _, b := range clustertest.StoredBatches(t, c, roundTripTopic, codec) {
 		if got := int32(b.Attributes & codecBits); got != codec {
 			t.Errorf("%s: the batch at offset %d is stored with codec %d", codecs[codec], b.FirstOffset, got)
 		}
@@ -110,7 +111,7 @@ func assertStored(t *testing.T, c *rig.Cluster, codec int32, want []message) {
 	if records != len(want) {
 		t.Fatalf("%s: %d records are stored, want %d", codecs[codec], records, len(want))
 	}
-	assertMessages(t, codec, fromFranzGo(consume(t, c, roundTripTopic, codec, len(want))), want)
+	assertMessages(t, codec, fromFranzGo(clustertest.Consume(t, c, roundTripTopic, codec, len(want))), want)
 }
 
 func assertMessages(t *testing.T, codec int32, got, want []message) {

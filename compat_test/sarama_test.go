@@ -6,6 +6,7 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
 
@@ -31,8 +32,8 @@ func TestSaramaRoundTrip(t *testing.T) {
 func produceWithSarama(t *testing.T, c *rig.Cluster, config *sarama.Config, partition int32, messages []message) {
 	t.Helper()
 	producer, err := sarama.NewSyncProducer(c.Addrs(), config)
-	check(t, err)
-	defer func() { check(t, producer.Close()) }()
+	must.NoError(t, err)
+	defer func() { must.NoError(t, producer.Close()) }()
 	var batch []*sarama.ProducerMessage
 	for _, m := range messages {
 		out := &sarama.ProducerMessage{
@@ -44,18 +45,18 @@ func produceWithSarama(t *testing.T, c *rig.Cluster, config *sarama.Config, part
 		}
 		batch = append(batch, out)
 	}
-	check(t, producer.SendMessages(batch))
+	must.NoError(t, producer.SendMessages(batch))
 }
 
 func consumeWithSarama(t *testing.T, c *rig.Cluster, config *sarama.Config, partition int32, n int) []message {
 	t.Helper()
 	ctx := rig.Context(t)
 	consumer, err := sarama.NewConsumer(c.Addrs(), config)
-	check(t, err)
-	defer func() { check(t, consumer.Close()) }()
+	must.NoError(t, err)
+	defer func() { must.NoError(t, consumer.Close()) }()
 	stream, err := consumer.ConsumePartition(roundTripTopic, partition, sarama.OffsetOldest)
-	check(t, err)
-	defer func() { check(t, stream.Close()) }()
+	must.NoError(t, err)
+	defer func() { must.NoError(t, stream.Close()) }()
 
 	var messages []message
 	for len(messages) < n {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
 
@@ -17,11 +19,11 @@ func TestJavasConsumerOutlivesAReset(t *testing.T) {
 	c, reset := startSeeded(t)
 	var out transcript
 	javaApp(t, c.Addrs(), &out).join("g", "seeded", "heartbeat.interval.ms=100")
-	producer := newClient(t, c, kgo.DefaultProduceTopic("seeded"))
+	producer := clustertest.NewClient(t, c, kgo.DefaultProduceTopic("seeded"))
 	readsSeedAnd := func(value string) {
-		check(t, producer.ProduceSync(rig.Context(t), kgo.StringRecord(value)).FirstErr())
+		must.NoError(t, producer.ProduceSync(rig.Context(t), kgo.StringRecord(value)).FirstErr())
 		var read []string
-		eventually(t, func() error {
+		clustertest.Eventually(t, func() error {
 			read = append(read, out.take()...)
 			if !slices.Contains(read, "0 first") || !slices.Contains(read, "0 "+value) {
 				return fmt.Errorf("read %q, want first and %s", read, value)

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
 
@@ -42,7 +43,7 @@ type sharedTopic struct {
 func newSharedTopic(t *testing.T, c *rig.Cluster, name string) *sharedTopic {
 	t.Helper()
 	createEverywhere(t, c, name, sharedPartitions)
-	return &sharedTopic{t: t, name: name, client: newClient(t, c, kgo.RecordPartitioner(kgo.ManualPartitioner()))}
+	return &sharedTopic{t: t, name: name, client: clustertest.NewClient(t, c, kgo.RecordPartitioner(kgo.ManualPartitioner()))}
 }
 
 // round waits until the members share the topic, and has them read and commit new records.
@@ -58,7 +59,7 @@ func (g *sharedTopic) write() {
 	g.t.Helper()
 	g.end += recordsPerWrite
 	for p := range int32(sharedPartitions) {
-		writeValues(g.t, g.client, g.name, p, g.lastWritten()...)
+		clustertest.WriteValues(g.t, g.client, g.name, p, g.lastWritten()...)
 	}
 }
 
@@ -177,7 +178,7 @@ func awaitOffsets(t *testing.T, client *kgo.Client, group, topic string, want ..
 // asking at full rate would take the processors from the clients.
 func eventuallySlowly(t *testing.T, condition func() error) {
 	t.Helper()
-	eventually(t, func() error {
+	clustertest.Eventually(t, func() error {
 		err := condition()
 		if err != nil {
 			time.Sleep(200 * time.Millisecond)

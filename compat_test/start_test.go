@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
@@ -18,29 +20,29 @@ import (
 func TestThreeBrokersServeOnceTheReadyLineIsPrinted(t *testing.T) {
 	t.Parallel()
 	c, err := kserve.Prepare(kserve.Options{Brokers: 3})
-	check(t, err)
+	must.NoError(t, err)
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(c.Logs())
 		}
-		check(t, c.Close())
+		must.NoError(t, c.Close())
 	})
 	ctx, node := rig.Context(t), c.Node(1)
-	check(t, node.Start())
-	check(t, node.AwaitReadyLine(ctx))
+	must.NoError(t, node.Start())
+	must.NoError(t, node.AwaitReadyLine(ctx))
 
 	for i, addr := range c.Addrs() {
-		conn := dial(t, c, addr)
+		conn := clustertest.Dial(t, c, addr)
 		topic := raw.Topic{Name: fmt.Sprint("led-by-", i+1), Replicas: []int32{1, 2, 3}}
 		topic.Replicas[0], topic.Replicas[i] = topic.Replicas[i], topic.Replicas[0]
-		check(t, conn.CreateTopic(ctx, topic))
+		must.NoError(t, conn.CreateTopic(ctx, topic))
 		_, err := conn.Produce(ctx, raw.ProduceRequest(topic.Name, -1, rig.Patience, raw.Seal(raw.NewBatch("first"))))
-		check(t, err)
+		must.NoError(t, err)
 	}
 
-	check(t, node.Stop(ctx))
+	must.NoError(t, node.Stop(ctx))
 	out, err := node.Stdout()
-	check(t, err)
+	must.NoError(t, err)
 	if want := "kserve ready: " + strings.Join(c.Addrs(), ",") + "\n"; out != want {
 		t.Errorf("stdout is %q, want %q", out, want)
 	}
@@ -58,23 +60,23 @@ func TestRecordsOutliveARestart(t *testing.T) {
 			t.Parallel()
 			c := kserve.Start(t, o)
 			ctx := rig.Context(t)
-			createTopic(t, c, raw.Topic{Name: "kept", Partitions: 1, Factor: int16(o.Brokers)})
+			clustertest.CreateTopic(t, c, raw.Topic{Name: "kept", Partitions: 1, Factor: int16(o.Brokers)})
 			produce := func(value string) {
-				client := newClient(t, c, kgo.DefaultProduceTopic("kept"))
+				client := clustertest.NewClient(t, c, kgo.DefaultProduceTopic("kept"))
 				defer client.Close()
-				check(t, client.ProduceSync(ctx, kgo.StringRecord(value)).FirstErr())
+				must.NoError(t, client.ProduceSync(ctx, kgo.StringRecord(value)).FirstErr())
 			}
 
 			produce("before")
 			for _, n := range c.Nodes {
-				check(t, n.Stop(ctx))
+				must.NoError(t, n.Stop(ctx))
 			}
-			check(t, c.Start(ctx))
+			must.NoError(t, c.Start(ctx))
 			produce("after")
 
-			got := consume(t, c, "kept", 0, 2)
+			got := clustertest.Consume(t, c, "kept", 0, 2)
 			if len(got) != 2 || string(got[0].Value) != "before" || string(got[1].Value) != "after" {
-				t.Errorf("read %v, want the values before and after", fromFranzGo(got))
+				t.Errorf("read %q and %q, want the values before and after", got[0].Value, got[1].Value)
 			}
 		})
 	}

@@ -9,7 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
+	"github.com/kserve-broker/kserve/compat_test/internal/load"
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
@@ -28,7 +31,7 @@ var allLayouts = map[string]kserve.Layout{
 
 func assertNeverLogged(t *testing.T, c *rig.Cluster, text string) {
 	t.Helper()
-	if times := timesLogged(t, c, text); times > 0 {
+	if times := clustertest.TimesLogged(t, c, text); times > 0 {
 		t.Errorf("the nodes logged %q %d times", text, times)
 	}
 }
@@ -39,14 +42,14 @@ func TestRollingRestartShowsTheProducerNoError(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := kserve.Start(t, kserve.Options{Brokers: 3, Layout: layout})
-			load := startLoadWith(t, c, raw.Topic{Partitions: 3, Factor: 3, Configs: twoInSync}) // franz-go's own patience must do
+			producer := load.StartWith(t, c, raw.Topic{Partitions: 3, Factor: 3, Configs: twoInSync}) // franz-go's own patience must do
 			for _, n := range c.Nodes {
-				check(t, n.Stop(rig.Context(t)))
-				load.awaitProgress(t)
-				check(t, n.Start())
-				load.awaitInSync(t)
+				must.NoError(t, n.Stop(rig.Context(t)))
+				producer.AwaitProgress(t)
+				must.NoError(t, n.Start())
+				producer.AwaitInSync(t)
 			}
-			load.verify(t)
+			producer.Verify(t)
 			assertNeverLogged(t, c, fencedNote)
 			assertNeverLogged(t, c, uncleanNote)
 		})
@@ -60,15 +63,15 @@ func TestInterruptEndsAWholeClusterInTime(t *testing.T) {
 	for name, layout := range allLayouts {
 		t.Run(name, func(t *testing.T) {
 			c := kserve.Start(t, kserve.Options{Brokers: 3, Layout: layout})
-			load := startLoad(t, c, raw.Topic{Partitions: 3, Factor: 3, Configs: twoInSync})
+			producer := load.Start(t, c, raw.Topic{Partitions: 3, Factor: 3, Configs: twoInSync})
 			ctx := rig.Context(t)
 
 			began := time.Now()
 			for _, n := range c.Nodes {
-				check(t, n.Interrupt())
+				must.NoError(t, n.Interrupt())
 			}
 			for _, n := range c.Nodes {
-				check(t, n.AwaitExit(ctx))
+				must.NoError(t, n.AwaitExit(ctx))
 			}
 			elapsed := time.Since(began)
 			t.Log("stopped in", elapsed)
@@ -76,8 +79,8 @@ func TestInterruptEndsAWholeClusterInTime(t *testing.T) {
 				t.Errorf("the cluster took %v to stop, want at most %v", elapsed, limit)
 			}
 
-			check(t, c.Start(ctx))
-			load.verify(t)
+			must.NoError(t, c.Start(ctx))
+			producer.Verify(t)
 			assertNeverLogged(t, c, uncleanNote)
 		})
 	}
@@ -91,24 +94,24 @@ func TestAcknowledgedRecordsOutliveTheLeadersTail(t *testing.T) {
 			t.Run(name+", "+minimum, func(t *testing.T) {
 				t.Parallel()
 				c := kserve.Start(t, kserve.Options{Brokers: 3, Layout: layout})
-				load := startLoad(t, c, raw.Topic{Replicas: []int32{1, 2, 3}, Configs: configs})
+				producer := load.Start(t, c, raw.Topic{Replicas: []int32{1, 2, 3}, Configs: configs})
 
 				// Frozen first, so that no node sees another die and shrinks the ISR.
 				for _, n := range c.Nodes {
-					check(t, n.Freeze())
+					must.NoError(t, n.Freeze())
 				}
 				for _, n := range c.Nodes {
 					n.Kill()
 				}
-				replicas, err := c.Segments(loadTopic, 0)
-				check(t, err)
+				replicas, err := c.Segments(load.Topic, 0)
+				must.NoError(t, err)
 				segment := replicas[0][0]
 				info, err := os.Stat(segment)
-				check(t, err)
-				check(t, os.Truncate(segment, info.Size()/3)) // far more than the load's window
+				must.NoError(t, err)
+				must.NoError(t, os.Truncate(segment, info.Size()/3)) // far more than the load's window
 
 				restartLeaderFirst(t, c, layout)
-				load.verify(t)
+				producer.Verify(t)
 			})
 		}
 	}
@@ -123,12 +126,12 @@ func restartLeaderFirst(t *testing.T, c *rig.Cluster, layout kserve.Layout) {
 		early = append(early, c.Nodes[len(c.Nodes)-1]) // which completes the quorum
 	}
 	for _, n := range early {
-		check(t, n.Start())
+		must.NoError(t, n.Start())
 	}
-	check(t, c.Node(1).AwaitReadyLine(rig.Context(t)))
+	must.NoError(t, c.Node(1).AwaitReadyLine(rig.Context(t)))
 	for _, n := range c.Nodes {
 		if !slices.Contains(early, n) {
-			check(t, n.Start())
+			must.NoError(t, n.Start())
 		}
 	}
 }
@@ -143,22 +146,22 @@ func TestWakingControllerFencesNobody(t *testing.T) {
 			c := kserve.Start(t, kserve.Options{Brokers: 3, Layout: layout, Settings: []string{
 				fmt.Sprint("broker.session.timeout.ms=", session.Milliseconds()), "broker.heartbeat.interval.ms=200",
 			}})
-			load := startLoad(t, c, raw.Topic{Partitions: 3, Factor: 3})
-			controller := controllerOf(t, c)
+			producer := load.Start(t, c, raw.Topic{Partitions: 3, Factor: 3})
+			controller := clustertest.ControllerOf(t, c)
 			others := slices.DeleteFunc(slices.Clone(c.Nodes), func(n *rig.Node) bool { return n == controller })
 
 			for _, n := range append(others, controller) {
-				check(t, n.Freeze())
+				must.NoError(t, n.Freeze())
 			}
 			time.Sleep(session + session/10)
-			check(t, controller.Thaw())
+			must.NoError(t, controller.Thaw())
 			time.Sleep(session / 20)
 			for _, n := range others {
-				check(t, n.Thaw())
+				must.NoError(t, n.Thaw())
 			}
 
-			createTopic(t, c, raw.Topic{Name: "decided-after-waking", Partitions: 1, Factor: 3})
-			load.verify(t)
+			clustertest.CreateTopic(t, c, raw.Topic{Name: "decided-after-waking", Partitions: 1, Factor: 3})
+			producer.Verify(t)
 			assertNeverLogged(t, c, fencedNote)
 		})
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
@@ -96,17 +97,17 @@ func testCommitAndAbort(t *testing.T, c *rig.Cluster, row clientRow) {
 	group, from, to := row.name+"-copier", row.name+"-from", row.name+"-to"
 	createEverywhere(t, c, from, 1)
 	createEverywhere(t, c, to, copyPartitions)
-	client := newClient(t, c, kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	writeValues(t, client, from, 0, "kept", "dropped")
+	client := clustertest.NewClient(t, c, kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	clustertest.WriteValues(t, client, from, 0, "kept", "dropped")
 
 	m := newMember(t, c, row.library)
 	m.app.(copier).copyTwo(group, from, to, row.settings...)
 
 	var want []string
 	for p := range int32(copyPartitions) {
-		writeValues(t, client, to, p, "last")
+		clustertest.WriteValues(t, client, to, p, "last")
 		var stored []string
-		for _, r := range consume(t, c, to, p, 3) {
+		for _, r := range clustertest.Consume(t, c, to, p, 3) {
 			stored = append(stored, string(r.Value))
 		}
 		if got := strings.Join(stored, " "); got != "kept dropped last" {
@@ -126,23 +127,13 @@ func testCommitAndAbort(t *testing.T, c *rig.Cluster, row clientRow) {
 // createEverywhere creates a topic with a replica on each broker.
 func createEverywhere(t *testing.T, c *rig.Cluster, topic string, partitions int32) {
 	t.Helper()
-	createTopic(t, c, raw.Topic{Name: topic, Partitions: partitions, Factor: int16(len(c.Addrs()))})
-}
-
-// writeValues needs a client with the manual partitioner, unless the topic has one partition.
-func writeValues(t *testing.T, client *kgo.Client, topic string, partition int32, values ...string) {
-	t.Helper()
-	var records []*kgo.Record
-	for _, v := range values {
-		records = append(records, &kgo.Record{Topic: topic, Partition: partition, Value: []byte(v)})
-	}
-	check(t, client.ProduceSync(rig.Context(t), records...).FirstErr())
+	clustertest.CreateTopic(t, c, raw.Topic{Name: topic, Partitions: partitions, Factor: int16(len(c.Addrs()))})
 }
 
 // awaitRecords waits until the members have read n records between them.
 func awaitRecords(t *testing.T, n int, members ...member) {
 	t.Helper()
-	eventually(t, func() error {
+	clustertest.Eventually(t, func() error {
 		read := 0
 		for _, m := range members {
 			read += m.read.len()

@@ -17,6 +17,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kafka"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
@@ -42,12 +44,12 @@ func TestStreamsCountsExactlyWhileBrokersAreKilled(t *testing.T) {
 		victim.Kill()
 		w.awaitFlow(t)
 		t.Logf("killed broker %d, %s, at count %d; without it the counts reached %d", victim.ID, role, before, w.counted())
-		check(t, victim.Start())
+		must.NoError(t, victim.Start())
 		for _, topic := range []string{
 			wordsTopic, countsTopic, wordCountID + "-counts-repartition", wordCountID + "-counts-changelog",
 			"__consumer_offsets", "__transaction_state",
 		} {
-			check(t, c.AwaitInSync(rig.Context(t), topic))
+			must.NoError(t, c.AwaitInSync(rig.Context(t), topic))
 		}
 		w.awaitFlow(t)
 		spared = slices.DeleteFunc(spared, func(n *rig.Node) bool { return n == victim })
@@ -60,7 +62,7 @@ func TestStreamsCountsExactlyWhileBrokersAreKilled(t *testing.T) {
 
 	// After a kill, Streams discards its store and builds it again from the changelog.
 	w.app.Kill()
-	check(t, w.app.Start())
+	must.NoError(t, w.app.Start())
 	w.awaitFlow(t)
 
 	w.stopInput()
@@ -69,15 +71,15 @@ func TestStreamsCountsExactlyWhileBrokersAreKilled(t *testing.T) {
 
 func findCoordinator(t *testing.T, c *rig.Cluster, keyType raw.KeyType, key string) *rig.Node {
 	t.Helper()
-	id, err := dial(t, c, c.Addrs()[0]).Coordinator(rig.Context(t), keyType, key)
-	check(t, err)
+	id, err := clustertest.Dial(t, c, c.Addrs()[0]).Coordinator(rig.Context(t), keyType, key)
+	must.NoError(t, err)
 	return c.Node(id)
 }
 
 func onlyTransactionalID(t *testing.T, c *rig.Cluster) string {
 	t.Helper()
-	listed, err := kadm.NewClient(newClient(t, c)).ListTransactions(rig.Context(t), nil, nil)
-	check(t, err)
+	listed, err := kadm.NewClient(clustertest.NewClient(t, c)).ListTransactions(rig.Context(t), nil, nil)
+	must.NoError(t, err)
 	ids := listed.TransactionalIDs()
 	if len(ids) != 1 {
 		t.Fatalf("the transactional ids are %q, want that of one stream thread", ids)
@@ -100,17 +102,17 @@ type wordCount struct {
 func startWordCount(t *testing.T, c *rig.Cluster) *wordCount {
 	t.Helper()
 	for _, topic := range []string{wordsTopic, countsTopic} {
-		createTopic(t, c, raw.Topic{Name: topic, Partitions: 3, Factor: int16(len(c.Addrs()))})
+		clustertest.CreateTopic(t, c, raw.Topic{Name: topic, Partitions: 3, Factor: int16(len(c.Addrs()))})
 	}
 	// With its own pauses, franz-go would take seconds to notice each new leader.
 	prompt := kgo.MetadataMinAge(100 * time.Millisecond)
 	w := &wordCount{
 		app: kafka.Program("testdata/WordCount.java").Start(t,
 			strings.Join(c.Addrs(), ","), wordCountID, wordsTopic, countsTopic, t.TempDir()),
-		output: newClient(t, c, prompt, kgo.AlwaysRetryEOF(), kgo.ConsumeTopics(countsTopic), kgo.FetchIsolationLevel(kgo.ReadCommitted())),
+		output: clustertest.NewClient(t, c, prompt, kgo.AlwaysRetryEOF(), kgo.ConsumeTopics(countsTopic), kgo.FetchIsolationLevel(kgo.ReadCommitted())),
 		counts: map[string]int64{},
 	}
-	producer := newClient(t, c, prompt, kgo.AlwaysRetryEOF(), kgo.DefaultProduceTopic(wordsTopic), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	producer := clustertest.NewClient(t, c, prompt, kgo.AlwaysRetryEOF(), kgo.DefaultProduceTopic(wordsTopic), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	input, fail := context.WithCancelCause(t.Context())
 	running, stop := context.WithCancel(input)
 	done := make(chan struct{})
@@ -166,7 +168,7 @@ func (w *wordCount) awaitCount(t *testing.T, want int64) {
 		fetches := w.output.PollFetches(poll)
 		cancel()
 		if err := fetches.Err(); !errors.Is(err, context.DeadlineExceeded) {
-			check(t, err)
+			must.NoError(t, err)
 		}
 		for r := range fetches.RecordsAll() {
 			word := string(r.Key)

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/manual"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
@@ -23,7 +24,7 @@ const (
 
 func shellWithFormat1(t *testing.T) *manual.Shell {
 	archive, err := filepath.Abs("testdata/formats/1.tar.gz")
-	check(t, err)
+	must.NoError(t, err)
 	shell := manual.NewShell(t)
 	shell.Run("tar -xzf " + strconv.Quote(archive))
 	return shell
@@ -34,15 +35,15 @@ func TestACopyDoesNotChangeTheTierUntilItTakesItOver(t *testing.T) {
 	shell := shellWithFormat1(t)
 	node := shell.Serve(serveFixture)
 	shell.Run(addToTier)
-	check(t, node.Stop(rig.Context(t)))
+	must.NoError(t, node.Stop(rig.Context(t)))
 
 	before := shell.Run("mv data original; cp -a original data; " + sumOfTier)
 	node = shell.Serve(serveFixture)
 	advice := shell.Run(awaitTakeover)
-	wantPrinted(t, advice, "Note: the tier is read-only: this cluster runs on copied or moved data directories")
-	wantPrinted(t, shell.Run(readTiered), `^1\n2\n3\n4\n5\n6\n7\n8\n9\n$`)
+	manual.WantPrinted(t, advice, "Note: the tier is read-only: this cluster runs on copied or moved data directories")
+	manual.WantPrinted(t, shell.Run(readTiered), `^1\n2\n3\n4\n5\n6\n7\n8\n9\n$`)
 	shell.Run("for n in 10 11 12; do echo $n | kserve produce tiered; done")
-	check(t, node.Stop(rig.Context(t)))
+	must.NoError(t, node.Stop(rig.Context(t)))
 	if after := shell.Run(sumOfTier); after != before {
 		t.Fatalf("the store had\n%s\nand has\n%s", before, after)
 	}
@@ -62,9 +63,9 @@ func TestACopyOfFormat1ThatIsBehindLeavesItsStoreAlone(t *testing.T) {
 		` + sumOfTier)
 	for _, step := range []string{readTiered, "kserve topics delete tiered", "kserve topics list"} {
 		node := shell.Serve(serveFixture)
-		wantPrinted(t, shell.Run(awaitTakeover), "behind its store, which holds the unknown segment .*-0+99-")
+		manual.WantPrinted(t, shell.Run(awaitTakeover), "behind its store, which holds the unknown segment .*-0+99-")
 		shell.Run(step)
-		check(t, node.Stop(rig.Context(t)))
+		must.NoError(t, node.Stop(rig.Context(t)))
 	}
 	if after := shell.Run(sumOfTier); after != before {
 		t.Fatalf("the store had\n%s\nand has\n%s", before, after)
@@ -89,12 +90,12 @@ func startCopyOfFormat1First(t *testing.T, tool string) {
 	// The store counts as having been here all along, and the pause makes it older than the copies.
 	before := shell.Run("touch tier; mv data original; sleep 0.1; " + tool + " original data; " + tool + " original second; " + sumOfTier)
 	node := shell.Serve(serveFixture)
-	wantPrinted(t, shell.Run(readTiered), `^1\n2\n3\n4\n5\n6\n$`)
-	check(t, node.Stop(rig.Context(t)))
+	manual.WantPrinted(t, shell.Run(readTiered), `^1\n2\n3\n4\n5\n6\n$`)
+	must.NoError(t, node.Stop(rig.Context(t)))
 	node = shell.Serve(serveFixture)
-	wantPrinted(t, shell.Run(awaitTakeover), "copied or moved data directory of format 1")
+	manual.WantPrinted(t, shell.Run(awaitTakeover), "copied or moved data directory of format 1")
 	shell.Run("kserve topics delete tiered")
-	check(t, node.Stop(rig.Context(t)))
+	must.NoError(t, node.Stop(rig.Context(t)))
 	if after := shell.Run(sumOfTier); after != before {
 		t.Fatalf("the store had\n%s\nand has\n%s", before, after)
 	}
@@ -103,10 +104,10 @@ func startCopyOfFormat1First(t *testing.T, tool string) {
 	shell.Run("rm -r data; mv second data")
 	node = shell.Serve(serveFixture)
 	advice := shell.Run(awaitTakeover)
-	check(t, node.Stop(rig.Context(t)))
+	must.NoError(t, node.Stop(rig.Context(t)))
 	shell.Serve(serveFixture + " " + regexp.MustCompile(`--set \S+=\w+`).FindString(advice))
 	shell.Run(addToTier)
-	wantPrinted(t, shell.Run(readTiered), `^1\n2\n3\n4\n5\n6\n7\n8\n9\n$`)
+	manual.WantPrinted(t, shell.Run(readTiered), `^1\n2\n3\n4\n5\n6\n7\n8\n9\n$`)
 }
 
 func TestSalvageBringsBackATierOfFormat1(t *testing.T) {
@@ -115,5 +116,5 @@ func TestSalvageBringsBackATierOfFormat1(t *testing.T) {
 	shell.Run(`rm data/quorum/metadata.log
 		kserve repair --data-dir data --salvage-metadata --set "remote.log.storage.url=file://$PWD/tier"`)
 	shell.Serve(serveFixture)
-	wantPrinted(t, shell.Run(readTiered), `^1\n2\n3\n4\n5\n6\n$`)
+	manual.WantPrinted(t, shell.Run(readTiered), `^1\n2\n3\n4\n5\n6\n$`)
 }

@@ -8,7 +8,7 @@ import (
 
 func TestTheTieredStorageExample(t *testing.T) {
 	t.Parallel()
-	blocks, shell := pageBlocks(t, "docs/tiered-storage.md", 2), manual.NewShell(t)
+	blocks, shell := manual.ShellBlocks(t, "docs/tiered-storage.md", 2), manual.NewShell(t)
 	shell.Serve(blocks[0])
-	wantPrinted(t, shell.Run(blocks[1]), `0{20}-0{16}1000-0-\d+\.index\n1\n2\n3\n`)
+	manual.WantPrinted(t, shell.Run(blocks[1]), `0{20}-0{16}1000-0-\d+\.index\n1\n2\n3\n`)
 }

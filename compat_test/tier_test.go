@@ -27,6 +27,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kafka"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
@@ -56,16 +58,16 @@ func startArchive(t *testing.T, store string, server *seaweed.Server) *archive {
 	c, err := kserve.Prepare(kserve.Options{Brokers: 3, Layout: kserve.Combined, Settings: []string{
 		"remote.log.storage.url=" + store, "remote.log.manager.task.interval.ms=500", "auto.leader.rebalance.enable=false",
 	}})
-	check(t, err)
+	must.NoError(t, err)
 	if server != nil {
 		server.Admit(c)
 	}
 	a := &archive{Cluster: c.StartFor(t), t: t, noise: make([]byte, tierRecordBytes)}
 	_, _ = rand.NewChaCha8([32]byte{}).Read(a.noise) // never fails
-	createTopic(t, c, raw.Topic{Name: "archive", Replicas: []int32{1, 2}, Configs: map[string]string{
+	clustertest.CreateTopic(t, c, raw.Topic{Name: "archive", Replicas: []int32{1, 2}, Configs: map[string]string{
 		"remote.storage.enable": "true", "segment.bytes": fmt.Sprint(tierSegmentBytes), "local.retention.bytes": fmt.Sprint(tierLocalBytes),
 	}})
-	a.producer = newClient(t, c, kgo.AlwaysRetryEOF(), kgo.DefaultProduceTopic("archive"), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	a.producer = clustertest.NewClient(t, c, kgo.AlwaysRetryEOF(), kgo.DefaultProduceTopic("archive"), kgo.ProducerBatchCompression(kgo.NoCompression()))
 	return a
 }
 
@@ -81,7 +83,7 @@ func (a *archive) writeSegment() {
 		binary.BigEndian.PutUint64(value, uint64(a.count))
 		records, a.count, a.sum = append(records, kgo.SliceRecord(value)), a.count+1, addToSum(a.sum, value)
 	}
-	check(a.t, a.producer.ProduceSync(rig.Context(a.t), records...).FirstErr())
+	must.NoError(a.t, a.producer.ProduceSync(rig.Context(a.t), records...).FirstErr())
 }
 
 func bytesIn(dir string) (size int64) {
@@ -99,7 +101,7 @@ func bytesIn(dir string) (size int64) {
 // awaitSmallDisks waits until no broker has more than the local retention and some segments.
 func (a *archive) awaitSmallDisks(segments int64) {
 	a.t.Helper()
-	eventually(a.t, func() error {
+	clustertest.Eventually(a.t, func() error {
 		for _, n := range a.Nodes {
 			if size := bytesIn(filepath.Join(n.Dir, "archive-0")); size > tierLocalBytes+segments*tierSegmentBytes {
 				return fmt.Errorf("broker %d has %d bytes", n.ID, size)
@@ -126,7 +128,7 @@ func (a *archive) readAll(when string) {
 }
 
 func (a *archive) readWithFranz(ctx context.Context) error {
-	consumer := newClient(a.t, a.Cluster, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{"archive": {0: kgo.NewOffset().At(0)}}),
+	consumer := clustertest.NewClient(a.t, a.Cluster, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{"archive": {0: kgo.NewOffset().At(0)}}),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()))
 	defer consumer.Close()
 	var sum uint32
@@ -147,7 +149,7 @@ func (a *archive) readWithFranz(ctx context.Context) error {
 
 // liveThrough passes the flag's bytes through the topic, reads them back after each mishap, and deletes the topic.
 func (a *archive) liveThrough(stored func() int64) {
-	t, bystander := a.t, dial(a.t, a.Cluster, a.Addrs()[2])
+	t, bystander := a.t, clustertest.Dial(a.t, a.Cluster, a.Addrs()[2])
 	for float64(a.count*tierRecordBytes) < *tierBytes {
 		a.writeSegment()
 		a.awaitSmallDisks(4) // the producer could outrun any store
@@ -156,25 +158,25 @@ func (a *archive) liveThrough(stored func() int64) {
 	a.readAll("at first")
 
 	a.Node(1).Kill()
-	awaitISR(t, bystander, "archive", 2)
+	clustertest.AwaitISR(t, bystander, "archive", 2)
 	a.writeSegment()
 	a.readAll("after a leader change")
 
-	check(t, os.RemoveAll(a.Node(1).Dir))
-	check(t, a.Node(1).Start())
-	awaitISR(t, bystander, "archive", 1, 2)
-	check(t, a.Node(1).AwaitReadyLine(rig.Context(t)))
+	must.NoError(t, os.RemoveAll(a.Node(1).Dir))
+	must.NoError(t, a.Node(1).Start())
+	clustertest.AwaitISR(t, bystander, "archive", 1, 2)
+	must.NoError(t, a.Node(1).AwaitReadyLine(rig.Context(t)))
 	a.awaitSmallDisks(2)
-	check(t, a.Node(2).Stop(rig.Context(t)))
-	awaitISR(t, bystander, "archive", 1)
+	must.NoError(t, a.Node(2).Stop(rig.Context(t)))
+	clustertest.AwaitISR(t, bystander, "archive", 1)
 	a.readAll("from a broker whose disk was wiped")
 	if peak, err := a.Node(1).PeakResidentBytes(); err != nil || peak > 300<<20 {
 		t.Errorf("serving that took %d MiB: %v", peak>>20, err)
 	}
 
 	_, err := kadm.NewClient(a.producer).DeleteTopic(rig.Context(t), "archive")
-	check(t, err)
-	eventually(t, func() error {
+	must.NoError(t, err)
+	clustertest.Eventually(t, func() error {
 		if size := stored(); size > 0 {
 			return fmt.Errorf("the store still has %d bytes", size)
 		}
@@ -193,7 +195,7 @@ func TestDataPassesThroughS3(t *testing.T) {
 	server := seaweed.Start(t)
 	startArchive(t, "s3://"+seaweed.Bucket+"/some/prefix", server).liveThrough(func() (size int64) {
 		objects, err := server.Objects(rig.Context(t))
-		check(t, err)
+		must.NoError(t, err)
 		for _, o := range objects {
 			size += o.Size
 			if !strings.HasPrefix(o.Key, "some/prefix/") {
@@ -208,7 +210,7 @@ func TestProducingGoesOnWhileS3IsDown(t *testing.T) {
 	t.Parallel()
 	server := seaweed.Start(t)
 	target, err := url.Parse(server.Endpoint)
-	check(t, err)
+	must.NoError(t, err)
 	var down atomic.Bool
 	relay := httputil.NewSingleHostReverseProxy(target) // SeaweedFS itself takes a minute to come back
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -232,13 +234,13 @@ func TestProducingGoesOnWhileS3IsDown(t *testing.T) {
 	if size := bytesIn(filepath.Join(a.Node(1).Dir, "archive-0")); size < tierLocalBytes+4*tierSegmentBytes {
 		t.Errorf("only %d bytes are left on disk", size)
 	}
-	resp, err := dial(t, a.Cluster, a.Addrs()[0]).Do(rig.Context(t), raw.FetchRequest("archive", 0, time.Minute))
-	check(t, err)
+	resp, err := clustertest.Dial(t, a.Cluster, a.Addrs()[0]).Do(rig.Context(t), raw.FetchRequest("archive", 0, time.Minute))
+	must.NoError(t, err)
 	if _, err := raw.Fetched(resp); !errors.Is(err, kerr.KafkaStorageError) {
 		t.Errorf("a cold read ends in %v", err)
 	}
 
 	time.AfterFunc(2*time.Second, func() { down.Store(false) })
-	check(t, a.readWithFranz(rig.Context(t)))
+	must.NoError(t, a.readWithFranz(rig.Context(t)))
 	a.awaitSmallDisks(2)
 }

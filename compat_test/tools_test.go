@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/kafka"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
@@ -22,13 +23,13 @@ func TestStandInsPrintWhatKafkasToolsPrint(t *testing.T) {
 		"group.initial.rebalance.delay.ms=0", "offsets.topic.num.partitions=1",
 	}})
 	binary, err := kserve.Binary()
-	check(t, err)
+	must.NoError(t, err)
 	theirs := newToolbox(t, c)
 	ours := func(stdin, tool, args string) string {
 		cmd := exec.Command(binary, append([]string{"tool", "kafka-" + tool, "--bootstrap-server", theirs.broker}, strings.Fields(args)...)...)
 		cmd.Stdin = strings.NewReader(stdin)
 		out, err := rig.Run(rig.Context(t), cmd)
-		check(t, err)
+		must.NoError(t, err)
 		return out
 	}
 	ours("", "topics", "--create --topic orders --partitions 1 --config retention.ms=7000000")
@@ -78,7 +79,7 @@ func TestStandInsPrintWhatKafkasToolsPrint(t *testing.T) {
 		consume += " --formatter-property print." + column + "=true"
 	}
 	want, err := kafka.ConsoleConsumer.Run(rig.Context(t), "", strings.Fields("--bootstrap-server "+theirs.broker+" "+consume)...)
-	check(t, err)
+	must.NoError(t, err)
 	if got := ours("", "console-consumer", consume); got != want {
 		t.Errorf("kafka-console-consumer printed\n%s\nand Kafka's\n%s", got, want)
 	}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kafka"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
@@ -33,21 +35,21 @@ func testTransactionTools(t *testing.T, c *rig.Cluster) {
 	}
 	// begin opens a transaction that writes its own id, and returns the producer and its id and epoch.
 	begin := func(id string) (*kgo.Client, int64, int16) {
-		client := newClient(t, c, kgo.TransactionalID(id), kgo.TransactionTimeout(10*time.Minute))
-		check(t, client.BeginTransaction())
-		writeValues(t, client, "payments", 0, id)
+		client := clustertest.NewClient(t, c, kgo.TransactionalID(id), kgo.TransactionTimeout(10*time.Minute))
+		must.NoError(t, client.BeginTransaction())
+		clustertest.WriteValues(t, client, "payments", 0, id)
 		producer, epoch, err := client.ProducerID(rig.Context(t))
-		check(t, err)
+		must.NoError(t, err)
 		return client, producer, epoch
 	}
 
 	committer, committedID, _ := begin("committed") // offset 0, and its marker at 1
-	check(t, committer.EndTransaction(rig.Context(t), kgo.TryCommit))
+	must.NoError(t, committer.EndTransaction(rig.Context(t), kgo.TryCommit))
 	awaitState("committed", "CompleteCommit")
 	_, terminatedID, epoch := begin("terminated") // offset 2
 	_, abortedID, _ := begin("aborted")           // offset 3
-	client := newClient(t, c)
-	writeValues(t, client, "payments", 0, "plain")
+	client := clustertest.NewClient(t, c)
+	clustertest.WriteValues(t, client, "payments", 0, "plain")
 
 	transactions("list").has("^TransactionalId Coordinator ProducerId TransactionState ",
 		fmt.Sprintf(` committed [123] %d CompleteCommit`, committedID),

@@ -11,14 +11,17 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
+	"github.com/kserve-broker/kserve/compat_test/internal/load"
 	"github.com/kserve-broker/kserve/compat_test/internal/raw"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
 
 func TestReleasedClusterUpgradesOneNodeAtATimeUnderLoad(t *testing.T) {
 	released, err := kserve.BuildRelease(t.Context(), kserve.Format1Release, t.TempDir())
-	check(t, err)
+	must.NoError(t, err)
 	for name, layout := range ownProcesses {
 		t.Run(name, func(t *testing.T) { testUpgrade(t, layout, released) })
 	}
@@ -26,22 +29,22 @@ func TestReleasedClusterUpgradesOneNodeAtATimeUnderLoad(t *testing.T) {
 
 func testUpgrade(t *testing.T, layout kserve.Layout, released string) {
 	c, err := kserve.Prepare(kserve.Options{Brokers: 3, Layout: layout})
-	check(t, err)
+	must.NoError(t, err)
 	current := c.Node(1).Command[0]
 	for _, n := range c.Nodes {
 		n.Command[0] = released
 	}
 	c.StartFor(t)
-	load := startLoad(t, c, raw.Topic{Partitions: 3, Factor: 3, Configs: twoInSync})
-	createTopic(t, c, raw.Topic{Name: "ledger", Partitions: 3, Factor: 3})
+	producer := load.Start(t, c, raw.Topic{Partitions: 3, Factor: 3, Configs: twoInSync})
+	clustertest.CreateTopic(t, c, raw.Topic{Name: "ledger", Partitions: 3, Factor: 3})
 
 	steps := 0
 	restart := func(n *rig.Node, binary string) {
-		check(t, n.Stop(rig.Context(t)))
-		load.awaitProgress(t)
+		must.NoError(t, n.Stop(rig.Context(t)))
+		producer.AwaitProgress(t)
 		n.Command[0] = binary
-		check(t, n.Start())
-		load.awaitInSync(t)
+		must.NoError(t, n.Start())
+		producer.AwaitInSync(t)
 		commitToEveryPartition(t, c, fmt.Sprint(steps))
 		steps++
 	}
@@ -52,15 +55,15 @@ func testUpgrade(t *testing.T, layout kserve.Layout, released string) {
 	restart(last, released)
 	for _, n := range c.Nodes[1:] {
 		if n == last {
-			check(t, haveFormat(c, 1))
+			must.NoError(t, haveFormat(c, 1))
 		}
 		restart(n, current)
 	}
-	check(t, rig.Await(rig.Context(t), func() error { return haveFormat(c, 2) }))
+	must.NoError(t, rig.Await(rig.Context(t), func() error { return haveFormat(c, 2) }))
 	restart(c.Node(2), current)
-	load.verify(t)
+	producer.Verify(t)
 	for p := range int32(3) {
-		for i, r := range consume(t, c, "ledger", p, steps) {
+		for i, r := range clustertest.Consume(t, c, "ledger", p, steps) {
 			if string(r.Value) != fmt.Sprint(i) {
 				t.Errorf("partition %d has %q as the record of transaction %d", p, r.Value, i)
 			}
@@ -68,10 +71,10 @@ func testUpgrade(t *testing.T, layout kserve.Layout, released string) {
 	}
 
 	n := c.Node(1)
-	check(t, n.Stop(rig.Context(t)))
+	must.NoError(t, n.Stop(rig.Context(t)))
 	n.Command[0] = released
-	check(t, n.Start())
-	if err := n.AwaitExit(rig.Context(t)); err == nil || timesLogged(t, c, "has format 2, but this kserve reads only up to 1") != 1 {
+	must.NoError(t, n.Start())
+	if err := n.AwaitExit(rig.Context(t)); err == nil || clustertest.TimesLogged(t, c, "has format 2, but this kserve reads only up to 1") != 1 {
 		t.Errorf("the released binary did not refuse an upgraded directory: %v", err)
 	}
 }
@@ -79,13 +82,13 @@ func testUpgrade(t *testing.T, layout kserve.Layout, released string) {
 // commitToEveryPartition makes the coordinator and the leaders, of whichever releases, talk to each other.
 func commitToEveryPartition(t *testing.T, c *rig.Cluster, value string) {
 	t.Helper()
-	client := newClient(t, c, kgo.TransactionalID("ledger"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	client := clustertest.NewClient(t, c, kgo.TransactionalID("ledger"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	defer client.Close()
-	check(t, client.BeginTransaction())
+	must.NoError(t, client.BeginTransaction())
 	for p := range int32(3) {
-		check(t, client.ProduceSync(rig.Context(t), &kgo.Record{Topic: "ledger", Partition: p, Value: []byte(value)}).FirstErr())
+		must.NoError(t, client.ProduceSync(rig.Context(t), &kgo.Record{Topic: "ledger", Partition: p, Value: []byte(value)}).FirstErr())
 	}
-	check(t, client.EndTransaction(rig.Context(t), kgo.TryCommit))
+	must.NoError(t, client.EndTransaction(rig.Context(t), kgo.TryCommit))
 }
 
 func haveFormat(c *rig.Cluster, format int) error {

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"testing"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 // chartAfter gives a new copy of the charts a sample for each second, and returns the rate and the peak of "Records in".
@@ -42,7 +44,7 @@ func TestABrokerThatReturnsMakesNoSpikeInTheCharts(t *testing.T) {
 		"restarted, with more": {[]*counts{{"a", 900}, {"b", 5000}}, "at least 10/s, Peak at least 10/s"},
 	} {
 		samples, err := json.Marshal(tc.samples)
-		check(t, err)
+		must.NoError(t, err)
 		var got string
 		p.Eval(fmt.Sprintf(chartAfter, samples), &got)
 		if got != tc.want {

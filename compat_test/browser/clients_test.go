@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
 
@@ -42,7 +43,7 @@ func TestARuleAndATraceActDespiteSpacesAndOutlastRestarts(t *testing.T) {
 			t.Helper()
 			client := c.client(t, kgo.ClientID(id), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 			records := []*kgo.Record{{Partition: 0}, {Partition: 1}, {Partition: 2}}
-			check(t, client.ProduceSync(rig.Context(t), records...).FirstErr())
+			must.NoError(t, client.ProduceSync(rig.Context(t), records...).FirstErr())
 		}
 		p := c.open(t, "#/faults")
 		p.Click("Add a rule")
@@ -74,10 +75,10 @@ func TestARuleAndATraceActDespiteSpacesAndOutlastRestarts(t *testing.T) {
 		node := c.Cluster.Node(1)
 		p.Await(holdOnePoll)
 		p.Await("window.heldAt")
-		check(t, node.Stop(rig.Context(t)))
+		must.NoError(t, node.Stop(rig.Context(t)))
 		p.Await("releasePoll() ?? true")
 		p.See("Reconnecting")
-		check(t, node.Start())
+		must.NoError(t, node.Start())
 		p.See("The trace was interrupted", "Live")
 		p.Await(gapBeginsByHeldPoll)
 		produce("after the process")

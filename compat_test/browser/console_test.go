@@ -14,6 +14,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/browser"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
@@ -70,11 +71,11 @@ func startProcesses(t *testing.T, options ...string) console {
 func startLayout(t *testing.T, layout kserve.Layout, options []string) console {
 	t.Helper()
 	cluster, err := kserve.Prepare(kserve.Options{Brokers: 3, Layout: layout})
-	check(t, err)
+	must.NoError(t, err)
 	var urls []string
 	for _, n := range cluster.Nodes {
 		addrs, err := cluster.ReservePorts(1)
-		check(t, err)
+		must.NoError(t, err)
 		urls = append(urls, "http://"+addrs[0])
 		n.Command[slices.Index(n.Command, "--http")+1] = addrs[0]
 		for _, option := range options {
@@ -129,15 +130,15 @@ func (c console) call(t *testing.T, method, path, body string) string {
 func (c console) request(t *testing.T, method, path, body string) string {
 	t.Helper()
 	req, err := http.NewRequestWithContext(rig.Context(t), method, c.URL+path, strings.NewReader(body))
-	check(t, err)
+	must.NoError(t, err)
 	if c.Token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 	resp, err := http.DefaultClient.Do(req)
-	check(t, err)
+	must.NoError(t, err)
 	defer resp.Body.Close()
 	answer, err := io.ReadAll(resp.Body)
-	check(t, err)
+	must.NoError(t, err)
 	if resp.StatusCode >= http.StatusBadRequest {
 		t.Fatalf("%s %s: %s: %s", method, path, resp.Status, answer)
 	}
@@ -153,14 +154,14 @@ func (c console) write(t *testing.T, partition int32, value string, copies int) 
 	}
 	client := c.client(t, kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	defer client.Close()
-	check(t, client.ProduceSync(rig.Context(t), records...).FirstErr())
+	must.NoError(t, client.ProduceSync(rig.Context(t), records...).FirstErr())
 }
 
 // aFollowerOfOrders returns a broker that follows orders-0, and is not the console's own.
 func (c console) aFollowerOfOrders(t *testing.T) int {
 	t.Helper()
 	var list struct{ Partitions []struct{ Leader int } }
-	check(t, json.Unmarshal([]byte(c.call(t, http.MethodGet, "/topics/orders/partitions", "")), &list))
+	must.NoError(t, json.Unmarshal([]byte(c.call(t, http.MethodGet, "/topics/orders/partitions", "")), &list))
 	if list.Partitions[0].Leader == 2 {
 		return 3
 	}

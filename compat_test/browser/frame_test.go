@@ -11,6 +11,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/browser"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
@@ -25,13 +26,13 @@ func TestNoPageScrollsSidewaysOnAPhone(t *testing.T) {
 	c := startConsole(t, "--topic="+topic+":2:3", "offsets.topic.num.partitions=1")
 	member := c.client(t, kgo.ClientID(client), kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic), kgo.DisableAutoCommit())
 	produce := func() {
-		check(t, member.ProduceSync(rig.Context(t), &kgo.Record{
+		must.NoError(t, member.ProduceSync(rig.Context(t), &kgo.Record{
 			Topic: topic, Key: []byte(long("key")), Value: []byte(long("value")),
 			Headers: []kgo.RecordHeader{{Key: long("name"), Value: []byte(long("header"))}},
 		}).FirstErr())
 	}
 	produce()
-	check(t, member.CommitRecords(rig.Context(t), member.PollRecords(rig.Context(t), 1).Records()...))
+	must.NoError(t, member.CommitRecords(rig.Context(t), member.PollRecords(rig.Context(t), 1).Records()...))
 	produce()
 	c.call(t, http.MethodPost, "/faults", fmt.Sprintf(`{"kind":"drop","client_id":%q,"topic":%q}`, long("other"), topic))
 
@@ -100,9 +101,9 @@ func TestNoLabelCoversAReplicasBar(t *testing.T) {
 func TestACommittedValueHasNoBackground(t *testing.T) {
 	c := startConsole(t, "--topic=orders:1:1", "transaction.state.log.num.partitions=1")
 	producer := c.client(t, kgo.TransactionalID("till"))
-	check(t, producer.BeginTransaction())
-	check(t, producer.ProduceSync(rig.Context(t), kgo.StringRecord("paid")).FirstErr())
-	check(t, producer.EndTransaction(rig.Context(t), kgo.TryCommit))
+	must.NoError(t, producer.BeginTransaction())
+	must.NoError(t, producer.ProduceSync(rig.Context(t), kgo.StringRecord("paid")).FirstErr())
+	must.NoError(t, producer.EndTransaction(rig.Context(t), kgo.TryCommit))
 	p := c.open(t, "#/topics/orders/records?tail=on")
 	p.SeeIn(".record-value", "committed", "paid")
 	p.Await(`getComputedStyle(document.querySelector('.record-value')).backgroundColor === 'rgba(0, 0, 0, 0)'`)

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/browser"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
@@ -24,12 +25,12 @@ func TestGroupLagAndResetCoverEveryPartition(t *testing.T) {
 		p := c.open(t, "#/groups")
 		p.SeeIn("tr", "billing", "300", "3 partitions without a commit")
 
-		check(t, member.CommitRecords(rig.Context(t), read...))
+		must.NoError(t, member.CommitRecords(rig.Context(t), read...))
 		member.Close()
 		var start kadm.Offsets
 		start.AddOffset("orders", read[0].Partition, 90, -1)
 		_, err := kadm.NewClient(c.client(t)).DeleteRecords(rig.Context(t), start)
-		check(t, err)
+		must.NoError(t, err)
 		p.SeeIn("tr", "billing", "Empty", "210", "2 partitions without a commit", "1 offset out of range")
 		p.Shot("groups-uncommitted")
 		p.Click("billing")

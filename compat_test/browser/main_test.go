@@ -14,10 +14,3 @@ func TestMain(m *testing.M) {
 	defer browser.Quit()
 	m.Run()
 }
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

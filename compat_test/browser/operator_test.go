@@ -12,13 +12,14 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
 
 func (c console) client(t *testing.T, options ...kgo.Opt) *kgo.Client {
 	t.Helper()
 	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(c.Cluster.Addrs()...), kgo.DefaultProduceTopic("orders"))...)
-	check(t, err)
+	must.NoError(t, err)
 	t.Cleanup(client.Close)
 	return client
 }
@@ -27,7 +28,7 @@ func (c console) client(t *testing.T, options ...kgo.Opt) *kgo.Client {
 func (c console) join(t *testing.T, group, clientID string) *kgo.Client {
 	t.Helper()
 	member := c.client(t, kgo.ConsumerGroup(group), kgo.ClientID(clientID), kgo.ConsumeTopics("orders"), kgo.DisableAutoCommit())
-	check(t, member.CommitRecords(rig.Context(t), member.PollRecords(rig.Context(t), 1).Records()...))
+	must.NoError(t, member.CommitRecords(rig.Context(t), member.PollRecords(rig.Context(t), 1).Records()...))
 	return member
 }
 
@@ -107,7 +108,7 @@ func TestConsoleKeepsMarkupAsText(t *testing.T) {
 	c := startConsole(t, "--topic=orders:1:3", "offsets.topic.num.partitions=1")
 	producer := c.client(t, kgo.ClientID(markup))
 	produce := func() {
-		check(t, producer.ProduceSync(rig.Context(t), &kgo.Record{
+		must.NoError(t, producer.ProduceSync(rig.Context(t), &kgo.Record{
 			Key: []byte("key" + markup), Value: []byte("value" + markup), Headers: []kgo.RecordHeader{{Key: "name" + markup, Value: []byte("header" + markup)}},
 		}).FirstErr())
 	}
@@ -144,9 +145,9 @@ func TestConsoleKeepsMarkupAsText(t *testing.T) {
 func TestConsoleMarksAbortedAndBinaryRecordsAndTailsLargeOnes(t *testing.T) {
 	c := startConsole(t, "--topic=orders:1:1", "message.max.bytes=16777216", "transaction.state.log.num.partitions=1")
 	ctx, txn := rig.Context(t), c.client(t, kgo.TransactionalID("till"))
-	check(t, txn.BeginTransaction())
-	check(t, txn.ProduceSync(ctx, kgo.StringRecord("cancelled")).FirstErr())
-	check(t, txn.EndTransaction(ctx, kgo.TryAbort))
+	must.NoError(t, txn.BeginTransaction())
+	must.NoError(t, txn.ProduceSync(ctx, kgo.StringRecord("cancelled")).FirstErr())
+	must.NoError(t, txn.EndTransaction(ctx, kgo.TryAbort))
 	c.call(t, http.MethodPost, "/topics/orders/records", `{"value":"00ff10","encoding":"hex"}`)
 	p := c.open(t, "#/topics/orders/records")
 	p.Click("Live tail")
@@ -154,7 +155,7 @@ func TestConsoleMarksAbortedAndBinaryRecordsAndTailsLargeOnes(t *testing.T) {
 	p.SeeIn("tr", "hex", "00 ff 10")
 
 	large := kgo.SliceRecord(bytes.Repeat([]byte(`{"a":[1,2,3]}`), 10<<20/13))
-	check(t, c.client(t, kgo.ProducerBatchMaxBytes(16<<20)).ProduceSync(ctx, large).FirstErr())
+	must.NoError(t, c.client(t, kgo.ProducerBatchMaxBytes(16<<20)).ProduceSync(ctx, large).FirstErr())
 	p.Click(fmt.Sprintf("Open offset %d of partition 0", large.Offset))
 	p.SeeIn("dialog", "10 MiB, of which this is the start", "Download")
 	// What keeps the page quick is that it neither receives nor lays out more than the record's start.
@@ -196,7 +197,7 @@ func TestConsoleInjectsAFaultAndShowsWhoMetIt(t *testing.T) {
 
 	p.Click("Trace")
 	p.See("Waiting for requests")
-	check(t, c.client(t, kgo.ClientID("till")).ProduceSync(rig.Context(t), kgo.StringRecord("a")).FirstErr())
+	must.NoError(t, c.client(t, kgo.ClientID("till")).ProduceSync(rig.Context(t), kgo.StringRecord("a")).FirstErr())
 	p.SeeIn("tr", "till", "Produce", "NOT_ENOUGH_REPLICAS", "fault 1")
 	p.Click("Pause")
 	p.Shot("trace")

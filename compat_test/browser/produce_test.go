@@ -11,6 +11,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/browser"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
@@ -141,7 +142,7 @@ func TestConsoleProducesEachFieldAsItIsGiven(t *testing.T) {
 			`"1234" "\x00\xff" "tries"="10" " a=b "="  two\nlines " "raw"="\xfe\x01" "empty"="" "null"=null`, `null ""`, `"" null`,
 		} {
 			fetches := consumer.PollRecords(rig.Context(t), 1)
-			check(t, fetches.Err())
+			must.NoError(t, fetches.Err())
 			if got := spellRecord(fetches.Records()[0]); got != want {
 				t.Errorf("a consumer reads %s, want %s", got, want)
 			}
@@ -212,7 +213,7 @@ func TestConsoleMarksInvisibleCharactersAndLeavesRealTextAlone(t *testing.T) {
 		document = `{"n":12345678901234567890, "n":1.0e2,"s":"\u0041` + "\u202e" + `","א":"ב","o":{ }}`
 	)
 	record := kgo.KeyStringRecord("pay\u200bment ", document)
-	check(t, c.client(t).ProduceSync(rig.Context(t), record).FirstErr())
+	must.NoError(t, c.client(t).ProduceSync(rig.Context(t), record).FirstErr())
 	p := c.open(t, "#/topics/orders/records")
 	p.SeeIn("tr", "payZWSPment␣", "RLO")
 	// The key stands to the left of its value, although both are written from right to left.
@@ -239,7 +240,7 @@ func TestConsoleMarksInvisibleCharactersAndLeavesRealTextAlone(t *testing.T) {
 		"a\r\n":                   `a⟨\r⟩⟨\n⟩`,
 	} {
 		literal, err := json.Marshal(text)
-		check(t, err)
+		must.NoError(t, err)
 		var got string
 		p.Eval(fmt.Sprintf(`import(new URL('ui/lib/text.js', location)).then((m) => m.userString(%s))`, literal), &got)
 		if got != want {

@@ -13,6 +13,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/browser"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
@@ -32,7 +33,7 @@ func TestConsoleFindsRecordsAndCountsThem(t *testing.T) {
 			rec.Headers = []kgo.RecordHeader{{Key: "shard", Value: fmt.Append(nil, i%50_000)}}
 			client.Produce(ctx, rec, nil)
 		}
-		check(t, client.Flush(ctx))
+		must.NoError(t, client.Flush(ctx))
 
 		p := c.open(t, recordsAddress)
 		p.SeeIn("tbody tr:first-child", "k99999")
@@ -107,19 +108,19 @@ func TestConsoleTailsTransactionsFromAStartBeyondTheEnd(t *testing.T) {
 		clients := map[string]*kgo.Client{}
 		for _, id := range []string{"paid", "cancelled"} {
 			clients[id] = c.client(t, kgo.TransactionalID(id), kgo.TransactionTimeout(rig.Patience))
-			check(t, clients[id].BeginTransaction())
-			check(t, clients[id].ProduceSync(ctx, kgo.StringRecord(id)).FirstErr())
+			must.NoError(t, clients[id].BeginTransaction())
+			must.NoError(t, clients[id].ProduceSync(ctx, kgo.StringRecord(id)).FirstErr())
 			p.SeeIn("tr", "open transaction", id)
 		}
 		p.See("2 records read")
 		p.Gone("early")
-		check(t, clients["cancelled"].EndTransaction(ctx, kgo.TryAbort))
+		must.NoError(t, clients["cancelled"].EndTransaction(ctx, kgo.TryAbort))
 		p.SeeIn("tr", "aborted", "cancelled")
 		p.SeeIn("tr", "open transaction", "paid")
 
 		p.Click("Live tail") // rows that were read without the tail change too
 		p.See("end of the log", "open transaction")
-		check(t, clients["paid"].EndTransaction(ctx, kgo.TryCommit))
+		must.NoError(t, clients["paid"].EndTransaction(ctx, kgo.TryCommit))
 		p.SeeIn("tr", "committed", "paid")
 	})
 }
@@ -153,7 +154,7 @@ func TestConsoleTailKeepsUpWithTwoThousandRecordsASecond(t *testing.T) {
 		t.Logf("the tail is %.2f s behind", float64(sent.Load()-shown)/perSecond)
 		stop()
 		sending.Wait()
-		check(t, client.Flush(rig.Context(t)))
+		must.NoError(t, client.Flush(rig.Context(t)))
 
 		// The sum shows that no record is lost or counted twice, and that some were skipped.
 		p.Await(fmt.Sprintf(`[/Skipped ([\d,]+) offsets/, /([\d,]+) records read/]

@@ -7,6 +7,7 @@ import (
 
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 )
 
@@ -36,8 +37,8 @@ func TestConsoleStopsAskingForTheTokenOnceTheQuorumIsBack(t *testing.T) {
 	c.Cluster.Node(2).Kill()
 	c.Cluster.Node(3).Kill()
 	p.See("This server needs a token")
-	check(t, c.Cluster.Node(2).Start())
-	check(t, c.Cluster.Node(3).Start())
+	must.NoError(t, c.Cluster.Node(2).Start())
+	must.NoError(t, c.Cluster.Node(3).Start())
 	p.Gone("This server needs a token")
 	p.SeeIn("#health", "Healthy")
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/browser"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
@@ -31,7 +32,7 @@ func TestEightTabsThatFollowTheClusterLeaveRoomForANinth(t *testing.T) {
 
 	first.Go("#/topics")
 	first.See("orders", "Healthy")
-	check(t, c.client(t).ProduceSync(rig.Context(t), kgo.StringRecord("seen by all")).FirstErr())
+	must.NoError(t, c.client(t).ProduceSync(rig.Context(t), kgo.StringRecord("seen by all")).FirstErr())
 	for _, p := range traces {
 		p.SeeIn("tr", "Produce", "orders")
 	}

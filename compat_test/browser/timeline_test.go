@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
 
@@ -25,7 +26,7 @@ func (c console) timeline(t *testing.T, topic string) (events []timelineEvent, i
 		Incomplete bool
 		Events     []timelineEvent
 	}
-	check(t, json.Unmarshal([]byte(c.call(t, http.MethodGet, "/events?limit=1000&topic="+topic, "")), &list))
+	must.NoError(t, json.Unmarshal([]byte(c.call(t, http.MethodGet, "/events?limit=1000&topic="+topic, "")), &list))
 	return list.Events, list.Incomplete
 }
 
@@ -34,7 +35,7 @@ var uncleanSeries = regexp.MustCompile(`(?m)^kserve_unclean_leader_elections_tot
 // uncleanElections waits for the process to serve that counter, and returns its values.
 func (c console) uncleanElections(t *testing.T) (values []string) {
 	t.Helper()
-	check(t, rig.Await(rig.Context(t), func() error {
+	must.NoError(t, rig.Await(rig.Context(t), func() error {
 		for _, series := range uncleanSeries.FindAllStringSubmatch(c.request(t, http.MethodGet, "/metrics", ""), -1) {
 			values = append(values, series[1])
 		}

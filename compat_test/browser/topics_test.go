@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
 
@@ -89,7 +90,7 @@ func TestATopicsPageAddsPartitionsAndOffersNothingThatIsRefused(t *testing.T) {
 		p.See("Partition 2")
 
 		_, err := kadm.NewClient(c.client(t)).FetchOffsets(rig.Context(t), "billing") // This creates the coordinators' topic.
-		check(t, err)
+		must.NoError(t, err)
 		p.Go("#/topics/__consumer_offsets")
 		p.See("Partition 0", "High watermark 0")
 		p.Await(`!named('Delete topic') && !named('Add partitions') && !named('Send 5 records')`)

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/docker"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
@@ -52,7 +53,7 @@ func TestNoSettingsServeTheHostAndASiblingAtOnce(t *testing.T) {
 func assertAdvertised(t *testing.T, bootstrap string) {
 	t.Helper()
 	metadata, err := kadm.NewClient(hostClient(t, bootstrap)).BrokerMetadata(rig.Context(t))
-	check(t, err)
+	must.NoError(t, err)
 	if b := metadata.Brokers; len(b) != 1 || fmt.Sprintf("%s:%d", b[0].Host, b[0].Port) != bootstrap {
 		t.Errorf("the host is told of %+v, want %s", b, bootstrap)
 	}

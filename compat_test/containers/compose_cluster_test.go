@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/docker"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
@@ -76,14 +77,14 @@ func (f *orderFlow) verify(t *testing.T, first int64) {
 	t.Helper()
 	f.stop.Store(true)
 	for range f.acked {
-		check(t, <-f.ended)
+		must.NoError(t, <-f.ended)
 	}
 	ctx := rig.Context(t)
 	for p := range int32(ordersPartitions) {
 		client := hostClient(t, threeBrokers, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{ordersTopic: {p: kgo.NewOffset().At(first)}}))
 		for next := first; next < f.acked[p].Load(); {
 			fetches := client.PollFetches(ctx)
-			check(t, fetches.Err())
+			must.NoError(t, fetches.Err())
 			for _, r := range fetches.Records() {
 				if r.Offset != next || string(r.Value) != strconv.FormatInt(next, 10) {
 					t.Fatalf("partition %d has %q at offset %d, want record %d", p, r.Value, r.Offset, next)

@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/docker"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
@@ -61,7 +62,7 @@ func (p project) try(ctx context.Context, args ...string) (string, error) {
 func (p project) do(t *testing.T, args ...string) {
 	t.Helper()
 	_, err := p.try(rig.Context(t), args...)
-	check(t, err)
+	must.NoError(t, err)
 }
 
 func (p project) container(service string) docker.Container {
@@ -79,7 +80,7 @@ func hostClient(t *testing.T, bootstrap string, opts ...kgo.Opt) *kgo.Client {
 		kgo.MetadataMinAge(50 * time.Millisecond), kgo.FetchMaxWait(200 * time.Millisecond),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 50 * time.Millisecond }),
 	}, opts...)...)
-	check(t, err)
+	must.NoError(t, err)
 	t.Cleanup(client.Close)
 	return client
 }
@@ -114,7 +115,7 @@ func writeFromHost(t *testing.T, bootstrap, value string) {
 	client := hostClient(t, bootstrap)
 	defer client.Close()
 	for p := range int32(ordersPartitions) {
-		check(t, client.ProduceSync(rig.Context(t), &kgo.Record{Topic: ordersTopic, Partition: p, Value: []byte(value)}).FirstErr())
+		must.NoError(t, client.ProduceSync(rig.Context(t), &kgo.Record{Topic: ordersTopic, Partition: p, Value: []byte(value)}).FirstErr())
 	}
 }
 
@@ -129,7 +130,7 @@ func assertGroupReads(t *testing.T, bootstrap string, values ...string) {
 	want := slices.Repeat(values, ordersPartitions)
 	for len(got) < len(want) {
 		fetches := client.PollFetches(ctx)
-		check(t, fetches.Err())
+		must.NoError(t, fetches.Err())
 		fetches.EachRecord(func(r *kgo.Record) { got = append(got, string(r.Value)) })
 	}
 	slices.Sort(got)
@@ -137,7 +138,7 @@ func assertGroupReads(t *testing.T, bootstrap string, values ...string) {
 	if !slices.Equal(got, want) {
 		t.Errorf("the group read %q, want %q", got, want)
 	}
-	check(t, client.CommitUncommittedOffsets(ctx))
+	must.NoError(t, client.CommitUncommittedOffsets(ctx))
 }
 
 // writeFromSibling is writeFromHost from a new container on the network, which then reads some records.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/docker"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
@@ -23,12 +24,12 @@ func roundTrip(t *testing.T, addr string) {
 	t.Helper()
 	const topic = "round-trip"
 	client, err := kgo.NewClient(kgo.SeedBrokers(addr), kgo.AllowAutoTopicCreation(), kgo.DefaultProduceTopic(topic))
-	check(t, err)
+	must.NoError(t, err)
 	defer client.Close()
-	check(t, client.ProduceSync(rig.Context(t), kgo.StringRecord(addr)).FirstErr())
+	must.NoError(t, client.ProduceSync(rig.Context(t), kgo.StringRecord(addr)).FirstErr())
 	client.AddConsumeTopics(topic)
 	fetches := client.PollRecords(rig.Context(t), 1)
-	check(t, fetches.Err())
+	must.NoError(t, fetches.Err())
 	if got := string(fetches.Records()[0].Value); got != addr {
 		t.Errorf("read %q, want %q", got, addr)
 	}
@@ -68,7 +69,7 @@ func TestImagesServeWithNoSettingsAndNotAsRoot(t *testing.T) {
 			c.Exec(t, "kserve", "advertise", addr)
 			roundTrip(t, addr)
 			status, err := os.ReadFile("/proc/" + c.Inspect(t, "{{.State.Pid}}") + "/status")
-			check(t, err)
+			must.NoError(t, err)
 			for _, want := range []string{"Name:\tkserve\n", "Uid:\t1000\t1000\t"} {
 				if !strings.Contains(string(status), want) {
 					t.Errorf("the status of process 1 lacks %q:\n%s", want, status)
@@ -101,7 +102,7 @@ func TestImageEntryScripts(t *testing.T) {
 func TestImageReadsMountedSettingsAndHasTheUsualCommands(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "server.properties")
-	check(t, os.WriteFile(file, []byte("listeners=PLAINTEXT://:9095\n"), 0o644))
+	must.NoError(t, os.WriteFile(file, []byte("listeners=PLAINTEXT://:9095\n"), 0o644))
 	c := docker.Start(t, "--volume", file+":/mnt/shared/config/server.properties:ro", docker.Image)
 	awaitPrinted(t, c, kafkaStarted)
 	c.Exec(t, "sh", "-ec", `nc -z localhost 9095; : </dev/tcp/$(hostname -i)/9095

@@ -6,6 +6,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/docker"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
 )
@@ -14,15 +15,8 @@ func TestMain(m *testing.M) {
 	os.Exit(docker.Main(m, downloadTestcontainers))
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // eventually waits until condition returns nil.
 func eventually(t *testing.T, condition func() error) {
 	t.Helper()
-	check(t, rig.Await(rig.Context(t), condition))
+	must.NoError(t, rig.Await(rig.Context(t), condition))
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/docker"
 )
 
@@ -22,11 +23,11 @@ var (
 func migrate(t *testing.T, style string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join("testdata", "styles", style+".yaml"))
-	check(t, err)
+	must.NoError(t, err)
 	text = kafkaImage.ReplaceAll(text, []byte("image: "+docker.Image))
 	text = zooKeeperImage.ReplaceAll(text, []byte("image: "+docker.Image+"\n    command: sleep 600\n    healthcheck: {disable: true}"))
 	path := filepath.Join(t.TempDir(), "compose.yaml")
-	check(t, os.WriteFile(path, text, 0o644))
+	must.NoError(t, os.WriteFile(path, text, 0o644))
 	return path
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/docker"
 	"github.com/kserve-broker/kserve/compat_test/internal/kafka"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
@@ -36,7 +37,7 @@ func downloadTestcontainers() error {
 func TestTestcontainersForGo(t *testing.T) {
 	t.Parallel()
 	out, err := goInExample(rig.Context(t), "test", "-count=1", "-vet=off", "-v")
-	check(t, err)
+	must.NoError(t, err)
 	for _, name := range []string{"TestGenericContainer", "TestStartScript"} {
 		if !strings.Contains(out, "--- PASS: "+name) {
 			t.Errorf("%s did not pass:\n%s", name, out)
@@ -47,7 +48,7 @@ func TestTestcontainersForGo(t *testing.T) {
 func TestTestcontainersForJava(t *testing.T) {
 	t.Parallel()
 	out, err := kafka.Program("testdata/Containers.java").RunOn(rig.Context(t), kafka.TestcontainersJars, docker.Image)
-	check(t, err)
+	must.NoError(t, err)
 	if want := "apache\nconfluent\n"; out != want {
 		t.Errorf("read back %q, want %q", out, want)
 	}
@@ -58,7 +59,7 @@ func TestTestcontainersForPython(t *testing.T) {
 	const tag = docker.Image + ":7.0.0" // with_kraft reads Confluent's version from it
 	docker.Do(t, "tag", docker.Image, tag)
 	out, err := script.Python("testdata/containers.py").Run(rig.Context(t), tag)
-	check(t, err)
+	must.NoError(t, err)
 	if want := "zookeeper\nkraft\n"; out != want {
 		t.Errorf("read back %q, want %q", out, want)
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/docker"
 )
 
@@ -71,7 +72,7 @@ func TestAContainerWithoutMountsKeepsItsDataWhenComposeMakesItAnew(t *testing.T)
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			file := filepath.Join(t.TempDir(), "compose.yaml")
-			check(t, os.WriteFile(file, []byte("services: {kafka: {"+service+"}}"), 0o600))
+			must.NoError(t, os.WriteFile(file, []byte("services: {kafka: {"+service+"}}"), 0o600))
 			p := composeUp(t, name, file, "--wait")
 			c := p.container("kafka")
 			c.Exec(t, "kserve", "topics", "create", "notes")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/kserve"
 	"github.com/kserve-broker/kserve/compat_test/internal/scenario"
 )
@@ -23,19 +24,12 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestKserveAnswersAsKafkaDid(t *testing.T) {
 	s, err := loadSuite(regexp.MustCompile(""))
-	check(t, err)
-	check(t, s.checkListed())
+	must.NoError(t, err)
+	must.NoError(t, s.checkListed())
 	c, err := startKserve(t.Context())
-	check(t, err)
+	must.NoError(t, err)
 	defer c.close()
 
 	runs := scenario.PlayAll(t.Context(), s.scenarios, c.targets...)
@@ -88,14 +82,14 @@ func checkTable(t *testing.T, advertised map[kmsg.Key]kmsg.ApiVersionsResponseAp
 		table += fmt.Sprintf("| %d | %s | %s | %s |\n", key, key.Name(), scenario.Spans(ours), scenario.Spans(kafka))
 	}
 	path, err := fromRoot(manualPage)
-	check(t, err)
+	must.NoError(t, err)
 	page, err := os.ReadFile(path)
-	check(t, err)
+	must.NoError(t, err)
 	head, rest, _ := strings.Cut(string(page), before)
 	_, tail, _ := strings.Cut(rest, after)
 	switch want := head + before + table + "\n" + after + tail; {
 	case *update:
-		check(t, os.WriteFile(path, []byte(want), 0o644))
+		must.NoError(t, os.WriteFile(path, []byte(want), 0o644))
 	case string(page) != want:
 		t.Errorf("the table of APIs in %s is stale: run this test with -update", manualPage)
 	}
@@ -112,9 +106,9 @@ scenario beyond this broker
 needs three-brokers
 > Metadata
 `)
-	check(t, err)
+	must.NoError(t, err)
 	c := &clusters{targets: []*scenario.Target{{Addr: kserve.Start(t, kserve.Options{Brokers: 1}).Addrs()[0]}}}
-	check(t, c.open(t.Context()))
+	must.NoError(t, c.open(t.Context()))
 	defer c.close()
 	var out strings.Builder
 	if report(&out, scenario.PlayAll(t.Context(), f.Scenarios, c.targets...)) == nil {

@@ -38,3 +38,21 @@ func (s *Shell) Follow(block string) *rig.Node {
 	s.t.Cleanup(n.Kill)
 	return n
 }
+
+// ShellBlocks returns the sh blocks of a page, and fails the test unless there are as many as it runs.
+func ShellBlocks(t *testing.T, page string, want int) []string {
+	t.Helper()
+	blocks := AllBlocks(t, page, "sh")
+	if len(blocks) != want {
+		t.Fatalf("%s has %d sh blocks, and this test runs %d", page, len(blocks), want)
+	}
+	return blocks
+}
+
+// WantPrinted checks that output matches a regular expression.
+func WantPrinted(t *testing.T, got, pattern string) {
+	t.Helper()
+	if !regexp.MustCompile(pattern).MatchString(got) {
+		t.Errorf("got:\n%s\nwant: %s", got, pattern)
+	}
+}
