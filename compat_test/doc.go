@@ -2,6 +2,8 @@
 // with Apache Kafka as the oracle. It is a module of its own, so that these clients stay out of the
 // builds of programs that embed kserve.
 //
+// The tests are in folders by subject: clients, cluster, storage, manual, browser, containers and differential.
+//
 // Tests that need more than Go (Java, Maven, Python, Node.js, kcat, or root on Linux for mounts and
 // network namespaces) carry the build tag ecosystem, and fail when it is missing:
 //

@@ -17,7 +17,7 @@ import (
 // Blocks returns the code blocks in one language under a second-level heading of a page.
 func Blocks(t *testing.T, page, heading, language string) (blocks []string) {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join("..", page))
+	text, err := os.ReadFile(filepath.Join("..", "..", page))
 	if err != nil {
 		t.Fatal(err)
 	}

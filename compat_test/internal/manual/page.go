@@ -13,7 +13,7 @@ import (
 // AllBlocks returns the code blocks in one language of a whole page.
 func AllBlocks(t *testing.T, page, language string) (blocks []string) {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join("..", page))
+	text, err := os.ReadFile(filepath.Join("..", "..", page))
 	if err != nil {
 		t.Fatal(err)
 	}
