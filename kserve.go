@@ -25,6 +25,7 @@ import (
 	"github.com/kserve-broker/kserve/base/memnet"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
 	"github.com/kserve-broker/kserve/internal/node/limits"
 	"github.com/kserve-broker/kserve/protocol"
@@ -50,7 +51,7 @@ func Start(ctx context.Context, options ...Option) (*Cluster, error) {
 }
 
 func start(ctx context.Context, options []Option) (*Cluster, error) {
-	p := plan{values: []config.Value{{Name: "listeners", Text: "127.0.0.1:0", Origin: "the default"}}}
+	p := plan{values: []source.Value{{Name: "listeners", Text: "127.0.0.1:0", Origin: "the default"}}}
 	p.Logger = slog.New(slog.DiscardHandler)
 	for _, option := range options {
 		if err := option.apply(&p); err != nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
 )
 
@@ -20,7 +21,7 @@ func (o option) apply(p *plan) error { return o(p) }
 // plan is a cluster as the options describe it.
 type plan struct {
 	fleet.Options
-	values   []config.Value
+	values   []source.Value
 	dataDir  string
 	inMemory bool
 }
@@ -85,7 +86,7 @@ func Set(name, value string) Option {
 
 func setting(name, value, origin string) Option {
 	return option(func(p *plan) error {
-		p.values = append(p.values, config.Value{Name: name, Text: value, Origin: origin})
+		p.values = append(p.values, source.Value{Name: name, Text: value, Origin: origin})
 		return nil
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 const (
@@ -34,7 +35,7 @@ func (d *draft) nameDefaultListener() {
 }
 
 func nameListeners(shorthand, name string) string {
-	entries := splitList(shorthand)
+	entries := source.SplitList(shorthand)
 	for i, entry := range entries {
 		if entry != "" && !strings.Contains(entry, "://") {
 			entries[i] = name + "://" + entry
@@ -52,8 +53,8 @@ func parseListeners(p parsed) ([]Listener, error) {
 		}
 		name, addr, _ := strings.Cut(entry, "://")
 		host, port, ok := splitAddr(addr)
-		if !ok || !isWord(name, "-_") {
-			return nil, fmt.Errorf("has the entry %s, which is not NAME://HOST:PORT (with a port up to 65535, and an IPv6 host in brackets)", quote(entry))
+		if !ok || !source.IsWord(name, "-_") {
+			return nil, fmt.Errorf("has the entry %s, which is not NAME://HOST:PORT (with a port up to 65535, and an IPv6 host in brackets)", source.Quote(entry))
 		}
 		l := Listener{Name: strings.ToUpper(name), Host: host, Port: port}
 		if findListener(all, l.Name) >= 0 {
@@ -75,7 +76,7 @@ func parseVoters(p parsed) ([]Voter, error) {
 		id, err := strconv.ParseUint(idText, 10, 31)
 		host, port, ok := splitAddr(addr)
 		if err != nil || !ok || host == "" || port == 0 {
-			return nil, fmt.Errorf("has the entry %s, which is not ID@HOST:PORT with a host and a fixed port", quote(entry))
+			return nil, fmt.Errorf("has the entry %s, which is not ID@HOST:PORT with a host and a fixed port", source.Quote(entry))
 		}
 		v := Voter{ID: ids.Node(id), Addr: Listener{Host: host, Port: port}.Addr()}
 		for _, other := range voters {
@@ -92,14 +93,14 @@ func parseVoters(p parsed) ([]Voter, error) {
 func parseProtocols(p parsed) (map[string]string, error) {
 	known := protocolNames()
 	protocols := map[string]string{}
-	for _, entry := range splitList(strings.ToUpper(p.text)) {
+	for _, entry := range source.SplitList(strings.ToUpper(p.text)) {
 		if entry == "" {
 			continue
 		}
 		name, protocol, _ := strings.Cut(entry, ":")
 		name, protocol = strings.TrimSpace(name), strings.TrimSpace(protocol)
-		if !isWord(name, "-_") || !slices.Contains(known, protocol) {
-			return nil, fmt.Errorf("has the entry %s, which is not NAME:PROTOCOL with one of %s", quote(entry), strings.Join(known, ", "))
+		if !source.IsWord(name, "-_") || !slices.Contains(known, protocol) {
+			return nil, fmt.Errorf("has the entry %s, which is not NAME:PROTOCOL with one of %s", source.Quote(entry), strings.Join(known, ", "))
 		}
 		if earlier, ok := protocols[name]; ok && earlier != protocol {
 			return nil, fmt.Errorf("gives %s two protocols: keep one", name)
@@ -114,7 +115,7 @@ func ParseAdvertised(addr string) (Listener, error) {
 	const longestHost = 253
 	host, port, ok := splitAddr(strings.TrimSpace(addr))
 	if !ok || isWildcard(host) || port == 0 || len(host) > longestHost {
-		return Listener{}, fmt.Errorf("%s is no address that a client can dial: give HOST:PORT, such as localhost:19092", quote(addr))
+		return Listener{}, fmt.Errorf("%s is no address that a client can dial: give HOST:PORT, such as localhost:19092", source.Quote(addr))
 	}
 	return Listener{Host: host, Port: port}, nil
 }
@@ -126,15 +127,7 @@ func splitAddr(addr string) (host string, port int, ok bool) {
 	}
 	number, err := strconv.ParseUint(portText, 10, 16)
 	_, notIP := netip.ParseAddr(host)
-	return host, int(number), err == nil && (host == "" || notIP == nil || isWord(host, "-_."))
-}
-
-// isWord reports whether s is made of ASCII letters, digits and the given punctuation.
-func isWord(s, punctuation string) bool {
-	return s != "" && !strings.ContainsFunc(s, func(r rune) bool {
-		letter := r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z'
-		return !letter && (r < '0' || r > '9') && !strings.ContainsRune(punctuation, r)
-	})
+	return host, int(number), err == nil && (host == "" || notIP == nil || source.IsWord(host, "-_."))
 }
 
 // isWildcard reports whether binding the host binds all interfaces.

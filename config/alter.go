@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // maxOverridesBytes bounds what is stored for one topic or broker, since every node keeps it in
@@ -23,11 +25,11 @@ func CheckAlterations(alterations []Alteration) error {
 	for _, a := range alterations {
 		switch {
 		case seen[a.Name]:
-			return fmt.Errorf("the request alters the setting %s more than once", quote(a.Name))
+			return fmt.Errorf("the request alters the setting %s more than once", source.Quote(a.Name))
 		case a.Op < kmsg.IncrementalAlterConfigOpSet || a.Op > kmsg.IncrementalAlterConfigOpSubtract:
-			return fmt.Errorf("the setting %s has the unknown operation %d", quote(a.Name), a.Op)
+			return fmt.Errorf("the setting %s has the unknown operation %d", source.Quote(a.Name), a.Op)
 		case a.Value == nil && a.Op != kmsg.IncrementalAlterConfigOpDelete:
-			return fmt.Errorf("the setting %s has a null value: give one, or delete the setting", quote(a.Name))
+			return fmt.Errorf("the setting %s has a null value: give one, or delete the setting", source.Quote(a.Name))
 		}
 		seen[a.Name] = true
 	}
@@ -78,7 +80,7 @@ func alterDynamic(old Overrides, alterations []Alteration, forAll bool) (Overrid
 	for _, a := range alterations {
 		value, set := next[a.Name]
 		// A replacement repeats what is stored, and format 1 could store a ${...} anywhere.
-		if !set || value == old[a.Name] && hasPlaceholder(value) {
+		if !set || value == old[a.Name] && source.HasPlaceholder(value) {
 			continue
 		}
 		if err := checkDynamic(a.Name, value, forAll); err != nil {
@@ -113,7 +115,7 @@ func alter(old Overrides, alterations []Alteration, row func(name string) *setti
 		default:
 			s := row(a.Name)
 			if s == nil || s.kind != list {
-				return nil, fmt.Errorf("%s is not a list, so it can only be set or deleted", quote(a.Name))
+				return nil, fmt.Errorf("%s is not a list, so it can only be set or deleted", source.Quote(a.Name))
 			}
 			value, set := next[a.Name]
 			if !set && s.def != null {
@@ -131,7 +133,7 @@ func alter(old Overrides, alterations []Alteration, row func(name string) *setti
 
 // alterList adds to a list those items that it lacks, or takes the items out of it.
 func alterList(value, operand string, add bool) string {
-	items, given := splitList(strings.TrimSpace(value)), splitList(strings.TrimSpace(operand))
+	items, given := source.SplitList(strings.TrimSpace(value)), source.SplitList(strings.TrimSpace(operand))
 	drop := map[string]bool{}
 	if add {
 		items = append(items, given...)

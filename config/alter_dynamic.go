@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // reach says where the metadata may hold a value for a broker setting. The rules are Kafka's.
@@ -49,7 +51,7 @@ func startsWithAny(name string, prefixes ...string) bool {
 // case and punctuation after a listener's prefix, so no other spelling may escape the row's checks.
 func dynamicRow(name string) *setting {
 	if strings.HasPrefix(name, listenerPrefix) {
-		name = dotted(name)
+		name = source.Dotted(name)
 	}
 	return brokerSetting(name)
 }
@@ -57,7 +59,7 @@ func dynamicRow(name string) *setting {
 // holdsLogin reports whether a name, however spelt or prefixed, is one whose value lets somebody in.
 // The metadata would copy it in clear to the disk of every node.
 func holdsLogin(name string) bool {
-	name = dotted(name)
+	name = source.Dotted(name)
 	return strings.Contains(name, UserPrefix) || strings.Contains(name, "sasl.jaas.config") || strings.Contains(name, "cluster.secret")
 }
 
@@ -66,19 +68,19 @@ func checkDynamic(name, value string, forAll bool) error {
 	switch reach := reachOf(name); {
 	case holdsLogin(name):
 		return fmt.Errorf("%s holds a password, which is never stored in the metadata: set it where the broker is started, "+
-			"or give the user SCRAM credentials", quote(name))
-	case IsProviderSetting(name):
+			"or give the user SCRAM credentials", source.Quote(name))
+	case source.IsProviderSetting(name):
 		return fmt.Errorf("%s cannot be stored, as it would choose what a broker reads: define config providers where the broker is started, "+
-			"and store only the placeholder", quote(name))
+			"and store only the placeholder", source.Quote(name))
 	case reach == nowhere:
-		return fmt.Errorf("%s cannot change while the broker runs: set it where the broker is started, and restart it", quote(name))
+		return fmt.Errorf("%s cannot change while the broker runs: set it where the broker is started, and restart it", source.Quote(name))
 	case reach == oneListener:
 		return fmt.Errorf("%s can change only for one listener of one broker: set %sLISTENER.%[1]s, and give the broker's id", name, listenerPrefix)
 	case reach == oneBroker && forAll:
-		return fmt.Errorf("%s cannot be a default for the whole cluster: give a broker's id", quote(name))
+		return fmt.Errorf("%s cannot be a default for the whole cluster: give a broker's id", source.Quote(name))
 	}
 	unread := checkStoredName(name, value)
-	if hasPlaceholder(value) {
+	if source.HasPlaceholder(value) {
 		return cmp.Or(checkStoredPlaceholder(name, value), unread)
 	}
 	s := dynamicRow(name)
@@ -87,13 +89,13 @@ func checkDynamic(name, value string, forAll bool) error {
 	}
 	switch v, err := s.parse(value); {
 	case namesForeignClass(s, v):
-		return fmt.Errorf("%s names a Java class, which kserve cannot run", quote(name))
+		return fmt.Errorf("%s names a Java class, which kserve cannot run", source.Quote(name))
 	case err == nil:
 		return nil
 	case s.kind == password:
 		return fmt.Errorf("%s %w", name, err)
 	default:
-		return fmt.Errorf("%s=%s %w", name, quote(value), err)
+		return fmt.Errorf("%s=%s %w", name, source.Quote(value), err)
 	}
 }
 
@@ -104,14 +106,14 @@ func namesForeignClass(s *setting, v parsed) bool {
 
 // CheckTLS holds a listener's TLS settings, with what the metadata overrides, to the rules of a start.
 func (n *Node) CheckTLS(listener string, d Dynamic) error {
-	scratch := &draft{Node: *n, given: map[string]Value{}}
+	scratch := &draft{Node: *n, given: map[string]source.Value{}}
 	scratch.static, scratch.written = maps.Clone(n.static), maps.Clone(n.written)
 	for name, text := range n.static {
-		scratch.given[name] = Value{name, text, "given at the start"}
+		scratch.given[name] = source.Value{Name: name, Text: text, Origin: "given at the start"}
 	}
 	for name, text := range d.Broker {
 		if brokerSetting(name) != nil {
-			scratch.static[name], scratch.given[name] = text, Value{name, text, "set at run time"}
+			scratch.static[name], scratch.given[name] = text, source.Value{Name: name, Text: text, Origin: "set at run time"}
 			delete(scratch.written, name)
 		}
 	}

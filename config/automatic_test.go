@@ -4,6 +4,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 func TestAnAddressIsAutomaticOnlyWhereNobodyChoseOne(t *testing.T) {
@@ -22,10 +24,10 @@ func TestAnAddressIsAutomaticOnlyWhereNobodyChoseOne(t *testing.T) {
 		"listeners=h:1 advertised.listeners=:2":         {plaintext, "h", 2, false},
 		"listeners=:1 advertised.listeners=localhost:1": {plaintext, "localhost", 1, false},
 	} {
-		var values []Value
+		var values []source.Value
 		for pair := range strings.FieldsSeq(settings) {
 			name, text, _ := strings.Cut(pair, "=")
-			values = append(values, Value{Name: name, Text: text})
+			values = append(values, source.Value{Name: name, Text: text})
 		}
 		node, _, err := Load(values)
 		if err != nil {
@@ -38,7 +40,7 @@ func TestAnAddressIsAutomaticOnlyWhereNobodyChoseOne(t *testing.T) {
 
 func TestAVoterInAContainerBindsAllInterfaces(t *testing.T) {
 	for voters, want := range map[string]string{"1@kafka:19092": ":19092", "1@localhost:19092": "localhost:19092", "2@kafka:19092": ""} {
-		node, _, err := Load([]Value{{Name: quorumVoters, Text: voters}})
+		node, _, err := Load([]source.Value{{Name: quorumVoters, Text: voters}})
 		if err != nil {
 			t.Fatal(err)
 		}

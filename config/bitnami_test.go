@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // loadVariables loads a node from variables alone, as a start does. In them, DIR stands for
@@ -25,17 +27,17 @@ func loadVariables(t *testing.T, inContainer bool, variables string, files map[s
 	for i := range environ {
 		environ[i] = strings.Replace(environ[i], "=DIR", "="+dir, 1)
 	}
-	e := NewEnvironment(append(environ, "KAFKA_MOUNTED_CONF_DIR="+dir))
+	e := source.NewEnvironment(append(environ, "KAFKA_MOUNTED_CONF_DIR="+dir))
 	e.InContainer, e.BitnamiDirs = inContainer, e.BitnamiDirs[:1]
-	defaults, values, err := e.Read(nil, nil)
+	defaults, values, err := e.Read()
 	if err != nil {
 		return nil, nil, err
 	}
-	n, warnings, err := Load(slices.Concat(defaults, values))
+	n, warnings, err := Load(slices.Concat(defaults, ImpliedListeners(e, values), values))
 	if err != nil {
 		return nil, nil, err
 	}
-	more, err := e.Settle(n)
+	more, err := n.AdaptToEnvironment(e)
 	return n, append(warnings, more...), err
 }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 func TestOutsideAContainerOnlyAListenerOpensAPort(t *testing.T) {
@@ -57,7 +59,7 @@ func TestInAContainerThePortAloneBindsAllInterfaces(t *testing.T) {
 }
 
 func TestTheSettingsOfVariablesAreNamedWithoutTheirValues(t *testing.T) {
-	file, err := ParseProperties("f", "compression.type=lz4\nnum.partitions=3\nlog.retention.hours=1\nbroker.rack=r\n")
+	file, err := source.ParseProperties("f", "compression.type=lz4\nnum.partitions=3\nlog.retention.hours=1\nbroker.rack=r\n")
 	if err != nil {
 		t.Fatal(err)
 	}

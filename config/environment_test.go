@@ -2,32 +2,22 @@ package config
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
-func valuesOf(t *testing.T, environ []string) []Value {
+func valuesOf(t *testing.T, environ []string) []source.Value {
 	t.Helper()
-	values, err := NewEnvironment(environ).Values()
+	values, err := source.NewEnvironment(environ).Values()
 	if err != nil {
 		t.Fatal(err)
 	}
 	return values
 }
 
-func TestVariablesSpellSettings(t *testing.T) {
-	got := valuesOf(t, []string{
-		"KAFKA_NUM_PARTITIONS=3", "KAFKA_A_B__C___D=x=y", "PATH=/bin", "KAFKA_OPTS=-Dx -Djava.security.auth.login.config=/jaas", "KAFKA_HEAP_OPTS=-Xmx1g", "KAFKA_HOME=/opt",
-		"KAFKA_REST_HOST_NAME=h", "KAFKA_JVM_X=1", "KAFKA_KRAFT_MODE=true", "KAFKA_ENABLE_KRAFT=yes", "KAFKA_CREATE_TOPICS=a:1:1",
-		"KAFKA_LOG4J_ROOT_LOGLEVEL=WARN", "KAFKA_JMX_PORT=1", "KAFKA_PORT=tcp://10.0.0.1:9092", "KAFKA_SERVICE_HOST=10.0.0.1", "KAFKA_PORT_9092_TCP_PROTO=tcp",
-	})
-	want := []Value{{"a.b_c-d", "x=y", "$KAFKA_A_B__C___D"}, {"num.partitions", "3", "$KAFKA_NUM_PARTITIONS"}, {"java.security.auth.login.config", "/jaas", "$KAFKA_OPTS"}}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
+func TestAVariableCanSpellEverySetting(t *testing.T) {
 	for _, name := range brokerNames() {
 		variable := "KAFKA_" + strings.ToUpper(strings.ReplaceAll(name, ".", "_"))
 		if got := valuesOf(t, []string{variable + "=1"}); len(got) != 1 || got[0].Name != name {
@@ -91,26 +81,6 @@ func TestBrokersThatReliedOnZooKeeperDoNotEachFoundACluster(t *testing.T) {
 		err := mustLoad(t, tc.pairs).CheckZooKeeperEra(tc.brokers)
 		if (err != nil) != tc.refused || tc.refused && !strings.Contains(err.Error(), "KAFKA_CONTROLLER_QUORUM_VOTERS") {
 			t.Errorf("%+v: %v", tc, err)
-		}
-	}
-}
-
-func TestConfluentsSecretFiles(t *testing.T) {
-	e := NewEnvironment([]string{"KAFKA_SSL_KEYSTORE_FILENAME=k.jks", "KAFKA_SSL_KEYSTORE_CREDENTIALS=creds"})
-	e.SecretsDir = t.TempDir()
-	if _, err := e.Values(); err == nil || !strings.Contains(err.Error(), "$KAFKA_SSL_KEYSTORE_CREDENTIALS") {
-		t.Errorf("with no such file: %v", err)
-	}
-	want := []Value{
-		{"ssl.keystore.password", "pass word", "$KAFKA_SSL_KEYSTORE_CREDENTIALS"},
-		{"ssl.keystore.location", filepath.Join(e.SecretsDir, "k.jks"), "$KAFKA_SSL_KEYSTORE_FILENAME"},
-	}
-	for _, saved := range []string{"pass word", "pass word\n", "\ufeffpass word\r\n"} {
-		if err := os.WriteFile(filepath.Join(e.SecretsDir, "creds"), []byte(saved), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		if got, err := e.Values(); !slices.Equal(got, want) {
-			t.Errorf("%q: got %q, %v", saved, got, err)
 		}
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // maxGroupOverridesBytes bounds what is stored for one group. All its settings together need half.
@@ -122,14 +124,14 @@ func (n *Node) checkGroupOverride(name, value string) error {
 		for _, s := range groupOverrides {
 			names = append(names, s.name)
 		}
-		return fmt.Errorf("unknown group setting %s; the nearest is %s", quote(name), nearest(name, names))
+		return fmt.Errorf("unknown group setting %s; the nearest is %s", source.Quote(name), nearest(name, names))
 	}
-	if hasPlaceholder(value) {
+	if source.HasPlaceholder(value) {
 		return fmt.Errorf("%s %w", name, errNotFilledIn)
 	}
 	v, err := s.parse(value)
 	if err != nil {
-		return fmt.Errorf("%s=%s %w", name, quote(value), err)
+		return fmt.Errorf("%s=%s %w", name, source.Quote(value), err)
 	}
 	switch least, most := boundsOf(name); {
 	case brokerSetting(least) != nil && v.number < n.number(least, ""):

@@ -4,13 +4,15 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 func loadPairs(pairs ...string) (*Node, error) {
-	var values []Value
+	var values []source.Value
 	for _, pair := range pairs {
 		name, text, _ := strings.Cut(pair, "=")
-		values = append(values, Value{name, text, "--set"})
+		values = append(values, source.Value{Name: name, Text: text, Origin: "--set"})
 	}
 	n, _, err := Load(values)
 	return n, err

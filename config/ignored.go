@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // refuseIgnored stops a start with a security setting that nothing would read.
@@ -33,8 +35,8 @@ func (d *draft) refuseIgnored() error {
 }
 
 // readByPlaceholder reports whether a value is that of a variable which a placeholder names, and so is no setting at all.
-func (d *draft) readByPlaceholder(v Value) bool {
-	return v.isVariable() && slices.ContainsFunc(slices.Collect(maps.Values(d.written)), func(written string) bool {
+func (d *draft) readByPlaceholder(v source.Value) bool {
+	return v.IsVariable() && slices.ContainsFunc(slices.Collect(maps.Values(d.written)), func(written string) bool {
 		return strings.Contains(written, ":"+v.Origin[1:]+"}")
 	})
 }
@@ -88,16 +90,16 @@ func (n *Node) checkScope(name, value string, listeners []string) error {
 	if base.hasEffect() && !base.perListener {
 		return fmt.Errorf("cannot be set for one listener: set %s", base.name)
 	}
-	scope := dotted(strings.TrimSuffix(strings.TrimPrefix(name, listenerPrefix), "."+base.name))
+	scope := source.Dotted(strings.TrimSuffix(strings.TrimPrefix(name, listenerPrefix), "."+base.name))
 	listeners = slices.Compact(slices.Sorted(slices.Values(listeners)))
 	problem := fmt.Errorf("is for a listener that does not exist: name one of %s, or remove it", strings.Join(listeners, ", "))
 	for _, listener := range listeners {
-		mechanism, extends := strings.CutPrefix(scope, dotted(listener)+".")
+		mechanism, extends := strings.CutPrefix(scope, source.Dotted(listener)+".")
 		protocol, own := n.Security.Protocols[listener]
 		switch {
-		case scope == dotted(listener) && own && !protocol.TLS && base.name == clientAuth && isRequired(value):
+		case scope == source.Dotted(listener) && own && !protocol.TLS && base.name == clientAuth && isRequired(value):
 			return fmt.Errorf("asks for certificates, but listener %s is %v: give it TLS in %s", listener, protocol, protocolMap)
-		case scope == dotted(listener), extends && slices.Contains(mechanismsReading(base.name), mechanism):
+		case scope == source.Dotted(listener), extends && slices.Contains(mechanismsReading(base.name), mechanism):
 			return nil
 		case extends && len(mechanismsReading(base.name)) == 0:
 			problem = fmt.Errorf("is for a listener that does not exist, and %s cannot be set for one mechanism: name one of %s",
@@ -118,13 +120,13 @@ func isRequired(value string) bool {
 func mechanismsReading(name string) (mechanisms []string) {
 	switch {
 	case strings.HasPrefix(name, "sasl.oauthbearer."):
-		return []string{dotted(OAuthBearer)}
+		return []string{source.Dotted(OAuthBearer)}
 	case name == enabledMechanisms || strings.HasPrefix(name, "sasl.mechanism."):
 	case name == reauthInterval || strings.HasPrefix(name, "sasl."):
 		for _, mechanism := range allMechanisms {
-			mechanisms = append(mechanisms, dotted(mechanism))
+			mechanisms = append(mechanisms, source.Dotted(mechanism))
 		}
-		mechanisms = append(mechanisms, dotted(gssapi))
+		mechanisms = append(mechanisms, source.Dotted(gssapi))
 	}
 	return mechanisms
 }
@@ -136,7 +138,7 @@ func checkStoredName(name, value string) error {
 	}
 	err := checkUnknown(name, value, Protocol{TLS: true, SASL: true})
 	if err != nil {
-		return fmt.Errorf("%s %w", quote(name), err)
+		return fmt.Errorf("%s %w", source.Quote(name), err)
 	}
 	return nil
 }
@@ -164,7 +166,7 @@ func (n *Node) CheckListeners(alterations []Alteration, others []string) error {
 				listenerPrefix + "LISTENER." + clientAuth)
 		}
 		if err != nil {
-			return fmt.Errorf("%s %w", quote(a.Name), err)
+			return fmt.Errorf("%s %w", source.Quote(a.Name), err)
 		}
 	}
 	return nil

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // This file judges the names that no row has. Most are only warned of. One that was meant to keep
@@ -47,7 +49,7 @@ var (
 // checkUnknown refuses a name without a row if it stands for a security setting. The protocol
 // has whatever any listener has. The error lacks a subject, and does not show the value.
 func checkUnknown(name, value string, inUse Protocol) error {
-	words := dotted(name)
+	words := source.Dotted(name)
 	if startsWithAny(words, otherComponents...) {
 		return nil
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // This file judges the unknown names that would turn TLS or SASL on, as other servers' settings do.
@@ -18,7 +20,7 @@ var switchFillers = []string{
 
 // switchSubjects returns the protections that a name switches on, or nil if it speaks of anything else.
 func switchSubjects(name string) []string {
-	subjects := slices.DeleteFunc(strings.Split(dotted(name), "."), func(word string) bool { return slices.Contains(switchFillers, word) })
+	subjects := slices.DeleteFunc(strings.Split(source.Dotted(name), "."), func(word string) bool { return slices.Contains(switchFillers, word) })
 	for _, word := range subjects {
 		if !slices.Contains([]string{"ssl", "tls", "sasl", "auth", "authentication", "security"}, word) {
 			return nil
@@ -30,7 +32,7 @@ func switchSubjects(name string) []string {
 // checkSwitch refuses an unknown name that asks for a protection which no listener has. The protocols
 // are those of listener.security.protocol.map. The error lacks a subject, and does not show the value.
 func checkSwitch(name, value string, protocols map[string]string, inUse Protocol) error {
-	if isOff(value) || startsWithAny(dotted(name), otherComponents...) {
+	if isOff(value) || startsWithAny(source.Dotted(name), otherComponents...) {
 		return nil
 	}
 	asked := append(switchSubjects(name), listenerSubjects(name, value, protocols)...)
@@ -49,14 +51,14 @@ func checkSwitch(name, value string, protocols map[string]string, inUse Protocol
 
 // listenerSubjects returns the words of the protocols in a list of listeners whose setting is misspelt.
 func listenerSubjects(name, value string, protocols map[string]string) (subjects []string) {
-	words := dotted(name)
+	words := source.Dotted(name)
 	if !hasWord(words, []string{"listen"}) && !isNear(words, listeners) && !isNear(words, advertisedListeners) {
 		return nil
 	}
-	for _, entry := range splitList(value) {
+	for _, entry := range source.SplitList(value) {
 		listener, _, named := strings.Cut(strings.ToUpper(strings.TrimSpace(entry)), "://")
 		if named {
-			subjects = append(subjects, strings.Split(dotted(cmp.Or(protocols[listener], listener)), ".")...)
+			subjects = append(subjects, strings.Split(source.Dotted(cmp.Or(protocols[listener], listener)), ".")...)
 		}
 	}
 	return subjects

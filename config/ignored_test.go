@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // ignoredSafely gives the reason for each ignored setting that sounds as if it protected something.
@@ -170,17 +172,17 @@ func TestWhatSharedFilesHarmlesslyCarryIsAccepted(t *testing.T) {
 }
 
 func TestAnUnknownNameIsShownUnlessItMayBeASecret(t *testing.T) {
-	for v, shown := range map[Value]bool{
-		{"superusers", "User:a", "$KAFKA_SUPERUSERS"}: true,
-		{"flavour", "a", "$KAFKA_FLAVOUR"}:            true,
-		{"listener", "a:1", "--set"}:                  true,
-		{"NUM_PARTITIONS", "1", "f:1"}:                true,
-		{"hunter2", "", "f:1"}:                        false,
-		{"MIIE.v+Q/", "", "f:1"}:                      false,
+	for v, shown := range map[source.Value]bool{
+		{Name: "superusers", Text: "User:a", Origin: "$KAFKA_SUPERUSERS"}: true,
+		{Name: "flavour", Text: "a", Origin: "$KAFKA_FLAVOUR"}:            true,
+		{Name: "listener", Text: "a:1", Origin: "--set"}:                  true,
+		{Name: "NUM_PARTITIONS", Text: "1", Origin: "f:1"}:                true,
+		{Name: "hunter2", Text: "", Origin: "f:1"}:                        false,
+		{Name: "MIIE.v+Q/", Text: "", Origin: "f:1"}:                      false,
 	} {
-		_, warnings, err := Load([]Value{v})
+		_, warnings, err := Load([]source.Value{v})
 		said := fmt.Sprint(warnings, err)
-		if strings.Contains(said, quote(v.Name)) != shown || strings.Contains(said, "not shown") == shown {
+		if strings.Contains(said, source.Quote(v.Name)) != shown || strings.Contains(said, "not shown") == shown {
 			t.Errorf("%s: said %s", v.Name, said)
 		}
 	}

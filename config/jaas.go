@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/kserve-broker/kserve/base/textfile"
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // jaasEntry is one login module with its options: MODULE FLAG NAME=VALUE ... ;
@@ -41,10 +42,10 @@ func parseJAASFile(content string) (map[string]string, error) {
 		if _, err := s.entries(); err != nil {
 			return nil, err
 		}
-		if _, twice := sections[dotted(name)]; twice {
+		if _, twice := sections[source.Dotted(name)]; twice {
 			return nil, s.expected("no second section of the same name to end")
 		}
-		sections[dotted(name)] = s.content[start:s.at]
+		sections[source.Dotted(name)] = s.content[start:s.at]
 		if !s.take("}") {
 			return nil, s.expected("the } that ends a section")
 		}

@@ -5,14 +5,15 @@ import (
 	"fmt"
 
 	"github.com/kserve-broker/kserve/base/textfile"
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // ClientLogin returns the options of a client's login module, such as username and password. As in
 // Java, they come from the value of sasl.jaas.config, or else from the JAAS file that KAFKA_OPTS names.
-func (e Environment) ClientLogin(jaas string) (map[string]string, error) {
+func ClientLogin(jaas, file string) (map[string]string, error) {
 	origin := "sasl.jaas.config"
-	if files := jaasFileIn(e.variables["KAFKA_OPTS"]); jaas == "" && len(files) > 0 {
-		origin = files[len(files)-1].Text
+	if jaas == "" && file != "" {
+		origin = file
 		content, err := textfile.Read(origin, maxJAASFileBytes)
 		if err != nil {
 			return nil, fmt.Errorf("the JAAS file of $KAFKA_OPTS: %w", err)
@@ -21,7 +22,7 @@ func (e Environment) ClientLogin(jaas string) (map[string]string, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", origin, err)
 		}
-		jaas = sections[dotted("KafkaClient")]
+		jaas = sections[source.Dotted("KafkaClient")]
 	}
 	entries, err := parseJAAS(jaas)
 	if err != nil {

@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 func TestClientLogin(t *testing.T) {
@@ -18,7 +20,7 @@ func TestClientLogin(t *testing.T) {
 	}{
 		{withFile, "", "filed"}, {withFile, `M required username="own";`, "own"}, {nil, "", ""}, {nil, "M required username", ""},
 	} {
-		if options, err := NewEnvironment(tc.environ).ClientLogin(tc.jaas); options["username"] != tc.want || (err != nil) != (tc.want == "") {
+		if options, err := ClientLogin(tc.jaas, source.NewEnvironment(tc.environ).JAASFile()); options["username"] != tc.want || (err != nil) != (tc.want == "") {
 			t.Errorf("%q with %q: got %v and %v, want %q", tc.jaas, tc.environ, options, err, tc.want)
 		}
 	}

@@ -6,26 +6,19 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // defaultRequestBudget holds 32 producers' largest usual requests. One larger request at a time may exceed it.
 const defaultRequestBudget = 32 << 20
 
-// Value is one setting as a user gave it.
-type Value struct {
-	Name   string
-	Text   string
-	Origin string // such as "server.properties:12" or "--set"
-}
-
 // draft is a Node being loaded, with the settings that mean something only in combination.
 type draft struct {
 	Node
-	given    map[string]Value
+	given    map[string]source.Value
 	warnings []string
 
 	brokerID        ids.Node
@@ -42,8 +35,8 @@ type draft struct {
 
 // Load validates the values and returns the node that they describe, with warnings to show once.
 // Of two values with one name, the later wins. An error names the setting and its origin.
-func Load(values []Value) (*Node, []string, error) {
-	d := &draft{Node: Node{static: map[string]string{}}, given: map[string]Value{}}
+func Load(values []source.Value) (*Node, []string, error) {
+	d := &draft{Node: Node{static: map[string]string{}}, given: map[string]source.Value{}}
 	d.take(values)
 	if err := d.fillPlaceholders(values); err != nil {
 		return nil, nil, err
@@ -76,7 +69,7 @@ func (d *draft) admit() error {
 			}
 		case name == zooKeeperConnect:
 			d.warnf("%s: kserve needs no ZooKeeper, and several brokers find each other only through %s", v.Origin, quorumVoters)
-		case IsProviderSetting(name):
+		case source.IsProviderSetting(name):
 		case isRetired(name) || isPluginSetting(name):
 			idle = append(idle, name)
 		default:
@@ -154,10 +147,10 @@ func (d *draft) cite(name string) string {
 		if brokerSetting(name).kind == password {
 			return fmt.Sprintf("%s (%s)", name, v.Origin)
 		}
-		return fmt.Sprintf("%s=%s (%s)", name, quote(cmp.Or(d.written[name], strings.TrimSpace(v.Text))), v.Origin)
+		return fmt.Sprintf("%s=%s (%s)", name, source.Quote(cmp.Or(d.written[name], strings.TrimSpace(v.Text))), v.Origin)
 	}
 	if def := brokerSetting(name).def; def != null && def != "" {
-		return fmt.Sprintf("%s=%s (the default)", name, quote(def))
+		return fmt.Sprintf("%s=%s (the default)", name, source.Quote(def))
 	}
 	return name + " (unset)"
 }
@@ -173,13 +166,4 @@ func (d *draft) errorf(name, format string, args ...any) error {
 
 func (d *draft) warnf(format string, args ...any) {
 	d.warnings = append(d.warnings, fmt.Sprintf(format, args...))
-}
-
-// quote shows a user's text on one line of bounded length.
-func quote(s string) string {
-	const longest = 200 // more than any sensible list of listeners
-	if len(s) > longest {
-		return strconv.Quote(s[:longest]) + "..."
-	}
-	return strconv.Quote(s)
 }

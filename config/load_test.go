@@ -5,14 +5,17 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/kserve-broker/kserve/base/textfile"
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // given turns NAME=VALUE pairs, parted by spaces, into values from --set.
-func given(pairs string) []Value {
-	var values []Value
+func given(pairs string) []source.Value {
+	var values []source.Value
 	for pair := range strings.FieldsSeq(pairs) {
 		name, value, _ := strings.Cut(pair, "=")
-		values = append(values, Value{name, value, "--set"})
+		values = append(values, source.Value{Name: name, Text: value, Origin: "--set"})
 	}
 	return values
 }
@@ -201,5 +204,43 @@ func BenchmarkLoad(b *testing.B) {
 		if _, _, err := Load(nil); err != nil {
 			b.Fatal(err)
 		}
+	}
+}
+
+func TestSpacesAtTheEndsOfLinesChangeNoSetting(t *testing.T) {
+	values, err := source.ParseProperties("f", "broker.rack=a\\ \nallow.everyone.if.no.acl.found=true \t\nlisteners=:1 \n")
+	if err != nil {
+		t.Fatal(err)
+	}
+	n, _, err := Load(values)
+	if err != nil || n.Rack != "a" || !n.Security.AllowIfNoACL || n.Listeners[0].Port != 1 {
+		t.Errorf("got %+v, %v", n, err)
+	}
+}
+
+func FuzzLoad(f *testing.F) {
+	f.Add([]byte("listeners=A://[::1]:1,C://:2\ncontroller.listener.names=C\ncontroller.quorum.voters=1@a:2"))
+	f.Add([]byte("controller.quorum.bootstrap.servers=,\nprocess.roles=controller\na=\\"))
+	f.Add([]byte("listeners=SASL_SSL://:1\nssl.auto=true\nsasl.user.a=b\nssl.principal.mapping.rules=RULE:^CN=(.*)$/$1/L,DEFAULT\n" +
+		"listener.name.sasl_ssl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_a=\"b\";"))
+	f.Add([]byte("sasl.user.a=b\nlistener.name.sasl_plaintext.plain.sasl.jaas.cOnfig"))
+	f.Fuzz(func(_ *testing.T, data []byte) {
+		if values, err := source.ParseProperties("f", textfile.Decode(data)); err == nil {
+			if n, _, err := Load(values); err == nil {
+				n.DescribeTopic(Dynamic{}, nil)
+			}
+		}
+	})
+}
+
+func TestAPropertiesFileGivesANode(t *testing.T) {
+	values, err := source.ReadProperties("source/testdata/server.properties")
+	if err != nil {
+		t.Fatal(err)
+	}
+	n, _, err := Load(values)
+	if err != nil || n.ID != 7 || n.DataDir != "/var/lib/données" || n.NumPartitions != 12 ||
+		currentAdvertised(n) != "PLAINTEXT://localhost:9092" {
+		t.Errorf("got %+v, %v", n, err)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // Voter is a member of the metadata quorum, and the address at which it listens for the others.
@@ -101,6 +102,6 @@ type Node struct {
 	knownListeners []string          // its own, and those that its settings show other nodes to have
 	static         map[string]string // every value that the user gave, by name; copies of a Node share it
 	written        map[string]string // those of them that providers filled in, with their placeholders
-	providers      Providers
+	providers      source.Providers
 	quorumListener string // the entry of listeners that QuorumAddr comes from, if any
 }

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // FromVariable names a setting that came from the environment. It holds no part of the value.
@@ -14,36 +16,28 @@ type FromVariable struct {
 
 func (v FromVariable) String() string { return v.Setting + " (" + v.Variable + ")" }
 
-func (v Value) isVariable() bool { return strings.HasPrefix(v.Origin, "$") }
-
-// isFromFile recognizes the origin FILE:LINE.
-func (v Value) isFromFile() bool {
-	file := strings.TrimRight(v.Origin, "0123456789")
-	return file != v.Origin && strings.HasSuffix(file, ":")
-}
-
 // take keeps the last value of each setting, however its listener is spelt, and notes those that
 // variables gave. A shell's variables are easily forgotten, so it warns where one overrides a file.
-func (d *draft) take(values []Value) {
-	spellings, inFile := map[string]string{}, map[string]Value{}
+func (d *draft) take(values []source.Value) {
+	spellings, inFile := map[string]string{}, map[string]source.Value{}
 	for _, v := range values {
 		if listenerRow(v.Name) != nil {
-			delete(d.given, spellings[dotted(v.Name)])
-			spellings[dotted(v.Name)] = v.Name
+			delete(d.given, spellings[source.Dotted(v.Name)])
+			spellings[source.Dotted(v.Name)] = v.Name
 		}
-		if v.isFromFile() {
-			inFile[dotted(v.Name)] = v
+		if v.IsFromFile() {
+			inFile[source.Dotted(v.Name)] = v
 		}
 		d.given[v.Name] = v
 	}
 	for _, name := range slices.Sorted(maps.Keys(d.given)) {
 		v := d.given[name]
-		if !v.isVariable() {
+		if !v.IsVariable() {
 			continue
 		}
 		d.FromEnvironment = append(d.FromEnvironment, FromVariable{shownName(name), v.Origin})
 		for _, weaker := range overriddenBy(name) {
-			lost, found := inFile[dotted(weaker)]
+			lost, found := inFile[source.Dotted(weaker)]
 			if found && (weaker != name || strings.TrimSpace(lost.Text) != strings.TrimSpace(v.Text)) {
 				d.warnOncef("%s overrides %s of %s", v.Origin, shownName(lost.Name), lost.Origin)
 			}

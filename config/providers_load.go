@@ -6,24 +6,31 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
+var providerSettings = []setting{
+	{name: "config.providers", kind: list, byName: true,
+		doc: "The names of the config providers, which fill in placeholders in the other settings from files and variables."},
+}
+
 // fillPlaceholders sets up the providers, and replaces the placeholders in what was given.
-func (d *draft) fillPlaceholders(values []Value) error {
+func (d *draft) fillPlaceholders(values []source.Value) error {
 	var err error
-	d.providers, err = NewProviders(values)
+	d.providers, err = source.NewProviders(values)
 	if err != nil {
 		return err
 	}
-	files := propertyFiles{}
+	files := source.FileCache{}
 	for _, name := range slices.Sorted(maps.Keys(d.given)) {
 		v := d.given[name]
 		switch {
-		case IsProviderSetting(name):
-			err = d.checkProviderSetting(v)
+		case source.IsProviderSetting(name):
+			err = d.providers.CheckSetting(v, d.given)
 		case strings.Contains(name, "${"):
 			err = fmt.Errorf("%s: the name of a setting or a user has a ${, but only values are filled in: write the name out", v.Origin)
-		case !hasPlaceholder(v.Text):
+		case !source.HasPlaceholder(v.Text):
 			err = checkSecretSetting(v)
 		case strings.HasPrefix(v.Origin, "$") && brokerSetting(name) == nil:
 			// Such a variable sets nothing, and may hold the very secret that a placeholder reads.
@@ -37,8 +44,8 @@ func (d *draft) fillPlaceholders(values []Value) error {
 	return nil
 }
 
-func (d *draft) fillSetting(v Value, files propertyFiles) error {
-	filled, err := d.providers.fillAll(v.Name, v.Text, files)
+func (d *draft) fillSetting(v source.Value, files source.FileCache) error {
+	filled, err := d.providers.FillAll(v.Name, v.Text, files)
 	switch {
 	case err != nil && brokerSetting(v.Name) == nil:
 		return fmt.Errorf("%s: the setting %s %w", v.Origin, quoteName(v), err)
@@ -49,14 +56,14 @@ func (d *draft) fillSetting(v Value, files propertyFiles) error {
 			d.written = map[string]string{}
 		}
 		d.written[v.Name] = strings.TrimSpace(v.Text)
-		d.given[v.Name] = Value{v.Name, filled, v.Origin}
+		d.given[v.Name] = source.Value{Name: v.Name, Text: filled, Origin: v.Origin}
 	}
 	return nil
 }
 
 // Fill fills in a value that does not pass through [Load], by the same rules. An error starts with the subject.
 func (n *Node) Fill(subject, value string) (string, error) {
-	filled, err := n.providers.fillAll("", value, propertyFiles{})
+	filled, err := n.providers.FillAll("", value, source.FileCache{})
 	if err != nil {
 		return "", fmt.Errorf("%s %w", subject, err)
 	}
@@ -65,31 +72,10 @@ func (n *Node) Fill(subject, value string) (string, error) {
 
 // FillSecret is [Node.Fill] for a token, which must not be a reference that nothing has expanded.
 func (n *Node) FillSecret(subject, value string) (string, error) {
-	if isReference(value) {
-		return "", fmt.Errorf("%s %w", subject, errReference)
+	if source.IsReference(value) {
+		return "", fmt.Errorf("%s %w", subject, source.ErrReference)
 	}
 	return n.Fill(subject, value)
-}
-
-// checkProviderSetting refuses a setting that no provider reads. It may be a misspelt limit, without
-// which a provider reads anything.
-func (d *draft) checkProviderSetting(v Value) error {
-	name := dotted(v.Name)
-	if name == configProviders || strings.HasSuffix(name, providerClass) {
-		return nil
-	}
-	for given := range d.given {
-		prefix, isClass := strings.CutSuffix(dotted(given), providerClass)
-		if !isClass || !strings.HasPrefix(name, prefix+".") {
-			continue
-		}
-		p := d.providers.named(strings.TrimPrefix(prefix, configProviders+"."))
-		if p == nil || !p.isBuiltIn() || name == prefix+p.limit() {
-			return nil
-		}
-	}
-	return fmt.Errorf("%s (%s) is no setting of a config provider: beside its %s.NAME%s, one of files takes %[3]s.NAME%[5]s, "+
-		"and one of variables %[3]s.NAME%[6]s", v.Name, v.Origin, configProviders, providerClass, allowedPaths, allowlistPattern)
 }
 
 // asWritten returns the static settings with their placeholders in the place of what those gave.
@@ -116,4 +102,28 @@ func (d *draft) conceal(name, message string) string {
 		message = strings.ReplaceAll(message, value, hidden)
 	}
 	return message
+}
+
+// checkSecretSetting refuses a secret or a password that is a reference.
+func checkSecretSetting(v source.Value) error {
+	if !source.IsReference(v.Text) {
+		return nil
+	}
+	s := brokerSetting(v.Name)
+	if s == nil || s.kind != password || !s.hasEffect() {
+		return nil
+	}
+	return fmt.Errorf("%s (%s) %w", v.Name, v.Origin, source.ErrReference)
+}
+
+// hasReference reports whether a password in the JAAS entry of a setting is a reference that no provider gave.
+func (d *draft) hasReference(setting string, options map[string]string) bool {
+	written, filled := d.written[setting]
+	for option, value := range options {
+		isPassword := option == "password" || strings.HasPrefix(option, "user_")
+		if isPassword && source.IsReference(value) && (!filled || strings.Contains(written, value)) {
+			return true
+		}
+	}
+	return false
 }

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // maxStoredPlaceholders bounds the files that a client can make a broker read. It is enough for every
@@ -24,10 +26,10 @@ func checkStoredPlaceholder(name, value string) error {
 	s := dynamicRow(name)
 	switch {
 	case s != nil && s.kind != password && !strings.HasSuffix(s.name, "store.location"):
-		return fmt.Errorf("%s %w", quote(name), errNotFilledIn)
-	case firstPlaceholder(value).text != strings.TrimSpace(value):
+		return fmt.Errorf("%s %w", source.Quote(name), errNotFilledIn)
+	case !source.IsOnePlaceholder(value):
 		return fmt.Errorf("%s has a ${...} amid other text: put the whole value into a file or a variable, "+
-			"and give only a config provider's placeholder for that", quote(name))
+			"and give only a config provider's placeholder for that", source.Quote(name))
 	}
 	return nil
 }
@@ -35,7 +37,7 @@ func checkStoredPlaceholder(name, value string) error {
 // NewPlaceholders lists, sorted, the settings to which an alteration gives another value with a placeholder.
 func NewPlaceholders(old, next Overrides) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(next)), func(name string) bool {
-		return next[name] == old[name] || !hasPlaceholder(next[name])
+		return next[name] == old[name] || !source.HasPlaceholder(next[name])
 	})
 }
 
@@ -46,7 +48,7 @@ func (n *Node) CheckPlaceholders(stored Overrides, names []string) error {
 		return fmt.Errorf("the settings would have %d placeholders, and at most %d are stored: delete some", count, maxStoredPlaceholders)
 	}
 	for _, name := range names {
-		if _, err := n.Fill(quote(name), stored[name]); err != nil {
+		if _, err := n.Fill(source.Quote(name), stored[name]); err != nil {
 			return err
 		}
 	}
@@ -87,7 +89,7 @@ func (s scope) written(v scoped) string {
 	switch {
 	case !own && !forAll:
 		return s.node.written[v.name]
-	case own && s.node.providers.named(firstPlaceholder(v.text).provider) != nil && checkStoredPlaceholder(v.name, v.text) == nil:
+	case own && s.node.providers.CanFill(v.text) && checkStoredPlaceholder(v.name, v.text) == nil:
 		return v.text
 	}
 	return ""

@@ -12,10 +12,20 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // hidden is what the providers of these tests give. No message and no description may hold it.
 const hidden = "hunter2-hunter2-hunter2"
+
+const (
+	fileProvider      = "org.apache.kafka.common.config.provider.FileConfigProvider"
+	directoryProvider = "org.apache.kafka.common.config.provider.DirectoryConfigProvider"
+	envVarProvider    = "org.apache.kafka.common.config.provider.EnvVarConfigProvider"
+
+	maxFileBytes = 1 << 20
+)
 
 // secrets is a directory whose folder "mount" is laid out as Kubernetes lays out a secret's volume.
 type secrets struct {
@@ -67,10 +77,10 @@ func (s secrets) load(lines string) (*Node, []string, error) {
 		"config.providers.file.class=" + fileProvider + "\nconfig.providers.file.param.allowed.paths=<mount>\n" +
 		"config.providers.dir.class=" + directoryProvider + "\nconfig.providers.dir.param.allowed.paths=<mount>\n" +
 		"config.providers.env.class=" + envVarProvider + "\nconfig.providers.env.param.allowlist.pattern=OTHER|TEST_.*\n"
-	var values []Value
+	var values []source.Value
 	for line := range strings.Lines(s.expand(providers + lines)) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
-		values = append(values, Value{name, value, "--set"})
+		values = append(values, source.Value{Name: name, Text: value, Origin: "--set"})
 	}
 	return Load(values)
 }
@@ -128,7 +138,7 @@ func TestPlaceholdersWorkInEveryKindOfSetting(t *testing.T) {
 func TestProvidersCanBeDefinedByVariables(t *testing.T) {
 	t.Setenv("KAFKA_SECRET", "really ${"+hidden+"}")
 	load := func(pattern string) (*Node, error) {
-		values, err := NewEnvironment([]string{
+		values, err := source.NewEnvironment([]string{
 			"KAFKA_CONFIG_PROVIDERS=my-Env", "KAFKA_CONFIG_PROVIDERS_MY_ENV_CLASS=" + envVarProvider,
 			"KAFKA_CONFIG_PROVIDERS_MY_ENV_PARAM_ALLOWLIST_PATTERN=" + pattern,
 			"KAFKA_CLUSTER_SECRET=${my-Env:KAFKA_SECRET}", "KAFKA_SECRET=" + os.Getenv("KAFKA_SECRET"),
@@ -223,7 +233,7 @@ func TestNoSettingTakesAPlaceholderAsItsValueOrShowsWhatItGave(t *testing.T) {
 	s := newSecrets(t)
 	const secured = "listeners=SASL_SSL://127.0.0.1:1\nssl.auto=true\nsasl.user.a=b\n"
 	for _, name := range append(brokerNames(), "listener.name.sasl_ssl.ssl.cipher.suites") {
-		if IsProviderSetting(name) {
+		if source.IsProviderSetting(name) {
 			continue
 		}
 		_, _, err := Load(given(name + "=${a:b}"))
@@ -380,11 +390,11 @@ func TestWhatFormat1StoredIsTakenAsItStands(t *testing.T) {
 		if _, err := store(n, old, storedPassword, value); err != nil {
 			t.Errorf("repeating %s: %v", value, err)
 		}
-		old[configProviders] = "file"
+		old["config.providers"] = "file"
 		if _, err := store(n, old, "log.retention.ms", "1"); err != nil {
 			t.Errorf("altering another setting beside %s: %v", value, err)
 		}
-		if _, err := AlterBroker(old, []Alteration{{Name: configProviders, Op: kmsg.IncrementalAlterConfigOpDelete}}); err != nil {
+		if _, err := AlterBroker(old, []Alteration{{Name: "config.providers", Op: kmsg.IncrementalAlterConfigOpDelete}}); err != nil {
 			t.Errorf("deleting the providers: %v", err)
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // Unlimited is the value of a limit on connections that is not set.
@@ -96,7 +98,7 @@ func (d *draft) dropHostLimits() error {
 	if !ok {
 		return nil
 	}
-	items := splitList(v.Text)
+	items := source.SplitList(v.Text)
 	general, _ := parseWhole(strings.TrimSpace(d.given["max.connections.per.ip"].Text), 32) // admit reports a bad one
 	kept := slices.DeleteFunc(items, func(item string) bool {
 		_, err := parseAddressLimits(item)
@@ -104,7 +106,7 @@ func (d *draft) dropHostLimits() error {
 		named := errors.Is(err, errHostName) && count.number >= max(general.number, 1)
 		if named {
 			d.warnf("%s (%s): %s is ignored, as host names are not looked up: give the IP address", addressLimits, v.Origin,
-				d.conceal(addressLimits, quote(item)))
+				d.conceal(addressLimits, source.Quote(item)))
 		}
 		return named
 	})
@@ -117,7 +119,7 @@ func (d *draft) dropHostLimits() error {
 
 func parseAddressLimits(raw string) (map[netip.Addr]int, error) {
 	limits := map[netip.Addr]int{}
-	for _, item := range splitList(raw) {
+	for _, item := range source.SplitList(raw) {
 		if item == "" {
 			continue
 		}

@@ -2,22 +2,10 @@ package config
 
 import (
 	"errors"
-	"strings"
 	"testing"
-)
 
-func TestOnlyAnUnmistakableReferenceIsOne(t *testing.T) {
-	for want, values := range map[bool]string{
-		true:  "$(CLUSTER_SECRET_K8S)|$(cat a/b)|$CLUSTER_SECRET|$ADMIN_PW |$PASSWORD|$db_password|{{ secret }}|{{.Values.a}}|%A_B%",
-		false: "|$|%|%%|$()|{{}}|$ecret1|$K7Q2|$x_Y9z|$1_A|$monkey|$2a$10$A_B|pa$(s)|$(a)b|a{{b}}|{a}|%a1%|$A_B!|CLUSTER_SECRET",
-	} {
-		for value := range strings.SplitSeq(values, "|") {
-			if isReference(value) != want {
-				t.Errorf("%q: want %t", value, want)
-			}
-		}
-	}
-}
+	"github.com/kserve-broker/kserve/config/source"
+)
 
 func TestAnUnexpandedReferenceIsNoSecret(t *testing.T) {
 	s := newSecrets(t)
@@ -34,7 +22,7 @@ func TestAnUnexpandedReferenceIsNoSecret(t *testing.T) {
 		_, _, err := s.load(lines)
 		wantRefusal(t, lines, err, "nothing has expanded")
 	}
-	if err := RefusePlaceholder(reference); !errors.Is(err, errReference) {
+	if err := source.RefusePlaceholder(reference); !errors.Is(err, source.ErrReference) {
 		t.Errorf("a seed's password: got %v", err)
 	}
 

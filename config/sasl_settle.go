@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kserve-broker/kserve/base/textfile"
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // maxJAASFileBytes has room for some 20,000 users.
@@ -60,9 +61,9 @@ func (d *draft) adoptJAASFile(listener string) error {
 	if err != nil {
 		return d.errorf(jaasFile, "is not a JAAS file: %w", err)
 	}
-	if section := cmp.Or(sections[dotted(listener+".KafkaServer")], sections[dotted("KafkaServer")]); section != "" {
+	if section := cmp.Or(sections[source.Dotted(listener+".KafkaServer")], sections[source.Dotted("KafkaServer")]); section != "" {
 		name := listenerPrefix + strings.ToLower(listener) + "." + jaasConfig
-		d.static[name], d.given[name] = section, Value{Name: name, Text: section, Origin: cmp.Or(d.written[jaasFile], path)}
+		d.static[name], d.given[name] = section, source.Value{Name: name, Text: section, Origin: cmp.Or(d.written[jaasFile], path)}
 	}
 	return nil
 }
@@ -79,16 +80,16 @@ func (d *draft) checkJAAS(listener, mechanism string) error {
 		if !known && !strings.HasSuffix(e.module, ".Krb5LoginModule") {
 			module := "a login module"
 			if strings.HasSuffix(e.module, "Module") { // and so is not a stray password
-				module = quote(e.module)
+				module = source.Quote(e.module)
 			}
 			return d.errorf(v.name, "names %s, which kserve cannot run: for %s, use %s", module, mechanism, loginModule(mechanism))
 		}
 		// Only an entry of the JAAS file can still have a placeholder that a user wrote.
-		if _, filled := d.written[v.name]; known && !filled && slices.ContainsFunc(slices.Collect(maps.Values(e.options)), hasPlaceholder) {
+		if _, filled := d.written[v.name]; known && !filled && slices.ContainsFunc(slices.Collect(maps.Values(e.options)), source.HasPlaceholder) {
 			return d.errorf(v.name, "has a ${...}, which is not filled in within a JAAS file: give the entry as %s, and use a config provider", jaasConfig)
 		}
 		if known && d.hasReference(v.name, e.options) {
-			return d.errorf(v.name, "has a password that %w", errReference)
+			return d.errorf(v.name, "has a password that %w", source.ErrReference)
 		}
 	}
 	own := v.name != d.saslScope(listener, "").get(jaasConfig).name
@@ -132,7 +133,7 @@ func (d *draft) checkMechanisms(listener string) error {
 		case m == gssapi && len(enabled) > 0:
 			d.warnf("%s lists GSSAPI, which listener %s leaves out: kserve has no Kerberos", d.cite(listed.name), listener)
 		case m != "" && !slices.Contains(allMechanisms, m):
-			return d.errorf(listed.name, "lists %s, which kserve does not offer: choose from %s", quote(item), offered)
+			return d.errorf(listed.name, "lists %s, which kserve does not offer: choose from %s", source.Quote(item), offered)
 		}
 	}
 	if len(enabled) == 0 {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 var saslShorthands = strings.NewReplacer(
@@ -17,10 +19,10 @@ var saslShorthands = strings.NewReplacer(
 
 // settledSASL settles the SASL of the listener MY_L alone, from settings on lines of their own.
 func settledSASL(lines string, serves bool) (*draft, error) {
-	d := &draft{Node: Node{static: map[string]string{}, InterBrokerListener: "MY_L"}, given: map[string]Value{}}
+	d := &draft{Node: Node{static: map[string]string{}, InterBrokerListener: "MY_L"}, given: map[string]source.Value{}}
 	for line := range strings.Lines(saslShorthands.Replace(lines)) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
-		d.given[name] = Value{name, value, "--set"}
+		d.given[name] = source.Value{Name: name, Text: value, Origin: "--set"}
 	}
 	if !serves {
 		d.InterBrokerListener = "OTHER"

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 func TestSignedTokensNeedAnIssuerAndAnAudience(t *testing.T) {
@@ -42,7 +44,7 @@ func TestSignedTokensNeedAnIssuerAndAnAudience(t *testing.T) {
 }
 
 func TestTheQuorumsListenerNeedsAnIssuerToo(t *testing.T) {
-	_, _, err := Load([]Value{
+	_, _, err := Load([]source.Value{
 		{Name: nodeID, Text: "1"}, {Name: quorumVoters, Text: "1@localhost:1"}, {Name: processRoles, Text: "controller"},
 		{Name: controllerListeners, Text: "C"}, {Name: protocolMap, Text: "C:SASL_PLAINTEXT"},
 		{Name: "listener.name.c." + jwksURL, Text: "file:/k"}, {Name: expectedAudience, Text: "a"},

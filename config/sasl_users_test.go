@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 func TestBitnamisVariablesGiveTheNodesTheirLogins(t *testing.T) {
@@ -30,15 +32,15 @@ func TestBitnamisVariablesGiveTheNodesTheirLogins(t *testing.T) {
 }
 
 func TestANodeAmongProcessesHasABoundedNumberOfStaticUsers(t *testing.T) {
-	values := []Value{{Name: nodeID, Text: "1"}, {Name: quorumVoters, Text: "1@localhost:1"}}
+	values := []source.Value{{Name: nodeID, Text: "1"}, {Name: quorumVoters, Text: "1@localhost:1"}}
 	for i := range MaxStaticUsers {
-		values = append(values, Value{Name: UserPrefix + strconv.Itoa(i), Text: "pw"})
+		values = append(values, source.Value{Name: UserPrefix + strconv.Itoa(i), Text: "pw"})
 	}
 	_, _, err := Load(values)
 	if err != nil {
 		t.Errorf("at the limit: %v", err)
 	}
-	_, _, err = Load(append(values, Value{Name: UserPrefix + "more", Text: "pw"}))
+	_, _, err = Load(append(values, source.Value{Name: UserPrefix + "more", Text: "pw"}))
 	if !strings.Contains(fmt.Sprint(err), "above the limit") {
 		t.Errorf("above the limit: %v", err)
 	}

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // listenerPrefix starts the name of a setting that holds for one listener:
@@ -39,9 +41,9 @@ func (s scope) get(name string) scoped {
 		spellings = append(spellings, own+name)
 	}
 	for _, want := range append(spellings, name) {
-		for _, source := range []Overrides{s.dynamic.Broker, s.dynamic.Cluster, s.node.static} {
-			given := spelledIn(source, want)
-			if v, ok := row.lookUp(source, given); ok {
+		for _, layer := range []Overrides{s.dynamic.Broker, s.dynamic.Cluster, s.node.static} {
+			given := spelledIn(layer, want)
+			if v, ok := row.lookUp(layer, given); ok {
 				return scoped{v, given, true}
 			}
 		}
@@ -53,22 +55,18 @@ func (s scope) get(name string) scoped {
 	return scoped{parsed: v, name: name}
 }
 
-// spelledIn returns the name under which the source holds a setting. A variable's name has only
+// spelledIn returns the name under which one layer of settings holds a setting. A variable's name has only
 // underscores, which become dots, so a listener's or a mechanism's punctuation is not compared.
-func spelledIn(source Overrides, name string) string {
-	if _, ok := source[name]; ok || !strings.HasPrefix(name, listenerPrefix) {
+func spelledIn(layer Overrides, name string) string {
+	if _, ok := layer[name]; ok || !strings.HasPrefix(name, listenerPrefix) {
 		return name
 	}
-	for _, given := range slices.Sorted(maps.Keys(source)) {
-		if dotted(given) == dotted(name) && listenerRow(given) != nil {
+	for _, given := range slices.Sorted(maps.Keys(layer)) {
+		if source.Dotted(given) == source.Dotted(name) && listenerRow(given) != nil {
 			return given
 		}
 	}
 	return name
-}
-
-func dotted(name string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(strings.ToLower(name), "_", "."), "-", ".")
 }
 
 // listenerRow returns the row for a name that starts with listenerPrefix, or nil: a copy, under

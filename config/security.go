@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 const (
@@ -127,13 +129,13 @@ func knownAuthorizer(p parsed) error {
 }
 
 func splitPrincipals(p parsed) []string {
-	return slices.DeleteFunc(splitAt(p.text, ";"), func(s string) bool { return s == "" })
+	return slices.DeleteFunc(source.SplitAt(p.text, ";"), func(s string) bool { return s == "" })
 }
 
 func principals(p parsed) error {
 	for _, principal := range splitPrincipals(p) {
 		if !strings.Contains(principal, ":") || strings.Contains(principal, ",User:") {
-			return fmt.Errorf("has the entry %s: write each as User:NAME, with semicolons between them", quote(principal))
+			return fmt.Errorf("has the entry %s: write each as User:NAME, with semicolons between them", source.Quote(principal))
 		}
 	}
 	return bare(p)
@@ -201,14 +203,14 @@ func (d *draft) settleSecurity() error {
 // quoteName shows an unknown name, unless it lacks the form of a setting's. It may then be a piece
 // of a secret, as the lines of a key are whose backslashes were forgotten. The name of a variable
 // is no such piece, nor is one that is nearly a setting's.
-func quoteName(v Value) string {
+func quoteName(v source.Value) string {
 	odd := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-", r)
 	}
 	hasForm := strings.Contains(v.Name, ".") && !strings.ContainsFunc(v.Name, odd)
-	near := func(known string) bool { return isNear(dotted(v.Name), known) }
-	if hasForm || v.isVariable() || len(switchSubjects(v.Name)) > 0 || slices.ContainsFunc(brokerNames(), near) {
-		return quote(v.Name)
+	near := func(known string) bool { return isNear(source.Dotted(v.Name), known) }
+	if hasForm || v.IsVariable() || len(switchSubjects(v.Name)) > 0 || slices.ContainsFunc(brokerNames(), near) {
+		return source.Quote(v.Name)
 	}
 	return "(not shown, as it may be part of a secret)"
 }

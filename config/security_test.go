@@ -3,6 +3,8 @@ package config
 import (
 	"strings"
 	"testing"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 func TestUsersAndAutomaticTLSChooseTheDefaultListenersProtocol(t *testing.T) {
@@ -92,7 +94,7 @@ func TestAListenersOwnSettingWins(t *testing.T) {
 }
 
 func TestTheLinesOfABrokenSecretAreNotShown(t *testing.T) {
-	values, err := ParseProperties("f", "ssl.keystore.key=-----BEGIN PRIVATE KEY-----\nMIGHhunter2/x+Y\nhunter2==\nnum.partitons=2\n")
+	values, err := source.ParseProperties("f", "ssl.keystore.key=-----BEGIN PRIVATE KEY-----\nMIGHhunter2/x+Y\nhunter2==\nnum.partitons=2\n")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // The types that DescribeConfigs reports, under names short enough for a table.
@@ -123,7 +125,7 @@ func parseAs(kind kmsg.ConfigType, raw string) (parsed, error) {
 		}
 		return parsed{text: formatDouble(f), real: f}, nil
 	case list:
-		items := splitList(raw)
+		items := source.SplitList(raw)
 		return parsed{text: strings.Join(items, ","), items: items}, nil
 	default:
 		return parsed{text: raw}, nil
@@ -156,19 +158,6 @@ func formatDouble(f float64) string {
 	}
 	power, _ := strconv.Atoi(exponent) // FormatFloat wrote it
 	return digits + "E" + strconv.Itoa(power)
-}
-
-func splitList(raw string) []string { return splitAt(raw, ",") }
-
-func splitAt(raw, separator string) []string {
-	if raw == "" {
-		return nil
-	}
-	items := strings.Split(raw, separator)
-	for i := range items {
-		items[i] = strings.TrimSpace(items[i])
-	}
-	return items
 }
 
 func atLeast(low int64) func(parsed) error { return between(low, math.MaxInt64) }

@@ -1,6 +1,10 @@
 package config
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/kserve-broker/kserve/config/source"
+)
 
 // Nearest returns the candidate that a mistyped name most likely stands for.
 func Nearest(name string, candidates []string) string { return nearest(name, candidates) }
@@ -9,7 +13,7 @@ func Nearest(name string, candidates []string) string { return nearest(name, can
 // that is not known for a mistake.
 func CheckClusterDefault(name, value string) error {
 	if dynamicRow(name) == nil && !holdsLogin(name) {
-		return fmt.Errorf("unknown setting %s; %s", quote(name), brokerHint(name))
+		return fmt.Errorf("unknown setting %s; %s", source.Quote(name), brokerHint(name))
 	}
 	return checkDynamic(name, value, true)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // The settings that the checks across rows name in their errors.
@@ -69,7 +70,7 @@ var listenerSettings = []setting{
 		node: func(d *draft, v parsed) { d.InterBrokerListener = strings.ToUpper(v.text) }},
 	{name: controllerListeners, kind: list, def: null,
 		doc:  "The listener at which a voter binds for the quorum. Without one, it binds its entry of the voters.",
-		node: func(d *draft, v parsed) { d.controllerNames = splitList(strings.ToUpper(v.text)) }},
+		node: func(d *draft, v parsed) { d.controllerNames = source.SplitList(strings.ToUpper(v.text)) }},
 }
 
 var clusterSettings = []setting{
@@ -151,7 +152,7 @@ func optionalClusterID(p parsed) error {
 // CheckClusterID takes more than the 22 characters of a UUID, as Kafka does. Its error lacks a subject.
 func CheckClusterID(id string) error {
 	const longest = 255
-	if len(id) > longest || !isWord(id, "-_.+/=:") {
+	if len(id) > longest || !source.IsWord(id, "-_.+/=:") {
 		return fmt.Errorf("must be 1 to %d ASCII letters, digits and -_.+/=: without quotes: correct it", longest)
 	}
 	return nil

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 const (
@@ -29,7 +31,7 @@ type caveat struct{ setting, text string }
 // Ciphers narrows the enabled protocols and cipher suites to those that kserve can offer.
 func (t TLS) Ciphers() (Ciphers, error) {
 	var c Ciphers
-	protocols := splitList(t.Protocols)
+	protocols := source.SplitList(t.Protocols)
 	has12 := len(protocols) == 0 || slices.Contains(protocols, tls12)
 	has13 := len(protocols) == 0 || slices.Contains(protocols, tls13)
 	if slices.ContainsFunc(protocols, isOldProtocol) {
@@ -37,9 +39,9 @@ func (t TLS) Ciphers() (Ciphers, error) {
 	}
 
 	if t.CipherSuites != "" {
-		all13 := splitList(tls13Suites)
+		all13 := source.SplitList(tls13Suites)
 		var lacking, listed13 []string
-		for _, name := range splitList(t.CipherSuites) {
+		for _, name := range source.SplitList(t.CipherSuites) {
 			if id, ok := tls12Suite(name); ok {
 				c.Suites = append(c.Suites, id)
 			} else if !slices.Contains(all13, name) {
@@ -49,7 +51,7 @@ func (t TLS) Ciphers() (Ciphers, error) {
 			}
 		}
 		if len(lacking) > 0 {
-			c.caveats = append(c.caveats, caveat{cipherSuites, "kserve does not have " + quote(strings.Join(lacking, ","))})
+			c.caveats = append(c.caveats, caveat{cipherSuites, "kserve does not have " + source.Quote(strings.Join(lacking, ","))})
 		}
 		if has13 && len(listed13) > 0 && len(listed13) < len(all13) {
 			c.caveats = append(c.caveats, caveat{cipherSuites, tls13 + " is off: to offer it, list all of " + tls13Suites})

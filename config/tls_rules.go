@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // PrincipalRules turns the subject of a certificate into a user name, as Kafka's
@@ -33,7 +35,7 @@ func ParsePrincipalRules(text string) (PrincipalRules, error) {
 		}
 		m := next.FindStringSubmatch(text)
 		if m == nil {
-			return nil, fmt.Errorf("cannot be read from %s on: write DEFAULT or RULE:pattern/replacement/, with L or U after it to change the case", quote(text))
+			return nil, fmt.Errorf("cannot be read from %s on: write DEFAULT or RULE:pattern/replacement/, with L or U after it to change the case", source.Quote(text))
 		}
 		text = text[len(m[0]):]
 		var rule principalRule
@@ -41,7 +43,7 @@ func ParsePrincipalRules(text string) (PrincipalRules, error) {
 			var err error
 			rule, err = newPrincipalRule(m[2], m[3], m[4])
 			if err != nil {
-				return nil, fmt.Errorf("has a rule that kserve cannot follow, %s: %w", quote(m[0]), err)
+				return nil, fmt.Errorf("has a rule that kserve cannot follow, %s: %w", source.Quote(m[0]), err)
 			}
 		}
 		rules = append(rules, rule)

@@ -5,11 +5,13 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // tlsDraft has the listeners SSL and SASL_SSL, and the settings.
 func tlsDraft(pairs string) (*draft, error) {
-	d := &draft{Node: Node{static: map[string]string{}}, given: map[string]Value{}}
+	d := &draft{Node: Node{static: map[string]string{}}, given: map[string]source.Value{}}
 	d.Security.Protocols = map[string]Protocol{"SSL": {TLS: true}, "SASL_SSL": {TLS: true, SASL: true}}
 	for _, v := range given(pairs) {
 		d.given[v.Name] = v

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // Topic holds a topic's effective settings. It is immutable.
@@ -117,13 +119,13 @@ func ValidateTopic(topic Overrides) error {
 	for _, name := range slices.Sorted(maps.Keys(topic)) {
 		s := rows[name]
 		if s == nil {
-			return fmt.Errorf("unknown topic setting %s; %s", quote(name), topicHint(name))
+			return fmt.Errorf("unknown topic setting %s; %s", source.Quote(name), topicHint(name))
 		}
-		if hasPlaceholder(topic[name]) {
+		if source.HasPlaceholder(topic[name]) {
 			return fmt.Errorf("%s %w", name, errNotFilledIn)
 		}
 		if _, err := s.parse(topic[name]); err != nil {
-			return fmt.Errorf("%s=%s %w", name, quote(topic[name]), err)
+			return fmt.Errorf("%s=%s %w", name, source.Quote(topic[name]), err)
 		}
 	}
 	if new(Node).lagsConflict(topic) {

@@ -13,6 +13,7 @@ import (
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/security"
 	"github.com/kserve-broker/kserve/security/certs"
@@ -31,10 +32,10 @@ func must[T any](value T, err error) T {
 
 func load(t *testing.T, settings ...string) *config.Node {
 	t.Helper()
-	var values []config.Value
+	var values []source.Value
 	for _, pair := range settings {
 		name, text, _ := strings.Cut(pair, "=")
-		values = append(values, config.Value{Name: name, Text: text})
+		values = append(values, source.Value{Name: name, Text: text})
 	}
 	cfg, _, err := config.Load(values)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -16,7 +17,7 @@ import (
 // If that happens while a request is being made, the two sides must still agree on what the session holds.
 func TestPartitionThatReturnsDuringARequestStaysInTheSession(t *testing.T) {
 	const leader = 2
-	cfg, _, err := config.Load([]config.Value{{Name: "log.flush.interval.messages", Text: "1"}})
+	cfg, _, err := config.Load([]source.Value{{Name: "log.flush.interval.messages", Text: "1"}})
 	if err != nil {
 		t.Fatal(err)
 	}

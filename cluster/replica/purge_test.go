@@ -16,6 +16,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -49,7 +50,7 @@ type compactedReplica struct {
 }
 
 func newCompactedReplica(t *testing.T, format metadata.Format, state metadata.Partition) compactedReplica {
-	cfg, _, err := config.Load([]config.Value{{Name: "node.id", Text: "1"}, {Name: "log.cleanup.policy", Text: "compact"}})
+	cfg, _, err := config.Load([]source.Value{{Name: "node.id", Text: "1"}, {Name: "log.cleanup.policy", Text: "compact"}})
 	if err != nil {
 		t.Fatal(err)
 	}

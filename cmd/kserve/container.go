@@ -9,6 +9,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 )
 
@@ -27,14 +28,14 @@ func inContainer(environ []string) bool {
 }
 
 // containerDefaults are weaker than every other source.
-func containerDefaults(environ []string) []config.Value {
+func containerDefaults(environ []string) []source.Value {
 	if !inContainer(environ) {
 		return nil
 	}
-	return []config.Value{{Name: "listeners", Text: ":9092", Origin: "the default in a container"}}
+	return []source.Value{{Name: "listeners", Text: ":9092", Origin: "the default in a container"}}
 }
 
-func namesDataDir(v config.Value) bool { return v.Name == "log.dirs" || v.Name == "log.dir" }
+func namesDataDir(v source.Value) bool { return v.Name == "log.dirs" || v.Name == "log.dir" }
 
 // placeData chooses the data directory of a node in this container, to which the user has given none.
 func placeData(node *config.Node, environ []string) (warnings []string, err error) {

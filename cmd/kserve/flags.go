@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/internal/state/seed"
 )
 
@@ -81,21 +82,22 @@ func (c *serveCommand) httpAddr() string {
 
 // settings loads the file, the environment, --set and the other flags, each winning over the last.
 func (c *serveCommand) settings(environ []string) (*config.Node, []string, error) {
-	var values []config.Value
+	var values []source.Value
 	if c.Config != nil {
 		var err error
-		values, err = config.ReadProperties(*c.Config)
+		values, err = source.ReadProperties(*c.Config)
 		if err != nil {
 			return nil, nil, fmt.Errorf("--config: %w", err)
 		}
 	}
-	env := config.NewEnvironment(environ)
+	env := source.NewEnvironment(environ)
 	env.InContainer = inContainer(environ)
-	defaults, variables, err := env.Read(values, c.flagValues())
+	defaults, variables, err := env.Read()
 	if err != nil {
 		return nil, nil, err
 	}
-	values = slices.Concat(containerDefaults(environ), defaults, values, variables, c.flagValues())
+	values = slices.Concat(values, variables, c.flagValues())
+	values = slices.Concat(containerDefaults(environ), defaults, config.ImpliedListeners(env, values), values)
 	// --data-dir is a path rather than Kafka's list of them, so it may hold a comma.
 	if c.DataDir != nil || c.Ephemeral {
 		values = slices.DeleteFunc(values, namesDataDir)
@@ -107,7 +109,7 @@ func (c *serveCommand) settings(environ []string) (*config.Node, []string, error
 	if err := c.fillFlags(node); err != nil {
 		return nil, nil, err
 	}
-	confined, err := env.Settle(node)
+	confined, err := node.AdaptToEnvironment(env)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -135,7 +137,7 @@ func (c *serveCommand) fillFlags(node *config.Node) error {
 
 // seed reads KAFKA_CREATE_TOPICS, the seed files and --topic.
 func (c *serveCommand) seed(environ []string) (s seed.Seed, err error) {
-	for _, entry := range config.NewEnvironment(environ).Topics() {
+	for _, entry := range source.NewEnvironment(environ).Topics() {
 		if err := s.AddVariable(entry); err != nil {
 			return s, err
 		}
@@ -153,11 +155,11 @@ func (c *serveCommand) seed(environ []string) (s seed.Seed, err error) {
 	return s, nil
 }
 
-func (c *serveCommand) flagValues() []config.Value {
-	var values []config.Value
+func (c *serveCommand) flagValues() []source.Value {
+	var values []source.Value
 	for _, pair := range c.Set {
 		name, text, _ := strings.Cut(pair, "=")
-		values = append(values, config.Value{Name: strings.TrimSpace(name), Text: text, Origin: "--set"})
+		values = append(values, source.Value{Name: strings.TrimSpace(name), Text: text, Origin: "--set"})
 	}
 	for _, shorthand := range []struct {
 		flag, setting string
@@ -170,18 +172,18 @@ func (c *serveCommand) flagValues() []config.Value {
 		{"--rack", "broker.rack", c.Rack},
 	} {
 		if shorthand.text != nil {
-			values = append(values, config.Value{Name: shorthand.setting, Text: *shorthand.text, Origin: shorthand.flag})
+			values = append(values, source.Value{Name: shorthand.setting, Text: *shorthand.text, Origin: shorthand.flag})
 		}
 	}
 	for _, pair := range c.User {
 		name, password, _ := strings.Cut(pair, ":")
-		values = append(values, config.Value{Name: config.UserPrefix + name, Text: password, Origin: "--user"})
+		values = append(values, source.Value{Name: config.UserPrefix + name, Text: password, Origin: "--user"})
 	}
 	if c.TLS != nil {
-		values = append(values, config.Value{Name: "ssl.auto", Text: "true", Origin: "--tls"})
+		values = append(values, source.Value{Name: "ssl.auto", Text: "true", Origin: "--tls"})
 	}
 	if c.NodeID != nil { // the flag also wins over an id given under the older name
-		values = append(values, config.Value{Name: "broker.id", Text: "-1", Origin: "--node-id"})
+		values = append(values, source.Value{Name: "broker.id", Text: "-1", Origin: "--node-id"})
 	}
 	return values
 }

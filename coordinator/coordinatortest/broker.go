@@ -27,6 +27,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/coordinator"
 )
 
@@ -47,10 +48,10 @@ type Broker struct {
 
 // NewBroker starts a broker with settings of the form name=value.
 func NewBroker(t *testing.T, settings ...string) *Broker {
-	var values []config.Value
+	var values []source.Value
 	for _, setting := range settings {
 		name, text, _ := strings.Cut(setting, "=")
-		values = append(values, config.Value{Name: name, Text: text})
+		values = append(values, source.Value{Name: name, Text: text})
 	}
 	b := &Broker{t: t, metadata: metadata.NewStore()}
 	var err error

@@ -19,12 +19,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/security/certs"
 )
 
 // properties are NAME=VALUE settings that remember which of them were asked for.
 type properties struct {
-	values map[string]config.Value
+	values map[string]source.Value
 	asked  map[string]bool
 	// written holds the values that config providers filled in as they were given, and unfilled why others could not be.
 	written  map[string]string
@@ -33,11 +34,11 @@ type properties struct {
 
 // loadProperties reads the file, if there is one, and then the values of a repeated flag, which win.
 func loadProperties(path, flag string, pairs []string) (properties, error) {
-	p := properties{map[string]config.Value{}, map[string]bool{}, map[string]string{}, map[string]error{}}
-	var values []config.Value
+	p := properties{map[string]source.Value{}, map[string]bool{}, map[string]string{}, map[string]error{}}
+	var values []source.Value
 	if path != "" {
 		var err error
-		values, err = config.ReadProperties(path)
+		values, err = source.ReadProperties(path)
 		if err != nil {
 			return p, err
 		}
@@ -47,7 +48,7 @@ func loadProperties(path, flag string, pairs []string) (properties, error) {
 		if !ok {
 			return p, fmt.Errorf("%s must be NAME=VALUE", flag) // its text may hold a secret
 		}
-		values = append(values, config.Value{Name: strings.TrimSpace(name), Text: text, Origin: flag})
+		values = append(values, source.Value{Name: strings.TrimSpace(name), Text: text, Origin: flag})
 	}
 	for _, v := range values {
 		p.values[v.Name] = v
@@ -58,12 +59,12 @@ func loadProperties(path, flag string, pairs []string) (properties, error) {
 // fill does to a client's properties what Kafka's clients do: it lets the config providers that they
 // define fill in their placeholders, leaves any other ${...} as it is, and trims the values.
 func (p properties) fill() error {
-	providers, err := config.NewProviders(slices.Collect(maps.Values(p.values)))
+	providers, err := source.NewProviders(slices.Collect(maps.Values(p.values)))
 	if err != nil {
 		return err
 	}
 	for name, v := range p.values {
-		p.asked[name] = config.IsProviderSetting(name)
+		p.asked[name] = source.IsProviderSetting(name)
 		text, err := providers.Fill(v.Text)
 		if err != nil {
 			p.unfilled[name] = fmt.Errorf("%s (%s) %w", name, v.Origin, err)
@@ -174,7 +175,7 @@ func (p properties) addLogin(c *Connection) (err error) {
 		}
 		return nil
 	}
-	options, err := config.NewEnvironment(os.Environ()).ClientLogin(p.get("sasl.jaas.config"))
+	options, err := config.ClientLogin(p.get("sasl.jaas.config"), source.NewEnvironment(os.Environ()).JAASFile())
 	switch name := options["username"]; {
 	case err != nil:
 		return err

@@ -19,6 +19,7 @@ import (
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/internal/node/broker"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 	"github.com/kserve-broker/kserve/protocol"
@@ -76,12 +77,12 @@ func (m *Machine) config() (*config.Node, error) {
 	if layout.Tiered {
 		pairs = append(pairs, "remote.log.storage.url=file:///tier")
 	}
-	var values []config.Value
+	var values []source.Value
 	for _, pair := range slices.Concat(pairs, layout.Settings, m.settings) {
 		if name, text, set := strings.Cut(pair, "="); set {
-			values = append(values, config.Value{Name: name, Text: text, Origin: "the test"})
+			values = append(values, source.Value{Name: name, Text: text, Origin: "the test"})
 		} else {
-			values = slices.DeleteFunc(values, func(v config.Value) bool { return v.Name == name })
+			values = slices.DeleteFunc(values, func(v source.Value) bool { return v.Name == name })
 		}
 	}
 	cfg, warnings, err := config.Load(values)

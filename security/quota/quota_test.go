@@ -10,6 +10,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 var (
@@ -21,10 +22,10 @@ func named(name string) metadata.QuotaName { return metadata.QuotaName{Present: 
 
 func load(t *testing.T, settings ...string) *config.Node {
 	t.Helper()
-	var values []config.Value
+	var values []source.Value
 	for _, pair := range settings {
 		name, text, _ := strings.Cut(pair, "=")
-		values = append(values, config.Value{Name: name, Text: text, Origin: "the test"})
+		values = append(values, source.Value{Name: name, Text: text, Origin: "the test"})
 	}
 	cfg, _, err := config.Load(values)
 	if err != nil {

@@ -21,6 +21,7 @@ import (
 	"github.com/kserve-broker/kserve/base/memnet"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 )
 
@@ -66,10 +67,10 @@ func (m *machine) check(err error) {
 // options takes the settings as NAME=VALUE pairs parted by spaces.
 func (m *machine) options(brokers, controllers int, settings string) Options {
 	m.t.Helper()
-	var values []config.Value
+	var values []source.Value
 	for pair := range strings.FieldsSeq("log.dirs=data listeners=PLAINTEXT://h:9092 " + settings) {
 		name, text, _ := strings.Cut(pair, "=")
-		values = append(values, config.Value{Name: name, Text: text})
+		values = append(values, source.Value{Name: name, Text: text})
 	}
 	node, _, err := config.Load(values)
 	m.check(err)

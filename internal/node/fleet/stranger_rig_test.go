@@ -29,6 +29,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/memnet"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/internal/web/console"
 )
 
@@ -62,10 +63,10 @@ func (s site) start(id, brokers int, settings ...string) *process {
 func (p *process) start(id, brokers int, settings ...string) {
 	m := p.machine
 	m.t.Helper()
-	var values []config.Value
+	var values []source.Value
 	for _, pair := range slices.Concat([]string{"log.dirs=data", fmt.Sprint("node.id=", id)}, settings) {
 		name, text, _ := strings.Cut(pair, "=")
-		values = append(values, config.Value{Name: name, Text: text})
+		values = append(values, source.Value{Name: name, Text: text})
 	}
 	node, _, err := config.Load(values)
 	m.check(err)

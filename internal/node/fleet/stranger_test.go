@@ -18,6 +18,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 const (
@@ -376,7 +377,7 @@ func TestUsersAloneSecureAController(t *testing.T) {
 			t.Error("a node without the users has the metadata")
 		}
 	})
-	_, _, err := config.Load([]config.Value{
+	_, _, err := config.Load([]source.Value{
 		{Name: "controller.quorum.voters", Text: "1@192.0.2.1:9209"}, {Name: "process.roles", Text: "controller"}, {Name: "sasl.user.alice", Text: "secret"},
 	})
 	if err == nil || !strings.Contains(err.Error(), "could pose as a voter") {

@@ -22,6 +22,7 @@ import (
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
+	configsource "github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
 )
@@ -80,10 +81,10 @@ func startOn(t *testing.T, disk vfs.FS, brokers int, settings ...string) *cluste
 
 func launch(t *testing.T, disk vfs.FS, brokers int, settings []string, seeded ...string) *cluster {
 	t.Helper()
-	var values []config.Value
+	var values []configsource.Value
 	for _, pair := range append(settings, "log.dirs="+dataDir, "offsets.topic.num.partitions=3", "transaction.state.log.num.partitions=2") {
 		name, text, _ := strings.Cut(pair, "=")
-		values = append(values, config.Value{Name: name, Text: text})
+		values = append(values, configsource.Value{Name: name, Text: text})
 	}
 	node, _, err := config.Load(values)
 	check(t, err)

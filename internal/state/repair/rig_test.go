@@ -26,6 +26,7 @@ import (
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
 	"github.com/kserve-broker/kserve/internal/state/repair"
 )
@@ -74,10 +75,10 @@ func (h *host) spawn() (err error) {
 	if !strings.Contains(settings, "process.roles=controller") {
 		settings += " listeners=PLAINTEXT://" + h.name + ":9092"
 	}
-	var values []config.Value
+	var values []source.Value
 	for pair := range strings.FieldsSeq(settings) {
 		name, text, _ := strings.Cut(pair, "=")
-		values = append(values, config.Value{Name: name, Text: text})
+		values = append(values, source.Value{Name: name, Text: text})
 	}
 	node, _, err := config.Load(values)
 	h.check(err)

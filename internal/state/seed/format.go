@@ -13,6 +13,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -58,9 +59,9 @@ func (r *reader) topic(n *yaml.Node) topic {
 	return t
 }
 
-func (r *reader) configs(n *yaml.Node, check func(name, value string) error) (values []config.Value) {
+func (r *reader) configs(n *yaml.Node, check func(name, value string) error) (values []source.Value) {
 	for _, p := range r.pairs(n, "configs") {
-		v := config.Value{Name: p.key.Value, Text: strings.Join(r.words(p.value, "the setting"), ","), Origin: string(r.at(p.key))}
+		v := source.Value{Name: p.key.Value, Text: strings.Join(r.words(p.value, "the setting"), ","), Origin: string(r.at(p.key))}
 		if r.err != nil {
 			break
 		}
@@ -143,7 +144,7 @@ func (r *reader) user(n *yaml.Node) user {
 	if len(u.name) > maxUserBytes {
 		r.failf(n, "a user's name has at most %d bytes", maxUserBytes)
 	}
-	if err := config.RefusePlaceholder(u.password); err != nil {
+	if err := source.RefusePlaceholder(u.password); err != nil {
 		r.failf(f["password"], "the user's password %v", err)
 	}
 	for _, name := range r.words(f["mechanisms"], "a mechanism") {

@@ -18,6 +18,7 @@ import (
 	"github.com/kserve-broker/kserve/base/textfile"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -34,7 +35,7 @@ const (
 // leaves it as it was, and no Add changes a copy made before.
 type Seed struct {
 	topics   []topic
-	settings []config.Value // defaults for all brokers
+	settings []source.Value // defaults for all brokers
 	users    []user
 	acls     []acl
 }

@@ -1,4 +1,4 @@
-package config
+package source
 
 import (
 	"cmp"
@@ -18,7 +18,6 @@ const (
 	certificatePassword     = "KAFKA_CERTIFICATE_PASSWORD"
 	brokerLogin, voterLogin = "KAFKA_INTER_BROKER_", "KAFKA_CONTROLLER_"
 	mountedDir              = "KAFKA_MOUNTED_CONF_DIR"
-	allowPlaintext          = "ALLOW_PLAINTEXT_LISTENER"
 
 	// maxPEMBytes is the most that a key store may have.
 	maxPEMBytes = 4 << 20
@@ -58,7 +57,7 @@ func (e Environment) bitnamiTLS(variable string) (values []Value, found bool) {
 	case plain == tlsClientAuth:
 		names = []string{clientAuth}
 	case isTLS && forListener:
-		names = []string{listenerPrefix + dotted(listener) + "." + clientAuth}
+		names = []string{"listener.name." + Dotted(listener) + "." + clientAuth}
 	case plain == tlsType:
 		names = []string{keystore + "type", truststore + "type"}
 	case plain == tlsTrustFile:
@@ -97,7 +96,8 @@ func (e Environment) bitnamiDefaults() ([]Value, error) {
 		values = append(values, Value{jaasFile, jaas, "found there"})
 	}
 	return slices.Concat(values,
-		e.nodeLogin(brokerLogin, interBrokerUser, interBrokerPassword), e.nodeLogin(voterLogin, controllerUser, controllerPassword)), nil
+		e.nodeLogin(brokerLogin, "sasl.inter.broker.user", "sasl.inter.broker.password"),
+		e.nodeLogin(voterLogin, "sasl.controller.user", "sasl.controller.password")), nil
 }
 
 // mounted returns the path of a file in one of Bitnami's directories, or "".
@@ -122,7 +122,7 @@ func (e Environment) mountedKeys() (values []Value, err error) {
 	files := map[string]string{keystore + "location": "kafka.keystore.jks", truststore + "location": "kafka.truststore.jks"}
 	if e.usesPEM() {
 		files = map[string]string{
-			keystoreKey: "kafka.keystore.key", keystoreChain: "kafka.keystore.pem", truststore + "location": "kafka.truststore.pem",
+			keystore + "key": "kafka.keystore.key", keystore + "certificate.chain": "kafka.keystore.pem", truststore + "location": "kafka.truststore.pem",
 		}
 	}
 	protocols := e.spelt("LISTENERS") + e.spelt("ADVERTISED_LISTENERS") + e.spelt("LISTENER_SECURITY_PROTOCOL_MAP")
@@ -135,7 +135,7 @@ func (e Environment) mountedKeys() (values []Value, err error) {
 			continue
 		}
 		if strings.HasPrefix(name, keystore) {
-			values = append(values, Value{clientAuth, string(RequiredClientAuth), "the default of " + tlsClientAuth})
+			values = append(values, Value{clientAuth, "required", "the default of " + tlsClientAuth})
 		}
 		v := Value{name, path, "found there"}
 		if !strings.HasSuffix(name, "location") {

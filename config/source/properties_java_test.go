@@ -1,6 +1,6 @@
 //go:build ecosystem
 
-package config
+package source
 
 import (
 	"encoding/hex"

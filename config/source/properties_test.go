@@ -1,4 +1,4 @@
-package config
+package source
 
 import (
 	"encoding/binary"
@@ -28,10 +28,6 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	want, err := ParseProperties("f", plain)
 	if err != nil {
 		t.Fatal(err)
-	}
-	n, _, err := Load(want)
-	if err != nil || n.ID != 7 || n.DataDir != "/var/lib/données" || n.NumPartitions != 12 || currentAdvertised(n) != "PLAINTEXT://localhost:9092" {
-		t.Fatalf("got %+v, %v", n, err)
 	}
 	for name, content := range map[string]string{
 		"CRLF":                 strings.ReplaceAll(plain, "\n", "\r\n"),
@@ -100,30 +96,4 @@ func TestEdgesOfThePropertiesFormat(t *testing.T) {
 			t.Errorf("%q: got %q, %v, want %q", content, got, err, want)
 		}
 	}
-}
-
-func TestSpacesAtTheEndsOfLinesChangeNoSetting(t *testing.T) {
-	values, err := ParseProperties("f", "broker.rack=a\\ \nallow.everyone.if.no.acl.found=true \t\nlisteners=:1 \n")
-	if err != nil {
-		t.Fatal(err)
-	}
-	n, _, err := Load(values)
-	if err != nil || n.Rack != "a" || !n.Security.AllowIfNoACL || n.Listeners[0].Port != 1 {
-		t.Errorf("got %+v, %v", n, err)
-	}
-}
-
-func FuzzLoad(f *testing.F) {
-	f.Add([]byte("listeners=A://[::1]:1,C://:2\ncontroller.listener.names=C\ncontroller.quorum.voters=1@a:2"))
-	f.Add([]byte("controller.quorum.bootstrap.servers=,\nprocess.roles=controller\na=\\"))
-	f.Add([]byte("listeners=SASL_SSL://:1\nssl.auto=true\nsasl.user.a=b\nssl.principal.mapping.rules=RULE:^CN=(.*)$/$1/L,DEFAULT\n" +
-		"listener.name.sasl_ssl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_a=\"b\";"))
-	f.Add([]byte("sasl.user.a=b\nlistener.name.sasl_plaintext.plain.sasl.jaas.cOnfig"))
-	f.Fuzz(func(_ *testing.T, data []byte) {
-		if values, err := ParseProperties("f", textfile.Decode(data)); err == nil {
-			if n, _, err := Load(values); err == nil {
-				n.DescribeTopic(Dynamic{}, nil)
-			}
-		}
-	})
 }

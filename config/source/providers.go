@@ -1,4 +1,4 @@
-package config
+package source
 
 import (
 	"errors"
@@ -26,14 +26,9 @@ const (
 	envVarProvider    = "org.apache.kafka.common.config.provider.EnvVarConfigProvider"
 )
 
-var providerSettings = []setting{
-	{name: configProviders, kind: list, byName: true,
-		doc: "The names of the config providers, which fill in placeholders in the other settings from files and variables."},
-}
-
 // IsProviderSetting reports whether a name is config.providers, or one of a provider's own settings.
 func IsProviderSetting(name string) bool {
-	return strings.HasPrefix(dotted(name)+".", configProviders+".")
+	return strings.HasPrefix(Dotted(name)+".", configProviders+".")
 }
 
 // Providers are the config providers that one set of settings defines. They never change.
@@ -53,24 +48,24 @@ func NewProviders(values []Value) (Providers, error) {
 	for _, v := range values {
 		if IsProviderSetting(v.Name) {
 			v.Text = strings.TrimSpace(v.Text)
-			given[dotted(v.Name)] = v
+			given[Dotted(v.Name)] = v
 		}
 	}
 	if given[configProviders].Text == "" {
 		return Providers{}, nil
 	}
 	for _, v := range given {
-		if hasPlaceholder(v.Text) {
+		if HasPlaceholder(v.Text) {
 			return Providers{}, fmt.Errorf("%s (%s) has a ${...}, but the providers' own settings are not filled in: write the value out",
 				v.Name, v.Origin)
 		}
 	}
 	ps := Providers{map[string]*provider{}}
-	for _, name := range splitList(given[configProviders].Text) {
+	for _, name := range SplitList(given[configProviders].Text) {
 		if name == "" {
 			continue
 		}
-		prefix := configProviders + "." + dotted(name)
+		prefix := configProviders + "." + Dotted(name)
 		p := &provider{name: name, class: given[prefix+providerClass].Text}
 		limit, limited := given[prefix+p.limit()]
 		if limited {
@@ -78,12 +73,33 @@ func NewProviders(values []Value) (Providers, error) {
 				return Providers{}, fmt.Errorf("%s (%s) %w", limit.Name, limit.Origin, err)
 			}
 		}
-		ps.byName[dotted(name)] = p
+		ps.byName[Dotted(name)] = p
 	}
 	return ps, nil
 }
 
-func (ps Providers) named(name string) *provider { return ps.byName[dotted(name)] }
+// CheckSetting refuses a provider's setting, one of all, that no provider reads. It may be a misspelt limit, without
+// which a provider reads anything.
+func (ps Providers) CheckSetting(v Value, all map[string]Value) error {
+	name := Dotted(v.Name)
+	if name == configProviders || strings.HasSuffix(name, providerClass) {
+		return nil
+	}
+	for given := range all {
+		prefix, isClass := strings.CutSuffix(Dotted(given), providerClass)
+		if !isClass || !strings.HasPrefix(name, prefix+".") {
+			continue
+		}
+		p := ps.named(strings.TrimPrefix(prefix, configProviders+"."))
+		if p == nil || !p.isBuiltIn() || name == prefix+p.limit() {
+			return nil
+		}
+	}
+	return fmt.Errorf("%s (%s) is no setting of a config provider: beside its %s.NAME%s, one of files takes %[3]s.NAME%[5]s, "+
+		"and one of variables %[3]s.NAME%[6]s", v.Name, v.Origin, configProviders, providerClass, allowedPaths, allowlistPattern)
+}
+
+func (ps Providers) named(name string) *provider { return ps.byName[Dotted(name)] }
 
 func (p *provider) isBuiltIn() bool {
 	return p.class == fileProvider || p.class == directoryProvider || p.class == envVarProvider
@@ -111,9 +127,9 @@ func (p *provider) setLimit(text string) error {
 	if !p.isBuiltIn() {
 		return nil
 	}
-	for _, path := range splitList(strings.TrimSuffix(text, ",")) {
+	for _, path := range SplitList(strings.TrimSuffix(text, ",")) {
 		if _, err := os.Stat(path); err != nil || !filepath.IsAbs(path) {
-			return fmt.Errorf("has the entry %s: list only absolute paths that exist", quote(path))
+			return fmt.Errorf("has the entry %s: list only absolute paths that exist", Quote(path))
 		}
 		p.paths = append(p.paths, path)
 	}
@@ -123,11 +139,11 @@ func (p *provider) setLimit(text string) error {
 	return nil
 }
 
-// propertyFiles holds the files that were read, by real path, so that many keys cost one reading.
-type propertyFiles map[string]map[string]string
+// FileCache holds the files that were read, by real path, so that many keys cost one reading.
+type FileCache map[string]map[string]string
 
 // get returns what a placeholder stands for. An error holds nothing that was read.
-func (p *provider) get(path, key string, files propertyFiles) (string, error) {
+func (p *provider) get(path, key string, files FileCache) (string, error) {
 	switch {
 	case !p.isBuiltIn():
 		return "", fmt.Errorf("kserve loads no Java classes: set %s to %s, "+
@@ -172,7 +188,7 @@ func (p *provider) wholeFile(directory, name string) (string, error) {
 	return strings.TrimRight(text, "\r\n"), nil
 }
 
-func (p *provider) property(file, key string, files propertyFiles) (string, error) {
+func (p *provider) property(file, key string, files FileCache) (string, error) {
 	path, err := p.locate(file)
 	if err != nil {
 		return "", err

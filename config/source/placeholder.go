@@ -1,4 +1,4 @@
-package config
+package source
 
 import (
 	"errors"
@@ -31,7 +31,7 @@ func placeholdersIn(value string) iter.Seq[placeholder] {
 				p.provider = provider
 				p.path, p.key = splitReference(reference)
 			}
-			if (closed || isWord(p.provider, "-_.")) && !yield(p) {
+			if (closed || IsWord(p.provider, "-_.")) && !yield(p) {
 				return
 			}
 			at = p.end
@@ -56,15 +56,26 @@ func firstPlaceholder(value string) placeholder {
 	return placeholder{}
 }
 
-func hasPlaceholder(value string) bool { return firstPlaceholder(value).text != "" }
+// HasPlaceholder reports whether a value has a ${...}.
+func HasPlaceholder(value string) bool { return firstPlaceholder(value).text != "" }
+
+// IsOnePlaceholder reports whether a value is a single placeholder, with no text around it.
+func IsOnePlaceholder(value string) bool {
+	return firstPlaceholder(value).text == strings.TrimSpace(value)
+}
+
+// CanFill reports whether the first placeholder in a value names one of the providers.
+func (ps Providers) CanFill(value string) bool {
+	return ps.named(firstPlaceholder(value).provider) != nil
+}
 
 // RefusePlaceholder is for a password that no provider fills in. The error lacks a subject.
 func RefusePlaceholder(password string) error {
-	if hasPlaceholder(password) {
-		return fmt.Errorf("has a ${...}, which is not filled in here: give the user as %sNAME, with a config provider", UserPrefix)
+	if HasPlaceholder(password) {
+		return fmt.Errorf("has a ${...}, which is not filled in here: give the user as %sNAME, with a config provider", userPrefix)
 	}
-	if isReference(password) {
-		return errReference
+	if IsReference(password) {
+		return ErrReference
 	}
 	return nil
 }
@@ -84,11 +95,11 @@ func (p placeholder) checkForm() error {
 var errNoProvider = fmt.Errorf("has a ${...} that no config provider fills in: write ${PROVIDER:PATH:KEY} or ${PROVIDER:VARIABLE}, "+
 	"and name PROVIDER in %s where the broker is started; a value that really holds ${ must itself come from a provider", configProviders)
 
-// fillAll is [Providers.Fill] that refuses a ${...} which names none of the providers. Taken as it stands,
+// FillAll is [Providers.Fill] that refuses a ${...} which names none of the providers. Taken as it stands,
 // it would be a password that is known to everybody who has seen the settings.
-func (ps Providers) fillAll(setting, value string, files propertyFiles) (string, error) {
+func (ps Providers) FillAll(setting, value string, files FileCache) (string, error) {
 	for p := range placeholdersIn(value) {
-		namesGroup := strings.HasSuffix(setting, principalRules) && isWord(strings.Trim(p.text, "${}"), "_")
+		namesGroup := strings.HasSuffix(setting, "ssl.principal.mapping.rules") && IsWord(strings.Trim(p.text, "${}"), "_")
 		if ps.named(p.provider) == nil && !namesGroup {
 			return "", errNoProvider
 		}
@@ -99,9 +110,9 @@ func (ps Providers) fillAll(setting, value string, files propertyFiles) (string,
 // Fill replaces the placeholders that name one of the providers, and leaves any other as it is, as
 // Kafka does. What a provider gives is not searched for placeholders. An error lacks a subject, and
 // holds nothing that was read.
-func (ps Providers) Fill(value string) (string, error) { return ps.fill(value, propertyFiles{}) }
+func (ps Providers) Fill(value string) (string, error) { return ps.fill(value, FileCache{}) }
 
-func (ps Providers) fill(value string, files propertyFiles) (string, error) {
+func (ps Providers) fill(value string, files FileCache) (string, error) {
 	var filled strings.Builder
 	at := 0
 	for p := range placeholdersIn(value) {
@@ -115,10 +126,10 @@ func (ps Providers) fill(value string, files propertyFiles) (string, error) {
 		text, err := provider.get(p.path, p.key, files)
 		switch {
 		case err != nil:
-			return "", fmt.Errorf("cannot be filled in at %s: %w", quote(p.text), err)
+			return "", fmt.Errorf("cannot be filled in at %s: %w", Quote(p.text), err)
 		case strings.TrimSpace(text) == "":
 			// Empty switches many a protection off.
-			return "", fmt.Errorf("cannot be filled in at %s: the value there is empty: give it one", quote(p.text))
+			return "", fmt.Errorf("cannot be filled in at %s: the value there is empty: give it one", Quote(p.text))
 		case filled.Len()+len(text) > maxFileBytes:
 			return "", fmt.Errorf("has more than %d bytes once it is filled in: shorten it", maxFileBytes)
 		}
