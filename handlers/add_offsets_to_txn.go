@@ -21,7 +21,7 @@ func (b *Broker) addOffsetsToTxn(ctx context.Context, c *protocol.Call, req *kms
 	c.Release()
 	err := onGroupTransaction(b.rightsOf(c), req.TransactionalID, req.Group)
 	open := replica.Transaction{ID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch}
-	if err == nil && b.Txns.VetAdd(ctx, c, open) != nil {
+	if err == nil && b.Txns.RejectAbandonedAdd(ctx, c, open) != nil {
 		return protocol.Reply{Close: true}
 	}
 	if err == nil {

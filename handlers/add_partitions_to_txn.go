@@ -40,7 +40,7 @@ func (b *Broker) addPartitionsToTxn(ctx context.Context, c *protocol.Call, req *
 		errs = slices.Repeat([]error{err}, len(a.Partitions))
 	case slices.ContainsFunc(a.Partitions, forbidden):
 		errs = txn.Refuse(a.Partitions, forbidden, kerr.TopicAuthorizationFailed)
-	case b.Txns.VetAdd(ctx, c, a.Transaction) != nil:
+	case b.Txns.RejectAbandonedAdd(ctx, c, a.Transaction) != nil:
 		return protocol.Reply{Close: true}
 	default:
 		errs = b.Txns.Add(ctx, a)

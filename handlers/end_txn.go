@@ -22,7 +22,7 @@ func (b *Broker) endTxn(ctx context.Context, c *protocol.Call, req *kmsg.EndTxnR
 	ended := replica.Transaction{
 		ID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch, Implicit: req.Version >= 5,
 	}
-	if b.Txns.VetEnd(ctx, c, ended) != nil {
+	if b.Txns.RejectAbandonedEnd(ctx, c, ended) != nil {
 		return protocol.Reply{Close: true}
 	}
 	next, err := b.Txns.End(ctx, ended, req.Commit)

@@ -34,7 +34,7 @@ func (b *Broker) txnOffsetCommit(ctx context.Context, c *protocol.Call, req *kms
 	image := b.Member.Image()
 	rights := b.ACLs.For(image, c)
 	refusal := onGroupTransaction(rights, req.TransactionalID, req.Group)
-	if refusal == nil && b.Txns.VetOffsets(ctx, c, commit.Transaction, b.Groups.LastAbsence(b.Groups.ShardOf(req.Group))) != nil {
+	if refusal == nil && b.Txns.RejectAbandonedOffsets(ctx, c, commit.Transaction, b.Groups.LastAbsence(b.Groups.ShardOf(req.Group))) != nil {
 		return protocol.Reply{Close: true}
 	}
 	for _, t := range req.Topics {

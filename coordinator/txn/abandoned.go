@@ -12,86 +12,95 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// In the older flow a request does not say which of its producer's transactions it is for. But a client closes a
-// connection before it repeats a request on another. So a request that its own retry may have overtaken is
-// held for a moment, and dropped if the end of its connection follows it.
+// In the older flow, a request does not say which of its producer's transactions it belongs to. If a request is delayed
+// until its own retry has been served, it could therefore act on the producer's next transaction. But a client closes a
+// connection before it retries on another one. So the broker briefly holds a request whose retry may have come first,
+// and drops the request if its connection turns out to be closed.
 
-// maxSenders bounds each of the two generations of senders, to a few MiB.
-const maxSenders = 50_000
+// maxTrackedClients bounds each of the two generations of a clientTracker to a few MiB.
+const maxTrackedClients = 50_000
 
-// ErrAbandoned is for a request that its producer has given up. The caller closes the connection without an answer.
+// ErrAbandoned means that the producer no longer waits for the request. The caller closes the connection without a
+// response.
 var ErrAbandoned = errors.New("the producer has given the request up")
 
-// sender is a producer of the older flow, as a client of either its own coordinator or a group's. Some clients
-// keep a connection for each, also to one broker.
-type sender struct {
+// clientKey identifies a producer of the older flow as a client of one coordinator. Some clients keep one connection to
+// the transaction coordinator and another to the group coordinator, even if both are on the same broker.
+type clientKey struct {
 	Producer
 	id      uint64 // a hash of the transactional id, which is what the client was authorized for
-	offsets bool
+	offsets bool   // true for requests to the group coordinator
 }
 
-// contact is when a request's connection was accepted, and when the request came.
-type contact struct{ accepted, heard time.Time }
+// lastRequest has the times at which a client's latest request was received and at which its connection was accepted.
+type lastRequest struct{ accepted, received time.Time }
 
-// senders has each sender's last contact. It belongs to the broker and not to a shard, so that it outlasts a
-// coordinator's moves.
-type senders struct {
+// clientTracker remembers each client's last request. It belongs to the broker and not to a shard, so that it survives
+// when a coordinator moves away and back.
+type clientTracker struct {
 	seed maphash.Seed
 
 	mu            sync.Mutex
-	recent, older map[sender]contact
+	recent, older map[clientKey]lastRequest
 }
 
-// VetAdd returns ErrAbandoned or nil, for AddPartitionsToTxn and AddOffsetsToTxn.
-func (c *Coordinator) VetAdd(ctx context.Context, call *protocol.Call, txn replica.Transaction) error {
-	return c.senders.vet(ctx, call, txn, false, coordinator.Absence{})
+// RejectAbandonedAdd returns ErrAbandoned if the producer has given up an AddPartitionsToTxn or AddOffsetsToTxn request,
+// and otherwise nil.
+func (c *Coordinator) RejectAbandonedAdd(ctx context.Context, call *protocol.Call, txn replica.Transaction) error {
+	return c.clients.rejectAbandoned(ctx, call, txn, false, coordinator.Absence{})
 }
 
-// VetEnd is VetAdd for EndTxn.
-func (c *Coordinator) VetEnd(ctx context.Context, call *protocol.Call, txn replica.Transaction) error {
-	return c.senders.vet(ctx, call, txn, false, c.LastAbsence(c.ShardOf(txn.ID)))
+// RejectAbandonedEnd is RejectAbandonedAdd for EndTxn.
+func (c *Coordinator) RejectAbandonedEnd(ctx context.Context, call *protocol.Call, txn replica.Transaction) error {
+	return c.clients.rejectAbandoned(ctx, call, txn, false, c.LastAbsence(c.ShardOf(txn.ID)))
 }
 
-// VetOffsets is VetAdd for TxnOffsetCommit. The absence is that of the group's shard.
-func (c *Coordinator) VetOffsets(ctx context.Context, call *protocol.Call, txn replica.Transaction, away coordinator.Absence) error {
-	return c.senders.vet(ctx, call, txn, true, away)
+// RejectAbandonedOffsets is RejectAbandonedAdd for TxnOffsetCommit. The caller passes the last absence of the group's
+// shard.
+func (c *Coordinator) RejectAbandonedOffsets(
+	ctx context.Context, call *protocol.Call, txn replica.Transaction, absence coordinator.Absence,
+) error {
+	return c.clients.rejectAbandoned(ctx, call, txn, true, absence)
 }
 
-func (s *senders) vet(ctx context.Context, call *protocol.Call, txn replica.Transaction, offsets bool, away coordinator.Absence) error {
+func (s *clientTracker) rejectAbandoned(
+	ctx context.Context, call *protocol.Call, txn replica.Transaction, offsets bool, absence coordinator.Absence,
+) error {
 	if txn.Implicit || call.Accepted.IsZero() {
 		return nil
 	}
-	who := sender{Producer{txn.ProducerID, txn.ProducerEpoch}, maphash.String(s.seed, txn.ID), offsets}
-	if s.last(who).mayHaveOvertaken(call.Accepted, away) && !call.ClientWaits(ctx) {
+	client := clientKey{Producer{txn.ProducerID, txn.ProducerEpoch}, maphash.String(s.seed, txn.ID), offsets}
+	if s.last(client).mayHaveOvertaken(call.Accepted, absence) && !call.ClientWaits(ctx) {
 		return ErrAbandoned
 	}
-	s.note(who, contact{call.Accepted, time.Now()})
+	s.remember(client, lastRequest{call.Accepted, time.Now()})
 	return nil
 }
 
-// last returns the zero contact for an unknown sender.
-func (s *senders) last(who sender) contact {
+// last returns the zero value for an unknown client.
+func (s *clientTracker) last(client clientKey) lastRequest {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if last, known := s.recent[who]; known {
+	if last, known := s.recent[client]; known {
 		return last
 	}
-	return s.older[who]
+	return s.older[client]
 }
 
-func (s *senders) note(who sender, now contact) {
+func (s *clientTracker) remember(client clientKey, now lastRequest) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.recent == nil || len(s.recent) >= maxSenders {
-		s.recent, s.older = map[sender]contact{}, s.recent
+	if s.recent == nil || len(s.recent) >= maxTrackedClients {
+		s.recent, s.older = map[clientKey]lastRequest{}, s.recent
 	}
-	s.recent[who] = now
+	s.recent[client] = now
 }
 
-// mayHaveOvertaken reports whether a request's retry may have come first: on a newer connection, or at another
-// broker while the coordinator was away.
-func (last contact) mayHaveOvertaken(accepted time.Time, away coordinator.Absence) bool {
-	heardSinceReturn := last.accepted.Equal(accepted) && !last.heard.Before(away.Until)
-	spansAbsence := !away.Until.IsZero() && accepted.Before(away.From)
+// mayHaveOvertaken reports whether the retry of a request, whose connection was accepted at the given time, may have
+// been served already. The retry could have come on a newer connection, or gone to another broker while that one was the
+// coordinator.
+func (last lastRequest) mayHaveOvertaken(accepted time.Time, absence coordinator.Absence) bool {
+	heardSinceReturn := last.accepted.Equal(accepted) && !last.received.Before(absence.Until)
+	spansAbsence := !absence.Until.IsZero() && accepted.Before(absence.From)
 	return accepted.Before(last.accepted) || spansAbsence && !heardSinceReturn
 }

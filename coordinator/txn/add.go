@@ -14,18 +14,19 @@ import (
 	"github.com/kserve-broker/kserve/coordinator"
 )
 
-// parkTime is how long an addition waits for the markers of the transaction before it. They usually
-// take a round trip, and a client that is turned away sleeps for 20 to 100 ms.
+// parkTime is how long an addition waits for the markers of the previous transaction. Waiting is faster than refusing:
+// the markers usually take one round trip, whereas a client that gets CONCURRENT_TRANSACTIONS sleeps for 20 to 100 ms.
 const parkTime = 500 * time.Millisecond
 
-// Addition asks that partitions be part of a producer's transaction, which begins with the first.
+// Addition is a request to add partitions to a producer's transaction. The first addition begins the transaction.
 type Addition struct {
 	replica.Transaction
 	Partitions []replica.TopicPartition
-	// VerifyOnly adds nothing. A partition that is not there yet gets TRANSACTION_ABORTABLE.
+	// VerifyOnly asks for a check instead: a partition that is not in the transaction gets TRANSACTION_ABORTABLE.
 	VerifyOnly bool
 }
 
+// parkedAddition is an addition that waits for the previous transaction to complete.
 type parkedAddition struct {
 	Addition
 	reply *coordinator.Reply[Status]
@@ -53,12 +54,12 @@ func (c *Coordinator) Add(ctx context.Context, a Addition) []error {
 	return errs
 }
 
-// AddEach is Add for several transactions, so that one's wait does not add to another's.
+// AddEach is Add for several transactions. They run concurrently, so that their waits overlap.
 func (c *Coordinator) AddEach(ctx context.Context, additions []Addition) [][]error {
 	outcomes := make([][]error, len(additions))
-	for from := 0; from < len(additions); from += maxParcels {
+	for from := 0; from < len(additions); from += maxBatchRequests {
 		var running sync.WaitGroup
-		for i := from + 1; i < min(from+maxParcels, len(additions)); i++ {
+		for i := from + 1; i < min(from+maxBatchRequests, len(additions)); i++ {
 			running.Go(func() { outcomes[i] = c.Add(ctx, additions[i]) })
 		}
 		outcomes[from] = c.Add(ctx, additions[from])
@@ -67,17 +68,19 @@ func (c *Coordinator) AddEach(ctx context.Context, additions []Addition) [][]err
 	return outcomes
 }
 
-// Refuse returns the outcomes of an addition that fails because of some of its partitions.
-func Refuse(partitions []replica.TopicPartition, guilty func(replica.TopicPartition) bool, err error) []error {
+// Refuse returns the outcomes of an addition that fails because of some of its partitions. Those get err, and the others
+// get OPERATION_NOT_ATTEMPTED.
+func Refuse(partitions []replica.TopicPartition, refused func(replica.TopicPartition) bool, err error) []error {
 	errs := forAll(partitions, kerr.OperationNotAttempted)
 	for i, p := range partitions {
-		if guilty(p) {
+		if refused(p) {
 			errs[i] = err
 		}
 	}
 	return errs
 }
 
+// forAll returns the same outcome for each partition.
 func forAll(partitions []replica.TopicPartition, err error) []error {
 	return slices.Repeat([]error{err}, len(partitions))
 }
@@ -90,6 +93,8 @@ func lookUp(image *metadata.Image, p replica.TopicPartition) *metadata.Partition
 	return nil
 }
 
+// add answers an addition with the transaction's status, or parks it while the previous transaction is ending. It writes
+// a record only if the transaction begins or gains a partition.
 func (s *shard) add(e *coordinator.Event, a Addition, reply *coordinator.Reply[Status]) {
 	if !a.VerifyOnly {
 		mustAbort, err := s.restore(e, a.Transaction)
@@ -122,7 +127,7 @@ func (s *shard) add(e *coordinator.Event, a Addition, reply *coordinator.Reply[S
 	reply.Send(e, t.Status, err)
 }
 
-// extended returns the status of an open transaction that has the addition's partitions too.
+// extended returns the status after an addition: the transaction is ongoing, and includes the addition's partitions.
 func (st Status) extended(a Addition, now time.Time) Status {
 	if !st.ongoing() {
 		st.State, st.Started, st.previousID = kmsg.TransactionStateOngoing, now.UnixMilli(), noID
@@ -137,6 +142,8 @@ func (st Status) extended(a Addition, now time.Time) Status {
 	return st
 }
 
+// park holds an addition until the transaction completes. All parked additions are refused once the first has waited for
+// parkTime.
 func (t *transaction) park(e *coordinator.Event, a parkedAddition) {
 	t.parked = append(t.parked, a)
 	if len(t.parked) > 1 {

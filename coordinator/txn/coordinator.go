@@ -1,15 +1,21 @@
-// Package txn is the transaction coordinator: a state machine on the partitions of
-// __transaction_state, and the traffic between brokers that a transaction needs.
+// Package txn is the transaction coordinator: a state machine on the partitions of __transaction_state, and the requests
+// between brokers that a transaction needs.
 //
-// A transactional id goes round Empty, Ongoing, Prepare and Complete, with one record for each step.
-// The prepare record is the decision. Once it is committed, and no sooner, a marker goes to each of
-// the transaction's partitions; once all have one, the complete record follows. Whoever loads a
+// A transactional id passes through the states Empty, Ongoing, Prepare and Complete, with one record for each step. The
+// prepare record is the decision to commit or abort. Only when that record is committed does a marker go to each of the
+// transaction's partitions. When all of them have the marker, the complete record follows. A coordinator that loads a
 // prepare record sends the markers again, so a decision is carried out whichever broker dies.
 //
-// A log that loses its tail can leave a transaction open in a partition with no marker to come. The
-// partition's leader finds that out by asking every coordinator, and ends the transaction as they say.
+// Clients use one of two flows. In the older flow, a client adds each partition with AddPartitionsToTxn, and many
+// transactions share a producer epoch. In the newer flow (transaction version 2, KIP-890), a partition's leader adds the
+// partition implicitly on the first write, and the end of each transaction bumps the epoch.
 //
-// It is part of the broker's insides and may change in any release.
+// If a partition's log or the coordinator's log loses its last records, a transaction can be stranded: it is open in the
+// partition, and no coordinator will send its marker. The partition's leader detects this by asking every coordinator,
+// and writes the marker that their answers call for. See resolver.go for the leader's side and inquiry.go for the
+// coordinator's.
+//
+// The package is internal to the broker and may change in any release.
 package txn
 
 import (
@@ -29,60 +35,65 @@ import (
 // idWait bounds the wait for the controller to hand out producer ids.
 const idWait = 5 * time.Second
 
-// Options are what a coordinator is made from.
+// Options are the dependencies of a coordinator.
 type Options struct {
 	coordinator.Options
 	// NextProducerID returns an id that has never been used. It may wait for the controller.
 	NextProducerID func(context.Context) (int64, error)
-	Groups         GroupLog
+	// Groups writes the markers for __consumer_offsets.
+	Groups GroupLog
 }
 
-// Coordinator is this broker's share of the work. Besides the errors that each method names, there
-// are those of [coordinator.Run].
+// Coordinator coordinates the transactional ids of the shards that this broker leads. Its methods may return the errors
+// of [coordinator.Run], besides those that they name.
 type Coordinator struct {
 	*coordinator.Runtime[*shard]
 	nextProducerID func(context.Context) (int64, error)
 	groups         GroupLog
 	resolver       *resolver
-	senders        senders
-	hold           atomic.Pointer[hold] // nil unless commits are held
+	clients        clientTracker
+	hold           atomic.Pointer[commitHold] // nil unless commits are held
 
-	// A question to a coordinator may wait for markers, and a marker that is sent again is likely
-	// to be slow again. So each has connections of its own.
-	questions          *courier[Addition]
-	markers, remarkers *courier[MarkerBatch]
+	// Each sender has its own connections, so that slow requests do not delay the others. A verification may wait for
+	// markers, and a marker that has failed once is likely to be slow again.
+	verificationSender              *peerSender[Addition]
+	markerSender, markerRetrySender *peerSender[MarkerBatch]
 }
 
 // New returns a coordinator that leads nothing yet.
 func New(opts Options) *Coordinator {
-	c := &Coordinator{nextProducerID: opts.NextProducerID, groups: opts.Groups}
+	c := &Coordinator{nextProducerID: opts.NextProducerID, groups: opts.Groups, clients: clientTracker{seed: maphash.MakeSeed()}}
 	c.Runtime = coordinator.New(opts.Options, func() *shard { return &shard{c: c, byID: map[string]*transaction{}} })
 	c.resolver = newResolver(c)
-	c.senders.seed = maphash.MakeSeed()
 	dial := func(to *metadata.Broker) *protocol.Client {
 		return protocol.NewClient(opts.Dialer, to.PeerAddr(), opts.Replicas.Image().PeerClientID(opts.Config.ID, to))
 	}
-	patience := opts.Config.CoordinatorWriteTimeout + transitTime
-	c.questions = newCourier(dial, verifyWait, exchangeAdditions)
-	c.markers, c.remarkers = newCourier(dial, patience, exchangeOrders), newCourier(dial, patience, exchangeOrders)
+	markerTimeout := opts.Config.CoordinatorWriteTimeout + transitTime
+	c.verificationSender = newPeerSender(dial, verifyWait, exchangeAdditions)
+	c.markerSender = newPeerSender(dial, markerTimeout, exchangeMarkers)
+	c.markerRetrySender = newPeerSender(dial, markerTimeout, exchangeMarkers)
 	return c
 }
 
-// Close drops every shard and hangs up on the other brokers.
+// Close drops every shard and closes the connections to other brokers.
 func (c *Coordinator) Close() {
 	c.resolver.close()
 	c.Runtime.Close()
-	c.questions.close()
-	c.markers.close()
-	c.remarkers.close()
+	c.verificationSender.close()
+	c.markerSender.close()
+	c.markerRetrySender.close()
 }
 
-// errNeedsID is how an event, which may not wait, asks to be run again with an unused producer id.
+// errNeedsID is returned by an event that needs an unused producer id. Fetching one may wait for the controller, which
+// an event must not do.
 var errNeedsID = errors.New("an unused producer id is needed")
 
-// assign runs an event that tells a producer who it is from now on. The event's last argument is
-// noID, unless it has asked for an id.
-func (c *Coordinator) assign(ctx context.Context, id string, event func(*shard, *coordinator.Event, int64) (Producer, error)) (Producer, error) {
+// producerEvent is an event that may give a producer a new id or epoch, and returns the producer.
+type producerEvent func(s *shard, e *coordinator.Event, unused int64) (Producer, error)
+
+// runProducerEvent runs an event on the shard of a transactional id, with noID as the unused id. If the event returns
+// errNeedsID, it is run again with a real one.
+func (c *Coordinator) runProducerEvent(ctx context.Context, id string, event producerEvent) (Producer, error) {
 	if id == "" || len(id) > maxIDBytes {
 		return NoProducer, kerr.InvalidRequest
 	}
@@ -103,8 +114,8 @@ func (c *Coordinator) assign(ctx context.Context, id string, event func(*shard, 
 	}
 }
 
-// UnusedID returns a new producer id, or -1 and COORDINATOR_LOAD_IN_PROGRESS, on which every client
-// tries again.
+// UnusedID returns a new producer id. If the controller supplies none in time, it returns -1 and
+// COORDINATOR_LOAD_IN_PROGRESS, because every client retries on that error.
 func (c *Coordinator) UnusedID(ctx context.Context) (int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, idWait)
 	defer cancel()

@@ -6,8 +6,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// decidedTag is kserve's field of a marker in WriteTxnMarkers: the time of the decision, as an int64 of
-// Unix milliseconds.
+// decidedTag is a tagged field that kserve adds to each marker of WriteTxnMarkers. It holds the time of the decision, as
+// an int64 of Unix milliseconds.
 const decidedTag = 10_000
 
 func setDecided(marker *kmsg.WriteTxnMarkersRequestMarker, decided int64) {

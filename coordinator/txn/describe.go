@@ -23,8 +23,8 @@ func (c *Coordinator) Describe(ctx context.Context, id string) (Status, error) {
 	})
 }
 
-// List returns the transactional ids that this broker coordinates and whose status passes a test.
-// The test runs within the events of several shards at once, so it must be quick and change nothing.
+// List returns the transactional ids that this broker coordinates and whose status is wanted. The filter runs within the
+// events of several shards at once, so it must be quick and change nothing.
 func (c *Coordinator) List(ctx context.Context, wanted func(Status) bool) (map[string]Status, error) {
 	outcomes := coordinator.RunOnAll(ctx, c.Runtime, func(s *shard, _ *coordinator.Event) (map[string]Status, error) {
 		some := map[string]Status{}
@@ -37,7 +37,8 @@ func (c *Coordinator) List(ctx context.Context, wanted func(Status) bool) (map[s
 	})
 	all := map[string]Status{}
 	for _, o := range outcomes {
-		if errors.Is(o.Err, kerr.NotCoordinator) { // it has just moved, and the request names no key to look up
+		// The shard has just moved. NOT_COORDINATOR would not help the client, whose request names no key to look up.
+		if errors.Is(o.Err, kerr.NotCoordinator) {
 			return nil, kerr.CoordinatorLoadInProgress
 		}
 		if o.Err != nil {

@@ -10,19 +10,18 @@ import (
 	"github.com/kserve-broker/kserve/coordinator"
 )
 
-// End commits or aborts a transaction. It returns once the decision is committed, which is before
-// the markers are written, with the producer that may begin the next transaction. That has a new
-// epoch if the transaction is an implicit one.
+// End commits or aborts a transaction. It returns once the decision is committed, without waiting for the markers. The
+// result is the producer that may begin the next transaction, which has a new epoch in the newer flow.
 func (c *Coordinator) End(ctx context.Context, txn replica.Transaction, commit bool) (Producer, error) {
 	if commit {
 		c.awaitRelease(ctx)
 	}
-	return c.assign(ctx, txn.ID, func(s *shard, e *coordinator.Event, unused int64) (Producer, error) {
+	return c.runProducerEvent(ctx, txn.ID, func(s *shard, e *coordinator.Event, unused int64) (Producer, error) {
 		mustAbort, err := s.restore(e, txn)
 		if mustAbort && commit {
 			err = abortRequired(txn)
 		} else if mustAbort {
-			err = s.abortWiped(e, txn)
+			err = s.abortRemoved(e, txn)
 		}
 		if err != nil {
 			return NoProducer, err
@@ -49,15 +48,16 @@ func (c *Coordinator) End(ctx context.Context, txn replica.Transaction, commit b
 	})
 }
 
-// mayEnd judges a request to end the transaction. A repeat asks for what has been done already.
+// mayEnd checks a request from p to end the transaction. Implicit says that the request is of the newer flow. The result
+// repeat is true if the request is a retry of one that has been carried out, so that it succeeds without a record.
 func (st Status) mayEnd(p Producer, commit, implicit bool) (repeat bool, err error) {
 	if implicit && st.ending() && p == st.next() {
-		// It means the next transaction, whose first write may have been turned away. Kafka answers
+		// The request is for the next transaction, whose first write may have been refused. Kafka answers
 		// PRODUCER_FENCED, which would stop a producer that has done nothing wrong.
 		return false, kerr.ConcurrentTransactions
 	}
 	used := st.State != kmsg.TransactionStateEmpty
-	repeat = implicit && used && st.succeeds(p)
+	repeat = implicit && used && st.bumpedFrom(p)
 	if !repeat {
 		if err := st.expect(p); err != nil {
 			return false, err
@@ -71,10 +71,12 @@ func (st Status) mayEnd(p Producer, commit, implicit bool) (repeat bool, err err
 		return false, kerr.ConcurrentTransactions
 	case repeat, st.ongoing():
 		return repeat, nil
-	case st.ending(): // in the epoch that is kept for markers, which no producer was given
+	case st.ending():
+		// The request has the epoch that is reserved for the last markers. No producer was given that epoch.
 		return false, kerr.ProducerFenced
 	case implicit && !commit:
-		return false, nil // the producer cannot know whether a write of its has begun a transaction
+		// Aborting nothing is allowed, because the producer cannot know whether a failed write has begun a transaction.
+		return false, nil
 	}
 	return false, kerr.InvalidTxnState
 }

@@ -9,19 +9,19 @@ import (
 // below the time that clients wait for an answer.
 const MaxHold = 5 * time.Second
 
-// hold is a time in which no commit is decided.
-type hold struct {
+// commitHold is a period in which requests to commit wait.
+type commitHold struct {
 	until    time.Time
 	replaced chan struct{}
 }
 
-// HoldCommits makes requests to commit wait for d from now, in place of any earlier hold. With 0 they
-// go on at once. A backup asks for this in order to find a moment at which no commit has only some of
-// its markers. Nothing may rely on it: a request that has just arrived still goes through.
+// HoldCommits makes requests to commit wait until d from now, and releases those that wait for an earlier hold. A
+// duration of 0 only releases. A backup calls this to find a moment at which no commit has only some of its markers. The
+// hold is no guarantee: a request that arrived just before it still goes through.
 func (c *Coordinator) HoldCommits(d time.Duration) {
-	var next *hold
+	var next *commitHold
 	if d > 0 {
-		next = &hold{time.Now().Add(min(d, MaxHold)), make(chan struct{})}
+		next = &commitHold{time.Now().Add(min(d, MaxHold)), make(chan struct{})}
 	}
 	earlier := c.hold.Swap(next)
 	if earlier != nil {
@@ -29,7 +29,7 @@ func (c *Coordinator) HoldCommits(d time.Duration) {
 	}
 }
 
-// awaitRelease waits out the present hold only, so that one hold after another starves no producer.
+// awaitRelease waits for the current hold only, so that a series of holds cannot starve a producer.
 func (c *Coordinator) awaitRelease(ctx context.Context) {
 	h := c.hold.Load()
 	if h == nil {

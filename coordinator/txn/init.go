@@ -11,17 +11,18 @@ import (
 	"github.com/kserve-broker/kserve/coordinator"
 )
 
-// Init gives a transactional id's producer a new epoch, which fences every earlier one. A producer
-// that is recovering from an error says who it was, and succeeds only if no other has come since
-// (KIP-360); one that is starting says [NoProducer].
+// Init gives the producer of a transactional id a new epoch, which fences all earlier epochs. A producer that is
+// starting passes [NoProducer] as was. A producer that is recovering from an error passes its id and epoch, and succeeds
+// only if no other producer has started since (KIP-360).
 //
-// If a transaction is open, Init aborts it, and fails with CONCURRENT_TRANSACTIONS until that is done.
+// If a transaction is open, Init aborts it, and fails with CONCURRENT_TRANSACTIONS until the abort is complete.
 func (c *Coordinator) Init(ctx context.Context, id string, was Producer, timeout time.Duration) (Producer, error) {
 	if id != "" && (timeout <= 0 || timeout > c.Config.Transactions.MaxTimeout) {
 		return NoProducer, kerr.InvalidTransactionTimeout
 	}
-	p, err := c.assign(ctx, id, func(s *shard, e *coordinator.Event, unused int64) (Producer, error) {
-		// A producer whose transaction a reset has taken gets a new id below, which is as good as an abort.
+	p, err := c.runProducerEvent(ctx, id, func(s *shard, e *coordinator.Event, unused int64) (Producer, error) {
+		// If a reset has removed the producer's open transaction, the producer gets a new id below, so no abort is
+		// needed.
 		_, err := s.restore(e, replica.Transaction{ID: id, ProducerID: was.ID, ProducerEpoch: was.Epoch})
 		if err != nil {
 			return NoProducer, err
@@ -45,7 +46,7 @@ func (c *Coordinator) Init(ctx context.Context, id string, was Producer, timeout
 	})
 	if err == nil {
 		// If a power loss took this record, the next producer would be given the same epoch. A partition
-		// could then take its first batches for retries of this one's, and drop them.
+		// could then mistake the next producer's first batches for retries of this producer's, and drop them.
 		err = c.SyncIfAlone(ctx, c.ShardOf(id))
 	}
 	if err != nil {
@@ -54,13 +55,14 @@ func (c *Coordinator) Init(ctx context.Context, id string, was Producer, timeout
 	return p, nil
 }
 
-// initialized decides what follows an Init. The status is nil for an unknown id.
+// initialized returns the status that follows an Init. The current status st is nil if the transactional id is unknown.
+// It fails with errNeedsID if a new producer id is needed and unused is noID.
 func initialized(st *Status, was Producer, timeout time.Duration, unused int64) (next Status, err error) {
 	next = Status{State: kmsg.TransactionStateEmpty, Timeout: timeout, Started: -1, previousID: noID, nextID: noID}
 	switch {
 	case st == nil:
 		next.Producer = Producer{unused, 0}
-	case was != NoProducer && was != st.next() && !st.succeeds(was):
+	case was != NoProducer && was != st.next() && !st.bumpedFrom(was):
 		return next, kerr.ProducerFenced
 	case st.ending():
 		return next, kerr.ConcurrentTransactions
@@ -70,7 +72,7 @@ func initialized(st *Status, was Producer, timeout time.Duration, unused int64) 
 			next.previousID = noID
 		}
 		return next, err
-	case st.succeeds(was): // the epoch has been raised for it already
+	case st.bumpedFrom(was): // a retry, or the coordinator has bumped the epoch in an abort
 		next.Producer, next.previousID = st.Producer, st.previousID
 	case st.Epoch >= lastEpoch:
 		next.Producer, next.previousID = Producer{unused, 0}, was.ID

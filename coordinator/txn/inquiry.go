@@ -12,25 +12,25 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// QueryPrefix begins the queries between nodes that [Coordinator.Answer] is for.
+// QueryPrefix marks the queries between nodes that must be passed to [Coordinator.Answer].
 const QueryPrefix = "open-transactions "
 
-// findings answer a list of inquiries.
-type findings struct {
-	// Shards are those that have answered, each while it was known to be current.
+// inquiryResponse is one broker's response to a list of inquiries. It has a verdict for each inquiry, in order.
+type inquiryResponse struct {
+	// Shards lists the shards that have answered. The broker has confirmed that it still led each of them.
 	Shards   []coordinator.Shard `json:"shards"`
 	Verdicts []verdict           `json:"verdicts"`
 }
 
-// holder is a transactional id that has, or has just had, a producer id in question.
-type holder struct {
+// idState is a copy of the state of a transactional id, whose current or previous producer id an inquiry names.
+type idState struct {
 	Status
 	id    string
 	start producerStart
 }
 
-// producerStart is when a producer last started with a transactional id, and the offset of the record.
-// It is zero if that was before the shard was loaded.
+// producerStart is the time at which a new producer last initialized a transactional id, and the offset of that record.
+// It is zero if no producer has done so since the shard was loaded.
 type producerStart struct {
 	at     time.Time
 	offset record.Offset
@@ -42,25 +42,25 @@ type loggedStatus struct {
 	offset record.Offset
 }
 
-// Answer answers another broker's query, without its prefix.
+// Answer answers another broker's inquiries. The caller has removed [QueryPrefix] from the query.
 func (c *Coordinator) Answer(ctx context.Context, query []byte) ([]byte, error) {
 	var inquiries []inquiry
 	if err := json.Unmarshal(query, &inquiries); err != nil {
 		return nil, fmt.Errorf("decoding a query about open transactions: %w", err)
 	}
-	return json.Marshal(c.investigate(ctx, inquiries))
+	return json.Marshal(c.answerInquiries(ctx, inquiries))
 }
 
-// investigate answers for the shards that this broker leads.
-func (c *Coordinator) investigate(ctx context.Context, inquiries []inquiry) findings {
+// answerInquiries answers for the shards that this broker leads. A shard that fails is left out of the response.
+func (c *Coordinator) answerInquiries(ctx context.Context, inquiries []inquiry) inquiryResponse {
 	received, wanted := time.Now(), map[int64]bool{}
 	for _, q := range inquiries {
 		wanted[q.Producer.ID] = true
 	}
-	outcomes := coordinator.RunOnAll(ctx, c.Runtime, func(s *shard, _ *coordinator.Event) (map[int64]holder, error) {
-		return s.holders(wanted), nil
+	outcomes := coordinator.RunOnAll(ctx, c.Runtime, func(s *shard, _ *coordinator.Event) (map[int64]idState, error) {
+		return s.statesOf(wanted), nil
 	})
-	found := findings{Verdicts: make([]verdict, len(inquiries))}
+	found := inquiryResponse{Verdicts: make([]verdict, len(inquiries))}
 	for _, o := range outcomes {
 		if o.Err != nil {
 			continue
@@ -71,28 +71,29 @@ func (c *Coordinator) investigate(ctx context.Context, inquiries []inquiry) find
 		}
 		found.Shards = append(found.Shards, o.Shard)
 		for i, q := range inquiries {
-			h := o.Value[q.Producer.ID]
-			restarted := h.start.at.After(received.Add(-q.OpenFor))
-			found.Verdicts[i] = max(found.Verdicts[i], c.judge(ctx, q, h, restarted, history[q.Producer.ID]))
+			state := o.Value[q.Producer.ID]
+			restarted := state.start.at.After(received.Add(-q.OpenFor))
+			found.Verdicts[i] = max(found.Verdicts[i], c.verdictOn(ctx, q, state, restarted, history[q.Producer.ID]))
 		}
 	}
 	return found
 }
 
-func (s *shard) holders(wanted map[int64]bool) map[int64]holder {
-	holders := map[int64]holder{}
+// statesOf finds the transactional ids that have, or last had, the wanted producer ids.
+func (s *shard) statesOf(wanted map[int64]bool) map[int64]idState {
+	states := map[int64]idState{}
 	for _, t := range s.byID {
 		for _, producerID := range [...]int64{t.ID, t.previousID} {
 			if wanted[producerID] {
-				holders[producerID] = holder{t.Status, t.id, t.start}
+				states[producerID] = idState{t.Status, t.id, t.start}
 			}
 		}
 	}
-	return holders
+	return states
 }
 
-// historyOf returns what a shard's log holds of the producers of stranded transactions. A status
-// has only the last outcome, while the log keeps the earlier ones until it is compacted.
+// historyOf reads the records of the producers of stranded transactions from a shard's log, by producer id. The status
+// in memory has only the last outcome, whereas the log keeps earlier ones until it is compacted.
 func (c *Coordinator) historyOf(ctx context.Context, at coordinator.Shard, inquiries []inquiry) (map[int64][]loggedStatus, error) {
 	history := map[int64][]loggedStatus{}
 	for _, q := range inquiries {
@@ -121,50 +122,53 @@ func (c *Coordinator) historyOf(ctx context.Context, at coordinator.Shard, inqui
 	})
 }
 
-// judge answers one inquiry for one shard. The holder is zero if the shard has none.
-func (c *Coordinator) judge(ctx context.Context, q inquiry, h holder, restarted bool, logged []loggedStatus) verdict {
+// verdictOn answers one inquiry for one shard. The state is zero if no transactional id of the shard has the producer
+// id. Restarted says that a new producer has initialized the transactional id since the transaction began.
+func (c *Coordinator) verdictOn(ctx context.Context, q inquiry, state idState, restarted bool, logged []loggedStatus) verdict {
 	switch {
-	case q.underWayIn(h.Status) && !restarted:
+	case q.underWayIn(state.Status) && !restarted:
 		return underWay
-	case h.ending() && h.holds(q.Partition) && q.OpenFor < c.Config.CoordinatorWriteTimeout+transitTime+2*lastRetry:
-		return askAgain // the coordinator may still be at its first attempt, and one marker is enough
-	case !q.Stranded && h.id != "":
+	case state.ending() && state.holds(q.Partition) && q.OpenFor < c.Config.CoordinatorWriteTimeout+transitTime+2*lastRetry:
+		// The coordinator's first attempt to send the marker may still be running. Waiting avoids a second marker.
+		return askAgain
+	case !q.Stranded && state.id != "":
 		return notUnderWay
 	case !q.Stranded:
 		return unknown
 	}
 	var history []Status
 	for _, st := range logged {
-		if !restarted || st.offset <= h.start.offset {
+		if !restarted || st.offset <= state.start.offset {
 			history = append(history, st.Status)
 		}
 	}
-	if decision := q.decisionIn(history); decision != unknown || h.id == "" {
+	if decision := q.decisionIn(history); decision != unknown || state.id == "" {
 		return decision
 	}
-	switch remedy := q.remedyIn(h.Status, restarted); {
-	case remedy == leave:
+	chosen := q.repairFor(state.Status, restarted)
+	switch {
+	case chosen == leave:
 		return abortedAndBumped
-	case remedy == wait || c.applyRemedy(ctx, q, h, remedy) != nil:
+	case chosen == wait || c.applyRepair(ctx, q, state, chosen) != nil:
 		return askAgain
-	case remedy == include:
+	case chosen == include:
 		return underWay
 	}
 	return abortedAndBumped
 }
 
-var errOvertaken = errors.New("the status has changed since the remedy was chosen")
+var errStatusChanged = errors.New("the status has changed since the repair was chosen")
 
-// applyRemedy returns nil once the remedy's record is committed.
-func (c *Coordinator) applyRemedy(ctx context.Context, q inquiry, h holder, chosen remedy) error {
-	_, err := c.assign(ctx, h.id, func(s *shard, e *coordinator.Event, unused int64) (Producer, error) {
-		t := s.byID[h.id]
-		if t == nil || t.Producer != h.Producer || t.State != h.State || t.Started != h.Started {
-			return NoProducer, errOvertaken
+// applyRepair writes the record of an include or a fence, and returns nil once that record is committed.
+func (c *Coordinator) applyRepair(ctx context.Context, q inquiry, state idState, chosen repair) error {
+	_, err := c.runProducerEvent(ctx, state.id, func(s *shard, e *coordinator.Event, unused int64) (Producer, error) {
+		t := s.byID[state.id]
+		if t == nil || t.Producer != state.Producer || t.State != state.State || t.Started != state.Started {
+			return NoProducer, errStatusChanged
 		}
 		if chosen == include {
 			a := Addition{Transaction: replica.Transaction{Implicit: true}, Partitions: []replica.TopicPartition{q.Partition}}
-			return NoProducer, s.write(e, h.id, t.extended(a, e.Now))
+			return NoProducer, s.write(e, state.id, t.extended(a, e.Now))
 		}
 		lost := t.Status
 		lost.Epoch = min(q.Producer.Epoch, lastEpoch)
@@ -172,7 +176,7 @@ func (c *Coordinator) applyRemedy(ctx context.Context, q inquiry, h holder, chos
 		if err != nil {
 			return NoProducer, err
 		}
-		return NoProducer, s.write(e, h.id, next)
+		return NoProducer, s.write(e, state.id, next)
 	})
 	return err
 }

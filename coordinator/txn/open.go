@@ -6,8 +6,8 @@ import (
 	"github.com/kserve-broker/kserve/coordinator"
 )
 
-// Open counts the transactions that this broker coordinates and that have begun but not all their
-// markers, and returns the age of the oldest. It never waits, and knows neither while a shard is loading.
+// Open counts the transactions that this broker coordinates and that are ongoing or ending, and returns the age of the
+// oldest. It never waits: known is false while any shard is loading.
 func (c *Coordinator) Open() (count int, oldest time.Duration, known bool) {
 	for _, at := range c.Shards() {
 		loaded := coordinator.Peek(c.Runtime, at, func(s *shard, e *coordinator.Event) {

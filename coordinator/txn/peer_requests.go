@@ -9,10 +9,12 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// These are the requests between brokers. Their handlers answer in the order of the request.
+// This file encodes the two kinds of request that a peerSender carries. The error codes are matched to partitions by
+// position, because kserve's handlers answer in the order of the request.
 
 func (a Addition) contents() (string, []replica.TopicPartition) { return a.ID, a.Partitions }
 
+// exchangeAdditions sends AddPartitionsToTxn from a partition's leader to a coordinator.
 func exchangeAdditions(ctx context.Context, client *protocol.Client, additions []Addition) (codes []int16, err error) {
 	req := &kmsg.AddPartitionsToTxnRequest{Version: 5}
 	for _, a := range additions {
@@ -38,19 +40,20 @@ func exchangeAdditions(ctx context.Context, client *protocol.Client, additions [
 	return codes, nil
 }
 
-func (o MarkerBatch) contents() (string, []replica.TopicPartition) { return "", o.Partitions }
+func (b MarkerBatch) contents() (string, []replica.TopicPartition) { return "", b.Partitions }
 
-func exchangeOrders(ctx context.Context, client *protocol.Client, orders []MarkerBatch) (codes []int16, err error) {
+// exchangeMarkers sends WriteTxnMarkers from a coordinator to a partition's leader.
+func exchangeMarkers(ctx context.Context, client *protocol.Client, batches []MarkerBatch) (codes []int16, err error) {
 	req := &kmsg.WriteTxnMarkersRequest{Version: 2}
-	for _, o := range orders {
+	for _, b := range batches {
 		marker := kmsg.WriteTxnMarkersRequestMarker{
-			ProducerID: o.ProducerID, ProducerEpoch: o.ProducerEpoch, Committed: o.Commit, CoordinatorEpoch: o.CoordinatorEpoch,
+			ProducerID: b.ProducerID, ProducerEpoch: b.ProducerEpoch, Committed: b.Commit, CoordinatorEpoch: b.CoordinatorEpoch,
 		}
-		setDecided(&marker, o.Decided)
-		if o.Bumped {
+		setDecided(&marker, b.Decided)
+		if b.Bumped {
 			marker.TransactionVersion = BumpingVersion
 		}
-		for topic, indexes := range ByTopic(o.Partitions) {
+		for topic, indexes := range ByTopic(b.Partitions) {
 			marker.Topics = append(marker.Topics, kmsg.WriteTxnMarkersRequestMarkerTopic{Topic: topic, Partitions: indexes})
 		}
 		req.Markers = append(req.Markers, marker)

@@ -14,154 +14,159 @@ import (
 )
 
 const (
-	// maxConnections is how many requests a courier has in flight to one broker, and so how many
-	// slow ones it takes to delay another.
+	// maxConnections is the number of batches that a peerSender may have in flight to one broker. It takes that many
+	// slow batches to delay another.
 	maxConnections = 8
-	// maxParcels and maxLoadBytes bound a request, which then fits the frame limit of its API.
-	maxParcels, maxLoadBytes = 256, 1 << 20
-	// transitTime is allowed for the network, on top of what the other broker may wait.
+	// maxBatchRequests and maxBatchBytes keep a batch within the frame limit of its API.
+	maxBatchRequests, maxBatchBytes = 256, 1 << 20
+	// transitTime is the time allowed for the network, on top of the time for which the other broker may wait.
 	transitTime = time.Second
 )
 
-// parcel is one transaction's part of a request to another broker.
-type parcel interface {
-	// contents returns what takes room in the request. Each partition gets an outcome.
+// peerRequest is what one transaction asks of another broker: an [Addition] or a [MarkerBatch].
+type peerRequest interface {
+	// contents returns the parts whose size varies. Each of the partitions gets an outcome.
 	contents() (id string, partitions []replica.TopicPartition)
 }
 
-// exchange sends parcels in one request, and returns the error code of each partition in order.
-type exchange[P parcel] func(context.Context, *protocol.Client, []P) ([]int16, error)
+// exchange sends a batch of requests as one Kafka request, and returns the error code of each partition in order.
+type exchange[R peerRequest] func(context.Context, *protocol.Client, []R) ([]int16, error)
 
-// courier carries one kind of parcel to other brokers. A parcel leaves at once if a connection is
-// free; those that find none travel together on the next. An idle courier has no goroutine.
-type courier[P parcel] struct {
+// peerSender sends one kind of request to other brokers. A request is sent at once if a connection is free. Otherwise it
+// waits, and is sent in one batch with the other waiting requests. An idle peerSender has no goroutine.
+type peerSender[R peerRequest] struct {
 	dial     func(to *metadata.Broker) *protocol.Client
 	timeout  time.Duration
-	exchange exchange[P]
+	exchange exchange[R]
 
 	ctx  context.Context
 	stop context.CancelFunc
 	done sync.WaitGroup
 
-	mu     sync.Mutex // guards the routes, and orders stop before done.Wait
-	routes map[ids.Node]*route[P]
+	mu     sync.Mutex // guards queues, and ensures that no goroutine starts after stop
+	queues map[ids.Node]*peerQueue[R]
 }
 
-// route is the way to one run of a broker.
-type route[P parcel] struct {
+// peerQueue holds the requests for, and the connections to, one incarnation of a broker.
+type peerQueue[R peerRequest] struct {
 	to *metadata.Broker
-	// waiting has one entry for each call of send, and those of abandoned calls until the next load.
-	waiting []delivery[P]
+	// waiting has one entry for each call of send. The entry of a canceled call stays until takeBatch reaches it.
+	waiting []pendingRequest[R]
 	idle    []*protocol.Client
-	busy    int
+	busy    int // the number of connections in use
 }
 
-type delivery[P parcel] struct {
-	parcel   P
-	wanted   context.Context
+// pendingRequest is one call of send. The channel gets nil if the broker does not answer.
+type pendingRequest[R peerRequest] struct {
+	request  R
+	ctx      context.Context
 	outcomes chan []error
 }
 
-func newCourier[P parcel](dial func(*metadata.Broker) *protocol.Client, timeout time.Duration, exchange exchange[P]) *courier[P] {
+func newPeerSender[R peerRequest](
+	dial func(*metadata.Broker) *protocol.Client, timeout time.Duration, exchange exchange[R],
+) *peerSender[R] {
 	ctx, stop := context.WithCancel(context.Background())
-	return &courier[P]{dial: dial, timeout: timeout, exchange: exchange, ctx: ctx, stop: stop, routes: map[ids.Node]*route[P]{}}
+	return &peerSender[R]{dial: dial, timeout: timeout, exchange: exchange, ctx: ctx, stop: stop, queues: map[ids.Node]*peerQueue[R]{}}
 }
 
-// send returns an outcome for each of the parcel's partitions. Without an answer, that is
+// send returns an outcome for each of the request's partitions. If the broker does not answer, each outcome is
 // COORDINATOR_NOT_AVAILABLE.
-func (c *courier[P]) send(ctx context.Context, to *metadata.Broker, p P) []error {
-	d := delivery[P]{p, ctx, make(chan []error, 1)}
-	c.enqueue(to, d)
+func (s *peerSender[R]) send(ctx context.Context, to *metadata.Broker, request R) []error {
+	pending := pendingRequest[R]{request, ctx, make(chan []error, 1)}
+	s.enqueue(to, pending)
 	select {
-	case outcomes := <-d.outcomes:
+	case outcomes := <-pending.outcomes:
 		if outcomes != nil {
 			return outcomes
 		}
 	case <-ctx.Done():
-	case <-c.ctx.Done():
+	case <-s.ctx.Done():
 	}
-	_, partitions := p.contents()
+	_, partitions := request.contents()
 	return forAll(partitions, kerr.CoordinatorNotAvailable)
 }
 
-func (c *courier[P]) enqueue(to *metadata.Broker, d delivery[P]) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.ctx.Err() != nil {
+// enqueue adds a request to its broker's queue, and starts a goroutine to send it unless all connections are in use.
+func (s *peerSender[R]) enqueue(to *metadata.Broker, pending pendingRequest[R]) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() != nil {
 		return
 	}
-	r := c.routes[to.ID]
-	if r == nil || r.to.Incarnation != to.Incarnation {
-		r.hangUp()
-		r = &route[P]{to: to}
-		c.routes[to.ID] = r
+	q := s.queues[to.ID]
+	if q == nil || q.to.Incarnation != to.Incarnation {
+		q.closeIdle()
+		q = &peerQueue[R]{to: to}
+		s.queues[to.ID] = q
 	}
-	r.waiting = append(r.waiting, d)
-	if r.busy == maxConnections {
+	q.waiting = append(q.waiting, pending)
+	if q.busy == maxConnections {
 		return
 	}
 	var client *protocol.Client
-	if last := len(r.idle) - 1; last >= 0 {
-		client, r.idle = r.idle[last], r.idle[:last]
+	if last := len(q.idle) - 1; last >= 0 {
+		client, q.idle = q.idle[last], q.idle[:last]
 	} else {
-		client = c.dial(r.to)
+		client = s.dial(q.to)
 	}
-	r.busy++
-	load := r.load()
-	c.done.Go(func() {
-		for ok := true; ok; load, ok = c.reload(to.ID, r, client) {
-			c.carry(client, load)
+	q.busy++
+	batch := q.takeBatch()
+	s.done.Go(func() {
+		for ok := true; ok; batch, ok = s.nextBatch(to.ID, q, client) {
+			s.sendBatch(client, batch)
 		}
 	})
 }
 
-// reload returns a connection's next load, or else puts the connection away.
-func (c *courier[P]) reload(to ids.Node, r *route[P], client *protocol.Client) ([]delivery[P], bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(r.waiting) > 0 {
-		return r.load(), true
+// nextBatch returns the next batch for a connection. If no request waits, it makes the connection idle and reports
+// false.
+func (s *peerSender[R]) nextBatch(to ids.Node, q *peerQueue[R], client *protocol.Client) ([]pendingRequest[R], bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(q.waiting) > 0 {
+		return q.takeBatch(), true
 	}
-	r.busy--
-	r.idle = append(r.idle, client)
-	if c.routes[to] != r {
-		r.hangUp()
+	q.busy--
+	q.idle = append(q.idle, client)
+	if s.queues[to] != q {
+		q.closeIdle()
 	}
 	return nil, false
 }
 
-// load takes as many waiting parcels as make one request.
-func (r *route[P]) load() (load []delivery[P]) {
-	for bytes := 0; len(r.waiting) > 0 && len(load) < maxParcels && bytes < maxLoadBytes; {
-		d := r.waiting[0]
-		r.waiting[0], r.waiting = delivery[P]{}, r.waiting[1:]
-		if d.wanted.Err() != nil {
+// takeBatch removes as many requests from the queue as fit one batch, and drops those that were canceled.
+func (q *peerQueue[R]) takeBatch() (batch []pendingRequest[R]) {
+	for bytes := 0; len(q.waiting) > 0 && len(batch) < maxBatchRequests && bytes < maxBatchBytes; {
+		pending := q.waiting[0]
+		q.waiting[0], q.waiting = pendingRequest[R]{}, q.waiting[1:]
+		if pending.ctx.Err() != nil {
 			continue
 		}
-		id, partitions := d.parcel.contents()
-		load, bytes = append(load, d), bytes+len(id)
+		id, partitions := pending.request.contents()
+		batch, bytes = append(batch, pending), bytes+len(id)
 		for _, p := range partitions {
 			bytes += len(p.Topic) + 8
 		}
 	}
-	return load
+	return batch
 }
 
-func (c *courier[P]) carry(client *protocol.Client, load []delivery[P]) {
-	if len(load) == 0 {
+func (s *peerSender[R]) sendBatch(client *protocol.Client, batch []pendingRequest[R]) {
+	if len(batch) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(c.ctx, c.timeout)
+	ctx, cancel := context.WithTimeout(s.ctx, s.timeout)
 	defer cancel()
-	parcels := make([]P, len(load))
-	for i, d := range load {
-		parcels[i] = d.parcel
+	requests := make([]R, len(batch))
+	for i, pending := range batch {
+		requests[i] = pending.request
 	}
-	codes, err := c.exchange(ctx, client, parcels)
-	for _, d := range load {
-		_, partitions := d.parcel.contents()
+	codes, err := s.exchange(ctx, client, requests)
+	for _, pending := range batch {
+		_, partitions := pending.request.contents()
 		if err != nil || len(codes) < len(partitions) {
-			d.outcomes <- nil
+			pending.outcomes <- nil
 			continue
 		}
 		outcomes := make([]error, len(partitions))
@@ -169,28 +174,28 @@ func (c *courier[P]) carry(client *protocol.Client, load []delivery[P]) {
 			outcomes[i] = kerr.ErrorForCode(codes[i])
 		}
 		codes = codes[len(partitions):]
-		d.outcomes <- outcomes
+		pending.outcomes <- outcomes
 	}
 }
 
-// hangUp closes the idle connections of a route, which may be nil.
-func (r *route[P]) hangUp() {
-	if r == nil {
+// closeIdle closes the idle connections. The queue may be nil.
+func (q *peerQueue[R]) closeIdle() {
+	if q == nil {
 		return
 	}
-	for _, client := range r.idle {
+	for _, client := range q.idle {
 		client.Close()
 	}
-	r.idle = nil
+	q.idle = nil
 }
 
-func (c *courier[P]) close() {
-	c.mu.Lock()
-	c.stop()
-	for _, r := range c.routes {
-		r.hangUp()
+func (s *peerSender[R]) close() {
+	s.mu.Lock()
+	s.stop()
+	for _, q := range s.queues {
+		q.closeIdle()
 	}
-	clear(c.routes)
-	c.mu.Unlock()
-	c.done.Wait()
+	clear(s.queues)
+	s.mu.Unlock()
+	s.done.Wait()
 }

@@ -9,15 +9,15 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// Snapshot is what a shard knew in one leader epoch. A reset of the cluster empties the shard's log,
-// and hands this to its successor, so that the producers that outlive the reset are told apart.
+// Snapshot is the state of a shard in one leader epoch. A reset of the cluster empties the shard's log and passes the
+// snapshot to the next coordinator, which uses it to recognize the producers that were running before the reset.
 type Snapshot struct {
 	Epoch record.Epoch
 	// Statuses has the value of each transactional id's record.
 	Statuses map[string][]byte
 }
 
-// Snapshots returns those of the shards that are loaded, without waiting for any replica.
+// Snapshots returns a snapshot of each loaded shard, without waiting for any replica.
 func (c *Coordinator) Snapshots() map[coordinator.Shard]Snapshot {
 	all := map[coordinator.Shard]Snapshot{}
 	for _, at := range c.Shards() {
@@ -26,7 +26,8 @@ func (c *Coordinator) Snapshots() map[coordinator.Shard]Snapshot {
 	return all
 }
 
-// snapshot includes the ids that have been silent since an earlier reset, as far as the shard has room for them.
+// snapshot also includes the ids from before the previous reset that have not been used since, as far as they fit
+// maxShardBytes.
 func (s *shard) snapshot(e *coordinator.Event) Snapshot {
 	statuses, room := map[string][]byte{}, maxShardBytes-s.bytes
 	for id, t := range s.byID {
@@ -55,17 +56,17 @@ func (s *shard) beforeReset(e *coordinator.Event, id string) (st Status, known b
 	return st, err == nil && st.updated > e.Now.Add(-settings.IDExpiration).UnixMilli()
 }
 
-// wiped reports whether a producer may be one whose state a reset of the cluster has removed.
-func (s *shard) wiped(txn replica.Transaction) bool {
+// removedByReset reports whether a reset of the cluster may have removed the producer's state.
+func (s *shard) removedByReset(txn replica.Transaction) bool {
 	return s.byID[txn.ID] == nil && 0 <= txn.ProducerID && txn.ProducerID < s.c.Config.Transactions.ResetBelow &&
 		0 <= txn.ProducerEpoch && txn.ProducerEpoch <= lastEpoch
 }
 
-// restore gives an id that a reset has wiped its earlier status, so that its producer carries on and
-// a fenced one stays fenced. If the producer had a transaction open, or may have had, restore writes
-// nothing and reports mustAbort, since the reset has taken that transaction's records.
+// restore writes back the status that a reset has removed, so that the id's producer can continue and a fenced producer
+// stays fenced. If the producer had a transaction open, or may have had one, restore writes nothing and reports
+// mustAbort, because the reset has removed that transaction's records.
 func (s *shard) restore(e *coordinator.Event, txn replica.Transaction) (mustAbort bool, err error) {
-	if !s.wiped(txn) {
+	if !s.removedByReset(txn) {
 		return false, nil
 	}
 	st, known := s.beforeReset(e, txn.ID)
@@ -79,8 +80,8 @@ func (s *shard) restore(e *coordinator.Event, txn replica.Transaction) (mustAbor
 	return false, s.write(e, txn.ID, st)
 }
 
-// abortWiped records the end of the transaction that a reset has taken, so that its producer can begin another.
-func (s *shard) abortWiped(e *coordinator.Event, txn replica.Transaction) error {
+// abortRemoved records a transaction that a reset has removed as aborted, so that its producer can begin another.
+func (s *shard) abortRemoved(e *coordinator.Event, txn replica.Transaction) error {
 	timeout := s.c.Config.Transactions.MaxTimeout
 	st, known := s.beforeReset(e, txn.ID)
 	if known {
@@ -92,10 +93,10 @@ func (s *shard) abortWiped(e *coordinator.Event, txn replica.Transaction) error 
 	})
 }
 
-// abortRequired is the answer to a producer that goes on with a transaction which a reset has taken.
+// abortRequired returns the error for a producer that continues a transaction which a reset has removed.
 func abortRequired(txn replica.Transaction) error {
 	if txn.Implicit {
 		return kerr.TransactionAbortable
 	}
-	return kerr.InvalidProducerIDMapping // clients of the older flow may not know the former
+	return kerr.InvalidProducerIDMapping // clients of the older flow may not know TRANSACTION_ABORTABLE
 }

@@ -15,19 +15,19 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// Another broker that fails is asked again after a pause that grows from firstRetry to lastRetry.
+// The pause between attempts grows from firstRetry to lastRetry.
 const firstRetry, lastRetry = 5 * time.Millisecond, 500 * time.Millisecond
 
-// carryOut sends a decided transaction's markers, and then completes it.
-func (s *shard) carryOut(e *coordinator.Event, t *transaction) {
-	id, order := t.id, MarkerBatch{Partitions: t.Partitions, Marker: replica.Marker{
+// sendMarkers sends the markers of a decided transaction in the background, and then writes its complete record.
+func (s *shard) sendMarkers(e *coordinator.Event, t *transaction) {
+	id, batch := t.id, MarkerBatch{Partitions: t.Partitions, Marker: replica.Marker{
 		Marker: record.Marker{ProducerID: t.ID, ProducerEpoch: t.Epoch, Commit: t.commits(), CoordinatorEpoch: int32(e.Epoch)},
 		Bumped: t.version >= BumpingVersion, Decided: t.updated,
 	}}
 	// No marker may leave before the decision is committed. The next coordinator might otherwise
 	// not know of it, and decide the opposite for the remaining partitions.
 	e.Then(func(ctx context.Context, h coordinator.Handle) {
-		if !s.c.deliver(ctx, id, order) {
+		if !s.c.deliverMarker(ctx, id, batch) {
 			return
 		}
 		var refused error
@@ -40,31 +40,32 @@ func (s *shard) carryOut(e *coordinator.Event, t *transaction) {
 	})
 }
 
-// deliver reports true once no partition needs the marker any more. It gives up only when another
-// coordinator has taken over.
-func (c *Coordinator) deliver(ctx context.Context, id string, order MarkerBatch) bool {
+// deliverMarker retries until no partition needs the marker any more, and then reports true. It reports false if the
+// shard is dropped or another coordinator has taken over.
+func (c *Coordinator) deliverMarker(ctx context.Context, id string, batch MarkerBatch) bool {
 	retry := backoff.New(firstRetry, lastRetry)
-	for via := c.markers; ; via = c.remarkers {
-		var left []replica.TopicPartition
-		for _, share := range c.sendToLeaders(ctx, via, order) {
-			for i, err := range share.outcomes {
-				p := share.partitions[i]
+	for sender := c.markerSender; ; sender = c.markerRetrySender {
+		var remaining []replica.TopicPartition
+		for _, sent := range c.sendToLeaders(ctx, sender, batch) {
+			for i, err := range sent.outcomes {
+				p := sent.partitions[i]
 				switch {
 				case err == nil:
 				case errors.Is(err, kerr.TransactionCoordinatorFenced):
 					c.Logger.Info("a later coordinator has taken over a transaction", "transactional_id", id)
 					return false
 				case errors.Is(err, kerr.InvalidProducerEpoch):
-					// The partition has seen a later transaction or marker of this producer, so this
-					// one is over there. No retry can succeed, and the other partitions still wait.
-					c.Logger.Warn("a partition is already past a transaction's marker", "transactional_id", id, "topic", p.Topic, "partition", p.Index)
+					// The partition has seen a later transaction or marker of this producer, so this transaction has
+					// already ended there. No retry can succeed, so the transaction completes without this marker.
+					c.Logger.Warn("a partition is already past a transaction's marker",
+						"transactional_id", id, "topic", p.Topic, "partition", p.Index)
 				default:
-					left = append(left, p)
+					remaining = append(remaining, p)
 				}
 			}
 		}
-		order.Partitions = left
-		if len(left) == 0 {
+		batch.Partitions = remaining
+		if len(remaining) == 0 {
 			return true
 		}
 		if !retry.Sleep(ctx) {
@@ -73,34 +74,35 @@ func (c *Coordinator) deliver(ctx context.Context, id string, order MarkerBatch)
 	}
 }
 
-// leaderBatch is the partitions of an order that have one leader.
+// leaderBatch holds those partitions of a MarkerBatch that have the same leader, and their outcomes.
 type leaderBatch struct {
 	partitions []replica.TopicPartition
 	outcomes   []error
 }
 
-// sendToLeaders makes one attempt at every partition that still exists, with all leaders at once.
-func (c *Coordinator) sendToLeaders(ctx context.Context, via *courier[MarkerBatch], order MarkerBatch) map[ids.Node]*leaderBatch {
-	image, shares := c.Replicas.Image(), map[ids.Node]*leaderBatch{}
-	for _, name := range order.Partitions {
+// sendToLeaders makes one attempt to write the marker to every partition that still exists. The leaders are asked
+// concurrently.
+func (c *Coordinator) sendToLeaders(ctx context.Context, sender *peerSender[MarkerBatch], batch MarkerBatch) map[ids.Node]*leaderBatch {
+	image, byLeader := c.Replicas.Image(), map[ids.Node]*leaderBatch{}
+	for _, name := range batch.Partitions {
 		if p := lookUp(image, name); p != nil {
-			if shares[p.Leader] == nil {
-				shares[p.Leader] = new(leaderBatch)
+			if byLeader[p.Leader] == nil {
+				byLeader[p.Leader] = new(leaderBatch)
 			}
-			shares[p.Leader].partitions = append(shares[p.Leader].partitions, name)
+			byLeader[p.Leader].partitions = append(byLeader[p.Leader].partitions, name)
 		}
 	}
 	var sending sync.WaitGroup
-	for id, s := range shares {
+	for id, s := range byLeader {
 		if leader := image.Broker(id); leader == nil {
 			s.outcomes = forAll(s.partitions, kerr.LeaderNotAvailable)
 		} else if id != c.Config.ID {
-			sending.Go(func() { s.outcomes = via.send(ctx, leader, MarkerBatch{order.Marker, s.partitions}) })
+			sending.Go(func() { s.outcomes = sender.send(ctx, leader, MarkerBatch{batch.Marker, s.partitions}) })
 		}
 	}
-	if own := shares[c.Config.ID]; own != nil {
-		own.outcomes = c.WriteMarkers(ctx, []MarkerBatch{{order.Marker, own.partitions}})[0]
+	if own := byLeader[c.Config.ID]; own != nil {
+		own.outcomes = c.WriteMarkers(ctx, []MarkerBatch{{batch.Marker, own.partitions}})[0]
 	}
 	sending.Wait()
-	return shares
+	return byLeader
 }

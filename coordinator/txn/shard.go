@@ -16,38 +16,39 @@ import (
 )
 
 const (
-	// maxShardBytes bounds the memory of a shard's transactional ids, each counted at its length
-	// and idOverhead. That is about 100,000 of them. Past it, a new id gets POLICY_VIOLATION.
+	// maxShardBytes bounds the memory of a shard's transactional ids, each counted as its length
+	// plus idOverhead. That allows about 100,000 ids. Beyond it, a new id gets POLICY_VIOLATION.
 	maxShardBytes, idOverhead = 32 << 20, 256
 	// maxRecordBytes keeps the record of an open transaction, and so that of its decision, well
 	// within the usual message.max.bytes. It has room for 60,000 partitions, or 1,000 topics with the
 	// longest names. Past it, another partition gets POLICY_VIOLATION.
 	maxRecordBytes = 256 << 10
-	// tombstonesPerBatch fit the usual message.max.bytes even with the longest ids.
+	// tombstonesPerBatch keeps a batch within the usual message.max.bytes, even with the longest ids.
 	tombstonesPerBatch = 16
 	// abortRetry is the pause before another try at aborting a transaction that has timed out.
 	abortRetry = 250 * time.Millisecond
 )
 
-// shard is the machine of one partition of __transaction_state.
+// shard is the state machine of one partition of __transaction_state.
 type shard struct {
 	c     *Coordinator
 	byID  map[string]*transaction
 	bytes int
-	// sweeping says that a timer is set to look for expired ids.
-	sweeping bool
+	// expiryScheduled says that a timer is set to look for expired ids.
+	expiryScheduled bool
 }
 
-// transaction is a transactional id. Only replay changes its Status.
+// transaction is the state of a transactional id. Only Replay changes its Status.
 type transaction struct {
 	Status
 	id string
-	// offset is that of the record that holds the status.
+	// offset is the offset of the record that holds the status.
 	offset record.Offset
 	start  producerStart
 	// decidedAt is the time of the last decision that this shard has replayed, in Unix milliseconds.
 	decidedAt int64
-	// timer aborts it while it is ongoing, and turns parked additions away while it is ending.
+	// timer aborts an ongoing transaction at its timeout. While the transaction is ending, it refuses the parked
+	// additions.
 	timer  *coordinator.Timer
 	parked []parkedAddition
 }
@@ -87,51 +88,56 @@ func (*shard) TopicsChanged(*coordinator.Event) {}
 // Loaded implements [coordinator.Machine].
 func (s *shard) Loaded(e *coordinator.Event) {
 	for _, t := range s.byID {
-		s.enter(e, t)
+		s.enterState(e, t)
 	}
 }
 
-// write appends a transactional id's next status, and starts what a change of state calls for.
+// write appends the next status of a transactional id. If the state changes, write starts the work of the new state.
 func (s *shard) write(e *coordinator.Event, id string, next Status) error {
 	if next.ending() && len(next.Partitions) == 0 {
-		next = next.completed() // there is nobody to tell
+		next = next.completed() // no partition needs a marker
 	}
 	next.updated = e.Now.UnixMilli()
 	t := s.byID[id]
 	if t != nil && next.ending() && next.version < BumpingVersion {
-		next.updated = max(next.updated, t.decidedAt+1) // partitions tell these markers apart by nothing else
+		// In the older flow, the time of the decision is all that tells one transaction's markers from the next one's,
+		// so it must increase.
+		next.updated = max(next.updated, t.decidedAt+1)
 	}
 	record := next.encode(id)
 	switch {
 	case t == nil && s.bytes+len(id)+idOverhead > maxShardBytes:
-		return errcode.New(kerr.PolicyViolation, "The coordinator holds too many transactional ids. Reuse them, or lower transactional.id.expiration.ms.")
+		return errcode.New(kerr.PolicyViolation,
+			"The coordinator holds too many transactional ids. Reuse them, or lower transactional.id.expiration.ms.")
 	case t == nil && s.c.Config.Limits.Heap.Refuses(config.NewState):
-		return errcode.New(kerr.CoordinatorLoadInProgress, "The coordinator is short of memory. Reuse transactional ids, or raise its limit.")
+		return errcode.New(kerr.CoordinatorLoadInProgress,
+			"The coordinator is short of memory. Reuse transactional ids, or raise its limit.")
 	case next.ongoing() && len(record.Value) > maxRecordBytes:
 		return errcode.New(kerr.PolicyViolation, "The transaction has too many partitions. Split it into several.")
 	}
 	changed := t == nil || t.State != next.State
-	switch err := e.Append(record); {
-	case errors.Is(err, kerr.MessageTooLarge): // which a producer would take to mean its own batch
+	err := e.Append(record)
+	switch {
+	case errors.Is(err, kerr.MessageTooLarge): // a producer would think that its own batch is too large
 		return errcode.New(kerr.UnknownServerError, "The transaction's record is larger than max.message.bytes of %s.", s.c.Topic.Name)
 	case err != nil:
 		return err
 	case changed:
-		s.enter(e, s.byID[id])
+		s.enterState(e, s.byID[id])
 	}
 	return nil
 }
 
-// enter starts the work of a transaction's state, be that just written or just loaded.
-func (s *shard) enter(e *coordinator.Event, t *transaction) {
-	s.sweepLater(e)
+// enterState starts the work of a transaction's state, after that state has been written or loaded.
+func (s *shard) enterState(e *coordinator.Event, t *transaction) {
+	s.scheduleExpiry(e)
 	t.timer.Stop()
 	t.timer = nil
 	switch {
 	case t.ongoing():
 		s.abortAfter(e, t, time.UnixMilli(t.Started).Add(t.Timeout).Sub(e.Now))
 	case t.ending():
-		s.carryOut(e, t)
+		s.sendMarkers(e, t)
 	default:
 		s.resume(e, t)
 	}
@@ -141,11 +147,13 @@ func (s *shard) abortAfter(e *coordinator.Event, t *transaction, d time.Duration
 	t.timer = e.After(d, func(e *coordinator.Event) { s.timeOut(e, t, noID) })
 }
 
-// timeOut aborts a transaction in a new epoch, so that its producer cannot commit a part of it.
+// timeOut aborts a transaction in a new epoch, so that its producer cannot continue and commit only a part of it.
 func (s *shard) timeOut(e *coordinator.Event, t *transaction, unused int64) {
 	next, err := t.decided(false).bumped(unused)
 	if err != nil {
-		timer := t.timer // any change of state replaces it
+		// The epochs have run out, so a new producer id is fetched outside the event. If the timer is another one by
+		// then, the state has changed and the abort is no longer due.
+		timer := t.timer
 		e.Then(func(ctx context.Context, h coordinator.Handle) {
 			unused, err := s.c.UnusedID(ctx)
 			h.Run(func(e *coordinator.Event) {
@@ -167,15 +175,15 @@ func (s *shard) timeOut(e *coordinator.Event, t *transaction, unused int64) {
 	s.c.Logger.Info("a transaction has timed out and is aborted", "transactional_id", t.id, "timeout", t.Timeout)
 }
 
-func (s *shard) sweepLater(e *coordinator.Event) {
-	if !s.sweeping && len(s.byID) > 0 {
-		s.sweeping = true
-		e.After(s.c.Config.Transactions.ExpirationCheckInterval, s.sweep)
+func (s *shard) scheduleExpiry(e *coordinator.Event) {
+	if !s.expiryScheduled && len(s.byID) > 0 {
+		s.expiryScheduled = true
+		e.After(s.c.Config.Transactions.ExpirationCheckInterval, s.expireIDs)
 	}
 }
 
-// sweep forgets the ids that have long had no transaction.
-func (s *shard) sweep(e *coordinator.Event) {
+// expireIDs deletes the ids that have had no transaction for transactional.id.expiration.ms.
+func (s *shard) expireIDs(e *coordinator.Event) {
 	cutoff := e.Now.Add(-s.c.Config.Transactions.IDExpiration).UnixMilli()
 	var tombstones []coordinator.Record
 	for id, t := range s.byID {
@@ -185,9 +193,9 @@ func (s *shard) sweep(e *coordinator.Event) {
 	}
 	for batch := range slices.Chunk(tombstones, tombstonesPerBatch) {
 		if e.Append(batch...) != nil {
-			break // the next sweep finds them again
+			break // the next check finds them again
 		}
 	}
-	s.sweeping = false
-	s.sweepLater(e)
+	s.expiryScheduled = false
+	s.scheduleExpiry(e)
 }

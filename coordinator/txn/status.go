@@ -16,9 +16,10 @@ import (
 
 const (
 	noID int64 = -1
-	// maxIDBytes is the most that a record's key can hold. Flexible requests can carry more.
+	// maxIDBytes is the longest transactional id that a record's key can hold. Flexible requests can carry longer ones.
 	maxIDBytes = math.MaxInt16
-	// lastEpoch is the last that a producer is given. The one above is kept for its final markers.
+	// lastEpoch is the highest epoch that a producer is given. The epoch above it is reserved for the producer's last
+	// markers.
 	lastEpoch = math.MaxInt16 - 1
 	// BumpingVersion is the transaction.version from which the end of a transaction raises the epoch.
 	BumpingVersion = 2
@@ -33,7 +34,8 @@ type Producer struct {
 // NoProducer stands for a client that has no id yet.
 var NoProducer = Producer{noID, -1}
 
-// Status is what the log holds of a transactional id. Each record replaces the one before.
+// Status is the durable state of a transactional id, which Kafka calls TransactionMetadata. Each record replaces the one
+// before.
 type Status struct {
 	Producer
 	State   kmsg.TransactionState
@@ -43,11 +45,14 @@ type Status struct {
 	// Started and updated are in Unix milliseconds. Started is -1 before the first transaction.
 	Started, updated int64
 
-	// previousID is set while the holder of the epoch before this one may claim this one, because it
-	// may not have heard of the change. It is noID if that producer was fenced.
+	// previousID is the producer id from before the last epoch bump. That producer may not have received the new epoch,
+	// and may still ask for it with the old one. It is noID if the bump has fenced that producer.
 	previousID int64
-	// nextID takes over when this transaction is complete, as the epochs have run out; or it is noID.
-	nextID  int64
+	// nextID is the producer id that takes over when this transaction is complete, because the epochs have run out.
+	// Otherwise it is noID.
+	nextID int64
+	// version is BumpingVersion for an ongoing transaction of the newer flow and for a decision that has bumped the
+	// epoch. Otherwise it is 0.
 	version int16
 }
 
@@ -62,8 +67,8 @@ func (st Status) commits() bool {
 	return st.State == kmsg.TransactionStatePrepareCommit || st.State == kmsg.TransactionStateCompleteCommit
 }
 
-// succeeds reports whether the present epoch was made for p, from p's own.
-func (st Status) succeeds(p Producer) bool {
+// bumpedFrom reports whether the current producer was made from p by the last epoch bump, and p was not fenced by it.
+func (st Status) bumpedFrom(p Producer) bool {
 	if st.previousID == st.ID {
 		return p == Producer{st.ID, st.Epoch - 1}
 	}
@@ -78,7 +83,7 @@ func (st Status) next() Producer {
 	return st.Producer
 }
 
-// expect returns why a request from got is not one from p, or nil.
+// expect returns nil if a request's producer is p, and otherwise the error for that request.
 func (p Producer) expect(got Producer) error {
 	switch {
 	case got.ID != p.ID:
@@ -89,7 +94,7 @@ func (p Producer) expect(got Producer) error {
 	return nil
 }
 
-// decided returns the status of a transaction whose outcome is settled, in the same epoch.
+// decided returns the status of the transaction's prepare record. The epoch stays the same.
 func (st Status) decided(commit bool) Status {
 	st.State, st.version = kmsg.TransactionStatePrepareAbort, 0
 	if commit {
@@ -98,8 +103,8 @@ func (st Status) decided(commit bool) Status {
 	return st
 }
 
-// bumped moves a decided transaction to the next epoch, so that its markers shut out whatever its
-// producer still has on the way. It fails with errNeedsID.
+// bumped moves a decided transaction to the next epoch, so that its markers make the partitions reject the producer's
+// batches that are still in flight. It fails with errNeedsID if the epochs have run out and unused is noID.
 func (st Status) bumped(unused int64) (Status, error) {
 	if st.Epoch >= lastEpoch {
 		if unused == noID {
@@ -132,7 +137,7 @@ func comparePartitions(a, b replica.TopicPartition) int {
 	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Index, b.Index))
 }
 
-// ByTopic yields each run of partitions of one topic, as messages list them.
+// ByTopic groups consecutive partitions of the same topic, as requests and responses list them.
 func ByTopic(partitions []replica.TopicPartition) iter.Seq2[string, []int32] {
 	return func(yield func(string, []int32) bool) {
 		var run []int32
@@ -166,7 +171,7 @@ func (st Status) encode(id string) coordinator.Record {
 		PreviousProducerID: st.previousID, NextProducerID: st.nextID, NextProducerEpoch: -1,
 	}
 	if st.State != kmsg.TransactionStateEmpty {
-		v.Topics = []kmsg.TxnMetadataValueTopic{} // Kafka reads null in no other state
+		v.Topics = []kmsg.TxnMetadataValueTopic{} // Kafka accepts null only in the state Empty
 	}
 	for topic, indexes := range ByTopic(st.Partitions) {
 		v.Topics = append(v.Topics, kmsg.TxnMetadataValueTopic{Topic: topic, Partitions: indexes})

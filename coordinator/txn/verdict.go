@@ -13,25 +13,26 @@ import (
 type inquiry struct {
 	Partition replica.TopicPartition `json:"partition"`
 	Producer  Producer               `json:"producer"`
-	// OpenFor is how long it has been open, at least.
+	// OpenFor is a lower bound for how long the transaction has been open.
 	OpenFor time.Duration `json:"open_for"`
-	// Stranded says that it was still open after the coordinators had said that it is not under way. Until
-	// then, its marker may simply have arrived after the question left.
+	// Stranded says that the transaction was still open after the coordinators had answered that it is not under way.
+	// The first such answer proves nothing, because the marker may have arrived after the inquiry was sent.
 	Stranded bool `json:"stranded"`
-	// Marked and Written are set if it is stranded. See [replica.Undecided.Times].
+	// Marked and Written are set only if Stranded is. See [replica.Undecided.Times].
 	Marked  int64 `json:"marked"`
 	Written int64 `json:"written"`
 }
 
-// verdict answers an inquiry. Of several, the greatest holds. Nodes send the values to each other.
+// verdict answers an inquiry. If shards give different verdicts, the greatest one counts. Nodes send the numbers to each
+// other, so they must not change.
 type verdict int8
 
 const (
 	// unknown says that the shard knows nothing of the producer.
 	unknown verdict = iota
-	// notUnderWay answers an inquiry that is not stranded yet.
+	// notUnderWay says that the shard knows the producer but not this transaction. It answers only while Stranded is false.
 	notUnderWay
-	// These four name the marker to write. The last two have an epoch of their own.
+	// These four name the marker to write. With the last two, the marker has the epoch after the transaction's.
 	aborted
 	committed
 	abortedAndBumped
@@ -42,6 +43,7 @@ const (
 	underWay
 )
 
+// outcome returns the verdict that names a marker.
 func outcome(commit, bumped bool) verdict {
 	switch {
 	case commit && bumped:
@@ -54,20 +56,19 @@ func outcome(commit, bumped bool) verdict {
 	return aborted
 }
 
-// underWayIn reports whether a status is that of the transaction in question, with its partition.
+// underWayIn reports whether a status has the inquiry's transaction as ongoing, and includes its partition.
 func (q inquiry) underWayIn(st Status) bool {
 	return st.ongoing() && st.Producer == q.Producer && st.holds(q.Partition)
 }
 
-// decisionIn returns how a stranded transaction ended, by its producer's records in the order of the
-// log, or unknown.
+// decisionIn returns how a stranded transaction ended, or unknown. The history has the producer's records in log order.
 //
-// A decision that raises the epoch is that of the one transaction in the epoch before, whichever partitions
-// it lists. In the older flow many transactions share an epoch, and the stranded one is the first with
-// this partition to be decided after the partition's last marker.
+// A decision that bumps the epoch belongs to the only transaction of the epoch before, whichever partitions it lists. In
+// the older flow many transactions share an epoch. There, the stranded transaction is the first one that includes the
+// partition and was decided after the partition's last marker.
 //
-// That takes a history which reaches back to the transaction. If compaction has left only later ones, their
-// outcomes say nothing of it.
+// The second rule needs a history that reaches back to the transaction. If compaction has left only later transactions,
+// their outcomes say nothing about it.
 func (q inquiry) decisionIn(history []Status) verdict {
 	reachesBack := len(history) > 0 && history[0].Started <= max(q.Marked, q.Written)
 	for i, st := range history {
@@ -77,7 +78,7 @@ func (q inquiry) decisionIn(history []Status) verdict {
 		var ends bool
 		switch {
 		case st.version >= BumpingVersion:
-			ends = st.succeeds(q.Producer) || st.Producer == Producer{q.Producer.ID, q.Producer.Epoch + 1}
+			ends = st.bumpedFrom(q.Producer) || st.Producer == Producer{q.Producer.ID, q.Producer.Epoch + 1}
 		case st.Producer != q.Producer:
 		case st.ending() && i == len(history)-1:
 			// No transaction follows the last record, so if that is a decision its marker is still to come.
@@ -96,13 +97,13 @@ func (q inquiry) decisionIn(history []Status) verdict {
 	return unknown
 }
 
-// remedy is what a coordinator does about a stranded transaction for which it has no decision.
-type remedy int
+// repair is what a coordinator does about a stranded transaction for which it has no decision.
+type repair int
 
 const (
-	// leave changes nothing, as the transaction's producer cannot commit anything.
-	leave remedy = iota
-	// wait is for another transaction's markers, which keep the status from changing.
+	// leave changes nothing, because the transaction's producer can no longer commit.
+	leave repair = iota
+	// wait tries again later, because the status cannot change while another transaction's markers are being written.
 	wait
 	// include adds the partition to its transaction again.
 	include
@@ -110,9 +111,10 @@ const (
 	fence
 )
 
-// remedyIn chooses by the status of the producer's transactional id. Restarted says that another producer
-// has started with that id since the transaction began. It may have been given an epoch that was lost.
-func (q inquiry) remedyIn(st Status, restarted bool) remedy {
+// repairFor chooses a repair from the status of the producer's transactional id. Restarted says that a new producer has
+// initialized that id since the transaction began. If the coordinator has lost records, the new producer may have been
+// given the same epoch as the old one, or a lower one.
+func (q inquiry) repairFor(st Status, restarted bool) repair {
 	switch {
 	case st.ID != q.Producer.ID || st.Epoch > q.Producer.Epoch:
 		return leave

@@ -75,13 +75,13 @@ func TestDecisionThatUsedUpTheEpochs(t *testing.T) {
 	}
 }
 
-func TestRemedyWithoutADecision(t *testing.T) {
+func TestRepairWithoutADecision(t *testing.T) {
 	implicit := opened(5, 0, elsewhere)
 	implicit.version = BumpingVersion
 	for name, tc := range map[string]struct {
 		status    Status
 		restarted bool
-		want      remedy
+		want      repair
 	}{
 		"a later epoch":                  {opened(6, 0, here), false, leave},
 		"an earlier epoch":               {opened(4, 0, here), false, fence},
@@ -91,8 +91,8 @@ func TestRemedyWithoutADecision(t *testing.T) {
 		"open in the older flow":         {opened(5, 0, elsewhere), false, fence},
 		"ending":                         {opened(4, 0, here).decided(true), false, wait},
 	} {
-		if got := stranded.remedyIn(tc.status, tc.restarted); got != tc.want {
-			t.Errorf("%s: got remedy %d, want %d", name, got, tc.want)
+		if got := stranded.repairFor(tc.status, tc.restarted); got != tc.want {
+			t.Errorf("%s: got repair %d, want %d", name, got, tc.want)
 		}
 	}
 }

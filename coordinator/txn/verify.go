@@ -12,19 +12,20 @@ import (
 	"github.com/kserve-broker/kserve/cluster/replica"
 )
 
-// verifyWait bounds a verification, which holds up the producer's connection.
+// verifyWait bounds a verification, because the producer's connection is blocked meanwhile.
 const verifyWait = 3 * time.Second
 
-// Verify implements [replica.TxnVerifier]. It follows a coordinator that moves meanwhile.
+// Verify implements [replica.TxnVerifier]. It retries while the coordinator is moving or loading.
 func (c *Coordinator) Verify(ctx context.Context, txn replica.Transaction, partitions []replica.TopicPartition) []error {
 	ctx, cancel := context.WithTimeout(ctx, verifyWait)
 	defer cancel()
 	a := Addition{Transaction: txn, Partitions: partitions, VerifyOnly: !txn.Implicit}
 	for retry := backoff.New(firstRetry, lastRetry); ; {
-		errs := c.ask(ctx, a)
+		errs := c.verifyOnce(ctx, a)
 		if !slices.ContainsFunc(errs, isUnavailable) {
 			for i, err := range errs {
-				if errors.Is(err, kerr.OperationNotAttempted) { // for a neighbour's sake; a producer would give up on it
+				// Another partition of the request was refused. A producer would not retry on OPERATION_NOT_ATTEMPTED.
+				if errors.Is(err, kerr.OperationNotAttempted) {
 					errs[i] = kerr.CoordinatorNotAvailable
 				}
 			}
@@ -36,13 +37,14 @@ func (c *Coordinator) Verify(ctx context.Context, txn replica.Transaction, parti
 	}
 }
 
-func (c *Coordinator) ask(ctx context.Context, a Addition) []error {
+// verifyOnce sends an addition to its coordinator, which may be this broker.
+func (c *Coordinator) verifyOnce(ctx context.Context, a Addition) []error {
 	switch broker, err := c.Coordinator(a.ID); {
 	case err != nil:
 		return forAll(a.Partitions, err)
 	case broker.ID == c.Config.ID:
 		return c.Add(ctx, a)
 	default:
-		return c.questions.send(ctx, broker, a)
+		return c.verificationSender.send(ctx, broker, a)
 	}
 }

@@ -21,11 +21,11 @@ type MarkerBatch struct {
 	Partitions []replica.TopicPartition
 }
 
-// GroupLog appends markers to a shard of the group coordinator, which must see them to apply a
-// transaction's offsets. It returns an outcome for each once they are committed.
+// GroupLog appends markers to a shard of the group coordinator, which applies or discards a transaction's offsets when
+// it sees the marker. It returns an outcome for each marker once they are committed.
 type GroupLog func(context.Context, coordinator.Shard, []replica.Marker) ([]error, error)
 
-// Through returns the GroupLog of a runtime.
+// Through returns a GroupLog that appends through the group coordinator's runtime.
 func Through[M coordinator.Machine](r *coordinator.Runtime[M]) GroupLog {
 	return func(ctx context.Context, at coordinator.Shard, markers []replica.Marker) ([]error, error) {
 		return coordinator.Run(ctx, r, at, func(_ M, e *coordinator.Event) ([]error, error) {
@@ -38,39 +38,40 @@ func Through[M coordinator.Machine](r *coordinator.Runtime[M]) GroupLog {
 	}
 }
 
-// groupMarkers are those for one shard of the group coordinator, each with the place of its outcome.
+// groupMarkers are the markers for one shard of the group coordinator, each with a pointer to where its outcome goes.
 type groupMarkers struct {
 	markers  []replica.Marker
 	outcomes []*error
 }
 
-// WriteMarkers appends markers on this broker, and returns an outcome for each partition of each
-// order. Nil means that every in-sync replica has the marker. All are appended before any is
-// waited for.
-func (c *Coordinator) WriteMarkers(ctx context.Context, orders []MarkerBatch) [][]error {
+// WriteMarkers appends markers to partitions that this broker leads, and returns an outcome for each partition of each
+// batch. A nil outcome means that every in-sync replica has the marker. All markers are appended first, so that they
+// replicate concurrently.
+func (c *Coordinator) WriteMarkers(ctx context.Context, batches []MarkerBatch) [][]error {
 	type appended struct {
 		replica.AppendResult
 		outcome *error
 	}
 	var pending []appended
 	image, deadline := c.Replicas.Image(), time.Now().Add(c.Config.CoordinatorWriteTimeout)
-	outcomes, groups := make([][]error, len(orders)), map[coordinator.Shard]groupMarkers{}
-	for i, order := range orders {
-		outcomes[i] = make([]error, len(order.Partitions))
-		for j, name := range order.Partitions {
-			switch p, outcome := lookUp(image, name), &outcomes[i][j]; {
+	outcomes, groups := make([][]error, len(batches)), map[coordinator.Shard]groupMarkers{}
+	for i, batch := range batches {
+		outcomes[i] = make([]error, len(batch.Partitions))
+		for j, name := range batch.Partitions {
+			p, outcome := lookUp(image, name), &outcomes[i][j]
+			switch {
 			case p == nil || !slices.Contains(p.Replicas, c.Config.ID):
 				*outcome = kerr.UnknownTopicOrPartition
-			case order.ProducerID < 0 || order.ProducerEpoch < 0:
+			case batch.ProducerID < 0 || batch.ProducerEpoch < 0:
 				*outcome = kerr.InvalidRequest
 			case name.Topic == metadata.OffsetsTopic:
 				g := groups[coordinator.Shard(name.Index)]
-				groups[coordinator.Shard(name.Index)] = groupMarkers{append(g.markers, order.Marker), append(g.outcomes, outcome)}
+				groups[coordinator.Shard(name.Index)] = groupMarkers{append(g.markers, batch.Marker), append(g.outcomes, outcome)}
 			default:
-				var receipt replica.AppendResult
-				receipt, *outcome = c.appendMarker(p.ID, order.Marker)
+				var result replica.AppendResult
+				result, *outcome = c.appendMarker(p.ID, batch.Marker)
 				if *outcome == nil {
-					pending = append(pending, appended{receipt, outcome})
+					pending = append(pending, appended{result, outcome})
 				}
 			}
 		}
@@ -109,5 +110,6 @@ func (c *Coordinator) writeToGroups(ctx context.Context, at coordinator.Shard, g
 
 // isUnavailable reports whether an error says only that the coordinator is elsewhere or not ready.
 func isUnavailable(err error) bool {
-	return errors.Is(err, kerr.NotCoordinator) || errors.Is(err, kerr.CoordinatorNotAvailable) || errors.Is(err, kerr.CoordinatorLoadInProgress)
+	return errors.Is(err, kerr.NotCoordinator) || errors.Is(err, kerr.CoordinatorNotAvailable) ||
+		errors.Is(err, kerr.CoordinatorLoadInProgress)
 }
