@@ -114,14 +114,6 @@ func (s *consumerStory) contend() {
 	s.want("a is told to revoke", s.beat("a", 2), "2 {t[0]}")
 }
 
-// share leaves a with partition 0 and b with partition 1, both in epoch 3.
-func (s *consumerStory) share() {
-	s.t.Helper()
-	s.contend()
-	s.want("a has revoked", s.beat("a", 2, s.owning(0)), "3")
-	s.want("b takes over", s.beat("b", 3), "3 {t[1]}")
-}
-
 func (s *consumerStory) described(version int16) kmsg.ConsumerGroupDescribeResponseGroup {
 	req := &kmsg.ConsumerGroupDescribeRequest{Version: version, Groups: []string{"g"}, IncludeAuthorizedOperations: true}
 	return sim.Ask[*kmsg.ConsumerGroupDescribeResponse](s.coordinator(), req).Groups[0]
@@ -153,18 +145,6 @@ func (s *consumerStory) fetch(member *string, epoch int32) string {
 		return codeText(g.ErrorCode)
 	}
 	return fmt.Sprint(g.Topics[0].Partitions[0].Offset)
-}
-
-// stored counts the batches and the records in the coordinator's log.
-func (s *consumerStory) stored() (batches, records int) {
-	all, err := s.coordinator().Batches("__consumer_offsets", 0)
-	if err != nil {
-		s.t.Fatal(err)
-	}
-	for _, b := range all {
-		records += int(b.Count())
-	}
-	return len(all), records
 }
 
 func (s *consumerStory) restart() {

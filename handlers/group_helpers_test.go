@@ -70,13 +70,6 @@ func (g *testGroup) failOver() {
 	g.c.AwaitReady()
 }
 
-func (g *testGroup) restart() {
-	g.m.Kill()
-	g.m.Start()
-	g.c.AwaitReady()
-	g.locate()
-}
-
 // bystander returns the group as a client sees it that asks the wrong broker.
 func (g *testGroup) bystander() *testGroup {
 	other := *g
@@ -328,19 +321,4 @@ func (g *testGroup) wantOffsets(when string, want ...string) {
 
 func (g *testGroup) delete(version int16) int16 {
 	return sim.Ask[*kmsg.DeleteGroupsResponse](g.m, &kmsg.DeleteGroupsRequest{Version: version, Groups: []string{g.id}}).Groups[0].ErrorCode
-}
-
-// refuseAppends makes the coordinator's partition refuse writes, or take them again.
-func (g *testGroup) refuseAppends(refuse bool) {
-	limit := "1048588"
-	if refuse {
-		limit = "1"
-	}
-	g.configure("max.message.bytes", limit)
-}
-
-func (g *testGroup) configure(name, value string) {
-	req := alterRequest(1, kmsg.ConfigResourceTypeTopic, "__consumer_offsets", setTo(name, value))
-	wantCode(g.t, "setting "+name, sim.Ask[*kmsg.IncrementalAlterConfigsResponse](g.m, req).Resources[0].ErrorCode, nil)
-	synctest.Wait()
 }

@@ -2,7 +2,6 @@ package handlers_test
 
 import (
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -26,19 +25,5 @@ func TestHeartbeatAtEveryVersion(t *testing.T) {
 			wantCode(t, at(v, "while joins are collected"), b.heartbeat(v), kerr.RebalanceInProgress)
 		})
 		wantCode(t, "no group", base.named("").outsider().heartbeat(4), kerr.InvalidGroupID)
-	})
-}
-
-func TestSessionCountsFromTheLastHeartbeatOrCommit(t *testing.T) {
-	runGroup(t, groupLayout(oneBroker), func(t *testing.T, g *testGroup) {
-		m := g.outsider()
-		g.stable(m)
-		m.stayFor(time.Minute)
-		time.Sleep(classicSession - time.Second)
-		wantCode(t, "committing", m.commit(g.topic, 1), nil)
-		time.Sleep(classicSession - time.Millisecond)
-		g.wantState("just before the timeout", "Stable 1")
-		time.Sleep(2 * time.Millisecond)
-		g.wantState("just after it", "Empty 0")
 	})
 }

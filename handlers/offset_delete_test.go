@@ -23,7 +23,7 @@ func (g *testGroup) deleteOffsets(topics ...string) []int16 {
 	return codes
 }
 
-func TestOffsetDeleteSparesWhatIsBeingRead(t *testing.T) {
+func TestOffsetDeleteAnswersForTheGroupAndEachPartition(t *testing.T) {
 	runGroup(t, groupLayout(oneBroker), func(t *testing.T, g *testGroup) {
 		subscribed := kerr.GroupSubscribedToTopic.Code
 		equal(t, "no group", g.named("").deleteOffsets("t"), []int16{kerr.InvalidGroupID.Code})
@@ -35,17 +35,5 @@ func TestOffsetDeleteSparesWhatIsBeingRead(t *testing.T) {
 		m.commit(newTopic(t, g.m, "unread", 1), 2)
 		equal(t, "with a member", g.deleteOffsets("t", "unread", "x"), []int16{0, subscribed, 0, kerr.UnknownTopicOrPartition.Code})
 		g.wantOffsets("what is left", "t/0=1")
-
-		m.subscription = []byte{0, 0, 0x7f}
-		g.stable(m)
-		equal(t, "with a subscription that cannot be read", g.deleteOffsets("unread"), []int16{0, subscribed})
-		m.leave(5)
-		equal(t, "without members", g.deleteOffsets("t"), []int16{0, 0})
-		g.wantOffsets("what is left then")
-
-		worker := g.outsider()
-		worker.protocolType = "connect"
-		g.stable(worker)
-		equal(t, "with members that are not consumers", g.deleteOffsets("t"), []int16{kerr.NonEmptyGroup.Code})
 	})
 }

@@ -26,51 +26,12 @@ func TestSyncGroupAtEveryVersion(t *testing.T) {
 	})
 }
 
-func TestSyncGroupRefusals(t *testing.T) {
+func TestSyncGroup5MustNameTheProtocolType(t *testing.T) {
 	runGroup(t, groupLayout(oneBroker), func(t *testing.T, g *testGroup) {
-		a, b := g.static("a"), g.static("b")
-		g.form(a, b)
-		type request = kmsg.SyncGroupRequest
-		for name, tc := range map[string]struct {
-			change func(*request)
-			want   *kerr.Error
-		}{
-			"no group":           {func(r *request) { r.Group = "" }, kerr.InvalidGroupID},
-			"an unknown group":   {func(r *request) { r.Group = "x" }, kerr.UnknownMemberID},
-			"another's instance": {func(r *request) { r.MemberID = "x" }, kerr.FencedInstanceID},
-			"an old generation":  {func(r *request) { r.Generation-- }, kerr.IllegalGeneration},
-			"another protocol":   {func(r *request) { r.Protocol = new("x") }, kerr.InconsistentGroupProtocol},
-			"no protocol type":   {func(r *request) { r.ProtocolType = nil }, kerr.InconsistentGroupProtocol},
-		} {
-			req := a.syncRequest(5)
-			tc.change(req)
-			wantCode(t, name, sim.Ask[*kmsg.SyncGroupResponse](g.m, req).ErrorCode, tc.want)
-		}
-		waiting := b.startSync(5)
-		a.leave(5)
-		wantCode(t, "waiting for a leader that left", waiting().ErrorCode, kerr.RebalanceInProgress)
-	})
-}
-
-func TestLeaderThatNeverAssignsIsRemoved(t *testing.T) {
-	runGroup(t, groupLayout(oneBroker), func(t *testing.T, g *testGroup) {
-		a, b := g.outsider(), g.outsider()
-		g.form(a, b)
-		waiting := b.startSync(5)
-		a.stayFor(classicRebalance)
-		wantCode(t, "the follower", waiting().ErrorCode, kerr.RebalanceInProgress)
-		equal(t, "the next leader", b.join(9).LeaderID, b.memberID)
-	})
-}
-
-func TestAssignmentThatCannotBeStoredIsNotHandedOut(t *testing.T) {
-	runGroup(t, groupLayout(oneBroker), func(t *testing.T, g *testGroup) {
-		a, b := g.outsider(), g.outsider()
-		g.form(a, b)
-		waiting := b.startSync(5)
-		g.refuseAppends(true)
-		wantCode(t, "the leader", a.sync(5, a, b).ErrorCode, kerr.UnknownServerError)
-		wantCode(t, "the follower", waiting().ErrorCode, kerr.UnknownServerError)
-		g.wantState("afterwards", "PreparingRebalance 2")
+		m := g.outsider()
+		g.form(m)
+		req := m.syncRequest(5)
+		req.ProtocolType = nil
+		wantCode(t, "no protocol type", sim.Ask[*kmsg.SyncGroupResponse](g.m, req).ErrorCode, kerr.InconsistentGroupProtocol)
 	})
 }

@@ -1,6 +1,8 @@
 package group
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -169,7 +171,7 @@ func (g *consumerGroup) subscribedTo(topic string) bool {
 func (g *consumerGroup) retainedFrom(committed time.Time) (time.Time, bool) { return committed, true }
 
 func (g *consumerGroup) tombstones() (records []coordinator.Record) {
-	for id := range g.members {
+	for _, id := range slices.Sorted(maps.Keys(g.members)) {
 		records = append(records, memberTombstones(g.id, id)...)
 	}
 	return append(records,
