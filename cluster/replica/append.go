@@ -79,7 +79,7 @@ func (p *Partition) writable(epoch record.Epoch, allReplicas bool) error {
 	if err := p.check(epoch, true); err != nil {
 		return err
 	}
-	if allReplicas && len(p.state.ISR) < p.minISR {
+	if allReplicas && p.lead.UnderMinISR {
 		return errcode.New(kerr.NotEnoughReplicas, "%s has %d in-sync replicas, but min.insync.replicas asks for %d.",
 			p.logID, len(p.state.ISR), p.minISR)
 	}
@@ -88,7 +88,7 @@ func (p *Partition) writable(epoch record.Epoch, allReplicas bool) error {
 
 // write appends a batch that has passed every check.
 func (p *Partition) write(b record.Batch, allReplicas bool, now time.Time) (AppendResult, error) {
-	appended, err := p.log.Append(b, p.lead.epoch)
+	appended, err := p.log.Append(b, p.lead.Epoch)
 	if err != nil {
 		return AppendResult{}, p.note(err)
 	}
@@ -117,17 +117,17 @@ func (p *Partition) write(b record.Batch, allReplicas bool, now time.Time) (Appe
 func (p *Partition) receipt(next record.Offset, allReplicas bool) AppendResult {
 	return AppendResult{
 		LogStart: p.start(p.log.Bounds()), AppendTime: -1, p: p, lead: p.lead, next: next,
-		flush: p.lead.flushed < next, replicas: allReplicas && p.lead.committed < next,
+		flush: p.lead.flushed < next, replicas: allReplicas && !p.lead.HasCommitted(next),
 	}
 }
 
 // grew does what follows from an append on the leader.
 func (p *Partition) grew(end record.Offset, now time.Time) {
-	if len(p.lead.followers) > 0 {
+	if len(p.lead.Followers) > 0 {
 		p.followers.wake()
-		p.lead.appends.note(end, now, p.m.Config.ReplicaLagTime)
+		p.lead.RecordAppend(end, now, p.m.Config.ReplicaLagTime)
 		p.watchLag()
-		if p.m.lagLimits().messages > 0 {
+		if p.m.Config.ReplicaLagMessages > 0 {
 			p.reviewISR(now)
 		}
 	}
@@ -137,13 +137,10 @@ func (p *Partition) grew(end record.Offset, now time.Time) {
 // advance moves the leader's high watermark as far as it may go.
 func (p *Partition) advance() {
 	p.lead.flushed = p.log.Bounds().Flushed
-	hw := p.lead.highWatermark(p.lead.flushed, p.minISR)
-	if hw <= p.lead.committed {
+	if !p.lead.AdvanceHighWatermark(p.lead.flushed) {
 		return
 	}
-	p.log.SetHighWatermark(hw)
-	p.lead.committed = hw
-	p.lead.appends.forget(hw)
+	p.log.SetHighWatermark(p.lead.HighWatermark)
 	if p.tier != nil {
 		p.noticeSealed()
 	}
@@ -188,20 +185,10 @@ func await(ctx context.Context, deadline time.Time, progress func() (<-chan stru
 
 // progress returns the outcome, or else a channel to wait on.
 func (r *AppendResult) progress() (<-chan struct{}, error) {
-	p := r.p
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	switch {
-	case r.lead.committed >= r.next:
-		return nil, nil
-	case p.fault != nil:
-		return nil, log.ErrOffline
-	case p.lead != r.lead:
-		// In another epoch the same offsets may hold other records, so the high watermark of a
-		// later one proves nothing.
-		return nil, kerr.NotLeaderForPartition
-	case !r.replicas:
-		return nil, nil
+	r.p.mu.Lock()
+	defer r.p.mu.Unlock()
+	if ready, err := r.lead.Answer(r.next, r.replicas, r.p.fault != nil); ready {
+		return nil, err
 	}
 	return r.lead.nextMove(), nil
 }

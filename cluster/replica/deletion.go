@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica/isr"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -31,9 +32,9 @@ func (p *Partition) DeleteRecords(offset record.Offset) (Deletion, error) {
 		return Deletion{}, errcode.New(kerr.PolicyViolation, "Records of %s cannot be deleted while its cleanup.policy is compact alone.", p.logID)
 	}
 	if offset == LatestOffset {
-		offset = p.lead.committed
+		offset = p.lead.HighWatermark
 	}
-	if offset < 0 || offset > p.lead.committed {
+	if offset < 0 || offset > p.lead.HighWatermark {
 		return Deletion{}, kerr.OffsetOutOfRange
 	}
 	if p.tier != nil {
@@ -51,7 +52,7 @@ func (p *Partition) DeleteRecords(offset record.Offset) (Deletion, error) {
 func (d Deletion) Wait(ctx context.Context, deadline time.Time) (lowWatermark record.Offset, err error) {
 	if d.tiered {
 		if err := d.p.changeTier(ctx, d.lead, metadata.TierChange{Start: d.start}); err != nil {
-			return unknownOffset, err
+			return isr.UnknownOffset, err
 		}
 	}
 	err = await(ctx, deadline, func() (<-chan struct{}, error) {
@@ -61,14 +62,14 @@ func (d Deletion) Wait(ctx context.Context, deadline time.Time) (lowWatermark re
 		if p.lead != d.lead {
 			return nil, kerr.NotLeaderForPartition
 		}
-		lowWatermark = p.lead.lowWatermark(p.start(p.log.Bounds()), p.m.image.Load())
+		lowWatermark = p.lead.LowWatermark(p.start(p.log.Bounds()), p.m.image.Load())
 		if lowWatermark < d.start {
 			return p.lead.nextMove(), nil
 		}
 		return nil, nil
 	})
 	if err != nil {
-		return unknownOffset, err
+		return isr.UnknownOffset, err
 	}
 	return lowWatermark, nil
 }

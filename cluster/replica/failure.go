@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/kserve-broker/kserve/base/backoff"
-	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica/isr"
 	"github.com/kserve-broker/kserve/log"
 )
 
@@ -170,14 +169,15 @@ func (m *Manager) revive(p *Partition) bool {
 	}
 	state := image.Partition(p.id)
 	if isDamage(f.cause) {
-		if state.Leader == ids.NoNode || state.Trusted(m.Config.ID) {
-			return true // its files may be the only copy; the next change of state brings it back here
-		}
-		if slices.Contains(state.LastKnown, m.Config.ID) {
-			f.reported, f.discarding = 0, true // or a recovery would take the empty log for a witness
+		switch isr.JudgeDamagedLog(state, m.Config.ID) {
+		case isr.KeepDamaged:
+			return true // The next change of the partition's state leads here again.
+		case isr.AnnounceDiscard:
+			f.reported, f.discarding = 0, true
 			return false
+		case isr.CopyAgain:
+			m.dispose(p.logID, damaged)
 		}
-		m.dispose(p.logID, damaged)
 	}
 	l, err := m.recoverLog(p)
 	defer signal(m.reports)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/backoff"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica/isr"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
@@ -180,8 +181,8 @@ func (f *fetcher) include(req *kmsg.FetchRequest, id metadata.PartitionID, at po
 		req.Topics = append(req.Topics, kmsg.FetchRequestTopic{TopicID: id.Topic})
 	}
 	p := kmsg.NewFetchRequestTopicPartition()
-	p.Partition, p.FetchOffset, p.LogStartOffset, p.PartitionMaxBytes = id.Index, int64(at.offset), int64(at.logStart), int32(at.maxBytes)
-	p.CurrentLeaderEpoch, p.LastFetchedEpoch = int32(at.leaderEpoch), int32(at.lastEpoch)
+	p.Partition, p.FetchOffset, p.LogStartOffset, p.PartitionMaxBytes = id.Index, int64(at.Offset), int64(at.LogStart), int32(at.maxBytes)
+	p.CurrentLeaderEpoch, p.LastFetchedEpoch = int32(at.LeaderEpoch), int32(at.LastEpoch)
 	t := &req.Topics[len(req.Topics)-1]
 	t.Partitions = append(t.Partitions, p)
 }
@@ -205,7 +206,8 @@ func (f *fetcher) absorb(resp *kmsg.FetchResponse) (copied bool) {
 			if err := c.p.follow(c.position, answer); err != nil {
 				f.m.complain("a replica cannot copy from its leader; trying again", c.p, err)
 				f.resting[id] = time.Now().Add(f.m.Config.ReplicaFetchBackoff)
-				f.cursors[id] = cursor{p: c.p, position: position{offset: unknownOffset}} // so that it is asked for again
+				// No real position equals this one, so the partition is named in a request again.
+				f.cursors[id] = cursor{p: c.p, position: position{Position: isr.Position{Offset: isr.UnknownOffset}}}
 			}
 			f.moved = append(f.moved, id)
 			copied = copied || len(answer.RecordBatches) > 0

@@ -3,12 +3,14 @@ package replica
 import (
 	"cmp"
 	"errors"
+	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/cluster/replica/isr"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -32,8 +34,8 @@ func (p *Partition) cursor(leader ids.Node) (cursor, bool) {
 	self, bounds := p.m.Config.ID, p.log.Bounds()
 	c := cursor{p: p, pacing: pacingOf(p.cfg.Load().ThrottledFollowers.Has(p.id.Index, self), p.state.InISR(self))}
 	c.position = position{
-		offset: bounds.End, logStart: p.start(bounds), maxBytes: int(p.m.Config.ReplicaFetchMaxBytes),
-		leaderEpoch: p.state.LeaderEpoch, lastEpoch: p.log.LastEpoch(),
+		isr.Position{Offset: bounds.End, LogStart: p.start(bounds), LeaderEpoch: p.state.LeaderEpoch, LastEpoch: p.log.LastEpoch()},
+		int(p.m.Config.ReplicaFetchMaxBytes),
 	}
 	if c.pacing == held {
 		_, c.maxBytes = p.m.followerThrottle.allowance(c.maxBytes)
@@ -46,7 +48,7 @@ func (p *Partition) cursor(leader ids.Node) (cursor, bool) {
 func (p *Partition) follow(at position, answer *kmsg.FetchResponseTopicPartition) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.state == nil || p.log == nil || p.state.LeaderEpoch != at.leaderEpoch || p.log.Bounds().End != at.offset {
+	if p.state == nil || p.log == nil || p.state.LeaderEpoch != at.LeaderEpoch || p.log.Bounds().End != at.Offset {
 		return nil // overtaken by events
 	}
 	if p.tier != nil {
@@ -65,7 +67,7 @@ func (p *Partition) follow(at position, answer *kmsg.FetchResponseTopicPartition
 		if p.tier == nil {
 			return kerr.OffsetMovedToTieredStorage // this broker's image is behind
 		}
-		p.tier.movedIn = at.leaderEpoch
+		p.tier.movedIn = at.LeaderEpoch
 		return nil
 	case kerr.KafkaStorageError.Code, kerr.UnknownServerError.Code, kerr.CorruptMessage.Code:
 		return kerr.ErrorForCode(answer.ErrorCode)
@@ -78,7 +80,7 @@ func (p *Partition) follow(at position, answer *kmsg.FetchResponseTopicPartition
 
 	var full error
 	if len(answer.RecordBatches) > 0 {
-		switch err := p.log.AppendCopied(answer.RecordBatches, at.leaderEpoch); {
+		switch err := p.log.AppendCopied(answer.RecordBatches, at.LeaderEpoch); {
 		case err == nil || errors.Is(err, log.ErrNewerEpoch):
 			p.count(replicationBytesIn, len(answer.RecordBatches))
 		case vfs.IsFull(err) && !errors.Is(err, log.ErrOffline):
@@ -105,14 +107,10 @@ func (p *Partition) reset(start record.Offset) error {
 	return p.log.Reset(start)
 }
 
-// truncate cuts the log where it parts from the leader's, in which epoch ends at leaderEnd. If this
-// log lacks that epoch, the next fetch compares an earlier one. Nothing is lost below gapEnd (see gapTag).
-//
-// The high watermark does not choose the place. A follower's trails the leader's, so cutting back to it would
-// drop acknowledged records from a replica that may be elected a moment later (KIP-101, KIP-279).
+// truncate cuts the log where it parts from the leader's, in which epoch ends at leaderEnd. The records that it cuts
+// below gapEnd do not count as lost (see gapTag).
 func (p *Partition) truncate(epoch record.Epoch, leaderEnd, gapEnd record.Offset) error {
-	_, ownEnd := p.log.EpochEnd(epoch)
-	to, bounds := min(ownEnd, leaderEnd), p.log.Bounds()
+	to, bounds := isr.TruncationPoint(epoch, leaderEnd, p.log.EpochEnd), p.log.Bounds()
 	defer p.consumers.wake()
 	if err := p.admitCut(max(to, gapEnd), to); err != nil {
 		return err
@@ -122,4 +120,25 @@ func (p *Partition) truncate(epoch record.Epoch, leaderEnd, gapEnd record.Offset
 		return p.log.Reset(to)
 	}
 	return p.log.Truncate(to)
+}
+
+// admitCut prepares to drop the log's batches from an offset on, because the leader lacks the records from another offset,
+// to. After an error the caller must leave the log as it is.
+func (p *Partition) admitCut(to, from record.Offset) error {
+	bounds, leader := p.log.Bounds(), p.state.Leader
+	cut := isr.Cut{Follower: p.m.Config.ID, Bounds: bounds, To: to, Epoch: p.log.EpochAt(max(from, bounds.Start))}
+	switch verdict := cut.Judge(p.state.Elections, p.m.Image().Format()); {
+	case verdict == isr.Dispute:
+		p.m.dispute(p)
+		return fmt.Errorf("broker %d leads without the committed records from offset %d to %d, which this replica keeps",
+			leader, to, bounds.HighWatermark)
+	case verdict == isr.SetAside:
+		return p.log.TruncateKeeping(from, fmt.Sprintf("they may have been acknowledged, but broker %d leads without them", leader))
+	case to < bounds.HighWatermark:
+		p.m.Logger.Warn("dropping committed records, which an unclean election has given up",
+			"partition", p.logID.String(), "from", to, "to", bounds.HighWatermark)
+	case to < bounds.End:
+		p.m.Logger.Debug("dropping records that the leader lacks", "partition", p.logID.String(), "from", to, "to", bounds.End)
+	}
+	return nil
 }

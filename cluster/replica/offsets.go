@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/cluster/replica/isr"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -47,9 +48,7 @@ func (p *Partition) FindOffset(ctx context.Context, q OffsetQuery) (log.Found, e
 		return notFound, kerr.OffsetNotAvailable
 	}
 	l, bounds, epoch := p.log, p.log.Bounds(), p.state.LeaderEpoch
-	// Until a new leader's high watermark reaches the start of its epoch, it may be below one that
-	// clients have seen, and the end of the partition would seem to move back (KIP-207).
-	limit, unsure := bounds.HighWatermark, p.lead != nil && bounds.HighWatermark < p.lead.start
+	limit, unsure := bounds.HighWatermark, p.lead != nil && p.lead.MayTrailPredecessor(bounds)
 	if q.Uncommitted {
 		limit, unsure = bounds.End, false
 	} else if q.Stable {
@@ -138,7 +137,7 @@ func (p *Partition) EpochEnd(current, asked record.Epoch) (record.Epoch, record.
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.check(current, true); err != nil {
-		return record.NoEpoch, unknownOffset, err
+		return record.NoEpoch, isr.UnknownOffset, err
 	}
 	epoch, end := p.visibleEpochEnd(asked)
 	return epoch, end, nil
@@ -162,13 +161,7 @@ func (p *Partition) visibleEpochEnd(asked record.Epoch) (record.Epoch, record.Of
 }
 
 func (p *Partition) epochEnd(asked record.Epoch) (record.Epoch, record.Offset) {
-	switch {
-	case asked == record.NoEpoch || asked > p.state.LeaderEpoch:
-		return record.NoEpoch, unknownOffset
-	case p.lead != nil && asked == p.lead.epoch:
-		return asked, p.log.Bounds().End // it may have no batch yet
-	}
-	return p.log.EpochEnd(asked)
+	return isr.EndOfEpoch(asked, p.state.LeaderEpoch, p.lead != nil, p.log.EpochEnd)
 }
 
 // Size returns the bytes in the replica's log, unless it is offline.

@@ -103,8 +103,8 @@ func (p *Partition) Rivals(epoch record.Epoch) (rivals []Rival, _ error) {
 	if err := p.check(epoch, true); err != nil {
 		return nil, err
 	}
-	for _, f := range p.lead.followers {
-		rivals = append(rivals, Rival{f.id, f.joining || p.state.Trusted(f.id)})
+	for _, f := range p.lead.Followers {
+		rivals = append(rivals, Rival{f.ID, f.Joining || p.state.Trusted(f.ID)})
 	}
 	return rivals, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica/isr"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -64,7 +65,7 @@ func (p *Partition) update(image *metadata.Image, t *metadata.Topic, state *meta
 }
 
 func (p *Partition) assumeRole() {
-	if p.lead != nil && (p.log == nil || p.lead.epoch != p.state.LeaderEpoch) {
+	if p.lead != nil && (p.log == nil || p.lead.Epoch != p.state.LeaderEpoch) {
 		p.resign()
 	}
 	if p.lead == nil && p.log != nil && p.state.Leader == p.m.Config.ID {
@@ -82,12 +83,10 @@ func (p *Partition) assumeRole() {
 	case p.state.Leader == p.m.Config.ID && !p.awaitsTier():
 		now := time.Now()
 		if p.lead == nil {
-			p.lead = newLeadership(p.state.LeaderEpoch, p.log.Bounds(), now)
+			p.lead = &leadership{Leader: isr.NewLeader(p.m.Config.ID, p.state.LeaderEpoch, p.log.Bounds(), now)}
 			p.doubtTransactions()
 		}
-		p.lead.commitISR(p.state, p.m.Config.ID)
-		p.lead.meetsMinimum = len(p.state.ISR) >= p.minISR
-		// Joins first: the high watermark must not pass a follower that has just qualified.
+		p.lead.SetISR(p.state, p.minISR)
 		p.reviewISR(now)
 		p.advance()
 		p.watchLag()
@@ -101,6 +100,7 @@ func (p *Partition) assumeRole() {
 // resign ends the leadership, and with it the waits for its acknowledgements.
 func (p *Partition) resign() {
 	if p.lead != nil {
+		p.lead.Resigned = true
 		p.lead.wakeWaiters()
 		p.lead = nil
 	}
@@ -128,10 +128,10 @@ func (p *Partition) check(epoch record.Epoch, mustLead bool) error {
 		return kerr.NotLeaderForPartition
 	case p.log == nil:
 		return log.ErrOffline
-	case epoch != record.NoEpoch && epoch < p.state.LeaderEpoch:
-		return kerr.FencedLeaderEpoch
-	case epoch != record.NoEpoch && epoch > p.state.LeaderEpoch:
-		return kerr.UnknownLeaderEpoch
+	}
+	switch err := isr.CheckLeaderEpoch(epoch, p.state.LeaderEpoch); {
+	case err != nil:
+		return err
 	case p.lead == nil && p.awaitsTier():
 		return errAwaitsTier
 	case mustLead && p.lead == nil:

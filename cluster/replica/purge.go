@@ -3,7 +3,6 @@ package replica
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -11,21 +10,15 @@ import (
 
 	"github.com/kserve-broker/kserve/base/wire"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica/isr"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// A follower that lacks a tombstone or a marker which its leader has removed would keep a deleted key, or
-// give a transaction the wrong outcome. So a leader tells its [log.Purge] to a follower that is short of it,
-// and a follower whose log is stale discards that and copies again. The leader removes nothing that
-// such a copy needs, so that the copy ends.
+// This file carries purges between leaders and followers. isr/stale.go says what a purge is, and has the rules.
 
-const (
-	// purgeTag is the tagged field that carries a [log.Purge] in a partition of a Fetch response. Kafka counts its own from 0.
-	purgeTag = 10_000
-	// purgePatience is how long a follower that copies nothing holds back the removal of tombstones and markers.
-	purgePatience = 10 * time.Minute
-)
+// purgeTag is the tagged field that carries a [log.Purge] in a partition of a Fetch response. Kafka numbers its own tags from 0.
+const purgeTag = 10_000
 
 // purgeLimits is the manager as its logs' [log.Replicas].
 type purgeLimits struct{ m *Manager }
@@ -43,25 +36,12 @@ func (l purgeLimits) PurgeLimit(id log.ID) record.Offset {
 	case p.scans > 0:
 		return 0
 	case p.lead != nil:
-		return p.lead.purgeLimit(l.m.image.Load(), time.Now())
+		return p.lead.PurgeLimit(l.m.image.Load(), time.Now())
 	}
 	return log.NoPurgeLimit
 }
 
 func (m *Manager) recordsPurges() bool { return m.image.Load().Format() >= metadata.Format2 }
-
-// purgeLimit returns the least log end among the followers that are catching up. Those in sync have
-// all that may be compacted.
-func (l *leadership) purgeLimit(image *metadata.Image, now time.Time) record.Offset {
-	limit := log.NoPurgeLimit
-	for _, f := range l.followers {
-		copying := now.Sub(f.moved) < purgePatience || now.Sub(l.began) < purgePatience
-		if !f.inSync && copying && image.Broker(f.id).IsActive() {
-			limit = min(limit, max(f.end, 0))
-		}
-	}
-	return limit
-}
 
 // keepTombstones stops the removal of tombstones and markers until the returned function is called.
 func (p *Partition) keepTombstones() (release func()) {
@@ -77,9 +57,7 @@ func (p *Partition) keepTombstones() (release func()) {
 
 // toldPurge returns what a follower at an offset has to know of this leader's purge, or nil.
 func (p *Partition) toldPurge(offset record.Offset) *log.Purge {
-	purge := p.log.Purge()
-	// A replica that was elected in the midst of a copy lacks nothing of what it has written since.
-	purge.Below = min(purge.Below, max(p.lead.start, p.lead.committed))
+	purge := p.lead.PurgeToTell(p.log.Purge())
 	if offset >= purge.Below && !p.expectsPurge() {
 		return nil
 	}
@@ -91,16 +69,15 @@ func (p *Partition) expectsPurge() bool { return p.cfg.Load().Compact && !p.m.re
 
 // refuseStale returns OFFSET_OUT_OF_RANGE if a follower's log may be stale and the follower may be of
 // format 1. Such a follower ignores the purge, but on that error it starts again at the leader's start.
-func (p *Partition) refuseStale(f *follower, at position, res *result) error {
+func (p *Partition) refuseStale(f *isr.Follower, at position, res *result) error {
 	if p.m.recordsPurges() {
 		return nil
 	}
-	f.fromStart = f.fromStart || at.offset == res.logStart || at.lastEpoch == record.NoEpoch
-	purge := p.toldPurge(at.offset)
-	if purge == nil || at.offset >= purge.Below || f.fromStart || p.state.Trusted(f.id) || p.tier != nil {
+	purge := p.lead.PurgeToTell(p.log.Purge())
+	if !f.MustCopyAgain(at.Position, res.logStart, purge, p.state) || p.tier != nil {
 		return nil
 	}
-	res.purge = purge
+	res.purge = new(purge)
 	return kerr.OffsetOutOfRange
 }
 
@@ -186,7 +163,7 @@ func compactedBelow(batches []byte, logEnd record.Offset) (below, end record.Off
 // from this one. While the controller counts on the replica in any way, it goes offline instead, which has
 // that undone by a committed record; the next answer then brings it here again.
 func (p *Partition) discardStale(leaderStart record.Offset) error {
-	if self := p.m.Config.ID; p.state.Trusted(self) || slices.Contains(p.state.LastKnown, self) {
+	if isr.CountedOn(p.state, p.m.Config.ID) {
 		p.fail(log.ErrStale)
 		p.fault.discarding = true
 		return nil

@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -15,33 +14,12 @@ import (
 	"github.com/kserve-broker/kserve/base/wire"
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica/isr"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
-
-func TestWhoHoldsBackTheRemovalOfTombstones(t *testing.T) {
-	late := t0.Add(2 * purgePatience)
-	for name, tc := range map[string]struct {
-		follower follower
-		now      time.Time
-		want     record.Offset
-	}{
-		"one that copies":         {follower{id: 2, end: 3, moved: late}, late.Add(purgePatience - 1), 3},
-		"one that is stuck":       {follower{id: 2, end: 3, moved: late}, late.Add(purgePatience), log.NoPurgeLimit},
-		"one that is fenced":      {follower{id: 3, end: 3, moved: late}, late, log.NoPurgeLimit},
-		"one in sync":             {follower{id: 2, end: unknownOffset, inSync: true}, t0, log.NoPurgeLimit},
-		"one that is yet to ask":  {follower{id: 2, end: unknownOffset}, t0.Add(purgePatience - 1), 0},
-		"one that never does ask": {follower{id: 2, end: unknownOffset}, t0.Add(purgePatience), log.NoPurgeLimit},
-	} {
-		l, s := leading(tc.now)
-		l.followers = []follower{tc.follower}
-		if got := l.purgeLimit(s.image, tc.now); got != tc.want {
-			t.Errorf("%s: got %d, want %d", name, got, tc.want)
-		}
-	}
-}
 
 // compactedReplica is broker 1's replica of a compacted topic, whose other replica is on broker 2.
 type compactedReplica struct {
@@ -92,7 +70,7 @@ func (r compactedReplica) batches(offsets ...record.Offset) (all []byte) {
 func (r compactedReplica) hear(what string, answer kmsg.FetchResponseTopicPartition, wantEnd record.Offset) {
 	r.t.Helper()
 	l := r.log
-	if err := r.follow(position{offset: l.Bounds().End}, &answer); err != nil || l.Bounds().End != wantEnd {
+	if err := r.follow(position{Position: isr.Position{Offset: l.Bounds().End}}, &answer); err != nil || l.Bounds().End != wantEnd {
 		r.t.Fatalf("%s: the log ends at %d with the error %v, want %d", what, l.Bounds().End, err, wantEnd)
 	}
 }
@@ -146,7 +124,7 @@ func TestALeaderSendsAStaleFollowerOfFormat1BackToTheStart(t *testing.T) {
 		offset record.Offset
 		want   error
 	}{{5, nil}, {4, kerr.OffsetOutOfRange}, {0, nil}, {1, nil}} {
-		e := &entry{position: position{offset: step.offset, leaderEpoch: 1}}
+		e := &entry{position: position{Position: isr.Position{Offset: step.offset, LeaderEpoch: 1}}}
 		res := r.read(e, reader{replica: controller.Sender{ID: 2, Epoch: 1}}, 1000, true)
 		r.unwatch(e)
 		if res.records != nil {

@@ -9,20 +9,16 @@ import (
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica/isr"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// position is where a fetch stands in one partition.
+// position is where a fetch stands in one partition, and how much it wants from there.
 type position struct {
-	offset record.Offset
-	// logStart is where the sender's own log starts, if it is a follower.
-	logStart record.Offset
-	// leaderEpoch is the epoch that the sender believes current; lastEpoch is that of the batch
-	// before offset in its own log. Either may be NoEpoch.
-	leaderEpoch, lastEpoch record.Epoch
-	maxBytes               int
+	isr.Position
+	maxBytes int
 }
 
 // reader is who fetches.
@@ -69,7 +65,7 @@ type result struct {
 }
 
 func failedRead(err error) result {
-	return result{err: err, highWatermark: unknownOffset, stable: unknownOffset, logStart: unknownOffset}
+	return result{err: err, highWatermark: isr.UnknownOffset, stable: isr.UnknownOffset, logStart: isr.UnknownOffset}
 }
 
 // read answers one entry of a fetch with at most maxBytes, or with one batch of any size if
@@ -106,10 +102,10 @@ func (p *Partition) readUnchecked(e *entry, who reader, maxBytes int, atLeastOne
 
 func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool) result {
 	at := e.position
-	if err := p.check(at.leaderEpoch, !who.anyReplica); err != nil {
+	if err := p.check(at.LeaderEpoch, !who.anyReplica); err != nil {
 		return failedRead(err)
 	}
-	if who.isFollower() && p.lead.follower(who.replica.ID) == nil {
+	if who.isFollower() && p.lead.Follower(who.replica.ID) == nil {
 		return failedRead(unassigned(at))
 	}
 	bounds := p.log.Bounds()
@@ -132,25 +128,25 @@ func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool
 
 	limit, parked := bounds.HighWatermark, &p.consumers
 	if who.isFollower() {
-		f := p.lead.follower(who.replica.ID)
+		f := p.lead.Follower(who.replica.ID)
 		res.err = p.refuseStale(f, at, &res)
 		if res.err != nil {
 			return res
 		}
 		p.fetchedBy(f, who.replica.Epoch, at)
-		res.highWatermark, limit, parked = p.lead.committed, bounds.End, &p.followers
-		res.pacing = pacingOf(p.cfg.Load().ThrottledLeaders.Has(p.id.Index, p.m.Config.ID), f.inSync || f.joining)
-	} else if res.nearer = p.nearer(who.rack, at.offset); res.nearer != nil {
+		res.highWatermark, limit, parked = p.lead.HighWatermark, bounds.End, &p.followers
+		res.pacing = pacingOf(p.cfg.Load().ThrottledLeaders.Has(p.id.Index, p.m.Config.ID), f.InSync || f.Joining)
+	} else if res.nearer = p.nearer(who.rack, at.Offset); res.nearer != nil {
 		return res
 	}
 	parked.add(e)
 	if who.committedOnly {
 		limit = bounds.Stable
 	}
-	if at.offset < bounds.Start {
+	if at.Offset < bounds.Start {
 		return p.readTier(res, e, who, maxBytes, atLeastOne)
 	}
-	if at.offset >= limit {
+	if at.Offset >= limit {
 		return res
 	}
 	if res.pacing == held {
@@ -161,9 +157,9 @@ func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool
 			return res
 		}
 	}
-	records, err := p.log.Read(at.offset, limit, maxBytes, atLeastOne)
+	records, err := p.log.Read(at.Offset, limit, maxBytes, atLeastOne)
 	if records != nil && who.committedOnly {
-		res.aborted, err = p.log.Aborted(at.offset, records.Next())
+		res.aborted, err = p.log.Aborted(at.Offset, records.Next())
 		if err != nil {
 			records.Release()
 		}
@@ -176,7 +172,7 @@ func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool
 		res.records = records
 	}
 	if records != nil && who.isFollower() {
-		res.purge = p.toldPurge(at.offset) // after the read, so that it covers all that the records lack
+		res.purge = p.toldPurge(at.Offset) // after the read, so that it covers all that the records lack
 	}
 	res.unfit = records == nil && maxBytes > 0
 	return res
@@ -185,7 +181,7 @@ func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool
 // nearer returns a follower in the consumer's rack, if this is the leader and is in another.
 func (p *Partition) nearer(rack string, offset record.Offset) *ids.Node {
 	if cfg := p.m.Config; p.lead != nil && cfg.RackAwareFetch && rack != "" && rack != cfg.Rack {
-		if id := p.lead.nearest(rack, offset, p.m.image.Load()); id != ids.NoNode {
+		if id := p.lead.PreferredReadReplica(rack, offset, p.m.image.Load()); id != ids.NoNode {
 			return &id
 		}
 	}
@@ -195,57 +191,36 @@ func (p *Partition) nearer(rack string, offset record.Offset) *ids.Node {
 // unassigned is the error for a broker that fetches a partition which it has no replica of. It
 // probably knows of a reassignment that this leader has yet to learn.
 func unassigned(at position) error {
-	if at.leaderEpoch == record.NoEpoch {
+	if at.LeaderEpoch == record.NoEpoch {
 		return kerr.NotLeaderForPartition
 	}
 	return kerr.UnknownLeaderEpoch
 }
 
-// compare sets the sender's log against this one. They are equal below the sender's offset if it
-// returns nil, nil: two logs that hold a batch of the same epoch at the same offset got it, and all
-// before it, from the same leader.
-func (p *Partition) compare(who reader, at position, bounds log.Bounds) (diverged *controller.EpochEnd, err error) {
-	switch start := p.start(bounds); {
-	case who.isFollower() && max(at.offset, start) < bounds.Start:
-		return nil, kerr.OffsetMovedToTieredStorage
-	case at.offset < start:
-		return nil, kerr.OffsetOutOfRange
+// compare returns where the sender's last epoch ends in this log, if the sender's log has diverged from it.
+func (p *Partition) compare(who reader, at position, bounds log.Bounds) (*controller.EpochEnd, error) {
+	epochEnd := p.visibleEpochEnd
+	if who.isFollower() {
+		epochEnd = p.epochEnd
 	}
-	if at.lastEpoch != record.NoEpoch {
-		epochEnd := p.visibleEpochEnd
-		if who.isFollower() {
-			epochEnd = p.epochEnd
-		}
-		switch epoch, end := epochEnd(at.lastEpoch); {
-		case epoch == record.NoEpoch:
-			return nil, kerr.OffsetOutOfRange
-		case epoch < at.lastEpoch || end < at.offset:
-			return &controller.EpochEnd{Epoch: epoch, End: end}, nil
-		}
+	local := isr.LocalLog{Bounds: bounds, PartitionStart: p.start(bounds)}
+	local.Epoch, local.EpochEnd = epochEnd(at.LastEpoch)
+	if diverged, err := isr.CheckPosition(at.Position, who.isFollower(), local); !diverged {
+		return nil, err
 	}
-	if at.offset > bounds.End {
-		return nil, kerr.OffsetOutOfRange
-	}
-	return nil, nil
+	return &controller.EpochEnd{Epoch: local.Epoch, End: local.EpochEnd}, nil
 }
 
-// fetchedBy takes a follower's fetch, which compare has passed, as proof of its log end.
-func (p *Partition) fetchedBy(f *follower, run metadata.BrokerEpoch, at position) {
-	// A fetch that names no leader epoch may be from any of them, and one from an earlier run of
-	// the broker says nothing of what the broker holds now.
-	if at.leaderEpoch != p.lead.epoch || run == metadata.NoBrokerEpoch || run < f.brokerEpoch {
+// fetchedBy does what follows on the leader from a follower's fetch that has not diverged.
+func (p *Partition) fetchedBy(f *isr.Follower, sentIn metadata.BrokerEpoch, at position) {
+	oldStart, now := f.Start, time.Now()
+	if !p.lead.RecordFetch(f, sentIn, at.Position, now) {
 		return
 	}
-	if f.start != at.logStart {
-		p.lead.wakeWaiters()
+	if f.Start != oldStart {
+		p.lead.wakeWaiters() // The low watermark may have moved.
 	}
-	moved := f.end != at.offset
-	f.start, f.end, f.brokerEpoch = at.logStart, at.offset, run
-	if !f.inSync {
-		now := time.Now()
-		if moved {
-			f.moved = now
-		}
+	if !f.InSync {
 		p.reviewISR(now)
 	}
 	p.advance()

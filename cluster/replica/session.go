@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica/isr"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -89,11 +90,11 @@ func (s *session) add(req *kmsg.FetchRequest) {
 				e = &entry{session: s, key: key, topic: t.TopicID, isNew: true}
 				s.entries[key] = e
 			}
-			e.position = position{
-				offset: record.Offset(p.FetchOffset), logStart: record.Offset(p.LogStartOffset), maxBytes: int(p.PartitionMaxBytes),
-				leaderEpoch: max(record.Epoch(p.CurrentLeaderEpoch), record.NoEpoch),
-				lastEpoch:   max(record.Epoch(p.LastFetchedEpoch), record.NoEpoch),
-			}
+			e.position = position{maxBytes: int(p.PartitionMaxBytes), Position: isr.Position{
+				Offset: record.Offset(p.FetchOffset), LogStart: record.Offset(p.LogStartOffset),
+				LeaderEpoch: max(record.Epoch(p.CurrentLeaderEpoch), record.NoEpoch),
+				LastEpoch:   max(record.Epoch(p.LastFetchedEpoch), record.NoEpoch),
+			}}
 			e.told.err = nil
 			s.activate(e)
 		}

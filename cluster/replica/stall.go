@@ -5,9 +5,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/kserve-broker/kserve/base/ids"
-	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica/isr"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
@@ -30,7 +29,7 @@ func (m *Manager) Outdated() bool {
 		return false
 	}
 	image := m.image.Load()
-	return slices.ContainsFunc(image.Brokers(), func(b *metadata.Broker) bool { return m.maySucceed(image, b.ID) })
+	return slices.ContainsFunc(image.Brokers(), func(b *metadata.Broker) bool { return isr.MayTakeOver(image, m.Config.ID, b.ID) })
 }
 
 // HandedOver reports whether the disk is stalled and another replica may have taken a partition over.
@@ -40,13 +39,7 @@ func (m *Manager) HandedOver(id metadata.PartitionID) bool {
 	}
 	image := m.image.Load()
 	state := image.Partition(id)
-	return state != nil && slices.ContainsFunc(state.Replicas, func(other ids.Node) bool {
-		return state.Trusted(other) && m.maySucceed(image, other)
-	})
-}
-
-func (m *Manager) maySucceed(image *metadata.Image, id ids.Node) bool {
-	return image.Format() >= metadata.Format2 && id != m.Config.ID && image.Broker(id).IsActive() && image.Disk(id) != vfs.Stalled
+	return state != nil && isr.HasSuccessor(image, state, m.Config.ID)
 }
 
 // lockToLook takes the partition's mutex for a caller that only describes it. It reports false, rather than wait, if the

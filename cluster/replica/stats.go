@@ -8,6 +8,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica/isr"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -73,7 +74,7 @@ func (p *Partition) stats() (Stats, bool) {
 	defer p.mu.Unlock()
 	s := Stats{ID: p.id, Topic: p.logID.Topic, Leads: p.lead != nil, Offline: p.log == nil}
 	if s.Offline {
-		s.Start, s.End, s.HighWatermark, s.Stable = unknownOffset, unknownOffset, unknownOffset, unknownOffset
+		s.Start, s.End, s.HighWatermark, s.Stable = isr.UnknownOffset, isr.UnknownOffset, isr.UnknownOffset, isr.UnknownOffset
 		return s, p.state != nil
 	}
 	bounds := p.log.Bounds()
@@ -81,23 +82,23 @@ func (p *Partition) stats() (Stats, bool) {
 	s.Tiered, s.Backlog = p.tierSizes()
 	if s.Leads {
 		now := time.Now()
-		s.Uncommitted = p.lead.appends.age(bounds.HighWatermark, now)
+		s.Uncommitted = p.lead.Age(bounds.HighWatermark, now)
 		s.Followers = p.lead.followerStats(bounds, now)
 	}
 	return s, true
 }
 
 func (l *leadership) followerStats(bounds log.Bounds, now time.Time) []FollowerStats {
-	all := make([]FollowerStats, len(l.followers))
-	for i, f := range l.followers {
-		has := max(f.end, bounds.Start)
-		if f.inSync {
-			has = f.lacks(bounds)
+	all := make([]FollowerStats, len(l.Followers))
+	for i, f := range l.Followers {
+		has := max(f.End, bounds.Start)
+		if f.InSync {
+			has = f.FirstMissing(bounds)
 		}
-		s := FollowerStats{ID: f.id, Start: f.start, End: f.end, Lag: int64(bounds.End - has), InSync: f.inSync}
-		if (f.inSync || f.joining) && has < bounds.End {
+		s := FollowerStats{ID: f.ID, Start: f.Start, End: f.End, Lag: int64(bounds.End - has), InSync: f.InSync}
+		if (f.InSync || f.Joining) && has < bounds.End {
 			s.Awaited = true
-			s.AwaitedFor = l.appends.age(has, now)
+			s.AwaitedFor = l.Age(has, now)
 		}
 		all[i] = s
 	}

@@ -24,9 +24,9 @@ func (p *Partition) readTier(res result, e *entry, who reader, maxBytes int, atL
 		res.more = true
 		return res
 	}
-	stored, i := p.m.image.Load().Stored(p.id), p.tier.Find(e.offset)
+	stored, i := p.m.image.Load().Stored(p.id), p.tier.Find(e.Offset)
 	seg := p.tier.At(i)
-	records, err := reader.Read(stored, seg, e.offset, maxBytes, atLeastOne, e)
+	records, err := reader.Read(stored, seg, e.Offset, maxBytes, atLeastOne, e)
 	switch {
 	case err != nil:
 		return failedRead(err)

@@ -192,7 +192,7 @@ func (v *visit) upload(ctx context.Context) error {
 		return err
 	}
 	defer extent.Release()
-	key := remote.Key{Uploader: v.lead.epoch, Since: v.since, Owner: image.TierOwner.ID}
+	key := remote.Key{Uploader: v.lead.Epoch, Since: v.since, Owner: image.TierOwner.ID}
 	seg, err := remote.Upload(ctx, v.p.m.Store, v.stored, extent, key)
 	if err != nil {
 		return fmt.Errorf("uploading: %w", err)
@@ -221,7 +221,7 @@ func (p *Partition) changeTier(ctx context.Context, lead *leadership, change met
 	ctx, cancel := context.WithTimeout(ctx, p.m.Config.SessionTimeout)
 	defer cancel()
 	change.ID = p.id
-	err := p.m.Controller.ChangeTier(ctx, controller.TierChange{TierChange: change, Sender: p.m.sender(), LeaderEpoch: lead.epoch})
+	err := p.m.Controller.ChangeTier(ctx, controller.TierChange{TierChange: change, Sender: p.m.sender(), LeaderEpoch: lead.Epoch})
 	switch _, refused := errors.AsType[*kerr.Error](err); {
 	case err == nil, errors.Is(err, kerr.PolicyViolation):
 		return err

@@ -69,7 +69,7 @@ func (p *Partition) mayLackMarker() bool {
 		return false
 	}
 	unvouched := func(producer log.Producer) bool { return slices.Contains(p.lead.unvouched, producer.TransactionStart) }
-	return p.lead.committed < p.lead.resolved || slices.ContainsFunc(p.log.Undecided(), unvouched)
+	return p.lead.HighWatermark < p.lead.resolved || slices.ContainsFunc(p.log.Undecided(), unvouched)
 }
 
 // Vouch notes that a coordinator has the transaction under way.
@@ -96,7 +96,7 @@ func (u Undecided) Partition() TopicPartition { return TopicPartition{u.p.logID.
 // LedIn reports whether an image has the leader epoch in which the transaction was seen as the current one.
 func (u Undecided) LedIn(image *metadata.Image) bool {
 	state := image.Partition(u.p.id)
-	return state != nil && state.LeaderEpoch == u.lead.epoch
+	return state != nil && state.LeaderEpoch == u.lead.Epoch
 }
 
 // Open reports whether the transaction still has no marker, and the replica still leads in the same epoch.

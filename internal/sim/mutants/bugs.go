@@ -11,7 +11,7 @@ type bug struct {
 var bugs = []bug{
 	{
 		name: "ack-before-high-watermark", file: "cluster/replica/append.go",
-		right: "replicas: allReplicas && p.lead.committed < next",
+		right: "replicas: allReplicas && !p.lead.HasCommitted(next)",
 		wrong: "replicas: false",
 	},
 	{
@@ -23,9 +23,9 @@ var bugs = []bug{
 		p.state, p.minISR = state, image.MinISR(state)`,
 	},
 	{
-		name: "ignore-pending-addition", file: "cluster/replica/leadership.go",
-		right: "if f.inSync || f.joining {",
-		wrong: "if f.inSync {",
+		name: "ignore-pending-addition", file: "cluster/replica/isr/leader.go",
+		right: "if f.InSync || f.Joining {",
+		wrong: "if f.InSync {",
 	},
 	{
 		name: "trust-unclean-stop", file: "cluster/controller/brokers.go",
@@ -35,7 +35,7 @@ var bugs = []bug{
 	{
 		name: "count-divergent-fetch", file: "cluster/replica/read.go",
 		right: "res.diverged != nil {\n",
-		wrong: "res.diverged != nil {\nif who.isFollower() { p.fetchedBy(p.lead.follower(who.replica.ID), who.replica.Epoch, at) }\n",
+		wrong: "res.diverged != nil {\nif who.isFollower() { p.fetchedBy(p.lead.Follower(who.replica.ID), who.replica.Epoch, at) }\n",
 	},
 	{
 		name: "follow-past-removed-tombstones", file: "log/purge.go",
@@ -73,8 +73,8 @@ var bugs = []bug{
 		wrong: "if how != damaged {",
 	},
 	{
-		name: "cut-committed-records", file: "cluster/replica/cut.go",
-		right: "protected := c.to < c.highWatermark &&",
+		name: "cut-committed-records", file: "cluster/replica/isr/truncation.go",
+		right: "protected := c.To < c.Bounds.HighWatermark &&",
 		wrong: "protected := false &&",
 		story: "TestFollowerDeposesALeaderThatLacksCommittedRecords",
 	},

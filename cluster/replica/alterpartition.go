@@ -7,27 +7,27 @@ import (
 	"github.com/kserve-broker/kserve/base/backoff"
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/controller"
+	"github.com/kserve-broker/kserve/cluster/replica/isr"
 	"github.com/kserve-broker/kserve/log"
 )
 
-func (m *Manager) lagLimits() lagLimits {
-	return lagLimits{time: m.Config.ReplicaLagTime, messages: m.Config.ReplicaLagMessages}
-}
-
-func (p *Partition) standing(now time.Time) standing {
-	return standing{image: p.m.image.Load(), bounds: p.log.Bounds(), limits: p.m.lagLimits(), now: now}
+func (p *Partition) view(now time.Time) isr.View {
+	return isr.View{
+		Image: p.m.Image(), Bounds: p.log.Bounds(), Now: now,
+		MaxLag: p.m.Config.ReplicaLagTime, MaxLagMessages: p.m.Config.ReplicaLagMessages,
+	}
 }
 
 // reviewISR queues a led partition for a proposal, if it needs one.
 func (p *Partition) reviewISR(now time.Time) {
-	if p.lead.review(p.standing(now)) {
+	if p.lead.Review(p.view(now)) {
 		p.m.proposing.add(p)
 	}
 }
 
 // watchLag has a led partition checked for lag for as long as an in-sync follower is behind.
 func (p *Partition) watchLag() {
-	if !p.lead.watched && p.lead.anyBehind(p.log.Bounds()) {
+	if !p.lead.watched && p.lead.AnyBehind(p.log.Bounds()) {
 		p.lead.watched = true
 		p.m.behind.add(p)
 	}
@@ -94,14 +94,11 @@ func (p *Partition) proposal(now time.Time) (controller.ISRChange, bool) {
 	if p.lead == nil {
 		return controller.ISRChange{}, false
 	}
-	s := p.standing(now)
-	if !p.lead.review(s) {
+	view := p.view(now)
+	if !p.lead.Review(view) {
 		return controller.ISRChange{}, false
 	}
-	return controller.ISRChange{
-		Partition: p.id, LeaderEpoch: p.lead.epoch, PartitionEpoch: p.lead.partitionEpoch,
-		ISR: append([]controller.Sender{p.m.sender()}, p.lead.proposal(s)...),
-	}, true
+	return p.lead.Proposal(p.id, p.m.sender(), view), true
 }
 
 // accepted stops further proposals until the accepted one arrives in an image. Only then does the
@@ -109,8 +106,8 @@ func (p *Partition) proposal(now time.Time) (controller.ISRChange, bool) {
 func (p *Partition) accepted(change controller.ISRChange) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.lead != nil && p.lead.epoch == change.LeaderEpoch {
-		p.lead.accepted = change.PartitionEpoch
+	if p.lead != nil {
+		p.lead.RecordAcceptance(change)
 	}
 }
 
