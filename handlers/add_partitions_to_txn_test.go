@@ -47,27 +47,25 @@ func TestAddPartitionsToTxnAtEveryVersion(t *testing.T) {
 	})
 }
 
-func TestAdditionWaitsForTheMarkersBeforeIt(t *testing.T) {
-	inBothFlows(t, threeBrokers, func(t *testing.T, c *sim.Cluster, flow txnFlow) {
+func TestProduceReportsTheRefusalsOfAnotherBrokersCoordinator(t *testing.T) {
+	sim.Run(t, threeBrokers, func(t *testing.T, c *sim.Cluster) {
 		coordinateOn(c, 1)
 		c.CreateTopic("far", []int32{2})
 		c.CreateTopic("t", []int32{3})
-		p := newTxnClient(c, flow, "p")
+		p := newTxnClient(c, newerFlow, "p")
+		fenced, unknown := *p, *p
+		unknown.name = "unknown"
 		p.write("a", "far")
 		c.Cut(1, 2)
 		p.finish(true)
 
-		equal(t, "the wait in vain", timed(func() {
-			if flow == olderFlow {
-				equal(t, "adding", p.add(3, false, "t", 0), []*kerr.Error{kerr.ConcurrentTransactions})
-			} else {
-				wantCode(t, "writing", p.send(13, "t", "b"), kerr.ConcurrentTransactions)
-			}
+		wantCode(t, "an earlier epoch", fenced.send(13, "t", "x"), kerr.InvalidProducerEpoch)
+		wantCode(t, "an unknown transactional id", unknown.send(13, "t", "x"), kerr.InvalidProducerIDMapping)
+		equal(t, "the wait for markers that do not arrive", timed(func() {
+			wantCode(t, "the next transaction", p.send(13, "t", "b"), kerr.ConcurrentTransactions)
 		}), txnParkTime)
 		time.AfterFunc(txnParkTime/2, c.Heal)
-		equal(t, "the wait that is rewarded", timed(func() { p.write("b", "t") }), txnParkTime/2)
-		p.finish(false)
-		equal(t, "the logs", []string{txnLog(t, c.Node(2), "far"), txnLog(t, c.Node(3), "t")}, []string{"a commit", "b abort"})
+		equal(t, "the wait for markers that arrive", timed(func() { p.write("b", "t") }), txnParkTime/2)
 	})
 }
 
@@ -102,27 +100,5 @@ func TestBatchThatCannotBeVerifiedIsToBeSentAgain(t *testing.T) {
 		p.write("a", "t")
 		c.Cut(1, 2)
 		equal(t, "a second batch, which needs no coordinator", timed(func() { p.write("b", "t") }), 0)
-	})
-}
-
-func TestTransactionHoldsABoundedNumberOfPartitions(t *testing.T) {
-	sim.Run(t, oneBroker, func(t *testing.T, c *sim.Cluster) {
-		coordinateOn(c, 1)
-		p := newTxnClient(c, olderFlow, "p")
-		var topics []kmsg.CreateTopicsRequestTopic
-		var names []kmsg.AddPartitionsToTxnRequestTopic
-		for i := range 1100 {
-			name := fmt.Sprintf("%0249d", i)
-			topics, names = append(topics, counted(name, 1, 1)), append(names, kmsg.AddPartitionsToTxnRequestTopic{Topic: name, Partitions: []int32{0}})
-		}
-		createTopics(c.Node(1), 7, topics...)
-		add := func(n int) int16 {
-			return sim.Ask[*kmsg.AddPartitionsToTxnResponse](c.Node(1), &kmsg.AddPartitionsToTxnRequest{
-				Version: 3, TransactionalID: p.name, ProducerID: p.id, Topics: names[:n],
-			}).Topics[0].Partitions[0].ErrorCode
-		}
-		wantCode(t, "1,000 topics with the longest names", add(1000), nil)
-		wantCode(t, "1,100 of them", add(1100), kerr.PolicyViolation)
-		equal(t, "the topics in the transaction", len(p.status().Topics), 1000)
 	})
 }

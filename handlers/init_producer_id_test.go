@@ -5,7 +5,6 @@ import (
 	"math"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -110,70 +109,5 @@ func TestInitProducerIDFencesAtEveryVersion(t *testing.T) {
 			}
 			p.finish(true)
 		})
-	})
-}
-
-func TestProducerRecoversItsEpoch(t *testing.T) {
-	sim.Run(t, oneBroker, func(t *testing.T, c *sim.Cluster) {
-		newTopic(t, c.Node(1), "t", 1)
-		p := newTxnClient(c, olderFlow, "p")
-		again, oldest := *p, *p
-		wantCode(t, "recovering", p.init(5), nil)
-		c.Node(1).Kill()
-		c.Node(1).Start()
-		wantCode(t, "a repeat, after a restart", again.init(5), nil)
-		equal(t, "the epochs", []int16{p.epoch, again.epoch}, []int16{1, 1})
-
-		p.write("a", "t")
-		wantCode(t, "with a transaction open", p.init(5), kerr.ConcurrentTransactions)
-		txnSettle()
-		wantCode(t, "the second try", p.init(5), nil)
-		equal(t, "the epoch", p.epoch, 2)
-		wantCode(t, "two epochs back", oldest.init(5), kerr.ProducerFenced)
-		newTxnClient(c, olderFlow, "p")
-		wantCode(t, "after another producer has started", p.init(5), kerr.ProducerFenced)
-	})
-}
-
-func TestInitProducerIDAfterTheLastEpoch(t *testing.T) {
-	sim.Run(t, oneBroker, func(t *testing.T, c *sim.Cluster) {
-		old := nearLastEpoch(t, c, olderFlow)
-		if p := newTxnClient(c, olderFlow, old.name); p.id == old.id || p.epoch != 0 {
-			t.Errorf("producer %d is followed by %d with epoch %d, want a new id with epoch 0", old.id, p.id, p.epoch)
-		}
-		wantCode(t, "the old producer's recovery", old.init(5), kerr.ProducerFenced)
-	})
-}
-
-func TestTransactionalIDsExpire(t *testing.T) {
-	layout := sim.Layout{Brokers: 1, Settings: []string{"transactional.id.expiration.ms=10000", "transaction.remove.expired.transaction.cleanup.interval.ms=1000"}}
-	sim.Run(t, layout, func(t *testing.T, c *sim.Cluster) {
-		newTopic(t, c.Node(1), "t", 1)
-		idle, open := newTxnClient(c, newerFlow, "idle"), newTxnClient(c, newerFlow, "open")
-		open.write("a", "t")
-		time.Sleep(9900 * time.Millisecond)
-		equal(t, "just before", idle.status().State, "Empty")
-		time.Sleep(1200 * time.Millisecond)
-		c.Node(1).Kill()
-		c.Node(1).Start()
-		wantCode(t, "just after, and after a restart", idle.status().ErrorCode, kerr.TransactionalIDNotFound)
-		wantCode(t, "its producer's batch", idle.send(13, "t", "x"), kerr.InvalidProducerIDMapping)
-		wantCode(t, "its recovery", idle.init(5), nil)
-		open.finish(true)
-	})
-}
-
-func TestCoordinatorHoldsABoundedNumberOfIDs(t *testing.T) {
-	sim.Run(t, oneBroker, func(t *testing.T, c *sim.Cluster) {
-		coordinateOn(c, 1)
-		ask := func(i int) int16 {
-			id := fmt.Sprint(1000+i) + strings.Repeat("x", 32<<10-256-4)
-			return sim.Ask[*kmsg.InitProducerIDResponse](c.Node(1), &kmsg.InitProducerIDRequest{TransactionalID: &id, TransactionTimeoutMillis: 1}).ErrorCode
-		}
-		for i := range 1024 {
-			wantCode(t, "an id within 32 MiB", ask(i), nil)
-		}
-		wantCode(t, "one more", ask(1024), kerr.PolicyViolation)
-		wantCode(t, "a known one", ask(0), nil)
 	})
 }

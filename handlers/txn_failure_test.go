@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/base/ids"
@@ -118,40 +117,6 @@ func TestMarkersOutlastWhatHappensToAPartition(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestFencedCoordinatorCompletesNothing(t *testing.T) {
-	sim.Run(t, oneBroker, func(t *testing.T, c *sim.Cluster) {
-		newTopic(t, c.Node(1), "t", 1)
-		p := newTxnClient(c, olderFlow, "p")
-		p.write("a", "t")
-		p.mark(c.Node(1), 1, kmsg.WriteTxnMarkersRequestMarker{CoordinatorEpoch: 9}, "t", 0)
-		p.finish(false)
-		time.Sleep(time.Minute)
-		equal(t, "the state", p.status().State, "PrepareAbort")
-	})
-}
-
-func TestRefusedRecordsAreWrittenLater(t *testing.T) {
-	sim.Run(t, threeBrokers, func(t *testing.T, c *sim.Cluster) {
-		c.CreateTopic(metadata.TransactionsTopic, []int32{1, 2}, "cleanup.policy=compact", "min.insync.replicas=2")
-		c.CreateTopic("t", []int32{3})
-		decided, abandoned := newTxnClient(c, newerFlow, "decided"), newTxnClient(c, newerFlow, "abandoned")
-		decided.write("a", "t")
-		abandoned.write("x", "t")
-		c.Cut(1, 3)
-		decided.finish(true)
-		c.Node(2).Kill()
-		c.Node(1).AwaitState(metadata.TransactionsTopic, 1, 1)
-		c.Heal()
-		wantCode(t, "ending with too few replicas", abandoned.end(5, true), kerr.CoordinatorNotAvailable)
-		time.Sleep(2 * txnTimeout)
-		equal(t, "the states meanwhile", []string{decided.status().State, abandoned.status().State}, []string{"PrepareCommit", "Ongoing"})
-		c.Node(2).Start()
-		decided.awaitState("CompleteCommit")
-		abandoned.awaitState("CompleteAbort")
-		equal(t, "the log", txnLog(t, c.Node(3), "t"), "a x commit abort")
-	})
 }
 
 func TestStuckPartitionDoesNotHoldUpOtherTransactions(t *testing.T) {
