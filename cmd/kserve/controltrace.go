@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/intercept"
+	"github.com/kserve-broker/kserve/internal/fault/rules"
 )
 
 type traceCommand struct {

@@ -10,7 +10,7 @@ import (
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/apierr"
-	"github.com/kserve-broker/kserve/internal/intercept"
+	"github.com/kserve-broker/kserve/internal/fault/rules"
 )
 
 // NodeInfo says what a node of the fleet is. It holds across restarts.

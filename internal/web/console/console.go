@@ -19,7 +19,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/internal/fault"
-	"github.com/kserve-broker/kserve/internal/intercept"
+	"github.com/kserve-broker/kserve/internal/fault/rules"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 )
 

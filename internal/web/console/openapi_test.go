@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kserve-broker/kserve/internal/intercept"
+	"github.com/kserve-broker/kserve/internal/fault/rules"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 )
 

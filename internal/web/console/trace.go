@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/intercept"
+	"github.com/kserve-broker/kserve/internal/fault/rules"
 )
 
 func traceParameters() []string { return []string{"client_id", "api", "topic", "internal", "errors"} }

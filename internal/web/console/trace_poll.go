@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/intercept"
+	"github.com/kserve-broker/kserve/internal/fault/rules"
 )
 
 // traceLease is how long a polled trace outlives its last poll. A tab in the background polls about once a second.

@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/intercept"
+	"github.com/kserve-broker/kserve/internal/fault/rules"
 )
 
 // beginPolled returns the path of a new trace.
