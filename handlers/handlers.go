@@ -27,6 +27,7 @@ import (
 
 // Broker is the components that the handlers call.
 type Broker struct {
+	APIs      protocol.Table
 	Config    *config.Node
 	ClusterID string
 	Member    *membership.Member
@@ -44,7 +45,7 @@ type Broker struct {
 
 // Routes returns every API that the broker serves. It changes nothing in b, so it may be called while b serves.
 func Routes(b *Broker) *protocol.Mux {
-	mux := protocol.NewMux()
+	mux := protocol.NewMux(b.APIs)
 	protocol.RouteLogin(mux)
 	b.routeMetered(mux)
 	protocol.Route(mux, b.listOffsets)

@@ -19,10 +19,10 @@ func (m *Mux) Ask(ctx context.Context, listener string, req kmsg.Request) (kmsg.
 		return nil, fmt.Errorf("API key %d (%s) is not served", key, key.Name())
 	}
 	if req.GetVersion() == 0 {
-		req.SetVersion(r.max)
+		req.SetVersion(r.MaxVersion)
 	}
-	if v := req.GetVersion(); v < r.min || v > r.max {
-		return nil, fmt.Errorf("%s is served in versions %d to %d, not %d", key.Name(), r.min, r.max, v)
+	if v := req.GetVersion(); v < r.MinVersion || v > r.MaxVersion {
+		return nil, fmt.Errorf("%s is served in versions %d to %d, not %d", key.Name(), r.MinVersion, r.MaxVersion, v)
 	}
 	reply := r.handle(ctx, &Call{
 		ClientID: "kserve", Listener: listener, Local: within{}, Remote: within{},

@@ -13,7 +13,7 @@ import (
 
 func TestFramesOfAllSizesArriveIntact(t *testing.T) {
 	seen := make(chan []byte, 2)
-	m := NewMux()
+	m := NewMux(APIs())
 	Route(m, func(_ context.Context, _ *Call, req *kmsg.ProduceRequest) Reply {
 		seen <- bytes.Clone(recordsOf(req))
 		return Reply{}
@@ -63,7 +63,7 @@ func TestHalfReadFramesDoNotDeadlock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const limit, frameBuffer = 64 << 10, 256 << 10
 		var s *testServer
-		m := NewMux()
+		m := NewMux(APIs())
 		Route(m, func(_ context.Context, _ *Call, req *kmsg.ProduceRequest) Reply {
 			time.Sleep(time.Millisecond) // The others take what they can meanwhile.
 			if used := s.clients.inUse(); used > limit+frameBuffer {
@@ -186,7 +186,7 @@ func TestWhoWaitsForAnExhaustedBudget(t *testing.T) {
 func TestDecodingIsChargedUntilRelease(t *testing.T) {
 	frame := frameOf(1, &kmsg.FetchRequest{Version: 12, Rack: string(pattern(5000)), Topics: make([]kmsg.FetchRequestTopic, 300)})
 	held := make(chan int64, 2)
-	m := NewMux()
+	m := NewMux(APIs())
 	Route(m, func(_ context.Context, c *Call, _ *kmsg.FetchRequest) Reply {
 		held <- c.conn.server.clients.inUse()
 		c.Release()
@@ -195,7 +195,7 @@ func TestDecodingIsChargedUntilRelease(t *testing.T) {
 	})
 	s := serveTCP(t, ServerOptions{Mux: m})
 	s.dial().send(frame)
-	want := int64(8<<10 + 300*(entryBytes+fetchedBytes))
+	want := int64(8<<10 + 300*(entryBytes+fetchedPartitionBytes))
 	if before, after := <-held, <-held; before != want || after != 0 {
 		t.Errorf("held %d bytes and then %d, want %d and then 0", before, after, want)
 	}
@@ -238,7 +238,7 @@ func TestSendersThatStallHalfwayDoNotStarveAnother(t *testing.T) {
 
 func TestLongListsWaitNeitherForThemselvesNorAheadOfAProduce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m, answer := NewMux(), make(chan struct{})
+		m, answer := NewMux(APIs()), make(chan struct{})
 		answerEmpty[*kmsg.ProduceRequest](m)
 		Route(m, func(_ context.Context, c *Call, req *kmsg.MetadataRequest) Reply {
 			c.Release()

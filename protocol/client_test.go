@@ -23,7 +23,7 @@ func (s *testServer) client() *Client {
 
 // sizedFetchMux answers a Fetch with MaxBytes of records.
 func sizedFetchMux(calls chan<- Call) *Mux {
-	m := NewMux()
+	m := NewMux(APIs())
 	Route(m, func(_ context.Context, c *Call, req *kmsg.FetchRequest) Reply {
 		calls <- *c
 		return Reply{Body: fetchResponse([]*testRegion{nil}), Records: []Region{inMemory(int(req.MaxBytes))}}

@@ -28,7 +28,7 @@ type stage struct {
 }
 
 func newStage() *stage {
-	s := &stage{NewMux(), make(chan string, 1000), make(chan bool)}
+	s := &stage{NewMux(APIs()), make(chan string, 1000), make(chan bool)}
 	Route(s.Mux, func(_ context.Context, _ *Call, req *kmsg.ProduceRequest) Reply {
 		how := string(recordsOf(req))
 		s.events <- how
@@ -326,7 +326,7 @@ func TestCloseEndsTheListenerBeforeItsConnections(t *testing.T) {
 		const clients = 500
 		network := memnet.New()
 		l := &censusListener{Listener: listen(t, network.Host("broker"), "broker:9092")}
-		server := serveOn(t, ServerOptions{Mux: NewMux()}, l, network.Host("client"))
+		server := serveOn(t, ServerOptions{Mux: NewMux(APIs())}, l, network.Host("client"))
 		for range clients {
 			server.dial()
 		}
@@ -363,7 +363,7 @@ func TestCloseResetsOnlyTheConnectionsThatWereNeverServed(t *testing.T) {
 }
 
 func TestServeAfterCloseClosesTheListener(t *testing.T) {
-	s := NewServer(ServerOptions{Mux: NewMux()})
+	s := NewServer(ServerOptions{Mux: NewMux(APIs())})
 	s.Close()
 	l := listen(t, TCP{}, "127.0.0.1:0")
 	s.Serve("", l, nil)

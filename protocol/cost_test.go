@@ -21,7 +21,7 @@ func produceRoundTrip(t testing.TB, size int, await bool) func() {
 	if await {
 		reply.Await = func(context.Context) bool { return true }
 	}
-	m := NewMux()
+	m := NewMux(APIs())
 	Route(m, func(context.Context, *Call, *kmsg.ProduceRequest) Reply { return reply })
 	c := serveTCP(t, ServerOptions{Mux: m}).dial()
 	req := produceOf(pattern(size))

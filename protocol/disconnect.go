@@ -24,10 +24,7 @@ func (s *Server) Disconnect() {
 // CloseAfter has a Server close a connection once it has answered a request that last picks. Last is asked before any
 // interceptor that has been set.
 func (m *Mux) CloseAfter(last func(kmsg.Request) bool) {
-	next := m.interceptor
-	if next == nil {
-		next = m.Serve
-	}
+	next := m.Handler()
 	m.interceptor = func(ctx context.Context, c *Call, req kmsg.Request) Reply {
 		closing := last(req)
 		reply := next(ctx, c, req)

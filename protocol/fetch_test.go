@@ -94,7 +94,7 @@ func fetchResponse(regions []*testRegion) *kmsg.FetchResponse {
 }
 
 func fetchMux(regions ...*testRegion) *Mux {
-	m := NewMux()
+	m := NewMux(APIs())
 	Route(m, func(context.Context, *Call, *kmsg.FetchRequest) Reply {
 		records := make([]Region, len(regions))
 		for i, r := range regions {
@@ -219,7 +219,7 @@ func TestRegionsAreReleasedWhenTheClientLeaves(t *testing.T) {
 
 func TestRegionsAreReleasedWithoutABody(t *testing.T) {
 	region := inMemory(10)
-	m := NewMux()
+	m := NewMux(APIs())
 	Route(m, func(context.Context, *Call, *kmsg.FetchRequest) Reply {
 		return Reply{Records: []Region{region}, Close: true}
 	})

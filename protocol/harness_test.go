@@ -185,7 +185,7 @@ func answerEmpty[R kmsg.Request](m *Mux) {
 }
 
 func emptyMux() *Mux {
-	m := NewMux()
+	m := NewMux(APIs())
 	answerEmpty[*kmsg.ProduceRequest](m)
 	answerEmpty[*kmsg.FetchRequest](m)
 	answerEmpty[*kmsg.MetadataRequest](m)

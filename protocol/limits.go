@@ -10,8 +10,8 @@ import (
 type limits struct {
 	// frame and cost bound one request: its size, and the estimate for its lists. Up to free, that draws on no budget.
 	frame, cost, free int64
-	// createdTopic is what each topic adds to the cost of a CreateTopics, whose answer has all of its settings.
-	createdTopic int64
+	// memoryLimited says that the broker has a memory limit.
+	memoryLimited bool
 	// These are the sizes of the budgets, which [Server] describes.
 	frames, strangers, lists, listings, unsent, parked int64
 	// smallSockets keeps the kernel's buffers small, since a cgroup may be charged for them.
@@ -23,20 +23,17 @@ func limitsFor(o ServerOptions) limits {
 	memory := cmp.Or(o.MemoryBytes, math.MaxInt64)
 	// Frames are held in buffers whose sizes are powers of two. The smallest limit has room for a batch of the usual maximum.
 	frame := max(int64(1)<<(bits.Len64(uint64(memory/8))-1), 2<<20)
-	l := limits{
-		frame:        min(int64(cmp.Or(o.MaxFrameBytes, defaultMaxFrameBytes)), frame),
-		cost:         memory / 4,
-		free:         min(freeCost, memory/4096),
-		frames:       cmp.Or(o.BudgetBytes, defaultBudgetBytes),
-		strangers:    min(strangersBudgetBytes, memory/64),
-		lists:        min(answersBudgetBytes, memory/64),
-		listings:     min(listingsBudgetBytes, memory/24),
-		unsent:       min(unsentBytes, memory/12),
-		parked:       min(parkedBytes, memory/12),
-		smallSockets: memory < 512<<20,
+	return limits{
+		frame:         min(int64(cmp.Or(o.MaxFrameBytes, defaultMaxFrameBytes)), frame),
+		cost:          memory / 4,
+		free:          min(freeCost, memory/4096),
+		frames:        cmp.Or(o.BudgetBytes, defaultBudgetBytes),
+		strangers:     min(strangersBudgetBytes, memory/64),
+		lists:         min(answersBudgetBytes, memory/64),
+		listings:      min(listingsBudgetBytes, memory/24),
+		unsent:        min(unsentBytes, memory/12),
+		parked:        min(parkedBytes, memory/12),
+		smallSockets:  memory < 512<<20,
+		memoryLimited: o.MemoryBytes > 0,
 	}
-	if o.MemoryBytes > 0 {
-		l.createdTopic = 8 << 10
-	}
-	return l
 }

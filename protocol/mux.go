@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"maps"
 	"net"
 	"net/netip"
 	"slices"
@@ -116,8 +115,34 @@ type Reply struct {
 	Close bool
 }
 
+// WhenComplete calls finish once the Body is complete, which is now or at the end of the Await. It returns the
+// reply that must be used in place of r.
+func (r Reply) WhenComplete(finish func(keepOpen bool)) Reply {
+	await := r.Await
+	if await == nil {
+		finish(true)
+		return r
+	}
+	r.Await = func(ctx context.Context) bool {
+		keepOpen := await(ctx)
+		finish(keepOpen)
+		return keepOpen
+	}
+	return r
+}
+
+// ReleaseRegions releases the regions that are not nil.
+func ReleaseRegions(regions []Region) {
+	for _, r := range regions {
+		if r != nil {
+			r.Release()
+		}
+	}
+}
+
 // Mux holds the handler of each API. It must not change once a Server serves it.
 type Mux struct {
+	apis        Table
 	routes      []*route // by API key; nil where there is no handler
 	interceptor Handler  // nil if there is none
 }
@@ -126,26 +151,26 @@ type Mux struct {
 type Handler func(ctx context.Context, c *Call, req kmsg.Request) Reply
 
 type route struct {
-	api
+	API
 	key    kmsg.Key
-	shapes []func() *shape // by version, each parsed on first use
+	shapes []func() *shape // by version, each made on first use
 	handle Handler
 }
 
-// NewMux returns a Mux without handlers.
-func NewMux() *Mux { return &Mux{} }
+// NewMux returns a Mux for the APIs of a table. It has no handlers yet.
+func NewMux(apis Table) *Mux { return &Mux{apis: apis} }
 
 // Route makes h the handler of R, such as *kmsg.MetadataRequest. It panics if the API has no row
-// in the version table or has a handler already.
+// in the table or has a handler already.
 //
 // Handlers run on their connection's goroutine. A Produce handler must leave its waiting to
 // Reply.Await, since the replies to earlier produces may not have been flushed yet.
 func Route[R kmsg.Request](m *Mux, h func(ctx context.Context, c *Call, req R) Reply) {
 	var none R
 	key := kmsg.Key(none.Key())
-	row, ok := lookupAPI(key)
+	row, ok := m.apis[key]
 	if !ok {
-		panic(fmt.Sprintf("protocol: %s has no row in the version table: add one in versions.go", key.Name()))
+		panic(fmt.Sprintf("protocol: %s has no row in the table of APIs: add one in apis.go", key.Name()))
 	}
 	if m.route(key) != nil {
 		panic(fmt.Sprintf("protocol: %s has two handlers", key.Name()))
@@ -153,9 +178,9 @@ func Route[R kmsg.Request](m *Mux, h func(ctx context.Context, c *Call, req R) R
 	for len(m.routes) <= int(key) {
 		m.routes = append(m.routes, nil)
 	}
-	shapes := make([]func() *shape, row.max+1)
-	for version := row.min; version <= row.max; version++ {
-		shapes[version] = sync.OnceValue(func() *shape { return new(parseShape(row.shape, version)) })
+	shapes := make([]func() *shape, row.MaxVersion+1)
+	for version := row.MinVersion; version <= row.MaxVersion; version++ {
+		shapes[version] = sync.OnceValue(func() *shape { return new(requestShapes[key].at(version)) })
 	}
 	m.routes[key] = &route{row, key, shapes, func(ctx context.Context, c *Call, req kmsg.Request) Reply {
 		return h(ctx, c, req.(R))
@@ -165,13 +190,19 @@ func Route[R kmsg.Request](m *Mux, h func(ctx context.Context, c *Call, req R) R
 // Intercept has a Server give every request to h, which passes on to Serve what it sees fit.
 func (m *Mux) Intercept(h Handler) { m.interceptor = h }
 
+// Handler returns what a Server would give a request to at present: the interceptor, or else Serve. A new interceptor
+// passes requests on to it, in order to go in front of the others.
+func (m *Mux) Handler() Handler {
+	if m.interceptor == nil {
+		return m.Serve
+	}
+	return m.interceptor
+}
+
 // Precede has a Server ask admit about every request, before any interceptor that has been set. The
 // connection of a request that is not admitted is closed.
 func (m *Mux) Precede(admit func(ctx context.Context, c *Call, req kmsg.Request) bool) {
-	next := m.interceptor
-	if next == nil {
-		next = m.Serve
-	}
+	next := m.Handler()
 	m.interceptor = func(ctx context.Context, c *Call, req kmsg.Request) Reply {
 		if !admit(ctx, c, req) {
 			return Reply{Close: true}
@@ -189,9 +220,6 @@ func (m *Mux) Serve(ctx context.Context, c *Call, req kmsg.Request) Reply {
 	}
 	return r.handle(ctx, c, req)
 }
-
-// Keys lists the APIs that a Mux can route, in rising order.
-func Keys() []kmsg.Key { return slices.Sorted(maps.Keys(apis)) }
 
 // Advertised lists the routed APIs by rising key, for an ApiVersions response.
 func (m *Mux) Advertised() []kmsg.ApiVersionsResponseApiKey {

@@ -16,7 +16,7 @@ const smallMemory = 24 << 20
 
 // regionsMux answers a Fetch with one region of MaxBytes. Before that it calls the handler.
 func regionsMux(before func(*Call), made chan<- *testRegion) *Mux {
-	m, data := NewMux(), pattern(4<<20)
+	m, data := NewMux(APIs()), pattern(4<<20)
 	Route(m, func(_ context.Context, c *Call, req *kmsg.FetchRequest) Reply {
 		before(c)
 		r := &testRegion{data: data[:req.MaxBytes]}
@@ -30,7 +30,7 @@ func fetchOfBytes(n int32) []byte { return frameOf(1, &kmsg.FetchRequest{Version
 
 func TestStalledReadersStayWithinTheOutboxAndDelayNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := NewMux()
+		m := NewMux(APIs())
 		Route(m, func(context.Context, *Call, *kmsg.FetchRequest) Reply {
 			regions, records := make([]*testRegion, 1000), make([]Region, 1000)
 			for i := range regions {
@@ -104,7 +104,7 @@ func (r cachedRegion) Bytes() []byte { return r.data }
 
 func TestCachedRecordsDoNotCountAgainstTheOutbox(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := NewMux()
+		m := NewMux(APIs())
 		Route(m, func(context.Context, *Call, *kmsg.FetchRequest) Reply {
 			r := inMemory(1 << 20)
 			return Reply{Body: fetchResponse([]*testRegion{r}), Records: []Region{cachedRegion{r}}}
@@ -126,7 +126,7 @@ func TestCachedRecordsDoNotCountAgainstTheOutbox(t *testing.T) {
 func TestLargeListingsWaitForRoomAndTheNewestGoesFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var built atomic.Int32
-		m, id := NewMux(), strings.Repeat("x", 30_000)
+		m, id := NewMux(APIs()), strings.Repeat("x", 30_000)
 		Route(m, func(context.Context, *Call, *kmsg.ListGroupsRequest) Reply {
 			built.Add(1)
 			resp := kmsg.NewPtrListGroupsResponse()
@@ -154,7 +154,7 @@ func TestLargeListingsWaitForRoomAndTheNewestGoesFirst(t *testing.T) {
 
 func TestRequestsThatWaitForTheControllerHoldUpNoListing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := NewMux()
+		m := NewMux(APIs())
 		Route(m, func(ctx context.Context, c *Call, req *kmsg.ListPartitionReassignmentsRequest) Reply {
 			c.Release()
 			<-ctx.Done()
@@ -184,7 +184,7 @@ func wideFetch(partitions int) []byte {
 
 func TestParkedFetchesShareALimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m, parked, wake := NewMux(), make(chan bool, 1), make(chan struct{})
+		m, parked, wake := NewMux(APIs()), make(chan bool, 1), make(chan struct{})
 		Route(m, func(_ context.Context, c *Call, req *kmsg.FetchRequest) Reply {
 			ok := c.Park()
 			parked <- ok

@@ -99,11 +99,7 @@ func (o *output) send(a *answer) error {
 			err = o.sendPlain(a.correlationID, body)
 		}
 	}
-	for _, r := range a.Records {
-		if r != nil {
-			r.Release()
-		}
-	}
+	ReleaseRegions(a.Records)
 	o.besides, o.keeps, o.listing = 0, holding{}, nil
 	if err != nil {
 		o.failed = true

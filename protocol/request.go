@@ -76,8 +76,8 @@ func (c *conn) readPreamble() (p preamble, err error) {
 	if p.route == nil {
 		return p, refusal(fmt.Sprintf("API key %d (%s) is not served", key, key.Name()))
 	}
-	if p.size > p.maxFrame {
-		return p, refusal(fmt.Sprintf("a %s request of %d bytes is above the limit of %d: split it", key.Name(), p.size, p.maxFrame))
+	if p.size > p.MaxFrame {
+		return p, refusal(fmt.Sprintf("a %s request of %d bytes is above the limit of %d: split it", key.Name(), p.size, p.MaxFrame))
 	}
 
 	if err := c.fill(versionEnd); err != nil {
@@ -85,12 +85,12 @@ func (c *conn) readPreamble() (p preamble, err error) {
 	}
 	p.version = int16(binary.BigEndian.Uint16(c.in.buffered()[keyEnd:]))
 	switch {
-	case p.version < p.min:
+	case p.version < p.MinVersion:
 		return p, refusal(fmt.Sprintf("%s version %d is too old, as Kafka 4 serves %d to %d: "+
-			"upgrade the client, or raise the Kafka version that it is set to", key.Name(), p.version, p.min, p.max))
-	case p.version > p.max && key != kmsg.ApiVersions:
+			"upgrade the client, or raise the Kafka version that it is set to", key.Name(), p.version, p.MinVersion, p.MaxVersion))
+	case p.version > p.MaxVersion && key != kmsg.ApiVersions:
 		return p, refusal(fmt.Sprintf("%s version %d is newer than Kafka 4.4, which serves %d to %d: "+
-			"let the client negotiate versions", key.Name(), p.version, p.min, p.max))
+			"let the client negotiate versions", key.Name(), p.version, p.MinVersion, p.MaxVersion))
 	}
 	return p, nil
 }
@@ -146,24 +146,10 @@ func (c *conn) budgetFor(p preamble, saysPeer bool) *budget {
 		return &c.server.strangers
 	case !p.isProduce() && saysPeer && c.call.ActsAsNode():
 		return &c.server.peers
-	case p.waitsForOthers():
+	case p.MayPark:
 		return &c.server.clients
 	}
 	return &c.server.answers
-}
-
-// waitsForOthers reports whether the request may park until other clients or brokers act.
-func (p preamble) waitsForOthers() bool {
-	return p.key == kmsg.Produce || p.key == kmsg.Fetch || p.key == kmsg.JoinGroup || p.key == kmsg.SyncGroup
-}
-
-// bootstraps reports whether clients send the request to any broker, the one that they started from included.
-func (p preamble) bootstraps() bool {
-	switch p.key {
-	case kmsg.ApiVersions, kmsg.SASLHandshake, kmsg.SASLAuthenticate, kmsg.Metadata, kmsg.DescribeCluster, kmsg.FindCoordinator, kmsg.InitProducerID:
-		return true
-	}
-	return false
 }
 
 // charge draws on the budget for decoding and answering a request. One that waits for others pays
@@ -179,7 +165,7 @@ func (c *conn) charge(p preamble, cost int64) error {
 	}
 	c.flush() // The budget may take a while.
 	payer := &c.in.share
-	if !p.waitsForOthers() {
+	if !p.MayPark {
 		payer.moveTo(&c.answering) // With two shares, a request could wait for its own overdraft.
 		payer = &c.answering
 	}
@@ -198,7 +184,7 @@ func (c *conn) handle(p preamble, frame []byte) (answer, error) {
 	c.arrivals.note(time.Now())
 	r := kbin.Reader{Src: frame[versionEnd-sizeBytes:]}
 	a := answer{correlationID: r.Int32(), key: p.key}
-	if p.version > p.max {
+	if p.version > p.MaxVersion {
 		// Only ApiVersions gets here. The rest of the frame is in a form that we do not know, and
 		// version 0 of the response is the one that every client can read.
 		body := kmsg.NewPtrApiVersionsResponse()
@@ -232,13 +218,13 @@ func (c *conn) handle(p preamble, frame []byte) (answer, error) {
 	}
 
 	held, err := takeCensus(r.Src, p.shapes[p.version](), req.IsFlexible())
-	if err = cmp.Or(err, held.checkOuter(p.key)); err != nil {
+	if err = cmp.Or(err, held.checkTopLevel(&p.API)); err != nil {
 		return a, p.malformed(err)
 	}
-	if err := c.charge(p, held.costOf(p.key, &c.server.limits)); err != nil {
+	if err := c.charge(p, held.costOf(&p.API, &c.server.limits)); err != nil {
 		return a, err
 	}
-	if p.lists() && !c.call.Expect(listingBytes) {
+	if p.Listing && !c.call.Expect(listingBytes) {
 		return a, errDone
 	}
 	a.entries = held.entries
@@ -246,7 +232,7 @@ func (c *conn) handle(p preamble, frame []byte) (answer, error) {
 		return a, p.malformed(errShortBody)
 	}
 	c.call.Size = p.size
-	if !c.arrived && c.server.arrived != nil && !p.bootstraps() {
+	if !c.arrived && c.server.arrived != nil && !p.Bootstraps {
 		c.arrived = true
 		c.server.arrived(&c.call)
 	}

@@ -1,20 +1,17 @@
 package protocol
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kbin"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // A request with more than these closes the connection.
 const (
 	// maxEntries allows 100,000 partitions, each in a topic of its own.
 	maxEntries = 200_000
-	// maxOuterEntries bounds the topics, groups or the like that a request names, as answering for
-	// each may take a kilobyte. The requests that follow all of a client's topics may name maxTopics.
-	maxOuterEntries, maxTopics = 25_000, 100_000
-	// maxNumbers allows each of those four replicas.
+	// maxNumbers allows four replicas for each of 100,000 partitions.
 	maxNumbers = 400_000
 	// maxUnknownTags is generous: no client sends any, and kmsg makes a map for each.
 	maxUnknownTags = 1000
@@ -36,28 +33,18 @@ func (c requestCounts) cost() int64 {
 	return int64(c.entries*entryBytes + c.numbers*numberBytes + c.unknownTags*unknownTagBytes)
 }
 
-// fetchedBytes is what a partition of a Fetch takes beyond entryBytes: its place in a session, and its region.
-const fetchedBytes = 704
-
-// costOf is cost for a request of one API.
-func (c requestCounts) costOf(key kmsg.Key, l *limits) int64 {
-	switch key {
-	case kmsg.Fetch:
-		return c.cost() + int64(c.entries*fetchedBytes)
-	case kmsg.CreateTopics:
-		return c.cost() + int64(c.outer)*l.createdTopic
+// costOf is cost with the extra bytes of one API.
+func (c requestCounts) costOf(api *API, l *limits) int64 {
+	cost := c.cost() + int64(c.entries*api.ExtraEntryBytes)
+	if l.memoryLimited {
+		cost += int64(c.outer * api.ExtraTopLevelBytes)
 	}
-	return c.cost()
+	return cost
 }
 
-// checkOuter holds a request to maxOuterEntries.
-func (c requestCounts) checkOuter(key kmsg.Key) error {
-	limit := maxOuterEntries
-	switch key {
-	case kmsg.Produce, kmsg.Fetch, kmsg.Metadata, kmsg.ListOffsets, kmsg.OffsetForLeaderEpoch, kmsg.OffsetCommit:
-		limit = maxTopics
-	}
-	if c.outer > limit {
+// checkTopLevel holds a request to its API's MaxTopLevel.
+func (c requestCounts) checkTopLevel(api *API) error {
+	if limit := cmp.Or(api.MaxTopLevel, defaultMaxTopLevel); c.outer > limit {
 		return fmt.Errorf("it names more than %d topics, groups or other entries: split it", limit)
 	}
 	return nil
@@ -94,23 +81,24 @@ func (w *walk) sound() bool {
 
 func (w *walk) value(s *shape) {
 	switch s.kind {
-	case 0:
-		w.Span(s.number)
-	case 's':
+	case fixedKind:
+		w.Span(int(s.size))
+	case stringKind:
 		if w.flexible {
 			w.Span(w.length())
 		} else {
 			w.Span(max(0, int(w.Int16())))
 		}
-	case 'b':
+	case bytesKind:
 		w.Span(w.length())
-	case '[':
+	case listKind:
 		w.list(&s.parts[0])
-	case '?':
+	case nullableKind:
 		if w.Int8() != -1 {
 			w.value(&s.parts[0])
 		}
-	case '{':
+	case taggedKind: // It comes after the other fields, and tags reads it.
+	case structKind:
 		for i := range s.parts {
 			w.value(&s.parts[i])
 		}
@@ -134,9 +122,9 @@ func (w *walk) list(element *shape) {
 	switch {
 	case n > len(w.Src):
 		w.Span(n) // which fails
-	case element.kind == 0 && element.number <= largestNumber:
+	case element.kind == fixedKind && element.size <= largestNumber:
 		w.numbers += n
-		w.Span(n * element.number)
+		w.Span(n * int(element.size))
 	default:
 		w.depth++
 		if w.depth == 1 {
@@ -154,7 +142,7 @@ func (w *walk) tags(of *shape) {
 		tag, field := int(w.Uvarint()), w.Span(int(w.Uvarint()))
 		w.unknownTags++
 		for i := range of.parts {
-			if known := &of.parts[i]; known.kind == '#' && known.number == tag && w.Ok() {
+			if known := &of.parts[i]; known.kind == taggedKind && int(known.tag) == tag && w.Ok() {
 				after := w.Src
 				w.Src, w.unknownTags = field, w.unknownTags-1
 				w.value(&known.parts[0])

@@ -2,8 +2,10 @@ package protocol
 
 import (
 	"cmp"
+	"maps"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,11 +42,11 @@ func populate(v reflect.Value) {
 	}
 }
 
-// everyRequest calls f with an empty and a full request of each version that is served.
-func everyRequest(f func(row api, req kmsg.Request)) {
-	for key := range kmsg.Key(kmsg.MaxKey + 1) {
-		row, served := lookupAPI(key)
-		for version := row.min; served && version <= row.max; version++ {
+// everyRequest calls f with an empty and a full request of each version in a table.
+func everyRequest(apis Table, f func(row API, req kmsg.Request)) {
+	for _, key := range slices.Sorted(maps.Keys(apis)) {
+		row := apis[key]
+		for version := row.MinVersion; version <= row.MaxVersion; version++ {
 			full := key.Request()
 			populate(reflect.ValueOf(full).Elem())
 			for _, req := range []kmsg.Request{key.Request(), full} {
@@ -56,8 +58,14 @@ func everyRequest(f func(row api, req kmsg.Request)) {
 }
 
 func TestEveryShapeIsWhatKmsgWrites(t *testing.T) {
-	everyRequest(func(row api, req kmsg.Request) {
-		body, s := req.AppendTo(nil), parseShape(row.shape, req.GetVersion())
+	all := Table{}
+	for key := range kmsg.Key(kmsg.MaxKey + 1) {
+		if req := key.Request(); req != nil {
+			all[key] = API{MaxVersion: req.MaxVersion()}
+		}
+	}
+	everyRequest(all, func(_ API, req kmsg.Request) {
+		body, s := req.AppendTo(nil), requestShapes[req.Key()].at(req.GetVersion())
 		w := walk{Reader: kbin.Reader{Src: body}, flexible: req.IsFlexible()}
 		w.value(&s)
 		if !w.Ok() || len(w.Src) > 0 {
@@ -90,15 +98,15 @@ func TestCensusBounds(t *testing.T) {
 	}{
 		{tagged(maxUnknownTags), requestCounts{unknownTags: maxUnknownTags}, ""},
 		{tagged(maxUnknownTags + 1), requestCounts{}, "tagged fields"},
-		{named(maxOuterEntries), requestCounts{entries: maxOuterEntries, outer: maxOuterEntries}, ""},
-		{named(maxOuterEntries + 1), requestCounts{entries: maxOuterEntries + 1, outer: maxOuterEntries + 1}, "entries"},
+		{named(defaultMaxTopLevel), requestCounts{entries: defaultMaxTopLevel, outer: defaultMaxTopLevel}, ""},
+		{named(defaultMaxTopLevel + 1), requestCounts{entries: defaultMaxTopLevel + 1, outer: defaultMaxTopLevel + 1}, "entries"},
 		{numbered(maxNumbers), requestCounts{entries: 1, outer: 1, numbers: maxNumbers}, ""},
 		{numbered(maxNumbers + 1), requestCounts{}, "numbers"},
 	} {
-		row, _ := lookupAPI(kmsg.Key(tc.req.Key()))
-		s := parseShape(row.shape, tc.req.GetVersion())
+		row := APIs()[kmsg.Key(tc.req.Key())]
+		s := requestShapes[tc.req.Key()].at(tc.req.GetVersion())
 		got, err := takeCensus(tc.req.AppendTo(nil), &s, tc.req.IsFlexible())
-		err = cmp.Or(err, got.checkOuter(kmsg.Key(tc.req.Key())))
+		err = cmp.Or(err, got.checkTopLevel(&row))
 		if got != tc.want || (err != nil) != (tc.refusal != "") || err != nil && !strings.Contains(err.Error(), tc.refusal) {
 			t.Errorf("%T: got %+v, %v; want %+v, %q", tc.req, got, err, tc.want, tc.refusal)
 		}
@@ -107,17 +115,17 @@ func TestCensusBounds(t *testing.T) {
 
 // FuzzCensus checks the point of a census: kmsg allocates no more for a request than it is charged.
 func FuzzCensus(f *testing.F) {
-	everyRequest(func(row api, req kmsg.Request) {
-		if req.GetVersion() == row.min || req.GetVersion() == row.max {
+	everyRequest(APIs(), func(row API, req kmsg.Request) {
+		if req.GetVersion() == row.MinVersion || req.GetVersion() == row.MaxVersion {
 			f.Add(req.Key(), req.GetVersion(), req.AppendTo(nil))
 		}
 	})
 	f.Fuzz(func(t *testing.T, key, version int16, body []byte) {
-		row, served := lookupAPI(kmsg.Key(key))
-		if !served || version < row.min || version > row.max {
+		row, served := APIs()[kmsg.Key(key)]
+		if !served || version < row.MinVersion || version > row.MaxVersion {
 			return
 		}
-		req, s := kmsg.RequestForKey(key), parseShape(row.shape, version)
+		req, s := kmsg.RequestForKey(key), requestShapes[key].at(version)
 		req.SetVersion(version)
 		c, err := takeCensus(body, &s, req.IsFlexible())
 		if err != nil {

@@ -15,7 +15,7 @@ import (
 
 func TestRequestHeaders(t *testing.T) {
 	calls := make(chan Call, 1)
-	m := NewMux()
+	m := NewMux(APIs())
 	Route(m, func(_ context.Context, c *Call, req *kmsg.MetadataRequest) Reply {
 		calls <- *c
 		return Reply{Body: req.ResponseKind()}
@@ -159,9 +159,9 @@ func TestAdvertisedIsWhatIsRouted(t *testing.T) {
 }
 
 func TestKmsgKnowsEveryServedVersion(t *testing.T) {
-	for key := range kmsg.Key(kmsg.MaxKey + 1) {
-		if row, ok := lookupAPI(key); ok && row.max > key.Request().MaxVersion() {
-			t.Errorf("%s is served up to %d, but kmsg stops at %d", key.Name(), row.max, key.Request().MaxVersion())
+	for key, row := range APIs() {
+		if row.MaxVersion > key.Request().MaxVersion() {
+			t.Errorf("%s is served up to %d, but kmsg stops at %d", key.Name(), row.MaxVersion, key.Request().MaxVersion())
 		}
 	}
 }

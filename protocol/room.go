@@ -5,18 +5,6 @@ import "github.com/twmb/franz-go/pkg/kmsg"
 // listingBytes is set aside for an answer whose size neither the request nor its handler foretells.
 const listingBytes = 1 << 20
 
-// lists reports whether a small request may get an answer that grows with the cluster's state.
-// ListPartitionReassignments is left out: while it waits for a controller, it would keep the room from Metadata.
-func (p preamble) lists() bool {
-	switch p.key {
-	case kmsg.ListGroups, kmsg.DescribeGroups, kmsg.ConsumerGroupDescribe, kmsg.ListTransactions, kmsg.DescribeTransactions,
-		kmsg.DescribeProducers, kmsg.DescribeLogDirs, kmsg.DescribeTopicPartitions,
-		kmsg.DescribeACLs, kmsg.DescribeClientQuotas, kmsg.DescribeUserSCRAMCredentials, kmsg.ListConfigResources:
-		return true
-	}
-	return false
-}
-
 // Expect waits until there is room to build an answer that takes so many bytes, and reports false if the server
 // closes first. A handler calls it at most once.
 func (c *Call) Expect(bytes int) bool {

@@ -1,82 +1,43 @@
 package protocol
 
-import (
-	"strconv"
-	"strings"
+//go:generate go test -run ^TestTheGeneratedShapesAreCurrent$ -update
+
+// shape describes how a request, or a field of one, is encoded. It lets the server count a request's lists and
+// tagged fields before kmsg allocates for them. The shapes of all requests are generated from kmsg, in shapes_generated.go.
+type shape struct {
+	kind shapeKind
+	// size is the length in bytes of a fixedKind, and tag is the number of a taggedKind.
+	size, tag uint16
+	// A field exists from version since on. Unless before is 0, it ends with the version below that.
+	since, before int16
+	// parts are the fields of a structKind. A listKind, nullableKind or taggedKind has one part, which is what it holds.
+	parts []shape
+}
+
+type shapeKind uint8
+
+const (
+	fixedKind shapeKind = iota // a number, a boolean or a UUID
+	stringKind
+	bytesKind
+	listKind
+	structKind
+	nullableKind // a structure that may be absent
+	taggedKind   // a tagged field that kmsg knows
 )
 
-// A shape says where a request's lists and tagged fields lie, so that they can be counted before
-// kmsg, which trusts every count, allocates for them. The version table writes shapes like this:
-//
-//	8        that many bytes             [X]     a list of X
-//	s        a string                    {X Y}   a structure; the request itself is one
-//	b        bytes                       ?{X}    a structure that may be absent
-//	X@3+     only from version 3         #1:X    the tagged field 1, which kmsg knows
-//	X@0-2    only in versions 0 to 2
-type shape struct {
-	kind   byte    // 0 for fixed bytes, or the character that stands for it
-	number int     // the fixed size, or the tag
-	parts  []shape // a structure's fields; otherwise at most one
-}
-
-// parseShape returns a request's shape at one version. A test holds every shape to what kmsg writes.
-func parseShape(text string, version int16) shape {
-	p := shapeParser{"{" + text + "}", int(version)}
-	return p.shape()
-}
-
-type shapeParser struct {
-	rest    string
-	version int
-}
-
-func (p *shapeParser) shape() (s shape) {
-	if n, ok := p.number(); ok {
-		return shape{number: n}
-	}
-	s.kind, p.rest = p.rest[0], p.rest[1:]
-	switch s.kind {
-	case '#':
-		s.number, _ = p.number()
-		p.skip(":")
-		s.parts = []shape{p.shape()}
-	case '?', '[':
-		s.parts = []shape{p.shape()}
-		if s.kind == '[' {
-			p.skip("]")
-		}
-	case '{':
-		for !p.skip("}") {
-			if field := p.shape(); p.inVersion() {
-				s.parts = append(s.parts, field)
-			}
-			p.skip(" ")
+// at returns the shape with only the fields of one version. Neighbours of fixed size are merged, so that a walk skips them in one step.
+func (s shape) at(version int16) shape {
+	out := shape{kind: s.kind, size: s.size, tag: s.tag}
+	for _, part := range s.parts {
+		last := len(out.parts) - 1
+		switch {
+		case version < part.since || part.before != 0 && version >= part.before:
+		case part.kind == fixedKind && last >= 0 && out.parts[last].kind == fixedKind:
+			out.parts[last].size += part.size
+		default:
+			out.parts = append(out.parts, part.at(version))
 		}
 	}
-	return s
-}
-
-// inVersion reads the versions of a field, if it has any.
-func (p *shapeParser) inVersion() bool {
-	if !p.skip("@") {
-		return true
-	}
-	low, _ := p.number()
-	high := p.version
-	if !p.skip("+") && p.skip("-") {
-		high, _ = p.number()
-	}
-	return low <= p.version && p.version <= high
-}
-
-func (p *shapeParser) skip(text string) (found bool) {
-	p.rest, found = strings.CutPrefix(p.rest, text)
-	return found
-}
-
-func (p *shapeParser) number() (int, bool) {
-	rest := strings.TrimLeft(p.rest, "0123456789")
-	n, err := strconv.Atoi(p.rest[:len(p.rest)-len(rest)])
-	p.rest = rest
-	return n, err == nil
+	return out
 }

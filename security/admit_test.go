@@ -54,7 +54,7 @@ func TestTheSecretNeedsNoNameButOpensOnlyTheNodesListener(t *testing.T) {
 	})
 	guard := must(security.New(security.Options{Config: cfg, Image: metadata.Empty, Dialer: tcp, Logger: slog.New(slog.DiscardHandler)}))
 
-	mux, log := protocol.NewMux(), new(strings.Builder)
+	mux, log := protocol.NewMux(protocol.APIs()), new(strings.Builder)
 	protocol.RouteLogin(mux)
 	protocol.Route(mux, func(_ context.Context, c *protocol.Call, _ *kmsg.MetadataRequest) protocol.Reply {
 		return protocol.Reply{Body: &kmsg.MetadataResponse{ClusterID: new(c.Principal)}}

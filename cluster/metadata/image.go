@@ -94,6 +94,14 @@ func (im *Image) Topic(id UUID) *Topic {
 	return t
 }
 
+// TopicName returns the name of the topic with that id, or "" if there is none.
+func (im *Image) TopicName(id [16]byte) string {
+	if t := im.Topic(id); t != nil {
+		return t.Name
+	}
+	return ""
+}
+
 // TopicNamed returns the topic with the given name, or nil.
 func (im *Image) TopicNamed(name string) *Topic {
 	if t := im.TopicLike(name); t != nil && t.Name == name {

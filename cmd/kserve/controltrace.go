@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/fault/rules"
+	"github.com/kserve-broker/kserve/internal/observe/trace"
 )
 
 type traceCommand struct {
@@ -104,7 +104,7 @@ func (c *traceCommand) format(line json.RawMessage) (string, error) {
 	if c.JSON {
 		return escapeUnprintable(string(line)), nil
 	}
-	var e intercept.Event
+	var e trace.Event
 	if err := json.Unmarshal(line, &e); err != nil {
 		return "", err
 	}
@@ -121,7 +121,7 @@ func (c *traceCommand) format(line json.RawMessage) (string, error) {
 	return text, nil
 }
 
-func describeEvent(e intercept.Event) string {
+func describeEvent(e trace.Event) string {
 	list := func(texts []string) string {
 		var words []string
 		for _, text := range texts {

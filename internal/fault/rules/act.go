@@ -1,6 +1,7 @@
-package intercept
+package rules
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,35 +10,62 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// obey serves the request as the oldest rule that matches it says.
-func (x *exchange) obey(ctx context.Context, rules []*rule) protocol.Reply {
-	if x.betweenBrokers() {
+// exchange is one request on its way past the rules. Like its call, it must not be used in an Await.
+type exchange struct {
+	set    *Set
+	next   protocol.Handler
+	broker int32
+	image  *metadata.Image // as it was when the request came
+	call   *protocol.Call
+	req    kmsg.Request
+}
+
+func (x *exchange) serve(ctx context.Context) protocol.Reply { return x.next(ctx, x.call, x.req) }
+
+// apply carries out the oldest rule that matches the request. If none does, it serves the request as usual.
+func (x *exchange) apply(ctx context.Context, rules []*rule) protocol.Reply {
+	if x.call.FromPeer(kmsg.Key(x.req.Key())) {
 		return x.serve(ctx)
 	}
 	for _, r := range rules {
 		if !r.concerns(x) {
 			continue
 		}
-		if fetch, ok := x.req.(*kmsg.FetchRequest); ok && r.needsFullFetch(fetch) {
+		if fetch, ok := x.req.(*kmsg.FetchRequest); ok && x.needsFullFetch(r) {
 			if reply, evicted := x.endSession(ctx, fetch); evicted {
 				return reply
 			}
 		}
-		if r.Topic != "" && !x.names.asksFor(x.req, r.Topic) {
+		if r.Topic != "" && !x.asksFor(r.Topic) {
 			continue
 		}
 		act := x.action(r)
-		if act != nil && x.point.claim(r) {
-			x.acted = r
+		if act != nil && x.set.claim(r) {
+			if acted, ok := ctx.Value(actedKey{}).(*fault.Fault); ok {
+				*acted = r.Fault
+			}
 			x.explain(r)
 			return act(ctx, r)
 		}
 	}
 	return x.serve(ctx)
+}
+
+// asksFor reports whether the request is about a topic.
+func (x *exchange) asksFor(topic string) bool {
+	if m, ok := x.req.(*kmsg.MetadataRequest); ok && asksForAll(m) {
+		return x.image.TopicNamed(topic) != nil
+	}
+	return slices.Contains(slices.Collect(protocol.TopicNames(x.image.TopicName).In(x.req)), topic)
+}
+
+func asksForAll(req *kmsg.MetadataRequest) bool {
+	return req.Topics == nil || req.Version == 0 && len(req.Topics) == 0
 }
 
 // explain lets the list of clients name the rule behind an error.
@@ -54,6 +82,11 @@ func (x *exchange) explain(r *rule) {
 
 func (r *rule) message() string { return fmt.Sprintf("Injected by kserve's fault %d.", r.ID) }
 
+// injected returns the error that an error rule puts in responses.
+func (r *rule) injected() protocol.ResponseError {
+	return protocol.ResponseError{Code: r.code, Message: r.message(), Subject: protocol.Subject{Topic: r.Topic}}
+}
+
 // action returns how a rule is carried out, or nil if it cannot be: the response to a request for
 // nothing may have no place for an error.
 func (x *exchange) action(r *rule) func(context.Context, *rule) protocol.Reply {
@@ -63,35 +96,35 @@ func (x *exchange) action(r *rule) func(context.Context, *rule) protocol.Reply {
 	case fault.Drop:
 		return x.drop
 	}
-	how := refusal{r.code, r.message(), depthOf(x.req, r.code, r.Topic != "")}
-	if req, ok := x.req.(*kmsg.MetadataRequest); ok && how.depth == inner {
+	byEntry := x.set.apis.RefusesByEntry(x.req, r.injected())
+	if req, ok := x.req.(*kmsg.MetadataRequest); ok && byEntry {
 		if !asksForAll(req) && len(req.Topics) == 0 {
 			return nil
 		}
 		return x.failMetadata
 	}
-	refused := how.answer(x.req)
-	if len(errorsIn(asSent(refused))) == 0 {
+	refused := x.set.apis.Refuse(x.req, r.injected())
+	if len(slices.Collect(protocol.Errors(protocol.AsSent(refused)))) == 0 {
 		return nil
 	}
 	return func(ctx context.Context, r *rule) protocol.Reply {
 		produce, _ := x.req.(*kmsg.ProduceRequest)
 		var reply protocol.Reply
-		if r.Topic != "" && how.depth == inner {
+		if r.Topic != "" && byEntry {
 			reply = x.failTopic(ctx, r, refused)
 		} else {
 			reply = x.instead(ctx, r, refused)
 		}
 		if produce != nil && produce.Acks == 0 {
-			reply.Body, reply.Close = nil, true // as in Kafka, which has no other way to tell
+			reply.Body, reply.Close = nil, true // With acks=0, closing the connection is how Kafka reports an error.
 		}
 		return reply
 	}
 }
 
 // needsFullFetch reports whether the rule has to know the partitions of a fetch.
-func (r *rule) needsFullFetch(req *kmsg.FetchRequest) bool {
-	return r.Topic != "" || r.Kind == fault.Error && depthOf(req, r.code, false) == inner
+func (x *exchange) needsFullFetch(r *rule) bool {
+	return r.Topic != "" || r.Kind == fault.Error && x.set.apis.RefusesByEntry(x.req, r.injected())
 }
 
 // endSession has a client name all its partitions in every fetch, by means that any broker may use
@@ -104,15 +137,15 @@ func (x *exchange) endSession(ctx context.Context, req *kmsg.FetchRequest) (_ pr
 		return protocol.Reply{}, false
 	}
 	req.Topics, req.ForgottenTopics, req.MaxWaitMillis = nil, nil, 0
-	x.serve(ctx) // frees the session's slot, and reads nothing
+	x.serve(ctx) // This closes the session, and reads no records.
 	return protocol.Reply{Body: &kmsg.FetchResponse{ErrorCode: kerr.FetchSessionIDNotFound.Code}}, true
 }
 
 func (x *exchange) delay(ctx context.Context, r *rule) protocol.Reply {
-	point, d := x.point, time.Duration(r.Delay)
+	set, d := x.set, time.Duration(r.Delay)
 	if !r.After {
 		open := x.call.Stall(d, r.removed)
-		point.delayed(r)
+		set.delayEnded(r)
 		if !open {
 			return protocol.Reply{Close: true}
 		}
@@ -122,11 +155,11 @@ func (x *exchange) delay(ctx context.Context, r *rule) protocol.Reply {
 	await := reply.Await
 	if await == nil {
 		x.call.Stall(d, r.removed)
-		point.delayed(r)
+		set.delayEnded(r)
 		return reply
 	}
 	reply.Await = func(ctx context.Context) bool {
-		defer point.delayed(r)
+		defer set.delayEnded(r)
 		keepOpen := await(ctx)
 		select {
 		case <-time.After(d):
@@ -144,11 +177,11 @@ func (x *exchange) drop(ctx context.Context, r *rule) protocol.Reply {
 	return reply
 }
 
-// instead answers with body, whether or not the rule lets the request take effect.
+// instead answers with body in place of the real response. If the rule says After, the request takes effect first.
 func (x *exchange) instead(ctx context.Context, r *rule, body kmsg.Response) (reply protocol.Reply) {
 	if r.After {
 		reply = x.serve(ctx)
-		release(reply.Records)
+		protocol.ReleaseRegions(reply.Records)
 	}
 	reply.Body, reply.Records = body, nil
 	return reply
@@ -156,13 +189,14 @@ func (x *exchange) instead(ctx context.Context, r *rule, body kmsg.Response) (re
 
 // failTopic takes the answer for the rule's topic from refused, and serves the other topics.
 func (x *exchange) failTopic(ctx context.Context, r *rule, refused kmsg.Response) protocol.Reply {
-	names, other := x.names, func(topic string) bool { return topic != r.Topic }
-	names.keep(refused, func(topic string) bool { return topic == r.Topic })
-	if !r.After && names.keep(x.req, other) == 0 {
+	names := protocol.TopicNames(x.image.TopicName)
+	other := func(topic string) bool { return topic != r.Topic }
+	names.Keep(refused, func(topic string) bool { return topic == r.Topic })
+	if !r.After && names.Keep(x.req, other) == 0 {
 		return protocol.Reply{Body: refused}
 	}
 	if fetch, ok := x.req.(*kmsg.FetchRequest); ok {
-		fetch.MaxWaitMillis = 0 // Kafka does not sit on an error
+		fetch.MaxWaitMillis = 0 // Kafka answers at once if a partition has an error.
 	}
 	reply := x.serve(ctx)
 	body := reply.Body
@@ -171,13 +205,13 @@ func (x *exchange) failTopic(ctx context.Context, r *rule, refused kmsg.Response
 	}
 	if fetched, ok := body.(*kmsg.FetchResponse); ok && reply.Records != nil {
 		var kept []protocol.Region
-		for i, t := range fetched.Topics {
+		for _, t := range fetched.Topics {
 			own := reply.Records[:len(t.Partitions)]
 			reply.Records = reply.Records[len(own):]
-			if other(names.ofEntry(structOf(fetched).FieldByName("Topics").Index(i))) {
+			if other(cmp.Or(t.Topic, names(t.TopicID))) {
 				kept = append(kept, own...)
 			} else {
-				release(own)
+				protocol.ReleaseRegions(own)
 			}
 		}
 		for _, t := range refused.(*kmsg.FetchResponse).Topics {
@@ -185,9 +219,9 @@ func (x *exchange) failTopic(ctx context.Context, r *rule, refused kmsg.Response
 		}
 		reply.Records = kept
 	}
-	return whenAnswered(reply, func(bool) {
-		names.keep(body, other)
-		addTopics(structOf(body), structOf(refused))
+	return reply.WhenComplete(func(bool) {
+		names.Keep(body, other)
+		protocol.AddTopics(body, refused)
 	})
 }
 
@@ -195,16 +229,16 @@ func (x *exchange) failTopic(ctx context.Context, r *rule, refused kmsg.Response
 func (x *exchange) failMetadata(ctx context.Context, r *rule) protocol.Reply {
 	req := x.req.(*kmsg.MetadataRequest)
 	fails := func(name *string, id [16]byte) bool {
-		return r.Topic == "" || name != nil && *name == r.Topic || x.names.ofID(id) == r.Topic
+		return r.Topic == "" || name != nil && *name == r.Topic || x.image.TopicName(id) == r.Topic
 	}
 	failed := func(name *string, id [16]byte) kmsg.MetadataResponseTopic {
 		t := kmsg.NewMetadataResponseTopic()
 		t.ErrorCode, t.Topic, t.TopicID = r.code, name, id
 		return t
 	}
-	var unserved []kmsg.MetadataResponseTopic // and so not created
+	var unserved []kmsg.MetadataResponseTopic // These are taken out of the request, so that they are not created.
 	if !r.After && !asksForAll(req) {
-		req.Version = max(req.Version, 1) // where an empty list is none
+		req.Version = max(req.Version, 1) // In version 0, an empty list would mean all topics.
 		req.Topics = slices.DeleteFunc(req.Topics, func(t kmsg.MetadataRequestTopic) bool {
 			if fails(t.Topic, t.TopicID) {
 				unserved = append(unserved, failed(t.Topic, t.TopicID))
@@ -222,12 +256,4 @@ func (x *exchange) failMetadata(ctx context.Context, r *rule) protocol.Reply {
 		resp.Topics = append(resp.Topics, unserved...)
 	}
 	return reply
-}
-
-func release(regions []protocol.Region) {
-	for _, r := range regions {
-		if r != nil {
-			r.Release()
-		}
-	}
 }

@@ -1,4 +1,4 @@
-package intercept
+package rules
 
 import (
 	"cmp"
@@ -12,46 +12,50 @@ import (
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
-// conditions pick the requests of a rule or a trace. An empty name matches all.
-type conditions struct {
-	api             kmsg.Key
-	topic, clientID string
+// AnyAPI is the API of [Conditions] that match every API.
+const AnyAPI kmsg.Key = -1
+
+// Conditions pick the requests of a rule or a trace. An empty name matches all.
+type Conditions struct {
+	API             kmsg.Key
+	Topic, ClientID string
 }
 
-// parseConditions drops the white space around each name, and refuses one that no request can have. A name that is
+// ParseConditions drops the white space around each name, and refuses one that no request can have. A name that is
 // all white space never comes to mean all names: as a client id it is kept, and otherwise it is refused.
-func parseConditions(api, topic, clientID string) (c conditions, err error) {
+func ParseConditions(apis protocol.Table, api, topic, clientID string) (c Conditions, err error) {
 	trim := func(name string) string { return cmp.Or(strings.TrimSpace(name), name) }
-	c.topic = trim(topic)
-	c.clientID = trim(clientID)
-	c.api, err = parseAPI(api)
+	c.Topic = trim(topic)
+	c.ClientID = trim(clientID)
+	c.API, err = parseAPI(apis, api)
 	if err != nil {
 		return c, err
 	}
-	if err := metadata.CheckTopicName(c.topic); c.topic != "" && err != nil {
+	if err := metadata.CheckTopicName(c.Topic); c.Topic != "" && err != nil {
 		return c, invalid("no topic can match: %s", *errcode.Message(err))
 	}
-	if len(c.clientID) > math.MaxInt16 {
-		return c, invalid("no client can match: the id has %d bytes, and a request holds %d at most", len(c.clientID), math.MaxInt16)
+	if len(c.ClientID) > math.MaxInt16 {
+		return c, invalid("no client can match: the id has %d bytes, and a request holds %d at most", len(c.ClientID), math.MaxInt16)
 	}
 	return c, nil
 }
 
-// apiName spells the API as Kafka does. It is empty if any matches.
-func (c conditions) apiName() string {
-	if c.api == anyAPI {
+// APIName spells the API as Kafka does. It is empty if any matches.
+func (c Conditions) APIName() string {
+	if c.API == AnyAPI {
 		return ""
 	}
-	return protocol.APIName(c.api)
+	return protocol.APIName(c.API)
 }
 
-func (c conditions) namesBroker() bool {
-	return strings.HasPrefix(c.clientID, protocol.PeerClientPrefix)
+// NamesBroker reports whether the client id is one that brokers use with each other.
+func (c Conditions) NamesBroker() bool {
+	return strings.HasPrefix(c.ClientID, protocol.PeerClientPrefix)
 }
 
-// metBy reports whether x meets all conditions but the topic. White space around a client's own id does not count either.
-func (c conditions) metBy(x *exchange) bool {
-	id := x.call.ClientID
-	return (c.api == anyAPI || c.api.Int16() == x.req.Key()) &&
-		(c.clientID == "" || c.clientID == id || c.clientID == strings.TrimSpace(id))
+// MetBy reports whether a request meets all conditions but the topic. It ignores white space around the id that the client sent.
+func (c Conditions) MetBy(call *protocol.Call, req kmsg.Request) bool {
+	id := call.ClientID
+	return (c.API == AnyAPI || c.API.Int16() == req.Key()) &&
+		(c.ClientID == "" || c.ClientID == id || c.ClientID == strings.TrimSpace(id))
 }

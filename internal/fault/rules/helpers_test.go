@@ -1,4 +1,4 @@
-package intercept_test
+package rules_test
 
 import (
 	"context"
@@ -8,31 +8,39 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/fault/rules"
+	"github.com/kserve-broker/kserve/internal/observe/trace"
 	"github.com/kserve-broker/kserve/internal/sim"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// bench is a cluster behind a point. Broker 1 leads the topics a and b, which all brokers hold.
+// bench is a cluster behind fault rules and a tracer. Broker 1 leads the topics a and b, which all brokers hold.
 type bench struct {
 	*sim.Cluster
-	*intercept.Interceptor
+	*rules.Set
+	tracer *trace.Tracer
 	leader *sim.Machine
 	lastID int
 }
 
 func run(t *testing.T, brokers int, test func(t *testing.T, b *bench)) {
 	t.Helper()
-	point := new(intercept.Interceptor)
-	sim.Run(t, sim.Layout{Brokers: brokers, Intercept: point.Wrap}, func(t *testing.T, c *sim.Cluster) {
+	set, tracer := rules.NewSet(protocol.APIs()), trace.NewTracer(protocol.APIs())
+	wrap := func(mux *protocol.Mux, id ids.Node, image func() *metadata.Image) {
+		set.Wrap(mux, id, image)
+		tracer.Wrap(mux, id, image)
+	}
+	sim.Run(t, sim.Layout{Brokers: brokers, Intercept: wrap}, func(t *testing.T, c *sim.Cluster) {
 		replicas := []int32{1, 2, 3}[:brokers]
 		for _, topic := range []string{"a", "b"} {
 			c.CreateTopic(topic, replicas)
 			c.Node(1).AwaitState(topic, 1, replicas...)
 		}
-		test(t, &bench{Cluster: c, Interceptor: point, leader: c.Node(1)})
+		test(t, &bench{Cluster: c, Set: set, tracer: tracer, leader: c.Node(1)})
 	})
 }
 
@@ -46,20 +54,20 @@ func (b *bench) add(f fault.Fault) int {
 	return f.ID
 }
 
-func (b *bench) trace(f intercept.Filter) *intercept.Trace {
+func (b *bench) trace(f trace.Filter) *trace.Trace {
 	b.T.Helper()
-	trace, err := b.Trace(f)
+	traced, err := b.tracer.Start(f)
 	if err != nil {
 		b.T.Fatal(err)
 	}
-	return trace
+	return traced
 }
 
 // drain closes a trace, and returns what it holds.
-func drain(trace *intercept.Trace) (events []intercept.Event) {
-	trace.Close()
+func drain(traced *trace.Trace) (events []trace.Event) {
+	traced.Close()
 	for {
-		e, err := trace.Next(context.Background())
+		e, err := traced.Next(context.Background())
 		if err != nil {
 			return events
 		}
@@ -76,9 +84,6 @@ func produce(acks int16, value string, topics ...string) *kmsg.ProduceRequest {
 	return req
 }
 
-// secret is in every byte field and every setting's value of the requests that everyRequest makes.
-const secret = "hunter2"
-
 // everyRequest returns a request for each served API and version. Each list has one entry, and each
 // topic is a.
 func (b *bench) everyRequest() (all []kmsg.Request) {
@@ -87,13 +92,11 @@ func (b *bench) everyRequest() (all []kmsg.Request) {
 	fill = func(name string, v reflect.Value) {
 		switch {
 		case v.Type() == reflect.TypeFor[[]byte]():
-			v.SetBytes([]byte(secret))
+			v.SetBytes([]byte("a"))
 		case name == "Acks":
 			v.SetInt(1)
 		case name == "ResourceType":
 			v.SetInt(int64(kmsg.ConfigResourceTypeTopic))
-		case v.Kind() == reflect.String && name == "Value":
-			v.SetString(secret)
 		case v.Kind() == reflect.String:
 			v.SetString("a")
 		case v.Kind() == reflect.Array:
@@ -122,7 +125,7 @@ func (b *bench) everyRequest() (all []kmsg.Request) {
 			all = append(all, req)
 		}
 	}
-	if len(all) < len(protocol.Keys()) {
+	if len(all) < len(protocol.APIs()) {
 		b.T.Fatalf("only %d requests", len(all))
 	}
 	return all

@@ -1,4 +1,4 @@
-package intercept_test
+package rules_test
 
 import (
 	"context"
@@ -22,7 +22,9 @@ import (
 	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/fault/rules"
+	"github.com/kserve-broker/kserve/internal/observe/trace"
 	"github.com/kserve-broker/kserve/internal/sim"
+	"github.com/kserve-broker/kserve/protocol"
 )
 
 func TestARuleIsChecked(t *testing.T) {
@@ -45,7 +47,7 @@ func TestARuleIsChecked(t *testing.T) {
 		"name no topic":                         {Kind: fault.Drop, API: "heartbeat", Topic: "a"},
 		"no kind of rule":                       {Kind: fault.Kill},
 	} {
-		var p intercept.Interceptor
+		p := rules.NewSet(protocol.APIs())
 		if _, err := p.Add(f); !errors.Is(err, apierr.ErrInvalid) || !strings.Contains(err.Error(), want) || p.Rules() != nil {
 			t.Errorf("%+v: got %v, want %q", f, err, want)
 		}
@@ -56,7 +58,7 @@ func TestARuleIsChecked(t *testing.T) {
 		{" LIST_OFFSETS ", "NotLeaderForPartition"}:        {"ListOffsets", "NOT_LEADER_OR_FOLLOWER"},
 		{"AlterPartitionAssignments", "request-timed-out"}: {"AlterPartitionReassignments", "REQUEST_TIMED_OUT"},
 	} {
-		f, err := new(intercept.Interceptor).Add(fault.Fault{Kind: fault.Error, API: given[0], Error: given[1]})
+		f, err := rules.NewSet(protocol.APIs()).Add(fault.Fault{Kind: fault.Error, API: given[0], Error: given[1]})
 		if got := [2]string{f.API, f.Error}; err != nil || got != want {
 			t.Errorf("%q: got %q and %v, want %q", given, got, err, want)
 		}
@@ -115,9 +117,9 @@ func TestAnErrorIsWhereClientsLookForIt(t *testing.T) {
 				`{"error_code":"LEADER_NOT_AVAILABLE","topic":"a"},{"error_code":"LEADER_NOT_AVAILABLE","topic":"b"}]}`},
 		} {
 			b.add(fault.Fault{Kind: fault.Error, Error: tc.error, Times: 1})
-			trace := b.trace(intercept.Filter{})
+			traced := b.trace(trace.Filter{})
 			sim.Ask[kmsg.Response](b.leader, tc.req)
-			if got := string(drain(trace)[0].Response); got != tc.want {
+			if got := string(drain(traced)[0].Response); got != tc.want {
 				t.Errorf("got  %s\nwant %s", got, tc.want)
 			}
 		}
@@ -268,10 +270,10 @@ func TestARuleReachesATopicInAFetchSession(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		consumer := b.Client(kgo.ConsumeTopics("a", "b"), kgo.FetchMaxWait(time.Second))
-		trace := b.trace(intercept.Filter{API: "Fetch"})
+		traced := b.trace(trace.Filter{API: "Fetch"})
 		time.Sleep(5 * time.Second)
 		synctest.Wait()
-		if events := drain(trace); len(events) < 3 || events[len(events)-1].Topics != nil {
+		if events := drain(traced); len(events) < 3 || events[len(events)-1].Topics != nil {
 			t.Fatalf("the fetches are not incremental: %+v", events)
 		}
 		id := b.add(fault.Fault{Kind: fault.Error, API: "Fetch", Topic: "a", Error: "TOPIC_AUTHORIZATION_FAILED"})
@@ -291,11 +293,11 @@ func TestARuleReachesATopicInAFetchSession(t *testing.T) {
 func TestAClientStepsDownWhenItsAPIVersionsIsRefused(t *testing.T) {
 	run(t, 1, func(t *testing.T, b *bench) {
 		b.add(fault.Fault{Kind: fault.Error, API: "ApiVersions", Error: "UNSUPPORTED_VERSION", Times: 1})
-		trace := b.trace(intercept.Filter{API: "ApiVersions"})
+		traced := b.trace(trace.Filter{API: "ApiVersions"})
 		if err := b.Client().Ping(t.Context()); err != nil {
 			t.Fatal(err)
 		}
-		if e := drain(trace); len(e) < 2 || e[0].Fault == 0 || e[1].Client != e[0].Client || e[1].Version >= e[0].Version {
+		if e := drain(traced); len(e) < 2 || e[0].Fault == 0 || e[1].Client != e[0].Client || e[1].Version >= e[0].Version {
 			t.Errorf("got %+v", e)
 		}
 	})

@@ -1,4 +1,4 @@
-package intercept
+package rules
 
 import (
 	"cmp"
@@ -15,19 +15,17 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-const anyAPI kmsg.Key = -1
-
 func invalid(format string, args ...any) error {
 	return apierr.Errorf(apierr.ErrInvalid, format, args...)
 }
 
-// parseAPI finds a served API by its name or number. The empty text is anyAPI.
-func parseAPI(text string) (kmsg.Key, error) {
+// parseAPI finds a served API by its name or number. The empty text is AnyAPI.
+func parseAPI(apis protocol.Table, text string) (kmsg.Key, error) {
 	if text == "" {
-		return anyAPI, nil
+		return AnyAPI, nil
 	}
 	known := vocabulary[kmsg.Key]{}
-	for _, key := range protocol.Keys() {
+	for key := range apis {
 		known.add(key, protocol.APIName(key), key.Name())
 	}
 	return known.find(text, "API that kserve serves", protocol.APIName)
@@ -67,7 +65,7 @@ func (v vocabulary[T]) find(text, what string, spell func(T) string) (T, error) 
 		return 0, invalid("%.40s is the number of no %s: give a name, such as %s", word, what, spell(1))
 	}
 	words := slices.DeleteFunc(slices.Sorted(maps.Keys(v)), isNumber)
-	// People shorten long names, and the rest of one is many edits.
+	// People shorten long names. By edit distance a prefix is far from its name, so prefixes are tried first.
 	longer := ""
 	if i := slices.IndexFunc(words, func(w string) bool { return strings.HasPrefix(w, word) }); i >= 0 {
 		longer = words[i]

@@ -211,7 +211,7 @@ func (n *Node) serve(ctx context.Context) {
 		broker := &handlers.Broker{
 			Config: cfg, ClusterID: status.ClusterID, Member: n.member, Replicas: n.roles.Manager, Groups: n.roles.groups, Txns: n.roles.txns,
 			ACLs: n.guard.ACLs, Quotas: quota.NewMeter(cfg, n.opts.Logger), Addresses: advertise.New(cfg, n.opts.Logger),
-			DiskTrouble: n.diskTrouble, Problems: n.problems,
+			DiskTrouble: n.diskTrouble, Problems: n.problems, APIs: protocol.APIs(),
 		}
 		n.ownMux = sync.OnceValue(func() *protocol.Mux { return handlers.Routes(broker) })
 		mux := handlers.Routes(broker)

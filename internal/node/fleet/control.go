@@ -10,7 +10,7 @@ import (
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/apierr"
-	"github.com/kserve-broker/kserve/internal/fault/rules"
+	"github.com/kserve-broker/kserve/internal/observe/trace"
 )
 
 // NodeInfo says what a node of the fleet is. It holds across restarts.
@@ -89,8 +89,8 @@ func (f *Fleet) checkStarted() error {
 }
 
 // Trace starts a trace of the requests to this process's brokers.
-func (f *Fleet) Trace(filter intercept.Filter) (*intercept.Trace, error) {
-	return f.point.Trace(filter)
+func (f *Fleet) Trace(filter trace.Filter) (*trace.Trace, error) {
+	return f.tracer.Start(filter)
 }
 
 // Metadata returns the newest committed metadata that any node of the fleet knows or has known.

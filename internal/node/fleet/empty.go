@@ -27,7 +27,7 @@ func (f *Fleet) restartEmpty(ctx context.Context) error {
 		}
 	}
 	f.board.Sever(views...)
-	f.point.Clear()
+	f.rules.Clear()
 	f.enforce(nil)
 	_ = f.each(running, func(m *member) error {
 		f.reserve(m)

@@ -43,13 +43,13 @@ func (f *Fleet) inject(ctx context.Context, want fault.Fault, m *member) (fault.
 	}
 	want.ID = f.lastFaultID + 1
 	if want.Kind.IsRule() {
-		rule, err := f.point.Add(want)
+		rule, err := f.rules.Add(want)
 		if err != nil {
 			return fault.Fault{}, err
 		}
 		// Only now are its names spelled as those of the others.
 		if same, found := findSame(inForce, rule); found {
-			f.point.Remove(rule.ID)
+			f.rules.Remove(rule.ID)
 			return same, nil
 		}
 		f.lastFaultID++
@@ -127,7 +127,7 @@ func (f *Fleet) brokerIDs() (nodeIDs []int32) {
 
 // Faults lists those in force, oldest first.
 func (f *Fleet) Faults() []fault.Fault {
-	all := append(f.nodeFaults(), f.point.Rules()...)
+	all := append(f.nodeFaults(), f.rules.Rules()...)
 	for i := range all {
 		all[i] = f.listed(all[i])
 	}
@@ -180,7 +180,7 @@ func (f *Fleet) awake(m *member) bool {
 // fault stays. Heal returns once the nodes that can reach a quorum serve.
 func (f *Fleet) Heal(ctx context.Context, id int) error {
 	return f.exclusively(ctx, func() error {
-		if f.point.Remove(id) {
+		if f.rules.Remove(id) {
 			return nil
 		}
 		chosen := func(one fault.Fault) bool { return one.ID == id }
@@ -194,7 +194,7 @@ func (f *Fleet) Heal(ctx context.Context, id int) error {
 // HealAll ends every fault, and waits until every node can serve.
 func (f *Fleet) HealAll(ctx context.Context) error {
 	return f.exclusively(ctx, func() error {
-		f.point.Clear()
+		f.rules.Clear()
 		if !isClosed(f.ready) {
 			return nil // no node has had a fault yet
 		}

@@ -17,7 +17,7 @@ func needsBroker(kind fault.Kind) bool {
 }
 
 // check refuses a fault that this fleet could not have in any state. It returns the fault in its
-// normal form, and the node that it names. What a rule matches and does is left to package intercept.
+// normal form, and the node that it names. What a rule matches and does is left to package rules.
 func (f *Fleet) check(want fault.Fault) (fault.Fault, *member, error) {
 	want = detached(want)
 	want.Kind = fault.Kind(strings.TrimSpace(string(want.Kind)))

@@ -27,6 +27,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 	"github.com/kserve-broker/kserve/internal/node/limits"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/trace"
 	"github.com/kserve-broker/kserve/internal/observe/traffic"
 	"github.com/kserve-broker/kserve/internal/state/seed"
 	"github.com/kserve-broker/kserve/internal/web/console"
@@ -93,8 +94,9 @@ type Fleet struct {
 	// stopFilling ends the writing of records that the start had to leave out. It is nil if there were none, and fixed like sown.
 	stopFilling func()
 
-	point intercept.Interceptor
-	board fault.Network
+	rules  *rules.Set
+	tracer *trace.Tracer
+	board  fault.Network
 
 	// control holds a token while nodes or faults are being changed. It guards lastFaultID and, once
 	// the fleet is ready, what the members hold.
@@ -103,7 +105,7 @@ type Fleet struct {
 	inherited   atomic.Bool // the data directory holds data from before this start
 
 	mu     sync.Mutex
-	faults []fault.Fault   // those of nodes; the point has the rules
+	faults []fault.Fault   // those of nodes; the rules are kept in rules
 	newest *metadata.Image // that any run has been seen to know
 	// transactions has the latest snapshot of each partition of __transaction_state, from runs that have ended since the last reset.
 	transactions map[int32]txn.Snapshot
@@ -127,6 +129,7 @@ func Start(o Options) (*Fleet, error) {
 		opts: o, logger: o.Logger, members: members, wholeCluster: len(o.Config.Voters) == 0,
 		started: make(chan struct{}), ready: make(chan struct{}), closing: make(chan struct{}, 1),
 		control: make(chan struct{}, 1), newest: metadata.Empty(),
+		rules: rules.NewSet(protocol.APIs()), tracer: trace.NewTracer(protocol.APIs()),
 	}
 	f.inherited.Store(datadir.HoldsData(o.FS, o.Config.DataDir))
 	if err := f.shareLimits(); err != nil {

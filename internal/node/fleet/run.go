@@ -45,7 +45,8 @@ func (f *Fleet) launch(m *member, joining bool) (err error) {
 		Roster:    &m.roster,
 		Cluster:   f.inspected,
 		Intercept: func(mux *protocol.Mux, image func() *metadata.Image) {
-			f.point.Wrap(mux, id, image)
+			f.rules.Wrap(mux, id, image)
+			f.tracer.Wrap(mux, id, image)
 			if f.gate != nil {
 				f.gate.Wrap(mux, image)
 			}

@@ -62,7 +62,7 @@ func (c *Cluster) askBroker(ctx context.Context, broker ids.Node, req kmsg.Reque
 		return n.Ask(ctx, req)
 	}
 	if req.GetVersion() == 0 {
-		req.SetVersion(protocol.NewestVersion(kmsg.Key(req.Key())))
+		req.SetVersion(protocol.APIs()[kmsg.Key(req.Key())].MaxVersion)
 	}
 	m, err := kafkaQuery.ask(ctx, c, broker, message{req.Key(), req.GetVersion(), req.AppendTo(nil)})
 	if err != nil {

@@ -79,17 +79,14 @@ func (c *conn) Answered(key kmsg.Key, began time.Duration, body kmsg.Response, h
 		c.fail(key, hangUp)
 		return
 	}
-	var found codes
-	if body != nil {
-		found.collect(body)
-	}
-	for _, code := range found.list[:found.n] {
+	codes := protocol.ErrorCodesOf(body)
+	for _, code := range codes.List() {
 		t.fail(code)
 	}
 	// A follower is never listed, and its fetches may fail for thousands of partitions at once.
 	follower := key == kmsg.Fetch && c.peer.Load()
 	switch {
-	case found.n > 0 && !follower:
+	case len(codes.List()) > 0 && !follower:
 		c.remember(key, failuresOf(req, body))
 	case key != kmsg.Produce && c.hasCauses.Load():
 		// Only a Produce has other answers behind it, so these causes would be taken for those of a later request.
@@ -149,8 +146,8 @@ func (c *conn) remember(key kmsg.Key, failures iter.Seq[failure]) {
 
 // topicName returns the name of a topic, or its id if there is no such topic.
 func (c *conn) topicName(id metadata.UUID) string {
-	if t := c.meter.image().Topic(id); t != nil {
-		return t.Name
+	if name := c.meter.image().TopicName(id); name != "" {
+		return name
 	}
 	return id.String()
 }

@@ -3,7 +3,6 @@ package traffic
 import (
 	"cmp"
 	"iter"
-	"reflect"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -60,94 +59,42 @@ func NormalSteps(resp kmsg.Response) (names []string) {
 	return names
 }
 
-// failuresOf yields each error code of a response. It takes the group or transactional id that a response leaves
-// unsaid from the request, which may be nil. It is only for responses that are known to hold an error.
+// failuresOf yields each error of a response. It takes the group or transactional id that a response leaves
+// out from the request, which may be nil. It uses reflection, so it is only for responses that are known to hold an error.
 func failuresOf(req kmsg.Request, resp kmsg.Response) iter.Seq[failure] {
 	return func(yield func(failure) bool) {
-		var asked failure
+		var asked protocol.Subject
 		if req != nil {
-			v := reflect.ValueOf(req).Elem()
-			asked = asked.within(v, layoutOf(v.Type()))
+			asked = protocol.SubjectOf(req)
 		}
-		w := failureWalk{key: kmsg.Key(resp.Key()), yield: yield}
-		if find, ok := req.(*kmsg.FindCoordinatorRequest); ok {
-			w.keysAreGroups = find.CoordinatorType == 0
-			asked = w.withKey(asked, find.CoordinatorKey)
-		}
-		v := reflect.Indirect(reflect.ValueOf(resp))
-		w.walk(v, layoutOf(v.Type()), asked)
-	}
-}
-
-type failureWalk struct {
-	key           kmsg.Key
-	keysAreGroups bool // of a FindCoordinator, whose keys are otherwise transactional ids
-	yield         func(failure) bool
-}
-
-// walk yields the failure of a structure and those of the structures that it lists, and reports whether to go on.
-func (w failureWalk) walk(v reflect.Value, l *layout, around failure) bool {
-	code := int16(l.errorCode.number(v))
-	if code == 0 && len(l.lists) == 0 {
-		return true
-	}
-	here := around.within(v, l)
-	if w.key == kmsg.FindCoordinator {
-		here = w.withKey(here, l.key.text(v))
-	}
-	if code != 0 {
-		f := here
-		f.code = code
-		f.normal = isNormalStep(w.key, code, f.ofPartition)
-		if !w.mayQuoteSecret(f) {
-			f.message = l.errorMessage.text(v)
-		}
-		if !w.yield(f) {
-			return false
-		}
-	}
-	for _, nested := range l.lists {
-		list := nested.in(v)
-		for i := range list.Len() {
-			if !w.walk(list.Index(i), nested.elements, here) {
-				return false
+		key := kmsg.Key(resp.Key())
+		for e := range protocol.Errors(resp) {
+			f := failure{
+				Subject: Subject{
+					Topic: e.Topic, Group: cmp.Or(e.Group, asked.Group), TransactionalID: cmp.Or(e.TransactionalID, asked.TransactionalID),
+				},
+				topicID: e.TopicID, partition: e.Partition, ofPartition: e.OfPartition,
+				code: e.Code, normal: isNormalStep(key, e.Code, e.OfPartition),
+			}
+			if find, ok := req.(*kmsg.FindCoordinatorRequest); ok && find.CoordinatorType == groupCoordinator {
+				f.Group = cmp.Or(e.CoordinatorKey, asked.CoordinatorKey)
+			} else if key == kmsg.FindCoordinator {
+				f.TransactionalID = cmp.Or(e.CoordinatorKey, asked.CoordinatorKey)
+			}
+			if !mayQuoteSecret(key, f) {
+				f.message = e.Message
+			}
+			if !yield(f) {
+				return
 			}
 		}
 	}
-	return true
 }
 
-// mayQuoteSecret reports whether the message is about a broker's setting, whose value may be a password.
-func (w failureWalk) mayQuoteSecret(f failure) bool {
-	return (w.key == kmsg.AlterConfigs || w.key == kmsg.IncrementalAlterConfigs) && f.Topic == "" && f.Group == ""
-}
+// groupCoordinator is the CoordinatorType of a FindCoordinator whose keys are groups.
+const groupCoordinator = 0
 
-func (w failureWalk) withKey(f failure, key string) failure {
-	if w.keysAreGroups {
-		f.Group = cmp.Or(key, f.Group)
-	} else {
-		f.TransactionalID = cmp.Or(key, f.TransactionalID)
-	}
-	return f
-}
-
-// within adds what a structure names to what those around it do.
-func (f failure) within(v reflect.Value, l *layout) failure {
-	f.Topic = cmp.Or(l.topic.text(v), f.Topic)
-	f.Group = cmp.Or(l.group.text(v), f.Group)
-	f.TransactionalID = cmp.Or(l.transactionalID.text(v), f.TransactionalID)
-	if l.topicID.exists {
-		f.topicID = l.topicID.in(v).Interface().([16]byte)
-	}
-	if l.partition.exists {
-		f.partition = int32(l.partition.number(v))
-		f.ofPartition = true
-	}
-	switch kmsg.ConfigResourceType(l.configResourceType.number(v)) {
-	case kmsg.ConfigResourceTypeTopic:
-		f.Topic = l.resourceName.text(v)
-	case kmsg.ConfigResourceTypeGroupConfig:
-		f.Group = l.resourceName.text(v)
-	}
-	return f
+// mayQuoteSecret reports whether a failure's message is about a broker's setting, whose value may be a password.
+func mayQuoteSecret(key kmsg.Key, f failure) bool {
+	return (key == kmsg.AlterConfigs || key == kmsg.IncrementalAlterConfigs) && f.Topic == "" && f.Group == ""
 }

@@ -19,8 +19,8 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/internal/fault"
-	"github.com/kserve-broker/kserve/internal/fault/rules"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/trace"
 )
 
 const (
@@ -52,7 +52,7 @@ type Process interface {
 	Reset(ctx context.Context) error
 	ForceReset(ctx context.Context) error
 	Advertise(ctx context.Context, listener string, addrs []string) error
-	Trace(filter intercept.Filter) (*intercept.Trace, error)
+	Trace(filter trace.Filter) (*trace.Trace, error)
 	Inspect() *inspect.Cluster
 	// OutOfTouch is [inspect.Cluster.OutOfTouch].
 	OutOfTouch() error

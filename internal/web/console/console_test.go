@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -17,15 +18,17 @@ import (
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/memnet"
 	"github.com/kserve-broker/kserve/internal/fault"
-	"github.com/kserve-broker/kserve/internal/fault/rules"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/trace"
+	"github.com/kserve-broker/kserve/protocol"
 )
 
 // process notes the changes that it is asked for. Each takes as long as slow, and ends with err.
 type process struct {
 	notReady, notStarted, err error
 	slow                      time.Duration
-	point                     intercept.Interceptor
+	tracer                    *trace.Tracer
+	makeTracer                sync.Once
 	asked                     string
 }
 
@@ -68,9 +71,10 @@ func (p *process) MoveLeader(ctx context.Context, topic string, partition int32,
 	return p.change(ctx, "move %s-%d to %d", topic, partition, to)
 }
 
-func (p *process) Trace(f intercept.Filter) (*intercept.Trace, error) {
+func (p *process) Trace(f trace.Filter) (*trace.Trace, error) {
 	p.asked = fmt.Sprintf("trace %+v", f)
-	return p.point.Trace(f)
+	p.makeTracer.Do(func() { p.tracer = trace.NewTracer(protocol.APIs()) })
+	return p.tracer.Start(f)
 }
 
 // served is a console on a network of its own.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kserve-broker/kserve/internal/fault/rules"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/trace"
 )
 
 // TestTheOpenAPIFileNamesWhatExists holds the names. The compatibility tests hold real requests and
@@ -44,7 +44,7 @@ func TestTheOpenAPIFileNamesWhatExists(t *testing.T) {
 	walk := schemaWalk{t, file.Components.Schemas, map[string]bool{}}
 	for _, body := range []reflect.Type{
 		reflect.TypeFor[Failure](), reflect.TypeFor[FaultList](), reflect.TypeFor[NewLeader](), reflect.TypeFor[Advertised](),
-		reflect.TypeFor[intercept.Event](), reflect.TypeFor[NewRecord](), reflect.TypeFor[inspect.Overview](),
+		reflect.TypeFor[trace.Event](), reflect.TypeFor[NewRecord](), reflect.TypeFor[inspect.Overview](),
 		reflect.TypeFor[inspect.BrokerList](), reflect.TypeFor[inspect.TopicList](), reflect.TypeFor[inspect.NewTopic](),
 		reflect.TypeFor[inspect.PartitionList](), reflect.TypeFor[inspect.ConfigList](), reflect.TypeFor[inspect.ConfigChange](),
 		reflect.TypeFor[inspect.RecordPage](), reflect.TypeFor[inspect.Produced](), reflect.TypeFor[inspect.GroupList](),

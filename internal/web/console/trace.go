@@ -7,13 +7,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/fault/rules"
+	"github.com/kserve-broker/kserve/internal/observe/trace"
 )
 
 func traceParameters() []string { return []string{"client_id", "api", "topic", "internal", "errors"} }
 
 // beginTrace starts the trace that a request's query describes.
-func (s *Server) beginTrace(w http.ResponseWriter, r *http.Request) (*intercept.Trace, error) {
+func (s *Server) beginTrace(w http.ResponseWriter, r *http.Request) (*trace.Trace, error) {
 	query := r.URL.Query()
 	internal, err := queryFlag(r, "internal")
 	if err != nil {
@@ -27,7 +27,7 @@ func (s *Server) beginTrace(w http.ResponseWriter, r *http.Request) (*intercept.
 	if _, err := decode[struct{}](w, r); err != nil {
 		return nil, err
 	}
-	return s.process.Trace(intercept.Filter{
+	return s.process.Trace(trace.Filter{
 		ClientID: query.Get("client_id"), API: query.Get("api"), Topic: query.Get("topic"), Internal: internal, Errors: onlyErrors,
 	})
 }

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/fault/rules"
+	"github.com/kserve-broker/kserve/internal/observe/trace"
 )
 
 // traceLease is how long a polled trace outlives its last poll. A tab in the background polls about once a second.
@@ -20,18 +20,18 @@ type PolledTrace struct {
 	ID string `json:"id"`
 }
 
-// polledTraces holds the traces between polls. Package intercept limits their number, and the events that each keeps.
+// polledTraces holds the traces between polls. Package trace limits their number, and the events that each keeps.
 type polledTraces struct {
 	mu   sync.Mutex
 	byID map[string]leasedTrace
 }
 
 type leasedTrace struct {
-	trace  *intercept.Trace
+	trace  *trace.Trace
 	expiry *time.Timer
 }
 
-func (p *polledTraces) add(trace *intercept.Trace) (id string) {
+func (p *polledTraces) add(trace *trace.Trace) (id string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.byID == nil {
@@ -43,7 +43,7 @@ func (p *polledTraces) add(trace *intercept.Trace) (id string) {
 }
 
 // renew starts a trace's lease again. It returns nil if the trace has ended.
-func (p *polledTraces) renew(id string) *intercept.Trace {
+func (p *polledTraces) renew(id string) *trace.Trace {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	leased, ok := p.byID[id]

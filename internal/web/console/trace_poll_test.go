@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/fault/rules"
+	"github.com/kserve-broker/kserve/internal/observe/trace"
 )
 
 // beginPolled returns the path of a new trace.
@@ -50,10 +50,10 @@ func TestAPolledTraceGivesItsPlaceBack(t *testing.T) {
 			s := start(t, p, Guard{})
 			path := s.beginPolled()
 			for full := error(nil); full == nil; {
-				_, full = p.Trace(intercept.Filter{})
+				_, full = p.Trace(trace.Filter{})
 			}
 			end(s, path)
-			if _, err := p.Trace(intercept.Filter{}); err != nil {
+			if _, err := p.Trace(trace.Filter{}); err != nil {
 				t.Errorf("%s: %v", name, err)
 			}
 		})

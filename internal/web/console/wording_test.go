@@ -16,7 +16,7 @@ func TestNoMessageNamesARoute(t *testing.T) {
 	route := regexp.MustCompile(`/api/v1|/readyz|/healthz`)
 	// These are paths and patterns of routes, not sentences.
 	isAddress := regexp.MustCompile(`^"([A-Z]+ )?/\S*"$`).MatchString
-	for _, dir := range []string{".", "../../observe/inspect", "../../node/fleet", "../../fault/rules", "../../fault"} {
+	for _, dir := range []string{".", "../../observe/inspect", "../../node/fleet", "../../fault", "../../fault/rules", "../../observe/trace"} {
 		names, err := filepath.Glob(filepath.Join(dir, "*.go"))
 		if err != nil || len(names) == 0 {
 			t.Fatalf("%s has no Go files: %v", dir, err)

@@ -1,4 +1,4 @@
-package traffic
+package protocol
 
 import (
 	"reflect"
@@ -6,14 +6,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// layout says where a structure of kmsg has the fields that describe a failure. A field's name means the same in all
-// of kmsg. To find a field by its name is slow, so that is done once for a message and not for each of its partitions.
+// layout says where a structure of kmsg has the fields that describe an error. It relies on a field's name meaning the
+// same in all of kmsg. Finding a field by its name is slow, so it is done once for a message and not for each partition.
 type layout struct {
-	errorCode, errorMessage          field
-	topic, topicID, partition        field
-	group, transactionalID, key      field
-	configResourceType, resourceName field
-	lists                            []listField
+	errorCode, errorMessage                field
+	topic, topicID, partition              field
+	group, transactionalID, coordinatorKey field
+	configResourceType, resourceName       field
+	lists                                  []listField
 }
 
 // field is a place in a structure. The zero value stands for a field that the structure lacks.
@@ -34,7 +34,7 @@ func layoutOf(t reflect.Type) *layout {
 		declared := t.Field(i)
 		at := field{exists: true, index: i}
 		switch {
-		case declared.Type.Kind() == reflect.Slice && declared.Type.Elem().Kind() == reflect.Struct:
+		case listsStructs(declared.Type):
 			l.lists = append(l.lists, listField{at, layoutOf(declared.Type.Elem())})
 		case declared.Type == reflect.TypeFor[kmsg.ConfigResourceType]():
 			l.configResourceType = at
@@ -61,8 +61,8 @@ func (l *layout) place(name string, at field) {
 		l.group = at
 	case "TransactionalID":
 		l.transactionalID = at
-	case "Key":
-		l.key = at
+	case "Key", "CoordinatorKey":
+		l.coordinatorKey = at
 	case "ResourceName":
 		l.resourceName = at
 	}
@@ -86,10 +86,4 @@ func (f field) number(structure reflect.Value) int64 {
 }
 
 // text reads a string or a nullable one. It is empty for null, and for a field that does not exist.
-func (f field) text(structure reflect.Value) string {
-	value := reflect.Indirect(f.in(structure))
-	if value.Kind() != reflect.String {
-		return ""
-	}
-	return value.String()
-}
+func (f field) text(structure reflect.Value) string { return textOf(f.in(structure)) }

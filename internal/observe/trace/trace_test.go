@@ -1,4 +1,4 @@
-package intercept_test
+package trace_test
 
 import (
 	"context"
@@ -15,11 +15,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/memnet"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/fault/rules"
+	"github.com/kserve-broker/kserve/internal/observe/trace"
 	"github.com/kserve-broker/kserve/internal/sim"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -27,12 +29,12 @@ import (
 
 func TestATraceTellsWhatHappened(t *testing.T) {
 	run(t, 3, func(t *testing.T, b *bench) {
-		traces := map[intercept.Filter]*intercept.Trace{}
-		wanted := map[intercept.Filter]int{{}: 3, {Topic: "a"}: 2, {API: "fetch"}: 1, {ClientID: "sim"}: 3, {ClientID: "other"}: 0}
+		traces := map[trace.Filter]*trace.Trace{}
+		wanted := map[trace.Filter]int{{}: 3, {Topic: "a"}: 2, {API: "fetch"}: 1, {ClientID: "sim"}: 3, {ClientID: "other"}: 0}
 		for f := range wanted {
 			traces[f] = b.trace(f)
 		}
-		own, internal := b.trace(intercept.Filter{}), b.trace(intercept.Filter{Internal: true})
+		own, internal := b.trace(trace.Filter{}), b.trace(trace.Filter{Internal: true})
 		id := b.add(fault.Fault{Kind: fault.Delay, Delay: fault.Duration(time.Second), After: true, Times: 1})
 		req := sim.ProduceRequest("", -1, time.Minute, record.Plain(record.None), "x", "y")
 		topic := b.Metadata().TopicNamed("a").ID
@@ -46,7 +48,7 @@ func TestATraceTellsWhatHappened(t *testing.T) {
 				t.Errorf("%+v: %d events, want %d", f, got, want)
 			}
 		}
-		if !slices.ContainsFunc(drain(internal), func(e intercept.Event) bool { return e.ClientID == protocol.PeerClientPrefix+"2" }) {
+		if !slices.ContainsFunc(drain(internal), func(e trace.Event) bool { return e.ClientID == protocol.PeerClientPrefix+"2" }) {
 			t.Error("no follower's fetch was traced")
 		}
 		events := drain(own)
@@ -65,18 +67,18 @@ func TestATraceTellsWhatHappened(t *testing.T) {
 
 func TestATraceShowsNoCredentials(t *testing.T) {
 	run(t, 1, func(t *testing.T, b *bench) {
-		requests := b.everyRequest()
+		requests := requestsWithSecrets()
 		for _, name := range []string{"ssl.key.password", "listener.name.x.ssl.keystore.key", "sasl.jaas.config", "sasl.user.bob", "cluster.secret", "unheard.of"} {
 			for _, kind := range []kmsg.ConfigResourceType{kmsg.ConfigResourceTypeBroker, kmsg.ConfigResourceTypeTopic} {
 				requests = append(requests, alter(kind, name, secret))
 			}
 		}
 		requests = append(requests, alter(kmsg.ConfigResourceTypeTopic, "retention.ms", "12345"), alter(kmsg.ConfigResourceTypeBroker, "log.retention.ms", "12345"))
-		trace := b.trace(intercept.Filter{})
+		traced := b.trace(trace.Filter{})
 		for _, req := range requests {
 			sim.Ask[kmsg.Response](b.leader, req)
 		}
-		events := drain(trace)
+		events := drain(traced)
 		if len(events) != len(requests) {
 			t.Fatalf("%d events for %d requests", len(events), len(requests))
 		}
@@ -102,21 +104,23 @@ func alter(kind kmsg.ConfigResourceType, name, value string) kmsg.Request {
 	}}}
 }
 
+type wrapper = func(*protocol.Mux, ids.Node, func() *metadata.Image)
+
 // connect serves a Mux whose Produce and Fetch answer with nothing, and returns a way to ask it.
-func connect(t *testing.T, point *intercept.Interceptor) func(kmsg.Request) {
-	return connectAs(t, point, "test")
+func connect(t *testing.T, wrap ...wrapper) func(kmsg.Request) {
+	return connectAs(t, "test", wrap...)
 }
 
-func connectAs(t *testing.T, point *intercept.Interceptor, clientID string) func(kmsg.Request) {
-	mux, image := protocol.NewMux(), metadata.Empty()
+func connectAs(t *testing.T, clientID string, wrap ...wrapper) func(kmsg.Request) {
+	mux, image := protocol.NewMux(protocol.APIs()), metadata.Empty()
 	protocol.Route(mux, func(context.Context, *protocol.Call, *kmsg.ProduceRequest) protocol.Reply {
 		return protocol.Reply{Body: kmsg.NewPtrProduceResponse()}
 	})
 	protocol.Route(mux, func(context.Context, *protocol.Call, *kmsg.FetchRequest) protocol.Reply {
 		return protocol.Reply{Body: kmsg.NewPtrFetchResponse()}
 	})
-	if point != nil {
-		point.Wrap(mux, 1, func() *metadata.Image { return image })
+	for _, w := range wrap {
+		w(mux, 1, func() *metadata.Image { return image })
 	}
 	network := memnet.New()
 	listener, err := network.Host("n1").Listen("n1:9092")
@@ -137,42 +141,85 @@ func connectAs(t *testing.T, point *intercept.Interceptor, clientID string) func
 	}
 }
 
-func TestAnIdlePointAllocatesNothing(t *testing.T) {
+func TestIdleRulesAndAnIdleTracerAllocateNothing(t *testing.T) {
 	if testing.Short() {
 		t.Skip("the race detector, which runs the short tests, drops pooled buffers at random")
 	}
-	var point intercept.Interceptor
-	bare, wrapped := connect(t, nil), connect(t, &point)
-	for _, req := range []kmsg.Request{produce(1, "x", "a"), sim.FetchRequest("a", 0, 0)} {
-		trace, _ := point.Trace(intercept.Filter{})
-		if _, err := point.Add(fault.Fault{Kind: fault.Delay, Delay: 1, Times: 1}); err != nil {
+	set, tracer := rules.NewSet(protocol.APIs()), trace.NewTracer(protocol.APIs())
+	bare, wrapped := connect(t), connect(t, set.Wrap, tracer.Wrap)
+	for _, req := range []kmsg.Request{produce(), sim.FetchRequest("a", 0, 0)} {
+		traced, _ := tracer.Start(trace.Filter{})
+		if _, err := set.Add(fault.Fault{Kind: fault.Delay, Delay: 1, Times: 1}); err != nil {
 			t.Fatal(err)
 		}
 		wrapped(req)
-		trace.Close()
+		traced.Close()
 		if with, without := testing.AllocsPerRun(200, func() { wrapped(req) }), testing.AllocsPerRun(200, func() { bare(req) }); with > without {
-			t.Errorf("%T: %v allocations with the point, and %v without", req, with, without)
+			t.Errorf("%T: %v allocations with them, and %v without", req, with, without)
 		}
 	}
 }
 
 func TestATraceIsBounded(t *testing.T) {
-	var point intercept.Interceptor
-	ask, req := connect(t, &point), produce(1, "x", "a")
-	trace, _ := point.Trace(intercept.Filter{})
+	tracer := trace.NewTracer(protocol.APIs())
+	ask, req := connect(t, tracer.Wrap), produce()
+	traced, _ := tracer.Start(trace.Filter{})
 	for range 1024 + 5 {
 		ask(req)
 	}
-	_, _ = trace.Next(t.Context())
+	_, _ = traced.Next(t.Context())
 	req.Topics = slices.Repeat(req.Topics, 2000)
 	ask(req)
-	events := drain(trace)
+	events := drain(traced)
 	if last := events[len(events)-1]; last.Lost != 5 || len(last.Request) > 17<<10 || !json.Valid(last.Request) {
 		t.Errorf("lost %d, and then a request of %d bytes", last.Lost, len(last.Request))
 	}
 	for i := range 17 {
-		if _, err := point.Trace(intercept.Filter{}); errors.Is(err, apierr.ErrConflict) != (i == 16) {
+		if _, err := tracer.Start(trace.Filter{}); errors.Is(err, apierr.ErrConflict) != (i == 16) {
 			t.Errorf("trace %d: %v", i+1, err)
 		}
 	}
+}
+
+func TestAClientIDMayHoldSpaces(t *testing.T) {
+	for _, tc := range []struct {
+		filter, client string
+		matches        bool
+	}{
+		{"my app ", "my app", true},
+		{"my app ", "my app ", true},
+		{"my app", " my app", true},
+		{"my app", "myapp", false},
+		{" ", " ", true},
+		{" ", "other", false},
+	} {
+		tracer := trace.NewTracer(protocol.APIs())
+		traced, err := tracer.Start(trace.Filter{ClientID: tc.filter})
+		if err != nil {
+			t.Fatal(err)
+		}
+		connectAs(t, tc.client, tracer.Wrap)(produce())
+		if got := len(drain(traced)) == 1; got != tc.matches {
+			t.Errorf("filter %q, client %q: matched is %v", tc.filter, tc.client, got)
+		}
+	}
+}
+
+func TestATraceOfErrorsLeavesOutNormalSteps(t *testing.T) {
+	run(t, 1, func(t *testing.T, b *bench) {
+		all := b.trace(trace.Filter{})
+		failed := b.trace(trace.Filter{Errors: true})
+		create := func(topic string) {
+			sim.Ask[kmsg.Response](b.leader, &kmsg.MetadataRequest{Version: 1, Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}})
+		}
+		create("new")
+		id := b.add(fault.Fault{Kind: fault.Error, Error: "LEADER_NOT_AVAILABLE"})
+		create("other")
+		if e := drain(all)[0]; len(e.Errors) != 1 || len(e.Failures()) != 0 {
+			t.Errorf("a topic on its way has the errors %v, and the normal steps %v", e.Errors, e.NormalSteps)
+		}
+		if events := drain(failed); len(events) != 1 || events[0].Fault != id {
+			t.Errorf("traced %+v", events)
+		}
+	})
 }

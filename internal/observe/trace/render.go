@@ -1,4 +1,4 @@
-package intercept
+package trace
 
 import (
 	"bytes"
@@ -31,22 +31,22 @@ const (
 
 // render describes a decoded message as JSON, without records or credentials. A Fetch response
 // has its records in regions.
-func render(m message, regions []protocol.Region, n names) json.RawMessage {
+func render(m protocol.Message, regions []protocol.Region, n protocol.TopicNames) json.RawMessage {
 	r := renderer{names: n, regions: regions}
-	r.object(structOf(m))
+	r.object(reflect.ValueOf(m).Elem())
 	return r.out
 }
 
 type renderer struct {
-	names   names
+	names   protocol.TopicNames
 	regions []protocol.Region // of the partitions to come
 	out     []byte
 }
 
-// object writes the fields of a structure that tell something.
+// object writes those fields of a structure that do not have their default values.
 func (r *renderer) object(v reflect.Value) {
 	defaults := reflect.New(v.Type()).Elem()
-	setDefaults(defaults)
+	protocol.SetDefaults(defaults)
 	r.out = append(r.out, '{')
 	for i := range v.NumField() {
 		switch name, field := v.Type().Field(i).Name, v.Field(i); {
@@ -68,14 +68,14 @@ func alwaysShown(field string) bool {
 
 func isDefault(name string, field, def reflect.Value) bool {
 	if field.Kind() == reflect.Slice {
-		return field.IsNil() || field.Len() == 0 && name != "Topics" // where null means all
+		return field.IsNil() || field.Len() == 0 && name != "Topics" // For topics, null means all and empty means none.
 	}
 	return reflect.DeepEqual(field.Interface(), def.Interface())
 }
 
 func (r *renderer) field(owner reflect.Value, name string, v reflect.Value) {
-	if name == "TopicID" && text(owner.FieldByName("Topic")) == "" {
-		if topic := r.names.ofID(v.Interface().([16]byte)); topic != "" {
+	if name == "TopicID" && isEmpty(owner.FieldByName("Topic")) {
+		if topic := r.names(v.Interface().([16]byte)); topic != "" {
 			r.key("Topic")
 			r.text(topic)
 		}
@@ -87,13 +87,19 @@ func (r *renderer) field(owner reflect.Value, name string, v reflect.Value) {
 	case strings.HasSuffix(name, "ErrorCode"):
 		r.text(protocol.ErrorName(int16(v.Int())))
 	case name == "Records":
-		r.records(tallyBytes(v.Bytes()))
+		r.records(countBytes(v.Bytes()))
 	default:
 		r.value(v)
 	}
 }
 
-// isSecret reports whether a field may hold a credential, of which even the size is kept back.
+// isEmpty reports whether a string is empty, null or not there at all.
+func isEmpty(text reflect.Value) bool {
+	text = reflect.Indirect(text)
+	return !text.IsValid() || text.IsZero()
+}
+
+// isSecret reports whether a field may hold a credential, whose size is hidden as well.
 func isSecret(owner reflect.Value, field string) bool {
 	switch field {
 	case "SASLAuthBytes", "Salt", "SaltedPassword":
@@ -179,7 +185,7 @@ func (r *renderer) key(name string) {
 }
 
 func (r *renderer) text(s string) {
-	quoted, _ := json.Marshal(shorten(s)) // any string can be
+	quoted, _ := json.Marshal(shorten(s)) // Marshal cannot fail for a string.
 	r.out = append(r.out, quoted...)
 }
 
@@ -192,10 +198,10 @@ func shorten(s string) string {
 
 // fetched writes what a partition of a Fetch response holds, if anything.
 func (r *renderer) fetched(inline []byte) {
-	t := tallyBytes(inline)
+	t := countBytes(inline)
 	if len(r.regions) > 0 {
 		if region := r.regions[0]; region != nil {
-			t = tallyOf(region, region.Len())
+			t = countBatches(region, region.Len())
 		}
 		r.regions = r.regions[1:]
 	}
@@ -205,7 +211,7 @@ func (r *renderer) fetched(inline []byte) {
 	}
 }
 
-func (r *renderer) records(t tally) {
+func (r *renderer) records(t batchCounts) {
 	r.out = fmt.Appendf(r.out, `{"bytes":%d`, t.bytes)
 	if t.batches > 0 {
 		r.out = fmt.Appendf(r.out, `,"batches":%d,"count":%d`, t.batches, t.records)
@@ -213,17 +219,20 @@ func (r *renderer) records(t tally) {
 	r.out = append(r.out, '}')
 }
 
-// tally is the extent of a run of batches. Only bytes is set if they could not be counted.
-type tally struct{ bytes, batches, records int }
+// batchCounts measures a run of batches. Only bytes is set if they could not be counted.
+type batchCounts struct{ bytes, batches, records int }
 
-func tallyBytes(batches []byte) tally { return tallyOf(bytes.NewReader(batches), len(batches)) }
+func countBytes(batches []byte) batchCounts {
+	return countBatches(bytes.NewReader(batches), len(batches))
+}
 
-// tallyOf counts the whole batches, by their headers. A fetch may end in a part of one.
-func tallyOf(batches io.ReaderAt, size int) tally {
-	t, header := tally{bytes: size}, make(record.Batch, record.HeaderSize)
+// countBatches counts the whole batches, by their headers. A fetch may end in a part of one.
+func countBatches(batches io.ReaderAt, size int) batchCounts {
+	t, header := batchCounts{bytes: size}, make(record.Batch, record.HeaderSize)
 	for at := 0; at+len(header) <= size; at += header.Size() {
-		if n, _ := batches.ReadAt(header, int64(at)); n < len(header) || header.Magic() != 2 || header.Size() < len(header) || t.batches == maxCounted {
-			return tally{bytes: size}
+		n, _ := batches.ReadAt(header, int64(at))
+		if n < len(header) || header.Magic() != 2 || header.Size() < len(header) || t.batches == maxCounted {
+			return batchCounts{bytes: size}
 		}
 		if header.Size() > size-at {
 			break

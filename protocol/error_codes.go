@@ -1,28 +1,32 @@
-package traffic
+package protocol
 
 import (
-	"reflect"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// codes is the distinct errors of one response. No response of a broker has as many as fit.
-type codes struct {
+// ErrorCodes is a set of error codes that needs no allocation. It has room for more than any response of a broker holds.
+type ErrorCodes struct {
 	list [16]int16
 	n    int
 }
 
-func (c *codes) add(code int16) {
+// List returns the codes in the order in which they were found.
+func (c *ErrorCodes) List() []int16 { return c.list[:c.n] }
+
+func (c *ErrorCodes) add(code int16) {
 	if code != 0 && c.n < len(c.list) && !slices.Contains(c.list[:c.n], code) {
 		c.list[c.n] = code
 		c.n++
 	}
 }
 
-// collect spells out the responses that are frequent or long, and leaves the others to reflection.
-func (c *codes) collect(body kmsg.Response) {
-	switch r := body.(type) {
+// ErrorCodesOf returns the distinct codes of what [Errors] yields, and none for a nil response. It is meant to be called for
+// every response, so it reads the frequent and the long ones without reflection. A test holds those cases to Errors.
+func ErrorCodesOf(resp kmsg.Response) (c ErrorCodes) {
+	switch r := resp.(type) {
+	case nil:
 	case *kmsg.ProduceResponse:
 		for i := range r.Topics {
 			for j := range r.Topics[i].Partitions {
@@ -55,20 +59,15 @@ func (c *codes) collect(body kmsg.Response) {
 	case *kmsg.ConsumerGroupHeartbeatResponse:
 		c.add(r.ErrorCode)
 	default:
-		c.walk(reflect.Indirect(reflect.ValueOf(body)))
+		return anyErrorCodes(resp)
 	}
+	return c
 }
 
-// walk adds the ErrorCode of a structure, and those of the structures that it lists.
-func (c *codes) walk(v reflect.Value) {
-	if code := v.FieldByName("ErrorCode"); code.IsValid() {
-		c.add(int16(code.Int()))
+// anyErrorCodes is a function of its own, so that what its loop moves to the heap costs the cases above nothing.
+func anyErrorCodes(resp kmsg.Response) (c ErrorCodes) {
+	for e := range Errors(resp) {
+		c.add(e.Code)
 	}
-	for i := range v.NumField() {
-		if list := v.Field(i); list.Kind() == reflect.Slice && list.Type().Elem().Kind() == reflect.Struct {
-			for j := range list.Len() {
-				c.walk(list.Index(j))
-			}
-		}
-	}
+	return c
 }
