@@ -77,7 +77,7 @@ func (r *Runtime[M]) tryToConfirm(ctx context.Context, claim replica.Claim) erro
 	headStart, cancel := context.WithTimeout(ctx, quorumHeadStart)
 	defer cancel()
 	if latest.await(headStart) && latest.outcome != nil {
-		return standingIn(latest.outcome, claim)
+		return checkClaim(latest.outcome, claim)
 	}
 
 	// A silent replica must not outlast the quorum's late answer.
@@ -86,7 +86,7 @@ func (r *Runtime[M]) tryToConfirm(ctx context.Context, claim replica.Claim) erro
 	fromQuorum := make(chan error, 1)
 	r.spawn(func() {
 		if latest.await(asking) && latest.outcome != nil {
-			fromQuorum <- standingIn(latest.outcome, claim)
+			fromQuorum <- checkClaim(latest.outcome, claim)
 			stopAsking()
 		}
 	})
@@ -110,8 +110,8 @@ func (r *Runtime[M]) askQuorum([]replica.Claim) *metadata.Image {
 	return image
 }
 
-// standingIn returns nil if a claim holds in an image.
-func standingIn(image *metadata.Image, claim replica.Claim) error {
+// checkClaim returns nil if a claim holds in an image.
+func checkClaim(image *metadata.Image, claim replica.Claim) error {
 	if !claim.HoldsIn(image) {
 		return kerr.NotCoordinator
 	}

@@ -93,7 +93,7 @@ func (e *Event) write(appendTo func(*replica.Partition) (replica.AppendResult, e
 func (e *Event) Then(effect func(ctx context.Context, shard Handle)) {
 	s := e.shard
 	e.held = append(e.held, func(tail replica.AppendResult) {
-		s.done.Go(func() {
+		s.goroutines.Go(func() {
 			for s.ctx.Err() == nil {
 				switch err := tail.Wait(s.ctx, time.Now().Add(time.Hour)); {
 				case err == nil:

@@ -23,8 +23,8 @@ type shard struct {
 	cancel context.CancelFunc
 	loaded chan struct{}
 	// failed has the runtime load the partition again.
-	failed func()
-	done   *sync.WaitGroup
+	failed     func()
+	goroutines *sync.WaitGroup
 
 	mu        sync.Mutex
 	machine   Machine // nil until loaded, and again once dropped
@@ -36,7 +36,7 @@ type shard struct {
 
 func newShard(opts *Options, id metadata.PartitionID, epoch record.Epoch, done *sync.WaitGroup) *shard {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &shard{Options: opts, id: id, epoch: epoch, ctx: ctx, cancel: cancel, loaded: make(chan struct{}), done: done}
+	return &shard{Options: opts, id: id, epoch: epoch, ctx: ctx, cancel: cancel, loaded: make(chan struct{}), goroutines: done}
 }
 
 // load replays the partition into a new machine. Nobody else appends to the partition meanwhile:

@@ -17,9 +17,9 @@ func (e *Event) After(d time.Duration, event func(*Event)) *Timer {
 		s.timers = map[*Timer]struct{}{}
 	}
 	s.timers[t] = struct{}{}
-	s.done.Add(1)
+	s.goroutines.Add(1)
 	t.timer = time.AfterFunc(d, func() {
-		defer s.done.Done()
+		defer s.goroutines.Done()
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if _, live := s.timers[t]; live { // it may have been stopped while it waited for the lock
@@ -37,6 +37,6 @@ func (t *Timer) Stop() {
 	}
 	delete(t.shard.timers, t)
 	if t.timer.Stop() {
-		t.shard.done.Done()
+		t.shard.goroutines.Done()
 	}
 }

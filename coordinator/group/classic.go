@@ -48,8 +48,8 @@ type classicGroup struct {
 
 	// deadline ends the wait for joins or, once there is a generation, for syncs.
 	deadline *coordinator.Timer
-	// gathering is set during the initial delay, and grew if a member has come since its last extension.
-	gathering, grew bool
+	// delaying is set during the initial delay, and grew if a member has come since its last extension.
+	delaying, joinedDuringDelay bool
 	// awaitsPending is set if the rebalance also waits for the pending ids.
 	awaitsPending bool
 	// started is when the group last ceased to be empty. It is zero if that was under another coordinator.
@@ -73,13 +73,13 @@ type classicMember struct {
 	syncing *coordinator.Reply[Synced]
 	// unsynced is set from the start of a generation until the member asks for its assignment.
 	unsynced bool
-	// fresh is set until the member has been told its id.
-	fresh bool
-	// reminded is set from [classicMember.remind] until the member gets an assignment.
-	reminded bool
-	// heard is the last sign of life. The session timer is not moved for each, but looks when it fires.
-	heard   time.Time
-	session *coordinator.Timer
+	// isNew is set until the member has been told its id.
+	isNew bool
+	// askedToRejoin is set from [classicMember.remind] until the member gets an assignment.
+	askedToRejoin bool
+	// lastHeard is the last sign of life. The session timer is not moved for each, but looks when it fires.
+	lastHeard time.Time
+	session   *coordinator.Timer
 }
 
 func newClassicGroup(s *shard, id string) *classicGroup {
@@ -97,8 +97,8 @@ func (g *classicGroup) add(m *classicMember) {
 	}
 }
 
-// unlist undoes add.
-func (g *classicGroup) unlist(m *classicMember) {
+// unindex undoes add.
+func (g *classicGroup) unindex(m *classicMember) {
 	delete(g.members, m.id)
 	delete(g.static, m.instanceID)
 	g.topics = nil
@@ -109,7 +109,7 @@ func (g *classicGroup) remove(e *coordinator.Event, m *classicMember) {
 	if len(g.members) == 1 {
 		g.lastRead.remember(e.Image, g.wantedTopics())
 	}
-	g.unlist(m)
+	g.unindex(m)
 	m.dismiss(e, kerr.UnknownMemberID)
 }
 
@@ -128,8 +128,8 @@ func (g *classicGroup) member(id, instanceID string) (*classicMember, error) {
 	return m, nil
 }
 
-// current is member for a request that must also be of the present generation.
-func (g *classicGroup) current(who Identity) (*classicMember, error) {
+// currentMember is member for a request that must also be of the present generation.
+func (g *classicGroup) currentMember(who Identity) (*classicMember, error) {
 	m, err := g.member(who.MemberID, who.InstanceID)
 	if err == nil && who.Generation != g.generation {
 		return nil, kerr.IllegalGeneration
@@ -137,8 +137,8 @@ func (g *classicGroup) current(who Identity) (*classicMember, error) {
 	return m, err
 }
 
-// roster lists the members in the order of their ids.
-func (g *classicGroup) roster() []*classicMember {
+// sortedMembers lists the members in the order of their ids.
+func (g *classicGroup) sortedMembers() []*classicMember {
 	list := make([]*classicMember, 0, len(g.members))
 	for _, id := range slices.Sorted(maps.Keys(g.members)) {
 		list = append(list, g.members[id])
@@ -177,7 +177,7 @@ func (m *classicMember) metadata(protocol string) ([]byte, bool) {
 func (m *classicMember) answerJoin(e *coordinator.Event, joined Joined, err error) {
 	if m.joining != nil {
 		m.joining.Send(e, joined, err)
-		m.joining, m.heard = nil, e.Now
+		m.joining, m.lastHeard = nil, e.Now
 	}
 }
 
@@ -185,8 +185,8 @@ func (m *classicMember) answerJoin(e *coordinator.Event, joined Joined, err erro
 func (m *classicMember) answerSync(e *coordinator.Event, synced Synced, err error) {
 	if m.syncing != nil {
 		m.syncing.Send(e, synced, err)
-		m.syncing, m.heard = nil, e.Now
-		m.reminded = m.reminded && err != nil
+		m.syncing, m.lastHeard = nil, e.Now
+		m.askedToRejoin = m.askedToRejoin && err != nil
 	}
 }
 

@@ -64,7 +64,7 @@ func (g *classicGroup) join(e *coordinator.Event, req JoinRequest, reply *coordi
 		return kerr.GroupMaxSizeReached
 	case !g.compatible(req):
 		return kerr.InconsistentGroupProtocol
-	case g.shard.refuses(config.MoreState) && joinGrows(known, req):
+	case g.shard.lacksMemoryFor(config.MoreState) && joinGrows(known, req):
 		return errShortOfMemory
 
 	case req.MemberID == "" && known != nil:
@@ -73,10 +73,10 @@ func (g *classicGroup) join(e *coordinator.Event, req JoinRequest, reply *coordi
 		return g.offerID(e, req, reply)
 	case req.MemberID == "":
 		m := newClassicMember(req)
-		m.fresh = true
-		g.enter(e, m, req, reply)
+		m.isNew = true
+		g.addJoiningMember(e, m, req, reply)
 	case req.InstanceID == "" && g.dropPending(req.MemberID):
-		g.enter(e, &classicMember{id: req.MemberID, client: req.Client}, req, reply)
+		g.addJoiningMember(e, &classicMember{id: req.MemberID, client: req.Client}, req, reply)
 	default:
 		return g.rejoin(e, req, reply)
 	}
@@ -85,12 +85,12 @@ func (g *classicGroup) join(e *coordinator.Event, req JoinRequest, reply *coordi
 
 // hasRoom reports whether the limits allow a join by known, which is nil for a new member.
 func (g *classicGroup) hasRoom(known *classicMember, req JoinRequest) bool {
-	others, size := 0, footprint(req.Client, req.InstanceID, req.Protocols)
+	others, size := 0, memberSize(req.Client, req.InstanceID, req.Protocols)
 	for _, m := range g.members {
 		if m == known {
 			continue
 		}
-		size += footprint(m.client, m.instanceID, m.protocols) + len(m.assignment)
+		size += memberSize(m.client, m.instanceID, m.protocols) + len(m.assignment)
 		// During a rebalance places go to whoever comes first, so that a group above a lowered limit shrinks.
 		if g.state != classicPreparing || m.joining != nil {
 			others++
@@ -100,7 +100,7 @@ func (g *classicGroup) hasRoom(known *classicMember, req JoinRequest) bool {
 	return size <= maxClassicBytes && (seated || others < g.shard.config.Groups.MaxSize)
 }
 
-func footprint(client Client, instanceID string, protocols []Protocol) int {
+func memberSize(client Client, instanceID string, protocols []Protocol) int {
 	size := memberBytes + len(client.ID) + len(instanceID)
 	for _, p := range protocols {
 		size += len(p.Name) + len(p.Metadata)
@@ -150,26 +150,26 @@ func (g *classicGroup) dropPending(id string) bool {
 	return ok
 }
 
-// enter adds a new member, which waits for the next generation.
-func (g *classicGroup) enter(e *coordinator.Event, m *classicMember, req JoinRequest, reply *coordinator.Reply[Joined]) {
-	g.protocolType, g.grew = req.ProtocolType, true
+// addJoiningMember adds a new member, which waits for the next generation.
+func (g *classicGroup) addJoiningMember(e *coordinator.Event, m *classicMember, req JoinRequest, reply *coordinator.Reply[Joined]) {
+	g.protocolType, g.joinedDuringDelay = req.ProtocolType, true
 	if len(g.members) == 0 {
 		g.leader = m.id
 	}
 	g.add(m)
-	g.await(e, m, req, reply)
+	g.awaitGeneration(e, m, req, reply)
 }
 
-// await has a member wait for the next generation.
-func (g *classicGroup) await(e *coordinator.Event, m *classicMember, req JoinRequest, reply *coordinator.Reply[Joined]) {
+// awaitGeneration has a member wait for the next generation.
+func (g *classicGroup) awaitGeneration(e *coordinator.Event, m *classicMember, req JoinRequest, reply *coordinator.Reply[Joined]) {
 	m.answerJoin(e, Joined{MemberID: m.id}, kerr.RebalanceInProgress)
-	m.adopt(req)
+	m.update(req)
 	m.joining, g.topics = reply, nil
-	g.watch(e, m)
+	g.startSession(e, m)
 	g.rebalance(e)
 }
 
-func (m *classicMember) adopt(req JoinRequest) {
+func (m *classicMember) update(req JoinRequest) {
 	m.protocols, m.sessionTimeout, m.rebalanceTimeout = req.Protocols, req.SessionTimeout, req.RebalanceTimeout
 }
 
@@ -180,7 +180,7 @@ func (g *classicGroup) rejoin(e *coordinator.Event, req JoinRequest, reply *coor
 	if err != nil {
 		return err
 	}
-	reminded := m.remind(e, req, reply)
+	reminded := m.askToRejoinOnce(e, req, reply)
 	if reminded {
 		return nil
 	}
@@ -188,10 +188,10 @@ func (g *classicGroup) rejoin(e *coordinator.Event, req JoinRequest, reply *coor
 		return a.Name == b.Name && bytes.Equal(a.Metadata, b.Metadata)
 	})
 	if unchanged && (g.state == classicCompleting || g.state == classicStable && m.id != g.leader) {
-		m.heard = e.Now
+		m.lastHeard = e.Now
 		reply.Send(e, g.joined(m), nil)
 	} else {
-		g.await(e, m, req, reply)
+		g.awaitGeneration(e, m, req, reply)
 	}
 	return nil
 }
@@ -199,13 +199,13 @@ func (g *classicGroup) rejoin(e *coordinator.Event, req JoinRequest, reply *coor
 // replace gives a static member's place to its new incarnation, and fences the old one (KIP-345).
 func (g *classicGroup) replace(e *coordinator.Event, old *classicMember, req JoinRequest, reply *coordinator.Reply[Joined]) error {
 	m, leader := newClassicMember(req), g.leader
-	m.adopt(req)
+	m.update(req)
 	m.assignment = old.assignment
 	g.swap(old, m)
 	// A leader that is assigning knows only the old id, so any state but stable needs a rebalance.
-	if g.state != classicStable || g.vote() != g.protocol {
+	if g.state != classicStable || g.selectProtocol() != g.protocol {
 		old.dismiss(e, kerr.FencedInstanceID)
-		g.await(e, m, req, reply)
+		g.awaitGeneration(e, m, req, reply)
 		return nil
 	}
 	if err := g.store(e); err != nil {
@@ -213,7 +213,7 @@ func (g *classicGroup) replace(e *coordinator.Event, old *classicMember, req Joi
 		return err
 	}
 	old.dismiss(e, kerr.FencedInstanceID)
-	g.watch(e, m)
+	g.startSession(e, m)
 
 	joined := g.joined(m)
 	if req.Version >= 9 {
@@ -226,7 +226,7 @@ func (g *classicGroup) replace(e *coordinator.Event, old *classicMember, req Joi
 }
 
 func (g *classicGroup) swap(out, in *classicMember) {
-	g.unlist(out)
+	g.unindex(out)
 	g.add(in)
 	if g.leader == out.id {
 		g.leader = in.id
@@ -237,7 +237,7 @@ func (g *classicGroup) swap(out, in *classicMember) {
 func (g *classicGroup) joined(m *classicMember) Joined {
 	joined := Joined{MemberID: m.id, Generation: g.generation, ProtocolType: g.protocolType, Protocol: g.protocol, Leader: g.leader}
 	if m.id == g.leader {
-		for _, m := range g.roster() {
+		for _, m := range g.sortedMembers() {
 			subscription, _ := m.metadata(g.protocol)
 			joined.Members = append(joined.Members, JoinedMember{m.id, m.instanceID, subscription})
 		}

@@ -9,27 +9,27 @@ import (
 	"github.com/kserve-broker/kserve/coordinator"
 )
 
-// admitCommit counts a member's own commit as a heartbeat.
-func (g *classicGroup) admitCommit(e *coordinator.Event, by Committer) (partitionCheck, error) {
+// validateCommit counts a member's own commit as a heartbeat.
+func (g *classicGroup) validateCommit(e *coordinator.Event, by Committer) (partitionCheck, error) {
 	anonymous := by.Generation < 0 && by.MemberID == "" && by.InstanceID == ""
 	// Producers did not say which member they commit for until TxnOffsetCommit 3.
 	if by.Generation < 0 && g.empty() || anonymous && by.Transactional {
 		return nil, nil
 	}
-	m, err := g.current(by.Identity)
+	m, err := g.currentMember(by.Identity)
 	switch {
 	case err != nil || by.Transactional:
 		return nil, err
 	case g.state == classicCompleting:
 		return nil, kerr.RebalanceInProgress
 	}
-	m.heard = e.Now
+	m.lastHeard = e.Now
 	return nil, nil
 }
 
-func (g *classicGroup) admitFetch(*string, int32) error { return nil }
+func (g *classicGroup) validateFetch(*string, int32) error { return nil }
 
-func (g *classicGroup) admitOffsetDelete() error {
+func (g *classicGroup) validateOffsetDelete() error {
 	if !g.empty() && g.protocolType != consumerProtocolType {
 		return kerr.NonEmptyGroup
 	}

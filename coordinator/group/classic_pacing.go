@@ -30,18 +30,18 @@ func (g *classicGroup) isNew(now time.Time) bool {
 	return !g.shard.config.Groups.InitialRebalanceDelaySet && now.Before(g.started.Add(kafkaInitialDelay))
 }
 
-// remind sends a kafka-python member that joins again back once, with the id that it has, and reports
+// askToRejoinOnce sends a kafka-python member that joins again back once, with the id that it has, and reports
 // whether it has done so.
 //
 // When kafka-python 3 joins because its topics or its subscription have changed, it notes the change as
 // dealt with before the join has ended. If poll times out in between, the client never takes up its
 // assignment and sends no more heartbeats. MEMBER_ID_REQUIRED sets its flag rejoin_needed, which
 // only a finished join clears.
-func (m *classicMember) remind(e *coordinator.Event, req JoinRequest, reply *coordinator.Reply[Joined]) bool {
-	if !req.KafkaPython || m.reminded {
+func (m *classicMember) askToRejoinOnce(e *coordinator.Event, req JoinRequest, reply *coordinator.Reply[Joined]) bool {
+	if !req.KafkaPython || m.askedToRejoin {
 		return false
 	}
-	m.reminded, m.heard = true, e.Now
+	m.askedToRejoin, m.lastHeard = true, e.Now
 	reply.Send(e, Joined{MemberID: m.id}, kerr.MemberIDRequired)
 	return true
 }
@@ -52,7 +52,7 @@ func (g *classicGroup) checkFirstAssignment(e *coordinator.Event, leader *classi
 	if !req.KafkaPython || !g.isNew(e.Now) || g.protocolType != consumerProtocolType || !assignsNothing(req.Assignments) {
 		return nil
 	}
-	leader.heard = e.Now
+	leader.lastHeard = e.Now
 	g.setDeadline(e, ReassignPause+g.rebalanceTimeout(), g.removeUnsynced)
 	return ErrAssignedNothing
 }

@@ -17,7 +17,7 @@ func (g *classicGroup) rebalance(e *coordinator.Event) {
 		if g.empty() {
 			g.started = e.Now
 		}
-		g.gathering = g.empty() && delay > 0
+		g.delaying = g.empty() && delay > 0
 		// As in Kafka, an id that was handed out holds up any rebalance but the first. Kafka's first
 		// would have taken in the members that come while the group is new.
 		g.awaitsPending = !g.empty() && !g.isNew(e.Now)
@@ -26,8 +26,8 @@ func (g *classicGroup) rebalance(e *coordinator.Event) {
 		for _, m := range g.members {
 			m.answerSync(e, Synced{}, kerr.RebalanceInProgress)
 		}
-		if g.gathering {
-			g.gather(e, delay, g.rebalanceTimeout()-delay)
+		if g.delaying {
+			g.delayFirstRebalance(e, delay, g.rebalanceTimeout()-delay)
 		} else {
 			g.setDeadline(e, g.rebalanceTimeout(), g.completeJoin)
 		}
@@ -35,12 +35,12 @@ func (g *classicGroup) rebalance(e *coordinator.Event) {
 	g.completeIfJoined(e)
 }
 
-// gather delays a group's first generation, again and again while members keep coming and time is left.
-func (g *classicGroup) gather(e *coordinator.Event, delay, left time.Duration) {
-	g.grew = false
+// delayFirstRebalance delays a group's first generation, again and again while members keep coming and time is left.
+func (g *classicGroup) delayFirstRebalance(e *coordinator.Event, delay, left time.Duration) {
+	g.joinedDuringDelay = false
 	g.setDeadline(e, delay, func(e *coordinator.Event) {
-		if g.grew && left > 0 {
-			g.gather(e, min(delay, left), left-delay)
+		if g.joinedDuringDelay && left > 0 {
+			g.delayFirstRebalance(e, min(delay, left), left-delay)
 		} else {
 			g.completeJoin(e)
 		}
@@ -62,7 +62,7 @@ func (g *classicGroup) rebalanceTimeout() (longest time.Duration) {
 
 // completeIfJoined ends the collection of joins if there is nobody left to wait for.
 func (g *classicGroup) completeIfJoined(e *coordinator.Event) {
-	if g.state != classicPreparing || len(g.members) > 0 && (g.gathering || g.awaitsPending && len(g.pending) > 0) {
+	if g.state != classicPreparing || len(g.members) > 0 && (g.delaying || g.awaitsPending && len(g.pending) > 0) {
 		return
 	}
 	for _, m := range g.members {
@@ -77,7 +77,7 @@ func (g *classicGroup) completeIfJoined(e *coordinator.Event) {
 // keep their place until their sessions end.
 func (g *classicGroup) completeJoin(e *coordinator.Event) {
 	g.deadline.Stop()
-	g.gathering = false
+	g.delaying = false
 	for _, m := range g.members {
 		if m.joining == nil && m.instanceID == "" {
 			g.remove(e, m)
@@ -95,7 +95,7 @@ func (g *classicGroup) completeJoin(e *coordinator.Event) {
 	// Kafka stores a generation only with its assignment. Storing it before anyone hears of it means
 	// that no later coordinator can give the same number to other members.
 	next := *g
-	next.state, next.since, next.generation, next.protocol, next.topics = classicCompleting, e.Now, g.generation+1, g.vote(), nil
+	next.state, next.since, next.generation, next.protocol, next.topics = classicCompleting, e.Now, g.generation+1, g.selectProtocol(), nil
 	if err := next.store(e); err != nil {
 		g.failJoins(e, err)
 		return
@@ -103,7 +103,7 @@ func (g *classicGroup) completeJoin(e *coordinator.Event) {
 	*g = next
 	for _, m := range g.members {
 		m.answerJoin(e, g.joined(m), nil)
-		m.fresh, m.unsynced = false, true
+		m.isNew, m.unsynced = false, true
 	}
 	g.setDeadline(e, g.rebalanceTimeout(), g.removeUnsynced)
 }
@@ -116,7 +116,7 @@ func (g *classicGroup) keepPreparing(e *coordinator.Event) {
 // failJoins turns the waiting members away when their generation cannot be stored.
 func (g *classicGroup) failJoins(e *coordinator.Event, err error) {
 	for _, m := range g.members {
-		if m.fresh { // it will come back as another
+		if m.isNew { // it will come back as another
 			m.answerJoin(e, Joined{}, err)
 			g.remove(e, m)
 		} else {
@@ -143,7 +143,7 @@ func (g *classicGroup) electLeader() bool {
 	if m := g.members[g.leader]; m != nil && m.joining != nil {
 		return true
 	}
-	for _, m := range g.roster() {
+	for _, m := range g.sortedMembers() {
 		if m.joining != nil {
 			g.leader = m.id
 			return true
@@ -161,9 +161,9 @@ func (g *classicGroup) allSupport(protocol string) bool {
 	return true
 }
 
-// vote returns the protocol that most members prefer among those that all support. The leader's
+// selectProtocol returns the protocol that most members prefer among those that all support. The leader's
 // preference breaks a tie.
-func (g *classicGroup) vote() (winner string) {
+func (g *classicGroup) selectProtocol() (winner string) {
 	var candidates []string
 	for _, p := range g.members[g.leader].protocols {
 		if g.allSupport(p.Name) {
@@ -187,7 +187,7 @@ func (g *classicGroup) vote() (winner string) {
 
 // sync serves SyncGroup. Unless it fails, the reply is sent or kept.
 func (g *classicGroup) sync(e *coordinator.Event, req SyncRequest, reply *coordinator.Reply[Synced]) error {
-	m, err := g.current(req.Identity)
+	m, err := g.currentMember(req.Identity)
 	switch {
 	case err != nil:
 		return err
@@ -195,7 +195,7 @@ func (g *classicGroup) sync(e *coordinator.Event, req SyncRequest, reply *coordi
 		return kerr.InconsistentGroupProtocol
 	case g.state == classicPreparing:
 		return kerr.RebalanceInProgress
-	case g.shard.refuses(config.MoreState) && g.assignmentsGrow(req.Assignments):
+	case g.shard.lacksMemoryFor(config.MoreState) && g.assignmentsGrow(req.Assignments):
 		return kerr.CoordinatorNotAvailable // Clients expect no other passing error here.
 	case g.state == classicCompleting && m.id == g.leader:
 		if err := g.checkFirstAssignment(e, m, req); err != nil {

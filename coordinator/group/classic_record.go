@@ -21,7 +21,7 @@ const (
 )
 
 func (g *classicGroup) key() []byte {
-	return (&kmsg.GroupMetadataKey{Version: int16(classicRecord), Group: g.id}).AppendTo(nil)
+	return (&kmsg.GroupMetadataKey{Version: int16(classicGroupRecord), Group: g.id}).AppendTo(nil)
 }
 
 func (g *classicGroup) tombstones() []coordinator.Record {
@@ -42,7 +42,7 @@ func (g *classicGroup) record() coordinator.Record {
 	if g.state == classicCompleting {
 		value.UnknownTags.Set(unassignedTag, []byte{1})
 	}
-	for _, m := range g.roster() {
+	for _, m := range g.sortedMembers() {
 		stored := kmsg.GroupMetadataValueMember{
 			MemberID: m.id, ClientID: m.client.ID, ClientHost: m.client.Host, Assignment: m.assignment,
 			RebalanceTimeoutMillis: int32(m.rebalanceTimeout.Milliseconds()), SessionTimeoutMillis: int32(m.sessionTimeout.Milliseconds()),

@@ -11,23 +11,23 @@ import (
 // resume starts the timers of a group that replay has made.
 func (g *classicGroup) resume(e *coordinator.Event) {
 	for _, m := range g.members {
-		g.watch(e, m)
+		g.startSession(e, m)
 	}
 	if g.state == classicCompleting || len(g.members) > g.shard.config.Groups.MaxSize {
 		g.rebalance(e)
 	}
 }
 
-// watch starts a member's session anew.
-func (g *classicGroup) watch(e *coordinator.Event, m *classicMember) {
-	m.heard = e.Now
+// startSession starts a member's session anew.
+func (g *classicGroup) startSession(e *coordinator.Event, m *classicMember) {
+	m.lastHeard = e.Now
 	g.checkSessionIn(e, m, m.sessionTimeout)
 }
 
 func (g *classicGroup) checkSessionIn(e *coordinator.Event, m *classicMember, d time.Duration) {
 	m.session.Stop()
 	m.session = e.After(d, func(e *coordinator.Event) {
-		switch left := m.sessionTimeout - e.Now.Sub(m.heard); {
+		switch left := m.sessionTimeout - e.Now.Sub(m.lastHeard); {
 		case m.joining != nil || m.syncing != nil: // a client cannot send heartbeats while it waits
 			g.checkSessionIn(e, m, max(m.sessionTimeout, retryPause))
 		case left > 0:
@@ -41,11 +41,11 @@ func (g *classicGroup) checkSessionIn(e *coordinator.Event, m *classicMember, d 
 }
 
 func (g *classicGroup) heartbeat(e *coordinator.Event, who Identity) error {
-	m, err := g.current(who)
+	m, err := g.currentMember(who)
 	if err != nil {
 		return err
 	}
-	m.heard = e.Now
+	m.lastHeard = e.Now
 	if g.state == classicPreparing {
 		return kerr.RebalanceInProgress
 	}

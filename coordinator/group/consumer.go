@@ -113,9 +113,9 @@ func (g *consumerGroup) listing() Listing {
 
 func (g *consumerGroup) empty() bool { return len(g.members) == 0 }
 
-// admitCommit takes an older epoch for the partitions that the member has held ever since (KIP-1251),
+// validateCommit takes an older epoch for the partitions that the member has held ever since (KIP-1251),
 // so that a commit does not fail merely for crossing a heartbeat.
-func (g *consumerGroup) admitCommit(_ *coordinator.Event, by Committer) (partitionCheck, error) {
+func (g *consumerGroup) validateCommit(_ *coordinator.Event, by Committer) (partitionCheck, error) {
 	const firstWithEpoch, firstTransactionalWithEpoch = 9, 6
 	anonymous := by.Transactional && by.Identity == Identity{Group: g.id, Generation: -1}
 	if anonymous || by.Generation < 0 && g.empty() {
@@ -145,7 +145,7 @@ func (g *consumerGroup) admitCommit(_ *coordinator.Event, by Committer) (partiti
 	}, nil
 }
 
-func (g *consumerGroup) admitFetch(memberID *string, epoch int32) error {
+func (g *consumerGroup) validateFetch(memberID *string, epoch int32) error {
 	switch m := g.members[orEmpty(memberID)]; {
 	case memberID == nil && epoch < 0:
 		return nil
@@ -157,7 +157,7 @@ func (g *consumerGroup) admitFetch(memberID *string, epoch int32) error {
 	return nil
 }
 
-func (g *consumerGroup) admitOffsetDelete() error { return nil }
+func (g *consumerGroup) validateOffsetDelete() error { return nil }
 
 func (g *consumerGroup) subscribedTo(topic string) bool {
 	for _, p := range g.patterns {
@@ -175,8 +175,8 @@ func (g *consumerGroup) tombstones() (records []coordinator.Record) {
 		records = append(records, memberTombstones(g.id, id)...)
 	}
 	return append(records,
-		coordinator.Record{Key: consumerKey(assignmentEpochRecord, g.id)},
-		coordinator.Record{Key: consumerKey(groupEpochRecord, g.id)})
+		coordinator.Record{Key: consumerKey(targetMetadataRecord, g.id)},
+		coordinator.Record{Key: consumerKey(groupMetadataRecord, g.id)})
 }
 
 // retire has nothing to do: a member's timers end when its tombstones are replayed.

@@ -16,12 +16,12 @@ const newestEmbeddedVersion = 3
 
 // classicSubscription reads what a consumer of the classic protocol subscribes to and owns. One
 // that rebalances eagerly owns nothing when it joins.
-func classicSubscription(image *metadata.Image, protocols []Protocol) (profile, ownership, error) {
+func classicSubscription(image *metadata.Image, protocols []Protocol) (memberMetadata, ownership, error) {
 	var subscription kmsg.ConsumerMemberMetadata
 	if len(protocols) == 0 || subscription.ReadFrom(protocols[0].Metadata) != nil || subscription.Version < 0 {
-		return profile{}, ownership{}, kerr.InconsistentGroupProtocol
+		return memberMetadata{}, ownership{}, kerr.InconsistentGroupProtocol
 	}
-	p := profile{topics: sortedNames(subscription.Topics), rack: orEmpty(subscription.Rack), classic: &classicProfile{protocols: protocols}}
+	p := memberMetadata{topics: sortedNames(subscription.Topics), rack: orEmpty(subscription.Rack), classic: &classicMemberMetadata{protocols: protocols}}
 	var owned []metadata.PartitionID
 	for _, t := range subscription.OwnedPartitions {
 		owned = appendNamed(owned, image, t.Topic, t.Partitions)

@@ -31,7 +31,7 @@ func (c *Coordinator) ConsumerHeartbeat(ctx context.Context, client Client, req 
 	if err := checkConsumerHeartbeat(req, c.Config.ConsumerGroups.Assignors); err != nil {
 		return Heartbeat{}, err
 	}
-	beat := consumerBeat{ConsumerGroupHeartbeatRequest: req, client: client, topics: sortedNames(req.SubscribedTopicNames)}
+	beat := consumerHeartbeat{ConsumerGroupHeartbeatRequest: req, client: client, topics: sortedNames(req.SubscribedTopicNames)}
 	beat.instanceID, beat.owned.stated = orEmpty(req.InstanceID), req.Topics != nil
 	for _, t := range req.Topics {
 		for _, index := range t.Partitions {
@@ -49,7 +49,7 @@ func checkConsumerHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest, assignors [
 	joining := req.MemberEpoch == joinEpoch
 	var problem string
 	switch {
-	case blank(&req.MemberID) && (req.Version > 0 || !joining && req.MemberEpoch != awayEpoch):
+	case blank(&req.MemberID) && (req.Version > 0 || !joining && req.MemberEpoch != staticLeaveEpoch):
 		problem = "The member id must not be empty."
 	case blank(&req.Group):
 		problem = "The group id must not be empty."
@@ -63,9 +63,9 @@ func checkConsumerHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest, assignors [
 		problem = "A member that joins must give an empty list of owned partitions."
 	case joining && req.SubscribedTopicNames == nil && req.SubscribedTopicRegex == nil:
 		problem = "A member that joins must give topic names or a regular expression."
-	case req.MemberEpoch == awayEpoch && req.InstanceID == nil:
+	case req.MemberEpoch == staticLeaveEpoch && req.InstanceID == nil:
 		problem = "Only a member with an instance id can leave with the epoch -2."
-	case req.MemberEpoch < awayEpoch:
+	case req.MemberEpoch < staticLeaveEpoch:
 		problem = "The member epoch must be at least -2."
 	case req.ServerAssignor != nil && !slices.Contains(assignors, *req.ServerAssignor):
 		return errcode.New(kerr.UnsupportedAssignor, "There is no assignor %.100q here: choose from %s.", *req.ServerAssignor, strings.Join(assignors, ", "))
@@ -77,8 +77,8 @@ func checkConsumerHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest, assignors [
 	return errcode.New(kerr.InvalidRequest, "%s", problem)
 }
 
-// consumerBeat is a valid heartbeat, with what can be worked out before its shard is locked.
-type consumerBeat struct {
+// consumerHeartbeat is a valid heartbeat, with what can be worked out before its shard is locked.
+type consumerHeartbeat struct {
 	*kmsg.ConsumerGroupHeartbeatRequest
 	client     Client
 	instanceID string
@@ -87,7 +87,7 @@ type consumerBeat struct {
 }
 
 // join serves a member that starts afresh and owns nothing, though the group may know it.
-func (b consumerBeat) join(s *shard, e *coordinator.Event) (Heartbeat, error) {
+func (b consumerHeartbeat) join(s *shard, e *coordinator.Event) (Heartbeat, error) {
 	g, err := s.consumerGroupToJoin(e, b.Group)
 	if err != nil {
 		return Heartbeat{}, err
@@ -99,7 +99,7 @@ func (b consumerBeat) join(s *shard, e *coordinator.Event) (Heartbeat, error) {
 	old := g.members[id]
 	if holder := g.static[b.instanceID]; holder != nil && holder != old {
 		// A member of the classic protocol has no way to say that it has left.
-		if holder.epoch != awayEpoch && holder.classic == nil {
+		if holder.epoch != staticLeaveEpoch && holder.classic == nil {
 			return Heartbeat{}, errcode.New(kerr.UnreleasedInstanceID, "Member %s still has the instance id %s: stop it, or wait for its session to end.", holder.id, b.instanceID)
 		}
 		old = holder
@@ -108,7 +108,7 @@ func (b consumerBeat) join(s *shard, e *coordinator.Event) (Heartbeat, error) {
 }
 
 // carryOn serves a member that is in the group.
-func (b consumerBeat) carryOn(s *shard, e *coordinator.Event) (Heartbeat, error) {
+func (b consumerHeartbeat) carryOn(s *shard, e *coordinator.Event) (Heartbeat, error) {
 	g, err := s.consumerGroup(b.Group)
 	if err != nil {
 		return Heartbeat{}, err
@@ -119,8 +119,8 @@ func (b consumerBeat) carryOn(s *shard, e *coordinator.Event) (Heartbeat, error)
 		return Heartbeat{}, err
 	case b.MemberEpoch == leaveEpoch:
 		return Heartbeat{MemberID: m.id, Epoch: leaveEpoch}, g.remove(e, m)
-	case b.MemberEpoch == awayEpoch:
-		return Heartbeat{MemberID: m.id, Epoch: awayEpoch}, g.keepPlace(e, m)
+	case b.MemberEpoch == staticLeaveEpoch:
+		return Heartbeat{MemberID: m.id, Epoch: staticLeaveEpoch}, g.leaveTemporarily(e, m)
 	case b.MemberEpoch == m.epoch,
 		b.MemberEpoch < m.epoch && b.MemberEpoch == m.previousEpoch && b.owned.within(m.assigned): // it missed an answer
 		return b.serve(e, g, m, m.id)
@@ -128,17 +128,17 @@ func (b consumerBeat) carryOn(s *shard, e *coordinator.Event) (Heartbeat, error)
 	return Heartbeat{}, errcode.New(kerr.FencedMemberEpoch, "The member's epoch is %d, not %d: give up all partitions and join again.", m.epoch, b.MemberEpoch)
 }
 
-func (b consumerBeat) serve(e *coordinator.Event, g *consumerGroup, old *consumerMember, id string) (Heartbeat, error) {
-	var p profile
+func (b consumerHeartbeat) serve(e *coordinator.Event, g *consumerGroup, old *consumerMember, id string) (Heartbeat, error) {
+	var p memberMetadata
 	if old != nil {
-		p = old.profile
+		p = old.memberMetadata
 	}
 	b.update(&p)
-	m, err := g.enrol(e, old, id, &p)
+	m, err := g.updateMember(e, old, id, &p)
 	if err != nil {
 		return Heartbeat{}, err
 	}
-	before := m.holding
+	before := m.currentAssignment
 	changed, err := g.reconcile(e, m, b.owned)
 	if err != nil {
 		return Heartbeat{}, err
@@ -149,13 +149,13 @@ func (b consumerBeat) serve(e *coordinator.Event, g *consumerGroup, old *consume
 	full := b.RebalanceTimeoutMillis != -1 && b.owned.stated && (b.SubscribedTopicNames != nil || b.SubscribedTopicRegex != nil)
 	if full || b.MemberEpoch != before.epoch || changed && !slices.Equal(before.assigned, m.assigned) {
 		answer.Assignment = byTopic(m.assigned.partitions())
-		answer.Revokes = slices.ContainsFunc(before.assigned, func(had grant) bool { return !m.assigned.has(had.PartitionID) })
+		answer.Revokes = slices.ContainsFunc(before.assigned, func(had assignedPartition) bool { return !m.assigned.has(had.PartitionID) })
 	}
 	return answer, nil
 }
 
 // update changes in a profile what the heartbeat says.
-func (b consumerBeat) update(p *profile) {
+func (b consumerHeartbeat) update(p *memberMetadata) {
 	set := func(field, value *string) {
 		if value != nil {
 			*field = *value
@@ -174,10 +174,10 @@ func (b consumerBeat) update(p *profile) {
 	p.client, p.classic = b.client, nil
 }
 
-// keepPlace lets a static member go. What is assigned to it stays so until its session ends, and
+// leaveTemporarily lets a static member go. What is assigned to it stays so until its session ends, and
 // whoever returns in its place may commit for it in any epoch.
-func (g *consumerGroup) keepPlace(e *coordinator.Event, m *consumerMember) error {
-	away := holding{epoch: awayEpoch, previousEpoch: m.previousEpoch, assigned: grantsOf(m.assigned.partitions(), 0)}
+func (g *consumerGroup) leaveTemporarily(e *coordinator.Event, m *consumerMember) error {
+	away := currentAssignment{epoch: staticLeaveEpoch, previousEpoch: m.previousEpoch, assigned: assignedSince(m.assigned.partitions(), 0)}
 	if err := e.Append(encodeHolding(g.id, m.id, &away)); err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ import (
 // These helpers play the members of a consumer group, which subscribe to the topic "t".
 // Answers are told as text: an error's name, or an epoch and any assignment.
 
-type consumerBeat = kmsg.ConsumerGroupHeartbeatRequest
+type consumerHeartbeat = kmsg.ConsumerGroupHeartbeatRequest
 
 func (g *testGroup) want(what, got, want string) {
 	g.t.Helper()
@@ -24,7 +24,7 @@ func (g *testGroup) want(what, got, want string) {
 }
 
 // beat sends a heartbeat. With the epoch 0 it says all that a joining member must.
-func (g *testGroup) beat(member string, epoch int32, edits ...func(*consumerBeat)) string {
+func (g *testGroup) beat(member string, epoch int32, edits ...func(*consumerHeartbeat)) string {
 	answer, err := g.rawBeat(group.Client{}, member, epoch, edits...)
 	switch {
 	case err != nil:
@@ -40,8 +40,8 @@ func (g *testGroup) beat(member string, epoch int32, edits ...func(*consumerBeat
 	return fmt.Sprintf("%d {%s}", answer.Epoch, strings.Join(topics, " "))
 }
 
-func (g *testGroup) rawBeat(from group.Client, member string, epoch int32, edits ...func(*consumerBeat)) (group.Heartbeat, error) {
-	req := &consumerBeat{Version: 1, Group: g.id, MemberID: member, MemberEpoch: epoch, RebalanceTimeoutMillis: -1}
+func (g *testGroup) rawBeat(from group.Client, member string, epoch int32, edits ...func(*consumerHeartbeat)) (group.Heartbeat, error) {
+	req := &consumerHeartbeat{Version: 1, Group: g.id, MemberID: member, MemberEpoch: epoch, RebalanceTimeoutMillis: -1}
 	if epoch == 0 {
 		req.RebalanceTimeoutMillis, req.SubscribedTopicNames, req.Topics = 20_000, []string{"t"}, []kmsg.ConsumerGroupHeartbeatRequestTopic{}
 	}
@@ -51,16 +51,18 @@ func (g *testGroup) rawBeat(from group.Client, member string, epoch int32, edits
 	return g.groups.ConsumerHeartbeat(g.t.Context(), from, req)
 }
 
-func (g *testGroup) owning(partitions ...int32) func(*consumerBeat) {
-	return func(b *consumerBeat) {
+func (g *testGroup) owning(partitions ...int32) func(*consumerHeartbeat) {
+	return func(b *consumerHeartbeat) {
 		b.Topics = []kmsg.ConsumerGroupHeartbeatRequestTopic{{TopicID: g.topicID("t"), Partitions: partitions}}
 	}
 }
 
-func asInstance(id string) func(*consumerBeat) { return func(b *consumerBeat) { b.InstanceID = &id } }
+func asInstance(id string) func(*consumerHeartbeat) {
+	return func(b *consumerHeartbeat) { b.InstanceID = &id }
+}
 
-func byPattern(expression string) func(*consumerBeat) {
-	return func(b *consumerBeat) { b.SubscribedTopicNames, b.SubscribedTopicRegex = nil, &expression }
+func byPattern(expression string) func(*consumerHeartbeat) {
+	return func(b *consumerHeartbeat) { b.SubscribedTopicNames, b.SubscribedTopicRegex = nil, &expression }
 }
 
 // contend leaves a, in epoch 2, to revoke partition 1, and b, in epoch 3, waiting for it.

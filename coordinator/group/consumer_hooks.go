@@ -39,7 +39,7 @@ func (s *shard) joinConsumerGroup(e *coordinator.Event, req JoinRequest) (Joined
 	case len(id) > maxString:
 		return Joined{}, kerr.UnknownMemberID
 	}
-	m, err := g.enrol(e, old, id, &p)
+	m, err := g.updateMember(e, old, id, &p)
 	if err == nil {
 		_, err = g.reconcile(e, m, owned)
 	}
@@ -61,7 +61,7 @@ func (s *shard) syncConsumerGroup(e *coordinator.Event, req SyncRequest) (Synced
 	switch {
 	case req.ProtocolType != nil && *req.ProtocolType != consumerProtocolType, req.Protocol != nil && *req.Protocol != protocol:
 		return Synced{}, kerr.InconsistentGroupProtocol
-	case m.epoch < g.epoch && m.progress != memberRevoking: // one that is revoking must learn what to keep
+	case m.epoch < g.epoch && m.progress != memberUnrevoked: // one that is revoking must learn what to keep
 		g.setDeadline(e, m)
 		return Synced{}, kerr.RebalanceInProgress
 	}
@@ -81,10 +81,10 @@ func (s *shard) heartbeatConsumerGroup(e *coordinator.Event, who Identity) error
 		return err
 	}
 	g.renewSession(e, m)
-	if err := g.retarget(e); err != nil {
+	if err := g.updateTarget(e); err != nil {
 		return err
 	}
-	if m.epoch < g.epoch || m.progress == memberRevoking || m.progress == memberWaiting && g.released(m) {
+	if m.epoch < g.epoch || m.progress == memberUnrevoked || m.progress == memberUnreleased && g.released(m) {
 		g.setDeadline(e, m)
 		return kerr.RebalanceInProgress
 	}
@@ -134,7 +134,7 @@ func (g *consumerGroup) classicMember(who Identity) (*consumerMember, error) {
 }
 
 // protocolNames lists what a member supports, each name once.
-func (p *classicProfile) protocolNames() []string {
+func (p *classicMemberMetadata) protocolNames() []string {
 	names := make([]string, len(p.protocols))
 	for i, protocol := range p.protocols {
 		names[i] = protocol.Name

@@ -14,16 +14,16 @@ import (
 const (
 	joinEpoch  = 0
 	leaveEpoch = -1
-	// awayEpoch is that of a static member that has left, and whose partitions wait for its return.
-	awayEpoch = -2
+	// staticLeaveEpoch is that of a static member that has left, and whose partitions wait for its return.
+	staticLeaveEpoch = -2
 )
 
 // consumerMember is a member of a consumer group. Each of its two parts is a record, which replay
 // replaces as a whole.
 type consumerMember struct {
 	id string
-	profile
-	holding
+	memberMetadata
+	currentAssignment
 	// profileBytes is the size of the profile's record, and 0 while there is none.
 	profileBytes int
 	hasHolding   bool
@@ -33,8 +33,8 @@ type consumerMember struct {
 	session, deadline *coordinator.Timer
 }
 
-// profile is what a member has said of itself. An empty string stands for nothing said.
-type profile struct {
+// memberMetadata is what a member has said of itself. An empty string stands for nothing said.
+type memberMetadata struct {
 	instanceID, rack string
 	client           Client
 	topics           []string // sorted and distinct
@@ -42,78 +42,78 @@ type profile struct {
 	rebalanceTimeout time.Duration
 	assignor         string
 	// classic is nil unless the member speaks the classic protocol.
-	classic *classicProfile
+	classic *classicMemberMetadata
 }
 
-type classicProfile struct {
+type classicMemberMetadata struct {
 	sessionTimeout time.Duration
 	protocols      []Protocol
 }
 
 // asksSame reports whether two profiles subscribe to the same.
-func (p *profile) asksSame(other *profile) bool {
+func (p *memberMetadata) asksSame(other *memberMetadata) bool {
 	return p.view() == other.view() && slices.Equal(p.topics, other.topics)
 }
 
-func (p *profile) equal(other *profile) bool {
+func (p *memberMetadata) equal(other *memberMetadata) bool {
 	return p.asksSame(other) && p.assignor == other.assignor && p.instanceID == other.instanceID && p.rack == other.rack &&
 		p.client == other.client && p.rebalanceTimeout == other.rebalanceTimeout && p.classic == other.classic
 }
 
 // wrongEpoch returns the code by which the member's protocol refuses an epoch.
-func (p *profile) wrongEpoch() error {
+func (p *memberMetadata) wrongEpoch() error {
 	if p.classic != nil {
 		return kerr.IllegalGeneration
 	}
 	return kerr.StaleMemberEpoch
 }
 
-// progress is how far a member is on the way to its target. The values are stored.
-type progress int8
+// memberState is how far a member is on the way to its target. The values are stored.
+type memberState int8
 
 const (
-	memberStable   progress = 0
-	memberRevoking progress = 1 // it must give up partitions before its epoch can rise
-	memberWaiting  progress = 2 // others have yet to give up some of its target
+	memberStable     memberState = 0
+	memberUnrevoked  memberState = 1 // it must give up partitions before its epoch can rise
+	memberUnreleased memberState = 2 // others have yet to give up some of its target
 )
 
-// holding is the partitions that a member may be consuming.
-type holding struct {
+// currentAssignment is the partitions that a member may be consuming.
+type currentAssignment struct {
 	epoch, previousEpoch int32
-	progress             progress
-	assigned, revoking   grants
+	progress             memberState
+	assigned, revoking   assignedPartitions
 }
 
-// grant is a partition, with the member epoch in which the member got it.
-type grant struct {
+// assignedPartition is a partition, with the member epoch in which the member got it.
+type assignedPartition struct {
 	metadata.PartitionID
 	since int32
 }
 
-// grants are sorted by partition.
-type grants []grant
+// assignedPartitions are sorted by partition.
+type assignedPartitions []assignedPartition
 
-func grantsOf(partitions []metadata.PartitionID, since int32) (list grants) {
+func assignedSince(partitions []metadata.PartitionID, since int32) (list assignedPartitions) {
 	for _, id := range partitions {
-		list = append(list, grant{id, since})
+		list = append(list, assignedPartition{id, since})
 	}
 	return list
 }
 
-func (list grants) find(id metadata.PartitionID) (since int32, found bool) {
-	i, found := slices.BinarySearchFunc(list, id, grant.Compare)
+func (list assignedPartitions) find(id metadata.PartitionID) (since int32, found bool) {
+	i, found := slices.BinarySearchFunc(list, id, assignedPartition.Compare)
 	if !found {
 		return 0, false
 	}
 	return list[i].since, true
 }
 
-func (list grants) has(id metadata.PartitionID) bool {
+func (list assignedPartitions) has(id metadata.PartitionID) bool {
 	_, found := list.find(id)
 	return found
 }
 
-func (list grants) partitions() []metadata.PartitionID {
+func (list assignedPartitions) partitions() []metadata.PartitionID {
 	ids := make([]metadata.PartitionID, len(list))
 	for i, g := range list {
 		ids[i] = g.PartitionID
@@ -121,7 +121,7 @@ func (list grants) partitions() []metadata.PartitionID {
 	return ids
 }
 
-func (h *holding) heldSince(id metadata.PartitionID) (int32, bool) {
+func (h *currentAssignment) heldSince(id metadata.PartitionID) (int32, bool) {
 	if since, found := h.assigned.find(id); found {
 		return since, true
 	}
@@ -135,21 +135,21 @@ type ownership struct {
 	partitions []metadata.PartitionID
 }
 
-func (o ownership) mayInclude(list grants) bool {
+func (o ownership) mayInclude(list assignedPartitions) bool {
 	return len(list) > 0 && (!o.stated || slices.ContainsFunc(o.partitions, list.has))
 }
 
-func (o ownership) within(list grants) bool {
+func (o ownership) within(list assignedPartitions) bool {
 	return o.stated && !slices.ContainsFunc(o.partitions, func(id metadata.PartitionID) bool { return !list.has(id) })
 }
 
 // step returns the holding that comes next on the way to a target, and whether that is a change.
 // holders counts, for each partition, the members that hold it.
-func (h *holding) step(epoch int32, target []metadata.PartitionID, owned ownership, holders map[metadata.PartitionID]int) (holding, bool) {
+func (h *currentAssignment) step(epoch int32, target []metadata.PartitionID, owned ownership, holders map[metadata.PartitionID]int) (currentAssignment, bool) {
 	if h.progress == memberStable && h.epoch == epoch || owned.mayInclude(h.revoking) {
 		return *h, false
 	}
-	var kept, lost grants
+	var kept, lost assignedPartitions
 	for _, g := range h.assigned {
 		if _, stays := slices.BinarySearchFunc(target, g.PartitionID, metadata.PartitionID.Compare); stays {
 			kept = append(kept, g)
@@ -158,29 +158,29 @@ func (h *holding) step(epoch int32, target []metadata.PartitionID, owned ownersh
 		}
 	}
 	if owned.mayInclude(lost) {
-		return holding{epoch: h.epoch, previousEpoch: h.epoch, progress: memberRevoking, assigned: kept, revoking: lost}, true
+		return currentAssignment{epoch: h.epoch, previousEpoch: h.epoch, progress: memberUnrevoked, assigned: kept, revoking: lost}, true
 	}
 
-	next := holding{epoch: epoch, previousEpoch: h.epoch}
+	next := currentAssignment{epoch: epoch, previousEpoch: h.epoch}
 	for _, id := range target {
 		switch since, has := kept.find(id); {
 		case has:
-			next.assigned = append(next.assigned, grant{id, since})
+			next.assigned = append(next.assigned, assignedPartition{id, since})
 		case h.canTake(id, holders):
-			next.assigned = append(next.assigned, grant{id, epoch})
+			next.assigned = append(next.assigned, assignedPartition{id, epoch})
 		default:
-			next.progress = memberWaiting
+			next.progress = memberUnreleased
 		}
 	}
 	// A waiting member that has used its new epoch can no longer claim to have missed it.
-	confirmed := next.progress == memberWaiting && next.previousEpoch != h.previousEpoch
+	confirmed := next.progress == memberUnreleased && next.previousEpoch != h.previousEpoch
 	return next, confirmed || next.epoch != h.epoch || next.progress != h.progress || !slices.Equal(next.assigned, h.assigned)
 }
 
 // narrow adds to a revocation that is under way the partitions of topics that the member no longer
 // wants, and reports whether there are any.
-func (h *holding) narrow(wanted func(topic metadata.UUID) bool) (holding, bool) {
-	next := holding{epoch: h.epoch, previousEpoch: h.epoch, progress: memberRevoking, revoking: slices.Clone(h.revoking)}
+func (h *currentAssignment) narrow(wanted func(topic metadata.UUID) bool) (currentAssignment, bool) {
+	next := currentAssignment{epoch: h.epoch, previousEpoch: h.epoch, progress: memberUnrevoked, revoking: slices.Clone(h.revoking)}
 	for _, g := range h.assigned {
 		if wanted(g.Topic) {
 			next.assigned = append(next.assigned, g)
@@ -188,11 +188,11 @@ func (h *holding) narrow(wanted func(topic metadata.UUID) bool) (holding, bool) 
 			next.revoking = append(next.revoking, g)
 		}
 	}
-	slices.SortFunc(next.revoking, func(a, b grant) int { return a.Compare(b.PartitionID) })
+	slices.SortFunc(next.revoking, func(a, b assignedPartition) int { return a.Compare(b.PartitionID) })
 	return next, len(next.assigned) < len(h.assigned)
 }
 
 // canTake reports whether no other member holds a partition that is not assigned to this one.
-func (h *holding) canTake(id metadata.PartitionID, holders map[metadata.PartitionID]int) bool {
+func (h *currentAssignment) canTake(id metadata.PartitionID, holders map[metadata.PartitionID]int) bool {
 	return holders[id] == 0 || holders[id] == 1 && h.revoking.has(id)
 }

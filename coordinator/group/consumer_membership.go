@@ -14,9 +14,9 @@ const (
 	// maxConsumerMembers bounds a group whatever its settings say, since every join assigns anew
 	// while the shard's other groups wait.
 	maxConsumerMembers = 10_000
-	// maxProfileBytes bounds what the members of a shard's consumer groups say of themselves. It has
+	// maxMemberMetadataBytes bounds what the members of a shard's consumer groups say of themselves. It has
 	// room for the largest group with some hundred topic names for each member.
-	maxProfileBytes = 32 << 20
+	maxMemberMetadataBytes = 32 << 20
 	// evictionRetry is the pause after the removal of a member could not be written.
 	evictionRetry = time.Second
 )
@@ -25,11 +25,11 @@ func (s *shard) consumerGroupLimit() int {
 	return min(s.config.ConsumerGroups.MaxSize, maxConsumerMembers)
 }
 
-// enrol stores a member's profile and renews its session. The member was old until now, which is
+// updateMember stores a member's profile and renews its session. The member was old until now, which is
 // nil for a newcomer, and has another id if a static member has come back.
-func (g *consumerGroup) enrol(e *coordinator.Event, old *consumerMember, id string, p *profile) (*consumerMember, error) {
-	if old == nil || old.id != id || !p.equal(&old.profile) {
-		records, err := g.enrolment(old, id, p)
+func (g *consumerGroup) updateMember(e *coordinator.Event, old *consumerMember, id string, p *memberMetadata) (*consumerMember, error) {
+	if old == nil || old.id != id || !p.equal(&old.memberMetadata) {
+		records, err := g.memberRecords(old, id, p)
 		if err == nil {
 			err = explainTooLarge(e.Append(records...))
 		}
@@ -42,7 +42,7 @@ func (g *consumerGroup) enrol(e *coordinator.Event, old *consumerMember, id stri
 	return m, nil
 }
 
-func (g *consumerGroup) enrolment(old *consumerMember, id string, p *profile) (records []coordinator.Record, err error) {
+func (g *consumerGroup) memberRecords(old *consumerMember, id string, p *memberMetadata) (records []coordinator.Record, err error) {
 	if old == nil {
 		if limit := g.shard.consumerGroupLimit(); len(g.members) >= limit {
 			return nil, errcode.New(kerr.GroupMaxSizeReached, "The group is full: it may have %d members.", limit)
@@ -52,9 +52,9 @@ func (g *consumerGroup) enrolment(old *consumerMember, id string, p *profile) (r
 	stored := encodeProfile(g.id, id, p)
 	growth := len(stored.Key) + len(stored.Value) - old.profileBytes
 	switch {
-	case growth > 0 && g.shard.consumers.profileBytes+growth > maxProfileBytes:
-		return nil, errcode.New(kerr.GroupMaxSizeReached, "The members of the groups in this partition of __consumer_offsets may take %d bytes: subscribe to fewer names.", maxProfileBytes)
-	case growth > 0 && g.shard.refuses(config.MoreState):
+	case growth > 0 && g.shard.consumers.profileBytes+growth > maxMemberMetadataBytes:
+		return nil, errcode.New(kerr.GroupMaxSizeReached, "The members of the groups in this partition of __consumer_offsets may take %d bytes: subscribe to fewer names.", maxMemberMetadataBytes)
+	case growth > 0 && g.shard.lacksMemoryFor(config.MoreState):
 		return nil, errShortOfMemory
 	case p.pattern != "" && g.patterns[p.pattern] == nil && len(g.patterns) >= maxPatterns:
 		return nil, errcode.New(kerr.InvalidRegularExpression, "The members of a group may subscribe by at most %d different regular expressions.", maxPatterns)
@@ -63,12 +63,12 @@ func (g *consumerGroup) enrolment(old *consumerMember, id string, p *profile) (r
 	}
 
 	if old.id != id {
-		inherited := old.holding
+		inherited := old.currentAssignment
 		inherited.epoch, inherited.previousEpoch = joinEpoch, joinEpoch
 		records = append(memberTombstones(g.id, old.id), encodeTarget(g.id, id, g.targets[old.id]), encodeHolding(g.id, id, &inherited))
 	}
 	records = append(records, stored)
-	if !p.asksSame(&old.profile) || g.swaysAssignor(old.assignor, p.assignor) {
+	if !p.asksSame(&old.memberMetadata) || g.changesAssignor(old.assignor, p.assignor) {
 		records = append(records, g.nextEpoch())
 	}
 	return records, nil
@@ -125,7 +125,7 @@ func (m *consumerMember) clearDeadline() {
 func (g *consumerGroup) resume(e *coordinator.Event) {
 	for _, m := range g.members {
 		g.renewSession(e, m)
-		if m.progress == memberRevoking {
+		if m.progress == memberUnrevoked {
 			g.setDeadline(e, m)
 		}
 	}

@@ -67,7 +67,7 @@ func (s *shard) upgrade(e *coordinator.Event, classic *classicGroup) ([]coordina
 		subscribed []string
 		taken      []metadata.PartitionID
 	)
-	for _, m := range classic.roster() {
+	for _, m := range classic.sortedMembers() {
 		p, owned, err := classicSubscription(e.Image, m.protocols)
 		assigned, plain := decodeClassicAssignment(e.Image, m.assignment)
 		if err != nil || !plain {
@@ -77,17 +77,17 @@ func (s *shard) upgrade(e *coordinator.Event, classic *classicGroup) ([]coordina
 
 		// Between the two rounds of a cooperative rebalance, a member may still be consuming what it
 		// owned when it joined and was then not assigned.
-		h := holding{epoch: classic.generation, previousEpoch: classic.generation, assigned: grantsOf(assigned, classic.generation)}
-		h.revoking = grantsOf(slices.DeleteFunc(owned.partitions, h.assigned.has), classic.generation)
+		h := currentAssignment{epoch: classic.generation, previousEpoch: classic.generation, assigned: assignedSince(assigned, classic.generation)}
+		h.revoking = assignedSince(slices.DeleteFunc(owned.partitions, h.assigned.has), classic.generation)
 		if len(h.revoking) > 0 {
-			h.progress = memberRevoking
+			h.progress = memberUnrevoked
 		}
 		stored := encodeProfile(id, m.id, &p)
 		bytes += len(stored.Key) + len(stored.Value)
 		records = append(records, stored, encodeTarget(id, m.id, assigned), encodeHolding(id, m.id, &h))
 		subscribed, taken = append(subscribed, p.topics...), append(taken, assigned...)
 	}
-	if bytes > maxProfileBytes {
+	if bytes > maxMemberMetadataBytes {
 		return nil, cannotUpgrade(id, "the consumer groups in its partition of __consumer_offsets leave no room")
 	}
 	var hash int64 // which calls for a new target, unless the classic leader's will do
@@ -130,7 +130,7 @@ func (g *consumerGroup) downgrade(e *coordinator.Event, leaver *consumerMember) 
 		}
 	}
 	classic.leader = slices.Min(slices.Collect(maps.Keys(classic.members)))
-	classic.protocol = classic.vote()
+	classic.protocol = classic.selectProtocol()
 	switch err := e.Append(append(g.tombstones(), classic.record())...); {
 	case errors.Is(err, kerr.MessageTooLarge):
 		return false, nil

@@ -96,22 +96,22 @@ func (g *consumerGroup) matchedTopics(image *metadata.Image, expression string) 
 	return p.topics
 }
 
-// view is a regular expression together with all that decides which topics a member may know of.
-type view struct {
+// patternView is a regular expression together with all that decides which topics a member may know of.
+type patternView struct {
 	pattern string
 	client  Client // zero if it may know of all
 }
 
-func (p *profile) view() view {
+func (p *memberMetadata) view() patternView {
 	if p.pattern == "" || p.client.Principal == "" {
-		return view{pattern: p.pattern}
+		return patternView{pattern: p.pattern}
 	}
-	return view{p.pattern, Client{Host: p.client.Host, Principal: p.client.Principal}}
+	return patternView{p.pattern, Client{Host: p.client.Host, Principal: p.client.Principal}}
 }
 
 // views returns the names that each of the members' views shows.
-func (g *consumerGroup) views(image *metadata.Image) map[view][]string {
-	views := map[view][]string{}
+func (g *consumerGroup) views(image *metadata.Image) map[patternView][]string {
+	views := map[patternView][]string{}
 	for _, m := range g.members {
 		v := m.view()
 		if _, done := views[v]; done {
@@ -119,16 +119,16 @@ func (g *consumerGroup) views(image *metadata.Image) map[view][]string {
 		}
 		names := g.matchedTopics(image, v.pattern)
 		if v.client.Principal != "" {
-			names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !g.shard.screen(image, v.client, name) })
+			names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !g.shard.authorizer(image, v.client, name) })
 		}
 		views[v] = names
 	}
 	return views
 }
 
-// hashScreened stands for which topics each principal is shown, which may change while those of the
+// hashAuthorized stands for which topics each principal is shown, which may change while those of the
 // whole group stay the same. It is 0 if no ACL binds the members.
-func hashScreened(views map[view][]string) (sum int64) {
+func hashAuthorized(views map[patternView][]string) (sum int64) {
 	for v, names := range views {
 		if v.client.Principal != "" {
 			hash := fnv.New64a()

@@ -14,11 +14,11 @@ import (
 // The records of a consumer group, with Kafka's names for them. A key is the type, the group id
 // and, for those about a member, its id. A value is the version 0 and a flexible struct.
 const (
-	groupEpochRecord      recordType = 3 // ConsumerGroupMetadata
-	profileRecord         recordType = 5 // ConsumerGroupMemberMetadata
-	assignmentEpochRecord recordType = 6 // ConsumerGroupTargetAssignmentMetadata
-	targetRecord          recordType = 7 // ConsumerGroupTargetAssignmentMember
-	holdingRecord         recordType = 8 // ConsumerGroupCurrentMemberAssignment
+	groupMetadataRecord     recordType = 3 // ConsumerGroupMetadata
+	memberMetadataRecord    recordType = 5 // ConsumerGroupMemberMetadata
+	targetMetadataRecord    recordType = 6 // ConsumerGroupTargetAssignmentMetadata
+	targetAssignmentRecord  recordType = 7 // ConsumerGroupTargetAssignmentMember
+	currentAssignmentRecord recordType = 8 // ConsumerGroupCurrentMemberAssignment
 )
 
 func consumerKey(kind recordType, ids ...string) []byte {
@@ -77,7 +77,7 @@ func orEmpty(s *string) string {
 
 func encodeGroupEpoch(group string, epoch int32, topicsHash int64) coordinator.Record {
 	value := endStruct(kbin.AppendInt32(newConsumerValue(), epoch), kbin.AppendInt64(nil, topicsHash))
-	return coordinator.Record{Key: consumerKey(groupEpochRecord, group), Value: value}
+	return coordinator.Record{Key: consumerKey(groupMetadataRecord, group), Value: value}
 }
 
 func decodeGroupEpoch(r *kbin.Reader) (epoch int32, topicsHash int64) {
@@ -88,10 +88,10 @@ func decodeGroupEpoch(r *kbin.Reader) (epoch int32, topicsHash int64) {
 
 func encodeAssignmentEpoch(group string, epoch int32, now time.Time) coordinator.Record {
 	value := endStruct(kbin.AppendInt32(newConsumerValue(), epoch), kbin.AppendInt64(nil, now.UnixMilli()))
-	return coordinator.Record{Key: consumerKey(assignmentEpochRecord, group), Value: value}
+	return coordinator.Record{Key: consumerKey(targetMetadataRecord, group), Value: value}
 }
 
-func encodeProfile(group, member string, p *profile) coordinator.Record {
+func encodeProfile(group, member string, p *memberMetadata) coordinator.Record {
 	b := appendOptional(appendOptional(newConsumerValue(), p.instanceID), p.rack)
 	b = kbin.AppendCompactString(kbin.AppendCompactString(b, p.client.ID), p.client.Host)
 	b = kbin.AppendCompactArrayLen(b, len(p.topics))
@@ -101,7 +101,7 @@ func encodeProfile(group, member string, p *profile) coordinator.Record {
 	b = kbin.AppendCompactString(b, p.pattern)
 	b = appendOptional(kbin.AppendInt32(b, int32(p.rebalanceTimeout.Milliseconds())), p.assignor)
 	if p.classic == nil && p.client.Principal != "" {
-		return coordinator.Record{Key: consumerKey(profileRecord, group, member), Value: endWithField(b, principalTag, []byte(p.client.Principal))}
+		return coordinator.Record{Key: consumerKey(memberMetadataRecord, group, member), Value: endWithField(b, principalTag, []byte(p.client.Principal))}
 	}
 	var classic []byte
 	if p.classic != nil {
@@ -113,10 +113,10 @@ func encodeProfile(group, member string, p *profile) coordinator.Record {
 		}
 		classic = endStruct(classic, nil)
 	}
-	return coordinator.Record{Key: consumerKey(profileRecord, group, member), Value: endStruct(b, classic)}
+	return coordinator.Record{Key: consumerKey(memberMetadataRecord, group, member), Value: endStruct(b, classic)}
 }
 
-func decodeProfile(r *kbin.Reader) (p profile, err error) {
+func decodeProfile(r *kbin.Reader) (p memberMetadata, err error) {
 	p.instanceID, p.rack = readOptional(r), readOptional(r)
 	p.client = Client{ID: r.CompactString(), Host: r.CompactString()}
 	for range r.CompactArrayLen() {
@@ -129,7 +129,7 @@ func decodeProfile(r *kbin.Reader) (p profile, err error) {
 	if tagged.Int8() <= 0 {
 		return p, nil
 	}
-	p.classic = &classicProfile{sessionTimeout: time.Duration(tagged.Int32()) * time.Millisecond}
+	p.classic = &classicMemberMetadata{sessionTimeout: time.Duration(tagged.Int32()) * time.Millisecond}
 	for range tagged.CompactArrayLen() {
 		p.classic.protocols = append(p.classic.protocols, Protocol{Name: tagged.CompactString(), Metadata: slices.Clone(tagged.CompactBytes())})
 		readStructEnd(tagged)
@@ -143,24 +143,24 @@ func decodeProfile(r *kbin.Reader) (p profile, err error) {
 func sortedNames(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 
 func encodeTarget(group, member string, target []metadata.PartitionID) coordinator.Record {
-	value := endStruct(appendGrants(newConsumerValue(), grantsOf(target, 0), false), nil)
-	return coordinator.Record{Key: consumerKey(targetRecord, group, member), Value: value}
+	value := endStruct(appendGrants(newConsumerValue(), assignedSince(target, 0), false), nil)
+	return coordinator.Record{Key: consumerKey(targetAssignmentRecord, group, member), Value: value}
 }
 
-func encodeHolding(group, member string, h *holding) coordinator.Record {
+func encodeHolding(group, member string, h *currentAssignment) coordinator.Record {
 	b := kbin.AppendInt32(kbin.AppendInt32(newConsumerValue(), h.epoch), h.previousEpoch)
 	b = appendGrants(appendGrants(kbin.AppendInt8(b, int8(h.progress)), h.assigned, true), h.revoking, true)
-	return coordinator.Record{Key: consumerKey(holdingRecord, group, member), Value: endStruct(b, nil)}
+	return coordinator.Record{Key: consumerKey(currentAssignmentRecord, group, member), Value: endStruct(b, nil)}
 }
 
-func decodeHolding(r *kbin.Reader) holding {
-	h := holding{epoch: r.Int32(), previousEpoch: r.Int32(), progress: progress(r.Int8())}
+func decodeHolding(r *kbin.Reader) currentAssignment {
+	h := currentAssignment{epoch: r.Int32(), previousEpoch: r.Int32(), progress: memberState(r.Int8())}
 	h.assigned = readGrants(r, max(h.epoch, 0))
 	h.revoking = readGrants(r, max(h.epoch, 0))
 	return h
 }
 
-func appendGrants(b []byte, list grants, withEpochs bool) []byte {
+func appendGrants(b []byte, list assignedPartitions, withEpochs bool) []byte {
 	topics := byTopic(list.partitions())
 	b = kbin.AppendCompactArrayLen(b, len(topics))
 	for _, t := range topics {
@@ -181,11 +181,11 @@ func appendGrants(b []byte, list grants, withEpochs bool) []byte {
 }
 
 // readGrants gives the epoch since to the partitions that are stored without one.
-func readGrants(r *kbin.Reader, since int32) (list grants) {
+func readGrants(r *kbin.Reader, since int32) (list assignedPartitions) {
 	for range r.CompactArrayLen() {
 		topic, first := r.Uuid(), len(list)
 		for range r.CompactArrayLen() {
-			list = append(list, grant{metadata.PartitionID{Topic: topic, Index: r.Int32()}, since})
+			list = append(list, assignedPartition{metadata.PartitionID{Topic: topic, Index: r.Int32()}, since})
 		}
 		if epochs := (kbin.Reader{Src: readStructEnd(r)}); int(epochs.CompactArrayLen()) == len(list)-first {
 			for i := first; i < len(list); i++ {
@@ -193,15 +193,15 @@ func readGrants(r *kbin.Reader, since int32) (list grants) {
 			}
 		}
 	}
-	slices.SortFunc(list, func(a, b grant) int { return a.Compare(b.PartitionID) })
+	slices.SortFunc(list, func(a, b assignedPartition) int { return a.Compare(b.PartitionID) })
 	return list
 }
 
 func memberTombstones(group, member string) []coordinator.Record {
 	return []coordinator.Record{
-		{Key: consumerKey(holdingRecord, group, member)},
-		{Key: consumerKey(targetRecord, group, member)},
-		{Key: consumerKey(profileRecord, group, member)},
+		{Key: consumerKey(currentAssignmentRecord, group, member)},
+		{Key: consumerKey(targetAssignmentRecord, group, member)},
+		{Key: consumerKey(memberMetadataRecord, group, member)},
 	}
 }
 

@@ -29,8 +29,8 @@ func (s *shard) replayConsumer(kind recordType, entry coordinator.Entry) error {
 	key := kbin.Reader{Src: entry.Key[2:]}
 	groupID, memberID := key.String(), ""
 	switch kind {
-	case groupEpochRecord, assignmentEpochRecord:
-	case profileRecord, targetRecord, holdingRecord:
+	case groupMetadataRecord, targetMetadataRecord:
+	case memberMetadataRecord, targetAssignmentRecord, currentAssignmentRecord:
 		memberID = key.String()
 	default:
 		return nil
@@ -76,13 +76,13 @@ func (g *consumerGroup) replayValue(kind recordType, memberID string, r coordina
 		return fmt.Errorf("its value has the unknown version %d", version)
 	}
 	switch kind {
-	case groupEpochRecord:
+	case groupMetadataRecord:
 		g.epoch, g.topicsHash = decodeGroupEpoch(value)
-	case assignmentEpochRecord:
+	case targetMetadataRecord:
 		g.assignmentEpoch = value.Int32()
-	case targetRecord:
+	case targetAssignmentRecord:
 		g.targets[memberID] = readGrants(value, 0).partitions()
-	case holdingRecord:
+	case currentAssignmentRecord:
 		g.setHolding(memberID, decodeHolding(value), true)
 	default:
 		p, err := decodeProfile(value)
@@ -96,16 +96,16 @@ func (g *consumerGroup) replayValue(kind recordType, memberID string, r coordina
 
 func (g *consumerGroup) replayTombstone(kind recordType, memberID string) {
 	switch kind {
-	case groupEpochRecord:
+	case groupMetadataRecord:
 		g.epoch, g.topicsHash = 0, 0
-	case assignmentEpochRecord:
+	case targetMetadataRecord:
 		g.assignmentEpoch = firstGroupEpoch
-	case targetRecord:
+	case targetAssignmentRecord:
 		delete(g.targets, memberID)
-	case holdingRecord:
-		g.setHolding(memberID, holding{}, false)
+	case currentAssignmentRecord:
+		g.setHolding(memberID, currentAssignment{}, false)
 	default:
-		g.setProfile(memberID, profile{}, 0)
+		g.setProfile(memberID, memberMetadata{}, 0)
 	}
 }
 
@@ -124,26 +124,26 @@ func (g *consumerGroup) editMember(id string, edit func(*consumerMember)) {
 	}
 }
 
-func (g *consumerGroup) setHolding(id string, h holding, present bool) {
+func (g *consumerGroup) setHolding(id string, h currentAssignment, present bool) {
 	g.editMember(id, func(m *consumerMember) {
-		g.countHolding(&m.holding, -1)
+		g.countHolding(&m.currentAssignment, -1)
 		g.countHolding(&h, +1)
-		m.holding, m.hasHolding = h, present
+		m.currentAssignment, m.hasHolding = h, present
 	})
 }
 
-func (g *consumerGroup) countHolding(h *holding, n int) {
-	for _, list := range []grants{h.assigned, h.revoking} {
+func (g *consumerGroup) countHolding(h *currentAssignment, n int) {
+	for _, list := range []assignedPartitions{h.assigned, h.revoking} {
 		for _, held := range list {
 			addCount(g.holders, held.PartitionID, n)
 		}
 	}
 }
 
-func (g *consumerGroup) setProfile(id string, p profile, bytes int) {
+func (g *consumerGroup) setProfile(id string, p memberMetadata, bytes int) {
 	g.editMember(id, func(m *consumerMember) {
 		g.countProfile(&p, +1) // first, so that a pattern that stays is not compiled again
-		g.countProfile(&m.profile, -1)
+		g.countProfile(&m.memberMetadata, -1)
 		if g.static[m.instanceID] == m {
 			delete(g.static, m.instanceID)
 		}
@@ -151,11 +151,11 @@ func (g *consumerGroup) setProfile(id string, p profile, bytes int) {
 			g.static[p.instanceID] = m
 		}
 		g.shard.consumers.profileBytes += bytes - m.profileBytes
-		m.profile, m.profileBytes = p, bytes
+		m.memberMetadata, m.profileBytes = p, bytes
 	})
 }
 
-func (g *consumerGroup) countProfile(p *profile, n int) {
+func (g *consumerGroup) countProfile(p *memberMetadata, n int) {
 	for _, topic := range p.topics {
 		addCount(g.subscribers, topic, n)
 	}

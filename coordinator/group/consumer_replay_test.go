@@ -15,13 +15,13 @@ import (
 func drawConsumerRecord(t *rapid.T) coordinator.Record {
 	member, epoch := rapid.SampledFrom([]string{"a", "b"}).Draw(t, "member"), rapid.Int32Range(1, 9).Draw(t, "epoch")
 	partitions := sortedPartitions(rapid.SliceOfN(rapid.SampledFrom([]metadata.PartitionID{{}, {Index: 1}, {Topic: metadata.UUID{1}}}), 0, 3).Draw(t, "partitions"))
-	p := profile{instanceID: "of " + member, topics: []string{"t"}, pattern: rapid.SampledFrom([]string{"", "x", "y"}).Draw(t, "pattern")}
+	p := memberMetadata{instanceID: "of " + member, topics: []string{"t"}, pattern: rapid.SampledFrom([]string{"", "x", "y"}).Draw(t, "pattern")}
 	if rapid.Bool().Draw(t, "classic") {
-		p.classic = &classicProfile{sessionTimeout: time.Second, protocols: []Protocol{{"range", []byte{1}}}}
+		p.classic = &classicMemberMetadata{sessionTimeout: time.Second, protocols: []Protocol{{"range", []byte{1}}}}
 	}
 	r := rapid.SampledFrom([]coordinator.Record{
 		encodeGroupEpoch("g", epoch, 7), encodeAssignmentEpoch("g", epoch, time.Time{}), encodeProfile("g", member, &p),
-		encodeTarget("g", member, partitions), encodeHolding("g", member, &holding{epoch: epoch, assigned: grantsOf(partitions, epoch-1)}),
+		encodeTarget("g", member, partitions), encodeHolding("g", member, &currentAssignment{epoch: epoch, assigned: assignedSince(partitions, epoch-1)}),
 	}).Draw(t, "record")
 	if rapid.Bool().Draw(t, "tombstone") {
 		r.Value = nil

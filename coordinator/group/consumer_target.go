@@ -20,16 +20,16 @@ func (g *consumerGroup) nextEpoch() coordinator.Record {
 	return encodeGroupEpoch(g.id, g.epoch+1, g.topicsHash)
 }
 
-// retarget brings the targets up to date with the members, their topics and the ACLs. While none has
+// updateTarget brings the targets up to date with the members, their topics and the ACLs. While none has
 // changed, it costs nothing.
-func (g *consumerGroup) retarget(e *coordinator.Event) error {
+func (g *consumerGroup) updateTarget(e *coordinator.Event) error {
 	version, due := g.shard.consumers.topicsVersion, g.epoch > g.assignmentEpoch
 	if !due && g.topicsSeen == version && g.aclsSeen == e.Image.ACLs {
 		return nil
 	}
 	views := g.views(e.Image)
 	topics := g.subscribedTopics(e.Image, views)
-	epoch, hash := g.epoch, hashTopics(topics)+hashScreened(views)
+	epoch, hash := g.epoch, hashTopics(topics)+hashAuthorized(views)
 	var records []coordinator.Record
 	if hash != g.topicsHash {
 		epoch = max(epoch, g.assignmentEpoch+1)
@@ -48,7 +48,7 @@ func (g *consumerGroup) retarget(e *coordinator.Event) error {
 }
 
 // subscribedTopics returns those that exist, sorted by name.
-func (g *consumerGroup) subscribedTopics(image *metadata.Image, views map[view][]string) []*metadata.Topic {
+func (g *consumerGroup) subscribedTopics(image *metadata.Image, views map[patternView][]string) []*metadata.Topic {
 	names := slices.Collect(maps.Keys(g.subscribers))
 	for _, shown := range views {
 		names = append(names, shown...)
@@ -78,7 +78,7 @@ func hashTopics(topics []*metadata.Topic) int64 {
 }
 
 // assign runs the group's assignor, and returns the records of the targets that change.
-func (g *consumerGroup) assign(subscribed []*metadata.Topic, views map[view][]string) (records []coordinator.Record) {
+func (g *consumerGroup) assign(subscribed []*metadata.Topic, views map[patternView][]string) (records []coordinator.Record) {
 	topics := make([]assignor.Topic, len(subscribed))
 	named := make(map[string]*assignor.Topic, len(subscribed))
 	for i, t := range subscribed {
@@ -108,8 +108,8 @@ func (g *consumerGroup) assign(subscribed []*metadata.Topic, views map[view][]st
 // assignorName returns the assignor that most members ask for.
 func (g *consumerGroup) assignorName() string { return g.elect(g.assignorVotes()) }
 
-// swaysAssignor reports whether the group gets another assignor if one member changes its vote.
-func (g *consumerGroup) swaysAssignor(from, to string) bool {
+// changesAssignor reports whether the group gets another assignor if one member changes its vote.
+func (g *consumerGroup) changesAssignor(from, to string) bool {
 	votes := g.assignorVotes()
 	before := g.elect(votes)
 	votes[from]--
@@ -154,11 +154,11 @@ func explainTooLarge(err error) error {
 
 // reconcile moves a member one step towards its target, and reports whether its holding changed.
 func (g *consumerGroup) reconcile(e *coordinator.Event, m *consumerMember, owned ownership) (bool, error) {
-	if err := g.retarget(e); err != nil {
+	if err := g.updateTarget(e); err != nil {
 		return false, err
 	}
 	next, changed := m.step(g.assignmentEpoch, g.targets[m.id], owned, g.holders)
-	if !changed && m.progress == memberRevoking {
+	if !changed && m.progress == memberUnrevoked {
 		next, changed = m.narrow(func(id metadata.UUID) bool {
 			t := e.Image.Topic(id)
 			return t == nil || g.subscribes(m, t.Name) // a deleted topic goes with the next step
@@ -171,7 +171,7 @@ func (g *consumerGroup) reconcile(e *coordinator.Event, m *consumerMember, owned
 		return false, explainTooLarge(err)
 	}
 	m.clearDeadline()
-	if m.progress == memberRevoking {
+	if m.progress == memberUnrevoked {
 		g.setDeadline(e, m)
 	}
 	return true, nil

@@ -17,19 +17,19 @@ func TestConsumerHeartbeatRefusals(t *testing.T) {
 	runGroup(t, func(t *testing.T, g *testGroup) {
 		for name, tc := range map[string]struct {
 			epoch int32
-			edit  func(*consumerBeat)
+			edit  func(*consumerHeartbeat)
 			want  *kerr.Error
 		}{
-			"no member id":            {0, func(b *consumerBeat) { b.MemberID = " " }, kerr.InvalidRequest},
-			"a member id too long":    {0, func(b *consumerBeat) { b.MemberID = strings.Repeat("x", 1<<15) }, kerr.InvalidRequest},
-			"no group id":             {0, func(b *consumerBeat) { b.Group = "" }, kerr.InvalidRequest},
+			"no member id":            {0, func(b *consumerHeartbeat) { b.MemberID = " " }, kerr.InvalidRequest},
+			"a member id too long":    {0, func(b *consumerHeartbeat) { b.MemberID = strings.Repeat("x", 1<<15) }, kerr.InvalidRequest},
+			"no group id":             {0, func(b *consumerHeartbeat) { b.Group = "" }, kerr.InvalidRequest},
 			"an empty instance id":    {0, asInstance(""), kerr.InvalidRequest},
-			"no rebalance timeout":    {0, func(b *consumerBeat) { b.RebalanceTimeoutMillis = -1 }, kerr.InvalidRequest},
-			"no subscription":         {0, func(b *consumerBeat) { b.SubscribedTopicNames = nil }, kerr.InvalidRequest},
+			"no rebalance timeout":    {0, func(b *consumerHeartbeat) { b.RebalanceTimeoutMillis = -1 }, kerr.InvalidRequest},
+			"no subscription":         {0, func(b *consumerHeartbeat) { b.SubscribedTopicNames = nil }, kerr.InvalidRequest},
 			"joining with partitions": {0, g.owning(0), kerr.InvalidRequest},
 			"away but not static":     {-2, g.owning(), kerr.InvalidRequest},
 			"epoch -3":                {-3, asInstance("i"), kerr.InvalidRequest},
-			"an unknown assignor":     {0, func(b *consumerBeat) { b.ServerAssignor = new("sticky") }, kerr.UnsupportedAssignor},
+			"an unknown assignor":     {0, func(b *consumerHeartbeat) { b.ServerAssignor = new("sticky") }, kerr.UnsupportedAssignor},
 			"a broken pattern":        {0, byPattern("a)|(b"), kerr.InvalidRegularExpression},
 			"a pattern beyond RE2":    {0, byPattern("(?!a).*"), kerr.InvalidRegularExpression},
 			"a pattern that unfolds":  {0, byPattern(strings.Repeat("a{1000}", 9)), kerr.InvalidRegularExpression},
@@ -40,7 +40,7 @@ func TestConsumerHeartbeatRefusals(t *testing.T) {
 		}
 		g.want("the group after all that", g.listed(), "absent")
 
-		joined, err := g.rawBeat(group.Client{}, "", 0, func(b *consumerBeat) { b.Version = 0 })
+		joined, err := g.rawBeat(group.Client{}, "", 0, func(b *consumerHeartbeat) { b.Version = 0 })
 		wantErr(t, "version 0 without an id", err, nil)
 		id := joined.MemberID
 		g.want("the id made up for version 0", g.beat(id, 2), "2")
@@ -142,7 +142,7 @@ func TestAssignmentsFollowTheTopics(t *testing.T) {
 		g.deleteTopic("t1")
 		g.want("a deleted topic", g.beat("a", 4), "4 {t[0 1 2]}")
 		g.want("revoked", g.beat("a", 4, g.owning(0, 1, 2)), "5")
-		byName := func(b *consumerBeat) { b.SubscribedTopicNames = []string{"at", "later"} }
+		byName := func(b *consumerHeartbeat) { b.SubscribedTopicNames = []string{"at", "later"} }
 		g.want("from the pattern to a name", g.beat("a", 5, g.owning(), byPattern(""), byName), "6 {at[0]}")
 		g.broker.CreateTopic("later", 1)
 		g.want("a name that comes to exist", g.beat("a", 6), "7 {at[0] later[0]}")

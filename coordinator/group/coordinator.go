@@ -24,8 +24,8 @@ type Coordinator struct {
 // Options are what a coordinator is made from.
 type Options struct {
 	coordinator.Options
-	// Screen limits what a regular expression matches for the members that have a principal.
-	Screen TopicAuthorizer
+	// Authorizer limits what a regular expression matches for the members that have a principal.
+	Authorizer TopicAuthorizer
 }
 
 // New returns a coordinator that leads nothing yet.
@@ -33,7 +33,7 @@ func New(opts Options) *Coordinator {
 	c := new(Coordinator)
 	c.Runtime = coordinator.New(opts.Options, func() *shard {
 		s := newShard(opts.Config, opts.Logger)
-		s.screen = opts.Screen
+		s.authorizer = opts.Authorizer
 		return s
 	})
 	return c

@@ -64,7 +64,7 @@ func (c *Coordinator) Describe(ctx context.Context, ids []string) []Outcome[Desc
 
 func (g *classicGroup) describe() Description {
 	d := Description{Listing: g.listing()}
-	for _, m := range g.roster() {
+	for _, m := range g.sortedMembers() {
 		described := DescribedMember{JoinedMember: JoinedMember{ID: m.id, InstanceID: m.instanceID}, Client: m.client}
 		if g.state == classicStable {
 			d.Protocol = g.protocol

@@ -19,13 +19,13 @@ type group interface {
 	// former returns what the last member read, which counts only while the group is empty.
 	former() *formerTopics
 
-	// admitCommit says whether offsets may be committed. If only some may, it returns a check too.
-	admitCommit(e *coordinator.Event, by Committer) (partitionCheck, error)
-	// admitFetch says whether offsets may be read. All but members of the consumer protocol give no
+	// validateCommit says whether offsets may be committed. If only some may, it returns a check too.
+	validateCommit(e *coordinator.Event, by Committer) (partitionCheck, error)
+	// validateFetch says whether offsets may be read. All but members of the consumer protocol give no
 	// id and the epoch -1.
-	admitFetch(memberID *string, epoch int32) error
-	// admitOffsetDelete says whether offsets of topics without a subscriber may be deleted.
-	admitOffsetDelete() error
+	validateFetch(memberID *string, epoch int32) error
+	// validateOffsetDelete says whether offsets of topics without a subscriber may be deleted.
+	validateOffsetDelete() error
 	// subscribedTo reports whether a member may be reading a topic, whose offsets then stay.
 	subscribedTo(topic string) bool
 	// retainedFrom returns the time from which the retention of an offset counts, given when it was

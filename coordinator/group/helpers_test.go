@@ -32,8 +32,8 @@ func runGroup(t *testing.T, test func(t *testing.T, g *testGroup), settings ...s
 	synctest.Test(t, func(t *testing.T) {
 		g := &testGroup{t: t, broker: coordinatortest.NewBroker(t, settings...), id: "g"}
 		g.groups = group.New(group.Options{
-			Options: g.broker.Options(metadata.OffsetsTopic),
-			Screen:  func(*metadata.Image, group.Client, string) bool { return true },
+			Options:    g.broker.Options(metadata.OffsetsTopic),
+			Authorizer: func(*metadata.Image, group.Client, string) bool { return true },
 		})
 		g.broker.Start(g.groups)
 		g.broker.Apply(&metadata.TopicSet{ID: metadata.UUID{1}, Name: "t"})

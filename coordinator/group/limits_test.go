@@ -17,7 +17,7 @@ func TestShardAdmitsALimitedNumberOfGroups(t *testing.T) {
 		"with offsets": func(s *shard, id string) { s.offsets.put(offsetKey{group: id}, storedOffset{}, -1) },
 	} {
 		s, e := newShard(&config.Node{}, nil), &coordinator.Event{}
-		s.sweeper = &coordinator.Timer{}
+		s.expiryTimer = &coordinator.Timer{}
 		for i := range maxGroups {
 			if err := s.admitGroup(e, strconv.Itoa(i)); err != nil {
 				t.Fatalf("%s: group %d: %v", name, i, err)

@@ -15,15 +15,15 @@ var errShortOfMemory = errcode.New(kerr.CoordinatorLoadInProgress,
 // a group which is running can still rebalance.
 const slackBytes = 8 << 10
 
-func (s *shard) refuses(g config.Growth) bool { return s.config.Limits.Heap.Refuses(g) }
+func (s *shard) lacksMemoryFor(g config.Growth) bool { return s.config.Limits.Heap.Refuses(g) }
 
 // joinGrows reports whether a join adds to the group's memory. known is nil for a new member.
 func joinGrows(known *classicMember, req JoinRequest) bool {
 	if known == nil {
 		return true
 	}
-	size := footprint(req.Client, req.InstanceID, req.Protocols)
-	return size > max(footprint(known.client, known.instanceID, known.protocols), memberBytes+slackBytes)
+	size := memberSize(req.Client, req.InstanceID, req.Protocols)
+	return size > max(memberSize(known.client, known.instanceID, known.protocols), memberBytes+slackBytes)
 }
 
 // assignmentsGrow reports whether the leader's assignments add to the group's memory.

@@ -112,11 +112,11 @@ func (c *Coordinator) commit(ctx context.Context, req CommitRequest, offsets []*
 
 // commitRecords returns the records of a commit that the group admits.
 func (s *shard) commitRecords(e *coordinator.Event, req CommitRequest, offsets []*Offset) ([]coordinator.Record, error) {
-	check, err := s.admitCommit(e, req.Committer)
+	check, err := s.validateCommit(e, req.Committer)
 	if err != nil {
 		return nil, err
 	}
-	if s.refuses(config.MoreState) && s.commitGrows(req.Group, offsets) {
+	if s.lacksMemoryFor(config.MoreState) && s.commitGrows(req.Group, offsets) {
 		return nil, errShortOfMemory
 	}
 	stored := storedOffset{committed: e.Now.UnixMilli()}
@@ -154,14 +154,14 @@ func metadataFits(text string, limit int) bool {
 	return units <= limit && len(text) <= maxString
 }
 
-func (s *shard) admitCommit(e *coordinator.Event, by Committer) (partitionCheck, error) {
+func (s *shard) validateCommit(e *coordinator.Event, by Committer) (partitionCheck, error) {
 	switch g := s.groups[by.Group]; {
 	case g != nil:
-		return g.admitCommit(e, by)
+		return g.validateCommit(e, by)
 	case by.Generation < 0:
 		return nil, s.admitGroup(e, by.Group)
 	case s.offsets.groups[by.Group] != nil:
-		return s.find(by.Group).admitCommit(e, by)
+		return s.find(by.Group).validateCommit(e, by)
 	}
 	return nil, kerr.GroupIDNotFound
 }

@@ -39,7 +39,7 @@ func (c *Coordinator) Fetch(ctx context.Context, reqs []FetchRequest) []Outcome[
 
 func (s *shard) fetch(image *metadata.Image, req FetchRequest) ([]Offset, error) {
 	if g := s.groups[req.Group]; g != nil {
-		if err := g.admitFetch(req.MemberID, req.MemberEpoch); err != nil {
+		if err := g.validateFetch(req.MemberID, req.MemberEpoch); err != nil {
 			return nil, err
 		}
 	}

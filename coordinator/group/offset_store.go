@@ -171,8 +171,8 @@ func (s *offsetStore) put(key offsetKey, offset storedOffset, producerID int64) 
 	o.pending[key.Partition][producerID], s.written[producerID][key] = offset, struct{}{}
 }
 
-// settle ends a transaction.
-func (s *offsetStore) settle(producerID int64, commit bool) {
+// endTransaction ends a transaction.
+func (s *offsetStore) endTransaction(producerID int64, commit bool) {
 	for key := range s.written[producerID] {
 		o := s.of(key.group)
 		offset, ok := o.pending[key.Partition][producerID]

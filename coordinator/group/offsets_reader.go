@@ -15,8 +15,8 @@ import (
 // broker. It passes over the records of members.
 type OffsetsReader struct{ offsets offsetStore }
 
-// A LedgerEntry is one group's position in one partition.
-type LedgerEntry struct {
+// A CommittedOffset is one group's position in one partition.
+type CommittedOffset struct {
 	Group string
 	Target
 	Position
@@ -29,7 +29,7 @@ func NewOffsetsReader() *OffsetsReader { return &OffsetsReader{newOffsetStore()}
 func (l *OffsetsReader) Replay(codecs *record.Codecs, b record.Batch) (err error) {
 	if b.Control() {
 		if marker, ok := b.Marker(); ok {
-			l.offsets.settle(marker.ProducerID, marker.Commit)
+			l.offsets.endTransaction(marker.ProducerID, marker.Commit)
 		}
 		return nil
 	}
@@ -51,11 +51,11 @@ func (l *OffsetsReader) Replay(codecs *record.Codecs, b record.Batch) (err error
 }
 
 // Committed lists the offsets in order, without those of open transactions.
-func (l *OffsetsReader) Committed() (entries []LedgerEntry) {
+func (l *OffsetsReader) Committed() (entries []CommittedOffset) {
 	for _, id := range slices.Sorted(maps.Keys(l.offsets.groups)) {
 		held := l.offsets.groups[id].committed
 		for _, p := range slices.SortedFunc(maps.Keys(held), Partition.compare) {
-			entries = append(entries, LedgerEntry{id, Target{p, held[p].topicID}, held[p].Position})
+			entries = append(entries, CommittedOffset{id, Target{p, held[p].topicID}, held[p].Position})
 		}
 	}
 	return entries

@@ -29,7 +29,7 @@ func (c *Coordinator) DeleteOffsets(ctx context.Context, groupID string, partiti
 		if g == nil {
 			return nil, kerr.GroupIDNotFound
 		}
-		if err := g.admitOffsetDelete(); err != nil {
+		if err := g.validateOffsetDelete(); err != nil {
 			return nil, err
 		}
 		errs, doomed, subscribed := make([]error, len(partitions)), map[Partition]bool{}, map[string]bool{}
@@ -47,7 +47,7 @@ func (c *Coordinator) DeleteOffsets(ctx context.Context, groupID string, partiti
 				errs[i] = kerr.GroupSubscribedToTopic
 			}
 		}
-		defer s.scheduleSweep(e)
+		defer s.scheduleExpiry(e)
 		return errs, s.removeOffsets(e, groupID, func(p Partition) bool { return doomed[p] })
 	})
 }
@@ -70,7 +70,7 @@ func (s *shard) deleteGroup(e *coordinator.Event, id string) error {
 	case !g.empty():
 		return kerr.NonEmptyGroup
 	}
-	defer s.scheduleSweep(e)
+	defer s.scheduleExpiry(e)
 	if err := s.removeOffsets(e, id, func(Partition) bool { return true }); err != nil {
 		return err
 	}
@@ -112,9 +112,9 @@ func (s *shard) removeIfUnused(e *coordinator.Event, id string) error {
 	return nil
 }
 
-// purge removes the offsets of deleted topics. Until it succeeds they are merely never returned.
-func (s *shard) purge(e *coordinator.Event) {
-	s.purger.Stop()
+// purgeDeletedTopics removes the offsets of deleted topics. Until it succeeds they are merely never returned.
+func (s *shard) purgeDeletedTopics(e *coordinator.Event) {
+	s.purgeRetry.Stop()
 	gone := func(t topicRef, _ struct{}) bool { return !t.existsIn(e.Image) }
 	needed := false
 	for t := range s.offsets.topics {
@@ -125,12 +125,12 @@ func (s *shard) purge(e *coordinator.Event) {
 	}
 	for id, held := range s.offsets.groups {
 		if s.removeOffsets(e, id, func(p Partition) bool { return held.orphaned(e.Image, p) }) != nil {
-			s.purger = e.After(retryPause, s.purge)
+			s.purgeRetry = e.After(retryPause, s.purgeDeletedTopics)
 			return
 		}
 	}
 	maps.DeleteFunc(s.offsets.topics, gone)
-	s.scheduleSweep(e)
+	s.scheduleExpiry(e)
 }
 
 // orphaned reports whether all that is held for a partition belongs to deleted topics.
@@ -143,25 +143,25 @@ func (o *groupOffsets) orphaned(image *metadata.Image, p Partition) bool {
 	return !topicRef{p.Topic, o.committed[p].topicID}.existsIn(image)
 }
 
-// scheduleSweep has the sweeper run if, and only if, the shard holds anything.
-func (s *shard) scheduleSweep(e *coordinator.Event) {
+// scheduleExpiry has the sweeper run if, and only if, the shard holds anything.
+func (s *shard) scheduleExpiry(e *coordinator.Event) {
 	if len(s.groups)+len(s.offsets.groups) > 0 {
-		s.startSweeper(e)
+		s.startExpiryTimer(e)
 	} else {
-		s.sweeper.Stop()
-		s.sweeper = nil
+		s.expiryTimer.Stop()
+		s.expiryTimer = nil
 	}
 }
 
-func (s *shard) startSweeper(e *coordinator.Event) {
-	if s.sweeper == nil {
-		s.sweeper = e.After(s.config.Groups.OffsetsRetentionCheck, s.sweep)
+func (s *shard) startExpiryTimer(e *coordinator.Event) {
+	if s.expiryTimer == nil {
+		s.expiryTimer = e.After(s.config.Groups.OffsetsRetentionCheck, s.expire)
 	}
 }
 
-// sweep removes expired offsets and unused groups. What cannot be appended waits for the next sweep.
-func (s *shard) sweep(e *coordinator.Event) {
-	s.sweeper = nil
+// expire removes expired offsets and unused groups. What cannot be appended waits for the next sweep.
+func (s *shard) expire(e *coordinator.Event) {
+	s.expiryTimer = nil
 	for _, id := range s.ids() {
 		g, held := s.find(id), s.offsets.of(id)
 		expired := func(p Partition) bool {
@@ -171,7 +171,7 @@ func (s *shard) sweep(e *coordinator.Event) {
 			break
 		}
 	}
-	s.scheduleSweep(e)
+	s.scheduleExpiry(e)
 }
 
 func (s *shard) expired(g group, topic string, offset storedOffset, now time.Time) bool {

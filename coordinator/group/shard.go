@@ -22,7 +22,7 @@ type recordType int16
 const (
 	legacyOffsetRecord recordType = 0
 	offsetRecord       recordType = 1
-	classicRecord      recordType = 2
+	classicGroupRecord recordType = 2
 )
 
 const (
@@ -35,26 +35,26 @@ const (
 
 // shard is the groups and offsets of one partition of __consumer_offsets.
 type shard struct {
-	config *config.Node
-	logger *slog.Logger
-	screen TopicAuthorizer
+	config     *config.Node
+	logger     *slog.Logger
+	authorizer TopicAuthorizer
 	// groups lacks those that are nothing but offsets. See [shard.find].
 	groups    map[string]group
 	offsets   offsetStore
 	consumers consumerState
 	// live is false during the load. Afterwards every record replayed is one that an event appends.
 	live bool
-	// sweeper is set while the shard holds anything, and purger while a purge is to be tried again.
-	sweeper, purger *coordinator.Timer
+	// expiryTimer is set while the shard holds anything, and purger while a purge is to be tried again.
+	expiryTimer, purgeRetry *coordinator.Timer
 }
 
 func newShard(node *config.Node, logger *slog.Logger) *shard {
 	return &shard{config: node, logger: logger, groups: map[string]group{}, offsets: newOffsetStore()}
 }
 
-// outliveOffsets keeps a group that was nothing but offsets until it is deleted or swept, so that
+// keepEmptyGroup keeps a group that was nothing but offsets until it is deleted or swept, so that
 // deleting its last offset and then the group succeeds.
-func (s *shard) outliveOffsets(id string) {
+func (s *shard) keepEmptyGroup(id string) {
 	if s.groups[id] == nil {
 		s.groups[id] = newClassicGroup(s, id)
 	}
@@ -68,7 +68,7 @@ func (s *shard) Replay(entry coordinator.Entry) error {
 	switch kind := recordType(binary.BigEndian.Uint16(entry.Key)); kind {
 	case legacyOffsetRecord, offsetRecord:
 		return s.offsets.replay(entry)
-	case classicRecord:
+	case classicGroupRecord:
 		return s.replayClassic(entry)
 	default:
 		return s.replayConsumer(kind, entry)
@@ -76,24 +76,26 @@ func (s *shard) Replay(entry coordinator.Entry) error {
 }
 
 // ReplayMarker implements [coordinator.Machine].
-func (s *shard) ReplayMarker(producerID int64, commit bool) { s.offsets.settle(producerID, commit) }
+func (s *shard) ReplayMarker(producerID int64, commit bool) {
+	s.offsets.endTransaction(producerID, commit)
+}
 
 // Loaded implements [coordinator.Machine].
 func (s *shard) Loaded(e *coordinator.Event) {
-	s.live, s.offsets.emptied = true, s.outliveOffsets
+	s.live, s.offsets.emptied = true, s.keepEmptyGroup
 	for _, g := range s.groups {
 		if classic, ok := g.(*classicGroup); ok {
 			classic.resume(e)
 		}
 	}
 	s.consumersLoaded(e)
-	s.purge(e)
-	s.scheduleSweep(e)
+	s.purgeDeletedTopics(e)
+	s.scheduleExpiry(e)
 }
 
 // TopicsChanged implements [coordinator.Machine].
 func (s *shard) TopicsChanged(e *coordinator.Event) {
-	s.purge(e)
+	s.purgeDeletedTopics(e)
 	s.consumersSeeTopics(e)
 }
 
@@ -127,12 +129,12 @@ func (s *shard) admitGroup(e *coordinator.Event, id string) error {
 	case s.groups[id] != nil || s.offsets.groups[id] != nil:
 	case len(id) > maxString:
 		return errcode.New(kerr.InvalidGroupID, "A group id may have at most %d bytes.", maxString)
-	case s.refuses(config.NewState):
+	case s.lacksMemoryFor(config.NewState):
 		return errShortOfMemory
 	case max(len(s.groups), len(s.offsets.groups)) >= maxGroups:
 		return errcode.New(kerr.PolicyViolation, "Partition %d of %s already holds %d groups. Delete those that are not in use.",
 			e.Shard, metadata.OffsetsTopic, maxGroups)
 	}
-	s.startSweeper(e)
+	s.startExpiryTimer(e)
 	return nil
 }

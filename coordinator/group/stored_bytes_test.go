@@ -16,7 +16,7 @@ func TestStoredBytesDoNotChange(t *testing.T) {
 	runGroup(t, func(t *testing.T, g *testGroup) {
 		g.broker.Apply(&metadata.TopicSet{ID: metadata.UUID{2}, Name: "u"})
 		g.broker.CreateTopic("u", 1)
-		_, err := g.rawBeat(group.Client{ID: "client", Host: "/host", Principal: "User:a"}, "a", 0, asInstance("i"), func(b *consumerBeat) {
+		_, err := g.rawBeat(group.Client{ID: "client", Host: "/host", Principal: "User:a"}, "a", 0, asInstance("i"), func(b *consumerHeartbeat) {
 			b.RackID, b.ServerAssignor, b.SubscribedTopicRegex = new("rack"), new("range"), new("u.*")
 		})
 		wantErr(t, "a joins with every field", err, nil)

@@ -25,7 +25,7 @@ func newRoles(o Options, replicas *replica.Manager, member *membership.Member, q
 		}
 	}
 	r := &roles{Manager: replicas}
-	r.groups = group.New(group.Options{Options: on(metadata.OffsetsTopic), Screen: screen})
+	r.groups = group.New(group.Options{Options: on(metadata.OffsetsTopic), Authorizer: screen})
 	r.txns = txn.New(txn.Options{
 		Options: on(metadata.TransactionsTopic), NextProducerID: member.NextProducerID, Groups: txn.Through(r.groups.Runtime),
 	})
