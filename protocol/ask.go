@@ -9,9 +9,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Ask has a handler answer a request that came over no connection, from a node of the cluster. A
-// request of version 0 is given the newest. The response is nil if a client would get none, and
-// that of a Fetch holds copies of its records.
+// Ask has a handler answer a request that came over no connection. This is the one place that says whom
+// such a request comes from: the node itself, which has every right. It therefore passes all ACLs, and no
+// quota, fault rule or trace sees it.
+//
+// A request of version 0 is given the newest. The response is nil if a client would get none. The response
+// to a Fetch holds copies of its records.
 func (m *Mux) Ask(ctx context.Context, listener string, req kmsg.Request) (kmsg.Response, error) {
 	key := kmsg.Key(req.Key())
 	r := m.route(key)

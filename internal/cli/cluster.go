@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 type clusterCommand struct {
@@ -31,7 +33,7 @@ type status struct {
 }
 
 type brokerStatus struct {
-	broker
+	admin.Broker
 	Live     bool `json:"live"`
 	Leaders  int  `json:"leaders"`
 	Replicas int  `json:"replicas"`
@@ -40,24 +42,24 @@ type brokerStatus struct {
 func (*clusterStatus) Help() string { return examples("kserve cluster status") }
 
 // summarize also lists the brokers that are known only by the replicas that they hold.
-func summarize(l layout) status {
-	st := status{ClusterID: l.clusterID, Topics: len(l.topics), Brokers: []brokerStatus{}}
+func summarize(l admin.Layout) status {
+	st := status{ClusterID: l.ClusterID, Topics: len(l.Topics), Brokers: []brokerStatus{}}
 	brokers := make(map[int32]brokerStatus)
-	for _, b := range l.brokers {
-		brokers[b.ID] = brokerStatus{broker: b, Live: true}
+	for _, b := range l.Brokers {
+		brokers[b.ID] = brokerStatus{Broker: b, Live: true}
 	}
-	for _, p := range l.partitions() {
+	for _, p := range l.Partitions() {
 		st.Partitions++
-		if p.underReplicated() {
+		if p.UnderReplicated() {
 			st.UnderReplicated++
 		}
-		if p.unavailable() {
+		if p.Offline() {
 			st.Unavailable++
 		}
-		for _, id := range p.replicas {
+		for _, id := range p.Replicas {
 			b := brokers[id]
 			b.ID, b.Replicas = id, b.Replicas+1
-			if id == p.leader {
+			if id == p.Leader {
 				b.Leaders++
 			}
 			brokers[id] = b

@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kserve-broker/kserve/base/visible"
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 // idleCheck is how often a consumer that gets no records looks whether it should stop.
@@ -58,21 +59,21 @@ func (c *consumeCommand) Validate() error {
 }
 
 // chosen returns the partitions to read.
-func (c *consumeCommand) chosen(t topic) ([]partition, error) {
-	switch n := len(t.partitions); {
+func (c *consumeCommand) chosen(t admin.Topic) ([]admin.Partition, error) {
+	switch n := len(t.Partitions); {
 	case c.Partition != nil && (*c.Partition < 0 || int(*c.Partition) >= n):
-		return nil, fmt.Errorf("topic %q has no partition %d: choose one from 0 to %d", t.name, *c.Partition, n-1)
+		return nil, fmt.Errorf("topic %q has no partition %d: choose one from 0 to %d", t.Name, *c.Partition, n-1)
 	case c.Partition != nil:
-		return t.partitions[*c.Partition:][:1], nil
+		return t.Partitions[*c.Partition:][:1], nil
 	case c.Offset != nil && n > 1:
-		return nil, fmt.Errorf("topic %q has %d partitions: say with --partition which one --offset is in", t.name, n)
+		return nil, fmt.Errorf("topic %q has %d partitions: say with --partition which one --offset is in", t.Name, n)
 	}
-	return t.partitions, nil
+	return t.Partitions, nil
 }
 
 // unread checks --offset, and returns the ends of the partitions that have something to read now.
 // It asks nothing unless a flag needs the answer, so that a topic with an offline partition can be read.
-func (c *consumeCommand) unread(ctx context.Context, s *session, partitions []partition) (offsets, error) {
+func (c *consumeCommand) unread(ctx context.Context, s *session, partitions []admin.Partition) (admin.Offsets, error) {
 	if c.Offset == nil && !c.ExitAtEnd {
 		return nil, nil
 	}
@@ -80,7 +81,7 @@ func (c *consumeCommand) unread(ctx context.Context, s *session, partitions []pa
 	if err != nil {
 		return nil, err
 	}
-	var positions offsets
+	var positions admin.Offsets
 	if c.Group != "" {
 		positions, err = s.committed(ctx, c.Group)
 		if err != nil {
@@ -147,7 +148,7 @@ func (c *consumeCommand) keepRunning(ctx context.Context, s *session) error {
 }
 
 // print reads with a client of its own, and returns how many records it has printed.
-func (c *consumeCommand) print(ctx context.Context, s *session, options []kgo.Opt, unread offsets) (int, error) {
+func (c *consumeCommand) print(ctx context.Context, s *session, options []kgo.Opt, unread admin.Offsets) (int, error) {
 	var join *firstJoin
 	if c.Group != "" && !s.tool { // Kafka's console consumer waits for ever.
 		join = &firstJoin{deadline: time.Now().Add(s.Timeout)}
@@ -174,8 +175,8 @@ type reader struct {
 	client  *kgo.Client
 	join    *firstJoin // nil if the reader waits for its group without a limit, or has none
 	out     *bufio.Writer
-	escape  bool    // the output is a terminal
-	unread  offsets // with --exit-at-end, the ends that have yet to be reached
+	escape  bool          // the output is a terminal
+	unread  admin.Offsets // with --exit-at-end, the ends that have yet to be reached
 	printed int
 }
 
@@ -204,7 +205,7 @@ func (r *reader) read(ctx context.Context) error {
 		case r.idleLimit != nil && time.Since(progress) > *r.idleLimit:
 			return nil
 		case r.ExitAtEnd && time.Since(progress) > r.Timeout:
-			id := slices.MinFunc(slices.Collect(maps.Keys(r.unread)), partitionID.compare)
+			id := slices.MinFunc(slices.Collect(maps.Keys(r.unread)), admin.TopicPartition.Compare)
 			return fmt.Errorf("%s has sent nothing for %s, short of its end at offset %d: see kserve health, the broker's log and whether "+
 				"another member of the group has it, or raise --timeout", id, r.Timeout, r.unread[id])
 		}
@@ -219,7 +220,7 @@ func (r *reader) take(fetches kgo.Fetches) (taken []*kgo.Record) {
 			break
 		}
 		if r.ExitAtEnd {
-			id := partitionID{record.Topic, record.Partition}
+			id := admin.TopicPartition{Topic: record.Topic, Partition: record.Partition}
 			end := r.unread[id]
 			if record.Offset+1 >= end {
 				delete(r.unread, id)

@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 // explainFirstContact names the likely cause of a failed first request. A broker that expects
@@ -97,29 +99,20 @@ func (c *Connection) explain(err error) error {
 	return err
 }
 
-// A refusal is an error code with the broker's own words, which say more than the code's.
-type refusal struct {
-	code    *kerr.Error
-	message string
-}
-
-func (r refusal) Error() string { return r.message + " (" + r.code.Message + ")" }
-func (r refusal) Unwrap() error { return r.code }
-
 // refused says what could not be done and why, or returns nil if err is nil.
 func refused(action, name string, err error, message string) error {
 	if err == nil {
 		return nil
 	}
 	if code, ok := errors.AsType[*kerr.Error](err); ok && message != "" {
-		err = refusal{code, strings.TrimSuffix(message, ".")}
+		err = admin.Refusal{Code: code, Message: message}
 	}
 	return fmt.Errorf("cannot %s %q: %w", action, name, err)
 }
 
 // refusedWith is refused for the fields of a response.
 func refusedWith(action, name string, code int16, message *string) error {
-	return refused(action, name, kerr.ErrorForCode(code), orEmpty(message))
+	return refused(action, name, admin.Refused(code, message), "")
 }
 
 // A missing error names a topic or a group that does not exist.

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 type groupsCommand struct {
@@ -44,15 +45,15 @@ type groupDescription struct {
 }
 
 type member struct {
-	ID         string        `json:"id"`
-	InstanceID *string       `json:"instance_id"`
-	ClientID   string        `json:"client_id"`
-	Host       string        `json:"host"`
-	Partitions []partitionID `json:"partitions"`
+	ID         string                 `json:"id"`
+	InstanceID *string                `json:"instance_id"`
+	ClientID   string                 `json:"client_id"`
+	Host       string                 `json:"host"`
+	Partitions []admin.TopicPartition `json:"partitions"`
 }
 
 func (s *session) groups(ctx context.Context) ([]groupSummary, error) {
-	listed, err := s.admin.ListGroups(ctx)
+	listed, err := s.kadm.ListGroups(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the groups: %w", err)
 	}
@@ -70,8 +71,8 @@ func (s *session) noteMissingGroups(ctx context.Context) {
 	if err != nil {
 		return // No group has made the topic yet, or the ACLs hide it.
 	}
-	if i := slices.IndexFunc(t.partitions, partition.unavailable); i >= 0 {
-		s.note(fmt.Sprintf("Groups may be missing, as %s has no leader: see kserve health.", t.partitions[i].partitionID))
+	if i := slices.IndexFunc(t.Partitions, admin.Partition.Offline); i >= 0 {
+		s.note(fmt.Sprintf("Groups may be missing, as %s has no leader: see kserve health.", t.Partitions[i].TopicPartition))
 	}
 }
 
@@ -86,7 +87,7 @@ func groupTable(groups ...groupSummary) string {
 // group describes a group of either protocol, without its offsets.
 func (s *session) group(ctx context.Context, name string) (groupDescription, error) {
 	d := groupDescription{Members: []member{}}
-	classic, err := s.admin.DescribeGroups(ctx, name)
+	classic, err := s.kadm.DescribeGroups(ctx, name)
 	g := classic[name]
 	if err = cmp.Or(err, g.Err); err == nil && g.State != "Dead" {
 		d.groupSummary = groupSummary{name, "classic", g.State, g.Coordinator.NodeID}
@@ -109,7 +110,7 @@ func (s *session) group(ctx context.Context, name string) (groupDescription, err
 	}
 	// The coordinator has just answered, so short of a timeout, a failure means that it is older
 	// than the consumer protocol.
-	modern, _ := s.admin.DescribeConsumerGroups(ctx, name)
+	modern, _ := s.kadm.DescribeConsumerGroups(ctx, name)
 	found, ok := modern[name]
 	if !ok || found.Err != nil {
 		return d, cmp.Or(ctx.Err(), error(missing{"group", name}))
@@ -125,10 +126,12 @@ func (s *session) group(ctx context.Context, name string) (groupDescription, err
 	return d, nil
 }
 
-func flatten(set kadm.TopicsSet) []partitionID {
-	ids := []partitionID{}
-	set.Each(func(topic string, partition int32) { ids = append(ids, partitionID{topic, partition}) })
-	slices.SortFunc(ids, partitionID.compare)
+func flatten(set kadm.TopicsSet) []admin.TopicPartition {
+	ids := []admin.TopicPartition{}
+	set.Each(func(topic string, partition int32) {
+		ids = append(ids, admin.TopicPartition{Topic: topic, Partition: partition})
+	})
+	slices.SortFunc(ids, admin.TopicPartition.Compare)
 	return ids
 }
 
@@ -184,8 +187,8 @@ func (c *describeGroups) run(ctx context.Context, s *session) error {
 }
 
 // owners returns the member that each partition is assigned to.
-func (d *groupDescription) owners() map[partitionID]member {
-	owners := make(map[partitionID]member)
+func (d *groupDescription) owners() map[admin.TopicPartition]member {
+	owners := make(map[admin.TopicPartition]member)
 	for _, m := range d.Members {
 		for _, id := range m.Partitions {
 			owners[id] = m
@@ -220,7 +223,7 @@ func stillActive(group string) error {
 }
 
 func (c *deleteGroup) run(ctx context.Context, s *session) error {
-	resp, err := s.admin.DeleteGroup(ctx, c.Name)
+	resp, err := s.kadm.DeleteGroup(ctx, c.Name)
 	err = cmp.Or(err, resp.Err)
 	switch {
 	case errors.Is(err, kerr.GroupIDNotFound):

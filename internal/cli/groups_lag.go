@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/observe/lag"
 	"github.com/kserve-broker/kserve/protocol"
 )
@@ -28,7 +29,7 @@ type groupLag struct {
 
 // groupOffset is a [lag.Position], as the command prints it.
 type groupOffset struct {
-	partitionID
+	admin.TopicPartition
 	OutOfRange    *bool   `json:"out_of_range"`
 	Start         *int64  `json:"log_start"`
 	Committed     *int64  `json:"committed"`
@@ -37,36 +38,28 @@ type groupOffset struct {
 	Member        *string `json:"member"`
 }
 
-func topicsOf(partitions iter.Seq[partitionID]) (names []string) {
+func topicsOf(partitions iter.Seq[admin.TopicPartition]) (names []string) {
 	for id := range partitions {
 		names = append(names, id.Topic)
 	}
 	return names
 }
 
-// only leaves out the topics that are not named.
-func (l layout) only(names []string) layout {
-	names = slices.Sorted(slices.Values(names))
-	l.topics = slices.DeleteFunc(slices.Clone(l.topics), func(t topic) bool {
-		_, named := slices.BinarySearch(names, t.name)
-		return !named
-	})
-	return l
-}
-
 // logs returns the bounds of the partitions whose leaders tell them at a glance.
-func (s *session) logs(ctx context.Context, partitions []partition) map[partitionID]*lag.Log {
+func (s *session) logs(ctx context.Context, partitions []admin.Partition) map[admin.TopicPartition]*lag.Log {
 	ctx, cancel := context.WithTimeout(ctx, glance)
 	defer cancel()
 	// Both are asked at once, or one silent leader would use up the time before the second question.
 	var (
-		starts offsets
+		starts admin.Offsets
 		asking sync.WaitGroup
 	)
-	asking.Go(func() { starts = s.knownOffsets(ctx, partitions, earliest) })
-	ends := s.knownOffsets(ctx, partitions, latest)
+	asking.Go(func() {
+		starts = admin.KnownOffsets(ctx, s.cluster(), partitions, admin.OffsetQuery{Timestamp: admin.Earliest})
+	})
+	ends := admin.KnownOffsets(ctx, s.cluster(), partitions, admin.OffsetQuery{Timestamp: admin.Latest})
 	asking.Wait()
-	logs := make(map[partitionID]*lag.Log)
+	logs := make(map[admin.TopicPartition]*lag.Log)
 	for id, end := range ends {
 		if start, ok := starts[id]; ok {
 			logs[id] = &lag.Log{Start: start, HighWatermark: end}
@@ -76,14 +69,14 @@ func (s *session) logs(ctx context.Context, partitions []partition) map[partitio
 }
 
 // addLogEnds asks for a log's end only where it decides whether an offset is in range, as the ACLs may refuse the question.
-func (s *session) addLogEnds(ctx context.Context, logs map[partitionID]*lag.Log, partitions []partition, committed offsets) {
+func (s *session) addLogEnds(ctx context.Context, logs map[admin.TopicPartition]*lag.Log, partitions []admin.Partition, committed admin.Offsets) {
 	ctx, cancel := context.WithTimeout(ctx, glance)
 	defer cancel()
-	ahead := slices.DeleteFunc(slices.Clone(partitions), func(p partition) bool {
-		log := logs[p.partitionID]
-		return log == nil || committed[p.partitionID] <= log.HighWatermark
+	ahead := slices.DeleteFunc(slices.Clone(partitions), func(p admin.Partition) bool {
+		log := logs[p.TopicPartition]
+		return log == nil || committed[p.TopicPartition] <= log.HighWatermark
 	})
-	for id, end := range s.knownOffsets(ctx, ahead, logEnd) {
+	for id, end := range admin.KnownOffsets(ctx, s.cluster(), ahead, admin.OffsetQuery{Timestamp: admin.Latest, View: admin.ReplicaLog}) {
 		if log := logs[id]; log != nil {
 			log.End = end
 		}
@@ -116,7 +109,7 @@ func (s *session) formerTopics(ctx context.Context, group string) (names []strin
 
 // addLag covers all partitions of the topics in which the group has an offset, an assignment or a subscription,
 // or which its last member read.
-func (d *groupDescription) addLag(ctx context.Context, s *session, l layout) error {
+func (d *groupDescription) addLag(ctx context.Context, s *session, l admin.Layout) error {
 	committed, err := s.committed(ctx, d.Name)
 	if err != nil {
 		return err
@@ -127,15 +120,15 @@ func (d *groupDescription) addLag(ctx context.Context, s *session, l layout) err
 	}
 	owners := d.owners()
 	topics := slices.Concat(topicsOf(maps.Keys(committed)), topicsOf(maps.Keys(owners)), d.subscribed, former)
-	partitions := l.only(topics).partitions()
+	partitions := l.Only(topics).Partitions()
 	logs := s.logs(ctx, partitions)
 	s.addLogEnds(ctx, logs, partitions, committed)
 	d.Offsets = []groupOffset{}
 	for _, p := range partitions {
-		id := p.partitionID
-		at := lag.In(logs[id], committed.find(id))
+		id := p.TopicPartition
+		at := lag.In(logs[id], committed.Find(id))
 		o := groupOffset{
-			partitionID: id, OutOfRange: at.OutOfRange, Start: at.Start,
+			TopicPartition: id, OutOfRange: at.OutOfRange, Start: at.Start,
 			Committed: at.Committed, HighWatermark: at.HighWatermark, Lag: at.Lag,
 		}
 		if owner, ok := owners[id]; ok {

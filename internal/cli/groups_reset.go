@@ -10,8 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 type resetGroup struct {
@@ -29,63 +31,29 @@ func (*resetGroup) Help() string {
 		"kserve groups reset billing --topic orders --to 2026-01-31T12:00:00Z --dry-run")
 }
 
-// A target is an offset, a distance from the group's own, or else a question for each partition's leader.
-type target struct {
-	offset, shift *int64
-	query         offsetQuery
-}
+// A target is an [admin.ResetTarget] as --to spells it.
+type target struct{ admin.ResetTarget }
 
 func (t *target) UnmarshalText(text []byte) error {
 	offset, notOffset := strconv.ParseInt(string(text), 10, 64)
 	at, notTime := time.Parse(time.RFC3339, string(text))
 	switch {
 	case strings.EqualFold(string(text), "earliest"):
-		t.query = earliest
+		t.Timestamp = admin.Earliest
 	case strings.EqualFold(string(text), "latest"):
-		t.query = latest
+		t.Timestamp = admin.Latest
 	case notOffset == nil && offset >= 0:
-		t.offset = &offset
+		t.Offset = &offset
 	case notTime == nil:
-		t.query.timestamp = max(at.UnixMilli(), 0)
+		t.Timestamp = max(at.UnixMilli(), 0)
 	default:
 		return fmt.Errorf("%q is not earliest, latest, an offset, or a time with its zone like 2026-01-31T12:00:00Z", text)
 	}
 	return nil
 }
 
-// resolve keeps an offset within each partition's log, and takes the end for a time past it.
-func (t target) resolve(ctx context.Context, s *session, partitions []partition, committed offsets) (offsets, error) {
-	starts, ends, err := s.bounds(ctx, partitions, false)
-	if err != nil {
-		return nil, err
-	}
-	if t.offset != nil {
-		for id, end := range ends {
-			ends[id] = min(max(*t.offset, starts[id]), end)
-		}
-		return ends, nil
-	}
-	if t.shift != nil {
-		for id, end := range ends {
-			if at, ok := committed[id]; ok {
-				ends[id] = at + min(max(*t.shift, starts[id]-at), end-at)
-			} else if *t.shift != 0 {
-				return nil, fmt.Errorf("the group has no offset for %s to shift: reset it to a place instead", id)
-			}
-		}
-		return ends, nil
-	}
-	found, err := s.allOffsets(ctx, partitions, t.query)
-	for id, offset := range found {
-		if offset < 0 {
-			found[id] = ends[id]
-		}
-	}
-	return found, err
-}
-
 type offsetChange struct {
-	partitionID
+	admin.TopicPartition
 	From *int64 `json:"from"`
 	To   int64  `json:"to"`
 }
@@ -103,26 +71,26 @@ func (c *resetGroup) run(ctx context.Context, s *session) error {
 }
 
 // choose returns the partitions that --partition names, or else all.
-func (c *resetGroup) choose(l layout, _ offsets) ([]partition, error) {
+func (c *resetGroup) choose(l admin.Layout, _ admin.Offsets) ([]admin.Partition, error) {
 	if len(c.Partition) == 0 {
-		return l.partitions(), nil
+		return l.Partitions(), nil
 	}
-	if len(l.topics) > 1 {
-		return nil, fmt.Errorf("--partition is for one topic, and this reset is about %d: name one with --topic", len(l.topics))
+	if len(l.Topics) > 1 {
+		return nil, fmt.Errorf("--partition is for one topic, and this reset is about %d: name one with --topic", len(l.Topics))
 	}
-	t := l.topics[0]
-	var chosen []partition
+	t := l.Topics[0]
+	var chosen []admin.Partition
 	for _, index := range slices.Compact(slices.Sorted(slices.Values(c.Partition))) {
-		if index < 0 || int(index) >= len(t.partitions) {
-			return nil, fmt.Errorf("topic %q has no partition %d: its last is %d", t.name, index, len(t.partitions)-1)
+		if index < 0 || int(index) >= len(t.Partitions) {
+			return nil, fmt.Errorf("topic %q has no partition %d: its last is %d", t.Name, index, len(t.Partitions)-1)
 		}
-		chosen = append(chosen, t.partitions[index])
+		chosen = append(chosen, t.Partitions[index])
 	}
 	return chosen, nil
 }
 
 // A partitionChoice picks the partitions to move from the topics of a reset, of which there is at least one.
-type partitionChoice func(topics layout, committed offsets) ([]partition, error)
+type partitionChoice func(topics admin.Layout, committed admin.Offsets) ([]admin.Partition, error)
 
 // apply moves the offsets of the partitions that are chosen from the named topics, or else from the group's.
 func (c *resetGroup) apply(ctx context.Context, s *session, choose partitionChoice) ([]offsetChange, error) {
@@ -146,34 +114,30 @@ func (c *resetGroup) apply(ctx context.Context, s *session, choose partitionChoi
 		if err != nil {
 			return nil, err
 		}
-		l = l.only(append(former, topicsOf(maps.Keys(committed))...))
+		l = l.Only(append(former, topicsOf(maps.Keys(committed))...))
 	}
-	if len(l.topics) == 0 {
+	if len(l.Topics) == 0 {
 		return nil, fmt.Errorf("group %q has no offsets: name a topic with --topic", c.Name)
 	}
 	partitions, err := choose(l, committed)
 	if err != nil {
 		return nil, err
 	}
-	targets, err := c.To.resolve(ctx, s, partitions, committed)
+	targets, _, err := c.To.Resolve(func(q admin.OffsetQuery) (admin.Offsets, error) { return s.allOffsets(ctx, partitions, q) }, committed)
 	if err != nil {
 		return nil, err
 	}
-	var (
-		changes []offsetChange
-		commit  kadm.Offsets
-	)
+	var changes []offsetChange
 	for _, p := range partitions {
-		change := offsetChange{p.partitionID, committed.find(p.partitionID), targets[p.partitionID]}
-		changes = append(changes, change)
-		commit.AddOffset(p.Topic, p.Partition, change.To, -1)
+		changes = append(changes, offsetChange{p.TopicPartition, committed.Find(p.TopicPartition), targets[p.TopicPartition]})
 	}
 	if c.DryRun {
 		s.note("This is a dry run: nothing changes.")
-	} else if err := s.admin.CommitAllOffsets(ctx, c.Name, commit); errors.Is(err, kerr.UnknownMemberID) {
-		return nil, stillActive(c.Name)
-	} else if err != nil {
-		return nil, refused("reset group", c.Name, err, "")
+		return changes, nil
 	}
-	return changes, nil
+	err = admin.CommitOffsets(ctx, s.cluster(), ids.NoNode, c.Name, partitions, targets)
+	if errors.Is(err, kerr.UnknownMemberID) {
+		return nil, stillActive(c.Name)
+	}
+	return changes, refused("reset group", c.Name, err, "")
 }

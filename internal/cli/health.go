@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 )
 
@@ -35,9 +36,9 @@ func (*healthCommand) run(ctx context.Context, s *session) error {
 		return err
 	}
 	var shrunk []string
-	for _, t := range l.topics {
-		if slices.ContainsFunc(t.partitions, partition.underReplicated) {
-			shrunk = append(shrunk, t.name)
+	for _, t := range l.Topics {
+		if slices.ContainsFunc(t.Partitions, admin.Partition.UnderReplicated) {
+			shrunk = append(shrunk, t.Name)
 		}
 	}
 	configs, err := s.topicConfigs(ctx, false, shrunk...)
@@ -49,8 +50,8 @@ func (*healthCommand) run(ctx context.Context, s *session) error {
 	ofController := make(chan []string, 1)
 	go func() { ofController <- s.controllerProblems(ctx) }()
 	ofConsole := make(chan []inspect.Problem, 1)
-	go func() { ofConsole <- s.consoleProblems(ctx, l.brokers) }()
-	problems, notes := s.askBrokers(ctx, l.brokers)
+	go func() { ofConsole <- s.consoleProblems(ctx, l.Brokers) }()
+	problems, notes := s.askBrokers(ctx, l.Brokers)
 	problems = append(problems, <-ofController...)
 	problems = append(problems, layoutProblems(l, configs, remedy)...)
 	for _, p := range <-ofConsole {
@@ -63,7 +64,7 @@ func (*healthCommand) run(ctx context.Context, s *session) error {
 	}
 	text := ""
 	if len(problems) == 0 {
-		text = fmt.Sprintf("Healthy: %s, %s.\n", count(len(l.brokers), "broker"), count(len(l.partitions()), "partition"))
+		text = fmt.Sprintf("Healthy: %s, %s.\n", count(len(l.Brokers), "broker"), count(len(l.Partitions()), "partition"))
 	}
 	for _, note := range notes {
 		text += "Note: " + note + ".\n"
@@ -80,7 +81,7 @@ func (*healthCommand) run(ctx context.Context, s *session) error {
 }
 
 // askBrokers returns a problem for each broker that does not answer, and the notes on the others' directories, each once.
-func (s *session) askBrokers(ctx context.Context, brokers []broker) (problems, notes []string) {
+func (s *session) askBrokers(ctx context.Context, brokers []admin.Broker) (problems, notes []string) {
 	problems = make([]string, len(brokers))
 	noted := make([][]string, len(brokers))
 	var pings sync.WaitGroup
@@ -102,7 +103,7 @@ func (s *session) askBrokers(ctx context.Context, brokers []broker) (problems, n
 	return slices.DeleteFunc(problems, func(problem string) bool { return problem == "" }), notes
 }
 
-func pingProblem(b broker, err error) string {
+func pingProblem(b admin.Broker, err error) string {
 	if isHangUp(err) {
 		return fmt.Sprintf("broker %d closes new connections at %s: see its log; if it is at its limit on connections, "+
 			"close idle clients, or raise the limit that the log names", b.ID, b.Address)
@@ -123,17 +124,17 @@ func (s *session) controllerProblems(ctx context.Context) []string {
 }
 
 // layoutProblems needs the configs of the topics that are under-replicated.
-func layoutProblems(l layout, configs map[string]map[string]string, leaderlessRemedy string) (problems []string) {
+func layoutProblems(l admin.Layout, configs map[string]map[string]string, leaderlessRemedy string) (problems []string) {
 	var leaderless, unwritable int
-	for _, p := range l.partitions() {
+	for _, p := range l.Partitions() {
 		minISR, _ := strconv.Atoi(configs[p.Topic]["min.insync.replicas"])
-		if p.unavailable() {
+		if p.Offline() {
 			leaderless++
-		} else if len(p.isr) < min(minISR, len(p.replicas)) {
+		} else if len(p.ISR) < min(minISR, len(p.Replicas)) {
 			unwritable++
 		}
 	}
-	if len(l.brokers) == 0 {
+	if len(l.Brokers) == 0 {
 		problems = append(problems, "no broker is ready yet")
 	}
 	if leaderless > 0 {

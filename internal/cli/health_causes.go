@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 	"github.com/kserve-broker/kserve/protocol"
 )
@@ -20,15 +21,15 @@ import (
 // to ask, leaves it at that.
 
 // leaderlessRemedy says which brokers the partitions without a leader wait for, and how to go on without them.
-func (s *session) leaderlessRemedy(ctx context.Context, l layout) string {
+func (s *session) leaderlessRemedy(ctx context.Context, l admin.Layout) string {
 	req := kmsg.NewPtrDescribeTopicPartitionsRequest()
 	electable := false
-	for _, t := range l.topics {
-		leaderless := slices.DeleteFunc(slices.Clone(t.partitions), func(p partition) bool { return !p.unavailable() })
+	for _, t := range l.Topics {
+		leaderless := slices.DeleteFunc(slices.Clone(t.Partitions), func(p admin.Partition) bool { return !p.Offline() })
 		if len(leaderless) > 0 {
-			req.Topics = append(req.Topics, kmsg.DescribeTopicPartitionsRequestTopic{Topic: t.name})
+			req.Topics = append(req.Topics, kmsg.DescribeTopicPartitionsRequestTopic{Topic: t.Name})
 		}
-		electable = electable || slices.ContainsFunc(leaderless, func(p partition) bool { return slices.ContainsFunc(p.replicas, l.isLive) })
+		electable = electable || slices.ContainsFunc(leaderless, func(p admin.Partition) bool { return slices.ContainsFunc(p.Replicas, l.IsLive) })
 	}
 	if len(req.Topics) == 0 {
 		return ""
@@ -77,7 +78,7 @@ func (s *session) awaitedBrokers(ctx context.Context, req *kmsg.DescribeTopicPar
 
 // askDirectory notes what a broker has set aside, and why it does not write to the tier. A leader that waits for the
 // tier is a problem, and so is a disk that takes no writes.
-func (s *session) askDirectory(ctx context.Context, b broker) (problem string, notes []string) {
+func (s *session) askDirectory(ctx context.Context, b admin.Broker) (problem string, notes []string) {
 	req := kmsg.NewPtrDescribeLogDirsRequest()
 	req.Topics = []kmsg.DescribeLogDirsRequestTopic{} // Null would ask for every partition.
 	req.UnknownTags.Set(protocol.SetAsideTag, nil)
@@ -111,7 +112,7 @@ func (s *session) askDirectory(ctx context.Context, b broker) (problem string, n
 
 // consoleProblems returns the faults, damage and warnings that the console shows. Any broker knows them all, so the first
 // answer counts. Only a few brokers are asked, since each asks all others in turn.
-func (s *session) consoleProblems(ctx context.Context, brokers []broker) []inspect.Problem {
+func (s *session) consoleProblems(ctx context.Context, brokers []admin.Broker) []inspect.Problem {
 	const maxAsked = 3
 	asked := brokers[:min(len(brokers), maxAsked)]
 	answers := make(chan []inspect.Problem, len(asked))
@@ -127,7 +128,7 @@ func (s *session) consoleProblems(ctx context.Context, brokers []broker) []inspe
 }
 
 // askForProblems returns nil if the broker does not tell.
-func (s *session) askForProblems(ctx context.Context, b broker) (problems []inspect.Problem) {
+func (s *session) askForProblems(ctx context.Context, b admin.Broker) (problems []inspect.Problem) {
 	req := kmsg.NewPtrDescribeLogDirsRequest()
 	req.Topics = []kmsg.DescribeLogDirsRequestTopic{}
 	req.UnknownTags.Set(protocol.ProblemsTag, nil)

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 func TestABrokerThatHangsUpIsNotTakenForDown(t *testing.T) {
@@ -27,7 +29,7 @@ func TestABrokerThatHangsUpIsNotTakenForDown(t *testing.T) {
 	defer client.Close()
 	for _, want := range []string{"limit on connections", "start it"} {
 		err := ping(t.Context(), client.SeedBrokers()[0])
-		if got := pingProblem(broker{}, err); !strings.Contains(got, want) {
+		if got := pingProblem(admin.Broker{}, err); !strings.Contains(got, want) {
 			t.Errorf("%v: got %q, want %q", err, got, want)
 		}
 		l.Close()

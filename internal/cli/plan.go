@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 // A move gives a partition new replicas. The first of them is its preferred leader.
 type move struct {
-	partitionID
+	admin.TopicPartition
 	From []int32 `json:"from"`
 	To   []int32 `json:"to"`
 }
@@ -27,14 +29,14 @@ type topicOnBroker struct {
 	broker int32
 }
 
-func newPlan(l layout) *plan {
+func newPlan(l admin.Layout) *plan {
 	p := &plan{racks: make(map[int32]string), load: make(map[int32]int), topicLoad: make(map[topicOnBroker]int)}
-	for _, b := range l.brokers {
+	for _, b := range l.Brokers {
 		p.brokers, p.racks[b.ID] = append(p.brokers, b.ID), b.Rack
 	}
-	for _, part := range l.partitions() {
-		p.moves = append(p.moves, move{part.partitionID, part.replicas, slices.Clone(part.replicas)})
-		for _, id := range part.replicas {
+	for _, part := range l.Partitions() {
+		p.moves = append(p.moves, move{part.TopicPartition, part.Replicas, slices.Clone(part.Replicas)})
+		for _, id := range part.Replicas {
 			p.load[id]++
 			p.topicLoad[topicOnBroker{part.Topic, id}]++
 		}
@@ -75,9 +77,9 @@ func (p *plan) candidates(m move, i int) []int32 {
 }
 
 // planDrain moves the replicas of one broker, live or not, and no others.
-func planDrain(l layout, drained int32) ([]move, error) {
+func planDrain(l admin.Layout, drained int32) ([]move, error) {
 	p := newPlan(l)
-	if !l.isLive(drained) && p.load[drained] == 0 {
+	if !l.IsLive(drained) && p.load[drained] == 0 {
 		return nil, fmt.Errorf("there is no broker %d: kserve cluster status lists the brokers", drained)
 	}
 	leaders := leaderCounts(p.moves)
@@ -89,11 +91,11 @@ func planDrain(l layout, drained int32) ([]move, error) {
 		free := p.candidates(m, i)
 		if len(free) == 0 {
 			return nil, fmt.Errorf("too few brokers would remain: %s has %s, and no other live broker is free to take one: add a broker first",
-				m.partitionID, count(len(m.To), "replica"))
+				m.TopicPartition, count(len(m.To), "replica"))
 		}
 		p.replace(m, i, free[0])
 		if i == 0 {
-			live := slices.DeleteFunc(slices.Clone(m.To), func(id int32) bool { return !l.isLive(id) })
+			live := slices.DeleteFunc(slices.Clone(m.To), func(id int32) bool { return !l.IsLive(id) })
 			heir := slices.MinFunc(live, func(a, b int32) int { return cmp.Compare(leaders[a], leaders[b]) })
 			m.prefer(heir)
 			leaders[heir]++
@@ -104,10 +106,10 @@ func planDrain(l layout, drained int32) ([]move, error) {
 
 // planRebalance spreads each partition over the racks, and then evens out replicas and preferred
 // leaders as far as the racks allow. It leaves a cluster that is even as it is.
-func planRebalance(l layout) ([]move, error) {
+func planRebalance(l admin.Layout) ([]move, error) {
 	p := newPlan(l)
 	for _, m := range p.moves {
-		if i := slices.IndexFunc(m.To, func(id int32) bool { return !l.isLive(id) }); i >= 0 {
+		if i := slices.IndexFunc(m.To, func(id int32) bool { return !l.IsLive(id) }); i >= 0 {
 			return nil, fmt.Errorf("broker %d is down and holds replicas: start it, or give it up with kserve cluster drain %[1]d", m.To[i])
 		}
 	}

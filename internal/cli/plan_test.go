@@ -7,30 +7,32 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 // placed builds a layout from one letter of rack per broker, or a dot for none, and one word of
 // broker ids per partition.
-func placed(racks, partitions string) layout {
-	l := layout{topics: []topic{{name: "t"}}}
+func placed(racks, partitions string) admin.Layout {
+	l := admin.Layout{Topics: []admin.Topic{{Name: "t"}}}
 	for i, rack := range racks {
-		l.brokers = append(l.brokers, broker{ID: int32(i + 1), Rack: strings.Trim(string(rack), ".")})
+		l.Brokers = append(l.Brokers, admin.Broker{ID: int32(i + 1), Rack: strings.Trim(string(rack), ".")})
 	}
 	for i, word := range strings.Fields(partitions) {
-		p := partition{partitionID: partitionID{"t", int32(i)}}
+		p := admin.Partition{TopicPartition: admin.TopicPartition{Topic: "t", Partition: int32(i)}}
 		for _, digit := range word {
-			p.replicas = append(p.replicas, digit-'0')
+			p.Replicas = append(p.Replicas, digit-'0')
 		}
-		l.topics[0].partitions = append(l.topics[0].partitions, p)
+		l.Topics[0].Partitions = append(l.Topics[0].Partitions, p)
 	}
 	return l
 }
 
 // after is the partitions of placed once the moves are made.
-func after(l layout, moves []move) string {
+func after(l admin.Layout, moves []move) string {
 	var words []string
-	for _, p := range l.partitions() {
-		words = append(words, numbers(p.replicas))
+	for _, p := range l.Partitions() {
+		words = append(words, numbers(p.Replicas))
 	}
 	for _, m := range moves {
 		words[m.Partition] = numbers(m.To)
@@ -117,7 +119,7 @@ func TestHealthNeedsLeadersAndEnoughReplicas(t *testing.T) {
 		"no leader":             {-1, nil, "1", "no leader for 1 partition"},
 	} {
 		l := placed("...", "123")
-		l.topics[0].partitions[0].leader, l.topics[0].partitions[0].isr = tc.leader, tc.isr
+		l.Topics[0].Partitions[0].Leader, l.Topics[0].Partitions[0].ISR = tc.leader, tc.isr
 		problems := layoutProblems(l, map[string]map[string]string{"t": {"min.insync.replicas": tc.minISR}}, "")
 		if got, _, _ := strings.Cut(strings.Join(problems, ""), ":"); got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)

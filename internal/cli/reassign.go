@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 // reassignBatch stays well below the 10,000 records that a controller writes for one request.
@@ -38,12 +40,12 @@ func (*drainBroker) Help() string {
 }
 
 func (c *drainBroker) keepRunning(ctx context.Context, s *session) error {
-	return s.reassign(ctx, func(l layout) ([]move, error) { return planDrain(l, c.ID) }, c.DryRun, false)
+	return s.reassign(ctx, func(l admin.Layout) ([]move, error) { return planDrain(l, c.ID) }, c.DryRun, false)
 }
 
 // reassign makes a plan and sees it through. With everyLeader, partitions that do not move return
 // to their preferred leaders too.
-func (s *session) reassign(ctx context.Context, planner func(layout) ([]move, error), dryRun, everyLeader bool) error {
+func (s *session) reassign(ctx context.Context, planner func(admin.Layout) ([]move, error), dryRun, everyLeader bool) error {
 	if err := s.checkNothingMoves(ctx); err != nil {
 		return err
 	}
@@ -55,17 +57,17 @@ func (s *session) reassign(ctx context.Context, planner func(layout) ([]move, er
 	if err != nil {
 		return err
 	}
-	rows, goals := newTable("TOPIC", "PARTITION", "FROM", "TO"), make(map[partitionID][]int32)
+	rows, goals := newTable("TOPIC", "PARTITION", "FROM", "TO"), make(map[admin.TopicPartition][]int32)
 	for _, m := range moves {
 		rows.add(m.Topic, number(m.Partition), numbers(m.From), numbers(m.To))
-		goals[m.partitionID] = m.To
+		goals[m.TopicPartition] = m.To
 	}
-	for _, p := range l.partitions() {
-		if goals[p.partitionID] != nil && p.unavailable() {
-			return fmt.Errorf("%s has no leader to be copied from: start one of the brokers %s first", p.partitionID, numbers(p.replicas))
+	for _, p := range l.Partitions() {
+		if goals[p.TopicPartition] != nil && p.Offline() {
+			return fmt.Errorf("%s has no leader to be copied from: start one of the brokers %s first", p.TopicPartition, numbers(p.Replicas))
 		}
-		if goals[p.partitionID] == nil && everyLeader && p.awaitsElection() {
-			goals[p.partitionID] = p.replicas
+		if goals[p.TopicPartition] == nil && everyLeader && awaitsElection(p) {
+			goals[p.TopicPartition] = p.Replicas
 		}
 	}
 	text := "No replica needs to move.\n"
@@ -112,14 +114,14 @@ func (s *session) startMoves(ctx context.Context, moves []move) error {
 			req.Assign(m.Topic, m.Partition, m.To)
 		}
 		ctx, cancel := s.step(ctx)
-		resp, err := s.admin.AlterPartitionAssignments(ctx, req)
+		resp, err := s.kadm.AlterPartitionAssignments(ctx, req)
 		cancel()
 		if err != nil {
 			return fmt.Errorf("cannot move partitions: %w", err)
 		}
 		for _, r := range resp.Sorted() {
 			if r.Err != nil {
-				return fmt.Errorf("%w; other moves go on", refused("move", partitionID{r.Topic, r.Partition}.String(), r.Err, r.ErrMessage))
+				return fmt.Errorf("%w; other moves go on", refused("move", admin.TopicPartition{Topic: r.Topic, Partition: r.Partition}.String(), r.Err, r.ErrMessage))
 			}
 		}
 	}
@@ -127,12 +129,12 @@ func (s *session) startMoves(ctx context.Context, moves []move) error {
 }
 
 // awaitsElection reports whether the preferred leader could lead and does not.
-func (p partition) awaitsElection() bool {
-	return !p.unavailable() && p.leader != p.replicas[0] && slices.Contains(p.isr, p.replicas[0])
+func awaitsElection(p admin.Partition) bool {
+	return !p.Offline() && p.Leader != p.Replicas[0] && slices.Contains(p.ISR, p.Replicas[0])
 }
 
 // follow reports progress until each partition has its replicas and is led by the first, or is deleted.
-func (s *session) follow(ctx context.Context, goals map[partitionID][]int32) error {
+func (s *session) follow(ctx context.Context, goals map[admin.TopicPartition][]int32) error {
 	reported := -1
 	return await(ctx, func() (bool, error) {
 		l, err := s.layout(ctx)
@@ -143,12 +145,12 @@ func (s *session) follow(ctx context.Context, goals map[partitionID][]int32) err
 			misled  kadm.TopicsSet
 			pending int
 		)
-		for _, p := range l.partitions() {
-			switch goal := goals[p.partitionID]; {
+		for _, p := range l.Partitions() {
+			switch goal := goals[p.TopicPartition]; {
 			case goal == nil:
-			case !slices.Equal(p.replicas, goal):
+			case !slices.Equal(p.Replicas, goal):
 				pending++
-			case p.awaitsElection():
+			case awaitsElection(p):
 				pending++
 				misled.Add(p.Topic, p.Partition)
 			}
@@ -167,11 +169,11 @@ func (s *session) elect(ctx context.Context, partitions kadm.TopicsSet) error {
 	}
 	ctx, cancel := s.step(ctx)
 	defer cancel()
-	results, err := s.admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, partitions)
+	results, err := s.kadm.ElectLeaders(ctx, kadm.ElectPreferredReplica, partitions)
 	for _, topic := range results {
 		for _, r := range topic {
 			if !kerr.IsRetriable(r.Err) && !errors.Is(r.Err, kerr.ElectionNotNeeded) {
-				err = cmp.Or(err, refused("elect a leader for", partitionID{r.Topic, r.Partition}.String(), r.Err, r.ErrMessage))
+				err = cmp.Or(err, refused("elect a leader for", admin.TopicPartition{Topic: r.Topic, Partition: r.Partition}.String(), r.Err, r.ErrMessage))
 			}
 		}
 	}

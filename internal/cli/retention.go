@@ -44,7 +44,7 @@ func defaultRetention(broker map[string]string) *config.Topic {
 
 // brokerSettings returns the settings of some broker, or none if the ACLs keep them from this user.
 func (s *session) brokerSettings(ctx context.Context) (map[string]string, error) {
-	brokers, err := s.admin.BrokerMetadata(ctx)
+	brokers, err := s.kadm.BrokerMetadata(ctx)
 	if err != nil || len(brokers.Brokers) == 0 {
 		return nil, err
 	}

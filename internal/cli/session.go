@@ -12,6 +12,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/base/backoff"
+	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 // glance is how long a description waits for a broker before it does without that one's answer.
@@ -23,7 +27,7 @@ type session struct {
 	Streams
 	options []kgo.Opt
 	client  *kgo.Client // its only seed is the bootstrap server that answered first
-	admin   *kadm.Client
+	kadm    *kadm.Client
 }
 
 // connect tries all bootstrap servers at once.
@@ -64,8 +68,8 @@ func connect(ctx context.Context, c *Connection, streams Streams) (*session, err
 	if s.client == nil {
 		return nil, failures[0]
 	}
-	s.admin = kadm.NewClient(s.client)
-	s.admin.SetTimeoutMillis(int32(min(c.Timeout, time.Hour).Milliseconds()))
+	s.kadm = kadm.NewClient(s.client)
+	s.kadm.SetTimeoutMillis(s.timeoutMillis())
 	return s, nil
 }
 
@@ -110,6 +114,18 @@ func (s *session) newClient(options ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(slices.Concat(s.options, options, s.extra)...)
 }
 
+func (s *session) cluster() admin.Client { return admin.Client{Client: s.client} }
+
+// change sends a request to the controller, which may take up to --timeout over it.
+func (s *session) change(ctx context.Context, req kmsg.Request) error {
+	if timed, ok := req.(kmsg.SetTimeoutRequest); ok {
+		timed.SetTimeout(s.timeoutMillis())
+	}
+	return admin.Apply(ctx, s.cluster(), ids.NoNode, req)
+}
+
+func (s *session) timeoutMillis() int32 { return int32(min(s.Timeout, time.Hour).Milliseconds()) }
+
 // step limits one exchange with the cluster to --timeout.
 func (s *session) step(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, s.Timeout)
@@ -120,16 +136,7 @@ func (s *session) note(text string) { fmt.Fprintln(s.Err, printable(text)) }
 
 // await polls until done reports true or fails, or ctx ends.
 func await(ctx context.Context, done func() (bool, error)) error {
-	for pause := pollInterval / 5; ; pause = min(2*pause, time.Second) {
-		if ok, err := done(); ok || err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
-		}
-	}
+	return admin.Retry(ctx, backoff.New(pollInterval/5, time.Second), done)
 }
 
 func interrupted(ctx context.Context) bool { return errors.Is(ctx.Err(), context.Canceled) }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 func clusterTool(l *ToolLine) error {
@@ -28,14 +30,14 @@ func clusterTool(l *ToolLine) error {
 		if err != nil {
 			return err
 		}
-		_, err = fmt.Fprintln(s.Out, "Cluster ID:", printable(cluster.clusterID))
+		_, err = fmt.Fprintln(s.Out, "Cluster ID:", printable(cluster.ClusterID))
 		return err
 	})
 }
 
 // brokers returns a layout without topics.
-func (s *session) brokers(ctx context.Context) (layout, error) {
-	req := metadataRequest()
+func (s *session) brokers(ctx context.Context) (admin.Layout, error) {
+	req := admin.MetadataRequest()
 	req.Topics = []kmsg.MetadataRequestTopic{}
 	return s.askLayout(ctx, req)
 }
@@ -49,14 +51,14 @@ func apiVersionsTool(l *ToolLine) error {
 	}
 	return l.do(func(ctx context.Context, s *session) error {
 		cluster, err := s.brokers(ctx)
-		for _, b := range cluster.brokers {
+		for _, b := range cluster.Brokers {
 			fmt.Fprintf(s.Out, "%s (id: %d rack: %s isFenced: false) -> %s\n", printable(b.Address), b.ID, printable(cmp.Or(b.Rack, "null")), s.apiVersions(ctx, b))
 		}
 		return err
 	})
 }
 
-func (s *session) apiVersions(ctx context.Context, b broker) string {
+func (s *session) apiVersions(ctx context.Context, b admin.Broker) string {
 	ctx, cancel := context.WithTimeout(ctx, glance)
 	defer cancel()
 	req := kmsg.NewPtrApiVersionsRequest()
@@ -113,7 +115,7 @@ func cubTool(l *ToolLine) error {
 		found := 0
 		if await(ctx, func() (bool, error) {
 			if cluster, err := s.brokers(ctx); err == nil {
-				found = len(cluster.brokers)
+				found = len(cluster.Brokers)
 			}
 			return found >= int(want), nil
 		}) != nil {

@@ -5,11 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 // An entity is what kafka-configs acts on: a named one, the default, or with neither all of its kind.
@@ -150,23 +151,8 @@ func (e entity) resourceType() kmsg.ConfigResourceType {
 
 func (c *configsLine) alterResource(ctx context.Context, s *session) error {
 	e := c.entities[0]
-	resource := kmsg.IncrementalAlterConfigsRequestResource{ResourceType: e.resourceType(), ResourceName: orEmpty(e.name)}
-	for _, name := range slices.Sorted(maps.Keys(c.add)) {
-		resource.Configs = append(resource.Configs, kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: name, Value: new(c.add[name])})
-	}
-	for _, name := range c.remove {
-		resource.Configs = append(resource.Configs, kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: name, Op: kmsg.IncrementalAlterConfigOpDelete})
-	}
-	req := kmsg.NewPtrIncrementalAlterConfigsRequest()
-	req.Resources = append(req.Resources, resource)
-	resp, err := req.RequestWith(ctx, s.client)
-	if err != nil {
-		return err
-	}
-	for _, result := range resp.Resources {
-		err = cmp.Or(err, refusedWith("change the configs of "+e.kind, result.ResourceName, result.ErrorCode, result.ErrorMessage))
-	}
-	return err
+	req := admin.ConfigChange{Set: c.add, Delete: c.remove}.Request(e.resourceType(), orEmpty(e.name))
+	return refused("change the configs of "+e.kind, orEmpty(e.name), s.change(ctx, req), "")
 }
 
 // resourceNames lists what the entity stands for. The brokers' default has the empty name.
@@ -183,9 +169,9 @@ func (e entity) resourceNames(ctx context.Context, s *session) (names []string, 
 	}
 	l, err := s.layout(ctx)
 	if e.kind == "topic" {
-		return topicNames(l.topics), err
+		return topicNames(l.Topics), err
 	}
-	for _, b := range l.brokers {
+	for _, b := range l.Brokers {
 		names = append(names, number(b.ID))
 	}
 	return append(names, ""), err

@@ -75,7 +75,7 @@ func (c *configsLine) alterClient(ctx context.Context, s *session) error {
 	for _, e := range c.entities {
 		quotas.Entity = append(quotas.Entity, kadm.ClientQuotaEntityComponent{Type: e.quotaType(), Name: e.name})
 	}
-	results, err := s.admin.AlterClientQuotas(ctx, []kadm.AlterClientQuotaEntry{quotas})
+	results, err := s.kadm.AlterClientQuotas(ctx, []kadm.AlterClientQuotaEntry{quotas})
 	for _, result := range results {
 		err = cmp.Or(err, refused("change the quotas of", entityText(result.Entity), result.Err, result.ErrMessage))
 	}
@@ -86,7 +86,7 @@ func (c *configsLine) alterClient(ctx context.Context, s *session) error {
 func (s *session) alterCredentials(ctx context.Context, user string, deletions []kadm.DeleteSCRAM, upserts []kadm.UpsertSCRAM) (failure error) {
 	send := func(deletions []kadm.DeleteSCRAM, upserts []kadm.UpsertSCRAM) {
 		if failure == nil {
-			results, err := s.admin.AlterUserSCRAMs(ctx, deletions, upserts)
+			results, err := s.kadm.AlterUserSCRAMs(ctx, deletions, upserts)
 			failure = refused("change the credentials of", user, cmp.Or(err, results[user].Err), results[user].ErrMessage)
 		}
 	}
@@ -124,7 +124,7 @@ func (c *configsLine) describeClients(ctx context.Context, s *session) error {
 		}
 		filter = append(filter, kadm.DescribeClientQuotaComponent{Type: e.quotaType(), MatchName: e.name, MatchType: match})
 	}
-	quotas, err := s.admin.DescribeClientQuotas(ctx, true, filter)
+	quotas, err := s.kadm.DescribeClientQuotas(ctx, true, filter)
 	if err != nil {
 		return err
 	}
@@ -150,7 +150,7 @@ func (s *session) describeCredentials(ctx context.Context, name *string) error {
 	if name != nil {
 		names = []string{*name}
 	}
-	users, err := s.admin.DescribeUserSCRAMs(ctx, names...)
+	users, err := s.kadm.DescribeUserSCRAMs(ctx, names...)
 	for _, user := range users.Sorted() {
 		var credentials []string
 		for _, info := range user.CredInfos {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 // groupsLine holds the flags of kafka-consumer-groups.
@@ -122,8 +124,8 @@ func (g groupsLine) describe(ctx context.Context, s *session, name string) error
 	switch {
 	case g.has("state"):
 		var coordinator string
-		if i := slices.IndexFunc(l.brokers, func(b broker) bool { return b.ID == d.Coordinator }); i >= 0 {
-			coordinator = l.brokers[i].Address
+		if i := slices.IndexFunc(l.Brokers, func(b admin.Broker) bool { return b.ID == d.Coordinator }); i >= 0 {
+			coordinator = l.Brokers[i].Address
 		}
 		rows = newTable("GROUP", "COORDINATOR (ID)", "ASSIGNMENT-STRATEGY", "STATE", "#MEMBERS")
 		rows.add(name, fmt.Sprintf("%s  (%d)", coordinator, d.Coordinator), d.assignor, d.State, number(len(d.Members)))

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 const resetTargets = "to-earliest to-latest to-current to-offset to-datetime by-duration shift-by"
@@ -37,16 +39,16 @@ func (g groupsLine) target() (t target, err error) {
 	case "to-earliest", "to-latest":
 		err = t.UnmarshalText([]byte(strings.TrimPrefix(name, "to-")))
 	case "to-offset":
-		t.offset = g.offset
+		t.Offset = g.offset
 	case "to-current", "shift-by":
-		t.shift = g.shift
+		t.Shift = g.shift
 	case "by-duration":
 		ago, err := parsePeriod(text)
-		t.query.timestamp = max(time.Now().Add(-ago).UnixMilli(), 0)
+		t.Timestamp = max(time.Now().Add(-ago).UnixMilli(), 0)
 		return t, err
 	default:
 		at, err := parseDatetime(text)
-		t.query.timestamp = max(at.UnixMilli(), 0)
+		t.Timestamp = max(at.UnixMilli(), 0)
 		return t, err
 	}
 	return t, err
@@ -76,7 +78,7 @@ func parsePeriod(text string) (time.Duration, error) {
 }
 
 // selection reads the values of --topic.
-func (g groupsLine) selection() (topics []string, wanted func(partitionID) bool, _ error) {
+func (g groupsLine) selection() (topics []string, wanted func(admin.TopicPartition) bool, _ error) {
 	partitions := make(map[string][]int64)
 	for _, text := range *g.topics {
 		name, list, _ := strings.Cut(text, ":")
@@ -89,7 +91,7 @@ func (g groupsLine) selection() (topics []string, wanted func(partitionID) bool,
 			partitions[name] = append(partitions[name], index)
 		}
 	}
-	return topics, func(id partitionID) bool {
+	return topics, func(id admin.TopicPartition) bool {
 		return len(partitions[id.Topic]) == 0 || slices.Contains(partitions[id.Topic], int64(id.Partition))
 	}, nil
 }
@@ -102,12 +104,12 @@ func (g groupsLine) reset() (job, error) {
 	}
 	topics, wanted, badTopic := g.selection()
 	// Kafka's --all-topics takes only the partitions in which the group has an offset.
-	choose := func(l layout, committed offsets) ([]partition, error) {
+	choose := func(l admin.Layout, committed admin.Offsets) ([]admin.Partition, error) {
 		if len(topics) == 0 && len(committed) == 0 {
 			return nil, errors.New("the group has no offsets: name a topic with --topic")
 		}
-		chosen := slices.DeleteFunc(l.partitions(), func(p partition) bool {
-			return !wanted(p.partitionID) || len(topics) == 0 && committed.find(p.partitionID) == nil
+		chosen := slices.DeleteFunc(l.Partitions(), func(p admin.Partition) bool {
+			return !wanted(p.TopicPartition) || len(topics) == 0 && committed.Find(p.TopicPartition) == nil
 		})
 		if len(chosen) == 0 {
 			return nil, errNoSuchPartition
@@ -130,7 +132,7 @@ func (g groupsLine) reset() (job, error) {
 
 // offsetRows lists what Kafka's tool does: the partitions that have an offset or an owner, with the high
 // watermark less the offset as their lag, even where that offset is out of range.
-func offsetRows(ctx context.Context, s *session, d groupDescription, l layout) (table, error) {
+func offsetRows(ctx context.Context, s *session, d groupDescription, l admin.Layout) (table, error) {
 	committed, err := s.committed(ctx, d.Name)
 	if err != nil {
 		return nil, err
@@ -141,14 +143,14 @@ func offsetRows(ctx context.Context, s *session, d groupDescription, l layout) (
 			owners[id] = member{}
 		}
 	}
-	watermarks := s.watermarks(ctx, slices.DeleteFunc(l.partitions(), func(p partition) bool {
-		_, listed := owners[p.partitionID]
+	watermarks := s.watermarks(ctx, slices.DeleteFunc(l.Partitions(), func(p admin.Partition) bool {
+		_, listed := owners[p.TopicPartition]
 		return !listed
 	}))
 	rows := newTable("GROUP", "TOPIC", "PARTITION", "CURRENT-OFFSET", "LOG-END-OFFSET", "LAG", "CONSUMER-ID", "HOST", "CLIENT-ID")
-	for _, id := range slices.SortedFunc(maps.Keys(owners), partitionID.compare) {
-		offset := committed.find(id)
-		end := watermarks.find(id)
+	for _, id := range slices.SortedFunc(maps.Keys(owners), admin.TopicPartition.Compare) {
+		offset := committed.Find(id)
+		end := watermarks.Find(id)
 		var behind string
 		if offset != nil && end != nil {
 			behind = number(*end - *offset)
@@ -170,8 +172,8 @@ func (g groupsLine) deleteOffsets(ctx context.Context, s *session, name string) 
 	}
 	var set kadm.TopicsSet
 	rows := newTable("TOPIC", "PARTITION", "STATUS")
-	for _, p := range l.partitions() {
-		if wanted(p.partitionID) {
+	for _, p := range l.Partitions() {
+		if wanted(p.TopicPartition) {
 			set.Add(p.Topic, p.Partition)
 			rows.add(p.Topic, number(p.Partition), "Successful")
 		}
@@ -179,7 +181,7 @@ func (g groupsLine) deleteOffsets(ctx context.Context, s *session, name string) 
 	if len(set) == 0 {
 		return errNoSuchPartition
 	}
-	results, err := s.admin.DeleteOffsets(ctx, name, set)
+	results, err := s.kadm.DeleteOffsets(ctx, name, set)
 	results.EachError(func(_ string, _ int32, failure error) { err = cmp.Or(err, failure) })
 	if err != nil {
 		return refused("delete the offsets of group", name, err, "")

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 var errNoSuchPartition = errors.New("no partition matches: kafka-topics --describe shows those that exist")
@@ -37,7 +39,7 @@ func parseRule(text string) (rule partitionRule, err error) {
 	return rule, err
 }
 
-func (r partitionRule) matches(p partition) bool {
+func (r partitionRule) matches(p admin.Partition) bool {
 	return r.topics.MatchString(p.Topic) && r.first <= uint64(p.Partition) && uint64(p.Partition) < r.end
 }
 
@@ -78,16 +80,16 @@ func offsetsTool(l *ToolLine) error {
 	}
 	return l.do(func(ctx context.Context, s *session) error {
 		topics, err := s.matchingTopics(ctx, "", *external)
-		partitions := slices.DeleteFunc(layout{topics: topics}.partitions(), func(p partition) bool {
+		partitions := slices.DeleteFunc(admin.Layout{Topics: topics}.Partitions(), func(p admin.Partition) bool {
 			return !slices.ContainsFunc(rules, func(r partitionRule) bool { return r.matches(p) })
 		})
 		if len(partitions) == 0 {
 			return cmp.Or(err, errNoSuchPartition)
 		}
-		found, err := s.allOffsets(ctx, partitions, offsetQuery{timestamp: timestamp})
+		found, err := s.allOffsets(ctx, partitions, admin.OffsetQuery{Timestamp: timestamp})
 		for _, p := range partitions {
-			if err == nil && found[p.partitionID] >= 0 {
-				_, err = fmt.Fprintf(s.Out, "%s:%d:%d\n", p.Topic, p.Partition, found[p.partitionID])
+			if err == nil && found[p.TopicPartition] >= 0 {
+				_, err = fmt.Fprintf(s.Out, "%s:%d:%d\n", p.Topic, p.Partition, found[p.TopicPartition])
 			}
 		}
 		return err

@@ -40,7 +40,7 @@ func quorumTool(l *ToolLine) error {
 		}
 		text := q.replication().spaced()
 		if view == "status" {
-			text = q.status(cluster.clusterID)
+			text = q.status(cluster.ClusterID)
 		}
 		_, err = fmt.Fprint(s.Out, text)
 		return err

@@ -13,6 +13,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 // topicsLine holds the flags of kafka-topics.
@@ -63,8 +65,8 @@ func topicsTool(l *ToolLine) error {
 		err := work(ctx, s)
 		if err != nil { // Kafka's says so on stdout, where scripts look for "already exists"
 			text := err.Error()
-			if r, ok := errors.AsType[refusal](err); ok {
-				text = r.message + "."
+			if r, ok := errors.AsType[admin.Refusal](err); ok && r.Message != "" {
+				text = strings.TrimSuffix(r.Message, ".") + "."
 			}
 			fmt.Fprintln(s.Out, "Error while executing topic command :", printable(text))
 		}
@@ -97,17 +99,17 @@ func topicPattern(text string) (*regexp.Regexp, error) {
 	return pattern, nil
 }
 
-func (s *session) matchingTopics(ctx context.Context, text string, excludeInternal bool) ([]topic, error) {
+func (s *session) matchingTopics(ctx context.Context, text string, excludeInternal bool) ([]admin.Topic, error) {
 	pattern, err := topicPattern(text)
 	if err != nil {
 		return nil, err
 	}
 	l, err := s.layout(ctx)
-	return slices.DeleteFunc(l.topics, func(t topic) bool { return !pattern.MatchString(t.name) || t.internal && excludeInternal }), err
+	return slices.DeleteFunc(l.Topics, func(t admin.Topic) bool { return !pattern.MatchString(t.Name) || t.Internal && excludeInternal }), err
 }
 
 // existing returns the topics that --topic names, of which there must be one.
-func (t *topicsLine) existing(ctx context.Context, s *session) ([]topic, error) {
+func (t *topicsLine) existing(ctx context.Context, s *session) ([]admin.Topic, error) {
 	topics, err := s.matchingTopics(ctx, *t.topic, *t.excludeInternal)
 	if err == nil && len(topics) == 0 && *t.topic != "" && !*t.ifExists {
 		err = fmt.Errorf("Topic '%s' does not exist as expected", *t.topic) //nolint:staticcheck // scripts look for this text
@@ -115,9 +117,9 @@ func (t *topicsLine) existing(ctx context.Context, s *session) ([]topic, error) 
 	return topics, err
 }
 
-func topicNames(topics []topic) (names []string) {
+func topicNames(topics []admin.Topic) (names []string) {
 	for _, t := range topics {
-		names = append(names, t.name)
+		names = append(names, t.Name)
 	}
 	return names
 }
@@ -131,27 +133,20 @@ func (t *topicsLine) list(ctx context.Context, s *session) error {
 }
 
 func (t *topicsLine) create(ctx context.Context, s *session) error {
-	wanted := kmsg.CreateTopicsRequestTopic{Topic: *t.topic, NumPartitions: int32(*t.partitions), ReplicationFactor: int16(*t.replicas)}
-	for i, replicas := range t.assignment {
-		wanted.ReplicaAssignment = append(wanted.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(i), Replicas: replicas})
+	wanted := admin.TopicSpec{
+		Name: *t.topic, Partitions: int32(*t.partitions), ReplicationFactor: int16(*t.replicas),
+		Assignment: t.assignment, Configs: map[string]string{},
 	}
 	for _, pair := range *t.configs {
 		name, value, _ := strings.Cut(pair, "=")
-		wanted.Configs = append(wanted.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: strings.TrimSpace(name), Value: new(strings.TrimSpace(value))})
+		wanted.Configs[strings.TrimSpace(name)] = strings.TrimSpace(value)
 	}
-	req := kmsg.NewPtrCreateTopicsRequest()
-	req.Topics = append(req.Topics, wanted)
-	resp, err := req.RequestWith(ctx, s.client)
-	if err != nil {
-		return err
-	}
-	for _, result := range resp.Topics {
-		if result.ErrorCode == kerr.TopicAlreadyExists.Code && *t.ifNotExists {
-			return nil
-		}
-		if err := refusedWith("create topic", *t.topic, result.ErrorCode, result.ErrorMessage); err != nil {
-			return err
-		}
+	err := s.change(ctx, admin.CreateTopicsRequest(wanted))
+	switch {
+	case errors.Is(err, kerr.TopicAlreadyExists) && *t.ifNotExists:
+		return nil
+	case err != nil:
+		return refused("create topic", *t.topic, err, "")
 	}
 	s.glanceAtTopic(ctx, *t.topic, 1)
 	_, err = fmt.Fprintf(s.Out, "Created topic %s.\n", *t.topic)
@@ -170,23 +165,22 @@ func (t *topicsLine) alter(ctx context.Context, s *session) error {
 	if err != nil || len(topics) == 0 {
 		return err
 	}
-	req := kmsg.NewPtrCreatePartitionsRequest()
+	req := admin.CreatePartitionsRequest()
 	for _, old := range topics {
-		grown := kmsg.CreatePartitionsRequestTopic{Topic: old.name, Count: int32(*t.partitions)}
-		for _, replicas := range t.assignment[min(len(old.partitions), len(t.assignment)):] {
+		grown := kmsg.CreatePartitionsRequestTopic{Topic: old.Name, Count: int32(*t.partitions)}
+		for _, replicas := range t.assignment[min(len(old.Partitions), len(t.assignment)):] {
 			grown.Assignment = append(grown.Assignment, kmsg.CreatePartitionsRequestTopicAssignment{Replicas: replicas})
 		}
 		req.Topics = append(req.Topics, grown)
 	}
-	resp, err := req.RequestWith(ctx, s.client)
-	if err != nil {
+	if err := s.change(ctx, req); err != nil {
+		if refusal, ok := errors.AsType[admin.Refusal](err); ok {
+			return refused("add partitions to topic", refusal.Topic, err, "")
+		}
 		return err
 	}
-	for _, result := range resp.Topics {
-		if err := refusedWith("add partitions to topic", result.Topic, result.ErrorCode, result.ErrorMessage); err != nil {
-			return err
-		}
-		s.glanceAtTopic(ctx, result.Topic, int(*t.partitions))
+	for _, grown := range topics {
+		s.glanceAtTopic(ctx, grown.Name, int(*t.partitions))
 	}
 	return nil
 }
@@ -194,7 +188,7 @@ func (t *topicsLine) alter(ctx context.Context, s *session) error {
 func (t *topicsLine) delete(ctx context.Context, s *session) error {
 	topics, err := t.existing(ctx, s)
 	for _, doomed := range topics {
-		err = cmp.Or(err, (&deleteTopic{Name: doomed.name, IfExists: true}).run(ctx, s.silent()))
+		err = cmp.Or(err, (&deleteTopic{Name: doomed.Name, IfExists: true}).run(ctx, s.silent()))
 	}
 	return err
 }

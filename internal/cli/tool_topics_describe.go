@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 const (
@@ -22,36 +24,36 @@ func (t *topicsLine) describe(ctx context.Context, s *session) error {
 		return err
 	}
 	names := topicNames(topics)
-	configs, err := s.admin.DescribeTopicConfigs(ctx, names...)
+	configs, err := s.kadm.DescribeTopicConfigs(ctx, names...)
 	if err != nil {
 		return err
 	}
 	var all kadm.TopicsSet
-	for _, p := range (layout{topics: topics}).partitions() {
+	for _, p := range (admin.Layout{Topics: topics}).Partitions() {
 		all.Add(p.Topic, p.Partition)
 	}
 	brief, cancel := context.WithTimeout(ctx, glance)
 	defer cancel()
 	eligible := s.eligibleLeaders(brief, names)
-	moves, _ := s.admin.ListPartitionReassignments(brief, all) // the ACLs may forbid it
+	moves, _ := s.kadm.ListPartitionReassignments(brief, all) // the ACLs may forbid it
 	filters, overridesOnly := t.given(strings.Fields(partitionFilters)...), t.has("topics-with-overrides")
 	var text strings.Builder
 	for _, described := range topics {
-		own, _ := configs.On(described.name, nil)
+		own, _ := configs.On(described.Name, nil)
 		set, minISR := setConfigs(own.Configs)
 		if len(filters) == 0 && (!overridesOnly || len(set) > 0) {
-			fmt.Fprintf(&text, "Topic: %s\tTopicId: %s\tPartitionCount: %d\tReplicationFactor: %d\tConfigs: %s\n", described.name,
-				uuidText(described.id), len(described.partitions),
-				described.summary().ReplicationFactor-len(moves[described.name][0].AddingReplicas), printable(strings.Join(set, ",")))
+			fmt.Fprintf(&text, "Topic: %s\tTopicId: %s\tPartitionCount: %d\tReplicationFactor: %d\tConfigs: %s\n", described.Name,
+				uuidText(described.ID), len(described.Partitions),
+				summarizeTopic(described).ReplicationFactor-len(moves[described.Name][0].AddingReplicas), printable(strings.Join(set, ",")))
 		}
-		for _, p := range described.partitions {
+		for _, p := range described.Partitions {
 			move := moves[p.Topic][p.Partition]
 			holds := map[string]bool{
-				"under-replicated-partitions": len(p.isr) < len(p.replicas)-len(move.AddingReplicas), "unavailable-partitions": p.unavailable(),
-				"under-min-isr-partitions": p.unavailable() || len(p.isr) < minISR, "at-min-isr-partitions": len(p.isr) == minISR,
+				"under-replicated-partitions": len(p.ISR) < len(p.Replicas)-len(move.AddingReplicas), "unavailable-partitions": p.Offline(),
+				"under-min-isr-partitions": p.Offline() || len(p.ISR) < minISR, "at-min-isr-partitions": len(p.ISR) == minISR,
 			}
 			if !overridesOnly && (len(filters) == 0 || slices.ContainsFunc(filters, func(name string) bool { return holds[name] })) {
-				text.WriteString(partitionLine(p, move, eligible[p.partitionID]))
+				text.WriteString(partitionLine(p, move, eligible[p.TopicPartition]))
 			}
 		}
 	}
@@ -72,12 +74,12 @@ func setConfigs(configs []kadm.Config) (set []string, minISR int) {
 	return set, minISR
 }
 
-func partitionLine(p partition, move kadm.ListPartitionReassignmentsResponse, eligible string) string {
+func partitionLine(p admin.Partition, move kadm.ListPartitionReassignmentsResponse, eligible string) string {
 	leader := "none"
-	if !p.unavailable() {
-		leader = number(p.leader)
+	if !p.Offline() {
+		leader = number(p.Leader)
 	}
-	line := fmt.Sprintf("\tTopic: %s\tPartition: %d\tLeader: %s\tReplicas: %s\tIsr: %s", p.Topic, p.Partition, leader, numbers(p.replicas), numbers(p.isr))
+	line := fmt.Sprintf("\tTopic: %s\tPartition: %d\tLeader: %s\tReplicas: %s\tIsr: %s", p.Topic, p.Partition, leader, numbers(p.Replicas), numbers(p.ISR))
 	if len(move.Replicas) > 0 {
 		line += "\tAdding Replicas: " + numbers(move.AddingReplicas) + "\tRemoving Replicas: " + numbers(move.RemovingReplicas)
 	}
@@ -88,12 +90,12 @@ func partitionLine(p partition, move kadm.ListPartitionReassignmentsResponse, el
 }
 
 // eligibleLeaders returns the last two columns for each partition, as far as the broker tells them.
-func (s *session) eligibleLeaders(ctx context.Context, topics []string) map[partitionID]string {
+func (s *session) eligibleLeaders(ctx context.Context, topics []string) map[admin.TopicPartition]string {
 	req := kmsg.NewPtrDescribeTopicPartitionsRequest()
 	for _, name := range topics {
 		req.Topics = append(req.Topics, kmsg.DescribeTopicPartitionsRequestTopic{Topic: name})
 	}
-	columns := make(map[partitionID]string)
+	columns := make(map[admin.TopicPartition]string)
 	for {
 		resp, err := req.RequestWith(ctx, s.client.SeedBrokers()[0])
 		if err != nil {
@@ -101,7 +103,7 @@ func (s *session) eligibleLeaders(ctx context.Context, topics []string) map[part
 		}
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				columns[partitionID{orEmpty(t.Topic), p.Partition}] = "\tElr: " + numbers(p.EligibleLeaderReplicas) + "\tLastKnownElr: " + numbers(p.LastKnownELR)
+				columns[admin.TopicPartition{Topic: orEmpty(t.Topic), Partition: p.Partition}] = "\tElr: " + numbers(p.EligibleLeaderReplicas) + "\tLastKnownElr: " + numbers(p.LastKnownELR)
 			}
 		}
 		if resp.NextCursor == nil {

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 type topicsCommand struct {
@@ -32,10 +34,10 @@ type topicSummary struct {
 	Internal          bool   `json:"internal"`
 }
 
-func (t topic) summary() topicSummary {
-	summary := topicSummary{Name: t.name, Partitions: len(t.partitions), Internal: t.internal}
-	if len(t.partitions) > 0 {
-		summary.ReplicationFactor = len(t.partitions[0].replicas)
+func summarizeTopic(t admin.Topic) topicSummary {
+	summary := topicSummary{Name: t.Name, Partitions: len(t.Partitions), Internal: t.Internal}
+	if len(t.Partitions) > 0 {
+		summary.ReplicationFactor = len(t.Partitions[0].Replicas)
 	}
 	return summary
 }
@@ -60,19 +62,16 @@ func (*createTopic) Help() string {
 func (c *createTopic) Validate() error { return checkPairs("--config", c.Config) }
 
 func (c *createTopic) run(ctx context.Context, s *session) error {
-	configs := make(map[string]*string)
-	for _, pair := range c.Config {
-		name, value, _ := strings.Cut(pair, "=")
-		configs[name] = &value
-	}
-	partitions, replicas := cmp.Or(c.Partitions, new(int32(-1))), cmp.Or(c.ReplicationFactor, new(int16(-1)))
-	resp, err := s.admin.CreateTopic(ctx, *partitions, *replicas, configs, c.Name)
+	err := s.change(ctx, admin.CreateTopicsRequest(admin.TopicSpec{
+		Name: c.Name, Partitions: *cmp.Or(c.Partitions, new(int32(-1))), ReplicationFactor: *cmp.Or(c.ReplicationFactor, new(int16(-1))),
+		Configs: splitPairs(c.Config),
+	}))
 	exists := errors.Is(err, kerr.TopicAlreadyExists)
 	switch {
 	case exists && !c.IfNotExists:
 		return fmt.Errorf("topic %q exists already: choose another name, or add --if-not-exists", c.Name)
 	case !exists && err != nil:
-		return refused("create topic", c.Name, err, resp.ErrMessage)
+		return refused("create topic", c.Name, err, "")
 	}
 	t, err := s.awaitTopic(ctx, c.Name, 1)
 	if err != nil {
@@ -85,7 +84,7 @@ func (c *createTopic) run(ctx context.Context, s *session) error {
 	return show(s, struct {
 		topicSummary
 		Created bool `json:"created"`
-	}{t.summary(), !exists}, fmt.Sprintf("%s topic %s.\n", verb, t.summary()))
+	}{summarizeTopic(t), !exists}, fmt.Sprintf("%s topic %s.\n", verb, summarizeTopic(t)))
 }
 
 type listTopics struct {
@@ -102,10 +101,10 @@ func (c *listTopics) run(ctx context.Context, s *session) error {
 		return err
 	}
 	summaries, rows := []topicSummary{}, newTable("TOPIC", "PARTITIONS", "REPLICATION-FACTOR")
-	for _, t := range l.topics {
-		if summary := t.summary(); c.Internal || !t.internal {
+	for _, t := range l.Topics {
+		if summary := summarizeTopic(t); c.Internal || !t.Internal {
 			summaries = append(summaries, summary)
-			rows.add(t.name, number(summary.Partitions), number(summary.ReplicationFactor))
+			rows.add(t.Name, number(summary.Partitions), number(summary.ReplicationFactor))
 		}
 	}
 	return show(s, summaries, rows.String())
@@ -135,52 +134,57 @@ func (c *alterTopic) run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	want := len(t.partitions)
+	want := len(t.Partitions)
 	if c.Partitions != nil {
 		want = int(*c.Partitions)
 	}
-	if want < len(t.partitions) {
-		return fmt.Errorf("topic %q has %s, and cannot lose any: ask for more, or create a new topic", c.Name, count(len(t.partitions), "partition"))
+	if want < len(t.Partitions) {
+		return fmt.Errorf("topic %q has %s, and cannot lose any: ask for more, or create a new topic", c.Name, count(len(t.Partitions), "partition"))
 	}
 	// The partitions are tried first and added last, so that a refusal of either change applies neither.
-	grow := func(request func(context.Context, int, ...string) (kadm.CreatePartitionsResponses, error)) error {
-		if want == len(t.partitions) {
+	grow := func(validateOnly bool) error {
+		if want == len(t.Partitions) {
 			return nil
 		}
-		resp, err := request(ctx, want, c.Name)
-		return refused("add partitions to topic", c.Name, cmp.Or(err, resp[c.Name].Err), resp[c.Name].ErrMessage)
+		req := admin.CreatePartitionsRequest(kmsg.CreatePartitionsRequestTopic{Topic: c.Name, Count: int32(want)})
+		req.ValidateOnly = validateOnly
+		return refused("add partitions to topic", c.Name, s.change(ctx, req), "")
 	}
-	if err := grow(s.admin.ValidateUpdatePartitions); err != nil {
+	if err := grow(true); err != nil {
 		return err
 	}
 	if err := c.alterConfigs(ctx, s); err != nil {
 		return err
 	}
-	if err := grow(s.admin.UpdatePartitions); err != nil {
+	if err := grow(false); err != nil {
 		return err
 	}
 	t, err = s.awaitTopic(ctx, c.Name, want)
 	if err != nil {
 		return err
 	}
-	return show(s, t.summary(), fmt.Sprintf("Altered topic %s.\n", t.summary()))
+	return show(s, summarizeTopic(t), fmt.Sprintf("Altered topic %s.\n", summarizeTopic(t)))
 }
 
 func (c *alterTopic) alterConfigs(ctx context.Context, s *session) error {
-	var changes []kadm.AlterConfig
-	for _, pair := range c.Config {
-		name, value, _ := strings.Cut(pair, "=")
-		changes = append(changes, kadm.AlterConfig{Op: kadm.SetConfig, Name: name, Value: &value})
-	}
-	for _, name := range c.DeleteConfig {
-		changes = append(changes, kadm.AlterConfig{Op: kadm.DeleteConfig, Name: name})
-	}
-	if len(changes) == 0 {
+	change := admin.ConfigChange{Set: splitPairs(c.Config), Delete: c.DeleteConfig}
+	switch {
+	case len(change.Set) < len(c.Config):
+		return errors.New("--config names a setting more than once: give each one value")
+	case len(change.Set)+len(change.Delete) == 0:
 		return nil
 	}
-	all, err := s.admin.AlterTopicConfigs(ctx, changes, c.Name)
-	resp, absent := all.On(c.Name, nil)
-	return refused("change the configs of topic", c.Name, cmp.Or(err, absent, resp.Err), resp.ErrMessage)
+	return refused("change the configs of topic", c.Name, s.change(ctx, change.Request(kmsg.ConfigResourceTypeTopic, c.Name)), "")
+}
+
+// splitPairs reads NAME=VALUE pairs. The last value of a name counts.
+func splitPairs(pairs []string) map[string]string {
+	values := make(map[string]string)
+	for _, pair := range pairs {
+		name, value, _ := strings.Cut(pair, "=")
+		values[name] = value
+	}
+	return values
 }
 
 type deleteTopic struct {
@@ -197,14 +201,14 @@ type deletion struct {
 func (*deleteTopic) Help() string { return examples("kserve topics delete orders") }
 
 func (c *deleteTopic) run(ctx context.Context, s *session) error {
-	resp, err := s.admin.DeleteTopic(ctx, c.Name)
+	err := s.change(ctx, admin.DeleteTopicsRequest(c.Name))
 	switch absent := errors.Is(err, kerr.UnknownTopicOrPartition); {
 	case absent && c.IfExists:
 		return show(s, deletion{Name: c.Name}, fmt.Sprintf("There is no topic %s.\n", printable(c.Name)))
 	case absent:
 		return missing{"topic", c.Name}
 	case err != nil:
-		return refused("delete topic", c.Name, err, resp.ErrMessage)
+		return refused("delete topic", c.Name, err, "")
 	}
 	ctx, cancel := context.WithTimeout(ctx, glance)
 	defer cancel()

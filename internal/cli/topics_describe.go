@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 type describeTopics struct {
@@ -36,14 +38,14 @@ func (*describeTopics) Help() string {
 }
 
 // choose keeps the topics and partitions that the flags ask for.
-func (c *describeTopics) choose(topics []topic) (chosen []topic) {
+func (c *describeTopics) choose(topics []admin.Topic) (chosen []admin.Topic) {
 	filtered := c.UnavailablePartitions || c.UnderReplicatedPartitions
 	for _, t := range topics {
-		t.partitions = slices.DeleteFunc(t.partitions, func(p partition) bool {
-			matches := c.UnavailablePartitions && p.unavailable() || c.UnderReplicatedPartitions && p.underReplicated()
+		t.Partitions = slices.DeleteFunc(t.Partitions, func(p admin.Partition) bool {
+			matches := c.UnavailablePartitions && p.Offline() || c.UnderReplicatedPartitions && p.UnderReplicated()
 			return filtered && !matches
 		})
-		if len(t.partitions) > 0 && (filtered || len(c.Names) > 0 || !t.internal) {
+		if len(t.Partitions) > 0 && (filtered || len(c.Names) > 0 || !t.Internal) {
 			chosen = append(chosen, t)
 		}
 	}
@@ -56,11 +58,11 @@ func (c *describeTopics) run(ctx context.Context, s *session) error {
 		if err != nil {
 			return err
 		}
-		return c.describe(ctx, s, l.topics)
+		return c.describe(ctx, s, l.Topics)
 	}
 	// A topic that is missing or forbidden does not keep the others from being shown.
 	var (
-		found    []topic
+		found    []admin.Topic
 		refusals []error
 	)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(c.Names))) {
@@ -93,32 +95,32 @@ func inOneLine(errs []error) (joined error) {
 	return joined
 }
 
-func (c *describeTopics) describe(ctx context.Context, s *session, topics []topic) error {
-	l := layout{topics: c.choose(topics)}
+func (c *describeTopics) describe(ctx context.Context, s *session, topics []admin.Topic) error {
+	l := admin.Layout{Topics: c.choose(topics)}
 	var names []string
-	for _, t := range l.topics {
-		names = append(names, t.name)
+	for _, t := range l.Topics {
+		names = append(names, t.Name)
 	}
 	configs, err := s.topicConfigs(ctx, true, names...)
 	if err != nil {
 		return err
 	}
-	watermarks := s.watermarks(ctx, l.partitions())
+	watermarks := s.watermarks(ctx, l.Partitions())
 
 	descriptions := []topicDescription{}
 	rows, configRows := newTable("TOPIC", "PARTITION", "LEADER", "REPLICAS", "ISR", "HIGH-WATERMARK"), newTable("TOPIC", "CONFIG", "VALUE")
-	for _, t := range l.topics {
-		d := topicDescription{Name: t.name, Internal: t.internal, Configs: configs[t.name]}
-		for _, p := range t.partitions {
-			described, leader := partitionDescription{p.Partition, nil, p.replicas, p.isr, watermarks.find(p.partitionID)}, "none"
-			if !p.unavailable() {
-				described.Leader, leader = &p.leader, number(p.leader)
+	for _, t := range l.Topics {
+		d := topicDescription{Name: t.Name, Internal: t.Internal, Configs: configs[t.Name]}
+		for _, p := range t.Partitions {
+			described, leader := partitionDescription{p.Partition, nil, p.Replicas, p.ISR, watermarks.Find(p.TopicPartition)}, "none"
+			if !p.Offline() {
+				described.Leader, leader = &p.Leader, number(p.Leader)
 			}
 			d.Partitions = append(d.Partitions, described)
-			rows.add(t.name, number(p.Partition), leader, numbers(p.replicas), numbers(p.isr), optional(described.HighWatermark))
+			rows.add(t.Name, number(p.Partition), leader, numbers(p.Replicas), numbers(p.ISR), optional(described.HighWatermark))
 		}
 		for _, name := range slices.Sorted(maps.Keys(d.Configs)) {
-			configRows.add(t.name, name, d.Configs[name])
+			configRows.add(t.Name, name, d.Configs[name])
 		}
 		descriptions = append(descriptions, d)
 	}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 type electLeaders struct {
@@ -30,17 +32,17 @@ func (c *electLeaders) Validate() error {
 }
 
 // choose returns the partitions that need the election.
-func (c *electLeaders) choose(l layout) (kadm.TopicsSet, error) {
-	partitions := l.partitions()
+func (c *electLeaders) choose(l admin.Layout) (kadm.TopicsSet, error) {
+	partitions := l.Partitions()
 	if c.Partition != nil {
-		partitions = slices.DeleteFunc(partitions, func(p partition) bool { return p.Partition != *c.Partition })
+		partitions = slices.DeleteFunc(partitions, func(p admin.Partition) bool { return p.Partition != *c.Partition })
 		if len(partitions) == 0 {
 			return nil, fmt.Errorf("topic %q has no partition %d: see kserve topics describe", *c.Name, *c.Partition)
 		}
 	}
 	var chosen kadm.TopicsSet
 	for _, p := range partitions {
-		if c.Unclean && p.unavailable() || !c.Unclean && p.leader != p.replicas[0] {
+		if c.Unclean && p.Offline() || !c.Unclean && p.Leader != p.Replicas[0] {
 			chosen.Add(p.Topic, p.Partition)
 		}
 	}
@@ -66,18 +68,18 @@ func (c *electLeaders) run(ctx context.Context, s *session) error {
 	}
 	var results kadm.ElectLeadersResults
 	if len(chosen) > 0 { // An empty request stands for every partition.
-		results, err = s.admin.ElectLeaders(ctx, how, chosen)
+		results, err = s.kadm.ElectLeaders(ctx, how, chosen)
 	}
 	if err != nil {
 		return err
 	}
-	elected := []partitionID{}
+	elected := []admin.TopicPartition{}
 	var refusal error
-	for _, p := range l.partitions() {
+	for _, p := range l.Partitions() {
 		switch r, asked := results[p.Topic][p.Partition]; {
 		case !asked, errors.Is(r.Err, kerr.ElectionNotNeeded):
 		case r.Err == nil:
-			elected = append(elected, p.partitionID)
+			elected = append(elected, p.TopicPartition)
 		default:
 			refusal = cmp.Or(refusal, refused("elect a leader for", p.String(), r.Err, r.ErrMessage))
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 const (
@@ -56,7 +57,7 @@ func newWriter(ctx context.Context, s *session, name string) (*writer, error) {
 		return nil, err
 	}
 	w := &writer{
-		s: s, topic: name, partitions: len(t.partitions), maxBytes: defaultMaxBytes,
+		s: s, topic: name, partitions: len(t.Partitions), maxBytes: defaultMaxBytes,
 		compacted: strings.Contains(configs[name]["cleanup.policy"], "compact"), retention: retentionOf(configs[name]),
 	}
 	if w.partitions == 0 && s.JSON { // no other input has timestamps
@@ -119,7 +120,7 @@ func (w *writer) full() bool { return w.pendingBytes >= holdBytes }
 
 // create asks for the topic as any producer does. It comes last, so that bad input creates nothing.
 func (w *writer) create(ctx context.Context) error {
-	req := metadataRequest(w.topic)
+	req := admin.MetadataRequest(w.topic)
 	req.AllowAutoTopicCreation = true
 	if _, err := w.s.askLayout(ctx, req); err != nil && !isMissing(err) {
 		return err
@@ -133,7 +134,7 @@ func (w *writer) create(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	w.partitions = len(t.partitions)
+	w.partitions = len(t.Partitions)
 	return w.checkPartition()
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/coordinator/group"
+	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/observe/lag"
 )
@@ -71,7 +72,7 @@ func (c *Cluster) Group(ctx context.Context, view GroupView) (Group, error) {
 func askCoordinator[Q, A any](ctx context.Context, c *Cluster, name string, q query[Q, *A], question Q) (none A, at ids.Node, _ error) {
 	notFound := apierr.Errorf(apierr.ErrNotFound, "there is no group %.250q", name)
 	if !c.followsController() {
-		notFound = unavailable("there is no telling whether group %.250q exists, as no controller can be reached: try again later", name)
+		notFound = admin.Unavailable("there is no telling whether group %.250q exists, as no controller can be reached: try again later", name)
 	}
 	t := c.Metadata().TopicNamed(metadata.OffsetsTopic)
 	if t == nil {
@@ -80,14 +81,14 @@ func askCoordinator[Q, A any](ctx context.Context, c *Cluster, name string, q qu
 	shard := t.Partition(int32(coordinator.ShardAmong(name, t.Len())))
 	at = shard.Leader
 	if at == ids.NoNode {
-		return none, at, unavailable("the group has no coordinator, as %s has no leader: bring its replicas back",
+		return none, at, admin.Unavailable("the group has no coordinator, as %s has no leader: bring its replicas back",
 			t.Describe(shard.ID.Index))
 	}
 	ctx, cancel := context.WithTimeout(ctx, errandPatience)
 	defer cancel()
 	switch answer, err := q.ask(ctx, c, at, question); {
 	case err != nil:
-		return none, at, unavailable("the group's coordinator has not answered: %v: try again in a moment", err)
+		return none, at, admin.Unavailable("the group's coordinator has not answered: %v: try again in a moment", err)
 	case answer == nil:
 		return none, at, notFound
 	default:
@@ -165,4 +166,30 @@ func groupPartitions(g *group.Snapshot, bounds logBounds) (list []GroupPartition
 		}
 	}
 	return list
+}
+
+// groupTopics is a coordinator's answer to [groupTopicsQuery].
+type groupTopics struct {
+	Members int
+	Topics  []string
+}
+
+var groupTopicsQuery = query[string, *groupTopics]{name: "group-topics", answer: topicsOfGroup}
+
+func topicsOfGroup(_ context.Context, n *Node, name string) (*groupTopics, error) {
+	g, err := n.glance(name)
+	if g == nil {
+		return nil, err
+	}
+	answer := &groupTopics{Members: g.MemberCount}
+	for _, t := range g.Topics {
+		answer.Topics = append(answer.Topics, t.Name)
+	}
+	return answer, nil
+}
+
+// FindGroup looks a group up for [admin.ResetGroup].
+func (c *Cluster) FindGroup(ctx context.Context, name string) (admin.Group, error) {
+	g, coordinator, err := askCoordinator(ctx, c, name, groupTopicsQuery, name)
+	return admin.Group{Coordinator: coordinator, Members: g.Members, Topics: g.Topics}, err
 }

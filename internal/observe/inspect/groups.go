@@ -63,7 +63,7 @@ func summaryOf(g group.Summary, at ids.Node) GroupSummary {
 }
 
 func groupQueries() []served {
-	return []served{rosterQuery, backlogErrand.from(nil), groupErrand.from(nil), footprintQuery}
+	return []served{rosterQuery, backlogErrand.from(nil), groupErrand.from(nil), groupTopicsQuery}
 }
 
 // rosterQuestion asks for the first groups by name, from some name on.

@@ -8,7 +8,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/base/ids"
-	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
@@ -37,24 +36,13 @@ var kafkaQuery = query[message, message]{name: "kafka", answer: func(ctx context
 	return m, err
 }}
 
-// Ask has a broker answer a request with every right, past all fault rules and traces. With NoNode,
-// any active broker that can be reached does. A request of version 0 is given the newest.
+// Ask makes the cluster an [admin.Transport] that reaches the brokers of other processes too. With NoNode,
+// the request goes to the controller.
 func (c *Cluster) Ask(ctx context.Context, broker ids.Node, req kmsg.Request) (kmsg.Response, error) {
-	if broker != ids.NoNode {
-		return c.askBroker(ctx, broker, req)
+	if broker == ids.NoNode {
+		return c.askController(ctx, req)
 	}
-	image, candidates := c.Metadata(), c.Local()
-	for _, b := range image.Brokers() {
-		candidates = append(candidates, b.ID)
-	}
-	for _, id := range candidates {
-		if image.Broker(id).IsActive() {
-			if resp, err := c.askBroker(ctx, id, req); !errors.Is(err, quorum.ErrUnreachable) {
-				return resp, err
-			}
-		}
-	}
-	return nil, fmt.Errorf("no broker is active: %w", quorum.ErrUnreachable)
+	return c.askBroker(ctx, broker, req)
 }
 
 func (c *Cluster) askBroker(ctx context.Context, broker ids.Node, req kmsg.Request) (kmsg.Response, error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -64,7 +65,7 @@ type replicaWords map[ids.Node]map[metadata.PartitionID]*replica.Stats
 // Partitions describes a topic's partitions.
 func (c *Cluster) Partitions(ctx context.Context, topic string, page Page) (PartitionList, error) {
 	image := c.Metadata()
-	t, err := findTopic(image, topic)
+	t, err := admin.FindTopic(image, topic)
 	if err != nil {
 		return PartitionList{}, err
 	}

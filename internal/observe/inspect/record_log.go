@@ -1,16 +1,17 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -41,12 +42,12 @@ func (n *Node) openLog(ctx context.Context, id metadata.PartitionID) (*ledLog, e
 	}
 	// A fetch at the very end tells all the bounds and reads nothing. Unlike a consumer's ListOffsets,
 	// it is also answered by a new leader whose high watermark stands still.
-	latest, err := l.listOffset(ctx, replica.LatestOffset)
+	latest, err := l.listOffset(ctx, admin.Latest)
 	if err != nil {
 		return nil, err
 	}
 	l.end = latest.Offset
-	l.epoch = latest.LeaderEpoch
+	l.epoch = int32(latest.LeaderEpoch)
 	p, err := l.fetch(ctx, l.end, false, 0)
 	if err != nil {
 		return nil, err
@@ -62,17 +63,22 @@ func (l *ledLog) offsetAt(ctx context.Context, timestamp int64) (int64, error) {
 	return p.Offset, err
 }
 
-func (l *ledLog) listOffset(ctx context.Context, timestamp int64) (p kmsg.ListOffsetsResponseTopicPartition, _ error) {
-	req, asked := kmsg.NewPtrListOffsetsRequest(), kmsg.NewListOffsetsRequestTopicPartition()
-	asked.Partition, asked.Timestamp = l.index, timestamp
-	req.ReplicaID = int32(l.node.Config.ID)
-	req.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: l.topic.Name, Partitions: []kmsg.ListOffsetsRequestTopicPartition{asked}}}
-	resp, err := l.node.Ask(ctx, req)
-	if err != nil {
-		return p, err
-	}
-	p = resp.(*kmsg.ListOffsetsResponse).Topics[0].Partitions[0]
-	return p, kerr.ErrorForCode(p.ErrorCode)
+func (l *ledLog) listOffset(ctx context.Context, timestamp int64) (admin.ListedOffset, error) {
+	p, query := l.target(), admin.OffsetQuery{Timestamp: timestamp, View: admin.LeaderLog}
+	listed, err := admin.ListOffsets(ctx, ownBroker{l.node}, l.node.Config.ID, []admin.Partition{p}, query)
+	return listed[p.TopicPartition], cmp.Or(err, listed[p.TopicPartition].Err)
+}
+
+// target is the partition as package admin names it.
+func (l *ledLog) target() admin.Partition {
+	return admin.Partition{TopicPartition: admin.TopicPartition{Topic: l.topic.Name, Partition: l.index}, TopicID: l.topic.ID}
+}
+
+// ownBroker is an [admin.Transport] that reaches only the broker of one node.
+type ownBroker struct{ node *Node }
+
+func (b ownBroker) Ask(ctx context.Context, _ ids.Node, req kmsg.Request) (kmsg.Response, error) {
+	return b.node.Ask(ctx, req)
 }
 
 // epochEnd returns the offset from which the log holds only records of later epochs than the given one.
@@ -90,38 +96,12 @@ func (l *ledLog) epochEnd(ctx context.Context, epoch int32) (int64, error) {
 	return p.EndOffset, kerr.ErrorForCode(p.ErrorCode)
 }
 
-// position is the next offset to read in a partition.
-type position struct {
-	Partition int32
-	Offset    int64
-}
-
-func fetchAt(topic metadata.UUID, wait time.Duration, positions ...position) *kmsg.FetchRequest {
-	req := kmsg.NewPtrFetchRequest()
-	req.MinBytes, req.MaxBytes, req.MaxWaitMillis = 1, fetchBytes, int32(wait.Milliseconds())
-	req.Topics = []kmsg.FetchRequestTopic{{TopicID: topic}}
-	for _, at := range positions {
-		p := kmsg.NewFetchRequestTopicPartition()
-		p.Partition, p.FetchOffset, p.PartitionMaxBytes = at.Partition, at.Offset, fetchBytes
-		req.Topics[0].Partitions = append(req.Topics[0].Partitions, p)
-	}
-	return req
-}
-
 func (l *ledLog) fetch(ctx context.Context, offset int64, committed bool, wait time.Duration) (*kmsg.FetchResponseTopicPartition, error) {
-	req := fetchAt(l.topic.ID, wait, position{l.index, offset})
-	if committed {
-		req.IsolationLevel = 1
-	}
-	answer, err := l.node.Ask(ctx, req)
+	options := admin.FetchOptions{MaxBytes: fetchBytes, Wait: wait, ReadCommitted: committed}
+	p, err := admin.CursorAt(l.target(), record.Offset(offset)).Fetch(ctx, ownBroker{l.node}, l.node.Config.ID, options)
 	if err != nil {
 		return nil, err
 	}
-	resp := answer.(*kmsg.FetchResponse)
-	if len(resp.Topics) == 0 {
-		return nil, fmt.Errorf("the fetch was refused with error %d", resp.ErrorCode)
-	}
-	p := &resp.Topics[0].Partitions[0]
 	return p, kerr.ErrorForCode(p.ErrorCode)
 }
 

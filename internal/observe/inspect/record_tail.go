@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/admin"
+	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 const (
@@ -17,6 +19,12 @@ const (
 	tailRound, tailPace = time.Second, 200 * time.Millisecond
 )
 
+// position is the next offset to read in a partition.
+type position struct {
+	Partition int32
+	Offset    int64
+}
+
 type newsOrder struct {
 	Topic metadata.UUID
 	From  []position
@@ -25,7 +33,12 @@ type newsOrder struct {
 
 // newsQuery is answered as soon as one of the partitions has something to read, or an error.
 var newsQuery = query[newsOrder, struct{}]{name: "records-wait", answer: func(ctx context.Context, n *Node, o newsOrder) (struct{}, error) {
-	_, err := n.Ask(ctx, fetchAt(o.Topic, o.Wait, o.From...))
+	var cursors []admin.Cursor
+	for _, at := range o.From {
+		p := admin.Partition{TopicPartition: admin.TopicPartition{Partition: at.Partition}, TopicID: o.Topic}
+		cursors = append(cursors, admin.CursorAt(p, record.Offset(at.Offset)))
+	}
+	_, err := n.Ask(ctx, admin.FetchRequest(admin.FetchOptions{MaxBytes: fetchBytes, Wait: o.Wait}, cursors...))
 	return struct{}{}, err
 }}
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/apierr"
 )
 
@@ -99,14 +100,11 @@ func (c *Cluster) Records(ctx context.Context, b Browse) (RecordPage, error) {
 
 // topicWith finds a topic that has the partition, which may be AllPartitions.
 func (c *Cluster) topicWith(name string, partition int32) (*metadata.Topic, error) {
-	t := c.Metadata().TopicNamed(name)
-	switch {
-	case t == nil:
-		return nil, apierr.Errorf(apierr.ErrNotFound, "there is no topic %.250q: check the name in the list of topics", name)
-	case partition >= t.Len():
+	t, err := admin.FindTopic(c.Metadata(), name)
+	if err == nil && partition >= t.Len() {
 		return nil, apierr.Errorf(apierr.ErrNotFound, "topic %s has no partition %d: its partitions are 0 to %d", name, partition, t.Len()-1)
 	}
-	return t, nil
+	return t, err
 }
 
 func (b *Browse) origin() origin {

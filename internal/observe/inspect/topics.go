@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/apierr"
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 // TopicList is a page of topics, in the order of their names with the internal ones last.
@@ -81,18 +81,11 @@ func (c *Cluster) Topics(ctx context.Context, filter TopicFilter, page Page) Top
 // Topic describes one topic.
 func (c *Cluster) Topic(ctx context.Context, name string) (Topic, error) {
 	image := c.Metadata()
-	t, err := findTopic(image, name)
+	t, err := admin.FindTopic(image, name)
 	if err != nil {
 		return Topic{}, err
 	}
 	return c.describeTopics(ctx, image, []*metadata.Topic{t})[0], nil
-}
-
-func findTopic(image *metadata.Image, name string) (*metadata.Topic, error) {
-	if t := image.TopicNamed(name); t != nil {
-		return t, nil
-	}
-	return nil, apierr.Errorf(apierr.ErrNotFound, "there is no topic %.250q: check the name in the list of topics", name)
 }
 
 func (c *Cluster) describeTopics(ctx context.Context, image *metadata.Image, topics []*metadata.Topic) []Topic {

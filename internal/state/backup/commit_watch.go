@@ -51,7 +51,7 @@ func (w *commitWatch) catchUp(ctx context.Context) (committed bool, err error) {
 	err = w.progress.each(ctx, "waiting for commits", w.places, func(ctx context.Context, at place, _ *[]byte) error {
 		s := &w.shards[at.index]
 		return w.source.whileMoving(ctx, at, spans[at], func(within span, again bool) error {
-			if again || s.cursor == nil || s.cursor.next > within.end {
+			if again || s.cursor == nil || s.cursor.Next > within.end {
 				*s = watchedShard{w.source.cursor(at, within.start), map[string]record.Offset{}}
 			}
 			s.cursor.compacted = false

@@ -77,7 +77,7 @@ func (c *partitionCopy) extend(ctx context.Context, at place, first span, buffer
 
 // position keeps what was read if the log still goes on from there, and otherwise starts anew.
 func (c *partitionCopy) position(ctx context.Context, at place, within span, moved bool) error {
-	if c.cursor != nil && !moved && c.start <= within.start && within.start <= c.cursor.next && c.cursor.next <= within.end {
+	if c.cursor != nil && !moved && c.start <= within.start && within.start <= c.cursor.Next && c.cursor.Next <= within.end {
 		unchanged, err := c.missedNoTombstone(ctx, at)
 		if err != nil || unchanged {
 			return err
@@ -105,7 +105,7 @@ func (c *partitionCopy) missedNoTombstone(ctx context.Context, at place) (bool, 
 		return true, nil
 	}
 	again, fingerprint := c.source.cursor(at, c.start), uint32(0)
-	err := again.scan(ctx, c.cursor.next, func(b record.Batch) error {
+	err := again.scan(ctx, c.cursor.Next, func(b record.Batch) error {
 		c.progress.count(len(b))
 		fingerprint = withHeader(fingerprint, b)
 		return nil
@@ -128,11 +128,11 @@ func (c *partitionCopy) resume(ctx context.Context, at place, within span) error
 	}
 	last := chunks[len(chunks)-1]
 	resumed := c.source.cursor(at, last.Next-1)
-	batches, err := resumed.fetch(ctx, 1)
+	batches, err := resumed.nextBatches(ctx, 1)
 	if err != nil || tailOf(batches[0]) != last.Tail {
 		return err
 	}
-	resumed.pass(batches[0])
+	resumed.Pass(batches[0])
 	resumed.began = time.Time{} // the chunks were read long ago
 	c.cursor, c.writer.chunks, c.writer.former = resumed, chunks, nil
 	return nil
@@ -151,7 +151,7 @@ func (c *partitionCopy) add(ctx context.Context, b record.Batch) error {
 }
 
 func (c *partitionCopy) fillIn(p *partition, within, lostStart span) {
-	p.LeaderEpoch = max(p.LeaderEpoch, c.cursor.epoch)
+	p.LeaderEpoch = max(p.LeaderEpoch, c.cursor.Epoch)
 	p.Lost = c.catalog.gapsStillHeld(c.earlier.Lost)
 	p.LostBelow = lostStart.end
 	// A tier may still have what the disk has lost.

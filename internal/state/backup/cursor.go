@@ -7,28 +7,25 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 const (
 	fetchBytes = 4 << 20
-	// fetchWaitMillis is spent only on records that are on their way from the tier.
-	fetchWaitMillis = 500
+	// fetchWait is spent only on records that are on their way from the tier.
+	fetchWait = 500 * time.Millisecond
 	// maxRestarts is how often a partition is begun again after errMoved.
 	maxRestarts = 10
 )
 
-var errNoRecords = errors.New("the leader sends no records")
-
 // A cursor reads one partition's committed batches in order, from whichever broker leads it.
 type cursor struct {
 	*source
-	at   place
-	next record.Offset
-	// epoch is that of the batch before next, if known. With it a leader tells if its log has another.
-	epoch record.Epoch
+	admin.Cursor
+	at place
 
 	// compacted is set when scan meets a place from which compaction has removed records.
 	compacted bool
@@ -40,29 +37,29 @@ type cursor struct {
 }
 
 func (s *source) cursor(at place, from record.Offset) *cursor {
-	return &cursor{source: s, at: at, next: from, epoch: record.NoEpoch, began: time.Now()}
+	return &cursor{source: s, at: at, Cursor: admin.CursorAt(at.target(), from), began: time.Now()}
 }
 
 // scan passes on the batches below end.
 func (c *cursor) scan(ctx context.Context, end record.Offset, each func(record.Batch) error) error {
-	for c.next < end {
-		batches, err := c.fetch(ctx, fetchBytes)
+	for c.Next < end {
+		batches, err := c.nextBatches(ctx, fetchBytes)
 		if err != nil {
 			return err
 		}
-		for i := 0; i < len(batches) && c.next < end; i++ {
+		for i := 0; i < len(batches) && c.Next < end; i++ {
 			b := batches[i]
-			if b.BaseOffset() > c.next || record.Offset(b.Count()) != b.NextOffset()-b.BaseOffset() {
+			if b.BaseOffset() > c.Next || record.Offset(b.Count()) != b.NextOffset()-b.BaseOffset() {
 				c.noteGap()
 			}
 			if b.BaseOffset() >= end {
-				c.next, c.epoch = end, record.NoEpoch
+				c.Next, c.Epoch = end, record.NoEpoch
 				break
 			}
 			if err := each(b); err != nil {
 				return err
 			}
-			c.pass(b)
+			c.Pass(b)
 		}
 	}
 	return nil
@@ -83,12 +80,8 @@ func (c *cursor) noteFetch(broker int32) {
 	c.fetches++
 }
 
-func (c *cursor) pass(b record.Batch) { c.next, c.epoch = b.NextOffset(), b.LeaderEpoch() }
-
-// fetch returns at least one batch, and does not move the cursor.
-func (c *cursor) fetch(ctx context.Context, maxBytes int32) (batches []record.Batch, err error) {
-	want := kmsg.NewFetchRequestTopicPartition()
-	want.Partition, want.FetchOffset, want.LastFetchedEpoch, want.PartitionMaxBytes = c.at.index, int64(c.next), int32(c.epoch), maxBytes
+// nextBatches returns at least one batch, and does not move the cursor.
+func (c *cursor) nextBatches(ctx context.Context, maxBytes int32) (batches []record.Batch, err error) {
 	failed := false
 	err = c.persist(ctx, func(ctx context.Context) error {
 		leader, err := c.leader(ctx, c.at, failed)
@@ -96,17 +89,10 @@ func (c *cursor) fetch(ctx context.Context, maxBytes int32) (batches []record.Ba
 		if err != nil {
 			return err
 		}
-		req := kmsg.NewPtrFetchRequest()
-		req.ReplicaID, req.SessionEpoch, req.MinBytes, req.MaxBytes, req.MaxWaitMillis = -1, -1, 1, maxBytes, fetchWaitMillis
-		req.Topics = []kmsg.FetchRequestTopic{{Topic: c.at.topic.Name, TopicID: c.at.topic.ID, Partitions: []kmsg.FetchRequestTopicPartition{want}}}
-		resp, err := req.RequestWith(ctx, c.Client.Broker(int(leader)))
-		if err != nil {
+		p, err := c.Fetch(ctx, admin.Client{Client: c.Client}, ids.Node(leader), admin.FetchOptions{MaxBytes: maxBytes, Wait: fetchWait})
+		switch {
+		case err != nil:
 			return err
-		}
-		if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
-			return errors.Join(errNoRecords, kerr.ErrorForCode(resp.ErrorCode))
-		}
-		switch p := resp.Topics[0].Partitions[0]; {
 		case p.ErrorCode == kerr.OffsetOutOfRange.Code, p.ErrorCode == 0 && p.DivergingEpoch.EndOffset >= 0:
 			return errMoved
 		case p.ErrorCode != 0:
@@ -118,7 +104,7 @@ func (c *cursor) fetch(ctx context.Context, maxBytes int32) (batches []record.Ba
 		}
 	})
 	if err != nil {
-		err = fmt.Errorf("cannot read %s at offset %d: %w", c.at, c.next, err)
+		err = fmt.Errorf("cannot read %s at offset %d: %w", c.at, c.Next, err)
 	}
 	return batches, err
 }
@@ -129,7 +115,7 @@ func wholeBatches(data []byte) (batches []record.Batch, _ error) {
 		b, rest, err := record.Split(data)
 		switch {
 		case errors.Is(err, record.ErrIncomplete) && len(batches) == 0:
-			return nil, errNoRecords
+			return nil, admin.ErrNoRecords
 		case errors.Is(err, record.ErrIncomplete):
 			return batches, nil
 		case err == nil:

@@ -11,6 +11,7 @@ import (
 	"github.com/kserve-broker/kserve/base/backoff"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator/txn"
+	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -82,7 +83,7 @@ func (j *job) tryCut(ctx context.Context) (cut, error) {
 	groups, records := m.splitPlaces()
 	found := cut{m, map[place]record.Offset{}}
 	for _, places := range [][]place{groups, records} {
-		ends, err := j.source.offsets(ctx, places, latest)
+		ends, err := j.source.offsets(ctx, places, admin.Latest)
 		if err != nil {
 			return cut{}, err
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 )
@@ -211,7 +212,7 @@ func TestADeposedLeaderDoesNotSayWhereALogEnds(t *testing.T) {
 		check(t, err)
 		m, _, err := manifestOf(export)
 		check(t, err)
-		_, err = newSource(from).offsets(c.ctx(), placesOf(m.Topics...), latest)
+		_, err = newSource(from).offsets(c.ctx(), placesOf(m.Topics...), admin.Latest)
 		wantError(t, err, "orders-0", "UNKNOWN_LEADER_EPOCH")
 	})
 }

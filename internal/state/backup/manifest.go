@@ -14,6 +14,7 @@ import (
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -112,6 +113,11 @@ func (p place) partition() *partition { return &p.topic.Partitions[p.index] }
 
 func (p place) id() metadata.PartitionID {
 	return metadata.PartitionID{Topic: metadata.UUID(p.topic.ID), Index: p.index}
+}
+
+// target is the partition as package admin names it.
+func (p place) target() admin.Partition {
+	return admin.Partition{TopicPartition: admin.TopicPartition{Topic: p.topic.Name, Partition: p.index}, TopicID: metadata.UUID(p.topic.ID)}
 }
 
 func placesOf(topics ...*topic) (places []place) {

@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/base/backoff"
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -22,8 +25,6 @@ import (
 const (
 	// listedAtOnce keeps a ListOffsets request within the 1,000 tagged fields that a broker takes. Each partition has one.
 	listedAtOnce = 1000
-	// The timestamps with which ListOffsets asks for a log's start and its high watermark.
-	earliest, latest = -2, -1
 )
 
 var (
@@ -77,23 +78,21 @@ func (s *source) exportSince(ctx context.Context, since, lastSeen inspect.Point)
 // persist repeats an attempt until it succeeds, fails for good, or has been failing for too long.
 func (s *source) persist(ctx context.Context, attempt func(context.Context) error) error {
 	var since time.Time
-	for pause := backoff.New(10*time.Millisecond, 500*time.Millisecond); ; {
+	return admin.Retry(ctx, backoff.New(10*time.Millisecond, 500*time.Millisecond), func() (bool, error) {
 		bounded, cancel := context.WithTimeout(ctx, s.Patience)
+		defer cancel()
 		err := attempt(bounded)
-		cancel()
 		code, answered := errors.AsType[*kerr.Error](err)
 		switch {
 		case err == nil, errors.Is(err, errMoved), errors.Is(err, errDeleted), answered && !code.Retriable:
-			return err
+			return true, err
 		case since.IsZero():
 			since = time.Now()
 		case time.Since(since) > s.Patience:
-			return fmt.Errorf("%w; gave up after %v: check kserve health, or raise --timeout", err, s.Patience)
+			return true, fmt.Errorf("%w; gave up after %v: check kserve health, or raise --timeout", err, s.Patience)
 		}
-		if !pause.Sleep(ctx) {
-			return context.Cause(ctx)
-		}
-	}
+		return false, nil
+	})
 }
 
 // refusal returns the error of a code for a topic. A broker that lags also calls a new topic unknown,
@@ -155,11 +154,11 @@ type span struct{ start, end record.Offset }
 
 // spans asks for many partitions at once, so that their ends are close in time. Those of a deleted topic are empty.
 func (s *source) spans(ctx context.Context, places []place) (map[place]span, error) {
-	ends, err := s.offsets(ctx, places, latest)
+	ends, err := s.offsets(ctx, places, admin.Latest)
 	if err != nil {
 		return nil, err
 	}
-	starts, err := s.offsets(ctx, places, earliest)
+	starts, err := s.offsets(ctx, places, admin.Earliest)
 	spans := make(map[place]span, len(places))
 	for at, start := range starts {
 		spans[at] = span{start, max(start, ends[at])}
@@ -183,57 +182,41 @@ func (s *source) listOffsets(ctx context.Context, places []place, timestamp int6
 		_, known := found[at]
 		return known || s.isDeleted(at.topic)
 	})
-	req, named := kmsg.NewPtrListOffsetsRequest(), map[string]*topic{}
-	for _, at := range wanted {
-		if named[at.topic.Name] == nil {
-			named[at.topic.Name], req.Topics = at.topic, append(req.Topics, kmsg.ListOffsetsRequestTopic{Topic: at.topic.Name})
-		}
-		last := &req.Topics[len(req.Topics)-1]
-		asked := kmsg.ListOffsetsRequestTopicPartition{Partition: at.index, CurrentLeaderEpoch: -1, Timestamp: timestamp}
-		if timestamp == earliest {
-			asked.UnknownTags.Set(protocol.LostStartTag, nil)
-		} else {
-			// A restore would abort that transaction in this partition, and show it in the others.
-			asked.UnknownTags.Set(protocol.NoLostMarkerTag, nil)
-		}
-		last.Partitions = append(last.Partitions, asked)
+	query := admin.OffsetQuery{Timestamp: timestamp}
+	if timestamp == admin.Earliest {
+		query.Tags.Set(protocol.LostStartTag, nil)
+	} else {
+		// If a leader has lost a transaction's marker, a restore would abort that transaction in this partition, and show it in the others.
+		query.Tags.Set(protocol.NoLostMarkerTag, nil)
 	}
-	var failure error = kerr.LeaderNotAvailable
-	codes := map[place]int16{}
-	for _, shard := range s.Client.RequestSharded(ctx, req) {
-		if shard.Err != nil {
-			failure = shard.Err
-			continue
-		}
-		for _, t := range shard.Resp.(*kmsg.ListOffsetsResponse).Topics {
-			for _, p := range t.Partitions {
-				at := place{named[t.Topic], p.Partition}
-				switch {
-				case p.ErrorCode != 0:
-					codes[at] = p.ErrorCode
-				case timestamp == latest && record.Epoch(p.LeaderEpoch) < at.partition().LeaderEpoch:
-					// A deposed leader's end lacks what has been committed since, which may be a part of a transaction.
-					codes[at] = kerr.UnknownLeaderEpoch.Code
-				default:
-					found[at] = record.Offset(p.Offset)
-					s.noteLostStart(at, p.UnknownTags)
-				}
-			}
+	partitions := make([]admin.Partition, len(wanted))
+	for i, at := range wanted {
+		partitions[i] = at.target()
+	}
+	listed, unanswered := admin.ListOffsets(ctx, admin.Client{Client: s.Client}, ids.NoNode, partitions, query)
+	failures := map[place]error{}
+	for _, at := range wanted {
+		switch answer, answered := listed[at.target().TopicPartition]; {
+		case !answered:
+			failures[at] = cmp.Or(unanswered, error(kerr.LeaderNotAvailable))
+		case answer.Err != nil:
+			failures[at] = answer.Err
+		case timestamp == admin.Latest && answer.LeaderEpoch < at.partition().LeaderEpoch:
+			// A deposed leader's end lacks what has been committed since, which may be a part of a transaction.
+			failures[at] = kerr.UnknownLeaderEpoch
+		default:
+			found[at] = record.Offset(answer.Offset)
+			s.noteLostStart(at, answer.Tags)
 		}
 	}
 	for _, at := range wanted {
-		if _, known := found[at]; known || s.isDeleted(at.topic) {
+		if failures[at] == nil || s.isDeleted(at.topic) {
 			continue
 		}
 		// The client's own error does not say which topic it is about, but a question by id does.
 		_, err := s.leader(ctx, at, true)
-		if errors.Is(err, errDeleted) {
-			continue
-		}
-		for _, cause := range []error{err, kerr.ErrorForCode(codes[at]), failure} {
-			if cause != nil {
-				return fmt.Errorf("cannot find the offsets of %s: %w", at, cause)
-			}
+		if !errors.Is(err, errDeleted) {
+			return fmt.Errorf("cannot find the offsets of %s: %w", at, cmp.Or(err, failures[at]))
 		}
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -233,7 +234,7 @@ func (j *job) copyAll(ctx context.Context) (*manifest, error) {
 // copyUpTo is one round. It returns the partitions that need another.
 func (j *job) copyUpTo(ctx context.Context, to cut, copies map[metadata.PartitionID]*partitionCopy) (unsettled []place, err error) {
 	places := slices.Concat(to.splitPlaces())
-	starts, err := j.source.offsets(ctx, places, earliest)
+	starts, err := j.source.offsets(ctx, places, admin.Earliest)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 const (
@@ -23,18 +24,10 @@ const (
 	reportAfter = 3 * time.Second
 )
 
-// Cluster is what a seed needs of the brokers.
-type Cluster interface {
-	// Metadata returns an image that holds the outcome of every request answered so far.
-	Metadata() *metadata.Image
-	// Ask has a broker, or with NoNode any, answer a request with every right.
-	Ask(ctx context.Context, broker ids.Node, req kmsg.Request) (kmsg.Response, error)
-}
-
 // Applier is a seed and the cluster that it is for.
 type Applier struct {
 	Seed    *Seed
-	Cluster Cluster
+	Cluster admin.Nodes
 	// Config gives the brokers' defaults.
 	Config *config.Node
 	// Brokers are those of this process, which alone can be asked.
@@ -67,20 +60,27 @@ type pending struct{ error }
 
 // persist tries a step until it is no longer pending, and logs a long wait.
 func (p *Applier) persist(ctx context.Context, try func() error) error {
-	pace, began, reported := backoff.New(200*time.Microsecond, 100*time.Millisecond), time.Now(), false
-	for {
+	var (
+		began, reported = time.Now(), false
+		waiting         error
+	)
+	err := admin.Retry(ctx, backoff.New(200*time.Microsecond, 100*time.Millisecond), func() (bool, error) {
 		err := try()
-		if _, again := errors.AsType[pending](err); !again {
-			return err
+		if !errors.As(err, new(pending)) {
+			waiting = nil
+			return true, err
 		}
+		waiting = err
 		if !reported && time.Since(began) > reportAfter {
 			p.Logger.Warn("the seed is waiting", "reason", err)
 			reported = true
 		}
-		if !pace.Sleep(ctx) {
-			return fmt.Errorf("%w: %w", context.Cause(ctx), err)
-		}
+		return false, nil
+	})
+	if waiting != nil {
+		return fmt.Errorf("%w: %w", err, waiting)
 	}
+	return err
 }
 
 // converge makes the calls that plan derives from the metadata, until it derives none. So an answer
@@ -89,7 +89,7 @@ func (p *Applier) converge(ctx context.Context, plan func(*metadata.Image) []cal
 	calls := plan(p.Cluster.Metadata())
 	return p.persist(ctx, func() error {
 		for _, c := range calls {
-			if _, err := p.ask(ctx, c); err != nil {
+			if err := p.ask(ctx, c); err != nil {
 				calls = plan(p.Cluster.Metadata())
 				return err
 			}
@@ -104,98 +104,29 @@ func (p *Applier) converge(ctx context.Context, plan func(*metadata.Image) []cal
 	})
 }
 
-// ask makes a call, and fails if any item of it is refused. It returns the answer, if there is one, even then.
-func (p *Applier) ask(ctx context.Context, c call) (kmsg.Response, error) {
-	resp, err := p.Cluster.Ask(ctx, c.broker, c.req)
-	if err != nil {
-		return nil, pending{err} // the broker is down, and may be started again
+// ask makes a call, and fails if any item of it is refused.
+func (p *Applier) ask(ctx context.Context, c call) error {
+	if timed, ok := c.req.(kmsg.SetTimeoutRequest); ok {
+		timed.SetTimeout(requestMillis)
 	}
-	for _, o := range outcomes(resp) {
-		switch code := kerr.TypedErrorForCode(o.code); code {
-		case nil, kerr.TopicAlreadyExists, kerr.ElectionNotNeeded:
-		default:
-			err := fmt.Errorf("%s was answered with %s", kmsg.NameForKey(c.req.Key()), code.Message)
-			if o.message != nil {
-				err = fmt.Errorf("%w: %s", err, *o.message)
-			}
-			if code.Retriable {
-				err = pending{err}
-			}
-			return resp, err
-		}
-	}
-	return resp, nil
+	return explain(kmsg.Key(c.req.Key()), admin.Apply(ctx, p.Cluster, c.broker, c.req, kerr.TopicAlreadyExists, kerr.ElectionNotNeeded))
 }
 
-// outcome is the answer to one item of a request.
-type outcome struct {
-	code    int16
-	message *string
-}
-
-func outcomes(resp kmsg.Response) (all []outcome) {
-	add := func(code int16, message *string) { all = append(all, outcome{code, message}) }
-	switch resp := resp.(type) {
-	case *kmsg.CreateTopicsResponse:
-		for _, t := range resp.Topics {
-			add(t.ErrorCode, t.ErrorMessage)
-		}
-	case *kmsg.DeleteTopicsResponse:
-		for _, t := range resp.Topics {
-			add(t.ErrorCode, t.ErrorMessage)
-		}
-	case *kmsg.CreatePartitionsResponse:
-		for _, t := range resp.Topics {
-			add(t.ErrorCode, t.ErrorMessage)
-		}
-	case *kmsg.IncrementalAlterConfigsResponse:
-		for _, r := range resp.Resources {
-			add(r.ErrorCode, r.ErrorMessage)
-		}
-	case *kmsg.AlterUserSCRAMCredentialsResponse:
-		for _, r := range resp.Results {
-			add(r.ErrorCode, r.ErrorMessage)
-		}
-	case *kmsg.CreateACLsResponse:
-		for _, r := range resp.Results {
-			add(r.ErrorCode, r.ErrorMessage)
-		}
-	case *kmsg.DeleteACLsResponse:
-		for _, r := range resp.Results {
-			add(r.ErrorCode, r.ErrorMessage)
-		}
-	case *kmsg.AlterClientQuotasResponse:
-		for _, e := range resp.Entries {
-			add(e.ErrorCode, e.ErrorMessage)
-		}
-	case *kmsg.UpdateFeaturesResponse:
-		add(resp.ErrorCode, resp.ErrorMessage)
-	case *kmsg.AlterPartitionAssignmentsResponse:
-		add(resp.ErrorCode, resp.ErrorMessage)
-		for _, t := range resp.Topics {
-			for _, p := range t.Partitions {
-				add(p.ErrorCode, p.ErrorMessage)
-			}
-		}
-	case *kmsg.ElectLeadersResponse:
-		add(resp.ErrorCode, nil)
-		for _, t := range resp.Topics {
-			for _, p := range t.Partitions {
-				add(p.ErrorCode, p.ErrorMessage)
-			}
-		}
-	case *kmsg.ListOffsetsResponse:
-		for _, t := range resp.Topics {
-			for _, p := range t.Partitions {
-				add(p.ErrorCode, nil)
-			}
-		}
-	case *kmsg.ProduceResponse:
-		for _, t := range resp.Topics {
-			for _, p := range t.Partitions {
-				add(p.ErrorCode, p.ErrorMessage)
-			}
-		}
+// explain words the failure of a request, and marks it as pending if another try may succeed.
+func explain(request kmsg.Key, err error) error {
+	refusal, refused := errors.AsType[admin.Refusal](err)
+	switch {
+	case err == nil:
+		return nil
+	case !refused:
+		return pending{err} // the broker is down, and may be started again
 	}
-	return all
+	err = fmt.Errorf("%s was answered with %s", request.Name(), refusal.Code.Message)
+	if refusal.Message != "" {
+		err = fmt.Errorf("%w: %s", err, refusal.Message)
+	}
+	if refusal.Code.Retriable {
+		return pending{err}
+	}
+	return err
 }

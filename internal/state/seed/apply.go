@@ -12,6 +12,7 @@ import (
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 // scramIterations is the least that clients accept, and what Kafka's tools choose.
@@ -73,18 +74,14 @@ func (p *Applier) awaitBrokers(ctx context.Context, topics []topic) error {
 }
 
 func addTopics(image *metadata.Image, topics []topic) []call {
-	req := &kmsg.CreateTopicsRequest{Version: 7, TimeoutMillis: requestMillis}
+	var missing []admin.TopicSpec
 	for _, t := range topics {
-		if image.TopicNamed(t.name) != nil {
-			continue
+		if image.TopicNamed(t.name) == nil {
+			missing = append(missing,
+				admin.TopicSpec{Name: t.name, Partitions: int32(t.partitions), ReplicationFactor: int16(t.replicas), Configs: t.configs})
 		}
-		want := kmsg.CreateTopicsRequestTopic{Topic: t.name, NumPartitions: int32(t.partitions), ReplicationFactor: int16(t.replicas)}
-		for name, value := range t.configs {
-			want.Configs = append(want.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
-		}
-		req.Topics = append(req.Topics, want)
 	}
-	return toAny(req, len(req.Topics))
+	return toAny(admin.CreateTopicsRequest(missing...), len(missing))
 }
 
 func (s *Seed) addDefaults(image *metadata.Image) []call {

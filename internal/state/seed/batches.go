@@ -4,9 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -17,14 +16,13 @@ const recordOverhead, headerOverhead = 32, 10
 // spread returns each partition's records, with their offsets and times.
 func (t *topic) spread(now time.Time) ([][]entry, error) {
 	partitions, keyless := make([][]entry, t.partitions), 0
-	byKey := kgo.StickyKeyPartitioner(nil).ForTopic(t.name) // murmur2, as in Java's producer
 	for _, e := range t.records {
 		switch {
 		case e.partition >= t.partitions:
 			return nil, e.origin.errorf("topic %s has no partition %d: give 0 to %d, or more partitions", t.name, e.partition, t.partitions-1)
 		case e.partition != unset:
 		case e.Key != nil:
-			e.partition = byKey.Partition(&kgo.Record{Key: e.Key}, t.partitions)
+			e.partition = admin.PartitionOfKey(e.Key, t.partitions)
 		default:
 			e.partition = keyless % t.partitions
 			keyless++

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -30,6 +31,11 @@ type bed struct {
 	begun bool
 	// done is closed once this process has nothing more to write to the partition, whoever comes to lead it.
 	done chan struct{}
+}
+
+// target is the partition as package admin names it.
+func (b *bed) target() admin.Partition {
+	return admin.Partition{TopicPartition: admin.TopicPartition{Topic: b.topic, Partition: b.id.Index}, TopicID: b.id.Topic}
 }
 
 func (b *bed) finish() {
@@ -113,7 +119,7 @@ func (p *Applier) fillOn(ctx context.Context, broker ids.Node, beds []*bed) erro
 		return nil
 	}
 	// One partition that cannot be judged must not keep clients from the others.
-	beds, ends, doubt := p.logEnds(ctx, broker, int32(broker), beds)
+	beds, ends, doubt := p.logEnds(ctx, broker, admin.LeaderLog, beds)
 	ready := make([]bool, len(beds))
 	for i, b := range beds {
 		err := p.skipMarkers(ctx, broker, b, ends[i])
@@ -130,7 +136,7 @@ func (p *Applier) fillOn(ctx context.Context, broker ids.Node, beds []*bed) erro
 		}
 	}
 	for {
-		req := &kmsg.ProduceRequest{Version: 12, Acks: -1, TimeoutMillis: requestMillis}
+		var writes []admin.Write
 		for i, b := range beds {
 			if !ready[i] {
 				continue
@@ -143,14 +149,12 @@ func (p *Applier) fillOn(ctx context.Context, broker ids.Node, beds []*bed) erro
 			sent := slices.Clone(b.batches[next]) // the leader changes it in place
 			sent.SetBaseOffset(0)
 			ends[i] = b.batches[next].NextOffset()
-			req.Topics = append(req.Topics, kmsg.ProduceRequestTopic{
-				Topic: b.topic, TopicID: b.id.Topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: b.id.Index, Records: sent}},
-			})
+			writes = append(writes, admin.Write{Partition: b.target(), Batch: sent})
 		}
-		if len(req.Topics) == 0 {
+		if len(writes) == 0 {
 			return doubt
 		}
-		if _, err := p.ask(ctx, call{broker, req}); err != nil {
+		if err := p.ask(ctx, call{broker, admin.ProduceRequest(-1, writes...)}); err != nil {
 			return err
 		}
 	}
@@ -158,28 +162,22 @@ func (p *Applier) fillOn(ctx context.Context, broker ids.Node, beds []*bed) erro
 
 // logEnds asks as a replica does, and so also learns of records that are not committed yet. It returns the
 // beds for which it has got an answer with their ends, and an error if there are others.
-func (p *Applier) logEnds(ctx context.Context, broker ids.Node, replicaID int32, beds []*bed) ([]*bed, []record.Offset, error) {
-	req := &kmsg.ListOffsetsRequest{Version: 7, ReplicaID: replicaID}
-	for _, b := range beds {
-		req.Topics = append(req.Topics, kmsg.ListOffsetsRequestTopic{Topic: b.topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{
-			{Partition: b.id.Index, CurrentLeaderEpoch: int32(record.NoEpoch), Timestamp: -1},
-		}})
+func (p *Applier) logEnds(ctx context.Context, broker ids.Node, view admin.View, beds []*bed) ([]*bed, []record.Offset, error) {
+	partitions := make([]admin.Partition, len(beds))
+	for i, b := range beds {
+		partitions[i] = b.target()
 	}
-	resp, err := p.ask(ctx, call{broker, req})
-	if resp == nil {
-		return nil, nil, err
-	}
+	listed, err := admin.ListOffsets(ctx, p.Cluster, broker, partitions, admin.OffsetQuery{Timestamp: admin.Latest, View: view})
 	var (
 		known []*bed
 		ends  []record.Offset
 	)
-	for _, t := range resp.(*kmsg.ListOffsetsResponse).Topics {
-		for _, partition := range t.Partitions {
-			if partition.ErrorCode == 0 {
-				known, ends = append(known, beds[0]), append(ends, record.Offset(partition.Offset))
-			}
-			beds = beds[1:] // a topic's beds are together, so the answers are in their order
+	for _, b := range beds {
+		answer, answered := listed[b.target().TopicPartition]
+		if answered && answer.Err == nil {
+			known, ends = append(known, b), append(ends, record.Offset(answer.Offset))
 		}
+		err = cmp.Or(err, answer.Err)
 	}
-	return known, ends, err
+	return known, ends, explain(kmsg.ListOffsets, err)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 // maxFilters is how many ACLs one request can name for deletion.
@@ -33,7 +34,7 @@ func (p *Applier) Prune(ctx context.Context, first *metadata.Image) error {
 	err := p.converge(ctx, func(image *metadata.Image) []call {
 		doomed := p.topicsToDelete(image)
 		return slices.Concat(
-			toAny(&kmsg.DeleteTopicsRequest{Version: 5, TimeoutMillis: requestMillis, TopicNames: doomed}, len(doomed)),
+			toAny(admin.DeleteTopicsRequest(doomed...), len(doomed)),
 			p.dropUsers(image), p.Seed.dropACLs(image), dropQuotas(image), restoreFeatures(image))
 	})
 	if err != nil {
@@ -116,7 +117,7 @@ func dropQuotas(image *metadata.Image) []call {
 
 func restoreFeatures(image *metadata.Image) []call {
 	const upgrade = 1
-	req := &kmsg.UpdateFeaturesRequest{Version: 1, TimeoutMillis: requestMillis}
+	req := &kmsg.UpdateFeaturesRequest{Version: 1}
 	for _, f := range metadata.SupportedFeatures() {
 		if image.Features.Level(f.Name) < f.Name.Highest() {
 			req.FeatureUpdates = append(req.FeatureUpdates,
@@ -148,8 +149,8 @@ func (p *Applier) restoreSettings(image *metadata.Image, topics []topic) (calls 
 }
 
 func restoreShapes(image, first *metadata.Image, topics []topic) []call {
-	grow := &kmsg.CreatePartitionsRequest{Version: 3, TimeoutMillis: requestMillis}
-	move := &kmsg.AlterPartitionAssignmentsRequest{Version: 1, TimeoutMillis: requestMillis, AllowReplicationFactorChange: true}
+	grow := admin.CreatePartitionsRequest()
+	move := &kmsg.AlterPartitionAssignmentsRequest{Version: 1, AllowReplicationFactorChange: true}
 	for _, t := range topics {
 		existing := image.TopicNamed(t.name)
 		if existing == nil {
@@ -191,7 +192,7 @@ func (t *topic) home(state *metadata.Partition, image, first *metadata.Image) []
 // restoreLeaders is not satisfied before each partition has all its replicas in sync, and the
 // preferred one as its leader.
 func restoreLeaders(image *metadata.Image) []call {
-	req := &kmsg.ElectLeadersRequest{Version: 2, TimeoutMillis: requestMillis}
+	req := &kmsg.ElectLeadersRequest{Version: 2}
 	for t := range image.Topics() {
 		unsettled := kmsg.ElectLeadersRequestTopic{Topic: t.Name}
 		for state := range t.Partitions() {

@@ -11,11 +11,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
-
-// The replica ids with which a request comes from a consumer, and with which a follower too tells its log end.
-const consumerID, debuggingID = -1, -2
 
 // mostMarkers is the longest log that is searched for markers at its start. A longer one is taken to have records.
 const mostMarkers = 100
@@ -72,20 +70,8 @@ func (p *Applier) skipMarkers(ctx context.Context, broker ids.Node, b *bed, end 
 
 // fetchBatch asks a broker's replica for the committed batch at an offset.
 func (p *Applier) fetchBatch(ctx context.Context, broker ids.Node, b *bed, at record.Offset) (*kmsg.FetchResponseTopicPartition, error) {
-	partition := kmsg.NewFetchRequestTopicPartition()
-	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = b.id.Index, int64(at), 1 // which gives one batch
-	req := kmsg.NewPtrFetchRequest()
-	req.Version, req.ReplicaID = 12, consumerID
-	req.Topics = []kmsg.FetchRequestTopic{{Topic: b.topic, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
-	resp, err := p.Cluster.Ask(ctx, broker, req)
-	if err != nil {
-		return nil, pending{err}
-	}
-	topics := resp.(*kmsg.FetchResponse).Topics
-	if len(topics) == 0 {
-		return nil, b.uncommitted()
-	}
-	return &topics[0].Partitions[0], nil
+	answer, err := admin.CursorAt(b.target(), at).Fetch(ctx, p.Cluster, broker, admin.FetchOptions{MaxBytes: 1})
+	return answer, explain(kmsg.Fetch, err)
 }
 
 func (b *bed) uncommitted() error {
@@ -123,7 +109,7 @@ func (p *Applier) awaitLeaders(ctx context.Context, broker ids.Node, beds []*bed
 	if len(beds) == 0 {
 		return nil
 	}
-	beds, ends, doubt := p.logEnds(ctx, broker, debuggingID, beds)
+	beds, ends, doubt := p.logEnds(ctx, broker, admin.ReplicaLog, beds)
 	for i, b := range beds {
 		if err := p.skipMarkers(ctx, broker, b, ends[i]); err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 )
 
@@ -22,6 +23,9 @@ func (s *Server) clusterRoutes() []route {
 		{http.MethodPatch, "/api/v1/topics/{topic}/configs", nil, s.configure},
 	}
 }
+
+// cluster is what the routes that change something work on.
+func (s *Server) cluster() admin.Cluster { return admin.InProcess{Nodes: s.process.Inspect()} }
 
 // replyUnless answers 200 with a body, unless there is an error to return.
 func replyUnless[Body any](w http.ResponseWriter, body Body, err error) error {
@@ -60,12 +64,15 @@ func (s *Server) listTopics(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) createTopic(w http.ResponseWriter, r *http.Request) error {
-	want, err := decode[inspect.NewTopic](w, r)
+	want, err := decode[admin.NewTopic](w, r)
 	if err != nil {
 		return err
 	}
 	return s.act(w, func(ctx context.Context) error {
-		topic, err := s.process.Inspect().CreateTopic(ctx, want)
+		if err := admin.CreateTopic(ctx, s.cluster(), want); err != nil {
+			return err
+		}
+		topic, err := s.process.Inspect().Topic(ctx, want.Name)
 		if err == nil {
 			w.Header().Set("Location", "/api/v1/topics/"+topic.Name)
 			reply(w, http.StatusCreated, topic)
@@ -80,7 +87,7 @@ func (s *Server) showTopic(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) deleteTopic(w http.ResponseWriter, r *http.Request) error {
-	return s.perform(w, r, func(ctx context.Context) error { return s.process.Inspect().DeleteTopic(ctx, r.PathValue("topic")) })
+	return s.perform(w, r, func(ctx context.Context) error { return admin.DeleteTopic(ctx, s.cluster(), r.PathValue("topic")) })
 }
 
 func (s *Server) listPartitions(w http.ResponseWriter, r *http.Request) error {
@@ -93,12 +100,15 @@ func (s *Server) listPartitions(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) addPartitions(w http.ResponseWriter, r *http.Request) error {
-	want, err := decode[inspect.PartitionCount](w, r)
+	want, err := decode[admin.PartitionCount](w, r)
 	if err != nil {
 		return err
 	}
 	return s.act(w, func(ctx context.Context) error {
-		topic, err := s.process.Inspect().AddPartitions(ctx, r.PathValue("topic"), want)
+		if err := admin.AddPartitions(ctx, s.cluster(), r.PathValue("topic"), want); err != nil {
+			return err
+		}
+		topic, err := s.process.Inspect().Topic(ctx, r.PathValue("topic"))
 		return replyUnless(w, topic, err)
 	})
 }
@@ -109,11 +119,11 @@ func (s *Server) listConfigs(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) configure(w http.ResponseWriter, r *http.Request) error {
-	change, err := decode[inspect.ConfigChange](w, r)
+	change, err := decode[admin.ConfigChange](w, r)
 	if err != nil {
 		return err
 	}
 	return noContent(w, s.act(w, func(ctx context.Context) error {
-		return s.process.Inspect().Configure(ctx, r.PathValue("topic"), change)
+		return admin.ConfigureTopic(ctx, s.cluster(), r.PathValue("topic"), change)
 	}))
 }

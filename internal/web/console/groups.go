@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/http"
 
+	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 )
 
@@ -43,12 +44,12 @@ func (s *Server) showGroup(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) resetGroup(w http.ResponseWriter, r *http.Request) error {
-	reset, err := decode[inspect.OffsetReset](w, r)
+	reset, err := decode[admin.OffsetReset](w, r)
 	if err != nil {
 		return err
 	}
 	return s.act(w, func(ctx context.Context) error {
-		outcome, err := s.process.Inspect().ResetGroup(ctx, reset)
+		outcome, err := admin.ResetGroup(ctx, s.cluster(), s.process.Inspect().FindGroup, reset)
 		return replyUnless(w, outcome, err)
 	})
 }

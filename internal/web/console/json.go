@@ -13,6 +13,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/textfile"
 	"github.com/kserve-broker/kserve/cluster/quorum"
+	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 )
@@ -27,7 +28,7 @@ type Failure struct {
 	// NodeDown says that the cause is that the process's own node is down.
 	NodeDown bool `json:"node_down,omitempty"`
 	// Write is set if a produced record may appear in spite of the error.
-	Write *inspect.UnsettledWrite `json:"write,omitempty"`
+	Write *admin.UnsettledWrite `json:"write,omitempty"`
 }
 
 // refusal is an error that the console itself has found.
@@ -67,7 +68,7 @@ func fail(w http.ResponseWriter, err error) {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="kserve"`)
 	}
 	failure := Failure{Message: err.Error(), NodeDown: errors.Is(err, inspect.ErrNodeDown)}
-	if unsettled, ok := errors.AsType[*inspect.UnsettledError](err); ok {
+	if unsettled, ok := errors.AsType[*admin.UnsettledError](err); ok {
 		failure.Write = &unsettled.Write
 	}
 	reply(w, status, failure)

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -43,12 +43,9 @@ func (s *Server) produce(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	p := inspect.Production{Topic: r.PathValue("topic"), Partition: inspect.AllPartitions, Acks: -1, Count: 1}
-	if body.Partition != nil {
-		p.Partition = *body.Partition
-		if p.Partition < 0 {
-			return refuse(http.StatusBadRequest, "partition must be 0 or more, not %d: leave it out to have one picked", p.Partition)
-		}
+	p := admin.Production{Topic: r.PathValue("topic"), Partition: body.Partition, Acks: -1, Count: 1}
+	if p.Partition != nil && *p.Partition < 0 {
+		return refuse(http.StatusBadRequest, "partition must be 0 or more, not %d: leave it out to have one picked", *p.Partition)
 	}
 	if body.Acks != nil {
 		p.Acks = int16(*body.Acks)
@@ -66,7 +63,7 @@ func (s *Server) produce(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	produced, err := s.process.Inspect().Produce(r.Context(), p)
+	produced, err := admin.Produce(r.Context(), s.cluster(), p)
 	if err == nil {
 		reply(w, http.StatusCreated, produced)
 	}

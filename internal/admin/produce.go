@@ -1,10 +1,11 @@
-package inspect
+package admin
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -12,8 +13,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/base/ids"
-	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -28,8 +27,8 @@ const (
 // Production is a record to write, Count times.
 type Production struct {
 	Topic string
-	// Partition may be AllPartitions, which leaves the choice to the key, or else to chance.
-	Partition int32
+	// Partition may be nil, which leaves the choice to the key, or else to chance.
+	Partition *int32
 	Record    record.Record
 	Acks      int16
 	Count     int
@@ -72,41 +71,42 @@ func (e *UnsettledError) Unwrap() error { return e.cause }
 
 // Produce writes at a partition's leader. It never tries twice, which could write twice. After any
 // error but an [UnsettledError], nothing is written.
-func (c *Cluster) Produce(ctx context.Context, p Production) (Produced, error) {
-	t, err := c.topicWith(p.Topic, p.Partition)
-	if err != nil {
+func Produce(ctx context.Context, c Cluster, p Production) (Produced, error) {
+	t, err := c.Topic(ctx, p.Topic)
+	switch {
+	case err != nil:
 		return Produced{}, err
-	}
-	if metadata.IsInternal(t.Name) {
+	case p.Partition != nil && int(*p.Partition) >= len(t.Partitions):
+		return Produced{}, apierr.Errorf(apierr.ErrNotFound,
+			"topic %s has no partition %d: its partitions are 0 to %d", t.Name, *p.Partition, len(t.Partitions)-1)
+	case t.Internal:
 		return Produced{}, apierr.Errorf(apierr.ErrInvalid, "only the brokers write to %s: pick another topic", t.Name)
 	}
 	batch, err := p.batch()
 	if err != nil {
 		return Produced{}, err
 	}
-	index := p.partitionIn(t)
-	where, leader := fmt.Sprintf("%s-%d", t.Name, index), t.Partition(index).Leader
-	if leader == ids.NoNode {
-		return Produced{}, apierr.Errorf(quorum.ErrUnreachable, "nothing is written, as %s has no leader: start one of its replicas", where)
+	to := p.partitionIn(t)
+	if to.Offline() {
+		return Produced{}, Unavailable("nothing is written, as %s has no leader: start one of its replicas", to)
 	}
-	req := kmsg.NewPtrProduceRequest()
-	req.Acks, req.TimeoutMillis = p.Acks, int32(commitWait.Milliseconds())
-	req.Topics = []kmsg.ProduceRequestTopic{{TopicID: t.ID, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: index, Records: batch}}}}
+	req := ProduceRequest(p.Acks, Write{to, batch})
+	req.TimeoutMillis = int32(commitWait.Milliseconds())
 	ctx, cancel := context.WithTimeout(ctx, 2*commitWait)
 	defer cancel()
-	write := UnsettledWrite{Outcome: UnknownOutcome, Partition: index, LeaderEpoch: int32(t.Partition(index).LeaderEpoch)}
-	resp, err := c.Ask(ctx, leader, req)
+	write := UnsettledWrite{Outcome: UnknownOutcome, Partition: to.Partition, LeaderEpoch: int32(to.LeaderEpoch)}
+	resp, err := c.Ask(ctx, ids.Node(to.Leader), req)
 	if err != nil {
-		return Produced{}, &UnsettledError{write, apierr.Errorf(quorum.ErrUnreachable,
+		return Produced{}, &UnsettledError{write, Unavailable(
 			"it is not known whether the record is written to %s: its leader, broker %d, has not answered (%v). "+
-				"Look for it before you send it again", where, leader, err)}
+				"Look for it before you send it again", to, to.Leader, err)}
 	}
 	answer := &resp.(*kmsg.ProduceResponse).Topics[0].Partitions[0]
-	write.Outcome, err = produceOutcome(where, answer)
+	write.Outcome, err = produceOutcome(to.TopicPartition, answer)
 	if write.Outcome != settled {
 		return Produced{}, &UnsettledError{write, err}
 	}
-	return Produced{index, answer.BaseOffset}, err
+	return Produced{to.Partition, answer.BaseOffset}, err
 }
 
 func (p *Production) batch() (record.Batch, error) {
@@ -115,7 +115,8 @@ func (p *Production) batch() (record.Batch, error) {
 		size += len(h.Key) + len(h.Value) + 2 // their lengths
 	}
 	if size*p.Count > maxProducedBytes {
-		return nil, apierr.Errorf(apierr.ErrInvalid, "%d copies of %d bytes exceed the limit of %d bytes: lower the count", p.Count, size, maxProducedBytes)
+		return nil, apierr.Errorf(apierr.ErrInvalid, "%d copies of %d bytes exceed the limit of %d bytes: lower the count",
+			p.Count, size, maxProducedBytes)
 	}
 	copies, now := make([]record.Record, p.Count), time.Now().UnixMilli()
 	for i := range copies {
@@ -125,24 +126,27 @@ func (p *Production) batch() (record.Batch, error) {
 	return record.NewCodecs().Build(record.Plain(record.None), copies)
 }
 
-func (p *Production) partitionIn(t *metadata.Topic) int32 {
+func (p *Production) partitionIn(t Topic) Partition {
 	switch {
-	case p.Partition != AllPartitions:
-		return p.Partition
-	case p.Record.Key != nil: // by murmur2, as in Java's producer
-		return int32(kgo.StickyKeyPartitioner(nil).ForTopic(t.Name).Partition(&kgo.Record{Key: p.Record.Key}, int(t.Len())))
+	case p.Partition != nil:
+		return t.Partitions[*p.Partition]
+	case p.Record.Key != nil:
+		return t.Partitions[PartitionOfKey(p.Record.Key, len(t.Partitions))]
 	}
-	first := rand.Int32N(t.Len())
-	for i := range t.Len() {
-		if index := (first + i) % t.Len(); t.Partition(index).Leader != ids.NoNode {
-			return index
-		}
+	candidates := slices.DeleteFunc(slices.Clone(t.Partitions), Partition.Offline)
+	if len(candidates) == 0 {
+		candidates = t.Partitions
 	}
-	return first
+	return candidates[rand.IntN(len(candidates))]
+}
+
+// PartitionOfKey returns the partition to which Java's producer sends a key, by its murmur2 hash.
+func PartitionOfKey(key []byte, partitions int) int {
+	return kgo.StickyKeyPartitioner(nil).ForTopic("").Partition(&kgo.Record{Key: key}, partitions)
 }
 
 // produceOutcome puts a leader's answer into words, above all whether the record is in the log.
-func produceOutcome(where string, answer *kmsg.ProduceResponseTopicPartition) (WriteOutcome, error) {
+func produceOutcome(where TopicPartition, answer *kmsg.ProduceResponseTopicPartition) (WriteOutcome, error) {
 	code, failed := errors.AsType[*kerr.Error](kerr.ErrorForCode(answer.ErrorCode))
 	if !failed {
 		return settled, nil
@@ -168,6 +172,6 @@ func produceOutcome(where string, answer *kmsg.ProduceResponseTopicPartition) (W
 		return settled, apierr.Errorf(apierr.ErrInvalid, "nothing is written, as %s refuses the record (%s): %s", where, code.Message, cause)
 	}
 	// A broker also gives NOT_LEADER_OR_FOLLOWER and KAFKA_STORAGE_ERROR for a batch that its followers have copied.
-	return UnknownOutcome, apierr.Errorf(quorum.ErrUnreachable,
+	return UnknownOutcome, Unavailable(
 		"it is not known whether the record is written to %s (%s): %s Look for it before you send it again", where, code.Message, cause)
 }
