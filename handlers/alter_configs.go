@@ -23,15 +23,7 @@ func (b *Broker) alterConfigs(ctx context.Context, c *protocol.Call, req *kmsg.A
 	}
 	forward := func(permitted []resource) (results []alterResult) {
 		req.Resources = permitted
-		reply := b.forward(ctx, c, req, untimed, func(code int16, message *string) kmsg.Response {
-			resp := kmsg.NewPtrAlterConfigsResponse()
-			for _, r := range permitted {
-				resp.Resources = append(resp.Resources, kmsg.AlterConfigsResponseResource{
-					ResourceType: r.ResourceType, ResourceName: r.ResourceName, ErrorCode: code, ErrorMessage: message,
-				})
-			}
-			return resp
-		})
+		reply := b.forward(ctx, c, req, untimed)
 		for _, r := range reply.Body.(*kmsg.AlterConfigsResponse).Resources {
 			results = append(results, alterResult(r))
 		}

@@ -67,3 +67,11 @@ func GroupScreen(acls *acl.Authorizer) group.TopicAuthorizer {
 		return knowsOf(acls.For(image, &protocol.Call{Host: host, Identity: protocol.Identity{Principal: member.Principal}}), topic)
 	}
 }
+
+// checkConsumerProtocol refuses the APIs of KIP-848 while their feature is off.
+func checkConsumerProtocol(image *metadata.Image) error {
+	if image.Features.Level(metadata.GroupVersion) == 0 {
+		return errcode.New(kerr.UnsupportedVersion, "The feature group.version is off: use group.protocol=classic, or upgrade the feature to level 1.")
+	}
+	return nil
+}

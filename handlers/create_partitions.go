@@ -24,12 +24,7 @@ func (b *Broker) createPartitions(ctx context.Context, c *protocol.Call, req *km
 	})
 	resp := kmsg.NewPtrCreatePartitionsResponse()
 	if len(req.Topics) > 0 {
-		resp = b.forward(ctx, c, req, req.TimeoutMillis, func(code int16, message *string) kmsg.Response {
-			for _, t := range req.Topics {
-				resp.Topics = append(resp.Topics, kmsg.CreatePartitionsResponseTopic{Topic: t.Topic, ErrorCode: code, ErrorMessage: message})
-			}
-			return resp
-		}).Body.(*kmsg.CreatePartitionsResponse)
+		resp = b.forward(ctx, c, req, req.TimeoutMillis).Body.(*kmsg.CreatePartitionsResponse)
 	}
 	resp.Topics = append(resp.Topics, distinctBy(refused, func(t kmsg.CreatePartitionsResponseTopic) string { return t.Topic })...)
 	return protocol.Reply{Body: resp}

@@ -26,18 +26,13 @@ func (b *Broker) createTopics(ctx context.Context, c *protocol.Call, req *kmsg.C
 	req.Topics = slices.DeleteFunc(req.Topics, func(t kmsg.CreateTopicsRequestTopic) bool {
 		err := cmp.Or(checkNamedOnce(named[t.Topic]), checkCreation(rights, t.Topic))
 		if err != nil {
-			refused = append(refused, notCreated(t.Topic, errcode.Of(err), errcode.Message(err)))
+			refused = append(refused, notCreated(t.Topic, err))
 		}
 		return err != nil
 	})
 	resp := kmsg.NewPtrCreateTopicsResponse()
 	if len(req.Topics) > 0 {
-		resp = b.forward(ctx, c, req, req.TimeoutMillis, func(code int16, message *string) kmsg.Response {
-			for _, t := range req.Topics {
-				resp.Topics = append(resp.Topics, notCreated(t.Topic, code, message))
-			}
-			return resp
-		}).Body.(*kmsg.CreateTopicsResponse)
+		resp = b.forward(ctx, c, req, req.TimeoutMillis).Body.(*kmsg.CreateTopicsResponse)
 	}
 	for i := range resp.Topics {
 		conceal(rights, b.Member.Image(), &resp.Topics[i])
@@ -60,9 +55,10 @@ func mayCreate(rights acl.Rights, topic string) bool {
 	return rights.SeesCluster(kmsg.ACLOperationCreate) || rights.May(kmsg.ACLOperationCreate, kmsg.ACLResourceTypeTopic, topic)
 }
 
-func notCreated(name string, code int16, message *string) kmsg.CreateTopicsResponseTopic {
+func notCreated(name string, err error) kmsg.CreateTopicsResponseTopic {
 	out := kmsg.NewCreateTopicsResponseTopic()
-	out.Topic, out.ErrorCode, out.ErrorMessage, out.Configs = name, code, message, []kmsg.CreateTopicsResponseTopicConfig{}
+	out.Topic, out.ErrorCode, out.ErrorMessage = name, errcode.Of(err), errcode.Message(err)
+	out.Configs = []kmsg.CreateTopicsResponseTopicConfig{} // The list is empty and not null, as in Kafka.
 	return out
 }
 

@@ -50,15 +50,7 @@ func (b *Broker) deleteTopics(ctx context.Context, c *protocol.Call, req *kmsg.D
 	}
 	resp := kmsg.NewPtrDeleteTopicsResponse()
 	if len(req.Topics)+len(req.TopicNames) > 0 {
-		resp = b.forward(ctx, c, req, req.TimeoutMillis, func(code int16, message *string) kmsg.Response {
-			for _, name := range req.TopicNames {
-				resp.Topics = append(resp.Topics, kmsg.DeleteTopicsResponseTopic{Topic: &name, ErrorCode: code, ErrorMessage: message})
-			}
-			for _, t := range req.Topics {
-				resp.Topics = append(resp.Topics, kmsg.DeleteTopicsResponseTopic{Topic: t.Topic, TopicID: t.TopicID, ErrorCode: code, ErrorMessage: message})
-			}
-			return resp
-		}).Body.(*kmsg.DeleteTopicsResponse)
+		resp = b.forward(ctx, c, req, req.TimeoutMillis).Body.(*kmsg.DeleteTopicsResponse)
 	}
 	resp.Topics = append(resp.Topics, refused...)
 	return protocol.Reply{Body: resp}

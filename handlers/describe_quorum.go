@@ -13,7 +13,5 @@ import (
 //	1: when each member was last heard from, and last caught up
 //	2: directory ids, the voters' addresses, and error messages
 func (b *Broker) describeQuorum(ctx context.Context, c *protocol.Call, req *kmsg.DescribeQuorumRequest) protocol.Reply {
-	return b.forwardIfMay(ctx, c, kmsg.ACLOperationDescribe, req, untimed, func(code int16, message *string) kmsg.Response {
-		return &kmsg.DescribeQuorumResponse{ErrorCode: code, ErrorMessage: message}
-	})
+	return b.forwardIfMay(ctx, c, kmsg.ACLOperationDescribe, req, untimed)
 }

@@ -12,16 +12,5 @@ import (
 //
 //	1: unclean elections, and an error code for the whole request
 func (b *Broker) electLeaders(ctx context.Context, c *protocol.Call, req *kmsg.ElectLeadersRequest) protocol.Reply {
-	return b.forwardIfMay(ctx, c, kmsg.ACLOperationAlter, req, req.TimeoutMillis, func(code int16, message *string) kmsg.Response {
-		resp := &kmsg.ElectLeadersResponse{ErrorCode: code}
-		for _, t := range req.Topics {
-			results := kmsg.ElectLeadersResponseTopic{Topic: t.Topic}
-			for _, index := range t.Partitions {
-				results.Partitions = append(results.Partitions,
-					kmsg.ElectLeadersResponseTopicPartition{Partition: index, ErrorCode: code, ErrorMessage: message})
-			}
-			resp.Topics = append(resp.Topics, results)
-		}
-		return resp
-	})
+	return b.forwardIfMay(ctx, c, kmsg.ACLOperationAlter, req, req.TimeoutMillis)
 }

@@ -95,13 +95,6 @@ func describedBytes(image *metadata.Image, asked []kmsg.MetadataRequestTopic, al
 	return min(partitions, image.PartitionCount()) * partitionBytes
 }
 
-func deref(s *string) string {
-	if s == nil {
-		return ""
-	}
-	return *s
-}
-
 // autoCreate creates the topics that were found to be unknown, and changes their error to
 // LEADER_NOT_AVAILABLE. Every client retries on that, and the retry finds the topic ready. KafkaJS
 // gives up on the UNKNOWN_TOPIC_OR_PARTITION that Kafka answers.

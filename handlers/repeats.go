@@ -1,5 +1,13 @@
 package handlers
 
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/protocol/errcode"
+)
+
 // topicRef is a topic as a request names it: by name or by id.
 type topicRef struct {
 	name string
@@ -23,4 +31,37 @@ func joinTopics[T, P any](topics []T, parts func(*T) (topicRef, *[]P)) []T {
 		}
 	}
 	return joined
+}
+
+// distinct keeps the first of equal elements, in place.
+func distinct[T comparable](list []T) []T {
+	return distinctBy(list, func(v T) T { return v })
+}
+
+// distinctBy keeps the first of the elements that have equal keys, in place.
+func distinctBy[T any, K comparable](list []T, key func(T) K) []T {
+	seen := make(map[K]bool, len(list))
+	return slices.DeleteFunc(list, func(v T) bool {
+		repeated := seen[key(v)]
+		seen[key(v)] = true
+		return repeated
+	})
+}
+
+// mentions counts how often a request names each key.
+func mentions[T any, K comparable](items []T, key func(T) K) map[K]int {
+	counts := make(map[K]int, len(items))
+	for _, item := range items {
+		counts[key(item)]++
+	}
+	return counts
+}
+
+// checkNamedOnce refuses what an admin request names repeatedly. Like all that is wrong with a
+// request's form, Kafka reports this before it looks at the caller's rights.
+func checkNamedOnce(mentions int) error {
+	if mentions > 1 {
+		return errcode.New(kerr.InvalidRequest, "The request names this resource more than once.")
+	}
+	return nil
 }

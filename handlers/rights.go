@@ -1,8 +1,6 @@
 package handlers
 
 import (
-	"context"
-
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -86,15 +84,6 @@ func lacksOnCluster(r acl.Rights, op kmsg.ACLOperation) error {
 		return nil
 	}
 	return errcode.New(kerr.ClusterAuthorizationFailed, "This needs the operation %s on the cluster.", op)
-}
-
-// forwardIfMay is forward for a request that needs one operation on the cluster. The controller
-// believes whatever a broker forwards.
-func (b *Broker) forwardIfMay(ctx context.Context, c *protocol.Call, op kmsg.ACLOperation, req kmsg.Request, timeoutMillis int32, refuse func(code int16, message *string) kmsg.Response) protocol.Reply {
-	if err := lacksOnCluster(b.rightsOf(c), op); err != nil {
-		return protocol.Reply{Body: refuse(errcode.Of(err), errcode.Message(err))}
-	}
-	return b.forward(ctx, c, req, timeoutMillis, refuse)
 }
 
 // forPermitted has serve answer those of a request's items that pass a check, and returns an

@@ -10,7 +10,5 @@ import (
 
 // unregisterBroker serves UnregisterBroker 0.
 func (b *Broker) unregisterBroker(ctx context.Context, c *protocol.Call, req *kmsg.UnregisterBrokerRequest) protocol.Reply {
-	return b.forwardIfMay(ctx, c, kmsg.ACLOperationAlter, req, untimed, func(code int16, message *string) kmsg.Response {
-		return &kmsg.UnregisterBrokerResponse{ErrorCode: code, ErrorMessage: message}
-	})
+	return b.forwardIfMay(ctx, c, kmsg.ACLOperationAlter, req, untimed)
 }

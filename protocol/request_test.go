@@ -216,3 +216,11 @@ func FuzzRequests(f *testing.F) {
 		}
 	})
 }
+
+func TestNoForwardedAPIReservesMemoryForAListing(t *testing.T) {
+	for key, api := range APIs() {
+		if api.Forwarded && api.Listing {
+			t.Errorf("%s would keep the listings' budget from Metadata while it waits for a controller", key.Name())
+		}
+	}
+}

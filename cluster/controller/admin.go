@@ -10,54 +10,51 @@ import (
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
+// adminHandler decides a request that a broker has forwarded. An error fails the whole request.
+type adminHandler func(*decision, kmsg.Request) (kmsg.Response, error)
+
+// adminHandlers returns the handler of each API that the table of APIs marks as forwarded, in the order of their keys.
+func adminHandlers() map[kmsg.Key]adminHandler {
+	return map[kmsg.Key]adminHandler{
+		kmsg.CreateTopics:               handler((*decision).createTopics),
+		kmsg.DeleteTopics:               handler((*decision).deleteTopics),
+		kmsg.CreateACLs:                 handler((*decision).createACLs),
+		kmsg.DeleteACLs:                 handler((*decision).deleteACLs),
+		kmsg.AlterConfigs:               handler((*decision).replaceConfigs),
+		kmsg.CreatePartitions:           handler((*decision).createPartitions),
+		kmsg.ElectLeaders:               fallibleHandler((*decision).electLeaders),
+		kmsg.IncrementalAlterConfigs:    handler((*decision).alterConfigs),
+		kmsg.AlterPartitionAssignments:  handler((*decision).alterReassignments),
+		kmsg.ListPartitionReassignments: handler((*decision).listReassignments),
+		kmsg.AlterClientQuotas:          handler((*decision).alterQuotas),
+		kmsg.AlterUserSCRAMCredentials:  handler((*decision).alterCredentials),
+		kmsg.DescribeQuorum:             handler((*decision).describeQuorum),
+		kmsg.UpdateFeatures:             handler((*decision).updateFeatures),
+		kmsg.UnregisterBroker:           handler((*decision).unregisterBroker),
+	}
+}
+
+// handler adapts a method that puts all of its errors in the response.
+func handler[Req kmsg.Request, Resp kmsg.Response](decide func(*decision, Req) Resp) adminHandler {
+	return func(d *decision, req kmsg.Request) (kmsg.Response, error) { return decide(d, req.(Req)), nil }
+}
+
+// fallibleHandler adapts a method that may fail the whole request.
+func fallibleHandler[Req kmsg.Request, Resp kmsg.Response](decide func(*decision, Req) (Resp, error)) adminHandler {
+	return func(d *decision, req kmsg.Request) (kmsg.Response, error) { return decide(d, req.(Req)) }
+}
+
 func (r *forwarded) decide(d *decision) (wire.Struct, error) {
-	req := kmsg.RequestForKey(r.key)
-	if req == nil {
+	handle := adminHandlers()[kmsg.Key(r.key)]
+	if handle == nil {
 		return nil, kerr.UnsupportedVersion
 	}
+	req := kmsg.RequestForKey(r.key)
 	req.SetVersion(r.version)
 	if req.ReadFrom(r.body) != nil {
 		return nil, kerr.InvalidRequest
 	}
-	var (
-		resp kmsg.Response
-		err  error
-	)
-	switch req := req.(type) {
-	case *kmsg.CreateTopicsRequest:
-		resp = d.createTopics(req)
-	case *kmsg.CreatePartitionsRequest:
-		resp = d.createPartitions(req)
-	case *kmsg.DeleteTopicsRequest:
-		resp = d.deleteTopics(req)
-	case *kmsg.AlterPartitionAssignmentsRequest:
-		resp = d.alterReassignments(req)
-	case *kmsg.ListPartitionReassignmentsRequest:
-		resp = d.listReassignments(req)
-	case *kmsg.ElectLeadersRequest:
-		resp, err = d.electLeaders(req)
-	case *kmsg.IncrementalAlterConfigsRequest:
-		resp = d.alterConfigs(req)
-	case *kmsg.UnregisterBrokerRequest:
-		err := d.unregister(ids.Node(req.BrokerID))
-		resp = &kmsg.UnregisterBrokerResponse{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
-	case *kmsg.DescribeQuorumRequest:
-		resp = d.describeQuorum(req)
-	case *kmsg.CreateACLsRequest:
-		resp = d.createACLs(req)
-	case *kmsg.DeleteACLsRequest:
-		resp = d.deleteACLs(req)
-	case *kmsg.AlterUserSCRAMCredentialsRequest:
-		resp = d.alterCredentials(req)
-	case *kmsg.AlterClientQuotasRequest:
-		resp = d.alterQuotas(req)
-	case *kmsg.AlterConfigsRequest:
-		resp = d.replaceConfigs(req)
-	case *kmsg.UpdateFeaturesRequest:
-		resp = d.updateFeatures(req)
-	default:
-		err = kerr.UnsupportedVersion
-	}
+	resp, err := handle(d, req)
 	if err != nil {
 		return nil, err
 	}
@@ -65,8 +62,13 @@ func (r *forwarded) decide(d *decision) (wire.Struct, error) {
 	return &forwarded{r.key, r.version, resp.AppendTo(nil)}, nil
 }
 
-// rehearsal returns a decision whose records go nowhere, for a request that only validates.
-func (d *decision) rehearsal() *decision {
+func (d *decision) unregisterBroker(req *kmsg.UnregisterBrokerRequest) *kmsg.UnregisterBrokerResponse {
+	err := d.unregister(ids.Node(req.BrokerID))
+	return &kmsg.UnregisterBrokerResponse{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
+}
+
+// dryRun returns a copy of the decision whose records are discarded, for a request with ValidateOnly.
+func (d *decision) dryRun() *decision {
 	return &decision{Draft: d.Edit(), cfg: d.cfg, sessions: d.sessions, now: d.now}
 }
 

@@ -34,7 +34,7 @@ var errRepeatedName = errcode.New(kerr.InvalidRequest, "The request names this t
 
 func (d *decision) createTopics(req *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsResponse {
 	if req.ValidateOnly {
-		d = d.rehearsal()
+		d = d.dryRun()
 	}
 	resp := kmsg.NewPtrCreateTopicsResponse()
 	left := quota(maxNewPartitions)
@@ -178,7 +178,7 @@ func (d *decision) describeCreated(result *kmsg.CreateTopicsResponseTopic) {
 
 func (d *decision) createPartitions(req *kmsg.CreatePartitionsRequest) *kmsg.CreatePartitionsResponse {
 	if req.ValidateOnly {
-		d = d.rehearsal()
+		d = d.dryRun()
 	}
 	resp := kmsg.NewPtrCreatePartitionsResponse()
 	left := quota(maxNewPartitions)

@@ -48,7 +48,7 @@ func (a askedEntity) String() string {
 
 func (d *decision) alterQuotas(req *kmsg.AlterClientQuotasRequest) *kmsg.AlterClientQuotasResponse {
 	if req.ValidateOnly {
-		d = d.rehearsal()
+		d = d.dryRun()
 	}
 	resp := kmsg.NewPtrAlterClientQuotasResponse()
 	entries, repeated := distinct(req.Entries, func(e kmsg.AlterClientQuotasRequestEntry) string { return entityOf(e).String() })

@@ -31,7 +31,7 @@ func resourceOf(r kmsg.IncrementalAlterConfigsRequestResource) resource {
 
 func (d *decision) alterConfigs(req *kmsg.IncrementalAlterConfigsRequest) *kmsg.IncrementalAlterConfigsResponse {
 	if req.ValidateOnly {
-		d = d.rehearsal()
+		d = d.dryRun()
 	}
 	resp := kmsg.NewPtrIncrementalAlterConfigsResponse()
 	_, repeated := distinct(req.Resources, resourceOf)

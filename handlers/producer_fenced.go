@@ -5,19 +5,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
-
-func (b *Broker) routeTransactions(mux *protocol.Mux) {
-	protocol.Route(mux, b.addPartitionsToTxn)
-	protocol.Route(mux, b.addOffsetsToTxn)
-	protocol.Route(mux, b.endTxn)
-	protocol.Route(mux, b.writeTxnMarkers)
-	protocol.Route(mux, b.describeProducers)
-	protocol.Route(mux, b.describeTransactions)
-	protocol.Route(mux, b.listTransactions)
-}
 
 // fencingCode is the code of a transaction coordinator's error, for a client that may be older than
 // PRODUCER_FENCED.
