@@ -10,17 +10,17 @@ import (
 
 // budget limits the memory that requests hold together.
 //
-// A request takes its share in steps, as its bytes arrive, so half-read requests could fill the
-// budget and wait for each other for ever. To prevent that, one request at a time may overdraw.
-// It never waits, so it either completes or is closed as stalled, and the next one takes its place.
+// A request reserves its memory in steps, as its bytes arrive, so half-read requests could fill the
+// budget and wait for each other for ever. To prevent that, one request at a time may overdraw the budget.
+// That request never waits for memory: it either completes or is closed as stalled, and the next one takes its place.
 //
-// That turn goes to whoever has waited longest. Any room goes to whoever is nearest to completing,
-// so that senders who announce much and then stall neither share it out nor keep it from others.
+// The right to overdraw goes to the request that has waited longest. Free memory goes to the request that needs
+// the least to complete, so that clients which announce large frames and then stall cannot keep it from others.
 type budget struct {
 	limit int64
 	// newestFirst reverses the order of the claims, so that a client which reads does not wait for a backlog of those that do not.
 	newestFirst bool
-	// reclaim, if set, is called now and then by those who wait.
+	// reclaim, if set, is called every sweepInterval by each request that waits, to free memory.
 	reclaim func()
 
 	mu         sync.Mutex
@@ -35,15 +35,16 @@ type reservation struct {
 	bytes int64 // guarded by from.mu
 }
 
+// claim is a request for memory that has to wait.
 type claim struct {
 	share   *reservation
 	bytes   int64
-	left    int64 // what the request will have claimed from now on when it is whole
+	left    int64 // what the request still needs in all, including bytes
 	granted chan struct{}
 }
 
-// grow adds n bytes to the share, of the left bytes that the request still needs, waiting for them
-// if it must. The share needs a release even if grow fails.
+// grow adds n bytes to the reservation, and waits for them if it must. The request still needs left bytes in all.
+// The reservation must be released even if grow fails.
 func (s *reservation) grow(ctx context.Context, n, left int64) error {
 	b := s.from
 	b.mu.Lock()
@@ -81,7 +82,7 @@ func (s *reservation) grow(ctx context.Context, n, left int64) error {
 	}
 }
 
-// settle replaces the share's estimate by the n bytes that are in fact held. It does not wait, and the share must not grow again.
+// settle replaces the reserved estimate by the n bytes that are in fact held. It does not wait. The reservation must not grow afterwards.
 func (s *reservation) settle(n int64) {
 	b := s.from
 	b.mu.Lock()
@@ -97,7 +98,7 @@ func (s *reservation) settle(n int64) {
 	b.serve()
 }
 
-// release gives the whole share back, and serves those who wait.
+// release gives the whole reservation back, and grants the claims that now fit.
 func (s *reservation) release() {
 	b := s.from
 	if b == nil {
@@ -113,7 +114,7 @@ func (s *reservation) release() {
 	b.serve()
 }
 
-// moveTo hands all that the share holds to an empty one.
+// moveTo hands all that the reservation holds to an empty one.
 func (s *reservation) moveTo(to *reservation) {
 	b := s.from
 	if b == nil {
@@ -127,7 +128,7 @@ func (s *reservation) moveTo(to *reservation) {
 	}
 }
 
-// serve grants what claims it can. The caller holds b.mu.
+// serve grants as many waiting claims as it can. The caller holds b.mu.
 func (b *budget) serve() {
 	for len(b.waiting) > 0 {
 		c := slices.MinFunc(b.waiting, func(x, y *claim) int { return cmp.Compare(x.left, y.left) })
@@ -144,7 +145,7 @@ func (b *budget) serve() {
 	}
 }
 
-// wanted reports whether other requests wait for the budget that the share is part of.
+// wanted reports whether other requests wait for the budget that the reservation draws on.
 func (s *reservation) wanted() bool {
 	if s.from == nil {
 		return false

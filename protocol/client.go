@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// maxResponseBytes is far above any fetch size in use, and below what the start of an HTTP
-	// response reads as. The buffer grows only as bytes arrive.
+	// maxResponseBytes is far above any fetch size in use. It is below the size that the first four bytes of
+	// an HTTP response would announce, so that such a mistake is noticed. The buffer grows only as bytes arrive.
 	maxResponseBytes = 1 << 30
 	// minResponseBuffer takes most responses in one read.
 	minResponseBuffer = 16 << 10
@@ -34,7 +34,7 @@ type Client struct {
 	request       []byte
 	response      []byte
 	neededAt      time.Time     // when a response last filled a fair part of its buffer
-	interrupted   chan struct{} // tells that the end of a context has been acted on
+	interrupted   chan struct{} // is signalled once a context's end has interrupted the socket
 
 	mu     sync.Mutex
 	socket net.Conn // nil when not connected
@@ -150,7 +150,8 @@ func (c *Client) readFrame(socket net.Conn) ([]byte, error) {
 	}
 	size := binary.BigEndian.Uint32(c.response)
 	if size > maxResponseBytes {
-		return nil, fmt.Errorf("a response of %d bytes is above the limit of %d: check that the address is a broker's", size, maxResponseBytes)
+		return nil, fmt.Errorf("a response of %d bytes is above the limit of %d: check that the address is a broker's",
+			size, maxResponseBytes)
 	}
 	end := sizeBytes + int(size)
 	for have < end {

@@ -27,7 +27,7 @@ type conn struct {
 	watcher  watcher
 	observer Observer
 	arrivals arrivals
-	// clientID is the last one as it was sent, and peer is what it says if it is a broker's.
+	// clientID is the client id of the last request, as it was sent. If that is a broker's, peer is its parsed form.
 	clientID string
 	peer     *Peer
 	// answering pays for a request with long lists until it has been answered.
@@ -36,7 +36,7 @@ type conn struct {
 	listing reservation
 	// cost is the estimate for the current request's lists, and parked is what Call.Park has counted of it.
 	cost, parked int64
-	// unseated is the socket until a request has shown whose it is.
+	// unseated is the socket until a request has shown whether it is a client's or a broker's. Then it is nil.
 	unseated *visitor
 
 	drainer   sync.WaitGroup
@@ -55,7 +55,9 @@ func newConn(s *Server, listenerName string, v *visitor) *conn {
 	socket := v.Conn
 	c := &conn{server: s, socket: socket, unseated: v, out: output{served: &v.served, box: &s.toClients}}
 	c.out.sender.evict = c.evict
-	c.call = Call{Listener: listenerName, Local: socket.LocalAddr(), Remote: socket.RemoteAddr(), Host: HostOf(socket.RemoteAddr()), conn: c}
+	c.call = Call{
+		Listener: listenerName, Local: socket.LocalAddr(), Remote: socket.RemoteAddr(), Host: HostOf(socket.RemoteAddr()), conn: c,
+	}
 	c.call.Identity = Identity{Principal: Anonymous, MayReplicate: true}
 	c.call.Accepted = time.Now()
 	c.arrivals.latest = c.call.Accepted
@@ -65,7 +67,7 @@ func newConn(s *Server, listenerName string, v *visitor) *conn {
 		c.cancelHandler()
 	}}
 	c.drainFunc = c.drain
-	c.observer = (unobserved{})
+	c.observer = unobserved{}
 	if s.observe != nil {
 		c.observer = s.observe(&c.call)
 	}
@@ -86,7 +88,7 @@ func (c *conn) serve(auth Authenticator) {
 	stream, leave, err := auth.Admit(ctx, c.socket, &c.call)
 	cancel()
 	if err != nil {
-		if !errors.Is(err, io.EOF) && c.server.ctx.Err() == nil { // a health check connects and leaves
+		if !errors.Is(err, io.EOF) && c.server.ctx.Err() == nil { // EOF is not logged, because a health check connects and leaves.
 			c.refuse("refusing a connection", err)
 		}
 		return
@@ -120,9 +122,8 @@ func (c *conn) serveRequests(stream net.Conn) {
 	}
 	c.in.release()
 
-	var refused refusal
 	switch {
-	case errors.As(err, &refused):
+	case errors.As(err, new(refusal)):
 		c.refuse(closing, err)
 	case errors.Is(err, errStalled):
 		c.refuse(closing, err)
@@ -139,8 +140,8 @@ func (c *conn) serveRequests(stream net.Conn) {
 	c.cancelHandler()
 }
 
-// mayIdle reports whether silence is no reason to close the connection: its client awaits an answer,
-// or is a broker, whose next request would fail.
+// mayIdle reports whether the connection stays open although it is idle. That is so while its client awaits an answer.
+// It is also so for a broker, whose next request would otherwise fail.
 func (c *conn) mayIdle() bool {
 	return !c.queue.empty() || strings.HasPrefix(c.call.ClientID, PeerClientPrefix) && c.call.ActsAsNode()
 }
@@ -156,7 +157,7 @@ func (c *conn) serveRequest() error {
 	if err != nil {
 		return err
 	}
-	// The turn comes before the frame, so that a request holds no budget while it waits.
+	// A request waits for the earlier replies before its frame is read, so that it holds no budget while it waits.
 	if p.isProduce() {
 		c.waitForQueue((*replyQueue).hasRoom)
 	} else {
@@ -266,7 +267,7 @@ func (c *conn) flush() {
 	}
 }
 
-// check deals with the outcome of using the output.
+// check handles the error, if any, of a write to the client.
 func (c *conn) check(err error) {
 	switch {
 	case err == nil:
@@ -295,7 +296,8 @@ func (c *conn) evict() {
 	c.drop()
 }
 
-// takeSeat is called for each request until one has shown whose the connection is. It reports whether that may stay.
+// takeSeat counts the connection as a client's or a broker's, and reports whether the limits let it stay open. A broker's
+// claim is not believed before its login, so this is called for each request until one decides the matter.
 func (c *conn) takeSeat(key kmsg.Key) bool {
 	isPeer := c.call.FromPeer(key)
 	if isPeer && logsIn(key) {

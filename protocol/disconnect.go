@@ -9,7 +9,7 @@ import (
 )
 
 // Disconnect closes the connections that are open, and goes on listening. It does not wait for their handlers, so
-// it frees the clients of those that are stuck.
+// it also frees the clients whose handlers are stuck.
 func (s *Server) Disconnect() {
 	s.mu.Lock()
 	open := slices.Collect(maps.Values(s.open))
@@ -21,8 +21,8 @@ func (s *Server) Disconnect() {
 	}
 }
 
-// CloseAfter has a Server close a connection once it has answered a request that last picks. Last is asked before any
-// interceptor that has been set.
+// CloseAfter has a Server close a connection once it has answered a request for which last returns true. The server
+// calls last before the interceptors that have been set so far.
 func (m *Mux) CloseAfter(last func(kmsg.Request) bool) {
 	next := m.Handler()
 	m.interceptor = func(ctx context.Context, c *Call, req kmsg.Request) Reply {

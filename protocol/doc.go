@@ -8,6 +8,11 @@
 // send one to the listener's [Authenticator]. A [Client] is the other
 // end, for requests between brokers.
 //
+// # What is known about an API
+//
+// A [Table] holds the facts about each API, and [APIs] returns the one of this release. [Errors] finds the errors of any
+// response, and [Table.Refuse] makes the error response to any request. Neither needs code for a new API.
+//
 // # Who owns what
 //
 // Each connection has one goroutine, the reader, which owns the input and runs handlers inline.
@@ -18,7 +23,7 @@
 //   - The watcher starts once the reader has been parked for a second. It owns the input until the
 //     reader resumes, and cancels the wait if the client goes away.
 //
-// Any goroutine may close the connection of a client that does not read, to free what its answers hold.
+// Any goroutine may close the connection of a client that does not read, to free what its unsent answers hold.
 //
 // No lock is held while another is taken.
 package protocol

@@ -12,7 +12,7 @@ type hole struct {
 	region Region
 }
 
-// outlineBytes estimates the size of a Fetch response without its records.
+// outlineBytes estimates the size of a Fetch response's outline, which is its encoding without the records.
 func outlineBytes(body *kmsg.FetchResponse) int {
 	const perEntry = 48 // the fixed fields of a partition, which outweigh a topic's and the header
 	n := perEntry

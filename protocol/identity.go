@@ -13,10 +13,10 @@ const Anonymous = "User:ANONYMOUS"
 type Identity struct {
 	// Principal is User:NAME.
 	Principal string
-	// Node says that the other end is known to be a node of this cluster. No ACL or quota binds it.
+	// Node says that the other end is known to be a node of this cluster. No ACL or quota applies to it.
 	Node bool
-	// MayReplicate says that it may act as a follower or a coordinator. That holds for a Node, and for
-	// everybody where nothing tells nodes from clients.
+	// MayReplicate says that it may act as a follower or a coordinator. That holds for a Node. It holds
+	// for everybody on a listener that has no means to tell nodes from clients.
 	MayReplicate bool
 	// Standing, if set, makes MayReplicate depend on ACLs, which can change while the connection is open.
 	// It returns why the other end may not act as a node at present, or nil.
@@ -32,13 +32,13 @@ func (i *Identity) ActsAsNode() bool {
 
 // Authenticator guards one listener. Its methods are called from many connections at once.
 type Authenticator interface {
-	// Admit takes a new connection through whatever precedes its requests, and sets c.Identity. It
-	// returns what to use in place of the socket. Unless it fails, leave is called at the end.
+	// Admit does what must precede a new connection's requests, such as the TLS handshake, and sets c.Identity. It
+	// returns the stream to use in place of the socket. Unless Admit fails, the server calls leave when the connection ends.
 	Admit(ctx context.Context, socket net.Conn, c *Call) (stream net.Conn, leave func(), err error)
 	// Mechanisms lists the SASL mechanisms. If there are any, every client has to log in.
 	Mechanisms() []string
-	// Begin starts a login, or returns nil if the mechanism is not offered. One that Mechanisms
-	// does not list may be.
+	// Begin starts a login, or returns nil if the mechanism is not offered. It may accept
+	// a mechanism that Mechanisms does not list.
 	Begin(mechanism string) Exchange
 }
 
@@ -54,7 +54,7 @@ type Exchange interface {
 // Grant is the outcome of a login.
 type Grant struct {
 	Identity
-	// Lifetime is how long it holds, or 0 for ever.
+	// Lifetime is how long the login is valid. Zero means for ever.
 	Lifetime time.Duration
 }
 

@@ -15,8 +15,8 @@ const (
 	// firstBufferBytes is what a new connection gets for merely announcing a large frame.
 	firstBufferBytes = 16 << 10
 
-	// A sender that is inside a frame is looked at once every tick, and closed when it has made no
-	// real progress for too many. The first tick may have begun before the frame did.
+	// A connection that is in the middle of a frame is checked once every tick, and closed when it has made no
+	// real progress for too many ticks. The first tick may have begun before the frame did.
 	stallTick          = 500 * time.Millisecond
 	stallTicksIfWanted = 1 + 2  // a second, when others wait for the budget
 	stallTicks         = 1 + 60 // 30 s, the time after which clients give a request up
@@ -97,8 +97,8 @@ func (in *input) largeFrame(ctx context.Context, size int, b *budget) ([]byte, e
 	in.share.from = b
 	arrived := in.buffered()[sizeBytes:]
 	in.start, in.end = 0, 0
-	// A sender earns its buffer by sending. One that has sent frames like this before gets all of
-	// it at once, so that a steady producer's bytes are not copied.
+	// The buffer doubles as bytes arrive, so that announcing a large frame costs little. A client that has sent
+	// frames of this size before gets the whole buffer at once, so that a steady producer's bytes are not copied.
 	for next, held := max(firstBufferBytes, 2*in.largest), 0; len(arrived) < size; next = 2 * held {
 		next = bufferSize(min(next, size))
 		if err := in.share.grow(ctx, int64(next-held), int64(size-held)); err != nil {
@@ -157,7 +157,7 @@ func (in *input) readFirst(p []byte) (int, error) {
 		until = time.Now().Add(in.idleTimeout)
 	}
 	for {
-		// A deadline that is still set is an earlier one.
+		// A deadline that is still set is earlier than until, so it can stay: the loop sets a new one when it passes.
 		if in.deadline == noDeadline && !until.IsZero() {
 			in.deadline = idleDeadline
 			in.setDeadline(until)

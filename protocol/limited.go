@@ -9,8 +9,9 @@ import (
 	"sync/atomic"
 )
 
-// Limited returns a listener that has at most so many connections open, for a port that no [Server] serves. One more
-// displaces the oldest that has not sent a byte, or else is refused. Either is logged with the remedy.
+// Limited returns a listener that keeps at most that many connections open, for a port that no [Server] serves. At the limit,
+// a new connection replaces the oldest one that has sent nothing. If all have sent something, the new one is refused.
+// Both cases are logged with the remedy.
 func Limited(l net.Listener, most int, remedy string, logger *slog.Logger) net.Listener {
 	return &limitedListener{Listener: l, most: most, remedy: remedy, warnings: Warnings{Logger: logger}}
 }
@@ -43,7 +44,7 @@ func (l *limitedListener) Accept() (net.Conn, error) {
 			l.warnings.Warn("", "refusing a connection", slog.String("client", refused.RemoteAddr().String()),
 				slog.String("cause", fmt.Sprintf("%s has room for %d connections: %s", l.Addr(), l.most, l.remedy)))
 			resetOnClose(refused.Conn)
-			_ = refused.Close() // Its reader may have been faster.
+			_ = refused.Close() // Its reader may have closed it already.
 		}
 		if refused != c {
 			return c, nil

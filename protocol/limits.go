@@ -8,17 +8,18 @@ import (
 
 // limits are a Server's bounds on memory, in bytes.
 type limits struct {
-	// frame and cost bound one request: its size, and the estimate for its lists. Up to free, that draws on no budget.
+	// frame bounds the size of one request, and cost bounds the estimated memory of its decoded lists.
+	// A request whose estimate is at most free draws on no budget for them.
 	frame, cost, free int64
 	// memoryLimited says that the broker has a memory limit.
 	memoryLimited bool
-	// These are the sizes of the budgets, which [Server] describes.
+	// These are the sizes of the budgets, which the constants in server.go describe.
 	frames, strangers, lists, listings, unsent, parked int64
 	// smallSockets keeps the kernel's buffers small, since a cgroup may be charged for them.
 	smallSockets bool
 }
 
-// limitsFor lowers the usual limits to parts of the memory. Without a figure for that, it lowers none.
+// limitsFor lowers the usual limits to fractions of the broker's memory limit, if there is one.
 func limitsFor(o ServerOptions) limits {
 	memory := cmp.Or(o.MemoryBytes, math.MaxInt64)
 	// Frames are held in buffers whose sizes are powers of two. The smallest limit has room for a batch of the usual maximum.

@@ -21,7 +21,7 @@ const (
 
 var errSlowLogin = refusal(fmt.Sprintf("the client has not logged in within %v", loginTimeout))
 
-// login is where a connection stands with SASL.
+// login is a connection's SASL state.
 type login struct {
 	auth      Authenticator // nil on a listener that has none
 	owed      bool          // nothing is served until a login has succeeded
@@ -41,8 +41,8 @@ func RouteLogin(m *Mux) {
 	})
 }
 
-// permits returns why a request may not be served as things stand, or nil. It is asked before the
-// request is read.
+// permits returns why the state of the connection's login forbids a request, or nil. It is called before the
+// request's body is read.
 func (c *conn) permits(p preamble) error {
 	l := &c.login
 	switch {
@@ -84,12 +84,12 @@ func (c *conn) handshake(req *kmsg.SASLHandshakeRequest) Reply {
 		return Reply{Body: resp, Close: true}
 	}
 	renewal := !l.owed && l.mechanism != ""
-	if l.auth == nil || renewal && (l.expires.IsZero() || time.Since(l.renewedAt) < minReloginInterval) {
-		resp.ErrorCode = kerr.IllegalSaslState.Code
-	} else if l.exchange = l.auth.Begin(req.Mechanism); l.exchange == nil && !l.owed && !renewal {
-		resp.ErrorCode = kerr.IllegalSaslState.Code
+	mayBegin := l.auth != nil && (!renewal || !l.expires.IsZero() && time.Since(l.renewedAt) >= minReloginInterval)
+	if mayBegin {
+		l.exchange = l.auth.Begin(req.Mechanism)
 	}
-	if resp.ErrorCode != 0 {
+	if !mayBegin || l.exchange == nil && !l.owed && !renewal {
+		resp.ErrorCode = kerr.IllegalSaslState.Code
 		if l.mechanism == "" {
 			c.refuseLogin(kerr.IllegalSaslState, errors.New("this listener has no SASL: take it out of the client's security.protocol"))
 		}
@@ -134,7 +134,7 @@ func (c *conn) authenticate(ctx context.Context, req *kmsg.SASLAuthenticateReque
 	return Reply{Body: resp}
 }
 
-// serveBareToken takes a token that is only a size and bytes, and answers in kind. That form has
+// serveBareToken reads a SASL token that has a size but no request header, and answers in the same form. That form has
 // no way to report a failure but to close the connection.
 func (c *conn) serveBareToken() error {
 	if err := c.fill(sizeBytes); err != nil {

@@ -21,8 +21,8 @@ type Call struct {
 	Listener      string // the name given to Server.Serve
 	Local, Remote net.Addr
 	Host          netip.Addr // of Remote; not valid on a network that has only names
-	ServerName    string     // the name that a TLS client has dialled, if it has said
-	Accepted      time.Time  // when the connection was; zero in a Call that no Server made
+	ServerName    string     // the name that a TLS client has sent as SNI, if any
+	Accepted      time.Time  // when the connection was accepted; zero in a Call that no Server made
 	Software      string     // the start of the name that the client has given in ApiVersions, if it has
 	Size          int        // of the request, in bytes
 	Identity
@@ -30,8 +30,8 @@ type Call struct {
 	conn *conn // nil in a Call that no Server made
 }
 
-// Release tells the server that the handler is about to park. It gives the frame and its share of
-// the budget back, so the request's byte fields are dead afterwards. From then on the handler's
+// Release tells the server that the handler is about to park. It gives the frame and its reserved
+// memory back, so the request's byte fields must not be used afterwards. From then on the handler's
 // context also ends, within about a second, if the client goes away.
 //
 // Only the handler's own goroutine may call Release; further calls do nothing.
@@ -78,7 +78,7 @@ func (c *Call) Warn(message string, attr slog.Attr) {
 	}
 	const longestID = 100
 	id := c.ClientID[:min(len(c.ClientID), longestID)]
-	// A mistake is the same one whatever sizes it names.
+	// Numbers are left out of the key, so that warnings which differ only in a size count as repeats.
 	words := slices.DeleteFunc(strings.Fields(attr.String()), func(word string) bool { return strings.Trim(word, "0123456789,:") == "" })
 	c.conn.server.warnings.Warn(fmt.Sprint(c.Host, id, message, words), message,
 		slog.String("client", c.Remote.String()), slog.String("client_id", id), slog.String("listener", c.Listener), attr)
@@ -187,7 +187,8 @@ func Route[R kmsg.Request](m *Mux, h func(ctx context.Context, c *Call, req R) R
 	}}
 }
 
-// Intercept has a Server give every request to h, which passes on to Serve what it sees fit.
+// Intercept has a Server give every request to h, in place of any earlier interceptor. To have a request
+// served, h calls Serve, or the result of an earlier call of Handler.
 func (m *Mux) Intercept(h Handler) { m.interceptor = h }
 
 // Handler returns what a Server would give a request to at present: the interceptor, or else Serve. A new interceptor

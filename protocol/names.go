@@ -11,7 +11,9 @@ import (
 // APIName spells an API as Kafka's protocol guide does.
 func APIName(key kmsg.Key) string {
 	name := key.Name()
-	for _, s := range [][2]string{{"ID", "Id"}, {"SASL", "Sasl"}, {"ACL", "Acl"}, {"SCRAM", "Scram"}, {"PartitionAssign", "PartitionReassign"}} {
+	for _, s := range [][2]string{
+		{"ID", "Id"}, {"SASL", "Sasl"}, {"ACL", "Acl"}, {"SCRAM", "Scram"}, {"PartitionAssign", "PartitionReassign"},
+	} {
 		name = strings.Replace(name, s[0], s[1], 1)
 	}
 	return name

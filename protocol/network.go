@@ -15,7 +15,7 @@ type Dialer interface {
 	Dial(ctx context.Context, addr string) (net.Conn, error)
 }
 
-// Network is a node's whole way to the outside: real TCP, or a simulation.
+// Network is all of a node's access to the network: real TCP, or a simulation.
 type Network interface {
 	Dialer
 	Listen(addr string) (net.Listener, error)

@@ -22,7 +22,7 @@ type Observer interface {
 	Answered(key kmsg.Key, began time.Duration, body kmsg.Response, hungUp bool)
 	// Explained gives the cause of an error that an answer is about to hold. Any goroutine may call it.
 	Explained(Cause)
-	// Refused gives a reason for ending the connection that no response has held.
+	// Refused says why the server ends the connection, when no response has told the client that.
 	Refused(cause error)
 	// Closed is the last call.
 	Closed()
@@ -36,14 +36,14 @@ func (unobserved) Explained(Cause)                                       {}
 func (unobserved) Refused(error)                                         {}
 func (unobserved) Closed()                                               {}
 
-// Cause says more of an error than the client is told. It is for the operator, and holds no secret.
+// Cause holds details of an error that the client is not told. It is for the operator, and holds no secret.
 type Cause struct {
 	// Code is that of the error. It is NETWORK_EXCEPTION if the connection is closed in place of an answer.
 	Code int16
 	// These name what the error is about, as far as that is known.
 	Topic, Group, TransactionalID, User string
 
-	// Denied is the operation that the client may not do, if that is the cause.
+	// Denied is the ACL operation that the client was denied, if that is the cause.
 	Denied string
 	Text   string
 }
@@ -55,7 +55,7 @@ func (c *Call) Explain(cause Cause) {
 	}
 }
 
-// FromPeer reports whether a request is a broker's. Until that has logged in, its word is taken.
+// FromPeer reports whether a request is a broker's. In the requests of a login, the client id alone decides.
 func (c *Call) FromPeer(key kmsg.Key) bool {
 	return strings.HasPrefix(c.ClientID, PeerClientPrefix) && (logsIn(key) || c.ActsAsNode())
 }

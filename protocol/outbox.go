@@ -7,19 +7,19 @@ import (
 )
 
 const (
-	// stalledAfter is how long a client may take nothing of an answer while others need what that answer holds.
+	// stalledAfter is how long a client may read nothing of an answer while other requests need the resources that it holds.
 	stalledAfter = time.Second
-	// sweepInterval is how often the stalled clients are looked for, while others need what they hold.
+	// sweepInterval is how often the server looks for stalled clients during a shortage.
 	sweepInterval = stalledAfter / 4
 	// ownBytes is what a connection's answers may hold without counting. It is part of what any connection costs.
 	ownBytes = 24 << 10
 )
 
-// outbox bounds the memory of the answers that are on their way out.
+// outbox bounds the memory of the answers that have been encoded and not yet sent.
 //
-// No answer waits for it, so a client that reads is never queued behind one that does not. Above half of the limit it is
-// crowded, and new answers are kept small. Only above the limit does a client lose its connection for it, since a healthy
-// consumer also reads nothing while it works through its records. That client is the one whose write has waited longest.
+// No answer waits for this memory, so a client that reads is never queued behind one that does not. Above half of the limit,
+// new answers are kept small. Above the limit, the connection whose write has waited longest is closed. Connections are not
+// closed any sooner, because a healthy consumer also reads nothing while it works through its records.
 type outbox struct {
 	limit   int64
 	used    atomic.Int64 // changed under mu
@@ -29,7 +29,7 @@ type outbox struct {
 	senders map[*sender]holding
 }
 
-// sender is a connection as the outbox sees it.
+// sender is a connection as the outbox knows it.
 type sender struct {
 	// writingSince is when the write under way began, in Unix nanoseconds, or 0 if there is none.
 	writingSince atomic.Int64
@@ -37,15 +37,15 @@ type sender struct {
 	evict func()
 }
 
-// holding is what a connection's unsent answers keep from others.
+// holding lists the resources that a connection's unsent answers hold.
 type holding struct {
 	bytes  int64
 	files  bool // they have regions in files
 	cache  bool // they have regions in a cache, which bounds their memory
-	budget bool // they have a share of one that requests wait for
+	budget bool // they have a reservation in a budget that requests may wait for
 }
 
-// shortage is a reason to close the stalled connections that hold a certain thing.
+// shortage is a resource that has run short. It is a reason to close the stalled connections that hold some of it.
 type shortage int
 
 const (
@@ -59,10 +59,11 @@ func (h holding) adds(to shortage) bool {
 	return [shortages]bool{ofFiles: h.files, ofCache: h.cache, ofBudget: h.budget}[to]
 }
 
-// counted returns how much of an answer's memory counts. A huge answer alone cannot displace all others.
+// counted returns how much of an answer's memory counts against the limit. The cap keeps one huge answer
+// from getting all other connections closed.
 func (b *outbox) counted(bytes int) int64 { return min(max(int64(bytes)-ownBytes, 0), b.limit/4) }
 
-// note replaces what a sender holds.
+// note records what a sender holds now.
 func (b *outbox) note(s *sender, h holding) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -46,7 +46,7 @@ type output struct {
 	socket  net.Conn
 	buffers *bufferPool
 	files   *fileSender // nil if the socket cannot take bytes straight from a file
-	// served is the visitor's. The next flush sets it, if serving is set.
+	// served points to the field of the visitor. The next flush sets it if serving is set.
 	served  *atomic.Bool
 	serving bool
 
@@ -57,14 +57,14 @@ type output struct {
 
 	box    *outbox
 	sender sender
-	held   holding // as box has it
+	held   holding // as last reported to box
 	// These describe the answer that is being sent.
 	besides int          // its memory apart from pending
-	keeps   holding      // what else it keeps from others
-	listing *reservation // its request's share of a budget, if that pays for the encoded answer too
+	keeps   holding      // the other resources that it holds
+	listing *reservation // its request's reservation, if that pays for the encoded answer too
 }
 
-// sendPaid is send for an answer whose request may hold these shares until it has been sent.
+// sendPaid is send for an answer whose request may keep these reservations until the answer has been sent.
 func (o *output) sendPaid(a *answer, lists, listing *reservation) error {
 	o.keeps.budget = lists.from != nil || listing.from != nil
 	if listing.from != nil {
@@ -160,7 +160,7 @@ func (o *output) sendPlain(correlationID int32, body kmsg.Response) error {
 	return nil
 }
 
-// sendFetch encodes everything but the records first, since the size has to lead, and then sends
+// sendFetch encodes everything but the records first, since the size has to come first, and then sends
 // that outline with the records in its holes.
 func (o *output) sendFetch(correlationID int32, body *kmsg.FetchResponse, records []Region) error {
 	scratch := o.buffers.get(outlineBytes(body))
@@ -267,7 +267,7 @@ func (o *output) extend(n int) ([]byte, error) {
 	return o.pending[start:], nil
 }
 
-// most returns how many bytes may gather. A buffer that the connection has already is used in full.
+// most returns how many bytes may be pending before they are written. A buffer that the connection has already is used in full.
 func (o *output) most() int {
 	if cap(o.pending) < flushBytes && o.box.crowded() {
 		return max(crowdedFlushBytes, cap(o.pending))

@@ -12,7 +12,7 @@ import (
 const PeerClientPrefix = "kserve-peer-"
 
 // Peer is what a broker that calls another says in its client id. Incarnations are drawn at each start, so
-// a copy of a cluster, which has all of its original's ids and addresses, does not have these.
+// a copy of a cluster, which has all of its original's ids and addresses, still has other incarnations.
 type Peer struct {
 	ID int32
 	// From is the caller's incarnation, and To that of the broker which it means to reach. A release of
@@ -20,7 +20,7 @@ type Peer struct {
 	From, To [16]byte
 }
 
-// ClientID returns the client id that says all this.
+// ClientID encodes the peer as a client id.
 func (p Peer) ClientID() string {
 	return fmt.Sprintf("%s%d/%x%x", PeerClientPrefix, p.ID, p.From, p.To)
 }

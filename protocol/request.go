@@ -57,7 +57,8 @@ func (c *conn) readPreamble() (p preamble, err error) {
 		return p, mistake
 	}
 	if p.size < clientIDAt-sizeBytes {
-		return p, refusal(fmt.Sprintf("a request of %d bytes cannot hold a header: check that the client speaks Kafka's protocol", p.size))
+		return p, refusal(fmt.Sprintf("a request of %d bytes cannot hold a header: "+
+			"check that the client speaks Kafka's protocol", p.size))
 	}
 	if p.size > c.server.maxFrame {
 		return p, refusal(fmt.Sprintf("a request of %d bytes is above socket.request.max.bytes, which is %d: "+
@@ -95,14 +96,15 @@ func (c *conn) readPreamble() (p preamble, err error) {
 	return p, nil
 }
 
-// otherProtocol recognizes the first four bytes of what people send by mistake. As a size, each
-// would be above 350 MB.
+// otherProtocol recognizes TLS and HTTP by their first four bytes. Read as a size, these
+// would be above 350 MB, so no real request starts with them.
 func otherProtocol(start []byte) refusal {
 	switch {
 	case start[0] < tlsHandshake:
 		return ""
 	case start[0] == tlsHandshake && start[1] == 3:
-		return "the client speaks TLS, but this listener does not: take SSL out of the client's security.protocol, or start kserve with --tls auto"
+		return "the client speaks TLS, but this listener does not: " +
+			"take SSL out of the client's security.protocol, or start kserve with --tls auto"
 	}
 	switch string(start[:sizeBytes]) {
 	case "GET ", "HEAD", "POST", "PUT ", "DELE", "OPTI", "PATC", "PRI ":
@@ -114,7 +116,7 @@ func otherProtocol(start []byte) refusal {
 // tlsHandshake is the first byte that a TLS client sends.
 const tlsHandshake = 0x16
 
-// fill buffers n bytes. Replies gather only while no read is needed.
+// fill buffers n bytes. It sends the pending replies before it reads, since the read may block.
 func (c *conn) fill(n int) error {
 	if len(c.in.buffered()) >= n {
 		return nil
@@ -152,8 +154,8 @@ func (c *conn) budgetFor(p preamble, saysPeer bool) *budget {
 	return &c.server.answers
 }
 
-// charge draws on the budget for decoding and answering a request. One that waits for others pays
-// only until it parks, and any other until it has been answered.
+// charge draws on the budget for decoding and answering a request. A request that may park is charged
+// until it does, and any other until it has been answered.
 func (c *conn) charge(p preamble, cost int64) error {
 	c.cost = cost
 	if cost <= c.server.limits.free {
@@ -166,7 +168,7 @@ func (c *conn) charge(p preamble, cost int64) error {
 	c.flush() // The budget may take a while.
 	payer := &c.in.share
 	if !p.MayPark {
-		payer.moveTo(&c.answering) // With two shares, a request could wait for its own overdraft.
+		payer.moveTo(&c.answering) // With two reservations, a request could wait for its own overdraft.
 		payer = &c.answering
 	}
 	payer.from = cmp.Or(payer.from, c.budgetFor(p, strings.HasPrefix(c.call.ClientID, PeerClientPrefix)))
@@ -217,17 +219,17 @@ func (c *conn) handle(p preamble, frame []byte) (answer, error) {
 		return a, errDone
 	}
 
-	held, err := takeCensus(r.Src, p.shapes[p.version](), req.IsFlexible())
-	if err = cmp.Or(err, held.checkTopLevel(&p.API)); err != nil {
+	counts, err := takeCensus(r.Src, p.shapes[p.version](), req.IsFlexible())
+	if err = cmp.Or(err, counts.checkTopLevel(&p.API)); err != nil {
 		return a, p.malformed(err)
 	}
-	if err := c.charge(p, held.costOf(&p.API, &c.server.limits)); err != nil {
+	if err := c.charge(p, counts.costOf(&p.API, &c.server.limits)); err != nil {
 		return a, err
 	}
 	if p.Listing && !c.call.Expect(listingBytes) {
 		return a, errDone
 	}
-	a.entries = held.entries
+	a.entries = counts.entries
 	if req.ReadFrom(r.Src) != nil {
 		return a, p.malformed(errShortBody)
 	}

@@ -17,13 +17,13 @@ const (
 	maxUnknownTags = 1000
 )
 
-// What the budget is charged for each, to cover its decoded form and its part of the answer.
+// The budget is charged this much for each entry, number and unknown tag, to cover its decoded form and its part of the answer.
 const entryBytes, numberBytes, unknownTagBytes = 320, 80, 512
 
 // requestCounts is what a request's body holds.
 type requestCounts struct {
-	entries     int // elements of lists, but for numbers
-	outer       int // those of them that are in no other list
+	entries     int // the elements of all lists other than lists of numbers
+	outer       int // the entries that are inside no other list
 	numbers     int
 	unknownTags int
 }
@@ -68,6 +68,7 @@ func takeCensus(body []byte, s *shape, flexible bool) (requestCounts, error) {
 	return w.requestCounts, nil
 }
 
+// walk counts what a body holds by following its shape.
 type walk struct {
 	kbin.Reader
 	requestCounts
@@ -121,7 +122,7 @@ func (w *walk) list(element *shape) {
 	n := w.length()
 	switch {
 	case n > len(w.Src):
-		w.Span(n) // which fails
+		w.Span(n) // This fails, as each element takes at least a byte.
 	case element.kind == fixedKind && element.size <= largestNumber:
 		w.numbers += n
 		w.Span(n * int(element.size))

@@ -2,10 +2,10 @@ package protocol
 
 import "github.com/twmb/franz-go/pkg/kmsg"
 
-// listingBytes is set aside for an answer whose size neither the request nor its handler foretells.
+// listingBytes is set aside for an answer whose size cannot be estimated from the request.
 const listingBytes = 1 << 20
 
-// Expect waits until there is room to build an answer that takes so many bytes, and reports false if the server
+// Expect reserves the memory to build an answer of that many bytes, waiting for it if it must. It reports false if the server
 // closes first. A handler calls it at most once.
 func (c *Call) Expect(bytes int) bool {
 	if c.conn == nil || int64(bytes) <= c.conn.server.limits.free {
@@ -16,8 +16,8 @@ func (c *Call) Expect(bytes int) bool {
 	return c.conn.listing.grow(s.ctx, int64(bytes), int64(bytes)) == nil
 }
 
-// Park is [Call.Release] for a handler that keeps the request's lists while it waits, and could answer at once
-// instead. It reports false, and releases nothing, if the parked requests leave no room for this one.
+// Park is [Call.Release] for a handler that keeps the request's lists while it waits. If the requests that are parked
+// already use up the memory for that, it releases nothing and reports false. The handler must then answer at once.
 func (c *Call) Park() bool {
 	conn := c.conn
 	if conn == nil {
@@ -36,7 +36,7 @@ func (c *Call) Park() bool {
 	return true
 }
 
-// unpark ends what Park has counted.
+// unpark gives back the memory that Park has counted.
 func (c *conn) unpark() {
 	if c.parked > 0 {
 		c.server.parked.Add(-c.parked)
@@ -44,7 +44,7 @@ func (c *conn) unpark() {
 	}
 }
 
-// Crowded reports whether the answers that clients have yet to take hold so much that this one should be kept small.
+// Crowded reports whether unsent answers hold so much memory that this one should be kept small.
 func (c *Call) Crowded() bool { return c.conn != nil && c.conn.out.box.crowded() }
 
 // FreeFiles closes the connections of the stalled clients whose answers keep files open.

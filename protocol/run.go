@@ -3,8 +3,8 @@ package protocol
 import "github.com/twmb/franz-go/pkg/kmsg"
 
 // runTag is a tagged field of ApiVersions that only kserve knows, far above those that Kafka counts up
-// from 0. A request that has it is answered with the id of the broker's run: a text that is new
-// at each start, so that no copy of the broker answers with it. It is no secret.
+// from 0. A request that has it is answered with the broker's run id. That text is new
+// at each start, so no copy of the broker answers with it. It is no secret.
 const runTag = 0x6b73
 
 // AskForRun returns a request for the id of a broker's run. It needs no login.
@@ -22,7 +22,7 @@ func TellRun(req *kmsg.ApiVersionsRequest, resp *kmsg.ApiVersionsResponse, run s
 	}
 }
 
-// RunOf returns the id of the run that has sent a response, or "" if it has not told.
+// RunOf returns the id of the run that has sent a response, or "" if the response lacks it.
 func RunOf(resp *kmsg.ApiVersionsResponse) (run string) {
 	resp.UnknownTags.Each(func(tag uint32, value []byte) {
 		if tag == runTag {

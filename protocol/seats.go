@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// trialTime is how long a connection for which there is no client's seat has to show that it is a broker's.
+// trialTime is how long a connection beyond the clients' limit may take to show that it is a broker's.
 const trialTime = 2 * time.Second
 
 // Seats bounds a Server's connections. The zero value bounds none.
@@ -17,7 +17,7 @@ type Seats struct {
 	Remedy string
 }
 
-// seat is what a connection counts as.
+// seat is the limit that a connection counts against.
 type seat uint8
 
 const (
@@ -28,8 +28,9 @@ const (
 	seatKinds
 )
 
-// seating hands out seats. Brokers arrive at the same listeners as clients, and only a request tells them apart. So while
-// the clients' seats are taken, a few more connections are let in on trial, of which each new one displaces the oldest.
+// seating enforces the limits on connections. Brokers connect to the same listeners as clients, and only a request tells
+// them apart. So while the clients are at their limit, a few more connections are accepted provisionally. Once there are
+// too many of those, each new one replaces the oldest.
 type seating struct {
 	Seats
 
@@ -38,8 +39,8 @@ type seating struct {
 	trials []*visitor // oldest first
 }
 
-// enter seats a new connection. It returns the one that must be closed for it, which may be that very one, or nil.
-func (s *seating) enter(v *visitor) (refused *visitor, onTrial bool) {
+// enter counts a new connection. It returns the connection that must be closed as a result, which may be v itself, or nil.
+func (s *seating) enter(v *visitor) (refused *visitor, provisional bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
@@ -56,7 +57,7 @@ func (s *seating) enter(v *visitor) (refused *visitor, onTrial bool) {
 	return refused, true
 }
 
-// settle gives a connection its lasting seat, and reports whether there is one.
+// settle counts a connection as a client's or a broker's for good, and reports whether the limits allow that.
 func (s *seating) settle(v *visitor, isPeer bool) bool {
 	if s.Clients == 0 {
 		return true
@@ -74,7 +75,7 @@ func (s *seating) settle(v *visitor, isPeer bool) bool {
 	return v.seat != trialSeat
 }
 
-// onTrial reports whether the connection has yet to get a lasting seat.
+// onTrial reports whether the connection is still accepted only provisionally.
 func (s *seating) onTrial(v *visitor) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -87,7 +88,7 @@ func (s *seating) leave(v *visitor) {
 	s.move(v, noSeat)
 }
 
-// move changes a connection's seat. The caller holds s.mu.
+// move changes what a connection counts as. The caller holds s.mu.
 func (s *seating) move(v *visitor, to seat) {
 	if v.seat == trialSeat {
 		s.trials = slices.DeleteFunc(s.trials, func(other *visitor) bool { return other == v })

@@ -20,11 +20,11 @@ const (
 	defaultBudgetBytes   = 32 << 20  // a larger frame overdraws it
 	// strangersBudgetBytes is for clients that have yet to log in, so that they cannot starve the others.
 	strangersBudgetBytes = 16 << 20
-	// answersBudgetBytes is for the requests that do not wait for others, so that no produce or fetch waits for them.
+	// answersBudgetBytes is for the requests that never park, so that no produce or fetch waits for them.
 	answersBudgetBytes = 8 << 20
 	// listingsBudgetBytes is for the large answers to small requests, from before they are built until they are sent.
 	listingsBudgetBytes = 32 << 20
-	// unsentBytes is for all other answers that clients have yet to take. Followers have as much again.
+	// unsentBytes is for all other answers that clients have yet to read. Followers have as much again.
 	unsentBytes = 32 << 20
 	// parkedBytes is for the lists of the fetches that wait for records.
 	parkedBytes = 96 << 20
@@ -47,9 +47,10 @@ type ServerOptions struct {
 	Seats       Seats
 	// IdleTimeout closes a client's connection that neither sends nor awaits anything. Zero means never.
 	IdleTimeout time.Duration
-	// Arrived, if set, is told of a connection's first request that no client sends to its bootstrap server.
+	// Arrived, if set, is told of a connection's first request whose API is not marked Bootstraps. Such a request shows
+	// that the client has reached this broker at its advertised address.
 	Arrived func(*Call)
-	// AdmitPeer, if set, is asked before each request in a broker's name. If it refuses, the connection is closed.
+	// AdmitPeer, if set, is asked before each request that has a broker's client id. If it refuses, the connection is closed.
 	AdmitPeer func(context.Context, *Call, *Peer) bool
 	// Observe, if set, gives each new connection its observer. The Call lasts as long as the connection.
 	Observe func(*Call) Observer
@@ -136,12 +137,12 @@ func (s *Server) Close() {
 // visitor is an accepted socket.
 type visitor struct {
 	net.Conn
-	// served is set once it has taken an answer other than that to ApiVersions.
+	// served is set once the client has been sent an answer to anything but ApiVersions.
 	served atomic.Bool
 	seat   seat // guarded by the seating's mutex
 }
 
-// cutOff closes c because the server is closing. A visitor that has yet to be served is reset, like those
+// cutOff closes c because the server is closing. A connection that has yet to be served is reset, like those
 // still in the listener's backlog: to a client, an orderly close that early means that it lacks TLS or a login.
 func cutOff(c io.Closer) {
 	if v, ok := c.(*visitor); ok && !v.served.Load() {
@@ -157,9 +158,9 @@ func resetOnClose(socket net.Conn) {
 	}
 }
 
-// admit serves a new connection, if there is a seat for it.
+// admit serves a new connection, if the limits allow it.
 func (s *Server) admit(listenerName string, v *visitor, auth Authenticator) {
-	refused, onTrial := s.seats.enter(v)
+	refused, provisional := s.seats.enter(v)
 	if refused != nil {
 		s.turnAway(refused)
 	}
@@ -168,13 +169,13 @@ func (s *Server) admit(listenerName string, v *visitor, auth Authenticator) {
 	}
 	s.own(v, func() {
 		defer s.seats.leave(v)
-		if onTrial {
-			trial := time.AfterFunc(trialTime, func() {
+		if provisional {
+			timeout := time.AfterFunc(trialTime, func() {
 				if s.seats.onTrial(v) {
 					s.turnAway(v)
 				}
 			})
-			defer trial.Stop()
+			defer timeout.Stop()
 		}
 		if s.limits.smallSockets {
 			shrinkBuffers(v.Conn)
@@ -183,9 +184,9 @@ func (s *Server) admit(listenerName string, v *visitor, auth Authenticator) {
 	})
 }
 
-// turnAway closes a connection for which there is no seat.
+// turnAway closes a connection that is beyond the limits.
 func (s *Server) turnAway(v *visitor) {
-	s.warnings.Warn("no seat", "refusing a connection", slog.String("client", v.RemoteAddr().String()),
+	s.warnings.Warn("connection limit", "refusing a connection", slog.String("client", v.RemoteAddr().String()),
 		slog.String("cause", fmt.Sprintf("the broker has room for %d connections of clients: %s", s.seats.Clients, s.seats.Remedy)))
 	cutOff(v)
 }

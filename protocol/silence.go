@@ -9,7 +9,7 @@ const (
 	backlogTime = 200 * time.Millisecond
 )
 
-// Silence is a stretch in which a connection brought no request. Its client was idle, or its requests were held up.
+// Silence is a period in which a connection brought no request. Its client was idle, or its requests were held up.
 // The zero value is no silence.
 type Silence struct {
 	// From is when the last request before it arrived. Until is when the next did, or zero if that is the current one.
@@ -21,7 +21,7 @@ func (s Silence) CouldTimeOut(at time.Time) bool {
 	return !s.From.IsZero() && at.Sub(s.From) >= longSilence && (s.Until.IsZero() || at.Before(s.Until))
 }
 
-// arrivals follows when a connection's requests come.
+// arrivals records when a connection's requests arrive.
 type arrivals struct {
 	previous, latest time.Time
 	ended            Silence // the last long one

@@ -8,7 +8,7 @@ const (
 	// AwaitedTag is in a partition of DescribeTopicPartitions. It holds the ids, 4 bytes each, of the brokers
 	// that are down and for which the partition waits.
 	AwaitedTag = 10_000
-	// SetAsideTag is in a directory of DescribeLogDirs. It holds, in 4 bytes, how many things are set aside there.
+	// SetAsideTag is in a directory of DescribeLogDirs. It holds, in 4 bytes, how many logs and files are set aside there.
 	SetAsideTag = 10_000
 	// TierReadOnlyTag is in a directory of DescribeLogDirs. Its text says why the broker does not write to the tier.
 	TierReadOnlyTag = 10_001

@@ -10,7 +10,7 @@ import (
 const (
 	// warningInterval keeps a client that reconnects in a loop from flooding the log.
 	warningInterval = time.Second
-	// maxWarnings is how many different warnings an interval holds.
+	// maxWarnings is how many different warnings are logged in one interval.
 	maxWarnings = 20
 )
 

@@ -13,7 +13,7 @@ const watchDelay = time.Second
 // watcher notices that a client has gone while the reader is parked and cannot notice it.
 //
 // It reads ahead into the small buffer, where the reader finds the bytes later. If the client has
-// sent more than fits there, the end of the stream is out of sight and the watcher gives up.
+// sent more than fits there, the watcher cannot reach the end of the stream, and gives up.
 type watcher struct {
 	in   *input
 	gone func() // called on the watcher's goroutine
@@ -23,7 +23,7 @@ type watcher struct {
 	done    chan struct{}
 }
 
-// start hands the input over until stop. The current frame must be dead.
+// start hands the input over to the watcher until stop is called. The current frame must no longer be in use.
 func (w *watcher) start() {
 	w.started = true
 	w.in.clearDeadline()

@@ -11,8 +11,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
-// Rules is what a topic and a request allow in a produced batch. Zero limits are taken at their
-// word.
+// Rules is what a topic and a request allow in a produced batch. A limit of zero means zero,
+// and not unlimited.
 type Rules struct {
 	MaxBytes             int  // of the batch as stored
 	MaxDecompressedBytes int  // of each record in a compressed batch
@@ -82,8 +82,8 @@ func (c *Codecs) checkContents(b Batch, r *Rules, limit int) (Batch, error) {
 	return b, nil
 }
 
-// Sole returns the one batch in a partition's bytes, still unchecked. These are the faults that any
-// broker can find, without knowing the topic. As in Kafka, a cut-off second batch is dropped.
+// Sole returns the one batch in a partition's bytes, still unchecked. It fails only for the faults that any
+// broker can find without knowing the topic. As in Kafka, a cut-off second batch is dropped.
 func Sole(records []byte, allowZstd bool) (Batch, error) {
 	size, err := wholeSize(records)
 	if err != nil {
@@ -199,7 +199,7 @@ func (c *Codecs) checkRecords(b Batch, r *Rules, limit int) (maxTimestamp int64,
 }
 
 // renumber returns a copy of b whose records' offsets count up from 0. Kafka refuses other offsets
-// if they are compressed, and otherwise stores them, to have consumers skip or repeat records.
+// if they are compressed, and otherwise stores them, which makes consumers skip or repeat records.
 func renumber(b Batch) (Batch, error) {
 	if b.Codec() != None {
 		return nil, errcode.New(kerr.UnknownServerError, "the offset deltas of compressed records must count up from 0")

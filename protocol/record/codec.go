@@ -56,7 +56,8 @@ type Codecs struct {
 	scanners [Zstd + 1]sync.Pool                // of *scanner
 	encoders [Zstd + 1][maxEffort + 1]sync.Pool // of encoder
 	lanes    lanes
-	// maxWhole, unless it is 0, bounds what a produced batch may have that cannot be streamed.
+	// maxWhole, unless it is 0, bounds the parts of a produced batch that must be held in memory whole: a snappy block,
+	// and a record of a compacted topic.
 	maxWhole int
 }
 

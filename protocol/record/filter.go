@@ -21,7 +21,7 @@ type Filter struct {
 	// Horizon, if positive, becomes the delete horizon of a batch that keeps a tombstone and has none.
 	// A marker counts as a tombstone if Horizon is positive, and otherwise loses its horizon.
 	Horizon int64
-	// Renew has a positive Horizon also replace the one that a batch has.
+	// Renew makes a positive Horizon replace the horizon that a batch has already.
 	Renew bool
 	// Level is for the batch's own codec; 0 is that codec's default.
 	Level int

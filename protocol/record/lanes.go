@@ -8,8 +8,9 @@ const quickBytes = 8 << 20
 // errNotQuick ends a check in the quick lane. No caller sees it.
 var errNotQuick = errors.New("the batch decompresses to too much for the quick lane")
 
-// lanes bounds how many batches are decompressed at once, and with that the decoders' memory. A
-// batch that turns out to be huge starts again in a lane of its own, so that it holds up no others.
+// lanes bounds how many batches are decompressed at once, and with that the decoders' memory. Each
+// channel is a semaphore. A batch starts in the quick lane. If it turns out to be huge, it starts again in the slow lane,
+// which takes one batch at a time, so that it does not hold up the small ones.
 type lanes struct{ quick, slow chan struct{} }
 
 func newLanes(quick int) lanes {

@@ -9,8 +9,8 @@ import (
 	"github.com/pierrec/lz4/v4"
 )
 
-// The frame is read here and only its blocks by the library, whose own reader also takes what Java
-// consumers cannot read (linked blocks, legacy frames, several frames) and copies every block.
+// This file parses the frame, and leaves only its blocks to the library. The library's own reader would accept what
+// Java consumers cannot read (linked blocks, legacy frames, several frames), and it copies every block.
 const (
 	lz4Magic = "\x04\x22\x4d\x18"
 
@@ -114,13 +114,14 @@ func newLZ4Encoder(effort int) encoder {
 		compress = (&lz4.CompressorHC{Level: 1 << effort}).CompressBlock
 	}
 	block := make([]byte, lz4.CompressBlockBound(lz4BlockBytes))
-	return &blockEncoder{header: lz4Header, trailer: lz4Trailer, blockBytes: lz4BlockBytes, appendBlock: func(dst, chunk []byte) ([]byte, error) {
+	appendBlock := func(dst, chunk []byte) ([]byte, error) {
 		n, err := compress(chunk, block)
 		if n == 0 || n >= len(chunk) {
 			return append(binary.LittleEndian.AppendUint32(dst, uint32(len(chunk))|lz4Stored), chunk...), err
 		}
 		return append(binary.LittleEndian.AppendUint32(dst, uint32(n)), block[:n]...), err
-	}}
+	}
+	return &blockEncoder{header: lz4Header, trailer: lz4Trailer, blockBytes: lz4BlockBytes, appendBlock: appendBlock}
 }
 
 // xxh32 is the frame's checksum, xxHash32 with seed 0, which the library does not export.

@@ -174,7 +174,7 @@ func (s *scanner) take(n int) []byte {
 	return s.window[start:s.pos]
 }
 
-// need is more where the records must not end.
+// need is like more, but fails the scan if the records end here.
 func (s *scanner) need() bool {
 	if !s.more() {
 		s.fail(errCutOff)

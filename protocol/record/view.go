@@ -25,8 +25,8 @@ func (v View) Headers() iter.Seq[Header] {
 	}
 }
 
-// EachView is Each for batches of any origin and any number of callers. It takes its turn to
-// decompress, as Check does, so f must not wait.
+// EachView is Each for batches that may be huge, and for any number of callers at once. Like Check, it holds one of
+// the lanes while it decompresses, so f must not wait.
 func (c *Codecs) EachView(b Batch, f func(View) bool) error {
 	var seen int32 // a second pass goes on where the first gave up
 	pass := func(limit int) error {

@@ -9,10 +9,10 @@ import (
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
-// laneBytes is the memory that pays for one more batch being decompressed. A decoder may take a sixth of it.
+// laneBytes is how much of the memory limit it takes to allow one more batch to be decompressed at a time. A decoder may take a sixth of it.
 const laneBytes = 64 << 20
 
-// NewCodecsWithin is [NewCodecs] for a process that has only so much memory.
+// NewCodecsWithin is [NewCodecs] for a process with a memory limit of that many bytes.
 func NewCodecsWithin(memory int64) *Codecs {
 	quick := min(max(memory/laneBytes, 1), int64(runtime.GOMAXPROCS(0)))
 	return &Codecs{lanes: newLanes(int(quick)), maxWhole: int(min(max(memory/16, 2<<20), maxExpandedBytes))}

@@ -38,7 +38,7 @@ type Client struct {
 	Errors []Error `json:"errors"`
 }
 
-// Add takes in other connections of the same client. The zero Client has none.
+// Add merges the summary of other connections of the same client into c, which may be the zero Client.
 func (c *Client) Add(other Client) {
 	if c.Since.IsZero() || other.Since.Before(c.Since) {
 		c.Since = other.Since

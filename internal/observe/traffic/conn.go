@@ -15,7 +15,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// conn is the [protocol.Observer] of one connection. All that it does goes to the name that it gave last.
+// conn is the [protocol.Observer] of one connection. Everything that the connection has done is
+// attributed to the client id and principal of its latest request.
 type conn struct {
 	meter    *Meter
 	call     *protocol.Call
@@ -25,7 +26,7 @@ type conn struct {
 	peer        atomic.Bool
 	requests    atomic.Uint64
 	lastRequest atomic.Int64 // by the meter's clock
-	hasCauses   atomic.Bool  // spares an answer without errors the lock
+	hasCauses   atomic.Bool  // lets an answer without errors skip the lock
 
 	// request is the one that is being answered, unless that is a Produce. Only the reader uses it.
 	request kmsg.Request
@@ -67,7 +68,7 @@ func (c *conn) identify() {
 func (c *conn) Answered(key kmsg.Key, began time.Duration, body kmsg.Response, hungUp bool) {
 	t := c.meter.tally(key, c.peer.Load())
 	t.count(c.meter.now() - began)
-	if key == kmsg.SASLAuthenticate { // never queued, so this is the reader
+	if key == kmsg.SASLAuthenticate { // Its answer is never queued, so the caller is the reader, which may read the Call.
 		c.identify()
 	}
 	var req kmsg.Request
@@ -89,7 +90,8 @@ func (c *conn) Answered(key kmsg.Key, began time.Duration, body kmsg.Response, h
 	case len(codes.List()) > 0 && !follower:
 		c.remember(key, failuresOf(req, body))
 	case key != kmsg.Produce && c.hasCauses.Load():
-		// Only a Produce has other answers behind it, so these causes would be taken for those of a later request.
+		// Drop the unused causes, or they would be attached to a later request. Those of a Produce must stay, since
+		// they may belong to the next produces, which are handled before this one is answered.
 		c.takeCauses()
 	}
 }
@@ -177,7 +179,7 @@ func (c *conn) Closed() {
 	c.listener.Open--
 }
 
-// client describes the connection, and reports whether it has done anything: a health check has not.
+// client describes the connection, and reports whether it has sent a request or met an error. A health check has done neither.
 func (c *conn) client() (_ Client, heard bool) {
 	start := c.meter.start
 	client := Client{

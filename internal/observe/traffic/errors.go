@@ -19,14 +19,14 @@ const (
 
 // Error is an error that a client has met. Its JSON form is offered to users.
 type Error struct {
-	// Time is when it last did.
+	// Time is when the client last met it.
 	Time time.Time `json:"time"`
 	// API is empty if the broker refused the connection. Error is then the reason, and otherwise Kafka's name.
 	API   string `json:"api"`
 	Error string `json:"error"`
 	Count uint64 `json:"count"`
 	Subject
-	// Partition and Message are those of the last time. The message is what the broker told the client or its log.
+	// Partition and Message are those of the latest occurrence. The message is what the broker told the client or its log.
 	Partition *int32 `json:"partition,omitempty"`
 	Message   string `json:"message,omitempty"`
 }
@@ -100,7 +100,7 @@ func (f failure) with(c cause) failure {
 	f.TransactionalID = cmp.Or(f.TransactionalID, c.TransactionalID)
 	f.User = c.User
 	f.message = c.message
-	// Whatever has a cause, such as an error that a rule has injected, is not the protocol's usual course.
+	// An error that has a cause, such as one that a rule has injected, is never a normal step.
 	f.normal = false
 	return f
 }

@@ -78,7 +78,7 @@ func (r *Roster) arrive(c *conn) {
 func (r *Roster) leave(c *conn) {
 	client, heard := c.client()
 	client.Connections = 0
-	// Whoever says that it is a broker, but fails to prove it, is worth seeing.
+	// Brokers are not listed. A connection that claimed to be a broker and failed to prove it is listed, with its errors.
 	listed := heard && (!c.peer.Load() || !c.call.ActsAsNode() && len(client.Errors) > 0)
 	r.mu.Lock()
 	defer r.mu.Unlock()
