@@ -77,7 +77,7 @@ func (s *simulation) audit() {
 
 	for _, m := range s.Machines() {
 		if m.Running() {
-			s.must(a.checkLeaders(m.node.Metadata()))
+			s.must(a.checkLeaders(m.Fleet.Node().Metadata()))
 		}
 	}
 	for p := range image.Partitions() {
@@ -111,7 +111,7 @@ func (s *simulation) must(err error) {
 // noteRecoveries returns to the fault budget the machines that are whole again.
 func (s *simulation) noteRecoveries(image *metadata.Image) {
 	for m, lost := range s.lost {
-		lost.known = lost.known || m.Ready() == nil && (!lost.putBack || m.node.Metadata().Index >= lost.index && !s.shortAndTrusted(m))
+		lost.known = lost.known || m.Ready() == nil && (!lost.putBack || m.Fleet.Node().Metadata().Index >= lost.index && !s.shortAndTrusted(m))
 		recovered := lost.known
 		for p := range image.Partitions() {
 			recovered = recovered && (!p.HasReplica(m.ID) || p.InISR(m.ID))

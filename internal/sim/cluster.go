@@ -15,8 +15,8 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/memnet"
-	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/node/fleet"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
@@ -48,21 +48,6 @@ type Layout struct {
 	Intercept func(mux *protocol.Mux, id ids.Node, image func() *metadata.Image)
 }
 
-func (l Layout) newDisk() *vfs.Mem {
-	if l.Windows {
-		return vfs.NewWindowsMem()
-	}
-	return vfs.NewMem()
-}
-
-// mount returns a disk as one process has it.
-func (l Layout) mount(disk vfs.FS) vfs.FS {
-	if l.Windows {
-		return vfs.UnixSharing(disk)
-	}
-	return disk
-}
-
 // Cluster is a set of machines that each run one node.
 type Cluster struct {
 	T       *testing.T
@@ -70,10 +55,12 @@ type Cluster struct {
 	History *History
 	Store   *Store
 
-	layout   Layout
-	voters   string
-	machines []*Machine
-	latest   *metadata.Image
+	layout Layout
+	// hostPrefix begins the name of each host, so that a copy of a cluster has other hosts than the original.
+	hostPrefix string
+	machines   []*Machine
+	// latest is the newest metadata that any node has been seen to know.
+	latest *metadata.Image
 	// storeWrites counts the objects that its nodes have tried to write or delete.
 	storeWrites atomic.Int64
 }
@@ -87,43 +74,49 @@ func Run(t *testing.T, layout Layout, test func(t *testing.T, c *Cluster)) {
 
 // launch starts a cluster that ends with the test, and waits until it is ready.
 func launch(t *testing.T, layout Layout) *Cluster {
-	c := &Cluster{T: t, Net: memnet.New(), History: newHistory(), Store: newStore(layout), layout: layout, latest: metadata.Empty()}
+	c := &Cluster{T: t, Net: memnet.New(), History: newHistory(t), Store: newStore(layout.Windows), layout: layout, latest: metadata.Empty()}
 	t.Cleanup(func() {
-		if t.Failed() {
-			t.Log("history:\n" + c.History.String())
-		}
 		for _, m := range c.machines {
 			m.Kill()
 		}
 		c.Store.late.Wait()
 	})
-	var voters []string
 	for i := range layout.Controllers {
-		voters = append(voters, c.add(FirstController+ids.Node(i)).voterEntry())
+		c.add(FirstController + ids.Node(i)).Start()
 	}
-	for i := range layout.Brokers {
-		if m := c.add(ids.Node(i + 1)); layout.Controllers == 0 && i < 3 {
-			voters = append(voters, m.voterEntry())
-		}
-	}
-	c.voters = strings.Join(voters, ",")
-	for _, m := range c.machines {
-		m.Start()
+	for range layout.Brokers {
+		c.AddBroker()
 	}
 	c.AwaitReady()
 	return c
 }
 
+func (c *Cluster) host(id ids.Node) string { return fmt.Sprintf("%sn%d", c.hostPrefix, id) }
+
+// voters returns the value of controller.quorum.voters.
+func (c *Cluster) voters() string {
+	first, count := FirstController, c.layout.Controllers
+	if count == 0 {
+		first, count = 1, min(c.layout.Brokers, 3)
+	}
+	var entries []string
+	for id := first; len(entries) < count; id++ {
+		entries = append(entries, fmt.Sprintf("%d@%s:9093", id, c.host(id)))
+	}
+	return strings.Join(entries, ",")
+}
+
 func (c *Cluster) add(id ids.Node) *Machine {
-	m := &Machine{ID: id, Host: fmt.Sprintf("n%d", id), Disk: c.layout.newDisk(), cluster: c, oldRelease: c.layout.OldRelease}
+	m := c.newMachine(id, c.host(id))
+	m.oldRelease = c.layout.OldRelease
 	c.machines = append(c.machines, m)
 	return m
 }
 
-// AddBroker starts one more broker, which does not vote, with settings on top of the layout's.
+// AddBroker starts one more broker, with settings on top of the layout's. The voters stay the same.
 func (c *Cluster) AddBroker(settings ...string) *Machine {
 	m := c.add(ids.Node(len(c.Brokers()) + 1))
-	m.settings = settings
+	m.Settings = settings
 	m.Start()
 	return m
 }
@@ -157,10 +150,10 @@ func (c *Cluster) AwaitReady() {
 		if !m.Running() {
 			continue
 		}
-		if err := m.node.AwaitReady(ctx); err != nil {
-			c.T.Fatalf("node %d is not ready: %v (%v)", m.ID, err, m.node.Ready())
+		if err := m.AwaitReady(); err != nil {
+			c.T.Fatalf("node %d is not ready: %v (%v)", m.ID, err, m.Ready())
 		}
-		if err := m.node.AwaitBrokers(ctx, running); err != nil {
+		if err := m.Fleet.Node().AwaitBrokers(ctx, running); err != nil {
 			c.T.Fatalf("node %d does not have all of %v as active", m.ID, running)
 		}
 	}
@@ -170,14 +163,14 @@ func (c *Cluster) AwaitReady() {
 func (c *Cluster) Metadata() *metadata.Image {
 	for _, m := range c.machines {
 		if m.Running() {
-			c.learn(m.node.Metadata())
+			c.learn(m.Fleet)
 		}
 	}
 	return c.latest
 }
 
-func (c *Cluster) learn(image *metadata.Image) {
-	if image.Index > c.latest.Index {
+func (c *Cluster) learn(f *fleet.Fleet) {
+	if image := f.Metadata(); image.Index > c.latest.Index {
 		c.latest = image
 	}
 }

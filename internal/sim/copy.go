@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
-	"strings"
 
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
@@ -14,8 +13,7 @@ import (
 // them. It has hosts and voters of its own, and shares the network and the object store.
 func (c *Cluster) Copy(prefix string) *Cluster {
 	c.History.Add("copy the cluster to the hosts %s*", prefix)
-	second := &Cluster{T: c.T, Net: c.Net, History: c.History, Store: c.Store, layout: c.layout, latest: metadata.Empty()}
-	second.voters = strings.ReplaceAll(c.voters, "@", "@"+prefix)
+	second := &Cluster{T: c.T, Net: c.Net, History: c.History, Store: c.Store, layout: c.layout, hostPrefix: prefix + c.hostPrefix, latest: metadata.Empty()}
 	for _, m := range c.machines {
 		second.machines = append(second.machines, m.copyTo(second, prefix))
 	}
@@ -29,7 +27,8 @@ func (m *Machine) Copy(prefix string) *Machine {
 }
 
 func (m *Machine) copyTo(c *Cluster, prefix string) *Machine {
-	second := &Machine{ID: m.ID, Host: prefix + m.Host, Disk: c.layout.newDisk(), cluster: c, settings: m.settings}
+	second := c.newMachine(m.ID, prefix+m.Host)
+	second.Settings = m.Settings
 	if err := CopyTree(second.Disk, m.Disk, DataDir); err != nil {
 		c.T.Fatalf("copying the disk of %d: %v", m.ID, err)
 	}

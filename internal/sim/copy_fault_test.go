@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
@@ -36,12 +37,16 @@ func (s *simulation) unfailing(do func()) {
 	do()
 }
 
+// votersWithCopyOf returns the setting with which one voter's copy knows its own address, and the original's for the others.
+func (c *Cluster) votersWithCopyOf(id ids.Node) string {
+	return "controller.quorum.voters=" + strings.Replace(c.voters(), "@"+c.host(id)+":", "@copy-"+c.host(id)+":", 1)
+}
+
 func (s *simulation) startCopy() {
 	second := s.copied
 	voter := pick(s.rand, s.Machines()...)
 	if s.votes(voter) && s.Controllers != 1 && s.rand.IntN(4) == 0 {
-		// One voter's copy knows its own address, and the original's for the others.
-		second.voters = strings.Replace(s.voters, "@"+voter.Host+":", "@copy-"+voter.Host+":", 1)
+		second.Node(voter.ID).Set(s.votersWithCopyOf(voter.ID))
 		second.machines = []*Machine{second.Node(voter.ID)}
 	} else {
 		s.after(pick(s.rand, tick, time.Second), s.useCopy)

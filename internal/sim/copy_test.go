@@ -116,7 +116,7 @@ func TestCopyOfABrokerDoesNotDisplaceIt(t *testing.T) {
 		second := c.Node(1).Copy("copy-")
 		second.Start()
 		time.Sleep(10 * time.Second)
-		if err := second.node.Err(); err == nil || !strings.Contains(err.Error(), "node 1 is running already") {
+		if err := second.Fleet.Node().Err(); err == nil || !strings.Contains(err.Error(), "node 1 is running already") {
 			t.Fatalf("the copy has not stopped, but says %v", err)
 		}
 
@@ -159,9 +159,10 @@ func TestNodeOfACopyThatWentItsOwnWayIsRefused(t *testing.T) {
 				time.Sleep(15 * time.Second)
 				before := c.Metadata()
 				stray.cluster = c
+				stray.Set("controller.quorum.voters=" + c.voters())
 				stray.Start()
 				time.Sleep(10 * time.Second)
-				if after := c.Node(FirstController).node.Metadata(); after.Index != before.Index || stray.Ready() == nil {
+				if after := c.Node(FirstController).Fleet.Node().Metadata(); after.Index != before.Index || stray.Ready() == nil {
 					t.Errorf("the original went from entry %d to %d, and the stray node says %v", before.Index, after.Index, stray.Ready())
 				}
 				c.wantLogged("have different histories")
@@ -188,7 +189,7 @@ func TestCopyOfAStoppedVoterDoesNotVoteFromElsewhere(t *testing.T) {
 				c.Node(id).Kill()
 				restart(c.Node(2))
 				second := c.Copy("copy-")
-				second.voters = strings.Replace(c.voters, "3@", "3@copy-", 1)
+				second.Node(3).Set(c.votersWithCopyOf(3))
 				second.Node(id).Start()
 				time.Sleep(10 * time.Second)
 				if second.Node(id).Ready() == nil {
@@ -209,12 +210,12 @@ func TestEmptyDirectoryElsewhereDoesNotReplaceANodeThatIsCutOff(t *testing.T) {
 				settle()
 				before := c.Metadata().Broker(3)
 				second := c.Copy("copy-")
-				second.voters = strings.Replace(c.voters, "3@", "3@copy-", 1)
+				second.Node(3).Set(c.votersWithCopyOf(3))
 				second.Node(3).Wipe()
 				c.isolate(3) // for long enough to drop the links, but not the session
 				second.Node(3).Start()
 				time.Sleep(7 * time.Second)
-				if after := c.Node(1).node.Metadata().Broker(3); after.Directory != before.Directory {
+				if after := c.Node(1).Fleet.Node().Metadata().Broker(3); after.Directory != before.Directory {
 					t.Errorf("broker 3 has been replaced by %+v", after)
 				}
 				second.Node(3).Kill()

@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
-	"sync/atomic"
+	"testing"
 	"time"
 )
 
@@ -20,7 +20,16 @@ type History struct {
 	lines []string
 }
 
-func newHistory() *History { return &History{start: time.Now()} }
+// newHistory returns a history that is printed if the test fails.
+func newHistory(t *testing.T) *History {
+	h := &History{start: time.Now()}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log("history:\n" + h.String())
+		}
+	})
+	return h
+}
 
 // Add records something that the test did.
 func (h *History) Add(format string, args ...any) { h.add(">>>", fmt.Sprintf(format, args...)) }
@@ -40,19 +49,15 @@ func (h *History) String() string {
 	return strings.Join(h.lines, "\n")
 }
 
-// logger returns a logger for one run of a node. What a killed node says while it is being taken
-// apart is left out.
-func (h *History) logger(host string, dead *atomic.Bool) *slog.Logger {
-	return slog.New(nodeLog{h, host, dead})
-}
+// logger returns a logger whose lines go into the history under the name of a host.
+func (h *History) logger(host string) *slog.Logger { return slog.New(nodeLog{h, host}) }
 
 type nodeLog struct {
 	history *History
 	who     string
-	dead    *atomic.Bool
 }
 
-func (l nodeLog) Enabled(context.Context, slog.Level) bool { return !l.dead.Load() }
+func (l nodeLog) Enabled(context.Context, slog.Level) bool { return true }
 func (l nodeLog) WithAttrs([]slog.Attr) slog.Handler       { return l }
 func (l nodeLog) WithGroup(string) slog.Handler            { return l }
 

@@ -60,7 +60,7 @@ func (t *topic) startClients(s *simulation) {
 		ledgers[i] = newLedger(fmt.Sprintf("%s-%d", t.name, i), t.compact)
 	}
 	t.ledgers = ledgers
-	t.producer = s.newClient(append(impatient(),
+	t.producer = newClient(s, append(impatient(),
 		kgo.DefaultProduceTopic(t.name), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.UnknownTopicRetries(-1),
 		kgo.ProducerLinger(0), kgo.ProduceRequestTimeout(1500*time.Millisecond), kgo.ProducerBatchMaxBytes(600),
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
@@ -106,7 +106,7 @@ func (c *Cluster) follow(ctx context.Context, topic string, partitions int32, vi
 		next[i] = kgo.NewOffset().At(0)
 	}
 	for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
-		client := c.newClient(slices.Concat(impatient(), opts, []kgo.Opt{
+		client := newClient(c, slices.Concat(impatient(), opts, []kgo.Opt{
 			kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: maps.Clone(next)}),
 			kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.FetchMaxWait(time.Second),
 		})...)

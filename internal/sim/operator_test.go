@@ -117,7 +117,7 @@ func (s *simulation) tendTopics() {
 // knownEverywhere reports whether a new client can no longer be told of a topic's predecessor.
 func (s *simulation) knownEverywhere(id metadata.UUID) bool {
 	for _, m := range s.Brokers() {
-		if m.Running() && m.node.Metadata().Topic(id) == nil {
+		if m.Running() && m.Fleet.Node().Metadata().Topic(id) == nil {
 			return false
 		}
 	}

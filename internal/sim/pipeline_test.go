@@ -96,7 +96,7 @@ func (p *pipeline) work(ctx context.Context, id int, r *rand.Rand) error {
 		kgo.DefaultProduceTopic(outputTopic), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
 	)
-	w.client = p.newClient(append(opts, p.protocol.options(r)...)...)
+	w.client = newClient(p, append(opts, p.protocol.options(r)...)...)
 	defer func() {
 		kill() // it leaves as a crashed process would, without a word to the group
 		w.client.CloseAllowingRebalance()

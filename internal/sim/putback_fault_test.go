@@ -94,7 +94,7 @@ func replace(disk, saved vfs.FS, path string) error {
 func (s *simulation) otherVotersAgree(m *Machine) bool {
 	latest := s.Metadata().Index
 	return !slices.ContainsFunc(s.Machines(), func(other *Machine) bool {
-		return other != m && s.votes(other) && (other.Ready() != nil || other.node.Metadata().Index != latest)
+		return other != m && s.votes(other) && (other.Ready() != nil || other.Fleet.Node().Metadata().Index != latest)
 	})
 }
 
@@ -111,10 +111,10 @@ func (s *simulation) repairIfAsked(m *Machine, refusal error) {
 // tendPutBack restarts the nodes that have learned from their peers that they were put back.
 func (s *simulation) tendPutBack() {
 	for _, m := range s.Machines() {
-		if lost := s.lost[m]; lost == nil || !lost.putBack || !m.Running() || m.node.Err() == nil {
+		if lost := s.lost[m]; lost == nil || !lost.putBack || !m.Running() || m.Fleet.Node().Err() == nil {
 			continue
 		}
-		failure := m.node.Err()
+		failure := m.Fleet.Node().Err()
 		s.History.Add("node %d has failed: %v", m.ID, failure)
 		s.takeDownFor(m, func() {
 			m.Kill()

@@ -3,57 +3,19 @@ package sim
 import (
 	"context"
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
-
-// ClientHost is the host that clients connect from.
-const ClientHost = "client"
-
-// Client returns a franz-go client that is closed with the test.
-func (c *Cluster) Client(opts ...kgo.Opt) *kgo.Client {
-	client := c.newClient(opts...)
-	c.T.Cleanup(client.Close)
-	return client
-}
-
-func (c *Cluster) newClient(opts ...kgo.Opt) *kgo.Client {
-	if c.layout.Secured {
-		opts = append(opts, plainLogin(Admin, AdminPassword))
-	}
-	return c.anonymousClient(opts...)
-}
-
-func (c *Cluster) anonymousClient(opts ...kgo.Opt) *kgo.Client {
-	var seeds []string
-	for _, m := range c.Brokers() {
-		seeds = append(seeds, m.Addr())
-	}
-	host := c.Net.Host(ClientHost)
-	client, err := kgo.NewClient(append([]kgo.Opt{
-		kgo.SeedBrokers(seeds...), kgo.MetadataMinAge(100 * time.Millisecond), kgo.DisableClientMetrics(),
-		kgo.Dialer(func(ctx context.Context, _, addr string) (net.Conn, error) {
-			ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-			defer cancel()
-			return host.Dial(ctx, addr)
-		}),
-	}, opts...)...)
-	if err != nil {
-		panic(err) // the options contradict each other
-	}
-	return client
-}
 
 // Try sends one request, at the version that it has, to one broker on a connection of its own.
 func Try[R kmsg.Response](m *Machine, req kmsg.Request, timeout time.Duration) (resp R, err error) {
@@ -76,11 +38,9 @@ func Try[R kmsg.Response](m *Machine, req kmsg.Request, timeout time.Duration) (
 
 // Ask is Try for a request that must be answered.
 func Ask[R kmsg.Response](m *Machine, req kmsg.Request) R {
-	m.cluster.T.Helper()
+	m.T.Helper()
 	resp, err := Try[R](m, req, patience)
-	if err != nil {
-		m.cluster.T.Fatal(err)
-	}
+	must.NoError(m.T, err)
 	return resp
 }
 
@@ -130,7 +90,7 @@ func (m *Machine) Describe(topic string) (kmsg.MetadataResponseTopic, error) {
 // It asks only when the cluster is at rest, so that the answer is not about to be overtaken, and the
 // test's next fault does not catch the replies to that very change.
 func (m *Machine) AwaitState(topic string, leader ids.Node, isr ...int32) {
-	m.cluster.T.Helper()
+	m.T.Helper()
 	m.cluster.Eventually(func() error {
 		synctest.Wait()
 		t, err := m.Describe(topic)
@@ -150,10 +110,7 @@ func ProduceRequest(topic string, acks int16, timeout time.Duration, header reco
 	for i, v := range values {
 		records = append(records, record.Record{Offset: record.Offset(i), Timestamp: time.Now().UnixMilli(), Value: []byte(v)})
 	}
-	batch, err := record.NewCodecs().Build(header, records)
-	if err != nil {
-		panic(err)
-	}
+	batch := must.Value(record.NewCodecs().Build(header, records))
 	return &kmsg.ProduceRequest{Version: 12, Acks: acks, TimeoutMillis: int32(timeout.Milliseconds()), Topics: []kmsg.ProduceRequestTopic{
 		{Topic: topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch}}},
 	}}
@@ -171,10 +128,10 @@ func (m *Machine) Send(req *kmsg.ProduceRequest) (int64, error) {
 
 // Produce writes each value as a batch of its own to a topic's first partition.
 func (m *Machine) Produce(topic string, acks int16, values ...string) {
-	m.cluster.T.Helper()
+	m.T.Helper()
 	for _, v := range values {
 		if _, err := m.Send(ProduceRequest(topic, acks, time.Minute, record.Plain(record.None), v)); err != nil {
-			m.cluster.T.Fatalf("producing %q to broker %d: %v", v, m.ID, err)
+			m.T.Fatalf("producing %q to broker %d: %v", v, m.ID, err)
 		}
 	}
 }
@@ -190,11 +147,11 @@ func FetchRequest(topic string, offset int64, wait time.Duration) *kmsg.FetchReq
 
 // Consume returns the values that a broker shows a consumer of a topic's first partition.
 func (m *Machine) Consume(topic string) (values []string) {
-	m.cluster.T.Helper()
+	m.T.Helper()
 	for offset := int64(0); ; {
 		p := Ask[*kmsg.FetchResponse](m, FetchRequest(topic, offset, 0)).Topics[0].Partitions[0]
 		if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
-			m.cluster.T.Fatalf("consuming %s from broker %d: %v", topic, m.ID, err)
+			m.T.Fatalf("consuming %s from broker %d: %v", topic, m.ID, err)
 		}
 		if len(p.RecordBatches) == 0 {
 			return values
@@ -209,11 +166,9 @@ func (m *Machine) Consume(topic string) (values []string) {
 
 // Stored returns the values in a broker's files for a topic's first partition.
 func (m *Machine) Stored(topic string) []string {
-	m.cluster.T.Helper()
+	m.T.Helper()
 	batches, err := m.Batches(topic, 0)
-	if err != nil {
-		m.cluster.T.Fatal(err)
-	}
+	must.NoError(m.T, err)
 	return Values(batches...)
 }
 

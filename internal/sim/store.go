@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/base/objstore"
+	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/log/remote"
 )
 
@@ -42,8 +43,12 @@ type Store struct {
 	mu sync.Mutex
 }
 
-func newStore(l Layout) *Store {
-	s := &Store{Store: objstore.Dir(l.mount(l.newDisk()), "/tier")}
+func newStore(windows bool) *Store {
+	var disk vfs.FS = newDisk(windows)
+	if windows {
+		disk = vfs.UnixSharing(disk)
+	}
+	s := &Store{Store: objstore.Dir(disk, "/tier")}
 	s.Suffer(StoreFault{})
 	return s
 }

@@ -99,7 +99,7 @@ func (t *table) stop() {
 // write is one run of the writer. After any doubt it ends, and its successor fences it.
 func (t *table) write(ctx context.Context, r *rand.Rand) error {
 	ctx, kill := context.WithCancel(ctx)
-	client := t.newClient(append(impatient(), kgo.WithContext(ctx),
+	client := newClient(t, append(impatient(), kgo.WithContext(ctx),
 		kgo.TransactionalID(tableTopic), kgo.TransactionTimeout(5*time.Second), kgo.ProduceRequestTimeout(1500*time.Millisecond),
 		kgo.DefaultProduceTopic(tableTopic), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()),
 	)...)

@@ -71,7 +71,7 @@ type reread struct {
 }
 
 func (p *pipeline) startRereading() *reread {
-	return &reread{pipeline: p, next: map[int32]int{}, client: p.newClient(append(impatient(),
+	return &reread{pipeline: p, next: map[int32]int{}, client: newClient(p, append(impatient(),
 		kgo.ConsumeTopics(p.input.name, outputTopic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(time.Second),
 		kgo.FetchMaxPartitionBytes(700), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))...)}
 }

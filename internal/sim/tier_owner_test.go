@@ -37,7 +37,7 @@ func (c *tiered) duplicate(prefix string, as copyAs) *tiered {
 func (c *tiered) start(settings ...string) {
 	c.T.Helper()
 	for _, m := range c.machines {
-		m.settings = settings
+		m.Settings = settings
 		m.Start()
 	}
 	c.AwaitReady()
@@ -90,7 +90,7 @@ func (c *tiered) takeover(reason string) (setting string) {
 	c.T.Helper()
 	c.Eventually(func() error {
 		for _, m := range c.Brokers() {
-			stats := m.node.Inspect().Replicas.TierStats()
+			stats := m.Fleet.Node().Inspect().Replicas.TierStats()
 			setting = regexp.MustCompile(`remote\.log\.storage\.takeover=\w+`).FindString(stats.Trouble)
 			if !stats.ReadOnly || setting == "" || !strings.Contains(stats.Trouble, reason) {
 				return fmt.Errorf("broker %d has %+v", m.ID, stats)

@@ -10,6 +10,7 @@ import (
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/apierr"
+	"github.com/kserve-broker/kserve/internal/node/broker"
 	"github.com/kserve-broker/kserve/internal/observe/trace"
 )
 
@@ -31,6 +32,9 @@ func (f *Fleet) Nodes() []NodeInfo {
 	}
 	return nodes
 }
+
+// Node returns the first node, which must be running. The simulator, whose fleets have one node, looks into it.
+func (f *Fleet) Node() *broker.Node { return f.members[0].run.Load().Node }
 
 // Bound lists the addresses of all the nodes' listeners. They hold across restarts.
 func (f *Fleet) Bound() (addrs []string) {

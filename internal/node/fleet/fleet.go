@@ -24,6 +24,7 @@ import (
 	"github.com/kserve-broker/kserve/coordinator/txn"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/fault/rules"
+	"github.com/kserve-broker/kserve/internal/node/broker"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 	"github.com/kserve-broker/kserve/internal/node/limits"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
@@ -62,6 +63,10 @@ type Options struct {
 
 	// Seed is what the cluster starts with, and is reset to.
 	Seed seed.Seed
+
+	// Simulate, if set, may change the options of each node just before it starts. The simulator uses it to
+	// put in an object store that fails, or to have a node pass for an older release.
+	Simulate func(*broker.Options)
 }
 
 // Fleet is a set of running nodes. It is safe for concurrent use.
@@ -236,23 +241,42 @@ func (f *Fleet) HTTPAddr() string { return f.httpAddr }
 
 // Close stops the nodes cleanly, and the console last. Every call returns the same result.
 func (f *Fleet) Close() error {
+	// When the whole cluster stops there is nobody to hand over to, and a node that has failed or
+	// never served has nothing to hand over.
+	handOver := !f.wholeCluster && isClosed(f.ready) && f.life.Err() == nil
+	return f.shutDown(func(m *member) error { return f.closeMember(m, handOver) })
+}
+
+// CloseWithoutHandover is Close for a process whose peers in other processes all stop at the same time.
+func (f *Fleet) CloseWithoutHandover() error {
+	return f.shutDown(func(m *member) error { return f.closeMember(m, false) })
+}
+
+// Kill is Close, except that it ends each node as the fault [fault.Kill] does, even one that is not ready or has failed.
+func (f *Fleet) Kill() error {
+	return f.shutDown(func(m *member) error {
+		if m.run.Load() != nil {
+			f.kill(m)
+		}
+		return m.release()
+	})
+}
+
+// shutDown ends the fleet, and calls end for each node. Only its first call has an effect.
+func (f *Fleet) shutDown(end func(*member) error) error {
 	f.closing <- struct{}{}
 	defer func() { <-f.closing }()
 	if f.closed {
 		return f.closeErr
 	}
 	f.closed = true
-
-	// When the whole cluster stops there is nobody to hand over to, and a node that has failed or
-	// never served has nothing to hand over.
-	handOver := !f.wholeCluster && isClosed(f.ready) && f.life.Err() == nil
 	f.end(errStopping)
 	f.control <- struct{}{} // for good
 	f.watchers.Wait()
 	// The controllers go first. They would otherwise fence each broker that stops before them, and shrink the ISRs.
 	for _, brokers := range []bool{false, true} {
 		members := slices.DeleteFunc(slices.Clone(f.members), func(m *member) bool { return m.config.IsBroker != brokers })
-		f.closeErr = errors.Join(f.closeErr, f.each(members, func(m *member) error { return f.closeMember(m, handOver) }))
+		f.closeErr = errors.Join(f.closeErr, f.each(members, end))
 	}
 	if f.store != nil {
 		f.store.Close()

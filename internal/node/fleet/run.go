@@ -63,6 +63,9 @@ func (f *Fleet) launch(m *member, joining bool) (err error) {
 			options.QuorumListener = f.limited(l, m.config.Limits.Links)
 		}
 	}
+	if f.opts.Simulate != nil {
+		f.opts.Simulate(&options)
+	}
 	m.dir, m.listeners = nil, nil
 	r.Node, err = broker.Start(options)
 	if err != nil {
