@@ -73,7 +73,7 @@ func (e *Event) write(appendTo func(*replica.Partition) (replica.AppendResult, e
 	switch {
 	case err == nil:
 		s.tail = receipt
-		e.broken = s.replay(s.machine, batch)
+		e.broken = ReplayBatch(s.machine, s.Replicas.Codecs(), batch)
 		if e.broken != nil {
 			return kerr.NotCoordinator
 		}

@@ -20,7 +20,7 @@ func (r *Runtime[M]) ReadLog(ctx context.Context, at Shard, visit func(Entry) er
 		if b.Control() {
 			return nil
 		}
-		return errors.Join(ctx.Err(), s.eachEntry(b, visit))
+		return errors.Join(ctx.Err(), eachEntry(r.Replicas.Codecs(), b, visit))
 	})
 	if err != nil {
 		return err

@@ -55,7 +55,7 @@ func (s *shard) load(machine Machine, pause time.Duration, turn chan struct{}) {
 	var tail replica.AppendResult
 	if err == nil {
 		tail, err = p.Scan(s.epoch, func(b record.Batch) error {
-			return errors.Join(s.ctx.Err(), s.replay(machine, b))
+			return errors.Join(s.ctx.Err(), ReplayBatch(machine, s.Replicas.Codecs(), b))
 		})
 	}
 
@@ -73,23 +73,24 @@ func (s *shard) load(machine Machine, pause time.Duration, turn chan struct{}) {
 	close(s.loaded)
 }
 
-func (s *shard) replay(machine Machine, b record.Batch) error {
+// ReplayBatch applies a batch of a coordinator's topic to a machine.
+func ReplayBatch(machine Machine, codecs *record.Codecs, b record.Batch) error {
 	if b.Control() {
 		if marker, ok := b.Marker(); ok {
 			machine.ReplayMarker(marker.ProducerID, marker.Commit)
 		}
 		return nil
 	}
-	return s.eachEntry(b, machine.Replay)
+	return eachEntry(codecs, b, machine.Replay)
 }
 
 // eachEntry passes the records of a batch that is no marker to visit, up to the first error.
-func (s *shard) eachEntry(b record.Batch, visit func(Entry) error) (err error) {
+func eachEntry(codecs *record.Codecs, b record.Batch, visit func(Entry) error) (err error) {
 	producerID := int64(-1)
 	if b.Transactional() {
 		producerID = b.ProducerID()
 	}
-	unreadable := s.Replicas.Codecs().Each(b, func(r record.Record) bool {
+	unreadable := codecs.Each(b, func(r record.Record) bool {
 		err = visit(Entry{Record{r.Key, r.Value}, r.Offset, producerID})
 		if err != nil {
 			err = fmt.Errorf("the record at offset %d: %w", r.Offset, err)

@@ -2,8 +2,6 @@ package group
 
 import (
 	"errors"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -43,8 +41,8 @@ type classicGroup struct {
 	// pending holds the ids that were handed out and have not joined yet, each with its expiry.
 	pending map[string]*coordinator.Timer
 	// topics caches [classicGroup.subscriptions], and is nil after any change to the members.
-	topics   map[string]bool
-	lastRead formerTopics
+	topics map[string]bool
+	formerTopics
 
 	// deadline ends the wait for joins or, once there is a generation, for syncs.
 	deadline *coordinator.Timer
@@ -107,7 +105,7 @@ func (g *classicGroup) unindex(m *classicMember) {
 // remove ends a membership. The caller sees to the rebalance.
 func (g *classicGroup) remove(e *coordinator.Event, m *classicMember) {
 	if len(g.members) == 1 {
-		g.lastRead.remember(e.Image, g.wantedTopics())
+		g.rememberTopics(e.Image, g.wantedTopics(e.Image))
 	}
 	g.unindex(m)
 	m.dismiss(e, kerr.UnknownMemberID)
@@ -137,18 +135,12 @@ func (g *classicGroup) currentMember(who Identity) (*classicMember, error) {
 	return m, err
 }
 
-// sortedMembers lists the members in the order of their ids.
-func (g *classicGroup) sortedMembers() []*classicMember {
-	list := make([]*classicMember, 0, len(g.members))
-	for _, id := range slices.Sorted(maps.Keys(g.members)) {
-		list = append(list, g.members[id])
-	}
-	return list
+func (g *classicGroup) summary() Summary {
+	return Summary{Listing{ID: g.id, ProtocolType: g.protocolType, State: string(g.state), Type: "classic"}, len(g.members)}
 }
 
-func (g *classicGroup) listing() Listing {
-	return Listing{ID: g.id, ProtocolType: g.protocolType, State: string(g.state), Type: "classic"}
-}
+// yieldsToClassic is false even for an empty group, whose generation must go on counting.
+func (g *classicGroup) yieldsToClassic() bool { return false }
 
 func (g *classicGroup) empty() bool { return g.state == classicEmpty }
 

@@ -24,12 +24,8 @@ const (
 	maxIDPrefix = 255
 )
 
-// joinClassic makes the group if need be. Unless it fails, the reply is sent or kept.
-func (s *shard) joinClassic(e *coordinator.Event, req JoinRequest, reply *coordinator.Reply[Joined]) error {
-	old := s.groups[req.Group]
-	if g, ok := old.(*classicGroup); ok {
-		return g.join(e, req, reply)
-	}
+// joinNewClassicGroup makes a classic group for its first member. It replaces any group that has the id.
+func (s *shard) joinNewClassicGroup(e *coordinator.Event, req JoinRequest, reply *coordinator.Reply[Joined]) error {
 	g := newClassicGroup(s, req.Group)
 	switch {
 	case req.MemberID != "":
@@ -40,7 +36,7 @@ func (s *shard) joinClassic(e *coordinator.Event, req JoinRequest, reply *coordi
 	if err := s.admitGroup(e, g.id); err != nil {
 		return err
 	}
-	if old != nil {
+	if old := s.groups[g.id]; old != nil {
 		if err := e.Append(old.tombstones()...); err != nil {
 			return err
 		}
@@ -237,7 +233,7 @@ func (g *classicGroup) swap(out, in *classicMember) {
 func (g *classicGroup) joined(m *classicMember) Joined {
 	joined := Joined{MemberID: m.id, Generation: g.generation, ProtocolType: g.protocolType, Protocol: g.protocol, Leader: g.leader}
 	if m.id == g.leader {
-		for _, m := range g.sortedMembers() {
+		for _, m := range sortedValues(g.members) {
 			subscription, _ := m.metadata(g.protocol)
 			joined.Members = append(joined.Members, JoinedMember{m.id, m.instanceID, subscription})
 		}

@@ -143,7 +143,7 @@ func (g *classicGroup) electLeader() bool {
 	if m := g.members[g.leader]; m != nil && m.joining != nil {
 		return true
 	}
-	for _, m := range g.sortedMembers() {
+	for _, m := range sortedValues(g.members) {
 		if m.joining != nil {
 			g.leader = m.id
 			return true

@@ -42,7 +42,7 @@ func (g *classicGroup) record() coordinator.Record {
 	if g.state == classicCompleting {
 		value.UnknownTags.Set(unassignedTag, []byte{1})
 	}
-	for _, m := range g.sortedMembers() {
+	for _, m := range sortedValues(g.members) {
 		stored := kmsg.GroupMetadataValueMember{
 			MemberID: m.id, ClientID: m.client.ID, ClientHost: m.client.Host, Assignment: m.assignment,
 			RebalanceTimeoutMillis: int32(m.rebalanceTimeout.Milliseconds()), SessionTimeoutMillis: int32(m.sessionTimeout.Milliseconds()),
@@ -99,16 +99,12 @@ func restoreClassic(s *shard, id string, value *kmsg.GroupMetadataValue) *classi
 	}
 	g.state, g.protocol, g.leader = classicStable, *value.Protocol, *value.Leader
 	for _, stored := range value.Members {
-		m := &classicMember{
-			id: stored.MemberID, client: Client{ID: stored.ClientID, Host: stored.ClientHost},
+		g.add(&classicMember{
+			id: stored.MemberID, instanceID: orEmpty(stored.InstanceID), client: Client{ID: stored.ClientID, Host: stored.ClientHost},
 			sessionTimeout:   time.Duration(stored.SessionTimeoutMillis) * time.Millisecond,
 			rebalanceTimeout: time.Duration(stored.RebalanceTimeoutMillis) * time.Millisecond,
 			protocols:        []Protocol{{g.protocol, stored.Subscription}}, assignment: stored.Assignment,
-		}
-		if stored.InstanceID != nil {
-			m.instanceID = *stored.InstanceID
-		}
-		g.add(m)
+		})
 	}
 	if tagOf(&value.UnknownTags, unassignedTag) != nil || g.members[g.leader] == nil {
 		g.state = classicCompleting
@@ -124,4 +120,11 @@ func tagOf(tags *kmsg.Tags, tag uint32) (field []byte) {
 		}
 	})
 	return field
+}
+
+func orEmpty(s *string) string {
+	if s == nil {
+		return ""
+	}
+	return *s
 }

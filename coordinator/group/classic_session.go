@@ -8,7 +8,7 @@ import (
 	"github.com/kserve-broker/kserve/coordinator"
 )
 
-// resume starts the timers of a group that replay has made.
+// resume starts the sessions. It also starts a rebalance if the leader had not assigned yet, or if the group is too large.
 func (g *classicGroup) resume(e *coordinator.Event) {
 	for _, m := range g.members {
 		g.startSession(e, m)
@@ -52,8 +52,7 @@ func (g *classicGroup) heartbeat(e *coordinator.Event, who Identity) error {
 	return nil
 }
 
-// leave returns an error, or nil, for each leaver.
-func (g *classicGroup) leave(e *coordinator.Event, leavers []Leaver) []error {
+func (g *classicGroup) leave(e *coordinator.Event, leavers []Leaver) ([]error, error) {
 	errs, before := make([]error, len(leavers)), len(g.members)
 	for i, who := range leavers {
 		if g.dropPending(who.MemberID) {
@@ -73,5 +72,5 @@ func (g *classicGroup) leave(e *coordinator.Event, leavers []Leaver) []error {
 	} else {
 		g.completeIfJoined(e)
 	}
-	return errs
+	return errs, nil
 }

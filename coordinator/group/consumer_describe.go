@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator"
 )
 
@@ -50,13 +51,28 @@ func (c *Coordinator) DescribeConsumerGroups(ctx context.Context, ids []string) 
 
 func (g *consumerGroup) describe() ConsumerDescription {
 	d := ConsumerDescription{State: g.state(), Assignor: g.assignorName(), Epoch: g.epoch, AssignmentEpoch: g.assignmentEpoch}
-	for _, id := range slices.Sorted(maps.Keys(g.members)) {
-		m := g.members[id]
-		held := sortedPartitions(slices.Concat(m.assigned, m.revoking).partitions())
+	for _, m := range sortedValues(g.members) {
 		d.Members = append(d.Members, ConsumerMemberDescription{
-			ID: id, InstanceID: m.instanceID, Rack: m.rack, Client: m.client, Epoch: m.epoch, Topics: m.topics, Pattern: m.pattern,
-			Assignment: byTopic(held), Target: byTopic(g.targets[id]), Classic: m.classic != nil,
+			ID: m.id, InstanceID: m.instanceID, Rack: m.rack, Client: m.client, Epoch: m.epoch, Topics: m.topics, Pattern: m.pattern,
+			Assignment: byTopic(m.owned()), Target: byTopic(g.targets[m.id]), Classic: m.classic != nil,
 		})
 	}
 	return d
+}
+
+func (g *consumerGroup) snapshot(*metadata.Image) *Snapshot {
+	snapshot := &Snapshot{Assignor: g.assignorName()}
+	for _, m := range sortedValues(g.members) {
+		snapshot.Members = append(snapshot.Members, GlancedMember{ID: m.id, InstanceID: m.instanceID, Client: m.client, Assignment: m.owned()})
+	}
+	return snapshot
+}
+
+// wantedTopics takes what a pattern matches from the target assignment, which leaves out the topics that the ACLs hide from a member.
+func (g *consumerGroup) wantedTopics(image *metadata.Image) []string {
+	names := slices.Collect(maps.Keys(g.subscribers))
+	for _, target := range g.targets {
+		names = appendTopicNames(names, image, slices.Values(target))
+	}
+	return names
 }

@@ -1,8 +1,6 @@
 package group
 
 import (
-	"slices"
-
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -56,14 +54,7 @@ func encodeClassicAssignment(image *metadata.Image, m *consumerMember) []byte {
 // appendNamed appends partitions of a topic, unless it is gone.
 func appendNamed(list []metadata.PartitionID, image *metadata.Image, topic string, indexes []int32) []metadata.PartitionID {
 	if t := image.TopicNamed(topic); t != nil {
-		for _, index := range indexes {
-			list = append(list, metadata.PartitionID{Topic: t.ID, Index: index})
-		}
+		return appendPartitions(list, t.ID, indexes)
 	}
 	return list
-}
-
-func sortedPartitions(list []metadata.PartitionID) []metadata.PartitionID {
-	slices.SortFunc(list, metadata.PartitionID.Compare)
-	return slices.Compact(list)
 }

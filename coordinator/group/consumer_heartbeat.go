@@ -34,9 +34,7 @@ func (c *Coordinator) ConsumerHeartbeat(ctx context.Context, client Client, req 
 	beat := consumerHeartbeat{ConsumerGroupHeartbeatRequest: req, client: client, topics: sortedNames(req.SubscribedTopicNames)}
 	beat.instanceID, beat.owned.stated = orEmpty(req.InstanceID), req.Topics != nil
 	for _, t := range req.Topics {
-		for _, index := range t.Partitions {
-			beat.owned.partitions = append(beat.owned.partitions, metadata.PartitionID{Topic: t.TopicID, Index: index})
-		}
+		beat.owned.partitions = appendPartitions(beat.owned.partitions, t.TopicID, t.Partitions)
 	}
 	if req.MemberEpoch == joinEpoch {
 		return run(ctx, c, req.Group, beat.join)
@@ -113,7 +111,7 @@ func (b consumerHeartbeat) carryOn(s *shard, e *coordinator.Event) (Heartbeat, e
 	if err != nil {
 		return Heartbeat{}, err
 	}
-	m, err := g.member(b.MemberID, b.instanceID)
+	m, err := g.memberOrInstance(b.MemberID, b.instanceID)
 	switch {
 	case err != nil:
 		return Heartbeat{}, err
@@ -121,11 +119,11 @@ func (b consumerHeartbeat) carryOn(s *shard, e *coordinator.Event) (Heartbeat, e
 		return Heartbeat{MemberID: m.id, Epoch: leaveEpoch}, g.remove(e, m)
 	case b.MemberEpoch == staticLeaveEpoch:
 		return Heartbeat{MemberID: m.id, Epoch: staticLeaveEpoch}, g.leaveTemporarily(e, m)
-	case b.MemberEpoch == m.epoch,
-		b.MemberEpoch < m.epoch && b.MemberEpoch == m.previousEpoch && b.owned.within(m.assigned): // it missed an answer
-		return b.serve(e, g, m, m.id)
 	}
-	return Heartbeat{}, errcode.New(kerr.FencedMemberEpoch, "The member's epoch is %d, not %d: give up all partitions and join again.", m.epoch, b.MemberEpoch)
+	if err := m.validateEpoch(b.MemberEpoch, b.owned.within(m.assigned)); err != nil {
+		return Heartbeat{}, err
+	}
+	return b.serve(e, g, m, m.id)
 }
 
 func (b consumerHeartbeat) serve(e *coordinator.Event, g *consumerGroup, old *consumerMember, id string) (Heartbeat, error) {
@@ -177,8 +175,11 @@ func (b consumerHeartbeat) update(p *memberMetadata) {
 // leaveTemporarily lets a static member go. What is assigned to it stays so until its session ends, and
 // whoever returns in its place may commit for it in any epoch.
 func (g *consumerGroup) leaveTemporarily(e *coordinator.Event, m *consumerMember) error {
-	away := currentAssignment{epoch: staticLeaveEpoch, previousEpoch: m.previousEpoch, assigned: assignedSince(m.assigned.partitions(), 0)}
-	if err := e.Append(encodeHolding(g.id, m.id, &away)); err != nil {
+	away := currentAssignment{
+		memberEpochs: memberEpochs{staticLeaveEpoch, m.previousEpoch, memberStable},
+		assigned:     assignedSince(m.assigned.partitions(), 0),
+	}
+	if err := e.Append(g.assignmentRecord(m.id, away)); err != nil {
 		return err
 	}
 	m.clearDeadline()

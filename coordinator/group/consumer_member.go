@@ -7,30 +7,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/coordinator"
 )
 
-// The member epochs with a meaning of their own.
-const (
-	joinEpoch  = 0
-	leaveEpoch = -1
-	// staticLeaveEpoch is that of a static member that has left, and whose partitions wait for its return.
-	staticLeaveEpoch = -2
-)
-
-// consumerMember is a member of a consumer group. Each of its two parts is a record, which replay
-// replaces as a whole.
+// consumerMember is a member of a consumer group. Its metadata and its current assignment are
+// each a record, which replay replaces as a whole.
 type consumerMember struct {
-	id string
+	memberCore
 	memberMetadata
 	currentAssignment
-	// profileBytes is the size of the profile's record, and 0 while there is none.
-	profileBytes int
-	hasHolding   bool
-
-	// session removes a silent member. deadline removes one that does not do its part in a
-	// rebalance, and is nil while nothing is asked of it.
-	session, deadline *coordinator.Timer
 }
 
 // memberMetadata is what a member has said of itself. An empty string stands for nothing said.
@@ -68,20 +52,10 @@ func (p *memberMetadata) wrongEpoch() error {
 	return kerr.StaleMemberEpoch
 }
 
-// memberState is how far a member is on the way to its target. The values are stored.
-type memberState int8
-
-const (
-	memberStable     memberState = 0
-	memberUnrevoked  memberState = 1 // it must give up partitions before its epoch can rise
-	memberUnreleased memberState = 2 // others have yet to give up some of its target
-)
-
 // currentAssignment is the partitions that a member may be consuming.
 type currentAssignment struct {
-	epoch, previousEpoch int32
-	progress             memberState
-	assigned, revoking   assignedPartitions
+	memberEpochs
+	assigned, revoking assignedPartitions
 }
 
 // assignedPartition is a partition, with the member epoch in which the member got it.
@@ -113,12 +87,22 @@ func (list assignedPartitions) has(id metadata.PartitionID) bool {
 	return found
 }
 
-func (list assignedPartitions) partitions() []metadata.PartitionID {
-	ids := make([]metadata.PartitionID, len(list))
-	for i, g := range list {
-		ids[i] = g.PartitionID
+func (list assignedPartitions) partitions() (ids []metadata.PartitionID) {
+	for _, g := range list {
+		ids = append(ids, g.PartitionID)
 	}
 	return ids
+}
+
+// sorted sorts the list in place.
+func (list assignedPartitions) sorted() assignedPartitions {
+	slices.SortFunc(list, func(a, b assignedPartition) int { return a.Compare(b.PartitionID) })
+	return list
+}
+
+// owned returns the partitions that the member may be consuming, sorted. They include those that it has yet to revoke.
+func (h *currentAssignment) owned() []metadata.PartitionID {
+	return sortedPartitions(slices.Concat(h.assigned, h.revoking).partitions())
 }
 
 func (h *currentAssignment) heldSince(id metadata.PartitionID) (int32, bool) {
@@ -144,9 +128,9 @@ func (o ownership) within(list assignedPartitions) bool {
 }
 
 // step returns the holding that comes next on the way to a target, and whether that is a change.
-// holders counts, for each partition, the members that hold it.
-func (h *currentAssignment) step(epoch int32, target []metadata.PartitionID, owned ownership, holders map[metadata.PartitionID]int) (currentAssignment, bool) {
-	if h.progress == memberStable && h.epoch == epoch || owned.mayInclude(h.revoking) {
+// owners counts, for each partition, the members that hold it.
+func (h *currentAssignment) step(epoch int32, target []metadata.PartitionID, owned ownership, owners map[metadata.PartitionID]int) (currentAssignment, bool) {
+	if h.isReconciledTo(epoch) || owned.mayInclude(h.revoking) {
 		return *h, false
 	}
 	var kept, lost assignedPartitions
@@ -158,29 +142,29 @@ func (h *currentAssignment) step(epoch int32, target []metadata.PartitionID, own
 		}
 	}
 	if owned.mayInclude(lost) {
-		return currentAssignment{epoch: h.epoch, previousEpoch: h.epoch, progress: memberUnrevoked, assigned: kept, revoking: lost}, true
+		return currentAssignment{memberEpochs{h.epoch, h.epoch, memberUnrevoked}, kept, lost}, true
 	}
 
-	next := currentAssignment{epoch: epoch, previousEpoch: h.epoch}
+	next := currentAssignment{memberEpochs: memberEpochs{epoch, h.epoch, memberStable}}
 	for _, id := range target {
 		switch since, has := kept.find(id); {
 		case has:
 			next.assigned = append(next.assigned, assignedPartition{id, since})
-		case h.canTake(id, holders):
+		case h.canTake(id, owners):
 			next.assigned = append(next.assigned, assignedPartition{id, epoch})
 		default:
-			next.progress = memberUnreleased
+			next.state = memberUnreleased
 		}
 	}
 	// A waiting member that has used its new epoch can no longer claim to have missed it.
-	confirmed := next.progress == memberUnreleased && next.previousEpoch != h.previousEpoch
-	return next, confirmed || next.epoch != h.epoch || next.progress != h.progress || !slices.Equal(next.assigned, h.assigned)
+	confirmed := next.state == memberUnreleased && next.previousEpoch != h.previousEpoch
+	return next, confirmed || next.epoch != h.epoch || next.state != h.state || !slices.Equal(next.assigned, h.assigned)
 }
 
 // narrow adds to a revocation that is under way the partitions of topics that the member no longer
 // wants, and reports whether there are any.
 func (h *currentAssignment) narrow(wanted func(topic metadata.UUID) bool) (currentAssignment, bool) {
-	next := currentAssignment{epoch: h.epoch, previousEpoch: h.epoch, progress: memberUnrevoked, revoking: slices.Clone(h.revoking)}
+	next := currentAssignment{memberEpochs: memberEpochs{h.epoch, h.epoch, memberUnrevoked}, revoking: slices.Clone(h.revoking)}
 	for _, g := range h.assigned {
 		if wanted(g.Topic) {
 			next.assigned = append(next.assigned, g)
@@ -188,11 +172,11 @@ func (h *currentAssignment) narrow(wanted func(topic metadata.UUID) bool) (curre
 			next.revoking = append(next.revoking, g)
 		}
 	}
-	slices.SortFunc(next.revoking, func(a, b assignedPartition) int { return a.Compare(b.PartitionID) })
+	next.revoking = next.revoking.sorted()
 	return next, len(next.assigned) < len(h.assigned)
 }
 
 // canTake reports whether no other member holds a partition that is not assigned to this one.
-func (h *currentAssignment) canTake(id metadata.PartitionID, holders map[metadata.PartitionID]int) bool {
-	return holders[id] == 0 || holders[id] == 1 && h.revoking.has(id)
+func (h *currentAssignment) canTake(id metadata.PartitionID, owners map[metadata.PartitionID]int) bool {
+	return owners[id] == 0 || owners[id] == 1 && h.revoking.has(id)
 }

@@ -14,35 +14,38 @@ import (
 
 // consumerGroupToJoin returns a consumer group, which it makes, or makes of a classic one, if need be.
 func (s *shard) consumerGroupToJoin(e *coordinator.Event, id string) (*consumerGroup, error) {
-	if g := s.consumers.groups[id]; g != nil {
-		return g, nil
+	classic, isClassic := s.groups[id].(*classicGroup)
+	if s.groups[id] != nil && !isClassic {
+		return s.consumerGroup(id)
 	}
 	if err := s.admitGroup(e, id); err != nil {
 		return nil, err
 	}
-	records := []coordinator.Record{encodeGroupEpoch(id, firstGroupEpoch, 0)}
-	classic, _ := s.groups[id].(*classicGroup)
-	if classic != nil {
-		if !classic.empty() {
-			var err error
-			records, err = s.upgrade(e, classic)
-			if err != nil {
-				return nil, err
-			}
-		}
-		records = append(classic.tombstones(), records...)
+	records, err := newConsumerGroup(s, id).firstRecords(e, classic)
+	if err != nil {
+		return nil, err
 	}
 	switch err := e.Append(records...); {
 	case errors.Is(err, kerr.MessageTooLarge):
 		return nil, cannotUpgrade(id, "it would exceed max.message.bytes of __consumer_offsets")
 	case err != nil:
 		return nil, err
-	case classic != nil:
+	case isClassic:
 		classic.retire(e)
 	}
-	g := s.consumers.groups[id]
-	g.resume(e)
-	return g, nil
+	s.groups[id].resume(e)
+	return s.consumerGroup(id)
+}
+
+// firstRecords returns the records that create the group in place of a classic group, which may be nil.
+func (g *consumerGroup) firstRecords(e *coordinator.Event, classic *classicGroup) ([]coordinator.Record, error) {
+	switch {
+	case classic == nil:
+		return []coordinator.Record{g.epochRecord(firstGroupEpoch, 0)}, nil
+	case classic.empty():
+		return append(classic.tombstones(), g.epochRecord(firstGroupEpoch, 0)), nil
+	}
+	return g.upgrade(e, classic)
 }
 
 func cannotUpgrade(id, reason string) error {
@@ -51,8 +54,8 @@ func cannotUpgrade(id, reason string) error {
 
 // upgrade returns the records of a consumer group in which the members of a classic one go on as
 // they are, with the generation as their epoch.
-func (s *shard) upgrade(e *coordinator.Event, classic *classicGroup) ([]coordinator.Record, error) {
-	id := classic.id
+func (g *consumerGroup) upgrade(e *coordinator.Event, classic *classicGroup) ([]coordinator.Record, error) {
+	s, id := g.shard, g.id
 	switch {
 	case !s.config.ConsumerGroups.Upgrade:
 		return nil, cannotUpgrade(id, "group.consumer.migration.policy forbids it")
@@ -61,13 +64,13 @@ func (s *shard) upgrade(e *coordinator.Event, classic *classicGroup) ([]coordina
 	case len(classic.members) > s.consumerGroupLimit():
 		return nil, cannotUpgrade(id, "they are more than group.consumer.max.size")
 	}
-	epoch, bytes := max(classic.generation, firstGroupEpoch), s.consumers.profileBytes
+	epoch, bytes := max(classic.generation, firstGroupEpoch), s.memberMetadataBytes
 	var (
 		records    []coordinator.Record
 		subscribed []string
 		taken      []metadata.PartitionID
 	)
-	for _, m := range classic.sortedMembers() {
+	for _, m := range sortedValues(classic.members) {
 		p, owned, err := classicSubscription(e.Image, m.protocols)
 		assigned, plain := decodeClassicAssignment(e.Image, m.assignment)
 		if err != nil || !plain {
@@ -77,14 +80,17 @@ func (s *shard) upgrade(e *coordinator.Event, classic *classicGroup) ([]coordina
 
 		// Between the two rounds of a cooperative rebalance, a member may still be consuming what it
 		// owned when it joined and was then not assigned.
-		h := currentAssignment{epoch: classic.generation, previousEpoch: classic.generation, assigned: assignedSince(assigned, classic.generation)}
+		h := currentAssignment{
+			memberEpochs: memberEpochs{classic.generation, classic.generation, memberStable},
+			assigned:     assignedSince(assigned, classic.generation),
+		}
 		h.revoking = assignedSince(slices.DeleteFunc(owned.partitions, h.assigned.has), classic.generation)
 		if len(h.revoking) > 0 {
-			h.progress = memberUnrevoked
+			h.state = memberUnrevoked
 		}
-		stored := encodeProfile(id, m.id, &p)
-		bytes += len(stored.Key) + len(stored.Value)
-		records = append(records, stored, encodeTarget(id, m.id, assigned), encodeHolding(id, m.id, &h))
+		stored := g.record(memberMetadataRecord, p.fields, m.id)
+		bytes += storedSize(stored)
+		records = append(records, stored, g.targetRecord(m.id, assigned), g.assignmentRecord(m.id, h))
 		subscribed, taken = append(subscribed, p.topics...), append(taken, assigned...)
 	}
 	if bytes > maxMemberMetadataBytes {
@@ -94,7 +100,8 @@ func (s *shard) upgrade(e *coordinator.Event, classic *classicGroup) ([]coordina
 	if topics := existingTopics(e.Image, subscribed); classic.state == classicStable && coversOnce(taken, topics) {
 		hash = hashTopics(topics)
 	}
-	return append([]coordinator.Record{encodeGroupEpoch(id, epoch, hash), encodeAssignmentEpoch(id, epoch, e.Now)}, records...), nil
+	epochs := []coordinator.Record{g.epochRecord(epoch, hash), g.assignmentEpochRecord(epoch, e.Now)}
+	return slices.Concat(classic.tombstones(), epochs, records), nil
 }
 
 // coversOnce reports whether a list has each partition of the topics once, and no other. It sorts the list.

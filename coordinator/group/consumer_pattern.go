@@ -85,7 +85,7 @@ func (g *consumerGroup) matchedTopics(image *metadata.Image, expression string) 
 	if p == nil {
 		return nil
 	}
-	if version := g.shard.consumers.topicsVersion; p.seen != version {
+	if version := g.shard.topicsVersion; p.seen != version {
 		p.topics, p.seen = nil, version
 		for t := range image.Topics() {
 			if p.matches(t.Name) {

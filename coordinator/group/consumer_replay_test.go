@@ -19,9 +19,11 @@ func drawConsumerRecord(t *rapid.T) coordinator.Record {
 	if rapid.Bool().Draw(t, "classic") {
 		p.classic = &classicMemberMetadata{sessionTimeout: time.Second, protocols: []Protocol{{"range", []byte{1}}}}
 	}
+	g := newConsumerGroup(nil, "g")
+	assignment := currentAssignment{memberEpochs: memberEpochs{epoch: epoch}, assigned: assignedSince(partitions, epoch-1)}
 	r := rapid.SampledFrom([]coordinator.Record{
-		encodeGroupEpoch("g", epoch, 7), encodeAssignmentEpoch("g", epoch, time.Time{}), encodeProfile("g", member, &p),
-		encodeTarget("g", member, partitions), encodeHolding("g", member, &currentAssignment{epoch: epoch, assigned: assignedSince(partitions, epoch-1)}),
+		g.epochRecord(epoch, 7), g.assignmentEpochRecord(epoch, time.Time{}), g.record(memberMetadataRecord, p.fields, member),
+		g.targetRecord(member, partitions), g.assignmentRecord(member, assignment),
 	}).Draw(t, "record")
 	if rapid.Bool().Draw(t, "tombstone") {
 		r.Value = nil
@@ -31,15 +33,15 @@ func drawConsumerRecord(t *rapid.T) coordinator.Record {
 
 func TestConsumerReplayNeedsOnlyTheLastRecordOfEachKey(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		load := func(records []coordinator.Record) consumerState {
-			s := newShard(nil, nil)
-			s.consumers.groups = map[string]*consumerGroup{}
+		replayers := newReplayers()
+		load := func(records []coordinator.Record) *shard {
+			s := newShard(Options{}, replayers)
 			for _, r := range records {
 				if err := s.Replay(coordinator.Entry{Record: r, ProducerID: -1}); err != nil {
 					t.Fatal(err)
 				}
 			}
-			return s.consumers
+			return s
 		}
 		all := rapid.SliceOf(rapid.Custom(drawConsumerRecord)).Draw(t, "log")
 		var compacted []coordinator.Record
@@ -58,6 +60,6 @@ func TestDamagedConsumerRecordsDoNotPanic(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r := drawConsumerRecord(t)
 		r.Value = slices.Replace(r.Value, rapid.IntRange(0, len(r.Value)).Draw(t, "cut"), len(r.Value), rapid.SliceOf(rapid.Byte()).Draw(t, "tail")...)
-		_ = newShard(nil, nil).Replay(coordinator.Entry{Record: r}) // some damage still decodes
+		_ = newShard(Options{}, newReplayers()).Replay(coordinator.Entry{Record: r}) // some damage still decodes
 	})
 }

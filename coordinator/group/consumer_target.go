@@ -1,68 +1,25 @@
 package group
 
 import (
-	"errors"
 	"hash/fnv"
 	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/coordinator/group/assignor"
-	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
-// nextEpoch returns the record that calls for a new target.
-func (g *consumerGroup) nextEpoch() coordinator.Record {
-	return encodeGroupEpoch(g.id, g.epoch+1, g.topicsHash)
-}
-
-// updateTarget brings the targets up to date with the members, their topics and the ACLs. While none has
-// changed, it costs nothing.
-func (g *consumerGroup) updateTarget(e *coordinator.Event) error {
-	version, due := g.shard.consumers.topicsVersion, g.epoch > g.assignmentEpoch
-	if !due && g.topicsSeen == version && g.aclsSeen == e.Image.ACLs {
-		return nil
-	}
-	views := g.views(e.Image)
-	topics := g.subscribedTopics(e.Image, views)
-	epoch, hash := g.epoch, hashTopics(topics)+hashAuthorized(views)
-	var records []coordinator.Record
-	if hash != g.topicsHash {
-		epoch = max(epoch, g.assignmentEpoch+1)
-		records = append(records, encodeGroupEpoch(g.id, epoch, hash))
-	}
-	if epoch > g.assignmentEpoch {
-		// The assignment epoch comes last. Until it is written no member acts on the targets, and
-		// they are computed again, so they need not fit into one batch.
-		records = append(append(records, g.assign(topics, views)...), encodeAssignmentEpoch(g.id, epoch, e.Now))
-	}
-	if err := appendInParts(e, records); err != nil {
-		return err
-	}
-	g.topicsSeen, g.aclsSeen = version, e.Image.ACLs
-	return nil
-}
-
-// subscribedTopics returns those that exist, sorted by name.
-func (g *consumerGroup) subscribedTopics(image *metadata.Image, views map[patternView][]string) []*metadata.Topic {
+func (g *consumerGroup) resolveTopics(image *metadata.Image) (int64, func() []coordinator.Record) {
+	views := g.views(image)
 	names := slices.Collect(maps.Keys(g.subscribers))
 	for _, shown := range views {
 		names = append(names, shown...)
 	}
-	return existingTopics(image, names)
-}
-
-func existingTopics(image *metadata.Image, names []string) (topics []*metadata.Topic) {
-	for _, name := range sortedNames(names) {
-		if t := image.TopicNamed(name); t != nil {
-			topics = append(topics, t)
-		}
-	}
-	return topics
+	topics := existingTopics(image, names)
+	return hashTopics(topics) + hashAuthorized(views), func() []coordinator.Record { return g.assign(topics, views) }
 }
 
 // hashTopics stands for all that an assignor learns of topics. It is 0 for none.
@@ -86,20 +43,17 @@ func (g *consumerGroup) assign(subscribed []*metadata.Topic, views map[patternVi
 		named[t.Name] = &topics[i]
 	}
 	members := make([]assignor.Member, len(g.members))
-	for i, id := range slices.Sorted(maps.Keys(g.members)) {
-		m := g.members[id]
-		members[i] = assignor.Member{ID: id, InstanceID: m.instanceID, Previous: g.targets[id]}
-		for _, names := range [][]string{m.topics, views[m.view()]} {
-			for _, name := range names {
-				if t := named[name]; t != nil && (len(t.Subscribers) == 0 || t.Subscribers[len(t.Subscribers)-1] != i) {
-					t.Subscribers = append(t.Subscribers, i)
-				}
+	for i, m := range sortedValues(g.members) {
+		members[i] = assignor.Member{ID: m.id, InstanceID: m.instanceID, Previous: g.targets[m.id]}
+		for _, name := range slices.Concat(m.topics, views[m.view()]) {
+			if t := named[name]; t != nil && (len(t.Subscribers) == 0 || t.Subscribers[len(t.Subscribers)-1] != i) {
+				t.Subscribers = append(t.Subscribers, i)
 			}
 		}
 	}
 	for i, target := range assignor.Named(g.assignorName())(members, topics) {
 		if !slices.Equal(target, members[i].Previous) {
-			records = append(records, encodeTarget(g.id, members[i].ID, target))
+			records = append(records, g.targetRecord(members[i].ID, target))
 		}
 	}
 	return records
@@ -130,35 +84,13 @@ func (g *consumerGroup) elect(votes map[string]int) string {
 	return slices.MaxFunc(g.shard.config.ConsumerGroups.Assignors, func(a, b string) int { return votes[a] - votes[b] })
 }
 
-// appendInParts appends records in order, in as many batches as they need. After an error, some of
-// them may have been appended.
-func appendInParts(e *coordinator.Event, records []coordinator.Record) error {
-	err := e.Append(records...)
-	if !errors.Is(err, kerr.MessageTooLarge) || len(records) == 1 {
-		return explainTooLarge(err)
-	}
-	half := len(records) / 2
-	if err := appendInParts(e, records[:half]); err != nil {
-		return err
-	}
-	return appendInParts(e, records[half:])
-}
-
-// explainTooLarge replaces MESSAGE_TOO_LARGE, which consumers do not expect of a coordinator.
-func explainTooLarge(err error) error {
-	if errors.Is(err, kerr.MessageTooLarge) {
-		return errcode.New(kerr.UnknownServerError, "One member's subscription or assignment exceeds max.message.bytes of __consumer_offsets: raise that, or subscribe to less.")
-	}
-	return err
-}
-
 // reconcile moves a member one step towards its target, and reports whether its holding changed.
 func (g *consumerGroup) reconcile(e *coordinator.Event, m *consumerMember, owned ownership) (bool, error) {
 	if err := g.updateTarget(e); err != nil {
 		return false, err
 	}
-	next, changed := m.step(g.assignmentEpoch, g.targets[m.id], owned, g.holders)
-	if !changed && m.progress == memberUnrevoked {
+	next, changed := m.step(g.assignmentEpoch, g.targets[m.id], owned, g.owners)
+	if !changed && m.state == memberUnrevoked {
 		next, changed = m.narrow(func(id metadata.UUID) bool {
 			t := e.Image.Topic(id)
 			return t == nil || g.subscribes(m, t.Name) // a deleted topic goes with the next step
@@ -167,11 +99,11 @@ func (g *consumerGroup) reconcile(e *coordinator.Event, m *consumerMember, owned
 	if !changed {
 		return false, nil
 	}
-	if err := e.Append(encodeHolding(g.id, m.id, &next)); err != nil {
+	if err := e.Append(g.assignmentRecord(m.id, next)); err != nil {
 		return false, explainTooLarge(err)
 	}
 	m.clearDeadline()
-	if m.progress == memberUnrevoked {
+	if m.state == memberUnrevoked {
 		g.setDeadline(e, m)
 	}
 	return true, nil

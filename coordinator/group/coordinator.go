@@ -29,14 +29,10 @@ type Options struct {
 }
 
 // New returns a coordinator that leads nothing yet.
-func New(opts Options) *Coordinator {
-	c := new(Coordinator)
-	c.Runtime = coordinator.New(opts.Options, func() *shard {
-		s := newShard(opts.Config, opts.Logger)
-		s.authorizer = opts.Authorizer
-		return s
-	})
-	return c
+func New(opts Options) *Coordinator { return newCoordinator(opts, newReplayers()) }
+
+func newCoordinator(opts Options, replayers map[recordType]replayer) *Coordinator {
+	return &Coordinator{coordinator.New(opts.Options, func() *shard { return newShard(opts, replayers) })}
 }
 
 // TopicAuthorizer reports whether a client may know of a topic.

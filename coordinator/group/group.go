@@ -3,21 +3,31 @@ package group
 import (
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator"
+	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
 // consumerProtocolType is the protocol type of consumers, as opposed to Connect's workers and others.
 const consumerProtocolType = "consumer"
 
-// group is what offsets, listing and deletion need to know of a group of either protocol.
+// group is a group of any type. Code outside a type's own files knows it only by this interface and by [classicProtocolGroup].
 type group interface {
-	// listing describes the group for ListGroups.
-	listing() Listing
+	// summary describes the group for ListGroups and the metrics.
+	summary() Summary
+	// snapshot describes the group's members and its assignor. The shard fills in the rest.
+	snapshot(*metadata.Image) *Snapshot
+	// wantedTopics names the topics that the members subscribe to.
+	wantedTopics(*metadata.Image) []string
 	// empty reports whether the group has no members, and so may be deleted.
 	empty() bool
-	// former returns what the last member read, which counts only while the group is empty.
-	former() *formerTopics
+	// yieldsToClassic reports whether a JoinGroup is to replace the group with a new classic group.
+	yieldsToClassic() bool
+	// A type gets these two methods by embedding [formerTopics].
+	formerTopicNames(*metadata.Image) []string
+	forgetTopic(*metadata.Topic)
 
 	// validateCommit says whether offsets may be committed. If only some may, it returns a check too.
 	validateCommit(e *coordinator.Event, by Committer) (partitionCheck, error)
@@ -32,10 +42,24 @@ type group interface {
 	// committed, or false if no offset expires in the group's present state.
 	retainedFrom(committed time.Time) (time.Time, bool)
 
+	// resume starts the timers of a group that replay has made.
+	resume(e *coordinator.Event)
 	// tombstones returns the records that delete the group, once it is empty.
 	tombstones() []coordinator.Record
 	// retire stops the timers of a group that has left its shard, and answers its waiting requests.
 	retire(e *coordinator.Event)
+}
+
+// groupAs returns a group as its own type, or GROUP_ID_NOT_FOUND if it is nil or of another type.
+func groupAs[G group](g group, id, typeName string) (G, error) {
+	typed, ok := g.(G)
+	switch {
+	case g == nil:
+		return typed, errcode.New(kerr.GroupIDNotFound, "Group %s not found.", id)
+	case !ok:
+		return typed, errcode.New(kerr.GroupIDNotFound, "Group %s is not a %s group.", id, typeName)
+	}
+	return typed, nil
 }
 
 // partitionCheck refuses a whole commit on account of one of its partitions.

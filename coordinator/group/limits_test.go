@@ -11,12 +11,16 @@ import (
 	"github.com/kserve-broker/kserve/coordinator"
 )
 
+func blankShard(node config.Node) *shard {
+	return newShard(Options{Options: coordinator.Options{Config: &node}}, newReplayers())
+}
+
 func TestShardAdmitsALimitedNumberOfGroups(t *testing.T) {
 	for name, add := range map[string]func(*shard, string){
 		"with members": func(s *shard, id string) { s.groups[id] = newClassicGroup(s, id) },
 		"with offsets": func(s *shard, id string) { s.offsets.put(offsetKey{group: id}, storedOffset{}, -1) },
 	} {
-		s, e := newShard(&config.Node{}, nil), &coordinator.Event{}
+		s, e := blankShard(config.Node{}), &coordinator.Event{}
 		s.expiryTimer = &coordinator.Timer{}
 		for i := range maxGroups {
 			if err := s.admitGroup(e, strconv.Itoa(i)); err != nil {
@@ -35,7 +39,7 @@ func TestShardAdmitsALimitedNumberOfGroups(t *testing.T) {
 
 func TestClassicGroupHoldsALimitedNumberOfBytes(t *testing.T) {
 	const share = maxClassicBytes/64 - memberBytes
-	g, sent := newClassicGroup(newShard(&config.Node{Groups: config.Groups{MaxSize: 100}}, nil), "g"), make([]byte, share+1)
+	g, sent := newClassicGroup(blankShard(config.Node{Groups: config.Groups{MaxSize: 100}}), "g"), make([]byte, share+1)
 	for i := range 63 {
 		g.add(&classicMember{id: strconv.Itoa(i), protocols: []Protocol{{Metadata: sent[:share]}}})
 	}

@@ -125,7 +125,7 @@ func (s *offsetStore) of(groupID string) *groupOffsets {
 	return &groupOffsets{}
 }
 
-func (s *offsetStore) replay(entry coordinator.Entry) error {
+func (s *shard) replayOffset(entry coordinator.Entry) error {
 	var k kmsg.OffsetCommitKey
 	if err := k.ReadFrom(entry.Key); err != nil {
 		return fmt.Errorf("decoding an offset's key: %w", err)
@@ -133,10 +133,10 @@ func (s *offsetStore) replay(entry coordinator.Entry) error {
 	key := offsetKey{k.Group, Partition{k.Topic, k.Partition}}
 	if entry.Value == nil {
 		// Pending offsets go too, since compaction would let the tombstone outlast them.
-		o := s.of(key.group)
+		o := s.offsets.of(key.group)
 		delete(o.committed, key.Partition)
 		delete(o.pending, key.Partition)
-		s.dropIfEmpty(key.group)
+		s.offsets.dropIfEmpty(key.group)
 		return nil
 	}
 	var v kmsg.OffsetCommitValue
@@ -147,7 +147,7 @@ func (s *offsetStore) replay(entry coordinator.Entry) error {
 	if field := tagOf(&v.UnknownTags, expiryTag); len(field) == 8 {
 		offset.expires = int64(binary.BigEndian.Uint64(field))
 	}
-	s.put(key, offset, entry.ProducerID)
+	s.offsets.put(key, offset, entry.ProducerID)
 	return nil
 }
 

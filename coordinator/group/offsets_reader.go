@@ -1,7 +1,6 @@
 package group
 
 import (
-	"encoding/binary"
 	"maps"
 	"slices"
 	"time"
@@ -11,9 +10,9 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// A OffsetsReader works out the committed offsets in one partition of __consumer_offsets, away from any
-// broker. It passes over the records of members.
-type OffsetsReader struct{ offsets offsetStore }
+// An OffsetsReader works out the committed offsets in one partition of __consumer_offsets, without a broker.
+// It skips the records of groups and members.
+type OffsetsReader struct{ shard *shard }
 
 // A CommittedOffset is one group's position in one partition.
 type CommittedOffset struct {
@@ -22,38 +21,21 @@ type CommittedOffset struct {
 	Position
 }
 
-// NewOffsetsReader returns the ledger of an empty partition.
-func NewOffsetsReader() *OffsetsReader { return &OffsetsReader{newOffsetStore()} }
+// NewOffsetsReader returns a reader that has read nothing yet.
+func NewOffsetsReader() *OffsetsReader {
+	offsetsOnly := map[recordType]replayer{legacyOffsetRecord: (*shard).replayOffset, offsetRecord: (*shard).replayOffset}
+	return &OffsetsReader{newShard(Options{}, offsetsOnly)}
+}
 
-// Replay takes in the partition's next batch.
-func (l *OffsetsReader) Replay(codecs *record.Codecs, b record.Batch) (err error) {
-	if b.Control() {
-		if marker, ok := b.Marker(); ok {
-			l.offsets.endTransaction(marker.ProducerID, marker.Commit)
-		}
-		return nil
-	}
-	entry := coordinator.Entry{ProducerID: -1}
-	if b.Transactional() {
-		entry.ProducerID = b.ProducerID()
-	}
-	unreadable := codecs.Each(b, func(r record.Record) bool {
-		if len(r.Key) >= 2 && binary.BigEndian.Uint16(r.Key) <= uint16(offsetRecord) {
-			entry.Key, entry.Value, entry.Offset = r.Key, r.Value, r.Offset
-			err = l.offsets.replay(entry)
-		}
-		return err == nil
-	})
-	if unreadable != nil {
-		return unreadable
-	}
-	return err
+// Replay applies the partition's next batch.
+func (r *OffsetsReader) Replay(codecs *record.Codecs, b record.Batch) error {
+	return coordinator.ReplayBatch(r.shard, codecs, b)
 }
 
 // Committed lists the offsets in order, without those of open transactions.
-func (l *OffsetsReader) Committed() (entries []CommittedOffset) {
-	for _, id := range slices.Sorted(maps.Keys(l.offsets.groups)) {
-		held := l.offsets.groups[id].committed
+func (r *OffsetsReader) Committed() (entries []CommittedOffset) {
+	for _, id := range slices.Sorted(maps.Keys(r.shard.offsets.groups)) {
+		held := r.shard.offsets.groups[id].committed
 		for _, p := range slices.SortedFunc(maps.Keys(held), Partition.compare) {
 			entries = append(entries, CommittedOffset{id, Target{p, held[p].topicID}, held[p].Position})
 		}

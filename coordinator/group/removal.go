@@ -40,7 +40,7 @@ func (c *Coordinator) DeleteOffsets(ctx context.Context, groupID string, partiti
 			}
 			if _, asked := subscribed[p.Topic]; !asked {
 				subscribed[p.Topic] = g.subscribedTo(p.Topic)
-				g.former().forget(e.Image.TopicNamed(p.Topic))
+				g.forgetTopic(e.Image.TopicNamed(p.Topic))
 			}
 			doomed[p] = !subscribed[p.Topic]
 			if !doomed[p] {

@@ -1,8 +1,6 @@
 package group
 
 import (
-	"encoding/binary"
-	"errors"
 	"log/slog"
 	"maps"
 	"math"
@@ -14,15 +12,6 @@ import (
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/protocol/errcode"
-)
-
-// recordType is the first two bytes of a record's key.
-type recordType int16
-
-const (
-	legacyOffsetRecord recordType = 0
-	offsetRecord       recordType = 1
-	classicGroupRecord recordType = 2
 )
 
 const (
@@ -38,18 +27,27 @@ type shard struct {
 	config     *config.Node
 	logger     *slog.Logger
 	authorizer TopicAuthorizer
-	// groups lacks those that are nothing but offsets. See [shard.find].
-	groups    map[string]group
-	offsets   offsetStore
-	consumers consumerState
-	// live is false during the load. Afterwards every record replayed is one that an event appends.
+	replayers  map[recordType]replayer
+
+	// groups lacks the groups that are nothing but offsets. See [shard.find].
+	groups  map[string]group
+	offsets offsetStore
+	// topicsVersion rises when topics change, and is never 0 once the shard has loaded. A modern group compares it
+	// at each heartbeat, before which no member could learn of the change.
+	topicsVersion uint64
+	// memberMetadataBytes is the size of the metadata records of all members of modern groups.
+	memberMetadataBytes int
+	// live is false during the load. Afterwards every record that is replayed is one that an event has just appended.
 	live bool
-	// expiryTimer is set while the shard holds anything, and purger while a purge is to be tried again.
+	// expiryTimer is set while the shard holds anything, and purgeRetry while [shard.purgeDeletedTopics] is to be tried again.
 	expiryTimer, purgeRetry *coordinator.Timer
 }
 
-func newShard(node *config.Node, logger *slog.Logger) *shard {
-	return &shard{config: node, logger: logger, groups: map[string]group{}, offsets: newOffsetStore()}
+func newShard(opts Options, replayers map[recordType]replayer) *shard {
+	return &shard{
+		config: opts.Config, logger: opts.Logger, authorizer: opts.Authorizer, replayers: replayers,
+		groups: map[string]group{}, offsets: newOffsetStore(),
+	}
 }
 
 // keepEmptyGroup keeps a group that was nothing but offsets until it is deleted or swept, so that
@@ -57,21 +55,6 @@ func newShard(node *config.Node, logger *slog.Logger) *shard {
 func (s *shard) keepEmptyGroup(id string) {
 	if s.groups[id] == nil {
 		s.groups[id] = newClassicGroup(s, id)
-	}
-}
-
-// Replay implements [coordinator.Machine].
-func (s *shard) Replay(entry coordinator.Entry) error {
-	if len(entry.Key) < 2 {
-		return errors.New("its key is too short to name a record type")
-	}
-	switch kind := recordType(binary.BigEndian.Uint16(entry.Key)); kind {
-	case legacyOffsetRecord, offsetRecord:
-		return s.offsets.replay(entry)
-	case classicGroupRecord:
-		return s.replayClassic(entry)
-	default:
-		return s.replayConsumer(kind, entry)
 	}
 }
 
@@ -84,19 +67,16 @@ func (s *shard) ReplayMarker(producerID int64, commit bool) {
 func (s *shard) Loaded(e *coordinator.Event) {
 	s.live, s.offsets.emptied = true, s.keepEmptyGroup
 	for _, g := range s.groups {
-		if classic, ok := g.(*classicGroup); ok {
-			classic.resume(e)
-		}
+		g.resume(e)
 	}
-	s.consumersLoaded(e)
-	s.purgeDeletedTopics(e)
+	s.TopicsChanged(e)
 	s.scheduleExpiry(e)
 }
 
 // TopicsChanged implements [coordinator.Machine].
 func (s *shard) TopicsChanged(e *coordinator.Event) {
 	s.purgeDeletedTopics(e)
-	s.consumersSeeTopics(e)
+	s.topicsVersion++
 }
 
 // find returns a group, or nil. One that is nothing but offsets appears as an empty classic group,

@@ -49,7 +49,7 @@ func (c *Coordinator) Summaries() (all []Summary, loaded []coordinator.Shard) {
 	for _, at := range c.Shards() {
 		if coordinator.Peek(c.Runtime, at, func(s *shard, _ *coordinator.Event) {
 			for _, id := range s.ids() {
-				all = append(all, summarize(s.find(id)))
+				all = append(all, s.find(id).summary())
 			}
 		}) {
 			loaded = append(loaded, at)
@@ -58,85 +58,31 @@ func (c *Coordinator) Summaries() (all []Summary, loaded []coordinator.Shard) {
 	return all, loaded
 }
 
-func summarize(g group) Summary {
-	s := Summary{Listing: g.listing()}
-	switch g := g.(type) {
-	case *classicGroup:
-		s.MemberCount = len(g.members)
-	case *consumerGroup:
-		s.MemberCount = len(g.members)
-	}
-	return s
-}
-
 // Snapshot returns a group, or nil if there is none. It reports false unless the group's shard is loaded.
-func (c *Coordinator) Snapshot(id string) (glance *Snapshot, loaded bool) {
+func (c *Coordinator) Snapshot(id string) (snapshot *Snapshot, loaded bool) {
 	loaded = coordinator.Peek(c.Runtime, c.ShardOf(id), func(s *shard, e *coordinator.Event) {
-		switch g := s.find(id).(type) {
-		case *classicGroup:
-			glance = g.snapshot(e.Image)
-			glance.Progress = s.progress(e.Image, glance, g.wantedTopics())
-		case *consumerGroup:
-			glance = g.snapshot()
-			glance.Progress = s.progress(e.Image, glance, g.wantedTopics(e.Image))
+		if g := s.find(id); g != nil {
+			snapshot = g.snapshot(e.Image)
+			snapshot.Summary, snapshot.Progress = g.summary(), s.progress(e.Image, id, snapshot.Members)
 		}
 	})
-	return glance, loaded
+	return snapshot, loaded
 }
 
-func (g *classicGroup) snapshot(image *metadata.Image) *Snapshot {
-	glance := &Snapshot{Summary: summarize(g), Assignor: g.protocol}
-	for _, m := range g.describe().Members {
-		member := GlancedMember{ID: m.ID, InstanceID: m.InstanceID, Client: m.Client}
-		if g.protocolType == consumerProtocolType {
-			member.Assignment, _ = decodeClassicAssignment(image, m.Assignment)
-		}
-		glance.Members = append(glance.Members, member)
-	}
-	return glance
-}
-
-func (g *consumerGroup) snapshot() *Snapshot {
-	d := g.describe()
-	glance := &Snapshot{Summary: summarize(g), Assignor: d.Assignor}
-	for _, m := range d.Members {
-		member := GlancedMember{ID: m.ID, InstanceID: m.InstanceID, Client: m.Client}
-		for _, t := range m.Assignment {
-			for _, index := range t.Partitions {
-				member.Assignment = append(member.Assignment, metadata.PartitionID{Topic: t.ID, Index: index})
-			}
-		}
-		glance.Members = append(glance.Members, member)
-	}
-	return glance
-}
-
-// wantedTopics names the topics that the members subscribe to.
-func (g *classicGroup) wantedTopics() []string { return slices.Collect(maps.Keys(g.subscriptions())) }
-
-// wantedTopics names the topics that the members subscribe to. What a pattern matches is taken from the
-// target assignment, which leaves out the topics that the ACLs hide from a member.
-func (g *consumerGroup) wantedTopics(image *metadata.Image) []string {
-	names := slices.Collect(maps.Keys(g.subscribers))
-	for _, target := range g.targets {
-		names = appendTopicNames(names, image, slices.Values(target))
-	}
-	return names
-}
-
-func (s *shard) progress(image *metadata.Image, g *Snapshot, subscribed []string) Progress {
+func (s *shard) progress(image *metadata.Image, id string, members []GlancedMember) Progress {
 	committed := map[metadata.PartitionID]int64{}
-	for p, stored := range s.offsets.of(g.ID).committed {
+	for p, stored := range s.offsets.of(id).committed {
 		if stored.Offset >= 0 { // committing -1 is how some clients clear an offset
 			committed[metadata.PartitionID{Topic: stored.topicID, Index: p.Index}] = stored.Offset
 		}
 	}
-	names := appendTopicNames(subscribed, image, maps.Keys(committed))
-	for _, m := range g.Members {
+	g := s.find(id)
+	names := appendTopicNames(g.wantedTopics(image), image, maps.Keys(committed))
+	for _, m := range members {
 		names = appendTopicNames(names, image, slices.Values(m.Assignment))
 	}
-	if found := s.find(g.ID); found.empty() {
-		names = append(names, found.former().names(image)...)
+	if g.empty() {
+		names = append(names, g.formerTopicNames(image)...)
 	}
 	return Progress{Topics: existingTopics(image, names), Committed: committed}
 }

@@ -14,9 +14,14 @@ import (
 // fetches the result, and a heartbeat says when the next step is due. The generation is the member
 // epoch. The request's group id, session timeout and sizes have been checked.
 
-// joinConsumerGroup is not called for an empty group, which a classic one replaces.
-func (s *shard) joinConsumerGroup(e *coordinator.Event, req JoinRequest) (Joined, error) {
-	g, id := s.consumers.groups[req.Group], req.MemberID
+// join answers at once. It is not called for an empty group, which a classic group replaces.
+func (g *consumerGroup) join(e *coordinator.Event, req JoinRequest, reply *coordinator.Reply[Joined]) error {
+	joined, err := g.reconcileClassicMember(e, req)
+	reply.Send(e, joined, err)
+	return nil
+}
+
+func (g *consumerGroup) reconcileClassicMember(e *coordinator.Event, req JoinRequest) (Joined, error) {
 	p, owned, err := classicSubscription(e.Image, req.Protocols)
 	supported := slices.ContainsFunc(req.Protocols, func(p Protocol) bool { return g.protocols[p.Name] == g.classics })
 	if err != nil || !supported || req.ProtocolType != consumerProtocolType {
@@ -24,7 +29,7 @@ func (s *shard) joinConsumerGroup(e *coordinator.Event, req JoinRequest) (Joined
 	}
 	p.instanceID, p.client, p.rebalanceTimeout, p.classic.sessionTimeout = req.InstanceID, req.Client, req.RebalanceTimeout, req.SessionTimeout
 
-	old := g.members[id]
+	id, old := req.MemberID, g.members[req.MemberID]
 	switch {
 	case id == "":
 		id, old = newClassicMember(req).id, g.static[req.InstanceID]
@@ -32,7 +37,7 @@ func (s *shard) joinConsumerGroup(e *coordinator.Event, req JoinRequest) (Joined
 			return Joined{MemberID: id}, kerr.MemberIDRequired
 		}
 	case req.InstanceID != "":
-		old, err = g.member(id, req.InstanceID)
+		old, err = g.memberOrInstance(id, req.InstanceID)
 		if err != nil {
 			return Joined{}, err
 		}
@@ -51,19 +56,18 @@ func (s *shard) joinConsumerGroup(e *coordinator.Event, req JoinRequest) (Joined
 	return Joined{MemberID: id, Generation: m.epoch, ProtocolType: consumerProtocolType, Protocol: req.Protocols[0].Name}, nil
 }
 
-func (s *shard) syncConsumerGroup(e *coordinator.Event, req SyncRequest) (Synced, error) {
-	g := s.consumers.groups[req.Group]
+func (g *consumerGroup) sync(e *coordinator.Event, req SyncRequest, reply *coordinator.Reply[Synced]) error {
 	m, err := g.classicMember(req.Identity)
 	if err != nil {
-		return Synced{}, err
+		return err
 	}
 	protocol := m.classic.protocols[0].Name
 	switch {
 	case req.ProtocolType != nil && *req.ProtocolType != consumerProtocolType, req.Protocol != nil && *req.Protocol != protocol:
-		return Synced{}, kerr.InconsistentGroupProtocol
-	case m.epoch < g.epoch && m.progress != memberUnrevoked: // one that is revoking must learn what to keep
+		return kerr.InconsistentGroupProtocol
+	case m.epoch < g.epoch && m.state != memberUnrevoked: // one that is revoking must learn what to keep
 		g.setDeadline(e, m)
-		return Synced{}, kerr.RebalanceInProgress
+		return kerr.RebalanceInProgress
 	}
 	m.clearDeadline()
 	g.renewSession(e, m)
@@ -71,11 +75,11 @@ func (s *shard) syncConsumerGroup(e *coordinator.Event, req SyncRequest) (Synced
 	if g.classics == len(g.members) { // as when a static member has come back with the classic protocol
 		_, err = g.downgrade(e, nil)
 	}
-	return synced, err
+	reply.Send(e, synced, err)
+	return nil
 }
 
-func (s *shard) heartbeatConsumerGroup(e *coordinator.Event, who Identity) error {
-	g := s.consumers.groups[who.Group]
+func (g *consumerGroup) heartbeat(e *coordinator.Event, who Identity) error {
 	m, err := g.classicMember(who)
 	if err != nil {
 		return err
@@ -84,7 +88,7 @@ func (s *shard) heartbeatConsumerGroup(e *coordinator.Event, who Identity) error
 	if err := g.updateTarget(e); err != nil {
 		return err
 	}
-	if m.epoch < g.epoch || m.progress == memberUnrevoked || m.progress == memberUnreleased && g.released(m) {
+	if m.epoch < g.epoch || m.state == memberUnrevoked || m.state == memberUnreleased && g.released(m) {
 		g.setDeadline(e, m)
 		return kerr.RebalanceInProgress
 	}
@@ -93,23 +97,22 @@ func (s *shard) heartbeatConsumerGroup(e *coordinator.Event, who Identity) error
 
 // released reports whether others have given up all of a member's target.
 func (g *consumerGroup) released(m *consumerMember) bool {
-	return !slices.ContainsFunc(g.targets[m.id], func(id metadata.PartitionID) bool { return !m.assigned.has(id) && g.holders[id] > 0 })
+	return !slices.ContainsFunc(g.targets[m.id], func(id metadata.PartitionID) bool { return !m.assigned.has(id) && g.owners[id] > 0 })
 }
 
-// leaveConsumerGroup returns an error, or nil, for each leaver. Operators remove members of either
-// protocol this way.
-func (s *shard) leaveConsumerGroup(e *coordinator.Event, groupID string, leavers []Leaver) ([]error, error) {
+// leave removes members of either protocol, because operators remove both with LeaveGroup.
+func (g *consumerGroup) leave(e *coordinator.Event, leavers []Leaver) ([]error, error) {
 	errs := make([]error, len(leavers))
 	for i, who := range leavers {
-		if classic, downgraded := s.groups[groupID].(*classicGroup); downgraded {
-			return append(errs[:i], classic.leave(e, leavers[i:])...), nil
+		if classic, downgraded := g.shard.groups[g.id].(*classicGroup); downgraded {
+			rest, err := classic.leave(e, leavers[i:])
+			return append(errs[:i], rest...), err
 		}
-		g := s.consumers.groups[groupID]
 		if m := g.static[who.InstanceID]; m != nil && who.MemberID == "" {
 			who.MemberID = m.id
 		}
 		var m *consumerMember
-		m, errs[i] = g.member(who.MemberID, who.InstanceID)
+		m, errs[i] = g.memberOrInstance(who.MemberID, who.InstanceID)
 		if m != nil {
 			if err := g.remove(e, m); err != nil {
 				return nil, err
@@ -121,7 +124,7 @@ func (s *shard) leaveConsumerGroup(e *coordinator.Event, groupID string, leavers
 
 // classicMember returns the member that a request of the classic protocol comes from.
 func (g *consumerGroup) classicMember(who Identity) (*consumerMember, error) {
-	switch m, err := g.member(who.MemberID, who.InstanceID); {
+	switch m, err := g.memberOrInstance(who.MemberID, who.InstanceID); {
 	case err != nil:
 		return nil, err
 	case m.classic == nil:

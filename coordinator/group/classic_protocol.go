@@ -72,6 +72,17 @@ type Leaver struct {
 	MemberID, InstanceID string
 }
 
+// classicProtocolGroup is a group that serves the four requests of the classic protocol. To these requests, a group
+// of any other type looks as it does in Kafka: it cannot be joined, and it knows no member.
+type classicProtocolGroup interface {
+	// join and sync either send or keep the reply, or return an error for the caller to send.
+	join(e *coordinator.Event, req JoinRequest, reply *coordinator.Reply[Joined]) error
+	sync(e *coordinator.Event, req SyncRequest, reply *coordinator.Reply[Synced]) error
+	heartbeat(e *coordinator.Event, who Identity) error
+	// leave returns an error, or nil, for each leaver, unless it fails as a whole.
+	leave(e *coordinator.Event, leavers []Leaver) ([]error, error)
+}
+
 // Join answers once the group's next generation is formed, or at once if the present one stands.
 // The coordinator keeps the request's byte slices.
 func (c *Coordinator) Join(ctx context.Context, req JoinRequest) (Joined, error) {
@@ -88,16 +99,25 @@ func (c *Coordinator) Join(ctx context.Context, req JoinRequest) (Joined, error)
 		return refused, kerr.InvalidRequest
 	}
 	return coordinator.Park(ctx, c.Runtime, c.ShardOf(req.Group), func(s *shard, e *coordinator.Event, reply *coordinator.Reply[Joined]) {
-		g := s.groups[req.Group]
-		if _, classic := g.(*classicGroup); g != nil && !classic && !g.empty() {
-			joined, err := s.joinConsumerGroup(e, req)
-			reply.Send(e, joined, err)
-		} else if err := s.joinClassic(e, req, reply); errors.Is(err, kerr.GroupMaxSizeReached) {
-			reply.Send(e, Joined{}, err) // whatever id it had is void
+		err := s.join(e, req, reply)
+		if errors.Is(err, kerr.GroupMaxSizeReached) {
+			reply.Send(e, Joined{}, err) // Whatever id the member had is void.
 		} else if err != nil {
 			reply.Send(e, refused, err)
 		}
 	})
+}
+
+func (s *shard) join(e *coordinator.Event, req JoinRequest, reply *coordinator.Reply[Joined]) error {
+	g := s.groups[req.Group]
+	if g == nil || g.yieldsToClassic() {
+		return s.joinNewClassicGroup(e, req, reply)
+	}
+	if g, ok := g.(classicProtocolGroup); ok {
+		return g.join(e, req, reply)
+	}
+	reply.Send(e, Joined{}, kerr.InconsistentGroupProtocol)
+	return nil
 }
 
 // Sync answers once the leader's assignment is stored. The coordinator keeps the request's byte slices.
@@ -106,16 +126,11 @@ func (c *Coordinator) Sync(ctx context.Context, req SyncRequest) (Synced, error)
 		return Synced{}, kerr.InvalidGroupID
 	}
 	return coordinator.Park(ctx, c.Runtime, c.ShardOf(req.Group), func(s *shard, e *coordinator.Event, reply *coordinator.Reply[Synced]) {
-		switch g := s.groups[req.Group].(type) {
-		case nil:
+		g, ok := s.groups[req.Group].(classicProtocolGroup)
+		if !ok {
 			reply.Send(e, Synced{}, kerr.UnknownMemberID)
-		case *classicGroup:
-			if err := g.sync(e, req, reply); err != nil {
-				reply.Send(e, Synced{}, err)
-			}
-		default:
-			synced, err := s.syncConsumerGroup(e, req)
-			reply.Send(e, synced, err)
+		} else if err := g.sync(e, req, reply); err != nil {
+			reply.Send(e, Synced{}, err)
 		}
 	})
 }
@@ -126,14 +141,10 @@ func (c *Coordinator) Heartbeat(ctx context.Context, who Identity) error {
 		return kerr.InvalidGroupID
 	}
 	_, err := run(ctx, c, who.Group, func(s *shard, e *coordinator.Event) (none struct{}, _ error) {
-		switch g := s.groups[who.Group].(type) {
-		case nil:
-			return none, kerr.UnknownMemberID
-		case *classicGroup:
+		if g, ok := s.groups[who.Group].(classicProtocolGroup); ok {
 			return none, g.heartbeat(e, who)
-		default:
-			return none, s.heartbeatConsumerGroup(e, who)
 		}
+		return none, kerr.UnknownMemberID
 	})
 	return err
 }
@@ -144,13 +155,9 @@ func (c *Coordinator) Leave(ctx context.Context, groupID string, leavers []Leave
 		return nil, kerr.InvalidGroupID
 	}
 	return run(ctx, c, groupID, func(s *shard, e *coordinator.Event) ([]error, error) {
-		switch g := s.groups[groupID].(type) {
-		case nil:
-			return slices.Repeat([]error{kerr.UnknownMemberID}, len(leavers)), nil
-		case *classicGroup:
-			return g.leave(e, leavers), nil
-		default:
-			return s.leaveConsumerGroup(e, groupID, leavers)
+		if g, ok := s.groups[groupID].(classicProtocolGroup); ok {
+			return g.leave(e, leavers)
 		}
+		return slices.Repeat([]error{kerr.UnknownMemberID}, len(leavers)), nil
 	})
 }
