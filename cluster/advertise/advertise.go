@@ -18,29 +18,29 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// surveyLife is how long the container's networks are taken to be as they were. They can be connected at any time.
-const surveyLife = time.Second
+// networksTTL is how long the container's networks are taken to be as they were. They can be connected at any time.
+const networksTTL = time.Second
 
 // Resolver serves one broker. It is safe for concurrent use.
 type Resolver struct {
-	config *config.Node
-	logger *slog.Logger
-	survey func() networks
+	config       *config.Node
+	logger       *slog.Logger
+	readNetworks func() networks
 
-	mu       sync.Mutex
-	networks networks
-	surveyed time.Time
-	visitors map[visitorKey]*visitor
+	mu           sync.Mutex
+	networks     networks
+	networksRead time.Time
+	hosts        map[clientHostKey]*clientHost
 }
 
 // New returns the book of a broker.
 func New(cfg *config.Node, logger *slog.Logger) *Resolver {
-	return &Resolver{config: cfg, logger: logger, survey: surveyNetworks, visitors: map[visitorKey]*visitor{}}
+	return &Resolver{config: cfg, logger: logger, readNetworks: readNetworks, hosts: map[clientHostKey]*clientHost{}}
 }
 
 // Client is where a connection comes from. Unlike a Call, it may be kept.
 type Client struct {
-	book       *Resolver
+	resolver   *Resolver
 	Listener   string
 	local      net.Addr
 	remote     netip.Addr
@@ -48,8 +48,8 @@ type Client struct {
 }
 
 // For returns the client that makes a call.
-func (b *Resolver) For(c *protocol.Call) Client {
-	return Client{b, c.Listener, c.Local, c.Host, c.ServerName}
+func (r *Resolver) For(c *protocol.Call) Client {
+	return Client{r, c.Listener, c.Local, c.Host, c.ServerName}
 }
 
 // Address returns where the client can reach a broker of the image, if that has the client's listener.
@@ -97,14 +97,14 @@ func (c Client) dialledIP() string {
 }
 
 func (c Client) origin() origin {
-	b := c.book
-	if !b.config.InContainer {
+	r := c.resolver
+	if !r.config.InContainer {
 		return elsewhere
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if now := time.Now(); now.Sub(b.surveyed) > surveyLife {
-		b.networks, b.surveyed = b.survey(), now
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if now := time.Now(); now.Sub(r.networksRead) > networksTTL {
+		r.networks, r.networksRead = r.readNetworks(), now
 	}
-	return b.networks.origin(c.remote)
+	return r.networks.origin(c.remote)
 }

@@ -22,7 +22,7 @@ const container, gateway, sibling, faraway = "172.17.0.2", "172.17.0.1", "172.17
 
 func newBook(inContainer bool, log *bytes.Buffer) *Resolver {
 	b := New(&config.Node{InContainer: inContainer}, slog.New(slog.NewTextHandler(log, nil)))
-	b.survey = func() networks {
+	b.readNetworks = func() networks {
 		return networks{[]netip.Prefix{netip.MustParsePrefix(container + "/16")}, []netip.Addr{netip.MustParseAddr(gateway)}}
 	}
 	return b
@@ -137,11 +137,11 @@ func TestOnlyAHostThatNeverArrivesIsReported(t *testing.T) {
 
 func TestVisitorsAreBounded(t *testing.T) {
 	b, c := newBook(false, new(bytes.Buffer)), callFrom(faraway)
-	for range 2 * maxVisitors {
+	for range 2 * maxClientHosts {
 		c.Host = c.Host.Next()
 		b.Arrived(c)
 	}
-	if len(b.visitors) > maxVisitors {
-		t.Errorf("%d hosts are remembered", len(b.visitors))
+	if len(b.hosts) > maxClientHosts {
+		t.Errorf("%d hosts are remembered", len(b.hosts))
 	}
 }

@@ -43,8 +43,8 @@ func (n networks) origin(client netip.Addr) origin {
 	return elsewhere
 }
 
-// surveyNetworks leaves out what it cannot read: a client is then given the address that it dialled.
-func surveyNetworks() (n networks) {
+// readNetworks leaves out what it cannot read: a client is then given the address that it dialled.
+func readNetworks() (n networks) {
 	addrs, _ := net.InterfaceAddrs()
 	for _, addr := range addrs {
 		if subnet, err := netip.ParsePrefix(addr.String()); err == nil {

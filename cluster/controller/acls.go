@@ -59,7 +59,7 @@ func (d *decision) createACL(a metadata.ACL) error {
 		return errcode.New(kerr.PolicyViolation, "A principal has at most %d ACLs for one pattern: give its hosts as ranges, such as 10.0.0.0/8.", maxLikeACLs)
 	}
 	d.emit(&metadata.ACLSet{ACL: a})
-	d.inform("ACL created: %s", describeACL(a))
+	d.info("ACL created: %s", describeACL(a))
 	if a.Host != metadata.Wildcard && !metadata.HostRange(a.Host).IsValid() {
 		d.warn("the new ACL for host %q will match no client, as names are not looked up: give an IP address, a range or *", a.Host)
 	}
@@ -118,7 +118,7 @@ func (d *decision) deleteACLs(req *kmsg.DeleteACLsRequest) *kmsg.DeleteACLsRespo
 			})
 			if d.ACLs.Has(a) {
 				d.emit(&metadata.ACLSet{ACL: a, Removed: true})
-				d.inform("ACL deleted: %s", describeACL(a))
+				d.info("ACL deleted: %s", describeACL(a))
 			}
 		}
 	}

@@ -8,9 +8,9 @@ import (
 	"github.com/kserve-broker/kserve/config"
 )
 
-// tellAwaited names the brokers that are down, and for which the partitions that a running broker has reported wait.
+// warnOfAwaitedBrokers names the brokers that are down, and for which the partitions that a running broker has reported wait.
 // It does so once for as long as any running broker waits for them.
-func (d *decision) tellAwaited(s *session, reports []LogReport) {
+func (d *decision) warnOfAwaitedBrokers(s *session, reports []LogReport) {
 	var told []ids.Node
 	for _, other := range d.sessions {
 		told = union(told, other.awaited)
@@ -44,9 +44,9 @@ func (d *decision) awaited(p *metadata.Partition) []ids.Node {
 	return down
 }
 
-// tellStranded names the brokers for which partitions wait whose last running replica was on a broker that has
+// warnOfOfflinePartitions names the brokers for which partitions wait whose last running replica was on a broker that has
 // just gone. No broker is left to report those.
-func (d *decision) tellStranded(gone ids.Node) {
+func (d *decision) warnOfOfflinePartitions(gone ids.Node) {
 	var awaited []ids.Node
 	var example *metadata.Partition
 	for p := range d.Partitions() {

@@ -68,17 +68,17 @@ func (r *Registration) decide(d *decision) (wire.Struct, error) {
 	case old == nil:
 	case old.Directory != b.Directory:
 		d.warn("broker %d is back with an empty disk; it will copy its replicas again", b.ID)
-		d.eachReplica(b.ID, func(c *change) { c.forget(b.ID) })
+		d.eachReplica(b.ID, func(c *partitionChange) { c.dropWiped(b.ID) })
 	case old.Epoch != r.CleanEpoch && r.Marked:
 		d.warn("broker %d is back with other files than it stopped with; it leaves every ISR until it has caught up", b.ID)
-		d.eachReplica(b.ID, func(c *change) { c.doubt(b.ID) })
+		d.eachReplica(b.ID, func(c *partitionChange) { c.distrustReplacedFiles(b.ID) })
 	case old.Epoch != r.CleanEpoch:
-		d.inform("broker %d is back after an unclean stop; it leaves every ISR until it has caught up", b.ID)
-		d.eachReplica(b.ID, func(c *change) { c.distrust(b.ID) })
+		d.info("broker %d is back after an unclean stop; it leaves every ISR until it has caught up", b.ID)
+		d.eachReplica(b.ID, func(c *partitionChange) { c.distrust(b.ID) })
 	default:
 		// Its logs are whole, so it keeps what it has. But as a leader it has lost track of its
 		// followers and of the high watermark, and that takes a new epoch.
-		d.eachReplica(b.ID, func(c *change) { c.newEpoch = c.Leader == b.ID })
+		d.eachReplica(b.ID, func(c *partitionChange) { c.bumpLeaderEpoch = c.Leader == b.ID })
 	}
 	return nil, nil
 }
@@ -106,18 +106,18 @@ func (h *Heartbeat) decide(d *decision) (wire.Struct, error) {
 	switch {
 	case b.State == metadata.Stopped:
 	case h.Leaving:
-		d.inform("broker %d is stopping", b.ID)
+		d.info("broker %d is stopping", b.ID)
 		d.setState(b, metadata.Stopped)
 	case b.State != metadata.Active && h.Applied > 0 && b.Disk != vfs.Stalled:
 		if b.State == metadata.Fenced {
-			d.inform("broker %d is no longer fenced", b.ID)
+			d.info("broker %d is no longer fenced", b.ID)
 		}
 		d.setState(b, metadata.Active)
 	default:
 		for i := range h.Logs {
-			d.hear(b.ID, &h.Logs[i])
+			d.handleLogReport(b.ID, &h.Logs[i])
 		}
-		d.tellAwaited(s, h.Logs)
+		d.warnOfAwaitedBrokers(s, h.Logs)
 	}
 	return nil, nil
 }
@@ -131,14 +131,14 @@ func (d *decision) unregister(id ids.Node) error {
 	if assigned := d.Load(id).Replicas; assigned > 0 {
 		d.warn("broker %d is unregistered with %d replicas assigned to it: reassign their partitions", id, assigned)
 	} else {
-		d.inform("broker %d is unregistered", id)
+		d.info("broker %d is unregistered", id)
 	}
 	d.emit(&metadata.BrokerRemoved{ID: id})
 	if len(d.Overrides(id)) > 0 {
 		d.emit(&metadata.BrokerOverrides{Broker: id})
 	}
 	delete(d.sessions, id)
-	d.eachReplica(id, func(c *change) { c.forget(id) })
+	d.eachReplica(id, func(c *partitionChange) { c.dropWiped(id) })
 	return nil
 }
 
@@ -172,18 +172,18 @@ func (d *decision) setState(old *metadata.Broker, state metadata.BrokerState) {
 	b := *old
 	b.State = state
 	d.emit(&b)
-	d.eachReplica(b.ID, func(c *change) {
+	d.eachReplica(b.ID, func(c *partitionChange) {
 		if !b.Live() {
 			c.dropFromISR(b.ID)
 		}
 	})
 	if !b.Live() {
-		d.tellStranded(b.ID)
+		d.warnOfOfflinePartitions(b.ID)
 	}
 }
 
 // eachReplica edits every partition that is assigned to a broker.
-func (d *decision) eachReplica(id ids.Node, edit func(*change)) {
+func (d *decision) eachReplica(id ids.Node, edit func(*partitionChange)) {
 	for p := range d.Partitions() {
 		if p.HasReplica(id) {
 			c := d.edit(p)

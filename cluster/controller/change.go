@@ -8,37 +8,37 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
-// change is a partition's next state in the making. Every change of leader or ISR goes through
+// partitionChange is a partition's next state in the making. Every change of leader or ISR goes through
 // one, so the rules that tie the ISR, the eligible replicas and the epochs together stand here only.
-type change struct {
+type partitionChange struct {
 	metadata.Partition
 	before *metadata.Partition
 	// topicMinISR is min.insync.replicas as set, which may exceed the replication factor.
 	topicMinISR int
-	// newEpoch raises the leader epoch even if the leader stays.
-	newEpoch bool
-	// always raises the partition epoch even if nothing else changes.
-	always bool
+	// bumpLeaderEpoch raises the leader epoch even if the leader stays.
+	bumpLeaderEpoch bool
+	// bumpEpoch raises the partition epoch even if nothing else changes.
+	bumpEpoch bool
 	// election is the kind of the one that has chosen a new leader, if there is one.
 	election metadata.ElectionKind
 }
 
-func (d *decision) edit(p *metadata.Partition) *change {
-	return &change{Partition: *p, before: p, topicMinISR: d.TopicMinISR(d.Topic(p.ID.Topic))}
+func (d *decision) edit(p *metadata.Partition) *partitionChange {
+	return &partitionChange{Partition: *p, before: p, topicMinISR: d.TopicMinISR(d.Topic(p.ID.Topic))}
 }
 
 // commit elects a leader if the partition needs one and can have one, steers it clear of disks that take
 // no writes, ends its move if that can end, and emits what changed.
-func (d *decision) commit(c *change) {
+func (d *decision) commit(c *partitionChange) {
 	if !c.InISR(c.Leader) {
 		d.elect(c)
 	}
-	d.avoidAilingDisks(c)
+	d.avoidBadDisks(c)
 	if c.Moving() {
-		d.finishMove(c)
-		d.avoidAilingDisks(c)
+		d.maybeCompleteReassignment(c)
+		d.avoidBadDisks(c)
 	}
-	if c.newEpoch || c.Leader != c.before.Leader {
+	if c.bumpLeaderEpoch || c.Leader != c.before.Leader {
 		c.LeaderEpoch++
 	}
 	if c.Leader != c.before.Leader && c.Leader != ids.NoNode {
@@ -48,7 +48,7 @@ func (d *decision) commit(c *change) {
 		c.Elections = metadata.Elections{}
 		c.Unclean = nil
 	}
-	if c.always || c.differs() {
+	if c.bumpEpoch || c.differs() {
 		c.Epoch++
 		next := c.Partition
 		d.emit(&next)
@@ -56,7 +56,7 @@ func (d *decision) commit(c *change) {
 }
 
 // recordElection notes how the new leader was chosen.
-func (c *change) recordElection() {
+func (c *partitionChange) recordElection() {
 	c.Elections.Last = c.election
 	c.Elections.AwaitsAll = false
 	if c.election.Unclean() {
@@ -66,7 +66,7 @@ func (c *change) recordElection() {
 	}
 }
 
-func (c *change) differs() bool {
+func (c *partitionChange) differs() bool {
 	return c.LeaderEpoch != c.before.LeaderEpoch || c.Elections.AwaitsAll != c.before.Elections.AwaitsAll ||
 		!slices.Equal(c.Replicas, c.before.Replicas) || !slices.Equal(c.ISR, c.before.ISR) ||
 		!slices.Equal(c.Eligible, c.before.Eligible) || !slices.Equal(c.LastKnown, c.before.LastKnown) ||
@@ -75,7 +75,7 @@ func (c *change) differs() bool {
 
 // setISR replaces the ISR. At or above the minimum the high watermark moves on without those
 // outside, who thereby stop being candidates. Below it, whoever leaves stays eligible.
-func (c *change) setISR(isr []ids.Node) {
+func (c *partitionChange) setISR(isr []ids.Node) {
 	if len(isr) >= min(c.topicMinISR, c.Factor()) {
 		c.Eligible, c.LastKnown = nil, nil
 	} else {
@@ -87,10 +87,10 @@ func (c *change) setISR(isr []ids.Node) {
 }
 
 // dropFromISR removes a replica that is whole but absent.
-func (c *change) dropFromISR(id ids.Node) { c.setISR(without(c.ISR, id)) }
+func (c *partitionChange) dropFromISR(id ids.Node) { c.setISR(without(c.ISR, id)) }
 
 // distrust removes a replica that may have lost its unsynced tail.
-func (c *change) distrust(id ids.Node) {
+func (c *partitionChange) distrust(id ids.Node) {
 	c.dropFromISR(id)
 	if c.Trusted(id) {
 		c.Eligible = without(c.Eligible, id)
@@ -98,39 +98,39 @@ func (c *change) distrust(id ids.Node) {
 	}
 }
 
-// doubt removes a replica whose files were changed or put back, and which may therefore have lost anything. If
+// distrustReplacedFiles removes a replica whose files were changed or put back, and which may therefore have lost anything. If
 // it was the only one to count on, the best of the others' logs may be the better one.
-func (c *change) doubt(id ids.Node) {
+func (c *partitionChange) distrustReplacedFiles(id ids.Node) {
 	c.distrust(id)
 	if len(c.ISR)+len(c.Eligible) == 0 && slices.Equal(c.LastKnown, []ids.Node{id}) {
 		c.Elections.AwaitsAll = true
 	}
 }
 
-// overrule declares an unclean election, which gives up whatever the leader lacks.
-func (c *change) overrule() {
+// declareUnclean declares an unclean election, which gives up whatever the leader lacks.
+func (c *partitionChange) declareUnclean() {
 	c.election = metadata.UncleanElection
 	c.ISR, c.Eligible, c.LastKnown = []ids.Node{c.Leader}, nil, nil
 	c.Elections.Heard, c.Elections.Overruled = nil, without(c.Replicas, c.Leader)
 }
 
-// forget removes a replica that has lost everything.
-func (c *change) forget(id ids.Node) {
+// dropWiped removes a replica that has lost everything.
+func (c *partitionChange) dropWiped(id ids.Node) {
 	c.distrust(id)
 	c.LastKnown = without(c.LastKnown, id)
 }
 
-// settle ends a move, either way, by taking replicas out of the assignment. They delete their logs
+// endReassignment ends a move, either way, by taking replicas out of the assignment. They delete their logs
 // and may be added again, so the leader must forget how far they had come.
 //
 // Only a move that succeeds can change the minimum ISR. Its ISR meets the new one, so no replica
 // stays eligible on the strength of the old.
-func (c *change) settle(leaving []ids.Node) {
+func (c *partitionChange) endReassignment(leaving []ids.Node) {
 	c.Replicas, c.Adding, c.Removing = without(c.Replicas, leaving...), nil, nil
 	c.setISR(without(c.ISR, leaving...))
 	c.Eligible, c.LastKnown = without(c.Eligible, leaving...), without(c.LastKnown, leaving...)
 	c.Elections.Heard, c.Elections.Overruled = without(c.Elections.Heard, leaving...), without(c.Elections.Overruled, leaving...)
-	c.newEpoch = c.newEpoch || len(leaving) > 0
+	c.bumpLeaderEpoch = c.bumpLeaderEpoch || len(leaving) > 0
 }
 
 // reconfigure emits a record that may change min.insync.replicas for the given topics. Eligibility

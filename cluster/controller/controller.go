@@ -31,7 +31,7 @@ import (
 // away, and tries again.
 const maxQueuedCalls = 1024
 
-var errNotNow = errors.New("this node cannot decide now")
+var errNotController = errors.New("this node cannot decide now")
 
 // Options are what a controller is made from.
 type Options struct {
@@ -94,7 +94,7 @@ func (c *Controller) Serve(_ ids.Node, payload []byte, reply func([]byte, error)
 	select {
 	case c.calls <- call{req, reply}:
 	default:
-		reply(nil, errNotNow)
+		reply(nil, errNotController)
 	}
 }
 
@@ -103,7 +103,7 @@ func (c *Controller) run(ctx context.Context) {
 	for {
 		status, changed := c.quorum.Status()
 		if status.Leading && status.Err == nil {
-			c.govern(ctx, status.Term)
+			c.runTerm(ctx, status.Term)
 			if !retry.Sleep(ctx) {
 				return
 			}
@@ -112,7 +112,7 @@ func (c *Controller) run(ctx context.Context) {
 		select {
 		case <-changed:
 		case call := <-c.calls:
-			call.reply(nil, errNotNow)
+			call.reply(nil, errNotController)
 		case <-ctx.Done():
 			return
 		}

@@ -16,17 +16,17 @@ const (
 	maxPartitions = 1_000_000
 )
 
-// quota is how many partitions a request may still create.
-type quota int32
+// partitionBudget is how many partitions a request may still create.
+type partitionBudget int32
 
-func (q *quota) take(image *metadata.Image, count int32) error {
+func (q *partitionBudget) take(image *metadata.Image, count int32) error {
 	switch {
 	case count > int32(*q):
 		return errcode.New(kerr.PolicyViolation, "One request can create at most %d partitions: ask for fewer at a time.", maxNewPartitions)
 	case image.PartitionCount()+int(count) > maxPartitions:
 		return errcode.New(kerr.PolicyViolation, "A cluster holds at most %d partitions: delete some topics first.", maxPartitions)
 	}
-	*q -= quota(count)
+	*q -= partitionBudget(count)
 	return nil
 }
 
@@ -37,7 +37,7 @@ func (d *decision) createTopics(req *kmsg.CreateTopicsRequest) *kmsg.CreateTopic
 		d = d.dryRun()
 	}
 	resp := kmsg.NewPtrCreateTopicsResponse()
-	left := quota(maxNewPartitions)
+	left := partitionBudget(maxNewPartitions)
 	topics, repeated := distinct(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic })
 	for _, want := range topics {
 		result := kmsg.NewCreateTopicsResponseTopic()
@@ -55,7 +55,7 @@ func (d *decision) createTopics(req *kmsg.CreateTopicsRequest) *kmsg.CreateTopic
 	return resp
 }
 
-func (d *decision) createTopic(want kmsg.CreateTopicsRequestTopic, left *quota) error {
+func (d *decision) createTopic(want kmsg.CreateTopicsRequestTopic, left *partitionBudget) error {
 	if err := d.checkNameFree(want.Topic); err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (d *decision) createTopic(want kmsg.CreateTopicsRequestTopic, left *quota) 
 	d.emit(&metadata.TopicSet{ID: id, Name: want.Topic, Overrides: overrides})
 	d.addPartitionsAs(id, placed, d.placementOf(want))
 	d.followTierSetting(nil, d.Topic(id))
-	d.inform("topic %s created with %d partitions of %d replicas", want.Topic, len(placed), len(placed[0]))
+	d.info("topic %s created with %d partitions of %d replicas", want.Topic, len(placed), len(placed[0]))
 	return nil
 }
 
@@ -104,7 +104,7 @@ func (d *decision) checkNameFree(name string) error {
 	}
 }
 
-func (d *decision) placeTopic(want kmsg.CreateTopicsRequestTopic, left *quota) (assignment, error) {
+func (d *decision) placeTopic(want kmsg.CreateTopicsRequestTopic, left *partitionBudget) (assignment, error) {
 	count, factor := want.NumPartitions, want.ReplicationFactor
 	if len(want.ReplicaAssignment) > 0 {
 		if count != -1 || factor != -1 {
@@ -130,7 +130,7 @@ func (d *decision) placeTopic(want kmsg.CreateTopicsRequestTopic, left *quota) (
 	return place(&d.Image, nil, count, int(factor))
 }
 
-func (d *decision) checkAssignment(given []kmsg.CreateTopicsRequestTopicReplicaAssignment, left *quota) (assignment, error) {
+func (d *decision) checkAssignment(given []kmsg.CreateTopicsRequestTopicReplicaAssignment, left *partitionBudget) (assignment, error) {
 	if err := left.take(&d.Image, int32(len(given))); err != nil {
 		return nil, err
 	}
@@ -161,7 +161,7 @@ func (d *decision) addPartitionsAs(topic metadata.UUID, placed assignment, place
 			ID:       metadata.PartitionID{Topic: topic, Index: first + int32(i)},
 			Replicas: replicas, ISR: isr, Leader: isr[0], Placement: placement,
 		})
-		d.avoidAilingDisks(c)
+		d.avoidBadDisks(c)
 		d.emit(new(c.Partition))
 	}
 }
@@ -181,7 +181,7 @@ func (d *decision) createPartitions(req *kmsg.CreatePartitionsRequest) *kmsg.Cre
 		d = d.dryRun()
 	}
 	resp := kmsg.NewPtrCreatePartitionsResponse()
-	left := quota(maxNewPartitions)
+	left := partitionBudget(maxNewPartitions)
 	topics, repeated := distinct(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic })
 	for _, want := range topics {
 		err := errRepeatedName
@@ -195,7 +195,7 @@ func (d *decision) createPartitions(req *kmsg.CreatePartitionsRequest) *kmsg.Cre
 	return resp
 }
 
-func (d *decision) growTopic(want kmsg.CreatePartitionsRequestTopic, left *quota) (err error) {
+func (d *decision) growTopic(want kmsg.CreatePartitionsRequestTopic, left *partitionBudget) (err error) {
 	t := d.TopicNamed(want.Topic)
 	if t == nil {
 		return kerr.UnknownTopicOrPartition
@@ -230,6 +230,6 @@ func (d *decision) growTopic(want kmsg.CreatePartitionsRequestTopic, left *quota
 		return err
 	}
 	d.addPartitions(t.ID, placed)
-	d.inform("topic %s now has %d partitions", t.Name, want.Count)
+	d.info("topic %s now has %d partitions", t.Name, want.Count)
 	return nil
 }

@@ -44,7 +44,7 @@ func (d *decision) alterCredentials(req *kmsg.AlterUserSCRAMCredentialsRequest) 
 
 func (d *decision) checkCredential(c credentialChange) error {
 	_, exists := d.Credentials.Get(c.id)
-	hider, hidden := d.hiderOf(c.id.User)
+	staticOn, hidden := d.nodeWithStaticUser(c.id.User)
 	switch u := c.upsertion; {
 	case c.id.User == "" || len(c.id.User) > metadata.MaxUserBytes:
 		return errcode.New(kerr.UnacceptableCredential, "A user's name must have between 1 and %d bytes.", metadata.MaxUserBytes)
@@ -52,7 +52,7 @@ func (d *decision) checkCredential(c credentialChange) error {
 		return errcode.New(kerr.UnsupportedSaslMechanism, "The mechanism must be SCRAM-SHA-256 or SCRAM-SHA-512.")
 	case hidden:
 		return errcode.New(kerr.PolicyViolation, "Node %d has this user in its settings (--user or %sNAME), which would hide the change: "+
-			"change the password there and restart, or first remove the user from every node's settings.", hider, config.UserPrefix)
+			"change the password there and restart, or first remove the user from every node's settings.", staticOn, config.UserPrefix)
 	case u == nil && !exists:
 		return errcode.New(kerr.ResourceNotFound, "The user has no stored credential for this mechanism.")
 	case u == nil:
@@ -70,9 +70,9 @@ func (d *decision) checkCredential(c credentialChange) error {
 	return nil
 }
 
-// hiderOf returns a node whose settings have the user, so that it ignores the user's stored credentials.
+// nodeWithStaticUser returns a node whose settings have the user, so that it ignores the user's stored credentials.
 // A node that is down counts, since it would come back with the old password.
-func (d *decision) hiderOf(user string) (ids.Node, bool) {
+func (d *decision) nodeWithStaticUser(user string) (ids.Node, bool) {
 	if d.cfg.HasStaticUser(user) {
 		return d.cfg.ID, true
 	}
@@ -111,9 +111,9 @@ func (d *decision) storeFirstCredentials() {
 func (d *decision) changeCredential(c credentialChange) {
 	if u := c.upsertion; u != nil {
 		d.emit(&metadata.CredentialSet{ID: c.id, Credential: c.id.Mechanism.Credential(u.SaltedPassword, u.Salt, u.Iterations)})
-		d.inform("stored a SCRAM credential for the user %q", c.id.User)
+		d.info("stored a SCRAM credential for the user %q", c.id.User)
 	} else {
 		d.emit(&metadata.CredentialSet{ID: c.id})
-		d.inform("deleted a SCRAM credential of the user %q", c.id.User)
+		d.info("deleted a SCRAM credential of the user %q", c.id.User)
 	}
 }

@@ -62,8 +62,8 @@ func (d *decision) sender(s Sender) (*metadata.Broker, error) {
 	}
 }
 
-// takeOffice is a new controller's first decision.
-func (d *decision) takeOffice() {
+// activate is a new controller's first decision.
+func (d *decision) activate() {
 	d.storeFirstCredentials()
 	if counters := d.Counters; counters.StaticMinISR != d.cfg.MinInsyncReplicas {
 		counters.StaticMinISR = d.cfg.MinInsyncReplicas

@@ -43,7 +43,7 @@ func (d *decision) deleteTopics(req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopic
 		if ref.named {
 			result.Topic = &ref.name
 		}
-		t, err := findDoomed(&before, ref, repeated)
+		t, err := topicToDelete(&before, ref, repeated)
 		if t != nil && err != nil && !ref.named {
 			continue // the answer to its name has the id too
 		}
@@ -57,7 +57,7 @@ func (d *decision) deleteTopics(req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopic
 		}
 		if err == nil {
 			d.emit(&metadata.TopicRemoved{ID: t.ID})
-			d.inform("topic %s deleted", t.Name)
+			d.info("topic %s deleted", t.Name)
 		}
 		result.ErrorCode, result.ErrorMessage = errcode.Of(err), errcode.Message(err)
 		resp.Topics = append(resp.Topics, result)
@@ -65,9 +65,9 @@ func (d *decision) deleteTopics(req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopic
 	return resp
 }
 
-// findDoomed resolves a reference. One that is repeated counts for nothing. A topic that the request
+// topicToDelete resolves a reference. One that is repeated counts for nothing. A topic that the request
 // names once by its name and also by its id is spared, and returned along with the error.
-func findDoomed(image *metadata.Image, ref topicRef, repeated map[topicRef]bool) (*metadata.Topic, error) {
+func topicToDelete(image *metadata.Image, ref topicRef, repeated map[topicRef]bool) (*metadata.Topic, error) {
 	if ref.malformed() {
 		return nil, errcode.New(kerr.InvalidRequest, "Give either a topic's name or its id.")
 	}

@@ -15,36 +15,36 @@ func (d *decision) setDisk(old *metadata.Broker, disk vfs.Condition) *metadata.B
 		return old
 	}
 	if disk == vfs.Writable {
-		d.inform("broker %d can write to its disk again", old.ID)
+		d.info("broker %d can write to its disk again", old.ID)
 	} else {
 		d.warn("the disk of broker %d is %v; in-sync replicas that can write take over its partitions", old.ID, disk)
 	}
 	b := *old
 	b.Disk = disk
 	d.emit(&b)
-	d.eachReplica(b.ID, func(*change) {})
+	d.eachReplica(b.ID, func(*partitionChange) {})
 	return &b
 }
 
 func (d *decision) compareDisks(a, b ids.Node) int { return cmp.Compare(d.Disk(a), d.Disk(b)) }
 
-// avoidAilingDisks gives the lead to a replica whose disk is in a better condition than the leader's, if one is in sync.
+// avoidBadDisks gives the lead to a replica whose disk is in a better condition than the leader's, if one is in sync.
 // It then takes those whose disks are worse than the leader's out of the ISR, as far as its minimum allows. Equals are
 // left as they are, so leaders never go round in circles.
-func (d *decision) avoidAilingDisks(c *change) {
+func (d *decision) avoidBadDisks(c *partitionChange) {
 	if c.Leader == ids.NoNode || !slices.ContainsFunc(c.ISR, func(id ids.Node) bool { return d.Disk(id) != vfs.Writable }) {
 		return
 	}
-	if heir := d.leastBusy(c, c.ISR); heir != ids.NoNode && d.compareDisks(heir, c.Leader) < 0 {
-		c.Leader = heir
+	if successor := d.leastBusy(c, c.ISR); successor != ids.NoNode && d.compareDisks(successor, c.Leader) < 0 {
+		c.Leader = successor
 		c.election = metadata.DiskElection
 	}
 	// A stalled leader cannot bring an eligible replica back into the ISR, as it does not learn of the metadata.
-	heir := d.leastBusy(c, c.Eligible)
-	if d.Disk(c.Leader) == vfs.Stalled && heir != ids.NoNode && d.compareDisks(heir, c.Leader) < 0 {
-		c.Leader = heir
+	successor := d.leastBusy(c, c.Eligible)
+	if d.Disk(c.Leader) == vfs.Stalled && successor != ids.NoNode && d.compareDisks(successor, c.Leader) < 0 {
+		c.Leader = successor
 		c.election = metadata.DiskElection
-		c.setISR([]ids.Node{heir})
+		c.setISR([]ids.Node{successor})
 	}
 	for len(c.ISR) > min(c.topicMinISR, c.Factor()) {
 		worst := slices.MaxFunc(c.ISR, d.compareDisks)

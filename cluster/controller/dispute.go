@@ -7,8 +7,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// hear acts on what a broker reports of one of its logs.
-func (d *decision) hear(from ids.Node, report *LogReport) {
+// handleLogReport acts on what a broker reports of one of its logs.
+func (d *decision) handleLogReport(from ids.Node, report *LogReport) {
 	p := d.Partition(report.Partition)
 	if p == nil {
 		return
@@ -24,25 +24,25 @@ func (d *decision) hear(from ids.Node, report *LogReport) {
 
 // distrustAll takes a partition offline for a recovery. The leader's followers go with it, since they may have
 // copied its log.
-func (c *change) distrustAll() {
+func (c *partitionChange) distrustAll() {
 	c.ISR, c.Eligible, c.LastKnown = nil, nil, union(union(c.LastKnown, c.Eligible), c.ISR)
 }
 
-// complete returns the replicas whose reported logs hold all that any of the reports shows to be committed.
+// completeReplicas returns the replicas whose reported logs hold all that any of the reports shows to be committed.
 // There is none if a leader that had lost committed records has committed others in their place.
-func (d *decision) complete(c *change) []ids.Node {
-	readable := d.readable(c)
+func (d *decision) completeReplicas(c *partitionChange) []ids.Node {
+	readable := d.readableReplicas(c)
 	claimants := without(readable, c.Elections.Overruled...)
 	return filter(readable, func(id ids.Node) bool {
 		return !slices.ContainsFunc(claimants, func(other ids.Node) bool {
-			return !d.datedReport(c, id).holdsCommitted(d.sessions.report(other, c.before))
+			return !d.reportWithStartEpoch(c, id).holdsCommitted(d.sessions.report(other, c.before))
 		})
 	})
 }
 
-// datedReport returns a replica's report. A log that was reset knows no epoch at its start. Unless the replica is
+// reportWithStartEpoch returns a replica's report. A log that was reset knows no epoch at its start. Unless the replica is
 // last known, nothing shows that it has followed a leader since the last recovery, so its start counts as older.
-func (d *decision) datedReport(c *change, id ids.Node) *LogReport {
+func (d *decision) reportWithStartEpoch(c *partitionChange, id ids.Node) *LogReport {
 	r := d.sessions.report(id, c.before)
 	if r.StartEpoch != record.NoEpoch || c.before.Elections.RecoveredIn == 0 || slices.Contains(c.LastKnown, id) {
 		return r
@@ -52,8 +52,8 @@ func (d *decision) datedReport(c *change, id ids.Node) *LogReport {
 	return &dated
 }
 
-// readable returns the replicas that have reported a readable log.
-func (d *decision) readable(c *change) []ids.Node {
+// readableReplicas returns the replicas that have reported a readable log.
+func (d *decision) readableReplicas(c *partitionChange) []ids.Node {
 	return filter(c.Replicas, func(id ids.Node) bool {
 		r := d.sessions.report(id, c.before)
 		return r != nil && r.Condition == Readable

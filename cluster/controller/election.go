@@ -10,7 +10,7 @@ import (
 )
 
 // elect finds a leader for a partition whose ISR does not hold one, or leaves it offline.
-func (d *decision) elect(c *change) {
+func (d *decision) elect(c *partitionChange) {
 	c.Leader = d.leastBusy(c, c.ISR)
 	if len(c.ISR) > 0 {
 		c.election = metadata.ISRElection
@@ -22,7 +22,7 @@ func (d *decision) elect(c *change) {
 		c.setISR([]ids.Node{c.Leader})
 		return
 	}
-	if c.before.Leader != ids.NoNode || c.newEpoch {
+	if c.before.Leader != ids.NoNode || c.bumpLeaderEpoch {
 		return // the replicas report their logs once they have seen the partition go offline
 	}
 	if len(c.Eligible) == 0 {
@@ -43,7 +43,7 @@ func (d *decision) active(id ids.Node) bool { return d.Broker(id).IsActive() }
 
 // leastBusy returns the active candidate that leads the fewest partitions, among those whose disks are in the best
 // condition, or NoNode. Ties go to the one that comes first in the assignment.
-func (d *decision) leastBusy(c *change, candidates []ids.Node) ids.Node {
+func (d *decision) leastBusy(c *partitionChange, candidates []ids.Node) ids.Node {
 	best := ids.NoNode
 	better := func(id ids.Node) bool {
 		return cmp.Or(d.compareDisks(id, best), cmp.Compare(d.Load(id).Leads, d.Load(best).Leads)) < 0
@@ -57,23 +57,23 @@ func (d *decision) leastBusy(c *change, candidates []ids.Node) ids.Node {
 }
 
 // recoverPartition elects a leader when no trusted replica is left, or leaves the partition offline.
-func (d *decision) recoverPartition(c *change) {
-	c.Leader = d.recoverer(c)
+func (d *decision) recoverPartition(c *partitionChange) {
+	c.Leader = d.recoveryCandidate(c)
 	if c.Leader == ids.NoNode {
 		return
 	}
-	complete := d.complete(c)
+	complete := d.completeReplicas(c)
 	if len(complete) > 0 && !slices.Contains(complete, c.Leader) {
 		c.Leader = d.leastBusy(c, d.mostComplete(c, complete))
 	}
 	if c.Leader == ids.NoNode {
 		return
 	}
-	d.passLostEpochs(c)
+	d.skipLostEpochs(c)
 	c.Elections.RecoveredIn = c.LeaderEpoch + 1
 	if len(complete) == 0 {
 		// No log can have both sets of records. Clients have gone on with the newer, so the older is set aside.
-		c.overrule()
+		c.declareUnclean()
 		d.warn("%s: unclean election of broker %d, as the replicas have committed different records at the same offsets; "+
 			"the others set aside the records that it lacks", d.name(c.before), c.Leader)
 		return
@@ -82,21 +82,21 @@ func (d *decision) recoverPartition(c *change) {
 	if len(c.LastKnown) == 0 || c.Elections.AwaitsAll {
 		c.election = metadata.UncleanRecovery
 	}
-	c.Elections.Heard = d.readable(c)
+	c.Elections.Heard = d.readableReplicas(c)
 	c.setISR([]ids.Node{c.Leader})
 	switch {
 	case c.election.Unclean():
 		d.warn("%s: unclean recovery by broker %d, as the logs of the last in-sync replicas are gone or were replaced; "+
 			"acknowledged records may be lost", d.name(c.before), c.Leader)
 	case len(c.Replicas) > 1:
-		d.inform("%s: no replica is trusted; broker %d has the most complete log, and leads", d.name(c.before), c.Leader)
+		d.info("%s: no replica is trusted; broker %d has the most complete log, and leads", d.name(c.before), c.Leader)
 	}
 }
 
-// passLostEpochs acts on a log with a later leader epoch than the metadata, which shows that the metadata was put
+// skipLostEpochs acts on a log with a later leader epoch than the metadata, which shows that the metadata was put
 // back. No epoch may be given out twice.
-func (d *decision) passLostEpochs(c *change) {
-	for _, id := range d.readable(c) {
+func (d *decision) skipLostEpochs(c *partitionChange) {
+	for _, id := range d.readableReplicas(c) {
 		r := d.sessions.report(id, c.before)
 		c.LeaderEpoch = max(c.LeaderEpoch, r.StartEpoch) // all that an emptied log tells
 		if len(r.Epochs) > 0 {
@@ -105,17 +105,17 @@ func (d *decision) passLostEpochs(c *change) {
 	}
 }
 
-// recoverer returns the replica whose log has come furthest. It returns NoNode while a replica
+// recoveryCandidate returns the replica whose log has come furthest. It returns NoNode while a replica
 // that may hold committed records has not been heard from.
-func (d *decision) recoverer(c *change) ids.Node {
+func (d *decision) recoveryCandidate(c *partitionChange) ids.Node {
 	report := func(id ids.Node) *LogReport { return d.sessions.report(id, c.before) }
 	silent := func(id ids.Node) bool { return report(id) == nil || report(id).Condition == Unavailable }
 
-	committed, missing := d.missingWitnesses(c)
+	committed, missing := d.lastKnownLogsMissing(c)
 	c.Elections.AwaitsAll = c.Elections.AwaitsAll || missing
-	needed, witnesses := d.Needed(&c.Partition), c.LastKnown
-	if len(witnesses) == 0 { // they were all wiped
-		witnesses = needed
+	needed, reference := d.Needed(&c.Partition), c.LastKnown
+	if len(reference) == 0 { // they were all wiped
+		reference = needed
 	}
 	// Any other replica is waited for while its session lasts, even if it was fenced sooner: when
 	// brokers die together, the order in which they are fenced says nothing about their logs.
@@ -124,24 +124,24 @@ func (d *decision) recoverer(c *change) ids.Node {
 		return ids.NoNode
 	}
 	if missing {
-		witnesses = filter(needed, func(id ids.Node) bool { return report(id).HighWatermark >= committed })
+		reference = filter(needed, func(id ids.Node) bool { return report(id).HighWatermark >= committed })
 	}
-	best := d.mostComplete(c, witnesses)
+	best := d.mostComplete(c, reference)
 	if len(best) == 0 {
 		return ids.NoNode // all damaged: to elect another would give up committed records
 	}
 	// Another replica may have kept a tail that the witnesses lost, but a newer epoch alone does
 	// not show that. It may come from a deposed leader whose batches were never accepted, at
 	// offsets where older batches have since been committed. Its log must extend the witness's.
-	heirs := filter(c.Replicas, func(id ids.Node) bool {
-		return slices.Contains(best, id) || !silent(id) && d.datedReport(c, id).extends(report(best[0]))
+	candidates := filter(c.Replicas, func(id ids.Node) bool {
+		return slices.Contains(best, id) || !silent(id) && d.reportWithStartEpoch(c, id).extends(report(best[0]))
 	})
-	return d.leastBusy(c, d.mostComplete(c, heirs))
+	return d.leastBusy(c, d.mostComplete(c, candidates))
 }
 
-// missingWitnesses reports whether the logs of all the last known replicas are gone, and how far they were
+// lastKnownLogsMissing reports whether the logs of all the last known replicas are gone, and how far they were
 // committed. Any replica that has committed as far can stand in for them.
-func (d *decision) missingWitnesses(c *change) (committed record.Offset, missing bool) {
+func (d *decision) lastKnownLogsMissing(c *partitionChange) (committed record.Offset, missing bool) {
 	for _, id := range c.LastKnown {
 		r := d.sessions.report(id, c.before)
 		if r == nil || r.Condition != Missing {
@@ -153,7 +153,7 @@ func (d *decision) missingWitnesses(c *change) (committed record.Offset, missing
 }
 
 // mostComplete returns those candidates whose reported logs are the most complete.
-func (d *decision) mostComplete(c *change, candidates []ids.Node) (best []ids.Node) {
+func (d *decision) mostComplete(c *partitionChange, candidates []ids.Node) (best []ids.Node) {
 	var top *LogReport
 	for _, id := range candidates {
 		switch r := d.sessions.report(id, c.before); {
@@ -167,16 +167,16 @@ func (d *decision) mostComplete(c *change, candidates []ids.Node) (best []ids.No
 	return best
 }
 
-func (d *decision) allowsUnclean(c *change) bool {
+func (d *decision) allowsUnclean(c *partitionChange) bool {
 	return d.cfg.Topic(d.Dynamic(d.cfg.ID), d.Topic(c.ID.Topic).Overrides).UncleanLeaderElection
 }
 
 // electUnclean elects the most complete active replica, though committed records may be lost.
-func (d *decision) electUnclean(c *change) {
+func (d *decision) electUnclean(c *partitionChange) {
 	c.Leader = d.leastBusy(c, d.mostComplete(c, filter(c.Replicas, d.active)))
 	if c.Leader != ids.NoNode {
-		d.passLostEpochs(c)
-		c.overrule()
+		d.skipLostEpochs(c)
+		c.declareUnclean()
 		d.warn("%s: unclean election of broker %d; acknowledged records may be lost", d.name(c.before), c.Leader)
 	}
 }

@@ -46,7 +46,7 @@ func TestRecordSaysWhatKindOfElectionItWas(t *testing.T) {
 			w.rebalance()
 		}, metadata.PreferredElection},
 		"the leader is reassigned away": {func(w *world) {
-			w.wantErr(w.startMove(w.Partition(w.id), []int32{2, 3}, true), nil)
+			w.wantErr(w.startReassignment(w.Partition(w.id), []int32{2, 3}, true), nil)
 		}, metadata.ReassignmentElection},
 		"a client asks": {func(w *world) {
 			displace(w)
@@ -114,7 +114,7 @@ func TestFormat1HasNeitherUncleanElectionsNorTimes(t *testing.T) {
 func TestRoutineLinesCrowdNoWarningOutOfTheLog(t *testing.T) {
 	d := new(decision)
 	for range maxNotes + 1 {
-		d.inform("routine")
+		d.info("routine")
 	}
 	for range maxNotes + 3 {
 		d.warn("unclean")

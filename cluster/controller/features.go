@@ -49,11 +49,11 @@ func (d *decision) updateFeatures(req *kmsg.UpdateFeaturesRequest) *kmsg.UpdateF
 
 func (d *decision) setFeature(name metadata.Feature, level int16) {
 	d.emit(&metadata.FeatureSet{Name: name, Level: level, Epoch: d.Features.Epoch() + 1})
-	d.inform("%s is now at level %d", name, level)
+	d.info("%s is now at level %d", name, level)
 }
 
 func (d *decision) checkSupported(name metadata.Feature, level int16) error {
-	if nodes := d.lacking(func(s metadata.Support) bool { return s.Level(name) >= level }); len(nodes) > 0 {
+	if nodes := d.nodesWithout(func(s metadata.Support) bool { return s.Level(name) >= level }); len(nodes) > 0 {
 		return fmt.Errorf("nodes %v are not known to support it, so upgrade and start them first", nodes)
 	}
 	return nil

@@ -61,9 +61,9 @@ func (d *decision) recordsPlacement(topic string) bool {
 }
 
 // setPlacement changes a partition's placement, if it is one that has any.
-func (d *decision) setPlacement(c *change, placement metadata.Placement) {
+func (d *decision) setPlacement(c *partitionChange, placement metadata.Placement) {
 	if c.Placement != placement && d.recordsPlacement(d.Topic(c.ID.Topic).Name) {
-		c.Placement, c.always = placement, true
+		c.Placement, c.bumpEpoch = placement, true
 	}
 }
 
@@ -159,12 +159,12 @@ func (d *decision) addReplicas(t *metadata.Topic, factor int) {
 		d.setPlacement(c, metadata.GrowingPlacement)
 		c.Replicas = preferLeastLeading(candidates, target)
 		c.Adding = union(without(p.Adding, departed...), without(target, p.Replicas...))
-		c.newEpoch = len(departed) > 0
+		c.bumpLeaderEpoch = len(departed) > 0
 		d.commit(c)
 		moved++
 	}
 	if moved > 0 {
-		d.inform("topic %s: adding replicas to %d partitions, as it was created with fewer brokers", t.Name, moved)
+		d.info("topic %s: adding replicas to %d partitions, as it was created with fewer brokers", t.Name, moved)
 	}
 }
 
@@ -193,5 +193,5 @@ func (d *decision) finishGrowth(t *metadata.Topic, fitMinISR bool) {
 	overrides := maps.Clone(t.Overrides)
 	overrides[metadata.MinISRKey] = strconv.Itoa(fitting)
 	d.reconfigure(&metadata.TopicSet{ID: t.ID, Name: t.Name, Overrides: overrides}, slices.Values([]*metadata.Topic{t}))
-	d.inform("topic %s has grown to %d replicas, and its %s to %d", t.Name, config.UsualInternalFactor, metadata.MinISRKey, fitting)
+	d.info("topic %s has grown to %d replicas, and its %s to %d", t.Name, config.UsualInternalFactor, metadata.MinISRKey, fitting)
 }

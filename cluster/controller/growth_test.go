@@ -100,7 +100,7 @@ func TestGrowthSpreadsThePreferredLeaders(t *testing.T) {
 	w.tell(0, 0, 1, 2, 3)
 	w.growInternalTopics()
 	for _, b := range w.Brokers() {
-		if got := shareOf(w.Topic(w.id.Topic), b.ID).Leads; got != 1 {
+		if got := topicLoad(w.Topic(w.id.Topic), b.ID).Leads; got != 1 {
 			t.Errorf("broker %d is preferred for %d partitions, want 1", b.ID, got)
 		}
 	}
@@ -173,7 +173,7 @@ func TestOnlyATopicCreatedWithoutAFactorGrows(t *testing.T) {
 		if unset {
 			MarkFactorUnset(&topic)
 		}
-		w.wantErr(w.createTopic(topic, new(quota(1))), nil)
+		w.wantErr(w.createTopic(topic, new(partitionBudget(1))), nil)
 		w.wantGrown(want)
 	}
 }

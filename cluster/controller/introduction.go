@@ -65,7 +65,7 @@ func (c *Controller) Introduce() []byte {
 
 // Vet returns why this node must not link with another, or nil.
 func (c *Controller) Vet(a quorum.Applicant) error {
-	return cmp.Or(vetSecurity(&c.Config.Security, a), vet(c.Store.Image(), c.Directory(), a))
+	return cmp.Or(checkPeerSecurity(&c.Config.Security, a), checkPeer(c.Store.Image(), c.Directory(), a))
 }
 
 // IsCopy reports whether a node runs on a copy of the directory that this node's metadata has for it.
@@ -73,9 +73,9 @@ func (c *Controller) IsCopy(peer quorum.Peer) bool {
 	return c.Store.Image().IsCopy(nodeOf(peer).directory)
 }
 
-// vetSecurity keeps a secured node away from a voter that lets anybody in. The start has checked the addresses that the node
+// checkPeerSecurity keeps a secured node away from a voter that lets anybody in. The start has checked the addresses that the node
 // dials, but only a voter knows where it is bound. One that is secured has checked that at its own start.
-func vetSecurity(own *config.Security, a quorum.Applicant) error {
+func checkPeerSecurity(own *config.Security, a quorum.Applicant) error {
 	peer := nodeOf(a.Peer)
 	if !own.ReliesOnLoopback || !peer.exposesQuorum || peer.security == metadata.Secured {
 		return nil
@@ -84,8 +84,8 @@ func vetSecurity(own *config.Security, a quorum.Applicant) error {
 		a.NodeID, config.OpenListenerError(own.QuorumListener, "the quorum's listener", "a voter"))
 }
 
-// vet keeps out the nodes that cannot read the cluster's metadata, and those that belong to a copy of it.
-func vet(image *metadata.Image, own metadata.Directory, a quorum.Applicant) error {
+// checkPeer keeps out the nodes that cannot read the cluster's metadata, and those that belong to a copy of it.
+func checkPeer(image *metadata.Image, own metadata.Directory, a quorum.Applicant) error {
 	peer := nodeOf(a.Peer)
 	if lacking := peer.support.Lacks(image); lacking != "" {
 		return fmt.Errorf("the cluster uses %s, which the release of node %d does not support: upgrade that node", lacking, a.NodeID)

@@ -49,7 +49,7 @@ func (d *decision) alterPartition(leader ids.Node, proposal ISRChange) error {
 	c := d.edit(p)
 	c.setISR(isr)
 	// A leader proposes the ISR that it already has in order to void its earlier proposals.
-	c.always = true
+	c.bumpEpoch = true
 	d.commit(c)
 	return nil
 }
@@ -63,11 +63,11 @@ func (r *Failures) decide(d *decision) (wire.Struct, error) {
 			c := d.edit(p)
 			c.distrust(r.ID)
 			if c.InISR(c.Leader) && slices.Contains(r.Discarding, id) {
-				c.forget(r.ID)
+				c.dropWiped(r.ID)
 			}
 			// The broker keeps its epoch, so only a new leader epoch stops the leader from taking
 			// it back on the strength of fetches made before the failure.
-			c.newEpoch = true
+			c.bumpLeaderEpoch = true
 			d.commit(c)
 		}
 	}

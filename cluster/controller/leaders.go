@@ -28,7 +28,7 @@ type election struct {
 }
 
 func (d *decision) electLeaders(req *kmsg.ElectLeadersRequest) (*kmsg.ElectLeadersResponse, error) {
-	e, known := map[int8]election{0: {displaced, d.electPreferred}, 1: {offline, d.forceElection}}[req.ElectionType]
+	e, known := map[int8]election{0: {notPreferredLeader, d.electPreferred}, 1: {offline, d.forceElection}}[req.ElectionType]
 	if !known {
 		return nil, kerr.InvalidRequest
 	}
@@ -60,18 +60,18 @@ func (d *decision) electLeaders(req *kmsg.ElectLeadersRequest) (*kmsg.ElectLeade
 	return resp, nil
 }
 
-func displaced(p *metadata.Partition) bool { return p.Leader != p.Replicas[0] }
-func offline(p *metadata.Partition) bool   { return p.Leader == ids.NoNode }
+func notPreferredLeader(p *metadata.Partition) bool { return p.Leader != p.Replicas[0] }
+func offline(p *metadata.Partition) bool            { return p.Leader == ids.NoNode }
 
 var errPreferredAbsent = errcode.New(kerr.PreferredLeaderNotAvailable, "The preferred leader is not in sync.")
 
 // electPreferred holds a preferred election that a client has asked for.
 func (d *decision) electPreferred(p *metadata.Partition) error {
-	return d.returnLead(p, metadata.RequestedElection)
+	return d.restorePreferredLeader(p, metadata.RequestedElection)
 }
 
-// returnLead gives the lead to the preferred leader, if that can take it.
-func (d *decision) returnLead(p *metadata.Partition, kind metadata.ElectionKind) error {
+// restorePreferredLeader gives the lead to the preferred leader, if that can take it.
+func (d *decision) restorePreferredLeader(p *metadata.Partition, kind metadata.ElectionKind) error {
 	c := d.edit(p)
 	c.election = kind
 	c.Leader = p.Replicas[0]
@@ -101,7 +101,7 @@ func (d *decision) forceElection(p *metadata.Partition) error {
 func (d *decision) rebalance() (done bool) {
 	returned := 0
 	for p := range d.Partitions() {
-		if displaced(p) && d.returnLead(p, metadata.PreferredElection) == nil {
+		if notPreferredLeader(p) && d.restorePreferredLeader(p, metadata.PreferredElection) == nil {
 			returned++
 			if returned == maxRebalanced {
 				break
@@ -109,7 +109,7 @@ func (d *decision) rebalance() (done bool) {
 		}
 	}
 	if returned > 0 {
-		d.inform("%d partitions are led by their preferred leaders again", returned)
+		d.info("%d partitions are led by their preferred leaders again", returned)
 	}
 	return returned < maxRebalanced
 }

@@ -7,10 +7,10 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
-// supports returns what each node of the cluster supports: every member of the quorum, every
+// supportByNode returns what each node of the cluster supports: every member of the quorum, every
 // registered broker, and whoever else is linked. A node that is down is known by its registration. If
 // it has none, nothing is known, and it counts as the oldest release.
-func (d *decision) supports() map[ids.Node]metadata.Support {
+func (d *decision) supportByNode() map[ids.Node]metadata.Support {
 	all := map[ids.Node]metadata.Support{}
 	for _, m := range d.quorum.Members {
 		all[m.NodeID] = metadata.Support{}
@@ -24,9 +24,9 @@ func (d *decision) supports() map[ids.Node]metadata.Support {
 	return all
 }
 
-// lacking lists the nodes whose support does not meet a condition.
-func (d *decision) lacking(supported func(metadata.Support) bool) (nodes []ids.Node) {
-	for id, support := range d.supports() {
+// nodesWithout lists the nodes whose support does not meet a condition.
+func (d *decision) nodesWithout(supported func(metadata.Support) bool) (nodes []ids.Node) {
+	for id, support := range d.supportByNode() {
 		if !supported(support) {
 			nodes = append(nodes, id)
 		}
@@ -51,17 +51,17 @@ func unfinalized(features metadata.Features, own metadata.Support) []metadata.Fe
 // once every node does.
 func (d *decision) raiseLevels(own metadata.Support) {
 	if format := own.Format(); d.Format() < format {
-		if len(d.lacking(func(s metadata.Support) bool { return s.Format() >= format })) > 0 {
+		if len(d.nodesWithout(func(s metadata.Support) bool { return s.Format() >= format })) > 0 {
 			return
 		}
 		if d.Counters.LastBrokerEpoch > 0 {
-			d.inform("every node supports format %d, and the cluster uses it from now on", format)
+			d.info("every node supports format %d, and the cluster uses it from now on", format)
 		}
 		d.emit(&metadata.FormatSet{Format: format})
 	}
 	for _, name := range unfinalized(d.Features, own) {
 		level := own.Level(name)
-		if len(d.lacking(func(s metadata.Support) bool { return s.Level(name) >= level })) == 0 {
+		if len(d.nodesWithout(func(s metadata.Support) bool { return s.Level(name) >= level })) == 0 {
 			d.setFeature(name, level)
 		}
 	}

@@ -20,7 +20,7 @@ func (d *decision) beginTerm() {
 	case d.Lineage() == metadata.UUID{}:
 		d.emit(&metadata.LineageSet{ID: metadata.NewUUID()})
 	case electedByCopies(&d.Image, d.quorum):
-		d.inform("the voters run on copies of their data directories, so this cluster is a copy: " +
+		d.info("the voters run on copies of their data directories, so this cluster is a copy: " +
 			"it leaves the original's tier and backups alone until it is told to take them over")
 		d.emit(&metadata.LineageSet{ID: metadata.NewUUID()})
 		// The registered addresses may be the original's. No client is sent to one until its broker is heard from.
@@ -31,7 +31,7 @@ func (d *decision) beginTerm() {
 		}
 	}
 	// An upgrade leaves a tier without an owner, and so does a salvage of metadata that is older than the tier.
-	d.ownTier()
+	d.ensureTierOwner()
 }
 
 // electedByCopies reports whether the voters that this controller has met are copies, without one
@@ -47,9 +47,9 @@ func electedByCopies(image *metadata.Image, q quorum.Description) (copies bool) 
 	return copies
 }
 
-// noteDirectories records the directories that the linked nodes run on, and drops those of nodes that have left.
-func (d *decision) noteDirectories() {
-	nodes := d.supports()
+// recordDirectories records the directories that the linked nodes run on, and drops those of nodes that have left.
+func (d *decision) recordDirectories() {
+	nodes := d.supportByNode()
 	dirs := slices.DeleteFunc(slices.Clone(d.Directories()), func(dir metadata.Directory) bool {
 		_, belongs := nodes[dir.Node]
 		return !belongs

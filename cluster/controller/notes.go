@@ -20,7 +20,7 @@ type noteCounts struct {
 	warnings, others int
 }
 
-func (d *decision) inform(format string, args ...any) {
+func (d *decision) info(format string, args ...any) {
 	d.noted.others++
 	if d.noted.others <= maxNotes {
 		d.notes = append(d.notes, note{false, fmt.Sprintf(format, args...)})

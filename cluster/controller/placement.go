@@ -61,7 +61,7 @@ func place(image *metadata.Image, topic *metadata.Topic, count int32, factor int
 func candidatesFor(image *metadata.Image, topic *metadata.Topic) []*candidate {
 	candidates := make([]*candidate, len(image.Brokers()))
 	for i, b := range image.Brokers() {
-		candidates[i] = &candidate{Broker: b, topic: shareOf(topic, b.ID), cluster: image.Load(b.ID)}
+		candidates[i] = &candidate{Broker: b, topic: topicLoad(topic, b.ID), cluster: image.Load(b.ID)}
 	}
 	return candidates
 }
@@ -146,7 +146,7 @@ func emptierFirst(a, b *candidate) int {
 	return cmp.Or(cmp.Compare(follows(a.topic), follows(b.topic)), cmp.Compare(follows(a.cluster), follows(b.cluster)))
 }
 
-func shareOf(topic *metadata.Topic, id ids.Node) (load metadata.Load) {
+func topicLoad(topic *metadata.Topic, id ids.Node) (load metadata.Load) {
 	if topic == nil {
 		return load
 	}

@@ -71,8 +71,8 @@ func (d *decision) describeVoters() (nodes []kmsg.DescribeQuorumResponseNode) {
 	return nodes
 }
 
-// sweep is what was so when the quorum was last searched for departed brokers.
-type sweep struct {
+// membersSeen is what was so when the quorum was last searched for departed brokers.
+type membersSeen struct {
 	links   <-chan struct{} // the quorum's signal of a change, which is a new one after each
 	brokers []*metadata.Broker
 }
@@ -80,8 +80,8 @@ type sweep struct {
 // forgetDeparted drops the learners that are neither registered nor linked. It looks whenever
 // either may have changed, so it does not matter which came first, or under which controller.
 func (t *term) forgetDeparted(ctx context.Context, links <-chan struct{}) {
-	image, last := t.Store.Image(), t.swept
-	t.swept = sweep{links, image.Brokers()}
+	image, last := t.Store.Image(), t.membersSeen
+	t.membersSeen = membersSeen{links, image.Brokers()}
 	if links == last.links && !slices.ContainsFunc(last.brokers, func(b *metadata.Broker) bool { return image.Broker(b.ID) == nil }) {
 		return
 	}

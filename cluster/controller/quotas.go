@@ -19,22 +19,22 @@ import (
 // Every node keeps the quotas in memory. These bounds hold them to some 20 MiB.
 const maxQuotaEntities, maxQuotaNameBytes = 10_000, 1024
 
-// askedEntity is an entity as a request gives it: by type, a name or nil for the default.
-type askedEntity map[string]*string
+// requestedEntity is an entity as a request gives it: by type, a name or nil for the default.
+type requestedEntity map[string]*string
 
 // entityOf lets the last name of a type stand, as Kafka does.
-func entityOf(entry kmsg.AlterClientQuotasRequestEntry) askedEntity {
-	asked := askedEntity{}
+func entityOf(entry kmsg.AlterClientQuotasRequestEntry) requestedEntity {
+	asked := requestedEntity{}
 	for _, part := range entry.Entity {
 		asked[part.Type] = part.Name
 	}
 	return asked
 }
 
-func (a askedEntity) types() []string { return slices.Sorted(maps.Keys(a)) }
+func (a requestedEntity) types() []string { return slices.Sorted(maps.Keys(a)) }
 
 // String is the same for two entities only if they are equal.
-func (a askedEntity) String() string {
+func (a requestedEntity) String() string {
 	var parts []string
 	for _, kind := range a.types() {
 		name := "default"
@@ -69,7 +69,7 @@ func (d *decision) alterQuotas(req *kmsg.AlterClientQuotasRequest) *kmsg.AlterCl
 var errRepeatedEntity = errcode.New(kerr.InvalidRequest, "The request names this entity more than once.")
 
 // alterQuota makes all of the alterations or none.
-func (d *decision) alterQuota(asked askedEntity, ops []kmsg.AlterClientQuotasRequestEntryOp) error {
+func (d *decision) alterQuota(asked requestedEntity, ops []kmsg.AlterClientQuotasRequestEntryOp) error {
 	entity, err := asked.check()
 	if err != nil {
 		return err
@@ -83,7 +83,7 @@ func (d *decision) alterQuota(asked askedEntity, ops []kmsg.AlterClientQuotasReq
 		return errcode.New(kerr.PolicyViolation, "At most %d entities can have quotas: delete some, or let a default stand for them.", maxQuotaEntities)
 	}
 	d.emit(&metadata.QuotaSet{Entity: entity, Values: next})
-	d.inform("%s has new quotas", asked)
+	d.info("%s has new quotas", asked)
 	for _, key := range []metadata.QuotaKey{metadata.RequestPercentage, metadata.ControllerMutationRate} {
 		if next[key] != 0 && next[key] != old[key] {
 			d.warn("%s of %s is stored, but kserve does not enforce it", key, asked)
@@ -92,7 +92,7 @@ func (d *decision) alterQuota(asked askedEntity, ops []kmsg.AlterClientQuotasReq
 	return nil
 }
 
-func (a askedEntity) check() (entity metadata.QuotaEntity, err error) {
+func (a requestedEntity) check() (entity metadata.QuotaEntity, err error) {
 	for _, kind := range a.types() {
 		switch part, name := entity.Part(kind), a[kind]; {
 		case part == nil:

@@ -22,9 +22,9 @@ func (d *decision) alterReassignments(req *kmsg.AlterPartitionAssignmentsRequest
 			case p == nil:
 				err = errNoSuchPartition
 			case want.Replicas == nil:
-				err = d.cancelMove(p)
+				err = d.cancelReassignment(p)
 			default:
-				err = d.startMove(p, want.Replicas, req.AllowReplicationFactorChange)
+				err = d.startReassignment(p, want.Replicas, req.AllowReplicationFactorChange)
 			}
 			results.Partitions = append(results.Partitions, kmsg.AlterPartitionAssignmentsResponseTopicPartition{
 				Partition: want.Partition, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
@@ -35,9 +35,9 @@ func (d *decision) alterReassignments(req *kmsg.AlterPartitionAssignmentsRequest
 	return resp
 }
 
-// startMove gives a partition a target, in place of any that it has. No replica leaves before the
+// startReassignment gives a partition a target, in place of any that it has. No replica leaves before the
 // move ends, not even one that an earlier target brought: it may be the only one in sync.
-func (d *decision) startMove(p *metadata.Partition, brokers []int32, anyFactor bool) error {
+func (d *decision) startReassignment(p *metadata.Partition, brokers []int32, anyFactor bool) error {
 	target, err := d.checkReplicas(brokers)
 	if err != nil {
 		return err
@@ -50,20 +50,20 @@ func (d *decision) startMove(p *metadata.Partition, brokers []int32, anyFactor b
 	c.Replicas = union(target, p.Replicas)
 	c.Adding, c.Removing = union(p.Adding, without(target, p.Replicas...)), without(p.Replicas, target...)
 	if c.Moving() && c.differs() {
-		d.inform("%s: moving to brokers %v", d.name(p), target)
+		d.info("%s: moving to brokers %v", d.name(p), target)
 	}
 	d.setPlacement(c, metadata.FixedPlacement)
 	d.commit(c)
 	return nil
 }
 
-// cancelMove returns a partition to the replicas that it had before its move.
-func (d *decision) cancelMove(p *metadata.Partition) error {
+// cancelReassignment returns a partition to the replicas that it had before its move.
+func (d *decision) cancelReassignment(p *metadata.Partition) error {
 	if !p.Moving() {
 		return errcode.New(kerr.NoReassignmentInProgress, "The partition is not being moved.")
 	}
 	c := d.edit(p)
-	c.settle(p.Adding)
+	c.endReassignment(p.Adding)
 	mayHoldMore := func(id ids.Node) bool { return p.Trusted(id) || slices.Contains(p.LastKnown, id) }
 	// An acknowledgement may rest on a new replica's copy, and promises min.insync.replicas of them.
 	if len(filter(c.Replicas, c.Trusted)) < d.MinISR(p) && slices.ContainsFunc(p.Adding, mayHoldMore) {
@@ -73,14 +73,14 @@ func (d *decision) cancelMove(p *metadata.Partition) error {
 		}
 		d.warn("%s: the cancelled move takes a needed in-sync replica along; acknowledged records may be lost", d.name(p))
 	}
-	d.inform("%s: the move is cancelled", d.name(p))
+	d.info("%s: the move is cancelled", d.name(p))
 	d.setPlacement(c, metadata.FixedPlacement)
 	d.commit(c)
 	return nil
 }
 
-// finishMove ends a move if the target can do without the other replicas.
-func (d *decision) finishMove(c *change) {
+// maybeCompleteReassignment ends a move if the target can do without the other replicas.
+func (d *decision) maybeCompleteReassignment(c *partitionChange) {
 	target := targetOf(&c.Partition)
 	awaited := awaitedOf(&c.Partition)
 	if len(target) < c.Factor() {
@@ -91,12 +91,12 @@ func (d *decision) finishMove(c *change) {
 	if len(without(awaited, inSync...)) > 0 || len(inSync) < min(c.topicMinISR, len(target)) || len(successors) == 0 {
 		return
 	}
-	c.settle(c.Removing)
+	c.endReassignment(c.Removing)
 	if !c.InISR(c.Leader) {
 		c.Leader = successors[0]
 		c.election = metadata.ReassignmentElection
 	}
-	d.inform("%s: now on brokers %v", d.name(c.before), target)
+	d.info("%s: now on brokers %v", d.name(c.before), target)
 }
 
 // targetOf returns the replicas that a partition has once any move has ended.

@@ -23,10 +23,10 @@ func newMovable(t *testing.T, replicas nodeList, settings ...string) *world {
 
 func (w *world) move(target ...int32) {
 	w.t.Helper()
-	w.wantErr(w.startMove(w.Partition(w.id), target, true), nil)
+	w.wantErr(w.startReassignment(w.Partition(w.id), target, true), nil)
 }
 
-func (w *world) cancel() error { return w.cancelMove(w.Partition(w.id)) }
+func (w *world) cancel() error { return w.cancelReassignment(w.Partition(w.id)) }
 
 func (w *world) wantErr(got, want error) {
 	w.t.Helper()
@@ -123,8 +123,8 @@ func TestReorderingAppliesAtOnce(t *testing.T) {
 func TestNewTargetReplacesTheOld(t *testing.T) {
 	w := newMovable(t, nodeList{1, 2})
 	w.move(1, 4)
-	w.wantErr(w.startMove(w.Partition(w.id), []int32{1, 4, 5}, false), kerr.InvalidReplicationFactor)
-	w.wantErr(w.startMove(w.Partition(w.id), []int32{1, 5}, false), nil)
+	w.wantErr(w.startReassignment(w.Partition(w.id), []int32{1, 4, 5}, false), kerr.InvalidReplicationFactor)
+	w.wantErr(w.startReassignment(w.Partition(w.id), []int32{1, 5}, false), nil)
 	w.wantReplicas("[1 5 4 2] +[4 5] -[4 2]")
 	listed := w.listReassignments(&kmsg.ListPartitionReassignmentsRequest{}).Topics[0].Partitions[0]
 	if got := fmt.Sprint(listed.AddingReplicas, listed.RemovingReplicas); got != "[5] [4 2]" {
@@ -193,7 +193,7 @@ func TestCancelKeepsTheMinimumOfCopies(t *testing.T) {
 func TestNewPartitionsTakeTheTargetsFactor(t *testing.T) {
 	w := newMovable(t, nodeList{1})
 	w.move(2, 3)
-	w.wantErr(w.growTopic(kmsg.CreatePartitionsRequestTopic{Topic: "t", Count: 2}, new(quota(1))), nil)
+	w.wantErr(w.growTopic(kmsg.CreatePartitionsRequestTopic{Topic: "t", Count: 2}, new(partitionBudget(1))), nil)
 	if got := w.TopicNamed("t").Partition(1).Replicas; len(got) != 2 {
 		t.Errorf("the new partition is on %v", got)
 	}

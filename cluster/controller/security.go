@@ -21,10 +21,10 @@ func (c call) registers() bool {
 	return ok
 }
 
-// noteSecurity records what the linked nodes say of their security. A node that is down keeps what it
+// recordSecurity records what the linked nodes say of their security. A node that is down keeps what it
 // said last, until it leaves the cluster.
-func (d *decision) noteSecurity() {
-	members, stated := d.supports(), map[ids.Node]metadata.NodeSecurity{}
+func (d *decision) recordSecurity() {
+	members, stated := d.supportByNode(), map[ids.Node]metadata.NodeSecurity{}
 	for _, n := range d.NodeSecurities() {
 		if _, belongs := members[n.Node]; belongs {
 			stated[n.Node] = n

@@ -33,7 +33,7 @@ func TestANodesSecurityIsKeptUntilItSaysOtherwiseOrLeaves(t *testing.T) {
 		{"removed", func() { w.emit(&metadata.BrokerRemoved{ID: id}) }, metadata.Unstated},
 	} {
 		step.do()
-		w.noteSecurity()
+		w.recordSecurity()
 		restored := metadata.NewStore()
 		if err := restored.Restore(1, w.Snapshot()); err != nil {
 			t.Fatal(err)
@@ -42,7 +42,7 @@ func TestANodesSecurityIsKeptUntilItSaysOtherwiseOrLeaves(t *testing.T) {
 			t.Errorf("%s: got %d, and %d from a snapshot, want %d", step.name, got, kept, step.want)
 		}
 		written := len(w.records)
-		w.noteSecurity()
+		w.recordSecurity()
 		if len(w.records) != written {
 			t.Errorf("%s: the same was recorded twice", step.name)
 		}

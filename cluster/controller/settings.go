@@ -148,7 +148,7 @@ func (d *decision) alterTopic(name string, alterations []config.Alteration) erro
 	if !maps.Equal(next, t.Overrides) {
 		d.reconfigure(&metadata.TopicSet{ID: t.ID, Name: t.Name, Overrides: next}, slices.Values([]*metadata.Topic{t}))
 		d.followTierSetting(t, d.Topic(t.ID))
-		d.inform("topic %s has new settings", t.Name)
+		d.info("topic %s has new settings", t.Name)
 	}
 	return nil
 }
@@ -166,7 +166,7 @@ func (d *decision) alterGroup(id string, alterations []config.Alteration) error 
 		return errcode.New(kerr.PolicyViolation, "At most %d groups can have settings: delete those of a group that is gone.", maxConfiguredGroups)
 	default:
 		d.emit(&metadata.GroupOverrides{Group: id, Overrides: next})
-		d.inform("group %q has new settings", id)
+		d.info("group %q has new settings", id)
 	}
 	return nil
 }
@@ -184,7 +184,7 @@ func (d *decision) alterBrokers(id ids.Node, alterations []config.Alteration) er
 		return errcode.New(kerr.InvalidConfig, "%v", err)
 	case !maps.Equal(next, d.Overrides(id)):
 		d.reconfigure(&metadata.BrokerOverrides{Broker: id, Overrides: next}, d.Topics())
-		d.inform("%s has new settings", who)
+		d.info("%s has new settings", who)
 	}
 	return nil
 }

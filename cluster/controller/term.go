@@ -13,23 +13,23 @@ import (
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
-// spreadWait bounds how long an answer waits for the active brokers to apply its change. Only a
+// propagationWait bounds how long an answer waits for the active brokers to apply its change. Only a
 // broker that is stuck, and not yet fenced, makes it last that long.
-const spreadWait = time.Second
+const propagationWait = time.Second
 
 // term is one stretch in office. All of it belongs to the controller's goroutine.
 type term struct {
 	*Controller
 	number   uint64
 	sessions sessions
-	// awake is when the last decision was made.
-	awake time.Time
-	held  []heldAnswer
+	// lastDecision is when the last decision was made.
+	lastDecision time.Time
+	held         []heldAnswer
 	// rebalanceAt is when leaderships next return to the preferred leaders, if they do.
 	rebalanceAt time.Time
-	swept       sweep
-	// surveyed is the quorum's signal of a change, as it was when the nodes were last looked at.
-	surveyed <-chan struct{}
+	membersSeen membersSeen
+	// linksSeen is the quorum's signal of a change, as it was when the nodes were last looked at.
+	linksSeen <-chan struct{}
 	// begun says that the term has its id in the metadata.
 	begun bool
 	// refusedGrowth is when the log last said that the metadata may not grow.
@@ -44,13 +44,13 @@ type term struct {
 type heldAnswer struct {
 	call
 	answer
-	// spread asks to wait for the brokers, so that a client can use a change on any of them.
-	spread   bool
-	deadline time.Time
+	// propagate asks to wait for the brokers, so that a client can use a change on any of them.
+	propagate bool
+	deadline  time.Time
 }
 
-// govern decides until the node no longer leads in the given term, or a proposal fails.
-func (c *Controller) govern(ctx context.Context, number uint64) {
+// runTerm decides until the node no longer leads in the given term, or a proposal fails.
+func (c *Controller) runTerm(ctx context.Context, number uint64) {
 	ctx, cancel := context.WithCancel(ctx)
 	t := &term{Controller: c, number: number, sessions: sessions{}, probes: map[Sender]context.CancelFunc{}, gone: make(chan Sender)}
 	t.rebalanceAt = time.Now().Add(min(firstRebalance, c.Config.LeaderImbalanceInterval))
@@ -64,11 +64,11 @@ func (c *Controller) govern(ctx context.Context, number uint64) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	var calls []call
-	event := (*decision).takeOffice
+	event := (*decision).activate
 	for {
 		status, changed := c.quorum.Status()
 		if !status.Leading || status.Term != number {
-			turnAway(calls)
+			rejectCalls(calls)
 			return
 		}
 		if !t.decide(ctx, changed, event, calls) {
@@ -102,23 +102,23 @@ func (t *term) decide(ctx context.Context, links <-chan struct{}, event func(*de
 		members quorum.Description
 		err     error
 	)
-	survey := links != t.surveyed || levelsPending(t.Store.Image(), t.Support) || slices.ContainsFunc(calls, call.registers)
-	t.surveyed = links
-	if survey || slices.ContainsFunc(calls, call.asksAboutQuorum) {
+	checkNodes := links != t.linksSeen || levelsPending(t.Store.Image(), t.Support) || slices.ContainsFunc(calls, call.registers)
+	t.linksSeen = links
+	if checkNodes || slices.ContainsFunc(calls, call.asksAboutQuorum) {
 		members, err = t.quorum.Describe(ctx)
 		if err != nil {
-			turnAway(calls)
+			rejectCalls(calls)
 			return false
 		}
 	}
 	image, now := t.Store.Image(), time.Now()
 	// If the term is new, or this process was paused, the silence was ours and not the brokers'.
-	t.sessions.renew(image, now, now.Sub(t.awake) > 2*t.tick())
-	t.awake = now
+	t.sessions.renew(image, now, now.Sub(t.lastDecision) > 2*t.tick())
+	t.lastDecision = now
 
 	d := &decision{Draft: image.Edit(), cfg: t.Config, sessions: t.sessions, now: now, quorum: members}
-	if survey {
-		t.survey(d)
+	if checkNodes {
+		t.recordNodes(d)
 	}
 	if event != nil {
 		event(d)
@@ -126,7 +126,7 @@ func (t *term) decide(ctx context.Context, links <-chan struct{}, event func(*de
 	answers := make([]heldAnswer, len(calls))
 	for i, call := range calls {
 		body, err := t.decideWithinReserve(ctx, d, image, call.request)
-		answers[i] = heldAnswer{call: call, answer: answer{code: errcode.Of(err)}, spread: spreads(call.request)}
+		answers[i] = heldAnswer{call: call, answer: answer{code: errcode.Of(err)}, propagate: awaitsPropagation(call.request)}
 		if body != nil {
 			answers[i].body = wire.Append(nil, body)
 		}
@@ -141,21 +141,21 @@ func (t *term) decide(ctx context.Context, links <-chan struct{}, event func(*de
 	if len(d.records) > 0 {
 		index, err = t.quorum.Propose(ctx, t.number, d.entry())
 		if err != nil {
-			turnAway(calls)
+			rejectCalls(calls)
 			return false
 		}
 	}
 	d.logNotes(t.Logger)
 	for _, a := range answers {
-		a.index, a.deadline = index, time.Now().Add(spreadWait)
+		a.index, a.deadline = index, time.Now().Add(propagationWait)
 		t.held = append(t.held, a)
 	}
 	return true
 }
 
-// survey records what follows from the nodes that there are. It comes first in a decision, so that a
+// recordNodes records what follows from the nodes that there are. It comes first in a decision, so that a
 // term changes nothing before it has its id.
-func (t *term) survey(d *decision) {
+func (t *term) recordNodes(d *decision) {
 	d.raiseLevels(t.Support)
 	if d.Format() < metadata.Format2 {
 		return
@@ -164,19 +164,19 @@ func (t *term) survey(d *decision) {
 		t.begun = true
 		d.beginTerm()
 	}
-	d.noteDirectories()
-	d.noteSecurity()
+	d.recordDirectories()
+	d.recordSecurity()
 }
 
-// turnAway has the callers try again, with whichever node then leads.
-func turnAway(calls []call) {
+// rejectCalls has the callers try again, with whichever node then leads.
+func rejectCalls(calls []call) {
 	for _, call := range calls {
-		call.reply(nil, errNotNow)
+		call.reply(nil, errNotController)
 	}
 }
 
-// spreads reports whether the sender relies on every broker knowing the outcome.
-func spreads(r request) bool {
+// awaitsPropagation reports whether the sender relies on every broker knowing the outcome.
+func awaitsPropagation(r request) bool {
 	h, isHeartbeat := r.(*Heartbeat)
 	return r.kind() == kindForwarded || isHeartbeat && h.Leaving
 }
@@ -191,7 +191,7 @@ func (t *term) release(all bool) {
 	}
 	now := time.Now()
 	t.held = slices.DeleteFunc(t.held, func(a heldAnswer) bool {
-		due := all || !a.spread || a.index <= everywhere || !now.Before(a.deadline)
+		due := all || !a.propagate || a.index <= everywhere || !now.Before(a.deadline)
 		if due {
 			a.reply(wire.Append(nil, &a.answer), nil)
 		}
@@ -203,7 +203,7 @@ func (t *term) release(all bool) {
 func (t *term) tick() time.Duration { return t.Config.SessionTimeout / 8 }
 
 func (t *term) nextDeadline() time.Time {
-	next := t.awake.Add(t.tick())
+	next := t.lastDecision.Add(t.tick())
 	earlier := func(deadline time.Time) {
 		if deadline.Before(next) {
 			next = deadline

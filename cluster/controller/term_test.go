@@ -13,7 +13,7 @@ func TestDeposedControllerMeetsABrokerThatItsSuccessorRegistered(t *testing.T) {
 	successor, start := newWorld(t, ""), time.Now()
 	deposed := &term{
 		Controller: &Controller{Options: Options{Config: successor.cfg, Store: metadata.NewStore()}},
-		sessions:   sessions{}, awake: start.Add(time.Hour), rebalanceAt: start.Add(time.Hour),
+		sessions:   sessions{}, lastDecision: start.Add(time.Hour), rebalanceAt: start.Add(time.Hour),
 	}
 	if err := deposed.Store.Apply(1, metadata.Encode(successor.records)); err != nil {
 		t.Fatal(err)

@@ -78,13 +78,13 @@ func (d *decision) followTierSetting(before, after *metadata.Topic) {
 	if counters := d.Counters; after.Tiered() && counters.TierID == (metadata.UUID{}) {
 		counters.TierID = metadata.NewUUID()
 		d.emit(&counters)
-		d.ownTier()
+		d.ensureTierOwner()
 	}
 	if before != nil && before.Tiered() && !after.Tiered() {
 		// The tier's end goes back to 0, so only a new epoch keeps the uploads under way from ever counting.
 		for p := range after.Partitions() {
 			c := d.edit(p)
-			c.newEpoch = true
+			c.bumpLeaderEpoch = true
 			d.commit(c)
 		}
 	}

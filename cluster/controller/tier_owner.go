@@ -55,19 +55,19 @@ func (r *TierClaim) decide(d *decision) (wire.Struct, error) {
 		d.emit(&counters) // which changes nothing but the mark
 	case r.Owner == d.TierOwner.ID: // or else an earlier attempt, or another broker, has done it
 		d.warn("this cluster takes its tier over, as broker %d was told to: the former owner stops writing to the store", r.ID)
-		d.drawTierOwner(r.Override, d.LastUploads())
+		d.newTierOwner(r.Override, d.LastUploads())
 	}
 	return nil, nil
 }
 
-// ownTier gives a tier its first owner, as soon as the cluster has both a tier id and a lineage.
-func (d *decision) ownTier() {
+// ensureTierOwner gives a tier its first owner, as soon as the cluster has both a tier id and a lineage.
+func (d *decision) ensureTierOwner() {
 	if d.Counters.TierID != (metadata.UUID{}) && d.Lineage() != (metadata.UUID{}) && d.TierOwner.ID == remote.NoOwner {
-		d.drawTierOwner(nil, d.Format1Ends())
+		d.newTierOwner(nil, d.Format1Ends())
 	}
 }
 
-func (d *decision) drawTierOwner(override []remote.Owner, inherited []metadata.Inheritance) {
+func (d *decision) newTierOwner(override []remote.Owner, inherited []metadata.Inheritance) {
 	owner := d.TierOwner
 	owner.ID = remote.Owner(max(rand.Uint64(), 1))
 	owner.Lineage = d.Lineage()

@@ -31,8 +31,8 @@ func (m *Member) Forward(ctx context.Context, req kmsg.Request) (kmsg.Response, 
 
 // producerIDs is the unused part of the block that the controller last gave this broker.
 type producerIDs struct {
-	// turn is a lock that may be held while waiting for the controller.
-	turn      chan struct{}
+	// lock is a lock that may be held while waiting for the controller.
+	lock      chan struct{}
 	next, end int64
 }
 
@@ -40,8 +40,8 @@ type producerIDs struct {
 func (m *Member) NextProducerID(ctx context.Context) (int64, error) {
 	ids := &m.producerIDs
 	select {
-	case ids.turn <- struct{}{}:
-		defer func() { <-ids.turn }()
+	case ids.lock <- struct{}{}:
+		defer func() { <-ids.lock }()
 	case <-ctx.Done():
 		return -1, ctx.Err()
 	}

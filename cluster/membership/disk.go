@@ -13,5 +13,5 @@ func (m *Member) ReportDisk() {
 	if m.Disk() == vfs.Stalled && m.Epoch() != metadata.NoBrokerEpoch && m.Store.Image().Format() >= metadata.Format2 {
 		m.Tell(controller.EncodeHeartbeat(m.bareHeartbeat(vfs.Stalled)))
 	}
-	m.beatNow()
+	m.heartbeatNow()
 }

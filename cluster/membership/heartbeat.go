@@ -10,9 +10,9 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
-// beat registers, and then renews the session. It also beats after each new image, which is how
+// sendHeartbeats registers, and then renews the session. It also beats after each new image, which is how
 // the controller learns that a change has spread.
-func (m *Member) beat(ctx context.Context) {
+func (m *Member) sendHeartbeats(ctx context.Context) {
 	if !m.register(ctx) {
 		return
 	}
@@ -22,7 +22,7 @@ func (m *Member) beat(ctx context.Context) {
 	defer timer.Stop()
 	for {
 		select {
-		case <-m.news:
+		case <-m.wake:
 		case <-m.replicas.ReportsChanged():
 		case <-timer.C:
 		case <-ctx.Done():
@@ -77,9 +77,9 @@ func (m *Member) bareHeartbeat(disk vfs.Condition) controller.Heartbeat {
 	return h
 }
 
-func (m *Member) beatNow() {
+func (m *Member) heartbeatNow() {
 	select {
-	case m.news <- struct{}{}:
+	case m.wake <- struct{}{}:
 	default:
 	}
 }
@@ -87,7 +87,7 @@ func (m *Member) beatNow() {
 // Advertise has the controller record other endpoints for this broker. It does not wait for that.
 func (m *Member) Advertise(endpoints []metadata.Endpoint) {
 	m.endpoints.Store(&endpoints)
-	m.beatNow()
+	m.heartbeatNow()
 }
 
 // Leave has the controller move this broker's leaderships away and take it out of every ISR, and

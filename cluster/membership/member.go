@@ -51,8 +51,8 @@ type Member struct {
 	// epoch is NoBrokerEpoch until this run's registration has been seen in the log.
 	epoch      atomic.Int64
 	registered chan struct{}
-	// news asks for a heartbeat now.
-	news        chan struct{}
+	// wake asks for a heartbeat now.
+	wake        chan struct{}
 	producerIDs producerIDs
 	endpoints   atomic.Pointer[[]metadata.Endpoint] // nil while they are those of the registration
 
@@ -70,8 +70,8 @@ type view struct {
 // New returns a member that has yet to join.
 func New(opts Options) *Member {
 	m := &Member{
-		Options: opts, registered: make(chan struct{}), news: make(chan struct{}, 1),
-		producerIDs: producerIDs{turn: make(chan struct{}, 1)},
+		Options: opts, registered: make(chan struct{}), wake: make(chan struct{}, 1),
+		producerIDs: producerIDs{lock: make(chan struct{}, 1)},
 	}
 	m.view.Store(&view{metadata.Empty(), make(chan struct{})})
 	m.epoch.Store(int64(metadata.NoBrokerEpoch))
@@ -82,8 +82,8 @@ func New(opts Options) *Member {
 func (m *Member) Start(replicas Replicas) {
 	ctx, stop := context.WithCancel(context.Background())
 	m.replicas, m.stop = replicas, stop
-	m.done.Go(func() { m.follow(ctx) })
-	m.done.Go(func() { m.beat(ctx) })
+	m.done.Go(func() { m.followMetadata(ctx) })
+	m.done.Go(func() { m.sendHeartbeats(ctx) })
 }
 
 // Close stops following the cluster, without telling it.
@@ -134,9 +134,9 @@ func (m *Member) self(image *metadata.Image) *metadata.Broker {
 	return nil
 }
 
-// follow applies each new image. It starts with the first that holds this run's registration: any
+// followMetadata applies each new image. It starts with the first that holds this run's registration: any
 // older one may name this broker as a leader that it no longer is, or lack a topic that it stores.
-func (m *Member) follow(ctx context.Context) {
+func (m *Member) followMetadata(ctx context.Context) {
 	for {
 		select {
 		case <-m.Store.Moved():
@@ -161,7 +161,7 @@ func (m *Member) follow(ctx context.Context) {
 		}
 		m.replicas.Apply(image, changes)
 		m.publish(image)
-		m.beatNow()
+		m.heartbeatNow()
 	}
 }
 

@@ -17,13 +17,13 @@ import (
 type Draft struct {
 	Image
 	changes  *Changes
-	owner    *owner
+	owner    *draftID
 	ownsLoad bool
 }
 
 // Edit starts a draft of the next image.
 func (im *Image) Edit() *Draft {
-	return &Draft{Image: *im, changes: &Changes{All: true}, owner: new(owner)}
+	return &Draft{Image: *im, changes: &Changes{All: true}, owner: new(draftID)}
 }
 
 // Apply applies a record, which the draft keeps. It fails only for a record that names something

@@ -39,9 +39,9 @@ func (f Feature) Highest() int16 {
 	return 0
 }
 
-// implied returns a feature's level where no record has set it. These are the levels of format 1, and
+// defaultLevel returns a feature's level where no record has set it. These are the levels of format 1, and
 // never change: any later feature or level is off until the controller has seen every node support it.
-func (f Feature) implied() int16 {
+func (f Feature) defaultLevel() int16 {
 	switch f {
 	case EligibleLeadersVersion, GroupVersion:
 		return 1
@@ -64,7 +64,7 @@ func (f Features) Level(name Feature) int16 {
 	if level, set := f.levels[name]; set {
 		return level
 	}
-	return name.implied()
+	return name.defaultLevel()
 }
 
 // IsSet reports whether a record has set the feature's level.

@@ -85,7 +85,7 @@ func (s Support) Format() Format { return max(s.format, Format1) }
 func (s Support) Level(name Feature) int16 {
 	i := slices.IndexFunc(s.levels, func(l featureLevel) bool { return l.name == name })
 	if i < 0 {
-		return name.implied()
+		return name.defaultLevel()
 	}
 	return s.levels[i].level
 }

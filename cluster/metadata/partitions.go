@@ -6,12 +6,12 @@ import "slices"
 // 3 KiB in a topic of 100,000 partitions.
 const chunkLen = 256
 
-// An owner stands for one draft. What it has copied once, it changes in place, so an entry that changes
+// An draftID stands for one draft. What it has copied once, it changes in place, so an entry that changes
 // every partition costs one copy of the topic and not one for each.
-type owner struct{ _ byte }
+type draftID struct{ _ byte }
 
 type chunk struct {
-	owner      *owner
+	owner      *draftID
 	partitions []*Partition
 }
 
@@ -24,7 +24,7 @@ type partitionList struct {
 func (l *partitionList) get(i int32) *Partition { return l.chunks[i/chunkLen].partitions[i%chunkLen] }
 
 // set replaces a partition, or appends the next. The list of chunks must be the owner's.
-func (l *partitionList) set(p *Partition, by *owner) {
+func (l *partitionList) set(p *Partition, by *draftID) {
 	i := p.ID.Index
 	if int(i) == len(l.chunks)*chunkLen {
 		l.chunks = append(l.chunks, chunk{owner: by})

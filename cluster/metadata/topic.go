@@ -21,7 +21,7 @@ type Topic struct {
 
 	minISR     int // from Overrides; 0 if not overridden
 	partitions partitionList
-	owner      *owner
+	owner      *draftID
 	tiers      *immutable.SortedMap[int32, Tier] // nil until one has changed
 }
 

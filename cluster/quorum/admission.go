@@ -34,9 +34,9 @@ func (l *loop) asPeer() Peer { return Peer{l.opts.NodeID, l.opts.DirectoryID, l.
 
 func (l *loop) isCopy(p Peer) bool { return l.opts.IsCopy != nil && l.opts.IsCopy(p) }
 
-// doubt returns why a link cannot be admitted for now, or "". Such a reason may pass in a moment: a
+// checkAdmission returns why a link cannot be admitted for now, or "". Such a reason may pass in a moment: a
 // killed process's link can outlast the start of its successor, and a voter may dial before it is dialled.
-func (l *loop) doubt(k *link, h *hello) string {
+func (l *loop) checkAdmission(k *link, h *hello) string {
 	if k.peer != nil {
 		return ""
 	}
@@ -45,14 +45,14 @@ func (l *loop) doubt(k *link, h *hello) string {
 	if !k.dialled() && l.isDuplicate(h) {
 		return runningAlready(h.node)
 	}
-	err := cmp.Or(l.unproven(k, h), l.outrun(h))
+	err := cmp.Or(l.checkMutualLogin(k, h), l.checkLearnerAhead(h))
 	if err == nil && l.opts.Vet != nil {
 		run, answered := l.peers.answered[h.node]
 		reached := answered && run == h.run
 		err = l.opts.Vet(Applicant{h.asPeer(), l.isListed(h.node), reached})
 	}
 	if errors.Is(err, ErrOtherHistory) && !l.isCopy(h.asPeer()) { // what a copy knows says nothing about this node
-		l.stopIfOutrun(h)
+		l.stopIfLearnersAhead(h)
 	}
 	if err != nil {
 		return err.Error()
@@ -71,16 +71,16 @@ func runningAlready(node ids.Node) string {
 		"stop one of the two, or give the copy --voters of its own", node)
 }
 
-// refused ends a link that the peer has refused. A copy whose original is running stops, as it would
+// handleRefusal ends a link that the peer has refused. A copy whose original is running stops, as it would
 // otherwise take the original's place at its first pause.
-func (l *loop) refused(k *link, h *hello) {
+func (l *loop) handleRefusal(k *link, h *hello) {
 	l.drop(k)
 	if h.refusal == runningAlready(l.opts.NodeID) && l.isCopy(l.asPeer()) {
 		l.fail(errors.New(h.refusal))
 		return
 	}
 	if h.refusal == notYet {
-		l.noteRefusal(voterHesitates, h.node, h.refusal)
+		l.noteLinkFailure(deferredByVoter, h.node, h.refusal)
 		return
 	}
 	l.warnAbout(h.node, "a peer refuses this node's link", "remote", k.conn.RemoteAddr(), "reason", h.refusal)
@@ -88,42 +88,42 @@ func (l *loop) refused(k *link, h *hello) {
 	if k.dialled() {
 		kind = refusedByVoter
 	}
-	l.noteRefusal(kind, h.node, h.refusal)
+	l.noteLinkFailure(kind, h.node, h.refusal)
 }
 
 // notYet is a refusal that its receiver does not log.
 const notYet = "the link cannot be admitted yet"
 
-// hesitate ends a link without a warning, as its sender will dial again. A voter is dialled meanwhile. The
+// deferLink ends a link without a warning, as its sender will dial again. A voter is dialled meanwhile. The
 // refusal shows which process answers here, so two voters that each wait to reach the other both go on.
-func (l *loop) hesitate(k *link, h *hello) {
+func (l *loop) deferLink(k *link, h *hello) {
 	l.unlink(k)
 	k.sendLast(l.helloFrame(k, notYet))
-	if d := l.peers.dialers[h.node]; d != nil && l.peers.doubts[doubted{h.node, h.run}].times == 1 {
+	if d := l.peers.dialers[h.node]; d != nil && l.peers.deferrals[processID{h.node, h.run}].times == 1 {
 		signal(d.now)
 	}
 }
 
-// doubted is a process whose links are being turned away.
-type doubted struct {
+// processID is a process whose links are being turned away.
+type processID struct {
 	node ids.Node
 	run  [16]byte
 }
 
-// doubts holds when each process was first and last turned away.
-type doubts map[doubted]span
+// deferrals holds when each process was first and last turned away.
+type deferrals map[processID]deferral
 
-type span struct {
+type deferral struct {
 	first, last time.Time
 	times       int
 }
 
-// doubtLasts notes that a process is turned away, and reports whether that has gone on for too long to be
+// recordDeferral notes that a process is turned away, and reports whether that has gone on for too long to be
 // an accident of timing.
-func (l *loop) doubtLasts(h *hello) bool {
+func (l *loop) recordDeferral(h *hello) bool {
 	now, patience := time.Now(), silentTimeouts*l.opts.ElectionTimeout
-	all, who := l.peers.doubts, doubted{h.node, h.run}
-	maps.DeleteFunc(all, func(_ doubted, seen span) bool {
+	all, who := l.peers.deferrals, processID{h.node, h.run}
+	maps.DeleteFunc(all, func(_ processID, seen deferral) bool {
 		return now.Sub(seen.last) > patience+maxRedial
 	})
 	seen, known := all[who]

@@ -14,8 +14,8 @@ import (
 // one round trip. Further callers get ErrNotLeader.
 const maxHeldCalls = 1024
 
-// call is a request of this node.
-type call struct {
+// outboundCall is a request of this node.
+type outboundCall struct {
 	promise[[]byte]
 	request []byte // until sent
 	leader  uint64
@@ -23,18 +23,18 @@ type call struct {
 	link    *link // nil if this node is the leader
 }
 
-// arrival is a request to this node.
-type arrival struct {
+// inboundCall is a request to this node.
+type inboundCall struct {
 	from    ids.Node
 	request []byte
 	reply   func([]byte, error)
 }
 
 type calls struct {
-	unsent []call
-	sent   map[uint64]call
+	unsent []outboundCall
+	sent   map[uint64]outboundCall
 	lastID uint64
-	held   []arrival
+	held   []inboundCall
 }
 
 // envelope is the body of a call's or a reply's frame.
@@ -57,8 +57,8 @@ func (n *Node) Call(ctx context.Context, request []byte) ([]byte, error) {
 		return nil, fmt.Errorf("a controller request of %d bytes exceeds the limit of %d", len(request), maxPayloadBytes)
 	}
 	request = bytes.Clone(request)
-	return ask(ctx, n, func(l *loop, p promise[[]byte]) {
-		l.calls.unsent = append(l.calls.unsent, call{promise: p, request: request})
+	return runOnLoop(ctx, n, func(l *loop, p promise[[]byte]) {
+		l.calls.unsent = append(l.calls.unsent, outboundCall{promise: p, request: request})
 	})
 }
 
@@ -71,15 +71,15 @@ func (l *loop) routeCalls(status Status) {
 			delete(cs.sent, id)
 		}
 	}
-	cs.unsent = slices.DeleteFunc(cs.unsent, call.abandoned)
+	cs.unsent = slices.DeleteFunc(cs.unsent, outboundCall.abandoned)
 	if k := l.peers.linkTo(leader); k != nil || leader == l.self {
 		for _, c := range cs.unsent {
 			cs.lastID++
-			cs.sent[cs.lastID] = call{promise: c.promise, leader: leader, term: status.Term, link: k}
+			cs.sent[cs.lastID] = outboundCall{promise: c.promise, leader: leader, term: status.Term, link: k}
 			if k != nil {
 				k.send(wire.Append(newFrame(kindCall), &envelope{id: cs.lastID, payload: c.request}))
 			} else {
-				cs.hold(arrival{l.opts.NodeID, c.request, c.answered})
+				cs.hold(inboundCall{l.opts.NodeID, c.request, c.answered})
 			}
 		}
 		cs.unsent = nil
@@ -97,7 +97,7 @@ func (l *loop) routeCalls(status Status) {
 	cs.held = nil
 }
 
-func (c call) answered(response []byte, err error) {
+func (c outboundCall) answered(response []byte, err error) {
 	if err != nil {
 		c.reject(ErrNotLeader)
 		return
@@ -105,7 +105,7 @@ func (c call) answered(response []byte, err error) {
 	c.resolve(response, nil)
 }
 
-func (cs *calls) hold(a arrival) {
+func (cs *calls) hold(a inboundCall) {
 	if len(cs.held) >= maxHeldCalls {
 		a.reply(nil, ErrNotLeader)
 		return
@@ -115,7 +115,7 @@ func (cs *calls) hold(a arrival) {
 
 func (cs *calls) received(k *link, e envelope) {
 	id := e.id
-	cs.hold(arrival{k.peer.node, e.payload, func(response []byte, err error) {
+	cs.hold(inboundCall{k.peer.node, e.payload, func(response []byte, err error) {
 		reply := envelope{id: id, refused: true}
 		if err == nil && len(response) <= maxPayloadBytes {
 			reply = envelope{id: id, payload: response}

@@ -22,7 +22,7 @@ type catchUp struct {
 //
 // A node that knows only format 1 drops the link on which it is asked.
 func (n *Node) CatchUp(ctx context.Context) error {
-	_, err := ask(ctx, n, func(l *loop, p promise[struct{}]) {
+	_, err := runOnLoop(ctx, n, func(l *loop, p promise[struct{}]) {
 		if !l.servesReads() && l.peers.linkTo(l.leader()) == nil {
 			p.reject(ErrNotLeader)
 			return
@@ -72,8 +72,8 @@ func (l *loop) noteReadStates(states []raft.ReadState) {
 	}
 }
 
-// settleCatchUps answers the callers that need wait no longer.
-func (l *loop) settleCatchUps() {
+// completeCatchUps answers the callers that need wait no longer.
+func (l *loop) completeCatchUps() {
 	for id, c := range l.catchUps {
 		switch {
 		case c.index > 0 && c.index <= l.store.applied:

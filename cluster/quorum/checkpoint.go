@@ -75,14 +75,14 @@ func (m members) role(self uint64) Role {
 	return Alone
 }
 
-// stage says what a repair has done to the log. The values are stored, and are 0 for a log in use.
-type stage int8
+// repairStage says what a repair has done to the log. The values are stored, and are 0 for a log in use.
+type repairStage int8
 
 const (
 	// repairing keeps a node from starting on the files of a repair that was cut short.
-	repairing stage = 1
+	repairing repairStage = 1
 	// rejoining allows the log to be missing: the node has a new Raft id, and copies the log from the others.
-	rejoining stage = 2
+	rejoining repairStage = 2
 )
 
 // checkpoint is the content of the file. Its zero value stands for a file that is missing or torn.
@@ -90,7 +90,7 @@ type checkpoint struct {
 	self uint64
 	progress
 	role  Role
-	stage stage
+	stage repairStage
 }
 
 func (c *checkpoint) Fields(w *wire.Codec) {
@@ -169,8 +169,8 @@ func (f *checkpointFile) close() {
 	f.file.Close()
 }
 
-// saved notes that the file holds all that the store does, durably.
-func (l *loop) saved() {
+// markSaved notes that the file holds all that the store does, durably.
+func (l *loop) markSaved() {
 	s := l.store
 	l.disk.dirty = false
 	l.disk.unsaved = s.last() + 1

@@ -13,7 +13,7 @@ import (
 // contents is all that the log file holds, and also the body of its first frame.
 type contents struct {
 	version  int
-	charter  clusterIdentity
+	cluster  clusterIdentity
 	self     uint64
 	snapshot snapshot
 	update   update // its entries follow the snapshot without a gap
@@ -21,17 +21,17 @@ type contents struct {
 
 func (c *contents) Fields(w *wire.Codec) {
 	wire.Int(w, &c.version)
-	w.Nested(&c.charter)
+	w.Nested(&c.cluster)
 	wire.Int(w, &c.self)
 	w.Nested(&c.snapshot)
 	w.Nested(&c.update)
 }
 
 // firstContents is the log of a node that has just learned the charter.
-func firstContents(ch clusterIdentity, self uint64) *contents {
+func firstContents(cluster clusterIdentity, self uint64) *contents {
 	return &contents{
-		version: formatVersion, charter: ch, self: self,
-		snapshot: snapshot{index: 1, term: 1, members: members{voters: ch.founders}},
+		version: formatVersion, cluster: cluster, self: self,
+		snapshot: snapshot{index: 1, term: 1, members: members{voters: cluster.initialVoters}},
 		update:   update{hardState: hardState{term: 1, commit: 1}},
 	}
 }

@@ -30,7 +30,7 @@ type Member struct {
 
 // Describe describes the quorum, or returns [ErrNotLeader].
 func (n *Node) Describe(ctx context.Context) (Description, error) {
-	return ask(ctx, n, func(l *loop, p promise[Description]) {
+	return runOnLoop(ctx, n, func(l *loop, p promise[Description]) {
 		if !l.isLeader() {
 			p.reject(ErrNotLeader)
 			return
@@ -51,7 +51,7 @@ func (l *loop) describe() Description {
 		seen := l.peers.seen[id]
 		if id == l.self {
 			now := time.Now()
-			seen = sighting{self, now, now}
+			seen = lastContact{self, now, now}
 		}
 		seen.NodeID = nodeOf(id)
 		d.Members = append(d.Members, Member{

@@ -152,7 +152,7 @@ func TestProposalIsNotConfusedWithItsReplacement(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, f := range followers {
-			_ = f.post(t.Context(), (*loop).leaderGone)
+			_ = f.post(t.Context(), (*loop).forgetLeader)
 		}
 		leader := c.leader(promptly, followers...)
 		_ = leader.post(t.Context(), func(l *loop) { l.resume(old.id) })

@@ -18,25 +18,25 @@ type Founder struct {
 }
 
 // Found writes the logs of a new cluster whose Machine starts with the given state, and returns its id.
-func Found(disk vfs.FS, founders []Founder, state []byte) (clusterID string, _ error) {
+func Found(disk vfs.FS, nodes []Founder, state []byte) (clusterID string, _ error) {
 	var all members
-	for _, f := range founders {
+	for _, f := range nodes {
 		if id := raftID(f.NodeID, f.DirectoryID); f.Votes {
 			all.voters = append(all.voters, id)
 		} else {
 			all.learners = append(all.learners, id)
 		}
 	}
-	ch := newCharter("", slices.Clone(all.voters))
-	for _, f := range founders {
+	cluster := newClusterIdentity("", slices.Clone(all.voters))
+	for _, f := range nodes {
 		// A node that joins later takes index 1 for the empty state, so this one must come after it.
-		c := firstContents(ch, raftID(f.NodeID, f.DirectoryID))
+		c := firstContents(cluster, raftID(f.NodeID, f.DirectoryID))
 		c.snapshot.index, c.snapshot.members, c.snapshot.state, c.update.commit = 2, all, state, 2
 		if err := writeFirstLog(disk, f.Dir, c); err != nil {
 			return "", fmt.Errorf("writing the metadata log in %s: %w", f.Dir, err)
 		}
 	}
-	return ch.clusterID, nil
+	return cluster.clusterID, nil
 }
 
 func writeFirstLog(disk vfs.FS, dir string, c *contents) error {
@@ -60,9 +60,9 @@ func writeLog(file *logFile, c *contents) error {
 
 // Founding tells this cluster from any other that was given the same id. It never changes.
 func (n *Node) Founding(ctx context.Context) (string, error) {
-	return ask(ctx, n, func(l *loop, p promise[string]) {
+	return runOnLoop(ctx, n, func(l *loop, p promise[string]) {
 		var text string
-		for _, id := range l.charter.founders {
+		for _, id := range l.cluster.initialVoters {
 			text += fmt.Sprintf("%016x", id)
 		}
 		p.resolve(text, nil)

@@ -29,7 +29,7 @@ func TestLoneNodeLeadsWithoutATimer(t *testing.T) {
 			t.Errorf("cluster id %q after %d file syncs, want 22 characters after 2", h.clusterID, syncs.Load())
 		}
 		h.put("a")
-		ticking, _ := ask(t.Context(), h.Node, func(l *loop, p promise[bool]) { p.resolve(l.ticking, nil) })
+		ticking, _ := runOnLoop(t.Context(), h.Node, func(l *loop, p promise[bool]) { p.resolve(l.ticking, nil) })
 		if ticking {
 			t.Error("an idle lone node runs Raft's clock")
 		}

@@ -21,13 +21,13 @@ type hello struct {
 	node      ids.Node
 	directory [16]byte
 	listed    bool            // the sender's own settings call it a voter
-	charter   clusterIdentity // if known
+	cluster   clusterIdentity // if known
 	wants     ids.Node        // whom the sender dialled, or notDialled
 	refusal   string          // why the sender is closing the link, or ""
 	// A release of format 1 sends none of these.
 	run          [16]byte // drawn at each start, and stored nowhere
 	introduction []byte   // from Options.Introduce
-	following    following
+	soleVoterLog soleVoterLog
 }
 
 func (h *hello) Fields(w *wire.Codec) {
@@ -35,20 +35,20 @@ func (h *hello) Fields(w *wire.Codec) {
 	wire.Int(w, &h.node)
 	wire.UUID(w, &h.directory)
 	w.Bool(&h.listed)
-	w.Nested(&h.charter)
+	w.Nested(&h.cluster)
 	wire.Int(w, &h.wants)
 	w.String(&h.refusal)
 	wire.UUID(w, &h.run)
 	w.Bytes(&h.introduction)
-	w.Nested(&h.following)
+	w.Nested(&h.soleVoterLog)
 }
 
 func (h *hello) raftID() uint64 { return raftID(h.node, h.directory) }
 
 func (l *loop) helloFrame(k *link, refusal string) []byte {
 	return wire.Append(newFrame(kindHello), &hello{
-		protocolVersion, l.opts.NodeID, l.opts.DirectoryID, l.isListed(l.opts.NodeID), l.charter, k.voter, refusal,
-		l.runID, l.introduce(), l.following(),
+		protocolVersion, l.opts.NodeID, l.opts.DirectoryID, l.isListed(l.opts.NodeID), l.cluster, k.voter, refusal,
+		l.runID, l.introduce(), l.soleVoterLog(),
 	})
 }
 
@@ -61,62 +61,62 @@ func (l *loop) introduce() []byte {
 
 func (l *loop) opened(k *link) {
 	if k.dialled() {
-		l.greet(k)
+		l.sendHello(k)
 	}
 }
 
-func (l *loop) greet(k *link) {
-	l.peers.greeted[k] = true
+func (l *loop) sendHello(k *link) {
+	l.peers.helloSent[k] = true
 	k.send(l.helloFrame(k, ""))
 }
 
-// announceCharter says hello again. A peer that had announced another charter is dropped, and is
+// announceCluster says hello again. A peer that had announced another charter is dropped, and is
 // told why when the link is dialled again.
-func (l *loop) announceCharter() {
-	for k := range l.peers.greeted {
-		if k.peer != nil && l.foreign(k.peer) {
+func (l *loop) announceCluster() {
+	for k := range l.peers.helloSent {
+		if k.peer != nil && l.inOtherCluster(k.peer) {
 			l.drop(k)
 		} else {
-			l.greet(k)
+			l.sendHello(k)
 		}
 	}
 }
 
-func (l *loop) foreign(h *hello) bool {
-	return l.charter.known() && h.charter.known() && !h.charter.sameAs(l.charter)
+func (l *loop) inOtherCluster(h *hello) bool {
+	return l.cluster.known() && h.cluster.known() && !h.cluster.sameAs(l.cluster)
 }
 
-// greeted handles a peer's hello.
-func (l *loop) greeted(k *link, h *hello) {
-	if h.node < 0 || h.charter.known() && !h.charter.valid() || k.peer != nil && k.peer.raftID() != h.raftID() {
-		l.garbled(k)
+// handleHello handles a peer's hello.
+func (l *loop) handleHello(k *link, h *hello) {
+	if h.node < 0 || h.cluster.known() && !h.cluster.valid() || k.peer != nil && k.peer.raftID() != h.raftID() {
+		l.dropMalformed(k)
 		return
 	}
-	if !l.checkStanding(k, h) || l.stopIfLost(h) {
+	if !l.authorizeHello(k, h) || l.stopIfLogLost(h) {
 		return
 	}
 	if k.voter == h.node {
 		l.peers.answered[h.node] = h.run
 		l.noteCluster(h)
 	}
-	reason := l.objection(k, h)
+	reason := l.checkHello(k, h)
 	if reason == "" && h.refusal == "" {
-		reason = l.doubt(k, h)
-		if reason != "" && !l.doubtLasts(h) {
-			l.hesitate(k, h)
-			l.noteRefusal(refusedByThisNode, h.node, reason)
+		reason = l.checkAdmission(k, h)
+		if reason != "" && !l.recordDeferral(h) {
+			l.deferLink(k, h)
+			l.noteLinkFailure(refusedByThisNode, h.node, reason)
 			return
 		}
 	}
 	if reason != "" {
 		l.warnAbout(h.node, "refusing a link of the metadata quorum", "remote", k.conn.RemoteAddr(), "reason", reason)
 		l.unlink(k)
-		l.noteRefusal(refusedByThisNode, h.node, reason)
+		l.noteLinkFailure(refusedByThisNode, h.node, reason)
 		k.sendLast(l.helloFrame(k, reason))
 		return
 	}
 	if h.refusal != "" {
-		l.refused(k, h)
+		l.handleRefusal(k, h)
 		return
 	}
 	first := k.peer == nil
@@ -125,14 +125,14 @@ func (l *loop) greeted(k *link, h *hello) {
 		l.admit(k)
 	}
 	l.peers.heard(h)
-	if !l.charter.known() && h.charter.known() && (l.opts.Joining || l.isListed(h.node)) {
-		l.adopt(h.charter)
+	if !l.cluster.known() && h.cluster.known() && (l.opts.Joining || l.isListed(h.node)) {
+		l.createLog(h.cluster)
 	}
 	l.resume(h.node)
 }
 
-// objection returns why a link must be refused, or "".
-func (l *loop) objection(k *link, h *hello) string {
+// checkHello returns why a link must be refused, or "".
+func (l *loop) checkHello(k *link, h *hello) string {
 	const misdialled = "node %d answers at the address that node %d has for voter %d: give all nodes the same --voters"
 	self, older := l.opts.NodeID, l.peers.newest(h.node)
 	switch {
@@ -143,15 +143,15 @@ func (l *loop) objection(k *link, h *hello) string {
 		return fmt.Sprintf(misdialled, h.node, self, k.voter)
 	case !k.dialled() && h.wants != self:
 		return fmt.Sprintf(misdialled, self, h.node, h.wants)
-	case l.foreign(h) && l.followedBy(h):
+	case l.inOtherCluster(h) && l.isSoleVoterOf(h):
 		return fmt.Sprintf("node %d belongs to cluster %s and its only voter, node %d, to %s: check --voters and --data-dir on both; "+
-			"if the voter has lost its directory, %s", h.node, h.charter.clusterID, self, l.charter.nameBeside(h.charter), l.rebuildAdvice())
-	case l.foreign(h):
+			"if the voter has lost its directory, %s", h.node, h.cluster.clusterID, self, l.cluster.nameBeside(h.cluster), l.rebuildAdvice())
+	case l.inOtherCluster(h):
 		return fmt.Sprintf("node %d belongs to cluster %s and node %d to %s: check --voters and --data-dir on both",
-			h.node, h.charter.clusterID, self, l.charter.nameBeside(h.charter))
-	case h.charter.known() && l.opts.ClusterID != "" && h.charter.clusterID != l.opts.ClusterID:
+			h.node, h.cluster.clusterID, self, l.cluster.nameBeside(h.cluster))
+	case h.cluster.known() && l.opts.ClusterID != "" && h.cluster.clusterID != l.opts.ClusterID:
 		return fmt.Sprintf("node %d belongs to cluster %s and the directory of node %d to cluster %s: check --voters and --data-dir on both",
-			h.node, h.charter.clusterID, self, l.opts.ClusterID)
+			h.node, h.cluster.clusterID, self, l.opts.ClusterID)
 	case h.node == self || older != nil && older.peer.raftID() != h.raftID():
 		return fmt.Sprintf("two nodes share the id %d: give each its own --node-id", h.node)
 	}
@@ -161,18 +161,18 @@ func (l *loop) objection(k *link, h *hello) string {
 // noteCluster records which cluster answers at a listed voter's address. One stray voter must not
 // stop a healthy node; but if most are strangers, it is this node that has strayed.
 func (l *loop) noteCluster(h *hello) {
-	if !l.foreign(h) {
-		delete(l.peers.foreign, h.node)
+	if !l.inOtherCluster(h) {
+		delete(l.peers.otherCluster, h.node)
 		return
 	}
-	l.peers.foreign[h.node] = true
-	if len(l.peers.foreign) > len(l.listed)/2 {
+	l.peers.otherCluster[h.node] = true
+	if len(l.peers.otherCluster) > len(l.listed)/2 {
 		remedy := "correct --voters, or point --data-dir at an empty directory to join that cluster"
 		if len(l.listed) == 1 {
 			remedy = "if the voter has lost its directory, keep this one: " + rebuildAdvice("DIR") + "; otherwise " + remedy
 		}
 		l.fail(fmt.Errorf("%s belongs to cluster %s, but the voters belong to %s: %s",
-			l.opts.Dir, l.charter.clusterID, h.charter.nameBeside(l.charter), remedy))
+			l.opts.Dir, l.cluster.clusterID, h.cluster.nameBeside(l.cluster), remedy))
 	}
 }
 
@@ -186,26 +186,26 @@ func (l *loop) admit(k *link) {
 		if i := slices.IndexFunc(l.peers.byNode[node], func(old *link) bool { return !old.dialled() }); i >= 0 {
 			l.drop(l.peers.byNode[node][i])
 		}
-		l.greet(k)
+		l.sendHello(k)
 		if d := l.peers.dialers[node]; d != nil {
 			signal(d.now)
 		}
 	}
 	l.peers.byNode[node] = append(l.peers.byNode[node], k)
 	if lead := l.leader(); lead != raft.None && nodeOf(lead) == node && lead != k.peer.raftID() {
-		l.leaderGone() // it is back with another disk
+		l.forgetLeader() // it is back with another disk
 	}
 }
 
 // resume gets Raft talking to a node at once, when the link that leads there has changed.
 func (l *loop) resume(node ids.Node) {
 	k := l.peers.newest(node)
-	if l.raft == nil || k == nil || !k.peer.charter.known() {
+	if l.raft == nil || k == nil || !k.peer.cluster.known() {
 		return
 	}
 	if !l.isLeader() {
 		if l.isListed(node) || l.store.members.votes(k.peer.raftID()) {
-			l.hurryElection()
+			l.campaignEarly()
 		}
 		return
 	}

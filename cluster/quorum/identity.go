@@ -20,32 +20,32 @@ func raftID(node ids.Node, directory [16]byte) uint64 {
 func nodeOf(raftID uint64) ids.Node { return ids.Node(raftID >> 32) }
 
 // clusterIdentity is the founding of a cluster. Every member's log starts from the same snapshot, which
-// follows from it: index 1, term 1, the founders as voters, and the empty state.
+// follows from it: index 1, term 1, the voters as voters, and the empty state.
 type clusterIdentity struct {
-	clusterID string   // "" while the charter is not known
-	founders  []uint64 // Raft ids
+	clusterID     string   // "" while the charter is not known
+	initialVoters []uint64 // Raft ids
 }
 
 func (c *clusterIdentity) Fields(w *wire.Codec) {
 	w.String(&c.clusterID)
-	wire.Ints(w, &c.founders)
+	wire.Ints(w, &c.initialVoters)
 }
 
 func (c *clusterIdentity) known() bool { return c.clusterID != "" }
 
 // valid reports whether Raft can start from the charter.
 func (c *clusterIdentity) valid() bool {
-	for i, id := range c.founders {
-		if uint32(id) == 0 || nodeOf(id) < 0 || i > 0 && id <= c.founders[i-1] {
+	for i, id := range c.initialVoters {
+		if uint32(id) == 0 || nodeOf(id) < 0 || i > 0 && id <= c.initialVoters[i-1] {
 			return false
 		}
 	}
-	return config.CheckClusterID(c.clusterID) == nil && len(c.founders) > 0
+	return config.CheckClusterID(c.clusterID) == nil && len(c.initialVoters) > 0
 }
 
-// sameAs goes by the founders too, since a configured id may be given to one cluster after another.
+// sameAs goes by the voters too, since a configured id may be given to one cluster after another.
 func (c *clusterIdentity) sameAs(other clusterIdentity) bool {
-	return c.clusterID == other.clusterID && slices.Equal(c.founders, other.founders)
+	return c.clusterID == other.clusterID && slices.Equal(c.initialVoters, other.initialVoters)
 }
 
 // nameBeside names the cluster in a sentence that has named the other one before.
@@ -56,9 +56,9 @@ func (c *clusterIdentity) nameBeside(other clusterIdentity) string {
 	return "cluster " + c.clusterID
 }
 
-// newCharter draws an id if it is given none.
-func newCharter(clusterID string, founders []uint64) clusterIdentity {
-	slices.Sort(founders)
+// newClusterIdentity draws an id if it is given none.
+func newClusterIdentity(clusterID string, voters []uint64) clusterIdentity {
+	slices.Sort(voters)
 	for clusterID == "" {
 		var id [16]byte
 		_, _ = rand.Read(id[:]) // it never fails
@@ -67,5 +67,5 @@ func newCharter(clusterID string, founders []uint64) clusterIdentity {
 			clusterID = text
 		}
 	}
-	return clusterIdentity{clusterID, founders}
+	return clusterIdentity{clusterID, voters}
 }

@@ -55,8 +55,8 @@ type link struct {
 	// Only the loop touches these.
 	peer    *hello // its latest; nil until admitted
 	dropped bool   // nothing more from it is processed
-	// standing is what Options.Admit has returned for the other end, on this link or on its own dialled one.
-	standing func() error
+	// authorize is what Options.Admit has returned for the other end, on this link or on its own dialled one.
+	authorize func() error
 
 	mu      sync.Mutex
 	queue   net.Buffers
@@ -137,7 +137,7 @@ func (k *link) write(pingEvery time.Duration) {
 
 // read passes on each frame but the pings, until the connection or deliver fails.
 func (k *link) read(silence time.Duration, deliver func(frameKind, []byte) error) error {
-	r := bufio.NewReader(impatientReader{k.conn, silence})
+	r := bufio.NewReader(idleTimeoutReader{k.conn, silence})
 	for first := true; ; first = false {
 		var head [linkHead]byte
 		if _, err := io.ReadFull(r, head[:]); err != nil {
@@ -160,13 +160,13 @@ func (k *link) read(silence time.Duration, deliver func(frameKind, []byte) error
 	}
 }
 
-// impatientReader fails when no byte arrives for a while, however long the frame.
-type impatientReader struct {
+// idleTimeoutReader fails when no byte arrives for a while, however long the frame.
+type idleTimeoutReader struct {
 	conn    net.Conn
 	silence time.Duration
 }
 
-func (r impatientReader) Read(p []byte) (int, error) {
+func (r idleTimeoutReader) Read(p []byte) (int, error) {
 	if err := r.conn.SetReadDeadline(time.Now().Add(r.silence)); err != nil {
 		return 0, err
 	}

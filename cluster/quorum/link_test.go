@@ -142,9 +142,9 @@ func TestGarbageClosesOnlyItsConnection(t *testing.T) {
 	inCluster(t, []ids.Node{1}, func(t *testing.T, c *cluster) {
 		c.start(1, 2)
 		leader := c.leader(promptly)
-		known, _ := ask(t.Context(), leader.Node, func(l *loop, p promise[clusterIdentity]) { p.resolve(l.charter, nil) })
+		known, _ := runOnLoop(t.Context(), leader.Node, func(l *loop, p promise[clusterIdentity]) { p.resolve(l.cluster, nil) })
 		greeting := func(change func(*hello)) []byte {
-			h := hello{version: protocolVersion, node: 9, wants: 1, charter: known}
+			h := hello{version: protocolVersion, node: 9, wants: 1, cluster: known}
 			change(&h)
 			return framed(kindHello, wire.Append(nil, &h))
 		}
@@ -164,7 +164,7 @@ func TestGarbageClosesOnlyItsConnection(t *testing.T) {
 			"newer version":        greeting(func(h *hello) { h.version++ }),
 			"negative id":          greeting(func(h *hello) { h.node = -2 }),
 			"the listener's id":    greeting(func(h *hello) { h.node = 1 }),
-			"no founders":          greeting(func(h *hello) { h.charter.founders = nil }),
+			"no founders":          greeting(func(h *hello) { h.cluster.initialVoters = nil }),
 			"change of identity":   slices.Concat(good, greeting(func(h *hello) { h.node = 8 })),
 			"huge frame":           slices.Concat(good, []byte{byte(kindRaft), 0xff, 0, 0, 0}),
 			"unknown kind":         slices.Concat(good, framed(99, nil)),

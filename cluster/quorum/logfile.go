@@ -52,16 +52,16 @@ type logFile struct {
 	dir  string
 	path string
 
-	file      vfs.File // opened on demand
-	first     int64    // size of the first frame
-	end       int64    // of the last frame
-	allocated int64
-	dirDirty  bool   // the name may not be durable, and so neither is anything in the file
-	doubtful  []byte // the last frame as found at the start, until it is known to be durable
+	file          vfs.File // opened on demand
+	first         int64    // size of the first frame
+	end           int64    // of the last frame
+	allocated     int64
+	dirDirty      bool   // the name may not be durable, and so neither is anything in the file
+	unsyncedFrame []byte // the last frame as found at the start, until it is known to be durable
 
-	spare    int64 // the size of the spare, as far as it is known
-	capacity int64 // the size that a replacement needs; 0 while no node runs on the file
-	unsure   bool  // a swap has failed, so the file may be either of two and must be replaced
+	spare      int64 // the size of the spare, as far as it is known
+	capacity   int64 // the size that a replacement needs; 0 while no node runs on the file
+	swapFailed bool  // a swap has failed, so the file may be either of two and must be replaced
 }
 
 // openLogFile reads the file and changes nothing. The contents are nil if there is no file. With
@@ -90,7 +90,7 @@ func (f *logFile) parse(data []byte) (*contents, error) {
 		return nil, fmt.Errorf("%s has format %d, but this kserve reads only format %d: run a newer release",
 			f.path, c.version, formatVersion)
 	}
-	if err != nil || !c.charter.valid() || !c.consistent() {
+	if err != nil || !c.cluster.valid() || !c.consistent() {
 		return nil, f.damaged(0, "the first frame makes no sense")
 	}
 	end := frameHead + len(body)
@@ -109,7 +109,7 @@ func (f *logFile) parse(data []byte) (*contents, error) {
 			return c, f.damaged(end, fmt.Sprintf("the frame fails its checksum, but a valid one follows at byte %d", pos))
 		}
 	}
-	f.end, f.allocated, f.doubtful = int64(end), int64(len(data)), bytes.Clone(last)
+	f.end, f.allocated, f.unsyncedFrame = int64(end), int64(len(data)), bytes.Clone(last)
 	return c, nil
 }
 
@@ -165,9 +165,9 @@ func encodeFrame(pos int64, body wire.Struct) ([]byte, error) {
 	return frame, nil
 }
 
-// confirm makes durable what openLogFile has read. The last frame is written again, because the
+// syncRecovered makes durable what openLogFile has read. The last frame is written again, because the
 // previous process may have died after a failed sync, and no later sync would cover those pages.
-func (f *logFile) confirm() error {
+func (f *logFile) syncRecovered() error {
 	_ = f.fs.Remove(f.path + tmpSuffix) // left by a compaction that was cut short, if there at all
 	if err := vfs.SettleSwap(f.fs, f.path); err != nil {
 		return err
@@ -176,11 +176,11 @@ func (f *logFile) confirm() error {
 		return err
 	}
 	_ = f.file.Allocate(f.allocated) // A copy of the file may have holes where the reserve was.
-	if f.doubtful != nil {
-		if err := f.write(f.doubtful, f.end-int64(len(f.doubtful))); err != nil {
+	if f.unsyncedFrame != nil {
+		if err := f.write(f.unsyncedFrame, f.end-int64(len(f.unsyncedFrame))); err != nil {
 			return err
 		}
-		f.doubtful = nil
+		f.unsyncedFrame = nil
 	}
 	return f.syncDir()
 }
@@ -240,7 +240,7 @@ func (f *logFile) replace(c *contents) error {
 		return err
 	}
 	f.first, f.end, f.allocated, f.dirDirty = int64(len(frame)), int64(len(frame)), allocated, true
-	f.unsure = false
+	f.swapFailed = false
 	return nil
 }
 

@@ -137,7 +137,7 @@ func TestWhatWasReadIsMadeDurable(t *testing.T) {
 
 	f, _, err := openLogFile(disk, testDir)
 	must(t, err)
-	must(t, f.confirm())
+	must(t, f.syncRecovered())
 	disk.PowerLoss(nil)
 	_, c, err := openLogFile(disk, testDir)
 	must(t, err)

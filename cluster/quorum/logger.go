@@ -23,19 +23,19 @@ type warning struct {
 
 // warn logs a warning, unless it has lately. The arguments are those of [slog.Logger.Warn].
 func (l *loop) warn(text string, args ...any) {
-	if l.due(warning{text: text}) {
+	if l.shouldWarn(warning{text: text}) {
 		l.log.Warn(text, args...)
 	}
 }
 
 // warnAbout is like warn, for each peer separately.
 func (l *loop) warnAbout(peer ids.Node, text string, args ...any) {
-	if l.due(warning{text, peer}) {
+	if l.shouldWarn(warning{text, peer}) {
 		l.log.With("peer", peer).Warn(text, args...)
 	}
 }
 
-func (l *loop) due(w warning) bool {
+func (l *loop) shouldWarn(w warning) bool {
 	warned := l.peers.warned
 	maps.DeleteFunc(warned, func(_ warning, at time.Time) bool { return time.Since(at) >= warnEvery })
 	if _, recent := warned[w]; recent || len(warned) >= maxWarnings {
@@ -45,9 +45,9 @@ func (l *loop) due(w warning) bool {
 	return true
 }
 
-// raftFault is Raft's complaint about a state that its rules exclude. It stops the node, not the
+// raftPanic is Raft's complaint about a state that its rules exclude. It stops the node, not the
 // process, since a data directory restored from an old copy is enough to cause one.
-type raftFault string
+type raftPanic string
 
 // raftLogger implements raft.Logger. It drops Raft's running commentary.
 type raftLogger struct{ log *slog.Logger }
@@ -64,5 +64,5 @@ func (r raftLogger) Errorf(f string, v ...any)   { r.Error(fmt.Sprintf(f, v...))
 
 func (r raftLogger) Fatal(v ...any)            { r.Panic(v...) }
 func (r raftLogger) Fatalf(f string, v ...any) { r.Panicf(f, v...) }
-func (raftLogger) Panic(v ...any)              { panic(raftFault(fmt.Sprint(v...))) }
+func (raftLogger) Panic(v ...any)              { panic(raftPanic(fmt.Sprint(v...))) }
 func (r raftLogger) Panicf(f string, v ...any) { r.Panic(fmt.Sprintf(f, v...)) }

@@ -37,9 +37,9 @@ type loop struct {
 	listed []ids.Node // the voters by this node's settings, ascending; itself if alone
 	err    error      // ends the loop
 
-	foundingHeld bool // see awaitLearners
+	bootstrapDelayed bool // see awaitLearners
 
-	charter clusterIdentity
+	cluster clusterIdentity
 	raft    *raft.RawNode // nil until the charter is durable
 	store   *store
 	disk    disk
@@ -66,7 +66,7 @@ func newLoop(n *Node, file *logFile) *loop {
 		election:  election{timer: time.NewTimer(time.Hour)},
 		peers:     newPeers(),
 		proposals: proposals{appended: make(map[uint64]proposal)},
-		calls:     calls{sent: make(map[uint64]call)},
+		calls:     calls{sent: make(map[uint64]outboundCall)},
 		catchUps:  make(map[string]*catchUp),
 		queries:   queries{sent: make(map[uint64]query), working: make(chan struct{}, maxQueries)},
 	}
@@ -89,7 +89,7 @@ func (l *loop) run(stored *contents) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
-		case raftFault:
+		case raftPanic:
 			l.fail(fmt.Errorf("%s contradicts what this node has told its peers (%s): if the data directory was "+
 				"copied or restored, run `%s --refetch-metadata`", l.disk.file.path, r, config.RepairLine(filepath.Dir(l.opts.Dir))))
 		default:
@@ -100,12 +100,12 @@ func (l *loop) run(stored *contents) {
 	if stored == nil && l.opts.AwaitLearners {
 		l.awaitLearners()
 	}
-	if stored != nil && l.persist(l.disk.file.confirm) {
-		l.begin(stored)
+	if stored != nil && l.retryWrite(l.disk.file.syncRecovered) {
+		l.startRaft(stored)
 	}
 	for l.err == nil {
-		l.settle()
-		l.await()
+		l.advance()
+		l.handleEvents()
 	}
 }
 
@@ -135,8 +135,8 @@ func (l *loop) stop() {
 	l.disk.checkpoint.close()
 }
 
-// await handles the next event, and those that have queued up behind it.
-func (l *loop) await() {
+// handleEvents handles the next event, and those that have queued up behind it.
+func (l *loop) handleEvents() {
 	if l.err != nil {
 		return
 	}
@@ -149,27 +149,27 @@ func (l *loop) await() {
 	case <-l.election.timer.C:
 		l.campaign()
 	case <-l.disk.retry.C:
-		l.disk.short = false
+		l.disk.reserveShort = false
 	case event := <-l.node.events:
 		event(l)
 		// The reserve has room for the entries of one message, so on a full disk no two share a frame.
-		for i := len(l.node.events); i > 0 && l.err == nil && !l.disk.short; i-- {
+		for i := len(l.node.events); i > 0 && l.err == nil && !l.disk.reserveShort; i-- {
 			(<-l.node.events)(l)
 		}
 	}
 }
 
-// settle does all that the events have made possible, and then tells the callers.
-func (l *loop) settle() {
+// advance does all that the events have made possible, and then tells the callers.
+func (l *loop) advance() {
 	if l.raft == nil {
-		l.found()
+		l.maybeBootstrap()
 	}
-	for l.raft != nil && l.drain() {
+	for l.raft != nil && l.processReady() {
 		if l.soleVoter() && !l.isLeader() {
 			_ = l.raft.Campaign() // Campaign reports nothing but by its effect
 		}
 		l.propose()
-		l.reconcile()
+		l.reconcileMembers()
 		if !l.raft.HasReady() {
 			break
 		}
@@ -197,9 +197,9 @@ func (l *loop) settle() {
 	l.abandonProposals(status)
 	l.routeCalls(status)
 	l.queries.prune()
-	l.settleCatchUps()
+	l.completeCatchUps()
 	l.noteProgress()
-	l.pace()
+	l.updateTicker()
 }
 
 func (l *loop) noteInTouch() {
@@ -213,7 +213,7 @@ func (l *loop) status() Status {
 		return Status{Leader: NoLeader}
 	}
 	s := Status{
-		ClusterID: l.charter.clusterID, Leader: NoLeader, Term: l.store.hard.term,
+		ClusterID: l.cluster.clusterID, Leader: NoLeader, Term: l.store.hard.term,
 		Leading: l.leading(), Votes: l.store.members.votes(l.self),
 	}
 	if lead := l.leader(); lead != raft.None {
@@ -235,16 +235,16 @@ func (l *loop) isLeader() bool { return l.leader() == l.self }
 // leading holds between drains, when the store's term is Raft's.
 func (l *loop) leading() bool { return l.isLeader() && l.store.appliedTerm == l.store.hard.term }
 
-// handingOver reports whether Raft refuses proposals, because it is passing leadership on.
-func (l *loop) handingOver() bool { return l.raft.BasicStatus().LeadTransferee != raft.None }
+// transferring reports whether Raft refuses proposals, because it is passing leadership on.
+func (l *loop) transferring() bool { return l.raft.BasicStatus().LeadTransferee != raft.None }
 
 func (l *loop) soleVoter() bool {
 	m := l.store.members
 	return len(m.voters) == 1 && m.voters[0] == l.self && !m.joint()
 }
 
-// pace runs Raft's clock, unless the node has nobody to watch or to reassure.
-func (l *loop) pace() {
+// updateTicker runs Raft's clock, unless the node has nobody to watch or to reassure.
+func (l *loop) updateTicker() {
 	needed := l.raft != nil && (!l.soleVoter() || len(l.peers.byNode) > 0)
 	switch {
 	case needed && !l.ticking:
@@ -255,42 +255,42 @@ func (l *loop) pace() {
 	l.ticking = needed
 }
 
-// found makes the charter, if this is the lowest listed voter and no listed voter knows of one.
+// maybeBootstrap makes the charter, if this is the lowest listed voter and no listed voter knows of one.
 // Only dialled links count. Their hellos were sent after the peer admitted this Raft id, so no
 // charter from an earlier disk of this node can still be on its way there.
-func (l *loop) found() {
-	if l.opts.Joining || l.foundingHeld || l.listed[0] != l.opts.NodeID {
+func (l *loop) maybeBootstrap() {
+	if l.opts.Joining || l.bootstrapDelayed || l.listed[0] != l.opts.NodeID {
 		return
 	}
-	founders := []uint64{l.self}
+	voters := []uint64{l.self}
 	for _, id := range l.listed[1:] {
 		i := slices.IndexFunc(l.peers.byNode[id], (*link).dialled)
 		if i < 0 {
 			return
 		}
-		founders = append(founders, l.peers.byNode[id][i].peer.raftID())
+		voters = append(voters, l.peers.byNode[id][i].peer.raftID())
 	}
-	l.adopt(newCharter(l.opts.NewClusterID, founders))
+	l.createLog(newClusterIdentity(l.opts.NewClusterID, voters))
 }
 
-// adopt starts this node's log from the charter.
-func (l *loop) adopt(ch clusterIdentity) {
-	first := firstContents(ch, l.self)
-	if l.persist(func() error { return vfs.MkdirDurable(l.opts.FS, l.opts.Dir) }) && l.rewrite(first) {
-		l.begin(first)
+// createLog starts this node's log from the charter.
+func (l *loop) createLog(cluster clusterIdentity) {
+	first := firstContents(cluster, l.self)
+	if l.retryWrite(func() error { return vfs.MkdirDurable(l.opts.FS, l.opts.Dir) }) && l.rewrite(first) {
+		l.startRaft(first)
 	}
 }
 
-// begin starts Raft on a log that is durable.
-func (l *loop) begin(c *contents) {
-	if l.opts.ClusterID == "" && !l.persist(func() error { return l.opts.SaveClusterID(c.charter.clusterID) }) {
+// startRaft starts Raft on a log that is durable.
+func (l *loop) startRaft(c *contents) {
+	if l.opts.ClusterID == "" && !l.retryWrite(func() error { return l.opts.SaveClusterID(c.cluster.clusterID) }) {
 		return
 	}
 	if l.fail(l.store.restore(c.snapshot)) || l.fail(l.store.Append(c.update.entries)) {
 		return
 	}
 	l.store.hard = c.update.hardState
-	l.saved()
+	l.markSaved()
 	node, err := raft.NewRawNode(&raft.Config{
 		ID: l.self, Storage: l.store, Applied: c.snapshot.index, Logger: raftLogger{l.log},
 		ElectionTick: electionTicks, HeartbeatTick: heartbeatTicks,
@@ -300,7 +300,7 @@ func (l *loop) begin(c *contents) {
 	if l.fail(err) {
 		return
 	}
-	l.raft, l.charter = node, c.charter
-	l.announceCharter()
-	l.hurryElection()
+	l.raft, l.cluster = node, c.cluster
+	l.announceCluster()
+	l.campaignEarly()
 }

@@ -47,8 +47,8 @@ func nodesOf(list []uint64) (nodes []ids.Node) {
 	return nodes
 }
 
-// presence is what the leader knows of itself or of a linked node.
-type presence struct {
+// linkedMember is what the leader knows of itself or of a linked node.
+type linkedMember struct {
 	id       uint64 // Raft id
 	listed   bool   // its own settings call it a voter
 	caughtUp bool
@@ -57,7 +57,7 @@ type presence struct {
 // nextChange returns the next step from the membership that is to the one that should be, or nil.
 // A vote is given or taken only if the leader's list and the node's own settings agree, so that one
 // node with a wrong list changes nothing.
-func nextChange(m members, listed []ids.Node, present map[ids.Node]presence, forget map[ids.Node]bool) *raftpb.ConfChangeV2 {
+func nextChange(m members, listed []ids.Node, present map[ids.Node]linkedMember, forget map[ids.Node]bool) *raftpb.ConfChangeV2 {
 	if m.joint() {
 		return &raftpb.ConfChangeV2{} // leaves the joint configuration
 	}
@@ -105,16 +105,16 @@ func promotion(m members, id uint64) *raftpb.ConfChangeV2 {
 	return c
 }
 
-// reconcile proposes the next membership change, if this node leads and none is under way.
-func (l *loop) reconcile() {
+// reconcileMembers proposes the next membership change, if this node leads and none is under way.
+func (l *loop) reconcileMembers() {
 	forget := l.stillToForget()
-	if !l.leading() || l.changeTerm == l.store.hard.term || l.handingOver() {
+	if !l.leading() || l.changeTerm == l.store.hard.term || l.transferring() {
 		return
 	}
-	present := map[ids.Node]presence{l.opts.NodeID: {id: l.self, listed: l.isListed(l.opts.NodeID)}}
+	present := map[ids.Node]linkedMember{l.opts.NodeID: {id: l.self, listed: l.isListed(l.opts.NodeID)}}
 	for node := range l.peers.byNode {
-		if peer := l.peers.newest(node).peer; peer.charter.known() {
-			present[node] = presence{id: peer.raftID(), listed: peer.listed}
+		if peer := l.peers.newest(node).peer; peer.cluster.known() {
+			present[node] = linkedMember{id: peer.raftID(), listed: peer.listed}
 		}
 	}
 	l.raft.WithProgress(func(id uint64, _ raft.ProgressType, progress tracker.Progress) {

@@ -47,7 +47,7 @@ func (l *loop) step(from uint64, m *raftpb.Message) bool {
 	switch m.GetType() {
 	case raftpb.MsgPreVote:
 		if from == l.leader() && m.GetTerm() > l.store.hard.term {
-			l.leaderGone() // it has restarted or stepped down, and its lease protects nothing
+			l.forgetLeader() // it has restarted or stepped down, and its lease protects nothing
 		}
 	case raftpb.MsgApp:
 		for i, e := range m.GetEntries() {
@@ -63,7 +63,7 @@ func (l *loop) step(from uint64, m *raftpb.Message) bool {
 		}
 	case raftpb.MsgTimeoutNow:
 		// Raft does not campaign while a committed membership change is unapplied, and is asked only once.
-		if !l.drain() {
+		if !l.processReady() {
 			return true
 		}
 	case raftpb.MsgHeartbeat, raftpb.MsgHeartbeatResp, raftpb.MsgSnap, raftpb.MsgReadIndexResp,

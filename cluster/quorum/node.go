@@ -126,14 +126,14 @@ type Node struct {
 	// voterLinks lead to the other voters, for Tell.
 	voterLinks atomic.Pointer[[]*link]
 
-	mu      sync.Mutex
-	status  Status
-	linked  map[ids.Node]greeting // replaced, never changed
-	met     map[ids.Node]greeting // ever linked
-	changed chan struct{}
-	forget  map[ids.Node]bool
-	// refusals has the latest of each kind for each listed voter.
-	refusals map[refusalKey]refusal
+	mu         sync.Mutex
+	status     Status
+	linked     map[ids.Node]linkedPeer // replaced, never changed
+	everLinked map[ids.Node]linkedPeer // ever linked
+	changed    chan struct{}
+	forget     map[ids.Node]bool
+	// linkFailures has the latest of each kind for each listed voter.
+	linkFailures map[linkFailureKey]linkFailure
 }
 
 // Open reads the node's log. Until [Node.Join], the node writes nothing and links with nobody, so
@@ -148,15 +148,15 @@ func Open(opts Options) (*Node, *Stored, error) {
 	}
 	opts.Joining = opts.Joining || opts.ClusterID != ""
 	n := &Node{
-		opts:    opts,
-		stored:  stored,
-		events:  make(chan func(*loop), maxEvents),
-		status:  Status{ClusterID: opts.ClusterID, Leader: NoLeader},
-		met:     make(map[ids.Node]greeting),
-		changed: make(chan struct{}),
-		forget:  make(map[ids.Node]bool),
+		opts:       opts,
+		stored:     stored,
+		events:     make(chan func(*loop), maxEvents),
+		status:     Status{ClusterID: opts.ClusterID, Leader: NoLeader},
+		everLinked: make(map[ids.Node]linkedPeer),
+		changed:    make(chan struct{}),
+		forget:     make(map[ids.Node]bool),
 
-		refusals: make(map[refusalKey]refusal),
+		linkFailures: make(map[linkFailureKey]linkFailure),
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	return n, stored, nil
@@ -198,18 +198,18 @@ func (n *Node) Linked(id ids.Node) bool {
 func (n *Node) Met(id ids.Node) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	_, met := n.met[id]
+	_, met := n.everLinked[id]
 	return met
 }
 
-func (n *Node) publish(status Status, linked map[ids.Node]greeting) {
+func (n *Node) publish(status Status, linked map[ids.Node]linkedPeer) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if status.Err == nil && status == n.status && maps.Equal(linked, n.linked) {
 		return
 	}
 	n.status, n.linked = status, linked
-	maps.Copy(n.met, linked)
+	maps.Copy(n.everLinked, linked)
 	close(n.changed)
 	n.changed = make(chan struct{})
 }
@@ -264,8 +264,8 @@ func (p promise[T]) reject(err error) {
 
 func (p promise[T]) abandoned() bool { return p.ctx.Err() != nil }
 
-// ask runs a function on the loop and waits until its promise is resolved.
-func ask[T any](ctx context.Context, n *Node, f func(*loop, promise[T])) (T, error) {
+// runOnLoop runs a function on the loop and waits until its promise is resolved.
+func runOnLoop[T any](ctx context.Context, n *Node, f func(*loop, promise[T])) (T, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var zero T

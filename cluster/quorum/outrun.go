@@ -14,60 +14,60 @@ import (
 	"github.com/kserve-broker/kserve/config"
 )
 
-// learnersDial is the time within which every running learner has dialled a voter that has come up.
-const learnersDial = 2 * maxRedial
+// learnerDialTime is the time within which every running learner has dialled a voter that has come up.
+const learnerDialTime = 2 * maxRedial
 
 // ErrOtherHistory is what an error of Options.Vet wraps if the two nodes' logs have parted.
 var ErrOtherHistory = errors.New("different histories")
 
-// following is what a node says of its log, if that has one voter. Otherwise it is zero.
-type following struct {
+// soleVoterLog is what a node says of its log, if that has one voter. Otherwise it is zero.
+type soleVoterLog struct {
 	voter uint64 // Raft id
 	end   position
 }
 
-func (f *following) Fields(w *wire.Codec) {
+func (f *soleVoterLog) Fields(w *wire.Codec) {
 	wire.Int(w, &f.voter)
 	w.Nested(&f.end)
 }
 
-func (l *loop) following() following {
+func (l *loop) soleVoterLog() soleVoterLog {
 	m := l.store.members
 	if len(m.voters) != 1 || m.joint() {
-		return following{}
+		return soleVoterLog{}
 	}
-	return following{m.voters[0], l.store.end()}
+	return soleVoterLog{m.voters[0], l.store.end()}
 }
 
-// followedBy reports whether both nodes take this one for the only voter.
-func (l *loop) followedBy(h *hello) bool {
+// isSoleVoterOf reports whether both nodes take this one for the only voter.
+func (l *loop) isSoleVoterOf(h *hello) bool {
 	self := l.opts.NodeID
-	return h.following.voter != 0 && nodeOf(h.following.voter) == self && h.node != self && len(l.listed) == 1 && l.listed[0] == self
+	return h.soleVoterLog.voter != 0 && nodeOf(h.soleVoterLog.voter) == self && h.node != self && len(l.listed) == 1 && l.listed[0] == self
 }
 
 // awaitLearners keeps a cluster from being founded until the learners of an earlier one have had time to dial.
 func (l *loop) awaitLearners() {
 	n := l.node
-	l.foundingHeld = true
+	l.bootstrapDelayed = true
 	n.wg.Go(func() {
-		if n.sleep(learnersDial, nil) {
-			_ = n.post(n.ctx, func(l *loop) { l.foundingHeld = false }) // it fails only at a stop
+		if n.sleep(learnerDialTime, nil) {
+			_ = n.post(n.ctx, func(l *loop) { l.bootstrapDelayed = false }) // it fails only at a stop
 		}
 	})
 }
 
-// stopIfLost stops a voter that has no log, or that of a cluster which nobody has used, when a learner of an
+// stopIfLogLost stops a voter that has no log, or that of a cluster which nobody has used, when a learner of an
 // earlier cluster dials it. It reports whether the loop is ending.
-func (l *loop) stopIfLost(h *hello) bool {
-	if !l.followedBy(h) || !h.charter.known() {
+func (l *loop) stopIfLogLost(h *hello) bool {
+	if !l.isSoleVoterOf(h) || !h.cluster.known() {
 		return false
 	}
 	unused := l.store.members.role(l.self) == Alone && l.opts.Vacant != nil && l.opts.Vacant()
-	if l.charter.known() && (!l.foreign(h) || !unused) {
+	if l.cluster.known() && (!l.inOtherCluster(h) || !unused) {
 		return false
 	}
 	return l.fail(fmt.Errorf("node %d has this node as the only voter of cluster %s, but %s has lost that cluster's metadata: %s; "+
-		"or, to begin a new cluster, give the brokers empty directories", h.node, h.charter.clusterID, l.opts.Dir, l.rebuildAdvice()))
+		"or, to begin a new cluster, give the brokers empty directories", h.node, h.cluster.clusterID, l.opts.Dir, l.rebuildAdvice()))
 }
 
 func (l *loop) rebuildAdvice() string {
@@ -79,12 +79,12 @@ func rebuildAdvice(dataDir string) string {
 		config.RepairLine(dataDir) + " --rebuild-voter --from COPY`"
 }
 
-// outrun returns an error if a learner's last entry is one that its only voter, this node, does not hold.
-func (l *loop) outrun(h *hello) error {
-	if !l.followedBy(h) || !l.soleVoter() {
+// checkLearnerAhead returns an error if a learner's last entry is one that its only voter, this node, does not hold.
+func (l *loop) checkLearnerAhead(h *hello) error {
+	if !l.isSoleVoterOf(h) || !l.soleVoter() {
 		return nil
 	}
-	end := h.following.end
+	end := h.soleVoterLog.end
 	term, err := l.store.Term(end.index)
 	if end.index <= l.store.last() && (err != nil || term == end.term) {
 		return nil // an entry that has been trimmed is left to Options.Vet
@@ -94,11 +94,11 @@ func (l *loop) outrun(h *hello) error {
 		h.node, l.opts.NodeID, ErrOtherHistory, end.index, l.rebuildAdvice())
 }
 
-// stopIfOutrun notes that a learner was turned away for its history, and stops the only voter once that is so of most
+// stopIfLearnersAhead notes that a learner was turned away for its history, and stops the only voter once that is so of most
 // learners. One that has been linked in this run does not count, so that no copy of a learner can stop the voter.
-func (l *loop) stopIfOutrun(h *hello) {
+func (l *loop) stopIfLearnersAhead(h *hello) {
 	learners := nodesOf(l.store.members.learners)
-	if !l.followedBy(h) || !l.soleVoter() {
+	if !l.isSoleVoterOf(h) || !l.soleVoter() {
 		return
 	}
 	ahead := 0
@@ -107,7 +107,7 @@ func (l *loop) stopIfOutrun(h *hello) {
 			l.peers.ahead[id] = time.Now()
 		}
 		since := l.peers.ahead[id]
-		if !since.IsZero() && time.Since(since) >= learnersDial && !l.node.Met(id) {
+		if !since.IsZero() && time.Since(since) >= learnerDialTime && !l.node.Met(id) {
 			ahead++
 		}
 	}

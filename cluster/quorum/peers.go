@@ -13,34 +13,34 @@ type peers struct {
 	dialers map[ids.Node]*dialer
 	// byNode has the admitted links, oldest first: at most one dialled and one accepted for each
 	// node, and both with the same Raft id.
-	byNode   map[ids.Node][]*link
-	greeted  map[*link]bool      // the links that have been sent a hello
-	foreign  map[ids.Node]bool   // the listed voters that last answered for another cluster
-	seen     map[uint64]sighting // by Raft id; only members and linked nodes
-	warned   map[warning]time.Time
-	answered map[ids.Node][16]byte // the run that last answered at each listed voter's address
-	proofs   map[ids.Node]proof    // of the listed voters that have dialled this one
-	doubts   doubts
-	ahead    map[ids.Node]time.Time // when each learner was first turned away for its history
+	byNode       map[ids.Node][]*link
+	helloSent    map[*link]bool         // the links that have been sent a hello
+	otherCluster map[ids.Node]bool      // the listed voters that last answered for another cluster
+	seen         map[uint64]lastContact // by Raft id; only members and linked nodes
+	warned       map[warning]time.Time
+	answered     map[ids.Node][16]byte   // the run that last answered at each listed voter's address
+	logins       map[ids.Node]voterLogin // of the listed voters that have dialled this one
+	deferrals    deferrals
+	ahead        map[ids.Node]time.Time // when each learner was first turned away for its history
 }
 
-type sighting struct {
+type lastContact struct {
 	Peer
 	heard, caughtUp time.Time
 }
 
 func newPeers() peers {
 	return peers{
-		dialers:  make(map[ids.Node]*dialer),
-		byNode:   make(map[ids.Node][]*link),
-		greeted:  make(map[*link]bool),
-		foreign:  make(map[ids.Node]bool),
-		seen:     make(map[uint64]sighting),
-		answered: make(map[ids.Node][16]byte),
-		proofs:   make(map[ids.Node]proof),
-		doubts:   make(doubts),
-		ahead:    make(map[ids.Node]time.Time),
-		warned:   make(map[warning]time.Time),
+		dialers:      make(map[ids.Node]*dialer),
+		byNode:       make(map[ids.Node][]*link),
+		helloSent:    make(map[*link]bool),
+		otherCluster: make(map[ids.Node]bool),
+		seen:         make(map[uint64]lastContact),
+		answered:     make(map[ids.Node][16]byte),
+		logins:       make(map[ids.Node]voterLogin),
+		deferrals:    make(deferrals),
+		ahead:        make(map[ids.Node]time.Time),
+		warned:       make(map[warning]time.Time),
 	}
 }
 
@@ -61,23 +61,23 @@ func (p *peers) linkTo(id uint64) *link {
 	return nil
 }
 
-// greeting is what differs between two hellos of a node whose introduction may have changed.
-type greeting struct {
-	run        [16]byte
-	hasCharter bool
+// linkedPeer is what differs between two hellos of a node whose introduction may have changed.
+type linkedPeer struct {
+	run          [16]byte
+	knowsCluster bool
 }
 
-func (p *peers) linked() map[ids.Node]greeting {
-	linked := make(map[ids.Node]greeting, len(p.byNode))
+func (p *peers) linked() map[ids.Node]linkedPeer {
+	linked := make(map[ids.Node]linkedPeer, len(p.byNode))
 	for node := range p.byNode {
 		h := p.newest(node).peer
-		linked[node] = greeting{h.run, h.charter.known()}
+		linked[node] = linkedPeer{h.run, h.cluster.known()}
 	}
 	return linked
 }
 
 func (p *peers) remove(k *link) {
-	delete(p.greeted, k)
+	delete(p.helloSent, k)
 	if k.peer == nil {
 		return
 	}
@@ -90,9 +90,9 @@ func (p *peers) remove(k *link) {
 
 func (p *peers) heard(h *hello) {
 	id := h.raftID()
-	p.seen[id] = sighting{h.asPeer(), time.Now(), p.seen[id].caughtUp}
+	p.seen[id] = lastContact{h.asPeer(), time.Now(), p.seen[id].caughtUp}
 }
 
 func (p *peers) prune(m members) {
-	maps.DeleteFunc(p.seen, func(id uint64, _ sighting) bool { return !m.has(id) && p.linkTo(id) == nil })
+	maps.DeleteFunc(p.seen, func(id uint64, _ lastContact) bool { return !m.has(id) && p.linkTo(id) == nil })
 }

@@ -34,7 +34,7 @@ func (n *Node) Propose(ctx context.Context, term uint64, data []byte) (index uin
 		return 0, fmt.Errorf("a metadata change of %d bytes exceeds the limit of %d", len(data), maxPayloadBytes)
 	}
 	data = bytes.Clone(data)
-	return ask(ctx, n, func(l *loop, p promise[uint64]) {
+	return runOnLoop(ctx, n, func(l *loop, p promise[uint64]) {
 		l.proposals.queued = append(l.proposals.queued, proposal{p, term, data})
 	})
 }
@@ -50,7 +50,7 @@ func (l *loop) propose() {
 		case p.abandoned():
 		case !l.leading() || p.term != l.store.hard.term:
 			p.reject(ErrNotLeader)
-		case l.handingOver():
+		case l.transferring():
 			l.proposals.queued = append(l.proposals.queued, p)
 		case l.raft.Propose(p.data) != nil:
 			p.reject(ErrNotLeader)

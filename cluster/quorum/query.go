@@ -22,15 +22,15 @@ const (
 // ErrUnreachable says that no link leads to a node, or that it dropped before the answer.
 var ErrUnreachable = errors.New("the node cannot be reached")
 
-// inquiry is the body of a query's frame. That of its answer is an envelope, with the reason as its
+// queryRequest is the body of a query's frame. That of its answer is an envelope, with the reason as its
 // payload if it is refused, and none if the node cannot be reached.
-type inquiry struct {
+type queryRequest struct {
 	envelope
 	to      ids.Node
 	timeout time.Duration
 }
 
-func (q *inquiry) Fields(w *wire.Codec) {
+func (q *queryRequest) Fields(w *wire.Codec) {
 	w.Nested(&q.envelope)
 	wire.Int(w, &q.to)
 	wire.Int(w, &q.timeout)
@@ -58,11 +58,11 @@ func (n *Node) query(ctx context.Context, to ids.Node, request []byte, route fun
 	if len(request) > MaxQueryBytes {
 		return nil, fmt.Errorf("a query of %d bytes exceeds the limit of %d", len(request), MaxQueryBytes)
 	}
-	q := inquiry{envelope{payload: request}, to, longestQuery}
+	q := queryRequest{envelope{payload: request}, to, longestQuery}
 	if deadline, ok := ctx.Deadline(); ok {
 		q.timeout = time.Until(deadline)
 	}
-	return ask(ctx, n, func(l *loop, p promise[[]byte]) {
+	return runOnLoop(ctx, n, func(l *loop, p promise[[]byte]) {
 		k := route(l, to)
 		if k == nil {
 			p.reject(ErrUnreachable)
@@ -93,8 +93,8 @@ func (l *loop) linkTowards(to ids.Node) *link {
 	return nil
 }
 
-// queried answers a query, or passes it on, off the loop.
-func (l *loop) queried(k *link, q inquiry) {
+// handleQuery answers a query, or passes it on, off the loop.
+func (l *loop) handleQuery(k *link, q queryRequest) {
 	reply := func(answer []byte, err error) {
 		e := envelope{id: q.id, refused: err != nil, payload: answer}
 		if err != nil && !errors.Is(err, ErrUnreachable) {
@@ -106,7 +106,7 @@ func (l *loop) queried(k *link, q inquiry) {
 	select {
 	case working <- struct{}{}:
 		n.wg.Go(func() {
-			answer, err := n.workOn(q)
+			answer, err := n.serveQuery(q)
 			<-working // before the answer, which may bring the caller's next query
 			reply(answer, err)
 		})
@@ -115,7 +115,7 @@ func (l *loop) queried(k *link, q inquiry) {
 	}
 }
 
-func (n *Node) workOn(q inquiry) ([]byte, error) {
+func (n *Node) serveQuery(q queryRequest) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(n.ctx, min(q.timeout, longestQuery))
 	defer cancel()
 	if q.to != n.opts.NodeID {

@@ -27,20 +27,20 @@ type disk struct {
 	dirty        bool   // the store has a change that must be durable before anyone learns of it
 	unsaved      uint64 // the first entry that the file lacks
 	compactAfter time.Time
-	// short says that the disk has refused some of the reserve, which is asked for again when retry fires.
-	short bool
-	retry *time.Timer
+	// reserveShort says that the disk has refused some of the reserve, which is asked for again when retry fires.
+	reserveShort bool
+	retry        *time.Timer
 }
 
-// drain carries out all that Raft asks for, and reports whether the node still runs.
+// processReady carries out all that Raft asks for, and reports whether the node still runs.
 //
 // Nothing is sent or applied before the store is durable. A Ready with neither messages nor
 // committed entries has no effect outside the loop, so it shares the next one's frame: a sole voter
 // needs one sync for its whole election.
-func (l *loop) drain() bool {
+func (l *loop) processReady() bool {
 	for l.err == nil && l.raft.HasReady() {
 		rd := l.raft.Ready()
-		if !l.record(rd) || len(rd.Messages)+len(rd.CommittedEntries) > 0 && !l.flush() {
+		if !l.storeReady(rd) || len(rd.Messages)+len(rd.CommittedEntries) > 0 && !l.flush() {
 			return false
 		}
 		for _, m := range rd.Messages {
@@ -60,13 +60,13 @@ func (l *loop) drain() bool {
 	if l.err != nil || !l.flush() {
 		return false
 	}
-	l.tendReserve()
+	l.maintainReserve()
 	l.compact()
 	return !l.fail(l.store.trim())
 }
 
-// record puts a Ready's state into the store.
-func (l *loop) record(rd raft.Ready) bool {
+// storeReady puts a Ready's state into the store.
+func (l *loop) storeReady(rd raft.Ready) bool {
 	if h := rd.HardState; !raft.IsEmptyHardState(h) {
 		l.store.hard = hardState{h.GetTerm(), h.GetVote(), h.GetCommit()}
 	}
@@ -103,7 +103,7 @@ func (l *loop) apply(e *raftpb.Entry) error {
 		l.changeTerm = 0
 		l.peers.prune(after)
 		if lead := l.leader(); before.votes(lead) && !after.votes(lead) {
-			l.leaderGone()
+			l.forgetLeader()
 		}
 	}
 	return nil
@@ -113,38 +113,38 @@ func (l *loop) flush() bool {
 	if !l.disk.dirty {
 		return true
 	}
-	if !l.persist(l.save) {
+	if !l.retryWrite(l.save) {
 		return false
 	}
-	l.saved()
+	l.markSaved()
 	return true
 }
 
 // save makes the store durable. If the disk has no room for another frame, it writes the file afresh.
 func (l *loop) save() error {
 	file := l.disk.file
-	if !file.unsure {
+	if !file.swapFailed {
 		err := file.append(&update{l.store.hard, l.store.since(l.disk.unsaved)})
 		if !vfs.IsFull(err) {
 			return err
 		}
 	}
-	if err := file.supersede(l.contents(l.store.capture())); err != nil {
+	if err := file.replaceOrSwap(l.contents(l.store.capture())); err != nil {
 		return err
 	}
 	return file.syncDir()
 }
 
 func (l *loop) contents(snap snapshot) *contents {
-	return &contents{formatVersion, l.charter, l.self, snap, update{l.store.hard, l.store.since(snap.index + 1)}}
+	return &contents{formatVersion, l.cluster, l.self, snap, update{l.store.hard, l.store.since(snap.index + 1)}}
 }
 
 // rewrite replaces the file durably.
 func (l *loop) rewrite(c *contents) bool {
-	if !l.persist(func() error { return l.disk.file.supersede(c) }) || !l.persist(l.disk.file.syncDir) {
+	if !l.retryWrite(func() error { return l.disk.file.replaceOrSwap(c) }) || !l.retryWrite(l.disk.file.syncDir) {
 		return false
 	}
-	l.saved()
+	l.markSaved()
 	return true
 }
 
@@ -161,9 +161,9 @@ func (l *loop) compact() {
 	}
 }
 
-// persist repeats a write until it succeeds, and reports false if the node is closed first. A
+// retryWrite repeats a write until it succeeds, and reports false if the node is closed first. A
 // leader sends no heartbeats meanwhile, so the other voters elect a new one.
-func (l *loop) persist(write func() error) bool {
+func (l *loop) retryWrite(write func() error) bool {
 	err := write()
 	if err == nil {
 		return true

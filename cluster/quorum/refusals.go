@@ -10,50 +10,50 @@ import (
 	"github.com/kserve-broker/kserve/base/ids"
 )
 
-// refusalKind is a way in which a link with a running voter fails. One cause can show in several, and the least says most.
-type refusalKind int8
+// linkFailureKind is a way in which a link with a running voter fails. One cause can show in several, and the least says most.
+type linkFailureKind int8
 
 const (
-	refusedByVoter refusalKind = iota
-	voterLacksStanding
+	refusedByVoter linkFailureKind = iota
+	voterUnauthorized
 	handshakeFailed
 	refusedByThisNode
 	// withdrawnByVoter is the refusal of a link that the voter has itself dialled.
 	withdrawnByVoter
-	voterHesitates
+	deferredByVoter
 	voterHungUp
 )
 
-var refusalTexts = [...]string{
-	refusedByVoter:     "voter %d refuses this node: %s",
-	voterLacksStanding: "this node refuses voter %d: %s",
-	handshakeFailed:    "voter %d is running, but this node cannot connect to it: %s",
-	refusedByThisNode:  "this node refuses voter %d: %s",
-	withdrawnByVoter:   "voter %d refuses this node: %s",
-	voterHesitates:     "voter %d answers that %s",
+var linkFailureTexts = [...]string{
+	refusedByVoter:    "voter %d refuses this node: %s",
+	voterUnauthorized: "this node refuses voter %d: %s",
+	handshakeFailed:   "voter %d is running, but this node cannot connect to it: %s",
+	refusedByThisNode: "this node refuses voter %d: %s",
+	withdrawnByVoter:  "voter %d refuses this node: %s",
+	deferredByVoter:   "voter %d answers that %s",
 	voterHungUp: "voter %d closes this node's connections without an answer (%s): " +
 		"see its log, and give all nodes the same TLS and login settings for the quorum",
 }
 
-type refusalKey struct {
-	kind  refusalKind
+type linkFailureKey struct {
+	kind  linkFailureKind
 	voter ids.Node
 }
 
-type refusal struct {
+type linkFailure struct {
 	reason string
 	at     time.Time
 }
 
-// noteRefusal keeps why a link has failed, if it was with a listed voter. Only time ends a refusal, since one
+// noteLinkFailure keeps why a link has failed, if it was with a listed voter. Only time ends a refusal, since one
 // end may admit a link that the other is about to refuse.
-func (l *loop) noteRefusal(kind refusalKind, voter ids.Node, reason string) {
+func (l *loop) noteLinkFailure(kind linkFailureKind, voter ids.Node, reason string) {
 	if !l.isListed(voter) {
 		return
 	}
 	l.node.mu.Lock()
 	defer l.node.mu.Unlock()
-	l.node.refusals[refusalKey{kind, voter}] = refusal{reason, time.Now()}
+	l.node.linkFailures[linkFailureKey{kind, voter}] = linkFailure{reason, time.Now()}
 }
 
 // Refusal returns why this node has no link with a voter that is running, or nil. A refusal that
@@ -62,12 +62,12 @@ func (n *Node) Refusal() error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	life := maxRedial + silentTimeouts*n.opts.ElectionTimeout
-	maps.DeleteFunc(n.refusals, func(_ refusalKey, r refusal) bool { return time.Since(r.at) > life })
-	if len(n.refusals) == 0 {
+	maps.DeleteFunc(n.linkFailures, func(_ linkFailureKey, r linkFailure) bool { return time.Since(r.at) > life })
+	if len(n.linkFailures) == 0 {
 		return nil
 	}
-	key := slices.MinFunc(slices.Collect(maps.Keys(n.refusals)), func(a, b refusalKey) int {
+	key := slices.MinFunc(slices.Collect(maps.Keys(n.linkFailures)), func(a, b linkFailureKey) int {
 		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.voter, b.voter))
 	})
-	return fmt.Errorf(refusalTexts[key.kind], key.voter, n.refusals[key].reason)
+	return fmt.Errorf(linkFailureTexts[key.kind], key.voter, n.linkFailures[key].reason)
 }

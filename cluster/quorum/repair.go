@@ -46,10 +46,10 @@ func (s *Stored) Reached() uint64 { return max(s.LastIndex(), s.checkpoint.commi
 // a new founding. The index must be above 1, which a node that joins later takes for the empty state.
 func (s *Stored) Refound(o Owner, base *Stored, index uint64, state []byte) error {
 	self := o.raftID()
-	c := firstContents(newCharter(o.ClusterID, []uint64{self}), self)
+	c := firstContents(newClusterIdentity(o.ClusterID, []uint64{self}), self)
 	if base.Readable() {
 		old := base.contents.members()
-		c.charter = base.contents.charter
+		c.cluster = base.contents.cluster
 		c.update.term = base.contents.update.term
 		c.snapshot.members.learners = slices.DeleteFunc(slices.Concat(old.voters, old.learners), func(id uint64) bool {
 			return nodeOf(id) == o.NodeID

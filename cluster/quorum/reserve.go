@@ -31,43 +31,43 @@ func capacityFor(stateBytes int64) int64 { return reserveBytes + reserveStates*s
 // Reserve reports whether this node could go on, even on a full disk, with a state that is larger by so many bytes.
 // It takes the space for that if the disk has it.
 func (n *Node) Reserve(ctx context.Context, growth int64) (bool, error) {
-	return ask(ctx, n, func(l *loop, p promise[bool]) {
+	return runOnLoop(ctx, n, func(l *loop, p promise[bool]) {
 		s, file := l.store, l.disk.file
-		fits := file.holds(capacityFor(s.stateBytes + s.unmeasured + growth))
+		fits := file.ensureCapacity(capacityFor(s.stateBytes + s.unmeasured + growth))
 		if !fits && s.unmeasured > 0 {
 			s.measure()
-			fits = file.holds(capacityFor(s.stateBytes + growth))
+			fits = file.ensureCapacity(capacityFor(s.stateBytes + growth))
 		}
 		p.resolve(fits, nil)
 	})
 }
 
-// tendReserve keeps the reserve in step with the state, and makes it whole once a full disk has room again.
-func (l *loop) tendReserve() {
+// maintainReserve keeps the reserve in step with the state, and makes it whole once a full disk has room again.
+func (l *loop) maintainReserve() {
 	s, file := l.store, l.disk.file
 	if s.unmeasured > max(s.stateBytes/4, leastUnmeasured) {
 		s.measure()
 	}
 	file.capacity = capacityFor(s.stateBytes)
-	if l.disk.short {
+	if l.disk.reserveShort {
 		return // The timer ends that.
 	}
-	if file.topUp(file.capacity+reserveStep/2) != nil {
-		l.disk.short = true
+	if file.preallocate(file.capacity+reserveStep/2) != nil {
+		l.disk.reserveShort = true
 		l.disk.retry.Reset(reserveRetry)
 	}
 }
 
-// holds reports whether the file and its spare have a capacity, or could be given it.
-func (f *logFile) holds(capacity int64) bool {
+// ensureCapacity reports whether the file and its spare have a capacity, or could be given it.
+func (f *logFile) ensureCapacity(capacity int64) bool {
 	if min(f.allocated, f.spare) < capacity {
-		_ = f.topUp(capacity) // The sizes tell what came of it.
+		_ = f.preallocate(capacity) // The sizes tell what came of it.
 	}
 	return min(f.allocated, f.spare) >= capacity
 }
 
-// topUp gives the file and its spare at least a capacity, and the file its room beyond the last frame.
-func (f *logFile) topUp(capacity int64) error {
+// preallocate gives the file and its spare at least a capacity, and the file its room beyond the last frame.
+func (f *logFile) preallocate(capacity int64) error {
 	var spareErr error
 	if f.spare < capacity {
 		f.spare, spareErr = vfs.GrowSpare(f.fs, f.path, capacity+reserveStep/2)
@@ -86,8 +86,8 @@ func (f *logFile) topUp(capacity int64) error {
 	return errors.Join(spareErr, err)
 }
 
-// supersede is replace, by way of the spare if the disk is full.
-func (f *logFile) supersede(c *contents) error {
+// replaceOrSwap is replace, by way of the spare if the disk is full.
+func (f *logFile) replaceOrSwap(c *contents) error {
 	err := f.replace(c)
 	if !vfs.IsFull(err) || f.end == 0 {
 		return err
@@ -101,12 +101,12 @@ func (f *logFile) supersede(c *contents) error {
 	if err != nil {
 		return err
 	}
-	f.unsure = true
+	f.swapFailed = true
 	if err := vfs.Swap(f.fs, f.path); err != nil {
 		return err
 	}
 	f.first, f.end = int64(len(frame)), int64(len(frame))
 	f.allocated, f.spare = size, f.allocated
-	f.unsure = false
+	f.swapFailed = false
 	return nil
 }

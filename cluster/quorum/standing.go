@@ -6,71 +6,71 @@ import (
 	"github.com/kserve-broker/kserve/base/wire"
 )
 
-// proof is what a voter has shown by dialling this node and passing Options.Admit.
-type proof struct {
-	run      [16]byte
-	standing func() error
+// voterLogin is what a voter has shown by dialling this node and passing Options.Admit.
+type voterLogin struct {
+	run       [16]byte
+	authorize func() error
 }
 
 // authenticate takes an accepted link through Options.Admit, and reports whether it has passed.
 func (n *Node) authenticate(k *link) bool {
 	// The loop takes its first event once it has replayed the log, which holds the credentials and the ACLs.
-	_, err := ask(n.ctx, n, func(_ *loop, p promise[struct{}]) { p.resolve(struct{}{}, nil) })
+	_, err := runOnLoop(n.ctx, n, func(_ *loop, p promise[struct{}]) { p.resolve(struct{}{}, nil) })
 	if err != nil {
 		return false
 	}
-	k.conn, k.standing = n.opts.Admit(n.ctx, k.conn)
+	k.conn, k.authorize = n.opts.Admit(n.ctx, k.conn)
 	return k.conn != nil
 }
 
-func (k *link) lacksStanding() error {
-	if k.standing == nil {
+func (k *link) checkAuthorized() error {
+	if k.authorize == nil {
 		return nil
 	}
-	return k.standing()
+	return k.authorize()
 }
 
-// checkStanding comes before anything in a hello is believed. It refuses an accepted link whose other end
+// authorizeHello comes before anything in a hello is believed. It refuses an accepted link whose other end
 // may not be a node, and reports whether the link goes on.
-func (l *loop) checkStanding(k *link, h *hello) bool {
+func (l *loop) authorizeHello(k *link, h *hello) bool {
 	if k.dialled() {
 		return true
 	}
-	err := k.lacksStanding()
+	err := k.checkAuthorized()
 	if err != nil {
 		l.warnAbout(h.node, "refusing a link of the metadata quorum", "remote", k.conn.RemoteAddr(), "reason", err)
 		l.unlink(k)
-		l.noteRefusal(voterLacksStanding, h.node, err.Error())
+		l.noteLinkFailure(voterUnauthorized, h.node, err.Error())
 		// This hello tells the other end's operator why, and says nothing of the cluster.
 		refusal := &hello{version: protocolVersion, node: l.opts.NodeID, directory: l.opts.DirectoryID, wants: k.voter, refusal: err.Error()}
 		k.sendLast(wire.Append(newFrame(kindHello), refusal))
 		return false
 	}
 	if l.opts.Mutual && l.isListed(h.node) {
-		l.peers.proofs[h.node] = proof{h.run, k.standing}
+		l.peers.logins[h.node] = voterLogin{h.run, k.authorize}
 	}
 	return true
 }
 
-// unproven returns why a voter cannot use a link that it has dialled, or nil. A link carries the log and calls
+// checkMutualLogin returns why a voter cannot use a link that it has dialled, or nil. A link carries the log and calls
 // in both directions, but only its dialler logs in. So it gets the standing of the other end's own login.
-func (l *loop) unproven(k *link, h *hello) error {
+func (l *loop) checkMutualLogin(k *link, h *hello) error {
 	if !l.opts.Mutual || !k.dialled() || l.opts.Listener == nil {
 		return nil
 	}
-	shown, found := l.peers.proofs[h.node]
+	shown, found := l.peers.logins[h.node]
 	if !found || shown.run != h.run {
 		return fmt.Errorf("voter %d has not logged in to node %d with the rights of a node: see the logs of both for the cause",
 			h.node, l.opts.NodeID)
 	}
-	k.standing = shown.standing
-	return k.lacksStanding()
+	k.authorize = shown.authorize
+	return k.checkAuthorized()
 }
 
 // dropUnauthorized ends the links of those whose right to be a node the latest entries have taken away.
 func (l *loop) dropUnauthorized() {
-	for k := range l.peers.greeted {
-		err := k.lacksStanding()
+	for k := range l.peers.helloSent {
+		err := k.checkAuthorized()
 		if err != nil && k.peer != nil {
 			l.warnAbout(k.peer.node, "closing a link of the metadata quorum", "remote", k.conn.RemoteAddr(), "reason", err)
 			l.drop(k)

@@ -69,8 +69,8 @@ func (s *Stored) Check(o Owner) *LogError {
 		return logError(dir, "%s is missing, but the data directory belongs to cluster %s", path, o.ClusterID)
 	case c == nil:
 		return nil
-	case o.ClusterID != "" && o.ClusterID != c.charter.clusterID:
-		return logError(dir, "%s belongs to cluster %s, but the data directory to cluster %s", path, c.charter.clusterID, o.ClusterID)
+	case o.ClusterID != "" && o.ClusterID != c.cluster.clusterID:
+		return logError(dir, "%s belongs to cluster %s, but the data directory to cluster %s", path, c.cluster.clusterID, o.ClusterID)
 	case c.self != o.raftID():
 		return logError(dir, "%s was written in another data directory (node %d, Raft id %x; this is node %d, Raft id %x)",
 			path, nodeOf(c.self), c.self, o.NodeID, o.raftID())
@@ -130,7 +130,7 @@ func (s *Stored) Replay(m Machine) error {
 
 // Writer returns the node that wrote a readable log, and its cluster.
 func (s *Stored) Writer() (node ids.Node, clusterID string) {
-	return nodeOf(s.contents.self), s.contents.charter.clusterID
+	return nodeOf(s.contents.self), s.contents.cluster.clusterID
 }
 
 // WrittenBy reports whether a readable log was written in the owner's directory.
@@ -141,7 +141,7 @@ func (s *Stored) Path() string { return s.file.path }
 
 // SameCluster reports whether two readable logs began with the same founding.
 func (s *Stored) SameCluster(other *Stored) bool {
-	return s.contents.charter.sameAs(other.contents.charter)
+	return s.contents.cluster.sameAs(other.contents.cluster)
 }
 
 // Voters returns the voters as of a readable log's last entry.

@@ -63,14 +63,14 @@ func Newest(nodes []Holder) (newest *Stored) {
 		if !n.Log.Readable() {
 			continue
 		}
-		fellows := 0
+		sameCluster := 0
 		for _, other := range nodes {
 			if other.Log.Readable() && other.Log.SameCluster(n.Log) {
-				fellows++
+				sameCluster++
 			}
 		}
-		if fellows > most || fellows == most && n.Log.Compare(newest) > 0 {
-			newest, most = n.Log, fellows
+		if sameCluster > most || sameCluster == most && n.Log.Compare(newest) > 0 {
+			newest, most = n.Log, sameCluster
 		}
 	}
 	return newest

@@ -54,7 +54,7 @@ func (n *Node) accept() {
 		select {
 		case slots <- struct{}{}:
 			n.wg.Go(func() {
-				n.answer(conn)
+				n.serveConn(conn)
 				<-slots
 			})
 		default:
@@ -63,13 +63,13 @@ func (n *Node) accept() {
 	}
 }
 
-func (n *Node) answer(conn net.Conn) {
+func (n *Node) serveConn(conn net.Conn) {
 	defer conn.Close()
 	k := newLink(conn, notDialled)
 	if n.opts.Admit != nil && !n.authenticate(k) {
 		return
 	}
-	n.carry(k)
+	n.runLink(k)
 }
 
 // dialer keeps one link to a voter.
@@ -88,7 +88,7 @@ func (n *Node) dial(d *dialer) {
 		case err != nil:
 			down := time.Since(downSince)
 			_ = n.post(n.ctx, func(l *loop) { l.dialFailed(d.voter, down, err) }) // the sleep notices a stop
-		case n.carry(newLink(conn, d.voter.ID)):
+		case n.runLink(newLink(conn, d.voter.ID)):
 			pause, downSince = minRedial, time.Now()
 		}
 		if !n.sleep(pause, d.now) {
@@ -102,7 +102,7 @@ func (l *loop) dialFailed(v config.Voter, down time.Duration, err error) {
 		l.dialRefused(v.ID)
 	}
 	if errors.As(err, new(protocol.HandshakeError)) {
-		l.noteRefusal(handshakeFailed, v.ID, err.Error())
+		l.noteLinkFailure(handshakeFailed, v.ID, err.Error())
 	}
 	// Voters start and stop in any order, and one that is missing for a moment is not worth a line.
 	if down > silentTimeouts*l.opts.ElectionTimeout {
@@ -110,8 +110,8 @@ func (l *loop) dialFailed(v config.Voter, down time.Duration, err error) {
 	}
 }
 
-// carry runs a link until it ends, and reports whether the loop had admitted it.
-func (n *Node) carry(k *link) bool {
+// runLink runs a link until it ends, and reports whether the loop had admitted it.
+func (n *Node) runLink(k *link) bool {
 	var both sync.WaitGroup
 	var readErr error
 	if n.post(n.ctx, func(l *loop) { l.opened(k) }) == nil {
@@ -125,7 +125,7 @@ func (n *Node) carry(k *link) bool {
 				return n.deliver(k, kind, body)
 			})
 			if errors.Is(readErr, errBadFrame) {
-				_ = n.post(n.ctx, func(l *loop) { l.garbled(k) }) // the link ends either way
+				_ = n.post(n.ctx, func(l *loop) { l.dropMalformed(k) }) // the link ends either way
 			}
 		})
 		select {
@@ -136,9 +136,9 @@ func (n *Node) carry(k *link) bool {
 	}
 	k.conn.Close()
 	both.Wait()
-	admitted, _ := ask(n.ctx, n, func(l *loop, p promise[bool]) {
+	admitted, _ := runOnLoop(n.ctx, n, func(l *loop, p promise[bool]) {
 		if k.dialled() && k.peer == nil && !k.dropped && readErr != nil && !errors.Is(readErr, os.ErrDeadlineExceeded) {
-			l.noteRefusal(voterHungUp, k.voter, readErr.Error())
+			l.noteLinkFailure(voterHungUp, k.voter, readErr.Error())
 		}
 		l.drop(k)
 		p.resolve(k.peer != nil, nil)
@@ -155,10 +155,10 @@ func (n *Node) deliver(k *link, kind frameKind, body []byte) error {
 	switch kind {
 	case kindHello:
 		h := new(hello)
-		err, handle = wire.Decode(body, h), func(l *loop) { l.greeted(k, h) }
+		err, handle = wire.Decode(body, h), func(l *loop) { l.handleHello(k, h) }
 	case kindRaft:
 		m := new(raftpb.Message)
-		err, handle = proto.Unmarshal(body, m), func(l *loop) { l.received(k, m) }
+		err, handle = proto.Unmarshal(body, m), func(l *loop) { l.handleRaftMessage(k, m) }
 	case kindCall:
 		var e envelope
 		err, handle = wire.Decode(body, &e), func(l *loop) { l.calls.received(k, e) }
@@ -166,8 +166,8 @@ func (n *Node) deliver(k *link, kind frameKind, body []byte) error {
 		var e envelope
 		err, handle = wire.Decode(body, &e), func(l *loop) { l.calls.replied(k, e) }
 	case kindQuery:
-		var q inquiry
-		err, handle = wire.Decode(body, &q), func(l *loop) { l.queried(k, q) }
+		var q queryRequest
+		err, handle = wire.Decode(body, &q), func(l *loop) { l.handleQuery(k, q) }
 	case kindAnswer:
 		var e envelope
 		err, handle = wire.Decode(body, &e), func(l *loop) { l.queries.answered(k, e) }
@@ -185,19 +185,19 @@ func (n *Node) deliver(k *link, kind frameKind, body []byte) error {
 	})
 }
 
-func (l *loop) received(k *link, m *raftpb.Message) {
+func (l *loop) handleRaftMessage(k *link, m *raftpb.Message) {
 	from := k.peer.raftID()
-	if l.raft == nil || !k.peer.charter.known() {
+	if l.raft == nil || !k.peer.cluster.known() {
 		return
 	}
 	if !l.step(from, m) {
-		l.garbled(k)
+		l.dropMalformed(k)
 		return
 	}
 	l.peers.heard(k.peer)
 }
 
-func (l *loop) garbled(k *link) {
+func (l *loop) dropMalformed(k *link) {
 	l.warn("closing a connection that does not speak the quorum's protocol: "+
 		"check that --voters names quorum ports, and that clients use the broker's port", "remote", k.conn.RemoteAddr())
 	l.drop(k)
