@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 )
 
@@ -14,13 +15,13 @@ func TestADirectoryOnWindowsChangesAnObjectThatIsBeingRead(t *testing.T) {
 	var bodies []io.ReadCloser
 	contents := []string{"first", "second"}
 	for _, content := range contents {
-		must(t, store.Put(t.Context(), "a/b/c", strings.NewReader(content), int64(len(content))))
+		must.NoError(t, store.Put(t.Context(), "a/b/c", strings.NewReader(content), int64(len(content))))
 		body, err := store.Get(t.Context(), "a/b/c", 0, ToEnd)
-		must(t, err)
+		must.NoError(t, err)
 		bodies = append(bodies, body)
 	}
-	must(t, store.Delete(t.Context(), "a/b/c"))
-	must(t, store.List(t.Context(), "", func(name string) error {
+	must.NoError(t, store.Delete(t.Context(), "a/b/c"))
+	must.NoError(t, store.List(t.Context(), "", func(name string) error {
 		t.Errorf("%s is listed", name)
 		return nil
 	}))
@@ -28,7 +29,7 @@ func TestADirectoryOnWindowsChangesAnObjectThatIsBeingRead(t *testing.T) {
 		if got, err := io.ReadAll(body); string(got) != contents[i] || err != nil {
 			t.Errorf("read %q, %v, want %q", got, err, contents[i])
 		}
-		must(t, body.Close())
+		must.NoError(t, body.Close())
 	}
 	if left, err := disk.List("/tier"); len(left) > 0 || err != nil {
 		t.Errorf("left are %v: %v", left, err)

@@ -6,13 +6,6 @@ import (
 	"testing"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestCheckURL(t *testing.T) {
 	const malformed, extras = "must be s3://BUCKET/PREFIX", "must have no credentials"
 	for url, want := range map[string]string{
