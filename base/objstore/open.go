@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/kserve-broker/kserve/base/objstore/hdfs"
 	"github.com/kserve-broker/kserve/base/objstore/s3"
 	"github.com/kserve-broker/kserve/base/vfs"
 )
@@ -26,6 +27,7 @@ type kind struct {
 
 var kinds = []kind{
 	{"s3://BUCKET/PREFIX", s3.ValidURL, func(u *url.URL, _ vfs.FS, o Options) (Store, error) { return s3.Open(u, o.S3) }},
+	{"hdfs://NAMENODE:PORT/PATH", hdfs.ValidURL, func(u *url.URL, _ vfs.FS, _ Options) (Store, error) { return hdfs.Open(u) }},
 	{"file:///DIR", validDirURL, func(u *url.URL, disk vfs.FS, _ Options) (Store, error) { return Dir(disk, dirRoot(u)), nil }},
 }
 
@@ -86,7 +88,7 @@ func parseURL(rawURL string) (*kind, *url.URL, error) {
 	}
 	if strings.Contains(host, "@") || strings.ContainsAny(rawURL, "?#") {
 		return nil, nil, errors.New("must have no credentials, query or fragment: give keys in AWS_ACCESS_KEY_ID and " +
-			"AWS_SECRET_ACCESS_KEY, and write ? as %3F and # as %23")
+			"AWS_SECRET_ACCESS_KEY or a user in HADOOP_USER_NAME, and write ? as %3F and # as %23")
 	}
 	k := kindOf(rawURL)
 	u, err := url.Parse(scheme + "://" + path)

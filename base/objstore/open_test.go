@@ -12,6 +12,9 @@ func TestCheckURL(t *testing.T) {
 		"s3://b": "", "S3://b/": "", "s3://b/p/q/": "", "file:///my tier/": "", "file:/dir": "", "file://localhost/a%3Fb": "",
 		"file://dir": malformed, "file:dir": malformed, "/dir": malformed, "file:///a%zz": malformed, "gs://b": malformed,
 		"s3:///p": malformed, "s3:/b": malformed, "s3://host:9000/b": malformed, "s3://a b": malformed, "s3://b/p\n": malformed,
+		"hdfs://nn:8020/a/b/": "", "hdfs://nn1:8020,[::1]:8020/a": "", "hdfs://service": "",
+		"hdfs:///a": malformed, "hdfs://nn1,nn2:8020/a": malformed, "hdfs://nn:8020,/a": malformed, "hdfs://nn:65536/a": malformed,
+		"hdfs://nn:8020/a:b": malformed, "hdfs://nn:8020/a/../b": malformed, "hdfs://secret@nn:8020/a": extras,
 		"s3://key:secret@b": extras, "s3://b?region=x": extras, "file:///a#b": extras,
 	} {
 		err := CheckURL(url)
