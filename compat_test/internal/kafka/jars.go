@@ -23,15 +23,16 @@ var (
 )
 
 // Jars returns the directory of Kafka's jars in the user's cache. Maven fills it on first use.
-var Jars = sync.OnceValues(func() (string, error) { return cached("kafka-"+Version, pom) })
+var Jars = sync.OnceValues(func() (string, error) { return CachedJars("kafka-"+Version, pom) })
 
 // OldClientJars is Jars for the Java client of Kafka 2.8 alone.
-var OldClientJars = sync.OnceValues(func() (string, error) { return cached("kafka-clients-2.8", oldClientPom) })
+var OldClientJars = sync.OnceValues(func() (string, error) { return CachedJars("kafka-clients-2.8", oldClientPom) })
 
 // TestcontainersJars is Jars for Testcontainers' Kafka module and the Java client.
-var TestcontainersJars = sync.OnceValues(func() (string, error) { return cached("testcontainers", testcontainersPom) })
+var TestcontainersJars = sync.OnceValues(func() (string, error) { return CachedJars("testcontainers", testcontainersPom) })
 
-func cached(name string, pom []byte) (string, error) {
+// CachedJars returns the directory of the jars that a Maven project depends on, and fetches them unless they are there.
+func CachedJars(name string, pom []byte) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
@@ -42,7 +43,7 @@ func cached(name string, pom []byte) (string, error) {
 		return dir, nil
 	}
 	if err := resolve(dir, pom); err != nil {
-		return "", fmt.Errorf("fetching Apache Kafka's jars, which needs Maven: %w", err)
+		return "", fmt.Errorf("fetching the jars of %s, which needs Maven: %w", name, err)
 	}
 	return dir, nil
 }
