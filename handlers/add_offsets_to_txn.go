@@ -19,21 +19,21 @@ import (
 //	2: PRODUCER_FENCED
 func (b *Broker) addOffsetsToTxn(ctx context.Context, c *protocol.Call, req *kmsg.AddOffsetsToTxnRequest) protocol.Reply {
 	c.Release()
-	err := onGroupTransaction(b.rightsOf(c), req.TransactionalID, req.Group)
-	open := replica.Transaction{ID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch}
-	if err == nil && b.Txns.RejectAbandonedAdd(ctx, c, open) != nil {
+	err := authorizeTxnOffsets(b.rightsOf(c), req.TransactionalID, req.Group)
+	transaction := replica.Transaction{ID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch}
+	if err == nil && b.Txns.RejectAbandonedAdd(ctx, c, transaction) != nil {
 		return protocol.Reply{Close: true}
 	}
 	if err == nil {
-		err = b.Groups.CreateTopic(ctx) // the producer looks for the group's coordinator only after this
+		err = b.Groups.CreateTopic(ctx) // The topic may not exist yet: the producer looks for the group's coordinator later.
 	}
 	if err == nil {
 		err = b.Txns.Add(ctx, txn.Addition{
-			Transaction: open,
+			Transaction: transaction,
 			Partitions:  []replica.TopicPartition{{Topic: metadata.OffsetsTopic, Index: int32(b.Groups.ShardOf(req.Group))}},
 		})[0]
 	}
-	if errors.Is(err, kerr.UnknownTopicOrPartition) { // this broker has yet to learn of it
+	if errors.Is(err, kerr.UnknownTopicOrPartition) { // This broker has not learned of the new topic yet.
 		err = kerr.CoordinatorNotAvailable
 	}
 	return protocol.Reply{Body: &kmsg.AddOffsetsToTxnResponse{ErrorCode: fencingCode(err, req.Version >= 2)}}

@@ -33,9 +33,9 @@ func (b *Broker) addPartitionsToTxn(ctx context.Context, c *protocol.Call, req *
 	}
 	var errs []error
 	forbidden := func(p replica.TopicPartition) bool {
-		return metadata.IsInternal(p.Topic) || onTopic(rights, kmsg.ACLOperationWrite, p.Topic) != nil
+		return metadata.IsInternal(p.Topic) || authorizeTopic(rights, kmsg.ACLOperationWrite, p.Topic) != nil
 	}
-	switch err := onTransaction(rights, kmsg.ACLOperationWrite, req.TransactionalID); {
+	switch err := authorizeTransaction(rights, kmsg.ACLOperationWrite, req.TransactionalID); {
 	case err != nil:
 		errs = slices.Repeat([]error{err}, len(a.Partitions))
 	case slices.ContainsFunc(a.Partitions, forbidden):

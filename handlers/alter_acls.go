@@ -19,5 +19,5 @@ func (b *Broker) alterACLs(ctx context.Context, c *protocol.Call, req kmsg.Reque
 	if !b.Config.Security.Authorizer {
 		return b.refuse(req, errNoAuthorizer)
 	}
-	return b.forwardIfMay(ctx, c, kmsg.ACLOperationAlter, req, untimed)
+	return b.forwardIfAuthorized(ctx, c, kmsg.ACLOperationAlter, req, defaultTimeoutMillis)
 }

@@ -15,5 +15,5 @@ func (b *Broker) alterClientQuotas(ctx context.Context, c *protocol.Call, req *k
 	if !b.rightsOf(c).MayCluster(kmsg.ACLOperationAlterConfigs) {
 		return b.refuse(req, errcode.New(kerr.ClusterAuthorizationFailed, "Altering quotas needs AlterConfigs on the cluster."))
 	}
-	return b.forward(ctx, c, req, untimed)
+	return b.forward(ctx, c, req, defaultTimeoutMillis)
 }

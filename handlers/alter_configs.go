@@ -15,7 +15,7 @@ func (b *Broker) alterConfigs(ctx context.Context, c *protocol.Call, req *kmsg.A
 	type resource = kmsg.AlterConfigsRequestResource
 	own := b.Member.Image().Overrides(b.Config.ID)
 	incremental := func(r resource) alteredResource {
-		var stored config.Overrides // what the others lose is the controller's to work out
+		var stored config.Overrides // For any resource but this broker, the controller works out which settings are removed.
 		if b.isSelf(r.ResourceType, r.ResourceName) {
 			stored, own = own, nil
 		}
@@ -23,7 +23,7 @@ func (b *Broker) alterConfigs(ctx context.Context, c *protocol.Call, req *kmsg.A
 	}
 	forward := func(permitted []resource) (results []alterResult) {
 		req.Resources = permitted
-		reply := b.forward(ctx, c, req, untimed)
+		reply := b.forward(ctx, c, req, defaultTimeoutMillis)
 		for _, r := range reply.Body.(*kmsg.AlterConfigsResponse).Resources {
 			results = append(results, alterResult(r))
 		}

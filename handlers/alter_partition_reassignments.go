@@ -13,5 +13,5 @@ import (
 //
 //	1: the client may forbid a change of the replication factor
 func (b *Broker) alterPartitionReassignments(ctx context.Context, c *protocol.Call, req *kmsg.AlterPartitionAssignmentsRequest) protocol.Reply {
-	return b.forwardIfMay(ctx, c, kmsg.ACLOperationAlter, req, req.TimeoutMillis)
+	return b.forwardIfAuthorized(ctx, c, kmsg.ACLOperationAlter, req, req.TimeoutMillis)
 }

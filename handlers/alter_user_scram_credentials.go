@@ -15,5 +15,5 @@ func (b *Broker) alterUserScramCredentials(ctx context.Context, c *protocol.Call
 	if !b.rightsOf(c).MayCluster(kmsg.ACLOperationAlter) {
 		return b.refuse(req, errcode.New(kerr.ClusterAuthorizationFailed, "Changing credentials needs Alter on the cluster."))
 	}
-	return b.forward(ctx, c, req, untimed)
+	return b.forward(ctx, c, req, defaultTimeoutMillis)
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // address is how a broker is shown to a client. Several responses have a
-// structure of just this shape.
+// structure with the same fields.
 type address = kmsg.MetadataResponseBroker
 
 func addressOf(image *metadata.Image, b *metadata.Broker, client advertise.Client) (address, bool) {
@@ -51,8 +51,8 @@ func (b *Broker) addresses(image *metadata.Image, c *protocol.Call) (list []addr
 	return list
 }
 
-// noteDirections tells the address book if a Metadata response sends its client on to this broker.
-func (b *Broker) noteDirections(c *protocol.Call, resp *kmsg.MetadataResponse) {
+// noteAdvertisedSelf tells the resolver when a Metadata response directs its client to this broker's advertised address.
+func (b *Broker) noteAdvertisedSelf(c *protocol.Call, resp *kmsg.MetadataResponse) {
 	self := int32(b.Config.ID)
 	leads := func(t kmsg.MetadataResponseTopic) bool {
 		return slices.ContainsFunc(t.Partitions, func(p kmsg.MetadataResponseTopicPartition) bool { return p.Leader == self })

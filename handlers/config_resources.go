@@ -68,7 +68,7 @@ func alterPermitted[R any](b *Broker, c *protocol.Call, resources []R, increment
 	for i, resource := range resources {
 		altered[i] = incremental(resource)
 	}
-	named := mentions(altered, func(r alteredResource) key { return key{r.ResourceType, r.ResourceName} })
+	named := countByKey(altered, func(r alteredResource) key { return key{r.ResourceType, r.ResourceName} })
 	for i, r := range altered {
 		err := checkNamedOnce(named[key{r.ResourceType, r.ResourceName}])
 		if err == nil {

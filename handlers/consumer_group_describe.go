@@ -23,21 +23,23 @@ func (b *Broker) consumerGroupDescribe(ctx context.Context, c *protocol.Call, re
 	c.Release()
 	ids, rights, unsupported := distinct(req.Groups), b.rightsOf(c), checkConsumerProtocol(b.Member.Image())
 	outcomes := forPermitted(ids,
-		func(id string) error { return cmp.Or(unsupported, onGroup(rights, kmsg.ACLOperationDescribe, id)) },
+		func(id string) error {
+			return cmp.Or(unsupported, authorizeGroup(rights, kmsg.ACLOperationDescribe, id))
+		},
 		func(ids []string) []group.Outcome[group.ConsumerDescription] {
 			return b.Groups.DescribeConsumerGroups(ctx, ids)
 		})
 	image := b.Member.Image()
 	resp := kmsg.NewPtrConsumerGroupDescribeResponse()
 	for i, o := range outcomes {
-		if !rights.Unbound() && assignsUnknown(rights, image, o.Value) {
+		if !rights.Unbound() && assignsUnauthorizedTopic(rights, image, o.Value) {
 			o.Value, o.Err = group.ConsumerDescription{}, errcode.New(kerr.TopicAuthorizationFailed, "Describing the group needs DESCRIBE on every topic that it is assigned.")
 		}
 		out := kmsg.NewConsumerGroupDescribeResponseGroup()
 		out.Group, out.ErrorCode, out.ErrorMessage = ids[i], errcode.Of(o.Err), errcode.Message(o.Err)
 		out.State, out.AssignorName, out.Epoch, out.AssignmentEpoch = o.Value.State, o.Value.Assignor, o.Value.Epoch, o.Value.AssignmentEpoch
 		for _, m := range o.Value.Members {
-			m.Topics = slices.DeleteFunc(slices.Clone(m.Topics), func(name string) bool { return !knowsOf(rights, name) })
+			m.Topics = slices.DeleteFunc(slices.Clone(m.Topics), func(name string) bool { return !seesTopic(rights, name) })
 			out.Members = append(out.Members, describeConsumer(image, m))
 		}
 		if req.IncludeAuthorizedOperations && o.Err == nil {
@@ -48,11 +50,11 @@ func (b *Broker) consumerGroupDescribe(ctx context.Context, c *protocol.Call, re
 	return protocol.Reply{Body: resp}
 }
 
-// assignsUnknown reports whether a group is assigned a topic that the caller may not describe.
-func assignsUnknown(rights acl.Rights, image *metadata.Image, d group.ConsumerDescription) bool {
+// assignsUnauthorizedTopic reports whether a group is assigned a topic that the caller may not describe.
+func assignsUnauthorizedTopic(rights acl.Rights, image *metadata.Image, d group.ConsumerDescription) bool {
 	for _, m := range d.Members {
 		for _, assigned := range slices.Concat(m.Assignment, m.Target) {
-			if t := image.Topic(assigned.ID); t != nil && onTopic(rights, kmsg.ACLOperationDescribe, t.Name) != nil {
+			if t := image.Topic(assigned.ID); t != nil && authorizeTopic(rights, kmsg.ACLOperationDescribe, t.Name) != nil {
 				return true
 			}
 		}

@@ -20,33 +20,33 @@ import (
 //	1: subscriptions by regular expression; the member makes up its own id (KIP-1082)
 func (b *Broker) consumerGroupHeartbeat(ctx context.Context, c *protocol.Call, req *kmsg.ConsumerGroupHeartbeatRequest) protocol.Reply {
 	resp := kmsg.NewPtrConsumerGroupHeartbeatResponse()
-	beat, err := b.consumerBeat(ctx, c, req)
+	result, err := b.checkAndHeartbeat(ctx, c, req)
 	if err != nil {
 		resp.ErrorCode, resp.ErrorMessage = errcode.Of(err), errcode.Message(err)
 		return protocol.Reply{Body: resp}
 	}
-	pause(ctx, c, heartbeatPause(c, req, beat))
-	resp.MemberID, resp.MemberEpoch, resp.HeartbeatIntervalMillis = &beat.MemberID, beat.Epoch, int32(beat.Interval.Milliseconds())
-	if beat.Assignment != nil {
+	pause(ctx, c, heartbeatPause(c, req, result))
+	resp.MemberID, resp.MemberEpoch, resp.HeartbeatIntervalMillis = &result.MemberID, result.Epoch, int32(result.Interval.Milliseconds())
+	if result.Assignment != nil {
 		resp.Assignment = new(kmsg.ConsumerGroupHeartbeatResponseAssignment)
-		for _, t := range beat.Assignment {
+		for _, t := range result.Assignment {
 			resp.Assignment.Topics = append(resp.Assignment.Topics, kmsg.ConsumerGroupHeartbeatResponseAssignmentTopic{TopicID: t.ID, Partitions: t.Partitions})
 		}
 	}
 	return protocol.Reply{Body: resp}
 }
 
-func (b *Broker) consumerBeat(ctx context.Context, c *protocol.Call, req *kmsg.ConsumerGroupHeartbeatRequest) (group.Heartbeat, error) {
+func (b *Broker) checkAndHeartbeat(ctx context.Context, c *protocol.Call, req *kmsg.ConsumerGroupHeartbeatRequest) (group.Heartbeat, error) {
 	image := b.Member.Image()
 	if err := checkConsumerProtocol(image); err != nil {
 		return group.Heartbeat{}, err
 	}
 	rights, client := b.ACLs.For(image, c), clientOf(c)
-	if err := onGroup(rights, kmsg.ACLOperationRead, req.Group); err != nil {
+	if err := authorizeGroup(rights, kmsg.ACLOperationRead, req.Group); err != nil {
 		return group.Heartbeat{}, err
 	}
 	for _, name := range req.SubscribedTopicNames {
-		if err := onTopic(rights, kmsg.ACLOperationDescribe, name); err != nil {
+		if err := authorizeTopic(rights, kmsg.ACLOperationDescribe, name); err != nil {
 			return group.Heartbeat{}, err
 		}
 	}
@@ -59,12 +59,12 @@ func (b *Broker) consumerBeat(ctx context.Context, c *protocol.Call, req *kmsg.C
 	return b.Groups.ConsumerHeartbeat(ctx, client, req)
 }
 
-// GroupScreen returns the coordinator's [group.Screen]. Unlike in Kafka, each member's regular
+// GroupScreen returns the coordinator's [group.TopicAuthorizer]. Unlike in Kafka, each member's regular
 // expression is matched with its own rights, not with those of whichever member came last.
 func GroupScreen(acls *acl.Authorizer) group.TopicAuthorizer {
 	return func(image *metadata.Image, member group.Client, topic string) bool {
 		host, _ := netip.ParseAddr(strings.TrimPrefix(member.Host, "/")) // not valid on a network that has only names
-		return knowsOf(acls.For(image, &protocol.Call{Host: host, Identity: protocol.Identity{Principal: member.Principal}}), topic)
+		return seesTopic(acls.For(image, &protocol.Call{Host: host, Identity: protocol.Identity{Principal: member.Principal}}), topic)
 	}
 }
 

@@ -14,9 +14,9 @@ import (
 // createPartitions serves CreatePartitions 0-3, which differ only in their encoding.
 func (b *Broker) createPartitions(ctx context.Context, c *protocol.Call, req *kmsg.CreatePartitionsRequest) protocol.Reply {
 	var refused []kmsg.CreatePartitionsResponseTopic
-	rights, named := b.rightsOf(c), mentions(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic })
+	rights, named := b.rightsOf(c), countByKey(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic })
 	req.Topics = slices.DeleteFunc(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) bool {
-		err := cmp.Or(checkNamedOnce(named[t.Topic]), onTopic(rights, kmsg.ACLOperationAlter, t.Topic))
+		err := cmp.Or(checkNamedOnce(named[t.Topic]), authorizeTopic(rights, kmsg.ACLOperationAlter, t.Topic))
 		if err != nil {
 			refused = append(refused, kmsg.CreatePartitionsResponseTopic{Topic: t.Topic, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)})
 		}

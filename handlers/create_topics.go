@@ -22,7 +22,7 @@ import (
 //	7: topic ids
 func (b *Broker) createTopics(ctx context.Context, c *protocol.Call, req *kmsg.CreateTopicsRequest) protocol.Reply {
 	var refused []kmsg.CreateTopicsResponseTopic
-	rights, named := b.rightsOf(c), mentions(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic })
+	rights, named := b.rightsOf(c), countByKey(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic })
 	req.Topics = slices.DeleteFunc(req.Topics, func(t kmsg.CreateTopicsRequestTopic) bool {
 		err := cmp.Or(checkNamedOnce(named[t.Topic]), checkCreation(rights, t.Topic))
 		if err != nil {
@@ -35,7 +35,7 @@ func (b *Broker) createTopics(ctx context.Context, c *protocol.Call, req *kmsg.C
 		resp = b.forward(ctx, c, req, req.TimeoutMillis).Body.(*kmsg.CreateTopicsResponse)
 	}
 	for i := range resp.Topics {
-		conceal(rights, b.Member.Image(), &resp.Topics[i])
+		hideUnauthorized(rights, b.Member.Image(), &resp.Topics[i])
 	}
 	resp.Topics = append(resp.Topics, distinctBy(refused, func(t kmsg.CreateTopicsResponseTopic) string { return t.Topic })...)
 	return protocol.Reply{Body: resp}
@@ -62,9 +62,9 @@ func notCreated(name string, err error) kmsg.CreateTopicsResponseTopic {
 	return out
 }
 
-// conceal takes out of the controller's answer what the right to create a topic does not cover: its
+// hideUnauthorized removes from the controller's answer what the caller may not describe: the new topic's
 // settings, and the name of a topic that it collides with.
-func conceal(rights acl.Rights, image *metadata.Image, t *kmsg.CreateTopicsResponseTopic) {
+func hideUnauthorized(rights acl.Rights, image *metadata.Image, t *kmsg.CreateTopicsResponseTopic) {
 	switch t.ErrorCode {
 	case 0:
 		if !rights.Sees(kmsg.ACLOperationDescribeConfigs, kmsg.ACLResourceTypeTopic, t.Topic) {
@@ -72,7 +72,7 @@ func conceal(rights acl.Rights, image *metadata.Image, t *kmsg.CreateTopicsRespo
 			t.Configs = []kmsg.CreateTopicsResponseTopicConfig{}
 		}
 	case kerr.InvalidTopicException.Code:
-		if other := image.TopicLike(t.Topic); other != nil && !knowsOf(rights, other.Name) {
+		if other := image.TopicLike(t.Topic); other != nil && !seesTopic(rights, other.Name) {
 			t.ErrorMessage = new("The name collides with another topic's, as '.' and '_' count as one character: choose another.")
 		}
 	}

@@ -21,7 +21,7 @@ func (b *Broker) deleteGroups(ctx context.Context, c *protocol.Call, req *kmsg.D
 		resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)})
 	}
 	ids = slices.DeleteFunc(ids, func(id string) bool {
-		err := onGroup(rights, kmsg.ACLOperationDelete, id)
+		err := authorizeGroup(rights, kmsg.ACLOperationDelete, id)
 		if err != nil {
 			answer(id, err)
 		}

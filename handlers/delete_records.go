@@ -25,11 +25,11 @@ func (b *Broker) deleteRecords(ctx context.Context, c *protocol.Call, req *kmsg.
 	var started []pending
 	image, deadline := b.Member.Image(), time.Now().Add(millis(req.TimeoutMillis))
 	resp, rights := kmsg.NewPtrDeleteRecordsResponse(), b.ACLs.For(image, c)
-	for _, t := range lastMentions(req.Topics) {
+	for _, t := range keepLastOffsets(req.Topics) {
 		topic, answers := image.TopicNamed(t.Topic), make([]kmsg.DeleteRecordsResponseTopicPartition, len(t.Partitions))
-		refusal := onTopic(rights, kmsg.ACLOperationDelete, t.Topic)
+		denied := authorizeTopic(rights, kmsg.ACLOperationDelete, t.Topic)
 		for i, p := range t.Partitions {
-			deletion, err := replica.Deletion{}, refusal
+			deletion, err := replica.Deletion{}, denied
 			if err == nil {
 				deletion, err = b.startDeletion(topic, p)
 			}
@@ -60,8 +60,8 @@ func (b *Broker) startDeletion(t *metadata.Topic, asked kmsg.DeleteRecordsReques
 	return p.DeleteRecords(record.Offset(asked.Offset))
 }
 
-// lastMentions keeps only the last offset given for each partition, as Kafka does.
-func lastMentions(topics []kmsg.DeleteRecordsRequestTopic) (kept []kmsg.DeleteRecordsRequestTopic) {
+// keepLastOffsets keeps only the last offset given for each partition, as Kafka does.
+func keepLastOffsets(topics []kmsg.DeleteRecordsRequestTopic) (kept []kmsg.DeleteRecordsRequestTopic) {
 	for _, t := range joinTopics(topics, func(t *kmsg.DeleteRecordsRequestTopic) (topicRef, *[]kmsg.DeleteRecordsRequestTopicPartition) {
 		return topicRef{name: t.Topic}, &t.Partitions
 	}) {

@@ -22,13 +22,13 @@ func (b *Broker) deleteTopics(ctx context.Context, c *protocol.Call, req *kmsg.D
 	var refused []kmsg.DeleteTopicsResponseTopic
 	image := b.Member.Image()
 	if rights := b.ACLs.For(image, c); !rights.SeesCluster(kmsg.ACLOperationDelete) {
-		named := mentions(req.Topics, doomedRef)
+		named := countByKey(req.Topics, topicRefOf)
 		for _, name := range req.TopicNames {
 			named[topicRef{name: name}]++
 		}
 		answered := map[topicRef]bool{}
-		refuse := func(t kmsg.DeleteTopicsRequestTopic) bool {
-			key, name := doomedRef(t), t.Topic
+		isRefused := func(t kmsg.DeleteTopicsRequestTopic) bool {
+			key, name := topicRefOf(t), t.Topic
 			var err error
 			switch {
 			case (t.Topic != nil) == (t.TopicID != metadata.UUID{}):
@@ -45,8 +45,8 @@ func (b *Broker) deleteTopics(ctx context.Context, c *protocol.Call, req *kmsg.D
 			}
 			return err != nil
 		}
-		req.Topics = slices.DeleteFunc(req.Topics, refuse)
-		req.TopicNames = slices.DeleteFunc(req.TopicNames, func(name string) bool { return refuse(kmsg.DeleteTopicsRequestTopic{Topic: &name}) })
+		req.Topics = slices.DeleteFunc(req.Topics, isRefused)
+		req.TopicNames = slices.DeleteFunc(req.TopicNames, func(name string) bool { return isRefused(kmsg.DeleteTopicsRequestTopic{Topic: &name}) })
 	}
 	resp := kmsg.NewPtrDeleteTopicsResponse()
 	if len(req.Topics)+len(req.TopicNames) > 0 {
@@ -56,22 +56,22 @@ func (b *Broker) deleteTopics(ctx context.Context, c *protocol.Call, req *kmsg.D
 	return protocol.Reply{Body: resp}
 }
 
-func doomedRef(t kmsg.DeleteTopicsRequestTopic) topicRef { return topicRef{deref(t.Topic), t.TopicID} }
+func topicRefOf(t kmsg.DeleteTopicsRequestTopic) topicRef { return topicRef{deref(t.Topic), t.TopicID} }
 
 // checkDeletion returns why the caller may not delete a topic, and the name that the answer may give.
-// Only one who may describe a topic learns whether its name exists, or which name an id has.
+// Only a caller who may describe a topic learns whether its name exists, or which name an id has.
 func checkDeletion(rights acl.Rights, image *metadata.Image, t kmsg.DeleteTopicsRequestTopic) (name *string, _ error) {
 	if t.Topic == nil {
-		if found := image.Topic(t.TopicID); found != nil && knowsOf(rights, found.Name) {
+		if found := image.Topic(t.TopicID); found != nil && seesTopic(rights, found.Name) {
 			name = &found.Name
 		}
-		return name, onTopicID(rights, kmsg.ACLOperationDelete, image, t.TopicID)
+		return name, authorizeTopicID(rights, kmsg.ACLOperationDelete, image, t.TopicID)
 	}
-	err := onTopic(rights, kmsg.ACLOperationDelete, *t.Topic)
+	err := authorizeTopic(rights, kmsg.ACLOperationDelete, *t.Topic)
 	switch {
 	case err == nil:
-		err = onTopic(rights, kmsg.ACLOperationDescribe, *t.Topic)
-	case knowsOf(rights, *t.Topic) && image.TopicNamed(*t.Topic) == nil:
+		err = authorizeTopic(rights, kmsg.ACLOperationDescribe, *t.Topic)
+	case seesTopic(rights, *t.Topic) && image.TopicNamed(*t.Topic) == nil:
 		err = kerr.UnknownTopicOrPartition
 	}
 	return t.Topic, err

@@ -15,7 +15,7 @@ import (
 //	3: the resource type USER
 func (b *Broker) describeACLs(_ context.Context, c *protocol.Call, req *kmsg.DescribeACLsRequest) protocol.Reply {
 	image := b.Member.Image()
-	err := lacksOnCluster(b.ACLs.For(image, c), kmsg.ACLOperationDescribe)
+	err := authorizeCluster(b.ACLs.For(image, c), kmsg.ACLOperationDescribe)
 	if !b.Config.Security.Authorizer {
 		err = errNoAuthorizer
 	}

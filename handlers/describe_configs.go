@@ -21,7 +21,7 @@ const maxDescribedSettings = 500_000
 const (
 	// settingBytes estimates the memory of one setting in an answer, and documentedSettingBytes that of one with its documentation.
 	settingBytes, documentedSettingBytes = 400, 1000
-	// These are about how many settings a topic or a group has, and a broker.
+	// These are roughly how many settings a topic or a group has, and how many a broker has.
 	topicSettings, brokerSettings = 40, 400
 )
 
@@ -45,24 +45,24 @@ func expectedSettings(resources []kmsg.DescribeConfigsRequestResource) (count in
 //	1: each value's source, and its synonyms
 //	3: its type and documentation
 func (b *Broker) describeConfigs(_ context.Context, c *protocol.Call, req *kmsg.DescribeConfigsRequest) protocol.Reply {
-	each, most := settingBytes, maxDescribedSettings
+	bytesEach, most := settingBytes, maxDescribedSettings
 	if req.IncludeDocumentation {
-		each = documentedSettingBytes
+		bytesEach = documentedSettingBytes
 	}
-	most = int(b.Config.Limits.Memory.Part(int64(8*each), int64(most)))
-	if !c.Expect(min(expectedSettings(req.Resources), most) * each) {
+	most = int(b.Config.Limits.Memory.Part(int64(8*bytesEach), int64(most)))
+	if !c.ReserveResponse(min(expectedSettings(req.Resources), most) * bytesEach) {
 		return protocol.Reply{Close: true}
 	}
 	image := b.Member.Image()
 	rights := b.ACLs.For(image, c)
 	resp := kmsg.NewPtrDescribeConfigsResponse()
 	described := 0
-	spoilt := slices.ContainsFunc(req.Resources, func(r kmsg.DescribeConfigsRequestResource) bool { return isUnknownResourceType(int8(r.ResourceType)) })
+	hasUnknownType := slices.ContainsFunc(req.Resources, func(r kmsg.DescribeConfigsRequestResource) bool { return isUnknownResourceType(int8(r.ResourceType)) })
 	for _, resource := range req.Resources {
 		var entries []config.Entry
 		err := checkConfigResource(rights, kmsg.ACLOperationDescribeConfigs, resource.ResourceType, resource.ResourceName)
 		switch {
-		case spoilt:
+		case hasUnknownType:
 			err = errcode.New(kerr.InvalidRequest, "The request has a resource of an unknown type.")
 		case err != nil:
 		case described < most:

@@ -22,7 +22,7 @@ func (b *Broker) describeGroups(ctx context.Context, c *protocol.Call, req *kmsg
 	resp, ids := kmsg.NewPtrDescribeGroupsResponse(), distinct(req.Groups)
 	rights := b.rightsOf(c)
 	outcomes := forPermitted(ids,
-		func(id string) error { return onGroup(rights, kmsg.ACLOperationDescribe, id) },
+		func(id string) error { return authorizeGroup(rights, kmsg.ACLOperationDescribe, id) },
 		func(ids []string) []group.Outcome[group.Description] { return b.Groups.Describe(ctx, ids) })
 	for i, outcome := range outcomes {
 		d, err := outcome.Value, outcome.Err

@@ -46,7 +46,7 @@ func (b *Broker) producersOf(rights acl.Rights, image *metadata.Image, topic str
 	if err := metadata.CheckTopicName(topic); err != nil {
 		return nil, err
 	}
-	if err := onTopic(rights, kmsg.ACLOperationRead, topic); err != nil {
+	if err := authorizeTopic(rights, kmsg.ACLOperationRead, topic); err != nil {
 		return nil, err
 	}
 	p, err := b.replica(image.TopicNamed(topic), index)

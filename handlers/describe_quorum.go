@@ -13,5 +13,5 @@ import (
 //	1: when each member was last heard from, and last caught up
 //	2: directory ids, the voters' addresses, and error messages
 func (b *Broker) describeQuorum(ctx context.Context, c *protocol.Call, req *kmsg.DescribeQuorumRequest) protocol.Reply {
-	return b.forwardIfMay(ctx, c, kmsg.ACLOperationDescribe, req, untimed)
+	return b.forwardIfAuthorized(ctx, c, kmsg.ACLOperationDescribe, req, defaultTimeoutMillis)
 }

@@ -43,7 +43,7 @@ func (b *Broker) describeTopicPartitions(_ context.Context, c *protocol.Call, re
 
 	// Partitions are shown as by the versions of Metadata that hide no replica.
 	view := topicView{image: image, listener: c.Listener, version: 1}
-	room := max(min(req.ResponsePartitionLimit, b.Config.PartitionsPerPage()), 1)
+	limit := max(min(req.ResponsePartitionLimit, b.Config.PartitionsPerPage()), 1)
 	var denied []kmsg.DescribeTopicPartitionsResponseTopic
 	for _, name := range names[first:] {
 		switch {
@@ -53,7 +53,7 @@ func (b *Broker) describeTopicPartitions(_ context.Context, c *protocol.Call, re
 		case !all && !rights.May(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTopic, name):
 			denied = append(denied, pagedTopic(name, kerr.TopicAuthorizationFailed))
 		case resp.NextCursor != nil:
-		case room == 0:
+		case limit == 0:
 			resp.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name}
 		default:
 			var from int32
@@ -61,12 +61,12 @@ func (b *Broker) describeTopicPartitions(_ context.Context, c *protocol.Call, re
 				from = cursor.Partition
 			}
 			var out kmsg.DescribeTopicPartitionsResponseTopic
-			out, resp.NextCursor = view.page(name, from, room)
+			out, resp.NextCursor = view.page(name, from, limit)
 			if protocol.HasTag(req.UnknownTags, protocol.AwaitedTag) {
 				tagAwaited(view.image, out)
 			}
 			out.AuthorizedOperations = rights.Operations(kmsg.ACLResourceTypeTopic, name)
-			room -= int32(len(out.Partitions))
+			limit -= int32(len(out.Partitions))
 			resp.Topics = append(resp.Topics, out)
 		}
 	}
@@ -88,8 +88,8 @@ func pagedTopic(name string, err error) kmsg.DescribeTopicPartitionsResponseTopi
 	return out
 }
 
-// page describes at most room of a topic's partitions, and says where to go on if some are left.
-func (v topicView) page(name string, from, room int32) (kmsg.DescribeTopicPartitionsResponseTopic, *kmsg.DescribeTopicPartitionsResponseNextCursor) {
+// page describes at most limit partitions of a topic. If more are left, it returns the cursor of the next.
+func (v topicView) page(name string, from, limit int32) (kmsg.DescribeTopicPartitionsResponseTopic, *kmsg.DescribeTopicPartitionsResponseNextCursor) {
 	t := v.image.TopicNamed(name)
 	if t == nil {
 		return pagedTopic(name, cmp.Or[error](metadata.CheckTopicName(name), kerr.UnknownTopicOrPartition)), nil
@@ -97,7 +97,7 @@ func (v topicView) page(name string, from, room int32) (kmsg.DescribeTopicPartit
 	out := pagedTopic(name, nil)
 	out.TopicID = t.ID
 	for index := from; index < t.Len(); index++ {
-		if index-from == room {
+		if index-from == limit {
 			return out, &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name, Partition: index}
 		}
 		state := t.Partition(index)

@@ -14,7 +14,7 @@ import (
 // so that a small request cannot ask for a reply of any size.
 func (b *Broker) describeTransactions(ctx context.Context, c *protocol.Call, req *kmsg.DescribeTransactionsRequest) protocol.Reply {
 	c.Release()
-	ctx, cancel := context.WithTimeout(ctx, millis(untimed))
+	ctx, cancel := context.WithTimeout(ctx, millis(defaultTimeoutMillis))
 	defer cancel()
 	resp, seen, rights := new(kmsg.DescribeTransactionsResponse), map[string]bool{}, b.rightsOf(c)
 	for _, id := range req.TransactionalIDs {
@@ -22,7 +22,7 @@ func (b *Broker) describeTransactions(ctx context.Context, c *protocol.Call, req
 			continue
 		}
 		seen[id] = true
-		st, err := txn.Status{}, onTransaction(rights, kmsg.ACLOperationDescribe, id)
+		st, err := txn.Status{}, authorizeTransaction(rights, kmsg.ACLOperationDescribe, id)
 		if err == nil {
 			st, err = b.Txns.Describe(ctx, id)
 		}
@@ -31,7 +31,7 @@ func (b *Broker) describeTransactions(ctx context.Context, c *protocol.Call, req
 			result.State, result.TimeoutMillis, result.StartTimestamp = st.State.String(), int32(st.Timeout.Milliseconds()), st.Started
 			result.ProducerID, result.ProducerEpoch = st.ID, st.Epoch
 			for topic, indexes := range txn.ByTopic(st.Partitions) {
-				if knowsOf(rights, topic) {
+				if seesTopic(rights, topic) {
 					result.Topics = append(result.Topics, kmsg.DescribeTransactionsResponseTransactionStateTopic{Topic: topic, Partitions: indexes})
 				}
 			}

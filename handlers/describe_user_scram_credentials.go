@@ -16,7 +16,7 @@ func (b *Broker) describeUserScramCredentials(_ context.Context, c *protocol.Cal
 	image, resp := b.Member.Image(), &kmsg.DescribeUserSCRAMCredentialsResponse{ErrorMessage: new("")}
 	if !b.ACLs.For(image, c).MayCluster(kmsg.ACLOperationDescribe) {
 		resp.ErrorCode, resp.ErrorMessage = kerr.ClusterAuthorizationFailed.Code, new("Describing credentials needs Describe on the cluster.")
-		for range req.Users { // Kafka's refusals have no names either
+		for range req.Users { // Kafka leaves the names out of these results too.
 			resp.Results = append(resp.Results, kmsg.DescribeUserSCRAMCredentialsResponseResult{ErrorCode: resp.ErrorCode})
 		}
 		return protocol.Reply{Body: resp}

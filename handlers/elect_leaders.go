@@ -12,5 +12,5 @@ import (
 //
 //	1: unclean elections, and an error code for the whole request
 func (b *Broker) electLeaders(ctx context.Context, c *protocol.Call, req *kmsg.ElectLeadersRequest) protocol.Reply {
-	return b.forwardIfMay(ctx, c, kmsg.ACLOperationAlter, req, req.TimeoutMillis)
+	return b.forwardIfAuthorized(ctx, c, kmsg.ACLOperationAlter, req, req.TimeoutMillis)
 }

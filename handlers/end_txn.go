@@ -16,7 +16,7 @@ import (
 //	5: the reply has a new epoch for the next transaction (KIP-890)
 func (b *Broker) endTxn(ctx context.Context, c *protocol.Call, req *kmsg.EndTxnRequest) protocol.Reply {
 	c.Release()
-	if err := onTransaction(b.rightsOf(c), kmsg.ACLOperationWrite, req.TransactionalID); err != nil {
+	if err := authorizeTransaction(b.rightsOf(c), kmsg.ACLOperationWrite, req.TransactionalID); err != nil {
 		return protocol.Reply{Body: &kmsg.EndTxnResponse{ErrorCode: errcode.Of(err), ProducerID: -1, ProducerEpoch: -1}}
 	}
 	ended := replica.Transaction{

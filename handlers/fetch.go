@@ -40,8 +40,8 @@ func (b *Broker) fetch(ctx context.Context, c *protocol.Call, req *kmsg.FetchReq
 			return b.ACLs.For(image, c).May(kmsg.ACLOperationRead, kmsg.ACLResourceTypeTopic, topic)
 		}
 	}
-	over := fetchConnection{Call: c}
-	resp, records := b.Replicas.Fetch(ctx, req, from, &over)
+	connection := fetchConnection{Call: c}
+	resp, records := b.Replicas.Fetch(ctx, req, from, &connection)
 	var leaders leaderHints
 	for _, t := range resp.Topics {
 		for i := range t.Partitions {
@@ -60,16 +60,17 @@ func (b *Broker) fetch(ctx context.Context, c *protocol.Call, req *kmsg.FetchReq
 		resp.Brokers = append(resp.Brokers, kmsg.FetchResponseBroker(a))
 	}
 	reply := protocol.Reply{Body: resp, Records: records}
-	if over.unparked && !slices.ContainsFunc(records, func(r protocol.Region) bool { return r != nil }) {
+	if connection.unparked && !slices.ContainsFunc(records, func(r protocol.Region) bool { return r != nil }) {
 		reply.Throttle = min(time.Duration(req.MaxWaitMillis)*time.Millisecond, maxPollInterval)
 	}
 	return reply
 }
 
-// maxPollInterval is how long a consumer's next fetch stays unread, after one that had neither records nor room to wait for them.
+// maxPollInterval is how long a consumer's next fetch stays unread after a fetch that found no records and could not park
+// for lack of memory. Without that delay, the consumer would poll in a tight loop.
 const maxPollInterval = 500 * time.Millisecond
 
-// fetchConnection notes whether a fetch was refused room to wait.
+// fetchConnection records whether a fetch could not park for lack of memory.
 type fetchConnection struct {
 	*protocol.Call
 	unparked bool

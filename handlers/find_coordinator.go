@@ -35,9 +35,9 @@ func (b *Broker) findCoordinator(ctx context.Context, c *protocol.Call, req *kms
 	)
 	switch req.CoordinatorType {
 	case groupKey:
-		coordinators, check = b.Groups, onGroup
+		coordinators, check = b.Groups, authorizeGroup
 	case transactionKey:
-		coordinators, check = b.Txns, onTransaction
+		coordinators, check = b.Txns, authorizeTransaction
 	default:
 		check = func(acl.Rights, kmsg.ACLOperation, string) error {
 			return errcode.New(kerr.InvalidRequest, "Keys of type %d have no coordinator here.", req.CoordinatorType)

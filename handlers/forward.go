@@ -15,9 +15,9 @@ import (
 // 0, and at most mostControllerWait.
 const leastControllerWait, mostControllerWait = 5 * time.Second, 5 * time.Minute
 
-// untimed is the timeout, in milliseconds, of a request that carries none. It ends before the 30
+// defaultTimeoutMillis is the timeout, in milliseconds, of a request that carries none. It ends before the 30
 // seconds after which clients give up, so that they learn the reason.
-const untimed = 20_000
+const defaultTimeoutMillis = 20_000
 
 var errNoController = errcode.New(kerr.RequestTimedOut,
 	"No controller answered in time; the request may still take effect. Check that most of the voters are running.")
@@ -47,11 +47,11 @@ func (b *Broker) forward(ctx context.Context, c *protocol.Call, req kmsg.Request
 	return b.refuse(req, err)
 }
 
-// forwardIfMay is forward for a request that needs one operation on the cluster.
-func (b *Broker) forwardIfMay(
+// forwardIfAuthorized is forward for a request that needs one operation on the cluster.
+func (b *Broker) forwardIfAuthorized(
 	ctx context.Context, c *protocol.Call, op kmsg.ACLOperation, req kmsg.Request, timeoutMillis int32,
 ) protocol.Reply {
-	if err := lacksOnCluster(b.rightsOf(c), op); err != nil {
+	if err := authorizeCluster(b.rightsOf(c), op); err != nil {
 		return b.refuse(req, err)
 	}
 	return b.forward(ctx, c, req, timeoutMillis)

@@ -1,5 +1,5 @@
 // Package handlers answers Kafka's APIs, one file for each. A handler checks the request, calls the
-// component that owns the matter, and shapes the reply. It holds no state, and reads one metadata
+// component that owns the matter, and builds the reply. It holds no state, and reads one metadata
 // image for its whole request.
 //
 // It is part of the broker's insides and may change in any release.
@@ -24,7 +24,7 @@ import (
 	"github.com/kserve-broker/kserve/security/quota"
 )
 
-// Broker is the components that the handlers call.
+// Broker holds the components that the handlers call.
 type Broker struct {
 	APIs      protocol.Table
 	Config    *config.Node
@@ -50,14 +50,14 @@ type namedPartition struct {
 	index int32
 }
 
-// replica returns this broker's replica of a partition of a topic, which is nil if unknown.
+// replica returns this broker's replica of a partition. The topic t is nil if it is unknown.
 func (b *Broker) replica(t *metadata.Topic, index int32) (*replica.Partition, error) {
 	if t == nil {
 		return nil, kerr.UnknownTopicOrPartition
 	}
 	p, err := b.Replicas.Partition(metadata.PartitionID{Topic: t.ID, Index: index})
 	if errcode.Of(err) == kerr.UnknownTopicID.Code {
-		err = kerr.UnknownTopicOrPartition // deleted just now; clients that sent a name know only this code
+		err = kerr.UnknownTopicOrPartition // The topic has just been deleted. Clients that sent a name know only this code.
 	}
 	return p, err
 }

@@ -17,12 +17,12 @@ import (
 //	3: static members
 func (b *Broker) heartbeat(ctx context.Context, c *protocol.Call, req *kmsg.HeartbeatRequest) protocol.Reply {
 	c.Release()
-	err := onGroup(b.rightsOf(c), kmsg.ACLOperationRead, req.Group)
+	err := authorizeGroup(b.rightsOf(c), kmsg.ACLOperationRead, req.Group)
 	if err == nil {
 		err = b.Groups.Heartbeat(ctx, group.Identity{Group: req.Group, MemberID: req.MemberID, InstanceID: deref(req.InstanceID), Generation: req.Generation})
 	}
 	resp := kmsg.NewPtrHeartbeatResponse()
-	// Clients do not expect to hear of a load here, and sessions start anew when it ends.
+	// Clients do not expect COORDINATOR_LOAD_IN_PROGRESS here. Success is safe, because all sessions start anew after the load.
 	if !errors.Is(err, kerr.CoordinatorLoadInProgress) {
 		resp.ErrorCode = errcode.Of(err)
 	}

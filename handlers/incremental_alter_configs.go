@@ -13,7 +13,7 @@ func (b *Broker) incrementalAlterConfigs(ctx context.Context, c *protocol.Call, 
 	same := func(r alteredResource) alteredResource { return r }
 	results := alterPermitted(b, c, req.Resources, same, func(permitted []alteredResource) []alterResult {
 		req.Resources = permitted
-		return b.forward(ctx, c, req, untimed).Body.(*kmsg.IncrementalAlterConfigsResponse).Resources
+		return b.forward(ctx, c, req, defaultTimeoutMillis).Body.(*kmsg.IncrementalAlterConfigsResponse).Resources
 	})
 	return protocol.Reply{Body: &kmsg.IncrementalAlterConfigsResponse{Resources: results}}
 }

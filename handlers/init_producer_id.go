@@ -34,13 +34,13 @@ func (b *Broker) initProducerID(ctx context.Context, c *protocol.Call, req *kmsg
 	return protocol.Reply{Body: &kmsg.InitProducerIDResponse{ErrorCode: fencingCode(err, req.Version >= 4), ProducerID: p.ID, ProducerEpoch: p.Epoch}}
 }
 
-// checkProducer lets anybody be idempotent who can write at all (KIP-679).
+// checkProducer authorizes a producer. Whoever may write to any topic may be an idempotent producer (KIP-679).
 func checkProducer(rights acl.Rights, transactionalID *string) error {
 	if transactionalID != nil {
-		return onTransaction(rights, kmsg.ACLOperationWrite, *transactionalID)
+		return authorizeTransaction(rights, kmsg.ACLOperationWrite, *transactionalID)
 	}
 	if rights.MayWriteSomeTopic() {
 		return nil
 	}
-	return lacksOnCluster(rights, kmsg.ACLOperationIdempotentWrite)
+	return authorizeCluster(rights, kmsg.ACLOperationIdempotentWrite)
 }

@@ -31,7 +31,7 @@ func (b *Broker) joinGroup(ctx context.Context, c *protocol.Call, req *kmsg.Join
 		join.Protocols = append(join.Protocols, group.Protocol{Name: p.Name, Metadata: bytes.Clone(p.Metadata)})
 	}
 	c.Release()
-	joined, err := group.Joined{}, onGroup(b.rightsOf(c), kmsg.ACLOperationRead, req.Group)
+	joined, err := group.Joined{}, authorizeGroup(b.rightsOf(c), kmsg.ACLOperationRead, req.Group)
 	if err == nil {
 		joined, err = b.Groups.Join(ctx, join)
 	}

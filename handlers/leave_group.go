@@ -15,7 +15,7 @@ import (
 //	3: several members at once, which may be named by their instance ids
 func (b *Broker) leaveGroup(ctx context.Context, c *protocol.Call, req *kmsg.LeaveGroupRequest) protocol.Reply {
 	c.Release()
-	if err := onGroup(b.rightsOf(c), kmsg.ACLOperationRead, req.Group); err != nil {
+	if err := authorizeGroup(b.rightsOf(c), kmsg.ACLOperationRead, req.Group); err != nil {
 		return protocol.Reply{Body: &kmsg.LeaveGroupResponse{ErrorCode: errcode.Of(err)}}
 	}
 	var leavers []group.Leaver

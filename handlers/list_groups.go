@@ -20,7 +20,7 @@ func (b *Broker) listGroups(ctx context.Context, c *protocol.Call, req *kmsg.Lis
 	resp := kmsg.NewPtrListGroupsResponse()
 	resp.ErrorCode = errcode.Of(err)
 	for i, state := range req.StatesFilter {
-		req.StatesFilter[i] = strings.TrimSpace(state) // Kafka forgives this of states, and not of types
+		req.StatesFilter[i] = strings.TrimSpace(state) // Kafka ignores white space around states, but not around types.
 	}
 	hasState, hasType := nameFilter(req.StatesFilter), nameFilter(req.TypesFilter)
 	rights := b.rightsOf(c)

@@ -40,12 +40,12 @@ func (b *Broker) listOffsets(ctx context.Context, c *protocol.Call, req *kmsg.Li
 	defer cancel()
 	image := b.Member.Image()
 	resp, rights := kmsg.NewPtrListOffsetsResponse(), b.ACLs.For(image, c)
-	// A replica is told of what is not committed. As in a fetch, it needs no right on the topic.
+	// A replica is also told of offsets that are not committed. As in a fetch, it needs no right on the topic.
 	asReplica := req.ReplicaID != consumerReplicaID
-	posing := asReplica && !rights.MayReplicate()
+	falseReplica := asReplica && !rights.MayReplicate()
 	for _, t := range req.Topics {
 		topic, answers := image.TopicNamed(t.Topic), kmsg.ListOffsetsResponseTopic{Topic: t.Topic}
-		refused := posing || !asReplica && onTopic(rights, kmsg.ACLOperationDescribe, t.Topic) != nil
+		refused := falseReplica || !asReplica && authorizeTopic(rights, kmsg.ACLOperationDescribe, t.Topic) != nil
 		for _, p := range t.Partitions {
 			out := kmsg.NewListOffsetsResponseTopicPartition()
 			out.Partition = p.Partition
@@ -64,7 +64,7 @@ func (b *Broker) listOffsets(ctx context.Context, c *protocol.Call, req *kmsg.Li
 					out.Offset, out.Timestamp, out.LeaderEpoch = int64(found.Offset), found.Timestamp, int32(found.Epoch)
 				}
 			default:
-				out.ErrorCode, times[k] = kerr.InvalidRequest.Code, 0 // answered once
+				out.ErrorCode, times[k] = kerr.InvalidRequest.Code, 0 // A repeated partition is answered only once.
 			}
 			if out.ErrorCode == kerr.OffsetNotAvailable.Code && req.Version < 5 {
 				out.ErrorCode = kerr.LeaderNotAvailable.Code
@@ -82,7 +82,7 @@ func (b *Broker) findOffset(ctx context.Context, t *metadata.Topic, asked kmsg.L
 	if !isIsolationLevel(req.IsolationLevel) {
 		return log.Found{}, kerr.InvalidRequest
 	}
-	if !understands(req.Version, asked.Timestamp) {
+	if !isValidTimestamp(req.Version, asked.Timestamp) {
 		return log.Found{}, kerr.UnsupportedVersion
 	}
 	p, err := b.replica(t, asked.Partition)
@@ -109,7 +109,7 @@ func (b *Broker) tagLostStart(t *metadata.Topic, out *kmsg.ListOffsetsResponseTo
 	return err
 }
 
-// tierSearchTimeout bounds the wait for the tier. Requests have their own from version 10.
+// tierSearchTimeout bounds the wait for the tier. From version 10, a request has a timeout of its own.
 func tierSearchTimeout(req *kmsg.ListOffsetsRequest) time.Duration {
 	if req.Version >= 10 && req.TimeoutMillis > 0 {
 		return time.Duration(req.TimeoutMillis) * time.Millisecond
@@ -117,8 +117,8 @@ func tierSearchTimeout(req *kmsg.ListOffsetsRequest) time.Duration {
 	return 30 * time.Second
 }
 
-// understands reports whether a timestamp has a meaning at a version.
-func understands(version int16, timestamp int64) bool {
+// isValidTimestamp reports whether a timestamp has a meaning at a version.
+func isValidTimestamp(version int16, timestamp int64) bool {
 	switch timestamp {
 	case replica.GreatestTime:
 		return version >= 7

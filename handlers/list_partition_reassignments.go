@@ -8,8 +8,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// listPartitionReassignments serves ListPartitionReassignments 0. The controller answers, so that
-// no broker that lags calls a move finished before it has heard of it.
+// listPartitionReassignments serves ListPartitionReassignments 0. The controller answers, because
+// a broker that has not heard of a move yet would report it as finished.
 func (b *Broker) listPartitionReassignments(ctx context.Context, c *protocol.Call, req *kmsg.ListPartitionReassignmentsRequest) protocol.Reply {
-	return b.forwardIfMay(ctx, c, kmsg.ACLOperationDescribe, req, req.TimeoutMillis)
+	return b.forwardIfAuthorized(ctx, c, kmsg.ACLOperationDescribe, req, req.TimeoutMillis)
 }

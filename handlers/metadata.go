@@ -31,14 +31,14 @@ func (b *Broker) metadata(ctx context.Context, c *protocol.Call, req *kmsg.Metad
 	byID := slices.ContainsFunc(req.Topics, hasID)
 	unnamed := slices.ContainsFunc(req.Topics, func(t kmsg.MetadataRequestTopic) bool { return t.Topic == nil })
 	all := req.Topics == nil && req.Version > 0 || len(req.Topics) == 0 && req.Version == 0
-	if !c.Expect(describedBytes(image, req.Topics, all)) {
+	if !c.ReserveResponse(describedBytes(image, req.Topics, all)) {
 		return protocol.Reply{Close: true}
 	}
 
 	switch {
 	case all:
 		for t := range image.Topics() {
-			if knowsOf(rights, t.Name) {
+			if seesTopic(rights, t.Name) {
 				resp.Topics = append(resp.Topics, view.describe(t))
 			}
 		}
@@ -63,7 +63,7 @@ func (b *Broker) metadata(ctx context.Context, c *protocol.Call, req *kmsg.Metad
 	if all {
 		b.Addresses.Listed(c)
 	} else {
-		b.noteDirections(c, resp)
+		b.noteAdvertisedSelf(c, resp)
 	}
 	if req.IncludeClusterAuthorizedOperations {
 		resp.AuthorizedOperations = operationsOnCluster(rights)
@@ -145,7 +145,7 @@ func (v topicView) describeNames(rights acl.Rights, asked []kmsg.MetadataRequest
 			continue
 		}
 		seen[name] = true
-		if err := onTopic(rights, kmsg.ACLOperationDescribe, name); err != nil {
+		if err := authorizeTopic(rights, kmsg.ACLOperationDescribe, name); err != nil {
 			topics = append(topics, topicError(&name, [16]byte{}, err))
 		} else if t := v.image.TopicNamed(name); t != nil {
 			topics = append(topics, v.describe(t))
@@ -166,7 +166,7 @@ func (v topicView) describeIDs(rights acl.Rights, asked []kmsg.MetadataRequestTo
 			continue
 		}
 		seen[a.TopicID] = true
-		if err := onTopicID(rights, kmsg.ACLOperationDescribe, v.image, a.TopicID); err != nil {
+		if err := authorizeTopicID(rights, kmsg.ACLOperationDescribe, v.image, a.TopicID); err != nil {
 			topics = append(topics, topicError(nil, a.TopicID, err))
 		} else if t := v.image.Topic(a.TopicID); t != nil {
 			topics = append(topics, v.describe(t))

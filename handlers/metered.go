@@ -15,10 +15,10 @@ import (
 
 // From these versions on, a client is answered at once and is meant to pause by itself (KIP-219).
 // An older one expects the answer to be late.
-const pausingProduce, pausingFetch = 6, 8
+const clientThrottledProduce, clientThrottledFetch = 6, 8
 
-// share returns the quota that binds a call, if any does.
-func (b *Broker) share(c *protocol.Call, key metadata.QuotaKey) (quota.Allowance, bool) {
+// quotaOf returns the quota that applies to a call, if there is one.
+func (b *Broker) quotaOf(c *protocol.Call, key metadata.QuotaKey) (quota.Allowance, bool) {
 	quotas := b.Member.Image().Quotas
 	if quotas.Empty() || c.Node {
 		return quota.Allowance{}, false
@@ -26,16 +26,17 @@ func (b *Broker) share(c *protocol.Call, key metadata.QuotaKey) (quota.Allowance
 	return quota.Find(quotas, key, c.Principal, c.ClientID)
 }
 
-// meteredProduce is produce under producer_byte_rate.
-func (b *Broker) meteredProduce(ctx context.Context, c *protocol.Call, req *kmsg.ProduceRequest) protocol.Reply {
-	share, bound := b.share(c, metadata.ProducerByteRate)
-	if !bound {
+// produceWithQuota is produce under producer_byte_rate.
+func (b *Broker) produceWithQuota(ctx context.Context, c *protocol.Call, req *kmsg.ProduceRequest) protocol.Reply {
+	allowance, limited := b.quotaOf(c, metadata.ProducerByteRate)
+	if !limited {
 		return b.produce(ctx, c, req)
 	}
-	// With acks=0 there is no timeout to beat, and no retry. The call is not released for the wait:
+	// With acks=0 the producer has no timeout and does not retry, so it may wait for longer.
+	// The call is not released for the wait:
 	// its records are still needed, and must be written even if the client has left by then.
-	turn := b.Quotas.Queue(share, c.Remote, c.Size, req.Acks == 0, time.Now())
-	waited := sitOut(ctx, turn.Wait)
+	turn := b.Quotas.Queue(allowance, c.Remote, c.Size, req.Acks == 0, time.Now())
+	waited := sleep(ctx, turn.Wait)
 	b.Quotas.Leave(turn)
 	if turn.Refused || !waited {
 		// After an error code, the produces behind this one would overtake its retry.
@@ -43,41 +44,43 @@ func (b *Broker) meteredProduce(ctx context.Context, c *protocol.Call, req *kmsg
 	}
 
 	now := time.Now()
-	throttle := b.Quotas.Wrote(share, c.Remote, c.Size, now)
+	throttle := b.Quotas.Wrote(allowance, c.Remote, c.Size, now)
 	reply := b.produce(ctx, c, req)
-	if size := c.Size; throttle > 0 {
-		reply.Throttle, reply.Deserted = throttle, func() { b.Quotas.Deserted(share, size, time.Now()) }
+	if throttle > 0 {
+		size := c.Size // The call is no longer valid when the client leaves.
+		reply.Throttle, reply.OnClientLeft = throttle, func() { b.Quotas.Deserted(allowance, size, time.Now()) }
 	}
 	resp, answered := reply.Body.(*kmsg.ProduceResponse)
 	if !answered || throttle == 0 {
 		return reply
 	}
 	resp.ThrottleMillis = throttleMillis(throttle)
-	if replicated := reply.Await; req.Version < pausingProduce {
+	if req.Version < clientThrottledProduce {
+		awaitReplicas := reply.Await
 		reply.Await = func(ctx context.Context) bool {
-			keepOpen := replicated == nil || replicated(ctx)
-			sitOut(ctx, time.Until(now.Add(throttle)))
+			keepOpen := awaitReplicas == nil || awaitReplicas(ctx)
+			sleep(ctx, time.Until(now.Add(throttle)))
 			return keepOpen
 		}
 	}
 	return reply
 }
 
-// meteredFetch is fetch under consumer_byte_rate. A session counts records as sent once they are in
+// fetchWithQuota is fetch under consumer_byte_rate. A session counts records as sent once they are in
 // a response, so all limiting happens before the fetch.
-func (b *Broker) meteredFetch(ctx context.Context, c *protocol.Call, req *kmsg.FetchRequest) protocol.Reply {
-	share, bound := b.share(c, metadata.ConsumerByteRate)
-	readsNothing := len(req.Topics) == 0 && req.SessionEpoch <= 0 // it closes a session
-	// One that only poses as a follower gets nothing from fetch.
-	if !bound || readsNothing || replica.IsFollowers(req) {
+func (b *Broker) fetchWithQuota(ctx context.Context, c *protocol.Call, req *kmsg.FetchRequest) protocol.Reply {
+	allowance, limited := b.quotaOf(c, metadata.ConsumerByteRate)
+	readsNothing := len(req.Topics) == 0 && req.SessionEpoch <= 0 // Such a fetch only closes a session.
+	// Followers have no quota. A client that only claims to be one gains nothing, since fetch refuses it.
+	if !limited || readsNothing || replica.IsFollowers(req) {
 		return b.fetch(ctx, c, req)
 	}
-	wait, most := b.Quotas.Allowance(share, time.Now())
-	defer b.Quotas.Settle(share, most)
+	wait, most := b.Quotas.Allowance(allowance, time.Now())
+	defer b.Quotas.Settle(allowance, most)
 	if wait > 0 {
-		// Consumers that share a quota take turns by waiting here. Sent away, some might never return at
-		// the right moment.
-		if wait > quota.MaxHold || !c.Park() || !sitOut(ctx, wait) {
+		// Consumers that share a quota take turns by waiting here. If they were answered without records,
+		// some might never come back at a moment when the quota is free.
+		if wait > quota.MaxHold || !c.Park() || !sleep(ctx, wait) {
 			return throttledFetch(ctx, c, req, withoutRecords(req), wait)
 		}
 		req.MaxWaitMillis = max(req.MaxWaitMillis, throttleMillis(wait)) - throttleMillis(wait)
@@ -89,7 +92,7 @@ func (b *Broker) meteredFetch(ctx context.Context, c *protocol.Call, req *kmsg.F
 			bytes += records.Len()
 		}
 	}
-	return throttledFetch(ctx, c, req, reply, b.Quotas.Read(share, bytes, time.Now()))
+	return throttledFetch(ctx, c, req, reply, b.Quotas.Read(allowance, bytes, time.Now()))
 }
 
 // withoutRecords answers a fetch without looking at it. A session has then missed the request's
@@ -106,11 +109,11 @@ func throttledFetch(ctx context.Context, c *protocol.Call, req *kmsg.FetchReques
 	if resp, answered := reply.Body.(*kmsg.FetchResponse); answered {
 		resp.ThrottleMillis = throttleMillis(throttle)
 	}
-	if req.Version >= pausingFetch {
+	if req.Version >= clientThrottledFetch {
 		reply.Throttle = max(reply.Throttle, throttle)
 	} else if throttle > 0 {
 		c.Release()
-		sitOut(ctx, throttle)
+		sleep(ctx, throttle)
 	}
 	return reply
 }
@@ -120,8 +123,8 @@ func throttleMillis(d time.Duration) int32 {
 	return int32((d + time.Millisecond - 1) / time.Millisecond)
 }
 
-// sitOut waits, and reports whether the time passed before the context ended.
-func sitOut(ctx context.Context, d time.Duration) bool {
+// sleep waits, and reports whether the time passed before the context ended.
+func sleep(ctx context.Context, d time.Duration) bool {
 	if d <= 0 {
 		return true
 	}

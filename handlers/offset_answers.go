@@ -32,8 +32,8 @@ func (t offsetTopic) existsIn(image *metadata.Image) bool {
 	return image.TopicNamed(t.name) != nil || image.Topic(t.id) != nil
 }
 
-// arrangeOffsetAnswers gives the entries the shape of Kafka's answer. That lacks those which ask for
-// nothing. If any topic or partition is unknown or forbidden, it also has only one for each topic.
+// arrangeOffsetAnswers gives the entries the shape of Kafka's answer. Kafka leaves out the entries without
+// partitions. If any topic or partition is unknown or forbidden, it also merges the entries of each topic.
 func arrangeOffsetAnswers(entries []offsetEntry) []offsetEntry {
 	entries = slices.DeleteFunc(entries, func(e offsetEntry) bool { return len(e.partitions) == 0 && !e.refused })
 	unknown := func(o offsetOutcome) bool { return errors.Is(o.err, kerr.UnknownTopicOrPartition) }

@@ -26,12 +26,12 @@ func (b *Broker) offsetCommit(ctx context.Context, c *protocol.Call, req *kmsg.O
 	}}
 	image := b.Member.Image()
 	rights := b.ACLs.For(image, c)
-	refusal := onGroup(rights, kmsg.ACLOperationRead, req.Group)
+	denied := authorizeGroup(rights, kmsg.ACLOperationRead, req.Group)
 	entries := make([]offsetEntry, len(req.Topics))
 	for i, t := range req.Topics {
-		err := refusal
+		err := denied
 		if err == nil {
-			err = onOffsets(rights, kmsg.ACLOperationRead, image, commit.ByID, t.Topic, t.TopicID)
+			err = authorizeOffsetsTopic(rights, kmsg.ACLOperationRead, image, commit.ByID, t.Topic, t.TopicID)
 		}
 		topic := offsetTopic{t.Topic, t.TopicID}
 		entries[i] = offsetEntry{topic, err != nil || !topic.existsIn(image), make([]offsetOutcome, len(t.Partitions))}

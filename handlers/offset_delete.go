@@ -14,14 +14,14 @@ import (
 func (b *Broker) offsetDelete(ctx context.Context, c *protocol.Call, req *kmsg.OffsetDeleteRequest) protocol.Reply {
 	c.Release()
 	rights := b.rightsOf(c)
-	if err := onGroup(rights, kmsg.ACLOperationDelete, req.Group); err != nil {
+	if err := authorizeGroup(rights, kmsg.ACLOperationDelete, req.Group); err != nil {
 		return protocol.Reply{Body: &kmsg.OffsetDeleteResponse{ErrorCode: errcode.Of(err)}}
 	}
 	var partitions []group.Partition
-	refusals := make([]error, len(req.Topics))
+	denied := make([]error, len(req.Topics))
 	for i, t := range req.Topics {
-		refusals[i] = onTopic(rights, kmsg.ACLOperationRead, t.Topic)
-		if refusals[i] != nil {
+		denied[i] = authorizeTopic(rights, kmsg.ACLOperationRead, t.Topic)
+		if denied[i] != nil {
 			continue
 		}
 		for _, p := range t.Partitions {
@@ -38,9 +38,9 @@ func (b *Broker) offsetDelete(ctx context.Context, c *protocol.Call, req *kmsg.O
 	image, entries := b.Member.Image(), make([]offsetEntry, len(req.Topics))
 	for i, t := range req.Topics {
 		topic := offsetTopic{name: t.Topic}
-		entries[i] = offsetEntry{topic: topic, refused: refusals[i] != nil || !topic.existsIn(image)}
+		entries[i] = offsetEntry{topic: topic, refused: denied[i] != nil || !topic.existsIn(image)}
 		for _, p := range t.Partitions {
-			if err = refusals[i]; err == nil {
+			if err = denied[i]; err == nil {
 				err, errs = errs[0], errs[1:]
 			}
 			entries[i].partitions = append(entries[i].partitions, offsetOutcome{p.Partition, err})

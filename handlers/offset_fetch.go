@@ -37,13 +37,13 @@ func (b *Broker) offsetFetch(ctx context.Context, c *protocol.Call, req *kmsg.Of
 
 	resp, rights := kmsg.NewPtrOffsetFetchResponse(), b.rightsOf(c)
 	outcomes := forPermitted(fetches,
-		func(f group.FetchRequest) error { return onGroup(rights, kmsg.ACLOperationDescribe, f.Group) },
+		func(f group.FetchRequest) error { return authorizeGroup(rights, kmsg.ACLOperationDescribe, f.Group) },
 		func(fetches []group.FetchRequest) []group.Outcome[[]group.Offset] {
 			return b.Groups.Fetch(ctx, fetches)
 		})
 	for i, outcome := range outcomes {
-		offsets := concealOffsets(rights, fetches[i], outcome.Value)
-		if outcome.Err != nil && req.Version < 2 { // or the client would conclude that nothing is committed
+		offsets := hideUnauthorizedOffsets(rights, fetches[i], outcome.Value)
+		if outcome.Err != nil && req.Version < 2 { // An empty answer would mean that nothing is committed.
 			for _, target := range fetches[i].Targets {
 				offsets = append(offsets, group.Offset{Target: target, Position: group.NoPosition(), Err: outcome.Err})
 			}
@@ -55,7 +55,7 @@ func (b *Broker) offsetFetch(ctx context.Context, c *protocol.Call, req *kmsg.Of
 			answer.Topics = fetchedTopics(asked[i].Topics, offsets)
 		}
 		if outcome.Err == nil && protocol.HasTag(asked[i].UnknownTags, protocol.FormerTopicsTag) {
-			names := slices.DeleteFunc(b.Groups.FormerTopics(answer.Group), func(name string) bool { return !knowsOf(rights, name) })
+			names := slices.DeleteFunc(b.Groups.FormerTopics(answer.Group), func(name string) bool { return !seesTopic(rights, name) })
 			answer.UnknownTags.Set(protocol.FormerTopicsTag, []byte(strings.Join(names, " ")))
 		}
 		resp.Groups = append(resp.Groups, answer)
@@ -73,17 +73,17 @@ func (b *Broker) offsetFetch(ctx context.Context, c *protocol.Call, req *kmsg.Of
 	return protocol.Reply{Body: resp}
 }
 
-// concealOffsets leaves out the topics that the caller may not describe, or refuses them if it has
+// hideUnauthorizedOffsets leaves out the topics that the caller may not describe, or refuses them if it has
 // named them.
-func concealOffsets(rights acl.Rights, asked group.FetchRequest, offsets []group.Offset) []group.Offset {
+func hideUnauthorizedOffsets(rights acl.Rights, asked group.FetchRequest, offsets []group.Offset) []group.Offset {
 	if asked.All {
-		return slices.DeleteFunc(offsets, func(o group.Offset) bool { return !knowsOf(rights, o.Topic) })
+		return slices.DeleteFunc(offsets, func(o group.Offset) bool { return !seesTopic(rights, o.Topic) })
 	}
 	for i, o := range offsets {
 		if errors.Is(o.Err, kerr.UnknownTopicID) {
 			continue
 		}
-		if err := onTopic(rights, kmsg.ACLOperationDescribe, o.Topic); err != nil {
+		if err := authorizeTopic(rights, kmsg.ACLOperationDescribe, o.Topic); err != nil {
 			offsets[i] = group.Offset{Target: asked.Targets[i], Position: group.NoPosition(), Err: err}
 		}
 	}

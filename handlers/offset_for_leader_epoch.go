@@ -12,21 +12,21 @@ import (
 )
 
 // offsetForLeaderEpoch serves OffsetForLeaderEpoch 2-4, by which a consumer checks after an
-// election that the log still holds what it has read (KIP-320). One that calls itself a
-// replica is told no more than a consumer.
+// election that the log still holds what it has read (KIP-320). A caller that claims to be
+// a replica is told no more than a consumer.
 func (b *Broker) offsetForLeaderEpoch(_ context.Context, c *protocol.Call, req *kmsg.OffsetForLeaderEpochRequest) protocol.Reply {
 	image := b.Member.Image()
 	resp, rights := kmsg.NewPtrOffsetForLeaderEpochResponse(), b.ACLs.For(image, c)
 	for _, t := range req.Topics {
 		topic, answers := image.TopicNamed(t.Topic), kmsg.OffsetForLeaderEpochResponseTopic{Topic: t.Topic}
-		var refusal error
+		var denied error
 		if !rights.SeesCluster(kmsg.ACLOperationClusterAction) {
-			refusal = onTopic(rights, kmsg.ACLOperationDescribe, t.Topic)
+			denied = authorizeTopic(rights, kmsg.ACLOperationDescribe, t.Topic)
 		}
 		for _, asked := range t.Partitions {
 			epoch, end := record.NoEpoch, record.Offset(-1)
 			p, err := b.replica(topic, asked.Partition)
-			err = cmp.Or(refusal, err)
+			err = cmp.Or(denied, err)
 			if err == nil {
 				epoch, end, err = p.EpochEnd(record.Epoch(asked.CurrentLeaderEpoch), record.Epoch(asked.LeaderEpoch))
 			}

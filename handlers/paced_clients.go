@@ -11,7 +11,7 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// revocationPause outlasts the time for which a busy machine keeps a thread waiting. It is no round
+// revocationPause is longer than a busy machine keeps a thread from running. It is not a round
 // number, so that it does not end together with an application's own timeout.
 const revocationPause = 130 * time.Millisecond
 
@@ -52,8 +52,5 @@ func pause(ctx context.Context, c *protocol.Call, d time.Duration) {
 		return
 	}
 	c.Release()
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
+	sleep(ctx, d)
 }

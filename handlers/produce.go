@@ -24,7 +24,8 @@ import (
 // zstdProduce is the Produce version from which a batch may be in zstd.
 const zstdProduce = 7
 
-// leastProofWait is how long a request's refusals may wait for proof of the leadership, however short its timeout.
+// leastProofWait is how long a refused write may wait for this broker to confirm that it still leads, even if the
+// request's timeout is shorter.
 const leastProofWait = time.Second
 
 // produce serves Produce 3-13. It appends at once and leaves any waiting to the reply, so that the
@@ -45,21 +46,21 @@ func (b *Broker) produce(ctx context.Context, c *protocol.Call, req *kmsg.Produc
 	})
 	image := b.Member.Image()
 	rights := b.ACLs.For(image, c)
-	refusal := checkTransactional(rights, req)
-	var admitted tickets
-	if req.TransactionID != nil && refusal == nil {
-		admitted, refusal = b.admit(ctx, c, rights, image, req)
+	requestErr := checkTransactional(rights, req)
+	var guards verificationGuards
+	if req.TransactionID != nil && requestErr == nil {
+		guards, requestErr = b.verifyTransaction(ctx, c, rights, image, req)
 	}
-	if errors.Is(refusal, replica.ErrMaybeGivenUp) {
-		return protocol.Reply{Close: true} // which also drops the retries that wait behind it
+	if errors.Is(requestErr, replica.ErrMaybeGivenUp) {
+		return protocol.Reply{Close: true} // Closing also drops the retries that wait behind this request.
 	}
 	r := &produceReply{b: b, client: b.Addresses.For(c), silent: req.Acks == 0}
 	r.Version, r.Topics = req.Version, make([]kmsg.ProduceResponseTopic, len(req.Topics))
 	for i := range req.Topics {
 		in, out := &req.Topics[i], &r.Topics[i]
 		t, topicErr := produceTopic(rights, image, req, in)
-		if refusal != nil {
-			topicErr = refusal
+		if requestErr != nil {
+			topicErr = requestErr
 		}
 		out.Topic, out.TopicID = in.Topic, in.TopicID
 		out.Partitions = make([]kmsg.ProduceResponseTopicPartition, len(in.Partitions))
@@ -69,13 +70,13 @@ func (b *Broker) produce(ctx context.Context, c *protocol.Call, req *kmsg.Produc
 			w.out.Partition = data.Partition
 			err := topicErr
 			if err == nil {
-				err = b.append(&w, data, req, admitted)
+				err = b.append(&w, data, req, guards)
 			}
 			w.unconfirmed, _ = errors.AsType[*replica.UnconfirmedError](err)
 			if w.unconfirmed != nil || err == nil && !w.Settled() {
 				r.pending = append(r.pending, w)
 			} else {
-				r.settle(&w, err)
+				r.setResult(&w, err)
 			}
 			if code := w.out.ErrorCode; code == kerr.MessageTooLarge.Code || code == kerr.RecordListTooLarge.Code {
 				c.Warn("refusing a batch that is too large for topic "+t.Name, slog.String("cause", deref(w.out.ErrorMessage)))
@@ -119,10 +120,12 @@ func produceTopic(rights acl.Rights, image *metadata.Image, req *kmsg.ProduceReq
 	name := in.Topic
 	if req.Version < 13 {
 		t = image.TopicNamed(name)
-	} else if t = image.Topic(in.TopicID); t != nil {
-		name = t.Name
 	} else {
-		return nil, kerr.UnknownTopicID
+		t = image.Topic(in.TopicID)
+		if t == nil {
+			return nil, kerr.UnknownTopicID
+		}
+		name = t.Name
 	}
 	switch {
 	case !rights.May(kmsg.ACLOperationWrite, kmsg.ACLResourceTypeTopic, name):
@@ -133,19 +136,19 @@ func produceTopic(rights acl.Rights, image *metadata.Image, req *kmsg.ProduceReq
 	return t, nil
 }
 
-// append writes one partition's batch, and gives w its receipt.
-func (b *Broker) append(w *pendingWrite, data kmsg.ProduceRequestTopicPartition, req *kmsg.ProduceRequest, admitted tickets) error {
+// append writes one partition's batch, and stores the result in w.
+func (b *Broker) append(w *pendingWrite, data kmsg.ProduceRequestTopicPartition, req *kmsg.ProduceRequest, guards verificationGuards) error {
 	if err := checkBatch(w.topic, data, req.Version); err != nil {
 		return err
 	}
 	p, err := b.replica(w.topic, data.Partition)
 	if err = cmp.Or(checkWrite(w.topic, req), err); err != nil {
-		return forProducer(cmp.Or(admitted[p].Refusal(), err), data.Records, req.Version)
+		return forProducer(cmp.Or(guards[p].Refusal(), err), data.Records, req.Version)
 	}
-	if _, known := admitted[p]; admitted != nil && !known {
-		return kerr.NotLeaderForPartition // it came to this broker during the wait for the coordinator
+	if _, known := guards[p]; guards != nil && !known {
+		return kerr.NotLeaderForPartition // The replica came to this broker during the wait for the coordinator.
 	}
-	w.AppendResult, err = p.Append(replica.Write{Records: data.Records, AllReplicas: req.Acks == -1, AllowZstd: req.Version >= zstdProduce, Ticket: admitted[p]})
+	w.AppendResult, err = p.Append(replica.Write{Records: data.Records, AllReplicas: req.Acks == -1, AllowZstd: req.Version >= zstdProduce, Ticket: guards[p]})
 	if err = forProducer(err, data.Records, req.Version); err != nil && tellsLogStart(err) {
 		w.out.LogStartOffset = logStart(p)
 	}
@@ -161,7 +164,7 @@ func checkBatch(t *metadata.Topic, data kmsg.ProduceRequestTopicPartition, versi
 	return malformed
 }
 
-// checkWrite finds what else is wrong with a write on whichever broker it arrives, in Kafka's order.
+// checkWrite finds the other faults that do not depend on which broker gets the write, in the order in which Kafka checks them.
 func checkWrite(t *metadata.Topic, req *kmsg.ProduceRequest) error {
 	switch {
 	case req.Acks < -1 || req.Acks > 1:
@@ -179,7 +182,7 @@ func tellsLogStart(refusal error) bool {
 	case kerr.NotLeaderForPartition.Code, kerr.KafkaStorageError.Code, kerr.CorruptMessage.Code, kerr.MessageTooLarge.Code, kerr.RecordListTooLarge.Code:
 		return false
 	}
-	_, early := errors.AsType[unverified](refusal)
+	_, early := errors.AsType[verificationError](refusal)
 	return !early
 }
 
@@ -208,7 +211,8 @@ type pendingWrite struct {
 	replica.AppendResult
 	topic *metadata.Topic
 	out   *kmsg.ProduceResponseTopicPartition
-	// unconfirmed is set instead of the receipt for a refusal that waits for proof that this broker leads.
+	// unconfirmed is set in place of the AppendResult if the write was refused, and that refusal is valid only
+	// once this broker has confirmed that it still leads.
 	unconfirmed *replica.UnconfirmedError
 }
 
@@ -222,15 +226,16 @@ func (r *produceReply) await(ctx context.Context) bool {
 			if proofDeadline.IsZero() {
 				proofDeadline = time.Now().Add(max(time.Until(r.deadline), leastProofWait))
 			}
-			r.settle(w, r.confirmRefusal(ctx, w, proofDeadline))
+			r.setResult(w, r.confirmRefusal(ctx, w, proofDeadline))
 		} else {
-			r.settle(w, w.Wait(ctx, r.deadline))
+			r.setResult(w, w.Wait(ctx, r.deadline))
 		}
 	}
 	return r.keepOpen()
 }
 
-// confirmRefusal returns the refusal if this broker proves to lead, and else has the producer look for the leader.
+// confirmRefusal returns the write's error if this broker confirms that it leads. Otherwise it returns
+// NOT_LEADER_OR_FOLLOWER, which makes the producer look for the leader.
 func (r *produceReply) confirmRefusal(ctx context.Context, w *pendingWrite, deadline time.Time) error {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
@@ -241,8 +246,8 @@ func (r *produceReply) confirmRefusal(ctx context.Context, w *pendingWrite, dead
 	return w.unconfirmed.Refusal
 }
 
-// settle fills in one partition's answer.
-func (r *produceReply) settle(w *pendingWrite, err error) {
+// setResult fills in one partition's answer.
+func (r *produceReply) setResult(w *pendingWrite, err error) {
 	out := w.out
 	if err == nil {
 		out.BaseOffset, out.LogAppendTime, out.LogStartOffset = int64(w.Offset), w.AppendTime, int64(w.LogStart)

@@ -19,9 +19,9 @@ import (
 // implicitProduce is the Produce version from which a write adds its partition to the transaction.
 const implicitProduce = 12
 
-// tickets admit a transactional request's batches. If the coordinator was asked, every replica that
+// verificationGuards let a transactional request's batches be appended. If the coordinator was asked, every replica that
 // the request names has an entry.
-type tickets map[*replica.Partition]replica.VerificationGuard
+type verificationGuards map[*replica.Partition]replica.VerificationGuard
 
 // checkTransactional refuses a request that has a transactional batch, unless it names a
 // transactional id that the caller may write under.
@@ -33,16 +33,16 @@ func checkTransactional(rights acl.Rights, req *kmsg.ProduceRequest) error {
 			case req.TransactionID == nil:
 				return errcode.New(kerr.TransactionalIDAuthorizationFailed, "A batch is transactional, but the request has no transactional id.")
 			default:
-				return onTransaction(rights, kmsg.ACLOperationWrite, *req.TransactionID)
+				return authorizeTransaction(rights, kmsg.ACLOperationWrite, *req.TransactionID)
 			}
 		}
 	}
 	return nil
 }
 
-// admit has the coordinator vouch for a transaction's first write to each partition. That is the
-// one wait which holds up a connection's later produces, since they must not overtake this one.
-func (b *Broker) admit(ctx context.Context, c *protocol.Call, rights acl.Rights, image *metadata.Image, req *kmsg.ProduceRequest) (tickets, error) {
+// verifyTransaction asks the coordinator about a transaction's first write to each partition (KIP-890). That is the
+// only wait which holds up a connection's later produces, since they must not overtake this one.
+func (b *Broker) verifyTransaction(ctx context.Context, c *protocol.Call, rights acl.Rights, image *metadata.Image, req *kmsg.ProduceRequest) (verificationGuards, error) {
 	txn := replica.Transaction{ID: *req.TransactionID, Implicit: req.Version >= implicitProduce, Silence: silenceOf(c)}
 	var named, first []*replica.Partition
 	identified := false
@@ -79,18 +79,18 @@ func (b *Broker) admit(ctx context.Context, c *protocol.Call, rights acl.Rights,
 		}
 		c.Release()
 	}
-	admitted := make(tickets, len(named))
+	guards := make(verificationGuards, len(named))
 	for _, p := range named {
-		admitted[p] = replica.VerificationGuard{}
+		guards[p] = replica.VerificationGuard{}
 	}
-	// A client that sends and goes must still be served, and the verifier sets its own limit.
-	for i, ticket := range b.Replicas.Admit(context.WithoutCancel(ctx), txn, first) {
-		if errors.Is(ticket.Refusal(), replica.ErrMaybeGivenUp) {
+	// The write must take effect even if the client has left. The verification has a timeout of its own.
+	for i, guard := range b.Replicas.Admit(context.WithoutCancel(ctx), txn, first) {
+		if errors.Is(guard.Refusal(), replica.ErrMaybeGivenUp) {
 			return nil, replica.ErrMaybeGivenUp
 		}
-		admitted[first[i]] = ticket
+		guards[first[i]] = guard
 	}
-	return admitted, nil
+	return guards, nil
 }
 
 // silenceOf returns the silence in which a transaction's write may have been held up. It matters only for KafkaJS, which
@@ -102,28 +102,28 @@ func silenceOf(c *protocol.Call) protocol.Silence {
 	return c.Silence()
 }
 
-// unverified is the refusal of a transaction rather than of a batch. It says nothing about the log.
-type unverified struct{ error }
+// verificationError is an error of the transaction rather than of the batch. It says nothing about the log.
+type verificationError struct{ error }
 
-func (u unverified) Unwrap() error { return u.error }
+func (u verificationError) Unwrap() error { return u.error }
 
-// forProducer turns the refusal of a transactional batch into one that a producer knows.
+// forProducer turns the error of a transactional batch into one that a producer of that version knows.
 func forProducer(err error, batch record.Batch, version int16) error {
 	if err == nil || !isTransactional(batch) {
 		return err
 	}
 	switch code := errcode.Of(err); {
 	case code == kerr.ProducerFenced.Code:
-		return unverified{kerr.InvalidProducerEpoch}
+		return verificationError{kerr.InvalidProducerEpoch}
 	case code == kerr.TransactionAbortable.Code && version < 11:
-		return unverified{errcode.New(kerr.InvalidTxnState, "The partition was not added to the transaction.")}
+		return verificationError{errcode.New(kerr.InvalidTxnState, "The partition was not added to the transaction.")}
 	case code == kerr.ConcurrentTransactions.Code && version < implicitProduce,
 		code == kerr.CoordinatorNotAvailable.Code, code == kerr.CoordinatorLoadInProgress.Code, code == kerr.NotCoordinator.Code:
 		// Old clients take a coordinator's error in Produce for fatal, and retry on this one.
-		return unverified{errcode.New(kerr.NotEnoughReplicas, "The transaction cannot be verified now: %v", err)}
+		return verificationError{errcode.New(kerr.NotEnoughReplicas, "The transaction cannot be verified now: %v", err)}
 	case code == kerr.InvalidProducerEpoch.Code, code == kerr.InvalidProducerIDMapping.Code, code == kerr.TransactionAbortable.Code,
 		code == kerr.ConcurrentTransactions.Code, code == kerr.InvalidRequest.Code, code == kerr.PolicyViolation.Code:
-		return unverified{err}
+		return verificationError{err}
 	}
 	return err
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
-// fencingCode is the code of a transaction coordinator's error, for a client that may be older than
-// PRODUCER_FENCED.
+// fencingCode returns the code of a transaction coordinator's error. A client that does not know PRODUCER_FENCED
+// gets INVALID_PRODUCER_EPOCH in its place.
 func fencingCode(err error, knowsFenced bool) int16 {
 	if !knowsFenced && errors.Is(err, kerr.ProducerFenced) {
 		return kerr.InvalidProducerEpoch.Code

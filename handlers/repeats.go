@@ -48,8 +48,8 @@ func distinctBy[T any, K comparable](list []T, key func(T) K) []T {
 	})
 }
 
-// mentions counts how often a request names each key.
-func mentions[T any, K comparable](items []T, key func(T) K) map[K]int {
+// countByKey counts the items that have each key.
+func countByKey[T any, K comparable](items []T, key func(T) K) map[K]int {
 	counts := make(map[K]int, len(items))
 	for _, item := range items {
 		counts[key(item)]++
@@ -57,7 +57,7 @@ func mentions[T any, K comparable](items []T, key func(T) K) map[K]int {
 	return counts
 }
 
-// checkNamedOnce refuses what an admin request names repeatedly. Like all that is wrong with a
+// checkNamedOnce refuses a resource that an admin request names more than once. As with every fault in a
 // request's form, Kafka reports this before it looks at the caller's rights.
 func checkNamedOnce(mentions int) error {
 	if mentions > 1 {

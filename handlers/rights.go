@@ -14,24 +14,24 @@ import (
 // rightsOf returns what a caller may do now, for a handler that needs no image of its own.
 func (b *Broker) rightsOf(c *protocol.Call) acl.Rights { return b.ACLs.For(b.Member.Image(), c) }
 
-// onTopic returns nil if an operation on a topic is allowed, and else Kafka's error for that. A
-// name is refused whether or not there is such a topic, so that the refusal reveals nothing.
-func onTopic(r acl.Rights, op kmsg.ACLOperation, name string) error {
-	return unless(r.May(op, kmsg.ACLResourceTypeTopic, name), kerr.TopicAuthorizationFailed)
+// authorizeTopic returns nil if an operation on a topic is allowed, and else Kafka's error for that. A
+// name is refused whether or not there is such a topic, so that the error does not reveal which topics exist.
+func authorizeTopic(r acl.Rights, op kmsg.ACLOperation, name string) error {
+	return errorUnless(r.May(op, kmsg.ACLResourceTypeTopic, name), kerr.TopicAuthorizationFailed)
 }
 
-// onGroup is onTopic for a group.
-func onGroup(r acl.Rights, op kmsg.ACLOperation, id string) error {
-	return unless(r.May(op, kmsg.ACLResourceTypeGroup, id), kerr.GroupAuthorizationFailed)
+// authorizeGroup is onTopic for a group.
+func authorizeGroup(r acl.Rights, op kmsg.ACLOperation, id string) error {
+	return errorUnless(r.May(op, kmsg.ACLResourceTypeGroup, id), kerr.GroupAuthorizationFailed)
 }
 
-// onTransaction is onTopic for a transactional id.
-func onTransaction(r acl.Rights, op kmsg.ACLOperation, id string) error {
-	return unless(r.May(op, kmsg.ACLResourceTypeTransactionalId, id), kerr.TransactionalIDAuthorizationFailed)
+// authorizeTransaction is onTopic for a transactional id.
+func authorizeTransaction(r acl.Rights, op kmsg.ACLOperation, id string) error {
+	return errorUnless(r.May(op, kmsg.ACLResourceTypeTransactionalId, id), kerr.TransactionalIDAuthorizationFailed)
 }
 
-// onTopicID is onTopic for a topic that a request names by its id.
-func onTopicID(r acl.Rights, op kmsg.ACLOperation, image *metadata.Image, id metadata.UUID) error {
+// authorizeTopicID is onTopic for a topic that a request names by its id.
+func authorizeTopicID(r acl.Rights, op kmsg.ACLOperation, image *metadata.Image, id metadata.UUID) error {
 	if r.Unbound() {
 		return nil
 	}
@@ -39,38 +39,39 @@ func onTopicID(r acl.Rights, op kmsg.ACLOperation, image *metadata.Image, id met
 	if t == nil {
 		return kerr.UnknownTopicID
 	}
-	return onTopic(r, op, t.Name)
+	return authorizeTopic(r, op, t.Name)
 }
 
-// onOffsets checks the topic of a group's offsets, which a request names in one way or the other.
-func onOffsets(r acl.Rights, op kmsg.ACLOperation, image *metadata.Image, byID bool, name string, id metadata.UUID) error {
+// authorizeOffsetsTopic checks the topic of a group's offsets, which a request names in one way or the other.
+func authorizeOffsetsTopic(r acl.Rights, op kmsg.ACLOperation, image *metadata.Image, byID bool, name string, id metadata.UUID) error {
 	if byID {
-		return onTopicID(r, op, image, id)
+		return authorizeTopicID(r, op, image, id)
 	}
-	return onTopic(r, op, name)
+	return authorizeTopic(r, op, name)
 }
 
-// onGroupTransaction checks that the caller may commit a group's offsets in a transaction.
-func onGroupTransaction(r acl.Rights, transactionalID, groupID string) error {
-	if err := onTransaction(r, kmsg.ACLOperationWrite, transactionalID); err != nil {
+// authorizeTxnOffsets checks that the caller may commit a group's offsets in a transaction.
+func authorizeTxnOffsets(r acl.Rights, transactionalID, groupID string) error {
+	if err := authorizeTransaction(r, kmsg.ACLOperationWrite, transactionalID); err != nil {
 		return err
 	}
-	return onGroup(r, kmsg.ACLOperationRead, groupID)
+	return authorizeGroup(r, kmsg.ACLOperationRead, groupID)
 }
 
-func unless(allowed bool, refusal *kerr.Error) error {
+func errorUnless(allowed bool, denied *kerr.Error) error {
 	if allowed {
 		return nil
 	}
-	return refusal
+	return denied
 }
 
-// knowsOf reports whether a listing may show a topic.
-func knowsOf(r acl.Rights, topic string) bool {
+// seesTopic reports whether a listing may show a topic.
+func seesTopic(r acl.Rights, topic string) bool {
 	return r.Sees(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTopic, topic)
 }
 
-// operationsOnCluster is what Metadata and DescribeCluster report: nothing, without Describe.
+// operationsOnCluster returns the authorized operations that Metadata and DescribeCluster report. A caller who may not
+// describe the cluster is told of none.
 func operationsOnCluster(r acl.Rights) int32 {
 	if !r.SeesCluster(kmsg.ACLOperationDescribe) {
 		return 0
@@ -78,8 +79,8 @@ func operationsOnCluster(r acl.Rights) int32 {
 	return r.Operations(kmsg.ACLResourceTypeCluster, metadata.ClusterResource)
 }
 
-// lacksOnCluster returns nil if an operation on the cluster is allowed, and else says what is needed.
-func lacksOnCluster(r acl.Rights, op kmsg.ACLOperation) error {
+// authorizeCluster returns nil if an operation on the cluster is allowed, and else says what is needed.
+func authorizeCluster(r acl.Rights, op kmsg.ACLOperation) error {
 	if r.MayCluster(op) {
 		return nil
 	}

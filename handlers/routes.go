@@ -8,8 +8,8 @@ import (
 // nothing in b, so it may be called while b serves.
 func Routes(b *Broker) *protocol.Mux {
 	mux := protocol.NewMux(b.APIs)
-	protocol.Route(mux, b.meteredProduce)               // 0
-	protocol.Route(mux, b.meteredFetch)                 // 1
+	protocol.Route(mux, b.produceWithQuota)             // 0
+	protocol.Route(mux, b.fetchWithQuota)               // 1
 	protocol.Route(mux, b.listOffsets)                  // 2
 	protocol.Route(mux, b.metadata)                     // 3
 	protocol.Route(mux, b.offsetCommit)                 // 8

@@ -23,7 +23,7 @@ func (b *Broker) syncGroup(ctx context.Context, c *protocol.Call, req *kmsg.Sync
 		resp.ErrorCode = kerr.InconsistentGroupProtocol.Code
 		return protocol.Reply{Body: resp}
 	}
-	resp.ErrorCode = errcode.Of(onGroup(b.rightsOf(c), kmsg.ACLOperationRead, req.Group))
+	resp.ErrorCode = errcode.Of(authorizeGroup(b.rightsOf(c), kmsg.ACLOperationRead, req.Group))
 	if resp.ErrorCode != 0 {
 		return protocol.Reply{Body: resp}
 	}
@@ -40,7 +40,7 @@ func (b *Broker) syncGroup(ctx context.Context, c *protocol.Call, req *kmsg.Sync
 		pause(ctx, c, group.ReassignPause)
 	}
 	if errors.Is(err, kerr.CoordinatorLoadInProgress) {
-		err = kerr.RebalanceInProgress // which is what the load will find, and all that clients expect here
+		err = kerr.RebalanceInProgress // The load will find a rebalance in progress, and clients expect only that error here.
 	}
 	resp.ErrorCode = errcode.Of(err)
 	if err == nil {

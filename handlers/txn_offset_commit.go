@@ -33,14 +33,14 @@ func (b *Broker) txnOffsetCommit(ctx context.Context, c *protocol.Call, req *kms
 	}
 	image := b.Member.Image()
 	rights := b.ACLs.For(image, c)
-	refusal := onGroupTransaction(rights, req.TransactionalID, req.Group)
-	if refusal == nil && b.Txns.RejectAbandonedOffsets(ctx, c, commit.Transaction, b.Groups.LastAbsence(b.Groups.ShardOf(req.Group))) != nil {
+	denied := authorizeTxnOffsets(rights, req.TransactionalID, req.Group)
+	if denied == nil && b.Txns.RejectAbandonedOffsets(ctx, c, commit.Transaction, b.Groups.LastAbsence(b.Groups.ShardOf(req.Group))) != nil {
 		return protocol.Reply{Close: true}
 	}
 	for _, t := range req.Topics {
-		err := refusal
+		err := denied
 		if err == nil {
-			err = onOffsets(rights, kmsg.ACLOperationRead, image, commit.ByID, t.Topic, t.TopicID)
+			err = authorizeOffsetsTopic(rights, kmsg.ACLOperationRead, image, commit.ByID, t.Topic, t.TopicID)
 		}
 		for _, p := range t.Partitions {
 			commit.Offsets = append(commit.Offsets, group.Offset{
@@ -64,7 +64,7 @@ func (b *Broker) txnOffsetCommit(ctx context.Context, c *protocol.Call, req *kms
 	return protocol.Reply{Body: resp}
 }
 
-// txnCommitCode turns a refusal into one that a producer of the given version knows.
+// txnCommitCode turns an error into a code that a producer of the given version knows.
 func txnCommitCode(err error, version int16) int16 {
 	code := errcode.Of(err)
 	switch code {
@@ -79,7 +79,8 @@ func txnCommitCode(err error, version int16) int16 {
 			return kerr.IllegalGeneration.Code
 		}
 	case kerr.ConcurrentTransactions.Code, kerr.CoordinatorLoadInProgress.Code:
-		// Not every client retries the first here, and the oldest fail on the second (KAFKA-7296).
+		// Not every client retries CONCURRENT_TRANSACTIONS here, and the oldest fail on
+		// COORDINATOR_LOAD_IN_PROGRESS (KAFKA-7296).
 		if version < 2 {
 			return kerr.CoordinatorNotAvailable.Code
 		}

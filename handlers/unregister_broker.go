@@ -10,5 +10,5 @@ import (
 
 // unregisterBroker serves UnregisterBroker 0.
 func (b *Broker) unregisterBroker(ctx context.Context, c *protocol.Call, req *kmsg.UnregisterBrokerRequest) protocol.Reply {
-	return b.forwardIfMay(ctx, c, kmsg.ACLOperationAlter, req, untimed)
+	return b.forwardIfAuthorized(ctx, c, kmsg.ACLOperationAlter, req, defaultTimeoutMillis)
 }

@@ -20,28 +20,28 @@ import (
 //
 //	2: the transaction's version, which says whether the marker has an epoch of its own (KIP-1228)
 func (b *Broker) writeTxnMarkers(ctx context.Context, c *protocol.Call, req *kmsg.WriteTxnMarkersRequest) protocol.Reply {
-	orders := make([]txn.MarkerBatch, len(req.Markers))
+	batches := make([]txn.MarkerBatch, len(req.Markers))
 	for i, m := range req.Markers {
-		orders[i].Marker = replica.Marker{
+		batches[i].Marker = replica.Marker{
 			Marker: record.Marker{ProducerID: m.ProducerID, ProducerEpoch: m.ProducerEpoch, Commit: m.Committed, CoordinatorEpoch: m.CoordinatorEpoch},
 			Bumped: m.TransactionVersion >= txn.BumpingVersion, Decided: txn.Decided(&m),
 		}
 		for _, t := range m.Topics {
-			orders[i].Partitions = txn.AppendTopic(orders[i].Partitions, t.Topic, t.Partitions)
+			batches[i].Partitions = txn.AppendTopic(batches[i].Partitions, t.Topic, t.Partitions)
 		}
 	}
-	c.Release() // only now, as a tagged field is a part of the frame
+	c.Release() // This must come after the loop, which reads a tagged field from the frame.
 	resp := new(kmsg.WriteTxnMarkersResponse)
 	var outcomes [][]error
 	if mayWriteMarkers(b.rightsOf(c), req) {
-		outcomes = b.Txns.WriteMarkers(ctx, orders)
+		outcomes = b.Txns.WriteMarkers(ctx, batches)
 	} else {
-		for _, o := range orders {
-			outcomes = append(outcomes, slices.Repeat([]error{kerr.ClusterAuthorizationFailed}, len(o.Partitions)))
+		for _, batch := range batches {
+			outcomes = append(outcomes, slices.Repeat([]error{kerr.ClusterAuthorizationFailed}, len(batch.Partitions)))
 		}
 	}
 	for i, errs := range outcomes {
-		result := kmsg.WriteTxnMarkersResponseMarker{ProducerID: orders[i].ProducerID}
+		result := kmsg.WriteTxnMarkersResponseMarker{ProducerID: batches[i].ProducerID}
 		for _, t := range req.Markers[i].Topics {
 			topic := kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: t.Topic}
 			for j, index := range t.Partitions {
@@ -49,14 +49,14 @@ func (b *Broker) writeTxnMarkers(ctx context.Context, c *protocol.Call, req *kms
 			}
 			result.Topics, errs = append(result.Topics, topic), errs[len(t.Partitions):]
 		}
-		if len(orders[i].Partitions) > 0 {
+		if len(batches[i].Partitions) > 0 {
 			resp.Markers = append(resp.Markers, result)
 		}
 	}
 	return protocol.Reply{Body: resp}
 }
 
-// mayWriteMarkers lets an operator abort. A commit takes one who could be a coordinator.
+// mayWriteMarkers authorizes the request. An operator may write abort markers, but commit markers need a broker's rights.
 func mayWriteMarkers(rights acl.Rights, req *kmsg.WriteTxnMarkersRequest) bool {
 	if slices.ContainsFunc(req.Markers, func(m kmsg.WriteTxnMarkersRequestMarker) bool { return m.Committed }) {
 		return rights.MayReplicate()

@@ -37,10 +37,10 @@ type reservation struct {
 
 // claim is a request for memory that has to wait.
 type claim struct {
-	share   *reservation
-	bytes   int64
-	left    int64 // what the request still needs in all, including bytes
-	granted chan struct{}
+	reservation *reservation
+	bytes       int64
+	left        int64 // what the request still needs in all, including bytes
+	granted     chan struct{}
 }
 
 // grow adds n bytes to the reservation, and waits for them if it must. The request still needs left bytes in all.
@@ -58,7 +58,7 @@ func (s *reservation) grow(ctx context.Context, n, left int64) error {
 	} else {
 		b.waiting = append(b.waiting, c)
 	}
-	b.serve()
+	b.grantClaims()
 	b.mu.Unlock()
 
 	var ticks <-chan time.Time
@@ -95,7 +95,7 @@ func (s *reservation) settle(n int64) {
 	if b.overdrawer == nil && b.used > b.limit {
 		b.overdrawer = s
 	}
-	b.serve()
+	b.grantClaims()
 }
 
 // release gives the whole reservation back, and grants the claims that now fit.
@@ -111,7 +111,7 @@ func (s *reservation) release() {
 	if b.overdrawer == s {
 		b.overdrawer = nil
 	}
-	b.serve()
+	b.grantClaims()
 }
 
 // moveTo hands all that the reservation holds to an empty one.
@@ -128,8 +128,8 @@ func (s *reservation) moveTo(to *reservation) {
 	}
 }
 
-// serve grants as many waiting claims as it can. The caller holds b.mu.
-func (b *budget) serve() {
+// grantClaims grants as many waiting claims as it can. The caller holds b.mu.
+func (b *budget) grantClaims() {
 	for len(b.waiting) > 0 {
 		c := slices.MinFunc(b.waiting, func(x, y *claim) int { return cmp.Compare(x.left, y.left) })
 		if b.used+c.bytes > b.limit {
@@ -137,9 +137,9 @@ func (b *budget) serve() {
 				return
 			}
 			c = b.waiting[0]
-			b.overdrawer = c.share
+			b.overdrawer = c.reservation
 		}
-		b.take(c.share, c.bytes)
+		b.take(c.reservation, c.bytes)
 		close(c.granted)
 		b.waiting = slices.DeleteFunc(b.waiting, func(other *claim) bool { return other == c })
 	}

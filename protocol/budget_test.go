@@ -246,7 +246,7 @@ func TestLongListsWaitNeitherForThemselvesNorAheadOfAProduce(t *testing.T) {
 			return Reply{Body: req.ResponseKind()}
 		})
 		s := serveMem(t, ServerOptions{Mux: m, BudgetBytes: 1})
-		s.answers.limit = 1
+		s.nonParking.limit = 1
 		long := &kmsg.MetadataRequest{Version: 9, Topics: make([]kmsg.MetadataRequestTopic, 5000)}
 		askers := []rawConn{s.dial(), s.dial(), s.dial()}
 		for _, c := range askers {

@@ -30,14 +30,14 @@ type conn struct {
 	// clientID is the client id of the last request, as it was sent. If that is a broker's, peer is its parsed form.
 	clientID string
 	peer     *Peer
-	// answering pays for a request with long lists until it has been answered.
-	answering reservation
-	// listing pays for a large answer until it has been sent.
-	listing reservation
+	// listsMemory pays for a request with long lists until it has been answered.
+	listsMemory reservation
+	// listingMemory pays for a large answer until it has been sent.
+	listingMemory reservation
 	// cost is the estimate for the current request's lists, and parked is what Call.Park has counted of it.
 	cost, parked int64
-	// unseated is the socket until a request has shown whether it is a client's or a broker's. Then it is nil.
-	unseated *visitor
+	// unclassified is the socket until a request has shown whether it is a client's or a broker's. Then it is nil.
+	unclassified *acceptedConn
 
 	drainer   sync.WaitGroup
 	drainFunc func() // c.drain, bound once so that starting it allocates nothing
@@ -51,9 +51,9 @@ type conn struct {
 	dropped atomic.Bool // the server has closed the socket; buffered requests are void
 }
 
-func newConn(s *Server, listenerName string, v *visitor) *conn {
+func newConn(s *Server, listenerName string, v *acceptedConn) *conn {
 	socket := v.Conn
-	c := &conn{server: s, socket: socket, unseated: v, out: output{served: &v.served, box: &s.toClients}}
+	c := &conn{server: s, socket: socket, unclassified: v, out: output{served: &v.served, unsent: &s.toClients}}
 	c.out.sender.evict = c.evict
 	c.call = Call{
 		Listener: listenerName, Local: socket.LocalAddr(), Remote: socket.RemoteAddr(), Host: HostOf(socket.RemoteAddr()), conn: c,
@@ -96,7 +96,7 @@ func (c *conn) serve(auth Authenticator) {
 	defer leave()
 	c.login.auth = auth
 	if len(auth.Mechanisms()) > 0 || c.call.Nameless != nil {
-		c.owe()
+		c.requireLogin()
 	}
 	c.serveRequests(stream)
 	if c.login.exchange != nil {
@@ -123,7 +123,7 @@ func (c *conn) serveRequests(stream net.Conn) {
 	c.in.release()
 
 	switch {
-	case errors.As(err, new(refusal)):
+	case errors.As(err, new(badRequestError)):
 		c.refuse(closing, err)
 	case errors.Is(err, errStalled):
 		c.refuse(closing, err)
@@ -152,7 +152,7 @@ func (c *conn) serveRequest() error {
 	}
 	p, err := c.readPreamble()
 	if err == nil {
-		err = c.permits(p)
+		err = c.checkLogin(p)
 	}
 	if err != nil {
 		return err
@@ -171,8 +171,8 @@ func (c *conn) serveRequest() error {
 	if c.dropped.Load() || c.server.ctx.Err() != nil {
 		return errDone
 	}
-	defer c.answering.release()
-	defer c.listing.release()
+	defer c.listsMemory.release()
+	defer c.listingMemory.release()
 	a, err := c.handle(p, frame)
 	c.resume()
 	c.unpark()
@@ -185,7 +185,7 @@ func (c *conn) serveRequest() error {
 		c.answered(&a, true)
 	}
 	if a.Await == nil && c.queue.empty() {
-		c.check(c.out.sendPaid(&a, &c.answering, &c.listing))
+		c.check(c.out.sendReserved(&a, &c.listsMemory, &c.listingMemory))
 	} else if c.queue.push(a) {
 		c.drainer.Add(1)
 		go c.drainFunc()
@@ -193,8 +193,8 @@ func (c *conn) serveRequest() error {
 	if a.Close {
 		return errDone
 	}
-	if a.Throttle > 0 && !c.mute(a.Throttle) && a.Deserted != nil {
-		a.Deserted()
+	if a.Throttle > 0 && !c.mute(a.Throttle) && a.OnClientLeft != nil {
+		a.OnClientLeft()
 	}
 	return nil
 }
@@ -296,20 +296,20 @@ func (c *conn) evict() {
 	c.drop()
 }
 
-// takeSeat counts the connection as a client's or a broker's, and reports whether the limits let it stay open. A broker's
+// classify counts the connection as a client's or a broker's, and reports whether the limits let it stay open. A broker's
 // claim is not believed before its login, so this is called for each request until one decides the matter.
-func (c *conn) takeSeat(key kmsg.Key) bool {
+func (c *conn) classify(key kmsg.Key) bool {
 	isPeer := c.call.FromPeer(key)
 	if isPeer && logsIn(key) {
 		return true
 	}
-	v := c.unseated
-	c.unseated = nil
-	if isPeer && c.out.held == (holding{}) {
-		c.out.box = &c.server.toPeers
+	v := c.unclassified
+	c.unclassified = nil
+	if isPeer && c.out.held == (heldResources{}) {
+		c.out.unsent = &c.server.toPeers
 	}
-	if !c.server.seats.settle(v, isPeer) {
-		c.server.turnAway(v)
+	if !c.server.connections.classify(v, isPeer) {
+		c.server.reject(v)
 		return false
 	}
 	return true

@@ -170,7 +170,7 @@ func TestRepliesGatherOnlyWhileProducesAreBuffered(t *testing.T) {
 	defer s.Close()
 	stream := slices.Concat(bytes.Repeat(told(1, "quick"), 20), frameOf(2, metadataOf(0)))
 	socket := &scriptedSocket{input: bytes.NewReader(stream)}
-	newConn(s, "", &visitor{Conn: socket}).serve(nil)
+	newConn(s, "", &acceptedConn{Conn: socket}).serve(nil)
 	if socket.writes != 2 {
 		t.Errorf("made %d writes, want one for the produces and one for the metadata", socket.writes)
 	}

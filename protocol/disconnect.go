@@ -15,8 +15,8 @@ func (s *Server) Disconnect() {
 	open := slices.Collect(maps.Values(s.open))
 	s.mu.Unlock()
 	for _, c := range open {
-		if _, accepted := c.(*visitor); accepted {
-			cutOff(c)
+		if _, accepted := c.(*acceptedConn); accepted {
+			abort(c)
 		}
 	}
 }

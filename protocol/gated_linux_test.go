@@ -44,7 +44,7 @@ func TestSendfileGoesPastAGateButWaitsForIt(t *testing.T) {
 
 func TestASocketIsCorkedFromARegionUntilTheFlush(t *testing.T) {
 	socket := loopback(t)
-	out := output{box: &NewServer(ServerOptions{}).toClients, served: new(atomic.Bool), socket: socket, buffers: new(bufferPool), files: newFileSender(socket)}
+	out := output{unsent: &NewServer(ServerOptions{}).toClients, served: new(atomic.Bool), socket: socket, buffers: new(bufferPool), files: newFileSender(socket)}
 	want := func(when string, cork int) {
 		t.Helper()
 		var got int

@@ -37,9 +37,9 @@ type input struct {
 	small      []byte
 	start, end int // small[start:end] has been read and not yet consumed
 
-	large   *buffer     // holds the current frame, if it does not fit in small
-	share   reservation // pays for large, and for decoding it
-	largest int         // the size of the largest frame that has arrived whole
+	large    *buffer     // holds the current frame, if it does not fit in small
+	reserved reservation // pays for large, and for decoding it
+	largest  int         // the size of the largest frame that has arrived whole
 
 	// A connection is closed when it has been silent for idleTimeout, unless that is 0 or mayIdle
 	// excuses it; and in any case at giveUpAt, unless that is zero.
@@ -94,14 +94,14 @@ func (in *input) smallFrame(size int) []byte {
 // largeFrame reads a frame whose start is buffered into memory charged to b, and returns what
 // follows its size field. The caller calls release, also after an error.
 func (in *input) largeFrame(ctx context.Context, size int, b *budget) ([]byte, error) {
-	in.share.from = b
+	in.reserved.from = b
 	arrived := in.buffered()[sizeBytes:]
 	in.start, in.end = 0, 0
 	// The buffer doubles as bytes arrive, so that announcing a large frame costs little. A client that has sent
 	// frames of this size before gets the whole buffer at once, so that a steady producer's bytes are not copied.
 	for next, held := max(firstBufferBytes, 2*in.largest), 0; len(arrived) < size; next = 2 * held {
 		next = bufferSize(min(next, size))
-		if err := in.share.grow(ctx, int64(next-held), int64(size-held)); err != nil {
+		if err := in.reserved.grow(ctx, int64(next-held), int64(size-held)); err != nil {
 			return nil, err
 		}
 		grown := in.buffers.get(next)
@@ -126,7 +126,7 @@ func (in *input) largeFrame(ctx context.Context, size int, b *budget) ([]byte, e
 func (in *input) release() {
 	in.buffers.put(in.large)
 	in.large = nil
-	in.share.release()
+	in.reserved.release()
 }
 
 // read reads some bytes. It waits inside a frame until the sender stalls, and between frames until
@@ -144,7 +144,7 @@ func (in *input) read(p []byte, insideFrame bool) (int, error) {
 			return n, err
 		}
 		in.quietTicks++
-		if in.quietTicks >= stallTicks || in.quietTicks >= stallTicksIfWanted && in.share.wanted() {
+		if in.quietTicks >= stallTicks || in.quietTicks >= stallTicksIfWanted && in.reserved.wanted() {
 			return 0, errStalled
 		}
 	}

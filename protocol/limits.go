@@ -14,7 +14,7 @@ type limits struct {
 	// memoryLimited says that the broker has a memory limit.
 	memoryLimited bool
 	// These are the sizes of the budgets, which the constants in server.go describe.
-	frames, strangers, lists, listings, unsent, parked int64
+	frames, unauthenticated, nonParking, listings, unsent, parked int64
 	// smallSockets keeps the kernel's buffers small, since a cgroup may be charged for them.
 	smallSockets bool
 }
@@ -25,16 +25,16 @@ func limitsFor(o ServerOptions) limits {
 	// Frames are held in buffers whose sizes are powers of two. The smallest limit has room for a batch of the usual maximum.
 	frame := max(int64(1)<<(bits.Len64(uint64(memory/8))-1), 2<<20)
 	return limits{
-		frame:         min(int64(cmp.Or(o.MaxFrameBytes, defaultMaxFrameBytes)), frame),
-		cost:          memory / 4,
-		free:          min(freeCost, memory/4096),
-		frames:        cmp.Or(o.BudgetBytes, defaultBudgetBytes),
-		strangers:     min(strangersBudgetBytes, memory/64),
-		lists:         min(answersBudgetBytes, memory/64),
-		listings:      min(listingsBudgetBytes, memory/24),
-		unsent:        min(unsentBytes, memory/12),
-		parked:        min(parkedBytes, memory/12),
-		smallSockets:  memory < 512<<20,
-		memoryLimited: o.MemoryBytes > 0,
+		frame:           min(int64(cmp.Or(o.MaxFrameBytes, defaultMaxFrameBytes)), frame),
+		cost:            memory / 4,
+		free:            min(freeCost, memory/4096),
+		frames:          cmp.Or(o.BudgetBytes, defaultBudgetBytes),
+		unauthenticated: min(unauthenticatedBudgetBytes, memory/64),
+		nonParking:      min(nonParkingBudgetBytes, memory/64),
+		listings:        min(listingsBudgetBytes, memory/24),
+		unsent:          min(unsentBytes, memory/12),
+		parked:          min(parkedBytes, memory/12),
+		smallSockets:    memory < 512<<20,
+		memoryLimited:   o.MemoryBytes > 0,
 	}
 }

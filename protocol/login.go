@@ -19,12 +19,12 @@ const (
 	minReloginInterval = time.Second
 )
 
-var errSlowLogin = refusal(fmt.Sprintf("the client has not logged in within %v", loginTimeout))
+var errSlowLogin = badRequestError(fmt.Sprintf("the client has not logged in within %v", loginTimeout))
 
 // login is a connection's SASL state.
 type login struct {
 	auth      Authenticator // nil on a listener that has none
-	owed      bool          // nothing is served until a login has succeeded
+	required  bool          // nothing is served until a login has succeeded
 	mechanism string
 	exchange  Exchange  // the login under way
 	bare      bool      // its tokens come without a header, as after SaslHandshake 0
@@ -41,36 +41,36 @@ func RouteLogin(m *Mux) {
 	})
 }
 
-// permits returns why the state of the connection's login forbids a request, or nil. It is called before the
+// checkLogin returns why the state of the connection's login forbids a request, or nil. It is called before the
 // request's body is read.
-func (c *conn) permits(p preamble) error {
+func (c *conn) checkLogin(p preamble) error {
 	l := &c.login
 	switch {
-	case !l.owed && l.expires.IsZero():
+	case !l.required && l.expires.IsZero():
 		return nil
-	case !l.owed && (p.key == kmsg.SASLHandshake || time.Now().Before(l.expires)):
+	case !l.required && (p.key == kmsg.SASLHandshake || time.Now().Before(l.expires)):
 		return nil
-	case !l.owed:
-		return refusal(fmt.Sprintf("the login of %s has expired, and the client has not renewed it", c.call.Principal))
+	case !l.required:
+		return badRequestError(fmt.Sprintf("the login of %s has expired, and the client has not renewed it", c.call.Principal))
 	case !time.Now().Before(c.in.giveUpAt):
 		return errSlowLogin
 	case p.size > loginFrame:
-		return refusal(fmt.Sprintf("a request of %d bytes is above the limit of %d before a login", p.size, loginFrame))
+		return badRequestError(fmt.Sprintf("a request of %d bytes is above the limit of %d before a login", p.size, loginFrame))
 	case l.exchange != nil && p.key != kmsg.SASLAuthenticate && p.key != kmsg.SASLHandshake:
-		return refusal(fmt.Sprintf("a %s request came in the middle of a login", p.key.Name()))
+		return badRequestError(fmt.Sprintf("a %s request came in the middle of a login", p.key.Name()))
 	case l.exchange == nil && p.key != kmsg.SASLHandshake && c.call.Nameless != nil:
-		return refusal(c.call.Nameless.Error())
+		return badRequestError(c.call.Nameless.Error())
 	case l.exchange == nil && p.key != kmsg.ApiVersions && p.key != kmsg.SASLHandshake:
-		return refusal(fmt.Sprintf("a %s request came before a login, but this listener requires SASL: "+
+		return badRequestError(fmt.Sprintf("a %s request came before a login, but this listener requires SASL: "+
 			"give the client a SASL security.protocol, credentials and one of the mechanisms %s",
 			p.key.Name(), strings.Join(l.auth.Mechanisms(), ", ")))
 	}
 	return nil
 }
 
-// owe stops serving until the client has logged in.
-func (c *conn) owe() {
-	c.login.owed = true
+// requireLogin stops serving until the client has logged in.
+func (c *conn) requireLogin() {
+	c.login.required = true
 	c.in.giveUpAt = time.Now().Add(loginTimeout)
 	c.in.clearDeadline()
 }
@@ -83,12 +83,12 @@ func (c *conn) handshake(req *kmsg.SASLHandshakeRequest) Reply {
 		resp.ErrorCode = kerr.IllegalSaslState.Code
 		return Reply{Body: resp, Close: true}
 	}
-	renewal := !l.owed && l.mechanism != ""
+	renewal := !l.required && l.mechanism != ""
 	mayBegin := l.auth != nil && (!renewal || !l.expires.IsZero() && time.Since(l.renewedAt) >= minReloginInterval)
 	if mayBegin {
 		l.exchange = l.auth.Begin(req.Mechanism)
 	}
-	if !mayBegin || l.exchange == nil && !l.owed && !renewal {
+	if !mayBegin || l.exchange == nil && !l.required && !renewal {
 		resp.ErrorCode = kerr.IllegalSaslState.Code
 		if l.mechanism == "" {
 			c.refuseLogin(kerr.IllegalSaslState, errors.New("this listener has no SASL: take it out of the client's security.protocol"))
@@ -109,8 +109,8 @@ func (c *conn) handshake(req *kmsg.SASLHandshakeRequest) Reply {
 	if renewal {
 		l.renewedAt = time.Now()
 	}
-	if !l.owed {
-		c.owe()
+	if !l.required {
+		c.requireLogin()
 	}
 	l.mechanism, l.bare = req.Mechanism, req.Version == 0
 	return Reply{Body: resp}
@@ -142,7 +142,7 @@ func (c *conn) serveBareToken() error {
 	}
 	size := binary.BigEndian.Uint32(c.in.buffered())
 	if size > loginFrame {
-		return refusal(fmt.Sprintf("a SASL token of %d bytes is above the limit of %d", size, loginFrame))
+		return badRequestError(fmt.Sprintf("a SASL token of %d bytes is above the limit of %d", size, loginFrame))
 	}
 	token, err := c.readFrame(preamble{route: c.server.mux.route(kmsg.SASLAuthenticate), size: int(size)})
 	if err != nil {
@@ -192,7 +192,7 @@ func (c *conn) step(ctx context.Context, token []byte) (answer []byte, lifetime 
 	}
 	c.call.Identity, c.in.giveUpAt = grant.Identity, time.Time{}
 	c.in.clearDeadline()
-	l.owed, l.exchange, l.bare, l.expires = false, nil, false, time.Time{}
+	l.required, l.exchange, l.bare, l.expires = false, nil, false, time.Time{}
 	if grant.Lifetime > 0 {
 		l.expires = time.Now().Add(grant.Lifetime)
 	}

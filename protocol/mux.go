@@ -109,8 +109,8 @@ type Reply struct {
 	Await func(ctx context.Context) (keepOpen bool)
 	// Throttle keeps the connection's next request from being read until that much later.
 	Throttle time.Duration
-	// Deserted, if set, is called if the client is seen to leave during the Throttle.
-	Deserted func()
+	// OnClientLeft, if set, is called if the client is seen to leave during the Throttle.
+	OnClientLeft func()
 	// Close ends the connection after this reply.
 	Close bool
 }

@@ -11,22 +11,22 @@ const (
 	stalledAfter = time.Second
 	// sweepInterval is how often the server looks for stalled clients during a shortage.
 	sweepInterval = stalledAfter / 4
-	// ownBytes is what a connection's answers may hold without counting. It is part of what any connection costs.
-	ownBytes = 24 << 10
+	// uncountedBytes is what a connection's answers may hold without counting. It is part of what any connection costs.
+	uncountedBytes = 24 << 10
 )
 
-// outbox bounds the memory of the answers that have been encoded and not yet sent.
+// unsentMemory bounds the memory of the answers that have been encoded and not yet sent.
 //
 // No answer waits for this memory, so a client that reads is never queued behind one that does not. Above half of the limit,
 // new answers are kept small. Above the limit, the connection whose write has waited longest is closed. Connections are not
 // closed any sooner, because a healthy consumer also reads nothing while it works through its records.
-type outbox struct {
+type unsentMemory struct {
 	limit   int64
 	used    atomic.Int64 // changed under mu
 	sweptAt [shortages]atomic.Int64
 
 	mu      sync.Mutex
-	senders map[*sender]holding
+	senders map[*sender]heldResources
 }
 
 // sender is a connection as the outbox knows it.
@@ -37,8 +37,8 @@ type sender struct {
 	evict func()
 }
 
-// holding lists the resources that a connection's unsent answers hold.
-type holding struct {
+// heldResources lists the resources that a connection's unsent answers hold.
+type heldResources struct {
 	bytes  int64
 	files  bool // they have regions in files
 	cache  bool // they have regions in a cache, which bounds their memory
@@ -55,36 +55,38 @@ const (
 	shortages
 )
 
-func (h holding) adds(to shortage) bool {
+func (h heldResources) adds(to shortage) bool {
 	return [shortages]bool{ofFiles: h.files, ofCache: h.cache, ofBudget: h.budget}[to]
 }
 
 // counted returns how much of an answer's memory counts against the limit. The cap keeps one huge answer
 // from getting all other connections closed.
-func (b *outbox) counted(bytes int) int64 { return min(max(int64(bytes)-ownBytes, 0), b.limit/4) }
+func (b *unsentMemory) counted(bytes int) int64 {
+	return min(max(int64(bytes)-uncountedBytes, 0), b.limit/4)
+}
 
 // note records what a sender holds now.
-func (b *outbox) note(s *sender, h holding) {
+func (b *unsentMemory) note(s *sender, h heldResources) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.remove(s)
-	if h != (holding{}) {
+	if h != (heldResources{}) {
 		b.senders[s] = h
 		b.used.Add(h.bytes)
 	}
 }
 
 // remove forgets a sender. The caller holds b.mu.
-func (b *outbox) remove(s *sender) {
+func (b *unsentMemory) remove(s *sender) {
 	b.used.Add(-b.senders[s].bytes)
 	delete(b.senders, s)
 }
 
 // crowded reports whether new answers should be kept small.
-func (b *outbox) crowded() bool { return b.used.Load() > b.limit/2 }
+func (b *unsentMemory) crowded() bool { return b.used.Load() > b.limit/2 }
 
-// sweep closes the stalled connections that add to a shortage.
-func (b *outbox) sweep(why shortage) {
+// evictStalled closes the stalled connections that add to a shortage.
+func (b *unsentMemory) evictStalled(why shortage) {
 	now, last := time.Now().UnixNano(), b.sweptAt[why].Load()
 	if time.Duration(now-last).Abs() < sweepInterval || !b.sweptAt[why].CompareAndSwap(last, now) {
 		return
@@ -104,8 +106,8 @@ func (b *outbox) sweep(why shortage) {
 	}
 }
 
-// enforce closes the connections whose writes have waited longest, until the rest are within the limit.
-func (b *outbox) enforce() {
+// evictAboveLimit closes the connections whose writes have waited longest, until the rest are within the limit.
+func (b *unsentMemory) evictAboveLimit() {
 	for b.used.Load() > b.limit {
 		s := b.removeSlowest()
 		if s == nil {
@@ -115,7 +117,7 @@ func (b *outbox) enforce() {
 	}
 }
 
-func (b *outbox) removeSlowest() (slowest *sender) {
+func (b *unsentMemory) removeSlowest() (slowest *sender) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var earliest int64

@@ -55,18 +55,18 @@ type output struct {
 	renewAt time.Time
 	failed  bool
 
-	box    *outbox
+	unsent *unsentMemory
 	sender sender
-	held   holding // as last reported to box
+	held   heldResources // as last reported to box
 	// These describe the answer that is being sent.
-	besides int          // its memory apart from pending
-	keeps   holding      // the other resources that it holds
-	listing *reservation // its request's reservation, if that pays for the encoded answer too
+	extraBytes  int           // its memory apart from pending
+	answerHolds heldResources // the other resources that it holds
+	listing     *reservation  // its request's reservation, if that pays for the encoded answer too
 }
 
-// sendPaid is send for an answer whose request may keep these reservations until the answer has been sent.
-func (o *output) sendPaid(a *answer, lists, listing *reservation) error {
-	o.keeps.budget = lists.from != nil || listing.from != nil
+// sendReserved is send for an answer whose request may keep these reservations until the answer has been sent.
+func (o *output) sendReserved(a *answer, lists, listing *reservation) error {
+	o.answerHolds.budget = lists.from != nil || listing.from != nil
 	if listing.from != nil {
 		o.listing = listing
 	}
@@ -75,13 +75,13 @@ func (o *output) sendPaid(a *answer, lists, listing *reservation) error {
 
 // account tells the outbox what the connection holds, if that has changed.
 func (o *output) account() {
-	h := o.keeps
+	h := o.answerHolds
 	if o.listing == nil {
-		h.bytes = o.box.counted(cap(o.pending) + o.besides)
+		h.bytes = o.unsent.counted(cap(o.pending) + o.extraBytes)
 	}
 	if h != o.held {
 		o.held = h
-		o.box.note(&o.sender, h)
+		o.unsent.note(&o.sender, h)
 	}
 }
 
@@ -100,7 +100,7 @@ func (o *output) send(a *answer) error {
 		}
 	}
 	ReleaseRegions(a.Records)
-	o.besides, o.keeps, o.listing = 0, holding{}, nil
+	o.extraBytes, o.answerHolds, o.listing = 0, heldResources{}, nil
 	if err != nil {
 		o.failed = true
 		o.reset()
@@ -154,7 +154,7 @@ func (o *output) sendPlain(correlationID int32, body kmsg.Response) error {
 	if o.listing != nil {
 		o.listing.settle(int64(cap(o.pending)))
 	}
-	if len(o.pending) >= o.most() || o.listing != nil && cap(o.pending) > ownBytes {
+	if len(o.pending) >= o.pendingLimit() || o.listing != nil && cap(o.pending) > uncountedBytes {
 		return o.flush()
 	}
 	return nil
@@ -169,13 +169,13 @@ func (o *output) sendFetch(correlationID int32, body *kmsg.FetchResponse, record
 	outline, holes := appendFetch(appendResponseHeader(scratch.bytes[:0], correlationID, body), few[:0], body, records)
 
 	size, copied := int64(len(outline)-sizeBytes), int64(len(outline))
-	o.besides = cap(outline) + len(holes)*regionBytes
+	o.extraBytes = cap(outline) + len(holes)*regionBytes
 	for _, h := range holes {
 		size += int64(h.size)
 		if _, ok := h.region.(heldRegion); ok {
-			o.keeps.cache = true
+			o.answerHolds.cache = true
 		} else {
-			o.keeps.files = true
+			o.answerHolds.files = true
 		}
 		if o.files == nil || h.size < sendfileBytes {
 			copied += int64(h.size)
@@ -217,7 +217,7 @@ func (o *output) sendRegion(r Region, size int) error {
 			if err := o.writePending(); err != nil {
 				return err
 			}
-			err := o.persist(size, func(from int) (int, error) {
+			err := o.writeAll(size, func(from int) (int, error) {
 				n, err := o.files.sendFile(file, offset+int64(from), size-from)
 				done += n
 				return n, err
@@ -255,7 +255,7 @@ func (o *output) gather(p []byte) error {
 
 // extend adds between 1 and n bytes to pending, and returns them for the caller to fill.
 func (o *output) extend(n int) ([]byte, error) {
-	most := o.most()
+	most := o.pendingLimit()
 	if len(o.pending) >= most {
 		if err := o.writePending(); err != nil {
 			return nil, err
@@ -267,9 +267,9 @@ func (o *output) extend(n int) ([]byte, error) {
 	return o.pending[start:], nil
 }
 
-// most returns how many bytes may be pending before they are written. A buffer that the connection has already is used in full.
-func (o *output) most() int {
-	if cap(o.pending) < flushBytes && o.box.crowded() {
+// pendingLimit returns how many bytes may be pending before they are written. A buffer that the connection has already is used in full.
+func (o *output) pendingLimit() int {
+	if cap(o.pending) < flushBytes && o.unsent.crowded() {
 		return max(crowdedFlushBytes, cap(o.pending))
 	}
 	return flushBytes
@@ -277,7 +277,7 @@ func (o *output) most() int {
 
 // reserve makes room for n more pending bytes, or for the most that may gather if that is less.
 func (o *output) reserve(n int) {
-	want := min(len(o.pending)+min(n, flushBytes), o.most())
+	want := min(len(o.pending)+min(n, flushBytes), o.pendingLimit())
 	if want <= cap(o.pending) {
 		return
 	}
@@ -295,16 +295,16 @@ func (o *output) writePending() error {
 }
 
 func (o *output) write(p []byte) error {
-	return o.persist(len(p), func(from int) (int, error) {
+	return o.writeAll(len(p), func(from int) (int, error) {
 		n, err := o.socket.Write(p[from:min(from+flushBytes, len(p))]) // in pieces, so that progress shows
 		return n, socketError(err)
 	})
 }
 
-// persist calls write until it has taken size bytes, for as long as the client keeps reading.
-func (o *output) persist(size int, write func(from int) (int, error)) error {
+// writeAll calls write until it has taken size bytes, for as long as the client keeps reading.
+func (o *output) writeAll(size int, write func(from int) (int, error)) error {
 	o.account()
-	o.box.enforce()
+	o.unsent.evictAboveLimit()
 	defer o.sender.writingSince.Store(0)
 	for done := 0; done < size; {
 		now := time.Now()

@@ -31,11 +31,11 @@ var (
 	errShortBody   = errors.New("its body is cut short")
 )
 
-// refusal says why a request is not served. As in Kafka, the client gets no answer but a closed
+// badRequestError says why a request is not served. As in Kafka, the client gets no answer but a closed
 // connection.
-type refusal string
+type badRequestError string
 
-func (r refusal) Error() string { return string(r) }
+func (r badRequestError) Error() string { return string(r) }
 
 // preamble is what the first bytes of a frame tell.
 type preamble struct {
@@ -57,15 +57,15 @@ func (c *conn) readPreamble() (p preamble, err error) {
 		return p, mistake
 	}
 	if p.size < clientIDAt-sizeBytes {
-		return p, refusal(fmt.Sprintf("a request of %d bytes cannot hold a header: "+
+		return p, badRequestError(fmt.Sprintf("a request of %d bytes cannot hold a header: "+
 			"check that the client speaks Kafka's protocol", p.size))
 	}
 	if p.size > c.server.maxFrame {
-		return p, refusal(fmt.Sprintf("a request of %d bytes is above socket.request.max.bytes, which is %d: "+
+		return p, badRequestError(fmt.Sprintf("a request of %d bytes is above socket.request.max.bytes, which is %d: "+
 			"raise that, or lower the client's max.request.size", p.size, c.server.maxFrame))
 	}
 	if most := c.server.limits.frame; int64(p.size) > most {
-		return p, refusal(fmt.Sprintf("a request of %d bytes is above the %d that the broker's memory limit allows: "+
+		return p, badRequestError(fmt.Sprintf("a request of %d bytes is above the %d that the broker's memory limit allows: "+
 			"raise that limit, or lower the client's max.request.size", p.size, most))
 	}
 
@@ -75,10 +75,10 @@ func (c *conn) readPreamble() (p preamble, err error) {
 	key := kmsg.Key(binary.BigEndian.Uint16(c.in.buffered()[sizeBytes:]))
 	p.route = c.server.mux.route(key)
 	if p.route == nil {
-		return p, refusal(fmt.Sprintf("API key %d (%s) is not served", key, key.Name()))
+		return p, badRequestError(fmt.Sprintf("API key %d (%s) is not served", key, key.Name()))
 	}
 	if p.size > p.MaxFrame {
-		return p, refusal(fmt.Sprintf("a %s request of %d bytes is above the limit of %d: split it", key.Name(), p.size, p.MaxFrame))
+		return p, badRequestError(fmt.Sprintf("a %s request of %d bytes is above the limit of %d: split it", key.Name(), p.size, p.MaxFrame))
 	}
 
 	if err := c.fill(versionEnd); err != nil {
@@ -87,10 +87,10 @@ func (c *conn) readPreamble() (p preamble, err error) {
 	p.version = int16(binary.BigEndian.Uint16(c.in.buffered()[keyEnd:]))
 	switch {
 	case p.version < p.MinVersion:
-		return p, refusal(fmt.Sprintf("%s version %d is too old, as Kafka 4 serves %d to %d: "+
+		return p, badRequestError(fmt.Sprintf("%s version %d is too old, as Kafka 4 serves %d to %d: "+
 			"upgrade the client, or raise the Kafka version that it is set to", key.Name(), p.version, p.MinVersion, p.MaxVersion))
 	case p.version > p.MaxVersion && key != kmsg.ApiVersions:
-		return p, refusal(fmt.Sprintf("%s version %d is newer than Kafka 4.4, which serves %d to %d: "+
+		return p, badRequestError(fmt.Sprintf("%s version %d is newer than Kafka 4.4, which serves %d to %d: "+
 			"let the client negotiate versions", key.Name(), p.version, p.MinVersion, p.MaxVersion))
 	}
 	return p, nil
@@ -98,7 +98,7 @@ func (c *conn) readPreamble() (p preamble, err error) {
 
 // otherProtocol recognizes TLS and HTTP by their first four bytes. Read as a size, these
 // would be above 350 MB, so no real request starts with them.
-func otherProtocol(start []byte) refusal {
+func otherProtocol(start []byte) badRequestError {
 	switch {
 	case start[0] < tlsHandshake:
 		return ""
@@ -144,14 +144,14 @@ func (c *conn) readFrame(p preamble) ([]byte, error) {
 // budgetFor returns the one budget that a request draws on, for its frame and for its lists.
 func (c *conn) budgetFor(p preamble, saysPeer bool) *budget {
 	switch {
-	case c.login.owed:
-		return &c.server.strangers
+	case c.login.required:
+		return &c.server.unauthenticated
 	case !p.isProduce() && saysPeer && c.call.ActsAsNode():
 		return &c.server.peers
 	case p.MayPark:
 		return &c.server.clients
 	}
-	return &c.server.answers
+	return &c.server.nonParking
 }
 
 // charge draws on the budget for decoding and answering a request. A request that may park is charged
@@ -162,14 +162,14 @@ func (c *conn) charge(p preamble, cost int64) error {
 		return nil
 	}
 	if cost > c.server.limits.cost && !c.call.FromPeer(p.key) {
-		return refusal(fmt.Sprintf("a %s request names more partitions or other entries than the broker's memory limit allows: "+
+		return badRequestError(fmt.Sprintf("a %s request names more partitions or other entries than the broker's memory limit allows: "+
 			"raise that limit, or split the request", p.key.Name()))
 	}
 	c.flush() // The budget may take a while.
-	payer := &c.in.share
+	payer := &c.in.reserved
 	if !p.MayPark {
-		payer.moveTo(&c.answering) // With two reservations, a request could wait for its own overdraft.
-		payer = &c.answering
+		payer.moveTo(&c.listsMemory) // With two reservations, a request could wait for its own overdraft.
+		payer = &c.listsMemory
 	}
 	payer.from = cmp.Or(payer.from, c.budgetFor(p, strings.HasPrefix(c.call.ClientID, PeerClientPrefix)))
 	return payer.grow(c.server.ctx, cost, cost)
@@ -215,18 +215,18 @@ func (c *conn) handle(p preamble, frame []byte) (answer, error) {
 		a.Close, a.began = true, c.observer.Asked(p.key, nil)
 		return a, nil
 	}
-	if c.unseated != nil && !c.takeSeat(p.key) {
+	if c.unclassified != nil && !c.classify(p.key) {
 		return a, errDone
 	}
 
-	counts, err := takeCensus(r.Src, p.shapes[p.version](), req.IsFlexible())
+	counts, err := countRequest(r.Src, p.shapes[p.version](), req.IsFlexible())
 	if err = cmp.Or(err, counts.checkTopLevel(&p.API)); err != nil {
 		return a, p.malformed(err)
 	}
 	if err := c.charge(p, counts.costOf(&p.API, &c.server.limits)); err != nil {
 		return a, err
 	}
-	if p.Listing && !c.call.Expect(listingBytes) {
+	if p.Listing && !c.call.ReserveResponse(listingBytes) {
 		return a, errDone
 	}
 	a.entries = counts.entries
@@ -248,7 +248,7 @@ func (c *conn) handle(p preamble, frame []byte) (answer, error) {
 }
 
 func (p preamble) malformed(cause error) error {
-	return refusal(fmt.Sprintf("cannot read a %s request of version %d: %s", p.key.Name(), p.version, cause))
+	return badRequestError(fmt.Sprintf("cannot read a %s request of version %d: %s", p.key.Name(), p.version, cause))
 }
 
 // skipTags passes over a section of tagged fields.

@@ -23,7 +23,7 @@ const entryBytes, numberBytes, unknownTagBytes = 320, 80, 512
 // requestCounts is what a request's body holds.
 type requestCounts struct {
 	entries     int // the elements of all lists other than lists of numbers
-	outer       int // the entries that are inside no other list
+	topLevel    int // the entries that are inside no other list
 	numbers     int
 	unknownTags int
 }
@@ -37,23 +37,23 @@ func (c requestCounts) cost() int64 {
 func (c requestCounts) costOf(api *API, l *limits) int64 {
 	cost := c.cost() + int64(c.entries*api.ExtraEntryBytes)
 	if l.memoryLimited {
-		cost += int64(c.outer * api.ExtraTopLevelBytes)
+		cost += int64(c.topLevel * api.ExtraTopLevelBytes)
 	}
 	return cost
 }
 
 // checkTopLevel holds a request to its API's MaxTopLevel.
 func (c requestCounts) checkTopLevel(api *API) error {
-	if limit := cmp.Or(api.MaxTopLevel, defaultMaxTopLevel); c.outer > limit {
+	if limit := cmp.Or(api.MaxTopLevel, defaultMaxTopLevel); c.topLevel > limit {
 		return fmt.Errorf("it names more than %d topics, groups or other entries: split it", limit)
 	}
 	return nil
 }
 
-// takeCensus walks a request's body without allocating, and checks it against the bounds above.
+// countRequest walks a request's body without allocating, and checks it against the bounds above.
 // Bytes left over are ignored: librdkafka's Metadata requests have some.
-func takeCensus(body []byte, s *shape, flexible bool) (requestCounts, error) {
-	w := walk{Reader: kbin.Reader{Src: body}, flexible: flexible}
+func countRequest(body []byte, s *shape, flexible bool) (requestCounts, error) {
+	w := requestCounter{Reader: kbin.Reader{Src: body}, flexible: flexible}
 	w.value(s)
 	switch {
 	case w.entries > maxEntries:
@@ -68,19 +68,19 @@ func takeCensus(body []byte, s *shape, flexible bool) (requestCounts, error) {
 	return w.requestCounts, nil
 }
 
-// walk counts what a body holds by following its shape.
-type walk struct {
+// requestCounter counts what a body holds by following its shape.
+type requestCounter struct {
 	kbin.Reader
 	requestCounts
 	flexible bool
 	depth    int // how many lists the walk is in
 }
 
-func (w *walk) sound() bool {
+func (w *requestCounter) withinLimits() bool {
 	return w.Ok() && w.entries <= maxEntries && w.numbers <= maxNumbers && w.unknownTags <= maxUnknownTags
 }
 
-func (w *walk) value(s *shape) {
+func (w *requestCounter) value(s *shape) {
 	switch s.kind {
 	case fixedKind:
 		w.Span(int(s.size))
@@ -110,14 +110,14 @@ func (w *walk) value(s *shape) {
 }
 
 // length reads the length of a list or of bytes. Null counts as empty.
-func (w *walk) length() int {
+func (w *requestCounter) length() int {
 	if w.flexible {
 		return max(0, int(w.Uvarint())-1)
 	}
 	return max(0, int(w.Int32()))
 }
 
-func (w *walk) list(element *shape) {
+func (w *requestCounter) list(element *shape) {
 	const largestNumber = 8
 	n := w.length()
 	switch {
@@ -129,17 +129,17 @@ func (w *walk) list(element *shape) {
 	default:
 		w.depth++
 		if w.depth == 1 {
-			w.outer += n
+			w.topLevel += n
 		}
-		for w.entries += n; n > 0 && w.sound(); n-- {
+		for w.entries += n; n > 0 && w.withinLimits(); n-- {
 			w.value(element)
 		}
 		w.depth--
 	}
 }
 
-func (w *walk) tags(of *shape) {
-	for left := w.Uvarint(); left > 0 && w.sound(); left-- {
+func (w *requestCounter) tags(of *shape) {
+	for left := w.Uvarint(); left > 0 && w.withinLimits(); left-- {
 		tag, field := int(w.Uvarint()), w.Span(int(w.Uvarint()))
 		w.unknownTags++
 		for i := range of.parts {

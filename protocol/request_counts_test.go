@@ -66,13 +66,13 @@ func TestEveryShapeIsWhatKmsgWrites(t *testing.T) {
 	}
 	everyRequest(all, func(_ API, req kmsg.Request) {
 		body, s := req.AppendTo(nil), requestShapes[req.Key()].at(req.GetVersion())
-		w := walk{Reader: kbin.Reader{Src: body}, flexible: req.IsFlexible()}
+		w := requestCounter{Reader: kbin.Reader{Src: body}, flexible: req.IsFlexible()}
 		w.value(&s)
 		if !w.Ok() || len(w.Src) > 0 {
 			t.Errorf("%T %d: %d of %d bytes are left, and all was there: %v", req, req.GetVersion(), len(w.Src), len(body), w.Ok())
 		}
 		for cut := range body {
-			if _, err := takeCensus(body[:cut], &s, req.IsFlexible()); err == nil {
+			if _, err := countRequest(body[:cut], &s, req.IsFlexible()); err == nil {
 				t.Fatalf("%T %d: accepted the first %d of %d bytes", req, req.GetVersion(), cut, len(body))
 			}
 		}
@@ -98,14 +98,14 @@ func TestCensusBounds(t *testing.T) {
 	}{
 		{tagged(maxUnknownTags), requestCounts{unknownTags: maxUnknownTags}, ""},
 		{tagged(maxUnknownTags + 1), requestCounts{}, "tagged fields"},
-		{named(defaultMaxTopLevel), requestCounts{entries: defaultMaxTopLevel, outer: defaultMaxTopLevel}, ""},
-		{named(defaultMaxTopLevel + 1), requestCounts{entries: defaultMaxTopLevel + 1, outer: defaultMaxTopLevel + 1}, "entries"},
-		{numbered(maxNumbers), requestCounts{entries: 1, outer: 1, numbers: maxNumbers}, ""},
+		{named(defaultMaxTopLevel), requestCounts{entries: defaultMaxTopLevel, topLevel: defaultMaxTopLevel}, ""},
+		{named(defaultMaxTopLevel + 1), requestCounts{entries: defaultMaxTopLevel + 1, topLevel: defaultMaxTopLevel + 1}, "entries"},
+		{numbered(maxNumbers), requestCounts{entries: 1, topLevel: 1, numbers: maxNumbers}, ""},
 		{numbered(maxNumbers + 1), requestCounts{}, "numbers"},
 	} {
 		row := APIs()[kmsg.Key(tc.req.Key())]
 		s := requestShapes[tc.req.Key()].at(tc.req.GetVersion())
-		got, err := takeCensus(tc.req.AppendTo(nil), &s, tc.req.IsFlexible())
+		got, err := countRequest(tc.req.AppendTo(nil), &s, tc.req.IsFlexible())
 		err = cmp.Or(err, got.checkTopLevel(&row))
 		if got != tc.want || (err != nil) != (tc.refusal != "") || err != nil && !strings.Contains(err.Error(), tc.refusal) {
 			t.Errorf("%T: got %+v, %v; want %+v, %q", tc.req, got, err, tc.want, tc.refusal)
@@ -127,7 +127,7 @@ func FuzzCensus(f *testing.F) {
 		}
 		req, s := kmsg.RequestForKey(key), requestShapes[key].at(version)
 		req.SetVersion(version)
-		c, err := takeCensus(body, &s, req.IsFlexible())
+		c, err := countRequest(body, &s, req.IsFlexible())
 		if err != nil {
 			return
 		}

@@ -210,7 +210,7 @@ func FuzzRequests(f *testing.F) {
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		s := NewServer(ServerOptions{Mux: mux})
 		defer s.Close()
-		newConn(s, "", &visitor{Conn: &scriptedSocket{input: bytes.NewReader(stream)}}).serve(nil)
+		newConn(s, "", &acceptedConn{Conn: &scriptedSocket{input: bytes.NewReader(stream)}}).serve(nil)
 		if used := s.clients.inUse() + s.peers.inUse(); used != 0 {
 			t.Errorf("%d bytes of the budget were not given back", used)
 		}

@@ -5,15 +5,15 @@ import "github.com/twmb/franz-go/pkg/kmsg"
 // listingBytes is set aside for an answer whose size cannot be estimated from the request.
 const listingBytes = 1 << 20
 
-// Expect reserves the memory to build an answer of that many bytes, waiting for it if it must. It reports false if the server
+// ReserveResponse reserves the memory to build an answer of that many bytes, waiting for it if it must. It reports false if the server
 // closes first. A handler calls it at most once.
-func (c *Call) Expect(bytes int) bool {
+func (c *Call) ReserveResponse(bytes int) bool {
 	if c.conn == nil || int64(bytes) <= c.conn.server.limits.free {
 		return true
 	}
 	s := c.conn.server
-	c.conn.listing.from = &s.listings
-	return c.conn.listing.grow(s.ctx, int64(bytes), int64(bytes)) == nil
+	c.conn.listingMemory.from = &s.listings
+	return c.conn.listingMemory.grow(s.ctx, int64(bytes), int64(bytes)) == nil
 }
 
 // Park is [Call.Release] for a handler that keeps the request's lists while it waits. If the requests that are parked
@@ -45,18 +45,18 @@ func (c *conn) unpark() {
 }
 
 // Crowded reports whether unsent answers hold so much memory that this one should be kept small.
-func (c *Call) Crowded() bool { return c.conn != nil && c.conn.out.box.crowded() }
+func (c *Call) Crowded() bool { return c.conn != nil && c.conn.out.unsent.crowded() }
 
 // FreeFiles closes the connections of the stalled clients whose answers keep files open.
 func (c *Call) FreeFiles() {
 	if c.conn != nil {
-		c.conn.server.sweep(ofFiles)
+		c.conn.server.evictStalled(ofFiles)
 	}
 }
 
 // FreeCache closes the connections of the stalled clients whose answers keep records in a cache.
 func (c *Call) FreeCache() {
 	if c.conn != nil {
-		c.conn.server.sweep(ofCache)
+		c.conn.server.evictStalled(ofCache)
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// trialTime is how long a connection beyond the clients' limit may take to show that it is a broker's.
-const trialTime = 2 * time.Second
+// identifyTimeout is how long a connection beyond the clients' limit may take to show that it is a broker's.
+const identifyTimeout = 2 * time.Second
 
 // Seats bounds a Server's connections. The zero value bounds none.
 type Seats struct {
@@ -17,86 +17,86 @@ type Seats struct {
 	Remedy string
 }
 
-// seat is the limit that a connection counts against.
-type seat uint8
+// connClass is the limit that a connection counts against.
+type connClass uint8
 
 const (
-	noSeat seat = iota
-	trialSeat
-	clientSeat
-	peerSeat
-	seatKinds
+	uncountedConn connClass = iota
+	provisionalConn
+	clientConn
+	peerConn
+	connClasses
 )
 
-// seating enforces the limits on connections. Brokers connect to the same listeners as clients, and only a request tells
+// connectionCounter enforces the limits on connections. Brokers connect to the same listeners as clients, and only a request tells
 // them apart. So while the clients are at their limit, a few more connections are accepted provisionally. Once there are
 // too many of those, each new one replaces the oldest.
-type seating struct {
+type connectionCounter struct {
 	Seats
 
-	mu     sync.Mutex
-	taken  [seatKinds]int
-	trials []*visitor // oldest first
+	mu          sync.Mutex
+	counts      [connClasses]int
+	provisional []*acceptedConn // oldest first
 }
 
-// enter counts a new connection. It returns the connection that must be closed as a result, which may be v itself, or nil.
-func (s *seating) enter(v *visitor) (refused *visitor, provisional bool) {
+// add counts a new connection. It returns the connection that must be closed as a result, which may be v itself, or nil.
+func (s *connectionCounter) add(v *acceptedConn) (refused *acceptedConn, provisional bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case s.Clients == 0 || s.taken[clientSeat] < s.Clients:
-		s.move(v, clientSeat)
+	case s.Clients == 0 || s.counts[clientConn] < s.Clients:
+		s.setClass(v, clientConn)
 		return nil, false
 	case s.Peers == 0:
 		return v, false
-	case len(s.trials) >= max(s.Peers/2, 1):
-		refused = s.trials[0]
-		s.move(refused, noSeat)
+	case len(s.provisional) >= max(s.Peers/2, 1):
+		refused = s.provisional[0]
+		s.setClass(refused, uncountedConn)
 	}
-	s.move(v, trialSeat)
+	s.setClass(v, provisionalConn)
 	return refused, true
 }
 
-// settle counts a connection as a client's or a broker's for good, and reports whether the limits allow that.
-func (s *seating) settle(v *visitor, isPeer bool) bool {
+// classify counts a connection as a client's or a broker's for good, and reports whether the limits allow that.
+func (s *connectionCounter) classify(v *acceptedConn, isPeer bool) bool {
 	if s.Clients == 0 {
 		return true
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case v.seat == noSeat:
+	case v.class == uncountedConn:
 		return false
-	case isPeer && s.taken[peerSeat] < s.Peers:
-		s.move(v, peerSeat)
-	case v.seat == trialSeat && s.taken[clientSeat] < s.Clients:
-		s.move(v, clientSeat)
+	case isPeer && s.counts[peerConn] < s.Peers:
+		s.setClass(v, peerConn)
+	case v.class == provisionalConn && s.counts[clientConn] < s.Clients:
+		s.setClass(v, clientConn)
 	}
-	return v.seat != trialSeat
+	return v.class != provisionalConn
 }
 
-// onTrial reports whether the connection is still accepted only provisionally.
-func (s *seating) onTrial(v *visitor) bool {
+// isProvisional reports whether the connection is still accepted only provisionally.
+func (s *connectionCounter) isProvisional(v *acceptedConn) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return v.seat == trialSeat
+	return v.class == provisionalConn
 }
 
-func (s *seating) leave(v *visitor) {
+func (s *connectionCounter) remove(v *acceptedConn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.move(v, noSeat)
+	s.setClass(v, uncountedConn)
 }
 
-// move changes what a connection counts as. The caller holds s.mu.
-func (s *seating) move(v *visitor, to seat) {
-	if v.seat == trialSeat {
-		s.trials = slices.DeleteFunc(s.trials, func(other *visitor) bool { return other == v })
+// setClass changes what a connection counts as. The caller holds s.mu.
+func (s *connectionCounter) setClass(v *acceptedConn, to connClass) {
+	if v.class == provisionalConn {
+		s.provisional = slices.DeleteFunc(s.provisional, func(other *acceptedConn) bool { return other == v })
 	}
-	if to == trialSeat {
-		s.trials = append(s.trials, v)
+	if to == provisionalConn {
+		s.provisional = append(s.provisional, v)
 	}
-	s.taken[v.seat]--
-	s.taken[to]++
-	v.seat = to
+	s.counts[v.class]--
+	s.counts[to]++
+	v.class = to
 }

@@ -35,8 +35,8 @@ func TestClientsCannotTakeTheBrokersSeats(t *testing.T) {
 			t.Errorf("the refusals took %v", took)
 		}
 		s.dial().wantClosed()
-		if took := time.Since(began); took != trialTime {
-			t.Errorf("a silent connection without a seat was closed after %v, want %v", took, trialTime)
+		if took := time.Since(began); took != identifyTimeout {
+			t.Errorf("a silent connection without a seat was closed after %v, want %v", took, identifyTimeout)
 		}
 
 		first.Close()

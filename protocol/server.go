@@ -18,10 +18,10 @@ import (
 const (
 	defaultMaxFrameBytes = 100 << 20 // Kafka's socket.request.max.bytes
 	defaultBudgetBytes   = 32 << 20  // a larger frame overdraws it
-	// strangersBudgetBytes is for clients that have yet to log in, so that they cannot starve the others.
-	strangersBudgetBytes = 16 << 20
-	// answersBudgetBytes is for the requests that never park, so that no produce or fetch waits for them.
-	answersBudgetBytes = 8 << 20
+	// unauthenticatedBudgetBytes is for clients that have yet to log in, so that they cannot starve the others.
+	unauthenticatedBudgetBytes = 16 << 20
+	// nonParkingBudgetBytes is for the requests that never park, so that no produce or fetch waits for them.
+	nonParkingBudgetBytes = 8 << 20
 	// listingsBudgetBytes is for the large answers to small requests, from before they are built until they are sent.
 	listingsBudgetBytes = 32 << 20
 	// unsentBytes is for all other answers that clients have yet to read. Followers have as much again.
@@ -59,20 +59,20 @@ type ServerOptions struct {
 
 // Server answers Kafka requests on any number of listeners.
 type Server struct {
-	mux                                *Mux
-	maxFrame                           int
-	limits                             limits
-	seats                              seating
-	idleTimeout                        time.Duration
-	arrived                            func(*Call)
-	admitPeer                          func(context.Context, *Call, *Peer) bool
-	observe                            func(*Call) Observer
-	warnings                           Warnings
-	clients, peers, strangers, answers budget
-	listings                           budget
-	toClients, toPeers                 outbox
-	parked                             atomic.Int64 // bytes
-	buffers                            bufferPool
+	mux                                         *Mux
+	maxFrame                                    int
+	limits                                      limits
+	connections                                 connectionCounter
+	idleTimeout                                 time.Duration
+	arrived                                     func(*Call)
+	admitPeer                                   func(context.Context, *Call, *Peer) bool
+	observe                                     func(*Call) Observer
+	warnings                                    Warnings
+	clients, peers, unauthenticated, nonParking budget
+	listings                                    budget
+	toClients, toPeers                          unsentMemory
+	parked                                      atomic.Int64 // bytes
+	buffers                                     bufferPool
 
 	ctx     context.Context // ends at Close
 	cancel  context.CancelFunc
@@ -95,28 +95,28 @@ func NewServer(o ServerOptions) *Server {
 		warnings:    Warnings{Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler))},
 		open:        map[int]io.Closer{},
 	}
-	s.limits, s.seats.Seats = limitsFor(o), o.Seats
-	s.clients.limit, s.peers.limit, s.strangers.limit = s.limits.frames, s.limits.frames, s.limits.strangers
-	reclaim := func() { s.sweep(ofBudget) }
+	s.limits, s.connections.Seats = limitsFor(o), o.Seats
+	s.clients.limit, s.peers.limit, s.unauthenticated.limit = s.limits.frames, s.limits.frames, s.limits.unauthenticated
+	reclaim := func() { s.evictStalled(ofBudget) }
 	s.peers.reclaim = reclaim
-	s.answers = budget{limit: s.limits.lists, reclaim: reclaim}
+	s.nonParking = budget{limit: s.limits.nonParking, reclaim: reclaim}
 	s.listings = budget{limit: s.limits.listings, reclaim: reclaim, newestFirst: true}
-	s.toClients = outbox{limit: s.limits.unsent, senders: map[*sender]holding{}}
-	s.toPeers = outbox{limit: s.limits.unsent, senders: map[*sender]holding{}}
+	s.toClients = unsentMemory{limit: s.limits.unsent, senders: map[*sender]heldResources{}}
+	s.toPeers = unsentMemory{limit: s.limits.unsent, senders: map[*sender]heldResources{}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
 }
 
-// sweep closes the connections of the stalled clients and brokers that add to a shortage.
-func (s *Server) sweep(why shortage) {
-	s.toClients.sweep(why)
-	s.toPeers.sweep(why)
+// evictStalled closes the connections of the stalled clients and brokers that add to a shortage.
+func (s *Server) evictStalled(why shortage) {
+	s.toClients.evictStalled(why)
+	s.toPeers.evictStalled(why)
 }
 
 // Serve starts to accept connections from l and returns at once. The server closes l. With no
 // Authenticator, everybody is admitted and trusted.
 func (s *Server) Serve(listenerName string, l net.Listener, auth Authenticator) {
-	s.own(l, func() { s.accept(listenerName, l, auth) })
+	s.serveAndClose(l, func() { s.accept(listenerName, l, auth) })
 }
 
 // Close closes the listeners and connections, ends the handlers' contexts and waits for them.
@@ -128,24 +128,24 @@ func (s *Server) Close() {
 	// Oldest first, so that a listener goes before its connections. A client that comes straight back is
 	// then refused, and turns to another broker.
 	for _, id := range slices.Sorted(maps.Keys(open)) {
-		cutOff(open[id])
+		abort(open[id])
 	}
 	s.cancel()
 	s.running.Wait()
 }
 
-// visitor is an accepted socket.
-type visitor struct {
+// acceptedConn is an accepted socket.
+type acceptedConn struct {
 	net.Conn
 	// served is set once the client has been sent an answer to anything but ApiVersions.
 	served atomic.Bool
-	seat   seat // guarded by the seating's mutex
+	class  connClass // guarded by the seating's mutex
 }
 
-// cutOff closes c because the server is closing. A connection that has yet to be served is reset, like those
+// abort closes c because the server is closing. A connection that has yet to be served is reset, like those
 // still in the listener's backlog: to a client, an orderly close that early means that it lacks TLS or a login.
-func cutOff(c io.Closer) {
-	if v, ok := c.(*visitor); ok && !v.served.Load() {
+func abort(c io.Closer) {
+	if v, ok := c.(*acceptedConn); ok && !v.served.Load() {
 		resetOnClose(v.Conn)
 	}
 	c.Close()
@@ -159,20 +159,20 @@ func resetOnClose(socket net.Conn) {
 }
 
 // admit serves a new connection, if the limits allow it.
-func (s *Server) admit(listenerName string, v *visitor, auth Authenticator) {
-	refused, provisional := s.seats.enter(v)
+func (s *Server) admit(listenerName string, v *acceptedConn, auth Authenticator) {
+	refused, provisional := s.connections.add(v)
 	if refused != nil {
-		s.turnAway(refused)
+		s.reject(refused)
 	}
 	if refused == v {
 		return
 	}
-	s.own(v, func() {
-		defer s.seats.leave(v)
+	s.serveAndClose(v, func() {
+		defer s.connections.remove(v)
 		if provisional {
-			timeout := time.AfterFunc(trialTime, func() {
-				if s.seats.onTrial(v) {
-					s.turnAway(v)
+			timeout := time.AfterFunc(identifyTimeout, func() {
+				if s.connections.isProvisional(v) {
+					s.reject(v)
 				}
 			})
 			defer timeout.Stop()
@@ -184,19 +184,19 @@ func (s *Server) admit(listenerName string, v *visitor, auth Authenticator) {
 	})
 }
 
-// turnAway closes a connection that is beyond the limits.
-func (s *Server) turnAway(v *visitor) {
+// reject closes a connection that is beyond the limits.
+func (s *Server) reject(v *acceptedConn) {
 	s.warnings.Warn("connection limit", "refusing a connection", slog.String("client", v.RemoteAddr().String()),
-		slog.String("cause", fmt.Sprintf("the broker has room for %d connections of clients: %s", s.seats.Clients, s.seats.Remedy)))
-	cutOff(v)
+		slog.String("cause", fmt.Sprintf("the broker has room for %d connections of clients: %s", s.connections.Clients, s.connections.Remedy)))
+	abort(v)
 }
 
-// own runs serve on a new goroutine, and closes c when serve returns or the server closes.
-func (s *Server) own(c io.Closer, serve func()) {
+// serveAndClose runs serve on a new goroutine, and closes c when serve returns or the server closes.
+func (s *Server) serveAndClose(c io.Closer, serve func()) {
 	s.mu.Lock()
 	if s.open == nil {
 		s.mu.Unlock()
-		cutOff(c)
+		abort(c)
 		return
 	}
 	s.lastID++
@@ -218,7 +218,7 @@ func (s *Server) accept(listenerName string, l net.Listener, auth Authenticator)
 		socket, err := l.Accept()
 		if err == nil {
 			pause = minAcceptPause
-			s.admit(listenerName, &visitor{Conn: socket}, auth)
+			s.admit(listenerName, &acceptedConn{Conn: socket}, auth)
 			continue
 		}
 		if errors.Is(err, net.ErrClosed) || s.ctx.Err() != nil {

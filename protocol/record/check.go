@@ -40,14 +40,14 @@ func (c *Codecs) Check(records []byte, r Rules) (Batch, error) {
 	if err := r.checkHeader(b); err != nil {
 		return nil, err
 	}
-	if err := c.checkWholes(b, &r); err != nil {
+	if err := c.checkUnstreamable(b, &r); err != nil {
 		return nil, err
 	}
 	if b.Codec() == None && !r.Recompress {
 		return c.checkContents(b, &r, maxExpandedBytes)
 	}
 	var checked Batch
-	err = c.lanes.pass(b, func(limit int) (err error) {
+	err = c.lanes.run(b, func(limit int) (err error) {
 		checked, err = c.checkContents(b, &r, limit)
 		return err
 	})

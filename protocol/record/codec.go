@@ -56,9 +56,9 @@ type Codecs struct {
 	scanners [Zstd + 1]sync.Pool                // of *scanner
 	encoders [Zstd + 1][maxEffort + 1]sync.Pool // of encoder
 	lanes    lanes
-	// maxWhole, unless it is 0, bounds the parts of a produced batch that must be held in memory whole: a snappy block,
+	// maxUnstreamable, unless it is 0, bounds the parts of a produced batch that must be held in memory whole: a snappy block,
 	// and a record of a compacted topic.
-	maxWhole int
+	maxUnstreamable int
 }
 
 // NewCodecs returns an empty Codecs. It needs no closing.

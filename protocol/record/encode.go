@@ -65,7 +65,7 @@ func (c *Codecs) encode(to Compression, dst []byte, limit int, fill func(io.Writ
 		err := fill(out)
 		return out.bytes, err
 	}
-	to = c.affordable(to)
+	to = c.limitLevel(to)
 	pool := &c.encoders[to.Codec][to.effort()]
 	w, ok := pool.Get().(encoder)
 	if !ok {

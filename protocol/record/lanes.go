@@ -17,8 +17,8 @@ func newLanes(quick int) lanes {
 	return lanes{make(chan struct{}, quick), make(chan struct{}, 1)}
 }
 
-// pass runs a check of b, which is given the most that it may decompress.
-func (l lanes) pass(b Batch, check func(limit int) error) error {
+// run runs a check of b, which is given the most that it may decompress.
+func (l lanes) run(b Batch, check func(limit int) error) error {
 	if b.Codec() != Snappy || rawSnappyBytes(b[HeaderSize:]) <= quickBytes {
 		l.quick <- struct{}{}
 		err := check(quickBytes)

@@ -50,7 +50,7 @@ func (c *Codecs) eachBody(b Batch, f func(s summary, body []byte) bool) error {
 
 // EachTime is Each for offsets and times alone. Its memory does not depend on the records' sizes.
 func (c *Codecs) EachTime(b Batch, f func(offset Offset, timestamp int64) bool) error {
-	if c.maxWhole > 0 && b.Codec() != None { // Any number of clients may ask at once.
+	if c.maxUnstreamable > 0 && b.Codec() != None { // Any number of clients may ask at once.
 		c.lanes.slow <- struct{}{}
 		defer func() { <-c.lanes.slow }()
 	}

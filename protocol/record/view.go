@@ -53,7 +53,7 @@ func (c *Codecs) EachView(b Batch, f func(View) bool) error {
 	if len(b) < HeaderSize || b.Codec() == None {
 		return pass(maxExpandedBytes)
 	}
-	return c.lanes.pass(b, pass)
+	return c.lanes.run(b, pass)
 }
 
 func (b Batch) view(s summary, body []byte) (v View) {

@@ -15,33 +15,33 @@ const laneBytes = 64 << 20
 // NewCodecsWithin is [NewCodecs] for a process with a memory limit of that many bytes.
 func NewCodecsWithin(memory int64) *Codecs {
 	quick := min(max(memory/laneBytes, 1), int64(runtime.GOMAXPROCS(0)))
-	return &Codecs{lanes: newLanes(int(quick)), maxWhole: int(min(max(memory/16, 2<<20), maxExpandedBytes))}
+	return &Codecs{lanes: newLanes(int(quick)), maxUnstreamable: int(min(max(memory/16, 2<<20), maxExpandedBytes))}
 }
 
-// affordable lowers a level of zstd whose encoder, at up to 40 MiB, would take too much of the memory.
-func (c *Codecs) affordable(to Compression) Compression {
+// limitLevel lowers a level of zstd whose encoder, at up to 40 MiB, would take too much of the memory.
+func (c *Codecs) limitLevel(to Compression) Compression {
 	const plenty = 32 << 20 // of maxWhole
-	if to.Codec == Zstd && c.maxWhole > 0 && c.maxWhole < plenty && to.effort() > (Compression{Codec: Zstd}).effort() {
+	if to.Codec == Zstd && c.maxUnstreamable > 0 && c.maxUnstreamable < plenty && to.effort() > (Compression{Codec: Zstd}).effort() {
 		to.Level = 0
 	}
 	return to
 }
 
-// checkWholes refuses a produced batch with a snappy block that is too large to hold, and lowers the limit on its
+// checkUnstreamable refuses a produced batch with a snappy block that is too large to hold, and lowers the limit on its
 // records if compaction will have to hold each of them.
-func (c *Codecs) checkWholes(b Batch, r *Rules) error {
-	if c.maxWhole == 0 {
+func (c *Codecs) checkUnstreamable(b Batch, r *Rules) error {
+	if c.maxUnstreamable == 0 {
 		return nil
 	}
 	if r.RequireKeys {
-		r.MaxDecompressedBytes = min(r.MaxDecompressedBytes, c.maxWhole)
+		r.MaxDecompressedBytes = min(r.MaxDecompressedBytes, c.maxUnstreamable)
 	}
 	if b.Codec() != Snappy {
 		return nil
 	}
-	if size := largestSnappyBlock(b[HeaderSize:]); size > c.maxWhole {
+	if size := largestSnappyBlock(b[HeaderSize:]); size > c.maxUnstreamable {
 		return errcode.New(kerr.MessageTooLarge, "a snappy block decompresses to %d bytes, above the %d that the broker's memory "+
-			"limit allows: send smaller batches, or raise that limit", size, c.maxWhole)
+			"limit allows: send smaller batches, or raise that limit", size, c.maxUnstreamable)
 	}
 	return nil
 }

@@ -66,7 +66,7 @@ func (c *conn) identify() {
 }
 
 func (c *conn) Answered(key kmsg.Key, began time.Duration, body kmsg.Response, hungUp bool) {
-	t := c.meter.tally(key, c.peer.Load())
+	t := c.meter.countersOf(key, c.peer.Load())
 	t.count(c.meter.now() - began)
 	if key == kmsg.SASLAuthenticate { // Its answer is never queued, so the caller is the reader, which may read the Call.
 		c.identify()
@@ -117,7 +117,7 @@ func (c *conn) takeCauses() []cause {
 
 // fail counts and remembers a failure that no response holds.
 func (c *conn) fail(key kmsg.Key, f failure) {
-	c.meter.tally(key, c.peer.Load()).fail(f.code)
+	c.meter.countersOf(key, c.peer.Load()).fail(f.code)
 	c.remember(key, slices.Values([]failure{f}))
 }
 

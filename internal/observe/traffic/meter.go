@@ -31,14 +31,14 @@ type Meter struct {
 	roster *Roster
 	image  func() *metadata.Image
 	// By API key; nil until the first request.
-	ofClients, ofPeers [kmsg.MaxKey + 1]atomic.Pointer[tally]
+	ofClients, ofPeers [kmsg.MaxKey + 1]atomic.Pointer[apiCounters]
 
 	mu        sync.Mutex
 	listeners []Listener
 }
 
-// tally counts the requests of one API.
-type tally struct {
+// apiCounters counts the requests of one API.
+type apiCounters struct {
 	buckets [len(bounds) + 1]atomic.Uint64 // the last is for what is slower than every bound
 	micros  atomic.Int64                   // nanoseconds would overflow after weeks of many waiting fetches
 
@@ -126,22 +126,22 @@ func (m *Meter) Totals() (connections int, requests uint64) {
 // Roster returns the clients of the meter's broker.
 func (m *Meter) Roster() *Roster { return m.roster }
 
-func (m *Meter) slot(key kmsg.Key, peer bool) *atomic.Pointer[tally] {
+func (m *Meter) slot(key kmsg.Key, peer bool) *atomic.Pointer[apiCounters] {
 	if peer {
 		return &m.ofPeers[key]
 	}
 	return &m.ofClients[key]
 }
 
-func (m *Meter) tally(key kmsg.Key, peer bool) *tally {
+func (m *Meter) countersOf(key kmsg.Key, peer bool) *apiCounters {
 	slot := m.slot(key, peer)
 	if slot.Load() == nil {
-		slot.CompareAndSwap(nil, &tally{errors: map[int16]uint64{}})
+		slot.CompareAndSwap(nil, &apiCounters{errors: map[int16]uint64{}})
 	}
 	return slot.Load()
 }
 
-func (t *tally) count(took time.Duration) {
+func (t *apiCounters) count(took time.Duration) {
 	i := 0
 	for i < len(bounds) && took > bounds[i] {
 		i++
@@ -150,13 +150,13 @@ func (t *tally) count(took time.Duration) {
 	t.micros.Add((took + time.Microsecond/2).Microseconds())
 }
 
-func (t *tally) fail(code int16) {
+func (t *apiCounters) fail(code int16) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.errors[code]++
 }
 
-func (t *tally) read() Requests {
+func (t *apiCounters) read() Requests {
 	r := Requests{Seconds: float64(t.micros.Load()) / 1e6, Buckets: make(map[float64]uint64, len(bounds)), Errors: map[string]uint64{}}
 	for i, bound := range bounds {
 		r.Count += t.buckets[i].Load()
