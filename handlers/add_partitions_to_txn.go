@@ -27,7 +27,9 @@ func (b *Broker) addPartitionsToTxn(ctx context.Context, c *protocol.Call, req *
 		}
 		return protocol.Reply{Body: b.addForBroker(ctx, req)}
 	}
-	a := txn.Addition{Transaction: replica.Transaction{ID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch}}
+	a := txn.Addition{
+		Transaction: replica.Transaction{ID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch},
+	}
 	for _, t := range req.Topics {
 		a.Partitions = txn.AppendTopic(a.Partitions, t.Topic, t.Partitions)
 	}
@@ -49,7 +51,9 @@ func (b *Broker) addPartitionsToTxn(ctx context.Context, c *protocol.Call, req *
 	for _, t := range req.Topics {
 		topic := kmsg.AddPartitionsToTxnResponseTopic{Topic: t.Topic}
 		for i, index := range t.Partitions {
-			topic.Partitions = append(topic.Partitions, kmsg.AddPartitionsToTxnResponseTopicPartition{Partition: index, ErrorCode: fencingCode(errs[i], req.Version >= 2)})
+			topic.Partitions = append(topic.Partitions, kmsg.AddPartitionsToTxnResponseTopicPartition{
+				Partition: index, ErrorCode: fencingCode(errs[i], req.Version >= 2),
+			})
 		}
 		resp.Topics, errs = append(resp.Topics, topic), errs[len(t.Partitions):]
 	}
@@ -73,7 +77,9 @@ func (b *Broker) addForBroker(ctx context.Context, req *kmsg.AddPartitionsToTxnR
 		for _, t := range req.Transactions[i].Topics {
 			topic := kmsg.AddPartitionsToTxnResponseTransactionTopic{Topic: t.Topic}
 			for j, index := range t.Partitions {
-				topic.Partitions = append(topic.Partitions, kmsg.AddPartitionsToTxnResponseTransactionTopicPartition{Partition: index, ErrorCode: errcode.Of(errs[j])})
+				topic.Partitions = append(topic.Partitions, kmsg.AddPartitionsToTxnResponseTransactionTopicPartition{
+					Partition: index, ErrorCode: errcode.Of(errs[j]),
+				})
 			}
 			result.Topics, errs = append(result.Topics, topic), errs[len(t.Partitions):]
 		}

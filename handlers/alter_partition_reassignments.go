@@ -12,6 +12,8 @@ import (
 // have begun.
 //
 //	1: the client may forbid a change of the replication factor
-func (b *Broker) alterPartitionReassignments(ctx context.Context, c *protocol.Call, req *kmsg.AlterPartitionAssignmentsRequest) protocol.Reply {
+func (b *Broker) alterPartitionReassignments(
+	ctx context.Context, c *protocol.Call, req *kmsg.AlterPartitionAssignmentsRequest,
+) protocol.Reply {
 	return b.forwardIfAuthorized(ctx, c, kmsg.ACLOperationAlter, req, req.TimeoutMillis)
 }

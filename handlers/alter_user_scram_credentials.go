@@ -11,7 +11,9 @@ import (
 )
 
 // alterUserScramCredentials serves AlterUserScramCredentials 0.
-func (b *Broker) alterUserScramCredentials(ctx context.Context, c *protocol.Call, req *kmsg.AlterUserSCRAMCredentialsRequest) protocol.Reply {
+func (b *Broker) alterUserScramCredentials(
+	ctx context.Context, c *protocol.Call, req *kmsg.AlterUserSCRAMCredentialsRequest,
+) protocol.Reply {
 	if !b.rightsOf(c).MayCluster(kmsg.ACLOperationAlter) {
 		return b.refuse(req, errcode.New(kerr.ClusterAuthorizationFailed, "Changing credentials needs Alter on the cluster."))
 	}

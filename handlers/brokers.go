@@ -82,7 +82,8 @@ type leaderHints []address
 
 func (h *leaderHints) add(image *metadata.Image, leader int32, client advertise.Client) {
 	broker := image.Broker(ids.Node(leader))
-	if a, ok := addressOf(image, broker, client); ok && broker.IsActive() && !slices.ContainsFunc(*h, func(a address) bool { return a.NodeID == leader }) {
+	a, ok := addressOf(image, broker, client)
+	if ok && broker.IsActive() && !slices.ContainsFunc(*h, func(a address) bool { return a.NodeID == leader }) {
 		*h = append(*h, a)
 	}
 }

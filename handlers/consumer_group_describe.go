@@ -33,11 +33,13 @@ func (b *Broker) consumerGroupDescribe(ctx context.Context, c *protocol.Call, re
 	resp := kmsg.NewPtrConsumerGroupDescribeResponse()
 	for i, o := range outcomes {
 		if !rights.Unbound() && assignsUnauthorizedTopic(rights, image, o.Value) {
-			o.Value, o.Err = group.ConsumerDescription{}, errcode.New(kerr.TopicAuthorizationFailed, "Describing the group needs DESCRIBE on every topic that it is assigned.")
+			o.Value, o.Err = group.ConsumerDescription{}, errcode.New(kerr.TopicAuthorizationFailed,
+				"Describing the group needs DESCRIBE on every topic that it is assigned.")
 		}
 		out := kmsg.NewConsumerGroupDescribeResponseGroup()
 		out.Group, out.ErrorCode, out.ErrorMessage = ids[i], errcode.Of(o.Err), errcode.Message(o.Err)
-		out.State, out.AssignorName, out.Epoch, out.AssignmentEpoch = o.Value.State, o.Value.Assignor, o.Value.Epoch, o.Value.AssignmentEpoch
+		out.State, out.AssignorName = o.Value.State, o.Value.Assignor
+		out.Epoch, out.AssignmentEpoch = o.Value.Epoch, o.Value.AssignmentEpoch
 		for _, m := range o.Value.Members {
 			m.Topics = slices.DeleteFunc(slices.Clone(m.Topics), func(name string) bool { return !seesTopic(rights, name) })
 			out.Members = append(out.Members, describeConsumer(image, m))
@@ -80,7 +82,9 @@ func describeConsumer(image *metadata.Image, m group.ConsumerMemberDescription) 
 func describeAssignment(image *metadata.Image, topics []group.TopicPartitions) (out kmsg.Assignment) {
 	for _, assigned := range topics {
 		if t := image.Topic(assigned.ID); t != nil {
-			out.TopicPartitions = append(out.TopicPartitions, kmsg.AssignmentTopicPartition{TopicID: t.ID, Topic: t.Name, Partitions: assigned.Partitions})
+			out.TopicPartitions = append(out.TopicPartitions, kmsg.AssignmentTopicPartition{
+				TopicID: t.ID, Topic: t.Name, Partitions: assigned.Partitions,
+			})
 		}
 	}
 	return out

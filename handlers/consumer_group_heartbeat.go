@@ -30,13 +30,17 @@ func (b *Broker) consumerGroupHeartbeat(ctx context.Context, c *protocol.Call, r
 	if result.Assignment != nil {
 		resp.Assignment = new(kmsg.ConsumerGroupHeartbeatResponseAssignment)
 		for _, t := range result.Assignment {
-			resp.Assignment.Topics = append(resp.Assignment.Topics, kmsg.ConsumerGroupHeartbeatResponseAssignmentTopic{TopicID: t.ID, Partitions: t.Partitions})
+			resp.Assignment.Topics = append(resp.Assignment.Topics, kmsg.ConsumerGroupHeartbeatResponseAssignmentTopic{
+				TopicID: t.ID, Partitions: t.Partitions,
+			})
 		}
 	}
 	return protocol.Reply{Body: resp}
 }
 
-func (b *Broker) checkAndHeartbeat(ctx context.Context, c *protocol.Call, req *kmsg.ConsumerGroupHeartbeatRequest) (group.Heartbeat, error) {
+func (b *Broker) checkAndHeartbeat(
+	ctx context.Context, c *protocol.Call, req *kmsg.ConsumerGroupHeartbeatRequest,
+) (group.Heartbeat, error) {
 	image := b.Member.Image()
 	if err := checkConsumerProtocol(image); err != nil {
 		return group.Heartbeat{}, err
@@ -71,7 +75,8 @@ func GroupScreen(acls *acl.Authorizer) group.TopicAuthorizer {
 // checkConsumerProtocol refuses the APIs of KIP-848 while their feature is off.
 func checkConsumerProtocol(image *metadata.Image) error {
 	if image.Features.Level(metadata.GroupVersion) == 0 {
-		return errcode.New(kerr.UnsupportedVersion, "The feature group.version is off: use group.protocol=classic, or upgrade the feature to level 1.")
+		return errcode.New(kerr.UnsupportedVersion,
+			"The feature group.version is off: use group.protocol=classic, or upgrade the feature to level 1.")
 	}
 	return nil
 }

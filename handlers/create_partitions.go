@@ -18,7 +18,9 @@ func (b *Broker) createPartitions(ctx context.Context, c *protocol.Call, req *km
 	req.Topics = slices.DeleteFunc(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) bool {
 		err := cmp.Or(checkNamedOnce(named[t.Topic]), authorizeTopic(rights, kmsg.ACLOperationAlter, t.Topic))
 		if err != nil {
-			refused = append(refused, kmsg.CreatePartitionsResponseTopic{Topic: t.Topic, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)})
+			refused = append(refused, kmsg.CreatePartitionsResponseTopic{
+				Topic: t.Topic, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
+			})
 		}
 		return err != nil
 	})

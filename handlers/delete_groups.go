@@ -18,7 +18,9 @@ func (b *Broker) deleteGroups(ctx context.Context, c *protocol.Call, req *kmsg.D
 	resp, ids := kmsg.NewPtrDeleteGroupsResponse(), distinct(req.Groups)
 	rights := b.rightsOf(c)
 	answer := func(id string, err error) {
-		resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)})
+		resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{
+			Group: id, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
+		})
 	}
 	ids = slices.DeleteFunc(ids, func(id string) bool {
 		err := authorizeGroup(rights, kmsg.ACLOperationDelete, id)

@@ -41,12 +41,16 @@ func (b *Broker) deleteTopics(ctx context.Context, c *protocol.Call, req *kmsg.D
 				name, err = checkDeletion(rights, image, t)
 			}
 			if err != nil {
-				refused = append(refused, kmsg.DeleteTopicsResponseTopic{Topic: name, TopicID: t.TopicID, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)})
+				refused = append(refused, kmsg.DeleteTopicsResponseTopic{
+					Topic: name, TopicID: t.TopicID, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
+				})
 			}
 			return err != nil
 		}
 		req.Topics = slices.DeleteFunc(req.Topics, isRefused)
-		req.TopicNames = slices.DeleteFunc(req.TopicNames, func(name string) bool { return isRefused(kmsg.DeleteTopicsRequestTopic{Topic: &name}) })
+		req.TopicNames = slices.DeleteFunc(req.TopicNames, func(name string) bool {
+			return isRefused(kmsg.DeleteTopicsRequestTopic{Topic: &name})
+		})
 	}
 	resp := kmsg.NewPtrDeleteTopicsResponse()
 	if len(req.Topics)+len(req.TopicNames) > 0 {

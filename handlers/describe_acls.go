@@ -34,10 +34,14 @@ func (b *Broker) describeACLs(_ context.Context, c *protocol.Call, req *kmsg.Des
 		}
 		if a.ACLPattern != last {
 			last = a.ACLPattern
-			resp.Resources = append(resp.Resources, kmsg.DescribeACLsResponseResource{ResourceType: a.Resource, ResourceName: a.Name, ResourcePatternType: a.Type})
+			resp.Resources = append(resp.Resources, kmsg.DescribeACLsResponseResource{
+				ResourceType: a.Resource, ResourceName: a.Name, ResourcePatternType: a.Type,
+			})
 		}
 		r := &resp.Resources[len(resp.Resources)-1]
-		r.ACLs = append(r.ACLs, kmsg.DescribeACLsResponseResourceACL{Principal: a.Principal, Host: a.Host, Operation: a.Operation, PermissionType: a.Permission})
+		r.ACLs = append(r.ACLs, kmsg.DescribeACLsResponseResourceACL{
+			Principal: a.Principal, Host: a.Host, Operation: a.Operation, PermissionType: a.Permission,
+		})
 	}
 	return protocol.Reply{Body: resp}
 }

@@ -19,7 +19,8 @@ const brokerEndpoint, controllerEndpoint = 1, 2
 func (b *Broker) describeCluster(_ context.Context, c *protocol.Call, req *kmsg.DescribeClusterRequest) protocol.Reply {
 	resp := kmsg.NewPtrDescribeClusterResponse()
 	if req.EndpointType != brokerEndpoint {
-		resp.ErrorCode, resp.ErrorMessage = kerr.UnsupportedEndpointType.Code, new("This is a broker's endpoint: connect to it as a bootstrap server.")
+		resp.ErrorCode = kerr.UnsupportedEndpointType.Code
+		resp.ErrorMessage = new("This is a broker's endpoint: connect to it as a bootstrap server.")
 		if req.EndpointType == controllerEndpoint {
 			resp.ErrorCode = kerr.MismatchedEndpointType.Code
 		}
@@ -30,7 +31,8 @@ func (b *Broker) describeCluster(_ context.Context, c *protocol.Call, req *kmsg.
 	resp.ClusterID, resp.ControllerID = b.ClusterID, b.controllerAmong(b.addresses(image, c))
 	image.Mark().AnswerTag(&req.UnknownTags, &resp.UnknownTags)
 	for _, broker := range image.Brokers() {
-		if a, ok := addressOf(image, broker, b.Addresses.For(c)); ok && (broker.IsActive() || req.IncludeFencedBrokers || a.NodeID == resp.ControllerID) {
+		a, ok := addressOf(image, broker, b.Addresses.For(c))
+		if ok && (broker.IsActive() || req.IncludeFencedBrokers || a.NodeID == resp.ControllerID) {
 			resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{
 				NodeID: a.NodeID, Host: a.Host, Port: a.Port, Rack: a.Rack, IsFenced: !broker.IsActive(),
 			})

@@ -57,7 +57,9 @@ func (b *Broker) describeConfigs(_ context.Context, c *protocol.Call, req *kmsg.
 	rights := b.ACLs.For(image, c)
 	resp := kmsg.NewPtrDescribeConfigsResponse()
 	described := 0
-	hasUnknownType := slices.ContainsFunc(req.Resources, func(r kmsg.DescribeConfigsRequestResource) bool { return isUnknownResourceType(int8(r.ResourceType)) })
+	hasUnknownType := slices.ContainsFunc(req.Resources, func(r kmsg.DescribeConfigsRequestResource) bool {
+		return isUnknownResourceType(int8(r.ResourceType))
+	})
 	for _, resource := range req.Resources {
 		var entries []config.Entry
 		err := checkConfigResource(rights, kmsg.ACLOperationDescribeConfigs, resource.ResourceType, resource.ResourceName)
@@ -114,7 +116,9 @@ func (b *Broker) settingsOf(image *metadata.Image, resource kmsg.DescribeConfigs
 	}
 }
 
-func describeSetting(e config.Entry, of kmsg.ConfigResourceType, req *kmsg.DescribeConfigsRequest) kmsg.DescribeConfigsResponseResourceConfig {
+func describeSetting(
+	e config.Entry, of kmsg.ConfigResourceType, req *kmsg.DescribeConfigsRequest,
+) kmsg.DescribeConfigsResponseResourceConfig {
 	out := kmsg.DescribeConfigsResponseResourceConfig{
 		Name: e.Name, Value: e.Value, ReadOnly: e.ReadOnly, Source: e.Source, IsSensitive: e.Sensitive, ConfigType: e.Type,
 		// Version 0 has only this flag. For a topic it means "not set on the topic".
@@ -126,7 +130,9 @@ func describeSetting(e config.Entry, of kmsg.ConfigResourceType, req *kmsg.Descr
 	}
 	if req.IncludeSynonyms {
 		for _, s := range e.Synonyms {
-			out.ConfigSynonyms = append(out.ConfigSynonyms, kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{Name: s.Name, Value: s.Value, Source: s.Source})
+			out.ConfigSynonyms = append(out.ConfigSynonyms, kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{
+				Name: s.Name, Value: s.Value, Source: s.Source,
+			})
 		}
 	}
 	return out

@@ -69,7 +69,9 @@ func (b *Broker) describeLogDirs(ctx context.Context, c *protocol.Call, req *kms
 			}
 			if p, err := b.Replicas.Partition(state.ID); err == nil {
 				if size, err := p.Size(); err == nil {
-					logs.Partitions = append(logs.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: state.ID.Index, Size: size})
+					logs.Partitions = append(logs.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{
+						Partition: state.ID.Index, Size: size,
+					})
 				}
 			}
 		}

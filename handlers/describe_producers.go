@@ -24,7 +24,9 @@ func (b *Broker) describeProducers(_ context.Context, c *protocol.Call, req *kms
 			}
 			seen[namedPartition{t.Topic, index}] = true
 			producers, err := b.producersOf(b.ACLs.For(image, c), image, t.Topic, index)
-			result := kmsg.DescribeProducersResponseTopicPartition{Partition: index, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
+			result := kmsg.DescribeProducersResponseTopicPartition{
+				Partition: index, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
+			}
 			for _, p := range producers {
 				active := kmsg.DescribeProducersResponseTopicPartitionActiveProducer{
 					ProducerID: p.ID, ProducerEpoch: int32(p.Epoch), LastSequence: p.LastSequence, LastTimestamp: p.LastTimestamp,

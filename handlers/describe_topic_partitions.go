@@ -89,7 +89,9 @@ func pagedTopic(name string, err error) kmsg.DescribeTopicPartitionsResponseTopi
 }
 
 // page describes at most limit partitions of a topic. If more are left, it returns the cursor of the next.
-func (v topicView) page(name string, from, limit int32) (kmsg.DescribeTopicPartitionsResponseTopic, *kmsg.DescribeTopicPartitionsResponseNextCursor) {
+func (v topicView) page(
+	name string, from, limit int32,
+) (kmsg.DescribeTopicPartitionsResponseTopic, *kmsg.DescribeTopicPartitionsResponseNextCursor) {
 	t := v.image.TopicNamed(name)
 	if t == nil {
 		return pagedTopic(name, cmp.Or[error](metadata.CheckTopicName(name), kerr.UnknownTopicOrPartition)), nil
@@ -103,7 +105,8 @@ func (v topicView) page(name string, from, limit int32) (kmsg.DescribeTopicParti
 		state := t.Partition(index)
 		p := v.describePartition(state) // a missing leader is no error here
 		out.Partitions = append(out.Partitions, kmsg.DescribeTopicPartitionsResponseTopicPartition{
-			Partition: index, LeaderID: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR, OfflineReplicas: p.OfflineReplicas,
+			Partition: index, LeaderID: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR,
+			OfflineReplicas: p.OfflineReplicas,
 			// A null list would tell the client that the cluster keeps no such lists.
 			EligibleLeaderReplicas: append([]int32{}, metadata.Int32s(state.Eligible)...),
 			LastKnownELR:           append([]int32{}, metadata.Int32s(state.LastKnown)...),

@@ -32,7 +32,9 @@ func (b *Broker) describeTransactions(ctx context.Context, c *protocol.Call, req
 			result.ProducerID, result.ProducerEpoch = st.ID, st.Epoch
 			for topic, indexes := range txn.ByTopic(st.Partitions) {
 				if seesTopic(rights, topic) {
-					result.Topics = append(result.Topics, kmsg.DescribeTransactionsResponseTransactionStateTopic{Topic: topic, Partitions: indexes})
+					result.Topics = append(result.Topics, kmsg.DescribeTransactionsResponseTransactionStateTopic{
+						Topic: topic, Partitions: indexes,
+					})
 				}
 			}
 		}

@@ -12,10 +12,13 @@ import (
 
 // describeUserScramCredentials serves DescribeUserScramCredentials 0. It knows only the stored
 // credentials, and not the users in a broker's settings.
-func (b *Broker) describeUserScramCredentials(_ context.Context, c *protocol.Call, req *kmsg.DescribeUserSCRAMCredentialsRequest) protocol.Reply {
+func (b *Broker) describeUserScramCredentials(
+	_ context.Context, c *protocol.Call, req *kmsg.DescribeUserSCRAMCredentialsRequest,
+) protocol.Reply {
 	image, resp := b.Member.Image(), &kmsg.DescribeUserSCRAMCredentialsResponse{ErrorMessage: new("")}
 	if !b.ACLs.For(image, c).MayCluster(kmsg.ACLOperationDescribe) {
-		resp.ErrorCode, resp.ErrorMessage = kerr.ClusterAuthorizationFailed.Code, new("Describing credentials needs Describe on the cluster.")
+		resp.ErrorCode = kerr.ClusterAuthorizationFailed.Code
+		resp.ErrorMessage = new("Describing credentials needs Describe on the cluster.")
 		for range req.Users { // Kafka leaves the names out of these results too.
 			resp.Results = append(resp.Results, kmsg.DescribeUserSCRAMCredentialsResponseResult{ErrorCode: resp.ErrorCode})
 		}
@@ -51,7 +54,9 @@ func describeCredentials(stored metadata.Credentials, user string, repeated bool
 	for _, mechanism := range []metadata.Scram{metadata.ScramSHA256, metadata.ScramSHA512} {
 		if credential, ok := stored.Get(metadata.CredentialID{User: user, Mechanism: mechanism}); ok {
 			result.CredentialInfos = append(result.CredentialInfos,
-				kmsg.DescribeUserSCRAMCredentialsResponseResultCredentialInfo{Mechanism: int8(mechanism), Iterations: credential.Iterations})
+				kmsg.DescribeUserSCRAMCredentialsResponseResultCredentialInfo{
+					Mechanism: int8(mechanism), Iterations: credential.Iterations,
+				})
 		}
 	}
 	if result.CredentialInfos == nil {

@@ -26,5 +26,7 @@ func (b *Broker) endTxn(ctx context.Context, c *protocol.Call, req *kmsg.EndTxnR
 		return protocol.Reply{Close: true}
 	}
 	next, err := b.Txns.End(ctx, ended, req.Commit)
-	return protocol.Reply{Body: &kmsg.EndTxnResponse{ErrorCode: fencingCode(err, req.Version >= 2), ProducerID: next.ID, ProducerEpoch: next.Epoch}}
+	return protocol.Reply{
+		Body: &kmsg.EndTxnResponse{ErrorCode: fencingCode(err, req.Version >= 2), ProducerID: next.ID, ProducerEpoch: next.Epoch},
+	}
 }

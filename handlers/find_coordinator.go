@@ -58,13 +58,16 @@ func (b *Broker) findCoordinator(ctx context.Context, c *protocol.Call, req *kms
 				err = errcode.New(kerr.CoordinatorNotAvailable, "Broker %d has no listener named %s.", broker.ID, c.Listener)
 			}
 		}
-		return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
+		return kmsg.FindCoordinatorResponseCoordinator{
+			Key: key, NodeID: -1, Port: -1, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
+		}
 	}
 
 	resp := kmsg.NewPtrFindCoordinatorResponse()
 	if req.Version < 4 {
 		one := find(req.CoordinatorKey)
-		resp.NodeID, resp.Host, resp.Port, resp.ErrorCode, resp.ErrorMessage = one.NodeID, one.Host, one.Port, one.ErrorCode, one.ErrorMessage
+		resp.NodeID, resp.Host, resp.Port = one.NodeID, one.Host, one.Port
+		resp.ErrorCode, resp.ErrorMessage = one.ErrorCode, one.ErrorMessage
 	}
 	for _, key := range req.CoordinatorKeys {
 		resp.Coordinators = append(resp.Coordinators, find(key))

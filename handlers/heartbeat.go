@@ -19,7 +19,9 @@ func (b *Broker) heartbeat(ctx context.Context, c *protocol.Call, req *kmsg.Hear
 	c.Release()
 	err := authorizeGroup(b.rightsOf(c), kmsg.ACLOperationRead, req.Group)
 	if err == nil {
-		err = b.Groups.Heartbeat(ctx, group.Identity{Group: req.Group, MemberID: req.MemberID, InstanceID: deref(req.InstanceID), Generation: req.Generation})
+		err = b.Groups.Heartbeat(ctx, group.Identity{
+			Group: req.Group, MemberID: req.MemberID, InstanceID: deref(req.InstanceID), Generation: req.Generation,
+		})
 	}
 	resp := kmsg.NewPtrHeartbeatResponse()
 	// Clients do not expect COORDINATOR_LOAD_IN_PROGRESS here. Success is safe, because all sessions start anew after the load.

@@ -24,14 +24,17 @@ func (b *Broker) initProducerID(ctx context.Context, c *protocol.Call, req *kmsg
 	case (req.ProducerID == -1) != (req.ProducerEpoch == -1):
 		err = kerr.InvalidRequest
 	case req.TransactionalID != nil:
-		p, err = b.Txns.Init(ctx, *req.TransactionalID, txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}, millis(req.TransactionTimeoutMillis))
+		current := txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}
+		p, err = b.Txns.Init(ctx, *req.TransactionalID, current, millis(req.TransactionTimeoutMillis))
 	default:
 		p.ID, err = b.Txns.UnusedID(ctx)
 		if err == nil {
 			p.Epoch = 0
 		}
 	}
-	return protocol.Reply{Body: &kmsg.InitProducerIDResponse{ErrorCode: fencingCode(err, req.Version >= 4), ProducerID: p.ID, ProducerEpoch: p.Epoch}}
+	return protocol.Reply{
+		Body: &kmsg.InitProducerIDResponse{ErrorCode: fencingCode(err, req.Version >= 4), ProducerID: p.ID, ProducerEpoch: p.Epoch},
+	}
 }
 
 // checkProducer authorizes a producer. Whoever may write to any topic may be an idempotent producer (KIP-679).

@@ -48,7 +48,9 @@ func (b *Broker) joinGroup(ctx context.Context, c *protocol.Call, req *kmsg.Join
 	resp.Generation, resp.ProtocolType, resp.Protocol = joined.Generation, &joined.ProtocolType, &joined.Protocol
 	resp.LeaderID, resp.SkipAssignment = joined.Leader, joined.SkipAssignment
 	for _, m := range joined.Members {
-		resp.Members = append(resp.Members, kmsg.JoinGroupResponseMember{MemberID: m.ID, InstanceID: nullIfEmpty(m.InstanceID), ProtocolMetadata: m.Metadata})
+		resp.Members = append(resp.Members, kmsg.JoinGroupResponseMember{
+			MemberID: m.ID, InstanceID: nullIfEmpty(m.InstanceID), ProtocolMetadata: m.Metadata,
+		})
 	}
 	return protocol.Reply{Body: resp}
 }

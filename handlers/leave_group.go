@@ -35,7 +35,9 @@ func (b *Broker) leaveGroup(ctx context.Context, c *protocol.Call, req *kmsg.Lea
 		resp.ErrorCode = errcode.Of(errs[0])
 	default:
 		for i, m := range req.Members {
-			resp.Members = append(resp.Members, kmsg.LeaveGroupResponseMember{MemberID: m.MemberID, InstanceID: m.InstanceID, ErrorCode: errcode.Of(errs[i])})
+			resp.Members = append(resp.Members, kmsg.LeaveGroupResponseMember{
+				MemberID: m.MemberID, InstanceID: m.InstanceID, ErrorCode: errcode.Of(errs[i]),
+			})
 		}
 	}
 	return protocol.Reply{Body: resp}

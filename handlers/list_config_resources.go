@@ -31,7 +31,9 @@ func (b *Broker) listConfigResources(_ context.Context, c *protocol.Call, req *k
 	list := func(kind kmsg.ConfigResourceType, names []string) {
 		if len(req.ResourceTypes) == 0 || slices.Contains(req.ResourceTypes, int8(kind)) {
 			for _, name := range names {
-				resp.ConfigResources = append(resp.ConfigResources, kmsg.ListConfigResourcesResponseConfigResource{Name: name, Type: int8(kind)})
+				resp.ConfigResources = append(resp.ConfigResources, kmsg.ListConfigResourcesResponseConfigResource{
+					Name: name, Type: int8(kind),
+				})
 			}
 		}
 	}

@@ -27,7 +27,9 @@ func (b *Broker) listGroups(ctx context.Context, c *protocol.Call, req *kmsg.Lis
 	seesAll := rights.SeesCluster(kmsg.ACLOperationDescribe)
 	for _, g := range groups {
 		if hasState(g.State) && hasType(g.Type) && (seesAll || rights.Sees(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeGroup, g.ID)) {
-			resp.Groups = append(resp.Groups, kmsg.ListGroupsResponseGroup{Group: g.ID, ProtocolType: g.ProtocolType, GroupState: g.State, GroupType: g.Type})
+			resp.Groups = append(resp.Groups, kmsg.ListGroupsResponseGroup{
+				Group: g.ID, ProtocolType: g.ProtocolType, GroupState: g.State, GroupType: g.Type,
+			})
 		}
 	}
 	return protocol.Reply{Body: resp}

@@ -78,7 +78,9 @@ func (b *Broker) listOffsets(ctx context.Context, c *protocol.Call, req *kmsg.Li
 	return protocol.Reply{Body: resp}
 }
 
-func (b *Broker) findOffset(ctx context.Context, t *metadata.Topic, asked kmsg.ListOffsetsRequestTopicPartition, req *kmsg.ListOffsetsRequest) (log.Found, error) {
+func (b *Broker) findOffset(
+	ctx context.Context, t *metadata.Topic, asked kmsg.ListOffsetsRequestTopicPartition, req *kmsg.ListOffsetsRequest,
+) (log.Found, error) {
 	if !isIsolationLevel(req.IsolationLevel) {
 		return log.Found{}, kerr.InvalidRequest
 	}

@@ -28,7 +28,8 @@ func (b *Broker) listTransactions(ctx context.Context, c *protocol.Call, req *km
 	if !ok {
 		return protocol.Reply{Body: &kmsg.ListTransactionsResponse{ErrorCode: kerr.InvalidRegularExpression.Code}}
 	}
-	resp, states, producers := new(kmsg.ListTransactionsResponse), map[kmsg.TransactionState]bool{}, slices.Sorted(slices.Values(req.ProducerIDFilters))
+	resp, states := new(kmsg.ListTransactionsResponse), map[kmsg.TransactionState]bool{}
+	producers := slices.Sorted(slices.Values(req.ProducerIDFilters))
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(req.StateFilters))) {
 		if state, err := kmsg.ParseTransactionState(name); err == nil && state.String() == name {
 			states[state] = true

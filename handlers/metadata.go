@@ -69,7 +69,8 @@ func (b *Broker) metadata(ctx context.Context, c *protocol.Call, req *kmsg.Metad
 		resp.AuthorizedOperations = operationsOnCluster(rights)
 	}
 	for i := range resp.Topics {
-		if t := &resp.Topics[i]; req.IncludeTopicAuthorizedOperations && t.Topic != nil && t.ErrorCode != kerr.TopicAuthorizationFailed.Code {
+		t := &resp.Topics[i]
+		if req.IncludeTopicAuthorizedOperations && t.Topic != nil && t.ErrorCode != kerr.TopicAuthorizationFailed.Code {
 			t.AuthorizedOperations = rights.Operations(kmsg.ACLResourceTypeTopic, *t.Topic)
 		}
 	}

@@ -105,7 +105,9 @@ func withoutRecords(req *kmsg.FetchRequest) protocol.Reply {
 	return protocol.Reply{Body: resp}
 }
 
-func throttledFetch(ctx context.Context, c *protocol.Call, req *kmsg.FetchRequest, reply protocol.Reply, throttle time.Duration) protocol.Reply {
+func throttledFetch(
+	ctx context.Context, c *protocol.Call, req *kmsg.FetchRequest, reply protocol.Reply, throttle time.Duration,
+) protocol.Reply {
 	if resp, answered := reply.Body.(*kmsg.FetchResponse); answered {
 		resp.ThrottleMillis = throttleMillis(throttle)
 	}

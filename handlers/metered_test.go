@@ -86,7 +86,8 @@ func TestNoWayOfProducingBeatsTheQuota(t *testing.T) {
 			}
 			req := produceRequest(tc.version, tc.acks, to, 0, batch(plain, fiveKB))
 			forQuotaSpan(tc.connections, func(ctx context.Context, i int) {
-				if _, err := clients[i].Do(ctx, req); tc.reconnect {
+				_, err := clients[i].Do(ctx, req)
+				if tc.reconnect {
 					clients[i].Close()
 				} else if err != nil && ctx.Err() == nil {
 					t.Errorf("%s: %v", name, err)

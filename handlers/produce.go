@@ -116,7 +116,9 @@ func silentFailure(t *metadata.Topic, in *kmsg.ProduceRequestTopic, out *kmsg.Pr
 }
 
 // produceTopic finds the topic that a request writes to, if it may.
-func produceTopic(rights acl.Rights, image *metadata.Image, req *kmsg.ProduceRequest, in *kmsg.ProduceRequestTopic) (t *metadata.Topic, _ error) {
+func produceTopic(
+	rights acl.Rights, image *metadata.Image, req *kmsg.ProduceRequest, in *kmsg.ProduceRequestTopic,
+) (t *metadata.Topic, _ error) {
 	name := in.Topic
 	if req.Version < 13 {
 		t = image.TopicNamed(name)
@@ -137,7 +139,9 @@ func produceTopic(rights acl.Rights, image *metadata.Image, req *kmsg.ProduceReq
 }
 
 // append writes one partition's batch, and stores the result in w.
-func (b *Broker) append(w *pendingWrite, data kmsg.ProduceRequestTopicPartition, req *kmsg.ProduceRequest, guards verificationGuards) error {
+func (b *Broker) append(
+	w *pendingWrite, data kmsg.ProduceRequestTopicPartition, req *kmsg.ProduceRequest, guards verificationGuards,
+) error {
 	if err := checkBatch(w.topic, data, req.Version); err != nil {
 		return err
 	}
@@ -148,7 +152,9 @@ func (b *Broker) append(w *pendingWrite, data kmsg.ProduceRequestTopicPartition,
 	if _, known := guards[p]; guards != nil && !known {
 		return kerr.NotLeaderForPartition // The replica came to this broker during the wait for the coordinator.
 	}
-	w.AppendResult, err = p.Append(replica.Write{Records: data.Records, AllReplicas: req.Acks == -1, AllowZstd: req.Version >= zstdProduce, Ticket: guards[p]})
+	w.AppendResult, err = p.Append(replica.Write{
+		Records: data.Records, AllReplicas: req.Acks == -1, AllowZstd: req.Version >= zstdProduce, Ticket: guards[p],
+	})
 	if err = forProducer(err, data.Records, req.Version); err != nil && tellsLogStart(err) {
 		w.out.LogStartOffset = logStart(p)
 	}
@@ -179,7 +185,8 @@ func checkWrite(t *metadata.Topic, req *kmsg.ProduceRequest) error {
 // producer can tell that retention has removed its earlier writes.
 func tellsLogStart(refusal error) bool {
 	switch errcode.Of(refusal) {
-	case kerr.NotLeaderForPartition.Code, kerr.KafkaStorageError.Code, kerr.CorruptMessage.Code, kerr.MessageTooLarge.Code, kerr.RecordListTooLarge.Code:
+	case kerr.NotLeaderForPartition.Code, kerr.KafkaStorageError.Code, kerr.CorruptMessage.Code,
+		kerr.MessageTooLarge.Code, kerr.RecordListTooLarge.Code:
 		return false
 	}
 	_, early := errors.AsType[verificationError](refusal)
@@ -257,7 +264,9 @@ func (r *produceReply) setResult(w *pendingWrite, err error) {
 	out.BaseOffset, out.ErrorCode, out.ErrorMessage = -1, errcode.Of(err), errcode.Message(err)
 	if bad, ok := errors.AsType[*record.RecordErrors](err); ok {
 		for _, e := range bad.Records {
-			out.ErrorRecords = append(out.ErrorRecords, kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: e.Index, ErrorMessage: &e.Message})
+			out.ErrorRecords = append(out.ErrorRecords, kmsg.ProduceResponseTopicPartitionErrorRecord{
+				RelativeOffset: e.Index, ErrorMessage: &e.Message,
+			})
 		}
 	}
 	if out.ErrorCode == kerr.KafkaStorageError.Code && r.Version < 4 {

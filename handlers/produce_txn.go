@@ -31,7 +31,8 @@ func checkTransactional(rights acl.Rights, req *kmsg.ProduceRequest) error {
 			switch {
 			case !isTransactional(data.Records):
 			case req.TransactionID == nil:
-				return errcode.New(kerr.TransactionalIDAuthorizationFailed, "A batch is transactional, but the request has no transactional id.")
+				return errcode.New(kerr.TransactionalIDAuthorizationFailed,
+					"A batch is transactional, but the request has no transactional id.")
 			default:
 				return authorizeTransaction(rights, kmsg.ACLOperationWrite, *req.TransactionID)
 			}
@@ -42,7 +43,9 @@ func checkTransactional(rights acl.Rights, req *kmsg.ProduceRequest) error {
 
 // verifyTransaction asks the coordinator about a transaction's first write to each partition (KIP-890). That is the
 // only wait which holds up a connection's later produces, since they must not overtake this one.
-func (b *Broker) verifyTransaction(ctx context.Context, c *protocol.Call, rights acl.Rights, image *metadata.Image, req *kmsg.ProduceRequest) (verificationGuards, error) {
+func (b *Broker) verifyTransaction(
+	ctx context.Context, c *protocol.Call, rights acl.Rights, image *metadata.Image, req *kmsg.ProduceRequest,
+) (verificationGuards, error) {
 	txn := replica.Transaction{ID: *req.TransactionID, Implicit: req.Version >= implicitProduce, Silence: silenceOf(c)}
 	var named, first []*replica.Partition
 	identified := false
@@ -59,7 +62,8 @@ func (b *Broker) verifyTransaction(ctx context.Context, c *protocol.Call, rights
 				continue
 			}
 			if identified && (txn.ProducerID != header.ProducerID() || txn.ProducerEpoch != header.ProducerEpoch()) {
-				return nil, errcode.New(kerr.InvalidProducerIDMapping, "The transactional batches of one request must have one producer id and epoch.")
+				return nil, errcode.New(kerr.InvalidProducerIDMapping,
+					"The transactional batches of one request must have one producer id and epoch.")
 			}
 			txn.ProducerID, txn.ProducerEpoch, identified = header.ProducerID(), header.ProducerEpoch(), true
 			if p.NeedsTicket(txn) {

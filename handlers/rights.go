@@ -20,17 +20,17 @@ func authorizeTopic(r acl.Rights, op kmsg.ACLOperation, name string) error {
 	return errorUnless(r.May(op, kmsg.ACLResourceTypeTopic, name), kerr.TopicAuthorizationFailed)
 }
 
-// authorizeGroup is onTopic for a group.
+// authorizeGroup is authorizeTopic for a group.
 func authorizeGroup(r acl.Rights, op kmsg.ACLOperation, id string) error {
 	return errorUnless(r.May(op, kmsg.ACLResourceTypeGroup, id), kerr.GroupAuthorizationFailed)
 }
 
-// authorizeTransaction is onTopic for a transactional id.
+// authorizeTransaction is authorizeTopic for a transactional id.
 func authorizeTransaction(r acl.Rights, op kmsg.ACLOperation, id string) error {
 	return errorUnless(r.May(op, kmsg.ACLResourceTypeTransactionalId, id), kerr.TransactionalIDAuthorizationFailed)
 }
 
-// authorizeTopicID is onTopic for a topic that a request names by its id.
+// authorizeTopicID is authorizeTopic for a topic that a request names by its id.
 func authorizeTopicID(r acl.Rights, op kmsg.ACLOperation, image *metadata.Image, id metadata.UUID) error {
 	if r.Unbound() {
 		return nil

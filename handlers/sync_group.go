@@ -33,7 +33,9 @@ func (b *Broker) syncGroup(ctx context.Context, c *protocol.Call, req *kmsg.Sync
 	}
 	c.Release()
 	synced, err := b.Groups.Sync(ctx, group.SyncRequest{
-		Identity:     group.Identity{Group: req.Group, MemberID: req.MemberID, InstanceID: deref(req.InstanceID), Generation: req.Generation},
+		Identity: group.Identity{
+			Group: req.Group, MemberID: req.MemberID, InstanceID: deref(req.InstanceID), Generation: req.Generation,
+		},
 		ProtocolType: req.ProtocolType, Protocol: req.Protocol, Assignments: assignments, KafkaPython: isKafkaPython(c),
 	})
 	if errors.Is(err, group.ErrAssignedNothing) {

@@ -23,18 +23,22 @@ func (b *Broker) txnOffsetCommit(ctx context.Context, c *protocol.Call, req *kms
 	c.Release()
 	commit := group.CommitRequest{
 		Committer: group.Committer{
-			Identity:      group.Identity{Group: req.Group, MemberID: req.MemberID, InstanceID: deref(req.InstanceID), Generation: req.Generation},
+			Identity: group.Identity{
+				Group: req.Group, MemberID: req.MemberID, InstanceID: deref(req.InstanceID), Generation: req.Generation,
+			},
 			Transactional: true, Version: req.Version,
 		},
 		Transaction: replica.Transaction{
-			ID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch, Implicit: req.Version >= 5, Silence: silenceOf(c),
+			ID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch, Implicit: req.Version >= 5,
+			Silence: silenceOf(c),
 		},
 		RetentionMillis: -1, ByID: req.Version >= 6,
 	}
 	image := b.Member.Image()
 	rights := b.ACLs.For(image, c)
 	denied := authorizeTxnOffsets(rights, req.TransactionalID, req.Group)
-	if denied == nil && b.Txns.RejectAbandonedOffsets(ctx, c, commit.Transaction, b.Groups.LastAbsence(b.Groups.ShardOf(req.Group))) != nil {
+	if denied == nil &&
+		b.Txns.RejectAbandonedOffsets(ctx, c, commit.Transaction, b.Groups.LastAbsence(b.Groups.ShardOf(req.Group))) != nil {
 		return protocol.Reply{Close: true}
 	}
 	for _, t := range req.Topics {
@@ -56,7 +60,9 @@ func (b *Broker) txnOffsetCommit(ctx context.Context, c *protocol.Call, req *kms
 	for _, t := range req.Topics {
 		answers := make([]kmsg.TxnOffsetCommitResponseTopicPartition, len(t.Partitions))
 		for i, p := range t.Partitions {
-			answers[i] = kmsg.TxnOffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: txnCommitCode(outcomes[i].Err, req.Version)}
+			answers[i] = kmsg.TxnOffsetCommitResponseTopicPartition{
+				Partition: p.Partition, ErrorCode: txnCommitCode(outcomes[i].Err, req.Version),
+			}
 		}
 		outcomes = outcomes[len(answers):]
 		resp.Topics = append(resp.Topics, kmsg.TxnOffsetCommitResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: answers})

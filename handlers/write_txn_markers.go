@@ -23,7 +23,10 @@ func (b *Broker) writeTxnMarkers(ctx context.Context, c *protocol.Call, req *kms
 	batches := make([]txn.MarkerBatch, len(req.Markers))
 	for i, m := range req.Markers {
 		batches[i].Marker = replica.Marker{
-			Marker: record.Marker{ProducerID: m.ProducerID, ProducerEpoch: m.ProducerEpoch, Commit: m.Committed, CoordinatorEpoch: m.CoordinatorEpoch},
+			Marker: record.Marker{
+				ProducerID: m.ProducerID, ProducerEpoch: m.ProducerEpoch, Commit: m.Committed,
+				CoordinatorEpoch: m.CoordinatorEpoch,
+			},
 			Bumped: m.TransactionVersion >= txn.BumpingVersion, Decided: txn.Decided(&m),
 		}
 		for _, t := range m.Topics {
@@ -45,7 +48,9 @@ func (b *Broker) writeTxnMarkers(ctx context.Context, c *protocol.Call, req *kms
 		for _, t := range req.Markers[i].Topics {
 			topic := kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: t.Topic}
 			for j, index := range t.Partitions {
-				topic.Partitions = append(topic.Partitions, kmsg.WriteTxnMarkersResponseMarkerTopicPartition{Partition: index, ErrorCode: errcode.Of(errs[j])})
+				topic.Partitions = append(topic.Partitions, kmsg.WriteTxnMarkersResponseMarkerTopicPartition{
+					Partition: index, ErrorCode: errcode.Of(errs[j]),
+				})
 			}
 			result.Topics, errs = append(result.Topics, topic), errs[len(t.Partitions):]
 		}

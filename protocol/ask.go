@@ -31,14 +31,9 @@ func (m *Mux) Ask(ctx context.Context, listener string, req kmsg.Request) (kmsg.
 		ClientID: "kserve", Listener: listener, Local: within{}, Remote: within{},
 		Identity: Identity{Principal: Anonymous, Node: true, MayReplicate: true},
 	}, req)
-	defer func() {
-		for _, region := range reply.Records {
-			if region != nil {
-				region.Release()
-			}
-		}
-	}()
-	if dropped := reply.Await != nil && !reply.Await(ctx); reply.Body == nil {
+	defer ReleaseRegions(reply.Records)
+	dropped := reply.Await != nil && !reply.Await(ctx)
+	if reply.Body == nil {
 		if dropped || reply.Close {
 			return nil, fmt.Errorf("the broker gave no answer to a %s request", key.Name())
 		}

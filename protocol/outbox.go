@@ -29,7 +29,7 @@ type unsentMemory struct {
 	senders map[*sender]heldResources
 }
 
-// sender is a connection as the outbox knows it.
+// sender is a connection as an unsentMemory knows it.
 type sender struct {
 	// writingSince is when the write under way began, in Unix nanoseconds, or 0 if there is none.
 	writingSince atomic.Int64

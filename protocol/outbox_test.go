@@ -28,7 +28,7 @@ func regionsMux(before func(*Call), made chan<- *testRegion) *Mux {
 
 func fetchOfBytes(n int32) []byte { return frameOf(1, &kmsg.FetchRequest{Version: 11, MaxBytes: n}) }
 
-func TestStalledReadersStayWithinTheOutboxAndDelayNobody(t *testing.T) {
+func TestStalledReadersStayWithinTheLimitAndDelayNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := NewMux(APIs())
 		Route(m, func(context.Context, *Call, *kmsg.FetchRequest) Reply {
@@ -102,7 +102,7 @@ type cachedRegion struct{ *testRegion }
 
 func (r cachedRegion) Bytes() []byte { return r.data }
 
-func TestCachedRecordsDoNotCountAgainstTheOutbox(t *testing.T) {
+func TestCachedRecordsDoNotCountAsUnsentMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := NewMux(APIs())
 		Route(m, func(context.Context, *Call, *kmsg.FetchRequest) Reply {
@@ -123,7 +123,7 @@ func TestCachedRecordsDoNotCountAgainstTheOutbox(t *testing.T) {
 	})
 }
 
-func TestLargeListingsWaitForRoomAndTheNewestGoesFirst(t *testing.T) {
+func TestLargeListingsWaitForMemoryAndTheNewestGoesFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var built atomic.Int32
 		m, id := NewMux(APIs()), strings.Repeat("x", 30_000)

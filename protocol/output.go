@@ -20,7 +20,7 @@ const (
 	// flushBytes is the most output that gathers before it is written: enough to make the system
 	// call cheap, little enough to stay in the processor's cache.
 	flushBytes = 256 << 10
-	// crowdedFlushBytes takes its place while the outbox is crowded.
+	// crowdedFlushBytes takes its place while unsent answers hold much memory.
 	crowdedFlushBytes = 16 << 10
 	// regionBytes is the memory of a region that is in a file, with its hole.
 	regionBytes = 200
@@ -46,7 +46,7 @@ type output struct {
 	socket  net.Conn
 	buffers *bufferPool
 	files   *fileSender // nil if the socket cannot take bytes straight from a file
-	// served points to the field of the visitor. The next flush sets it if serving is set.
+	// served points to the field of the acceptedConn. The next flush sets it if serving is set.
 	served  *atomic.Bool
 	serving bool
 
@@ -57,7 +57,7 @@ type output struct {
 
 	unsent *unsentMemory
 	sender sender
-	held   heldResources // as last reported to box
+	held   heldResources // as last reported to unsent
 	// These describe the answer that is being sent.
 	extraBytes  int           // its memory apart from pending
 	answerHolds heldResources // the other resources that it holds
@@ -73,7 +73,7 @@ func (o *output) sendReserved(a *answer, lists, listing *reservation) error {
 	return o.send(a)
 }
 
-// account tells the outbox what the connection holds, if that has changed.
+// account tells o.unsent what the connection holds, if that has changed.
 func (o *output) account() {
 	h := o.answerHolds
 	if o.listing == nil {

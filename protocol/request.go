@@ -78,7 +78,8 @@ func (c *conn) readPreamble() (p preamble, err error) {
 		return p, badRequestError(fmt.Sprintf("API key %d (%s) is not served", key, key.Name()))
 	}
 	if p.size > p.MaxFrame {
-		return p, badRequestError(fmt.Sprintf("a %s request of %d bytes is above the limit of %d: split it", key.Name(), p.size, p.MaxFrame))
+		return p, badRequestError(fmt.Sprintf("a %s request of %d bytes is above the limit of %d: split it",
+			key.Name(), p.size, p.MaxFrame))
 	}
 
 	if err := c.fill(versionEnd); err != nil {

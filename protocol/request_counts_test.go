@@ -79,7 +79,7 @@ func TestEveryShapeIsWhatKmsgWrites(t *testing.T) {
 	})
 }
 
-func TestCensusBounds(t *testing.T) {
+func TestRequestCountsAreBounded(t *testing.T) {
 	tagged := func(n uint32) kmsg.Request {
 		req := &kmsg.FetchRequest{Version: 18}
 		for tag := range n {
@@ -113,8 +113,8 @@ func TestCensusBounds(t *testing.T) {
 	}
 }
 
-// FuzzCensus checks the point of a census: kmsg allocates no more for a request than it is charged.
-func FuzzCensus(f *testing.F) {
+// FuzzRequestCounts checks the point of counting: kmsg allocates no more for a request than it is charged.
+func FuzzRequestCounts(f *testing.F) {
 	everyRequest(APIs(), func(row API, req kmsg.Request) {
 		if req.GetVersion() == row.MinVersion || req.GetVersion() == row.MaxVersion {
 			f.Add(req.Key(), req.GetVersion(), req.AppendTo(nil))

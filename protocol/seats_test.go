@@ -11,7 +11,7 @@ import (
 	"github.com/kserve-broker/kserve/base/memnet"
 )
 
-func TestClientsCannotTakeTheBrokersSeats(t *testing.T) {
+func TestClientsCannotUseUpTheBrokersConnections(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := serveMem(t, ServerOptions{Mux: emptyMux(), Seats: Seats{Clients: 2, Peers: 2, Remedy: "raise it"}})
 		ask := func(clientID string) rawConn {

@@ -139,7 +139,7 @@ type acceptedConn struct {
 	net.Conn
 	// served is set once the client has been sent an answer to anything but ApiVersions.
 	served atomic.Bool
-	class  connClass // guarded by the seating's mutex
+	class  connClass // guarded by the connectionCounter's mutex
 }
 
 // abort closes c because the server is closing. A connection that has yet to be served is reset, like those
@@ -187,7 +187,8 @@ func (s *Server) admit(listenerName string, v *acceptedConn, auth Authenticator)
 // reject closes a connection that is beyond the limits.
 func (s *Server) reject(v *acceptedConn) {
 	s.warnings.Warn("connection limit", "refusing a connection", slog.String("client", v.RemoteAddr().String()),
-		slog.String("cause", fmt.Sprintf("the broker has room for %d connections of clients: %s", s.connections.Clients, s.connections.Remedy)))
+		slog.String("cause", fmt.Sprintf("the broker has room for %d connections of clients: %s",
+			s.connections.Clients, s.connections.Remedy)))
 	abort(v)
 }
 

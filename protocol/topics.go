@@ -25,7 +25,7 @@ func CanNameTopics(m Message) bool {
 	var within func(reflect.Value) bool
 	within = func(v reflect.Value) bool {
 		for name, list := range lists(v) {
-			if entry := list.Type().Elem(); listsTopics(name, list.Type()) || entry.Kind() == reflect.Struct && within(reflect.Zero(entry)) {
+			if listsTopics(name, list.Type()) || listsStructs(list.Type()) && within(reflect.Zero(list.Type().Elem())) {
 				return true
 			}
 		}

@@ -9,7 +9,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
-// laneBytes is how much of the memory limit it takes to allow one more batch to be decompressed at a time. A decoder may take a sixth of it.
+// laneBytes is how much of the memory limit it takes to allow one more batch to be decompressed at a time. A decoder may
+// take a sixth of it.
 const laneBytes = 64 << 20
 
 // NewCodecsWithin is [NewCodecs] for a process with a memory limit of that many bytes.
@@ -20,7 +21,7 @@ func NewCodecsWithin(memory int64) *Codecs {
 
 // limitLevel lowers a level of zstd whose encoder, at up to 40 MiB, would take too much of the memory.
 func (c *Codecs) limitLevel(to Compression) Compression {
-	const plenty = 32 << 20 // of maxWhole
+	const plenty = 32 << 20 // of maxUnstreamable
 	if to.Codec == Zstd && c.maxUnstreamable > 0 && c.maxUnstreamable < plenty && to.effort() > (Compression{Codec: Zstd}).effort() {
 		to.Level = 0
 	}
