@@ -44,29 +44,29 @@ func (b *Broker) Addr() string { return b.info.Addr }
 func (b *Broker) String() string { return fmt.Sprint("node ", b.ID()) }
 
 // Stop stops the node cleanly. It first hands over the partitions that it leads.
-func (b *Broker) Stop() error { return b.suffer(fault.Stop) }
+func (b *Broker) Stop() error { return b.inject(fault.Stop) }
 
 // Kill ends the node as kill -9 would: its connections break, and its port refuses new ones.
-func (b *Broker) Kill() error { return b.suffer(fault.Kill) }
+func (b *Broker) Kill() error { return b.inject(fault.Kill) }
 
 // Pause freezes the node as SIGSTOP would: its connections stay open, and nothing moves on them.
-func (b *Broker) Pause() error { return b.suffer(fault.Pause) }
+func (b *Broker) Pause() error { return b.inject(fault.Pause) }
 
 // CutFrom lets nothing pass between the node and the others given, or with none all other nodes.
 // Clients still reach it.
-func (b *Broker) CutFrom(others ...*Broker) error { return b.suffer(fault.Cut, others...) }
+func (b *Broker) CutFrom(others ...*Broker) error { return b.inject(fault.Cut, others...) }
 
 // CutFromClients lets nothing pass between the broker and clients. The other nodes still reach it.
-func (b *Broker) CutFromClients() error { return b.suffer(fault.CutClients) }
+func (b *Broker) CutFromClients() error { return b.inject(fault.CutClients) }
 
 // HoldBack keeps the broker from copying its leaders. It leaves the ISR of a partition once it has
 // lacked a record for replica.lag.time.max.ms.
-func (b *Broker) HoldBack() error { return b.suffer(fault.Hold) }
+func (b *Broker) HoldBack() error { return b.inject(fault.Hold) }
 
 // FillDisk leaves no room on the node's disk. Its writes fail, and other in-sync replicas take its partitions over.
-func (b *Broker) FillDisk() error { return b.suffer(fault.FillDisk) }
+func (b *Broker) FillDisk() error { return b.inject(fault.FillDisk) }
 
-func (b *Broker) suffer(kind fault.Kind, from ...*Broker) error {
+func (b *Broker) inject(kind fault.Kind, from ...*Broker) error {
 	f := fault.Fault{Kind: kind, Broker: new(b.ID())}
 	for _, other := range from {
 		f.From = append(f.From, other.ID())

@@ -30,7 +30,8 @@ func (r *repeater) ask() {
 	if err == nil {
 		_, err = io.ReadFull(r.conn, r.answer[:4])
 	}
-	if size := int(binary.BigEndian.Uint32(r.answer[:4])); err == nil {
+	if err == nil {
+		size := int(binary.BigEndian.Uint32(r.answer[:4]))
 		r.answer = slices.Grow(r.answer[:0], size)[:size]
 		_, err = io.ReadFull(r.conn, r.answer)
 	}

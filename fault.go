@@ -23,7 +23,7 @@ type Rule struct {
 	// Drop closes the connection without an answer.
 	Drop bool
 
-	// After lets the request take effect first, so that only its answer is spoiled, late or lost.
+	// After lets the request take effect first, so that only its answer is an error, late or lost.
 	After bool
 	// Times is how many requests the rule acts on before it heals by itself, or 0 for no limit.
 	Times int
@@ -36,9 +36,9 @@ type Fault struct {
 	Kind string
 	// Broker is the node that has the fault, or nil for a rule that holds on every broker.
 	Broker *Broker
-	// From is the nodes that a cut parts it from. None means all others.
+	// From lists the nodes from which a cut separates Broker. If it is empty, the cut is from all other nodes.
 	From []*Broker
-	// Rule is nil unless it is one. Hits is how many requests it has acted on.
+	// Rule is nil unless the fault is a rule. Hits is how many requests the rule has acted on.
 	Rule *Rule
 	Hits int
 }

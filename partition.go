@@ -35,7 +35,7 @@ func (c *Cluster) Partition(topic string, partition int32) (Partition, error) {
 // failoverPatience is far more than a controller takes to notice a node that was killed.
 const failoverPatience = 5 * time.Second
 
-// Leader returns the broker that leads a partition. If that one has just been killed, it waits for
+// Leader returns the broker that leads a partition. If that broker has just been killed, it waits for
 // the election. It fails if the partition has no leader.
 func (c *Cluster) Leader(topic string, partition int32) (*Broker, error) {
 	deadline := time.Now().Add(failoverPatience)
@@ -45,9 +45,11 @@ func (c *Cluster) Leader(topic string, partition int32) (*Broker, error) {
 		case err != nil:
 			return nil, err
 		case p.Leader < 0 || leader != nil && leader.isDown() && time.Now().After(deadline):
-			return nil, fmt.Errorf("kserve: partition %d of %s has no leader: restart one of its replicas, %v", partition, topic, p.Replicas)
+			return nil, fmt.Errorf("kserve: partition %d of %s has no leader: restart one of its replicas, %v",
+				partition, topic, p.Replicas)
 		case leader == nil:
-			return nil, fmt.Errorf("kserve: partition %d of %s is led by broker %d, which runs in another process", partition, topic, p.Leader)
+			return nil, fmt.Errorf("kserve: partition %d of %s is led by broker %d, which runs in another process",
+				partition, topic, p.Leader)
 		case !leader.isDown():
 			return leader, nil
 		}

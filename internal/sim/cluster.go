@@ -1,7 +1,11 @@
 // Package sim runs whole clusters inside testing/synctest: the real nodes and real franz-go
 // clients, on a network and disks in memory, where a timeout costs nothing and anything can fail.
 //
-// Only tests import it. Its own tests are the stories of replication, and the simulator.
+// [Run] gives a test a [Cluster], in which each node is a process on a host of its own. [NewProcess] gives it
+// one process, which may run several nodes as --brokers does.
+//
+// Only tests import this package. Its own tests are the randomized simulator, in simulator*_test.go, and
+// scripted tests of replication, compaction, the tier and failing disks.
 package sim
 
 import (
@@ -38,7 +42,7 @@ type Layout struct {
 	Secured bool
 	// Tiered gives the brokers an object store.
 	Tiered bool
-	// OldRelease has the first nodes say that they support only format 1.
+	// OldRelease has the nodes say, until a test upgrades them, that they support only format 1.
 	OldRelease bool
 	// Windows gives the disks, and the directory of the object store, Windows' rules.
 	Windows bool
@@ -74,7 +78,9 @@ func Run(t *testing.T, layout Layout, test func(t *testing.T, c *Cluster)) {
 
 // launch starts a cluster that ends with the test, and waits until it is ready.
 func launch(t *testing.T, layout Layout) *Cluster {
-	c := &Cluster{T: t, Net: memnet.New(), History: newHistory(t), Store: newStore(layout.Windows), layout: layout, latest: metadata.Empty()}
+	c := &Cluster{
+		T: t, Net: memnet.New(), History: newHistory(t), Store: newStore(layout.Windows), layout: layout, latest: metadata.Empty(),
+	}
 	t.Cleanup(func() {
 		for _, m := range c.machines {
 			m.Kill()

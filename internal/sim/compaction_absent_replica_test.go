@@ -76,7 +76,7 @@ func missedHistory(c *Cluster, settings ...string) (rest func()) {
 	w.put("deleted=v")
 	again.begin("aborted=v")
 	expired.begin("stuck=v")
-	settle()
+	letEventsRun()
 	return func() {
 		w.put("deleted")
 		again.end(kgo.TryAbort)
@@ -339,7 +339,7 @@ func TestACoordinatorThatWasAwayBringsNothingBack(t *testing.T) {
 		expiring, busy := newKeyWriter(c, kgo.TransactionalID("expiring")), newKeyWriter(c, kgo.TransactionalID("busy"))
 		expiring.begin("a=1")
 		commitInTransaction(c, expiring, "expiring", "kept", 99)
-		settle()
+		letEventsRun()
 
 		away.Kill()
 		expiring.end(kgo.TryAbort)

@@ -207,7 +207,7 @@ func TestEmptyDirectoryElsewhereDoesNotReplaceANodeThatIsCutOff(t *testing.T) {
 	for name, layout := range map[string]Layout{"a voter": {Brokers: 3}, "a learner": {Brokers: 3, Controllers: 1}} {
 		t.Run(name, func(t *testing.T) {
 			Run(t, layout, func(t *testing.T, c *Cluster) {
-				settle()
+				letEventsRun()
 				before := c.Metadata().Broker(3)
 				second := c.Copy("copy-")
 				second.Node(3).Set(c.votersWithCopyOf(3))

@@ -13,7 +13,10 @@ import (
 // them. It has hosts and voters of its own, and shares the network and the object store.
 func (c *Cluster) Copy(prefix string) *Cluster {
 	c.History.Add("copy the cluster to the hosts %s*", prefix)
-	second := &Cluster{T: c.T, Net: c.Net, History: c.History, Store: c.Store, layout: c.layout, hostPrefix: prefix + c.hostPrefix, latest: metadata.Empty()}
+	second := &Cluster{
+		T: c.T, Net: c.Net, History: c.History, Store: c.Store, layout: c.layout,
+		hostPrefix: prefix + c.hostPrefix, latest: metadata.Empty(),
+	}
 	for _, m := range c.machines {
 		second.machines = append(second.machines, m.copyTo(second, prefix))
 	}

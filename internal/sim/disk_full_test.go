@@ -281,7 +281,7 @@ func TestRestartsOnFullDisksLeaveRoomToDelete(t *testing.T) {
 				}
 				m.Start()
 				c.AwaitReady()
-				settle()
+				letEventsRun()
 			}
 			wantError(t, "a large new topic", createWide(first, "more", 2000, 1), kerr.KafkaStorageError)
 			wantError(t, "deleting records", deleteAllRecords(leader(), "ballast"), nil)
@@ -304,7 +304,7 @@ func TestFullFollowerThatLacksRecordsStillDeletes(t *testing.T) {
 		leader.Produce("t", -1, "old")
 		follower.Disk.SetCapacity(0)
 		leader.Produce("t", 1, "new")
-		settle()
+		letEventsRun()
 		wantError(t, "deleting records", deleteAllRecords(leader, "t"), nil)
 		wantLog(t, "the follower", follower.Stored("t"), "")
 	})

@@ -42,7 +42,7 @@ func produceAll(m *Machine, topic string, timeout time.Duration, header record.B
 		defer close(w.done)
 		w.offset, w.err = m.Send(ProduceRequest(topic, -1, timeout, header, value))
 	}()
-	settle()
+	letEventsRun()
 	return w
 }
 
@@ -60,8 +60,8 @@ func (w *inFlight) result() error {
 	return w.err
 }
 
-// settle lets everything happen that waits for no timeout.
-func settle() { time.Sleep(50 * time.Millisecond) }
+// letEventsRun lets everything happen that waits for no timeout.
+func letEventsRun() { time.Sleep(50 * time.Millisecond) }
 
 var plain = record.Plain(record.None)
 

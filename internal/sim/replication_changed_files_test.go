@@ -77,7 +77,7 @@ func (m *Machine) keptAside(topic string) (values []string) {
 
 // closeBrokers stops every broker cleanly, unseen by the controller.
 func (c *Cluster) closeBrokers() {
-	settle()
+	letEventsRun()
 	for _, m := range c.Brokers() {
 		c.isolate(m.ID)
 	}
@@ -164,7 +164,7 @@ func TestUntouchedBrokersKeepTheirPlacesInTheISR(t *testing.T) {
 
 // stopInTurn leaves broker 1 as the last of the ISR.
 func (c *Cluster) stopInTurn() {
-	settle()
+	letEventsRun()
 	for _, id := range []ids.Node{3, 2, 1} {
 		wantError(c.T, "the stop", c.Node(id).Stop(), nil)
 	}
@@ -210,7 +210,7 @@ func TestRemovedReplicaThatAloneHadCommittedRecordsCanBePutBack(t *testing.T) {
 		m := c.Node(1)
 		c.CreateTopic("t", []int32{1, 2, 3})
 		m.Produce("t", -1, "a")
-		settle()
+		letEventsRun()
 		stopCleanly(c.Node(3))
 		stopCleanly(c.Node(2))
 		m.Produce("t", -1, "b")
@@ -232,7 +232,7 @@ func (c *Cluster) leadShort(leave func(*Machine)) {
 	m := c.Node(1)
 	c.CreateTopic("t", []int32{1, 2, 3})
 	m.Produce("t", -1, "a", "b")
-	settle()
+	letEventsRun()
 	leave(c.Node(3))
 	leave(c.Node(2))
 	m.AwaitState("t", 1, 1)
@@ -296,7 +296,7 @@ func TestRecordsCommittedBelowAFollowersStartAreKept(t *testing.T) {
 			m.Produce("t", -1, "a", "b")
 			m.Produce("t", -1, "c")
 			m.deleteRecords("t", start)
-			settle()
+			letEventsRun()
 			stopCleanly(c.Node(2))
 			m.Kill()
 			m.replaceFiles(nil, "t-0", "logs.checkpoint")

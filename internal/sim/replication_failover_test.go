@@ -147,7 +147,7 @@ func TestFollowerTooManyRecordsBehindLeavesAtOnce(t *testing.T) {
 		time.Sleep(10 * time.Second)
 		wantLog(t, "three behind", leader.Consume("t"), "a")
 		leader.Produce("t", 1, "e")
-		settle()
+		letEventsRun()
 		wantLog(t, "four behind", leader.Consume("t"), "a b c d e")
 	})
 }

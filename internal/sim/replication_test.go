@@ -26,13 +26,13 @@ func TestTextbookDivergence(t *testing.T) {
 		at10.Produce("t", -1, words("0 1 2 3 4 5")...)
 		c.Cut(1, 4)
 		at10.Produce("t", 1, "6")
-		settle()
+		letEventsRun()
 		c.Cut(1, 3)
 		at10.Produce("t", 1, "lost7")
-		settle()
+		letEventsRun()
 		c.Cut(1, 2)
 		at10.Produce("t", 1, "lost8", "lost9")
-		settle()
+		letEventsRun()
 		for m, end := range map[*Machine]int{at10: 10, at8: 8, at7: 7, at6: 6} {
 			if got := len(m.Stored("t")); got != end {
 				t.Fatalf("broker %d has the log end %d, want %d", m.ID, got, end)
@@ -104,7 +104,7 @@ func TestLaggingFollowerLeavesAndRejoins(t *testing.T) {
 		leader := c.Node(1)
 		c.CreateTopic("t", []int32{1, 2, 3}, "min.insync.replicas=2")
 		leader.Produce("t", -1, "a")
-		settle()
+		letEventsRun()
 
 		c.Cut(1, 3)
 		time.Sleep(5 * time.Minute)
@@ -169,7 +169,7 @@ func TestDeposedLeaderAcknowledgesNothing(t *testing.T) {
 		old, next := c.Node(1), c.Node(2)
 		c.CreateTopic("t", []int32{1, 2, 3})
 		old.Produce("t", -1, "a")
-		settle()
+		letEventsRun()
 		c.isolate(1)
 		write := produceAll(old, "t", 2*time.Minute, plain, "doomed")
 		next.AwaitState("t", 2, 2, 3)
@@ -250,7 +250,7 @@ func TestTopicMadeAgainStartsEmpty(t *testing.T) {
 			resp, _ := Try[*kmsg.FetchResponse](leader, FetchRequest("t", 1, time.Minute), time.Hour)
 			parked <- resp.Topics[0].Partitions[0].ErrorCode
 		}()
-		settle()
+		letEventsRun()
 		Ask[*kmsg.DeleteTopicsResponse](leader, &kmsg.DeleteTopicsRequest{Version: 5, TopicNames: []string{"t"}})
 		wantLog(t, "the deleted topic's files", c.Node(2).Stored("t"), "")
 		c.CreateTopic("t", []int32{1, 2, 3})

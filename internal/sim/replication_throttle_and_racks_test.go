@@ -90,7 +90,7 @@ func TestConsumerReadsFromItsOwnRack(t *testing.T) {
 		wantLog(t, "while a replica lacks the record", seen(), "a")
 		c.Net.Heal(leader.Host, c.Node(3).Host)
 		c.Net.Heal(c.Node(3).Host, leader.Host)
-		settle()
+		letEventsRun()
 		wantLog(t, "once it is committed", seen(), "a b")
 
 		c.Heal()

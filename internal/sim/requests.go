@@ -70,7 +70,8 @@ func (c *Cluster) CreateTopic(name string, replicas []int32, settings ...string)
 		key, value, _ := strings.Cut(pair, "=")
 		t.Configs = append(t.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: &value})
 	}
-	resp := Ask[*kmsg.CreateTopicsResponse](c.AnyBroker(), &kmsg.CreateTopicsRequest{Version: 7, Topics: []kmsg.CreateTopicsRequestTopic{t}})
+	resp := Ask[*kmsg.CreateTopicsResponse](c.AnyBroker(),
+		&kmsg.CreateTopicsRequest{Version: 7, Topics: []kmsg.CreateTopicsRequestTopic{t}})
 	if err := kerr.ErrorForCode(resp.Topics[0].ErrorCode); err != nil {
 		c.T.Fatalf("creating %s: %v", name, err)
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
-// send sends an operator's request in the background. In a storm it may fail, or take effect late.
+// send sends an operator's request in the background. During faults it may fail, or take effect late.
 func (s *simulation) send(m *Machine, req kmsg.Request) {
 	s.background.Go(func() { _, _ = Try[kmsg.Response](m, req, 5*time.Second) })
 }
@@ -62,7 +62,7 @@ func (s *simulation) deleteRecords() {
 	if p.Leader == ids.NoNode {
 		return
 	}
-	offset := t.ledgers[index].allowDeletion(s.rand, s.pipeline.books.copiedBelow(index))
+	offset := t.models[index].allowDeletion(s.rand, s.pipeline.model.copiedBelow(index))
 	s.History.Add("delete the records of %s-%d below %d", t.name, index, offset)
 	s.send(s.Node(p.Leader), &kmsg.DeleteRecordsRequest{TimeoutMillis: 1000, Topics: []kmsg.DeleteRecordsRequestTopic{
 		{Topic: t.name, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Partition: index, Offset: offset}}},
@@ -74,7 +74,7 @@ func (s *simulation) remakeTopic() {
 	if t := s.topics[len(s.topics)-1]; t.phase == serving {
 		s.History.Add("delete %s", t.name)
 		t.phase = deleting
-		for _, l := range t.ledgers {
+		for _, l := range t.models {
 			l.void()
 		}
 	}
@@ -85,11 +85,11 @@ func (s *simulation) createTopics() {
 		{name: "plain", partitions: 2},
 		{name: "remade", partitions: 1, compact: s.rand.IntN(2) == 0},
 	}
-	s.until("the topics exist", s.whole)
+	s.until("the topics exist", s.recovered)
 }
 
-// tendTopics takes each topic that is not being served one step further.
-func (s *simulation) tendTopics() {
+// advanceTopics takes each topic that is not being served one step further.
+func (s *simulation) advanceTopics() {
 	for _, t := range s.topics {
 		if t.phase == serving {
 			continue

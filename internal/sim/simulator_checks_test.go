@@ -12,32 +12,32 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// audits is what the checks remember.
-type audits struct {
-	// The metadata entry and the time of the last full audit.
+// checkState is what the checks remember.
+type checkState struct {
+	// The metadata entry and the time of the last check that read the disks.
 	index uint64
 	at    time.Time
 	// used is how full each disk was at the last tick.
 	used map[*Machine]int64
 	// states holds each partition as last seen, and leaders the leader of each of its epochs.
 	states  map[metadata.PartitionID]*metadata.Partition
-	leaders map[term]ids.Node
+	leaders map[partitionEpoch]ids.Node
 	// written identifies the batch that each leader epoch wrote at an offset.
-	written map[place]uint32
+	written map[batchPosition]uint32
 	// tiered holds the batches of each object that has been read.
 	tiered map[string][]record.Batch
 	codecs *record.Codecs
-	// reading exempts the audit's own reads from disk faults.
+	// reading exempts the checks' own reads from disk faults.
 	reading atomic.Bool
 }
 
-type term struct {
+type partitionEpoch struct {
 	partition metadata.PartitionID
 	epoch     record.Epoch
 }
 
-type place struct {
-	term
+type batchPosition struct {
+	partitionEpoch
 	offset record.Offset
 }
 
@@ -46,23 +46,23 @@ func describe(p *metadata.Partition) string {
 		p.Leader, p.LeaderEpoch, p.Replicas, p.ISR, p.Eligible, p.LastKnown)
 }
 
-// audit checks the cluster while all of it is at rest. It reads the disks whenever the metadata has
+// checkInvariants checks the cluster while all of it is at rest. It reads the disks whenever the metadata has
 // changed or a disk has lost bytes, and otherwise once a second.
-func (s *simulation) audit() {
+func (s *simulation) checkInvariants() {
 	s.T.Helper()
-	a, image := &s.audited, s.Metadata()
+	a, image := &s.checked, s.Metadata()
 	if a.states == nil {
-		a.states, a.leaders, a.written = map[metadata.PartitionID]*metadata.Partition{}, map[term]ids.Node{}, map[place]uint32{}
+		a.states, a.leaders, a.written = map[metadata.PartitionID]*metadata.Partition{}, map[partitionEpoch]ids.Node{}, map[batchPosition]uint32{}
 		a.codecs, a.used, a.tiered = record.NewCodecs(), map[*Machine]int64{}, map[string][]record.Batch{}
 	}
 	for _, t := range s.topics {
-		for _, l := range t.ledgers {
+		for _, l := range t.models {
 			_, _, failure := l.promises()
 			s.must(failure)
 		}
 	}
 	if s.pipeline != nil {
-		s.must(s.pipeline.books.check())
+		s.must(s.pipeline.model.check())
 	}
 	s.noteRecoveries(image)
 	shrunk := false
@@ -108,7 +108,7 @@ func (s *simulation) must(err error) {
 	}
 }
 
-// noteRecoveries returns to the fault budget the machines that are whole again.
+// noteRecoveries returns to the fault budget the machines that have recovered.
 func (s *simulation) noteRecoveries(image *metadata.Image) {
 	for m, lost := range s.lost {
 		lost.known = lost.known || m.Ready() == nil && (!lost.putBack || m.Fleet.Node().Metadata().Index >= lost.index && !s.shortAndTrusted(m))
@@ -126,9 +126,9 @@ func (s *simulation) noteRecoveries(image *metadata.Image) {
 func (s *simulation) intact(m *Machine) bool { return s.lost[m] == nil || s.lost[m].known }
 
 // checkLeaders checks that no node has ever seen two leaders in one epoch.
-func (a *audits) checkLeaders(image *metadata.Image) error {
+func (a *checkState) checkLeaders(image *metadata.Image) error {
 	for p := range image.Partitions() {
-		t := term{p.ID, p.LeaderEpoch}
+		t := partitionEpoch{p.ID, p.LeaderEpoch}
 		if other, seen := a.leaders[t]; seen && other != p.Leader {
 			return fmt.Errorf("epoch %d of %s has the leaders %d and %d", t.epoch, image.Topic(p.ID.Topic).Describe(p.ID.Index), other, p.Leader)
 		}
@@ -148,7 +148,7 @@ func (s *simulation) checkReplica(m *Machine, t *topic, p *metadata.Partition) e
 }
 
 func (s *simulation) checkLog(m *Machine, t *topic, p *metadata.Partition) error {
-	from, to, _ := t.ledgers[p.ID.Index].promises()
+	from, to, _ := t.models[p.ID.Index].promises()
 	if !p.Trusted(m.ID) {
 		to = 0
 	}
@@ -159,10 +159,10 @@ func (s *simulation) checkLog(m *Machine, t *topic, p *metadata.Partition) error
 		batches = append(tiered, batches...)
 	}
 	if err == nil {
-		err = s.audited.checkWritten(p.ID, batches)
+		err = s.checked.checkWritten(p.ID, batches)
 	}
 	if err == nil {
-		err = s.audited.checkHolds(batches, from, to, t.compact)
+		err = s.checked.checkHolds(batches, from, to, t.compact)
 	}
 	if err != nil {
 		return fmt.Errorf("%s-%d on broker %d (%s): %w", t.name, p.ID.Index, m.ID, describe(p), err)
@@ -172,18 +172,18 @@ func (s *simulation) checkLog(m *Machine, t *topic, p *metadata.Partition) error
 
 // batches returns a replica's batches, or none if its directory is still a deleted topic's.
 func (s *simulation) batches(m *Machine, topic string, id metadata.PartitionID) ([]record.Batch, error) {
-	s.audited.reading.Store(true)
-	defer s.audited.reading.Store(false)
+	s.checked.reading.Store(true)
+	defer s.checked.reading.Store(false)
 	if !m.Owns(topic, id) {
 		return nil, nil
 	}
 	return m.Batches(topic, id.Index)
 }
 
-func (a *audits) checkWritten(id metadata.PartitionID, batches []record.Batch) error {
+func (a *checkState) checkWritten(id metadata.PartitionID, batches []record.Batch) error {
 	for _, b := range batches {
 		// Compaction changes the bytes, but not where in the producer's sequence the batch lies.
-		at, mark := place{term{id, b.LeaderEpoch()}, b.BaseOffset()}, uint32(b.BaseSequence())<<8^uint32(b.NextOffset())
+		at, mark := batchPosition{partitionEpoch{id, b.LeaderEpoch()}, b.BaseOffset()}, uint32(b.BaseSequence())<<8^uint32(b.NextOffset())
 		if other, seen := a.written[at]; seen && other != mark {
 			return fmt.Errorf("epoch %d wrote two different batches at offset %d", at.epoch, at.offset)
 		}
@@ -194,7 +194,7 @@ func (a *audits) checkWritten(id metadata.PartitionID, batches []record.Batch) e
 
 // checkHolds checks that the batches hold the committed records from one offset to another. Of a
 // compacted topic they need hold only each key's latest.
-func (a *audits) checkHolds(batches []record.Batch, from, to int, compact bool) (err error) {
+func (a *checkState) checkHolds(batches []record.Batch, from, to int, compact bool) (err error) {
 	if from >= to {
 		return nil
 	}
@@ -227,11 +227,11 @@ func (a *audits) checkHolds(batches []record.Batch, from, to int, compact bool) 
 // checkFinalLogs checks that, with all at rest, every replica holds every record and no other.
 func (s *simulation) checkFinalLogs() {
 	s.T.Helper()
-	s.audited.index = 0
-	s.audit()
+	s.checked.index = 0
+	s.checkInvariants()
 	for _, t := range s.topics {
 		for p := range s.Metadata().Topic(t.id).Partitions() {
-			from, to, _ := t.ledgers[p.ID.Index].promises()
+			from, to, _ := t.models[p.ID.Index].promises()
 			for _, m := range s.Brokers() {
 				s.until("only the replicas have files, and none has a record too many", func() error {
 					batches, err := s.batches(m, t.name, p.ID)

@@ -27,7 +27,7 @@ const (
 	pastRetention = 5 * time.Second
 )
 
-// compactionSettings can have every compacted topic, the internal ones too, roll and lose its tombstones within a storm.
+// compactionSettings can have every compacted topic, the internal ones too, roll and lose its tombstones within faultTime.
 func compactionSettings(r *rand.Rand, compacting bool) []string {
 	if !compacting {
 		return []string{"log.cleaner.backoff.ms=2000"}
@@ -48,9 +48,9 @@ func (s *simulation) stayAway() {
 	}
 }
 
-// table is the load on compacted topics. One writer sets and deletes the keys of a topic, in transactions that
+// compactedLoad is the load on compacted topics. One writer sets and deletes the keys of a topic, in transactions that
 // it commits or aborts, and another makes groups and deletes them.
-type table struct {
+type compactedLoad struct {
 	*Cluster
 	cancel context.CancelFunc
 	done   sync.WaitGroup
@@ -69,14 +69,14 @@ type update struct {
 }
 
 // startTable returns nil in a scenario that has no table.
-func (s *simulation) startTable() *table {
+func (s *simulation) startTable() *compactedLoad {
 	if !s.compacting {
 		return nil
 	}
 	creation := s.creation(&topic{name: tableTopic, partitions: 1, compact: true})
 	s.must(kerr.ErrorForCode(Ask[*kmsg.CreateTopicsResponse](s.anyBroker(), creation).Topics[0].ErrorCode))
 	ctx, cancel := context.WithCancel(s.ctx)
-	t := &table{Cluster: s.Cluster, cancel: cancel, deletedGroups: map[string]bool{}}
+	t := &compactedLoad{Cluster: s.Cluster, cancel: cancel, deletedGroups: map[string]bool{}}
 	r := rand.New(rand.NewPCG(s.rand.Uint64(), 0))
 	t.done.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
@@ -89,7 +89,7 @@ func (s *simulation) startTable() *table {
 	return t
 }
 
-func (t *table) stop() {
+func (t *compactedLoad) stop() {
 	if t != nil {
 		t.cancel()
 		t.done.Wait()
@@ -97,7 +97,7 @@ func (t *table) stop() {
 }
 
 // write is one run of the writer. After any doubt it ends, and its successor fences it.
-func (t *table) write(ctx context.Context, r *rand.Rand) error {
+func (t *compactedLoad) write(ctx context.Context, r *rand.Rand) error {
 	ctx, kill := context.WithCancel(ctx)
 	client := newClient(t, append(impatient(), kgo.WithContext(ctx),
 		kgo.TransactionalID(tableTopic), kgo.TransactionTimeout(5*time.Second), kgo.ProduceRequestTimeout(1500*time.Millisecond),
@@ -114,7 +114,7 @@ func (t *table) write(ctx context.Context, r *rand.Rand) error {
 	return err
 }
 
-func (t *table) transact(ctx context.Context, client *kgo.Client, r *rand.Rand) error {
+func (t *compactedLoad) transact(ctx context.Context, client *kgo.Client, r *rand.Rand) error {
 	ctx, cancel := context.WithTimeout(ctx, stepLimit)
 	defer cancel()
 	if err := client.BeginTransaction(); err != nil {
@@ -159,13 +159,13 @@ func (t *table) transact(ctx context.Context, client *kgo.Client, r *rand.Rand) 
 	return nil
 }
 
-func (t *table) decide(n int, state commitState) {
+func (t *compactedLoad) decide(n int, state commitState) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.updates[n].commit = state
 }
 
-func (t *table) consumed(rec *kgo.Record) {
+func (t *compactedLoad) consumed(rec *kgo.Record) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if rec.Value != nil && t.updates[number(rec.Value)].commit == unasked {
@@ -175,7 +175,7 @@ func (t *table) consumed(rec *kgo.Record) {
 
 // churnGroups commits an offset for one group after another, and deletes each a while later. It sends each
 // commit once, since a retry could leave a first try to arrive after the deletion.
-func (t *table) churnGroups(ctx context.Context, brokers []*Machine) {
+func (t *compactedLoad) churnGroups(ctx context.Context, brokers []*Machine) {
 	var made []string
 	for n := 0; ctx.Err() == nil; n++ {
 		time.Sleep(time.Second)
@@ -213,10 +213,10 @@ func tryCoordinator[R kmsg.Response](seed *Machine, group string, req kmsg.Reque
 	return Try[R](seed.cluster.Node(ids.Node(found.NodeID)), req, time.Second)
 }
 
-// checkTable reads the files of each replica that could be elected, whenever the audit has just read the disks. By them,
+// checkTable reads the files of each replica that could be elected, whenever checkInvariants has just read the disks. By them,
 // every key of the table must have its last committed value, and no deleted group an offset.
 func (s *simulation) checkTable() error {
-	if s.table == nil || time.Since(s.audited.at) > 0 {
+	if s.table == nil || time.Since(s.checked.at) > 0 {
 		return nil
 	}
 	return s.checkCompacted()
@@ -240,7 +240,7 @@ func (s *simulation) checkElectable(image *metadata.Image, topic string, check f
 			}
 			batches, err := s.batches(s.Node(id), topic, p.ID)
 			if err == nil {
-				err = check(s.audited.codecs, batches)
+				err = check(s.checked.codecs, batches)
 			}
 			if err != nil {
 				return fmt.Errorf("%s-%d on broker %d (%s): %w", topic, p.ID.Index, id, describe(p), err)
@@ -252,7 +252,7 @@ func (s *simulation) checkElectable(image *metadata.Image, topic string, check f
 
 // checkStored needs mu. A commit is confirmed before its marker is written, so it looks at the table both as it is and
 // as it will be if what is undecided is committed.
-func (t *table) checkStored(codecs *record.Codecs, batches []record.Batch) error {
+func (t *compactedLoad) checkStored(codecs *record.Codecs, batches []record.Batch) error {
 	decided, eventual := liveValues{}, liveValues{}
 	for i, outcome := range outcomes(batches) {
 		var err error
@@ -274,7 +274,7 @@ func (t *table) checkStored(codecs *record.Codecs, batches []record.Batch) error
 
 // checkValues checks that each key is as the last confirmed update left it, or a later one that may have been
 // committed. It needs mu.
-func (t *table) checkValues(live liveValues) error {
+func (t *compactedLoad) checkValues(live liveValues) error {
 	for k := range tableKeys {
 		key := strconv.Itoa(k)
 		allowed := map[string]bool{"": true}
@@ -300,7 +300,7 @@ func (t *table) checkValues(live liveValues) error {
 }
 
 // checkGroups needs mu.
-func (t *table) checkGroups(codecs *record.Codecs, batches []record.Batch) error {
+func (t *compactedLoad) checkGroups(codecs *record.Codecs, batches []record.Batch) error {
 	live := liveValues{}
 	for _, b := range batches {
 		if b.Transactional() {

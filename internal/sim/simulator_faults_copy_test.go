@@ -26,14 +26,14 @@ func (s *simulation) copyCluster() {
 	if s.copied != nil || s.Metadata().Format() < metadata.Format2 {
 		return
 	}
-	s.unfailing(func() { s.copied = s.Copy("copy-") })
+	s.withoutDiskFaults(func() { s.copied = s.Copy("copy-") })
 	s.after(between(s.rand, longestFault/2), s.startCopy)
 }
 
-// unfailing exempts what the simulator itself does on the disks from their faults.
-func (s *simulation) unfailing(do func()) {
-	s.audited.reading.Store(true)
-	defer s.audited.reading.Store(false)
+// withoutDiskFaults exempts what the simulator itself does on the disks from their faults.
+func (s *simulation) withoutDiskFaults(do func()) {
+	s.checked.reading.Store(true)
+	defer s.checked.reading.Store(false)
 	do()
 }
 
@@ -51,7 +51,7 @@ func (s *simulation) startCopy() {
 	} else {
 		s.after(pick(s.rand, tick, time.Second), s.useCopy)
 	}
-	absent := s.victim().ID // the copy's followers look for this leader at the original's address
+	absent := s.pickMachine().ID // the copy's followers look for this leader at the original's address
 	for _, m := range second.machines {
 		if m.ID != absent || len(second.machines) == 1 {
 			_ = m.TryStart() // a copy of a torn directory may be refused
@@ -91,7 +91,7 @@ func (s *simulation) bringStrayLog() {
 				m.Kill()
 				s.History.Add("put %s of the copy on the disk of %d", dir, m.ID)
 				m.Disk.SetCapacity(-1)
-				s.unfailing(func() { s.must(CopyTree(m.Disk, from.Disk, dir)) })
+				s.withoutDiskFaults(func() { s.must(CopyTree(m.Disk, from.Disk, dir)) })
 				s.strayOn = m.Disk
 			})
 		}
@@ -111,7 +111,7 @@ func holds(disk vfs.FS, dir, text string) bool {
 	return false
 }
 
-// checkCopy checks what the ledgers cannot show: the copy has left the store alone, and the original has
+// checkCopy checks what the partition models cannot show: the copy has left the store alone, and the original has
 // kept the log that it could not explain.
 func (s *simulation) checkCopy() error {
 	if s.copied != nil && s.copied.storeWrites.Load() > 0 {

@@ -20,11 +20,11 @@ const (
 // putBack saves a machine's data directory, lets the machine go on, and then puts some or all of the
 // directory back while the machine is down.
 func (s *simulation) putBack() {
-	m, saved := s.victim(), vfs.NewMem()
+	m, saved := s.pickMachine(), vfs.NewMem()
 	if s.claimed[m] || s.Metadata().Format() < metadata.Format2 {
 		return
 	}
-	save := func() { s.unfailing(func() { s.must(CopyTree(saved, m.Disk, DataDir)) }) }
+	save := func() { s.withoutDiskFaults(func() { s.must(CopyTree(saved, m.Disk, DataDir)) }) }
 	if s.rand.IntN(2) == 0 {
 		save()
 	} else {
@@ -66,7 +66,7 @@ func (s *simulation) restore(m *Machine, saved vfs.FS, paths []string) {
 	}
 	s.History.Add("put %v of %d back", paths, m.ID)
 	m.Disk.SetCapacity(-1)
-	s.unfailing(func() {
+	s.withoutDiskFaults(func() {
 		for _, path := range paths {
 			s.must(replace(m.Disk, saved, path))
 		}
@@ -108,8 +108,8 @@ func (s *simulation) repairIfAsked(m *Machine, refusal error) {
 	s.History.Add("repair %d: %q, %v", m.ID, report.Done, err)
 }
 
-// tendPutBack restarts the nodes that have learned from their peers that they were put back.
-func (s *simulation) tendPutBack() {
+// restartRolledBack restarts the nodes that have learned from their peers that they were put back.
+func (s *simulation) restartRolledBack() {
 	for _, m := range s.Machines() {
 		if lost := s.lost[m]; lost == nil || !lost.putBack || !m.Running() || m.Fleet.Node().Err() == nil {
 			continue

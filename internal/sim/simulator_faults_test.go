@@ -18,7 +18,7 @@ const longestFault = 8 * time.Second
 // inject starts one fault, or one change by an operator.
 func (s *simulation) inject() {
 	if s.Tiered && s.rand.IntN(5) == 0 {
-		s.spoilStore()
+		s.breakStore()
 	}
 	if s.compacting && s.rand.IntN(8) == 0 {
 		s.stayAway()
@@ -28,15 +28,15 @@ func (s *simulation) inject() {
 	}
 	pick(s.rand,
 		s.copyCluster, s.putBack, s.putBack,
-		s.kill, s.kill, s.stop, s.losePower, s.losePower, s.wipe, s.blackout,
+		s.kill, s.kill, s.stop, s.losePower, s.losePower, s.wipe, s.failAllAtOnce,
 		s.pause, s.cutOneWay, s.cutOneWay, s.cutBothWays, s.split, s.slowLink, s.slowLink, s.resetConnections,
 		s.fillDisk, s.stallDisk, s.failSyncs, s.failDisk,
 		s.reassign, s.cancelReassignment, s.electPreferred, s.deleteRecords, s.remakeTopic,
 	)()
 }
 
-// victim draws a machine. Half the time it is one that leads a partition.
-func (s *simulation) victim() *Machine {
+// pickMachine draws a machine. Half the time it is one that leads a partition.
+func (s *simulation) pickMachine() *Machine {
 	if p := s.anyPartition(); p != nil && p.Leader != ids.NoNode && s.rand.IntN(2) == 0 {
 		return s.Node(p.Leader)
 	}
@@ -75,12 +75,12 @@ func (s *simulation) takeDownFor(m *Machine, how func(), d time.Duration) {
 }
 
 func (s *simulation) kill() {
-	m := s.victim()
+	m := s.pickMachine()
 	s.takeDown(m, m.Kill)
 }
 
 func (s *simulation) stop() {
-	m := s.victim()
+	m := s.pickMachine()
 	s.takeDown(m, func() { _ = m.Stop() }) // on a failing disk the stop is not clean, and says so
 }
 
@@ -124,7 +124,7 @@ func (s *simulation) votes(m *Machine) bool {
 	return m.ID >= FirstController || s.Controllers == 0 && m.ID <= 3
 }
 
-func (s *simulation) losePower() { s.cutPower(s.victim()) }
+func (s *simulation) losePower() { s.cutPower(s.pickMachine()) }
 
 func (s *simulation) cutPower(m *Machine) {
 	if s.claimed[m] || !s.mayLose(m, loss{counts: m.ID < FirstController && !s.flush}) {
@@ -137,17 +137,18 @@ func (s *simulation) cutPower(m *Machine) {
 }
 
 func (s *simulation) wipe() {
-	if m := s.victim(); !s.claimed[m] && s.mayLose(m, loss{counts: m.ID < FirstController, wiped: true}) {
+	if m := s.pickMachine(); !s.claimed[m] && s.mayLose(m, loss{counts: m.ID < FirstController, wiped: true}) {
 		s.takeDown(m, m.Wipe)
 	}
 }
 
-// blackout ends every node at once. As many as the budget allows lose power; the rest are killed.
-func (s *simulation) blackout() {
+// failAllAtOnce ends every node at once. As many as the budget allows lose power; the rest are killed.
+// failAllAtOnce sometimes takes every machine down, with as many power losses as the fault budget allows.
+func (s *simulation) failAllAtOnce() {
 	if s.rand.IntN(3) > 0 {
 		return
 	}
-	s.cutPower(s.victim())
+	s.cutPower(s.pickMachine())
 	for _, m := range s.Machines() {
 		s.cutPower(m)
 		s.takeDown(m, m.Kill)
@@ -162,9 +163,9 @@ func (s *simulation) hosts() []string {
 	return hosts
 }
 
-// link draws a direction between two hosts, one of them a victim.
+// link draws a direction between two hosts, one of them drawn by pickMachine.
 func (s *simulation) link() (from, to string) {
-	from = s.victim().Host
+	from = s.pickMachine().Host
 	to = pick(s.rand, without(s.hosts(), from)...)
 	if s.rand.IntN(2) == 0 {
 		return to, from
@@ -200,7 +201,7 @@ func (s *simulation) isolate(m *Machine, d time.Duration) {
 }
 
 // pause is a pause as the others see it: nothing goes in or out, and all arrives afterwards.
-func (s *simulation) pause() { s.isolate(s.victim(), between(s.rand, longestFault)) }
+func (s *simulation) pause() { s.isolate(s.pickMachine(), between(s.rand, longestFault)) }
 
 func (s *simulation) cutOneWay() {
 	from, to := s.link()
@@ -216,7 +217,7 @@ func (s *simulation) cutBothWays() {
 
 // split parts the machines in two. Clients reach both halves.
 func (s *simulation) split() {
-	half := []string{s.victim().Host}
+	half := []string{s.pickMachine().Host}
 	for _, host := range without(s.hosts(), ClientHost, half[0]) {
 		if s.rand.IntN(3) == 0 {
 			half = append(half, host)
@@ -258,7 +259,7 @@ func (s *simulation) resetConnections() {
 }
 
 func (s *simulation) fillDisk() {
-	m, d := s.victim(), between(s.rand, longestFault)
+	m, d := s.pickMachine(), between(s.rand, longestFault)
 	s.History.Add("fill the disk of %d for %v", m.ID, d.Round(tick))
 	disk := m.Disk
 	disk.SetCapacity(disk.Used() + s.rand.Int64N(300))
@@ -267,7 +268,7 @@ func (s *simulation) fillDisk() {
 
 // stallDisk stalls the metadata log alone. A partition's write would hold a mutex, for which simulated time cannot wait.
 func (s *simulation) stallDisk() {
-	m, d := s.victim(), longestFault/4+between(s.rand, longestFault)
+	m, d := s.pickMachine(), longestFault/4+between(s.rand, longestFault)
 	s.History.Add("stall the metadata log of %d for %v", m.ID, d.Round(tick))
 	m.stallMetadata(time.Now().Add(d))
 	s.after(d, func() {}) // so that it counts as a fault in progress
@@ -282,12 +283,12 @@ func (s *simulation) failDisk() {
 }
 
 func (s *simulation) failOperations(what string, chosen func(vfs.Op) bool) {
-	m, d, every := s.victim(), between(s.rand, longestFault), pick[int64](s.rand, 1, 2, 7, 30)
+	m, d, every := s.pickMachine(), between(s.rand, longestFault), pick[int64](s.rand, 1, 2, 7, 30)
 	s.History.Add("fail one in %d %s of %d for %v", every, what, m.ID, d.Round(tick))
 	var count atomic.Int64
 	disk := m.Disk
 	disk.Intercept(func(op vfs.Op, _ string) error {
-		if chosen(op) && !s.audited.reading.Load() && count.Add(1)%every == 0 {
+		if chosen(op) && !s.checked.reading.Load() && count.Add(1)%every == 0 {
 			return syscall.EIO
 		}
 		return nil

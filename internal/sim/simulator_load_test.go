@@ -38,7 +38,7 @@ type topic struct {
 	phase   int
 	nextTry time.Time
 	id      metadata.UUID
-	ledgers []*ledger
+	models  []*partitionModel
 
 	producer *kgo.Client
 	finished atomic.Bool
@@ -55,29 +55,29 @@ func impatient() []kgo.Opt {
 }
 
 func (t *topic) startClients(s *simulation) {
-	ledgers := make([]*ledger, t.partitions)
+	models := make([]*partitionModel, t.partitions)
 	for i := range t.partitions {
-		ledgers[i] = newLedger(fmt.Sprintf("%s-%d", t.name, i), t.compact)
+		models[i] = newPartitionModel(fmt.Sprintf("%s-%d", t.name, i), t.compact)
 	}
-	t.ledgers = ledgers
+	t.models = models
 	t.producer = newClient(s, append(impatient(),
 		kgo.DefaultProduceTopic(t.name), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.UnknownTopicRetries(-1),
 		kgo.ProducerLinger(0), kgo.ProduceRequestTimeout(1500*time.Millisecond), kgo.ProducerBatchMaxBytes(600),
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
-		kgo.ProducerOnDataLossDetected(func(_ string, p int32) { ledgers[p].fail("the producer was told that its sequence has a gap") }),
+		kgo.ProducerOnDataLossDetected(func(_ string, p int32) { models[p].fail("the producer was told that its sequence has a gap") }),
 	)...)
 
 	var ctx context.Context
 	ctx, t.cancel = context.WithCancel(s.ctx)
 	t.finished.Store(false)
 	r := rand.New(rand.NewPCG(s.rand.Uint64(), 0))
-	t.running.Go(func() { t.produce(ctx, r, ledgers) })
+	t.running.Go(func() { t.produce(ctx, r, models) })
 	t.running.Go(func() {
-		s.follow(ctx, t.name, t.partitions, func(rec *kgo.Record) { ledgers[rec.Partition].consumed(rec.Offset, number(rec.Value)) })
+		s.follow(ctx, t.name, t.partitions, func(rec *kgo.Record) { models[rec.Partition].consumed(rec.Offset, number(rec.Value)) })
 	})
 }
 
-func (t *topic) produce(ctx context.Context, r *rand.Rand, ledgers []*ledger) {
+func (t *topic) produce(ctx context.Context, r *rand.Rand, models []*partitionModel) {
 	// franz-go holds a mutex while it asks for its id. Were a second goroutine to want the id
 	// meanwhile, simulated time would stand still for good.
 	for _, _, err := t.producer.ProducerID(ctx); err != nil && ctx.Err() == nil; _, _, err = t.producer.ProducerID(ctx) {
@@ -85,7 +85,7 @@ func (t *topic) produce(ctx context.Context, r *rand.Rand, ledgers []*ledger) {
 	}
 	for ctx.Err() == nil && !t.finished.Load() {
 		index := r.Int32N(t.partitions)
-		l := ledgers[index]
+		l := models[index]
 		n := l.issue()
 		rec := &kgo.Record{Partition: index, Key: []byte(strconv.Itoa(n % compactedKeys)), Value: []byte(strconv.Itoa(n))}
 		t.producer.Produce(ctx, rec, func(rec *kgo.Record, err error) {
@@ -142,7 +142,7 @@ func (t *topic) stopProducing() { t.finished.Store(true) }
 
 // drained returns nil once every record has been acknowledged and consumed.
 func (t *topic) drained() error {
-	for _, l := range t.ledgers {
+	for _, l := range t.models {
 		if err := l.drained(); err != nil {
 			return err
 		}

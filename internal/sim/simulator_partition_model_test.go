@@ -6,11 +6,11 @@ import (
 	"sync"
 )
 
-// ledger is what clients have been told about one partition.
+// partitionModel is what clients have been told about one partition.
 //
 // Its only producer writes the numbers from 0 and never gives one up. So nothing is lost, repeated
 // or reordered exactly if offset N holds the number N, wherever and whenever it is seen.
-type ledger struct {
+type partitionModel struct {
 	name    string
 	compact bool
 
@@ -26,34 +26,36 @@ type ledger struct {
 	failure error
 }
 
-func newLedger(name string, compact bool) *ledger { return &ledger{name: name, compact: compact} }
+func newPartitionModel(name string, compact bool) *partitionModel {
+	return &partitionModel{name: name, compact: compact}
+}
 
-func (l *ledger) fail(format string, args ...any) {
+func (l *partitionModel) fail(format string, args ...any) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.failLocked(format, args...)
 }
 
-func (l *ledger) failLocked(format string, args ...any) {
+func (l *partitionModel) failLocked(format string, args ...any) {
 	if l.failure == nil && !l.voided {
 		l.failure = fmt.Errorf("%s: %s", l.name, fmt.Sprintf(format, args...))
 	}
 }
 
-func (l *ledger) void() {
+func (l *partitionModel) void() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.voided = true
 }
 
-func (l *ledger) issue() int {
+func (l *partitionModel) issue() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.issued++
 	return l.issued - 1
 }
 
-func (l *ledger) acknowledged(offset int64, n int) {
+func (l *partitionModel) acknowledged(offset int64, n int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if int(offset) != n {
@@ -63,7 +65,7 @@ func (l *ledger) acknowledged(offset int64, n int) {
 	l.committed = max(l.committed, n+1)
 }
 
-func (l *ledger) consumed(offset int64, n int) {
+func (l *partitionModel) consumed(offset int64, n int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if int(offset) != n {
@@ -75,7 +77,7 @@ func (l *ledger) consumed(offset int64, n int) {
 	l.position, l.committed = n+1, max(l.committed, n+1)
 }
 
-func (l *ledger) allowDeletion(r *rand.Rand, most int) int64 {
+func (l *partitionModel) allowDeletion(r *rand.Rand, most int) int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	offset := r.IntN(min(l.position, most) + 1)
@@ -83,7 +85,7 @@ func (l *ledger) allowDeletion(r *rand.Rand, most int) int64 {
 	return int64(offset)
 }
 
-func (l *ledger) drained() error {
+func (l *partitionModel) drained() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.acked < l.issued || l.position < l.issued {
@@ -94,7 +96,7 @@ func (l *ledger) drained() error {
 
 // promises returns the offsets that a replica with every committed record must have, and the first
 // thing that went wrong for a client.
-func (l *ledger) promises() (from, to int, failure error) {
+func (l *partitionModel) promises() (from, to int, failure error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.voided {

@@ -7,8 +7,8 @@ import (
 	"github.com/kserve-broker/kserve/base/ids"
 )
 
-// books is what the pipeline's clients have done and seen.
-type books struct {
+// pipelineModel is what the pipeline's clients have done and seen.
+type pipelineModel struct {
 	mu       sync.Mutex
 	attempts []attempt
 	// copies holds, for each output and input partition, the input offsets read there so far.
@@ -36,8 +36,8 @@ const (
 	confirmed
 )
 
-func newBooks(inputPartitions int32) *books {
-	b := &books{owners: map[ownership]string{}}
+func newPipelineModel(inputPartitions int32) *pipelineModel {
+	b := &pipelineModel{owners: map[ownership]string{}}
 	for out := range b.copies {
 		for range inputPartitions {
 			b.copies[out] = append(b.copies[out], map[int64]bool{})
@@ -46,19 +46,19 @@ func newBooks(inputPartitions int32) *books {
 	return b
 }
 
-func (b *books) fail(format string, args ...any) {
+func (b *pipelineModel) fail(format string, args ...any) {
 	if b.failure == nil {
 		b.failure = fmt.Errorf(format, args...)
 	}
 }
 
-func (b *books) check() error {
+func (b *pipelineModel) check() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.failure
 }
 
-func (b *books) assigned(member string, generation int32, partitions []int32) {
+func (b *pipelineModel) assigned(member string, generation int32, partitions []int32) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, p := range partitions {
@@ -69,20 +69,20 @@ func (b *books) assigned(member string, generation int32, partitions []int32) {
 	}
 }
 
-func (b *books) begin(records int) int {
+func (b *pipelineModel) begin(records int) int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.attempts = append(b.attempts, attempt{wrote: records})
 	return len(b.attempts) - 1
 }
 
-func (b *books) decide(attempt int, state commitState) {
+func (b *pipelineModel) decide(attempt int, state commitState) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.attempts[attempt].commit = state
 }
 
-func (b *books) read(out int32, c copied) {
+func (b *pipelineModel) read(out int32, c copied) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	a := &b.attempts[c.attempt]
@@ -97,7 +97,7 @@ func (b *books) read(out int32, c copied) {
 	seen[c.n] = true
 }
 
-func (b *books) reread(c copied) {
+func (b *pipelineModel) reread(c copied) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.attempts[c.attempt].commit == unasked {
@@ -105,7 +105,7 @@ func (b *books) reread(c copied) {
 	}
 }
 
-func (b *books) readBack(group string, broker ids.Node, committed, got int64) {
+func (b *pipelineModel) readBack(group string, broker ids.Node, committed, got int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if got != committed {
@@ -114,7 +114,7 @@ func (b *books) readBack(group string, broker ids.Node, committed, got int64) {
 }
 
 // copiedBelow returns an offset of an input partition below which all has been copied for good.
-func (b *books) copiedBelow(partition int32) (n int) {
+func (b *pipelineModel) copiedBelow(partition int32) (n int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for b.copies[0][partition][int64(n)] {
@@ -125,7 +125,7 @@ func (b *books) copiedBelow(partition int32) (n int) {
 
 // balanced returns nil if each input record has been read once in every output partition, and each
 // transaction wholly or not at all.
-func (b *books) balanced(issued []int) error {
+func (b *pipelineModel) balanced(issued []int) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for i, a := range b.attempts {

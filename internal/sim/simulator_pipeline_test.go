@@ -29,7 +29,7 @@ const (
 type pipeline struct {
 	*simulation
 	input  *topic
-	books  *books
+	model  *pipelineModel
 	cancel context.CancelFunc
 	done   sync.WaitGroup
 }
@@ -45,12 +45,13 @@ const copiedFormat = "attempt %d copies %d/%d"
 
 func (s *simulation) startPipeline(input *topic) *pipeline {
 	ctx, cancel := context.WithCancel(s.ctx)
-	p := &pipeline{simulation: s, input: input, books: newBooks(input.partitions), cancel: cancel}
+	p := &pipeline{simulation: s, input: input, model: newPipelineModel(input.partitions), cancel: cancel}
 	for id := range workers {
 		r := rand.New(rand.NewPCG(s.rand.Uint64(), 0))
 		p.done.Go(func() {
 			for ctx.Err() == nil {
-				if err := p.work(ctx, id, r); ctx.Err() == nil {
+				err := p.work(ctx, id, r)
+				if ctx.Err() == nil {
 					s.History.add(fmt.Sprint("w", id), "starts again: "+err.Error())
 					time.Sleep(100 * time.Millisecond)
 				}
@@ -89,7 +90,7 @@ func (p *pipeline) work(ctx context.Context, id int, r *rand.Rand) error {
 			member, generation := client.GroupMetadata()
 			p.History.add(w.name, fmt.Sprintf("is given %v as %s in generation %d", assigned[p.input.name], member, generation))
 			if p.protocol != mixed { // as in Kafka, an empty group that changes its protocol counts from the start again
-				p.books.assigned(member, generation, assigned[p.input.name])
+				p.model.assigned(member, generation, assigned[p.input.name])
 			}
 		}),
 		kgo.TransactionalID(w.name), kgo.TransactionTimeout(5*time.Second), kgo.ProduceRequestTimeout(1500*time.Millisecond),
@@ -170,7 +171,7 @@ func (w *worker) transact(ctx context.Context, records []*kgo.Record, offsets *k
 	if err := w.client.BeginTransaction(); err != nil {
 		return err
 	}
-	attempt := w.books.begin(len(records) * outputPartitions)
+	attempt := w.model.begin(len(records) * outputPartitions)
 	failures := make(chan error, len(records)*outputPartitions)
 	for _, in := range records {
 		for out := range int32(outputPartitions) {
@@ -192,13 +193,13 @@ func (w *worker) transact(ctx context.Context, records []*kgo.Record, offsets *k
 		return fmt.Errorf("attempt %d, committing offsets: %w", attempt, err)
 	}
 	if end == kgo.TryCommit {
-		w.books.decide(attempt, asked)
+		w.model.decide(attempt, asked)
 	}
 	if err := w.client.EndTransaction(ctx, end); err != nil {
 		return fmt.Errorf("attempt %d, ending: %w", attempt, err)
 	}
 	if end == kgo.TryCommit {
-		w.books.decide(attempt, confirmed)
+		w.model.decide(attempt, confirmed)
 	}
 	return nil
 }
@@ -220,7 +221,7 @@ func (w *worker) commitOffsets(ctx context.Context, req *kmsg.TxnOffsetCommitReq
 }
 
 func (p *pipeline) read(ctx context.Context) {
-	p.follow(ctx, outputTopic, outputPartitions, func(rec *kgo.Record) { p.books.read(rec.Partition, parseCopied(rec)) },
+	p.follow(ctx, outputTopic, outputPartitions, func(rec *kgo.Record) { p.model.read(rec.Partition, parseCopied(rec)) },
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 }
 

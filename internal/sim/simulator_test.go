@@ -24,14 +24,14 @@ var (
 )
 
 const (
-	// stormTime is how long faults are drawn for, and tick how often the simulator acts and checks.
-	stormTime = 15 * time.Second
+	// faultTime is how long faults are drawn for, and tick how often the simulator acts and checks.
+	faultTime = 15 * time.Second
 	tick      = 20 * time.Millisecond
 	// windowsEvery is how far apart the seeds are whose disks have Windows' rules.
 	windowsEvery = 10
 )
 
-// TestSimulator runs clusters under load through storms of faults. A seed fixes the cluster and the
+// TestSimulator runs clusters under load and random faults. A seed fixes the cluster and the
 // random draws. The scheduling of goroutines and Raft's timeouts still vary, so repeat a failing
 // seed with -count.
 func TestSimulator(t *testing.T) {
@@ -66,7 +66,7 @@ type scenario struct {
 	minISR int
 	// flush is flush.messages=1, under which a power loss costs no acknowledged record.
 	flush bool
-	// compacting adds the table, and has tombstones and markers expire within the storm.
+	// compacting adds a compactedLoad, and has tombstones and markers expire within faultTime.
 	compacting bool
 	// latency is the most that a healthy link takes.
 	latency time.Duration
@@ -84,7 +84,7 @@ func drawScenario(r *rand.Rand) scenario {
 		calm:     pick(r, 300*time.Millisecond, time.Second, 2*time.Second),
 		protocol: pick(r, eager, cooperative, serverSide, mixed),
 	}
-	// The timeouts are short so that a storm sees many of them, and drawn so that each wins races.
+	// The timeouts are short so that many of them expire in a run, and are drawn so that each is sometimes the first.
 	s.Settings = []string{
 		fmt.Sprint("min.insync.replicas=", s.minISR),
 		fmt.Sprint("broker.session.timeout.ms=", pick(r, 2000, 5000)), "broker.heartbeat.interval.ms=500",
@@ -122,21 +122,21 @@ func between(r *rand.Rand, most time.Duration) time.Duration {
 }
 
 // simulation is one seed's run. Its fields belong to the test's goroutine, which alone starts and
-// stops machines; clients reach only the ledgers.
+// stops machines; clients reach only the partition models.
 type simulation struct {
 	*Cluster
 	scenario
 	rand     *rand.Rand
 	topics   []*topic
 	pipeline *pipeline
-	table    *table
+	table    *compactedLoad
 	// undos are the ends of the faults in progress.
 	undos []undo
 	// claimed holds the machines that a fault has stopped or will stop.
 	claimed map[*Machine]bool
 	// lost holds the machines that may have lost data, until they have recovered.
 	lost    map[*Machine]*loss
-	audited audits
+	checked checkState
 	// copied is the copy of the cluster, if one has been made, and strayOn the disk that was given one of its logs.
 	copied  *Cluster
 	strayOn *vfs.Mem
@@ -177,24 +177,24 @@ func simulate(t *testing.T, seed uint64) {
 		s.resetLatencies()
 		s.pipeline = s.startPipeline(s.topics[0])
 
-		for end := time.Now().Add(stormTime); time.Now().Before(end); s.step() {
+		for end := time.Now().Add(faultTime); time.Now().Before(end); s.step() {
 			if r.Int64N(int64(plan.calm)) < int64(tick) {
 				s.inject()
 			}
 		}
-		c.History.Add("the storm is over")
+		c.History.Add("no more faults are injected")
 		s.until("the faults have ended", func() error { return wantNone("faults in progress", len(s.undos)) })
 		s.until("the cluster is upgraded", s.upgraded)
-		s.until("the cluster is whole", s.whole)
+		s.until("the cluster has recovered", s.recovered)
 		s.table.stop()
 		for _, t := range s.topics {
 			t.stopProducing()
 		}
 		s.until("the clients have finished", s.drained)
 		s.pipeline.stop()
-		s.until("every transaction has ended", s.stable)
+		s.until("every transaction has ended", s.transactionsEnded)
 		s.until("the replicas of compacted topics agree", s.compactedAlike)
-		s.until("the cluster is whole", s.whole)
+		s.until("the cluster has recovered", s.recovered)
 		s.checkFinalLogs()
 		s.must(s.checkCopy())
 		if s.Tiered {
@@ -207,10 +207,10 @@ func simulate(t *testing.T, seed uint64) {
 func (s *simulation) step() {
 	time.Sleep(tick)
 	synctest.Wait()
-	s.audit()
+	s.checkInvariants()
 	s.must(s.checkTable())
-	s.tendTopics()
-	s.tendPutBack()
+	s.advanceTopics()
+	s.restartRolledBack()
 	for i := 0; i < len(s.undos); i++ {
 		if u := s.undos[i]; !time.Now().Before(u.at) {
 			s.undos = slices.Delete(s.undos, i, i+1)
@@ -245,8 +245,8 @@ func wantNone(what string, n int) error {
 	return nil
 }
 
-// whole returns nil once every node serves and every replica is in sync.
-func (s *simulation) whole() error {
+// recovered returns nil once every node serves and every replica is in sync.
+func (s *simulation) recovered() error {
 	if err := wantNone("nodes have yet to recover from a loss", len(s.lost)); err != nil {
 		return err
 	}
@@ -276,9 +276,9 @@ func (s *simulation) drained() error {
 		}
 	}
 	var issued []int
-	for _, l := range s.pipeline.input.ledgers {
+	for _, l := range s.pipeline.input.models {
 		_, committed, _ := l.promises()
 		issued = append(issued, committed)
 	}
-	return s.pipeline.books.balanced(issued)
+	return s.pipeline.model.balanced(issued)
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// spoilStore makes the object store fail in some way for a while.
-func (s *simulation) spoilStore() {
+// breakStore makes the object store fail in some way for a while.
+func (s *simulation) breakStore() {
 	d := between(s.rand, 2*longestFault)
 	f := pick(s.rand,
 		StoreFault{FailEvery: 1}, StoreFault{FailEvery: 3}, StoreFault{Garble: true},
@@ -45,18 +45,18 @@ func (s *simulation) tieredBatches(id metadata.PartitionID) (batches []record.Ba
 		if i%3 > 0 { // the first of each three has the batches
 			continue
 		}
-		if s.audited.tiered[name] == nil {
+		if s.checked.tiered[name] == nil {
 			data, err := s.Store.Read(name)
 			for len(data) > 0 && err == nil {
 				var b record.Batch
 				b, data, err = record.Split(data)
-				s.audited.tiered[name] = append(s.audited.tiered[name], b)
+				s.checked.tiered[name] = append(s.checked.tiered[name], b)
 			}
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", name, err)
 			}
 		}
-		batches = append(batches, s.audited.tiered[name]...)
+		batches = append(batches, s.checked.tiered[name]...)
 	}
 	return batches, nil
 }
@@ -79,17 +79,17 @@ func (p *pipeline) startRereading() *reread {
 func (r *reread) check(rec *kgo.Record) {
 	if rec.Topic == outputTopic {
 		r.copies++
-		r.books.reread(parseCopied(rec))
+		r.model.reread(parseCopied(rec))
 		return
 	}
-	l, n := r.input.ledgers[rec.Partition], number(rec.Value)
+	l, n := r.input.models[rec.Partition], number(rec.Value)
 	if deletable, _, _ := l.promises(); int(rec.Offset) != n || n > max(r.next[rec.Partition], deletable) {
 		l.fail("reading again, record %d at offset %d came when %d was next", n, rec.Offset, r.next[rec.Partition])
 	}
 	r.next[rec.Partition] = n + 1
 }
 
-// keepRereading has consumers at old offsets throughout the storm.
+// keepRereading has consumers at old offsets while faults are injected.
 func (p *pipeline) keepRereading(ctx context.Context) {
 	for ctx.Err() == nil {
 		r := p.startRereading()
@@ -112,7 +112,7 @@ func (s *simulation) checkFinalTier() {
 	s.until("a new consumer has read all again", func() error {
 		r.client.PollFetches(nil).EachRecord(r.check) //nolint:staticcheck // a nil context asks for what has come
 		want := 0
-		for i, l := range r.input.ledgers {
+		for i, l := range r.input.models {
 			from, to, _ := l.promises()
 			want += to * outputPartitions
 			if from < to && r.next[int32(i)] != to {
@@ -124,7 +124,7 @@ func (s *simulation) checkFinalTier() {
 		}
 		return nil
 	})
-	s.must(s.pipeline.books.check())
+	s.must(s.pipeline.model.check())
 
 	s.Store.late.Wait()
 	_ = s.Brokers()[0].Stop() // so that another takes over the sweeping, and sweeps at once

@@ -88,7 +88,7 @@ func (p *pipeline) readBookmark(broker *Machine, committed int64) {
 	req := &kmsg.OffsetFetchRequest{Version: 9, Groups: []kmsg.OffsetFetchRequestGroup{group}}
 	resp, err := Try[*kmsg.OffsetFetchResponse](broker, req, stepLimit)
 	if err == nil && resp.Groups[0].ErrorCode == 0 && resp.Groups[0].Topics[0].Partitions[0].ErrorCode == 0 {
-		p.books.readBack(group.Group, broker.ID, committed, resp.Groups[0].Topics[0].Partitions[0].Offset)
+		p.model.readBack(group.Group, broker.ID, committed, resp.Groups[0].Topics[0].Partitions[0].Offset)
 	}
 }
 
@@ -138,7 +138,7 @@ func (s *simulation) decidedEpochs(m *Machine, id metadata.PartitionID) (map[int
 	batches, err := s.batches(m, metadata.TransactionsTopic, id)
 	decided := map[int64]int16{}
 	for _, b := range batches {
-		err = cmp.Or(err, s.audited.codecs.Each(b, func(r record.Record) bool {
+		err = cmp.Or(err, s.checked.codecs.Each(b, func(r record.Record) bool {
 			var value kmsg.TxnMetadataValue
 			if r.Value != nil && value.UnsafeReadFrom(r.Value) == nil {
 				decided[value.ProducerID] = max(decided[value.ProducerID], value.ProducerEpoch)
@@ -149,8 +149,8 @@ func (s *simulation) decidedEpochs(m *Machine, id metadata.PartitionID) (map[int
 	return decided, err
 }
 
-// stable returns nil if no open transaction holds back a last stable offset.
-func (s *simulation) stable() error {
+// transactionsEnded returns nil if no open transaction holds back a last stable offset.
+func (s *simulation) transactionsEnded() error {
 	image := s.Metadata()
 	for _, name := range []string{outputTopic, metadata.OffsetsTopic} {
 		for p := range image.TopicNamed(name).Partitions() {

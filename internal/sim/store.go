@@ -31,7 +31,7 @@ var errStore = errors.New("the store has failed")
 
 // Store is the object store that a cluster's brokers share.
 type Store struct {
-	// Store is the way to the objects that no fault touches.
+	// Store reaches the objects without passing through the faults.
 	objstore.Store
 	// Gets counts the reads that brokers have asked for.
 	Gets atomic.Int64
@@ -58,7 +58,7 @@ func (s *Store) Suffer(f StoreFault) { s.fault.Store(&f) }
 
 // All lists the objects.
 func (s *Store) All() (names []string) {
-	_ = s.List(context.Background(), "", func(name string) error { // memory does not fail
+	_ = s.List(context.Background(), "", func(name string) error { // A listing in memory cannot fail.
 		names = append(names, name)
 		return nil
 	})
@@ -93,7 +93,7 @@ func (s *Store) Read(name string) ([]byte, error) {
 	return io.ReadAll(body)
 }
 
-// storeView is the store as one run of a node has it.
+// storeView is the store as one run of a node sees it. Every call fails once that run has been killed.
 type storeView struct {
 	*Store
 	dead   *atomic.Bool
@@ -131,7 +131,7 @@ func (v storeView) write(ctx context.Context, do func() error) error {
 	if f.Anyway {
 		v.late.Go(func() {
 			time.Sleep(f.Late)
-			_ = apply() // nobody is left to tell
+			_ = apply() // The caller has been told already that the write failed.
 		})
 	}
 	return err

@@ -31,7 +31,7 @@ func (c *tiered) loseDisks() {
 		}
 		return nil
 	})
-	settle()
+	letEventsRun()
 }
 
 func TestALeaderThatStartsFromTheTierKnowsARetry(t *testing.T) {
@@ -274,7 +274,7 @@ func TestALogTakesALostOriginFromTheTier(t *testing.T) {
 				c.stop()
 				c.start()
 				wantError(t, "the leader's stop", c.leader().Stop(), nil)
-				settle()
+				letEventsRun()
 				c.wantRetriesKnown(requests)
 			})
 		})

@@ -47,7 +47,7 @@ func (c *tiered) start(settings ...string) {
 		}
 		return nil
 	})
-	settle()
+	letEventsRun()
 }
 
 func (c *tiered) stop() {

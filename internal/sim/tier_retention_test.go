@@ -64,7 +64,7 @@ func TestAFollowerTruncatesToTheTiersEndWithoutTheStore(t *testing.T) {
 		c.Store.Suffer(StoreFault{FailEvery: 1})
 		c.Cut(1, 2)
 		c.Node(1).Produce("t", 1, "lost")
-		settle()
+		letEventsRun()
 		wantLog(t, "the follower that will not lead", c.Node(3).Stored("t"), "lost")
 		c.Node(1).Kill()
 		c.Node(2).AwaitState("t", 2, 2, 3)

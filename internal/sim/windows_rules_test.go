@@ -49,7 +49,7 @@ func TestATopicIsDeletedOnWindowsUnderAStalledFetch(t *testing.T) {
 		fetch.Topics[0].Partitions[0].PartitionMaxBytes = 8 << 20
 		_, err = reader.Write(new(kmsg.RequestFormatter).AppendRequest(nil, fetch, 1))
 		wantError(t, "fetching", err, nil)
-		settle()
+		letEventsRun()
 
 		deleted := Ask[*kmsg.DeleteTopicsResponse](m, &kmsg.DeleteTopicsRequest{Version: 5, TopicNames: []string{"t"}, TimeoutMillis: 5000})
 		wantError(t, "deleting", kerr.ErrorForCode(deleted.Topics[0].ErrorCode), nil)

@@ -18,12 +18,12 @@ const (
 	checkpointLine = "checkpoint.crc32=%08x\n"
 )
 
-// CleanStop is what the marker of a clean stop is worth.
+// CleanStop is the result of checking the marker that a clean stop leaves.
 type CleanStop struct {
 	// Epoch is the broker epoch of the run that left the marker. It is -1 if no marker can be read, or if the logs'
 	// checkpoint is not the one that it describes.
 	Epoch int64
-	// Marked says that there is a marker of format 2, whether or not it counts.
+	// Marked says that there is a marker of format 2, whether or not it matches the checkpoint.
 	Marked bool
 }
 
@@ -60,8 +60,8 @@ func (d *Dir) MarkCleanStop(brokerEpoch int64) error {
 	return d.write(cleanStopFile, encodeCleanStop(brokerEpoch, sum))
 }
 
-// ClearCleanStop removes the marker, which a new registration has outdated. If an outdated one is found later, the
-// directory has therefore been put back. In format 1 the marker stays.
+// ClearCleanStop removes the marker, which a new registration has outdated. An outdated marker that is found later
+// therefore shows that the directory was restored to an older state. In format 1 the marker stays.
 func (d *Dir) ClearCleanStop() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -78,7 +78,7 @@ func (d *Dir) ClearCleanStop() error {
 	return d.fs.SyncDir(d.path)
 }
 
-// checkpointSum takes a missing checkpoint for an empty one, as a broker that has never stored a record has none.
+// checkpointSum treats a missing checkpoint as an empty one, because a broker that has never stored a record has none.
 func (d *Dir) checkpointSum() (sum uint32, found bool, err error) {
 	data, err := vfs.ReadFile(d.fs, filepath.Join(d.path, checkpointFile))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -88,10 +88,10 @@ func (d *Dir) checkpointSum() (sum uint32, found bool, err error) {
 }
 
 func encodeCleanStop(brokerEpoch int64, checkpointSum uint32) []byte {
-	return seal(fmt.Appendf(nil, epochLine+checkpointLine, brokerEpoch, checkpointSum))
+	return withChecksum(fmt.Appendf(nil, epochLine+checkpointLine, brokerEpoch, checkpointSum))
 }
 
-// decodeCleanStop returns -1 for anything but the very bytes of a marker of either format.
+// decodeCleanStop returns -1 for anything but the exact bytes of a marker of either format.
 func decodeCleanStop(data []byte) int64 {
 	var epoch int64
 	var sum uint32
@@ -103,5 +103,5 @@ func decodeCleanStop(data []byte) int64 {
 }
 
 func encodeFormatOneStop(brokerEpoch int64) []byte {
-	return seal(fmt.Appendf(nil, epochLine, brokerEpoch))
+	return withChecksum(fmt.Appendf(nil, epochLine, brokerEpoch))
 }

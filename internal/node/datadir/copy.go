@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	// copiedFile is empty. It keeps what the times of the other files showed before a node wrote to them again.
+	// copiedFile is an empty file that marks the directory as a copy. The times of the other files show that
+	// only until a node writes to them again.
 	copiedFile = "copied"
 	// metadataLog is the file that every node writes in place from its start on.
 	metadataLog = quorumDir + "/metadata.log"
@@ -17,7 +18,7 @@ const (
 	longestCopy = time.Second
 )
 
-// Times returns those of the lock file, which is made with the directory and never written.
+// Times returns the times of the lock file, which is made with the directory and never written.
 func (d *Dir) Times() vfs.Times { return d.fs.Times(filepath.Join(d.path, lockFile)) }
 
 // WrittenInOneGo reports whether the directory was found in format 1 with files that had been written one after the
@@ -26,7 +27,7 @@ func (d *Dir) WrittenInOneGo() bool {
 	return d.inOneGo || !d.fs.Times(filepath.Join(d.path, copiedFile)).Made.IsZero()
 }
 
-// noteCopy must come before any file of the directory is written.
+// noteCopy marks the directory if the times of its files show it to be a copy. It must run before any file is written.
 func (d *Dir) noteCopy() {
 	log := d.fs.Times(filepath.Join(d.path, metadataLog))
 	if log.Made.IsZero() || log.Modified.Sub(log.Made) > longestCopy {
@@ -34,11 +35,11 @@ func (d *Dir) noteCopy() {
 	}
 	d.inOneGo = !overlap(d.timesBelow(d.path))
 	if d.inOneGo {
-		_ = d.write(copiedFile, nil) // a full disk must not stop the node, and this run knows anyway
+		_ = d.write(copiedFile, nil) // A full disk must not stop the node, and this run has d.inOneGo.
 	}
 }
 
-// timesBelow returns those of all files below a folder. What cannot be listed has none.
+// timesBelow returns the times of all files below a folder. It skips a folder that cannot be listed.
 func (d *Dir) timesBelow(folder string) (all []vfs.Times) {
 	entries, _ := d.fs.List(folder)
 	for _, e := range entries {

@@ -9,8 +9,8 @@ import (
 )
 
 // HoldsData reports whether kserve has kept a node's data in path, or in the subdirectories that a process
-// of several nodes makes. Damaged data counts too. What cannot be listed does not, since
-// no node could open it either.
+// of several nodes makes. Damaged data counts too. A directory that cannot be listed does not,
+// since no node could open it either.
 func HoldsData(disk vfs.FS, path string) bool {
 	entries, _ := disk.List(path)
 	return slices.ContainsFunc(entries, isNodesOwn) || slices.ContainsFunc(entries, func(e vfs.Entry) bool {

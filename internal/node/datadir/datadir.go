@@ -43,7 +43,7 @@ type Dir struct {
 
 // Open locks the node's directory, first making it and its identity if they are missing.
 func Open(disk vfs.FS, path string, node ids.Node) (*Dir, error) {
-	// Looking comes before locking, because taking the lock makes a file.
+	// The identity is checked before locking, because locking makes a file, and a refused directory must stay unchanged.
 	if _, _, err := loadIdentity(disk, path, node); err != nil {
 		return nil, err
 	}
@@ -150,7 +150,8 @@ func takeLock(disk vfs.FS, path string) (io.Closer, error) {
 }
 
 func unusable(path string, cause error) error {
-	return fmt.Errorf("data directory %s cannot be used: %w: make it a writable directory with free space, or point --data-dir at one", path, cause)
+	return fmt.Errorf("data directory %s cannot be used: %w: "+
+		"make it a writable directory with free space, or point --data-dir at one", path, cause)
 }
 
 // Path returns the directory's path, as given to [Open].
@@ -178,7 +179,8 @@ func (d *Dir) SetClusterID(cluster string) error {
 	case known == cluster:
 		return nil
 	case known != "":
-		return fmt.Errorf("data directory %s belongs to cluster %s, not to %s: check --voters, or point --data-dir at an empty directory", d.path, known, cluster)
+		return fmt.Errorf("data directory %s belongs to cluster %s, not to %s: "+
+			"check --voters, or point --data-dir at an empty directory", d.path, known, cluster)
 	}
 	next := d.identity
 	next.cluster = cluster
@@ -206,7 +208,7 @@ func (d *Dir) RaiseFormat(format int) error {
 }
 
 // CleanStopEpoch returns the broker epoch of the marker of a clean stop, or -1 if none can be read.
-// Only [Dir.CleanStop] says whether the marker counts.
+// Only [Dir.CleanStop] says whether the marker matches the logs.
 func (d *Dir) CleanStopEpoch() int64 { return cleanStopEpoch(d.fs, d.path) }
 
 func cleanStopEpoch(disk vfs.FS, path string) int64 {

@@ -7,11 +7,12 @@ import (
 	"path/filepath"
 )
 
-// checkpointFile is where package log vouches for what the partitions hold.
+// checkpointFile is where package log records how far each partition's log reaches.
 const checkpointFile = "logs.checkpoint"
 
 // RemoveLogs deletes every partition's log, and leaves the node's identity and its metadata. No
-// node may be running on the directory. It is for emptying all brokers at once, so a clean stop goes on counting.
+// node may be running on the directory. All brokers are emptied at once, so none has lost more than another,
+// and the marker of a clean stop is renewed.
 func (d *Dir) RemoveLogs() error {
 	stop := d.CleanStop()
 	if err := d.removeLogs(); err != nil {
@@ -24,7 +25,7 @@ func (d *Dir) RemoveLogs() error {
 }
 
 func (d *Dir) removeLogs() error {
-	// The checkpoint goes first: a log that it vouches for and that is missing counts as damaged.
+	// The checkpoint goes first: a log that it lists and that is missing counts as damaged.
 	if err := d.fs.Remove(filepath.Join(d.path, checkpointFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

@@ -14,8 +14,8 @@ import (
 // format changes, its identity file starts with the same first line.
 const formatVersion = 2
 
-// Both files are text, so that an operator can read them, and end in a line with the CRC-32 (IEEE)
-// of the lines before it.
+// The identity file and the marker of a clean stop are text, so that an operator can read them, and end in
+// a line with the CRC-32 (IEEE) of the lines before it.
 const (
 	versionLine     = "format=%d\n"
 	identityLines   = versionLine + "node.id=%d\ndirectory.id=%x\ncluster.id=%q\n"
@@ -30,10 +30,10 @@ type identity struct {
 }
 
 func (id identity) encode() []byte {
-	return seal(fmt.Appendf(nil, identityLines, id.format, id.node, id.directory, id.cluster))
+	return withChecksum(fmt.Appendf(nil, identityLines, id.format, id.node, id.directory, id.cluster))
 }
 
-// decodeIdentity accepts only the very bytes that encode writes.
+// decodeIdentity accepts only the exact bytes that encode writes.
 func decodeIdentity(data []byte) (id identity, ok bool) {
 	var directory []byte
 	_, err := fmt.Sscanf(string(data), identityLines, &id.format, &id.node, &directory, &id.cluster)
@@ -71,6 +71,7 @@ func readIdentity(disk vfs.FS, path string) (id identity, found bool, err error)
 	return id, true, nil
 }
 
-func seal(lines []byte) []byte {
+// withChecksum appends the last line of a file.
+func withChecksum(lines []byte) []byte {
 	return fmt.Appendf(lines, checksumPattern, crc32.ChecksumIEEE(lines))
 }

@@ -11,14 +11,15 @@ import (
 )
 
 const (
-	// stagingDir holds a restore until it is whole. No node starts in a directory that has it.
+	// stagingDir holds a restore until it is complete. No node starts in a directory that has it.
 	stagingDir = "restore.incomplete"
 	// lostAndFound is all that a new file system holds.
 	lostAndFound = "lost+found"
 )
 
 func unfinished(path string) error {
-	return fmt.Errorf("data directory %s holds a restore that has not finished (%s): wait for it, or empty the directory and restore again", path, stagingDir)
+	return fmt.Errorf("data directory %s holds a restore that has not finished (%s): "+
+		"wait for it, or empty the directory and restore again", path, stagingDir)
 }
 
 // CheckEmpty fails unless path is missing or holds no data.
@@ -32,15 +33,16 @@ func CheckEmpty(disk vfs.FS, path string) error {
 		if e.Name == stagingDir {
 			return unfinished(path)
 		} else if e.Name != lostAndFound && e.Name != lockFile && err == nil {
-			err = fmt.Errorf("data directory %s is not empty (it has %s), and a restore overwrites nothing: point --data-dir at a new or empty directory", path, e.Name)
+			err = fmt.Errorf("data directory %s is not empty (it has %s), and a restore overwrites nothing: "+
+				"point --data-dir at a new or empty directory", path, e.Name)
 		}
 	}
 	return err
 }
 
-// Fill has write make the contents of an empty data directory in another place, and then moves them
-// in. Until they are all there and durable, [HoldsNode] refuses the directory. After an error it is
-// empty again, if the disk allows.
+// Fill calls write to make the contents of an empty data directory in a staging directory, and then moves
+// them into place. Until they are all there and durable, [HoldsNode] refuses the directory. After an error
+// it is empty again, if the disk allows.
 func Fill(disk vfs.FS, path string, write func(dir string) error) error {
 	lock, err := lockEmpty(disk, path)
 	if err != nil {
@@ -64,7 +66,7 @@ func Fill(disk vfs.FS, path string, write func(dir string) error) error {
 }
 
 func lockEmpty(disk vfs.FS, path string) (io.Closer, error) {
-	// Looking comes before locking, which makes a file, and again after it, as a node may have come and gone.
+	// Check before locking, because locking makes a file. Check again afterwards, because a node may have run in between.
 	if err := CheckEmpty(disk, path); err != nil {
 		return nil, err
 	}

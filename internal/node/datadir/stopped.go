@@ -19,14 +19,14 @@ func (e *IdentityError) Error() string {
 	return e.Cause + ": if it is not kserve's, point --data-dir at an empty directory; otherwise, " + config.RepairAdvice(e.Path)
 }
 
-// Identity says whose a directory is.
+// Identity names the node and the cluster that a directory belongs to.
 type Identity struct {
 	NodeID      ids.Node
 	DirectoryID [16]byte
 	ClusterID   string
 }
 
-// Stopped is the locked directory of a node that is not running. Unlike [Dir], it need not be sound.
+// Stopped is the locked directory of a node that is not running. Unlike a [Dir], it may be damaged.
 type Stopped struct {
 	Path string
 	// Identity is zero if there is a Fault, or if no node has used the directory.
@@ -74,11 +74,11 @@ func (d *Stopped) IdentityPath() string { return filepath.Join(d.Path, identityF
 // CleanStopPath returns the path of the marker of a clean stop.
 func (d *Stopped) CleanStopPath() string { return filepath.Join(d.Path, cleanStopFile) }
 
-// CleanStopEpoch is as [Dir.CleanStopEpoch].
+// CleanStopEpoch is the same as [Dir.CleanStopEpoch].
 func (d *Stopped) CleanStopEpoch() int64 { return cleanStopEpoch(d.fs, d.Path) }
 
-// MarkChanged leaves a marker that matches no run. The controller then takes the logs for changed ones, and not
-// for those of a crash: it waits for all replicas of a partition that had only this one in sync.
+// MarkChanged leaves a marker that matches no run. The controller then treats the logs as changed by hand, and
+// not as left by a crash. For a partition that had only this replica in sync, it waits for all replicas before an election.
 func (d *Stopped) MarkChanged() error {
 	return vfs.WriteAtomic(d.fs, d.CleanStopPath(), encodeCleanStop(0, 0))
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/kserve-broker/kserve/config"
 )
 
-// Own is for a process that runs nothing but kserve. If there is a memory limit, it sets the runtime's soft limit below
-// that, and has the nodes refuse more state when the heap is nearly full.
+// Own may be called by a process that runs nothing but kserve. If there is a memory limit, it sets the runtime's
+// soft limit below that, and has the nodes refuse more state when the heap is nearly full.
 func (p Process) Own(logger *slog.Logger) Process {
 	if p.Memory() == 0 {
 		return p
@@ -32,7 +32,8 @@ func (p Process) Own(logger *slog.Logger) Process {
 // recheckInterval is how often a full heap is collected and logged.
 const recheckInterval = 5 * time.Second
 
-// heap judges by what the last collection found alive, which covers every kind of state at its real size.
+// heap decides whether there is room for more state. It goes by the live bytes of the last garbage collection,
+// which count every kind of state at its real size.
 type heap struct {
 	usable    int64
 	live      func() int64

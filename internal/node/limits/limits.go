@@ -17,7 +17,7 @@ type Process struct {
 	Descriptors int
 	// Cgroup is the memory above which the kernel kills or throttles the process, and Go the runtime's soft limit.
 	Cgroup, Go int64
-	// Heap is set by [Process.Own].
+	// Heap tells the nodes when memory is short. [Process.Own] sets it.
 	Heap config.Heap
 }
 
@@ -44,7 +44,7 @@ func (p Process) Memory() int64 {
 	if p.Go == 0 {
 		return p.Cgroup
 	}
-	// The soft limit leaves out what Own leaves out of a cgroup's.
+	// This is the cgroup limit from which Own would derive the runtime's soft limit.
 	implied := (min(p.Go, math.MaxInt64/8) + fixedBytes/4) * 4 / 3
 	return min(cmp.Or(p.Cgroup, implied), implied)
 }
@@ -59,7 +59,8 @@ func (p Process) usable() int64 {
 
 // Layout is what a process runs.
 type Layout struct {
-	// Nodes counts all, and Brokers and Voters those of them that are. A lone node is no voter, as it has no port for that.
+	// Nodes counts all nodes. Brokers and Voters count those that have each role. A lone node does not count
+	// as a voter, because it has no quorum listener.
 	Nodes, Brokers, Voters int
 	// Scattered says that the cluster has nodes in other processes.
 	Scattered bool
@@ -81,7 +82,7 @@ const (
 	linkDescriptors = 6
 	// leastShared is the fewest descriptors for each node, beyond those above, with which serving makes sense.
 	leastShared = 32
-	// mostConnections is the limit of the HTTP port and of a voter's, however high the process's are.
+	// mostConnections bounds the connections to the HTTP port and to a quorum listener, however high the process's limits are.
 	mostConnections = 4096
 )
 
@@ -123,7 +124,7 @@ func (l Layout) needs() string {
 	return "kserve needs"
 }
 
-// shareDescriptors divides those that the nodes do not keep for themselves.
+// shareDescriptors divides the descriptors that the nodes do not keep for themselves.
 func (l Layout) shareDescriptors(shared int) Shares {
 	s := Shares{HTTP: min(max(shared/16, 4), mostConnections), Node: config.Limits{Remedy: moreDescriptors}}
 	left := shared - s.HTTP
@@ -141,7 +142,8 @@ func (l Layout) shareDescriptors(shared int) Shares {
 	each := left / l.Brokers
 	s.Node.Files = each / 4
 	s.Node.Peers = min(l.peers(each/16), each/5)
-	// A broker opens as many connections to the others as it accepts from them, and has half as many on trial.
+	// A broker opens as many connections to the others as it accepts from them, and may have half as many
+	// more that have yet to prove that they come from a broker.
 	s.Node.Clients = each - s.Node.Files - s.Node.Peers*5/2
 	return s
 }

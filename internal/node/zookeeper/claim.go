@@ -21,7 +21,7 @@ const (
 	startWait = 250 * time.Millisecond
 	// doubtWait is how long it waits if the broker looks like one of several. ZooKeeper may be starting too.
 	doubtWait = 10 * time.Second
-	// pollInterval is the pause between looks at the node, which also keep the session alive.
+	// pollInterval is the pause between reads of the ephemeral node, which also keep the session alive.
 	pollInterval = time.Second
 	// A ZooKeeper that cannot be reached is tried again after a pause that grows from firstRetry to lastRetry.
 	firstRetry, lastRetry = 100 * time.Millisecond, 2 * time.Second
@@ -37,7 +37,7 @@ type Claim struct {
 	Connect string
 	// Broker describes the broker, so that it differs from any other that runs at the same time.
 	Broker string
-	// Doubt, if set, is why the broker looks like one of several. Then only ZooKeeper's word lets it start.
+	// Doubt, if set, is why the broker looks like one of several. It then starts only once it holds the ephemeral node.
 	Doubt string
 }
 
@@ -132,7 +132,7 @@ func (h *holder) owner(ctx context.Context, s *session) (string, error) {
 }
 
 // parseConnect returns the servers, and the node's path. Each chroot is another cluster and has a node
-// of its own. That lies at the top, so that nothing has to be created that would stay.
+// of its own. The node is at the root, so that no persistent parent has to be created.
 func parseConnect(connect string) (addrs []string, path string) {
 	servers, chroot, _ := strings.Cut(connect, "/")
 	for server := range strings.SplitSeq(servers, ",") {

@@ -60,7 +60,7 @@ func (s *server) serve(conn net.Conn) {
 			continue
 		}
 		xid, op, path := request.Int32(), operation(request.Int32()), string(request.Bytes())
-		var code refusal
+		var code errorCode
 		s.mu.Lock()
 		data, exists := s.nodes[path]
 		switch {

@@ -26,12 +26,12 @@ type operation int32
 
 const opCreate, opGetData, opCloseSession operation = 1, 4, -11
 
-// refusal is one of ZooKeeper's error codes.
-type refusal int32
+// errorCode is one of ZooKeeper's error codes.
+type errorCode int32
 
-const errNoNode, errNodeExists refusal = -101, -110
+const errNoNode, errNodeExists errorCode = -101, -110
 
-func (r refusal) Error() string { return fmt.Sprintf("ZooKeeper answered with error %d", int32(r)) }
+func (c errorCode) Error() string { return fmt.Sprintf("ZooKeeper answered with error %d", int32(c)) }
 
 // session is one connection to a ZooKeeper server. Its ephemeral nodes go when it is closed or has timed out.
 type session struct {
@@ -87,7 +87,7 @@ func (s *session) exchange(ctx context.Context, request []byte) (*kbin.Reader, e
 	return &kbin.Reader{Src: answer}, err
 }
 
-// call returns the body of an operation's answer, or a refusal.
+// call returns the body of an operation's answer, or an errorCode.
 func (s *session) call(ctx context.Context, op operation, body []byte) (*kbin.Reader, error) {
 	s.xid++
 	header := kbin.AppendInt32(kbin.AppendInt32(nil, s.xid), int32(op))
@@ -97,7 +97,7 @@ func (s *session) call(ctx context.Context, op operation, body []byte) (*kbin.Re
 	}
 	answer.Span(4 + 8) // the xid, and the last change
 	if code := answer.Int32(); code != 0 {
-		return nil, refusal(code)
+		return nil, errorCode(code)
 	}
 	return answer, answer.Complete()
 }

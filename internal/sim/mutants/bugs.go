@@ -1,14 +1,14 @@
 package main
 
-// bug is a change to one place of the source.
-type bug struct {
+// mutant is a deliberate bug: a change to one place of the source.
+type mutant struct {
 	name, file   string
 	right, wrong string
-	// story names the test that catches it, if seeds do not get there.
+	// story names the scripted test that catches the mutant, if the simulator's seeds do not reach it.
 	story string
 }
 
-var bugs = []bug{
+var bugs = []mutant{
 	{
 		name: "ack-before-high-watermark", file: "cluster/replica/append.go",
 		right: "replicas: allReplicas && !p.lead.HasCommitted(next)",
