@@ -95,7 +95,7 @@ func (c *conn) serve(auth Authenticator) {
 	}
 	defer leave()
 	c.login.auth = auth
-	if len(auth.Mechanisms()) > 0 || c.call.Nameless != nil {
+	if len(auth.Mechanisms()) > 0 || c.call.NoPrincipal != nil {
 		c.requireLogin()
 	}
 	c.serveRequests(stream)

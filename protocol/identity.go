@@ -18,16 +18,16 @@ type Identity struct {
 	// MayReplicate says that it may act as a follower or a coordinator. That holds for a Node. It holds
 	// for everybody on a listener that has no means to tell nodes from clients.
 	MayReplicate bool
-	// Standing, if set, makes MayReplicate depend on ACLs, which can change while the connection is open.
+	// CheckNodeRights, if set, makes MayReplicate depend on ACLs, which can change while the connection is open.
 	// It returns why the other end may not act as a node at present, or nil.
-	Standing func() error
-	// Nameless, if set, is why there is no Principal. Nothing is served until a login has given one.
-	Nameless error
+	CheckNodeRights func() error
+	// NoPrincipal, if set, is why there is no Principal. Nothing is served until a login has given one.
+	NoPrincipal error
 }
 
 // ActsAsNode reports whether the other end has the rights of a node at present.
 func (i *Identity) ActsAsNode() bool {
-	return i.MayReplicate && (i.Standing == nil || i.Standing() == nil)
+	return i.MayReplicate && (i.CheckNodeRights == nil || i.CheckNodeRights() == nil)
 }
 
 // Authenticator guards one listener. Its methods are called from many connections at once.

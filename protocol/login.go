@@ -58,8 +58,8 @@ func (c *conn) checkLogin(p preamble) error {
 		return badRequestError(fmt.Sprintf("a request of %d bytes is above the limit of %d before a login", p.size, loginFrame))
 	case l.exchange != nil && p.key != kmsg.SASLAuthenticate && p.key != kmsg.SASLHandshake:
 		return badRequestError(fmt.Sprintf("a %s request came in the middle of a login", p.key.Name()))
-	case l.exchange == nil && p.key != kmsg.SASLHandshake && c.call.Nameless != nil:
-		return badRequestError(c.call.Nameless.Error())
+	case l.exchange == nil && p.key != kmsg.SASLHandshake && c.call.NoPrincipal != nil:
+		return badRequestError(c.call.NoPrincipal.Error())
 	case l.exchange == nil && p.key != kmsg.ApiVersions && p.key != kmsg.SASLHandshake:
 		return badRequestError(fmt.Sprintf("a %s request came before a login, but this listener requires SASL: "+
 			"give the client a SASL security.protocol, credentials and one of the mechanisms %s",

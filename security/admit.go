@@ -47,7 +47,7 @@ func (g *gate) identify(ctx context.Context, socket net.Conn, c *protocol.Call) 
 	user, err := g.certs.User(state)
 	switch {
 	case err != nil && g.hearsSecret(): // rules that are meant for clients need not fit a node
-		c.Identity = protocol.Identity{Nameless: err}
+		c.Identity = protocol.Identity{NoPrincipal: err}
 		return stream, nil
 	case err != nil:
 		return nil, err

@@ -36,7 +36,7 @@ func (g *gate) identity(principal string, host netip.Addr, like likeness) protoc
 	case s.Secret != "" || !g.servesNodes():
 	case s.Authorizer:
 		id.MayReplicate = true
-		id.Standing = func() error {
+		id.CheckNodeRights = func() error {
 			image := g.opts.Image()
 			// A blank image makes any cluster look open, and an application may share a node's host.
 			resembles := like == sameUser || like == nodesHost && !image.Blank()

@@ -54,7 +54,7 @@ func (g *Guard) AdmitNode(ctx context.Context, socket net.Conn) (_ net.Conn, sta
 	if encrypted, ok := stream.(*tls.Conn); ok {
 		stream = abrupt{encrypted, socket}
 	}
-	return stream, c.Standing
+	return stream, c.CheckNodeRights
 }
 
 func (g *gate) checkLinkLogin(ctx context.Context, stream net.Conn, c *protocol.Call) error {

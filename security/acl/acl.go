@@ -89,8 +89,8 @@ func (r Rights) MayReplicate() bool {
 	switch {
 	case !r.call.MayReplicate:
 		err = errNoNode
-	case r.call.Standing != nil:
-		err = r.call.Standing()
+	case r.call.CheckNodeRights != nil:
+		err = r.call.CheckNodeRights()
 	}
 	if err != nil {
 		r.authorizer.refusals.note(r.call, kmsg.ACLOperationClusterAction, kmsg.ACLResourceTypeCluster, metadata.ClusterResource, err.Error())

@@ -128,7 +128,7 @@ func TestReplicatingTakesBothStandingAndARight(t *testing.T) {
 		c := alice("10.0.0.1")
 		c.Node, c.MayReplicate = tc.node, tc.mayReplicate
 		if !tc.node {
-			c.Standing = func() error { return quiet(on).CheckNode(tc.image, c.Principal, c.Host, true) }
+			c.CheckNodeRights = func() error { return quiet(on).CheckNode(tc.image, c.Principal, c.Host, true) }
 		}
 		if got := quiet(on).For(tc.image, c).MayReplicate(); got != tc.want {
 			t.Errorf("%s: got %v", name, got)
