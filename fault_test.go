@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve"
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/kservetest"
 )
 
@@ -24,7 +25,7 @@ func newClient(t *testing.T, c *kserve.Cluster, opts ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(c.Addrs()...), kgo.Dialer(c.Dial), kgo.DefaultProduceTopic("t"), kgo.DisableClientMetrics(), kgo.MetadataMinAge(50 * time.Millisecond),
 	}, opts...)...)
-	check(t, err)
+	must.NoError(t, err)
 	t.Cleanup(client.Close)
 	return client
 }
@@ -49,11 +50,11 @@ func wantValues(t *testing.T, c *kserve.Cluster, want ...string) {
 	client := newClient(t, c, kgo.ConsumeTopics("t"))
 	defer client.Close()
 	ends, err := kadm.NewClient(client).ListEndOffsets(ctx, "t")
-	check(t, errors.Join(err, ends.Error()))
+	must.NoError(t, errors.Join(err, ends.Error()))
 	var got []string
 	for int64(len(got)) < ends["t"][0].Offset {
 		fetches := client.PollFetches(ctx)
-		check(t, fetches.Err())
+		must.NoError(t, fetches.Err())
 		for r := range fetches.RecordsAll() {
 			got = append(got, string(r.Value))
 		}
@@ -76,11 +77,11 @@ func tell(t *testing.T, minISR string, tale func(t *testing.T, s story)) {
 	synctest.Test(t, func(t *testing.T) {
 		c := kservetest.New(t, kserve.InMemory(), kserve.Brokers(3), kserve.Topic("t", 1, 3, "min.insync.replicas="+minISR))
 		p, err := c.Partition("t", 0)
-		check(t, err)
+		must.NoError(t, err)
 		s := story{c, t, c.Broker(p.Replicas[0]), c.Broker(p.Replicas[1]), newClient(t, c)}
 		_, _, err = s.producer.ProducerID(t.Context())
-		check(t, err)
-		check(t, write(t, s.producer, "first"))
+		must.NoError(t, err)
+		must.NoError(t, write(t, s.producer, "first"))
 		tale(t, s)
 	})
 }
@@ -103,7 +104,7 @@ func (s story) wantLeaderMoved(moved bool) {
 // healed ends all faults, and checks that the cluster is whole again and has just those values.
 func (s story) healed(values ...string) {
 	s.t.Helper()
-	check(s.t, s.HealAll())
+	must.NoError(s.t, s.HealAll())
 	time.Sleep(time.Minute)
 	s.wantISR(3)
 	if left := s.Faults(); len(left) > 0 {
@@ -116,7 +117,7 @@ func (s story) healed(values ...string) {
 func (s story) takes(value string, least, most time.Duration) {
 	s.t.Helper()
 	start := time.Now()
-	check(s.t, write(s.t, s.producer, value))
+	must.NoError(s.t, write(s.t, s.producer, value))
 	if took := time.Since(start); took < least || took > most {
 		s.t.Errorf("writing took %v, want %v to %v", took, least, most)
 	}
@@ -133,7 +134,7 @@ func TestAStoppedOrKilledLeaderIsReplacedAtOnce(t *testing.T) {
 	for name, end := range map[string]func(*kserve.Broker) error{"stop": (*kserve.Broker).Stop, "kill": (*kserve.Broker).Kill} {
 		t.Run(name, func(t *testing.T) {
 			tell(t, "2", func(t *testing.T, s story) {
-				check(t, end(s.leader))
+				must.NoError(t, end(s.leader))
 				if _, err := s.Dial(t.Context(), "tcp", s.leader.Addr()); err == nil {
 					t.Error("its port is still open")
 				}
@@ -143,7 +144,7 @@ func TestAStoppedOrKilledLeaderIsReplacedAtOnce(t *testing.T) {
 				if f := s.Faults(); len(f) != 1 || f[0].Kind != name || f[0].Broker != s.leader {
 					t.Errorf("the faults are %+v", f)
 				}
-				check(t, s.leader.Restart())
+				must.NoError(t, s.leader.Restart())
 				s.healed("first", "second")
 			})
 		})
@@ -152,7 +153,7 @@ func TestAStoppedOrKilledLeaderIsReplacedAtOnce(t *testing.T) {
 
 func TestAPausedLeaderIsReplacedWhenItsSessionEnds(t *testing.T) {
 	tell(t, "2", func(t *testing.T, s story) {
-		check(t, s.leader.Pause())
+		must.NoError(t, s.leader.Pause())
 		time.Sleep(5 * time.Second)
 		s.wantLeaderMoved(false)
 		s.takes("second", time.Second, time.Minute)
@@ -164,8 +165,8 @@ func TestAPausedLeaderIsReplacedWhenItsSessionEnds(t *testing.T) {
 func TestALeaderCutFromItsPeersLosesOnlyWritesWithAcks1(t *testing.T) {
 	tell(t, "2", func(t *testing.T, s story) {
 		careless, careful := once(t, s.Cluster, kgo.LeaderAck()), once(t, s.Cluster, kgo.AllISRAcks())
-		check(t, s.leader.CutFrom())
-		check(t, write(t, careless, "lost"))
+		must.NoError(t, s.leader.CutFrom())
+		must.NoError(t, write(t, careless, "lost"))
 		wantError(t, write(t, careful, "unacknowledged"), kgo.ErrRecordRetries) // which is how it reports a timeout
 		time.Sleep(15 * time.Second)
 		s.wantLeaderMoved(true)
@@ -175,7 +176,7 @@ func TestALeaderCutFromItsPeersLosesOnlyWritesWithAcks1(t *testing.T) {
 
 func TestALeaderCutFromClientsKeepsItsPlace(t *testing.T) {
 	tell(t, "2", func(t *testing.T, s story) {
-		check(t, s.leader.CutFromClients())
+		must.NoError(t, s.leader.CutFromClients())
 		done := make(chan error, 1)
 		s.producer.Produce(t.Context(), kgo.StringRecord("second"), func(_ *kgo.Record, err error) { done <- err })
 		time.Sleep(15 * time.Second)
@@ -184,16 +185,16 @@ func TestALeaderCutFromClientsKeepsItsPlace(t *testing.T) {
 			t.Fatal("the write was answered")
 		}
 		s.wantISR(3)
-		check(t, s.leader.Heal())
-		check(t, <-done)
+		must.NoError(t, s.leader.Heal())
+		must.NoError(t, <-done)
 		s.healed("first", "second")
 	})
 }
 
 func TestAHeldFollowerHoldsTheWatermarkUntilItLeavesTheISR(t *testing.T) {
 	tell(t, "2", func(t *testing.T, s story) {
-		check(t, s.follower.HoldBack())
-		check(t, write(t, once(t, s.Cluster, kgo.LeaderAck()), "second"))
+		must.NoError(t, s.follower.HoldBack())
+		must.NoError(t, write(t, once(t, s.Cluster, kgo.LeaderAck()), "second"))
 		wantValues(t, s.Cluster, "first")
 		s.takes("third", 25*time.Second, time.Minute)
 		s.wantISR(2)
@@ -203,8 +204,8 @@ func TestAHeldFollowerHoldsTheWatermarkUntilItLeavesTheISR(t *testing.T) {
 
 func TestTooFewInSyncReplicasRefuseAWrite(t *testing.T) {
 	tell(t, "3", func(t *testing.T, s story) {
-		check(t, s.follower.CutFrom(s.leader))
-		check(t, write(t, once(t, s.Cluster, kgo.LeaderAck()), "second"))
+		must.NoError(t, s.follower.CutFrom(s.leader))
+		must.NoError(t, write(t, once(t, s.Cluster, kgo.LeaderAck()), "second"))
 		time.Sleep(time.Minute)
 		s.wantISR(2)
 		wantError(t, write(t, once(t, s.Cluster, kgo.AllISRAcks()), "refused"), kerr.NotEnoughReplicas)
@@ -214,11 +215,11 @@ func TestTooFewInSyncReplicasRefuseAWrite(t *testing.T) {
 
 func TestAMovedLeaderSendsClientsOn(t *testing.T) {
 	tell(t, "2", func(t *testing.T, s story) {
-		check(t, s.MoveLeader("t", 0, s.follower))
+		must.NoError(t, s.MoveLeader("t", 0, s.follower))
 		list := kmsg.NewPtrListOffsetsRequest()
 		list.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: "t", Partitions: []kmsg.ListOffsetsRequestTopicPartition{kmsg.NewListOffsetsRequestTopicPartition()}}}
 		resp, err := list.RequestWith(t.Context(), s.producer.Broker(int(s.leader.ID())))
-		check(t, err)
+		must.NoError(t, err)
 		wantError(t, kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode), kerr.NotLeaderForPartition)
 		s.takes("second", 0, time.Second)
 		time.Sleep(10 * time.Minute) // past the return to preferred leaders
@@ -232,11 +233,11 @@ func TestAMovedLeaderSendsClientsOn(t *testing.T) {
 func TestAFullDiskIsAStorageError(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := kservetest.New(t, kserve.InMemory(), kserve.Topic("t", 1, 1))
-		check(t, write(t, once(t, c, kgo.AllISRAcks()), "first"))
-		check(t, c.Broker(1).FillDisk())
+		must.NoError(t, write(t, once(t, c, kgo.AllISRAcks()), "first"))
+		must.NoError(t, c.Broker(1).FillDisk())
 		wantError(t, write(t, once(t, c, kgo.AllISRAcks()), "refused"), kerr.KafkaStorageError)
-		check(t, c.HealAll())
-		check(t, write(t, newClient(t, c, kgo.DisableIdempotentWrite()), "second"))
+		must.NoError(t, c.HealAll())
+		must.NoError(t, write(t, newClient(t, c, kgo.DisableIdempotentWrite()), "second"))
 		wantValues(t, c, "first", "second")
 	})
 }
@@ -257,7 +258,7 @@ func TestRulesSpoilAWrite(t *testing.T) {
 				tc.rule.API, tc.rule.Topic, tc.rule.Times = "Produce", "t", 1
 				inject := func() {
 					f, err := s.Inject(tc.rule)
-					check(t, err)
+					must.NoError(t, err)
 					if *f.Rule != tc.rule || len(s.Faults()) != 1 {
 						t.Errorf("in force: %+v", s.Faults())
 					}
@@ -265,7 +266,7 @@ func TestRulesSpoilAWrite(t *testing.T) {
 				inject()
 				s.takes("idempotent", tc.rule.Delay, 10*time.Second)
 				inject()
-				check(t, write(t, newClient(t, s.Cluster, kgo.DisableIdempotentWrite()), "plain"))
+				must.NoError(t, write(t, newClient(t, s.Cluster, kgo.DisableIdempotentWrite()), "plain"))
 				if left := s.Faults(); len(left) > 0 {
 					t.Errorf("the rule has not acted: %+v", left)
 				}
@@ -278,15 +279,15 @@ func TestRulesSpoilAWrite(t *testing.T) {
 func TestARuleSparesOtherClients(t *testing.T) {
 	tell(t, "2", func(t *testing.T, s story) {
 		f, err := s.Inject(kserve.Rule{API: "Produce", ClientID: "victim", Error: "TOPIC_AUTHORIZATION_FAILED"})
-		check(t, err)
+		must.NoError(t, err)
 		victim := newClient(t, s.Cluster, kgo.ClientID("victim"), kgo.DisableIdempotentWrite())
 		wantError(t, write(t, victim, "refused"), kerr.TopicAuthorizationFailed)
 		s.takes("second", 0, time.Second)
 		if hits := s.Faults()[0].Hits; hits != 1 {
 			t.Errorf("the rule has acted %d times", hits)
 		}
-		check(t, s.Heal(f))
-		check(t, write(t, victim, "third"))
+		must.NoError(t, s.Heal(f))
+		must.NoError(t, write(t, victim, "third"))
 		s.healed("first", "second", "third")
 		if _, err := s.Inject(kserve.Rule{Drop: true, Delay: time.Second}); err == nil {
 			t.Error("a rule with two actions was taken")
@@ -299,10 +300,10 @@ func TestAControllerCanFailOver(t *testing.T) {
 		c := kservetest.New(t, kserve.InMemory(), kserve.Brokers(2), kserve.Controllers(3))
 		admin := kadm.NewClient(newClient(t, c))
 		for _, controller := range c.Controllers() {
-			check(t, controller.Kill())
+			must.NoError(t, controller.Kill())
 			_, err := admin.CreateTopic(t.Context(), 1, 2, nil, "without-"+controller.String()[len("node "):])
-			check(t, err)
-			check(t, controller.Restart())
+			must.NoError(t, err)
+			must.NoError(t, controller.Restart())
 		}
 		if topics, err := admin.ListTopics(t.Context()); len(topics) != 3 || len(c.Brokers()) != 2 {
 			t.Errorf("the topics are %v: %v", topics.Names(), err)
@@ -312,8 +313,8 @@ func TestAControllerCanFailOver(t *testing.T) {
 
 func TestAProducerGoesOnAfterAReset(t *testing.T) {
 	tell(t, "2", func(t *testing.T, s story) {
-		check(t, s.follower.Kill())
-		check(t, s.Reset())
+		must.NoError(t, s.follower.Kill())
+		must.NoError(t, s.Reset())
 		s.takes("anew", 0, 10*time.Second)
 		s.healed("anew")
 	})

@@ -15,15 +15,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/kserve-broker/kserve"
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/kservetest"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // descriptors counts the process's open files, where the system shows them.
 func descriptors(t *testing.T) int {
@@ -31,7 +25,7 @@ func descriptors(t *testing.T) int {
 		return 0
 	}
 	open, err := os.ReadDir("/dev/fd")
-	check(t, err)
+	must.NoError(t, err)
 	return len(open)
 }
 
@@ -41,11 +35,11 @@ func TestStartingAndClosingLeavesNothing(t *testing.T) {
 	cycle := func(i int) {
 		brokers := 1 + i%2*2
 		c, err := kserve.Start(t.Context(), kserve.Brokers(brokers), kserve.Topic("t", 2, brokers), kserve.HTTP("127.0.0.1:0"))
-		check(t, err)
+		must.NoError(t, err)
 		b := c.Broker(1)
 		faults := []func() error{b.Kill, b.Pause, b.Restart, b.FillDisk, b.Stop, b.CutFromClients, c.Reset}
-		check(t, faults[i%len(faults)]())
-		check(t, c.Close())
+		must.NoError(t, faults[i%len(faults)]())
+		must.NoError(t, c.Close())
 	}
 	cycle(0) // the runtime opens its poller
 	cycles := 200
@@ -92,10 +86,10 @@ func TestAFailedStartSaysWhyAndLeavesNothing(t *testing.T) {
 func TestTheContextBoundsOnlyTheStart(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	c, err := kserve.Start(ctx, kserve.Topic("t", 1, 1))
-	check(t, err)
+	must.NoError(t, err)
 	defer c.Close()
 	cancel()
-	check(t, write(t, newClient(t, c), "after"))
+	must.NoError(t, write(t, newClient(t, c), "after"))
 
 	// The other voters never come.
 	voters := kserve.Set("controller.quorum.voters", "1@127.0.0.1:1,2@127.0.0.1:2,3@127.0.0.1:3")
@@ -109,9 +103,9 @@ func TestADataDirOutlastsItsCluster(t *testing.T) {
 	options := []kserve.Option{kserve.DataDir(t.TempDir()), kserve.Brokers(2), kserve.Topic("t", 1, 2), kserve.Logger(slog.New(slog.NewTextHandler(&log, nil)))}
 	first := kservetest.New(t, options...)
 	client := newClient(t, first)
-	check(t, write(t, client, "kept"))
+	must.NoError(t, write(t, client, "kept"))
 	client.Close()
-	check(t, first.Close())
+	must.NoError(t, first.Close())
 	if !strings.Contains(log.String(), "topic t created") {
 		t.Errorf("the logger got:\n%s", &log)
 	}
@@ -126,10 +120,10 @@ func TestTheHTTPAPIIsServedOnRequest(t *testing.T) {
 	client := &http.Client{Transport: &http.Transport{DialContext: c.Dial, DisableKeepAlives: true}}
 	for token, want := range map[string]int{"a guess": http.StatusUnauthorized, c.HTTPToken(): http.StatusOK} {
 		req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+c.HTTPAddr()+"/api/v1/faults", nil)
-		check(t, err)
+		must.NoError(t, err)
 		req.Header.Set("Authorization", "Bearer "+token)
 		resp, err := client.Do(req)
-		check(t, err)
+		must.NoError(t, err)
 		resp.Body.Close()
 		if resp.StatusCode != want {
 			t.Errorf("got %s, want %d", resp.Status, want)

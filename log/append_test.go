@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -45,7 +46,7 @@ func TestProducerRules(t *testing.T) {
 			if tc.code != nil {
 				wantCode(t, err, tc.code)
 			} else {
-				must(t, err)
+				must.NoError(t, err)
 			}
 			equal(t, "result", got, tc.want)
 			equal(t, "end", r.Bounds().End, max(2, tc.want.Next))
@@ -94,7 +95,7 @@ func TestNoProducerIsForgottenWhileItMayRetry(t *testing.T) {
 	wantCode(t, err, kerr.NotEnoughReplicas)
 	equal(t, "a known producer's retry", r.add(sequenced(0, 0, 0, 1), 0).Duplicate, true)
 	equal(t, "a batch without a producer", r.add(plain(1, 1), 0).First, 1)
-	must(t, r.producers.checkRoom(newcomer, written+retryWindow.Milliseconds()))
+	must.NoError(t, r.producers.checkRoom(newcomer, written+retryWindow.Milliseconds()))
 }
 
 func TestAppendRefusesAnOlderLeaderEpoch(t *testing.T) {
@@ -127,7 +128,7 @@ func TestAppendCopiedChecksWhatItIsGiven(t *testing.T) {
 			if err := r.AppendCopied(tc.data, 2); tc.code != nil {
 				wantCode(t, err, tc.code)
 			} else {
-				must(t, err)
+				must.NoError(t, err)
 			}
 			equal(t, "end", r.Bounds().End, tc.end)
 		})
@@ -136,9 +137,9 @@ func TestAppendCopiedChecksWhatItIsGiven(t *testing.T) {
 
 func TestAHugeGapSurvivesACrash(t *testing.T) {
 	r := newRig(t, nil)
-	must(t, r.AppendCopied(placed(plain(10, 1), 1<<40, 1), 1))
+	must.NoError(t, r.AppendCopied(placed(plain(10, 1), 1<<40, 1), 1))
 	r.kill()
-	must(t, r.boot())
+	must.NoError(t, r.boot())
 	equal(t, "end", r.Bounds().End, 1<<40+1)
 }
 
@@ -162,7 +163,7 @@ func TestAnUndoneWriteStaysUndoneAfterAPowerLoss(t *testing.T) {
 		err := r.AppendCopied(slices.Concat(placed(plain(10, 1), 1, 1), placed(plain(500, 1), 2, 1)), 1)
 		wantCode(t, err, kerr.KafkaStorageError)
 		r.powerLoss(rand.New(rand.NewPCG(seed, 0)))
-		must(t, r.boot())
+		must.NoError(t, r.boot())
 		equal(t, "end", r.Bounds().End, 1)
 	}
 }
@@ -175,7 +176,7 @@ func TestAFailedUndoTakesTheLogOffline(t *testing.T) {
 	_, err := r.Append(plain(100, 1), 1)
 	wantIs(t, err, ErrOffline)
 	wantIs(t, r.Close(), ErrOffline)
-	must(t, r.open())
+	must.NoError(t, r.open())
 	r.wantContents(all)
 }
 
@@ -183,13 +184,13 @@ func TestFlushMessages(t *testing.T) {
 	r := newRig(t, func(c *config.Topic) { c.FlushMessages = 3 })
 	r.fill(2)
 	equal(t, "below the limit", r.Bounds().Flushed, 2)
-	equal(t, "operations below the limit", len(r.count(func() { must(t, r.Flush()) })), 0)
+	equal(t, "operations below the limit", len(r.count(func() { must.NoError(t, r.Flush()) })), 0)
 	r.fill(2)
 	equal(t, "past the limit", r.Bounds().Flushed, 2)
-	must(t, r.Flush())
+	must.NoError(t, r.Flush())
 	equal(t, "after Flush", r.Bounds().Flushed, 4)
 	r.powerLoss(nil)
-	must(t, r.boot())
+	must.NoError(t, r.boot())
 	equal(t, "after a power loss", r.Bounds().End, 4)
 }
 
@@ -202,7 +203,7 @@ func TestAppendsDuringAFlushNeedTheirOwn(t *testing.T) {
 		}
 		return nil
 	})
-	must(t, r.Flush())
+	must.NoError(t, r.Flush())
 	equal(t, "bounds", r.Bounds(), Bounds{End: 2, Flushed: 1})
 }
 
@@ -226,9 +227,9 @@ func TestRecoveryAfterAFailedSyncDistrustsThePageCache(t *testing.T) {
 			wantIs(t, err, ErrOffline)
 			wantCode(t, err, kerr.KafkaStorageError)
 			equal(t, "flushed", r.Bounds().Flushed, 0)
-			must(t, reopen(r))
+			must.NoError(t, reopen(r))
 			r.powerLoss(nil)
-			must(t, r.boot())
+			must.NoError(t, r.boot())
 			r.wantContents(all)
 		})
 	}

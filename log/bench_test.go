@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -72,9 +73,9 @@ func BenchmarkRead(b *testing.B) {
 	l, batch := openOnDisk(b, cfg), plain(1000, 1)
 	for range batches {
 		_, err := l.Append(batch, 0)
-		must(b, err)
+		must.NoError(b, err)
 	}
-	must(b, l.maintain())
+	must.NoError(b, l.maintain())
 	for name, from := range map[string]func(i int) int{
 		"tail": func(i int) int { return batches - 1 - i%16 },
 		"cold": func(i int) int { return i * 7919 % (batches / 2) },

@@ -1,6 +1,10 @@
 package log
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/kserve-broker/kserve/base/must"
+)
 
 func TestAStoreOverItsBudgetSyncsInTheBackground(t *testing.T) {
 	r := newRig(t, nil)
@@ -14,7 +18,7 @@ func TestAStoreOverItsBudgetSyncsInTheBackground(t *testing.T) {
 	r.fill(2)
 	r.powerLoss(nil)
 	equal(t, "unsynced once closed", r.store.unsynced.Load(), 0)
-	must(t, r.boot())
+	must.NoError(t, r.boot())
 	equal(t, "the synced point that recovery starts from", r.synced.offset, 6)
 }
 
@@ -25,6 +29,6 @@ func TestASyncForTheBudgetIsCheckpointedEvenIfTheStoreIsBackWithinIt(t *testing.
 	r.store.unsynced.Add(-500) // as if another log had been synced first
 	r.store.doChores(r.store.chores.plan())
 	r.powerLoss(nil)
-	must(t, r.boot())
+	must.NoError(t, r.boot())
 	equal(t, "the synced point that recovery starts from", r.synced.offset, 6)
 }

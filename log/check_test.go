@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -18,21 +19,21 @@ func TestCheckEndsARangeBeforeAnyDamage(t *testing.T) {
 	for bit := range sample(size * 8) {
 		r := newRig(t, segmentBytes(4*size))
 		r.fill(5)
-		must(t, r.store.Close())
+		must.NoError(t, r.store.Close())
 		r.edit(logPath(segmentName(0)), func(data []byte) []byte {
 			data[size+bit/8] ^= 1 << (bit % 8)
 			return data
 		})
-		must(t, r.boot())
+		must.NoError(t, r.boot())
 		rg, err := r.Read(0, 5, unlimited, true)
-		must(t, err)
+		must.NoError(t, err)
 		if _, damaged := errors.AsType[*DamageError](rg.Check()); !damaged {
 			t.Fatalf("bit %d: no damage is found", bit)
 		}
 		equal(t, fmt.Sprint("the bytes left by bit ", bit), rg.Len(), size)
 		equal(t, "the next offset", rg.Next(), 1)
 		rg.Release()
-		must(t, r.store.Close())
+		must.NoError(t, r.store.Close())
 	}
 }
 
@@ -41,9 +42,9 @@ func TestCheckReadsOnlyWhatIsNotFresh(t *testing.T) {
 		r := newRig(t, nil)
 		reads := func(from record.Offset) int {
 			rg, err := r.Read(from, from+1, unlimited, true)
-			must(t, err)
+			must.NoError(t, err)
 			defer rg.Release()
-			return r.count(func() { must(t, rg.Check()) })[vfs.OpRead]
+			return r.count(func() { must.NoError(t, rg.Check()) })[vfs.OpRead]
 		}
 		r.fill(1)
 		time.Sleep(freshFor)
@@ -63,14 +64,14 @@ func TestCheckFindsAJumpOfTheOffsetInARangesLastBatch(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, func(c *config.Topic) { c.SegmentBytes, c.IndexIntervalBytes = 8*size, 8*size })
 			r.fill(9)
-			must(t, r.store.Close())
+			must.NoError(t, r.store.Close())
 			r.edit(logPath(segmentName(0)), func(data []byte) []byte {
 				data[size+7] = 3
 				return data
 			})
-			must(t, r.boot())
+			must.NoError(t, r.boot())
 			rg, err := r.Read(from, 9, size, true)
-			must(t, err)
+			must.NoError(t, err)
 			defer rg.Release()
 			if _, damaged := errors.AsType[*DamageError](rg.Check()); !damaged {
 				t.Error("no damage is found")
@@ -83,12 +84,12 @@ func TestCheckFindsAJumpOfTheOffsetInARangesLastBatch(t *testing.T) {
 func TestCheckKeepsABatchAfterAGapIfOnlyTheContentOfTheNextIsDamaged(t *testing.T) {
 	first, second, third := placed(plain(10, 1), 3, 0), placed(plain(10, 1), 7, 0), placed(plain(10, 1), 8, 0)
 	r := newRig(t, func(c *config.Topic) { c.SegmentBytes = int64(len(first) + len(second)) })
-	must(t, r.AppendCopied(slices.Concat(first, second, third), 0))
-	must(t, r.store.Close())
+	must.NoError(t, r.AppendCopied(slices.Concat(first, second, third), 0))
+	must.NoError(t, r.store.Close())
 	r.edit(logPath(segmentName(0)), flip(-1))
-	must(t, r.boot())
+	must.NoError(t, r.boot())
 	rg, err := r.Read(0, 8, unlimited, true)
-	must(t, err)
+	must.NoError(t, err)
 	defer rg.Release()
 	_, damaged := errors.AsType[*DamageError](rg.Check())
 	equal(t, "whether damage is found", damaged, true)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -53,7 +54,7 @@ func (r *rig) seal(batches ...string) {
 	r.put(batches...)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	must(r.t, r.roll())
+	must.NoError(r.t, r.roll())
 }
 
 func (r *rig) pairs() string {
@@ -66,7 +67,7 @@ func (r *rig) pairs() string {
 
 func (r *rig) compactTo(now int64, want string) {
 	r.t.Helper()
-	must(r.t, r.compact(now))
+	must.NoError(r.t, r.compact(now))
 	equal(r.t, "records", r.pairs(), want)
 }
 
@@ -74,7 +75,7 @@ func TestCompactionSparesWhatIsActiveOrUncommitted(t *testing.T) {
 	r := newRig(t, compacted)
 	r.seal("a=1 b=1", "a=2")
 	r.add(keyed(record.Plain(record.None), "b=2"), 0)
-	must(t, r.roll())
+	must.NoError(t, r.roll())
 	r.compactTo(nowMs(), "1:b=1 2:a=2 3:b=2")
 	r.put("a=3 a=4")
 	r.compactTo(nowMs(), "2:a=2 3:b=2 4:a=3 5:a=4")
@@ -92,7 +93,7 @@ func TestATombstoneStaysForItsTimeFromItsFirstCleaning(t *testing.T) {
 	r.compactTo(first+999, "1:b=1 2:a 3:c=1")
 	r.restart()
 	r.compactTo(first+1000, "1:b=1 3:c=1")
-	equal(t, "operations once all is clean", len(r.count(func() { must(t, r.compact(first+9999)) })), 0)
+	equal(t, "operations once all is clean", len(r.count(func() { must.NoError(t, r.compact(first+9999)) })), 0)
 }
 
 func TestWhenCompactionIsDue(t *testing.T) {
@@ -114,7 +115,7 @@ func TestWhenCompactionIsDue(t *testing.T) {
 		bubble(t, name, func(t *testing.T) {
 			r := newRig(t, compacted)
 			r.seal("a=1")
-			must(t, r.compact(nowMs()))
+			must.NoError(t, r.compact(nowMs()))
 			r.cfg.MinCleanableDirtyRatio, r.cfg.MinCompactionLagMs, r.cfg.MaxCompactionLagMs = tc.ratio, tc.minLag, tc.maxLag
 			r.put("a=2", "a=3")
 			if !tc.active {
@@ -130,7 +131,7 @@ func TestCleanedSegmentsStayFewAndSmall(t *testing.T) {
 	r := newRig(t, compacted)
 	for i := range 100 {
 		r.seal("a=" + strconv.Itoa(i))
-		must(t, r.compact(nowMs()))
+		must.NoError(t, r.compact(nowMs()))
 	}
 	equal(t, "segments", r.bases(), "[0 100]")
 	equal(t, "bytes: the epoch's first batch, empty, and the last", len(r.contents()), record.HeaderSize+len(keyed(record.Plain(record.None), "a=99")))
@@ -142,7 +143,7 @@ func TestMergingDoesNotKeepOldRecordsFromRetention(t *testing.T) {
 		r.cfg.Delete, r.cfg.RetentionMs = true, 2000
 		for i := range 6 {
 			r.seal(fmt.Sprintf("k%d=1", i))
-			must(t, errors.Join(r.compact(nowMs()), r.retain(nowMs())))
+			must.NoError(t, errors.Join(r.compact(nowMs()), r.retain(nowMs())))
 			time.Sleep(time.Second)
 		}
 		equal(t, "records", r.pairs(), "3:k3=1 4:k4=1 5:k5=1")
@@ -198,7 +199,7 @@ func TestAReplicaOfACompactedLogTakesAnExpiredProducerBack(t *testing.T) {
 		time.Sleep(leader.cleanup.ProducerExpiration)
 		leader.add(from(2, 0, "c=1"), 0)
 		leader.seal("c=2", "c=3 b=2")
-		must(t, leader.expireProducers(nowMs()))
+		must.NoError(t, leader.expireProducers(nowMs()))
 		leader.compactTo(nowMs(), "0:a=1 4:c=3 5:b=2")
 		follower.follow(leader)
 		follower.restart()
@@ -211,7 +212,7 @@ func TestAReplicaOfACompactedLogTakesAnExpiredProducerBack(t *testing.T) {
 func TestCompactionOnAFullDiskChangesNothing(t *testing.T) {
 	r := newRig(t, compacted)
 	r.seal("a=1", "a=2")
-	must(t, r.recordPurge())
+	must.NoError(t, r.recordPurge())
 	r.restart()
 	found := r.tree(dataDir)
 	for room := int64(0); ; room += 10 {
@@ -249,7 +250,7 @@ func TestCompactionGivesWay(t *testing.T) {
 				return nil
 			})
 			wantIs(t, r.compact(nowMs()), errInterrupted)
-			must(t, <-done)
+			must.NoError(t, <-done)
 			for path := range r.tree(dataDir) {
 				equal(t, path+" is staged", filepath.Ext(path) == stagedSuffix, false)
 			}
@@ -289,7 +290,7 @@ func TestCompactionAndRetentionBesideAppendsAndReads(t *testing.T) {
 	for i := 1; i < 2000; i++ {
 		r.put(fmt.Sprintf("%d=%d", i%(1+i/20), i))
 		r.add(keyed(record.Plain(record.None), "uncommitted=1"), 0)
-		must(t, r.Truncate(record.Offset(i+1)))
+		must.NoError(t, r.Truncate(record.Offset(i+1)))
 	}
 	stopped.Store(true)
 	wg.Wait()

@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 )
@@ -13,7 +14,7 @@ func cacheWithFiles(t *testing.T, descriptors, count int) (*fileCache, *vfs.Mem,
 	disk, files := vfs.NewMem(), make([]*file, count)
 	for i := range files {
 		files[i] = &file{path: fmt.Sprint("/", i)}
-		must(t, createEmpty(disk, files[i].path))
+		must.NoError(t, createEmpty(disk, files[i].path))
 	}
 	return newFileCache(disk, descriptors), disk, files
 }
@@ -22,7 +23,7 @@ func TestAnswersKeepABoundedNumberOfFilesOpen(t *testing.T) {
 	c, disk, files := cacheWithFiles(t, 4, 6)
 	lend := func(i int, first, want bool) {
 		t.Helper()
-		must(t, c.acquire(files[i]))
+		must.NoError(t, c.acquire(files[i]))
 		got := c.lend(files[i], first)
 		if !got {
 			c.release(files[i])
@@ -56,7 +57,7 @@ func TestCacheClosesUnusedFilesWhenDescriptorsRunOut(t *testing.T) {
 	})
 	for i, f := range files {
 		exhausted = i == 4
-		must(t, c.with(f, func(vfs.File) error { return nil }))
+		must.NoError(t, c.with(f, func(vfs.File) error { return nil }))
 	}
 	if open := disk.OpenFiles(); open != 4 {
 		t.Errorf("%d files are open, want half of the first four and the last two", open)
@@ -77,6 +78,6 @@ func TestBackgroundSyncWaitsOutAShortageOfDescriptors(t *testing.T) {
 	r.disk.Intercept(nil)
 	r.background()
 	r.powerLoss(nil)
-	must(t, r.boot())
+	must.NoError(t, r.boot())
 	equal(t, "the end after a power loss", r.Bounds().End, 1)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"go.uber.org/goleak"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/errcode"
@@ -56,13 +57,6 @@ func sample(n int) iter.Seq[int] {
 				return
 			}
 		}
-	}
-}
-
-func must(t tester, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("%v", err)
 	}
 }
 
@@ -133,8 +127,8 @@ func newRig(t tester, configure func(*config.Topic)) *rig {
 		configure(r.cfg)
 	}
 	r.cleanup = config.Cleanup{DedupeBufferBytes: 1 << 20, ProducerExpiration: 24 * time.Hour}
-	must(t, vfs.MkdirDurable(r.disk, dataDir))
-	must(t, r.boot())
+	must.NoError(t, vfs.MkdirDurable(r.disk, dataDir))
+	must.NoError(t, r.boot())
 	return r
 }
 
@@ -181,15 +175,15 @@ func (r *rig) powerLoss(rng *rand.Rand) {
 
 func (r *rig) restart() {
 	r.t.Helper()
-	must(r.t, r.store.Close())
+	must.NoError(r.t, r.store.Close())
 	r.disk.PowerLoss(nil)
-	must(r.t, r.boot())
+	must.NoError(r.t, r.boot())
 }
 
 func (r *rig) add(b record.Batch, epoch record.Epoch) Appended {
 	r.t.Helper()
 	a, err := r.Append(b, epoch)
-	must(r.t, err)
+	must.NoError(r.t, err)
 	return a
 }
 
@@ -219,7 +213,7 @@ func (r *rig) contents() (all []byte) {
 	for b := r.Bounds(); b.Start < b.End; {
 		rg, err := r.Read(b.Start, b.End, unlimited, true)
 		data, err := drain(rg, err)
-		must(r.t, err)
+		must.NoError(r.t, err)
 		all, b.Start = append(all, data...), rg.Next()
 	}
 	return all
@@ -262,8 +256,8 @@ func logPath(name string) string { return filepath.Join(dataDir, orders.String()
 func (r *rig) edit(path string, change func([]byte) []byte) {
 	r.t.Helper()
 	data, err := vfs.ReadFile(r.disk, path)
-	must(r.t, err)
-	must(r.t, vfs.WriteAtomic(r.disk, path, change(data)))
+	must.NoError(r.t, err)
+	must.NoError(r.t, vfs.WriteAtomic(r.disk, path, change(data)))
 }
 
 func flip(at int) func([]byte) []byte {
@@ -278,13 +272,13 @@ func (r *rig) tree(dir string) map[string]string {
 	files := map[string]string{}
 	entries, err := r.disk.List(dir)
 	if !errors.Is(err, fs.ErrNotExist) {
-		must(r.t, err)
+		must.NoError(r.t, err)
 	}
 	for _, e := range entries {
 		path := filepath.Join(dir, e.Name)
 		if !e.IsDir {
 			data, err := vfs.ReadFile(r.disk, path)
-			must(r.t, err)
+			must.NoError(r.t, err)
 			files[path] = string(data)
 			continue
 		}

@@ -4,6 +4,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 )
 
@@ -22,7 +23,7 @@ func TestAFailedSyncThatNobodyCouldRecordLosesNothingLater(t *testing.T) {
 	r.kill()
 	r.disk.Intercept(nil)
 
-	must(t, r.boot())
+	must.NoError(t, r.boot())
 	all = append(all, r.fill(30)...)
 	r.restart()
 	r.wantContents(all)

@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/setaside"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -32,15 +33,15 @@ func TestTruncateKeepingSplitsTheLog(t *testing.T) {
 		r := newRig(t, segmentBytes(600))
 		all := r.fill(10)
 		r.restart()
-		must(t, r.TruncateKeeping(to, "a test"))
+		must.NoError(t, r.TruncateKeeping(to, "a test"))
 		r.powerLoss(nil)
-		must(t, r.boot())
+		must.NoError(t, r.boot())
 		at := int(to) * len(all) / 10
 		r.wantContents(all[:at])
 		if !bytes.Equal(r.keptBatches("1"), all[at:]) {
 			t.Errorf("a cut at %d kept %d bytes, want %d", to, len(r.keptBatches("1")), len(all)-at)
 		}
-		must(t, r.store.Close())
+		must.NoError(t, r.store.Close())
 	}
 }
 
@@ -69,7 +70,7 @@ func TestTruncateKeepingDoesNotCopyAtEveryRetryOnAFullDisk(t *testing.T) {
 			}
 		}
 		space, err := r.disk.Space(dataDir)
-		must(t, err)
+		must.NoError(t, err)
 		r.disk.SetCapacity(space.Total - space.Usable + int64(len(all)) - 1)
 		retry(0)
 		r.disk.SetCapacity(space.Total)
@@ -77,7 +78,7 @@ func TestTruncateKeepingDoesNotCopyAtEveryRetryOnAFullDisk(t *testing.T) {
 		retry(1)
 		retry(2)
 		overQuota = false
-		must(t, r.TruncateKeeping(0, "a test"))
+		must.NoError(t, r.TruncateKeeping(0, "a test"))
 		if !bytes.Equal(r.keptBatches("1"), all) {
 			t.Error("the records are not set aside")
 		}
@@ -101,7 +102,7 @@ func TestTruncateKeepingLosesNothingWhenTheDiskFails(t *testing.T) {
 		r.kill()
 		r.disk.Intercept(nil)
 		r.disk.PowerLoss(nil)
-		must(t, r.boot())
+		must.NoError(t, r.boot())
 		found := r.contents()
 		if len(found) < len(all) {
 			found = append(found, r.keptBatches("1")...)
@@ -111,7 +112,7 @@ func TestTruncateKeepingLosesNothingWhenTheDiskFails(t *testing.T) {
 				t.Fatalf("a failure at operation %d lost offset %d", n, record.Batch(batch).BaseOffset())
 			}
 		}
-		must(t, r.store.Close())
+		must.NoError(t, r.store.Close())
 	}
 }
 
@@ -119,19 +120,19 @@ func TestSetAsideKeepsTheLogAndFreesItsName(t *testing.T) {
 	r := newRig(t, segmentBytes(600))
 	all := r.fill(10)
 	r.restart()
-	must(t, r.store.SetAside(orders, "a test"))
+	must.NoError(t, r.store.SetAside(orders, "a test"))
 	r.powerLoss(nil)
-	must(t, r.boot())
-	defer func() { must(t, r.store.Close()) }()
+	must.NoError(t, r.boot())
+	defer func() { must.NoError(t, r.store.Close()) }()
 	equal(t, "the end", r.Bounds().End, 0)
 	equal(t, "kept whole", bytes.Equal(r.keptBatches("1"), all), true)
 }
 
 func TestDirectoryInTheWayIsSetAside(t *testing.T) {
 	r := newRig(t, nil)
-	defer func() { must(t, r.store.Close()) }()
-	must(t, r.disk.MkdirAll(logPath("")))
-	must(t, vfs.WriteAtomic(r.disk, logPath(segmentName(0)), []byte("foreign")))
+	defer func() { must.NoError(t, r.store.Close()) }()
+	must.NoError(t, r.disk.MkdirAll(logPath("")))
+	must.NoError(t, vfs.WriteAtomic(r.disk, logPath(segmentName(0)), []byte("foreign")))
 	r.wantContents(r.fill(1))
 	equal(t, "what is kept", string(r.keptBatches("1")), "foreign")
 }
@@ -142,13 +143,13 @@ func TestAssignmentOutlivesTheProcess(t *testing.T) {
 	r.Assign(first)
 	r.add(plain(10, 1), 4)
 	r.kill()
-	must(t, r.boot())
+	must.NoError(t, r.boot())
 	equal(t, "with the first write", r.store.Assignment(orders), first)
 	r.Assign(second)
 	r.background()
 	r.powerLoss(nil)
-	must(t, r.boot())
-	defer func() { must(t, r.store.Close()) }()
+	must.NoError(t, r.boot())
+	defer func() { must.NoError(t, r.store.Close()) }()
 	equal(t, "replaced", r.store.Assignment(orders), second)
 }
 
@@ -165,19 +166,19 @@ func TestStartOfACleanStopOutlivesTheDirectory(t *testing.T) {
 		}
 		r.fill(5 - tc.older)
 		r.SetHighWatermark(5)
-		must(t, r.AdvanceStart(tc.start))
-		must(t, r.store.Close())
-		must(t, r.disk.RemoveAll(logPath("")))
+		must.NoError(t, r.AdvanceStart(tc.start))
+		must.NoError(t, r.store.Close())
+		must.NoError(t, r.disk.RemoveAll(logPath("")))
 		for path, data := range older {
-			must(t, r.disk.MkdirAll(logPath("")))
-			must(t, vfs.WriteAtomic(r.disk, logPath(filepath.Base(path)), []byte(data)))
+			must.NoError(t, r.disk.MkdirAll(logPath("")))
+			must.NoError(t, vfs.WriteAtomic(r.disk, logPath(filepath.Base(path)), []byte(data)))
 		}
 
 		s, err := OpenStore(StoreOptions{FS: r.disk, Dir: dataDir, Codecs: testCodecs, CleanStop: true})
-		must(t, err)
+		must.NoError(t, err)
 		l, err := s.Open(orders, r.cfg)
-		must(t, err)
+		must.NoError(t, err)
 		equal(t, name, l.Bounds(), Bounds{Start: tc.start, HighWatermark: 5, Stable: 5, End: 5, Flushed: 5})
-		must(t, s.Close())
+		must.NoError(t, s.Close())
 	}
 }

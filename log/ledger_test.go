@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -49,12 +50,12 @@ func (r *rig) consume(from record.Offset, maxBytes int) (got []entry) {
 	for stable := r.Bounds().Stable; from < stable; {
 		rg, err := r.Read(from, stable, maxBytes, true)
 		data, err := drain(rg, err)
-		must(r.t, err)
+		must.NoError(r.t, err)
 		if rg == nil {
 			r.t.Fatalf("a consumer is stuck at %d, below the last stable offset %d", from, stable)
 		}
 		aborted, err := r.Aborted(from, rg.Next())
-		must(r.t, err)
+		must.NoError(r.t, err)
 		skipping := map[int64]bool{}
 		for b := record.Batch(data); len(b) > 0; b = b[b.Size():] {
 			for ; len(aborted) > 0 && aborted[0].First <= b.LastOffset(); aborted = aborted[1:] {
@@ -90,7 +91,7 @@ func runLedger(t *testing.T, seed uint64, steps int, f fault, failAt int) (ops i
 			before := w.Log
 			switch w.rng.IntN(30) {
 			case 0, 1:
-				must(w.t, w.expireProducers(nowMs()))
+				must.NoError(w.t, w.expireProducers(nowMs()))
 			case 2:
 				w.spoilSummary()
 			default:
@@ -107,7 +108,7 @@ func runLedger(t *testing.T, seed uint64, steps int, f fault, failAt int) (ops i
 			}
 		}
 		w.checkFollower()
-		must(w.t, w.store.Close())
+		must.NoError(w.t, w.store.Close())
 		equal(w.t, "open files", w.disk.OpenFiles(), 0)
 		ops = w.ops
 	})
@@ -156,12 +157,12 @@ func (w *ledger) spoilSummary() {
 		return
 	}
 	f, err := w.disk.Open(paths[w.rng.IntN(len(paths))])
-	must(w.t, err)
+	must.NoError(w.t, err)
 	defer f.Close()
 	size, err := f.Size()
-	must(w.t, err)
+	must.NoError(w.t, err)
 	_, err = f.WriteAt([]byte("spoilt"), w.rng.Int64N(size-5))
-	must(w.t, err)
+	must.NoError(w.t, err)
 }
 
 func (w *ledger) check() {
@@ -214,7 +215,7 @@ func (w *ledger) checkAborted(all []*modelTransaction, from, to record.Offset) {
 		}
 	}
 	got, err := w.Aborted(from, to)
-	must(w.t, err)
+	must.NoError(w.t, err)
 	equal(w.t, fmt.Sprintf("Aborted(%d, %d)", from, to), fmt.Sprint(got), fmt.Sprint(want))
 }
 
@@ -237,8 +238,8 @@ func (w *ledger) checkFollower() {
 		equal(w.t, "the follower's bounds", follower.Bounds(), w.Bounds())
 		w.checkConsumer(follower, valid, w.Bounds().Start)
 		time.Sleep(3 * time.Second)
-		must(w.t, follower.compact(nowMs()))
+		must.NoError(w.t, follower.compact(nowMs()))
 		follower.restart()
 	}
-	must(w.t, follower.store.Close())
+	must.NoError(w.t, follower.store.Close())
 }

@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -26,9 +27,9 @@ type entry struct {
 func entries(t tester, data []byte) (all []entry) {
 	for len(data) > 0 {
 		b, rest, err := record.Split(data)
-		must(t, err)
-		must(t, b.Verify())
-		must(t, testCodecs.Each(b, func(r record.Record) bool {
+		must.NoError(t, err)
+		must.NoError(t, b.Verify())
+		must.NoError(t, testCodecs.Each(b, func(r record.Record) bool {
 			all = append(all, entry{Found{r.Offset, r.Timestamp, b.LeaderEpoch()}, string(r.Key), string(r.Value)})
 			return true
 		}))
@@ -47,12 +48,12 @@ func (r *rig) visible() []entry {
 func (r *rig) follow(leader *rig) {
 	theirs := leader.Bounds()
 	if r.Bounds().End < theirs.Start {
-		must(r.t, r.Reset(theirs.Start))
+		must.NoError(r.t, r.Reset(theirs.Start))
 	}
 	for r.Bounds().End < theirs.End {
 		data, err := drain(leader.Read(r.Bounds().End, theirs.End, 500, true))
-		must(r.t, err)
-		must(r.t, r.AppendCopied(data, leader.LastEpoch()))
+		must.NoError(r.t, err)
+		must.NoError(r.t, r.AppendCopied(data, leader.LastEpoch()))
 	}
 	r.SetHighWatermark(theirs.HighWatermark)
 }
@@ -113,7 +114,7 @@ func runLife(t *testing.T, seed uint64, steps int, f fault, failAt int) (ops int
 		w.checkFollower()
 		w.restart()
 		w.check()
-		must(w.t, w.store.Close())
+		must.NoError(w.t, w.store.Close())
 		equal(w.t, "open files", w.disk.OpenFiles(), 0)
 		w.checkFiles()
 		ops = w.ops
@@ -161,7 +162,7 @@ func (w *life) try(f func() error) (ok bool) {
 	}
 	// On a full disk, deleted segments' producers are only in memory until the next summary.
 	if w.unsavedOrigin != nil && w.err == nil {
-		must(w.t, w.maintain())
+		must.NoError(w.t, w.maintain())
 	}
 	return err == nil
 }
@@ -229,7 +230,7 @@ func (w *life) keyedBatch(h record.BatchHeader, now int64) record.Batch {
 		}
 	}
 	b, err := testCodecs.Build(h, records)
-	must(w.t, err)
+	must.NoError(w.t, err)
 	return b
 }
 
@@ -322,10 +323,10 @@ func (w *life) checkTimes(got []entry, b Bounds) {
 		}
 	}
 	found, _, err := w.FirstAtOrAfter(timestamp, b.End)
-	must(w.t, err)
+	must.NoError(w.t, err)
 	equal(w.t, "FirstAtOrAfter", found, first)
 	found, _, err = w.Latest(b.End)
-	must(w.t, err)
+	must.NoError(w.t, err)
 	equal(w.t, "Latest", found, latest)
 }
 
@@ -345,7 +346,7 @@ func (w *life) checkState(r *rig, seenFrom record.Offset) {
 		for _, b := range sent[max(len(sent)-rememberedBatches, 0):] {
 			if w.whole && b.BaseOffset() >= seenFrom {
 				got, err := r.Append(slices.Clone(b), w.epoch)
-				must(w.t, err)
+				must.NoError(w.t, err)
 				got.Timestamp = 0 // only a topic with append times answers with it, and compaction keeps those
 				equal(w.t, "retry", got, Appended{First: b.BaseOffset(), Next: b.NextOffset(), Duplicate: true})
 			}
@@ -362,7 +363,7 @@ func (w *life) checkFollower() {
 		w.checkState(follower, w.start)
 		follower.restart()
 	}
-	must(w.t, follower.store.Close())
+	must.NoError(w.t, follower.store.Close())
 }
 
 func (w *life) checkFiles() {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/config"
 )
 
@@ -53,7 +54,7 @@ func TestShortMemoryChecksFewBatchesAtOnce(t *testing.T) {
 		r.add(plain(1, 1), 0)
 		time.Sleep(2 * freshFor)
 		records, err := r.Read(0, 1, 1, true)
-		must(t, err)
+		must.NoError(t, err)
 		defer records.Release()
 		r.store.readers = newReaders(1)
 		r.store.readers.enter()
@@ -62,6 +63,6 @@ func TestShortMemoryChecksFewBatchesAtOnce(t *testing.T) {
 		synctest.Wait()
 		equal(t, "checks that did not wait for their turn", len(checked), 0)
 		r.store.readers.leave()
-		must(t, <-checked)
+		must.NoError(t, <-checked)
 	})
 }

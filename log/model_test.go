@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -111,7 +112,7 @@ func runWalk(t *testing.T, seed uint64, steps, failAt int) int {
 	}
 	w.restart()
 	w.check()
-	must(w.t, w.store.Close())
+	must.NoError(w.t, w.store.Close())
 	equal(w.t, "open files", w.disk.OpenFiles(), 0)
 	return w.ops
 }
@@ -271,7 +272,7 @@ func (w *walk) reset(start record.Offset) {
 func (w *walk) delete() {
 	if w.try(func() error { return w.store.Delete(orders) }) {
 		w.want, w.durable, w.highest = model{}, 0, 0
-		must(w.t, w.open())
+		must.NoError(w.t, w.open())
 		return
 	}
 	w.recover(w.want, model{})
@@ -358,7 +359,7 @@ func (w *walk) checkRead(from, limit record.Offset, maxBytes int, atLeastOne boo
 	}
 	rg, err := w.Read(from, limit, maxBytes, atLeastOne)
 	got, err := drain(rg, err)
-	must(w.t, err)
+	must.NoError(w.t, err)
 	if !bytes.Equal(got, want) || (rg == nil) != (want == nil) || rg != nil && rg.Next() != next {
 		w.t.Fatalf("Read(%d, %d, %d, %v) gave %d bytes, want %d", from, limit, maxBytes, atLeastOne, len(got), len(want))
 	}
@@ -400,10 +401,10 @@ func (w *walk) checkTimes() {
 		}
 	}
 	got, ok, err := w.FirstAtOrAfter(timestamp, limit)
-	must(w.t, err)
+	must.NoError(w.t, err)
 	equal(w.t, "FirstAtOrAfter", fmt.Sprint(got, ok), fmt.Sprint(first, hasFirst))
 	got, ok, err = w.Latest(limit)
-	must(w.t, err)
+	must.NoError(w.t, err)
 	equal(w.t, "Latest", fmt.Sprint(got, ok), fmt.Sprint(latest, hasLatest))
 }
 
@@ -420,7 +421,7 @@ func (w *walk) checkRetries(id int64) {
 			wantCode(w.t, err, kerr.OutOfOrderSequenceNumber)
 			continue
 		}
-		must(w.t, err)
+		must.NoError(w.t, err)
 		equal(w.t, "retry", got, Appended{b.BaseOffset(), b.NextOffset(), b.MaxTimestamp(), true})
 	}
 }

@@ -3,6 +3,7 @@ package log
 import (
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -12,10 +13,10 @@ func TestARestoredOriginOutranksSummariesThatWereWrittenWithoutIt(t *testing.T) 
 	r.add(first, 0)
 	r.add(plain(10, 1), 0)
 	r.SetHighWatermark(2)
-	must(t, r.AdvanceStart(1))
+	must.NoError(t, r.AdvanceStart(1))
 	r.kill()
-	must(t, r.disk.Remove(r.path(1, originSuffix)))
-	must(t, r.boot())
+	must.NoError(t, r.disk.Remove(r.path(1, originSuffix)))
+	must.NoError(t, r.boot())
 	r.add(plain(10, 1), 0)
 	r.background()
 	r.restart()
@@ -25,7 +26,7 @@ func TestARestoredOriginOutranksSummariesThatWereWrittenWithoutIt(t *testing.T) 
 
 	var replay ProducerReplay
 	replay.Note(placed(first, 0, 0))
-	must(t, r.RestoreOrigin(base, EpochStart{}, replay.Producers()))
+	must.NoError(t, r.RestoreOrigin(base, EpochStart{}, replay.Producers()))
 	for range 2 {
 		equal(t, "the retry's offset", r.add(first, 0).First, record.Offset(0))
 		r.restart()

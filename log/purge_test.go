@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -31,7 +32,7 @@ func (s stubReplicas) RecordPurges() bool          { return !s.format1 }
 // copyBatch takes one batch from the leader, as a follower does.
 func (r *rig) copyBatch(leader *rig) error {
 	data, err := drain(leader.Read(r.Bounds().End, leader.Bounds().End, 1, true))
-	must(r.t, err)
+	must.NoError(r.t, err)
 	purge := leader.Purge()
 	if r.Bounds().End >= purge.Below {
 		purge = Purge{}
@@ -39,14 +40,14 @@ func (r *rig) copyBatch(leader *rig) error {
 	if err := r.Follow(purge); err != nil {
 		return err
 	}
-	must(r.t, r.AppendCopied(data, leader.LastEpoch()))
+	must.NoError(r.t, r.AppendCopied(data, leader.LastEpoch()))
 	r.SetHighWatermark(leader.Bounds().HighWatermark)
 	return nil
 }
 
 func (r *rig) copyAll(leader *rig) {
 	for r.Bounds().End < leader.Bounds().End {
-		must(r.t, r.copyBatch(leader))
+		must.NoError(r.t, r.copyBatch(leader))
 	}
 }
 
@@ -85,13 +86,13 @@ func TestARemovedTombstoneIsRememberedAndPassedOn(t *testing.T) {
 	equal(t, "while the tombstone is there", leader.Purge().Below, 0)
 	leader.compactTo(nowMs()+2000, "2:b=1")
 	leader.powerLoss(nil)
-	must(t, leader.boot())
+	must.NoError(t, leader.boot())
 	wantIs(t, away.copyBatch(leader), ErrStale)
 
 	fresh.copyAll(leader)
 	fresh.restart()
 	wantIs(t, away.copyBatch(fresh), ErrStale)
-	must(t, away.Discard(0))
+	must.NoError(t, away.Discard(0))
 	away.copyAll(fresh)
 	equal(t, "records", away.pairs(), "2:b=1")
 }
@@ -100,25 +101,25 @@ func TestAnEmptyLogIsStaleIfItHasATransactionOpen(t *testing.T) {
 	r := newRig(t, forgetful)
 	r.send(1, "a=1")
 	r.commitAll()
-	must(t, r.AdvanceStart(1))
+	must.NoError(t, r.AdvanceStart(1))
 	wantIs(t, r.Follow(Purge{Below: 2, ID: 1}), ErrStale)
-	must(t, r.Discard(1))
-	must(t, r.Follow(Purge{Below: 2, ID: 1}))
+	must.NoError(t, r.Discard(1))
+	must.NoError(t, r.Follow(Purge{Below: 2, ID: 1}))
 	equal(t, "producers", len(r.Producers()), 0)
 }
 
 func TestACompactedLogWithoutItsPurgeMayLackAnyTombstone(t *testing.T) {
 	for name, spoil := range map[string]func(*rig){
-		"missing, as in format 1": func(r *rig) { must(t, r.disk.Remove(logPath(purgeName))) },
+		"missing, as in format 1": func(r *rig) { must.NoError(t, r.disk.Remove(logPath(purgeName))) },
 		"damaged":                 func(r *rig) { r.edit(logPath(purgeName), flip(-1)) },
 	} {
 		r := newRig(t, forgetful)
 		r.seal("a=1", "a=2")
 		r.put("b=1")
-		must(t, r.compact(nowMs()))
-		must(t, r.store.Close())
+		must.NoError(t, r.compact(nowMs()))
+		must.NoError(t, r.store.Close())
 		spoil(r)
-		must(t, r.boot())
+		must.NoError(t, r.boot())
 		equal(t, name, r.Purge().Below, 3)
 	}
 }
@@ -137,7 +138,7 @@ func TestTombstonesStayWhileTheReplicasAsk(t *testing.T) {
 
 	r.store.replicas = stubReplicas{limit: 0}
 	r.compactTo(later, both)
-	equal(t, "operations while all that has expired must stay", len(r.count(func() { must(t, r.compact(later)) })), 0)
+	equal(t, "operations while all that has expired must stay", len(r.count(func() { must.NoError(t, r.compact(later)) })), 0)
 	r.store.replicas = stubReplicas{limit: 1}
 	r.compactTo(later, second)
 	r.store.replicas = stubReplicas{limit: 2}
@@ -147,7 +148,7 @@ func TestTombstonesStayWhileTheReplicasAsk(t *testing.T) {
 func TestNothingIsPurgedWhileACopyIsShortOfTheLastPurge(t *testing.T) {
 	r := newRig(t, forgetful)
 	r.cfg.SegmentBytes = 100
-	must(t, r.Follow(Purge{Below: 3, ID: 1}))
+	must.NoError(t, r.Follow(Purge{Below: 3, ID: 1}))
 	r.seal("a", "b=1")
 	r.compactTo(nowMs(), "0:a 1:b=1")
 	r.compactTo(nowMs()+2000, "0:a 1:b=1")
@@ -164,7 +165,7 @@ func TestACopiedHorizonStartsAgain(t *testing.T) {
 	leader.put("a=1")
 	follower.copyAll(leader)
 	leader.seal("a", "b=1")
-	must(t, leader.compact(nowMs()))
+	must.NoError(t, leader.compact(nowMs()))
 	follower.copyAll(leader)
 	follower.seal()
 	late := nowMs() + 5000
@@ -178,7 +179,7 @@ func TestAPurgeThatCouldNotBeSavedIsSavedBeforeAnythingIsCopied(t *testing.T) {
 	leader := Purge{Below: 5, ID: 1}
 	r.failNext(vfs.OpCreate, ".tmp")
 	wantIs(t, r.Follow(leader), errInjected)
-	must(t, r.Follow(leader))
+	must.NoError(t, r.Follow(leader))
 	r.restart()
 	equal(t, "the purge", r.Purge(), leader)
 }
@@ -228,19 +229,19 @@ func walkReplicas(t *testing.T, seed uint64) (stale int) {
 			open = nil
 		case 4, 5, 6:
 			time.Sleep(600 * time.Millisecond)
-			must(t, r.compact(nowMs()))
+			must.NoError(t, r.compact(nowMs()))
 		case 7:
 			if r == leader {
 				r.restart()
 			} else {
 				r.powerLoss(rng)
-				must(t, r.boot())
+				must.NoError(t, r.boot())
 			}
 		default:
 			for n := rng.IntN(6); n > 0 && r.Bounds().End < leader.Bounds().End; n-- {
 				if err := r.copyBatch(leader); errors.Is(err, ErrStale) {
 					stale++
-					must(t, r.Discard(0))
+					must.NoError(t, r.Discard(0))
 				}
 			}
 		}
@@ -253,7 +254,7 @@ func walkReplicas(t *testing.T, seed uint64) (stale int) {
 		}
 	}
 	for _, r := range all {
-		must(t, r.store.Close())
+		must.NoError(t, r.store.Close())
 	}
 	return stale
 }

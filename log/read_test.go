@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol"
@@ -20,20 +21,20 @@ var _ protocol.Region = (*Range)(nil)
 func (r *rig) hold(from, limit record.Offset) *Range {
 	r.t.Helper()
 	rg, err := r.Read(from, limit, unlimited, true)
-	must(r.t, err)
+	must.NoError(r.t, err)
 	return rg
 }
 
 func TestReadOutsideTheLog(t *testing.T) {
 	r := newRig(t, nil)
-	must(t, r.Reset(10))
+	must.NoError(t, r.Reset(10))
 	r.fill(2)
 	for _, from := range []record.Offset{-1, 9, 13} {
 		_, err := r.Read(from, 99, unlimited, true)
 		wantCode(t, err, kerr.OffsetOutOfRange)
 	}
 	equal(t, "at the end", r.hold(12, 99), nil)
-	must(t, r.Truncate(4))
+	must.NoError(t, r.Truncate(4))
 	equal(t, "truncated below the start", r.Bounds(), Bounds{4, 4, 4, 4, 4})
 }
 
@@ -58,8 +59,8 @@ func TestTruncationSpoilsOnlyTheRangesThatItCuts(t *testing.T) {
 	for name, between := range map[string]func(*rig){
 		"in the same log": func(*rig) {},
 		"after opening it again": func(r *rig) {
-			must(t, r.Close())
-			must(t, r.open())
+			must.NoError(t, r.Close())
+			must.NoError(t, r.open())
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -67,11 +68,11 @@ func TestTruncationSpoilsOnlyTheRangesThatItCuts(t *testing.T) {
 			all := r.fill(6)
 			below, across, later := r.hold(0, 2), r.hold(0, 3), r.hold(4, 6)
 			between(r)
-			must(t, r.Truncate(3))
-			must(t, r.Truncate(2))
+			must.NoError(t, r.Truncate(3))
+			must.NoError(t, r.Truncate(2))
 			r.fill(4)
 			data, err := drain(below, nil)
-			must(t, err)
+			must.NoError(t, err)
 			equal(t, "below the cut", string(data), string(all[:340]))
 			for _, rg := range []*Range{across, later} {
 				_, err = drain(rg, nil)
@@ -91,11 +92,11 @@ func TestARangeOutlivesEvictionAndDeletion(t *testing.T) {
 	r.fill(10)
 	r.contents()
 	equal(t, "open files", r.disk.OpenFiles(), 2)
-	must(t, r.store.Delete(orders))
+	must.NoError(t, r.store.Delete(orders))
 	_, err := r.Read(0, 1, unlimited, true)
 	wantCode(t, err, kerr.NotLeaderForPartition)
 	data, err := drain(rg, nil)
-	must(t, err)
+	must.NoError(t, err)
 	equal(t, "bytes", string(data), string(all))
 	equal(t, "open files at the end", r.disk.OpenFiles(), 0)
 }
@@ -104,12 +105,12 @@ func TestOnlyCommittedRangesOfferTheirFile(t *testing.T) {
 	l := openOnDisk(t, config.DefaultTopic())
 	for range 3 {
 		_, err := l.Append(plain(100, 1), 0)
-		must(t, err)
+		must.NoError(t, err)
 	}
 	l.SetHighWatermark(2)
 	for limit, want := range map[record.Offset]bool{2: true, 3: false} {
 		rg, err := l.Read(1, limit, unlimited, true)
-		must(t, err)
+		must.NoError(t, err)
 		_, offset, ok := rg.File()
 		equal(t, "offered", ok, want)
 		equal(t, "offset", offset == 170, want)
@@ -132,7 +133,7 @@ func TestSystemCallsOnTheHotPaths(t *testing.T) {
 		writes, reads int
 	}{
 		{"an append", func() { r.fill(1) }, 1, 0},
-		{"a copy of many", func() { must(t, r.AppendCopied(copied, 1)) }, 1, 0},
+		{"a copy of many", func() { must.NoError(t, r.AppendCopied(copied, 1)) }, 1, 0},
 		{"a read near the end", func() { r.hold(10_095, 10_110).Release() }, 0, 0},
 		{"a cold read to the segment's end", func() { r.hold(7000, unlimited).Release() }, 0, 2},
 		{"a cold read with both ends to find", func() { r.hold(2000, 9000).Release() }, 0, 4},
@@ -178,9 +179,9 @@ func TestReadersRaceWithEverything(t *testing.T) {
 	}
 	for i := range 1500 {
 		_, err := l.Append(plain(i%200, int64(i)), 0)
-		must(t, err)
+		must.NoError(t, err)
 		if i%50 == 49 {
-			must(t, l.Truncate(l.Bounds().End-30))
+			must.NoError(t, l.Truncate(l.Bounds().End-30))
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"pgregory.net/rapid"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -35,7 +36,7 @@ func TestALogCutAtAnyByteOfItsLastBatchKeepsAllBeforeIt(t *testing.T) {
 			path := r.active().file.path
 			r.kill()
 			r.edit(path, func(b []byte) []byte { return b[:len(b)-missing] })
-			must(t, r.boot())
+			must.NoError(t, r.boot())
 			r.wantContents(before)
 		}
 	})
@@ -69,7 +70,7 @@ func TestATearDropsAllThatFollows(t *testing.T) {
 			all := r.fill(9)
 			r.kill()
 			r.edit(second, tear)
-			must(t, r.boot())
+			must.NoError(t, r.boot())
 			r.wantContents(all[:4*170])
 			equal(t, "the later segment", r.tree(dataDir)[logPath(segmentName(6))], "")
 		})
@@ -90,19 +91,19 @@ func TestDamageBeforeTheSyncedPointIsNamedAndLeftAlone(t *testing.T) {
 			func(r *rig) { r.edit(path(6), func(b []byte) []byte { return b[:340] }) }, path(6), 340},
 		"a short rolled segment": {
 			func(r *rig) { r.edit(path(3), func(b []byte) []byte { return b[:340] }) }, path(3), 340},
-		"no first segment":  {func(r *rig) { must(t, r.disk.Remove(path(0))) }, path(0), 0},
-		"no middle segment": {func(r *rig) { must(t, r.disk.Remove(path(3))) }, path(0), 510},
-		"no last segment":   {func(r *rig) { must(t, r.disk.Remove(path(6))) }, path(6), 0},
-		"no directory":      {func(r *rig) { must(t, r.disk.RemoveAll(logPath(""))) }, logPath(""), 0},
+		"no first segment":  {func(r *rig) { must.NoError(t, r.disk.Remove(path(0))) }, path(0), 0},
+		"no middle segment": {func(r *rig) { must.NoError(t, r.disk.Remove(path(3))) }, path(0), 510},
+		"no last segment":   {func(r *rig) { must.NoError(t, r.disk.Remove(path(6))) }, path(6), 0},
+		"no directory":      {func(r *rig) { must.NoError(t, r.disk.RemoveAll(logPath(""))) }, logPath(""), 0},
 		"no identity and no checkpoint": {func(r *rig) {
 			r.edit(logPath(identityName), flip(-2))
-			must(t, r.disk.Remove(filepath.Join(dataDir, checkpointName)))
+			must.NoError(t, r.disk.Remove(filepath.Join(dataDir, checkpointName)))
 		}, logPath(identityName), 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, segmentBytes(3*170))
 			r.fill(9)
-			must(t, r.store.Close())
+			must.NoError(t, r.store.Close())
 			tc.damage(r)
 			found := r.tree(dataDir)
 			err := r.boot()
@@ -114,9 +115,9 @@ func TestDamageBeforeTheSyncedPointIsNamedAndLeftAlone(t *testing.T) {
 			r.background()
 			equal(t, "files unchanged", maps.Equal(r.tree(dataDir), found), true)
 
-			must(t, r.store.Delete(orders))
+			must.NoError(t, r.store.Delete(orders))
 			r.powerLoss(nil)
-			must(t, r.boot())
+			must.NoError(t, r.boot())
 			equal(t, "after deletion", r.Bounds(), Bounds{})
 		})
 	}
@@ -125,9 +126,9 @@ func TestDamageBeforeTheSyncedPointIsNamedAndLeftAlone(t *testing.T) {
 func TestDamageThatAReadMeetsTakesTheLogOffline(t *testing.T) {
 	r := newRig(t, segmentBytes(3*170))
 	r.fill(9)
-	must(t, r.store.Close())
+	must.NoError(t, r.store.Close())
 	r.edit(logPath(segmentName(0)), flip(170+16))
-	must(t, r.boot())
+	must.NoError(t, r.boot())
 	_, err := r.Read(1, 9, unlimited, true)
 	wantIs(t, err, ErrOffline)
 	r.background()
@@ -139,7 +140,7 @@ func TestDerivedFilesAreRebuilt(t *testing.T) {
 	const perSegment = 300 // several pages of index
 	summary := logPath("00000000000000000300.summary")
 	for name, spoil := range map[string]func(*rig){
-		"a missing summary": func(r *rig) { must(t, r.disk.Remove(summary)) },
+		"a missing summary": func(r *rig) { must.NoError(t, r.disk.Remove(summary)) },
 		"an empty summary":  func(r *rig) { r.edit(summary, func([]byte) []byte { return nil }) },
 		"a short summary":   func(r *rig) { r.edit(summary, func(b []byte) []byte { return b[:len(b)-1] }) },
 		"a bad head":        func(r *rig) { r.edit(summary, flip(10)) },
@@ -157,17 +158,17 @@ func TestDerivedFilesAreRebuilt(t *testing.T) {
 			for i := range 3 * perSegment {
 				r.add(sequenced(1, 0, int32(i), int64(i)), record.Epoch(i/250))
 			}
-			must(t, r.store.Close())
+			must.NoError(t, r.store.Close())
 			intact := r.tree(logPath(""))
 			spoil(r)
-			must(t, r.boot())
+			must.NoError(t, r.boot())
 			for o := record.Offset(0); o < 3*perSegment; o += 23 {
 				found, _, err := r.FirstAtOrAfter(int64(o), unlimited)
-				must(t, err)
+				must.NoError(t, err)
 				equal(t, "found", found, Found{o, int64(o), record.Epoch(o / 250)})
 			}
 			equal(t, "retry", r.add(sequenced(1, 0, 895, 0), 3), Appended{895, 896, 895, true})
-			must(t, r.store.Close())
+			must.NoError(t, r.store.Close())
 			equal(t, "files as before", maps.Equal(r.tree(logPath("")), intact), true)
 		})
 	}
@@ -176,9 +177,9 @@ func TestDerivedFilesAreRebuilt(t *testing.T) {
 func TestABadIdentityIsTakenFromTheCheckpoint(t *testing.T) {
 	r := newRig(t, nil)
 	all := r.fill(3)
-	must(t, r.store.Close())
+	must.NoError(t, r.store.Close())
 	r.edit(logPath(identityName), flip(-2))
-	must(t, r.boot())
+	must.NoError(t, r.boot())
 	equal(t, "stored", slices.Equal(r.store.Stored(), []ID{orders}), true)
 	r.wantContents(all)
 }
@@ -195,9 +196,9 @@ func TestRecoveryReadsOnlyWhatIsNotSummarized(t *testing.T) {
 			}
 			return nil
 		})
-		must(t, r.boot())
+		must.NoError(t, r.boot())
 	}
-	must(t, r.store.Close())
+	must.NoError(t, r.store.Close())
 	boot()
 	equal(t, "segments read after a clean stop", len(read), 0)
 	r.fill(501)
@@ -215,7 +216,7 @@ func TestNewBatchesDoNotInheritWhatWasKnownOfTruncatedOnes(t *testing.T) {
 		want := r.fill(200)[:50*170]
 		r.SetHighWatermark(200)
 		r.restart()
-		must(t, r.Truncate(50))
+		must.NoError(t, r.Truncate(50))
 		for range 200 {
 			b := plain(333, 5)
 			r.add(b, 2)
@@ -226,7 +227,7 @@ func TestNewBatchesDoNotInheritWhatWasKnownOfTruncatedOnes(t *testing.T) {
 			r.disk.PowerLoss(nil)
 			want = want[:50*170]
 		}
-		must(t, r.boot())
+		must.NoError(t, r.boot())
 		r.wantContents(want)
 		equal(t, "high watermark", r.Bounds().HighWatermark, 50)
 		r.restart()
@@ -244,9 +245,9 @@ func TestTheHighWatermarkIsClampedForGood(t *testing.T) {
 	equal(t, "before", r.Bounds().HighWatermark, 6)
 	r.background()
 	r.powerLoss(nil)
-	must(t, r.boot())
+	must.NoError(t, r.boot())
 	r.fill(3)
 	r.kill()
-	must(t, r.boot())
+	must.NoError(t, r.boot())
 	equal(t, "after", r.Bounds(), Bounds{HighWatermark: 3, Stable: 3, End: 6, Flushed: 6})
 }

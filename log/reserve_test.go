@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -14,16 +15,16 @@ func TestRepeatedCutsOnAFullDiskDoNotUseUpTheReserve(t *testing.T) {
 	r.fill(9)
 	r.restart()
 	r.disk.SetCapacity(0)
-	must(t, r.Truncate(5))
-	must(t, r.Truncate(3))
+	must.NoError(t, r.Truncate(5))
+	must.NoError(t, r.Truncate(3))
 	r.powerLoss(nil)
-	must(t, r.boot())
+	must.NoError(t, r.boot())
 	equal(t, "the end", r.Bounds().End, 3)
 	for start := record.Offset(10); start < 2000; start++ {
-		must(t, r.Reset(start))
+		must.NoError(t, r.Reset(start))
 	}
 	r.powerLoss(nil)
-	must(t, r.boot())
+	must.NoError(t, r.boot())
 	equal(t, "the end", r.Bounds().End, 1999)
 }
 
@@ -33,12 +34,12 @@ func TestCheckpointsReserveIsMadeWholeWithoutAChange(t *testing.T) {
 	r.restart()
 	path := filepath.Join(dataDir, checkpointName)
 	whole, err := vfs.ReadFile(r.disk, path)
-	must(t, err)
-	must(t, vfs.WriteAtomic(r.disk, path, whole[:len(whole)-checkpointReserve]))
+	must.NoError(t, err)
+	must.NoError(t, vfs.WriteAtomic(r.disk, path, whole[:len(whole)-checkpointReserve]))
 	r.powerLoss(nil)
-	must(t, r.boot())
+	must.NoError(t, r.boot())
 	r.background()
 	restored, err := vfs.ReadFile(r.disk, path)
-	must(t, err)
+	must.NoError(t, err)
 	equal(t, "the reserve is back", len(restored) > checkpointReserve, true)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -35,7 +36,7 @@ func TestSegmentsRollByTheirRecordsTimes(t *testing.T) {
 			leader.restart()
 		}
 	}
-	must(t, follower.AppendCopied(leader.contents(), 0))
+	must.NoError(t, follower.AppendCopied(leader.contents(), 0))
 	equal(t, "the leader's", leader.bases(), "[0 3 5]")
 	equal(t, "the follower's", follower.bases(), "[0 3 5]")
 }
@@ -76,9 +77,9 @@ func TestRetention(t *testing.T) {
 			all := r.fill(9)
 			r.SetHighWatermark(tc.committed)
 			r.background()
-			must(t, r.retain(tc.now))
+			must.NoError(t, r.retain(tc.now))
 			r.powerLoss(nil)
-			must(t, r.boot())
+			must.NoError(t, r.boot())
 			equal(t, "segments", r.bases(), tc.want)
 			r.wantContents(all[r.segments[0].base*170:])
 			equal(t, "the last epoch", r.LastEpoch(), 1)
@@ -90,10 +91,10 @@ func TestRecordsWithoutATimeAgeFromTheirArrival(t *testing.T) {
 	for name, stop := range map[string]func(*rig){
 		"a clean stop": (*rig).restart,
 		"a kill": func(r *rig) {
-			must(r.t, r.retain(nowMs()))
+			must.NoError(r.t, r.retain(nowMs()))
 			r.background()
 			r.kill()
-			must(r.t, r.boot())
+			must.NoError(r.t, r.boot())
 		},
 	} {
 		bubble(t, name, func(t *testing.T) {
@@ -102,9 +103,9 @@ func TestRecordsWithoutATimeAgeFromTheirArrival(t *testing.T) {
 			r.commitAll()
 			time.Sleep(time.Second)
 			stop(r)
-			must(t, r.retain(nowMs()))
+			must.NoError(t, r.retain(nowMs()))
 			equal(t, "at the age", r.Bounds().Start, 0)
-			must(t, r.retain(nowMs()+1))
+			must.NoError(t, r.retain(nowMs()+1))
 			equal(t, "past it", r.Bounds().Start, 1)
 		})
 	}
@@ -115,19 +116,19 @@ func TestAdvanceStart(t *testing.T) {
 	all := r.fill(9)
 	r.SetHighWatermark(7)
 	held, err := r.Read(0, 9, unlimited, true)
-	must(t, err)
-	must(t, r.AdvanceStart(4))
+	must.NoError(t, err)
+	must.NoError(t, r.AdvanceStart(4))
 	equal(t, "segments", r.bases(), "[3 6]")
 	data, err := drain(held, nil)
-	must(t, err)
+	must.NoError(t, err)
 	equal(t, "a range of a deleted segment", string(data), string(all[:3*170]))
 	_, err = r.Read(3, 9, unlimited, true)
 	wantCode(t, err, kerr.OffsetOutOfRange)
 	equal(t, "the epochs around the start", [2]record.Epoch{r.EpochAt(3), r.EpochAt(4)}, [2]record.Epoch{record.NoEpoch, 1})
-	equal(t, "operations for no move", len(r.count(func() { must(t, r.AdvanceStart(4)) })), 0)
-	must(t, r.AdvanceStart(99))
+	equal(t, "operations for no move", len(r.count(func() { must.NoError(t, r.AdvanceStart(4)) })), 0)
+	must.NoError(t, r.AdvanceStart(99))
 	r.powerLoss(nil)
-	must(t, r.boot())
+	must.NoError(t, r.boot())
 	equal(t, "after losing all that was not synced", r.Bounds(), Bounds{7, 7, 7, 7, 7})
 	equal(t, "the next offset", r.add(plain(1, 1), 1).First, 7)
 }
@@ -135,22 +136,22 @@ func TestAdvanceStart(t *testing.T) {
 func TestAFollowerStartsInsideABatch(t *testing.T) {
 	r := newRig(t, nil)
 	straddling := placed(plain(1, 50, 40, 10, 20, 15), 8, 3)
-	must(t, r.Reset(10))
+	must.NoError(t, r.Reset(10))
 	r.failNext(vfs.OpWrite, segmentSuffix)
 	wantIs(t, r.AppendCopied(straddling, 3), errInjected)
 	equal(t, "after a failed write", r.Bounds(), Bounds{10, 10, 10, 10, 10})
 	for range 2 {
-		must(t, r.AppendCopied(straddling, 3))
+		must.NoError(t, r.AppendCopied(straddling, 3))
 		r.restart()
 		equal(t, "bounds", r.Bounds(), Bounds{10, 10, 13, 10, 13})
 		r.wantContents(straddling)
 		latest, _, err := r.Latest(13)
-		must(t, err)
+		must.NoError(t, err)
 		equal(t, "the latest", latest, Found{11, 20, 3})
 		wantCode(t, r.AppendCopied(placed(plain(1, 1, 1), 12, 3), 3), kerr.CorruptMessage)
-		must(t, r.Truncate(11))
+		must.NoError(t, r.Truncate(11))
 		r.powerLoss(nil)
-		must(t, r.boot())
+		must.NoError(t, r.boot())
 		equal(t, "after truncating", r.Bounds(), Bounds{10, 10, 10, 10, 10})
 	}
 }
@@ -163,19 +164,19 @@ func TestRetentionAndTruncationOnAFullDisk(t *testing.T) {
 	r.restart()
 	r.disk.SetCapacity(0)
 	used := r.disk.Used()
-	must(t, r.retain(0))
+	must.NoError(t, r.retain(0))
 	if freed := used - r.disk.Used(); freed < 8*170 {
 		t.Errorf("retention freed %d bytes", freed)
 	}
-	must(t, r.Truncate(11))
+	must.NoError(t, r.Truncate(11))
 	equal(t, "a retry", r.add(sequenced(1, 0, 0, 1), 1).Duplicate, true)
 	r.powerLoss(nil)
-	must(t, r.boot())
-	must(t, r.Truncate(10))
+	must.NoError(t, r.boot())
+	must.NoError(t, r.Truncate(10))
 	r.powerLoss(nil)
-	must(t, r.boot())
+	must.NoError(t, r.boot())
 	equal(t, "bounds", r.Bounds(), Bounds{9, 9, 10, 9, 10})
-	must(t, r.Reset(50))
+	must.NoError(t, r.Reset(50))
 	r.disk.SetCapacity(-1)
 	equal(t, "with room again", r.add(plain(1, 1), 1).First, 50)
 }
@@ -186,12 +187,12 @@ func TestProducersOutliveTheirBatchesAndExpireByTheBrokersClock(t *testing.T) {
 		r.add(sequenced(1, 0, 0, -1), 0)
 		r.add(sequenced(1, 0, 1, 5), 0)
 		r.commitAll()
-		must(t, r.AdvanceStart(2))
+		must.NoError(t, r.AdvanceStart(2))
 		time.Sleep(r.cleanup.ProducerExpiration - time.Millisecond)
 		r.restart()
-		must(t, r.expireProducers(nowMs()))
+		must.NoError(t, r.expireProducers(nowMs()))
 		equal(t, "a retry", r.add(sequenced(1, 0, 1, 5), 0), Appended{1, 2, 5, true})
-		must(t, r.expireProducers(nowMs()+1))
+		must.NoError(t, r.expireProducers(nowMs()+1))
 		equal(t, "the same sequence after expiry", r.add(sequenced(1, 0, 0, 7), 0), Appended{2, 3, 7, false})
 		r.restart() // which reads the old state again
 		equal(t, "and the next", r.add(sequenced(1, 0, 1, 8), 0), Appended{3, 4, 8, false})
@@ -202,7 +203,7 @@ func TestRoundsKeepTimeAndThenRest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		disk, cfg := mount(newDisk()), config.DefaultTopic()
 		cfg.Compact, cfg.RetentionMs, cfg.MaxCompactionLagMs = true, 90_000, 1000
-		must(t, vfs.MkdirDurable(disk, dataDir))
+		must.NoError(t, vfs.MkdirDurable(disk, dataDir))
 		r := &rig{t: t, cfg: cfg}
 		boot := func() {
 			var err error
@@ -210,8 +211,8 @@ func TestRoundsKeepTimeAndThenRest(t *testing.T) {
 				RetentionCheckInterval: time.Minute, CleanerEnabled: true, CleanerBackoff: 15 * time.Second,
 				ProducerExpiration: time.Hour, ProducerCheckInterval: 10 * time.Minute,
 			}})
-			must(t, err)
-			must(t, r.open())
+			must.NoError(t, err)
+			must.NoError(t, r.open())
 		}
 		after := func(d time.Duration, want string) {
 			t.Helper()
@@ -233,10 +234,10 @@ func TestRoundsKeepTimeAndThenRest(t *testing.T) {
 		}
 
 		r.put("b=1")
-		must(t, r.store.Close())
+		must.NoError(t, r.store.Close())
 		time.Sleep(time.Hour)
 		boot()
 		after(0, "")
-		must(t, r.store.Close())
+		must.NoError(t, r.store.Close())
 	})
 }

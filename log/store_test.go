@@ -14,22 +14,23 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 func openStore(t testing.TB, disk vfs.FS, dir string) *Store {
-	must(t, vfs.MkdirDurable(disk, dir))
+	must.NoError(t, vfs.MkdirDurable(disk, dir))
 	s, err := OpenStore(StoreOptions{FS: disk, Dir: dir, Codecs: testCodecs})
-	must(t, err)
-	t.Cleanup(func() { must(t, s.Close()) })
+	must.NoError(t, err)
+	t.Cleanup(func() { must.NoError(t, s.Close()) })
 	return s
 }
 
 func openOnDisk(t testing.TB, cfg *config.Topic) *Log {
 	l, err := openStore(t, vfs.Ephemeral(), t.TempDir()).Open(orders, cfg)
-	must(t, err)
+	must.NoError(t, err)
 	return l
 }
 
@@ -40,15 +41,15 @@ func TestEmptyPartitionsCostNoFileAndLittleMemory(t *testing.T) {
 	runtime.ReadMemStats(&before)
 	for p := range int32(partitions) {
 		l, err := r.store.Open(ID{Topic: "wide", Partition: p}, r.cfg)
-		must(t, err)
+		must.NoError(t, err)
 		l.SetHighWatermark(5)
-		must(t, l.Reset(0))
+		must.NoError(t, l.Reset(0))
 	}
 	runtime.ReadMemStats(&after)
 	if each := (after.TotalAlloc - before.TotalAlloc) / partitions; each > 1000 {
 		t.Errorf("an empty partition takes %d bytes", each)
 	}
-	must(t, r.store.Close())
+	must.NoError(t, r.store.Close())
 	equal(t, "files", len(r.tree(dataDir)), 0)
 }
 
@@ -56,9 +57,9 @@ func TestTheBackgroundKeepsTimeAndThenRests(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		disk, cfg := newDisk(), config.DefaultTopic()
 		l, err := openStore(t, mount(disk), dataDir).Open(orders, cfg)
-		must(t, err)
+		must.NoError(t, err)
 		_, err = l.Append(plain(1, 1), 0)
-		must(t, err)
+		must.NoError(t, err)
 		var all, syncs, checkpoints atomic.Int32
 		disk.Intercept(func(op vfs.Op, name string) error {
 			all.Add(1)
@@ -93,8 +94,8 @@ func TestTheCheckpointGrowsByWhatChangedAndStaysBounded(t *testing.T) {
 	r := newRig(t, nil)
 	for p := range int32(50) {
 		l, err := r.store.Open(ID{Topic: "idle", Partition: p}, r.cfg)
-		must(t, err)
-		must(t, l.Reset(7))
+		must.NoError(t, err)
+		must.NoError(t, l.Reset(7))
 	}
 	r.background()
 	whole := r.store.checkpoint.size
@@ -106,7 +107,7 @@ func TestTheCheckpointGrowsByWhatChangedAndStaysBounded(t *testing.T) {
 		}
 	}
 	r.kill()
-	must(t, r.boot())
+	must.NoError(t, r.boot())
 	equal(t, "high watermark", r.Bounds().HighWatermark, 3000)
 	r.fill(1)
 	r.restart()
@@ -119,26 +120,26 @@ func TestADirectoryBelongsToOneTopicID(t *testing.T) {
 	successor := ID{Topic: "orders", TopicID: [16]byte{2}}
 	_, err := r.store.Open(successor, r.cfg)
 	wantCode(t, err, kerr.KafkaStorageError)
-	must(t, r.store.Delete(successor))
+	must.NoError(t, r.store.Delete(successor))
 	r.restart()
 	r.wantContents(all)
 	equal(t, "stored", slices.Equal(r.store.Stored(), []ID{orders}), true)
-	must(t, r.store.Delete(orders))
+	must.NoError(t, r.store.Delete(orders))
 	equal(t, "stored after deletion", len(r.store.Stored()), 0)
 	_, err = r.store.Open(successor, r.cfg)
-	must(t, err)
+	must.NoError(t, err)
 }
 
 func TestNames(t *testing.T) {
 	s := openStore(t, vfs.Ephemeral(), t.TempDir())
 	longest := ID{Topic: strings.Repeat("t", 249), Partition: 99_999}
 	l, err := s.Open(longest, config.DefaultTopic())
-	must(t, err)
+	must.NoError(t, err)
 	_, err = l.Append(plain(1, 1), 0)
-	must(t, err)
+	must.NoError(t, err)
 	_, err = s.Open(longest, config.DefaultTopic())
 	equal(t, "a second Open fails", err != nil, true)
-	must(t, s.Delete(longest))
+	must.NoError(t, s.Delete(longest))
 	for _, id := range []ID{{}, {Topic: "a/b"}, {Topic: "a", Partition: -1}} {
 		_, err = s.Open(id, config.DefaultTopic())
 		equal(t, id.String()+" is refused", err != nil, true)
@@ -150,9 +151,9 @@ func TestDeleteOnADiskThatStaysFull(t *testing.T) {
 	r.fill(9)
 	r.restart()
 	r.disk.SetCapacity(0)
-	must(t, r.store.Delete(orders))
+	must.NoError(t, r.store.Delete(orders))
 	r.powerLoss(nil)
-	must(t, r.boot())
+	must.NoError(t, r.boot())
 	equal(t, "bounds", r.Bounds(), Bounds{})
 	r.disk.SetCapacity(-1)
 	r.background()
@@ -186,7 +187,7 @@ func TestAnInterruptedRemovalLeavesAPrefix(t *testing.T) {
 					done = tc.do(r) == nil
 					r.powerLoss(rand.New(rand.NewPCG(seed, uint64(ops))))
 					r.disk.Intercept(nil)
-					must(t, r.boot())
+					must.NoError(t, r.boot())
 					b := r.Bounds()
 					if !tc.legal(b) || done && b.End == 9 {
 						t.Fatalf("after %d operations, seed %d: %+v", ops, seed, b)
@@ -201,12 +202,12 @@ func TestAnInterruptedRemovalLeavesAPrefix(t *testing.T) {
 func TestAnUnusedStoreChangesNothing(t *testing.T) {
 	r := newRig(t, nil)
 	r.fill(1)
-	must(t, r.store.Close())
-	must(t, r.disk.Rename(logPath(""), filepath.Join(dataDir, orders.key().asideName())))
+	must.NoError(t, r.store.Close())
+	must.NoError(t, r.disk.Rename(logPath(""), filepath.Join(dataDir, orders.key().asideName())))
 	found := r.tree(dataDir)
 	s, err := OpenStore(StoreOptions{FS: mount(r.disk), Dir: dataDir, Codecs: record.NewCodecs()})
-	must(t, err)
-	must(t, s.Close())
+	must.NoError(t, err)
+	must.NoError(t, s.Close())
 	equal(t, "files unchanged", maps.Equal(r.tree(dataDir), found), true)
 	_, err = s.Open(orders, r.cfg)
 	wantIs(t, err, ErrClosed)

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/setaside"
 	"github.com/kserve-broker/kserve/base/vfs"
 )
@@ -15,7 +16,7 @@ func TestRecoveryKeepsWhatMayHaveBeenSynced(t *testing.T) {
 	const size = 170
 	path := filepath.Join(dataDir, checkpointName)
 	intact := func(*rig) {}
-	missing := func(r *rig) { must(t, r.disk.Remove(path)) }
+	missing := func(r *rig) { must.NoError(t, r.disk.Remove(path)) }
 	damaged := func(r *rig) { r.edit(path, flip(12)) }
 	torn := func(b []byte) []byte { return b[:len(b)-1] }
 	for name, tc := range map[string]struct {
@@ -57,10 +58,10 @@ func TestRecoveryKeepsWhatMayHaveBeenSynced(t *testing.T) {
 				r.disk.Intercept(nil)
 				equal(t, "held until there is room", err != nil, full && tc.isHeld)
 				if err != nil {
-					must(t, r.open())
+					must.NoError(t, r.open())
 				}
 				r.restart()
-				defer func() { must(t, r.store.Close()) }()
+				defer func() { must.NoError(t, r.store.Close()) }()
 				r.wantContents(all[:tc.sound*size])
 				var want []byte
 				if tc.kept && (!full || tc.isHeld) {

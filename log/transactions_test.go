@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -29,7 +30,7 @@ func (r *rig) abort(id int64)              { r.add(marker(id, 0, false, 0), 0) }
 func (r *rig) aborted(from, to record.Offset) string {
 	r.t.Helper()
 	list, err := r.Aborted(from, to)
-	must(r.t, err)
+	must.NoError(r.t, err)
 	return fmt.Sprint(list)
 }
 
@@ -52,7 +53,7 @@ func (r *rig) layout() string {
 
 func (r *rig) compactsTo(now int64, want string) {
 	r.t.Helper()
-	must(r.t, r.compact(now))
+	must.NoError(r.t, r.compact(now))
 	equal(r.t, "batches", r.layout(), want)
 }
 
@@ -89,7 +90,7 @@ func TestWhatMayFollowAnOpenTransaction(t *testing.T) {
 			if got, err := r.Append(tc.batches[last], 0); tc.want != nil {
 				wantCode(t, err, tc.want)
 			} else {
-				must(t, err)
+				must.NoError(t, err)
 				equal(t, "offset", got.First, end)
 			}
 		})
@@ -108,7 +109,7 @@ func TestProducersAreDescribedAndStayWhileInATransaction(t *testing.T) {
 		ended := Producer{ID: 2, Epoch: 1, LastSequence: -1, CoordinatorEpoch: 5, LastTimestamp: nowMs(), TransactionStart: -1, LastMarker: 2}
 		equal(t, "producers", fmt.Sprint(r.Producers()), fmt.Sprint([]Producer{open, ended}))
 		time.Sleep(r.cleanup.ProducerExpiration)
-		must(t, r.expireProducers(nowMs()))
+		must.NoError(t, r.expireProducers(nowMs()))
 		equal(t, "after expiry", fmt.Sprint(r.Producers()), fmt.Sprint([]Producer{open}))
 	})
 }
@@ -120,14 +121,14 @@ func TestTheStableOffsetWaitsForTheMarkerToBeCommitted(t *testing.T) {
 	r.send(2, "a")
 	r.commit(1)
 	r.abort(2)
-	must(t, r.roll())
+	must.NoError(t, r.roll())
 	for highWatermark, want := range []record.Offset{1, 1, 1, 1, 2, 5} {
 		r.SetHighWatermark(record.Offset(highWatermark))
 		equal(t, "stable", r.Bounds().Stable, want)
 		r.restart()
 		equal(t, "after a restart", r.Bounds().Stable, want)
 	}
-	must(t, r.Truncate(4))
+	must.NoError(t, r.Truncate(4))
 	equal(t, "without the abort", r.Bounds().Stable, 2)
 	equal(t, "aborted", r.aborted(0, 4), "[]")
 }
@@ -137,11 +138,11 @@ func TestASummaryNewerThanTheCheckpointRaisesTheHighWatermark(t *testing.T) {
 	r.send(1, "a b")
 	r.commitAll()
 	r.commit(1)
-	must(t, r.checkpointNow())
+	must.NoError(t, r.checkpointNow())
 	r.seal()
-	must(t, r.maintain())
+	must.NoError(t, r.maintain())
 	r.powerLoss(nil)
-	must(t, r.boot())
+	must.NoError(t, r.boot())
 	equal(t, "bounds", r.Bounds(), Bounds{HighWatermark: 3, Stable: 3, End: 3, Flushed: 3})
 }
 
@@ -151,7 +152,7 @@ func TestATransactionOutlivesItsDeletedBeginning(t *testing.T) {
 	r.seal("b")
 	r.send(1, "c")
 	r.commitAll()
-	must(t, r.AdvanceStart(2))
+	must.NoError(t, r.AdvanceStart(2))
 	r.restart()
 	equal(t, "stable", r.Bounds().Stable, 2)
 	r.abort(1)
@@ -188,9 +189,9 @@ func TestAbortsOfAClosedSegmentAreReadByThePage(t *testing.T) {
 	equal(t, "reads among 16 pages", r.count(func() { r.aborted(2000, 2010) })[vfs.OpRead], 5)
 	equal(t, "operations at the tail", len(r.count(func() { r.aborted(4*n, 4*n+2) })), 0)
 
-	must(t, r.store.Close())
+	must.NoError(t, r.store.Close())
 	r.edit(logPath(offsetName(0, summarySuffix)), flip(-1))
-	must(t, r.boot())
+	must.NoError(t, r.boot())
 	check()
 	r.restart()
 	check()
@@ -218,11 +219,11 @@ func TestCompactionOfTransactions(t *testing.T) {
 	r.compactsTo(now+1001, "0:a 3:b 5:commit 7:abort 8:d")
 	equal(t, "aborted without the marker", r.aborted(0, 9), "[{1 6}]")
 
-	must(t, r.expireProducers(nowMs()+r.cleanup.ProducerExpiration.Milliseconds()))
+	must.NoError(t, r.expireProducers(nowMs()+r.cleanup.ProducerExpiration.Milliseconds()))
 	r.seal("e=1")
 	r.compactsTo(now+2000, "0:a 3:b 5:commit 7:abort 8:d 9:e")
 	r.compactsTo(now+3001, "0:a 3:b 5:commit 8:d 9:e")
-	equal(t, "operations with nothing left to do", len(r.count(func() { must(t, r.compact(now+9000)) })), 0)
+	equal(t, "operations with nothing left to do", len(r.count(func() { must.NoError(t, r.compact(now+9000)) })), 0)
 }
 
 func TestARecordWithAMarkersKeyIsNotSupersededByIt(t *testing.T) {
@@ -247,8 +248,8 @@ func TestAMarkerStaysWhileAnEarlierSummaryHasItsTransactionOpen(t *testing.T) {
 	r.cfg.SegmentBytes = 100 // too small to merge
 	r.compactsTo(nowMs(), "0:x 2:b 3:abort 4:abort 5:c")
 	r.compactsTo(nowMs()+1, "0:x 2:b 3:abort 4:abort 5:c")
-	must(t, r.store.Close())
-	must(t, r.disk.Remove(logPath(offsetName(3, summarySuffix))))
-	must(t, r.boot())
+	must.NoError(t, r.store.Close())
+	must.NoError(t, r.disk.Remove(logPath(offsetName(3, summarySuffix))))
+	must.NoError(t, r.boot())
 	equal(t, "stable", r.Bounds().Stable, 6)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 )
@@ -72,12 +73,12 @@ func TestAnOpenRangeHoldsNothingUp(t *testing.T) {
 			all := r.fill(10)
 			r.SetHighWatermark(10)
 			held, err := r.Read(4, 5, unlimited, true)
-			must(t, err)
-			must(t, tc.do(r))
+			must.NoError(t, err)
+			must.NoError(t, tc.do(r))
 
 			// The names that the range's file had are used again, and its directory goes.
-			must(t, r.store.Delete(orders))
-			must(t, r.open())
+			must.NoError(t, r.store.Delete(orders))
+			must.NoError(t, r.open())
 			again := r.fill(10)
 			got, err := drain(held, nil)
 			wantIs(t, err, tc.want)
@@ -96,9 +97,9 @@ func TestCompactionReplacesSegmentsThatAreBeingReadWithoutCopyingThem(t *testing
 	r.seal("a=2")
 	before := r.contents()
 	first, err := r.Read(0, 2, unlimited, true)
-	must(t, err)
+	must.NoError(t, err)
 	second, err := r.Read(2, 3, unlimited, true)
-	must(t, err)
+	must.NoError(t, err)
 	r.disk.Intercept(func(op vfs.Op, name string) error {
 		if op == vfs.OpRename && filepath.Ext(name) == stagedSuffix {
 			r.disk.SetCapacity(0) // From the commit on, compaction needs no room.
@@ -110,7 +111,7 @@ func TestCompactionReplacesSegmentsThatAreBeingReadWithoutCopyingThem(t *testing
 	var held []byte
 	for _, rg := range []*Range{first, second} {
 		data, err := drain(rg, nil)
-		must(t, err)
+		must.NoError(t, err)
 		held = append(held, data...)
 	}
 	equal(t, "the ranges have their batches", bytes.Equal(held, before), true)
@@ -121,16 +122,16 @@ var upperOrders = ID{Topic: "Orders", TopicID: [16]byte{2}}
 func TestTopicsThatDifferOnlyInCaseCannotShareADirectory(t *testing.T) {
 	r := windowsRig(t, nil)
 	all := r.fill(2)
-	must(t, createEmpty(r.disk, logPath(LostStart{0, 1}.name())))
+	must.NoError(t, createEmpty(r.disk, logPath(LostStart{0, 1}.name())))
 	upper, err := r.store.Open(upperOrders, r.cfg)
-	must(t, err)
+	must.NoError(t, err)
 	_, err = upper.Append(plain(1, 1), 0)
 	wantCode(t, err, kerr.KafkaStorageError)
 	lost, err := upper.LostStart()
-	must(t, err)
+	must.NoError(t, err)
 	equal(t, "the second topic's loss", lost, LostStart{})
-	must(t, r.store.SetAside(upperOrders, "a test"))
-	must(t, r.store.Delete(upperOrders))
+	must.NoError(t, r.store.SetAside(upperOrders, "a test"))
+	must.NoError(t, r.store.Delete(upperOrders))
 	r.restart()
 	r.wantContents(all)
 }
@@ -168,10 +169,10 @@ func TestATopicThatDiffersOnlyInCaseComesInBetween(t *testing.T) {
 			disk := &afterRename{FS: vfs.UnixSharing(vfs.NewWindowsMem()), name: filepath.Join(dataDir, orders.String())}
 			s := openStore(t, disk, dataDir)
 			lower, err := s.Open(orders, config.DefaultTopic())
-			must(t, err)
+			must.NoError(t, err)
 			upper, err := s.Open(upperOrders, config.DefaultTopic())
-			must(t, err)
-			must(t, tc.before(lower))
+			must.NoError(t, err)
+			must.NoError(t, tc.before(lower))
 
 			// The other topic has either finished its write, or would have to wait for the lock.
 			var upperErr error
@@ -183,7 +184,7 @@ func TestATopicThatDiffersOnlyInCaseComesInBetween(t *testing.T) {
 					writer.Wait()
 				}
 			}))
-			must(t, tc.during(lower))
+			must.NoError(t, tc.during(lower))
 			writer.Wait()
 			equal(t, "the other topic has written", upperErr == nil, tc.owner == upperOrders)
 			stored := openStore(t, disk, dataDir).Stored()

@@ -13,14 +13,9 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-)
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
+	"github.com/kserve-broker/kserve/base/must"
+)
 
 func errOf[T any](_ T, err error) error { return err }
 
@@ -37,9 +32,9 @@ type pair struct {
 func run(t *testing.T, play func(p pair)) {
 	synctest.Test(t, func(t *testing.T) {
 		n := New()
-		l := must(n.Host("b").Listen(":9092"))
-		a := must(n.Host("a").Dial(t.Context(), "b:9092"))
-		play(pair{t, n, l, a, must(l.Accept()), time.Now()})
+		l := must.Value(n.Host("b").Listen(":9092"))
+		a := must.Value(n.Host("a").Dial(t.Context(), "b:9092"))
+		play(pair{t, n, l, a, must.Value(l.Accept()), time.Now()})
 	})
 }
 
@@ -87,8 +82,8 @@ func TestAddresses(t *testing.T) {
 			p.Error("took a malformed address")
 		}
 		c := p.Host("c")
-		must(c.Listen(":49152"))
-		if got := must(c.Listen(":0")).Addr().String(); got != "c:49153" {
+		must.Value(c.Listen(":49152"))
+		if got := must.Value(c.Listen(":0")).Addr().String(); got != "c:49153" {
 			p.Errorf("picked %s", got)
 		}
 	})
@@ -96,14 +91,14 @@ func TestAddresses(t *testing.T) {
 
 func TestClosingAListener(t *testing.T) {
 	run(t, func(p pair) {
-		queued := must(p.dial("b:9092"))
+		queued := must.Value(p.dial("b:9092"))
 		p.fails("close", p.listener.Close(), nil)
 		p.fails("connection never accepted", read(queued), syscall.ECONNRESET)
 		p.fails("dial", errOf(p.dial("b:9092")), syscall.ECONNREFUSED)
 		p.fails("accepted connection", write(p.a, "on"), nil)
 		p.reads(p.b, "on")
 
-		again := must(p.Host("b").Listen(":9092"))
+		again := must.Value(p.Host("b").Listen(":9092"))
 		p.fails("second close", p.listener.Close(), net.ErrClosed)
 		time.AfterFunc(time.Second, func() { again.Close() })
 		p.fails("waiting accept", errOf(again.Accept()), net.ErrClosed)
@@ -113,7 +108,7 @@ func TestClosingAListener(t *testing.T) {
 func TestBytesArriveInOrderWhateverTheLinkDoes(t *testing.T) {
 	run(t, func(p pair) {
 		sent := make([]byte, 8*bufferBytes)
-		must(rand.NewChaCha8([32]byte{}).Read(sent))
+		must.Value(rand.NewChaCha8([32]byte{}).Read(sent))
 		go func() {
 			r := rand.New(rand.NewPCG(1, 2))
 			for rest := sent; len(rest) > 0; {
@@ -122,11 +117,11 @@ func TestBytesArriveInOrderWhateverTheLinkDoes(t *testing.T) {
 					p.Cut("a", "b")
 					time.AfterFunc(time.Second, p.HealAll)
 				}
-				rest = rest[must(p.a.Write(rest[:min(len(rest), r.IntN(bufferBytes/4))])):]
+				rest = rest[must.Value(p.a.Write(rest[:min(len(rest), r.IntN(bufferBytes/4))])):]
 			}
 			p.a.Close()
 		}()
-		if got := must(io.ReadAll(p.b)); !bytes.Equal(got, sent) {
+		if got := must.Value(io.ReadAll(p.b)); !bytes.Equal(got, sent) {
 			p.Errorf("received %d other bytes", len(got))
 		}
 	})
@@ -137,11 +132,11 @@ func TestConcurrentWritesStayWhole(t *testing.T) {
 		const size = 3 * bufferBytes
 		var wg sync.WaitGroup
 		for i := range byte(4) {
-			wg.Go(func() { must(p.a.Write(bytes.Repeat([]byte{i}, size))) })
+			wg.Go(func() { must.Value(p.a.Write(bytes.Repeat([]byte{i}, size))) })
 		}
 		for range 4 {
 			got := make([]byte, size)
-			must(io.ReadFull(p.b, got))
+			must.Value(io.ReadFull(p.b, got))
 			if bytes.Count(got, got[:1]) != size {
 				p.Error("writes were interleaved")
 			}
@@ -152,21 +147,21 @@ func TestConcurrentWritesStayWhole(t *testing.T) {
 
 func TestDeadlines(t *testing.T) {
 	run(t, func(p pair) {
-		must(0, p.a.SetDeadline(p.start.Add(time.Second)))
+		must.Value(0, p.a.SetDeadline(p.start.Add(time.Second)))
 		n, err := p.a.Write(make([]byte, bufferBytes+1))
 		if timeout, ok := errors.AsType[net.Error](err); n != bufferBytes || !ok || !timeout.Timeout() {
 			p.Errorf("wrote %d to a peer that does not read: %v", n, err)
 		}
 		p.at(time.Second)
 
-		must(0, write(p.b, "x"))
+		must.Value(0, write(p.b, "x"))
 		p.fails("read after the deadline", read(p.a), os.ErrDeadlineExceeded)
-		must(0, p.a.SetReadDeadline(time.Time{}))
+		must.Value(0, p.a.SetReadDeadline(time.Time{}))
 		p.reads(p.a, "x")
 		p.fails("write keeps its deadline", write(p.a, "x"), os.ErrDeadlineExceeded)
 
-		must(0, p.a.SetReadDeadline(p.start.Add(3*time.Second)))
-		time.AfterFunc(time.Second, func() { must(0, p.a.SetReadDeadline(p.start.Add(5*time.Second))) })
+		must.Value(0, p.a.SetReadDeadline(p.start.Add(3*time.Second)))
+		time.AfterFunc(time.Second, func() { must.Value(0, p.a.SetReadDeadline(p.start.Add(5*time.Second))) })
 		p.fails("read whose deadline moves", read(p.a), os.ErrDeadlineExceeded)
 		p.at(5 * time.Second)
 	})
@@ -174,8 +169,8 @@ func TestDeadlines(t *testing.T) {
 
 func TestClose(t *testing.T) {
 	run(t, func(p pair) {
-		must(0, write(p.a, "last words"))
-		must(0, p.a.Close())
+		must.Value(0, write(p.a, "last words"))
+		must.Value(0, p.a.Close())
 		p.fails("first write to a closed peer", write(p.b, "x"), nil)
 		p.fails("second write", write(p.b, "x"), syscall.EPIPE)
 		p.reads(p.b, "last words")
@@ -212,10 +207,10 @@ func TestCutHoldsOneDirection(t *testing.T) {
 	run(t, func(p pair) {
 		p.Cut("a", "b")
 		time.AfterFunc(time.Minute, func() { p.Heal("a", "b") })
-		must(0, write(p.a, "held"))
-		must(0, write(p.b, "free"))
+		must.Value(0, write(p.a, "held"))
+		must.Value(0, write(p.b, "free"))
 		p.reads(p.a, "free")
-		must(0, p.a.Close())
+		must.Value(0, p.a.Close())
 		p.at(0)
 		p.reads(p.b, "held")
 		p.fails("read", read(p.b), io.EOF)
@@ -228,23 +223,23 @@ func TestDeathBehindACutIsNoticedOnHealing(t *testing.T) {
 		p.Cut("b", "a")
 		p.Host("b").Reset()
 		p.fails("accept", errOf(p.listener.Accept()), net.ErrClosed)
-		must(p.Host("b").Listen(":9092"))
+		must.Value(p.Host("b").Listen(":9092"))
 		time.AfterFunc(time.Minute, p.HealAll)
 		p.fails("write", write(p.a, "x"), nil)
 		p.fails("read", read(p.a), syscall.ECONNRESET)
 		p.at(time.Minute)
-		must(p.dial("b:9092"))
+		must.Value(p.dial("b:9092"))
 	})
 }
 
 func TestResetBetweenSparesOthers(t *testing.T) {
 	run(t, func(p pair) {
-		other := must(p.Host("c").Dial(p.Context(), "b:9092"))
-		must(0, write(p.a, "lost"))
+		other := must.Value(p.Host("c").Dial(p.Context(), "b:9092"))
+		must.Value(0, write(p.a, "lost"))
 		p.ResetBetween("a", "b")
 		p.fails("read", read(p.b), syscall.ECONNRESET)
-		must(0, write(other, "kept"))
-		p.reads(must(p.listener.Accept()), "kept")
+		must.Value(0, write(other, "kept"))
+		p.reads(must.Value(p.listener.Accept()), "kept")
 	})
 }
 
@@ -252,14 +247,14 @@ func TestDelay(t *testing.T) {
 	run(t, func(p pair) {
 		p.Delay("a", "b", 2*time.Second)
 		p.Delay("b", "a", 3*time.Second)
-		must(0, write(p.a, "1"))
+		must.Value(0, write(p.a, "1"))
 		time.Sleep(time.Second)
-		must(0, write(p.a, "2"))
+		must.Value(0, write(p.a, "2"))
 		p.reads(p.b, "1")
 		p.at(2 * time.Second)
 		p.reads(p.b, "2")
 		p.at(3 * time.Second)
-		must(p.dial("b:9092"))
+		must.Value(p.dial("b:9092"))
 		p.at(8 * time.Second)
 		p.fails("dial", errOf(p.dial("b:1")), syscall.ECONNREFUSED)
 		p.at(13 * time.Second)
@@ -287,10 +282,10 @@ func TestDialHangsWhileEitherDirectionIsCut(t *testing.T) {
 func TestBacklogIsBounded(t *testing.T) {
 	run(t, func(p pair) {
 		for range maxBacklog {
-			must(p.dial("b:9092"))
+			must.Value(p.dial("b:9092"))
 		}
 		p.fails("one too many", errOf(p.dial("b:9092")), syscall.ETIMEDOUT)
-		must(p.listener.Accept())
-		must(p.dial("b:9092"))
+		must.Value(p.listener.Accept())
+		must.Value(p.dial("b:9092"))
 	})
 }

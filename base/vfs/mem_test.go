@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 func seeded(seed int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 0)) }
@@ -17,7 +19,7 @@ func seeded(seed int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 0))
 // durableFile returns an open file whose name and contents are synced.
 func durableFile(m *Mem, name, data string) File {
 	check(WriteAtomic(m, name, []byte(data)))
-	return must(m.Open(name))
+	return must.Value(m.Open(name))
 }
 
 // outcomes returns every state that a power loss after story was seen to leave.
@@ -87,16 +89,16 @@ func TestPowerLossOutcomes(t *testing.T) {
 		}, []string{"f=abcd", "f=ab", "f=ab\x00"}},
 
 		"an overwrite within a sector is whole": {func(m *Mem) {
-			must(durableFile(m, "f", "abcd").WriteAt([]byte("XY"), 1))
+			must.Value(durableFile(m, "f", "abcd").WriteAt([]byte("XY"), 1))
 		}, []string{"f=abcd", "f=aXYd"}},
 
 		"a failed sync forgets what it had to write": {func(m *Mem) {
 			f := durableFile(m, "f", "a")
-			must(f.WriteAt([]byte("bcd"), 1))
+			must.Value(f.WriteAt([]byte("bcd"), 1))
 			m.Intercept(func(Op, string) error { return syscall.EIO })
 			wantErr(t, "sync", f.Sync(), syscall.EIO)
 			m.Intercept(nil)
-			must(f.WriteAt([]byte("c"), 2))
+			must.Value(f.WriteAt([]byte("c"), 2))
 			check(f.Sync())
 			if got := tree(m, "/"); got != "f=abcd" {
 				t.Errorf("before the power loss: %q", got)
@@ -117,7 +119,7 @@ func TestPowerLossOutcomes(t *testing.T) {
 
 func TestPowerLossTearsOnlyTheUnsyncedTail(t *testing.T) {
 	synced, tail := strings.Repeat("s", 700), strings.Repeat("t", 2000)
-	story := func(m *Mem) { must(durableFile(m, "f", synced).WriteAt([]byte(tail), 700)) }
+	story := func(m *Mem) { must.Value(durableFile(m, "f", synced).WriteAt([]byte(tail), 700)) }
 	states := outcomes(story)
 	if !slices.Equal(states, outcomes(story)) {
 		t.Error("the same seeds gave other outcomes")
@@ -159,15 +161,15 @@ func TestSyncedFilesSurviveAnyHistory(t *testing.T) {
 				check(f.Sync())
 			case 2:
 				m.PowerLoss(r)
-				f = must(m.Open("f"))
+				f = must.Value(m.Open("f"))
 			default:
-				must(f.WriteAt(bytes.Repeat([]byte{byte(i)}, r.IntN(1000)), at))
+				must.Value(f.WriteAt(bytes.Repeat([]byte{byte(i)}, r.IntN(1000)), at))
 			}
 		}
 		check(f.Sync())
-		want := must(ReadFile(m, "f"))
+		want := must.Value(ReadFile(m, "f"))
 		m.PowerLoss(r)
-		if !bytes.Equal(must(ReadFile(m, "f")), want) || m.Used() != int64(len(want)) {
+		if !bytes.Equal(must.Value(ReadFile(m, "f")), want) || m.Used() != int64(len(want)) {
 			t.Fatalf("seed %d: a synced file changed", seed)
 		}
 	}
@@ -175,10 +177,10 @@ func TestSyncedFilesSurviveAnyHistory(t *testing.T) {
 
 func TestPowerLossEndsHandlesAndLocks(t *testing.T) {
 	m := NewMem()
-	f, old := durableFile(m, "f", "1"), must(m.Lock("f"))
+	f, old := durableFile(m, "f", "1"), must.Value(m.Lock("f"))
 	m.PowerLoss(nil)
 	wantErr(t, "write", errOf(f.WriteAt([]byte("2"), 0)), os.ErrClosed)
-	must(m.Lock("f"))
+	must.Value(m.Lock("f"))
 	check(errors.Join(f.Close(), old.Close()))
 	wantErr(t, "lock after closing the dead one", errOf(m.Lock("f")), ErrLocked)
 	if m.OpenFiles() != 1 || m.Used() != 1 {
@@ -197,7 +199,7 @@ func TestFullDisk(t *testing.T) {
 	wantErr(t, "allocate", reserved.Allocate(5), syscall.ENOSPC)
 	wantErr(t, "atomic write", WriteAtomic(m, "new", []byte("x")), syscall.ENOSPC)
 	m.SetCapacity(0)
-	must(reserved.WriteAt([]byte("fits"), 0))
+	must.Value(reserved.WriteAt([]byte("fits"), 0))
 	check(errors.Join(m.Rename("f", "g"), m.Remove("g"), m.SyncDir("/")))
 	if m.Used() != 10 {
 		t.Errorf("%d bytes used while the removed file is open", m.Used())
@@ -253,7 +255,7 @@ func TestWriteAtomicLeavesOldOrNew(t *testing.T) {
 			func(m *Mem, err error) {
 				wantErr(t, "the temporary file", errOf(m.Open("f.tmp")), os.ErrNotExist)
 				m.PowerLoss(seeded(seed))
-				if got := string(must(ReadFile(m, "f"))); got != "newer" && (got != "old" || err == nil) {
+				if got := string(must.Value(ReadFile(m, "f"))); got != "newer" && (got != "old" || err == nil) {
 					t.Errorf("seed %d: %q after %v", seed, got, err)
 				}
 			})

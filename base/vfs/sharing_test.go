@@ -9,6 +9,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 // windowsWithOpenFile returns a disk that holds g and d/e/f, and a handle of the latter.
@@ -17,7 +19,7 @@ func windowsWithOpenFile(view func(FS) FS) (*Mem, FS, File) {
 	check(MkdirDurable(m, "d/e"))
 	check(errors.Join(WriteAtomic(m, "d/e/f", []byte("old")), WriteAtomic(m, "g", []byte("new"))))
 	fs := view(m)
-	return m, fs, must(fs.Open("d/e/f"))
+	return m, fs, must.Value(fs.Open("d/e/f"))
 }
 
 func bare(fs FS) FS { return fs }
@@ -47,7 +49,7 @@ func TestWindowsRules(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			m, _, f := windowsWithOpenFile(bare)
-			second := must(m.Open("d/e/f"))
+			second := must.Value(m.Open("d/e/f"))
 			if tc.pending {
 				check(m.Remove("d/e/f"))
 			}

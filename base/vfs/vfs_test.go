@@ -9,12 +9,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-)
 
-func must[T any](v T, err error) T {
-	check(err)
-	return v
-}
+	"github.com/kserve-broker/kserve/base/must"
+)
 
 func check(err error) {
 	if err != nil {
@@ -37,11 +34,11 @@ func put(fs FS, name, data string) { check(writeSynced(fs, name, []byte(data))) 
 // tree renders all below dir, as in "a=text d/(b=text)".
 func tree(fs FS, dir string) string {
 	var parts []string
-	for _, e := range must(fs.List(dir)) {
+	for _, e := range must.Value(fs.List(dir)) {
 		if name := filepath.Join(dir, e.Name); e.IsDir {
 			parts = append(parts, e.Name+"/("+tree(fs, name)+")")
 		} else {
-			parts = append(parts, e.Name+"="+string(must(ReadFile(fs, name))))
+			parts = append(parts, e.Name+"="+string(must.Value(ReadFile(fs, name))))
 		}
 	}
 	return strings.Join(parts, " ")
@@ -68,11 +65,11 @@ var conformance = map[string]struct {
 	want string
 }{
 	"write, read and resize": {func(t *testing.T, fs FS, at func(string) string) {
-		f := must(fs.Create(at("f")))
+		f := must.Value(fs.Create(at("f")))
 		defer f.Close()
-		must(f.WriteAt([]byte("hello"), 0))
-		must(f.WriteAt([]byte("world"), 7))
-		must(f.WriteAt(nil, 99))
+		must.Value(f.WriteAt([]byte("hello"), 0))
+		must.Value(f.WriteAt([]byte("world"), 7))
+		must.Value(f.WriteAt(nil, 99))
 		p := make([]byte, 9)
 		if n, err := f.ReadAt(p, 4); string(p[:n]) != "o\x00\x00world" || !errors.Is(err, io.EOF) {
 			t.Errorf("read %q, %v", p[:n], err)
@@ -83,7 +80,7 @@ var conformance = map[string]struct {
 			t.Error("took a negative position")
 		}
 		check(errors.Join(f.Truncate(2), f.Truncate(3), f.Allocate(5), f.Allocate(1), f.Allocate(0), f.Sync()))
-		if size := must(f.Size()); size != 5 {
+		if size := must.Value(f.Size()); size != 5 {
 			t.Errorf("size %d", size)
 		}
 	}, "f=he\x00\x00\x00"},
@@ -121,11 +118,11 @@ var conformance = map[string]struct {
 	}, "b=1"},
 
 	"a handle outlives its name": {func(t *testing.T, fs FS, at func(string) string) {
-		f := must(fs.Create(at("a")))
+		f := must.Value(fs.Create(at("a")))
 		defer f.Close()
 		check(errors.Join(fs.Rename(at("a"), at("b")), fs.Remove(at("b"))))
-		must(f.WriteAt([]byte("kept"), 0))
-		if p := make([]byte, 4); must(f.ReadAt(p, 0)) != 4 || string(p) != "kept" {
+		must.Value(f.WriteAt([]byte("kept"), 0))
+		if p := make([]byte, 4); must.Value(f.ReadAt(p, 0)) != 4 || string(p) != "kept" {
 			t.Errorf("read %q", p)
 		}
 	}, ""},
@@ -133,7 +130,7 @@ var conformance = map[string]struct {
 	"a removed file frees its name and its directory": {func(t *testing.T, fs FS, at func(string) string) {
 		check(fs.MkdirAll(at("d")))
 		put(fs, at("d/f"), "old")
-		first, second := must(fs.Open(at("d/f"))), must(fs.OpenToRead(at("d/f")))
+		first, second := must.Value(fs.Open(at("d/f"))), must.Value(fs.OpenToRead(at("d/f")))
 		defer second.Close()
 		check(fs.Remove(at("d/f")))
 		wantErr(t, "open", errOf(fs.Open(at("d/f"))), os.ErrNotExist)
@@ -149,46 +146,46 @@ var conformance = map[string]struct {
 
 	"a handle outlives its replacement": {func(t *testing.T, fs FS, at func(string) string) {
 		put(fs, at("f"), "old")
-		writer, reader := must(fs.Open(at("f"))), must(fs.OpenToRead(at("f")))
+		writer, reader := must.Value(fs.Open(at("f"))), must.Value(fs.OpenToRead(at("f")))
 		defer writer.Close()
 		defer reader.Close()
 		wantErr(t, "a rename of nothing", fs.Rename(at("x"), at("f")), os.ErrNotExist)
 		check(fs.Rename(at("f"), at("f")))
-		must(writer.WriteAt([]byte("O"), 0))
+		must.Value(writer.WriteAt([]byte("O"), 0))
 		wantTree(t, fs, at("."), "f=Old")
 		check(WriteAtomic(fs, at("f"), []byte("new")))
-		must(writer.WriteAt([]byte("L"), 1))
+		must.Value(writer.WriteAt([]byte("L"), 1))
 		wantRead(t, reader, "OLd")
 	}, "f=new"},
 
 	"a handle follows its directory": {func(t *testing.T, fs FS, at func(string) string) {
 		check(errors.Join(fs.MkdirAll(at("d/e")), fs.MkdirAll(at("d2"))))
 		put(fs, at("d/gone"), "gone")
-		deep, beside, gone := must(fs.Create(at("d/e/f"))), must(fs.Create(at("d2/f"))), must(fs.OpenToRead(at("d/gone")))
+		deep, beside, gone := must.Value(fs.Create(at("d/e/f"))), must.Value(fs.Create(at("d2/f"))), must.Value(fs.OpenToRead(at("d/gone")))
 		defer deep.Close()
 		defer beside.Close()
 		defer gone.Close()
-		must(deep.WriteAt([]byte("1"), 0))
+		must.Value(deep.WriteAt([]byte("1"), 0))
 		if fs.Rename(at("d"), at("d2")) == nil {
 			t.Error("replaced a directory")
 		}
 		check(errors.Join(fs.Remove(at("d/gone")), fs.Rename(at("d"), at("c")), fs.Rename(at("c"), at("b"))))
-		must(deep.WriteAt([]byte("2"), 1))
-		must(beside.WriteAt([]byte("3"), 0))
+		must.Value(deep.WriteAt([]byte("2"), 1))
+		must.Value(beside.WriteAt([]byte("3"), 0))
 		wantRead(t, gone, "gone")
 	}, "b/(e/(f=12)) d2/(f=3)"},
 
 	"a handle outlives its directory": {func(t *testing.T, fs FS, at func(string) string) {
 		check(fs.MkdirAll(at("d/e")))
 		put(fs, at("d/e/f"), "kept")
-		f := must(fs.Open(at("d/e/f")))
+		f := must.Value(fs.Open(at("d/e/f")))
 		defer f.Close()
 		check(errors.Join(fs.RemoveAll(at("d")), fs.MkdirAll(at("d"))))
 		wantRead(t, f, "kept")
 	}, "d/()"},
 
 	"a closed handle": {func(t *testing.T, fs FS, at func(string) string) {
-		f := must(fs.Create(at("f")))
+		f := must.Value(fs.Create(at("f")))
 		check(f.Close())
 		wantErr(t, "read", errOf(f.ReadAt([]byte{0}, 0)), os.ErrClosed)
 		wantErr(t, "write", errOf(f.WriteAt([]byte{0}, 0)), os.ErrClosed)
@@ -197,11 +194,11 @@ var conformance = map[string]struct {
 	}, "f="},
 
 	"lock": {func(t *testing.T, fs FS, at func(string) string) {
-		held := must(fs.Lock(at("lock")))
+		held := must.Value(fs.Lock(at("lock")))
 		wantErr(t, "second lock", errOf(fs.Lock(at("lock"))), ErrLocked)
 		check(held.Close())
 		put(fs, at("lock"), "kept")
-		check(must(fs.Lock(at("lock"))).Close())
+		check(must.Value(fs.Lock(at("lock"))).Close())
 	}, "lock=kept"},
 
 	"helpers": {func(t *testing.T, fs FS, at func(string) string) {
@@ -236,9 +233,9 @@ func TestConformance(t *testing.T) {
 func TestWriteZerosKeepsWhatIsThere(t *testing.T) {
 	name := filepath.Join(t.TempDir(), "f")
 	put(OS(), name, "data")
-	f := must(openFile(name, mustExist))
+	f := must.Value(openFile(name, mustExist))
 	check(errors.Join(writeZeros(f, 600_000), writeZeros(f, 2), f.Close()))
-	if got := must(os.ReadFile(name)); !slices.Equal(got, append([]byte("data"), make([]byte, 600_000-4)...)) {
+	if got := must.Value(os.ReadFile(name)); !slices.Equal(got, append([]byte("data"), make([]byte, 600_000-4)...)) {
 		t.Errorf("%d bytes, starting %q", len(got), got[:8])
 	}
 }
@@ -247,10 +244,10 @@ func TestCut(t *testing.T) {
 	dir := t.TempDir()
 	name := filepath.Join(dir, "f")
 	fs, cut := Cuttable(OS())
-	f := must(fs.Create(name))
-	must(f.WriteAt([]byte("before"), 0))
+	f := must.Value(fs.Create(name))
+	must.Value(f.WriteAt([]byte("before"), 0))
 	conn := f.(syscall.Conn)
-	must(conn.SyscallConn())
+	must.Value(conn.SyscallConn())
 	cut()
 	for what, err := range map[string]error{
 		"create": errOf(fs.Create(name)), "open": errOf(fs.Open(name)), "lock": errOf(fs.Lock(name)),
@@ -267,7 +264,7 @@ func TestCut(t *testing.T) {
 	}
 
 	fs, _ = Cuttable(NewMem())
-	if _, ok := must(fs.Create("f")).(syscall.Conn); ok {
+	if _, ok := must.Value(fs.Create("f")).(syscall.Conn); ok {
 		t.Error("a file in memory offers a descriptor")
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 )
 
@@ -36,7 +37,7 @@ func TestWhatALogLacks(t *testing.T) {
 func (h *host) file() []byte {
 	h.c.t.Helper()
 	data, err := vfs.ReadFile(h.disk, testLog)
-	must(h.c.t, err)
+	must.NoError(h.c.t, err)
 	return data
 }
 
@@ -45,7 +46,7 @@ func (h *host) owner() Owner { return Owner{h.id, h.directory, h.clusterID} }
 func (h *host) read() *Stored {
 	h.c.t.Helper()
 	s, err := Read(h.disk, testDir)
-	must(h.c.t, err)
+	must.NoError(h.c.t, err)
 	return s
 }
 
@@ -69,7 +70,7 @@ func TestShortLogIsRefused(t *testing.T) {
 					if slices.Equal(short[:min(len(short), len(whole))], whole) {
 						continue // only zeros were zeroed
 					}
-					must(t, vfs.WriteAtomic(h.disk, testLog, short))
+					must.NoError(t, vfs.WriteAtomic(h.disk, testLog, short))
 					if err := h.start(); err == nil {
 						t.Fatalf("%s: started on %d of %d bytes", name, size, used)
 					} else {
@@ -77,7 +78,7 @@ func TestShortLogIsRefused(t *testing.T) {
 					}
 				}
 			}
-			must(t, vfs.WriteAtomic(h.disk, testLog, whole))
+			must.NoError(t, vfs.WriteAtomic(h.disk, testLog, whole))
 			c.start(1)
 			c.expect(0, "a", "b", "c")
 		})
@@ -93,7 +94,7 @@ func TestVoterCannotForgetItsVote(t *testing.T) {
 		c.leader(eventually)
 		for i, h := range others {
 			h.kill()
-			must(t, vfs.WriteAtomic(h.disk, testLog, before[i]))
+			must.NoError(t, vfs.WriteAtomic(h.disk, testLog, before[i]))
 			expectError(t, h.start(), "put back to an older state")
 		}
 	})
@@ -151,7 +152,7 @@ func TestRejoiningVoterVotesOnlyOnceItHasTheLog(t *testing.T) {
 		leader.kill()
 		damaged.kill()
 		damaged.directory[1]++
-		must(t, damaged.read().Rejoin(damaged.owner()))
+		must.NoError(t, damaged.read().Rejoin(damaged.owner()))
 
 		c.start(stale.id, damaged.id)
 		time.Sleep(eventually)
@@ -177,8 +178,8 @@ func TestOlderSoleVoterStopsAndLeavesItsLearnersAlone(t *testing.T) {
 			for _, h := range c.running() {
 				h.kill()
 			}
-			must(t, vfs.WriteAtomic(voter.disk, testLog, older))
-			must(t, voter.disk.Remove(checkpointPath(testDir)))
+			must.NoError(t, vfs.WriteAtomic(voter.disk, testLog, older))
+			must.NoError(t, voter.disk.Remove(checkpointPath(testDir)))
 			for range restartsAlone {
 				clear(c.history)
 				c.start(1)

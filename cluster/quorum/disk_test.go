@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 )
 
@@ -19,7 +20,7 @@ func (h *host) stored() *contents {
 	h.c.t.Helper()
 	synctest.Wait()
 	_, c, err := openLogFile(h.disk, testDir)
-	must(h.c.t, err)
+	must.NoError(h.c.t, err)
 	return c
 }
 
@@ -184,12 +185,12 @@ func TestLogRestoredFromAnOldCopyStopsItsNode(t *testing.T) {
 		leader := c.leader(0)
 		h := c.others(leader)[0]
 		old, err := vfs.ReadFile(h.disk, testLog)
-		must(t, err)
+		must.NoError(t, err)
 		leader.put("a")
 		c.expect(0, "a")
 		h.kill()
-		must(t, vfs.WriteAtomic(h.disk, testLog, old))
-		must(t, h.disk.Remove(checkpointPath(testDir)))
+		must.NoError(t, vfs.WriteAtomic(h.disk, testLog, old))
+		must.NoError(t, h.disk.Remove(checkpointPath(testDir)))
 		c.start(h.id)
 		c.await(timeout, "it stops", func() bool { return h.status().Err != nil })
 		expectError(t, h.status().Err, testLog, "copied or restored", "--refetch-metadata")

@@ -10,15 +10,9 @@ import (
 
 	"go.etcd.io/raft/v3/raftpb"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func entries(term, first uint64, items ...string) *update {
 	u := &update{hardState: hardState{term: term, vote: 1<<32 | 7, commit: 1}}
@@ -37,10 +31,10 @@ func itemsOf(c *contents) (items []string) {
 
 func newLog(t testing.TB) (*vfs.Mem, *logFile) {
 	disk := vfs.NewMem()
-	must(t, vfs.MkdirDurable(disk, testDir))
+	must.NoError(t, vfs.MkdirDurable(disk, testDir))
 	f, _, err := openLogFile(disk, testDir)
-	must(t, err)
-	must(t, f.replace(firstContents(clusterIdentity{"AAAAAAAAAAAAAAAAAAAAAA", []uint64{1<<32 | 7}}, 1<<32|7)))
+	must.NoError(t, err)
+	must.NoError(t, f.replace(firstContents(clusterIdentity{"AAAAAAAAAAAAAAAAAAAAAA", []uint64{1<<32 | 7}}, 1<<32|7)))
 	return disk, f
 }
 
@@ -50,10 +44,10 @@ func sampleLog(t testing.TB) (data []byte, starts []int) {
 	starts = []int{0}
 	for _, u := range []*update{entries(2, 2, "a", "b"), entries(3, 3, "c")} {
 		starts = append(starts, int(f.end))
-		must(t, f.append(u))
+		must.NoError(t, f.append(u))
 	}
 	data, err := vfs.ReadFile(disk, testLog)
-	must(t, err)
+	must.NoError(t, err)
 	return data[:f.end], starts
 }
 
@@ -69,7 +63,7 @@ func TestFormatIsFixed(t *testing.T) {
 		t.Errorf("wrote %s", got)
 	}
 	c, err := parse(data)
-	must(t, err)
+	must.NoError(t, err)
 	if !slices.Equal(itemsOf(c), []string{"a", "c"}) || c.update.hardState != (hardState{3, 1<<32 | 7, 1}) {
 		t.Errorf("read %+v", c)
 	}
@@ -110,12 +104,12 @@ func TestDamageIsRefused(t *testing.T) {
 
 	for _, u := range []*update{entries(3, 5, "gap"), entries(3, 1, "below the snapshot"), {hardState: hardState{commit: 4}}} {
 		frame, err := encodeFrame(int64(len(data)), u)
-		must(t, err)
+		must.NoError(t, err)
 		expectError(t, second(parse(slices.Concat(data, frame))), fmt.Sprintf("damaged at byte %d", len(data)))
 	}
 
 	frame, err := encodeFrame(0, &contents{version: formatVersion + 1})
-	must(t, err)
+	must.NoError(t, err)
 	expectError(t, second(parse(frame)), "has format 2", "newer release")
 }
 
@@ -130,17 +124,17 @@ func failing(op vfs.Op) func(vfs.Op, string) error {
 
 func TestWhatWasReadIsMadeDurable(t *testing.T) {
 	disk, f := newLog(t)
-	must(t, f.append(entries(2, 2, "a")))
+	must.NoError(t, f.append(entries(2, 2, "a")))
 	disk.Intercept(failing(vfs.OpSync))
 	expectError(t, f.append(entries(2, 3, "b")), syscall.EIO.Error())
 	disk.Intercept(nil)
 
 	f, _, err := openLogFile(disk, testDir)
-	must(t, err)
-	must(t, f.syncRecovered())
+	must.NoError(t, err)
+	must.NoError(t, f.syncRecovered())
 	disk.PowerLoss(nil)
 	_, c, err := openLogFile(disk, testDir)
-	must(t, err)
+	must.NoError(t, err)
 	if !slices.Equal(itemsOf(c), []string{"a", "b"}) {
 		t.Errorf("kept %q", itemsOf(c))
 	}
@@ -151,10 +145,10 @@ func TestNothingIsAppendedUnderANameThatMayVanish(t *testing.T) {
 	disk.Intercept(failing(vfs.OpSyncDir))
 	expectError(t, f.append(entries(2, 2, "a")), syscall.EIO.Error())
 	disk.Intercept(nil)
-	must(t, f.append(entries(2, 2, "a")))
+	must.NoError(t, f.append(entries(2, 2, "a")))
 	disk.PowerLoss(nil)
 	_, c, err := openLogFile(disk, testDir)
-	must(t, err)
+	must.NoError(t, err)
 	if c == nil || !slices.Equal(itemsOf(c), []string{"a"}) {
 		t.Errorf("kept %+v", c)
 	}

@@ -8,13 +8,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 )
 
 func sizeOf(t *testing.T, disk vfs.FS, name string) int64 {
 	t.Helper()
 	data, err := vfs.ReadFile(disk, name)
-	must(t, err)
+	must.NoError(t, err)
 	return int64(len(data))
 }
 

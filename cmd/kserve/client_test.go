@@ -14,6 +14,8 @@ import (
 
 	"github.com/alecthomas/kong"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 // A caller runs client commands with the same connection flags, which it puts first.
@@ -24,7 +26,7 @@ type caller struct {
 
 func (c caller) command(line string) *exec.Cmd {
 	self, err := os.Executable()
-	check(c.t, err)
+	must.NoError(c.t, err)
 	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
 	c.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, self, strings.Fields(c.flags+" "+line)...)
@@ -134,11 +136,11 @@ func testMistakes(c caller, _ string) {
 		`{"key":"k","value":"` + strings.Repeat("x", 1000) + `"}`: "the topic allows 1000",
 		strings.Repeat("x", 20_000):                               "the line is longer",
 	} {
-		check(c.t, os.WriteFile(path, []byte(`{"key":"k","value":1}`+"\n\n"+line), 0o600))
+		must.NoError(c.t, os.WriteFile(path, []byte(`{"key":"k","value":1}`+"\n\n"+line), 0o600))
 		file, err := os.Open(path)
-		check(c.t, err)
+		must.NoError(c.t, err)
 		c.expect(file, "produce strict --json", exitFailure, "stdin, line 3: .*"+want+".*; nothing was written")
-		check(c.t, file.Close())
+		must.NoError(c.t, file.Close())
 	}
 	c.ok("topics describe strict --json", `"high_watermark":0`)
 	c.expect(strings.NewReader("a:1\n \nb"), "produce unborn --key-separator :", exitFailure, "line 3: .*nothing was written")
@@ -151,13 +153,13 @@ func testStreams(c caller, _ string) {
 	producer := c.command("produce live --key-separator :")
 	producer.Stderr = &complaint
 	in, err := producer.StdinPipe()
-	check(c.t, err)
-	check(c.t, producer.Start())
+	must.NoError(c.t, err)
+	must.NoError(c.t, producer.Start())
 	_, err = io.WriteString(in, ":\n")
-	check(c.t, err)
+	must.NoError(c.t, err)
 	c.ok("consume live --from-beginning --max-messages 1", "^\n$")
 	_, err = io.WriteString(in, "k:v\nno key\n")
-	check(c.t, err)
+	must.NoError(c.t, err)
 	if producer.Wait() == nil || !strings.Contains(complaint.String(), "wrote 2 records, up to line 2") {
 		c.t.Errorf("a late mistake gave: %s", &complaint)
 	}
@@ -167,16 +169,16 @@ func testStreams(c caller, _ string) {
 	for _, interrupt := range []bool{true, false} {
 		consumer := c.command("consume live --from-beginning")
 		out, err := consumer.StdoutPipe()
-		check(c.t, err)
-		check(c.t, consumer.Start())
+		must.NoError(c.t, err)
+		must.NoError(c.t, consumer.Start())
 		_, err = bufio.NewReader(out).ReadString('v')
-		check(c.t, err)
+		must.NoError(c.t, err)
 		if interrupt {
-			check(c.t, consumer.Process.Signal(os.Interrupt))
+			must.NoError(c.t, consumer.Process.Signal(os.Interrupt))
 		} else {
-			check(c.t, out.Close())
+			must.NoError(c.t, out.Close())
 		}
-		check(c.t, consumer.Wait())
+		must.NoError(c.t, consumer.Wait())
 	}
 }
 
@@ -199,8 +201,8 @@ func testGroups(c caller, addr string) {
 		c.ok("groups reset "+protocol+" --topic work --to 1", "\nwork 0 - 1\n")
 		member, err := kgo.NewClient(append(options, kgo.SeedBrokers(addr), kgo.ConsumerGroup(protocol), kgo.ConsumeTopics("work"),
 			kgo.DisableAutoCommit(), kgo.ClientID("red\x1b[31m"))...)
-		check(c.t, err)
-		check(c.t, member.PollFetches(c.t.Context()).Err())
+		must.NoError(c.t, err)
+		must.NoError(c.t, member.PollFetches(c.t.Context()).Err())
 		c.ok("groups describe "+protocol, protocol+" "+protocol+` Stable .* red\\x1b\[31m .*\nwork 0 1 3 2 [^\n]{9}`)
 		c.ok("groups list", "\n"+protocol+" "+protocol+" Stable")
 		c.fails("groups reset "+protocol+" --to 0", "stop its consumers first")
@@ -231,7 +233,7 @@ func TestClientCommandsNameWhatKeepsThemOut(t *testing.T) {
 	secure := "-b " + launch(t, dir, anyPort+"--user alice:hunter2 --tls auto --log-level error").ready()[0]
 	open := "-b " + launch(t, dir, anyPort+"--ephemeral --log-level error").ready()[0]
 	ca, silent := " --tls-ca "+filepath.Join(dir, "kserve-data", "tls", "ca.pem"), occupy(t).Addr().String()
-	check(t, closed.Close())
+	must.NoError(t, closed.Close())
 	for flags, want := range map[string]string{
 		secure:                                 "add --tls",
 		secure + " --tls":                      "name its CA with --tls-ca",

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/internal/web/console"
 )
 
@@ -22,9 +23,9 @@ func serving(t *testing.T, dir, flags string) (p *process, broker, api string) {
 func TestCommandsRefuseAnotherClusterEvenACopy(t *testing.T) {
 	dir, copied, plain := t.TempDir(), t.TempDir(), caller{t, ""}
 	p, _, _ := serving(t, dir, "--topic orders")
-	check(t, p.cmd.Process.Kill())
+	must.NoError(t, p.cmd.Process.Kill())
 	p.wait()
-	check(t, os.CopyFS(filepath.Join(copied, "kserve-data"), os.DirFS(filepath.Join(dir, "kserve-data"))))
+	must.NoError(t, os.CopyFS(filepath.Join(copied, "kserve-data"), os.DirFS(filepath.Join(dir, "kserve-data"))))
 	_, broker, api := serving(t, dir, "")
 	_, other, _ := serving(t, copied, "--tls auto --user alice:secret")
 	_, open, _ := serving(t, t.TempDir(), "--ephemeral")
@@ -39,7 +40,7 @@ func TestCommandsRefuseAnotherClusterEvenACopy(t *testing.T) {
 		t.Errorf("with the variable: %v: %s", err, out)
 	}
 	silent := occupy(t)
-	check(t, silent.Close())
+	must.NoError(t, silent.Close())
 	plain.fails("reset --force -b "+silent.Addr().String()+" --http "+api,
 		"nothing shows that the broker.*give --http "+api+` --bootstrap-server ""`)
 
@@ -94,7 +95,7 @@ func TestASilentBrokerBehindMappedPortsIsRefusedWithTheFlagThatGoesOn(t *testing
 		t.Errorf("got %v", err)
 	}
 	named := httpFlags{HTTP: mapped.addr}
-	check(t, named.confirm()) // it asks nobody
+	must.NoError(t, named.confirm()) // it asks nobody
 }
 
 func TestAPortCountsOnlyOnTheServersOwnHost(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/kserve-broker/kserve"
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/kservetest"
 )
 
@@ -35,9 +36,9 @@ func TestATraceOfErrorsPrintsOnlyWhatFailed(t *testing.T) {
 	cluster := kservetest.New(t, kserve.Listen("127.0.0.1:0"), kserve.HTTP("127.0.0.1:0"), kserve.Topic("orders", 1, 1))
 	trace := caller{t, ""}.command("trace --errors --api CreateTopics --http " + cluster.HTTPAddr())
 	output, err := trace.StdoutPipe()
-	check(t, err)
+	must.NoError(t, err)
 	trace.Stderr = trace.Stdout
-	check(t, trace.Start())
+	must.NoError(t, trace.Start())
 	defer func() {
 		_ = trace.Process.Kill() // It fails only if the trace has ended already.
 		_ = trace.Wait()

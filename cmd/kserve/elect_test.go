@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve"
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/kservetest"
 )
 
@@ -31,10 +32,10 @@ func TestHealthNamesTheAwaitedBrokerAndACommandThatGoesOnWithoutIt(t *testing.T)
 	first, last := cluster.Broker(1), cluster.Broker(2)
 	both := caller{t, fmt.Sprintf("-b %s -b %s", last.Addr(), first.Addr())}
 	both.feed("copied\n", "produce orders")
-	check(t, first.Stop())
+	must.NoError(t, first.Stop())
 	both.feed("given up\n", "produce orders")
-	check(t, last.Kill())
-	check(t, first.Restart())
+	must.NoError(t, last.Kill())
+	must.NoError(t, first.Restart())
 
 	c := caller{t, "-b " + first.Addr()}
 	c.await("health", "start broker 2")
@@ -52,8 +53,8 @@ func TestHealthAndElectPointToRepairWhenTheOnlyCopyIsDamaged(t *testing.T) {
 	options := []kserve.Option{kserve.DataDir(dir), kserve.Listen("127.0.0.1:0")}
 	cluster := kservetest.New(t, append(options, kserve.Topic("orders", 1, 1))...)
 	caller{t, "-b " + cluster.Broker(1).Addr()}.feed("synced\n", "produce orders")
-	check(t, cluster.Close())
-	check(t, os.Truncate(filepath.Join(dir, "orders-0", "00000000000000000000.log"), 10))
+	must.NoError(t, cluster.Close())
+	must.NoError(t, os.Truncate(filepath.Join(dir, "orders-0", "00000000000000000000.log"), 10))
 
 	c := caller{t, "-b " + kservetest.New(t, options...).Broker(1).Addr()}
 	c.await("health", "damaged replica; stop its broker and run kserve repair")
@@ -63,11 +64,11 @@ func TestHealthAndElectPointToRepairWhenTheOnlyCopyIsDamaged(t *testing.T) {
 func TestHealthMentionsWhatIsSetAsideUntilItIsRemoved(t *testing.T) {
 	dir := t.TempDir()
 	options := []kserve.Option{kserve.DataDir(dir), kserve.Listen("127.0.0.1:0")}
-	check(t, kservetest.New(t, options...).Close())
-	check(t, os.Mkdir(filepath.Join(dir, "stray-0"), 0o700))
+	must.NoError(t, kservetest.New(t, options...).Close())
+	must.NoError(t, os.Mkdir(filepath.Join(dir, "stray-0"), 0o700))
 
 	c := caller{t, "-b " + kservetest.New(t, options...).Broker(1).Addr()}
 	c.ok("health", "^Healthy.*\nNote: broker 1 has set aside 1 item in .*set-aside")
-	check(t, os.Remove(filepath.Join(dir, "set-aside", "1", "stray-0")))
+	must.NoError(t, os.Remove(filepath.Join(dir, "set-aside", "1", "stray-0")))
 	c.ok("health", "^Healthy[^\n]*\n$")
 }

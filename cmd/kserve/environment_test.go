@@ -7,18 +7,20 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 func TestTheVariableForTopicsCreatesThem(t *testing.T) {
 	addrs := launch(t, t.TempDir(), "KAFKA_CREATE_TOPICS=a:3:1,b:1:1:compact, --listen 127.0.0.1:0 --ephemeral --http off").ready()
 	client, err := kgo.NewClient(kgo.SeedBrokers(addrs...))
-	check(t, err)
+	must.NoError(t, err)
 	defer client.Close()
 	admin := kadm.NewClient(client)
 	topics, err := admin.ListTopics(t.Context())
-	check(t, err)
+	must.NoError(t, err)
 	described, err := admin.DescribeTopicConfigs(t.Context(), "b")
-	check(t, err)
+	must.NoError(t, err)
 	policy := ""
 	for _, c := range described[0].Configs {
 		if c.Key == "cleanup.policy" {

@@ -14,12 +14,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 // stop checks that the signal ends the process cleanly, with nothing more on stdout.
 func (p *process) stop(signal os.Signal) {
 	p.t.Helper()
-	check(p.t, p.cmd.Process.Signal(signal))
+	must.NoError(p.t, p.cmd.Process.Signal(signal))
 	if code, out := p.wait(); code != 0 || out != "" {
 		p.t.Errorf("after %v, got code %d and stdout %q\n%s", signal, code, out, p.log)
 	}
@@ -28,7 +30,7 @@ func (p *process) stop(signal os.Signal) {
 func connect(t *testing.T, addr string) *kgo.Client {
 	t.Helper()
 	client, err := kgo.NewClient(kgo.SeedBrokers(addr), kgo.AllowAutoTopicCreation(), kgo.RecordDeliveryTimeout(patience))
-	check(t, err)
+	must.NoError(t, err)
 	t.Cleanup(client.Close)
 	return client
 }
@@ -37,14 +39,14 @@ func connect(t *testing.T, addr string) *kgo.Client {
 func produce(t *testing.T, addr string) int64 {
 	t.Helper()
 	r, err := connect(t, addr).ProduceSync(t.Context(), &kgo.Record{Topic: "t", Value: []byte("v")}).First()
-	check(t, err)
+	must.NoError(t, err)
 	return r.Offset
 }
 
 func metadata(t *testing.T, addr string) kadm.Metadata {
 	t.Helper()
 	m, err := kadm.NewClient(connect(t, addr)).Metadata(t.Context())
-	check(t, err)
+	must.NoError(t, err)
 	return m
 }
 
@@ -75,7 +77,7 @@ func TestOneBrokerKeepsItsRecords(t *testing.T) {
 	}
 	for _, name := range []string{"identity", "clean-stop", "quorum", "t-0"} {
 		_, err := os.Stat(filepath.Join(dir, "kserve-data", name))
-		check(t, err)
+		must.NoError(t, err)
 	}
 }
 

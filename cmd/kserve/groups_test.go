@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kserve-broker/kserve"
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/kservetest"
 )
 
@@ -25,9 +26,9 @@ func TestGroupCommandsCoverEveryPartition(t *testing.T) {
 	for protocol, options := range map[string][]kgo.Opt{"classic": nil, "consumer": {kgo.ServerSideBalancer()}} {
 		member, err := kgo.NewClient(append(options, kgo.SeedBrokers(addr), kgo.ConsumerGroup(protocol), kgo.ConsumeTopics("work"),
 			kgo.DisableAutoCommit())...)
-		check(t, err)
+		must.NoError(t, err)
 		t.Cleanup(member.Close)
-		check(t, member.PollFetches(t.Context()).Err())
+		must.NoError(t, member.PollFetches(t.Context()).Err())
 		c.ok("groups describe "+protocol, `\nwork 2 - 100 100 \S+ no commit\n\nThe lag is 300\.\n`)
 		member.Close()
 		c.ok("groups describe "+protocol, `\nwork 2 - 100 100 - no commit\n\nThe lag is 300\.\n`)
@@ -39,16 +40,16 @@ func TestGroupCommandsCoverEveryPartition(t *testing.T) {
 	}
 
 	client, err := kgo.NewClient(kgo.SeedBrokers(addr))
-	check(t, err)
+	must.NoError(t, err)
 	defer client.Close()
 	admin := kadm.NewClient(client)
 	var commits, starts kadm.Offsets
 	commits.AddOffset("work", 0, 10, -1)
 	commits.AddOffset("work", 1, 107, -1)
-	check(t, admin.CommitAllOffsets(t.Context(), "g", commits))
+	must.NoError(t, admin.CommitAllOffsets(t.Context(), "g", commits))
 	starts.AddOffset("work", 0, 90, -1)
 	_, err = admin.DeleteRecords(t.Context(), starts)
-	check(t, err)
+	must.NoError(t, err)
 	c.ok("groups describe g", "\nwork 0 10 100 10 - out of range: the log starts at 90\n"+
 		"work 1 107 100 100 - out of range: beyond the end\nwork 2 - 100 100 - no commit\n\nThe lag is 210")
 	c.ok("groups describe g --json", `"out_of_range":true,"log_start":90,"committed":10,"high_watermark":100,"lag":10,.*"lag":210}`)
@@ -72,10 +73,10 @@ func TestGroupCommandsSayWhatTheyCannotKnow(t *testing.T) {
 	c.feed(`{"value":"a","partition":0}`+"\n"+`{"value":"a","partition":1}`, "produce work --json")
 	c.ok("groups reset g --topic work --to earliest", "")
 	var described []struct{ Coordinator int32 }
-	check(t, json.Unmarshal([]byte(c.ok("groups describe g --json", `"lag":2}`)), &described))
+	must.NoError(t, json.Unmarshal([]byte(c.ok("groups describe g --json", `"lag":2}`)), &described))
 	coordinator := cluster.Broker(described[0].Coordinator)
 	other := cluster.Broker(3 - coordinator.ID())
-	check(t, other.Stop())
+	must.NoError(t, other.Stop())
 
 	c = caller{t, "-b " + coordinator.Addr()}
 	c.ok("groups describe g", `0 - - - no leader answers\n.*The lag is at least 1\. No leader answers for 1 partition`)
@@ -93,17 +94,17 @@ func TestAnOffsetBetweenTheHighWatermarkAndTheLogEndIsInRange(t *testing.T) {
 	c.ok("topics create work --partitions 1 --replication-factor 2 --config min.insync.replicas=2", "")
 	c.feed("committed\n", "produce work")
 	// Below its minimum, the partition takes writes with acks=1, and its high watermark stays.
-	check(t, cluster.Broker(2).Stop())
+	must.NoError(t, cluster.Broker(2).Stop())
 	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.Broker(1).Addr()), kgo.DefaultProduceTopic("work"),
 		kgo.RequiredAcks(kgo.LeaderAck()), kgo.DisableIdempotentWrite())
-	check(t, err)
+	must.NoError(t, err)
 	defer client.Close()
-	check(t, client.ProduceSync(t.Context(), kgo.StringRecord("waiting")).FirstErr())
+	must.NoError(t, client.ProduceSync(t.Context(), kgo.StringRecord("waiting")).FirstErr())
 
 	for offset, want := range map[int64]string{2: "\nwork 0 2 1 0 -\n", 3: "\nwork 0 3 1 1 - out of range: beyond the end\n"} {
 		var commits kadm.Offsets
 		commits.AddOffset("work", 0, offset, -1)
-		check(t, kadm.NewClient(client).CommitAllOffsets(t.Context(), "g", commits))
+		must.NoError(t, kadm.NewClient(client).CommitAllOffsets(t.Context(), "g", commits))
 		c.ok("groups describe g", want)
 	}
 }

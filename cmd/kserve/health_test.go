@@ -9,17 +9,18 @@ import (
 	"testing"
 
 	"github.com/kserve-broker/kserve"
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/kservetest"
 )
 
 func TestHealthNamesTheFaultsInForce(t *testing.T) {
 	cluster := kservetest.New(t, kserve.Listen("127.0.0.1:0"), kserve.Topic("orders", 1, 1))
 	c := caller{t, "-b " + cluster.Broker(1).Addr()}
-	check(t, cluster.Broker(1).HoldBack())
+	must.NoError(t, cluster.Broker(1).HoldBack())
 	c.ok("health", "Note: Fault 1 is in force: Node 1 is held back")
-	check(t, cluster.Broker(1).FillDisk())
+	must.NoError(t, cluster.Broker(1).FillDisk())
 	c.fails("health", "The disk of node 1 is full.* A fault has filled it")
-	check(t, cluster.HealAll())
+	must.NoError(t, cluster.HealAll())
 	c.await("health", "Healthy") // If a write has failed meanwhile, the disk counts as full until one succeeds.
 	c.ok("health", "^Healthy[^\n]*\n$")
 }
@@ -35,12 +36,12 @@ func TestHealthNamesACorruptBatchInAnOnlyCopy(t *testing.T) {
 	for _, value := range []string{"first\n", "second\n", large, large, large} {
 		caller{t, "-b " + cluster.Broker(1).Addr()}.feed(value, "produce orders")
 	}
-	check(t, cluster.Close())
+	must.NoError(t, cluster.Close())
 
 	segment := filepath.Join(dir, "orders-0", "00000000000000000000.log")
 	stored, err := os.ReadFile(segment)
-	check(t, err)
-	check(t, os.WriteFile(segment, bytes.Replace(stored, []byte("second"), []byte("SECOND"), 1), 0o600))
+	must.NoError(t, err)
+	must.NoError(t, os.WriteFile(segment, bytes.Replace(stored, []byte("second"), []byte("SECOND"), 1), 0o600))
 
 	c := caller{t, "-b " + kservetest.New(t, options...).Broker(1).Addr()}
 	c.await("health", "Healthy")

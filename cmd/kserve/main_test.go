@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 // anyPort keeps a test off the default ports, which something else may hold.
@@ -16,8 +18,8 @@ const anyPort = "--listen 127.0.0.1:0 --http off "
 func write(t *testing.T, dir, name, content string) {
 	t.Helper()
 	path := filepath.Join(dir, name)
-	check(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	check(t, os.WriteFile(path, []byte(content), 0o600))
+	must.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	must.NoError(t, os.WriteFile(path, []byte(content), 0o600))
 }
 
 func TestHelpAndVersion(t *testing.T) {
@@ -86,7 +88,7 @@ func TestADirectoryHasOneOwner(t *testing.T) {
 	first := launch(t, dir, anyPort)
 	first.ready()
 	launch(t, dir, anyPort).fails(exitFailure, "data directory kserve-data is locked by another process")
-	check(t, first.cmd.Process.Kill())
+	must.NoError(t, first.cmd.Process.Kill())
 	first.wait()
 	launch(t, dir, anyPort+"--node-id 2").fails(exitFailure, "was written by node 1, but this is node 2")
 	launch(t, dir, anyPort).ready()
@@ -100,7 +102,7 @@ func TestPrecedence(t *testing.T) {
 		Set: []string{"num.partitions=4", "broker.rack=set"},
 	}
 	n, _, err := c.settings([]string{"KAFKA_NUM_PARTITIONS=3", "KAFKA_FETCH_MAX_BYTES=3000"})
-	check(t, err)
+	must.NoError(t, err)
 	if n.MinInsyncReplicas != 2 || n.FetchMaxBytes != 3000 || n.NumPartitions != 4 || n.Rack != "flag" || n.ID != 4 || n.DataDir != "with,comma" {
 		t.Errorf("got %+v", n)
 	}

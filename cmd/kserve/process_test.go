@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 // childVariable makes the test binary run as kserve itself.
@@ -36,19 +38,12 @@ type process struct {
 	log            string // what has been read of stderr
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // launch runs kserve in dir, which is also its temporary directory. The arguments are parted by
 // spaces; as in a shell, leading ones that start with KAFKA_ are variables.
 func launch(t *testing.T, dir, line string) *process {
 	t.Helper()
 	self, err := os.Executable()
-	check(t, err)
+	must.NoError(t, err)
 	env := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "KAFKA_") })
 	args := strings.Fields(line)
 	for len(args) > 0 && strings.HasPrefix(args[0], "KAFKA_") {
@@ -59,10 +54,10 @@ func launch(t *testing.T, dir, line string) *process {
 	env = append(env, childVariable+"=1", "TMPDIR="+dir, "TMP="+dir)
 	cmd.Dir, cmd.Env = dir, env
 	stdout, err := cmd.StdoutPipe()
-	check(t, err)
+	must.NoError(t, err)
 	stderr, err := cmd.StderrPipe()
-	check(t, err)
-	check(t, cmd.Start())
+	must.NoError(t, err)
+	must.NoError(t, cmd.Start())
 	t.Cleanup(func() {
 		cancel()
 		_ = cmd.Wait() // reaps a process that the test has left running
@@ -119,7 +114,7 @@ func (p *process) fails(code int, want string) {
 func occupy(t *testing.T) net.Listener {
 	t.Helper()
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	must.NoError(t, err)
 	t.Cleanup(func() { l.Close() })
 	return l
 }
@@ -127,9 +122,9 @@ func occupy(t *testing.T) net.Listener {
 func get(t *testing.T, url string) (int, string) {
 	t.Helper()
 	resp, err := http.Get(url)
-	check(t, err)
+	must.NoError(t, err)
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
-	check(t, err)
+	must.NoError(t, err)
 	return resp.StatusCode, string(body)
 }

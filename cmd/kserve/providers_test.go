@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 func TestFlagsThatAreNoSettingsAreFilledInToo(t *testing.T) {
@@ -12,7 +14,7 @@ func TestFlagsThatAreNoSettingsAreFilledInToo(t *testing.T) {
 	provider := []string{"config.providers=env", "config.providers.env.class=org.apache.kafka.common.config.provider.EnvVarConfigProvider"}
 	c := serveCommand{DataDir: new(variable), HTTPToken: variable, MetricsToken: variable + "2", Set: provider}
 	node, _, err := c.settings(nil)
-	check(t, err)
+	must.NoError(t, err)
 	if node.DataDir != "filled" || c.HTTPToken != "filled" || c.MetricsToken != "filled2" {
 		t.Errorf("got %s, %s and %s", node.DataDir, c.HTTPToken, c.MetricsToken)
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/kserve-broker/kserve"
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/internal/web/console"
 	"github.com/kserve-broker/kserve/kservetest"
 )
@@ -17,7 +18,7 @@ func TestHealthFailsWithoutAController(t *testing.T) {
 	cluster := kservetest.New(t, kserve.Brokers(2), kserve.Listen("127.0.0.1:0"))
 	c := caller{t, "-b " + cluster.Broker(1).Addr()}
 	c.ok("health", "^Healthy")
-	check(t, cluster.Controllers()[0].Kill())
+	must.NoError(t, cluster.Controllers()[0].Kill())
 	c.fails("health", "no controller answers.*: start the voters")
 }
 
@@ -33,7 +34,7 @@ func TestProduceNamesTheLimitOnRequests(t *testing.T) {
 func TestConsumeGivesUpOnAGroupThatItCannotJoin(t *testing.T) {
 	t.Parallel()
 	cluster := kservetest.New(t, kserve.Listen("127.0.0.1:0"), kserve.Topic("orders", 1, 1))
-	check(t, cluster.Broker(1).FillDisk())
+	must.NoError(t, cluster.Broker(1).FillDisk())
 	c := caller{t, "-b " + cluster.Broker(1).Addr()}
 	c.fails("consume orders --group new --timeout 2s", `cannot join group "new" within 2s .*: see kserve health`)
 }

@@ -15,26 +15,28 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 // createTopic has the broker do some work, of which it also logs a line.
 func createTopic(t *testing.T, addr, name string) {
 	t.Helper()
 	client, err := kgo.NewClient(kgo.SeedBrokers(addr))
-	check(t, err)
+	must.NoError(t, err)
 	defer client.Close()
 	_, err = kadm.NewClient(client).CreateTopic(t.Context(), 1, 1, nil, name)
-	check(t, err)
+	must.NoError(t, err)
 }
 
 // piped runs a command that ends in kserve's arguments, with stdout and stderr on one pipe.
 func piped(t *testing.T, dir string, before []string, line string) (*exec.Cmd, *os.File, *os.File) {
 	t.Helper()
 	self, err := os.Executable()
-	check(t, err)
+	must.NoError(t, err)
 	words := append(append(before, self), strings.Fields(line)...)
 	reader, writer, err := os.Pipe()
-	check(t, err)
+	must.NoError(t, err)
 	cmd := exec.CommandContext(t.Context(), words[0], words[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, []string{childVariable + "=1"}, writer, writer
 	t.Cleanup(func() {
@@ -46,8 +48,8 @@ func piped(t *testing.T, dir string, before []string, line string) (*exec.Cmd, *
 
 func readyOn(t *testing.T, cmd *exec.Cmd, reader, writer *os.File) string {
 	t.Helper()
-	check(t, cmd.Start())
-	check(t, writer.Close())
+	must.NoError(t, cmd.Start())
+	must.NoError(t, writer.Close())
 	for lines := bufio.NewScanner(reader); lines.Scan(); {
 		addr, found := strings.CutPrefix(lines.Text(), "kserve ready: ")
 		if found {
@@ -60,10 +62,10 @@ func readyOn(t *testing.T, cmd *exec.Cmd, reader, writer *os.File) string {
 
 func expectCleanStop(t *testing.T, cmd *exec.Cmd, by os.Signal) {
 	t.Helper()
-	check(t, cmd.Process.Signal(by))
-	check(t, cmd.Wait())
+	must.NoError(t, cmd.Process.Signal(by))
+	must.NoError(t, cmd.Wait())
 	_, err := os.Stat(filepath.Join(cmd.Dir, "kserve-data", "clean-stop"))
-	check(t, err)
+	must.NoError(t, err)
 }
 
 func TestAHangupStopsCleanly(t *testing.T) {
@@ -73,15 +75,15 @@ func TestAHangupStopsCleanly(t *testing.T) {
 	defer signal.Stop(caught)
 	cmd, reader, writer := piped(t, t.TempDir(), nil, anyPort)
 	readyOn(t, cmd, reader, writer)
-	check(t, reader.Close()) // as the terminal is gone
+	must.NoError(t, reader.Close()) // as the terminal is gone
 	expectCleanStop(t, cmd, syscall.SIGHUP)
 }
 
 func TestUnderNohupABrokerOutlastsItsTerminalAndItsLog(t *testing.T) {
 	cmd, reader, writer := piped(t, t.TempDir(), []string{"nohup"}, anyPort)
 	addr := readyOn(t, cmd, reader, writer)
-	check(t, reader.Close())
-	check(t, cmd.Process.Signal(syscall.SIGHUP))
+	must.NoError(t, reader.Close())
+	must.NoError(t, cmd.Process.Signal(syscall.SIGHUP))
 	for _, name := range []string{"first", "second", "third"} {
 		createTopic(t, addr, name)
 	}
@@ -92,21 +94,21 @@ func TestUnderNohupABrokerOutlastsItsTerminalAndItsLog(t *testing.T) {
 func fullPipe(t *testing.T) *os.File {
 	t.Helper()
 	reader, writer, err := os.Pipe()
-	check(t, err)
+	must.NoError(t, err)
 	t.Cleanup(func() { _, _ = reader.Close(), writer.Close() })
 	fd := int(writer.Fd())
-	check(t, syscall.SetNonblock(fd, true))
+	must.NoError(t, syscall.SetNonblock(fd, true))
 	for err == nil {
 		_, err = syscall.Write(fd, make([]byte, 512))
 	}
-	check(t, syscall.SetNonblock(fd, false))
+	must.NoError(t, syscall.SetNonblock(fd, false))
 	return writer
 }
 
 func TestABrokerOutlastsALogThatNobodyReads(t *testing.T) {
 	cmd, reader, writer := piped(t, t.TempDir(), nil, anyPort)
 	cmd.Stderr = fullPipe(t)
-	check(t, reader.SetReadDeadline(time.Now().Add(patience)))
+	must.NoError(t, reader.SetReadDeadline(time.Now().Add(patience)))
 	createTopic(t, readyOn(t, cmd, reader, writer), "t")
 	expectCleanStop(t, cmd, syscall.SIGTERM)
 }
@@ -116,7 +118,7 @@ func TestACommandEndsQuietlyWhenItsReaderLeaves(t *testing.T) {
 	cmd, reader, _ := piped(t, t.TempDir(), nil, "topics list -b "+addr)
 	var complaints strings.Builder
 	cmd.Stderr = &complaints
-	check(t, reader.Close())
+	must.NoError(t, reader.Close())
 	_ = cmd.Run() // the status tells
 	status := cmd.ProcessState.Sys().(syscall.WaitStatus)
 	if status.Signal() != syscall.SIGPIPE || complaints.Len() > 0 {
@@ -127,7 +129,7 @@ func TestACommandEndsQuietlyWhenItsReaderLeaves(t *testing.T) {
 func TestACrashIsNotTakenForAMisusedFlag(t *testing.T) {
 	p := launch(t, t.TempDir(), anyPort)
 	p.ready()
-	check(t, p.cmd.Process.Signal(syscall.SIGSEGV))
+	must.NoError(t, p.cmd.Process.Signal(syscall.SIGSEGV))
 	p.wait()
 	status := p.cmd.ProcessState.Sys().(syscall.WaitStatus)
 	if status.Signal() != syscall.SIGABRT || !strings.Contains(p.log, "goroutine ") {

@@ -8,13 +8,15 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 func TestTheStartScriptReadsTheMountedDirectory(t *testing.T) {
 	dir := t.TempDir()
 	self, err := os.Executable()
-	check(t, err)
-	check(t, os.Symlink(self, filepath.Join(dir, "kserve")))
+	must.NoError(t, err)
+	must.NoError(t, os.Symlink(self, filepath.Join(dir, "kserve")))
 	write(t, dir, "my config/server.properties", "num.partitions=many\n")
 	mounted := filepath.Join(dir, "my config")
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve"
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/kservetest"
 )
 
@@ -32,7 +33,7 @@ func newTieredNode(t *testing.T) *tieredNode {
 			t.Fatal("the record has not left the disk")
 		}
 	}
-	check(t, cluster.Close())
+	must.NoError(t, cluster.Close())
 	return n
 }
 
@@ -44,26 +45,26 @@ func (n *tieredNode) start() (*kserve.Cluster, caller) {
 
 func TestHealthNamesTheObjectThatALeaderWaitsFor(t *testing.T) {
 	n := newTieredNode(t)
-	check(t, os.Remove(n.origin))
-	check(t, os.Rename(n.tier, n.tier+".away"))
+	must.NoError(t, os.Remove(n.origin))
+	must.NoError(t, os.Rename(n.tier, n.tier+".away"))
 	_, c := n.start()
 	c.await("health", "waits for the tier")
 	c.fails("health", `broker 1 waits for the tier before it serves t-0: .*\.log.* put the object back`)
 
 	objects, err := filepath.Glob(n.tier + ".away/*/*/0")
-	check(t, err)
+	must.NoError(t, err)
 	within, err := filepath.Rel(n.tier+".away", objects[0])
-	check(t, err)
+	must.NoError(t, err)
 	back := filepath.Join(n.tier, within)
-	check(t, os.MkdirAll(filepath.Dir(back), 0o700))
-	check(t, os.Rename(objects[0], back)) // at once, as the broker must not find half an object
+	must.NoError(t, os.MkdirAll(filepath.Dir(back), 0o700))
+	must.NoError(t, os.Rename(objects[0], back)) // at once, as the broker must not find half an object
 	c.await("health", "Healthy")
 	c.ok("consume t --from-beginning --exit-at-end", exactly("old\n"))
 }
 
 func TestSalvageReadsTheStoreThatTheSettingsName(t *testing.T) {
 	n := newTieredNode(t)
-	check(t, os.Remove(filepath.Join(n.data, "quorum", "metadata.log")))
+	must.NoError(t, os.Remove(filepath.Join(n.data, "quorum", "metadata.log")))
 	salvage := "repair --data-dir " + n.data + " --salvage-metadata --set remote.log.storage.url="
 	caller{t, ""}.fails(salvage+"tier", "remote.log.storage.url")
 	caller{t, ""}.ok(salvage+n.url, "t-0 has offsets 0 to 0 back from the tier")

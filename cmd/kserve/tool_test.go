@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 func toolCaller(t *testing.T, name, addr string) caller {
@@ -14,7 +16,7 @@ func toolCaller(t *testing.T, name, addr string) caller {
 
 func writeFile(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "file.properties")
-	check(t, os.WriteFile(path, []byte(text), 0o600))
+	must.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -53,7 +55,7 @@ func TestToolsAreCalledByName(t *testing.T) {
 func TestToolsFormatStartAndWait(t *testing.T) {
 	c, dir, port := caller{t, "tool"}, t.TempDir(), occupy(t)
 	addr := port.Addr().String()
-	check(t, port.Close())
+	must.NoError(t, port.Close())
 	file := writeFile(t, "log.dirs="+filepath.ToSlash(dir)+"/data\n")
 	id := strings.TrimSpace(c.ok("kafka-storage random-uuid", `^\w[\w-]{21}\n$`))
 	other := strings.TrimSpace(c.ok("kafka-storage random-uuid", ""))
@@ -66,8 +68,8 @@ func TestToolsFormatStartAndWait(t *testing.T) {
 	job := c.command("kafka-topics --create --topic early --zookeeper zk:2181")
 	job.Stdout, job.Env = &created, append(job.Env, "KSERVE_BOOTSTRAP_SERVER="+addr)
 	stderr, err := job.StderrPipe()
-	check(t, err)
-	check(t, job.Start())
+	must.NoError(t, err)
+	must.NoError(t, job.Start())
 	(&process{t: t, stderr: bufio.NewReader(stderr)}).logs("Waiting up to")
 	launch(t, dir, "tool kafka-server-start "+file+" --override listeners=PLAINTEXT://"+addr).ready()
 	if err := job.Wait(); err != nil || created.String() != "Created topic early.\n" {
@@ -87,7 +89,7 @@ func TestToolsCarryRecords(t *testing.T) {
 	early := consumer.command("--include ne.* --from-beginning --max-messages 1")
 	var first strings.Builder
 	early.Stdout = &first
-	check(t, early.Start())
+	must.NoError(t, early.Start())
 	producer.feed("a:1\r\nb:2\rc:3\n", "--topic new --property parse.key=true --property key.separator=: --compression-codec --request-required-acks 1")
 	if err := early.Wait(); err != nil || first.String() != "1\n" {
 		t.Errorf("a consumer that came before its topic ended with %v and printed %q", err, &first)

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/config"
 )
 
@@ -28,7 +29,7 @@ func TestOnlyALoneBrokerStartsWithoutItsZooKeeper(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			node, _, err := new(serveCommand).settings(strings.Fields(variables))
-			check(t, err)
+			must.NoError(t, err)
 			started := false
 			err = whileAlone(t.Context(), node, nowhere{}, func(context.Context) error {
 				started = true

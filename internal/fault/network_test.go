@@ -11,14 +11,8 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/base/memnet"
+	"github.com/kserve-broker/kserve/base/must"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func TestWhichPathsAFaultSilences(t *testing.T) {
 	paths := []path{
@@ -55,13 +49,13 @@ func withClient(t *testing.T, story func(t *testing.T, b *Network, v *View, node
 	synctest.Test(t, func(t *testing.T) {
 		host, b := memnet.New().Host("h"), new(Network)
 		l, err := host.Listen("h:1")
-		must(t, err)
+		must.NoError(t, err)
 		v := b.View(1, host)
 		l = v.Adopt(l)
 		client, err := host.Dial(t.Context(), "h:1")
-		must(t, err)
+		must.NoError(t, err)
 		node, err := l.Accept()
-		must(t, err)
+		must.NoError(t, err)
 		story(t, b, v, node, client)
 		b.Sever(v)
 		if len(b.conns)+len(b.unpaired)+v.lingering != 0 {
@@ -82,13 +76,13 @@ func TestAPauseCatchesAReadUnderWayAndLosesNoByte(t *testing.T) {
 		synctest.Wait()
 		pause(b)
 		_, err := client.Write([]byte("hello"))
-		must(t, errors.Join(err, client.Close()))
+		must.NoError(t, errors.Join(err, client.Close()))
 		synctest.Wait()
-		must(t, node.SetDeadline(time.Now().Add(time.Second)))
+		must.NoError(t, node.SetDeadline(time.Now().Add(time.Second)))
 		if err := <-read; !errors.Is(err, os.ErrDeadlineExceeded) {
 			t.Errorf("the read gives %v, want a timeout", err)
 		}
-		must(t, node.SetDeadline(time.Time{}))
+		must.NoError(t, node.SetDeadline(time.Time{}))
 		b.Set(nil)
 		if got, err := io.ReadAll(node); string(got) != "hello" || err != nil {
 			t.Errorf("after the pause, read %q and %v", got, err)

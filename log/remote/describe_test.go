@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -15,15 +16,15 @@ func (r *rig) seal(epochs ...record.Epoch) *Segment {
 	for _, epoch := range epochs {
 		header := record.BatchHeader{ProducerID: int64(r.log.Bounds().End)}
 		b, err := r.codecs.Build(header, []record.Record{{Timestamp: 7, Value: make([]byte, blockBytes*2/3)}})
-		must(r.t, err)
+		must.NoError(r.t, err)
 		_, err = r.log.Append(b, epoch)
-		must(r.t, err)
+		must.NoError(r.t, err)
 	}
 	r.log.SetHighWatermark(r.log.Bounds().End)
 	_, err := r.log.RollIfOlder(1 << 62)
-	must(r.t, err)
+	must.NoError(r.t, err)
 	seg, err := r.upload(Partition{}, from)
-	must(r.t, err)
+	must.NoError(r.t, err)
 	return seg
 }
 
@@ -52,8 +53,8 @@ func TestProducersAreThoseBelowTheOffsetAlsoInsideASegment(t *testing.T) {
 		segments := segmentList{r.seal(0, 0), r.seal(0, 0)}
 		for below := record.Offset(1); below <= 4; below++ {
 			state, err := Producers(r.t.Context(), r.store, Partition{}, segments, below)
-			must(r.t, err)
-			must(r.t, r.log.Restore(below, log.EpochStart{}, state))
+			must.NoError(r.t, err)
+			must.NoError(r.t, r.log.Restore(below, log.EpochStart{}, state))
 			if got := r.log.Producers(); len(got) != int(below) || got[below-1].ID != int64(below-1) {
 				t.Errorf("below offset %d the producers are %+v", below, got)
 			}

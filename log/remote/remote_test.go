@@ -17,19 +17,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // slowStore takes a moment for each read, and counts what it serves.
 type slowStore struct {
@@ -59,25 +53,25 @@ type rig struct {
 func run(t *testing.T, sizes []int, stamp func(record.Offset) int64, story func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{t: t, disk: vfs.NewMem(), store: &slowStore{Store: objstore.Dir(vfs.NewMem(), "/tier"), delay: 20 * time.Millisecond}, codecs: record.NewCodecs()}
-		must(t, r.disk.MkdirAll("/data"))
+		must.NoError(t, r.disk.MkdirAll("/data"))
 		logs, err := log.OpenStore(log.StoreOptions{FS: r.disk, Dir: "/data", Codecs: r.codecs, Logger: slog.New(slog.DiscardHandler), CheckpointInterval: time.Hour})
-		must(t, err)
-		defer func() { must(t, logs.Close()) }()
+		must.NoError(t, err)
+		defer func() { must.NoError(t, logs.Close()) }()
 		r.log, err = logs.Open(log.ID{Topic: "t"}, config.DefaultTopic())
-		must(t, err)
+		must.NoError(t, err)
 		for i, size := range sizes {
 			base := record.Offset(2 * i)
 			b, err := r.codecs.Build(record.Plain(record.None), []record.Record{
 				{Timestamp: stamp(base), Value: bytes.Repeat([]byte{byte(i)}, size)}, {Offset: 1, Timestamp: stamp(base + 1)},
 			})
-			must(t, err)
+			must.NoError(t, err)
 			_, err = r.log.Append(b, 0)
-			must(t, err)
+			must.NoError(t, err)
 			r.batches = append(r.batches, b)
 		}
 		r.log.SetHighWatermark(r.log.Bounds().End)
 		_, err = r.log.RollIfOlder(1 << 62)
-		must(t, err)
+		must.NoError(t, err)
 		story(r)
 	})
 }
@@ -86,7 +80,7 @@ func sameTime(record.Offset) int64 { return 1 }
 
 func (r *rig) upload(p Partition, from record.Offset) (*Segment, error) {
 	x, err := r.log.Extent(from)
-	must(r.t, err)
+	must.NoError(r.t, err)
 	defer x.Release()
 	return Upload(r.t.Context(), r.store, p, x, Key{Since: 1})
 }
@@ -130,7 +124,7 @@ func TestAnyCacheServesTheBytesThatWereUploaded(t *testing.T) {
 	run(t, sizes, sameTime, func(r *rig) {
 		for _, from := range []record.Offset{0, 3} { // the second lies inside a batch
 			seg, err := r.upload(Partition{}, from)
-			must(r.t, err)
+			must.NoError(r.t, err)
 			for _, cacheBytes := range []int64{1 << 20, 4 << 20, 64 << 20} {
 				for _, maxBytes := range []int{1, 400 << 10, 50 << 20} {
 					got, _, err := readAll(r.reader(cacheBytes), Partition{}, seg, maxBytes)
@@ -150,7 +144,7 @@ func TestOneReaderIsServedByFewRequestsAndManyStayWithinTheCache(t *testing.T) {
 		for i := range int32(partitions) {
 			var err error
 			seg, err = r.upload(Partition{Index: i}, 0)
-			must(r.t, err)
+			must.NoError(r.t, err)
 		}
 		_, _, err := readAll(r.reader(64<<20), Partition{}, seg, 1<<20)
 		if gets, size := r.store.gets.Load(), r.store.bytes.Swap(0); err != nil || gets != 3 || size != seg.Size {
@@ -181,7 +175,7 @@ func TestReadersTakeTurnsAtACacheThatOneBlockFills(t *testing.T) {
 			shared := r.reader(1 << 20)
 			for i := range int32(3) {
 				seg, err := r.upload(Partition{Index: i}, 0)
-				must(r.t, err)
+				must.NoError(r.t, err)
 				readers.Go(func() {
 					if _, _, err := readAll(shared, Partition{Index: i}, seg, 1); err != nil {
 						r.t.Error(err)
@@ -219,14 +213,14 @@ func TestIndexesGiveWayToABlockDownToTheirShare(t *testing.T) {
 func TestDamageIsNeitherUploadedNorServed(t *testing.T) {
 	run(t, []int{900 << 10, 900 << 10}, sameTime, func(r *rig) {
 		seg, err := r.upload(Partition{}, 0)
-		must(r.t, err)
+		must.NoError(r.t, err)
 		for _, name := range (Partition{}).Objects(seg.Key)[:2] {
 			whole, err := download(r.t.Context(), r.store, name)
-			must(r.t, err)
+			must.NoError(r.t, err)
 			flipped := slices.Clone(whole)
 			flipped[len(whole)-9]++
 			for _, content := range [][]byte{flipped, whole[:len(whole)-1], {}, whole} {
-				must(r.t, r.store.Put(r.t.Context(), name, bytes.NewReader(content), int64(len(content))))
+				must.NoError(r.t, r.store.Put(r.t.Context(), name, bytes.NewReader(content), int64(len(content))))
 				if _, _, err := readAll(r.reader(64<<20), Partition{}, seg, 1); errors.Is(err, kerr.KafkaStorageError) == bytes.Equal(content, whole) {
 					r.t.Errorf("%s with %d bytes of %d: %v", name, len(content), len(whole), err)
 				}
@@ -234,10 +228,10 @@ func TestDamageIsNeitherUploadedNorServed(t *testing.T) {
 		}
 
 		f, err := r.disk.Open("/data/t-0/00000000000000000000.log")
-		must(r.t, err)
+		must.NoError(r.t, err)
 		defer f.Close()
 		_, err = f.WriteAt([]byte{0xff}, 1000)
-		must(r.t, err)
+		must.NoError(r.t, err)
 		if _, err := r.upload(Partition{}, 0); !errors.As(err, new(*log.DamageError)) {
 			r.t.Errorf("uploading a damaged segment: %v", err)
 		}
@@ -248,10 +242,10 @@ func TestSearchesByTimeAgreeWithTheLog(t *testing.T) {
 	times := rand.New(rand.NewPCG(1, 1))
 	run(t, slices.Repeat([]int{300 << 10}, 15), func(record.Offset) int64 { return times.Int64N(20) }, func(r *rig) {
 		seg, err := r.upload(Partition{}, 0)
-		must(r.t, err)
+		must.NoError(r.t, err)
 		s := Search{Reader: r.reader(2 << 20), Segments: []*Segment{seg}, To: seg.End}
 		for ; s.From < seg.End; s.From += 3 {
-			must(r.t, r.log.AdvanceStart(s.From))
+			must.NoError(r.t, r.log.AdvanceStart(s.From))
 			for timestamp := range int64(22) {
 				want, exists, _ := r.log.FirstAtOrAfter(timestamp, seg.End)
 				got, ok, err := s.FirstAtOrAfter(r.t.Context(), timestamp)
@@ -280,11 +274,11 @@ func TestOnlyWholeClaimsAreListed(t *testing.T) {
 		{Owner: math.MaxUint64, Index: 7, Term: [16]byte{0xff}, Broker: 12, Interval: 1500 * time.Millisecond},
 	}
 	for _, claim := range want {
-		must(t, PutClaim(t.Context(), store, p, claim))
+		must.NoError(t, PutClaim(t.Context(), store, p, claim))
 	}
-	must(t, PutClaim(t.Context(), store, Partition{Cluster: [16]byte{2}}, want[0]))
+	must.NoError(t, PutClaim(t.Context(), store, Partition{Cluster: [16]byte{2}}, want[0]))
 	for _, name := range []string{p.ClaimName(Claim{}) + objstore.PartSuffix, p.ClaimPrefix() + "notes.txt"} {
-		must(t, store.Put(t.Context(), name, bytes.NewReader(nil), 0))
+		must.NoError(t, store.Put(t.Context(), name, bytes.NewReader(nil), 0))
 	}
 	if got, err := Claims(t.Context(), store, p); !slices.Equal(got, want) || err != nil {
 		t.Errorf("listed %+v, want %+v: %v", got, want, err)
@@ -313,12 +307,12 @@ func TestADirectoryKeepsNamesInsideAndObjectsThroughAPowerLoss(t *testing.T) {
 			t.Errorf("%q was stored", name)
 		}
 	}
-	must(t, store.Put(t.Context(), "a/b/c", bytes.NewReader([]byte("kept")), 4))
+	must.NoError(t, store.Put(t.Context(), "a/b/c", bytes.NewReader([]byte("kept")), 4))
 	disk.PowerLoss(nil)
 	if got, err := download(t.Context(), store, "a/b/c"); string(got) != "kept" {
 		t.Errorf("after a power loss: %q, %v", got, err)
 	}
-	must(t, errors.Join(store.Delete(t.Context(), "a/b/c"), store.Delete(t.Context(), "a/b/c")))
+	must.NoError(t, errors.Join(store.Delete(t.Context(), "a/b/c"), store.Delete(t.Context(), "a/b/c")))
 	if left, err := disk.List("/tier"); len(left) > 0 || err != nil {
 		t.Errorf("left are %v: %v", left, err)
 	}

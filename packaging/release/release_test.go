@@ -18,14 +18,9 @@ import (
 	"testing/fstest"
 	"testing/synctest"
 	"time"
-)
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
+	"github.com/kserve-broker/kserve/base/must"
+)
 
 // standIn releases all targets from a small tree, with a line of text for each binary.
 func standIn(t *testing.T, mode fs.FileMode) (written []string) {
@@ -36,27 +31,27 @@ func standIn(t *testing.T, mode fs.FileMode) (written []string) {
 	r := release{version: "1.2.3", source: source, out: filepath.Join(t.TempDir(), "new"), build: func(t target, version string) ([]byte, error) {
 		return []byte(t.os + "_" + t.arch + " " + version), nil
 	}}
-	return must(r.write(must(parseTargets(allTargets))))
+	return must.Value(r.write(must.Value(parseTargets(allTargets))))
 }
 
 // unpack returns each entry's mode and content by its name.
 func unpack(name string, data []byte) map[string]string {
 	entries := map[string]string{}
 	add := func(name string, mode fs.FileMode, content io.Reader) {
-		entries[name] = fmt.Sprintf("%o %s", mode, must(io.ReadAll(content)))
+		entries[name] = fmt.Sprintf("%o %s", mode, must.Value(io.ReadAll(content)))
 	}
 	if strings.HasSuffix(name, ".zip") {
-		for _, f := range must(zip.NewReader(bytes.NewReader(data), int64(len(data)))).File {
-			add(f.Name, f.Mode(), must(f.Open()))
+		for _, f := range must.Value(zip.NewReader(bytes.NewReader(data), int64(len(data)))).File {
+			add(f.Name, f.Mode(), must.Value(f.Open()))
 		}
 		return entries
 	}
-	for archive := tar.NewReader(must(gzip.NewReader(bytes.NewReader(data)))); ; {
+	for archive := tar.NewReader(must.Value(gzip.NewReader(bytes.NewReader(data)))); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			return entries
 		}
-		add(must(header, err).Name, header.FileInfo().Mode(), archive)
+		add(must.Value(header, err).Name, header.FileInfo().Mode(), archive)
 	}
 }
 
@@ -78,14 +73,14 @@ func TestEachTargetGetsItsArchiveAndChecksum(t *testing.T) {
 				want[top+"/kserve.service"] = "644 packaging/kserve.service"
 			}
 			name := top + system.extension
-			data := must(os.ReadFile(filepath.Join(dir, name)))
+			data := must.Value(os.ReadFile(filepath.Join(dir, name)))
 			if got := unpack(name, data); !maps.Equal(got, want) {
 				t.Errorf("%s holds %v, want %v", name, got, want)
 			}
 			sums += fmt.Sprintf("%x  %s\n", sha256.Sum256(data), name)
 		}
 	}
-	if got := string(must(os.ReadFile(filepath.Join(dir, "kserve_1.2.3_checksums.txt")))); got != sums {
+	if got := string(must.Value(os.ReadFile(filepath.Join(dir, "kserve_1.2.3_checksums.txt")))); got != sums {
 		t.Errorf("the checksums are\n%swant\n%s", got, sums)
 	}
 }
@@ -95,7 +90,7 @@ func TestArchivesDependOnNeitherTheTimeNorTheUmask(t *testing.T) {
 		first := standIn(t, 0o600)
 		time.Sleep(48 * time.Hour)
 		for i, second := range standIn(t, 0o664) {
-			if !bytes.Equal(must(os.ReadFile(first[i])), must(os.ReadFile(second))) {
+			if !bytes.Equal(must.Value(os.ReadFile(first[i])), must.Value(os.ReadFile(second))) {
 				t.Errorf("%s differs between two runs", filepath.Base(second))
 			}
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
@@ -41,7 +42,7 @@ func TestCheckSetsTimesInPlace(t *testing.T) {
 			})
 			c, rules := NewCodecs(), defaults()
 			rules.LogAppendTime = tc.appendTime
-			b := must(c.Check(sent, rules))
+			b := must.Value(c.Check(sent, rules))
 			var times []int64
 			for _, r := range collect(t, c, b) {
 				times = append(times, r.Timestamp)
@@ -153,7 +154,7 @@ func TestCheckAllocatesNothing(t *testing.T) {
 		// The best of several, because a pool may drop a decoder; under the race detector it often does.
 		allocs := make([]float64, 50)
 		for i := range allocs {
-			allocs[i] = testing.AllocsPerRun(1, func() { must(c.Check(batch, rules)) })
+			allocs[i] = testing.AllocsPerRun(1, func() { must.Value(c.Check(batch, rules)) })
 		}
 		if least := slices.Min(allocs); least != 0 {
 			t.Errorf("%s: %v allocations per batch", codec, least)
@@ -169,7 +170,7 @@ func TestCodecsAreSharedWithoutGoroutines(t *testing.T) {
 		for i := range 20 {
 			wg.Go(func() {
 				want := []Record{{Timestamp: now, Value: bytes.Repeat([]byte{byte(i)}, 100_000)}}
-				b := must(c.Check(must(c.Build(Plain(allCodecs[i%5]), want)), defaults()))
+				b := must.Value(c.Check(must.Value(c.Build(Plain(allCodecs[i%5]), want)), defaults()))
 				if !reflect.DeepEqual(collect(t, c, b), want) {
 					t.Errorf("%s: read another batch's records", b.Codec())
 				}
@@ -232,7 +233,7 @@ func BenchmarkCheck(b *testing.B) {
 			b.SetBytes(int64(expanded))
 			b.ReportAllocs()
 			for b.Loop() {
-				must(c.Check(batch, rules))
+				must.Value(c.Check(batch, rules))
 			}
 		})
 	}

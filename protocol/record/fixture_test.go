@@ -13,6 +13,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 // The fixtures are encoded by kmsg and the codecs' own writers, so that no test checks this
@@ -31,13 +33,6 @@ func defaults() Rules {
 		MaxBytes: 1_048_588, MaxDecompressedBytes: math.MaxInt32, AllowZstd: true,
 		Now: now, BeforeMaxMs: math.MaxInt64, AfterMaxMs: hour,
 	}
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
 }
 
 func varints(values ...int64) (b []byte) {
@@ -98,7 +93,7 @@ func compressed(codec Codec, b []byte) []byte {
 		return lz4With(b)
 	case Zstd:
 		return through(b, func(w io.Writer) io.WriteCloser {
-			return must(zstd.NewWriter(w, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<17), zstd.WithZeroFrames(true)))
+			return must.Value(zstd.NewWriter(w, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<17), zstd.WithZeroFrames(true)))
 		})
 	}
 	return b
@@ -107,7 +102,7 @@ func compressed(codec Codec, b []byte) []byte {
 func lz4With(b []byte, options ...lz4.Option) []byte {
 	return through(b, func(w io.Writer) io.WriteCloser {
 		z := lz4.NewWriter(w)
-		must(0, z.Apply(append([]lz4.Option{lz4.BlockSizeOption(lz4.Block64Kb)}, options...)...))
+		must.Value(0, z.Apply(append([]lz4.Option{lz4.BlockSizeOption(lz4.Block64Kb)}, options...)...))
 		return z
 	})
 }
@@ -115,8 +110,8 @@ func lz4With(b []byte, options ...lz4.Option) []byte {
 func through(b []byte, open func(io.Writer) io.WriteCloser) []byte {
 	var out bytes.Buffer
 	w := open(&out)
-	must(w.Write(b))
-	must(0, w.Close())
+	must.Value(w.Write(b))
+	must.Value(0, w.Close())
 	return out.Bytes()
 }
 

@@ -16,6 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 func collect(t *testing.T, c *Codecs, b Batch) (records []Record) {
@@ -36,7 +38,7 @@ func collect(t *testing.T, c *Codecs, b Batch) (records []Record) {
 
 func noise(n int) []byte {
 	b := make([]byte, n)
-	must(rand.NewChaCha8([32]byte{}).Read(b))
+	must.Value(rand.NewChaCha8([32]byte{}).Read(b))
 	return b
 }
 
@@ -99,7 +101,7 @@ func TestBuiltBatchesReadBack(t *testing.T) {
 	c := NewCodecs()
 	for _, codec := range allCodecs {
 		t.Run(codec.String(), func(t *testing.T) {
-			b := must(c.Build(BatchHeader{Codec: codec, ProducerID: 5, ProducerEpoch: 6, BaseSequence: 7, Transactional: true}, records))
+			b := must.Value(c.Build(BatchHeader{Codec: codec, ProducerID: 5, ProducerEpoch: 6, BaseSequence: 7, Transactional: true}, records))
 			got := fmt.Sprint(b.Verify(), b.BaseOffset(), b.LastOffset(), b.LeaderEpoch(), b.MaxTimestamp()-now,
 				b.ProducerID(), b.ProducerEpoch(), b.BaseSequence(), b.Transactional(), b.Control())
 			if want := "<nil> 100 106 -1 9 5 6 7 true false"; got != want || b.Codec() != codec {
@@ -142,7 +144,7 @@ func consume(t *testing.T, b Batch) (records []Record) {
 
 func TestBuildWritesTheFramingsThatJavaDoes(t *testing.T) {
 	for codec, want := range map[Codec]string{Snappy: "82534e41505059000000000100000001", LZ4: "04224d18604082"} {
-		b := must(NewCodecs().Build(Plain(codec), []Record{{}}))
+		b := must.Value(NewCodecs().Build(Plain(codec), []Record{{}}))
 		if got := fmt.Sprintf("%x", b[HeaderSize:]); !strings.HasPrefix(got, want) {
 			t.Errorf("%s is %s, want it to start with %s", codec, got, want)
 		}
@@ -183,7 +185,7 @@ func TestEachOnEmptyAndDamagedBatches(t *testing.T) {
 func TestLZ4ChecksumsOfEveryLength(t *testing.T) {
 	for n := 1; n < 70; n++ {
 		var d lz4Decoder
-		must(0, d.reset(lz4With(noise(n), lz4.BlockChecksumOption(true))))
+		must.Value(0, d.reset(lz4With(noise(n), lz4.BlockChecksumOption(true))))
 		block, err := d.next()
 		if _, end := d.next(); err != nil || !bytes.Equal(block, noise(n)) || !errors.Is(end, io.EOF) {
 			t.Errorf("%d bytes: read %x, %v, then %v", n, block, err, end)

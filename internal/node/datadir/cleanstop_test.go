@@ -4,11 +4,12 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 )
 
 func TestCleanStopCountsOnlyForItsCheckpoint(t *testing.T) {
-	remove := func(_ *Dir, disk *vfs.Mem) { check(t, disk.Remove(filepath.Join("data", checkpointFile))) }
+	remove := func(_ *Dir, disk *vfs.Mem) { must.NoError(t, disk.Remove(filepath.Join("data", checkpointFile))) }
 	for name, tc := range map[string]struct {
 		formatOne bool
 		change    func(*Dir, *vfs.Mem)
@@ -17,11 +18,11 @@ func TestCleanStopCountsOnlyForItsCheckpoint(t *testing.T) {
 		"untouched":          {false, func(*Dir, *vfs.Mem) {}, CleanStop{7, true}},
 		"another checkpoint": {false, func(_ *Dir, disk *vfs.Mem) { put(t, disk, checkpointFile, "older") }, CleanStop{-1, true}},
 		"no checkpoint":      {false, remove, CleanStop{-1, true}},
-		"cleared by a run":   {false, func(d *Dir, _ *vfs.Mem) { check(t, d.ClearCleanStop()) }, CleanStop{-1, false}},
-		"emptied by a reset": {false, func(d *Dir, _ *vfs.Mem) { check(t, d.RemoveLogs()) }, CleanStop{7, true}},
+		"cleared by a run":   {false, func(d *Dir, _ *vfs.Mem) { must.NoError(t, d.ClearCleanStop()) }, CleanStop{-1, false}},
+		"emptied by a reset": {false, func(d *Dir, _ *vfs.Mem) { must.NoError(t, d.RemoveLogs()) }, CleanStop{7, true}},
 		"reset when it did not count": {false, func(d *Dir, disk *vfs.Mem) {
 			put(t, disk, checkpointFile, "older")
-			check(t, d.RemoveLogs())
+			must.NoError(t, d.RemoveLogs())
 		}, CleanStop{-1, true}},
 		"format 1":                {true, func(*Dir, *vfs.Mem) {}, CleanStop{7, false}},
 		"format 1, no checkpoint": {true, remove, CleanStop{-1, false}},
@@ -31,8 +32,8 @@ func TestCleanStopCountsOnlyForItsCheckpoint(t *testing.T) {
 			put(t, disk, identityFile, storedIdentity)
 		}
 		d := mustOpen(t, disk)
-		check(t, vfs.WriteAtomic(disk, filepath.Join("data", checkpointFile), []byte("at the stop")))
-		check(t, d.MarkCleanStop(7))
+		must.NoError(t, vfs.WriteAtomic(disk, filepath.Join("data", checkpointFile), []byte("at the stop")))
+		must.NoError(t, d.MarkCleanStop(7))
 		tc.change(d, disk)
 		if got := d.CleanStop(); got != tc.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, tc.want)

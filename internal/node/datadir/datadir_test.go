@@ -9,33 +9,27 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func mustOpen(t *testing.T, disk vfs.FS) *Dir {
 	t.Helper()
 	d, err := Open(disk, "data", 1)
-	check(t, err)
+	must.NoError(t, err)
 	return d
 }
 
 func put(t *testing.T, disk vfs.FS, name, content string) {
 	t.Helper()
-	check(t, disk.MkdirAll("data"))
-	check(t, vfs.WriteAtomic(disk, filepath.Join("data", name), []byte(content)))
+	must.NoError(t, disk.MkdirAll("data"))
+	must.NoError(t, vfs.WriteAtomic(disk, filepath.Join("data", name), []byte(content)))
 }
 
 func contents(t *testing.T, disk vfs.FS) map[string]string {
 	t.Helper()
 	entries, err := disk.List("data")
-	check(t, err)
+	must.NoError(t, err)
 	files := map[string]string{}
 	for _, e := range entries {
 		data, _ := vfs.ReadFile(disk, filepath.Join("data", e.Name)) // a directory counts as empty
@@ -52,8 +46,8 @@ func TestEverythingSurvivesAPowerLoss(t *testing.T) {
 	}
 	disk.PowerLoss(nil)
 	second := mustOpen(t, disk)
-	check(t, second.SetClusterID("c-1"))
-	check(t, second.MarkCleanStop(42))
+	must.NoError(t, second.SetClusterID("c-1"))
+	must.NoError(t, second.MarkCleanStop(42))
 	disk.PowerLoss(nil)
 	if d := mustOpen(t, disk); d.ID() != first.ID() || d.ClusterID() != "c-1" || d.CleanStopEpoch() != 42 {
 		t.Errorf("reopened with id %x, cluster %q and epoch %d", d.ID(), d.ClusterID(), d.CleanStopEpoch())
@@ -88,10 +82,10 @@ func TestARefusalChangesNothing(t *testing.T) {
 		"has format 3, but this kserve reads only up to 2": func(m *vfs.Mem) { put(t, m, identityFile, "format=3\nanything") },
 		"has a damaged identity file":                      func(m *vfs.Mem) { put(t, m, identityFile, strings.Replace(storedIdentity, "0f", "0e", 1)) },
 		"belongs to Apache Kafka":                          func(m *vfs.Mem) { put(t, m, kafkaMetaFile, "version=1") },
-		"holds what looks like a node's data (a-b-0)":      func(m *vfs.Mem) { check(t, m.MkdirAll(filepath.Join("data", "a-b-0"))) },
-		"holds what looks like a node's data (quorum)":     func(m *vfs.Mem) { check(t, m.MkdirAll(filepath.Join("data", quorumDir))) },
+		"holds what looks like a node's data (a-b-0)":      func(m *vfs.Mem) { must.NoError(t, m.MkdirAll(filepath.Join("data", "a-b-0"))) },
+		"holds what looks like a node's data (quorum)":     func(m *vfs.Mem) { must.NoError(t, m.MkdirAll(filepath.Join("data", quorumDir))) },
 		"cannot be used": func(m *vfs.Mem) {
-			check(t, mustOpen(t, m).Close())
+			must.NoError(t, mustOpen(t, m).Close())
 			m.Intercept(func(op vfs.Op, _ string) error {
 				if op == vfs.OpCreate {
 					return fs.ErrPermission
@@ -124,13 +118,13 @@ func TestAFirstStartCanFailAtAnyStep(t *testing.T) {
 		})
 		d, err := Open(disk, "data", 1)
 		if step < failAt {
-			check(t, err)
+			must.NoError(t, err)
 			return
 		}
 		if err == nil {
-			check(t, d.Close())
+			must.NoError(t, d.Close())
 		}
-		check(t, mustOpen(t, disk).Close())
+		must.NoError(t, mustOpen(t, disk).Close())
 		if open := disk.OpenFiles(); open != 0 {
 			t.Errorf("failing step %d leaves %d files open", failAt, open)
 		}
@@ -139,7 +133,7 @@ func TestAFirstStartCanFailAtAnyStep(t *testing.T) {
 
 func TestAFullDiskStillOpens(t *testing.T) {
 	disk := vfs.NewMem()
-	check(t, mustOpen(t, disk).Close())
+	must.NoError(t, mustOpen(t, disk).Close())
 	disk.Intercept(func(op vfs.Op, _ string) error {
 		if op == vfs.OpCreate {
 			return syscall.ENOSPC
@@ -151,8 +145,8 @@ func TestAFullDiskStillOpens(t *testing.T) {
 
 func TestTheClusterCannotChange(t *testing.T) {
 	d := mustOpen(t, vfs.NewMem())
-	check(t, d.SetClusterID("a"))
-	check(t, d.SetClusterID("a"))
+	must.NoError(t, d.SetClusterID("a"))
+	must.NoError(t, d.SetClusterID("a"))
 	if err := d.SetClusterID("b"); err == nil || d.ClusterID() != "a" {
 		t.Errorf("got %v and cluster %q", err, d.ClusterID())
 	}
@@ -160,7 +154,7 @@ func TestTheClusterCannotChange(t *testing.T) {
 
 func TestAClosedDirectoryIsNotWritten(t *testing.T) {
 	d := mustOpen(t, vfs.NewMem())
-	check(t, d.Close())
+	must.NoError(t, d.Close())
 	if err := d.MarkCleanStop(1); !errors.Is(err, fs.ErrClosed) {
 		t.Errorf("got %v", err)
 	}
@@ -169,7 +163,7 @@ func TestAClosedDirectoryIsNotWritten(t *testing.T) {
 func TestAParentExcludesANode(t *testing.T) {
 	disk := vfs.NewMem()
 	_, err := LockParent(disk, "data")
-	check(t, err)
+	must.NoError(t, err)
 	if _, err := Open(disk, "data", 1); !errors.Is(err, vfs.ErrLocked) {
 		t.Errorf("got %v", err)
 	}

@@ -8,6 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kserve-broker/kserve"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 func TestRequestsAndTheirBytes(t *testing.T) {
@@ -20,7 +22,7 @@ func TestRequestsAndTheirBytes(t *testing.T) {
 			`topic_produced_records_total topic="t"`: 2, "broker_produced_records_total": 3, "broker_consumed_bytes_total": 0,
 		}).sum(`partition_size_bytes topic="t"`)
 
-		check(r.t, r.client(kgo.ConsumeTopics("t")).PollFetches(r.t.Context()).Err())
+		must.NoError(r.t, r.client(kgo.ConsumeTopics("t")).PollFetches(r.t.Context()).Err())
 		r.await("two are consumed", sums{
 			`topic_produced_bytes_total topic="t"`: size, "broker_produced_bytes_total": size / 2 * 3,
 			`topic_consumed_bytes_total topic="t"`: size, `topic_consumed_bytes_total topic="other"`: 0, "broker_consumed_bytes_total": size,
@@ -29,7 +31,7 @@ func TestRequestsAndTheirBytes(t *testing.T) {
 		for _, rule := range []kserve.Rule{{Error: "NOT_ENOUGH_REPLICAS"}, {Delay: 2 * time.Second}} {
 			rule.API, rule.Times = "Produce", 1
 			_, err := r.Inject(rule)
-			check(r.t, err)
+			must.NoError(r.t, err)
 		}
 		r.produce("other", 1)
 		r.await("one is refused, and its retry is slow", sums{
@@ -39,7 +41,7 @@ func TestRequestsAndTheirBytes(t *testing.T) {
 		})
 
 		_, err := r.admin.DeleteTopic(r.t.Context(), "other")
-		check(r.t, err)
+		must.NoError(r.t, err)
 		r.await("a topic is deleted", sums{`topic_produced_records_total topic="other"`: absent, "broker_produced_records_total": 4})
 	})
 }
@@ -49,11 +51,11 @@ func TestConnections(t *testing.T) {
 		before := r.await("at first", sums{"connections_refused_total": 0})
 		open, accepted := before.sum("connections"), before.sum("connections_accepted_total")
 		conn, err := r.Dial(r.t.Context(), "tcp", r.Addrs()[0])
-		check(r.t, err)
+		must.NoError(r.t, err)
 		defer conn.Close()
 		r.await("a client connects", sums{"connections": open + 1, "connections_accepted_total": accepted + 1})
 		_, err = conn.Write([]byte("GET / HTTP/1.1\r\n\r\n"))
-		check(r.t, err)
+		must.NoError(r.t, err)
 		r.await("it speaks another protocol", sums{"connections": open, "connections_accepted_total": accepted + 1, "connections_refused_total": 1})
 	})
 }
@@ -91,8 +93,8 @@ func TestAnyGroupNameMakesASeriesOfItsOwn(t *testing.T) {
 func TestOpenTransactions(t *testing.T) {
 	run(t, []kserve.Option{kserve.Topic("t", 1, 1)}, func(r *rig) {
 		client := r.client(kgo.TransactionalID("id"))
-		check(r.t, client.BeginTransaction())
-		check(r.t, client.ProduceSync(r.t.Context(), kgo.StringRecord("value")).FirstErr())
+		must.NoError(r.t, client.BeginTransaction())
+		must.NoError(r.t, client.ProduceSync(r.t.Context(), kgo.StringRecord("value")).FirstErr())
 		time.Sleep(10 * time.Second)
 		p := r.await("one is open", sums{
 			"transactions_open": 1, `partition_high_watermark_offset topic="t"`: 1, `partition_last_stable_offset topic="t"`: 0,
@@ -100,7 +102,7 @@ func TestOpenTransactions(t *testing.T) {
 		if age := p.sum("transactions_oldest_age_seconds"); age < 10 || age > 11 {
 			r.t.Errorf("after ten seconds, its age is %v", age)
 		}
-		check(r.t, client.EndTransaction(r.t.Context(), kgo.TryCommit))
+		must.NoError(r.t, client.EndTransaction(r.t.Context(), kgo.TryCommit))
 		r.await("it is committed", sums{
 			"transactions_open": 0, "transactions_oldest_age_seconds": 0,
 			`partition_last_stable_offset topic="t"`: 2, `topic_produced_records_total topic="t"`: 1,

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/kserve-broker/kserve"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 func TestKillingAllBrokersBringsNoUncleanElection(t *testing.T) {
@@ -12,10 +14,10 @@ func TestKillingAllBrokersBringsNoUncleanElection(t *testing.T) {
 			r.produce("t", 3)
 			r.commit("billing", 1, "t")
 			for _, b := range r.Brokers() {
-				check(r.t, b.Kill())
+				must.NoError(r.t, b.Kill())
 			}
 			r.await("all are killed", sums{"cluster_offline_partitions": 13, "unclean_leader_elections_total": absent})
-			check(r.t, r.HealAll())
+			must.NoError(r.t, r.HealAll())
 			p := r.await("all are back", sums{
 				"cluster_offline_partitions": 0, "cluster_under_replicated_partitions": 0, "unclean_leader_elections_total": 0,
 				`partition_high_watermark_offset topic="t"`: 3,
@@ -33,9 +35,9 @@ func TestAResetBringsNoUncleanElection(t *testing.T) {
 			r.produce("t", 3)
 			r.produce("lone", 3)
 			for _, b := range r.Brokers()[:killed] {
-				check(r.t, b.Kill())
+				must.NoError(r.t, b.Kill())
 			}
-			check(r.t, r.Reset())
+			must.NoError(r.t, r.Reset())
 			r.await("the cluster is reset", sums{"cluster_offline_partitions": 0, "unclean_leader_elections_total": 0})
 		})
 	}
@@ -47,7 +49,7 @@ func TestBrokerThatIsCutOffReportsNothingThatMayBeStale(t *testing.T) {
 		deposed := replicas[0]
 		r.produce("t", 2)
 		r.await("all are in sync", sums{"partition_high_watermark_offset": 2})
-		check(r.t, deposed.CutFrom(append(r.Controllers(), replicas[1:]...)...))
+		must.NoError(r.t, deposed.CutFrom(append(r.Controllers(), replicas[1:]...)...))
 		want := sums{
 			"partition_in_sync_replicas": 2, "broker_leaders": 1, of("broker_replicas", "broker", deposed): 1,
 			of("node_up", "node", deposed): 1, of("quorum_has_leader", "node", deposed): 0,
@@ -64,7 +66,7 @@ func TestBrokerThatIsCutOffReportsNothingThatMayBeStale(t *testing.T) {
 		}
 		r.await("it is cut off", want)
 
-		check(r.t, deposed.Heal())
+		must.NoError(r.t, deposed.Heal())
 		r.await("it is back", sums{"partition_in_sync_replicas": 3, of("broker_leaders", "broker", deposed): 0, "quorum_has_leader": 4})
 	})
 }
@@ -72,9 +74,9 @@ func TestBrokerThatIsCutOffReportsNothingThatMayBeStale(t *testing.T) {
 func TestBrokerThatHasNotRegisteredReportsNoZeros(t *testing.T) {
 	run(t, []kserve.Option{kserve.Brokers(2), kserve.Topic("t", 1, 2)}, func(r *rig) {
 		b := r.Brokers()[0]
-		check(r.t, b.Kill())
-		check(r.t, r.Controllers()[0].Kill())
-		check(r.t, b.Heal())
+		must.NoError(r.t, b.Kill())
+		must.NoError(r.t, r.Controllers()[0].Kill())
+		must.NoError(r.t, b.Heal())
 		want := sums{of("node_up", "node", b): 1, of("unclean_leader_elections_total", "broker", b): 0}
 		for _, name := range []string{
 			"broker_replicas", "broker_failed_replicas", "broker_size_bytes", "broker_leaders", "tier_failing_replicas",
@@ -84,7 +86,7 @@ func TestBrokerThatHasNotRegisteredReportsNoZeros(t *testing.T) {
 		r.await("it waits for the controller", want)
 
 		for _, b := range r.Brokers() {
-			check(r.t, b.Kill())
+			must.NoError(r.t, b.Kill())
 		}
 		if families := r.scrape().families(); len(families) != 1 || families["kserve_node_up"] == "" {
 			r.t.Errorf("with every node down, there are %v", families)

@@ -9,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kserve-broker/kserve"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 func TestGroupLagWithoutACommitThatIsInRange(t *testing.T) {
@@ -22,14 +24,14 @@ func TestGroupLagWithoutACommitThatIsInRange(t *testing.T) {
 		member := r.client(kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("t"), kgo.DisableAutoCommit())
 		first := member.PollRecords(r.t.Context(), 1).Records()
 		r.await("the group has not committed", sums{lag: 10, uncommitted: 1, outOfRange: 0})
-		check(r.t, member.CommitRecords(r.t.Context(), first...))
+		must.NoError(r.t, member.CommitRecords(r.t.Context(), first...))
 		member.Close()
 		r.await("it commits and stops", sums{lag: 9, uncommitted: 0, outOfRange: 0})
 
 		var start kadm.Offsets
 		start.AddOffset("t", 0, 7, -1)
 		_, err := r.admin.DeleteRecords(r.t.Context(), start)
-		check(r.t, err)
+		must.NoError(r.t, err)
 		r.await("the log's start passes its offset", sums{lag: 3, uncommitted: 0, outOfRange: 1})
 	})
 }
@@ -41,7 +43,7 @@ func TestACoordinatorWithoutAControllerReportsNoLag(t *testing.T) {
 		r.commit("billing", 2, "t")
 		r.await("the group commits", sums{lag: 3})
 		// The broker cannot tell whether others have taken over the group and the partition.
-		check(r.t, r.Broker(1).CutFrom(r.Controllers()...))
+		must.NoError(r.t, r.Broker(1).CutFrom(r.Controllers()...))
 		time.Sleep(time.Minute)
 		if got := r.scrape().sum(lag); got != absent {
 			r.t.Errorf("the lag is still reported as %v", got)
@@ -56,11 +58,11 @@ func TestACoordinatorThatIsCutOffReportsNoOldLag(t *testing.T) {
 		r.commit("billing", 2, "t")
 		r.await("the group commits", sums{lag: 3})
 		deposed, err := r.Leader("__consumer_offsets", 0)
-		check(r.t, err)
+		must.NoError(r.t, err)
 		nodes := slices.Concat(r.Brokers(), r.Controllers())
 		others := slices.DeleteFunc(nodes, func(b *kserve.Broker) bool { return b.ID() == deposed.ID() })
-		check(r.t, deposed.CutFrom(others...))
-		check(r.t, deposed.CutFromClients())
+		must.NoError(r.t, deposed.CutFrom(others...))
+		must.NoError(r.t, deposed.CutFromClients())
 		time.Sleep(time.Minute)
 		r.commit("billing", 5, "t")
 		for range 20 {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 // addTopics makes 300 topics of two partitions, on each of which four groups have committed.
@@ -17,8 +19,8 @@ func (r *rig) addTopics(prefix string) {
 		topics[i] = fmt.Sprint(prefix, i)
 	}
 	created, err := r.admin.CreateTopics(r.t.Context(), 2, 1, nil, topics...)
-	check(r.t, err)
-	check(r.t, created.Error())
+	must.NoError(r.t, err)
+	must.NoError(r.t, created.Error())
 	for i := range 4 {
 		r.commit(fmt.Sprint(prefix, i), 0, topics...)
 	}
@@ -50,7 +52,7 @@ func TestSeriesAreBounded(t *testing.T) {
 		r.await("z is quiet", sums{`topic_size_bytes topic="z"`: absent, `group_lag_records topic="z"`: absent})
 		r.produce("z", 1)
 		r.await("z has a record", sums{`topic_produced_records_total topic="z"`: 1, `group_lag_records topic="z"`: 1})
-		check(r.t, r.replicas("z")[1].HoldBack())
+		must.NoError(r.t, r.replicas("z")[1].HoldBack())
 		r.produce("z", 1)
 		r.await("z has lost a follower", sums{`partition_in_sync_replicas topic="z"`: 1})
 	})

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/kserve-broker/kserve"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 const (
@@ -19,7 +21,7 @@ const (
 func read(t *testing.T, path string) string {
 	t.Helper()
 	text, err := os.ReadFile(path)
-	check(t, err)
+	must.NoError(t, err)
 	return string(text)
 }
 
@@ -28,7 +30,7 @@ func fullPage(t *testing.T) (p page) {
 	run(t, []kserve.Option{kserve.Brokers(3), kserve.Topic("t", 1, 3), kserve.Topic("lone", 1, 1)}, func(r *rig) {
 		r.produce("t", 1)
 		r.commit("billing", 0, "t")
-		check(r.t, r.replicas("lone")[0].Stop())
+		must.NoError(r.t, r.replicas("lone")[0].Stop())
 		if _, err := r.admin.CreateTopic(r.t.Context(), 1, 1, nil, "t"); err == nil {
 			r.t.Fatal("a topic was made twice")
 		}

@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 func promtool(t *testing.T, dir, input string, args ...string) {
@@ -28,8 +30,8 @@ func TestPromtoolAcceptsTheMetrics(t *testing.T) {
 
 func TestPromtoolAcceptsTheExamples(t *testing.T) {
 	dir := t.TempDir()
-	check(t, os.CopyFS(dir, os.DirFS(examples)))
-	check(t, os.WriteFile(filepath.Join(dir, "metrics-token"), []byte("secret\n"), 0o600))
+	must.NoError(t, os.CopyFS(dir, os.DirFS(examples)))
+	must.NoError(t, os.WriteFile(filepath.Join(dir, "metrics-token"), []byte("secret\n"), 0o600))
 	promtool(t, dir, "", "check", "config", "prometheus.yml")
 	promtool(t, dir, "", "check", "rules", "alerts.yml")
 	promtool(t, dir, "", "test", "rules", "alerts_test.yml")
@@ -47,7 +49,7 @@ func TestPromtoolAcceptsTheQueriesOfTheDashboard(t *testing.T) {
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	check(t, json.Unmarshal([]byte(read(t, examples+"dashboard.json")), &dashboard))
+	must.NoError(t, json.Unmarshal([]byte(read(t, examples+"dashboard.json")), &dashboard))
 	var rules []string
 	for i, panel := range dashboard.Panels {
 		for j, target := range panel.Targets {
@@ -58,6 +60,6 @@ func TestPromtoolAcceptsTheQueriesOfTheDashboard(t *testing.T) {
 		t.Fatal("the dashboard has no queries")
 	}
 	dir := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(dir, "rules.yml"), fmt.Appendf(nil, "groups: [{name: dashboard, rules: [%s]}]", strings.Join(rules, ", ")), 0o600))
+	must.NoError(t, os.WriteFile(filepath.Join(dir, "rules.yml"), fmt.Appendf(nil, "groups: [{name: dashboard, rules: [%s]}]", strings.Join(rules, ", ")), 0o600))
 	promtool(t, dir, "", "check", "rules", "rules.yml")
 }

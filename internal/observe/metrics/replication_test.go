@@ -9,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/kserve-broker/kserve"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 func TestFollowersFallBehindAndCatchUp(t *testing.T) {
@@ -23,7 +25,7 @@ func TestFollowersFallBehindAndCatchUp(t *testing.T) {
 		}).sum("partition_size_bytes")
 		batch := size / 2
 
-		check(r.t, first.HoldBack())
+		must.NoError(r.t, first.HoldBack())
 		r.produce("t", 3)
 		r.await("a follower is held", sums{
 			"partition_log_end_offset": 5, "partition_high_watermark_offset": 2, "partition_in_sync_replicas": 3,
@@ -37,16 +39,16 @@ func TestFollowersFallBehindAndCatchUp(t *testing.T) {
 			"cluster_under_replicated_partitions": 1, "cluster_below_minimum_partitions": 0, of("isr_shrinks_total", "broker", leader): 1,
 		})
 
-		check(r.t, second.HoldBack())
+		must.NoError(r.t, second.HoldBack())
 		r.produce("t", 1)
 		r.await("both have left", sums{
 			"partition_log_end_offset": 6, "partition_high_watermark_offset": 5, "partition_in_sync_replicas": 1, "partition_follower_lag_records": 4 + 1,
 			"cluster_under_replicated_partitions": 1, "cluster_below_minimum_partitions": 1, "isr_shrinks_total": 2, "isr_growths_total": 0,
 		})
 
-		check(r.t, first.Heal())
+		must.NoError(r.t, first.Heal())
 		r.await("one is back", sums{"partition_high_watermark_offset": 6, "cluster_below_minimum_partitions": 0, of("isr_growths_total", "broker", leader): 1})
-		check(r.t, second.Heal())
+		must.NoError(r.t, second.Heal())
 		p := r.await("both are back", sums{
 			"partition_in_sync_replicas": 3, "partition_follower_lag_records": 0, "cluster_under_replicated_partitions": 0, "isr_growths_total": 2,
 			"broker_replication_received_bytes_total": 2 * 6 * batch, "leader_elections_total": 0, "partition_log_start_offset": 0,
@@ -59,7 +61,7 @@ func TestFollowersFallBehindAndCatchUp(t *testing.T) {
 		var before kadm.Offsets
 		before.AddOffset("t", 0, 4, -1)
 		_, err := r.admin.DeleteRecords(r.t.Context(), before)
-		check(r.t, err)
+		must.NoError(r.t, err)
 		r.await("records are deleted", sums{"partition_log_start_offset": 4})
 	})
 }
@@ -72,18 +74,18 @@ func TestALeaderDiesAndReturns(t *testing.T) {
 			of("broker_leaders", "broker", preferred): 1,
 		})
 
-		check(r.t, preferred.Kill())
+		must.NoError(r.t, preferred.Kill())
 		successor, err := r.Leader("t", 0)
-		check(r.t, err)
+		must.NoError(r.t, err)
 		r.await("the leader is killed", sums{
 			of("node_up", "node", preferred): 0, `cluster_brokers state="active"`: 2, `cluster_brokers state="fenced"`: 1,
 			of("leader_elections_total", "broker", successor): 1, "unclean_leader_elections_total": 0, of("broker_leaders", "broker", successor): 1,
 			of("partition_in_sync_replicas", "broker", successor): 2, "cluster_imbalanced_partitions": 1, "cluster_offline_partitions": 0,
 		})
 
-		check(r.t, preferred.Heal())
+		must.NoError(r.t, preferred.Heal())
 		r.await("it is back", sums{"node_up": 4, "partition_in_sync_replicas": 3, "cluster_imbalanced_partitions": 1})
-		check(r.t, r.MoveLeader("t", 0, preferred))
+		must.NoError(r.t, r.MoveLeader("t", 0, preferred))
 		r.await("it leads again", sums{"leader_elections_total": 2, "cluster_imbalanced_partitions": 0, of("broker_leaders", "broker", successor): 0})
 	})
 }
@@ -92,15 +94,15 @@ func TestAPartitionIsOfflineUntilAnUncleanElection(t *testing.T) {
 	run(t, []kserve.Option{kserve.Brokers(2), kserve.Topic("t", 1, 2)}, func(r *rig) {
 		replicas := r.replicas("t")
 		leader, follower := replicas[0], replicas[1]
-		check(r.t, follower.HoldBack())
+		must.NoError(r.t, follower.HoldBack())
 		r.produce("t", 1)
 		r.await("the leader is alone", sums{"partition_in_sync_replicas": 1, "cluster_offline_partitions": 0, "partition_offline": absent})
 
-		check(r.t, leader.Kill())
+		must.NoError(r.t, leader.Kill())
 		r.await("it is killed", sums{"cluster_offline_partitions": 1, `partition_offline topic="t" partition="0"`: 1, "partition_log_end_offset": absent})
 
 		_, err := r.admin.ElectLeaders(r.t.Context(), kadm.ElectLiveReplica, kadm.TopicsSet{"t": {0: {}}})
-		check(r.t, err)
+		must.NoError(r.t, err)
 		r.await("the follower is elected", sums{
 			"cluster_offline_partitions": 0, "partition_offline": absent, "partition_log_end_offset": 0,
 			"leader_elections_total": 1, of("unclean_leader_elections_total", "broker", follower): 1,
@@ -115,10 +117,10 @@ func TestTheControllerFailsOver(t *testing.T) {
 		}
 		before := r.await("at first", sums{"quorum_is_leader": 1, "quorum_has_leader": 4, "quorum_is_voter": 3, "cluster_topics": 0})
 
-		check(r.t, active(before).Kill())
+		must.NoError(r.t, active(before).Kill())
 		r.await("the controller is killed", sums{"quorum_is_leader": 1, "quorum_has_leader": 3, "quorum_is_voter": 2})
 		_, err := r.admin.CreateTopic(r.t.Context(), 1, 1, nil, "t")
-		check(r.t, err)
+		must.NoError(r.t, err)
 		after := r.await("its successor has made a topic", sums{"cluster_topics": 1})
 		for _, name := range []string{"quorum_term", "quorum_applied_index"} {
 			if series := of(name, "node", active(after)); after.sum(series) <= before.sum(series) {
@@ -126,7 +128,7 @@ func TestTheControllerFailsOver(t *testing.T) {
 			}
 		}
 
-		check(r.t, active(after).Kill())
+		must.NoError(r.t, active(after).Kill())
 		r.await("the majority is lost", sums{"quorum_is_leader": 0, "quorum_has_leader": 0, "cluster_topics": absent})
 	})
 }
@@ -137,13 +139,13 @@ func TestADamagedReplicaCountsAsFailed(t *testing.T) {
 	r.produce("t", 1)
 	r.await("the log is whole", sums{"broker_failed_replicas": 0})
 	only := r.replicas("t")[0]
-	check(t, only.Stop())
+	must.NoError(t, only.Stop())
 	segments, err := filepath.Glob(filepath.Join(dir, "*", "t-0", "*.log"))
 	if len(segments) != 1 {
 		t.Fatalf("found the segments %v: %v", segments, err)
 	}
-	check(t, os.Truncate(segments[0], 1))
-	check(t, only.Restart())
+	must.NoError(t, os.Truncate(segments[0], 1))
+	must.NoError(t, only.Restart())
 	r.await("the log is cut short", sums{"broker_failed_replicas": 1, of("broker_failed_replicas", "broker", only): 1})
 	r.await("its size is unknown", sums{of("broker_size_bytes", "broker", only): absent, "topic_size_bytes": absent})
 }

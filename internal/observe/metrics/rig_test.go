@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kserve-broker/kserve"
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/kservetest"
 )
 
@@ -45,17 +46,10 @@ func start(t *testing.T, options ...kserve.Option) *rig {
 	return r
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func (r *rig) client(options ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(r.Addrs()...), kgo.Dialer(r.Dial), kgo.DisableClientMetrics(),
 		kgo.DefaultProduceTopic("t"), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(50*time.Millisecond))...)
-	check(r.t, err)
+	must.NoError(r.t, err)
 	r.t.Cleanup(client.Close)
 	return client
 }
@@ -64,7 +58,7 @@ func (r *rig) client(options ...kgo.Opt) *kgo.Client {
 func (r *rig) produce(topic string, n int) {
 	r.t.Helper()
 	for range n {
-		check(r.t, r.producer.ProduceSync(r.t.Context(), &kgo.Record{Topic: topic, Value: []byte("value")}).FirstErr())
+		must.NoError(r.t, r.producer.ProduceSync(r.t.Context(), &kgo.Record{Topic: topic, Value: []byte("value")}).FirstErr())
 	}
 }
 
@@ -74,15 +68,15 @@ func (r *rig) commit(group string, offset int64, topics ...string) {
 	for _, topic := range topics {
 		offsets.AddOffset(topic, 0, offset, -1)
 	}
-	check(r.t, r.admin.CommitAllOffsets(r.t.Context(), group, offsets))
+	must.NoError(r.t, r.admin.CommitAllOffsets(r.t.Context(), group, offsets))
 }
 
 func (r *rig) get() *http.Response {
 	r.t.Helper()
 	req, err := http.NewRequestWithContext(r.t.Context(), http.MethodGet, "http://"+r.HTTPAddr()+"/metrics", nil)
-	check(r.t, err)
+	must.NoError(r.t, err)
 	resp, err := r.http.Do(req)
-	check(r.t, err)
+	must.NoError(r.t, err)
 	return resp
 }
 
@@ -163,7 +157,7 @@ func of(selector, label string, b *kserve.Broker) string {
 
 func (r *rig) replicas(topic string) (brokers []*kserve.Broker) {
 	p, err := r.Partition(topic, 0)
-	check(r.t, err)
+	must.NoError(r.t, err)
 	for _, id := range p.Replicas {
 		brokers = append(brokers, r.Broker(id))
 	}
