@@ -3,18 +3,22 @@ package broker
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/internal/observe/browse"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/query"
+	"github.com/kserve-broker/kserve/internal/observe/relay"
 )
 
 // Inspect returns what the node shows of itself.
-func (n *Node) Inspect() *inspect.Node { return n.shown }
+func (n *Node) Inspect() *query.Node { return n.shown }
 
 // show is the last step of a start.
 func (n *Node) show() {
-	n.shown = &inspect.Node{Config: n.opts.Config, Image: n.store.Image, Quorum: n.quorum, Disk: n.disk}
+	n.shown = &query.Node{Config: n.opts.Config, Image: n.store.Image, Quorum: n.quorum, Disk: n.disk}
 	if cluster := n.opts.Cluster; cluster != nil {
 		n.shown.Faults = cluster.Faults
 	}
@@ -47,7 +51,7 @@ func (n *Node) askForConsole(ctx context.Context, req kmsg.Request) (kmsg.Respon
 func (n *Node) answer(ctx context.Context, request []byte) ([]byte, error) {
 	select {
 	case <-n.wired:
-		return n.shown.Answer(ctx, request)
+		return query.Serve(ctx, n.shown, slices.Concat(inspect.Queries(), browse.Queries(), relay.Queries()), request)
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

@@ -29,6 +29,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 	"github.com/kserve-broker/kserve/internal/observe/timeline"
 	"github.com/kserve-broker/kserve/internal/observe/traffic"
 	"github.com/kserve-broker/kserve/log"
@@ -89,7 +90,7 @@ type Node struct {
 	server *protocol.Server
 	ownMux func() *protocol.Mux // for Ask
 
-	shown *inspect.Node // set before wired is closed
+	shown *query.Node // set before wired is closed
 
 	wired, serving, failed chan struct{}
 	life                   context.Context

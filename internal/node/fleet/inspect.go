@@ -5,12 +5,13 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
 // Inspect returns the whole cluster, as this process can see it.
 func (f *Fleet) Inspect() *inspect.Cluster { return f.inspected }
 
-// Local implements [inspect.Process].
+// Local implements [query.Process].
 func (f *Fleet) Local() []ids.Node {
 	nodeIDs := make([]ids.Node, len(f.members))
 	for i, m := range f.members {
@@ -19,7 +20,7 @@ func (f *Fleet) Local() []ids.Node {
 	return nodeIDs
 }
 
-// Voters implements [inspect.Process].
+// Voters implements [query.Process].
 func (f *Fleet) Voters() (nodeIDs []ids.Node) {
 	first := f.members[0].config
 	if len(first.Voters) == 0 {
@@ -32,8 +33,8 @@ func (f *Fleet) Voters() (nodeIDs []ids.Node) {
 	return nodeIDs
 }
 
-// Awake implements [inspect.Process].
-func (f *Fleet) Awake(id ids.Node) *inspect.Node {
+// Awake implements [query.Process].
+func (f *Fleet) Awake(id ids.Node) *query.Node {
 	for _, m := range f.members {
 		if m.config.ID == id {
 			if r, err := f.running(m); err == nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/memnet"
 	"github.com/kserve-broker/kserve/internal/admin"
+	"github.com/kserve-broker/kserve/internal/observe/relay"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -155,13 +156,13 @@ func TestAConsoleWriteDoesNotTakeTheSeedsPlace(t *testing.T) {
 		}
 		write := admin.Production{Topic: "t", Record: record.Record{Value: []byte("later")}, Acks: 1, Count: 1}
 		for id := 1; id <= 2; id++ {
-			if _, err := admin.Produce(t.Context(), admin.InProcess{Nodes: c.fleets[id].Inspect()}, write); err == nil || !strings.Contains(err.Error(), "the seed") {
+			if _, err := admin.Produce(t.Context(), relay.Admin(c.fleets[id].Inspect()), write); err == nil || !strings.Contains(err.Error(), "the seed") {
 				t.Errorf("through broker %d: got %v, want to hear of the seed", id, err)
 			}
 		}
 		c.start(fmt.Sprintf(seed, "x"), 3)
 		time.Sleep(time.Minute)
-		c.machines[1].check(second(admin.Produce(t.Context(), admin.InProcess{Nodes: c.fleets[1].Inspect()}, write)))
+		c.machines[1].check(second(admin.Produce(t.Context(), relay.Admin(c.fleets[1].Inspect()), write)))
 		c.machines[1].holdsRecords(c.fleets[1], "t", "0@0:x 0@1:later")
 	})
 }

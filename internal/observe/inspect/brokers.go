@@ -9,6 +9,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
 // BrokerList is a page of the registered brokers, in the order of their ids.
@@ -54,7 +55,7 @@ type workload struct {
 	MeasuredAt *time.Time
 }
 
-var workloadQuery = query[struct{}, workload]{name: "workload", answer: func(_ context.Context, n *Node, _ struct{}) (workload, error) {
+var workloadQuery = query.Query[struct{}, workload]{Name: "workload", Answer: func(_ context.Context, n *query.Node, _ struct{}) (workload, error) {
 	w := workload{Volume: n.Replicas.Volume(), Run: new(n.Run()), MeasuredAt: new(time.Now()), Unmeasured: n.Replicas.Stalled()}
 	w.Connections, w.Requests = n.Traffic.Totals()
 	for s := range n.Replicas.AllStats() {
@@ -74,7 +75,7 @@ func (c *Cluster) Brokers(ctx context.Context, page Page) BrokerList {
 	for p := range image.Partitions() {
 		preferred[p.Replicas[0]]++
 	}
-	workloads, list := workloadQuery.askAll(ctx, c, asked), BrokerList{Total: len(all), Brokers: []Broker{}}
+	workloads, list := workloadQuery.AskAll(ctx, c, asked), BrokerList{Total: len(all), Brokers: []Broker{}}
 	for _, b := range cut(all, page) {
 		w, reachable := workloads[b.ID]
 		load := image.Load(b.ID)

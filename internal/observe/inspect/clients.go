@@ -12,6 +12,7 @@ import (
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 	"github.com/kserve-broker/kserve/internal/observe/traffic"
 )
 
@@ -63,9 +64,9 @@ type brokerClients struct {
 	Age time.Duration
 }
 
-var clientsQuery = query[string, brokerClients]{
-	name: "clients",
-	answer: func(_ context.Context, n *Node, search string) (brokerClients, error) {
+var clientsQuery = query.Query[string, brokerClients]{
+	Name: "clients",
+	Answer: func(_ context.Context, n *query.Node, search string) (brokerClients, error) {
 		return clientsOf(n.Traffic.Roster(), search), nil
 	},
 }
@@ -119,7 +120,7 @@ func compareClients(a, b traffic.Client) int {
 
 // surveyClients asks the brokers of other processes. It reads the rosters of this one, whether or not their brokers run.
 func (c *Cluster) surveyClients(ctx context.Context, image *metadata.Image, search string) map[ids.Node]brokerClients {
-	questions := everyBroker(image, search)
+	questions := query.EveryBroker(image, search)
 	answers := map[ids.Node]brokerClients{}
 	for id := range questions {
 		if roster := c.Rosters[id]; roster != nil {
@@ -127,7 +128,7 @@ func (c *Cluster) surveyClients(ctx context.Context, image *metadata.Image, sear
 			delete(questions, id)
 		}
 	}
-	maps.Copy(answers, clientsQuery.askAll(ctx, c, questions))
+	maps.Copy(answers, clientsQuery.AskAll(ctx, c, questions))
 	return answers
 }
 
@@ -135,7 +136,7 @@ func (c *Cluster) surveyClients(ctx context.Context, image *metadata.Image, sear
 func (c *Cluster) clientGaps(id ids.Node, answers map[ids.Node]brokerClients) (gaps []ClientGap) {
 	answer, answered := answers[id]
 	switch {
-	case !answered && len(c.awake()) == 0:
+	case !answered && len(query.AwakeNodes(c)) == 0:
 		return []ClientGap{{Broker: id, Reason: GapNotAsked}}
 	case !answered:
 		return []ClientGap{{Broker: id, Reason: GapNoAnswer}}

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kserve-broker/kserve"
+	"github.com/kserve-broker/kserve/internal/observe/browse"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 )
 
@@ -34,7 +35,7 @@ func TestAPartitionShowsEachReplicasEnd(t *testing.T) {
 		r.want(fmt.Sprintf(`POST faults {"kind":"hold","broker":%d}`, held), 201, "")
 		r.want(`POST topics/t/records {"value":"a","count":4,"acks":1}`, 201, `"offset":3`)
 		r.await("topics/t/partitions", `"high_watermark":3,"last_stable":3,"log_end":7`, `"log_end":3,"lag":4`)
-		equal(r, "records that can be read", len(get[inspect.RecordPage](r, "topics/t/records").Records), "3")
+		equal(r, "records that can be read", len(get[browse.RecordPage](r, "topics/t/records").Records), "3")
 	}, kserve.Topic("t", 1, 3))
 }
 

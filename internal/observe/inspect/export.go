@@ -14,6 +14,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
 // catchUpTime is how long an export waits for the controller's latest changes.
@@ -76,7 +77,7 @@ type ExportedTopic struct {
 // Export describes the cluster with all that the controller had applied when it was called, so that a
 // process that merely lags does not pass for an older cluster.
 func (c *Cluster) Export(ctx context.Context, since Point) (Export, error) {
-	for _, n := range c.awake() {
+	for _, n := range query.AwakeNodes(c) {
 		status, _ := n.Quorum.Status()
 		if status.Leader == quorum.NoLeader {
 			continue
@@ -103,9 +104,9 @@ func (c *Cluster) Export(ctx context.Context, since Point) (Export, error) {
 }
 
 // appliedQuery asks for the index of the controller's image. It is 0 from a node that is not yet, or no longer, in office.
-var appliedQuery = query[struct{}, uint64]{name: "applied", anyNode: true, answer: appliedIndex}
+var appliedQuery = query.Query[struct{}, uint64]{Name: "applied", AnyNode: true, Answer: appliedIndex}
 
-func appliedIndex(_ context.Context, n *Node, _ struct{}) (uint64, error) {
+func appliedIndex(_ context.Context, n *query.Node, _ struct{}) (uint64, error) {
 	if status, _ := n.Quorum.Status(); !status.Leading {
 		return 0, nil
 	}
@@ -120,7 +121,7 @@ func (c *Cluster) currentMetadata(ctx context.Context, controller ids.Node) (*me
 	for pause := backoff.New(time.Millisecond, 100*time.Millisecond); ; {
 		var err error
 		if applied == 0 {
-			applied, err = appliedQuery.ask(ctx, c, controller, struct{}{})
+			applied, err = appliedQuery.Ask(ctx, c, controller, struct{}{})
 		}
 		switch image := c.Metadata(); {
 		case err != nil:

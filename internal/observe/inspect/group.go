@@ -13,6 +13,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/observe/lag"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
 // maxAssigned is how many of its partitions are listed with a member. Each partition names its member too.
@@ -64,12 +65,12 @@ type GroupView struct {
 
 // Group describes a group.
 func (c *Cluster) Group(ctx context.Context, view GroupView) (Group, error) {
-	g, _, err := askCoordinator(ctx, c, view.Name, groupErrand.from(c), view)
+	g, _, err := askCoordinator(ctx, c, view.Name, groupQuery.From(c), view)
 	return g, err
 }
 
 // askCoordinator puts a question to a group's coordinator, whose answer is nil if there is no such group.
-func askCoordinator[Q, A any](ctx context.Context, c *Cluster, name string, q query[Q, *A], question Q) (none A, at ids.Node, _ error) {
+func askCoordinator[Q, A any](ctx context.Context, c *Cluster, name string, q query.Query[Q, *A], question Q) (none A, at ids.Node, _ error) {
 	notFound := apierr.Errorf(apierr.ErrNotFound, "there is no group %.250q", name)
 	if !c.followsController() {
 		notFound = admin.Unavailable("there is no telling whether group %.250q exists, as no controller can be reached: try again later", name)
@@ -84,9 +85,9 @@ func askCoordinator[Q, A any](ctx context.Context, c *Cluster, name string, q qu
 		return none, at, admin.Unavailable("the group has no coordinator, as %s has no leader: bring its replicas back",
 			t.Describe(shard.ID.Index))
 	}
-	ctx, cancel := context.WithTimeout(ctx, errandPatience)
+	ctx, cancel := context.WithTimeout(ctx, query.FanOutTimeout)
 	defer cancel()
-	switch answer, err := q.ask(ctx, c, at, question); {
+	switch answer, err := q.Ask(ctx, c, at, question); {
 	case err != nil:
 		return none, at, admin.Unavailable("the group's coordinator has not answered: %v: try again in a moment", err)
 	case answer == nil:
@@ -96,8 +97,8 @@ func askCoordinator[Q, A any](ctx context.Context, c *Cluster, name string, q qu
 	}
 }
 
-// glance returns a group, or nil if there is none.
-func (n *Node) glance(name string) (*group.Snapshot, error) {
+// groupSnapshot returns a group, or nil if there is none.
+func groupSnapshot(n *query.Node, name string) (*group.Snapshot, error) {
 	g, loaded := n.Groups.Snapshot(name)
 	if !loaded {
 		return nil, fmt.Errorf("broker %d has not loaded the group", n.Config.ID)
@@ -105,25 +106,25 @@ func (n *Node) glance(name string) (*group.Snapshot, error) {
 	return g, nil
 }
 
-var groupErrand = fanOutQuery[GroupView, *Group]{"describe-group", describeGroup}
+var groupQuery = query.FanOut[GroupView, *Group]{Name: "describe-group", Run: describeGroup}
 
-func describeGroup(ctx context.Context, c *Cluster, n *Node, view GroupView) (*Group, error) {
-	glance, err := n.glance(view.Name)
-	if glance == nil {
+func describeGroup(ctx context.Context, c query.Process, n *query.Node, view GroupView) (*Group, error) {
+	snapshot, err := groupSnapshot(n, view.Name)
+	if snapshot == nil {
 		return nil, err
 	}
-	bounds := c.boundsOf(ctx, glance.Progress)
-	partitions := groupPartitions(glance, bounds)
+	bounds := boundsOf(ctx, c, snapshot.Progress)
+	partitions := groupPartitions(snapshot, bounds)
 	g := &Group{
-		GroupSummary: summaryOf(glance.Summary, n.Config.ID),
-		Assignor:     glance.Assignor,
+		GroupSummary: summaryOf(snapshot.Summary, n.Config.ID),
+		Assignor:     snapshot.Assignor,
 		Members:      []Member{},
 		Total:        len(partitions),
 		Partitions:   cut(partitions, view.Partitions),
 	}
-	g.Backlog = backlogOf(len(glance.Topics), bounds.total(glance.Progress, glance.Topics...))
+	g.Backlog = backlogOf(len(snapshot.Topics), bounds.total(snapshot.Progress, snapshot.Topics...))
 	image := n.Image()
-	for _, member := range cut(glance.Members, view.Members) {
+	for _, member := range cut(snapshot.Members, view.Members) {
 		g.Members = append(g.Members, describeMember(image, member))
 	}
 	return g, nil
@@ -174,10 +175,10 @@ type groupTopics struct {
 	Topics  []string
 }
 
-var groupTopicsQuery = query[string, *groupTopics]{name: "group-topics", answer: topicsOfGroup}
+var groupTopicsQuery = query.Query[string, *groupTopics]{Name: "group-topics", Answer: topicsOfGroup}
 
-func topicsOfGroup(_ context.Context, n *Node, name string) (*groupTopics, error) {
-	g, err := n.glance(name)
+func topicsOfGroup(_ context.Context, n *query.Node, name string) (*groupTopics, error) {
+	g, err := groupSnapshot(n, name)
 	if g == nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/internal/observe/lag"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
 // GroupList is a page of groups, in the order of their names.
@@ -62,10 +63,6 @@ func summaryOf(g group.Summary, at ids.Node) GroupSummary {
 	return GroupSummary{Name: g.ID, State: g.State, Type: g.Type, ProtocolType: g.ProtocolType, Coordinator: at, MemberCount: g.MemberCount}
 }
 
-func groupQueries() []served {
-	return []served{rosterQuery, backlogErrand.from(nil), groupErrand.from(nil), groupTopicsQuery}
-}
-
 // rosterQuestion asks for the first groups by name, from some name on.
 type rosterQuestion struct {
 	// Shards are those that the asker knows the broker to lead. One that is cut off believes in more.
@@ -83,7 +80,7 @@ type roster struct {
 	Loading bool
 }
 
-var rosterQuery = query[rosterQuestion, roster]{name: "groups", answer: func(_ context.Context, n *Node, q rosterQuestion) (roster, error) {
+var groupsQuery = query.Query[rosterQuestion, roster]{Name: "groups", Answer: func(_ context.Context, n *query.Node, q rosterQuestion) (roster, error) {
 	all, loaded := n.Groups.Summaries()
 	all = slices.DeleteFunc(all, func(g group.Summary) bool {
 		return !matches(g.ID, q.Search) || !slices.Contains(q.Shards, n.Groups.ShardOf(g.ID))
@@ -109,7 +106,7 @@ var rosterQuery = query[rosterQuestion, roster]{name: "groups", answer: func(_ c
 func (c *Cluster) rosterOf(ctx context.Context, broker ids.Node, q rosterQuestion) (roster, error) {
 	var groups []group.Summary
 	for {
-		r, err := rosterQuery.ask(ctx, c, broker, q)
+		r, err := groupsQuery.Ask(ctx, c, broker, q)
 		groups = append(groups, r.Groups...)
 		if err != nil || r.Next == "" {
 			r.Groups = groups
@@ -134,9 +131,9 @@ func (c *Cluster) Groups(ctx context.Context, search string, page Page) (list Gr
 			questions[p.Leader] = rosterQuestion{Shards: shards, Search: search, Limit: page.Offset + page.Limit}
 		}
 	}
-	surveying, cancel := context.WithTimeout(ctx, patience)
+	surveying, cancel := context.WithTimeout(ctx, query.Timeout)
 	defer cancel()
-	rosters := inParallel(questions, func(id ids.Node, q rosterQuestion) (roster, error) { return c.rosterOf(surveying, id, q) })
+	rosters := query.InParallel(questions, func(id ids.Node, q rosterQuestion) (roster, error) { return c.rosterOf(surveying, id, q) })
 	var all []GroupSummary
 	for id := range questions {
 		r, answered := rosters[id]
@@ -154,17 +151,17 @@ func (c *Cluster) Groups(ctx context.Context, search string, page Page) (list Gr
 
 // followsController reports whether a local node has a link with the controller. Without one, the metadata may be old.
 func (c *Cluster) followsController() bool {
-	return slices.ContainsFunc(c.awake(), func(n *Node) bool {
+	return slices.ContainsFunc(query.AwakeNodes(c), func(n *query.Node) bool {
 		status, _ := n.Quorum.Status()
 		return n.Quorum.Linked(status.Leader)
 	})
 }
 
-// backlogErrand has one answer for each group, in order. It is nil for a group that the broker does not coordinate.
-var backlogErrand = fanOutQuery[[]string, []*Backlog]{"backlogs", measureBacklogs}
+// backlogQuery has one answer for each group, in order. It is nil for a group that the broker does not coordinate.
+var backlogQuery = query.FanOut[[]string, []*Backlog]{Name: "backlogs", Run: measureBacklogs}
 
-func measureBacklogs(ctx context.Context, c *Cluster, n *Node, names []string) ([]*Backlog, error) {
-	groups, bounds := n.progressOf(ctx, c, names)
+func measureBacklogs(ctx context.Context, c query.Process, n *query.Node, names []string) ([]*Backlog, error) {
+	groups, bounds := progressOf(ctx, c, n, names)
 	backlogs := make([]*Backlog, len(names))
 	for i, name := range names {
 		if g, ok := groups[name]; ok {
@@ -179,10 +176,10 @@ func (c *Cluster) addBacklogs(ctx context.Context, groups []GroupSummary) {
 	for _, g := range groups {
 		names[g.Coordinator] = append(names[g.Coordinator], g.Name)
 	}
-	ctx, cancel := context.WithTimeout(ctx, errandPatience)
+	ctx, cancel := context.WithTimeout(ctx, query.FanOutTimeout)
 	defer cancel()
-	answers := inParallel(names, func(id ids.Node, names []string) ([]*Backlog, error) {
-		return backlogErrand.from(c).ask(ctx, c, id, names)
+	answers := query.InParallel(names, func(id ids.Node, names []string) ([]*Backlog, error) {
+		return backlogQuery.From(c).Ask(ctx, c, id, names)
 	})
 	for i := range groups {
 		g := &groups[i]

@@ -11,6 +11,7 @@ import (
 	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/internal/observe/lag"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -22,7 +23,7 @@ type watermarks struct {
 }
 
 // watermarkQuery answers with nil for a partition that the broker does not lead.
-var watermarkQuery = aboutEach("watermarks", func(n *Node, id metadata.PartitionID) *watermarks {
+var watermarkQuery = query.AboutEach("watermarks", func(n *query.Node, id metadata.PartitionID) *watermarks {
 	if s, ok := n.Replicas.Stats(id); ok && s.Leads && !s.Offline {
 		return &watermarks{Start: s.Start, High: s.HighWatermark, End: s.End}
 	}
@@ -33,7 +34,7 @@ var watermarkQuery = aboutEach("watermarks", func(n *Node, id metadata.Partition
 type logBounds map[metadata.PartitionID]*lag.Log
 
 // boundsOf asks the leaders of all partitions of the topics that some groups read.
-func (c *Cluster) boundsOf(ctx context.Context, groups ...group.Progress) logBounds {
+func boundsOf(ctx context.Context, c query.Process, groups ...group.Progress) logBounds {
 	seen := map[metadata.UUID]bool{}
 	led := map[ids.Node][]metadata.PartitionID{}
 	image := c.Metadata()
@@ -52,7 +53,7 @@ func (c *Cluster) boundsOf(ctx context.Context, groups ...group.Progress) logBou
 		}
 	}
 	bounds := logBounds{}
-	for _, answers := range gather(ctx, c, watermarkQuery, led) {
+	for _, answers := range query.Gather(ctx, c, watermarkQuery, led) {
 		for id, w := range answers {
 			if w != nil {
 				bounds[id] = &lag.Log{Start: int64(w.Start), HighWatermark: int64(w.High), End: int64(w.End)}
@@ -82,14 +83,14 @@ func (b logBounds) total(g group.Progress, topics ...*metadata.Topic) (total lag
 
 // progressOf returns the progress of the named groups, and the bounds of the logs that they read.
 // It leaves out a group that the broker does not coordinate any more.
-func (n *Node) progressOf(ctx context.Context, c *Cluster, names []string) (map[string]group.Progress, logBounds) {
+func progressOf(ctx context.Context, c query.Process, n *query.Node, names []string) (map[string]group.Progress, logBounds) {
 	groups := map[string]group.Progress{}
 	for _, name := range names {
 		if g, _ := n.Groups.Snapshot(name); g != nil {
 			groups[name] = g.Progress
 		}
 	}
-	return groups, c.boundsOf(ctx, slices.Collect(maps.Values(groups))...)
+	return groups, boundsOf(ctx, c, slices.Collect(maps.Values(groups))...)
 }
 
 // GroupLag is how far a group is behind in a topic.
@@ -101,14 +102,14 @@ type GroupLag struct {
 // GroupLags returns the lag of the groups that some local brokers coordinate, by group and topic.
 // It leaves out what a leader has not answered for. Past the limit it keeps the largest, and counts the rest.
 func (c *Cluster) GroupLags(ctx context.Context, coordinators []ids.Node, limit int) (lags []GroupLag, omitted int) {
-	ctx, cancel := context.WithTimeout(ctx, 2*patience)
+	ctx, cancel := context.WithTimeout(ctx, query.FanOutTimeout)
 	defer cancel()
 	byName := func(a, b GroupLag) int { return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Topic, b.Topic)) }
 	keepLargest := func(lags []GroupLag) []GroupLag {
 		slices.SortFunc(lags, func(a, b GroupLag) int { return cmp.Or(cmp.Compare(b.Sum, a.Sum), byName(a, b)) })
 		return lags[:min(limit, len(lags))]
 	}
-	nodes := map[ids.Node]*Node{}
+	nodes := map[ids.Node]*query.Node{}
 	for _, id := range coordinators {
 		if n := c.Awake(id); n != nil && n.Config.IsBroker {
 			nodes[id] = n
@@ -119,8 +120,8 @@ func (c *Cluster) GroupLags(ctx context.Context, coordinators []ids.Node, limit 
 		found int
 	}
 	image := c.Metadata()
-	shares := inParallel(nodes, func(_ ids.Node, n *Node) (s share, _ error) {
-		groups, bounds := n.progressOf(ctx, c, n.coordinated(image))
+	shares := query.InParallel(nodes, func(_ ids.Node, n *query.Node) (s share, _ error) {
+		groups, bounds := progressOf(ctx, c, n, coordinatedBy(n, image))
 		for name, g := range groups {
 			for _, t := range g.Topics {
 				if total := bounds.total(g, t); !total.Partial() {
@@ -144,9 +145,9 @@ func (c *Cluster) GroupLags(ctx context.Context, coordinators []ids.Node, limit 
 	return lags, omitted
 }
 
-// coordinated names the broker's groups. One that is cut off believes that it still coordinates, with
+// coordinatedBy names the broker's groups. One that is cut off believes that it still coordinates, with
 // offsets that grow old, so a group counts only if the image agrees.
-func (n *Node) coordinated(image *metadata.Image) (names []string) {
+func coordinatedBy(n *query.Node, image *metadata.Image) (names []string) {
 	t := image.TopicNamed(metadata.OffsetsTopic)
 	if t == nil {
 		return nil

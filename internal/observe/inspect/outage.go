@@ -6,6 +6,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/quorum"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
 // These say why a process knows nothing of its cluster's present state.
@@ -21,7 +22,7 @@ func (c *Cluster) OutOfTouch() error {
 	if len(others) == 0 {
 		return nil
 	}
-	awake := c.awake()
+	awake := query.AwakeNodes(c)
 	if len(awake) == 0 {
 		return ErrNodeDown
 	}

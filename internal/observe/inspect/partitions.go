@@ -9,6 +9,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/internal/admin"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -50,7 +51,7 @@ type Replica struct {
 }
 
 // replicaQuery answers with nil for a replica that the broker lacks, or cannot read.
-var replicaQuery = aboutEach("replica", func(n *Node, id metadata.PartitionID) *replica.Stats {
+var replicaQuery = query.AboutEach("replica", func(n *query.Node, id metadata.PartitionID) *replica.Stats {
 	s, ok := n.Replicas.Stats(id)
 	if !ok || s.Offline {
 		return nil
@@ -83,7 +84,7 @@ func (c *Cluster) Partitions(ctx context.Context, topic string, page Page) (Part
 		faults []FaultInForce
 	)
 	asking.Go(func() { faults = c.faultsOfBrokers(ctx, image) })
-	words := gather(ctx, c, replicaQuery, hosted)
+	words := query.Gather(ctx, c, replicaQuery, hosted)
 	asking.Wait()
 
 	list := PartitionList{t.Len(), make([]Partition, len(shown))}

@@ -10,6 +10,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
 // overdueAfter is how long a follower may lack a record before that is told of. Under load a healthy
@@ -40,9 +41,9 @@ const (
 )
 
 // faultsQuery answers with the faults of a node's process. The roll call has them too, but it looks at every replica.
-var faultsQuery = query[struct{}, []FaultInForce]{name: "faults", answer: faultsOnNode}
+var faultsQuery = query.Query[struct{}, []FaultInForce]{Name: "faults", Answer: faultsOnNode}
 
-func faultsOnNode(_ context.Context, n *Node, _ struct{}) ([]FaultInForce, error) {
+func faultsOnNode(_ context.Context, n *query.Node, _ struct{}) ([]FaultInForce, error) {
 	if n.Faults == nil {
 		return nil, nil
 	}
@@ -51,12 +52,12 @@ func faultsOnNode(_ context.Context, n *Node, _ struct{}) ([]FaultInForce, error
 
 // faultsOfBrokers lists the faults of this process, and of the brokers in others that answer.
 func (c *Cluster) faultsOfBrokers(ctx context.Context, image *metadata.Image) []FaultInForce {
-	asked := everyBroker(image, struct{}{})
+	asked := query.EveryBroker(image, struct{}{})
 	for _, id := range c.Local() {
 		delete(asked, id)
 	}
 	faults := describeFaults(c.Faults())
-	for _, remote := range faultsQuery.askAll(ctx, c, asked) {
+	for _, remote := range faultsQuery.AskAll(ctx, c, asked) {
 		faults = append(faults, remote...)
 	}
 	return faults

@@ -3,9 +3,11 @@ package inspect
 import (
 	"context"
 	"slices"
+
+	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
-var runQuery = query[struct{}, string]{name: "run", answer: func(_ context.Context, n *Node, _ struct{}) (string, error) {
+var runQuery = query.Query[struct{}, string]{Name: "run", Answer: func(_ context.Context, n *query.Node, _ struct{}) (string, error) {
 	return n.Run(), nil
 }}
 
@@ -13,7 +15,7 @@ var runQuery = query[struct{}, string]{name: "run", answer: func(_ context.Conte
 // they are not shared with a copy of the cluster.
 func (c *Cluster) Runs(ctx context.Context) []string {
 	runs := []string{}
-	for _, run := range runQuery.askAll(ctx, c, everyBroker(c.Metadata(), struct{}{})) {
+	for _, run := range runQuery.AskAll(ctx, c, query.EveryBroker(c.Metadata(), struct{}{})) {
 		runs = append(runs, run)
 	}
 	slices.Sort(runs)

@@ -10,6 +10,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
 // standing is a node's own word on its place in the quorum.
@@ -31,7 +32,7 @@ type standing struct {
 	Faults []FaultInForce
 }
 
-var standingQuery = query[struct{}, standing]{name: "standing", anyNode: true, answer: func(_ context.Context, n *Node, _ struct{}) (standing, error) {
+var statusQuery = query.Query[struct{}, standing]{Name: "standing", AnyNode: true, Answer: func(_ context.Context, n *query.Node, _ struct{}) (standing, error) {
 	status, _ := n.Quorum.Status()
 	if !n.Quorum.Linked(status.Leader) {
 		status.Leader = quorum.NoLeader
@@ -64,11 +65,11 @@ type rollCall struct {
 }
 
 func (c *Cluster) callRoll(ctx context.Context, image *metadata.Image) rollCall {
-	roll, asked := rollCall{voters: c.Voters(), leader: quorum.NoLeader}, everyBroker(image, struct{}{})
+	roll, asked := rollCall{voters: c.Voters(), leader: quorum.NoLeader}, query.EveryBroker(image, struct{}{})
 	for _, id := range slices.Concat(roll.voters, c.Local()) {
 		asked[id] = struct{}{}
 	}
-	roll.answered = standingQuery.askAll(ctx, c, asked)
+	roll.answered = statusQuery.AskAll(ctx, c, asked)
 	roll.faults = c.faultsInForce(roll.answered)
 	roll.outOfTouch = c.OutOfTouch()
 	var ledIn uint64

@@ -10,6 +10,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/admin"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
 // ConfigList is a topic's settings, in the order of their names.
@@ -26,23 +27,23 @@ type Config struct {
 }
 
 // deletionQuery answers with a node's delete.topic.enable.
-var deletionQuery = query[struct{}, bool]{name: "deletes-topics", anyNode: true, answer: deletesTopics}
+var deletionQuery = query.Query[struct{}, bool]{Name: "deletes-topics", AnyNode: true, Answer: deletesTopics}
 
-func deletesTopics(_ context.Context, n *Node, _ struct{}) (bool, error) {
+func deletesTopics(_ context.Context, n *query.Node, _ struct{}) (bool, error) {
 	return n.Config.DeleteTopics, nil
 }
 
 // allowsDeletion reports whether topics may be deleted. The controller's setting decides, and a local node's stands in for it
 // while the controller does not answer.
 func (c *Cluster) allowsDeletion(ctx context.Context) bool {
-	awake := c.awake()
+	awake := query.AwakeNodes(c)
 	if len(awake) == 0 {
 		return true
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, query.Timeout)
 	defer cancel()
 	if status, _ := awake[0].Quorum.Status(); status.Leader != quorum.NoLeader {
-		if allowed, err := deletionQuery.ask(ctx, c, status.Leader, struct{}{}); err == nil {
+		if allowed, err := deletionQuery.Ask(ctx, c, status.Leader, struct{}{}); err == nil {
 			return allowed
 		}
 	}
@@ -50,7 +51,7 @@ func (c *Cluster) allowsDeletion(ctx context.Context) bool {
 }
 
 // configQuery adds a broker's defaults to a topic's own settings.
-var configQuery = query[config.Overrides, []Config]{name: "configs", answer: func(_ context.Context, n *Node, own config.Overrides) (list []Config, _ error) {
+var configQuery = query.Query[config.Overrides, []Config]{Name: "configs", Answer: func(_ context.Context, n *query.Node, own config.Overrides) (list []Config, _ error) {
 	for _, e := range n.Config.DescribeTopic(n.Image().Dynamic(n.Config.ID), own) {
 		list = append(list, Config{e.Name, *e.Value, e.Source == kmsg.ConfigSourceDynamicTopicConfig, e.Doc})
 	}
@@ -64,7 +65,7 @@ func (c *Cluster) Configs(ctx context.Context, topic string) (ConfigList, error)
 	if err != nil {
 		return ConfigList{}, err
 	}
-	answers := configQuery.askAll(ctx, c, everyBroker(image, t.Overrides))
+	answers := configQuery.AskAll(ctx, c, query.EveryBroker(image, t.Overrides))
 	if len(answers) == 0 {
 		return ConfigList{}, admin.Unavailable("no broker answers, and only brokers know a topic's defaults: start one, and try again")
 	}

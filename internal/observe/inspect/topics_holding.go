@@ -6,6 +6,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
 // holding is a broker's share of a topic, or the sum of several.
@@ -36,7 +37,7 @@ func (l *leaderships) add(p *metadata.Partition) {
 	l.Epochs += int64(p.LeaderEpoch)
 }
 
-var holdingQuery = aboutEach("holding", func(n *Node, id metadata.UUID) (h holding) {
+var usageQuery = query.AboutEach("holding", func(n *query.Node, id metadata.UUID) (h holding) {
 	h.Counted = true
 	t := n.Image().Topic(id)
 	if t == nil {
@@ -75,7 +76,7 @@ func (c *Cluster) holdings(ctx context.Context, topics []*metadata.Topic) map[id
 			}
 		}
 	}
-	return gather(ctx, c, holdingQuery, hosted)
+	return query.Gather(ctx, c, usageQuery, hosted)
 }
 
 // sumHoldings adds up the brokers' shares of a topic. Of Led, only the count is filled in.

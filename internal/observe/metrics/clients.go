@@ -7,9 +7,10 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
-func (s *scrape) requests(n *inspect.Node) {
+func (s *scrape) requests(n *query.Node) {
 	for _, r := range n.Traffic.Requests() {
 		source := "client"
 		if r.Peer {
@@ -25,7 +26,7 @@ func (s *scrape) requests(n *inspect.Node) {
 	}
 }
 
-func (s *scrape) connections(n *inspect.Node) {
+func (s *scrape) connections(n *query.Node) {
 	for _, listener := range n.Traffic.Listeners() {
 		l := ofBroker(n.Config.ID).with("listener", listener.Name)
 		s.gauge("connections", "Open connections, those of other brokers included.", float64(listener.Open), l)
@@ -35,7 +36,7 @@ func (s *scrape) connections(n *inspect.Node) {
 	}
 }
 
-func (s *scrape) transactions(n *inspect.Node) {
+func (s *scrape) transactions(n *query.Node) {
 	open, oldest, known := n.Txns.Open()
 	if !known {
 		return

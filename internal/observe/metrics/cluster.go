@@ -5,10 +5,11 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
 // quorum reports what a node knows of the metadata quorum, and returns that.
-func (s *scrape) quorum(n *inspect.Node, inTouch bool) quorum.Status {
+func (s *scrape) quorum(n *query.Node, inTouch bool) quorum.Status {
 	status, _ := n.Quorum.Status()
 	node := ofNode(n.Config.ID)
 	s.gauge("quorum_is_leader", "1 if the node is the active controller.", oneIf(status.Leading && inTouch), node)

@@ -21,6 +21,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
 // Handler answers scrapes. The end of ctx cuts short their waits for other nodes.
@@ -48,8 +49,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 
 func (s *scrape) process(ctx context.Context, c *inspect.Cluster) {
 	var (
-		brokers    []*inspect.Node
-		controller *inspect.Node
+		brokers    []*query.Node
+		controller *query.Node
 		newestTerm uint64
 	)
 	for _, id := range c.Local() {

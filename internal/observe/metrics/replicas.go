@@ -4,6 +4,7 @@ import (
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
 // holdings is what a broker shows of its replicas, and how far that can be relied on.
@@ -19,7 +20,7 @@ type holdings struct {
 	led []partition
 }
 
-func holdingsOf(n *inspect.Node, c *inspect.Cluster) holdings {
+func holdingsOf(n *query.Node, c *inspect.Cluster) holdings {
 	image := n.Replicas.Image()
 	registered := image.Index > 0
 	h := holdings{broker: n.Config.ID, current: registered && c.Timeline.InTouch(n.Config.ID)}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/replica"
-	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
 // topic is what the brokers of this process hold of one.
@@ -44,7 +44,7 @@ func (table topicTable) on(name string, broker ids.Node) *share {
 }
 
 // volume reports a broker's traffic, and adds it to the topics.
-func (s *scrape) volume(n *inspect.Node, topics topicTable) {
+func (s *scrape) volume(n *query.Node, topics topicTable) {
 	for name, v := range n.Replicas.TopicVolumes() {
 		topics.on(name, n.Config.ID).Volume = v
 		topics[name].traffic += v.BytesIn + v.BytesOut

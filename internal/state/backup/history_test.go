@@ -12,6 +12,7 @@ import (
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -100,7 +101,7 @@ func TestACopyNeitherAddsNorPrunesUntilItTakesOver(t *testing.T) {
 
 // lagging is a process that shows an old image until a time.
 type lagging struct {
-	inspect.Process
+	query.Process
 	old   *metadata.Image
 	until time.Time
 }

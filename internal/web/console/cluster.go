@@ -6,6 +6,7 @@ import (
 
 	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/relay"
 )
 
 func (s *Server) clusterRoutes() []route {
@@ -25,7 +26,7 @@ func (s *Server) clusterRoutes() []route {
 }
 
 // cluster is what the routes that change something work on.
-func (s *Server) cluster() admin.Cluster { return admin.InProcess{Nodes: s.process.Inspect()} }
+func (s *Server) cluster() admin.Cluster { return relay.Admin(s.process.Inspect()) }
 
 // replyUnless answers 200 with a body, unless there is an error to return.
 func replyUnless[Body any](w http.ResponseWriter, body Body, err error) error {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/kserve-broker/kserve/internal/admin"
+	"github.com/kserve-broker/kserve/internal/observe/browse"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 	"github.com/kserve-broker/kserve/internal/observe/trace"
 )
@@ -48,10 +49,10 @@ func TestTheOpenAPIFileNamesWhatExists(t *testing.T) {
 		reflect.TypeFor[trace.Event](), reflect.TypeFor[NewRecord](), reflect.TypeFor[inspect.Overview](),
 		reflect.TypeFor[inspect.BrokerList](), reflect.TypeFor[inspect.TopicList](), reflect.TypeFor[admin.NewTopic](),
 		reflect.TypeFor[inspect.PartitionList](), reflect.TypeFor[inspect.ConfigList](), reflect.TypeFor[admin.ConfigChange](),
-		reflect.TypeFor[inspect.RecordPage](), reflect.TypeFor[admin.Produced](), reflect.TypeFor[inspect.GroupList](),
+		reflect.TypeFor[browse.RecordPage](), reflect.TypeFor[admin.Produced](), reflect.TypeFor[inspect.GroupList](),
 		reflect.TypeFor[inspect.Group](), reflect.TypeFor[admin.OffsetReset](), reflect.TypeFor[admin.ResetOutcome](),
 		reflect.TypeFor[inspect.ClientList](), reflect.TypeFor[inspect.EventList](), reflect.TypeFor[inspect.Export](),
-		reflect.TypeFor[inspect.CommitHold](), reflect.TypeFor[ActionList](), reflect.TypeFor[inspect.OutcomeList](), reflect.TypeFor[admin.PartitionCount](), reflect.TypeFor[PolledTrace](),
+		reflect.TypeFor[inspect.CommitHold](), reflect.TypeFor[ActionList](), reflect.TypeFor[browse.OutcomeList](), reflect.TypeFor[admin.PartitionCount](), reflect.TypeFor[PolledTrace](),
 		reflect.TypeFor[ResetOptions](), reflect.TypeFor[Identity](),
 	} {
 		walk.compare(body.Name(), body)

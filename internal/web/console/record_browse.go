@@ -11,7 +11,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/browse"
 )
 
 const (
@@ -34,7 +34,7 @@ func (s *Server) browse(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	page, err := s.process.Inspect().Records(r.Context(), b)
+	page, err := s.browser().Records(r.Context(), b)
 	if err == nil && b.Wait {
 		err = s.guard.checkCurrent(r) // the cluster may have been secured during the wait
 	}
@@ -44,9 +44,9 @@ func (s *Server) browse(w http.ResponseWriter, r *http.Request) error {
 	return err
 }
 
-func readBrowse(r *http.Request) (inspect.Browse, error) {
-	b := inspect.Browse{Topic: r.PathValue("topic")}
-	partition, err := queryNumber(r, "partition", inspect.AllPartitions, 0, math.MaxInt32)
+func readBrowse(r *http.Request) (browse.Request, error) {
+	b := browse.Request{Topic: r.PathValue("topic")}
+	partition, err := queryNumber(r, "partition", browse.AllPartitions, 0, math.MaxInt32)
 	if err != nil {
 		return b, err
 	}
@@ -73,14 +73,14 @@ func readBrowse(r *http.Request) (inspect.Browse, error) {
 }
 
 // readFilter takes a key, a header or its value that is given but empty for just that: an empty one.
-func readFilter(query url.Values) (f inspect.RecordFilter, err error) {
+func readFilter(query url.Values) (f browse.RecordFilter, err error) {
 	given := func(name string) []byte {
 		if !query.Has(name) {
 			return nil
 		}
 		return []byte(query.Get(name))
 	}
-	f = inspect.RecordFilter{Key: given("key"), Header: given("header"), HeaderValue: given("header_value")}
+	f = browse.RecordFilter{Key: given("key"), Header: given("header"), HeaderValue: given("header_value")}
 	if query.Get("search") != "" {
 		f.Search = given("search")
 	}
@@ -104,7 +104,7 @@ func readFilter(query url.Values) (f inspect.RecordFilter, err error) {
 }
 
 // readStart sets where the records begin. It needs the other fields of b.
-func readStart(r *http.Request, b *inspect.Browse) (err error) {
+func readStart(r *http.Request, b *browse.Request) (err error) {
 	query := r.URL.Query()
 	starts := []string{"offset", "time", "cursor", "before", "from"}
 	given := slices.DeleteFunc(starts, func(name string) bool { return query.Get(name) == "" })
@@ -166,9 +166,11 @@ func (s *Server) showOutcomes(w http.ResponseWriter, r *http.Request) error {
 		}
 		offsets[int32(partition)] = append(offsets[int32(partition)], int64(offset))
 	}
-	list, err := s.process.Inspect().Outcomes(r.Context(), r.PathValue("topic"), query.Get("cursor"), offsets)
+	list, err := s.browser().Outcomes(r.Context(), r.PathValue("topic"), query.Get("cursor"), offsets)
 	if err == nil {
 		reply(w, http.StatusOK, list)
 	}
 	return err
 }
+
+func (s *Server) browser() browse.Browser { return browse.Browser{Process: s.process.Inspect()} }

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/browse"
 )
 
 // oneRecordRoutes are the routes that name a record by its topic, partition and offset.
@@ -26,7 +26,7 @@ func (s *Server) oneRecordRoutes() []route {
 	}
 }
 
-func recordAddress(r *http.Request) (a inspect.RecordAddress, _ error) {
+func recordAddress(r *http.Request) (a browse.RecordAddress, _ error) {
 	offset, err := strconv.ParseUint(r.PathValue("offset"), 10, 63)
 	if err != nil {
 		return a, outOfRange("offset", 0, math.MaxInt64, r.PathValue("offset"))
@@ -37,7 +37,7 @@ func recordAddress(r *http.Request) (a inspect.RecordAddress, _ error) {
 			"query parameter checksum must be the 8 hex digits that the record came with, not %.40q", checksum)
 	}
 	partition, err := pathNumber(r, "partition")
-	return inspect.RecordAddress{Topic: r.PathValue("topic"), Partition: partition, Offset: int64(offset), Checksum: checksum}, err
+	return browse.RecordAddress{Topic: r.PathValue("topic"), Partition: partition, Offset: int64(offset), Checksum: checksum}, err
 }
 
 func (s *Server) showRecord(w http.ResponseWriter, r *http.Request) error {
@@ -45,7 +45,7 @@ func (s *Server) showRecord(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	found, err := s.process.Inspect().Record(r.Context(), a)
+	found, err := s.browser().Record(r.Context(), a)
 	if err == nil {
 		reply(w, http.StatusOK, found)
 	}
@@ -53,11 +53,11 @@ func (s *Server) showRecord(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) downloadKey(w http.ResponseWriter, r *http.Request) error {
-	return s.download(w, r, inspect.KeyField, "-key")
+	return s.download(w, r, browse.KeyField, "-key")
 }
 
 func (s *Server) downloadValue(w http.ResponseWriter, r *http.Request) error {
-	return s.download(w, r, inspect.ValueField, "")
+	return s.download(w, r, browse.ValueField, "")
 }
 
 func (s *Server) downloadHeader(w http.ResponseWriter, r *http.Request) error {
@@ -65,17 +65,17 @@ func (s *Server) downloadHeader(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return s.download(w, r, inspect.Field(index), fmt.Sprint("-header-", index))
+	return s.download(w, r, browse.Field(index), fmt.Sprint("-header-", index))
 }
 
 // download answers with a field's bytes, as a file whose name ends in suffix.
-func (s *Server) download(w http.ResponseWriter, r *http.Request, field inspect.Field, suffix string) error {
+func (s *Server) download(w http.ResponseWriter, r *http.Request, field browse.Field, suffix string) error {
 	a, err := recordAddress(r)
 	if err != nil {
 		return err
 	}
 	begun := false
-	err = s.process.Inspect().CopyField(r.Context(), a, field, func(size int) io.Writer {
+	err = s.browser().CopyField(r.Context(), a, field, func(size int) io.Writer {
 		begun = true
 		name := fmt.Sprintf("%s-%d-%d%s.bin", a.Topic, a.Partition, a.Offset, suffix)
 		w.Header().Set("Content-Type", "application/octet-stream")

@@ -1,4 +1,4 @@
-package inspect
+package browse
 
 import (
 	"bytes"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/apierr"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -112,10 +113,10 @@ type foundRecord struct {
 	Absence string
 }
 
-var recordQuery = query[recordOrder, foundRecord]{name: "record-field", answer: readRecord}
+var recordQuery = query.Query[recordOrder, foundRecord]{Name: "record-field", Answer: readRecord}
 
-func readRecord(ctx context.Context, n *Node, o recordOrder) (f foundRecord, _ error) {
-	l, err := n.openLog(ctx, o.Partition)
+func readRecord(ctx context.Context, n *query.Node, o recordOrder) (f foundRecord, _ error) {
+	l, err := openLog(ctx, n, o.Partition)
 	switch {
 	case err != nil:
 		return f, err
@@ -147,7 +148,7 @@ func (o recordOrder) pieceOf(v record.View) *clip {
 }
 
 // Record returns one record, with more of it than a page has.
-func (c *Cluster) Record(ctx context.Context, a RecordAddress) (Record, error) {
+func (c Browser) Record(ctx context.Context, a RecordAddress) (Record, error) {
 	t, err := c.topicWith(a.Topic, a.Partition)
 	if err != nil {
 		return Record{}, err
@@ -161,7 +162,7 @@ func (c *Cluster) Record(ctx context.Context, a RecordAddress) (Record, error) {
 }
 
 // findRecord refuses a record that has not the given checksum, unless that is empty.
-func (c *Cluster) findRecord(ctx context.Context, o recordOrder, checksum string) (foundRecord, error) {
+func (c Browser) findRecord(ctx context.Context, o recordOrder, checksum string) (foundRecord, error) {
 	f, err := c.askForRecord(ctx, o)
 	switch {
 	case err != nil:
@@ -175,7 +176,7 @@ func (c *Cluster) findRecord(ctx context.Context, o recordOrder, checksum string
 	return f, nil
 }
 
-func (c *Cluster) askForRecord(ctx context.Context, o recordOrder) (foundRecord, error) {
+func (c Browser) askForRecord(ctx context.Context, o recordOrder) (foundRecord, error) {
 	for try, began := 1, time.Now(); ; try++ {
 		leader := leaderOf(c.Metadata(), o.Partition)
 		if c.Awake(leader) == nil {
@@ -195,7 +196,7 @@ func (c *Cluster) askForRecord(ctx context.Context, o recordOrder) (foundRecord,
 
 // CopyField writes the whole of a record's field to the writer that open returns, which is told its size.
 // An error may come after a part has been written, but all that is written is of one record.
-func (c *Cluster) CopyField(ctx context.Context, a RecordAddress, field Field, open func(size int) io.Writer) error {
+func (c Browser) CopyField(ctx context.Context, a RecordAddress, field Field, open func(size int) io.Writer) error {
 	t, err := c.topicWith(a.Topic, a.Partition)
 	if err != nil {
 		return err

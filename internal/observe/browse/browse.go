@@ -1,4 +1,8 @@
-package inspect
+// Package browse reads a topic's records for the console: page by page in both directions, filtered, as a live tail, or one
+// at a time. Each partition's leader scans its own log, so only the matches travel between processes.
+//
+// The JSON forms of the exported types are offered to users.
+package browse
 
 import (
 	"context"
@@ -10,6 +14,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/apierr"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
 const (
@@ -19,11 +24,15 @@ const (
 	maxBrowsedPartitions = 256
 )
 
-func recordQueries() []served { return []served{scanQuery, newsQuery, recordQuery, outcomeQuery} }
+// Browser reads records from the leaders of any process. It keeps nothing between calls.
+type Browser struct{ query.Process }
 
-// Browse asks for records. They start at the first of Cursor, Time and Offset that is set, and
+// Queries lists what another process may ask on behalf of this package.
+func Queries() []query.Served { return []query.Served{scanQuery, newsQuery, recordQuery, outcomeQuery} }
+
+// Request asks for records. They start at the first of Cursor, Time and Offset that is set, and
 // otherwise are the latest.
-type Browse struct {
+type Request struct {
 	Topic     string
 	Partition int32 // or AllPartitions
 	Cursor    string
@@ -63,27 +72,27 @@ type UnreadPartition struct {
 }
 
 // Records returns a page of a topic's records.
-func (c *Cluster) Records(ctx context.Context, b Browse) (RecordPage, error) {
-	t, err := c.topicWith(b.Topic, b.Partition)
+func (c Browser) Records(ctx context.Context, r Request) (RecordPage, error) {
+	t, err := c.topicWith(r.Topic, r.Partition)
 	if err != nil {
 		return RecordPage{}, err
 	}
-	at, err := b.start(t)
+	at, err := r.start(t)
 	if err != nil {
 		return RecordPage{}, err
 	}
 	onwards := forwards
-	if b.Skip {
+	if r.Skip {
 		onwards = skipping
 	}
-	order := scanOrder{Topic: t.ID, Origin: at.origin, Direction: onwards, Limit: b.Limit, Filter: b.Filter}
-	if b.Before || b.Cursor == "" && at.origin.Kind == fromLatest {
+	order := scanOrder{Topic: t.ID, Origin: at.origin, Direction: onwards, Limit: r.Limit, Filter: r.Filter}
+	if r.Before || r.Cursor == "" && at.origin.Kind == fromLatest {
 		order.Direction = backwards
 	}
 	deadline := time.Now().Add(tailWait)
 	page, watermarks := c.readPage(ctx, at, order)
 	order.Direction = onwards
-	for b.Wait && len(page.Records) == 0 && page.Remaining == 0 && page.Skipped == 0 && time.Now().Before(deadline) {
+	for r.Wait && len(page.Records) == 0 && page.Remaining == 0 && page.Skipped == 0 && time.Now().Before(deadline) {
 		c.awaitNews(ctx, t.ID, watermarks, min(tailRound, time.Until(deadline)))
 		if ctx.Err() != nil {
 			return page, ctx.Err()
@@ -99,7 +108,7 @@ func (c *Cluster) Records(ctx context.Context, b Browse) (RecordPage, error) {
 }
 
 // topicWith finds a topic that has the partition, which may be AllPartitions.
-func (c *Cluster) topicWith(name string, partition int32) (*metadata.Topic, error) {
+func (c Browser) topicWith(name string, partition int32) (*metadata.Topic, error) {
 	t, err := admin.FindTopic(c.Metadata(), name)
 	if err == nil && partition >= t.Len() {
 		return nil, apierr.Errorf(apierr.ErrNotFound, "topic %s has no partition %d: its partitions are 0 to %d", name, partition, t.Len()-1)
@@ -107,27 +116,27 @@ func (c *Cluster) topicWith(name string, partition int32) (*metadata.Topic, erro
 	return t, err
 }
 
-func (b *Browse) origin() origin {
+func (r *Request) origin() origin {
 	switch {
-	case b.Time != nil:
-		return origin{fromTime, max(b.Time.UnixMilli(), 0)}
-	case b.Offset != nil:
-		return origin{fromOffset, *b.Offset}
+	case r.Time != nil:
+		return origin{fromTime, max(r.Time.UnixMilli(), 0)}
+	case r.Offset != nil:
+		return origin{fromOffset, *r.Offset}
 	default:
 		return origin{fromLatest, time.Now().UnixMilli()}
 	}
 }
 
-func (b *Browse) start(t *metadata.Topic) (at *cursor, err error) {
-	if b.Cursor == "" {
-		at = &cursor{topic: t.ID, partition: b.Partition, origin: b.origin()}
+func (r *Request) start(t *metadata.Topic) (at *cursor, err error) {
+	if r.Cursor == "" {
+		at = &cursor{topic: t.ID, partition: r.Partition, origin: r.origin()}
 		at.widen(t, span{Low: unplaced, High: unplaced})
-	} else if at, err = parseCursor(b.Cursor, t); err != nil {
+	} else if at, err = parseCursor(r.Cursor, t); err != nil {
 		return nil, err
 	}
 	switch {
-	case b.Partition != AllPartitions && b.Partition != at.partition:
-		return nil, apierr.Errorf(apierr.ErrInvalid, "the cursor was not made for partition %d alone: leave out one of the two", b.Partition)
+	case r.Partition != AllPartitions && r.Partition != at.partition:
+		return nil, apierr.Errorf(apierr.ErrInvalid, "the cursor was not made for partition %d alone: leave out one of the two", r.Partition)
 	case len(at.spans) > maxBrowsedPartitions:
 		return nil, apierr.Errorf(apierr.ErrInvalid, "topic %s has %d partitions, and at most %d can be read together: pick a partition",
 			t.Name, t.Len(), maxBrowsedPartitions)
@@ -136,9 +145,9 @@ func (b *Browse) start(t *metadata.Topic) (at *cursor, err error) {
 }
 
 // scanAll has the leaders of a cursor's partitions carry out an order, and merges what they find.
-func (c *Cluster) scanAll(ctx context.Context, at *cursor, order scanOrder) sheet {
+func (c Browser) scanAll(ctx context.Context, at *cursor, order scanOrder) sheet {
 	led := byLeader(c.Metadata(), at.topic, at.byPartition())
-	parts := inParallel(led, func(leader ids.Node, spans map[int32]span) (sheet, error) {
+	parts := query.InParallel(led, func(leader ids.Node, spans map[int32]span) (sheet, error) {
 		own := order
 		own.Spans = spans
 		part, err := askLeader(ctx, c, scanQuery, leader, own)
@@ -163,7 +172,7 @@ func (c *Cluster) scanAll(ctx context.Context, at *cursor, order scanOrder) shee
 
 // readPage carries out an order, and moves the cursor past the records that it returns. It also returns
 // the high watermarks of the partitions that are available.
-func (c *Cluster) readPage(ctx context.Context, at *cursor, order scanOrder) (page RecordPage, watermarks map[int32]int64) {
+func (c Browser) readPage(ctx context.Context, at *cursor, order scanOrder) (page RecordPage, watermarks map[int32]int64) {
 	all := c.scanAll(ctx, at, order)
 	page = RecordPage{Records: make([]Record, len(all.Matches)), AtStart: true, AtEnd: true, Unavailable: []UnreadPartition{}}
 	for i := range all.Matches {

@@ -1,4 +1,4 @@
-package inspect
+package browse
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/admin"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -32,7 +33,7 @@ type newsOrder struct {
 }
 
 // newsQuery is answered as soon as one of the partitions has something to read, or an error.
-var newsQuery = query[newsOrder, struct{}]{name: "records-wait", answer: func(ctx context.Context, n *Node, o newsOrder) (struct{}, error) {
+var newsQuery = query.Query[newsOrder, struct{}]{Name: "records-wait", Answer: func(ctx context.Context, n *query.Node, o newsOrder) (struct{}, error) {
 	var cursors []admin.Cursor
 	for _, at := range o.From {
 		p := admin.Partition{TopicPartition: admin.TopicPartition{Partition: at.Partition}, TopicID: o.Topic}
@@ -43,7 +44,7 @@ var newsQuery = query[newsOrder, struct{}]{name: "records-wait", answer: func(ct
 }}
 
 // awaitNews returns once a partition may have records past the high watermark that it had, or the wait is over.
-func (c *Cluster) awaitNews(ctx context.Context, topic metadata.UUID, watermarks map[int32]int64, wait time.Duration) {
+func (c Browser) awaitNews(ctx context.Context, topic metadata.UUID, watermarks map[int32]int64, wait time.Duration) {
 	pace := time.NewTimer(min(tailPace, wait))
 	defer pace.Stop()
 	round, cancel := context.WithTimeout(ctx, wait)
@@ -56,7 +57,7 @@ func (c *Cluster) awaitNews(ctx context.Context, topic metadata.UUID, watermarks
 		}
 		asking.Go(func() {
 			defer cancel()
-			_, _ = newsQuery.ask(round, c, leader, order) // the next read reports what is wrong
+			_, _ = newsQuery.Ask(round, c, leader, order) // the next read reports what is wrong
 		})
 	}
 	<-round.Done()

@@ -1,4 +1,4 @@
-package inspect_test
+package browse_test
 
 import (
 	"cmp"
@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kserve-broker/kserve"
-	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/browse"
 )
 
 // written is a record with the state that its transaction must be shown in.
@@ -27,7 +27,7 @@ func (w written) String() string {
 	return fmt.Sprintf("%d/%d:%s", w.Partition, w.Offset, *w.transaction)
 }
 
-func places(records []inspect.Record) (all []string) {
+func places(records []browse.Record) (all []string) {
 	for _, rec := range records {
 		all = append(all, fmt.Sprintf("%d/%d:%s", rec.Partition, rec.Offset, rec.Transaction))
 	}
@@ -107,7 +107,7 @@ func keepConsumable(r *rig, all []written) []written {
 
 // pageThrough reads to one end of the topic: with "cursor" to its end, and with "before" to its start.
 // It returns the records, the oldest first, and the sum of those scanned.
-func (r *rig) pageThrough(start, way, filter string, limit func() int) (records []inspect.Record, scanned int) {
+func (r *rig) pageThrough(start, way, filter string, limit func() int) (records []browse.Record, scanned int) {
 	r.t.Helper()
 	for range 1000 {
 		page := r.browse(fmt.Sprintf("%s&%s&limit=%d", start, filter, limit()))
@@ -149,7 +149,7 @@ func comparePaging(r *rig, random *rand.Rand, all []written) {
 				want = append(want, w.String())
 			}
 		}
-		compare := func(what string, records []inspect.Record, scanned int) {
+		compare := func(what string, records []browse.Record, scanned int) {
 			if got := places(records); !slices.Equal(got, want) || scanned != len(all) {
 				r.t.Errorf("%s with %q: scanned %d of %d\ngot  %v\nwant %v", what, filter.query, scanned, len(all), got, want)
 			}
@@ -164,7 +164,7 @@ func comparePaging(r *rig, random *rand.Rand, all []written) {
 		newer, scannedNewer := r.pageThrough("cursor="+first.Cursor, "cursor", filter.query, limit)
 		// A marker has the broker's time, and so may place the start before records that are earlier. Only the order can differ.
 		records = slices.Concat(older, first.Records, newer)
-		slices.SortFunc(records, func(a, b inspect.Record) int {
+		slices.SortFunc(records, func(a, b browse.Record) int {
 			return cmp.Or(a.Timestamp.Compare(*b.Timestamp), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset))
 		})
 		compare("both ways", records, scannedOlder+first.Scanned+scannedNewer)

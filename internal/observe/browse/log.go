@@ -1,4 +1,4 @@
-package inspect
+package browse
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/admin"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -27,7 +28,7 @@ var errNotYet = errors.New("the records are still being read from storage: try a
 
 // ledLog is a partition, as its leader reads it for the console.
 type ledLog struct {
-	node  *Node
+	node  *query.Node
 	topic *metadata.Topic
 	index int32
 	epoch int32
@@ -35,7 +36,7 @@ type ledLog struct {
 	start, stable, watermark, end int64
 }
 
-func (n *Node) openLog(ctx context.Context, id metadata.PartitionID) (*ledLog, error) {
+func openLog(ctx context.Context, n *query.Node, id metadata.PartitionID) (*ledLog, error) {
 	l := &ledLog{node: n, topic: n.Image().Topic(id.Topic), index: id.Index}
 	if l.topic == nil {
 		return nil, kerr.UnknownTopicOrPartition
@@ -64,8 +65,8 @@ func (l *ledLog) offsetAt(ctx context.Context, timestamp int64) (int64, error) {
 }
 
 func (l *ledLog) listOffset(ctx context.Context, timestamp int64) (admin.ListedOffset, error) {
-	p, query := l.target(), admin.OffsetQuery{Timestamp: timestamp, View: admin.LeaderLog}
-	listed, err := admin.ListOffsets(ctx, ownBroker{l.node}, l.node.Config.ID, []admin.Partition{p}, query)
+	p, q := l.target(), admin.OffsetQuery{Timestamp: timestamp, View: admin.LeaderLog}
+	listed, err := admin.ListOffsets(ctx, ownBroker{l.node}, l.node.Config.ID, []admin.Partition{p}, q)
 	return listed[p.TopicPartition], cmp.Or(err, listed[p.TopicPartition].Err)
 }
 
@@ -75,7 +76,7 @@ func (l *ledLog) target() admin.Partition {
 }
 
 // ownBroker is an [admin.Transport] that reaches only the broker of one node.
-type ownBroker struct{ node *Node }
+type ownBroker struct{ node *query.Node }
 
 func (b ownBroker) Ask(ctx context.Context, _ ids.Node, req kmsg.Request) (kmsg.Response, error) {
 	return b.node.Ask(ctx, req)

@@ -1,4 +1,4 @@
-package inspect_test
+package browse_test
 
 import (
 	"bytes"
@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kserve-broker/kserve"
-	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/browse"
 )
 
 const firstRecord = "topics/t/partitions/0/records/0"
@@ -92,6 +92,6 @@ func TestEveryFieldOfARecordCanBeDownloaded(t *testing.T) {
 		r.want("GET "+firstRecord+"/headers/-1", 400, "the index must be a whole number")
 		r.want("GET "+firstRecord+"?checksum=0000x000", 400, "8 hex digits")
 		r.want("GET topics/t/partitions/0/records/1/key", 404, "key is null")
-		equal(r, "a name that is not UTF-8", get[inspect.Record](r, "topics/t/partitions/0/records/1").Headers[0].KeyHex, "61ff")
+		equal(r, "a name that is not UTF-8", get[browse.Record](r, "topics/t/partitions/0/records/1").Headers[0].KeyHex, "61ff")
 	}, kserve.Topic("t", 1, 1), kserve.Set("message.max.bytes", "16777216"))
 }

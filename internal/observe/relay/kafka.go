@@ -1,4 +1,4 @@
-package inspect
+package relay
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
@@ -17,7 +18,7 @@ type message struct {
 	Body         []byte
 }
 
-var kafkaQuery = query[message, message]{name: "kafka", answer: func(ctx context.Context, n *Node, m message) (message, error) {
+var kafkaQuery = query.Query[message, message]{Name: "kafka", Answer: func(ctx context.Context, n *query.Node, m message) (message, error) {
 	req := kmsg.RequestForKey(m.Key)
 	if req == nil {
 		return m, fmt.Errorf("API key %d is unknown", m.Key)
@@ -36,23 +37,14 @@ var kafkaQuery = query[message, message]{name: "kafka", answer: func(ctx context
 	return m, err
 }}
 
-// Ask makes the cluster an [admin.Transport] that reaches the brokers of other processes too. With NoNode,
-// the request goes to the controller.
-func (c *Cluster) Ask(ctx context.Context, broker ids.Node, req kmsg.Request) (kmsg.Response, error) {
-	if broker == ids.NoNode {
-		return c.askController(ctx, req)
-	}
-	return c.askBroker(ctx, broker, req)
-}
-
-func (c *Cluster) askBroker(ctx context.Context, broker ids.Node, req kmsg.Request) (kmsg.Response, error) {
+func (c Cluster) askBroker(ctx context.Context, broker ids.Node, req kmsg.Request) (kmsg.Response, error) {
 	if n := c.Awake(broker); n != nil && n.Config.IsBroker {
 		return n.Ask(ctx, req)
 	}
 	if req.GetVersion() == 0 {
 		req.SetVersion(protocol.APIs()[kmsg.Key(req.Key())].MaxVersion)
 	}
-	m, err := kafkaQuery.ask(ctx, c, broker, message{req.Key(), req.GetVersion(), req.AppendTo(nil)})
+	m, err := kafkaQuery.Ask(ctx, c, broker, message{req.Key(), req.GetVersion(), req.AppendTo(nil)})
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package inspect
+package browse
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
 // OutcomeList says what has become of the transactions of some records.
@@ -32,11 +33,11 @@ type outcomeOrder struct {
 	Offsets map[int32][]int64
 }
 
-var outcomeQuery = query[outcomeOrder, OutcomeList]{name: "records-outcomes", answer: answerOutcomes}
+var outcomeQuery = query.Query[outcomeOrder, OutcomeList]{Name: "records-outcomes", Answer: answerOutcomes}
 
-func answerOutcomes(ctx context.Context, n *Node, o outcomeOrder) (list OutcomeList, _ error) {
+func answerOutcomes(ctx context.Context, n *query.Node, o outcomeOrder) (list OutcomeList, _ error) {
 	for index, offsets := range o.Offsets {
-		outcomes, err := n.outcomes(ctx, metadata.PartitionID{Topic: o.Topic, Index: index}, offsets)
+		outcomes, err := outcomesIn(ctx, n, metadata.PartitionID{Topic: o.Topic, Index: index}, offsets)
 		if err != nil {
 			list.Unavailable = append(list.Unavailable, UnreadPartition{index, err.Error()})
 		}
@@ -46,8 +47,8 @@ func answerOutcomes(ctx context.Context, n *Node, o outcomeOrder) (list OutcomeL
 }
 
 // outcomes looks only at the headers of batches, and fetches each batch once at most.
-func (n *Node) outcomes(ctx context.Context, id metadata.PartitionID, offsets []int64) ([]Outcome, error) {
-	l, err := n.openLog(ctx, id)
+func outcomesIn(ctx context.Context, n *query.Node, id metadata.PartitionID, offsets []int64) ([]Outcome, error) {
+	l, err := openLog(ctx, n, id)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +80,7 @@ func (n *Node) outcomes(ctx context.Context, id metadata.PartitionID, offsets []
 
 // Outcomes tells the present state of the transactions of some records, whose offsets are given by partition.
 // The cursor is that of the page which had the records, so that a topic that was made again is refused.
-func (c *Cluster) Outcomes(ctx context.Context, topic, cursor string, offsets map[int32][]int64) (OutcomeList, error) {
+func (c Browser) Outcomes(ctx context.Context, topic, cursor string, offsets map[int32][]int64) (OutcomeList, error) {
 	highest := int32(AllPartitions)
 	for index := range offsets {
 		highest = max(highest, index)
@@ -93,7 +94,7 @@ func (c *Cluster) Outcomes(ctx context.Context, topic, cursor string, offsets ma
 			return OutcomeList{}, err
 		}
 	}
-	parts := inParallel(byLeader(c.Metadata(), t.ID, offsets), func(leader ids.Node, led map[int32][]int64) (OutcomeList, error) {
+	parts := query.InParallel(byLeader(c.Metadata(), t.ID, offsets), func(leader ids.Node, led map[int32][]int64) (OutcomeList, error) {
 		part, err := askLeader(ctx, c, outcomeQuery, leader, outcomeOrder{t.ID, led})
 		if err != nil {
 			for index := range led {

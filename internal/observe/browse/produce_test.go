@@ -1,4 +1,4 @@
-package inspect_test
+package browse_test
 
 import (
 	"encoding/json"

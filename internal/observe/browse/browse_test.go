@@ -1,4 +1,4 @@
-package inspect_test
+package browse_test
 
 import (
 	"bytes"
@@ -11,20 +11,20 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kserve-broker/kserve"
-	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/browse"
 )
 
 // values lists a page's values, with the fate of those in transactions.
-func values(page inspect.RecordPage) (all []string) {
+func values(page browse.RecordPage) (all []string) {
 	for _, rec := range page.Records {
 		all = append(all, strings.TrimSuffix(*rec.Value.Text+":"+rec.Transaction, ":"))
 	}
 	return all
 }
 
-func (r *rig) browse(query string) inspect.RecordPage {
+func (r *rig) browse(query string) browse.RecordPage {
 	r.t.Helper()
-	return get[inspect.RecordPage](r, "topics/t/records?"+query)
+	return get[browse.RecordPage](r, "topics/t/records?"+query)
 }
 
 func TestRecordsAreFoundByPlaceTimeAndContent(t *testing.T) {

@@ -1,4 +1,4 @@
-package inspect_test
+package browse_test
 
 import (
 	"fmt"
@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kserve-broker/kserve"
-	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/browse"
 )
 
 // writeTo writes records with these values to a partition of topic t, at one time.
@@ -58,7 +58,7 @@ func TestAStartBeyondTheEndIsRemembered(t *testing.T) {
 		began := time.Now()
 		writeTo(r, client, 0, began, "a")
 		start := began.Add(time.Minute + 250*time.Millisecond)
-		pages := map[string]inspect.RecordPage{}
+		pages := map[string]browse.RecordPage{}
 		for _, query := range []string{"offset=3", fmt.Sprint("time=", start.UnixMilli())} {
 			pages[query] = r.browse(query)
 		}
@@ -110,7 +110,7 @@ func TestOutcomesTellWhatBecameOfOpenTransactions(t *testing.T) {
 			clients = append(clients, client)
 		}
 		path := "topics/t/outcomes?records=0:2,0:0,0:1,0:99&cursor=" + r.browse("").Cursor
-		outcomes := func() []inspect.Outcome { return get[inspect.OutcomeList](r, path).Records }
+		outcomes := func() []browse.Outcome { return get[browse.OutcomeList](r, path).Records }
 		equal(r, "at first", outcomes(), "[{0 0 open} {0 1 open} {0 2 open}]")
 		check(r.t, clients[1].EndTransaction(r.t.Context(), kgo.TryCommit))
 		check(r.t, clients[2].EndTransaction(r.t.Context(), kgo.TryAbort))

@@ -1,4 +1,4 @@
-package inspect
+package browse
 
 import (
 	"bytes"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -37,7 +38,7 @@ type scanOrder struct {
 	Filter    RecordFilter
 }
 
-var scanQuery = query[scanOrder, sheet]{name: "records-scan", answer: func(ctx context.Context, n *Node, o scanOrder) (sheet, error) {
+var scanQuery = query.Query[scanOrder, sheet]{Name: "records-scan", Answer: func(ctx context.Context, n *query.Node, o scanOrder) (sheet, error) {
 	if o.Filter.Search != nil {
 		o.Filter.Search = bytes.ToLower(o.Filter.Search)
 	}
@@ -74,11 +75,11 @@ type scan struct {
 	spent int
 }
 
-func (s *scan) run(ctx context.Context, n *Node, index int32) (err error) {
+func (s *scan) run(ctx context.Context, n *query.Node, index int32) (err error) {
 	if time.Since(s.began) > giveUpAfter {
 		return errTooSlow
 	}
-	s.log, err = n.openLog(ctx, metadata.PartitionID{Topic: s.order.Topic, Index: index})
+	s.log, err = openLog(ctx, n, metadata.PartitionID{Topic: s.order.Topic, Index: index})
 	if err != nil {
 		return err
 	}

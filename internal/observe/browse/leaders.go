@@ -1,4 +1,4 @@
-package inspect
+package browse
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/internal/apierr"
+	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
 // readTimeout is how long a leader has for a read, which may have to decompress 256 MiB.
@@ -35,16 +36,16 @@ func leaderOf(image *metadata.Image, id metadata.PartitionID) ids.Node {
 }
 
 // askLeader is ask with a time limit, and with errors that speak of a partition's leader.
-func askLeader[Q, A any](ctx context.Context, c *Cluster, q query[Q, A], leader ids.Node, question Q) (answer A, err error) {
+func askLeader[Q, A any](ctx context.Context, c Browser, q query.Query[Q, A], leader ids.Node, question Q) (answer A, err error) {
 	if leader == ids.NoNode {
 		return answer, apierr.Errorf(quorum.ErrUnreachable, "the partition has no leader: start one of its replicas")
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	answer, err = q.ask(ctx, c, leader, question)
+	answer, err = q.Ask(ctx, c, leader, question)
 	if errors.Is(err, quorum.ErrUnreachable) || errors.Is(err, context.DeadlineExceeded) {
 		err = apierr.Errorf(quorum.ErrUnreachable,
-			"the partition's leader, broker %d, does not answer: try again once it is back or replaced", leader)
+			"the partition's leader, broker %d, does not Answer: try again once it is back or replaced", leader)
 	} else if err != nil {
 		err = apierr.Errorf(quorum.ErrUnreachable, "broker %d cannot read the partition at present: %v", leader, err)
 	}
