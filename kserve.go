@@ -24,11 +24,11 @@ import (
 
 	"github.com/kserve-broker/kserve/base/memnet"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
 	"github.com/kserve-broker/kserve/internal/node/limits"
 	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/security"
 )
 
 // A Cluster is a set of running nodes. It is safe for concurrent use.
@@ -58,7 +58,7 @@ func start(ctx context.Context, options []Option) (*Cluster, error) {
 			return nil, err
 		}
 	}
-	node, warnings, err := config.Load(p.values)
+	node, warnings, err := security.Load(p.values)
 	if err != nil {
 		return nil, err
 	}

@@ -21,15 +21,15 @@ func protocolNames() []string { return []string{plaintext, "SSL", "SASL_PLAINTEX
 
 // nameDefaultListener names the listener that the user has not: the default one, or a bare
 // HOST:PORT. It is named for its protocol, which has SASL if there are users, and TLS if that is automatic.
-func (d *draft) nameDefaultListener() {
-	on, _ := parseAs(boolean, strings.TrimSpace(d.given[autoTLS].Text))
-	name := Protocol{TLS: on.on, SASL: len(d.userSettings()) > 0}.String()
+func (d *Draft) nameDefaultListener() {
+	on, _ := parseAs(boolean, strings.TrimSpace(d.Given[autoTLS].Text))
+	name := Protocol{TLS: on.on, SASL: len(d.UserSettings()) > 0}.String()
 	d.defaultListener = name
 	for _, setting := range []string{listeners, advertisedListeners} {
-		if v, ok := d.given[setting]; ok {
+		if v, ok := d.Given[setting]; ok {
 			d.unnamed = d.unnamed || setting == listeners && !strings.Contains(v.Text, "://")
 			v.Text = nameListeners(v.Text, name)
-			d.given[setting] = v
+			d.Given[setting] = v
 		}
 	}
 }

@@ -106,14 +106,14 @@ func namesForeignClass(s *setting, v parsed) bool {
 
 // CheckTLS holds a listener's TLS settings, with what the metadata overrides, to the rules of a start.
 func (n *Node) CheckTLS(listener string, d Dynamic) error {
-	scratch := &draft{Node: *n, given: map[string]source.Value{}}
+	scratch := &Draft{Node: *n, Given: map[string]source.Value{}}
 	scratch.static, scratch.written = maps.Clone(n.static), maps.Clone(n.written)
 	for name, text := range n.static {
-		scratch.given[name] = source.Value{Name: name, Text: text, Origin: "given at the start"}
+		scratch.Given[name] = source.Value{Name: name, Text: text, Origin: "given at the start"}
 	}
 	for name, text := range d.Broker {
 		if brokerSetting(name) != nil {
-			scratch.static[name], scratch.given[name] = text, source.Value{Name: name, Text: text, Origin: "set at run time"}
+			scratch.static[name], scratch.Given[name] = text, source.Value{Name: name, Text: text, Origin: "set at run time"}
 			delete(scratch.written, name)
 		}
 	}

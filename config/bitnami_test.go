@@ -33,7 +33,7 @@ func loadVariables(t *testing.T, inContainer bool, variables string, files map[s
 	if err != nil {
 		return nil, nil, err
 	}
-	n, warnings, err := Load(slices.Concat(defaults, ImpliedListeners(e, values), values))
+	n, warnings, err := LoadChecked(slices.Concat(defaults, ImpliedListeners(e, values), values))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -99,36 +99,6 @@ func TestBitnamisStores(t *testing.T) {
 	_, _, err := loadVariables(t, false, variables, files)
 	if err == nil {
 		t.Error("the image's directory was read outside a container")
-	}
-}
-
-func TestBitnamisNodesLogInToEachOther(t *testing.T) {
-	const variables = "KAFKA_CFG_CONTROLLER_QUORUM_VOTERS=1@a:2,2@b:2,3@c:2 KAFKA_CFG_CONTROLLER_LISTENER_NAMES=CONTROLLER " +
-		"KAFKA_CFG_LISTENERS=IN://:1,CONTROLLER://:2 KAFKA_CFG_INTER_BROKER_LISTENER_NAME=IN " +
-		"KAFKA_CFG_LISTENER_SECURITY_PROTOCOL_MAP=IN:SASL_PLAINTEXT,CONTROLLER:SASL_PLAINTEXT KAFKA_CLIENT_USERS=a " +
-		"KAFKA_CLIENT_PASSWORDS=b " +
-		"KAFKA_CFG_SASL_MECHANISM_INTER_BROKER_PROTOCOL=SCRAM-SHA-256 KAFKA_CFG_SASL_MECHANISM_CONTROLLER_PROTOCOL=PLAIN " +
-		`KAFKA_INTER_BROKER_USER=broker KAFKA_INTER_BROKER_PASSWORD=p"\n `
-	n, _, err := loadVariables(t, true, variables+"KAFKA_CONTROLLER_PASSWORD_FILE=DIR/pw", map[string]string{"pw": "q\n"})
-	if err != nil {
-		t.Fatal(err)
-	}
-	for listener, want := range map[string]string{"IN": `SCRAM-SHA-256 broker p"\n`, "CONTROLLER": "PLAIN controller_user q"} {
-		login, _ := n.Login(listener)
-		got := login.Mechanism + " " + login.User + " " + login.Password
-		if got != want {
-			t.Errorf("%s: got %s, want %s", listener, got, want)
-		}
-	}
-	_, _, err = loadVariables(t, true, variables, nil)
-	if err == nil {
-		t.Error("a node has a default password")
-	}
-
-	jaas := map[string]string{"kafka_jaas.conf": "KafkaServer { " + loginModule(Plain) + ` required user_al="pw"; };`}
-	n, _, err = loadVariables(t, true, "KAFKA_CFG_LISTENERS=SASL_PLAINTEXT://:1", jaas)
-	if err != nil || len(n.SASL("SASL_PLAINTEXT").Users[Plain]["al"]) != 1 {
-		t.Errorf("the mounted JAAS file was not read: %v", err)
 	}
 }
 

@@ -18,7 +18,7 @@ var tlsOptions = []string{"-Dcom.sun.net.ssl.checkRevocation", "-Djdk.tls.server
 // AdaptToEnvironment adapts a loaded node to running inside or outside a container. It refuses variables
 // that ask for a protection which the node would not give.
 func (n *Node) AdaptToEnvironment(e source.Environment) (warnings []string, err error) {
-	inUse := n.Security.inUse()
+	inUse := n.Security.InUse()
 	allowed := e.Get(source.AllowPlaintext)
 	if allowed != "" && isOff(allowed) && n.IsBroker && !inUse.TLS && !inUse.SASL {
 		return nil, fmt.Errorf("$%s forbids a broker that has neither TLS nor SASL: give a listener one of them, or set it to yes", source.AllowPlaintext)
@@ -27,7 +27,7 @@ func (n *Node) AdaptToEnvironment(e source.Environment) (warnings []string, err 
 		name, value, _ := strings.Cut(strings.Trim(option, `"'`), "=")
 		if inUse.TLS && slices.Contains(tlsOptions, name) && !isOff(value) {
 			return nil, fmt.Errorf("$KAFKA_OPTS has %s, which kserve cannot honour: remove it; kserve checks no revocation, and takes %s and %s",
-				name, enabledProtocols, cipherSuites)
+				name, EnabledProtocols, CipherSuites)
 		}
 	}
 	if e.InContainer {

@@ -14,11 +14,11 @@ import (
 )
 
 // refuseIgnored stops a start with a security setting that nothing would read.
-func (d *draft) refuseIgnored() error {
-	inUse := d.Security.inUse()
+func (d *Draft) refuseIgnored() error {
+	inUse := d.Security.InUse()
 	d.knownListeners = d.findListeners()
-	for _, name := range slices.Sorted(maps.Keys(d.given)) {
-		v := d.given[name]
+	for _, name := range slices.Sorted(maps.Keys(d.Given)) {
+		v := d.Given[name]
 		if brokerSetting(name) == nil {
 			err := cmp.Or(checkUnknown(name, v.Text, inUse), checkSwitch(name, v.Text, d.protocols, inUse))
 			if err != nil && !d.readByPlaceholder(v) {
@@ -28,27 +28,27 @@ func (d *draft) refuseIgnored() error {
 		}
 		err := d.checkScope(name, v.Text, d.knownListeners)
 		if err != nil {
-			return d.errorf(name, "%w", err)
+			return d.Errorf(name, "%w", err)
 		}
 	}
 	return d.refuseOpenDefault(inUse)
 }
 
 // readByPlaceholder reports whether a value is that of a variable which a placeholder names, and so is no setting at all.
-func (d *draft) readByPlaceholder(v source.Value) bool {
+func (d *Draft) readByPlaceholder(v source.Value) bool {
 	return v.IsVariable() && slices.ContainsFunc(slices.Collect(maps.Values(d.written)), func(written string) bool {
 		return strings.Contains(written, ":"+v.Origin[1:]+"}")
 	})
 }
 
-// inUse returns a protocol that has whatever any listener has.
-func (s *Security) inUse() Protocol {
+// InUse returns a protocol that has whatever any listener has.
+func (s *Security) InUse() Protocol {
 	return Protocol{TLS: s.has(func(p Protocol) bool { return p.TLS }), SASL: s.has(func(p Protocol) bool { return p.SASL })}
 }
 
 // findListeners lists the node's own listeners, and those that its settings show other nodes to have.
 // Nodes often share one file.
-func (d *draft) findListeners() []string {
+func (d *Draft) findListeners() []string {
 	known := slices.AppendSeq(slices.Clone(d.controllerNames), maps.Keys(d.Security.Protocols))
 	for name, protocol := range d.protocols {
 		// Maps often list SSL:SSL for no listener. Beside one that has SSL under another name, it is the protocol that was meant.
@@ -67,14 +67,14 @@ func (d *draft) findListeners() []string {
 
 // refuseOpenDefault catches a broker that is told how to check its clients, but not to check them.
 // Whoever has spelt out that a listener is PLAINTEXT knows it to be open.
-func (d *draft) refuseOpenDefault(inUse Protocol) error {
+func (d *Draft) refuseOpenDefault(inUse Protocol) error {
 	switch {
 	case !d.IsBroker || d.isSet(listeners) && !d.unnamed:
 	case !inUse.TLS && strings.EqualFold(d.static[clientAuth], string(RequiredClientAuth)):
-		return d.errorf(clientAuth, "asks for certificates, but %s has no listener that uses TLS: make one SSL", d.cite(listeners))
-	case !inUse.SASL && d.static[enabledMechanisms] != "":
-		return d.errorf(enabledMechanisms, "asks for logins, but %s has no listener that does: make one SASL_PLAINTEXT or SASL_SSL",
-			d.cite(listeners))
+		return d.Errorf(clientAuth, "asks for certificates, but %s has no listener that uses TLS: make one SSL", d.Cite(listeners))
+	case !inUse.SASL && d.static[EnabledMechanisms] != "":
+		return d.Errorf(EnabledMechanisms, "asks for logins, but %s has no listener that does: make one SASL_PLAINTEXT or SASL_SSL",
+			d.Cite(listeners))
 	}
 	return nil
 }
@@ -121,12 +121,12 @@ func mechanismsReading(name string) (mechanisms []string) {
 	switch {
 	case strings.HasPrefix(name, "sasl.oauthbearer."):
 		return []string{source.Dotted(OAuthBearer)}
-	case name == enabledMechanisms || strings.HasPrefix(name, "sasl.mechanism."):
+	case name == EnabledMechanisms || strings.HasPrefix(name, "sasl.mechanism."):
 	case name == reauthInterval || strings.HasPrefix(name, "sasl."):
-		for _, mechanism := range allMechanisms {
+		for _, mechanism := range Mechanisms() {
 			mechanisms = append(mechanisms, source.Dotted(mechanism))
 		}
-		mechanisms = append(mechanisms, source.Dotted(gssapi))
+		mechanisms = append(mechanisms, source.Dotted(GSSAPI))
 	}
 	return mechanisms
 }

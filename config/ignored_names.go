@@ -115,7 +115,7 @@ func isNear(name, known string) bool {
 func isSecuritySetting(name string) bool {
 	return startsWithAny(name, "ssl.", "sasl.", "security.", "max.connection") || strings.HasSuffix(name, ".policy.class.name") ||
 		slices.Contains([]string{
-			"authorizer.class.name", "super.users", "allow.everyone.if.no.acl.found", clusterSecret, jaasFile, principalBuilder,
+			"authorizer.class.name", "super.users", "allow.everyone.if.no.acl.found", clusterSecret, JAASFile, principalBuilder,
 			reauthInterval, "client.quota.callback.class",
 		}, name)
 }

@@ -131,7 +131,7 @@ func TestASecuritySettingThatNothingReadsStopsTheStart(t *testing.T) {
 	} {
 		for pair := range strings.FieldsSeq(tc.pairs) {
 			name, _, _ := strings.Cut(pair, "=")
-			_, _, err := Load(given(tc.base + pair))
+			_, _, err := LoadChecked(given(tc.base + pair))
 			if err == nil || !strings.Contains(err.Error(), tc.want) || !strings.Contains(err.Error(), name) ||
 				strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("%s: got %v, want %q", pair, err, tc.want)
@@ -164,7 +164,7 @@ func TestWhatSharedFilesHarmlesslyCarryIsAccepted(t *testing.T) {
 		"ssl.keystore.locaton=k ssl.ciphers=c sasl.region=r",
 		"max.connections.per.ip=50 max.connections.per.ip.overrides=app.example:50",
 	} {
-		_, _, err := Load(given(pairs))
+		_, _, err := LoadChecked(given(pairs))
 		if err != nil {
 			t.Errorf("%s: %v", pairs, err)
 		}
@@ -192,7 +192,7 @@ func TestTheStrongerSourceWinsHoweverItSpellsAListener(t *testing.T) {
 	for _, spellings := range [][2]string{{"MY_OUT", "my.out"}, {"my.out", "MY_OUT"}, {"my.out", "my_out"}} {
 		n := mustLoad(t, onlyBroker+"listener.name."+spellings[0]+".ssl.client.auth=none "+
 			"listener.name."+spellings[1]+".ssl.client.auth=required")
-		if !n.requiresCertificate("MY_OUT") {
+		if !n.RequiresCertificate("MY_OUT") {
 			t.Errorf("%s beat the later %s", spellings[0], spellings[1])
 		}
 	}

@@ -15,10 +15,12 @@ import (
 // defaultRequestBudget holds 32 producers' largest usual requests. One larger request at a time may exceed it.
 const defaultRequestBudget = 32 << 20
 
-// draft is a Node being loaded, with the settings that mean something only in combination.
-type draft struct {
+// Draft is a Node that is being loaded. It also holds the origins of the values, for messages, and the
+// settings that mean something only in combination.
+type Draft struct {
 	Node
-	given    map[string]source.Value
+	// Given holds the strongest value of each name, with its placeholders filled in.
+	Given    map[string]source.Value
 	warnings []string
 
 	brokerID        ids.Node
@@ -35,17 +37,22 @@ type draft struct {
 
 // Load validates the values and returns the node that they describe, with warnings to show once.
 // Of two values with one name, the later wins. An error names the setting and its origin.
-func Load(values []source.Value) (*Node, []string, error) {
-	d := &draft{Node: Node{static: map[string]string{}}, given: map[string]source.Value{}}
+//
+// The further steps run after Load's own. Package security has one that a node needs before it can
+// serve, so a program calls security.Load.
+func Load(values []source.Value, further ...func(*Draft) error) (*Node, []string, error) {
+	d := &Draft{Node: Node{static: map[string]string{}}, Given: map[string]source.Value{}}
 	d.take(values)
 	if err := d.fillPlaceholders(values); err != nil {
 		return nil, nil, err
 	}
 	d.nameDefaultListener()
-	for _, step := range []func() error{
-		d.dropHostLimits, d.admit, d.fill, d.settleID, d.settleRoles, d.settleListeners, d.settleSecurity, d.settleLimits, d.settleConsumerGroups,
-	} {
-		if err := step(); err != nil {
+	steps := []func(*Draft) error{
+		(*Draft).dropHostLimits, (*Draft).admit, (*Draft).fill, (*Draft).settleID, (*Draft).settleRoles,
+		(*Draft).settleListeners, (*Draft).settleSecurity, (*Draft).settleLimits, (*Draft).settleConsumerGroups,
+	}
+	for _, step := range append(steps, further...) {
+		if err := step(d); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -54,38 +61,38 @@ func Load(values []source.Value) (*Node, []string, error) {
 }
 
 // admit checks each given value by itself, and warns of those that change nothing.
-func (d *draft) admit() error {
+func (d *Draft) admit() error {
 	var idle []string
-	for _, name := range slices.Sorted(maps.Keys(d.given)) {
-		v := d.given[name]
+	for _, name := range slices.Sorted(maps.Keys(d.Given)) {
+		v := d.Given[name]
 		s := brokerSetting(name)
 		switch {
 		case s != nil:
 			if _, err := s.parse(v.Text); err != nil {
-				return d.errorf(name, "%w", err)
+				return d.Errorf(name, "%w", err)
 			}
 			if !s.hasEffect() {
 				idle = append(idle, name)
 			}
 		case name == zooKeeperConnect:
-			d.warnf("%s: kserve needs no ZooKeeper, and several brokers find each other only through %s", v.Origin, quorumVoters)
+			d.Warnf("%s: kserve needs no ZooKeeper, and several brokers find each other only through %s", v.Origin, quorumVoters)
 		case source.IsProviderSetting(name):
 		case isRetired(name) || isPluginSetting(name):
 			idle = append(idle, name)
 		default:
-			d.warnf("%s: unknown setting %s is ignored; %s", v.Origin, quoteName(v), brokerHint(name))
+			d.Warnf("%s: unknown setting %s is ignored; %s", v.Origin, quoteName(v), brokerHint(name))
 			continue
 		}
 		d.static[name] = strings.TrimSpace(v.Text)
 	}
 	if len(idle) > 0 {
-		d.warnf("these Kafka settings have no effect in kserve: %s", strings.Join(idle, ", "))
+		d.Warnf("these Kafka settings have no effect in kserve: %s", strings.Join(idle, ", "))
 	}
 	return nil
 }
 
 // fill stores each row's given or default value, in the order of the table.
-func (d *draft) fill() error {
+func (d *Draft) fill() error {
 	for _, rows := range brokerTables() {
 		for i := range rows {
 			s := &rows[i]
@@ -98,7 +105,7 @@ func (d *draft) fill() error {
 			}
 			v, err := s.parse(raw)
 			if err != nil {
-				return d.errorf(s.name, "%w", err)
+				return d.Errorf(s.name, "%w", err)
 			}
 			s.node(d, v)
 		}
@@ -108,7 +115,7 @@ func (d *draft) fill() error {
 }
 
 // settleLimits checks the times and sizes that bound one another.
-func (d *draft) settleLimits() error {
+func (d *Draft) settleLimits() error {
 	const wait = "replica.fetch.wait.max.ms"
 	switch {
 	case d.ReplicaFetchWait > d.ReplicaLagTime:
@@ -126,25 +133,25 @@ func (d *draft) settleLimits() error {
 		return d.exceeds("log.cleaner.min.compaction.lag.ms", "log.cleaner.max.compaction.lag.ms")
 	}
 	if 2*d.HeartbeatInterval > d.SessionTimeout {
-		d.warnf("%s is more than half of %s, so one late heartbeat can fence a healthy broker",
-			d.cite("broker.heartbeat.interval.ms"), d.cite("broker.session.timeout.ms"))
+		d.Warnf("%s is more than half of %s, so one late heartbeat can fence a healthy broker",
+			d.Cite("broker.heartbeat.interval.ms"), d.Cite("broker.session.timeout.ms"))
 	}
 	return nil
 }
 
-func (d *draft) exceeds(lower, upper string) error {
-	return d.errorf(lower, "must not exceed %s", d.cite(upper))
+func (d *Draft) exceeds(lower, upper string) error {
+	return d.Errorf(lower, "must not exceed %s", d.Cite(upper))
 }
 
-func (d *draft) isSet(name string) bool {
-	_, ok := d.given[name]
+func (d *Draft) isSet(name string) bool {
+	_, ok := d.Given[name]
 	return ok
 }
 
-// cite names a setting with its origin and, unless it is a secret, its value as it was written.
-func (d *draft) cite(name string) string {
-	if v, ok := d.given[name]; ok {
-		if brokerSetting(name).kind == password {
+// Cite names a setting with its origin and, unless it is a secret, its value as it was written.
+func (d *Draft) Cite(name string) string {
+	if v, ok := d.Given[name]; ok {
+		if describable(name).kind == password {
 			return fmt.Sprintf("%s (%s)", name, v.Origin)
 		}
 		return fmt.Sprintf("%s=%s (%s)", name, source.Quote(cmp.Or(d.written[name], strings.TrimSpace(v.Text))), v.Origin)
@@ -155,15 +162,18 @@ func (d *draft) cite(name string) string {
 	return name + " (unset)"
 }
 
-// errorf makes an error of which the setting is the subject.
-func (d *draft) errorf(name, format string, args ...any) error {
+// Errorf makes an error of which the setting is the subject.
+func (d *Draft) Errorf(name, format string, args ...any) error {
 	problem := fmt.Errorf(format, args...)
 	if _, filled := d.written[name]; filled {
-		problem = errors.New(d.conceal(name, problem.Error()))
+		problem = errors.New(d.Conceal(name, problem.Error()))
 	}
-	return fmt.Errorf("%s %w", d.cite(name), problem)
+	return fmt.Errorf("%s %w", d.Cite(name), problem)
 }
 
-func (d *draft) warnf(format string, args ...any) {
-	d.warnings = append(d.warnings, fmt.Sprintf(format, args...))
+// Warnf adds a warning, unless there is one with the same text, as when several listeners share a setting.
+func (d *Draft) Warnf(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(d.warnings, warning) {
+		d.warnings = append(d.warnings, warning)
+	}
 }

@@ -10,6 +10,10 @@ import (
 	"github.com/kserve-broker/kserve/config/source"
 )
 
+// LoadChecked is security.Load, which the tests inside this package cannot import. Tests of what a start
+// refuses or shows use it, so that they cover the messages of package security too.
+var LoadChecked func([]source.Value) (*Node, []string, error)
+
 // given turns NAME=VALUE pairs, parted by spaces, into values from --set.
 func given(pairs string) []source.Value {
 	var values []source.Value
@@ -226,7 +230,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add([]byte("sasl.user.a=b\nlistener.name.sasl_plaintext.plain.sasl.jaas.cOnfig"))
 	f.Fuzz(func(_ *testing.T, data []byte) {
 		if values, err := source.ParseProperties("f", textfile.Decode(data)); err == nil {
-			if n, _, err := Load(values); err == nil {
+			if n, _, err := LoadChecked(values); err == nil {
 				n.DescribeTopic(Dynamic{}, nil)
 			}
 		}

@@ -18,20 +18,20 @@ func (v FromVariable) String() string { return v.Setting + " (" + v.Variable + "
 
 // take keeps the last value of each setting, however its listener is spelt, and notes those that
 // variables gave. A shell's variables are easily forgotten, so it warns where one overrides a file.
-func (d *draft) take(values []source.Value) {
+func (d *Draft) take(values []source.Value) {
 	spellings, inFile := map[string]string{}, map[string]source.Value{}
 	for _, v := range values {
 		if listenerRow(v.Name) != nil {
-			delete(d.given, spellings[source.Dotted(v.Name)])
+			delete(d.Given, spellings[source.Dotted(v.Name)])
 			spellings[source.Dotted(v.Name)] = v.Name
 		}
 		if v.IsFromFile() {
 			inFile[source.Dotted(v.Name)] = v
 		}
-		d.given[v.Name] = v
+		d.Given[v.Name] = v
 	}
-	for _, name := range slices.Sorted(maps.Keys(d.given)) {
-		v := d.given[name]
+	for _, name := range slices.Sorted(maps.Keys(d.Given)) {
+		v := d.Given[name]
 		if !v.IsVariable() {
 			continue
 		}
@@ -39,7 +39,7 @@ func (d *draft) take(values []source.Value) {
 		for _, weaker := range overriddenBy(name) {
 			lost, found := inFile[source.Dotted(weaker)]
 			if found && (weaker != name || strings.TrimSpace(lost.Text) != strings.TrimSpace(v.Text)) {
-				d.warnOncef("%s overrides %s of %s", v.Origin, shownName(lost.Name), lost.Origin)
+				d.Warnf("%s overrides %s of %s", v.Origin, shownName(lost.Name), lost.Origin)
 			}
 		}
 	}

@@ -16,18 +16,18 @@ var providerSettings = []setting{
 }
 
 // fillPlaceholders sets up the providers, and replaces the placeholders in what was given.
-func (d *draft) fillPlaceholders(values []source.Value) error {
+func (d *Draft) fillPlaceholders(values []source.Value) error {
 	var err error
 	d.providers, err = source.NewProviders(values)
 	if err != nil {
 		return err
 	}
 	files := source.FileCache{}
-	for _, name := range slices.Sorted(maps.Keys(d.given)) {
-		v := d.given[name]
+	for _, name := range slices.Sorted(maps.Keys(d.Given)) {
+		v := d.Given[name]
 		switch {
 		case source.IsProviderSetting(name):
-			err = d.providers.CheckSetting(v, d.given)
+			err = d.providers.CheckSetting(v, d.Given)
 		case strings.Contains(name, "${"):
 			err = fmt.Errorf("%s: the name of a setting or a user has a ${, but only values are filled in: write the name out", v.Origin)
 		case !source.HasPlaceholder(v.Text):
@@ -44,7 +44,7 @@ func (d *draft) fillPlaceholders(values []source.Value) error {
 	return nil
 }
 
-func (d *draft) fillSetting(v source.Value, files source.FileCache) error {
+func (d *Draft) fillSetting(v source.Value, files source.FileCache) error {
 	filled, err := d.providers.FillAll(v.Name, v.Text, files)
 	switch {
 	case err != nil && brokerSetting(v.Name) == nil:
@@ -56,7 +56,7 @@ func (d *draft) fillSetting(v source.Value, files source.FileCache) error {
 			d.written = map[string]string{}
 		}
 		d.written[v.Name] = strings.TrimSpace(v.Text)
-		d.given[v.Name] = source.Value{Name: v.Name, Text: filled, Origin: v.Origin}
+		d.Given[v.Name] = source.Value{Name: v.Name, Text: filled, Origin: v.Origin}
 	}
 	return nil
 }
@@ -78,6 +78,9 @@ func (n *Node) FillSecret(subject, value string) (string, error) {
 	return n.Fill(subject, value)
 }
 
+// Written returns a setting's value as the user wrote it if providers have filled it in, and otherwise "".
+func (d *Draft) Written(name string) string { return d.written[name] }
+
 // asWritten returns the static settings with their placeholders in the place of what those gave.
 func (n *Node) asWritten(static Overrides) Overrides {
 	if n.written == nil {
@@ -88,8 +91,8 @@ func (n *Node) asWritten(static Overrides) Overrides {
 	return shown
 }
 
-// conceal takes out of a message about a setting what it may repeat of a value that a provider gave.
-func (d *draft) conceal(name, message string) string {
+// Conceal takes out of a message about a setting what it may repeat of a value that a provider gave.
+func (d *Draft) Conceal(name, message string) string {
 	if _, filled := d.written[name]; !filled {
 		return message
 	}
@@ -98,7 +101,7 @@ func (d *draft) conceal(name, message string) string {
 		message = regexp.MustCompile(`"(?:[^"\\]|\\.)*"(?:\.\.\.)?|`+"(?s:`.*`)").ReplaceAllString(message, hidden)
 	}
 	// A shorter value is no secret, and may be a part of any word.
-	if value := strings.TrimPrefix(strings.TrimSpace(d.given[name].Text), "file:"); len(value) > 3 {
+	if value := strings.TrimPrefix(strings.TrimSpace(d.Given[name].Text), "file:"); len(value) > 3 {
 		message = strings.ReplaceAll(message, value, hidden)
 	}
 	return message
@@ -114,16 +117,4 @@ func checkSecretSetting(v source.Value) error {
 		return nil
 	}
 	return fmt.Errorf("%s (%s) %w", v.Name, v.Origin, source.ErrReference)
-}
-
-// hasReference reports whether a password in the JAAS entry of a setting is a reference that no provider gave.
-func (d *draft) hasReference(setting string, options map[string]string) bool {
-	written, filled := d.written[setting]
-	for option, value := range options {
-		isPassword := option == "password" || strings.HasPrefix(option, "user_")
-		if isPassword && source.IsReference(value) && (!filled || strings.Contains(written, value)) {
-			return true
-		}
-	}
-	return false
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -68,7 +67,8 @@ func (s secrets) link(target, name string) {
 }
 
 func (s secrets) expand(text string) string {
-	return strings.NewReplacer("<root>", s.root, "<mount>", filepath.Join(s.root, "mount")).Replace(saslShorthands.Replace(text))
+	const plain = KafkaSecurityPackage + "plain.PlainLoginModule required"
+	return strings.NewReplacer("<root>", s.root, "<mount>", filepath.Join(s.root, "mount"), "<plain>", plain).Replace(text)
 }
 
 // load loads the three providers, and then settings on lines of their own.
@@ -82,7 +82,7 @@ func (s secrets) load(lines string) (*Node, []string, error) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
 		values = append(values, source.Value{Name: name, Text: value, Origin: "--set"})
 	}
-	return Load(values)
+	return LoadChecked(values)
 }
 
 func (s secrets) mustLoad(lines string) *Node {
@@ -129,8 +129,8 @@ func TestPlaceholdersWorkInEveryKindOfSetting(t *testing.T) {
 	if n.Listeners[0].Port != 9097 || n.NumPartitions != 7 || n.Topic(Dynamic{}, nil).RetentionMs != 420_000 || n.Security.Secret != hidden {
 		t.Errorf("got %+v", n)
 	}
-	want := Users{"a": {hidden}, "b": {"a${env:TEST_SECRET}b"}}
-	if got := n.SASL("SASL_PLAINTEXT").Users[Plain]; !reflect.DeepEqual(got, want) {
+	const want = ` user_a="` + hidden + `" user_b="a${env:TEST_SECRET}b";`
+	if got := n.ListenerValue("SASL_PLAINTEXT", Plain, JAASConfig).Text; !strings.HasSuffix(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
@@ -213,7 +213,7 @@ func TestPlaceholdersThatStopTheStart(t *testing.T) {
 		"ssl.principal.mapping.rules=RULE:a/${vault:b}/":                             "no config provider fills in",
 		"plugin.password=${hunter2}":                                                 "no config provider fills in",
 		"sasl.user.${env=hunter2":                                                    "only values are filled in",
-		"listeners=SASL_PLAINTEXT://:1\n" + jaasFile + "=<root>/jaas.conf":           "within a JAAS file",
+		"listeners=SASL_PLAINTEXT://:1\n" + JAASFile + "=<root>/jaas.conf":           "within a JAAS file",
 		"config.providers.dir.param.allowed.paths=${env:TEST_SECRET}":                "own settings are not filled in",
 		"config.providers.dir.param.allowed.paths=.":                                 "absolute paths that exist",
 		"config.providers.dir.param.allowed.paths=<root>/absent":                     "absolute paths that exist",

@@ -93,26 +93,26 @@ var errHostName = errors.New("must give IP addresses, since host names other tha
 
 // dropHostLimits leaves out the overrides for host names. In settings copied from another
 // network, those are no reason not to start, unless one bans its host or tightens max.connections.per.ip.
-func (d *draft) dropHostLimits() error {
-	v, ok := d.given[addressLimits]
+func (d *Draft) dropHostLimits() error {
+	v, ok := d.Given[addressLimits]
 	if !ok {
 		return nil
 	}
 	items := source.SplitList(v.Text)
-	general, _ := parseWhole(strings.TrimSpace(d.given["max.connections.per.ip"].Text), 32) // admit reports a bad one
+	general, _ := parseWhole(strings.TrimSpace(d.Given["max.connections.per.ip"].Text), 32) // admit reports a bad one
 	kept := slices.DeleteFunc(items, func(item string) bool {
 		_, err := parseAddressLimits(item)
 		count, _ := parseWhole(strings.TrimSpace(item[strings.LastIndexByte(item, ':')+1:]), 32)
 		named := errors.Is(err, errHostName) && count.number >= max(general.number, 1)
 		if named {
-			d.warnf("%s (%s): %s is ignored, as host names are not looked up: give the IP address", addressLimits, v.Origin,
-				d.conceal(addressLimits, source.Quote(item)))
+			d.Warnf("%s (%s): %s is ignored, as host names are not looked up: give the IP address", addressLimits, v.Origin,
+				d.Conceal(addressLimits, source.Quote(item)))
 		}
 		return named
 	})
 	if len(kept) < len(items) {
 		v.Text = strings.Join(kept, ",")
-		d.given[addressLimits] = v
+		d.Given[addressLimits] = v
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ func TestAnUnexpandedReferenceIsNoSecret(t *testing.T) {
 		"listener.name.plaintext.ssl.key.password=" + reference,
 		logins + `sasl.jaas.config=<plain> username="a" password="` + reference + `";`,
 		logins + `sasl.jaas.config=<plain> user_a="${env:TEST_SECRET}" user_b="` + reference + `";`,
-		logins + jaasFile + "=<root>/jaas.conf",
+		logins + JAASFile + "=<root>/jaas.conf",
 	} {
 		_, _, err := s.load(lines)
 		wantRefusal(t, lines, err, "nothing has expanded")

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -12,49 +13,45 @@ const (
 	ScramSHA512 = "SCRAM-SHA-512"
 	OAuthBearer = "OAUTHBEARER"
 
-	gssapi = "GSSAPI" // Kerberos, which is Kafka's default and is not offered
+	GSSAPI = "GSSAPI" // Kerberos, which is Kafka's default and is not offered
 )
 
-var (
-	passwordMechanisms = []string{Plain, ScramSHA256, ScramSHA512}
-	allMechanisms      = []string{Plain, ScramSHA256, ScramSHA512, OAuthBearer}
-)
-
-// SASL is the SASL settings of one listener.
-type SASL struct {
-	Mechanisms []string
-	// Users holds the static users of each enabled mechanism that has passwords.
-	Users  map[string]Users
-	Tokens Tokens // for OAUTHBEARER
-}
+// Mechanisms lists the SASL mechanisms that kserve offers.
+func Mechanisms() []string { return []string{Plain, ScramSHA256, ScramSHA512, OAuthBearer} }
 
 // Users holds passwords by name. A user who is named in several places has the password of each.
 type Users map[string][]string
 
-func (u Users) add(name, password string) {
+// Add gives a user one more password. An empty name or password is ignored.
+func (u Users) Add(name, password string) {
 	if name != "" && password != "" && !slices.Contains(u[name], password) {
 		u[name] = append(u[name], password)
 	}
 }
 
-// SASL returns the SASL settings of a listener.
-func (n *Node) SASL(listener string) SASL {
-	s := SASL{Mechanisms: n.mechanisms(listener), Users: map[string]Users{}}
-	for _, mechanism := range s.Mechanisms {
-		if mechanism == OAuthBearer {
-			s.Tokens = n.tokens(listener)
-			continue
-		}
-		users := n.users()
-		options := n.loginOptions(listener, mechanism)
-		for option, password := range options {
-			if name, ok := strings.CutPrefix(option, "user_"); ok && mechanism == Plain {
-				users.add(name, password)
-			}
-		}
-		s.Users[mechanism] = users
+// MaxStaticUsers bounds the sasl.user.NAME settings of a node that links with other processes. It tells them of
+// each such user in its hello, which must stay small.
+const MaxStaticUsers = 1000
+
+// The iterations that Kafka allows a SCRAM credential.
+const (
+	MinScramIterations = 4096
+	MaxScramIterations = 16384
+)
+
+// Credential is a SCRAM credential for a cluster that has yet to be founded. It is not enough for a login.
+type Credential struct {
+	User, Mechanism            string
+	Iterations                 int32
+	Salt, StoredKey, ServerKey []byte
+}
+
+// StaticUsers returns the users of sasl.user.NAME, if the node checks any login. It ignores their stored credentials.
+func (n *Node) StaticUsers() Users {
+	if !n.checksLogins() {
+		return nil
 	}
-	return s
+	return n.users()
 }
 
 // users returns the users that every SASL listener has.
@@ -62,92 +59,64 @@ func (n *Node) users() Users {
 	users := Users{}
 	for setting, password := range n.static {
 		if name, ok := strings.CutPrefix(setting, UserPrefix); ok {
-			users.add(name, password)
+			users.Add(name, password)
 		}
 	}
 	return users
 }
 
-// mechanisms lists what a listener offers.
-func (n *Node) mechanisms(listener string) []string {
-	var enabled []string
-	listed, shared := n.saslScope(listener, "").get(enabledMechanisms), n.sharedLogin(listener)
-	switch {
-	case listener == n.Security.QuorumListener && slices.Contains(passwordMechanisms, shared.Mechanism) && listed.name == enabledMechanisms:
-		enabled = []string{shared.Mechanism} // as in Bitnami's image, where the general list need not have it
-	case listed.given:
-		for _, item := range listed.items {
-			if m := strings.ToUpper(item); slices.Contains(allMechanisms, m) && !slices.Contains(enabled, m) {
-				enabled = append(enabled, m)
-			}
-		}
-	case len(n.users()) > 0 || shared.Password != "":
-		enabled = slices.Clone(passwordMechanisms)
-	default:
-		for _, m := range allMechanisms {
-			if _, ok := n.jaas(listener, m); ok || m == OAuthBearer && (n.tokens(listener).KeysURL != "" || n.asksForUnsecured(listener)) {
-				enabled = append(enabled, m)
-			}
-		}
-	}
-	return enabled
+// HasStaticUser reports whether [Node.StaticUsers] has the name.
+func (n *Node) HasStaticUser(name string) bool {
+	return n.static[UserPrefix+name] != "" && n.checksLogins()
 }
 
-func (n *Node) saslScope(listener, mechanism string) scope {
-	return scope{node: n, listener: strings.ToLower(listener), mechanism: strings.ToLower(mechanism)}
-}
+func (n *Node) checksLogins() bool { return n.Security.has(func(p Protocol) bool { return p.SASL }) }
 
-// jaas returns the options of a listener's JAAS entry for a mechanism, if it has one.
-func (n *Node) jaas(listener, mechanism string) (map[string]string, bool) {
-	entries, _ := parseJAAS(n.saslScope(listener, mechanism).get(jaasConfig).text) // settleSASL has checked it
-	for _, e := range entries {
-		if e.module == loginModule(mechanism) {
-			return e.options, true
-		}
-	}
-	return nil, false
-}
-
-func loginModule(mechanism string) string {
-	switch mechanism {
-	case Plain:
-		return kafkaSecurity + "plain.PlainLoginModule"
-	case OAuthBearer:
-		return kafkaSecurity + "oauthbearer.OAuthBearerLoginModule"
-	default:
-		return kafkaSecurity + "scram.ScramLoginModule"
-	}
-}
-
-// Login is how a node logs in to the others. It does not let anybody in here.
+// Login is a user and a password with which the nodes log in to each other.
 type Login struct {
-	Mechanism, User string
-	Password        string // for PLAIN and SCRAM
-	Tokens          Tokens // for OAUTHBEARER: the rules that the node's own unsecured token must meet
+	Mechanism, User, Password string
 }
 
-// Login returns this node's own login for a listener that nodes dial, if its settings hold one.
-// A signed token is no such login, because kserve fetches none.
-func (n *Node) Login(listener string) (Login, bool) {
-	candidates := n.mechanisms(listener)
-	if chosen := n.loginMechanism(listener); chosen.given {
-		candidates = []string{strings.ToUpper(chosen.text)}
+// FirstLogins returns the nodes' SCRAM logins that a new cluster is to store.
+func (n *Node) FirstLogins() []Login {
+	return slices.DeleteFunc([]Login{n.interBrokerLogin(), n.controllerLogin()}, func(l Login) bool {
+		return l.Mechanism != ScramSHA256 && l.Mechanism != ScramSHA512
+	})
+}
+
+// SharedLogin returns the login that all nodes have for a listener by Bitnami's convention, or the zero value.
+func (n *Node) SharedLogin(listener string) Login {
+	switch listener {
+	case n.InterBrokerListener:
+		return n.interBrokerLogin()
+	case n.Security.QuorumListener:
+		return n.controllerLogin()
 	}
-	for _, mechanism := range candidates {
-		options := n.loginOptions(listener, mechanism)
-		switch {
-		case slices.Contains(passwordMechanisms, mechanism) && options["username"] != "" && options["password"] != "":
-			return Login{Mechanism: mechanism, User: options["username"], Password: options["password"]}, true
-		case mechanism == OAuthBearer && unsecuredUser(options) != "" && n.tokens(listener).KeysURL == "":
-			return Login{Mechanism: mechanism, User: unsecuredUser(options), Tokens: n.tokens(listener)}, true
+	return Login{}
+}
+
+func (n *Node) interBrokerLogin() Login {
+	return scope{node: n, listener: n.InterBrokerListener}.login(InterBrokerMechanism, interBrokerUser, interBrokerPassword)
+}
+
+func (n *Node) controllerLogin() Login {
+	return scope{node: n, listener: n.Security.QuorumListener}.login(ControllerMechanism, controllerUser, controllerPassword)
+}
+
+// login reads three settings as a login. It returns the zero value unless they give a user and a password.
+func (s scope) login(mechanism, user, password string) Login {
+	l := Login{Mechanism: strings.ToUpper(s.get(mechanism).text), User: s.get(user).text, Password: s.get(password).text}
+	if l.User == "" || l.Password == "" {
+		return Login{}
+	}
+	return l
+}
+
+func (d *Draft) checkUsers() error {
+	for _, setting := range slices.Sorted(maps.Keys(d.static)) {
+		if name, isUser := strings.CutPrefix(setting, UserPrefix); isUser && (name == "" || d.static[setting] == "") {
+			return d.Errorf(setting, "needs both a name and a password, as in %salice=PASSWORD", UserPrefix)
 		}
 	}
-	return Login{}, false
-}
-
-func (n *Node) loginMechanism(listener string) scoped {
-	if listener == n.InterBrokerListener {
-		return n.saslScope(listener, "").get(interBrokerMechanism)
-	}
-	return n.saslScope(listener, "").get(controllerMechanism)
+	return nil
 }

@@ -9,11 +9,11 @@ func userRow(name string) *setting {
 }
 
 const (
-	enabledMechanisms    = "sasl.enabled.mechanisms"
-	jaasConfig           = "sasl.jaas.config"
-	jaasFile             = "java.security.auth.login.config"
-	interBrokerMechanism = "sasl.mechanism.inter.broker.protocol"
-	controllerMechanism  = "sasl.mechanism.controller.protocol"
+	EnabledMechanisms    = "sasl.enabled.mechanisms"
+	JAASConfig           = "sasl.jaas.config"
+	JAASFile             = "java.security.auth.login.config"
+	InterBrokerMechanism = "sasl.mechanism.inter.broker.protocol"
+	ControllerMechanism  = "sasl.mechanism.controller.protocol"
 
 	// Bitnami's variables, such as KAFKA_INTER_BROKER_USER, give these four.
 	interBrokerUser     = "sasl.inter.broker.user"
@@ -21,40 +21,40 @@ const (
 	controllerUser      = "sasl.controller.user"
 	controllerPassword  = "sasl.controller.password"
 
-	jwksURL          = "sasl.oauthbearer.jwks.endpoint.url"
-	jwksRefresh      = "sasl.oauthbearer.jwks.endpoint.refresh.ms"
-	expectedAudience = "sasl.oauthbearer.expected.audience"
-	expectedIssuer   = "sasl.oauthbearer.expected.issuer"
-	anyAudience      = "sasl.oauthbearer.allow.unverified.audience"
-	anyIssuer        = "sasl.oauthbearer.allow.unverified.issuer"
-	allowUnsecured   = "sasl.oauthbearer.allow.unsecured"
-	subjectClaim     = "sasl.oauthbearer.sub.claim.name"
-	tokenClockSkew   = "sasl.oauthbearer.clock.skew.seconds"
+	JWKSURL          = "sasl.oauthbearer.jwks.endpoint.url"
+	JWKSRefresh      = "sasl.oauthbearer.jwks.endpoint.refresh.ms"
+	ExpectedAudience = "sasl.oauthbearer.expected.audience"
+	ExpectedIssuer   = "sasl.oauthbearer.expected.issuer"
+	AllowAnyAudience = "sasl.oauthbearer.allow.unverified.audience"
+	AllowAnyIssuer   = "sasl.oauthbearer.allow.unverified.issuer"
+	AllowUnsecured   = "sasl.oauthbearer.allow.unsecured"
+	SubjectClaim     = "sasl.oauthbearer.sub.claim.name"
+	TokenClockSkew   = "sasl.oauthbearer.clock.skew.seconds"
 
-	serverHandler  = "sasl.server.callback.handler.class"
-	clientHandler  = "sasl.client.callback.handler.class"
-	loginHandler   = "sasl.login.callback.handler.class"
-	loginClass     = "sasl.login.class"
-	tokenValidator = "sasl.oauthbearer.jwt.validator.class"
+	ServerHandler  = "sasl.server.callback.handler.class"
+	ClientHandler  = "sasl.client.callback.handler.class"
+	LoginHandler   = "sasl.login.callback.handler.class"
+	LoginClass     = "sasl.login.class"
+	TokenValidator = "sasl.oauthbearer.jwt.validator.class"
 
-	// kafkaSecurity is the Java package of Kafka's own login modules and handlers.
-	kafkaSecurity = "org.apache.kafka.common.security."
-	ownClassOnly  = "May name only one of Kafka's own classes, since kserve runs no Java."
+	// KafkaSecurityPackage is the Java package of Kafka's own login modules and handlers.
+	KafkaSecurityPackage = "org.apache.kafka.common.security."
+	ownClassOnly         = "May name only one of Kafka's own classes, since kserve runs no Java."
 )
 
 // None of these is dynamic, though some are in Kafka: the metadata must not hold users' passwords,
 // and the others make sense only together with those.
 var saslSettings = []setting{
-	{name: enabledMechanisms, kind: list, def: gssapi, perListener: true,
+	{name: EnabledMechanisms, kind: list, def: GSSAPI, perListener: true,
 		doc: "Which of PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 and OAUTHBEARER a SASL listener offers. " +
 			"Unless set, it is the first three if there is a sasl.user.NAME, and otherwise those that have settings."},
-	{name: jaasConfig, kind: password, def: null, perListener: true,
+	{name: JAASConfig, kind: password, def: null, perListener: true,
 		doc: "A JAAS entry, with the users of PLAIN and this node's own login to the others."},
-	{name: jaasFile, kind: text, def: null, byName: true, internal: true,
+	{name: JAASFile, kind: text, def: null, byName: true, internal: true,
 		doc: "A JAAS file, whose section LISTENER.KafkaServer or KafkaServer stands in for sasl.jaas.config."},
-	{name: interBrokerMechanism, kind: text, def: gssapi, perListener: true,
+	{name: InterBrokerMechanism, kind: text, def: GSSAPI, perListener: true,
 		doc: "The mechanism with which this broker logs in to the others. Unless set, it is the first enabled one whose JAAS entry holds a login."},
-	{name: controllerMechanism, kind: text, def: gssapi, perListener: true,
+	{name: ControllerMechanism, kind: text, def: GSSAPI, perListener: true,
 		doc: "The mechanism with which this node logs in to the controllers. Unless set, it is the first enabled one whose JAAS entry holds a login."},
 	{name: interBrokerUser, kind: text, def: "user", byName: true, internal: true,
 		doc: "The user that goes with sasl.inter.broker.password."},
@@ -65,28 +65,28 @@ var saslSettings = []setting{
 	{name: controllerPassword, kind: password, def: null, byName: true, internal: true,
 		doc: "The nodes' login to the controllers, in the same way as sasl.inter.broker.password."},
 
-	{name: jwksURL, kind: text, def: null, perListener: true,
+	{name: JWKSURL, kind: text, def: null, perListener: true,
 		doc: "The https, http or file URL of the keys that sign OAUTHBEARER tokens."},
-	{name: jwksRefresh, kind: long, def: "3600000", check: atLeast(0), perListener: true,
+	{name: JWKSRefresh, kind: long, def: "3600000", check: atLeast(0), perListener: true,
 		doc: "The age at which a login makes the broker read the signing keys again."},
-	{name: expectedAudience, kind: list, perListener: true,
+	{name: ExpectedAudience, kind: list, perListener: true,
 		doc: "A signed token must be meant for one of these audiences."},
-	{name: expectedIssuer, kind: text, def: null, perListener: true,
+	{name: ExpectedIssuer, kind: text, def: null, perListener: true,
 		doc: "A signed token must come from this issuer."},
-	{name: anyAudience, kind: boolean, def: "false", perListener: true,
+	{name: AllowAnyAudience, kind: boolean, def: "false", perListener: true,
 		doc: "Whether a listener with signing keys may start with no expected audience, and take tokens that are meant for anybody."},
-	{name: anyIssuer, kind: boolean, def: "false", perListener: true,
+	{name: AllowAnyIssuer, kind: boolean, def: "false", perListener: true,
 		doc: "Whether a listener with signing keys may start with no expected issuer, and take the tokens of any."},
-	{name: subjectClaim, kind: text, def: "sub", perListener: true,
+	{name: SubjectClaim, kind: text, def: "sub", perListener: true,
 		doc: "The claim of a token that holds the user's name."},
-	{name: tokenClockSkew, kind: integer, def: "30", check: atLeast(0), perListener: true,
+	{name: TokenClockSkew, kind: integer, def: "30", check: atLeast(0), perListener: true,
 		doc: "How far the clock of a signed token's issuer may be from the broker's."},
-	{name: allowUnsecured, kind: boolean, def: "false", perListener: true, internal: true,
+	{name: AllowUnsecured, kind: boolean, def: "false", perListener: true, internal: true,
 		doc: "Whether a listener without signing keys takes unsigned tokens, with which anybody can claim any name."},
 
-	{name: serverHandler, kind: class, def: null, perListener: true, doc: ownClassOnly},
-	{name: clientHandler, kind: class, def: null, perListener: true, doc: ownClassOnly},
-	{name: loginHandler, kind: class, def: null, perListener: true, doc: ownClassOnly},
-	{name: loginClass, kind: class, def: null, perListener: true, doc: ownClassOnly},
-	{name: tokenValidator, kind: class, def: kafkaSecurity + "oauthbearer.DefaultJwtValidator", perListener: true, doc: ownClassOnly},
+	{name: ServerHandler, kind: class, def: null, perListener: true, doc: ownClassOnly},
+	{name: ClientHandler, kind: class, def: null, perListener: true, doc: ownClassOnly},
+	{name: LoginHandler, kind: class, def: null, perListener: true, doc: ownClassOnly},
+	{name: LoginClass, kind: class, def: null, perListener: true, doc: ownClassOnly},
+	{name: TokenValidator, kind: class, def: KafkaSecurityPackage + "oauthbearer.DefaultJwtValidator", perListener: true, doc: ownClassOnly},
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -52,6 +53,8 @@ type Security struct {
 	// QuorumListener names the listener whose protocol and settings the quorum's links have. If it
 	// is empty, they have nothing but Secret.
 	QuorumListener string
+	// Checked says that security.Load has completed the settings. It sets Protocol.Proves and ReliesOnLoopback, and may make up a Secret.
+	Checked bool
 	// Secret, unless empty, is how the nodes of the cluster know each other, and the only way.
 	Secret string
 	// ReliesOnLoopback says that the node is secured, and that only loopback keeps strangers out of its quorum.
@@ -77,6 +80,11 @@ func (s *Security) Secured() bool {
 	return s.Authorizer || s.Secret != "" || s.has(func(p Protocol) bool { return p.TLS || p.SASL })
 }
 
+// Serves reports whether the node accepts connections on a listener. A broker that does not vote only dials the quorum's.
+func (n *Node) Serves(listener string) bool {
+	return listener != n.Security.QuorumListener || n.QuorumAddr != ""
+}
+
 func (s *Security) has(condition func(Protocol) bool) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(s.Protocols)), condition)
 }
@@ -94,30 +102,30 @@ func (n *Node) LoginLifetime(listener, mechanism string) time.Duration {
 var securitySettings = []setting{
 	{name: "authorizer.class.name", kind: text, check: knownAuthorizer,
 		doc:  "Switches the ACLs on, by naming one of Kafka's own authorizers, such as org.apache.kafka.metadata.authorizer.StandardAuthorizer.",
-		node: func(d *draft, v parsed) { d.Security.Authorizer = v.text != "" }},
+		node: func(d *Draft, v parsed) { d.Security.Authorizer = v.text != "" }},
 	{name: "super.users", kind: text, def: null, internal: true, check: principals,
 		doc:  "The principals that no ACL binds, such as User:admin, with semicolons between them.",
-		node: func(d *draft, v parsed) { d.Security.SuperUsers = splitPrincipals(v) }},
+		node: func(d *Draft, v parsed) { d.Security.SuperUsers = splitPrincipals(v) }},
 	{name: "allow.everyone.if.no.acl.found", kind: boolean, def: "false", internal: true,
 		doc:  "Whether a resource that no ACL matches is open to everybody.",
-		node: func(d *draft, v parsed) { d.Security.AllowIfNoACL = v.on }},
+		node: func(d *Draft, v parsed) { d.Security.AllowIfNoACL = v.on }},
 	{name: clusterSecret, kind: password, def: null, internal: true, check: longEnough,
 		doc:  "At least 16 characters, the same on every node, by which the nodes know each other.",
-		node: func(d *draft, v parsed) { d.Security.Secret = v.text }},
+		node: func(d *Draft, v parsed) { d.Security.Secret = v.text }},
 	{name: autoTLS, kind: boolean, def: "false", internal: true,
 		doc:  "Whether to make a local CA and a certificate, for the TLS listeners that have no key store.",
-		node: func(d *draft, v parsed) { d.Security.AutoTLS = v.on }},
+		node: func(d *Draft, v parsed) { d.Security.AutoTLS = v.on }},
 	{name: interBrokerProtocol, kind: text, def: plaintext, check: knownProtocol,
 		doc:  "Names the listener through which brokers replicate, unless inter.broker.listener.name does.",
-		node: func(d *draft, v parsed) { d.interBrokerProtocol = strings.ToUpper(v.text) }},
+		node: func(d *Draft, v parsed) { d.interBrokerProtocol = strings.ToUpper(v.text) }},
 	{name: reauthInterval, kind: long, def: "0", perListener: true,
 		doc: "How long a SASL login holds before the client has to renew it. With 0, only a token's expiry ends it."},
 	{name: "connection.failed.authentication.delay.ms", kind: integer, def: "100", check: atLeast(0),
 		doc:  "How long the answer to a failed login is held back, to slow down guessing.",
-		node: func(d *draft, v parsed) { d.Security.FailedLoginDelay = v.millis() }},
+		node: func(d *Draft, v parsed) { d.Security.FailedLoginDelay = v.millis() }},
 	{name: "connections.max.idle.ms", kind: long, def: "600000",
 		doc:  "How long a client's connection may neither send nor await anything before it is closed. With -1, for ever.",
-		node: func(d *draft, v parsed) { d.Security.IdleTimeout = max(v.millis(), 0) }},
+		node: func(d *Draft, v parsed) { d.Security.IdleTimeout = max(v.millis(), 0) }},
 }
 
 func knownAuthorizer(p parsed) error {
@@ -152,52 +160,46 @@ func knownProtocol(p parsed) error {
 	return oneOf(protocolNames()...)(parsed{text: strings.ToUpper(p.text)})
 }
 
-// userSettings lists the settings that name a user, sorted.
-func (d *draft) userSettings() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(d.given)), func(name string) bool { return !strings.HasPrefix(name, UserPrefix) })
+// UserSettings lists the settings that name a user, sorted.
+func (d *Draft) UserSettings() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(d.Given)), func(name string) bool { return !strings.HasPrefix(name, UserPrefix) })
 }
 
 // settleSecurity checks each protected listener, and refuses what is asked for but would protect nothing.
-func (d *draft) settleSecurity() error {
+func (d *Draft) settleSecurity() error {
 	err := d.refuseIgnored()
 	if err != nil {
 		return err
 	}
 	s := &d.Security
 	for _, name := range slices.Sorted(maps.Keys(s.Protocols)) {
-		p, serves := s.Protocols[name], name != s.QuorumListener || d.QuorumAddr != ""
+		p, serves := s.Protocols[name], d.Serves(name)
 		// ACLs go by the names that a principal builder gives, on an open listener too.
-		if s.Authorizer && serves {
+		if serves && (s.Authorizer || p.SASL) {
 			err = d.refuseSecurityClasses(name)
-			if err != nil {
-				return err
-			}
 		}
 		if p.TLS {
-			if err := d.settleTLS(name, serves); err != nil {
-				return err
-			}
+			err = cmp.Or(err, d.settleTLS(name, serves))
 		}
-		if p.SASL {
-			if err := d.settleSASL(name, serves); err != nil {
-				return err
-			}
+		if p.SASL && serves {
+			err = cmp.Or(err, d.checkUsers())
 		}
-		p.Proves = p.SASL && !d.admitsAnyone(name) || p.TLS && d.requiresCertificate(name)
-		s.Protocols[name] = p
+		if err != nil {
+			return err
+		}
 	}
-	switch users := d.userSettings(); {
+	switch users := d.UserSettings(); {
 	case len(users) > 0 && d.IsBroker && !s.has(func(p Protocol) bool { return p.SASL }):
-		return d.errorf(users[0], "names a user, but %s has no listener that asks for a login: make one SASL_PLAINTEXT or SASL_SSL", d.cite(listeners))
+		return d.Errorf(users[0], "names a user, but %s has no listener that asks for a login: make one SASL_PLAINTEXT or SASL_SSL", d.Cite(listeners))
 	case len(users) > MaxStaticUsers && len(d.Voters) > 0:
-		return d.errorf(users[MaxStaticUsers], "is above the limit of %d such users on a node with %s: store them as SCRAM credentials, "+
+		return d.Errorf(users[MaxStaticUsers], "is above the limit of %d such users on a node with %s: store them as SCRAM credentials, "+
 			"or list them in a PlainLoginModule entry", MaxStaticUsers, quorumVoters)
 	case s.AutoTLS && len(d.Voters) > 1:
-		return d.errorf(autoTLS, "would give each process a CA that the others do not trust: with %s, use ssl.keystore.location", quorumVoters)
+		return d.Errorf(autoTLS, "would give each process a CA that the others do not trust: with %s, use ssl.keystore.location", quorumVoters)
 	case s.AutoTLS && !s.has(func(p Protocol) bool { return p.TLS }):
-		return d.errorf(autoTLS, "makes a certificate, but %s has no listener that uses TLS: make one SSL or SASL_SSL", d.cite(listeners))
+		return d.Errorf(autoTLS, "makes a certificate, but %s has no listener that uses TLS: make one SSL or SASL_SSL", d.Cite(listeners))
 	}
-	return d.settlePeers()
+	return nil
 }
 
 // quoteName shows an unknown name, unless it lacks the form of a setting's. It may then be a piece

@@ -48,7 +48,7 @@ type setting struct {
 
 	// node stores the value of a broker setting, and current reads it back for the few that differ
 	// among the nodes of one process.
-	node    func(*draft, parsed)
+	node    func(*Draft, parsed)
 	current func(*Node) string
 
 	// byName marks a broker setting that is read through a scope when it is needed. With perListener

@@ -31,42 +31,42 @@ type durationRange struct {
 var consumerGroupSettings = []setting{
 	{name: "group.consumer.assignors", kind: list, def: "uniform,range", check: checkAssignors,
 		doc: "The assignors that members of a consumer group may ask for. The first is the default.",
-		node: func(d *draft, v parsed) {
+		node: func(d *Draft, v parsed) {
 			for _, item := range v.items {
 				d.ConsumerGroups.Assignors = append(d.ConsumerGroups.Assignors, assignorName(item))
 			}
 		}},
 	{name: "group.consumer.max.size", kind: integer, def: "2147483647", check: atLeast(1),
 		doc:  "The most members that a consumer group may have.",
-		node: func(d *draft, v parsed) { d.ConsumerGroups.MaxSize = int(v.number) }},
+		node: func(d *Draft, v parsed) { d.ConsumerGroups.MaxSize = int(v.number) }},
 	{name: "group.consumer.migration.policy", kind: text, def: "bidirectional",
 		check: func(v parsed) error {
 			return oneOf("bidirectional", "upgrade", "downgrade", "disabled")(parsed{text: strings.ToLower(v.text)})
 		},
 		doc: "Whether a group with members may move from the classic protocol to the consumer protocol (upgrade), back (downgrade), both ways (bidirectional) or neither (disabled).",
-		node: func(d *draft, v parsed) {
+		node: func(d *Draft, v parsed) {
 			policy := strings.ToLower(v.text)
 			d.ConsumerGroups.Upgrade = policy == "bidirectional" || policy == "upgrade"
 			d.ConsumerGroups.Downgrade = policy == "bidirectional" || policy == "downgrade"
 		}},
 	{name: "group." + consumerSession, kind: integer, def: "45000", check: atLeast(1),
 		doc:  "How long a member of a consumer group may be silent before it is removed.",
-		node: func(d *draft, v parsed) { d.ConsumerGroups.session.usual = v.millis() }},
+		node: func(d *Draft, v parsed) { d.ConsumerGroups.session.usual = v.millis() }},
 	{name: "group.consumer.min.session.timeout.ms", kind: integer, def: "45000", check: atLeast(1),
 		doc:  "The least session timeout of a consumer group.",
-		node: func(d *draft, v parsed) { d.ConsumerGroups.session.least = v.millis() }},
+		node: func(d *Draft, v parsed) { d.ConsumerGroups.session.least = v.millis() }},
 	{name: "group.consumer.max.session.timeout.ms", kind: integer, def: "60000", check: atLeast(1),
 		doc:  "The greatest session timeout of a consumer group.",
-		node: func(d *draft, v parsed) { d.ConsumerGroups.session.most = v.millis() }},
+		node: func(d *Draft, v parsed) { d.ConsumerGroups.session.most = v.millis() }},
 	{name: "group." + consumerHeartbeat, kind: integer, def: "5000", check: atLeast(1),
 		doc:  "How often the members of a consumer group are told to send a heartbeat.",
-		node: func(d *draft, v parsed) { d.ConsumerGroups.heartbeat.usual = v.millis() }},
+		node: func(d *Draft, v parsed) { d.ConsumerGroups.heartbeat.usual = v.millis() }},
 	{name: "group.consumer.min.heartbeat.interval.ms", kind: integer, def: "5000", check: atLeast(1),
 		doc:  "The least heartbeat interval of a consumer group.",
-		node: func(d *draft, v parsed) { d.ConsumerGroups.heartbeat.least = v.millis() }},
+		node: func(d *Draft, v parsed) { d.ConsumerGroups.heartbeat.least = v.millis() }},
 	{name: "group.consumer.max.heartbeat.interval.ms", kind: integer, def: "15000", check: atLeast(1),
 		doc:  "The greatest heartbeat interval of a consumer group.",
-		node: func(d *draft, v parsed) { d.ConsumerGroups.heartbeat.most = v.millis() }},
+		node: func(d *Draft, v parsed) { d.ConsumerGroups.heartbeat.most = v.millis() }},
 }
 
 // assignorName returns the short name of an assignor, which Kafka also knows by its class, or "".
@@ -89,7 +89,7 @@ func checkAssignors(v parsed) error {
 }
 
 // settleConsumerGroups checks the times that bound one another.
-func (d *draft) settleConsumerGroups() error {
+func (d *Draft) settleConsumerGroups() error {
 	c := &d.ConsumerGroups
 	for _, r := range []struct {
 		name string
@@ -97,13 +97,13 @@ func (d *draft) settleConsumerGroups() error {
 	}{{consumerSession, c.session}, {consumerHeartbeat, c.heartbeat}} {
 		switch least, most := boundsOf(r.name); {
 		case r.usual < r.least:
-			return d.errorf("group."+r.name, "must be at least %s", d.cite(least))
+			return d.Errorf("group."+r.name, "must be at least %s", d.Cite(least))
 		case r.usual > r.most:
 			return d.exceeds("group."+r.name, most)
 		}
 	}
 	if c.heartbeat.usual >= c.session.usual {
-		return d.errorf("group."+consumerHeartbeat, "must be less than %s", d.cite("group."+consumerSession))
+		return d.Errorf("group."+consumerHeartbeat, "must be less than %s", d.Cite("group."+consumerSession))
 	}
 	return nil
 }

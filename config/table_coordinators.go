@@ -29,32 +29,32 @@ type InternalTopic struct {
 var coordinatorSettings = []setting{
 	{name: "offsets.topic.num.partitions", kind: integer, def: "50", check: atLeast(1),
 		doc: "The partitions with which __consumer_offsets is created.",
-		node: func(d *draft, v parsed) {
+		node: func(d *Draft, v parsed) {
 			d.OffsetsTopic.Partitions, d.OffsetsTopic.FactorSetting = int32(v.number), offsetsFactor
 		}},
 	{name: offsetsFactor, kind: short, def: null, check: between(1, math.MaxInt16),
 		doc:  "The replicas with which __consumer_offsets is created. Unset, one for each broker that registers, up to three.",
-		node: func(d *draft, v parsed) { d.OffsetsTopic.Factor = int16(v.number) }},
+		node: func(d *Draft, v parsed) { d.OffsetsTopic.Factor = int16(v.number) }},
 	{name: "offsets.topic.segment.bytes", kind: integer, def: internalSegmentBytes, check: atLeast(1 << 20),
 		doc:  "The segment.bytes with which __consumer_offsets is created.",
-		node: func(d *draft, v parsed) { d.OffsetsTopic.SegmentBytes = v.number }},
+		node: func(d *Draft, v parsed) { d.OffsetsTopic.SegmentBytes = v.number }},
 	{name: "offsets.commit.timeout.ms", kind: integer, def: "5000", check: atLeast(1),
 		doc:  "How long a coordinator's answer waits for its records to be replicated.",
-		node: func(d *draft, v parsed) { d.CoordinatorWriteTimeout = v.millis() }},
+		node: func(d *Draft, v parsed) { d.CoordinatorWriteTimeout = v.millis() }},
 	{name: "transaction.state.log.num.partitions", kind: integer, def: "50", check: atLeast(1),
 		doc: "The partitions with which __transaction_state is created.",
-		node: func(d *draft, v parsed) {
+		node: func(d *Draft, v parsed) {
 			d.TransactionsTopic.Partitions, d.TransactionsTopic.FactorSetting, d.TransactionsTopic.Strict = int32(v.number), transactionsFactor, true
 		}},
 	{name: transactionsFactor, kind: short, def: null, check: between(1, math.MaxInt16),
 		doc:  "The replicas with which __transaction_state is created. Unset, one for each broker that registers, up to three.",
-		node: func(d *draft, v parsed) { d.TransactionsTopic.Factor = int16(v.number) }},
+		node: func(d *Draft, v parsed) { d.TransactionsTopic.Factor = int16(v.number) }},
 	{name: "transaction.state.log.min.isr", kind: integer, def: null, check: atLeast(1),
 		doc:  "The min.insync.replicas with which __transaction_state is created. Unset, 2 once it has three replicas or more, and else 1.",
-		node: func(d *draft, v parsed) { d.TransactionsTopic.MinISR = int(v.number) }},
+		node: func(d *Draft, v parsed) { d.TransactionsTopic.MinISR = int(v.number) }},
 	{name: "transaction.state.log.segment.bytes", kind: integer, def: internalSegmentBytes, check: atLeast(1 << 20),
 		doc:  "The segment.bytes with which __transaction_state is created.",
-		node: func(d *draft, v parsed) { d.TransactionsTopic.SegmentBytes = v.number }},
+		node: func(d *Draft, v parsed) { d.TransactionsTopic.SegmentBytes = v.number }},
 }
 
 // ExpectedBrokers returns how many brokers the settings foresee, whether or not they have started:

@@ -26,28 +26,28 @@ const initialRebalanceDelay = "group.initial.rebalance.delay.ms"
 var groupSettings = []setting{
 	{name: initialRebalanceDelay, kind: integer, def: "0", check: atLeast(0),
 		doc: "How long an empty classic group waits for further members before its first rebalance.",
-		node: func(d *draft, v parsed) {
+		node: func(d *Draft, v parsed) {
 			d.Groups.InitialRebalanceDelay = v.millis()
 			_, d.Groups.InitialRebalanceDelaySet = d.static[initialRebalanceDelay]
 		}},
 	{name: "group.min.session.timeout.ms", kind: integer, def: "6000", check: atLeast(0),
 		doc:  "The shortest session timeout that a member of a classic group may ask for.",
-		node: func(d *draft, v parsed) { d.Groups.MinSessionTimeout = v.millis() }},
+		node: func(d *Draft, v parsed) { d.Groups.MinSessionTimeout = v.millis() }},
 	{name: "group.max.session.timeout.ms", kind: integer, def: "1800000", check: atLeast(1),
 		doc:  "The longest session timeout that a member of a classic group may ask for.",
-		node: func(d *draft, v parsed) { d.Groups.MaxSessionTimeout = v.millis() }},
+		node: func(d *Draft, v parsed) { d.Groups.MaxSessionTimeout = v.millis() }},
 	{name: "group.max.size", kind: integer, def: "2147483647", check: atLeast(1),
 		doc:  "The most members that a classic group may have.",
-		node: func(d *draft, v parsed) { d.Groups.MaxSize = int(v.number) }},
+		node: func(d *Draft, v parsed) { d.Groups.MaxSize = int(v.number) }},
 	{name: "offset.metadata.max.bytes", kind: integer, def: "4096", check: between(0, math.MaxInt16),
 		doc:  "The longest text that may be committed with an offset.",
-		node: func(d *draft, v parsed) { d.Groups.OffsetMetadataMaxBytes = int(v.number) }},
+		node: func(d *Draft, v parsed) { d.Groups.OffsetMetadataMaxBytes = int(v.number) }},
 	{name: "offsets.retention.minutes", kind: integer, def: "10080", check: atLeast(1),
 		doc: "How long offsets are kept once their group is empty, or no longer subscribes to their topic.",
-		node: func(d *draft, v parsed) {
+		node: func(d *Draft, v parsed) {
 			d.Groups.OffsetsRetention = time.Duration(min(v.number, longestRetentionMinutes)) * time.Minute
 		}},
 	{name: "offsets.retention.check.interval.ms", kind: long, def: "600000", check: atLeast(1),
 		doc:  "How often expired offsets and empty groups are removed.",
-		node: func(d *draft, v parsed) { d.Groups.OffsetsRetentionCheck = v.millis() }},
+		node: func(d *Draft, v parsed) { d.Groups.OffsetsRetentionCheck = v.millis() }},
 }

@@ -25,9 +25,9 @@ type TLS struct {
 	ClientAuth  ClientAuth
 	// VerifyHost makes a node check that the peer it dials has a certificate for that host.
 	VerifyHost bool
-	// Protocols and CipherSuites are lists with commas, which [TLS.Ciphers] interprets.
+	// Protocols and CipherSuites are lists with commas, which package certs interprets.
 	Protocols, CipherSuites string
-	// PrincipalRules is for [ParsePrincipalRules].
+	// PrincipalRules is the text of ssl.principal.mapping.rules.
 	PrincipalRules string
 }
 
@@ -58,9 +58,9 @@ func (n *Node) TLS(listener string, d Dynamic) TLS {
 		Trust:          s.store(truststore, trustedCertificates),
 		ClientAuth:     ClientAuth(strings.ToLower(s.get(clientAuth).text)),
 		VerifyHost:     s.get(hostCheck).text != "",
-		Protocols:      s.get(enabledProtocols).text,
-		CipherSuites:   s.get(cipherSuites).text,
-		PrincipalRules: s.get(principalRules).text,
+		Protocols:      s.get(EnabledProtocols).text,
+		CipherSuites:   s.get(CipherSuites).text,
+		PrincipalRules: s.get(PrincipalMappingRules).text,
 	}
 	ofKey := s.getFilled(keyPassword)
 	t.KeyPassword, t.Keys.Failure = cmp.Or(ofKey.text, t.Keys.Password), cmp.Or(t.Keys.Failure, ofKey.failure)
@@ -100,47 +100,44 @@ func (s scope) ignoresClientAuth() bool {
 	return s.node.Security.Protocols[s.listener].SASL && !strings.HasPrefix(s.get(clientAuth).name, listenerPrefix)
 }
 
-// requiresCertificate reports whether a listener admits only clients with a trusted certificate.
-func (n *Node) requiresCertificate(listener string) bool {
+// RequiresCertificate reports whether a listener admits only clients with a trusted certificate.
+func (n *Node) RequiresCertificate(listener string) bool {
 	return n.Security.Protocols[listener].TLS && n.TLS(listener, Dynamic{}).ClientAuth == RequiredClientAuth
 }
 
 // settleTLS checks the settings of a listener that has TLS. With serves false the node only dials
 // such a listener, as a plain broker does the quorum's.
-func (d *draft) settleTLS(listener string, serves bool) error {
+func (d *Draft) settleTLS(listener string, serves bool) error {
 	s, t := scope{node: &d.Node, listener: listener}, d.TLS(listener, Dynamic{})
 	err := cmp.Or(d.refuseSecurityClasses(listener), d.settleStore(s, keystore, keystoreKey, keystoreChain),
-		d.settleStore(s, truststore, trustedCertificates), d.settleCiphers(s, t))
+		d.settleStore(s, truststore, trustedCertificates))
 	if err != nil || !serves {
 		return err
 	}
-	if _, err := ParsePrincipalRules(t.PrincipalRules); err != nil {
-		return d.errorf(s.get(principalRules).name, "%w", err)
-	}
 	auth := s.get(clientAuth)
 	if s.ignoresClientAuth() && !strings.EqualFold(auth.text, string(NoClientAuth)) {
-		d.warnOncef("%s does not apply to listener %s, which has SASL: to ask for certificates there too, set %s%s.%s",
-			d.cite(auth.name), listener, listenerPrefix, strings.ToLower(listener), clientAuth)
+		d.Warnf("%s does not apply to listener %s, which has SASL: to ask for certificates there too, set %s%s.%s",
+			d.Cite(auth.name), listener, listenerPrefix, strings.ToLower(listener), clientAuth)
 	}
 	switch automatic := d.Security.AutoTLS && t.Keys.Path == "" && s.get(keystoreKey).text == ""; {
 	case automatic:
 		return nil
 	case !t.Keys.IsSet():
-		return d.errorf(t.Keys.Setting, "must name the key and certificate for listener %s, which has TLS: "+
+		return d.Errorf(t.Keys.Setting, "must name the key and certificate for listener %s, which has TLS: "+
 			"set it, or start with --tls auto to have them made", listener)
 	case t.ClientAuth != NoClientAuth && !t.Trust.IsSet():
 		// Kafka would fall back on the public CAs, which sell certificates to anybody.
-		return d.errorf(auth.name, "needs to know whose certificates listener %s accepts: set %slocation to a file with the clients' CA",
+		return d.Errorf(auth.name, "needs to know whose certificates listener %s accepts: set %slocation to a file with the clients' CA",
 			listener, truststore)
 	}
 	return nil
 }
 
 // settleStore checks that a store is given in one way, and in full.
-func (d *draft) settleStore(s scope, prefix string, inline ...string) error {
+func (d *Draft) settleStore(s scope, prefix string, inline ...string) error {
 	location, kind := s.get(prefix+"location"), s.get(prefix+"type")
 	if location.text != "" && !slices.Contains([]string{"", "JKS", "PKCS12", "PEM"}, strings.ToUpper(kind.text)) {
-		return d.errorf(kind.name, "must be JKS, PKCS12 or PEM: convert the store with keytool -importkeystore")
+		return d.Errorf(kind.name, "must be JKS, PKCS12 or PEM: convert the store with keytool -importkeystore")
 	}
 	given := slices.IndexFunc(inline, func(name string) bool { return s.get(name).text != "" })
 	if given < 0 {
@@ -148,48 +145,28 @@ func (d *draft) settleStore(s scope, prefix string, inline ...string) error {
 	}
 	first := s.get(inline[given]).name
 	if location.text != "" {
-		return d.errorf(first, "and %s are both set for listener %s: remove one, or set it to nothing for that listener",
-			d.cite(location.name), s.listener)
+		return d.Errorf(first, "and %s are both set for listener %s: remove one, or set it to nothing for that listener",
+			d.Cite(location.name), s.listener)
 	}
 	for _, name := range inline {
 		if s.get(name).text == "" {
-			return d.errorf(first, "needs %s beside it", name)
+			return d.Errorf(first, "needs %s beside it", name)
 		}
-	}
-	return nil
-}
-
-func (d *draft) settleCiphers(s scope, t TLS) error {
-	ciphers, err := t.Ciphers()
-	if err != nil {
-		return d.errorf(s.get(cipherSuites).name, "with %s %w", d.cite(s.get(enabledProtocols).name), err)
-	}
-	for _, caveat := range ciphers.caveats {
-		name := s.get(caveat.setting).name
-		d.warnOncef("%s: %s", d.cite(name), d.conceal(name, caveat.text))
 	}
 	return nil
 }
 
 // refuseSecurityClasses stops a secured listener that is meant to run a Java class of the user's.
 // Ignoring the class could let in other clients than it does, or under other names.
-func (d *draft) refuseSecurityClasses(listener string) error {
+func (d *Draft) refuseSecurityClasses(listener string) error {
 	s := scope{node: &d.Node, listener: listener}
 	if v := s.get(principalBuilder); v.text != "" && v.text != kafkaPrincipalBuilder {
-		return d.errorf(v.name, "is a Java class, which kserve cannot run: remove it, and map certificates to names with %s", principalRules)
+		return d.Errorf(v.name, "is a Java class, which kserve cannot run: remove it, and map certificates to names with %s", PrincipalMappingRules)
 	}
 	if v := s.get(engineFactory); v.text != "" && v.text != kafkaEngineFactory && d.Security.Protocols[listener].TLS {
-		return d.errorf(v.name, "is a Java class, which kserve cannot run: remove it, and name the key with %slocation", keystore)
+		return d.Errorf(v.name, "is a Java class, which kserve cannot run: remove it, and name the key with %slocation", keystore)
 	}
 	return nil
-}
-
-// warnOncef is warnf for what several listeners may have in common.
-func (d *draft) warnOncef(format string, args ...any) {
-	d.warnf(format, args...)
-	if last := len(d.warnings) - 1; slices.Contains(d.warnings[:last], d.warnings[last]) {
-		d.warnings = d.warnings[:last]
-	}
 }
 
 func checkClientAuth(p parsed) error {
@@ -201,4 +178,16 @@ func checkHostCheck(p parsed) error {
 		return errors.New("must be https, or empty to leave host names unchecked")
 	}
 	return nil
+}
+
+func isOldProtocol(name string) bool {
+	return slices.Contains([]string{"SSLv2Hello", "SSLv3", "TLSv1", "TLSv1.1"}, name)
+}
+
+func checkProtocols(p parsed) error {
+	current := slices.DeleteFunc(slices.Clone(p.items), isOldProtocol)
+	if len(current) == 0 && len(p.items) > 0 {
+		return errors.New("must list TLSv1.2 or TLSv1.3, since older versions are not offered")
+	}
+	return someOf("TLSv1.2", "TLSv1.3")(parsed{items: current})
 }

@@ -1,19 +1,19 @@
 package config
 
 const (
-	keystore            = "ssl.keystore."
-	keystoreKey         = keystore + "key"
-	keystoreChain       = keystore + "certificate.chain"
-	keyPassword         = "ssl.key.password"
-	truststore          = "ssl.truststore."
-	trustedCertificates = truststore + "certificates"
-	clientAuth          = "ssl.client.auth"
-	enabledProtocols    = "ssl.enabled.protocols"
-	cipherSuites        = "ssl.cipher.suites"
-	hostCheck           = "ssl.endpoint.identification.algorithm"
-	principalRules      = "ssl.principal.mapping.rules"
-	engineFactory       = "ssl.engine.factory.class"
-	principalBuilder    = "principal.builder.class"
+	keystore              = "ssl.keystore."
+	keystoreKey           = keystore + "key"
+	keystoreChain         = keystore + "certificate.chain"
+	keyPassword           = "ssl.key.password"
+	truststore            = "ssl.truststore."
+	trustedCertificates   = truststore + "certificates"
+	clientAuth            = "ssl.client.auth"
+	EnabledProtocols      = "ssl.enabled.protocols"
+	CipherSuites          = "ssl.cipher.suites"
+	hostCheck             = "ssl.endpoint.identification.algorithm"
+	PrincipalMappingRules = "ssl.principal.mapping.rules"
+	engineFactory         = "ssl.engine.factory.class"
+	principalBuilder      = "principal.builder.class"
 
 	kafkaEngineFactory    = "org.apache.kafka.common.security.ssl.DefaultSslEngineFactory"
 	kafkaPrincipalBuilder = "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder"
@@ -42,13 +42,13 @@ var tlsSettings = []setting{
 		doc: "The trusted CAs as PEM text, in place of a trust store file."},
 	{name: clientAuth, kind: text, def: string(NoClientAuth), check: checkClientAuth, dynamic: true, perListener: true,
 		doc: "Whether clients must show a trusted certificate (required), may (requested), or are not asked (none). A SASL_SSL listener heeds only its own value."},
-	{name: enabledProtocols, kind: list, def: "TLSv1.2,TLSv1.3", check: checkProtocols, dynamic: true, perListener: true,
+	{name: EnabledProtocols, kind: list, def: "TLSv1.2,TLSv1.3", check: checkProtocols, dynamic: true, perListener: true,
 		doc: "The TLS versions to offer. Those before TLSv1.2 are never offered."},
-	{name: cipherSuites, kind: list, check: checkCipherSuites, dynamic: true, perListener: true,
+	{name: CipherSuites, kind: list, dynamic: true, perListener: true,
 		doc: "The only cipher suites to offer, by their IANA names; empty for Go's defaults. TLSv1.3 is offered only if all three of its suites are listed."},
 	{name: hostCheck, kind: text, def: "https", check: checkHostCheck, dynamic: true, perListener: true,
 		doc: "With https, a node checks that the node it dials has a certificate for that host name. Empty turns the check off."},
-	{name: principalRules, kind: text, def: "DEFAULT", perListener: true,
+	{name: PrincipalMappingRules, kind: text, def: "DEFAULT", perListener: true,
 		doc: "How a client certificate's subject becomes a user name: RULE:pattern/replacement/[L|U] or DEFAULT, with commas between them. The first that matches wins."},
 	{name: engineFactory, kind: class, def: null, dynamic: true, perListener: true,
 		doc: "Any class but Kafka's default stops the start of a node with a TLS listener, since kserve runs no Java."},

@@ -1,8 +1,6 @@
 package config
 
 import (
-	"crypto/tls"
-	"reflect"
 	"strings"
 	"testing"
 
@@ -10,11 +8,11 @@ import (
 )
 
 // tlsDraft has the listeners SSL and SASL_SSL, and the settings.
-func tlsDraft(pairs string) (*draft, error) {
-	d := &draft{Node: Node{static: map[string]string{}}, given: map[string]source.Value{}}
+func tlsDraft(pairs string) (*Draft, error) {
+	d := &Draft{Node: Node{static: map[string]string{}}, Given: map[string]source.Value{}}
 	d.Security.Protocols = map[string]Protocol{"SSL": {TLS: true}, "SASL_SSL": {TLS: true, SASL: true}}
 	for _, v := range given(pairs) {
-		d.given[v.Name] = v
+		d.Given[v.Name] = v
 	}
 	return d, d.admit()
 }
@@ -42,17 +40,8 @@ func TestSettleTLS(t *testing.T) {
 		{pairs: keys + "ssl.engine.factory.class=my.Factory", problem: "Java class"},
 		{pairs: keys + "listener.name.ssl.principal.builder.class=my.Builder", problem: "Java class"},
 		{pairs: keys + "ssl.endpoint.identification.algorithm=ldaps", problem: "must be https"},
-		{pairs: keys + "ssl.principal.mapping.rules=RULE:a/b", problem: "cannot be read from"},
-		{pairs: keys + "ssl.principal.mapping.rules=RULE:(?!a)/b/", problem: "without lookarounds"},
-		{pairs: keys + "ssl.principal.mapping.rules=RULE:a/b$/", problem: "must name a group"},
-		{pairs: keys + "ssl.enabled.protocols=TLSv1.2,TLSv1.1", warns: "versions before TLSv1.2"},
 		{pairs: keys + "ssl.enabled.protocols=TLSv1.1", problem: "must list TLSv1.2 or TLSv1.3"},
 		{pairs: keys + "ssl.enabled.protocols=TLS1.3", problem: "may list only"},
-		{pairs: keys + "ssl.cipher.suites=TLS_AES_256_GCM_SHA384", problem: "list all of"},
-		{pairs: keys + "ssl.cipher.suites=TLS_RSA_WITH_RC4_128_SHA", problem: "leaves no cipher suite"},
-		{pairs: keys + "ssl.cipher.suites=" + tls13Suites + " ssl.enabled.protocols=TLSv1.2", problem: "leaves no cipher suite"},
-		{pairs: keys + "ssl.cipher.suites=TLS_DHE_RSA_WITH_AES_128_GCM_SHA256," + tls13Suites, warns: `does not have "TLS_DHE`},
-		{pairs: keys + "ssl.cipher.suites=TLS_AES_256_GCM_SHA384,TLS_RSA_WITH_AES_128_GCM_SHA256", warns: "TLSv1.3 is off"},
 	} {
 		d, err := tlsDraft(tc.pairs)
 		d.Security.AutoTLS = tc.auto
@@ -88,57 +77,11 @@ func TestTLSOfAListener(t *testing.T) {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}
-	if !d.requiresCertificate("SSL") || d.requiresCertificate("SASL_SSL") {
+	if !d.RequiresCertificate("SSL") || d.RequiresCertificate("SASL_SSL") {
 		t.Error("the plain ssl.client.auth must reach SSL alone")
 	}
 	d.static["listener.name.sasl.ssl.ssl.client.auth"] = "required" // as a variable spells it
-	if !d.requiresCertificate("SASL_SSL") {
+	if !d.RequiresCertificate("SASL_SSL") {
 		t.Error("SASL_SSL must heed its own ssl.client.auth")
-	}
-}
-
-func TestCiphers(t *testing.T) {
-	const v12, v13, suite = tls.VersionTLS12, tls.VersionTLS13, tls.TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384
-	name := tls.CipherSuiteName(suite)
-	for settings, want := range map[TLS]Ciphers{
-		{}:                                       {MinVersion: v12, MaxVersion: v13},
-		{Protocols: "TLSv1.2"}:                   {MinVersion: v12, MaxVersion: v12},
-		{Protocols: "TLSv1.3"}:                   {MinVersion: v13, MaxVersion: v13},
-		{CipherSuites: tls13Suites}:              {MinVersion: v13, MaxVersion: v13},
-		{CipherSuites: name}:                     {MinVersion: v12, MaxVersion: v12, Suites: []uint16{suite}},
-		{CipherSuites: name + "," + tls13Suites}: {MinVersion: v12, MaxVersion: v13, Suites: []uint16{suite}},
-	} {
-		if got, err := settings.Ciphers(); err != nil || !reflect.DeepEqual(got, want) {
-			t.Errorf("%q with %q: got %+v, %v", settings.Protocols, settings.CipherSuites, got, err)
-		}
-	}
-}
-
-// The names are those that Kafka's SslPrincipalMapper gives.
-func TestPrincipalRules(t *testing.T) {
-	const subject = "CN=Alice/1,OU=Ops,C=DE"
-	for text, want := range map[string]string{
-		`DEFAULT`:                                subject,
-		``:                                       "no match",
-		`RULE:CN=Alice/x/`:                       "no match",
-		`RULE:^CN=(.*?),OU=Ops.*$/$1/`:           "Alice/1",
-		`RULE:^CN=(\w+)\/1,OU=(\w+).*/$1_$2/L`:   "alice_ops",
-		`RULE:^CN=Bob.*/b/ , RULE:^.*=(.*)/$1/U`: "DE",
-		`RULE:^CN=Bob.*/b/,DEFAULT,`:             subject,
-		`RULE:CN=(?<n>\w+).*/${n}\/\$/`:          "Alice/$",
-		`RULE:CN=(\w+).*/$12@$4/`:                "Alice2@$4",
-		`RULE:CN=(.*?)/<$1>/`:                    "<>Alice/1,OU=Ops,C=DE",
-		`RULE:.*/x/`:                             "xx",
-		`RULE:^.*$/x/`:                           "x",
-		`RULE:(.*)/[$0]/`:                        "[" + subject + "][]",
-	} {
-		rules, err := ParsePrincipalRules(text)
-		got, matched := rules.Apply(subject)
-		if !matched {
-			got = "no match"
-		}
-		if err != nil || got != want {
-			t.Errorf("%s: got %q, %v; want %q", text, got, err, want)
-		}
 	}
 }

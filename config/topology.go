@@ -7,19 +7,19 @@ import (
 )
 
 // settleID reconciles node.id with its older name.
-func (d *draft) settleID() error {
+func (d *Draft) settleID() error {
 	switch {
 	case d.brokerID < 0:
 	case !d.isSet(nodeID):
 		d.ID = d.brokerID
 	case d.brokerID != d.ID:
-		return d.errorf(nodeID, "differs from %s: remove one of them", d.cite(brokerID))
+		return d.Errorf(nodeID, "differs from %s: remove one of them", d.Cite(brokerID))
 	}
 	return nil
 }
 
 // settleRoles decides whether the node is a broker and whether it votes.
-func (d *draft) settleRoles() error {
+func (d *Draft) settleRoles() error {
 	own := slices.IndexFunc(d.Voters, func(v Voter) bool { return v.ID == d.ID })
 	if own >= 0 {
 		d.QuorumAddr = d.Voters[own].Addr
@@ -27,19 +27,19 @@ func (d *draft) settleRoles() error {
 	controller := slices.Contains(d.roles, "controller")
 	d.IsBroker = len(d.roles) == 0 || slices.Contains(d.roles, "broker")
 	if len(d.Voters) == 2 {
-		d.warnf("%s lists two voters, which cannot fail over, as each needs the other for a majority: use one or three", d.cite(quorumVoters))
+		d.Warnf("%s lists two voters, which cannot fail over, as each needs the other for a majority: use one or three", d.Cite(quorumVoters))
 	}
 	switch {
 	case len(d.Voters) == 0 && len(d.bootstrap) > 0 && !d.bootstrapsFromItself():
 		// Going on would make each node of the intended cluster found a cluster of its own.
-		return d.errorf(quorumBootstrap, "names other nodes, but kserve finds its quorum only through %s: list the voters there as ID@HOST:PORT", quorumVoters)
+		return d.Errorf(quorumBootstrap, "names other nodes, but kserve finds its quorum only through %s: list the voters there as ID@HOST:PORT", quorumVoters)
 	case len(d.roles) == 0:
 	case len(d.Voters) == 0 && (!controller || !d.IsBroker):
-		return d.errorf(processRoles, "makes this node part of a larger cluster: list its voters in %s (--voters)", quorumVoters)
+		return d.Errorf(processRoles, "makes this node part of a larger cluster: list its voters in %s (--voters)", quorumVoters)
 	case len(d.Voters) > 0 && controller && own < 0:
-		return d.errorf(processRoles, "makes node %d a controller, but %s does not list it: add it, or change the node id", d.ID, d.cite(quorumVoters))
+		return d.Errorf(processRoles, "makes node %d a controller, but %s does not list it: add it, or change the node id", d.ID, d.Cite(quorumVoters))
 	case !controller && own >= 0:
-		return d.errorf(processRoles, "makes node %d only a broker, but %s lists it: add the role controller, or change the node id", d.ID, d.cite(quorumVoters))
+		return d.Errorf(processRoles, "makes node %d only a broker, but %s lists it: add the role controller, or change the node id", d.ID, d.Cite(quorumVoters))
 	}
 	return nil
 }
@@ -55,7 +55,7 @@ func (n *Node) MoveIntoContainer() {
 
 // bootstrapsFromItself recognizes the server.properties that Kafka ships, whose only bootstrap
 // server is the node's own controller listener.
-func (d *draft) bootstrapsFromItself() bool {
+func (d *Draft) bootstrapsFromItself() bool {
 	host, port, ok := splitAddr(d.bootstrap[0])
 	isOwn := func(l Listener) bool {
 		local := host == l.Host || host == "localhost" || host == "127.0.0.1" || host == "::1"
@@ -66,7 +66,7 @@ func (d *draft) bootstrapsFromItself() bool {
 
 // settleListeners checks the listeners against each other, parts the quorum's from the rest, and
 // gives each of the rest its advertised address.
-func (d *draft) settleListeners() error {
+func (d *Draft) settleListeners() error {
 	switch {
 	case d.isSet(listeners):
 	case d.IsBroker:
@@ -81,12 +81,12 @@ func (d *draft) settleListeners() error {
 	}
 	switch {
 	case !d.IsBroker && len(d.Listeners) > 0:
-		return d.errorf(listeners, "has %s, but a node that is only a controller serves no clients: keep only those in %s", d.Listeners[0].Name, controllerListeners)
+		return d.Errorf(listeners, "has %s, but a node that is only a controller serves no clients: keep only those in %s", d.Listeners[0].Name, controllerListeners)
 	case !d.IsBroker:
 		d.InterBrokerListener = ""
 		return nil
 	case len(d.Listeners) == 0:
-		return d.errorf(listeners, "leaves a broker no listener for clients: add one that is not in %s", controllerListeners)
+		return d.Errorf(listeners, "leaves a broker no listener for clients: add one that is not in %s", controllerListeners)
 	}
 	if err := d.chooseInterBrokerListener(); err != nil {
 		return err
@@ -95,7 +95,7 @@ func (d *draft) settleListeners() error {
 }
 
 // assignProtocols finds the protocol of each listener in use. The quorum's is PLAINTEXT unless mapped.
-func (d *draft) assignProtocols() error {
+func (d *Draft) assignProtocols() error {
 	s := &d.Security
 	s.Protocols = map[string]Protocol{}
 	for _, l := range d.Listeners {
@@ -105,7 +105,7 @@ func (d *draft) assignProtocols() error {
 		case l.Name == d.defaultListener && (d.unnamed || !d.isSet(listeners)):
 			protocol = l.Name
 		default:
-			return d.errorf(listeners, "has %s, whose protocol is not known: add %[1]s:PLAINTEXT to %s", l.Name, protocolMap)
+			return d.Errorf(listeners, "has %s, whose protocol is not known: add %[1]s:PLAINTEXT to %s", l.Name, protocolMap)
 		}
 		s.Protocols[l.Name] = protocolNamed(protocol)
 	}
@@ -117,7 +117,7 @@ func (d *draft) assignProtocols() error {
 }
 
 // takeQuorumListener removes the controller listeners from Listeners. A voter binds the first.
-func (d *draft) takeQuorumListener() error {
+func (d *Draft) takeQuorumListener() error {
 	for _, name := range d.controllerNames {
 		i := findListener(d.Listeners, name)
 		if i < 0 {
@@ -128,9 +128,9 @@ func (d *draft) takeQuorumListener() error {
 		switch {
 		case len(d.Voters) == 0 || d.quorumListener != "":
 		case d.QuorumAddr == "":
-			return d.errorf(listeners, "has the controller listener %s, but %s does not list node %d: remove the listener, or change the node id", name, d.cite(quorumVoters), d.ID)
+			return d.Errorf(listeners, "has the controller listener %s, but %s does not list node %d: remove the listener, or change the node id", name, d.Cite(quorumVoters), d.ID)
 		case l.Port == 0:
-			return d.errorf(listeners, "gives the controller listener %s port 0, where no other node could find it: use the port of its entry in %s", name, quorumVoters)
+			return d.Errorf(listeners, "gives the controller listener %s port 0, where no other node could find it: use the port of its entry in %s", name, quorumVoters)
 		default:
 			d.QuorumAddr, d.quorumListener = l.Addr(), l.String()
 		}
@@ -138,20 +138,20 @@ func (d *draft) takeQuorumListener() error {
 	return nil
 }
 
-func (d *draft) checkPorts() error {
+func (d *Draft) checkPorts() error {
 	host, port, _ := splitAddr(d.QuorumAddr)
 	for i, l := range d.Listeners {
 		if l.Collides(Listener{Host: host, Port: port}) {
-			return d.errorf(listeners, "has %s on port %d, where this voter listens for the quorum: give each its own port", l.Name, l.Port)
+			return d.Errorf(listeners, "has %s on port %d, where this voter listens for the quorum: give each its own port", l.Name, l.Port)
 		}
 		if j := slices.IndexFunc(d.Listeners[:i], l.Collides); j >= 0 {
-			return d.errorf(listeners, "has both %s and %s on port %d: give each its own port", d.Listeners[j].Name, l.Name, l.Port)
+			return d.Errorf(listeners, "has both %s and %s on port %d: give each its own port", d.Listeners[j].Name, l.Name, l.Port)
 		}
 	}
 	return nil
 }
 
-func (d *draft) chooseInterBrokerListener() error {
+func (d *Draft) chooseInterBrokerListener() error {
 	switch {
 	case d.InterBrokerListener != "":
 	case len(d.Listeners) == 1:
@@ -160,23 +160,23 @@ func (d *draft) chooseInterBrokerListener() error {
 		d.InterBrokerListener = d.interBrokerProtocol
 	}
 	if findListener(d.Listeners, d.InterBrokerListener) < 0 {
-		return d.errorf(interBrokerListener, "must name one of %s, other than a controller listener", d.cite(listeners))
+		return d.Errorf(interBrokerListener, "must name one of %s, other than a controller listener", d.Cite(listeners))
 	}
 	if p := d.Security.Protocols[d.InterBrokerListener]; d.isSet(interBrokerProtocol) && p.String() != d.interBrokerProtocol {
-		return d.errorf(interBrokerProtocol, "cannot be honoured, as brokers replicate through %s, which is %v: remove it, or add such a listener", d.InterBrokerListener, p)
+		return d.Errorf(interBrokerProtocol, "cannot be honoured, as brokers replicate through %s, which is %v: remove it, or add such a listener", d.InterBrokerListener, p)
 	}
 	return nil
 }
 
-func (d *draft) advertise() error {
+func (d *Draft) advertise() error {
 	const unreachable = "at which no client can reach it"
 	for _, a := range d.advertised {
 		switch {
 		case slices.Contains(d.controllerNames, a.Name): // the voters say where the quorum is
 		case findListener(d.Listeners, a.Name) < 0:
-			return d.errorf(advertisedListeners, "has %s, which is not among %s: use the same names in both", a.Name, d.cite(listeners))
+			return d.Errorf(advertisedListeners, "has %s, which is not among %s: use the same names in both", a.Name, d.Cite(listeners))
 		case a.Host != "" && isWildcard(a.Host):
-			return d.errorf(advertisedListeners, "advertises %s at %s, %s: use a host name or a routable address", a.Name, a.Host, unreachable)
+			return d.Errorf(advertisedListeners, "advertises %s at %s, %s: use a host name or a routable address", a.Name, a.Host, unreachable)
 		}
 	}
 	for _, bound := range d.Listeners {
@@ -198,7 +198,7 @@ func (d *draft) advertise() error {
 }
 
 // hostForPeers returns the host at which the other nodes are surest to reach a listener.
-func (d *draft) hostForPeers(bound Listener) (string, error) {
+func (d *Draft) hostForPeers(bound Listener) (string, error) {
 	switch {
 	case !isWildcard(bound.Host):
 		return bound.Host, nil

@@ -101,7 +101,7 @@ func (b *Broker) checkAltered(image *metadata.Image, rights acl.Rights, r altere
 		return err
 	}
 	if b.isSelf(r.ResourceType, r.ResourceName) {
-		if err := b.checkPlaceholders(image, r); err != nil {
+		if err := b.checkStoredValues(image, r); err != nil {
 			return err
 		}
 		return b.checkOwnTLS(image.Dynamic(b.Config.ID), r.Configs)
@@ -112,11 +112,12 @@ func (b *Broker) checkAltered(image *metadata.Image, rights acl.Rights, r altere
 	}) {
 		return errcode.New(kerr.InvalidRequest, "This is broker %d: ask broker %s to alter its own settings.", b.Config.ID, r.ResourceName)
 	}
-	return b.checkPlaceholders(image, r)
+	return b.checkStoredValues(image, r)
 }
 
-// checkPlaceholders refuses to store a placeholder that this broker's config providers cannot fill in.
-func (b *Broker) checkPlaceholders(image *metadata.Image, r alteredResource) error {
+// checkStoredValues refuses the broker settings that the controller cannot judge: cipher suites that kserve does not have,
+// and a placeholder that this broker's config providers cannot fill in.
+func (b *Broker) checkStoredValues(image *metadata.Image, r alteredResource) error {
 	if r.ResourceType != kmsg.ConfigResourceTypeBroker {
 		return nil
 	}
@@ -126,6 +127,11 @@ func (b *Broker) checkPlaceholders(image *metadata.Image, r alteredResource) err
 		id, alter = ids.Node(number), config.AlterBroker
 	}
 	next, _ := alter(image.Overrides(id), r.Configs) // the controller says why not, with the fitting code
+	for name, value := range next {
+		if err := certs.CheckCipherSuites(name, value); err != nil {
+			return errcode.New(kerr.InvalidRequest, "%s=%.200q %v", name, value, err)
+		}
+	}
 	names := config.NewPlaceholders(image.Overrides(id), next)
 	switch {
 	case len(names) == 0:

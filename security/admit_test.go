@@ -37,7 +37,7 @@ func load(t *testing.T, settings ...string) *config.Node {
 		name, text, _ := strings.Cut(pair, "=")
 		values = append(values, source.Value{Name: name, Text: text})
 	}
-	cfg, _, err := config.Load(values)
+	cfg, _, err := security.Load(values)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -26,7 +26,7 @@ func wantLogin(t *testing.T, m *sim.Machine, mechanism, user, password string, w
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	conn, client := m.Connect(), must(sasl.NewAccount(config.Login{Mechanism: mechanism, User: user, Password: password})).Begin()
+	conn, client := m.Connect(), must(sasl.NewAccount(sasl.Login{Mechanism: mechanism, User: user, Password: password})).Begin()
 	defer conn.Close()
 	must(conn.Do(ctx, &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: mechanism}))
 	token, done, err := client.Step(nil)

@@ -9,6 +9,7 @@
 package security
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -48,6 +49,9 @@ type Guard struct {
 // New loads the keys and logins of every listener.
 func New(o Options) (*Guard, error) {
 	settings := &o.Config.Security
+	if !settings.Checked {
+		return nil, errors.New("the node's security settings are unchecked: load them with security.Load instead of config.Load")
+	}
 	g := &Guard{
 		ACLs: acl.New(*settings, o.Logger), opts: o, settings: settings,
 		connections: quota.NewConnections(o.Config, o.Image), warnings: protocol.Warnings{Logger: o.Logger},
@@ -107,14 +111,15 @@ func (g *gate) load() (err error) {
 		return nil
 	}
 	quorum := g.name == g.settings.QuorumListener
-	if login, ok := cfg.Login(g.name); ok && g.settings.Secret == "" && (quorum || g.name == cfg.InterBrokerListener) {
+	listener := sasl.ListenerOf(cfg, g.name)
+	if login, ok := listener.Login(); ok && g.settings.Secret == "" && (quorum || g.name == cfg.InterBrokerListener) {
 		g.account, err = sasl.NewAccount(login)
 		if err != nil {
 			return err
 		}
 	}
-	if !quorum || cfg.QuorumAddr != "" {
-		g.logins, err = sasl.NewServer(sasl.Options{Config: cfg.SASL(g.name), Credentials: g.credentials, Dialer: o.Dialer, Logger: logger})
+	if cfg.Serves(g.name) {
+		g.logins, err = sasl.NewServer(sasl.Options{Config: listener.Settings(), Credentials: g.credentials, Dialer: o.Dialer, Logger: logger})
 	}
 	return err
 }

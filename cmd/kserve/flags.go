@@ -12,6 +12,7 @@ import (
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/internal/state/seed"
+	"github.com/kserve-broker/kserve/security"
 )
 
 const defaultHTTPAddr = "127.0.0.1:9080"
@@ -102,7 +103,7 @@ func (c *serveCommand) settings(environ []string) (*config.Node, []string, error
 	if c.DataDir != nil || c.Ephemeral {
 		values = slices.DeleteFunc(values, namesDataDir)
 	}
-	node, warnings, err := config.Load(values)
+	node, warnings, err := security.Load(values)
 	if err != nil {
 		return nil, nil, err
 	}

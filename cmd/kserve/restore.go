@@ -18,6 +18,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
 	"github.com/kserve-broker/kserve/internal/state/backup"
+	"github.com/kserve-broker/kserve/security"
 )
 
 type restoreCommand struct {
@@ -96,7 +97,7 @@ func (c *restoreCommand) seats() (seats []datadir.NodeSlot, _ error) {
 	if err := serve.Validate(); err != nil {
 		return nil, err
 	}
-	node, _, err := config.Load(serve.flagValues())
+	node, _, err := security.Load(serve.flagValues())
 	if err != nil {
 		return nil, err
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/security/certs"
+	"github.com/kserve-broker/kserve/security/jaas"
 )
 
 // properties are NAME=VALUE settings that remember which of them were asked for.
@@ -175,7 +176,7 @@ func (p properties) addLogin(c *Connection) (err error) {
 		}
 		return nil
 	}
-	options, err := config.ClientLogin(p.get("sasl.jaas.config"), source.NewEnvironment(os.Environ()).JAASFile())
+	options, err := jaas.ClientLogin(p.get("sasl.jaas.config"), source.NewEnvironment(os.Environ()).JAASFile())
 	switch name := options["username"]; {
 	case err != nil:
 		return err

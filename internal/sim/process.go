@@ -16,6 +16,7 @@ import (
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
+	"github.com/kserve-broker/kserve/security"
 )
 
 // DataDir is where a process keeps its data, unless its settings say otherwise.
@@ -94,7 +95,7 @@ func loadConfig(pairs []string) (*config.Node, error) {
 			values = slices.DeleteFunc(values, func(v source.Value) bool { return v.Name == name })
 		}
 	}
-	node, warnings, err := config.Load(values)
+	node, warnings, err := security.Load(values)
 	if err == nil && len(warnings) > 0 {
 		err = errors.New(strings.Join(warnings, "; "))
 	}

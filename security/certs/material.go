@@ -23,8 +23,8 @@ type material struct {
 	// These are the identities of the stores that own and trusted were loaded from.
 	keyStore, trustStore string
 
-	ciphers    config.Ciphers
-	rules      config.PrincipalRules
+	ciphers    ciphers
+	rules      principalRules
 	verifyHost bool
 	// server also holds the keys of the session tickets, so no session outlives its material.
 	server *tls.Config
@@ -43,7 +43,7 @@ func load(in input, last *material) (*material, error) {
 }
 
 func (m *material) loadCiphers(in input, last *material) (err error) {
-	m.ciphers, err = in.Ciphers()
+	m.ciphers, err = chooseCiphers(in.TLS)
 	if err != nil {
 		m.ciphers = last.ciphers
 		return fmt.Errorf("ssl.cipher.suites %w", err)
@@ -52,7 +52,7 @@ func (m *material) loadCiphers(in input, last *material) (err error) {
 }
 
 func (m *material) loadRules(in input, last *material) (err error) {
-	m.rules, err = config.ParsePrincipalRules(in.PrincipalRules)
+	m.rules, err = parsePrincipalRules(in.PrincipalRules)
 	if err != nil {
 		// Other rules could give a client the name, and so the rights, of somebody else.
 		m.rules, m.distrust = last.rules, fmt.Errorf("ssl.principal.mapping.rules %w", err)

@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/kserve-broker/kserve/config"
 )
 
 // userOf never returns an empty name, which would pass for a client without a certificate.
-func userOf(c *x509.Certificate, rules config.PrincipalRules) (string, error) {
+func userOf(c *x509.Certificate, rules principalRules) (string, error) {
 	subject := subjectOf(c)
-	name, _ := rules.Apply(subject)
+	name, _ := rules.apply(subject)
 	if name == "" {
 		return "", fmt.Errorf("ssl.principal.mapping.rules gives no name to the certificate of %.200q: add a rule that does", subject)
 	}

@@ -22,12 +22,12 @@ type Client interface {
 
 // Account is a node's own login to the others. It is safe for concurrent use.
 type Account struct {
-	login config.Login
+	login Login
 	scram *scram.Client // remembers the keys that it has derived
 }
 
 // NewAccount returns the account that a node's settings hold.
-func NewAccount(login config.Login) (*Account, error) {
+func NewAccount(login Login) (*Account, error) {
 	a := &Account{login: login}
 	switch login.Mechanism {
 	case config.Plain, config.OAuthBearer:
@@ -81,7 +81,7 @@ func (c scramClient) Step(answer []byte) ([]byte, bool, error) {
 
 // oneTokenClient is PLAIN or OAUTHBEARER, in which success is an empty answer to the first token.
 type oneTokenClient struct {
-	login config.Login
+	login Login
 	sent  bool
 }
 
@@ -102,7 +102,7 @@ func (c *oneTokenClient) Step(answer []byte) ([]byte, bool, error) {
 	return []byte("n,,\x01auth=Bearer " + token + "\x01\x01"), false, err
 }
 
-func unsecuredToken(login config.Login, now time.Time) (string, error) {
+func unsecuredToken(login Login, now time.Time) (string, error) {
 	claims := jwt.MapClaims{login.Tokens.SubjectClaim: login.User, "exp": now.Add(time.Hour).Unix()}
 	if len(login.Tokens.Scopes) > 0 {
 		claims[login.Tokens.ScopeClaim] = login.Tokens.Scopes

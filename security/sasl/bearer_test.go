@@ -38,9 +38,9 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func tokenServer(t *testing.T, rules config.Tokens) *Server {
+func tokenServer(t *testing.T, rules TokenRules) *Server {
 	t.Helper()
-	return newServer(t, config.SASL{Mechanisms: []string{config.OAuthBearer}, Tokens: rules}, metadata.Credentials{})
+	return newServer(t, Settings{Mechanisms: []string{config.OAuthBearer}, Tokens: rules}, metadata.Credentials{})
 }
 
 // mint makes a valid token for alice, with some claims changed, or removed where they are nil.
@@ -86,7 +86,7 @@ func TestSignedTokens(t *testing.T) {
 			{"kid":"ec","kty":"EC","crv":"P-256","x":%q,"y":%q}, %s]}`, n, encode(append([]byte{0}, point[1:33]...)), encode(point[33:]), edPublic)
 	}))
 	defer endpoint.Close()
-	rules := config.Tokens{KeysURL: endpoint.URL, Refresh: time.Hour, SubjectClaim: "sub", Issuer: "issuer", Audiences: []string{"x", "kafka"}}
+	rules := TokenRules{KeysURL: endpoint.URL, Refresh: time.Hour, SubjectClaim: "sub", Issuer: "issuer", Audiences: []string{"x", "kafka"}}
 	s := tokenServer(t, rules)
 	with := func(changes jwt.MapClaims) string { return mint(jwt.SigningMethodEdDSA, "ed", edKey, changes) }
 
@@ -123,7 +123,7 @@ func TestSignedTokens(t *testing.T) {
 }
 
 func TestLifetime(t *testing.T) {
-	v, now := validator{rules: config.Tokens{ClockSkew: 30 * time.Second}}, time.Unix(1000, 0)
+	v, now := validator{rules: TokenRules{ClockSkew: 30 * time.Second}}, time.Unix(1000, 0)
 	for claims, want := range map[string]time.Duration{ // 0: refused
 		`{"exp":970}`:              0,
 		`{"exp":970.5}`:            500 * time.Millisecond,
@@ -145,7 +145,7 @@ func TestLifetime(t *testing.T) {
 }
 
 func TestUnsecuredTokensAndTheErrorChallenge(t *testing.T) {
-	s := tokenServer(t, config.Tokens{Unsecured: true, SubjectClaim: "sub", ScopeClaim: "scope", Scopes: []string{"kafka"}})
+	s := tokenServer(t, TokenRules{Unsecured: true, SubjectClaim: "sub", ScopeClaim: "scope", Scopes: []string{"kafka"}})
 	key, _ := edwardsKey("")
 	good := unsigned(jwt.MapClaims{"scope": "web kafka", "exp": 5e9})
 	if session, err := present(t, s, good); err != nil || session.User != "alice" || session.Expires.Unix() != 5e9 {
@@ -174,7 +174,7 @@ func TestUnsecuredTokensAndTheErrorChallenge(t *testing.T) {
 			t.Errorf("%s: the refusal would be logged twice", tc.cause)
 		}
 	}
-	if _, err := NewServer(Options{Config: config.SASL{Mechanisms: []string{config.OAuthBearer}}}); err == nil {
+	if _, err := NewServer(Options{Config: Settings{Mechanisms: []string{config.OAuthBearer}}}); err == nil {
 		t.Error("a server without keys takes unsecured tokens unasked")
 	}
 }

@@ -18,7 +18,7 @@ import (
 
 // Options are what a [Server] is made from.
 type Options struct {
-	Config config.SASL
+	Config Settings
 	// Credentials returns the SCRAM credentials that the cluster stores now.
 	Credentials func() metadata.Credentials
 	// Dialer reaches the endpoint that serves the keys of OAUTHBEARER tokens.

@@ -25,7 +25,7 @@ func (tcp) Dial(ctx context.Context, addr string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "tcp", addr)
 }
 
-func newServer(t *testing.T, cfg config.SASL, stored metadata.Credentials) *Server {
+func newServer(t *testing.T, cfg Settings, stored metadata.Credentials) *Server {
 	t.Helper()
 	s, err := NewServer(Options{cfg, func() metadata.Credentials { return stored }, tcp{}, slog.New(slog.DiscardHandler)})
 	if err != nil {
@@ -54,7 +54,7 @@ func passwordServer(t *testing.T) *Server {
 		}
 	}
 	users := config.Users{"alice": {"secret", "second"}, "a,b=2C": {"secret"}, "zoë": {"x\u00a0y"}}
-	return newServer(t, config.SASL{
+	return newServer(t, Settings{
 		Mechanisms: []string{config.Plain, config.ScramSHA256, config.ScramSHA512},
 		Users:      map[string]config.Users{config.Plain: users, config.ScramSHA256: users, config.ScramSHA512: users},
 	}, d.Credentials)
@@ -206,7 +206,7 @@ func TestMalformedFirstMessages(t *testing.T) {
 }
 
 // converse runs an account's login, and lets tamper change the server's answers.
-func converse(t *testing.T, s *Server, login config.Login, tamper func(string) string) (session *Session, err error) {
+func converse(t *testing.T, s *Server, login Login, tamper func(string) string) (session *Session, err error) {
 	t.Helper()
 	account, err := NewAccount(login)
 	if err != nil {
@@ -229,9 +229,9 @@ func converse(t *testing.T, s *Server, login config.Login, tamper func(string) s
 func TestAccounts(t *testing.T) {
 	s, honest := passwordServer(t), func(answer string) string { return answer }
 	for _, mechanism := range s.Mechanisms() {
-		session, err := converse(t, s, config.Login{Mechanism: mechanism, User: "a,b=2C", Password: "secret"}, honest)
+		session, err := converse(t, s, Login{Mechanism: mechanism, User: "a,b=2C", Password: "secret"}, honest)
 		expect(t, mechanism, session, err, "a,b=2C", "")
-		session, err = converse(t, s, config.Login{Mechanism: mechanism, User: "alice", Password: "guess"}, honest)
+		session, err = converse(t, s, Login{Mechanism: mechanism, User: "alice", Password: "guess"}, honest)
 		expect(t, mechanism, session, err, "alice", "wrong password")
 	}
 	impostor := func(answer string) string {
@@ -240,12 +240,12 @@ func TestAccounts(t *testing.T) {
 		}
 		return answer
 	}
-	if _, err := converse(t, s, config.Login{Mechanism: config.ScramSHA256, User: "alice", Password: "secret"}, impostor); err == nil {
+	if _, err := converse(t, s, Login{Mechanism: config.ScramSHA256, User: "alice", Password: "secret"}, impostor); err == nil {
 		t.Error("the account trusts a server that does not know its password")
 	}
 
-	rules := config.Tokens{Unsecured: true, SubjectClaim: "who", ScopeClaim: "may", Scopes: []string{"kafka"}}
-	login := config.Login{Mechanism: config.OAuthBearer, User: "node", Tokens: rules}
+	rules := TokenRules{Unsecured: true, SubjectClaim: "who", ScopeClaim: "may", Scopes: []string{"kafka"}}
+	login := Login{Mechanism: config.OAuthBearer, User: "node", Tokens: rules}
 	session, err := converse(t, tokenServer(t, rules), login, honest)
 	expect(t, "an unsecured token", session, err, "node", "")
 	rules.Scopes = []string{"other"}

@@ -10,13 +10,11 @@ import (
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
-
-	"github.com/kserve-broker/kserve/config"
 )
 
 // validator checks JSON web tokens: signed ones if it has keys, and otherwise unsecured ones.
 type validator struct {
-	rules config.Tokens
+	rules TokenRules
 	keys  *keyCache
 }
 

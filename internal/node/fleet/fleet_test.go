@@ -20,9 +20,9 @@ import (
 
 	"github.com/kserve-broker/kserve/base/memnet"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
+	"github.com/kserve-broker/kserve/security"
 )
 
 const threeVoters = "controller.quorum.voters=1@h1:19092,2@h2:19092,3@h3:19092 "
@@ -72,7 +72,7 @@ func (m *machine) options(brokers, controllers int, settings string) Options {
 		name, text, _ := strings.Cut(pair, "=")
 		values = append(values, source.Value{Name: name, Text: text})
 	}
-	node, _, err := config.Load(values)
+	node, _, err := security.Load(values)
 	m.check(err)
 	return Options{
 		Config: node, Brokers: brokers, Controllers: controllers,

@@ -28,9 +28,9 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 
 	"github.com/kserve-broker/kserve/base/memnet"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/internal/web/console"
+	"github.com/kserve-broker/kserve/security"
 )
 
 const (
@@ -68,7 +68,7 @@ func (p *process) start(id, brokers int, settings ...string) {
 		name, text, _ := strings.Cut(pair, "=")
 		values = append(values, source.Value{Name: name, Text: text})
 	}
-	node, _, err := config.Load(values)
+	node, _, err := security.Load(values)
 	m.check(err)
 	o := m.options(brokers, 0, "")
 	o.Config, o.HTTPAddr = node, fmt.Sprintf("%s:%d", loopback, 8000+id)

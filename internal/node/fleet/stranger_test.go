@@ -17,8 +17,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/kserve-broker/kserve/base/ids"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/config/source"
+	"github.com/kserve-broker/kserve/security"
 )
 
 const (
@@ -377,7 +377,7 @@ func TestUsersAloneSecureAController(t *testing.T) {
 			t.Error("a node without the users has the metadata")
 		}
 	})
-	_, _, err := config.Load([]source.Value{
+	_, _, err := security.Load([]source.Value{
 		{Name: "controller.quorum.voters", Text: "1@192.0.2.1:9209"}, {Name: "process.roles", Text: "controller"}, {Name: "sasl.user.alice", Text: "secret"},
 	})
 	if err == nil || !strings.Contains(err.Error(), "could pose as a voter") {

@@ -21,10 +21,10 @@ import (
 	"github.com/kserve-broker/kserve/base/memnet"
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/config"
 	configsource "github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
+	"github.com/kserve-broker/kserve/security"
 )
 
 const dataDir = "data"
@@ -86,7 +86,7 @@ func launch(t *testing.T, disk vfs.FS, brokers int, settings []string, seeded ..
 		name, text, _ := strings.Cut(pair, "=")
 		values = append(values, configsource.Value{Name: name, Text: text})
 	}
-	node, _, err := config.Load(values)
+	node, _, err := security.Load(values)
 	check(t, err)
 	network := memnet.New()
 	network.Delay("127.0.0.2", "127.0.0.1", time.Millisecond)

@@ -25,10 +25,10 @@ import (
 	"github.com/kserve-broker/kserve/base/memnet"
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
 	"github.com/kserve-broker/kserve/internal/state/repair"
+	"github.com/kserve-broker/kserve/security"
 )
 
 const (
@@ -80,7 +80,7 @@ func (h *host) spawn() (err error) {
 		name, text, _ := strings.Cut(pair, "=")
 		values = append(values, source.Value{Name: name, Text: text})
 	}
-	node, _, err := config.Load(values)
+	node, _, err := security.Load(values)
 	h.check(err)
 	h.Fleet, err = fleet.Start(fleet.Options{
 		Config: node, Brokers: h.brokers, Controllers: h.voters, FS: vfs.UnixSharing(h.disk), Network: h.net.Host(h.name),

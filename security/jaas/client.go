@@ -1,4 +1,4 @@
-package config
+package jaas
 
 import (
 	"errors"
@@ -10,26 +10,26 @@ import (
 
 // ClientLogin returns the options of a client's login module, such as username and password. As in
 // Java, they come from the value of sasl.jaas.config, or else from the JAAS file that KAFKA_OPTS names.
-func ClientLogin(jaas, file string) (map[string]string, error) {
+func ClientLogin(entry, file string) (map[string]string, error) {
 	origin := "sasl.jaas.config"
-	if jaas == "" && file != "" {
+	if entry == "" && file != "" {
 		origin = file
-		content, err := textfile.Read(origin, maxJAASFileBytes)
+		content, err := textfile.Read(origin, MaxFileBytes)
 		if err != nil {
 			return nil, fmt.Errorf("the JAAS file of $KAFKA_OPTS: %w", err)
 		}
-		sections, err := parseJAASFile(content)
+		sections, err := ParseFile(content)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", origin, err)
 		}
-		jaas = sections[source.Dotted("KafkaClient")]
+		entry = sections[source.Dotted("KafkaClient")]
 	}
-	entries, err := parseJAAS(jaas)
+	entries, err := Parse(entry)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", origin, err)
 	}
 	if len(entries) != 1 {
 		return nil, errors.New(`a login needs one module in sasl.jaas.config, as PlainLoginModule required username="NAME" password="PASSWORD";`)
 	}
-	return entries[0].options, nil
+	return entries[0].Options, nil
 }

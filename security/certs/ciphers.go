@@ -1,12 +1,12 @@
-package config
+package certs
 
 import (
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/config/source"
 )
 
@@ -16,8 +16,8 @@ const (
 	tls13Suites = "TLS_AES_128_GCM_SHA256,TLS_AES_256_GCM_SHA384,TLS_CHACHA20_POLY1305_SHA256"
 )
 
-// Ciphers is what a listener may negotiate. It is never more than the settings allow.
-type Ciphers struct {
+// ciphers is what a listener may negotiate. It is never more than the settings allow.
+type ciphers struct {
 	MinVersion, MaxVersion uint16
 	// Suites is for TLS 1.2. Nil stands for Go's defaults.
 	Suites []uint16
@@ -28,14 +28,14 @@ type Ciphers struct {
 // caveat says where a listener offers less than a setting lists.
 type caveat struct{ setting, text string }
 
-// Ciphers narrows the enabled protocols and cipher suites to those that kserve can offer.
-func (t TLS) Ciphers() (Ciphers, error) {
-	var c Ciphers
+// chooseCiphers narrows the enabled protocols and cipher suites to those that kserve can offer.
+func chooseCiphers(t config.TLS) (ciphers, error) {
+	var c ciphers
 	protocols := source.SplitList(t.Protocols)
 	has12 := len(protocols) == 0 || slices.Contains(protocols, tls12)
 	has13 := len(protocols) == 0 || slices.Contains(protocols, tls13)
-	if slices.ContainsFunc(protocols, isOldProtocol) {
-		c.caveats = append(c.caveats, caveat{enabledProtocols, "versions before " + tls12 + " are not offered"})
+	if slices.ContainsFunc(protocols, func(name string) bool { return name != tls12 && name != tls13 }) {
+		c.caveats = append(c.caveats, caveat{config.EnabledProtocols, "versions before " + tls12 + " are not offered"})
 	}
 
 	if t.CipherSuites != "" {
@@ -51,10 +51,10 @@ func (t TLS) Ciphers() (Ciphers, error) {
 			}
 		}
 		if len(lacking) > 0 {
-			c.caveats = append(c.caveats, caveat{cipherSuites, "kserve does not have " + source.Quote(strings.Join(lacking, ","))})
+			c.caveats = append(c.caveats, caveat{config.CipherSuites, "kserve does not have " + source.Quote(strings.Join(lacking, ","))})
 		}
 		if has13 && len(listed13) > 0 && len(listed13) < len(all13) {
-			c.caveats = append(c.caveats, caveat{cipherSuites, tls13 + " is off: to offer it, list all of " + tls13Suites})
+			c.caveats = append(c.caveats, caveat{config.CipherSuites, tls13 + " is off: to offer it, list all of " + tls13Suites})
 		}
 		has12, has13 = has12 && len(c.Suites) > 0, has13 && len(listed13) == len(all13)
 	}
@@ -62,7 +62,7 @@ func (t TLS) Ciphers() (Ciphers, error) {
 	c.MinVersion, c.MaxVersion = tls.VersionTLS12, tls.VersionTLS13
 	switch {
 	case !has12 && !has13:
-		return Ciphers{}, fmt.Errorf("leaves no cipher suite that kserve can offer: for %s list all of %s, "+
+		return ciphers{}, fmt.Errorf("leaves no cipher suite that kserve can offer: for %s list all of %s, "+
 			"or for %s one such as TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384", tls13, tls13Suites, tls12)
 	case !has12:
 		c.MinVersion = tls.VersionTLS13
@@ -83,21 +83,4 @@ func tls12Suite(name string) (id uint16, ok bool) {
 		}
 	}
 	return 0, false
-}
-
-func isOldProtocol(name string) bool {
-	return slices.Contains([]string{"SSLv2Hello", "SSLv3", "TLSv1", "TLSv1.1"}, name)
-}
-
-func checkProtocols(p parsed) error {
-	current := slices.DeleteFunc(slices.Clone(p.items), isOldProtocol)
-	if len(current) == 0 && len(p.items) > 0 {
-		return errors.New("must list " + tls12 + " or " + tls13 + ", since older versions are not offered")
-	}
-	return someOf(tls12, tls13)(parsed{items: current})
-}
-
-func checkCipherSuites(p parsed) error {
-	_, err := TLS{CipherSuites: p.text}.Ciphers()
-	return err
 }

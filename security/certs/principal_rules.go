@@ -1,4 +1,4 @@
-package config
+package certs
 
 import (
 	"errors"
@@ -10,9 +10,9 @@ import (
 	"github.com/kserve-broker/kserve/config/source"
 )
 
-// PrincipalRules turns the subject of a certificate into a user name, as Kafka's
+// principalRules turns the subject of a certificate into a user name, as Kafka's
 // ssl.principal.mapping.rules does, so that ACLs written for Kafka name the same users.
-type PrincipalRules []principalRule
+type principalRules []principalRule
 
 // principalRule is one RULE, or with no pattern DEFAULT.
 type principalRule struct {
@@ -23,11 +23,11 @@ type principalRule struct {
 	letterCase   string // "L", "U" or ""
 }
 
-// ParsePrincipalRules reads the value of ssl.principal.mapping.rules.
-func ParsePrincipalRules(text string) (PrincipalRules, error) {
+// parsePrincipalRules reads the value of ssl.principal.mapping.rules.
+func parsePrincipalRules(text string) (principalRules, error) {
 	const part = `((?:[^/\\]|\\.)*)/`
 	next := regexp.MustCompile(`^(?:DEFAULT|(RULE):` + part + part + `([LU]?))\s*(?:,|$)`)
-	var rules PrincipalRules
+	var rules principalRules
 	for {
 		text = strings.TrimLeft(text, ", \t\r\n")
 		if text == "" {
@@ -90,8 +90,8 @@ func expandTemplate(pattern *regexp.Regexp, replacement string) (template string
 	return template, err
 }
 
-// Apply returns the name that the first matching rule gives to a subject.
-func (rules PrincipalRules) Apply(subject string) (name string, matched bool) {
+// apply returns the name that the first matching rule gives to a subject.
+func (rules principalRules) apply(subject string) (name string, matched bool) {
 	for _, r := range rules {
 		switch {
 		case r.pattern == nil:

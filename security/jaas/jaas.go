@@ -1,4 +1,7 @@
-package config
+// Package jaas reads Java's login configuration: the value of sasl.jaas.config, and JAAS files.
+//
+// It is part of the broker's insides and may change in any release.
+package jaas
 
 import (
 	"fmt"
@@ -11,16 +14,16 @@ import (
 	"github.com/kserve-broker/kserve/config/source"
 )
 
-// jaasEntry is one login module with its options: MODULE FLAG NAME=VALUE ... ;
-type jaasEntry struct {
-	module  string
-	options map[string]string
+// Entry is one login module with its options: MODULE FLAG NAME=VALUE ... ;
+type Entry struct {
+	Module  string
+	Options map[string]string
 }
 
-// parseJAAS reads the value of sasl.jaas.config. It takes what Java takes, and forgives a missing
+// Parse reads the value of sasl.jaas.config. It takes what Java takes, and forgives a missing
 // last semicolon. Any word may be a password, so an error gives a position and quotes nothing.
-func parseJAAS(content string) ([]jaasEntry, error) {
-	s := &jaasScanner{content: content}
+func Parse(content string) ([]Entry, error) {
+	s := &scanner{content: content}
 	entries, err := s.entries()
 	if err == nil && s.more() {
 		err = s.expected("the class of a login module")
@@ -28,10 +31,13 @@ func parseJAAS(content string) ([]jaasEntry, error) {
 	return entries, err
 }
 
-// parseJAASFile checks a JAAS file, a series of NAME { ENTRIES };, and returns the text of each
+// MaxFileBytes bounds a JAAS file. It has room for some 20,000 users.
+const MaxFileBytes = 1 << 20
+
+// ParseFile checks a JAAS file, a series of NAME { ENTRIES };, and returns the text of each
 // section's entries under its dotted name.
-func parseJAASFile(content string) (map[string]string, error) {
-	s := &jaasScanner{content: strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content)}
+func ParseFile(content string) (map[string]string, error) {
+	s := &scanner{content: strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content)}
 	sections := map[string]string{}
 	for s.more() {
 		name, ok := s.word()
@@ -54,7 +60,7 @@ func parseJAASFile(content string) (map[string]string, error) {
 	return sections, nil
 }
 
-type jaasScanner struct {
+type scanner struct {
 	content string
 	at      int
 	// undecoded says that the scanner has stopped at a word with bytes that are not UTF-8.
@@ -62,8 +68,8 @@ type jaasScanner struct {
 }
 
 // entries reads up to the end of the text or of a section.
-func (s *jaasScanner) entries() ([]jaasEntry, error) {
-	var entries []jaasEntry
+func (s *scanner) entries() ([]Entry, error) {
+	var entries []Entry
 	for !s.atEnd() {
 		module, ok := s.word()
 		if !ok {
@@ -72,13 +78,13 @@ func (s *jaasScanner) entries() ([]jaasEntry, error) {
 		if flag, _ := s.word(); !slices.Contains([]string{"required", "requisite", "sufficient", "optional"}, strings.ToLower(flag)) {
 			return nil, s.expected("the word required, after the class of a login module,")
 		}
-		e := jaasEntry{module, map[string]string{}}
+		e := Entry{module, map[string]string{}}
 		for !s.take(";") && !s.atEnd() {
 			name, ok := s.word()
 			if !ok || !s.take("=") {
 				return nil, s.expected(`NAME="VALUE" or a semicolon`)
 			}
-			e.options[name], ok = s.word()
+			e.Options[name], ok = s.word()
 			if !ok {
 				return nil, s.expected("a value, between quotes on one line,")
 			}
@@ -88,12 +94,12 @@ func (s *jaasScanner) entries() ([]jaasEntry, error) {
 	return entries, nil
 }
 
-func (s *jaasScanner) rest() string { return s.content[s.at:] }
+func (s *scanner) rest() string { return s.content[s.at:] }
 
-func (s *jaasScanner) atEnd() bool { return !s.more() || s.rest()[0] == '}' }
+func (s *scanner) atEnd() bool { return !s.more() || s.rest()[0] == '}' }
 
 // more skips spaces and comments, and reports whether anything is left.
-func (s *jaasScanner) more() bool {
+func (s *scanner) more() bool {
 	for {
 		rest := strings.TrimLeftFunc(s.rest(), isBlank)
 		s.at = len(s.content) - len(rest)
@@ -112,7 +118,7 @@ func (s *jaasScanner) more() bool {
 // isBlank includes the byte order mark, which files that were joined with cat have in the middle.
 func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' }
 
-func (s *jaasScanner) take(mark string) bool {
+func (s *scanner) take(mark string) bool {
 	found := s.more() && strings.HasPrefix(s.rest(), mark)
 	if found {
 		s.at += len(mark)
@@ -121,7 +127,7 @@ func (s *jaasScanner) take(mark string) bool {
 }
 
 // word reads a bare or a quoted word.
-func (s *jaasScanner) word() (string, bool) {
+func (s *scanner) word() (string, bool) {
 	if !s.more() {
 		return "", false
 	}
@@ -137,7 +143,7 @@ func (s *jaasScanner) word() (string, bool) {
 	return word, ok
 }
 
-func (s *jaasScanner) bare() (string, bool) {
+func (s *scanner) bare() (string, bool) {
 	rest := s.rest()
 	// Curly quotes, which come from copying a web page, must not become part of a password.
 	n := strings.IndexFunc(rest+" ", func(r rune) bool { return isBlank(r) || strings.ContainsRune(`=;{}"'“”‘’`, r) })
@@ -145,7 +151,7 @@ func (s *jaasScanner) bare() (string, bool) {
 	return rest[:n], n > 0
 }
 
-func (s *jaasScanner) quoted() (string, bool) {
+func (s *scanner) quoted() (string, bool) {
 	var word strings.Builder
 	mark, rest := s.rest()[0], s.rest()[1:]
 	for rest != "" && rest[0] != '\n' {
@@ -180,7 +186,7 @@ func unescape(s string) (r rune, size int) {
 	return r, size
 }
 
-func (s *jaasScanner) expected(what string) error {
+func (s *scanner) expected(what string) error {
 	before := s.content[:s.at]
 	line := before[strings.LastIndexByte(before, '\n')+1:]
 	place := fmt.Sprintf("line %d, column %d", 1+strings.Count(before, "\n"), 1+utf8.RuneCountInString(line))

@@ -1,4 +1,4 @@
-package config
+package jaas
 
 import (
 	"fmt"
@@ -26,7 +26,7 @@ func TestParseJAAS(t *testing.T) {
 		`M required a="hunter2"; };`:  "expected the class of a login module at line 1, column 25",
 		`KafkaServer { M required; }`: "expected the word required, after the class of a login module, at line 1, column 13",
 	} {
-		entries, err := parseJAAS(content)
+		entries, err := Parse(content)
 		got := fmt.Sprint(entries)
 		if err != nil {
 			got = err.Error()
@@ -49,7 +49,7 @@ func TestParseJAASFile(t *testing.T) {
 		"A {M required};\na {};":     "no second section",
 		"A {\n\nM required a b;\n};": "at line 3",
 	} {
-		if got := fmt.Sprint(parseJAASFile(textfile.Decode([]byte(content)))); !strings.Contains(got, want) {
+		if got := fmt.Sprint(ParseFile(textfile.Decode([]byte(content)))); !strings.Contains(got, want) {
 			t.Errorf("%q:\n got %q\nwant %q", content, got, want)
 		}
 	}
