@@ -93,6 +93,7 @@ func TestABrokerRefusesTLSSettingsThatItCannotUse(t *testing.T) {
 			"whose certificates": setTo(own+"client.auth", "required"),
 			"does not exist":     setTo("listener.name.sll.ssl.client.auth", "required"),
 			"looks like":         setTo(own+"client.auht", "required"),
+			"leaves no cipher":   setTo("listener.name.plaintext.ssl.cipher.suites", "TLS_RSA_WITH_RC4_128_SHA"),
 			"are both set":       setTo(own+"keystore.key", "hunter2"),
 		} {
 			r := sim.Ask[*kmsg.IncrementalAlterConfigsResponse](m, alterRequest(1, kmsg.ConfigResourceTypeBroker, "1", a)).Resources[0]

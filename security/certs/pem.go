@@ -14,7 +14,11 @@ import (
 	"github.com/kserve-broker/kserve/base/textfile"
 )
 
-const certificateLabel = "CERTIFICATE"
+const (
+	certificateLabel = "CERTIFICATE"
+	// pkcs8WrongPassword is in the text of an error of the pkcs8 library, which has no error values.
+	pkcs8WrongPassword = "incorrect password"
+)
 
 type pemFormat struct{}
 
@@ -55,7 +59,7 @@ func pemKey(b *pem.Block, password string) (crypto.PrivateKey, error) {
 	switch {
 	case err == nil:
 		return key, nil
-	case strings.Contains(err.Error(), "incorrect password"): // the library has no error values
+	case strings.Contains(err.Error(), pkcs8WrongPassword):
 		return nil, errKeyPwd
 	default:
 		return openOldKey(b.Bytes, password)

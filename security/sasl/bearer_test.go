@@ -79,9 +79,10 @@ func TestSignedTokens(t *testing.T) {
 	rsaKey, ecKey := must(rsa.GenerateKey(rand.Reader, 2048)), must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	edKey, edPublic := edwardsKey("ed")
 	forger, _ := edwardsKey("ed")
-	n, point := encode(rsaKey.N.Bytes()), must(ecKey.PublicKey.Bytes())
+	n, point := base64.URLEncoding.EncodeToString(rsaKey.N.Bytes()), must(ecKey.PublicKey.Bytes())
 	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, `{"keys":[{"kid":"rsa","kty":"RSA","n":%[1]q,"e":"AQAB"}, {"kid":"rs256","alg":"RS256","kty":"RSA","n":%[1]q,"e":"AQAB"},
+		fmt.Fprintf(w, `{"keys":[{"kid":"rsa","kty":"RSA","n":%[1]q,"e":"AQAB","x5t":"flawed="},
+			 {"kid":"rs256","alg":"RS256","kty":"RSA","n":%[1]q,"e":"AQAB"},
 			{"kid":"enc","use":"enc","kty":"RSA","n":%[1]q,"e":"AQAB"}, {"kid":"hs","kty":"oct","k":"c2VjcmV0"},
 			{"kid":"ec","kty":"EC","crv":"P-256","x":%q,"y":%q}, %s]}`, n, encode(append([]byte{0}, point[1:33]...)), encode(point[33:]), edPublic)
 	}))

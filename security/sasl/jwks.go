@@ -5,23 +5,20 @@ import (
 	"cmp"
 	"context"
 	"crypto"
-	"crypto/ecdsa"
-	"crypto/ed25519"
-	"crypto/elliptic"
 	"crypto/rsa"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"math/big"
 	"net"
 	"net/http"
 	"net/url"
 	"os"
-	"slices"
 	"strings"
 	"time"
+
+	"github.com/go-jose/go-jose/v4"
 
 	"github.com/kserve-broker/kserve/base/textfile"
 	"github.com/kserve-broker/kserve/protocol"
@@ -109,10 +106,18 @@ func (s keySource) open(ctx context.Context) (io.ReadCloser, error) {
 	return resp.Body, nil
 }
 
-// webKey has the public members of a JSON web key.
+// webKey has the members of a JSON web key that a signature's check needs. The library would refuse a key
+// for a flaw in any other, such as a certificate's thumbprint.
 type webKey struct {
-	Kty, Kid, Use, Alg, Crv string
-	N, E, X, Y              string
+	Type      string `json:"kty"`
+	ID        string `json:"kid"`
+	Use       string `json:"use"`
+	Algorithm string `json:"alg"`
+	Curve     string `json:"crv"`
+	N         string `json:"n,omitempty"`
+	E         string `json:"e,omitempty"`
+	X         string `json:"x,omitempty"`
+	Y         string `json:"y,omitempty"`
 }
 
 // parseKeySet returns the keys that can check a signature, and passes over the others.
@@ -124,7 +129,7 @@ func parseKeySet(data []byte) ([]signingKey, error) {
 	var keys []signingKey
 	for _, k := range set.Keys {
 		if public, ok := k.public(); ok && (k.Use == "" || k.Use == "sig") {
-			keys = append(keys, signingKey{k.Kid, k.Alg, public})
+			keys = append(keys, signingKey{k.ID, k.Algorithm, public})
 		}
 	}
 	// An empty list is how an issuer withdraws every key.
@@ -134,37 +139,25 @@ func parseKeySet(data []byte) ([]signingKey, error) {
 	return keys, nil
 }
 
+// public returns the key, and whether it is valid and strong enough. It first mends two mistakes that issuers
+// make and the library refuses: padded Base64, and coordinates with a leading zero too many or too few.
 func (k webKey) public() (crypto.PublicKey, bool) {
-	switch k.Kty {
-	case "RSA":
-		n, e := new(big.Int).SetBytes(octets(k.N)), new(big.Int).SetBytes(octets(k.E))
-		return &rsa.PublicKey{N: n, E: int(e.Int64())}, n.BitLen() >= minRSABits && e.BitLen() > 1 && e.BitLen() < 32
-	case "EC":
-		for _, curve := range []elliptic.Curve{elliptic.P256(), elliptic.P384(), elliptic.P521()} {
-			if p := curve.Params(); p.Name == k.Crv {
-				size := (p.BitSize + 7) / 8
-				key, err := ecdsa.ParseUncompressedPublicKey(curve, slices.Concat([]byte{4}, coordinate(k.X, size), coordinate(k.Y, size)))
-				return key, err == nil
-			}
-		}
-	case "OKP":
-		x := octets(k.X)
-		return ed25519.PublicKey(x), k.Crv == "Ed25519" && len(x) == ed25519.PublicKeySize
+	for _, number := range []*string{&k.N, &k.E, &k.X, &k.Y} {
+		*number = strings.TrimRight(*number, "=")
 	}
-	return nil, false
+	if size, ok := map[string]int{"P-256": 32, "P-384": 48, "P-521": 66}[k.Curve]; ok {
+		k.X, k.Y = resize(k.X, size), resize(k.Y, size)
+	}
+	mended, _ := json.Marshal(k) // strings cannot fail
+	var key jose.JSONWebKey
+	err := key.UnmarshalJSON(mended)
+	rsaKey, isRSA := key.Key.(*rsa.PublicKey)
+	return key.Key, err == nil && (!isRSA || rsaKey.N.BitLen() >= minRSABits)
 }
 
-// coordinate gives a number its full size, which some issuers miss by a leading zero either way.
-func coordinate(encoded string, size int) []byte {
-	digits := bytes.TrimLeft(octets(encoded), "\x00")
-	return append(make([]byte, max(0, size-len(digits))), digits...)
-}
-
-// octets decodes base64url, or returns nil.
-func octets(encoded string) []byte {
-	data, err := base64.RawURLEncoding.DecodeString(strings.TrimRight(encoded, "="))
-	if err != nil {
-		return nil
-	}
-	return data
+// resize gives a number in base64url exactly size bytes, by adding or dropping leading zeros.
+func resize(encoded string, size int) string {
+	digits, _ := base64.RawURLEncoding.DecodeString(encoded) // the library finds that a damaged point is not on its curve
+	digits = bytes.TrimLeft(digits, "\x00")
+	return base64.RawURLEncoding.EncodeToString(append(make([]byte, max(0, size-len(digits))), digits...))
 }
