@@ -63,9 +63,9 @@ func (b *Broker) checkAndHeartbeat(
 	return b.Groups.ConsumerHeartbeat(ctx, client, req)
 }
 
-// GroupScreen returns the coordinator's [group.TopicAuthorizer]. Unlike in Kafka, each member's regular
+// NewTopicAuthorizer returns the coordinator's [group.TopicAuthorizer]. Unlike in Kafka, each member's regular
 // expression is matched with its own rights, not with those of whichever member came last.
-func GroupScreen(acls *acl.Authorizer) group.TopicAuthorizer {
+func NewTopicAuthorizer(acls *acl.Authorizer) group.TopicAuthorizer {
 	return func(image *metadata.Image, member group.Client, topic string) bool {
 		host, _ := netip.ParseAddr(strings.TrimPrefix(member.Host, "/")) // not valid on a network that has only names
 		return seesTopic(acls.For(image, &protocol.Call{Host: host, Identity: protocol.Identity{Principal: member.Principal}}), topic)

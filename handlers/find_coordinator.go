@@ -8,18 +8,25 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 	"github.com/kserve-broker/kserve/security/acl"
 )
 
-// The kinds of key that have a coordinator.
-const groupKey, transactionKey = 0, 1
+// coordinatorType is one type of key that has a coordinator.
+type coordinatorType struct {
+	coordinator.Service
+	topic     string
+	authorize func(rights acl.Rights, op kmsg.ACLOperation, key string) error
+}
 
-// locator finds the coordinators of one kind of key.
-type locator interface {
-	CreateTopic(context.Context) error
-	Coordinator(key string) (*metadata.Broker, error)
+// coordinatorTypes lists the types in the order of their numbers in FindCoordinator.
+func (b *Broker) coordinatorTypes() []coordinatorType {
+	return []coordinatorType{
+		{b.Groups, metadata.OffsetsTopic, authorizeGroup},
+		{b.Txns, metadata.TransactionsTopic, authorizeTransaction},
+	}
 }
 
 // findCoordinator serves FindCoordinator 0-6. The first request creates the coordinators' topic,
@@ -29,34 +36,28 @@ type locator interface {
 //	4: several keys at once
 func (b *Broker) findCoordinator(ctx context.Context, c *protocol.Call, req *kmsg.FindCoordinatorRequest) protocol.Reply {
 	c.Release()
-	var (
-		coordinators locator
-		check        func(acl.Rights, kmsg.ACLOperation, string) error
-	)
-	switch req.CoordinatorType {
-	case groupKey:
-		coordinators, check = b.Groups, authorizeGroup
-	case transactionKey:
-		coordinators, check = b.Txns, authorizeTransaction
-	default:
-		check = func(acl.Rights, kmsg.ACLOperation, string) error {
-			return errcode.New(kerr.InvalidRequest, "Keys of type %d have no coordinator here.", req.CoordinatorType)
+	types, number, rights := b.coordinatorTypes(), int(req.CoordinatorType), b.rightsOf(c)
+	createTopic := sync.OnceValue(func() error { return types[number].CreateTopic(ctx) })
+	locate := func(key string) (*metadata.Broker, error) {
+		if number < 0 || number >= len(types) {
+			return nil, errcode.New(kerr.InvalidRequest, "Keys of type %d have no coordinator here.", number)
 		}
-	}
-	rights, createTopic := b.rightsOf(c), sync.OnceValue(func() error { return coordinators.CreateTopic(ctx) })
-	find := func(key string) kmsg.FindCoordinatorResponseCoordinator {
-		err := check(rights, kmsg.ACLOperationDescribe, key)
+		err := types[number].authorize(rights, kmsg.ACLOperationDescribe, key)
 		if err == nil {
 			err = createTopic()
 		}
+		if err != nil {
+			return nil, err
+		}
+		return types[number].Coordinator(key)
+	}
+	find := func(key string) kmsg.FindCoordinatorResponseCoordinator {
+		broker, err := locate(key)
 		if err == nil {
-			var broker *metadata.Broker
-			broker, err = coordinators.Coordinator(key)
 			if a, ok := addressOf(b.Member.Image(), broker, b.Addresses.For(c)); ok {
 				return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: a.NodeID, Host: a.Host, Port: a.Port}
-			} else if err == nil {
-				err = errcode.New(kerr.CoordinatorNotAvailable, "Broker %d has no listener named %s.", broker.ID, c.Listener)
 			}
+			err = errcode.New(kerr.CoordinatorNotAvailable, "Broker %d has no listener named %s.", broker.ID, c.Listener)
 		}
 		return kmsg.FindCoordinatorResponseCoordinator{
 			Key: key, NodeID: -1, Port: -1, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
@@ -75,13 +76,12 @@ func (b *Broker) findCoordinator(ctx context.Context, c *protocol.Call, req *kms
 	return protocol.Reply{Body: resp}
 }
 
-// locatorOf returns the coordinators that keep their state in a topic, or nil.
-func (b *Broker) locatorOf(topic string) locator {
-	switch topic {
-	case metadata.OffsetsTopic:
-		return b.Groups
-	case metadata.TransactionsTopic:
-		return b.Txns
+// coordinatorOf returns the coordinator that keeps its state in a topic, or nil.
+func (b *Broker) coordinatorOf(topic string) coordinator.Service {
+	for _, t := range b.coordinatorTypes() {
+		if t.topic == topic {
+			return t.Service
+		}
 	}
 	return nil
 }

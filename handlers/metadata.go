@@ -110,7 +110,7 @@ func (b *Broker) autoCreate(ctx context.Context, c *protocol.Call, rights acl.Ri
 			t.ErrorCode = kerr.TopicAuthorizationFailed.Code
 		case t.IsInternal:
 			c.Release()
-			if owner := b.locatorOf(*t.Topic); owner != nil && owner.CreateTopic(ctx) == nil {
+			if owner := b.coordinatorOf(*t.Topic); owner != nil && owner.CreateTopic(ctx) == nil {
 				t.ErrorCode = kerr.LeaderNotAvailable.Code
 			}
 		default:

@@ -190,7 +190,7 @@ func (n *Node) startBroker() error {
 		listeners = append(listeners, l.Name)
 	}
 	n.meter = traffic.NewMeter(cmp.Or(o.Roster, new(traffic.Roster)), n.member.Image, listeners...)
-	n.roles = newRoles(o, replicas, n.member, quorumView{n.quorum, n.store}, handlers.GroupScreen(n.guard.ACLs))
+	n.roles = newRoles(o, replicas, n.member, quorumView{n.quorum, n.store}, handlers.NewTopicAuthorizer(n.guard.ACLs))
 	n.member.Start(n.roles)
 	return nil
 }

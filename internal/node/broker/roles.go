@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"slices"
+
 	"github.com/kserve-broker/kserve/cluster/membership"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
@@ -15,9 +17,13 @@ type roles struct {
 	*replica.Manager
 	groups *group.Coordinator
 	txns   *txn.Coordinator
+	// coordinators lists them all. Each may call those before it, as a transaction's markers go to the groups.
+	coordinators []coordinator.Service
 }
 
-func newRoles(o Options, replicas *replica.Manager, member *membership.Member, quorum coordinator.Quorum, screen group.TopicAuthorizer) *roles {
+func newRoles(o Options, replicas *replica.Manager, member *membership.Member, quorum coordinator.Quorum,
+	authorizer group.TopicAuthorizer,
+) *roles {
 	on := func(name string) coordinator.Options {
 		return coordinator.Options{
 			Topic:  coordinator.Topic{Name: name, InternalTopic: o.Config.InternalTopics()[name]},
@@ -25,18 +31,20 @@ func newRoles(o Options, replicas *replica.Manager, member *membership.Member, q
 		}
 	}
 	r := &roles{Manager: replicas}
-	r.groups = group.New(group.Options{Options: on(metadata.OffsetsTopic), Authorizer: screen})
+	r.groups = group.New(group.Options{Options: on(metadata.OffsetsTopic), Authorizer: authorizer})
 	r.txns = txn.New(txn.Options{
 		Options: on(metadata.TransactionsTopic), NextProducerID: member.NextProducerID, Groups: txn.Through(r.groups.Runtime),
 	})
+	r.coordinators = []coordinator.Service{r.groups, r.txns}
 	replicas.Verifier = r.txns
 	return r
 }
 
 func (r *roles) Apply(image *metadata.Image, changes metadata.Changes) {
 	r.Manager.Apply(image, changes)
-	r.groups.Apply(image, changes)
-	r.txns.Apply(image, changes)
+	for _, c := range r.coordinators {
+		c.Apply(image, changes)
+	}
 }
 
 func (r *roles) ResignAll() {
@@ -45,8 +53,9 @@ func (r *roles) ResignAll() {
 }
 
 func (r *roles) closeCoordinators() {
-	r.txns.Close() // first, as its markers go to the groups
-	r.groups.Close()
+	for _, c := range slices.Backward(r.coordinators) {
+		c.Close()
+	}
 }
 
 func (r *roles) Close() error {
