@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// quorumHeadStart is how long the quorum alone is asked. It only saves work: either proof is enough.
+	// quorumHeadStart is how long only the quorum is asked, before the replicas are too. Either answer is proof enough.
 	quorumHeadStart = 50 * time.Millisecond
-	// quorumWait is how long a question to the quorum is given, which Raft may lose without a word.
+	// quorumWait is how long to wait for an answer of the quorum, because Raft may lose the question silently.
 	quorumWait = time.Second
 )
 
@@ -31,10 +31,10 @@ type Quorum interface {
 // errUnconfirmed says that one attempt has shown neither that a claim holds nor that it does not.
 var errUnconfirmed = errors.New("the leadership is not confirmed")
 
-// confirm is [Runtime.Confirm] for a shard. It ends when the shard is dropped.
+// confirm is [Runtime.Confirm] for a shard. It gives up when the shard is dropped.
 func (r *Runtime[M]) confirm(ctx context.Context, s *shard) error {
 	if len(r.Config.Voters) == 0 {
-		return nil // which spares a lone node's reads the contexts
+		return nil // Confirm would say the same, but a lone node's reads need not pay for the contexts.
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -53,7 +53,7 @@ func (r *Runtime[M]) confirm(ctx context.Context, s *shard) error {
 // The quorum knows of every election. While it does not answer, the partition's replicas are asked.
 func (r *Runtime[M]) Confirm(ctx context.Context, claim replica.Claim) error {
 	if len(r.Config.Voters) == 0 {
-		return nil // a lone node is its own quorum, and no other can join it
+		return nil // A lone node is its own quorum, and no other node can join it.
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.Config.CoordinatorWriteTimeout)
 	defer cancel()
@@ -80,7 +80,7 @@ func (r *Runtime[M]) tryToConfirm(ctx context.Context, claim replica.Claim) erro
 		return checkClaim(latest.outcome, claim)
 	}
 
-	// A silent replica must not outlast the quorum's late answer.
+	// If the quorum answers late, stop waiting for replicas that are silent.
 	asking, stopAsking := context.WithCancel(ctx)
 	defer stopAsking()
 	fromQuorum := make(chan error, 1)
@@ -90,9 +90,9 @@ func (r *Runtime[M]) tryToConfirm(ctx context.Context, claim replica.Claim) erro
 			stopAsking()
 		}
 	})
-	patience, cancel := context.WithTimeout(asking, quorumWait)
+	limited, cancel := context.WithTimeout(asking, quorumWait)
 	defer cancel()
-	err := r.askReplicas(patience, claim)
+	err := r.askReplicas(limited, claim)
 	if len(fromQuorum) > 0 {
 		return <-fromQuorum
 	}
@@ -110,7 +110,7 @@ func (r *Runtime[M]) askQuorum([]replica.Claim) *metadata.Image {
 	return image
 }
 
-// checkClaim returns nil if a claim holds in an image.
+// checkClaim returns nil if a claim holds in an image, and otherwise NOT_COORDINATOR.
 func checkClaim(image *metadata.Image, claim replica.Claim) error {
 	if !claim.HoldsIn(image) {
 		return kerr.NotCoordinator

@@ -29,21 +29,21 @@ const (
 	objecting
 )
 
-// excludesTakeover reports whether a replica's answer shows that it has not taken the partition over.
-// One that only an unclean election could choose may also be absent. Otherwise a broker that died before
-// the quorum did would stop all reads, although writes go on.
+// excludesTakeover reports whether a replica's answer shows that it has not taken the partition over. For a replica that
+// only an unclean election could choose, it is enough to be absent. Otherwise a broker that died before the quorum did would
+// stop all reads, although writes go on.
 func (a epochAnswer) excludesTakeover(rival replica.Rival) bool {
 	return a == agreeing || a == absent && !rival.Electable
 }
 
-// peer is one run of another broker, which is asked about many claims at once.
+// peer is one incarnation of another broker. It is asked about many claims in one request.
 type peer struct {
 	incarnation metadata.UUID
 	client      *protocol.Client
 	rounds[epochAnswers]
 }
 
-// epochAnswers are those of one broker in one round.
+// epochAnswers are the answers of one broker in one round.
 type epochAnswers struct {
 	absent  bool
 	byClaim map[replica.Claim]epochAnswer
@@ -73,48 +73,49 @@ func (r *Runtime[M]) askReplicas(ctx context.Context, claim replica.Claim) error
 	}
 	var outcome error
 	for rival, round := range asked {
-		said := silent
+		answer := silent
 		if round.await(ctx) {
-			said = round.outcome.on(claim)
+			answer = round.outcome.on(claim)
 		}
-		if said == objecting {
+		if answer == objecting {
 			return kerr.NotCoordinator
 		}
-		if !said.excludesTakeover(rival) {
+		if !answer.excludesTakeover(rival) {
 			outcome = errUnconfirmed
 		}
 	}
 	return outcome
 }
 
-// peer returns the way to a broker. There is one for each broker that has been asked.
+// peer returns the peer for a broker's present incarnation, and creates it on first use.
 func (r *Runtime[M]) peer(broker *metadata.Broker) *peer {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	w := r.peers[broker.ID]
-	if w != nil && w.incarnation == broker.Incarnation {
-		return w
+	p := r.peers[broker.ID]
+	if p != nil && p.incarnation == broker.Incarnation {
+		return p
 	}
-	if w != nil {
-		w.client.Close()
+	if p != nil {
+		p.client.Close()
 	}
-	w = &peer{incarnation: broker.Incarnation}
-	w.client = protocol.NewClient(r.Dialer, broker.PeerAddr(), r.Replicas.Image().PeerClientID(r.Config.ID, broker))
-	w.spawn = r.spawn
-	w.exchange = func(claims []replica.Claim) epochAnswers {
-		heard := r.askEpochs(w.client, claims)
+	p = &peer{incarnation: broker.Incarnation}
+	p.client = protocol.NewClient(r.Dialer, broker.PeerAddr(), r.Replicas.Image().PeerClientID(r.Config.ID, broker))
+	p.spawn = r.spawn
+	p.exchange = func(claims []replica.Claim) epochAnswers {
+		answers := r.askEpochs(p.client, claims)
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if r.peers[broker.ID] != w {
-			w.client.Close() // it was replaced before this round, which has dialled again
+		if r.peers[broker.ID] != p {
+			p.client.Close() // The peer was replaced before this round, which opened its connection again.
 		}
-		return heard
+		return answers
 	}
-	r.peers[broker.ID] = w
-	return w
+	r.peers[broker.ID] = p
+	return p
 }
 
-// askEpochs asks a broker about the leader epoch of each claim. Of two on one partition, it passes over the earlier.
+// askEpochs asks a broker about the leader epoch of each claim. If two claims are for one partition, it asks only about the
+// later one.
 func (r *Runtime[M]) askEpochs(client *protocol.Client, claims []replica.Claim) epochAnswers {
 	asked := map[replica.TopicPartition]replica.Claim{}
 	for _, claim := range claims {
@@ -137,24 +138,24 @@ func (r *Runtime[M]) askEpochs(client *protocol.Client, claims []replica.Claim) 
 	if err != nil {
 		return epochAnswers{absent: protocol.Refused(err)}
 	}
-	heard, format := epochAnswers{byClaim: map[replica.Claim]epochAnswer{}}, r.Replicas.Image().Format()
+	answers, format := epochAnswers{byClaim: map[replica.Claim]epochAnswer{}}, r.Replicas.Image().Format()
 	for _, t := range resp.(*kmsg.ListOffsetsResponse).Topics {
 		for _, p := range t.Partitions {
-			heard.byClaim[asked[replica.TopicPartition{Topic: t.Topic, Index: p.Partition}]] = epochAnswerOf(p.ErrorCode, format)
+			answers.byClaim[asked[replica.TopicPartition{Topic: t.Topic, Index: p.Partition}]] = epochAnswerOf(p.ErrorCode, format)
 		}
 	}
-	return heard
+	return answers
 }
 
 func epochAnswerOf(code int16, format metadata.Format) epochAnswer {
 	switch code {
-	case 0, kerr.UnknownLeaderEpoch.Code: // the second has yet to learn of the epoch in question
+	case 0, kerr.UnknownLeaderEpoch.Code: // With the second code, the replica has yet to learn of the epoch.
 		return agreeing
 	case kerr.FencedLeaderEpoch.Code:
 		return objecting
 	case kerr.TopicAuthorizationFailed.Code:
 		// A release of format 1 asks for Describe on the topic, which a broker need not have. To wait for
-		// its word would stop all reads until it is upgraded.
+		// its agreement would stop all reads until it is upgraded.
 		if format < metadata.Format2 {
 			return agreeing
 		}

@@ -21,7 +21,7 @@ type Event struct {
 	Epoch record.Epoch
 
 	shard *shard
-	// held are the replies and effects, each waiting to learn what it must see committed.
+	// held are the replies and effects. When the event ends, each is told how much of the log must commit before it goes ahead.
 	held []func(replica.AppendResult)
 	// broken is why the shard must be dropped when the event ends.
 	broken error
@@ -34,15 +34,15 @@ func (e *Event) Append(records ...Record) error {
 	return e.appendRecords(record.Plain(record.None), replica.VerificationGuard{}, records)
 }
 
-// AppendInTransaction is Append for records that count only once the ticket's transaction commits.
-// It may also fail with the ticket's error, INVALID_PRODUCER_EPOCH or INVALID_TXN_STATE.
-func (e *Event) AppendInTransaction(ticket replica.VerificationGuard, records ...Record) error {
+// AppendInTransaction is Append for records that count only once the guard's transaction commits.
+// It may also fail with the guard's error, INVALID_PRODUCER_EPOCH or INVALID_TXN_STATE.
+func (e *Event) AppendInTransaction(guard replica.VerificationGuard, records ...Record) error {
 	return e.appendRecords(record.BatchHeader{
-		Transactional: true, ProducerID: ticket.ProducerID, ProducerEpoch: ticket.ProducerEpoch, BaseSequence: -1,
-	}, ticket, records)
+		Transactional: true, ProducerID: guard.ProducerID, ProducerEpoch: guard.ProducerEpoch, BaseSequence: -1,
+	}, guard, records)
 }
 
-func (e *Event) appendRecords(header record.BatchHeader, ticket replica.VerificationGuard, records []Record) error {
+func (e *Event) appendRecords(header record.BatchHeader, guard replica.VerificationGuard, records []Record) error {
 	if len(records) == 0 {
 		return nil
 	}
@@ -54,7 +54,7 @@ func (e *Event) appendRecords(header record.BatchHeader, ticket replica.Verifica
 	if err != nil {
 		return kerr.MessageTooLarge
 	}
-	return e.write(func(p *replica.Partition) (replica.AppendResult, error) { return p.AppendOwn(e.Epoch, batch, ticket) }, batch)
+	return e.write(func(p *replica.Partition) (replica.AppendResult, error) { return p.AppendOwn(e.Epoch, batch, guard) }, batch)
 }
 
 // AppendMarker ends a transaction in this shard. Besides Append's errors, it fails for a marker
@@ -69,10 +69,10 @@ func (e *Event) write(appendTo func(*replica.Partition) (replica.AppendResult, e
 	if e.broken != nil {
 		return kerr.NotCoordinator
 	}
-	receipt, err := appendTo(s.partition)
+	appended, err := appendTo(s.partition)
 	switch {
 	case err == nil:
-		s.tail = receipt
+		s.tail = appended
 		e.broken = ReplayBatch(s.machine, s.Replicas.Codecs(), batch)
 		if e.broken != nil {
 			return kerr.NotCoordinator
@@ -100,14 +100,14 @@ func (e *Event) Then(effect func(ctx context.Context, shard Handle)) {
 					effect(s.ctx, Handle{s})
 					return
 				case !errors.Is(err, kerr.RequestTimedOut):
-					return // no longer the leader, which the next image will confirm
+					return // This broker is no longer the leader, as the next image will show.
 				}
 			}
 		})
 	})
 }
 
-// Handle lets an effect come back to the very shard that started it.
+// Handle lets an effect run events on the shard that started it, and never on one that was loaded later.
 type Handle struct {
 	shard *shard
 }

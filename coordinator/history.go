@@ -9,8 +9,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// ReadLog shows visit every record that a shard's log still holds, in order, also those that later ones
-// have replaced. It returns nil once all that it showed is committed. Events go on meanwhile.
+// ReadLog calls visit with every record that a shard's log still holds, in order, including records that later ones have
+// replaced. It returns nil once all of them are committed. Events go on meanwhile.
 func (r *Runtime[M]) ReadLog(ctx context.Context, at Shard, visit func(Entry) error) error {
 	s, err := r.await(ctx, at)
 	if err != nil {

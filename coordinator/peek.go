@@ -1,11 +1,9 @@
 package coordinator
 
-// Peek shows a shard's machine to an onlooker, and reports false unless the shard is loaded. Unlike
-// [Run] it never waits, so what it shows may not be committed yet. look must change nothing.
+// Peek calls look with a shard's machine, which look must not change. It reports false unless the shard is loaded. Unlike
+// [Run] it never waits, so what look sees may not be committed yet.
 func Peek[M Machine](r *Runtime[M], at Shard, look func(M, *Event)) bool {
-	r.mu.Lock()
-	s := r.shards[int32(at)]
-	r.mu.Unlock()
+	s := r.shardAt(at)
 	if s == nil {
 		return false
 	}
@@ -16,6 +14,3 @@ func Peek[M Machine](r *Runtime[M], at Shard, look func(M, *Event)) bool {
 		return false
 	}
 }
-
-// ShardAmong returns the shard that a key belongs to, in a topic of that many partitions.
-func ShardAmong(key string, partitions int32) Shard { return Shard(partitionOf(key, partitions)) }

@@ -11,9 +11,8 @@ import (
 	"github.com/kserve-broker/kserve/cluster/replica"
 )
 
-// Run runs a request's event on a shard, and returns its result once everything that the result
-// could rest on is committed, and the shard is known to have been current after the request came. That
-// holds for reads and refusals too.
+// Run runs a request's event on a shard. It returns the result once everything that the result could depend on is committed,
+// and once it is proved that this broker still led the shard after the request came. That holds for reads and refusals too.
 //
 // The error is the event's own, or else one of the runtime's, after which the event may or may not
 // have taken effect: NOT_COORDINATOR, COORDINATOR_LOAD_IN_PROGRESS or COORDINATOR_NOT_AVAILABLE.
@@ -25,7 +24,7 @@ func Run[M Machine, T any](ctx context.Context, r *Runtime[M], at Shard, event f
 }
 
 // Park is Run for a request that a later event may answer, as for JoinGroup. The machine keeps the
-// reply and must see to it that it is sent, by a timer if need be.
+// reply and must make sure that it is sent, by a timer if need be.
 func Park[M Machine, T any](ctx context.Context, r *Runtime[M], at Shard, event func(M, *Event, *Reply[T])) (T, error) {
 	var zero T
 	s, err := r.await(ctx, at)
@@ -59,12 +58,12 @@ func Park[M Machine, T any](ctx context.Context, r *Runtime[M], at Shard, event 
 	return o.value, o.err
 }
 
-// awaitCommit returns nil once a shard's log is committed as far as a receipt, and else an error for a client.
-func (r *Runtime[M]) awaitCommit(ctx context.Context, receipt replica.AppendResult) error {
-	if receipt.Settled() {
+// awaitCommit returns nil once a shard's log is committed up to an append, and otherwise an error for a client.
+func (r *Runtime[M]) awaitCommit(ctx context.Context, appended replica.AppendResult) error {
+	if appended.Settled() {
 		return nil
 	}
-	err := receipt.Wait(ctx, time.Now().Add(r.Config.CoordinatorWriteTimeout))
+	err := appended.Wait(ctx, time.Now().Add(r.Config.CoordinatorWriteTimeout))
 	switch {
 	case err == nil:
 		return nil
@@ -81,7 +80,7 @@ type Outcome[T any] struct {
 	Err   error
 }
 
-// RunOnAll is Run on every shard that this broker leads. They are asked side by side, so that they share
+// RunOnAll is Run on every shard that this broker leads. The shards run concurrently, so that they share
 // their confirmations. The outcomes are in the order of the shards.
 func RunOnAll[M Machine, T any](ctx context.Context, r *Runtime[M], event func(M, *Event) (T, error)) []Outcome[T] {
 	shards := r.Shards()
@@ -97,7 +96,7 @@ func RunOnAll[M Machine, T any](ctx context.Context, r *Runtime[M], event func(M
 	return outcomes
 }
 
-// Reply is the way back to a waiting request.
+// Reply is how an event answers a waiting request.
 type Reply[T any] struct {
 	outcome chan outcome[T]
 	sent    bool
@@ -110,7 +109,7 @@ type outcome[T any] struct {
 }
 
 func (r *Reply[T]) await(ctx context.Context, s *shard) (o outcome[T], _ error) {
-	if len(r.outcome) > 0 { // most are sent by their own event, and a select would lock three channels
+	if len(r.outcome) > 0 { // Most replies are sent by their own event, and a select would lock three channels.
 		return <-r.outcome, nil
 	}
 	select {
@@ -134,13 +133,13 @@ func (r *Reply[T]) Send(e *Event, value T, err error) {
 	e.held = append(e.held, func(tail replica.AppendResult) { r.outcome <- outcome[T]{value, err, tail} })
 }
 
-// Admit asks a transaction's coordinator whether it may write to a shard. The ticket is for
+// Admit asks a transaction's coordinator whether it may write to a shard. The guard is for
 // [Event.AppendInTransaction], which may still refuse it.
 func (r *Runtime[M]) Admit(ctx context.Context, at Shard, txn replica.Transaction) (replica.VerificationGuard, error) {
 	s, err := r.await(ctx, at)
 	if err != nil {
 		return replica.VerificationGuard{}, err
 	}
-	ticket := r.Replicas.Admit(ctx, txn, []*replica.Partition{s.partition})[0]
-	return ticket, ticket.Refusal()
+	guard := r.Replicas.Admit(ctx, txn, []*replica.Partition{s.partition})[0]
+	return guard, guard.Refusal()
 }

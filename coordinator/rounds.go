@@ -8,8 +8,8 @@ import (
 	"github.com/kserve-broker/kserve/cluster/replica"
 )
 
-// rounds lets many requests share one exchange with another node. A request counts only on an exchange
-// that begins after it came, so those that come during one share the next. Idle, it has no goroutine.
+// rounds lets many requests share one exchange with another node. A request may rely only on an exchange that begins after
+// the request came, so the requests that come during one exchange share the next. While it is idle, it has no goroutine.
 type rounds[T any] struct {
 	// exchange is given the claims of the requests that share it.
 	exchange func([]replica.Claim) T
@@ -28,7 +28,7 @@ type round[T any] struct {
 	outcome T
 }
 
-// join returns a round that has not begun yet. It never ends if the runtime is closed.
+// join returns a round that has not begun yet. If the runtime is closed, that round never ends.
 func (rs *rounds[T]) join(claim replica.Claim) *round[T] {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()

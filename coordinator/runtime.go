@@ -8,11 +8,13 @@
 // until all that the shard had appended by then is committed. An append that is refused before it
 // is written fails only its event. Any other failure, or the loss of leadership, drops the shard.
 //
-// A broker may have been deposed without knowing it. A record that is committed after a request came
-// shows that it was not, and a reply that has no such record behind it waits for another proof.
+// A broker may have lost the leadership without knowing it. A record that is committed after a request came proves
+// that the broker still led. A reply that has no such record waits for the proof of [Runtime.Confirm] instead.
 //
-// Events run on their callers' goroutines under the shard's mutex. An event never waits, least of
-// all for another shard. Lock order: shard.mu or rounds.mu, then Runtime.mu or the replica's locks.
+// Events run on their callers' goroutines under the shard's mutex. An event never waits, and
+// never calls another shard. Lock order: shard.mu or rounds.mu, then Runtime.mu or the replica's locks.
+//
+// Package coordinatortest runs a machine in tests, without a cluster.
 //
 // It is part of the broker's insides and may change in any release.
 package coordinator
@@ -87,10 +89,10 @@ type Options struct {
 type Runtime[M Machine] struct {
 	Options
 	newMachine func() M
-	// creating and loading each admit one goroutine at a time. Loading is bound by the CPU, so in
-	// turn the first shard is ready soonest.
+	// creating and loading each admit one goroutine at a time. Loading is bound by the CPU, so
+	// the first shard is ready soonest if the shards load one after another.
 	creating, loading chan struct{}
-	// warned is when a failure to create the topic was last logged. It goes with creating.
+	// warned is when a failure to create the topic was last logged. Only the holder of creating uses it.
 	warned time.Time
 	// latest asks the quorum for its latest image.
 	latest rounds[*metadata.Image]
@@ -99,10 +101,10 @@ type Runtime[M Machine] struct {
 	stop context.CancelFunc
 
 	mu         sync.Mutex
-	shards     map[int32]*shard
+	shards     map[Shard]*shard
 	partitions int // in the whole cluster, as last applied
 	peers      map[ids.Node]*peer
-	absences   map[int32]Absence
+	absences   map[Shard]Absence
 	closed     bool
 
 	done sync.WaitGroup
@@ -111,8 +113,8 @@ type Runtime[M Machine] struct {
 // New returns a runtime that leads nothing until [Runtime.Apply] says so.
 func New[M Machine](opts Options, newMachine func() M) *Runtime[M] {
 	r := &Runtime[M]{
-		Options: opts, newMachine: newMachine, shards: map[int32]*shard{}, peers: map[ids.Node]*peer{},
-		creating: make(chan struct{}, 1), loading: make(chan struct{}, 1), absences: map[int32]Absence{},
+		Options: opts, newMachine: newMachine, shards: map[Shard]*shard{}, peers: map[ids.Node]*peer{},
+		creating: make(chan struct{}, 1), loading: make(chan struct{}, 1), absences: map[Shard]Absence{},
 	}
 	r.life, r.stop = context.WithCancel(context.Background())
 	r.latest.exchange, r.latest.spawn = r.askQuorum, r.spawn
@@ -127,7 +129,7 @@ func (r *Runtime[M]) Apply(image *metadata.Image, changes metadata.Changes) {
 	r.mu.Lock()
 	topicsChanged := changes.All || len(changes.Topics) > 0 || image.PartitionCount() != r.partitions
 	r.partitions = image.PartitionCount()
-	for index, s := range r.shards {
+	for at, s := range r.shards {
 		p := image.Partition(s.id)
 		leads := p != nil && p.Leader == r.Config.ID
 		if leads && p.LeaderEpoch == s.epoch {
@@ -135,15 +137,15 @@ func (r *Runtime[M]) Apply(image *metadata.Image, changes metadata.Changes) {
 			continue
 		}
 		dropped = append(dropped, s)
-		delete(r.shards, index)
-		if !leads || p.LeaderEpoch > s.epoch+1 { // an image may skip another broker's epoch
-			r.absences[index] = Absence{From: time.Now()}
+		delete(r.shards, at)
+		if !leads || p.LeaderEpoch > s.epoch+1 { // Another broker may have led in an epoch that this image skips.
+			r.absences[at] = Absence{From: time.Now()}
 		}
 	}
 	if topic != nil && !r.closed {
 		for p := range topic.Partitions() {
-			if p.Leader == r.Config.ID && r.shards[p.ID.Index] == nil {
-				r.endAbsence(p.ID.Index)
+			if p.Leader == r.Config.ID && r.shards[Shard(p.ID.Index)] == nil {
+				r.endAbsence(Shard(p.ID.Index))
 				r.start(p.ID, p.LeaderEpoch, 0)
 			}
 		}
@@ -164,7 +166,7 @@ func (r *Runtime[M]) Apply(image *metadata.Image, changes metadata.Changes) {
 func (r *Runtime[M]) Close() {
 	r.mu.Lock()
 	shards := r.shards
-	r.shards, r.closed = map[int32]*shard{}, true
+	r.shards, r.closed = map[Shard]*shard{}, true
 	r.mu.Unlock()
 	for _, s := range shards {
 		s.drop()
@@ -173,8 +175,8 @@ func (r *Runtime[M]) Close() {
 	r.done.Wait()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, w := range r.peers {
-		w.client.Close()
+	for _, p := range r.peers {
+		p.client.Close()
 	}
 }
 
@@ -194,11 +196,11 @@ func (r *Runtime[M]) start(id metadata.PartitionID, epoch record.Epoch, pause ti
 	s.failed = func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if r.shards[id.Index] == s {
+		if r.shards[Shard(id.Index)] == s {
 			r.start(id, epoch, min(max(2*pause, 10*time.Millisecond), 2*time.Second))
 		}
 	}
-	r.shards[id.Index] = s
+	r.shards[Shard(id.Index)] = s
 	r.done.Go(func() { s.load(r.newMachine(), pause, r.loading) })
 }
 
@@ -211,26 +213,28 @@ const NoShard Shard = -1
 // ShardOf returns the shard that a key belongs to.
 func (r *Runtime[M]) ShardOf(key string) Shard {
 	if t := r.Replicas.Image().TopicNamed(r.Topic.Name); t != nil {
-		return Shard(partitionOf(key, t.Len()))
+		return ShardAmong(key, t.Len())
 	}
 	return NoShard
 }
 
-// Shards lists those that this broker leads, loaded or not.
-func (r *Runtime[M]) Shards() (list []Shard) {
+// Shards lists the shards that this broker leads, loaded or not.
+func (r *Runtime[M]) Shards() []Shard {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, index := range slices.Sorted(maps.Keys(r.shards)) {
-		list = append(list, Shard(index))
-	}
-	return list
+	return slices.Sorted(maps.Keys(r.shards))
+}
+
+// shardAt returns a shard that this broker leads, loaded or not, or else nil.
+func (r *Runtime[M]) shardAt(at Shard) *shard {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.shards[at]
 }
 
 // await returns a shard once it has loaded.
 func (r *Runtime[M]) await(ctx context.Context, at Shard) (*shard, error) {
-	r.mu.Lock()
-	s := r.shards[int32(at)]
-	r.mu.Unlock()
+	s := r.shardAt(at)
 	if s == nil {
 		return nil, kerr.NotCoordinator
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// shard is one partition's machine, for one leader epoch and until the first failure.
+// shard is one partition's machine. It lives for one leader epoch, or until its first failure.
 type shard struct {
 	*Options
 	id    metadata.PartitionID
@@ -29,14 +29,17 @@ type shard struct {
 	mu        sync.Mutex
 	machine   Machine // nil until loaded, and again once dropped
 	partition *replica.Partition
-	// tail stands for everything that the machine has replayed.
+	// tail is the last append. Once it is committed, so is everything that the machine has replayed.
 	tail   replica.AppendResult
 	timers map[*Timer]struct{}
 }
 
-func newShard(opts *Options, id metadata.PartitionID, epoch record.Epoch, done *sync.WaitGroup) *shard {
+func newShard(opts *Options, id metadata.PartitionID, epoch record.Epoch, goroutines *sync.WaitGroup) *shard {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &shard{Options: opts, id: id, epoch: epoch, ctx: ctx, cancel: cancel, loaded: make(chan struct{}), goroutines: done}
+	return &shard{
+		Options: opts, id: id, epoch: epoch, ctx: ctx, cancel: cancel,
+		loaded: make(chan struct{}), goroutines: goroutines, timers: map[*Timer]struct{}{},
+	}
 }
 
 // load replays the partition into a new machine. Nobody else appends to the partition meanwhile:
@@ -114,7 +117,7 @@ func (s *shard) runLocked(event func(*Event)) bool {
 	e := &Event{Now: time.Now(), Image: s.Replicas.Image(), Epoch: s.epoch, Shard: Shard(s.id.Index), shard: s}
 	event(e)
 	if e.broken != nil {
-		s.fail(e.broken) // its replies and effects may rest on records that the log lacks
+		s.fail(e.broken) // The event's replies and effects are dropped, as they may depend on records that the log lacks.
 		return true
 	}
 	for _, release := range e.held {
@@ -125,8 +128,9 @@ func (s *shard) runLocked(event func(*Event)) bool {
 
 // fail drops the shard, to be loaded again. The caller holds s.mu.
 func (s *shard) fail(cause error) {
-	if !replica.IsRoleError(cause) { // which the replica has logged, or the next image will explain
-		s.Logger.Error("a coordinator's partition will be loaded again", "partition", fmt.Sprintf("%s-%d", s.Topic.Name, s.id.Index), "error", cause)
+	if !replica.IsRoleError(cause) { // The replica has logged such an error, or the next image will explain it.
+		s.Logger.Error("a coordinator's partition will be loaded again",
+			"partition", fmt.Sprintf("%s-%d", s.Topic.Name, s.id.Index), "error", cause)
 	}
 	s.dropLocked()
 	s.failed()

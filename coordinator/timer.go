@@ -2,8 +2,8 @@ package coordinator
 
 import "time"
 
-// Timer runs an event later. It belongs to its shard: only events, and replay outside a load, may
-// touch it, and it ends with the shard. A nil Timer can be stopped.
+// Timer runs an event later. It belongs to its shard and ends with it. Only an event may stop it, directly or through the
+// replay of a record that the event appends. A nil Timer can be stopped.
 type Timer struct {
 	shard *shard
 	timer *time.Timer
@@ -13,16 +13,13 @@ type Timer struct {
 func (e *Event) After(d time.Duration, event func(*Event)) *Timer {
 	s := e.shard
 	t := &Timer{shard: s}
-	if s.timers == nil {
-		s.timers = map[*Timer]struct{}{}
-	}
 	s.timers[t] = struct{}{}
 	s.goroutines.Add(1)
 	t.timer = time.AfterFunc(d, func() {
 		defer s.goroutines.Done()
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if _, live := s.timers[t]; live { // it may have been stopped while it waited for the lock
+		if _, live := s.timers[t]; live { // The timer may have been stopped while this function waited for the lock.
 			delete(s.timers, t)
 			s.runLocked(event)
 		}

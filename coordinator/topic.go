@@ -31,20 +31,19 @@ type Cluster interface {
 	Forward(context.Context, kmsg.Request) (kmsg.Response, error)
 }
 
-// partitionOf is Kafka's choice of partition: Java's hash of the string, made positive.
-func partitionOf(key string, partitions int32) int32 {
+// ShardAmong returns the shard that a key belongs to, in a topic of that many partitions. As in Kafka, it uses Java's hash
+// of the string, made positive.
+func ShardAmong(key string, partitions int32) Shard {
 	var hash int32
 	for _, r := range key {
-		if high, low := utf16.EncodeRune(r); r > math.MaxUint16 {
-			hash = 31*(31*hash+high) + low
-		} else {
-			hash = 31*hash + r
+		for _, unit := range utf16.AppendRune(make([]uint16, 0, 2), r) {
+			hash = 31*hash + int32(unit)
 		}
 	}
 	if hash == math.MinInt32 {
 		return 0
 	}
-	return max(hash, -hash) % partitions
+	return Shard(max(hash, -hash) % partitions)
 }
 
 // Coordinator returns the broker that coordinates a key, or COORDINATOR_NOT_AVAILABLE.
@@ -54,7 +53,7 @@ func (r *Runtime[M]) Coordinator(key string) (*metadata.Broker, error) {
 	if t == nil {
 		return nil, kerr.CoordinatorNotAvailable
 	}
-	if b := image.Broker(t.Partition(partitionOf(key, t.Len())).Leader); b.IsActive() {
+	if b := image.Broker(t.Partition(int32(ShardAmong(key, t.Len()))).Leader); b.IsActive() {
 		return b, nil
 	}
 	return nil, kerr.CoordinatorNotAvailable

@@ -14,7 +14,7 @@ func TestKeysHashAsInKafka(t *testing.T) {
 		"polygenelubricants": 0, // its hash is the least int32
 		"grüppe-😀":           14,
 	} {
-		if got := partitionOf(key, 50); got != want {
+		if got := int32(ShardAmong(key, 50)); got != want {
 			t.Errorf("%q: got %d, want %d", key, got, want)
 		}
 	}

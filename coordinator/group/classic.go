@@ -9,7 +9,7 @@ import (
 	"github.com/kserve-broker/kserve/coordinator"
 )
 
-// classicState is where a classic group stands in its cycle of rebalances.
+// classicState is where a classic group is in its cycle of rebalances.
 type classicState string
 
 const (
@@ -46,13 +46,13 @@ type classicGroup struct {
 
 	// deadline ends the wait for joins or, once there is a generation, for syncs.
 	deadline *coordinator.Timer
-	// delaying is set during the initial delay, and grew if a member has come since its last extension.
+	// delaying is set during the initial delay, and joinedDuringDelay if a member has come since the delay was last extended.
 	delaying, joinedDuringDelay bool
 	// awaitsPending is set if the rebalance also waits for the pending ids.
 	awaitsPending bool
-	// started is when the group last ceased to be empty. It is zero if that was under another coordinator.
+	// started is when the group last ceased to be empty. It is zero if that happened under another coordinator.
 	started time.Time
-	// interrupted is set if a generation has ended unassigned since the members got their assignments.
+	// interrupted is set if a generation has ended without an assignment since the members got their assignments.
 	interrupted bool
 }
 
@@ -73,9 +73,9 @@ type classicMember struct {
 	unsynced bool
 	// isNew is set until the member has been told its id.
 	isNew bool
-	// askedToRejoin is set from [classicMember.remind] until the member gets an assignment.
+	// askedToRejoin is set from [classicMember.askToRejoinOnce] until the member gets an assignment.
 	askedToRejoin bool
-	// lastHeard is the last sign of life. The session timer is not moved for each, but looks when it fires.
+	// lastHeard is the time of the last sign of life. The session timer is not reset for each sign, but checks this when it fires.
 	lastHeard time.Time
 	session   *coordinator.Timer
 }
@@ -102,7 +102,7 @@ func (g *classicGroup) unindex(m *classicMember) {
 	g.topics = nil
 }
 
-// remove ends a membership. The caller sees to the rebalance.
+// remove ends a membership. The caller must start the rebalance.
 func (g *classicGroup) remove(e *coordinator.Event, m *classicMember) {
 	if len(g.members) == 1 {
 		g.rememberTopics(e.Image, g.wantedTopics(e.Image))
@@ -126,7 +126,7 @@ func (g *classicGroup) member(id, instanceID string) (*classicMember, error) {
 	return m, nil
 }
 
-// currentMember is member for a request that must also be of the present generation.
+// currentMember is [classicGroup.member] for a request that must also be of the present generation.
 func (g *classicGroup) currentMember(who Identity) (*classicMember, error) {
 	m, err := g.member(who.MemberID, who.InstanceID)
 	if err == nil && who.Generation != g.generation {
@@ -144,7 +144,7 @@ func (g *classicGroup) yieldsToClassic() bool { return false }
 
 func (g *classicGroup) empty() bool { return g.state == classicEmpty }
 
-// retire has waiting members join again, which brings them to whatever has taken the group's place.
+// retire tells waiting members to join again, which brings them to the group that has replaced this one.
 func (g *classicGroup) retire(e *coordinator.Event) {
 	g.deadline.Stop()
 	for _, expiry := range g.pending {

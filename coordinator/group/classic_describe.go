@@ -24,7 +24,7 @@ type DescribedMember struct {
 	Assignment []byte
 }
 
-// Describe describes classic groups. Any other gets GROUP_ID_NOT_FOUND.
+// Describe describes classic groups. Any other group gets GROUP_ID_NOT_FOUND.
 func (c *Coordinator) Describe(ctx context.Context, ids []string) []Outcome[Description] {
 	return runEach(ctx, c, ids, func(s *shard, _ *coordinator.Event, i int) (Description, error) {
 		g, err := groupAs[*classicGroup](s.find(ids[i]), ids[i], "classic")

@@ -2,6 +2,7 @@ package group
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,10 +16,10 @@ import (
 
 const (
 	// maxPendingIDs bounds the ids that a group has handed out and not seen again. A client comes back
-	// within a round trip, so one more is told to retry, with COORDINATOR_LOAD_IN_PROGRESS.
+	// within a round trip, so a further client is told to retry, with COORDINATOR_LOAD_IN_PROGRESS.
 	maxPendingIDs = 1000
 	// maxClassicBytes bounds what a group's members have sent, with memberBytes added for each, which
-	// also keeps them below 16,384. A join beyond it gets GROUP_MAX_SIZE_REACHED.
+	// also keeps a group below 16,384 members. A join beyond it gets GROUP_MAX_SIZE_REACHED.
 	maxClassicBytes, memberBytes = 64 << 20, 4 << 10
 	// maxIDPrefix bounds the part of a member id that repeats the client or instance id.
 	maxIDPrefix = 255
@@ -92,8 +93,8 @@ func (g *classicGroup) hasRoom(known *classicMember, req JoinRequest) bool {
 			others++
 		}
 	}
-	seated := known != nil && g.state != classicPreparing
-	return size <= maxClassicBytes && (seated || others < g.shard.config.Groups.MaxSize)
+	keepsPlace := known != nil && g.state != classicPreparing
+	return size <= maxClassicBytes && (keepsPlace || others < g.shard.config.Groups.MaxSize)
 }
 
 func memberSize(client Client, instanceID string, protocols []Protocol) int {
@@ -113,17 +114,14 @@ func (g *classicGroup) compatible(req JoinRequest) bool {
 }
 
 func newClassicMember(req JoinRequest) *classicMember {
-	prefix := req.InstanceID
-	if prefix == "" {
-		prefix = req.Client.ID
-	}
+	prefix := cmp.Or(req.InstanceID, req.Client.ID)
 	prefix = strings.ToValidUTF8(prefix[:min(len(prefix), maxIDPrefix)], "")
 	u := metadata.NewUUID()
 	id := fmt.Sprintf("%s-%x-%x-%x-%x-%x", prefix, u[:4], u[4:6], u[6:8], u[8:10], u[10:])
 	return &classicMember{id: id, instanceID: req.InstanceID, client: req.Client}
 }
 
-// offerID has a new member come back with an id, so that one which gives up waiting and retries is
+// offerID tells a new member to join again with the id that it is given. A member that gives up waiting and retries is then
 // not counted twice (KIP-394).
 func (g *classicGroup) offerID(e *coordinator.Event, req JoinRequest, reply *coordinator.Reply[Joined]) error {
 	if len(g.pending) >= maxPendingIDs {
@@ -138,7 +136,7 @@ func (g *classicGroup) offerID(e *coordinator.Event, req JoinRequest, reply *coo
 	return nil
 }
 
-// dropPending forgets an id that was handed out, and reports whether it was.
+// dropPending forgets an id that was handed out, and reports whether the id was pending.
 func (g *classicGroup) dropPending(id string) bool {
 	expiry, ok := g.pending[id]
 	expiry.Stop()
@@ -169,15 +167,15 @@ func (m *classicMember) update(req JoinRequest) {
 	m.protocols, m.sessionTimeout, m.rebalanceTimeout = req.Protocols, req.SessionTimeout, req.RebalanceTimeout
 }
 
-// rejoin serves a member that knows its id. One that brings nothing new has only missed its answer.
-// The leader of a stable group is the exception: it joins when the topics call for a new assignment.
+// rejoin serves a member that knows its id. If its protocols are unchanged, it has only missed its answer, and gets that
+// again. The leader of a stable group is the exception: it joins when the topics call for a new assignment.
 func (g *classicGroup) rejoin(e *coordinator.Event, req JoinRequest, reply *coordinator.Reply[Joined]) error {
 	m, err := g.member(req.MemberID, req.InstanceID)
 	if err != nil {
 		return err
 	}
-	reminded := m.askToRejoinOnce(e, req, reply)
-	if reminded {
+	sentBack := m.askToRejoinOnce(e, req, reply)
+	if sentBack {
 		return nil
 	}
 	unchanged := slices.EqualFunc(m.protocols, req.Protocols, func(a, b Protocol) bool {
@@ -215,7 +213,7 @@ func (g *classicGroup) replace(e *coordinator.Event, old *classicMember, req Joi
 	if req.Version >= 9 {
 		joined.SkipAssignment = m.id == g.leader
 	} else {
-		joined.Leader, joined.Members = leader, nil // a client that saw itself lead would assign in vain
+		joined.Leader, joined.Members = leader, nil // A client that saw itself as the leader would assign in vain.
 	}
 	reply.Send(e, joined, nil)
 	return nil

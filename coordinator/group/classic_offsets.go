@@ -37,14 +37,11 @@ func (g *classicGroup) validateOffsetDelete() error {
 }
 
 func (g *classicGroup) subscribedTo(topic string) bool {
-	if g.empty() {
-		return false
-	}
 	topics := g.subscriptions()
-	return topics == nil || topics[topic]
+	return !g.empty() && (topics == nil || topics[topic])
 }
 
-// subscriptions returns the topics that the members subscribe to, or nil if there is no telling.
+// subscriptions returns the topics that the members subscribe to, or nil if their subscriptions cannot be read.
 func (g *classicGroup) subscriptions() map[string]bool {
 	if g.topics != nil || g.protocolType != consumerProtocolType {
 		return g.topics

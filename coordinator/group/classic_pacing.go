@@ -21,7 +21,7 @@ const (
 	ReassignPause = 110 * time.Millisecond
 )
 
-// ErrAssignedNothing has a leader assign again, in the same generation.
+// ErrAssignedNothing tells a leader to assign again, in the same generation.
 var ErrAssignedNothing = errcode.New(kerr.RebalanceInProgress, "The leader has assigned no partition.")
 
 // isNew reports whether Kafka, on its defaults, would still be gathering the group's first generation.
@@ -30,8 +30,8 @@ func (g *classicGroup) isNew(now time.Time) bool {
 	return !g.shard.config.Groups.InitialRebalanceDelaySet && now.Before(g.started.Add(kafkaInitialDelay))
 }
 
-// askToRejoinOnce sends a kafka-python member that joins again back once, with the id that it has, and reports
-// whether it has done so.
+// askToRejoinOnce answers a kafka-python member's first attempt to join again with MEMBER_ID_REQUIRED and the id
+// that the member already has. It reports whether it has answered.
 //
 // When kafka-python 3 joins because its topics or its subscription have changed, it notes the change as
 // dealt with before the join has ended. If poll times out in between, the client never takes up its

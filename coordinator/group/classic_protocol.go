@@ -11,8 +11,8 @@ import (
 	"github.com/kserve-broker/kserve/coordinator"
 )
 
-// maxProtocols bounds those of one member, since choosing among them is quadratic. Clients have a
-// handful. More get INCONSISTENT_GROUP_PROTOCOL.
+// maxProtocols bounds the protocols of one member, because choosing among them takes quadratic time. Clients have a handful.
+// A member with more gets INCONSISTENT_GROUP_PROTOCOL.
 const maxProtocols = 64
 
 // Protocol is a way of assigning that a member supports, with what the leader needs to know for it.
@@ -30,18 +30,18 @@ type JoinRequest struct {
 	Protocols                        []Protocol
 	// Version is that of the JoinGroup request.
 	Version int16
-	// KafkaPython is set if the request is from that client, which is paced.
+	// KafkaPython is set if the request is from that client, whose faults classic_pacing.go works around.
 	KafkaPython bool
 }
 
-// Joined is a member's place in a generation. With an error, only MemberID counts.
+// Joined is a member's place in a generation. With an error, only MemberID is meaningful.
 type Joined struct {
 	MemberID                       string
 	Generation                     int32
 	ProtocolType, Protocol, Leader string
 	// Members is for the leader alone.
 	Members []JoinedMember
-	// SkipAssignment tells a static leader that has come back that the assignment stands (KIP-814).
+	// SkipAssignment tells a static leader that has come back that the assignment stays valid (KIP-814).
 	SkipAssignment bool
 }
 
@@ -51,13 +51,13 @@ type JoinedMember struct {
 	Metadata       []byte
 }
 
-// SyncRequest asks for a member's assignment. The leader's brings those of all members.
+// SyncRequest asks for a member's assignment. The leader's request carries the assignments of all members.
 type SyncRequest struct {
 	Identity
 	// ProtocolType and Protocol are checked unless they are nil.
 	ProtocolType, Protocol *string
 	Assignments            map[string][]byte
-	// KafkaPython is set if the request is from that client, which is paced.
+	// KafkaPython is set if the request is from that client, whose faults classic_pacing.go works around.
 	KafkaPython bool
 }
 
@@ -83,7 +83,7 @@ type classicProtocolGroup interface {
 	leave(e *coordinator.Event, leavers []Leaver) ([]error, error)
 }
 
-// Join answers once the group's next generation is formed, or at once if the present one stands.
+// Join answers once the group's next generation is formed, or at once if the present one stays valid.
 // The coordinator keeps the request's byte slices.
 func (c *Coordinator) Join(ctx context.Context, req JoinRequest) (Joined, error) {
 	refused := Joined{MemberID: req.MemberID}

@@ -18,8 +18,8 @@ func (g *classicGroup) rebalance(e *coordinator.Event) {
 			g.started = e.Now
 		}
 		g.delaying = g.empty() && delay > 0
-		// As in Kafka, an id that was handed out holds up any rebalance but the first. Kafka's first
-		// would have taken in the members that come while the group is new.
+		// As in Kafka, an id that was handed out holds up any rebalance but the first. While the group is new,
+		// Kafka would still be in its first rebalance, so no id holds it up then either.
 		g.awaitsPending = !g.empty() && !g.isNew(e.Now)
 		g.interrupted = g.interrupted || g.state == classicCompleting
 		g.state, g.since = classicPreparing, e.Now
@@ -35,7 +35,7 @@ func (g *classicGroup) rebalance(e *coordinator.Event) {
 	g.completeIfJoined(e)
 }
 
-// delayFirstRebalance delays a group's first generation, again and again while members keep coming and time is left.
+// delayFirstRebalance delays a group's first generation, and extends the delay while members keep coming and time is left.
 func (g *classicGroup) delayFirstRebalance(e *coordinator.Event, delay, left time.Duration) {
 	g.joinedDuringDelay = false
 	g.setDeadline(e, delay, func(e *coordinator.Event) {
@@ -52,7 +52,7 @@ func (g *classicGroup) setDeadline(e *coordinator.Event, d time.Duration, then f
 	g.deadline = e.After(d, then)
 }
 
-// rebalanceTimeout is the longest among the members.
+// rebalanceTimeout returns the longest of the members' rebalance timeouts.
 func (g *classicGroup) rebalanceTimeout() (longest time.Duration) {
 	for _, m := range g.members {
 		longest = max(longest, m.rebalanceTimeout)
@@ -108,15 +108,15 @@ func (g *classicGroup) completeJoin(e *coordinator.Event) {
 	g.setDeadline(e, g.rebalanceTimeout(), g.removeUnsynced)
 }
 
-// keepPreparing waits for another round of joins, at a pace that no member's timeout can hasten.
+// keepPreparing waits for another round of joins, for at least retryPause, however short the members' timeouts are.
 func (g *classicGroup) keepPreparing(e *coordinator.Event) {
 	g.setDeadline(e, max(g.rebalanceTimeout(), retryPause), g.completeJoin)
 }
 
-// failJoins turns the waiting members away when their generation cannot be stored.
+// failJoins answers the waiting members with an error when their generation cannot be stored.
 func (g *classicGroup) failJoins(e *coordinator.Event, err error) {
 	for _, m := range g.members {
-		if m.isNew { // it will come back as another
+		if m.isNew { // It does not know its id, so it will come back as a new member.
 			m.answerJoin(e, Joined{}, err)
 			g.remove(e, m)
 		} else {
@@ -185,7 +185,6 @@ func (g *classicGroup) selectProtocol() (winner string) {
 	return winner
 }
 
-// sync serves SyncGroup. Unless it fails, the reply is sent or kept.
 func (g *classicGroup) sync(e *coordinator.Event, req SyncRequest, reply *coordinator.Reply[Synced]) error {
 	m, err := g.currentMember(req.Identity)
 	switch {
@@ -196,7 +195,7 @@ func (g *classicGroup) sync(e *coordinator.Event, req SyncRequest, reply *coordi
 	case g.state == classicPreparing:
 		return kerr.RebalanceInProgress
 	case g.shard.lacksMemoryFor(config.MoreState) && g.assignmentsGrow(req.Assignments):
-		return kerr.CoordinatorNotAvailable // Clients expect no other passing error here.
+		return kerr.CoordinatorNotAvailable // Clients expect no other retriable error here.
 	case g.state == classicCompleting && m.id == g.leader:
 		if err := g.checkFirstAssignment(e, m, req); err != nil {
 			return err

@@ -56,19 +56,20 @@ func (g *classicGroup) record() coordinator.Record {
 	return coordinator.Record{Key: g.key(), Value: value.AppendTo(nil)}
 }
 
-// store appends the group's record. Its error is one that members know.
+// store appends the group's record. It returns only errors that members expect.
 func (g *classicGroup) store(e *coordinator.Event) error {
 	r := g.record()
 	err := e.Append(r)
 	if errors.Is(err, kerr.MessageTooLarge) {
-		g.shard.logger.Warn("a group is too large to be stored; raise max.message.bytes of __consumer_offsets", "group", g.id, "bytes", len(r.Value))
+		g.shard.logger.Warn("a group is too large to be stored; raise max.message.bytes of __consumer_offsets",
+			"group", g.id, "bytes", len(r.Value))
 		return kerr.UnknownServerError
 	}
 	return err
 }
 
-// replayClassic applies a classic group's record. A live group is the author of its own, and holds
-// more than they do, such as its timers and waiting requests, so it stays as it is.
+// replayClassic applies a classic group's record. After the load, a group that exists has written the record itself. It
+// holds more than the record does, such as its timers and waiting requests, so it stays as it is.
 func (s *shard) replayClassic(entry coordinator.Entry) error {
 	var key kmsg.GroupMetadataKey
 	if err := key.ReadFrom(entry.Key); err != nil {

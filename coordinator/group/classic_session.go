@@ -28,7 +28,7 @@ func (g *classicGroup) checkSessionIn(e *coordinator.Event, m *classicMember, d 
 	m.session.Stop()
 	m.session = e.After(d, func(e *coordinator.Event) {
 		switch left := m.sessionTimeout - e.Now.Sub(m.lastHeard); {
-		case m.joining != nil || m.syncing != nil: // a client cannot send heartbeats while it waits
+		case m.joining != nil || m.syncing != nil: // A client cannot send heartbeats while it waits.
 			g.checkSessionIn(e, m, max(m.sessionTimeout, retryPause))
 		case left > 0:
 			g.checkSessionIn(e, m, left)
@@ -58,7 +58,7 @@ func (g *classicGroup) leave(e *coordinator.Event, leavers []Leaver) ([]error, e
 		if g.dropPending(who.MemberID) {
 			continue
 		}
-		if m := g.static[who.InstanceID]; m != nil && who.MemberID == "" { // an operator knows only the instance id
+		if m := g.static[who.InstanceID]; m != nil && who.MemberID == "" { // An operator knows only the instance id.
 			who.MemberID = m.id
 		}
 		var m *classicMember

@@ -9,10 +9,10 @@ import (
 	"github.com/kserve-broker/kserve/coordinator"
 )
 
-// This file serves members of the classic protocol while their group is a consumer group. None is
-// leader and none waits for another: a join is one step of the member's reconciliation, a sync
-// fetches the result, and a heartbeat says when the next step is due. The generation is the member
-// epoch. The request's group id, session timeout and sizes have been checked.
+// This file serves members of the classic protocol while their group is a consumer group. No member is the
+// leader, and none waits for another. A join is one step of the member's reconciliation, a sync fetches the
+// result, and a heartbeat says when the next step is due. The generation is the member epoch. The caller has
+// checked the request's group id, session timeout and sizes.
 
 // join answers at once. It is not called for an empty group, which a classic group replaces.
 func (g *consumerGroup) join(e *coordinator.Event, req JoinRequest, reply *coordinator.Reply[Joined]) error {
@@ -27,7 +27,8 @@ func (g *consumerGroup) reconcileClassicMember(e *coordinator.Event, req JoinReq
 	if err != nil || !supported || req.ProtocolType != consumerProtocolType {
 		return Joined{}, kerr.InconsistentGroupProtocol
 	}
-	p.instanceID, p.client, p.rebalanceTimeout, p.classic.sessionTimeout = req.InstanceID, req.Client, req.RebalanceTimeout, req.SessionTimeout
+	p.instanceID, p.client = req.InstanceID, req.Client
+	p.rebalanceTimeout, p.classic.sessionTimeout = req.RebalanceTimeout, req.SessionTimeout
 
 	id, old := req.MemberID, g.members[req.MemberID]
 	switch {
@@ -52,7 +53,7 @@ func (g *consumerGroup) reconcileClassicMember(e *coordinator.Event, req JoinReq
 		return Joined{}, err
 	}
 	m.clearDeadline()
-	g.setDeadline(e, m) // for its sync
+	g.setDeadline(e, m) // The member must now sync in time.
 	return Joined{MemberID: id, Generation: m.epoch, ProtocolType: consumerProtocolType, Protocol: req.Protocols[0].Name}, nil
 }
 
@@ -65,14 +66,14 @@ func (g *consumerGroup) sync(e *coordinator.Event, req SyncRequest, reply *coord
 	switch {
 	case req.ProtocolType != nil && *req.ProtocolType != consumerProtocolType, req.Protocol != nil && *req.Protocol != protocol:
 		return kerr.InconsistentGroupProtocol
-	case m.epoch < g.epoch && m.state != memberUnrevoked: // one that is revoking must learn what to keep
+	case m.epoch < g.epoch && m.state != memberUnrevoked: // A member that is revoking must learn what to keep.
 		g.setDeadline(e, m)
 		return kerr.RebalanceInProgress
 	}
 	m.clearDeadline()
 	g.renewSession(e, m)
 	synced := Synced{ProtocolType: consumerProtocolType, Protocol: protocol, Assignment: encodeClassicAssignment(e.Image, m)}
-	if g.classics == len(g.members) { // as when a static member has come back with the classic protocol
+	if g.classics == len(g.members) { // This happens when a static member has come back with the classic protocol.
 		_, err = g.downgrade(e, nil)
 	}
 	reply.Send(e, synced, err)
@@ -95,7 +96,7 @@ func (g *consumerGroup) heartbeat(e *coordinator.Event, who Identity) error {
 	return nil
 }
 
-// released reports whether others have given up all of a member's target.
+// released reports whether the other members have given up all of a member's target.
 func (g *consumerGroup) released(m *consumerMember) bool {
 	return !slices.ContainsFunc(g.targets[m.id], func(id metadata.PartitionID) bool { return !m.assigned.has(id) && g.owners[id] > 0 })
 }

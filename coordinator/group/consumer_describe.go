@@ -18,7 +18,7 @@ type ConsumerDescription struct {
 	Members                []ConsumerMemberDescription // sorted by id
 }
 
-// ConsumerMemberDescription is a member of a consumer group. An empty string stands for nothing said.
+// ConsumerMemberDescription is a member of a consumer group. A string is empty if the member has not given it.
 type ConsumerMemberDescription struct {
 	ID, InstanceID, Rack string
 	Client               Client
@@ -31,7 +31,7 @@ type ConsumerMemberDescription struct {
 	Classic bool
 }
 
-// DescribeConsumerGroups describes each group. A classic one gets GROUP_ID_NOT_FOUND, on which
+// DescribeConsumerGroups describes each group. A group of another type gets GROUP_ID_NOT_FOUND, on which
 // clients ask again with DescribeGroups.
 func (c *Coordinator) DescribeConsumerGroups(ctx context.Context, ids []string) []Outcome[ConsumerDescription] {
 	outcomes := runEach(ctx, c, ids, func(s *shard, _ *coordinator.Event, i int) (ConsumerDescription, error) {
@@ -63,7 +63,9 @@ func (g *consumerGroup) describe() ConsumerDescription {
 func (g *consumerGroup) snapshot(*metadata.Image) *Snapshot {
 	snapshot := &Snapshot{Assignor: g.assignorName()}
 	for _, m := range sortedValues(g.members) {
-		snapshot.Members = append(snapshot.Members, GlancedMember{ID: m.id, InstanceID: m.instanceID, Client: m.client, Assignment: m.owned()})
+		snapshot.Members = append(snapshot.Members, GlancedMember{
+			ID: m.id, InstanceID: m.instanceID, Client: m.client, Assignment: m.owned(),
+		})
 	}
 	return snapshot
 }

@@ -12,14 +12,16 @@ import (
 // a consumer group must understand. A later version than this one only adds fields at the end.
 const newestEmbeddedVersion = 3
 
-// classicSubscription reads what a consumer of the classic protocol subscribes to and owns. One
+// classicSubscription reads what a consumer of the classic protocol subscribes to and owns. A consumer
 // that rebalances eagerly owns nothing when it joins.
 func classicSubscription(image *metadata.Image, protocols []Protocol) (memberMetadata, ownership, error) {
 	var subscription kmsg.ConsumerMemberMetadata
 	if len(protocols) == 0 || subscription.ReadFrom(protocols[0].Metadata) != nil || subscription.Version < 0 {
 		return memberMetadata{}, ownership{}, kerr.InconsistentGroupProtocol
 	}
-	p := memberMetadata{topics: sortedNames(subscription.Topics), rack: orEmpty(subscription.Rack), classic: &classicMemberMetadata{protocols: protocols}}
+	p := memberMetadata{
+		topics: sortedNames(subscription.Topics), rack: orEmpty(subscription.Rack), classic: &classicMemberMetadata{protocols: protocols},
+	}
 	var owned []metadata.PartitionID
 	for _, t := range subscription.OwnedPartitions {
 		owned = appendNamed(owned, image, t.Topic, t.Partitions)
@@ -45,13 +47,15 @@ func encodeClassicAssignment(image *metadata.Image, m *consumerMember) []byte {
 	assignment := kmsg.ConsumerMemberAssignment{Version: min(subscription.Int16(), newestEmbeddedVersion)}
 	for _, assigned := range byTopic(m.assigned.partitions()) {
 		if t := image.Topic(assigned.ID); t != nil {
-			assignment.Topics = append(assignment.Topics, kmsg.ConsumerMemberAssignmentTopic{Topic: t.Name, Partitions: assigned.Partitions})
+			assignment.Topics = append(assignment.Topics, kmsg.ConsumerMemberAssignmentTopic{
+				Topic: t.Name, Partitions: assigned.Partitions,
+			})
 		}
 	}
 	return assignment.AppendTo(nil)
 }
 
-// appendNamed appends partitions of a topic, unless it is gone.
+// appendNamed appends partitions of a named topic, unless the topic does not exist.
 func appendNamed(list []metadata.PartitionID, image *metadata.Image, topic string, indexes []int32) []metadata.PartitionID {
 	if t := image.TopicNamed(topic); t != nil {
 		return appendPartitions(list, t.ID, indexes)

@@ -39,7 +39,7 @@ func (c *Coordinator) ConsumerHeartbeat(ctx context.Context, client Client, req 
 	if req.MemberEpoch == joinEpoch {
 		return run(ctx, c, req.Group, beat.join)
 	}
-	return run(ctx, c, req.Group, beat.carryOn)
+	return run(ctx, c, req.Group, beat.stayOrLeave)
 }
 
 func checkConsumerHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest, assignors []string) error {
@@ -66,7 +66,8 @@ func checkConsumerHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest, assignors [
 	case req.MemberEpoch < staticLeaveEpoch:
 		problem = "The member epoch must be at least -2."
 	case req.ServerAssignor != nil && !slices.Contains(assignors, *req.ServerAssignor):
-		return errcode.New(kerr.UnsupportedAssignor, "There is no assignor %.100q here: choose from %s.", *req.ServerAssignor, strings.Join(assignors, ", "))
+		return errcode.New(kerr.UnsupportedAssignor, "There is no assignor %.100q here: choose from %s.",
+			*req.ServerAssignor, strings.Join(assignors, ", "))
 	case req.SubscribedTopicRegex != nil && req.MemberEpoch >= joinEpoch:
 		return checkPattern(*req.SubscribedTopicRegex)
 	default:
@@ -98,15 +99,16 @@ func (b consumerHeartbeat) join(s *shard, e *coordinator.Event) (Heartbeat, erro
 	if holder := g.static[b.instanceID]; holder != nil && holder != old {
 		// A member of the classic protocol has no way to say that it has left.
 		if holder.epoch != staticLeaveEpoch && holder.classic == nil {
-			return Heartbeat{}, errcode.New(kerr.UnreleasedInstanceID, "Member %s still has the instance id %s: stop it, or wait for its session to end.", holder.id, b.instanceID)
+			return Heartbeat{}, errcode.New(kerr.UnreleasedInstanceID,
+				"Member %s still has the instance id %s: stop it, or wait for its session to end.", holder.id, b.instanceID)
 		}
 		old = holder
 	}
 	return b.serve(e, g, old, id)
 }
 
-// carryOn serves a member that is in the group.
-func (b consumerHeartbeat) carryOn(s *shard, e *coordinator.Event) (Heartbeat, error) {
+// stayOrLeave serves a member that is in the group.
+func (b consumerHeartbeat) stayOrLeave(s *shard, e *coordinator.Event) (Heartbeat, error) {
 	g, err := s.consumerGroup(b.Group)
 	if err != nil {
 		return Heartbeat{}, err
@@ -152,7 +154,7 @@ func (b consumerHeartbeat) serve(e *coordinator.Event, g *consumerGroup, old *co
 	return answer, nil
 }
 
-// update changes in a profile what the heartbeat says.
+// update copies the fields that the heartbeat sets into a member's metadata.
 func (b consumerHeartbeat) update(p *memberMetadata) {
 	set := func(field, value *string) {
 		if value != nil {
@@ -172,8 +174,8 @@ func (b consumerHeartbeat) update(p *memberMetadata) {
 	p.client, p.classic = b.client, nil
 }
 
-// leaveTemporarily lets a static member go. What is assigned to it stays so until its session ends, and
-// whoever returns in its place may commit for it in any epoch.
+// leaveTemporarily lets a static member leave. It keeps its assignment until its session ends, and the member that returns
+// with its instance id may commit for those partitions in any epoch.
 func (g *consumerGroup) leaveTemporarily(e *coordinator.Event, m *consumerMember) error {
 	away := currentAssignment{
 		memberEpochs: memberEpochs{staticLeaveEpoch, m.previousEpoch, memberStable},

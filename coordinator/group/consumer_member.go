@@ -17,7 +17,7 @@ type consumerMember struct {
 	currentAssignment
 }
 
-// memberMetadata is what a member has said of itself. An empty string stands for nothing said.
+// memberMetadata is what a member has said of itself. A string is empty if the member has not given it.
 type memberMetadata struct {
 	instanceID, rack string
 	client           Client
@@ -34,13 +34,13 @@ type classicMemberMetadata struct {
 	protocols      []Protocol
 }
 
-// asksSame reports whether two profiles subscribe to the same.
-func (p *memberMetadata) asksSame(other *memberMetadata) bool {
+// sameSubscription reports whether two members subscribe to the same topics.
+func (p *memberMetadata) sameSubscription(other *memberMetadata) bool {
 	return p.view() == other.view() && slices.Equal(p.topics, other.topics)
 }
 
 func (p *memberMetadata) equal(other *memberMetadata) bool {
-	return p.asksSame(other) && p.assignor == other.assignor && p.instanceID == other.instanceID && p.rack == other.rack &&
+	return p.sameSubscription(other) && p.assignor == other.assignor && p.instanceID == other.instanceID && p.rack == other.rack &&
 		p.client == other.client && p.rebalanceTimeout == other.rebalanceTimeout && p.classic == other.classic
 }
 
@@ -88,8 +88,8 @@ func (list assignedPartitions) has(id metadata.PartitionID) bool {
 }
 
 func (list assignedPartitions) partitions() (ids []metadata.PartitionID) {
-	for _, g := range list {
-		ids = append(ids, g.PartitionID)
+	for _, p := range list {
+		ids = append(ids, p.PartitionID)
 	}
 	return ids
 }
@@ -101,15 +101,15 @@ func (list assignedPartitions) sorted() assignedPartitions {
 }
 
 // owned returns the partitions that the member may be consuming, sorted. They include those that it has yet to revoke.
-func (h *currentAssignment) owned() []metadata.PartitionID {
-	return sortedPartitions(slices.Concat(h.assigned, h.revoking).partitions())
+func (a *currentAssignment) owned() []metadata.PartitionID {
+	return sortedPartitions(slices.Concat(a.assigned, a.revoking).partitions())
 }
 
-func (h *currentAssignment) heldSince(id metadata.PartitionID) (int32, bool) {
-	if since, found := h.assigned.find(id); found {
+func (a *currentAssignment) heldSince(id metadata.PartitionID) (int32, bool) {
+	if since, found := a.assigned.find(id); found {
 		return since, true
 	}
-	return h.revoking.find(id)
+	return a.revoking.find(id)
 }
 
 // ownership is what a member says that it is consuming. If it says nothing, it may be consuming
@@ -127,56 +127,58 @@ func (o ownership) within(list assignedPartitions) bool {
 	return o.stated && !slices.ContainsFunc(o.partitions, func(id metadata.PartitionID) bool { return !list.has(id) })
 }
 
-// step returns the holding that comes next on the way to a target, and whether that is a change.
-// owners counts, for each partition, the members that hold it.
-func (h *currentAssignment) step(epoch int32, target []metadata.PartitionID, owned ownership, owners map[metadata.PartitionID]int) (currentAssignment, bool) {
-	if h.isReconciledTo(epoch) || owned.mayInclude(h.revoking) {
-		return *h, false
+// step returns the assignment that comes next on the way to a target, and whether that is a change.
+// owners counts, for each partition, the members that own it.
+func (a *currentAssignment) step(epoch int32, target []metadata.PartitionID, owned ownership,
+	owners map[metadata.PartitionID]int,
+) (currentAssignment, bool) {
+	if a.isReconciledTo(epoch) || owned.mayInclude(a.revoking) {
+		return *a, false
 	}
 	var kept, lost assignedPartitions
-	for _, g := range h.assigned {
-		if _, stays := slices.BinarySearchFunc(target, g.PartitionID, metadata.PartitionID.Compare); stays {
-			kept = append(kept, g)
+	for _, p := range a.assigned {
+		if _, stays := slices.BinarySearchFunc(target, p.PartitionID, metadata.PartitionID.Compare); stays {
+			kept = append(kept, p)
 		} else {
-			lost = append(lost, g)
+			lost = append(lost, p)
 		}
 	}
 	if owned.mayInclude(lost) {
-		return currentAssignment{memberEpochs{h.epoch, h.epoch, memberUnrevoked}, kept, lost}, true
+		return currentAssignment{memberEpochs{a.epoch, a.epoch, memberUnrevoked}, kept, lost}, true
 	}
 
-	next := currentAssignment{memberEpochs: memberEpochs{epoch, h.epoch, memberStable}}
+	next := currentAssignment{memberEpochs: memberEpochs{epoch, a.epoch, memberStable}}
 	for _, id := range target {
 		switch since, has := kept.find(id); {
 		case has:
 			next.assigned = append(next.assigned, assignedPartition{id, since})
-		case h.canTake(id, owners):
+		case a.canTake(id, owners):
 			next.assigned = append(next.assigned, assignedPartition{id, epoch})
 		default:
 			next.state = memberUnreleased
 		}
 	}
-	// A waiting member that has used its new epoch can no longer claim to have missed it.
-	confirmed := next.state == memberUnreleased && next.previousEpoch != h.previousEpoch
-	return next, confirmed || next.epoch != h.epoch || next.state != h.state || !slices.Equal(next.assigned, h.assigned)
+	// A waiting member that has sent its new epoch can no longer claim to have missed the answer that gave it that epoch.
+	confirmed := next.state == memberUnreleased && next.previousEpoch != a.previousEpoch
+	return next, confirmed || next.epoch != a.epoch || next.state != a.state || !slices.Equal(next.assigned, a.assigned)
 }
 
-// narrow adds to a revocation that is under way the partitions of topics that the member no longer
-// wants, and reports whether there are any.
-func (h *currentAssignment) narrow(wanted func(topic metadata.UUID) bool) (currentAssignment, bool) {
-	next := currentAssignment{memberEpochs: memberEpochs{h.epoch, h.epoch, memberUnrevoked}, revoking: slices.Clone(h.revoking)}
-	for _, g := range h.assigned {
-		if wanted(g.Topic) {
-			next.assigned = append(next.assigned, g)
+// revokeUnwanted adds to a revocation that is under way the partitions of topics that the member no longer subscribes to. It
+// reports whether there are any.
+func (a *currentAssignment) revokeUnwanted(wanted func(topic metadata.UUID) bool) (currentAssignment, bool) {
+	next := currentAssignment{memberEpochs: memberEpochs{a.epoch, a.epoch, memberUnrevoked}, revoking: slices.Clone(a.revoking)}
+	for _, p := range a.assigned {
+		if wanted(p.Topic) {
+			next.assigned = append(next.assigned, p)
 		} else {
-			next.revoking = append(next.revoking, g)
+			next.revoking = append(next.revoking, p)
 		}
 	}
 	next.revoking = next.revoking.sorted()
-	return next, len(next.assigned) < len(h.assigned)
+	return next, len(next.assigned) < len(a.assigned)
 }
 
-// canTake reports whether no other member holds a partition that is not assigned to this one.
-func (h *currentAssignment) canTake(id metadata.PartitionID, owners map[metadata.PartitionID]int) bool {
-	return owners[id] == 0 || owners[id] == 1 && h.revoking.has(id)
+// canTake reports whether no other member owns a partition that is not assigned to this one.
+func (a *currentAssignment) canTake(id metadata.PartitionID, owners map[metadata.PartitionID]int) bool {
+	return owners[id] == 0 || owners[id] == 1 && a.revoking.has(id)
 }

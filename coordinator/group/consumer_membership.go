@@ -17,8 +17,8 @@ func (s *shard) consumerGroupLimit() int {
 	return min(s.config.ConsumerGroups.MaxSize, maxConsumerMembers)
 }
 
-// updateMember stores a member's profile and renews its session. The member was old until now, which is
-// nil for a newcomer, and has another id if a static member has come back.
+// updateMember stores the metadata of the member with an id, and renews its session. old is the member as it was until now:
+// nil for a new member, and a member with another id if a static member has come back.
 func (g *consumerGroup) updateMember(e *coordinator.Event, old *consumerMember, id string, p *memberMetadata) (*consumerMember, error) {
 	if old == nil || old.id != id || !p.equal(&old.memberMetadata) {
 		records, err := g.memberRecords(old, id, p)
@@ -34,6 +34,7 @@ func (g *consumerGroup) updateMember(e *coordinator.Event, old *consumerMember, 
 	return m, nil
 }
 
+// memberRecords returns the records for [consumerGroup.updateMember], unless a limit refuses the change.
 func (g *consumerGroup) memberRecords(old *consumerMember, id string, p *memberMetadata) (records []coordinator.Record, err error) {
 	if old == nil {
 		if limit := g.shard.consumerGroupLimit(); len(g.members) >= limit {
@@ -46,7 +47,8 @@ func (g *consumerGroup) memberRecords(old *consumerMember, id string, p *memberM
 	case err != nil:
 		return nil, err
 	case p.pattern != "" && g.patterns[p.pattern] == nil && len(g.patterns) >= maxPatterns:
-		return nil, errcode.New(kerr.InvalidRegularExpression, "The members of a group may subscribe by at most %d different regular expressions.", maxPatterns)
+		return nil, errcode.New(kerr.InvalidRegularExpression,
+			"The members of a group may subscribe by at most %d different regular expressions.", maxPatterns)
 	case old.id != id && g.members[id] != nil:
 		return nil, errcode.New(kerr.FencedInstanceID, "The instance id %s belongs to another member than %s.", p.instanceID, id)
 	}
@@ -57,7 +59,7 @@ func (g *consumerGroup) memberRecords(old *consumerMember, id string, p *memberM
 		records = append(g.memberTombstones(old.id), g.targetRecord(id, g.targets[old.id]), g.assignmentRecord(id, inherited))
 	}
 	records = append(records, stored)
-	if !p.asksSame(&old.memberMetadata) || g.changesAssignor(old.assignor, p.assignor) {
+	if !p.sameSubscription(&old.memberMetadata) || g.changesAssignor(old.assignor, p.assignor) {
 		records = append(records, g.nextEpoch())
 	}
 	return records, nil

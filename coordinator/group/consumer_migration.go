@@ -12,7 +12,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
-// consumerGroupToJoin returns a consumer group, which it makes, or makes of a classic one, if need be.
+// consumerGroupToJoin returns the consumer group with an id. It creates the group if there is none, and converts a classic
+// group.
 func (s *shard) consumerGroupToJoin(e *coordinator.Event, id string) (*consumerGroup, error) {
 	classic, isClassic := s.groups[id].(*classicGroup)
 	if s.groups[id] != nil && !isClassic {
@@ -80,23 +81,23 @@ func (g *consumerGroup) upgrade(e *coordinator.Event, classic *classicGroup) ([]
 
 		// Between the two rounds of a cooperative rebalance, a member may still be consuming what it
 		// owned when it joined and was then not assigned.
-		h := currentAssignment{
+		current := currentAssignment{
 			memberEpochs: memberEpochs{classic.generation, classic.generation, memberStable},
 			assigned:     assignedSince(assigned, classic.generation),
 		}
-		h.revoking = assignedSince(slices.DeleteFunc(owned.partitions, h.assigned.has), classic.generation)
-		if len(h.revoking) > 0 {
-			h.state = memberUnrevoked
+		current.revoking = assignedSince(slices.DeleteFunc(owned.partitions, current.assigned.has), classic.generation)
+		if len(current.revoking) > 0 {
+			current.state = memberUnrevoked
 		}
 		stored := g.record(memberMetadataRecord, p.fields, m.id)
 		bytes += storedSize(stored)
-		records = append(records, stored, g.targetRecord(m.id, assigned), g.assignmentRecord(m.id, h))
+		records = append(records, stored, g.targetRecord(m.id, assigned), g.assignmentRecord(m.id, current))
 		subscribed, taken = append(subscribed, p.topics...), append(taken, assigned...)
 	}
 	if bytes > maxMemberMetadataBytes {
 		return nil, cannotUpgrade(id, "the consumer groups in its partition of __consumer_offsets leave no room")
 	}
-	var hash int64 // which calls for a new target, unless the classic leader's will do
+	var hash int64 // A hash of 0 calls for a new target. The true hash keeps the classic leader's assignment.
 	if topics := existingTopics(e.Image, subscribed); classic.state == classicStable && coversOnce(taken, topics) {
 		hash = hashTopics(topics)
 	}
@@ -124,7 +125,7 @@ func (g *consumerGroup) downgrade(e *coordinator.Event, leaver *consumerMember) 
 	if g.classics == 0 || g.classics > s.config.Groups.MaxSize || !s.config.ConsumerGroups.Downgrade {
 		return false, nil
 	}
-	// Stored as waiting for its leader's assignment, it rebalances under whichever coordinator resumes it.
+	// The group is stored as waiting for its leader's assignment, so whichever coordinator resumes it starts a rebalance.
 	classic := newClassicGroup(s, g.id)
 	classic.state, classic.since, classic.generation, classic.protocolType = classicCompleting, e.Now, g.epoch, consumerProtocolType
 	for _, m := range g.members {
@@ -146,9 +147,9 @@ func (g *consumerGroup) downgrade(e *coordinator.Event, leaver *consumerMember) 
 	}
 	replayed := s.groups[g.id].(*classicGroup)
 	for id, m := range replayed.members {
-		m.protocols = classic.members[id].protocols // of which the record holds only one
+		m.protocols = classic.members[id].protocols // The record holds only the selected protocol.
 	}
 	replayed.resume(e)
-	replayed.interrupted = false // what the members have is still theirs
+	replayed.interrupted = false // The members' assignments are still valid.
 	return true, nil
 }

@@ -28,14 +28,15 @@ type topicPattern struct {
 	expression  string
 	subscribers int
 	compiled    *regexp.Regexp // nil until it is needed
-	// topics are the names that it matched at the shard's topicsVersion seen.
+	// topics are the names that the expression matched when the shard's topicsVersion was seen.
 	topics []string
 	seen   uint64
 }
 
 // checkPattern refuses what is not an RE2 expression, or is too large.
 func checkPattern(expression string) error {
-	tooLarge := errcode.New(kerr.InvalidRegularExpression, "The subscription's regular expression is too large: the limit is %d bytes or steps.", maxPatternSize)
+	tooLarge := errcode.New(kerr.InvalidRegularExpression,
+		"The subscription's regular expression is too large: the limit is %d bytes or steps.", maxPatternSize)
 	if len(expression) > maxPatternSize {
 		return tooLarge
 	}
@@ -46,7 +47,8 @@ func checkPattern(expression string) error {
 	}
 	switch {
 	case err != nil:
-		return errcode.New(kerr.InvalidRegularExpression, "The subscription %q is not a regular expression in RE2 syntax: %v.", expression, err)
+		return errcode.New(kerr.InvalidRegularExpression,
+			"The subscription %q is not a regular expression in RE2 syntax: %v.", expression, err)
 	case len(program.Inst) > maxPatternSize:
 		return tooLarge
 	}
@@ -58,7 +60,7 @@ func (p *topicPattern) matches(topic string) bool {
 	if p.compiled == nil {
 		compiled, err := regexp.Compile(p.expression)
 		if err != nil {
-			return false // it was checked before it was stored, but perhaps not by this release
+			return false // The expression was checked before it was stored, but perhaps by another release.
 		}
 		compiled.Longest()
 		p.compiled = compiled
@@ -79,7 +81,7 @@ func (g *consumerGroup) countPattern(expression string, n int) {
 	}
 }
 
-// matchedTopics returns the names that one of the group's expressions matches, if it has that one.
+// matchedTopics returns the names that one of the group's expressions matches, or nil if the group lacks the expression.
 func (g *consumerGroup) matchedTopics(image *metadata.Image, expression string) []string {
 	p := g.patterns[expression]
 	if p == nil {
@@ -99,7 +101,7 @@ func (g *consumerGroup) matchedTopics(image *metadata.Image, expression string) 
 // patternView is a regular expression together with all that decides which topics a member may know of.
 type patternView struct {
 	pattern string
-	client  Client // zero if it may know of all
+	client  Client // zero if the member may know of every topic
 }
 
 func (p *memberMetadata) view() patternView {
@@ -126,8 +128,8 @@ func (g *consumerGroup) views(image *metadata.Image) map[patternView][]string {
 	return views
 }
 
-// hashAuthorized stands for which topics each principal is shown, which may change while those of the
-// whole group stay the same. It is 0 if no ACL binds the members.
+// hashAuthorized returns a hash of which topics each principal may see. That can change while the topics of the whole group
+// stay the same. It is 0 if no ACL applies to the members.
 func hashAuthorized(views map[patternView][]string) (sum int64) {
 	for v, names := range views {
 		if v.client.Principal != "" {

@@ -22,7 +22,7 @@ func (g *consumerGroup) resolveTopics(image *metadata.Image) (int64, func() []co
 	return hashTopics(topics) + hashAuthorized(views), func() []coordinator.Record { return g.assign(topics, views) }
 }
 
-// hashTopics stands for all that an assignor learns of topics. It is 0 for none.
+// hashTopics returns a hash of all that an assignor learns of topics. It is 0 if there are none.
 func hashTopics(topics []*metadata.Topic) int64 {
 	if len(topics) == 0 {
 		return 0
@@ -84,16 +84,16 @@ func (g *consumerGroup) elect(votes map[string]int) string {
 	return slices.MaxFunc(g.shard.config.ConsumerGroups.Assignors, func(a, b string) int { return votes[a] - votes[b] })
 }
 
-// reconcile moves a member one step towards its target, and reports whether its holding changed.
+// reconcile moves a member one step towards its target, and reports whether its current assignment changed.
 func (g *consumerGroup) reconcile(e *coordinator.Event, m *consumerMember, owned ownership) (bool, error) {
 	if err := g.updateTarget(e); err != nil {
 		return false, err
 	}
 	next, changed := m.step(g.assignmentEpoch, g.targets[m.id], owned, g.owners)
 	if !changed && m.state == memberUnrevoked {
-		next, changed = m.narrow(func(id metadata.UUID) bool {
+		next, changed = m.revokeUnwanted(func(id metadata.UUID) bool {
 			t := e.Image.Topic(id)
-			return t == nil || g.subscribes(m, t.Name) // a deleted topic goes with the next step
+			return t == nil || g.subscribes(m, t.Name) // A deleted topic is revoked in the next step.
 		})
 	}
 	if !changed {

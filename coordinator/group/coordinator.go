@@ -1,9 +1,10 @@
 // Package group coordinates consumer groups and keeps their committed offsets, as a machine on the
 // runtime of package coordinator. Its records are Kafka's, in __consumer_offsets.
 //
-// A group follows either the classic protocol, in which the members' leader assigns, or the consumer
-// protocol of KIP-848, in which the coordinator does. Offsets are kept apart from both, so they
-// outlast a change of protocol, and a group may consist of nothing but offsets.
+// A group is either classic, in which case the members' leader assigns (classic*.go), or modern, in which case the
+// coordinator does (modern*.go). The consumer group of KIP-848 is a type of modern group (consumer*.go). All other
+// files know a group only by its interfaces, and record_types.go lists the types. Offsets are kept apart from
+// the groups, so they outlast a change of type, and a group may consist of nothing but offsets.
 //
 // It is part of the broker's insides and may change in any release.
 package group
@@ -16,7 +17,7 @@ import (
 	"github.com/kserve-broker/kserve/coordinator"
 )
 
-// Coordinator is this broker's share of the work.
+// Coordinator serves the groups of the shards that this broker leads.
 type Coordinator struct {
 	*coordinator.Runtime[*shard]
 }
@@ -41,7 +42,7 @@ type TopicAuthorizer func(image *metadata.Image, client Client, topic string) bo
 // Client is where a member's requests come from.
 type Client struct {
 	ID, Host string
-	// Principal is set only for a member of the consumer protocol that ACLs bind.
+	// Principal is set only for a member of the consumer protocol to which ACLs apply.
 	Principal string
 }
 
@@ -56,9 +57,11 @@ type Outcome[T any] struct {
 	Err   error
 }
 
-// runEach calls visit for each of several groups, in one event for each shard. The shards are asked
-// side by side, so that a request waits for the slowest and not for their sum.
-func runEach[T any](ctx context.Context, c *Coordinator, ids []string, visit func(s *shard, e *coordinator.Event, i int) (T, error)) []Outcome[T] {
+// runEach calls visit for each of several groups, in one event for each shard. The shards run
+// concurrently, so that a request waits for the slowest and not for their sum.
+func runEach[T any](ctx context.Context, c *Coordinator, ids []string,
+	visit func(s *shard, e *coordinator.Event, i int) (T, error),
+) []Outcome[T] {
 	byShard := map[coordinator.Shard][]int{}
 	for i, id := range ids {
 		at := c.ShardOf(id)

@@ -7,12 +7,12 @@ import (
 	"github.com/kserve-broker/kserve/coordinator"
 )
 
-// formerTopics is what a group's last member read. Without it, a topic would drop out of a stopped group's lag, and out
-// of a reset, unless the group had committed there. It is in no record, so a new coordinator does not know it.
-// It has at most one id for each topic of the cluster, and goes with its group.
+// formerTopics is what a group's last member read. Without it, the lag and an offset reset of a stopped group would leave
+// out every topic in which the group had not committed. It is in no record, so a new coordinator does not know it. It holds
+// at most one id for each topic of the cluster, and is freed with its group.
 type formerTopics struct{ formerIDs []metadata.UUID }
 
-// rememberTopics replaces the topics with those of the names that exist.
+// rememberTopics replaces the former topics. It skips the names of topics that do not exist.
 func (f *formerTopics) rememberTopics(image *metadata.Image, names []string) {
 	f.formerIDs = nil
 	for _, t := range existingTopics(image, names) {
@@ -25,7 +25,7 @@ func (f *formerTopics) forgetTopic(t *metadata.Topic) {
 	f.formerIDs = slices.DeleteFunc(f.formerIDs, func(id metadata.UUID) bool { return id == t.ID })
 }
 
-// formerTopicNames leaves out the topics that have been deleted, even if they were made again.
+// formerTopicNames leaves out a topic that has been deleted, even if another of its name has been created.
 func (f *formerTopics) formerTopicNames(image *metadata.Image) (names []string) {
 	for _, id := range f.formerIDs {
 		if t := image.Topic(id); t != nil {

@@ -31,8 +31,8 @@ type group interface {
 
 	// validateCommit says whether offsets may be committed. If only some may, it returns a check too.
 	validateCommit(e *coordinator.Event, by Committer) (partitionCheck, error)
-	// validateFetch says whether offsets may be read. All but members of the consumer protocol give no
-	// id and the epoch -1.
+	// validateFetch says whether offsets may be read. Only a member of the consumer protocol gives
+	// an id and an epoch. Every other client gives nil and -1.
 	validateFetch(memberID *string, epoch int32) error
 	// validateOffsetDelete says whether offsets of topics without a subscriber may be deleted.
 	validateOffsetDelete() error
@@ -68,7 +68,7 @@ type partitionCheck func(metadata.PartitionID) error
 // Listing is a group as ListGroups shows it.
 type Listing struct {
 	ID, ProtocolType string
-	// State is spelled as in "PreparingRebalance", and Type is "classic" or "consumer".
+	// State is spelled as in "PreparingRebalance", and Type as in "classic".
 	State, Type string
 }
 

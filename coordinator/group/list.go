@@ -3,7 +3,6 @@ package group
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -13,15 +12,13 @@ import (
 // List returns the groups that this broker coordinates. It fails rather than leave any out.
 func (c *Coordinator) List(ctx context.Context) (all []Listing, _ error) {
 	outcomes := coordinator.RunOnAll(ctx, c.Runtime, func(s *shard, _ *coordinator.Event) (some []Listing, _ error) {
-		ids := s.ids()
-		slices.Sort(ids)
-		for _, id := range ids {
+		for _, id := range s.ids() {
 			some = append(some, s.find(id).summary().Listing)
 		}
 		return some, nil
 	})
 	for _, o := range outcomes {
-		if errors.Is(o.Err, kerr.NotCoordinator) { // it has just moved, perhaps to a broker that has answered already
+		if errors.Is(o.Err, kerr.NotCoordinator) { // The shard has just moved, perhaps to a broker that has already answered.
 			return nil, kerr.CoordinatorLoadInProgress
 		}
 		if o.Err != nil {

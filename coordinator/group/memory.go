@@ -11,8 +11,8 @@ import (
 var errShortOfMemory = errcode.New(kerr.CoordinatorLoadInProgress,
 	"The coordinator is short of memory: delete groups that are not in use, or raise its memory limit.")
 
-// slackBytes is how much a known member's subscription or assignment may take however short memory is, so that
-// a group which is running can still rebalance.
+// slackBytes is the size up to which a known member's subscription or assignment is accepted even when memory is short, so
+// that a running group can still rebalance.
 const slackBytes = 8 << 10
 
 func (s *shard) lacksMemoryFor(g config.Growth) bool { return s.config.Limits.Heap.Refuses(g) }

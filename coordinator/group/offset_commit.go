@@ -27,9 +27,12 @@ type Target struct {
 // resolve fills in whichever of the topic's name and id is missing.
 func (t *Target) resolve(image *metadata.Image, byID bool) error {
 	var topic *metadata.Topic
-	if !byID {
+	if byID {
+		topic = image.Topic(t.TopicID)
+	} else {
 		topic = image.TopicNamed(t.Topic)
-	} else if topic = image.Topic(t.TopicID); topic == nil {
+	}
+	if topic == nil && byID {
 		return kerr.UnknownTopicID
 	}
 	if topic != nil {
@@ -51,7 +54,7 @@ type Offset struct {
 // CommitRequest stores offsets.
 type CommitRequest struct {
 	Committer
-	// Transaction counts if the committer is transactional.
+	// Transaction is used only if the committer is transactional.
 	Transaction replica.Transaction
 	// RetentionMillis replaces offsets.retention.minutes, unless it is -1.
 	RetentionMillis int64
@@ -60,8 +63,8 @@ type CommitRequest struct {
 	Offsets []Offset
 }
 
-// Commit stores the request's offsets in one batch, and sets the Err of each that it does not.
-// It skips those that have an Err already. A member of a group that does not exist gets GROUP_ID_NOT_FOUND.
+// Commit stores the request's offsets in one batch, and sets the Err of each offset that it does not store.
+// It skips offsets that have an Err already. A member of a group that does not exist gets GROUP_ID_NOT_FOUND.
 func (c *Coordinator) Commit(ctx context.Context, req CommitRequest) {
 	image, known := c.Replicas.Image(), make([]*Offset, 0, len(req.Offsets))
 	for i := range req.Offsets {
@@ -84,12 +87,12 @@ func (c *Coordinator) Commit(ctx context.Context, req CommitRequest) {
 }
 
 func (c *Coordinator) commit(ctx context.Context, req CommitRequest, offsets []*Offset) (err error) {
-	var ticket replica.VerificationGuard
+	var guard replica.VerificationGuard
 	if req.Transactional {
 		if req.Group == "" {
 			return kerr.InvalidGroupID
 		}
-		ticket, err = c.Admit(ctx, c.ShardOf(req.Group), req.Transaction)
+		guard, err = c.Admit(ctx, c.ShardOf(req.Group), req.Transaction)
 		if err != nil {
 			return err
 		}
@@ -100,7 +103,7 @@ func (c *Coordinator) commit(ctx context.Context, req CommitRequest, offsets []*
 		case err != nil:
 			return none, err
 		case req.Transactional:
-			return none, e.AppendInTransaction(ticket, records...)
+			return none, e.AppendInTransaction(guard, records...)
 		}
 		return none, e.Append(records...)
 	})

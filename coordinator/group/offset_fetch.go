@@ -12,7 +12,7 @@ import (
 	"github.com/kserve-broker/kserve/coordinator"
 )
 
-// NoPosition is that of a partition without an offset. A 0 would bypass the client's reset policy.
+// NoPosition returns the position of a partition that has no offset. An offset of 0 would bypass the client's reset policy.
 func NoPosition() Position { return Position{Offset: -1, LeaderEpoch: -1} }
 
 // FetchRequest reads a group's offsets.
@@ -21,7 +21,7 @@ type FetchRequest struct {
 	// MemberID is nil, and MemberEpoch -1, unless a member of the consumer protocol asks.
 	MemberID    *string
 	MemberEpoch int32
-	// All asks for every offset instead of Targets, whose topics ByID says are named by their ids.
+	// All asks for every offset instead of Targets. ByID says that Targets name their topics by id.
 	All, ByID bool
 	Targets   []Target
 	// RequireStable refuses a partition for which a transaction has an undecided offset.
@@ -57,10 +57,10 @@ func (s *shard) fetch(image *metadata.Image, req FetchRequest) ([]Offset, error)
 		switch err := o.resolve(image, req.ByID); {
 		case errors.Is(err, kerr.UnknownTopicID):
 			o.Err = err
-		case err != nil: // nothing is committed for what does not exist
+		case err != nil: // A partition that does not exist has no offset, which is not an error.
 		case req.RequireStable && held.pending[o.Partition] != nil:
 			o.Err = kerr.UnstableOffsetCommit
-		case held.committed[o.Partition].topicID == o.TopicID: // and not that of an earlier topic of the name
+		case held.committed[o.Partition].topicID == o.TopicID: // Otherwise the offset belongs to an earlier topic of the name.
 			o.Position = held.committed[o.Partition].Position
 		}
 		offsets[i] = o

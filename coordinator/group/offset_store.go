@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
-	"iter"
+	"maps"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -43,11 +44,11 @@ type storedOffset struct {
 	topicID metadata.UUID
 	// committed and expires are Unix milliseconds. expires is 0 unless the client chose a retention.
 	committed, expires int64
-	// at is where the record is in the log. Of two for one partition the later counts, as in compaction.
+	// at is where the record is in the log. Of two records for one partition the later counts, as in compaction.
 	at record.Offset
 }
 
-// topicRef is one life of a topic.
+// topicRef tells a topic from an earlier or later one of the same name.
 type topicRef struct {
 	name string
 	id   metadata.UUID
@@ -61,24 +62,15 @@ func (t topicRef) existsIn(image *metadata.Image) bool {
 // groupOffsets are the offsets of one group. It exists only while it holds any.
 type groupOffsets struct {
 	committed map[Partition]storedOffset
-	// pending holds those of open transactions, by producer id.
+	// pending holds the offsets of open transactions, by producer id.
 	pending map[Partition]map[int64]storedOffset
 }
 
-// partitions yields each partition that has a committed or a pending offset, once.
-func (o *groupOffsets) partitions() iter.Seq[Partition] {
-	return func(yield func(Partition) bool) {
-		for p := range o.committed {
-			if !yield(p) {
-				return
-			}
-		}
-		for p := range o.pending {
-			if _, seen := o.committed[p]; !seen && !yield(p) {
-				return
-			}
-		}
-	}
+// partitions lists each partition that has a committed or a pending offset, once.
+func (o *groupOffsets) partitions() []Partition {
+	all := slices.AppendSeq(slices.Collect(maps.Keys(o.committed)), maps.Keys(o.pending))
+	slices.SortFunc(all, Partition.compare)
+	return slices.Compact(all)
 }
 
 // offsetKey is the key of an offset's record.
@@ -94,7 +86,8 @@ func (k offsetKey) encode() []byte {
 
 func (o storedOffset) encode() []byte {
 	value := kmsg.OffsetCommitValue{
-		Version: taggedValue, Offset: o.Offset, LeaderEpoch: o.LeaderEpoch, Metadata: o.Metadata, CommitTimestamp: o.committed, TopicID: o.topicID,
+		Version: taggedValue, Offset: o.Offset, LeaderEpoch: o.LeaderEpoch, Metadata: o.Metadata,
+		CommitTimestamp: o.committed, TopicID: o.topicID,
 	}
 	if o.expires != 0 {
 		value.UnknownTags.Set(expiryTag, binary.BigEndian.AppendUint64(nil, uint64(o.expires)))
@@ -109,7 +102,7 @@ type offsetStore struct {
 	written map[int64]map[offsetKey]struct{}
 	// topics includes every topic that has an offset here, so that most changes of topics need no search.
 	topics map[topicRef]struct{}
-	// emptied, if set, is told of a group that has lost its last offset.
+	// emptied, if set, is called when a group has lost its last offset.
 	emptied func(groupID string)
 }
 
@@ -143,7 +136,9 @@ func (s *shard) replayOffset(entry coordinator.Entry) error {
 	if err := v.ReadFrom(entry.Value); err != nil {
 		return fmt.Errorf("decoding an offset of group %q: %w", key.group, err)
 	}
-	offset := storedOffset{Position: Position{v.Offset, v.LeaderEpoch, v.Metadata}, topicID: v.TopicID, committed: v.CommitTimestamp, at: entry.Offset}
+	offset := storedOffset{
+		Position: Position{v.Offset, v.LeaderEpoch, v.Metadata}, topicID: v.TopicID, committed: v.CommitTimestamp, at: entry.Offset,
+	}
 	if field := tagOf(&v.UnknownTags, expiryTag); len(field) == 8 {
 		offset.expires = int64(binary.BigEndian.Uint64(field))
 	}
@@ -171,13 +166,13 @@ func (s *offsetStore) put(key offsetKey, offset storedOffset, producerID int64) 
 	o.pending[key.Partition][producerID], s.written[producerID][key] = offset, struct{}{}
 }
 
-// endTransaction ends a transaction.
+// endTransaction commits or drops the pending offsets of a producer's transaction.
 func (s *offsetStore) endTransaction(producerID int64, commit bool) {
 	for key := range s.written[producerID] {
 		o := s.of(key.group)
 		offset, ok := o.pending[key.Partition][producerID]
 		if !ok {
-			continue // deleted meanwhile
+			continue // The offset has been deleted meanwhile.
 		}
 		if old, ok := o.committed[key.Partition]; commit && (!ok || old.at < offset.at) {
 			o.committed[key.Partition] = offset

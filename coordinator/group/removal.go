@@ -3,6 +3,7 @@ package group
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -12,7 +13,7 @@ import (
 )
 
 const (
-	// retryPause is the least time after which a timer takes up again what it could not finish.
+	// retryPause is the least time that a timer waits before it tries again what it could not finish.
 	retryPause = time.Second
 	// removalBatchBytes is the size at which a batch of tombstones is closed, well below max.message.bytes.
 	removalBatchBytes = 64 << 10
@@ -32,7 +33,7 @@ func (c *Coordinator) DeleteOffsets(ctx context.Context, groupID string, partiti
 		if err := g.validateOffsetDelete(); err != nil {
 			return nil, err
 		}
-		errs, doomed, subscribed := make([]error, len(partitions)), map[Partition]bool{}, map[string]bool{}
+		errs, selected, subscribed := make([]error, len(partitions)), map[Partition]bool{}, map[string]bool{}
 		for i, p := range partitions {
 			errs[i] = (&Target{Partition: p}).resolve(e.Image, false)
 			if errs[i] != nil {
@@ -42,13 +43,13 @@ func (c *Coordinator) DeleteOffsets(ctx context.Context, groupID string, partiti
 				subscribed[p.Topic] = g.subscribedTo(p.Topic)
 				g.forgetTopic(e.Image.TopicNamed(p.Topic))
 			}
-			doomed[p] = !subscribed[p.Topic]
-			if !doomed[p] {
+			selected[p] = !subscribed[p.Topic]
+			if !selected[p] {
 				errs[i] = kerr.GroupSubscribedToTopic
 			}
 		}
 		defer s.scheduleExpiry(e)
-		return errs, s.removeOffsets(e, groupID, func(p Partition) bool { return doomed[p] })
+		return errs, s.removeOffsets(e, groupID, func(p Partition) bool { return selected[p] })
 	})
 }
 
@@ -77,13 +78,13 @@ func (s *shard) deleteGroup(e *coordinator.Event, id string) error {
 	return s.removeIfUnused(e, id)
 }
 
-// removeOffsets removes a group's committed and pending offsets in the partitions that doomed
-// selects. After an error some may be left.
-func (s *shard) removeOffsets(e *coordinator.Event, groupID string, doomed func(Partition) bool) error {
+// removeOffsets removes a group's committed and pending offsets in the partitions for which selected
+// returns true. After an error some may be left.
+func (s *shard) removeOffsets(e *coordinator.Event, groupID string, selected func(Partition) bool) error {
 	var batch []coordinator.Record
 	size := 0
-	for p := range s.offsets.of(groupID).partitions() {
-		if !doomed(p) {
+	for _, p := range s.offsets.of(groupID).partitions() {
+		if !selected(p) {
 			continue
 		}
 		key := offsetKey{groupID, p}.encode()
@@ -112,15 +113,11 @@ func (s *shard) removeIfUnused(e *coordinator.Event, id string) error {
 	return nil
 }
 
-// purgeDeletedTopics removes the offsets of deleted topics. Until it succeeds they are merely never returned.
+// purgeDeletedTopics removes the offsets of deleted topics. Until it succeeds, they stay in the log but are never returned.
 func (s *shard) purgeDeletedTopics(e *coordinator.Event) {
 	s.purgeRetry.Stop()
-	gone := func(t topicRef, _ struct{}) bool { return !t.existsIn(e.Image) }
-	needed := false
-	for t := range s.offsets.topics {
-		needed = needed || !t.existsIn(e.Image)
-	}
-	if !needed {
+	gone := func(t topicRef) bool { return !t.existsIn(e.Image) }
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(s.offsets.topics)), gone) {
 		return
 	}
 	for id, held := range s.offsets.groups {
@@ -129,7 +126,7 @@ func (s *shard) purgeDeletedTopics(e *coordinator.Event) {
 			return
 		}
 	}
-	maps.DeleteFunc(s.offsets.topics, gone)
+	maps.DeleteFunc(s.offsets.topics, func(t topicRef, _ struct{}) bool { return gone(t) })
 	s.scheduleExpiry(e)
 }
 
@@ -143,7 +140,7 @@ func (o *groupOffsets) orphaned(image *metadata.Image, p Partition) bool {
 	return !topicRef{p.Topic, o.committed[p].topicID}.existsIn(image)
 }
 
-// scheduleExpiry has the sweeper run if, and only if, the shard holds anything.
+// scheduleExpiry keeps the expiry timer running if, and only if, the shard holds anything.
 func (s *shard) scheduleExpiry(e *coordinator.Event) {
 	if len(s.groups)+len(s.offsets.groups) > 0 {
 		s.startExpiryTimer(e)
@@ -159,7 +156,7 @@ func (s *shard) startExpiryTimer(e *coordinator.Event) {
 	}
 }
 
-// expire removes expired offsets and unused groups. What cannot be appended waits for the next sweep.
+// expire removes expired offsets and unused groups. What cannot be appended waits for the next run.
 func (s *shard) expire(e *coordinator.Event) {
 	s.expiryTimer = nil
 	for _, id := range s.ids() {

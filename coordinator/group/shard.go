@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// maxGroups bounds a shard's groups with members, and again those with offsets. With the usual
-	// 50 shards that makes a million. One more gets POLICY_VIOLATION.
+	// maxGroups bounds a shard's groups with members, and separately its groups with offsets. With the usual
+	// 50 shards that makes a million. A further group gets POLICY_VIOLATION.
 	maxGroups = 20_000
 	// maxString is the longest string that a record's key, or an older version of an API, can hold.
 	maxString = math.MaxInt16
@@ -50,7 +50,7 @@ func newShard(opts Options, replayers map[recordType]replayer) *shard {
 	}
 }
 
-// keepEmptyGroup keeps a group that was nothing but offsets until it is deleted or swept, so that
+// keepEmptyGroup keeps a group that was nothing but offsets until it is deleted or expires, so that
 // deleting its last offset and then the group succeeds.
 func (s *shard) keepEmptyGroup(id string) {
 	if s.groups[id] == nil {
@@ -79,8 +79,8 @@ func (s *shard) TopicsChanged(e *coordinator.Event) {
 	s.topicsVersion++
 }
 
-// find returns a group, or nil. One that is nothing but offsets appears as an empty classic group,
-// which is not part of the shard.
+// find returns a group, or nil. For a group that is nothing but offsets, it returns an empty classic group that it does not
+// add to the shard.
 func (s *shard) find(id string) group {
 	if g := s.groups[id]; g != nil {
 		return g
@@ -91,19 +91,14 @@ func (s *shard) find(id string) group {
 	return nil
 }
 
-// ids lists every group that [shard.find] finds.
+// ids lists every group that [shard.find] finds, in order.
 func (s *shard) ids() []string {
-	ids := slices.Collect(maps.Keys(s.groups))
-	for id := range s.offsets.groups {
-		if s.groups[id] == nil {
-			ids = append(ids, id)
-		}
-	}
-	return ids
+	withOffsets := slices.Collect(maps.Keys(s.offsets.groups))
+	return sortedNames(slices.AppendSeq(withOffsets, maps.Keys(s.groups)))
 }
 
 // admitGroup must be called before a group is added to the shard. It refuses one group too many,
-// and sees to it that the group is removed once it is empty and has no offsets.
+// and makes sure that the group is removed once it is empty and has no offsets.
 func (s *shard) admitGroup(e *coordinator.Event, id string) error {
 	switch {
 	case s.groups[id] != nil || s.offsets.groups[id] != nil:

@@ -9,16 +9,16 @@ import (
 	"github.com/kserve-broker/kserve/coordinator"
 )
 
-// A glance is for the console and the metrics. It answers at once while replication stalls, which is
-// when it is needed most, and so may include a change that is not committed yet.
+// Summaries and snapshots are for the console and the metrics, which are needed most while replication stalls.
+// So they do not wait for a commit, and may include a change that is not committed yet.
 
-// Summary is a group of either protocol, in brief.
+// Summary is a group of any type, in brief.
 type Summary struct {
 	Listing
 	MemberCount int
 }
 
-// Snapshot is a group of either protocol.
+// Snapshot is a group of any type.
 type Snapshot struct {
 	Summary
 	Assignor string
@@ -29,22 +29,22 @@ type Snapshot struct {
 
 // Progress is what a group reads, and how far it has come.
 type Progress struct {
-	// Topics are those that exist and in which the group has an offset, an assignment or a subscription.
-	// An empty group also has those that its last member read. They are in the order of their names.
+	// Topics are the existing topics in which the group has an offset, an assignment or a subscription.
+	// An empty group also has the topics that its last member read. They are in the order of their names.
 	Topics []*metadata.Topic
 	// Committed may hold offsets of a topic that has just been deleted.
 	Committed map[metadata.PartitionID]int64
 }
 
-// GlancedMember is a member of a group of either protocol.
+// GlancedMember is a member of a group of any type.
 type GlancedMember struct {
 	ID, InstanceID string
 	Client         Client
-	// Assignment is sorted. It is empty in a group of others than consumers.
+	// Assignment is sorted. It is empty if the members are not consumers.
 	Assignment []metadata.PartitionID
 }
 
-// Summaries lists the groups of the shards that are loaded, in no order, and says which those are.
+// Summaries lists the groups of the shards that are loaded, and returns those shards too.
 func (c *Coordinator) Summaries() (all []Summary, loaded []coordinator.Shard) {
 	for _, at := range c.Shards() {
 		if coordinator.Peek(c.Runtime, at, func(s *shard, _ *coordinator.Event) {
@@ -72,7 +72,7 @@ func (c *Coordinator) Snapshot(id string) (snapshot *Snapshot, loaded bool) {
 func (s *shard) progress(image *metadata.Image, id string, members []GlancedMember) Progress {
 	committed := map[metadata.PartitionID]int64{}
 	for p, stored := range s.offsets.of(id).committed {
-		if stored.Offset >= 0 { // committing -1 is how some clients clear an offset
+		if stored.Offset >= 0 { // Some clients clear an offset by committing -1.
 			committed[metadata.PartitionID{Topic: stored.topicID, Index: p.Index}] = stored.Offset
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
-// maxRounds bounds the levelling of mixed subscriptions. Each round takes near-linear time. Only a
+// maxRounds bounds the balancing of mixed subscriptions. Each round takes near-linear time. Only a
 // long chain of overlapping subscriptions needs more, and the next assignment carries on with it.
 const maxRounds = 32
 
@@ -19,34 +19,34 @@ const maxRounds = 32
 func Uniform(members []Member, topics []Topic) [][]metadata.PartitionID {
 	loads := make([]int, len(members))
 	pools := poolsOf(members, topics, loads)
-	// Those with the fewest takers go first, while the takers still have room.
+	// The pools with the fewest subscribers go first, while those subscribers still have room.
 	slices.SortStableFunc(pools, func(a, b *pool) int { return len(a.members) - len(b.members) })
 	for _, p := range pools {
-		p.deal()
+		p.assignFree()
 	}
 	for round, moved := 0, true; moved && round < maxRounds; round++ {
 		moved = false
 		for _, p := range pools {
-			moved = p.level() || moved
+			moved = p.balance() || moved
 		}
 	}
 
 	result := make([][]metadata.PartitionID, len(members))
 	for _, p := range pools {
-		for seat, i := range p.members {
-			result[i] = append(result[i], p.held[seat]...)
+		for slot, i := range p.members {
+			result[i] = append(result[i], p.held[slot]...)
 		}
 	}
 	return sorted(result)
 }
 
 // pool holds the partitions of all topics that have the same subscribers, which makes them
-// interchangeable. A seat is an index into members and held.
+// interchangeable. A slot is an index into members and held.
 type pool struct {
 	members []int
 	held    [][]metadata.PartitionID
 	free    []metadata.PartitionID
-	loads   []int // by member, over all pools, which share it
+	loads   []int // counts each member's partitions in all pools, and is shared by them
 }
 
 // poolsOf sorts the partitions into pools, and leaves each with its previous member if it can.
@@ -77,9 +77,9 @@ func poolsOf(members []Member, topics []Topic, loads []int) (pools []*pool) {
 			if id.Index < 0 || int(id.Index) >= len(t.taken) || t.taken[id.Index] {
 				continue
 			}
-			if seat, subscribed := slices.BinarySearch(t.pool.members, i); subscribed {
+			if slot, subscribed := slices.BinarySearch(t.pool.members, i); subscribed {
 				t.taken[id.Index] = true
-				t.pool.give(seat, id)
+				t.pool.give(slot, id)
 			}
 		}
 	}
@@ -100,23 +100,23 @@ func poolsOf(members []Member, topics []Topic, loads []int) (pools []*pool) {
 	return pools
 }
 
-func (p *pool) load(seat int) int { return p.loads[p.members[seat]] }
+func (p *pool) load(slot int) int { return p.loads[p.members[slot]] }
 
-func (p *pool) give(seat int, id metadata.PartitionID) {
-	p.held[seat] = append(p.held[seat], id)
-	p.loads[p.members[seat]]++
+func (p *pool) give(slot int, id metadata.PartitionID) {
+	p.held[slot] = append(p.held[slot], id)
+	p.loads[p.members[slot]]++
 }
 
-func (p *pool) take(seat int) metadata.PartitionID {
-	last := len(p.held[seat]) - 1
-	id := p.held[seat][last]
-	p.held[seat] = p.held[seat][:last]
-	p.loads[p.members[seat]]--
+func (p *pool) take(slot int) metadata.PartitionID {
+	last := len(p.held[slot]) - 1
+	id := p.held[slot][last]
+	p.held[slot] = p.held[slot][:last]
+	p.loads[p.members[slot]]--
 	return id
 }
 
-// deal gives each free partition to whoever has the fewest.
-func (p *pool) deal() {
+// assignFree gives each free partition to whoever has the fewest.
+func (p *pool) assignFree() {
 	lightest := newRanking(len(p.members), p.load)
 	for _, id := range p.free {
 		p.give(lightest.first(), id)
@@ -124,14 +124,14 @@ func (p *pool) deal() {
 	}
 }
 
-// level moves partitions from the most to the least loaded, and reports whether it moved any.
-func (p *pool) level() (moved bool) {
+// balance moves partitions from the most to the least loaded, and reports whether it moved any.
+func (p *pool) balance() (moved bool) {
 	lightest := newRanking(len(p.members), p.load)
-	heaviest := newRanking(len(p.members), func(seat int) int {
-		if len(p.held[seat]) == 0 {
+	heaviest := newRanking(len(p.members), func(slot int) int {
+		if len(p.held[slot]) == 0 {
 			return 0 // whatever its load, it has nothing to give here
 		}
-		return -p.load(seat)
+		return -p.load(slot)
 	})
 	for {
 		from, to := heaviest.first(), lightest.first()
@@ -148,35 +148,35 @@ func (p *pool) level() (moved bool) {
 	}
 }
 
-// ranking is a heap of all seats, the one with the lowest score first.
+// ranking is a heap of all slots, the one with the lowest score first.
 type ranking struct {
-	heap.Interface // for Push and Pop, which are never called: the seats are fixed
-	seats, places  []int
-	score          func(seat int) int
+	heap.Interface // for Push and Pop, which are never called because the slots are fixed
+	slots, places  []int
+	score          func(slot int) int
 }
 
-func newRanking(seats int, score func(seat int) int) *ranking {
-	r := &ranking{seats: make([]int, seats), places: make([]int, seats), score: score}
-	for seat := range seats {
-		r.seats[seat], r.places[seat] = seat, seat
+func newRanking(slots int, score func(slot int) int) *ranking {
+	r := &ranking{slots: make([]int, slots), places: make([]int, slots), score: score}
+	for slot := range slots {
+		r.slots[slot], r.places[slot] = slot, slot
 	}
 	heap.Init(r)
 	return r
 }
 
-func (r *ranking) first() int { return r.seats[0] }
+func (r *ranking) first() int { return r.slots[0] }
 
-// update must follow each change of a seat's score.
-func (r *ranking) update(seat int) { heap.Fix(r, r.places[seat]) }
+// update must follow each change of a slot's score.
+func (r *ranking) update(slot int) { heap.Fix(r, r.places[slot]) }
 
-func (r *ranking) Len() int { return len(r.seats) }
+func (r *ranking) Len() int { return len(r.slots) }
 
 func (r *ranking) Less(i, j int) bool {
-	a, b := r.seats[i], r.seats[j]
+	a, b := r.slots[i], r.slots[j]
 	return cmp.Or(r.score(a)-r.score(b), a-b) < 0
 }
 
 func (r *ranking) Swap(i, j int) {
-	r.seats[i], r.seats[j] = r.seats[j], r.seats[i]
-	r.places[r.seats[i]], r.places[r.seats[j]] = i, j
+	r.slots[i], r.slots[j] = r.slots[j], r.slots[i]
+	r.places[r.slots[i]], r.places[r.slots[j]] = i, j
 }
