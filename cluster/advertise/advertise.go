@@ -1,7 +1,8 @@
-// Package advertise chooses the address at which a client is told to find each broker, and warns
-// when clients do not get there. Nodes are not its concern: they dial the registered address.
+// Package advertise chooses the address that each client is given for each broker, and warns when clients seem unable
+// to reach it. The choice can depend on where the client is: in the broker's container network, on the container's
+// host, or elsewhere. Brokers do not use the package to find each other; they dial the registered address.
 //
-// It is part of the broker's insides and may change in any release.
+// The package is internal to the broker and may change in any release.
 package advertise
 
 import (
@@ -18,10 +19,10 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// networksTTL is how long the container's networks are taken to be as they were. They can be connected at any time.
+// networksTTL is how long the list of the container's networks is cached. A network can be attached at any time.
 const networksTTL = time.Second
 
-// Resolver serves one broker. It is safe for concurrent use.
+// Resolver chooses advertised addresses for the clients of one broker. It is safe for concurrent use.
 type Resolver struct {
 	config       *config.Node
 	logger       *slog.Logger
@@ -33,12 +34,12 @@ type Resolver struct {
 	hosts        map[clientHostKey]*clientHost
 }
 
-// New returns the book of a broker.
+// New returns a broker's resolver.
 func New(cfg *config.Node, logger *slog.Logger) *Resolver {
 	return &Resolver{config: cfg, logger: logger, readNetworks: readNetworks, hosts: map[clientHostKey]*clientHost{}}
 }
 
-// Client is where a connection comes from. Unlike a Call, it may be kept.
+// Client describes where a connection comes from. Unlike a [protocol.Call], it may be kept after the request.
 type Client struct {
 	resolver   *Resolver
 	Listener   string
@@ -52,7 +53,8 @@ func (r *Resolver) For(c *protocol.Call) Client {
 	return Client{r, c.Listener, c.Local, c.Host, c.ServerName}
 }
 
-// Address returns where the client can reach a broker of the image, if that has the client's listener.
+// Address returns the address at which the client can reach a broker. It reports false if that broker does not have
+// the client's listener.
 func (c Client) Address(image *metadata.Image, b *metadata.Broker) (host string, port int32, ok bool) {
 	e, ok := b.Endpoint(c.Listener)
 	if !e.Automatic && e.OutsideHost == "" {
@@ -70,8 +72,9 @@ func (c Client) Address(image *metadata.Image, b *metadata.Broker) (host string,
 	return e.Host, e.Port, true
 }
 
-// onOneHost reports whether the way to this broker is the way to all. If not, even this one goes by
-// its registered host, so that every broker gives the same answer.
+// onOneHost reports whether all brokers have registered the same host, so that the name which the client dialled
+// reaches them all. Otherwise each broker, this one included, is advertised under its registered host, so that all
+// brokers give the same answer.
 func (c Client) onOneHost(image *metadata.Image) bool {
 	hostOf := func(b *metadata.Broker) string {
 		e, _ := b.Endpoint(c.Listener)

@@ -43,7 +43,8 @@ func (n networks) origin(client netip.Addr) origin {
 	return elsewhere
 }
 
-// readNetworks leaves out what it cannot read: a client is then given the address that it dialled.
+// readNetworks returns the container's subnets and gateways. It ignores errors: a client that matches no network is
+// given the address that it dialled.
 func readNetworks() (n networks) {
 	addrs, _ := net.InterfaceAddrs()
 	for _, addr := range addrs {
@@ -57,7 +58,8 @@ func readNetworks() (n networks) {
 	return n
 }
 
-// gatewaysIn reads Linux's routing tables. The first has addresses as numbers in the machine's byte order.
+// gatewaysIn returns the gateways in Linux's IPv4 and IPv6 routing tables. The IPv4 table prints each address as a
+// number in the machine's byte order.
 func gatewaysIn(v4, v6 string) (gateways []netip.Addr) {
 	add := func(raw []byte) {
 		if ip, ok := netip.AddrFromSlice(raw); ok && !ip.IsUnspecified() {

@@ -10,16 +10,16 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// A host is lost if it has been sent to this broker lostAfter times over at least lostSpan, with no
-// pause of lostPause, and has never arrived. That is slower than a client's start, and faster than
-// the refreshes of an idle one.
+// A client host is reported as lost if it has been given this broker's address lostAfter times over at least
+// lostSpan, without a pause of lostPause, and has never connected there. A healthy client connects in less than
+// lostSpan, and an idle one refreshes its metadata less often than lostPause.
 const (
 	lostAfter = 3
 	lostSpan  = 2 * time.Second
 	lostPause = 30 * time.Second
-	// lostReminder is how often the log names one host.
+	// lostReminder is the least time between two warnings about one host.
 	lostReminder = 5 * time.Minute
-	// maxClientHosts bounds what is remembered. When there are more, all are forgotten.
+	// maxClientHosts bounds the hosts that are tracked. When it is reached, all are forgotten.
 	maxClientHosts = 4096
 )
 
@@ -28,14 +28,14 @@ type clientHostKey struct {
 	listener string
 }
 
-// clientHost is all the clients on one host, which reach an address or fail to alike.
+// clientHost tracks all clients on one host together, because either all or none of them can reach an address.
 type clientHost struct {
 	arrived             bool
 	sent                int
 	first, last, warned time.Time
 }
 
-// send counts one more direction, and reports whether it is time to warn.
+// send records that the host was given the address once more, and reports whether it is time to warn.
 func (h *clientHost) send(now time.Time) bool {
 	if now.Sub(h.last) >= lostPause {
 		h.sent, h.first = 0, now
@@ -48,7 +48,7 @@ func (h *clientHost) send(now time.Time) bool {
 	return true
 }
 
-// updateHost runs do on the record of a call's host.
+// updateHost calls do, under the lock, with the state of the host that the call comes from.
 func (r *Resolver) updateHost(c *protocol.Call, do func(*clientHost)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -69,7 +69,8 @@ func (r *Resolver) Arrived(c *protocol.Call) {
 	}
 }
 
-// Listed notes that a client has listed all topics, which may well be all that it came for.
+// Listed notes that a client has listed all topics. Such a client may need nothing else, so it does not count as
+// lost.
 func (r *Resolver) Listed(c *protocol.Call) { r.updateHost(c, func(h *clientHost) { h.sent = 0 }) }
 
 // Sent notes that a client has been told to come to this broker at an address.
@@ -82,7 +83,8 @@ func (r *Resolver) Sent(c *protocol.Call, host string, port int32) {
 	r.updateHost(c, func(h *clientHost) { lost = h.send(time.Now()) })
 	if lost {
 		r.logger.Warn("clients keep bootstrapping and never arrive at the advertised address: if they cannot reach it, "+
-			"set the one that they can with advertised.listeners (--advertise, KAFKA_ADVERTISED_LISTENERS), or now with: kserve advertise HOST:PORT",
+			"set the one that they can with advertised.listeners (--advertise, KAFKA_ADVERTISED_LISTENERS), "+
+			"or now with: kserve advertise HOST:PORT",
 			"advertised", addr, "listener", c.Listener, "client", c.Host)
 	}
 }

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// maxACLs bounds the cluster, whose every node holds them all in memory.
+	// maxACLs bounds the cluster's ACLs, because every node holds them all in memory.
 	maxACLs = 100_000
 	// maxACLBytes bounds an ACL's name, principal and host together. It has room for a long DN.
 	maxACLBytes = 1024
@@ -54,9 +54,11 @@ func (d *decision) createACL(a metadata.ACL) error {
 	case d.cfg.Limits.Heap.Refuses(config.NewState):
 		return errShortOfMemory
 	case d.ACLs.Len() >= maxACLs:
-		return errcode.New(kerr.PolicyViolation, "A cluster holds at most %d ACLs: delete some, or replace them with prefixed ones.", maxACLs)
+		return errcode.New(kerr.PolicyViolation,
+			"A cluster holds at most %d ACLs: delete some, or replace them with prefixed ones.", maxACLs)
 	case len(d.ACLs.Rules(a.Principal, a.ACLPattern)) >= maxLikeACLs:
-		return errcode.New(kerr.PolicyViolation, "A principal has at most %d ACLs for one pattern: give its hosts as ranges, such as 10.0.0.0/8.", maxLikeACLs)
+		return errcode.New(kerr.PolicyViolation,
+			"A principal has at most %d ACLs for one pattern: give its hosts as ranges, such as 10.0.0.0/8.", maxLikeACLs)
 	}
 	d.emit(&metadata.ACLSet{ACL: a})
 	d.info("ACL created: %s", describeACL(a))
@@ -66,7 +68,7 @@ func (d *decision) createACL(a metadata.ACL) error {
 	return nil
 }
 
-// aclProblem says why an ACL cannot be stored, or nothing.
+// aclProblem returns the reason why an ACL is invalid, or "".
 func aclProblem(a metadata.ACL) string {
 	switch {
 	case a.Resource < kmsg.ACLResourceTypeTopic || a.Resource > kmsg.ACLResourceTypeUser:
@@ -97,8 +99,8 @@ func describeACL(a metadata.ACL) string {
 	return fmt.Sprintf("%s %q at %q to %s %s %s %q", a.Permission, a.Principal, a.Host, a.Operation, a.Type, a.Resource, a.Name)
 }
 
-// deleteACLs tries every filter on the ACLs as they were, so one that two filters match is in both
-// answers. A request that is too large deletes nothing.
+// deleteACLs matches every filter against the ACLs from before the request, so an ACL that two filters match appears
+// in both results. A request that is too large deletes nothing.
 func (d *decision) deleteACLs(req *kmsg.DeleteACLsRequest) *kmsg.DeleteACLsResponse {
 	resp := &kmsg.DeleteACLsResponse{Results: make([]kmsg.DeleteACLsResponseResult, len(req.Filters))}
 	matches, err := matchACLs(d.ACLs, req.Filters)
@@ -109,7 +111,8 @@ func (d *decision) deleteACLs(req *kmsg.DeleteACLsRequest) *kmsg.DeleteACLsRespo
 			result.ErrorCode, result.ErrorMessage = errcode.Of(err), errcode.Message(err)
 			continue
 		case !isKnownFilter(f):
-			result.ErrorCode, result.ErrorMessage = kerr.InvalidRequest.Code, new("The filter has an unknown resource type, pattern type, operation or permission.")
+			result.ErrorCode = kerr.InvalidRequest.Code
+			result.ErrorMessage = new("The filter has an unknown resource type, pattern type, operation or permission.")
 		}
 		for _, a := range matches[i] {
 			result.MatchingACLs = append(result.MatchingACLs, kmsg.DeleteACLsResponseResultMatchingACL{

@@ -8,8 +8,8 @@ import (
 	"github.com/kserve-broker/kserve/config"
 )
 
-// warnOfAwaitedBrokers names the brokers that are down, and for which the partitions that a running broker has reported wait.
-// It does so once for as long as any running broker waits for them.
+// warnOfAwaitedBrokers logs a warning for each broker that is down and that a reported partition needs for its
+// election. The warning for one broker is not repeated while any session still waits for it.
 func (d *decision) warnOfAwaitedBrokers(s *session, reports []LogReport) {
 	var told []ids.Node
 	for _, other := range d.sessions {
@@ -32,7 +32,8 @@ func (d *decision) warnOfAwaitedBrokers(s *session, reports []LogReport) {
 	}
 }
 
-// awaited is [metadata.Image.Awaited], but names nobody while a report is on its way that may end the wait.
+// awaited is like [metadata.Image.Awaited], but returns nothing while a live replica has yet to send a report that
+// could end the wait.
 func (d *decision) awaited(p *metadata.Partition) []ids.Node {
 	down := d.Awaited(p)
 	needed := union(p.Eligible, d.Needed(p))
@@ -44,8 +45,8 @@ func (d *decision) awaited(p *metadata.Partition) []ids.Node {
 	return down
 }
 
-// warnOfOfflinePartitions names the brokers for which partitions wait whose last running replica was on a broker that has
-// just gone. No broker is left to report those.
+// warnOfOfflinePartitions warns about the partitions whose last running replica was on the broker that has just gone,
+// and names the brokers that they wait for. No heartbeat will report those partitions.
 func (d *decision) warnOfOfflinePartitions(gone ids.Node) {
 	var awaited []ids.Node
 	var example *metadata.Partition

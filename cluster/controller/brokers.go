@@ -19,7 +19,7 @@ type session struct {
 	heard   time.Time
 	applied uint64
 	logs    map[metadata.PartitionID]*LogReport
-	// awaited holds the brokers that its partitions wait for, as the log has told.
+	// awaited holds the brokers that this broker's partitions wait for, and that a warning has named.
 	awaited []ids.Node
 	// internalTopics is nil until the first heartbeat.
 	internalTopics []InternalTopicSettings
@@ -28,8 +28,9 @@ type session struct {
 // sessions has an element for every broker that the last decision knew. A new registration replaces it.
 type sessions map[ids.Node]*session
 
-// renew gives a full session to every live broker, or else only to those that have none. These appear
-// at the end of a term too: the image may show a successor's work before the controller learns of one.
+// renew restarts the sessions of all live brokers or, if all is false, only of those that have no session. A broker
+// can lack one in the middle of a term too, because the image may show the next controller's registrations before
+// this one learns that it was deposed.
 func (s sessions) renew(image *metadata.Image, now time.Time, all bool) {
 	for _, b := range image.Brokers() {
 		unknown := s[b.ID] == nil
@@ -76,8 +77,8 @@ func (r *Registration) decide(d *decision) (wire.Struct, error) {
 		d.info("broker %d is back after an unclean stop; it leaves every ISR until it has caught up", b.ID)
 		d.eachReplica(b.ID, func(c *partitionChange) { c.distrust(b.ID) })
 	default:
-		// Its logs are whole, so it keeps what it has. But as a leader it has lost track of its
-		// followers and of the high watermark, and that takes a new epoch.
+		// After a clean stop the broker's logs are complete, so it keeps its roles. As a leader it has forgotten its
+		// followers' positions and the high watermark, which requires a new leader epoch.
 		d.eachReplica(b.ID, func(c *partitionChange) { c.bumpLeaderEpoch = c.Leader == b.ID })
 	}
 	return nil, nil

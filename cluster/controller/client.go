@@ -17,8 +17,8 @@ type Caller interface {
 	Call(ctx context.Context, request []byte) ([]byte, error)
 }
 
-// Client is a broker's way to the controller. Its methods follow the controller across elections
-// until their context ends, so a request may be carried out more than once.
+// Client sends a broker's requests to the active controller. Its methods retry across controller elections until
+// their context ends, so a request may be carried out more than once.
 type Client struct {
 	quorum Caller
 }
@@ -43,8 +43,8 @@ func EncodeHeartbeat(h Heartbeat) []byte { return encode(&h) }
 
 func encode(req request) []byte { return wire.Append([]byte{byte(req.kind())}, req) }
 
-// AlterPartition proposes new ISRs, and returns for each nil or the reason for its refusal. Only
-// the metadata log says what the ISR is: a refusal may follow an earlier attempt's success.
+// AlterPartition proposes new ISRs, and returns nil or an error for each. Only the metadata log says what the ISR is,
+// because a retry can be refused after the first attempt has succeeded.
 func (c *Client) AlterPartition(ctx context.Context, r ISRChanges) ([]error, error) {
 	var results codes
 	if _, err := c.call(ctx, &r, &results); err != nil {
@@ -60,12 +60,12 @@ func (c *Client) AlterPartition(ctx context.Context, r ISRChanges) ([]error, err
 	return refusals, nil
 }
 
-// ReportFailures returns the index of a metadata entry by which the replicas are no longer trusted.
+// ReportFailures reports failed replicas. It returns a metadata index from which on they are no longer trusted.
 func (c *Client) ReportFailures(ctx context.Context, r Failures) (uint64, error) {
 	return c.call(ctx, &r, nil)
 }
 
-// ChangeTier returns once the change is committed. A refusal may follow an earlier attempt's success.
+// ChangeTier returns once the change is committed. A retry can be refused after the first attempt has succeeded.
 func (c *Client) ChangeTier(ctx context.Context, r TierChange) error {
 	_, err := c.call(ctx, &r, nil)
 	return err
@@ -78,8 +78,8 @@ func (c *Client) AllocateProducerIDs(ctx context.Context) (first, count int64, e
 	return block.first, block.count, err
 }
 
-// Forward has the controller answer an admin request. It also returns the index of the metadata
-// entry that the answer rests on.
+// Forward sends an admin request to the controller. It returns the response, and a metadata index at which the
+// request's changes are committed.
 func (c *Client) Forward(ctx context.Context, req kmsg.Request) (kmsg.Response, uint64, error) {
 	var reply forwarded
 	index, err := c.call(ctx, &forwarded{req.Key(), req.GetVersion(), req.AppendTo(nil)}, &reply)

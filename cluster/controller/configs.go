@@ -48,7 +48,8 @@ func (d *decision) alterConfigs(req *kmsg.IncrementalAlterConfigsRequest) *kmsg.
 	return resp
 }
 
-// replaceConfigs answers AlterConfigs, as the alterations that lead from what is stored to what it gives.
+// replaceConfigs answers AlterConfigs by turning it into the IncrementalAlterConfigs request that has the same
+// effect.
 func (d *decision) replaceConfigs(req *kmsg.AlterConfigsRequest) *kmsg.AlterConfigsResponse {
 	incremental := &kmsg.IncrementalAlterConfigsRequest{ValidateOnly: req.ValidateOnly}
 	seen := map[resource]bool{}
@@ -124,7 +125,8 @@ func (d *decision) brokerNamed(name string) (ids.Node, error) {
 			return b.ID, nil
 		}
 	}
-	return 0, errcode.New(kerr.InvalidRequest, "There is no such broker: give a registered broker's id, or no name for the cluster's defaults.")
+	return 0, errcode.New(kerr.InvalidRequest,
+		"There is no such broker: give a registered broker's id, or no name for the cluster's defaults.")
 }
 
 func (d *decision) alterTopic(name string, alterations []config.Alteration) error {
@@ -155,7 +157,8 @@ func (d *decision) alterTopic(name string, alterations []config.Alteration) erro
 
 func (d *decision) alterGroup(id string, alterations []config.Alteration) error {
 	if id == "" || len(id) > maxConfiguredGroupIDBytes {
-		return errcode.New(kerr.InvalidRequest, "Give a group's id, of at most %d bytes. The defaults for all groups are broker settings.", maxConfiguredGroupIDBytes)
+		return errcode.New(kerr.InvalidRequest,
+			"Give a group's id, of at most %d bytes. The defaults for all groups are broker settings.", maxConfiguredGroupIDBytes)
 	}
 	old := d.GroupOverrides(id)
 	switch next, err := d.cfg.AlterGroup(old, alterations); {
@@ -163,7 +166,8 @@ func (d *decision) alterGroup(id string, alterations []config.Alteration) error 
 		return errcode.New(kerr.InvalidConfig, "%v", err)
 	case maps.Equal(next, old):
 	case old == nil && d.ConfiguredGroups() >= maxConfiguredGroups:
-		return errcode.New(kerr.PolicyViolation, "At most %d groups can have settings: delete those of a group that is gone.", maxConfiguredGroups)
+		return errcode.New(kerr.PolicyViolation,
+			"At most %d groups can have settings: delete those of a group that is gone.", maxConfiguredGroups)
 	default:
 		d.emit(&metadata.GroupOverrides{Group: id, Overrides: next})
 		d.info("group %q has new settings", id)

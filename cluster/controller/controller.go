@@ -1,12 +1,21 @@
-// Package controller makes the cluster's decisions: which brokers are live, where replicas go, who
-// leads each partition and who is in sync.
+// Package controller makes the cluster's decisions: which brokers are live, where replicas go, who leads each
+// partition and who is in sync. A request is answered only after the records that it caused are committed.
 //
-// Every voter runs a [Controller], and the one that leads the quorum is in office. One goroutine
-// takes the requests that have queued up, decides them together against a scratch image, proposes
-// the records as one entry, and answers when that is committed. The rules themselves are methods of
-// decision, which does no I/O. Brokers reach the controller through a [Client].
+// Every voter runs a [Controller], and the one on the quorum's leader is the active controller. One goroutine takes
+// the queued requests, decides them together against a draft of the next image, and proposes the records as one
+// entry. The rules are methods of decision, which does no I/O. Brokers reach the controller through a [Client].
 //
-// It is part of the broker's insides and may change in any release.
+// Package metadata defines format, level, mark, lineage and incarnation. This package also uses these terms:
+//
+//   - A term is the time for which one node is the active controller. It lies within one Raft term.
+//   - A run is the life of one broker process. Each run registers, and gets a new broker epoch.
+//   - A trusted replica is in the ISR or is an eligible leader replica (KIP-966), so it holds every committed record.
+//   - A recovery elects a leader when no replica is trusted, by comparing the logs that the brokers report in their
+//     heartbeats.
+//   - A dispute is a follower's report that its leader lacks committed records. It leads to a recovery.
+//   - A move is a partition reassignment.
+//
+// The package is internal to the broker and may change in any release.
 package controller
 
 import (
@@ -33,7 +42,7 @@ const maxQueuedCalls = 1024
 
 var errNotController = errors.New("this node cannot decide now")
 
-// Options are what a controller is made from.
+// Options configure a [Controller].
 type Options struct {
 	Config *config.Node
 	Store  *metadata.Store
@@ -68,7 +77,7 @@ func New(opts Options) *Controller {
 	return &Controller{Options: opts, calls: make(chan call, maxQueuedCalls), started: time.Now()}
 }
 
-// Start lets the controller take office whenever q leads.
+// Start makes the controller active whenever its node leads q.
 func (c *Controller) Start(q *quorum.Node) {
 	ctx, stop := context.WithCancel(context.Background())
 	c.quorum, c.stop = q, stop

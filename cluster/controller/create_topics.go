@@ -12,7 +12,7 @@ import (
 const (
 	// maxNewPartitions bounds what one request creates, and with that the size of its log entry.
 	maxNewPartitions = 100_000
-	// maxPartitions bounds the cluster, whose every node holds the whole image in memory.
+	// maxPartitions bounds the cluster's partitions, because every node holds the whole image in memory.
 	maxPartitions = 1_000_000
 )
 
@@ -22,7 +22,8 @@ type partitionBudget int32
 func (q *partitionBudget) take(image *metadata.Image, count int32) error {
 	switch {
 	case count > int32(*q):
-		return errcode.New(kerr.PolicyViolation, "One request can create at most %d partitions: ask for fewer at a time.", maxNewPartitions)
+		return errcode.New(kerr.PolicyViolation,
+			"One request can create at most %d partitions: ask for fewer at a time.", maxNewPartitions)
 	case image.PartitionCount()+int(count) > maxPartitions:
 		return errcode.New(kerr.PolicyViolation, "A cluster holds at most %d partitions: delete some topics first.", maxPartitions)
 	}
@@ -120,7 +121,8 @@ func (d *decision) placeTopic(want kmsg.CreateTopicsRequestTopic, left *partitio
 	}
 	switch {
 	case factor < 1:
-		return nil, errcode.New(kerr.InvalidReplicationFactor, "The replication factor is %d: use 1 or more, or -1 for the default.", factor)
+		return nil, errcode.New(kerr.InvalidReplicationFactor,
+			"The replication factor is %d: use 1 or more, or -1 for the default.", factor)
 	case count < 1:
 		return nil, errcode.New(kerr.InvalidPartitions, "The partition count is %d: use 1 or more, or -1 for the default.", count)
 	}
@@ -137,7 +139,8 @@ func (d *decision) checkAssignment(given []kmsg.CreateTopicsRequestTopicReplicaA
 	placed := make(assignment, len(given))
 	for _, a := range given {
 		if a.Partition < 0 || int(a.Partition) >= len(placed) || placed[a.Partition] != nil {
-			return nil, errcode.New(kerr.InvalidReplicaAssignment, "The assignment must name each of the partitions 0 to %d once.", len(placed)-1)
+			return nil, errcode.New(kerr.InvalidReplicaAssignment,
+				"The assignment must name each of the partitions 0 to %d once.", len(placed)-1)
 		}
 		var err error
 		placed[a.Partition], err = d.checkNewReplicas(a.Replicas, len(given[0].Replicas))
@@ -201,14 +204,16 @@ func (d *decision) growTopic(want kmsg.CreatePartitionsRequestTopic, left *parti
 		return kerr.UnknownTopicOrPartition
 	}
 	if metadata.IsInternal(t.Name) {
-		return errcode.New(kerr.InvalidTopicException, "%s cannot grow: its keys would move to other partitions, and their state be lost.", t.Name)
+		return errcode.New(kerr.InvalidTopicException,
+			"%s cannot grow: its keys would move to other partitions, and their state be lost.", t.Name)
 	}
 	if want.Count <= t.Len() {
 		return errcode.New(kerr.InvalidPartitions, "Topic %s already has %d partitions, and the count can only be raised.", t.Name, t.Len())
 	}
 	count, factor := want.Count-t.Len(), len(targetOf(t.Partition(0)))
 	if want.Assignment != nil && len(want.Assignment) != int(count) {
-		return errcode.New(kerr.InvalidReplicaAssignment, "%d partitions would be added, but the assignment has %d.", count, len(want.Assignment))
+		return errcode.New(kerr.InvalidReplicaAssignment,
+			"%d partitions would be added, but the assignment has %d.", count, len(want.Assignment))
 	}
 	if err := left.take(&d.Image, count); err != nil {
 		return err

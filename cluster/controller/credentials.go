@@ -21,10 +21,15 @@ type credentialChange struct {
 func (d *decision) alterCredentials(req *kmsg.AlterUserSCRAMCredentialsRequest) *kmsg.AlterUserSCRAMCredentialsResponse {
 	var changes []credentialChange
 	for _, deletion := range req.Deletions {
-		changes = append(changes, credentialChange{id: metadata.CredentialID{User: deletion.Name, Mechanism: metadata.Scram(deletion.Mechanism)}})
+		changes = append(changes, credentialChange{
+			id: metadata.CredentialID{User: deletion.Name, Mechanism: metadata.Scram(deletion.Mechanism)},
+		})
 	}
 	for i, u := range req.Upsertions {
-		changes = append(changes, credentialChange{metadata.CredentialID{User: u.Name, Mechanism: metadata.Scram(u.Mechanism)}, &req.Upsertions[i]})
+		changes = append(changes, credentialChange{
+			id:        metadata.CredentialID{User: u.Name, Mechanism: metadata.Scram(u.Mechanism)},
+			upsertion: &req.Upsertions[i],
+		})
 	}
 	firsts, repeated := distinct(changes, func(c credentialChange) string { return c.id.User })
 	resp := &kmsg.AlterUserSCRAMCredentialsResponse{}
@@ -70,8 +75,8 @@ func (d *decision) checkCredential(c credentialChange) error {
 	return nil
 }
 
-// nodeWithStaticUser returns a node whose settings have the user, so that it ignores the user's stored credentials.
-// A node that is down counts, since it would come back with the old password.
+// nodeWithStaticUser returns a node whose settings define the user. Such a node ignores the user's stored
+// credentials. A node that is down counts too, because it would come back with the old password.
 func (d *decision) nodeWithStaticUser(user string) (ids.Node, bool) {
 	if d.cfg.HasStaticUser(user) {
 		return d.cfg.ID, true

@@ -12,8 +12,8 @@ import (
 	"github.com/kserve-broker/kserve/config"
 )
 
-// decision is one log entry in the making. It does no I/O and reads no clock: requests are decided
-// one after another against a scratch image, so each sees what those before it have changed.
+// decision builds one log entry. It does no I/O and reads no clock. Requests are decided one after another against a
+// draft image, so each sees the changes of those before it.
 type decision struct {
 	*metadata.Draft
 	cfg      *config.Node
@@ -74,8 +74,9 @@ func (d *decision) activate() {
 // producerIDBlock is how many producer ids a broker gets for one entry in the log.
 const producerIDBlock = 1000
 
-// skipProducerIDs moves the next producer id ahead by a random number of blocks. The metadata may have been put
-// back without a sign, and the batch of a producer with a used id would pass for a retry.
+// skipProducerIDs advances the next producer id by a random number of blocks. The metadata may have been restored
+// from an older copy without any sign of it. If an id were then given out twice, the new producer's batches would be
+// dropped as duplicates.
 func (d *decision) skipProducerIDs() {
 	const mostBlocks = 1 << 24
 	counters := d.Counters

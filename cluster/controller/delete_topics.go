@@ -10,7 +10,7 @@ import (
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
-// topicRef is how a DeleteTopics request names a topic: rightly by its name or its id, not both.
+// topicRef is how a DeleteTopics request names a topic. A valid one has either a name or an id.
 type topicRef struct {
 	named bool
 	name  string
@@ -65,8 +65,8 @@ func (d *decision) deleteTopics(req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopic
 	return resp
 }
 
-// topicToDelete resolves a reference. One that is repeated counts for nothing. A topic that the request
-// names once by its name and also by its id is spared, and returned along with the error.
+// topicToDelete resolves a reference, and fails for one that the request repeats. If the request names a topic once
+// by name and also by id, the topic is not deleted, and is returned together with the error.
 func topicToDelete(image *metadata.Image, ref topicRef, repeated map[topicRef]bool) (*metadata.Topic, error) {
 	if ref.malformed() {
 		return nil, errcode.New(kerr.InvalidRequest, "Give either a topic's name or its id.")

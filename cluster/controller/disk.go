@@ -28,9 +28,9 @@ func (d *decision) setDisk(old *metadata.Broker, disk vfs.Condition) *metadata.B
 
 func (d *decision) compareDisks(a, b ids.Node) int { return cmp.Compare(d.Disk(a), d.Disk(b)) }
 
-// avoidBadDisks gives the lead to a replica whose disk is in a better condition than the leader's, if one is in sync.
-// It then takes those whose disks are worse than the leader's out of the ISR, as far as its minimum allows. Equals are
-// left as they are, so leaders never go round in circles.
+// avoidBadDisks moves leadership to an in-sync replica whose disk is in better condition than the leader's. It then
+// removes the replicas whose disks are worse than the leader's from the ISR, down to the ISR's minimum. Nothing moves
+// between equal disks, so leadership cannot cycle.
 func (d *decision) avoidBadDisks(c *partitionChange) {
 	if c.Leader == ids.NoNode || !slices.ContainsFunc(c.ISR, func(id ids.Node) bool { return d.Disk(id) != vfs.Writable }) {
 		return
@@ -39,7 +39,8 @@ func (d *decision) avoidBadDisks(c *partitionChange) {
 		c.Leader = successor
 		c.election = metadata.DiskElection
 	}
-	// A stalled leader cannot bring an eligible replica back into the ISR, as it does not learn of the metadata.
+	// A stalled leader applies no metadata, so it cannot bring an eligible replica back into the ISR. Elect that
+	// replica directly.
 	successor := d.leastBusy(c, c.Eligible)
 	if d.Disk(c.Leader) == vfs.Stalled && successor != ids.NoNode && d.compareDisks(successor, c.Leader) < 0 {
 		c.Leader = successor

@@ -7,7 +7,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// handleLogReport acts on what a broker reports of one of its logs.
+// handleLogReport takes a partition offline if the report disputes its current leader. In any case it tries an
+// election, which the report may have made possible.
 func (d *decision) handleLogReport(from ids.Node, report *LogReport) {
 	p := d.Partition(report.Partition)
 	if p == nil {
@@ -22,8 +23,8 @@ func (d *decision) handleLogReport(from ids.Node, report *LogReport) {
 	d.commit(c)
 }
 
-// distrustAll takes a partition offline for a recovery. The leader's followers go with it, since they may have
-// copied its log.
+// distrustAll takes a partition offline for a recovery. The leader's followers are distrusted too, because they may
+// have copied its incomplete log.
 func (c *partitionChange) distrustAll() {
 	c.ISR, c.Eligible, c.LastKnown = nil, nil, union(union(c.LastKnown, c.Eligible), c.ISR)
 }
@@ -40,8 +41,9 @@ func (d *decision) completeReplicas(c *partitionChange) []ids.Node {
 	})
 }
 
-// reportWithStartEpoch returns a replica's report. A log that was reset knows no epoch at its start. Unless the replica is
-// last known, nothing shows that it has followed a leader since the last recovery, so its start counts as older.
+// reportWithStartEpoch returns a replica's report, and fills in the start epoch if a reset of the log has left it
+// unknown. Unless the replica is a last known one, nothing shows that it has followed a leader since the last
+// recovery, so its start is assumed to be older than that recovery.
 func (d *decision) reportWithStartEpoch(c *partitionChange, id ids.Node) *LogReport {
 	r := d.sessions.report(id, c.before)
 	if r.StartEpoch != record.NoEpoch || c.before.Elections.RecoveredIn == 0 || slices.Contains(c.LastKnown, id) {
@@ -74,7 +76,8 @@ func (r *LogReport) holdsCommitted(other *LogReport) bool {
 	return own == others || own == record.NoEpoch || others == record.NoEpoch
 }
 
-// mayHaveDeleted reports whether a record of an epoch can have been below the log's start. Epochs rise with the offsets.
+// mayHaveDeleted reports whether a record of the given epoch may have been deleted from the start of the log. Epochs
+// rise with offsets, so a record of a later epoch than the start's cannot have been.
 func (r *LogReport) mayHaveDeleted(epoch record.Epoch) bool {
 	told := r.HighWatermark > 0 && r.StartEpoch != record.NoEpoch
 	return !told || epoch <= r.StartEpoch

@@ -13,11 +13,11 @@ import (
 )
 
 const (
-	// firstRebalance is how soon a new controller looks for leaderships to return, so that
-	// controllers that change more often than the interval still get to it.
+	// firstRebalance is how soon a new controller first restores the preferred leaders. It is short so that this
+	// happens even if the controller changes more often than the configured interval.
 	firstRebalance = 5 * time.Second
-	// maxRebalanced bounds the leaderships returned in one entry, so that brokers take them up in
-	// steps and other requests get their turn in between.
+	// maxRebalanced bounds the preferred elections in one entry, so that brokers apply them in steps and other
+	// requests are decided in between.
 	maxRebalanced = 1000
 )
 
@@ -90,8 +90,9 @@ func (d *decision) forceElection(p *metadata.Partition) error {
 	c := d.edit(p)
 	d.electUnclean(c)
 	if c.Leader == ids.NoNode {
-		return errcode.New(kerr.EligibleLeadersNotAvailable, "No running replica has reported a readable log: start one of the brokers %v, "+
-			"or run kserve repair on one whose replica is damaged.", p.Replicas)
+		return errcode.New(kerr.EligibleLeadersNotAvailable,
+			"No running replica has reported a readable log: start one of the brokers %v, "+
+				"or run kserve repair on one whose replica is damaged.", p.Replicas)
 	}
 	d.commit(c)
 	return nil

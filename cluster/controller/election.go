@@ -14,7 +14,7 @@ func (d *decision) elect(c *partitionChange) {
 	c.Leader = d.leastBusy(c, c.ISR)
 	if len(c.ISR) > 0 {
 		c.election = metadata.ISRElection
-		return // at worst they are all still starting, and will soon be active or fenced
+		return // If no member is active, they are all starting, and will soon be active or fenced.
 	}
 	c.Leader = d.leastBusy(c, c.Eligible)
 	if c.Leader != ids.NoNode {
@@ -72,7 +72,7 @@ func (d *decision) recoverPartition(c *partitionChange) {
 	d.skipLostEpochs(c)
 	c.Elections.RecoveredIn = c.LeaderEpoch + 1
 	if len(complete) == 0 {
-		// No log can have both sets of records. Clients have gone on with the newer, so the older is set aside.
+		// No log can hold both sets of records. Clients have continued with the newer set, so the older is set aside.
 		c.declareUnclean()
 		d.warn("%s: unclean election of broker %d, as the replicas have committed different records at the same offsets; "+
 			"the others set aside the records that it lacks", d.name(c.before), c.Leader)
@@ -93,20 +93,21 @@ func (d *decision) recoverPartition(c *partitionChange) {
 	}
 }
 
-// skipLostEpochs acts on a log with a later leader epoch than the metadata, which shows that the metadata was put
-// back. No epoch may be given out twice.
+// skipLostEpochs raises the leader epoch to the highest that any reported log has. A log can be ahead of the metadata
+// only if the metadata was restored from an older copy, and no epoch may be used twice.
 func (d *decision) skipLostEpochs(c *partitionChange) {
 	for _, id := range d.readableReplicas(c) {
 		r := d.sessions.report(id, c.before)
-		c.LeaderEpoch = max(c.LeaderEpoch, r.StartEpoch) // all that an emptied log tells
+		c.LeaderEpoch = max(c.LeaderEpoch, r.StartEpoch) // An emptied log reports only this epoch.
 		if len(r.Epochs) > 0 {
 			c.LeaderEpoch = max(c.LeaderEpoch, r.lastEpoch())
 		}
 	}
 }
 
-// recoveryCandidate returns the replica whose log has come furthest. It returns NoNode while a replica
-// that may hold committed records has not been heard from.
+// recoveryCandidate returns the replica with the most complete log. It returns NoNode while a replica that may hold
+// committed records has not reported. The logs are compared with the reference replicas: the last known ones or, if
+// their logs are gone, the replicas that stand in for them.
 func (d *decision) recoveryCandidate(c *partitionChange) ids.Node {
 	report := func(id ids.Node) *LogReport { return d.sessions.report(id, c.before) }
 	silent := func(id ids.Node) bool { return report(id) == nil || report(id).Condition == Unavailable }
@@ -114,7 +115,7 @@ func (d *decision) recoveryCandidate(c *partitionChange) ids.Node {
 	committed, missing := d.lastKnownLogsMissing(c)
 	c.Elections.AwaitsAll = c.Elections.AwaitsAll || missing
 	needed, reference := d.Needed(&c.Partition), c.LastKnown
-	if len(reference) == 0 { // they were all wiped
+	if len(reference) == 0 { // All last known replicas were wiped.
 		reference = needed
 	}
 	// Any other replica is waited for while its session lasts, even if it was fenced sooner: when
@@ -128,11 +129,11 @@ func (d *decision) recoveryCandidate(c *partitionChange) ids.Node {
 	}
 	best := d.mostComplete(c, reference)
 	if len(best) == 0 {
-		return ids.NoNode // all damaged: to elect another would give up committed records
+		return ids.NoNode // Every reference log is damaged, and electing another would lose committed records.
 	}
-	// Another replica may have kept a tail that the witnesses lost, but a newer epoch alone does
-	// not show that. It may come from a deposed leader whose batches were never accepted, at
-	// offsets where older batches have since been committed. Its log must extend the witness's.
+	// Another replica may have kept a tail that the reference replicas lost, but a newer epoch alone does not show
+	// that. The epoch may come from a deposed leader whose batches were never committed, at offsets where older
+	// batches have been committed since. So the replica's log must extend the best reference log.
 	candidates := filter(c.Replicas, func(id ids.Node) bool {
 		return slices.Contains(best, id) || !silent(id) && d.reportWithStartEpoch(c, id).extends(report(best[0]))
 	})
@@ -198,7 +199,7 @@ func (r *LogReport) extends(other *LogReport) bool {
 	if len(other.Epochs) == 0 {
 		return r.End >= other.End
 	}
-	if r.Start >= other.End { // only committed records are ever below a start
+	if r.Start >= other.End { // Records below a log's start were committed.
 		return r.mayHaveDeleted(other.lastEpoch())
 	}
 	return slices.ContainsFunc(r.Epochs, func(e EpochEnd) bool { return e.Epoch == other.lastEpoch() && e.End >= other.End })

@@ -32,7 +32,8 @@ func (d *decision) updateFeatures(req *kmsg.UpdateFeaturesRequest) *kmsg.UpdateF
 		err := cmp.Or(checkFeatureUpdate(d.Features, name, u.MaxVersionLevel, u.UpgradeType), d.checkSupported(name, u.MaxVersionLevel))
 		if err != nil {
 			resp.ErrorCode = kerr.InvalidUpdateVersion.Code
-			resp.ErrorMessage = new(fmt.Sprintf("No feature was changed, because %.200q cannot go to level %d: %v.", u.Feature, u.MaxVersionLevel, err))
+			resp.ErrorMessage = new(fmt.Sprintf("No feature was changed, because %.200q cannot go to level %d: %v.",
+				u.Feature, u.MaxVersionLevel, err))
 			return resp
 		}
 	}

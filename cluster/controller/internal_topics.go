@@ -15,11 +15,11 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// unsetFactorTag is kserve's field of a topic in CreateTopics. Its presence says that the replication factor
-// only fits the brokers that there are.
+// unsetFactorTag is kserve's own tagged field of a topic in CreateTopics. Its presence means that nobody chose the
+// replication factor: it was derived from the number of brokers, and may grow.
 const unsetFactorTag = 10_000
 
-// MarkFactorUnset says of an internal topic that is to be created that its factor may grow.
+// MarkFactorUnset marks the request for an internal topic, so that the controller adds replicas as brokers register.
 func MarkFactorUnset(want *kmsg.CreateTopicsRequestTopic) { want.UnknownTags.Set(unsetFactorTag, nil) }
 
 // InternalTopicSettings is what one node's settings say of an internal topic. Zero stands for unset.
@@ -60,7 +60,8 @@ func (d *decision) recordsPlacement(topic string) bool {
 	return d.Format() >= metadata.Format2 && metadata.IsInternal(topic)
 }
 
-// setPlacement changes a partition's placement, if it is one that has any.
+// setPlacement changes a partition's placement. It does nothing unless the topic is internal and the format records
+// placements.
 func (d *decision) setPlacement(c *partitionChange, placement metadata.Placement) {
 	if c.Placement != placement && d.recordsPlacement(d.Topic(c.ID.Topic).Name) {
 		c.Placement, c.bumpEpoch = placement, true
@@ -92,8 +93,8 @@ func mayGrow(p *metadata.Partition) bool {
 	return p.Placement == metadata.GrowingPlacement || p.Placement == metadata.UnknownPlacement && p.Factor() < config.UsualInternalFactor
 }
 
-// settingsOf returns the least values that any node has been given for a topic. It reports false while a live
-// broker has yet to tell this controller, which may itself have none of the brokers' settings.
+// settingsOf returns the lowest values that any node's settings give for a topic. It reports false until every live
+// broker has sent a heartbeat, because the controller's own settings may not include the brokers'.
 func (d *decision) settingsOf(topic string) (least InternalTopicSettings, heard bool) {
 	all := InternalTopicSettingsOf(d.cfg)
 	for _, b := range d.Brokers() {
@@ -112,8 +113,9 @@ func (d *decision) settingsOf(topic string) (least InternalTopicSettings, heard 
 	return least, true
 }
 
-// respectEarlierChoice fixes an unknown placement that somebody must have chosen. A topic that was short of
-// brokers has every partition on all the brokers that there were, and none that is moving.
+// respectEarlierChoice marks the partitions of unknown placement as fixed if an operator must have chosen their
+// replicas. A topic that merely had too few brokers has all its partitions on the same brokers, and none is being
+// reassigned.
 func (d *decision) respectEarlierChoice(t *metadata.Topic) {
 	unknown := indexesOf(t, func(p *metadata.Partition) bool { return p.Placement == metadata.UnknownPlacement })
 	chosen := slices.ContainsFunc(unknown, func(index int32) bool {
@@ -174,8 +176,8 @@ func mayHaveLeft(p *metadata.Partition, c *candidate) bool {
 	return p.Placement == metadata.UnknownPlacement && p.Factor() > 1 && c.cluster.Replicas == 0
 }
 
-// finishGrowth fixes the placements of a topic that has reached the usual factor. If its minimum ISR is to
-// fit its factor, that is raised, but only once every partition can meet it.
+// finishGrowth marks a topic's placements as fixed once it has reached the usual replication factor. With fitMinISR
+// it also raises min.insync.replicas to suit that factor, but only when every partition can meet it.
 func (d *decision) finishGrowth(t *metadata.Topic, fitMinISR bool) {
 	fitting, small := config.FittingMinISR(config.UsualInternalFactor), false
 	for p := range t.Partitions() {

@@ -14,7 +14,7 @@ import (
 // nothing, which reads as the zero value.
 type introduction struct {
 	support metadata.Support
-	// birth is that of its data directory. See [metadata.Directory].
+	// birth tells the node's data directory from its copies. See [metadata.Directory].
 	birth uint64
 	// The lineage and the mark are those of the metadata that it has applied.
 	lineage metadata.UUID
@@ -22,9 +22,9 @@ type introduction struct {
 	// peerAddr is where other brokers reach it, if it is a broker.
 	peerAddr string
 	security metadata.Security
-	// staticUsers are those of its settings.
+	// staticUsers are the users that the node's settings define.
 	staticUsers metadata.UserDigests
-	// exposesQuorum says that it is a voter that is bound beyond loopback.
+	// exposesQuorum is true for a voter whose quorum listener is bound to more than loopback.
 	exposesQuorum bool
 }
 
@@ -58,8 +58,8 @@ func nodeOf(peer quorum.Peer) node {
 func (c *Controller) Introduce() []byte {
 	image := c.Store.Image()
 	return wire.Append(nil, &introduction{
-		c.Support, c.Directory().Birth, image.Lineage(), image.Mark(), c.PeerAddr, c.ownSecurity(), metadata.DigestUsers(c.Config.StaticUsers()),
-		c.Config.ExposesQuorum(),
+		support: c.Support, birth: c.Directory().Birth, lineage: image.Lineage(), mark: image.Mark(), peerAddr: c.PeerAddr,
+		security: c.ownSecurity(), staticUsers: metadata.DigestUsers(c.Config.StaticUsers()), exposesQuorum: c.Config.ExposesQuorum(),
 	})
 }
 
@@ -73,8 +73,9 @@ func (c *Controller) IsCopy(peer quorum.Peer) bool {
 	return c.Store.Image().IsCopy(nodeOf(peer).directory)
 }
 
-// checkPeerSecurity keeps a secured node away from a voter that lets anybody in. The start has checked the addresses that the node
-// dials, but only a voter knows where it is bound. One that is secured has checked that at its own start.
+// checkPeerSecurity keeps a secured node that relies on loopback from linking with an unsecured voter that other
+// hosts can reach. The node checked at its start that it dials loopback addresses, but only the voter knows what it
+// is bound to. A secured voter has checked that at its own start.
 func checkPeerSecurity(own *config.Security, a quorum.Applicant) error {
 	peer := nodeOf(a.Peer)
 	if !own.ReliesOnLoopback || !peer.exposesQuorum || peer.security == metadata.Secured {
@@ -84,14 +85,15 @@ func checkPeerSecurity(own *config.Security, a quorum.Applicant) error {
 		a.NodeID, config.OpenListenerError(own.QuorumListener, "the quorum's listener", "a voter"))
 }
 
-// checkPeer keeps out the nodes that cannot read the cluster's metadata, and those that belong to a copy of it.
+// checkPeer refuses a node whose release cannot read the cluster's metadata, or that belongs to a copy of the
+// cluster.
 func checkPeer(image *metadata.Image, own metadata.Directory, a quorum.Applicant) error {
 	peer := nodeOf(a.Peer)
 	if lacking := peer.support.Lacks(image); lacking != "" {
 		return fmt.Errorf("the cluster uses %s, which the release of node %d does not support: upgrade that node", lacking, a.NodeID)
 	}
-	// A node that is ahead on another lineage is followed only if it is a voter at its listed address,
-	// as when the voters' directories have been moved.
+	// A peer that is ahead and has another lineage is accepted only if it is a voter at its listed address. That is
+	// the case when the voters' directories have been moved.
 	forked := image.Lineage() != metadata.UUID{} && peer.lineage != image.Lineage() && peer.mark.Index > image.Index
 	if image.Contradicts(peer.mark) || forked && !a.Reached {
 		return fmt.Errorf("the metadata of nodes %d and %d have %w, so one of the two data directories comes from "+
@@ -99,19 +101,22 @@ func checkPeer(image *metadata.Image, own metadata.Directory, a quorum.Applicant
 			"and with the node that is wrong stopped, run kserve repair --refetch-metadata on its directory",
 			a.NodeID, own.Node, quorum.ErrOtherHistory)
 	}
-	// A directory that has not been seen in format 2 yet may be a copy as well, and so may an empty one.
+	// The checks below protect an original directory from a peer that may be a copy. That includes a peer whose
+	// directory is empty or has not been recorded in format 2 yet.
 	if !image.IsOriginal(own) || image.IsOriginal(peer.directory) {
 		return nil
 	}
-	// A copy may take its original's place, which is how a directory moves, but only once that place is free.
+	// A copy may replace its original, which is how a directory is moved, but only after the original has stopped.
 	registered := image.Broker(a.NodeID)
 	switch {
 	case a.Listed && !a.Reached:
-		return fmt.Errorf("voter %d runs on another data directory than before, and does not answer at the address that node %d has for it: "+
+		return fmt.Errorf("voter %d runs on another data directory than before, "+
+			"and does not answer at the address that node %d has for it: "+
 			"give a copy of a cluster --voters of its own, or give all nodes the voter's new address", a.NodeID, own.Node)
 	case !a.Listed && registered.Live() && registered.PeerAddr() != peer.peerAddr:
 		return fmt.Errorf("broker %d runs at %s, and this is a second process with its id: "+
-			"stop one of the two, give this one another --node-id, or give a copy of a cluster --voters of its own", a.NodeID, registered.PeerAddr())
+			"stop one of the two, give this one another --node-id, or give a copy of a cluster --voters of its own",
+			a.NodeID, registered.PeerAddr())
 	}
 	return nil
 }

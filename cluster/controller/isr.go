@@ -65,8 +65,8 @@ func (r *Failures) decide(d *decision) (wire.Struct, error) {
 			if c.InISR(c.Leader) && slices.Contains(r.Discarding, id) {
 				c.dropWiped(r.ID)
 			}
-			// The broker keeps its epoch, so only a new leader epoch stops the leader from taking
-			// it back on the strength of fetches made before the failure.
+			// The broker epoch does not change, so only a new leader epoch stops the leader from adding the replica
+			// back because of fetches from before the failure.
 			c.bumpLeaderEpoch = true
 			d.commit(c)
 		}

@@ -24,7 +24,7 @@ func (d *decision) supportByNode() map[ids.Node]metadata.Support {
 	return all
 }
 
-// nodesWithout lists the nodes whose support does not meet a condition.
+// nodesWithout returns the nodes for whose release supported is false, in ascending order.
 func (d *decision) nodesWithout(supported func(metadata.Support) bool) (nodes []ids.Node) {
 	for id, support := range d.supportByNode() {
 		if !supported(support) {

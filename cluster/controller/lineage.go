@@ -8,8 +8,8 @@ import (
 	"github.com/kserve-broker/kserve/cluster/quorum"
 )
 
-// beginTerm is a term's first decision in format 2. It gives the term an id of its own, so that whatever
-// follows can be told from what any copy of the cluster goes on to do.
+// beginTerm emits a term's first records, from format 2 on. It gives the term a random id, so that later marks differ
+// from those of any copy of the cluster. It also starts a new lineage if the voters run on copies.
 func (d *decision) beginTerm() {
 	hasPast := d.Mark().Term != metadata.UUID{} || d.Counters.NextProducerID > 0
 	d.emit(&metadata.TermBegun{ID: metadata.NewUUID()})
@@ -30,12 +30,13 @@ func (d *decision) beginTerm() {
 			}
 		}
 	}
-	// An upgrade leaves a tier without an owner, and so does a salvage of metadata that is older than the tier.
+	// The tier has no owner after an upgrade from format 1, or after a repair that restored metadata older than the
+	// tier.
 	d.ensureTierOwner()
 }
 
-// electedByCopies reports whether the voters that this controller has met are copies, without one
-// original among them. A single voter whose directory was moved is elected together with an original.
+// electedByCopies reports whether, of the voters that this controller has heard from, at least one runs on a copy and
+// none on an original. Moving one voter's directory does not count, because its majority includes an original.
 func electedByCopies(image *metadata.Image, q quorum.Description) (copies bool) {
 	for _, m := range q.Members {
 		dir := nodeOf(m.Peer).directory

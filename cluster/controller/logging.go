@@ -5,11 +5,11 @@ import (
 	"log/slog"
 )
 
-// maxNotes bounds the warnings, and apart from them the other lines, that are logged for one entry, which may change
-// every partition. Routine lines therefore never crowd out an unclean election.
+// maxNotes bounds the log lines for one entry, which may change every partition. Warnings and other lines are counted
+// separately, so routine lines never crowd out the warning of an unclean election.
 const maxNotes = 20
 
-// note is a line for the log.
+// note is a message that is logged once the decision is committed.
 type note struct {
 	warning bool
 	text    string

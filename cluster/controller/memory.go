@@ -9,8 +9,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
-// A node with a memory limit needs this much of it for each partition of the cluster, and for each replica of its own.
-// Most of that is for the requests about them, and for the garbage collector.
+// partitionBytes is the memory that a node needs for each partition of the cluster, and replicaBytes for each replica
+// that it hosts. Most of it is for the requests about them, and for the garbage collector.
 const partitionBytes, replicaBytes = 2 << 10, 7 << 10
 
 var errShortOfMemory = errcode.New(kerr.PolicyViolation,

@@ -92,8 +92,8 @@ type Registration struct {
 	Broker metadata.Broker
 	// CleanEpoch is the broker epoch named by the clean-stop marker in its data directory.
 	CleanEpoch metadata.BrokerEpoch
-	// Marked says that the directory has a marker of the kind that each run removes. Unless CleanEpoch is that of the
-	// last run, files have then been changed or put back since the broker stopped.
+	// Marked is true if the directory has a clean-stop marker of the kind that every run removes when it starts. If
+	// CleanEpoch is not the last run's epoch all the same, files were changed or restored after the broker stopped.
 	Marked bool
 }
 
@@ -116,9 +116,9 @@ type Heartbeat struct {
 	Logs []LogReport
 	// Endpoints are the broker's, if they have been changed since it registered.
 	Endpoints []metadata.Endpoint
-	// InternalTopics are the broker's settings for those. A release of format 1 sends none.
+	// InternalTopics holds the broker's settings for the internal topics. A release of format 1 sends none.
 	InternalTopics []InternalTopicSettings
-	// Disk is the condition of the broker's disk. With a stalled one it reports no logs.
+	// Disk is the condition of the broker's disk. Logs is empty while the disk is stalled.
 	Disk vfs.Condition
 }
 
@@ -133,8 +133,8 @@ func (h *Heartbeat) Fields(c *wire.Codec) {
 	wire.Int(c, &h.Disk)
 }
 
-// LogReport says how complete a replica is. It holds for one leader epoch without a leader, in
-// which the log cannot change.
+// LogReport says how complete a replica's log is. It is valid only for its leader epoch: while the partition has no
+// leader, the log cannot change.
 type LogReport struct {
 	Partition   metadata.PartitionID
 	LeaderEpoch record.Epoch
@@ -143,14 +143,14 @@ type LogReport struct {
 	// Epochs lists the leader epochs that have batches in the log, newest first. Offsets before the first
 	// batch whose epoch is unknown come last, as NoEpoch.
 	Epochs []EpochEnd
-	// HighWatermark is 0 from a release of format 1, which does not tell StartEpoch either.
+	// HighWatermark is 0 in the report of a release of format 1, which does not send StartEpoch either.
 	HighWatermark record.Offset
 	// StartEpoch is the leader epoch in force at Start, which for an emptied log is that of its last batch. If that is
 	// unknown, it is the first batch's, or NoEpoch.
 	StartEpoch record.Epoch
 }
 
-// Condition says whether a replica's log can be read. Only one that can may lead.
+// Condition says whether a replica's log can be read. Only a replica with a readable log may be elected.
 type Condition int8
 
 const (
@@ -160,7 +160,7 @@ const (
 	Unavailable
 	// Damaged logs have lost synced data.
 	Damaged
-	// Disputing logs have committed records that the leader of their epoch lacks. It takes format 2.
+	// Disputing logs have committed records that the current leader lacks. This condition needs format 2.
 	Disputing
 	// Missing logs have lost their directory, and report only the high watermark that they had. A release of
 	// format 1 treats them as damaged.
@@ -203,7 +203,7 @@ func (r *ISRChanges) Fields(c *wire.Codec) {
 	wire.Structs(c, &r.Changes)
 }
 
-// ISRChange proposes a partition's next ISR, on the strength of the state named by its two epochs.
+// ISRChange proposes a partition's next ISR. It is accepted only if both of its epochs are current.
 type ISRChange struct {
 	Partition      metadata.PartitionID
 	LeaderEpoch    record.Epoch

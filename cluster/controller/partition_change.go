@@ -8,8 +8,8 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
-// partitionChange is a partition's next state in the making. Every change of leader or ISR goes through
-// one, so the rules that tie the ISR, the eligible replicas and the epochs together stand here only.
+// partitionChange builds a partition's next state, like Kafka's PartitionChangeBuilder. Every change of leader or ISR
+// goes through one, so the rules that relate the ISR, the eligible replicas and the epochs are all in this file.
 type partitionChange struct {
 	metadata.Partition
 	before *metadata.Partition
@@ -19,7 +19,7 @@ type partitionChange struct {
 	bumpLeaderEpoch bool
 	// bumpEpoch raises the partition epoch even if nothing else changes.
 	bumpEpoch bool
-	// election is the kind of the one that has chosen a new leader, if there is one.
+	// election says how the new leader was chosen, if there is one.
 	election metadata.ElectionKind
 }
 
@@ -27,8 +27,8 @@ func (d *decision) edit(p *metadata.Partition) *partitionChange {
 	return &partitionChange{Partition: *p, before: p, topicMinISR: d.TopicMinISR(d.Topic(p.ID.Topic))}
 }
 
-// commit elects a leader if the partition needs one and can have one, steers it clear of disks that take
-// no writes, ends its move if that can end, and emits what changed.
+// commit completes a change and emits its record, if anything differs. Before that, it elects a leader if the
+// partition needs one, moves leadership away from bad disks, and completes a reassignment that has caught up.
 func (d *decision) commit(c *partitionChange) {
 	if !c.InISR(c.Leader) {
 		d.elect(c)
@@ -73,8 +73,9 @@ func (c *partitionChange) differs() bool {
 		!slices.Equal(c.Adding, c.before.Adding) || !slices.Equal(c.Removing, c.before.Removing)
 }
 
-// setISR replaces the ISR. At or above the minimum the high watermark moves on without those
-// outside, who thereby stop being candidates. Below it, whoever leaves stays eligible.
+// setISR replaces the ISR. While the ISR has its minimum size, the high watermark advances without the other
+// replicas, so they stop being eligible. Below the minimum the high watermark stands still, so a replica that leaves
+// stays eligible.
 func (c *partitionChange) setISR(isr []ids.Node) {
 	if len(isr) >= min(c.topicMinISR, c.Factor()) {
 		c.Eligible, c.LastKnown = nil, nil
@@ -86,10 +87,11 @@ func (c *partitionChange) setISR(isr []ids.Node) {
 	c.Elections.Heard, c.Elections.Overruled = without(c.Elections.Heard, isr...), without(c.Elections.Overruled, isr...)
 }
 
-// dropFromISR removes a replica that is whole but absent.
+// dropFromISR removes a replica whose log is intact from the ISR. The replica may stay eligible.
 func (c *partitionChange) dropFromISR(id ids.Node) { c.setISR(without(c.ISR, id)) }
 
-// distrust removes a replica that may have lost its unsynced tail.
+// distrust removes a replica that may have lost its unsynced tail from the ISR and from the eligible replicas. If it
+// would have stayed eligible, it becomes a last known replica.
 func (c *partitionChange) distrust(id ids.Node) {
 	c.dropFromISR(id)
 	if c.Trusted(id) {
@@ -98,8 +100,9 @@ func (c *partitionChange) distrust(id ids.Node) {
 	}
 }
 
-// distrustReplacedFiles removes a replica whose files were changed or put back, and which may therefore have lost anything. If
-// it was the only one to count on, the best of the others' logs may be the better one.
+// distrustReplacedFiles distrusts a replica whose files were changed or restored from a copy, and which may therefore
+// lack any record. If it is the only last known replica and none is trusted, another replica may have a better log,
+// so the recovery must wait for them all.
 func (c *partitionChange) distrustReplacedFiles(id ids.Node) {
 	c.distrust(id)
 	if len(c.ISR)+len(c.Eligible) == 0 && slices.Equal(c.LastKnown, []ids.Node{id}) {
@@ -114,17 +117,17 @@ func (c *partitionChange) declareUnclean() {
 	c.Elections.Heard, c.Elections.Overruled = nil, without(c.Replicas, c.Leader)
 }
 
-// dropWiped removes a replica that has lost everything.
+// dropWiped removes a replica that has lost its whole log from the ISR, the eligible and the last known replicas.
 func (c *partitionChange) dropWiped(id ids.Node) {
 	c.distrust(id)
 	c.LastKnown = without(c.LastKnown, id)
 }
 
-// endReassignment ends a move, either way, by taking replicas out of the assignment. They delete their logs
-// and may be added again, so the leader must forget how far they had come.
+// endReassignment completes or cancels a reassignment by removing the leaving replicas. They delete their logs and
+// may be added again later, so a new leader epoch makes the leader forget their positions.
 //
-// Only a move that succeeds can change the minimum ISR. Its ISR meets the new one, so no replica
-// stays eligible on the strength of the old.
+// Only a completed reassignment can change the minimum ISR. The ISR then meets the new minimum, so no replica stays
+// eligible because of the old one.
 func (c *partitionChange) endReassignment(leaving []ids.Node) {
 	c.Replicas, c.Adding, c.Removing = without(c.Replicas, leaving...), nil, nil
 	c.setISR(without(c.ISR, leaving...))
@@ -133,8 +136,8 @@ func (c *partitionChange) endReassignment(leaving []ids.Node) {
 	c.bumpLeaderEpoch = c.bumpLeaderEpoch || len(leaving) > 0
 }
 
-// reconfigure emits a record that may change min.insync.replicas for the given topics. Eligibility
-// rests on the minimum that held when a replica left, so under a new one it is withdrawn.
+// reconfigure emits a record that may change min.insync.replicas for the given topics. A replica is eligible only
+// under the minimum that held when it left the ISR, so a new minimum makes the eligible replicas last known ones.
 func (d *decision) reconfigure(r metadata.Record, topics iter.Seq[*metadata.Topic]) {
 	before := d.Image
 	d.emit(r)
@@ -147,7 +150,8 @@ func (d *decision) reconfigure(r metadata.Record, topics iter.Seq[*metadata.Topi
 				c.Eligible, c.LastKnown = nil, union(c.LastKnown, c.Eligible)
 				c.setISR(c.ISR)
 			}
-			d.commit(c) // in any case: unclean elections may just have been allowed
+			// Commit even if the minimum is unchanged, because the record may have allowed unclean elections.
+			d.commit(c)
 		}
 	}
 }

@@ -14,18 +14,17 @@ import (
 // assignment lists each new partition's replicas, the preferred leader first.
 type assignment [][]ids.Node
 
-// candidate is a broker's standing while one topic is placed.
+// candidate is a broker with its load, within the topic being placed and within the whole cluster.
 type candidate struct {
 	*metadata.Broker
 	topic, cluster metadata.Load
 }
 
-// place assigns count more partitions of a topic, which is nil if new.
+// place assigns replicas for count more partitions of a topic, which is nil if it is new.
 //
-// Leaders go round the active brokers that can write. A partition's other replicas take those before
-// the others, and then racks that it does not use yet. Among equals, the broker with the least of
-// this topic wins, and then the one with the least of the cluster, so that many small topics
-// spread as well as one large one.
+// Leaders are spread evenly over the active brokers that can write. Followers prefer such brokers too, and then racks
+// that the partition does not use yet. Ties go to the broker with the least load from this topic, and then from the
+// whole cluster, so that many small topics spread as well as one large one.
 func place(image *metadata.Image, topic *metadata.Topic, count int32, factor int) (assignment, error) {
 	brokers := image.Brokers()
 	switch {
@@ -33,7 +32,8 @@ func place(image *metadata.Image, topic *metadata.Topic, count int32, factor int
 		return nil, errcode.New(kerr.InvalidReplicationFactor, "No broker is active, so no partition can be placed.")
 	case factor > len(brokers):
 		return nil, errcode.New(kerr.InvalidReplicationFactor,
-			"A replication factor of %d needs %[1]d brokers, but only %d are registered: lower the factor, or start more brokers (kserve --brokers %[1]d).",
+			"A replication factor of %d needs %[1]d brokers, but only %d are registered: "+
+				"lower the factor, or start more brokers (kserve --brokers %[1]d).",
 			factor, len(brokers))
 	}
 	candidates := candidatesFor(image, topic)
@@ -66,8 +66,8 @@ func candidatesFor(image *metadata.Image, topic *metadata.Topic) []*candidate {
 	return candidates
 }
 
-// extend adds brokers that are fit to a partition's replicas, up to a factor, and chooses them as place does.
-// At least one of the replicas must be a candidate.
+// extend adds brokers for which fit is true to a partition's replicas, until there are factor replicas. It chooses
+// them as place does. At least one of the replicas must be a candidate.
 func extend(candidates []*candidate, replicas []ids.Node, factor int, fit func(*candidate) bool) []ids.Node {
 	var chosen, allowed []*candidate
 	for _, c := range candidates {
@@ -140,7 +140,7 @@ func activeFirst(a, b *candidate) int {
 	return 1
 }
 
-// emptierFirst compares followerships, since leaderships are balanced on their own.
+// emptierFirst orders brokers by their number of follower replicas. Leaders are balanced separately.
 func emptierFirst(a, b *candidate) int {
 	follows := func(l metadata.Load) int { return l.Replicas - l.Leads }
 	return cmp.Or(cmp.Compare(follows(a.topic), follows(b.topic)), cmp.Compare(follows(a.cluster), follows(b.cluster)))
@@ -190,7 +190,8 @@ func (d *decision) checkNewReplicas(brokers []int32, factor int) ([]ids.Node, er
 		return nil, errcode.New(kerr.InvalidReplicaAssignment,
 			"The assignment gives a partition %d replicas, but the topic's other partitions have %d.", len(replicas), factor)
 	case !slices.ContainsFunc(replicas, d.active):
-		return nil, errcode.New(kerr.InvalidReplicaAssignment, "None of the brokers %v is active, so the partition would have no leader.", replicas)
+		return nil, errcode.New(kerr.InvalidReplicaAssignment,
+			"None of the brokers %v is active, so the partition would have no leader.", replicas)
 	}
 	return replicas, nil
 }

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// startGrace is how long a node that has just started takes no closed port for the death of a
-	// broker that it has not met: when a whole cluster starts, the others are about to open theirs.
+	// startGrace is how long after its own start a node ignores a refused dial to a broker that it has never been
+	// linked with. When a whole cluster starts, the other brokers are about to open their ports.
 	startGrace = time.Second
 	// probeTimeout bounds one dial. A dial that hangs proves nothing; the session decides then.
 	probeTimeout = time.Second
@@ -43,8 +43,8 @@ func (t *term) probeUnlinked(ctx context.Context) {
 	}
 }
 
-// probe dials until it is cancelled. One success settles nothing, since a killed process may lose
-// its link a moment before its listener.
+// probe dials a broker until ctx is cancelled, and reports it as gone whenever the dial is refused. It goes on after
+// a successful dial, because a killed process may lose its link just before its listener.
 func (t *term) probe(ctx context.Context, broker Sender, addr string) {
 	retry := backoff.New(5*time.Millisecond, 250*time.Millisecond)
 	for {

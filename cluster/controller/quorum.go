@@ -71,14 +71,14 @@ func (d *decision) describeVoters() (nodes []kmsg.DescribeQuorumResponseNode) {
 	return nodes
 }
 
-// membersSeen is what was so when the quorum was last searched for departed brokers.
+// membersSeen is the state in which forgetDeparted last ran, so that it can skip its work if nothing has changed.
 type membersSeen struct {
-	links   <-chan struct{} // the quorum's signal of a change, which is a new one after each
+	links   <-chan struct{} // from quorum.Node.Status, which returns a new channel after each change
 	brokers []*metadata.Broker
 }
 
-// forgetDeparted drops the learners that are neither registered nor linked. It looks whenever
-// either may have changed, so it does not matter which came first, or under which controller.
+// forgetDeparted removes the learners that are neither registered nor linked from the quorum. It checks whenever a
+// link or a registration may have gone, so the order of the two does not matter, nor which controller saw them.
 func (t *term) forgetDeparted(ctx context.Context, links <-chan struct{}) {
 	image, last := t.Store.Image(), t.membersSeen
 	t.membersSeen = membersSeen{links, image.Brokers()}

@@ -22,7 +22,7 @@ const maxQuotaEntities, maxQuotaNameBytes = 10_000, 1024
 // requestedEntity is an entity as a request gives it: by type, a name or nil for the default.
 type requestedEntity map[string]*string
 
-// entityOf lets the last name of a type stand, as Kafka does.
+// entityOf returns an entry's entity. If a type is repeated, its last name counts, as in Kafka.
 func entityOf(entry kmsg.AlterClientQuotasRequestEntry) requestedEntity {
 	asked := requestedEntity{}
 	for _, part := range entry.Entity {
@@ -33,7 +33,7 @@ func entityOf(entry kmsg.AlterClientQuotasRequestEntry) requestedEntity {
 
 func (a requestedEntity) types() []string { return slices.Sorted(maps.Keys(a)) }
 
-// String is the same for two entities only if they are equal.
+// String returns a text that is unique to the entity, so that it can serve as a map key.
 func (a requestedEntity) String() string {
 	var parts []string
 	for _, kind := range a.types() {
@@ -80,7 +80,8 @@ func (d *decision) alterQuota(asked requestedEntity, ops []kmsg.AlterClientQuota
 	case err != nil || next == old:
 		return err
 	case old == metadata.QuotaValues{} && d.Quotas.Len() >= maxQuotaEntities:
-		return errcode.New(kerr.PolicyViolation, "At most %d entities can have quotas: delete some, or let a default stand for them.", maxQuotaEntities)
+		return errcode.New(kerr.PolicyViolation,
+			"At most %d entities can have quotas: delete some, or let a default stand for them.", maxQuotaEntities)
 	}
 	d.emit(&metadata.QuotaSet{Entity: entity, Values: next})
 	d.info("%s has new quotas", asked)
@@ -100,7 +101,8 @@ func (a requestedEntity) check() (entity metadata.QuotaEntity, err error) {
 		case name == nil:
 			part.Present = true
 		case *name == "" || len(*name) > maxQuotaNameBytes:
-			return entity, errcode.New(kerr.InvalidRequest, "Give the %s a name of 1 to %d bytes, or null for the default.", kind, maxQuotaNameBytes)
+			return entity, errcode.New(kerr.InvalidRequest,
+				"Give the %s a name of 1 to %d bytes, or null for the default.", kind, maxQuotaNameBytes)
 		default:
 			part.Present, part.Name = true, *name
 		}
@@ -111,7 +113,8 @@ func (a requestedEntity) check() (entity metadata.QuotaEntity, err error) {
 	case entity.IP.Present && len(a) > 1:
 		err = errcode.New(kerr.InvalidRequest, "An ip cannot be combined with a user or a client-id.")
 	case entity.IP.Name != "" && config.AddressesOf(entity.IP.Name) == nil:
-		err = errcode.New(kerr.InvalidRequest, "%q is not an IP address, and host names other than localhost are not looked up.", entity.IP.Name)
+		err = errcode.New(kerr.InvalidRequest,
+			"%q is not an IP address, and host names other than localhost are not looked up.", entity.IP.Name)
 	}
 	return entity, err
 }

@@ -35,8 +35,8 @@ func (d *decision) alterReassignments(req *kmsg.AlterPartitionAssignmentsRequest
 	return resp
 }
 
-// startReassignment gives a partition a target, in place of any that it has. No replica leaves before the
-// move ends, not even one that an earlier target brought: it may be the only one in sync.
+// startReassignment sets a partition's target replicas, replacing any earlier target. No replica leaves before the
+// reassignment ends, not even one that an earlier target added, because it may be the only one in sync.
 func (d *decision) startReassignment(p *metadata.Partition, brokers []int32, anyFactor bool) error {
 	target, err := d.checkReplicas(brokers)
 	if err != nil {
@@ -65,11 +65,12 @@ func (d *decision) cancelReassignment(p *metadata.Partition) error {
 	c := d.edit(p)
 	c.endReassignment(p.Adding)
 	mayHoldMore := func(id ids.Node) bool { return p.Trusted(id) || slices.Contains(p.LastKnown, id) }
-	// An acknowledgement may rest on a new replica's copy, and promises min.insync.replicas of them.
+	// An acknowledged record is promised min.insync.replicas copies, and one of those may be on an added replica.
 	if len(filter(c.Replicas, c.Trusted)) < d.MinISR(p) && slices.ContainsFunc(p.Adding, mayHoldMore) {
 		if !d.allowsUnclean(c) {
 			return errcode.New(kerr.InvalidReplicaAssignment, "Too few of the original replicas %v are in sync, so cancelling could lose "+
-				"acknowledged records: wait for them to catch up, move the partition back to them, or set unclean.leader.election.enable.", c.Replicas)
+				"acknowledged records: wait for them to catch up, move the partition back to them, "+
+				"or set unclean.leader.election.enable.", c.Replicas)
 		}
 		d.warn("%s: the cancelled move takes a needed in-sync replica along; acknowledged records may be lost", d.name(p))
 	}
@@ -79,12 +80,13 @@ func (d *decision) cancelReassignment(p *metadata.Partition) error {
 	return nil
 }
 
-// maybeCompleteReassignment ends a move if the target can do without the other replicas.
+// maybeCompleteReassignment completes a reassignment once the added replicas are in sync, and the target replicas
+// alone meet the minimum ISR and can provide a leader.
 func (d *decision) maybeCompleteReassignment(c *partitionChange) {
 	target := targetOf(&c.Partition)
 	awaited := awaitedOf(&c.Partition)
 	if len(target) < c.Factor() {
-		awaited = target // with fewer copies left, each of them counts
+		awaited = target // When the replication factor shrinks, every remaining replica must be in sync.
 	}
 	inSync := filter(target, c.InISR)
 	successors := filter(inSync, d.active)

@@ -12,11 +12,13 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
-// growthWarningInterval paces the log's warnings of refused growth, which clients retry.
+// growthWarningInterval is the least time between two warnings that the metadata cannot grow. Clients retry such
+// requests.
 const growthWarningInterval = 10 * time.Second
 
-// decideWithinReserve decides a request, unless it makes the metadata larger than this node could keep on a full disk.
-// A log that has outgrown its reserve could not record the deletion that makes room. The decision began with base.
+// decideWithinReserve decides a request, but undoes and refuses it if the metadata would outgrow the disk space that
+// the quorum has reserved. Such a log could not record the deletion that frees a full disk. base is the image from
+// which the decision started.
 func (t *term) decideWithinReserve(ctx context.Context, d *decision, base *metadata.Image, r request) (wire.Struct, error) {
 	records, notes := len(d.records), len(d.notes)
 	noted := d.noted
@@ -43,8 +45,8 @@ func (t *term) decideWithinReserve(ctx context.Context, d *decision, base *metad
 	return nil, kerr.KafkaStorageError
 }
 
-// growthOf returns how many bytes the records of an admin request may add to the metadata. Changes to a topic's settings
-// and replicas count for nothing: they are a way to make room, and replace what is there.
+// growthOf returns how many bytes the records of an admin request may add to the metadata. Changes to a topic's
+// settings and replicas count as 0, because they replace existing records and are a way to free disk space.
 func growthOf(key kmsg.Key, records []metadata.Record) int64 {
 	switch key {
 	case kmsg.CreateTopics, kmsg.CreatePartitions, kmsg.CreateACLs, kmsg.AlterClientQuotas, kmsg.AlterUserSCRAMCredentials:
@@ -69,8 +71,8 @@ func (d *decision) rewind(base *metadata.Image, records, notes int) {
 	}
 }
 
-// lastStates leaves one record for each partition: its last, in the place of its first. An entry is then never much
-// larger than a snapshot, which the quorum's reserve counts on.
+// lastStates keeps only the last record of each partition, at the position of that partition's first record. An entry
+// is then never much larger than a snapshot, which the quorum's reserve relies on.
 func lastStates(records []metadata.Record) []metadata.Record {
 	kept := make([]metadata.Record, 0, len(records))
 	places := map[metadata.PartitionID]int{}

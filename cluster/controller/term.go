@@ -17,7 +17,7 @@ import (
 // broker that is stuck, and not yet fenced, makes it last that long.
 const propagationWait = time.Second
 
-// term is one stretch in office. All of it belongs to the controller's goroutine.
+// term is the state of the active controller during one Raft term. Only the controller's goroutine uses it.
 type term struct {
 	*Controller
 	number   uint64
@@ -25,10 +25,11 @@ type term struct {
 	// lastDecision is when the last decision was made.
 	lastDecision time.Time
 	held         []heldAnswer
-	// rebalanceAt is when leaderships next return to the preferred leaders, if they do.
+	// rebalanceAt is when the preferred leaders are next restored, if auto.leader.rebalance.enable is set.
 	rebalanceAt time.Time
 	membersSeen membersSeen
-	// linksSeen is the quorum's signal of a change, as it was when the nodes were last looked at.
+	// linksSeen is the channel that quorum.Node.Status returned when recordNodes last ran. A different channel means
+	// that the links may have changed.
 	linksSeen <-chan struct{}
 	// begun says that the term has its id in the metadata.
 	begun bool
@@ -40,11 +41,13 @@ type term struct {
 	probers sync.WaitGroup
 }
 
-// heldAnswer is an answer whose change is committed and is spreading to the brokers.
+// heldAnswer is the answer to a request whose change is committed. It may have to wait for the brokers to apply the
+// change.
 type heldAnswer struct {
 	call
 	answer
-	// propagate asks to wait for the brokers, so that a client can use a change on any of them.
+	// propagate holds the answer until the active brokers have applied the change, so that the client sees it on any
+	// of them.
 	propagate bool
 	deadline  time.Time
 }
@@ -112,7 +115,7 @@ func (t *term) decide(ctx context.Context, links <-chan struct{}, event func(*de
 		}
 	}
 	image, now := t.Store.Image(), time.Now()
-	// If the term is new, or this process was paused, the silence was ours and not the brokers'.
+	// If the term is new or this process was paused, it could not receive heartbeats, so every session starts again.
 	t.sessions.renew(image, now, now.Sub(t.lastDecision) > 2*t.tick())
 	t.lastDecision = now
 
@@ -153,8 +156,8 @@ func (t *term) decide(ctx context.Context, links <-chan struct{}, event func(*de
 	return true
 }
 
-// recordNodes records what follows from the nodes that there are. It comes first in a decision, so that a
-// term changes nothing before it has its id.
+// recordNodes updates the format, the feature levels, the directories and the security settings from what the nodes
+// have said on their links. It runs first in a decision, so that a term changes nothing before it has its id.
 func (t *term) recordNodes(d *decision) {
 	d.raiseLevels(t.Support)
 	if d.Format() < metadata.Format2 {
@@ -168,7 +171,7 @@ func (t *term) recordNodes(d *decision) {
 	d.recordSecurity()
 }
 
-// rejectCalls has the callers try again, with whichever node then leads.
+// rejectCalls fails the calls, so that their senders retry with the next controller.
 func rejectCalls(calls []call) {
 	for _, call := range calls {
 		call.reply(nil, errNotController)
@@ -199,7 +202,8 @@ func (t *term) release(all bool) {
 	})
 }
 
-// tick is the longest that the controller sleeps, so that it can tell when it was paused.
+// tick returns the longest time that the controller sleeps. A much longer gap between decisions shows that it was
+// paused.
 func (t *term) tick() time.Duration { return t.Config.SessionTimeout / 8 }
 
 func (t *term) nextDeadline() time.Time {

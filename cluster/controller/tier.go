@@ -31,8 +31,8 @@ func (r *TierChange) Fields(c *wire.Codec) {
 
 func (*TierChange) kind() kind { return kindTierChange }
 
-// decide takes a segment only from the present leader, and only where the tier ends. So an upload that
-// fails either test now can never pass later, which is what lets any broker delete it.
+// decide accepts a segment only from the current leader, and only if it starts where the tier ends. An upload that
+// fails either check can never pass it later, so any broker may delete it.
 func (r *TierChange) decide(d *decision) (wire.Struct, error) {
 	if _, err := d.sender(r.Sender); err != nil {
 		return nil, err
@@ -81,7 +81,8 @@ func (d *decision) followTierSetting(before, after *metadata.Topic) {
 		d.ensureTierOwner()
 	}
 	if before != nil && before.Tiered() && !after.Tiered() {
-		// The tier's end goes back to 0, so only a new epoch keeps the uploads under way from ever counting.
+		// The tier's end goes back to 0, so only a new leader epoch keeps the uploads in progress from being accepted
+		// later.
 		for p := range after.Partitions() {
 			c := d.edit(p)
 			c.bumpLeaderEpoch = true

@@ -12,11 +12,11 @@ import (
 	"github.com/kserve-broker/kserve/log/remote"
 )
 
-// TierClaim asks for an entry in the metadata on which a broker can rest a new claim in the store. No copy
-// that was taken earlier has that entry. It needs [metadata.Format2].
+// TierClaim asks for a new metadata entry, so that the broker can write its mark into a claim in the object store. No
+// earlier copy of the cluster has that entry. The request needs [metadata.Format2].
 type TierClaim struct {
 	Sender
-	// Owner is the cluster's, as the sender knows it.
+	// Owner is the cluster's owner id, as the sender knows it.
 	Owner remote.Owner
 	// Override, if it is not empty, takes the tier over from these owners.
 	Override []remote.Owner
@@ -52,8 +52,8 @@ func (r *TierClaim) decide(d *decision) (wire.Struct, error) {
 		d.emit(&owner)
 	case len(r.Override) == 0:
 		counters := d.Counters
-		d.emit(&counters) // which changes nothing but the mark
-	case r.Owner == d.TierOwner.ID: // or else an earlier attempt, or another broker, has done it
+		d.emit(&counters) // The record only advances the mark.
+	case r.Owner == d.TierOwner.ID: // A different owner means that the take-over has been done already.
 		d.warn("this cluster takes its tier over, as broker %d was told to: the former owner stops writing to the store", r.ID)
 		d.newTierOwner(r.Override, d.LastUploads())
 	}
@@ -78,7 +78,7 @@ func (d *decision) newTierOwner(override []remote.Owner, inherited []metadata.In
 	d.emit(&owner)
 }
 
-// inheritLate makes the owner the heir of an upload that was under way when it was drawn.
+// inheritLate adds a segment to the owner's inheritance if its upload began under an earlier owner.
 func (d *decision) inheritLate(id metadata.PartitionID, k remote.Key) {
 	if owner := d.TierOwner; owner.ID != remote.NoOwner && !owner.Uploaded(id, k) {
 		owner.Inherit(metadata.InheritanceOf(id, k))

@@ -12,8 +12,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
-// Forward has the controller answer an admin request, and waits until this broker has acted on the
-// outcome, so that the client's next request sees it.
+// Forward sends an admin request to the controller. It waits until this broker has applied the resulting metadata, so
+// that the client's next request sees the change.
 func (m *Member) Forward(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
 	resp, index, err := m.Controller.Forward(ctx, req)
 	if errors.Is(err, kerr.KafkaStorageError) {
@@ -31,7 +31,7 @@ func (m *Member) Forward(ctx context.Context, req kmsg.Request) (kmsg.Response, 
 
 // producerIDs is the unused part of the block that the controller last gave this broker.
 type producerIDs struct {
-	// lock is a lock that may be held while waiting for the controller.
+	// lock is a channel and not a mutex, because it is held while waiting for the controller.
 	lock      chan struct{}
 	next, end int64
 }

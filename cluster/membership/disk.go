@@ -6,10 +6,12 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
-// ReportDisk has the controller learn the condition of the disk now. It never blocks. While the disk is stalled it is
-// to be called several times a second, since it then stands in for the heartbeats, which may wait for the disk.
+// ReportDisk tells the controller the disk's condition at once, without blocking. While the disk is stalled, the
+// caller must call it several times a second: ordinary heartbeats may then be waiting for the disk, and these reports
+// renew the session in their place.
 func (m *Member) ReportDisk() {
-	// Below format 2 the controller would keep the session and move nothing.
+	// Below format 2 the controller ignores the disk's condition, so the report would only delay the broker's
+	// fencing.
 	if m.Disk() == vfs.Stalled && m.Epoch() != metadata.NoBrokerEpoch && m.Store.Image().Format() >= metadata.Format2 {
 		m.Tell(controller.EncodeHeartbeat(m.bareHeartbeat(vfs.Stalled)))
 	}

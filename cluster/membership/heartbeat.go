@@ -10,13 +10,13 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
-// sendHeartbeats registers, and then renews the session. It also beats after each new image, which is how
-// the controller learns that a change has spread.
+// sendHeartbeats registers the broker and then renews its session. It also sends a heartbeat after each new image,
+// which tells the controller that the broker has applied a change.
 func (m *Member) sendHeartbeats(ctx context.Context) {
 	if !m.register(ctx) {
 		return
 	}
-	// A session too short for the interval set would fence a healthy broker.
+	// Send at least three heartbeats per session, so that a short session timeout does not fence a healthy broker.
 	interval := min(m.Config.HeartbeatInterval, m.Config.SessionTimeout/3)
 	timer := time.NewTimer(interval)
 	defer timer.Stop()
@@ -90,8 +90,8 @@ func (m *Member) Advertise(endpoints []metadata.Endpoint) {
 	m.heartbeatNow()
 }
 
-// Leave has the controller move this broker's leaderships away and take it out of every ISR, and
-// returns once the other brokers, and this one, know.
+// Leave performs a controlled shutdown: the controller moves this broker's leaderships away and removes it from every
+// ISR. It returns once this broker and the others have applied that change.
 func (m *Member) Leave(ctx context.Context) error {
 	if m.Epoch() == metadata.NoBrokerEpoch || m.self(m.Store.Image()) == nil {
 		return nil

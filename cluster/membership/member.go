@@ -1,10 +1,13 @@
-// Package membership keeps one broker in the cluster: it registers, sends heartbeats, hands each
-// new metadata image to the replicas and then to the request handlers, and asks to leave.
+// Package membership keeps one broker in the cluster, as Kafka's BrokerLifecycleManager does. It registers the
+// broker, sends its heartbeats and asks for a controlled shutdown. It hands each new metadata image to the replicas
+// first and to the request handlers afterwards, so a handler never sees an image that the replicas have not applied.
 //
-// One goroutine talks to the controller and another follows the metadata, so that a slow disk
-// delays no heartbeat.
+// A run is the life of one broker process. Its incarnation is a random id chosen at the start, by which the broker
+// recognizes its own registration and other brokers tell it from a copy.
 //
-// It is part of the broker's insides and may change in any release.
+// One goroutine talks to the controller and another follows the metadata, so that a slow disk delays no heartbeat.
+//
+// The package is internal to the broker and may change in any release.
 package membership
 
 import (
@@ -29,21 +32,21 @@ type Replicas interface {
 	ReportsChanged() <-chan struct{}
 }
 
-// Options are what a member is made from.
+// Options configure a [Member].
 type Options struct {
 	Config *config.Node
-	// Registration is this run's, with a fresh incarnation.
+	// Registration is what this run registers with. It must have a new incarnation.
 	Registration controller.Registration
 	Store        *metadata.Store
 	Controller   *controller.Client
 	Logger       *slog.Logger
 	// Disk returns the condition of the broker's disk.
 	Disk func() vfs.Condition
-	// Tell takes a request to the controller without waiting for anything, the disk included.
+	// SendToVoters sends a request to the controller without waiting for the disk or for a response.
 	Tell func(request []byte)
 }
 
-// Member is a broker's place in the cluster.
+// Member maintains one broker's registration and its view of the metadata.
 type Member struct {
 	Options
 	replicas Replicas
@@ -51,7 +54,7 @@ type Member struct {
 	// epoch is NoBrokerEpoch until this run's registration has been seen in the log.
 	epoch      atomic.Int64
 	registered chan struct{}
-	// wake asks for a heartbeat now.
+	// wake triggers an immediate heartbeat.
 	wake        chan struct{}
 	producerIDs producerIDs
 	endpoints   atomic.Pointer[[]metadata.Endpoint] // nil while they are those of the registration
@@ -113,7 +116,7 @@ func (m *Member) Await(ctx context.Context, condition func(*metadata.Image) bool
 	}
 }
 
-// Standing returns nil if the image has this run of the broker as active, and else why not.
+// CheckActive returns nil if this run of the broker is active in the image, and otherwise an error that says why not.
 func (m *Member) Standing(image *metadata.Image) error {
 	switch b := m.self(image); {
 	case image.Index == 0:
@@ -134,8 +137,8 @@ func (m *Member) self(image *metadata.Image) *metadata.Broker {
 	return nil
 }
 
-// followMetadata applies each new image. It starts with the first that holds this run's registration: any
-// older one may name this broker as a leader that it no longer is, or lack a topic that it stores.
+// followMetadata applies each new image, starting with the first that holds this run's registration. An older image
+// may still name this broker as a leader, or may lack a topic that the broker stores.
 func (m *Member) followMetadata(ctx context.Context) {
 	for {
 		select {

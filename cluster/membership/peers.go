@@ -14,12 +14,12 @@ import (
 // registrationWait is how long a request waits for this broker to learn of its sender's registration.
 const registrationWait = time.Second
 
-// AdmitPeer reports whether a request comes from the present run of a broker of this very cluster, and
-// is meant for this run. A copy of the cluster starts with the original's addresses in its metadata, and
-// its followers and coordinators must not be believed there.
+// AdmitPeer reports whether a request comes from the registered run of a broker of this cluster, and is addressed to
+// this run. A copy of the cluster starts with the original's addresses in its metadata, so its followers and
+// coordinators may call the original's brokers, which must refuse them.
 func (m *Member) AdmitPeer(ctx context.Context, c *protocol.Call, peer *protocol.Peer) bool {
 	if peer.To != [16]byte{} && peer.To != m.Registration.Broker.Incarnation {
-		return false // the sender has yet to learn that this broker has restarted, or it means another cluster's
+		return false // The sender means an earlier run of this broker, or a broker of another cluster.
 	}
 	if isRegistered(m.Image(), peer) {
 		return true
@@ -34,8 +34,8 @@ func (m *Member) AdmitPeer(ctx context.Context, c *protocol.Call, peer *protocol
 	return false
 }
 
-// isRegistered reports whether the peer is the run of a broker that the image has. One that states no
-// incarnation passes only while that broker may run a release which cannot.
+// isRegistered reports whether the peer's incarnation is the one registered in the image. A peer that sends no
+// incarnation is accepted only while its broker may run a release of format 1, which sends none.
 func isRegistered(image *metadata.Image, peer *protocol.Peer) bool {
 	b := image.Broker(ids.Node(peer.ID))
 	switch {

@@ -5,8 +5,8 @@ import (
 	"encoding/hex"
 )
 
-// Run returns an id that this run of the broker alone answers with. Anybody may learn it: it does not
-// give away the incarnation that it is made from.
+// Run returns a public id for this run of the broker. It is a hash of the incarnation, which must stay secret because
+// other brokers accept it as proof of identity.
 func (m *Member) Run() string {
 	sum := sha256.Sum256(m.Registration.Broker.Incarnation[:])
 	return hex.EncodeToString(sum[:16])

@@ -7,22 +7,22 @@ import (
 	"github.com/kserve-broker/kserve/cluster/quorum"
 )
 
-// Traces are what a broker's other files show of the metadata that it has acted on.
+// Evidence is what a broker's other files show about how far its metadata log had come.
 type Traces struct {
-	// Entry is the latest that any of them was written with, and File is the one that shows it. Both may be zero.
+	// Entry is the highest metadata index that any of the files records, and File is that file. Both may be zero.
 	File  string
 	Entry uint64
 	// CleanEpoch is the broker epoch of the last clean stop, or NoBrokerEpoch.
 	CleanEpoch metadata.BrokerEpoch
 }
 
-// CheckStored returns a [*quorum.LogError] if a readable metadata log is behind the traces. A node stores an
-// entry before it acts on it, so no crash leads there.
+// CheckStored returns a [*quorum.LogError] if a readable metadata log is behind the evidence. A node stores an entry
+// before it acts on it, so a crash cannot cause that: the log was truncated or replaced.
 func CheckStored(stored *quorum.Stored, traces Traces) error {
 	if traces.Entry > stored.LastIndex() {
 		return stored.Short(fmt.Sprintf("%s was written with entry %d", traces.File, traces.Entry))
 	}
-	// The checkpoint says more than the epoch does, and costs no replay.
+	// A checkpoint is stronger evidence than the epoch, and has been checked already without a replay.
 	if stored.Vouched() || traces.CleanEpoch == metadata.NoBrokerEpoch {
 		return nil
 	}

@@ -78,10 +78,9 @@ func HostRange(host string) netip.Prefix {
 	return netip.Prefix{}
 }
 
-// ACLs is an immutable set of ACLs, of which the zero value is empty. Two values are equal only if
-// nothing has changed between them.
+// ACLs is an immutable set of ACLs, whose zero value is empty. If two values are ==, no ACL has changed between them.
 //
-// A check costs one lookup for each length that prefixes have, however many ACLs there are.
+// A check costs one lookup for each distinct length of a prefixed pattern, however many ACLs there are.
 type ACLs struct{ index *aclIndex }
 
 type aclIndex struct {
@@ -102,7 +101,7 @@ func (s ACLs) Len() int {
 	return s.index.size
 }
 
-// Covering yields the patterns that select a resource and have ACLs, whoever's they are.
+// Covering yields the patterns that select a resource and have ACLs for any principal.
 func (s ACLs) Covering(resource kmsg.ACLResourceType, name string) iter.Seq[ACLPattern] {
 	return func(yield func(ACLPattern) bool) {
 		offer := func(kind kmsg.ACLResourcePatternType, name string) bool {

@@ -34,7 +34,7 @@ type Broker struct {
 	ID    ids.Node
 	Epoch BrokerEpoch
 	State BrokerState
-	// Incarnation is drawn at each start. It lets a broker recognise its own registration.
+	// Incarnation is a random id for each start of the broker. It lets a broker recognize its own registration.
 	Incarnation UUID
 	// Directory is the id of its data directory. A new one means that the disk was replaced.
 	Directory UUID

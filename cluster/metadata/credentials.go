@@ -45,7 +45,7 @@ func (s Scram) MAC(key []byte, text string) []byte {
 	return h.Sum(nil)
 }
 
-// Credential is what a server needs to check a SCRAM login. It is not enough to make one.
+// Credential is what a server needs to check a SCRAM login. It is not enough to log in with.
 type Credential struct {
 	Iterations                 int32
 	Salt, StoredKey, ServerKey []byte
@@ -144,7 +144,7 @@ func (c Credentials) with(id CredentialID, credential Credential) Credentials {
 	if credential.Iterations == 0 {
 		byID = byID.Delete(id)
 	} else {
-		// The copies let go of the request or the snapshot that the record was read from.
+		// Copy the slices, so that the image does not keep the whole request or snapshot in memory.
 		byID = byID.Set(id, Credential{
 			credential.Iterations, bytes.Clone(credential.Salt), bytes.Clone(credential.StoredKey), bytes.Clone(credential.ServerKey),
 		})

@@ -5,8 +5,7 @@ import (
 	"github.com/kserve-broker/kserve/base/vfs"
 )
 
-// Disk returns the condition of a broker's disk, as the broker has last told it. Nothing is known against that of a
-// broker that is not registered.
+// Disk returns the last reported condition of a broker's disk. It is Writable for a broker that is not registered.
 func (im *Image) Disk(id ids.Node) vfs.Condition {
 	if b := im.Broker(id); b != nil {
 		return b.Disk

@@ -30,7 +30,7 @@ const (
 	ISRElection ElectionKind = 4
 	// EligibleElection chose an eligible replica, as the ISR was empty.
 	EligibleElection ElectionKind = 5
-	// PreferredElection returned the lead to the preferred leader in the controller's own round.
+	// PreferredElection restored the preferred leader in the controller's periodic rebalance.
 	PreferredElection ElectionKind = 6
 	// RequestedElection is a preferred election that a client asked for.
 	RequestedElection ElectionKind = 7
@@ -58,16 +58,17 @@ func (e *Election) Fields(c *wire.Codec) {
 	wire.Int(c, &e.Epoch)
 }
 
-// Elections is what a partition's elections mean for its replicas, however long those were away. It is zero
-// below [Format2].
+// Elections holds what a replica needs to know about the partition's past elections, however long it was away. It is
+// zero below [Format2].
 type Elections struct {
 	// Last is the kind of the last election.
 	Last ElectionKind
 	// RecoveredIn is the leader epoch that the last recovery began, or 0. A record of an earlier epoch that the
 	// leader lacks may have been acknowledged, whatever the high watermark of its replica says.
 	RecoveredIn record.Epoch
-	// Heard holds the replicas whose logs that recovery compared, and Overruled those that an unclean election
-	// has passed over. Only these may cut committed records. Each leaves its list when it joins the ISR.
+	// Heard holds the replicas whose logs the last recovery compared. Overruled holds those that lost an unclean
+	// election. Only a replica in one of these lists may truncate committed records, and it leaves the list when it
+	// joins the ISR.
 	Heard, Overruled []ids.Node
 	// AwaitsAll makes the next recovery wait for every replica, because the files of the only one that was
 	// trusted are not those that it stopped with.
@@ -91,8 +92,8 @@ func (im *Image) Needed(p *Partition) []ids.Node {
 	return slices.DeleteFunc(slices.Clone(p.Replicas), func(id ids.Node) bool { return im.Broker(id) == nil })
 }
 
-// Awaited returns the brokers that are down, and for which a partition without a leader waits. If all that it needs
-// are back and it still has none, their logs lack something, which any replica that is down may have.
+// Awaited returns the brokers that are down and that a leaderless partition waits for. If all the needed replicas are
+// active and there is still no leader, their logs lack records, so it waits for every replica that is down.
 func (im *Image) Awaited(p *Partition) []ids.Node {
 	if len(p.ISR) > 0 {
 		return nil

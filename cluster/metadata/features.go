@@ -7,7 +7,8 @@ import (
 	"github.com/kserve-broker/kserve/base/wire"
 )
 
-// Feature names a family of protocols, of which the cluster's level says which clients may use (KIP-584).
+// Feature is the name of one of Kafka's feature flags (KIP-584). Its finalized level tells clients which protocols
+// they may use.
 type Feature string
 
 // The features that brokers announce.
@@ -73,7 +74,8 @@ func (f Features) IsSet(name Feature) bool {
 	return set
 }
 
-// Epoch rises with every change of a level. Of two brokers, a client believes the one with the higher.
+// Epoch returns the finalized features epoch, which rises with every change of a level. A client believes the broker
+// with the higher epoch.
 func (f Features) Epoch() int64 { return max(f.epoch, 1) }
 
 func (f Features) records() (records []Record) {

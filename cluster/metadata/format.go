@@ -7,17 +7,17 @@ import (
 	"github.com/kserve-broker/kserve/base/wire"
 )
 
-// Format numbers what the nodes of a cluster may store and send to each other. The controller raises
-// it once every node supports the next one, and it never falls.
+// Format is the version of what the nodes of a cluster may store and send to each other. The controller raises it
+// once every node supports the next one, and never lowers it.
 //
-// A new record kind or request kind may be used only from the format that brings it. So may a new
+// A new record kind or request kind may be used only from the format that introduces it. The same holds for a new
 // field of a record, because a node that does not know the field leaves it out of its snapshots.
 type Format int16
 
 const (
-	// Format1 is that of a cluster which has recorded none.
+	// Format1 is the format of a cluster that has no [FormatSet] record.
 	Format1 Format = 1
-	// Format2 brings the cluster's history, and the evidence that logs, tiers and backups keep of it.
+	// Format2 adds marks and lineages, which logs, tiers and backups store in order to detect copies.
 	Format2 Format = 2
 	// NewestFormat is the newest that this release supports.
 	NewestFormat = Format2

@@ -15,14 +15,14 @@ const MaxTerms = 10_000
 
 // Mark names one point in one history of the metadata.
 //
-// An index alone does not: a data directory that is copied or put back goes on from the same index
-// with other entries. But it does so under a new controller, and each controller starts its term by
-// committing a random id. Two images with the same mark are therefore the same image.
+// An index alone is not enough, because a data directory that was copied or restored continues from the same index
+// with other entries. It does so under a new controller, though, and each controller starts its term by committing a
+// random id. Two images with the same mark are therefore the same image.
 type Mark struct {
 	// Term is the id of the last term that had begun. It is zero below [Format2].
 	Term UUID
-	// Index is that of the last entry with records. Raft's own entries do not count: a copy writes one
-	// before its first term begins, where the original may have a change.
+	// Index is the index of the last entry that has records. Raft's own entries do not count, because a copy writes
+	// one before its first term begins, at an index where the original may have a change.
 	Index uint64
 }
 
@@ -84,8 +84,8 @@ func (im *Image) Includes(m Mark) bool {
 	return m.Term != UUID{} && m.Index <= im.changedAt && im.termAt(m.Index) == m.Term
 }
 
-// Contradicts reports whether the mark is known to lie on another history: the image has come as
-// far, and was in another term there. A mark that is merely ahead is not contradicted.
+// Contradicts reports whether the mark is known to belong to another history: the image has reached the mark's index,
+// but was in another term there. A mark that is merely ahead is not contradicted.
 func (im *Image) Contradicts(m Mark) bool {
 	forgotten := im.termCount() == MaxTerms && m.Index < im.terms.Get(0).First
 	return m.Index <= im.Index && !forgotten && im.termAt(m.Index) != m.Term

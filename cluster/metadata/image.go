@@ -56,7 +56,7 @@ type Load struct {
 	Leads, Replicas int
 }
 
-// Empty returns the image of a cluster that has just been founded.
+// Empty returns the image of a cluster that has just been bootstrapped.
 func Empty() *Image {
 	return &Image{
 		topics: immutable.NewMap[UUID, *Topic](idHasher{}),
@@ -176,7 +176,7 @@ func (im *Image) GroupOverrides(group string) config.Overrides {
 // ConfiguredGroups returns how many groups have settings.
 func (im *Image) ConfiguredGroups() int { return im.groups.Len() }
 
-// Dynamic returns what overrides a node's own settings.
+// Dynamic returns the dynamic settings that apply to a node: the cluster's defaults and the node's own.
 func (im *Image) Dynamic(id ids.Node) config.Dynamic {
 	cluster := config.Overrides{MinISRKey: strconv.Itoa(cmp.Or(im.Counters.StaticMinISR, 1))}
 	maps.Copy(cluster, im.overrides[ids.NoNode])

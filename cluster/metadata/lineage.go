@@ -7,10 +7,10 @@ import (
 	"github.com/kserve-broker/kserve/base/wire"
 )
 
-// LineageSet says on which data directories the cluster lives. A copy of a directory has its id, but
-// not the birth that the file system gave it, so a cluster can tell that it has been copied.
+// LineageSet records the cluster's lineage and its nodes' data directories. A copy of a directory has the same id but
+// another birth, so a cluster can tell that it has been copied.
 type LineageSet struct {
-	// ID is drawn anew when a controller finds that its quorum consists of copies.
+	// ID is the lineage. A controller chooses a new random one when it finds that the voters run on copies.
 	ID UUID
 	// Directories has each node's directory as it was last seen, in the order of the node ids.
 	Directories []Directory
@@ -20,7 +20,8 @@ type LineageSet struct {
 type Directory struct {
 	Node ids.Node
 	ID   UUID
-	// Birth is what the file system tells it from its copies by. It is 0 if that is not known.
+	// Birth comes from the creation time or inode that the file system gave the directory, so a copy has another. It
+	// is 0 if unknown.
 	Birth uint64
 }
 

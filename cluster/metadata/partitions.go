@@ -6,8 +6,8 @@ import "slices"
 // 3 KiB in a topic of 100,000 partitions.
 const chunkLen = 256
 
-// An draftID stands for one draft. What it has copied once, it changes in place, so an entry that changes
-// every partition costs one copy of the topic and not one for each.
+// draftID identifies one draft by its address. A draft copies a topic or a chunk once, marks the copy as its own, and
+// then changes it in place. An entry that changes every partition thus copies the topic only once.
 type draftID struct{ _ byte }
 
 type chunk struct {
@@ -23,7 +23,7 @@ type partitionList struct {
 
 func (l *partitionList) get(i int32) *Partition { return l.chunks[i/chunkLen].partitions[i%chunkLen] }
 
-// set replaces a partition, or appends the next. The list of chunks must be the owner's.
+// set replaces a partition, or appends the next one. The given draft must own the list of chunks.
 func (l *partitionList) set(p *Partition, by *draftID) {
 	i := p.ID.Index
 	if int(i) == len(l.chunks)*chunkLen {

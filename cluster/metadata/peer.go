@@ -5,7 +5,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// PeerClientID returns the client id with which one broker of the image calls a run of another.
+// PeerClientID returns the client id for requests from one broker to another. It carries both incarnations, so that
+// the receiver can refuse a request from, or for, another process.
 func (im *Image) PeerClientID(from ids.Node, to *Broker) string {
 	peer := protocol.Peer{ID: int32(from), To: to.Incarnation}
 	if self := im.Broker(from); self != nil {

@@ -161,9 +161,12 @@ func (r *QuotaSet) apply(d *Draft) error {
 	if entities == nil {
 		entities = immutable.NewSortedMap[QuotaEntity, QuotaValues](entityOrder{})
 	}
-	if r.Values != (QuotaValues{}) {
+	if r.Values == (QuotaValues{}) {
+		entities = entities.Delete(r.Entity)
+	} else {
 		entities = entities.Set(r.Entity, r.Values)
-	} else if entities = entities.Delete(r.Entity); entities.Len() == 0 {
+	}
+	if entities.Len() == 0 {
 		entities = nil
 	}
 	d.Quotas = Quotas{entities}

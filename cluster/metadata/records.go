@@ -103,8 +103,9 @@ type Counters struct {
 	NextProducerID int64
 	// StaticMinISR is the controller's own min.insync.replicas, the default for all topics.
 	StaticMinISR int
-	// TierID begins the names of the cluster's objects, and is drawn for its first tiered topic. The cluster id
-	// would not do: users give one id to cluster after cluster, and each would sweep away the last one's objects.
+	// TierID is the prefix of the cluster's objects in the object store, chosen at random for its first tiered topic.
+	// The cluster id is not used, because users reuse one id for several clusters, and each would delete the others'
+	// objects.
 	TierID UUID
 }
 

@@ -12,7 +12,7 @@ type Security int8
 
 // The values are stored.
 const (
-	// Unstated is that of a node which the controller has not heard from at [Format2].
+	// Unstated means that the controller has not heard from the node since the cluster reached [Format2].
 	Unstated Security = 0
 	// Unsecured nodes let everybody do everything.
 	Unsecured Security = 1
@@ -30,7 +30,7 @@ type SecuritySet struct {
 type NodeSecurity struct {
 	Node     ids.Node
 	Security Security
-	// StaticUsers are those of its settings, which hide stored credentials.
+	// StaticUsers are the users that the node's settings define. The node ignores their stored credentials.
 	StaticUsers UserDigests
 }
 

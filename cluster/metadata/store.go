@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Changes says where two images may differ, so that following the log costs what the change costs.
+// Changes says where two images may differ, so that a broker's work for a new image is proportional to the change.
 type Changes struct {
 	// All means that anything may have changed; the other fields then tell nothing.
 	All bool
@@ -43,7 +43,7 @@ func (c *Changes) partition(id PartitionID) {
 
 // Step is an entry or a snapshot that has taken effect.
 type Step struct {
-	// Image is the one that it has led to.
+	// Image is the resulting image.
 	Image   *Image
 	Records []Record
 	// Decided is when the controller made the entry, by its own clock. It is zero if the entry does not say.
@@ -52,17 +52,18 @@ type Step struct {
 	Snapshot bool
 }
 
-// Store is the state machine that the quorum drives. It holds the newest image for any reader,
-// and collects the changes for one follower, which may take its time.
+// Store is the state machine that the quorum drives. It holds the newest image for any number of readers. It also
+// accumulates the changes for one consumer, which calls Take at its own pace.
 type Store struct {
-	// Witness, if set before the first Apply, is shown each entry and each snapshot once it has taken effect. It must not wait.
+	// OnApply, if set before the first Apply, is called after each entry and each snapshot has taken effect. It must
+	// not block.
 	Witness func(Step)
 
 	image atomic.Pointer[Image]
 	moved chan struct{}
 
 	mu      sync.Mutex // makes an image and its changes one step
-	changes Changes    // since the last Take; All until the first, so nothing piles up without a follower
+	changes Changes    // since the last Take; All until the first, so nothing piles up without a consumer
 }
 
 // NewStore returns a store that holds the empty image.

@@ -12,11 +12,11 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// Tier is what a partition has in the object store. Its zero value is that of one that has never had anything.
+// Tier is what a partition has in the object store. The zero value means that nothing was ever uploaded.
 type Tier struct {
-	// Start is where the partition starts at the earliest, and End is where the next upload begins. The
-	// segments cover all between the two, and there are none if the two are equal. While the topic
-	// stays tiered, neither falls.
+	// Start is the lowest offset at which the partition can start, and End is where the next upload begins. The
+	// segments cover every offset between the two, and there are none if the two are equal. Neither decreases while
+	// the topic stays tiered.
 	Start, End record.Offset
 	// Bytes is the sum of the segments' sizes.
 	Bytes    int64

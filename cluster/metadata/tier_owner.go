@@ -1,7 +1,6 @@
 package metadata
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 
@@ -10,25 +9,26 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// TierOwner says under which name the cluster writes to its tier. A cluster has one from [Format2] on, once it
-// has a tier id.
+// TierOwner holds the random id under which the cluster writes to the object store, so that a cluster and its copies
+// can tell their objects apart. A cluster has one from [Format2] on, once it has a tier id.
 type TierOwner struct {
 	ID remote.Owner
-	// Lineage is that of the cluster which drew the id. A copy inherits the record, but has another lineage.
+	// Lineage is the lineage of the cluster that chose the id. A copy inherits this record, but has another lineage.
 	Lineage UUID
-	// Since is the last entry of the metadata before this ownership.
+	// Since is the index of the last metadata entry before this owner was chosen.
 	Since uint64
 	// Overridden are the owners from which the tier was taken over. Their claims count for nothing.
 	Overridden []remote.Owner
 	// Inherited bounds the uploads of earlier owners that belong to this history. It is sorted.
 	Inherited []Inheritance
-	// Behind names an object which has shown that the cluster is behind a store without claims. It is recorded because
-	// deleting a topic also deletes the evidence. Only a take-over clears it.
+	// Behind names an object that this cluster cannot have uploaded, found in a store without claims. It shows that
+	// the cluster's metadata is older than the store. The name is recorded because deleting the topic would delete
+	// the evidence. Only a take-over clears it.
 	Behind string
 }
 
-// Inheritance says how far an earlier owner had uploaded a partition, for all that this history knows. Whatever
-// that owner uploaded beyond it belongs to another history, and is never deleted.
+// Inheritance says how far an earlier owner had uploaded a partition according to this cluster's metadata. Anything
+// that the owner uploaded beyond that belongs to another history, and is never deleted.
 type Inheritance struct {
 	Partition PartitionID
 	Owner     remote.Owner
@@ -76,8 +76,7 @@ func InheritanceOf(id PartitionID, k remote.Key) Inheritance {
 
 func compareSources(a, b Inheritance) int {
 	return cmp.Or(
-		bytes.Compare(a.Partition.Topic[:], b.Partition.Topic[:]),
-		cmp.Compare(a.Partition.Index, b.Partition.Index),
+		a.Partition.Compare(b.Partition),
 		cmp.Compare(a.Owner, b.Owner),
 	)
 }
@@ -91,7 +90,7 @@ func (r *TierOwner) Inherit(more ...Inheritance) {
 	r.Inherited = slices.CompactFunc(all, func(a, b Inheritance) bool { return compareSources(a, b) == 0 })
 }
 
-// Uploaded reports whether an object is of this history's making: the owner's own, or an inherited one.
+// Uploaded reports whether an object belongs to this history: the current owner uploaded it or inherited it.
 func (r *TierOwner) Uploaded(id PartitionID, k remote.Key) bool {
 	if k.Owner == r.ID {
 		return true
@@ -109,8 +108,8 @@ func (r *TierOwner) InheritedFrom(earlier remote.Owner, id PartitionID) (Inherit
 	return r.Inherited[i], true
 }
 
-// Format1Ends returns where every tiered partition stands, as the inheritance of the first owner. It has the
-// empty tiers too, so that a later deletion cannot hide that the store is ahead of one.
+// Format1Ends returns the end of every tiered partition, which the first owner inherits. It includes empty tiers, so
+// that an object beyond the end of one is still recognized after its topic has been deleted.
 func (im *Image) Format1Ends() (ends []Inheritance) {
 	for p := range im.Partitions() {
 		if t := im.Topic(p.ID.Topic); t.Tiered() {

@@ -71,13 +71,15 @@ type Partition struct {
 	// LastKnown holds those that would be in one of the two lists above, had they not stopped
 	// uncleanly. Each holds every committed record unless it lost an unsynced tail.
 	LastKnown []ids.Node
-	// Adding holds the replicas that a move under way has brought, and Removing those that leave
-	// when it ends, which come last in Replicas. One that a later target dropped again is in both.
+	// Adding holds the replicas that the reassignment in progress has added. Removing holds those that leave when it
+	// completes, and they come last in Replicas. A replica that was added and then dropped by a new target is in
+	// both.
 	Adding, Removing []ids.Node
 	Elections        Elections
 	Placement        Placement
-	// Unclean holds the last unclean election that each replica has won, oldest first. A reader that skips states, as
-	// one does that is sent a snapshot, thus learns of it although other elections have followed. It is empty below [Format2].
+	// Unclean holds the last unclean election that each replica has won, oldest first. A node that skips states, for
+	// example by loading a snapshot, thus learns of it even if other elections have followed. It is empty below
+	// [Format2].
 	Unclean []Election
 }
 

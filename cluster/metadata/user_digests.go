@@ -9,14 +9,14 @@ import (
 	"github.com/kserve-broker/kserve/config"
 )
 
-// digestBytes of a name's SHA-256 tell a cluster's users apart.
+// digestBytes is how much of a name's SHA-256 is kept. It is enough to tell a cluster's users apart.
 const digestBytes = 8
 
 // UserDigests is a set of users in little room: the digests of their names, sorted and joined.
 type UserDigests string
 
-// DigestUsers returns the set of up to [config.MaxStaticUsers] users. Only the nodes of a single process
-// can have more, and they all have the same.
+// DigestUsers returns the set of the users, cut off at [config.MaxStaticUsers]. Only nodes that share one process can
+// have more users than that, and those nodes all have the same users.
 func DigestUsers(users config.Users) UserDigests {
 	var digests []string
 	for name := range users {

@@ -15,16 +15,16 @@ import (
 type Peer struct {
 	NodeID      ids.Node
 	DirectoryID [16]byte
-	// Introduction is what its Options.Introduce returned. An older release sends none.
+	// Introduction is what the peer's Options.Introduce returned. It is empty for a release of format 1.
 	Introduction []byte
 }
 
 // Applicant is a node that asks for a link.
 type Applicant struct {
 	Peer
-	// Listed says that this node's settings call it a voter.
+	// Listed is true if this node's settings name the peer as a voter.
 	Listed bool
-	// Reached says that this very process has answered at the address that is listed for it.
+	// AtListedAddress is true if the same process has answered a dial to the peer's listed address.
 	Reached bool
 }
 
@@ -34,14 +34,15 @@ func (l *loop) asPeer() Peer { return Peer{l.opts.NodeID, l.opts.DirectoryID, l.
 
 func (l *loop) isCopy(p Peer) bool { return l.opts.IsCopy != nil && l.opts.IsCopy(p) }
 
-// checkAdmission returns why a link cannot be admitted for now, or "". Such a reason may pass in a moment: a
-// killed process's link can outlast the start of its successor, and a voter may dial before it is dialled.
+// checkAdmission returns the reason why a link cannot be admitted now, or "". The reason may be temporary: the link
+// of a killed process can stay open after its successor has started, and a voter may dial this node before this node
+// has reached it.
 func (l *loop) checkAdmission(k *link, h *hello) string {
 	if k.peer != nil {
 		return ""
 	}
-	// A copy of a data directory has the Raft id of its original. The process that answers at a listed
-	// address counts, and otherwise the one that was linked first.
+	// A copy of a data directory has the same Raft id as the original. Of two such processes, the one that answers at
+	// the listed address wins, and otherwise the one that was linked first.
 	if !k.dialled() && l.isDuplicate(h) {
 		return runningAlready(h.node)
 	}
@@ -51,7 +52,8 @@ func (l *loop) checkAdmission(k *link, h *hello) string {
 		reached := answered && run == h.run
 		err = l.opts.Vet(Applicant{h.asPeer(), l.isListed(h.node), reached})
 	}
-	if errors.Is(err, ErrOtherHistory) && !l.isCopy(h.asPeer()) { // what a copy knows says nothing about this node
+	// A peer that runs on a copy may have diverged by itself, so it is no evidence that this node is behind.
+	if errors.Is(err, ErrOtherHistory) && !l.isCopy(h.asPeer()) {
 		l.stopIfLearnersAhead(h)
 	}
 	if err != nil {
@@ -65,14 +67,15 @@ func (l *loop) isDuplicate(h *hello) bool {
 	return slices.ContainsFunc(l.peers.byNode[h.node], func(other *link) bool { return other.peer.run != h.run })
 }
 
-// runningAlready is a refusal that its receiver recognizes, so its words are part of the protocol.
+// runningAlready returns the refusal for a second process with the same node id. The receiver compares the text, so
+// the wording is part of the protocol.
 func runningAlready(node ids.Node) string {
 	return fmt.Sprintf("node %d is running already, and this is a second process with a copy of its data directory: "+
 		"stop one of the two, or give the copy --voters of its own", node)
 }
 
-// handleRefusal ends a link that the peer has refused. A copy whose original is running stops, as it would
-// otherwise take the original's place at its first pause.
+// handleRefusal closes a link that the peer has refused. If this node runs on a copy and its original is running, the
+// node stops, because it would otherwise replace the original as soon as that paused.
 func (l *loop) handleRefusal(k *link, h *hello) {
 	l.drop(k)
 	if h.refusal == runningAlready(l.opts.NodeID) && l.isCopy(l.asPeer()) {
@@ -91,11 +94,12 @@ func (l *loop) handleRefusal(k *link, h *hello) {
 	l.noteLinkFailure(kind, h.node, h.refusal)
 }
 
-// notYet is a refusal that its receiver does not log.
+// notYet is the refusal that asks the peer to dial again. The peer recognizes the text and logs no warning.
 const notYet = "the link cannot be admitted yet"
 
-// deferLink ends a link without a warning, as its sender will dial again. A voter is dialled meanwhile. The
-// refusal shows which process answers here, so two voters that each wait to reach the other both go on.
+// deferLink closes a link with the refusal notYet, and dials the peer back if it is a listed voter. The refusal
+// carries this node's run id. Two voters that each wait to reach the other thus both learn who answers at the listed
+// address, and neither waits for ever.
 func (l *loop) deferLink(k *link, h *hello) {
 	l.unlink(k)
 	k.sendLast(l.helloFrame(k, notYet))
@@ -104,13 +108,13 @@ func (l *loop) deferLink(k *link, h *hello) {
 	}
 }
 
-// processID is a process whose links are being turned away.
+// processID identifies one run of a node.
 type processID struct {
 	node ids.Node
 	run  [16]byte
 }
 
-// deferrals holds when each process was first and last turned away.
+// deferrals records, for each process, when and how often its links were deferred.
 type deferrals map[processID]deferral
 
 type deferral struct {
@@ -118,8 +122,8 @@ type deferral struct {
 	times       int
 }
 
-// recordDeferral notes that a process is turned away, and reports whether that has gone on for too long to be
-// an accident of timing.
+// recordDeferral records that a process's link cannot be admitted. It reports whether that has been so for too long
+// to be a race, in which case the caller refuses the link with a warning.
 func (l *loop) recordDeferral(h *hello) bool {
 	now, patience := time.Now(), silentTimeouts*l.opts.ElectionTimeout
 	all, who := l.peers.deferrals, processID{h.node, h.run}

@@ -6,7 +6,7 @@ import (
 	"github.com/kserve-broker/kserve/base/wire"
 )
 
-// voterLogin is what a voter has shown by dialling this node and passing Options.Admit.
+// voterLogin records that a run of a voter has dialled this node and passed Options.Admit.
 type voterLogin struct {
 	run       [16]byte
 	authorize func() error
@@ -14,7 +14,7 @@ type voterLogin struct {
 
 // authenticate takes an accepted link through Options.Admit, and reports whether it has passed.
 func (n *Node) authenticate(k *link) bool {
-	// The loop takes its first event once it has replayed the log, which holds the credentials and the ACLs.
+	// Wait for the loop to handle an event. By then it has replayed the log, which holds the credentials and ACLs.
 	_, err := runOnLoop(n.ctx, n, func(_ *loop, p promise[struct{}]) { p.resolve(struct{}{}, nil) })
 	if err != nil {
 		return false
@@ -30,8 +30,8 @@ func (k *link) checkAuthorized() error {
 	return k.authorize()
 }
 
-// authorizeHello comes before anything in a hello is believed. It refuses an accepted link whose other end
-// may not be a node, and reports whether the link goes on.
+// authorizeHello refuses an accepted link whose peer is not authorized to act as a node, and reports whether the link
+// stays open. It must run before any field of the hello is trusted.
 func (l *loop) authorizeHello(k *link, h *hello) bool {
 	if k.dialled() {
 		return true
@@ -41,8 +41,11 @@ func (l *loop) authorizeHello(k *link, h *hello) bool {
 		l.warnAbout(h.node, "refusing a link of the metadata quorum", "remote", k.conn.RemoteAddr(), "reason", err)
 		l.unlink(k)
 		l.noteLinkFailure(voterUnauthorized, h.node, err.Error())
-		// This hello tells the other end's operator why, and says nothing of the cluster.
-		refusal := &hello{version: protocolVersion, node: l.opts.NodeID, directory: l.opts.DirectoryID, wants: k.voter, refusal: err.Error()}
+		// This hello gives the peer's operator the reason, and reveals nothing about the cluster.
+		refusal := &hello{
+			version: protocolVersion, node: l.opts.NodeID, directory: l.opts.DirectoryID,
+			wants: k.voter, refusal: err.Error(),
+		}
 		k.sendLast(wire.Append(newFrame(kindHello), refusal))
 		return false
 	}
@@ -52,8 +55,9 @@ func (l *loop) authorizeHello(k *link, h *hello) bool {
 	return true
 }
 
-// checkMutualLogin returns why a voter cannot use a link that it has dialled, or nil. A link carries the log and calls
-// in both directions, but only its dialler logs in. So it gets the standing of the other end's own login.
+// checkMutualLogin returns an error if this voter may not use a link that it has dialled. A link carries the log and
+// calls in both directions, but only the dialling side logs in. The peer is therefore authorized by the login that
+// the same process made when it dialled this node.
 func (l *loop) checkMutualLogin(k *link, h *hello) error {
 	if !l.opts.Mutual || !k.dialled() || l.opts.Listener == nil {
 		return nil
@@ -67,7 +71,7 @@ func (l *loop) checkMutualLogin(k *link, h *hello) error {
 	return k.checkAuthorized()
 }
 
-// dropUnauthorized ends the links of those whose right to be a node the latest entries have taken away.
+// dropUnauthorized closes the links of the peers that the latest entries no longer authorize to act as nodes.
 func (l *loop) dropUnauthorized() {
 	for k := range l.peers.helloSent {
 		err := k.checkAuthorized()

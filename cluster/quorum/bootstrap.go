@@ -9,7 +9,7 @@ import (
 	"github.com/kserve-broker/kserve/base/vfs"
 )
 
-// A Founder is a node of a cluster that is founded before any of its nodes has run.
+// An InitialMember is a node of a cluster that is bootstrapped offline.
 type Founder struct {
 	NodeID      ids.Node
 	DirectoryID [16]byte
@@ -17,11 +17,13 @@ type Founder struct {
 	Dir         string // as in [Options]; it must hold no log
 }
 
-// Found writes the logs of a new cluster whose Machine starts with the given state, and returns its id.
+// Bootstrap writes the logs of a new cluster before any of its nodes has run, and returns the cluster id. The Machine
+// starts with the given state.
 func Found(disk vfs.FS, nodes []Founder, state []byte) (clusterID string, _ error) {
 	var all members
 	for _, f := range nodes {
-		if id := raftID(f.NodeID, f.DirectoryID); f.Votes {
+		id := raftID(f.NodeID, f.DirectoryID)
+		if f.Votes {
 			all.voters = append(all.voters, id)
 		} else {
 			all.learners = append(all.learners, id)
@@ -29,7 +31,7 @@ func Found(disk vfs.FS, nodes []Founder, state []byte) (clusterID string, _ erro
 	}
 	cluster := newClusterIdentity("", slices.Clone(all.voters))
 	for _, f := range nodes {
-		// A node that joins later takes index 1 for the empty state, so this one must come after it.
+		// A node that joins later assumes that index 1 is the empty state, so this snapshot must have a higher index.
 		c := firstContents(cluster, raftID(f.NodeID, f.DirectoryID))
 		c.snapshot.index, c.snapshot.members, c.snapshot.state, c.update.commit = 2, all, state, 2
 		if err := writeFirstLog(disk, f.Dir, c); err != nil {
@@ -58,7 +60,8 @@ func writeLog(file *logFile, c *contents) error {
 	return file.syncDir()
 }
 
-// Founding tells this cluster from any other that was given the same id. It never changes.
+// BootstrapID returns a string that tells this cluster from any other with the same cluster id. It is made from the
+// initial voters, and never changes.
 func (n *Node) Founding(ctx context.Context) (string, error) {
 	return runOnLoop(ctx, n, func(l *loop, p promise[string]) {
 		var text string

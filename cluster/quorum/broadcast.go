@@ -6,8 +6,8 @@ import (
 	"github.com/kserve-broker/kserve/base/wire"
 )
 
-// Tell sends a request to every other voter that is linked, so that the one that leads serves it. It never blocks, and
-// brings no answer. Unlike [Node.Call], it works while this node's loop waits for the disk.
+// SendToVoters sends a call to every other linked voter, so that whichever of them leads serves it. It never blocks
+// and returns no response. Unlike [Node.Call], it works while this node's loop waits for the disk.
 func (n *Node) Tell(request []byte) {
 	links := n.voterLinks.Load()
 	if links == nil {

@@ -14,7 +14,7 @@ import (
 // one round trip. Further callers get ErrNotLeader.
 const maxHeldCalls = 1024
 
-// outboundCall is a request of this node.
+// outboundCall is a call that this node makes to the leader.
 type outboundCall struct {
 	promise[[]byte]
 	request []byte // until sent
@@ -23,13 +23,14 @@ type outboundCall struct {
 	link    *link // nil if this node is the leader
 }
 
-// inboundCall is a request to this node.
+// inboundCall is a call that this node has received as the leader.
 type inboundCall struct {
 	from    ids.Node
 	request []byte
 	reply   func([]byte, error)
 }
 
+// calls holds the calls in progress. The inbound ones are held until this node has applied an entry of its term.
 type calls struct {
 	unsent []outboundCall
 	sent   map[uint64]outboundCall
@@ -50,8 +51,9 @@ func (e *envelope) Fields(w *wire.Codec) {
 	w.Bytes(&e.payload)
 }
 
-// Call waits for a linked leader, which may be this node, and makes one attempt at its Serve. It
-// returns [ErrNotLeader] as soon as the leader changes or the link drops.
+// Call sends a request to the leader's Options.Serve and returns the response. It waits until there is a linked
+// leader, which may be this node, and then makes one attempt. It returns [ErrNotLeader] as soon as the leader changes
+// or the link drops.
 func (n *Node) Call(ctx context.Context, request []byte) ([]byte, error) {
 	if len(request) > maxPayloadBytes {
 		return nil, fmt.Errorf("a controller request of %d bytes exceeds the limit of %d", len(request), maxPayloadBytes)
@@ -62,7 +64,8 @@ func (n *Node) Call(ctx context.Context, request []byte) ([]byte, error) {
 	})
 }
 
-// routeCalls moves each call as far as the status allows.
+// routeCalls fails the sent calls whose leader or link is gone, and sends the unsent ones if a leader is linked. It
+// then serves the inbound calls or, if another node leads, rejects them.
 func (l *loop) routeCalls(status Status) {
 	cs, leader := &l.calls, l.leader()
 	for id, c := range cs.sent {

@@ -8,11 +8,11 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 )
 
-// catchUp is a caller that waits to have applied all that was committed when it came.
+// catchUp is a pending call of [Node.CatchUp].
 type catchUp struct {
 	promise[struct{}]
 	leader uint64
-	// index is what the leader had committed, or 0 until it has said.
+	// index is the read index, which is the leader's commit index. It is 0 until the leader has answered.
 	index uint64
 }
 
@@ -34,8 +34,8 @@ func (n *Node) CatchUp(ctx context.Context) error {
 	return err
 }
 
-// repeatCatchUps asks again for each answer that is still out. A link that breaks takes its messages
-// with it, and Raft resends everything but these.
+// repeatCatchUps resends the unanswered ReadIndex requests. Messages are lost when a link breaks, and these are the
+// only ones that Raft does not resend itself.
 func (l *loop) repeatCatchUps() {
 	if l.isLeader() {
 		return
@@ -47,23 +47,23 @@ func (l *loop) repeatCatchUps() {
 	}
 }
 
-// servesReads reports whether Raft may be given a request for the commit index as the leader. Raft holds
-// one back until the leader has committed an entry of its term, but not if that is the only voter.
+// servesReads reports whether this node may answer ReadIndex requests. A new leader's commit index can be stale until
+// it has committed an entry of its own term. Raft waits for that by itself, except on a sole voter.
 func (l *loop) servesReads() bool { return l.isLeader() && (!l.soleVoter() || l.leading()) }
 
-// stepReadIndex takes a peer's request for the commit index. A follower does not pass it on, since a
-// message must come from the node that it names.
+// stepReadIndex handles a peer's ReadIndex request, and reports false if it is malformed. A follower does not forward
+// the request, because a node accepts only messages whose sender is the link's peer.
 func (l *loop) stepReadIndex(m *raftpb.Message) bool {
 	if len(m.GetEntries()) != 1 {
 		return false
 	}
 	if l.servesReads() {
-		_ = l.raft.Step(m) // it refuses no such message
+		_ = l.raft.Step(m) // Step never rejects a ReadIndex request.
 	}
 	return true
 }
 
-// noteReadStates takes the leader's first answer to each request.
+// noteReadStates records the leader's first answer to each ReadIndex request.
 func (l *loop) noteReadStates(states []raft.ReadState) {
 	for _, state := range states {
 		if c := l.catchUps[string(state.RequestCtx)]; c != nil && c.index == 0 {
@@ -72,7 +72,7 @@ func (l *loop) noteReadStates(states []raft.ReadState) {
 	}
 }
 
-// completeCatchUps answers the callers that need wait no longer.
+// completeCatchUps answers the callers whose read index is applied, and fails those whose leader has changed.
 func (l *loop) completeCatchUps() {
 	for id, c := range l.catchUps {
 		switch {

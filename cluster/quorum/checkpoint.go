@@ -10,11 +10,11 @@ import (
 	"github.com/kserve-broker/kserve/base/wire"
 )
 
-// checkpointName is the file that says how far the log had come. It holds one frame. It lies beside the
-// log's folder, so that it stays when that folder is put back to an older state.
+// checkpointName is the file that records the log's progress, in one frame. It is kept outside the log's folder, so
+// that it survives when that folder is replaced by an older copy.
 const checkpointName = "metadata.checkpoint"
 
-// progress is how far a log has come, in numbers that the log never takes back.
+// progress is how far a log has come. A log never goes back on these values, so a lower one shows lost data.
 type progress struct {
 	hardState
 	// last is the index of the last entry, if that is of the current term. Otherwise it is 0, because the
@@ -29,7 +29,7 @@ func progressOf(hard hardState, last position) progress {
 	return progress{hard, last.index}
 }
 
-// lacks names what the log had at an earlier time and has lost, or returns "".
+// lacks describes what the log had at the earlier progress and no longer has. It returns "" if nothing is lost.
 func (p progress) lacks(earlier progress) string {
 	switch {
 	case p.commit < earlier.commit || p.term == earlier.term && p.last < earlier.last:
@@ -75,7 +75,7 @@ func (m members) role(self uint64) Role {
 	return Alone
 }
 
-// repairStage says what a repair has done to the log. The values are stored, and are 0 for a log in use.
+// repairStage is the state in which a repair has left the log. The values are stored; 0 means no repair.
 type repairStage int8
 
 const (
@@ -126,9 +126,9 @@ func writeCheckpoint(disk vfs.FS, dir string, c checkpoint) error {
 	return vfs.WriteAtomic(disk, checkpointPath(dir), frame)
 }
 
-// checkpointFile is the file of a running node. It is overwritten after each sync of the log, and is itself
-// synced only at a stop. It is therefore exact after a stop or a kill. After a power loss or a failed write it
-// may claim too little, but never too much, which is why its errors are dropped.
+// checkpointFile writes the checkpoint of a running node. The file is overwritten after each sync of the log, but is
+// itself synced only when the node stops. It is therefore exact after a stop or a kill. After a power loss or a
+// failed write it may be behind the log but never ahead. That is safe, so write errors are ignored.
 type checkpointFile struct {
 	fs  vfs.FS
 	dir string // the log's
@@ -169,7 +169,7 @@ func (f *checkpointFile) close() {
 	f.file.Close()
 }
 
-// markSaved notes that the file holds all that the store does, durably.
+// markSaved records that everything in the store is durable, and updates the checkpoint.
 func (l *loop) markSaved() {
 	s := l.store
 	l.disk.dirty = false

@@ -27,7 +27,7 @@ func (c *contents) Fields(w *wire.Codec) {
 	w.Nested(&c.update)
 }
 
-// firstContents is the log of a node that has just learned the charter.
+// firstContents returns the initial log of a node that has just learned the cluster identity.
 func firstContents(cluster clusterIdentity, self uint64) *contents {
 	return &contents{
 		version: formatVersion, cluster: cluster, self: self,
@@ -43,7 +43,8 @@ func (c *contents) consistent() bool {
 	return c.snapshot.index > 0 && c.merge(u)
 }
 
-// merge adds a later update if it fits, and reports whether it does.
+// merge applies an update to the contents. It changes nothing and reports false if the update would leave a gap, or
+// if its commit index lies outside the log.
 func (c *contents) merge(u update) bool {
 	last := c.end().index
 	for _, e := range u.entries {
@@ -98,7 +99,7 @@ func (c *contents) members() members {
 
 type hardState struct{ term, vote, commit uint64 }
 
-// update is the body of a later frame.
+// update is a new hard state and new entries. It is the body of every frame after the first.
 type update struct {
 	hardState
 	entries []*raftpb.Entry

@@ -19,7 +19,7 @@ type Description struct {
 	Linked  []Peer   // the leader itself, and every node that it has a link with
 }
 
-// Member is one voter or learner. What the leader has never observed is zero.
+// Member is one voter or learner. A field is zero if the leader has not observed it yet.
 type Member struct {
 	Peer
 	Voter        bool

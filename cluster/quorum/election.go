@@ -11,22 +11,22 @@ import (
 	"github.com/kserve-broker/kserve/base/ids"
 )
 
-// Raft's own timeouts find a leader in the end. When there is evidence that none exists, voters
-// campaign sooner. A pre-vote disturbs no live leader, so wrong evidence costs only messages.
+// Raft's election timeout always leads to a new leader, but slowly. When a voter has evidence that there is no
+// leader, it campaigns early. A pre-vote does not disturb a live leader, so wrong evidence costs only messages.
 const (
 	// campaignStagger separates the voters' campaigns, so that they seldom split the vote.
 	campaignStagger = 10 * time.Millisecond
-	// firstCampaignTime is the time that the first campaign gets. It doubles with each, for slow disks.
+	// firstCampaignTime is the time allowed for the first campaign. It doubles with each one, to suit slow disks.
 	firstCampaignTime = 25 * time.Millisecond
-	// earlyCampaigns take about as long together as a usual election timeout.
+	// earlyCampaigns is the number of campaigns in a series. Together they last about one usual election timeout.
 	earlyCampaigns = 6
 )
 
 // election schedules early campaigns.
 type election struct {
 	timer      *time.Timer
-	left       int       // campaigns
-	quietUntil time.Time // an election that this node has voted in is under way
+	left       int       // campaigns left in this series
+	quietUntil time.Time // no series starts earlier, because this node has just voted or asked for votes
 }
 
 func (e *election) roundTime() time.Duration {
@@ -42,7 +42,7 @@ func (l *loop) campaignEarly() {
 	l.election.timer.Reset(max(time.Until(l.election.quietUntil), 0) + l.campaignDelay())
 }
 
-// yieldToElection keeps the next campaign from upsetting one that may be about to succeed.
+// yieldToElection delays this node's next campaign, so that it does not disrupt an election that is in progress.
 func (l *loop) yieldToElection() {
 	e := &l.election
 	e.quietUntil = time.Now().Add(firstCampaignTime)
@@ -51,7 +51,7 @@ func (l *loop) yieldToElection() {
 	}
 }
 
-// campaignDelay is how long this node lets the linked voters with lower ids go first.
+// campaignDelay returns how long this node waits so that the linked voters with lower ids campaign first.
 func (l *loop) campaignDelay() (wait time.Duration) {
 	for _, id := range l.store.members.voters {
 		if id < l.self && l.peers.linkTo(id) != nil {
@@ -67,20 +67,21 @@ func (l *loop) campaign() {
 		e.left = 0
 		return
 	}
-	_ = l.raft.Campaign() // Campaign reports nothing but by its effect
+	_ = l.raft.Campaign() // Raft ignores a campaign that it cannot start.
 	e.left--
 	if e.left > 0 {
 		e.timer.Reset(e.roundTime() + l.campaignDelay())
 	}
 }
 
-// forgetLeader ends the old leader's lease here, so that this node grants votes and asks for them.
+// forgetLeader ends the old leader's lease on this node, so that the node grants votes and campaigns at once.
 func (l *loop) forgetLeader() {
 	_ = l.raft.ForgetLeader() // it never fails
 	l.campaignEarly()
 }
 
-// dialRefused learns that nothing listens at a voter's address: its process has ended.
+// dialRefused handles a refused connection to a voter. If that voter was the leader and has no link either, its
+// process has ended, and an election can start at once.
 func (l *loop) dialRefused(id ids.Node) {
 	if lead := l.leader(); lead != raft.None && nodeOf(lead) == id && l.peers.linkTo(lead) == nil {
 		l.forgetLeader()
@@ -110,7 +111,7 @@ func (n *Node) Handover(ctx context.Context) {
 	}
 }
 
-// startTransfer starts the transfer and returns the successor, or NoLeader.
+// startTransfer starts a leadership transfer and returns its target, or NoLeader if there is none.
 func (l *loop) startTransfer() ids.Node {
 	if !l.isLeader() {
 		return NoLeader
@@ -120,7 +121,7 @@ func (l *loop) startTransfer() ids.Node {
 		if l.peers.linkTo(id) == nil || !slices.Contains(l.store.members.voters, id) {
 			return
 		}
-		// Among equals, a voter behind a dead link that has not timed out yet is the last choice.
+		// Of two equally complete voters, prefer the one heard from last: the other's link may be dead.
 		if successor == raft.None || p.Match > match || p.Match == match && l.peers.seen[id].heard.After(l.peers.seen[successor].heard) {
 			successor, match = id, p.Match
 		}

@@ -14,8 +14,8 @@ import (
 // protocolVersion rises only with a change that an older node cannot ignore.
 const protocolVersion = 1
 
-// hello introduces a node. The dialling side sends it first; the other answers once it has admitted
-// or refused the link. Both send it again when they learn the charter.
+// hello is the first message in each direction of a link. The dialling side sends it first, and the other side
+// answers once it has admitted or refused the link. Each side sends it again when it learns the cluster identity.
 type hello struct {
 	version   int
 	node      ids.Node
@@ -24,8 +24,8 @@ type hello struct {
 	cluster   clusterIdentity // if known
 	wants     ids.Node        // whom the sender dialled, or notDialled
 	refusal   string          // why the sender is closing the link, or ""
-	// A release of format 1 sends none of these.
-	run          [16]byte // drawn at each start, and stored nowhere
+	// A release of format 1 does not send the fields below.
+	run          [16]byte // random for each process, and never stored
 	introduction []byte   // from Options.Introduce
 	soleVoterLog soleVoterLog
 }
@@ -70,8 +70,8 @@ func (l *loop) sendHello(k *link) {
 	k.send(l.helloFrame(k, ""))
 }
 
-// announceCluster says hello again. A peer that had announced another charter is dropped, and is
-// told why when the link is dialled again.
+// announceCluster sends a new hello on every link once this node knows the cluster identity. It drops the peers of
+// another cluster, which are told the reason when the link is dialled again.
 func (l *loop) announceCluster() {
 	for k := range l.peers.helloSent {
 		if k.peer != nil && l.inOtherCluster(k.peer) {
@@ -82,11 +82,12 @@ func (l *loop) announceCluster() {
 	}
 }
 
+// inOtherCluster reports whether both nodes know their cluster, and the two differ.
 func (l *loop) inOtherCluster(h *hello) bool {
 	return l.cluster.known() && h.cluster.known() && !h.cluster.sameAs(l.cluster)
 }
 
-// handleHello handles a peer's hello.
+// handleHello admits, defers or refuses a link, or updates what is known of the peer of an admitted one.
 func (l *loop) handleHello(k *link, h *hello) {
 	if h.node < 0 || h.cluster.known() && !h.cluster.valid() || k.peer != nil && k.peer.raftID() != h.raftID() {
 		l.dropMalformed(k)
@@ -131,7 +132,7 @@ func (l *loop) handleHello(k *link, h *hello) {
 	l.resume(h.node)
 }
 
-// checkHello returns why a link must be refused, or "".
+// checkHello returns the reason for refusing a link because of a wrong version or setting, or "".
 func (l *loop) checkHello(k *link, h *hello) string {
 	const misdialled = "node %d answers at the address that node %d has for voter %d: give all nodes the same --voters"
 	self, older := l.opts.NodeID, l.peers.newest(h.node)
@@ -145,12 +146,14 @@ func (l *loop) checkHello(k *link, h *hello) string {
 		return fmt.Sprintf(misdialled, self, h.node, h.wants)
 	case l.inOtherCluster(h) && l.isSoleVoterOf(h):
 		return fmt.Sprintf("node %d belongs to cluster %s and its only voter, node %d, to %s: check --voters and --data-dir on both; "+
-			"if the voter has lost its directory, %s", h.node, h.cluster.clusterID, self, l.cluster.nameBeside(h.cluster), l.rebuildAdvice())
+			"if the voter has lost its directory, %s",
+			h.node, h.cluster.clusterID, self, l.cluster.nameBeside(h.cluster), l.rebuildAdvice())
 	case l.inOtherCluster(h):
 		return fmt.Sprintf("node %d belongs to cluster %s and node %d to %s: check --voters and --data-dir on both",
 			h.node, h.cluster.clusterID, self, l.cluster.nameBeside(h.cluster))
 	case h.cluster.known() && l.opts.ClusterID != "" && h.cluster.clusterID != l.opts.ClusterID:
-		return fmt.Sprintf("node %d belongs to cluster %s and the directory of node %d to cluster %s: check --voters and --data-dir on both",
+		return fmt.Sprintf("node %d belongs to cluster %s and the directory of node %d to cluster %s: "+
+			"check --voters and --data-dir on both",
 			h.node, h.cluster.clusterID, self, l.opts.ClusterID)
 	case h.node == self || older != nil && older.peer.raftID() != h.raftID():
 		return fmt.Sprintf("two nodes share the id %d: give each its own --node-id", h.node)
@@ -158,8 +161,8 @@ func (l *loop) checkHello(k *link, h *hello) string {
 	return ""
 }
 
-// noteCluster records which cluster answers at a listed voter's address. One stray voter must not
-// stop a healthy node; but if most are strangers, it is this node that has strayed.
+// noteCluster records whether a listed voter belongs to another cluster. One misconfigured voter must not stop a
+// healthy node. If most voters belong to another cluster, this node is the misconfigured one, and it stops.
 func (l *loop) noteCluster(h *hello) {
 	if !l.inOtherCluster(h) {
 		delete(l.peers.otherCluster, h.node)
@@ -176,6 +179,7 @@ func (l *loop) noteCluster(h *hello) {
 	}
 }
 
+// admit adds a link to the table, and closes the links that it replaces.
 func (l *loop) admit(k *link) {
 	node := k.peer.node
 	for l.isDuplicate(k.peer) {
@@ -193,11 +197,11 @@ func (l *loop) admit(k *link) {
 	}
 	l.peers.byNode[node] = append(l.peers.byNode[node], k)
 	if lead := l.leader(); lead != raft.None && nodeOf(lead) == node && lead != k.peer.raftID() {
-		l.forgetLeader() // it is back with another disk
+		l.forgetLeader() // The leader has restarted with a new disk.
 	}
 }
 
-// resume gets Raft talking to a node at once, when the link that leads there has changed.
+// resume restarts Raft's traffic with a node whose link has changed, without waiting for the next tick.
 func (l *loop) resume(node ids.Node) {
 	k := l.peers.newest(node)
 	if l.raft == nil || k == nil || !k.peer.cluster.known() {
@@ -209,10 +213,10 @@ func (l *loop) resume(node ids.Node) {
 		}
 		return
 	}
-	// Raft probes a follower when it answers a heartbeat. A live link says as much.
+	// Raft probes a follower when that answers a heartbeat. A live link is equally good evidence, so fake an answer.
 	id := k.peer.raftID()
 	l.raft.ReportUnreachable(id)
-	_ = l.raft.Step(&raftpb.Message{Type: raftpb.MsgHeartbeatResp.Enum(), From: &id}) // refused if it is no member yet
+	_ = l.raft.Step(&raftpb.Message{Type: raftpb.MsgHeartbeatResp.Enum(), From: &id}) // Step fails if the node is not a member yet.
 }
 
 // drop ends a link. Nothing that it has delivered is processed afterwards.

@@ -11,18 +11,19 @@ import (
 	"github.com/kserve-broker/kserve/config"
 )
 
-// raftID puts the node id above 32 nonzero bits of the directory id. A node that has lost its disk
-// is therefore a stranger to Raft, and never inherits the promises that it has forgotten.
+// raftID returns a node's Raft id: the node id in the high 32 bits, and a nonzero hash of the directory id in the low
+// 32. A node that has lost its disk is therefore a new member to Raft, and is not counted on for the votes and
+// entries that it has forgotten.
 func raftID(node ids.Node, directory [16]byte) uint64 {
 	return uint64(node)<<32 | uint64(max(crc32.ChecksumIEEE(directory[:]), 1))
 }
 
 func nodeOf(raftID uint64) ids.Node { return ids.Node(raftID >> 32) }
 
-// clusterIdentity is the founding of a cluster. Every member's log starts from the same snapshot, which
-// follows from it: index 1, term 1, the voters as voters, and the empty state.
+// clusterIdentity is fixed when a cluster is bootstrapped. It determines the snapshot from which every member's log
+// starts: index 1, term 1, the initial voters and the empty state.
 type clusterIdentity struct {
-	clusterID     string   // "" while the charter is not known
+	clusterID     string   // "" while the identity is not known
 	initialVoters []uint64 // Raft ids
 }
 
@@ -33,7 +34,7 @@ func (c *clusterIdentity) Fields(w *wire.Codec) {
 
 func (c *clusterIdentity) known() bool { return c.clusterID != "" }
 
-// valid reports whether Raft can start from the charter.
+// valid reports whether the cluster id is well formed, and the initial voters are valid Raft ids in ascending order.
 func (c *clusterIdentity) valid() bool {
 	for i, id := range c.initialVoters {
 		if uint32(id) == 0 || nodeOf(id) < 0 || i > 0 && id <= c.initialVoters[i-1] {
@@ -43,12 +44,13 @@ func (c *clusterIdentity) valid() bool {
 	return config.CheckClusterID(c.clusterID) == nil && len(c.initialVoters) > 0
 }
 
-// sameAs goes by the voters too, since a configured id may be given to one cluster after another.
+// sameAs reports whether two identities are equal. It compares the initial voters too, because users may configure
+// the same cluster id for several clusters.
 func (c *clusterIdentity) sameAs(other clusterIdentity) bool {
 	return c.clusterID == other.clusterID && slices.Equal(c.initialVoters, other.initialVoters)
 }
 
-// nameBeside names the cluster in a sentence that has named the other one before.
+// nameBeside returns the words for this cluster in a message that has already named the other cluster.
 func (c *clusterIdentity) nameBeside(other clusterIdentity) string {
 	if c.clusterID == other.clusterID {
 		return "another cluster with the same id"
@@ -56,7 +58,7 @@ func (c *clusterIdentity) nameBeside(other clusterIdentity) string {
 	return "cluster " + c.clusterID
 }
 
-// newClusterIdentity draws an id if it is given none.
+// newClusterIdentity returns the identity of a new cluster, with a random id if clusterID is empty.
 func newClusterIdentity(clusterID string, voters []uint64) clusterIdentity {
 	slices.Sort(voters)
 	for clusterID == "" {

@@ -23,22 +23,22 @@ const (
 	kindRaft                        // a raftpb.Message
 	kindCall                        // an envelope
 	kindReply                       // an envelope
-	kindQuery                       // an inquiry
+	kindQuery                       // a queryRequest
 	kindAnswer                      // an envelope
 )
 
 const (
 	linkHead = 5
 
-	// maxHelloBytes is all that a stranger can make this node read.
+	// maxHelloBytes bounds what a peer can make this node read before its link is admitted.
 	maxHelloBytes = 16 << 10
 	// maxFrameBytes has room for a snapshot of millions of partitions.
 	maxFrameBytes = 1 << 30
 	// maxQueuedBytes is how far a peer may fall behind in reading before its link is dropped. A
 	// queue below it takes one more frame of any size.
 	maxQueuedBytes = 64 << 20
-	// silentTimeouts is how many election timeouts a link may be silent. An idle side pings twice
-	// in each.
+	// silentTimeouts is the number of election timeouts after which a silent link is closed. An idle side pings twice
+	// per election timeout.
 	silentTimeouts = 3
 )
 
@@ -53,7 +53,7 @@ type link struct {
 	voter ids.Node // whom this node meant to reach, or notDialled
 
 	// Only the loop touches these.
-	peer    *hello // its latest; nil until admitted
+	peer    *hello // the peer's latest hello; nil until the link is admitted
 	dropped bool   // nothing more from it is processed
 	// authorize is what Options.Admit has returned for the other end, on this link or on its own dialled one.
 	authorize func() error
@@ -76,8 +76,8 @@ func (k *link) dialled() bool { return k.voter != notDialled }
 // newFrame starts a frame, for the body to be appended and [link.send] to finish.
 func newFrame(kind frameKind) []byte { return append(make([]byte, 0, 128), byte(kind), 0, 0, 0, 0) }
 
-// send queues a frame and never blocks. If the frame cannot be queued, the link closes: so a frame
-// is lost only with its link, which both ends notice.
+// send queues a frame and never blocks. If the frame cannot be queued, the link closes. A frame is therefore lost
+// only together with its link, which both ends notice.
 func (k *link) send(frame []byte) bool { return k.enqueue(frame, false) }
 
 // sendLast queues a frame, after which the link closes.
@@ -110,8 +110,8 @@ func signal(c chan<- struct{}) {
 // close asks the link's goroutine to end it.
 func (k *link) close() { k.once.Do(func() { close(k.closed) }) }
 
-// write sends the queue until the link closes. It pings on its own, so that a node whose loop waits
-// for the disk keeps its links.
+// write sends the queued frames until the link closes. It sends the pings itself, so that the links stay open while
+// the loop waits for the disk.
 func (k *link) write(pingEvery time.Duration) {
 	idle := time.NewTimer(pingEvery)
 	idle.Stop() // no ping before the hello
@@ -160,7 +160,8 @@ func (k *link) read(silence time.Duration, deliver func(frameKind, []byte) error
 	}
 }
 
-// idleTimeoutReader fails when no byte arrives for a while, however long the frame.
+// idleTimeoutReader fails when no byte arrives for the given time. A large frame may take longer, as long as its
+// bytes keep arriving.
 type idleTimeoutReader struct {
 	conn    net.Conn
 	silence time.Duration

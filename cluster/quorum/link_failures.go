@@ -10,7 +10,8 @@ import (
 	"github.com/kserve-broker/kserve/base/ids"
 )
 
-// linkFailureKind is a way in which a link with a running voter fails. One cause can show in several, and the least says most.
+// linkFailureKind is a way in which a link with a running voter fails. One cause can produce several kinds, so they
+// are ordered with the most informative first.
 type linkFailureKind int8
 
 const (
@@ -45,8 +46,8 @@ type linkFailure struct {
 	at     time.Time
 }
 
-// noteLinkFailure keeps why a link has failed, if it was with a listed voter. Only time ends a refusal, since one
-// end may admit a link that the other is about to refuse.
+// noteLinkFailure records why a link with a listed voter has failed. The record expires with time and not when a link
+// is admitted, because one end may admit a link that the other is about to refuse.
 func (l *loop) noteLinkFailure(kind linkFailureKind, voter ids.Node, reason string) {
 	if !l.isListed(voter) {
 		return
@@ -56,8 +57,8 @@ func (l *loop) noteLinkFailure(kind linkFailureKind, voter ids.Node, reason stri
 	l.node.linkFailures[linkFailureKey{kind, voter}] = linkFailure{reason, time.Now()}
 }
 
-// Refusal returns why this node has no link with a voter that is running, or nil. A refusal that
-// the next dials have not met again is over.
+// LinkFailure returns the reason why this node cannot link with a running voter, or nil. A failure expires if the
+// following dials do not repeat it.
 func (n *Node) Refusal() error {
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -8,7 +8,7 @@ package quorum
 //	        body CRC   uint32: the same CRC, continued over the body
 //	        body       in the encoding of package wire
 //
-//	first body:  format version (1), charter {cluster id, founders' Raft ids}, own Raft id,
+//	first body:  format version (1), cluster {id, initial voters' Raft ids}, own Raft id,
 //	             snapshot {index, term, voters, learners, outgoing voters, next learners, state},
 //	             update
 //	later body:  update
@@ -46,7 +46,7 @@ const (
 	frameHead     = 12
 )
 
-// logFile is the file. After an error, each of its methods can be called again.
+// logFile reads and writes metadata.log. Each of its methods can be retried after an error.
 type logFile struct {
 	fs   vfs.FS
 	dir  string
@@ -54,18 +54,18 @@ type logFile struct {
 
 	file          vfs.File // opened on demand
 	first         int64    // size of the first frame
-	end           int64    // of the last frame
+	end           int64    // position after the last frame
 	allocated     int64
-	dirDirty      bool   // the name may not be durable, and so neither is anything in the file
-	unsyncedFrame []byte // the last frame as found at the start, until it is known to be durable
+	dirDirty      bool   // the directory needs a sync, without which the file may vanish
+	unsyncedFrame []byte // the last frame found at the start, until it has been synced again
 
 	spare      int64 // the size of the spare, as far as it is known
-	capacity   int64 // the size that a replacement needs; 0 while no node runs on the file
-	swapFailed bool  // a swap has failed, so the file may be either of two and must be replaced
+	capacity   int64 // the size to allocate for a new file; 0 while no node runs on the file
+	swapFailed bool  // the path may name either the file or its spare, so the log must be rewritten
 }
 
-// openLogFile reads the file and changes nothing. The contents are nil if there is no file. With
-// damage, which is a [*LogError], they are those of the frames before it.
+// openLogFile reads the file and changes nothing. The contents are nil if there is no file. If the file is damaged,
+// it returns a [*LogError] together with the contents of the frames before the damage.
 func openLogFile(disk vfs.FS, dir string) (*logFile, *contents, error) {
 	f := &logFile{fs: disk, dir: dir, path: filepath.Join(dir, logName), dirDirty: true}
 	data, err := vfs.ReadSwapped(disk, f.path)
@@ -165,7 +165,7 @@ func encodeFrame(pos int64, body wire.Struct) ([]byte, error) {
 	return frame, nil
 }
 
-// syncRecovered makes durable what openLogFile has read. The last frame is written again, because the
+// syncRecovered makes everything that openLogFile has read durable. It writes the last frame again, because the
 // previous process may have died after a failed sync, and no later sync would cover those pages.
 func (f *logFile) syncRecovered() error {
 	_ = f.fs.Remove(f.path + tmpSuffix) // left by a compaction that was cut short, if there at all
@@ -222,8 +222,8 @@ func (f *logFile) write(frame []byte, pos int64) error {
 	return f.file.Sync()
 }
 
-// replace swaps the file for one that holds only c. After an error the old file is intact. After
-// success the new one is durable only once syncDir has succeeded, which append sees to.
+// replace writes a new file that holds only c, and renames it over the old one. After an error the old file is
+// intact. After success the new file is durable only once syncDir has succeeded, which append ensures.
 func (f *logFile) replace(c *contents) error {
 	frame, err := encodeFrame(0, c)
 	if err != nil {

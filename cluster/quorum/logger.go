@@ -21,7 +21,8 @@ type warning struct {
 	peer ids.Node
 }
 
-// warn logs a warning, unless it has lately. The arguments are those of [slog.Logger.Warn].
+// warn logs a warning, unless the same text was logged within warnEvery. The arguments are those of
+// [slog.Logger.Warn].
 func (l *loop) warn(text string, args ...any) {
 	if l.shouldWarn(warning{text: text}) {
 		l.log.Warn(text, args...)
@@ -45,11 +46,11 @@ func (l *loop) shouldWarn(w warning) bool {
 	return true
 }
 
-// raftPanic is Raft's complaint about a state that its rules exclude. It stops the node, not the
-// process, since a data directory restored from an old copy is enough to cause one.
+// raftPanic is the value with which the Raft library panics when one of its invariants is broken. The loop recovers
+// it and stops only this node, because restoring a data directory from an old copy is enough to cause one.
 type raftPanic string
 
-// raftLogger implements raft.Logger. It drops Raft's running commentary.
+// raftLogger implements raft.Logger. It drops Raft's debug and info messages.
 type raftLogger struct{ log *slog.Logger }
 
 func (raftLogger) Debug(...any)          {}

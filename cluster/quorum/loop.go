@@ -40,7 +40,7 @@ type loop struct {
 	bootstrapDelayed bool // see awaitLearners
 
 	cluster clusterIdentity
-	raft    *raft.RawNode // nil until the charter is durable
+	raft    *raft.RawNode // nil until the cluster identity is durable
 	store   *store
 	disk    disk
 
@@ -152,21 +152,21 @@ func (l *loop) handleEvents() {
 		l.disk.reserveShort = false
 	case event := <-l.node.events:
 		event(l)
-		// The reserve has room for the entries of one message, so on a full disk no two share a frame.
+		// The reserve has room for the entries of only one message, so events are not batched while the disk is full.
 		for i := len(l.node.events); i > 0 && l.err == nil && !l.disk.reserveShort; i-- {
 			(<-l.node.events)(l)
 		}
 	}
 }
 
-// advance does all that the events have made possible, and then tells the callers.
+// advance lets Raft act on the events that were handled, publishes the new status and answers the waiting callers.
 func (l *loop) advance() {
 	if l.raft == nil {
 		l.maybeBootstrap()
 	}
 	for l.raft != nil && l.processReady() {
 		if l.soleVoter() && !l.isLeader() {
-			_ = l.raft.Campaign() // Campaign reports nothing but by its effect
+			_ = l.raft.Campaign() // Raft ignores a campaign that it cannot start.
 		}
 		l.propose()
 		l.reconcileMembers()
@@ -232,7 +232,8 @@ func (l *loop) leader() uint64 {
 
 func (l *loop) isLeader() bool { return l.leader() == l.self }
 
-// leading holds between drains, when the store's term is Raft's.
+// leading reports whether this node is the leader and has applied an entry of its own term. It is valid only after
+// processReady, when the store's term equals Raft's.
 func (l *loop) leading() bool { return l.isLeader() && l.store.appliedTerm == l.store.hard.term }
 
 // transferring reports whether Raft refuses proposals, because it is passing leadership on.
@@ -243,7 +244,8 @@ func (l *loop) soleVoter() bool {
 	return len(m.voters) == 1 && m.voters[0] == l.self && !m.joint()
 }
 
-// updateTicker runs Raft's clock, unless the node has nobody to watch or to reassure.
+// updateTicker starts or stops Raft's ticks. A sole voter without links needs neither heartbeats nor an election
+// timeout, so an idle single node does not wake up.
 func (l *loop) updateTicker() {
 	needed := l.raft != nil && (!l.soleVoter() || len(l.peers.byNode) > 0)
 	switch {
@@ -255,9 +257,11 @@ func (l *loop) updateTicker() {
 	l.ticking = needed
 }
 
-// maybeBootstrap makes the charter, if this is the lowest listed voter and no listed voter knows of one.
-// Only dialled links count. Their hellos were sent after the peer admitted this Raft id, so no
-// charter from an earlier disk of this node can still be on its way there.
+// maybeBootstrap creates the cluster if this node is the listed voter with the lowest id, has a link with every other
+// listed voter, and none of them knows of a cluster.
+//
+// Only links that this node has dialled count. On those, the peer sent its hello after it had admitted this node's
+// Raft id. So an identity that this node announced from an earlier disk cannot still be on its way to the peer.
 func (l *loop) maybeBootstrap() {
 	if l.opts.Joining || l.bootstrapDelayed || l.listed[0] != l.opts.NodeID {
 		return
@@ -273,7 +277,7 @@ func (l *loop) maybeBootstrap() {
 	l.createLog(newClusterIdentity(l.opts.NewClusterID, voters))
 }
 
-// createLog starts this node's log from the charter.
+// createLog writes this node's initial log for the given cluster, and starts Raft on it.
 func (l *loop) createLog(cluster clusterIdentity) {
 	first := firstContents(cluster, l.self)
 	if l.retryWrite(func() error { return vfs.MkdirDurable(l.opts.FS, l.opts.Dir) }) && l.rewrite(first) {

@@ -14,14 +14,14 @@ type Holder struct {
 	Log *Stored
 }
 
-// Stranding says why a quorum cannot go on until a voter has been rebuilt from the other nodes' logs.
+// LostVoter names a voter that must be rebuilt from the other nodes' logs before the quorum can work, and says why.
 type Stranding struct {
 	Voter ids.Node
 	Cause string
 }
 
-// Stranded looks at the stopped nodes of a cluster, and returns nil if its voters can go on. A voter that
-// is not among the nodes counts as lost.
+// FindLostVoter examines the stopped nodes of a cluster, and returns nil if its voters can form a quorum without
+// losing metadata. A voter that is not among the nodes counts as lost.
 func Stranded(nodes []Holder) *Stranding {
 	newest := Newest(nodes)
 	if newest == nil {
@@ -90,8 +90,8 @@ func (s *Stored) Lacks(other *Stored) bool {
 	return end.term > own.snapshot.term
 }
 
-// CheckpointsAgree reports whether the checkpoints alone show that a voter has come as far as some other nodes.
-// The folders are as in [Options]. It spares most starts the reading of those nodes' logs.
+// CheckpointsAgree reports whether the checkpoints alone show that no other node's log is ahead of the voter's. The
+// arguments are folders, as in Options.Dir. It saves most starts from reading the other nodes' logs.
 func CheckpointsAgree(disk vfs.FS, voter string, others []string) bool {
 	own, err := readCheckpoint(disk, voter)
 	return err == nil && own.self != 0 && !slices.ContainsFunc(others, func(dir string) bool {

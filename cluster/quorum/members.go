@@ -47,16 +47,16 @@ func nodesOf(list []uint64) (nodes []ids.Node) {
 	return nodes
 }
 
-// linkedMember is what the leader knows of itself or of a linked node.
+// linkedMember is what the leader knows about itself or about a linked node.
 type linkedMember struct {
 	id       uint64 // Raft id
 	listed   bool   // its own settings call it a voter
 	caughtUp bool
 }
 
-// nextChange returns the next step from the membership that is to the one that should be, or nil.
-// A vote is given or taken only if the leader's list and the node's own settings agree, so that one
-// node with a wrong list changes nothing.
+// nextChange returns the next configuration change towards the desired membership, or nil if there is none. A node is
+// promoted or demoted only if the leader's list of voters and the node's own settings agree, so one node with a wrong
+// list changes nothing.
 func nextChange(m members, listed []ids.Node, present map[ids.Node]linkedMember, forget map[ids.Node]bool) *raftpb.ConfChangeV2 {
 	if m.joint() {
 		return &raftpb.ConfChangeV2{} // leaves the joint configuration
@@ -147,7 +147,7 @@ func (n *Node) Forget(id ids.Node) {
 	}
 }
 
-// stillToForget drops the requests that are done or void, and returns the others.
+// stillToForget drops the requests of [Node.Forget] that are done or no longer apply, and returns the others.
 func (l *loop) stillToForget() map[ids.Node]bool {
 	n := l.node
 	n.mu.Lock()

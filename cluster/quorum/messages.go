@@ -19,8 +19,8 @@ func (l *loop) send(m *raftpb.Message) {
 	}
 	switch m.GetType() {
 	case raftpb.MsgSnap:
-		// Queued is as good as sent: the next probe follows the snapshot down the same link, and
-		// if the link breaks, the follower's refusal of a probe brings a new snapshot.
+		// A queued snapshot can be reported as sent. The next probe follows it on the same link. If the link breaks,
+		// the follower rejects that probe, and Raft sends a new snapshot.
 		status := raft.SnapshotFinish
 		if !sent {
 			status = raft.SnapshotFailure
@@ -33,7 +33,7 @@ func (l *loop) send(m *raftpb.Message) {
 	}
 }
 
-// step passes a peer's message to Raft. It reports false for one that no peer sends.
+// step passes a peer's message to Raft. It reports false for a message that no correct peer would send.
 func (l *loop) step(from uint64, m *raftpb.Message) bool {
 	if m.GetFrom() != from || m.GetTo() != l.self {
 		return false
@@ -47,7 +47,7 @@ func (l *loop) step(from uint64, m *raftpb.Message) bool {
 	switch m.GetType() {
 	case raftpb.MsgPreVote:
 		if from == l.leader() && m.GetTerm() > l.store.hard.term {
-			l.forgetLeader() // it has restarted or stepped down, and its lease protects nothing
+			l.forgetLeader() // The leader itself asks for votes, so it has restarted or stepped down.
 		}
 	case raftpb.MsgApp:
 		for i, e := range m.GetEntries() {
@@ -56,13 +56,14 @@ func (l *loop) step(from uint64, m *raftpb.Message) bool {
 			}
 		}
 	case raftpb.MsgAppResp:
-		// A follower that denies what it has acknowledged has lost part of its log, or this answer
-		// is stale. Raft would repeat the same probe without a pause.
+		// A follower that rejects an index which it has acknowledged has lost part of its log, or the response is
+		// stale. Ignore it, because Raft would answer by repeating the same probe in a tight loop.
 		if m.GetReject() && m.GetTerm() == l.store.hard.term && m.GetIndex() <= l.matched(from) {
 			return true
 		}
 	case raftpb.MsgTimeoutNow:
-		// Raft does not campaign while a committed membership change is unapplied, and is asked only once.
+		// Raft does not campaign while a committed membership change is unapplied, and the leader sends this message
+		// only once. So apply the committed entries first.
 		if !l.processReady() {
 			return true
 		}

@@ -1,12 +1,27 @@
-// Package quorum keeps one replicated log on every node of a cluster, by Raft. It knows nothing of
-// what the entries mean: it hands them to a [Machine], and carries calls to the leader.
+// Package quorum replicates one log to every node of a cluster with Raft. It hands the committed entries to a
+// [Machine] in order, without knowing what they mean, and carries requests to the leader. A node sends no Raft
+// message and applies no entry before the entries and the vote behind it are durable.
 //
-// The listed voters elect the leader; every other node is a learner. One goroutine, the loop, owns
-// Raft, the log file, the Machine and the table of links. Other goroutines reach it by posting
-// functions, and read only what it publishes. While the disk refuses a write the loop waits, so
-// that to its peers and its callers the node looks paused.
+// One goroutine, the loop, owns Raft, the log file, the Machine and the table of links. Other goroutines post
+// functions to the loop, and read only what it publishes. While the disk refuses a write the loop waits, so the node
+// looks paused to its peers and its callers.
 //
-// It is part of the broker's insides and may change in any release.
+// The package uses these terms:
+//
+//   - A listed voter is a node that this node's settings name as a voter. Every other node is a Raft learner, which
+//     Kafka calls an observer.
+//   - A link is a connection that two nodes have accepted after exchanging hellos. Every node dials every listed
+//     voter, and a link carries Raft messages, calls and queries in both directions.
+//   - A call is a request to the leader. A query is a request to any one node.
+//   - A run is the life of one process. Its random id tells a node from a second process that was started on a copy
+//     of the node's data directory.
+//   - The cluster identity is the cluster id together with the initial voters. It is fixed when the cluster is
+//     bootstrapped.
+//   - The checkpoint is a small file that records how far the log had come, so that a log which was truncated or
+//     replaced by an older copy is detected. It is not a snapshot.
+//   - The reserve is disk space that is allocated in advance, so that the log can be written on a full disk.
+//
+// The package is internal to the broker and may change in any release.
 package quorum
 
 import (
@@ -32,15 +47,15 @@ var ErrNotLeader = errors.New("not the leader of the metadata quorum")
 
 var errStopped = fmt.Errorf("this node has left the quorum: %w", ErrNotLeader)
 
-// NoLeader is [Status.Leader] while none is known.
+// NoLeader is the value of [Status.Leader] while no leader is known.
 const NoLeader ids.Node = -1
 
 // maxEvents is how much work may wait for the loop, and how much of it shares one sync.
 // Beyond it, callers and link readers block.
 const maxEvents = 64
 
-// Machine is the state that the log builds. Only the loop calls it, so it must not wait for the
-// [Node]; Status, Linked and Forget never wait.
+// Machine is the replicated state machine. Only the loop calls it, so it must not call a method of [Node] that waits
+// for the loop. Status, Linked and Forget do not wait.
 type Machine interface {
 	// Apply is given every committed entry in order. Data is empty for Raft's own entries, and
 	// must not be changed. An error is fatal to the node.
@@ -57,21 +72,24 @@ type Options struct {
 	DirectoryID [16]byte
 	ClusterID   string         // from the data directory, or ""
 	Voters      []config.Voter // empty: the node is alone
-	Joining     bool           // a cluster is known to exist: never found one
+	Joining     bool           // the cluster exists already, so this node must not bootstrap one
 
-	NewClusterID string // for a cluster that this node founds; empty for a random one
-	// AwaitLearners has a sole voter wait a moment before it founds a cluster, in case it has lost one.
+	NewClusterID string // the id to use if this node bootstraps the cluster; empty for a random one
+	// AwaitLearners makes a sole voter without a log wait briefly before it bootstraps a cluster. If the voter has
+	// lost its data directory, the learners of its old cluster dial it in that time and reveal the loss.
 	AwaitLearners bool
 
 	FS       vfs.FS
 	Dir      string
 	Listener net.Listener // nil unless a listed voter; owned by the node, also if Start fails
 	Dialer   protocol.Dialer
-	// Admit, if set, returns what to use in place of an accepted connection, or nil to refuse it. By then the
-	// Machine has had all that the node's own log held as committed. Standing, unless nil, returns why the other
-	// end may not be a node as the Machine stands, or nil. The loop calls it, so it must not wait for the [Node].
-	Admit func(context.Context, net.Conn) (_ net.Conn, standing func() error)
-	// Mutual has a voter use the link that it has dialled only if the other end has passed Admit as well.
+	// Admit, if set, authenticates an accepted connection. It returns the connection to use from then on, or nil to
+	// refuse it. It is first called after the Machine has applied the committed entries of the node's own log.
+	//
+	// Authorize, unless nil, returns an error if the Machine's current state does not allow the peer to act as a
+	// node. The loop calls it again after new entries, so it must not wait for the [Node].
+	Admit func(context.Context, net.Conn) (_ net.Conn, authorize func() error)
+	// Mutual makes a voter use a link that it has dialled only after the peer has dialled back and passed Admit.
 	Mutual bool
 
 	ElectionTimeout time.Duration
@@ -88,15 +106,16 @@ type Options struct {
 	Serve func(from ids.Node, request []byte, reply func(response []byte, err error))
 	// Answer answers another node's [Node.Query]. It may block until its context ends.
 	Answer func(ctx context.Context, request []byte) ([]byte, error)
-	// Elected, if set, is told by the loop of each leader before Status shows it. By the first call,
-	// the Machine has had all that the node's own log held as committed. It must not block.
+	// Elected, if set, is called by the loop for each new leader or term, before Status shows it. It is first called
+	// after the Machine has applied the committed entries of the node's own log. It must not block.
 	Elected func(leader ids.Node, term uint64)
-	// InTouch, if set, is told by the loop whenever the node hears from the leader or finds that it leads. That happens
-	// several times in an election timeout, except on a sole voter, which can miss nothing. The first call comes before
-	// Elected's, after all that the node's own log held as committed and before anything from the leader. It must not block.
+	// InTouch, if set, is called by the loop whenever the node hears from the leader or is the leader itself. That
+	// happens several times per election timeout, except on a sole voter, which cannot fall behind. The first call
+	// comes after the committed entries of the node's own log are applied, and before both the first entry from the
+	// leader and the first call of Elected. It must not block.
 	InTouch func(soleVoter bool)
-	// Introduce, if set, returns what the node says of itself on each link. Vet, if set, returns why a
-	// link must be refused, or nil. The loop calls both, so they must not wait for the [Node].
+	// Introduce, if set, returns the opaque bytes that describe this node in each hello. CheckPeer, if set, returns
+	// an error if a link must be refused. The loop calls both, so they must not wait for the [Node].
 	Introduce func() []byte
 	Vet       func(Applicant) error
 	// IsCopy, if set, reports whether a node, which may be this one, runs on a copy of its data directory.
@@ -123,21 +142,21 @@ type Node struct {
 	cancel context.CancelFunc
 	wg     sync.WaitGroup
 	events chan func(*loop)
-	// voterLinks lead to the other voters, for Tell.
+	// voterLinks holds the links to the other voters, so that SendToVoters need not wait for the loop.
 	voterLinks atomic.Pointer[[]*link]
 
 	mu         sync.Mutex
 	status     Status
 	linked     map[ids.Node]linkedPeer // replaced, never changed
-	everLinked map[ids.Node]linkedPeer // ever linked
+	everLinked map[ids.Node]linkedPeer // every node that has been linked since the start
 	changed    chan struct{}
 	forget     map[ids.Node]bool
-	// linkFailures has the latest of each kind for each listed voter.
+	// linkFailures holds the latest failure of each kind for each listed voter.
 	linkFailures map[linkFailureKey]linkFailure
 }
 
-// Open reads the node's log. Until [Node.Join], the node writes nothing and links with nobody, so
-// that the caller may still refuse the log, which it must not use afterwards.
+// Open reads the node's log and returns it for inspection. The node writes nothing and opens no link before
+// [Node.Join], so the caller can still reject the log. The caller must not use the [Stored] after Join.
 func Open(opts Options) (*Node, *Stored, error) {
 	stored, err := openOwnLog(opts)
 	if err != nil {
@@ -178,8 +197,8 @@ func (n *Node) Close() {
 	}
 }
 
-// Status returns the node's status, and a channel that closes at the next change of it, of any
-// answer of [Node.Linked], or of a linked node's introduction.
+// Status returns the node's status, and a channel that is closed when the status, the set of linked nodes or a linked
+// node's introduction changes.
 func (n *Node) Status() (Status, <-chan struct{}) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -238,7 +257,7 @@ func (n *Node) sleep(d time.Duration, wake <-chan struct{}) bool {
 	return n.ctx.Err() == nil
 }
 
-// promise carries one answer to a caller of [ask].
+// promise carries one result from the loop to a caller of [runOnLoop].
 type promise[T any] struct {
 	ctx    context.Context // done once nobody waits
 	answer chan outcome[T]
@@ -249,7 +268,7 @@ type outcome[T any] struct {
 	err   error
 }
 
-// resolve never blocks; the first answer counts.
+// resolve delivers the result without blocking. Only the first result counts.
 func (p promise[T]) resolve(value T, err error) {
 	select {
 	case p.answer <- outcome[T]{value, err}:

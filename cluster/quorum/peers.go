@@ -19,9 +19,9 @@ type peers struct {
 	seen         map[uint64]lastContact // by Raft id; only members and linked nodes
 	warned       map[warning]time.Time
 	answered     map[ids.Node][16]byte   // the run that last answered at each listed voter's address
-	logins       map[ids.Node]voterLogin // of the listed voters that have dialled this one
+	logins       map[ids.Node]voterLogin // the listed voters that have dialled this node and logged in
 	deferrals    deferrals
-	ahead        map[ids.Node]time.Time // when each learner was first turned away for its history
+	ahead        map[ids.Node]time.Time // when each learner was first refused for a diverged log
 }
 
 type lastContact struct {
@@ -44,7 +44,7 @@ func newPeers() peers {
 	}
 }
 
-// newest returns the link to send on, or nil. An older one may lead to a process that is no more.
+// newest returns the link to send on, or nil. An older link may lead to a process that has ended.
 func (p *peers) newest(node ids.Node) *link {
 	links := p.byNode[node]
 	if len(links) == 0 {
@@ -61,7 +61,7 @@ func (p *peers) linkTo(id uint64) *link {
 	return nil
 }
 
-// linkedPeer is what differs between two hellos of a node whose introduction may have changed.
+// linkedPeer holds the fields of a peer's hello that change whenever its introduction may have changed.
 type linkedPeer struct {
 	run          [16]byte
 	knowsCluster bool

@@ -61,7 +61,7 @@ func (l *loop) propose() {
 	}
 }
 
-// applied answers the proposal that became e. Another leader's entry at that index is not it.
+// applied answers the proposal whose entry is e. An entry with the same index but another term is not that proposal.
 func (ps *proposals) applied(e *raftpb.Entry) {
 	if p, ok := ps.appended[e.GetIndex()]; ok && p.term == e.GetTerm() {
 		p.resolve(e.GetIndex(), nil)
@@ -69,7 +69,7 @@ func (ps *proposals) applied(e *raftpb.Entry) {
 	}
 }
 
-// abandonProposals fails those of a leadership that has ended.
+// abandonProposals fails the proposals of a term in which this node no longer leads.
 func (l *loop) abandonProposals(status Status) {
 	if !status.Leading {
 		for _, p := range l.proposals.queued {

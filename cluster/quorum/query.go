@@ -13,7 +13,7 @@ import (
 const (
 	// MaxQueryBytes bounds a query and its answer, which share their links with Raft's heartbeats.
 	MaxQueryBytes = 2 << 20
-	// maxQueries bounds those that a node works on at once. Further ones are refused.
+	// maxQueries bounds the queries that a node serves at once. Further ones are refused.
 	maxQueries = 64
 	// longestQuery is the time that a query gets if its caller sets no shorter one.
 	longestQuery = time.Minute
@@ -22,8 +22,8 @@ const (
 // ErrUnreachable says that no link leads to a node, or that it dropped before the answer.
 var ErrUnreachable = errors.New("the node cannot be reached")
 
-// queryRequest is the body of a query's frame. That of its answer is an envelope, with the reason as its
-// payload if it is refused, and none if the node cannot be reached.
+// queryRequest is the body of a query's frame. The answer is an envelope. If that is refused, its payload is the
+// error's text, or empty if the target cannot be reached.
 type queryRequest struct {
 	envelope
 	to      ids.Node
@@ -36,7 +36,7 @@ func (q *queryRequest) Fields(w *wire.Codec) {
 	wire.Int(w, &q.timeout)
 }
 
-// queries are those that this node has sent, and a count of those that it works on.
+// queries holds the queries that this node has sent, and a semaphore for those that it is serving.
 type queries struct {
 	sent    map[uint64]query
 	lastID  uint64
@@ -48,8 +48,8 @@ type query struct {
 	link *link
 }
 
-// Query has another node's Options.Answer answer a request. It needs no leader: two nodes that have
-// no link with each other talk through a voter.
+// Query sends a request to another node's Options.Answer and returns the answer. It needs no leader. If the two nodes
+// have no link with each other, a voter relays the query.
 func (n *Node) Query(ctx context.Context, to ids.Node, request []byte) ([]byte, error) {
 	return n.query(ctx, to, request, (*loop).linkTowards)
 }
@@ -77,7 +77,8 @@ func (n *Node) query(ctx context.Context, to ids.Node, request []byte, route fun
 
 func (l *loop) directLink(to ids.Node) *link { return l.peers.newest(to) }
 
-// linkTowards prefers the leader as a go-between, since every live broker has a link with it.
+// linkTowards returns the direct link to a node, or else a link to a relay. The leader is the best relay, because
+// every live broker has a link with it.
 func (l *loop) linkTowards(to ids.Node) *link {
 	if k := l.directLink(to); k != nil {
 		return k
@@ -93,7 +94,7 @@ func (l *loop) linkTowards(to ids.Node) *link {
 	return nil
 }
 
-// handleQuery answers a query, or passes it on, off the loop.
+// handleQuery serves or relays a query in a new goroutine.
 func (l *loop) handleQuery(k *link, q queryRequest) {
 	reply := func(answer []byte, err error) {
 		e := envelope{id: q.id, refused: err != nil, payload: answer}
@@ -107,7 +108,7 @@ func (l *loop) handleQuery(k *link, q queryRequest) {
 	case working <- struct{}{}:
 		n.wg.Go(func() {
 			answer, err := n.serveQuery(q)
-			<-working // before the answer, which may bring the caller's next query
+			<-working // Free the slot first: the answer may trigger the caller's next query.
 			reply(answer, err)
 		})
 	default:
@@ -143,7 +144,7 @@ func (qs *queries) answered(k *link, e envelope) {
 	delete(qs.sent, e.id)
 }
 
-// prune ends the queries that no answer can come to, or that nobody waits for.
+// prune fails the queries whose link has dropped or whose caller has given up.
 func (qs *queries) prune() {
 	for id, q := range qs.sent {
 		if q.abandoned() || q.link.dropped {

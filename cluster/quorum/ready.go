@@ -32,11 +32,11 @@ type disk struct {
 	retry        *time.Timer
 }
 
-// processReady carries out all that Raft asks for, and reports whether the node still runs.
+// processReady persists, sends and applies everything that Raft has ready, and reports whether the node still runs.
 //
-// Nothing is sent or applied before the store is durable. A Ready with neither messages nor
-// committed entries has no effect outside the loop, so it shares the next one's frame: a sole voter
-// needs one sync for its whole election.
+// Nothing is sent or applied before the store is durable. A Ready with neither messages nor committed entries has no
+// effect outside the loop, so it is written together with the next one. A sole voter thus needs only one sync for its
+// whole election.
 func (l *loop) processReady() bool {
 	for l.err == nil && l.raft.HasReady() {
 		rd := l.raft.Ready()
@@ -109,6 +109,7 @@ func (l *loop) apply(e *raftpb.Entry) error {
 	return nil
 }
 
+// flush makes the store's changes durable, and reports whether the node still runs.
 func (l *loop) flush() bool {
 	if !l.disk.dirty {
 		return true
@@ -148,8 +149,8 @@ func (l *loop) rewrite(c *contents) bool {
 	return true
 }
 
-// compact replaces a long file by a snapshot. Until the next append, which first syncs the
-// directory, a power loss may bring back the old file, and that says the same.
+// compact replaces the file by a snapshot once it has grown by Options.SnapshotBytes. It does not sync the directory;
+// the next append does. A power loss before that may bring back the old file, which holds the same state.
 func (l *loop) compact() {
 	file := l.disk.file
 	if file.appended() == 0 || file.appended() < l.opts.SnapshotBytes || time.Now().Before(l.disk.compactAfter) {

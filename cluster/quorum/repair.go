@@ -11,7 +11,7 @@ import (
 // Files returns the paths of the log and of its checkpoint, which a repair replaces.
 func (s *Stored) Files() []string { return []string{s.file.path, checkpointPath(s.file.dir)} }
 
-// BeginRepair keeps the node from starting until [Stored.Rejoin] or [Stored.Refound] has finished.
+// BeginRepair keeps the node from starting until [Stored.Rejoin] or [Stored.Rebuild] has finished.
 func (s *Stored) BeginRepair() error {
 	c := s.checkpoint
 	c.role = s.Role()
@@ -41,9 +41,10 @@ func (s *Stored) Rejoin(o Owner) error {
 // Reached returns the highest index that the log is known to have had.
 func (s *Stored) Reached() uint64 { return max(s.LastIndex(), s.checkpoint.commit, s.checkpoint.last) }
 
-// Refound replaces the log by one that continues base, in a later term, with the given state at the given index.
-// The owner is its only voter, and the other members of base are learners. If base is not readable, the log has
-// a new founding. The index must be above 1, which a node that joins later takes for the empty state.
+// Rebuild replaces the log by one that continues base in a later term, with the given state at the given index. The
+// owner becomes the only voter, and the other members of base become learners. If base is not readable, the log gets
+// new initial voters. The index must be above 1, because a node that joins later assumes that index 1 is the empty
+// state.
 func (s *Stored) Refound(o Owner, base *Stored, index uint64, state []byte) error {
 	self := o.raftID()
 	c := firstContents(newClusterIdentity(o.ClusterID, []uint64{self}), self)

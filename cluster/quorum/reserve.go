@@ -1,8 +1,9 @@
 package quorum
 
-// The reserve lets a node follow the log for ever on a full disk. The file and its spare each have room for a snapshot
-// and for the entries that are not applied yet. When the file has no room for a frame, all that the node holds is
-// written into the spare as a first frame, and the two trade places. Only growth of the state uses the reserve up.
+// The reserve lets a node keep writing its log on a full disk. The file and a spare file are each allocated with room
+// for a snapshot and for the entries that are not applied yet. When the file has no room for a frame, the node writes
+// its whole state into the spare as a first frame, and swaps the two. This can go on for ever, unless the state
+// itself grows.
 
 import (
 	"context"
@@ -15,21 +16,23 @@ import (
 const (
 	// reserveBytes stay allocated beyond the last frame. They hold the entries of one message.
 	reserveBytes = maxAppendBytes
-	// reserveStep spares most appends an allocation, and lets the state grow a little on a full disk.
+	// reserveStep is allocated on top, so that most appends need no allocation and the state can grow a little on a
+	// full disk.
 	reserveStep = reserveBytes / 4
-	// reserveStates is the room, in sizes of the state, for a snapshot and two entries that each restate all of it.
+	// reserveStates is the reserve as a multiple of the state's size. It has room for a snapshot and for two entries
+	// that each rewrite the whole state.
 	reserveStates = 4
 	// reserveRetry is how soon a reserve that the disk has refused is asked for again.
 	reserveRetry = time.Second
-	// leastUnmeasured is how many bytes of entries a small state takes in before its size is measured again.
+	// leastUnmeasured is the least number of entry bytes that are applied before the state's size is measured again.
 	leastUnmeasured = 32 << 10
 )
 
 // capacityFor returns the size that the file and its spare each need for a state of the given size.
 func capacityFor(stateBytes int64) int64 { return reserveBytes + reserveStates*stateBytes }
 
-// Reserve reports whether this node could go on, even on a full disk, with a state that is larger by so many bytes.
-// It takes the space for that if the disk has it.
+// Reserve reports whether this node could keep writing on a full disk if the state grew by the given number of bytes.
+// It allocates the space for that if the disk has it.
 func (n *Node) Reserve(ctx context.Context, growth int64) (bool, error) {
 	return runOnLoop(ctx, n, func(l *loop, p promise[bool]) {
 		s, file := l.store, l.disk.file
@@ -42,7 +45,7 @@ func (n *Node) Reserve(ctx context.Context, growth int64) (bool, error) {
 	})
 }
 
-// maintainReserve keeps the reserve in step with the state, and makes it whole once a full disk has room again.
+// maintainReserve grows the reserve with the state, and completes it once a full disk has room again.
 func (l *loop) maintainReserve() {
 	s, file := l.store, l.disk.file
 	if s.unmeasured > max(s.stateBytes/4, leastUnmeasured) {
@@ -50,7 +53,7 @@ func (l *loop) maintainReserve() {
 	}
 	file.capacity = capacityFor(s.stateBytes)
 	if l.disk.reserveShort {
-		return // The timer ends that.
+		return // The retry timer clears the flag.
 	}
 	if file.preallocate(file.capacity+reserveStep/2) != nil {
 		l.disk.reserveShort = true
@@ -58,15 +61,16 @@ func (l *loop) maintainReserve() {
 	}
 }
 
-// ensureCapacity reports whether the file and its spare have a capacity, or could be given it.
+// ensureCapacity tries to allocate the capacity for the file and for its spare, and reports whether both have it.
 func (f *logFile) ensureCapacity(capacity int64) bool {
 	if min(f.allocated, f.spare) < capacity {
-		_ = f.preallocate(capacity) // The sizes tell what came of it.
+		_ = f.preallocate(capacity) // The check below detects a failure.
 	}
 	return min(f.allocated, f.spare) >= capacity
 }
 
-// preallocate gives the file and its spare at least a capacity, and the file its room beyond the last frame.
+// preallocate grows the file and its spare to at least the capacity, and keeps reserveBytes free after the last
+// frame.
 func (f *logFile) preallocate(capacity int64) error {
 	var spareErr error
 	if f.spare < capacity {
@@ -86,7 +90,7 @@ func (f *logFile) preallocate(capacity int64) error {
 	return errors.Join(spareErr, err)
 }
 
-// replaceOrSwap is replace, by way of the spare if the disk is full.
+// replaceOrSwap is like replace, but on a full disk it writes c into the spare and swaps the two files.
 func (f *logFile) replaceOrSwap(c *contents) error {
 	err := f.replace(c)
 	if !vfs.IsFull(err) || f.end == 0 {

@@ -1,8 +1,8 @@
 package quorum
 
-// Learners hold only what their voters gave them. A learner that holds more than its only voter therefore
-// shows that the voter's directory was lost or put back. The voter never links with such a learner, as it would
-// overwrite what may be the last copy of the metadata.
+// This file detects that a sole voter has lost metadata. Learners get all their entries from the voter, so a learner
+// that is ahead shows that the voter's directory was lost or replaced by an older copy. The voter never links with
+// such a learner, because it would overwrite what may be the last copy of the metadata.
 
 import (
 	"errors"
@@ -17,10 +17,11 @@ import (
 // learnerDialTime is the time within which every running learner has dialled a voter that has come up.
 const learnerDialTime = 2 * maxRedial
 
-// ErrOtherHistory is what an error of Options.Vet wraps if the two nodes' logs have parted.
+// ErrOtherHistory is wrapped by an error of Options.CheckPeer if the logs of the two nodes have diverged.
 var ErrOtherHistory = errors.New("different histories")
 
-// soleVoterLog is what a node says of its log, if that has one voter. Otherwise it is zero.
+// soleVoterLog is the part of a hello that names the sender's only voter and the end of the sender's log. It is zero
+// if the cluster has several voters.
 type soleVoterLog struct {
 	voter uint64 // Raft id
 	end   position
@@ -39,13 +40,13 @@ func (l *loop) soleVoterLog() soleVoterLog {
 	return soleVoterLog{m.voters[0], l.store.end()}
 }
 
-// isSoleVoterOf reports whether both nodes take this one for the only voter.
+// isSoleVoterOf reports whether this node is the only voter, according to both its own settings and the peer's log.
 func (l *loop) isSoleVoterOf(h *hello) bool {
 	self := l.opts.NodeID
 	return h.soleVoterLog.voter != 0 && nodeOf(h.soleVoterLog.voter) == self && h.node != self && len(l.listed) == 1 && l.listed[0] == self
 }
 
-// awaitLearners keeps a cluster from being founded until the learners of an earlier one have had time to dial.
+// awaitLearners delays the bootstrap until the learners of an earlier cluster have had time to dial this node.
 func (l *loop) awaitLearners() {
 	n := l.node
 	l.bootstrapDelayed = true
@@ -56,8 +57,8 @@ func (l *loop) awaitLearners() {
 	})
 }
 
-// stopIfLogLost stops a voter that has no log, or that of a cluster which nobody has used, when a learner of an
-// earlier cluster dials it. It reports whether the loop is ending.
+// stopIfLogLost stops a sole voter that is dialled by a learner of an earlier cluster, if the voter has no log or
+// only that of a new and unused cluster. It reports whether the loop is ending.
 func (l *loop) stopIfLogLost(h *hello) bool {
 	if !l.isSoleVoterOf(h) || !h.cluster.known() {
 		return false
@@ -87,15 +88,16 @@ func (l *loop) checkLearnerAhead(h *hello) error {
 	end := h.soleVoterLog.end
 	term, err := l.store.Term(end.index)
 	if end.index <= l.store.last() && (err != nil || term == end.term) {
-		return nil // an entry that has been trimmed is left to Options.Vet
+		return nil // If the entry has been trimmed, Options.CheckPeer compares the histories.
 	}
 	return fmt.Errorf("the metadata of nodes %d and %d have %w, as the only voter lacks entry %d: if its directory was put back to an "+
 		"older state, %s; otherwise run kserve repair --refetch-metadata on node %[1]d",
 		h.node, l.opts.NodeID, ErrOtherHistory, end.index, l.rebuildAdvice())
 }
 
-// stopIfLearnersAhead notes that a learner was turned away for its history, and stops the only voter once that is so of most
-// learners. One that has been linked in this run does not count, so that no copy of a learner can stop the voter.
+// stopIfLearnersAhead records that a learner was refused because its log has diverged, and stops the sole voter once
+// that is true of most learners. A learner that has been linked in this run does not count, so that a copy of its
+// directory cannot stop the voter.
 func (l *loop) stopIfLearnersAhead(h *hello) {
 	learners := nodesOf(l.store.members.learners)
 	if !l.isSoleVoterOf(h) || !l.soleVoter() {
@@ -112,7 +114,8 @@ func (l *loop) stopIfLearnersAhead(h *hello) {
 		}
 	}
 	if 2*ahead > len(learners) {
-		l.fail(fmt.Errorf("%s was put back to an older state: this node is the only voter, and most brokers have metadata that it lacks: %s",
+		l.fail(fmt.Errorf("%s was put back to an older state: this node is the only voter, "+
+			"and most brokers have metadata that it lacks: %s",
 			l.disk.file.path, l.rebuildAdvice()))
 	}
 }

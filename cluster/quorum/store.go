@@ -8,8 +8,8 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 )
 
-// Applied entries stay in memory so that a follower that is a little behind needs no snapshot.
-// At twice either bound they are trimmed back to it.
+// Applied entries stay in memory so that a follower that is a little behind needs no snapshot. When they exceed twice
+// either bound, they are trimmed back to the bounds.
 const (
 	keptEntries = 1000
 	keptBytes   = 1 << 20
@@ -25,7 +25,7 @@ type store struct {
 	applied      uint64
 	appliedTerm  uint64
 	appliedBytes int // of the applied entries in memory
-	// stateBytes is the size of a snapshot when it was last known, and unmeasured that of the entries applied since.
+	// stateBytes is the last measured size of a snapshot. unmeasured is the size of the entries applied since then.
 	stateBytes, unmeasured int64
 }
 

@@ -13,7 +13,8 @@ import (
 	"github.com/kserve-broker/kserve/config"
 )
 
-// LogError reports a metadata log that must not be believed.
+// LogError reports a metadata log on which a node must not start, because it is damaged, missing, outdated or another
+// node's.
 type LogError struct {
 	// Cause names the file and what is wrong with it.
 	Cause   string
@@ -83,7 +84,7 @@ func (s *Stored) Check(o Owner) *LogError {
 	return nil
 }
 
-// Short returns the error for a log that has lost its end, given the evidence of that.
+// TruncatedError returns the error for a log that has lost entries at its end. The evidence says how that is known.
 func (s *Stored) Short(evidence string) *LogError {
 	return logError(s.file.dir, "%s was cut short or put back to an older state: it ends at entry %d, but %s",
 		s.file.path, s.LastIndex(), evidence)
@@ -96,7 +97,7 @@ func (s *Stored) rejoins(o Owner) bool {
 // Readable reports whether any of the log could be read.
 func (s *Stored) Readable() bool { return s.contents != nil }
 
-// Vouched reports whether a checkpoint says how far this log had come.
+// HasCheckpoint reports whether the log is readable and the checkpoint was written for it.
 func (s *Stored) Vouched() bool { return s.Readable() && s.checkpoint.self == s.contents.self }
 
 // LastIndex returns the index of the last entry, or 0 if the log is not readable.
@@ -139,7 +140,7 @@ func (s *Stored) WrittenBy(o Owner) bool { return s.contents.self == o.raftID() 
 // Path returns the path of the log's file.
 func (s *Stored) Path() string { return s.file.path }
 
-// SameCluster reports whether two readable logs began with the same founding.
+// SameCluster reports whether two readable logs have the same cluster identity.
 func (s *Stored) SameCluster(other *Stored) bool {
 	return s.contents.cluster.sameAs(other.contents.cluster)
 }
@@ -147,7 +148,8 @@ func (s *Stored) SameCluster(other *Stored) bool {
 // Voters returns the voters as of a readable log's last entry.
 func (s *Stored) Voters() []ids.Node { return nodesOf(s.contents.members().voters) }
 
-// Role returns the node's last known role. The checkpoint goes first, because a short log may predate other members.
+// Role returns the node's last known role. It prefers the checkpoint, because a truncated log may end before the
+// other members were added.
 func (s *Stored) Role() Role {
 	if s.checkpoint.role != UnknownRole || !s.Readable() {
 		return s.checkpoint.role

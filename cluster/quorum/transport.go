@@ -104,7 +104,7 @@ func (l *loop) dialFailed(v config.Voter, down time.Duration, err error) {
 	if errors.As(err, new(protocol.HandshakeError)) {
 		l.noteLinkFailure(handshakeFailed, v.ID, err.Error())
 	}
-	// Voters start and stop in any order, and one that is missing for a moment is not worth a line.
+	// Voters start and stop in any order, so a brief absence is not worth a warning.
 	if down > silentTimeouts*l.opts.ElectionTimeout {
 		l.warnAbout(v.ID, "cannot reach a voter of the metadata quorum, and will keep trying", "address", v.Addr, "error", err)
 	}
