@@ -63,8 +63,8 @@ func (c *Controller) Introduce() []byte {
 	})
 }
 
-// Vet returns why this node must not link with another, or nil.
-func (c *Controller) Vet(a quorum.Applicant) error {
+// CheckPeer returns why this node must not link with another, or nil.
+func (c *Controller) CheckPeer(a quorum.LinkRequest) error {
 	return cmp.Or(checkPeerSecurity(&c.Config.Security, a), checkPeer(c.Store.Image(), c.Directory(), a))
 }
 
@@ -76,7 +76,7 @@ func (c *Controller) IsCopy(peer quorum.Peer) bool {
 // checkPeerSecurity keeps a secured node that relies on loopback from linking with an unsecured voter that other
 // hosts can reach. The node checked at its start that it dials loopback addresses, but only the voter knows what it
 // is bound to. A secured voter has checked that at its own start.
-func checkPeerSecurity(own *config.Security, a quorum.Applicant) error {
+func checkPeerSecurity(own *config.Security, a quorum.LinkRequest) error {
 	peer := nodeOf(a.Peer)
 	if !own.ReliesOnLoopback || !peer.exposesQuorum || peer.security == metadata.Secured {
 		return nil
@@ -87,7 +87,7 @@ func checkPeerSecurity(own *config.Security, a quorum.Applicant) error {
 
 // checkPeer refuses a node whose release cannot read the cluster's metadata, or that belongs to a copy of the
 // cluster.
-func checkPeer(image *metadata.Image, own metadata.Directory, a quorum.Applicant) error {
+func checkPeer(image *metadata.Image, own metadata.Directory, a quorum.LinkRequest) error {
 	peer := nodeOf(a.Peer)
 	if lacking := peer.support.Lacks(image); lacking != "" {
 		return fmt.Errorf("the cluster uses %s, which the release of node %d does not support: upgrade that node", lacking, a.NodeID)
@@ -95,7 +95,7 @@ func checkPeer(image *metadata.Image, own metadata.Directory, a quorum.Applicant
 	// A peer that is ahead and has another lineage is accepted only if it is a voter at its listed address. That is
 	// the case when the voters' directories have been moved.
 	forked := image.Lineage() != metadata.UUID{} && peer.lineage != image.Lineage() && peer.mark.Index > image.Index
-	if image.Contradicts(peer.mark) || forked && !a.Reached {
+	if image.Contradicts(peer.mark) || forked && !a.AtListedAddress {
 		return fmt.Errorf("the metadata of nodes %d and %d have %w, so one of the two data directories comes from "+
 			"a copy of the cluster or was put back to an older state: check --voters and --data-dir on both, "+
 			"and with the node that is wrong stopped, run kserve repair --refetch-metadata on its directory",
@@ -109,7 +109,7 @@ func checkPeer(image *metadata.Image, own metadata.Directory, a quorum.Applicant
 	// A copy may replace its original, which is how a directory is moved, but only after the original has stopped.
 	registered := image.Broker(a.NodeID)
 	switch {
-	case a.Listed && !a.Reached:
+	case a.Listed && !a.AtListedAddress:
 		return fmt.Errorf("voter %d runs on another data directory than before, "+
 			"and does not answer at the address that node %d has for it: "+
 			"give a copy of a cluster --voters of its own, or give all nodes the voter's new address", a.NodeID, own.Node)

@@ -88,12 +88,12 @@ func TestNodeThatCannotReadTheMetadataIsRefused(t *testing.T) {
 	w := newWorld(t)
 	w.raiseLevels(laterRelease())
 	for want, support := range map[string]metadata.Support{"format 2": {}, "level 2 of later.version": metadata.OwnSupport()} {
-		err := checkPeer(&w.Image, metadata.Directory{}, quorum.Applicant{Peer: peerWith(3, support)})
+		err := checkPeer(&w.Image, metadata.Directory{}, quorum.LinkRequest{Peer: peerWith(3, support)})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want a refusal for %s", err, want)
 		}
 	}
-	if err := checkPeer(&w.Image, metadata.Directory{}, quorum.Applicant{Peer: peerWith(3, laterRelease())}); err != nil {
+	if err := checkPeer(&w.Image, metadata.Directory{}, quorum.LinkRequest{Peer: peerWith(3, laterRelease())}); err != nil {
 		t.Error(err)
 	}
 }

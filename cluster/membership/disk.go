@@ -13,7 +13,7 @@ func (m *Member) ReportDisk() {
 	// Below format 2 the controller ignores the disk's condition, so the report would only delay the broker's
 	// fencing.
 	if m.Disk() == vfs.Stalled && m.Epoch() != metadata.NoBrokerEpoch && m.Store.Image().Format() >= metadata.Format2 {
-		m.Tell(controller.EncodeHeartbeat(m.bareHeartbeat(vfs.Stalled)))
+		m.SendToVoters(controller.EncodeHeartbeat(m.bareHeartbeat(vfs.Stalled)))
 	}
 	m.heartbeatNow()
 }

@@ -43,7 +43,7 @@ type Options struct {
 	// Disk returns the condition of the broker's disk.
 	Disk func() vfs.Condition
 	// SendToVoters sends a request to the controller without waiting for the disk or for a response.
-	Tell func(request []byte)
+	SendToVoters func(request []byte)
 }
 
 // Member maintains one broker's registration and its view of the metadata.
@@ -117,7 +117,7 @@ func (m *Member) Await(ctx context.Context, condition func(*metadata.Image) bool
 }
 
 // CheckActive returns nil if this run of the broker is active in the image, and otherwise an error that says why not.
-func (m *Member) Standing(image *metadata.Image) error {
+func (m *Member) CheckActive(image *metadata.Image) error {
 	switch b := m.self(image); {
 	case image.Index == 0:
 		return errors.New("the broker has not registered with the controller yet")
@@ -142,7 +142,7 @@ func (m *Member) self(image *metadata.Image) *metadata.Broker {
 func (m *Member) followMetadata(ctx context.Context) {
 	for {
 		select {
-		case <-m.Store.Moved():
+		case <-m.Store.Changed():
 		case <-ctx.Done():
 			return
 		}
@@ -156,7 +156,7 @@ func (m *Member) followMetadata(ctx context.Context) {
 		}
 		image, changes := m.Store.Take()
 		if m.self(image) == nil {
-			m.Logger.Error(m.Standing(image).Error())
+			m.Logger.Error(m.CheckActive(image).Error())
 			m.replicas.ResignAll()
 			m.publish(image)
 			m.stop()

@@ -8,7 +8,7 @@ import (
 )
 
 // Evidence is what a broker's other files show about how far its metadata log had come.
-type Traces struct {
+type Evidence struct {
 	// Entry is the highest metadata index that any of the files records, and File is that file. Both may be zero.
 	File  string
 	Entry uint64
@@ -18,12 +18,12 @@ type Traces struct {
 
 // CheckStored returns a [*quorum.LogError] if a readable metadata log is behind the evidence. A node stores an entry
 // before it acts on it, so a crash cannot cause that: the log was truncated or replaced.
-func CheckStored(stored *quorum.Stored, traces Traces) error {
+func CheckStored(stored *quorum.Stored, traces Evidence) error {
 	if traces.Entry > stored.LastIndex() {
-		return stored.Short(fmt.Sprintf("%s was written with entry %d", traces.File, traces.Entry))
+		return stored.TruncatedError(fmt.Sprintf("%s was written with entry %d", traces.File, traces.Entry))
 	}
 	// A checkpoint is stronger evidence than the epoch, and has been checked already without a replay.
-	if stored.Vouched() || traces.CleanEpoch == metadata.NoBrokerEpoch {
+	if stored.HasCheckpoint() || traces.CleanEpoch == metadata.NoBrokerEpoch {
 		return nil
 	}
 	store := metadata.NewStore()
@@ -31,7 +31,7 @@ func CheckStored(stored *quorum.Stored, traces Traces) error {
 		return err
 	}
 	if traces.CleanEpoch > store.Image().Counters.LastBrokerEpoch {
-		return stored.Short(fmt.Sprintf("the broker last stopped with epoch %d, which it does not know", traces.CleanEpoch))
+		return stored.TruncatedError(fmt.Sprintf("the broker last stopped with epoch %d, which it does not know", traces.CleanEpoch))
 	}
 	return nil
 }

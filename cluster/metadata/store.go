@@ -57,7 +57,7 @@ type Step struct {
 type Store struct {
 	// OnApply, if set before the first Apply, is called after each entry and each snapshot has taken effect. It must
 	// not block.
-	Witness func(Step)
+	OnApply func(Step)
 
 	image atomic.Pointer[Image]
 	moved chan struct{}
@@ -76,8 +76,8 @@ func NewStore() *Store {
 // Image returns the newest image.
 func (s *Store) Image() *Image { return s.image.Load() }
 
-// Moved signals that there is something new to Take.
-func (s *Store) Moved() <-chan struct{} { return s.moved }
+// Changed signals that there is something new to Take.
+func (s *Store) Changed() <-chan struct{} { return s.moved }
 
 // Take returns the newest image and how it differs from the one taken before.
 func (s *Store) Take() (*Image, Changes) {
@@ -125,12 +125,12 @@ func (s *Store) advance(from *Image, index uint64, data []byte, snapshot bool) e
 	case s.moved <- struct{}{}:
 	default:
 	}
-	if s.Witness != nil {
+	if s.OnApply != nil {
 		step := Step{Image: &draft.Image, Records: records, Snapshot: snapshot}
 		if e.decidedMs != 0 {
 			step.Decided = time.UnixMilli(e.decidedMs)
 		}
-		s.Witness(step)
+		s.OnApply(step)
 	}
 	return nil
 }

@@ -19,13 +19,13 @@ type Peer struct {
 	Introduction []byte
 }
 
-// Applicant is a node that asks for a link.
-type Applicant struct {
+// LinkRequest is a node that asks for a link.
+type LinkRequest struct {
 	Peer
 	// Listed is true if this node's settings name the peer as a voter.
 	Listed bool
 	// AtListedAddress is true if the same process has answered a dial to the peer's listed address.
-	Reached bool
+	AtListedAddress bool
 }
 
 func (h *hello) asPeer() Peer { return Peer{h.node, h.directory, h.introduction} }
@@ -47,10 +47,10 @@ func (l *loop) checkAdmission(k *link, h *hello) string {
 		return runningAlready(h.node)
 	}
 	err := cmp.Or(l.checkMutualLogin(k, h), l.checkLearnerAhead(h))
-	if err == nil && l.opts.Vet != nil {
+	if err == nil && l.opts.CheckPeer != nil {
 		run, answered := l.peers.answered[h.node]
 		reached := answered && run == h.run
-		err = l.opts.Vet(Applicant{h.asPeer(), l.isListed(h.node), reached})
+		err = l.opts.CheckPeer(LinkRequest{h.asPeer(), l.isListed(h.node), reached})
 	}
 	// A peer that runs on a copy may have diverged by itself, so it is no evidence that this node is behind.
 	if errors.Is(err, ErrOtherHistory) && !l.isCopy(h.asPeer()) {

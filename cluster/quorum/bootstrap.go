@@ -10,7 +10,7 @@ import (
 )
 
 // An InitialMember is a node of a cluster that is bootstrapped offline.
-type Founder struct {
+type InitialMember struct {
 	NodeID      ids.Node
 	DirectoryID [16]byte
 	Votes       bool
@@ -19,7 +19,7 @@ type Founder struct {
 
 // Bootstrap writes the logs of a new cluster before any of its nodes has run, and returns the cluster id. The Machine
 // starts with the given state.
-func Found(disk vfs.FS, nodes []Founder, state []byte) (clusterID string, _ error) {
+func Bootstrap(disk vfs.FS, nodes []InitialMember, state []byte) (clusterID string, _ error) {
 	var all members
 	for _, f := range nodes {
 		id := raftID(f.NodeID, f.DirectoryID)
@@ -60,7 +60,7 @@ func writeLog(file *logFile, c *contents) error {
 	return file.syncDir()
 }
 
-// BootstrapID returns a string that tells this cluster from any other with the same cluster id. It is made from the
+// Founding returns a string that tells this cluster from any other with the same cluster id. It is made from the
 // initial voters, and never changes.
 func (n *Node) Founding(ctx context.Context) (string, error) {
 	return runOnLoop(ctx, n, func(l *loop, p promise[string]) {

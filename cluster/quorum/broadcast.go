@@ -8,7 +8,7 @@ import (
 
 // SendToVoters sends a call to every other linked voter, so that whichever of them leads serves it. It never blocks
 // and returns no response. Unlike [Node.Call], it works while this node's loop waits for the disk.
-func (n *Node) Tell(request []byte) {
+func (n *Node) SendToVoters(request []byte) {
 	links := n.voterLinks.Load()
 	if links == nil {
 		return

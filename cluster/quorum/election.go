@@ -88,9 +88,9 @@ func (l *loop) dialRefused(id ids.Node) {
 	}
 }
 
-// Handover passes leadership, if this node has it, to the most up-to-date linked voter. It returns
+// TransferLeadership passes leadership, if this node has it, to the most up-to-date linked voter. It returns
 // when that is done or impossible, or when ctx ends.
-func (n *Node) Handover(ctx context.Context) {
+func (n *Node) TransferLeadership(ctx context.Context) {
 	// Raft gives up after one election timeout.
 	ctx, cancel := context.WithTimeout(ctx, n.opts.ElectionTimeout)
 	defer cancel()

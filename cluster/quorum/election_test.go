@@ -174,8 +174,8 @@ func TestHandover(t *testing.T) {
 		c.net.Cut(old.name, behind.name)
 		old.put("a")
 		start := time.Now()
-		behind.Handover(t.Context())
-		old.Handover(t.Context())
+		behind.TransferLeadership(t.Context())
+		old.TransferLeadership(t.Context())
 		if s := old.status(); s.Leader != ahead.id || time.Since(start) != 0 {
 			t.Errorf("after %v: %+v, want leader %d at once", time.Since(start), s, ahead.id)
 		}
@@ -198,7 +198,7 @@ func TestHandoverRightAfterAMemberHasJoined(t *testing.T) {
 		synctest.Wait()
 		c.net.Heal(heir.name, old.name)
 		c.expectMembers(0, "1 2 3 (4)")
-		go old.Handover(t.Context())
+		go old.TransferLeadership(t.Context())
 		synctest.Wait()
 		close(wake)
 		synctest.Wait()
@@ -213,7 +213,7 @@ func TestHandoverThatCannotSucceed(t *testing.T) {
 		leader := c.leader(0)
 		c.isolate(leader)
 		start := time.Now()
-		leader.Handover(t.Context())
+		leader.TransferLeadership(t.Context())
 		if time.Since(start) != timeout {
 			t.Errorf("cut off: took %v", time.Since(start))
 		}
@@ -222,7 +222,7 @@ func TestHandoverThatCannotSucceed(t *testing.T) {
 		c.start(1, 2)
 		leader := c.leader(promptly)
 		start := time.Now()
-		leader.Handover(t.Context())
+		leader.TransferLeadership(t.Context())
 		if time.Since(start) != 0 || !leader.status().Leading {
 			t.Errorf("sole voter: %+v after %v", leader.status(), time.Since(start))
 		}
@@ -264,7 +264,7 @@ func TestCallWaitsForALeaderAndReachesIt(t *testing.T) {
 func TestCallEndsWithTheLeadershipOrTheLink(t *testing.T) {
 	for name, end := range map[string]func(*cluster, *host){
 		"leader killed": func(_ *cluster, leader *host) { leader.kill() },
-		"handover":      func(c *cluster, leader *host) { leader.Handover(c.t.Context()) },
+		"handover":      func(c *cluster, leader *host) { leader.TransferLeadership(c.t.Context()) },
 		"link reset":    func(c *cluster, leader *host) { c.net.ResetBetween(leader.name, "n4") },
 	} {
 		t.Run(name, func(t *testing.T) {

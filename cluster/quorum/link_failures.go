@@ -59,7 +59,7 @@ func (l *loop) noteLinkFailure(kind linkFailureKind, voter ids.Node, reason stri
 
 // LinkFailure returns the reason why this node cannot link with a running voter, or nil. A failure expires if the
 // following dials do not repeat it.
-func (n *Node) Refusal() error {
+func (n *Node) LinkFailure() error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	life := maxRedial + silentTimeouts*n.opts.ElectionTimeout

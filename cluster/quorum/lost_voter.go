@@ -8,40 +8,40 @@ import (
 	"github.com/kserve-broker/kserve/base/vfs"
 )
 
-// A Holder is a stopped node and its log.
-type Holder struct {
+// A StoppedNode is a stopped node and its log.
+type StoppedNode struct {
 	Owner
 	Log *Stored
 }
 
 // LostVoter names a voter that must be rebuilt from the other nodes' logs before the quorum can work, and says why.
-type Stranding struct {
+type LostVoter struct {
 	Voter ids.Node
 	Cause string
 }
 
 // FindLostVoter examines the stopped nodes of a cluster, and returns nil if its voters can form a quorum without
 // losing metadata. A voter that is not among the nodes counts as lost.
-func Stranded(nodes []Holder) *Stranding {
+func FindLostVoter(nodes []StoppedNode) *LostVoter {
 	newest := Newest(nodes)
 	if newest == nil {
 		return nil
 	}
 	voters := newest.contents.members().voters
 	lost := slices.DeleteFunc(slices.Clone(voters), func(id uint64) bool {
-		return slices.ContainsFunc(nodes, func(n Holder) bool { return n.raftID() == id })
+		return slices.ContainsFunc(nodes, func(n StoppedNode) bool { return n.raftID() == id })
 	})
 	if len(lost) > 0 && 2*len(lost) >= len(voters) {
-		return &Stranding{nodeOf(lost[0]), fmt.Sprintf("the data directory of voter %s is lost, but %s shows a cluster that needs it",
+		return &LostVoter{nodeOf(lost[0]), fmt.Sprintf("the data directory of voter %s is lost, but %s shows a cluster that needs it",
 			listOf(nodesOf(lost)), newest.file.path)}
 	}
 	if len(voters) != 1 {
 		return nil
 	}
-	voter := nodes[slices.IndexFunc(nodes, func(n Holder) bool { return n.raftID() == voters[0] })]
+	voter := nodes[slices.IndexFunc(nodes, func(n StoppedNode) bool { return n.raftID() == voters[0] })]
 	for _, n := range nodes {
 		if voter.Log.Readable() && n.Log.Readable() && voter.Log.SameCluster(n.Log) && voter.Log.Lacks(n.Log) {
-			return &Stranding{voter.NodeID, fmt.Sprintf("the only voter's %s was put back to an older state: it lacks entry %d of %s",
+			return &LostVoter{voter.NodeID, fmt.Sprintf("the only voter's %s was put back to an older state: it lacks entry %d of %s",
 				voter.Log.file.path, n.Log.LastIndex(), n.Log.file.path)}
 		}
 	}
@@ -57,7 +57,7 @@ func listOf(nodes []ids.Node) string {
 }
 
 // Newest returns the log that has come furthest in the cluster that most of the logs belong to, or nil.
-func Newest(nodes []Holder) (newest *Stored) {
+func Newest(nodes []StoppedNode) (newest *Stored) {
 	most := 0
 	for _, n := range nodes {
 		if !n.Log.Readable() {

@@ -117,11 +117,11 @@ type Options struct {
 	// Introduce, if set, returns the opaque bytes that describe this node in each hello. CheckPeer, if set, returns
 	// an error if a link must be refused. The loop calls both, so they must not wait for the [Node].
 	Introduce func() []byte
-	Vet       func(Applicant) error
+	CheckPeer func(LinkRequest) error
 	// IsCopy, if set, reports whether a node, which may be this one, runs on a copy of its data directory.
 	IsCopy func(Peer) bool
-	// Vacant, if set, reports whether the Machine holds nothing that a user would miss. The loop calls it.
-	Vacant func() bool
+	// IsUnused, if set, reports whether the Machine holds nothing that a user would miss. The loop calls it.
+	IsUnused func() bool
 }
 
 // Status is what a node knows of the quorum.
@@ -213,8 +213,8 @@ func (n *Node) Linked(id ids.Node) bool {
 	return id == n.opts.NodeID || linked
 }
 
-// Met reports whether this node has had a link with another at any time since it started.
-func (n *Node) Met(id ids.Node) bool {
+// EverLinked reports whether this node has had a link with another at any time since it started.
+func (n *Node) EverLinked(id ids.Node) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	_, met := n.everLinked[id]

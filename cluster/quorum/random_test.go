@@ -108,7 +108,7 @@ func (c *cluster) fault(r *rand.Rand) {
 		h.disk.Intercept(failing([]vfs.Op{vfs.OpWrite, vfs.OpSync, vfs.OpSyncDir, vfs.OpRename}[r.IntN(4)]))
 	case 8:
 		if h.Node != nil {
-			h.Handover(c.t.Context())
+			h.TransferLeadership(c.t.Context())
 		}
 	case 9:
 		// A disk may be lost only while the others are whole: see repair.

@@ -38,14 +38,16 @@ func (s *Stored) Rejoin(o Owner) error {
 	return writeCheckpoint(disk, dir, checkpoint{self: o.raftID(), role: Dependent, stage: rejoining})
 }
 
-// Reached returns the highest index that the log is known to have had.
-func (s *Stored) Reached() uint64 { return max(s.LastIndex(), s.checkpoint.commit, s.checkpoint.last) }
+// HighestIndex returns the highest index that the log is known to have had.
+func (s *Stored) HighestIndex() uint64 {
+	return max(s.LastIndex(), s.checkpoint.commit, s.checkpoint.last)
+}
 
 // Rebuild replaces the log by one that continues base in a later term, with the given state at the given index. The
 // owner becomes the only voter, and the other members of base become learners. If base is not readable, the log gets
 // new initial voters. The index must be above 1, because a node that joins later assumes that index 1 is the empty
 // state.
-func (s *Stored) Refound(o Owner, base *Stored, index uint64, state []byte) error {
+func (s *Stored) Rebuild(o Owner, base *Stored, index uint64, state []byte) error {
 	self := o.raftID()
 	c := firstContents(newClusterIdentity(o.ClusterID, []uint64{self}), self)
 	if base.Readable() {

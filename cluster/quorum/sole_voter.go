@@ -63,7 +63,7 @@ func (l *loop) stopIfLogLost(h *hello) bool {
 	if !l.isSoleVoterOf(h) || !h.cluster.known() {
 		return false
 	}
-	unused := l.store.members.role(l.self) == Alone && l.opts.Vacant != nil && l.opts.Vacant()
+	unused := l.store.members.role(l.self) == Alone && l.opts.IsUnused != nil && l.opts.IsUnused()
 	if l.cluster.known() && (!l.inOtherCluster(h) || !unused) {
 		return false
 	}
@@ -109,7 +109,7 @@ func (l *loop) stopIfLearnersAhead(h *hello) {
 			l.peers.ahead[id] = time.Now()
 		}
 		since := l.peers.ahead[id]
-		if !since.IsZero() && time.Since(since) >= learnerDialTime && !l.node.Met(id) {
+		if !since.IsZero() && time.Since(since) >= learnerDialTime && !l.node.EverLinked(id) {
 			ahead++
 		}
 	}

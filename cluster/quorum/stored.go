@@ -75,17 +75,17 @@ func (s *Stored) Check(o Owner) *LogError {
 	case c.self != o.raftID():
 		return logError(dir, "%s was written in another data directory (node %d, Raft id %x; this is node %d, Raft id %x)",
 			path, nodeOf(c.self), c.self, o.NodeID, o.raftID())
-	case !s.Vouched():
+	case !s.HasCheckpoint():
 		return nil
 	}
 	if lost := progressOf(c.update.hardState, c.end()).lacks(s.checkpoint.progress); lost != "" {
-		return s.Short(fmt.Sprintf("%s shows that it had %s", checkpointName, lost))
+		return s.TruncatedError(fmt.Sprintf("%s shows that it had %s", checkpointName, lost))
 	}
 	return nil
 }
 
 // TruncatedError returns the error for a log that has lost entries at its end. The evidence says how that is known.
-func (s *Stored) Short(evidence string) *LogError {
+func (s *Stored) TruncatedError(evidence string) *LogError {
 	return logError(s.file.dir, "%s was cut short or put back to an older state: it ends at entry %d, but %s",
 		s.file.path, s.LastIndex(), evidence)
 }
@@ -98,7 +98,7 @@ func (s *Stored) rejoins(o Owner) bool {
 func (s *Stored) Readable() bool { return s.contents != nil }
 
 // HasCheckpoint reports whether the log is readable and the checkpoint was written for it.
-func (s *Stored) Vouched() bool { return s.Readable() && s.checkpoint.self == s.contents.self }
+func (s *Stored) HasCheckpoint() bool { return s.Readable() && s.checkpoint.self == s.contents.self }
 
 // LastIndex returns the index of the last entry, or 0 if the log is not readable.
 func (s *Stored) LastIndex() uint64 { return s.end().index }

@@ -27,7 +27,7 @@ func (n *Node) Handover(ctx context.Context) {
 		n.opts.Logger.Info("stopping without a handover, as no controller answered")
 		return
 	}
-	n.quorum.Handover(ctx)
+	n.quorum.TransferLeadership(ctx)
 }
 
 func (n *Node) reachesMajority() bool {

@@ -63,10 +63,10 @@ func (n *Node) Ready() error {
 	case trouble != nil:
 		return trouble
 	case serving && n.member != nil:
-		return n.member.Standing(n.member.Image())
+		return n.member.CheckActive(n.member.Image())
 	case status.Leader == ids.NoNode:
 		// The quorum may be well, and only keep this node out. Nothing must then point at a repair.
-		return cmp.Or(n.quorum.Refusal(), errNoLeader)
+		return cmp.Or(n.quorum.LinkFailure(), errNoLeader)
 	case !n.hasPlace(status):
 		return errors.New("this voter is still catching up with the quorum")
 	case !serving:

@@ -151,7 +151,7 @@ func (n *Node) openQuorum() (stored *quorum.Stored, err error) {
 		Config: cfg, Store: n.store, Dialer: o.Dialer, Logger: o.Logger, Directory: n.directory, PeerAddr: peerAddr(o), Support: o.support(),
 	})
 	n.feed = timeline.NewFeed(o.Timeline, cfg.ID, cfg.ElectionTimeout)
-	n.store.Witness = n.feed.Applied
+	n.store.OnApply = n.feed.Applied
 	n.quorum, stored, err = quorum.Open(quorum.Options{
 		NodeID: cfg.ID, DirectoryID: o.Dir.ID(), ClusterID: o.Dir.ClusterID(), Voters: cfg.Voters, Joining: o.Joining, NewClusterID: cfg.NewClusterID,
 		FS: o.FS, Dir: o.Dir.QuorumPath(), Listener: o.QuorumListener,
@@ -159,7 +159,7 @@ func (n *Node) openQuorum() (stored *quorum.Stored, err error) {
 		ElectionTimeout: cfg.ElectionTimeout, SnapshotBytes: cfg.SnapshotBytes, Logger: o.Logger,
 		Machine: machine{n.store, o.Dir}, SaveClusterID: o.Dir.SetClusterID, Serve: c.Serve, Answer: n.routeQuery,
 		Elected: n.feed.Elected, InTouch: n.feed.InTouch,
-		Introduce: c.Introduce, Vet: c.Vet, IsCopy: c.IsCopy, Vacant: n.vacant,
+		Introduce: c.Introduce, CheckPeer: c.CheckPeer, IsCopy: c.IsCopy, IsUnused: n.vacant,
 		AwaitLearners: o.Scattered && !cfg.IsBroker && len(cfg.Voters) == 1,
 	})
 	if err == nil {
@@ -182,7 +182,7 @@ func (n *Node) startBroker() error {
 	}
 	n.member = membership.New(membership.Options{
 		Config: o.Config, Registration: registration(o, stop), Store: n.store, Controller: client, Logger: o.Logger,
-		Disk: n.disk.Condition, Tell: n.quorum.Tell,
+		Disk: n.disk.Condition, SendToVoters: n.quorum.SendToVoters,
 	})
 	n.feed.CountFrom(n.member.Registration.Broker.Incarnation)
 	var listeners []string
@@ -202,7 +202,7 @@ func (n *Node) serve(ctx context.Context) {
 		return
 	}
 	if cfg := n.opts.Config; cfg.IsBroker {
-		if n.member.Await(ctx, func(image *metadata.Image) bool { return n.member.Standing(image) == nil }) != nil {
+		if n.member.Await(ctx, func(image *metadata.Image) bool { return n.member.CheckActive(image) == nil }) != nil {
 			return
 		}
 		status, _ := n.quorum.Status()

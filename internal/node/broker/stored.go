@@ -11,7 +11,7 @@ func (n *Node) checkStored(stored *quorum.Stored) error {
 	if n.roles == nil || !stored.Readable() {
 		return nil
 	}
-	traces := membership.Traces{CleanEpoch: metadata.BrokerEpoch(n.opts.Dir.CleanStopEpoch())}
+	traces := membership.Evidence{CleanEpoch: metadata.BrokerEpoch(n.opts.Dir.CleanStopEpoch())}
 	traces.File, traces.Entry = n.roles.LastEntry(n.opts.Dir.ID())
 	return membership.CheckStored(stored, traces)
 }

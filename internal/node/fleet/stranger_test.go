@@ -300,7 +300,7 @@ func (c *cluster) tryQuorum(p protection) {
 		node := c.start(id, 0, slices.Concat(c.quorumSettings(), brokerSettings(id, protocol, protocol), settings)...)
 		time.Sleep(time.Second)
 		for _, m := range c.members() {
-			if got := m.run.Load().Inspect().Quorum.Met(ids.Node(id)); m.config.QuorumAddr != "" && got != want {
+			if got := m.run.Load().Inspect().Quorum.EverLinked(ids.Node(id)); m.config.QuorumAddr != "" && got != want {
 				c.t.Errorf("voter %d links with the node of %s: %v, want %v", m.config.ID, name, got, want)
 			}
 		}

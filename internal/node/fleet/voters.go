@@ -28,15 +28,15 @@ func (f *Fleet) checkVoters(disk vfs.FS, root string) error {
 	if noneIsNew && (len(controllers) > 1 || quorum.CheckpointsAgree(disk, controllers[0], brokers)) {
 		return nil
 	}
-	var nodes []quorum.Holder
+	var nodes []quorum.StoppedNode
 	for _, m := range f.members {
 		log, err := quorum.Read(disk, m.dir.QuorumPath())
 		if err != nil {
 			return m.blame(err)
 		}
-		nodes = append(nodes, quorum.Holder{Owner: quorum.Owner{NodeID: m.config.ID, DirectoryID: m.dir.ID()}, Log: log})
+		nodes = append(nodes, quorum.StoppedNode{Owner: quorum.Owner{NodeID: m.config.ID, DirectoryID: m.dir.ID()}, Log: log})
 	}
-	if stranding := quorum.Stranded(nodes); stranding != nil {
+	if stranding := quorum.FindLostVoter(nodes); stranding != nil {
 		return fmt.Errorf("%s: %s", stranding.Cause, config.RepairAdvice(root))
 	}
 	return nil

@@ -106,7 +106,7 @@ func (s *story) goOffline(eligible, lastKnown nodeList) {
 func (s *story) start(entries int) {
 	s.feed = NewFeed(s.Timeline, 1, time.Second)
 	s.store = metadata.NewStore()
-	s.store.Witness = s.feed.Applied
+	s.store.OnApply = s.feed.Applied
 	s.applyUpTo(entries)
 }
 

@@ -95,10 +95,10 @@ func Restore(ctx context.Context, store objstore.Store, generation int, to Targe
 
 // found makes a cluster of the directories, whose brokers have all stopped cleanly.
 func found(to Target, dirs map[ids.Node]*datadir.Dir, draft *metadata.Draft) (clusterID string, err error) {
-	var founders []quorum.Founder
+	var founders []quorum.InitialMember
 	for i, seat := range to.Seats {
 		dir, epoch := dirs[seat.ID], metadata.BrokerEpoch(i+1)
-		founders = append(founders, quorum.Founder{NodeID: seat.ID, DirectoryID: dir.ID(), Votes: seat.Votes, Dir: dir.QuorumPath()})
+		founders = append(founders, quorum.InitialMember{NodeID: seat.ID, DirectoryID: dir.ID(), Votes: seat.Votes, Dir: dir.QuorumPath()})
 		if !seat.Broker {
 			continue
 		}
@@ -109,7 +109,7 @@ func found(to Target, dirs map[ids.Node]*datadir.Dir, draft *metadata.Draft) (cl
 			return "", err
 		}
 	}
-	clusterID, err = quorum.Found(to.FS, founders, draft.Snapshot())
+	clusterID, err = quorum.Bootstrap(to.FS, founders, draft.Snapshot())
 	if err != nil {
 		return "", err
 	}

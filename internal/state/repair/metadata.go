@@ -120,7 +120,7 @@ func (n *node) refound(step Step, owner quorum.Owner, base metadataCopy, sequel 
 	}
 	return func() ([]string, error) {
 		kept, err := n.replaceMetadata(step, owner, sequel.Format(), func() error {
-			return n.log.Refound(owner, base.log, sequel.Index, sequel.Snapshot())
+			return n.log.Rebuild(owner, base.log, sequel.Index, sequel.Snapshot())
 		})
 		done := fmt.Sprintf("node %d goes on from entry %d of the metadata; what it had before is in %s", owner.NodeID, base.image.Index, kept)
 		return slices.Concat([]string{done}, sequel.notes), err

@@ -111,8 +111,8 @@ func (n *node) metadataFault() (string, error) {
 	return "", err
 }
 
-func (n *node) traces() membership.Traces {
-	traces := membership.Traces{CleanEpoch: metadata.BrokerEpoch(n.dir.CleanStopEpoch())}
+func (n *node) traces() membership.Evidence {
+	traces := membership.Evidence{CleanEpoch: metadata.BrokerEpoch(n.dir.CleanStopEpoch())}
 	traces.File, traces.Entry = n.logs.LastEntry(n.owner().DirectoryID)
 	return traces
 }

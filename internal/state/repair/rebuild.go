@@ -17,7 +17,7 @@ import (
 func (s *site) witnesses(voter ids.Node) []metadataCopy {
 	copies := slices.Clone(s.copies)
 	if len(copies) == 0 {
-		others := slices.DeleteFunc(s.holders(), func(h quorum.Holder) bool { return h.NodeID == voter })
+		others := slices.DeleteFunc(s.holders(), func(h quorum.StoppedNode) bool { return h.NodeID == voter })
 		newest := quorum.Newest(others)
 		for _, n := range s.nodes {
 			if newest != nil && n != s.node(voter) && n.image != nil && n.log.SameCluster(newest) {
@@ -41,11 +41,11 @@ func (s *site) voters() []ids.Node {
 }
 
 // stranding returns why a voter must be rebuilt although its own files may be sound, or nil.
-func (s *site) stranding() *quorum.Stranding {
+func (s *site) stranding() *quorum.LostVoter {
 	voters := s.voters()
 	if len(voters) != 1 || s.node(voters[0]) == nil || s.node(voters[0]).image == nil {
 		if s.nested {
-			return quorum.Stranded(s.holders())
+			return quorum.FindLostVoter(s.holders())
 		}
 		return nil
 	}
@@ -53,9 +53,9 @@ func (s *site) stranding() *quorum.Stranding {
 	switch {
 	case len(witnesses) == 0:
 	case !voter.log.SameCluster(witnesses[0].log):
-		return &quorum.Stranding{Voter: voters[0], Cause: "the only voter has founded another cluster than that of " + witnesses[0].log.Path()}
+		return &quorum.LostVoter{Voter: voters[0], Cause: "the only voter has founded another cluster than that of " + witnesses[0].log.Path()}
 	case voter.lacks(witnesses[0]):
-		return &quorum.Stranding{Voter: voters[0], Cause: fmt.Sprintf("the only voter's metadata lacks entry %d of %s",
+		return &quorum.LostVoter{Voter: voters[0], Cause: fmt.Sprintf("the only voter's metadata lacks entry %d of %s",
 			witnesses[0].log.LastIndex(), witnesses[0].log.Path())}
 	}
 	return nil
@@ -122,7 +122,7 @@ func (s *site) planRebuild(step Step) (change, error) {
 	owner := n.heir()
 	_, owner.ClusterID = base.log.Writer()
 	sequel := continueFrom(base.image, n, n)
-	if cause != "" && n.log.Reached() > base.log.LastIndex() {
+	if cause != "" && n.log.HighestIndex() > base.log.LastIndex() {
 		sequel.suspendDeletion()
 	}
 	return n.refound(step, owner, base, sequel)

@@ -50,9 +50,9 @@ type sequel struct {
 // Its index is past all that the files of the voter and the brokers name.
 func continueFrom(base *metadata.Image, voter *node, brokers ...*node) *sequel {
 	s := &sequel{Draft: base.Edit(), base: base, brokers: brokers}
-	s.Index = max(base.Index, voter.log.Reached(), 1) + 1
+	s.Index = max(base.Index, voter.log.HighestIndex(), 1) + 1
 	for _, n := range brokers {
-		s.Index = max(s.Index, n.log.Reached()+1, n.traces().Entry+1)
+		s.Index = max(s.Index, n.log.HighestIndex()+1, n.traces().Entry+1)
 	}
 	if base.Format() >= metadata.Format2 {
 		s.apply(&metadata.TermBegun{ID: metadata.NewUUID(), Last: s.Index})

@@ -171,9 +171,9 @@ func (s *site) node(id ids.Node) *node {
 }
 
 // holders returns the nodes as the quorum compares them.
-func (s *site) holders() (all []quorum.Holder) {
+func (s *site) holders() (all []quorum.StoppedNode) {
 	for _, n := range s.nodes {
-		all = append(all, quorum.Holder{Owner: n.owner(), Log: n.log})
+		all = append(all, quorum.StoppedNode{Owner: n.owner(), Log: n.log})
 	}
 	return all
 }
