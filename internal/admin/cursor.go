@@ -68,7 +68,8 @@ func FetchRequest(o FetchOptions, cursors ...Cursor) *kmsg.FetchRequest {
 		}
 		topic := &req.Topics[len(req.Topics)-1]
 		p := kmsg.NewFetchRequestTopicPartition()
-		p.Partition, p.FetchOffset, p.LastFetchedEpoch, p.PartitionMaxBytes = c.Partition.Partition, int64(c.Next), int32(c.Epoch), o.MaxBytes
+		p.Partition, p.PartitionMaxBytes = c.Partition.Partition, o.MaxBytes
+		p.FetchOffset, p.LastFetchedEpoch = int64(c.Next), int32(c.Epoch)
 		topic.Partitions = append(topic.Partitions, p)
 	}
 	return req

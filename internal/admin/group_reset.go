@@ -107,7 +107,8 @@ func ResetGroup(ctx context.Context, c Cluster, find func(context.Context, strin
 	case errors.Is(err, kerr.UnknownMemberID): // a member has joined meanwhile
 		return ResetOutcome{}, activeGroup(r.Name)
 	case err != nil && !errors.As(err, new(Refusal)):
-		return ResetOutcome{}, fmt.Errorf("broker %d has not answered, so the offsets may or may not have been moved: %w", g.Coordinator, err)
+		return ResetOutcome{}, fmt.Errorf(
+			"broker %d has not answered, so the offsets may or may not have been moved: %w", g.Coordinator, err)
 	default:
 		return outcome, classify(err)
 	}
@@ -136,7 +137,8 @@ func (r OffsetReset) partitions(ctx context.Context, c Cluster, topics []string)
 		}
 		for _, index := range slices.Compact(slices.Sorted(slices.Values(r.Partitions))) {
 			if index < 0 || int(index) >= len(t.Partitions) {
-				return nil, apierr.Errorf(apierr.ErrNotFound, "topic %s has no partition %d: its last is %d", name, index, len(t.Partitions)-1)
+				return nil, apierr.Errorf(apierr.ErrNotFound,
+					"topic %s has no partition %d: its last is %d", name, index, len(t.Partitions)-1)
 			}
 			moved = append(moved, t.Partitions[index])
 		}

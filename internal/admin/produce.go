@@ -169,7 +169,8 @@ func produceOutcome(where TopicPartition, answer *kmsg.ProduceResponseTopicParti
 		return settled, apierr.Errorf(apierr.ErrConflict,
 			"nothing is written (%s): %s Bring a replica back, or write with acks 1", code.Message, cause)
 	case kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp:
-		return settled, apierr.Errorf(apierr.ErrInvalid, "nothing is written, as %s refuses the record (%s): %s", where, code.Message, cause)
+		return settled, apierr.Errorf(apierr.ErrInvalid,
+			"nothing is written, as %s refuses the record (%s): %s", where, code.Message, cause)
 	}
 	// A broker also gives NOT_LEADER_OR_FOLLOWER and KAFKA_STORAGE_ERROR for a batch that its followers have copied.
 	return UnknownOutcome, Unavailable(

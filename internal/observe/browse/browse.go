@@ -28,7 +28,7 @@ const (
 type Browser struct{ query.Process }
 
 // Queries lists what another process may ask on behalf of this package.
-func Queries() []query.Served { return []query.Served{scanQuery, newsQuery, recordQuery, outcomeQuery} }
+func Queries() []query.Served { return []query.Served{scanQuery, waitQuery, recordQuery, outcomeQuery} }
 
 // Request asks for records. They start at the first of Cursor, Time and Offset that is set, and
 // otherwise are the latest.
@@ -48,7 +48,7 @@ type Request struct {
 	Wait bool
 }
 
-// RecordPage is some records, in the order of their times but never against that of their offsets.
+// RecordPage is some records, sorted by time, except that the records of one partition stay in the order of their offsets.
 type RecordPage struct {
 	Records []Record `json:"records"`
 	Cursor  string   `json:"cursor"`
@@ -85,20 +85,20 @@ func (c Browser) Records(ctx context.Context, r Request) (RecordPage, error) {
 	if r.Skip {
 		onwards = skipping
 	}
-	order := scanOrder{Topic: t.ID, Origin: at.origin, Direction: onwards, Limit: r.Limit, Filter: r.Filter}
+	req := scanRequest{Topic: t.ID, Origin: at.origin, Direction: onwards, Limit: r.Limit, Filter: r.Filter}
 	if r.Before || r.Cursor == "" && at.origin.Kind == fromLatest {
-		order.Direction = backwards
+		req.Direction = backwards
 	}
 	deadline := time.Now().Add(tailWait)
-	page, watermarks := c.readPage(ctx, at, order)
-	order.Direction = onwards
+	page, watermarks := c.readPage(ctx, at, req)
+	req.Direction = onwards
 	for r.Wait && len(page.Records) == 0 && page.Remaining == 0 && page.Skipped == 0 && time.Now().Before(deadline) {
-		c.awaitNews(ctx, t.ID, watermarks, min(tailRound, time.Until(deadline)))
+		c.awaitRecords(ctx, t.ID, watermarks, min(tailRound, time.Until(deadline)))
 		if ctx.Err() != nil {
 			return page, ctx.Err()
 		}
 		scanned := page.Scanned
-		page, watermarks = c.readPage(ctx, at, order)
+		page, watermarks = c.readPage(ctx, at, req)
 		page.Scanned += scanned
 		if len(page.Unavailable) > 0 {
 			break // the caller must not take the silence for a lack of records
@@ -111,7 +111,8 @@ func (c Browser) Records(ctx context.Context, r Request) (RecordPage, error) {
 func (c Browser) topicWith(name string, partition int32) (*metadata.Topic, error) {
 	t, err := admin.FindTopic(c.Metadata(), name)
 	if err == nil && partition >= t.Len() {
-		return nil, apierr.Errorf(apierr.ErrNotFound, "topic %s has no partition %d: its partitions are 0 to %d", name, partition, t.Len()-1)
+		return nil, apierr.Errorf(apierr.ErrNotFound,
+			"topic %s has no partition %d: its partitions are 0 to %d", name, partition, t.Len()-1)
 	}
 	return t, err
 }
@@ -131,12 +132,15 @@ func (r *Request) start(t *metadata.Topic) (at *cursor, err error) {
 	if r.Cursor == "" {
 		at = &cursor{topic: t.ID, partition: r.Partition, origin: r.origin()}
 		at.widen(t, span{Low: unplaced, High: unplaced})
-	} else if at, err = parseCursor(r.Cursor, t); err != nil {
-		return nil, err
+	} else {
+		at, err = parseCursor(r.Cursor, t)
 	}
 	switch {
+	case err != nil:
+		return nil, err
 	case r.Partition != AllPartitions && r.Partition != at.partition:
-		return nil, apierr.Errorf(apierr.ErrInvalid, "the cursor was not made for partition %d alone: leave out one of the two", r.Partition)
+		return nil, apierr.Errorf(apierr.ErrInvalid,
+			"the cursor was not made for partition %d alone: leave out one of the two", r.Partition)
 	case len(at.spans) > maxBrowsedPartitions:
 		return nil, apierr.Errorf(apierr.ErrInvalid, "topic %s has %d partitions, and at most %d can be read together: pick a partition",
 			t.Name, t.Len(), maxBrowsedPartitions)
@@ -144,52 +148,52 @@ func (r *Request) start(t *metadata.Topic) (at *cursor, err error) {
 	return at, nil
 }
 
-// scanAll has the leaders of a cursor's partitions carry out an order, and merges what they find.
-func (c Browser) scanAll(ctx context.Context, at *cursor, order scanOrder) sheet {
+// scanAll has the leaders of a cursor's partitions scan their logs, and merges what they find.
+func (c Browser) scanAll(ctx context.Context, at *cursor, req scanRequest) pageDraft {
 	led := byLeader(c.Metadata(), at.topic, at.byPartition())
-	parts := query.InParallel(led, func(leader ids.Node, spans map[int32]span) (sheet, error) {
-		own := order
+	parts := query.InParallel(led, func(leader ids.Node, spans map[int32]span) (pageDraft, error) {
+		own := req
 		own.Spans = spans
 		part, err := askLeader(ctx, c, scanQuery, leader, own)
 		if err != nil {
-			part = sheet{Reached: map[int32]*reach{}}
+			part = pageDraft{Reached: map[int32]*scanProgress{}}
 			for index, s := range spans {
-				part.Reached[index] = &reach{Span: s, Problem: err.Error()}
+				part.Reached[index] = &scanProgress{Span: s, Problem: err.Error()}
 			}
 		}
 		return part, nil
 	})
-	all := sheet{Reached: map[int32]*reach{}}
+	all := pageDraft{Reached: map[int32]*scanProgress{}}
 	for _, part := range parts {
 		maps.Copy(all.Reached, part.Reached)
-		all.take(part.Matches, &order)
+		all.take(part.Matches, &req)
 	}
-	if order.Direction != skipping { // there, a match that was left to a later call would be lost
-		all.cutAtHorizon(order.Direction)
+	if req.Direction != skipping { // When skipping, a match that was left to a later call would be lost
+		all.cutAtHorizon(req.Direction)
 	}
 	return all
 }
 
-// readPage carries out an order, and moves the cursor past the records that it returns. It also returns
+// readPage scans the partitions, and moves the cursor past the records that it returns. It also returns
 // the high watermarks of the partitions that are available.
-func (c Browser) readPage(ctx context.Context, at *cursor, order scanOrder) (page RecordPage, watermarks map[int32]int64) {
-	all := c.scanAll(ctx, at, order)
+func (c Browser) readPage(ctx context.Context, at *cursor, req scanRequest) (page RecordPage, watermarks map[int32]int64) {
+	all := c.scanAll(ctx, at, req)
 	page = RecordPage{Records: make([]Record, len(all.Matches)), AtStart: true, AtEnd: true, Unavailable: []UnreadPartition{}}
 	for i := range all.Matches {
 		page.Records[i] = all.Matches[i].show()
 	}
-	if order.Direction != forwards {
+	if req.Direction != forwards {
 		slices.Reverse(page.Records)
 	}
 	watermarks = map[int32]int64{}
 	for i := range at.spans {
 		index := at.first() + int32(i)
 		r := all.Reached[index]
-		s, skipped := r.settle(order.Direction)
+		s, skipped := r.spanAfter(req.Direction)
 		at.spans[i] = s
 		page.add(index, r, s)
 		page.Skipped += skipped
-		page.Remaining += r.remaining(order.Direction)
+		page.Remaining += r.remaining(req.Direction)
 		if r.Problem == "" {
 			watermarks[index] = r.Watermark
 		}
@@ -199,7 +203,7 @@ func (c Browser) readPage(ctx context.Context, at *cursor, order scanOrder) (pag
 }
 
 // add accounts for a partition in which the cursor now has the span s.
-func (p *RecordPage) add(index int32, r *reach, s span) {
+func (p *RecordPage) add(index int32, r *scanProgress, s span) {
 	if r.Problem != "" {
 		p.Unavailable = append(p.Unavailable, UnreadPartition{index, r.Problem})
 		p.AtStart = false

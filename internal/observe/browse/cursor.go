@@ -27,7 +27,7 @@ const (
 )
 
 // locate finds the origin in a log. If the log has not reached it yet, locate returns the high watermark and false.
-func (o origin) locate(ctx context.Context, l *ledLog, d direction) (offset int64, reached bool, err error) {
+func (o origin) locate(ctx context.Context, l *leaderLog, d direction) (offset int64, reached bool, err error) {
 	if o.Kind == fromLatest && d == backwards {
 		return l.watermark, true, nil
 	}
@@ -56,7 +56,7 @@ type span struct {
 }
 
 // cursor is where a reader has got to, in both directions. It holds offsets that were at or below a high
-// watermark, and so is good at any leader.
+// watermark, and therefore stays valid when the leader changes.
 type cursor struct {
 	topic     metadata.UUID
 	partition int32 // or AllPartitions

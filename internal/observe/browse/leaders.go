@@ -35,7 +35,7 @@ func leaderOf(image *metadata.Image, id metadata.PartitionID) ids.Node {
 	return ids.NoNode
 }
 
-// askLeader is ask with a time limit, and with errors that speak of a partition's leader.
+// askLeader puts a question to a partition's leader, with a time limit, and words its errors for the user.
 func askLeader[Q, A any](ctx context.Context, c Browser, q query.Query[Q, A], leader ids.Node, question Q) (answer A, err error) {
 	if leader == ids.NoNode {
 		return answer, apierr.Errorf(quorum.ErrUnreachable, "the partition has no leader: start one of its replicas")

@@ -23,11 +23,11 @@ const (
 	fetchWait = 500 * time.Millisecond
 )
 
-// errNotYet is an empty fetch below the high watermark.
-var errNotYet = errors.New("the records are still being read from storage: try again")
+// errStillLoading means that a fetch below the high watermark has come back empty.
+var errStillLoading = errors.New("the records are still being read from storage: try again")
 
-// ledLog is a partition, as its leader reads it for the console.
-type ledLog struct {
+// leaderLog is a partition, as its leader reads it for the console.
+type leaderLog struct {
 	node  *query.Node
 	topic *metadata.Topic
 	index int32
@@ -36,8 +36,8 @@ type ledLog struct {
 	start, stable, watermark, end int64
 }
 
-func openLog(ctx context.Context, n *query.Node, id metadata.PartitionID) (*ledLog, error) {
-	l := &ledLog{node: n, topic: n.Image().Topic(id.Topic), index: id.Index}
+func openLog(ctx context.Context, n *query.Node, id metadata.PartitionID) (*leaderLog, error) {
+	l := &leaderLog{node: n, topic: n.Image().Topic(id.Topic), index: id.Index}
 	if l.topic == nil {
 		return nil, kerr.UnknownTopicOrPartition
 	}
@@ -58,20 +58,21 @@ func openLog(ctx context.Context, n *query.Node, id metadata.PartitionID) (*ledL
 	return l, nil
 }
 
-// offsetAt looks up to the log end, and returns -1 if no record is that late. Only a leader answers.
-func (l *ledLog) offsetAt(ctx context.Context, timestamp int64) (int64, error) {
+// offsetAt returns the first offset at or after a time, or -1 if no record is that late. It searches up to the log end,
+// and fails if this broker is not the leader.
+func (l *leaderLog) offsetAt(ctx context.Context, timestamp int64) (int64, error) {
 	p, err := l.listOffset(ctx, timestamp)
 	return p.Offset, err
 }
 
-func (l *ledLog) listOffset(ctx context.Context, timestamp int64) (admin.ListedOffset, error) {
+func (l *leaderLog) listOffset(ctx context.Context, timestamp int64) (admin.ListedOffset, error) {
 	p, q := l.target(), admin.OffsetQuery{Timestamp: timestamp, View: admin.LeaderLog}
 	listed, err := admin.ListOffsets(ctx, ownBroker{l.node}, l.node.Config.ID, []admin.Partition{p}, q)
 	return listed[p.TopicPartition], cmp.Or(err, listed[p.TopicPartition].Err)
 }
 
 // target is the partition as package admin names it.
-func (l *ledLog) target() admin.Partition {
+func (l *leaderLog) target() admin.Partition {
 	return admin.Partition{TopicPartition: admin.TopicPartition{Topic: l.topic.Name, Partition: l.index}, TopicID: l.topic.ID}
 }
 
@@ -83,7 +84,7 @@ func (b ownBroker) Ask(ctx context.Context, _ ids.Node, req kmsg.Request) (kmsg.
 }
 
 // epochEnd returns the offset from which the log holds only records of later epochs than the given one.
-func (l *ledLog) epochEnd(ctx context.Context, epoch int32) (int64, error) {
+func (l *leaderLog) epochEnd(ctx context.Context, epoch int32) (int64, error) {
 	asked := kmsg.OffsetForLeaderEpochRequestTopicPartition{Partition: l.index, CurrentLeaderEpoch: l.epoch, LeaderEpoch: epoch}
 	req := kmsg.NewPtrOffsetForLeaderEpochRequest()
 	req.Topics = []kmsg.OffsetForLeaderEpochRequestTopic{
@@ -97,7 +98,9 @@ func (l *ledLog) epochEnd(ctx context.Context, epoch int32) (int64, error) {
 	return p.EndOffset, kerr.ErrorForCode(p.ErrorCode)
 }
 
-func (l *ledLog) fetch(ctx context.Context, offset int64, committed bool, wait time.Duration) (*kmsg.FetchResponseTopicPartition, error) {
+func (l *leaderLog) fetch(
+	ctx context.Context, offset int64, committed bool, wait time.Duration,
+) (*kmsg.FetchResponseTopicPartition, error) {
 	options := admin.FetchOptions{MaxBytes: fetchBytes, Wait: wait, ReadCommitted: committed}
 	p, err := admin.CursorAt(l.target(), record.Offset(offset)).Fetch(ctx, ownBroker{l.node}, l.node.Config.ID, options)
 	if err != nil {
@@ -106,44 +109,44 @@ func (l *ledLog) fetch(ctx context.Context, offset int64, committed bool, wait t
 	return p, kerr.ErrorForCode(p.ErrorCode)
 }
 
-// fatedBatch is a batch with the state of its transaction, which is empty if it is part of none.
-type fatedBatch struct {
+// batchWithState is a batch with the state of its transaction, which is empty if it is part of none.
+type batchWithState struct {
 	record.Batch
 	transaction string
 }
 
 // batchesAt returns the batches of one fetch, of which there is at least one.
-func (l *ledLog) batchesAt(ctx context.Context, from int64) ([]fatedBatch, error) {
+func (l *leaderLog) batchesAt(ctx context.Context, from int64) ([]batchWithState, error) {
 	p, err := l.fetch(ctx, from, from < l.stable, fetchWait)
 	if err != nil {
 		return nil, err
 	}
-	var batches []fatedBatch
+	var batches []batchWithState
 	for b, rest, err := record.Split(p.RecordBatches); err == nil; b, rest, err = record.Split(rest) {
-		batches = append(batches, fatedBatch{Batch: b})
+		batches = append(batches, batchWithState{Batch: b})
 	}
 	if len(batches) == 0 {
-		return nil, errNotYet
+		return nil, errStillLoading
 	}
-	fates := stableFates(p.AbortedTransactions)
+	states := stableStates(p.AbortedTransactions)
 	if from >= l.stable {
-		fates, err = l.unstableFates(record.Offset(from), batches[len(batches)-1].NextOffset())
+		states, err = l.unstableStates(record.Offset(from), batches[len(batches)-1].NextOffset())
 		if err != nil {
 			return nil, err
 		}
 	}
 	for i, b := range batches {
-		batches[i].transaction = fates.of(b.Batch)
+		batches[i].transaction = states.of(b.Batch)
 	}
 	return batches, nil
 }
 
-// visitor is given a record and the state of its transaction, and returns false to leave it unread.
-type visitor func(v record.View, transaction string) bool
+// recordHandler is given a record and the state of its transaction, and returns false to stop before that record.
+type recordHandler func(v record.View, transaction string) bool
 
-// step visits the records of one fetch that lie in [from, to), and returns where to go on. It reports
-// whether the visitor has had enough.
-func (l *ledLog) step(ctx context.Context, from, to int64, visit visitor) (next int64, enough bool, err error) {
+// readOnce fetches once, and passes the records that lie in [from, to) to a handler. It returns the offset to go on from,
+// and whether the handler has declined a record.
+func (l *leaderLog) readOnce(ctx context.Context, from, to int64, handle recordHandler) (next int64, enough bool, err error) {
 	batches, err := l.batchesAt(ctx, from)
 	if err != nil {
 		return from, false, err
@@ -154,7 +157,7 @@ func (l *ledLog) step(ctx context.Context, from, to int64, visit visitor) (next 
 			err = l.node.Replicas.Codecs().EachView(b.Batch, func(v record.View) bool {
 				offset := int64(v.Offset)
 				if offset >= from && offset < to {
-					enough = !visit(v, b.transaction)
+					enough = !handle(v, b.transaction)
 					next = offset
 					if !enough {
 						next++

@@ -27,15 +27,15 @@ type Outcome struct {
 
 const removedRecord = "removed"
 
-// outcomeOrder asks a leader about some offsets, by partition.
-type outcomeOrder struct {
+// outcomeRequest asks a leader about some offsets, by partition.
+type outcomeRequest struct {
 	Topic   metadata.UUID
 	Offsets map[int32][]int64
 }
 
-var outcomeQuery = query.Query[outcomeOrder, OutcomeList]{Name: "records-outcomes", Answer: answerOutcomes}
+var outcomeQuery = query.Query[outcomeRequest, OutcomeList]{Name: "records-outcomes", Answer: answerOutcomes}
 
-func answerOutcomes(ctx context.Context, n *query.Node, o outcomeOrder) (list OutcomeList, _ error) {
+func answerOutcomes(ctx context.Context, n *query.Node, o outcomeRequest) (list OutcomeList, _ error) {
 	for index, offsets := range o.Offsets {
 		outcomes, err := outcomesIn(ctx, n, metadata.PartitionID{Topic: o.Topic, Index: index}, offsets)
 		if err != nil {
@@ -54,7 +54,7 @@ func outcomesIn(ctx context.Context, n *query.Node, id metadata.PartitionID, off
 	}
 	var (
 		outcomes []Outcome
-		batches  []fatedBatch
+		batches  []batchWithState
 	)
 	for _, offset := range slices.Compact(slices.Sorted(slices.Values(offsets))) {
 		if offset >= l.watermark {
@@ -95,7 +95,7 @@ func (c Browser) Outcomes(ctx context.Context, topic, cursor string, offsets map
 		}
 	}
 	parts := query.InParallel(byLeader(c.Metadata(), t.ID, offsets), func(leader ids.Node, led map[int32][]int64) (OutcomeList, error) {
-		part, err := askLeader(ctx, c, outcomeQuery, leader, outcomeOrder{t.ID, led})
+		part, err := askLeader(ctx, c, outcomeQuery, leader, outcomeRequest{t.ID, led})
 		if err != nil {
 			for index := range led {
 				part.Unavailable = append(part.Unavailable, UnreadPartition{index, err.Error()})

@@ -20,8 +20,8 @@ const (
 	skipping
 )
 
-// reach is how far one call has read a partition.
-type reach struct {
+// scanProgress is how far one call has read a partition.
+type scanProgress struct {
 	// Span is the cursor's span before the call, but placed in the log if that was possible.
 	Span span
 	// Start and Watermark are the bounds of the log.
@@ -38,7 +38,7 @@ type reach struct {
 }
 
 // remaining is the number of offsets that a read in the same direction has yet to pass.
-func (r *reach) remaining(d direction) int64 {
+func (r *scanProgress) remaining(d direction) int64 {
 	switch d {
 	case forwards:
 		return max(r.Goal-r.Next, 0)
@@ -49,9 +49,9 @@ func (r *reach) remaining(d direction) int64 {
 	}
 }
 
-// settle returns the cursor's span after the call, and the number of offsets that it has gained unread.
+// spanAfter returns the cursor's span after the call, and the number of offsets that it has gained unread.
 // Those were skipped, or deleted before the reader came to them.
-func (r *reach) settle(d direction) (s span, skipped int64) {
+func (r *scanProgress) spanAfter(d direction) (s span, skipped int64) {
 	s = r.Span
 	switch {
 	case r.Problem != "":
@@ -77,18 +77,20 @@ type match struct {
 	Preceding int
 }
 
-// sheet is a page in the making: the matches of least rank among all that were offered to it.
-type sheet struct {
+// pageDraft is a page that is being put together. It keeps the matches of least rank among all that were offered to it.
+type pageDraft struct {
 	Matches []match
-	Reached map[int32]*reach
+	Reached map[int32]*scanProgress
 	full    bool
 }
 
-// wants reports whether a match of that rank could get onto the sheet.
-func (s *sheet) wants(rank int64) bool { return !s.full || rank <= s.Matches[len(s.Matches)-1].Rank }
+// wants reports whether a match of that rank could get onto the page.
+func (s *pageDraft) wants(rank int64) bool {
+	return !s.full || rank <= s.Matches[len(s.Matches)-1].Rank
+}
 
 // take adds matches whose partitions are in Reached, and keeps as many as fit on a page.
-func (s *sheet) take(matches []match, o *scanOrder) {
+func (s *pageDraft) take(matches []match, o *scanRequest) {
 	s.Matches = append(s.Matches, matches...)
 	slices.SortStableFunc(s.Matches, func(a, b match) int {
 		tie := cmp.Compare(a.Partition, b.Partition)
@@ -105,8 +107,8 @@ func (s *sheet) take(matches []match, o *scanOrder) {
 	s.cut(load.count, o.Direction)
 }
 
-// cutAtHorizon leaves to a later call the matches that another partition may still have earlier ones than.
-func (s *sheet) cutAtHorizon(d direction) {
+// cutAtHorizon leaves a match to a later call if a partition whose scan was cut short may still have an earlier one.
+func (s *pageDraft) cutAtHorizon(d direction) {
 	for _, r := range s.Reached {
 		if r.Horizon == nil {
 			continue
@@ -118,7 +120,7 @@ func (s *sheet) cutAtHorizon(d direction) {
 }
 
 // cut keeps the first n matches. The others count as unread, and so does all that was scanned after them.
-func (s *sheet) cut(n int, d direction) {
+func (s *pageDraft) cut(n int, d direction) {
 	for i := range s.Matches[n:] {
 		m := &s.Matches[n+i]
 		s.Reached[m.Partition].stopBefore(m, d)
@@ -127,7 +129,7 @@ func (s *sheet) cut(n int, d direction) {
 }
 
 // stopBefore takes the read back to where a match was next, unless it has stopped earlier.
-func (r *reach) stopBefore(m *match, d direction) {
+func (r *scanProgress) stopBefore(m *match, d direction) {
 	if m.Preceding >= r.Scanned {
 		return
 	}

@@ -50,7 +50,7 @@ type detail struct{ bytes, headers int }
 func listDetail() detail { return detail{4 << 10, 100} }
 func fullDetail() detail { return detail{256 << 10, 1000} }
 
-// excerpt is what a leader hands over of a record. Its bytes stay raw until they reach the console,
+// excerpt is the part of a record that a leader sends. Its bytes stay raw until they reach the console,
 // because JSON can make text six times as long.
 type excerpt struct {
 	Partition         int32

@@ -15,11 +15,11 @@ import (
 )
 
 const (
-	// searchBytes is what a leader searches in one call, where each record counts for recordCost more
-	// than its key and value. It finishes the fetch that it has begun.
+	// searchBytes is how much a leader searches in one call. Each record counts for recordCost bytes more
+	// than its key and value. The leader always finishes the fetch that it has begun.
 	searchBytes, recordCost = 32 << 20, 64
-	// After hurryAfter, a leader reads only the least of each partition that gets it ahead, and after
-	// giveUpAfter it begins no further one.
+	// After hurryAfter, a leader reads only as much of each partition as it takes to make progress. After
+	// giveUpAfter, it begins no further partition.
 	hurryAfter, giveUpAfter = 1500 * time.Millisecond, 2500 * time.Millisecond
 )
 
@@ -28,8 +28,8 @@ var (
 	errWatermarkLags = errors.New("the high watermark of its new leader has not caught up yet: try again")
 )
 
-// scanOrder asks a leader for a page of records from some partitions of a topic.
-type scanOrder struct {
+// scanRequest asks a leader for a page of records from some partitions of a topic.
+type scanRequest struct {
 	Topic     metadata.UUID
 	Origin    origin
 	Spans     map[int32]span
@@ -38,38 +38,40 @@ type scanOrder struct {
 	Filter    RecordFilter
 }
 
-var scanQuery = query.Query[scanOrder, sheet]{Name: "records-scan", Answer: func(ctx context.Context, n *query.Node, o scanOrder) (sheet, error) {
+var scanQuery = query.Query[scanRequest, pageDraft]{Name: "records-scan", Answer: scanPartitions}
+
+func scanPartitions(ctx context.Context, n *query.Node, o scanRequest) (pageDraft, error) {
 	if o.Filter.Search != nil {
 		o.Filter.Search = bytes.ToLower(o.Filter.Search)
 	}
-	page := sheet{Reached: map[int32]*reach{}}
+	page := pageDraft{Reached: map[int32]*scanProgress{}}
 	began := time.Now()
 	for _, index := range slices.Sorted(maps.Keys(o.Spans)) {
-		s := scan{order: &o, page: &page, began: began, load: pageLoad{limit: o.Limit}, rank: math.MinInt64}
+		s := scan{request: &o, page: &page, began: began, load: pageLoad{limit: o.Limit}, rank: math.MinInt64}
 		s.Span = o.Spans[index]
 		if err := s.run(ctx, n, index); err != nil {
-			page.Reached[index] = &reach{Span: s.Span, Problem: err.Error()}
+			page.Reached[index] = &scanProgress{Span: s.Span, Problem: err.Error()}
 			continue
 		}
-		page.Reached[index] = new(s.reach)
+		page.Reached[index] = new(s.scanProgress)
 		page.take(s.found, &o)
 	}
 	return page, nil
-}}
+}
 
-// scan carries out an order in one partition.
+// scan serves a [scanRequest] in one partition.
 type scan struct {
-	reach
-	order *scanOrder
+	scanProgress
+	request *scanRequest
 	// page holds what the partitions before this one have given.
-	page *sheet
-	// began is when the leader began with the order's first partition.
+	page *pageDraft
+	// began is when the leader began with the request's first partition.
 	began time.Time
-	log   *ledLog
+	log   *leaderLog
 
 	found []match
 	load  pageLoad
-	// rank is that of the last match, and lastRank that of the last record's own time.
+	// rank is the rank of the last match. lastRank is the rank that the last scanned record has by its own time.
 	rank, lastRank int64
 	// spent counts against the partition's share of searchBytes.
 	spent int
@@ -79,7 +81,7 @@ func (s *scan) run(ctx context.Context, n *query.Node, index int32) (err error) 
 	if time.Since(s.began) > giveUpAfter {
 		return errTooSlow
 	}
-	s.log, err = openLog(ctx, n, metadata.PartitionID{Topic: s.order.Topic, Index: index})
+	s.log, err = openLog(ctx, n, metadata.PartitionID{Topic: s.request.Topic, Index: index})
 	if err != nil {
 		return err
 	}
@@ -92,13 +94,13 @@ func (s *scan) run(ctx context.Context, n *query.Node, index int32) (err error) 
 		return err
 	}
 	switch {
-	case s.order.Direction == backwards && s.Span.Low > s.Watermark:
+	case s.request.Direction == backwards && s.Span.Low > s.Watermark:
 		return errWatermarkLags
-	case s.order.Direction == backwards:
+	case s.request.Direction == backwards:
 		return s.readDown(ctx, s.Span.Low, s.Start)
 	case s.Span.High == unplaced:
 		return nil
-	case s.order.Direction == skipping:
+	case s.request.Direction == skipping:
 		return s.readDown(ctx, s.Watermark, max(s.Span.High, s.Start))
 	default:
 		return s.readUp(ctx, max(s.Span.High, s.Start), s.Watermark)
@@ -135,14 +137,14 @@ func (s *scan) place(ctx context.Context) error {
 	if s.Span.High != unplaced {
 		return nil
 	}
-	offset, reached, err := s.order.Origin.locate(ctx, s.log, s.order.Direction)
+	offset, reached, err := s.request.Origin.locate(ctx, s.log, s.request.Direction)
 	if err != nil {
 		return err
 	}
 	if reached {
 		s.Span.High = offset
 	}
-	if s.Span.Low == unplaced && (reached || s.order.Direction == backwards) {
+	if s.Span.Low == unplaced && (reached || s.request.Direction == backwards) {
 		s.Span.Low = offset
 	}
 	return nil
@@ -152,7 +154,7 @@ func (s *scan) hurried() bool { return time.Since(s.began) >= hurryAfter }
 
 // exhausted reports whether the scan must leave the rest to another call, and sets the horizon if so.
 func (s *scan) exhausted() bool {
-	withinBudget := !s.order.Filter.IsSet() || s.spent < searchBytes/len(s.order.Spans)
+	withinBudget := !s.request.Filter.IsSet() || s.spent < searchBytes/len(s.request.Spans)
 	if withinBudget && !s.hurried() {
 		return false
 	}
@@ -168,10 +170,10 @@ func (s *scan) wants(rank int64) bool { return !s.load.full() && s.page.wants(ma
 // examine charges a record to the budget, and reports whether it meets the filter.
 func (s *scan) examine(v record.View) bool {
 	s.spent += recordCost + len(v.Key) + len(v.Value) + v.HeaderCount
-	return s.order.Filter.matches(v)
+	return s.request.Filter.matches(v)
 }
 
-// keep adds a match, whose rank is that of its own time.
+// keep adds a match. It raises the match's rank to that of the match before, so that a partition's records keep their order.
 func (s *scan) keep(m match) {
 	s.rank = max(s.rank, m.Rank)
 	m.Rank = s.rank
@@ -183,7 +185,7 @@ func (s *scan) keep(m match) {
 func (s *scan) readUp(ctx context.Context, low, high int64) error {
 	s.Next = low
 	s.Goal = high
-	visit := func(v record.View, transaction string) bool {
+	handle := func(v record.View, transaction string) bool {
 		if !s.wants(v.Timestamp) {
 			return false
 		}
@@ -195,8 +197,8 @@ func (s *scan) readUp(ctx context.Context, low, high int64) error {
 		return true
 	}
 	for s.Next < high {
-		next, enough, err := s.log.step(ctx, s.Next, high, visit)
-		if err != nil && !s.outlasts(err, s.Next > low) {
+		next, enough, err := s.log.readOnce(ctx, s.Next, high, handle)
+		if err != nil && !s.tolerates(err, s.Next > low) {
 			return err
 		}
 		s.Next = next
@@ -207,8 +209,8 @@ func (s *scan) readUp(ctx context.Context, low, high int64) error {
 	return nil
 }
 
-// outlasts reports whether a scan can bear an error. It waits for records that are slow to come from the
-// tier while there is time, and after that it is content if it has got ahead.
-func (s *scan) outlasts(err error, gotAhead bool) bool {
-	return errors.Is(err, errNotYet) && (gotAhead || !s.hurried())
+// tolerates reports whether a scan goes on after an error. A scan waits for records that are slow to come from the
+// tier while there is time. After that, the delay is an error only if the scan has made no progress.
+func (s *scan) tolerates(err error, gotAhead bool) bool {
+	return errors.Is(err, errStillLoading) && (gotAhead || !s.hurried())
 }

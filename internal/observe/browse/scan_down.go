@@ -22,7 +22,7 @@ const (
 func (s *scan) readDown(ctx context.Context, high, low int64) error {
 	s.Next = high
 	s.Goal = low
-	length := int64(s.order.Limit/len(s.order.Spans) + 1)
+	length := int64(s.request.Limit/len(s.request.Spans) + 1)
 	for s.Next > low {
 		if s.Next < high && s.exhausted() {
 			return nil
@@ -30,7 +30,7 @@ func (s *scan) readDown(ctx context.Context, high, low int64) error {
 		from := max(s.Next-length, low)
 		stretch, err := s.fetchStretch(ctx, from)
 		if err != nil {
-			if s.outlasts(err, s.Next < high) {
+			if s.tolerates(err, s.Next < high) {
 				continue
 			}
 			return err
@@ -57,7 +57,7 @@ func (s *scan) readDown(ctx context.Context, high, low int64) error {
 
 // stretch is consecutive batches, with the offset after them and their size.
 type stretch struct {
-	batches []fatedBatch
+	batches []batchWithState
 	end     int64
 	bytes   int
 }
@@ -85,7 +85,7 @@ func (s *scan) fetchStretch(ctx context.Context, from int64) (stretch, error) {
 
 // readBatchDown scans what a batch has between Goal and Next, and reports whether the page has had enough.
 // Going down, a later time has a lesser rank: its complement.
-func (s *scan) readBatchDown(b fatedBatch) (enough bool, err error) {
+func (s *scan) readBatchDown(b batchWithState) (enough bool, err error) {
 	if b.Control() {
 		s.Next = int64(b.BaseOffset())
 		return false, nil
@@ -107,7 +107,7 @@ func (s *scan) readBatchDown(b fatedBatch) (enough bool, err error) {
 		}
 		if s.examine(v) {
 			m := match{listDetail().excerpt(s.log.index, v, b.transaction), ^v.Timestamp, count}
-			last = append(last[max(len(last)-s.order.Limit, 0):], m)
+			last = append(last[max(len(last)-s.request.Limit, 0):], m)
 		}
 		count++
 		return true
@@ -120,7 +120,7 @@ func (s *scan) readBatchDown(b fatedBatch) (enough bool, err error) {
 	for _, m := range slices.Backward(last) {
 		m.Preceding = s.Scanned - 1 - m.Preceding // it was counted from the other end
 		if !s.wants(m.Rank) {
-			s.stopBefore(&m, s.order.Direction)
+			s.stopBefore(&m, s.request.Direction)
 			return true, nil
 		}
 		s.keep(m)

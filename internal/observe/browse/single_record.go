@@ -37,7 +37,7 @@ type RecordAddress struct {
 // Field is the key, the value or the value of one header. A header's Field is its index.
 type Field int
 
-// The fields that are no headers.
+// These are the fields other than headers.
 const (
 	KeyField   Field = -1
 	ValueField Field = -2
@@ -97,8 +97,8 @@ func checksumOf(v record.View) string {
 	return fmt.Sprintf("%08x", sum.Sum32())
 }
 
-// recordOrder asks for one record, or with a Length for that much of one of its fields.
-type recordOrder struct {
+// recordRequest asks for one record, or with a Length for that much of one of its fields.
+type recordRequest struct {
 	Partition    metadata.PartitionID
 	Offset       int64
 	Field        Field
@@ -107,15 +107,15 @@ type recordOrder struct {
 
 type foundRecord struct {
 	Record *excerpt
-	// Piece has the size of the whole field, and its bytes from where the order says. It is nil for a null.
+	// Piece has the size of the whole field, and the bytes from the request's From on. It is nil if the field is null.
 	Piece *clip
 	// Absence says why there is no Record.
 	Absence string
 }
 
-var recordQuery = query.Query[recordOrder, foundRecord]{Name: "record-field", Answer: readRecord}
+var recordQuery = query.Query[recordRequest, foundRecord]{Name: "record-field", Answer: readRecord}
 
-func readRecord(ctx context.Context, n *query.Node, o recordOrder) (f foundRecord, _ error) {
+func readRecord(ctx context.Context, n *query.Node, o recordRequest) (f foundRecord, _ error) {
 	l, err := openLog(ctx, n, o.Partition)
 	switch {
 	case err != nil:
@@ -126,7 +126,7 @@ func readRecord(ctx context.Context, n *query.Node, o recordOrder) (f foundRecor
 		return foundRecord{Absence: fmt.Sprintf("the committed records end before %d", l.watermark)}, nil
 	}
 	f.Absence = "that is a transaction's marker, or compaction has removed the record"
-	_, _, err = l.step(ctx, o.Offset, o.Offset+1, func(v record.View, transaction string) bool {
+	_, _, err = l.readOnce(ctx, o.Offset, o.Offset+1, func(v record.View, transaction string) bool {
 		shown := fullDetail()
 		if o.Length > 0 {
 			shown = detail{}
@@ -138,7 +138,7 @@ func readRecord(ctx context.Context, n *query.Node, o recordOrder) (f foundRecor
 	return f, err
 }
 
-func (o recordOrder) pieceOf(v record.View) *clip {
+func (o recordRequest) pieceOf(v record.View) *clip {
 	whole := o.Field.of(v)
 	if whole == nil {
 		return nil
@@ -153,16 +153,16 @@ func (c Browser) Record(ctx context.Context, a RecordAddress) (Record, error) {
 	if err != nil {
 		return Record{}, err
 	}
-	order := recordOrder{Partition: metadata.PartitionID{Topic: t.ID, Index: a.Partition}, Offset: a.Offset}
-	f, err := c.findRecord(ctx, order, a.Checksum)
+	req := recordRequest{Partition: metadata.PartitionID{Topic: t.ID, Index: a.Partition}, Offset: a.Offset}
+	f, err := c.findRecord(ctx, req, a.Checksum)
 	if err != nil {
 		return Record{}, err
 	}
 	return f.Record.show(), nil
 }
 
-// findRecord refuses a record that has not the given checksum, unless that is empty.
-func (c Browser) findRecord(ctx context.Context, o recordOrder, checksum string) (foundRecord, error) {
+// findRecord fails if the record's checksum differs from the given one. An empty checksum accepts any record.
+func (c Browser) findRecord(ctx context.Context, o recordRequest, checksum string) (foundRecord, error) {
 	f, err := c.askForRecord(ctx, o)
 	switch {
 	case err != nil:
@@ -176,7 +176,7 @@ func (c Browser) findRecord(ctx context.Context, o recordOrder, checksum string)
 	return f, nil
 }
 
-func (c Browser) askForRecord(ctx context.Context, o recordOrder) (foundRecord, error) {
+func (c Browser) askForRecord(ctx context.Context, o recordRequest) (foundRecord, error) {
 	for try, began := 1, time.Now(); ; try++ {
 		leader := leaderOf(c.Metadata(), o.Partition)
 		if c.Awake(leader) == nil {
@@ -202,8 +202,8 @@ func (c Browser) CopyField(ctx context.Context, a RecordAddress, field Field, op
 		return err
 	}
 	partition := metadata.PartitionID{Topic: t.ID, Index: a.Partition}
-	order := recordOrder{Partition: partition, Offset: a.Offset, Field: field, Length: localPieceBytes}
-	first, err := c.findRecord(ctx, order, a.Checksum)
+	req := recordRequest{Partition: partition, Offset: a.Offset, Field: field, Length: localPieceBytes}
+	first, err := c.findRecord(ctx, req, a.Checksum)
 	switch {
 	case err != nil:
 		return err
@@ -220,11 +220,11 @@ func (c Browser) CopyField(ctx context.Context, a RecordAddress, field Field, op
 		if _, err := w.Write(piece.Start); err != nil {
 			return err
 		}
-		order.From += len(piece.Start)
-		if order.From >= first.Piece.Size {
+		req.From += len(piece.Start)
+		if req.From >= first.Piece.Size {
 			return nil
 		}
-		next, err := c.findRecord(ctx, order, first.Record.Checksum)
+		next, err := c.findRecord(ctx, req, first.Record.Checksum)
 		if err != nil {
 			return err
 		}

@@ -26,14 +26,16 @@ type position struct {
 	Offset    int64
 }
 
-type newsOrder struct {
+type waitRequest struct {
 	Topic metadata.UUID
 	From  []position
 	Wait  time.Duration
 }
 
-// newsQuery is answered as soon as one of the partitions has something to read, or an error.
-var newsQuery = query.Query[newsOrder, struct{}]{Name: "records-wait", Answer: func(ctx context.Context, n *query.Node, o newsOrder) (struct{}, error) {
+// waitQuery is answered as soon as one of the partitions has something to read, or an error.
+var waitQuery = query.Query[waitRequest, struct{}]{Name: "records-wait", Answer: waitForRecords}
+
+func waitForRecords(ctx context.Context, n *query.Node, o waitRequest) (struct{}, error) {
 	var cursors []admin.Cursor
 	for _, at := range o.From {
 		p := admin.Partition{TopicPartition: admin.TopicPartition{Partition: at.Partition}, TopicID: o.Topic}
@@ -41,23 +43,23 @@ var newsQuery = query.Query[newsOrder, struct{}]{Name: "records-wait", Answer: f
 	}
 	_, err := n.Ask(ctx, admin.FetchRequest(admin.FetchOptions{MaxBytes: fetchBytes, Wait: o.Wait}, cursors...))
 	return struct{}{}, err
-}}
+}
 
-// awaitNews returns once a partition may have records past the high watermark that it had, or the wait is over.
-func (c Browser) awaitNews(ctx context.Context, topic metadata.UUID, watermarks map[int32]int64, wait time.Duration) {
+// awaitRecords returns once a partition may have records past the high watermark that it had, or the wait is over.
+func (c Browser) awaitRecords(ctx context.Context, topic metadata.UUID, watermarks map[int32]int64, wait time.Duration) {
 	pace := time.NewTimer(min(tailPace, wait))
 	defer pace.Stop()
 	round, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	var asking sync.WaitGroup
 	for leader, led := range byLeader(c.Metadata(), topic, watermarks) {
-		order := newsOrder{Topic: topic, Wait: wait}
+		req := waitRequest{Topic: topic, Wait: wait}
 		for index, watermark := range led {
-			order.From = append(order.From, position{index, watermark})
+			req.From = append(req.From, position{index, watermark})
 		}
 		asking.Go(func() {
 			defer cancel()
-			_, _ = newsQuery.Ask(round, c, leader, order) // the next read reports what is wrong
+			_, _ = waitQuery.Ask(round, c, leader, req) // the next read reports what is wrong
 		})
 	}
 	<-round.Done()

@@ -7,27 +7,27 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// fates tells what became of the transactions of one fetch. Its maps go by producer id.
-type fates struct {
+// transactionStates tells what became of the transactions of one fetch. Its maps are keyed by producer id.
+type transactionStates struct {
 	// aborted holds, in order, the first offsets of the aborted transactions whose markers are to come.
 	aborted map[int64][]record.Offset
 	// open holds the first offset of a transaction that has no marker.
 	open map[int64]record.Offset
 }
 
-// stableFates is for a read_committed fetch, which ends before any open transaction.
-func stableFates(aborted []kmsg.FetchResponseTopicPartitionAbortedTransaction) fates {
-	f := fates{aborted: map[int64][]record.Offset{}}
+// stableStates returns the states for a read_committed fetch, which ends before any open transaction.
+func stableStates(aborted []kmsg.FetchResponseTopicPartitionAbortedTransaction) transactionStates {
+	f := transactionStates{aborted: map[int64][]record.Offset{}}
 	for _, a := range aborted {
 		f.aborted[a.ProducerID] = append(f.aborted[a.ProducerID], record.Offset(a.FirstOffset))
 	}
 	return f
 }
 
-// unstableFates is for records behind an open transaction. Theirs may have ended long ago, but no
-// fetch says how.
-func (l *ledLog) unstableFates(from, to record.Offset) (fates, error) {
-	f := fates{map[int64][]record.Offset{}, map[int64]record.Offset{}}
+// unstableStates returns the states for records past the last stable offset. Their own transactions may have ended
+// long ago, but no fetch says how, so it asks the replica.
+func (l *leaderLog) unstableStates(from, to record.Offset) (transactionStates, error) {
+	f := transactionStates{map[int64][]record.Offset{}, map[int64]record.Offset{}}
 	p, err := l.node.Replicas.Partition(metadata.PartitionID{Topic: l.topic.ID, Index: l.index})
 	if err != nil {
 		return f, err
@@ -49,8 +49,8 @@ func (l *ledLog) unstableFates(from, to record.Offset) (fates, error) {
 	return f, err
 }
 
-// of must be given each batch in turn, markers too.
-func (f fates) of(b record.Batch) string {
+// of returns the state of a batch's transaction, or "" if it is part of none. It must be given every batch in order, markers too.
+func (f transactionStates) of(b record.Batch) string {
 	if !b.Transactional() {
 		return ""
 	}

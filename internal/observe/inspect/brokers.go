@@ -18,7 +18,7 @@ type BrokerList struct {
 	Brokers []Broker `json:"brokers"`
 }
 
-// Broker is a registered broker. The figures from Size on are its own word, and nil unless it is reachable.
+// Broker is a registered broker. The figures from Size on come from the broker itself, and are nil unless it is reachable.
 type Broker struct {
 	ID        ids.Node `json:"id"`
 	State     string   `json:"state"`
@@ -42,7 +42,7 @@ type Broker struct {
 	MeasuredAt *time.Time `json:"measured_at"`
 }
 
-// workload is what a broker holds and has done.
+// workload is the size of a broker's logs, and its traffic since it started.
 type workload struct {
 	replica.Volume
 	Size        int64
@@ -55,7 +55,9 @@ type workload struct {
 	MeasuredAt *time.Time
 }
 
-var workloadQuery = query.Query[struct{}, workload]{Name: "workload", Answer: func(_ context.Context, n *query.Node, _ struct{}) (workload, error) {
+var workloadQuery = query.Query[struct{}, workload]{Name: "workload", Answer: workloadOf}
+
+func workloadOf(_ context.Context, n *query.Node, _ struct{}) (workload, error) {
 	w := workload{Volume: n.Replicas.Volume(), Run: new(n.Run()), MeasuredAt: new(time.Now()), Unmeasured: n.Replicas.Stalled()}
 	w.Connections, w.Requests = n.Traffic.Totals()
 	for s := range n.Replicas.AllStats() {
@@ -63,24 +65,25 @@ var workloadQuery = query.Query[struct{}, workload]{Name: "workload", Answer: fu
 		w.Unmeasured = w.Unmeasured || s.Offline
 	}
 	return w, nil
-}}
+}
 
 // Brokers lists the registered brokers.
 func (c *Cluster) Brokers(ctx context.Context, page Page) BrokerList {
 	image := c.Metadata()
 	all, asked, preferred := image.Brokers(), map[ids.Node]struct{}{}, map[ids.Node]int{}
-	for _, b := range cut(all, page) {
+	for _, b := range pageOf(all, page) {
 		asked[b.ID] = struct{}{}
 	}
 	for p := range image.Partitions() {
 		preferred[p.Replicas[0]]++
 	}
 	workloads, list := workloadQuery.AskAll(ctx, c, asked), BrokerList{Total: len(all), Brokers: []Broker{}}
-	for _, b := range cut(all, page) {
+	for _, b := range pageOf(all, page) {
 		w, reachable := workloads[b.ID]
 		load := image.Load(b.ID)
 		broker := Broker{
-			ID: b.ID, State: b.State.String(), Rack: b.Rack, Address: addressOf(b), Local: slices.Contains(c.Local(), b.ID), Reachable: reachable,
+			ID: b.ID, State: b.State.String(), Rack: b.Rack, Address: addressOf(b),
+			Local: slices.Contains(c.Local(), b.ID), Reachable: reachable,
 			Leaders: load.Leads, Preferred: preferred[b.ID], Replicas: load.Replicas,
 		}
 		if reachable {

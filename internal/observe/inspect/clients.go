@@ -16,7 +16,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/observe/traffic"
 )
 
-// maxClientBytes is how much JSON one broker gives of its clients, which suits about 4,000.
+// maxClientBytes bounds the JSON in which one broker lists its clients. It has room for about 4,000.
 const maxClientBytes = quorum.MaxQueryBytes / 2
 
 // ClientList is a page of the cluster's clients, those that are connected first.
@@ -94,8 +94,8 @@ func clientsOf(roster *traffic.Roster, search string) brokerClients {
 	return answer
 }
 
-// firstStarts remembers when each broker's process had started at its first answer. That shows the restart of
-// one which has lost its data too, and so cannot know of it.
+// firstStarts remembers when each broker's process had started at its first answer. This reveals the restart of
+// a broker that has also lost its data, and therefore cannot tell by itself that it has run before.
 type firstStarts struct {
 	mu    sync.Mutex
 	began map[ids.Node]time.Time
@@ -118,8 +118,9 @@ func compareClients(a, b traffic.Client) int {
 		cmp.Compare(a.ClientID, b.ClientID), cmp.Compare(a.Host, b.Host), cmp.Compare(a.Principal, b.Principal))
 }
 
-// surveyClients asks the brokers of other processes. It reads the rosters of this one, whether or not their brokers run.
-func (c *Cluster) surveyClients(ctx context.Context, image *metadata.Image, search string) map[ids.Node]brokerClients {
+// clientsByBroker asks the brokers of other processes. For the brokers of this process it reads the rosters
+// directly, whether or not those brokers are running.
+func (c *Cluster) clientsByBroker(ctx context.Context, image *metadata.Image, search string) map[ids.Node]brokerClients {
 	questions := query.EveryBroker(image, search)
 	answers := map[ids.Node]brokerClients{}
 	for id := range questions {
@@ -132,7 +133,7 @@ func (c *Cluster) surveyClients(ctx context.Context, image *metadata.Image, sear
 	return answers
 }
 
-// clientGaps returns what the answers lack of one broker.
+// clientGaps returns the reasons why some of one broker's clients are missing from the answers.
 func (c *Cluster) clientGaps(id ids.Node, answers map[ids.Node]brokerClients) (gaps []ClientGap) {
 	answer, answered := answers[id]
 	switch {
@@ -154,7 +155,7 @@ func (c *Cluster) clientGaps(id ids.Node, answers map[ids.Node]brokerClients) (g
 // Clients lists the clients whose id, host, principal, software or failed login holds what is searched for.
 func (c *Cluster) Clients(ctx context.Context, search string, page Page) ClientList {
 	image := c.Metadata()
-	answers := c.surveyClients(ctx, image, search)
+	answers := c.clientsByBroker(ctx, image, search)
 	list := ClientList{Gaps: []ClientGap{}}
 	all := map[traffic.Who]Client{}
 	for _, b := range image.Brokers() {
@@ -174,6 +175,6 @@ func (c *Cluster) Clients(ctx context.Context, search string, page Page) ClientL
 	clients := slices.SortedFunc(maps.Values(all), func(a, b Client) int { return compareClients(a.Client, b.Client) })
 	list.Total = len(clients)
 	list.Incomplete = len(list.Gaps) > 0
-	list.Clients = cut(clients, page)
+	list.Clients = pageOf(clients, page)
 	return list
 }

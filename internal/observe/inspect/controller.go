@@ -18,12 +18,12 @@ const catchUpInterval = 2 * time.Millisecond
 // BrokerInTouch returns an active broker that has a link with the controller, and prefers one in this process.
 func (c *Cluster) BrokerInTouch(ctx context.Context) (ids.Node, error) {
 	image := c.Metadata()
-	roll := c.callRoll(ctx, image)
-	if roll.leader == quorum.NoLeader {
+	report := c.askStatus(ctx, image)
+	if report.leader == quorum.NoLeader {
 		return ids.NoNode, admin.Unavailable("the cluster has no controller: bring most of the voters back, and try again")
 	}
-	brokers := slices.Concat(c.Local(), slices.Sorted(maps.Keys(roll.answered)))
-	i := slices.IndexFunc(brokers, func(id ids.Node) bool { return image.Broker(id).IsActive() && roll.follows(id) })
+	brokers := slices.Concat(c.Local(), slices.Sorted(maps.Keys(report.answered)))
+	i := slices.IndexFunc(brokers, func(id ids.Node) bool { return image.Broker(id).IsActive() && report.follows(id) })
 	if i < 0 {
 		return ids.NoNode, admin.Unavailable("no active broker is in touch with the controller: start one, and try again")
 	}

@@ -17,13 +17,13 @@ func shortListOf(names []string) shortList {
 	return shortList{First: names[:min(len(names), maxNamed)], Count: len(names)}
 }
 
-// examineDamage names the replicas that their brokers know not to be whole.
-func (d *diagnosis) examineDamage(roll rollCall) {
-	about := func(severity Severity, of func(standing) shortList, format string) {
+// examineDamage names the replicas that their brokers report as corrupt or offline.
+func (d *diagnosis) examineDamage(report statusReport) {
+	about := func(severity Severity, of func(nodeStatus) shortList, format string) {
 		var brokers []ids.Node
 		var all shortList
-		for _, id := range slices.Sorted(maps.Keys(roll.answered)) {
-			some := of(roll.answered[id])
+		for _, id := range slices.Sorted(maps.Keys(report.answered)) {
+			some := of(report.answered[id])
 			if some.Count > 0 {
 				brokers = append(brokers, id)
 				all.First = append(all.First, some.First...)
@@ -32,9 +32,9 @@ func (d *diagnosis) examineDamage(roll rollCall) {
 		}
 		d.add(severity, all.Count, format, enumerateFirst(all.First, all.Count), nameAll("broker", brokers))
 	}
-	about(severe, func(s standing) shortList { return s.Corrupt },
+	about(severityError, func(s nodeStatus) shortList { return s.Corrupt },
 		"The only in-sync {copy|copies} of %s, on %s, {has|have} a corrupt batch, which consumers cannot read past. "+
 			"Stop the broker and run kserve repair, or delete the records up to the end of that batch.")
-	about(mild, func(s standing) shortList { return s.Offline },
+	about(severityWarning, func(s nodeStatus) shortList { return s.Offline },
 		"The {replica|replicas} of %s on %s {is|are} offline. The broker's log gives the cause.")
 }

@@ -18,5 +18,5 @@ type EventList struct {
 func (c *Cluster) Events(topic string, page Page) EventList {
 	events := c.Timeline.Events(topic)
 	isGap := func(e timeline.Event) bool { return e.Kind == timeline.Gap }
-	return EventList{Total: len(events), Incomplete: slices.ContainsFunc(events, isGap), Events: cut(events, page)}
+	return EventList{Total: len(events), Incomplete: slices.ContainsFunc(events, isGap), Events: pageOf(events, page)}
 }

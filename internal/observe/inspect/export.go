@@ -43,7 +43,7 @@ type Point struct {
 	Index   uint64 `json:"index"`
 }
 
-// PointOf spells out a mark.
+// PointOf returns the point of a mark, without a lineage.
 func PointOf(m metadata.Mark) Point { return Point{Term: unlessZero(m.Term), Index: m.Index} }
 
 func unlessZero(id metadata.UUID) string {
@@ -53,7 +53,7 @@ func unlessZero(id metadata.UUID) string {
 	return id.String()
 }
 
-// Mark reports false for a point without a term.
+// Mark converts the point back. It reports false if the point has no valid term.
 func (p Point) Mark() (metadata.Mark, bool) {
 	term, err := base64.RawURLEncoding.DecodeString(p.Term)
 	if err != nil || len(term) != len(metadata.UUID{}) {
@@ -103,7 +103,7 @@ func (c *Cluster) Export(ctx context.Context, since Point) (Export, error) {
 		"wait for a majority of the voters, or ask another process", quorum.ErrUnreachable)
 }
 
-// appliedQuery asks for the index of the controller's image. It is 0 from a node that is not yet, or no longer, in office.
+// appliedQuery asks for the index of the controller's image. The answer is 0 if the node is not the active controller.
 var appliedQuery = query.Query[struct{}, uint64]{Name: "applied", AnyNode: true, Answer: appliedIndex}
 
 func appliedIndex(_ context.Context, n *query.Node, _ struct{}) (uint64, error) {

@@ -16,9 +16,9 @@ type FaultInForce struct {
 	// ID is unique only within the fault's process.
 	ID   int        `json:"id"`
 	Kind fault.Kind `json:"kind"`
-	// Nodes are those that it acts on.
+	// Nodes are the nodes that the fault acts on.
 	Nodes []ids.Node `json:"nodes"`
-	// From are the nodes that a cut parts them from. None means all others.
+	// From are the nodes from which a cut separates Nodes. An empty list means all other nodes.
 	From  []int32 `json:"from,omitempty"`
 	Local bool    `json:"local"`
 	Text  string  `json:"text"`
@@ -28,14 +28,14 @@ type FaultInForce struct {
 func describeFaults(faults []fault.Fault) []FaultInForce {
 	described := make([]FaultInForce, len(faults))
 	for i, f := range faults {
-		on := nodesUnder(f)
+		on := nodesActedOn(f)
 		described[i] = FaultInForce{ID: f.ID, Kind: f.Kind, Nodes: on, From: f.From, Text: faultText(f, on)}
 	}
 	return described
 }
 
-// nodesUnder returns the nodes that a fault acts on.
-func nodesUnder(f fault.Fault) (nodes []ids.Node) {
+// nodesActedOn returns the nodes that a fault acts on.
+func nodesActedOn(f fault.Fault) (nodes []ids.Node) {
 	if f.Broker != nil {
 		return []ids.Node{ids.Node(*f.Broker)}
 	}
@@ -86,8 +86,8 @@ func ruleText(rule fault.Fault, on []ids.Node) string {
 	}
 }
 
-// faultsInForce lists those of this process, and then those of each other process whose node has answered.
-func (c *Cluster) faultsInForce(answered map[ids.Node]standing) []FaultInForce {
+// faultsInForce lists the faults of this process, and then those of each other process whose node has answered.
+func (c *Cluster) faultsInForce(answered map[ids.Node]nodeStatus) []FaultInForce {
 	local := c.Local()
 	all := describeFaults(c.Faults())
 	for i := range all {
@@ -101,8 +101,8 @@ func (c *Cluster) faultsInForce(answered map[ids.Node]standing) []FaultInForce {
 	return all
 }
 
-// suffering lists, in order, the nodes that have a fault of a kind.
-func (r rollCall) suffering(kind fault.Kind) []ids.Node {
+// nodesWithFault lists, in order, the nodes that have a fault of a kind.
+func (r statusReport) nodesWithFault(kind fault.Kind) []ids.Node {
 	var nodeIDs []ids.Node
 	for _, f := range r.faults {
 		if f.Kind == kind {
@@ -113,33 +113,34 @@ func (r rollCall) suffering(kind fault.Kind) []ids.Node {
 	return slices.Compact(nodeIDs)
 }
 
-// examineFaults names the faults of which the metadata shows nothing, or nothing yet. A node that is down is told of as any
-// silent node, and a full disk as any other.
-func (d *diagnosis) examineFaults(image *metadata.Image, roll rollCall) {
-	cutFromClients := roll.suffering(fault.CutClients)
-	d.add(severe, len(cutFromClients), "A fault has cut %s off from clients. Requests to {it|them} time out, "+
+// examineFaults names the faults that the metadata does not show, or not yet. Other faults need no report of their own:
+// a stopped node is reported like any silent node, and a filled disk like any full disk.
+func (d *diagnosis) examineFaults(image *metadata.Image, report statusReport) {
+	cutFromClients := report.nodesWithFault(fault.CutClients)
+	d.add(severityError, len(cutFromClients), "A fault has cut %s off from clients. Requests to {it|them} time out, "+
 		"and no other broker takes over.", nameAll("broker", cutFromClients))
 
-	held := roll.suffering(fault.Hold)
+	held := report.nodesWithFault(fault.Hold)
 	d.addStall(image, held, "A fault holds %s back from copying.", "broker", func(_, follower ids.Node) bool {
 		return slices.Contains(held, follower)
 	})
 
-	cuts := slices.DeleteFunc(slices.Clone(roll.faults), func(f FaultInForce) bool { return f.Kind != fault.Cut })
-	d.addStall(image, roll.suffering(fault.Cut), "A fault has cut %s off from other nodes.", "node", func(a, b ids.Node) bool {
-		return slices.ContainsFunc(cuts, func(cut FaultInForce) bool { return cut.parts(a, b) || cut.parts(b, a) })
+	cuts := slices.DeleteFunc(slices.Clone(report.faults), func(f FaultInForce) bool { return f.Kind != fault.Cut })
+	d.addStall(image, report.nodesWithFault(fault.Cut), "A fault has cut %s off from other nodes.", "node", func(a, b ids.Node) bool {
+		return slices.ContainsFunc(cuts, func(cut FaultInForce) bool { return cut.separates(a, b) || cut.separates(b, a) })
 	})
 
-	rules := slices.DeleteFunc(slices.Clone(roll.faults), func(f FaultInForce) bool { return !f.Kind.IsRule() })
-	d.add(severe, len(rules), "%d fault {rule makes|rules make} the requests that {it matches|they match} fail or wait.", len(rules))
+	rules := slices.DeleteFunc(slices.Clone(report.faults), func(f FaultInForce) bool { return !f.Kind.IsRule() })
+	d.add(severityError, len(rules), "%d fault {rule makes|rules make} the requests that {it matches|they match} fail or wait.", len(rules))
 }
 
-// parts reports whether a cut is that of one node from another.
-func (f FaultInForce) parts(node, from ids.Node) bool {
+// separates reports whether this fault, which must be a cut, cuts one node off from another.
+func (f FaultInForce) separates(node, from ids.Node) bool {
 	return slices.Contains(f.Nodes, node) && (len(f.From) == 0 || slices.Contains(f.From, int32(from)))
 }
 
-// addStall tells of a fault that stops some followers from copying. It is an error while any of them is in an ISR.
+// addStall reports a fault that stops some followers from copying. The problem is an error while any of those followers
+// is in an ISR, and a warning otherwise.
 func (d *diagnosis) addStall(image *metadata.Image, nodeIDs []ids.Node, cause, noun string, stops func(a, b ids.Node) bool) {
 	if len(nodeIDs) == 0 {
 		return
@@ -147,10 +148,10 @@ func (d *diagnosis) addStall(image *metadata.Image, nodeIDs []ids.Node, cause, n
 	for p := range image.Partitions() {
 		stopped := func(follower ids.Node) bool { return follower != p.Leader && stops(p.Leader, follower) }
 		if p.Leader != ids.NoNode && slices.ContainsFunc(p.ISR, stopped) {
-			d.add(severe, len(nodeIDs), cause+" Writes with acks=all wait, and consumers see nothing new, "+
+			d.add(severityError, len(nodeIDs), cause+" Writes with acks=all wait, and consumers see nothing new, "+
 				"until the replicas that cannot copy have left the ISR.", nameAll(noun, nodeIDs))
 			return
 		}
 	}
-	d.add(mild, len(nodeIDs), cause+" No write waits for {it|them}.", nameAll(noun, nodeIDs))
+	d.add(severityWarning, len(nodeIDs), cause+" No write waits for {it|them}.", nameAll(noun, nodeIDs))
 }

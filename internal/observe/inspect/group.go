@@ -69,11 +69,14 @@ func (c *Cluster) Group(ctx context.Context, view GroupView) (Group, error) {
 	return g, err
 }
 
-// askCoordinator puts a question to a group's coordinator, whose answer is nil if there is no such group.
-func askCoordinator[Q, A any](ctx context.Context, c *Cluster, name string, q query.Query[Q, *A], question Q) (none A, at ids.Node, _ error) {
+// askCoordinator puts a question to a group's coordinator. The query must answer with nil if there is no such group.
+func askCoordinator[Q, A any](
+	ctx context.Context, c *Cluster, name string, q query.Query[Q, *A], question Q,
+) (none A, at ids.Node, _ error) {
 	notFound := apierr.Errorf(apierr.ErrNotFound, "there is no group %.250q", name)
 	if !c.followsController() {
-		notFound = admin.Unavailable("there is no telling whether group %.250q exists, as no controller can be reached: try again later", name)
+		notFound = admin.Unavailable(
+			"there is no telling whether group %.250q exists, as no controller can be reached: try again later", name)
 	}
 	t := c.Metadata().TopicNamed(metadata.OffsetsTopic)
 	if t == nil {
@@ -120,11 +123,11 @@ func describeGroup(ctx context.Context, c query.Process, n *query.Node, view Gro
 		Assignor:     snapshot.Assignor,
 		Members:      []Member{},
 		Total:        len(partitions),
-		Partitions:   cut(partitions, view.Partitions),
+		Partitions:   pageOf(partitions, view.Partitions),
 	}
 	g.Backlog = backlogOf(len(snapshot.Topics), bounds.total(snapshot.Progress, snapshot.Topics...))
 	image := n.Image()
-	for _, member := range cut(snapshot.Members, view.Members) {
+	for _, member := range pageOf(snapshot.Members, view.Members) {
 		g.Members = append(g.Members, describeMember(image, member))
 	}
 	return g, nil
@@ -133,7 +136,7 @@ func describeGroup(ctx context.Context, c query.Process, n *query.Node, view Gro
 func describeMember(image *metadata.Image, m group.GlancedMember) Member {
 	return Member{
 		ID: m.ID, InstanceID: m.InstanceID, ClientID: m.Client.ID, Host: m.Client.Host,
-		PartitionCount: len(m.Assignment), Assignments: byTopic(image, cut(m.Assignment, Page{Limit: maxAssigned})),
+		PartitionCount: len(m.Assignment), Assignments: byTopic(image, pageOf(m.Assignment, Page{Limit: maxAssigned})),
 	}
 }
 

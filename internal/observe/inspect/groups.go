@@ -37,7 +37,7 @@ type GroupSummary struct {
 	Backlog
 }
 
-// Backlog is how far a group is behind in all its topics. Every figure is nil if the coordinator has not told it.
+// Backlog is how far a group is behind in all its topics. The figures are nil if the coordinator has not answered.
 type Backlog struct {
 	// TopicCount counts the topics in which the group has an offset, an assignment or a subscription.
 	TopicCount *int `json:"topic_count"`
@@ -63,29 +63,31 @@ func summaryOf(g group.Summary, at ids.Node) GroupSummary {
 	return GroupSummary{Name: g.ID, State: g.State, Type: g.Type, ProtocolType: g.ProtocolType, Coordinator: at, MemberCount: g.MemberCount}
 }
 
-// rosterQuestion asks for the first groups by name, from some name on.
-type rosterQuestion struct {
-	// Shards are those that the asker knows the broker to lead. One that is cut off believes in more.
+// groupsQuestion asks for the first groups by name, from some name on.
+type groupsQuestion struct {
+	// Shards are those that the broker leads according to the asker. A broker that is cut off may believe that it leads more.
 	Shards       []coordinator.Shard
 	Search, From string
 	Limit        int
 }
 
-type roster struct {
+type groupListing struct {
 	Groups []group.Summary
-	// Total counts all that match, wherever they sort.
+	// Total counts all groups that match, including those before From and beyond Limit.
 	Total int
 	// Next is the name to go on from, if the answer had no room for all that was asked.
 	Next    string
 	Loading bool
 }
 
-var groupsQuery = query.Query[rosterQuestion, roster]{Name: "groups", Answer: func(_ context.Context, n *query.Node, q rosterQuestion) (roster, error) {
+var groupsQuery = query.Query[groupsQuestion, groupListing]{Name: "groups", Answer: listGroups}
+
+func listGroups(_ context.Context, n *query.Node, q groupsQuestion) (groupListing, error) {
 	all, loaded := n.Groups.Summaries()
 	all = slices.DeleteFunc(all, func(g group.Summary) bool {
 		return !matches(g.ID, q.Search) || !slices.Contains(q.Shards, n.Groups.ShardOf(g.ID))
 	})
-	r := roster{Total: len(all)}
+	r := groupListing{Total: len(all)}
 	r.Loading = slices.ContainsFunc(q.Shards, func(s coordinator.Shard) bool { return !slices.Contains(loaded, s) })
 	all = slices.DeleteFunc(all, func(g group.Summary) bool { return g.ID < q.From })
 	slices.SortFunc(all, func(a, b group.Summary) int { return cmp.Compare(a.ID, b.ID) })
@@ -100,10 +102,10 @@ var groupsQuery = query.Query[rosterQuestion, roster]{Name: "groups", Answer: fu
 		}
 	}
 	return r, nil
-}}
+}
 
-// rosterOf asks a broker until it has told all that the question wants.
-func (c *Cluster) rosterOf(ctx context.Context, broker ids.Node, q rosterQuestion) (roster, error) {
+// groupsOn asks a broker for its groups, in as many queries as it takes to reach the question's limit.
+func (c *Cluster) groupsOn(ctx context.Context, broker ids.Node, q groupsQuestion) (groupListing, error) {
 	var groups []group.Summary
 	for {
 		r, err := groupsQuery.Ask(ctx, c, broker, q)
@@ -119,7 +121,7 @@ func (c *Cluster) rosterOf(ctx context.Context, broker ids.Node, q rosterQuestio
 // Groups lists the groups whose names hold what is searched for.
 func (c *Cluster) Groups(ctx context.Context, search string, page Page) (list GroupList) {
 	list.Incomplete = !c.followsController()
-	questions := map[ids.Node]rosterQuestion{}
+	questions := map[ids.Node]groupsQuestion{}
 	if t := c.Metadata().TopicNamed(metadata.OffsetsTopic); t != nil {
 		for p := range t.Partitions() {
 			if p.Leader == ids.NoNode {
@@ -128,12 +130,12 @@ func (c *Cluster) Groups(ctx context.Context, search string, page Page) (list Gr
 			}
 			shards := questions[p.Leader].Shards
 			shards = append(shards, coordinator.Shard(p.ID.Index))
-			questions[p.Leader] = rosterQuestion{Shards: shards, Search: search, Limit: page.Offset + page.Limit}
+			questions[p.Leader] = groupsQuestion{Shards: shards, Search: search, Limit: page.Offset + page.Limit}
 		}
 	}
-	surveying, cancel := context.WithTimeout(ctx, query.Timeout)
+	limited, cancel := context.WithTimeout(ctx, query.Timeout)
 	defer cancel()
-	rosters := query.InParallel(questions, func(id ids.Node, q rosterQuestion) (roster, error) { return c.rosterOf(surveying, id, q) })
+	rosters := query.InParallel(questions, func(id ids.Node, q groupsQuestion) (groupListing, error) { return c.groupsOn(limited, id, q) })
 	var all []GroupSummary
 	for id := range questions {
 		r, answered := rosters[id]
@@ -144,7 +146,7 @@ func (c *Cluster) Groups(ctx context.Context, search string, page Page) (list Gr
 		}
 	}
 	slices.SortFunc(all, func(a, b GroupSummary) int { return cmp.Compare(a.Name, b.Name) })
-	list.Groups = cut(all, page)
+	list.Groups = pageOf(all, page)
 	c.addBacklogs(ctx, list.Groups)
 	return list
 }
@@ -157,7 +159,7 @@ func (c *Cluster) followsController() bool {
 	})
 }
 
-// backlogQuery has one answer for each group, in order. It is nil for a group that the broker does not coordinate.
+// backlogQuery has one answer for each group, in order. The answer is nil for a group that the broker does not coordinate.
 var backlogQuery = query.FanOut[[]string, []*Backlog]{Name: "backlogs", Run: measureBacklogs}
 
 func measureBacklogs(ctx context.Context, c query.Process, n *query.Node, names []string) ([]*Backlog, error) {

@@ -7,8 +7,8 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
-// Health counts partitions that are not as they should be. As in Kafka's metrics, one that is offline
-// counts as nothing else, and one that is below its minimum is under-replicated too.
+// Health counts partitions that are not as they should be. As in Kafka's metrics, an offline partition
+// is in no other count, and a partition that is below its minimum is under-replicated too.
 type Health struct {
 	// UnderReplicated have fewer replicas in sync than their replication factor.
 	UnderReplicated int
@@ -16,11 +16,11 @@ type Health struct {
 	BelowMinimum int
 	// Offline have no leader.
 	Offline int
-	// Imbalanced are led by another than their preferred replica.
+	// Imbalanced have a leader that is not their preferred replica.
 	Imbalanced int
 }
 
-// HealthOf counts among some partitions of an image, such as all that [metadata.Image.Partitions] yields.
+// HealthOf counts the unhealthy ones among some partitions of an image, such as all that [metadata.Image.Partitions] yields.
 func HealthOf(image *metadata.Image, partitions iter.Seq[*metadata.Partition]) (h Health) {
 	for p := range partitions {
 		switch conditionOf(image, p) {
@@ -40,7 +40,7 @@ func HealthOf(image *metadata.Image, partitions iter.Seq[*metadata.Partition]) (
 	return h
 }
 
-// condition is the worst that can be said of a partition.
+// condition is the state of a partition's replication. A higher value is worse.
 type condition int
 
 const (

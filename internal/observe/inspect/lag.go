@@ -100,7 +100,8 @@ type GroupLag struct {
 }
 
 // GroupLags returns the lag of the groups that some local brokers coordinate, by group and topic.
-// It leaves out what a leader has not answered for. Past the limit it keeps the largest, and counts the rest.
+// It leaves out a topic unless all its leaders have answered. If there are more than the limit, it keeps
+// the largest lags and counts the others as omitted.
 func (c *Cluster) GroupLags(ctx context.Context, coordinators []ids.Node, limit int) (lags []GroupLag, omitted int) {
 	ctx, cancel := context.WithTimeout(ctx, query.FanOutTimeout)
 	defer cancel()
@@ -115,12 +116,12 @@ func (c *Cluster) GroupLags(ctx context.Context, coordinators []ids.Node, limit 
 			nodes[id] = n
 		}
 	}
-	type share struct {
+	type brokerLags struct {
 		lags  []GroupLag
 		found int
 	}
 	image := c.Metadata()
-	shares := query.InParallel(nodes, func(_ ids.Node, n *query.Node) (s share, _ error) {
+	answers := query.InParallel(nodes, func(_ ids.Node, n *query.Node) (s brokerLags, _ error) {
 		groups, bounds := progressOf(ctx, c, n, coordinatedBy(n, image))
 		for name, g := range groups {
 			for _, t := range g.Topics {
@@ -135,7 +136,7 @@ func (c *Cluster) GroupLags(ctx context.Context, coordinators []ids.Node, limit 
 		}
 		return s, nil
 	})
-	for _, s := range shares {
+	for _, s := range answers {
 		lags = append(lags, s.lags...)
 		omitted += s.found
 	}
@@ -145,8 +146,8 @@ func (c *Cluster) GroupLags(ctx context.Context, coordinators []ids.Node, limit 
 	return lags, omitted
 }
 
-// coordinatedBy names the broker's groups. One that is cut off believes that it still coordinates, with
-// offsets that grow old, so a group counts only if the image agrees.
+// coordinatedBy names the groups that a broker coordinates. A broker that is cut off believes that it still coordinates
+// its groups, although its offsets are stale. A group therefore counts only if the image agrees.
 func coordinatedBy(n *query.Node, image *metadata.Image) (names []string) {
 	t := image.TopicNamed(metadata.OffsetsTopic)
 	if t == nil {

@@ -19,7 +19,7 @@ type Overview struct {
 	Problems  []Problem `json:"problems"`
 	// CutOff says that this process's node runs, but can reach no node of another process.
 	CutOff bool `json:"cut_off"`
-	// Faults lack those of another process whose node does not tell them, and FaultsIncomplete then says so.
+	// FaultsIncomplete says that a node of another process has not reported its faults, so that Faults lacks them.
 	Faults           []FaultInForce `json:"faults"`
 	FaultsIncomplete bool           `json:"faults_incomplete"`
 	Controller       ids.Node       `json:"controller"`
@@ -54,17 +54,17 @@ type Voter struct {
 
 // Overview says whether the cluster is healthy, and why not.
 func (c *Cluster) Overview(ctx context.Context) Overview {
-	roll := c.callRoll(ctx, c.Metadata())
-	image := c.Metadata() // anew, as a silent node has taken a while
+	report := c.askStatus(ctx, c.Metadata())
+	image := c.Metadata() // The image is read again because waiting for a silent node takes a while.
 	o := Overview{
-		Time: time.Now(), Problems: problemsOf(image, roll), CutOff: roll.outOfTouch != nil, Faults: roll.faults,
-		Controller: roll.leader, Quorum: Quorum{Leader: roll.leader}, LocalNodes: c.Local(),
+		Time: time.Now(), Problems: problemsOf(image, report), CutOff: report.outOfTouch != nil, Faults: report.faults,
+		Controller: report.leader, Quorum: Quorum{Leader: report.leader}, LocalNodes: c.Local(),
 	}
-	if len(roll.answered) > 0 {
-		o.Quorum.Term = &roll.term
+	if len(report.answered) > 0 {
+		o.Quorum.Term = &report.term
 	}
 	o.Healthy = len(o.Problems) == 0
-	o.FaultsIncomplete = slices.ContainsFunc(c.others(), func(id ids.Node) bool { return roll.answered[id].Faults == nil })
+	o.FaultsIncomplete = slices.ContainsFunc(c.remoteNodes(), func(id ids.Node) bool { return report.answered[id].Faults == nil })
 	for t := range image.Topics() {
 		if metadata.IsInternal(t.Name) {
 			o.InternalTopics++
@@ -74,18 +74,18 @@ func (c *Cluster) Overview(ctx context.Context) Overview {
 			o.Partitions += int(t.Len())
 		}
 	}
-	if roll.leader != quorum.NoLeader {
+	if report.leader != quorum.NoLeader {
 		health := HealthOf(image, image.Partitions())
 		o.UnderReplicated = &health.UnderReplicated
 		o.BelowMinimum = &health.BelowMinimum
 		o.Offline = &health.Offline
 		o.LeaderImbalance = &health.Imbalanced
 	}
-	for _, s := range roll.answered {
+	for _, s := range report.answered {
 		o.ClusterID = cmp.Or(o.ClusterID, s.ClusterID)
 	}
-	for _, id := range roll.voters {
-		o.Quorum.Voters = append(o.Quorum.Voters, Voter{id, roll.reached(id)})
+	for _, id := range report.voters {
+		o.Quorum.Voters = append(o.Quorum.Voters, Voter{id, report.reached(id)})
 	}
 	return o
 }

@@ -7,8 +7,8 @@ type Page struct {
 	Offset, Limit int
 }
 
-// cut returns a page's part of a list. It is never nil, so that its JSON is never null.
-func cut[T any](list []T, p Page) []T {
+// pageOf returns a page's part of a list. It is never nil, so that its JSON is never null.
+func pageOf[T any](list []T, p Page) []T {
 	from := min(p.Offset, len(list))
 	return append([]T{}, list[from:min(from+p.Limit, len(list))]...)
 }

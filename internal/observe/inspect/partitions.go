@@ -13,7 +13,7 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// unknown stands for an offset or a lag that nobody has told.
+// unknown stands for an offset or a lag that no broker has reported.
 const unknown = -1
 
 // PartitionList is a page of a topic's partitions, in order.
@@ -22,7 +22,7 @@ type PartitionList struct {
 	Partitions []Partition `json:"partitions"`
 }
 
-// Partition is a partition with its replicas. Its offsets are its leader's, and nil if that has not answered.
+// Partition is a partition with its replicas. Its offsets are its leader's, and nil if the leader has not answered.
 type Partition struct {
 	Index         int32          `json:"partition"`
 	Leader        ids.Node       `json:"leader"`
@@ -36,7 +36,8 @@ type Partition struct {
 	Replicas      []Replica      `json:"replicas"`
 }
 
-// Replica is one copy of a partition. Its offsets are its own word, or else what its leader last knew, or else nil.
+// Replica is one copy of a partition. Its offsets come from its own broker. If that has not answered, they are
+// what the leader last knew, and if neither has answered they are nil.
 type Replica struct {
 	Broker    ids.Node       `json:"broker"`
 	Leader    bool           `json:"leader"`
@@ -56,12 +57,12 @@ var replicaQuery = query.AboutEach("replica", func(n *query.Node, id metadata.Pa
 	if !ok || s.Offline {
 		return nil
 	}
-	s.Topic = "" // which the asker knows
+	s.Topic = "" // The asker knows the topic, so the answer need not carry it.
 	return &s
 })
 
-// replicaWords is what each broker that has answered says of its replicas.
-type replicaWords map[ids.Node]map[metadata.PartitionID]*replica.Stats
+// replicaStats is what each broker that has answered says of its replicas.
+type replicaStats map[ids.Node]map[metadata.PartitionID]*replica.Stats
 
 // Partitions describes a topic's partitions.
 func (c *Cluster) Partitions(ctx context.Context, topic string, page Page) (PartitionList, error) {
@@ -84,44 +85,44 @@ func (c *Cluster) Partitions(ctx context.Context, topic string, page Page) (Part
 		faults []FaultInForce
 	)
 	asking.Go(func() { faults = c.faultsOfBrokers(ctx, image) })
-	words := query.Gather(ctx, c, replicaQuery, hosted)
+	stats := query.Gather(ctx, c, replicaQuery, hosted)
 	asking.Wait()
 
 	list := PartitionList{t.Len(), make([]Partition, len(shown))}
 	for i, p := range shown {
-		list.Partitions[i] = describePartition(image, p, words, faults)
+		list.Partitions[i] = describePartition(image, p, stats, faults)
 	}
 	return list, nil
 }
 
-func describePartition(image *metadata.Image, p *metadata.Partition, words replicaWords, faults []FaultInForce) Partition {
+func describePartition(image *metadata.Image, p *metadata.Partition, stats replicaStats, faults []FaultInForce) Partition {
 	d := Partition{Index: p.ID.Index, Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, MinISR: image.MinISR(p)}
-	lead := words[p.Leader][p.ID]
-	if lead != nil && !lead.Leads {
-		lead = nil
+	leader := stats[p.Leader][p.ID]
+	if leader != nil && !leader.Leads {
+		leader = nil
 	}
 	for _, id := range p.Replicas {
 		r := Replica{
 			Broker: id, Leader: id == p.Leader, InSync: p.InISR(id), Eligible: slices.Contains(p.Eligible, id),
-			Reachable: words[id] != nil,
+			Reachable: stats[id] != nil,
 		}
 		r.Trouble = troubleOf(r, p.Leader, image, faults)
-		r.locate(words[id][p.ID], lead)
+		r.locate(stats[id][p.ID], leader)
 		d.Replicas = append(d.Replicas, r)
 	}
-	if lead != nil {
-		d.Start = &lead.Start
-		d.HighWatermark = &lead.HighWatermark
-		d.Stable = &lead.Stable
-		d.End = &lead.End
-		d.Wait = watermarkWait(d, lead)
+	if leader != nil {
+		d.Start = &leader.Start
+		d.HighWatermark = &leader.HighWatermark
+		d.Stable = &leader.Stable
+		d.End = &leader.End
+		d.Wait = watermarkWait(d, leader)
 	}
 	return d
 }
 
-// locate fills in a replica's figures from its own word and its leader's, either of which may be nil.
-func (r *Replica) locate(own, lead *replica.Stats) {
-	fetched := followerOf(lead, r.Broker)
+// locate fills in a replica's figures from its own broker's answer and from its leader's. Either may be nil.
+func (r *Replica) locate(own, leader *replica.Stats) {
+	fetched := followerOf(leader, r.Broker)
 	if fetched.End != unknown {
 		r.Start = &fetched.Start
 		r.End = &fetched.End
@@ -133,18 +134,18 @@ func (r *Replica) locate(own, lead *replica.Stats) {
 		// The two have answered at different moments. Under load, that alone would show a follower
 		// in sync below the high watermark, or past its leader.
 		if r.InSync && fetched.End != unknown {
-			r.End = new(min(max(own.End, fetched.End), lead.End))
+			r.End = new(min(max(own.End, fetched.End), leader.End))
 		}
 	}
-	if r.End != nil && lead != nil {
-		r.Lag = new(int64(max(lead.End-*r.End, 0)))
+	if r.End != nil && leader != nil {
+		r.Lag = new(int64(max(leader.End-*r.End, 0)))
 	}
 }
 
 // followerOf returns what a leader, which may be nil, knows of a follower.
-func followerOf(lead *replica.Stats, id ids.Node) replica.FollowerStats {
-	if lead != nil {
-		for _, f := range lead.Followers {
+func followerOf(leader *replica.Stats, id ids.Node) replica.FollowerStats {
+	if leader != nil {
+		for _, f := range leader.Followers {
 			if f.ID == id {
 				return f
 			}

@@ -13,17 +13,17 @@ import (
 	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
-// overdueAfter is how long a follower may lack a record before that is told of. Under load a healthy
+// overdueAfter is how long a follower may lack a record before it is reported. Under load a healthy
 // follower always lacks something, but never the same record for long.
 const overdueAfter = 2 * time.Second
 
-// WatermarkWait says for whom a high watermark stays short of the leader's log end.
+// WatermarkWait says which followers keep a high watermark below the leader's log end.
 type WatermarkWait struct {
-	// Brokers are the followers that hold it back. Their replicas say what is known to be wrong with them.
+	// Brokers are those followers. The Trouble of each one's [Replica] gives the cause, if it is known.
 	Brokers []ids.Node `json:"brokers"`
-	// BelowMinimum says that the ISR is too small for it to move. Brokers then includes all that are out of sync.
+	// BelowMinimum says that the ISR is too small for the high watermark to move. Brokers then includes all that are out of sync.
 	BelowMinimum bool `json:"below_minimum"`
-	// Ms is how long the first record past it has waited, at least.
+	// Ms is a lower bound on how long the first uncommitted record has waited.
 	Ms int64 `json:"waited_ms"`
 }
 
@@ -40,7 +40,7 @@ const (
 	troubleDiskStalled Trouble = "disk-stalled"
 )
 
-// faultsQuery answers with the faults of a node's process. The roll call has them too, but it looks at every replica.
+// faultsQuery answers with the faults of a node's process. [statusQuery] has them too, but costs more, as it looks at every replica.
 var faultsQuery = query.Query[struct{}, []FaultInForce]{Name: "faults", Answer: faultsOnNode}
 
 func faultsOnNode(_ context.Context, n *query.Node, _ struct{}) ([]FaultInForce, error) {
@@ -65,7 +65,7 @@ func (c *Cluster) faultsOfBrokers(ctx context.Context, image *metadata.Image) []
 
 func troubleOf(r Replica, leader ids.Node, image *metadata.Image, faults []FaultInForce) Trouble {
 	holds := func(f FaultInForce) bool { return f.Kind == fault.Hold && slices.Contains(f.Nodes, r.Broker) }
-	cuts := func(f FaultInForce) bool { return f.Kind == fault.Cut && f.parts(r.Broker, leader) }
+	cuts := func(f FaultInForce) bool { return f.Kind == fault.Cut && f.separates(r.Broker, leader) }
 	switch disk := image.Disk(r.Broker); {
 	case !r.Reachable:
 		return troubleNoAnswer

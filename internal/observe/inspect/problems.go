@@ -16,15 +16,15 @@ import (
 )
 
 // maxNamed is how many nodes or topics a problem names before it counts the rest. Each kind of
-// problem is told once, so there are never more than two dozen.
+// problem is reported once, so there are never more than two dozen problems.
 const maxNamed = 4
 
-// Severity is "error" if clients fail or wait, and "warning" if the cluster has only lost a reserve.
+// Severity is "error" if clients fail or wait, and "warning" if the cluster has only lost redundancy.
 type Severity string
 
 const (
-	severe Severity = "error"
-	mild   Severity = "warning"
+	severityError   Severity = "error"
+	severityWarning Severity = "warning"
 )
 
 // Problem is something that is wrong with the cluster.
@@ -34,12 +34,13 @@ type Problem struct {
 }
 
 // IsError reports whether clients fail or wait.
-func (p Problem) IsError() bool { return p.Severity == severe }
+func (p Problem) IsError() bool { return p.Severity == severityError }
 
 // diagnosis collects problems.
 type diagnosis []Problem
 
-// add tells a problem, unless it concerns none. Each {one|many} in the format is chosen by the count.
+// add reports a problem that concerns count things, unless count is 0. In the format, {one|many} stands for its
+// first word if count is 1, and for its second otherwise.
 func (d *diagnosis) add(severity Severity, count int, format string, args ...any) {
 	if count == 0 {
 		return
@@ -57,71 +58,72 @@ func (d *diagnosis) add(severity Severity, count int, format string, args ...any
 }
 
 // problemsOf lists errors before warnings, and causes before their effects.
-func problemsOf(image *metadata.Image, roll rollCall) []Problem {
+func problemsOf(image *metadata.Image, report statusReport) []Problem {
 	d := diagnosis{}
-	d.examineFaults(image, roll)
-	d.examineDisks(image, roll)
-	d.examineDamage(roll)
-	if roll.outOfTouch != nil {
+	d.examineFaults(image, report)
+	d.examineDisks(image, report)
+	d.examineDamage(report)
+	if report.outOfTouch != nil {
 		// The others' silence is no evidence against them, and the metadata may be old.
-		d.add(severe, 1, "This node cannot see the others: either it is cut off from them, or they are down. "+
+		d.add(severityError, 1, "This node cannot see the others: either it is cut off from them, or they are down. "+
 			"It has no controller, and what is shown here may be out of date.")
 	} else {
-		d.examineQuorum(roll)
-		d.examineBrokers(image, roll)
+		d.examineQuorum(report)
+		d.examineBrokers(image, report)
 		d.examinePartitions(image)
 		d.examineAwaited(image)
 	}
-	d.examineTier(roll)
-	d.examineSetAside(roll)
+	d.examineTier(report)
+	d.examineSetAside(report)
 	slices.SortStableFunc(d, func(a, b Problem) int { return cmp.Compare(a.Severity, b.Severity) })
 	return d
 }
 
-// ProblemsForHealth lists what kserve health cannot find out by Kafka's requests, with the warnings that it does not look for.
+// ProblemsForHealth lists the problems that kserve health cannot find through Kafka's requests, and the warnings
+// that the command does not look for itself.
 func (c *Cluster) ProblemsForHealth(ctx context.Context) []Problem {
-	roll := c.callRoll(ctx, c.Metadata())
+	report := c.askStatus(ctx, c.Metadata())
 	image := c.Metadata()
 	d := diagnosis{}
-	d.examineQuorum(roll)
-	d.examineBrokers(image, roll)
+	d.examineQuorum(report)
+	d.examineBrokers(image, report)
 	d.examinePartitions(image)
 	d = slices.DeleteFunc(d, Problem.IsError)
-	d.examineFaults(image, roll)
-	d.examineDisks(image, roll)
-	d.examineDamage(roll)
-	for _, f := range roll.faults[:min(len(roll.faults), maxNamed)] {
-		d.add(mild, 1, "Fault %d is in force: %s", f.ID, f.Text)
+	d.examineFaults(image, report)
+	d.examineDisks(image, report)
+	d.examineDamage(report)
+	for _, f := range report.faults[:min(len(report.faults), maxNamed)] {
+		d.add(severityWarning, 1, "Fault %d is in force: %s", f.ID, f.Text)
 	}
-	unnamed := max(0, len(roll.faults)-maxNamed)
-	d.add(mild, unnamed, "%d more {fault is|faults are} in force.", unnamed)
+	unnamed := max(0, len(report.faults)-maxNamed)
+	d.add(severityWarning, unnamed, "%d more {fault is|faults are} in force.", unnamed)
 	return d
 }
 
-// examineDisks takes a node's own word, or else what it has last told the controller. A disk that a fault has filled is full
-// before any write has failed. A disk is an error if a partition is left with it, or if it is that of a node which is only a
-// controller.
-func (d *diagnosis) examineDisks(image *metadata.Image, roll rollCall) {
+// examineDisks goes by each node's own answer, or else by what the node has last told the controller. A disk that a fault
+// has filled counts as full before any write has failed. A bad disk is an error if its broker still leads a partition, or if
+// its node is only a controller. Otherwise it is a warning.
+func (d *diagnosis) examineDisks(image *metadata.Image, report statusReport) {
 	disks := map[ids.Node]vfs.Condition{}
 	for _, b := range image.Brokers() {
 		if b.Live() {
 			disks[b.ID] = b.Disk
 		}
 	}
-	for id, s := range roll.answered {
+	for id, s := range report.answered {
 		disks[id] = s.Disk
 	}
-	filled := roll.suffering(fault.FillDisk)
+	filled := report.nodesWithFault(fault.FillDisk)
 	in := func(c vfs.Condition) []ids.Node {
 		unlike := func(id ids.Node) bool { return disks[id] != c || slices.Contains(filled, id) }
 		return slices.DeleteFunc(slices.Sorted(maps.Keys(disks)), unlike)
 	}
 	about := func(nodeIDs []ids.Node, c vfs.Condition, remedy string) {
-		severity, effect := mild, "Other brokers lead in {its|their} place."
+		severity, effect := severityWarning, "Other brokers lead in {its|their} place."
 		if slices.ContainsFunc(nodeIDs, func(id ids.Node) bool { return image.Load(id).Leads > 0 }) {
-			severity, effect = severe, "Writes fail where no in-sync replica can take over."
+			severity, effect = severityError, "Writes fail where no in-sync replica can take over."
 		} else if slices.ContainsFunc(nodeIDs, func(id ids.Node) bool { return image.Broker(id) == nil }) {
-			severity, effect = severe, "Changes to the metadata may fail."
+			severity, effect = severityError, "Changes to the metadata may fail."
 		}
 		d.add(severity, len(nodeIDs), "The {disk|disks} of {node|nodes} %s {is|are} %v. "+effect+" "+remedy, enumerate(nodeIDs), c)
 	}
@@ -131,54 +133,61 @@ func (d *diagnosis) examineDisks(image *metadata.Image, roll rollCall) {
 	about(in(vfs.Stalled), vfs.Stalled, "Check the {device|devices}.")
 }
 
-func (d *diagnosis) examineQuorum(roll rollCall) {
-	const frozen = " Until there is one, topics cannot be changed, no failed leader is replaced, and what is shown here may be out of date."
+func (d *diagnosis) examineQuorum(report statusReport) {
+	const frozen = " Until there is one, topics cannot be changed, no failed leader is replaced, " +
+		"and what is shown here may be out of date."
 	var (
-		silent   = slices.DeleteFunc(slices.Clone(roll.voters), roll.reached)
-		absent   = slices.DeleteFunc(slices.Clone(roll.voters), roll.follows)
-		majority = len(roll.voters)/2 + 1
+		silent   = slices.DeleteFunc(slices.Clone(report.voters), report.reached)
+		absent   = slices.DeleteFunc(slices.Clone(report.voters), report.follows)
+		majority = len(report.voters)/2 + 1
 	)
-	switch spare := len(roll.voters) - len(absent) - majority; {
-	case roll.leader == quorum.NoLeader && len(roll.voters)-len(silent) < majority:
-		d.add(severe, len(silent), "The cluster has no controller: electing one takes %d of %d voters, and {node|nodes} %s {does|do} not answer."+frozen,
-			majority, len(roll.voters), enumerate(silent))
-	case roll.leader == quorum.NoLeader:
-		d.add(severe, 1, "The cluster has no controller: the voters are electing one, or cannot reach each other."+frozen)
+	switch spare := len(report.voters) - len(absent) - majority; {
+	case report.leader == quorum.NoLeader && len(report.voters)-len(silent) < majority:
+		d.add(severityError, len(silent), "The cluster has no controller: electing one takes %d of %d voters, "+
+			"and {node|nodes} %s {does|do} not answer."+frozen,
+			majority, len(report.voters), enumerate(silent))
+	case report.leader == quorum.NoLeader:
+		d.add(severityError, 1, "The cluster has no controller: the voters are electing one, or cannot reach each other."+frozen)
 	case spare < 0:
-		d.add(severe, len(absent), "{Voter|Voters} %s {is|are} out of touch with the metadata quorum, which leaves it no majority: "+
+		d.add(severityError, len(absent), "{Voter|Voters} %s {is|are} out of touch with the metadata quorum, which leaves it no majority: "+
 			"topics cannot be changed, and no failed leader is replaced.", enumerate(absent))
 	case spare == 0:
-		d.add(mild, len(absent), "{Voter|Voters} %s {is|are} out of touch with the metadata quorum. "+
+		d.add(severityWarning, len(absent), "{Voter|Voters} %s {is|are} out of touch with the metadata quorum. "+
 			"If one more voter fails, the cluster will have no controller.", enumerate(absent))
 	default:
-		d.add(mild, len(absent), "{Voter|Voters} %s {is|are} out of touch with the metadata quorum, which can spare only %d more.", enumerate(absent), spare)
+		d.add(severityWarning, len(absent), "{Voter|Voters} %s {is|are} out of touch with the metadata quorum, "+
+			"which can spare only %d more.", enumerate(absent), spare)
 	}
 }
 
-func (d *diagnosis) examineBrokers(image *metadata.Image, roll rollCall) {
-	var silent, strayed []ids.Node
+func (d *diagnosis) examineBrokers(image *metadata.Image, report statusReport) {
+	var silent, unlinked []ids.Node
 	byState := map[metadata.BrokerState][]ids.Node{}
 	for _, b := range image.Brokers() {
 		byState[b.State] = append(byState[b.State], b.ID)
 		switch {
 		case !b.IsActive() || b.Disk == vfs.Stalled:
-		case !roll.reached(b.ID):
+		case !report.reached(b.ID):
 			silent = append(silent, b.ID)
-		case roll.leader != quorum.NoLeader && !roll.follows(b.ID):
-			strayed = append(strayed, b.ID)
+		case report.leader != quorum.NoLeader && !report.follows(b.ID):
+			unlinked = append(unlinked, b.ID)
 		}
 	}
 	if len(byState[metadata.Active]) == 0 {
-		d.add(severe, 1, "No broker is active, so clients can neither write nor read.")
+		d.add(severityError, 1, "No broker is active, so clients can neither write nor read.")
 	}
 	about := func(severity Severity, nodeIDs []ids.Node, text string) {
 		d.add(severity, len(nodeIDs), "{Broker|Brokers} %s "+text, enumerate(nodeIDs))
 	}
-	about(severe, silent, "{does|do} not answer, but {is|are} not fenced yet. Until then, clients of {its|their} partitions may have to wait.")
-	about(mild, strayed, "{has|have} no link with the controller, and will be fenced unless it comes back.")
-	about(mild, byState[metadata.Fenced], "{is|are} fenced, as the controller no longer hears from {it|them}. Clients are not sent there, and {its|their} replicas fall behind.")
-	about(mild, byState[metadata.Stopped], "{has|have} stopped. Clients are not sent there, and {its|their} replicas fall behind.")
-	about(mild, byState[metadata.Starting], "{is|are} starting, and {serves|serve} no clients until {its|their} logs are open.")
+	about(severityError, silent, "{does|do} not answer, but {is|are} not fenced yet. "+
+		"Until then, clients of {its|their} partitions may have to wait.")
+	about(severityWarning, unlinked, "{has|have} no link with the controller, and will be fenced unless it comes back.")
+	about(severityWarning, byState[metadata.Fenced], "{is|are} fenced, as the controller no longer hears from {it|them}. "+
+		"Clients are not sent there, and {its|their} replicas fall behind.")
+	about(severityWarning, byState[metadata.Stopped], "{has|have} stopped. "+
+		"Clients are not sent there, and {its|their} replicas fall behind.")
+	about(severityWarning, byState[metadata.Starting], "{is|are} starting, "+
+		"and {serves|serve} no clients until {its|their} logs are open.")
 }
 
 func (d *diagnosis) examinePartitions(image *metadata.Image) {
@@ -195,11 +204,15 @@ func (d *diagnosis) examinePartitions(image *metadata.Image) {
 		for _, n := range counts[c] {
 			total += n
 		}
-		d.add(severity, total, "%d {partition|partitions} of %s "+text, total, enumerate(slices.SortedFunc(maps.Keys(counts[c]), usersFirst)))
+		d.add(severity, total, "%d {partition|partitions} of %s "+text,
+			total, enumerate(slices.SortedFunc(maps.Keys(counts[c]), usersFirst)))
 	}
-	about(severe, offline, "{has|have} no leader. Clients can neither write nor read there until a replica that has every committed record is back.")
-	about(severe, belowMinimum, "{has|have} fewer replicas in sync than min.insync.replicas. Writes with acks=all are refused, and consumers see nothing new.")
-	about(mild, underReplicated, "{is|are} under-replicated. Clients can still write and read, but records have fewer copies than they should.")
+	about(severityError, offline, "{has|have} no leader. "+
+		"Clients can neither write nor read there until a replica that has every committed record is back.")
+	about(severityError, belowMinimum, "{has|have} fewer replicas in sync than min.insync.replicas. "+
+		"Writes with acks=all are refused, and consumers see nothing new.")
+	about(severityWarning, underReplicated, "{is|are} under-replicated. "+
+		"Clients can still write and read, but records have fewer copies than they should.")
 }
 
 // examineAwaited names the brokers for which partitions wait. Only a partition with a running replica can go on without them.
@@ -214,26 +227,26 @@ func (d *diagnosis) examineAwaited(image *metadata.Image) {
 			}
 		}
 	}
-	d.add(severe, len(awaited), "Partitions wait for {broker|brokers} %s, which may hold committed records that no running broker has. "+
-		remedy, enumerate(slices.Sorted(maps.Keys(awaited))))
+	d.add(severityError, len(awaited), "Partitions wait for {broker|brokers} %s, "+
+		"which may hold committed records that no running broker has. "+remedy, enumerate(slices.Sorted(maps.Keys(awaited))))
 }
 
-func (d *diagnosis) examineSetAside(roll rollCall) {
-	keepers := slices.Sorted(maps.Keys(roll.answered))
-	keepers = slices.DeleteFunc(keepers, func(id ids.Node) bool { return roll.answered[id].SetAside == 0 })
-	d.add(mild, len(keepers), "{Broker|Brokers} %s {has|have} set data aside that {it|they} could neither use nor delete. "+
-		"Read reasons.txt under set-aside in the data directory, and remove what you do not need.", enumerate(keepers))
+func (d *diagnosis) examineSetAside(report statusReport) {
+	brokers := slices.Sorted(maps.Keys(report.answered))
+	brokers = slices.DeleteFunc(brokers, func(id ids.Node) bool { return report.answered[id].SetAside == 0 })
+	d.add(severityWarning, len(brokers), "{Broker|Brokers} %s {has|have} set data aside that {it|they} could neither use nor delete. "+
+		"Read reasons.txt under set-aside in the data directory, and remove what you do not need.", enumerate(brokers))
 }
 
-func (d *diagnosis) examineTier(roll rollCall) {
+func (d *diagnosis) examineTier(report statusReport) {
 	var (
 		failing []ids.Node
 		backlog int64
 		cause   string
 		refusal string
 	)
-	for _, id := range slices.Sorted(maps.Keys(roll.answered)) {
-		tier := roll.answered[id].Tier
+	for _, id := range slices.Sorted(maps.Keys(report.answered)) {
+		tier := report.answered[id].Tier
 		backlog += tier.Backlog
 		if tier.ReadOnly {
 			refusal = cmp.Or(refusal, tier.Trouble)
@@ -242,9 +255,10 @@ func (d *diagnosis) examineTier(roll rollCall) {
 		}
 	}
 	if refusal != "" {
-		d.add(mild, 1, "The tier is read-only: %.1000s.", refusal)
+		d.add(severityWarning, 1, "The tier is read-only: %.1000s.", refusal)
 	}
-	d.add(mild, len(failing), "{Broker|Brokers} %s cannot work with the object store. A backlog of %.1f MiB stays on disk until it is uploaded, "+
+	d.add(severityWarning, len(failing), "{Broker|Brokers} %s cannot work with the object store. "+
+		"A backlog of %.1f MiB stays on disk until it is uploaded, "+
 		"and reads of older records may fail. The cause, for %.400s", enumerate(failing), float64(backlog)/(1<<20), cause)
 }
 

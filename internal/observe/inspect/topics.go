@@ -15,7 +15,7 @@ type TopicList struct {
 	Topics []Topic `json:"topics"`
 }
 
-// Topic is a topic in brief. A sum is nil if no broker has told its part, and partial if only some have.
+// Topic is a topic in brief. A sum over brokers is nil if none has answered, and is marked as partial if only some have.
 type Topic struct {
 	Name       string `json:"name"`
 	ID         string `json:"id"`
@@ -31,7 +31,7 @@ type Topic struct {
 	Offline         int `json:"offline"`
 	// SilentLeaders counts the partitions whose leader has not answered for them.
 	SilentLeaders int `json:"silent_leaders"`
-	// Waiting counts those, among the others, whose high watermark waits for an overdue follower.
+	// Waiting counts the partitions whose leader has answered, and whose high watermark waits for an overdue follower.
 	Waiting int `json:"waiting"`
 
 	// OffsetSpan sums the high watermarks less the log starts. It is no count of records, since transaction
@@ -71,11 +71,11 @@ func (c *Cluster) Topics(ctx context.Context, filter TopicFilter, page Page) Top
 	}
 	slices.SortFunc(found, func(a, b *metadata.Topic) int { return usersFirst(a.Name, b.Name) })
 	if !filter.Unhealthy {
-		return TopicList{len(found), c.describeTopics(ctx, image, cut(found, page))}
+		return TopicList{len(found), c.describeTopics(ctx, image, pageOf(found, page))}
 	}
 	// The metadata alone does not show a broker that has just failed, so the brokers are asked about every topic.
 	unhealthy := slices.DeleteFunc(c.describeTopics(ctx, image, found), Topic.healthy)
-	return TopicList{len(unhealthy), cut(unhealthy, page)}
+	return TopicList{len(unhealthy), pageOf(unhealthy, page)}
 }
 
 // Topic describes one topic.
@@ -94,18 +94,18 @@ func (c *Cluster) describeTopics(ctx context.Context, image *metadata.Image, top
 		deletable bool
 	)
 	asking.Go(func() { deletable = c.allowsDeletion(ctx) })
-	holdings := c.holdings(ctx, topics)
+	usage := c.usageByBroker(ctx, topics)
 	asking.Wait()
 
 	described := make([]Topic, len(topics))
 	for i, t := range topics {
-		described[i] = describeTopic(image, t, sumHoldings(t, holdings))
+		described[i] = describeTopic(image, t, sumUsage(t, usage))
 		described[i].Deletable = deletable && !described[i].Internal
 	}
 	return described
 }
 
-func describeTopic(image *metadata.Image, t *metadata.Topic, sum holding) Topic {
+func describeTopic(image *metadata.Image, t *metadata.Topic, sum topicUsage) Topic {
 	health := HealthOf(image, t.Partitions())
 	d := Topic{
 		Name: t.Name, ID: t.ID.String(), Internal: metadata.IsInternal(t.Name), Partitions: t.Len(), MinISR: image.TopicMinISR(t),

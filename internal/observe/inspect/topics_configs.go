@@ -51,12 +51,14 @@ func (c *Cluster) allowsDeletion(ctx context.Context) bool {
 }
 
 // configQuery adds a broker's defaults to a topic's own settings.
-var configQuery = query.Query[config.Overrides, []Config]{Name: "configs", Answer: func(_ context.Context, n *query.Node, own config.Overrides) (list []Config, _ error) {
+var configQuery = query.Query[config.Overrides, []Config]{Name: "configs", Answer: describeConfigs}
+
+func describeConfigs(_ context.Context, n *query.Node, own config.Overrides) (list []Config, _ error) {
 	for _, e := range n.Config.DescribeTopic(n.Image().Dynamic(n.Config.ID), own) {
 		list = append(list, Config{e.Name, *e.Value, e.Source == kmsg.ConfigSourceDynamicTopicConfig, e.Doc})
 	}
 	return list, nil
-}}
+}
 
 // Configs lists a topic's settings, with the defaults of the first broker that answers.
 func (c *Cluster) Configs(ctx context.Context, topic string) (ConfigList, error) {

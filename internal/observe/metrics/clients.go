@@ -21,7 +21,8 @@ func (s *scrape) requests(n *query.Node) {
 		duration := s.desc("request_duration_seconds", "Time from reading a request to having its answer, waits included.", l)
 		s.out <- prometheus.MustNewConstHistogram(duration, r.Count, r.Seconds, r.Buckets, l.values...)
 		for name, count := range r.Errors {
-			s.counter("request_errors_total", "Answers that held the error, for however many partitions.", float64(count), l.with("error", name))
+			s.counter("request_errors_total", "Answers that held the error, for however many partitions.",
+				float64(count), l.with("error", name))
 		}
 	}
 }
@@ -46,7 +47,7 @@ func (s *scrape) transactions(n *query.Node) {
 	s.gauge("transactions_oldest_age_seconds", "Age of the oldest of them, or 0.", oldest.Seconds(), broker)
 }
 
-// groups reports those that the given brokers coordinate. No label names the coordinator, so that a
+// groups reports the groups that the given brokers coordinate. No label names the coordinator, so that a
 // series outlives a move within the process.
 func (s *scrape) groups(ctx context.Context, c *inspect.Cluster, coordinators []ids.Node) {
 	lags, omitted := c.GroupLags(ctx, coordinators, maxGroups)

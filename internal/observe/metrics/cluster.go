@@ -39,7 +39,7 @@ func (s *scrape) cluster(image *metadata.Image) (offline []partition) {
 		topics++
 		for p := range t.Partitions() {
 			if p.Leader == ids.NoNode {
-				offline = append(offline, partition{topic: t.Name, state: p, need: needOffline})
+				offline = append(offline, partition{topic: t.Name, state: p, priority: priorityOffline})
 			}
 		}
 	}
@@ -53,7 +53,7 @@ func (s *scrape) cluster(image *metadata.Image) (offline []partition) {
 	return offline
 }
 
-// changes reports what has befallen the partitions that a broker led afterwards.
+// changes reports the elections and ISR changes after which a broker led the partition.
 func (s *scrape) changes(c *inspect.Cluster, id ids.Node) {
 	counts, broker := c.Timeline.Counts(id), ofBroker(id)
 	s.counter("isr_shrinks_total", "Times that an ISR led by the broker has shrunk.", float64(counts.ISRShrinks), broker)

@@ -77,7 +77,7 @@ func (s *scrape) process(ctx context.Context, c *inspect.Cluster) {
 	topics := topicTable{}
 	var coordinators []ids.Node
 	for _, b := range brokers {
-		held := holdingsOf(b, c)
+		held := replicasOf(b, c)
 		s.replicas(held, topics)
 		s.tier(b.Replicas.TierStats(), held)
 		partitions = append(partitions, held.led...)

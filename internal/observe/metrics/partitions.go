@@ -7,45 +7,45 @@ import (
 	"github.com/kserve-broker/kserve/cluster/replica"
 )
 
-// need is how much a partition deserves series of its own. Lag alone does not count: it comes and goes
+// priority is how much a partition deserves series of its own. Lag alone does not count: it comes and goes
 // on a busy cluster, and each change of the choice costs Prometheus new series.
-type need int8
+type priority int8
 
 const (
-	needInternal need = iota
-	needOrdinary
-	needUnderReplicated
-	needBelowMinimum
-	needOffline
+	priorityInternal priority = iota
+	priorityOrdinary
+	priorityUnderReplicated
+	priorityBelowMinimum
+	priorityOffline
 )
 
-// partition is one that this process may show.
+// partition is a partition that this process may show.
 type partition struct {
-	topic string
-	state *metadata.Partition
-	need  need
-	// leader is nil for one that is offline.
+	topic    string
+	state    *metadata.Partition
+	priority priority
+	// leader is nil if the partition is offline.
 	leader *replica.Stats
 }
 
 // compare puts low indexes before high ones, so that a wide topic does not crowd out the others.
 func (p partition) compare(o partition) int {
-	if order := cmp.Or(cmp.Compare(o.need, p.need), cmp.Compare(p.state.ID.Index, o.state.ID.Index)); order != 0 {
+	if order := cmp.Or(cmp.Compare(o.priority, p.priority), cmp.Compare(p.state.ID.Index, o.state.ID.Index)); order != 0 {
 		return order
 	}
 	return cmp.Compare(p.topic, o.topic)
 }
 
-func needOf(topic string, state *metadata.Partition, image *metadata.Image) need {
+func priorityOf(topic string, state *metadata.Partition, image *metadata.Image) priority {
 	switch {
 	case len(state.ISR) < image.MinISR(state):
-		return needBelowMinimum
+		return priorityBelowMinimum
 	case len(state.ISR) < state.Factor():
-		return needUnderReplicated
+		return priorityUnderReplicated
 	case metadata.IsInternal(topic):
-		return needInternal
+		return priorityInternal
 	}
-	return needOrdinary
+	return priorityOrdinary
 }
 
 func (s *scrape) partitions(all []partition) {

@@ -7,8 +7,8 @@ import (
 	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
-// holdings is what a broker shows of its replicas, and how far that can be relied on.
-type holdings struct {
+// brokerReplicas is what a broker shows of its replicas, and how far that can be relied on.
+type brokerReplicas struct {
 	broker   ids.Node
 	replicas []replica.Stats
 	// whole means that no replica is left out. A broker has none before it has registered, and does not show those that
@@ -20,16 +20,16 @@ type holdings struct {
 	led []partition
 }
 
-func holdingsOf(n *query.Node, c *inspect.Cluster) holdings {
+func replicasOf(n *query.Node, c *inspect.Cluster) brokerReplicas {
 	image := n.Replicas.Image()
 	registered := image.Index > 0
-	h := holdings{broker: n.Config.ID, current: registered && c.Timeline.InTouch(n.Config.ID)}
+	h := brokerReplicas{broker: n.Config.ID, current: registered && c.Timeline.InTouch(n.Config.ID)}
 	for r := range n.Replicas.AllStats() {
 		h.replicas = append(h.replicas, r)
 		// The replica may be a step ahead of the image, or behind.
 		state := image.Partition(r.ID)
 		if h.current && r.Leads && state != nil && state.Leader == h.broker {
-			h.led = append(h.led, partition{topic: r.Topic, state: state, need: needOf(r.Topic, state, image), leader: new(r)})
+			h.led = append(h.led, partition{topic: r.Topic, state: state, priority: priorityOf(r.Topic, state, image), leader: new(r)})
 		}
 	}
 	h.whole = registered && len(h.replicas) >= image.Load(h.broker).Replicas
@@ -37,18 +37,18 @@ func holdingsOf(n *query.Node, c *inspect.Cluster) holdings {
 }
 
 // replicas reports the totals of a broker's replicas, and adds their sizes to the topics.
-func (s *scrape) replicas(h holdings, topics topicTable) {
+func (s *scrape) replicas(h brokerReplicas, topics topicTable) {
 	if !h.whole {
 		return
 	}
 	var failed, size int64
 	for _, r := range h.replicas {
-		share := topics.on(r.Topic, h.broker)
-		share.replicas++
-		share.size += r.Size
+		part := topics.on(r.Topic, h.broker)
+		part.replicas++
+		part.size += r.Size
 		size += r.Size
 		if r.Offline {
-			share.failed++
+			part.failed++
 			failed++
 		}
 	}

@@ -59,7 +59,8 @@ func first[T any](s *scrape, kind string, list []T, limit int, order func(a, b T
 }
 
 func (s *scrape) omitted(kind string, n int) {
-	s.gauge("metrics_omitted", "How many of this kind have no series of their own, because of the limits.", float64(n), labels{}.with("kind", kind))
+	s.gauge("metrics_omitted", "How many of this kind have no series of their own, because of the limits.",
+		float64(n), labels{}.with("kind", kind))
 }
 
 type labels struct{ names, values []string }

@@ -2,7 +2,7 @@ package metrics
 
 import "github.com/kserve-broker/kserve/cluster/replica"
 
-func (s *scrape) tier(t replica.TierStats, h holdings) {
+func (s *scrape) tier(t replica.TierStats, h brokerReplicas) {
 	broker := ofBroker(h.broker)
 	if h.whole && h.current {
 		s.gauge("tier_size_bytes", "What the tier holds of the partitions that the broker leads.", float64(t.Bytes), broker)

@@ -10,16 +10,16 @@ import (
 	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
-// topic is what the brokers of this process hold of one.
+// topic is what the brokers of this process hold of a topic.
 type topic struct {
-	name   string
-	shares []share
-	// traffic is the bytes of clients, on all of them.
+	name  string
+	parts []brokerPart
+	// traffic is the bytes that clients have produced and consumed, on all these brokers.
 	traffic int64
 }
 
-// share is one broker's part of a topic.
-type share struct {
+// brokerPart is one broker's part of a topic.
+type brokerPart struct {
 	replica.Volume
 	broker ids.Node
 	// size is that of the replicas which the broker has shown. It is unknown if there are none, or any has failed.
@@ -30,17 +30,17 @@ type share struct {
 // topicTable is filled one broker after another.
 type topicTable map[string]*topic
 
-// on returns a broker's share, which is valid until the next call.
-func (table topicTable) on(name string, broker ids.Node) *share {
+// on returns a broker's part of a topic, which is valid until the next call.
+func (table topicTable) on(name string, broker ids.Node) *brokerPart {
 	t := table[name]
 	if t == nil {
 		t = &topic{name: name}
 		table[name] = t
 	}
-	if len(t.shares) == 0 || t.shares[len(t.shares)-1].broker != broker {
-		t.shares = append(t.shares, share{broker: broker})
+	if len(t.parts) == 0 || t.parts[len(t.parts)-1].broker != broker {
+		t.parts = append(t.parts, brokerPart{broker: broker})
 	}
-	return &t.shares[len(t.shares)-1]
+	return &t.parts[len(t.parts)-1]
 }
 
 // volume reports a broker's traffic, and adds it to the topics.
@@ -64,11 +64,11 @@ func (s *scrape) clientVolume(of string, v replica.Volume, l labels) {
 func (s *scrape) topics(table topicTable) {
 	busiest := func(a, b *topic) int { return cmp.Or(cmp.Compare(b.traffic, a.traffic), cmp.Compare(a.name, b.name)) }
 	for _, t := range first(s, "topic", slices.Collect(maps.Values(table)), maxTopics, busiest) {
-		for _, share := range t.shares {
-			l := ofBroker(share.broker).with("topic", t.name)
-			s.clientVolume("topic", share.Volume, l)
-			if share.replicas > 0 && share.failed == 0 {
-				s.gauge("topic_size_bytes", "Size of the topic's replicas on the broker.", float64(share.size), l)
+		for _, part := range t.parts {
+			l := ofBroker(part.broker).with("topic", t.name)
+			s.clientVolume("topic", part.Volume, l)
+			if part.replicas > 0 && part.failed == 0 {
+				s.gauge("topic_size_bytes", "Size of the topic's replicas on the broker.", float64(part.size), l)
 			}
 		}
 	}

@@ -18,7 +18,9 @@ type message struct {
 	Body         []byte
 }
 
-var kafkaQuery = query.Query[message, message]{Name: "kafka", Answer: func(ctx context.Context, n *query.Node, m message) (message, error) {
+var kafkaQuery = query.Query[message, message]{Name: "kafka", Answer: answerKafka}
+
+func answerKafka(ctx context.Context, n *query.Node, m message) (message, error) {
 	req := kmsg.RequestForKey(m.Key)
 	if req == nil {
 		return m, fmt.Errorf("API key %d is unknown", m.Key)
@@ -35,7 +37,7 @@ var kafkaQuery = query.Query[message, message]{Name: "kafka", Answer: func(ctx c
 		m.Body = resp.AppendTo(nil)
 	}
 	return m, err
-}}
+}
 
 func (c Cluster) askBroker(ctx context.Context, broker ids.Node, req kmsg.Request) (kmsg.Response, error) {
 	if n := c.Awake(broker); n != nil && n.Config.IsBroker {

@@ -7,16 +7,16 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
-// Counts are of the changes to partitions that one broker led afterwards. Of the entries that a snapshot has replaced,
-// they include only the elections that it proves.
+// Counts counts changes to partitions. Each change counts for the broker that led the partition after it. Where a snapshot
+// has replaced entries of the metadata log, only the elections that the snapshot proves are counted.
 type Counts struct {
 	ISRShrinks, ISRGrowths uint64
 	// Elections includes the unclean ones, but not the first leader of a new partition.
 	Elections, UncleanElections uint64
 }
 
-// tally counts for one broker of this process.
-type tally struct {
+// brokerCounter counts for one broker of this process.
+type brokerCounter struct {
 	Counts
 	// incarnation is that of the broker's latest run.
 	incarnation metadata.UUID
@@ -28,7 +28,7 @@ type tally struct {
 func (t *Timeline) Counts(broker ids.Node) Counts {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if own := t.tallies[broker]; own != nil {
+	if own := t.counters[broker]; own != nil {
 		return own.Counts
 	}
 	return Counts{}
@@ -37,30 +37,30 @@ func (t *Timeline) Counts(broker ids.Node) Counts {
 func (t *Timeline) countFrom(broker ids.Node, incarnation metadata.UUID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.tallies == nil {
-		t.tallies = map[ids.Node]*tally{}
+	if t.counters == nil {
+		t.counters = map[ids.Node]*brokerCounter{}
 	}
-	if t.tallies[broker] == nil {
-		t.tallies[broker] = new(tally)
+	if t.counters[broker] == nil {
+		t.counters[broker] = new(brokerCounter)
 	}
-	t.tallies[broker].incarnation = incarnation
+	t.counters[broker].incarnation = incarnation
 }
 
-// beginTallies starts to count for the brokers whose runs the image has registered.
-func (t *Timeline) beginTallies(image *metadata.Image) {
-	for id, own := range t.tallies {
+// beginCounting starts to count for the brokers whose runs the image has registered.
+func (t *Timeline) beginCounting(image *metadata.Image) {
+	for id, own := range t.counters {
 		if b := image.Broker(id); b != nil && b.Incarnation == own.incarnation {
 			own.begun = true
 		}
 	}
 }
 
-// countElections counts the elections among a partition's turns, each for the broker that won it.
-func (t *Timeline) countElections(turns []turn) {
-	for _, turn := range turns {
-		if own := t.tallies[turn.broker]; turn.kind == Election && own != nil && own.begun {
+// countElections counts the elections among a partition's transitions, each for the broker that won it.
+func (t *Timeline) countElections(transitions []transition) {
+	for _, tr := range transitions {
+		if own := t.counters[tr.broker]; tr.kind == Election && own != nil && own.begun {
 			own.Elections++
-			if turn.election.Unclean() {
+			if tr.election.Unclean() {
 				own.UncleanElections++
 			}
 		}
@@ -68,15 +68,15 @@ func (t *Timeline) countElections(turns []turn) {
 }
 
 // countISR counts a change of a partition's ISR once, however many replicas have left or joined.
-func (t *Timeline) countISR(leader ids.Node, turns []turn) {
-	own := t.tallies[leader]
+func (t *Timeline) countISR(leader ids.Node, transitions []transition) {
+	own := t.counters[leader]
 	if own == nil || !own.begun {
 		return
 	}
-	if slices.ContainsFunc(turns, func(t turn) bool { return t.kind == ISRShrink }) {
+	if slices.ContainsFunc(transitions, func(t transition) bool { return t.kind == ISRShrink }) {
 		own.ISRShrinks++
 	}
-	if slices.ContainsFunc(turns, func(t turn) bool { return t.kind == ISRGrow }) {
+	if slices.ContainsFunc(transitions, func(t transition) bool { return t.kind == ISRGrow }) {
 		own.ISRGrowths++
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
-// minPatience keeps a short election timeout from turning every hiccup of a busy machine into a gap.
-const minPatience = 2 * time.Second
+// minGapSilence keeps a short election timeout from turning every hiccup of a busy machine into a gap.
+const minGapSilence = 2 * time.Second
 
 // Feed connects one run of a node to a timeline. The quorum's loop calls Applied, InTouch and Elected.
 type Feed struct {
@@ -18,11 +18,11 @@ type Feed struct {
 	image *metadata.Image
 }
 
-// NewFeed returns the feed of a node that is starting. With a nil timeline, what it is told goes nowhere.
+// NewFeed returns the feed of a node that is starting. If the timeline is nil, the feed records nothing.
 func NewFeed(to *Timeline, node ids.Node, electionTimeout time.Duration) *Feed {
 	if to != nil {
 		// Voters replace a silent controller within two election timeouts, and nothing is decided meanwhile.
-		to.attach(node, max(2*electionTimeout, minPatience))
+		to.attach(node, max(2*electionTimeout, minGapSilence))
 	}
 	return &Feed{to: to, node: node, image: metadata.Empty()}
 }

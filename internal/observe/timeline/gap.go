@@ -7,7 +7,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
-// catchUpTime is how long after a gap the news may still be of things that happened during it.
+// catchUpTime is how long after a gap newly applied changes may still be ones that happened during the gap.
 const catchUpTime = 2 * time.Second
 
 // A gap's text is its cause, and then what has become of its events.
@@ -22,17 +22,19 @@ const (
 	bySnapshot = ". It caught up from a snapshot, so events are missing: it knows only the outcome, and the unclean elections"
 )
 
-// contact is how a running node stands with the controller.
+// contact is what a running node has heard from the controller.
 type contact struct {
-	// heard is when it last heard from one. It is the time of its start until then.
+	// heard is when the node last heard from a controller. Before the first time, it is when the node started.
 	heard time.Time
-	// patience is the longest silence that is no gap.
-	patience time.Duration
+	// maxSilence is the longest silence that is no gap.
+	maxSilence time.Duration
 	// soleVoter means that nothing is decided without this node, however long it has been idle.
 	soleVoter bool
 }
 
-func (c contact) holds(now time.Time) bool { return c.soleVoter || now.Sub(c.heard) <= c.patience }
+func (c contact) isCurrent(now time.Time) bool {
+	return c.soleVoter || now.Sub(c.heard) <= c.maxSilence
+}
 
 // gap is a time in which the process saw nothing.
 type gap struct {
@@ -48,10 +50,10 @@ func (t *Timeline) InTouch(node ids.Node) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	c, running := t.contacts[node]
-	return running && c.holds(time.Now())
+	return running && c.isCurrent(time.Now())
 }
 
-func (t *Timeline) attach(node ids.Node, patience time.Duration) {
+func (t *Timeline) attach(node ids.Node, maxSilence time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
@@ -61,7 +63,7 @@ func (t *Timeline) attach(node ids.Node, patience time.Duration) {
 	} else {
 		t.checkContacts(now)
 	}
-	t.contacts[node] = contact{heard: now, patience: patience}
+	t.contacts[node] = contact{heard: now, maxSilence: maxSilence}
 }
 
 func (t *Timeline) detach(node ids.Node) {
@@ -76,8 +78,8 @@ func (t *Timeline) detach(node ids.Node) {
 	t.checkContacts(now)
 }
 
-// touch notes that a node is in touch with the controller, which ends a gap. The first to be so begins the timeline at
-// its image: what a node replays from its own log is no news.
+// touch notes that a node is in touch with the controller, which ends a gap. The first such node begins the timeline at
+// its image, because the entries that a node replays from its own log are not new events.
 func (t *Timeline) touch(node ids.Node, image *metadata.Image, soleVoter bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -85,7 +87,7 @@ func (t *Timeline) touch(node ids.Node, image *metadata.Image, soleVoter bool) {
 	t.checkContacts(now)
 	if t.image == nil {
 		t.image = image
-		t.told = now
+		t.imageTime = now
 		t.caughtUp = now.Add(catchUpTime)
 		if len(image.Brokers()) > 0 {
 			t.openGap(t.seen, notRunning)
@@ -95,16 +97,16 @@ func (t *Timeline) touch(node ids.Node, image *metadata.Image, soleVoter bool) {
 		t.closeGap(now)
 	}
 	t.seen = now
-	t.contacts[node] = contact{heard: now, patience: t.contacts[node].patience, soleVoter: soleVoter}
+	t.contacts[node] = contact{heard: now, maxSilence: t.contacts[node].maxSilence, soleVoter: soleVoter}
 }
 
-// checkContacts opens a gap if no node is in touch. Nothing watches the clock, so whoever needs to know calls it.
+// checkContacts opens a gap if no node is in touch. No timer does this, so every method that depends on gaps calls it.
 func (t *Timeline) checkContacts(now time.Time) {
 	if t.contacts == nil {
 		return
 	}
 	for _, c := range t.contacts {
-		if c.holds(now) {
+		if c.isCurrent(now) {
 			return
 		}
 	}
@@ -132,7 +134,7 @@ func (t *Timeline) closeGap(now time.Time) {
 func (t *Timeline) markSnapshot(now time.Time) {
 	justEnded := t.gap.event != nil && now.Before(t.caughtUp)
 	if !justEnded {
-		t.openGap(t.told, fellBehind)
+		t.openGap(t.imageTime, fellBehind)
 	}
 	t.closeGap(now)
 	t.gap.event.Text = t.gap.cause + bySnapshot

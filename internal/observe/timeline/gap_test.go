@@ -39,7 +39,7 @@ func TestGapLastsUntilTheNodeIsBackAndItsEventsKeepTheirTimes(t *testing.T) {
 
 func TestOnlyALongSilenceOfAllNodesIsAGap(t *testing.T) {
 	play(t, metadata.Format2, func(s *story) {
-		time.Sleep(minPatience)
+		time.Sleep(minGapSilence)
 		s.catchUp()
 		s.want(Gap)
 
@@ -52,7 +52,7 @@ func TestOnlyALongSilenceOfAllNodesIsAGap(t *testing.T) {
 		s.start(len(s.log))
 		s.catchUp()
 
-		time.Sleep(minPatience + 1)
+		time.Sleep(minGapSilence + 1)
 		s.catchUp() // Nobody has looked meanwhile.
 		s.want(Gap, "was down", "no contact")
 	})
@@ -127,7 +127,7 @@ func TestSummaryThatHasLostItsTopicsIsAGapInTheirTimelines(t *testing.T) {
 		for i := range topics - 1 {
 			s.createTopic("other"+strconv.Itoa(i), 1)
 		}
-		for i := range maxShares/topics + 1 {
+		for i := range maxTopicCounts/topics + 1 {
 			s.want(Gap)
 			s.change(func(p *metadata.Partition) { p.ISR = nodeList{2, 3}[:2-i%2] })
 			s.catchUp()

@@ -19,7 +19,7 @@ func (t *Timeline) applied(step metadata.Step) {
 	if step.Snapshot {
 		t.markSnapshot(now)
 	}
-	for _, e := range append(brokerEvents(t.image, step), tell(t.partitionChanges(step))...) {
+	for _, e := range append(brokerEvents(t.image, step), describeChanges(t.partitionChanges(step))...) {
 		e.Time = step.Decided
 		if e.Time.IsZero() {
 			e.Time = now
@@ -28,17 +28,17 @@ func (t *Timeline) applied(step metadata.Step) {
 		t.add(e)
 	}
 	t.image = step.Image
-	t.told = now
-	t.beginTallies(step.Image)
+	t.imageTime = now
+	t.beginCounting(step.Image)
 }
 
 func brokerEvents(before *metadata.Image, step metadata.Step) (events []Event) {
-	add := func(id ids.Node, news string) {
-		events = append(events, Event{Kind: Broker, Broker: &id, Text: fmt.Sprintf("Broker %d %s", id, news)})
+	add := func(id ids.Node, text string) {
+		events = append(events, Event{Kind: Broker, Broker: &id, Text: fmt.Sprintf("Broker %d %s", id, text)})
 	}
 	for _, b := range step.Image.Brokers() {
-		if news := brokerNews(before.Broker(b.ID), b); news != "" {
-			add(b.ID, news)
+		if text := describeBrokerChange(before.Broker(b.ID), b); text != "" {
+			add(b.ID, text)
 		}
 	}
 	for _, b := range before.Brokers() {
@@ -57,21 +57,21 @@ func (t *Timeline) partitionChanges(step metadata.Step) (changes []change) {
 		if !isPartition || step.Image.Partition(after.ID) != after {
 			continue
 		}
-		var turns []turn
-		deposed := ids.NoNode
+		var transitions []transition
+		previousLeader := ids.NoNode
 		switch before := t.image.Partition(after.ID); {
 		case before == nil:
-			turns = uncleanSince(new(metadata.Partition), after)
-		case step.Snapshot: // it does not say who led in between
-			turns = turnsOf(before, after, step)
+			transitions = uncleanSince(new(metadata.Partition), after)
+		case step.Snapshot: // A snapshot does not say who led in between.
+			transitions = transitionsOf(before, after, step)
 		default:
-			turns = turnsOf(before, after, step)
-			deposed = before.Leader
-			t.countISR(after.Leader, turns)
+			transitions = transitionsOf(before, after, step)
+			previousLeader = before.Leader
+			t.countISR(after.Leader, transitions)
 		}
-		t.countElections(turns)
-		for _, turn := range turns {
-			changes = append(changes, change{turn, step.Image.Topic(after.ID.Topic), after, deposed})
+		t.countElections(transitions)
+		for _, tr := range transitions {
+			changes = append(changes, change{tr, step.Image.Topic(after.ID.Topic), after, previousLeader})
 		}
 	}
 	return changes

@@ -17,8 +17,8 @@ import (
 const (
 	// maxEvents is how many events are kept. The oldest make room.
 	maxEvents = 1000
-	// maxShares bounds the topics that all summaries together can be found by. The oldest lose theirs first.
-	maxShares = 50_000
+	// maxTopicCounts bounds how many topics all summaries together list. The oldest summaries lose their lists first.
+	maxTopicCounts = 50_000
 )
 
 // Kind is what an event is about.
@@ -55,14 +55,14 @@ type Event struct {
 	// Broker is the node that has been elected, has left or has joined. A gap has none.
 	Broker *ids.Node `json:"broker,omitempty"`
 
-	// A summary of several topics keeps what happened, and to how much of each.
-	turn   turn
-	shares []share
-	// sharesCut means that it concerns topics which it no longer lists.
-	sharesCut bool
+	// A summary of several topics keeps what happened, and to how many partitions of each topic.
+	transition  transition
+	topicCounts []topicCount
+	// topicsCut means that the event concerns topics which it no longer lists.
+	topicsCut bool
 }
 
-type share struct {
+type topicCount struct {
 	topic      string
 	partitions int
 }
@@ -70,15 +70,15 @@ type share struct {
 // Timeline is shared by the nodes of a process. Its zero value is ready, and it is safe for concurrent use.
 type Timeline struct {
 	mu sync.Mutex
-	// image and term are the newest that have been told of. The image is nil until a node has met a controller.
+	// image and term are the newest that any node has reported. The image is nil until a node has met a controller.
 	image *metadata.Image
 	term  uint64
-	// told is when the image was taken in.
-	told time.Time
+	// imageTime is when the image was taken in.
+	imageTime time.Time
 
-	events []*Event // oldest first
-	lastID uint64
-	shares int
+	events      []*Event // oldest first
+	lastID      uint64
+	topicCounts int
 	// dropped is the gap that stands for the events which have made room. Its ID is 0 if none have.
 	dropped Event
 
@@ -89,7 +89,7 @@ type Timeline struct {
 	gap      gap
 	caughtUp time.Time
 
-	tallies map[ids.Node]*tally
+	counters map[ids.Node]*brokerCounter
 }
 
 // add keeps an event, and returns it as it is kept.
@@ -97,16 +97,16 @@ func (t *Timeline) add(e Event) *Event {
 	if len(t.events) == maxEvents {
 		t.dropOldest()
 	}
-	if len(e.shares) > maxShares {
-		e.shares = slices.Clone(e.shares[:maxShares])
-		e.sharesCut = true
+	if len(e.topicCounts) > maxTopicCounts {
+		e.topicCounts = slices.Clone(e.topicCounts[:maxTopicCounts])
+		e.topicsCut = true
 	}
-	t.shares += len(e.shares)
-	for i := 0; t.shares > maxShares; i++ {
-		if old := t.events[i]; len(old.shares) > 0 {
-			t.shares -= len(old.shares)
-			old.shares = nil
-			old.sharesCut = true
+	t.topicCounts += len(e.topicCounts)
+	for i := 0; t.topicCounts > maxTopicCounts; i++ {
+		if old := t.events[i]; len(old.topicCounts) > 0 {
+			t.topicCounts -= len(old.topicCounts)
+			old.topicCounts = nil
+			old.topicsCut = true
 		}
 	}
 	t.lastID++
@@ -117,7 +117,7 @@ func (t *Timeline) add(e Event) *Event {
 
 func (t *Timeline) dropOldest() {
 	oldest := t.events[0]
-	t.shares -= len(oldest.shares)
+	t.topicCounts -= len(oldest.topicCounts)
 	t.events[0] = nil
 	t.events = t.events[1:]
 	if t.dropped.ID == 0 {
@@ -128,7 +128,7 @@ func (t *Timeline) dropOldest() {
 }
 
 // Events returns the events in the order in which they were learned, the last first. Given a topic it returns only
-// those of that topic and the gaps, and words a summary of several topics for that one.
+// those of that topic and the gaps, and rewords a summary of several topics so that it speaks of that topic alone.
 func (t *Timeline) Events(topic string) (events []Event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -144,17 +144,17 @@ func (t *Timeline) Events(topic string) (events []Event) {
 	return events
 }
 
-// about returns the event as a topic's timeline shows it, if it does.
+// about returns the event as a topic's timeline shows it, and reports whether that timeline includes it.
 func (e Event) about(topic string) (_ Event, concerns bool) {
 	if topic == "" || e.Topic == topic || e.Kind == Gap {
 		return e, true
 	}
-	if i := slices.IndexFunc(e.shares, func(s share) bool { return s.topic == topic }); i >= 0 {
+	if i := slices.IndexFunc(e.topicCounts, func(s topicCount) bool { return s.topic == topic }); i >= 0 {
 		e.Topic = topic
-		e.Text = e.turn.ofTopic(e.shares[i])
+		e.Text = e.transition.ofTopic(e.topicCounts[i])
 		return e, true
 	}
-	if e.sharesCut {
+	if e.topicsCut {
 		text := "It is no longer known whether this topic was among these " + e.Text
 		return Event{ID: e.ID, Kind: Gap, Time: e.Time, Until: e.Time, Text: text}, true
 	}

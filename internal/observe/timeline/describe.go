@@ -17,13 +17,13 @@ const (
 	maxOfEntry = 50
 )
 
-// tell words the changes of one entry, in as much detail as their number allows.
-func tell(changes []change) (events []Event) {
+// describeChanges makes events of the changes in one entry of the metadata log, in as much detail as their number allows.
+func describeChanges(changes []change) (events []Event) {
 	for _, ofTopic := range groupBy(changes, func(c change) string { return c.topic.Name }) {
 		many := len(groupBy(ofTopic, func(c change) int32 { return c.after.ID.Index })) > maxOfTopic
 		if !many {
 			for _, c := range ofTopic {
-				events = append(events, c.told())
+				events = append(events, c.describe())
 			}
 		} else {
 			events = append(events, summaries(ofTopic)...)
@@ -35,22 +35,22 @@ func tell(changes []change) (events []Event) {
 	return events
 }
 
-// summaries makes one event of each turn.
+// summaries makes one event for all partitions that have the same transition.
 func summaries(changes []change) (events []Event) {
-	for _, alike := range groupBy(changes, func(c change) turn { return c.turn }) {
-		var shares []share
+	for _, alike := range groupBy(changes, func(c change) transition { return c.transition }) {
+		var counts []topicCount
 		for _, ofTopic := range groupBy(alike, func(c change) string { return c.topic.Name }) {
-			shares = append(shares, share{ofTopic[0].topic.Name, len(ofTopic)})
+			counts = append(counts, topicCount{ofTopic[0].topic.Name, len(ofTopic)})
 		}
-		turn := alike[0].turn
-		e := turn.event()
+		tr := alike[0].transition
+		e := tr.event()
 		switch {
 		case len(alike) == 1:
-			e = alike[0].told()
-		case len(shares) == 1:
-			e.Topic, e.Text = shares[0].topic, turn.ofTopic(shares[0])
+			e = alike[0].describe()
+		case len(counts) == 1:
+			e.Topic, e.Text = counts[0].topic, tr.ofTopic(counts[0])
 		default:
-			e.Text, e.turn, e.shares = fmt.Sprintf("%d topics: %s", len(shares), turn.of(len(alike))), turn, shares
+			e.Text, e.transition, e.topicCounts = fmt.Sprintf("%d topics: %s", len(counts), tr.of(len(alike))), tr, counts
 		}
 		events = append(events, e)
 	}
@@ -71,7 +71,7 @@ func groupBy[K comparable](changes []change, key func(change) K) (groups [][]cha
 	return groups
 }
 
-// electionWords has, for each kind of election, its name in the API and the words that follow the news of it.
+// electionWords has, for each kind of election, its name in the API and the words that end the event's text.
 var electionWords = map[metadata.ElectionKind]struct{ name, how string }{
 	metadata.ISRElection:          {"isr", ", elected from the ISR"},
 	metadata.EligibleElection:     {"eligible", ", elected as an eligible replica, which has every committed record"},
@@ -87,20 +87,20 @@ var electionWords = map[metadata.ElectionKind]struct{ name, how string }{
 }
 
 // how says how an election chose its leader.
-func (t turn) how() string {
+func (t transition) how() string {
 	if t.unexplained {
 		return "; format 1 does not record whether the election was unclean, but the controller's log says"
 	}
 	return electionWords[t.election].how
 }
 
-// event returns what all events of the turn have in common.
-func (t turn) event() Event {
+// event returns what all events of the transition have in common.
+func (t transition) event() Event {
 	return Event{Kind: t.kind, Broker: &t.broker, Election: electionWords[t.election].name}
 }
 
-// told returns the event of a single partition.
-func (c change) told() Event {
+// describe returns the event of a single partition.
+func (c change) describe() Event {
 	var text string
 	switch {
 	case c.kind == ISRShrink:
@@ -109,12 +109,12 @@ func (c change) told() Event {
 		text = fmt.Sprintf("broker %d joined the ISR, now %s", c.broker, members(c.after.ISR))
 	case c.kind == Offline:
 		text = fmt.Sprintf("offline, as no replica can take over from broker %d", c.broker)
-	case c.revived:
+	case c.wasOffline:
 		text = fmt.Sprintf("back online, with broker %d as the leader%s", c.broker, c.how())
-	case c.deposed == ids.NoNode:
+	case c.previousLeader == ids.NoNode:
 		text = fmt.Sprintf("broker %d became the leader%s", c.broker, c.how())
 	default:
-		text = fmt.Sprintf("broker %d took over as the leader from broker %d%s", c.broker, c.deposed, c.how())
+		text = fmt.Sprintf("broker %d took over as the leader from broker %d%s", c.broker, c.previousLeader, c.how())
 	}
 	index := c.after.ID.Index
 	e := c.event()
@@ -124,9 +124,9 @@ func (c change) told() Event {
 	return e
 }
 
-func (t turn) ofTopic(s share) string { return s.topic + ": " + t.of(s.partitions) }
+func (t transition) ofTopic(s topicCount) string { return s.topic + ": " + t.of(s.partitions) }
 
-func (t turn) of(n int) string {
+func (t transition) of(n int) string {
 	partitions := strconv.Itoa(n) + " partitions"
 	if n == 1 {
 		partitions = "1 partition"
@@ -138,7 +138,7 @@ func (t turn) of(n int) string {
 		return fmt.Sprintf("broker %d joined the ISR of %s", t.broker, partitions)
 	case t.kind == Offline:
 		return fmt.Sprintf("%s went offline, as no replica can take over from broker %d", partitions, t.broker)
-	case t.revived:
+	case t.wasOffline:
 		return fmt.Sprintf("%s came back online, with broker %d as the leader%s", partitions, t.broker, t.how())
 	}
 	return fmt.Sprintf("broker %d became the leader of %s%s", t.broker, partitions, t.how())
@@ -155,8 +155,8 @@ func members(isr []ids.Node) string {
 	return strings.Join(list, ", ")
 }
 
-// brokerNews returns what follows "Broker N", or nothing if only its addresses have changed.
-func brokerNews(before, after *metadata.Broker) string {
+// describeBrokerChange returns what follows "Broker N", or nothing if only its addresses have changed.
+func describeBrokerChange(before, after *metadata.Broker) string {
 	switch {
 	case before == nil:
 		return "registered"

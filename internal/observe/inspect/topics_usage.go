@@ -9,16 +9,16 @@ import (
 	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
-// holding is a broker's share of a topic, or the sum of several.
-type holding struct {
-	// Replicas counts the logs that can be read, and Size is theirs.
+// topicUsage is what one broker stores of a topic, or the sum over several brokers.
+type topicUsage struct {
+	// Replicas counts the logs that can be read, and Size is their size in bytes.
 	Replicas int
 	Size     int64
 
-	// Counted is missing from the answer of the release before format 2, which tells neither Replicas nor Led.
+	// Counted says that Replicas and Led are filled in. The release before format 2 sends none of the three.
 	Counted bool
 
-	// The rest are of the partitions that the broker leads.
+	// The remaining fields cover the partitions that the broker leads.
 	Led             leaderships
 	Span            int64 `json:"Records"`
 	Tiered, Backlog int64
@@ -37,7 +37,7 @@ func (l *leaderships) add(p *metadata.Partition) {
 	l.Epochs += int64(p.LeaderEpoch)
 }
 
-var usageQuery = query.AboutEach("holding", func(n *query.Node, id metadata.UUID) (h holding) {
+var usageQuery = query.AboutEach("holding", func(n *query.Node, id metadata.UUID) (h topicUsage) {
 	h.Counted = true
 	t := n.Image().Topic(id)
 	if t == nil {
@@ -64,8 +64,8 @@ var usageQuery = query.AboutEach("holding", func(n *query.Node, id metadata.UUID
 	return h
 })
 
-// holdings asks each broker that has replicas of some topics for its share of them.
-func (c *Cluster) holdings(ctx context.Context, topics []*metadata.Topic) map[ids.Node]map[metadata.UUID]holding {
+// usageByBroker asks each broker that has replicas of some topics what it stores of them.
+func (c *Cluster) usageByBroker(ctx context.Context, topics []*metadata.Topic) map[ids.Node]map[metadata.UUID]topicUsage {
 	hosted := map[ids.Node][]metadata.UUID{}
 	for _, t := range topics {
 		for p := range t.Partitions() {
@@ -79,8 +79,8 @@ func (c *Cluster) holdings(ctx context.Context, topics []*metadata.Topic) map[id
 	return query.Gather(ctx, c, usageQuery, hosted)
 }
 
-// sumHoldings adds up the brokers' shares of a topic. Of Led, only the count is filled in.
-func sumHoldings(t *metadata.Topic, holdings map[ids.Node]map[metadata.UUID]holding) (sum holding) {
+// sumUsage adds up what the brokers store of a topic. Of Led, only the count is filled in.
+func sumUsage(t *metadata.Topic, usage map[ids.Node]map[metadata.UUID]topicUsage) (sum topicUsage) {
 	expected := map[ids.Node]leaderships{}
 	assigned := map[ids.Node]int{}
 	for p := range t.Partitions() {
@@ -91,9 +91,9 @@ func sumHoldings(t *metadata.Topic, holdings map[ids.Node]map[metadata.UUID]hold
 			assigned[id]++
 		}
 	}
-	for id, shares := range holdings {
-		h, answered := shares[t.ID]
-		if answered && !h.Counted { // A broker that has yet to be upgraded is not silent.
+	for id, byTopic := range usage {
+		h, answered := byTopic[t.ID]
+		if answered && !h.Counted { // A broker of the older release must not be shown as silent.
 			h.Replicas = assigned[id]
 			h.Led = expected[id]
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
-// These say why a process knows nothing of its cluster's present state.
+// These errors say why a process knows nothing of its cluster's present state.
 var (
 	ErrNodeDown = errors.New("this node is down and cannot see the others")
 	ErrCutOff   = errors.New("this node cannot see the others: either it is cut off from them, or they are down")
@@ -18,7 +18,7 @@ var (
 // OutOfTouch returns [ErrNodeDown] or [ErrCutOff] if the cluster has nodes in other processes, and this process can ask none of
 // them. It does not wait.
 func (c *Cluster) OutOfTouch() error {
-	others := c.others()
+	others := c.remoteNodes()
 	if len(others) == 0 {
 		return nil
 	}
@@ -37,8 +37,8 @@ func (c *Cluster) OutOfTouch() error {
 	return ErrCutOff
 }
 
-// others lists the voters and brokers that run in other processes. A node that is both is listed twice.
-func (c *Cluster) others() []ids.Node {
+// remoteNodes lists the voters and brokers that run in other processes. A node that is both is listed twice.
+func (c *Cluster) remoteNodes() []ids.Node {
 	nodes := slices.Clone(c.Voters())
 	for _, b := range c.Metadata().Brokers() {
 		nodes = append(nodes, b.ID)

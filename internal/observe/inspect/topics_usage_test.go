@@ -19,14 +19,14 @@ func TestABrokerThatHasYetToBeUpgradedIsNotSilent(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	var earlier holding
+	var earlier topicUsage
 	if err := json.Unmarshal([]byte(`{"Records":10,"Size":100,"Tiered":0,"Backlog":0}`), &earlier); err != nil {
 		t.Fatal(err)
 	}
 	// Broker 2 is cut off, and believes that it still leads.
-	holdings := map[ids.Node]map[metadata.UUID]holding{1: {id: earlier}, 2: {id: earlier}}
+	holdings := map[ids.Node]map[metadata.UUID]topicUsage{1: {id: earlier}, 2: {id: earlier}}
 	topic := draft.Topic(id)
-	got := describeTopic(&draft.Image, topic, sumHoldings(topic, holdings))
+	got := describeTopic(&draft.Image, topic, sumUsage(topic, holdings))
 	if !got.healthy() || *got.OffsetSpan != 10 || *got.Size != 200 {
 		t.Errorf("got %+v", got)
 	}
