@@ -68,7 +68,7 @@ func start(ctx context.Context, options []Option) (*Cluster, error) {
 	p.Config = node
 
 	c := new(Cluster)
-	removeData, err := c.place(&p)
+	removeData, err := c.chooseNetworkAndDisk(&p)
 	if err != nil {
 		return nil, err
 	}
@@ -93,8 +93,8 @@ func start(ctx context.Context, options []Option) (*Cluster, error) {
 // client that is always busy would keep simulated time from ever moving.
 const memoryLatency = 500 * time.Microsecond
 
-// place chooses the network and the disk.
-func (c *Cluster) place(p *plan) (removeData func() error, err error) {
+// chooseNetworkAndDisk sets both in the plan. It returns the function that removes a temporary data directory.
+func (c *Cluster) chooseNetworkAndDisk(p *plan) (removeData func() error, err error) {
 	keep := func() error { return nil }
 	p.Network, c.dialer = protocol.TCP{}, protocol.TCP{}
 	if !p.inMemory {
@@ -167,11 +167,11 @@ func (c *Cluster) ForceReset() error { return bounded(c.fleet.ForceReset) }
 // [DataDir]. It leaves no goroutine or open file. Every call returns the same result.
 func (c *Cluster) Close() error { return c.close() }
 
-// patience ends an operation that a broken cluster would never finish.
-const patience = time.Minute
+// operationTimeout ends an operation that a broken cluster would never finish.
+const operationTimeout = time.Minute
 
 func bounded(operation func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), operationTimeout)
 	defer cancel()
 	if err := operation(ctx); err != nil {
 		return fmt.Errorf("kserve: %w", err)

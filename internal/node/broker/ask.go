@@ -9,8 +9,8 @@ import (
 
 var errClosed = errors.New("the broker has stopped")
 
-// Ask has a broker answer a request from within, with every right and past Options.Intercept. It
-// waits until the broker serves. See [protocol.Mux.Ask].
+// Ask has a broker answer a request in-process. The request has every right, and bypasses Options.Intercept.
+// Ask waits until the broker serves. See [protocol.Mux.Ask].
 func (n *Node) Ask(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
 	n.asking.Lock()
 	if n.life.Err() != nil {

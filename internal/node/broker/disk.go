@@ -9,12 +9,12 @@ import (
 	"github.com/kserve-broker/kserve/base/vfs"
 )
 
-// leastDiskPatience keeps a short session from making a stall of an ordinary sync.
-const leastDiskPatience = 2 * time.Second
+// minDiskTimeout keeps a short session timeout from making an ordinary sync count as a stall.
+const minDiskTimeout = 2 * time.Second
 
 // newDiskWatch gives the disk half a session, so that the controller hears of a stall before it misses the heartbeats.
 func newDiskWatch(o Options) *vfs.Watch {
-	return vfs.NewWatch(o.FS, o.Dir.Path(), max(o.Config.SessionTimeout/2, leastDiskPatience))
+	return vfs.NewWatch(o.FS, o.Dir.Path(), max(o.Config.SessionTimeout/2, minDiskTimeout))
 }
 
 // watchDisk tells the log, the replicas and the controller of the disk's condition, until ctx ends.
@@ -44,10 +44,10 @@ func (n *Node) watchDisk(ctx context.Context) {
 	})
 }
 
-// mayMislead reports whether a request asks for leaders or coordinators while this broker's answer may be outdated.
-// Its connection is closed after the answer, so that the client asks another broker next time. To close it instead
-// of answering would tell some clients that they lack a login, and they would give up.
-func (n *Node) mayMislead(req kmsg.Request) bool {
+// mayBeOutdated reports whether a request asks for leaders or coordinators while this broker's answer may be outdated.
+// Its connection is closed after the answer, so that the client asks another broker next time. Closing it without
+// an answer would make some clients conclude that they lack a login, and give up.
+func (n *Node) mayBeOutdated(req kmsg.Request) bool {
 	if !n.roles.Outdated() {
 		return false
 	}

@@ -35,9 +35,9 @@ func (n *Node) AwaitBrokers(ctx context.Context, nodeIDs []ids.Node) error {
 	})
 }
 
-// AwaitPlace blocks until the quorum has a leader and the node has its place in it.
-func (n *Node) AwaitPlace(ctx context.Context) error {
-	if !n.awaitQuorum(ctx, n.hasPlace) {
+// AwaitInQuorum blocks until the quorum has a leader and, if the node is a listed voter, the node votes.
+func (n *Node) AwaitInQuorum(ctx context.Context) error {
+	if !n.awaitQuorum(ctx, n.inQuorum) {
 		return ctx.Err()
 	}
 	return nil
@@ -65,9 +65,9 @@ func (n *Node) Ready() error {
 	case serving && n.member != nil:
 		return n.member.CheckActive(n.member.Image())
 	case status.Leader == ids.NoNode:
-		// The quorum may be well, and only keep this node out. Nothing must then point at a repair.
+		// The quorum may be healthy and only refuse this node. The error must then not suggest a repair.
 		return cmp.Or(n.quorum.LinkFailure(), errNoLeader)
-	case !n.hasPlace(status):
+	case !n.inQuorum(status):
 		return errors.New("this voter is still catching up with the quorum")
 	case !serving:
 		return errors.New("the node is still starting")
@@ -87,7 +87,7 @@ func (n *Node) isServing() bool {
 // Failed is closed when the node has met an error that it cannot recover from.
 func (n *Node) Failed() <-chan struct{} { return n.failed }
 
-// Err returns that error, or nil.
+// Err returns the error for which Failed is closed, or nil.
 func (n *Node) Err() error {
 	status, _ := n.quorum.Status()
 	return status.Err

@@ -14,19 +14,19 @@ import (
 )
 
 // Inspect returns what the node shows of itself.
-func (n *Node) Inspect() *query.Node { return n.shown }
+func (n *Node) Inspect() *query.Node { return n.inspected }
 
-// show is the last step of a start.
-func (n *Node) show() {
-	n.shown = &query.Node{Config: n.opts.Config, Image: n.store.Image, Quorum: n.quorum, Disk: n.disk}
+// buildInspected builds what Inspect returns. It is the last step of a start.
+func (n *Node) buildInspected() {
+	n.inspected = &query.Node{Config: n.opts.Config, Image: n.store.Image, Quorum: n.quorum, Disk: n.disk}
 	if cluster := n.opts.Cluster; cluster != nil {
-		n.shown.Faults = cluster.Faults
+		n.inspected.Faults = cluster.Faults
 	}
 	if r := n.roles; r != nil {
-		n.shown.Replicas, n.shown.Groups, n.shown.Txns, n.shown.Ask = r.Manager, r.groups, r.txns, n.askForConsole
-		n.shown.Traffic, n.shown.Run = n.meter, n.member.Run
+		n.inspected.Replicas, n.inspected.Groups, n.inspected.Txns, n.inspected.Ask = r.Manager, r.groups, r.txns, n.askForConsole
+		n.inspected.Traffic, n.inspected.Run = n.meter, n.member.Run
 	}
-	close(n.wired)
+	close(n.assembled)
 }
 
 // problems tells kserve health what the console knows.
@@ -50,8 +50,8 @@ func (n *Node) askForConsole(ctx context.Context, req kmsg.Request) (kmsg.Respon
 // answer answers another node's query, which may come while this one is still being put together.
 func (n *Node) answer(ctx context.Context, request []byte) ([]byte, error) {
 	select {
-	case <-n.wired:
-		return query.Serve(ctx, n.shown, slices.Concat(inspect.Queries(), browse.Queries(), relay.Queries()), request)
+	case <-n.assembled:
+		return query.Serve(ctx, n.inspected, slices.Concat(inspect.Queries(), browse.Queries(), relay.Queries()), request)
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

@@ -57,8 +57,8 @@ type Options struct {
 	Outside        Outside
 	// Joining says that a cluster exists, so that the node must not found one.
 	Joining bool
-	// Scattered says that other processes may run nodes of the cluster.
-	Scattered bool
+	// MultiProcess says that other processes may run nodes of the cluster.
+	MultiProcess bool
 	// Intercept, if set, may wrap a broker's handlers before its listeners serve them.
 	Intercept func(mux *protocol.Mux, image func() *metadata.Image)
 	// CheckConsole, if set, may refuse a request that the console of any process makes of this broker.
@@ -77,7 +77,7 @@ type Options struct {
 type Node struct {
 	opts       Options
 	store      *metadata.Store
-	disk       *vfs.Watch // what opts.FS is
+	disk       *vfs.Watch // wraps the disk, and replaces it in opts.FS
 	guard      *security.Guard
 	quorum     *quorum.Node
 	controller *controller.Controller
@@ -90,14 +90,14 @@ type Node struct {
 	server *protocol.Server
 	ownMux func() *protocol.Mux // for Ask
 
-	shown *query.Node // set before wired is closed
+	inspected *query.Node // set before wired is closed
 
-	wired, serving, failed chan struct{}
-	life                   context.Context
-	stop                   context.CancelFunc
-	asking                 sync.Mutex // orders the start of an Ask with the end of life
-	done                   sync.WaitGroup
-	close                  func() error
+	assembled, serving, failed chan struct{}
+	life                       context.Context
+	stop                       context.CancelFunc
+	asking                     sync.Mutex // keeps an Ask from starting once life has ended
+	done                       sync.WaitGroup
+	close                      func() error
 }
 
 // Start starts a node, without waiting for its cluster. The node owns the listeners and the
@@ -107,7 +107,7 @@ func Start(opts Options) (*Node, error) {
 	disk := newDiskWatch(opts)
 	opts.FS = disk
 	n := &Node{opts: opts, disk: disk, store: metadata.NewStore(), life: ctx, stop: stop}
-	n.wired, n.serving, n.failed = make(chan struct{}), make(chan struct{}), make(chan struct{})
+	n.assembled, n.serving, n.failed = make(chan struct{}), make(chan struct{}), make(chan struct{})
 	n.close = sync.OnceValue(n.shutDown)
 	err := n.startGuard()
 	var stored *quorum.Stored
@@ -125,7 +125,7 @@ func Start(opts Options) (*Node, error) {
 	}
 	disk.Check()
 	n.quorum.Join()
-	n.show()
+	n.buildInspected()
 	n.done.Go(func() { n.watchDisk(ctx) })
 	n.done.Go(func() { n.serve(ctx) })
 	n.done.Go(func() {
@@ -157,10 +157,10 @@ func (n *Node) openQuorum() (stored *quorum.Stored, err error) {
 		FS: o.FS, Dir: o.Dir.QuorumPath(), Listener: o.QuorumListener,
 		Dialer: n.guard.QuorumDialer(), Admit: n.guard.AdmitNode, Mutual: n.guard.AuthorizesNodes(),
 		ElectionTimeout: cfg.ElectionTimeout, SnapshotBytes: cfg.SnapshotBytes, Logger: o.Logger,
-		Machine: machine{n.store, o.Dir}, SaveClusterID: o.Dir.SetClusterID, Serve: c.Serve, Answer: n.routeQuery,
+		Machine: stateMachine{n.store, o.Dir}, SaveClusterID: o.Dir.SetClusterID, Serve: c.Serve, Answer: n.routeQuery,
 		Elected: n.feed.Elected, InTouch: n.feed.InTouch,
-		Introduce: c.Introduce, CheckPeer: c.CheckPeer, IsCopy: c.IsCopy, IsUnused: n.vacant,
-		AwaitLearners: o.Scattered && !cfg.IsBroker && len(cfg.Voters) == 1,
+		Introduce: c.Introduce, CheckPeer: c.CheckPeer, IsCopy: c.IsCopy, IsUnused: n.hasNoTopics,
+		AwaitLearners: o.MultiProcess && !cfg.IsBroker && len(cfg.Voters) == 1,
 	})
 	if err == nil {
 		n.controller = c
@@ -195,10 +195,10 @@ func (n *Node) startBroker() error {
 	return nil
 }
 
-// serve opens the listeners once the node has its place in the cluster. Until then, connections
-// wait in their backlog.
+// serve opens the listeners once the node has joined the quorum and, if it is a broker, is registered and unfenced.
+// Until then, connections wait in their backlog.
 func (n *Node) serve(ctx context.Context) {
-	if !n.awaitQuorum(ctx, n.hasPlace) {
+	if !n.awaitQuorum(ctx, n.inQuorum) {
 		return
 	}
 	if cfg := n.opts.Config; cfg.IsBroker {
@@ -219,7 +219,7 @@ func (n *Node) serve(ctx context.Context) {
 		if n.opts.Intercept != nil {
 			n.opts.Intercept(mux, n.member.Image)
 		}
-		mux.CloseAfter(n.mayMislead)
+		mux.CloseAfter(n.mayBeOutdated)
 		n.server = protocol.NewServer(protocol.ServerOptions{
 			Mux: mux, Arrived: broker.Addresses.Arrived, Observe: n.meter.Observe, AdmitPeer: n.member.AdmitPeer,
 			MemoryBytes:   int64(cfg.Limits.Memory),
@@ -237,8 +237,8 @@ func (n *Node) serve(ctx context.Context) {
 	}
 }
 
-// hasPlace reports whether the quorum has a leader and, if this node is meant to vote, it votes.
-func (n *Node) hasPlace(s quorum.Status) bool {
+// inQuorum reports whether the quorum has a leader and, if this node is meant to vote, it votes.
+func (n *Node) inQuorum(s quorum.Status) bool {
 	cfg := n.opts.Config
 	return s.Leader != ids.NoNode && (s.Votes || !slices.ContainsFunc(cfg.Voters, func(v config.Voter) bool { return v.ID == cfg.ID }))
 }

@@ -29,7 +29,7 @@ func (n *Node) routeQuery(ctx context.Context, request []byte) ([]byte, error) {
 		return n.answer(ctx, request)
 	}
 	select {
-	case <-n.wired:
+	case <-n.assembled:
 		return n.roles.txns.Answer(ctx, query)
 	case <-ctx.Done():
 		return nil, ctx.Err()

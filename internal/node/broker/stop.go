@@ -8,8 +8,8 @@ import (
 	"github.com/kserve-broker/kserve/base/vfs"
 )
 
-// explainStop says what a full disk has done to a stop, given whether every log was synced. The checkpoint's reserve is no
-// way out: it is kept for the deletions that make room, and the marker of a clean stop needs a new file besides.
+// explainStop says what a full disk has done to a stop, given whether every log was synced. The stop cannot use the
+// checkpoint's reserved space: that is kept for the deletions that make room, and the clean-stop marker needs a new file anyway.
 func explainStop(err error, dir string, synced bool) error {
 	const remedy = "start the node again, which works on a full disk, and then delete topics or records, or grow the file system"
 	switch {

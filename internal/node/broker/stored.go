@@ -16,5 +16,5 @@ func (n *Node) checkStored(stored *quorum.Stored) error {
 	return membership.CheckStored(stored, traces)
 }
 
-// vacant reports whether the cluster has no topic.
-func (n *Node) vacant() bool { return n.store.Image().PartitionCount() == 0 }
+// hasNoTopics reports whether the cluster has no topic.
+func (n *Node) hasNoTopics() bool { return n.store.Image().PartitionCount() == 0 }

@@ -13,10 +13,11 @@ import (
 	"github.com/kserve-broker/kserve/internal/web/console"
 )
 
-// verdictPatience is how long a caller without a token waits for the process to learn whether it needs one. It spans an election.
-const verdictPatience = 3 * time.Second
+// verdictTimeout is how long a caller without a token waits for the process to learn whether it needs one. It spans an election.
+const verdictTimeout = 3 * time.Second
 
-// access decides by the whole cluster's security who may use the console. It implements [console.Security].
+// access decides who may use the console, from whether any node of the cluster is secured.
+// It implements [console.Security].
 type access struct {
 	fleet *Fleet
 	// secured says that this process's own settings protect something.
@@ -33,7 +34,7 @@ func (a *access) Known() console.Verdict {
 	if a.secured {
 		return securedCluster()
 	}
-	return judge(a.fleet.Metadata(), a.fleet.Local(), a.fleet.Voters())
+	return verdictOf(a.fleet.Metadata(), a.fleet.Local(), a.fleet.Voters())
 }
 
 func securedCluster() console.Verdict {
@@ -44,9 +45,9 @@ func cannotTell(cause string) console.Verdict {
 	return console.Verdict{Access: console.Unknown, Reason: "it cannot tell whether the cluster is secured (" + cause + ")"}
 }
 
-// judge gives the verdict of an image, for a process whose own nodes are not secured. Stored ACLs do not count, since they
-// bind nobody unless some node has an authorizer. Stored credentials do, since the API alone gives their keys away.
-func judge(image *metadata.Image, local, voters []ids.Node) console.Verdict {
+// verdictOf gives the verdict of an image, for a process whose own nodes are not secured. Stored ACLs do not count, since they
+// restrict nobody unless some node has an authorizer. Stored credentials do count, since the HTTP API can export their keys.
+func verdictOf(image *metadata.Image, local, voters []ids.Node) console.Verdict {
 	nodes := slices.Clone(voters)
 	for _, b := range image.Brokers() {
 		nodes = append(nodes, b.ID)
@@ -74,12 +75,15 @@ func judge(image *metadata.Image, local, voters []ids.Node) console.Verdict {
 // Current implements [console.Security].
 func (a *access) Current(ctx context.Context) console.Verdict {
 	switch {
-	case a.hearsAll(), a.Known().Access == console.Closed:
+	case a.runsAllVoters(), a.Known().Access == console.Closed:
 		return a.Known()
 	case a.fleet.Started() != nil:
-		return console.Verdict{Access: console.NotStarted, Reason: "this process is starting or stopping, and cannot tell whether the cluster is secured"}
+		return console.Verdict{
+			Access: console.NotStarted,
+			Reason: "this process is starting or stopping, and cannot tell whether the cluster is secured",
+		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, verdictPatience)
+	ctx, cancel := context.WithTimeout(ctx, verdictTimeout)
 	defer cancel()
 	for pause := backoff.New(time.Millisecond, 100*time.Millisecond); ; {
 		verdict := a.confirm(ctx)
@@ -89,8 +93,8 @@ func (a *access) Current(ctx context.Context) console.Verdict {
 	}
 }
 
-// hearsAll reports whether the cluster can decide nothing without this process knowing, because it runs all voters.
-func (a *access) hearsAll() bool {
+// runsAllVoters reports whether the cluster can decide nothing without this process knowing, because it runs all voters.
+func (a *access) runsAllVoters() bool {
 	f := a.fleet
 	return f.wholeCluster || a.caughtUp.Load() && slices.Equal(f.Voters(), f.Local())
 }

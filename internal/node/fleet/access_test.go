@@ -51,7 +51,7 @@ func TestTheVerdictOfAnImage(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		got := judge(&d.Image, []ids.Node{local}, []ids.Node{local, voter})
+		got := verdictOf(&d.Image, []ids.Node{local}, []ids.Node{local, voter})
 		if got.Access != tc.want || !strings.Contains(got.Reason, tc.reason) {
 			t.Errorf("%s: got %+v, want %d for %q", name, got, tc.want, tc.reason)
 		}

@@ -13,27 +13,27 @@ import (
 // The reasons come from the checks that the actions themselves make. It does not wait for a change that is under way.
 func (f *Fleet) Actions() []fault.Action {
 	var actions []fault.Action
-	for _, m := range f.members {
-		actions = append(actions, f.actionsOn(m)...)
+	for _, n := range f.nodes {
+		actions = append(actions, f.actionsOn(n)...)
 	}
 	notAll := f.checkWholeCluster()
-	unweedable := f.plot(seed.NewGate(&f.opts.Seed)).CanWeed()
+	cannotPrune := f.newApplier(seed.NewGate(&f.opts.Seed)).CanWeed()
 	return append(actions,
 		action(fault.AddRule, nil, f.checkHasBroker(), nil),
 		action(fault.MoveLeader, nil, f.checkHasBroker(), f.checkLeadersCanMove()),
-		action(fault.Reset, nil, notAll, cmp.Or(unweedable, f.checkNothingInherited())),
-		action(fault.ForceReset, nil, notAll, unweedable),
+		action(fault.Reset, nil, notAll, cmp.Or(cannotPrune, f.checkNothingInherited())),
+		action(fault.ForceReset, nil, notAll, cannotPrune),
 	)
 }
 
-func (f *Fleet) actionsOn(m *member) (actions []fault.Action) {
-	id := new(int32(m.config.ID))
+func (f *Fleet) actionsOn(n *node) (actions []fault.Action) {
+	id := new(int32(n.config.ID))
 	for _, kind := range nodeKinds {
-		if needsBroker(kind) && !m.config.IsBroker {
+		if needsBroker(kind) && !n.config.IsBroker {
 			continue
 		}
 		want, _, never := f.check(fault.Fault{Kind: kind, Broker: id})
-		actions = append(actions, action(string(kind), id, never, f.checkRuns(want, m)))
+		actions = append(actions, action(string(kind), id, never, f.checkRuns(want, n)))
 	}
 	return append(actions, action(fault.Restart, id, nil, nil))
 }
@@ -50,7 +50,7 @@ func action(name string, broker *int32, never, notNow error) fault.Action {
 }
 
 func (f *Fleet) checkLeadersCanMove() error {
-	if _, err := f.answerer(ids.NoNode); err != nil {
+	if _, err := f.brokerToAsk(ids.NoNode); err != nil {
 		return err
 	}
 	for p := range f.Metadata().Partitions() {

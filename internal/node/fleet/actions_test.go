@@ -43,7 +43,7 @@ func attemptAll(t *testing.T, f *Fleet, topic string) (refused []string) {
 		if err := f.HealAll(t.Context()); err != nil {
 			t.Fatal(err)
 		}
-		if err := f.settle(t.Context(), fullyReplicated); err != nil {
+		if err := f.awaitServing(t.Context(), fullyReplicated); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -66,7 +66,7 @@ func TestAWholeClusterOffersAllThatItCanDo(t *testing.T) {
 			t.Errorf("with a dead broker and older data, %v are unavailable; want %v", got, want)
 		}
 		p.must(p.HealAll(t.Context()))
-		p.must(p.settle(t.Context(), fullyReplicated))
+		p.must(p.awaitServing(t.Context(), fullyReplicated))
 		if got := attemptAll(t, p.Fleet, "t"); !slices.Equal(got, []string{"reset"}) {
 			t.Errorf("refused: %v", got)
 		}

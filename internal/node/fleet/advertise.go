@@ -18,7 +18,7 @@ import (
 // or with none withdraws them. The listener is the first one if it is not named. The addresses last
 // as long as the fleet, and Advertise returns once the running brokers give them out.
 func (f *Fleet) Advertise(ctx context.Context, listener string, addrs []string) error {
-	brokers := slices.DeleteFunc(slices.Clone(f.members), func(m *member) bool { return !m.config.IsBroker })
+	brokers := slices.DeleteFunc(slices.Clone(f.nodes), func(n *node) bool { return !n.config.IsBroker })
 	if len(brokers) == 0 {
 		return apierr.Errorf(apierr.ErrInvalid, "this process is only a controller, and has no clients: advertise on a broker")
 	}
@@ -31,7 +31,8 @@ func (f *Fleet) Advertise(ctx context.Context, listener string, addrs []string) 
 	case !slices.Contains(names, listener):
 		return apierr.Errorf(apierr.ErrNotFound, "there is no listener %.40q: name one of %s", listener, strings.Join(names, ", "))
 	case len(addrs) > 0 && len(addrs) != len(brokers):
-		return apierr.Errorf(apierr.ErrInvalid, "this process runs %d brokers: give one address for each, in id order, not %d", len(brokers), len(addrs))
+		return apierr.Errorf(apierr.ErrInvalid, "this process runs %d brokers: give one address for each, in id order, not %d",
+			len(brokers), len(addrs))
 	}
 	parsed := make([]config.Listener, len(brokers))
 	for i, addr := range addrs {
@@ -43,13 +44,14 @@ func (f *Fleet) Advertise(ctx context.Context, listener string, addrs []string) 
 	}
 	return f.exclusively(ctx, func() error {
 		want := map[ids.Node][]metadata.Endpoint{}
-		for i, m := range brokers {
+		for i, n := range brokers {
 			outside := broker.Outside{}
-			maps.Copy(outside, m.outside)
-			outside[listener], m.outside = parsed[i], outside
-			if r := m.run.Load(); r != nil {
-				if endpoints := r.Advertise(outside); f.reachesQuorum(m) {
-					want[m.config.ID] = endpoints
+			maps.Copy(outside, n.outside)
+			outside[listener], n.outside = parsed[i], outside
+			if r := n.run.Load(); r != nil {
+				endpoints := r.Advertise(outside)
+				if f.reachesQuorum(n) {
+					want[n.config.ID] = endpoints
 				}
 			}
 		}
@@ -58,7 +60,7 @@ func (f *Fleet) Advertise(ctx context.Context, listener string, addrs []string) 
 }
 
 // awaitEndpoints waits until each of the brokers in want knows the endpoints of all of them.
-func (f *Fleet) awaitEndpoints(ctx context.Context, brokers []*member, want map[ids.Node][]metadata.Endpoint) error {
+func (f *Fleet) awaitEndpoints(ctx context.Context, brokers []*node, want map[ids.Node][]metadata.Endpoint) error {
 	ctx, cancel := f.whileAlive(ctx)
 	defer cancel()
 	known := func(image *metadata.Image) bool {
@@ -69,9 +71,9 @@ func (f *Fleet) awaitEndpoints(ctx context.Context, brokers []*member, want map[
 		}
 		return true
 	}
-	for _, m := range brokers {
-		if want[m.config.ID] != nil {
-			if err := m.run.Load().Await(ctx, known); err != nil {
+	for _, n := range brokers {
+		if want[n.config.ID] != nil {
+			if err := n.run.Load().Await(ctx, known); err != nil {
 				return err
 			}
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/web/console"
 )
 
-// startConsole takes the console's port. It answers from [Fleet.openConsole] on.
+// startConsole binds the console's port. The console answers only after [Fleet.openConsole].
 func (f *Fleet) startConsole(o Options) error {
 	if o.HTTPAddr == "" {
 		return nil
@@ -44,9 +44,10 @@ func (f *Fleet) openConsole(o Options) error {
 		}
 	}
 	if tokens := f.access.Tokens(); tokens.API != "" && tokens.API == tokens.Metrics {
-		return errors.New("the metrics token is the same as the HTTP token, so it could do more than read metrics: give another --metrics-token")
+		return errors.New("the metrics token is the same as the HTTP token, so it could do more than read metrics: " +
+			"give another --metrics-token")
 	}
-	bound, _, _ := net.SplitHostPort(o.HTTPAddr) // it has been listened on
+	bound, _, _ := net.SplitHostPort(o.HTTPAddr) // The address is valid, because it has been listened on.
 	guard := console.Guard{Token: api.given, MetricsToken: metrics.given, Exposed: exposed, Security: f.access, Hosts: []string{bound}}
 	for _, l := range slices.Concat(o.Config.Listeners, o.Config.Advertised) {
 		guard.Hosts = append(guard.Hosts, l.Host)

@@ -14,7 +14,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/observe/trace"
 )
 
-// NodeInfo says what a node of the fleet is. It holds across restarts.
+// NodeInfo says what a node of the fleet is. It stays the same across restarts.
 type NodeInfo struct {
 	ID ids.Node
 	// Addr is its first listener as bound, or empty if it is only a controller.
@@ -23,46 +23,46 @@ type NodeInfo struct {
 
 // Nodes lists the brokers in id order, and then the controllers.
 func (f *Fleet) Nodes() []NodeInfo {
-	nodes := make([]NodeInfo, len(f.members))
-	for i, m := range f.members {
-		nodes[i].ID = m.config.ID
-		if m.config.IsBroker {
-			nodes[i].Addr = m.bound[0]
+	nodes := make([]NodeInfo, len(f.nodes))
+	for i, n := range f.nodes {
+		nodes[i].ID = n.config.ID
+		if n.config.IsBroker {
+			nodes[i].Addr = n.bound[0]
 		}
 	}
 	return nodes
 }
 
 // Node returns the first node, which must be running. The simulator, whose fleets have one node, looks into it.
-func (f *Fleet) Node() *broker.Node { return f.members[0].run.Load().Node }
+func (f *Fleet) Node() *broker.Node { return f.nodes[0].run.Load().Node }
 
-// Bound lists the addresses of all the nodes' listeners. They hold across restarts.
+// Bound lists the addresses of all the nodes' listeners. They stay the same across restarts.
 func (f *Fleet) Bound() (addrs []string) {
-	for _, m := range f.members {
-		addrs = append(addrs, m.bound...)
+	for _, n := range f.nodes {
+		addrs = append(addrs, n.bound...)
 	}
 	return addrs
 }
 
-// member finds a node, or refuses the id.
-func (f *Fleet) member(id ids.Node) (*member, error) {
+// findNode returns the node with the id, or an error that lists the ids.
+func (f *Fleet) findNode(id ids.Node) (*node, error) {
 	var nodeIDs []ids.Node
-	for _, m := range f.members {
-		if m.config.ID == id {
-			return m, nil
+	for _, n := range f.nodes {
+		if n.config.ID == id {
+			return n, nil
 		}
-		nodeIDs = append(nodeIDs, m.config.ID)
+		nodeIDs = append(nodeIDs, n.config.ID)
 	}
 	return nil, apierr.Errorf(apierr.ErrNotFound, "there is no node %d in this process, which runs %v", id, nodeIDs)
 }
 
-// broker is member for what only a broker can do.
-func (f *Fleet) broker(id ids.Node) (*member, error) {
-	m, err := f.member(id)
-	if err == nil && !m.config.IsBroker {
+// findBroker is findNode, but refuses a node that is only a controller.
+func (f *Fleet) findBroker(id ids.Node) (*node, error) {
+	n, err := f.findNode(id)
+	if err == nil && !n.config.IsBroker {
 		return nil, apierr.Errorf(apierr.ErrInvalid, "node %d is only a controller, with neither clients nor replicas: name a broker", id)
 	}
-	return m, err
+	return n, err
 }
 
 // exclusively runs do while no fault is injected or healed, no node stops or starts and no leader
@@ -84,7 +84,7 @@ func (f *Fleet) exclusively(ctx context.Context, do func() error) error {
 	return do()
 }
 
-// checkStarted keeps the nodes as they are until they have first served.
+// checkStarted refuses a change to the nodes until the fleet has first been ready.
 func (f *Fleet) checkStarted() error {
 	if !isClosed(f.ready) {
 		return apierr.Errorf(apierr.ErrConflict, "the cluster is still starting: wait until it is ready")
@@ -101,8 +101,8 @@ func (f *Fleet) Trace(filter trace.Filter) (*trace.Trace, error) {
 func (f *Fleet) Metadata() *metadata.Image {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for _, m := range f.members {
-		if r := m.run.Load(); r != nil {
+	for _, n := range f.nodes {
+		if r := n.run.Load(); r != nil {
 			if image := r.Metadata(); image.Index > f.newest.Index {
 				f.newest = image
 			}
@@ -111,34 +111,34 @@ func (f *Fleet) Metadata() *metadata.Image {
 	return f.newest
 }
 
-// Ask has a running broker of the fleet, or with NoNode any, answer a request from within: with
-// every right, and past all rules and traces. A request of version 0 is given the newest.
+// Ask has a running broker of the fleet, or with NoNode any, answer a request in-process. The request
+// has every right, and no rule or trace sees it. A request of version 0 is given the newest.
 func (f *Fleet) Ask(ctx context.Context, broker ids.Node, req kmsg.Request) (kmsg.Response, error) {
-	m, err := f.answerer(broker)
+	n, err := f.brokerToAsk(broker)
 	if err != nil {
 		return nil, err
 	}
-	r, err := f.running(m)
+	r, err := f.running(n)
 	if err != nil {
-		return nil, apierr.Errorf(apierr.ErrConflict, "broker %d cannot answer: %v", m.config.ID, err)
+		return nil, apierr.Errorf(apierr.ErrConflict, "broker %d cannot answer: %v", n.config.ID, err)
 	}
 	ctx, cancel := f.whileAlive(ctx)
 	defer cancel()
 	resp, err := r.Ask(ctx, req)
 	if err != nil {
-		return nil, fmt.Errorf("broker %d: %w", m.config.ID, err)
+		return nil, fmt.Errorf("broker %d: %w", n.config.ID, err)
 	}
 	return resp, nil
 }
 
-// answerer finds a broker or, for NoNode, the best placed one.
-func (f *Fleet) answerer(id ids.Node) (*member, error) {
+// brokerToAsk finds a broker. For NoNode it prefers one that reaches the quorum.
+func (f *Fleet) brokerToAsk(id ids.Node) (*node, error) {
 	if id != ids.NoNode {
-		return f.broker(id)
+		return f.findBroker(id)
 	}
-	for _, fit := range []func(*member) bool{f.reachesQuorum, f.awake} {
-		if i := slices.IndexFunc(f.members, func(m *member) bool { return m.config.IsBroker && fit(m) }); i >= 0 {
-			return f.members[i], nil
+	for _, fit := range []func(*node) bool{f.reachesQuorum, f.awake} {
+		if i := slices.IndexFunc(f.nodes, func(n *node) bool { return n.config.IsBroker && fit(n) }); i >= 0 {
+			return f.nodes[i], nil
 		}
 	}
 	return nil, apierr.Errorf(apierr.ErrConflict, "no broker of this process is running")

@@ -13,27 +13,27 @@ import (
 	"github.com/kserve-broker/kserve/internal/fault"
 )
 
-// maxFaults catches a loop that injects and never heals: each request is held against every rule.
+// maxFaults catches a loop that injects and never heals: each request is compared with every rule.
 const maxFaults = 1000
 
-// Inject puts a fault in force and returns it with its id, or else returns the same one that is in
+// Inject puts a fault in force and returns it with its id, or else returns an equal fault that is in
 // force already. A rule with a limit of times is always a new one.
 //
 // A node that it stops or kills is gone by then, and no longer paused. The node's other faults
 // outlast its restart.
 func (f *Fleet) Inject(ctx context.Context, want fault.Fault) (got fault.Fault, err error) {
-	want, m, err := f.check(want)
+	want, n, err := f.check(want)
 	if err != nil {
 		return got, err
 	}
 	err = f.exclusively(ctx, func() (err error) {
-		got, err = f.inject(ctx, want, m)
+		got, err = f.inject(ctx, want, n)
 		return err
 	})
-	return f.listed(got), err
+	return f.forListing(got), err
 }
 
-func (f *Fleet) inject(ctx context.Context, want fault.Fault, m *member) (fault.Fault, error) {
+func (f *Fleet) inject(ctx context.Context, want fault.Fault, n *node) (fault.Fault, error) {
 	inForce := f.Faults()
 	if same, found := findSame(inForce, want); found {
 		return same, nil
@@ -47,7 +47,7 @@ func (f *Fleet) inject(ctx context.Context, want fault.Fault, m *member) (fault.
 		if err != nil {
 			return fault.Fault{}, err
 		}
-		// Only now are its names spelled as those of the others.
+		// Add has normalized the names in the rule, so only now can it be compared with the others.
 		if same, found := findSame(inForce, rule); found {
 			f.rules.Remove(rule.ID)
 			return same, nil
@@ -59,28 +59,29 @@ func (f *Fleet) inject(ctx context.Context, want fault.Fault, m *member) (fault.
 	if err := f.checkStarted(); err != nil {
 		return fault.Fault{}, err
 	}
-	if err := f.checkRuns(want, m); err != nil {
+	if err := f.checkRuns(want, n); err != nil {
 		return fault.Fault{}, err
 	}
 	f.lastFaultID++
-	f.logger.Info("injecting a fault", "id", want.ID, "kind", string(want.Kind), "node", int(m.config.ID))
-	handOver := f.awake(m)
-	f.enforce(append(f.nodeFaults(), want))
+	f.logger.Info("injecting a fault", "id", want.ID, "kind", string(want.Kind), "node", int(n.config.ID))
+	handOver := f.awake(n)
+	f.setFaults(append(f.nodeFaults(), want))
 	if !endsRun(want) {
 		return want, nil
 	}
 	if want.Kind == fault.Kill {
-		f.kill(m)
+		f.kill(n)
 	} else {
-		f.stop(ctx, m, handOver)
+		f.stop(ctx, n, handOver)
 	}
-	f.lift(func(other fault.Fault) bool { return other.Kind == fault.Pause && m.suffers(other) })
+	f.removeFaults(func(other fault.Fault) bool { return other.Kind == fault.Pause && n.isTargetOf(other) })
 	return want, nil
 }
 
 func endsRun(f fault.Fault) bool { return f.Kind == fault.Stop || f.Kind == fault.Kill }
 
-func (m *member) suffers(f fault.Fault) bool { return ids.Node(*f.Broker) == m.config.ID }
+// isTargetOf reports whether a fault, which must name a node, names this one.
+func (n *node) isTargetOf(f fault.Fault) bool { return ids.Node(*f.Broker) == n.config.ID }
 
 func findSame(inForce []fault.Fault, want fault.Fault) (fault.Fault, bool) {
 	for _, other := range inForce {
@@ -94,8 +95,8 @@ func findSame(inForce []fault.Fault, want fault.Fault) (fault.Fault, bool) {
 	return fault.Fault{}, false
 }
 
-// detached returns a copy that shares no memory with the original.
-func detached(f fault.Fault) fault.Fault {
+// cloneFault returns a copy that shares no memory with the original.
+func cloneFault(f fault.Fault) fault.Fault {
 	if f.Broker != nil {
 		f.Broker = new(*f.Broker)
 	}
@@ -103,9 +104,9 @@ func detached(f fault.Fault) fault.Fault {
 	return f
 }
 
-// listed returns a fault as users see it.
-func (f *Fleet) listed(one fault.Fault) fault.Fault {
-	one = detached(one)
+// forListing returns a fault as users see it.
+func (f *Fleet) forListing(one fault.Fault) fault.Fault {
+	one = cloneFault(one)
 	switch {
 	case !one.Kind.IsRule():
 	case one.Broker != nil:
@@ -117,9 +118,9 @@ func (f *Fleet) listed(one fault.Fault) fault.Fault {
 }
 
 func (f *Fleet) brokerIDs() (nodeIDs []int32) {
-	for _, m := range f.members {
-		if m.config.IsBroker {
-			nodeIDs = append(nodeIDs, int32(m.config.ID))
+	for _, n := range f.nodes {
+		if n.config.IsBroker {
+			nodeIDs = append(nodeIDs, int32(n.config.ID))
 		}
 	}
 	return nodeIDs
@@ -129,7 +130,7 @@ func (f *Fleet) brokerIDs() (nodeIDs []int32) {
 func (f *Fleet) Faults() []fault.Fault {
 	all := append(f.nodeFaults(), f.rules.Rules()...)
 	for i := range all {
-		all[i] = f.listed(all[i])
+		all[i] = f.forListing(all[i])
 	}
 	slices.SortFunc(all, func(a, b fault.Fault) int { return cmp.Compare(a.ID, b.ID) })
 	return all
@@ -141,27 +142,27 @@ func (f *Fleet) nodeFaults() []fault.Fault {
 	return slices.Clone(f.faults)
 }
 
-// enforce replaces the nodes' faults, and brings their network and disks into line.
-func (f *Fleet) enforce(faults []fault.Fault) {
+// setFaults replaces the nodes' faults, and applies them to the network and the disks.
+func (f *Fleet) setFaults(faults []fault.Fault) {
 	f.mu.Lock()
 	f.faults = faults
 	f.mu.Unlock()
-	f.board.Set(faults)
-	for _, m := range f.members {
-		m.disk.Full.Store(slices.ContainsFunc(faults, func(one fault.Fault) bool { return one.Kind == fault.FillDisk && m.suffers(one) }))
+	f.network.Set(faults)
+	for _, n := range f.nodes {
+		n.disk.Full.Store(slices.ContainsFunc(faults, func(one fault.Fault) bool { return one.Kind == fault.FillDisk && n.isTargetOf(one) }))
 	}
 }
 
-func (f *Fleet) lift(which func(fault.Fault) bool) {
-	f.enforce(slices.DeleteFunc(f.nodeFaults(), which))
+func (f *Fleet) removeFaults(which func(fault.Fault) bool) {
+	f.setFaults(slices.DeleteFunc(f.nodeFaults(), which))
 }
 
-// running returns a member's run if it has one, and an error unless that run is awake.
-func (f *Fleet) running(m *member) (*run, error) {
-	r := m.run.Load()
+// running returns a node's run if it has one, and an error if the node is stopped, killed or paused.
+func (f *Fleet) running(n *node) (*run, error) {
+	r := n.run.Load()
 	states := map[fault.Kind]string{fault.Stop: "stopped", fault.Kill: "killed", fault.Pause: "paused"}
 	for _, one := range f.nodeFaults() {
-		if state := states[one.Kind]; state != "" && m.suffers(one) {
+		if state := states[one.Kind]; state != "" && n.isTargetOf(one) {
 			return r, fmt.Errorf("it was %s by fault %d: heal that, or restart the node", state, one.ID)
 		}
 	}
@@ -171,8 +172,9 @@ func (f *Fleet) running(m *member) (*run, error) {
 	return r, nil
 }
 
-func (f *Fleet) awake(m *member) bool {
-	_, err := f.running(m)
+// awake reports whether a node is running and not paused.
+func (f *Fleet) awake(n *node) bool {
+	_, err := f.running(n)
 	return err == nil
 }
 
@@ -205,7 +207,7 @@ func (f *Fleet) HealAll(ctx context.Context) error {
 // Restart starts a node again on its ports and data, having stopped it cleanly if it ran. It
 // returns as Heal does.
 func (f *Fleet) Restart(ctx context.Context, id ids.Node) error {
-	m, err := f.member(id)
+	n, err := f.findNode(id)
 	if err != nil {
 		return err
 	}
@@ -213,34 +215,34 @@ func (f *Fleet) Restart(ctx context.Context, id ids.Node) error {
 		if err := f.checkStarted(); err != nil {
 			return err
 		}
-		if m.run.Load() != nil {
-			if _, err := f.inject(ctx, fault.Fault{Kind: fault.Stop, Broker: new(int32(id))}, m); err != nil {
+		if n.run.Load() != nil {
+			if _, err := f.inject(ctx, fault.Fault{Kind: fault.Stop, Broker: new(int32(id))}, n); err != nil {
 				return err
 			}
 		}
-		return f.heal(ctx, func(one fault.Fault) bool { return endsRun(one) && m.suffers(one) })
+		return f.heal(ctx, func(one fault.Fault) bool { return endsRun(one) && n.isTargetOf(one) })
 	})
 }
 
 // heal ends the chosen faults of nodes, and starts the nodes that nothing keeps down any more.
 func (f *Fleet) heal(ctx context.Context, chosen func(fault.Fault) bool) error {
-	f.lift(func(one fault.Fault) bool { return chosen(one) && !endsRun(one) })
-	var down []*member
-	for _, m := range f.members {
-		if r := m.run.Load(); r != nil && r.Err() != nil && !m.disk.Full.Load() {
-			f.kill(m) // the full disk was the end of it
+	f.removeFaults(func(one fault.Fault) bool { return chosen(one) && !endsRun(one) })
+	var down []*node
+	for _, n := range f.nodes {
+		if r := n.run.Load(); r != nil && r.Err() != nil && !n.disk.Full.Load() {
+			f.kill(n) // The full disk made the node fail, so it has to be started again.
 		}
-		keepsDown := func(one fault.Fault) bool { return endsRun(one) && m.suffers(one) && !chosen(one) }
-		if m.run.Load() == nil && !slices.ContainsFunc(f.nodeFaults(), keepsDown) {
-			down = append(down, m)
+		keepsDown := func(one fault.Fault) bool { return endsRun(one) && n.isTargetOf(one) && !chosen(one) }
+		if n.run.Load() == nil && !slices.ContainsFunc(f.nodeFaults(), keepsDown) {
+			down = append(down, n)
 		}
 	}
-	err := f.revive(down, nil)
-	f.lift(func(one fault.Fault) bool {
-		return endsRun(one) && slices.ContainsFunc(down, func(m *member) bool { return m.suffers(one) && m.run.Load() != nil })
+	err := f.startAgain(down, nil)
+	f.removeFaults(func(one fault.Fault) bool {
+		return endsRun(one) && slices.ContainsFunc(down, func(n *node) bool { return n.isTargetOf(one) && n.run.Load() != nil })
 	})
 	if err != nil {
 		return err
 	}
-	return f.settle(ctx, nil)
+	return f.awaitServing(ctx, nil)
 }

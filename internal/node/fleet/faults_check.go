@@ -18,8 +18,8 @@ func needsBroker(kind fault.Kind) bool {
 
 // check refuses a fault that this fleet could not have in any state. It returns the fault in its
 // normal form, and the node that it names. What a rule matches and does is left to package rules.
-func (f *Fleet) check(want fault.Fault) (fault.Fault, *member, error) {
-	want = detached(want)
+func (f *Fleet) check(want fault.Fault) (fault.Fault, *node, error) {
+	want = cloneFault(want)
 	want.Kind = fault.Kind(strings.TrimSpace(string(want.Kind)))
 	slices.Sort(want.From)
 	want.From = slices.Compact(want.From)
@@ -29,11 +29,11 @@ func (f *Fleet) check(want fault.Fault) (fault.Fault, *member, error) {
 	if want.Broker == nil {
 		return want, nil, f.checkHasBroker()
 	}
-	find := f.member
+	find := f.findNode
 	if needsBroker(want.Kind) {
-		find = f.broker
+		find = f.findBroker
 	}
-	m, err := find(ids.Node(*want.Broker))
+	n, err := find(ids.Node(*want.Broker))
 	if err != nil {
 		return want, nil, err
 	}
@@ -41,32 +41,33 @@ func (f *Fleet) check(want fault.Fault) (fault.Fault, *member, error) {
 	case !f.wholeCluster && (want.Kind == fault.Cut || want.Kind == fault.CutClients):
 		return want, nil, apierr.Errorf(apierr.ErrConflict, "a cut needs the whole cluster in one process, as with --brokers: "+
 			"this node cannot tell the connections of other processes' nodes from those of clients. Pause it instead")
-	case want.Kind == fault.Cut && len(f.members) == 1:
+	case want.Kind == fault.Cut && len(f.nodes) == 1:
 		return want, nil, apierr.Errorf(apierr.ErrConflict, "node %d is the only one, so there is none to cut it from: use %s or %s",
-			m.config.ID, fault.CutClients, fault.Pause)
+			n.config.ID, fault.CutClients, fault.Pause)
 	case slices.Contains(want.From, *want.Broker):
-		return want, nil, apierr.Errorf(apierr.ErrInvalid, "node %d cannot be cut from itself: take it out of from", m.config.ID)
+		return want, nil, apierr.Errorf(apierr.ErrInvalid, "node %d cannot be cut from itself: take it out of from", n.config.ID)
 	}
 	for _, id := range want.From {
-		if _, err := f.member(ids.Node(id)); err != nil {
+		if _, err := f.findNode(ids.Node(id)); err != nil {
 			return want, nil, err
 		}
 	}
-	return want, m, nil
+	return want, n, nil
 }
 
 // checkRuns refuses to stop, kill or pause a node that is down.
-func (f *Fleet) checkRuns(want fault.Fault, m *member) error {
-	r, absent := f.running(m)
+func (f *Fleet) checkRuns(want fault.Fault, n *node) error {
+	r, absent := f.running(n)
 	if r == nil && (endsRun(want) || want.Kind == fault.Pause) {
-		return apierr.Errorf(apierr.ErrConflict, "cannot %s node %d: %v", want.Kind, m.config.ID, absent)
+		return apierr.Errorf(apierr.ErrConflict, "cannot %s node %d: %v", want.Kind, n.config.ID, absent)
 	}
 	return nil
 }
 
 func (f *Fleet) checkHasBroker() error {
 	if len(f.brokerIDs()) == 0 {
-		return apierr.Errorf(apierr.ErrConflict, "this process runs only a controller, which no client talks to: use the process of a broker")
+		return apierr.Errorf(apierr.ErrConflict,
+			"this process runs only a controller, which no client talks to: use the process of a broker")
 	}
 	return nil
 }

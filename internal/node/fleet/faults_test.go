@@ -421,7 +421,7 @@ func TestFaultsOnRealSocketsAndFiles(t *testing.T) {
 	if _, err := o.Network.Dial(t.Context(), p.Addrs()[0]); !protocol.Refused(err) {
 		t.Errorf("a dial gives %v, want a refusal", err)
 	}
-	p.must(p.settle(t.Context(), func(image *metadata.Image) bool { return !image.Broker(1).Live() }))
+	p.must(p.awaitServing(t.Context(), func(image *metadata.Image) bool { return !image.Broker(1).Live() }))
 	p.appends("b", 1)
 	p.must(p.Restart(t.Context(), 1))
 	began := time.Now()

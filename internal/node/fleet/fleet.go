@@ -38,7 +38,7 @@ import (
 
 // Options describes a fleet.
 type Options struct {
-	// Config is the first node's; the others' derive from it. The fleet does not change it.
+	// Config holds the first node's settings, from which those of the others are derived. The fleet does not change it.
 	Config *config.Node
 	// Brokers is how many brokers to run; 0 means 1. With Config.Voters, both counts must be 0.
 	Brokers int
@@ -73,20 +73,20 @@ type Options struct {
 type Fleet struct {
 	opts         Options
 	logger       *slog.Logger
-	members      []*member // brokers in id order, then controllers; fixed once started is closed
-	wholeCluster bool      // no node of the cluster runs in another process
+	nodes        []*node // brokers in id order, then controllers; fixed once started is closed
+	wholeCluster bool    // no node of the cluster runs in another process
 	addrs        []string
 	httpAddr     string
 	caFile       string
 	rootLock     io.Closer      // nil if a node has the data directory itself
 	store        objstore.Store // the tier's, or nil
 	console      *console.Server
-	access       *access // the console's, once that is open
+	access       *access // who may use the console; nil until the console is open
 	inspected    *inspect.Cluster
 	shares       limits.Shares
 	codecs       *record.Codecs // shared by the brokers under a memory limit, else nil
 
-	started chan struct{} // closed once every member has its node
+	started chan struct{} // closed once every node has been started
 	ready   chan struct{} // closed once the fleet has first been able to serve
 
 	// life ends when a node fails, with its error as the cause, or with errStopping.
@@ -94,24 +94,25 @@ type Fleet struct {
 	end      context.CancelCauseFunc
 	watchers sync.WaitGroup
 
-	sown *metadata.Image // as the seed left it at the start; nil with no seed, and fixed once ready is closed
-	gate *seed.Gate      // keeps clients behind the start's seed; nil with no seed
-	// stopFilling ends the writing of records that the start had to leave out. It is nil if there were none, and fixed like sown.
+	seeded *metadata.Image // the metadata after the seed was applied; nil with no seed, and fixed once ready is closed
+	gate   *seed.Gate      // holds clients' writes back until the seed is applied; nil with no seed
+	// stopFilling ends the writing of the seed's records that the start had to leave for later. It is nil if
+	// there were none, and is fixed once ready is closed.
 	stopFilling func()
 
-	rules  *rules.Set
-	tracer *trace.Tracer
-	board  fault.Network
+	rules   *rules.Set
+	tracer  *trace.Tracer
+	network fault.Network
 
 	// control holds a token while nodes or faults are being changed. It guards lastFaultID and, once
-	// the fleet is ready, what the members hold.
+	// the fleet is ready, what the nodes hold.
 	control     chan struct{}
 	lastFaultID int
 	inherited   atomic.Bool // the data directory holds data from before this start
 
 	mu     sync.Mutex
-	faults []fault.Fault   // those of nodes; the rules are kept in rules
-	newest *metadata.Image // that any run has been seen to know
+	faults []fault.Fault   // the faults of nodes; rules holds those of requests
+	newest *metadata.Image // the newest metadata that any run has been seen to know
 	// transactions has the latest snapshot of each partition of __transaction_state, from runs that have ended since the last reset.
 	transactions map[int32]txn.Snapshot
 
@@ -123,15 +124,15 @@ type Fleet struct {
 // Start starts the nodes and returns without waiting for their cluster. If it fails, it holds no
 // port and no lock afterwards.
 func Start(o Options) (*Fleet, error) {
-	members, err := plan(o.Config, o.Brokers, o.Controllers)
+	nodes, err := plan(o.Config, o.Brokers, o.Controllers)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkSeed(o, members); err != nil {
+	if err := checkSeed(o, nodes); err != nil {
 		return nil, err
 	}
 	f := &Fleet{
-		opts: o, logger: o.Logger, members: members, wholeCluster: len(o.Config.Voters) == 0,
+		opts: o, logger: o.Logger, nodes: nodes, wholeCluster: len(o.Config.Voters) == 0,
 		started: make(chan struct{}), ready: make(chan struct{}), closing: make(chan struct{}, 1),
 		control: make(chan struct{}, 1), newest: metadata.Empty(),
 		rules: rules.NewSet(protocol.APIs()), tracer: trace.NewTracer(protocol.APIs()),
@@ -140,8 +141,8 @@ func Start(o Options) (*Fleet, error) {
 	if err := f.shareLimits(); err != nil {
 		return nil, err
 	}
-	for _, m := range members {
-		m.disk.FS = o.FS
+	for _, n := range nodes {
+		n.disk.FS = o.FS
 	}
 	if settings := o.Config.Tier.Store; settings.URL != "" {
 		store, err := objstore.Open(settings.URL, o.FS, settings.Options)
@@ -154,12 +155,12 @@ func Start(o Options) (*Fleet, error) {
 		f.gate = seed.NewGate(&o.Seed)
 	}
 	if o.Seed.HasRecords() {
-		f.board.BarClients(f.wholeCluster) // so that no reader finds only a part of them
+		f.network.BarClients(f.wholeCluster) // so that no consumer sees only a part of the seed's records
 	}
 	f.inspected = &inspect.Cluster{Process: f}
 	f.life, f.end = context.WithCancelCause(context.Background())
 	if err := f.start(o); err != nil {
-		_ = f.Close() // the failure to start is the one to report
+		_ = f.Close() // The failure to start is the error to report.
 		return nil, err
 	}
 	f.watch()
@@ -167,7 +168,7 @@ func Start(o Options) (*Fleet, error) {
 }
 
 func (f *Fleet) start(o Options) error {
-	// Ports come before directories, because giving a port back leaves no trace.
+	// Ports come before directories, because a port can be given back if the start fails, while a new directory would stay.
 	if err := f.bind(o.Network); err != nil {
 		return err
 	}
@@ -200,26 +201,26 @@ func (f *Fleet) start(o Options) error {
 
 func (f *Fleet) startNodes() error {
 	// A controller with an empty disk must not found a second cluster beside nodes that know of one.
-	joining := len(f.members) > 1 && slices.ContainsFunc(f.members, func(m *member) bool { return m.dir.ClusterID() != "" })
+	joining := len(f.nodes) > 1 && slices.ContainsFunc(f.nodes, func(n *node) bool { return n.dir.ClusterID() != "" })
 	f.inspected.Rosters = map[ids.Node]*traffic.Roster{}
-	for _, m := range f.members {
-		f.inspected.Rosters[m.config.ID] = &m.roster
-		m.roster.Began = time.Now()
-		m.roster.Restarted = f.inherited.Load()
+	for _, n := range f.nodes {
+		f.inspected.Rosters[n.config.ID] = &n.roster
+		n.roster.Began = time.Now()
+		n.roster.Restarted = f.inherited.Load()
 	}
-	errs := f.each(f.members, func(m *member) error { return f.launch(m, joining) })
+	errs := f.each(f.nodes, func(n *node) error { return f.launch(n, joining) })
 	if errs == nil {
 		close(f.started)
 	}
 	return errs
 }
 
-// each runs do for the members at once. It logs every error but the first, which it returns.
-func (f *Fleet) each(members []*member, do func(*member) error) error {
-	errs := make([]error, len(members))
+// each runs do for the nodes at once. It logs every error but the first, which it returns.
+func (f *Fleet) each(nodes []*node, do func(*node) error) error {
+	errs := make([]error, len(nodes))
 	var all sync.WaitGroup
-	for i, m := range members {
-		all.Go(func() { errs[i] = m.blame(do(m)) })
+	for i, n := range nodes {
+		all.Go(func() { errs[i] = n.wrapError(do(n)) })
 	}
 	all.Wait()
 	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
@@ -244,26 +245,26 @@ func (f *Fleet) Close() error {
 	// When the whole cluster stops there is nobody to hand over to, and a node that has failed or
 	// never served has nothing to hand over.
 	handOver := !f.wholeCluster && isClosed(f.ready) && f.life.Err() == nil
-	return f.shutDown(func(m *member) error { return f.closeMember(m, handOver) })
+	return f.shutDown(func(n *node) error { return f.closeNode(n, handOver) })
 }
 
 // CloseWithoutHandover is Close for a process whose peers in other processes all stop at the same time.
 func (f *Fleet) CloseWithoutHandover() error {
-	return f.shutDown(func(m *member) error { return f.closeMember(m, false) })
+	return f.shutDown(func(n *node) error { return f.closeNode(n, false) })
 }
 
 // Kill is Close, except that it ends each node as the fault [fault.Kill] does, even one that is not ready or has failed.
 func (f *Fleet) Kill() error {
-	return f.shutDown(func(m *member) error {
-		if m.run.Load() != nil {
-			f.kill(m)
+	return f.shutDown(func(n *node) error {
+		if n.run.Load() != nil {
+			f.kill(n)
 		}
-		return m.release()
+		return n.release()
 	})
 }
 
 // shutDown ends the fleet, and calls end for each node. Only its first call has an effect.
-func (f *Fleet) shutDown(end func(*member) error) error {
+func (f *Fleet) shutDown(end func(*node) error) error {
 	f.closing <- struct{}{}
 	defer func() { <-f.closing }()
 	if f.closed {
@@ -271,12 +272,12 @@ func (f *Fleet) shutDown(end func(*member) error) error {
 	}
 	f.closed = true
 	f.end(errStopping)
-	f.control <- struct{}{} // for good
+	f.control <- struct{}{} // It is never released, so that no fault is injected or healed from now on.
 	f.watchers.Wait()
 	// The controllers go first. They would otherwise fence each broker that stops before them, and shrink the ISRs.
 	for _, brokers := range []bool{false, true} {
-		members := slices.DeleteFunc(slices.Clone(f.members), func(m *member) bool { return m.config.IsBroker != brokers })
-		f.closeErr = errors.Join(f.closeErr, f.each(members, end))
+		nodes := slices.DeleteFunc(slices.Clone(f.nodes), func(n *node) bool { return n.config.IsBroker != brokers })
+		f.closeErr = errors.Join(f.closeErr, f.each(nodes, end))
 	}
 	if f.store != nil {
 		f.store.Close()
@@ -290,24 +291,24 @@ func (f *Fleet) shutDown(end func(*member) error) error {
 	return f.closeErr
 }
 
-func (f *Fleet) closeMember(m *member, handOver bool) error {
-	r, absent := f.running(m)
+func (f *Fleet) closeNode(n *node, handOver bool) error {
+	r, absent := f.running(n)
 	if r == nil {
-		return m.release()
+		return n.release()
 	}
-	if m.disk.Full.Swap(false) && r.Err() != nil {
-		f.kill(m) // the full disk was the end of it
-		return m.release()
+	if n.disk.Full.Swap(false) && r.Err() != nil {
+		f.kill(n) // The full disk made the node fail, so it cannot stop cleanly.
+		return n.release()
 	}
 	if handOver && absent == nil {
-		r.Handover(context.Background()) // bounds itself
+		r.Handover(context.Background()) // It has its own timeout.
 	}
-	return f.finish(m)
+	return f.closeRun(n)
 }
 
-func (m *member) blame(err error) error {
+func (n *node) wrapError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("node %d: %w", m.config.ID, err)
+	return fmt.Errorf("node %d: %w", n.config.ID, err)
 }

@@ -13,16 +13,16 @@ func (f *Fleet) Inspect() *inspect.Cluster { return f.inspected }
 
 // Local implements [query.Process].
 func (f *Fleet) Local() []ids.Node {
-	nodeIDs := make([]ids.Node, len(f.members))
-	for i, m := range f.members {
-		nodeIDs[i] = m.config.ID
+	nodeIDs := make([]ids.Node, len(f.nodes))
+	for i, n := range f.nodes {
+		nodeIDs[i] = n.config.ID
 	}
 	return nodeIDs
 }
 
 // Voters implements [query.Process].
 func (f *Fleet) Voters() (nodeIDs []ids.Node) {
-	first := f.members[0].config
+	first := f.nodes[0].config
 	if len(first.Voters) == 0 {
 		return []ids.Node{first.ID}
 	}
@@ -35,9 +35,9 @@ func (f *Fleet) Voters() (nodeIDs []ids.Node) {
 
 // Awake implements [query.Process].
 func (f *Fleet) Awake(id ids.Node) *query.Node {
-	for _, m := range f.members {
-		if m.config.ID == id {
-			if r, err := f.running(m); err == nil {
+	for _, n := range f.nodes {
+		if n.config.ID == id {
+			if r, err := f.running(n); err == nil {
 				return r.Inspect()
 			}
 		}

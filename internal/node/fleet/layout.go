@@ -13,44 +13,44 @@ import (
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 )
 
-// openDirs gives each member its data directory, opened and locked. A single node has root itself.
+// openDirs gives each node its data directory, opened and locked. A single node has root itself.
 // Several have subdirectories, except that a broker which once ran alone in root stays there.
 func (f *Fleet) openDirs(disk vfs.FS, root string) error {
 	rootIsNode, err := datadir.HoldsNode(disk, root)
 	if err != nil {
 		return err
 	}
-	nested := f.members
-	if rootIsNode || len(f.members) == 1 {
-		nested = f.members[1:]
+	nested := f.nodes
+	if rootIsNode || len(f.nodes) == 1 {
+		nested = f.nodes[1:]
 	}
 	// Checking comes before opening, which would make a lone node of a cluster's root directory.
 	if err := f.checkNoneLeftOut(disk, root, rootIsNode, nested); err != nil {
 		return err
 	}
-	if len(nested) == len(f.members) {
+	if len(nested) == len(f.nodes) {
 		f.rootLock, err = datadir.LockParent(disk, root)
 	} else {
-		err = f.members[0].openDir()
+		err = f.nodes[0].openDir()
 	}
 	if err != nil {
 		return err
 	}
 	// Directories in use go first, so that no new one is made if one of them is refused.
-	var used, fresh []*member
-	for _, m := range nested {
-		m.config.DataDir = filepath.Join(root, m.name())
-		switch holds, err := datadir.HoldsNode(disk, m.config.DataDir); {
+	var used, fresh []*node
+	for _, n := range nested {
+		n.config.DataDir = filepath.Join(root, n.name())
+		switch holds, err := datadir.HoldsNode(disk, n.config.DataDir); {
 		case err != nil:
 			return err
 		case holds:
-			used = append(used, m)
+			used = append(used, n)
 		default:
-			fresh = append(fresh, m)
+			fresh = append(fresh, n)
 		}
 	}
-	for _, m := range slices.Concat(used, fresh) {
-		if err := m.openDir(); err != nil {
+	for _, n := range slices.Concat(used, fresh) {
+		if err := n.openDir(); err != nil {
 			return err
 		}
 	}
@@ -65,16 +65,16 @@ func (f *Fleet) applyPreset(disk vfs.FS, root string) error {
 		return err
 	}
 	id, err := datadir.PresetID(disk, root)
-	for _, m := range f.members {
-		m.config.NewClusterID = cmp.Or(m.config.NewClusterID, id)
-		m.config.Security.Formatted = credentials
+	for _, n := range f.nodes {
+		n.config.NewClusterID = cmp.Or(n.config.NewClusterID, id)
+		n.config.Security.Formatted = credentials
 	}
 	return err
 }
 
 // checkNoneLeftOut refuses to run without a node that has a subdirectory in root: its partitions
 // would be offline, or its vote missing, with nothing to say why.
-func (f *Fleet) checkNoneLeftOut(disk vfs.FS, root string, rootIsNode bool, nested []*member) error {
+func (f *Fleet) checkNoneLeftOut(disk vfs.FS, root string, rootIsNode bool, nested []*node) error {
 	entries, err := disk.List(root)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("list data directory %s: %w", root, err)
@@ -90,7 +90,7 @@ func (f *Fleet) checkNoneLeftOut(disk vfs.FS, root string, rootIsNode bool, nest
 		default:
 			controllers = append(controllers, id)
 		}
-		if !slices.ContainsFunc(nested, func(m *member) bool { return m.name() == e.Name }) {
+		if !slices.ContainsFunc(nested, func(n *node) bool { return n.name() == e.Name }) {
 			leftOut = e.Name
 		}
 	}
@@ -98,7 +98,7 @@ func (f *Fleet) checkNoneLeftOut(disk vfs.FS, root string, rootIsNode bool, nest
 		return nil
 	}
 	if rootIsNode {
-		brokers = append(brokers, f.members[0].config.ID)
+		brokers = append(brokers, f.nodes[0].config.ID)
 	}
 	flags := flagsFor(brokers, controllers)
 	if !f.wholeCluster {

@@ -23,13 +23,14 @@ func (f *Fleet) MoveLeader(ctx context.Context, topic string, partition int32, t
 		if err := f.checkStarted(); err != nil {
 			return err
 		}
-		replicas, err := ledBy(f.Metadata(), topic, partition, to)
+		replicas, err := replicasLedBy(f.Metadata(), topic, partition, to)
 		if err != nil {
 			return err
 		}
-		if m, err := f.member(to); err == nil && !f.reachesQuorum(m) {
-			_, absent := f.running(m)
-			return apierr.Errorf(apierr.ErrConflict, "broker %d cannot lead: %v", to, cmp.Or(absent, errors.New("faults may part it from the active controller")))
+		if n, err := f.findNode(to); err == nil && !f.reachesQuorum(n) {
+			_, absent := f.running(n)
+			return apierr.Errorf(apierr.ErrConflict, "broker %d cannot lead: %v",
+				to, cmp.Or(absent, errors.New("faults may part it from the active controller")))
 		}
 		if err := f.reorder(ctx, topic, partition, replicas); err != nil {
 			return err
@@ -37,24 +38,26 @@ func (f *Fleet) MoveLeader(ctx context.Context, topic string, partition int32, t
 		if err := f.electPreferred(ctx, topic, partition); err != nil {
 			return err
 		}
-		return f.settle(ctx, nil)
+		return f.awaitServing(ctx, nil)
 	})
 }
 
-// ledBy returns a partition's replicas with the given one first, or why that one cannot lead.
-func ledBy(image *metadata.Image, topic string, partition int32, to ids.Node) ([]ids.Node, error) {
+// replicasLedBy returns a partition's replicas with the given one first, or why that one cannot lead.
+func replicasLedBy(image *metadata.Image, topic string, partition int32, to ids.Node) ([]ids.Node, error) {
 	t := image.TopicNamed(topic)
 	if t == nil {
 		return nil, apierr.Errorf(apierr.ErrNotFound, "there is no topic %.249q", topic)
 	}
 	if partition < 0 || partition >= t.Len() {
-		return nil, apierr.Errorf(apierr.ErrNotFound, "topic %q has no partition %d: its partitions are 0 to %d", topic, partition, t.Len()-1)
+		return nil, apierr.Errorf(apierr.ErrNotFound, "topic %q has no partition %d: its partitions are 0 to %d",
+			topic, partition, t.Len()-1)
 	}
 	switch p, name := t.Partition(partition), t.Describe(partition); {
 	case !p.HasReplica(to):
 		return nil, apierr.Errorf(apierr.ErrInvalid, "broker %d has no replica of %s: choose one of %v", to, name, p.Replicas)
 	case !p.InISR(to):
-		return nil, apierr.Errorf(apierr.ErrConflict, "broker %d is not in sync for %s, whose ISR is %v: wait until it has caught up", to, name, p.ISR)
+		return nil, apierr.Errorf(apierr.ErrConflict, "broker %d is not in sync for %s, whose ISR is %v: wait until it has caught up",
+			to, name, p.ISR)
 	case p.Moving():
 		return nil, apierr.Errorf(apierr.ErrConflict, "%s is being reassigned: wait for that to end, or cancel it", name)
 	default:
@@ -66,7 +69,8 @@ func ledBy(image *metadata.Image, topic string, partition int32, to ids.Node) ([
 func (f *Fleet) reorder(ctx context.Context, topic string, partition int32, replicas []ids.Node) error {
 	req := kmsg.NewPtrAlterPartitionAssignmentsRequest()
 	req.Topics = []kmsg.AlterPartitionAssignmentsRequestTopic{{
-		Topic: topic, Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Partition: partition, Replicas: metadata.Int32s(replicas)}},
+		Topic:      topic,
+		Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Partition: partition, Replicas: metadata.Int32s(replicas)}},
 	}}
 	answer, err := f.Ask(ctx, ids.NoNode, req)
 	if err != nil {
@@ -74,10 +78,10 @@ func (f *Fleet) reorder(ctx context.Context, topic string, partition int32, repl
 	}
 	resp := answer.(*kmsg.AlterPartitionAssignmentsResponse)
 	if resp.ErrorCode != 0 {
-		return controllerRefusal(resp.ErrorCode, resp.ErrorMessage)
+		return controllerError(resp.ErrorCode, resp.ErrorMessage)
 	}
 	result := resp.Topics[0].Partitions[0]
-	return controllerRefusal(result.ErrorCode, result.ErrorMessage)
+	return controllerError(result.ErrorCode, result.ErrorMessage)
 }
 
 func (f *Fleet) electPreferred(ctx context.Context, topic string, partition int32) error {
@@ -89,14 +93,14 @@ func (f *Fleet) electPreferred(ctx context.Context, topic string, partition int3
 	}
 	resp := answer.(*kmsg.ElectLeadersResponse)
 	if resp.ErrorCode != 0 {
-		return controllerRefusal(resp.ErrorCode, nil)
+		return controllerError(resp.ErrorCode, nil)
 	}
 	result := resp.Topics[0].Partitions[0]
-	return controllerRefusal(result.ErrorCode, result.ErrorMessage)
+	return controllerError(result.ErrorCode, result.ErrorMessage)
 }
 
-// controllerRefusal returns nil for the codes which mean that things are as they were asked to be.
-func controllerRefusal(code int16, message *string) error {
+// controllerError returns nil for the codes which mean that things are as they were asked to be.
+func controllerError(code int16, message *string) error {
 	if code == 0 || code == kerr.ElectionNotNeeded.Code {
 		return nil
 	}

@@ -11,12 +11,12 @@ import (
 
 // shareLimits gives each node its part of what the process may use.
 func (f *Fleet) shareLimits() (err error) {
-	layout := limits.Layout{Nodes: len(f.members), Scattered: !f.wholeCluster, Tiered: f.opts.Config.Tier.Store.URL != ""}
-	for _, m := range f.members {
-		if m.config.IsBroker {
+	layout := limits.Layout{Nodes: len(f.nodes), MultiProcess: !f.wholeCluster, Tiered: f.opts.Config.Tier.Store.URL != ""}
+	for _, n := range f.nodes {
+		if n.config.IsBroker {
 			layout.Brokers++
 		}
-		if m.config.QuorumAddr != "" {
+		if n.config.QuorumAddr != "" {
 			layout.Voters++
 		}
 	}
@@ -24,8 +24,8 @@ func (f *Fleet) shareLimits() (err error) {
 	if err != nil {
 		return err
 	}
-	for _, m := range f.members {
-		m.config.Within(f.shares.Node)
+	for _, n := range f.nodes {
+		n.config.Within(f.shares.Node)
 	}
 	if memory := f.shares.Node.Memory; memory > 0 {
 		f.codecs = record.NewCodecsWithin(int64(memory * config.Memory(layout.Brokers)))

@@ -25,19 +25,19 @@ const (
 	maxControllers = 9
 )
 
-// member is one node of the fleet, with what has been acquired for it so far.
-type member struct {
+// node is one node of the fleet, with what has been acquired for it so far.
+type node struct {
 	config *config.Node
 
 	// bound has the addresses of its listeners, and then that of its quorum listener if it has one.
 	bound   []string
 	disk    fault.Disk
-	outside broker.Outside // replaced, never changed
-	roster  traffic.Roster // its clients, of all its runs
+	outside broker.Outside // replaced as a whole, never changed in place
+	roster  traffic.Roster // the clients of all its runs
 
 	// The fleet owns these until it hands them to a run.
 	listeners []net.Listener // as in bound
-	view      vfs.FS         // of disk
+	view      vfs.FS         // a view of disk, which cutView cuts off
 	cutView   func()
 	dir       *datadir.Dir
 
@@ -45,22 +45,22 @@ type member struct {
 	run      atomic.Pointer[run] // nil while it is down
 }
 
-// name is also the name of the member's subdirectory.
-func (m *member) name() string {
-	if m.config.IsBroker {
-		return datadir.BrokerDir(m.config.ID)
+// name returns the name of the node's subdirectory.
+func (n *node) name() string {
+	if n.config.IsBroker {
+		return datadir.BrokerDir(n.config.ID)
 	}
-	return datadir.ControllerDir(m.config.ID)
+	return datadir.ControllerDir(n.config.ID)
 }
 
 // plan derives the settings of each node from those given: brokers first, in id order. Data
-// directories and the addresses of the fleet's own quorum are settled later.
-func plan(base *config.Node, brokers, controllers int) ([]*member, error) {
+// directories and the addresses of the fleet's own quorum are filled in later.
+func plan(base *config.Node, brokers, controllers int) ([]*node, error) {
 	brokers, controllers, err := counts(base, brokers, controllers)
 	if err != nil {
 		return nil, err
 	}
-	var members []*member
+	var nodes []*node
 	for i := range brokers {
 		c := *base
 		c.ID += ids.Node(i)
@@ -68,9 +68,9 @@ func plan(base *config.Node, brokers, controllers int) ([]*member, error) {
 			c.ProcessBrokers = brokers
 		}
 		c.Listeners, c.Advertised = countUp(base.Listeners, i), countUp(base.Advertised, i)
-		members = append(members, &member{config: &c})
+		nodes = append(nodes, &node{config: &c})
 	}
-	if err := checkPorts(members); err != nil {
+	if err := checkPorts(nodes); err != nil {
 		return nil, err
 	}
 	for i := range controllers {
@@ -78,9 +78,9 @@ func plan(base *config.Node, brokers, controllers int) ([]*member, error) {
 		c.ID, c.IsBroker, c.Rack = datadir.FirstControllerID+ids.Node(i), false, ""
 		c.Listeners, c.Advertised, c.InterBrokerListener = nil, nil, ""
 		c.QuorumAddr = "127.0.0.1:0"
-		members = append(members, &member{config: &c})
+		nodes = append(nodes, &node{config: &c})
 	}
-	return members, nil
+	return nodes, nil
 }
 
 // counts fills in the defaults for the numbers of nodes, and checks them.
@@ -121,21 +121,22 @@ func countUp(listeners []config.Listener, step int) []config.Listener {
 }
 
 // checkPorts finds ports that counting up has pushed out of range or onto another broker's.
-func checkPorts(brokers []*member) error {
-	for i, m := range brokers {
-		for _, l := range slices.Concat(m.config.Listeners, m.config.Advertised) {
+func checkPorts(brokers []*node) error {
+	for i, n := range brokers {
+		for _, l := range slices.Concat(n.config.Listeners, n.config.Advertised) {
 			if l.Port > math.MaxUint16 {
-				return fmt.Errorf("broker %d would need port %d for listener %s, as ports count up: start from a lower port", m.config.ID, l.Port, l.Name)
+				return fmt.Errorf("broker %d would need port %d for listener %s, as ports count up: start from a lower port",
+					n.config.ID, l.Port, l.Name)
 			}
 		}
 		for _, earlier := range brokers[:i] {
-			a, b, found := collision(earlier.config.Listeners, m.config.Listeners)
+			a, b, found := collision(earlier.config.Listeners, n.config.Listeners)
 			if !found {
-				a, b, found = collision(earlier.config.Advertised, m.config.Advertised)
+				a, b, found = collision(earlier.config.Advertised, n.config.Advertised)
 			}
 			if found {
 				return fmt.Errorf("listener %s of broker %d and listener %s of broker %d would share port %d, as ports count up: "+
-					"set the listeners' ports at least %d apart", a.Name, earlier.config.ID, b.Name, m.config.ID, a.Port, len(brokers))
+					"set the listeners' ports at least %d apart", a.Name, earlier.config.ID, b.Name, n.config.ID, a.Port, len(brokers))
 			}
 		}
 	}

@@ -21,7 +21,7 @@ var (
 // watch starts the goroutines that follow the nodes until they are ready.
 func (f *Fleet) watch() {
 	f.watchers.Go(func() {
-		if err := f.awaitNodes(); err != nil {
+		if err := f.becomeReady(); err != nil {
 			f.end(err)
 			return
 		}
@@ -30,14 +30,14 @@ func (f *Fleet) watch() {
 	f.watchers.Go(f.reportWaiting)
 }
 
-// awaitNodes waits until every node is ready and every broker lists the others, so that a client's
+// becomeReady waits until every node is ready and every broker lists the others, so that a client's
 // first request, to any of them, can place a replica on each.
-func (f *Fleet) awaitNodes() error {
-	if err := f.awaitMembers(f.life, f.members, nil); err != nil {
+func (f *Fleet) becomeReady() error {
+	if err := f.awaitNodes(f.life, f.nodes, nil); err != nil {
 		return err
 	}
-	defer f.board.BarClients(false)
-	return f.sow(f.life)
+	defer f.network.BarClients(false)
+	return f.applySeed(f.life)
 }
 
 // reportWaiting tells the user why the ready line is slow to come.
@@ -79,13 +79,13 @@ func (f *Fleet) Ready() error {
 	if !isClosed(f.started) {
 		return errStarting
 	}
-	for _, m := range f.members {
-		r, err := f.running(m)
+	for _, n := range f.nodes {
+		r, err := f.running(n)
 		if err == nil {
 			err = r.Ready()
 		}
 		if err != nil {
-			return m.blame(err)
+			return n.wrapError(err)
 		}
 	}
 	if !isClosed(f.ready) {

@@ -15,8 +15,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// run is a node from one start to its end. It has its own view of the network, the disk and the
-// log, so that it can lose them all as a dying process does.
+// run is a node from one start to the next stop or kill. It has its own view of the network, the disk and
+// the logger, so that a kill can cut it off from all three.
 type run struct {
 	*broker.Node
 	network *fault.View
@@ -25,25 +25,25 @@ type run struct {
 	ended   chan struct{}
 }
 
-// openDir opens and locks the member's directory, on the view of the disk that its next run has.
-func (m *member) openDir() (err error) {
-	m.view, m.cutView = vfs.Cuttable(&m.disk)
-	m.dir, err = datadir.Open(m.view, m.config.DataDir, m.config.ID)
+// openDir opens and locks the node's directory, on the view of the disk that its next run has.
+func (n *node) openDir() (err error) {
+	n.view, n.cutView = vfs.Cuttable(&n.disk)
+	n.dir, err = datadir.Open(n.view, n.config.DataDir, n.config.ID)
 	return err
 }
 
-// launch starts a run with the listeners and the directory that the member holds.
-func (f *Fleet) launch(m *member, joining bool) (err error) {
-	id := m.config.ID
-	r := &run{network: f.board.View(int32(id), f.opts.Network), cutDisk: m.cutView, ended: make(chan struct{})}
+// launch starts a run with the listeners and the directory that the node holds.
+func (f *Fleet) launch(n *node, joining bool) (err error) {
+	id := n.config.ID
+	r := &run{network: f.network.View(int32(id), f.opts.Network), cutDisk: n.cutView, ended: make(chan struct{})}
 	options := broker.Options{
-		Config: m.config, FS: m.view, Dir: m.dir, Store: f.store, Dialer: r.network, Joining: joining, Outside: m.outside,
-		Scattered: !f.wholeCluster,
-		Codecs:    f.codecs,
-		Logger:    slog.New(mutable{f.logger.Handler(), &r.muted}).With("node", int(id)),
-		Timeline:  &f.inspected.Timeline,
-		Roster:    &m.roster,
-		Cluster:   f.inspected,
+		Config: n.config, FS: n.view, Dir: n.dir, Store: f.store, Dialer: r.network, Joining: joining, Outside: n.outside,
+		MultiProcess: !f.wholeCluster,
+		Codecs:       f.codecs,
+		Logger:       slog.New(mutingHandler{f.logger.Handler(), &r.muted}).With("node", int(id)),
+		Timeline:     &f.inspected.Timeline,
+		Roster:       &n.roster,
+		Cluster:      f.inspected,
 		Intercept: func(mux *protocol.Mux, image func() *metadata.Image) {
 			f.rules.Wrap(mux, id, image)
 			f.tracer.Wrap(mux, id, image)
@@ -55,30 +55,31 @@ func (f *Fleet) launch(m *member, joining bool) (err error) {
 	if f.gate != nil {
 		options.CheckConsole = f.gate.Check
 	}
-	for i, l := range m.listeners {
+	for i, l := range n.listeners {
 		l = r.network.Adopt(l)
-		if i < len(m.config.Listeners) {
+		if i < len(n.config.Listeners) {
 			options.Listeners = append(options.Listeners, l)
 		} else {
-			options.QuorumListener = f.limited(l, m.config.Limits.Links)
+			options.QuorumListener = f.limited(l, n.config.Limits.Links)
 		}
 	}
 	if f.opts.Simulate != nil {
 		f.opts.Simulate(&options)
 	}
-	m.dir, m.listeners = nil, nil
+	n.dir, n.listeners = nil, nil
 	r.Node, err = broker.Start(options)
 	if err != nil {
-		f.board.Sever(r.network)
+		f.network.Sever(r.network)
 		return err
 	}
-	m.run.Store(r)
+	n.run.Store(r)
 	f.watchers.Go(func() {
 		select {
 		case <-r.Failed():
-			// What a fault has brought about, its healing undoes.
-			if !r.muted.Load() && !m.disk.Full.Load() {
-				f.end(m.blame(r.Err()))
+			// A failure that a kill or an injected full disk has caused does not end the fleet.
+			// Healing the fault restarts the node.
+			if !r.muted.Load() && !n.disk.Full.Load() {
+				f.end(n.wrapError(r.Err()))
 			}
 		case <-r.ended:
 		case <-f.life.Done():
@@ -87,128 +88,129 @@ func (f *Fleet) launch(m *member, joining bool) (err error) {
 	return nil
 }
 
-// kill ends a run as kill -9 would: it says nothing more, and writes nothing more.
-func (f *Fleet) kill(m *member) {
-	r := m.run.Load()
+// kill ends a run as kill -9 would: from then on it sends, writes and logs nothing.
+func (f *Fleet) kill(n *node) {
+	r := n.run.Load()
 	r.muted.Store(true)
-	f.board.Sever(r.network) // first, or clients would hear of the missing disk
+	f.network.Sever(r.network) // The network goes first, or clients would be sent disk errors.
 	r.cutDisk()
-	f.reserve(m)
-	_ = f.finish(m) // it fails, being cut off
+	f.reserve(n)
+	_ = f.closeRun(n) // It fails, because the disk is cut off.
 }
 
 // stop ends a run cleanly.
-func (f *Fleet) stop(ctx context.Context, m *member, handOver bool) {
+func (f *Fleet) stop(ctx context.Context, n *node, handOver bool) {
 	if handOver {
 		ctx, cancel := f.whileAlive(ctx)
 		defer cancel()
-		m.run.Load().Handover(ctx)
+		n.run.Load().Handover(ctx)
 	}
-	if err := f.finish(m); err != nil {
-		f.logger.Warn("the stop was not clean", "node", int(m.config.ID), "cause", err)
+	if err := f.closeRun(n); err != nil {
+		f.logger.Warn("the stop was not clean", "node", int(n.config.ID), "cause", err)
 	}
-	f.reserve(m)
+	f.reserve(n)
 }
 
-// finish closes a run, and keeps the metadata that it knew.
-func (f *Fleet) finish(m *member) error {
-	r := m.run.Load()
+// closeRun closes a run, and keeps the metadata that it knew.
+func (f *Fleet) closeRun(n *node) error {
+	r := n.run.Load()
 	close(r.ended)
 	f.keepTransactions(r)
 	err := r.Close()
-	f.board.Sever(r.network)
+	f.network.Sever(r.network)
 	f.Metadata()
-	m.run.Store(nil)
+	n.run.Store(nil)
 	return err
 }
 
 // reserve keeps the ports of a node that is down from being given to others, where the network can.
-func (f *Fleet) reserve(m *member) {
+func (f *Fleet) reserve(n *node) {
 	network, ok := f.opts.Network.(protocol.Reserver)
 	if !ok {
 		return
 	}
-	for _, addr := range m.bound {
-		// Whoever has taken the port may be gone by the restart, which otherwise says so.
+	for _, addr := range n.bound {
+		// If another program has taken the port, it may be gone by the restart. If not, the restart reports it.
 		if reservation, err := network.Reserve(addr); err == nil {
-			m.reserved = append(m.reserved, reservation)
+			n.reserved = append(n.reserved, reservation)
 		}
 	}
 }
 
-// revive starts members that are down. All of them listen before any starts, so that none takes
-// another for dead. If prepare is not nil, each member's open directory goes through it first.
-func (f *Fleet) revive(down []*member, prepare func(*datadir.Dir) error) error {
-	acquired := f.each(down, func(m *member) error {
-		err := f.reacquire(m)
+// startAgain starts nodes that are down. All of them listen before any starts, so that none finds
+// the port of another closed and treats that node as dead.
+// If prepare is not nil, each node's open directory goes through it first.
+func (f *Fleet) startAgain(down []*node, prepare func(*datadir.Dir) error) error {
+	acquired := f.each(down, func(n *node) error {
+		err := f.reacquire(n)
 		if err == nil && prepare != nil {
-			err = prepare(m.dir)
+			err = prepare(n.dir)
 		}
 		if err != nil {
-			err = errors.Join(err, m.release())
-			f.reserve(m)
+			err = errors.Join(err, n.release())
+			f.reserve(n)
 		}
 		return err
 	})
-	return errors.Join(acquired, f.each(down, func(m *member) error {
-		if m.dir == nil {
+	return errors.Join(acquired, f.each(down, func(n *node) error {
+		if n.dir == nil {
 			return nil
 		}
-		err := f.launch(m, len(f.members) > 1)
+		err := f.launch(n, len(f.nodes) > 1)
 		if err != nil {
-			f.reserve(m)
+			f.reserve(n)
 		}
 		return err
 	}))
 }
 
-func (f *Fleet) reacquire(m *member) error {
-	for _, addr := range m.bound {
+func (f *Fleet) reacquire(n *node) error {
+	for _, addr := range n.bound {
 		l, err := f.opts.Network.Listen(addr)
 		if err != nil {
 			return fmt.Errorf("cannot bind its address again: %w: free it, and restart the node", err)
 		}
-		m.listeners = append(m.listeners, l)
+		n.listeners = append(n.listeners, l)
 	}
-	m.unreserve()
-	return m.openDir()
+	n.unreserve()
+	return n.openDir()
 }
 
-func (m *member) unreserve() {
-	for _, reservation := range m.reserved {
+func (n *node) unreserve() {
+	for _, reservation := range n.reserved {
 		reservation.Close()
 	}
-	m.reserved = nil
+	n.reserved = nil
 }
 
 // release gives back what is held for a node that does not run.
-func (m *member) release() error {
-	m.unreserve()
-	for _, l := range m.listeners {
+func (n *node) release() error {
+	n.unreserve()
+	for _, l := range n.listeners {
 		l.Close()
 	}
-	dir := m.dir
-	m.listeners, m.dir = nil, nil
+	dir := n.dir
+	n.listeners, n.dir = nil, nil
 	if dir == nil {
 		return nil
 	}
 	return dir.Close()
 }
 
-// mutable is a log handler that can be silenced.
-type mutable struct {
+// mutingHandler is a log handler that can be silenced.
+type mutingHandler struct {
 	slog.Handler
 	muted *atomic.Bool
 }
 
-func (h mutable) Enabled(ctx context.Context, level slog.Level) bool {
+func (h mutingHandler) Enabled(ctx context.Context, level slog.Level) bool {
 	return !h.muted.Load() && h.Handler.Enabled(ctx, level)
 }
 
-func (h mutable) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return mutable{h.Handler.WithAttrs(attrs), h.muted}
+func (h mutingHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return mutingHandler{h.Handler.WithAttrs(attrs), h.muted}
 }
 
-func (h mutable) WithGroup(name string) slog.Handler {
-	return mutable{h.Handler.WithGroup(name), h.muted}
+func (h mutingHandler) WithGroup(name string) slog.Handler {
+	return mutingHandler{h.Handler.WithGroup(name), h.muted}
 }

@@ -12,41 +12,41 @@ import (
 	"github.com/kserve-broker/kserve/internal/state/seed"
 )
 
-// resetPatience ends a reset that is stuck, so that clients are not held for ever.
-const resetPatience = time.Minute
+// resetTimeout ends a reset that is stuck, so that clients are not held for ever.
+const resetTimeout = time.Minute
 
-// checkSeed refuses, before anything is started or written, a seed that these nodes could not take.
-func checkSeed(o Options, members []*member) error {
+// checkSeed refuses, before anything is started or written, a seed that could not be applied to these nodes.
+func checkSeed(o Options, nodes []*node) error {
 	if o.Seed.Empty() {
 		return nil
 	}
-	first := members[0].config
+	first := nodes[0].config
 	if err := o.Seed.Check(first, first.ProcessBrokers, time.Now()); err != nil {
 		return err
 	}
 	if len(o.Config.Voters) > 0 || datadir.HoldsData(o.FS, o.Config.DataDir) {
-		return nil // which topics are new shows only once the nodes run
+		return nil // Which topics are new is known only once the nodes run.
 	}
 	return o.Seed.CheckAges(first, metadata.Empty(), time.Now())
 }
 
-func (f *Fleet) plot(gate *seed.Gate) *seed.Applier {
+func (f *Fleet) newApplier(gate *seed.Gate) *seed.Applier {
 	p := &seed.Applier{Seed: &f.opts.Seed, Cluster: f, Config: f.opts.Config, Logger: f.logger, Gate: gate}
-	p.FirstCredentials = metadata.FirstCredentials(f.members[0].config)
-	for _, m := range f.members {
-		if m.config.IsBroker {
-			p.Brokers = append(p.Brokers, m.config.ID)
+	p.FirstCredentials = metadata.FirstCredentials(f.nodes[0].config)
+	for _, n := range f.nodes {
+		if n.config.IsBroker {
+			p.Brokers = append(p.Brokers, n.config.ID)
 		}
 	}
 	return p
 }
 
-// sow applies the seed, once the nodes can serve and before the fleet counts as ready.
-func (f *Fleet) sow(ctx context.Context) error {
+// applySeed applies the seed, once the nodes can serve and before the fleet counts as ready.
+func (f *Fleet) applySeed(ctx context.Context) error {
 	if f.opts.Seed.Empty() {
 		return nil
 	}
-	p := f.plot(f.gate)
+	p := f.newApplier(f.gate)
 	if len(p.Brokers) == 0 {
 		f.logger.Info("leaving the seed to the brokers, as this process is only a controller")
 		return nil
@@ -60,8 +60,8 @@ func (f *Fleet) sow(ctx context.Context) error {
 	default:
 		return fmt.Errorf("cannot apply the seed: %w", err)
 	}
-	f.sown = f.Metadata()
-	return f.settle(ctx, nil)
+	f.seeded = f.Metadata()
+	return f.awaitServing(ctx, nil)
 }
 
 // fillLater writes the rest of the seed's records as soon as their partitions can take them.
@@ -77,7 +77,7 @@ func (f *Fleet) fillLater(p *seed.Applier) {
 		if err := p.Fill(ctx); err != nil && ctx.Err() == nil {
 			f.logger.Error("giving up the rest of the seed's records", "cause", err)
 		}
-		if f.life.Err() == nil { // else the next start writes them, and no client may come first
+		if f.life.Err() == nil { // Otherwise the next start writes the records, and no client may write before them.
 			f.gate.Open()
 		}
 	})
@@ -115,11 +115,11 @@ func (f *Fleet) reset(ctx context.Context, force bool) error {
 			return apierr.Errorf(apierr.ErrConflict, "%v: if that is meant, force it, "+
 				`with kserve reset --force, the body {"force":true}, or ForceReset in Go`, err)
 		}
-		p := f.plot(seed.NewGate(&f.opts.Seed))
+		p := f.newApplier(seed.NewGate(&f.opts.Seed))
 		if err := p.CanWeed(); err != nil {
 			return apierr.Errorf(apierr.ErrConflict, "%v", err)
 		}
-		ctx, cancel := context.WithTimeout(f.life, resetPatience)
+		ctx, cancel := context.WithTimeout(f.life, resetTimeout)
 		defer cancel()
 
 		// With clients held throughout, nothing of theirs can come between the steps: no record before
@@ -131,12 +131,12 @@ func (f *Fleet) reset(ctx context.Context, force bool) error {
 		if err := f.restartEmpty(ctx); err != nil {
 			return err
 		}
-		err := p.Prune(ctx, f.sown)
+		err := p.Prune(ctx, f.seeded)
 		if err == nil {
 			err = p.Apply(ctx)
 		}
 		if err == nil {
-			err = f.settle(ctx, fullyReplicated)
+			err = f.awaitServing(ctx, fullyReplicated)
 		}
 		if err == nil {
 			err = f.awaitTransactionCoordinators(ctx)

@@ -218,9 +218,9 @@ func inOwnProcesses(s site, p protection) *cluster {
 	return c
 }
 
-func (c *cluster) members() (all []*member) {
+func (c *cluster) members() (all []*node) {
 	for _, p := range c.processes {
-		all = append(all, p.members...)
+		all = append(all, p.nodes...)
 	}
 	return all
 }

@@ -20,8 +20,8 @@ func (f *Fleet) makeCertificate(disk vfs.FS, root string) error {
 	if name, err := os.Hostname(); err == nil {
 		hosts = append(hosts, name)
 	}
-	for _, m := range f.members {
-		for _, l := range slices.Concat(m.config.Listeners, m.config.Advertised) {
+	for _, n := range f.nodes {
+		for _, l := range slices.Concat(n.config.Listeners, n.config.Advertised) {
 			if ip, err := netip.ParseAddr(l.Host); l.Host != "" && (err != nil || !ip.IsUnspecified()) {
 				hosts = append(hosts, l.Host)
 			}
@@ -33,8 +33,8 @@ func (f *Fleet) makeCertificate(disk vfs.FS, root string) error {
 	if err != nil {
 		return fmt.Errorf("--tls auto: %w", err)
 	}
-	for _, m := range f.members {
-		m.config.Security.Made = made
+	for _, n := range f.nodes {
+		n.config.Security.Made = made
 	}
 	f.caFile = filepath.Join(dir, certs.CAFile)
 	return nil

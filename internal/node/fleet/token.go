@@ -23,7 +23,7 @@ type token struct {
 
 	mu     sync.Mutex
 	value  string
-	kept   bool // nothing is left to do for it
+	kept   bool // the token was given, or is in its file
 	warned bool
 }
 

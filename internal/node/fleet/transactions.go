@@ -54,7 +54,7 @@ func (f *Fleet) lastTransactions() map[int32]map[string][]byte {
 }
 
 // awaitTransactionCoordinators waits until every partition of __transaction_state is loaded, so that
-// another reset finds them so, however soon it comes.
+// another reset can take their snapshots, however soon it comes.
 func (f *Fleet) awaitTransactionCoordinators(ctx context.Context) error {
 	topic := f.Metadata().TopicNamed(metadata.TransactionsTopic)
 	if topic == nil {
@@ -62,8 +62,8 @@ func (f *Fleet) awaitTransactionCoordinators(ctx context.Context) error {
 	}
 	for pace := backoff.New(200*time.Microsecond, 100*time.Millisecond); ; {
 		loaded := int32(0)
-		for _, m := range f.members {
-			r := m.run.Load()
+		for _, n := range f.nodes {
+			r := n.run.Load()
 			if r == nil || r.Inspect().Txns == nil {
 				continue
 			}

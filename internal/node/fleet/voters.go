@@ -12,29 +12,29 @@ import (
 // checkVoters refuses a whole cluster whose voters have lost metadata that its brokers have. It comes before any
 // node starts, so that no voter writes to an older log and no broker follows it.
 func (f *Fleet) checkVoters(disk vfs.FS, root string) error {
-	joined := func(m *member) bool { return m.dir.ClusterID() != "" }
-	if len(f.members) == 1 || !slices.ContainsFunc(f.members, joined) {
+	joined := func(n *node) bool { return n.dir.ClusterID() != "" }
+	if len(f.nodes) == 1 || !slices.ContainsFunc(f.nodes, joined) {
 		return nil
 	}
 	var brokers, controllers []string
-	for _, m := range f.members {
-		if m.config.IsBroker {
-			brokers = append(brokers, m.dir.QuorumPath())
+	for _, n := range f.nodes {
+		if n.config.IsBroker {
+			brokers = append(brokers, n.dir.QuorumPath())
 		} else {
-			controllers = append(controllers, m.dir.QuorumPath())
+			controllers = append(controllers, n.dir.QuorumPath())
 		}
 	}
-	noneIsNew := !slices.ContainsFunc(f.members, func(m *member) bool { return !joined(m) })
+	noneIsNew := !slices.ContainsFunc(f.nodes, func(n *node) bool { return !joined(n) })
 	if noneIsNew && (len(controllers) > 1 || quorum.CheckpointsAgree(disk, controllers[0], brokers)) {
 		return nil
 	}
 	var nodes []quorum.StoppedNode
-	for _, m := range f.members {
-		log, err := quorum.Read(disk, m.dir.QuorumPath())
+	for _, n := range f.nodes {
+		log, err := quorum.Read(disk, n.dir.QuorumPath())
 		if err != nil {
-			return m.blame(err)
+			return n.wrapError(err)
 		}
-		nodes = append(nodes, quorum.StoppedNode{Owner: quorum.Owner{NodeID: m.config.ID, DirectoryID: m.dir.ID()}, Log: log})
+		nodes = append(nodes, quorum.StoppedNode{Owner: quorum.Owner{NodeID: n.config.ID, DirectoryID: n.dir.ID()}, Log: log})
 	}
 	if stranding := quorum.FindLostVoter(nodes); stranding != nil {
 		return fmt.Errorf("%s: %s", stranding.Cause, config.RepairAdvice(root))

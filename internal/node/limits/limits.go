@@ -62,9 +62,9 @@ type Layout struct {
 	// Nodes counts all nodes. Brokers and Voters count those that have each role. A lone node does not count
 	// as a voter, because it has no quorum listener.
 	Nodes, Brokers, Voters int
-	// Scattered says that the cluster has nodes in other processes.
-	Scattered bool
-	Tiered    bool
+	// MultiProcess says that the cluster has nodes in other processes.
+	MultiProcess bool
+	Tiered       bool
 }
 
 // Shares are the limits of each node, and the number of connections to the process's HTTP port. Zero stands for no limit.
@@ -150,7 +150,7 @@ func (l Layout) shareDescriptors(shared int) Shares {
 
 // peers returns how many connections the other brokers need, given a guess for a cluster whose size is not known.
 func (l Layout) peers(guess int) int {
-	if l.Scattered {
+	if l.MultiProcess {
 		return max(guess, 2*linkDescriptors)
 	}
 	return (l.Brokers - 1) * linkDescriptors

@@ -54,7 +54,7 @@ var lone = Layout{Nodes: 1, Brokers: 1}
 func TestSharesAddUpToNoMoreThanTheDescriptors(t *testing.T) {
 	for _, l := range []Layout{
 		lone, {Nodes: 4, Brokers: 3, Voters: 1}, {Nodes: 10, Brokers: 1, Voters: 9}, {Nodes: 73, Brokers: 64, Voters: 9, Tiered: true},
-		{Nodes: 1, Brokers: 1, Voters: 1, Scattered: true, Tiered: true}, {Nodes: 1, Voters: 1, Scattered: true},
+		{Nodes: 1, Brokers: 1, Voters: 1, MultiProcess: true, Tiered: true}, {Nodes: 1, Voters: 1, MultiProcess: true},
 	} {
 		runs := false
 		for limit := 1; limit < 1<<21; limit += 1 + limit/100 {
@@ -69,7 +69,7 @@ func TestSharesAddUpToNoMoreThanTheDescriptors(t *testing.T) {
 			n := s.Node
 			kept := processDescriptors + l.Nodes*nodeDescriptors + l.Brokers*brokerDescriptors
 			shared := s.HTTP + l.Voters*n.Links + l.Brokers*(n.Files+n.Clients+2*n.Peers+n.Peers/2)
-			idle := l.Brokers > 0 && (n.Files < 2 || n.Clients < 4) || (l.Brokers > 1 || l.Brokers == 1 && l.Scattered) && n.Peers == 0
+			idle := l.Brokers > 0 && (n.Files < 2 || n.Clients < 4) || (l.Brokers > 1 || l.Brokers == 1 && l.MultiProcess) && n.Peers == 0
 			if kept+shared > limit || idle || l.Voters > 0 && n.Links < l.Nodes {
 				t.Fatalf("%+v with %d: %+v", l, limit, s)
 			}

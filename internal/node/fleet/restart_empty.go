@@ -11,48 +11,48 @@ import (
 
 // restartEmpty ends every fault, and restarts all nodes without their partitions' logs. The metadata
 // stays, so topics keep their ids and leader epochs only rise. It returns once every partition has a
-// leader and a full ISR. The caller is inside [Fleet.exclusively], and has the whole cluster.
+// leader and a full ISR. The caller is inside [Fleet.exclusively], and the fleet is the whole cluster.
 func (f *Fleet) restartEmpty(ctx context.Context) error {
 	if err := f.checkStarted(); err != nil {
 		return err
 	}
 	// All lose the network at once, so that no controller sees a broker go. They then stop cleanly,
 	// and so keep their places in the ISRs: logs that are all empty are all in sync.
-	var running []*member
+	var running []*node
 	var views []*fault.View
-	for _, m := range f.members {
-		if r := m.run.Load(); r != nil {
+	for _, n := range f.nodes {
+		if r := n.run.Load(); r != nil {
 			r.muted.Store(true)
-			running, views = append(running, m), append(views, r.network)
+			running, views = append(running, n), append(views, r.network)
 		}
 	}
-	f.board.Sever(views...)
+	f.network.Sever(views...)
 	f.rules.Clear()
-	f.enforce(nil)
-	_ = f.each(running, func(m *member) error {
-		f.reserve(m)
-		_ = f.finish(m) // after an unclean stop, a replica merely has to join its ISR again
+	f.setFaults(nil)
+	_ = f.each(running, func(n *node) error {
+		f.reserve(n)
+		_ = f.closeRun(n) // after an unclean stop, a replica merely has to join its ISR again
 		return nil
 	})
 	statuses := f.lastTransactions()
-	for _, m := range f.members {
-		m.roster.Forget()
-		m.config.Transactions.ResetBelow = f.Metadata().Counters.NextProducerID
-		m.config.Transactions.BeforeReset = statuses
+	for _, n := range f.nodes {
+		n.roster.Forget()
+		n.config.Transactions.ResetBelow = f.Metadata().Counters.NextProducerID
+		n.config.Transactions.BeforeReset = statuses
 	}
-	if err := f.revive(f.members, (*datadir.Dir).RemoveLogs); err != nil {
-		// Those that run may be empty and the others not, and they must never meet.
+	if err := f.startAgain(f.nodes, (*datadir.Dir).RemoveLogs); err != nil {
+		// The nodes that run may be empty and the others not. They must never replicate from each other.
 		f.end(err)
 		return err
 	}
-	return f.settle(ctx, fullyReplicated)
+	return f.awaitServing(ctx, fullyReplicated)
 }
 
-// holdClients makes clients wait until release is called, across any restart. Ask and replication go
-// on. It does nothing where nodes cannot be told from clients.
+// holdClients makes clients wait until release is called, across any restart. Ask and replication go on.
+// It does nothing if other processes run nodes, because their connections cannot be told from those of clients.
 func (f *Fleet) holdClients() (release func()) {
-	f.board.BarClients(f.wholeCluster)
-	return func() { f.board.BarClients(false) }
+	f.network.BarClients(f.wholeCluster)
+	return func() { f.network.BarClients(false) }
 }
 
 func fullyReplicated(image *metadata.Image) bool {

@@ -8,29 +8,29 @@ import (
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 )
 
-// machine is the metadata store as the quorum drives it. It gives the data directory the cluster's
+// stateMachine is the metadata store as the quorum drives it. It gives the data directory the cluster's
 // format, so that an older release refuses the directory at once.
-type machine struct {
+type stateMachine struct {
 	*metadata.Store
 	dir *datadir.Dir
 }
 
-func (m machine) Apply(index uint64, data []byte) error {
+func (m stateMachine) Apply(index uint64, data []byte) error {
 	defer m.raiseFormat()
 	return m.Store.Apply(index, data)
 }
 
-func (m machine) Restore(index uint64, data []byte) error {
+func (m stateMachine) Restore(index uint64, data []byte) error {
 	defer m.raiseFormat()
 	return m.Store.Restore(index, data)
 }
 
-// raiseFormat leaves a failure to the next entry. Until then, an older release stops at the record that
-// raised the format, which it meets before it touches a log.
-func (m machine) raiseFormat() { _ = m.dir.RaiseFormat(int(m.Image().Format())) }
+// raiseFormat ignores a failure, because the next entry tries again. Until then,
+// an older release stops at the record that raised the format, which it meets before it touches a log.
+func (m stateMachine) raiseFormat() { _ = m.dir.RaiseFormat(int(m.Image().Format())) }
 
 // directory describes the node's data directory. The metadata log's folder stands for it, because that is
-// made once and never replaced. Its birth is unknown until it has been made.
+// made once and never replaced. Its birth time is unknown until it has been made.
 func (n *Node) directory() metadata.Directory {
 	birth, _ := n.opts.FS.Birth(n.opts.Dir.QuorumPath())
 	return metadata.Directory{Node: n.opts.Config.ID, ID: n.opts.Dir.ID(), Birth: birth}
@@ -50,7 +50,7 @@ func signOfCopy(o Options) replica.CopySign {
 		return replica.NoSign
 	case dir.Backdated():
 		return replica.Backdated
-	case o.Dir.WrittenInOneGo() && store.Made.Before(dir.Made): // a store that is younger than the copy is not the original's
+	case o.Dir.WrittenInOneGo() && store.Made.Before(dir.Made): // A store that is newer than the copy is not the original's.
 		return replica.WrittenInOneGo
 	}
 	return replica.NoSign
