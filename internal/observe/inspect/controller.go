@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/backoff"
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/internal/admin"
@@ -35,11 +36,6 @@ func (c *Cluster) CatchUp(ctx context.Context, broker ids.Node) {
 	ctx, cancel := context.WithTimeout(ctx, query.Timeout)
 	defer cancel()
 	s, err := statusQuery.Ask(ctx, c, broker, struct{}{})
-	for err == nil && c.Metadata().Index < s.Index {
-		select {
-		case <-time.After(catchUpInterval):
-		case <-ctx.Done():
-			return
-		}
-	}
+	// A change has been made whether or not it shows here in time, so a failure to catch up is no error.
+	_ = admin.Retry(ctx, backoff.New(catchUpInterval, catchUpInterval), func() (bool, error) { return c.Metadata().Index >= s.Index, err })
 }
