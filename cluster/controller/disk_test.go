@@ -24,7 +24,7 @@ func (w *world) hasDisk(id ids.Node, disk vfs.Condition) {
 	w.do(&Heartbeat{Sender: w.as(id), Applied: 1, Disk: disk})
 }
 
-func TestLeadersAndISRsAvoidAilingDisks(t *testing.T) {
+func TestLeadersAndISRsAvoidBadDisks(t *testing.T) {
 	type step struct {
 		broker ids.Node
 		disk   vfs.Condition

@@ -64,8 +64,6 @@ func (c *Controller) runTerm(ctx context.Context, number uint64) {
 	}()
 	c.Logger.Debug("this node is the controller", "term", number)
 
-	timer := time.NewTimer(0)
-	defer timer.Stop()
 	var calls []call
 	event := (*decision).activate
 	for {
@@ -82,14 +80,13 @@ func (c *Controller) runTerm(ctx context.Context, number uint64) {
 		t.forgetDeparted(ctx, changed)
 
 		calls, event = nil, nil
-		timer.Reset(time.Until(t.nextDeadline()))
 		select {
 		case call := <-c.calls:
 			calls = append(calls, call)
 		case gone := <-t.gone:
 			event = func(d *decision) { d.fenceGone(gone) }
 		case <-changed:
-		case <-timer.C:
+		case <-time.After(time.Until(t.nextDeadline())):
 		case <-ctx.Done():
 			return
 		}

@@ -18,20 +18,20 @@ type Evidence struct {
 
 // CheckStored returns a [*quorum.LogError] if a readable metadata log is behind the evidence. A node stores an entry
 // before it acts on it, so a crash cannot cause that: the log was truncated or replaced.
-func CheckStored(stored *quorum.Stored, traces Evidence) error {
-	if traces.Entry > stored.LastIndex() {
-		return stored.TruncatedError(fmt.Sprintf("%s was written with entry %d", traces.File, traces.Entry))
+func CheckStored(stored *quorum.Stored, evidence Evidence) error {
+	if evidence.Entry > stored.LastIndex() {
+		return stored.TruncatedError(fmt.Sprintf("%s was written with entry %d", evidence.File, evidence.Entry))
 	}
 	// A checkpoint is stronger evidence than the epoch, and has been checked already without a replay.
-	if stored.HasCheckpoint() || traces.CleanEpoch == metadata.NoBrokerEpoch {
+	if stored.HasCheckpoint() || evidence.CleanEpoch == metadata.NoBrokerEpoch {
 		return nil
 	}
 	store := metadata.NewStore()
 	if err := stored.Replay(store); err != nil {
 		return err
 	}
-	if traces.CleanEpoch > store.Image().Counters.LastBrokerEpoch {
-		return stored.TruncatedError(fmt.Sprintf("the broker last stopped with epoch %d, which it does not know", traces.CleanEpoch))
+	if evidence.CleanEpoch > store.Image().Counters.LastBrokerEpoch {
+		return stored.TruncatedError(fmt.Sprintf("the broker last stopped with epoch %d, which it does not know", evidence.CleanEpoch))
 	}
 	return nil
 }

@@ -91,16 +91,7 @@ func (c Credentials) Get(id CredentialID) (Credential, bool) {
 
 // All yields the credentials in the order of their users' names.
 func (c Credentials) All() iter.Seq2[CredentialID, Credential] {
-	return func(yield func(CredentialID, Credential) bool) {
-		if c.byID == nil {
-			return
-		}
-		for it := c.byID.Iterator(); !it.Done(); {
-			if id, credential, _ := it.Next(); !yield(id, credential) {
-				return
-			}
-		}
-	}
+	return func(yield func(CredentialID, Credential) bool) { yieldSorted(c.byID, yield) }
 }
 
 func (c Credentials) records() []Record {
@@ -137,20 +128,9 @@ func (r *CredentialSet) apply(d *Draft) error {
 
 // with returns the set with a credential stored or, if that has no iterations, deleted.
 func (c Credentials) with(id CredentialID, credential Credential) Credentials {
-	byID := c.byID
-	if byID == nil {
-		byID = immutable.NewSortedMap[CredentialID, Credential](credentialOrder{})
+	// Copy the slices, so that the image does not keep the whole request or snapshot in memory.
+	stored := Credential{
+		credential.Iterations, bytes.Clone(credential.Salt), bytes.Clone(credential.StoredKey), bytes.Clone(credential.ServerKey),
 	}
-	if credential.Iterations == 0 {
-		byID = byID.Delete(id)
-	} else {
-		// Copy the slices, so that the image does not keep the whole request or snapshot in memory.
-		byID = byID.Set(id, Credential{
-			credential.Iterations, bytes.Clone(credential.Salt), bytes.Clone(credential.StoredKey), bytes.Clone(credential.ServerKey),
-		})
-	}
-	if byID.Len() == 0 {
-		byID = nil
-	}
-	return Credentials{byID}
+	return Credentials{setOrDeleteSorted(c.byID, credentialOrder{}, id, stored, credential.Iterations != 0)}
 }

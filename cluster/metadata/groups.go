@@ -1,14 +1,14 @@
 package metadata
 
-import "iter"
+import (
+	"iter"
+
+	"github.com/kserve-broker/kserve/config"
+)
 
 // ConfiguredGroupIDs yields the ids of the groups that have settings, in order.
 func (im *Image) ConfiguredGroupIDs() iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for it := im.groups.Iterator(); !it.Done(); {
-			if id, _, _ := it.Next(); !yield(id) {
-				return
-			}
-		}
+		yieldSorted(im.groups, func(id string, _ config.Overrides) bool { return yield(id) })
 	}
 }

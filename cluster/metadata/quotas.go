@@ -113,16 +113,7 @@ func (q Quotas) Of(e QuotaEntity) (values QuotaValues) {
 
 // All yields every entity, in an order that is the same on every node.
 func (q Quotas) All() iter.Seq2[QuotaEntity, QuotaValues] {
-	return func(yield func(QuotaEntity, QuotaValues) bool) {
-		if q.Empty() {
-			return
-		}
-		for it := q.entities.Iterator(); !it.Done(); {
-			if e, values, _ := it.Next(); !yield(e, values) {
-				return
-			}
-		}
-	}
+	return func(yield func(QuotaEntity, QuotaValues) bool) { yieldSorted(q.entities, yield) }
 }
 
 func (q Quotas) records() (records []Record) {
@@ -157,18 +148,6 @@ func (r *QuotaSet) Fields(c *wire.Codec) {
 
 // apply notes no change: a broker reads the quotas whenever it needs them.
 func (r *QuotaSet) apply(d *Draft) error {
-	entities := d.Quotas.entities
-	if entities == nil {
-		entities = immutable.NewSortedMap[QuotaEntity, QuotaValues](entityOrder{})
-	}
-	if r.Values == (QuotaValues{}) {
-		entities = entities.Delete(r.Entity)
-	} else {
-		entities = entities.Set(r.Entity, r.Values)
-	}
-	if entities.Len() == 0 {
-		entities = nil
-	}
-	d.Quotas = Quotas{entities}
+	d.Quotas = Quotas{setOrDeleteSorted(d.Quotas.entities, entityOrder{}, r.Entity, r.Values, r.Values != QuotaValues{})}
 	return nil
 }

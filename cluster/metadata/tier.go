@@ -154,16 +154,7 @@ func (r *TierChange) apply(d *Draft) error {
 }
 
 // allTiers yields the tiers that have ever changed.
-func (t *Topic) allTiers(yield func(int32, Tier) bool) {
-	if t.tiers == nil {
-		return
-	}
-	for it := t.tiers.Iterator(); !it.Done(); {
-		if index, tier, _ := it.Next(); !yield(index, tier) {
-			return
-		}
-	}
-}
+func (t *Topic) allTiers(yield func(int32, Tier) bool) { yieldSorted(t.tiers, yield) }
 
 func (d *Draft) dropTiers(t *Topic) {
 	for _, tier := range t.allTiers {

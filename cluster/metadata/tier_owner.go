@@ -75,10 +75,7 @@ func InheritanceOf(id PartitionID, k remote.Key) Inheritance {
 }
 
 func compareSources(a, b Inheritance) int {
-	return cmp.Or(
-		a.Partition.Compare(b.Partition),
-		cmp.Compare(a.Owner, b.Owner),
-	)
+	return cmp.Or(a.Partition.Compare(b.Partition), cmp.Compare(a.Owner, b.Owner))
 }
 
 // Inherit adds to Inherited, which keeps the latest bound for each partition and owner. It changes no shared list.

@@ -130,9 +130,8 @@ func writeCheckpoint(disk vfs.FS, dir string, c checkpoint) error {
 // itself synced only when the node stops. It is therefore exact after a stop or a kill. After a power loss or a
 // failed write it may be behind the log but never ahead. That is safe, so write errors are ignored.
 type checkpointFile struct {
-	fs  vfs.FS
-	dir string // the log's
-
+	fs      vfs.FS
+	dir     string   // the log's folder
 	file    vfs.File // opened on demand
 	created bool
 }

@@ -166,7 +166,7 @@ func TestProposalIsNotConfusedWithItsReplacement(t *testing.T) {
 
 func second[T any](_ T, err error) error { return err }
 
-func TestHandover(t *testing.T) {
+func TestTransferLeadership(t *testing.T) {
 	inTrio(t, func(t *testing.T, c *cluster) {
 		old := c.leader(0)
 		behind, ahead := c.others(old)[0], c.others(old)[1]
@@ -183,7 +183,7 @@ func TestHandover(t *testing.T) {
 }
 
 // The heir is busy, so it finds a membership change committed and its turn come, all at once.
-func TestHandoverRightAfterAMemberHasJoined(t *testing.T) {
+func TestTransferLeadershipRightAfterAMemberHasJoined(t *testing.T) {
 	inTrio(t, func(t *testing.T, c *cluster) {
 		old := c.leader(0)
 		other, heir := c.others(old)[0], c.others(old)[1]
@@ -208,7 +208,7 @@ func TestHandoverRightAfterAMemberHasJoined(t *testing.T) {
 	})
 }
 
-func TestHandoverThatCannotSucceed(t *testing.T) {
+func TestTransferLeadershipThatCannotSucceed(t *testing.T) {
 	inTrio(t, func(t *testing.T, c *cluster) {
 		leader := c.leader(0)
 		c.isolate(leader)

@@ -55,7 +55,8 @@ type link struct {
 	// Only the loop touches these.
 	peer    *hello // the peer's latest hello; nil until the link is admitted
 	dropped bool   // nothing more from it is processed
-	// authorize is what Options.Admit has returned for the other end, on this link or on its own dialled one.
+	// authorize is the check that Options.Admit returned for the peer, or nil. A link that this node has dialled
+	// takes it from the connection that the same peer has dialled.
 	authorize func() error
 
 	mu      sync.Mutex

@@ -217,8 +217,8 @@ func (n *Node) Linked(id ids.Node) bool {
 func (n *Node) EverLinked(id ids.Node) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	_, met := n.everLinked[id]
-	return met
+	_, linked := n.everLinked[id]
+	return linked
 }
 
 func (n *Node) publish(status Status, linked map[ids.Node]linkedPeer) {
@@ -247,10 +247,8 @@ func (n *Node) post(ctx context.Context, event func(*loop)) error {
 
 // sleep waits, and reports whether the node still runs.
 func (n *Node) sleep(d time.Duration, wake <-chan struct{}) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
 	select {
-	case <-timer.C:
+	case <-time.After(d):
 	case <-wake:
 	case <-n.ctx.Done():
 	}

@@ -39,8 +39,9 @@ func (n *Node) Propose(ctx context.Context, term uint64, data []byte) (index uin
 	})
 }
 
-// propose hands the queued proposals to Raft. Raft must be drained, so that the store's last index
-// is Raft's. During a handover they wait: it may fail, and this node then still leads.
+// propose hands the queued proposals to Raft. It must follow processReady, so that the store's last index equals
+// Raft's. During a leadership transfer the proposals wait, because the transfer may fail and leave this node the
+// leader.
 func (l *loop) propose() {
 	next := l.store.last() + 1
 	queued := l.proposals.queued

@@ -27,7 +27,7 @@ type disk struct {
 	dirty        bool   // the store has a change that must be durable before anyone learns of it
 	unsaved      uint64 // the first entry that the file lacks
 	compactAfter time.Time
-	// reserveShort says that the disk has refused some of the reserve, which is asked for again when retry fires.
+	// reserveShort is true if the disk had no room for the whole reserve. The loop tries again when retry fires.
 	reserveShort bool
 	retry        *time.Timer
 }
