@@ -134,3 +134,11 @@ func (c Credentials) with(id CredentialID, credential Credential) Credentials {
 	}
 	return Credentials{setOrDeleteSorted(c.byID, credentialOrder{}, id, stored, credential.Iterations != 0)}
 }
+
+// Every node keeps all credentials in memory, and these bounds hold them to some 20 MB. Clients
+// make salts of about 25 bytes.
+const (
+	MaxCredentials = 20_000
+	MaxUserBytes   = 512
+	MaxSaltBytes   = 256
+)

@@ -182,3 +182,14 @@ func (im *Image) Dynamic(id ids.Node) config.Dynamic {
 	maps.Copy(cluster, im.overrides[ids.NoNode])
 	return config.Dynamic{Cluster: cluster, Broker: im.overrides[id]}
 }
+
+// Blank reports whether the image is from before the first controller's first decision, so that its lack of ACLs and
+// credentials means nothing. That is so while a cluster is bootstrapped, and on a new disk until the log arrives.
+func (im *Image) Blank() bool { return im.Counters.StaticMinISR == 0 }
+
+// ConfiguredGroupIDs yields the ids of the groups that have settings, in order.
+func (im *Image) ConfiguredGroupIDs() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		yieldSorted(im.groups, func(id string, _ config.Overrides) bool { return yield(id) })
+	}
+}
