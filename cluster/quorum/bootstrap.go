@@ -60,9 +60,9 @@ func writeLog(file *logFile, c *contents) error {
 	return file.syncDir()
 }
 
-// Founding returns a string that tells this cluster from any other with the same cluster id. It is made from the
+// BootstrapID returns a string that tells this cluster from any other with the same cluster id. It is made from the
 // initial voters, and never changes.
-func (n *Node) Founding(ctx context.Context) (string, error) {
+func (n *Node) BootstrapID(ctx context.Context) (string, error) {
 	return runOnLoop(ctx, n, func(l *loop, p promise[string]) {
 		var text string
 		for _, id := range l.cluster.initialVoters {

@@ -82,7 +82,7 @@ func (c *Cluster) Export(ctx context.Context, since Point) (Export, error) {
 		if status.Leader == quorum.NoLeader {
 			continue
 		}
-		founding, err := n.Quorum.Founding(ctx)
+		founding, err := n.Quorum.BootstrapID(ctx)
 		if err != nil {
 			continue
 		}
