@@ -53,7 +53,8 @@ func (t *term) probe(ctx context.Context, broker Sender, addr string) {
 		cancel()
 		if err == nil {
 			conn.Close()
-		} else if protocol.Refused(err) && !t.quorum.Linked(broker.ID) && (t.quorum.EverLinked(broker.ID) || time.Since(t.started) >= startGrace) {
+		} else if protocol.Refused(err) && !t.quorum.Linked(broker.ID) &&
+			(t.quorum.EverLinked(broker.ID) || time.Since(t.started) >= startGrace) {
 			select {
 			case t.gone <- broker:
 			case <-ctx.Done():
