@@ -8,13 +8,6 @@ type Transactions struct {
 
 	IDExpiration            time.Duration
 	ExpirationCheckInterval time.Duration
-
-	// ResetBelow is the first producer id given out since the cluster was last reset, or 0. The fleet
-	// sets it while the node is down.
-	ResetBelow int64
-	// BeforeReset has, for each partition of __transaction_state, the value of each id's last record before
-	// that reset. The fleet sets it together with ResetBelow, and it is never changed in place.
-	BeforeReset map[int32]map[string][]byte
 }
 
 var transactionSettings = []setting{

@@ -42,6 +42,8 @@ type Options struct {
 	NextProducerID func(context.Context) (int64, error)
 	// Groups writes the markers for __consumer_offsets.
 	Groups GroupLog
+	// LastReset is zero unless the cluster has been reset since its process started.
+	LastReset Reset
 }
 
 // Coordinator coordinates the transactional ids of the shards that this broker leads. Its methods may return the errors
@@ -50,6 +52,7 @@ type Coordinator struct {
 	*coordinator.Runtime[*shard]
 	nextProducerID func(context.Context) (int64, error)
 	groups         GroupLog
+	lastReset      Reset
 	resolver       *resolver
 	clients        clientTracker
 	hold           atomic.Pointer[commitHold] // nil unless commits are held
@@ -62,7 +65,10 @@ type Coordinator struct {
 
 // New returns a coordinator that leads nothing yet.
 func New(opts Options) *Coordinator {
-	c := &Coordinator{nextProducerID: opts.NextProducerID, groups: opts.Groups, clients: clientTracker{seed: maphash.MakeSeed()}}
+	c := &Coordinator{
+		nextProducerID: opts.NextProducerID, groups: opts.Groups, lastReset: opts.LastReset,
+		clients: clientTracker{seed: maphash.MakeSeed()},
+	}
 	c.Runtime = coordinator.New(opts.Options, func() *shard { return &shard{c: c, byID: map[string]*transaction{}} })
 	c.resolver = newResolver(c)
 	dial := func(to *metadata.Broker) *protocol.Client {

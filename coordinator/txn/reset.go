@@ -17,6 +17,14 @@ type Snapshot struct {
 	Statuses map[string][]byte
 }
 
+// Reset is what a reset of the cluster hands on to the coordinators that start after it. It is never changed in place.
+type Reset struct {
+	// NextProducerID is the first producer id that is given out after the reset.
+	NextProducerID int64
+	// Statuses has, for each partition of __transaction_state, the value of each id's last record before the reset.
+	Statuses map[int32]map[string][]byte
+}
+
 // Snapshots returns a snapshot of each loaded shard, without waiting for any replica.
 func (c *Coordinator) Snapshots() map[coordinator.Shard]Snapshot {
 	all := map[coordinator.Shard]Snapshot{}
@@ -35,7 +43,7 @@ func (s *shard) snapshot(e *coordinator.Event) Snapshot {
 		st.Partitions = nil
 		statuses[id] = st.encode(id).Value
 	}
-	for id, value := range s.c.Config.Transactions.BeforeReset[int32(e.Shard)] {
+	for id, value := range s.c.lastReset.Statuses[int32(e.Shard)] {
 		_, known := s.beforeReset(e, id)
 		if known && statuses[id] == nil && room >= len(id)+idOverhead {
 			statuses[id] = value
@@ -47,18 +55,17 @@ func (s *shard) snapshot(e *coordinator.Event) Snapshot {
 
 // beforeReset returns the status that an id had at the last reset, unless that is unknown or has expired.
 func (s *shard) beforeReset(e *coordinator.Event, id string) (st Status, known bool) {
-	settings := &s.c.Config.Transactions
-	value := settings.BeforeReset[int32(e.Shard)][id]
+	value := s.c.lastReset.Statuses[int32(e.Shard)][id]
 	if value == nil {
 		return st, false
 	}
 	st, err := decodeStatus(value)
-	return st, err == nil && st.updated > e.Now.Add(-settings.IDExpiration).UnixMilli()
+	return st, err == nil && st.updated > e.Now.Add(-s.c.Config.Transactions.IDExpiration).UnixMilli()
 }
 
 // removedByReset reports whether a reset of the cluster may have removed the producer's state.
 func (s *shard) removedByReset(txn replica.Transaction) bool {
-	return s.byID[txn.ID] == nil && 0 <= txn.ProducerID && txn.ProducerID < s.c.Config.Transactions.ResetBelow &&
+	return s.byID[txn.ID] == nil && 0 <= txn.ProducerID && txn.ProducerID < s.c.lastReset.NextProducerID &&
 		0 <= txn.ProducerEpoch && txn.ProducerEpoch <= lastEpoch
 }
 

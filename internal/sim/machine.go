@@ -46,7 +46,8 @@ func (m *Machine) layoutSettings() []string {
 		}
 	}
 	if layout.Secured {
-		pairs = append(pairs, "cluster.secret=known to the nodes alone", "super.users=User:"+Admin, config.UserPrefix+Admin+"="+AdminPassword)
+		pairs = append(pairs, "cluster.secret=known to the nodes alone", "super.users=User:"+Admin,
+			config.UserPrefix+Admin+"="+AdminPassword)
 	}
 	if layout.Tiered {
 		pairs = append(pairs, "remote.log.storage.url=file:///tier")

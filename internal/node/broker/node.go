@@ -25,6 +25,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/coordinator/txn"
 	"github.com/kserve-broker/kserve/handlers"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
@@ -59,6 +60,8 @@ type Options struct {
 	Joining bool
 	// MultiProcess says that other processes may run nodes of the cluster.
 	MultiProcess bool
+	// LastReset is what the latest reset of the cluster has left for the transaction coordinator.
+	LastReset txn.Reset
 	// Intercept, if set, may wrap a broker's handlers before its listeners serve them.
 	Intercept func(mux *protocol.Mux, image func() *metadata.Image)
 	// CheckConsole, if set, may refuse a request that the console of any process makes of this broker.
@@ -148,12 +151,14 @@ func (n *Node) startGuard() (err error) {
 func (n *Node) openQuorum() (stored *quorum.Stored, err error) {
 	o, cfg := n.opts, n.opts.Config
 	c := controller.New(controller.Options{
-		Config: cfg, Store: n.store, Dialer: o.Dialer, Logger: o.Logger, Directory: n.directory, PeerAddr: peerAddr(o), Support: o.support(),
+		Config: cfg, Store: n.store, Dialer: o.Dialer, Logger: o.Logger,
+		Directory: n.directory, PeerAddr: peerAddr(o), Support: o.support(),
 	})
 	n.feed = timeline.NewFeed(o.Timeline, cfg.ID, cfg.ElectionTimeout)
 	n.store.OnApply = n.feed.Applied
 	n.quorum, stored, err = quorum.Open(quorum.Options{
-		NodeID: cfg.ID, DirectoryID: o.Dir.ID(), ClusterID: o.Dir.ClusterID(), Voters: cfg.Voters, Joining: o.Joining, NewClusterID: cfg.NewClusterID,
+		NodeID: cfg.ID, DirectoryID: o.Dir.ID(), ClusterID: o.Dir.ClusterID(), Voters: cfg.Voters,
+		Joining: o.Joining, NewClusterID: cfg.NewClusterID,
 		FS: o.FS, Dir: o.Dir.QuorumPath(), Listener: o.QuorumListener,
 		Dialer: n.guard.QuorumDialer(), Admit: n.guard.AdmitNode, Mutual: n.guard.AuthorizesNodes(),
 		ElectionTimeout: cfg.ElectionTimeout, SnapshotBytes: cfg.SnapshotBytes, Logger: o.Logger,
@@ -174,7 +179,8 @@ func (n *Node) startBroker() error {
 	o.Dialer = n.guard.BrokerDialer()
 	stop := o.Dir.CleanStop()
 	replicas, err := replica.Open(replica.Options{
-		Config: o.Config, FS: o.FS, Dir: o.Dir.Path(), Controller: client, Store: o.Store, Dialer: fault.AsFollower(o.Dialer), Logger: o.Logger,
+		Config: o.Config, FS: o.FS, Dir: o.Dir.Path(), Controller: client, Store: o.Store,
+		Dialer: fault.AsFollower(o.Dialer), Logger: o.Logger,
 		CleanStop: stop.Marked && stop.Epoch >= 0, CopySign: signOfCopy(o), SharedCodecs: o.Codecs,
 	})
 	if err != nil {
@@ -210,7 +216,8 @@ func (n *Node) serve(ctx context.Context) {
 			n.opts.Logger.Warn("the cluster keeps the id that it was founded with", "id", status.ClusterID, "configured", want)
 		}
 		broker := &handlers.Broker{
-			Config: cfg, ClusterID: status.ClusterID, Member: n.member, Replicas: n.roles.Manager, Groups: n.roles.groups, Txns: n.roles.txns,
+			Config: cfg, ClusterID: status.ClusterID, Member: n.member,
+			Replicas: n.roles.Manager, Groups: n.roles.groups, Txns: n.roles.txns,
 			ACLs: n.guard.ACLs, Quotas: quota.NewMeter(cfg, n.opts.Logger), Addresses: advertise.New(cfg, n.opts.Logger),
 			DiskTrouble: n.diskTrouble, Problems: n.problems, APIs: protocol.APIs(),
 		}
@@ -224,7 +231,8 @@ func (n *Node) serve(ctx context.Context) {
 			Mux: mux, Arrived: broker.Addresses.Arrived, Observe: n.meter.Observe, AdmitPeer: n.member.AdmitPeer,
 			MemoryBytes:   int64(cfg.Limits.Memory),
 			Seats:         protocol.Seats{Clients: cfg.Limits.Clients, Peers: cfg.Limits.Peers, Remedy: cfg.Limits.Remedy},
-			MaxFrameBytes: cfg.MaxRequestBytes, BudgetBytes: cfg.RequestBudgetBytes, IdleTimeout: cfg.Security.IdleTimeout, Logger: n.opts.Logger,
+			MaxFrameBytes: cfg.MaxRequestBytes, BudgetBytes: cfg.RequestBudgetBytes,
+			IdleTimeout: cfg.Security.IdleTimeout, Logger: n.opts.Logger,
 		})
 		for i, l := range n.opts.Listeners {
 			name := cfg.Listeners[i].Name

@@ -34,6 +34,7 @@ func newRoles(o Options, replicas *replica.Manager, member *membership.Member, q
 	r.groups = group.New(group.Options{Options: on(metadata.OffsetsTopic), Authorizer: authorizer})
 	r.txns = txn.New(txn.Options{
 		Options: on(metadata.TransactionsTopic), NextProducerID: member.NextProducerID, Groups: txn.Through(r.groups.Runtime),
+		LastReset: o.LastReset,
 	})
 	r.coordinators = []coordinator.Service{r.groups, r.txns}
 	replicas.Verifier = r.txns

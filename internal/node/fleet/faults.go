@@ -149,7 +149,9 @@ func (f *Fleet) setFaults(faults []fault.Fault) {
 	f.mu.Unlock()
 	f.network.Set(faults)
 	for _, n := range f.nodes {
-		n.disk.Full.Store(slices.ContainsFunc(faults, func(one fault.Fault) bool { return one.Kind == fault.FillDisk && n.isTargetOf(one) }))
+		n.disk.Full.Store(slices.ContainsFunc(faults, func(one fault.Fault) bool {
+			return one.Kind == fault.FillDisk && n.isTargetOf(one)
+		}))
 	}
 }
 

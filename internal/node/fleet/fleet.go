@@ -104,10 +104,11 @@ type Fleet struct {
 	tracer  *trace.Tracer
 	network fault.Network
 
-	// control holds a token while nodes or faults are being changed. It guards lastFaultID and, once
-	// the fleet is ready, what the nodes hold.
+	// control holds a token while nodes or faults are being changed. It guards lastFaultID, lastReset
+	// and, once the fleet is ready, what the nodes hold.
 	control     chan struct{}
 	lastFaultID int
+	lastReset   txn.Reset
 	inherited   atomic.Bool // the data directory holds data from before this start
 
 	mu     sync.Mutex

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/coordinator/txn"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 )
@@ -34,11 +35,9 @@ func (f *Fleet) restartEmpty(ctx context.Context) error {
 		_ = f.closeRun(n) // after an unclean stop, a replica merely has to join its ISR again
 		return nil
 	})
-	statuses := f.lastTransactions()
+	f.lastReset = txn.Reset{NextProducerID: f.Metadata().Counters.NextProducerID, Statuses: f.lastTransactions()}
 	for _, n := range f.nodes {
 		n.roster.Forget()
-		n.config.Transactions.ResetBelow = f.Metadata().Counters.NextProducerID
-		n.config.Transactions.BeforeReset = statuses
 	}
 	if err := f.startAgain(f.nodes, (*datadir.Dir).RemoveLogs); err != nil {
 		// The nodes that run may be empty and the others not. They must never replicate from each other.

@@ -39,6 +39,7 @@ func (f *Fleet) launch(n *node, joining bool) (err error) {
 	options := broker.Options{
 		Config: n.config, FS: n.view, Dir: n.dir, Store: f.store, Dialer: r.network, Joining: joining, Outside: n.outside,
 		MultiProcess: !f.wholeCluster,
+		LastReset:    f.lastReset,
 		Codecs:       f.codecs,
 		Logger:       slog.New(mutingHandler{f.logger.Handler(), &r.muted}).With("node", int(id)),
 		Timeline:     &f.inspected.Timeline,
