@@ -14,7 +14,7 @@ import (
 	"github.com/kserve-broker/kserve/base/vfs"
 )
 
-// PartSuffix ends the name of an object that a directory is still receiving, or was when its writer died.
+// PartSuffix ends the name of an file that [Dir] is still writing, or was writing when its process died.
 const PartSuffix = ".part"
 
 // copyBytes is how much of an object is written at once.
@@ -59,7 +59,7 @@ func (d dir) Put(ctx context.Context, name string, content io.ReaderAt, size int
 		err = d.fs.Rename(file+PartSuffix, file)
 	}
 	if err != nil {
-		_ = d.fs.Remove(file + PartSuffix) // or else the next attempt replaces it
+		_ = d.fs.Remove(file + PartSuffix) // If this fails, the next attempt replaces the file.
 		return err
 	}
 	return d.fs.SyncDir(filepath.Dir(file))
@@ -115,31 +115,29 @@ func (d dir) List(ctx context.Context, prefix string, each func(name string) err
 		return nil
 	}
 	for i := 0; i < len(entries) && err == nil; i++ {
-		if err = context.Cause(ctx); err != nil {
-			break
-		}
-		if name := prefix + entries[i].Name; entries[i].IsDir {
-			err = d.List(ctx, name+"/", each)
-		} else {
-			err = each(name)
+		switch entry := entries[i]; {
+		case ctx.Err() != nil:
+			err = context.Cause(ctx)
+		case entry.IsDir:
+			err = d.List(ctx, prefix+entry.Name+"/", each)
+		default:
+			err = each(prefix + entry.Name)
 		}
 	}
 	return err
 }
 
-// Delete also removes the directories that it empties. A Put that loses its directory to that fails.
+// Delete also removes the directories that it empties. A concurrent Put into such a directory may fail.
 func (d dir) Delete(_ context.Context, name string) error {
-	for first := true; name != "."; first, name = false, path.Dir(name) {
-		file, err := d.path(name)
-		if err == nil {
-			err = d.fs.Remove(file)
-		}
-		if err != nil {
-			if first && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-			break
-		}
+	file, err := d.path(name)
+	if err == nil {
+		err = d.fs.Remove(file)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for parent := path.Dir(name); parent != "." && err == nil; parent = path.Dir(parent) {
+		err = d.fs.Remove(filepath.Join(d.root, parent))
 	}
 	return nil
 }

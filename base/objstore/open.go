@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/kserve-broker/kserve/base/objstore/hdfs"
@@ -47,7 +48,7 @@ func CheckURL(rawURL string) error {
 }
 
 // IsURL reports whether a text is meant as a store's URL, well formed or not, rather than as a directory's path.
-func IsURL(text string) bool { return strings.Contains(text, "://") || kindOf(text) != nil }
+func IsURL(text string) bool { return strings.Contains(text, "://") || kindOf(text) >= 0 }
 
 // DirOf returns the directory that a file URL names. For any other URL, ok is false.
 func DirOf(rawURL string) (root string, ok bool) {
@@ -67,15 +68,10 @@ func URLForms() string {
 	return strings.Join(forms[:len(forms)-1], ", ") + " or " + forms[len(forms)-1]
 }
 
-// kindOf returns the kind whose scheme begins a URL, or nil.
-func kindOf(rawURL string) *kind {
+// kindOf returns the index of the kind whose scheme begins a URL, or -1.
+func kindOf(rawURL string) int {
 	scheme, _, found := strings.Cut(strings.ToLower(rawURL), ":")
-	for i, k := range kinds {
-		if found && strings.HasPrefix(k.form, scheme+":") {
-			return &kinds[i]
-		}
-	}
-	return nil
+	return slices.IndexFunc(kinds, func(k kind) bool { return found && strings.HasPrefix(k.form, scheme+":") })
 }
 
 // parseURL leaves the host for the kind to check, because it may be a list of servers, which net/url refuses.
@@ -90,12 +86,12 @@ func parseURL(rawURL string) (*kind, *url.URL, error) {
 		return nil, nil, errors.New("must have no credentials, query or fragment: give keys in AWS_ACCESS_KEY_ID and " +
 			"AWS_SECRET_ACCESS_KEY or a user in HADOOP_USER_NAME, and write ? as %3F and # as %23")
 	}
-	k := kindOf(rawURL)
+	i := kindOf(rawURL)
 	u, err := url.Parse(scheme + "://" + path)
-	if k != nil && err == nil && u.Host == "" {
+	if i >= 0 && err == nil && u.Host == "" {
 		u.Host = host
-		if k.valid(u) {
-			return k, u, nil
+		if kinds[i].valid(u) {
+			return &kinds[i], u, nil
 		}
 	}
 	return nil, nil, fmt.Errorf("must be %s with three slashes", URLForms())

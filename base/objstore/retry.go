@@ -21,7 +21,7 @@ type retries struct {
 // after returns nil once it is time for another attempt, and otherwise the error that ends the call.
 func (r *retries) after(ctx context.Context, failure error) error {
 	switch {
-	case !backoff.IsPassing(failure):
+	case !backoff.IsRetriable(failure):
 		return failure
 	case r.since.IsZero():
 		r.since, r.pause = time.Now(), backoff.New(100*time.Millisecond, 3*time.Second)
@@ -46,7 +46,7 @@ func (r *retries) do(ctx context.Context, attempt func() error) error {
 	}
 }
 
-// Retrying returns a view of a store that repeats what fails for a passing reason, for up to [RetryTime].
+// Retrying returns a view of a store that repeats a call after a retriable failure, for up to [RetryTime].
 // It is for callers that would otherwise have to give up, and whose objects do not change while they are read.
 func Retrying(s Store) Store { return retrying{s} }
 
@@ -60,7 +60,7 @@ func (s retrying) Delete(ctx context.Context, name string) error {
 	return new(retries).do(ctx, func() error { return s.Store.Delete(ctx, name) })
 }
 
-// List holds the names in memory, so that each sees none twice.
+// List collects the names in memory first, so that a repeated listing passes no name to each twice.
 func (s retrying) List(ctx context.Context, prefix string, each func(name string) error) error {
 	var names []string
 	err := new(retries).do(ctx, func() error {
@@ -91,7 +91,7 @@ type retriedBody struct {
 	get       func() (io.ReadCloser, error)
 	retries   retries
 	delivered int64
-	err       error // ended the download
+	err       error // the failure that has ended the download
 }
 
 // open repeats the first request and skips what has been delivered, as not every server honours a range.
@@ -110,7 +110,7 @@ func (d *retriedBody) open() error {
 	})
 }
 
-// Read gives a download that has come further since its last failure the whole of [RetryTime] again.
+// Read restarts [RetryTime] whenever the download makes progress.
 func (d *retriedBody) Read(p []byte) (int, error) {
 	if d.err != nil {
 		return 0, d.err
@@ -120,11 +120,11 @@ func (d *retriedBody) Read(p []byte) (int, error) {
 		d.delivered += int64(n)
 		d.retries = retries{}
 	}
-	if !backoff.IsPassing(err) {
+	if !backoff.IsRetriable(err) {
 		return n, err
 	}
 	_ = d.Close()
-	d.ReadCloser = io.NopCloser(nil) // for Close, if no other body follows
+	d.ReadCloser = io.NopCloser(nil) // Close needs a body even if no further request succeeds.
 	d.err = d.retries.after(d.ctx, err)
 	if d.err == nil {
 		d.err = d.open()

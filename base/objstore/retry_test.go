@@ -32,8 +32,8 @@ func (s *troubled) List(ctx context.Context, _ string, each func(string) error) 
 	return each("b")
 }
 
-func TestOnlyPassingFailuresAreRepeatedAndNotForEver(t *testing.T) {
-	passing := func(context.Context) error { return backoff.Passing(errors.New("busy")) }
+func TestOnlyRetriableFailuresAreRepeatedAndNotForEver(t *testing.T) {
+	retriable := func(context.Context) error { return backoff.Retriable(errors.New("busy")) }
 	lasting := func(context.Context) error { return errors.New("denied") }
 	hang := func(ctx context.Context) error {
 		<-ctx.Done()
@@ -45,11 +45,11 @@ func TestOnlyPassingFailuresAreRepeatedAndNotForEver(t *testing.T) {
 		want   string
 		within time.Duration
 	}{
-		"passing":        {troubled{fail: passing, left: 10}, "[a b] <nil>", RetryTime},
-		"a hang":         {troubled{fail: hang, left: 2}, "[a b] <nil>", 2*StallTimeout + time.Second},
-		"lasting":        {troubled{fail: lasting, left: 1}, "[] denied", 0},
-		"never passing":  {troubled{fail: passing, left: 1000}, "[] busy" + gaveUp, RetryTime + 3*time.Second},
-		"always hanging": {troubled{fail: hang, left: 1000}, "[] " + errStalled.Error() + gaveUp, RetryTime + 2*StallTimeout},
+		"retriable":       {troubled{fail: retriable, left: 10}, "[a b] <nil>", RetryTime},
+		"a hang":          {troubled{fail: hang, left: 2}, "[a b] <nil>", 2*StallTimeout + time.Second},
+		"lasting":         {troubled{fail: lasting, left: 1}, "[] denied", 0},
+		"never retriable": {troubled{fail: retriable, left: 1000}, "[] busy" + gaveUp, RetryTime + 3*time.Second},
+		"always hanging":  {troubled{fail: hang, left: 1000}, "[] " + errStalled.Error() + gaveUp, RetryTime + 2*StallTimeout},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var names []string
@@ -78,7 +78,7 @@ func (s *breaking) Get(context.Context, string, int64, int64) (io.ReadCloser, er
 	if s.reach == len(content) {
 		return io.NopCloser(strings.NewReader(content)), nil
 	}
-	return io.NopCloser(io.MultiReader(strings.NewReader(content[:s.reach]), iotest.ErrReader(backoff.Passing(errors.New("reset"))))), nil
+	return io.NopCloser(io.MultiReader(strings.NewReader(content[:s.reach]), iotest.ErrReader(backoff.Retriable(errors.New("reset"))))), nil
 }
 
 func TestDownloadIsRepeatedWhileItComesFurther(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 
 // A Store keeps objects, each under a name whose parts are separated by slashes. It is safe for
 // concurrent use, and shows what a finished Put has stored to every later call, on any node.
-// It marks a failure that is worth another attempt with backoff.Passing.
+// It marks a failure that is worth another attempt with backoff.Retriable.
 type Store interface {
 	// Put durably stores an object, replacing any of that name. Nobody ever sees a part of it.
 	// After an error it may or may not exist.

@@ -9,12 +9,12 @@ import (
 	"github.com/kserve-broker/kserve/base/backoff"
 )
 
-// StallTimeout ends a call to the store that has moved no byte for this long. One that is merely slow goes on.
+// StallTimeout ends a call to the store that has moved no byte for this long. A call that is merely slow goes on.
 const StallTimeout = 15 * time.Second
 
-var errStalled = backoff.Passing(fmt.Errorf("the store has not answered for %v", StallTimeout))
+var errStalled = backoff.Retriable(fmt.Errorf("the store has not answered for %v", StallTimeout))
 
-// A watchdog cancels its context unless it is fed.
+// A watchdog cancels its context once StallTimeout has passed since the last call of feed.
 type watchdog struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc

@@ -127,6 +127,7 @@ generation at the URL, and stores only what is new.
 Examples:
 
   kserve backup /mnt/backups/shop --keep 30
+  kserve backup hdfs://namenode:8020/backups/shop
   kserve backup s3://backups/shop -b h1:9092 --http h1:9080 --token "$TOKEN"`
 }
 

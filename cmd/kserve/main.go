@@ -53,7 +53,7 @@ type commandLine struct {
 	serveLine
 	cli.Commands
 	controlCommands
-	Backup     backupCommand  `cmd:"" help:"Copy a running cluster to a directory or S3."`
+	Backup     backupCommand  `cmd:"" help:"Copy a running cluster to a directory, S3 or HDFS."`
 	Restore    restoreCommand `cmd:"" help:"Make a new cluster from a backup."`
 	Repair     repairCommand  `cmd:"" help:"Check a stopped data directory, and repair what is named."`
 	Tool       toolCommand    `cmd:"" help:"Act as one of Kafka's tools, such as kafka-topics."`

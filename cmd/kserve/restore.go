@@ -46,7 +46,7 @@ Examples:
 
   kserve restore /mnt/backups/shop --data-dir data --brokers 3
   kserve restore s3://backups/shop --list
-  kserve restore s3://backups/shop --generation 12 --check`
+  kserve restore hdfs://namenode:8020/backups/shop --generation 12 --check`
 }
 
 // Validate is called by kong once it has parsed the flags.

@@ -30,10 +30,10 @@ func wantNoNewGoroutines(t *testing.T) {
 	t.Cleanup(func() { goleak.VerifyNone(t, before) })
 }
 
-func wantFailure(t *testing.T, err error, passing bool, pattern string) {
+func wantFailure(t *testing.T, err error, retriable bool, pattern string) {
 	t.Helper()
-	if err == nil || backoff.IsPassing(err) != passing || !regexp.MustCompile(pattern).MatchString(err.Error()) {
-		t.Errorf("got %v (passing: %v), want %q (passing: %v)", err, backoff.IsPassing(err), pattern, passing)
+	if err == nil || backoff.IsRetriable(err) != retriable || !regexp.MustCompile(pattern).MatchString(err.Error()) {
+		t.Errorf("got %v (retriable: %v), want %q (retriable: %v)", err, backoff.IsRetriable(err), pattern, retriable)
 	}
 }
 
@@ -132,20 +132,20 @@ func (h miniHDFS) testErrors(t *testing.T) {
 	const denied, wrongPort = `permission denied for the user "kafka".*HADOOP_USER_NAME`, "name node's RPC port"
 	for _, tc := range []struct {
 		place, want string
-		passing     bool
+		retriable   bool
 	}{
 		{place: "mini/private", want: denied},
 		{place: "mini/private/below", want: denied},
 		{place: "mini/full", want: "quota of /full is exceeded.*-setSpaceQuota"},
 		{place: "mini/striped/below", want: "erasure-coded.*-replicate"},
 		{place: "mini/secret/below", want: "encryption zone"},
-		{place: standby, want: "is a standby", passing: true},
+		{place: standby, want: "is a standby", retriable: true},
 		{place: h.Do(t, "web-address"), want: wrongPort},
 		{place: h.Do(t, "data-node-address"), want: wrongPort},
 		{place: h.Do(t, "data-node-rpc-address"), want: wrongPort},
 		{place: h.Do(t, "kerberos-address"), want: "demands Kerberos"},
 	} {
-		wantFailure(t, openClient(t, "hdfs://"+tc.place).write("a", noise(1)), tc.passing, tc.want)
+		wantFailure(t, openClient(t, "hdfs://"+tc.place).write("a", noise(1)), tc.retriable, tc.want)
 	}
 	if left := entries(t, admin, "/full"); len(left) > 0 {
 		t.Errorf("the refused upload has left %s", left[0].Name())

@@ -6,15 +6,15 @@ import (
 )
 
 const (
-	// reprieve is how long a page that a reader waited for is kept for that reader, however full the cache.
+	// keepForReader is how long a page that a reader has waited for is kept for that reader, however full the cache is.
 	// Without it, many readers would push out each other's pages unread.
-	reprieve = 2 * time.Second
+	keepForReader = 2 * time.Second
 	// pageOverhead is charged for each page, so that small ones are bounded too.
 	pageOverhead = 256
-	// indexShare is the part of the cache, one in so many, in which indexes do not give way to blocks. Evicting
-	// one makes next to no room, and costs a reader that waits for its turn another request.
+	// indexShare protects indexes from eviction while they take up at most 1/indexShare of the cache. Evicting
+	// an index frees almost no memory, and costs a waiting reader another request.
 	indexShare = 16
-	// theIndex stands for the index where a page's number is asked for.
+	// theIndex is the page number of a segment's index. Blocks count from 0.
 	theIndex = -1
 )
 
@@ -34,14 +34,14 @@ type page struct {
 
 	loaded  bool
 	waiters wakers
-	// users counts the ranges that have its data, and the load.
+	// users counts the ranges that refer to the data, plus one during the load. A page with users is not evicted.
 	users int
-	// keep is until when it must not be evicted, or with an error, until when that stands.
-	keep  time.Time
-	place *list.Element
+	// keepUntil is the time before which the page is not evicted. With an error, the load is repeated after that time.
+	keepUntil time.Time
+	place     *list.Element
 }
 
-// A Waker hears that a read which had to wait is worth repeating. It must be comparable, and must not wait.
+// A Waker is told that a read which had to wait is worth repeating. It must be comparable, and must not wait.
 type Waker interface{ Wake() }
 
 type wakers map[Waker]struct{}
@@ -67,7 +67,7 @@ func (ws wakers) wake() {
 // cache holds pages up to a weight, and drops those that were used longest ago.
 type cache struct {
 	limit, weight int64
-	indexes       int64 // their part of the weight
+	indexes       int64 // the part of weight that indexes take up
 	pages         map[pageID]*page
 	order         list.List // of *page, the last used in front
 	// spare is the buffer of the page last evicted, for the one that takes its place.
@@ -76,7 +76,7 @@ type cache struct {
 
 func (c *cache) get(id pageID, now time.Time) *page {
 	p := c.pages[id]
-	if p != nil && p.err != nil && now.After(p.keep) {
+	if p != nil && p.err != nil && now.After(p.keepUntil) {
 		c.remove(p)
 		return nil
 	}
@@ -84,12 +84,12 @@ func (c *cache) get(id pageID, now time.Time) *page {
 }
 
 // admit adds a page that has yet to be loaded, with a buffer of that size. It returns nil if nothing can
-// make room. A page that is larger than the whole cache is let in when no other block is in use,
-// and an index always: without it, its reader could not take a block that is waiting.
+// make room. A page that is larger than the whole cache is admitted when no other block is in use.
+// An index is always admitted, because its reader needs it to use a block that is loaded already.
 func (c *cache) admit(id pageID, size int64, now time.Time) *page {
 	room := size
 	if size > blockBytes/2 {
-		room = max(size, blockBytes) // so that buffers fit each other's blocks
+		room = max(size, blockBytes) // Buffers of one size can be reused for any block.
 	}
 	if !c.shrink(max(c.limit-room-pageOverhead, 0), now) && id.n != theIndex {
 		return nil
@@ -105,12 +105,12 @@ func (c *cache) admit(id pageID, size int64, now time.Time) *page {
 	return p
 }
 
-// shrink evicts pages until the cache weighs no more than it is told, and reports whether that was reached
-// or no block is left. An index that has to stay does not count against reaching it.
+// shrink evicts pages until the cache has at most the given weight, not counting indexes that are pinned.
+// It reports whether it has reached that weight or has evicted all blocks.
 func (c *cache) shrink(weight int64, now time.Time) bool {
 	for e := c.order.Back(); e != nil && c.weight > weight; {
 		p := e.Value.(*page)
-		idle := p.users == 0 && !p.keep.After(now)
+		idle := p.users == 0 && !p.keepUntil.After(now)
 		e = e.Prev()
 		switch {
 		case idle && (p.id.n != theIndex || c.indexes > c.limit/indexShare):
@@ -143,8 +143,8 @@ func (c *cache) charge(p *page, change int64) {
 	}
 }
 
-// touch notes that a reader has got what it came for.
+// touch marks a page as just used. The page is then no longer kept for a waiting reader.
 func (c *cache) touch(p *page) {
-	p.keep = time.Time{}
+	p.keepUntil = time.Time{}
 	c.order.MoveToFront(p.place)
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/kserve-broker/kserve/base/objstore"
 )
 
-// Owner names one stretch for which one cluster owns its prefix in the store. It is drawn at random, and again at
-// each take-over, so that no two owners ever write an object of the same name. What format 1 uploaded has [NoOwner].
+// Owner identifies a period in which one cluster owns its prefix in the store. It is drawn at random, and again at each
+// take-over, so that no two owners ever write an object of the same name. Objects uploaded in format 1 have [NoOwner].
 type Owner uint64
 
 // NoOwner is the owner below format 2.
@@ -20,7 +20,7 @@ const NoOwner Owner = 0
 // has come. Stores cannot compare and swap, so a claim is never replaced: a newer one is put beside it.
 type Claim struct {
 	Owner Owner
-	// Index and Term are a mark in the history of the owner's metadata.
+	// Index and Term identify an entry of the owner's metadata log.
 	Index uint64
 	Term  [16]byte
 	// Broker wrote the claim, and lists the claims at least once in each Interval, which is in whole milliseconds.
@@ -48,7 +48,7 @@ func (p Partition) ClaimName(c Claim) string {
 	return name + claimSuffix
 }
 
-// ParseClaim returns the claim that an object is, if it is one. One that a directory is still receiving is not.
+// ParseClaim reads a claim from an object's name. For any other name, including that of an unfinished claim, ok is false.
 func ParseClaim(name string) (c Claim, ok bool) {
 	var (
 		cluster, term []byte

@@ -16,7 +16,7 @@ import (
 func Describe(ctx context.Context, store objstore.Store, p Partition, k Key) (*Segment, error) {
 	ix, err := downloadIndex(ctx, store, p, k)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", p.object(k, indexSuffix), err)
 	}
 	blocks := len(ix.blocks)
 	seg := &Segment{Key: k, Size: ix.pos(blocks), MaxTime: noTime}
@@ -28,7 +28,7 @@ func Describe(ctx context.Context, store objstore.Store, p Partition, k Key) (*S
 	}
 	seg.Newest = seg.MaxTime
 	if seg.Newest < 0 {
-		seg.Newest = time.Now().UnixMilli() // the arrival of records without a time is not stored
+		seg.Newest = time.Now().UnixMilli() // The records have no timestamps, and the time of their arrival is not stored.
 	}
 	read := func(from, to int) error {
 		return readBatches(ctx, store, p.object(k, logSuffix), ix.pos(from), ix.pos(to), seg.noteEpoch)

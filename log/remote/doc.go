@@ -3,9 +3,9 @@
 // it writes.
 //
 // A segment becomes three objects: its batches as they were on disk, an index that cuts them into
-// blocks, and the producer state at its end. Objects prove nothing by existing. Which segments make up
-// a partition is for the caller to keep, as a list of [Segment]. Who may change a cluster's objects
-// is for the caller to decide too, from the [Claim] objects beside them.
+// blocks, and the producer state at its end. That an object exists does not make it part of a partition:
+// the caller keeps the list of each partition's [Segment] values. The caller also decides who may change
+// a cluster's objects, from the [Claim] objects beside them.
 //
 // A [Reader] loads blocks in the background into a bounded cache, so that its caller never has to wait
 // for the store. Its one mutex is taken last, and is not held while anybody is woken.

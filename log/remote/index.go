@@ -14,13 +14,11 @@ import (
 )
 
 const (
-	// blockBytes is the most that a block holds, unless it is one batch. It is what consumers take from a
-	// partition in one fetch, so that a cache which many partitions share seldom loads a block twice.
+	// blockBytes is the most that a block holds, unless it is one batch. It equals what consumers take from a partition in
+	// one fetch by default. A fetch then uses up a whole block, so a cache that many partitions share seldom loads one twice.
 	blockBytes = 1 << 20
 	// indexFormat is the first byte of an index.
 	indexFormat = 1
-	// maxSideBytes bounds an index and a producer state, which are read whole.
-	maxSideBytes = 1 << 30
 
 	noTime = math.MinInt64
 )
@@ -57,7 +55,7 @@ func (ix *index) Fields(c *wire.Codec) {
 	ix.aborts.Fields(c)
 }
 
-// add takes in the next batch.
+// add appends the next batch to the last block, or begins a new block with it.
 func (ix *index) add(b record.Batch) {
 	n := len(ix.blocks)
 	if n == 0 || ix.size(n-1)+int64(len(b)) > blockBytes {
@@ -70,6 +68,7 @@ func (ix *index) add(b record.Batch) {
 	}
 }
 
+// pos returns the byte position at which block n begins.
 func (ix *index) pos(n int) int64 {
 	if n == 0 {
 		return 0
@@ -84,7 +83,7 @@ func (ix *index) find(o record.Offset) int {
 	return sort.Search(len(ix.blocks), func(i int) bool { return ix.blocks[i].end > o })
 }
 
-// weight is about the memory that the index takes.
+// weight estimates the bytes of memory that the index takes.
 func (ix *index) weight() int64 { return 32 * int64(len(ix.blocks)+len(ix.aborts)) }
 
 func (ix *index) encode() []byte {
@@ -104,19 +103,8 @@ func parseIndex(data []byte) (*index, error) {
 	return ix, wire.Decode(data[1:n], ix)
 }
 
+// describes reports whether the index has the segment's size and end offset.
 func (ix *index) describes(seg *Segment) bool {
 	n := len(ix.blocks)
 	return n > 0 && ix.pos(n) == seg.Size && ix.blocks[n-1].end == seg.End
-}
-
-// decodeIndex also checks that the index is the segment's.
-func decodeIndex(data []byte, of *Segment) (*index, error) {
-	ix, err := parseIndex(data)
-	if err != nil {
-		return nil, err
-	}
-	if !ix.describes(of) {
-		return nil, errors.New("it describes another segment")
-	}
-	return ix, nil
 }

@@ -3,10 +3,8 @@ package remote
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"slices"
 
 	"github.com/kserve-broker/kserve/base/objstore"
@@ -14,18 +12,15 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// Segments are those of a partition's tier, in order.
+// Segments are the segments of a partition's tier, in offset order.
 type Segments interface {
 	At(i int) *Segment
-	// Find returns the index of the first that ends above an offset.
+	// Find returns the index of the first segment that ends above an offset.
 	Find(o record.Offset) int
 }
 
-// IsLost reports whether an error says that an object is missing or damaged, rather than that the store did not answer.
-func IsLost(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamaged) }
-
-// Producers returns the producer state below an offset, which lies between two batches and past the tier's start. It
-// takes the last state up to there that the store has whole, and replays the batches that follow that.
+// Producers returns the producer state below an offset, which must lie between two batches and past the tier's start. It
+// takes the last undamaged state that is stored at or below the offset, and replays the batches from there to the offset.
 func Producers(ctx context.Context, store objstore.Store, p Partition, segments Segments, below record.Offset) ([]byte, error) {
 	last := segments.Find(below - 1)
 	next, replay := last+1, new(log.ProducerReplay)
@@ -40,7 +35,7 @@ func Producers(ctx context.Context, store objstore.Store, p Partition, segments 
 			break
 		}
 		if IsLost(err) {
-			err = Probe(ctx, store, p, seg) // without the batches, it is no use to look further back
+			err = Probe(ctx, store, p, seg) // An older state helps only if this segment's batches can be replayed.
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", p.object(seg.Key, logSuffix), err)
@@ -61,7 +56,7 @@ func Producers(ctx context.Context, store objstore.Store, p Partition, segments 
 }
 
 func storedProducers(ctx context.Context, store objstore.Store, p Partition, seg *Segment) (*log.ProducerReplay, error) {
-	data, err := download(ctx, store, p.object(seg.Key, producersSuffix))
+	data, err := download(ctx, store, p.object(seg.Key, producersSuffix), 0, objstore.ToEnd)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +67,7 @@ func storedProducers(ctx context.Context, store objstore.Store, p Partition, seg
 	return replay, nil
 }
 
-// readBatches checks the batches between two positions of an object, and shows each to f, which must not keep it.
+// readBatches checks the batches between two positions of an object, and passes each to f, which must not keep it.
 func readBatches(ctx context.Context, store objstore.Store, name string, pos, end int64, f func(record.Batch)) error {
 	body, err := store.Get(ctx, name, pos, end-pos)
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// Range is whole batches in the cache, where they stay until Release. It is empty if not even the first fits.
+// A Range is whole batches in the cache, where they stay until Release. It is empty if the first batch exceeds the limit.
 type Range struct {
 	reader     *Reader
 	page       *page
@@ -55,6 +55,6 @@ func (*Range) File() (f syscall.Conn, offset int64, ok bool) { return nil, 0, fa
 func (r *Range) Release() {
 	if len(r.data) > 0 {
 		r.data = nil
-		r.reader.vacate(func() { r.page.users-- })
+		r.reader.freeRoom(func() { r.page.users-- })
 	}
 }

@@ -16,10 +16,10 @@ import (
 const (
 	// maxLoads bounds the requests to the store that reads have under way.
 	maxLoads = 32
-	// runBlocks is how many blocks one request asks for at most. A reader is kept up to two runs ahead.
+	// runBlocks is how many blocks one request asks for at most. Up to two such runs are loaded ahead of a reader.
 	runBlocks = 8
-	// failureStands is how long a failed load is the answer to its readers, before the store is asked again.
-	failureStands = time.Second
+	// failureTTL is how long readers get the error of a failed load, before the store is asked again.
+	failureTTL = time.Second
 )
 
 // Reader reads segments through a cache. It is safe for concurrent use.
@@ -35,13 +35,13 @@ type Reader struct {
 	mu    sync.Mutex
 	cache cache
 	loads int
-	// unread weighs the blocks that are being loaded. Reading ahead stops at half of the cache.
-	unread int64
-	// crowded wait for room in the cache, or for a load to end.
-	crowded wakers
+	// loadingBytes is the weight of the blocks that are being loaded. Reading ahead stops when it reaches half of the cache.
+	loadingBytes int64
+	// waitingForRoom has the readers that need room in the cache, or that wait because maxLoads is reached.
+	waitingForRoom wakers
 }
 
-// NewReader returns a reader with a cache of so many bytes. It tells failed of each load that fails.
+// NewReader returns a reader with a cache of so many bytes. It calls failed for each load that fails.
 func NewReader(store objstore.Store, codecs *record.Codecs, cacheBytes int64, failed func(error)) *Reader {
 	r := &Reader{store: store, codecs: codecs, failed: failed, cache: cache{limit: cacheBytes, pages: map[pageID]*page{}}}
 	r.ctx, r.stop = context.WithCancel(context.Background())
@@ -55,8 +55,8 @@ func (r *Reader) Close() {
 }
 
 // Read returns whole batches of one block, from the one that holds from, and together at most maxBytes.
-// With atLeastOne, the first may be larger. It never waits: if the block is not at hand it returns nil, nil,
-// and wakes w when there may be news. If the store fails, the error is KAFKA_STORAGE_ERROR.
+// With atLeastOne, the first may be larger. It never waits: if the block is not in the cache it returns nil, nil,
+// and wakes w when the read is worth repeating. If the store fails, the error is KAFKA_STORAGE_ERROR.
 func (r *Reader) Read(p Partition, seg *Segment, from record.Offset, maxBytes int, atLeastOne bool, w Waker) (*Range, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -94,11 +94,11 @@ func (r *Reader) Prepare(p Partition, seg *Segment) {
 func (r *Reader) Full() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(r.crowded) > 0 && r.loads < maxLoads
+	return len(r.waitingForRoom) > 0 && r.loads < maxLoads
 }
 
-// await returns a page if it is loaded, and otherwise has w woken. A nil page is one that found no room.
-func (r *Reader) await(p *page, w Waker) (*page, error) {
+// loadedOrWake returns a page if it is loaded, and otherwise registers w to be woken. p is nil if the cache had no room for it.
+func (r *Reader) loadedOrWake(p *page, w Waker) (*page, error) {
 	switch {
 	case p != nil && p.err != nil:
 		return nil, p.err
@@ -106,7 +106,7 @@ func (r *Reader) await(p *page, w Waker) (*page, error) {
 		return p, nil
 	case w == nil:
 	case p == nil:
-		r.crowded.add(w)
+		r.waitingForRoom.add(w)
 	default:
 		p.waiters.add(w)
 	}
@@ -125,7 +125,7 @@ func (r *Reader) index(p Partition, seg *Segment, w Waker) (*page, error) {
 	if found != nil && found.index != nil {
 		r.cache.touch(found)
 	}
-	return r.await(found, w)
+	return r.loadedOrWake(found, w)
 }
 
 func (r *Reader) block(p Partition, seg *Segment, ix *index, n int, w Waker) (*page, error) {
@@ -133,7 +133,7 @@ func (r *Reader) block(p Partition, seg *Segment, ix *index, n int, w Waker) (*p
 	if r.cache.get(id, time.Now()) == nil {
 		r.loadRun(id, ix)
 	}
-	return r.await(r.cache.pages[id], w)
+	return r.loadedOrWake(r.cache.pages[id], w)
 }
 
 // readAhead loads the next run, once a reader at block n is within one run of it.
@@ -146,7 +146,7 @@ func (r *Reader) readAhead(p Partition, seg *Segment, ix *index, n int) {
 	}
 }
 
-func (r *Reader) mayReadAhead() bool { return r.unread+blockBytes <= r.cache.limit/2 }
+func (r *Reader) mayReadAhead() bool { return r.loadingBytes+blockBytes <= r.cache.limit/2 }
 
 // loadRun loads a block, and in the same request those after it as far as there is room.
 func (r *Reader) loadRun(id pageID, ix *index) {
@@ -160,12 +160,12 @@ func (r *Reader) loadRun(id pageID, ix *index) {
 			break
 		}
 		run = append(run, p)
-		r.unread += p.weight
+		r.loadingBytes += p.weight
 	}
 	if len(run) == 0 {
 		return
 	}
-	// The index stays for as long as the blocks do, or it would have to be loaded again before they could be taken.
+	// The index is pinned for as long as the blocks are. Otherwise a reader would have to load it again before it could use them.
 	id.n = theIndex
 	holder := r.cache.pages[id]
 	if holder == nil || holder.index == nil {
@@ -174,7 +174,7 @@ func (r *Reader) loadRun(id pageID, ix *index) {
 	holder.users++
 	r.load(func() {
 		r.loadBlocks(run, ix)
-		r.vacate(func() { holder.users, holder.keep = holder.users-1, time.Now().Add(reprieve) })
+		r.freeRoom(func() { holder.users, holder.keepUntil = holder.users-1, time.Now().Add(keepForReader) })
 	})
 }
 
@@ -182,27 +182,22 @@ func (r *Reader) load(work func()) {
 	r.loads++
 	r.done.Go(func() {
 		work()
-		r.vacate(func() { r.loads-- })
+		r.freeRoom(func() { r.loads-- })
 	})
 }
 
-// vacate makes a change that may leave room for those who found none.
-func (r *Reader) vacate(change func()) {
+// freeRoom makes a change under the mutex, and then wakes the readers that wait for room.
+func (r *Reader) freeRoom(change func()) {
 	r.mu.Lock()
 	change()
-	crowded := r.crowded.take()
+	waiting := r.waitingForRoom.take()
 	r.mu.Unlock()
-	crowded.wake()
+	waiting.wake()
 }
 
 func (r *Reader) loadIndex(p *page, seg *Segment) {
-	name := p.id.partition.object(seg.Key, indexSuffix)
-	data, err := download(r.ctx, r.store, name)
-	var ix *index
-	if err == nil {
-		ix, err = decodeIndex(data, seg)
-	}
-	r.finish(p, ix, r.explain(name, err))
+	ix, err := downloadIndexOf(r.ctx, r.store, p.id.partition, seg)
+	r.finish(p, ix, r.explain(p.id.partition.object(seg.Key, indexSuffix), err))
 }
 
 func (r *Reader) loadBlocks(run []*page, ix *index) {
@@ -226,6 +221,7 @@ func (r *Reader) loadBlocks(run []*page, ix *index) {
 	}
 }
 
+// explain turns a failed load into KAFKA_STORAGE_ERROR, and reports it unless the reader is closing.
 func (r *Reader) explain(name string, err error) error {
 	if err == nil {
 		return nil
@@ -237,20 +233,21 @@ func (r *Reader) explain(name string, err error) error {
 	return err
 }
 
+// finish records the outcome of a page's load, and wakes the readers that wait for the page.
 func (r *Reader) finish(p *page, ix *index, err error) {
 	r.mu.Lock()
 	if p.id.n != theIndex {
-		r.unread -= p.weight
+		r.loadingBytes -= p.weight
 	}
 	p.index, p.err, p.loaded = ix, err, true
 	p.users--
 	waiters := p.waiters.take()
 	switch {
 	case err != nil:
-		p.data, p.keep = nil, time.Now().Add(failureStands)
+		p.data, p.keepUntil = nil, time.Now().Add(failureTTL)
 		r.cache.reweigh(p, 0)
 	case len(waiters) > 0:
-		p.keep = time.Now().Add(reprieve)
+		p.keepUntil = time.Now().Add(keepForReader)
 	}
 	if ix != nil {
 		r.cache.reweigh(p, ix.weight())

@@ -94,11 +94,11 @@ func (r *rig) reader(cacheBytes int64) *Reader {
 // readAll reads as a consumer does, and checks the cache's weight on the way.
 func readAll(reader *Reader, p Partition, seg *Segment, maxBytes int) (all []byte, heaviest int64, _ error) {
 	began := time.Now()
-	for from, rung := seg.Base, make(bell, 1); from < seg.End; {
+	for from, woken := seg.Base, make(chanWaker, 1); from < seg.End; {
 		if time.Since(began) > 10*time.Minute {
 			return all, heaviest, errors.New("the reader is starved")
 		}
-		found, err := reader.Read(p, seg, from, maxBytes, true, rung)
+		found, err := reader.Read(p, seg, from, maxBytes, true, woken)
 		reader.mu.Lock()
 		heaviest = max(heaviest, reader.cache.weight)
 		reader.mu.Unlock()
@@ -107,7 +107,7 @@ func readAll(reader *Reader, p Partition, seg *Segment, maxBytes int) (all []byt
 			return all, heaviest, err
 		case found == nil:
 			select {
-			case <-rung:
+			case <-woken:
 			case <-time.After(500 * time.Millisecond):
 			}
 		default:
@@ -168,7 +168,7 @@ func TestOneReaderIsServedByFewRequestsAndManyStayWithinTheCache(t *testing.T) {
 }
 
 func TestReadersTakeTurnsAtACacheThatOneBlockFills(t *testing.T) {
-	for _, delay := range []time.Duration{time.Millisecond, 2 * reprieve} {
+	for _, delay := range []time.Duration{time.Millisecond, 2 * keepForReader} {
 		run(t, []int{900 << 10, 2 << 20}, sameTime, func(r *rig) {
 			var readers sync.WaitGroup
 			r.store.delay = delay
@@ -215,7 +215,7 @@ func TestDamageIsNeitherUploadedNorServed(t *testing.T) {
 		seg, err := r.upload(Partition{}, 0)
 		must.NoError(r.t, err)
 		for _, name := range (Partition{}).Objects(seg.Key)[:2] {
-			whole, err := download(r.t.Context(), r.store, name)
+			whole, err := download(r.t.Context(), r.store, name, 0, objstore.ToEnd)
 			must.NoError(r.t, err)
 			flipped := slices.Clone(whole)
 			flipped[len(whole)-9]++
@@ -309,7 +309,7 @@ func TestADirectoryKeepsNamesInsideAndObjectsThroughAPowerLoss(t *testing.T) {
 	}
 	must.NoError(t, store.Put(t.Context(), "a/b/c", bytes.NewReader([]byte("kept")), 4))
 	disk.PowerLoss(nil)
-	if got, err := download(t.Context(), store, "a/b/c"); string(got) != "kept" {
+	if got, err := download(t.Context(), store, "a/b/c", 0, objstore.ToEnd); string(got) != "kept" {
 		t.Errorf("after a power loss: %q, %v", got, err)
 	}
 	must.NoError(t, errors.Join(store.Delete(t.Context(), "a/b/c"), store.Delete(t.Context(), "a/b/c")))

@@ -40,9 +40,9 @@ type Key struct {
 	Base, End record.Offset
 	// Uploader is the epoch of the leader that uploaded it.
 	Uploader record.Epoch
-	// Since is an entry of the metadata at which the partition existed.
+	// Since is an index of the metadata log at which the partition existed.
 	Since uint64
-	// Owner is that of the cluster's prefix at the time.
+	// Owner owned the cluster's prefix at the time of the upload.
 	Owner Owner
 }
 
@@ -51,8 +51,8 @@ const ObjectsPerSegment = 3
 
 const (
 	keyFormat = "%020d-%020d-%d-%d"
-	// ownerDigits follow those of Since directly, so that a name has the same parts in every format. A broker of
-	// format 1 cannot read so long a number, and leaves the object alone.
+	// ownerDigits is the width of the owner. The owner follows Since directly, so that a name has the same parts in every
+	// format. A broker of format 1 cannot read so long a number, and leaves the object alone.
 	ownerDigits = 20
 )
 
@@ -64,18 +64,20 @@ func (p Partition) object(k Key, suffix string) string {
 	return fmt.Sprintf("%s%0*d%s", name, ownerDigits, k.Owner, suffix)
 }
 
-// Objects names those of an upload: its batches, its index and its producer state.
+// Objects returns the names of an upload's objects: its batches, its index and its producer state.
 func (p Partition) Objects(k Key) []string {
 	return []string{p.object(k, logSuffix), p.object(k, indexSuffix), p.object(k, producersSuffix)}
 }
 
-// ParseName says what an object belongs to, unless it is not of this package's making.
+// ParseName returns the upload that an object belongs to. ok is false for a name that this package does not write.
 func ParseName(name string) (p Partition, k Key, ok bool) {
-	var cluster, topic []byte
-	var rest string
+	var (
+		cluster, topic []byte
+		rest           string
+	)
 	name = strings.TrimSuffix(name, objstore.PartSuffix)
 	_, err := fmt.Sscanf(name, "%x/%x/%d/%d-%d-%d-%s", &cluster, &topic, &p.Index, &k.Base, &k.End, &k.Uploader, &rest)
-	// A number that does not parse gives a key with other names.
+	// Parse errors can be ignored below: they yield a key whose objects have other names, so the last check fails.
 	since, _, _ := strings.Cut(rest, ".")
 	if split := len(since) - ownerDigits; split > 0 {
 		owner, _ := strconv.ParseUint(since[split:], 10, 64)
@@ -91,7 +93,7 @@ func ParseName(name string) (p Partition, k Key, ok bool) {
 type Segment struct {
 	Key
 	Size int64
-	// MaxTime is the greatest timestamp in it, and Newest the time from which its age counts.
+	// MaxTime is the greatest timestamp in the segment, and Newest the time from which its age counts.
 	MaxTime, Newest int64
 	// Epochs are the leader epochs in force from Base on. There is at least one.
 	Epochs []log.EpochStart

@@ -32,7 +32,7 @@ func (s Search) FirstAtOrAfter(ctx context.Context, timestamp int64) (found log.
 			return found, false, err
 		}
 		for n := ix.find(s.From); n < len(ix.blocks); n++ {
-			err := s.each(ctx, seg, ix, n, timestamp, func(r log.Found) bool {
+			err := s.eachRecord(ctx, seg, ix, n, timestamp, func(r log.Found) bool {
 				found, ok = r, true
 				return false
 			})
@@ -44,8 +44,8 @@ func (s Search) FirstAtOrAfter(ctx context.Context, timestamp int64) (found log.
 	return found, false, nil
 }
 
-// Latest finds the first record with the greatest timestamp. It looks where the greatest times are first,
-// and so reads one block unless that time is a deleted record's.
+// Latest finds the first record with the greatest timestamp. It searches the blocks with the greatest timestamps first,
+// so it reads only one block unless the greatest timestamp belongs to a deleted record.
 func (s Search) Latest(ctx context.Context) (best log.Found, ok bool, err error) {
 	best.Timestamp = noTime
 	beats := func(time int64, o record.Offset) bool {
@@ -69,7 +69,7 @@ func (s Search) Latest(ctx context.Context) (best log.Found, ok bool, err error)
 			if b := ix.blocks[n]; !beats(b.maxTime, b.end-1) {
 				continue
 			}
-			if err := s.each(ctx, seg, ix, n, best.Timestamp, func(r log.Found) bool {
+			if err := s.eachRecord(ctx, seg, ix, n, best.Timestamp, func(r log.Found) bool {
 				if beats(r.Timestamp, r.Offset) {
 					best, ok = r, true
 				}
@@ -82,21 +82,21 @@ func (s Search) Latest(ctx context.Context) (best log.Found, ok bool, err error)
 	return best, ok, nil
 }
 
-// each shows f the records of a block that have at least a time, until it returns false.
-func (s Search) each(ctx context.Context, seg *Segment, ix *index, n int, least int64, f func(log.Found) bool) error {
-	if ix.blocks[n].maxTime < least {
+// eachRecord calls f for the records of block n whose timestamp is at least minTime, until f returns false.
+func (s Search) eachRecord(ctx context.Context, seg *Segment, ix *index, n int, minTime int64, f func(log.Found) bool) error {
+	if ix.blocks[n].maxTime < minTime {
 		return nil
 	}
 	p, err := s.wait(ctx, func(w Waker) (*page, error) { return s.block(s.Partition, seg, ix, n, w) })
 	if err != nil {
 		return err
 	}
-	defer s.vacate(func() { p.users-- })
+	defer s.freeRoom(func() { p.users-- })
 	more := true
 	for rest := record.Batch(p.data); len(rest) > 0 && more && err == nil; rest = rest[rest.Size():] {
-		if b := rest[:rest.Size()]; b.MaxTimestamp() >= least {
+		if b := rest[:rest.Size()]; b.MaxTimestamp() >= minTime {
 			err = s.codecs.EachTime(b, func(o record.Offset, time int64) bool {
-				if time >= least && o >= s.From && o < s.To {
+				if time >= minTime && o >= s.From && o < s.To {
 					more = f(log.Found{Offset: o, Timestamp: time, Epoch: b.LeaderEpoch()})
 				}
 				return more
@@ -111,25 +111,25 @@ func (s Search) indexOf(ctx context.Context, seg *Segment) (*index, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.vacate(func() { p.users-- })
+	s.freeRoom(func() { p.users-- })
 	return p.index, nil
 }
 
-// bell is the waker of a goroutine that waits.
-type bell chan struct{}
+// chanWaker wakes a goroutine that waits on the channel.
+type chanWaker chan struct{}
 
-func (b bell) Wake() {
+func (b chanWaker) Wake() {
 	select {
 	case b <- struct{}{}:
 	default:
 	}
 }
 
-// wait repeats an attempt until it yields a page, of which the caller is then a user.
+// wait repeats an attempt until it yields a page. It increments the page's users, which the caller must decrement.
 func (r *Reader) wait(ctx context.Context, attempt func(Waker) (*page, error)) (*page, error) {
-	for rung := make(bell, 1); ; {
+	for woken := make(chanWaker, 1); ; {
 		r.mu.Lock()
-		p, err := attempt(rung)
+		p, err := attempt(woken)
 		if p != nil {
 			p.users++
 			r.cache.touch(p)
@@ -139,8 +139,8 @@ func (r *Reader) wait(ctx context.Context, attempt func(Waker) (*page, error)) (
 			return p, err
 		}
 		select {
-		case <-rung:
-		case <-time.After(reprieve): // which ends without a sign
+		case <-woken:
+		case <-time.After(keepForReader): // Nobody is woken when a page that was kept for another reader expires.
 		case <-ctx.Done():
 			return nil, kerr.RequestTimedOut
 		}

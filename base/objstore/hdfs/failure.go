@@ -26,7 +26,7 @@ const (
 	kerberosRemedy = "kserve does not support Kerberos: use a cluster with simple authentication, or another kind of store"
 )
 
-// explain adds the file and the remedy to the outcome of a call, and marks a failure that may pass.
+// explain adds the file and the remedy to the outcome of a call, and marks a failure that is retriable.
 func (s *Store) explain(ctx context.Context, doing, name string, err error) error {
 	if err == nil {
 		return nil
@@ -41,6 +41,8 @@ func (s *Store) explain(ctx context.Context, doing, name string, err error) erro
 	case noNameNode && !s.sessions.answered.Load():
 		// Until a name node has answered once, a failure to reach one is taken for a wrong URL.
 		err = fmt.Errorf("%w: check that it runs, and %s", failures, portRemedy)
+	case noNameNode:
+		err = backoff.Retriable(fmt.Errorf("%w: if this lasts, check that one is active, and that the URL names them all", failures))
 	case errors.As(err, new(permanent)), errors.Is(err, fs.ErrExist), errors.Is(err, fs.ErrInvalid):
 	case errors.Is(err, fs.ErrNotExist), isException && className(exception) == "FileNotFoundException":
 		err = fs.ErrNotExist
@@ -50,9 +52,9 @@ func (s *Store) explain(ctx context.Context, doing, name string, err error) erro
 	case isException:
 		err = explainException(exception)
 	case hdfs.IsErrWritePipelineFailed(err):
-		err = backoff.Passing(fmt.Errorf("a data node has failed (%w): see hdfs dfsadmin -report", err))
-	default: // the network, a data node, or a failover
-		err = backoff.Passing(err)
+		err = backoff.Retriable(fmt.Errorf("a data node has failed (%w): see hdfs dfsadmin -report", err))
+	default: // the network, a data node, or a failover in the middle of a listing
+		err = backoff.Retriable(err)
 	}
 	return fmt.Errorf("%s %s%s: %w", doing, s.address, path.Join(s.root, name), err)
 }
@@ -72,7 +74,7 @@ func explainException(e hdfsError) error {
 	message = strings.TrimSuffix(strings.TrimSpace(message), ".")
 	switch class := className(e); {
 	case class == "SafeModeException":
-		return backoff.Passing(errors.New("the name node is in safe mode: wait for it to leave, or see hdfs dfsadmin -safemode"))
+		return backoff.Retriable(errors.New("the name node is in safe mode: wait for it to leave, or see hdfs dfsadmin -safemode"))
 	case strings.HasSuffix(class, "QuotaExceededException"), class == "QuotaByStorageTypeExceededException":
 		return fmt.Errorf("%s: delete files, or raise the quota with hdfs dfsadmin -setQuota or -setSpaceQuota", message)
 	case class == "RpcNoSuchProtocolException", strings.HasPrefix(message, "Unknown protocol"):
@@ -80,7 +82,7 @@ func explainException(e hdfsError) error {
 	case slices.Contains([]string{"RetriableException", "NotReplicatedYetException", "LeaseExpiredException", "RpcServerException"}, class),
 		// A plain IOException in the middle of a file means that data nodes are missing, or that the name node has changed.
 		class == "IOException" && slices.Contains([]string{"addBlock", "updateBlockForPipeline", "complete"}, e.Method()):
-		return backoff.Passing(fmt.Errorf("%s: %s", class, message))
+		return backoff.Retriable(fmt.Errorf("%s: %s", class, message))
 	default:
 		return fmt.Errorf("%s: %s", class, message)
 	}
@@ -109,7 +111,7 @@ func (e noActiveNameNode) Error() string {
 
 func (f nameNodeFailure) cause() string {
 	if isStandby(f.err) {
-		return "it is a standby, so the URL must name the other name nodes too"
+		return "it is a standby"
 	}
 	if inner, ok := errors.AsType[*fs.PathError](f.err); ok {
 		return inner.Err.Error()

@@ -90,7 +90,7 @@ func openMock(t *testing.T) (*Store, net.Listener) {
 func TestNamesThatHDFSRefusesOrThatLeaveTheRootAreNotSent(t *testing.T) {
 	store, _ := openMock(t)
 	for _, name := range []string{"", ".", "a:b", "../a", "/a", "a//b", "a/", "a/" + uploadPrefix + "b"} {
-		if err := store.Delete(t.Context(), name); !errors.Is(err, errInvalidName) || backoff.IsPassing(err) {
+		if err := store.Delete(t.Context(), name); !errors.Is(err, errInvalidName) || backoff.IsRetriable(err) {
 			t.Errorf("%q: got %v", name, err)
 		}
 	}
@@ -102,7 +102,7 @@ func TestANameNodeThatIsDownMayComeBackOnlyIfItHasAnswered(t *testing.T) {
 	for _, answered := range []bool{false, true} {
 		store.sessions.answered.Store(answered)
 		err := store.Delete(t.Context(), "a")
-		if err == nil || backoff.IsPassing(err) != answered || strings.Contains(err.Error(), portRemedy) == answered {
+		if err == nil || backoff.IsRetriable(err) != answered || strings.Contains(err.Error(), portRemedy) == answered {
 			t.Errorf("answered %v: got %v", answered, err)
 		}
 	}

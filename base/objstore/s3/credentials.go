@@ -42,12 +42,13 @@ func credentialSources(instanceMetadata bool, getenv func(string) string) []sour
 			halfOfAPair("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_ACCESS_KEY", "AWS_SECRET_KEY")},
 		{new(credentials.EnvMinio), "the environment",
 			halfOfAPair("MINIO_ROOT_USER", "MINIO_ROOT_PASSWORD", "MINIO_ACCESS_KEY", "MINIO_SECRET_KEY")},
-		{new(credentials.FileAWSCredentials), fmt.Sprintf("AWS profile %q", cmp.Or(getenv("AWS_PROFILE"), "default")), func(err error) error {
-			if !profileNamed && isNoProfile(err) {
-				return nil
-			}
-			return orNoKeys(err)
-		}},
+		{new(credentials.FileAWSCredentials),
+			fmt.Sprintf("AWS profile %q", cmp.Or(getenv("AWS_PROFILE"), "default")), func(err error) error {
+				if !profileNamed && isNoProfile(err) {
+					return nil
+				}
+				return orNoKeys(err)
+			}},
 	}
 	roles := []string{"AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"}
 	for _, variable := range roles {

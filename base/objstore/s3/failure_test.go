@@ -77,14 +77,14 @@ func TestCredentialsThatFailGiveTheirCauseAndNoRequestIsSent(t *testing.T) {
 				fmt.Fprint(w, "<Error><Code>AccessDenied</Code></Error>")
 			})
 			err := store.Delete(t.Context(), "name")
-			if err == nil || !strings.Contains(err.Error(), tc.want) || backoff.IsPassing(err) {
+			if err == nil || !strings.Contains(err.Error(), tc.want) || backoff.IsRetriable(err) {
 				t.Errorf("got %v, want a lasting error with %q", err, tc.want)
 			}
 		})
 	}
 }
 
-func TestWhichFailuresMayPass(t *testing.T) {
+func TestWhichFailuresAreRetriable(t *testing.T) {
 	refused := &net.OpError{Op: "dial", Err: errors.New("connection refused")}
 	for name, tc := range map[string]struct {
 		err            error
@@ -102,7 +102,7 @@ func TestWhichFailuresMayPass(t *testing.T) {
 		"wrong credentials":            {err: errCredentials},
 		"credentials that need a poll": {err: errCredentials, answered: true, want: true},
 	} {
-		if got := mayPass(tc.err, tc.answered); got != tc.want {
+		if got := isRetriable(tc.err, tc.answered); got != tc.want {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}

@@ -22,7 +22,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 )
 
-// attempts is low because the tier repeats what fails, and says so meanwhile. Other callers have objstore.Retrying.
+// attempts is low because the tier repeats failed calls itself, and logs them meanwhile. Other callers use objstore.Retrying.
 const attempts = 3
 
 // Options say how to reach a bucket. What is empty or nil is left to the environment and the client's own choice.
@@ -91,7 +91,7 @@ type Bucket struct {
 	client      *minio.Core
 	transport   *http.Transport
 	credentials *chain
-	answered    atomic.Bool // by the server, to any request
+	answered    atomic.Bool // whether the server has answered any request
 }
 
 // Put sends one request, so that a failure leaves no parts behind to be paid for. The server checks the MD5.
@@ -127,7 +127,7 @@ func (b *Bucket) List(ctx context.Context, prefix string, each func(name string)
 		}
 	}
 	b.answered.Store(true)
-	return context.Cause(ctx) // on which the listing ends as if it were whole
+	return context.Cause(ctx) // The client ends a cancelled listing without an error.
 }
 
 // Delete removes an object.

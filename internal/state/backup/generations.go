@@ -183,7 +183,7 @@ func List(ctx context.Context, store objstore.Store) ([]Listed, error) {
 		switch {
 		case err == nil:
 			list = append(list, Listed{Summary: c.summary(m)})
-		case ctx.Err() != nil, backoff.IsPassing(err):
+		case ctx.Err() != nil, backoff.IsRetriable(err):
 			return nil, err
 		default:
 			list = append(list, Listed{Summary{Generation: g.number(), Losses: []Loss{}}, err.Error()})
