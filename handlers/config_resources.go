@@ -50,9 +50,11 @@ type (
 )
 
 // alterPermitted passes the resources that the caller may alter to forward, which returns a result
-// for each, and returns those and the refusals in the order of the request. For each resource,
+// for each, and returns the results of all resources in the order of the request. For each resource,
 // incremental gives the alterations that it amounts to.
-func alterPermitted[R any](b *Broker, c *protocol.Call, resources []R, incremental func(R) alteredResource, forward func([]R) []alterResult) []alterResult {
+func alterPermitted[R any](
+	b *Broker, c *protocol.Call, resources []R, incremental func(R) alteredResource, forward func([]R) []alterResult,
+) []alterResult {
 	type key struct {
 		kind kmsg.ConfigResourceType
 		name string
@@ -75,7 +77,9 @@ func alterPermitted[R any](b *Broker, c *protocol.Call, resources []R, increment
 			err = b.checkAltered(image, rights, r)
 		}
 		if err != nil {
-			results[i] = alterResult{ResourceType: r.ResourceType, ResourceName: r.ResourceName, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
+			results[i] = alterResult{
+				ResourceType: r.ResourceType, ResourceName: r.ResourceName, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
+			}
 		} else {
 			permitted, places = append(permitted, resources[i]), append(places, i)
 		}
@@ -88,7 +92,7 @@ func alterPermitted[R any](b *Broker, c *protocol.Call, resources []R, increment
 	return results
 }
 
-// checkAltered returns why the alterations of a resource are not for the controller to see, or nil.
+// checkAltered returns why the alterations of a resource must not be forwarded to the controller, or nil.
 func (b *Broker) checkAltered(image *metadata.Image, rights acl.Rights, r alteredResource) error {
 	if err := config.CheckAlterations(r.Configs); err != nil {
 		return errcode.New(kerr.InvalidRequest, "%v", err)
@@ -106,7 +110,7 @@ func (b *Broker) checkAltered(image *metadata.Image, rights acl.Rights, r altere
 		}
 		return b.checkOwnTLS(image.Dynamic(b.Config.ID), r.Configs)
 	}
-	// A broker that is down is the exception, since one of its settings may be what keeps it so.
+	// Only a broker itself may alter its settings, unless it is down: one of those settings may be what keeps it from starting.
 	if r.ResourceType == kmsg.ConfigResourceTypeBroker && slices.ContainsFunc(image.Brokers(), func(other *metadata.Broker) bool {
 		return other.IsActive() && strconv.Itoa(int(other.ID)) == r.ResourceName
 	}) {

@@ -9,8 +9,8 @@ import (
 // identifyTimeout is how long a connection beyond the clients' limit may take to show that it is a broker's.
 const identifyTimeout = 2 * time.Second
 
-// Seats bounds a Server's connections. The zero value bounds none.
-type Seats struct {
+// ConnectionLimits bounds a Server's connections. The zero value bounds none.
+type ConnectionLimits struct {
 	// Clients is how many connections anybody may have, and Peers how many more the other brokers may.
 	Clients, Peers int
 	// Remedy tells the operator how to get more.
@@ -32,7 +32,7 @@ const (
 // them apart. So while the clients are at their limit, a few more connections are accepted provisionally. Once there are
 // too many of those, each new one replaces the oldest.
 type connectionCounter struct {
-	Seats
+	ConnectionLimits
 
 	mu          sync.Mutex
 	counts      [connClasses]int

@@ -13,7 +13,7 @@ import (
 
 func TestClientsCannotUseUpTheBrokersConnections(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := serveMem(t, ServerOptions{Mux: emptyMux(), Seats: Seats{Clients: 2, Peers: 2, Remedy: "raise it"}})
+		s := serveMem(t, ServerOptions{Mux: emptyMux(), Connections: ConnectionLimits{Clients: 2, Peers: 2, Remedy: "raise it"}})
 		ask := func(clientID string) rawConn {
 			c := s.dial()
 			c.send(frameFrom(clientID, 1, metadataOf(1)))
@@ -47,7 +47,7 @@ func TestClientsCannotUseUpTheBrokersConnections(t *testing.T) {
 
 func TestLoneBrokerRefusesAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := serveMem(t, ServerOptions{Mux: emptyMux(), Seats: Seats{Clients: 1}})
+		s := serveMem(t, ServerOptions{Mux: emptyMux(), Connections: ConnectionLimits{Clients: 1}})
 		seated, began := s.dial(), time.Now()
 		s.dial().wantClosed()
 		seated.send(frameOf(1, metadataOf(1)))

@@ -44,7 +44,7 @@ type ServerOptions struct {
 	BudgetBytes int64
 	// MemoryBytes, unless it is zero, is all that the broker may use. The other limits are lowered to parts of it.
 	MemoryBytes int64
-	Seats       Seats
+	Connections ConnectionLimits
 	// IdleTimeout closes a client's connection that neither sends nor awaits anything. Zero means never.
 	IdleTimeout time.Duration
 	// Arrived, if set, is told of a connection's first request whose API is not marked Bootstraps. Such a request shows
@@ -95,7 +95,7 @@ func NewServer(o ServerOptions) *Server {
 		warnings:    Warnings{Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler))},
 		open:        map[int]io.Closer{},
 	}
-	s.limits, s.connections.Seats = limitsFor(o), o.Seats
+	s.limits, s.connections.ConnectionLimits = limitsFor(o), o.Connections
 	s.clients.limit, s.peers.limit, s.unauthenticated.limit = s.limits.frames, s.limits.frames, s.limits.unauthenticated
 	reclaim := func() { s.evictStalled(ofBudget) }
 	s.peers.reclaim = reclaim

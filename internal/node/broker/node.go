@@ -72,8 +72,8 @@ type Options struct {
 	Timeline *timeline.Timeline
 	// Cluster, if set, is the whole cluster as the node's process sees it.
 	Cluster *inspect.Cluster
-	// Roster, if set, has the clients of the broker's earlier runs, and is given those of this one.
-	Roster *traffic.Roster
+	// ClientList, if set, has the clients of the broker's earlier runs, and is given those of this one.
+	ClientList *traffic.ClientList
 }
 
 // Node is one running node.
@@ -88,7 +88,7 @@ type Node struct {
 	// These three are nil on a node that is a controller only.
 	roles  *roles
 	member *membership.Member
-	meter  *traffic.Meter
+	meter  *traffic.Recorder
 	// These two are set before serving is closed.
 	server *protocol.Server
 	ownMux func() *protocol.Mux // for Ask
@@ -195,7 +195,7 @@ func (n *Node) startBroker() error {
 	for _, l := range o.Config.Listeners {
 		listeners = append(listeners, l.Name)
 	}
-	n.meter = traffic.NewMeter(cmp.Or(o.Roster, new(traffic.Roster)), n.member.Image, listeners...)
+	n.meter = traffic.NewRecorder(cmp.Or(o.ClientList, new(traffic.ClientList)), n.member.Image, listeners...)
 	n.roles = newRoles(o, replicas, n.member, quorumView{n.quorum, n.store}, handlers.NewTopicAuthorizer(n.guard.ACLs))
 	n.member.Start(n.roles)
 	return nil
@@ -230,7 +230,7 @@ func (n *Node) serve(ctx context.Context) {
 		n.server = protocol.NewServer(protocol.ServerOptions{
 			Mux: mux, Arrived: broker.Addresses.Arrived, Observe: n.meter.Observe, AdmitPeer: n.member.AdmitPeer,
 			MemoryBytes:   int64(cfg.Limits.Memory),
-			Seats:         protocol.Seats{Clients: cfg.Limits.Clients, Peers: cfg.Limits.Peers, Remedy: cfg.Limits.Remedy},
+			Connections:   protocol.ConnectionLimits{Clients: cfg.Limits.Clients, Peers: cfg.Limits.Peers, Remedy: cfg.Limits.Remedy},
 			MaxFrameBytes: cfg.MaxRequestBytes, BudgetBytes: cfg.RequestBudgetBytes,
 			IdleTimeout: cfg.Security.IdleTimeout, Logger: n.opts.Logger,
 		})

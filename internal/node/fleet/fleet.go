@@ -203,11 +203,11 @@ func (f *Fleet) start(o Options) error {
 func (f *Fleet) startNodes() error {
 	// A controller with an empty disk must not found a second cluster beside nodes that know of one.
 	joining := len(f.nodes) > 1 && slices.ContainsFunc(f.nodes, func(n *node) bool { return n.dir.ClusterID() != "" })
-	f.inspected.Rosters = map[ids.Node]*traffic.Roster{}
+	f.inspected.ClientLists = map[ids.Node]*traffic.ClientList{}
 	for _, n := range f.nodes {
-		f.inspected.Rosters[n.config.ID] = &n.roster
-		n.roster.Began = time.Now()
-		n.roster.Restarted = f.inherited.Load()
+		f.inspected.ClientLists[n.config.ID] = &n.clientList
+		n.clientList.Began = time.Now()
+		n.clientList.Restarted = f.inherited.Load()
 	}
 	errs := f.each(f.nodes, func(n *node) error { return f.launch(n, joining) })
 	if errs == nil {

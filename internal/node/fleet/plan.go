@@ -30,10 +30,10 @@ type node struct {
 	config *config.Node
 
 	// bound has the addresses of its listeners, and then that of its quorum listener if it has one.
-	bound   []string
-	disk    fault.Disk
-	outside broker.Outside // replaced as a whole, never changed in place
-	roster  traffic.Roster // the clients of all its runs
+	bound      []string
+	disk       fault.Disk
+	outside    broker.Outside     // replaced as a whole, never changed in place
+	clientList traffic.ClientList // the clients of all its runs
 
 	// The fleet owns these until it hands them to a run.
 	listeners []net.Listener // as in bound

@@ -37,7 +37,7 @@ func (f *Fleet) restartEmpty(ctx context.Context) error {
 	})
 	f.lastReset = txn.Reset{NextProducerID: f.Metadata().Counters.NextProducerID, Statuses: f.lastTransactions()}
 	for _, n := range f.nodes {
-		n.roster.Forget()
+		n.clientList.Forget()
 	}
 	if err := f.startAgain(f.nodes, (*datadir.Dir).RemoveLogs); err != nil {
 		// The nodes that run may be empty and the others not. They must never replicate from each other.

@@ -43,7 +43,7 @@ func (f *Fleet) launch(n *node, joining bool) (err error) {
 		Codecs:       f.codecs,
 		Logger:       slog.New(mutingHandler{f.logger.Handler(), &r.muted}).With("node", int(id)),
 		Timeline:     &f.inspected.Timeline,
-		Roster:       &n.roster,
+		ClientList:   &n.clientList,
 		Cluster:      f.inspected,
 		Intercept: func(mux *protocol.Mux, image func() *metadata.Image) {
 			f.rules.Wrap(mux, id, image)

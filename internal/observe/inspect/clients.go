@@ -67,13 +67,13 @@ type brokerClients struct {
 var clientsQuery = query.Query[string, brokerClients]{
 	Name: "clients",
 	Answer: func(_ context.Context, n *query.Node, search string) (brokerClients, error) {
-		return clientsOf(n.Traffic.Roster(), search), nil
+		return clientsOf(n.Traffic.ClientList(), search), nil
 	},
 }
 
-func clientsOf(roster *traffic.Roster, search string) brokerClients {
-	answer := brokerClients{Began: roster.Began, Restarted: roster.Restarted, Age: time.Since(roster.Began)}
-	answer.Clients = slices.DeleteFunc(roster.Clients(), func(c traffic.Client) bool {
+func clientsOf(clientList *traffic.ClientList, search string) brokerClients {
+	answer := brokerClients{Began: clientList.Began, Restarted: clientList.Restarted, Age: time.Since(clientList.Began)}
+	answer.Clients = slices.DeleteFunc(clientList.Clients(), func(c traffic.Client) bool {
 		names := []string{c.ClientID, c.Host, c.Principal, c.Software}
 		for _, e := range c.Errors {
 			names = append(names, e.User)
@@ -118,14 +118,14 @@ func compareClients(a, b traffic.Client) int {
 		cmp.Compare(a.ClientID, b.ClientID), cmp.Compare(a.Host, b.Host), cmp.Compare(a.Principal, b.Principal))
 }
 
-// clientsByBroker asks the brokers of other processes. For the brokers of this process it reads the rosters
+// clientsByBroker asks the brokers of other processes. For the brokers of this process it reads the client lists
 // directly, whether or not those brokers are running.
 func (c *Cluster) clientsByBroker(ctx context.Context, image *metadata.Image, search string) map[ids.Node]brokerClients {
 	questions := query.EveryBroker(image, search)
 	answers := map[ids.Node]brokerClients{}
 	for id := range questions {
-		if roster := c.Rosters[id]; roster != nil {
-			answers[id] = clientsOf(roster, search)
+		if clientList := c.ClientLists[id]; clientList != nil {
+			answers[id] = clientsOf(clientList, search)
 			delete(questions, id)
 		}
 	}
@@ -157,11 +157,11 @@ func (c *Cluster) Clients(ctx context.Context, search string, page Page) ClientL
 	image := c.Metadata()
 	answers := c.clientsByBroker(ctx, image, search)
 	list := ClientList{Gaps: []ClientGap{}}
-	all := map[traffic.Who]Client{}
+	all := map[traffic.ClientKey]Client{}
 	for _, b := range image.Brokers() {
 		list.Gaps = append(list.Gaps, c.clientGaps(b.ID, answers)...)
 		for _, here := range answers[b.ID].Clients {
-			sum := all[here.Who]
+			sum := all[here.ClientKey]
 			if sum.Connections == 0 && here.Connections > 0 {
 				sum.Brokers = nil
 			}
@@ -169,7 +169,7 @@ func (c *Cluster) Clients(ctx context.Context, search string, page Page) ClientL
 				sum.Brokers = append(sum.Brokers, b.ID)
 			}
 			sum.Add(here)
-			all[here.Who] = sum
+			all[here.ClientKey] = sum
 		}
 	}
 	clients := slices.SortedFunc(maps.Values(all), func(a, b Client) int { return compareClients(a.Client, b.Client) })

@@ -18,8 +18,8 @@ import (
 type Cluster struct {
 	query.Process
 	Timeline timeline.Timeline
-	// Rosters has the clients of each local node, whether or not it is running. It must be set before the first question.
-	Rosters map[ids.Node]*traffic.Roster
+	// ClientLists has the clients of each local node, whether or not it is running. It must be set before the first question.
+	ClientLists map[ids.Node]*traffic.ClientList
 
 	firstStarts firstStarts
 }

@@ -22,7 +22,7 @@ func TestCountingARequestAllocatesNothing(t *testing.T) {
 		new(kmsg.HeartbeatRequest):    new(kmsg.HeartbeatResponse),
 	} {
 		const runs = 100
-		meter, key := traffic.NewMeter(new(traffic.Roster), nil, "PLAINTEXT"), kmsg.Key(req.Key())
+		meter, key := traffic.NewRecorder(new(traffic.ClientList), nil, "PLAINTEXT"), kmsg.Key(req.Key())
 		conn := meter.Observe(&protocol.Call{Listener: "PLAINTEXT", ClientID: "client"})
 		allocs := testing.AllocsPerRun(runs, func() { conn.Answered(key, conn.Asked(key, req), resp, false) })
 		if counted := meter.Requests()[0].Count; allocs != 0 || counted != runs+1 {

@@ -35,7 +35,7 @@ type Node struct {
 	Replicas *replica.Manager
 	Groups   *group.Coordinator
 	Txns     *txn.Coordinator
-	Traffic  *traffic.Meter
+	Traffic  *traffic.Recorder
 	// Run returns the id of this run of the broker.
 	Run func() string
 	// Ask answers a request with every right.

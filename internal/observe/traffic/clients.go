@@ -15,8 +15,8 @@ const (
 	maxErrorBytes    = 400
 )
 
-// Who is what the connections of one client have in common.
-type Who struct {
+// ClientKey is what the connections of one client have in common.
+type ClientKey struct {
 	ClientID  string `json:"client_id"`
 	Host      string `json:"host"`
 	Principal string `json:"principal"`
@@ -24,7 +24,7 @@ type Who struct {
 
 // Client sums up a client's connections, open and lately closed. Its JSON form is offered to users.
 type Client struct {
-	Who
+	ClientKey
 	// Listener and the software are those of the connection that was used last.
 	Listener        string `json:"listener"`
 	Software        string `json:"software"`
@@ -45,7 +45,7 @@ func (c *Client) Add(other Client) {
 	}
 	newer := !other.LastRequest.Before(c.LastRequest)
 	if newer {
-		c.Who, c.Listener, c.LastRequest = other.Who, other.Listener, other.LastRequest
+		c.ClientKey, c.Listener, c.LastRequest = other.ClientKey, other.Listener, other.LastRequest
 	}
 	// Some clients name their software on only one of their connections.
 	if other.Software != "" && (newer || c.Software == "") {

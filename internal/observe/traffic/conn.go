@@ -18,14 +18,14 @@ import (
 // conn is the [protocol.Observer] of one connection. Everything that the connection has done is
 // attributed to the client id and principal of its latest request.
 type conn struct {
-	meter    *Meter
+	recorder *Recorder
 	call     *protocol.Call
-	listener *Listener // guarded by meter.mu
+	listener *Listener // guarded by recorder.mu
 	since    time.Duration
 
 	peer        atomic.Bool
 	requests    atomic.Uint64
-	lastRequest atomic.Int64 // by the meter's clock
+	lastRequest atomic.Int64 // by the recorder's clock
 	hasCauses   atomic.Bool  // lets an answer without errors skip the lock
 
 	// request is the one that is being answered, unless that is a Produce. Only the reader uses it.
@@ -51,7 +51,7 @@ func (c *conn) Asked(key kmsg.Key, req kmsg.Request) time.Duration {
 	if key != kmsg.Produce {
 		c.request = req
 	}
-	now := c.meter.now()
+	now := c.recorder.now()
 	c.lastRequest.Store(int64(now))
 	c.requests.Add(1)
 	return now
@@ -66,8 +66,8 @@ func (c *conn) identify() {
 }
 
 func (c *conn) Answered(key kmsg.Key, began time.Duration, body kmsg.Response, hungUp bool) {
-	t := c.meter.countersOf(key, c.peer.Load())
-	t.count(c.meter.now() - began)
+	t := c.recorder.countersOf(key, c.peer.Load())
+	t.count(c.recorder.now() - began)
 	if key == kmsg.SASLAuthenticate { // Its answer is never queued, so the caller is the reader, which may read the Call.
 		c.identify()
 	}
@@ -117,7 +117,7 @@ func (c *conn) takeCauses() []cause {
 
 // fail counts and remembers a failure that no response holds.
 func (c *conn) fail(key kmsg.Key, f failure) {
-	c.meter.countersOf(key, c.peer.Load()).fail(f.code)
+	c.recorder.countersOf(key, c.peer.Load()).fail(f.code)
 	c.remember(key, slices.Values([]failure{f}))
 }
 
@@ -148,7 +148,7 @@ func (c *conn) remember(key kmsg.Key, failures iter.Seq[failure]) {
 
 // topicName returns the name of a topic, or its id if there is no such topic.
 func (c *conn) topicName(id metadata.UUID) string {
-	if name := c.meter.image().TopicName(id); name != "" {
+	if name := c.recorder.image().TopicName(id); name != "" {
 		return name
 	}
 	return id.String()
@@ -167,21 +167,21 @@ func (c *conn) Refused(cause error) {
 		return
 	}
 	c.note(Error{Time: time.Now(), Error: shorten(cause.Error(), maxErrorBytes), Count: 1})
-	c.meter.mu.Lock()
-	defer c.meter.mu.Unlock()
+	c.recorder.mu.Lock()
+	defer c.recorder.mu.Unlock()
 	c.listener.Refused++
 }
 
 func (c *conn) Closed() {
-	c.meter.roster.leave(c)
-	c.meter.mu.Lock()
-	defer c.meter.mu.Unlock()
+	c.recorder.clients.remove(c)
+	c.recorder.mu.Lock()
+	defer c.recorder.mu.Unlock()
 	c.listener.Open--
 }
 
 // client describes the connection, and reports whether it has sent a request or met an error. A health check has done neither.
 func (c *conn) client() (_ Client, heard bool) {
-	start := c.meter.start
+	start := c.recorder.start
 	client := Client{
 		Listener: c.listener.Name, Connections: 1, Requests: c.requests.Load(),
 		Since: start.Add(c.since), LastRequest: start.Add(max(c.since, time.Duration(c.lastRequest.Load()))),
@@ -192,7 +192,7 @@ func (c *conn) client() (_ Client, heard bool) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	client.Who = Who{shorten(c.clientID, maxNameBytes), host, shorten(c.principal, maxNameBytes)}
+	client.ClientKey = ClientKey{shorten(c.clientID, maxNameBytes), host, shorten(c.principal, maxNameBytes)}
 	client.Software, client.SoftwareVersion, client.Errors = c.software, c.version, append([]Error{}, c.errors...)
 	return client, client.Requests > 0 || len(client.Errors) > 0
 }

@@ -19,14 +19,14 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// answer has a new client get one response and leave. It returns the meter that has watched that.
-func answer(roster *traffic.Roster, req kmsg.Request, resp kmsg.Response) *traffic.Meter {
-	meter := traffic.NewMeter(roster, metadata.Empty, "PLAINTEXT")
-	conn := meter.Observe(&protocol.Call{Listener: "PLAINTEXT", ClientID: "till", Host: netip.IPv6Loopback()})
+// answer has a new client get one response and leave. It returns the recorder that has watched that.
+func answer(clients *traffic.ClientList, req kmsg.Request, resp kmsg.Response) *traffic.Recorder {
+	recorder := traffic.NewRecorder(clients, metadata.Empty, "PLAINTEXT")
+	conn := recorder.Observe(&protocol.Call{Listener: "PLAINTEXT", ClientID: "till", Host: netip.IPv6Loopback()})
 	key := kmsg.Key(resp.Key())
 	conn.Answered(key, conn.Asked(key, req), resp, false)
 	conn.Closed()
-	return meter
+	return recorder
 }
 
 func TestWhatIsRememberedOfAnAnswer(t *testing.T) {
@@ -68,11 +68,11 @@ func TestWhatIsRememberedOfAnAnswer(t *testing.T) {
 			want: `"count":1}`,
 		},
 	} {
-		var roster traffic.Roster
-		if counted := answer(&roster, tc.req, tc.resp).Requests()[0].Errors; len(counted) != 1 {
+		var clients traffic.ClientList
+		if counted := answer(&clients, tc.req, tc.resp).Requests()[0].Errors; len(counted) != 1 {
 			t.Errorf("%s: the metrics count %v", name, counted)
 		}
-		errs := roster.Clients()[0].Errors
+		errs := clients.Clients()[0].Errors
 		got, _ := json.Marshal(errs)
 		normal := tc.want == ""
 		if normal != (len(errs) == 0) || !strings.HasSuffix(string(got), tc.want+"]") {
@@ -92,9 +92,9 @@ func TestAClientsErrorsAreBounded(t *testing.T) {
 			Topic: fmt.Sprint(i, long), ErrorCode: kerr.InvalidTopicException.Code, ErrorMessage: &long,
 		})
 	}
-	var roster traffic.Roster
-	answer(&roster, nil, resp)
-	errs := roster.Clients()[0].Errors
+	var clients traffic.ClientList
+	answer(&clients, nil, resp)
+	errs := clients.Clients()[0].Errors
 	if encoded, _ := json.Marshal(errs); len(errs) != 8 || len(encoded) > 8<<10 {
 		t.Errorf("%d errors in %d bytes", len(errs), len(encoded))
 	}
@@ -103,8 +103,8 @@ func TestAClientsErrorsAreBounded(t *testing.T) {
 func TestACauseExplainsOnlyItsOwnAnswer(t *testing.T) {
 	denied := kerr.GroupAuthorizationFailed.Code
 	long := strings.Repeat("g", 10_000)
-	var roster traffic.Roster
-	conn := traffic.NewMeter(&roster, metadata.Empty, "PLAINTEXT").Observe(&protocol.Call{Listener: "PLAINTEXT", Host: netip.IPv6Loopback()})
+	var clients traffic.ClientList
+	conn := traffic.NewRecorder(&clients, metadata.Empty, "PLAINTEXT").Observe(&protocol.Call{Listener: "PLAINTEXT", Host: netip.IPv6Loopback()})
 	for operation, codes := range map[string][]int16{"READ": {denied}, "DESCRIBE": {0, denied}} {
 		for i, code := range codes {
 			began := conn.Asked(kmsg.Heartbeat, &kmsg.HeartbeatRequest{Group: operation + long})
@@ -115,7 +115,7 @@ func TestACauseExplainsOnlyItsOwnAnswer(t *testing.T) {
 		}
 	}
 	var messages []string
-	for _, e := range roster.Clients()[0].Errors {
+	for _, e := range clients.Clients()[0].Errors {
 		messages = append(messages, e.Message)
 	}
 	slices.Sort(messages)
@@ -131,9 +131,9 @@ func TestTheErrorOfEveryAPIIsFound(t *testing.T) {
 			continue
 		}
 		want := failEverywhere(reflect.ValueOf(resp).Elem())
-		var roster traffic.Roster
-		answer(&roster, key.Request(), resp)
-		if got := roster.Clients()[0].Errors; want != (len(got) > 0) {
+		var clients traffic.ClientList
+		answer(&clients, key.Request(), resp)
+		if got := clients.Clients()[0].Errors; want != (len(got) > 0) {
 			t.Errorf("%s: remembered %+v", key.Name(), got)
 		}
 	}
@@ -154,18 +154,18 @@ func failEverywhere(structure reflect.Value) (failed bool) {
 	return failed
 }
 
-func TestARosterAddsUpTheRunsOfItsBrokerForTenMinutes(t *testing.T) {
+func TestAClientListAddsUpTheRunsOfItsBrokerForTenMinutes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var roster traffic.Roster
+		var clients traffic.ClientList
 		for range 2 {
-			answer(&roster, nil, &kmsg.HeartbeatResponse{ErrorCode: kerr.UnknownMemberID.Code})
+			answer(&clients, nil, &kmsg.HeartbeatResponse{ErrorCode: kerr.UnknownMemberID.Code})
 		}
 		time.Sleep(traffic.KeepDeparted)
-		if got := roster.Clients(); len(got) != 1 || got[0].Connections != 0 || got[0].Errors[0].Count != 2 {
+		if got := clients.Clients(); len(got) != 1 || got[0].Connections != 0 || got[0].Errors[0].Count != 2 {
 			t.Errorf("got %+v", got)
 		}
 		time.Sleep(time.Second)
-		if got := roster.Clients(); len(got) != 0 {
+		if got := clients.Clients(); len(got) != 0 {
 			t.Errorf("still listed: %+v", got)
 		}
 	})

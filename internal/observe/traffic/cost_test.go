@@ -21,7 +21,7 @@ func outage(partitions, offline int) *kmsg.MetadataResponse {
 // Every client asks for Metadata again and again during an outage, so remembering the error must stay cheap.
 func TestRememberingAnErrorAllocatesNothingForEachPartition(t *testing.T) {
 	cost := func(resp kmsg.Response) float64 {
-		return testing.AllocsPerRun(5, func() { answer(new(traffic.Roster), nil, resp) })
+		return testing.AllocsPerRun(5, func() { answer(new(traffic.ClientList), nil, resp) })
 	}
 	small := cost(outage(1, 1))
 	for _, offline := range []int{1, 10_000} {
@@ -35,7 +35,7 @@ func BenchmarkAnAnswerDuringAnOutage(b *testing.B) {
 	for name, resp := range map[string]kmsg.Response{"one": outage(10_000, 1), "all": outage(10_000, 10_000)} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				answer(new(traffic.Roster), nil, resp)
+				answer(new(traffic.ClientList), nil, resp)
 			}
 		})
 	}

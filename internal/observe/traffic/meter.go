@@ -25,11 +25,11 @@ var bounds = [...]time.Duration{
 	time.Second, 2500 * time.Millisecond, 5 * time.Second, 10 * time.Second, 30 * time.Second,
 }
 
-// Meter watches the connections of one run of a broker. It is safe for concurrent use.
-type Meter struct {
-	start  time.Time
-	roster *Roster
-	image  func() *metadata.Image
+// Recorder watches the connections of one run of a broker. It is safe for concurrent use.
+type Recorder struct {
+	start   time.Time
+	clients *ClientList
+	image   func() *metadata.Image
 	// By API key; nil until the first request.
 	ofClients, ofPeers [kmsg.MaxKey + 1]atomic.Pointer[apiCounters]
 
@@ -68,42 +68,42 @@ type Requests struct {
 	Errors map[string]uint64
 }
 
-// NewMeter returns a meter for the named listeners. It enters their clients in the roster, and finds topics' names in the image.
-func NewMeter(roster *Roster, image func() *metadata.Image, listeners ...string) *Meter {
-	m := &Meter{start: time.Now(), roster: roster, image: image}
+// NewRecorder returns a recorder for the named listeners. It adds their clients to the list, and looks topics' names up in the image.
+func NewRecorder(clients *ClientList, image func() *metadata.Image, listeners ...string) *Recorder {
+	rec := &Recorder{start: time.Now(), clients: clients, image: image}
 	for _, name := range listeners {
-		m.listeners = append(m.listeners, Listener{Name: name})
+		rec.listeners = append(rec.listeners, Listener{Name: name})
 	}
-	return m
+	return rec
 }
 
 // now reads only the monotonic clock, at half the cost of [time.Now].
-func (m *Meter) now() time.Duration { return time.Since(m.start) }
+func (rec *Recorder) now() time.Duration { return time.Since(rec.start) }
 
-// Observe is for [protocol.ServerOptions]. The connection's listener must be one of the meter's.
-func (m *Meter) Observe(call *protocol.Call) protocol.Observer {
-	c := &conn{meter: m, call: call, since: m.now()}
-	m.mu.Lock()
-	c.listener = &m.listeners[slices.IndexFunc(m.listeners, func(l Listener) bool { return l.Name == call.Listener })]
+// Observe is for [protocol.ServerOptions]. The connection's listener must be one of the recorder's.
+func (rec *Recorder) Observe(call *protocol.Call) protocol.Observer {
+	c := &conn{recorder: rec, call: call, since: rec.now()}
+	rec.mu.Lock()
+	c.listener = &rec.listeners[slices.IndexFunc(rec.listeners, func(l Listener) bool { return l.Name == call.Listener })]
 	c.listener.Open++
 	c.listener.Total++
-	m.mu.Unlock()
-	m.roster.arrive(c)
+	rec.mu.Unlock()
+	rec.clients.add(c)
 	return c
 }
 
 // Listeners returns the counts of connections.
-func (m *Meter) Listeners() []Listener {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return slices.Clone(m.listeners)
+func (rec *Recorder) Listeners() []Listener {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	return slices.Clone(rec.listeners)
 }
 
 // Requests returns the counts of each API that has been used, those of clients first.
-func (m *Meter) Requests() (all []Requests) {
+func (rec *Recorder) Requests() (all []Requests) {
 	for _, peer := range []bool{false, true} {
 		for key := range kmsg.Key(kmsg.MaxKey + 1) {
-			if t := m.slot(key, peer).Load(); t != nil {
+			if t := rec.slot(key, peer).Load(); t != nil {
 				r := t.read()
 				r.API, r.Peer = protocol.APIName(key), peer
 				all = append(all, r)
@@ -114,27 +114,27 @@ func (m *Meter) Requests() (all []Requests) {
 }
 
 // Totals returns the open connections of clients, and the requests of clients that have been answered.
-func (m *Meter) Totals() (connections int, requests uint64) {
-	for _, r := range m.Requests() {
+func (rec *Recorder) Totals() (connections int, requests uint64) {
+	for _, r := range rec.Requests() {
 		if !r.Peer {
 			requests += r.Count
 		}
 	}
-	return m.roster.connections(), requests
+	return rec.clients.connections(), requests
 }
 
-// Roster returns the clients of the meter's broker.
-func (m *Meter) Roster() *Roster { return m.roster }
+// ClientList returns the clients of the recorder's broker.
+func (rec *Recorder) ClientList() *ClientList { return rec.clients }
 
-func (m *Meter) slot(key kmsg.Key, peer bool) *atomic.Pointer[apiCounters] {
+func (rec *Recorder) slot(key kmsg.Key, peer bool) *atomic.Pointer[apiCounters] {
 	if peer {
-		return &m.ofPeers[key]
+		return &rec.ofPeers[key]
 	}
-	return &m.ofClients[key]
+	return &rec.ofClients[key]
 }
 
-func (m *Meter) countersOf(key kmsg.Key, peer bool) *apiCounters {
-	slot := m.slot(key, peer)
+func (rec *Recorder) countersOf(key kmsg.Key, peer bool) *apiCounters {
+	slot := rec.slot(key, peer)
 	if slot.Load() == nil {
 		slot.CompareAndSwap(nil, &apiCounters{errors: map[int16]uint64{}})
 	}

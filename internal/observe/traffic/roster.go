@@ -15,9 +15,9 @@ const (
 	maxDeparted  = 500
 )
 
-// Roster knows the clients of one broker. It outlives the broker's runs, so that the errors which led up to a
+// ClientList holds the clients of one broker. It outlives the broker's runs, so that the errors which led up to a
 // stop can be read after it. Its zero value is empty, and it is safe for concurrent use.
-type Roster struct {
+type ClientList struct {
 	// Began is when its process started, and Restarted says that the broker had run before that. They never change.
 	Began     time.Time
 	Restarted bool
@@ -28,37 +28,37 @@ type Roster struct {
 }
 
 // Clients returns the clients that are connected or have lately left, in no order. Brokers are not among them.
-func (r *Roster) Clients() []Client {
-	all := map[Who]Client{}
-	r.mu.Lock()
-	r.departed.forget(time.Now())
-	for who, e := range r.departed.byName {
+func (l *ClientList) Clients() []Client {
+	all := map[ClientKey]Client{}
+	l.mu.Lock()
+	l.departed.forget(time.Now())
+	for who, e := range l.departed.byName {
 		all[who] = e.Value.(*departure).Client
 	}
-	open := slices.Collect(maps.Keys(r.open))
-	r.mu.Unlock()
+	open := slices.Collect(maps.Keys(l.open))
+	l.mu.Unlock()
 	for _, c := range open {
 		if one, heard := c.client(); heard && !c.peer.Load() {
-			sum := all[one.Who]
+			sum := all[one.ClientKey]
 			sum.Add(one)
-			all[one.Who] = sum
+			all[one.ClientKey] = sum
 		}
 	}
 	return slices.Collect(maps.Values(all))
 }
 
 // Forget drops the clients that have left.
-func (r *Roster) Forget() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.departed = departures{}
+func (l *ClientList) Forget() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.departed = departures{}
 }
 
 // connections counts the open connections of clients.
-func (r *Roster) connections() (n int) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for c := range r.open {
+func (l *ClientList) connections() (n int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for c := range l.open {
 		if !c.peer.Load() {
 			n++
 		}
@@ -66,31 +66,31 @@ func (r *Roster) connections() (n int) {
 	return n
 }
 
-func (r *Roster) arrive(c *conn) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.open == nil {
-		r.open = map[*conn]struct{}{}
+func (l *ClientList) add(c *conn) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.open == nil {
+		l.open = map[*conn]struct{}{}
 	}
-	r.open[c] = struct{}{}
+	l.open[c] = struct{}{}
 }
 
-func (r *Roster) leave(c *conn) {
+func (l *ClientList) remove(c *conn) {
 	client, heard := c.client()
 	client.Connections = 0
 	// Brokers are not listed. A connection that claimed to be a broker and failed to prove it is listed, with its errors.
 	listed := heard && (!c.peer.Load() || !c.call.ActsAsNode() && len(client.Errors) > 0)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.open, c)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.open, c)
 	if listed {
-		r.departed.add(client, time.Now())
+		l.departed.add(client, time.Now())
 	}
 }
 
 // departures remembers closed connections. Its zero value is empty.
 type departures struct {
-	byName map[Who]*list.Element
+	byName map[ClientKey]*list.Element
 	order  list.List // of *departure, oldest first
 }
 
@@ -101,13 +101,13 @@ type departure struct {
 
 func (d *departures) add(c Client, now time.Time) {
 	if d.byName == nil {
-		d.byName = map[Who]*list.Element{}
+		d.byName = map[ClientKey]*list.Element{}
 	}
 	d.forget(now)
-	e := d.byName[c.Who]
+	e := d.byName[c.ClientKey]
 	if e == nil {
 		e = d.order.PushBack(&departure{})
-		d.byName[c.Who] = e
+		d.byName[c.ClientKey] = e
 	}
 	d.order.MoveToBack(e)
 	sum := e.Value.(*departure)
@@ -122,7 +122,7 @@ func (d *departures) forget(now time.Time) {
 		if d.order.Len() <= maxDeparted && now.Sub(oldest.at) <= KeepDeparted {
 			return
 		}
-		delete(d.byName, oldest.Who)
+		delete(d.byName, oldest.ClientKey)
 		d.order.Remove(e)
 	}
 }
