@@ -138,10 +138,9 @@ func (g *consumerGroup) classicMember(who Identity) (*consumerMember, error) {
 }
 
 // protocolNames lists what a member supports, each name once.
-func (p *classicMemberMetadata) protocolNames() []string {
-	names := make([]string, len(p.protocols))
-	for i, protocol := range p.protocols {
-		names[i] = protocol.Name
+func (p *classicMemberMetadata) protocolNames() (names []string) {
+	for _, protocol := range p.protocols {
+		names = append(names, protocol.Name)
 	}
 	return sortedNames(names)
 }

@@ -12,8 +12,7 @@ import (
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
-// consumerGroupToJoin returns the consumer group with an id. It creates the group if there is none, and converts a classic
-// group.
+// consumerGroupToJoin returns the consumer group with an id. It creates a missing group, and converts a classic one.
 func (s *shard) consumerGroupToJoin(e *coordinator.Event, id string) (*consumerGroup, error) {
 	classic, isClassic := s.groups[id].(*classicGroup)
 	if s.groups[id] != nil && !isClassic {

@@ -19,11 +19,8 @@ func (s *shard) lacksMemoryFor(g config.Growth) bool { return s.config.Limits.He
 
 // joinGrows reports whether a join adds to the group's memory. known is nil for a new member.
 func joinGrows(known *classicMember, req JoinRequest) bool {
-	if known == nil {
-		return true
-	}
 	size := memberSize(req.Client, req.InstanceID, req.Protocols)
-	return size > max(memberSize(known.client, known.instanceID, known.protocols), memberBytes+slackBytes)
+	return known == nil || size > max(memberSize(known.client, known.instanceID, known.protocols), memberBytes+slackBytes)
 }
 
 // assignmentsGrow reports whether the leader's assignments add to the group's memory.
