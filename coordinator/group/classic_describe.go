@@ -54,7 +54,7 @@ func (g *classicGroup) describe() Description {
 func (g *classicGroup) snapshot(image *metadata.Image) *Snapshot {
 	snapshot := &Snapshot{Assignor: g.protocol}
 	for _, m := range g.describe().Members {
-		member := GlancedMember{ID: m.ID, InstanceID: m.InstanceID, Client: m.Client}
+		member := MemberSnapshot{ID: m.ID, InstanceID: m.InstanceID, Client: m.Client}
 		if g.protocolType == consumerProtocolType {
 			member.Assignment, _ = decodeClassicAssignment(image, m.Assignment)
 		}

@@ -63,7 +63,7 @@ func (g *consumerGroup) describe() ConsumerDescription {
 func (g *consumerGroup) snapshot(*metadata.Image) *Snapshot {
 	snapshot := &Snapshot{Assignor: g.assignorName()}
 	for _, m := range sortedValues(g.members) {
-		snapshot.Members = append(snapshot.Members, GlancedMember{
+		snapshot.Members = append(snapshot.Members, MemberSnapshot{
 			ID: m.id, InstanceID: m.instanceID, Client: m.client, Assignment: m.owned(),
 		})
 	}

@@ -23,7 +23,7 @@ type Snapshot struct {
 	Summary
 	Assignor string
 	// Members is in the order of their ids.
-	Members []GlancedMember
+	Members []MemberSnapshot
 	Progress
 }
 
@@ -36,8 +36,8 @@ type Progress struct {
 	Committed map[metadata.PartitionID]int64
 }
 
-// GlancedMember is a member of a group of any type.
-type GlancedMember struct {
+// MemberSnapshot is a member of a group of any type.
+type MemberSnapshot struct {
 	ID, InstanceID string
 	Client         Client
 	// Assignment is sorted. It is empty if the members are not consumers.
@@ -69,7 +69,7 @@ func (c *Coordinator) Snapshot(id string) (snapshot *Snapshot, loaded bool) {
 	return snapshot, loaded
 }
 
-func (s *shard) progress(image *metadata.Image, id string, members []GlancedMember) Progress {
+func (s *shard) progress(image *metadata.Image, id string, members []MemberSnapshot) Progress {
 	committed := map[metadata.PartitionID]int64{}
 	for p, stored := range s.offsets.of(id).committed {
 		if stored.Offset >= 0 { // Some clients clear an offset by committing -1.

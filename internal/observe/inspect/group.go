@@ -133,7 +133,7 @@ func describeGroup(ctx context.Context, c query.Process, n *query.Node, view Gro
 	return g, nil
 }
 
-func describeMember(image *metadata.Image, m group.GlancedMember) Member {
+func describeMember(image *metadata.Image, m group.MemberSnapshot) Member {
 	return Member{
 		ID: m.ID, InstanceID: m.InstanceID, ClientID: m.Client.ID, Host: m.Client.Host,
 		PartitionCount: len(m.Assignment), Assignments: byTopic(image, pageOf(m.Assignment, Page{Limit: maxAssigned})),
