@@ -1,6 +1,7 @@
 package metadata
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -41,7 +42,7 @@ const (
 
 // IsInternal reports whether the topic is one that Kafka reserves for its coordinators.
 func IsInternal(name string) bool {
-	return name == OffsetsTopic || name == TransactionsTopic || name == "__share_group_state"
+	return slices.ContainsFunc(policies.internalTopics, func(t topicPolicy) bool { return t.name == name })
 }
 
 // nameHasher treats '.' and '_' as one character, because Kafka lets only one of two topics exist

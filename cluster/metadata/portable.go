@@ -2,37 +2,25 @@ package metadata
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/kserve-broker/kserve/base/ids"
 )
 
-// portable reports whether a record means the same in another cluster: it names no broker and no topic.
-func portable(r Record) bool {
-	switch r := r.(type) {
-	case *GroupOverrides, *ACLSet, *CredentialSet, *QuotaSet, *FeatureSet:
-		return true
-	case *BrokerOverrides:
-		return r.Broker == ids.NoNode
-	}
-	return false
+// isLocal reports whether a record belongs to this cluster only, so that a backup does not copy it.
+func isLocal(r Record) bool {
+	overrides, isOverrides := r.(*BrokerOverrides)
+	return RecordPolicy(r).Backup != BackupCopies || isOverrides && overrides.Broker != ids.NoNode
 }
 
-// Portable encodes the settings of the cluster and of groups, and the ACLs, credentials, quotas and features.
-func (im *Image) Portable() []byte {
-	var records []Record
-	for _, r := range im.records() {
-		if portable(r) {
-			records = append(records, r)
-		}
-	}
-	return Encode(records)
-}
+// Portable encodes the records that mean the same in another cluster, which are those that a backup copies.
+func (im *Image) Portable() []byte { return Encode(slices.DeleteFunc(im.records(), isLocal)) }
 
 // ApplyPortable applies what [Image.Portable] has encoded, and refuses any other record.
 func (d *Draft) ApplyPortable(data []byte) error {
 	records, err := decode(data)
 	for i := 0; err == nil && i < len(records); i++ {
-		if !portable(records[i]) {
+		if isLocal(records[i]) {
 			return fmt.Errorf("a record of kind %d belongs to one cluster only", records[i].kind())
 		}
 		err = d.Apply(records[i])

@@ -64,7 +64,7 @@ func (p place) check(topics map[topicID]*topic, runs *regexp.Regexp) error {
 	switch {
 	case part.Start < 0 || part.LeaderEpoch < 0 || part.LeaderEpoch == math.MaxInt32:
 		return errors.New("has an impossible start or leader epoch")
-	case p.topic.Name == metadata.OffsetsTopic && len(part.Chunks) > 0, p.topic.Name != metadata.OffsetsTopic && len(part.Commits) > 0:
+	case p.topic.holdsOffsets() && len(part.Chunks) > 0, !p.topic.holdsOffsets() && len(part.Commits) > 0:
 		return errors.New("mixes records and committed offsets")
 	}
 	for i, c := range part.Chunks {

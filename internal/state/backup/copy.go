@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -84,7 +83,7 @@ func (c *partitionCopy) position(ctx context.Context, at place, within span, mov
 		}
 	}
 	c.cursor, c.start, c.fingerprint, c.replacedFrom = c.source.cursor(at, within.start), within.start, 0, math.MaxInt64
-	if at.topic.Name == metadata.OffsetsTopic {
+	if at.topic.holdsOffsets() {
 		c.ledger = group.NewOffsetsReader()
 		return nil
 	}

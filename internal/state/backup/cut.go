@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/base/backoff"
-	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator/txn"
 	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -108,7 +107,7 @@ func (m *manifest) splitPlaces() (groups, records []place) {
 	var plain []place
 	for _, t := range m.Topics {
 		switch {
-		case t.Name == metadata.OffsetsTopic:
+		case t.holdsOffsets():
 			groups = placesOf(t)
 		case t.Compacted:
 			records = append(records, placesOf(t)...)

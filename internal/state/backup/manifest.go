@@ -57,6 +57,11 @@ type topic struct {
 	Partitions        []partition      `json:"partitions"`
 }
 
+// holdsOffsets reports whether a backup stores committed offsets in place of the topic's records.
+func (t *topic) holdsOffsets() bool {
+	return metadata.TopicPolicy(t.Name).Backup == metadata.BackupExtractsOffsets
+}
+
 // partition holds the offsets from Start up to the end of its last chunk. The first chunk may begin earlier.
 type partition struct {
 	LeaderEpoch record.Epoch  `json:"leader_epoch"`
@@ -153,7 +158,8 @@ func manifestOf(export inspect.Export) (m *manifest, transactions *topic, err er
 		}
 		if t.Name == metadata.TransactionsTopic {
 			transactions = t
-		} else {
+		}
+		if metadata.TopicPolicy(t.Name).Backup != metadata.BackupOmits {
 			m.Topics = append(m.Topics, t)
 		}
 	}

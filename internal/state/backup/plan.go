@@ -15,8 +15,6 @@ import (
 const (
 	// producerIDGap keeps new producers clear of those that got their ids after the backup, and still run.
 	producerIDGap = 1 << 24
-	// offsetsFactor is what a cluster gives __consumer_offsets, if it has the brokers.
-	offsetsFactor = 3
 	tierSwitch    = "remote.storage.enable"
 )
 
@@ -48,8 +46,8 @@ func plan(m *manifest, to Target) (draft *metadata.Draft, notes []string, err er
 	for _, t := range m.Topics {
 		factor, configs := min(cmp.Or(to.ReplicationFactor, t.ReplicationFactor), len(brokers)), config.Overrides{}
 		maps.Copy(configs, t.Configs)
-		if t.Name == metadata.OffsetsTopic {
-			factor = min(max(t.ReplicationFactor, offsetsFactor), len(brokers))
+		if t.holdsOffsets() {
+			factor = min(max(t.ReplicationFactor, config.UsualInternalFactor), len(brokers))
 		} else {
 			maps.Copy(configs, to.TopicConfigs)
 		}

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -94,7 +93,7 @@ func (r *retentionCheck) refusal(now time.Time) error {
 		if more, other := r.expired(t, r.asOld[t], now); more > records {
 			records, cause = more, other
 		}
-		if records > 0 && t.Name != metadata.OffsetsTopic {
+		if records > 0 && !t.holdsOffsets() {
 			hit = append(hit, fmt.Sprintf("%d of topic %s (%s)", records, t.Name, cause))
 		}
 	}

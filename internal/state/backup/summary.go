@@ -2,8 +2,6 @@ package backup
 
 import (
 	"time"
-
-	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
 // Summary says what a generation holds. Its JSON form is offered to users.
@@ -23,7 +21,7 @@ type Summary struct {
 func (c *catalog) summary(m *manifest) Summary {
 	s, groups := Summary{Generation: m.generation, ClusterID: m.ClusterID, Began: m.Began, Losses: []Loss{}}, map[string]bool{}
 	for _, t := range m.Topics {
-		if t.Name != metadata.OffsetsTopic {
+		if !t.holdsOffsets() {
 			s.Topics, s.Partitions = s.Topics+1, s.Partitions+len(t.Partitions)
 		}
 	}

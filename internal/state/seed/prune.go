@@ -53,10 +53,9 @@ func (p *Applier) topicsToDelete(image *metadata.Image) (names []string) {
 		partitions[t.name] = t.partitions
 	}
 	for t := range image.Topics() {
-		// The transactions' topic stays, empty. A producer that has an id writes without looking for its
-		// coordinator, so nothing would create the topic again, and the producer would retry for ever.
-		spared := t.Name == metadata.TransactionsTopic || t.Name == metadata.OffsetsTopic && !p.Config.DeleteTopics
-		if (int(t.Len()) > partitions[t.Name] || t.Tiered()) && !spared {
+		policy := metadata.TopicPolicy(t.Name).Reset
+		kept := policy == metadata.ResetKeeps || policy == metadata.ResetDeletesIfAllowed && !p.Config.DeleteTopics
+		if (int(t.Len()) > partitions[t.Name] || t.Tiered()) && !kept {
 			names = append(names, t.Name)
 		}
 	}
