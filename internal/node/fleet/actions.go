@@ -17,7 +17,7 @@ func (f *Fleet) Actions() []fault.Action {
 		actions = append(actions, f.actionsOn(n)...)
 	}
 	notAll := f.checkWholeCluster()
-	cannotPrune := f.newApplier(seed.NewGate(&f.opts.Seed)).CanWeed()
+	cannotPrune := f.newApplier(seed.NewGate(&f.opts.Seed)).CheckReset()
 	return append(actions,
 		action(fault.AddRule, nil, f.checkHasBroker(), nil),
 		action(fault.MoveLeader, nil, f.checkHasBroker(), f.checkLeadersCanMove()),

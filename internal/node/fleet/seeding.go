@@ -54,7 +54,7 @@ func (f *Fleet) applySeed(ctx context.Context) error {
 	switch err := p.Apply(ctx); {
 	case err == nil:
 		f.gate.Open()
-	case errors.Is(err, seed.ErrUnfilled):
+	case errors.Is(err, seed.ErrRecordsPending):
 		f.logger.Warn("starting with a part of the seed, and holding up writes to the partitions that wait for theirs", "cause", err)
 		f.fillLater(p)
 	default:
@@ -74,7 +74,7 @@ func (f *Fleet) fillLater(p *seed.Applier) {
 	}
 	f.watchers.Go(func() {
 		defer close(ended)
-		if err := p.Fill(ctx); err != nil && ctx.Err() == nil {
+		if err := p.WriteRecords(ctx); err != nil && ctx.Err() == nil {
 			f.logger.Error("giving up the rest of the seed's records", "cause", err)
 		}
 		if f.life.Err() == nil { // Otherwise the next start writes the records, and no client may write before them.
@@ -116,7 +116,7 @@ func (f *Fleet) reset(ctx context.Context, force bool) error {
 				`with kserve reset --force, the body {"force":true}, or ForceReset in Go`, err)
 		}
 		p := f.newApplier(seed.NewGate(&f.opts.Seed))
-		if err := p.CanWeed(); err != nil {
+		if err := p.CheckReset(); err != nil {
 			return apierr.Errorf(apierr.ErrConflict, "%v", err)
 		}
 		ctx, cancel := context.WithTimeout(f.life, resetTimeout)

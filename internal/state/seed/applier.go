@@ -18,10 +18,10 @@ import (
 )
 
 const (
-	// requestMillis is how long a broker may wait for the controller or its followers. Then it is asked again.
-	requestMillis = 5000
-	// reportAfter is longer than any wait in a cluster that is in good order.
-	reportAfter = 3 * time.Second
+	// requestTimeoutMs is how long a broker may wait for the controller or its followers. Then it is asked again.
+	requestTimeoutMs = 5000
+	// warnAfter is longer than any wait in a cluster that is in good order.
+	warnAfter = 3 * time.Second
 )
 
 // Applier is a seed and the cluster that it is for.
@@ -38,7 +38,7 @@ type Applier struct {
 	// Gate is new, and for the same seed.
 	Gate *Gate
 
-	beds []*bed
+	loads []*partitionLoad
 }
 
 // call is a request, and the broker that must get it.
@@ -47,31 +47,31 @@ type call struct {
 	req    kmsg.Request
 }
 
-// toAny returns the call for a request, or none if the request has no items.
-func toAny(req kmsg.Request, items int) []call {
+// toAnyBroker returns the call for a request, or none if the request has no items.
+func toAnyBroker(req kmsg.Request, items int) []call {
 	if items == 0 {
 		return nil
 	}
 	return []call{{ids.NoNode, req}}
 }
 
-// pending is why a step is not done yet. It passes by itself, or with another try.
-type pending struct{ error }
+// retriableError is why a step is not done yet. It passes by itself, or with another try.
+type retriableError struct{ error }
 
-// persist tries a step until it is no longer pending, and logs a long wait.
-func (p *Applier) persist(ctx context.Context, try func() error) error {
+// retry tries a step until it is no longer pending, and logs a long wait.
+func (p *Applier) retry(ctx context.Context, try func() error) error {
 	var (
 		began, reported = time.Now(), false
 		waiting         error
 	)
 	err := admin.Retry(ctx, backoff.New(200*time.Microsecond, 100*time.Millisecond), func() (bool, error) {
 		err := try()
-		if !errors.As(err, new(pending)) {
+		if !errors.As(err, new(retriableError)) {
 			waiting = nil
 			return true, err
 		}
 		waiting = err
-		if !reported && time.Since(began) > reportAfter {
+		if !reported && time.Since(began) > warnAfter {
 			p.Logger.Warn("the seed is waiting", "reason", err)
 			reported = true
 		}
@@ -87,9 +87,9 @@ func (p *Applier) persist(ctx context.Context, try func() error) error {
 // that is lost, or another process that does the same, needs no care of its own.
 func (p *Applier) converge(ctx context.Context, plan func(*metadata.Image) []call) error {
 	calls := plan(p.Cluster.Metadata())
-	return p.persist(ctx, func() error {
+	return p.retry(ctx, func() error {
 		for _, c := range calls {
-			if err := p.ask(ctx, c); err != nil {
+			if err := p.send(ctx, c); err != nil {
 				calls = plan(p.Cluster.Metadata())
 				return err
 			}
@@ -98,35 +98,35 @@ func (p *Applier) converge(ctx context.Context, plan func(*metadata.Image) []cal
 			calls = plan(p.Cluster.Metadata())
 		}
 		if len(calls) > 0 {
-			return pending{fmt.Errorf("%s has yet to take effect", kmsg.NameForKey(calls[0].req.Key()))}
+			return retriableError{fmt.Errorf("%s has yet to take effect", kmsg.NameForKey(calls[0].req.Key()))}
 		}
 		return nil
 	})
 }
 
-// ask makes a call, and fails if any item of it is refused.
-func (p *Applier) ask(ctx context.Context, c call) error {
+// send makes a call, and fails if any item of it is refused.
+func (p *Applier) send(ctx context.Context, c call) error {
 	if timed, ok := c.req.(kmsg.SetTimeoutRequest); ok {
-		timed.SetTimeout(requestMillis)
+		timed.SetTimeout(requestTimeoutMs)
 	}
-	return explain(kmsg.Key(c.req.Key()), admin.Apply(ctx, p.Cluster, c.broker, c.req, kerr.TopicAlreadyExists, kerr.ElectionNotNeeded))
+	return classify(kmsg.Key(c.req.Key()), admin.Apply(ctx, p.Cluster, c.broker, c.req, kerr.TopicAlreadyExists, kerr.ElectionNotNeeded))
 }
 
-// explain words the failure of a request, and marks it as pending if another try may succeed.
-func explain(request kmsg.Key, err error) error {
+// classify words the failure of a request, and marks it as pending if another try may succeed.
+func classify(request kmsg.Key, err error) error {
 	refusal, refused := errors.AsType[admin.Refusal](err)
 	switch {
 	case err == nil:
 		return nil
 	case !refused:
-		return pending{err} // the broker is down, and may be started again
+		return retriableError{err} // the broker is down, and may be started again
 	}
 	err = fmt.Errorf("%s was answered with %s", request.Name(), refusal.Code.Message)
 	if refusal.Message != "" {
 		err = fmt.Errorf("%w: %s", err, refusal.Message)
 	}
 	if refusal.Code.Retriable {
-		return pending{err}
+		return retriableError{err}
 	}
 	return err
 }

@@ -20,7 +20,7 @@ const scramIterations = 4096
 
 // Apply adds to the cluster what it lacks of the seed, and leaves alone what exists.
 func (p *Applier) Apply(ctx context.Context) error {
-	topics := p.Seed.topicsOn(p.Config)
+	topics := p.Seed.TopicsOn(p.Config)
 	if err := p.awaitBrokers(ctx, topics); err != nil {
 		return err
 	}
@@ -36,25 +36,25 @@ func (p *Applier) Apply(ctx context.Context) error {
 	}
 	image := p.Cluster.Metadata()
 	for _, t := range topics {
-		if existing := image.TopicNamed(t.name); existing != nil && !t.describes(existing) {
-			p.Logger.Warn("a topic differs from the seed, and is left as it is", "topic", t.name, "seed", t.origin,
+		if existing := image.TopicNamed(t.Name); existing != nil && !t.describes(existing) {
+			p.Logger.Warn("a topic differs from the seed, and is left as it is", "topic", t.Name, "seed", t.Origin,
 				"partitions", existing.Len(), "replicas", existing.Partition(0).Factor())
 		}
 	}
-	p.addBeds(topics)
-	ctx, cancel := context.WithTimeoutCause(ctx, fillPatience, ErrUnfilled)
+	p.addLoads(topics)
+	ctx, cancel := context.WithTimeoutCause(ctx, recordsTimeout, ErrRecordsPending)
 	defer cancel()
-	return p.Fill(ctx)
+	return p.WriteRecords(ctx)
 }
 
 // describes reports whether an existing topic has this one's counts and settings.
-func (t *topic) describes(existing *metadata.Topic) bool {
-	return int(existing.Len()) == t.partitions && existing.Partition(0).Factor() == t.replicas && maps.Equal(existing.Overrides, t.configs)
+func (t *Topic) describes(existing *metadata.Topic) bool {
+	return int(existing.Len()) == t.Partitions && existing.Partition(0).Factor() == t.Replicas && maps.Equal(existing.Overrides, t.Configs)
 }
 
 // awaitBrokers waits until the topics that are missing can have all their replicas in sync.
-func (p *Applier) awaitBrokers(ctx context.Context, topics []topic) error {
-	return p.persist(ctx, func() error {
+func (p *Applier) awaitBrokers(ctx context.Context, topics []Topic) error {
+	return p.retry(ctx, func() error {
 		image, active := p.Cluster.Metadata(), 0
 		for _, b := range image.Brokers() {
 			if b.IsActive() {
@@ -62,30 +62,30 @@ func (p *Applier) awaitBrokers(ctx context.Context, topics []topic) error {
 			}
 		}
 		for _, t := range topics {
-			if t.replicas > active && image.TopicNamed(t.name) == nil {
+			if t.Replicas > active && image.TopicNamed(t.Name) == nil {
 				// The wait has no limit, so writes to the other topics must not depend on its end.
-				p.addBeds(topics)
-				_ = p.fillOnce(ctx) // it is tried again, and reported, once the brokers are there
-				return pending{t.origin.errorf("topic %s needs %d brokers, and %d are running: start more", t.name, t.replicas, active)}
+				p.addLoads(topics)
+				_ = p.tryWriteRecords(ctx) // it is tried again, and reported, once the brokers are there
+				return retriableError{t.Origin.Errorf("topic %s needs %d brokers, and %d are running: start more", t.Name, t.Replicas, active)}
 			}
 		}
 		return nil
 	})
 }
 
-func addTopics(image *metadata.Image, topics []topic) []call {
+func addTopics(image *metadata.Image, topics []Topic) []call {
 	var missing []admin.TopicSpec
 	for _, t := range topics {
-		if image.TopicNamed(t.name) == nil {
+		if image.TopicNamed(t.Name) == nil {
 			missing = append(missing,
-				admin.TopicSpec{Name: t.name, Partitions: int32(t.partitions), ReplicationFactor: int16(t.replicas), Configs: t.configs})
+				admin.TopicSpec{Name: t.Name, Partitions: int32(t.Partitions), ReplicationFactor: int16(t.Replicas), Configs: t.Configs})
 		}
 	}
-	return toAny(admin.CreateTopicsRequest(missing...), len(missing))
+	return toAnyBroker(admin.CreateTopicsRequest(missing...), len(missing))
 }
 
 func (s *Seed) addDefaults(image *metadata.Image) []call {
-	stored, wanted := image.Overrides(ids.NoNode), s.defaults()
+	stored, wanted := image.Overrides(ids.NoNode), s.Defaults()
 	maps.Copy(wanted, stored)
 	return alterSettings(ids.NoNode, settingsChange(kmsg.ConfigResourceTypeBroker, "", stored, wanted))
 }
@@ -112,7 +112,7 @@ func alterSettings(broker ids.Node, changes []kmsg.IncrementalAlterConfigsReques
 
 func (s *Seed) addACLs(image *metadata.Image) []call {
 	req := &kmsg.CreateACLsRequest{Version: 3}
-	for _, a := range s.acls {
+	for _, a := range s.ACLs {
 		if !image.ACLs.Has(a.ACL) {
 			req.Creations = append(req.Creations, kmsg.CreateACLsRequestCreation{
 				ResourceType: a.Resource, ResourceName: a.Name, ResourcePatternType: a.Type,
@@ -120,28 +120,30 @@ func (s *Seed) addACLs(image *metadata.Image) []call {
 			})
 		}
 	}
-	return toAny(req, len(req.Creations))
+	return toAnyBroker(req, len(req.Creations))
 }
 
-// scrams each need a request of their own, as one can change only one credential of a user.
-func scrams() []metadata.Scram { return []metadata.Scram{metadata.ScramSHA256, metadata.ScramSHA512} }
+// ScramMechanisms each need a request of their own, as one can change only one credential of a user.
+func ScramMechanisms() []metadata.Scram {
+	return []metadata.Scram{metadata.ScramSHA256, metadata.ScramSHA512}
+}
 
 // addUsers leaves out the users of the settings, which [Seed.Check] has found to have the seed's password.
 func (p *Applier) addUsers(image *metadata.Image) (calls []call) {
-	for _, scram := range scrams() {
+	for _, scram := range ScramMechanisms() {
 		req := &kmsg.AlterUserSCRAMCredentialsRequest{}
-		for _, u := range p.Seed.users {
-			_, exists := image.Credentials.Get(metadata.CredentialID{User: u.name, Mechanism: scram})
-			if exists || !slices.Contains(u.mechanisms, scram) || p.Config.HasStaticUser(u.name) {
+		for _, u := range p.Seed.Users {
+			_, exists := image.Credentials.Get(metadata.CredentialID{User: u.Name, Mechanism: scram})
+			if exists || !slices.Contains(u.Mechanisms, scram) || p.Config.HasStaticUser(u.Name) {
 				continue
 			}
 			salt := []byte(rand.Text())
-			salted := scram.Salt(u.password, salt, scramIterations)
+			salted := scram.Salt(u.Password, salt, scramIterations)
 			req.Upsertions = append(req.Upsertions, kmsg.AlterUserSCRAMCredentialsRequestUpsertion{
-				Name: u.name, Mechanism: int8(scram), Iterations: scramIterations, Salt: salt, SaltedPassword: salted,
+				Name: u.Name, Mechanism: int8(scram), Iterations: scramIterations, Salt: salt, SaltedPassword: salted,
 			})
 		}
-		calls = append(calls, toAny(req, len(req.Upsertions))...)
+		calls = append(calls, toAnyBroker(req, len(req.Upsertions))...)
 	}
 	return calls
 }

@@ -13,33 +13,33 @@ import (
 // The most that a batch's encoding adds to a record's bytes, and to each header's.
 const recordOverhead, headerOverhead = 32, 10
 
-// spread returns each partition's records, with their offsets and times.
-func (t *topic) spread(now time.Time) ([][]entry, error) {
-	partitions, keyless := make([][]entry, t.partitions), 0
-	for _, e := range t.records {
+// assignPartitions returns each partition's records, with their offsets and times.
+func (t *Topic) assignPartitions(now time.Time) ([][]Record, error) {
+	partitions, keyless := make([][]Record, t.Partitions), 0
+	for _, e := range t.Records {
 		switch {
-		case e.partition >= t.partitions:
-			return nil, e.origin.errorf("topic %s has no partition %d: give 0 to %d, or more partitions", t.name, e.partition, t.partitions-1)
-		case e.partition != unset:
+		case e.Partition >= t.Partitions:
+			return nil, e.Origin.Errorf("topic %s has no partition %d: give 0 to %d, or more partitions", t.Name, e.Partition, t.Partitions-1)
+		case e.Partition != Unset:
 		case e.Key != nil:
-			e.partition = admin.PartitionOfKey(e.Key, t.partitions)
+			e.Partition = admin.PartitionOfKey(e.Key, t.Partitions)
 		default:
-			e.partition = keyless % t.partitions
+			e.Partition = keyless % t.Partitions
 			keyless++
 		}
-		if e.Timestamp == unset {
+		if e.Timestamp == Unset {
 			e.Timestamp = now.UnixMilli()
 		}
-		e.Offset = record.Offset(len(partitions[e.partition]))
-		partitions[e.partition] = append(partitions[e.partition], e)
+		e.Offset = record.Offset(len(partitions[e.Partition]))
+		partitions[e.Partition] = append(partitions[e.Partition], e)
 	}
 	return partitions, nil
 }
 
-// batches returns each partition's records in as few batches as the topic's settings allow, or
+// Batches returns each partition's records in as few batches as the topic's settings allow, or
 // blames a record that a leader would refuse. A batch's base offset is the one that it is to get.
-func (t *topic) batches(codecs *record.Codecs, cfg *config.Topic, now time.Time) ([][]record.Batch, error) {
-	partitions, err := t.spread(now)
+func (t *Topic) Batches(codecs *record.Codecs, cfg *config.Topic, now time.Time) ([][]record.Batch, error) {
+	partitions, err := t.assignPartitions(now)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func (t *topic) batches(codecs *record.Codecs, cfg *config.Topic, now time.Time)
 	batches := make([][]record.Batch, len(partitions))
 	for i, entries := range partitions {
 		for len(entries) > 0 {
-			n := fitting(entries, room)
+			n := countFitting(entries, room)
 			b, err := t.batch(codecs, rules, entries[:n])
 			if err != nil {
 				return nil, err
@@ -63,8 +63,8 @@ func (t *topic) batches(codecs *record.Codecs, cfg *config.Topic, now time.Time)
 	return batches, nil
 }
 
-// fitting returns how many of the first entries surely fit in so many bytes, and at least 1.
-func fitting(entries []entry, room int) int {
+// countFitting returns how many of the first entries surely fit in so many bytes, and at least 1.
+func countFitting(entries []Record, room int) int {
 	for i, e := range entries {
 		room -= recordOverhead + len(e.Key) + len(e.Value)
 		for _, h := range e.Headers {
@@ -77,32 +77,32 @@ func fitting(entries []entry, room int) int {
 	return len(entries)
 }
 
-func (t *topic) batch(codecs *record.Codecs, rules record.Rules, entries []entry) (record.Batch, error) {
+func (t *Topic) batch(codecs *record.Codecs, rules record.Rules, entries []Record) (record.Batch, error) {
 	records := make([]record.Record, len(entries))
 	for i, e := range entries {
 		switch ahead := e.Timestamp - rules.Now; {
 		case rules.RequireKeys && e.Key == nil:
-			return nil, e.origin.errorf("topic %s is compacted, so the record needs a key", t.name)
+			return nil, e.Origin.Errorf("topic %s is compacted, so the record needs a key", t.Name)
 		case rules.LogAppendTime:
 		case ahead > rules.AfterMaxMs:
-			return nil, e.origin.errorf("the timestamp is further ahead than topic %s allows: write it in milliseconds, not in a finer unit, "+
-				"or raise message.timestamp.after.max.ms", t.name)
+			return nil, e.Origin.Errorf("the timestamp is further ahead than topic %s allows: write it in milliseconds, not in a finer unit, "+
+				"or raise message.timestamp.after.max.ms", t.Name)
 		case -ahead > rules.BeforeMaxMs:
-			return nil, e.origin.errorf("the timestamp is older than topic %s allows: raise it, or message.timestamp.before.max.ms", t.name)
+			return nil, e.Origin.Errorf("the timestamp is older than topic %s allows: raise it, or message.timestamp.before.max.ms", t.Name)
 		}
 		records[i] = e.Record
 		records[i].Offset -= entries[0].Offset
 	}
 	b, err := codecs.Build(record.Plain(record.None), records)
 	if err == nil && len(b) > rules.MaxBytes {
-		return nil, entries[0].origin.errorf("the record takes %d bytes, but topic %s allows %d: shorten it, or raise the topic's max.message.bytes",
-			len(b), t.name, rules.MaxBytes)
+		return nil, entries[0].Origin.Errorf("the record takes %d bytes, but topic %s allows %d: shorten it, or raise the topic's max.message.bytes",
+			len(b), t.Name, rules.MaxBytes)
 	}
 	if err == nil {
 		_, err = codecs.Check(slices.Clone(b), rules)
 	}
 	if err != nil {
-		return nil, entries[0].origin.errorf("topic %s would refuse the records from here on: %w", t.name, err)
+		return nil, entries[0].Origin.Errorf("topic %s would refuse the records from here on: %w", t.Name, err)
 	}
 	b.SetBaseOffset(entries[0].Offset)
 	return b, nil

@@ -15,60 +15,60 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// checkForm finds what is wrong with a topic on any cluster.
-func (t *topic) checkForm() error {
-	switch err := metadata.CheckTopicName(t.name); {
+// validate finds what is wrong with a topic on any cluster.
+func (t *Topic) validate() error {
+	switch err := metadata.CheckTopicName(t.Name); {
 	case err != nil:
-		return t.origin.errorf("%s", *errcode.Message(err))
-	case metadata.IsInternal(t.name) || t.name == metadata.QuorumTopic:
-		return t.origin.errorf("the name %s is reserved for the brokers: choose another", t.name)
-	case t.partitions < 0 || t.partitions > maxPartitions:
-		return t.origin.errorf("topic %s cannot have %d partitions: give 1 to %d", t.name, t.partitions, maxPartitions)
-	case t.replicas < 0 || t.replicas > math.MaxInt16:
-		return t.origin.errorf("topic %s cannot have %d replicas: give from 1 to the number of brokers", t.name, t.replicas)
+		return t.Origin.Errorf("%s", *errcode.Message(err))
+	case metadata.IsInternal(t.Name) || t.Name == metadata.QuorumTopic:
+		return t.Origin.Errorf("the name %s is reserved for the brokers: choose another", t.Name)
+	case t.Partitions < 0 || t.Partitions > maxPartitions:
+		return t.Origin.Errorf("topic %s cannot have %d partitions: give 1 to %d", t.Name, t.Partitions, maxPartitions)
+	case t.Replicas < 0 || t.Replicas > math.MaxInt16:
+		return t.Origin.Errorf("topic %s cannot have %d replicas: give from 1 to the number of brokers", t.Name, t.Replicas)
 	}
-	if err := config.ValidateTopic(t.configs); err != nil {
-		return t.origin.errorf("topic %s: %w", t.name, err)
+	if err := config.ValidateTopic(t.Configs); err != nil {
+		return t.Origin.Errorf("topic %s: %w", t.Name, err)
 	}
 	return nil
 }
 
-// checkTogether finds what is given twice, or in too great a number.
-func (s *Seed) checkTogether() error {
-	topics := map[string]topic{}
-	for _, t := range s.topics {
-		unified := strings.ReplaceAll(t.name, ".", "_")
+// checkDuplicatesAndLimits finds what is given twice, or in too great a number.
+func (s *Seed) checkDuplicatesAndLimits() error {
+	topics := map[string]Topic{}
+	for _, t := range s.Topics {
+		unified := strings.ReplaceAll(t.Name, ".", "_")
 		switch first, taken := topics[unified]; {
-		case taken && first.name == t.name:
-			return t.origin.errorf("topic %s is already given by %s: keep one", t.name, first.origin)
+		case taken && first.Name == t.Name:
+			return t.Origin.Errorf("topic %s is already given by %s: keep one", t.Name, first.Origin)
 		case taken:
-			return t.origin.errorf("topic %s collides with %s (%s), as '.' and '_' count as one character: rename one", t.name, first.name, first.origin)
+			return t.Origin.Errorf("topic %s collides with %s (%s), as '.' and '_' count as one character: rename one", t.Name, first.Name, first.Origin)
 		}
 		topics[unified] = t
 	}
 	settings := map[string]string{}
-	for _, v := range s.settings {
+	for _, v := range s.Settings {
 		if first, taken := settings[v.Name]; taken {
-			return origin(v.Origin).errorf("the setting %s is already given by %s: keep one", v.Name, first)
+			return Origin(v.Origin).Errorf("the setting %s is already given by %s: keep one", v.Name, first)
 		}
 		settings[v.Name] = v.Origin
 	}
-	users := map[string]origin{}
-	for i, u := range s.users {
-		if first, taken := users[u.name]; taken {
-			return u.origin.errorf("the user %q is already given by %s: keep one", u.name, first)
+	users := map[string]Origin{}
+	for i, u := range s.Users {
+		if first, taken := users[u.Name]; taken {
+			return u.Origin.Errorf("the user %q is already given by %s: keep one", u.Name, first)
 		}
-		users[u.name] = u.origin
+		users[u.Name] = u.Origin
 		if i == maxUsers {
-			return u.origin.errorf("a seed has at most %d users: add the others once the cluster runs", maxUsers)
+			return u.Origin.Errorf("a seed has at most %d users: add the others once the cluster runs", maxUsers)
 		}
 	}
 	alike := map[metadata.ACL]int{}
-	for i, a := range s.acls {
+	for i, a := range s.ACLs {
 		like := metadata.ACL{ACLPattern: a.ACLPattern, Principal: a.Principal}
 		alike[like]++
 		if i == maxACLs || alike[like] > maxLikeACLs {
-			return a.origin.errorf("a seed has at most %d ACLs, and %d for one principal and resource: use prefixes and ranges of hosts", maxACLs, maxLikeACLs)
+			return a.Origin.Errorf("a seed has at most %d ACLs, and %d for one principal and resource: use prefixes and ranges of hosts", maxACLs, maxLikeACLs)
 		}
 	}
 	return nil
@@ -77,36 +77,36 @@ func (s *Seed) checkTogether() error {
 // Check refuses a seed that brokers with these settings could not take now. The number of brokers
 // is 0 if it is not known, as other processes may bring more.
 func (s *Seed) Check(node *config.Node, brokers int, now time.Time) error {
-	if len(s.acls) > 0 && !node.Security.Authorizer {
-		return s.acls[0].origin.errorf("ACLs need an authorizer: start with --set authorizer.class.name=%s, or leave them out", standardAuthorizer)
+	if len(s.ACLs) > 0 && !node.Security.Authorizer {
+		return s.ACLs[0].Origin.Errorf("ACLs need an authorizer: start with --set authorizer.class.name=%s, or leave them out", standardAuthorizer)
 	}
-	for _, v := range s.settings {
+	for _, v := range s.Settings {
 		err := node.CheckDefaultListener(v.Name, v.Text)
 		if err != nil {
-			return origin(v.Origin).errorf("%v", err)
+			return Origin(v.Origin).Errorf("%v", err)
 		}
 	}
 	static := node.StaticUsers()
-	for _, u := range s.users {
-		if passwords, hidden := static[u.name]; hidden && !slices.Contains(passwords, u.password) {
-			return u.origin.errorf("the user %q has another password in the settings (--user or %sNAME), which would hide this one: keep one",
-				u.name, config.UserPrefix)
+	for _, u := range s.Users {
+		if passwords, hidden := static[u.Name]; hidden && !slices.Contains(passwords, u.Password) {
+			return u.Origin.Errorf("the user %q has another password in the settings (--user or %sNAME), which would hide this one: keep one",
+				u.Name, config.UserPrefix)
 		}
 	}
 	codecs, total := record.NewCodecs(), 0
-	for _, t := range s.topicsOn(node) {
-		total += t.partitions
+	for _, t := range s.TopicsOn(node) {
+		total += t.Partitions
 		if total > maxPartitions {
-			return t.origin.errorf("a seed has at most %d partitions in all: ask for fewer", maxPartitions)
+			return t.Origin.Errorf("a seed has at most %d partitions in all: ask for fewer", maxPartitions)
 		}
-		if brokers > 0 && t.replicas > brokers {
-			return t.origin.errorf("topic %s needs %d brokers for its replicas, but the cluster has %d: ask for fewer replicas, or start with --brokers %[2]d",
-				t.name, t.replicas, brokers)
+		if brokers > 0 && t.Replicas > brokers {
+			return t.Origin.Errorf("topic %s needs %d brokers for its replicas, but the cluster has %d: ask for fewer replicas, or start with --brokers %[2]d",
+				t.Name, t.Replicas, brokers)
 		}
-		if len(t.records) == 0 {
+		if len(t.Records) == 0 {
 			continue
 		}
-		if _, err := t.batches(codecs, node.Topic(config.Dynamic{Cluster: s.defaults()}, t.configs), now); err != nil {
+		if _, err := t.Batches(codecs, node.Topic(config.Dynamic{Cluster: s.Defaults()}, t.Configs), now); err != nil {
 			return err
 		}
 	}
@@ -116,26 +116,26 @@ func (s *Seed) Check(node *config.Node, brokers int, now time.Time) error {
 // CheckAges refuses records that retention would delete as soon as they are written. It passes over the
 // topics that exist in an image: a seed grows old, and that must not keep its cluster from starting again.
 func (s *Seed) CheckAges(node *config.Node, image *metadata.Image, now time.Time) error {
-	defaults := s.defaults()
+	defaults := s.Defaults()
 	maps.Copy(defaults, image.Overrides(ids.NoNode))
-	for _, t := range s.topics {
-		if len(t.records) == 0 || image.TopicNamed(t.name) != nil {
+	for _, t := range s.Topics {
+		if len(t.Records) == 0 || image.TopicNamed(t.Name) != nil {
 			continue
 		}
-		if err := t.checkAges(node.Topic(config.Dynamic{Cluster: defaults}, t.configs), now); err != nil {
+		if err := t.CheckAges(node.Topic(config.Dynamic{Cluster: defaults}, t.Configs), now); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *topic) checkAges(cfg *config.Topic, now time.Time) error {
-	for _, e := range t.records {
-		if e.Timestamp == unset {
+func (t *Topic) CheckAges(cfg *config.Topic, now time.Time) error {
+	for _, e := range t.Records {
+		if e.Timestamp == Unset {
 			continue
 		}
 		if err := cfg.CheckAge(e.Timestamp, now); err != nil {
-			return e.origin.errorf("topic %s: %w", t.name, err)
+			return e.Origin.Errorf("topic %s: %w", t.Name, err)
 		}
 	}
 	return nil
@@ -143,11 +143,11 @@ func (t *topic) checkAges(cfg *config.Topic, now time.Time) error {
 
 const standardAuthorizer = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
 
-// topicsOn returns the topics with a node's defaults in place of the counts that were left out.
-func (s *Seed) topicsOn(node *config.Node) []topic {
-	topics := make([]topic, len(s.topics))
-	for i, t := range s.topics {
-		t.partitions, t.replicas = cmp.Or(t.partitions, int(node.NumPartitions)), cmp.Or(t.replicas, int(node.DefaultReplicationFactor))
+// TopicsOn returns the topics with a node's defaults in place of the counts that were left out.
+func (s *Seed) TopicsOn(node *config.Node) []Topic {
+	topics := make([]Topic, len(s.Topics))
+	for i, t := range s.Topics {
+		t.Partitions, t.Replicas = cmp.Or(t.Partitions, int(node.NumPartitions)), cmp.Or(t.Replicas, int(node.DefaultReplicationFactor))
 		topics[i] = t
 	}
 	return topics

@@ -15,53 +15,53 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// fillPatience bounds a start's wait for partitions that cannot be written, as when their other replicas
+// recordsTimeout bounds a start's wait for partitions that cannot be written, as when their other replicas
 // are gone. They must not keep a cluster from starting again.
-const fillPatience = 30 * time.Second
+const recordsTimeout = 30 * time.Second
 
-// ErrUnfilled means that all of the seed is in place but some records, which [Plot.Fill] can write later.
-var ErrUnfilled = errors.New("some of the seed's records could not be written yet")
+// ErrRecordsPending means that all of the seed is in place but some records, which [Plot.Fill] can write later.
+var ErrRecordsPending = errors.New("some of the seed's records could not be written yet")
 
-// bed is a partition for which the seed has records.
-type bed struct {
+// partitionLoad is a partition for which the seed has records.
+type partitionLoad struct {
 	topic   string
 	id      metadata.PartitionID
 	batches []record.Batch
-	// begun says that the partition was found empty or with only the first batches, so that what it holds now is taken to be ours.
-	begun bool
+	// started says that the partition was found empty or with only the first batches, so that what it holds now is taken to be ours.
+	started bool
 	// done is closed once this process has nothing more to write to the partition, whoever comes to lead it.
 	done chan struct{}
 }
 
 // target is the partition as package admin names it.
-func (b *bed) target() admin.Partition {
+func (b *partitionLoad) target() admin.Partition {
 	return admin.Partition{TopicPartition: admin.TopicPartition{Topic: b.topic, Partition: b.id.Index}, TopicID: b.id.Topic}
 }
 
-func (b *bed) finish() {
+func (b *partitionLoad) finish() {
 	if !isClosed(b.done) {
 		b.batches = nil
 		close(b.done)
 	}
 }
 
-// Fill goes on with the records of a [Plot.Sow] that has failed with [ErrUnfilled], for as long as it takes.
-func (p *Applier) Fill(ctx context.Context) error {
-	return p.persist(ctx, func() error { return p.fillOnce(ctx) })
+// WriteRecords goes on with the records of a [Plot.Sow] that has failed with [ErrUnfilled], for as long as it takes.
+func (p *Applier) WriteRecords(ctx context.Context) error {
+	return p.retry(ctx, func() error { return p.tryWriteRecords(ctx) })
 }
 
-// fillOnce writes the records of the partitions that this process leads and that have never had any,
+// tryWriteRecords writes the records of the partitions that this process leads and that have never had any,
 // and the rest of them where only the first batches were written.
-func (p *Applier) fillOnce(ctx context.Context) error {
-	image, led, followed := p.Cluster.Metadata(), map[ids.Node][]*bed{}, map[ids.Node][]*bed{}
+func (p *Applier) tryWriteRecords(ctx context.Context) error {
+	image, led, followed := p.Cluster.Metadata(), map[ids.Node][]*partitionLoad{}, map[ids.Node][]*partitionLoad{}
 	var waiting error
-	for _, b := range p.beds {
+	for _, b := range p.loads {
 		switch state := image.Partition(b.id); {
 		case isClosed(b.done):
 		case state == nil || !slices.ContainsFunc(p.Brokers, state.HasReplica):
 			b.finish()
 		case state.Leader == ids.NoNode:
-			waiting = pending{errors.New(image.Topic(b.id.Topic).Describe(b.id.Index) + " has no leader")}
+			waiting = retriableError{errors.New(image.Topic(b.id.Topic).Describe(b.id.Index) + " has no leader")}
 		case slices.Contains(p.Brokers, state.Leader):
 			led[state.Leader] = append(led[state.Leader], b)
 		default:
@@ -71,50 +71,50 @@ func (p *Applier) fillOnce(ctx context.Context) error {
 		}
 	}
 	for _, broker := range p.Brokers {
-		waiting = errors.Join(waiting, p.fillOn(ctx, broker, led[broker]), p.awaitLeaders(ctx, broker, followed[broker]))
+		waiting = errors.Join(waiting, p.writeAsLeader(ctx, broker, led[broker]), p.awaitLeaders(ctx, broker, followed[broker]))
 	}
 	return waiting
 }
 
-// addBeds adds the beds of those topics that exist and have not been found before, and tells the gate of them.
-func (p *Applier) addBeds(topics []topic) {
+// addLoads adds the beds of those topics that exist and have not been found before, and tells the gate of them.
+func (p *Applier) addLoads(topics []Topic) {
 	image, codecs := p.Cluster.Metadata(), record.NewCodecs()
 	for _, t := range topics {
-		existing, gated := image.TopicNamed(t.name), p.Gate.topics[t.name]
+		existing, gated := image.TopicNamed(t.Name), p.Gate.topics[t.Name]
 		if existing == nil || isClosed(gated.found) {
 			continue
 		}
-		for _, b := range p.bedsOf(t, existing, image, codecs) {
-			gated.beds[b.id.Index] = b
-			p.beds = append(p.beds, b)
+		for _, b := range p.loadsOf(t, existing, image, codecs) {
+			gated.loads[b.id.Index] = b
+			p.loads = append(p.loads, b)
 		}
 		close(gated.found)
 	}
 }
 
-func (p *Applier) bedsOf(t topic, existing *metadata.Topic, image *metadata.Image, codecs *record.Codecs) (beds []*bed) {
-	if len(t.records) == 0 {
+func (p *Applier) loadsOf(t Topic, existing *metadata.Topic, image *metadata.Image, codecs *record.Codecs) (beds []*partitionLoad) {
+	if len(t.Records) == 0 {
 		return nil
 	}
-	t.partitions = int(existing.Len()) // so that keys lie where a producer would put them
+	t.Partitions = int(existing.Len()) // so that keys lie where a producer would put them
 	cfg, now := p.Config.Topic(image.Dynamic(p.Brokers[0]), existing.Overrides), time.Now()
-	batches, err := t.batches(codecs, cfg, now)
-	if err := cmp.Or(err, t.checkAges(cfg, now)); err != nil {
+	batches, err := t.Batches(codecs, cfg, now)
+	if err := cmp.Or(err, t.CheckAges(cfg, now)); err != nil {
 		p.Logger.Warn("a topic that existed cannot take the seed's records", "cause", err)
 		return nil
 	}
 	for i := range batches {
 		if len(batches[i]) > 0 {
 			id := metadata.PartitionID{Topic: existing.ID, Index: int32(i)}
-			beds = append(beds, &bed{topic: t.name, id: id, batches: batches[i], done: make(chan struct{})})
+			beds = append(beds, &partitionLoad{topic: t.Name, id: id, batches: batches[i], done: make(chan struct{})})
 		}
 	}
 	return beds
 }
 
-// fillOn fills the beds that one broker leads, with a batch for each in a request. The log's end
+// writeAsLeader fills the beds that one broker leads, with a batch for each in a request. The log's end
 // says which batch is next, so that none is written twice after an answer that left it in doubt.
-func (p *Applier) fillOn(ctx context.Context, broker ids.Node, beds []*bed) error {
+func (p *Applier) writeAsLeader(ctx context.Context, broker ids.Node, beds []*partitionLoad) error {
 	if len(beds) == 0 {
 		return nil
 	}
@@ -123,13 +123,13 @@ func (p *Applier) fillOn(ctx context.Context, broker ids.Node, beds []*bed) erro
 	ready := make([]bool, len(beds))
 	for i, b := range beds {
 		err := p.skipMarkers(ctx, broker, b, ends[i])
-		if err == nil && !b.begun {
-			b.begun, err = p.unfinished(ctx, broker, b, ends[i])
+		if err == nil && !b.started {
+			b.started, err = p.lacksRecords(ctx, broker, b, ends[i])
 		}
 		switch {
 		case err != nil:
 			doubt = err
-		case b.begun:
+		case b.started:
 			ready[i] = true
 		default:
 			b.finish()
@@ -154,7 +154,7 @@ func (p *Applier) fillOn(ctx context.Context, broker ids.Node, beds []*bed) erro
 		if len(writes) == 0 {
 			return doubt
 		}
-		if err := p.ask(ctx, call{broker, admin.ProduceRequest(-1, writes...)}); err != nil {
+		if err := p.send(ctx, call{broker, admin.ProduceRequest(-1, writes...)}); err != nil {
 			return err
 		}
 	}
@@ -162,14 +162,14 @@ func (p *Applier) fillOn(ctx context.Context, broker ids.Node, beds []*bed) erro
 
 // logEnds asks as a replica does, and so also learns of records that are not committed yet. It returns the
 // beds for which it has got an answer with their ends, and an error if there are others.
-func (p *Applier) logEnds(ctx context.Context, broker ids.Node, view admin.View, beds []*bed) ([]*bed, []record.Offset, error) {
+func (p *Applier) logEnds(ctx context.Context, broker ids.Node, view admin.View, beds []*partitionLoad) ([]*partitionLoad, []record.Offset, error) {
 	partitions := make([]admin.Partition, len(beds))
 	for i, b := range beds {
 		partitions[i] = b.target()
 	}
 	listed, err := admin.ListOffsets(ctx, p.Cluster, broker, partitions, admin.OffsetQuery{Timestamp: admin.Latest, View: view})
 	var (
-		known []*bed
+		known []*partitionLoad
 		ends  []record.Offset
 	)
 	for _, b := range beds {
@@ -179,5 +179,5 @@ func (p *Applier) logEnds(ctx context.Context, broker ids.Node, view admin.View,
 		}
 		err = cmp.Or(err, answer.Err)
 	}
-	return known, ends, explain(kmsg.ListOffsets, err)
+	return known, ends, classify(kmsg.ListOffsets, err)
 }

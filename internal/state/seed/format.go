@@ -28,40 +28,40 @@ func (r *reader) readDocument(n *yaml.Node) {
 	}
 	f := r.fields(n, "a seed", "topics", "configs", "users", "acls")
 	for _, item := range r.list(f["topics"], "topics") {
-		r.seed.topics = append(r.seed.topics, r.topic(item))
+		r.seed.Topics = append(r.seed.Topics, r.topic(item))
 	}
-	r.seed.settings = append(r.seed.settings, r.configs(f["configs"], config.CheckClusterDefault)...)
+	r.seed.Settings = append(r.seed.Settings, r.configs(f["configs"], config.CheckClusterDefault)...)
 	for _, item := range r.list(f["users"], "users") {
-		r.seed.users = append(r.seed.users, r.user(item))
+		r.seed.Users = append(r.seed.Users, r.user(item))
 	}
 	for _, item := range r.list(f["acls"], "acls") {
-		r.seed.acls = append(r.seed.acls, r.acls(item)...)
+		r.seed.ACLs = append(r.seed.ACLs, r.acls(item)...)
 	}
 }
 
-func (r *reader) topic(n *yaml.Node) topic {
+func (r *reader) topic(n *yaml.Node) Topic {
 	if n.Kind == yaml.ScalarNode {
 		t, err := shortTopic(r.at(n), r.text(n, "a topic"))
-		r.note(err)
+		r.fail(err)
 		return t
 	}
 	f := r.fields(n, "a topic", "name", "partitions", "replicas", "configs", "records")
-	t := topic{
-		origin: r.at(n), name: r.required(n, f["name"], "the topic's name"), configs: config.Overrides{},
-		partitions: r.number(f["partitions"], "partitions", 1), replicas: r.number(f["replicas"], "replicas", 1),
+	t := Topic{
+		Origin: r.at(n), Name: r.required(n, f["name"], "the topic's name"), Configs: config.Overrides{},
+		Partitions: r.number(f["partitions"], "partitions", 1), Replicas: r.number(f["replicas"], "replicas", 1),
 	}
 	for _, v := range r.configs(f["configs"], func(name, value string) error { return config.ValidateTopic(config.Overrides{name: value}) }) {
-		t.configs[v.Name] = v.Text
+		t.Configs[v.Name] = v.Text
 	}
 	for _, item := range r.list(f["records"], "records") {
-		t.records = append(t.records, r.record(item))
+		t.Records = append(t.Records, r.record(item))
 	}
 	return t
 }
 
 func (r *reader) configs(n *yaml.Node, check func(name, value string) error) (values []source.Value) {
 	for _, p := range r.pairs(n, "configs") {
-		v := source.Value{Name: p.key.Value, Text: strings.Join(r.words(p.value, "the setting"), ","), Origin: string(r.at(p.key))}
+		v := source.Value{Name: p.key.Value, Text: strings.Join(r.texts(p.value, "the setting"), ","), Origin: string(r.at(p.key))}
 		if r.err != nil {
 			break
 		}
@@ -73,10 +73,10 @@ func (r *reader) configs(n *yaml.Node, check func(name, value string) error) (va
 	return values
 }
 
-func (r *reader) record(n *yaml.Node) entry {
-	e := entry{origin: r.at(n), partition: unset}
+func (r *reader) record(n *yaml.Node) Record {
+	e := Record{Origin: r.at(n), Partition: Unset}
 	if n.Kind == yaml.ScalarNode {
-		e.Value, e.Timestamp = []byte(r.text(n, "a record")), unset
+		e.Value, e.Timestamp = []byte(r.text(n, "a record")), Unset
 		return e
 	}
 	f := r.fields(n, "a record", "key", "value", "headers", "partition", "timestamp", "key_base64", "value_base64")
@@ -84,7 +84,7 @@ func (r *reader) record(n *yaml.Node) entry {
 		r.failf(n, "the record's value is missing: give one, or null for a tombstone")
 	}
 	e.Key, e.Value, e.Headers = r.textOrBase64(f, "key"), r.textOrBase64(f, "value"), r.headers(f["headers"])
-	e.partition, e.Timestamp = r.number(f["partition"], "partition", 0), r.timestamp(f["timestamp"])
+	e.Partition, e.Timestamp = r.number(f["partition"], "partition", 0), r.timestamp(f["timestamp"])
 	return e
 }
 
@@ -124,7 +124,7 @@ func (r *reader) headers(n *yaml.Node) (headers []record.Header) {
 
 func (r *reader) timestamp(n *yaml.Node) int64 {
 	if n == nil {
-		return unset
+		return Unset
 	}
 	millis, err := strconv.ParseInt(r.text(n, "timestamp"), 10, 64)
 	if err != nil {
@@ -138,42 +138,42 @@ func (r *reader) timestamp(n *yaml.Node) int64 {
 	return millis
 }
 
-func (r *reader) user(n *yaml.Node) user {
+func (r *reader) user(n *yaml.Node) User {
 	f := r.fields(n, "a user", "name", "password", "mechanisms")
-	u := user{origin: r.at(n), name: r.required(n, f["name"], "the user's name"), password: r.required(n, f["password"], "the user's password")}
-	if len(u.name) > maxUserBytes {
+	u := User{Origin: r.at(n), Name: r.required(n, f["name"], "the user's name"), Password: r.required(n, f["password"], "the user's password")}
+	if len(u.Name) > maxUserBytes {
 		r.failf(n, "a user's name has at most %d bytes", maxUserBytes)
 	}
-	if err := source.RefusePlaceholder(u.password); err != nil {
+	if err := source.RefusePlaceholder(u.Password); err != nil {
 		r.failf(f["password"], "the user's password %v", err)
 	}
-	for _, name := range r.words(f["mechanisms"], "a mechanism") {
+	for _, name := range r.texts(f["mechanisms"], "a mechanism") {
 		switch strings.ToUpper(name) {
 		case config.ScramSHA256:
-			u.mechanisms = append(u.mechanisms, metadata.ScramSHA256)
+			u.Mechanisms = append(u.Mechanisms, metadata.ScramSHA256)
 		case config.ScramSHA512:
-			u.mechanisms = append(u.mechanisms, metadata.ScramSHA512)
+			u.Mechanisms = append(u.Mechanisms, metadata.ScramSHA512)
 		default:
 			r.failf(f["mechanisms"], "a stored user's mechanisms are %s and %s; for PLAIN, set %sNAME", config.ScramSHA256, config.ScramSHA512, config.UserPrefix)
 		}
 	}
-	if u.mechanisms == nil {
-		u.mechanisms = scrams()
+	if u.Mechanisms == nil {
+		u.Mechanisms = ScramMechanisms()
 	}
 	return u
 }
 
 // acls reads an item, which stands for one ACL for each of its operations.
-func (r *reader) acls(n *yaml.Node) (acls []acl) {
+func (r *reader) acls(n *yaml.Node) (acls []ACL) {
 	f := r.fields(n, "an ACL", "principal", "operations", "topic", "group", "transactional_id", "cluster", "prefix", "deny", "host")
 	a := metadata.ACL{
 		Principal: r.required(n, f["principal"], "the ACL's principal"), ACLPattern: r.pattern(n, f),
 		Host: cmp.Or(r.text(f["host"], "host"), metadata.Wildcard), Permission: kmsg.ACLPermissionTypeAllow,
 	}
-	if r.flag(f["deny"], "deny") {
+	if r.boolean(f["deny"], "deny") {
 		a.Permission = kmsg.ACLPermissionTypeDeny
 	}
-	operations := r.words(f["operations"], "an operation")
+	operations := r.texts(f["operations"], "an operation")
 	switch kind, name, _ := strings.Cut(a.Principal, ":"); {
 	case r.err != nil:
 	case kind != "User" || name == "":
@@ -187,7 +187,7 @@ func (r *reader) acls(n *yaml.Node) (acls []acl) {
 	}
 	for _, name := range operations {
 		a.Operation = r.operation(f["operations"], name)
-		acls = append(acls, acl{r.at(n), a})
+		acls = append(acls, ACL{r.at(n), a})
 	}
 	return acls
 }
@@ -202,7 +202,7 @@ func (r *reader) pattern(n *yaml.Node, f map[string]*yaml.Node) metadata.ACLPatt
 	add(kmsg.ACLResourceTypeTopic, "topic")
 	add(kmsg.ACLResourceTypeGroup, "group")
 	add(kmsg.ACLResourceTypeTransactionalId, "transactional_id")
-	if r.flag(f["cluster"], "cluster") {
+	if r.boolean(f["cluster"], "cluster") {
 		patterns = append(patterns, metadata.ACLPattern{Resource: kmsg.ACLResourceTypeCluster, Name: metadata.ClusterResource})
 	}
 	if len(patterns) != 1 {
@@ -211,7 +211,7 @@ func (r *reader) pattern(n *yaml.Node, f map[string]*yaml.Node) metadata.ACLPatt
 	}
 	p := patterns[0]
 	p.Type = kmsg.ACLResourcePatternTypeLiteral
-	if r.flag(f["prefix"], "prefix") {
+	if r.boolean(f["prefix"], "prefix") {
 		p.Type = kmsg.ACLResourcePatternTypePrefixed
 	}
 	return p

@@ -12,27 +12,27 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// gatePatience is the clients' usual request timeout. A request that has waited so long loses its connection.
-const gatePatience = 30 * time.Second
+// barrierTimeout is the clients' usual request timeout. A request that has waited so long loses its connection.
+const barrierTimeout = 30 * time.Second
 
 // A Gate holds up the requests that would take the seed's place: those that would create one of its topics,
 // and writes to a partition that may still lack its records. All others pass, since brokers send them too.
 type Gate struct {
-	topics map[string]*gatedTopic // fixed
+	topics map[string]*barrierTopic // fixed
 	open   atomic.Bool
 }
 
-type gatedTopic struct {
+type barrierTopic struct {
 	// found is closed once the topic has been seen in the metadata, or is given up. Only then may others read beds.
 	found chan struct{}
-	beds  map[int32]*bed
+	loads map[int32]*partitionLoad
 }
 
 // NewGate returns a closed gate, for one [Plot] to open as it goes.
 func NewGate(s *Seed) *Gate {
-	g := &Gate{topics: make(map[string]*gatedTopic, len(s.topics))}
-	for _, t := range s.topics {
-		g.topics[t.name] = &gatedTopic{found: make(chan struct{}), beds: map[int32]*bed{}}
+	g := &Gate{topics: make(map[string]*barrierTopic, len(s.Topics))}
+	for _, t := range s.Topics {
+		g.topics[t.Name] = &barrierTopic{found: make(chan struct{}), loads: map[int32]*partitionLoad{}}
 	}
 	return g
 }
@@ -44,7 +44,7 @@ func (g *Gate) Open() {
 		if !isClosed(t.found) {
 			close(t.found)
 		}
-		for _, b := range t.beds {
+		for _, b := range t.loads {
 			b.finish()
 		}
 	}
@@ -56,7 +56,7 @@ func (g *Gate) Wrap(mux *protocol.Mux, image func() *metadata.Image) {
 		if g.open.Load() {
 			return true
 		}
-		deadline := time.Now().Add(gatePatience)
+		deadline := time.Now().Add(barrierTimeout)
 		for {
 			awaited := g.awaited(image(), req)
 			if awaited == nil {
@@ -123,7 +123,7 @@ func (g *Gate) awaitedByWrite(image *metadata.Image, write *kmsg.ProduceRequestT
 		return t.found
 	}
 	for _, p := range write.Partitions {
-		if b := t.beds[p.Partition]; b != nil && !isClosed(b.done) {
+		if b := t.loads[p.Partition]; b != nil && !isClosed(b.done) {
 			return b.done
 		}
 	}

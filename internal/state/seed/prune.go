@@ -18,8 +18,8 @@ import (
 // maxFilters is how many ACLs one request can name for deletion.
 const maxFilters = 1000
 
-// CanWeed returns why Weed, or the Sow after it, would fail half way, or nil.
-func (p *Applier) CanWeed() error {
+// CheckReset returns why Weed, or the Sow after it, would fail half way, or nil.
+func (p *Applier) CheckReset() error {
 	if doomed := p.topicsToDelete(p.Cluster.Metadata()); len(doomed) > 0 && !p.Config.DeleteTopics {
 		return fmt.Errorf("a reset would delete the topic %s, but delete.topic.enable is false: start without that setting", doomed[0])
 	}
@@ -30,18 +30,18 @@ func (p *Applier) CanWeed() error {
 // settings and shape. It leaves their records alone, and what is missing to Sow. Replicas return to
 // where they were in the first image, if the topic had its shape then.
 func (p *Applier) Prune(ctx context.Context, first *metadata.Image) error {
-	topics := p.Seed.topicsOn(p.Config)
+	topics := p.Seed.TopicsOn(p.Config)
 	err := p.converge(ctx, func(image *metadata.Image) []call {
 		doomed := p.topicsToDelete(image)
 		return slices.Concat(
-			toAny(admin.DeleteTopicsRequest(doomed...), len(doomed)),
-			p.dropUsers(image), p.Seed.dropACLs(image), dropQuotas(image), restoreFeatures(image))
+			toAnyBroker(admin.DeleteTopicsRequest(doomed...), len(doomed)),
+			p.deleteUsers(image), p.Seed.dropACLs(image), deleteQuotas(image), upgradeFeatures(image))
 	})
 	if err != nil {
 		return err
 	}
 	return p.converge(ctx, func(image *metadata.Image) []call {
-		return slices.Concat(p.restoreSettings(image, topics), restoreShapes(image, first, topics), restoreLeaders(image))
+		return slices.Concat(p.restoreSettings(image, topics), restoreShapes(image, first, topics), electPreferredLeaders(image))
 	})
 }
 
@@ -49,8 +49,8 @@ func (p *Applier) Prune(ctx context.Context, first *metadata.Image) error {
 // tiered ones, whose offsets never go back. The others keep their ids: franz-go never takes a new one for a name that it knows.
 func (p *Applier) topicsToDelete(image *metadata.Image) (names []string) {
 	partitions := map[string]int{}
-	for _, t := range p.Seed.topicsOn(p.Config) {
-		partitions[t.name] = t.partitions
+	for _, t := range p.Seed.TopicsOn(p.Config) {
+		partitions[t.Name] = t.Partitions
 	}
 	for t := range image.Topics() {
 		policy := metadata.TopicPolicy(t.Name).Reset
@@ -62,10 +62,10 @@ func (p *Applier) topicsToDelete(image *metadata.Image) (names []string) {
 	return names
 }
 
-// dropUsers drops the seed's users too, whose passwords may have been changed. It leaves the first credentials,
+// deleteUsers drops the seed's users too, whose passwords may have been changed. It leaves the first credentials,
 // which nothing could put back, and those that the settings hide, which cannot be changed.
-func (p *Applier) dropUsers(image *metadata.Image) (calls []call) {
-	for _, scram := range scrams() {
+func (p *Applier) deleteUsers(image *metadata.Image) (calls []call) {
+	for _, scram := range ScramMechanisms() {
 		req := &kmsg.AlterUserSCRAMCredentialsRequest{}
 		for id := range image.Credentials.All() {
 			_, first := p.FirstCredentials.Get(id)
@@ -73,14 +73,14 @@ func (p *Applier) dropUsers(image *metadata.Image) (calls []call) {
 				req.Deletions = append(req.Deletions, kmsg.AlterUserSCRAMCredentialsRequestDeletion{Name: id.User, Mechanism: int8(scram)})
 			}
 		}
-		calls = append(calls, toAny(req, len(req.Deletions))...)
+		calls = append(calls, toAnyBroker(req, len(req.Deletions))...)
 	}
 	return calls
 }
 
 func (s *Seed) dropACLs(image *metadata.Image) []call {
 	wanted := map[metadata.ACL]bool{}
-	for _, a := range s.acls {
+	for _, a := range s.ACLs {
 		wanted[a.ACL] = true
 	}
 	req := &kmsg.DeleteACLsRequest{Version: 3}
@@ -92,10 +92,10 @@ func (s *Seed) dropACLs(image *metadata.Image) []call {
 			})
 		}
 	}
-	return toAny(req, len(req.Filters))
+	return toAnyBroker(req, len(req.Filters))
 }
 
-func dropQuotas(image *metadata.Image) []call {
+func deleteQuotas(image *metadata.Image) []call {
 	req := &kmsg.AlterClientQuotasRequest{Version: 1}
 	for entity, values := range image.Quotas.All() {
 		var entry kmsg.AlterClientQuotasRequestEntry
@@ -111,10 +111,10 @@ func dropQuotas(image *metadata.Image) []call {
 		}
 		req.Entries = append(req.Entries, entry)
 	}
-	return toAny(req, len(req.Entries))
+	return toAnyBroker(req, len(req.Entries))
 }
 
-func restoreFeatures(image *metadata.Image) []call {
+func upgradeFeatures(image *metadata.Image) []call {
 	const upgrade = 1
 	req := &kmsg.UpdateFeaturesRequest{Version: 1}
 	for _, f := range metadata.SupportedFeatures() {
@@ -123,19 +123,19 @@ func restoreFeatures(image *metadata.Image) []call {
 				kmsg.UpdateFeaturesRequestFeatureUpdate{Feature: string(f.Name), MaxVersionLevel: f.Name.Highest(), UpgradeType: upgrade})
 		}
 	}
-	return toAny(req, len(req.FeatureUpdates))
+	return toAnyBroker(req, len(req.FeatureUpdates))
 }
 
-func (p *Applier) restoreSettings(image *metadata.Image, topics []topic) (calls []call) {
+func (p *Applier) restoreSettings(image *metadata.Image, topics []Topic) (calls []call) {
 	stored, defaults := image.Overrides(ids.NoNode), map[string]string{}
 	if _, set := stored[metadata.MinISRKey]; set {
 		defaults[metadata.MinISRKey] = strconv.Itoa(p.Config.MinInsyncReplicas) // it cannot be deleted
 	}
-	maps.Copy(defaults, p.Seed.defaults())
+	maps.Copy(defaults, p.Seed.Defaults())
 	changes := settingsChange(kmsg.ConfigResourceTypeBroker, "", stored, defaults)
 	for _, t := range topics {
-		if existing := image.TopicNamed(t.name); existing != nil {
-			changes = append(changes, settingsChange(kmsg.ConfigResourceTypeTopic, t.name, existing.Overrides, t.configs)...)
+		if existing := image.TopicNamed(t.Name); existing != nil {
+			changes = append(changes, settingsChange(kmsg.ConfigResourceTypeTopic, t.Name, existing.Overrides, t.Configs)...)
 		}
 	}
 	for group := range image.ConfiguredGroupIDs() {
@@ -147,18 +147,18 @@ func (p *Applier) restoreSettings(image *metadata.Image, topics []topic) (calls 
 	return append(calls, alterSettings(ids.NoNode, changes)...)
 }
 
-func restoreShapes(image, first *metadata.Image, topics []topic) []call {
+func restoreShapes(image, first *metadata.Image, topics []Topic) []call {
 	grow := admin.CreatePartitionsRequest()
 	move := &kmsg.AlterPartitionAssignmentsRequest{Version: 1, AllowReplicationFactorChange: true}
 	for _, t := range topics {
-		existing := image.TopicNamed(t.name)
+		existing := image.TopicNamed(t.Name)
 		if existing == nil {
 			continue
 		}
-		if int(existing.Len()) < t.partitions {
-			grow.Topics = append(grow.Topics, kmsg.CreatePartitionsRequestTopic{Topic: t.name, Count: int32(t.partitions)})
+		if int(existing.Len()) < t.Partitions {
+			grow.Topics = append(grow.Topics, kmsg.CreatePartitionsRequestTopic{Topic: t.Name, Count: int32(t.Partitions)})
 		}
-		moves := kmsg.AlterPartitionAssignmentsRequestTopic{Topic: t.name}
+		moves := kmsg.AlterPartitionAssignmentsRequestTopic{Topic: t.Name}
 		for state := range existing.Partitions() {
 			if target := t.home(state, image, first); !slices.Equal(state.Replicas, target) || state.Moving() {
 				moves.Partitions = append(moves.Partitions,
@@ -169,14 +169,14 @@ func restoreShapes(image, first *metadata.Image, topics []topic) []call {
 			move.Topics = append(move.Topics, moves)
 		}
 	}
-	return slices.Concat(toAny(grow, len(grow.Topics)), toAny(move, len(move.Topics)))
+	return slices.Concat(toAnyBroker(grow, len(grow.Topics)), toAnyBroker(move, len(move.Topics)))
 }
 
 // home returns the replicas that a partition is to have: its first ones, or failing that its
 // present ones, cut or filled up to the topic's factor.
-func (t *topic) home(state *metadata.Partition, image, first *metadata.Image) []ids.Node {
+func (t *Topic) home(state *metadata.Partition, image, first *metadata.Image) []ids.Node {
 	preferred := state.Replicas
-	if was := first.TopicNamed(t.name); was != nil && state.ID.Index < was.Len() {
+	if was := first.TopicNamed(t.Name); was != nil && state.ID.Index < was.Len() {
 		preferred = was.Partition(state.ID.Index).Replicas
 	}
 	home := slices.DeleteFunc(slices.Clone(preferred), func(id ids.Node) bool { return image.Broker(id) == nil })
@@ -185,12 +185,12 @@ func (t *topic) home(state *metadata.Partition, image, first *metadata.Image) []
 			home = append(home, b.ID)
 		}
 	}
-	return home[:min(len(home), t.replicas)]
+	return home[:min(len(home), t.Replicas)]
 }
 
-// restoreLeaders is not satisfied before each partition has all its replicas in sync, and the
+// electPreferredLeaders is not satisfied before each partition has all its replicas in sync, and the
 // preferred one as its leader.
-func restoreLeaders(image *metadata.Image) []call {
+func electPreferredLeaders(image *metadata.Image) []call {
 	req := &kmsg.ElectLeadersRequest{Version: 2}
 	for t := range image.Topics() {
 		unsettled := kmsg.ElectLeadersRequestTopic{Topic: t.Name}
@@ -203,5 +203,5 @@ func restoreLeaders(image *metadata.Image) []call {
 			req.Topics = append(req.Topics, unsettled)
 		}
 	}
-	return toAny(req, len(req.Topics))
+	return toAnyBroker(req, len(req.Topics))
 }

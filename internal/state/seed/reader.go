@@ -29,9 +29,9 @@ type reader struct {
 	err      error
 }
 
-func (r *reader) at(n *yaml.Node) origin { return at(r.file, n.Line) }
+func (r *reader) at(n *yaml.Node) Origin { return at(r.file, n.Line) }
 
-func (r *reader) note(err error) {
+func (r *reader) fail(err error) {
 	if r.err == nil {
 		r.err = err
 	}
@@ -39,7 +39,7 @@ func (r *reader) note(err error) {
 
 func (r *reader) failf(n *yaml.Node, format string, args ...any) {
 	if r.err == nil {
-		r.err = r.at(n).errorf(format, args...)
+		r.err = r.at(n).Errorf(format, args...)
 	}
 }
 
@@ -153,8 +153,8 @@ func (r *reader) required(parent, n *yaml.Node, what string) string {
 	return text
 }
 
-// words reads a list of scalars, or a single one.
-func (r *reader) words(n *yaml.Node, what string) (words []string) {
+// texts reads a list of scalars, or a single one.
+func (r *reader) texts(n *yaml.Node, what string) (words []string) {
 	if n == nil {
 		return nil
 	}
@@ -179,7 +179,7 @@ func (r *reader) number(n *yaml.Node, what string, least int) int {
 	return int(number)
 }
 
-func (r *reader) flag(n *yaml.Node, what string) bool {
+func (r *reader) boolean(n *yaml.Node, what string) bool {
 	text := strings.ToLower(r.text(n, what))
 	if n != nil && text != "true" && text != "false" {
 		r.failf(n, "%s must be true or false", what)

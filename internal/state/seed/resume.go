@@ -15,17 +15,17 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// mostMarkers is the longest log that is searched for markers at its start. A longer one is taken to have records.
-const mostMarkers = 100
+// maxLeadingMarkers is the longest log that is searched for markers at its start. A longer one is taken to have records.
+const maxLeadingMarkers = 100
 
 // batchAt returns the index of the batch that begins at an offset, or -1.
-func (b *bed) batchAt(offset record.Offset) int {
+func (b *partitionLoad) batchAt(offset record.Offset) int {
 	return slices.IndexFunc(b.batches, func(batch record.Batch) bool { return batch.BaseOffset() == offset })
 }
 
-// unfinished reports whether a broker's replica, whose log has that end, is empty or ends with one of
+// lacksRecords reports whether a broker's replica, whose log has that end, is empty or ends with one of
 // the seed's batches that is not the last.
-func (p *Applier) unfinished(ctx context.Context, broker ids.Node, b *bed, end record.Offset) (bool, error) {
+func (p *Applier) lacksRecords(ctx context.Context, broker ids.Node, b *partitionLoad, end record.Offset) (bool, error) {
 	next := b.batchAt(end)
 	if next <= 0 {
 		return next == 0, nil
@@ -47,8 +47,8 @@ func (p *Applier) unfinished(ctx context.Context, broker ids.Node, b *bed, end r
 
 // skipMarkers moves a bed's batches behind the markers with which a replica's log begins. A transaction that has added
 // the partition leaves one even if it has written nothing, and the gate cannot hold that up without those of other partitions.
-func (p *Applier) skipMarkers(ctx context.Context, broker ids.Node, b *bed, end record.Offset) error {
-	for first := b.batches[0].BaseOffset(); first < end && end <= mostMarkers; first++ {
+func (p *Applier) skipMarkers(ctx context.Context, broker ids.Node, b *partitionLoad, end record.Offset) error {
+	for first := b.batches[0].BaseOffset(); first < end && end <= maxLeadingMarkers; first++ {
 		answer, err := p.fetchBatch(ctx, broker, b, first)
 		if err != nil {
 			return err
@@ -69,13 +69,13 @@ func (p *Applier) skipMarkers(ctx context.Context, broker ids.Node, b *bed, end 
 }
 
 // fetchBatch asks a broker's replica for the committed batch at an offset.
-func (p *Applier) fetchBatch(ctx context.Context, broker ids.Node, b *bed, at record.Offset) (*kmsg.FetchResponseTopicPartition, error) {
+func (p *Applier) fetchBatch(ctx context.Context, broker ids.Node, b *partitionLoad, at record.Offset) (*kmsg.FetchResponseTopicPartition, error) {
 	answer, err := admin.CursorAt(b.target(), at).Fetch(ctx, p.Cluster, broker, admin.FetchOptions{MaxBytes: 1})
-	return answer, explain(kmsg.Fetch, err)
+	return answer, classify(kmsg.Fetch, err)
 }
 
-func (b *bed) uncommitted() error {
-	return pending{fmt.Errorf("the records of %s-%d are not committed yet", b.topic, b.id.Index)}
+func (b *partitionLoad) uncommitted() error {
+	return retriableError{fmt.Errorf("the records of %s-%d are not committed yet", b.topic, b.id.Index)}
 }
 
 // sameRecords reports whether a stored batch is the seed's. Its times and its codec may differ.
@@ -84,16 +84,16 @@ func sameRecords(stored, seeded record.Batch) (bool, error) {
 		return false, nil
 	}
 	codecs := record.NewCodecs()
-	got, err := contents(codecs, stored)
+	got, err := digestRecords(codecs, stored)
 	if err != nil {
 		return false, err
 	}
-	want, err := contents(codecs, seeded)
+	want, err := digestRecords(codecs, seeded)
 	return bytes.Equal(got, want), err
 }
 
-// contents returns a digest of the keys, values and headers in a batch.
-func contents(codecs *record.Codecs, b record.Batch) ([]byte, error) {
+// digestRecords returns a digest of the keys, values and headers in a batch.
+func digestRecords(codecs *record.Codecs, b record.Batch) ([]byte, error) {
 	digest := sha256.New()
 	err := codecs.Each(b, func(r record.Record) bool {
 		fmt.Fprintf(digest, "%q %q %q\n", r.Key, r.Value, r.Headers)
@@ -104,8 +104,8 @@ func contents(codecs *record.Codecs, b record.Batch) ([]byte, error) {
 
 // awaitLeaders is pending while a leader in another process has yet to fill a bed that this broker
 // follows. If that process dies first, this one may become the leader, and must then write the rest.
-func (p *Applier) awaitLeaders(ctx context.Context, broker ids.Node, beds []*bed) error {
-	beds = slices.DeleteFunc(beds, func(b *bed) bool { return isClosed(b.done) }) // as by another broker of this process
+func (p *Applier) awaitLeaders(ctx context.Context, broker ids.Node, beds []*partitionLoad) error {
+	beds = slices.DeleteFunc(beds, func(b *partitionLoad) bool { return isClosed(b.done) }) // as by another broker of this process
 	if len(beds) == 0 {
 		return nil
 	}
@@ -114,12 +114,12 @@ func (p *Applier) awaitLeaders(ctx context.Context, broker ids.Node, beds []*bed
 		if err := p.skipMarkers(ctx, broker, b, ends[i]); err != nil {
 			return err
 		}
-		unfinished, err := p.unfinished(ctx, broker, b, ends[i])
+		unfinished, err := p.lacksRecords(ctx, broker, b, ends[i])
 		if err != nil {
 			return err
 		}
 		if unfinished {
-			return pending{fmt.Errorf("the leader of %s-%d has yet to write its records", b.topic, b.id.Index)}
+			return retriableError{fmt.Errorf("the leader of %s-%d has yet to write its records", b.topic, b.id.Index)}
 		}
 		b.finish()
 	}

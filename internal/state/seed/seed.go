@@ -34,53 +34,53 @@ const (
 // Seed is topics, records, settings, users and ACLs. Its zero value is empty. An Add that fails
 // leaves it as it was, and no Add changes a copy made before.
 type Seed struct {
-	topics   []topic
-	settings []source.Value // defaults for all brokers
-	users    []user
-	acls     []acl
+	Topics   []Topic
+	Settings []source.Value // defaults for all brokers
+	Users    []User
+	ACLs     []ACL
 }
 
-// origin is where the user wrote something, such as "seed.yaml:12" or "--topic".
-type origin string
+// Origin is where the user wrote something, such as "seed.yaml:12" or "--topic".
+type Origin string
 
-func (o origin) errorf(format string, args ...any) error {
+func (o Origin) Errorf(format string, args ...any) error {
 	return fmt.Errorf("%s: %w", o, fmt.Errorf(format, args...))
 }
 
-type topic struct {
-	origin               origin
-	name                 string
-	partitions, replicas int // 0 for the brokers' default
-	configs              config.Overrides
-	records              []entry
+type Topic struct {
+	Origin               Origin
+	Name                 string
+	Partitions, Replicas int // 0 for the brokers' default
+	Configs              config.Overrides
+	Records              []Record
 }
 
-// entry is a record as written. Its timestamp and its partition may be unset.
-type entry struct {
-	origin origin
+// Record is a record as written. Its timestamp and its partition may be unset.
+type Record struct {
+	Origin Origin
 	record.Record
-	partition int
+	Partition int
 }
 
-const unset = -1
+const Unset = -1
 
-type user struct {
-	origin         origin
-	name, password string
-	mechanisms     []metadata.Scram
+type User struct {
+	Origin         Origin
+	Name, Password string
+	Mechanisms     []metadata.Scram
 }
 
-type acl struct {
-	origin origin
+type ACL struct {
+	Origin Origin
 	metadata.ACL
 }
 
 // Empty reports whether there is nothing to apply.
-func (s *Seed) Empty() bool { return len(s.topics)+len(s.settings)+len(s.users)+len(s.acls) == 0 }
+func (s *Seed) Empty() bool { return len(s.Topics)+len(s.Settings)+len(s.Users)+len(s.ACLs) == 0 }
 
 // HasRecords reports whether any of the seed's topics has records.
 func (s *Seed) HasRecords() bool {
-	return slices.ContainsFunc(s.topics, func(t topic) bool { return len(t.records) > 0 })
+	return slices.ContainsFunc(s.Topics, func(t Topic) bool { return len(t.Records) > 0 })
 }
 
 // AddFile adds what a YAML or JSON file holds. An error names the file, the line and the cause.
@@ -113,7 +113,7 @@ func (s *Seed) addDocuments(name string, text []byte) error {
 	if r.err != nil {
 		return r.err
 	}
-	return s.add(r.seed)
+	return s.Add(r.seed)
 }
 
 // AddFlag adds a topic written as NAME[:PARTITIONS[:REPLICAS]].
@@ -122,7 +122,7 @@ func (s *Seed) AddFlag(text string) error {
 	if err != nil {
 		return err
 	}
-	return s.add(Seed{topics: []topic{t}})
+	return s.Add(Seed{Topics: []Topic{t}})
 }
 
 // AddVariable adds an entry of KAFKA_CREATE_TOPICS: NAME:PARTITIONS:REPLICAS[:POLICY].
@@ -134,50 +134,50 @@ func (s *Seed) AddVariable(entry string) error {
 		return err
 	}
 	if len(parts) > counted {
-		t.configs = map[string]string{"cleanup.policy": parts[counted]}
+		t.Configs = map[string]string{"cleanup.policy": parts[counted]}
 	}
-	return s.add(Seed{topics: []topic{t}})
+	return s.Add(Seed{Topics: []Topic{t}})
 }
 
 // AddTopic adds a topic. A count of 0 means the brokers' default. Errors name the origin.
 func (s *Seed) AddTopic(from, name string, partitions, replicas int, configs map[string]string) error {
-	return s.add(Seed{topics: []topic{{origin: origin(from), name: name, partitions: partitions, replicas: replicas, configs: maps.Clone(configs)}}})
+	return s.Add(Seed{Topics: []Topic{{Origin: Origin(from), Name: name, Partitions: partitions, Replicas: replicas, Configs: maps.Clone(configs)}}})
 }
 
-func shortTopic(from origin, text string) (topic, error) {
+func shortTopic(from Origin, text string) (Topic, error) {
 	var counts [2]int
 	parts := strings.SplitN(text, ":", 1+len(counts))
 	for i, part := range parts[1:] {
 		var err error
 		counts[i], err = strconv.Atoi(strings.TrimSpace(part))
 		if err != nil || counts[i] < 1 {
-			return topic{}, from.errorf("%.300q is not NAME[:PARTITIONS[:REPLICAS]] with counts from 1, such as orders:6:3", text)
+			return Topic{}, from.Errorf("%.300q is not NAME[:PARTITIONS[:REPLICAS]] with counts from 1, such as orders:6:3", text)
 		}
 	}
-	return topic{origin: from, name: strings.TrimSpace(parts[0]), partitions: counts[0], replicas: counts[1]}, nil
+	return Topic{Origin: from, Name: strings.TrimSpace(parts[0]), Partitions: counts[0], Replicas: counts[1]}, nil
 }
 
-func (s *Seed) add(more Seed) error {
-	for _, t := range more.topics {
-		if err := t.checkForm(); err != nil {
+func (s *Seed) Add(more Seed) error {
+	for _, t := range more.Topics {
+		if err := t.validate(); err != nil {
 			return err
 		}
 	}
 	sum := Seed{
-		topics: slices.Concat(s.topics, more.topics), settings: slices.Concat(s.settings, more.settings),
-		users: slices.Concat(s.users, more.users), acls: slices.Concat(s.acls, more.acls),
+		Topics: slices.Concat(s.Topics, more.Topics), Settings: slices.Concat(s.Settings, more.Settings),
+		Users: slices.Concat(s.Users, more.Users), ACLs: slices.Concat(s.ACLs, more.ACLs),
 	}
-	if err := sum.checkTogether(); err != nil {
+	if err := sum.checkDuplicatesAndLimits(); err != nil {
 		return err
 	}
 	*s = sum
 	return nil
 }
 
-// defaults returns the settings for all brokers.
-func (s *Seed) defaults() config.Overrides {
+// Defaults returns the settings for all brokers.
+func (s *Seed) Defaults() config.Overrides {
 	all := config.Overrides{}
-	for _, v := range s.settings {
+	for _, v := range s.Settings {
 		all[v.Name] = v.Text
 	}
 	return all

@@ -26,12 +26,12 @@ func shown(t *testing.T, name, text string) string {
 		}
 		return string(data)
 	}
-	e := s.topics[0].records[0]
+	e := s.Topics[0].Records[0]
 	out := show(e.Key) + "=" + show(e.Value)
 	for _, h := range e.Headers {
 		out += " " + show(h.Key) + ":" + show(h.Value)
 	}
-	if e.Timestamp != unset {
+	if e.Timestamp != Unset {
 		out += fmt.Sprint(" @", e.Timestamp)
 	}
 	return out
@@ -157,7 +157,7 @@ func TestRecordsFindTheirPartitions(t *testing.T) {
 	if err := s.AddText("s", []byte("topics: [{name: t, partitions: 1000, records: [a, {key: 21, value: b}, c, {key: foobar, value: d}, {value: e, partition: 0}]}]")); err != nil {
 		t.Fatal(err)
 	}
-	partitions, err := s.topics[0].spread(time.Now())
+	partitions, err := s.Topics[0].assignPartitions(time.Now())
 	var got []string
 	for i, entries := range partitions {
 		for _, e := range entries {

@@ -15,7 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-func at(file string, line int) origin { return origin(fmt.Sprintf("%s:%d", file, line)) }
+func at(file string, line int) Origin { return Origin(fmt.Sprintf("%s:%d", file, line)) }
 
 func lineOf(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
 
@@ -26,7 +26,7 @@ func parse(file string, text []byte) ([]*yaml.Node, error) {
 	for content := range bytes.Lines(text) {
 		line++
 		if !utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0 {
-			return nil, at(file, line).errorf("this is not UTF-8: save the file as UTF-8, and give binary data as value_base64")
+			return nil, at(file, line).Errorf("this is not UTF-8: save the file as UTF-8, and give binary data as value_base64")
 		}
 	}
 	if len(bytes.TrimSpace(text)) == 0 {
@@ -40,11 +40,11 @@ func parse(file string, text []byte) ([]*yaml.Node, error) {
 		return []*yaml.Node{newJSONReader(text).node()}, nil
 	case strings.EqualFold(filepath.Ext(file), ".json"):
 		cause := regexp.MustCompile(` '.+?'`).ReplaceAllString(syntax.Error(), "")
-		return nil, at(file, lineOf(text, max(int(syntax.Offset)-1, 0))).errorf("this is not JSON: %s", cause)
+		return nil, at(file, lineOf(text, max(int(syntax.Offset)-1, 0))).Errorf("this is not JSON: %s", cause)
 	}
 	documents, err := parseYAML(text)
 	if err != nil {
-		return nil, at(file, failingLine(text, err)).errorf("this is not YAML: %s", causeOf(err))
+		return nil, at(file, failingLine(text, err)).Errorf("this is not YAML: %s", causeOf(err))
 	}
 	return documents, nil
 }
