@@ -6,7 +6,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/internal/fault"
-	"github.com/kserve-broker/kserve/internal/state/seed"
+	"github.com/kserve-broker/kserve/internal/state/reset"
 )
 
 // Actions lists what may be asked of this process, with the reason for each thing that it cannot do now.
@@ -17,7 +17,7 @@ func (f *Fleet) Actions() []fault.Action {
 		actions = append(actions, f.actionsOn(n)...)
 	}
 	notAll := f.checkWholeCluster()
-	cannotPrune := f.newApplier(seed.NewGate(&f.opts.Seed)).CheckReset()
+	cannotPrune := f.newApplier(reset.NewBarrier(&f.opts.Seed.State)).CheckReset()
 	return append(actions,
 		action(fault.AddRule, nil, f.checkHasBroker(), nil),
 		action(fault.MoveLeader, nil, f.checkHasBroker(), f.checkLeadersCanMove()),

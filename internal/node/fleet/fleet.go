@@ -30,6 +30,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 	"github.com/kserve-broker/kserve/internal/observe/trace"
 	"github.com/kserve-broker/kserve/internal/observe/traffic"
+	"github.com/kserve-broker/kserve/internal/state/reset"
 	"github.com/kserve-broker/kserve/internal/state/seed"
 	"github.com/kserve-broker/kserve/internal/web/console"
 	"github.com/kserve-broker/kserve/protocol"
@@ -94,11 +95,11 @@ type Fleet struct {
 	end      context.CancelCauseFunc
 	watchers sync.WaitGroup
 
-	seeded *metadata.Image // the metadata after the seed was applied; nil with no seed, and fixed once ready is closed
-	gate   *seed.Gate      // holds clients' writes back until the seed is applied; nil with no seed
-	// stopFilling ends the writing of the seed's records that the start had to leave for later. It is nil if
+	seeded  *metadata.Image // the metadata after the seed was applied; nil with no seed, and fixed once ready is closed
+	barrier *reset.Barrier  // holds clients' writes back until the seed is applied; nil with no seed
+	// stopWritingRecords ends the writing of the seed's records that the start had to leave for later. It is nil if
 	// there were none, and is fixed once ready is closed.
-	stopFilling func()
+	stopWritingRecords func()
 
 	rules   *rules.Set
 	tracer  *trace.Tracer
@@ -153,7 +154,7 @@ func Start(o Options) (*Fleet, error) {
 		f.store = objstore.Watched(store)
 	}
 	if !o.Seed.Empty() {
-		f.gate = seed.NewGate(&o.Seed)
+		f.barrier = reset.NewBarrier(&o.Seed.State)
 	}
 	if o.Seed.HasRecords() {
 		f.network.BarClients(f.wholeCluster) // so that no consumer sees only a part of the seed's records

@@ -48,13 +48,13 @@ func (f *Fleet) launch(n *node, joining bool) (err error) {
 		Intercept: func(mux *protocol.Mux, image func() *metadata.Image) {
 			f.rules.Wrap(mux, id, image)
 			f.tracer.Wrap(mux, id, image)
-			if f.gate != nil {
-				f.gate.Wrap(mux, image)
+			if f.barrier != nil {
+				f.barrier.Wrap(mux, image)
 			}
 		},
 	}
-	if f.gate != nil {
-		options.CheckConsole = f.gate.Check
+	if f.barrier != nil {
+		options.CheckConsole = f.barrier.Check
 	}
 	for i, l := range n.listeners {
 		l = r.network.Adopt(l)

@@ -9,7 +9,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
-	"github.com/kserve-broker/kserve/internal/state/seed"
+	"github.com/kserve-broker/kserve/internal/state/reset"
 )
 
 // resetTimeout ends a reset that is stuck, so that clients are not held for ever.
@@ -30,8 +30,8 @@ func checkSeed(o Options, nodes []*node) error {
 	return o.Seed.CheckAges(first, metadata.Empty(), time.Now())
 }
 
-func (f *Fleet) newApplier(gate *seed.Gate) *seed.Applier {
-	p := &seed.Applier{Seed: &f.opts.Seed, Cluster: f, Config: f.opts.Config, Logger: f.logger, Gate: gate}
+func (f *Fleet) newApplier(barrier *reset.Barrier) *reset.Applier {
+	p := &reset.Applier{State: &f.opts.Seed.State, Cluster: f, Config: f.opts.Config, Logger: f.logger, Barrier: barrier}
 	p.FirstCredentials = metadata.FirstCredentials(f.nodes[0].config)
 	for _, n := range f.nodes {
 		if n.config.IsBroker {
@@ -46,17 +46,17 @@ func (f *Fleet) applySeed(ctx context.Context) error {
 	if f.opts.Seed.Empty() {
 		return nil
 	}
-	p := f.newApplier(f.gate)
+	p := f.newApplier(f.barrier)
 	if len(p.Brokers) == 0 {
 		f.logger.Info("leaving the seed to the brokers, as this process is only a controller")
 		return nil
 	}
 	switch err := p.Apply(ctx); {
 	case err == nil:
-		f.gate.Open()
-	case errors.Is(err, seed.ErrRecordsPending):
+		f.barrier.Open()
+	case errors.Is(err, reset.ErrRecordsPending):
 		f.logger.Warn("starting with a part of the seed, and holding up writes to the partitions that wait for theirs", "cause", err)
-		f.fillLater(p)
+		f.writeRecordsLater(p)
 	default:
 		return fmt.Errorf("cannot apply the seed: %w", err)
 	}
@@ -64,11 +64,11 @@ func (f *Fleet) applySeed(ctx context.Context) error {
 	return f.awaitServing(ctx, nil)
 }
 
-// fillLater writes the rest of the seed's records as soon as their partitions can take them.
-func (f *Fleet) fillLater(p *seed.Applier) {
+// writeRecordsLater writes the rest of the seed's records as soon as their partitions can take them.
+func (f *Fleet) writeRecordsLater(p *reset.Applier) {
 	ctx, cancel := context.WithCancel(f.life)
 	ended := make(chan struct{})
-	f.stopFilling = func() {
+	f.stopWritingRecords = func() {
 		cancel()
 		<-ended
 	}
@@ -78,7 +78,7 @@ func (f *Fleet) fillLater(p *seed.Applier) {
 			f.logger.Error("giving up the rest of the seed's records", "cause", err)
 		}
 		if f.life.Err() == nil { // Otherwise the next start writes the records, and no client may write before them.
-			f.gate.Open()
+			f.barrier.Open()
 		}
 	})
 }
@@ -115,7 +115,7 @@ func (f *Fleet) reset(ctx context.Context, force bool) error {
 			return apierr.Errorf(apierr.ErrConflict, "%v: if that is meant, force it, "+
 				`with kserve reset --force, the body {"force":true}, or ForceReset in Go`, err)
 		}
-		p := f.newApplier(seed.NewGate(&f.opts.Seed))
+		p := f.newApplier(reset.NewBarrier(&f.opts.Seed.State))
 		if err := p.CheckReset(); err != nil {
 			return apierr.Errorf(apierr.ErrConflict, "%v", err)
 		}
@@ -125,8 +125,8 @@ func (f *Fleet) reset(ctx context.Context, force bool) error {
 		// With clients held throughout, nothing of theirs can come between the steps: no record before
 		// the seed's, no commit, and no topic that is created again as it is deleted.
 		defer f.holdClients()()
-		if f.stopFilling != nil {
-			f.stopFilling()
+		if f.stopWritingRecords != nil {
+			f.stopWritingRecords()
 		}
 		if err := f.restartEmpty(ctx); err != nil {
 			return err

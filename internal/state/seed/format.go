@@ -14,6 +14,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/config/source"
+	"github.com/kserve-broker/kserve/internal/state"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -28,25 +29,25 @@ func (r *reader) readDocument(n *yaml.Node) {
 	}
 	f := r.fields(n, "a seed", "topics", "configs", "users", "acls")
 	for _, item := range r.list(f["topics"], "topics") {
-		r.seed.Topics = append(r.seed.Topics, r.topic(item))
+		r.state.Topics = append(r.state.Topics, r.topic(item))
 	}
-	r.seed.Settings = append(r.seed.Settings, r.configs(f["configs"], config.CheckClusterDefault)...)
+	r.state.Settings = append(r.state.Settings, r.configs(f["configs"], config.CheckClusterDefault)...)
 	for _, item := range r.list(f["users"], "users") {
-		r.seed.Users = append(r.seed.Users, r.user(item))
+		r.state.Users = append(r.state.Users, r.user(item))
 	}
 	for _, item := range r.list(f["acls"], "acls") {
-		r.seed.ACLs = append(r.seed.ACLs, r.acls(item)...)
+		r.state.ACLs = append(r.state.ACLs, r.acls(item)...)
 	}
 }
 
-func (r *reader) topic(n *yaml.Node) Topic {
+func (r *reader) topic(n *yaml.Node) state.Topic {
 	if n.Kind == yaml.ScalarNode {
 		t, err := shortTopic(r.at(n), r.text(n, "a topic"))
 		r.fail(err)
 		return t
 	}
 	f := r.fields(n, "a topic", "name", "partitions", "replicas", "configs", "records")
-	t := Topic{
+	t := state.Topic{
 		Origin: r.at(n), Name: r.required(n, f["name"], "the topic's name"), Configs: config.Overrides{},
 		Partitions: r.number(f["partitions"], "partitions", 1), Replicas: r.number(f["replicas"], "replicas", 1),
 	}
@@ -73,10 +74,10 @@ func (r *reader) configs(n *yaml.Node, check func(name, value string) error) (va
 	return values
 }
 
-func (r *reader) record(n *yaml.Node) Record {
-	e := Record{Origin: r.at(n), Partition: Unset}
+func (r *reader) record(n *yaml.Node) state.Record {
+	e := state.Record{Origin: r.at(n), Partition: state.Unset}
 	if n.Kind == yaml.ScalarNode {
-		e.Value, e.Timestamp = []byte(r.text(n, "a record")), Unset
+		e.Value, e.Timestamp = []byte(r.text(n, "a record")), state.Unset
 		return e
 	}
 	f := r.fields(n, "a record", "key", "value", "headers", "partition", "timestamp", "key_base64", "value_base64")
@@ -124,7 +125,7 @@ func (r *reader) headers(n *yaml.Node) (headers []record.Header) {
 
 func (r *reader) timestamp(n *yaml.Node) int64 {
 	if n == nil {
-		return Unset
+		return state.Unset
 	}
 	millis, err := strconv.ParseInt(r.text(n, "timestamp"), 10, 64)
 	if err != nil {
@@ -138,9 +139,9 @@ func (r *reader) timestamp(n *yaml.Node) int64 {
 	return millis
 }
 
-func (r *reader) user(n *yaml.Node) User {
+func (r *reader) user(n *yaml.Node) state.User {
 	f := r.fields(n, "a user", "name", "password", "mechanisms")
-	u := User{Origin: r.at(n), Name: r.required(n, f["name"], "the user's name"), Password: r.required(n, f["password"], "the user's password")}
+	u := state.User{Origin: r.at(n), Name: r.required(n, f["name"], "the user's name"), Password: r.required(n, f["password"], "the user's password")}
 	if len(u.Name) > maxUserBytes {
 		r.failf(n, "a user's name has at most %d bytes", maxUserBytes)
 	}
@@ -158,13 +159,13 @@ func (r *reader) user(n *yaml.Node) User {
 		}
 	}
 	if u.Mechanisms == nil {
-		u.Mechanisms = ScramMechanisms()
+		u.Mechanisms = state.ScramMechanisms()
 	}
 	return u
 }
 
 // acls reads an item, which stands for one ACL for each of its operations.
-func (r *reader) acls(n *yaml.Node) (acls []ACL) {
+func (r *reader) acls(n *yaml.Node) (acls []state.ACL) {
 	f := r.fields(n, "an ACL", "principal", "operations", "topic", "group", "transactional_id", "cluster", "prefix", "deny", "host")
 	a := metadata.ACL{
 		Principal: r.required(n, f["principal"], "the ACL's principal"), ACLPattern: r.pattern(n, f),
@@ -187,7 +188,7 @@ func (r *reader) acls(n *yaml.Node) (acls []ACL) {
 	}
 	for _, name := range operations {
 		a.Operation = r.operation(f["operations"], name)
-		acls = append(acls, ACL{r.at(n), a})
+		acls = append(acls, state.ACL{Origin: r.at(n), ACL: a})
 	}
 	return acls
 }

@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/internal/state"
 )
 
 const (
@@ -25,11 +26,11 @@ const (
 type reader struct {
 	file     string
 	expanded int
-	seed     Seed
+	state    state.State
 	err      error
 }
 
-func (r *reader) at(n *yaml.Node) Origin { return at(r.file, n.Line) }
+func (r *reader) at(n *yaml.Node) state.Origin { return at(r.file, n.Line) }
 
 func (r *reader) fail(err error) {
 	if r.err == nil {

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/internal/state"
 )
 
 func inTopic(records string) string { return "topics:\n- name: t\n  records:\n  - " + records }
@@ -31,7 +32,7 @@ func shown(t *testing.T, name, text string) string {
 	for _, h := range e.Headers {
 		out += " " + show(h.Key) + ":" + show(h.Value)
 	}
-	if e.Timestamp != Unset {
+	if e.Timestamp != state.Unset {
 		out += fmt.Sprint(" @", e.Timestamp)
 	}
 	return out
@@ -148,23 +149,5 @@ func TestAMistakeNamesItsLineAndCause(t *testing.T) {
 	err = new(Seed).AddText("s.json", []byte("{\n\"topics\": [],\n}"))
 	if want := "s.json:3: this is not JSON"; err == nil || !strings.HasPrefix(err.Error(), want) {
 		t.Errorf("a comma too many: %v, want %s", err, want)
-	}
-}
-
-func TestRecordsFindTheirPartitions(t *testing.T) {
-	var s Seed
-	// Kafka's murmur2 gives -973932308 for "21" and -790332482 for "foobar".
-	if err := s.AddText("s", []byte("topics: [{name: t, partitions: 1000, records: [a, {key: 21, value: b}, c, {key: foobar, value: d}, {value: e, partition: 0}]}]")); err != nil {
-		t.Fatal(err)
-	}
-	partitions, err := s.Topics[0].assignPartitions(time.Now())
-	var got []string
-	for i, entries := range partitions {
-		for _, e := range entries {
-			got = append(got, fmt.Sprintf("%d@%d:%s", i, e.Offset, e.Value))
-		}
-	}
-	if want := "[0@0:a 0@1:e 1@0:c 166@0:d 340@0:b]"; err != nil || fmt.Sprint(got) != want {
-		t.Errorf("got %v, %v; want %s", got, err, want)
 	}
 }

@@ -13,9 +13,11 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/kserve-broker/kserve/internal/state"
 )
 
-func at(file string, line int) Origin { return Origin(fmt.Sprintf("%s:%d", file, line)) }
+func at(file string, line int) state.Origin { return state.Origin(fmt.Sprintf("%s:%d", file, line)) }
 
 func lineOf(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
 

@@ -1,4 +1,4 @@
-package seed
+package reset
 
 import (
 	"context"
@@ -15,6 +15,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/admin"
+	"github.com/kserve-broker/kserve/internal/state"
 )
 
 const (
@@ -26,7 +27,7 @@ const (
 
 // Applier is a seed and the cluster that it is for.
 type Applier struct {
-	Seed    *Seed
+	State   *state.State
 	Cluster admin.Nodes
 	// Config gives the brokers' defaults.
 	Config *config.Node
@@ -35,8 +36,8 @@ type Applier struct {
 	Logger  *slog.Logger
 	// FirstCredentials are those that the cluster was founded with, and that its nodes may log in with.
 	FirstCredentials metadata.Credentials
-	// Gate is new, and for the same seed.
-	Gate *Gate
+	// Barrier is new, and for the same seed.
+	Barrier *Barrier
 
 	loads []*partitionLoad
 }
@@ -59,7 +60,7 @@ func toAnyBroker(req kmsg.Request, items int) []call {
 type retriableError struct{ error }
 
 // retry tries a step until it is no longer pending, and logs a long wait.
-func (p *Applier) retry(ctx context.Context, try func() error) error {
+func (a *Applier) retry(ctx context.Context, try func() error) error {
 	var (
 		began, reported = time.Now(), false
 		waiting         error
@@ -72,7 +73,7 @@ func (p *Applier) retry(ctx context.Context, try func() error) error {
 		}
 		waiting = err
 		if !reported && time.Since(began) > warnAfter {
-			p.Logger.Warn("the seed is waiting", "reason", err)
+			a.Logger.Warn("the seed is waiting", "reason", err)
 			reported = true
 		}
 		return false, nil
@@ -85,17 +86,17 @@ func (p *Applier) retry(ctx context.Context, try func() error) error {
 
 // converge makes the calls that plan derives from the metadata, until it derives none. So an answer
 // that is lost, or another process that does the same, needs no care of its own.
-func (p *Applier) converge(ctx context.Context, plan func(*metadata.Image) []call) error {
-	calls := plan(p.Cluster.Metadata())
-	return p.retry(ctx, func() error {
+func (a *Applier) converge(ctx context.Context, plan func(*metadata.Image) []call) error {
+	calls := plan(a.Cluster.Metadata())
+	return a.retry(ctx, func() error {
 		for _, c := range calls {
-			if err := p.send(ctx, c); err != nil {
-				calls = plan(p.Cluster.Metadata())
+			if err := a.send(ctx, c); err != nil {
+				calls = plan(a.Cluster.Metadata())
 				return err
 			}
 		}
 		if len(calls) > 0 {
-			calls = plan(p.Cluster.Metadata())
+			calls = plan(a.Cluster.Metadata())
 		}
 		if len(calls) > 0 {
 			return retriableError{fmt.Errorf("%s has yet to take effect", kmsg.NameForKey(calls[0].req.Key()))}
@@ -105,11 +106,11 @@ func (p *Applier) converge(ctx context.Context, plan func(*metadata.Image) []cal
 }
 
 // send makes a call, and fails if any item of it is refused.
-func (p *Applier) send(ctx context.Context, c call) error {
+func (a *Applier) send(ctx context.Context, c call) error {
 	if timed, ok := c.req.(kmsg.SetTimeoutRequest); ok {
 		timed.SetTimeout(requestTimeoutMs)
 	}
-	return classify(kmsg.Key(c.req.Key()), admin.Apply(ctx, p.Cluster, c.broker, c.req, kerr.TopicAlreadyExists, kerr.ElectionNotNeeded))
+	return classify(kmsg.Key(c.req.Key()), admin.Apply(ctx, a.Cluster, c.broker, c.req, kerr.TopicAlreadyExists, kerr.ElectionNotNeeded))
 }
 
 // classify words the failure of a request, and marks it as pending if another try may succeed.

@@ -1,4 +1,4 @@
-package seed
+package reset
 
 import (
 	"context"
@@ -13,49 +13,50 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/admin"
+	"github.com/kserve-broker/kserve/internal/state"
 )
 
 // scramIterations is the least that clients accept, and what Kafka's tools choose.
 const scramIterations = 4096
 
 // Apply adds to the cluster what it lacks of the seed, and leaves alone what exists.
-func (p *Applier) Apply(ctx context.Context) error {
-	topics := p.Seed.TopicsOn(p.Config)
-	if err := p.awaitBrokers(ctx, topics); err != nil {
+func (a *Applier) Apply(ctx context.Context) error {
+	topics := a.State.TopicsOn(a.Config)
+	if err := a.awaitBrokers(ctx, topics); err != nil {
 		return err
 	}
-	if err := p.Seed.CheckAges(p.Config, p.Cluster.Metadata(), time.Now()); err != nil {
+	if err := a.State.CheckAges(a.Config, a.Cluster.Metadata(), time.Now()); err != nil {
 		return err
 	}
-	err := p.converge(ctx, func(image *metadata.Image) []call {
+	err := a.converge(ctx, func(image *metadata.Image) []call {
 		// ACLs come before the users and the topics that they restrict.
-		return slices.Concat(p.Seed.addDefaults(image), p.Seed.addACLs(image), p.addUsers(image), addTopics(image, topics))
+		return slices.Concat(a.addDefaults(image), a.addACLs(image), a.addUsers(image), addTopics(image, topics))
 	})
 	if err != nil {
 		return err
 	}
-	image := p.Cluster.Metadata()
+	image := a.Cluster.Metadata()
 	for _, t := range topics {
-		if existing := image.TopicNamed(t.Name); existing != nil && !t.describes(existing) {
-			p.Logger.Warn("a topic differs from the seed, and is left as it is", "topic", t.Name, "seed", t.Origin,
+		if existing := image.TopicNamed(t.Name); existing != nil && !matches(t, existing) {
+			a.Logger.Warn("a topic differs from the seed, and is left as it is", "topic", t.Name, "seed", t.Origin,
 				"partitions", existing.Len(), "replicas", existing.Partition(0).Factor())
 		}
 	}
-	p.addLoads(topics)
+	a.addLoads(topics)
 	ctx, cancel := context.WithTimeoutCause(ctx, recordsTimeout, ErrRecordsPending)
 	defer cancel()
-	return p.WriteRecords(ctx)
+	return a.WriteRecords(ctx)
 }
 
 // describes reports whether an existing topic has this one's counts and settings.
-func (t *Topic) describes(existing *metadata.Topic) bool {
+func matches(t state.Topic, existing *metadata.Topic) bool {
 	return int(existing.Len()) == t.Partitions && existing.Partition(0).Factor() == t.Replicas && maps.Equal(existing.Overrides, t.Configs)
 }
 
 // awaitBrokers waits until the topics that are missing can have all their replicas in sync.
-func (p *Applier) awaitBrokers(ctx context.Context, topics []Topic) error {
-	return p.retry(ctx, func() error {
-		image, active := p.Cluster.Metadata(), 0
+func (a *Applier) awaitBrokers(ctx context.Context, topics []state.Topic) error {
+	return a.retry(ctx, func() error {
+		image, active := a.Cluster.Metadata(), 0
 		for _, b := range image.Brokers() {
 			if b.IsActive() {
 				active++
@@ -64,8 +65,8 @@ func (p *Applier) awaitBrokers(ctx context.Context, topics []Topic) error {
 		for _, t := range topics {
 			if t.Replicas > active && image.TopicNamed(t.Name) == nil {
 				// The wait has no limit, so writes to the other topics must not depend on its end.
-				p.addLoads(topics)
-				_ = p.tryWriteRecords(ctx) // it is tried again, and reported, once the brokers are there
+				a.addLoads(topics)
+				_ = a.tryWriteRecords(ctx) // it is tried again, and reported, once the brokers are there
 				return retriableError{t.Origin.Errorf("topic %s needs %d brokers, and %d are running: start more", t.Name, t.Replicas, active)}
 			}
 		}
@@ -73,7 +74,7 @@ func (p *Applier) awaitBrokers(ctx context.Context, topics []Topic) error {
 	})
 }
 
-func addTopics(image *metadata.Image, topics []Topic) []call {
+func addTopics(image *metadata.Image, topics []state.Topic) []call {
 	var missing []admin.TopicSpec
 	for _, t := range topics {
 		if image.TopicNamed(t.Name) == nil {
@@ -84,8 +85,8 @@ func addTopics(image *metadata.Image, topics []Topic) []call {
 	return toAnyBroker(admin.CreateTopicsRequest(missing...), len(missing))
 }
 
-func (s *Seed) addDefaults(image *metadata.Image) []call {
-	stored, wanted := image.Overrides(ids.NoNode), s.Defaults()
+func (a *Applier) addDefaults(image *metadata.Image) []call {
+	stored, wanted := image.Overrides(ids.NoNode), a.State.Defaults()
 	maps.Copy(wanted, stored)
 	return alterSettings(ids.NoNode, settingsChange(kmsg.ConfigResourceTypeBroker, "", stored, wanted))
 }
@@ -110,31 +111,26 @@ func alterSettings(broker ids.Node, changes []kmsg.IncrementalAlterConfigsReques
 	return []call{{broker, &kmsg.IncrementalAlterConfigsRequest{Version: 1, Resources: changes}}}
 }
 
-func (s *Seed) addACLs(image *metadata.Image) []call {
+func (a *Applier) addACLs(image *metadata.Image) []call {
 	req := &kmsg.CreateACLsRequest{Version: 3}
-	for _, a := range s.ACLs {
-		if !image.ACLs.Has(a.ACL) {
+	for _, acl := range a.State.ACLs {
+		if !image.ACLs.Has(acl.ACL) {
 			req.Creations = append(req.Creations, kmsg.CreateACLsRequestCreation{
-				ResourceType: a.Resource, ResourceName: a.Name, ResourcePatternType: a.Type,
-				Principal: a.Principal, Host: a.Host, Operation: a.Operation, PermissionType: a.Permission,
+				ResourceType: acl.Resource, ResourceName: acl.Name, ResourcePatternType: acl.Type,
+				Principal: acl.Principal, Host: acl.Host, Operation: acl.Operation, PermissionType: acl.Permission,
 			})
 		}
 	}
 	return toAnyBroker(req, len(req.Creations))
 }
 
-// ScramMechanisms each need a request of their own, as one can change only one credential of a user.
-func ScramMechanisms() []metadata.Scram {
-	return []metadata.Scram{metadata.ScramSHA256, metadata.ScramSHA512}
-}
-
 // addUsers leaves out the users of the settings, which [Seed.Check] has found to have the seed's password.
-func (p *Applier) addUsers(image *metadata.Image) (calls []call) {
-	for _, scram := range ScramMechanisms() {
+func (a *Applier) addUsers(image *metadata.Image) (calls []call) {
+	for _, scram := range state.ScramMechanisms() {
 		req := &kmsg.AlterUserSCRAMCredentialsRequest{}
-		for _, u := range p.Seed.Users {
+		for _, u := range a.State.Users {
 			_, exists := image.Credentials.Get(metadata.CredentialID{User: u.Name, Mechanism: scram})
-			if exists || !slices.Contains(u.Mechanisms, scram) || p.Config.HasStaticUser(u.Name) {
+			if exists || !slices.Contains(u.Mechanisms, scram) || a.Config.HasStaticUser(u.Name) {
 				continue
 			}
 			salt := []byte(rand.Text())

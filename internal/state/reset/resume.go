@@ -1,4 +1,4 @@
-package seed
+package reset
 
 import (
 	"bytes"
@@ -19,19 +19,19 @@ import (
 const maxLeadingMarkers = 100
 
 // batchAt returns the index of the batch that begins at an offset, or -1.
-func (b *partitionLoad) batchAt(offset record.Offset) int {
-	return slices.IndexFunc(b.batches, func(batch record.Batch) bool { return batch.BaseOffset() == offset })
+func (load *partitionLoad) batchAt(offset record.Offset) int {
+	return slices.IndexFunc(load.batches, func(batch record.Batch) bool { return batch.BaseOffset() == offset })
 }
 
 // lacksRecords reports whether a broker's replica, whose log has that end, is empty or ends with one of
 // the seed's batches that is not the last.
-func (p *Applier) lacksRecords(ctx context.Context, broker ids.Node, b *partitionLoad, end record.Offset) (bool, error) {
-	next := b.batchAt(end)
+func (a *Applier) lacksRecords(ctx context.Context, broker ids.Node, load *partitionLoad, end record.Offset) (bool, error) {
+	next := load.batchAt(end)
 	if next <= 0 {
 		return next == 0, nil
 	}
-	want := b.batches[next-1]
-	answer, err := p.fetchBatch(ctx, broker, b, want.BaseOffset())
+	want := load.batches[next-1]
+	answer, err := a.fetchBatch(ctx, broker, load, want.BaseOffset())
 	if err != nil {
 		return false, err
 	}
@@ -40,28 +40,28 @@ func (p *Applier) lacksRecords(ctx context.Context, broker ids.Node, b *partitio
 	}
 	stored, _, err := record.Split(answer.RecordBatches)
 	if err != nil {
-		return false, b.uncommitted()
+		return false, load.uncommitted()
 	}
 	return sameRecords(stored, want)
 }
 
 // skipMarkers moves a bed's batches behind the markers with which a replica's log begins. A transaction that has added
 // the partition leaves one even if it has written nothing, and the gate cannot hold that up without those of other partitions.
-func (p *Applier) skipMarkers(ctx context.Context, broker ids.Node, b *partitionLoad, end record.Offset) error {
-	for first := b.batches[0].BaseOffset(); first < end && end <= maxLeadingMarkers; first++ {
-		answer, err := p.fetchBatch(ctx, broker, b, first)
+func (a *Applier) skipMarkers(ctx context.Context, broker ids.Node, load *partitionLoad, end record.Offset) error {
+	for first := load.batches[0].BaseOffset(); first < end && end <= maxLeadingMarkers; first++ {
+		answer, err := a.fetchBatch(ctx, broker, load, first)
 		if err != nil {
 			return err
 		}
 		if answer.ErrorCode == 0 && record.Offset(answer.HighWatermark) <= first {
-			return b.uncommitted()
+			return load.uncommitted()
 		}
 		stored, _, err := record.Split(answer.RecordBatches)
 		isMarker := err == nil && stored.Control() && stored.BaseOffset() == first
 		if !isMarker {
 			break
 		}
-		for _, batch := range b.batches {
+		for _, batch := range load.batches {
 			batch.SetBaseOffset(batch.BaseOffset() + 1)
 		}
 	}
@@ -69,13 +69,13 @@ func (p *Applier) skipMarkers(ctx context.Context, broker ids.Node, b *partition
 }
 
 // fetchBatch asks a broker's replica for the committed batch at an offset.
-func (p *Applier) fetchBatch(ctx context.Context, broker ids.Node, b *partitionLoad, at record.Offset) (*kmsg.FetchResponseTopicPartition, error) {
-	answer, err := admin.CursorAt(b.target(), at).Fetch(ctx, p.Cluster, broker, admin.FetchOptions{MaxBytes: 1})
+func (a *Applier) fetchBatch(ctx context.Context, broker ids.Node, load *partitionLoad, at record.Offset) (*kmsg.FetchResponseTopicPartition, error) {
+	answer, err := admin.CursorAt(load.target(), at).Fetch(ctx, a.Cluster, broker, admin.FetchOptions{MaxBytes: 1})
 	return answer, classify(kmsg.Fetch, err)
 }
 
-func (b *partitionLoad) uncommitted() error {
-	return retriableError{fmt.Errorf("the records of %s-%d are not committed yet", b.topic, b.id.Index)}
+func (load *partitionLoad) uncommitted() error {
+	return retriableError{fmt.Errorf("the records of %s-%d are not committed yet", load.topic, load.id.Index)}
 }
 
 // sameRecords reports whether a stored batch is the seed's. Its times and its codec may differ.
@@ -93,9 +93,9 @@ func sameRecords(stored, seeded record.Batch) (bool, error) {
 }
 
 // digestRecords returns a digest of the keys, values and headers in a batch.
-func digestRecords(codecs *record.Codecs, b record.Batch) ([]byte, error) {
+func digestRecords(codecs *record.Codecs, load record.Batch) ([]byte, error) {
 	digest := sha256.New()
-	err := codecs.Each(b, func(r record.Record) bool {
+	err := codecs.Each(load, func(r record.Record) bool {
 		fmt.Fprintf(digest, "%q %q %q\n", r.Key, r.Value, r.Headers)
 		return true
 	})
@@ -104,24 +104,24 @@ func digestRecords(codecs *record.Codecs, b record.Batch) ([]byte, error) {
 
 // awaitLeaders is pending while a leader in another process has yet to fill a bed that this broker
 // follows. If that process dies first, this one may become the leader, and must then write the rest.
-func (p *Applier) awaitLeaders(ctx context.Context, broker ids.Node, beds []*partitionLoad) error {
-	beds = slices.DeleteFunc(beds, func(b *partitionLoad) bool { return isClosed(b.done) }) // as by another broker of this process
-	if len(beds) == 0 {
+func (a *Applier) awaitLeaders(ctx context.Context, broker ids.Node, loads []*partitionLoad) error {
+	loads = slices.DeleteFunc(loads, func(load *partitionLoad) bool { return isClosed(load.done) }) // as by another broker of this process
+	if len(loads) == 0 {
 		return nil
 	}
-	beds, ends, doubt := p.logEnds(ctx, broker, admin.ReplicaLog, beds)
-	for i, b := range beds {
-		if err := p.skipMarkers(ctx, broker, b, ends[i]); err != nil {
+	loads, ends, doubt := a.logEnds(ctx, broker, admin.ReplicaLog, loads)
+	for i, load := range loads {
+		if err := a.skipMarkers(ctx, broker, load, ends[i]); err != nil {
 			return err
 		}
-		unfinished, err := p.lacksRecords(ctx, broker, b, ends[i])
+		unfinished, err := a.lacksRecords(ctx, broker, load, ends[i])
 		if err != nil {
 			return err
 		}
 		if unfinished {
-			return retriableError{fmt.Errorf("the leader of %s-%d has yet to write its records", b.topic, b.id.Index)}
+			return retriableError{fmt.Errorf("the leader of %s-%d has yet to write its records", load.topic, load.id.Index)}
 		}
-		b.finish()
+		load.finish()
 	}
 	return doubt
 }

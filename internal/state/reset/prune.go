@@ -1,4 +1,4 @@
-package seed
+package reset
 
 import (
 	"context"
@@ -13,48 +13,49 @@ import (
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/admin"
+	"github.com/kserve-broker/kserve/internal/state"
 )
 
 // maxFilters is how many ACLs one request can name for deletion.
 const maxFilters = 1000
 
 // CheckReset returns why Weed, or the Sow after it, would fail half way, or nil.
-func (p *Applier) CheckReset() error {
-	if doomed := p.topicsToDelete(p.Cluster.Metadata()); len(doomed) > 0 && !p.Config.DeleteTopics {
+func (a *Applier) CheckReset() error {
+	if doomed := a.topicsToDelete(a.Cluster.Metadata()); len(doomed) > 0 && !a.Config.DeleteTopics {
 		return fmt.Errorf("a reset would delete the topic %s, but delete.topic.enable is false: start without that setting", doomed[0])
 	}
-	return p.Seed.CheckAges(p.Config, metadata.Empty(), time.Now())
+	return a.State.CheckAges(a.Config, metadata.Empty(), time.Now())
 }
 
 // Prune takes out of the metadata all that the seed does not have, and gives the seed's topics their
 // settings and shape. It leaves their records alone, and what is missing to Sow. Replicas return to
 // where they were in the first image, if the topic had its shape then.
-func (p *Applier) Prune(ctx context.Context, first *metadata.Image) error {
-	topics := p.Seed.TopicsOn(p.Config)
-	err := p.converge(ctx, func(image *metadata.Image) []call {
-		doomed := p.topicsToDelete(image)
+func (a *Applier) Prune(ctx context.Context, first *metadata.Image) error {
+	topics := a.State.TopicsOn(a.Config)
+	err := a.converge(ctx, func(image *metadata.Image) []call {
+		doomed := a.topicsToDelete(image)
 		return slices.Concat(
 			toAnyBroker(admin.DeleteTopicsRequest(doomed...), len(doomed)),
-			p.deleteUsers(image), p.Seed.dropACLs(image), deleteQuotas(image), upgradeFeatures(image))
+			a.deleteUsers(image), a.deleteACLs(image), deleteQuotas(image), upgradeFeatures(image))
 	})
 	if err != nil {
 		return err
 	}
-	return p.converge(ctx, func(image *metadata.Image) []call {
-		return slices.Concat(p.restoreSettings(image, topics), restoreShapes(image, first, topics), electPreferredLeaders(image))
+	return a.converge(ctx, func(image *metadata.Image) []call {
+		return slices.Concat(a.restoreSettings(image, topics), restoreShapes(image, first, topics), electPreferredLeaders(image))
 	})
 }
 
 // topicsToDelete lists the topics that are not in the seed, those that have grown, as none can shrink, and
 // tiered ones, whose offsets never go back. The others keep their ids: franz-go never takes a new one for a name that it knows.
-func (p *Applier) topicsToDelete(image *metadata.Image) (names []string) {
+func (a *Applier) topicsToDelete(image *metadata.Image) (names []string) {
 	partitions := map[string]int{}
-	for _, t := range p.Seed.TopicsOn(p.Config) {
+	for _, t := range a.State.TopicsOn(a.Config) {
 		partitions[t.Name] = t.Partitions
 	}
 	for t := range image.Topics() {
 		policy := metadata.TopicPolicy(t.Name).Reset
-		kept := policy == metadata.ResetKeeps || policy == metadata.ResetDeletesIfAllowed && !p.Config.DeleteTopics
+		kept := policy == metadata.ResetKeeps || policy == metadata.ResetDeletesIfAllowed && !a.Config.DeleteTopics
 		if (int(t.Len()) > partitions[t.Name] || t.Tiered()) && !kept {
 			names = append(names, t.Name)
 		}
@@ -64,12 +65,12 @@ func (p *Applier) topicsToDelete(image *metadata.Image) (names []string) {
 
 // deleteUsers drops the seed's users too, whose passwords may have been changed. It leaves the first credentials,
 // which nothing could put back, and those that the settings hide, which cannot be changed.
-func (p *Applier) deleteUsers(image *metadata.Image) (calls []call) {
-	for _, scram := range ScramMechanisms() {
+func (a *Applier) deleteUsers(image *metadata.Image) (calls []call) {
+	for _, scram := range state.ScramMechanisms() {
 		req := &kmsg.AlterUserSCRAMCredentialsRequest{}
 		for id := range image.Credentials.All() {
-			_, first := p.FirstCredentials.Get(id)
-			if id.Mechanism == scram && !first && !p.Config.HasStaticUser(id.User) {
+			_, first := a.FirstCredentials.Get(id)
+			if id.Mechanism == scram && !first && !a.Config.HasStaticUser(id.User) {
 				req.Deletions = append(req.Deletions, kmsg.AlterUserSCRAMCredentialsRequestDeletion{Name: id.User, Mechanism: int8(scram)})
 			}
 		}
@@ -78,17 +79,17 @@ func (p *Applier) deleteUsers(image *metadata.Image) (calls []call) {
 	return calls
 }
 
-func (s *Seed) dropACLs(image *metadata.Image) []call {
+func (a *Applier) deleteACLs(image *metadata.Image) []call {
 	wanted := map[metadata.ACL]bool{}
-	for _, a := range s.ACLs {
-		wanted[a.ACL] = true
+	for _, acl := range a.State.ACLs {
+		wanted[acl.ACL] = true
 	}
 	req := &kmsg.DeleteACLsRequest{Version: 3}
-	for _, a := range image.ACLs.Sorted() {
-		if !wanted[a] && len(req.Filters) < maxFilters {
+	for _, acl := range image.ACLs.Sorted() {
+		if !wanted[acl] && len(req.Filters) < maxFilters {
 			req.Filters = append(req.Filters, kmsg.DeleteACLsRequestFilter{
-				ResourceType: a.Resource, ResourceName: &a.Name, ResourcePatternType: a.Type,
-				Principal: &a.Principal, Host: &a.Host, Operation: a.Operation, PermissionType: a.Permission,
+				ResourceType: acl.Resource, ResourceName: &acl.Name, ResourcePatternType: acl.Type,
+				Principal: &acl.Principal, Host: &acl.Host, Operation: acl.Operation, PermissionType: acl.Permission,
 			})
 		}
 	}
@@ -126,12 +127,12 @@ func upgradeFeatures(image *metadata.Image) []call {
 	return toAnyBroker(req, len(req.FeatureUpdates))
 }
 
-func (p *Applier) restoreSettings(image *metadata.Image, topics []Topic) (calls []call) {
+func (a *Applier) restoreSettings(image *metadata.Image, topics []state.Topic) (calls []call) {
 	stored, defaults := image.Overrides(ids.NoNode), map[string]string{}
 	if _, set := stored[metadata.MinISRKey]; set {
-		defaults[metadata.MinISRKey] = strconv.Itoa(p.Config.MinInsyncReplicas) // it cannot be deleted
+		defaults[metadata.MinISRKey] = strconv.Itoa(a.Config.MinInsyncReplicas) // it cannot be deleted
 	}
-	maps.Copy(defaults, p.Seed.Defaults())
+	maps.Copy(defaults, a.State.Defaults())
 	changes := settingsChange(kmsg.ConfigResourceTypeBroker, "", stored, defaults)
 	for _, t := range topics {
 		if existing := image.TopicNamed(t.Name); existing != nil {
@@ -141,13 +142,13 @@ func (p *Applier) restoreSettings(image *metadata.Image, topics []Topic) (calls 
 	for group := range image.ConfiguredGroupIDs() {
 		changes = append(changes, settingsChange(kmsg.ConfigResourceTypeGroupConfig, group, image.GroupOverrides(group), nil)...)
 	}
-	for _, id := range p.Brokers {
+	for _, id := range a.Brokers {
 		calls = append(calls, alterSettings(id, settingsChange(kmsg.ConfigResourceTypeBroker, strconv.Itoa(int(id)), image.Overrides(id), nil))...)
 	}
 	return append(calls, alterSettings(ids.NoNode, changes)...)
 }
 
-func restoreShapes(image, first *metadata.Image, topics []Topic) []call {
+func restoreShapes(image, first *metadata.Image, topics []state.Topic) []call {
 	grow := admin.CreatePartitionsRequest()
 	move := &kmsg.AlterPartitionAssignmentsRequest{Version: 1, AllowReplicationFactorChange: true}
 	for _, t := range topics {
@@ -159,10 +160,10 @@ func restoreShapes(image, first *metadata.Image, topics []Topic) []call {
 			grow.Topics = append(grow.Topics, kmsg.CreatePartitionsRequestTopic{Topic: t.Name, Count: int32(t.Partitions)})
 		}
 		moves := kmsg.AlterPartitionAssignmentsRequestTopic{Topic: t.Name}
-		for state := range existing.Partitions() {
-			if target := t.home(state, image, first); !slices.Equal(state.Replicas, target) || state.Moving() {
+		for partition := range existing.Partitions() {
+			if target := targetReplicas(t, partition, image, first); !slices.Equal(partition.Replicas, target) || partition.Moving() {
 				moves.Partitions = append(moves.Partitions,
-					kmsg.AlterPartitionAssignmentsRequestTopicPartition{Partition: state.ID.Index, Replicas: metadata.Int32s(target)})
+					kmsg.AlterPartitionAssignmentsRequestTopicPartition{Partition: partition.ID.Index, Replicas: metadata.Int32s(target)})
 			}
 		}
 		if len(moves.Partitions) > 0 {
@@ -174,10 +175,10 @@ func restoreShapes(image, first *metadata.Image, topics []Topic) []call {
 
 // home returns the replicas that a partition is to have: its first ones, or failing that its
 // present ones, cut or filled up to the topic's factor.
-func (t *Topic) home(state *metadata.Partition, image, first *metadata.Image) []ids.Node {
-	preferred := state.Replicas
-	if was := first.TopicNamed(t.Name); was != nil && state.ID.Index < was.Len() {
-		preferred = was.Partition(state.ID.Index).Replicas
+func targetReplicas(t state.Topic, partition *metadata.Partition, image, first *metadata.Image) []ids.Node {
+	preferred := partition.Replicas
+	if was := first.TopicNamed(t.Name); was != nil && partition.ID.Index < was.Len() {
+		preferred = was.Partition(partition.ID.Index).Replicas
 	}
 	home := slices.DeleteFunc(slices.Clone(preferred), func(id ids.Node) bool { return image.Broker(id) == nil })
 	for _, b := range image.Brokers() {
@@ -194,9 +195,9 @@ func electPreferredLeaders(image *metadata.Image) []call {
 	req := &kmsg.ElectLeadersRequest{Version: 2}
 	for t := range image.Topics() {
 		unsettled := kmsg.ElectLeadersRequestTopic{Topic: t.Name}
-		for state := range t.Partitions() {
-			if state.Leader != state.Replicas[0] || len(state.ISR) < len(state.Replicas) {
-				unsettled.Partitions = append(unsettled.Partitions, state.ID.Index)
+		for partition := range t.Partitions() {
+			if partition.Leader != partition.Replicas[0] || len(partition.ISR) < len(partition.Replicas) {
+				unsettled.Partitions = append(unsettled.Partitions, partition.ID.Index)
 			}
 		}
 		if len(unsettled.Partitions) > 0 {

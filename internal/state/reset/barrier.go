@@ -1,4 +1,4 @@
-package seed
+package reset
 
 import (
 	"context"
@@ -9,15 +9,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/state"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
 // barrierTimeout is the clients' usual request timeout. A request that has waited so long loses its connection.
 const barrierTimeout = 30 * time.Second
 
-// A Gate holds up the requests that would take the seed's place: those that would create one of its topics,
+// A Barrier holds up the requests that would take the seed's place: those that would create one of its topics,
 // and writes to a partition that may still lack its records. All others pass, since brokers send them too.
-type Gate struct {
+type Barrier struct {
 	topics map[string]*barrierTopic // fixed
 	open   atomic.Bool
 }
@@ -28,37 +29,37 @@ type barrierTopic struct {
 	loads map[int32]*partitionLoad
 }
 
-// NewGate returns a closed gate, for one [Plot] to open as it goes.
-func NewGate(s *Seed) *Gate {
-	g := &Gate{topics: make(map[string]*barrierTopic, len(s.Topics))}
+// NewBarrier returns a closed gate, for one [Plot] to open as it goes.
+func NewBarrier(s *state.State) *Barrier {
+	b := &Barrier{topics: make(map[string]*barrierTopic, len(s.Topics))}
 	for _, t := range s.Topics {
-		g.topics[t.Name] = &barrierTopic{found: make(chan struct{}), loads: map[int32]*partitionLoad{}}
+		b.topics[t.Name] = &barrierTopic{found: make(chan struct{}), loads: map[int32]*partitionLoad{}}
 	}
-	return g
+	return b
 }
 
 // Open lets everything pass. The plot must have stopped its work.
-func (g *Gate) Open() {
-	g.open.Store(true)
-	for _, t := range g.topics {
+func (b *Barrier) Open() {
+	b.open.Store(true)
+	for _, t := range b.topics {
 		if !isClosed(t.found) {
 			close(t.found)
 		}
-		for _, b := range t.loads {
-			b.finish()
+		for _, load := range t.loads {
+			load.finish()
 		}
 	}
 }
 
 // Wrap puts the gate in front of a broker's handlers.
-func (g *Gate) Wrap(mux *protocol.Mux, image func() *metadata.Image) {
+func (b *Barrier) Wrap(mux *protocol.Mux, image func() *metadata.Image) {
 	mux.Precede(func(_ context.Context, c *protocol.Call, req kmsg.Request) bool {
-		if g.open.Load() {
+		if b.open.Load() {
 			return true
 		}
 		deadline := time.Now().Add(barrierTimeout)
 		for {
-			awaited := g.awaited(image(), req)
+			awaited := b.awaited(image(), req)
 			if awaited == nil {
 				return true
 			}
@@ -70,20 +71,20 @@ func (g *Gate) Wrap(mux *protocol.Mux, image func() *metadata.Image) {
 }
 
 // Check refuses a request of the console if a client's would have to wait.
-func (g *Gate) Check(image *metadata.Image, req kmsg.Request) error {
-	if g.open.Load() || g.awaited(image, req) == nil {
+func (b *Barrier) Check(image *metadata.Image, req kmsg.Request) error {
+	if b.open.Load() || b.awaited(image, req) == nil {
 		return nil
 	}
 	return errors.New("the seed comes first, and is not in place yet")
 }
 
 // awaited returns the next thing for which a request has to wait, or nil.
-func (g *Gate) awaited(image *metadata.Image, req kmsg.Request) <-chan struct{} {
+func (b *Barrier) awaited(image *metadata.Image, req kmsg.Request) <-chan struct{} {
 	var creates []string
 	switch req := req.(type) {
 	case *kmsg.ProduceRequest:
 		for i := range req.Topics {
-			if awaited := g.awaitedByWrite(image, &req.Topics[i]); awaited != nil {
+			if awaited := b.awaitedByWrite(image, &req.Topics[i]); awaited != nil {
 				return awaited
 			}
 		}
@@ -99,23 +100,23 @@ func (g *Gate) awaited(image *metadata.Image, req kmsg.Request) <-chan struct{} 
 		}
 	}
 	for _, name := range creates {
-		if t := g.topics[name]; t != nil && !isClosed(t.found) && image.TopicNamed(name) == nil {
+		if t := b.topics[name]; t != nil && !isClosed(t.found) && image.TopicNamed(name) == nil {
 			return t.found
 		}
 	}
 	return nil
 }
 
-func (g *Gate) awaitedByWrite(image *metadata.Image, write *kmsg.ProduceRequestTopic) <-chan struct{} {
+func (b *Barrier) awaitedByWrite(image *metadata.Image, write *kmsg.ProduceRequestTopic) <-chan struct{} {
 	name := write.Topic
 	if name == "" {
 		known := image.Topic(write.TopicID)
 		if known == nil {
-			return g.anyMissing(image) // the id may be that of a seeded topic, which the handler's image already has
+			return b.anyMissing(image) // the id may be that of a seeded topic, which the handler's image already has
 		}
 		name = known.Name
 	}
-	t := g.topics[name]
+	t := b.topics[name]
 	switch {
 	case t == nil:
 		return nil
@@ -123,16 +124,16 @@ func (g *Gate) awaitedByWrite(image *metadata.Image, write *kmsg.ProduceRequestT
 		return t.found
 	}
 	for _, p := range write.Partitions {
-		if b := t.loads[p.Partition]; b != nil && !isClosed(b.done) {
-			return b.done
+		if load := t.loads[p.Partition]; load != nil && !isClosed(load.done) {
+			return load.done
 		}
 	}
 	return nil
 }
 
 // anyMissing returns a channel that is closed once one of the topics that an image lacks has been found, or nil.
-func (g *Gate) anyMissing(image *metadata.Image) <-chan struct{} {
-	for name, t := range g.topics {
+func (b *Barrier) anyMissing(image *metadata.Image) <-chan struct{} {
+	for name, t := range b.topics {
 		if image.TopicNamed(name) == nil && !isClosed(t.found) {
 			return t.found
 		}

@@ -1,4 +1,4 @@
-package seed
+package state
 
 import (
 	"cmp"
@@ -34,7 +34,7 @@ func (t *Topic) validate() error {
 }
 
 // checkDuplicatesAndLimits finds what is given twice, or in too great a number.
-func (s *Seed) checkDuplicatesAndLimits() error {
+func (s *State) checkDuplicatesAndLimits() error {
 	topics := map[string]Topic{}
 	for _, t := range s.Topics {
 		unified := strings.ReplaceAll(t.Name, ".", "_")
@@ -76,7 +76,7 @@ func (s *Seed) checkDuplicatesAndLimits() error {
 
 // Check refuses a seed that brokers with these settings could not take now. The number of brokers
 // is 0 if it is not known, as other processes may bring more.
-func (s *Seed) Check(node *config.Node, brokers int, now time.Time) error {
+func (s *State) Check(node *config.Node, brokers int, now time.Time) error {
 	if len(s.ACLs) > 0 && !node.Security.Authorizer {
 		return s.ACLs[0].Origin.Errorf("ACLs need an authorizer: start with --set authorizer.class.name=%s, or leave them out", standardAuthorizer)
 	}
@@ -115,7 +115,7 @@ func (s *Seed) Check(node *config.Node, brokers int, now time.Time) error {
 
 // CheckAges refuses records that retention would delete as soon as they are written. It passes over the
 // topics that exist in an image: a seed grows old, and that must not keep its cluster from starting again.
-func (s *Seed) CheckAges(node *config.Node, image *metadata.Image, now time.Time) error {
+func (s *State) CheckAges(node *config.Node, image *metadata.Image, now time.Time) error {
 	defaults := s.Defaults()
 	maps.Copy(defaults, image.Overrides(ids.NoNode))
 	for _, t := range s.Topics {
@@ -144,7 +144,7 @@ func (t *Topic) CheckAges(cfg *config.Topic, now time.Time) error {
 const standardAuthorizer = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
 
 // TopicsOn returns the topics with a node's defaults in place of the counts that were left out.
-func (s *Seed) TopicsOn(node *config.Node) []Topic {
+func (s *State) TopicsOn(node *config.Node) []Topic {
 	topics := make([]Topic, len(s.Topics))
 	for i, t := range s.Topics {
 		t.Partitions, t.Replicas = cmp.Or(t.Partitions, int(node.NumPartitions)), cmp.Or(t.Replicas, int(node.DefaultReplicationFactor))
