@@ -19,8 +19,8 @@ const (
 
 func protocolNames() []string { return []string{plaintext, "SSL", "SASL_PLAINTEXT", "SASL_SSL"} }
 
-// nameDefaultListener names the listener that the user has not: the default one, or a bare
-// HOST:PORT. It is named for its protocol, which has SASL if there are users, and TLS if that is automatic.
+// nameDefaultListener names the default listener, or one that was given as a bare HOST:PORT. Its name is its protocol,
+// which has SASL if there are users, and TLS if ssl.auto is set.
 func (d *Draft) nameDefaultListener() {
 	on, _ := parseAs(boolean, strings.TrimSpace(d.Given[autoTLS].Text))
 	name := Protocol{TLS: on.on, SASL: len(d.UserSettings()) > 0}.String()
@@ -34,6 +34,7 @@ func (d *Draft) nameDefaultListener() {
 	}
 }
 
+// nameListeners puts name:// before each entry of a list of listeners that has no name.
 func nameListeners(shorthand, name string) string {
 	entries := source.SplitList(shorthand)
 	for i, entry := range entries {
@@ -47,10 +48,7 @@ func nameListeners(shorthand, name string) string {
 // parseListeners reads a list of NAME://HOST:PORT. Names are upper case from here on.
 func parseListeners(p parsed) ([]Listener, error) {
 	var all []Listener
-	for _, entry := range p.items {
-		if entry == "" {
-			continue // a trailing comma
-		}
+	for _, entry := range p.entries() {
 		name, addr, _ := strings.Cut(entry, "://")
 		host, port, ok := splitAddr(addr)
 		if !ok || !source.IsWord(name, "-_") {
@@ -68,10 +66,7 @@ func parseListeners(p parsed) ([]Listener, error) {
 // parseVoters reads a list of ID@HOST:PORT.
 func parseVoters(p parsed) ([]Voter, error) {
 	var voters []Voter
-	for _, entry := range p.items {
-		if entry == "" {
-			continue
-		}
+	for _, entry := range p.entries() {
 		idText, addr, _ := strings.Cut(entry, "@")
 		id, err := strconv.ParseUint(idText, 10, 31)
 		host, port, ok := splitAddr(addr)
@@ -93,10 +88,7 @@ func parseVoters(p parsed) ([]Voter, error) {
 func parseProtocols(p parsed) (map[string]string, error) {
 	known := protocolNames()
 	protocols := map[string]string{}
-	for _, entry := range source.SplitList(strings.ToUpper(p.text)) {
-		if entry == "" {
-			continue
-		}
+	for _, entry := range source.NonEmpty(source.SplitList(strings.ToUpper(p.text))) {
 		name, protocol, _ := strings.Cut(entry, ":")
 		name, protocol = strings.TrimSpace(name), strings.TrimSpace(protocol)
 		if !source.IsWord(name, "-_") || !slices.Contains(known, protocol) {

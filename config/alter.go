@@ -46,8 +46,8 @@ func AlterTopic(old Overrides, alterations []Alteration) (Overrides, error) {
 	return next, ValidateTopic(next)
 }
 
-// UnusableError reports a value that a running broker cannot take: it is invalid, or its setting is
-// read only at the start. Kafka answers these with another code than other refusals.
+// UnusableError reports a value that a running broker cannot take: it is invalid, or its setting is read only at the
+// start. Kafka answers these with INVALID_REQUEST instead of INVALID_CONFIG.
 type UnusableError struct{ error }
 
 // AlterCluster is [AlterTopic] for the defaults of all brokers. As in Kafka, a name that is not
@@ -79,7 +79,7 @@ func alterDynamic(old Overrides, alterations []Alteration, forAll bool) (Overrid
 	}
 	for _, a := range alterations {
 		value, set := next[a.Name]
-		// A replacement repeats what is stored, and format 1 could store a ${...} anywhere.
+		// AlterConfigs repeats what is already stored, and format 1 could store a ${...} in any setting.
 		if !set || value == old[a.Name] && source.HasPlaceholder(value) {
 			continue
 		}
@@ -90,7 +90,8 @@ func alterDynamic(old Overrides, alterations []Alteration, forAll bool) (Overrid
 	return next, nil
 }
 
-// Replacing returns the alterations that leave nothing of old but what is wanted.
+// Replacing turns an AlterConfigs request into incremental alterations: it sets what is wanted, and deletes the rest
+// of old.
 func Replacing(old Overrides, wanted []kmsg.AlterConfigsRequestResourceConfig) (alterations []Alteration) {
 	dropped := maps.Clone(old)
 	for _, c := range wanted {
@@ -124,7 +125,7 @@ func alter(old Overrides, alterations []Alteration, row func(name string) *setti
 			next[a.Name] = alterList(value, *a.Value, a.Op == kmsg.IncrementalAlterConfigOpAppend)
 		}
 	}
-	// What a topic was created with may be more, and can still shrink.
+	// A topic may have been created with more than the limit. Its settings can still be altered if they do not grow.
 	if size := next.size(); size > max(maxOverridesBytes, old.size()) {
 		return nil, fmt.Errorf("the settings would take %d bytes, and at most %d are stored: shorten or delete some", size, maxOverridesBytes)
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/kserve-broker/kserve/config/source"
 )
 
-// reach says where the metadata may hold a value for a broker setting. The rules are Kafka's.
+// reach is Kafka's dynamic update mode: it says for whom the metadata may hold a value of a broker setting.
 type reach int
 
 const (
@@ -20,7 +20,7 @@ const (
 	allBrokers // for one broker, or as the default of all
 )
 
-// reachOf classifies a name. One that is not known reaches as far as its form allows.
+// reachOf returns the update mode of a name. An unknown name gets the widest mode that its prefix allows.
 func reachOf(name string) reach {
 	s := dynamicRow(name)
 	switch {
@@ -47,8 +47,8 @@ func startsWithAny(name string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// dynamicRow finds the row that would read a value stored under the name, or nil. A scope overlooks
-// case and punctuation after a listener's prefix, so no other spelling may escape the row's checks.
+// dynamicRow finds the row that would read a value stored under the name, or nil. A scope ignores case and punctuation
+// in a name with a listener's prefix. This does the same, so that no spelling escapes the row's checks.
 func dynamicRow(name string) *setting {
 	if strings.HasPrefix(name, listenerPrefix) {
 		name = source.Dotted(name)
@@ -56,8 +56,8 @@ func dynamicRow(name string) *setting {
 	return brokerSetting(name)
 }
 
-// holdsLogin reports whether a name, however spelt or prefixed, is one whose value lets somebody in.
-// The metadata would copy it in clear to the disk of every node.
+// holdsLogin reports whether a name, in any spelling and under any prefix, is that of a password or secret for a
+// login. Such a value is never stored, because the metadata would copy it unencrypted to the disk of every node.
 func holdsLogin(name string) bool {
 	name = source.Dotted(name)
 	return strings.Contains(name, UserPrefix) || strings.Contains(name, "sasl.jaas.config") || strings.Contains(name, "cluster.secret")
@@ -99,12 +99,22 @@ func checkDynamic(name, value string, forAll bool) error {
 	}
 }
 
+// CheckClusterDefault checks one default for all brokers. Unlike [AlterCluster], it takes a name
+// that is not known for a mistake.
+func CheckClusterDefault(name, value string) error {
+	if dynamicRow(name) == nil && !holdsLogin(name) {
+		return fmt.Errorf("unknown setting %s; %s", source.Quote(name), brokerHint(name))
+	}
+	return checkDynamic(name, value, true)
+}
+
 func namesForeignClass(s *setting, v parsed) bool {
 	return v.text != "" && (strings.HasSuffix(s.name, principalBuilder) && v.text != kafkaPrincipalBuilder ||
 		strings.HasSuffix(s.name, engineFactory) && v.text != kafkaEngineFactory)
 }
 
-// CheckTLS holds a listener's TLS settings, with what the metadata overrides, to the rules of a start.
+// CheckTLS checks a listener's TLS settings, including those that the metadata overrides, as [Load] checks them at the
+// start. Cipher suites and principal rules are left to package certs.
 func (n *Node) CheckTLS(listener string, d Dynamic) error {
 	scratch := &Draft{Node: *n, Given: map[string]source.Value{}}
 	scratch.static, scratch.written = maps.Clone(n.static), maps.Clone(n.written)

@@ -26,8 +26,8 @@ type Synonym struct {
 	Source kmsg.ConfigSource
 }
 
-// DescribeTopic lists a topic's settings, defaults included, sorted by name. Each has the value that is
-// in force, which clients compute with, even where the broker's setting behind it has a placeholder.
+// DescribeTopic lists a topic's settings, defaults included, sorted by name. Each shows the value that is in force,
+// because clients compute with it, even if the value comes from a broker setting with a placeholder.
 func (n *Node) DescribeTopic(d Dynamic, topic Overrides) []Entry {
 	rows := settings().topic
 	entries := make([]Entry, 0, len(rows))

@@ -12,7 +12,8 @@ import (
 
 const loopbackHost = "127.0.0.1"
 
-// tlsOptions are the options with which a JVM would take fewer TLS clients.
+// tlsOptions are the JVM options with which Kafka would refuse some TLS clients. Ignoring them would let those clients
+// in.
 var tlsOptions = []string{"-Dcom.sun.net.ssl.checkRevocation", "-Djdk.tls.server.protocols", "-Djdk.tls.server.cipherSuites"}
 
 // AdaptToEnvironment adapts a loaded node to running inside or outside a container. It refuses variables
@@ -47,9 +48,9 @@ func ImpliedListeners(e source.Environment, given []source.Value) []source.Value
 
 func impliedListeners(e source.Environment, providers source.Providers) []source.Value {
 	for _, variable := range []string{"KAFKA_CFG_ADVERTISED_LISTENERS", "KAFKA_ADVERTISED_LISTENERS"} {
-		// Load reports a list that cannot be read.
+		// The errors are dropped here, because Load reports them for advertised.listeners.
 		list, _ := providers.Fill(e.Get(variable))
-		advertised, _ := parseListeners(parsed{items: source.SplitList(list)})
+		advertised, _ := parseListeners(parsed{text: list})
 		for i := range advertised {
 			advertised[i].Host = impliedHost(e, advertised[i].Host)
 		}
@@ -86,7 +87,8 @@ func impliedHost(e source.Environment, advertised string) string {
 	return loopbackHost
 }
 
-// confineToLoopback keeps the variables from opening a port outside a container, unless they list it as a listener.
+// confineToLoopback keeps variables from opening a port beyond loopback outside a container, unless they list that
+// port as a listener.
 func (n *Node) confineToLoopback(e source.Environment) (warnings []string, err error) {
 	const remedy = "name the address in --listen or KAFKA_LISTENERS"
 	implied := impliedListeners(e, n.providers)

@@ -13,7 +13,8 @@ func (n *Node) ExposesQuorum() bool {
 	return n.QuorumAddr != "" && !isLoopback(host)
 }
 
-// OpenListenerError is the refusal of a secured node to use a listener through which anybody could pose as a node.
+// OpenListenerError is the error with which a secured node refuses a listener through which anybody could pose as a
+// node. The message calls the listener what, and the node that could be impersonated role.
 func OpenListenerError(listener, what, role string) error {
 	accept := "map that listener"
 	if listener == "" {
@@ -24,7 +25,8 @@ func OpenListenerError(listener, what, role string) error {
 		what, role, clusterSecret, accept, protocolMap)
 }
 
-// MappedToPlaintext reports whether the user has said in so many words that a listener is open.
+// MappedToPlaintext reports whether the user has explicitly made a listener PLAINTEXT, rather than left it so by
+// default.
 func (d *Draft) MappedToPlaintext(listener string) bool {
 	spelledOut := listener == plaintext && d.isSet(listeners) && !d.unnamed
 	return d.protocols[listener] == plaintext && (d.isSet(protocolMap) || spelledOut)

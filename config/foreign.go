@@ -12,8 +12,8 @@ import (
 //go:embed foreign.txt
 var foreignText string
 
-// foreignSettings has the broker settings of Kafka 4.4 that mean nothing here. A start that sets
-// none of them does not pay for reading the list.
+// foreignSettings has the broker settings of Kafka 4.4 that have no effect in kserve. The list is parsed on first use,
+// so a start that sets none of them does not pay for it.
 var foreignSettings = sync.OnceValue(func() map[string]*setting {
 	kinds := map[string]kmsg.ConfigType{
 		"boolean": boolean, "string": text, "short": short, "int": integer, "long": long,
@@ -30,7 +30,7 @@ var foreignSettings = sync.OnceValue(func() map[string]*setting {
 		}
 		fields := strings.Fields(head)
 		kind, mode, name := fields[0], fields[1], fields[2]
-		// A row of kserve's own replaces the line, so that adding one is all it takes.
+		// A row in kserve's own table wins over the line in the list.
 		if settings().broker[name] == nil {
 			rows[name] = &setting{name: name, kind: kinds[kind], def: def, dynamic: mode == "dynamic", internal: mode == "internal"}
 		}

@@ -15,7 +15,8 @@ import (
 	"github.com/kserve-broker/kserve/config/source"
 )
 
-// maxGroupOverridesBytes bounds what is stored for one group. All its settings together need half.
+// maxGroupOverridesBytes bounds what is stored for one group. Setting everything that a group can have takes half of
+// it.
 const maxGroupOverridesBytes = 2 << 10
 
 // groupOverrides lists, by name, what can be set for one group. A row that names a broker setting
@@ -71,7 +72,8 @@ func groupOverride(name string) *setting {
 	return nil
 }
 
-// boundsOf names the broker settings that would bound a group's setting. Not all of them exist.
+// boundsOf returns the names of the broker settings for the minimum and maximum of a group's setting. The caller must
+// check that they exist.
 func boundsOf(name string) (least, most string) {
 	protocol, rest, _ := strings.Cut(name, ".")
 	rest = strings.TrimPrefix(rest, "num.")
@@ -83,7 +85,8 @@ func (c *ConsumerGroups) Timing(group Overrides) (session, heartbeat time.Durati
 	return c.session.pick(group[consumerSession]), c.heartbeat.pick(group[consumerHeartbeat])
 }
 
-// pick holds a stored value to the bounds, which may have changed since it was checked.
+// pick returns the default, or a stored value clamped to the bounds, which may have changed since the value was
+// checked.
 func (r durationRange) pick(stored string) time.Duration {
 	if stored == "" {
 		return r.usual
@@ -124,7 +127,7 @@ func (n *Node) checkGroupOverride(name, value string) error {
 		for _, s := range groupOverrides {
 			names = append(names, s.name)
 		}
-		return fmt.Errorf("unknown group setting %s; the nearest is %s", source.Quote(name), nearest(name, names))
+		return fmt.Errorf("unknown group setting %s; the nearest is %s", source.Quote(name), Nearest(name, names))
 	}
 	if source.HasPlaceholder(value) {
 		return fmt.Errorf("%s %w", name, errNotFilledIn)

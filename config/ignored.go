@@ -13,7 +13,7 @@ import (
 	"github.com/kserve-broker/kserve/config/source"
 )
 
-// refuseIgnored stops a start with a security setting that nothing would read.
+// refuseIgnored stops the start if a security setting is given that nothing would read.
 func (d *Draft) refuseIgnored() error {
 	inUse := d.Security.InUse()
 	d.knownListeners = d.findListeners()
@@ -34,16 +34,12 @@ func (d *Draft) refuseIgnored() error {
 	return d.refuseOpenDefault(inUse)
 }
 
-// readByPlaceholder reports whether a value is that of a variable which a placeholder names, and so is no setting at all.
+// readByPlaceholder reports whether a value comes from a variable that a placeholder reads. Such a variable holds a
+// secret, and is not meant as a setting.
 func (d *Draft) readByPlaceholder(v source.Value) bool {
 	return v.IsVariable() && slices.ContainsFunc(slices.Collect(maps.Values(d.written)), func(written string) bool {
 		return strings.Contains(written, ":"+v.Origin[1:]+"}")
 	})
-}
-
-// InUse returns a protocol that has whatever any listener has.
-func (s *Security) InUse() Protocol {
-	return Protocol{TLS: s.has(func(p Protocol) bool { return p.TLS }), SASL: s.has(func(p Protocol) bool { return p.SASL })}
 }
 
 // findListeners lists the node's own listeners, and those that its settings show other nodes to have.
@@ -51,7 +47,8 @@ func (s *Security) InUse() Protocol {
 func (d *Draft) findListeners() []string {
 	known := slices.AppendSeq(slices.Clone(d.controllerNames), maps.Keys(d.Security.Protocols))
 	for name, protocol := range d.protocols {
-		// Maps often list SSL:SSL for no listener. Beside one that has SSL under another name, it is the protocol that was meant.
+		// Maps often list SSL:SSL although no listener has that name. If a listener of another name has that protocol,
+		// listener.name.ssl is taken for a mistake: the user has written the protocol in place of the name.
 		mistaken := name == protocol && slices.ContainsFunc(d.Listeners, func(l Listener) bool {
 			return d.Security.Protocols[l.Name].String() == protocol
 		})
@@ -65,8 +62,8 @@ func (d *Draft) findListeners() []string {
 	return known
 }
 
-// refuseOpenDefault catches a broker that is told how to check its clients, but not to check them.
-// Whoever has spelt out that a listener is PLAINTEXT knows it to be open.
+// refuseOpenDefault refuses settings for client certificates or logins on a broker whose listener is PLAINTEXT only by
+// default. A user who has named the listeners is taken to know that they are open.
 func (d *Draft) refuseOpenDefault(inUse Protocol) error {
 	switch {
 	case !d.IsBroker || d.isSet(listeners) && !d.unnamed:
@@ -116,7 +113,7 @@ func isRequired(value string) bool {
 	return strings.EqualFold(strings.TrimSpace(value), string(RequiredClientAuth))
 }
 
-// mechanismsReading lists, dotted, the mechanisms that may have a value of their own for a setting.
+// mechanismsReading lists the mechanisms that may have a value of their own for a setting, in dotted form.
 func mechanismsReading(name string) (mechanisms []string) {
 	switch {
 	case strings.HasPrefix(name, "sasl.oauthbearer."):
@@ -155,7 +152,7 @@ func (n *Node) CheckListeners(alterations []Alteration, others []string) error {
 	if others != nil {
 		judge = new(Node) // the protocols of the others' listeners are not known here
 	}
-	hasSSL := n.Security.has(func(p Protocol) bool { return p.TLS && !p.SASL })
+	hasSSL := slices.ContainsFunc(slices.Collect(maps.Values(n.Security.Protocols)), func(p Protocol) bool { return p.TLS && !p.SASL })
 	for _, a := range alterations {
 		if a.Value == nil || a.Op == kmsg.IncrementalAlterConfigOpDelete {
 			continue

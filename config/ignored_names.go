@@ -9,8 +9,8 @@ import (
 	"github.com/kserve-broker/kserve/config/source"
 )
 
-// This file judges the names that no row has. Most are only warned of. One that was meant to keep
-// somebody out is refused, since the broker would otherwise run open while its owner thinks it closed.
+// This file decides about unknown names. Most get only a warning. A name that was meant to keep somebody out is
+// refused, because the broker would otherwise be open while its owner believes it protected.
 
 var (
 	// protectiveWords mark a name that asks a broker to restrict or protect something. Each matches from
@@ -22,8 +22,8 @@ var (
 		"event.logger.enable", "event.router", "audit.log.enable", "schema.validation", "placement.constraints", "multitenant",
 	}
 
-	// otherComponents start the names that configure something which kserve does not run, and which
-	// therefore lets nobody in, or a client that Kafka would run inside the broker.
+	// otherComponents are the prefixes of settings for things that kserve does not run, such as ZooKeeper or the
+	// clients that Kafka embeds. Ignoring those settings lets nobody in.
 	otherComponents = []string{
 		"zookeeper.", "log4j", "ldap.", "kafka.rest.", "schema.registry.", "connect.", "producer.", "consumer.", "cruise.control.",
 		"config.providers.", "rlmm.config.", "remote.log.metadata.",
@@ -31,8 +31,8 @@ var (
 		"confluent.balancer.", "confluent.cluster.link.", "confluent.security.event.logger.exporter.",
 	}
 
-	// clientWords mark a name under ssl. or sasl. that is a client's, as shared files and shells have them.
-	// It gives a credential or chooses what to speak, and restricts nobody.
+	// clientWords mark a name under ssl. or sasl. as a client's setting, which shared files and shells often hold.
+	// Such a setting gives a credential or chooses a protocol, and restricts nobody.
 	clientWords = []string{
 		"user", "pass", "pw", "secret", "credential", "token.", "mechanism.", "mechanisms.", "kerberos.", "login.",
 		"ca.", "cafile.", "cert.", "certfile.", "certificate.", "key.", "keyfile.", "type.",
@@ -42,18 +42,18 @@ var (
 
 	// resourceWords mark a name that gives an application its topic or group, as KAFKA_AUTHORIZATION_TOPIC does.
 	resourceWords = []string{"topic.", "topics.", "group."}
-	// switchWords mark a name that switches something on or picks its code, whatever else it speaks of.
+	// switchWords mark a name that switches something on or picks a class, even if it also has one of resourceWords.
 	switchWords = []string{"enable", "class.", "policy.", "provider", "require", "confluent."}
 )
 
-// checkUnknown refuses a name without a row if it stands for a security setting. The protocol
-// has whatever any listener has. The error lacks a subject, and does not show the value.
+// checkUnknown refuses an unknown name if it stands for a security setting. inUse is from [Security.InUse]. The error
+// lacks a subject, and does not show the value.
 func checkUnknown(name, value string, inUse Protocol) error {
 	words := source.Dotted(name)
 	if startsWithAny(words, otherComponents...) {
 		return nil
 	}
-	// Where a listener's name ends cannot be told, so every ending is tried.
+	// A listener's name may contain dots, so every suffix of the name is tried as the setting.
 	endings := []string{words}
 	rest, scoped := strings.CutPrefix(words, listenerPrefix)
 	scoped = scoped || startsWithAny(words, "listener", "kafka.", "cfg.")
@@ -83,7 +83,7 @@ func (p Protocol) wouldConfigure(name string) bool {
 	return ours && (!hasWord(rest, clientWords) || hasWord(rest, []string{"require", "need"}))
 }
 
-// misspelt returns the security setting that a name is a few slips away from, or "".
+// misspelt returns the security setting that a name is a few typos away from, or "".
 func misspelt(name, value string) string {
 	words := strings.Split(name, ".")
 	if len(words) > 2 && words[0] != "ssl" && isNear(words[0]+words[1], UserPrefix) {
@@ -101,10 +101,11 @@ func misspelt(name, value string) string {
 		}
 	}
 	candidates = slices.DeleteFunc(candidates, func(candidate string) bool { return !isNear(name, candidate) })
-	return nearest(name, candidates)
+	return Nearest(name, candidates)
 }
 
-// isNear compares two names without their dots, and allows a longer name more slips.
+// isNear reports whether two names differ by a few typos at most. It ignores dots, and allows more typos in a longer
+// name.
 func isNear(name, known string) bool {
 	name, known = strings.ReplaceAll(name, ".", ""), strings.ReplaceAll(known, ".", "")
 	slips := min(1+len(known)/8, 3)

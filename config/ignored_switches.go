@@ -9,8 +9,8 @@ import (
 	"github.com/kserve-broker/kserve/config/source"
 )
 
-// This file judges the unknown names that would turn TLS or SASL on, as other servers' settings do.
-// They are harmless on a node that has what they ask for.
+// This file decides about unknown names that would turn TLS or SASL on in other servers, such as ssl.enabled. They are
+// harmless on a node that already has what they ask for.
 
 // switchFillers are the words that may stand around the name of a protection in such a switch.
 var switchFillers = []string{

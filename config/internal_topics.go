@@ -14,5 +14,6 @@ func (n *Node) InternalTopics() map[string]InternalTopic {
 	return map[string]InternalTopic{OffsetsTopicName: n.OffsetsTopic, TransactionsTopicName: n.TransactionsTopic}
 }
 
-// FittingMinISR is the minimum ISR of a strict topic that has none set: as safe as still lets one broker fail.
+// FittingMinISR returns the default min.insync.replicas of a strict internal topic: 2 if one broker can still fail
+// with it, and otherwise 1.
 func FittingMinISR(factor int) int { return min(max(factor-1, 1), 2) }

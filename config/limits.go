@@ -1,6 +1,7 @@
 package config
 
-// Limits are a node's part of what the system allows its process. The zero value limits nothing.
+// Limits are a node's share of the memory and descriptors that the system allows its process. The zero value limits
+// nothing.
 type Limits struct {
 	Memory Memory
 	// Heap is nil unless the process is kserve's alone, and has a memory limit.
@@ -16,7 +17,7 @@ type Limits struct {
 // Memory is how many bytes a node's budgets and state may take together, or 0 if there is no limit.
 type Memory int64
 
-// Part returns one part in so many, or the usual amount if that is less or there is no limit.
+// Part returns the memory divided by parts, or the usual amount if that is less or there is no limit.
 func (m Memory) Part(parts, usual int64) int64 {
 	if m == 0 {
 		return usual
@@ -30,7 +31,7 @@ type Growth int
 const (
 	// NewState is a topic, an ACL, a group or a transactional id that did not exist. It is refused first.
 	NewState Growth = iota
-	// MoreState is a member, an offset or a producer for what exists.
+	// MoreState is a new member, offset or producer of a group or topic that exists.
 	MoreState
 )
 

@@ -12,7 +12,8 @@ import (
 	"github.com/kserve-broker/kserve/config/source"
 )
 
-// defaultRequestBudget holds 32 producers' largest usual requests. One larger request at a time may exceed it.
+// defaultRequestBudget has room for 32 requests of 1 MiB, which is the largest that producers send by default. One
+// larger request at a time may exceed it.
 const defaultRequestBudget = 32 << 20
 
 // Draft is a Node that is being loaded. It also holds the origins of the values, for messages, and the
@@ -30,8 +31,8 @@ type Draft struct {
 	protocols       map[string]string
 	controllerNames []string
 
-	defaultListener     string // the name of a listener that the user has not named
-	unnamed             bool   // the listeners are such a one
+	defaultListener     string // the name for a listener that the user has given no name
+	unnamed             bool   // the setting listeners is a bare HOST:PORT, without a name
 	interBrokerProtocol string
 }
 
@@ -49,7 +50,8 @@ func Load(values []source.Value, further ...func(*Draft) error) (*Node, []string
 	d.nameDefaultListener()
 	steps := []func(*Draft) error{
 		(*Draft).dropHostLimits, (*Draft).admit, (*Draft).fill, (*Draft).settleID, (*Draft).settleRoles,
-		(*Draft).settleListeners, (*Draft).settleSecurity, (*Draft).settleLimits, (*Draft).settleConsumerGroups,
+		(*Draft).settleListeners, (*Draft).refuseIgnored, (*Draft).settleSecurity,
+		(*Draft).settleLimits, (*Draft).settleConsumerGroups,
 	}
 	for _, step := range append(steps, further...) {
 		if err := step(d); err != nil {
@@ -60,7 +62,7 @@ func Load(values []source.Value, further ...func(*Draft) error) (*Node, []string
 	return &node, d.warnings, nil
 }
 
-// admit checks each given value by itself, and warns of those that change nothing.
+// admit checks each given value by itself, and warns about the settings that are unknown or have no effect.
 func (d *Draft) admit() error {
 	var idle []string
 	for _, name := range slices.Sorted(maps.Keys(d.Given)) {
@@ -91,7 +93,7 @@ func (d *Draft) admit() error {
 	return nil
 }
 
-// fill stores each row's given or default value, in the order of the table.
+// fill copies each row's given or default value into the typed fields, in the order of the table.
 func (d *Draft) fill() error {
 	for _, rows := range brokerTables() {
 		for i := range rows {
@@ -162,7 +164,7 @@ func (d *Draft) Cite(name string) string {
 	return name + " (unset)"
 }
 
-// Errorf makes an error of which the setting is the subject.
+// Errorf makes an error that starts with the setting, its value and its origin. The format continues that sentence.
 func (d *Draft) Errorf(name, format string, args ...any) error {
 	problem := fmt.Errorf(format, args...)
 	if _, filled := d.written[name]; filled {

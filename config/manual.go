@@ -4,6 +4,7 @@ import (
 	_ "embed" // for manual.md
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -39,7 +40,7 @@ func Manual() string {
 	).Replace(manualFrame)
 }
 
-// changes says how a broker setting can be changed, in the words that the manual explains.
+// changes returns a broker setting's entry in the manual's column Changes.
 func (s *setting) changes() string {
 	if holdsLogin(s.name) {
 		return "restart"
@@ -53,7 +54,8 @@ type chapter struct {
 	idle []string
 }
 
-// add gives a row to a setting that has an effect, or that is checked because it could not be honoured.
+// add gives a setting a row if it has an effect, or if it has a check that refuses what kserve cannot do. It lists any
+// other as having no effect.
 func (c *chapter) add(s *setting, def, column, doc string) {
 	if !s.hasEffect() && (s.check == nil || doc == "" || s.broker != "" || s.family != nil) {
 		c.idle = append(c.idle, code(s.name))
@@ -69,10 +71,10 @@ func (c *chapter) add(s *setting, def, column, doc string) {
 	}
 	doc = strings.NewReplacer("|", `\|`, "*", `\*`, "_", `\_`, "<", `\<`).Replace(doc)
 	if s.perListener {
-		doc += " A listener may have its own."
+		doc += " It can be set for each listener."
 	}
 	if !s.hasEffect() {
-		doc += " It is checked, and has no other effect."
+		doc += " Beyond that check it has no effect."
 	}
 	c.rows = append(c.rows, fmt.Sprintf("| %s | %s | %s | %s | %s |", code(s.name), strings.ToLower(s.kind.String()), def, column, doc))
 }
@@ -83,20 +85,8 @@ func (c *chapter) table(column string) string {
 
 // idleList wraps the names, so that a change to the list is a small one in the file.
 func (c *chapter) idleList() string {
-	const width = 120
-	lines := []string{""}
-	for _, name := range c.idle {
-		last := &lines[len(lines)-1]
-		switch {
-		case *last == "":
-			*last = name
-		case len(*last)+len(name) < width:
-			*last += ", " + name
-		default:
-			lines = append(lines, name)
-		}
-	}
-	return strings.Join(lines, ",\n")
+	line := regexp.MustCompile(`(.{1,120}) `)
+	return strings.TrimSpace(line.ReplaceAllString(strings.Join(c.idle, ", ")+" ", "$1\n"))
 }
 
 func code(text string) string {

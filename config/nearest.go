@@ -14,7 +14,7 @@ func brokerHint(name string) string {
 	if s := settings().topic[name]; s != nil && s.broker != "" {
 		return "that is a topic's setting, whose default is set by " + s.broker
 	}
-	return "the nearest is " + nearest(name, brokerNames())
+	return "the nearest is " + Nearest(name, brokerNames())
 }
 
 // topicHint says what the user may have meant by an unknown topic setting.
@@ -24,11 +24,11 @@ func topicHint(name string) string {
 			return "that is a broker's setting, which a topic calls " + s.name
 		}
 	}
-	return "the nearest is " + nearest(name, slices.Sorted(maps.Keys(settings().topic)))
+	return "the nearest is " + Nearest(name, slices.Sorted(maps.Keys(settings().topic)))
 }
 
-// nearest returns the first of the candidates that is fewest edits away from name.
-func nearest(name string, candidates []string) string {
+// Nearest returns the candidate that a mistyped name most likely stands for: the first that is fewest edits away.
+func Nearest(name string, candidates []string) string {
 	name = strings.ToLower(name[:min(len(name), maxComparedBytes)])
 	best, fewest := "", 0
 	for _, c := range candidates {

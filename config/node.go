@@ -1,6 +1,7 @@
-// Package config turns what a user wrote, under Kafka's names, into the typed settings of a node
-// and of its topics. One table gives each setting its type, default, bounds and text, and the same
-// table answers DescribeConfigs.
+// Package config turns what a user wrote, under Kafka's names, into the typed settings of a node and of its topics.
+// One table, in the files table_*.go, gives each setting its type, default, bounds and description. The same table
+// answers DescribeConfigs and generates docs/configuration.md. Package source reads the files and variables that the
+// values come from.
 //
 // It is part of the broker's insides and may change in any release.
 package config
@@ -25,8 +26,8 @@ type Listener struct {
 	Name string
 	Host string // without brackets
 	Port int
-	// Automatic marks an advertised address that nobody chose. Other nodes dial Host, and each client
-	// is given one that suits it.
+	// Automatic marks an advertised address that the user did not give. Other nodes dial Host, while each client is
+	// told an address that it can reach.
 	Automatic bool
 }
 
@@ -36,7 +37,7 @@ func (l Listener) Addr() string { return net.JoinHostPort(l.Host, strconv.Itoa(l
 // String returns the listener as Kafka's settings write it, NAME://HOST:PORT.
 func (l Listener) String() string { return l.Name + "://" + l.Addr() }
 
-// Node holds one node's static settings. It comes from [Load], and is immutable once the node runs.
+// Node holds one node's static settings. It comes from [Load], and does not change once the node runs.
 type Node struct {
 	ID       ids.Node
 	IsBroker bool // false for a node that is only a controller

@@ -16,8 +16,8 @@ type FromVariable struct {
 
 func (v FromVariable) String() string { return v.Setting + " (" + v.Variable + ")" }
 
-// take keeps the last value of each setting, however its listener is spelt, and notes those that
-// variables gave. A shell's variables are easily forgotten, so it warns where one overrides a file.
+// take keeps the last value of each setting, even if the values spell a listener's name differently, and records which
+// came from variables. A shell's variables are easily forgotten, so it warns when a variable overrides a file.
 func (d *Draft) take(values []source.Value) {
 	spellings, inFile := map[string]string{}, map[string]source.Value{}
 	for _, v := range values {
@@ -43,10 +43,10 @@ func (d *Draft) take(values []source.Value) {
 			}
 		}
 	}
-	d.FromEnvironment = slices.Compact(d.FromEnvironment)
+	d.FromEnvironment = slices.Compact(d.FromEnvironment) // several users make one entry
 }
 
-// overriddenBy lists a name, and the weaker ones that stand for the same thing.
+// overriddenBy lists a name and its weaker synonyms, such as log.retention.hours for log.retention.ms.
 func overriddenBy(name string) []string {
 	s := settings().broker[name]
 	switch {
@@ -58,7 +58,7 @@ func overriddenBy(name string) []string {
 	return []string{name}
 }
 
-// shownName leaves out a user's name, which is part of a variable's value.
+// shownName hides the NAME of sasl.user.NAME, because that came from a variable's value, and values are not logged.
 func shownName(name string) string {
 	if strings.HasPrefix(name, UserPrefix) {
 		return UserPrefix + "NAME"

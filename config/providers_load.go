@@ -33,7 +33,8 @@ func (d *Draft) fillPlaceholders(values []source.Value) error {
 		case !source.HasPlaceholder(v.Text):
 			err = checkSecretSetting(v)
 		case strings.HasPrefix(v.Origin, "$") && brokerSetting(name) == nil:
-			// Such a variable sets nothing, and may hold the very secret that a placeholder reads.
+			// This variable is no known setting. It may hold a secret that a placeholder reads, and that secret may
+			// contain ${.
 		default:
 			err = d.fillSetting(v, files)
 		}
@@ -81,7 +82,7 @@ func (n *Node) FillSecret(subject, value string) (string, error) {
 // Written returns a setting's value as the user wrote it if providers have filled it in, and otherwise "".
 func (d *Draft) Written(name string) string { return d.written[name] }
 
-// asWritten returns the static settings with their placeholders in the place of what those gave.
+// asWritten returns the static settings with their placeholders instead of the values that providers filled in.
 func (n *Node) asWritten(static Overrides) Overrides {
 	if n.written == nil {
 		return static
@@ -91,7 +92,7 @@ func (n *Node) asWritten(static Overrides) Overrides {
 	return shown
 }
 
-// Conceal takes out of a message about a setting what it may repeat of a value that a provider gave.
+// Conceal removes from a message about a setting anything that may repeat a value which a config provider gave.
 func (d *Draft) Conceal(name, message string) string {
 	if _, filled := d.written[name]; !filled {
 		return message
@@ -100,7 +101,7 @@ func (d *Draft) Conceal(name, message string) string {
 	if s := brokerSetting(name); s == nil || s.kind != password { // no message quotes a password
 		message = regexp.MustCompile(`"(?:[^"\\]|\\.)*"(?:\.\.\.)?|`+"(?s:`.*`)").ReplaceAllString(message, hidden)
 	}
-	// A shorter value is no secret, and may be a part of any word.
+	// A value of up to three bytes is no secret, and would match parts of the message's own words.
 	if value := strings.TrimPrefix(strings.TrimSpace(d.Given[name].Text), "file:"); len(value) > 3 {
 		message = strings.ReplaceAll(message, value, hidden)
 	}

@@ -19,9 +19,9 @@ var errNotFilledIn = errors.New("has a ${...}, but at run time only passwords, k
 
 // checkStoredPlaceholder checks the form of a broker setting that has a placeholder, and is to be stored.
 //
-// Whoever alters a setting must not learn what a placeholder stands for. So no setting takes one whose
-// value shows in what the broker does, as a size or a time would. Nor may other text stand around it,
-// or a secret could be made a part of the certificate that the broker shows to every client.
+// A client that alters a setting must not learn what a placeholder stands for. So a placeholder is refused in a
+// setting whose value shows in the broker's behaviour, such as a size or a time. Text around a placeholder is refused
+// too, because a client could use it to embed a secret in the certificate that the broker shows to everybody.
 func checkStoredPlaceholder(name, value string) error {
 	s := dynamicRow(name)
 	switch {
@@ -34,7 +34,7 @@ func checkStoredPlaceholder(name, value string) error {
 	return nil
 }
 
-// NewPlaceholders lists, sorted, the settings to which an alteration gives another value with a placeholder.
+// NewPlaceholders lists, sorted, the settings whose value has a placeholder in next and differs from that in old.
 func NewPlaceholders(old, next Overrides) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(next)), func(name string) bool {
 		return next[name] == old[name] || !source.HasPlaceholder(next[name])
@@ -81,8 +81,9 @@ func (s scope) getFilled(name string) filled {
 	return f
 }
 
-// written returns a value with the placeholders that are to be filled in, or "" if it has none. A stored value
-// that is not one provider's placeholder stays as it is, since format 1 could store any password.
+// written returns a value as it was written if it has placeholders to fill in, and otherwise "". A stored value counts
+// only if it is exactly one placeholder of a known provider, because format 1 could store a password that merely looks
+// like one.
 func (s scope) written(v scoped) string {
 	_, own := s.dynamic.Broker[v.name]
 	_, forAll := s.dynamic.Cluster[v.name]

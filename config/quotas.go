@@ -22,27 +22,23 @@ const (
 
 var quotaSettings = []setting{
 	{name: "quota.window.num", kind: integer, def: "11", check: atLeast(1), byName: true,
-		doc: "A client that has been idle may at once use its quota for one window fewer than this, and for at least one."},
+		doc: "The number of windows over which quotas are measured. A client that has been idle may use the quota of this many windows less one in a burst, and at least that of one window."},
 	{name: "quota.window.size.seconds", kind: integer, def: "1", check: atLeast(1), byName: true,
-		doc: "The length of a window in quota.window.num, and the longest that a new connection is delayed."},
+		doc: "The length of one quota window. It is also the longest that a limit on the connection rate delays a new connection."},
 	{name: "max.connections", kind: integer, def: unlimited, check: atLeast(0), dynamic: true, perListener: true,
 		doc: "How many connections a broker, or one listener, keeps open. Further ones are closed at once."},
 	{name: "max.connection.creation.rate", kind: integer, def: unlimited, check: atLeast(0), dynamic: true, perListener: true,
 		doc: "How many new connections a broker, or one listener, takes in a second."},
 	{name: "max.connections.per.ip", kind: integer, def: unlimited, check: atLeast(0), dynamic: true, byName: true,
 		doc: "How many connections a broker keeps open from one address."},
-	{name: addressLimits, kind: text, dynamic: true, byName: true,
-		check: func(p parsed) error {
-			_, err := parseAddressLimits(p.text)
-			return err
-		},
-		doc: "Other values of max.connections.per.ip for some addresses, such as 10.0.0.7:200,[::1]:50."},
+	{name: addressLimits, kind: text, check: parses(parseAddressLimits), dynamic: true, byName: true,
+		doc: "Overrides max.connections.per.ip for single addresses, as in 10.0.0.7:200,[::1]:50."},
 }
 
 // QuotaWindow is how quotas are measured.
 type QuotaWindow struct {
 	Size time.Duration
-	// Burst is for how long an unused quota adds up.
+	// Burst is the longest time for which a client can save up unused quota.
 	Burst time.Duration
 }
 
@@ -82,7 +78,7 @@ func (n *Node) ConnectionLimits(d Dynamic) ConnectionLimits {
 	}
 	s := scope{node: n, dynamic: d}
 	limits := ConnectionLimits{Broker: limitOf(""), Listeners: map[string]ConnectionLimit{}, PerAddress: int(s.get("max.connections.per.ip").number)}
-	limits.Addresses, _ = parseAddressLimits(s.get(addressLimits).text) // the row has checked it
+	limits.Addresses, _ = parseAddressLimits(s.get(addressLimits).parsed) // the row has checked it
 	for _, l := range n.Listeners {
 		limits.Listeners[l.Name] = limitOf(l.Name)
 	}
@@ -91,8 +87,9 @@ func (n *Node) ConnectionLimits(d Dynamic) ConnectionLimits {
 
 var errHostName = errors.New("must give IP addresses, since host names other than localhost are not looked up")
 
-// dropHostLimits leaves out the overrides for host names. In settings copied from another
-// network, those are no reason not to start, unless one bans its host or tightens max.connections.per.ip.
+// dropHostLimits drops, with a warning, the entries of max.connections.per.ip.overrides that give a host name, since
+// kserve looks none up. An entry that bans its host or is stricter than max.connections.per.ip is kept, so that its
+// check stops the start.
 func (d *Draft) dropHostLimits() error {
 	v, ok := d.Given[addressLimits]
 	if !ok {
@@ -101,7 +98,7 @@ func (d *Draft) dropHostLimits() error {
 	items := source.SplitList(v.Text)
 	general, _ := parseWhole(strings.TrimSpace(d.Given["max.connections.per.ip"].Text), 32) // admit reports a bad one
 	kept := slices.DeleteFunc(items, func(item string) bool {
-		_, err := parseAddressLimits(item)
+		_, err := parseAddressLimits(parsed{text: item})
 		count, _ := parseWhole(strings.TrimSpace(item[strings.LastIndexByte(item, ':')+1:]), 32)
 		named := errors.Is(err, errHostName) && count.number >= max(general.number, 1)
 		if named {
@@ -117,12 +114,9 @@ func (d *Draft) dropHostLimits() error {
 	return nil
 }
 
-func parseAddressLimits(raw string) (map[netip.Addr]int, error) {
+func parseAddressLimits(p parsed) (map[netip.Addr]int, error) {
 	limits := map[netip.Addr]int{}
-	for _, item := range source.SplitList(raw) {
-		if item == "" {
-			continue
-		}
+	for _, item := range p.entries() {
 		colon := strings.LastIndexByte(item, ':')
 		count, err := strconv.ParseUint(strings.TrimSpace(item[colon+1:]), 10, 31)
 		if colon < 0 || err != nil {

@@ -20,7 +20,7 @@ func TestAddressLimits(t *testing.T) {
 		"10.0.0.7:2147483648":          "refused",
 		"10.0.0.7:1,broker.example:10": "refused",
 	} {
-		limits, err := parseAddressLimits(raw)
+		limits, err := parseAddressLimits(parsed{text: raw})
 		byName := map[string]int{}
 		for address, count := range limits {
 			byName[address.String()] = count

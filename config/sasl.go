@@ -29,8 +29,8 @@ func (u Users) Add(name, password string) {
 	}
 }
 
-// MaxStaticUsers bounds the sasl.user.NAME settings of a node that links with other processes. It tells them of
-// each such user in its hello, which must stay small.
+// MaxStaticUsers bounds the sasl.user.NAME settings of a node in a cluster of several processes. The node lists these
+// users in the first message on each link of the quorum, which must stay small.
 const MaxStaticUsers = 1000
 
 // The iterations that Kafka allows a SCRAM credential.
@@ -39,16 +39,18 @@ const (
 	MaxScramIterations = 16384
 )
 
-// Credential is a SCRAM credential for a cluster that has yet to be founded. It is not enough for a login.
+// Credential is a SCRAM credential that a new cluster is to store. It lets a server check a login, but does not let a
+// client log in.
 type Credential struct {
 	User, Mechanism            string
 	Iterations                 int32
 	Salt, StoredKey, ServerKey []byte
 }
 
-// StaticUsers returns the users of sasl.user.NAME, if the node checks any login. It ignores their stored credentials.
+// StaticUsers returns the users of sasl.user.NAME, or nil if the node has no SASL listener. If the cluster also stores
+// a credential for such a user, the node ignores it.
 func (n *Node) StaticUsers() Users {
-	if !n.checksLogins() {
+	if !n.Security.InUse().SASL {
 		return nil
 	}
 	return n.users()
@@ -67,10 +69,8 @@ func (n *Node) users() Users {
 
 // HasStaticUser reports whether [Node.StaticUsers] has the name.
 func (n *Node) HasStaticUser(name string) bool {
-	return n.static[UserPrefix+name] != "" && n.checksLogins()
+	return n.static[UserPrefix+name] != "" && n.Security.InUse().SASL
 }
-
-func (n *Node) checksLogins() bool { return n.Security.has(func(p Protocol) bool { return p.SASL }) }
 
 // Login is a user and a password with which the nodes log in to each other.
 type Login struct {

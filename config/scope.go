@@ -13,7 +13,8 @@ import (
 // listener.name.LISTENER.SETTING, or listener.name.LISTENER.MECHANISM.SETTING.
 const listenerPrefix = "listener.name."
 
-// scope is the broker settings as one listener sees them. With no listener, it is the plain ones.
+// scope looks up broker settings as one listener sees them. Without a listener, it sees only the names that have no
+// prefix.
 type scope struct {
 	node     *Node
 	dynamic  Dynamic
@@ -70,8 +71,8 @@ func spelledIn(layer Overrides, name string) string {
 	return name
 }
 
-// listenerRow returns the row for a name that starts with listenerPrefix, or nil: a copy, under
-// that name, of the row that it ends in.
+// listenerRow returns the row for a name that starts with listenerPrefix, or nil. That row is a copy of the row of the
+// setting in which the name ends.
 func listenerRow(name string) *setting {
 	rest, ok := strings.CutPrefix(name, listenerPrefix)
 	for ok {

@@ -19,14 +19,14 @@ const (
 	interBrokerProtocol = "security.inter.broker.protocol"
 	reauthInterval      = "connections.max.reauth.ms"
 
-	// minSecretBytes keeps whoever overhears a proof of the secret from guessing it.
+	// minSecretBytes makes the secret too long to guess for somebody who has recorded two nodes' login.
 	minSecretBytes = 16
 )
 
 // Protocol says how a listener is protected.
 type Protocol struct {
 	TLS, SASL bool
-	// Proves says that every client has shown who it is, by a login or a certificate.
+	// Proves says that the listener authenticates every client, by a login or a required certificate.
 	Proves bool
 }
 
@@ -50,20 +50,20 @@ func (p Protocol) String() string {
 type Security struct {
 	// Protocols holds the protocol of each of Node.Listeners, and of QuorumListener.
 	Protocols map[string]Protocol
-	// QuorumListener names the listener whose protocol and settings the quorum's links have. If it
-	// is empty, they have nothing but Secret.
+	// QuorumListener names the listener whose protocol and settings the quorum's links have. If it is empty, only
+	// Secret protects those links.
 	QuorumListener string
 	// Checked says that security.Load has completed the settings. It sets Protocol.Proves and ReliesOnLoopback, and may make up a Secret.
 	Checked bool
-	// Secret, unless empty, is how the nodes of the cluster know each other, and the only way.
+	// Secret is the cluster secret. If there is one, only a peer that proves it counts as a node.
 	Secret string
 	// ReliesOnLoopback says that the node is secured, and that only loopback keeps strangers out of its quorum.
 	ReliesOnLoopback bool
 	// AutoTLS asks for a local CA and certificate.
 	AutoTLS bool
-	// Made is what was made for AutoTLS. The fleet sets it before the node starts.
+	// Made is the key and the certificates that were made for AutoTLS. The fleet sets it before the node starts.
 	Made PEM
-	// Formatted holds what kafka-storage was given with --add-scram. The fleet sets it likewise.
+	// Formatted holds the credentials of kafka-storage format --add-scram. The fleet sets it before the node starts.
 	Formatted []Credential
 
 	// Authorizer switches the ACLs on.
@@ -77,7 +77,7 @@ type Security struct {
 
 // Secured reports whether anything is protected, so that not everybody may act as a node.
 func (s *Security) Secured() bool {
-	return s.Authorizer || s.Secret != "" || s.has(func(p Protocol) bool { return p.TLS || p.SASL })
+	return s.Authorizer || s.Secret != "" || s.InUse() != Protocol{}
 }
 
 // Serves reports whether the node accepts connections on a listener. A broker that does not vote only dials the quorum's.
@@ -85,8 +85,12 @@ func (n *Node) Serves(listener string) bool {
 	return listener != n.Security.QuorumListener || n.QuorumAddr != ""
 }
 
-func (s *Security) has(condition func(Protocol) bool) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(s.Protocols)), condition)
+// InUse returns a protocol that has TLS if any listener has it, and likewise SASL.
+func (s *Security) InUse() (inUse Protocol) {
+	for _, p := range s.Protocols {
+		inUse.TLS, inUse.SASL = inUse.TLS || p.TLS, inUse.SASL || p.SASL
+	}
+	return inUse
 }
 
 // PEM is a key with its certificate chain, and the certificates to trust.
@@ -104,13 +108,13 @@ var securitySettings = []setting{
 		doc:  "Switches the ACLs on, by naming one of Kafka's own authorizers, such as org.apache.kafka.metadata.authorizer.StandardAuthorizer.",
 		node: func(d *Draft, v parsed) { d.Security.Authorizer = v.text != "" }},
 	{name: "super.users", kind: text, def: null, internal: true, check: principals,
-		doc:  "The principals that no ACL binds, such as User:admin, with semicolons between them.",
+		doc:  "The principals that may do everything, whatever the ACLs say, as in User:admin;User:ops.",
 		node: func(d *Draft, v parsed) { d.Security.SuperUsers = splitPrincipals(v) }},
 	{name: "allow.everyone.if.no.acl.found", kind: boolean, def: "false", internal: true,
 		doc:  "Whether a resource that no ACL matches is open to everybody.",
 		node: func(d *Draft, v parsed) { d.Security.AllowIfNoACL = v.on }},
 	{name: clusterSecret, kind: password, def: null, internal: true, check: longEnough,
-		doc:  "At least 16 characters, the same on every node, by which the nodes know each other.",
+		doc:  "The secret with which the nodes authenticate each other. It has at least 16 characters, and is the same on every node.",
 		node: func(d *Draft, v parsed) { d.Security.Secret = v.text }},
 	{name: autoTLS, kind: boolean, def: "false", internal: true,
 		doc:  "Whether to make a local CA and a certificate, for the TLS listeners that have no key store.",
@@ -119,12 +123,12 @@ var securitySettings = []setting{
 		doc:  "Names the listener through which brokers replicate, unless inter.broker.listener.name does.",
 		node: func(d *Draft, v parsed) { d.interBrokerProtocol = strings.ToUpper(v.text) }},
 	{name: reauthInterval, kind: long, def: "0", perListener: true,
-		doc: "How long a SASL login holds before the client has to renew it. With 0, only a token's expiry ends it."},
+		doc: "How long a SASL login lasts before the client must re-authenticate. With 0, a login ends only when its token expires."},
 	{name: "connection.failed.authentication.delay.ms", kind: integer, def: "100", check: atLeast(0),
 		doc:  "How long the answer to a failed login is held back, to slow down guessing.",
 		node: func(d *Draft, v parsed) { d.Security.FailedLoginDelay = v.millis() }},
 	{name: "connections.max.idle.ms", kind: long, def: "600000",
-		doc:  "How long a client's connection may neither send nor await anything before it is closed. With -1, for ever.",
+		doc:  "How long a client's connection may be idle before it is closed; -1 for ever. A connection that waits for an answer is not idle.",
 		node: func(d *Draft, v parsed) { d.Security.IdleTimeout = max(v.millis(), 0) }},
 }
 
@@ -137,7 +141,7 @@ func knownAuthorizer(p parsed) error {
 }
 
 func splitPrincipals(p parsed) []string {
-	return slices.DeleteFunc(source.SplitAt(p.text, ";"), func(s string) bool { return s == "" })
+	return source.NonEmpty(source.SplitAt(p.text, ";"))
 }
 
 func principals(p parsed) error {
@@ -165,16 +169,14 @@ func (d *Draft) UserSettings() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(d.Given)), func(name string) bool { return !strings.HasPrefix(name, UserPrefix) })
 }
 
-// settleSecurity checks each protected listener, and refuses what is asked for but would protect nothing.
+// settleSecurity checks each listener's stores, classes and users. It also refuses users and automatic TLS that no
+// listener would use.
 func (d *Draft) settleSecurity() error {
-	err := d.refuseIgnored()
-	if err != nil {
-		return err
-	}
 	s := &d.Security
 	for _, name := range slices.Sorted(maps.Keys(s.Protocols)) {
+		var err error
 		p, serves := s.Protocols[name], d.Serves(name)
-		// ACLs go by the names that a principal builder gives, on an open listener too.
+		// A principal builder matters on a PLAINTEXT listener too, because ACLs match the names that it gives.
 		if serves && (s.Authorizer || p.SASL) {
 			err = d.refuseSecurityClasses(name)
 		}
@@ -189,22 +191,22 @@ func (d *Draft) settleSecurity() error {
 		}
 	}
 	switch users := d.UserSettings(); {
-	case len(users) > 0 && d.IsBroker && !s.has(func(p Protocol) bool { return p.SASL }):
+	case len(users) > 0 && d.IsBroker && !s.InUse().SASL:
 		return d.Errorf(users[0], "names a user, but %s has no listener that asks for a login: make one SASL_PLAINTEXT or SASL_SSL", d.Cite(listeners))
 	case len(users) > MaxStaticUsers && len(d.Voters) > 0:
 		return d.Errorf(users[MaxStaticUsers], "is above the limit of %d such users on a node with %s: store them as SCRAM credentials, "+
 			"or list them in a PlainLoginModule entry", MaxStaticUsers, quorumVoters)
 	case s.AutoTLS && len(d.Voters) > 1:
 		return d.Errorf(autoTLS, "would give each process a CA that the others do not trust: with %s, use ssl.keystore.location", quorumVoters)
-	case s.AutoTLS && !s.has(func(p Protocol) bool { return p.TLS }):
+	case s.AutoTLS && !s.InUse().TLS:
 		return d.Errorf(autoTLS, "makes a certificate, but %s has no listener that uses TLS: make one SSL or SASL_SSL", d.Cite(listeners))
 	}
 	return nil
 }
 
-// quoteName shows an unknown name, unless it lacks the form of a setting's. It may then be a piece
-// of a secret, as the lines of a key are whose backslashes were forgotten. The name of a variable
-// is no such piece, nor is one that is nearly a setting's.
+// quoteName quotes an unknown name for a message, unless the name may be a piece of a secret. That happens when the
+// lines of a key lack their backslashes in a properties file. A name is safe to show if it has the form of a
+// setting's, is close to a known one, or comes from a variable's name.
 func quoteName(v source.Value) string {
 	odd := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-", r)

@@ -28,39 +28,38 @@ const (
 )
 
 const (
-	// null is the default of a setting that has none.
+	// null stands for the default of a setting that has no default.
 	null = "null"
 	// never is the largest long, with which Kafka turns a limit off.
 	never = "9223372036854775807"
 )
 
-// setting is one row of the table. A row with neither node nor topic has no effect: it is
-// accepted, validated and described, and says so.
+// setting is one row of the table. A row has an effect if it has one of node, topic, rates, byName and perListener.
+// Any other row is only accepted, validated and described, and its description says so.
 type setting struct {
 	name  string
 	kind  kmsg.ConfigType
 	def   string
-	check func(parsed) error // what the type alone does not rule out; may be nil
+	check func(parsed) error // refuses values that are of the right type but invalid; may be nil
 	doc   string
 
 	dynamic  bool // a broker setting that the metadata may override
-	internal bool // described only where it is set
+	internal bool // DescribeConfigs lists it only if it is set
 
-	// node stores the value of a broker setting, and current reads it back for the few that differ
-	// among the nodes of one process.
+	// node stores the value of a broker setting in the Node. The few settings that differ among the nodes of one
+	// process also have current, which reads the value back for DescribeConfigs.
 	node    func(*Draft, parsed)
 	current func(*Node) string
 
-	// byName marks a broker setting that is read through a scope when it is needed. With perListener
-	// it is, too, and each listener may have a value of its own.
+	// byName marks a broker setting that has no field in Node, and is looked up through a scope when it is needed.
+	// perListener means the same, and also lets each listener have a value of its own.
 	byName, perListener bool
 
 	// rates stores the value of a replication throttle, which is read anew when the metadata changes.
 	rates func(*Rates, parsed)
 
-	// topic stores the value of a topic setting. If the row names a broker setting that supplies its
-	// default, the table derives that setting's row from this one. With fallbacks, the last of them
-	// holds the default.
+	// topic stores the value of a topic setting. broker names the broker setting that supplies its default, whose row
+	// the table derives from this one. If there are fallbacks, the last of them holds the default.
 	topic     func(*Topic, parsed)
 	broker    string
 	fallbacks []fallback
@@ -90,7 +89,10 @@ type parsed struct {
 	items  []string
 }
 
-// millis reads the number as milliseconds, stopping at the longest Duration.
+// entries returns the items of a list, without the empty ones that a stray comma leaves.
+func (p parsed) entries() []string { return source.NonEmpty(source.SplitList(p.text)) }
+
+// millis reads the number as milliseconds, capped at the longest Duration.
 func (p parsed) millis() time.Duration {
 	return time.Duration(min(p.number, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -69,7 +70,8 @@ func brokerSetting(name string) *setting {
 	return plainSetting(name)
 }
 
-// plainSetting finds a row of kserve's own, or else one of Kafka's that means nothing here.
+// plainSetting finds the row for a name without a prefix: one of the table's, or else one of Kafka's settings that
+// have no effect.
 func plainSetting(name string) *setting {
 	if s := settings().broker[name]; s != nil {
 		return s
@@ -79,12 +81,7 @@ func plainSetting(name string) *setting {
 
 // brokerNames lists every name that plainSetting finds, sorted.
 func brokerNames() []string {
-	var names []string
-	for _, rows := range []map[string]*setting{settings().broker, foreignSettings()} {
-		for name := range rows {
-			names = append(names, name)
-		}
-	}
+	names := slices.AppendSeq(slices.Collect(maps.Keys(settings().broker)), maps.Keys(foreignSettings()))
 	slices.Sort(names)
 	return names
 }

@@ -36,16 +36,16 @@ var identitySettings = []setting{
 		doc:  "The id that a new cluster gets, instead of a random one. A cluster keeps the id that it was founded with.",
 		node: func(d *Draft, v parsed) { d.NewClusterID = v.text }},
 	{name: "broker.rack", kind: text, def: null, check: bare,
-		doc:  "This broker's rack. A partition's replicas spread over racks.",
+		doc:  "This broker's rack. A partition's replicas are spread over racks.",
 		node: func(d *Draft, v parsed) { d.Rack = v.text }},
 	{name: processRoles, kind: list, def: null, check: someOf("broker", "controller"),
-		doc:  "Lists broker, controller or both. Unset, a node is a broker, and also a controller if it is a voter.",
+		doc:  "The node's roles: broker, controller or both. If unset, the node is a broker, and also a controller if it is a voter.",
 		node: func(d *Draft, v parsed) { d.roles = v.items }, current: currentRoles},
 	{name: quorumVoters, kind: list, check: parses(parseVoters),
-		doc:  "The voters of the metadata quorum, as ID@HOST:PORT. Empty, the process holds the whole cluster.",
+		doc:  "The voters of the metadata quorum, as ID@HOST:PORT. If empty, this process holds the whole cluster.",
 		node: func(d *Draft, v parsed) { d.Voters, _ = parseVoters(v) }, current: currentVoters},
 	{name: quorumBootstrap, kind: list,
-		doc:  "Accepted where it names only this node. A cluster of several processes needs controller.quorum.voters.",
+		doc:  "Accepted only if it names this node alone, or if controller.quorum.voters is set. A cluster of several processes needs that setting.",
 		node: func(d *Draft, v parsed) { d.bootstrap = v.items }},
 	{name: "log.dir", kind: list, def: "kserve-data", check: oneDirectory,
 		doc:  "The data directory, unless log.dirs is set.",
@@ -57,19 +57,19 @@ var identitySettings = []setting{
 
 var listenerSettings = []setting{
 	{name: listeners, kind: list, def: plaintext + "://" + defaultAddr, check: parses(parseListeners),
-		doc:  "Where the node listens, as NAME://HOST:PORT or, for just one, HOST:PORT. An empty host binds all interfaces, and port 0 any free port.",
+		doc:  "Where the node listens, as a list of NAME://HOST:PORT. A single listener may be just HOST:PORT. An empty host binds all interfaces, and port 0 binds any free port.",
 		node: func(d *Draft, v parsed) { d.Listeners, _ = parseListeners(v) }, current: currentListeners},
 	{name: advertisedListeners, kind: list, def: null, check: parses(parseListeners),
-		doc:  "The address that clients and brokers are given for each listener. Unset, it is the one bound or, on all interfaces, one that suits the client.",
+		doc:  "The address that clients and other brokers are told for each listener. If unset, it is the bound address. For a listener on all interfaces, each client is then told an address that suits its connection.",
 		node: func(d *Draft, v parsed) { d.advertised, _ = parseListeners(v) }, current: currentAdvertised},
 	{name: protocolMap, kind: text, def: "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT", check: parses(parseProtocols),
 		doc:  "The security protocol of each listener name, as NAME:PROTOCOL.",
 		node: func(d *Draft, v parsed) { d.protocols, _ = parseProtocols(v) }},
 	{name: interBrokerListener, kind: text, def: null,
-		doc:  "The listener through which brokers replicate. Unset, it is the only one, or the one named PLAINTEXT.",
+		doc:  "The listener through which brokers replicate. If unset, it is the only listener, or else the one that security.inter.broker.protocol names.",
 		node: func(d *Draft, v parsed) { d.InterBrokerListener = strings.ToUpper(v.text) }},
 	{name: controllerListeners, kind: list, def: null,
-		doc:  "The listener at which a voter binds for the quorum. Without one, it binds its entry of the voters.",
+		doc:  "The listener on which a voter accepts the quorum's connections. If unset, a voter binds its own address in controller.quorum.voters.",
 		node: func(d *Draft, v parsed) { d.controllerNames = source.SplitList(strings.ToUpper(v.text)) }},
 }
 
@@ -81,20 +81,20 @@ var clusterSettings = []setting{
 		doc:  "Whether topics can be deleted.",
 		node: func(d *Draft, v parsed) { d.DeleteTopics = v.on }},
 	{name: "num.partitions", kind: integer, def: "1", check: atLeast(1),
-		doc:  "The partitions of a topic whose creator names no count.",
+		doc:  "The number of partitions of a topic that is created without one.",
 		node: func(d *Draft, v parsed) { d.NumPartitions = int32(v.number) }},
 	{name: "default.replication.factor", kind: integer, def: "1", check: between(1, math.MaxInt16),
-		doc:  "The replicas of a topic whose creator names no count.",
+		doc:  "The replication factor of a topic that is created without one.",
 		node: func(d *Draft, v parsed) { d.DefaultReplicationFactor = int16(v.number) }},
 
 	{name: "broker.heartbeat.interval.ms", kind: integer, def: "2000", check: atLeast(1),
-		doc:  "How often a broker reports to the controller.",
+		doc:  "How often a broker sends a heartbeat to the controller.",
 		node: func(d *Draft, v parsed) { d.HeartbeatInterval = v.millis() }},
 	{name: "broker.session.timeout.ms", kind: integer, def: "9000", check: atLeast(1),
-		doc:  "How long the controller bears a broker's silence before it fences the broker.",
+		doc:  "How long the controller waits for a broker's heartbeat before it fences that broker.",
 		node: func(d *Draft, v parsed) { d.SessionTimeout = v.millis() }},
 	{name: "controller.quorum.election.timeout.ms", kind: integer, def: "1000", check: atLeast(1),
-		doc:  "How long a voter bears the leader's silence before it stands for election.",
+		doc:  "How long a voter waits to hear from the quorum's leader before it starts an election.",
 		node: func(d *Draft, v parsed) { d.ElectionTimeout = v.millis() }},
 	{name: "metadata.log.max.record.bytes.between.snapshots", kind: long, def: "20971520", check: atLeast(1),
 		doc:  "How far the metadata log grows before a snapshot replaces it.",
@@ -112,12 +112,12 @@ var requestSettings = []setting{
 		doc:  "The largest request. A larger one closes its connection.",
 		node: func(d *Draft, v parsed) { d.MaxRequestBytes = int(v.number) }},
 	{name: "queued.max.request.bytes", kind: long, def: "-1",
-		doc:  "The memory that all clients' requests share. With -1 it is 32 MiB. One request at a time may exceed it.",
+		doc:  "The memory for all clients' requests together; -1 means 32 MiB. One request at a time may exceed it.",
 		node: func(d *Draft, v parsed) { d.RequestBudgetBytes = v.number }},
 }
 
-// parses makes a check of a parser, so that the row's node function can rely on it.
-func parses[T []Voter | []Listener | map[string]string](parse func(parsed) (T, error)) func(parsed) error {
+// parses turns a parser into a row's check. The row's node function can then ignore that parser's error.
+func parses[T any](parse func(parsed) (T, error)) func(parsed) error {
 	return func(p parsed) error {
 		_, err := parse(p)
 		return err
@@ -134,7 +134,8 @@ func oneDirectory(p parsed) error {
 	return bare(p)
 }
 
-// bare guards free text against what its writer took for syntax, and would never see go wrong.
+// bare refuses free text that has quotes or a trailing comment. A properties file has neither, so they would silently
+// become part of the value.
 func bare(p parsed) error {
 	if strings.HasPrefix(p.text, `"`) || strings.HasPrefix(p.text, "'") || strings.Contains(p.text, " #") {
 		return errors.New("has quotes or a comment, which would become part of the value: remove them")
@@ -149,7 +150,8 @@ func optionalClusterID(p parsed) error {
 	return CheckClusterID(p.text)
 }
 
-// CheckClusterID takes more than the 22 characters of a UUID, as Kafka does. Its error lacks a subject.
+// CheckClusterID checks a cluster id. Like Kafka, it accepts more than the 22 characters of a UUID. Its error lacks a
+// subject.
 func CheckClusterID(id string) error {
 	const longest = 255
 	if len(id) > longest || !source.IsWord(id, "-_.+/=:") {

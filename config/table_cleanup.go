@@ -26,7 +26,7 @@ var cleanupSettings = []setting{
 		doc:  "How long compaction pauses when it has nothing to do, or after a failure.",
 		node: func(d *Draft, v parsed) { d.Cleanup.CleanerBackoff = v.millis() }},
 	{name: "log.cleaner.dedupe.buffer.size", kind: long, def: "134217728", check: atLeast(0), dynamic: true,
-		doc:  "The most memory in which compaction remembers keys. More keys take more passes.",
+		doc:  "The most memory that compaction uses for keys. If a partition's keys do not fit, compaction takes several passes.",
 		node: func(d *Draft, v parsed) { d.Cleanup.DedupeBufferBytes = v.number }},
 	{name: "producer.id.expiration.ms", kind: integer, def: "86400000", check: atLeast(1), dynamic: true,
 		doc:  "How long a partition remembers an idempotent producer after its last write.",

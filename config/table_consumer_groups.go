@@ -23,7 +23,7 @@ type ConsumerGroups struct {
 	session, heartbeat durationRange
 }
 
-// durationRange is a default, and how far a group's own setting may stray from it.
+// durationRange is a default, with the bounds for a group's own value.
 type durationRange struct {
 	usual, least, most time.Duration
 }
@@ -53,19 +53,19 @@ var consumerGroupSettings = []setting{
 		doc:  "How long a member of a consumer group may be silent before it is removed.",
 		node: func(d *Draft, v parsed) { d.ConsumerGroups.session.usual = v.millis() }},
 	{name: "group.consumer.min.session.timeout.ms", kind: integer, def: "45000", check: atLeast(1),
-		doc:  "The least session timeout of a consumer group.",
+		doc:  "The shortest session timeout that a consumer group may have.",
 		node: func(d *Draft, v parsed) { d.ConsumerGroups.session.least = v.millis() }},
 	{name: "group.consumer.max.session.timeout.ms", kind: integer, def: "60000", check: atLeast(1),
-		doc:  "The greatest session timeout of a consumer group.",
+		doc:  "The longest session timeout that a consumer group may have.",
 		node: func(d *Draft, v parsed) { d.ConsumerGroups.session.most = v.millis() }},
 	{name: "group." + consumerHeartbeat, kind: integer, def: "5000", check: atLeast(1),
 		doc:  "How often the members of a consumer group are told to send a heartbeat.",
 		node: func(d *Draft, v parsed) { d.ConsumerGroups.heartbeat.usual = v.millis() }},
 	{name: "group.consumer.min.heartbeat.interval.ms", kind: integer, def: "5000", check: atLeast(1),
-		doc:  "The least heartbeat interval of a consumer group.",
+		doc:  "The shortest heartbeat interval that a consumer group may have.",
 		node: func(d *Draft, v parsed) { d.ConsumerGroups.heartbeat.least = v.millis() }},
 	{name: "group.consumer.max.heartbeat.interval.ms", kind: integer, def: "15000", check: atLeast(1),
-		doc:  "The greatest heartbeat interval of a consumer group.",
+		doc:  "The longest heartbeat interval that a consumer group may have.",
 		node: func(d *Draft, v parsed) { d.ConsumerGroups.heartbeat.most = v.millis() }},
 }
 

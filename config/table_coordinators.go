@@ -16,24 +16,25 @@ const (
 // InternalTopic says how to create a coordinator's topic.
 type InternalTopic struct {
 	Partitions int32
-	// Factor is 0 for as many replicas as there are brokers, up to three. FactorSetting names it.
+	// Factor is the replication factor, or 0 for as many replicas as there are brokers, up to three. FactorSetting is
+	// the name of the setting that gives it.
 	Factor        int16
 	FactorSetting string
 	SegmentBytes  int64
-	// Strict topics never elect uncleanly, and have a minimum ISR of their own: MinISR, or if that
-	// is 0, one that fits the factor.
+	// A Strict topic never has an unclean election, and has its own min.insync.replicas: MinISR or, if that is 0,
+	// [FittingMinISR].
 	Strict bool
 	MinISR int
 }
 
 var coordinatorSettings = []setting{
 	{name: "offsets.topic.num.partitions", kind: integer, def: "50", check: atLeast(1),
-		doc: "The partitions with which __consumer_offsets is created.",
+		doc: "The number of partitions with which __consumer_offsets is created.",
 		node: func(d *Draft, v parsed) {
 			d.OffsetsTopic.Partitions, d.OffsetsTopic.FactorSetting = int32(v.number), offsetsFactor
 		}},
 	{name: offsetsFactor, kind: short, def: null, check: between(1, math.MaxInt16),
-		doc:  "The replicas with which __consumer_offsets is created. Unset, one for each broker that registers, up to three.",
+		doc:  "The replication factor of __consumer_offsets. If unset, the topic gains a replica for each broker that registers, up to three.",
 		node: func(d *Draft, v parsed) { d.OffsetsTopic.Factor = int16(v.number) }},
 	{name: "offsets.topic.segment.bytes", kind: integer, def: internalSegmentBytes, check: atLeast(1 << 20),
 		doc:  "The segment.bytes with which __consumer_offsets is created.",
@@ -42,23 +43,23 @@ var coordinatorSettings = []setting{
 		doc:  "How long a coordinator's answer waits for its records to be replicated.",
 		node: func(d *Draft, v parsed) { d.CoordinatorWriteTimeout = v.millis() }},
 	{name: "transaction.state.log.num.partitions", kind: integer, def: "50", check: atLeast(1),
-		doc: "The partitions with which __transaction_state is created.",
+		doc: "The number of partitions with which __transaction_state is created.",
 		node: func(d *Draft, v parsed) {
 			d.TransactionsTopic.Partitions, d.TransactionsTopic.FactorSetting, d.TransactionsTopic.Strict = int32(v.number), transactionsFactor, true
 		}},
 	{name: transactionsFactor, kind: short, def: null, check: between(1, math.MaxInt16),
-		doc:  "The replicas with which __transaction_state is created. Unset, one for each broker that registers, up to three.",
+		doc:  "The replication factor of __transaction_state. If unset, the topic gains a replica for each broker that registers, up to three.",
 		node: func(d *Draft, v parsed) { d.TransactionsTopic.Factor = int16(v.number) }},
 	{name: "transaction.state.log.min.isr", kind: integer, def: null, check: atLeast(1),
-		doc:  "The min.insync.replicas with which __transaction_state is created. Unset, 2 once it has three replicas or more, and else 1.",
+		doc:  "The min.insync.replicas of __transaction_state. If unset, it is 2 once the topic has three replicas, and 1 before that.",
 		node: func(d *Draft, v parsed) { d.TransactionsTopic.MinISR = int(v.number) }},
 	{name: "transaction.state.log.segment.bytes", kind: integer, def: internalSegmentBytes, check: atLeast(1 << 20),
 		doc:  "The segment.bytes with which __transaction_state is created.",
 		node: func(d *Draft, v parsed) { d.TransactionsTopic.SegmentBytes = v.number }},
 }
 
-// ExpectedBrokers returns how many brokers the settings foresee, whether or not they have started:
-// those of this process or, for a broker that votes, the voters.
+// ExpectedBrokers returns how many brokers the settings imply, whether or not they have started. That is the number in
+// this process or, if this broker is a voter, the number of voters.
 func (n *Node) ExpectedBrokers() int {
 	if n.ProcessBrokers == 0 && slices.ContainsFunc(n.Voters, func(v Voter) bool { return v.ID == n.ID }) {
 		return len(n.Voters)

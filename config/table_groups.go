@@ -8,7 +8,8 @@ import (
 // Groups holds the settings of classic groups and of committed offsets.
 type Groups struct {
 	InitialRebalanceDelay time.Duration
-	// InitialRebalanceDelaySet tells a delay that was given from the default, which paces some clients.
+	// InitialRebalanceDelaySet says that the user gave the delay. If not, the coordinator paces some clients'
+	// first rebalance.
 	InitialRebalanceDelaySet bool
 
 	MinSessionTimeout, MaxSessionTimeout time.Duration

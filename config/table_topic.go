@@ -40,10 +40,10 @@ var topicSettings = []setting{
 
 	// Replication.
 	{name: minInsyncReplicas, broker: minInsyncReplicas, kind: integer, def: "1", check: atLeast(1),
-		doc:   "With fewer replicas in sync, acks=-1 is refused and consumers see no new records.",
+		doc:   "The fewest in-sync replicas with which a partition accepts writes with acks=all. With fewer, consumers also see no new records.",
 		topic: func(t *Topic, v parsed) { t.MinInsyncReplicas = int(v.number) }},
 	{name: "unclean.leader.election.enable", broker: "unclean.leader.election.enable", kind: boolean, def: "false",
-		doc:   "Whether a replica that may lack acknowledged records can lead when no other is left.",
+		doc:   "Whether a replica that may lack acknowledged records can become leader when no replica that has them all is available.",
 		topic: func(t *Topic, v parsed) { t.UncleanLeaderElection = v.on }},
 	{name: "leader.replication.throttled.replicas", kind: list, check: replicaList,
 		doc:   "The replicas throttled as leaders: PARTITION:BROKER pairs, or *.",
@@ -68,7 +68,7 @@ var topicSettings = []setting{
 		topic:     func(t *Topic, v parsed) { t.SegmentMs = v.number }},
 	{name: "segment.jitter.ms", broker: "log.roll.jitter.ms", kind: long, def: "0", check: atLeast(0),
 		fallbacks: []fallback{{"log.roll.jitter.hours", integer, "0", atLeast(0), time.Hour}},
-		doc:       "The most that is taken at random off segment.ms.",
+		doc:       "The largest random time that is subtracted from segment.ms, so that partitions do not all start new segments at once.",
 		topic:     func(t *Topic, v parsed) { t.SegmentJitterMs = v.number }},
 	{name: "segment.index.bytes", broker: "log.index.size.max.bytes", kind: integer, def: "10485760", check: atLeast(4),
 		doc: "The largest size of a segment's index."},
@@ -79,7 +79,7 @@ var topicSettings = []setting{
 
 	// Retention and compaction.
 	{name: "cleanup.policy", broker: "log.cleanup.policy", kind: list, def: "delete", check: someOf("compact", "delete"),
-		doc: "Lists delete, compact, both or neither. A compacted topic refuses records without a key.",
+		doc: "How old records are removed: delete, compact, both or neither. A compacted topic refuses records without a key.",
 		topic: func(t *Topic, v parsed) {
 			t.Delete, t.Compact = slices.Contains(v.items, "delete"), slices.Contains(v.items, "compact")
 		}},
@@ -100,12 +100,12 @@ var topicSettings = []setting{
 		doc:   "How long a record may wait for compaction.",
 		topic: func(t *Topic, v parsed) { t.MaxCompactionLagMs = v.number }},
 	{name: "min.cleanable.dirty.ratio", broker: "log.cleaner.min.cleanable.ratio", kind: double, def: "0.5", check: fraction,
-		doc:   "The uncompacted share of a partition at which compaction starts.",
+		doc:   "The fraction of a partition that must be uncompacted before compaction starts.",
 		topic: func(t *Topic, v parsed) { t.MinCleanableDirtyRatio = v.real }},
 
 	// Compression.
 	{name: "compression.type", broker: "compression.type", kind: text, def: "producer", check: oneOf("producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"),
-		doc:   "The codec in which batches are stored; producer keeps the one that they came in.",
+		doc:   "The codec in which batches are stored. The value producer keeps the codec that the producer chose.",
 		topic: func(t *Topic, v parsed) { t.CompressionType = v.text }},
 	{name: "compression.gzip.level", broker: "compression.gzip.level", kind: integer, def: "-1", check: gzipLevel,
 		doc:   "The level for compression.type=gzip.",
@@ -128,16 +128,16 @@ var topicSettings = []setting{
 		doc:   "Whether remote.storage.enable may be turned off, which deletes what the tier holds.",
 		topic: func(t *Topic, v parsed) { t.Tier.DeleteOnDisable = v.on }},
 	{name: "remote.copy.lag.ms", broker: "log.remote.copy.lag.ms", kind: long, def: "0", check: atLeast(-1),
-		doc:   "A closed segment is uploaded once it is this old, if not sooner by remote.copy.lag.bytes; -1 follows local.retention.ms.",
+		doc:   "The age at which a closed segment is uploaded, unless remote.copy.lag.bytes is reached first; -1 means local.retention.ms.",
 		topic: func(t *Topic, v parsed) { t.Tier.CopyLagMs = v.number }},
 	{name: "remote.copy.lag.bytes", broker: "log.remote.copy.lag.bytes", kind: long, def: "-1", check: atLeast(-1),
-		doc:   "A closed segment is uploaded once this many bytes follow it, if not sooner by remote.copy.lag.ms; -1 follows local.retention.bytes.",
+		doc:   "How many bytes must follow a closed segment before it is uploaded, unless remote.copy.lag.ms is reached first; -1 means local.retention.bytes.",
 		topic: func(t *Topic, v parsed) { t.Tier.CopyLagBytes = v.number }},
 	{name: "local.retention.ms", broker: "log.local.retention.ms", kind: long, def: "-2", check: atLeast(-2),
-		doc:   "How long a tiered topic keeps uploaded records on disk; -2 follows retention.ms.",
+		doc:   "How long a tiered topic keeps uploaded records on local disk; -2 means the same as retention.ms.",
 		topic: func(t *Topic, v parsed) { t.Tier.LocalMs = v.number }},
 	{name: "local.retention.bytes", broker: "log.local.retention.bytes", kind: long, def: "-2", check: atLeast(-2),
-		doc:   "How many bytes a tiered partition keeps on disk; -2 follows retention.bytes.",
+		doc:   "How many bytes a tiered partition keeps on local disk; -2 means the same as retention.bytes.",
 		topic: func(t *Topic, v parsed) { t.Tier.LocalBytes = v.number }},
 
 	// Share groups.

@@ -37,7 +37,8 @@ type Store struct {
 	Setting        string
 	Path, Password string
 	PEM            string
-	// Written, unless empty, is the placeholder for which a config provider gave Path or PEM. Errors show it instead.
+	// Written is the placeholder from which a config provider filled in Path or PEM, if any. Errors show it instead of
+	// the value.
 	Written string
 	// Failure, unless empty, says which placeholder cannot be filled in. The store is then unusable.
 	Failure string
@@ -67,10 +68,10 @@ func (n *Node) TLS(listener string, d Dynamic) TLS {
 	if s.ignoresClientAuth() {
 		t.ClientAuth = NoClientAuth
 	}
-	if made := n.Security.Made; n.Security.AutoTLS && !t.Keys.IsSet() {
-		t.Keys = Store{Setting: "--tls auto", PEM: made.Key + made.Chain}
+	if n.Security.AutoTLS && !t.Keys.IsSet() {
+		t.Keys = Store{Setting: "--tls auto", PEM: n.Security.Made.Key + n.Security.Made.Chain}
 		if !t.Trust.IsSet() {
-			t.Trust = Store{Setting: "--tls auto", PEM: made.Trusted}
+			t.Trust = Store{Setting: "--tls auto", PEM: n.Security.Made.Trusted}
 		}
 	}
 	return t
@@ -109,8 +110,8 @@ func (n *Node) RequiresCertificate(listener string) bool {
 // such a listener, as a plain broker does the quorum's.
 func (d *Draft) settleTLS(listener string, serves bool) error {
 	s, t := scope{node: &d.Node, listener: listener}, d.TLS(listener, Dynamic{})
-	err := cmp.Or(d.refuseSecurityClasses(listener), d.settleStore(s, keystore, keystoreKey, keystoreChain),
-		d.settleStore(s, truststore, trustedCertificates))
+	err := cmp.Or(d.refuseSecurityClasses(listener),
+		d.settleStore(s, keystore, keystoreKey, keystoreChain), d.settleStore(s, truststore, trustedCertificates))
 	if err != nil || !serves {
 		return err
 	}
@@ -126,7 +127,7 @@ func (d *Draft) settleTLS(listener string, serves bool) error {
 		return d.Errorf(t.Keys.Setting, "must name the key and certificate for listener %s, which has TLS: "+
 			"set it, or start with --tls auto to have them made", listener)
 	case t.ClientAuth != NoClientAuth && !t.Trust.IsSet():
-		// Kafka would fall back on the public CAs, which sell certificates to anybody.
+		// Kafka would trust the public CAs here, but those sell certificates to anybody.
 		return d.Errorf(auth.name, "needs to know whose certificates listener %s accepts: set %slocation to a file with the clients' CA",
 			listener, truststore)
 	}
@@ -156,8 +157,8 @@ func (d *Draft) settleStore(s scope, prefix string, inline ...string) error {
 	return nil
 }
 
-// refuseSecurityClasses stops a secured listener that is meant to run a Java class of the user's.
-// Ignoring the class could let in other clients than it does, or under other names.
+// refuseSecurityClasses refuses a custom principal builder or SSL engine factory. If kserve ignored such a Java class,
+// it could let in clients that the class keeps out, or give them other names.
 func (d *Draft) refuseSecurityClasses(listener string) error {
 	s := scope{node: &d.Node, listener: listener}
 	if v := s.get(principalBuilder); v.text != "" && v.text != kafkaPrincipalBuilder {

@@ -55,8 +55,8 @@ func (d Dynamic) own(name string) Overrides {
 	return d.Broker
 }
 
-// Topic works out a topic's settings. Each comes from the first that has it of: the topic, this
-// broker's overrides, the cluster's, the node's static settings, and the default.
+// Topic works out a topic's settings. Each comes from the first of these that has it: the topic, this broker's
+// overrides, the cluster's overrides, the node's static settings, and the default.
 func (n *Node) Topic(d Dynamic, topic Overrides) *Topic {
 	t := n.topicAsGiven(d, topic)
 	t.settleTier()

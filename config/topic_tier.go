@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// followsRetention is the local retention that means the same as the total.
+// followsRetention is the value with which a local retention equals the topic's total retention.
 const followsRetention = -2
 
 // TopicTier holds a topic's settings for tiered storage. A negative number means no limit.
@@ -29,8 +29,8 @@ func (o Overrides) isTrue(name string) bool {
 	return strings.EqualFold(strings.TrimSpace(o[name]), "true")
 }
 
-// settleTier works out the settings that follow others. A topic's own were checked against each other,
-// but a broker's defaults may have changed since.
+// settleTier replaces the values that stand for another setting's, and caps each limit at the one above it. A topic's
+// own settings were checked against each other, but a broker's defaults may have changed since.
 func (t *Topic) settleTier() {
 	within := func(n, limit int64) int64 {
 		if n == followsRetention || limit >= 0 && (n < 0 || n > limit) {

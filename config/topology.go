@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -64,8 +65,8 @@ func (d *Draft) bootstrapsFromItself() bool {
 	return ok && len(d.bootstrap) == 1 && slices.ContainsFunc(slices.Concat(d.Listeners, d.advertised), isOwn)
 }
 
-// settleListeners checks the listeners against each other, parts the quorum's from the rest, and
-// gives each of the rest its advertised address.
+// settleListeners checks the listeners against each other, separates the quorum's listener from the others, and gives
+// each of the others its advertised address.
 func (d *Draft) settleListeners() error {
 	switch {
 	case d.isSet(listeners):
@@ -74,10 +75,8 @@ func (d *Draft) settleListeners() error {
 	default:
 		d.Listeners = nil
 	}
-	for _, step := range []func() error{d.takeQuorumListener, d.assignProtocols, d.checkPorts} {
-		if err := step(); err != nil {
-			return err
-		}
+	if err := cmp.Or(d.takeQuorumListener(), d.assignProtocols(), d.checkPorts()); err != nil {
+		return err
 	}
 	switch {
 	case !d.IsBroker && len(d.Listeners) > 0:
@@ -197,7 +196,7 @@ func (d *Draft) advertise() error {
 	return nil
 }
 
-// hostForPeers returns the host at which the other nodes are surest to reach a listener.
+// hostForPeers returns the host at which the other nodes are most likely to reach a listener.
 func (d *Draft) hostForPeers(bound Listener) (string, error) {
 	switch {
 	case !isWildcard(bound.Host):

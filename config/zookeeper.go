@@ -22,8 +22,8 @@ func (n *Node) ZooKeeper() string {
 	return n.static[zooKeeperConnect]
 }
 
-// CheckZooKeeperEra refuses settings by which several brokers found each other through ZooKeeper.
-// Each would found a cluster of its own, and nothing would look wrong. The process is to run that many brokers.
+// CheckZooKeeperEra refuses the settings of one of several brokers that used to find each other through ZooKeeper.
+// Under kserve each would silently found a cluster of its own. brokers is how many brokers this process is to run.
 func (n *Node) CheckZooKeeperEra(brokers int) error {
 	if n.ZooKeeper() == "" {
 		return nil
@@ -37,8 +37,9 @@ func (n *Node) CheckZooKeeperEra(brokers int) error {
 	return nil
 }
 
-// NumberedHost returns a host of the node's that is named as a later one of a series, as kafka-2 is for
-// the id 2 or 102, or else "". An id alone shows nothing, since lone brokers have all kinds.
+// NumberedHost returns a host name of the node that ends in its id, as kafka-2 does for the ids 2 and 102, or else "".
+// Such a name suggests that there are other brokers. The id alone does not, since single brokers have all kinds of
+// ids.
 func (n *Node) NumberedHost() string {
 	for _, l := range slices.Concat(n.Advertised, n.Listeners) {
 		if _, err := netip.ParseAddr(l.Host); err == nil {

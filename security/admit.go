@@ -26,7 +26,8 @@ func (g *gate) Admit(ctx context.Context, socket net.Conn, c *protocol.Call) (ne
 	return stream, leave, nil
 }
 
-// identify runs the TLS handshake, if there is one, and sets who the client is short of a login.
+// identify runs the TLS handshake, if the listener has TLS, and sets the identity that the client has before any SASL
+// login.
 func (g *gate) identify(ctx context.Context, socket net.Conn, c *protocol.Call) (net.Conn, error) {
 	c.Identity = protocol.Identity{Principal: protocol.Anonymous}
 	if !g.TLS {
@@ -66,7 +67,7 @@ func explainHandshake(err error) error {
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		return errors.New("the client does not speak TLS, but this listener requires it: set its security.protocol to SSL or SASL_SSL")
 	}
-	// OpenSSL sends its objection to a certificate in the clear, which reads as a damaged record.
+	// OpenSSL sends its alert about a certificate unencrypted, which crypto/tls reports as a damaged record.
 	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "remote error" || op.Err.Error() == "tls: bad record MAC") {
 		return fmt.Errorf("the client ended the TLS handshake (%w): check that it trusts this broker's CA, and dials a name in its certificate", op.Err)
 	}

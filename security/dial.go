@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"time"
@@ -16,17 +17,17 @@ import (
 	"github.com/kserve-broker/kserve/security/sasl"
 )
 
-// BrokerDialer returns the way to the inter-broker listener of other brokers.
+// BrokerDialer returns a dialer for the inter-broker listener of other brokers.
 func (g *Guard) BrokerDialer() protocol.Dialer {
 	return &dialer{g.gates[g.opts.Config.InterBrokerListener], loginToBroker}
 }
 
-// QuorumDialer returns the way to the voters.
+// QuorumDialer returns a dialer for the voters.
 func (g *Guard) QuorumDialer() protocol.Dialer {
 	return &dialer{g.gates[g.settings.QuorumListener], loginToVoter}
 }
 
-// dialer makes connections that are past TLS and the login.
+// dialer returns connections on which the TLS handshake and the login are done.
 type dialer struct {
 	*gate
 	login func(ctx context.Context, stream net.Conn, client sasl.Client) (lifetime time.Duration, err error)
@@ -40,8 +41,8 @@ func (d *dialer) Dial(ctx context.Context, addr string) (net.Conn, error) {
 	stream, err := d.secure(ctx, socket, addr)
 	if err != nil {
 		socket.Close()
-		// A node that is starting or stopping leaves its callers waiting, or hangs up.
-		if _, hungUp := errors.AsType[*net.OpError](err); ctx.Err() == nil && !hungUp && !isEOF(err) {
+		// A timeout or a closed connection gets no warning, because a node that is starting or stopping causes both.
+		if _, hungUp := errors.AsType[*net.OpError](err); ctx.Err() == nil && !hungUp && !errors.Is(err, io.EOF) {
 			d.warnings.Warn(addr, "cannot connect to another node", slog.String("address", addr), slog.String("cause", err.Error()))
 		}
 		if ctx.Err() != nil {
@@ -85,7 +86,7 @@ func (d *dialer) secure(ctx context.Context, socket net.Conn, addr string) (net.
 	return stream, nil
 }
 
-// abrupt is a TLS connection that closes without a farewell, which could wait for a dead peer.
+// abrupt is a TLS connection that closes without sending close_notify, because that write could block on a dead peer.
 type abrupt struct {
 	*tls.Conn
 	socket net.Conn
@@ -133,8 +134,8 @@ func loginToBroker(ctx context.Context, stream net.Conn, client sasl.Client) (li
 
 var errNotOffered = errors.New("the other node does not offer that mechanism: give every node the same security settings")
 
-// renewing is a connection to a broker whose login expires. It renews the login before a request,
-// which is safe because a [protocol.Client] writes each in one piece, with none outstanding.
+// renewing is a connection to a broker whose login expires. It re-authenticates before a request when that is due.
+// This is safe because a [protocol.Client] writes each request in one Write, and only when no other is outstanding.
 type renewing struct {
 	net.Conn
 	account *sasl.Account

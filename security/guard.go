@@ -1,9 +1,10 @@
-// Package security keeps strangers out of a node. A [Guard] stands at each listener, and at each
-// connection that the node makes to another; it puts together the packages below this one.
+// Package security authenticates a node's connections, incoming and outgoing. [Load] checks the security settings at
+// the start. A [Guard] then combines the packages below this one for each listener: certs for TLS, sasl for logins,
+// acl for authorization and quota for the limits on connections.
 //
-// The nodes of a secured cluster know each other in one of two ways. With a cluster secret, each
-// end proves that it has it, whatever the protocol, and nothing else counts. Without one they log in
-// as clients do, and the principal decides: with an authorizer, it needs ClusterAction.
+// The nodes of a secured cluster know each other in one of two ways. With a cluster secret, each end proves that it
+// has the secret, on any protocol, and no other proof counts. Without a secret, nodes log in as clients do, and the
+// principal decides who is a node. With an authorizer, that principal needs ClusterAction.
 //
 // It is part of the broker's insides and may change in any release.
 package security
@@ -33,9 +34,9 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// Guard is one node's security. It runs nothing in the background.
+// Guard holds one node's keys, logins and authorizer. It runs nothing in the background.
 type Guard struct {
-	// ACLs decides what those who are let in may do.
+	// ACLs decides what authenticated clients may do.
 	ACLs *acl.Authorizer
 
 	opts        Options
@@ -71,7 +72,8 @@ func New(o Options) (*Guard, error) {
 // Listener returns the authenticator of one of the broker's listeners.
 func (g *Guard) Listener(name string) protocol.Authenticator { return g.gates[name] }
 
-// gate is both ends of one listener: this node's own, and its way into the other nodes'.
+// gate secures one listener in both directions: the connections that this node accepts on it, and those that it makes
+// to the same listener of other nodes.
 type gate struct {
 	*Guard
 	config.Protocol
@@ -84,8 +86,8 @@ type gate struct {
 	stored config.Overrides // the node's stored settings when certs last followed them
 }
 
-// currentCerts returns certs once it has loaded the settings that are stored now. It was opened before the node had any
-// metadata, and would by itself let the first clients in under the settings of the start.
+// currentCerts returns certs, after reloading it if the stored settings have changed. certs was opened before the node
+// had any metadata, so without this the first clients would be admitted under the static settings alone.
 func (g *gate) currentCerts() *certs.Source {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -124,8 +126,8 @@ func (g *gate) load() (err error) {
 	return err
 }
 
-// credentials returns the stored credentials. Voters must log in to each other before they can store or learn
-// any, so until then those count that a new cluster would store.
+// credentials returns the stored SCRAM credentials. Voters must log in to each other before they can read or write any
+// metadata, so until then it returns the credentials that a new cluster would store.
 func (g *Guard) credentials() metadata.Credentials {
 	image := g.opts.Image()
 	if image.Blank() && image.Credentials.Len() == 0 {

@@ -26,7 +26,8 @@ func (g *Guard) AuthorizesNodes() bool { return g.settings.Authorizer && g.setti
 // identity decides whether a client that has not proved the cluster secret may act as a node.
 func (g *gate) identity(principal string, host netip.Addr, like likeness) protocol.Identity {
 	id := protocol.Identity{Principal: principal}
-	// Where nothing is proved, anybody can pass for this node. The start has warned of that, unless it is on loopback.
+	// A listener that authenticates nobody cannot tell a node from a client. Load has warned about that, unless the
+	// listener is on loopback.
 	if !g.Proves {
 		like = sameUser
 	}
@@ -38,7 +39,8 @@ func (g *gate) identity(principal string, host netip.Addr, like likeness) protoc
 		id.MayReplicate = true
 		id.CheckNodeRights = func() error {
 			image := g.opts.Image()
-			// A blank image makes any cluster look open, and an application may share a node's host.
+			// A matching host counts only once the ACLs are known. Without metadata the cluster seems to have no ACLs,
+			// and an application may run on a node's host.
 			resembles := like == sameUser || like == nodesHost && !image.Blank()
 			return g.ACLs.CheckNode(image, principal, host, resembles)
 		}
@@ -53,7 +55,7 @@ func (g *gate) servesNodes() bool {
 	return g.name == g.settings.QuorumListener || g.name == g.opts.Config.InterBrokerListener
 }
 
-// likenessOf judges a client's certificate, which maps to the given user.
+// likenessOf returns how much a client's certificate, which maps to the given user, resembles a node's.
 func (g *gate) likenessOf(user string, certificate *x509.Certificate) likeness {
 	validFor := func(addr string) bool {
 		host, _, _ := net.SplitHostPort(addr)

@@ -15,21 +15,22 @@ import (
 	"github.com/kserve-broker/kserve/security/sasl"
 )
 
-// A link of the quorum that needs a login starts with one. Each of its frames is a mark, a uint16
-// length and that many bytes. The dialler names the mechanism and sends tokens; the voter answers
-// each token. A login holds for the life of its link.
+// If a link of the quorum needs a login, the login comes first. Each of its frames is a mark byte, a uint16 length and
+// that many bytes. The dialler names the mechanism and then sends tokens, and the voter answers each token. A login
+// holds for the life of its link.
 const (
 	markMechanism = 0x80 + iota // beyond the quorum's own kinds of frame
 	markToken
 	markRefusal // with the reason
 )
 
-// linkLoginTimeout frees the place that a silent stranger takes.
+// linkLoginTimeout keeps a peer that sends nothing from holding one of the voter's connections.
 const linkLoginTimeout = 5 * time.Second
 
-// AdmitNode takes a connection to this voter through TLS and the login. It returns nil, and logs
-// why, unless the other end may act as a node. With an authorizer, that holds only while standing returns nil.
-func (g *Guard) AdmitNode(ctx context.Context, socket net.Conn) (_ net.Conn, standing func() error) {
+// AdmitNode runs the TLS handshake and the login on a connection to this voter. If the other end may not act as a
+// node, it logs why and returns nil. If ACLs decide who is a node, it also returns checkRights, which the caller must
+// repeat because ACLs change.
+func (g *Guard) AdmitNode(ctx context.Context, socket net.Conn) (_ net.Conn, checkRights func() error) {
 	ctx, cancel := context.WithTimeout(ctx, linkLoginTimeout)
 	defer cancel()
 	gt := g.gates[g.settings.QuorumListener]
@@ -46,7 +47,7 @@ func (g *Guard) AdmitNode(ctx context.Context, socket net.Conn) (_ net.Conn, sta
 		err = fmt.Errorf("%q is not known as a node: list it in super.users, or give every node the same cluster.secret", c.Principal)
 	}
 	if err != nil {
-		if !isEOF(err) && !errors.Is(ctx.Err(), context.Canceled) {
+		if !errors.Is(err, io.EOF) && !errors.Is(ctx.Err(), context.Canceled) {
 			g.warnings.Warn(c.Host.String(), "refusing a link of the metadata quorum", slog.String("remote", c.Remote.String()), slog.String("cause", err.Error()))
 		}
 		return nil, nil
@@ -74,7 +75,7 @@ func (g *gate) checkLinkLogin(ctx context.Context, stream net.Conn, c *protocol.
 		}
 		answer, grant, err := exchange.Step(ctx, c, token)
 		if refused, ok := errors.AsType[*protocol.LoginError](err); ok {
-			_ = writeMarked(stream, markRefusal, []byte(refused.Message)) // likewise
+			_ = writeMarked(stream, markRefusal, []byte(refused.Message)) // the link ends either way
 		}
 		if err == nil {
 			err = writeMarked(stream, markToken, answer)
@@ -140,5 +141,3 @@ func readMarked(r io.Reader, want byte) ([]byte, error) {
 	}
 	return body, nil
 }
-
-func isEOF(err error) bool { return errors.Is(err, io.EOF) }

@@ -17,7 +17,7 @@ import (
 //	dialler: its nonce                 listener: its nonce
 //	dialler: its proof over both       listener: its proof over both
 //
-// The dialler proves first, so a stranger who dials learns nothing.
+// The dialler proves first, so a stranger who dials gets no proof from which to guess the secret.
 const nodeMechanism = "KSERVE-NODE"
 
 const (
@@ -29,8 +29,8 @@ const (
 
 var errOtherSecret = errors.New("the other node has another cluster.secret: give every node the same")
 
-// hearsSecret reports whether the secret can be proved here. That is only where nodes dial: one that
-// is derived from passwords is good enough for loopback, but not for the clients' other listeners.
+// hearsSecret reports whether a peer may prove the cluster secret on this listener. Only the listeners that nodes dial
+// allow it, because a secret that was derived from users' passwords is too weak to expose on the clients' listeners.
 func (g *gate) hearsSecret() bool {
 	return g.settings.Secret != "" && g.servesNodes()
 }

@@ -25,7 +25,8 @@ func settlePeers(d *config.Draft) error {
 		s.Secret = rand.Text() // all nodes are in this process
 		return nil
 	case s.QuorumListener == "" && len(d.UserSettings()) > 0 && d.VotersOnLoopback() && !d.ExposesReplication():
-		// Enough for trying several processes on one machine, though whoever knows every password can tell it.
+		// This secret is enough to try several processes on one machine, although anybody who knows every password can
+		// compute it.
 		for _, name := range d.UserSettings() {
 			s.Secret += fmt.Sprintf("%q%q", name, strings.TrimSpace(d.Given[name].Text))
 		}
@@ -33,7 +34,8 @@ func settlePeers(d *config.Draft) error {
 		return nil
 	}
 
-	// A voter that takes links without TLS or a login may have no security settings, and then has checked nothing itself.
+	// If the quorum's listener has neither TLS nor SASL, the voters may have no security settings at all. They then
+	// have not checked their own addresses, so this node checks them.
 	plain := s.Protocols[s.QuorumListener] == config.Protocol{}
 	exposed := d.ExposesQuorum() || plain && !d.VotersOnLoopback()
 	s.ReliesOnLoopback = plain && !d.MappedToPlaintext(s.QuorumListener)

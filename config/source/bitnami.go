@@ -116,8 +116,8 @@ func exists(path string) bool {
 	return !errors.Is(err, os.ErrNotExist)
 }
 
-// mountedKeys returns the settings for the stores in Bitnami's certs directory. That image requires
-// client certificates unless it is told otherwise, and reads no variables if server.properties is mounted.
+// mountedKeys returns the settings for the stores in Bitnami's certs directory. Like that image, it requires client
+// certificates by default, and does nothing if a server.properties is mounted.
 func (e Environment) mountedKeys() (values []Value, err error) {
 	files := map[string]string{keystore + "location": "kafka.keystore.jks", truststore + "location": "kafka.truststore.jks"}
 	if e.usesPEM() {

@@ -84,8 +84,7 @@ func (e Environment) Get(variable string) string { return e.variables[variable] 
 // Read returns the variables' settings in two parts: defaults, which every other source overrides, and values,
 // which override a properties file. It first reads the files that the variables ending in _FILE name.
 func (e Environment) Read() (defaults, values []Value, err error) {
-	err = e.readFiles()
-	if err != nil {
+	if err := e.readFiles(); err != nil {
 		return nil, nil, err
 	}
 	defaults, err = e.bitnamiDefaults()
@@ -162,17 +161,15 @@ func (e Environment) users() (values []Value, err error) {
 
 // Topics returns the entries of KAFKA_CREATE_TOPICS, each NAME:PARTITIONS:REPLICAS[:POLICY].
 func (e Environment) Topics() []string {
-	entries := SplitAt(e.variables[createTopics], cmp.Or(e.variables[createTopics+"_SEPARATOR"], ","))
-	return slices.DeleteFunc(entries, func(entry string) bool { return entry == "" })
+	return NonEmpty(SplitAt(e.variables[createTopics], cmp.Or(e.variables[createTopics+"_SEPARATOR"], ",")))
 }
 
 // JAASFile returns the path of the JAAS file that KAFKA_OPTS names, or "".
-func (e Environment) JAASFile() string {
-	files := jaasFileIn(e.variables["KAFKA_OPTS"])
-	if len(files) == 0 {
-		return ""
+func (e Environment) JAASFile() (path string) {
+	for _, v := range jaasFileIn(e.variables["KAFKA_OPTS"]) {
+		path = v.Text // the last one wins
 	}
-	return files[len(files)-1].Text
+	return path
 }
 
 // jaasFileIn picks out of a JVM's options the one that matters here.

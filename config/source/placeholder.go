@@ -15,8 +15,8 @@ type placeholder struct {
 	provider, path, key string // all empty if it has no colon
 }
 
-// placeholdersIn finds each ${ that a } follows. One that is never closed counts too if it starts as a
-// provider's does, because a forgotten brace must not turn it into a password.
+// placeholdersIn finds each ${...}. An unclosed ${ counts too if NAME: follows it, because a placeholder with a
+// forgotten brace must not become a password.
 func placeholdersIn(value string) iter.Seq[placeholder] {
 	return func(yield func(placeholder) bool) {
 		for at := 0; ; {
@@ -69,7 +69,8 @@ func (ps Providers) CanFill(value string) bool {
 	return ps.named(firstPlaceholder(value).provider) != nil
 }
 
-// RefusePlaceholder is for a password that no provider fills in. The error lacks a subject.
+// RefusePlaceholder refuses a placeholder or an unexpanded reference in a password that does not pass through config
+// providers. The error lacks a subject.
 func RefusePlaceholder(password string) error {
 	if HasPlaceholder(password) {
 		return fmt.Errorf("has a ${...}, which is not filled in here: give the user as %sNAME, with a config provider", userPrefix)
@@ -95,8 +96,9 @@ func (p placeholder) checkForm() error {
 var errNoProvider = fmt.Errorf("has a ${...} that no config provider fills in: write ${PROVIDER:PATH:KEY} or ${PROVIDER:VARIABLE}, "+
 	"and name PROVIDER in %s where the broker is started; a value that really holds ${ must itself come from a provider", configProviders)
 
-// FillAll is [Providers.Fill] that refuses a ${...} which names none of the providers. Taken as it stands,
-// it would be a password that is known to everybody who has seen the settings.
+// FillAll is [Providers.Fill], but refuses a ${...} that names none of the providers. If such a text stayed, it could
+// become a password that everybody knows who has seen the settings. A ${group} in principal rules is the one
+// exception.
 func (ps Providers) FillAll(setting, value string, files FileCache) (string, error) {
 	for p := range placeholdersIn(value) {
 		namesGroup := strings.HasSuffix(setting, "ssl.principal.mapping.rules") && IsWord(strings.Trim(p.text, "${}"), "_")
@@ -128,7 +130,7 @@ func (ps Providers) fill(value string, files FileCache) (string, error) {
 		case err != nil:
 			return "", fmt.Errorf("cannot be filled in at %s: %w", Quote(p.text), err)
 		case strings.TrimSpace(text) == "":
-			// Empty switches many a protection off.
+			// An empty value would switch many protections off.
 			return "", fmt.Errorf("cannot be filled in at %s: the value there is empty: give it one", Quote(p.text))
 		case filled.Len()+len(text) > maxFileBytes:
 			return "", fmt.Errorf("has more than %d bytes once it is filled in: shorten it", maxFileBytes)

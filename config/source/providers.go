@@ -61,10 +61,7 @@ func NewProviders(values []Value) (Providers, error) {
 		}
 	}
 	ps := Providers{map[string]*provider{}}
-	for _, name := range SplitList(given[configProviders].Text) {
-		if name == "" {
-			continue
-		}
+	for _, name := range NonEmpty(SplitList(given[configProviders].Text)) {
 		prefix := configProviders + "." + Dotted(name)
 		p := &provider{name: name, class: given[prefix+providerClass].Text}
 		limit, limited := given[prefix+p.limit()]
@@ -78,8 +75,8 @@ func NewProviders(values []Value) (Providers, error) {
 	return ps, nil
 }
 
-// CheckSetting refuses a provider's setting, one of all, that no provider reads. It may be a misspelt limit, without
-// which a provider reads anything.
+// CheckSetting refuses a name under config.providers that no provider reads, given all of the node's values. It may be
+// a misspelt limit, and a provider without its limit can read anything.
 func (ps Providers) CheckSetting(v Value, all map[string]Value) error {
 	name := Dotted(v.Name)
 	if name == configProviders || strings.HasSuffix(name, providerClass) {
@@ -105,7 +102,7 @@ func (p *provider) isBuiltIn() bool {
 	return p.class == fileProvider || p.class == directoryProvider || p.class == envVarProvider
 }
 
-// limit returns how the name ends of the setting that limits what the provider may read.
+// limit returns the suffix of the setting that limits what the provider may read.
 func (p *provider) limit() string {
 	if p.class == envVarProvider {
 		return allowlistPattern
@@ -139,7 +136,8 @@ func (p *provider) setLimit(text string) error {
 	return nil
 }
 
-// FileCache holds the files that were read, by real path, so that many keys cost one reading.
+// FileCache holds the properties files that providers have read, by real path, so that a file with many keys is read
+// once.
 type FileCache map[string]map[string]string
 
 // get returns what a placeholder stands for. An error holds nothing that was read.
@@ -184,7 +182,7 @@ func (p *provider) wholeFile(directory, name string) (string, error) {
 	if err != nil {
 		return "", unreadable(err)
 	}
-	// The line's end that echo adds would break a JAAS entry.
+	// The line end that echo adds would break a JAAS entry.
 	return strings.TrimRight(text, "\r\n"), nil
 }
 
@@ -210,12 +208,13 @@ func (p *provider) property(file, key string, files FileCache) (string, error) {
 	return value, nil
 }
 
-// locate returns the real path of a file that the provider may read. Links are followed, as a
-// Kubernetes volume is made of them, and where they end is what counts.
+// locate returns the real path of a file that the provider may read. It follows links, because a Kubernetes volume is
+// made of them. The link's target must be within the allowed paths.
 func (p *provider) locate(path string) (string, error) {
 	target, err := realPath(path)
 	if p.paths != nil && (err != nil || !slices.ContainsFunc(p.paths, func(allowed string) bool { return isWithin(target, allowed) })) {
-		// Both have one answer, which therefore tells nothing of what lies outside.
+		// A missing file and a forbidden one get the same answer, so that nobody learns which files exist outside the
+		// allowed paths.
 		return "", fmt.Errorf("there is no such file within %s: name one that is, and that no link leads out of", p.setting(allowedPaths))
 	}
 	if err != nil {

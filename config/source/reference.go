@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// ErrReference quotes nothing, since the value may be the real password after all.
+// ErrReference is the error for a secret that [IsReference]. It lacks a subject, and quotes nothing, since the value
+// may be the real password after all.
 var ErrReference = errors.New("is a reference such as $(NAME), $NAME or {{ name }} that nothing has expanded, and would be a secret " +
 	"that everybody knows: define it where the value is written, or give the secret itself; " +
 	"one that really has this form must come from a config provider")
@@ -26,7 +27,8 @@ func IsReference(value string) bool {
 	return within("$(", ")") != "" || within("{{", "}}") != "" || isVariableName(within("$", "")) || isVariableName(within("%", "%"))
 }
 
-// isVariableName tells CLUSTER_SECRET and password from the rest of a password such as $ecret1 or $K7Q2.
+// isVariableName reports whether the text after a $ looks like a variable's name, as CLUSTER_SECRET and password do,
+// and not like the rest of a password such as $ecret1 or $K7Q2.
 func isVariableName(name string) bool {
 	if !IsWord(name, "_") || name[0] >= '0' && name[0] <= '9' {
 		return false

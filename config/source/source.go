@@ -7,6 +7,7 @@
 package source
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -46,6 +47,11 @@ func SplitAt(text, separator string) []string {
 		items[i] = strings.TrimSpace(items[i])
 	}
 	return items
+}
+
+// NonEmpty drops the empty items of a list, in place.
+func NonEmpty(items []string) []string {
+	return slices.DeleteFunc(items, func(item string) bool { return item == "" })
 }
 
 // IsWord reports whether s is made of ASCII letters, digits and the given punctuation.

@@ -44,7 +44,7 @@ func (a *Authorizer) For(image *metadata.Image, c *protocol.Call) Rights {
 	return Rights{a, image.ACLs, c, !a.on || c.Node || slices.Contains(a.superUsers, c.Principal)}
 }
 
-// Unbound reports whether no ACL binds the caller, so that nothing needs to be looked up for a check.
+// Unbound reports whether ACLs do not apply to the caller, so that every check would succeed.
 func (r Rights) Unbound() bool { return r.unbound }
 
 // May reports whether an operation is allowed, and logs a refusal.
@@ -52,7 +52,7 @@ func (r Rights) May(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string
 	return r.unbound || r.check(op, kind, name, true)
 }
 
-// Sees is May for narrowing a listing, where a refusal is not worth a log line.
+// Sees is May without the log line. It is for filtering a listing, where a denial is no error.
 func (r Rights) Sees(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
 	return r.unbound || r.check(op, kind, name, false)
 }
@@ -62,7 +62,7 @@ func (r Rights) MayCluster(op kmsg.ACLOperation) bool {
 	return r.May(op, kmsg.ACLResourceTypeCluster, metadata.ClusterResource)
 }
 
-// SeesCluster is Sees for the cluster, where a right on it would only spare other checks.
+// SeesCluster is Sees for the cluster. It is for a right on the cluster that only replaces checks of single resources.
 func (r Rights) SeesCluster(op kmsg.ACLOperation) bool {
 	return r.Sees(op, kmsg.ACLResourceTypeCluster, metadata.ClusterResource)
 }
@@ -82,8 +82,8 @@ func (r Rights) check(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name stri
 	return false
 }
 
-// MayReplicate reports whether the caller may act as a follower or a coordinator, and logs a
-// refusal. Where nodes can be told from clients, that holds without an authorizer too.
+// MayReplicate reports whether the caller may act as a follower or a coordinator, and logs a denial. If the listener
+// can tell nodes from clients, clients are denied even without an authorizer.
 func (r Rights) MayReplicate() bool {
 	var err error
 	switch {
@@ -151,7 +151,7 @@ type verdict int8
 
 const (
 	unguarded   verdict = iota // the resource has no ACL, for anybody
-	unmentioned                // it has some, but none for this
+	unmentioned                // the resource has ACLs, but none for this principal, host and operation
 	allowed
 	denied
 )
@@ -169,7 +169,7 @@ func judge(acls metadata.ACLs, principal string, host netip.Addr, op kmsg.ACLOpe
 					if grants(rule.Operation, op) {
 						v = allowed
 					}
-				case rule.Operation == op || rule.Operation == kmsg.ACLOperationAll: // a denial implies nothing
+				case rule.Operation == op || rule.Operation == kmsg.ACLOperationAll: // unlike an allowance, a denial covers no other operation
 					return denied
 				}
 			}

@@ -25,7 +25,7 @@ import (
 // CAFile is the file in [Auto]'s directory that clients are to trust.
 const CAFile = "ca.pem"
 
-// Each of these holds a key with its certificate, so that no crash can part the two.
+// Each of these files holds a key together with its certificate, so that a crash cannot leave one without the other.
 const (
 	caKeyFile  = "ca-key.pem"
 	serverFile = "server.pem"
@@ -36,7 +36,8 @@ const (
 	caLife = 20 * 365 * day
 	// serverLife is within the 825 days that Apple's systems accept.
 	serverLife = 820 * day
-	// renewBefore is the least time left at a start, and so how long a process can surely run.
+	// renewBefore is the validity that a certificate must have left at a start. A process can therefore run for at
+	// least that long.
 	renewBefore = 365 * day
 	// backdate allows for a client whose clock is behind.
 	backdate = day

@@ -1,8 +1,8 @@
 // Package certs gives a listener its keys and the certificates that it trusts.
 //
-// It reads PEM, PKCS12 and JKS, and tells them apart by content. Renewal needs no goroutine: a
-// handshake looks whether settings or files have changed, and a store whose renewal cannot be
-// loaded stays in use as it was. Connections that are already open are not judged again.
+// It reads PEM, PKCS12 and JKS, and tells them apart by content. Renewal needs no goroutine: a handshake checks
+// whether the settings or files have changed. If a renewed store cannot be loaded, its previous contents stay in use.
+// Connections that are already open are not checked again.
 //
 // It is part of the broker's insides and may change in any release.
 package certs
@@ -73,6 +73,7 @@ func (s *Source) Reload() {
 	s.look()
 }
 
+// look reads the settings and files again. The caller holds mu.
 func (s *Source) look() {
 	s.lookedAt = time.Now()
 	s.renew()
@@ -90,7 +91,8 @@ func (s *Source) fresh() *material {
 	return s.current.Load()
 }
 
-// renew compares contents, since sizes and times miss a quick rewrite and a swapped link.
+// renew loads the settings and files if they have changed. It compares their contents, because sizes and times would
+// miss a quick rewrite and a swapped link.
 func (s *Source) renew() {
 	in := read(s.settings())
 	if in == s.seen {

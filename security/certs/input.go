@@ -48,7 +48,7 @@ func readStore(store config.Store) contents {
 	return contents{failure: fmt.Sprintf("cannot be read: %v; check the path, and that kserve's user may read it", err)}
 }
 
-// readFile goes past vfs, which is for a node's own files and opens them for writing.
+// readFile reads a store's bytes, which may be binary. It does not use vfs, which is for a node's own files.
 func readFile(path string) ([]byte, error) {
 	// Opening a pipe would wait for its writer.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {

@@ -69,8 +69,9 @@ func (jksFormat) trusted(data []byte, password string) ([]*x509.Certificate, err
 	return parseCertificates(encoded)
 }
 
-// openJKS reads a store. Its password only goes into a checksum at the end, which Java skips when
-// given none. The library insists on it, so it is checked here and the library gets one for no password.
+// openJKS reads a store. The store's password only goes into a checksum at the end, which Java skips if it is given no
+// password. The library always checks it. So openJKS checks the password itself, and hands the library a copy with the
+// checksum for an empty password.
 func openJKS(data []byte, password string) (keystore.KeyStore, error) {
 	store := keystore.New(keystore.WithOrderedAliases(), keystore.WithCaseExactAliases())
 	if !isWholeJKS(data) {
@@ -86,8 +87,8 @@ func openJKS(data []byte, password string) (keystore.KeyStore, error) {
 	return store, nil
 }
 
-// isWholeJKS checks the counts and lengths in a store. The library allocates whatever they say,
-// and running out of memory is no panic that can be survived.
+// isWholeJKS checks the counts and lengths in a store. The library allocates whatever they say, and recover cannot
+// catch running out of memory.
 func isWholeJKS(data []byte) bool {
 	const version, keyTag, dateBytes = 2, 1, 8
 	in := cryptobyte.String(data)

@@ -15,7 +15,8 @@ import (
 type material struct {
 	own     tls.Certificate // empty on a node that only dials, and has no key
 	ownUser string
-	// ownIsReplaced says that the settings name another key than own, which could not be loaded.
+	// ownIsReplaced says that the settings now name another key, and that own is still in use only because that key
+	// could not be loaded.
 	ownIsReplaced bool
 	trusted       *x509.CertPool // nil without a trust store
 	// distrust, unless nil, is why no certificate is trusted but the listener's own.
@@ -30,8 +31,8 @@ type material struct {
 	server *tls.Config
 }
 
-// load returns usable material even with an error. A part that fails holds up no other part, and is taken from the last
-// material only where that admits nobody whom the settings keep out.
+// load returns usable material even with an error. Each part is loaded independently. A part that fails is taken from
+// the last material, unless that could admit somebody whom the new settings keep out.
 func load(in input, last *material) (*material, error) {
 	m := &material{verifyHost: in.VerifyHost}
 	err := cmp.Or(m.loadCiphers(in, last), m.loadRules(in, last), m.loadKey(in, last), m.loadTrust(in, last))
@@ -90,7 +91,8 @@ func (m *material) loadTrust(in input, last *material) error {
 		return nil
 	}
 	err = storeError(in.Trust, err)
-	// A store that is being renewed is incomplete for a moment. Any other may have been replaced because it trusts too many.
+	// The same store may be unreadable for a moment while it is renewed, so its last contents stay. If the settings
+	// name another store, the last one may have been replaced for trusting too many, so nobody is trusted.
 	if in.Trust.Identity() == last.trustStore {
 		m.trusted, m.trustStore = last.trusted, last.trustStore
 	} else {
@@ -148,8 +150,8 @@ func (m *material) newConfig() *tls.Config {
 	return &tls.Config{MinVersion: m.ciphers.MinVersion, MaxVersion: m.ciphers.MaxVersion, CipherSuites: m.ciphers.Suites}
 }
 
-// isOwn reports whether a peer shows this listener's own certificate. If the handshake then ends
-// well, it holds the same private key, as the brokers of one process do, and no CA could say more.
+// isOwn reports whether a peer shows this listener's own certificate. Such a peer needs no CA: the handshake proves
+// that it holds the same private key, as the brokers of one process do.
 func (m *material) isOwn(leaf *x509.Certificate) bool {
 	return m.own.Leaf != nil && !m.ownIsReplaced && m.own.Leaf.Equal(leaf)
 }

@@ -62,8 +62,8 @@ func openOldKey(der []byte, password string) (crypto.PrivateKey, error) {
 	}
 }
 
-// openSafe returns what one safe holds. The library wants two, under a MAC (RFC 9579), which
-// protects nothing here.
+// openSafe decrypts one safe and returns what it holds. The library wants a store of two safes under a MAC (RFC 9579),
+// so this builds one. That MAC protects nothing.
 func openSafe(safe []byte, password string) ([]*pem.Block, error) {
 	const salt, rounds = "repacked", 1
 	safes := sequence(safe, plainContent(sequence()))

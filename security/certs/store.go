@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// The errors of this package's formats are predicates: storeError supplies the subject.
+// The errors of this package's formats lack a subject. storeError puts the store's name before them.
 var (
 	errFormat = errors.New("is not PEM, PKCS12 or JKS: name a file in one of these formats")
 	errNoKey  = errors.New("holds no private key: a key store needs the key and its certificate together")
@@ -26,7 +26,8 @@ type format interface {
 	trusted(data []byte, password string) ([]*x509.Certificate, error)
 }
 
-// format goes by content, as Java opens a PKCS12 file under the default type JKS.
+// format tells a store's format by its content and ignores the configured type, because Java too opens a PKCS12 file
+// under the default type JKS.
 func (c contents) format() (format, error) {
 	switch {
 	case c.failure != "":

@@ -9,7 +9,8 @@ import (
 	"strings"
 )
 
-// userOf never returns an empty name, which would pass for a client without a certificate.
+// userOf returns the user name that the rules give a certificate. An empty name is an error, because it would be taken
+// for a client without a certificate.
 func userOf(c *x509.Certificate, rules principalRules) (string, error) {
 	subject := subjectOf(c)
 	name, _ := rules.apply(subject)

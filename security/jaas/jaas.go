@@ -42,7 +42,7 @@ func ParseFile(content string) (map[string]string, error) {
 	for s.more() {
 		name, ok := s.word()
 		if !ok || !s.take("{") {
-			return nil, s.expected("the start of a section, such as KafkaServer {")
+			return nil, s.expected("the start of a section, such as KafkaServer {, or of a comment, which is //,")
 		}
 		start := s.at
 		if _, err := s.entries(); err != nil {

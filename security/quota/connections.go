@@ -18,7 +18,7 @@ type Connections struct {
 	window config.QuotaWindow
 
 	mu sync.Mutex
-	// The limits are those of the image seen.
+	// seen is the image from which limits and addressRates were computed.
 	seen   *metadata.Image
 	limits config.ConnectionLimits
 	// addressRates holds connection_creation_rate, with the default under the zero address.
@@ -27,7 +27,8 @@ type Connections struct {
 	created      ledger[origin]
 }
 
-// origin is a set of connections: those of a listener, those from an address, or with neither all.
+// origin is a set of connections: those of one listener, those from one address or, if both fields are zero, all of
+// the broker's.
 type origin struct {
 	listener string
 	host     netip.Addr
@@ -40,14 +41,14 @@ type gate struct {
 	openName, rateName string
 }
 
-// NewConnections returns a count of none. Image returns the metadata that holds the limits now.
+// NewConnections returns a Connections with none open. image returns the newest metadata, which holds the limits.
 func NewConnections(cfg *config.Node, image func() *metadata.Image) *Connections {
 	return &Connections{cfg: cfg, image: image, window: cfg.QuotaWindow(), open: map[origin]int{}, created: newLedger[origin]()}
 }
 
-// Admit counts a new connection, which is to wait for delay before it is served, until release is
-// called. An error says which limit refuses it, and how to raise that. A refused connection counts
-// against nothing, so that one address cannot use up the rate of the others.
+// Admit counts a new connection until release is called. The caller waits for delay before it serves the connection.
+// An error says which limit refuses the connection, and how to raise it. A refused connection is not counted, so that
+// one address cannot use up the rate of the others.
 func (c *Connections) Admit(listener string, host netip.Addr) (delay time.Duration, release func(), err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -76,11 +77,11 @@ func (c *Connections) Admit(listener string, host netip.Addr) (delay time.Durati
 }
 
 func (c *Connections) withOneMore(g gate, now time.Time) (slot uint64, b bucket) {
-	crowd := g.origin
+	overflow := g.origin
 	if _, own := c.addressRates[g.host]; g.host.IsValid() && !own {
-		crowd.host = netip.IPv6Unspecified()
+		overflow.host = netip.IPv6Unspecified()
 	}
-	slot = c.created.slot(g.origin, crowd, now)
+	slot = c.created.slot(g.origin, overflow, now)
 	return slot, c.created.buckets[slot].at(float64(max(g.PerSecond, 1)), c.window.Burst, now).plus(1)
 }
 
@@ -95,7 +96,7 @@ func (c *Connections) release(gates []gate) {
 	}
 }
 
-// gates lists what a connection has to pass.
+// gates lists the limits that apply to a connection.
 func (c *Connections) gates(listener string, host netip.Addr) []gate {
 	const open, rate = "max.connections", "max.connection.creation.rate"
 	all := c.limits.Broker

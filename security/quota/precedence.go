@@ -8,7 +8,8 @@ import (
 
 // Allowance is one quota as it applies to one client.
 type Allowance struct {
-	// account is the same for all clients that share the rate; source is what the quota was set for.
+	// account is the same for all clients that share the rate. source is the entity that the quota was set for, which
+	// may be a default.
 	account, source account
 	rate            float64
 }

@@ -1,5 +1,5 @@
-// Package quota limits what clients take: bytes by user and client id, and connections. It only
-// keeps count and says how long to wait; the waiting is left to its callers.
+// Package quota limits clients' byte rates, by user and client id, and their connections. It only keeps count and says
+// how long to wait. Its callers do the waiting.
 //
 // It is part of the broker's insides and may change in any release.
 package quota
@@ -18,8 +18,8 @@ const (
 	// MaxHold is the longest that a request which expects an answer waits for its quota. It is well
 	// below the time after which clients give up and send the request again.
 	MaxHold = 5 * time.Second
-	// maxThrottle bounds how long a connection goes unread, and so outlasts its client or its quota.
-	// What is owed beyond that is not forgiven.
+	// maxThrottle bounds how long a connection goes unread, and therefore how long it can outlive its client or its
+	// quota. A debt beyond that time stays on the account.
 	maxThrottle = 5 * time.Minute
 	// Produces that wait keep their frames, so they may take only a part of the budget for requests.
 	// Each counts as at least leastHeldBytes, which also bounds their number.
@@ -30,24 +30,24 @@ const (
 
 // Meter measures the clients of one broker against their quotas. It is safe for concurrent use.
 //
-// As in Kafka, a request is served first, and its connection then sits out what its account owes.
-// That alone would not hold a producer which takes a new connection for each request. So a
-// connection that has sat out a throttle gets a pass for its next write, and the writes that come
-// without one are paced among themselves before they are appended. That pacing has limits, past
-// which a write goes ahead: it may be the first of a producer that has done nothing wrong. Only
-// while the account owes for deserters, who left during a throttle, is such a write refused.
+// As in Kafka, a request is served first, and its connection is then throttled for as long as its account owes. That
+// alone would not limit a producer that opens a new connection for each request. So a connection that has waited out
+// its throttle gets a pass for its next write. Writes without a pass are paced against the same rate before they are
+// appended. This pacing has limits, and a write beyond them normally goes ahead, because it may be the first of a
+// well-behaved producer. Such a write is refused only while the account owes for connections that closed during their
+// throttle.
 type Meter struct {
 	window config.QuotaWindow
 	room   int
 	logger *slog.Logger
 
 	mu sync.Mutex
-	// spent has all of an account's bytes, unannounced those that were written without a pass,
-	// and deserted those whose throttle was not sat out.
+	// spent counts all of an account's bytes. unannounced counts those that were written without a pass, and deserted
+	// those whose connection closed during the throttle.
 	spent, unannounced, deserted ledger[account]
-	// A pass is valid from its bucket's paid until the ledger forgets it.
+	// A pass becomes valid at the time in its bucket's paid, and stays so until the table forgets it.
 	passes ledger[pass]
-	// promised has the allowances of the reads that are under way.
+	// promised holds the bytes that are reserved for the reads that are under way.
 	promised map[account]int64
 	held     int
 	warned   time.Time
@@ -72,14 +72,15 @@ func NewMeter(cfg *config.Node, logger *slog.Logger) *Meter {
 
 // Turn is when a write may be appended.
 type Turn struct {
-	// Wait comes first, even if the write is refused: that keeps its retries apart.
+	// Wait is how long the caller waits. It does so before a refusal too, which spaces the client's retries.
 	Wait    time.Duration
 	Refused bool
 	held    int
 }
 
-// Queue gives a write its turn, which must be handed to [Meter.Leave] after the wait. A write waits
-// for at most MaxHold, or if patient for the longest throttle, and not at all if too many do already.
+// Queue gives a write its turn, which must be handed to [Meter.Leave] after the wait. The wait is at most MaxHold, or
+// maxThrottle for a patient write, which is one that expects no answer. There is no wait if the waiting writes already
+// hold too much memory.
 func (m *Meter) Queue(s Allowance, connection net.Addr, bytes int, patient bool, now time.Time) Turn {
 	turn, warn := m.queue(s, connection, bytes, patient, now)
 	if warn {
@@ -144,7 +145,8 @@ func (m *Meter) Wrote(s Allowance, connection net.Addr, bytes int, now time.Time
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	owed := m.spend(s, bytes, now)
-	if slot := m.passes.slot(pass{s.account, connection}, pass{}, now); owed > 0 && len(m.passes.buckets) < maxBuckets {
+	slot := m.passes.slot(pass{s.account, connection}, pass{}, now) // also forgets old passes
+	if owed > 0 && len(m.passes.buckets) < maxBuckets {
 		m.passes.buckets[slot] = bucket{paid: now.Add(owed)}
 	}
 	return min(owed, maxThrottle)
@@ -158,9 +160,9 @@ func (m *Meter) Deserted(s Allowance, bytes int, now time.Time) {
 	m.deserted.buckets[slot] = b.plus(bytes)
 }
 
-// Allowance returns how long a read must wait, and how many bytes it should then take at most: what
-// other reads leave of the burst, or else enough for a quarter of a second, which keeps the pace even.
-// The bytes must be handed to [Meter.Settle] when the read is over.
+// Allowance returns how long a read must wait, and reserves the most bytes that it should then take. That is the part
+// of the burst that other reads have left, but at least a quarter of a second's worth, which keeps the pace even. The
+// bytes must be handed to [Meter.Settle] when the read is over.
 func (m *Meter) Allowance(s Allowance, now time.Time) (wait time.Duration, bytes int32) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -172,7 +174,7 @@ func (m *Meter) Allowance(s Allowance, now time.Time) (wait time.Duration, bytes
 	return min(max(over, 0), maxThrottle), bytes
 }
 
-// Settle ends an allowance.
+// Settle releases the bytes that [Meter.Allowance] has reserved.
 func (m *Meter) Settle(s Allowance, bytes int32) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -196,7 +198,7 @@ func (m *Meter) spend(s Allowance, bytes int, now time.Time) (owed time.Duration
 	return max(b.over(m.window.Burst, now), 0)
 }
 
-// open returns a share's bucket as it stands now, and where to put it back.
+// open returns the current state of an allowance's bucket, and the slot in which to store it again.
 func (m *Meter) open(l *ledger[account], s Allowance, now time.Time) (slot uint64, b bucket) {
 	slot = l.slot(s.account, s.source, now)
 	return slot, l.buckets[slot].at(s.rate, m.window.Burst, now)

@@ -11,8 +11,8 @@ import (
 // less is allowed.
 const maxBearerBytes = 128 << 10
 
-// bearerExchange is OAUTHBEARER (RFC 7628). A bad token is not refused at once: it earns a challenge
-// that describes the error, and the refusal follows the client's acknowledgement.
+// bearerExchange is OAUTHBEARER (RFC 7628). A bad token is not refused at once. The server first sends a challenge
+// that describes the error, and fails the login when the client has acknowledged that.
 type bearerExchange struct {
 	validator *validator
 	due       *Refusal

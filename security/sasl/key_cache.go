@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 )
@@ -11,8 +12,8 @@ import (
 // fetchPause is the least time between two fetches, however many unknown keys strangers name.
 const fetchPause = time.Second
 
-// keyCache holds an issuer's keys. The login that finds them old, or lacking its key, reads them
-// again. Meanwhile other logins use the old keys, or wait if theirs is not among them.
+// keyCache holds an issuer's keys. A login that finds the keys too old, or its own key missing, reads them again.
+// Meanwhile other logins use the old keys, or wait if theirs is not among them.
 type keyCache struct {
 	read   func(context.Context) ([]signingKey, error)
 	maxAge time.Duration
@@ -60,7 +61,7 @@ func (c *keyCache) find(ctx context.Context, id string) ([]signingKey, error) {
 }
 
 func (c *keyCache) fetch(ctx context.Context) {
-	// The fetch serves every login, so the one that runs it must not be able to spoil it by leaving.
+	// The fetch serves every login, so it must go on if the client that started it leaves.
 	keys, err := c.read(context.WithoutCancel(ctx))
 	if err != nil {
 		c.logger.Warn("cannot read the keys at sasl.oauthbearer.jwks.endpoint.url; any read earlier stay in use", "error", err)
@@ -75,11 +76,7 @@ func (c *keyCache) fetch(ctx context.Context) {
 	c.fetching = nil
 }
 
-func keysNamed(keys []signingKey, id string) (named []signingKey) {
-	for _, k := range keys {
-		if id == "" || k.id == id {
-			named = append(named, k)
-		}
-	}
-	return named
+// keysNamed returns the keys with an id, or with "" all of them.
+func keysNamed(keys []signingKey, id string) []signingKey {
+	return slices.DeleteFunc(slices.Clone(keys), func(k signingKey) bool { return id != "" && k.id != id })
 }

@@ -1,5 +1,5 @@
-// Package sasl holds the SASL mechanisms, for both ends of a login. It knows nothing of how their
-// tokens travel.
+// Package sasl holds the SASL mechanisms, for both ends of a login, and reads a listener's SASL settings. It knows
+// nothing of how the mechanisms' tokens travel.
 //
 // It is part of the broker's insides and may change in any release.
 package sasl
@@ -70,8 +70,8 @@ type Exchange interface {
 	// Step takes the client's next token and returns the answer. It returns a Session once the
 	// login has succeeded. An error is a [*Refusal], and ends the exchange.
 	Step(ctx context.Context, token []byte) (answer []byte, done *Session, err error)
-	// Abandoned is for when the client leaves before the exchange has ended. It returns the refusal
-	// that the next step would have brought, or nil if none was due.
+	// Abandoned is called if the client leaves before the exchange has ended. It returns the failure that the next
+	// step would have reported, or nil.
 	Abandoned() *Refusal
 }
 

@@ -48,7 +48,7 @@ func (e *scramExchange) refuse(cause string) *Refusal {
 func (e *scramExchange) first(message string) ([]byte, error) {
 	const malformed = "the first SCRAM message is malformed"
 	fields := strings.Split(message, ",")
-	// With y the client could bind the channel, but rightly thinks that the server cannot.
+	// The flag y means that the client supports channel binding and believes that the server does not, which is true.
 	if len(fields) < 4 || fields[0] != "n" && fields[0] != "y" {
 		return nil, e.refuse(malformed)
 	}

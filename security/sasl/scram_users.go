@@ -22,8 +22,8 @@ type scramUsers struct {
 	scram  metadata.Scram
 	static map[string]func() []metadata.Credential // each derives its result once, when first needed
 	stored func() metadata.Credentials
-	// saltKey gives each name without a stored credential a salt that stays the same while the node
-	// runs, so that asking twice does not show who exists.
+	// saltKey derives the salt for every name without a stored credential. That salt stays the same while the node
+	// runs, so a client cannot tell from two attempts whether a user exists.
 	saltKey []byte
 }
 

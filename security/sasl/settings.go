@@ -88,18 +88,17 @@ func (l Listener) jaasOptions(mechanism string) (map[string]string, bool) {
 	return nil, false
 }
 
+// loginModule returns the Java class that a JAAS entry names for a mechanism.
 func loginModule(mechanism string) string {
-	switch mechanism {
-	case config.Plain:
-		return config.KafkaSecurityPackage + "plain.PlainLoginModule"
-	case config.OAuthBearer:
-		return config.KafkaSecurityPackage + "oauthbearer.OAuthBearerLoginModule"
-	default:
-		return config.KafkaSecurityPackage + "scram.ScramLoginModule"
-	}
+	return config.KafkaSecurityPackage + map[string]string{
+		config.Plain:       "plain.PlainLoginModule",
+		config.ScramSHA256: "scram.ScramLoginModule",
+		config.ScramSHA512: "scram.ScramLoginModule",
+		config.OAuthBearer: "oauthbearer.OAuthBearerLoginModule",
+	}[mechanism]
 }
 
-// Login is how a node logs in to the others. It does not let anybody in here.
+// Login is how this node logs in to other nodes. It gives nobody access to this node.
 type Login struct {
 	Mechanism, User string
 	Password        string     // for PLAIN and SCRAM

@@ -12,22 +12,19 @@ import (
 	"github.com/kserve-broker/kserve/security/jaas"
 )
 
+// checker checks one listener's settings, and words its errors with the draft's knowledge of their origins.
+type checker struct {
+	draft *config.Draft
+	Listener
+}
+
 // CheckListener checks the settings of a listener that has SASL, while a node's settings are loaded.
 // It also reads the listener's section of the JAAS file into them.
 func CheckListener(draft *config.Draft, listener string) error {
 	if !draft.Security.Protocols[listener].SASL {
 		return nil
 	}
-	return checker{draft, ListenerOf(&draft.Node, listener)}.check()
-}
-
-// checker checks one listener's settings.
-type checker struct {
-	draft *config.Draft
-	Listener
-}
-
-func (c checker) check() error {
+	c := checker{draft, ListenerOf(&draft.Node, listener)}
 	serves := c.node.Serves(c.name)
 	if err := c.adoptJAASFile(); err != nil {
 		return err
@@ -88,10 +85,10 @@ func (c checker) checkJAAS(mechanism string) error {
 	}
 	for _, e := range entries {
 		known := slices.ContainsFunc(config.Mechanisms(), func(m string) bool { return e.Module == loginModule(m) })
-		// Kerberos can stand beside the others, and checkMechanisms speaks of it.
+		// A Kerberos module may stand beside the others. checkMechanisms warns about it.
 		if !known && !strings.HasSuffix(e.Module, ".Krb5LoginModule") {
 			module := "a login module"
-			if strings.HasSuffix(e.Module, "Module") { // and so is not a stray password
+			if strings.HasSuffix(e.Module, "Module") { // any other word may be a stray password
 				module = source.Quote(e.Module)
 			}
 			return c.draft.Errorf(v.Name, "names %s, which kserve cannot run: for %s, use %s", module, mechanism, loginModule(mechanism))
@@ -111,7 +108,8 @@ func (c checker) checkJAAS(mechanism string) error {
 	return nil
 }
 
-// checkClasses refuses a plugin. Without it, other logins would succeed than the user intends.
+// checkClasses refuses a custom Java class for logins. If kserve ignored the class, logins could succeed that the user
+// means to refuse.
 func (c checker) checkClasses(mechanism string) error {
 	for _, name := range []string{config.ServerHandler, config.ClientHandler, config.LoginHandler, config.LoginClass, config.TokenValidator} {
 		if v := c.value(mechanism, name); v.Text != "" && !strings.HasPrefix(v.Text, config.KafkaSecurityPackage) {
@@ -124,11 +122,11 @@ func (c checker) checkClasses(mechanism string) error {
 func (c checker) checkMechanisms() error {
 	offered := strings.Join(config.Mechanisms(), ", ")
 	listed, enabled := c.value("", config.EnabledMechanisms), c.mechanisms()
+	if !listed.Given && len(enabled) == 0 {
+		return c.draft.Errorf(listed.Name, "leaves listener %s without a mechanism, as kserve has no Kerberos: "+
+			"add --user NAME:PASSWORD, or list some of %s", c.name, offered)
+	}
 	if !listed.Given {
-		if len(enabled) == 0 {
-			return c.draft.Errorf(listed.Name, "leaves listener %s without a mechanism, as kserve has no Kerberos: "+
-				"add --user NAME:PASSWORD, or list some of %s", c.name, offered)
-		}
 		return nil
 	}
 	for _, item := range listed.Items {

@@ -30,7 +30,7 @@ func newValidator(o Options) (*validator, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A file can be judged now. An endpoint may well start after the broker.
+	// A file is checked at the start. An endpoint is not, because it may start after the broker.
 	if source.isFile() {
 		if _, err := source.read(context.Background()); err != nil {
 			return nil, fmt.Errorf("sasl.oauthbearer.jwks.endpoint.url: %w", err)
@@ -39,8 +39,8 @@ func newValidator(o Options) (*validator, error) {
 	return &validator{rules, &keyCache{read: source.read, maxAge: rules.Refresh, logger: o.Logger}}, nil
 }
 
-// validate returns the session that a token earns. With an error, which quotes no part that could
-// be used to log in, the session holds the name that the token claims.
+// validate returns the session that a valid token gives. With an error, the session holds only the name that the token
+// claims, for the log. An error quotes nothing that could be used to log in.
 func (v *validator) validate(ctx context.Context, text string) (Session, error) {
 	claims := jwt.MapClaims{}
 	parser := jwt.NewParser(jwt.WithPaddingAllowed())

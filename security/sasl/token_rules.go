@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // TokenRules says which OAUTHBEARER tokens a listener takes.
@@ -47,7 +48,7 @@ func (l Listener) tokens() TokenRules {
 			SubjectClaim: subject,
 			ClockSkew:    time.Duration(l.bearerValue(config.TokenClockSkew).Number) * time.Second,
 			Refresh:      l.bearerValue(config.JWKSRefresh).Millis,
-			Audiences:    slices.DeleteFunc(l.bearerValue(config.ExpectedAudience).Items, func(audience string) bool { return audience == "" }),
+			Audiences:    source.NonEmpty(l.bearerValue(config.ExpectedAudience).Items),
 			Issuer:       l.bearerValue(config.ExpectedIssuer).Text,
 		}
 	}

@@ -9,15 +9,15 @@ import (
 // bucket measures use against a rate. The zero value has its whole burst left.
 type bucket struct {
 	rate float64 // units per second
-	// paid is when all that was spent will have been earned.
+	// paid is the time at which the rate will have covered all that was spent.
 	paid time.Time
 }
 
 // maxDebt keeps a tiny rate from overflowing a Duration.
 const maxDebt = 100 * 365 * 24 * time.Hour
 
-// at returns the bucket as it stands under a rate. A new rate forgives what is owed beyond the
-// burst, so that raising a quota acts at once.
+// at returns the bucket's state at a time and under a rate. If the rate has changed, the debt beyond the burst is
+// dropped, so that raising a quota acts at once.
 func (b bucket) at(rate float64, burst time.Duration, now time.Time) bucket {
 	switch {
 	case b.paid.Before(now):
@@ -35,7 +35,8 @@ func (b bucket) plus(n int) bucket {
 	return b
 }
 
-// over returns how long it takes to be within the burst again; if negative, how much of it is left.
+// over returns how long it takes until the bucket is within its burst again. A negative result is the part of the
+// burst that is left.
 func (b bucket) over(burst time.Duration, now time.Time) time.Duration {
 	return b.paid.Sub(now) - burst
 }
@@ -43,12 +44,12 @@ func (b bucket) over(burst time.Duration, now time.Time) time.Duration {
 const (
 	// maxBuckets holds a ledger to some 8 MiB.
 	maxBuckets = 100_000
-	// A bucket is forgotten once it has been paid for keepFor, which is looked for every sweepEvery.
+	// Every sweepEvery, the buckets that have had no debt for keepFor are forgotten.
 	keepFor, sweepEvery = time.Minute, 10 * time.Second
 )
 
-// ledger is a bounded table of buckets. It keeps hashes for keys, since clients choose their names
-// and how long those are. Its owner locks it.
+// ledger is a bounded table of buckets. Its keys are hashes, because clients choose their names and could make them
+// long. Its owner locks it.
 type ledger[K comparable] struct {
 	seed    maphash.Seed
 	buckets map[uint64]bucket
@@ -59,10 +60,10 @@ func newLedger[K comparable]() ledger[K] {
 	return ledger[K]{seed: maphash.MakeSeed(), buckets: map[uint64]bucket{}}
 }
 
-// slot returns where in buckets a key belongs. While the ledger is full, new keys get the slot of
-// crowd, of which the caller has a bounded number: forgetting a debt instead would reward a client
-// for inventing names.
-func (l *ledger[K]) slot(key, crowd K, now time.Time) uint64 {
+// slot returns where in buckets a key belongs. While the table is full, a new key shares the slot of the overflow key,
+// of which the caller has only a bounded number. Evicting a bucket instead would let a client shed its debt by
+// inventing names.
+func (l *ledger[K]) slot(key, overflow K, now time.Time) uint64 {
 	if now.Sub(l.swept) >= sweepEvery {
 		l.swept = now
 		maps.DeleteFunc(l.buckets, func(_ uint64, b bucket) bool { return now.Sub(b.paid) >= keepFor })
@@ -71,5 +72,5 @@ func (l *ledger[K]) slot(key, crowd K, now time.Time) uint64 {
 	if _, known := l.buckets[slot]; known || len(l.buckets) < maxBuckets {
 		return slot
 	}
-	return maphash.Comparable(l.seed, crowd)
+	return maphash.Comparable(l.seed, overflow)
 }

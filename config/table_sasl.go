@@ -42,45 +42,44 @@ const (
 	ownClassOnly         = "May name only one of Kafka's own classes, since kserve runs no Java."
 )
 
-// None of these is dynamic, though some are in Kafka: the metadata must not hold users' passwords,
-// and the others make sense only together with those.
+// None of these is dynamic, though some are in Kafka. The metadata must not hold users' passwords, and the other
+// settings would be of no use without the passwords.
 var saslSettings = []setting{
 	{name: EnabledMechanisms, kind: list, def: GSSAPI, perListener: true,
-		doc: "Which of PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 and OAUTHBEARER a SASL listener offers. " +
-			"Unless set, it is the first three if there is a sasl.user.NAME, and otherwise those that have settings."},
+		doc: "Which of PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 and OAUTHBEARER a SASL listener offers. If unset, it offers the first three if there is a sasl.user.NAME, and otherwise the mechanisms that have settings."},
 	{name: JAASConfig, kind: password, def: null, perListener: true,
-		doc: "A JAAS entry, with the users of PLAIN and this node's own login to the others."},
+		doc: "A JAAS entry. It lists the users of PLAIN, and holds the login that this node uses with other nodes."},
 	{name: JAASFile, kind: text, def: null, byName: true, internal: true,
-		doc: "A JAAS file, whose section LISTENER.KafkaServer or KafkaServer stands in for sasl.jaas.config."},
+		doc: "A JAAS file. A listener without sasl.jaas.config uses its section LISTENER.KafkaServer, or else KafkaServer."},
 	{name: InterBrokerMechanism, kind: text, def: GSSAPI, perListener: true,
-		doc: "The mechanism with which this broker logs in to the others. Unless set, it is the first enabled one whose JAAS entry holds a login."},
+		doc: "The mechanism with which this broker logs in to other brokers. If unset, it is the first enabled mechanism whose JAAS entry holds a login."},
 	{name: ControllerMechanism, kind: text, def: GSSAPI, perListener: true,
-		doc: "The mechanism with which this node logs in to the controllers. Unless set, it is the first enabled one whose JAAS entry holds a login."},
+		doc: "The mechanism with which this node logs in to the controllers. If unset, it is the first enabled mechanism whose JAAS entry holds a login."},
 	{name: interBrokerUser, kind: text, def: "user", byName: true, internal: true,
 		doc: "The user that goes with sasl.inter.broker.password."},
 	{name: interBrokerPassword, kind: password, def: null, byName: true, internal: true,
-		doc: "The brokers' login to each other, where the listener has no JAAS entry. PLAIN takes it there; for SCRAM, a new cluster stores it."},
+		doc: "The password with which brokers log in to each other, if the inter-broker listener has no JAAS entry. That listener accepts it for PLAIN. For SCRAM, a new cluster stores it as a credential."},
 	{name: controllerUser, kind: text, def: "controller_user", byName: true, internal: true,
 		doc: "The user that goes with sasl.controller.password."},
 	{name: controllerPassword, kind: password, def: null, byName: true, internal: true,
-		doc: "The nodes' login to the controllers, in the same way as sasl.inter.broker.password."},
+		doc: "The password with which nodes log in to the controllers. It works as sasl.inter.broker.password does."},
 
 	{name: JWKSURL, kind: text, def: null, perListener: true,
 		doc: "The https, http or file URL of the keys that sign OAUTHBEARER tokens."},
 	{name: JWKSRefresh, kind: long, def: "3600000", check: atLeast(0), perListener: true,
-		doc: "The age at which a login makes the broker read the signing keys again."},
+		doc: "How long the signing keys are cached. The first login after that time makes the broker read them again."},
 	{name: ExpectedAudience, kind: list, perListener: true,
 		doc: "A signed token must be meant for one of these audiences."},
 	{name: ExpectedIssuer, kind: text, def: null, perListener: true,
 		doc: "A signed token must come from this issuer."},
 	{name: AllowAnyAudience, kind: boolean, def: "false", perListener: true,
-		doc: "Whether a listener with signing keys may start with no expected audience, and take tokens that are meant for anybody."},
+		doc: "Whether a listener with signing keys may start without an expected audience. It then accepts tokens for any audience."},
 	{name: AllowAnyIssuer, kind: boolean, def: "false", perListener: true,
-		doc: "Whether a listener with signing keys may start with no expected issuer, and take the tokens of any."},
+		doc: "Whether a listener with signing keys may start without an expected issuer. It then accepts tokens from any issuer."},
 	{name: SubjectClaim, kind: text, def: "sub", perListener: true,
 		doc: "The claim of a token that holds the user's name."},
 	{name: TokenClockSkew, kind: integer, def: "30", check: atLeast(0), perListener: true,
-		doc: "How far the clock of a signed token's issuer may be from the broker's."},
+		doc: "How far the clock of a signed token's issuer may differ from the broker's."},
 	{name: AllowUnsecured, kind: boolean, def: "false", perListener: true, internal: true,
 		doc: "Whether a listener without signing keys takes unsigned tokens, with which anybody can claim any name."},
 

@@ -9,8 +9,8 @@ import (
 // loginFrameBytes is the largest frame that a client may send before its login.
 const loginFrameBytes = 64 << 10
 
-// pluginSettings are those with which Kafka would restrict or protect something in a way that kserve
-// cannot. Each takes only the values that ask for nothing more than kserve does.
+// pluginSettings are those with which Kafka would restrict or protect something in a way that kserve cannot. Each
+// accepts only the values that ask for no more protection than kserve gives.
 var pluginSettings = []setting{
 	{name: "create.topic.policy.class.name", kind: class, def: null, check: noPlugin("limit who creates topics with ACLs"),
 		doc: "Any class stops the start, since kserve runs no Java."},
@@ -35,7 +35,8 @@ var pluginSettings = []setting{
 // javaManagers are the names under which Java's own key and trust managers go.
 var javaManagers = []string{"PKIX", "SunPKIX", "IbmPKIX", "X509", "X.509", "SunX509", "NewSunX509", "IbmX509"}
 
-// noPlugin takes an empty value, or one of those that name a part of Java itself.
+// noPlugin returns a check that accepts an empty value, or the name of one of Java's built-in implementations. instead
+// is the remedy for any other.
 func noPlugin(instead string, builtIn ...string) func(parsed) error {
 	return func(p parsed) error {
 		if p.text == "" || slices.ContainsFunc(builtIn, func(name string) bool { return strings.EqualFold(name, p.text) }) {

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// Within one refusalPeriod a refusal is logged once, and at most maxRefusals are. One principal
-	// gets only a share of those, so that it cannot hide the others.
+	// Within one refusalPeriod, the same denial is logged once, and at most maxRefusals are logged in all. One
+	// principal gets at most maxRefusalsOfUser of those, so that it cannot crowd out the others.
 	refusalPeriod                  = 10 * time.Second
 	maxRefusals, maxRefusalsOfUser = 50, 10
 	// maxLogged bounds each text that the client chose.
