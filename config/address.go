@@ -52,7 +52,8 @@ func parseListeners(p parsed) ([]Listener, error) {
 		name, addr, _ := strings.Cut(entry, "://")
 		host, port, ok := splitAddr(addr)
 		if !ok || !source.IsWord(name, "-_") {
-			return nil, fmt.Errorf("has the entry %s, which is not NAME://HOST:PORT (with a port up to 65535, and an IPv6 host in brackets)", source.Quote(entry))
+			return nil, fmt.Errorf("has the entry %s, which is not NAME://HOST:PORT (with a port up to 65535, "+
+				"and an IPv6 host in brackets)", source.Quote(entry))
 		}
 		l := Listener{Name: strings.ToUpper(name), Host: host, Port: port}
 		if findListener(all, l.Name) >= 0 {
@@ -92,7 +93,8 @@ func parseProtocols(p parsed) (map[string]string, error) {
 		name, protocol, _ := strings.Cut(entry, ":")
 		name, protocol = strings.TrimSpace(name), strings.TrimSpace(protocol)
 		if !source.IsWord(name, "-_") || !slices.Contains(known, protocol) {
-			return nil, fmt.Errorf("has the entry %s, which is not NAME:PROTOCOL with one of %s", source.Quote(entry), strings.Join(known, ", "))
+			return nil, fmt.Errorf("has the entry %s, which is not NAME:PROTOCOL with one of %s",
+				source.Quote(entry), strings.Join(known, ", "))
 		}
 		if earlier, ok := protocols[name]; ok && earlier != protocol {
 			return nil, fmt.Errorf("gives %s two protocols: keep one", name)
@@ -107,7 +109,8 @@ func ParseAdvertised(addr string) (Listener, error) {
 	const longestHost = 253
 	host, port, ok := splitAddr(strings.TrimSpace(addr))
 	if !ok || isWildcard(host) || port == 0 || len(host) > longestHost {
-		return Listener{}, fmt.Errorf("%s is no address that a client can dial: give HOST:PORT, such as localhost:19092", source.Quote(addr))
+		return Listener{}, fmt.Errorf("%s is no address that a client can dial: give HOST:PORT, such as localhost:19092",
+			source.Quote(addr))
 	}
 	return Listener{Host: host, Port: port}, nil
 }

@@ -127,7 +127,8 @@ func alter(old Overrides, alterations []Alteration, row func(name string) *setti
 	}
 	// A topic may have been created with more than the limit. Its settings can still be altered if they do not grow.
 	if size := next.size(); size > max(maxOverridesBytes, old.size()) {
-		return nil, fmt.Errorf("the settings would take %d bytes, and at most %d are stored: shorten or delete some", size, maxOverridesBytes)
+		return nil, fmt.Errorf("the settings would take %d bytes, and at most %d are stored: shorten or delete some",
+			size, maxOverridesBytes)
 	}
 	return next, nil
 }

@@ -10,36 +10,36 @@ import (
 	"github.com/kserve-broker/kserve/config/source"
 )
 
-// reach is Kafka's dynamic update mode: it says for whom the metadata may hold a value of a broker setting.
-type reach int
+// updateMode is Kafka's dynamic update mode: it says for whom the metadata may hold a value of a broker setting.
+type updateMode int
 
 const (
-	nowhere     reach = iota // it is read only at the start
-	oneListener              // for one broker, and only under a listener's prefix
-	oneBroker
-	allBrokers // for one broker, or as the default of all
+	readOnly     updateMode = iota // it is read only at the start
+	listenerOnly                   // for one broker, and only under a listener's prefix
+	perBroker
+	clusterWide // for one broker, or as the default of all
 )
 
-// reachOf returns the update mode of a name. An unknown name gets the widest mode that its prefix allows.
-func reachOf(name string) reach {
+// updateModeOf returns the update mode of a name. An unknown name gets the widest mode that its prefix allows.
+func updateModeOf(name string) updateMode {
 	s := dynamicRow(name)
 	switch {
 	case s != nil && !s.dynamic:
-		return nowhere
+		return readOnly
 	case strings.HasPrefix(name, listenerPrefix):
 		if slices.ContainsFunc([]string{".max.connections", ".max.connection.creation.rate", ".num.network.threads"},
 			func(suffix string) bool { return strings.HasSuffix(name, suffix) }) {
-			return allBrokers
+			return clusterWide
 		}
-		return oneBroker
+		return perBroker
 	case s == nil:
-		return allBrokers
+		return clusterWide
 	case startsWithAny(name, "ssl.keystore.", "ssl.truststore.", "ssl.key.password"):
-		return oneListener
+		return listenerOnly
 	case startsWithAny(name, "ssl.", "sasl.", "principal.builder.class", "cordoned.log.dirs"):
-		return oneBroker
+		return perBroker
 	default:
-		return allBrokers
+		return clusterWide
 	}
 }
 
@@ -56,27 +56,29 @@ func dynamicRow(name string) *setting {
 	return brokerSetting(name)
 }
 
-// holdsLogin reports whether a name, in any spelling and under any prefix, is that of a password or secret for a
+// isLoginSecret reports whether a name, in any spelling and under any prefix, is that of a password or secret for a
 // login. Such a value is never stored, because the metadata would copy it unencrypted to the disk of every node.
-func holdsLogin(name string) bool {
+func isLoginSecret(name string) bool {
 	name = source.Dotted(name)
 	return strings.Contains(name, UserPrefix) || strings.Contains(name, "sasl.jaas.config") || strings.Contains(name, "cluster.secret")
 }
 
 // checkDynamic checks a value that is to be stored for one broker, or for all.
 func checkDynamic(name, value string, forAll bool) error {
-	switch reach := reachOf(name); {
-	case holdsLogin(name):
+	switch mode := updateModeOf(name); {
+	case isLoginSecret(name):
 		return fmt.Errorf("%s holds a password, which is never stored in the metadata: set it where the broker is started, "+
 			"or give the user SCRAM credentials", source.Quote(name))
 	case source.IsProviderSetting(name):
-		return fmt.Errorf("%s cannot be stored, as it would choose what a broker reads: define config providers where the broker is started, "+
+		return fmt.Errorf("%s cannot be stored, as it would choose what a broker reads: "+
+			"define config providers where the broker is started, "+
 			"and store only the placeholder", source.Quote(name))
-	case reach == nowhere:
+	case mode == readOnly:
 		return fmt.Errorf("%s cannot change while the broker runs: set it where the broker is started, and restart it", source.Quote(name))
-	case reach == oneListener:
-		return fmt.Errorf("%s can change only for one listener of one broker: set %sLISTENER.%[1]s, and give the broker's id", name, listenerPrefix)
-	case reach == oneBroker && forAll:
+	case mode == listenerOnly:
+		return fmt.Errorf("%s can change only for one listener of one broker: set %sLISTENER.%[1]s, and give the broker's id",
+			name, listenerPrefix)
+	case mode == perBroker && forAll:
 		return fmt.Errorf("%s cannot be a default for the whole cluster: give a broker's id", source.Quote(name))
 	}
 	unread := checkStoredName(name, value)
@@ -102,7 +104,7 @@ func checkDynamic(name, value string, forAll bool) error {
 // CheckClusterDefault checks one default for all brokers. Unlike [AlterCluster], it takes a name
 // that is not known for a mistake.
 func CheckClusterDefault(name, value string) error {
-	if dynamicRow(name) == nil && !holdsLogin(name) {
+	if dynamicRow(name) == nil && !isLoginSecret(name) {
 		return fmt.Errorf("unknown setting %s; %s", source.Quote(name), brokerHint(name))
 	}
 	return checkDynamic(name, value, true)
@@ -127,5 +129,5 @@ func (n *Node) CheckTLS(listener string, d Dynamic) error {
 			delete(scratch.written, name)
 		}
 	}
-	return scratch.settleTLS(listener, true)
+	return scratch.checkListenerTLS(listener, true)
 }

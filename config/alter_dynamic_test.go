@@ -107,10 +107,10 @@ func TestEveryChangeableSettingReachesTheRunningBroker(t *testing.T) {
 		}
 	}
 	for name, s := range settings().broker {
-		switch reach := reachOf(name); {
-		case !s.hasEffect() || reach == nowhere:
+		switch reach := updateModeOf(name); {
+		case !s.hasEffect() || reach == readOnly:
 		case s.kind == class || strings.HasSuffix(name, "store.type"): // only checked: a store shows its own type
-		case reach == allBrokers:
+		case reach == clusterWide:
 			expect(name, AlterCluster, func(o Overrides) live { return liveUnder(n, Dynamic{Cluster: o}, nil, nil) })
 		default:
 			expect("listener.name.a."+name, AlterBroker, func(o Overrides) live { return liveUnder(n, Dynamic{Broker: o}, nil, nil) })

@@ -44,7 +44,7 @@ func TestAVoterInAContainerBindsAllInterfaces(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		node.MoveIntoContainer()
+		node.moveIntoContainer()
 		if node.QuorumAddr != want {
 			t.Errorf("%s: binds %q, want %q", voters, node.QuorumAddr, want)
 		}

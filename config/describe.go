@@ -73,7 +73,7 @@ func (n *Node) DescribeBroker(d Dynamic) []Entry {
 	slices.Sort(names)
 	var entries []Entry
 	for _, name := range slices.Compact(names) {
-		s := describable(name)
+		s := rowOrUnknown(name)
 		if _, set := given[name]; set || !s.internal {
 			entries = append(entries, s.entry(s.synonyms(d, static)))
 		}
@@ -85,13 +85,14 @@ func (n *Node) DescribeBroker(d Dynamic) []Entry {
 func DescribeClusterDefaults(cluster Overrides) []Entry {
 	var entries []Entry
 	for _, name := range slices.Sorted(maps.Keys(cluster)) {
-		entries = append(entries, describable(name).entry([]Synonym{{name, new(cluster[name]), kmsg.ConfigSourceDynamicDefaultBrokerConfig}}))
+		stored := Synonym{name, new(cluster[name]), kmsg.ConfigSourceDynamicDefaultBrokerConfig}
+		entries = append(entries, rowOrUnknown(name).entry([]Synonym{stored}))
 	}
 	return entries
 }
 
-// describable returns the row for a broker setting, or one of unknown type if there is none.
-func describable(name string) *setting {
+// rowOrUnknown returns the row for a broker setting, or one of unknown type if there is none.
+func rowOrUnknown(name string) *setting {
 	if s := brokerSetting(name); s != nil {
 		return s
 	}
@@ -126,7 +127,7 @@ func (s *setting) synonyms(d Dynamic, static Overrides) []Synonym {
 		}
 	}
 	for _, name := range family {
-		if def := describable(name).def; def != null {
+		if def := rowOrUnknown(name).def; def != null {
 			add(name, def, kmsg.ConfigSourceDefaultConfig)
 		}
 	}

@@ -22,17 +22,19 @@ func (n *Node) AdaptToEnvironment(e source.Environment) (warnings []string, err 
 	inUse := n.Security.InUse()
 	allowed := e.Get(source.AllowPlaintext)
 	if allowed != "" && isOff(allowed) && n.IsBroker && !inUse.TLS && !inUse.SASL {
-		return nil, fmt.Errorf("$%s forbids a broker that has neither TLS nor SASL: give a listener one of them, or set it to yes", source.AllowPlaintext)
+		return nil, fmt.Errorf("$%s forbids a broker that has neither TLS nor SASL: give a listener one of them, or set it to yes",
+			source.AllowPlaintext)
 	}
 	for option := range strings.FieldsSeq(e.Get("KAFKA_OPTS")) {
 		name, value, _ := strings.Cut(strings.Trim(option, `"'`), "=")
 		if inUse.TLS && slices.Contains(tlsOptions, name) && !isOff(value) {
-			return nil, fmt.Errorf("$KAFKA_OPTS has %s, which kserve cannot honour: remove it; kserve checks no revocation, and takes %s and %s",
+			return nil, fmt.Errorf("$KAFKA_OPTS has %s, which kserve cannot honour: remove it; "+
+				"kserve checks no revocation, and takes %s and %s",
 				name, EnabledProtocols, CipherSuites)
 		}
 	}
 	if e.InContainer {
-		n.MoveIntoContainer()
+		n.moveIntoContainer()
 		return nil, nil
 	}
 	return n.confineToLoopback(e)

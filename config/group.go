@@ -82,12 +82,12 @@ func boundsOf(name string) (least, most string) {
 
 // Timing returns the session timeout and heartbeat interval of a group with the given overrides.
 func (c *ConsumerGroups) Timing(group Overrides) (session, heartbeat time.Duration) {
-	return c.session.pick(group[consumerSession]), c.heartbeat.pick(group[consumerHeartbeat])
+	return c.session.clamp(group[consumerSession]), c.heartbeat.clamp(group[consumerHeartbeat])
 }
 
-// pick returns the default, or a stored value clamped to the bounds, which may have changed since the value was
+// clamp returns the default, or a stored value clamped to the bounds, which may have changed since the value was
 // checked.
-func (r durationRange) pick(stored string) time.Duration {
+func (r durationRange) clamp(stored string) time.Duration {
 	if stored == "" {
 		return r.usual
 	}
@@ -115,7 +115,8 @@ func (n *Node) AlterGroup(old Overrides, alterations []Alteration) (Overrides, e
 		}
 	}
 	if size := next.size(); size > maxGroupOverridesBytes {
-		return nil, fmt.Errorf("the settings would take %d bytes, and at most %d are stored for a group: shorten or delete some", size, maxGroupOverridesBytes)
+		return nil, fmt.Errorf("the settings would take %d bytes, and at most %d are stored for a group: shorten or delete some",
+			size, maxGroupOverridesBytes)
 	}
 	return next, nil
 }

@@ -148,16 +148,16 @@ func (n *Node) CheckDefaultListener(name, value string) error {
 // CheckListeners refuses to store a security setting that no listener would read. If the alterations
 // are not for this broker alone, others lists the listeners that the other brokers have.
 func (n *Node) CheckListeners(alterations []Alteration, others []string) error {
-	listeners, judge := slices.AppendSeq(slices.Clone(others), maps.Keys(n.Security.Protocols)), n
+	listeners, checker := slices.AppendSeq(slices.Clone(others), maps.Keys(n.Security.Protocols)), n
 	if others != nil {
-		judge = new(Node) // the protocols of the others' listeners are not known here
+		checker = new(Node) // the protocols of the others' listeners are not known here
 	}
 	hasSSL := slices.ContainsFunc(slices.Collect(maps.Values(n.Security.Protocols)), func(p Protocol) bool { return p.TLS && !p.SASL })
 	for _, a := range alterations {
 		if a.Value == nil || a.Op == kmsg.IncrementalAlterConfigOpDelete {
 			continue
 		}
-		err := judge.checkScope(a.Name, *a.Value, listeners)
+		err := checker.checkScope(a.Name, *a.Value, listeners)
 		if others == nil && a.Name == clientAuth && isRequired(*a.Value) && !hasSSL {
 			err = errors.New("applies only to SSL listeners, and this broker has none: for one with SASL_SSL, set " +
 				listenerPrefix + "LISTENER." + clientAuth)

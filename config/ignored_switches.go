@@ -20,7 +20,8 @@ var switchFillers = []string{
 
 // switchSubjects returns the protections that a name switches on, or nil if it speaks of anything else.
 func switchSubjects(name string) []string {
-	subjects := slices.DeleteFunc(strings.Split(source.Dotted(name), "."), func(word string) bool { return slices.Contains(switchFillers, word) })
+	subjects := slices.DeleteFunc(strings.Split(source.Dotted(name), "."),
+		func(word string) bool { return slices.Contains(switchFillers, word) })
 	for _, word := range subjects {
 		if !slices.Contains([]string{"ssl", "tls", "sasl", "auth", "authentication", "security"}, word) {
 			return nil

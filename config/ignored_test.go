@@ -55,7 +55,7 @@ func TestNoSettingThatProtectsIsIgnoredUnnoticed(t *testing.T) {
 	})
 	ignored = append(ignored, retiredNames...)
 	for _, name := range ignored {
-		s := describable(name)
+		s := rowOrUnknown(name)
 		if (protects.MatchString(name) || s.kind == class || s.kind == password) && !slices.Contains(reviewed, name) {
 			t.Errorf("%s is ignored: honour it, refuse it in pluginSettings, or say in ignoredSafely why it protects nothing", name)
 		}

@@ -43,15 +43,15 @@ type Draft struct {
 // serve, so a program calls security.Load.
 func Load(values []source.Value, further ...func(*Draft) error) (*Node, []string, error) {
 	d := &Draft{Node: Node{static: map[string]string{}}, Given: map[string]source.Value{}}
-	d.take(values)
+	d.keepStrongest(values)
 	if err := d.fillPlaceholders(values); err != nil {
 		return nil, nil, err
 	}
 	d.nameDefaultListener()
 	steps := []func(*Draft) error{
-		(*Draft).dropHostLimits, (*Draft).admit, (*Draft).fill, (*Draft).settleID, (*Draft).settleRoles,
-		(*Draft).settleListeners, (*Draft).refuseIgnored, (*Draft).settleSecurity,
-		(*Draft).settleLimits, (*Draft).settleConsumerGroups,
+		(*Draft).dropHostLimits, (*Draft).checkEachValue, (*Draft).fillFields, (*Draft).resolveID, (*Draft).resolveRoles,
+		(*Draft).resolveListeners, (*Draft).refuseIgnored, (*Draft).checkSecurity,
+		(*Draft).resolveLimits, (*Draft).checkConsumerGroups,
 	}
 	for _, step := range append(steps, further...) {
 		if err := step(d); err != nil {
@@ -62,9 +62,9 @@ func Load(values []source.Value, further ...func(*Draft) error) (*Node, []string
 	return &node, d.warnings, nil
 }
 
-// admit checks each given value by itself, and warns about the settings that are unknown or have no effect.
-func (d *Draft) admit() error {
-	var idle []string
+// checkEachValue checks each given value by itself, and warns about the settings that are unknown or have no effect.
+func (d *Draft) checkEachValue() error {
+	var noEffect []string
 	for _, name := range slices.Sorted(maps.Keys(d.Given)) {
 		v := d.Given[name]
 		s := brokerSetting(name)
@@ -74,27 +74,27 @@ func (d *Draft) admit() error {
 				return d.Errorf(name, "%w", err)
 			}
 			if !s.hasEffect() {
-				idle = append(idle, name)
+				noEffect = append(noEffect, name)
 			}
 		case name == zooKeeperConnect:
 			d.Warnf("%s: kserve needs no ZooKeeper, and several brokers find each other only through %s", v.Origin, quorumVoters)
 		case source.IsProviderSetting(name):
 		case isRetired(name) || isPluginSetting(name):
-			idle = append(idle, name)
+			noEffect = append(noEffect, name)
 		default:
 			d.Warnf("%s: unknown setting %s is ignored; %s", v.Origin, quoteName(v), brokerHint(name))
 			continue
 		}
 		d.static[name] = strings.TrimSpace(v.Text)
 	}
-	if len(idle) > 0 {
-		d.Warnf("these Kafka settings have no effect in kserve: %s", strings.Join(idle, ", "))
+	if len(noEffect) > 0 {
+		d.Warnf("these Kafka settings have no effect in kserve: %s", strings.Join(noEffect, ", "))
 	}
 	return nil
 }
 
-// fill copies each row's given or default value into the typed fields, in the order of the table.
-func (d *Draft) fill() error {
+// fillFields copies each row's given or default value into the typed fields, in the order of the table.
+func (d *Draft) fillFields() error {
 	for _, rows := range brokerTables() {
 		for i := range rows {
 			s := &rows[i]
@@ -116,8 +116,8 @@ func (d *Draft) fill() error {
 	return nil
 }
 
-// settleLimits checks the times and sizes that bound one another.
-func (d *Draft) settleLimits() error {
+// resolveLimits checks the times and sizes that bound one another.
+func (d *Draft) resolveLimits() error {
 	const wait = "replica.fetch.wait.max.ms"
 	switch {
 	case d.ReplicaFetchWait > d.ReplicaLagTime:
@@ -153,7 +153,7 @@ func (d *Draft) isSet(name string) bool {
 // Cite names a setting with its origin and, unless it is a secret, its value as it was written.
 func (d *Draft) Cite(name string) string {
 	if v, ok := d.Given[name]; ok {
-		if describable(name).kind == password {
+		if rowOrUnknown(name).kind == password {
 			return fmt.Sprintf("%s (%s)", name, v.Origin)
 		}
 		return fmt.Sprintf("%s=%s (%s)", name, source.Quote(cmp.Or(d.written[name], strings.TrimSpace(v.Text))), v.Origin)

@@ -34,31 +34,31 @@ func Manual() string {
 		groups.add(&s, s.def, code(s.broker), s.doc)
 	}
 	return strings.NewReplacer(
-		"{{brokers}}", brokers.table("Changes"), "{{idle brokers}}", brokers.idleList(),
-		"{{topics}}", topics.table("Default from"), "{{idle topics}}", topics.idleList(),
-		"{{groups}}", groups.table("Default from"), "{{idle groups}}", groups.idleList(),
+		"{{brokers}}", brokers.table("Changes"), "{{no effect brokers}}", brokers.noEffectList(),
+		"{{topics}}", topics.table("Default from"), "{{no effect topics}}", topics.noEffectList(),
+		"{{groups}}", groups.table("Default from"), "{{no effect groups}}", groups.noEffectList(),
 	).Replace(manualFrame)
 }
 
 // changes returns a broker setting's entry in the manual's column Changes.
 func (s *setting) changes() string {
-	if holdsLogin(s.name) {
+	if isLoginSecret(s.name) {
 		return "restart"
 	}
-	return [...]string{nowhere: "restart", oneListener: "listener", oneBroker: "broker", allBrokers: "cluster"}[reachOf(s.name)]
+	return [...]string{readOnly: "restart", listenerOnly: "listener", perBroker: "broker", clusterWide: "cluster"}[updateModeOf(s.name)]
 }
 
 // chapter collects the settings of one kind of resource.
 type chapter struct {
-	rows []string
-	idle []string
+	rows     []string
+	noEffect []string
 }
 
 // add gives a setting a row if it has an effect, or if it has a check that refuses what kserve cannot do. It lists any
 // other as having no effect.
 func (c *chapter) add(s *setting, def, column, doc string) {
 	if !s.hasEffect() && (s.check == nil || doc == "" || s.broker != "" || s.family != nil) {
-		c.idle = append(c.idle, code(s.name))
+		c.noEffect = append(c.noEffect, code(s.name))
 		return
 	}
 	switch def {
@@ -83,10 +83,10 @@ func (c *chapter) table(column string) string {
 	return "| Setting | Type | Default | " + column + " | Meaning |\n|---|---|---|---|---|\n" + strings.Join(c.rows, "\n")
 }
 
-// idleList wraps the names, so that a change to the list is a small one in the file.
-func (c *chapter) idleList() string {
+// noEffectList wraps the names, so that a change to the list is a small one in the file.
+func (c *chapter) noEffectList() string {
 	line := regexp.MustCompile(`(.{1,120}) `)
-	return strings.TrimSpace(line.ReplaceAllString(strings.Join(c.idle, ", ")+" ", "$1\n"))
+	return strings.TrimSpace(line.ReplaceAllString(strings.Join(c.noEffect, ", ")+" ", "$1\n"))
 }
 
 func code(text string) string {

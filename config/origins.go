@@ -16,9 +16,9 @@ type FromVariable struct {
 
 func (v FromVariable) String() string { return v.Setting + " (" + v.Variable + ")" }
 
-// take keeps the last value of each setting, even if the values spell a listener's name differently, and records which
+// keepStrongest keeps the last value of each setting, even if the values spell a listener's name differently, and records which
 // came from variables. A shell's variables are easily forgotten, so it warns when a variable overrides a file.
-func (d *Draft) take(values []source.Value) {
+func (d *Draft) keepStrongest(values []source.Value) {
 	spellings, inFile := map[string]string{}, map[string]source.Value{}
 	for _, v := range values {
 		if listenerRow(v.Name) != nil {

@@ -22,7 +22,8 @@ const (
 
 var quotaSettings = []setting{
 	{name: "quota.window.num", kind: integer, def: "11", check: atLeast(1), byName: true,
-		doc: "The number of windows over which quotas are measured. A client that has been idle may use the quota of this many windows less one in a burst, and at least that of one window."},
+		doc: "The number of windows over which quotas are measured. A client that has been idle may use the quota of this many " +
+			"windows less one in a burst, and at least that of one window."},
 	{name: "quota.window.size.seconds", kind: integer, def: "1", check: atLeast(1), byName: true,
 		doc: "The length of one quota window. It is also the longest that a limit on the connection rate delays a new connection."},
 	{name: "max.connections", kind: integer, def: unlimited, check: atLeast(0), dynamic: true, perListener: true,
@@ -77,7 +78,9 @@ func (n *Node) ConnectionLimits(d Dynamic) ConnectionLimits {
 		return ConnectionLimit{Open: own("max.connections"), PerSecond: own("max.connection.creation.rate")}
 	}
 	s := scope{node: n, dynamic: d}
-	limits := ConnectionLimits{Broker: limitOf(""), Listeners: map[string]ConnectionLimit{}, PerAddress: int(s.get("max.connections.per.ip").number)}
+	limits := ConnectionLimits{
+		Broker: limitOf(""), Listeners: map[string]ConnectionLimit{}, PerAddress: int(s.get("max.connections.per.ip").number),
+	}
 	limits.Addresses, _ = parseAddressLimits(s.get(addressLimits).parsed) // the row has checked it
 	for _, l := range n.Listeners {
 		limits.Listeners[l.Name] = limitOf(l.Name)

@@ -26,8 +26,8 @@ const (
 // Protocol says how a listener is protected.
 type Protocol struct {
 	TLS, SASL bool
-	// Proves says that the listener authenticates every client, by a login or a required certificate.
-	Proves bool
+	// Authenticates says that the listener authenticates every client, by a login or a required certificate.
+	Authenticates bool
 }
 
 func protocolNamed(name string) Protocol {
@@ -53,7 +53,8 @@ type Security struct {
 	// QuorumListener names the listener whose protocol and settings the quorum's links have. If it is empty, only
 	// Secret protects those links.
 	QuorumListener string
-	// Checked says that security.Load has completed the settings. It sets Protocol.Proves and ReliesOnLoopback, and may make up a Secret.
+	// Checked says that security.Load has completed these settings. That function sets Protocol.Authenticates
+	// and ReliesOnLoopback, and generates a Secret if all nodes are in this process.
 	Checked bool
 	// Secret is the cluster secret. If there is one, only a peer that proves it counts as a node.
 	Secret string
@@ -61,10 +62,10 @@ type Security struct {
 	ReliesOnLoopback bool
 	// AutoTLS asks for a local CA and certificate.
 	AutoTLS bool
-	// Made is the key and the certificates that were made for AutoTLS. The fleet sets it before the node starts.
-	Made PEM
-	// Formatted holds the credentials of kafka-storage format --add-scram. The fleet sets it before the node starts.
-	Formatted []Credential
+	// AutoPEM is the key and the certificates that were made for AutoTLS. The fleet sets it before the node starts.
+	AutoPEM PEM
+	// FormatCredentials holds the credentials of kafka-storage format --add-scram. The fleet sets it before the node starts.
+	FormatCredentials []Credential
 
 	// Authorizer switches the ACLs on.
 	Authorizer   bool
@@ -105,7 +106,8 @@ func (n *Node) LoginLifetime(listener, mechanism string) time.Duration {
 
 var securitySettings = []setting{
 	{name: "authorizer.class.name", kind: text, check: knownAuthorizer,
-		doc:  "Switches the ACLs on, by naming one of Kafka's own authorizers, such as org.apache.kafka.metadata.authorizer.StandardAuthorizer.",
+		doc: "Switches the ACLs on, by naming one of Kafka's own authorizers, " +
+			"such as org.apache.kafka.metadata.authorizer.StandardAuthorizer.",
 		node: func(d *Draft, v parsed) { d.Security.Authorizer = v.text != "" }},
 	{name: "super.users", kind: text, def: null, internal: true, check: principals,
 		doc:  "The principals that may do everything, whatever the ACLs say, as in User:admin;User:ops.",
@@ -128,13 +130,15 @@ var securitySettings = []setting{
 		doc:  "How long the answer to a failed login is held back, to slow down guessing.",
 		node: func(d *Draft, v parsed) { d.Security.FailedLoginDelay = v.millis() }},
 	{name: "connections.max.idle.ms", kind: long, def: "600000",
-		doc:  "How long a client's connection may be idle before it is closed; -1 for ever. A connection that waits for an answer is not idle.",
+		doc: "How long a client's connection may be idle before it is closed; -1 for ever. " +
+			"A connection that waits for an answer is not idle.",
 		node: func(d *Draft, v parsed) { d.Security.IdleTimeout = max(v.millis(), 0) }},
 }
 
 func knownAuthorizer(p parsed) error {
 	const standard = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
-	if !slices.Contains([]string{"", standard, "kafka.security.authorizer.AclAuthorizer", "kafka.security.auth.SimpleAclAuthorizer"}, p.text) {
+	known := []string{"", standard, "kafka.security.authorizer.AclAuthorizer", "kafka.security.auth.SimpleAclAuthorizer"}
+	if !slices.Contains(known, p.text) {
 		return errors.New("cannot be honoured, as kserve loads no Java classes: for ACLs, name " + standard)
 	}
 	return nil
@@ -150,7 +154,7 @@ func principals(p parsed) error {
 			return fmt.Errorf("has the entry %s: write each as User:NAME, with semicolons between them", source.Quote(principal))
 		}
 	}
-	return bare(p)
+	return noQuotesOrComment(p)
 }
 
 func longEnough(p parsed) error {
@@ -169,9 +173,9 @@ func (d *Draft) UserSettings() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(d.Given)), func(name string) bool { return !strings.HasPrefix(name, UserPrefix) })
 }
 
-// settleSecurity checks each listener's stores, classes and users. It also refuses users and automatic TLS that no
+// checkSecurity checks each listener's stores, classes and users. It also refuses users and automatic TLS that no
 // listener would use.
-func (d *Draft) settleSecurity() error {
+func (d *Draft) checkSecurity() error {
 	s := &d.Security
 	for _, name := range slices.Sorted(maps.Keys(s.Protocols)) {
 		var err error
@@ -181,7 +185,7 @@ func (d *Draft) settleSecurity() error {
 			err = d.refuseSecurityClasses(name)
 		}
 		if p.TLS {
-			err = cmp.Or(err, d.settleTLS(name, serves))
+			err = cmp.Or(err, d.checkListenerTLS(name, serves))
 		}
 		if p.SASL && serves {
 			err = cmp.Or(err, d.checkUsers())
@@ -192,12 +196,14 @@ func (d *Draft) settleSecurity() error {
 	}
 	switch users := d.UserSettings(); {
 	case len(users) > 0 && d.IsBroker && !s.InUse().SASL:
-		return d.Errorf(users[0], "names a user, but %s has no listener that asks for a login: make one SASL_PLAINTEXT or SASL_SSL", d.Cite(listeners))
+		return d.Errorf(users[0], "names a user, but %s has no listener that asks for a login: make one SASL_PLAINTEXT or SASL_SSL",
+			d.Cite(listeners))
 	case len(users) > MaxStaticUsers && len(d.Voters) > 0:
 		return d.Errorf(users[MaxStaticUsers], "is above the limit of %d such users on a node with %s: store them as SCRAM credentials, "+
 			"or list them in a PlainLoginModule entry", MaxStaticUsers, quorumVoters)
 	case s.AutoTLS && len(d.Voters) > 1:
-		return d.Errorf(autoTLS, "would give each process a CA that the others do not trust: with %s, use ssl.keystore.location", quorumVoters)
+		return d.Errorf(autoTLS, "would give each process a CA that the others do not trust: with %s, use ssl.keystore.location",
+			quorumVoters)
 	case s.AutoTLS && !s.InUse().TLS:
 		return d.Errorf(autoTLS, "makes a certificate, but %s has no listener that uses TLS: make one SSL or SASL_SSL", d.Cite(listeners))
 	}

@@ -35,7 +35,7 @@ var identitySettings = []setting{
 	{name: "cluster.id", kind: text, def: null, internal: true, check: optionalClusterID,
 		doc:  "The id that a new cluster gets, instead of a random one. A cluster keeps the id that it was founded with.",
 		node: func(d *Draft, v parsed) { d.NewClusterID = v.text }},
-	{name: "broker.rack", kind: text, def: null, check: bare,
+	{name: "broker.rack", kind: text, def: null, check: noQuotesOrComment,
 		doc:  "This broker's rack. A partition's replicas are spread over racks.",
 		node: func(d *Draft, v parsed) { d.Rack = v.text }},
 	{name: processRoles, kind: list, def: null, check: someOf("broker", "controller"),
@@ -45,7 +45,8 @@ var identitySettings = []setting{
 		doc:  "The voters of the metadata quorum, as ID@HOST:PORT. If empty, this process holds the whole cluster.",
 		node: func(d *Draft, v parsed) { d.Voters, _ = parseVoters(v) }, current: currentVoters},
 	{name: quorumBootstrap, kind: list,
-		doc:  "Accepted only if it names this node alone, or if controller.quorum.voters is set. A cluster of several processes needs that setting.",
+		doc: "Accepted only if it names this node alone, or if controller.quorum.voters is set. " +
+			"A cluster of several processes needs that setting.",
 		node: func(d *Draft, v parsed) { d.bootstrap = v.items }},
 	{name: "log.dir", kind: list, def: "kserve-data", check: oneDirectory,
 		doc:  "The data directory, unless log.dirs is set.",
@@ -57,19 +58,24 @@ var identitySettings = []setting{
 
 var listenerSettings = []setting{
 	{name: listeners, kind: list, def: plaintext + "://" + defaultAddr, check: parses(parseListeners),
-		doc:  "Where the node listens, as a list of NAME://HOST:PORT. A single listener may be just HOST:PORT. An empty host binds all interfaces, and port 0 binds any free port.",
+		doc: "Where the node listens, as a list of NAME://HOST:PORT. A single listener may be just HOST:PORT. " +
+			"An empty host binds all interfaces, and port 0 binds any free port.",
 		node: func(d *Draft, v parsed) { d.Listeners, _ = parseListeners(v) }, current: currentListeners},
 	{name: advertisedListeners, kind: list, def: null, check: parses(parseListeners),
-		doc:  "The address that clients and other brokers are told for each listener. If unset, it is the bound address. For a listener on all interfaces, each client is then told an address that suits its connection.",
+		doc: "The address that clients and other brokers are told for each listener. If unset, it is the bound address. " +
+			"For a listener on all interfaces, each client is then told an address that suits its connection.",
 		node: func(d *Draft, v parsed) { d.advertised, _ = parseListeners(v) }, current: currentAdvertised},
-	{name: protocolMap, kind: text, def: "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT", check: parses(parseProtocols),
-		doc:  "The security protocol of each listener name, as NAME:PROTOCOL.",
-		node: func(d *Draft, v parsed) { d.protocols, _ = parseProtocols(v) }},
+	{name: protocolMap, kind: text, def: "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT",
+		check: parses(parseProtocols),
+		doc:   "The security protocol of each listener name, as NAME:PROTOCOL.",
+		node:  func(d *Draft, v parsed) { d.protocols, _ = parseProtocols(v) }},
 	{name: interBrokerListener, kind: text, def: null,
-		doc:  "The listener through which brokers replicate. If unset, it is the only listener, or else the one that security.inter.broker.protocol names.",
+		doc: "The listener through which brokers replicate. " +
+			"If unset, it is the only listener, or else the one that security.inter.broker.protocol names.",
 		node: func(d *Draft, v parsed) { d.InterBrokerListener = strings.ToUpper(v.text) }},
 	{name: controllerListeners, kind: list, def: null,
-		doc:  "The listener on which a voter accepts the quorum's connections. If unset, a voter binds its own address in controller.quorum.voters.",
+		doc: "The listener on which a voter accepts the quorum's connections. " +
+			"If unset, a voter binds its own address in controller.quorum.voters.",
 		node: func(d *Draft, v parsed) { d.controllerNames = source.SplitList(strings.ToUpper(v.text)) }},
 }
 
@@ -131,12 +137,12 @@ func oneDirectory(p parsed) error {
 	case len(p.items) > 1:
 		return errors.New("lists several directories, but a node has only one: keep one of them")
 	}
-	return bare(p)
+	return noQuotesOrComment(p)
 }
 
-// bare refuses free text that has quotes or a trailing comment. A properties file has neither, so they would silently
+// noQuotesOrComment refuses free text that has quotes or a trailing comment. A properties file has neither, so they would silently
 // become part of the value.
-func bare(p parsed) error {
+func noQuotesOrComment(p parsed) error {
 	if strings.HasPrefix(p.text, `"`) || strings.HasPrefix(p.text, "'") || strings.Contains(p.text, " #") {
 		return errors.New("has quotes or a comment, which would become part of the value: remove them")
 	}

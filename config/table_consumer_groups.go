@@ -43,7 +43,8 @@ var consumerGroupSettings = []setting{
 		check: func(v parsed) error {
 			return oneOf("bidirectional", "upgrade", "downgrade", "disabled")(parsed{text: strings.ToLower(v.text)})
 		},
-		doc: "Whether a group with members may move from the classic protocol to the consumer protocol (upgrade), back (downgrade), both ways (bidirectional) or neither (disabled).",
+		doc: "Whether a group with members may move from the classic protocol to the consumer protocol (upgrade), back (downgrade), " +
+			"both ways (bidirectional) or neither (disabled).",
 		node: func(d *Draft, v parsed) {
 			policy := strings.ToLower(v.text)
 			d.ConsumerGroups.Upgrade = policy == "bidirectional" || policy == "upgrade"
@@ -88,8 +89,8 @@ func checkAssignors(v parsed) error {
 	return nil
 }
 
-// settleConsumerGroups checks the times that bound one another.
-func (d *Draft) settleConsumerGroups() error {
+// checkConsumerGroups checks the times that bound one another.
+func (d *Draft) checkConsumerGroups() error {
 	c := &d.ConsumerGroups
 	for _, r := range []struct {
 		name string

@@ -34,7 +34,8 @@ var coordinatorSettings = []setting{
 			d.OffsetsTopic.Partitions, d.OffsetsTopic.FactorSetting = int32(v.number), offsetsFactor
 		}},
 	{name: offsetsFactor, kind: short, def: null, check: between(1, math.MaxInt16),
-		doc:  "The replication factor of __consumer_offsets. If unset, the topic gains a replica for each broker that registers, up to three.",
+		doc: "The replication factor of __consumer_offsets. " +
+			"If unset, the topic gains a replica for each broker that registers, up to three.",
 		node: func(d *Draft, v parsed) { d.OffsetsTopic.Factor = int16(v.number) }},
 	{name: "offsets.topic.segment.bytes", kind: integer, def: internalSegmentBytes, check: atLeast(1 << 20),
 		doc:  "The segment.bytes with which __consumer_offsets is created.",
@@ -45,10 +46,12 @@ var coordinatorSettings = []setting{
 	{name: "transaction.state.log.num.partitions", kind: integer, def: "50", check: atLeast(1),
 		doc: "The number of partitions with which __transaction_state is created.",
 		node: func(d *Draft, v parsed) {
-			d.TransactionsTopic.Partitions, d.TransactionsTopic.FactorSetting, d.TransactionsTopic.Strict = int32(v.number), transactionsFactor, true
+			d.TransactionsTopic.Partitions, d.TransactionsTopic.FactorSetting = int32(v.number), transactionsFactor
+			d.TransactionsTopic.Strict = true
 		}},
 	{name: transactionsFactor, kind: short, def: null, check: between(1, math.MaxInt16),
-		doc:  "The replication factor of __transaction_state. If unset, the topic gains a replica for each broker that registers, up to three.",
+		doc: "The replication factor of __transaction_state. " +
+			"If unset, the topic gains a replica for each broker that registers, up to three.",
 		node: func(d *Draft, v parsed) { d.TransactionsTopic.Factor = int16(v.number) }},
 	{name: "transaction.state.log.min.isr", kind: integer, def: null, check: atLeast(1),
 		doc:  "The min.insync.replicas of __transaction_state. If unset, it is 2 once the topic has three replicas, and 1 before that.",

@@ -43,7 +43,8 @@ var replicationSettings = []setting{
 		doc:  "The bytes that a follower asks for in one fetch. A larger batch is still copied.",
 		node: func(d *Draft, v parsed) { d.ReplicaFetchResponseMaxBytes = int32(v.number) }},
 	{name: "replica.lag.max.messages", kind: long, def: null, check: atLeast(1), internal: true,
-		doc:  "How many records a follower may lag behind the leader before it leaves the ISR. If unset, only replica.lag.time.max.ms counts.",
+		doc: "How many records a follower may lag behind the leader before it leaves the ISR. " +
+			"If unset, only replica.lag.time.max.ms counts.",
 		node: func(d *Draft, v parsed) { d.ReplicaLagMessages = v.number }},
 	{name: "replica.selector.class", kind: text, def: null, check: knownSelector,
 		doc:  "With " + rackAwareSelector + ", a leader sends consumers to an in-sync follower in their rack.",

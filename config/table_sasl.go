@@ -46,19 +46,23 @@ const (
 // settings would be of no use without the passwords.
 var saslSettings = []setting{
 	{name: EnabledMechanisms, kind: list, def: GSSAPI, perListener: true,
-		doc: "Which of PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 and OAUTHBEARER a SASL listener offers. If unset, it offers the first three if there is a sasl.user.NAME, and otherwise the mechanisms that have settings."},
+		doc: "Which of PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 and OAUTHBEARER a SASL listener offers. If unset, " +
+			"it offers the first three if there is a sasl.user.NAME, and otherwise the mechanisms that have settings."},
 	{name: JAASConfig, kind: password, def: null, perListener: true,
 		doc: "A JAAS entry. It lists the users of PLAIN, and holds the login that this node uses with other nodes."},
 	{name: JAASFile, kind: text, def: null, byName: true, internal: true,
 		doc: "A JAAS file. A listener without sasl.jaas.config uses its section LISTENER.KafkaServer, or else KafkaServer."},
 	{name: InterBrokerMechanism, kind: text, def: GSSAPI, perListener: true,
-		doc: "The mechanism with which this broker logs in to other brokers. If unset, it is the first enabled mechanism whose JAAS entry holds a login."},
+		doc: "The mechanism with which this broker logs in to other brokers. " +
+			"If unset, it is the first enabled mechanism whose JAAS entry holds a login."},
 	{name: ControllerMechanism, kind: text, def: GSSAPI, perListener: true,
-		doc: "The mechanism with which this node logs in to the controllers. If unset, it is the first enabled mechanism whose JAAS entry holds a login."},
+		doc: "The mechanism with which this node logs in to the controllers. " +
+			"If unset, it is the first enabled mechanism whose JAAS entry holds a login."},
 	{name: interBrokerUser, kind: text, def: "user", byName: true, internal: true,
 		doc: "The user that goes with sasl.inter.broker.password."},
 	{name: interBrokerPassword, kind: password, def: null, byName: true, internal: true,
-		doc: "The password with which brokers log in to each other, if the inter-broker listener has no JAAS entry. That listener accepts it for PLAIN. For SCRAM, a new cluster stores it as a credential."},
+		doc: "The password with which brokers log in to each other, if the inter-broker listener has no JAAS entry. " +
+			"That listener accepts it for PLAIN. For SCRAM, a new cluster stores it as a credential."},
 	{name: controllerUser, kind: text, def: "controller_user", byName: true, internal: true,
 		doc: "The user that goes with sasl.controller.password."},
 	{name: controllerPassword, kind: password, def: null, byName: true, internal: true,
@@ -87,5 +91,6 @@ var saslSettings = []setting{
 	{name: ClientHandler, kind: class, def: null, perListener: true, doc: ownClassOnly},
 	{name: LoginHandler, kind: class, def: null, perListener: true, doc: ownClassOnly},
 	{name: LoginClass, kind: class, def: null, perListener: true, doc: ownClassOnly},
-	{name: TokenValidator, kind: class, def: KafkaSecurityPackage + "oauthbearer.DefaultJwtValidator", perListener: true, doc: ownClassOnly},
+	{name: TokenValidator, kind: class, def: KafkaSecurityPackage + "oauthbearer.DefaultJwtValidator",
+		perListener: true, doc: ownClassOnly},
 }

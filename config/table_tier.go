@@ -36,7 +36,8 @@ var tierSettings = []setting{
 		doc:  "The bucket's region. If unset, it is AWS_REGION, AWS_DEFAULT_REGION or else the region that the server reports.",
 		node: func(d *Draft, v parsed) { d.Tier.Store.S3.Region = v.text }},
 	{name: "remote.log.storage.s3.path.style", kind: boolean, def: null, internal: true,
-		doc:  "Whether requests name the bucket in the path instead of the host name. If unset, they use the path except with the large clouds.",
+		doc: "Whether requests name the bucket in the path instead of the host name. " +
+			"If unset, they use the path except with the large clouds.",
 		node: func(d *Draft, v parsed) { d.Tier.Store.S3.PathStyle = &v.on }},
 	{name: "remote.log.storage.s3.instance.metadata", kind: boolean, def: "false", internal: true,
 		doc:  "Whether to ask the EC2 instance metadata service for credentials, when no other source has any.",
@@ -45,7 +46,8 @@ var tierSettings = []setting{
 		doc:  "The memory for a broker's cache of what it reads from the tier.",
 		node: func(d *Draft, v parsed) { d.Tier.CacheBytes = v.number }},
 	{name: "remote.log.storage.takeover", kind: text, def: null, internal: true, check: takeoverToken,
-		doc:  "Lets a copied or restored cluster take over its tier. The broker's log and kserve health show the token to give. It works once.",
+		doc: "Lets a copied or restored cluster take over its tier. The broker's log and kserve health show the token to give. " +
+			"It works once.",
 		node: func(d *Draft, v parsed) { d.Tier.Takeover = v.text }},
 	{name: "remote.log.manager.task.interval.ms", kind: long, def: "30000", check: atLeast(1),
 		doc:  "How often tiered partitions are checked for retention, and the longest pause before a failed upload is repeated.",

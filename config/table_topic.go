@@ -18,10 +18,12 @@ var topicSettings = []setting{
 	{name: "max.message.bytes", broker: "message.max.bytes", kind: integer, def: "1048588", check: atLeast(0),
 		doc:   "The largest batch that a producer may send, after compression.",
 		topic: func(t *Topic, v parsed) { t.MaxMessageBytes = int(v.number) }},
-	{name: "max.decompressed.message.bytes", broker: "max.decompressed.message.bytes", kind: integer, def: "2147483639", check: between(1, math.MaxInt32-8),
+	{name: "max.decompressed.message.bytes", broker: "max.decompressed.message.bytes", kind: integer, def: "2147483639",
+		check: between(1, math.MaxInt32-8),
 		doc:   "The most bytes to which a compressed batch may expand.",
 		topic: func(t *Topic, v parsed) { t.MaxDecompressedBytes = int(v.number) }},
-	{name: "message.timestamp.type", broker: "log.message.timestamp.type", kind: text, def: "CreateTime", check: oneOf("CreateTime", "LogAppendTime"),
+	{name: "message.timestamp.type", broker: "log.message.timestamp.type", kind: text, def: "CreateTime",
+		check: oneOf("CreateTime", "LogAppendTime"),
 		doc:   "Whether records keep the producer's time (CreateTime) or take the leader's (LogAppendTime).",
 		topic: func(t *Topic, v parsed) { t.LogAppendTime = v.text == "LogAppendTime" }},
 	{name: "message.timestamp.before.max.ms", broker: "log.message.timestamp.before.max.ms", kind: long, def: never, check: atLeast(0),
@@ -40,7 +42,8 @@ var topicSettings = []setting{
 
 	// Replication.
 	{name: minInsyncReplicas, broker: minInsyncReplicas, kind: integer, def: "1", check: atLeast(1),
-		doc:   "The fewest in-sync replicas with which a partition accepts writes with acks=all. With fewer, consumers also see no new records.",
+		doc: "The fewest in-sync replicas with which a partition accepts writes with acks=all. " +
+			"With fewer, consumers also see no new records.",
 		topic: func(t *Topic, v parsed) { t.MinInsyncReplicas = int(v.number) }},
 	{name: "unclean.leader.election.enable", broker: "unclean.leader.election.enable", kind: boolean, def: "false",
 		doc:   "Whether a replica that may lack acknowledged records can become leader when no replica that has them all is available.",
@@ -84,9 +87,12 @@ var topicSettings = []setting{
 			t.Delete, t.Compact = slices.Contains(v.items, "delete"), slices.Contains(v.items, "compact")
 		}},
 	{name: "retention.ms", broker: "log.retention.ms", kind: long, def: "604800000", check: atLeast(-1),
-		fallbacks: []fallback{{"log.retention.minutes", integer, null, nil, time.Minute}, {"log.retention.hours", integer, "168", nil, time.Hour}},
-		doc:       "How long records are kept; -1 for ever.",
-		topic:     func(t *Topic, v parsed) { t.RetentionMs = v.number }},
+		fallbacks: []fallback{
+			{"log.retention.minutes", integer, null, nil, time.Minute},
+			{"log.retention.hours", integer, "168", nil, time.Hour},
+		},
+		doc:   "How long records are kept; -1 for ever.",
+		topic: func(t *Topic, v parsed) { t.RetentionMs = v.number }},
 	{name: "retention.bytes", broker: "log.retention.bytes", kind: long, def: "-1",
 		doc:   "How many bytes a partition keeps; -1 for all.",
 		topic: func(t *Topic, v parsed) { t.RetentionBytes = v.number }},
@@ -104,7 +110,8 @@ var topicSettings = []setting{
 		topic: func(t *Topic, v parsed) { t.MinCleanableDirtyRatio = v.real }},
 
 	// Compression.
-	{name: "compression.type", broker: "compression.type", kind: text, def: "producer", check: oneOf("producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"),
+	{name: "compression.type", broker: "compression.type", kind: text, def: "producer",
+		check: oneOf("producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"),
 		doc:   "The codec in which batches are stored. The value producer keeps the codec that the producer chose.",
 		topic: func(t *Topic, v parsed) { t.CompressionType = v.text }},
 	{name: "compression.gzip.level", broker: "compression.gzip.level", kind: integer, def: "-1", check: gzipLevel,
@@ -131,7 +138,8 @@ var topicSettings = []setting{
 		doc:   "The age at which a closed segment is uploaded, unless remote.copy.lag.bytes is reached first; -1 means local.retention.ms.",
 		topic: func(t *Topic, v parsed) { t.Tier.CopyLagMs = v.number }},
 	{name: "remote.copy.lag.bytes", broker: "log.remote.copy.lag.bytes", kind: long, def: "-1", check: atLeast(-1),
-		doc:   "How many bytes must follow a closed segment before it is uploaded, unless remote.copy.lag.ms is reached first; -1 means local.retention.bytes.",
+		doc: "How many bytes must follow a closed segment before it is uploaded, unless remote.copy.lag.ms is reached first; " +
+			"-1 means local.retention.bytes.",
 		topic: func(t *Topic, v parsed) { t.Tier.CopyLagBytes = v.number }},
 	{name: "local.retention.ms", broker: "log.local.retention.ms", kind: long, def: "-2", check: atLeast(-2),
 		doc:   "How long a tiered topic keeps uploaded records on local disk; -2 means the same as retention.ms.",

@@ -20,7 +20,7 @@ const (
 // TLS is the TLS settings of one listener. It is comparable, and holds secrets.
 type TLS struct {
 	Listener    string
-	Keys, Trust Store
+	Keys, Trust TLSStore
 	KeyPassword string
 	ClientAuth  ClientAuth
 	// VerifyHost makes a node check that the peer it dials has a certificate for that host.
@@ -31,8 +31,8 @@ type TLS struct {
 	PrincipalRules string
 }
 
-// Store says where keys or certificates are: in a file, in the settings themselves, or nowhere.
-type Store struct {
+// TLSStore says where keys or certificates are: in a file, in the settings themselves, or nowhere.
+type TLSStore struct {
 	// Setting is the name under which Path or PEM was given, for errors to cite.
 	Setting        string
 	Path, Password string
@@ -45,10 +45,10 @@ type Store struct {
 }
 
 // IsSet reports whether there is anything to load.
-func (s Store) IsSet() bool { return s.Path != "" || s.PEM != "" }
+func (s TLSStore) IsSet() bool { return s.Path != "" || s.PEM != "" }
 
 // Identity tells one store from another. It stays the same when a file or a provider's value changes, and may be a secret.
-func (s Store) Identity() string { return cmp.Or(s.Written, s.Path, s.PEM) }
+func (s TLSStore) Identity() string { return cmp.Or(s.Written, s.Path, s.PEM) }
 
 // TLS returns the TLS settings of a listener. It reads the files that placeholders name.
 func (n *Node) TLS(listener string, d Dynamic) TLS {
@@ -69,18 +69,18 @@ func (n *Node) TLS(listener string, d Dynamic) TLS {
 		t.ClientAuth = NoClientAuth
 	}
 	if n.Security.AutoTLS && !t.Keys.IsSet() {
-		t.Keys = Store{Setting: "--tls auto", PEM: n.Security.Made.Key + n.Security.Made.Chain}
+		t.Keys = TLSStore{Setting: "--tls auto", PEM: n.Security.AutoPEM.Key + n.Security.AutoPEM.Chain}
 		if !t.Trust.IsSet() {
-			t.Trust = Store{Setting: "--tls auto", PEM: n.Security.Made.Trusted}
+			t.Trust = TLSStore{Setting: "--tls auto", PEM: n.Security.AutoPEM.Trusted}
 		}
 	}
 	return t
 }
 
 // store reads the settings that start with prefix, and those that may hold PEM text instead.
-func (s scope) store(prefix string, inline ...string) Store {
+func (s scope) store(prefix string, inline ...string) TLSStore {
 	location, ofStore := s.getFilled(prefix+"location"), s.getFilled(prefix+"password")
-	store := Store{
+	store := TLSStore{
 		Setting: location.name, Path: location.text, Password: ofStore.text,
 		Written: location.written, Failure: cmp.Or(location.failure, ofStore.failure),
 	}
@@ -106,12 +106,12 @@ func (n *Node) RequiresCertificate(listener string) bool {
 	return n.Security.Protocols[listener].TLS && n.TLS(listener, Dynamic{}).ClientAuth == RequiredClientAuth
 }
 
-// settleTLS checks the settings of a listener that has TLS. With serves false the node only dials
+// checkListenerTLS checks the settings of a listener that has TLS. With serves false the node only dials
 // such a listener, as a plain broker does the quorum's.
-func (d *Draft) settleTLS(listener string, serves bool) error {
+func (d *Draft) checkListenerTLS(listener string, serves bool) error {
 	s, t := scope{node: &d.Node, listener: listener}, d.TLS(listener, Dynamic{})
 	err := cmp.Or(d.refuseSecurityClasses(listener),
-		d.settleStore(s, keystore, keystoreKey, keystoreChain), d.settleStore(s, truststore, trustedCertificates))
+		d.checkStore(s, keystore, keystoreKey, keystoreChain), d.checkStore(s, truststore, trustedCertificates))
 	if err != nil || !serves {
 		return err
 	}
@@ -134,8 +134,8 @@ func (d *Draft) settleTLS(listener string, serves bool) error {
 	return nil
 }
 
-// settleStore checks that a store is given in one way, and in full.
-func (d *Draft) settleStore(s scope, prefix string, inline ...string) error {
+// checkStore checks that a store is given in one way, and in full.
+func (d *Draft) checkStore(s scope, prefix string, inline ...string) error {
 	location, kind := s.get(prefix+"location"), s.get(prefix+"type")
 	if location.text != "" && !slices.Contains([]string{"", "JKS", "PKCS12", "PEM"}, strings.ToUpper(kind.text)) {
 		return d.Errorf(kind.name, "must be JKS, PKCS12 or PEM: convert the store with keytool -importkeystore")
@@ -162,7 +162,8 @@ func (d *Draft) settleStore(s scope, prefix string, inline ...string) error {
 func (d *Draft) refuseSecurityClasses(listener string) error {
 	s := scope{node: &d.Node, listener: listener}
 	if v := s.get(principalBuilder); v.text != "" && v.text != kafkaPrincipalBuilder {
-		return d.Errorf(v.name, "is a Java class, which kserve cannot run: remove it, and map certificates to names with %s", PrincipalMappingRules)
+		return d.Errorf(v.name, "is a Java class, which kserve cannot run: remove it, and map certificates to names with %s",
+			PrincipalMappingRules)
 	}
 	if v := s.get(engineFactory); v.text != "" && v.text != kafkaEngineFactory && d.Security.Protocols[listener].TLS {
 		return d.Errorf(v.name, "is a Java class, which kserve cannot run: remove it, and name the key with %slocation", keystore)

@@ -14,7 +14,7 @@ func tlsDraft(pairs string) (*Draft, error) {
 	for _, v := range given(pairs) {
 		d.Given[v.Name] = v
 	}
-	return d, d.admit()
+	return d, d.checkEachValue()
 }
 
 func TestSettleTLS(t *testing.T) {
@@ -49,7 +49,7 @@ func TestSettleTLS(t *testing.T) {
 			tc.listener = "SSL"
 		}
 		for i := 0; i < 2 && err == nil; i++ { // and warns only once
-			err = d.settleTLS(tc.listener, !tc.dials)
+			err = d.checkListenerTLS(tc.listener, !tc.dials)
 		}
 		if (err == nil) != (tc.problem == "") || err != nil && (!strings.Contains(err.Error(), tc.problem) || strings.Contains(err.Error(), "secret")) {
 			t.Errorf("%s: got %v, want %q", tc.pairs, err, tc.problem)
@@ -65,12 +65,12 @@ func TestTLSOfAListener(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	d.Security.AutoTLS, d.Security.Made = true, PEM{Key: "k", Chain: "c", Trusted: "t"}
+	d.Security.AutoTLS, d.Security.AutoPEM = true, PEM{Key: "k", Chain: "c", Trusted: "t"}
 	const location = "listener.name.ssl.ssl.keystore.location"
 	dynamic := Dynamic{Broker: Overrides{location: "new"}}
 	for _, want := range []TLS{
-		{Listener: "SSL", ClientAuth: RequiredClientAuth, Keys: Store{Setting: location, Path: "new", Password: "p"}, Trust: Store{Setting: "ssl.truststore.location"}},
-		{Listener: "SASL_SSL", ClientAuth: NoClientAuth, VerifyHost: true, Keys: Store{Setting: "--tls auto", PEM: "kc"}, Trust: Store{Setting: "--tls auto", PEM: "t"}},
+		{Listener: "SSL", ClientAuth: RequiredClientAuth, Keys: TLSStore{Setting: location, Path: "new", Password: "p"}, Trust: TLSStore{Setting: "ssl.truststore.location"}},
+		{Listener: "SASL_SSL", ClientAuth: NoClientAuth, VerifyHost: true, Keys: TLSStore{Setting: "--tls auto", PEM: "kc"}, Trust: TLSStore{Setting: "--tls auto", PEM: "t"}},
 	} {
 		want.KeyPassword, want.Protocols, want.PrincipalRules = "p", "TLSv1.2,TLSv1.3", "DEFAULT"
 		if got := d.TLS(want.Listener, dynamic); got != want {

@@ -59,7 +59,7 @@ func (d Dynamic) own(name string) Overrides {
 // overrides, the cluster's overrides, the node's static settings, and the default.
 func (n *Node) Topic(d Dynamic, topic Overrides) *Topic {
 	t := n.topicAsGiven(d, topic)
-	t.settleTier()
+	t.resolveTier()
 	return t
 }
 

@@ -29,9 +29,9 @@ func (o Overrides) isTrue(name string) bool {
 	return strings.EqualFold(strings.TrimSpace(o[name]), "true")
 }
 
-// settleTier replaces the values that stand for another setting's, and caps each limit at the one above it. A topic's
+// resolveTier replaces the values that stand for another setting's, and caps each limit at the one above it. A topic's
 // own settings were checked against each other, but a broker's defaults may have changed since.
-func (t *Topic) settleTier() {
+func (t *Topic) resolveTier() {
 	within := func(n, limit int64) int64 {
 		if n == followsRetention || limit >= 0 && (n < 0 || n > limit) {
 			return limit
@@ -50,7 +50,8 @@ func (n *Node) CheckTier(d Dynamic, before, topic Overrides) error {
 	t := n.topicAsGiven(d, topic)
 	switch was := n.topicAsGiven(d, before).Tier.Enabled; {
 	case !t.Tier.Enabled && was && !t.Tier.DeleteOnDisable:
-		return errors.New("turning remote.storage.enable off deletes what the tier holds: set remote.log.delete.on.disable=true to do so, " +
+		return errors.New("turning remote.storage.enable off deletes what the tier holds: " +
+			"set remote.log.delete.on.disable=true to do so, " +
 			"or remote.log.copy.disable=true to keep it and upload no more")
 	case !t.Tier.Enabled:
 		return nil
@@ -59,14 +60,16 @@ func (n *Node) CheckTier(d Dynamic, before, topic Overrides) error {
 	case t.Compact:
 		return errors.New("a compacted topic cannot be tiered: set cleanup.policy=delete, or leave remote.storage.enable off")
 	}
-	return errors.Join(t.Tier.checkLocal("ms", t.Tier.LocalMs, t.RetentionMs), t.Tier.checkLocal("bytes", t.Tier.LocalBytes, t.RetentionBytes))
+	return errors.Join(t.Tier.checkLocal("ms", t.Tier.LocalMs, t.RetentionMs),
+		t.Tier.checkLocal("bytes", t.Tier.LocalBytes, t.RetentionBytes))
 }
 
 func (t *TopicTier) checkLocal(unit string, local, total int64) error {
 	switch {
 	case local == followsRetention:
 	case total >= 0 && (local < 0 || local > total):
-		return fmt.Errorf("local.retention.%s=%d keeps more than retention.%[1]s=%[3]d: lower the one, or raise the other", unit, local, total)
+		return fmt.Errorf("local.retention.%s=%d keeps more than retention.%[1]s=%[3]d: lower the one, or raise the other",
+			unit, local, total)
 	case t.CopyDisabled && local != total:
 		return fmt.Errorf("with remote.log.copy.disable=true, local.retention.%s must be -2 or equal to retention.%[1]s", unit)
 	}

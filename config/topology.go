@@ -7,8 +7,8 @@ import (
 	"slices"
 )
 
-// settleID reconciles node.id with its older name.
-func (d *Draft) settleID() error {
+// resolveID reconciles node.id with its older name.
+func (d *Draft) resolveID() error {
 	switch {
 	case d.brokerID < 0:
 	case !d.isSet(nodeID):
@@ -19,8 +19,8 @@ func (d *Draft) settleID() error {
 	return nil
 }
 
-// settleRoles decides whether the node is a broker and whether it votes.
-func (d *Draft) settleRoles() error {
+// resolveRoles decides whether the node is a broker and whether it votes.
+func (d *Draft) resolveRoles() error {
 	own := slices.IndexFunc(d.Voters, func(v Voter) bool { return v.ID == d.ID })
 	if own >= 0 {
 		d.QuorumAddr = d.Voters[own].Addr
@@ -28,26 +28,30 @@ func (d *Draft) settleRoles() error {
 	controller := slices.Contains(d.roles, "controller")
 	d.IsBroker = len(d.roles) == 0 || slices.Contains(d.roles, "broker")
 	if len(d.Voters) == 2 {
-		d.Warnf("%s lists two voters, which cannot fail over, as each needs the other for a majority: use one or three", d.Cite(quorumVoters))
+		d.Warnf("%s lists two voters, which cannot fail over, as each needs the other for a majority: use one or three",
+			d.Cite(quorumVoters))
 	}
 	switch {
 	case len(d.Voters) == 0 && len(d.bootstrap) > 0 && !d.bootstrapsFromItself():
 		// Going on would make each node of the intended cluster found a cluster of its own.
-		return d.Errorf(quorumBootstrap, "names other nodes, but kserve finds its quorum only through %s: list the voters there as ID@HOST:PORT", quorumVoters)
+		return d.Errorf(quorumBootstrap, "names other nodes, but kserve finds its quorum only through %s: "+
+			"list the voters there as ID@HOST:PORT", quorumVoters)
 	case len(d.roles) == 0:
 	case len(d.Voters) == 0 && (!controller || !d.IsBroker):
 		return d.Errorf(processRoles, "makes this node part of a larger cluster: list its voters in %s (--voters)", quorumVoters)
 	case len(d.Voters) > 0 && controller && own < 0:
-		return d.Errorf(processRoles, "makes node %d a controller, but %s does not list it: add it, or change the node id", d.ID, d.Cite(quorumVoters))
+		return d.Errorf(processRoles, "makes node %d a controller, but %s does not list it: add it, or change the node id",
+			d.ID, d.Cite(quorumVoters))
 	case !controller && own >= 0:
-		return d.Errorf(processRoles, "makes node %d only a broker, but %s lists it: add the role controller, or change the node id", d.ID, d.Cite(quorumVoters))
+		return d.Errorf(processRoles, "makes node %d only a broker, but %s lists it: add the role controller, or change the node id",
+			d.ID, d.Cite(quorumVoters))
 	}
 	return nil
 }
 
-// MoveIntoContainer adapts a loaded node to a container. A voter without a controller listener then
+// moveIntoContainer adapts a loaded node to a container. A voter without a controller listener then
 // binds all interfaces, as the address behind its name changes when its network is connected again.
-func (n *Node) MoveIntoContainer() {
+func (n *Node) moveIntoContainer() {
 	n.InContainer = true
 	if host, port, ok := splitAddr(n.QuorumAddr); ok && n.quorumListener == "" && !isLoopback(host) {
 		n.QuorumAddr = Listener{Port: port}.Addr()
@@ -65,9 +69,9 @@ func (d *Draft) bootstrapsFromItself() bool {
 	return ok && len(d.bootstrap) == 1 && slices.ContainsFunc(slices.Concat(d.Listeners, d.advertised), isOwn)
 }
 
-// settleListeners checks the listeners against each other, separates the quorum's listener from the others, and gives
+// resolveListeners checks the listeners against each other, separates the quorum's listener from the others, and gives
 // each of the others its advertised address.
-func (d *Draft) settleListeners() error {
+func (d *Draft) resolveListeners() error {
 	switch {
 	case d.isSet(listeners):
 	case d.IsBroker:
@@ -80,7 +84,8 @@ func (d *Draft) settleListeners() error {
 	}
 	switch {
 	case !d.IsBroker && len(d.Listeners) > 0:
-		return d.Errorf(listeners, "has %s, but a node that is only a controller serves no clients: keep only those in %s", d.Listeners[0].Name, controllerListeners)
+		return d.Errorf(listeners, "has %s, but a node that is only a controller serves no clients: keep only those in %s",
+			d.Listeners[0].Name, controllerListeners)
 	case !d.IsBroker:
 		d.InterBrokerListener = ""
 		return nil
@@ -127,9 +132,11 @@ func (d *Draft) takeQuorumListener() error {
 		switch {
 		case len(d.Voters) == 0 || d.quorumListener != "":
 		case d.QuorumAddr == "":
-			return d.Errorf(listeners, "has the controller listener %s, but %s does not list node %d: remove the listener, or change the node id", name, d.Cite(quorumVoters), d.ID)
+			return d.Errorf(listeners, "has the controller listener %s, but %s does not list node %d: "+
+				"remove the listener, or change the node id", name, d.Cite(quorumVoters), d.ID)
 		case l.Port == 0:
-			return d.Errorf(listeners, "gives the controller listener %s port 0, where no other node could find it: use the port of its entry in %s", name, quorumVoters)
+			return d.Errorf(listeners, "gives the controller listener %s port 0, where no other node could find it: "+
+				"use the port of its entry in %s", name, quorumVoters)
 		default:
 			d.QuorumAddr, d.quorumListener = l.Addr(), l.String()
 		}
@@ -162,7 +169,8 @@ func (d *Draft) chooseInterBrokerListener() error {
 		return d.Errorf(interBrokerListener, "must name one of %s, other than a controller listener", d.Cite(listeners))
 	}
 	if p := d.Security.Protocols[d.InterBrokerListener]; d.isSet(interBrokerProtocol) && p.String() != d.interBrokerProtocol {
-		return d.Errorf(interBrokerProtocol, "cannot be honoured, as brokers replicate through %s, which is %v: remove it, or add such a listener", d.InterBrokerListener, p)
+		return d.Errorf(interBrokerProtocol, "cannot be honoured, as brokers replicate through %s, which is %v: "+
+			"remove it, or add such a listener", d.InterBrokerListener, p)
 	}
 	return nil
 }
@@ -175,7 +183,8 @@ func (d *Draft) advertise() error {
 		case findListener(d.Listeners, a.Name) < 0:
 			return d.Errorf(advertisedListeners, "has %s, which is not among %s: use the same names in both", a.Name, d.Cite(listeners))
 		case a.Host != "" && isWildcard(a.Host):
-			return d.Errorf(advertisedListeners, "advertises %s at %s, %s: use a host name or a routable address", a.Name, a.Host, unreachable)
+			return d.Errorf(advertisedListeners, "advertises %s at %s, %s: use a host name or a routable address",
+				a.Name, a.Host, unreachable)
 		}
 	}
 	for _, bound := range d.Listeners {

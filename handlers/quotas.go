@@ -35,9 +35,9 @@ func (b *Broker) produceWithQuota(ctx context.Context, c *protocol.Call, req *km
 	// With acks=0 the producer has no timeout and does not retry, so it may wait for longer.
 	// The call is not released for the wait:
 	// its records are still needed, and must be written even if the client has left by then.
-	turn := b.Quotas.Queue(allowance, c.Remote, c.Size, req.Acks == 0, time.Now())
+	turn := b.Quotas.QueueWrite(allowance, c.Remote, c.Size, req.Acks == 0, time.Now())
 	waited := sleep(ctx, turn.Wait)
-	b.Quotas.Leave(turn)
+	b.Quotas.EndWait(turn)
 	if turn.Refused || !waited {
 		// After an error code, the produces behind this one would overtake its retry.
 		return protocol.Reply{Close: true}
@@ -48,7 +48,7 @@ func (b *Broker) produceWithQuota(ctx context.Context, c *protocol.Call, req *km
 	reply := b.produce(ctx, c, req)
 	if throttle > 0 {
 		size := c.Size // The call is no longer valid when the client leaves.
-		reply.Throttle, reply.OnClientLeft = throttle, func() { b.Quotas.Deserted(allowance, size, time.Now()) }
+		reply.Throttle, reply.OnClientLeft = throttle, func() { b.Quotas.ClosedWhileThrottled(allowance, size, time.Now()) }
 	}
 	resp, answered := reply.Body.(*kmsg.ProduceResponse)
 	if !answered || throttle == 0 {
@@ -75,8 +75,8 @@ func (b *Broker) fetchWithQuota(ctx context.Context, c *protocol.Call, req *kmsg
 	if !limited || readsNothing || replica.IsFollowers(req) {
 		return b.fetch(ctx, c, req)
 	}
-	wait, most := b.Quotas.Allowance(allowance, time.Now())
-	defer b.Quotas.Settle(allowance, most)
+	wait, most := b.Quotas.ReserveRead(allowance, time.Now())
+	defer b.Quotas.ReleaseRead(allowance, most)
 	if wait > 0 {
 		// Consumers that share a quota take turns by waiting here. If they were answered without records,
 		// some might never come back at a moment when the quota is free.

@@ -12,7 +12,7 @@ import (
 )
 
 // Admit implements [protocol.Authenticator].
-func (g *gate) Admit(ctx context.Context, socket net.Conn, c *protocol.Call) (net.Conn, func(), error) {
+func (g *listenerGuard) Admit(ctx context.Context, socket net.Conn, c *protocol.Call) (net.Conn, func(), error) {
 	delay, leave, err := g.connections.Admit(g.name, c.Host)
 	if err != nil {
 		return nil, nil, err
@@ -28,11 +28,11 @@ func (g *gate) Admit(ctx context.Context, socket net.Conn, c *protocol.Call) (ne
 
 // identify runs the TLS handshake, if the listener has TLS, and sets the identity that the client has before any SASL
 // login.
-func (g *gate) identify(ctx context.Context, socket net.Conn, c *protocol.Call) (net.Conn, error) {
+func (g *listenerGuard) identify(ctx context.Context, socket net.Conn, c *protocol.Call) (net.Conn, error) {
 	c.Identity = protocol.Identity{Principal: protocol.Anonymous}
 	if !g.TLS {
 		if !g.SASL {
-			c.Identity = g.identity(protocol.Anonymous, c.Host, unlike)
+			c.Identity = g.identity(protocol.Anonymous, c.Host, noResemblance)
 		}
 		return socket, nil
 	}
@@ -47,15 +47,15 @@ func (g *gate) identify(ctx context.Context, socket net.Conn, c *protocol.Call) 
 	}
 	user, err := g.certs.User(state)
 	switch {
-	case err != nil && g.hearsSecret(): // rules that are meant for clients need not fit a node
+	case err != nil && g.acceptsSecret(): // rules that are meant for clients need not fit a node
 		c.Identity = protocol.Identity{NoPrincipal: err}
 		return stream, nil
 	case err != nil:
 		return nil, err
 	case user == "":
-		c.Identity = g.identity(protocol.Anonymous, c.Host, unlike)
+		c.Identity = g.identity(protocol.Anonymous, c.Host, noResemblance)
 	default:
-		c.Identity = g.identity(principal(user), c.Host, g.likenessOf(user, state.PeerCertificates[0]))
+		c.Identity = g.identity(principal(user), c.Host, g.resemblanceOf(user, state.PeerCertificates[0]))
 	}
 	return stream, nil
 }
@@ -69,7 +69,8 @@ func explainHandshake(err error) error {
 	}
 	// OpenSSL sends its alert about a certificate unencrypted, which crypto/tls reports as a damaged record.
 	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "remote error" || op.Err.Error() == "tls: bad record MAC") {
-		return fmt.Errorf("the client ended the TLS handshake (%w): check that it trusts this broker's CA, and dials a name in its certificate", op.Err)
+		return fmt.Errorf("the client ended the TLS handshake (%w): "+
+			"check that it trusts this broker's CA, and dials a name in its certificate", op.Err)
 	}
 	return fmt.Errorf("the TLS handshake failed: %w", err)
 }

@@ -48,7 +48,7 @@ func TestTheSecretNeedsNoNameButOpensOnlyTheNodesListener(t *testing.T) {
 	cfg := load(t,
 		"listeners=IN://127.0.0.1:1,OUT://127.0.0.1:2", "listener.security.protocol.map=IN:SSL,OUT:SSL", "inter.broker.listener.name=IN",
 		"ssl.auto=true", "ssl.client.auth=required", "listener.name.in.ssl.principal.mapping.rules=RULE:^CN=(.*),OU=apps$/$1/")
-	cfg.Security.Made = must(certs.Auto(vfs.OS(), t.TempDir(), nil))
+	cfg.Security.AutoPEM = must(certs.Auto(vfs.OS(), t.TempDir(), nil))
 	tcp := dialFunc(func(ctx context.Context, addr string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "tcp", addr)
 	})
@@ -67,7 +67,7 @@ func TestTheSecretNeedsNoNameButOpensOnlyTheNodesListener(t *testing.T) {
 		server.Serve(name, l, guard.Listener(name))
 	}
 
-	pair := must(tls.X509KeyPair([]byte(cfg.Security.Made.Chain), []byte(cfg.Security.Made.Key)))
+	pair := must(tls.X509KeyPair([]byte(cfg.Security.AutoPEM.Chain), []byte(cfg.Security.AutoPEM.Key)))
 	withoutSecret := dialFunc(func(ctx context.Context, addr string) (net.Conn, error) {
 		return (&tls.Dialer{Config: &tls.Config{Certificates: []tls.Certificate{pair}, InsecureSkipVerify: true}}).DialContext(ctx, "tcp", addr)
 	})

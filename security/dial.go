@@ -19,17 +19,17 @@ import (
 
 // BrokerDialer returns a dialer for the inter-broker listener of other brokers.
 func (g *Guard) BrokerDialer() protocol.Dialer {
-	return &dialer{g.gates[g.opts.Config.InterBrokerListener], loginToBroker}
+	return &dialer{g.listeners[g.opts.Config.InterBrokerListener], loginToBroker}
 }
 
 // QuorumDialer returns a dialer for the voters.
 func (g *Guard) QuorumDialer() protocol.Dialer {
-	return &dialer{g.gates[g.settings.QuorumListener], loginToVoter}
+	return &dialer{g.listeners[g.settings.QuorumListener], loginToVoter}
 }
 
 // dialer returns connections on which the TLS handshake and the login are done.
 type dialer struct {
-	*gate
+	*listenerGuard
 	login func(ctx context.Context, stream net.Conn, client sasl.Client) (lifetime time.Duration, err error)
 }
 
@@ -61,7 +61,7 @@ func (d *dialer) secure(ctx context.Context, socket net.Conn, addr string) (net.
 		if err := encrypted.HandshakeContext(ctx); err != nil {
 			return nil, fmt.Errorf("the TLS handshake failed: %w", err)
 		}
-		stream = abrupt{encrypted, socket}
+		stream = noCloseNotifyConn{encrypted, socket}
 	}
 	var client sasl.Client
 	switch {
@@ -81,21 +81,21 @@ func (d *dialer) secure(ctx context.Context, socket net.Conn, addr string) (net.
 	case err != nil:
 		return nil, fmt.Errorf("the login with %s failed: %w", client.Mechanism(), err)
 	case lifetime > 0:
-		return &renewing{Conn: stream, account: d.account, due: dueAfter(lifetime)}, nil
+		return &reauthenticatingConn{Conn: stream, account: d.account, due: dueAfter(lifetime)}, nil
 	}
 	return stream, nil
 }
 
-// abrupt is a TLS connection that closes without sending close_notify, because that write could block on a dead peer.
-type abrupt struct {
+// noCloseNotifyConn is a TLS connection that closes without sending close_notify, because that write could block on a dead peer.
+type noCloseNotifyConn struct {
 	*tls.Conn
 	socket net.Conn
 }
 
-func (c abrupt) Close() error { return c.socket.Close() }
+func (c noCloseNotifyConn) Close() error { return c.socket.Close() }
 
-// converse runs a login, given a way to send a token and get the answer.
-func converse(client sasl.Client, send func(token []byte) ([]byte, error)) error {
+// exchangeTokens runs a login, given a way to send a token and get the answer.
+func exchangeTokens(client sasl.Client, send func(token []byte) ([]byte, error)) error {
 	for answer := []byte(nil); ; {
 		token, done, err := client.Step(answer)
 		if done || err != nil {
@@ -117,7 +117,7 @@ func loginToBroker(ctx context.Context, stream net.Conn, client sasl.Client) (li
 	if resp.(*kmsg.SASLHandshakeResponse).ErrorCode != 0 {
 		return 0, errNotOffered
 	}
-	err = converse(client, func(token []byte) ([]byte, error) {
+	err = exchangeTokens(client, func(token []byte) ([]byte, error) {
 		resp, err := broker.Do(ctx, &kmsg.SASLAuthenticateRequest{Version: 2, SASLAuthBytes: token})
 		if err != nil {
 			return nil, err
@@ -134,9 +134,9 @@ func loginToBroker(ctx context.Context, stream net.Conn, client sasl.Client) (li
 
 var errNotOffered = errors.New("the other node does not offer that mechanism: give every node the same security settings")
 
-// renewing is a connection to a broker whose login expires. It re-authenticates before a request when that is due.
+// reauthenticatingConn is a connection to a broker whose login expires. It re-authenticates before a request when that is due.
 // This is safe because a [protocol.Client] writes each request in one Write, and only when no other is outstanding.
-type renewing struct {
+type reauthenticatingConn struct {
 	net.Conn
 	account *sasl.Account
 	due     time.Time
@@ -146,7 +146,7 @@ func dueAfter(lifetime time.Duration) time.Time {
 	return time.Now().Add(max(lifetime*3/4, time.Second))
 }
 
-func (c *renewing) Write(request []byte) (int, error) {
+func (c *reauthenticatingConn) Write(request []byte) (int, error) {
 	if !time.Now().Before(c.due) {
 		// The caller's context ends this through the connection's deadline.
 		lifetime, err := loginToBroker(context.Background(), c.Conn, c.account.Begin())

@@ -39,12 +39,12 @@ type Guard struct {
 	// ACLs decides what authenticated clients may do.
 	ACLs *acl.Authorizer
 
-	opts        Options
-	settings    *config.Security
-	gates       map[string]*gate
-	connections *quota.Connections
-	warnings    protocol.Warnings
-	first       func() metadata.Credentials
+	opts             Options
+	settings         *config.Security
+	listeners        map[string]*listenerGuard
+	connections      *quota.Connections
+	warnings         protocol.Warnings
+	firstCredentials func() metadata.Credentials
 }
 
 // New loads the keys and logins of every listener.
@@ -56,25 +56,25 @@ func New(o Options) (*Guard, error) {
 	g := &Guard{
 		ACLs: acl.New(*settings, o.Logger), opts: o, settings: settings,
 		connections: quota.NewConnections(o.Config, o.Image), warnings: protocol.Warnings{Logger: o.Logger},
-		first: sync.OnceValue(func() metadata.Credentials { return metadata.FirstCredentials(o.Config) }),
+		firstCredentials: sync.OnceValue(func() metadata.Credentials { return metadata.FirstCredentials(o.Config) }),
 	}
-	g.gates = map[string]*gate{"": {Guard: g}} // the quorum's, if that has no name
+	g.listeners = map[string]*listenerGuard{"": {Guard: g}} // the quorum's, if that has no name
 	for name, p := range settings.Protocols {
-		gt := &gate{Guard: g, name: name, Protocol: p}
-		if err := gt.load(); err != nil {
+		listener := &listenerGuard{Guard: g, name: name, Protocol: p}
+		if err := listener.load(); err != nil {
 			return nil, fmt.Errorf("listener %s: %w", name, err)
 		}
-		g.gates[name] = gt
+		g.listeners[name] = listener
 	}
 	return g, nil
 }
 
 // Listener returns the authenticator of one of the broker's listeners.
-func (g *Guard) Listener(name string) protocol.Authenticator { return g.gates[name] }
+func (g *Guard) Listener(name string) protocol.Authenticator { return g.listeners[name] }
 
-// gate secures one listener in both directions: the connections that this node accepts on it, and those that it makes
+// listenerGuard secures one listener in both directions: the connections that this node accepts on it, and those that it makes
 // to the same listener of other nodes.
-type gate struct {
+type listenerGuard struct {
 	*Guard
 	config.Protocol
 	name    string
@@ -88,7 +88,7 @@ type gate struct {
 
 // currentCerts returns certs, after reloading it if the stored settings have changed. certs was opened before the node
 // had any metadata, so without this the first clients would be admitted under the static settings alone.
-func (g *gate) currentCerts() *certs.Source {
+func (g *listenerGuard) currentCerts() *certs.Source {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	stored := g.opts.Image().Overrides(g.opts.Config.ID)
@@ -99,7 +99,7 @@ func (g *gate) currentCerts() *certs.Source {
 	return g.certs
 }
 
-func (g *gate) load() (err error) {
+func (g *listenerGuard) load() (err error) {
 	o, cfg := g.opts, g.opts.Config
 	logger := o.Logger.With("listener", g.name)
 	if g.TLS {
@@ -121,7 +121,9 @@ func (g *gate) load() (err error) {
 		}
 	}
 	if cfg.Serves(g.name) {
-		g.logins, err = sasl.NewServer(sasl.Options{Config: listener.Settings(), Credentials: g.credentials, Dialer: o.Dialer, Logger: logger})
+		g.logins, err = sasl.NewServer(sasl.Options{
+			Config: listener.Settings(), Credentials: g.credentials, Dialer: o.Dialer, Logger: logger,
+		})
 	}
 	return err
 }
@@ -131,7 +133,7 @@ func (g *gate) load() (err error) {
 func (g *Guard) credentials() metadata.Credentials {
 	image := g.opts.Image()
 	if image.Blank() && image.Credentials.Len() == 0 {
-		return g.first()
+		return g.firstCredentials()
 	}
 	return image.Credentials
 }

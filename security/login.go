@@ -11,7 +11,7 @@ import (
 )
 
 // Mechanisms implements [protocol.Authenticator].
-func (g *gate) Mechanisms() []string {
+func (g *listenerGuard) Mechanisms() []string {
 	if g.logins == nil {
 		return nil
 	}
@@ -19,9 +19,9 @@ func (g *gate) Mechanisms() []string {
 }
 
 // Begin implements [protocol.Authenticator].
-func (g *gate) Begin(mechanism string) protocol.Exchange {
-	if mechanism == nodeMechanism && g.hearsSecret() {
-		return &nodeExchange{gate: g}
+func (g *listenerGuard) Begin(mechanism string) protocol.Exchange {
+	if mechanism == nodeMechanism && g.acceptsSecret() {
+		return &nodeExchange{listener: g}
 	}
 	if g.logins == nil {
 		return nil
@@ -34,17 +34,17 @@ func (g *gate) Begin(mechanism string) protocol.Exchange {
 
 // userExchange turns a mechanism's outcome into an identity.
 type userExchange struct {
-	gate      *gate
+	listener  *listenerGuard
 	mechanism string
 	sasl      sasl.Exchange
 }
 
 func (e *userExchange) Step(ctx context.Context, c *protocol.Call, token []byte) ([]byte, *protocol.Grant, error) {
-	g := e.gate
+	g := e.listener
 	answer, session, err := e.sasl.Step(ctx, token)
 	if err != nil {
 		sleep(ctx, g.settings.FailedLoginDelay)
-		if refused, ok := errors.AsType[*sasl.Refusal](err); ok {
+		if refused, ok := errors.AsType[*sasl.LoginFailure](err); ok {
 			err = e.explain(refused)
 		}
 		return nil, nil, err
@@ -52,7 +52,7 @@ func (e *userExchange) Step(ctx context.Context, c *protocol.Call, token []byte)
 	if session == nil {
 		return answer, nil, nil
 	}
-	like := unlike
+	like := noResemblance
 	if g.account != nil && session.User == g.account.User() {
 		like = sameUser
 	}
@@ -72,7 +72,7 @@ func (e *userExchange) Abandoned() error {
 	return nil
 }
 
-func (e *userExchange) explain(r *sasl.Refusal) error {
+func (e *userExchange) explain(r *sasl.LoginFailure) error {
 	who := e.mechanism
 	if r.User != "" {
 		who = fmt.Sprintf("%s as %q", e.mechanism, r.User)

@@ -11,24 +11,24 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// likeness is how much a client's login or certificate resembles a node's.
-type likeness int8
+// resemblance is how much a client's login or certificate resembles a node's.
+type resemblance int8
 
 const (
-	unlike    likeness = iota
-	nodesHost          // its certificate is valid for the host of a voter or of a broker
-	sameUser           // it is this node's own user
+	noResemblance resemblance = iota
+	onNodeHost                // its certificate is valid for the host of a voter or of a broker
+	sameUser                  // it is this node's own user
 )
 
 // AuthorizesNodes reports whether the ACLs decide who is a node.
 func (g *Guard) AuthorizesNodes() bool { return g.settings.Authorizer && g.settings.Secret == "" }
 
 // identity decides whether a client that has not proved the cluster secret may act as a node.
-func (g *gate) identity(principal string, host netip.Addr, like likeness) protocol.Identity {
+func (g *listenerGuard) identity(principal string, host netip.Addr, like resemblance) protocol.Identity {
 	id := protocol.Identity{Principal: principal}
 	// A listener that authenticates nobody cannot tell a node from a client. Load has warned about that, unless the
 	// listener is on loopback.
-	if !g.Proves {
+	if !g.Authenticates {
 		like = sameUser
 	}
 	switch s := g.settings; {
@@ -41,22 +41,22 @@ func (g *gate) identity(principal string, host netip.Addr, like likeness) protoc
 			image := g.opts.Image()
 			// A matching host counts only once the ACLs are known. Without metadata the cluster seems to have no ACLs,
 			// and an application may run on a node's host.
-			resembles := like == sameUser || like == nodesHost && !image.Blank()
+			resembles := like == sameUser || like == onNodeHost && !image.Blank()
 			return g.ACLs.CheckNode(image, principal, host, resembles)
 		}
 	default:
-		id.MayReplicate = like != unlike || g.ACLs.IsSuperUser(principal)
+		id.MayReplicate = like != noResemblance || g.ACLs.IsSuperUser(principal)
 	}
 	return id
 }
 
 // servesNodes reports whether other nodes dial this listener.
-func (g *gate) servesNodes() bool {
+func (g *listenerGuard) servesNodes() bool {
 	return g.name == g.settings.QuorumListener || g.name == g.opts.Config.InterBrokerListener
 }
 
-// likenessOf returns how much a client's certificate, which maps to the given user, resembles a node's.
-func (g *gate) likenessOf(user string, certificate *x509.Certificate) likeness {
+// resemblanceOf returns how much a client's certificate, which maps to the given user, resembles a node's.
+func (g *listenerGuard) resemblanceOf(user string, certificate *x509.Certificate) resemblance {
 	validFor := func(addr string) bool {
 		host, _, _ := net.SplitHostPort(addr)
 		return certificate.VerifyHostname(host) == nil
@@ -66,7 +66,7 @@ func (g *gate) likenessOf(user string, certificate *x509.Certificate) likeness {
 		return sameUser
 	case slices.ContainsFunc(g.opts.Config.Voters, func(v config.Voter) bool { return validFor(v.Addr) }),
 		slices.ContainsFunc(g.opts.Image().Brokers(), func(b *metadata.Broker) bool { return validFor(b.PeerAddr()) }):
-		return nodesHost
+		return onNodeHost
 	}
-	return unlike
+	return noResemblance
 }

@@ -33,11 +33,13 @@ const linkLoginTimeout = 5 * time.Second
 func (g *Guard) AdmitNode(ctx context.Context, socket net.Conn) (_ net.Conn, checkRights func() error) {
 	ctx, cancel := context.WithTimeout(ctx, linkLoginTimeout)
 	defer cancel()
-	gt := g.gates[g.settings.QuorumListener]
-	c := &protocol.Call{Listener: gt.name, Local: socket.LocalAddr(), Remote: socket.RemoteAddr(), Host: protocol.HostOf(socket.RemoteAddr())}
-	stream, err := gt.identify(ctx, socket, c)
-	if err == nil && (gt.SASL || g.settings.Secret != "") {
-		err = within(ctx, stream, func() error { return gt.checkLinkLogin(ctx, stream, c) })
+	listener := g.listeners[g.settings.QuorumListener]
+	c := &protocol.Call{
+		Listener: listener.name, Local: socket.LocalAddr(), Remote: socket.RemoteAddr(), Host: protocol.HostOf(socket.RemoteAddr()),
+	}
+	stream, err := listener.identify(ctx, socket, c)
+	if err == nil && (listener.SASL || g.settings.Secret != "") {
+		err = interruptible(ctx, stream, func() error { return listener.checkLinkLogin(ctx, stream, c) })
 	}
 	switch {
 	case err != nil || c.MayReplicate:
@@ -48,17 +50,18 @@ func (g *Guard) AdmitNode(ctx context.Context, socket net.Conn) (_ net.Conn, che
 	}
 	if err != nil {
 		if !errors.Is(err, io.EOF) && !errors.Is(ctx.Err(), context.Canceled) {
-			g.warnings.Warn(c.Host.String(), "refusing a link of the metadata quorum", slog.String("remote", c.Remote.String()), slog.String("cause", err.Error()))
+			g.warnings.Warn(c.Host.String(), "refusing a link of the metadata quorum", slog.String("remote", c.Remote.String()),
+				slog.String("cause", err.Error()))
 		}
 		return nil, nil
 	}
 	if encrypted, ok := stream.(*tls.Conn); ok {
-		stream = abrupt{encrypted, socket}
+		stream = noCloseNotifyConn{encrypted, socket}
 	}
 	return stream, c.CheckNodeRights
 }
 
-func (g *gate) checkLinkLogin(ctx context.Context, stream net.Conn, c *protocol.Call) error {
+func (g *listenerGuard) checkLinkLogin(ctx context.Context, stream net.Conn, c *protocol.Call) error {
 	mechanism, err := readMarked(stream, markMechanism)
 	if err != nil {
 		return err
@@ -91,11 +94,11 @@ func (g *gate) checkLinkLogin(ctx context.Context, stream net.Conn, c *protocol.
 }
 
 func loginToVoter(ctx context.Context, stream net.Conn, client sasl.Client) (time.Duration, error) {
-	return 0, within(ctx, stream, func() error {
+	return 0, interruptible(ctx, stream, func() error {
 		if err := writeMarked(stream, markMechanism, []byte(client.Mechanism())); err != nil {
 			return err
 		}
-		return converse(client, func(token []byte) ([]byte, error) {
+		return exchangeTokens(client, func(token []byte) ([]byte, error) {
 			if err := writeMarked(stream, markToken, token); err != nil {
 				return nil, err
 			}
@@ -104,8 +107,8 @@ func loginToVoter(ctx context.Context, stream net.Conn, client sasl.Client) (tim
 	})
 }
 
-// within runs an exchange on a connection, and breaks the connection if the context ends first.
-func within(ctx context.Context, stream net.Conn, exchange func() error) error {
+// interruptible runs an exchange on a connection, and breaks the connection if the context ends first.
+func interruptible(ctx context.Context, stream net.Conn, exchange func() error) error {
 	broken := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
 		_ = stream.SetDeadline(time.Unix(1, 0)) // It fails only if the connection is closed.
@@ -130,7 +133,8 @@ func readMarked(r io.Reader, want byte) ([]byte, error) {
 		return nil, err
 	}
 	if head[0] != want && head[0] != markRefusal {
-		return nil, errors.New("the other end does not log in as a node: give every node the same security settings, and clients the broker's port")
+		return nil, errors.New("the other end does not log in as a node: " +
+			"give every node the same security settings, and clients the broker's port")
 	}
 	body := make([]byte, binary.BigEndian.Uint16(head[1:]))
 	if _, err := io.ReadFull(r, body); err != nil {

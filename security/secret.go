@@ -29,9 +29,9 @@ const (
 
 var errOtherSecret = errors.New("the other node has another cluster.secret: give every node the same")
 
-// hearsSecret reports whether a peer may prove the cluster secret on this listener. Only the listeners that nodes dial
+// acceptsSecret reports whether a peer may prove the cluster secret on this listener. Only the listeners that nodes dial
 // allow it, because a secret that was derived from users' passwords is too weak to expose on the clients' listeners.
-func (g *gate) hearsSecret() bool {
+func (g *listenerGuard) acceptsSecret() bool {
 	return g.settings.Secret != "" && g.servesNodes()
 }
 
@@ -50,12 +50,12 @@ func prove(secret, role string, nonces []byte) []byte {
 
 // nodeExchange is the listener's end.
 type nodeExchange struct {
-	gate   *gate
-	nonces []byte
+	listener *listenerGuard
+	nonces   []byte
 }
 
 func (e *nodeExchange) Step(ctx context.Context, _ *protocol.Call, token []byte) ([]byte, *protocol.Grant, error) {
-	secret := e.gate.settings.Secret
+	secret := e.listener.settings.Secret
 	switch {
 	case e.nonces == nil && len(token) == nonceBytes:
 		e.nonces = slices.Concat(token, newNonce())
@@ -64,7 +64,7 @@ func (e *nodeExchange) Step(ctx context.Context, _ *protocol.Call, token []byte)
 		node := protocol.Identity{Principal: nodePrincipal, Node: true, MayReplicate: true}
 		return prove(secret, listenerRole, e.nonces), &protocol.Grant{Identity: node}, nil
 	}
-	sleep(ctx, e.gate.settings.FailedLoginDelay)
+	sleep(ctx, e.listener.settings.FailedLoginDelay)
 	return nil, nil, &protocol.LoginError{Message: errOtherSecret.Error(), Cause: errOtherSecret}
 }
 

@@ -28,7 +28,7 @@ func checkSettings(d *config.Draft) error {
 		if err := cmp.Or(certs.CheckListener(d, name), sasl.CheckListener(d, name)); err != nil {
 			return err
 		}
-		p.Proves = p.SASL && !sasl.ListenerOf(&d.Node, name).AdmitsAnyone() || d.RequiresCertificate(name)
+		p.Authenticates = p.SASL && !sasl.ListenerOf(&d.Node, name).AdmitsAnyone() || d.RequiresCertificate(name)
 		d.Security.Protocols[name] = p
 	}
 	d.Security.Checked = true

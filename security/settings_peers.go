@@ -45,7 +45,8 @@ func settlePeers(d *config.Draft) error {
 	if !d.IsBroker {
 		return nil
 	}
-	return checkPeerListener(d, d.InterBrokerListener, "the inter-broker listener "+d.InterBrokerListener, "a follower", d.ExposesReplication())
+	return checkPeerListener(d, d.InterBrokerListener, "the inter-broker listener "+d.InterBrokerListener, "a follower",
+		d.ExposesReplication())
 }
 
 // checkPeerListener checks one listener that nodes dial, in a cluster without a secret.
@@ -54,13 +55,13 @@ func checkPeerListener(d *config.Draft, listener, what, role string, exposed boo
 	if _, ok := sasl.ListenerOf(&d.Node, listener).Login(); p.SASL && !ok {
 		problem := fmt.Errorf("%s requires SASL, but this node has no login of its own: %s, "+
 			"or put a username and password into that listener's JAAS entry", what, shareSecret)
-		if alone := len(d.Voters) == 1 && d.QuorumAddr != ""; !alone || exposed && !p.Proves {
+		if alone := len(d.Voters) == 1 && d.QuorumAddr != ""; !alone || exposed && !p.Authenticates {
 			return problem
 		}
 		d.Warnf("no other node can join, as %v", problem)
 	}
 	switch {
-	case p.Proves || !exposed:
+	case p.Authenticates || !exposed:
 	case d.MappedToPlaintext(listener):
 		d.Warnf("%s is PLAINTEXT, so anybody who reaches it can pose as %s: keep it off untrusted networks, or %s", what, role, shareSecret)
 	default:

@@ -31,7 +31,7 @@ func FirstCredentials(node *config.Node) (all Credentials) {
 		salted := scram.Salt(login.Password, salt, config.MinScramIterations)
 		all = all.with(CredentialID{login.User, scram}, scram.Credential(salted, salt, config.MinScramIterations))
 	}
-	for _, c := range node.Security.Formatted {
+	for _, c := range node.Security.FormatCredentials {
 		all = all.with(CredentialID{c.User, ScramNamed(c.Mechanism)}, Credential{c.Iterations, c.Salt, c.StoredKey, c.ServerKey})
 	}
 	return all

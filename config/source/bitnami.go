@@ -122,7 +122,9 @@ func (e Environment) mountedKeys() (values []Value, err error) {
 	files := map[string]string{keystore + "location": "kafka.keystore.jks", truststore + "location": "kafka.truststore.jks"}
 	if e.usesPEM() {
 		files = map[string]string{
-			keystore + "key": "kafka.keystore.key", keystore + "certificate.chain": "kafka.keystore.pem", truststore + "location": "kafka.truststore.pem",
+			keystore + "key":               "kafka.keystore.key",
+			keystore + "certificate.chain": "kafka.keystore.pem",
+			truststore + "location":        "kafka.truststore.pem",
 		}
 	}
 	protocols := e.spelt("LISTENERS") + e.spelt("ADVERTISED_LISTENERS") + e.spelt("LISTENER_SECURITY_PROTOCOL_MAP")

@@ -151,7 +151,8 @@ func readText(path string, longest int) (string, error) {
 func (e Environment) users() (values []Value, err error) {
 	names, passwords := SplitList(e.variables[clientUsers]), SplitList(e.variables[clientPasswords])
 	if len(names) != len(passwords) {
-		return nil, fmt.Errorf("it lists %d users, and $%s %d passwords: give one for each, with commas between them", len(names), clientPasswords, len(passwords))
+		return nil, fmt.Errorf("it lists %d users, and $%s %d passwords: give one for each, with commas between them",
+			len(names), clientPasswords, len(passwords))
 	}
 	for i, name := range names {
 		values = append(values, Value{userPrefix + name, passwords[i], "$" + clientUsers})
@@ -189,7 +190,7 @@ func isLauncherVariable(name, value string) bool {
 		return false
 	}
 	hasPart := func(part string) bool { return strings.Contains("_"+name+"_", "_"+part+"_") }
-	return slices.Contains([]string{"", "HOME", "VERSION", "DEBUG", "KRAFT_MODE", "ENABLE_KRAFT"}, name) || strings.HasPrefix(value, "tcp://") ||
-		strings.HasPrefix(name, "REST_") || strings.HasPrefix(name, "JVM_") ||
+	return slices.Contains([]string{"", "HOME", "VERSION", "DEBUG", "KRAFT_MODE", "ENABLE_KRAFT"}, name) ||
+		strings.HasPrefix(value, "tcp://") || strings.HasPrefix(name, "REST_") || strings.HasPrefix(name, "JVM_") ||
 		slices.ContainsFunc([]string{"OPTS", "LOG4J", "JMX", "SERVICE_HOST", "SERVICE_PORT", "TCP"}, hasPart)
 }

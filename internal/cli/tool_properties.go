@@ -189,9 +189,9 @@ func (p properties) addLogin(c *Connection) (err error) {
 	return nil
 }
 
-func (p properties) store(prefix string, inline ...string) config.Store {
+func (p properties) store(prefix string, inline ...string) config.TLSStore {
 	p.get(prefix + "type") // the content tells
-	store := config.Store{Setting: prefix + "location", Path: p.get(prefix + "location"), Password: p.get(prefix + "password")}
+	store := config.TLSStore{Setting: prefix + "location", Path: p.get(prefix + "location"), Password: p.get(prefix + "password")}
 	store.Written = p.written[prefix+"location"]
 	for _, name := range inline {
 		if text := p.get(prefix + name); text != "" {

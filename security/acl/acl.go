@@ -23,12 +23,15 @@ import (
 type Authorizer struct {
 	on, allowIfNoACL bool
 	superUsers       []string
-	refusals         refusalLog
+	denials          denialLog
 }
 
 // New returns an Authorizer. Unless the settings switch it on, it allows everything.
 func New(settings config.Security, logger *slog.Logger) *Authorizer {
-	return &Authorizer{on: settings.Authorizer, allowIfNoACL: settings.AllowIfNoACL, superUsers: settings.SuperUsers, refusals: refusalLog{logger: logger}}
+	return &Authorizer{
+		on: settings.Authorizer, allowIfNoACL: settings.AllowIfNoACL, superUsers: settings.SuperUsers,
+		denials: denialLog{logger: logger},
+	}
 }
 
 // Rights is what one caller may do under one image. It is valid as long as the call is.
@@ -47,7 +50,7 @@ func (a *Authorizer) For(image *metadata.Image, c *protocol.Call) Rights {
 // Unbound reports whether ACLs do not apply to the caller, so that every check would succeed.
 func (r Rights) Unbound() bool { return r.unbound }
 
-// May reports whether an operation is allowed, and logs a refusal.
+// May reports whether an operation is allowed, and logs a denial.
 func (r Rights) May(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
 	return r.unbound || r.check(op, kind, name, true)
 }
@@ -68,8 +71,8 @@ func (r Rights) SeesCluster(op kmsg.ACLOperation) bool {
 }
 
 func (r Rights) check(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string, report bool) bool {
-	v := judge(r.acls, r.call.Principal, r.call.Host, op, kind, name)
-	if v == allowed || v == unguarded && r.authorizer.allowIfNoACL {
+	v := evaluate(r.acls, r.call.Principal, r.call.Host, op, kind, name)
+	if v == allowed || v == noACLs && r.authorizer.allowIfNoACL {
 		return true
 	}
 	if report {
@@ -77,7 +80,7 @@ func (r Rights) check(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name stri
 		if v == denied {
 			remedy = "an ACL denies it: remove that with kafka-acls --remove"
 		}
-		r.authorizer.refusals.note(r.call, op, kind, name, remedy)
+		r.authorizer.denials.note(r.call, op, kind, name, remedy)
 	}
 	return false
 }
@@ -93,7 +96,8 @@ func (r Rights) MayReplicate() bool {
 		err = r.call.CheckNodeRights()
 	}
 	if err != nil {
-		r.authorizer.refusals.note(r.call, kmsg.ACLOperationClusterAction, kmsg.ACLResourceTypeCluster, metadata.ClusterResource, err.Error())
+		r.authorizer.denials.note(r.call, kmsg.ACLOperationClusterAction, kmsg.ACLResourceTypeCluster, metadata.ClusterResource,
+			err.Error())
 	}
 	return err == nil
 }
@@ -137,11 +141,13 @@ func operationsOn(kind kmsg.ACLResourceType) int32 {
 	const common = 1<<kmsg.ACLOperationDescribe | 1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
 	switch kind {
 	case kmsg.ACLResourceTypeTopic:
-		return common | 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationWrite | 1<<kmsg.ACLOperationCreate | 1<<kmsg.ACLOperationDelete | 1<<kmsg.ACLOperationAlter
+		return common | 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationWrite | 1<<kmsg.ACLOperationCreate |
+			1<<kmsg.ACLOperationDelete | 1<<kmsg.ACLOperationAlter
 	case kmsg.ACLResourceTypeGroup:
 		return common | 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationDelete
 	case kmsg.ACLResourceTypeCluster:
-		return common | 1<<kmsg.ACLOperationCreate | 1<<kmsg.ACLOperationAlter | 1<<kmsg.ACLOperationClusterAction | 1<<kmsg.ACLOperationIdempotentWrite
+		return common | 1<<kmsg.ACLOperationCreate | 1<<kmsg.ACLOperationAlter | 1<<kmsg.ACLOperationClusterAction |
+			1<<kmsg.ACLOperationIdempotentWrite
 	}
 	return 0
 }
@@ -150,16 +156,16 @@ func operationsOn(kind kmsg.ACLResourceType) int32 {
 type verdict int8
 
 const (
-	unguarded   verdict = iota // the resource has no ACL, for anybody
-	unmentioned                // the resource has ACLs, but none for this principal, host and operation
+	noACLs        verdict = iota // the resource has no ACL, for anybody
+	noMatchingACL                // the resource has ACLs, but none for this principal, host and operation
 	allowed
 	denied
 )
 
-func judge(acls metadata.ACLs, principal string, host netip.Addr, op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) verdict {
-	v := unguarded
+func evaluate(acls metadata.ACLs, principal string, host netip.Addr, op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) verdict {
+	v := noACLs
 	for pattern := range acls.Covering(kind, name) {
-		v = max(v, unmentioned)
+		v = max(v, noMatchingACL)
 		for _, who := range [...]string{principal, metadata.AnyUser} {
 			rules := acls.Rules(who, pattern)
 			for i := range rules {
@@ -169,7 +175,7 @@ func judge(acls metadata.ACLs, principal string, host netip.Addr, op kmsg.ACLOpe
 					if grants(rule.Operation, op) {
 						v = allowed
 					}
-				case rule.Operation == op || rule.Operation == kmsg.ACLOperationAll: // unlike an allowance, a denial covers no other operation
+				case rule.Operation == op || rule.Operation == kmsg.ACLOperationAll: // a denial implies no other operation
 					return denied
 				}
 			}

@@ -166,17 +166,17 @@ func TestRefusalsAreLoggedWithinLimits(t *testing.T) {
 			r.May(read, topic, fmt.Sprint("t", i/2))
 		}
 		a.For(image, &protocol.Call{Identity: protocol.Identity{Principal: "User:bob"}}).May(read, topic, "t")
-		time.Sleep(refusalPeriod)
+		time.Sleep(denialPeriod)
 		r.May(read, topic, "t0")
 
 		lines := strings.Split(strings.TrimSpace(log.String()), "\n")
-		if len(lines) != maxRefusalsOfUser+2 {
+		if len(lines) != maxDenialsOfUser+2 {
 			t.Fatalf("logged:\n%s", &log)
 		}
 		for i, want := range map[int]string{
-			0:                 `principal=User:alice host=10.0.0.1 client=app operation=READ resource=TOPIC name=t0 reason="no ACL allows it: add one`,
-			1:                 "name=t1",
-			maxRefusalsOfUser: "User:bob",
+			0:                `principal=User:alice host=10.0.0.1 client=app operation=READ resource=TOPIC name=t0 reason="no ACL allows it: add one`,
+			1:                "name=t1",
+			maxDenialsOfUser: "User:bob",
 		} {
 			if !strings.Contains(lines[i], want) {
 				t.Errorf("line %d lacks %s: %s", i, want, lines[i])

@@ -13,33 +13,33 @@ import (
 )
 
 const (
-	// Within one refusalPeriod, the same denial is logged once, and at most maxRefusals are logged in all. One
-	// principal gets at most maxRefusalsOfUser of those, so that it cannot crowd out the others.
-	refusalPeriod                  = 10 * time.Second
-	maxRefusals, maxRefusalsOfUser = 50, 10
+	// Within one denialPeriod, the same denial is logged once, and at most maxDenials are logged in all. One
+	// principal gets at most maxDenialsOfUser of those, so that it cannot crowd out the others.
+	denialPeriod                 = 10 * time.Second
+	maxDenials, maxDenialsOfUser = 50, 10
 	// maxLogged bounds each text that the client chose.
 	maxLogged = 256
 )
 
-// refusalLog tells the operator who was refused what, without letting a client flood the log.
-type refusalLog struct {
+// denialLog tells the operator who was denied what, without letting a client flood the log.
+type denialLog struct {
 	logger *slog.Logger
 
 	mu      sync.Mutex
 	since   time.Time
-	logged  []refusal
+	logged  []denial
 	skipped int
 }
 
-type refusal struct {
+type denial struct {
 	principal, name string
 	op              kmsg.ACLOperation
 	kind            kmsg.ACLResourceType
 }
 
-func (l *refusalLog) note(c *protocol.Call, op kmsg.ACLOperation, kind kmsg.ACLResourceType, name, remedy string) {
+func (l *denialLog) note(c *protocol.Call, op kmsg.ACLOperation, kind kmsg.ACLResourceType, name, remedy string) {
 	c.Explain(causeOf(op, kind, name, remedy))
-	skipped, ok := l.admit(refusal{c.Principal, name, op, kind}, time.Now())
+	skipped, ok := l.shouldLog(denial{c.Principal, name, op, kind}, time.Now())
 	if !ok {
 		return
 	}
@@ -51,7 +51,7 @@ func (l *refusalLog) note(c *protocol.Call, op kmsg.ACLOperation, kind kmsg.ACLR
 		"operation", op.String(), "resource", kind.String(), "name", clip(name), "reason", remedy, "unlogged", skipped)
 }
 
-// causeOf describes a refusal for the list of clients.
+// causeOf describes a denial for the list of clients.
 func causeOf(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name, remedy string) protocol.Cause {
 	cause := protocol.Cause{Denied: op.String(), Text: remedy}
 	switch kind {
@@ -70,11 +70,11 @@ func causeOf(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name, remedy strin
 	return cause
 }
 
-// admit reports whether to log a refusal, and how many have gone unlogged since the last.
-func (l *refusalLog) admit(r refusal, now time.Time) (skipped int, ok bool) {
+// shouldLog reports whether to log a denial, and how many have gone unlogged since the last.
+func (l *denialLog) shouldLog(r denial, now time.Time) (skipped int, ok bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if now.Sub(l.since) >= refusalPeriod {
+	if now.Sub(l.since) >= denialPeriod {
 		l.since, l.logged = now, nil
 	}
 	ofUser := 0
@@ -83,7 +83,7 @@ func (l *refusalLog) admit(r refusal, now time.Time) (skipped int, ok bool) {
 			ofUser++
 		}
 	}
-	if len(l.logged) == maxRefusals || ofUser == maxRefusalsOfUser || slices.Contains(l.logged, r) {
+	if len(l.logged) == maxDenials || ofUser == maxDenialsOfUser || slices.Contains(l.logged, r) {
 		l.skipped++
 		return 0, false
 	}

@@ -25,16 +25,16 @@ func (a *Authorizer) CheckNode(image *metadata.Image, principal string, host net
 	if a.IsSuperUser(principal) {
 		return nil
 	}
-	switch judge(image.ACLs, principal, host, kmsg.ACLOperationClusterAction, kmsg.ACLResourceTypeCluster, metadata.ClusterResource) {
+	switch evaluate(image.ACLs, principal, host, kmsg.ACLOperationClusterAction, kmsg.ACLResourceTypeCluster, metadata.ClusterResource) {
 	case allowed:
 		return nil
 	case denied:
 		return &noClusterAction{principal, "an ACL denies it", "remove that ACL"}
-	case unguarded:
+	case noACLs:
 		if a.allowIfNoACL && resemblesNode {
 			return nil
 		}
-	case unmentioned:
+	case noMatchingACL:
 	}
 	if image.Blank() {
 		return &noClusterAction{principal, "the voter that checks it has no ACLs yet", "give every node the same cluster.secret"}

@@ -134,7 +134,8 @@ func readPair(disk vfs.FS, path string) (tls.Certificate, error) {
 	}
 	pair, err := contents{data: string(data)}.keyPair("", "")
 	if err != nil {
-		return tls.Certificate{}, fmt.Errorf("%s %w; or delete it to start afresh, and give clients the new %s", filepath.Base(path), err, CAFile)
+		return tls.Certificate{}, fmt.Errorf("%s %w; or delete it to start afresh, and give clients the new %s",
+			filepath.Base(path), err, CAFile)
 	}
 	return pair, nil
 }

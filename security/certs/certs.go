@@ -18,8 +18,8 @@ import (
 	"github.com/kserve-broker/kserve/config"
 )
 
-// lookInterval is how long handshakes go without reading the files again.
-const lookInterval = time.Second
+// checkInterval is how long handshakes go without reading the files again.
+const checkInterval = time.Second
 
 // Source follows one listener's settings and files. It is safe for concurrent use.
 type Source struct {
@@ -28,10 +28,10 @@ type Source struct {
 	current  atomic.Pointer[material]
 
 	// mu is held by the one handshake that looks for changes. The others do not wait for it.
-	mu       sync.Mutex
-	lookedAt time.Time
-	seen     input             // what the last look found, usable or not
-	lapsed   *x509.Certificate // the last whose dates were warned of
+	mu          sync.Mutex
+	checkedAt   time.Time
+	seen        input             // what the last look found, usable or not
+	warnedAbout *x509.Certificate // the last whose dates were warned of
 }
 
 // Open loads what the settings name. Later handshakes pick up other settings and renewed files.
@@ -41,7 +41,7 @@ func Open(settings func() config.TLS, logger *slog.Logger) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Source{settings: settings, logger: logger, lookedAt: time.Now(), seen: in}
+	s := &Source{settings: settings, logger: logger, checkedAt: time.Now(), seen: in}
 	s.current.Store(m)
 	s.checkDates()
 	return s, nil
@@ -70,12 +70,12 @@ func (s *Source) OwnUser() string { return s.current.Load().ownUser }
 func (s *Source) Reload() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.look()
+	s.checkForChanges()
 }
 
-// look reads the settings and files again. The caller holds mu.
-func (s *Source) look() {
-	s.lookedAt = time.Now()
+// checkForChanges reads the settings and files again. The caller holds mu.
+func (s *Source) checkForChanges() {
+	s.checkedAt = time.Now()
 	s.renew()
 	s.checkDates()
 }
@@ -84,8 +84,8 @@ func (s *Source) look() {
 func (s *Source) fresh() *material {
 	if s.mu.TryLock() {
 		defer s.mu.Unlock()
-		if time.Since(s.lookedAt) >= lookInterval {
-			s.look()
+		if time.Since(s.checkedAt) >= checkInterval {
+			s.checkForChanges()
 		}
 	}
 	return s.current.Load()
@@ -120,10 +120,10 @@ func (s *Source) renew() {
 // checkDates warns once of a certificate that clients will refuse for its dates.
 func (s *Source) checkDates() {
 	leaf, now := s.current.Load().own.Leaf, time.Now()
-	if leaf == nil || leaf.Equal(s.lapsed) || !now.Before(leaf.NotBefore) && !now.After(leaf.NotAfter) {
+	if leaf == nil || leaf.Equal(s.warnedAbout) || !now.Before(leaf.NotBefore) && !now.After(leaf.NotAfter) {
 		return
 	}
-	s.lapsed = leaf
+	s.warnedAbout = leaf
 	s.logger.Warn("the TLS certificate has expired or is not valid yet, so clients will refuse it: renew it, or check the clock",
 		"listener", s.seen.Listener, "subject", subjectOf(leaf), "from", leaf.NotBefore, "until", leaf.NotAfter)
 }

@@ -92,7 +92,7 @@ func TestClientJudgesPeers(t *testing.T) {
 func TestANodeWithoutAKeyDials(t *testing.T) {
 	ca := newCA()
 	server := must(open(settingsFor(newLeaf(ca, "voter"), ca, config.RequestedClientAuth)))
-	dialler := must(open(config.TLS{Trust: config.Store{PEM: certPEM(ca)}, VerifyHost: true}))
+	dialler := must(open(config.TLS{Trust: config.TLSStore{PEM: certPEM(ca)}, VerifyHost: true}))
 	_, _, err := shake(server.Server(), dialler.Client("localhost"))
 	check(t, err)
 	if server.OwnUser() != "CN=voter" || dialler.OwnUser() != "" {
@@ -125,7 +125,7 @@ func TestRenewal(t *testing.T) {
 		}
 		file, link := writeFile(t, store("a")), filepath.Join(t.TempDir(), "link")
 		check(t, os.Symlink(file, link))
-		settings := config.TLS{Keys: config.Store{Path: link}}
+		settings := config.TLS{Keys: config.TLSStore{Path: link}}
 		var log strings.Builder
 		s := must(Open(func() config.TLS { return settings }, slog.New(slog.NewTextHandler(&log, nil))))
 		write := func(text string) func() { return func() { check(t, os.WriteFile(file, []byte(text), 0o600)) } }
@@ -142,12 +142,12 @@ func TestRenewal(t *testing.T) {
 			{"another's key", write(must(encodeKey(*ca)) + certPEM(newLeaf(ca, "c"))), "b", "matches none"},
 			{"missing", func() { check(t, os.Remove(link)) }, "b", "cannot be read"},
 			{"linked elsewhere", func() { check(t, os.Symlink(writeFile(t, store("d")), link)) }, "d", `subject="CN=d"`},
-			{"other settings", func() { settings.Keys = config.Store{PEM: store("e")} }, "e", "INFO"},
-			{"no settings", func() { settings.Keys = config.Store{} }, "e", "no longer name a key"},
+			{"other settings", func() { settings.Keys = config.TLSStore{PEM: store("e")} }, "e", "INFO"},
+			{"no settings", func() { settings.Keys = config.TLSStore{} }, "e", "no longer name a key"},
 		} {
 			log.Reset()
 			step.change()
-			for _, wait := range []time.Duration{lookInterval - 1, 1, lookInterval} {
+			for _, wait := range []time.Duration{checkInterval - 1, 1, checkInterval} {
 				time.Sleep(wait)
 				_, state, err := shake(s.Server(), clientOf(ca, nil))
 				check(t, err)
@@ -175,7 +175,7 @@ func TestRenewal(t *testing.T) {
 func TestWhatCannotBeLoadedAdmitsNobodyMore(t *testing.T) {
 	wide, narrow := newCA(), newCA()
 	own, alice, mallory := newLeaf(newCA(), "broker"), newLeaf(narrow, "alice"), newLeaf(wide, "mallory")
-	missing := config.Store{Path: filepath.Join(t.TempDir(), "missing")}
+	missing := config.TLSStore{Path: filepath.Join(t.TempDir(), "missing")}
 	for name, tc := range map[string]struct {
 		change func(*config.TLS)
 		admits []*tls.Certificate
@@ -227,7 +227,7 @@ func TestAResumedSessionIsJudgedAgain(t *testing.T) {
 					}
 				}
 				change(&settings)
-				time.Sleep(lookInterval)
+				time.Sleep(checkInterval)
 				_, _, err := shake(s.Server(), client)
 				wantError(t, name, err, "is not trusted")
 			})

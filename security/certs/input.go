@@ -29,7 +29,7 @@ func read(settings config.TLS) input {
 	return input{settings, readStore(settings.Keys), readStore(settings.Trust)}
 }
 
-func readStore(store config.Store) contents {
+func readStore(store config.TLSStore) contents {
 	switch {
 	case store.Failure != "":
 		return contents{failure: "cannot be used, as " + store.Failure}
@@ -67,7 +67,7 @@ func readFile(path string) ([]byte, error) {
 }
 
 // storeError makes the store the subject of err.
-func storeError(store config.Store, err error) error {
+func storeError(store config.TLSStore, err error) error {
 	if store.Path == "" {
 		return fmt.Errorf("%s %w", store.Setting, err)
 	}

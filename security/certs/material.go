@@ -120,7 +120,7 @@ func (m *material) newServer(auth config.ClientAuth) *tls.Config {
 			return nil
 		case m.trusted == nil && m.distrust == nil:
 			// The system's CAs sell certificates to anybody, so they never vouch for a client.
-			return refusal(chain[0], errors.New("the listener has no trust store"))
+			return untrustedError(chain[0], errors.New("the listener has no trust store"))
 		default:
 			return m.verify(chain, x509.ExtKeyUsageClientAuth)
 		}
@@ -159,11 +159,11 @@ func (m *material) isOwn(leaf *x509.Certificate) bool {
 // verify checks a chain against the trust store, or without one against the system's CAs.
 func (m *material) verify(chain []*x509.Certificate, usage x509.ExtKeyUsage) error {
 	if m.distrust != nil {
-		return refusal(chain[0], m.distrust)
+		return untrustedError(chain[0], m.distrust)
 	}
 	options := x509.VerifyOptions{Roots: m.trusted, Intermediates: poolOf(chain[1:]), KeyUsages: []x509.ExtKeyUsage{usage}}
 	if _, err := chain[0].Verify(options); err != nil {
-		return refusal(chain[0], err)
+		return untrustedError(chain[0], err)
 	}
 	return nil
 }
@@ -176,12 +176,12 @@ func verifyHost(leaf *x509.Certificate, host string) error {
 		named.DNSNames = []string{leaf.Subject.CommonName}
 	}
 	if err := named.VerifyHostname(host); err != nil {
-		return refusal(leaf, fmt.Errorf("%w; add the name to it, or set ssl.endpoint.identification.algorithm to nothing", err))
+		return untrustedError(leaf, fmt.Errorf("%w; add the name to it, or set ssl.endpoint.identification.algorithm to nothing", err))
 	}
 	return nil
 }
 
-func refusal(leaf *x509.Certificate, why error) error {
+func untrustedError(leaf *x509.Certificate, why error) error {
 	return fmt.Errorf("the certificate of %.200q, issued by %.200q, is not trusted: %w", subjectOf(leaf), leaf.Issuer, why)
 }
 

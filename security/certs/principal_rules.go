@@ -35,7 +35,8 @@ func parsePrincipalRules(text string) (principalRules, error) {
 		}
 		m := next.FindStringSubmatch(text)
 		if m == nil {
-			return nil, fmt.Errorf("cannot be read from %s on: write DEFAULT or RULE:pattern/replacement/, with L or U after it to change the case", source.Quote(text))
+			return nil, fmt.Errorf("cannot be read from %s on: "+
+				"write DEFAULT or RULE:pattern/replacement/, with L or U after it to change the case", source.Quote(text))
 		}
 		text = text[len(m[0]):]
 		var rule principalRule

@@ -56,7 +56,8 @@ func openOldKey(der []byte, password string) (crypto.PrivateKey, error) {
 	case err == nil:
 		return parseKey(blocks[0].Bytes)
 	case strings.Contains(err.Error(), "not supported"):
-		return nil, fmt.Errorf("holds a key in an encryption that kserve cannot read (%w): convert it with openssl pkcs8 -topk8 -v2 aes256", err)
+		return nil, fmt.Errorf("holds a key in an encryption that kserve cannot read (%w): "+
+			"convert it with openssl pkcs8 -topk8 -v2 aes256", err)
 	default:
 		return nil, errKeyPwd
 	}

@@ -45,7 +45,7 @@ func (c contents) format() (format, error) {
 
 // keyPair reads the contents as a key store.
 func (c contents) keyPair(storePassword, keyPassword string) (_ tls.Certificate, err error) {
-	defer survive(&err)
+	defer recoverAsError(&err)
 	f, err := c.format()
 	if err != nil {
 		return tls.Certificate{}, err
@@ -67,7 +67,7 @@ func (c contents) keyPair(storePassword, keyPassword string) (_ tls.Certificate,
 
 // pool reads the contents as a trust store.
 func (c contents) pool(password string) (_ *x509.CertPool, err error) {
-	defer survive(&err)
+	defer recoverAsError(&err)
 	f, err := c.format()
 	if err != nil {
 		return nil, err
@@ -82,9 +82,9 @@ func (c contents) pool(password string) (_ *x509.CertPool, err error) {
 	return poolOf(certificates), nil
 }
 
-// survive turns a panic into an error. The libraries that decrypt keys trust the lengths in their
+// recoverAsError turns a panic into an error. The libraries that decrypt keys trust the lengths in their
 // input, and a damaged renewal must not end a running broker.
-func survive(err *error) {
+func recoverAsError(err *error) {
 	if cause := recover(); cause != nil {
 		*err = damaged(fmt.Errorf("%v", cause))
 	}
@@ -108,7 +108,8 @@ func chainOf(key crypto.PrivateKey, certificates []*x509.Certificate) (chain, ot
 	others = slices.Clone(certificates)
 	next := slices.IndexFunc(others, func(c *x509.Certificate) bool { return public.Equal(c.PublicKey) })
 	if next < 0 {
-		return nil, nil, errors.New("holds a key that matches none of its certificates: pair the key with the certificate that was issued for it")
+		return nil, nil, errors.New("holds a key that matches none of its certificates: " +
+			"pair the key with the certificate that was issued for it")
 	}
 	for next >= 0 {
 		link := others[next]
@@ -126,7 +127,8 @@ func parseCertificates(encoded [][]byte) ([]*x509.Certificate, error) {
 		var err error
 		certificates[i], err = x509.ParseCertificate(der)
 		if err != nil {
-			return nil, fmt.Errorf("holds a certificate that cannot be read, number %d of %d (%w): replace or remove it", i+1, len(encoded), err)
+			return nil, fmt.Errorf("holds a certificate that cannot be read, number %d of %d (%w): replace or remove it",
+				i+1, len(encoded), err)
 		}
 	}
 	return certificates, nil

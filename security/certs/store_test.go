@@ -86,7 +86,7 @@ func TestKeyStores(t *testing.T) {
 		"at the size limit":      {data: key + chain + strings.Repeat("\n", maxStoreBytes-len(key+chain))},
 		"past the size limit":    {data: strings.Repeat("\n", maxStoreBytes+1), problem: "larger than the 4 MiB"},
 	} {
-		keys := config.Store{Setting: "ssl.keystore.location", Path: writeFile(t, tc.data), Password: tc.storePassword}
+		keys := config.TLSStore{Setting: "ssl.keystore.location", Path: writeFile(t, tc.data), Password: tc.storePassword}
 		s, err := open(config.TLS{Keys: keys, KeyPassword: tc.keyPassword})
 		wantError(t, name, err, tc.problem)
 		if err != nil {
@@ -102,7 +102,7 @@ func TestKeyStores(t *testing.T) {
 }
 
 func TestStoresThatAreNoFiles(t *testing.T) {
-	for problem, store := range map[string]config.Store{
+	for problem, store := range map[string]config.TLSStore{
 		"check the path":     {Path: filepath.Join(t.TempDir(), "missing")},
 		"not a regular file": {Path: t.TempDir()},
 		"both as text":       {Path: "store", PEM: "text"},

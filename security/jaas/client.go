@@ -29,7 +29,8 @@ func ClientLogin(entry, file string) (map[string]string, error) {
 		return nil, fmt.Errorf("%s: %w", origin, err)
 	}
 	if len(entries) != 1 {
-		return nil, errors.New(`a login needs one module in sasl.jaas.config, as PlainLoginModule required username="NAME" password="PASSWORD";`)
+		return nil, errors.New(`a login needs one module in sasl.jaas.config, ` +
+			`as PlainLoginModule required username="NAME" password="PASSWORD";`)
 	}
 	return entries[0].Options, nil
 }

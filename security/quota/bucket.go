@@ -9,8 +9,8 @@ import (
 // bucket measures use against a rate. The zero value has its whole burst left.
 type bucket struct {
 	rate float64 // units per second
-	// paid is the time at which the rate will have covered all that was spent.
-	paid time.Time
+	// paidAt is the time at which the rate will have covered all that was spent.
+	paidAt time.Time
 }
 
 // maxDebt keeps a tiny rate from overflowing a Duration.
@@ -20,10 +20,10 @@ const maxDebt = 100 * 365 * 24 * time.Hour
 // dropped, so that raising a quota acts at once.
 func (b bucket) at(rate float64, burst time.Duration, now time.Time) bucket {
 	switch {
-	case b.paid.Before(now):
-		b.paid = now
+	case b.paidAt.Before(now):
+		b.paidAt = now
 	case rate != b.rate && b.over(burst, now) > 0:
-		b.paid = now.Add(burst)
+		b.paidAt = now.Add(burst)
 	}
 	b.rate = rate
 	return b
@@ -31,42 +31,42 @@ func (b bucket) at(rate float64, burst time.Duration, now time.Time) bucket {
 
 // plus returns the bucket with n more units spent.
 func (b bucket) plus(n int) bucket {
-	b.paid = b.paid.Add(time.Duration(min(float64(n)*float64(time.Second)/b.rate, float64(maxDebt))))
+	b.paidAt = b.paidAt.Add(time.Duration(min(float64(n)*float64(time.Second)/b.rate, float64(maxDebt))))
 	return b
 }
 
 // over returns how long it takes until the bucket is within its burst again. A negative result is the part of the
 // burst that is left.
 func (b bucket) over(burst time.Duration, now time.Time) time.Duration {
-	return b.paid.Sub(now) - burst
+	return b.paidAt.Sub(now) - burst
 }
 
 const (
-	// maxBuckets holds a ledger to some 8 MiB.
+	// maxBuckets holds a table to some 8 MiB.
 	maxBuckets = 100_000
 	// Every sweepEvery, the buckets that have had no debt for keepFor are forgotten.
 	keepFor, sweepEvery = time.Minute, 10 * time.Second
 )
 
-// ledger is a bounded table of buckets. Its keys are hashes, because clients choose their names and could make them
+// bucketTable is a bounded table of buckets. Its keys are hashes, because clients choose their names and could make them
 // long. Its owner locks it.
-type ledger[K comparable] struct {
+type bucketTable[K comparable] struct {
 	seed    maphash.Seed
 	buckets map[uint64]bucket
 	swept   time.Time
 }
 
-func newLedger[K comparable]() ledger[K] {
-	return ledger[K]{seed: maphash.MakeSeed(), buckets: map[uint64]bucket{}}
+func newBucketTable[K comparable]() bucketTable[K] {
+	return bucketTable[K]{seed: maphash.MakeSeed(), buckets: map[uint64]bucket{}}
 }
 
 // slot returns where in buckets a key belongs. While the table is full, a new key shares the slot of the overflow key,
 // of which the caller has only a bounded number. Evicting a bucket instead would let a client shed its debt by
 // inventing names.
-func (l *ledger[K]) slot(key, overflow K, now time.Time) uint64 {
+func (l *bucketTable[K]) slot(key, overflow K, now time.Time) uint64 {
 	if now.Sub(l.swept) >= sweepEvery {
 		l.swept = now
-		maps.DeleteFunc(l.buckets, func(_ uint64, b bucket) bool { return now.Sub(b.paid) >= keepFor })
+		maps.DeleteFunc(l.buckets, func(_ uint64, b bucket) bool { return now.Sub(b.paidAt) >= keepFor })
 	}
 	slot := maphash.Comparable(l.seed, key)
 	if _, known := l.buckets[slot]; known || len(l.buckets) < maxBuckets {

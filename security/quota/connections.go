@@ -23,27 +23,28 @@ type Connections struct {
 	limits config.ConnectionLimits
 	// addressRates holds connection_creation_rate, with the default under the zero address.
 	addressRates map[netip.Addr]int
-	open         map[origin]int // without zeros
-	created      ledger[origin]
+	open         map[connectionSet]int // without zeros
+	created      bucketTable[connectionSet]
 }
 
-// origin is a set of connections: those of one listener, those from one address or, if both fields are zero, all of
+// connectionSet is a set of connections: those of one listener, those from one address or, if both fields are zero, all of
 // the broker's.
-type origin struct {
+type connectionSet struct {
 	listener string
 	host     netip.Addr
 }
 
-// gate is the limit on one origin, with the names of the settings that it comes from.
-type gate struct {
-	origin
+// limit is the limit on one set of connections, with the names of the settings that it comes from.
+type limit struct {
+	connectionSet
 	config.ConnectionLimit
 	openName, rateName string
 }
 
 // NewConnections returns a Connections with none open. image returns the newest metadata, which holds the limits.
 func NewConnections(cfg *config.Node, image func() *metadata.Image) *Connections {
-	return &Connections{cfg: cfg, image: image, window: cfg.QuotaWindow(), open: map[origin]int{}, created: newLedger[origin]()}
+	return &Connections{cfg: cfg, image: image, window: cfg.QuotaWindow(),
+		open: map[connectionSet]int{}, created: newBucketTable[connectionSet]()}
 }
 
 // Admit counts a new connection until release is called. The caller waits for delay before it serves the connection.
@@ -53,73 +54,76 @@ func (c *Connections) Admit(listener string, host netip.Addr) (delay time.Durati
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.refresh()
-	gates, now := c.gates(listener, host.Unmap().WithZone("")), time.Now()
-	for _, g := range gates {
-		if c.open[g.origin] >= g.Open {
-			return 0, nil, fmt.Errorf("%s has reached its limit of %d connections: close some, or raise %s", g.origin, g.Open, g.openName)
+	limits, now := c.limitsOn(listener, host.Unmap().WithZone("")), time.Now()
+	for _, l := range limits {
+		if c.open[l.connectionSet] >= l.Open {
+			return 0, nil, fmt.Errorf("%s has reached its limit of %d connections: close some, or raise %s",
+				l.connectionSet, l.Open, l.openName)
 		}
-		if g.PerSecond != config.Unlimited {
-			_, b := c.withOneMore(g, now)
+		if l.PerSecond != config.Unlimited {
+			_, b := c.withOneMore(l, now)
 			delay = max(delay, b.over(c.window.Burst, now))
 			if delay > c.window.Size {
-				return 0, nil, fmt.Errorf("%s is over its limit of %d new connections a second: reuse connections, or raise %s", g.origin, g.PerSecond, g.rateName)
+				return 0, nil, fmt.Errorf("%s is over its limit of %d new connections a second: reuse connections, or raise %s",
+					l.connectionSet, l.PerSecond, l.rateName)
 			}
 		}
 	}
-	for _, g := range gates {
-		c.open[g.origin]++
-		if g.PerSecond != config.Unlimited {
-			slot, b := c.withOneMore(g, now)
+	for _, l := range limits {
+		c.open[l.connectionSet]++
+		if l.PerSecond != config.Unlimited {
+			slot, b := c.withOneMore(l, now)
 			c.created.buckets[slot] = b
 		}
 	}
-	return delay, sync.OnceFunc(func() { c.release(gates) }), nil
+	return delay, sync.OnceFunc(func() { c.release(limits) }), nil
 }
 
-func (c *Connections) withOneMore(g gate, now time.Time) (slot uint64, b bucket) {
-	overflow := g.origin
-	if _, own := c.addressRates[g.host]; g.host.IsValid() && !own {
+func (c *Connections) withOneMore(l limit, now time.Time) (slot uint64, b bucket) {
+	overflow := l.connectionSet
+	if _, own := c.addressRates[l.host]; l.host.IsValid() && !own {
 		overflow.host = netip.IPv6Unspecified()
 	}
-	slot = c.created.slot(g.origin, overflow, now)
-	return slot, c.created.buckets[slot].at(float64(max(g.PerSecond, 1)), c.window.Burst, now).plus(1)
+	slot = c.created.slot(l.connectionSet, overflow, now)
+	return slot, c.created.buckets[slot].at(float64(max(l.PerSecond, 1)), c.window.Burst, now).plus(1)
 }
 
-func (c *Connections) release(gates []gate) {
+func (c *Connections) release(limits []limit) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, g := range gates {
-		c.open[g.origin]--
-		if c.open[g.origin] == 0 {
-			delete(c.open, g.origin)
+	for _, l := range limits {
+		c.open[l.connectionSet]--
+		if c.open[l.connectionSet] == 0 {
+			delete(c.open, l.connectionSet)
 		}
 	}
 }
 
-// gates lists the limits that apply to a connection.
-func (c *Connections) gates(listener string, host netip.Addr) []gate {
+// limitsOn lists the limits that apply to a connection.
+func (c *Connections) limitsOn(listener string, host netip.Addr) []limit {
 	const open, rate = "max.connections", "max.connection.creation.rate"
 	all := c.limits.Broker
 	if listener == c.cfg.InterBrokerListener && len(c.cfg.Listeners) > 1 {
 		// Clients must not be able to keep followers out.
 		all = config.ConnectionLimit{Open: config.Unlimited, PerSecond: config.Unlimited}
 	}
-	gates := append(make([]gate, 0, 3), gate{origin{}, all, open, rate})
+	limits := append(make([]limit, 0, 3), limit{connectionSet{}, all, open, rate})
 	if own, ok := c.limits.Listeners[listener]; ok {
-		gates = append(gates, gate{origin{listener: listener}, own, "its " + open, "its " + rate})
+		limits = append(limits, limit{connectionSet{listener: listener}, own, "its " + open, "its " + rate})
 	}
 	if host.IsValid() {
-		g := gate{origin: origin{host: host}, openName: "max.connections.per.ip", rateName: "its quota connection_creation_rate"}
-		g.Open, g.PerSecond = c.limits.PerAddress, cmp.Or(c.addressRates[host], c.addressRates[netip.Addr{}], config.Unlimited)
+		l := limit{connectionSet: connectionSet{host: host}, openName: "max.connections.per.ip",
+			rateName: "its quota connection_creation_rate"}
+		l.Open, l.PerSecond = c.limits.PerAddress, cmp.Or(c.addressRates[host], c.addressRates[netip.Addr{}], config.Unlimited)
 		if most, ok := c.limits.Addresses[host]; ok {
-			g.Open, g.openName = most, "its entry in max.connections.per.ip.overrides"
+			l.Open, l.openName = most, "its entry in max.connections.per.ip.overrides"
 		}
-		gates = append(gates, g)
+		limits = append(limits, l)
 	}
-	return gates
+	return limits
 }
 
-func (o origin) String() string {
+func (o connectionSet) String() string {
 	switch {
 	case o.host.IsValid():
 		return "the address " + o.host.String()

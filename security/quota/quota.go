@@ -37,18 +37,18 @@ const (
 // well-behaved producer. Such a write is refused only while the account owes for connections that closed during their
 // throttle.
 type Meter struct {
-	window config.QuotaWindow
-	room   int
-	logger *slog.Logger
+	window  config.QuotaWindow
+	maxHeld int
+	logger  *slog.Logger
 
 	mu sync.Mutex
-	// spent counts all of an account's bytes. unannounced counts those that were written without a pass, and deserted
+	// spent counts all of an account's bytes. withoutPass counts those that were written without a pass, and closedEarly
 	// those whose connection closed during the throttle.
-	spent, unannounced, deserted ledger[account]
-	// A pass becomes valid at the time in its bucket's paid, and stays so until the table forgets it.
-	passes ledger[pass]
-	// promised holds the bytes that are reserved for the reads that are under way.
-	promised map[account]int64
+	spent, withoutPass, closedEarly bucketTable[account]
+	// A pass becomes valid at the time in its bucket's paidAt, and stays so until the table forgets it.
+	passes bucketTable[pass]
+	// reserved holds the bytes that are reserved for the reads that are under way.
+	reserved map[account]int64
 	held     int
 	warned   time.Time
 }
@@ -60,13 +60,14 @@ type pass struct {
 
 // NewMeter returns a Meter, which runs nothing in the background.
 func NewMeter(cfg *config.Node, logger *slog.Logger) *Meter {
-	room := maxHeldBytes
+	maxHeld := maxHeldBytes
 	if cfg.RequestBudgetBytes > 0 {
-		room = int(min(cfg.RequestBudgetBytes/4, maxHeldBytes))
+		maxHeld = int(min(cfg.RequestBudgetBytes/4, maxHeldBytes))
 	}
 	return &Meter{
-		window: cfg.QuotaWindow(), room: room, logger: logger, promised: map[account]int64{},
-		spent: newLedger[account](), unannounced: newLedger[account](), deserted: newLedger[account](), passes: newLedger[pass](),
+		window: cfg.QuotaWindow(), maxHeld: maxHeld, logger: logger, reserved: map[account]int64{},
+		spent: newBucketTable[account](), withoutPass: newBucketTable[account](), closedEarly: newBucketTable[account](),
+		passes: newBucketTable[pass](),
 	}
 }
 
@@ -78,13 +79,14 @@ type Turn struct {
 	held    int
 }
 
-// Queue gives a write its turn, which must be handed to [Meter.Leave] after the wait. The wait is at most MaxHold, or
+// QueueWrite gives a write its turn, which must be handed to [Meter.EndWait] after the wait. The wait is at most MaxHold, or
 // maxThrottle for a patient write, which is one that expects no answer. There is no wait if the waiting writes already
 // hold too much memory.
-func (m *Meter) Queue(s Allowance, connection net.Addr, bytes int, patient bool, now time.Time) Turn {
+func (m *Meter) QueueWrite(s Allowance, connection net.Addr, bytes int, patient bool, now time.Time) Turn {
 	turn, warn := m.queue(s, connection, bytes, patient, now)
 	if warn {
-		m.logger.Warn("closing connections that write while far over producer_byte_rate: raise the quota, or have the client keep its connections",
+		m.logger.Warn("closing connections that write while far over producer_byte_rate: "+
+			"raise the quota, or have the client keep its connections",
 			"user", s.account.entity.User.Name, "client_id", s.account.entity.Client.Name, "client", connection.String())
 	}
 	return turn
@@ -96,7 +98,7 @@ func (m *Meter) queue(s Allowance, connection net.Addr, bytes int, patient bool,
 	if m.usePass(pass{s.account, connection}, now) {
 		return Turn{}, false
 	}
-	slot, b := m.open(&m.unannounced, s, now)
+	slot, b := m.bucketOf(&m.withoutPass, s, now)
 	if wait := b.over(m.window.Burst, now); wait > 0 {
 		turn = Turn{Wait: wait, held: max(bytes, leastHeldBytes)}
 	}
@@ -104,9 +106,9 @@ func (m *Meter) queue(s Allowance, connection net.Addr, bytes int, patient bool,
 	if patient {
 		longest = maxThrottle
 	}
-	_, deserted := m.open(&m.deserted, s, now)
-	switch strict := deserted.paid.After(now); {
-	case m.held+turn.held > m.room:
+	_, closedEarly := m.bucketOf(&m.closedEarly, s, now)
+	switch strict := closedEarly.paidAt.After(now); {
+	case m.held+turn.held > m.maxHeld:
 		turn = Turn{Refused: strict}
 	case turn.Wait > longest && strict:
 		turn.Wait, turn.Refused = MaxHold, true
@@ -114,7 +116,7 @@ func (m *Meter) queue(s Allowance, connection net.Addr, bytes int, patient bool,
 		turn.Wait = min(turn.Wait, longest)
 	}
 	if !turn.Refused {
-		m.unannounced.buckets[slot] = b.plus(bytes)
+		m.withoutPass.buckets[slot] = b.plus(bytes)
 	}
 	m.held += turn.held
 	warn = turn.Refused && now.Sub(m.warned) >= warnEvery
@@ -128,11 +130,11 @@ func (m *Meter) usePass(p pass, now time.Time) bool {
 	slot := m.passes.slot(p, pass{}, now)
 	b, issued := m.passes.buckets[slot]
 	delete(m.passes.buckets, slot)
-	return issued && !now.Before(b.paid)
+	return issued && !now.Before(b.paidAt)
 }
 
-// Leave ends a turn's wait.
-func (m *Meter) Leave(t Turn) {
+// EndWait ends a turn's wait.
+func (m *Meter) EndWait(t Turn) {
 	if t.held > 0 {
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -147,40 +149,40 @@ func (m *Meter) Wrote(s Allowance, connection net.Addr, bytes int, now time.Time
 	owed := m.spend(s, bytes, now)
 	slot := m.passes.slot(pass{s.account, connection}, pass{}, now) // also forgets old passes
 	if owed > 0 && len(m.passes.buckets) < maxBuckets {
-		m.passes.buckets[slot] = bucket{paid: now.Add(owed)}
+		m.passes.buckets[slot] = bucket{paidAt: now.Add(owed)}
 	}
 	return min(owed, maxThrottle)
 }
 
-// Deserted notes that a connection has left during the throttle for a write.
-func (m *Meter) Deserted(s Allowance, bytes int, now time.Time) {
+// ClosedWhileThrottled notes that a connection has left during the throttle for a write.
+func (m *Meter) ClosedWhileThrottled(s Allowance, bytes int, now time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	slot, b := m.open(&m.deserted, s, now)
-	m.deserted.buckets[slot] = b.plus(bytes)
+	slot, b := m.bucketOf(&m.closedEarly, s, now)
+	m.closedEarly.buckets[slot] = b.plus(bytes)
 }
 
-// Allowance returns how long a read must wait, and reserves the most bytes that it should then take. That is the part
+// ReserveRead returns how long a read must wait, and reserves the most bytes that it should then take. That is the part
 // of the burst that other reads have left, but at least a quarter of a second's worth, which keeps the pace even. The
-// bytes must be handed to [Meter.Settle] when the read is over.
-func (m *Meter) Allowance(s Allowance, now time.Time) (wait time.Duration, bytes int32) {
+// bytes must be handed to [Meter.ReleaseRead] when the read is over.
+func (m *Meter) ReserveRead(s Allowance, now time.Time) (wait time.Duration, bytes int32) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	_, b := m.open(&m.spent, s, now)
+	_, b := m.bucketOf(&m.spent, s, now)
 	over := b.over(m.window.Burst, now)
-	left := -over.Seconds()*s.rate - float64(m.promised[s.account])
+	left := -over.Seconds()*s.rate - float64(m.reserved[s.account])
 	bytes = int32(min(max(left, s.rate/4), math.MaxInt32))
-	m.promised[s.account] += int64(bytes)
+	m.reserved[s.account] += int64(bytes)
 	return min(max(over, 0), maxThrottle), bytes
 }
 
-// Settle releases the bytes that [Meter.Allowance] has reserved.
-func (m *Meter) Settle(s Allowance, bytes int32) {
+// ReleaseRead releases the bytes that [Meter.ReserveRead] has reserved.
+func (m *Meter) ReleaseRead(s Allowance, bytes int32) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.promised[s.account] -= int64(bytes)
-	if m.promised[s.account] == 0 {
-		delete(m.promised, s.account)
+	m.reserved[s.account] -= int64(bytes)
+	if m.reserved[s.account] == 0 {
+		delete(m.reserved, s.account)
 	}
 }
 
@@ -192,14 +194,14 @@ func (m *Meter) Read(s Allowance, bytes int, now time.Time) time.Duration {
 }
 
 func (m *Meter) spend(s Allowance, bytes int, now time.Time) (owed time.Duration) {
-	slot, b := m.open(&m.spent, s, now)
+	slot, b := m.bucketOf(&m.spent, s, now)
 	b = b.plus(bytes)
 	m.spent.buckets[slot] = b
 	return max(b.over(m.window.Burst, now), 0)
 }
 
-// open returns the current state of an allowance's bucket, and the slot in which to store it again.
-func (m *Meter) open(l *ledger[account], s Allowance, now time.Time) (slot uint64, b bucket) {
+// bucketOf returns the current state of an allowance's bucket, and the slot in which to store it again.
+func (m *Meter) bucketOf(l *bucketTable[account], s Allowance, now time.Time) (slot uint64, b bucket) {
 	slot = l.slot(s.account, s.source, now)
 	return slot, l.buckets[slot].at(s.rate, m.window.Burst, now)
 }

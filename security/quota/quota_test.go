@@ -118,28 +118,28 @@ func TestWritesWithoutAPassTakeTurns(t *testing.T) {
 		return got
 	}
 	kept, hasty := &net.TCPAddr{}, &net.TCPAddr{}
-	check("the first", m.Queue(s, kept, 12_000, false, t0), 0, false)
+	check("the first", m.QueueWrite(s, kept, 12_000, false, t0), 0, false)
 	throttle := m.Wrote(s, kept, 12_000, t0)
 	m.Wrote(s, hasty, 0, t0)
-	m.Deserted(s, 12_000, t0)
-	first := check("before its throttle has ended", m.Queue(s, hasty, 60_000, false, t0), 2*time.Second, false)
-	check("with the room taken", m.Queue(s, &net.TCPAddr{}, 1000, true, t0), 0, true)
-	m.Leave(first)
-	m.Leave(check("too far behind", m.Queue(s, &net.TCPAddr{}, 1000, false, t0), MaxHold, true))
-	m.Leave(check("patient, with room", m.Queue(s, &net.TCPAddr{}, 1000, true, t0), 62*time.Second, false))
-	check("after its throttle", m.Queue(s, kept, 1000, false, t0.Add(throttle)), 0, false)
-	check("a pass serves once", m.Queue(s, kept, 1000, false, t0.Add(throttle)), MaxHold, true)
+	m.ClosedWhileThrottled(s, 12_000, t0)
+	first := check("before its throttle has ended", m.QueueWrite(s, hasty, 60_000, false, t0), 2*time.Second, false)
+	check("with the room taken", m.QueueWrite(s, &net.TCPAddr{}, 1000, true, t0), 0, true)
+	m.EndWait(first)
+	m.EndWait(check("too far behind", m.QueueWrite(s, &net.TCPAddr{}, 1000, false, t0), MaxHold, true))
+	m.EndWait(check("patient, with room", m.QueueWrite(s, &net.TCPAddr{}, 1000, true, t0), 62*time.Second, false))
+	check("after its throttle", m.QueueWrite(s, kept, 1000, false, t0.Add(throttle)), 0, false)
+	check("a pass serves once", m.QueueWrite(s, kept, 1000, false, t0.Add(throttle)), MaxHold, true)
 
-	check("a huge write", m.Queue(shareOf("d", 1), kept, 1000, true, t0), 0, false)
-	m.Deserted(shareOf("d", 1), 1000, t0)
-	check("patience has an end", m.Queue(shareOf("d", 1), kept, 1, true, t0), MaxHold, true)
+	check("a huge write", m.QueueWrite(shareOf("d", 1), kept, 1000, true, t0), 0, false)
+	m.ClosedWhileThrottled(shareOf("d", 1), 1000, t0)
+	check("patience has an end", m.QueueWrite(shareOf("d", 1), kept, 1, true, t0), MaxHold, true)
 
 	m, s = newMeter(t, "queued.max.request.bytes=262144", "socket.request.max.bytes=262144"), shareOf("e", 1000)
-	m.Deserted(s, 1000, t0.Add(-time.Second)) // and paid for by now
-	m.Queue(s, kept, 1e6, false, t0)
-	check("far behind, with no deserter", m.Queue(s, &net.TCPAddr{}, 1000, false, t0), MaxHold, false)
-	check("patient, with no deserter", m.Queue(s, &net.TCPAddr{}, 1000, true, t0), maxThrottle, false)
-	check("no room, with no deserter", m.Queue(s, &net.TCPAddr{}, 1000, false, t0), 0, false)
+	m.ClosedWhileThrottled(s, 1000, t0.Add(-time.Second)) // and paid for by now
+	m.QueueWrite(s, kept, 1e6, false, t0)
+	check("far behind, with no deserter", m.QueueWrite(s, &net.TCPAddr{}, 1000, false, t0), MaxHold, false)
+	check("patient, with no deserter", m.QueueWrite(s, &net.TCPAddr{}, 1000, true, t0), maxThrottle, false)
+	check("no room, with no deserter", m.QueueWrite(s, &net.TCPAddr{}, 1000, false, t0), 0, false)
 }
 
 func TestInventedNamesNeitherGrowTheLedgerNorClearADebt(t *testing.T) {
@@ -151,28 +151,28 @@ func TestInventedNamesNeitherGrowTheLedgerNorClearADebt(t *testing.T) {
 	if n := len(m.spent.buckets); n != maxBuckets+1 {
 		t.Errorf("%d buckets, want the limit and one for the crowd", n)
 	}
-	if wait, _ := m.Allowance(shareOf("late", 1000), t0); wait != 11*time.Second {
+	if wait, _ := m.ReserveRead(shareOf("late", 1000), t0); wait != 11*time.Second {
 		t.Errorf("the 21 that came too late owe %v together, want 11s", wait)
 	}
-	if wait, _ := m.Allowance(shareOf("debtor", 1000), t0.Add(90*time.Second)); wait != 100*time.Second || len(m.spent.buckets) != 1 {
+	if wait, _ := m.ReserveRead(shareOf("debtor", 1000), t0.Add(90*time.Second)); wait != 100*time.Second || len(m.spent.buckets) != 1 {
 		t.Errorf("later the debtor owes %v among %d buckets, want 100s and no other", wait, len(m.spent.buckets))
 	}
 }
 
 func TestReadsUnderWayShareTheBurst(t *testing.T) {
 	m, share := newMeter(t), shareOf("c", 1000)
-	_, first := m.Allowance(share, t0)
-	_, second := m.Allowance(share, t0)
+	_, first := m.ReserveRead(share, t0)
+	_, second := m.ReserveRead(share, t0)
 	if first != 10_000 || second != 250 {
 		t.Errorf("two reads at once may take %d and %d bytes, want the burst and a quarter second's", first, second)
 	}
 	m.Read(share, 4000, t0)
-	m.Settle(share, first)
-	m.Settle(share, second)
-	if len(m.promised) > 0 {
-		t.Errorf("%v is still promised", m.promised)
+	m.ReleaseRead(share, first)
+	m.ReleaseRead(share, second)
+	if len(m.reserved) > 0 {
+		t.Errorf("%v is still promised", m.reserved)
 	}
-	if _, third := m.Allowance(share, t0); third != 6000 {
+	if _, third := m.ReserveRead(share, t0); third != 6000 {
 		t.Errorf("the next read may take %d bytes, want the rest of the burst", third)
 	}
 }

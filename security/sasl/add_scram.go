@@ -33,7 +33,8 @@ func ParseAddScrams(texts []string) (credentials []config.Credential, _ error) {
 func parseAddScram(text string) (config.Credential, error) {
 	mechanism, list, _ := strings.Cut(strings.TrimSpace(text), "=")
 	if mechanism != config.ScramSHA256 && mechanism != config.ScramSHA512 {
-		return config.Credential{}, errors.New("must start with SCRAM-SHA-256 or SCRAM-SHA-512, as in SCRAM-SHA-512=[name=NAME,password=TEXT]")
+		return config.Credential{}, errors.New("must start with SCRAM-SHA-256 or SCRAM-SHA-512, " +
+			"as in SCRAM-SHA-512=[name=NAME,password=TEXT]")
 	}
 	fields, err := scramFields(list)
 	if err != nil {

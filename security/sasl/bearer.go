@@ -15,7 +15,7 @@ const maxBearerBytes = 128 << 10
 // that describes the error, and fails the login when the client has acknowledged that.
 type bearerExchange struct {
 	validator *validator
-	due       *Refusal
+	due       *LoginFailure
 }
 
 func (e *bearerExchange) Step(ctx context.Context, message []byte) ([]byte, *Session, error) {
@@ -42,7 +42,7 @@ func (e *bearerExchange) Step(ctx context.Context, message []byte) ([]byte, *Ses
 	return []byte{}, &session, nil
 }
 
-func (e *bearerExchange) Abandoned() *Refusal { return e.due }
+func (e *bearerExchange) Abandoned() *LoginFailure { return e.due }
 
 // parseBearer reads n,[a=NAME],^Aauth=Bearer TOKEN^A[KEY=VALUE^A...]^A. The other pairs are
 // extensions, which only a plugin would look at.

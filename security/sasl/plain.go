@@ -48,4 +48,4 @@ func (e plainExchange) check(user, password string) (known, matches bool) {
 	return known, known && equal == 1
 }
 
-func (plainExchange) Abandoned() *Refusal { return nil }
+func (plainExchange) Abandoned() *LoginFailure { return nil }

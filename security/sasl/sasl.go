@@ -68,11 +68,11 @@ func (s *Server) Begin(mechanism string) Exchange {
 // Exchange is the server's end of one login.
 type Exchange interface {
 	// Step takes the client's next token and returns the answer. It returns a Session once the
-	// login has succeeded. An error is a [*Refusal], and ends the exchange.
+	// login has succeeded. An error is a [*LoginFailure], and ends the exchange.
 	Step(ctx context.Context, token []byte) (answer []byte, done *Session, err error)
 	// Abandoned is called if the client leaves before the exchange has ended. It returns the failure that the next
 	// step would have reported, or nil.
-	Abandoned() *Refusal
+	Abandoned() *LoginFailure
 }
 
 // Session is the outcome of a login.
@@ -81,8 +81,8 @@ type Session struct {
 	Expires time.Time // zero if the credential does not expire
 }
 
-// Refusal says why a login failed. It holds no secret.
-type Refusal struct {
+// LoginFailure says why a login failed. It holds no secret.
+type LoginFailure struct {
 	// Message is for the client, and does not tell whether the user exists.
 	Message string
 	// User is the name that the client claimed, if it got that far, and Cause is the true reason.
@@ -90,7 +90,7 @@ type Refusal struct {
 	User, Cause string
 }
 
-func (r *Refusal) Error() string { return r.Cause }
+func (r *LoginFailure) Error() string { return r.Cause }
 
 // maxLogged bounds a text that a stranger has chosen, in bytes.
 const maxLogged = 256
@@ -102,7 +102,9 @@ func clip(s string) string {
 	return s
 }
 
-func refuse(message, user, cause string) *Refusal { return &Refusal{message, clip(user), cause} }
+func refuse(message, user, cause string) *LoginFailure {
+	return &LoginFailure{message, clip(user), cause}
+}
 
 // invalidCredentials is the message for a failure that a mechanism does not explain.
 func invalidCredentials(mechanism string) string {
@@ -110,7 +112,7 @@ func invalidCredentials(mechanism string) string {
 }
 
 // actsForAnother refuses an authorization id that is not the user's own name.
-func actsForAnother(user string) *Refusal {
+func actsForAnother(user string) *LoginFailure {
 	return refuse("Authentication failed: a user cannot act for another.",
 		user, "the authorization id is not the user's name")
 }

@@ -88,7 +88,7 @@ func logIn(t *testing.T, s *Server, m franz.Mechanism) (*Session, error) {
 // expect checks for a session of the user or, given a part of its cause, for a refusal.
 func expect(t *testing.T, what string, session *Session, err error, user, cause string) {
 	t.Helper()
-	refusal, refused := errors.AsType[*Refusal](err)
+	refusal, refused := errors.AsType[*LoginFailure](err)
 	if cause == "" && (err != nil || session == nil || session.User != user) ||
 		cause != "" && (!refused || session != nil || !strings.Contains(refusal.Cause, cause) || refusal.User != user) {
 		t.Errorf("%s: got %+v and %#v, want the user %q and the cause %q", what, session, err, user, cause)
@@ -136,7 +136,7 @@ func TestAStrangerDoesNotLearnWhoExists(t *testing.T) {
 		func(user string) franz.Mechanism { return plain.Auth{User: user, Pass: "guess"}.AsMechanism() },
 		func(user string) franz.Mechanism { return scram.Auth{User: user, Pass: "guess"}.AsSha512Mechanism() },
 	} {
-		var known, unknown *Refusal
+		var known, unknown *LoginFailure
 		_, a := logIn(t, s, mechanism("alice"))
 		_, b := logIn(t, s, mechanism("bob"))
 		if !errors.As(a, &known) || !errors.As(b, &unknown) || known.Message != unknown.Message {

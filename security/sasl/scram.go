@@ -38,9 +38,9 @@ func (e *scramExchange) Step(_ context.Context, token []byte) ([]byte, *Session,
 	}
 }
 
-func (*scramExchange) Abandoned() *Refusal { return nil }
+func (*scramExchange) Abandoned() *LoginFailure { return nil }
 
-func (e *scramExchange) refuse(cause string) *Refusal {
+func (e *scramExchange) refuse(cause string) *LoginFailure {
 	return refuse(invalidCredentials(e.users.name), e.user, cause)
 }
 

@@ -57,7 +57,8 @@ func (l Listener) mechanisms() []string {
 	var enabled []string
 	listed, shared := l.value("", config.EnabledMechanisms), l.node.SharedLogin(l.name)
 	switch {
-	case l.name == l.node.Security.QuorumListener && slices.Contains(passwordMechanisms, shared.Mechanism) && listed.Name == config.EnabledMechanisms:
+	case l.name == l.node.Security.QuorumListener && slices.Contains(passwordMechanisms, shared.Mechanism) &&
+		listed.Name == config.EnabledMechanisms:
 		enabled = []string{shared.Mechanism} // as in Bitnami's image, where the general list need not have it
 	case listed.Given:
 		for _, item := range listed.Items {

@@ -49,7 +49,8 @@ func CheckListener(draft *config.Draft, listener string) error {
 	}
 	s := c.Settings()
 	if users, enabled := s.Users[config.Plain]; enabled && len(users) == 0 {
-		c.draft.Warnf(`nobody can log in with PLAIN on listener %s: add --user NAME:PASSWORD, or user_NAME="PASSWORD" to its %s`, c.name, config.JAASConfig)
+		c.draft.Warnf(`nobody can log in with PLAIN on listener %s: `+
+			`add --user NAME:PASSWORD, or user_NAME="PASSWORD" to its %s`, c.name, config.JAASConfig)
 	}
 	if slices.Contains(s.Mechanisms, config.OAuthBearer) {
 		return c.checkTokens()
@@ -72,7 +73,8 @@ func (c checker) adoptJAASFile() error {
 		return c.draft.Errorf(config.JAASFile, "is not a JAAS file: %w", err)
 	}
 	if section := cmp.Or(sections[source.Dotted(c.name+".KafkaServer")], sections[source.Dotted("KafkaServer")]); section != "" {
-		c.draft.SetForListener(c.name, source.Value{Name: config.JAASConfig, Text: section, Origin: cmp.Or(c.draft.Written(config.JAASFile), path)})
+		origin := cmp.Or(c.draft.Written(config.JAASFile), path)
+		c.draft.SetForListener(c.name, source.Value{Name: config.JAASConfig, Text: section, Origin: origin})
 	}
 	return nil
 }
@@ -95,7 +97,8 @@ func (c checker) checkJAAS(mechanism string) error {
 		}
 		// Only an entry of the JAAS file can still have a placeholder that a user wrote.
 		if known && c.draft.Written(v.Name) == "" && slices.ContainsFunc(slices.Collect(maps.Values(e.Options)), source.HasPlaceholder) {
-			return c.draft.Errorf(v.Name, "has a ${...}, which is not filled in within a JAAS file: give the entry as %s, and use a config provider", config.JAASConfig)
+			return c.draft.Errorf(v.Name, "has a ${...}, which is not filled in within a JAAS file: "+
+				"give the entry as %s, and use a config provider", config.JAASConfig)
 		}
 		if known && c.hasReference(v.Name, e.Options) {
 			return c.draft.Errorf(v.Name, "has a password that %w", source.ErrReference)
@@ -111,9 +114,11 @@ func (c checker) checkJAAS(mechanism string) error {
 // checkClasses refuses a custom Java class for logins. If kserve ignored the class, logins could succeed that the user
 // means to refuse.
 func (c checker) checkClasses(mechanism string) error {
-	for _, name := range []string{config.ServerHandler, config.ClientHandler, config.LoginHandler, config.LoginClass, config.TokenValidator} {
+	settings := []string{config.ServerHandler, config.ClientHandler, config.LoginHandler, config.LoginClass, config.TokenValidator}
+	for _, name := range settings {
 		if v := c.value(mechanism, name); v.Text != "" && !strings.HasPrefix(v.Text, config.KafkaSecurityPackage) {
-			return c.draft.Errorf(v.Name, "names a Java class, which kserve cannot run: remove it, and give users with --user or signing keys with %s", config.JWKSURL)
+			return c.draft.Errorf(v.Name, "names a Java class, which kserve cannot run: "+
+				"remove it, and give users with --user or signing keys with %s", config.JWKSURL)
 		}
 	}
 	return nil

@@ -99,11 +99,13 @@ func (c checker) checkTokens() error {
 		if _, err := strconv.ParseUint(cmp.Or(options[unsecuredSkew], "0"), 10, 31); err != nil {
 			return c.draft.Errorf(c.bearerValue(config.JAASConfig).Name, "must give %s as a whole number of milliseconds", unsecuredSkew)
 		}
-		c.draft.Warnf("listener %s takes unsecured OAUTHBEARER tokens, so anybody can log in under any name: set %s to require signed ones", c.name, config.JWKSURL)
+		c.draft.Warnf("listener %s takes unsecured OAUTHBEARER tokens, so anybody can log in under any name: "+
+			"set %s to require signed ones", c.name, config.JWKSURL)
 		return nil
 	}
 	if t.KeysURL == "" {
-		return c.draft.Errorf(c.bearerValue(config.JWKSURL).Name, "is needed for OAUTHBEARER on listener %s: set it to where the signing keys are, "+
+		return c.draft.Errorf(c.bearerValue(config.JWKSURL).Name, "is needed for OAUTHBEARER on listener %s: "+
+			"set it to where the signing keys are, "+
 			"or set %s=true to take tokens that prove nothing", c.name, config.AllowUnsecured)
 	}
 	switch u, err := url.Parse(t.KeysURL); {
@@ -119,11 +121,13 @@ func (c checker) checkTokens() error {
 	}
 	// One set of keys often signs the tokens of many tenants and services.
 	if len(t.Audiences) == 0 && !c.bearerValue(config.AllowAnyAudience).On {
-		return c.draft.Errorf(c.bearerValue(config.ExpectedAudience).Name, "is needed on listener %s, which would take tokens that are meant for other services: "+
+		return c.draft.Errorf(c.bearerValue(config.ExpectedAudience).Name, "is needed on listener %s, "+
+			"which would take tokens that are meant for other services: "+
 			"set it to the aud claim of this cluster's tokens, or set %s=true", c.name, c.bearerValue(config.AllowAnyAudience).Name)
 	}
 	if t.Issuer == "" && !c.bearerValue(config.AllowAnyIssuer).On {
-		return c.draft.Errorf(c.bearerValue(config.ExpectedIssuer).Name, "is needed on listener %s, which would take the tokens of any issuer that shares its keys: "+
+		return c.draft.Errorf(c.bearerValue(config.ExpectedIssuer).Name, "is needed on listener %s, "+
+			"which would take the tokens of any issuer that shares its keys: "+
 			"set it to the iss claim of this cluster's tokens, or set %s=true", c.name, c.bearerValue(config.AllowAnyIssuer).Name)
 	}
 	return nil

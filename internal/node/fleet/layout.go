@@ -67,7 +67,7 @@ func (f *Fleet) applyPreset(disk vfs.FS, root string) error {
 	id, err := datadir.PresetID(disk, root)
 	for _, n := range f.nodes {
 		n.config.NewClusterID = cmp.Or(n.config.NewClusterID, id)
-		n.config.Security.Formatted = credentials
+		n.config.Security.FormatCredentials = credentials
 	}
 	return err
 }

@@ -34,7 +34,7 @@ func (f *Fleet) makeCertificate(disk vfs.FS, root string) error {
 		return fmt.Errorf("--tls auto: %w", err)
 	}
 	for _, n := range f.nodes {
-		n.config.Security.Made = made
+		n.config.Security.AutoPEM = made
 	}
 	f.caFile = filepath.Join(dir, certs.CAFile)
 	return nil
