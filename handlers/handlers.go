@@ -34,7 +34,7 @@ type Broker struct {
 	Groups    *group.Coordinator
 	Txns      *txn.Coordinator
 	ACLs      *acl.Authorizer
-	Quotas    *quota.Meter
+	Quotas    *quota.Manager
 	Addresses *advertise.Resolver
 	// DiskTrouble says why the disk takes no writes, or returns "".
 	DiskTrouble func() string

@@ -18,12 +18,12 @@ import (
 )
 
 // BrokerDialer returns a dialer for the inter-broker listener of other brokers.
-func (g *Guard) BrokerDialer() protocol.Dialer {
+func (g *NodeGuard) BrokerDialer() protocol.Dialer {
 	return &dialer{g.listeners[g.opts.Config.InterBrokerListener], loginToBroker}
 }
 
 // QuorumDialer returns a dialer for the voters.
-func (g *Guard) QuorumDialer() protocol.Dialer {
+func (g *NodeGuard) QuorumDialer() protocol.Dialer {
 	return &dialer{g.listeners[g.settings.QuorumListener], loginToVoter}
 }
 

@@ -1,5 +1,5 @@
 // Package security authenticates a node's connections, incoming and outgoing. [Load] checks the security settings at
-// the start. A [Guard] then combines the packages below this one for each listener: certs for TLS, sasl for logins,
+// the start. A [NodeGuard] then combines the packages below this one for each listener: certs for TLS, sasl for logins,
 // acl for authorization and quota for the limits on connections.
 //
 // The nodes of a secured cluster know each other in one of two ways. With a cluster secret, each end proves that it
@@ -25,7 +25,7 @@ import (
 	"github.com/kserve-broker/kserve/security/sasl"
 )
 
-// Options are what a Guard is made from.
+// Options are what a NodeGuard is made from.
 type Options struct {
 	Config *config.Node
 	// Image returns the newest metadata.
@@ -34,8 +34,8 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// Guard holds one node's keys, logins and authorizer. It runs nothing in the background.
-type Guard struct {
+// NodeGuard holds one node's keys, logins and authorizer. It runs nothing in the background.
+type NodeGuard struct {
 	// ACLs decides what authenticated clients may do.
 	ACLs *acl.Authorizer
 
@@ -48,19 +48,19 @@ type Guard struct {
 }
 
 // New loads the keys and logins of every listener.
-func New(o Options) (*Guard, error) {
+func New(o Options) (*NodeGuard, error) {
 	settings := &o.Config.Security
 	if !settings.Checked {
 		return nil, errors.New("the node's security settings are unchecked: load them with security.Load instead of config.Load")
 	}
-	g := &Guard{
+	g := &NodeGuard{
 		ACLs: acl.New(*settings, o.Logger), opts: o, settings: settings,
 		connections: quota.NewConnections(o.Config, o.Image), warnings: protocol.Warnings{Logger: o.Logger},
 		firstCredentials: sync.OnceValue(func() metadata.Credentials { return metadata.FirstCredentials(o.Config) }),
 	}
-	g.listeners = map[string]*listenerGuard{"": {Guard: g}} // the quorum's, if that has no name
+	g.listeners = map[string]*listenerGuard{"": {NodeGuard: g}} // the quorum's, if that has no name
 	for name, p := range settings.Protocols {
-		listener := &listenerGuard{Guard: g, name: name, Protocol: p}
+		listener := &listenerGuard{NodeGuard: g, name: name, Protocol: p}
 		if err := listener.load(); err != nil {
 			return nil, fmt.Errorf("listener %s: %w", name, err)
 		}
@@ -70,12 +70,12 @@ func New(o Options) (*Guard, error) {
 }
 
 // Listener returns the authenticator of one of the broker's listeners.
-func (g *Guard) Listener(name string) protocol.Authenticator { return g.listeners[name] }
+func (g *NodeGuard) Listener(name string) protocol.Authenticator { return g.listeners[name] }
 
 // listenerGuard secures one listener in both directions: the connections that this node accepts on it, and those that it makes
 // to the same listener of other nodes.
 type listenerGuard struct {
-	*Guard
+	*NodeGuard
 	config.Protocol
 	name    string
 	certs   *certs.Source // nil without TLS
@@ -130,7 +130,7 @@ func (g *listenerGuard) load() (err error) {
 
 // credentials returns the stored SCRAM credentials. Voters must log in to each other before they can read or write any
 // metadata, so until then it returns the credentials that a new cluster would store.
-func (g *Guard) credentials() metadata.Credentials {
+func (g *NodeGuard) credentials() metadata.Credentials {
 	image := g.opts.Image()
 	if image.Blank() && image.Credentials.Len() == 0 {
 		return g.firstCredentials()

@@ -21,7 +21,7 @@ const (
 )
 
 // AuthorizesNodes reports whether the ACLs decide who is a node.
-func (g *Guard) AuthorizesNodes() bool { return g.settings.Authorizer && g.settings.Secret == "" }
+func (g *NodeGuard) AuthorizesNodes() bool { return g.settings.Authorizer && g.settings.Secret == "" }
 
 // identity decides whether a client that has not proved the cluster secret may act as a node.
 func (g *listenerGuard) identity(principal string, host netip.Addr, like resemblance) protocol.Identity {

@@ -30,7 +30,7 @@ const linkLoginTimeout = 5 * time.Second
 // AdmitNode runs the TLS handshake and the login on a connection to this voter. If the other end may not act as a
 // node, it logs why and returns nil. If ACLs decide who is a node, it also returns checkRights, which the caller must
 // repeat because ACLs change.
-func (g *Guard) AdmitNode(ctx context.Context, socket net.Conn) (_ net.Conn, checkRights func() error) {
+func (g *NodeGuard) AdmitNode(ctx context.Context, socket net.Conn) (_ net.Conn, checkRights func() error) {
 	ctx, cancel := context.WithTimeout(ctx, linkLoginTimeout)
 	defer cancel()
 	listener := g.listeners[g.settings.QuorumListener]

@@ -32,5 +32,5 @@ func checkSettings(d *config.Draft) error {
 		d.Security.Protocols[name] = p
 	}
 	d.Security.Checked = true
-	return settlePeers(d)
+	return resolvePeerTrust(d)
 }

@@ -11,9 +11,9 @@ import (
 
 const shareSecret = "give every node the same cluster.secret"
 
-// settlePeers works out how the nodes of a secured cluster know each other, and refuses to leave
+// resolvePeerTrust works out how the nodes of a secured cluster know each other, and refuses to leave
 // the way to pose as one open beyond loopback.
-func settlePeers(d *config.Draft) error {
+func resolvePeerTrust(d *config.Draft) error {
 	s := &d.Security
 	switch {
 	case !s.Secured() && len(d.UserSettings()) == 0: // a node that is only a controller has no listener for its users

@@ -28,7 +28,7 @@ const (
 	warnEvery = time.Minute
 )
 
-// Meter measures the clients of one broker against their quotas. It is safe for concurrent use.
+// Manager measures the clients of one broker against their quotas. It is safe for concurrent use.
 //
 // As in Kafka, a request is served first, and its connection is then throttled for as long as its account owes. That
 // alone would not limit a producer that opens a new connection for each request. So a connection that has waited out
@@ -36,7 +36,7 @@ const (
 // appended. This pacing has limits, and a write beyond them normally goes ahead, because it may be the first of a
 // well-behaved producer. Such a write is refused only while the account owes for connections that closed during their
 // throttle.
-type Meter struct {
+type Manager struct {
 	window  config.QuotaWindow
 	maxHeld int
 	logger  *slog.Logger
@@ -58,13 +58,13 @@ type pass struct {
 	connection net.Addr
 }
 
-// NewMeter returns a Meter, which runs nothing in the background.
-func NewMeter(cfg *config.Node, logger *slog.Logger) *Meter {
+// NewManager returns a Manager, which runs nothing in the background.
+func NewManager(cfg *config.Node, logger *slog.Logger) *Manager {
 	maxHeld := maxHeldBytes
 	if cfg.RequestBudgetBytes > 0 {
 		maxHeld = int(min(cfg.RequestBudgetBytes/4, maxHeldBytes))
 	}
-	return &Meter{
+	return &Manager{
 		window: cfg.QuotaWindow(), maxHeld: maxHeld, logger: logger, reserved: map[account]int64{},
 		spent: newBucketTable[account](), withoutPass: newBucketTable[account](), closedEarly: newBucketTable[account](),
 		passes: newBucketTable[pass](),
@@ -79,10 +79,10 @@ type Turn struct {
 	held    int
 }
 
-// QueueWrite gives a write its turn, which must be handed to [Meter.EndWait] after the wait. The wait is at most MaxHold, or
+// QueueWrite gives a write its turn, which must be handed to [Manager.EndWait] after the wait. The wait is at most MaxHold, or
 // maxThrottle for a patient write, which is one that expects no answer. There is no wait if the waiting writes already
 // hold too much memory.
-func (m *Meter) QueueWrite(s Allowance, connection net.Addr, bytes int, patient bool, now time.Time) Turn {
+func (m *Manager) QueueWrite(s Allowance, connection net.Addr, bytes int, patient bool, now time.Time) Turn {
 	turn, warn := m.queue(s, connection, bytes, patient, now)
 	if warn {
 		m.logger.Warn("closing connections that write while far over producer_byte_rate: "+
@@ -92,7 +92,7 @@ func (m *Meter) QueueWrite(s Allowance, connection net.Addr, bytes int, patient 
 	return turn
 }
 
-func (m *Meter) queue(s Allowance, connection net.Addr, bytes int, patient bool, now time.Time) (turn Turn, warn bool) {
+func (m *Manager) queue(s Allowance, connection net.Addr, bytes int, patient bool, now time.Time) (turn Turn, warn bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.usePass(pass{s.account, connection}, now) {
@@ -126,7 +126,7 @@ func (m *Meter) queue(s Allowance, connection net.Addr, bytes int, patient bool,
 	return turn, warn
 }
 
-func (m *Meter) usePass(p pass, now time.Time) bool {
+func (m *Manager) usePass(p pass, now time.Time) bool {
 	slot := m.passes.slot(p, pass{}, now)
 	b, issued := m.passes.buckets[slot]
 	delete(m.passes.buckets, slot)
@@ -134,7 +134,7 @@ func (m *Meter) usePass(p pass, now time.Time) bool {
 }
 
 // EndWait ends a turn's wait.
-func (m *Meter) EndWait(t Turn) {
+func (m *Manager) EndWait(t Turn) {
 	if t.held > 0 {
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -143,7 +143,7 @@ func (m *Meter) EndWait(t Turn) {
 }
 
 // Wrote counts a write, and returns for how long its connection is to be throttled.
-func (m *Meter) Wrote(s Allowance, connection net.Addr, bytes int, now time.Time) time.Duration {
+func (m *Manager) Wrote(s Allowance, connection net.Addr, bytes int, now time.Time) time.Duration {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	owed := m.spend(s, bytes, now)
@@ -155,7 +155,7 @@ func (m *Meter) Wrote(s Allowance, connection net.Addr, bytes int, now time.Time
 }
 
 // ClosedWhileThrottled notes that a connection has left during the throttle for a write.
-func (m *Meter) ClosedWhileThrottled(s Allowance, bytes int, now time.Time) {
+func (m *Manager) ClosedWhileThrottled(s Allowance, bytes int, now time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	slot, b := m.bucketOf(&m.closedEarly, s, now)
@@ -164,8 +164,8 @@ func (m *Meter) ClosedWhileThrottled(s Allowance, bytes int, now time.Time) {
 
 // ReserveRead returns how long a read must wait, and reserves the most bytes that it should then take. That is the part
 // of the burst that other reads have left, but at least a quarter of a second's worth, which keeps the pace even. The
-// bytes must be handed to [Meter.ReleaseRead] when the read is over.
-func (m *Meter) ReserveRead(s Allowance, now time.Time) (wait time.Duration, bytes int32) {
+// bytes must be handed to [Manager.ReleaseRead] when the read is over.
+func (m *Manager) ReserveRead(s Allowance, now time.Time) (wait time.Duration, bytes int32) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	_, b := m.bucketOf(&m.spent, s, now)
@@ -176,8 +176,8 @@ func (m *Meter) ReserveRead(s Allowance, now time.Time) (wait time.Duration, byt
 	return min(max(over, 0), maxThrottle), bytes
 }
 
-// ReleaseRead releases the bytes that [Meter.ReserveRead] has reserved.
-func (m *Meter) ReleaseRead(s Allowance, bytes int32) {
+// ReleaseRead releases the bytes that [Manager.ReserveRead] has reserved.
+func (m *Manager) ReleaseRead(s Allowance, bytes int32) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.reserved[s.account] -= int64(bytes)
@@ -187,13 +187,13 @@ func (m *Meter) ReleaseRead(s Allowance, bytes int32) {
 }
 
 // Read counts a read, and returns for how long its connection is to be throttled.
-func (m *Meter) Read(s Allowance, bytes int, now time.Time) time.Duration {
+func (m *Manager) Read(s Allowance, bytes int, now time.Time) time.Duration {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return min(m.spend(s, bytes, now), maxThrottle)
 }
 
-func (m *Meter) spend(s Allowance, bytes int, now time.Time) (owed time.Duration) {
+func (m *Manager) spend(s Allowance, bytes int, now time.Time) (owed time.Duration) {
 	slot, b := m.bucketOf(&m.spent, s, now)
 	b = b.plus(bytes)
 	m.spent.buckets[slot] = b
@@ -201,7 +201,7 @@ func (m *Meter) spend(s Allowance, bytes int, now time.Time) (owed time.Duration
 }
 
 // bucketOf returns the current state of an allowance's bucket, and the slot in which to store it again.
-func (m *Meter) bucketOf(l *bucketTable[account], s Allowance, now time.Time) (slot uint64, b bucket) {
+func (m *Manager) bucketOf(l *bucketTable[account], s Allowance, now time.Time) (slot uint64, b bucket) {
 	slot = l.slot(s.account, s.source, now)
 	return slot, l.buckets[slot].at(s.rate, m.window.Burst, now)
 }

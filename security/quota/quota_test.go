@@ -43,8 +43,8 @@ func with(t *testing.T, image *metadata.Image, r metadata.Record) *metadata.Imag
 	return &d.Image
 }
 
-func newMeter(t *testing.T, settings ...string) *Meter {
-	return NewMeter(load(t, settings...), slog.New(slog.DiscardHandler))
+func newMeter(t *testing.T, settings ...string) *Manager {
+	return NewManager(load(t, settings...), slog.New(slog.DiscardHandler))
 }
 
 // shareOf returns a client id's share of a default quota.

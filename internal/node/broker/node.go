@@ -81,7 +81,7 @@ type Node struct {
 	opts       Options
 	store      *metadata.Store
 	disk       *vfs.Watch // wraps the disk, and replaces it in opts.FS
-	guard      *security.Guard
+	guard      *security.NodeGuard
 	quorum     *quorum.Node
 	controller *controller.Controller
 	feed       *timeline.Feed
@@ -218,7 +218,7 @@ func (n *Node) serve(ctx context.Context) {
 		broker := &handlers.Broker{
 			Config: cfg, ClusterID: status.ClusterID, Member: n.member,
 			Replicas: n.roles.Manager, Groups: n.roles.groups, Txns: n.roles.txns,
-			ACLs: n.guard.ACLs, Quotas: quota.NewMeter(cfg, n.opts.Logger), Addresses: advertise.New(cfg, n.opts.Logger),
+			ACLs: n.guard.ACLs, Quotas: quota.NewManager(cfg, n.opts.Logger), Addresses: advertise.New(cfg, n.opts.Logger),
 			DiskTrouble: n.diskTrouble, Problems: n.problems, APIs: protocol.APIs(),
 		}
 		n.ownMux = sync.OnceValue(func() *protocol.Mux { return handlers.Routes(broker) })
