@@ -19,7 +19,8 @@ import (
 
 	"github.com/kserve-broker/kserve/base/textfile"
 	"github.com/kserve-broker/kserve/base/visible"
-	"github.com/kserve-broker/kserve/internal/web/console"
+	"github.com/kserve-broker/kserve/internal/web"
+	"github.com/kserve-broker/kserve/internal/web/api"
 )
 
 const (
@@ -56,7 +57,7 @@ Examples:
 }
 
 func (c *controlReset) Run() error {
-	body, err := json.Marshal(console.ResetOptions{Force: c.Force})
+	body, err := json.Marshal(api.ResetOptions{Force: c.Force})
 	if err != nil {
 		return err
 	}
@@ -172,7 +173,7 @@ func sendWithToken(ctx context.Context, server *url.URL, token, method, path str
 }
 
 func httpFailure(resp *http.Response, host string) error {
-	var failure console.Failure
+	var failure api.Failure
 	if json.NewDecoder(io.LimitReader(resp.Body, maxHTTPAnswerBytes)).Decode(&failure) != nil || failure.Message == "" {
 		return fmt.Errorf("the server at %s answers with status %d, and not as kserve does: check --http", host, resp.StatusCode)
 	}
@@ -207,12 +208,12 @@ func httpURL(addr string) (*url.URL, error) {
 func (f *httpFlags) token(host string) (string, error) {
 	text, origin := f.Token, "--token"
 	if text == "" {
-		if !console.IsLoopback(host) {
+		if !web.IsLoopback(host) {
 			return "", nil
 		}
 		dir, _ := usualDataDir() // A setting that no server could start with is no reason to refuse a client.
-		origin = filepath.Join(cmp.Or(dir, "kserve-data"), console.TokenFile)
-		kept, err := textfile.Read(origin, console.MaxTokenFileBytes)
+		origin = filepath.Join(cmp.Or(dir, "kserve-data"), web.TokenFile)
+		kept, err := textfile.Read(origin, web.MaxTokenFileBytes)
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 			return "", nil // the server will say if it needs one
 		} else if err != nil {
@@ -220,7 +221,7 @@ func (f *httpFlags) token(host string) (string, error) {
 		}
 		text = kept
 	}
-	token, err := console.ParseToken(text)
+	token, err := web.ParseToken(text)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", origin, err)
 	}

@@ -9,7 +9,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/kserve-broker/kserve/internal/web/console"
+	"github.com/kserve-broker/kserve/internal/web"
+	"github.com/kserve-broker/kserve/internal/web/api"
 )
 
 type advertiseCommand struct {
@@ -37,7 +38,7 @@ func (c *advertiseCommand) Validate() error {
 }
 
 func (c *advertiseCommand) Run() error {
-	done, set := "the addresses are withdrawn", console.Advertised{Listener: c.Listener, Addresses: []string{}}
+	done, set := "the addresses are withdrawn", api.Advertised{Listener: c.Listener, Addresses: []string{}}
 	if list := strings.Join(c.Addresses, ","); !c.Clear {
 		done, set.Addresses = "clients are given "+list, strings.Split(list, ",")
 	}
@@ -70,7 +71,7 @@ func (c *readyCommand) Run() error {
 	switch line := escapeUnprintable(strings.TrimSpace(string(text))); {
 	case err != nil:
 		return err
-	case line == console.Unexplained:
+	case line == web.Unexplained:
 		return errors.New(line + ": give it with --token or KSERVE_HTTP_TOKEN")
 	case resp.StatusCode == http.StatusServiceUnavailable:
 		return errors.New(line)

@@ -13,7 +13,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kserve-broker/kserve/internal/web/console"
+	"github.com/kserve-broker/kserve/internal/web"
+	"github.com/kserve-broker/kserve/internal/web/api"
 )
 
 const defaultBrokerAddr = "127.0.0.1:9092"
@@ -59,7 +60,7 @@ type naming struct{ http, brokers bool }
 
 // An httpServer is the process at the HTTP address.
 type httpServer struct {
-	console.Identity
+	api.Identity
 	addr string
 	// host is its IP address. It is valid only if nothing between it and this process translates addresses.
 	host netip.Addr
@@ -140,7 +141,7 @@ func (s httpServer) holds(targets []netip.AddrPort) bool {
 func (s httpServer) advertises(addr string) bool {
 	port := func(addr string) string { return addr[strings.LastIndex(addr, ":")+1:] }
 	return slices.ContainsFunc(s.Advertised, func(own string) bool {
-		return strings.EqualFold(own, addr) || console.IsLoopback(own) && console.IsLoopback(addr) && port(own) == port(addr)
+		return strings.EqualFold(own, addr) || web.IsLoopback(own) && web.IsLoopback(addr) && port(own) == port(addr)
 	})
 }
 

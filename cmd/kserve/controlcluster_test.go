@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/kserve-broker/kserve/base/must"
-	"github.com/kserve-broker/kserve/internal/web/console"
+	"github.com/kserve-broker/kserve/internal/web/api"
 )
 
 // serving starts a kserve in dir, and returns it with the addresses of its first broker and of its HTTP API.
@@ -64,7 +64,7 @@ func TestAnyProcessOfAClusterKnowsItsBrokers(t *testing.T) {
 }
 
 func TestWhichServerIsTakenForTheOneMeant(t *testing.T) {
-	server := httpServer{Identity: console.Identity{Runs: []string{"own"}, Advertised: []string{"localhost:9092"}}}
+	server := httpServer{Identity: api.Identity{Runs: []string{"own"}, Advertised: []string{"localhost:9092"}}}
 	silent := finding{addr: "127.0.0.1:9092", failure: errors.New("silent")}
 	vacant := finding{addr: "127.0.0.1:9092", vacant: true, failure: errors.New("refused")}
 	for name, tc := range map[string]struct {
@@ -89,7 +89,7 @@ func TestWhichServerIsTakenForTheOneMeant(t *testing.T) {
 }
 
 func TestASilentBrokerBehindMappedPortsIsRefusedWithTheFlagThatGoesOn(t *testing.T) {
-	mapped := httpServer{addr: "127.0.0.1:9080", Identity: console.Identity{Advertised: []string{"localhost:9092"}}}
+	mapped := httpServer{addr: "127.0.0.1:9080", Identity: api.Identity{Advertised: []string{"localhost:9092"}}}
 	err := mapped.judge(naming{}, []finding{{addr: defaultBrokerAddr, failure: errors.New("silent")}})
 	if err == nil || !strings.HasSuffix(err.Error(), "give --http 127.0.0.1:9080") {
 		t.Errorf("got %v", err)
@@ -112,7 +112,7 @@ func TestAPortCountsOnlyOnTheServersOwnHost(t *testing.T) {
 		{"192.0.2.1", "127.0.0.1:9092", "127.0.0.1:9092", false},
 		{"behind a mapped port", "[::]:9092", "127.0.0.1:9092", false},
 	} {
-		server := httpServer{Identity: console.Identity{Bound: []string{tc.bound}}}
+		server := httpServer{Identity: api.Identity{Bound: []string{tc.bound}}}
 		server.host, _ = netip.ParseAddr(tc.host)
 		if got := server.holds([]netip.AddrPort{netip.MustParseAddrPort(tc.target)}); got != tc.want {
 			t.Errorf("%+v: got %t", tc, got)

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/internal/fault"
-	"github.com/kserve-broker/kserve/internal/web/console"
+	"github.com/kserve-broker/kserve/internal/web/api"
 )
 
 type faultCommands struct {
@@ -152,7 +152,7 @@ func (f *faultMoveLeader) Run(c *faultCommands) error {
 	if f.Topic == "" || f.Topic == "." || f.Topic == ".." { // a path cannot carry these
 		return fmt.Errorf("%q is no topic's name", f.Topic)
 	}
-	body, err := json.Marshal(console.NewLeader{Broker: &f.ID})
+	body, err := json.Marshal(api.NewLeader{Broker: &f.ID})
 	if err != nil {
 		return err
 	}
@@ -214,7 +214,7 @@ type faultList struct{}
 func (*faultList) Help() string { return faultExamples("list", "list --json") }
 
 func (*faultList) Run(c *faultCommands) error {
-	list, err := callHTTP[console.FaultList](&c.httpFlags, http.MethodGet, "/faults", nil)
+	list, err := callHTTP[api.FaultList](&c.httpFlags, http.MethodGet, "/faults", nil)
 	if err != nil {
 		return err
 	}

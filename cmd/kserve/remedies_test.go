@@ -9,7 +9,7 @@ import (
 
 	"github.com/kserve-broker/kserve"
 	"github.com/kserve-broker/kserve/base/must"
-	"github.com/kserve-broker/kserve/internal/web/console"
+	"github.com/kserve-broker/kserve/internal/web"
 	"github.com/kserve-broker/kserve/kservetest"
 )
 
@@ -42,7 +42,7 @@ func TestConsumeGivesUpOnAGroupThatItCannotJoin(t *testing.T) {
 func TestReadySaysWhereTheTokenIsAndHowToGiveIt(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(http.StatusServiceUnavailable)
-		fmt.Fprintln(w, console.Unexplained)
+		fmt.Fprintln(w, web.Unexplained)
 	}))
 	defer server.Close()
 	caller{t: t}.fails("ready --http "+server.URL, "--http-token, or else in the file http-token .*--token or KSERVE_HTTP_TOKEN")

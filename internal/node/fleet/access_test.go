@@ -16,7 +16,7 @@ import (
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/web/console"
+	"github.com/kserve-broker/kserve/internal/web"
 )
 
 func TestTheVerdictOfAnImage(t *testing.T) {
@@ -32,17 +32,17 @@ func TestTheVerdictOfAnImage(t *testing.T) {
 	plain := said(metadata.Unsecured, metadata.Unsecured)
 	for name, tc := range map[string]struct {
 		records []metadata.Record
-		want    console.Access
+		want    web.Access
 		reason  string
 	}{
-		"secured only in an earlier run": {plain, console.Open, ""},
-		"a secured voter":                {said(metadata.Secured, metadata.Unsecured), console.Closed, securedReason},
-		"a secured broker":               {said(metadata.Unstated, metadata.Secured), console.Closed, securedReason},
-		"which has been removed":         {append(said(metadata.Unsecured, metadata.Secured), &metadata.BrokerRemoved{ID: broker}), console.Open, ""},
-		"a voter that has not said":      {said(metadata.Unstated, metadata.Unsecured), console.Unknown, "node 9 has yet to say"},
-		"a broker that has not said":     {said(metadata.Unsecured, metadata.Unstated), console.Unknown, "node 2 has yet to say"},
-		"format 1":                       {[]metadata.Record{&metadata.Broker{ID: broker}}, console.Unknown, "release"},
-		"no metadata":                    {nil, console.Unknown, "no metadata"},
+		"secured only in an earlier run": {plain, web.Open, ""},
+		"a secured voter":                {said(metadata.Secured, metadata.Unsecured), web.Closed, securedReason},
+		"a secured broker":               {said(metadata.Unstated, metadata.Secured), web.Closed, securedReason},
+		"which has been removed":         {append(said(metadata.Unsecured, metadata.Secured), &metadata.BrokerRemoved{ID: broker}), web.Open, ""},
+		"a voter that has not said":      {said(metadata.Unstated, metadata.Unsecured), web.Unknown, "node 9 has yet to say"},
+		"a broker that has not said":     {said(metadata.Unsecured, metadata.Unstated), web.Unknown, "node 2 has yet to say"},
+		"format 1":                       {[]metadata.Record{&metadata.Broker{ID: broker}}, web.Unknown, "release"},
+		"no metadata":                    {nil, web.Unknown, "no metadata"},
 	} {
 		d := metadata.Empty().Edit()
 		for _, r := range tc.records {
@@ -202,8 +202,8 @@ func TestAProbeOfASecuredClusterIsNotToldWhy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newSite(t).start(1, 0, "sasl.user.alice=secret").await()
 		p.expect(http.StatusCreated, `POST /api/v1/faults {"kind":"kill","broker":1}`, p.HTTPToken())
-		p.expect(http.StatusServiceUnavailable, "GET /readyz", "", console.Unexplained+"\n")
-		for _, file := range []string{console.TokenFile, console.MetricsTokenFile} {
+		p.expect(http.StatusServiceUnavailable, "GET /readyz", "", web.Unexplained+"\n")
+		for _, file := range []string{web.TokenFile, web.MetricsTokenFile} {
 			p.expect(http.StatusServiceUnavailable, "GET /readyz", p.machine.token(file), "killed by fault 1")
 		}
 	})

@@ -7,6 +7,8 @@ import (
 	"net"
 	"slices"
 
+	"github.com/kserve-broker/kserve/internal/web"
+	"github.com/kserve-broker/kserve/internal/web/api"
 	"github.com/kserve-broker/kserve/internal/web/console"
 )
 
@@ -19,7 +21,7 @@ func (f *Fleet) startConsole(o Options) error {
 	if err != nil {
 		return fmt.Errorf("the console cannot bind: %w: choose another address with --http, or --http off", err)
 	}
-	f.httpAddr, f.console = l.Addr().String(), console.New(f.limited(l, f.shares.HTTP), f, f.logger)
+	f.httpAddr, f.console = l.Addr().String(), web.New(f.limited(l, f.shares.HTTP), f.logger)
 	return nil
 }
 
@@ -28,18 +30,21 @@ func (f *Fleet) openConsole(o Options) error {
 	if f.console == nil {
 		return nil
 	}
-	api, err := newToken(o, "HTTP token", console.TokenFile, o.HTTPToken)
+	apiToken, err := newToken(o, "HTTP token", web.TokenFile, o.HTTPToken)
 	if err != nil {
 		return err
 	}
-	metrics, err := newToken(o, "metrics token", console.MetricsTokenFile, o.MetricsToken)
+	metricsToken, err := newToken(o, "metrics token", web.MetricsTokenFile, o.MetricsToken)
 	if err != nil {
 		return err
 	}
-	exposed := !console.IsLoopback(f.httpAddr)
-	f.access = &access{fleet: f, secured: o.Config.Security.Secured(), demanded: exposed || api.given != "", api: api, metrics: metrics}
+	exposed := !web.IsLoopback(f.httpAddr)
+	f.access = &access{
+		fleet: f, secured: o.Config.Security.Secured(), demanded: exposed || apiToken.given != "",
+		api: apiToken, metrics: metricsToken,
+	}
 	if f.access.mayNeedToken() {
-		if err := cmp.Or(api.check(), metrics.check()); err != nil {
+		if err := cmp.Or(apiToken.check(), metricsToken.check()); err != nil {
 			return err
 		}
 	}
@@ -48,11 +53,11 @@ func (f *Fleet) openConsole(o Options) error {
 			"give another --metrics-token")
 	}
 	bound, _, _ := net.SplitHostPort(o.HTTPAddr) // The address is valid, because it has been listened on.
-	guard := console.Guard{Token: api.given, MetricsToken: metrics.given, Exposed: exposed, Security: f.access, Hosts: []string{bound}}
+	guard := web.Guard{Token: apiToken.given, MetricsToken: metricsToken.given, Exposed: exposed, Security: f.access, Hosts: []string{bound}}
 	for _, l := range slices.Concat(o.Config.Listeners, o.Config.Advertised) {
 		guard.Hosts = append(guard.Hosts, l.Host)
 	}
-	f.console.Serve(guard)
+	f.console.Serve(api.New(f.console, guard, f, f.logger).AddRoutes, console.AddRoutes)
 	return nil
 }
 
@@ -64,7 +69,7 @@ func (f *Fleet) HTTPToken() string {
 	return f.access.Tokens().API
 }
 
-// OutOfTouch implements [console.Process].
+// OutOfTouch implements [api.Process].
 func (f *Fleet) OutOfTouch() error { return f.inspected.OutOfTouch() }
 
 // Started returns nil from the time that the fleet was first able to serve until it stops.

@@ -9,10 +9,10 @@ import (
 
 	"github.com/kserve-broker/kserve/base/memnet"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/internal/web/console"
+	"github.com/kserve-broker/kserve/internal/web"
 )
 
-const tokenPath = "data/" + console.TokenFile
+const tokenPath = "data/" + web.TokenFile
 
 func TestWhichTokensAStartMakes(t *testing.T) {
 	const both = "http-token metrics-token"
@@ -33,7 +33,7 @@ func TestWhichTokensAStartMakes(t *testing.T) {
 			o.HTTPToken, o.MetricsToken = tc.api, tc.metrics
 			f := m.start(o)
 			made := slices.DeleteFunc(m.names(), func(name string) bool { return !strings.HasSuffix(name, "-token") })
-			want := cmp.Or(tc.api, m.token(console.TokenFile))
+			want := cmp.Or(tc.api, m.token(web.TokenFile))
 			if strings.Join(made, " ") != tc.made || f.HTTPToken() != want {
 				t.Errorf("%s: made %q, want %q; the token is %q, want %q", name, made, tc.made, f.HTTPToken(), want)
 			}

@@ -32,7 +32,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/observe/traffic"
 	"github.com/kserve-broker/kserve/internal/state/reset"
 	"github.com/kserve-broker/kserve/internal/state/seed"
-	"github.com/kserve-broker/kserve/internal/web/console"
+	"github.com/kserve-broker/kserve/internal/web"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -81,7 +81,7 @@ type Fleet struct {
 	caFile       string
 	rootLock     io.Closer      // nil if a node has the data directory itself
 	store        objstore.Store // the tier's, or nil
-	console      *console.Server
+	console      *web.Server
 	access       *access // who may use the console; nil until the console is open
 	inspected    *inspect.Cluster
 	shares       limits.Shares

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kserve-broker/kserve/internal/web/console"
+	"github.com/kserve-broker/kserve/internal/web/api"
 )
 
 const nodeDown = "this node is down and cannot see the others"
@@ -35,7 +35,7 @@ func TestANodeThatSeesNoOtherMarksItsAnswers(t *testing.T) {
 			`"cut_off":true`, `"problems":[{"severity":"error","text":"This node cannot see the others`, `"offline":null`)
 		resp := broker.open("GET /api/v1/topics", broker.HTTPToken())
 		defer resp.Body.Close()
-		if got := resp.Header.Get(console.OutOfTouchHeader); !strings.Contains(got, "cannot see the others") {
+		if got := resp.Header.Get(api.OutOfTouchHeader); !strings.Contains(got, "cannot see the others") {
 			t.Errorf("the header is %q", got)
 		}
 	})

@@ -29,7 +29,8 @@ import (
 
 	"github.com/kserve-broker/kserve/base/memnet"
 	"github.com/kserve-broker/kserve/config/source"
-	"github.com/kserve-broker/kserve/internal/web/console"
+	"github.com/kserve-broker/kserve/internal/web"
+	"github.com/kserve-broker/kserve/internal/web/api"
 	"github.com/kserve-broker/kserve/security"
 )
 
@@ -118,7 +119,7 @@ func (p *process) expect(status int, request, token string, texts ...string) {
 // everyRoute has a request for each route of the API's own table.
 func everyRoute() (requests []string) {
 	names := strings.NewReplacer("{topic}", privateTopic, "{id}", "1", "{partition}", "0", "{offset}", "0", "{index}", "0")
-	for _, route := range console.Routes() {
+	for _, route := range api.Routes() {
 		requests = append(requests, names.Replace(route))
 	}
 	return requests
@@ -143,8 +144,8 @@ func (p *process) expectOpen() {
 // A process that merely cannot tell whether its cluster is secured must leave /metrics open.
 func (p *process) expectClosed(reason string) {
 	p.machine.t.Helper()
-	p.expect(http.StatusUnauthorized, "GET /nowhere", "", reason, console.TokenFile)
-	api, metrics := p.machine.token(console.TokenFile), p.machine.token(console.MetricsTokenFile)
+	p.expect(http.StatusUnauthorized, "GET /nowhere", "", reason, web.TokenFile)
+	api, metrics := p.machine.token(web.TokenFile), p.machine.token(web.MetricsTokenFile)
 	onlyInDoubt := reason != securedReason && !strings.Contains(reason, "credentials")
 	for _, request := range everyRoute() {
 		if request == "GET /metrics" && onlyInDoubt {

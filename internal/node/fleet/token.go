@@ -11,7 +11,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/textfile"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/internal/web/console"
+	"github.com/kserve-broker/kserve/internal/web"
 )
 
 // token is one of the console's tokens. Unless it is given, it is kept in a file that is named like its flag.
@@ -33,7 +33,7 @@ func newToken(o Options, what, name, text string) (*token, error) {
 	if text == "" {
 		return t, nil
 	}
-	given, err := console.ParseToken(text)
+	given, err := web.ParseToken(text)
 	if err != nil {
 		return nil, fmt.Errorf("--%s: %w", name, err)
 	}
@@ -60,9 +60,9 @@ func (t *token) check() error {
 }
 
 func (t *token) read() (value string, err error) {
-	text, err := textfile.ReadOn(t.disk, t.path, console.MaxTokenFileBytes)
+	text, err := textfile.ReadOn(t.disk, t.path, web.MaxTokenFileBytes)
 	if err == nil {
-		value, err = console.ParseToken(text)
+		value, err = web.ParseToken(text)
 	}
 	if err != nil {
 		return "", fmt.Errorf("the %s in %s: %w: remove that file to have a new one made, or give --%s",

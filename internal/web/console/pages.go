@@ -1,9 +1,13 @@
+// Package console serves the pages of the web console. They are plain JavaScript modules in the folder web, which need no
+// build step and get all their data from the routes of package api.
 package console
 
 import (
 	"embed"
 	"net/http"
 	"path"
+
+	"github.com/kserve-broker/kserve/internal/web"
 )
 
 // pagePolicy lets the pages load their own files and call their own server, and nothing else. With
@@ -12,7 +16,13 @@ const pagePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img
 	"frame-ancestors 'none'; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
 //go:embed web
-var web embed.FS
+var files embed.FS
+
+// AddRoutes adds the pages to a mux.
+func AddRoutes(mux *http.ServeMux) {
+	mux.HandleFunc("GET /{$}", servePage)
+	mux.HandleFunc("GET /ui/{file...}", servePage)
+}
 
 // servePage answers with a file of the web console. The files are the same for everybody and hold
 // no data, so they need no token: it is the page that asks for one.
@@ -21,9 +31,9 @@ func servePage(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path == "/" {
 		name = "index.html"
 	}
-	content, err := web.ReadFile("web/" + name)
+	content, err := files.ReadFile("web/" + name)
 	if err != nil {
-		answer(w, http.StatusNotFound, "the console has no such file: it starts at /")
+		web.WriteLine(w, http.StatusNotFound, "the console has no such file: it starts at /")
 		return
 	}
 	header := w.Header()

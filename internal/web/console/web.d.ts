@@ -1,4 +1,4 @@
-// Types that the JSDoc comments in web/ use without an import. `npm run types` makes openapi.d.ts from openapi.json.
+// Types that the JSDoc comments in web/ use without an import. `npm run types` makes openapi.d.ts from ../api/openapi.json.
 
 import type { components, paths } from './openapi.js';
 

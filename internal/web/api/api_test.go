@@ -1,4 +1,4 @@
-package console
+package api
 
 import (
 	"context"
@@ -20,6 +20,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 	"github.com/kserve-broker/kserve/internal/observe/trace"
+	"github.com/kserve-broker/kserve/internal/web"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
@@ -77,22 +78,31 @@ func (p *process) Trace(f trace.Filter) (*trace.Trace, error) {
 	return p.tracer.Start(f)
 }
 
-// served is a console on a network of its own.
+// unsecured is the security of a cluster in which nothing is secured.
+type unsecured struct{}
+
+func (unsecured) Known() web.Verdict                  { return web.Verdict{Access: web.Open} }
+func (unsecured) Current(context.Context) web.Verdict { return web.Verdict{Access: web.Open} }
+func (unsecured) Tokens() web.Tokens                  { return web.Tokens{} }
+
+// served is an API on a network of its own.
 type served struct {
-	*Server
+	*web.Server
 	t    *testing.T
 	host *memnet.Host
 }
 
-func start(t *testing.T, p Process, g Guard) served {
+func start(t *testing.T, p Process, g web.Guard) served {
 	t.Helper()
 	host := memnet.New().Host("h")
 	l, err := host.Listen("h:80")
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := New(l, p, slog.New(slog.DiscardHandler))
-	s.Serve(g)
+	logger := slog.New(slog.DiscardHandler)
+	s := web.New(l, logger)
+	g.Security = unsecured{}
+	s.Serve(New(s, g, p, logger).AddRoutes)
 	t.Cleanup(s.Close)
 	return served{s, t, host}
 }
@@ -144,37 +154,10 @@ func TestHealthIsOpenToAll(t *testing.T) {
 		{noQuorum, "/readyz", "503 not ready: no quorum\n"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			s := start(t, &process{notReady: tc.notReady, notStarted: tc.notReady}, Guard{Token: "secret"})
+			s := start(t, &process{notReady: tc.notReady, notStarted: tc.notReady}, web.Guard{Token: "secret"})
 			if got := s.ask("GET "+tc.path, "Host: other.test", "Origin: http://another.test"); got != tc.want {
 				t.Errorf("%s: got %q, want %q", tc.path, got, tc.want)
 			}
 		})
 	}
-}
-
-func TestAConsoleThatNeverServedFreesItsPort(t *testing.T) {
-	host := memnet.New().Host("h")
-	for range 2 {
-		l, err := host.Listen("h:80")
-		if err != nil {
-			t.Fatal(err)
-		}
-		New(l, new(process), slog.New(slog.DiscardHandler)).Close()
-	}
-}
-
-func TestAStalledClientIsDropped(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		conn, err := start(t, new(process), Guard{}).host.Dial(t.Context(), "h:80")
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer conn.Close()
-		began := time.Now()
-		fmt.Fprint(conn, "GET /healthz HTTP/1.1\r\n")
-		_, _ = io.Copy(io.Discard, conn)
-		if waited := time.Since(began); waited != requestTimeout {
-			t.Errorf("dropped after %v, want %v", waited, requestTimeout)
-		}
-	})
 }

@@ -1,4 +1,4 @@
-package console
+package api
 
 import (
 	"encoding/hex"
@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/kserve-broker/kserve/internal/observe/browse"
+	"github.com/kserve-broker/kserve/internal/web"
 )
 
 const (
@@ -29,19 +30,16 @@ func browseParameters() []string {
 	}
 }
 
-func (s *Server) browse(w http.ResponseWriter, r *http.Request) error {
+func (h *Handler) browse(w http.ResponseWriter, r *http.Request) error {
 	b, err := readBrowse(r)
 	if err != nil {
 		return err
 	}
-	page, err := s.browser().Records(r.Context(), b)
+	page, err := h.browser().Records(r.Context(), b)
 	if err == nil && b.Wait {
-		err = s.guard.checkCurrent(r) // the cluster may have been secured during the wait
+		err = h.guard.CheckCurrent(r) // the cluster may have been secured during the wait
 	}
-	if err == nil {
-		reply(w, http.StatusOK, page)
-	}
-	return err
+	return replyUnless(w, page, err)
 }
 
 func readBrowse(r *http.Request) (browse.Request, error) {
@@ -72,7 +70,7 @@ func readBrowse(r *http.Request) (browse.Request, error) {
 	return b, err
 }
 
-// readFilter takes a key, a header or its value that is given but empty for just that: an empty one.
+// readFilter reads what to search for. A key, header or header value that is given but empty matches only an empty one.
 func readFilter(query url.Values) (f browse.RecordFilter, err error) {
 	given := func(name string) []byte {
 		if !query.Has(name) {
@@ -89,15 +87,15 @@ func readFilter(query url.Values) (f browse.RecordFilter, err error) {
 	}
 	switch {
 	case err != nil:
-		return f, refuse(http.StatusBadRequest, "query parameter key_hex must be pairs of hex digits, not %.40q", query.Get("key_hex"))
+		return f, web.Errorf(http.StatusBadRequest, "query parameter key_hex must be pairs of hex digits, not %.40q", query.Get("key_hex"))
 	case query.Has("key") && query.Has("key_hex"):
-		return f, refuse(http.StatusBadRequest, "query parameters key and key_hex each give the key: give one of them")
+		return f, web.Errorf(http.StatusBadRequest, "query parameters key and key_hex each give the key: give one of them")
 	case f.HeaderValue != nil && f.Header == nil:
-		return f, refuse(http.StatusBadRequest, "query parameter header_value needs the header's name: give header too")
+		return f, web.Errorf(http.StatusBadRequest, "query parameter header_value needs the header's name: give header too")
 	case !utf8.Valid(f.Search):
-		return f, refuse(http.StatusBadRequest, "query parameter search must be UTF-8 text")
+		return f, web.Errorf(http.StatusBadRequest, "query parameter search must be UTF-8 text")
 	case max(len(f.Search), len(f.Key), len(f.Header), len(f.HeaderValue)) > maxFilterBytes:
-		return f, refuse(http.StatusBadRequest, "a search, a key, and a header's name and value may each have at most %d bytes: "+
+		return f, web.Errorf(http.StatusBadRequest, "a search, a key, and a header's name and value may each have at most %d bytes: "+
 			"search for a part of it", maxFilterBytes)
 	}
 	return f, nil
@@ -109,14 +107,14 @@ func readStart(r *http.Request, b *browse.Request) (err error) {
 	starts := []string{"offset", "time", "cursor", "before", "from"}
 	given := slices.DeleteFunc(starts, func(name string) bool { return query.Get(name) == "" })
 	if len(given) > 1 {
-		return refuse(http.StatusBadRequest, "query parameters %s each say where to start: give one of them", strings.Join(given, " and "))
+		return web.Errorf(http.StatusBadRequest, "query parameters %s each say where to start: give one of them", strings.Join(given, " and "))
 	}
 	switch from := strings.ToLower(query.Get("from")); {
 	case query.Get("cursor") != "":
 		b.Cursor = query.Get("cursor")
 	case query.Get("before") != "":
 		if b.Wait || b.Skip {
-			return refuse(http.StatusBadRequest,
+			return web.Errorf(http.StatusBadRequest,
 				"query parameters wait and skip are for newer records: leave them out, or give cursor for before")
 		}
 		b.Cursor = query.Get("before")
@@ -129,7 +127,7 @@ func readStart(r *http.Request, b *browse.Request) (err error) {
 	case from == "earliest", from == "" && b.Filter.IsSet():
 		b.Offset = new(int64(0))
 	case from != "" && from != "latest":
-		return refuse(http.StatusBadRequest, "query parameter from must be earliest or latest, not %.40q", from)
+		return web.Errorf(http.StatusBadRequest, "query parameter from must be earliest or latest, not %.40q", from)
 	}
 	return err
 }
@@ -141,18 +139,18 @@ func readTime(text string) (*time.Time, error) {
 	}
 	t, err := time.Parse(time.RFC3339, strings.ReplaceAll(text, " ", "+")) // a zone's plus, left unencoded
 	if err != nil {
-		return nil, refuse(http.StatusBadRequest,
+		return nil, web.Errorf(http.StatusBadRequest,
 			"query parameter time must be like 2026-01-31T09:30:00.250Z, or milliseconds since 1970, not %.40q", text)
 	}
 	return &t, nil
 }
 
 // showOutcomes serves the present state of some records' transactions.
-func (s *Server) showOutcomes(w http.ResponseWriter, r *http.Request) error {
+func (h *Handler) showOutcomes(w http.ResponseWriter, r *http.Request) error {
 	query := r.URL.Query()
 	addresses := strings.Split(query.Get("records"), ",")
 	if len(addresses) > maxRecords {
-		return refuse(http.StatusBadRequest,
+		return web.Errorf(http.StatusBadRequest,
 			"query parameter records names %d records: ask for at most %d at once", len(addresses), maxRecords)
 	}
 	offsets := map[int32][]int64{}
@@ -161,16 +159,13 @@ func (s *Server) showOutcomes(w http.ResponseWriter, r *http.Request) error {
 		partition, badPartition := strconv.ParseUint(before, 10, 31)
 		offset, badOffset := strconv.ParseUint(after, 10, 63)
 		if badPartition != nil || badOffset != nil {
-			return refuse(http.StatusBadRequest,
+			return web.Errorf(http.StatusBadRequest,
 				"query parameter records must list partitions and offsets, like 0:17,2:5, not %.40q", address)
 		}
 		offsets[int32(partition)] = append(offsets[int32(partition)], int64(offset))
 	}
-	list, err := s.browser().Outcomes(r.Context(), r.PathValue("topic"), query.Get("cursor"), offsets)
-	if err == nil {
-		reply(w, http.StatusOK, list)
-	}
-	return err
+	list, err := h.browser().Outcomes(r.Context(), r.PathValue("topic"), query.Get("cursor"), offsets)
+	return replyUnless(w, list, err)
 }
 
-func (s *Server) browser() browse.Browser { return browse.Browser{Process: s.process.Inspect()} }
+func (h *Handler) browser() browse.Browser { return browse.Browser{Process: h.process.Inspect()} }

@@ -1,4 +1,4 @@
-package console
+package api
 
 import (
 	"bytes"
@@ -16,13 +16,14 @@ import (
 	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/web"
 )
 
 // maxBodyBytes holds a rule with the longest client id that the protocol allows.
 const maxBodyBytes = 64 << 10
 
-// Failure is the body of every answer that is an error. The pages show its message as it is, so one that a person can
-// bring about names no route, parameter or flag.
+// Failure is the body of every answer that is an error. The pages show its message as it is, so a message that a
+// person can cause names no route, parameter or flag.
 type Failure struct {
 	Message string `json:"message"`
 	// NodeDown says that the cause is that the process's own node is down.
@@ -31,21 +32,9 @@ type Failure struct {
 	Write *admin.UnsettledWrite `json:"write,omitempty"`
 }
 
-// refusal is an error that the console itself has found.
-type refusal struct {
-	status int
-	text   string
-}
-
-func (r *refusal) Error() string { return r.text }
-
-func refuse(status int, format string, args ...any) error {
-	return &refusal{status, fmt.Sprintf(format, args...)}
-}
-
 func statusOf(err error) int {
-	if r, ok := errors.AsType[*refusal](err); ok {
-		return r.status
+	if refused, ok := errors.AsType[*web.StatusError](err); ok {
+		return refused.Status
 	}
 	switch {
 	case errors.Is(err, apierr.ErrInvalid):
@@ -89,28 +78,28 @@ func decode[Body any](w http.ResponseWriter, r *http.Request) (Body, error) {
 func decodeUpTo[Body any](w http.ResponseWriter, r *http.Request, maxBytes int64) (body Body, err error) {
 	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return body, refuse(http.StatusRequestEntityTooLarge, "the request is larger than the limit of %d bytes: send less", maxBytes)
+		return body, web.Errorf(http.StatusRequestEntityTooLarge, "the request is larger than the limit of %d bytes: send less", maxBytes)
 	} else if err != nil {
-		return body, refuse(http.StatusBadRequest, "the request has not arrived whole: %v: send it again", err)
+		return body, web.Errorf(http.StatusBadRequest, "the request has not arrived whole: %v: send it again", err)
 	}
 	data = bytes.TrimSpace([]byte(textfile.Decode(data)))
 	if len(data) == 0 {
 		return body, nil
 	}
 	if data[0] != '{' || !json.Valid(data) {
-		return body, refuse(http.StatusBadRequest, "the body is not one JSON object: check its braces, commas and double quotes")
+		return body, web.Errorf(http.StatusBadRequest, "the body is not one JSON object: check its braces, commas and double quotes")
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&body); err != nil {
-		return body, refuse(http.StatusBadRequest, "%s", explain(err))
+		return body, web.Errorf(http.StatusBadRequest, "%s", explainJSON(err))
 	}
 	return body, nil
 }
 
-// explain rewords an error of encoding/json without Go's names. A person can type a bad value into a form, but only a
+// explainJSON rewords an error of encoding/json without Go's names. A person can type a bad value into a form, but only a
 // program can send a field that is unknown or of the wrong type, so only those errors point to the OpenAPI file.
-func explain(err error) string {
+func explainJSON(err error) string {
 	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
 	if !ok {
 		text := fmt.Sprintf("%.200s", strings.TrimPrefix(err.Error(), "json: "))
@@ -134,4 +123,12 @@ func explain(err error) string {
 		want = "an array"
 	}
 	return fmt.Sprintf("field %q takes %s, not this %.40s: see %s", mismatch.Field, want, mismatch.Value, specPath)
+}
+
+// replyUnless answers 200 with a body, unless there is an error to return.
+func replyUnless[Body any](w http.ResponseWriter, body Body, err error) error {
+	if err == nil {
+		reply(w, http.StatusOK, body)
+	}
+	return err
 }

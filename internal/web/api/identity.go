@@ -1,4 +1,4 @@
-package console
+package api
 
 import (
 	"fmt"
@@ -21,10 +21,10 @@ type Identity struct {
 	Callee string `json:"callee"`
 }
 
-func (s *Server) identify(w http.ResponseWriter, r *http.Request) error {
-	cluster := s.process.Inspect()
+func (h *Handler) identify(w http.ResponseWriter, r *http.Request) error {
+	cluster := h.process.Inspect()
 	identity := Identity{
-		Runs: cluster.Runs(r.Context()), Bound: s.process.Bound(), Advertised: []string{},
+		Runs: cluster.Runs(r.Context()), Bound: h.process.Bound(), Advertised: []string{},
 		Caller: r.RemoteAddr, Callee: fmt.Sprint(r.Context().Value(http.LocalAddrContextKey)),
 	}
 	advertise := func(host string, port int32) {

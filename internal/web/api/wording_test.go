@@ -1,4 +1,4 @@
-package console
+package api
 
 import (
 	"go/ast"
@@ -16,7 +16,11 @@ func TestNoMessageNamesARoute(t *testing.T) {
 	route := regexp.MustCompile(`/api/v1|/readyz|/healthz`)
 	// These are paths and patterns of routes, not sentences.
 	isAddress := regexp.MustCompile(`^"([A-Z]+ )?/\S*"$`).MatchString
-	for _, dir := range []string{".", "../../observe/inspect", "../../node/fleet", "../../fault", "../../fault/rules", "../../observe/trace"} {
+	for _, dir := range []string{
+		".", "..", "../console",
+		"../../observe/inspect", "../../node/fleet", "../../fault", "../../fault/rules", "../../observe/trace",
+		"../../admin", "../../observe/browse", "../../observe/query", "../../observe/relay",
+	} {
 		names, err := filepath.Glob(filepath.Join(dir, "*.go"))
 		if err != nil || len(names) == 0 {
 			t.Fatalf("%s has no Go files: %v", dir, err)

@@ -1,4 +1,4 @@
-package console
+package api
 
 import (
 	"crypto/rand"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/internal/observe/trace"
+	"github.com/kserve-broker/kserve/internal/web"
 )
 
 // traceLease is how long a polled trace outlives its last poll. A tab in the background polls about once a second.
@@ -76,28 +77,20 @@ func (l leasedTrace) end() {
 	l.trace.Close()
 }
 
-func (s *Server) polledTraceRoutes() []route {
-	return []route{
-		{http.MethodPost, "/api/v1/traces", traceParameters(), s.beginPolledTrace},
-		{http.MethodGet, "/api/v1/traces/{id}", nil, s.pollTrace},
-		{http.MethodDelete, "/api/v1/traces/{id}", nil, s.endPolledTrace},
-	}
-}
-
-func (s *Server) beginPolledTrace(w http.ResponseWriter, r *http.Request) error {
-	trace, err := s.beginTrace(w, r)
+func (h *Handler) beginPolledTrace(w http.ResponseWriter, r *http.Request) error {
+	trace, err := h.beginTrace(w, r)
 	if err != nil {
 		return err
 	}
-	reply(w, http.StatusCreated, PolledTrace{s.traces.add(trace)})
+	reply(w, http.StatusCreated, PolledTrace{h.traces.add(trace)})
 	return nil
 }
 
 // pollTrace answers at once, with the events since the last poll as JSON Lines.
-func (s *Server) pollTrace(w http.ResponseWriter, r *http.Request) error {
-	trace := s.traces.renew(r.PathValue("id"))
+func (h *Handler) pollTrace(w http.ResponseWriter, r *http.Request) error {
+	trace := h.traces.renew(r.PathValue("id"))
 	if trace == nil {
-		return refuse(http.StatusNotFound, "the trace has ended, as kserve has restarted or nobody read it for %v: begin another", traceLease)
+		return web.Errorf(http.StatusNotFound, "the trace has ended, as kserve has restarted or nobody read it for %v: begin another", traceLease)
 	}
 	w.Header().Set("Content-Type", "application/jsonl")
 	lines := json.NewEncoder(w)
@@ -107,7 +100,7 @@ func (s *Server) pollTrace(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (s *Server) endPolledTrace(w http.ResponseWriter, r *http.Request) error {
-	s.traces.end(r.PathValue("id"))
+func (h *Handler) endPolledTrace(w http.ResponseWriter, r *http.Request) error {
+	h.traces.end(r.PathValue("id"))
 	return noContent(w, nil)
 }

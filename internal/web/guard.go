@@ -1,53 +1,47 @@
-package console
+package web
 
 import (
 	"cmp"
 	"crypto/sha256"
 	"crypto/subtle"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
-
-	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"time"
 )
 
-// These are where, in the data directory, the tokens that kserve has made are kept. Each is named like its flag.
-const (
-	TokenFile        = "http-token"
-	MetricsTokenFile = "metrics-token"
-)
-
-// Guard says who may use the API. No page of another origin ever may.
+// Guard decides who may call the routes behind it. It always refuses a browser's page of another origin.
 type Guard struct {
 	// Token, unless empty, must come with every request, whatever the cluster is like.
 	Token string
-	// MetricsToken is the same for /metrics alone, where Token will do as well.
+	// MetricsToken is the same for MetricsPath alone, where Token will do as well.
 	MetricsToken string
+	// MetricsPath is the one path that the metrics token opens.
+	MetricsPath string
 	// Exposed says that other machines can call, so that a token is needed whatever the cluster is like.
 	Exposed bool
-	// Security, unless nil, says when else a token is needed, and has those that are not given here.
+	// Security says when else a token is needed, and supplies the tokens that are not given here.
 	Security Security
-	// Hosts are the names, besides loopback's, by which the console may be called without a token.
+	// Hosts are the names, besides loopback's, by which the server may be called without a token.
 	Hosts []string
 }
 
-// checkCurrent returns why a request must be refused, or nil. A caller that has a token never waits for the cluster.
-func (g Guard) checkCurrent(r *http.Request) error {
+// CheckCurrent returns why a request must be refused, or nil. A caller that has a token never waits for the cluster.
+func (g Guard) CheckCurrent(r *http.Request) error {
 	return g.check(r, func() Verdict { return g.Security.Current(r.Context()) })
 }
 
-// checkKnown is checkCurrent by what the process has heard so far.
-func (g Guard) checkKnown(r *http.Request) error { return g.check(r, g.Security.Known) }
+// CheckKnown is like CheckCurrent, but goes by the metadata that the process has already, and never waits.
+func (g Guard) CheckKnown(r *http.Request) error { return g.check(r, g.Security.Known) }
 
 func (g Guard) check(r *http.Request, verdict func() Verdict) error {
-	scrape := r.URL.Path == metricsPath
+	scrape := r.URL.Path == g.MetricsPath
 	switch api, metrics := g.tokensOf(r); {
 	case fromOtherOrigin(r):
-		return refuse(http.StatusForbidden, "the request comes from a page of another origin: call the API from a program, not from a browser's page")
+		return Errorf(http.StatusForbidden, "the request comes from a page of another origin: call the API from a program, not from a browser's page")
 	case api, metrics && scrape:
 		return nil
 	case g.Exposed:
@@ -60,15 +54,15 @@ func (g Guard) check(r *http.Request, verdict func() Verdict) error {
 	}
 	switch v := verdict(); {
 	case v.Access == NotStarted:
-		return refuse(http.StatusServiceUnavailable, "%s: try again once kserve is ready; if it then needs a token, %s",
-			v.Reason, whereTokenIs(r))
-	case v.NodeDown:
-		return fmt.Errorf("%w; until it is back, %w", inspect.ErrNodeDown, g.demandToken(r, v.Reason))
+		return Errorf(http.StatusServiceUnavailable, "%s: try again once kserve is ready; if it then needs a token, %s",
+			v.Reason, g.whereTokenIs(r))
+	case v.Outage != nil:
+		return fmt.Errorf("%w; until it is back, %w", v.Outage, g.demandToken(r, v.Reason))
 	case v.Access != Open:
 		return g.demandToken(r, v.Reason)
-	case !g.expects(r.Host):
-		// A page whose name was rebound to this address is its own origin. Only the name gives it away.
-		return refuse(http.StatusForbidden, "this server is not known as %.100q: call it as localhost, or start it with --http-token and send that token", r.Host)
+	case !g.isOwnHost(r.Host):
+		// After DNS rebinding, a foreign page has the same origin as this server. Only the Host header shows that.
+		return Errorf(http.StatusForbidden, "this server is not known as %.100q: call it as localhost, or start it with --http-token and send that token", r.Host)
 	}
 	return nil
 }
@@ -86,8 +80,8 @@ func (g Guard) scrapeVerdict() Verdict {
 const Unexplained = "not ready: the cluster is secured, so send this server's token to be told why; " +
 	"it is the server's --" + TokenFile + ", or else in the file " + TokenFile + " of its data directory"
 
-// mayExplain reports whether a probe may be told why the process is not ready, which can name nodes, files and topics.
-func (g Guard) mayExplain(r *http.Request) bool {
+// MayExplain reports whether a probe may be told why the process is not ready, which can name nodes, files and topics.
+func (g Guard) MayExplain(r *http.Request) bool {
 	api, metrics := g.tokensOf(r)
 	return api || metrics || g.Security.Known().Access != Closed
 }
@@ -101,6 +95,12 @@ func fromOtherOrigin(r *http.Request) bool {
 	origin := r.Header.Get("Origin")
 	return origin != "" && !strings.EqualFold(origin, "http://"+r.Host) &&
 		!strings.EqualFold(origin, "https://"+r.Host) // behind a proxy that adds TLS
+}
+
+// HasToken reports whether a request has the token that opens every route.
+func (g Guard) HasToken(r *http.Request) bool {
+	api, _ := g.tokensOf(r)
+	return api
 }
 
 // tokensOf reports which of the process's tokens a request has.
@@ -119,36 +119,28 @@ func (g Guard) tokensOf(r *http.Request) (api, metrics bool) {
 	return is(cmp.Or(g.Token, own.API)), is(cmp.Or(g.MetricsToken, own.Metrics))
 }
 
-func bearerOf(r *http.Request) string {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return ""
-	}
-	return strings.TrimSpace(token)
-}
-
 // demandToken returns the refusal of a request that lacks the token which it needs for the given reason.
 func (g Guard) demandToken(r *http.Request, reason string) error {
-	g.Security.Tokens() // so that the file which the answer names is there
+	g.Security.Tokens() // This creates the token file that the answer names.
 	problem := "send it as Authorization: Bearer TOKEN"
 	if _, metrics := g.tokensOf(r); metrics {
-		problem = "the token that was sent is only for " + metricsPath
+		problem = "the token that was sent is only for " + g.MetricsPath
 	} else if bearerOf(r) != "" {
 		problem = "the token is not this server's"
 	}
-	return refuse(http.StatusUnauthorized, "this server needs a token, as %s: %s; %s", reason, problem, whereTokenIs(r))
+	return Errorf(http.StatusUnauthorized, "this server needs a token, as %s: %s; %s", reason, problem, g.whereTokenIs(r))
 }
 
-// whereTokenIs says how to get the least token that a request needs.
-func whereTokenIs(r *http.Request) string {
+// whereTokenIs says where to find the weakest token that lets a request in.
+func (g Guard) whereTokenIs(r *http.Request) string {
 	name := TokenFile
-	if r.URL.Path == metricsPath {
+	if r.URL.Path == g.MetricsPath {
 		name = MetricsTokenFile
 	}
 	return "it is the server's --" + name + ", or else in the file " + name + " of its data directory"
 }
 
-func (g Guard) expects(addr string) bool {
+func (g Guard) isOwnHost(addr string) bool {
 	host := hostOf(addr)
 	return IsLoopback(addr) || host != "" && slices.ContainsFunc(g.Hosts, func(h string) bool { return strings.EqualFold(h, host) })
 }
@@ -167,15 +159,19 @@ func hostOf(addr string) string {
 	return strings.Trim(addr, "[]")
 }
 
-// MaxTokenFileBytes bounds a file that holds a token. No request could carry a longer one.
-const MaxTokenFileBytes = 1 << 20
+// recheckInterval is how often an open stream asks the cluster whether its caller may still read it.
+const recheckInterval = time.Second
 
-// ParseToken checks that a header can carry a token. It drops the spaces and the byte order mark that
-// a token has when a shell copies it from a file into a flag or a variable.
-func ParseToken(text string) (string, error) {
-	token := strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
-	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return "", errors.New("a token must be one word of ASCII letters, digits and punctuation")
+// AwaitRefusal returns once the guard would refuse a request that it has let in, or the request's context ends.
+func (g Guard) AwaitRefusal(r *http.Request) {
+	for {
+		select {
+		case <-time.After(recheckInterval):
+		case <-r.Context().Done():
+			return
+		}
+		if g.CheckCurrent(r) != nil {
+			return
+		}
 	}
-	return token, nil
 }

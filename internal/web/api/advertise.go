@@ -1,8 +1,10 @@
-package console
+package api
 
 import (
 	"context"
 	"net/http"
+
+	"github.com/kserve-broker/kserve/internal/web"
 )
 
 // Advertised is the body that sets the addresses which clients are given.
@@ -12,13 +14,13 @@ type Advertised struct {
 	Listener  string   `json:"listener,omitempty"`
 }
 
-func (s *Server) advertise(w http.ResponseWriter, r *http.Request) error {
+func (h *Handler) advertise(w http.ResponseWriter, r *http.Request) error {
 	body, err := decode[Advertised](w, r)
 	if err != nil {
 		return err
 	}
 	if body.Addresses == nil {
-		return refuse(http.StatusBadRequest, `no address is given: send a body such as {"addresses":["localhost:19092"]}`)
+		return web.Errorf(http.StatusBadRequest, `no address is given: send a body such as {"addresses":["localhost:19092"]}`)
 	}
-	return noContent(w, s.act(w, func(ctx context.Context) error { return s.process.Advertise(ctx, body.Listener, body.Addresses) }))
+	return noContent(w, h.change(w, func(ctx context.Context) error { return h.process.Advertise(ctx, body.Listener, body.Addresses) }))
 }

@@ -1,4 +1,4 @@
-package console
+package api
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/internal/apierr"
+	"github.com/kserve-broker/kserve/internal/web"
 )
 
 func TestRequests(t *testing.T) {
@@ -52,7 +53,7 @@ func TestRequests(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			p := new(process)
-			if got := start(t, p, Guard{}).ask(tc.request); !strings.HasPrefix(got, tc.want) || p.asked != tc.asked {
+			if got := start(t, p, web.Guard{}).ask(tc.request); !strings.HasPrefix(got, tc.want) || p.asked != tc.asked {
 				t.Errorf("%.80s: got %q after %q, want %q after %q", tc.request, got, p.asked, tc.want, tc.asked)
 			}
 		})
@@ -61,16 +62,16 @@ func TestRequests(t *testing.T) {
 
 func TestOutcomes(t *testing.T) {
 	for want, p := range map[string]*process{
-		"204 ":         {slow: actionTimeout - 1},
+		"204 ":         {slow: changeTimeout - 1},
 		"400 no":       {err: apierr.Errorf(apierr.ErrInvalid, "no")},
 		"404 no":       {err: apierr.Errorf(apierr.ErrNotFound, "no")},
 		"409 no":       {err: apierr.Errorf(apierr.ErrConflict, "no")},
 		"500 no":       {err: errors.New("no")},
 		"503 starting": {notStarted: errors.New("starting")},
-		"504 the clus": {slow: actionTimeout + 1},
+		"504 the clus": {slow: changeTimeout + 1},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			if got := start(t, p, Guard{}).ask("POST /api/v1/reset"); !strings.HasPrefix(got, want) {
+			if got := start(t, p, web.Guard{}).ask("POST /api/v1/reset"); !strings.HasPrefix(got, want) {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		})
@@ -80,7 +81,7 @@ func TestOutcomes(t *testing.T) {
 func TestAChangeOutlivesItsCaller(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := &process{slow: 2 * time.Second}
-		s := start(t, p, Guard{})
+		s := start(t, p, web.Guard{})
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		if resp, err := s.send(ctx, "POST /api/v1/reset"); err == nil {
@@ -98,7 +99,7 @@ func TestAChangeOutlivesItsCaller(t *testing.T) {
 func TestATraceBeginsAtOnceAndLastsUntilClose(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := new(process)
-		s, began := start(t, p, Guard{}), time.Now()
+		s, began := start(t, p, web.Guard{}), time.Now()
 		resp, err := s.send(t.Context(), "GET /api/v1/trace?client_id=a+b&api=Fetch&topic=t&internal=true")
 		if err != nil {
 			t.Fatal(err)
@@ -117,9 +118,9 @@ func TestATraceBeginsAtOnceAndLastsUntilClose(t *testing.T) {
 
 func TestAGivenMetricsTokenGuardsOnlyTheMetrics(t *testing.T) {
 	const scrape, other, passed = "GET /metrics?unknown=1", "GET /api/v1/faults?unknown=1", "400"
-	alone, both := Guard{MetricsToken: "reader"}, Guard{Token: "secret", MetricsToken: "reader"}
+	alone, both := web.Guard{MetricsToken: "reader"}, web.Guard{Token: "secret", MetricsToken: "reader"}
 	for _, tc := range []struct {
-		guard                Guard
+		guard                web.Guard
 		request, token, want string
 	}{
 		{alone, scrape, "", "401"},
@@ -129,8 +130,8 @@ func TestAGivenMetricsTokenGuardsOnlyTheMetrics(t *testing.T) {
 		{both, scrape, "secret", passed},
 		{both, other, "reader", "401"},
 		{both, "GET /metrics/", "reader", "401"},
-		{Guard{Exposed: true}, scrape, "", "401"},
-		{Guard{Exposed: true}, other, "", "401"},
+		{web.Guard{Exposed: true}, scrape, "", "401"},
+		{web.Guard{Exposed: true}, other, "", "401"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			if got := start(t, new(process), tc.guard).ask(tc.request, "Authorization: Bearer "+tc.token); !strings.HasPrefix(got, tc.want) {
@@ -141,10 +142,10 @@ func TestAGivenMetricsTokenGuardsOnlyTheMetrics(t *testing.T) {
 }
 
 func TestGuard(t *testing.T) {
-	open, locked := Guard{Hosts: []string{"", "broker.test"}}, Guard{Token: "secret"}
+	open, locked := web.Guard{Hosts: []string{"", "broker.test"}}, web.Guard{Token: "secret"}
 	const token = "Authorization: Bearer secret"
 	for _, tc := range []struct {
-		guard   Guard
+		guard   web.Guard
 		headers []string
 		want    string
 	}{
@@ -178,7 +179,7 @@ func TestGuard(t *testing.T) {
 			s, requests := start(t, p, tc.guard), []string{"GET /api/v1/faults"}
 			if tc.want != "200" { // a refusal holds on every route, and beyond them
 				requests = []string{"GET /nowhere"}
-				for _, r := range s.routes() {
+				for _, r := range new(Handler).routes() {
 					requests = append(requests, r.method+" "+regexp.MustCompile(`{\w+}`).ReplaceAllString(r.path, "1"))
 				}
 			}

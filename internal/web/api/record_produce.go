@@ -1,4 +1,4 @@
-package console
+package api
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kserve-broker/kserve/internal/admin"
+	"github.com/kserve-broker/kserve/internal/web"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -38,32 +39,32 @@ type NewHeader struct {
 	Encoding string  `json:"encoding,omitempty"`
 }
 
-func (s *Server) produce(w http.ResponseWriter, r *http.Request) error {
+func (h *Handler) produce(w http.ResponseWriter, r *http.Request) error {
 	body, err := decodeUpTo[NewRecord](w, r, maxRecordBodyBytes)
 	if err != nil {
 		return err
 	}
 	p := admin.Production{Topic: r.PathValue("topic"), Partition: body.Partition, Acks: -1, Count: 1}
 	if p.Partition != nil && *p.Partition < 0 {
-		return refuse(http.StatusBadRequest, "partition must be 0 or more, not %d: leave it out to have one picked", *p.Partition)
+		return web.Errorf(http.StatusBadRequest, "partition must be 0 or more, not %d: leave it out to have one picked", *p.Partition)
 	}
 	if body.Acks != nil {
 		p.Acks = int16(*body.Acks)
 		if *body.Acks != -1 && *body.Acks != 1 {
-			return refuse(http.StatusBadRequest, "acks must be -1 (all in-sync replicas) or 1 (the leader alone), not %d", *body.Acks)
+			return web.Errorf(http.StatusBadRequest, "acks must be -1 (all in-sync replicas) or 1 (the leader alone), not %d", *body.Acks)
 		}
 	}
 	if body.Count != nil {
 		p.Count = *body.Count
 		if p.Count < 1 || p.Count > maxCopies {
-			return refuse(http.StatusBadRequest, "count must be from 1 to %d, not %d", maxCopies, p.Count)
+			return web.Errorf(http.StatusBadRequest, "count must be from 1 to %d, not %d", maxCopies, p.Count)
 		}
 	}
 	p.Record, err = body.record()
 	if err != nil {
 		return err
 	}
-	produced, err := admin.Produce(r.Context(), s.cluster(), p)
+	produced, err := admin.Produce(r.Context(), h.cluster(), p)
 	if err == nil {
 		reply(w, http.StatusCreated, produced)
 	}
@@ -106,7 +107,7 @@ func (n *NewRecord) bytesOf(field string, text *string, encoding string) ([]byte
 	digits := strings.Join(strings.Fields(*text), "")
 	decoded, err := hex.AppendDecode([]byte{}, []byte(digits))
 	if err != nil {
-		return nil, refuse(http.StatusBadRequest, "%s is not hex: give two digits from 0-9 and a-f for each byte, or send it as text", field)
+		return nil, web.Errorf(http.StatusBadRequest, "%s is not hex: give two digits from 0-9 and a-f for each byte, or send it as text", field)
 	}
 	return decoded, nil
 }
@@ -116,5 +117,5 @@ func checkEncoding(what, encoding string) error {
 	case "", "text", "hex":
 		return nil
 	}
-	return refuse(http.StatusBadRequest, "%s must be text or hex, not %.40q", what, encoding)
+	return web.Errorf(http.StatusBadRequest, "%s must be text or hex, not %.40q", what, encoding)
 }

@@ -1,4 +1,4 @@
-package console
+package api
 
 import (
 	"encoding/json"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/internal/observe/trace"
+	"github.com/kserve-broker/kserve/internal/web"
 )
 
 // beginPolled returns the path of a new trace.
@@ -23,7 +24,7 @@ func (s served) beginPolled() string {
 
 func TestAPolledTraceLastsWhileItIsPolled(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := start(t, new(process), Guard{})
+		s := start(t, new(process), web.Guard{})
 		path := s.beginPolled()
 		for range 3 {
 			time.Sleep(traceLease - 1)
@@ -47,7 +48,7 @@ func TestAPolledTraceGivesItsPlaceBack(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			p := new(process)
-			s := start(t, p, Guard{})
+			s := start(t, p, web.Guard{})
 			path := s.beginPolled()
 			for full := error(nil); full == nil; {
 				_, full = p.Trace(trace.Filter{})

@@ -1,4 +1,4 @@
-package console
+package api
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 func traceParameters() []string { return []string{"client_id", "api", "topic", "internal", "errors"} }
 
 // beginTrace starts the trace that a request's query describes.
-func (s *Server) beginTrace(w http.ResponseWriter, r *http.Request) (*trace.Trace, error) {
+func (h *Handler) beginTrace(w http.ResponseWriter, r *http.Request) (*trace.Trace, error) {
 	query := r.URL.Query()
 	internal, err := queryFlag(r, "internal")
 	if err != nil {
@@ -27,14 +27,14 @@ func (s *Server) beginTrace(w http.ResponseWriter, r *http.Request) (*trace.Trac
 	if _, err := decode[struct{}](w, r); err != nil {
 		return nil, err
 	}
-	return s.process.Trace(trace.Filter{
+	return h.process.Trace(trace.Filter{
 		ClientID: query.Get("client_id"), API: query.Get("api"), Topic: query.Get("topic"), Internal: internal, Errors: onlyErrors,
 	})
 }
 
-// trace streams events as JSON Lines until the caller hangs up or needs a token that it lacks, or the console closes.
-func (s *Server) trace(w http.ResponseWriter, r *http.Request) error {
-	trace, err := s.beginTrace(w, r)
+// trace streams events as JSON Lines until the caller hangs up or needs a token that it lacks, or the server closes.
+func (h *Handler) trace(w http.ResponseWriter, r *http.Request) error {
+	trace, err := h.beginTrace(w, r)
 	if err != nil {
 		return err
 	}
@@ -48,9 +48,9 @@ func (s *Server) trace(w http.ResponseWriter, r *http.Request) error {
 	defer watching.Wait()
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	defer context.AfterFunc(s.life, cancel)()
+	defer context.AfterFunc(h.ctx, cancel)()
 	watching.Go(func() {
-		s.guard.awaitRefusal(r.WithContext(ctx))
+		h.guard.AwaitRefusal(r.WithContext(ctx))
 		cancel()
 	})
 
@@ -58,7 +58,7 @@ func (s *Server) trace(w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("Content-Type", "application/jsonl")
 	for lines := json.NewEncoder(w); stream.Flush() == nil; {
 		event, err := trace.Next(ctx)
-		if err != nil || s.guard.checkKnown(r) != nil || lines.Encode(event) != nil {
+		if err != nil || h.guard.CheckKnown(r) != nil || lines.Encode(event) != nil {
 			break
 		}
 	}

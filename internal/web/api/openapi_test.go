@@ -1,4 +1,4 @@
-package console
+package api
 
 import (
 	"encoding/json"
@@ -36,7 +36,7 @@ func TestTheOpenAPIFileNamesWhatExists(t *testing.T) {
 			described[strings.ToUpper(method)+" "+path] = query
 		}
 	}
-	for _, r := range new(Server).routes() {
+	for _, r := range new(Handler).routes() {
 		served[r.method+" "+r.path] = r.query
 	}
 	if !reflect.DeepEqual(described, served) {
