@@ -40,6 +40,7 @@ func (h *Handler) routes() []route {
 		{method: "POST", path: "/api/v1/reset", serve: h.reset, aboutProcess: true},
 		{method: "PUT", path: "/api/v1/advertised", serve: h.advertise},
 		{method: "GET", path: "/api/v1/trace", query: traceParameters(), serve: h.trace, aboutProcess: true},
+		{method: "GET", path: specPath, serve: serveSpec, static: true},
 
 		{method: "POST", path: "/api/v1/traces", query: traceParameters(), serve: h.beginPolledTrace, aboutProcess: true},
 		{method: "GET", path: "/api/v1/traces/{id}", serve: h.pollTrace, aboutProcess: true},
