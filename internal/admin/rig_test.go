@@ -12,12 +12,12 @@ import (
 
 	"github.com/kserve-broker/kserve/base/memnet"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/config"
 	configsource "github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
 	"github.com/kserve-broker/kserve/internal/observe/relay"
 	"github.com/kserve-broker/kserve/protocol/record"
+	"github.com/kserve-broker/kserve/security"
 )
 
 // rig is three brokers in simulated time, with a topic t of two partitions.
@@ -48,7 +48,7 @@ func overBothTransports(t *testing.T, story func(*testing.T, *rig)) {
 }
 
 func start(t *testing.T) *rig {
-	node, _, err := config.Load([]configsource.Value{
+	node, _, err := security.Load([]configsource.Value{
 		{Name: "log.dirs", Text: "/data"},
 		{Name: "offsets.topic.num.partitions", Text: "1"},
 		{Name: "transaction.state.log.num.partitions", Text: "1"},
