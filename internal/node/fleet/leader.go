@@ -12,6 +12,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/apierr"
 )
 
@@ -72,41 +73,21 @@ func (f *Fleet) reorder(ctx context.Context, topic string, partition int32, repl
 		Topic:      topic,
 		Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Partition: partition, Replicas: metadata.Int32s(replicas)}},
 	}}
-	answer, err := f.Ask(ctx, ids.NoNode, req)
-	if err != nil {
-		return err
-	}
-	resp := answer.(*kmsg.AlterPartitionAssignmentsResponse)
-	if resp.ErrorCode != 0 {
-		return controllerError(resp.ErrorCode, resp.ErrorMessage)
-	}
-	result := resp.Topics[0].Partitions[0]
-	return controllerError(result.ErrorCode, result.ErrorMessage)
+	return f.askController(ctx, req)
 }
 
 func (f *Fleet) electPreferred(ctx context.Context, topic string, partition int32) error {
 	req := kmsg.NewPtrElectLeadersRequest()
 	req.Topics = []kmsg.ElectLeadersRequestTopic{{Topic: topic, Partitions: []int32{partition}}}
-	answer, err := f.Ask(ctx, ids.NoNode, req)
-	if err != nil {
-		return err
-	}
-	resp := answer.(*kmsg.ElectLeadersResponse)
-	if resp.ErrorCode != 0 {
-		return controllerError(resp.ErrorCode, nil)
-	}
-	result := resp.Topics[0].Partitions[0]
-	return controllerError(result.ErrorCode, result.ErrorMessage)
+	return f.askController(ctx, req)
 }
 
-// controllerError returns nil for the codes which mean that things are as they were asked to be.
-func controllerError(code int16, message *string) error {
-	if code == 0 || code == kerr.ElectionNotNeeded.Code {
-		return nil
+// askController takes one step of a leader's move. It is no error if the wanted replica leads already.
+func (f *Fleet) askController(ctx context.Context, req kmsg.Request) error {
+	err := admin.Apply(ctx, f, ids.NoNode, req, kerr.ElectionNotNeeded)
+	if refusal, refused := errors.AsType[admin.Refusal](err); refused {
+		text := cmp.Or(refusal.Message, refusal.Code.Error())
+		return apierr.Errorf(apierr.ErrConflict, "the controller did not move the leader: %s", text)
 	}
-	text := kerr.ErrorForCode(code).Error()
-	if message != nil {
-		text = *message
-	}
-	return apierr.Errorf(apierr.ErrConflict, "the controller did not move the leader: %s", text)
+	return err
 }
