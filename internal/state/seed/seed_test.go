@@ -51,7 +51,8 @@ func TestRecordsAreStoredAsWritten(t *testing.T) {
 		`{value: v, headers: {b: 1, a: null}}`:                            `<null>=v b:1 a:<null>`,
 		`{value: v, headers: [a: 1, a: 2]}`:                               `<null>=v a:1 a:2`,
 		`{value: v, timestamp: 1970-01-01T01:00:01.5+01:00}`:              `<null>=v @1500`,
-		`{value: v, timestamp: 0}`:                                        `<null>=v @0`,
+		"value: a\tb":              "<null>=a\tb",
+		`{value: v, timestamp: 0}`: `<null>=v @0`,
 	} {
 		if got := shown(t, "s.yaml", inTopic(written)); got != want {
 			t.Errorf("%s gives %s, want %s", written, got, want)
@@ -104,7 +105,9 @@ func TestAMistakeNamesItsLineAndCause(t *testing.T) {
 		{"topics: ['a:60000', 'b:60000']", "at most 100000 partitions"},
 		{"topics:\n- name: a\n  partitions: many", "s:3: partitions must be a whole number from 1"},
 		{"topics:\n- name: a\n  configs:\n    retention.sm: 1", "s:4: unknown topic setting"},
-		{"# one\ntopics:\n  - name: a\n    partitions: 1\n   replicas: 1\n  - b", "s:5: this is not YAML"},
+		{"# one\ntopics:\n  - name: a\n    partitions: 1\n   replicas: 1\n  - b", "s:2: this is not YAML, here or further down"},
+		{"topics:\n- a\n- @b", "s:3: this is not YAML"},
+		{"topics: a: b", "s: this is not YAML: mapping values"},
 		{"topics:\n- caf\xe9", "s:2: this is not UTF-8"},
 		{"configs:\n  retention.ms: 1", "s:2: unknown setting"},
 		{"configs:\n  listener.name.plaintext.max.connections: 9\n  listener.name.plantext.max.connections: 9",
@@ -121,7 +124,7 @@ func TestAMistakeNamesItsLineAndCause(t *testing.T) {
 		{inTopic("v\n  - " + strings.Repeat("x", 50) + "\n  configs: {max.message.bytes: 100}"), "s:5: the record takes 118 bytes"},
 		{inTopic("value: &v [*v]"), "contains itself"},
 		{bomb, "with its aliases written out"},
-		{user + "password: *hunter2", "s:3: this is not YAML: an alias has no anchor"},
+		{user + "password: *hunter2", "s: this is not YAML: an alias has no anchor"},
 		{user + "password: !hunter2", "s:3: a seed has no YAML tags"},
 		{user + "password: ${env:hunter2}", "s:3: the user's password has a ${...}"},
 		{user + "password: &hunter2", "s:3: the user's password has no value"},

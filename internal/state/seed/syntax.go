@@ -8,7 +8,6 @@ import (
 	"io"
 	"path/filepath"
 	"regexp"
-	"sort"
 	"strings"
 	"unicode/utf8"
 
@@ -35,7 +34,6 @@ func parse(file string, text []byte) ([]*yaml.Node, error) {
 		return nil, nil
 	}
 
-	// YAML is not quite a superset of JSON: it refuses surrogate pairs, long keys and some tabs.
 	syntax, invalid := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage)))
 	switch {
 	case !invalid:
@@ -44,82 +42,32 @@ func parse(file string, text []byte) ([]*yaml.Node, error) {
 		cause := regexp.MustCompile(` '.+?'`).ReplaceAllString(syntax.Error(), "")
 		return nil, at(file, lineOf(text, max(int(syntax.Offset)-1, 0))).Errorf("this is not JSON: %s", cause)
 	}
-	documents, err := parseYAML(text)
-	if err != nil {
-		return nil, at(file, failingLine(text, err)).Errorf("this is not YAML: %s", causeOf(err))
-	}
-	return documents, nil
+	return parseYAML(file, text)
 }
 
-func parseYAML(text []byte) (documents []*yaml.Node, _ error) {
+func parseYAML(file string, text []byte) (documents []*yaml.Node, _ error) {
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			return nil, err
+			return nil, yamlError(file, err)
 		}
 		documents = append(documents, document.Content...)
 	}
 }
 
-// failingLine finds the first line with which the text fails as the whole does. The library's own
-// number is often that of the enclosing block, or missing.
-func failingLine(text []byte, failure error) int {
-	var ends []int
-	end := 0
-	for line := range bytes.Lines(text) {
-		end += len(line)
-		ends = append(ends, end)
+// yamlError rewords an error of the YAML library. The library gives the line on which the faulty list, mapping
+// or scalar begins, or the line before it. For some errors it gives no line.
+func yamlError(file string, err error) error {
+	const advice = "indent with spaces, and put text with punctuation in quotes"
+	cause := strings.TrimPrefix(err.Error(), "yaml: ")
+	if strings.Contains(cause, "anchor") { // The library's message quotes the alias, which may be a password.
+		return fmt.Errorf("%s: this is not YAML: an alias has no anchor: put text that starts with * in quotes", file)
 	}
-	return 1 + sort.Search(len(ends)-1, func(i int) bool {
-		_, err := parseYAML(text[:ends[i]])
-		return err != nil && err.Error() == failure.Error()
-	})
-}
-
-func causeOf(failure error) string {
-	cause := regexp.MustCompile(`^yaml: (line \d+: )?`).ReplaceAllString(failure.Error(), "")
-	if strings.Contains(cause, "anchor") {
-		return "an alias has no anchor: put text that starts with * in quotes"
+	if located, hasLine := strings.CutPrefix(cause, "line "); hasLine {
+		line, cause, _ := strings.Cut(located, ": ")
+		return fmt.Errorf("%s:%s: this is not YAML, here or further down: %s; %s", file, line, cause, advice)
 	}
-	return cause + "; indent with spaces, and put text with punctuation in quotes"
-}
-
-// jsonReader turns valid JSON into the nodes that YAML would give.
-type jsonReader struct {
-	*json.Decoder
-	text         []byte
-	offset, line int
-}
-
-func newJSONReader(text []byte) *jsonReader {
-	r := &jsonReader{Decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}
-	r.UseNumber()
-	return r
-}
-
-func (r *jsonReader) node() *yaml.Node {
-	token, _ := r.Token() // the text is valid
-	end := int(r.InputOffset())
-	r.line, r.offset = r.line+bytes.Count(r.text[r.offset:end], []byte("\n")), end
-	n := &yaml.Node{Kind: yaml.ScalarNode, Line: r.line}
-	switch token := token.(type) {
-	case json.Delim:
-		n.Kind = yaml.SequenceNode
-		if token == '{' {
-			n.Kind = yaml.MappingNode
-		}
-		for r.More() {
-			n.Content = append(n.Content, r.node())
-		}
-		_, _ = r.Token() // the closing bracket
-	case string:
-		n.Tag, n.Style, n.Value = "!!str", yaml.DoubleQuotedStyle, token
-	case nil:
-		n.Tag = "!!null"
-	default:
-		n.Value = fmt.Sprint(token)
-	}
-	return n
+	return fmt.Errorf("%s: this is not YAML: %s; %s", file, cause, advice)
 }
