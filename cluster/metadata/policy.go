@@ -92,3 +92,13 @@ func TopicPolicy(name string) Policy {
 
 // RecordPolicy returns the policy for a record's kind.
 func RecordPolicy(r Record) Policy { return policies.records[r.kind()] }
+
+// RecordKinds returns an empty record of every kind, so that a package that carries out a policy can check that it misses none.
+func RecordKinds() (records []Record) {
+	for k := range kind(math.MaxInt8) {
+		if r := newRecord(k); r != nil {
+			records = append(records, r)
+		}
+	}
+	return records
+}

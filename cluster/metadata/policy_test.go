@@ -1,18 +1,13 @@
 package metadata
 
 import (
-	"math"
 	"testing"
 
 	"github.com/kserve-broker/kserve/config"
 )
 
 func TestEveryKindOfRecordHasAPolicy(t *testing.T) {
-	for k := range kind(math.MaxInt8) {
-		r := newRecord(k)
-		if r == nil {
-			continue
-		}
+	for _, r := range RecordKinds() {
 		if p := RecordPolicy(r); p.Reset == 0 || p.Backup == 0 {
 			t.Errorf("%T has the policy %+v: say in policy.go what a reset and a backup do with it", r, p)
 		}

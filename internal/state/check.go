@@ -15,7 +15,7 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// validate finds what is wrong with a topic on any cluster.
+// validate refuses a topic that no cluster would accept.
 func (t *Topic) validate() error {
 	switch err := metadata.CheckTopicName(t.Name); {
 	case err != nil:
@@ -33,7 +33,7 @@ func (t *Topic) validate() error {
 	return nil
 }
 
-// checkDuplicatesAndLimits finds what is given twice, or in too great a number.
+// checkDuplicatesAndLimits refuses what is given twice, and too many users or ACLs.
 func (s *State) checkDuplicatesAndLimits() error {
 	topics := map[string]Topic{}
 	for _, t := range s.Topics {
@@ -42,7 +42,8 @@ func (s *State) checkDuplicatesAndLimits() error {
 		case taken && first.Name == t.Name:
 			return t.Origin.Errorf("topic %s is already given by %s: keep one", t.Name, first.Origin)
 		case taken:
-			return t.Origin.Errorf("topic %s collides with %s (%s), as '.' and '_' count as one character: rename one", t.Name, first.Name, first.Origin)
+			return t.Origin.Errorf("topic %s collides with %s (%s), as '.' and '_' count as one character: rename one",
+				t.Name, first.Name, first.Origin)
 		}
 		topics[unified] = t
 	}
@@ -63,22 +64,24 @@ func (s *State) checkDuplicatesAndLimits() error {
 			return u.Origin.Errorf("a seed has at most %d users: add the others once the cluster runs", maxUsers)
 		}
 	}
-	alike := map[metadata.ACL]int{}
+	counts := map[metadata.ACL]int{}
 	for i, a := range s.ACLs {
-		like := metadata.ACL{ACLPattern: a.ACLPattern, Principal: a.Principal}
-		alike[like]++
-		if i == maxACLs || alike[like] > maxLikeACLs {
-			return a.Origin.Errorf("a seed has at most %d ACLs, and %d for one principal and resource: use prefixes and ranges of hosts", maxACLs, maxLikeACLs)
+		key := metadata.ACL{ACLPattern: a.ACLPattern, Principal: a.Principal}
+		counts[key]++
+		if i == maxACLs || counts[key] > maxACLsPerPattern {
+			return a.Origin.Errorf("a seed has at most %d ACLs, and %d for one principal and resource: "+
+				"use prefixes and ranges of hosts", maxACLs, maxACLsPerPattern)
 		}
 	}
 	return nil
 }
 
-// Check refuses a seed that brokers with these settings could not take now. The number of brokers
-// is 0 if it is not known, as other processes may bring more.
+// Check refuses a state that brokers with these settings could not take now. The number of brokers is 0 if it is not
+// known, because other processes may run more of them.
 func (s *State) Check(node *config.Node, brokers int, now time.Time) error {
 	if len(s.ACLs) > 0 && !node.Security.Authorizer {
-		return s.ACLs[0].Origin.Errorf("ACLs need an authorizer: start with --set authorizer.class.name=%s, or leave them out", standardAuthorizer)
+		return s.ACLs[0].Origin.Errorf("ACLs need an authorizer: start with --set authorizer.class.name=%s, or leave them out",
+			standardAuthorizer)
 	}
 	for _, v := range s.Settings {
 		err := node.CheckDefaultListener(v.Name, v.Text)
@@ -89,7 +92,8 @@ func (s *State) Check(node *config.Node, brokers int, now time.Time) error {
 	static := node.StaticUsers()
 	for _, u := range s.Users {
 		if passwords, hidden := static[u.Name]; hidden && !slices.Contains(passwords, u.Password) {
-			return u.Origin.Errorf("the user %q has another password in the settings (--user or %sNAME), which would hide this one: keep one",
+			return u.Origin.Errorf("the user %q has another password in the settings (--user or %sNAME), which would hide this one: "+
+				"keep one",
 				u.Name, config.UserPrefix)
 		}
 	}
@@ -100,7 +104,8 @@ func (s *State) Check(node *config.Node, brokers int, now time.Time) error {
 			return t.Origin.Errorf("a seed has at most %d partitions in all: ask for fewer", maxPartitions)
 		}
 		if brokers > 0 && t.Replicas > brokers {
-			return t.Origin.Errorf("topic %s needs %d brokers for its replicas, but the cluster has %d: ask for fewer replicas, or start with --brokers %[2]d",
+			return t.Origin.Errorf("topic %s needs %d brokers for its replicas, but the cluster has %d: "+
+				"ask for fewer replicas, or start with --brokers %[2]d",
 				t.Name, t.Replicas, brokers)
 		}
 		if len(t.Records) == 0 {
@@ -113,8 +118,8 @@ func (s *State) Check(node *config.Node, brokers int, now time.Time) error {
 	return nil
 }
 
-// CheckAges refuses records that retention would delete as soon as they are written. It passes over the
-// topics that exist in an image: a seed grows old, and that must not keep its cluster from starting again.
+// CheckAges refuses records that retention would delete as soon as they are written. It skips the topics that exist in
+// the image, because a seed's timestamps grow old, and that must not keep its cluster from starting again.
 func (s *State) CheckAges(node *config.Node, image *metadata.Image, now time.Time) error {
 	defaults := s.Defaults()
 	maps.Copy(defaults, image.Overrides(ids.NoNode))
@@ -129,6 +134,7 @@ func (s *State) CheckAges(node *config.Node, image *metadata.Image, now time.Tim
 	return nil
 }
 
+// CheckAges refuses the topic's records if retention would delete one of them as soon as it is written.
 func (t *Topic) CheckAges(cfg *config.Topic, now time.Time) error {
 	for _, e := range t.Records {
 		if e.Timestamp == Unset {
@@ -143,12 +149,12 @@ func (t *Topic) CheckAges(cfg *config.Topic, now time.Time) error {
 
 const standardAuthorizer = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
 
-// TopicsOn returns the topics with a node's defaults in place of the counts that were left out.
+// TopicsOn returns the topics, with a node's defaults in place of the counts that were left out.
 func (s *State) TopicsOn(node *config.Node) []Topic {
-	topics := make([]Topic, len(s.Topics))
+	topics := slices.Clone(s.Topics)
 	for i, t := range s.Topics {
-		t.Partitions, t.Replicas = cmp.Or(t.Partitions, int(node.NumPartitions)), cmp.Or(t.Replicas, int(node.DefaultReplicationFactor))
-		topics[i] = t
+		topics[i].Partitions = cmp.Or(t.Partitions, int(node.NumPartitions))
+		topics[i].Replicas = cmp.Or(t.Replicas, int(node.DefaultReplicationFactor))
 	}
 	return topics
 }

@@ -131,10 +131,7 @@ func (f *Fleet) reset(ctx context.Context, force bool) error {
 		if err := f.restartEmpty(ctx); err != nil {
 			return err
 		}
-		err := p.Prune(ctx, f.seeded)
-		if err == nil {
-			err = p.Apply(ctx)
-		}
+		err := p.Reset(ctx, f.seeded)
 		if err == nil {
 			err = f.awaitServing(ctx, fullyReplicated)
 		}

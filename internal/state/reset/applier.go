@@ -19,24 +19,25 @@ import (
 )
 
 const (
-	// requestTimeoutMs is how long a broker may wait for the controller or its followers. Then it is asked again.
+	// requestTimeoutMs is how long a broker may wait for the controller or its followers. After that, the request is
+	// sent again.
 	requestTimeoutMs = 5000
-	// warnAfter is longer than any wait in a cluster that is in good order.
+	// warnAfter is how long a wait lasts before it is logged. A healthy cluster never takes so long.
 	warnAfter = 3 * time.Second
 )
 
-// Applier is a seed and the cluster that it is for.
+// Applier brings one cluster to one state. It serves for one Apply or one Reset.
 type Applier struct {
 	State   *state.State
 	Cluster admin.Nodes
 	// Config gives the brokers' defaults.
 	Config *config.Node
-	// Brokers are those of this process, which alone can be asked.
+	// Brokers are the brokers of this process. No others can be sent requests.
 	Brokers []ids.Node
 	Logger  *slog.Logger
-	// FirstCredentials are those that the cluster was founded with, and that its nodes may log in with.
+	// FirstCredentials are the credentials that the cluster was created with. Its nodes may log in with them.
 	FirstCredentials metadata.Credentials
-	// Barrier is new, and for the same seed.
+	// Barrier must have been made for the same state, and not been used by another Applier.
 	Barrier *Barrier
 
 	loads []*partitionLoad
@@ -56,10 +57,10 @@ func toAnyBroker(req kmsg.Request, items int) []call {
 	return []call{{ids.NoNode, req}}
 }
 
-// retriableError is why a step is not done yet. It passes by itself, or with another try.
+// retriableError says why a step is not done yet. Its cause goes away by itself, or with another try.
 type retriableError struct{ error }
 
-// retry tries a step until it is no longer pending, and logs a long wait.
+// retry calls try until it returns something other than a retriableError, and logs a long wait.
 func (a *Applier) retry(ctx context.Context, try func() error) error {
 	var (
 		began, reported = time.Now(), false
@@ -84,8 +85,8 @@ func (a *Applier) retry(ctx context.Context, try func() error) error {
 	return err
 }
 
-// converge makes the calls that plan derives from the metadata, until it derives none. So an answer
-// that is lost, or another process that does the same, needs no care of its own.
+// converge makes the calls that plan derives from the metadata, until plan derives none. A lost response therefore
+// needs no special handling, and neither does another process that makes the same changes.
 func (a *Applier) converge(ctx context.Context, plan func(*metadata.Image) []call) error {
 	calls := plan(a.Cluster.Metadata())
 	return a.retry(ctx, func() error {
@@ -105,7 +106,7 @@ func (a *Applier) converge(ctx context.Context, plan func(*metadata.Image) []cal
 	})
 }
 
-// send makes a call, and fails if any item of it is refused.
+// send makes a call, and fails if the broker refuses any item of it.
 func (a *Applier) send(ctx context.Context, c call) error {
 	if timed, ok := c.req.(kmsg.SetTimeoutRequest); ok {
 		timed.SetTimeout(requestTimeoutMs)
@@ -113,14 +114,14 @@ func (a *Applier) send(ctx context.Context, c call) error {
 	return classify(kmsg.Key(c.req.Key()), admin.Apply(ctx, a.Cluster, c.broker, c.req, kerr.TopicAlreadyExists, kerr.ElectionNotNeeded))
 }
 
-// classify words the failure of a request, and marks it as pending if another try may succeed.
+// classify describes the failure of a request, and makes it a retriableError if another try may succeed.
 func classify(request kmsg.Key, err error) error {
 	refusal, refused := errors.AsType[admin.Refusal](err)
 	switch {
 	case err == nil:
 		return nil
 	case !refused:
-		return retriableError{err} // the broker is down, and may be started again
+		return retriableError{err} // The broker is down, and may be started again.
 	}
 	err = fmt.Errorf("%s was answered with %s", request.Name(), refusal.Code.Message)
 	if refusal.Message != "" {

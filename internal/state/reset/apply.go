@@ -19,7 +19,7 @@ import (
 // scramIterations is the least that clients accept, and what Kafka's tools choose.
 const scramIterations = 4096
 
-// Apply adds to the cluster what it lacks of the seed, and leaves alone what exists.
+// Apply adds to the cluster what it lacks of the state, and changes nothing that exists.
 func (a *Applier) Apply(ctx context.Context) error {
 	topics := a.State.TopicsOn(a.Config)
 	if err := a.awaitBrokers(ctx, topics); err != nil {
@@ -48,7 +48,7 @@ func (a *Applier) Apply(ctx context.Context) error {
 	return a.WriteRecords(ctx)
 }
 
-// describes reports whether an existing topic has this one's counts and settings.
+// matches reports whether an existing topic has the partition count, the replication factor and the settings of t.
 func matches(t state.Topic, existing *metadata.Topic) bool {
 	return int(existing.Len()) == t.Partitions && existing.Partition(0).Factor() == t.Replicas && maps.Equal(existing.Overrides, t.Configs)
 }
@@ -64,10 +64,11 @@ func (a *Applier) awaitBrokers(ctx context.Context, topics []state.Topic) error 
 		}
 		for _, t := range topics {
 			if t.Replicas > active && image.TopicNamed(t.Name) == nil {
-				// The wait has no limit, so writes to the other topics must not depend on its end.
+				// This wait has no limit, so the topics that exist get their records now, and clients can write to them.
 				a.addLoads(topics)
-				_ = a.tryWriteRecords(ctx) // it is tried again, and reported, once the brokers are there
-				return retriableError{t.Origin.Errorf("topic %s needs %d brokers, and %d are running: start more", t.Name, t.Replicas, active)}
+				_ = a.tryWriteRecords(ctx) // A failure is retried and reported once the brokers are there.
+				return retriableError{t.Origin.Errorf("topic %s needs %d brokers, and %d are running: start more",
+					t.Name, t.Replicas, active)}
 			}
 		}
 		return nil
@@ -88,12 +89,13 @@ func addTopics(image *metadata.Image, topics []state.Topic) []call {
 func (a *Applier) addDefaults(image *metadata.Image) []call {
 	stored, wanted := image.Overrides(ids.NoNode), a.State.Defaults()
 	maps.Copy(wanted, stored)
-	return alterSettings(ids.NoNode, settingsChange(kmsg.ConfigResourceTypeBroker, "", stored, wanted))
+	return alterConfigs(ids.NoNode, configChanges(kmsg.ConfigResourceTypeBroker, "", stored, wanted))
 }
 
-// settingsChange returns what leads from a resource's stored settings to those wanted, which is
-// nothing if they are the same.
-func settingsChange(kind kmsg.ConfigResourceType, name string, stored, wanted config.Overrides) []kmsg.IncrementalAlterConfigsRequestResource {
+type configChange = kmsg.IncrementalAlterConfigsRequestResource
+
+// configChanges returns the change from a resource's stored settings to the wanted ones, or none if they are the same.
+func configChanges(kind kmsg.ConfigResourceType, name string, stored, wanted config.Overrides) []configChange {
 	if maps.Equal(stored, wanted) {
 		return nil
 	}
@@ -101,10 +103,10 @@ func settingsChange(kind kmsg.ConfigResourceType, name string, stored, wanted co
 	for name, value := range wanted {
 		replacement = append(replacement, kmsg.AlterConfigsRequestResourceConfig{Name: name, Value: &value})
 	}
-	return []kmsg.IncrementalAlterConfigsRequestResource{{ResourceType: kind, ResourceName: name, Configs: config.Replacing(stored, replacement)}}
+	return []configChange{{ResourceType: kind, ResourceName: name, Configs: config.Replacing(stored, replacement)}}
 }
 
-func alterSettings(broker ids.Node, changes []kmsg.IncrementalAlterConfigsRequestResource) []call {
+func alterConfigs(broker ids.Node, changes []configChange) []call {
 	if len(changes) == 0 {
 		return nil
 	}
@@ -124,7 +126,8 @@ func (a *Applier) addACLs(image *metadata.Image) []call {
 	return toAnyBroker(req, len(req.Creations))
 }
 
-// addUsers leaves out the users of the settings, which [Seed.Check] has found to have the seed's password.
+// addUsers skips the users that the settings define, since [state.State.Check] has found that their passwords agree.
+// Each mechanism needs a request of its own, because a request can change only one credential of a user.
 func (a *Applier) addUsers(image *metadata.Image) (calls []call) {
 	for _, scram := range state.ScramMechanisms() {
 		req := &kmsg.AlterUserSCRAMCredentialsRequest{}

@@ -13,23 +13,25 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// barrierTimeout is the clients' usual request timeout. A request that has waited so long loses its connection.
+// barrierTimeout is the usual request timeout of clients. A request that has waited so long loses its connection.
 const barrierTimeout = 30 * time.Second
 
-// A Barrier holds up the requests that would take the seed's place: those that would create one of its topics,
-// and writes to a partition that may still lack its records. All others pass, since brokers send them too.
+// A Barrier delays the requests that would get ahead of an [Applier]: those that would create one of the state's
+// topics, and writes to a partition that may still lack the state's records. All other requests pass, because brokers
+// send them too.
 type Barrier struct {
-	topics map[string]*barrierTopic // fixed
+	topics map[string]*barrierTopic // The map never changes.
 	open   atomic.Bool
 }
 
 type barrierTopic struct {
-	// found is closed once the topic has been seen in the metadata, or is given up. Only then may others read beds.
+	// found is closed once the topic has been seen in the metadata, or the barrier is open. Only then may requests read
+	// loads.
 	found chan struct{}
 	loads map[int32]*partitionLoad
 }
 
-// NewBarrier returns a closed gate, for one [Plot] to open as it goes.
+// NewBarrier returns a closed barrier. One [Applier] opens it partition by partition, as it writes the records.
 func NewBarrier(s *state.State) *Barrier {
 	b := &Barrier{topics: make(map[string]*barrierTopic, len(s.Topics))}
 	for _, t := range s.Topics {
@@ -38,7 +40,7 @@ func NewBarrier(s *state.State) *Barrier {
 	return b
 }
 
-// Open lets everything pass. The plot must have stopped its work.
+// Open lets every request pass. The applier must have stopped its work.
 func (b *Barrier) Open() {
 	b.open.Store(true)
 	for _, t := range b.topics {
@@ -51,7 +53,7 @@ func (b *Barrier) Open() {
 	}
 }
 
-// Wrap puts the gate in front of a broker's handlers.
+// Wrap puts the barrier in front of a broker's handlers.
 func (b *Barrier) Wrap(mux *protocol.Mux, image func() *metadata.Image) {
 	mux.Precede(func(_ context.Context, c *protocol.Call, req kmsg.Request) bool {
 		if b.open.Load() {
@@ -70,7 +72,7 @@ func (b *Barrier) Wrap(mux *protocol.Mux, image func() *metadata.Image) {
 	})
 }
 
-// Check refuses a request of the console if a client's would have to wait.
+// Check refuses a request of the console if the same request of a client would have to wait.
 func (b *Barrier) Check(image *metadata.Image, req kmsg.Request) error {
 	if b.open.Load() || b.awaited(image, req) == nil {
 		return nil
@@ -78,7 +80,7 @@ func (b *Barrier) Check(image *metadata.Image, req kmsg.Request) error {
 	return errors.New("the seed comes first, and is not in place yet")
 }
 
-// awaited returns the next thing for which a request has to wait, or nil.
+// awaited returns the next channel that must be closed before a request may pass, or nil if it may pass now.
 func (b *Barrier) awaited(image *metadata.Image, req kmsg.Request) <-chan struct{} {
 	var creates []string
 	switch req := req.(type) {
@@ -112,7 +114,8 @@ func (b *Barrier) awaitedByWrite(image *metadata.Image, write *kmsg.ProduceReque
 	if name == "" {
 		known := image.Topic(write.TopicID)
 		if known == nil {
-			return b.anyMissing(image) // the id may be that of a seeded topic, which the handler's image already has
+			// The id may belong to one of the state's topics, which the handler may find in a newer image.
+			return b.anyMissing(image)
 		}
 		name = known.Name
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -16,27 +17,25 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// recordsTimeout bounds a start's wait for partitions that cannot be written, as when their other replicas
-// are gone. They must not keep a cluster from starting again.
+// recordsTimeout bounds how long a start waits for partitions that cannot be written, as when their other replicas are
+// gone. Such partitions must not keep a cluster from starting again.
 const recordsTimeout = 30 * time.Second
 
-// ErrRecordsPending means that all of the seed is in place but some records, which [Plot.Fill] can write later.
+// ErrRecordsPending means that the whole state is in place except for some records, which [Applier.WriteRecords] can
+// write later.
 var ErrRecordsPending = errors.New("some of the seed's records could not be written yet")
 
-// partitionLoad is a partition for which the seed has records.
+// partitionLoad is the state's records for one partition, and the progress of writing them.
 type partitionLoad struct {
-	topic   string
-	id      metadata.PartitionID
-	batches []record.Batch
-	// started says that the partition was found empty or with only the first batches, so that what it holds now is taken to be ours.
+	partition admin.Partition
+	batches   []record.Batch
+	// started says that the partition was found empty, or with only the first of the batches. Whatever it holds from
+	// then on is assumed to have been written by this load.
 	started bool
+	// end is the log end offset that the broker last reported, moved past the batches that were sent since.
+	end record.Offset
 	// done is closed once this process has nothing more to write to the partition, whoever comes to lead it.
 	done chan struct{}
-}
-
-// target is the partition as package admin names it.
-func (load *partitionLoad) target() admin.Partition {
-	return admin.Partition{TopicPartition: admin.TopicPartition{Topic: load.topic, Partition: load.id.Index}, TopicID: load.id.Topic}
 }
 
 func (load *partitionLoad) finish() {
@@ -46,23 +45,23 @@ func (load *partitionLoad) finish() {
 	}
 }
 
-// WriteRecords goes on with the records of a [Plot.Sow] that has failed with [ErrUnfilled], for as long as it takes.
+// WriteRecords writes the records that are left after Apply has failed with [ErrRecordsPending]. It has no time limit.
 func (a *Applier) WriteRecords(ctx context.Context) error {
 	return a.retry(ctx, func() error { return a.tryWriteRecords(ctx) })
 }
 
-// tryWriteRecords writes the records of the partitions that this process leads and that have never had any,
-// and the rest of them where only the first batches were written.
+// tryWriteRecords writes to the partitions that this process leads: all records if a partition has never had any, and
+// the remaining ones if it has only the first batches.
 func (a *Applier) tryWriteRecords(ctx context.Context) error {
 	image, led, followed := a.Cluster.Metadata(), map[ids.Node][]*partitionLoad{}, map[ids.Node][]*partitionLoad{}
 	var waiting error
 	for _, load := range a.loads {
-		switch partition := image.Partition(load.id); {
+		switch partition := image.Partition(metadata.PartitionID{Topic: load.partition.TopicID, Index: load.partition.Partition}); {
 		case isClosed(load.done):
 		case partition == nil || !slices.ContainsFunc(a.Brokers, partition.HasReplica):
 			load.finish()
 		case partition.Leader == ids.NoNode:
-			waiting = retriableError{errors.New(image.Topic(load.id.Topic).Describe(load.id.Index) + " has no leader")}
+			waiting = retriableError{fmt.Errorf("%s has no leader", load.partition)}
 		case slices.Contains(a.Brokers, partition.Leader):
 			led[partition.Leader] = append(led[partition.Leader], load)
 		default:
@@ -77,7 +76,7 @@ func (a *Applier) tryWriteRecords(ctx context.Context) error {
 	return waiting
 }
 
-// addLoads adds the beds of those topics that exist and have not been found before, and tells the gate of them.
+// addLoads makes the loads for the topics that exist and have not been seen before, and gives them to the barrier.
 func (a *Applier) addLoads(topics []state.Topic) {
 	image, codecs := a.Cluster.Metadata(), record.NewCodecs()
 	for _, t := range topics {
@@ -86,7 +85,7 @@ func (a *Applier) addLoads(topics []state.Topic) {
 			continue
 		}
 		for _, load := range a.loadsOf(t, existing, image, codecs) {
-			held.loads[load.id.Index] = load
+			held.loads[load.partition.Partition] = load
 			a.loads = append(a.loads, load)
 		}
 		close(held.found)
@@ -97,7 +96,7 @@ func (a *Applier) loadsOf(t state.Topic, existing *metadata.Topic, image *metada
 	if len(t.Records) == 0 {
 		return nil
 	}
-	t.Partitions = int(existing.Len()) // so that keys lie where a producer would put them
+	t.Partitions = int(existing.Len()) // Keys must go to the partitions that a producer would choose.
 	cfg, now := a.Config.Topic(image.Dynamic(a.Brokers[0]), existing.Overrides), time.Now()
 	batches, err := t.Batches(codecs, cfg, now)
 	if err := cmp.Or(err, t.CheckAges(cfg, now)); err != nil {
@@ -106,54 +105,51 @@ func (a *Applier) loadsOf(t state.Topic, existing *metadata.Topic, image *metada
 	}
 	for i := range batches {
 		if len(batches[i]) > 0 {
-			id := metadata.PartitionID{Topic: existing.ID, Index: int32(i)}
-			loads = append(loads, &partitionLoad{topic: t.Name, id: id, batches: batches[i], done: make(chan struct{})})
+			partition := admin.Partition{TopicPartition: admin.TopicPartition{Topic: t.Name, Partition: int32(i)}, TopicID: existing.ID}
+			loads = append(loads, &partitionLoad{partition: partition, batches: batches[i], done: make(chan struct{})})
 		}
 	}
 	return loads
 }
 
-// writeAsLeader fills the beds that one broker leads, with a batch for each in a request. The log's end
-// says which batch is next, so that none is written twice after an answer that left it in doubt.
+// writeAsLeader writes to the partitions that one broker leads. Each request has one batch for each partition. The log
+// end offset says which batch is next, so no batch is written twice after a request whose outcome is unknown.
 func (a *Applier) writeAsLeader(ctx context.Context, broker ids.Node, loads []*partitionLoad) error {
 	if len(loads) == 0 {
 		return nil
 	}
-	// One partition that cannot be judged must not keep clients from the others.
-	loads, ends, doubt := a.logEnds(ctx, broker, admin.LeaderLog, loads)
-	ready := make([]bool, len(loads))
-	for i, load := range loads {
-		err := a.skipMarkers(ctx, broker, load, ends[i])
+	// An error of one partition must not keep clients from the others, so it is returned only at the end.
+	loads, failure := a.findLogEnds(ctx, broker, admin.LeaderLog, loads)
+	var ready []*partitionLoad
+	for _, load := range loads {
+		err := a.skipMarkers(ctx, broker, load)
 		if err == nil && !load.started {
-			load.started, err = a.lacksRecords(ctx, broker, load, ends[i])
+			load.started, err = a.lacksRecords(ctx, broker, load)
 		}
 		switch {
 		case err != nil:
-			doubt = err
+			failure = err
 		case load.started:
-			ready[i] = true
+			ready = append(ready, load)
 		default:
 			load.finish()
 		}
 	}
 	for {
 		var writes []admin.Write
-		for i, load := range loads {
-			if !ready[i] {
-				continue
-			}
-			next := load.batchAt(ends[i])
+		for _, load := range ready {
+			next := load.batchAt(load.end)
 			if next < 0 {
 				load.finish()
 				continue
 			}
-			sent := slices.Clone(load.batches[next]) // the leader changes it in place
+			sent := slices.Clone(load.batches[next]) // The leader changes the batch in place.
 			sent.SetBaseOffset(0)
-			ends[i] = load.batches[next].NextOffset()
-			writes = append(writes, admin.Write{Partition: load.target(), Batch: sent})
+			load.end = load.batches[next].NextOffset()
+			writes = append(writes, admin.Write{Partition: load.partition, Batch: sent})
 		}
 		if len(writes) == 0 {
-			return doubt
+			return failure
 		}
 		if err := a.send(ctx, call{broker, admin.ProduceRequest(-1, writes...)}); err != nil {
 			return err
@@ -161,24 +157,22 @@ func (a *Applier) writeAsLeader(ctx context.Context, broker ids.Node, loads []*p
 	}
 }
 
-// logEnds asks as a replica does, and so also learns of records that are not committed yet. It returns the
-// beds for which it has got an answer with their ends, and an error if there are others.
-func (a *Applier) logEnds(ctx context.Context, broker ids.Node, view admin.View, loads []*partitionLoad) ([]*partitionLoad, []record.Offset, error) {
+// findLogEnds sets the end of each load. It asks as a replica does, so the ends include records that are not committed
+// yet. It returns the loads for which the broker has answered, and an error if there are others.
+func (a *Applier) findLogEnds(ctx context.Context, broker ids.Node, view admin.View, loads []*partitionLoad) ([]*partitionLoad, error) {
 	partitions := make([]admin.Partition, len(loads))
 	for i, load := range loads {
-		partitions[i] = load.target()
+		partitions[i] = load.partition
 	}
 	listed, err := admin.ListOffsets(ctx, a.Cluster, broker, partitions, admin.OffsetQuery{Timestamp: admin.Latest, View: view})
-	var (
-		known []*partitionLoad
-		ends  []record.Offset
-	)
+	var known []*partitionLoad
 	for _, load := range loads {
-		answer, answered := listed[load.target().TopicPartition]
+		answer, answered := listed[load.partition.TopicPartition]
 		if answered && answer.Err == nil {
-			known, ends = append(known, load), append(ends, record.Offset(answer.Offset))
+			load.end = record.Offset(answer.Offset)
+			known = append(known, load)
 		}
 		err = cmp.Or(err, answer.Err)
 	}
-	return known, ends, classify(kmsg.ListOffsets, err)
+	return known, classify(kmsg.ListOffsets, err)
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// maxLeadingMarkers is the longest log that is searched for markers at its start. A longer one is taken to have records.
+// maxLeadingMarkers is the length of the longest log that is searched for transaction markers at its start. A longer
+// log is assumed to have records.
 const maxLeadingMarkers = 100
 
 // batchAt returns the index of the batch that begins at an offset, or -1.
@@ -23,10 +24,9 @@ func (load *partitionLoad) batchAt(offset record.Offset) int {
 	return slices.IndexFunc(load.batches, func(batch record.Batch) bool { return batch.BaseOffset() == offset })
 }
 
-// lacksRecords reports whether a broker's replica, whose log has that end, is empty or ends with one of
-// the seed's batches that is not the last.
-func (a *Applier) lacksRecords(ctx context.Context, broker ids.Node, load *partitionLoad, end record.Offset) (bool, error) {
-	next := load.batchAt(end)
+// lacksRecords reports whether a broker's replica is empty, or ends with a batch of the load other than the last.
+func (a *Applier) lacksRecords(ctx context.Context, broker ids.Node, load *partitionLoad) (bool, error) {
+	next := load.batchAt(load.end)
 	if next <= 0 {
 		return next == 0, nil
 	}
@@ -36,7 +36,7 @@ func (a *Applier) lacksRecords(ctx context.Context, broker ids.Node, load *parti
 		return false, err
 	}
 	if answer.ErrorCode == kerr.OffsetOutOfRange.Code || answer.LogStartOffset > 0 {
-		return false, nil // records have been deleted, so the partition has been in use
+		return false, nil // Records have been deleted, so the partition has been in use.
 	}
 	stored, _, err := record.Split(answer.RecordBatches)
 	if err != nil {
@@ -45,10 +45,11 @@ func (a *Applier) lacksRecords(ctx context.Context, broker ids.Node, load *parti
 	return sameRecords(stored, want)
 }
 
-// skipMarkers moves a bed's batches behind the markers with which a replica's log begins. A transaction that has added
-// the partition leaves one even if it has written nothing, and the gate cannot hold that up without those of other partitions.
-func (a *Applier) skipMarkers(ctx context.Context, broker ids.Node, load *partitionLoad, end record.Offset) error {
-	for first := load.batches[0].BaseOffset(); first < end && end <= maxLeadingMarkers; first++ {
+// skipMarkers moves a load's offsets past the transaction markers with which a replica's log begins. A transaction that
+// has added the partition leaves a marker even if it has written nothing. The barrier cannot delay that marker, because
+// the same request carries the markers of other partitions.
+func (a *Applier) skipMarkers(ctx context.Context, broker ids.Node, load *partitionLoad) error {
+	for first := load.batches[0].BaseOffset(); first < load.end && load.end <= maxLeadingMarkers; first++ {
 		answer, err := a.fetchBatch(ctx, broker, load, first)
 		if err != nil {
 			return err
@@ -69,18 +70,21 @@ func (a *Applier) skipMarkers(ctx context.Context, broker ids.Node, load *partit
 }
 
 // fetchBatch asks a broker's replica for the committed batch at an offset.
-func (a *Applier) fetchBatch(ctx context.Context, broker ids.Node, load *partitionLoad, at record.Offset) (*kmsg.FetchResponseTopicPartition, error) {
-	answer, err := admin.CursorAt(load.target(), at).Fetch(ctx, a.Cluster, broker, admin.FetchOptions{MaxBytes: 1})
+func (a *Applier) fetchBatch(
+	ctx context.Context, broker ids.Node, load *partitionLoad, at record.Offset,
+) (*kmsg.FetchResponseTopicPartition, error) {
+	answer, err := admin.CursorAt(load.partition, at).Fetch(ctx, a.Cluster, broker, admin.FetchOptions{MaxBytes: 1})
 	return answer, classify(kmsg.Fetch, err)
 }
 
 func (load *partitionLoad) uncommitted() error {
-	return retriableError{fmt.Errorf("the records of %s-%d are not committed yet", load.topic, load.id.Index)}
+	return retriableError{fmt.Errorf("the records of %s are not committed yet", load.partition)}
 }
 
-// sameRecords reports whether a stored batch is the seed's. Its times and its codec may differ.
-func sameRecords(stored, seeded record.Batch) (bool, error) {
-	if stored.BaseOffset() != seeded.BaseOffset() || stored.Count() != seeded.Count() || stored.ProducerID() != seeded.ProducerID() {
+// sameRecords reports whether a stored batch has the wanted batch's records. Their timestamps and their codec may
+// differ.
+func sameRecords(stored, wanted record.Batch) (bool, error) {
+	if stored.BaseOffset() != wanted.BaseOffset() || stored.Count() != wanted.Count() || stored.ProducerID() != wanted.ProducerID() {
 		return false, nil
 	}
 	codecs := record.NewCodecs()
@@ -88,40 +92,42 @@ func sameRecords(stored, seeded record.Batch) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	want, err := digestRecords(codecs, seeded)
+	want, err := digestRecords(codecs, wanted)
 	return bytes.Equal(got, want), err
 }
 
 // digestRecords returns a digest of the keys, values and headers in a batch.
-func digestRecords(codecs *record.Codecs, load record.Batch) ([]byte, error) {
+func digestRecords(codecs *record.Codecs, b record.Batch) ([]byte, error) {
 	digest := sha256.New()
-	err := codecs.Each(load, func(r record.Record) bool {
+	err := codecs.Each(b, func(r record.Record) bool {
 		fmt.Fprintf(digest, "%q %q %q\n", r.Key, r.Value, r.Headers)
 		return true
 	})
 	return digest.Sum(nil), err
 }
 
-// awaitLeaders is pending while a leader in another process has yet to fill a bed that this broker
-// follows. If that process dies first, this one may become the leader, and must then write the rest.
+// awaitLeaders returns a retriableError while a leader in another process has yet to write the records of a partition
+// that this broker follows. If that process dies first, this broker may become the leader, and must then write the
+// rest.
 func (a *Applier) awaitLeaders(ctx context.Context, broker ids.Node, loads []*partitionLoad) error {
-	loads = slices.DeleteFunc(loads, func(load *partitionLoad) bool { return isClosed(load.done) }) // as by another broker of this process
+	// Another broker of this process may have finished a load already.
+	loads = slices.DeleteFunc(loads, func(load *partitionLoad) bool { return isClosed(load.done) })
 	if len(loads) == 0 {
 		return nil
 	}
-	loads, ends, doubt := a.logEnds(ctx, broker, admin.ReplicaLog, loads)
-	for i, load := range loads {
-		if err := a.skipMarkers(ctx, broker, load, ends[i]); err != nil {
+	loads, failure := a.findLogEnds(ctx, broker, admin.ReplicaLog, loads)
+	for _, load := range loads {
+		if err := a.skipMarkers(ctx, broker, load); err != nil {
 			return err
 		}
-		unfinished, err := a.lacksRecords(ctx, broker, load, ends[i])
+		incomplete, err := a.lacksRecords(ctx, broker, load)
 		if err != nil {
 			return err
 		}
-		if unfinished {
-			return retriableError{fmt.Errorf("the leader of %s-%d has yet to write its records", load.topic, load.id.Index)}
+		if incomplete {
+			return retriableError{fmt.Errorf("the leader of %s has yet to write its records", load.partition)}
 		}
 		load.finish()
 	}
-	return doubt
+	return failure
 }

@@ -1,12 +1,9 @@
 package reset
 
 import (
-	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -19,35 +16,14 @@ import (
 // maxFilters is how many ACLs one request can name for deletion.
 const maxFilters = 1000
 
-// CheckReset returns why Weed, or the Sow after it, would fail half way, or nil.
-func (a *Applier) CheckReset() error {
-	if doomed := a.topicsToDelete(a.Cluster.Metadata()); len(doomed) > 0 && !a.Config.DeleteTopics {
-		return fmt.Errorf("a reset would delete the topic %s, but delete.topic.enable is false: start without that setting", doomed[0])
-	}
-	return a.State.CheckAges(a.Config, metadata.Empty(), time.Now())
+func (a *Applier) deleteTopics(image *metadata.Image) []call {
+	names := a.topicsToDelete(image)
+	return toAnyBroker(admin.DeleteTopicsRequest(names...), len(names))
 }
 
-// Prune takes out of the metadata all that the seed does not have, and gives the seed's topics their
-// settings and shape. It leaves their records alone, and what is missing to Sow. Replicas return to
-// where they were in the first image, if the topic had its shape then.
-func (a *Applier) Prune(ctx context.Context, first *metadata.Image) error {
-	topics := a.State.TopicsOn(a.Config)
-	err := a.converge(ctx, func(image *metadata.Image) []call {
-		doomed := a.topicsToDelete(image)
-		return slices.Concat(
-			toAnyBroker(admin.DeleteTopicsRequest(doomed...), len(doomed)),
-			a.deleteUsers(image), a.deleteACLs(image), deleteQuotas(image), upgradeFeatures(image))
-	})
-	if err != nil {
-		return err
-	}
-	return a.converge(ctx, func(image *metadata.Image) []call {
-		return slices.Concat(a.restoreSettings(image, topics), restoreShapes(image, first, topics), electPreferredLeaders(image))
-	})
-}
-
-// topicsToDelete lists the topics that are not in the seed, those that have grown, as none can shrink, and
-// tiered ones, whose offsets never go back. The others keep their ids: franz-go never takes a new one for a name that it knows.
+// topicsToDelete lists the topics that are not in the state, those that have too many partitions, and the tiered ones.
+// A topic cannot lose partitions, and a tier's offsets never go back. The other topics are kept for the sake of their
+// ids, because franz-go never accepts a new id for a name that it knows.
 func (a *Applier) topicsToDelete(image *metadata.Image) (names []string) {
 	partitions := map[string]int{}
 	for _, t := range a.State.TopicsOn(a.Config) {
@@ -63,8 +39,9 @@ func (a *Applier) topicsToDelete(image *metadata.Image) (names []string) {
 	return names
 }
 
-// deleteUsers drops the seed's users too, whose passwords may have been changed. It leaves the first credentials,
-// which nothing could put back, and those that the settings hide, which cannot be changed.
+// deleteUsers also deletes the state's own users, because their passwords may have been changed. It keeps the cluster's
+// first credentials, which nothing could put back, and those of the users that the settings define, which cannot be
+// changed.
 func (a *Applier) deleteUsers(image *metadata.Image) (calls []call) {
 	for _, scram := range state.ScramMechanisms() {
 		req := &kmsg.AlterUserSCRAMCredentialsRequest{}
@@ -127,31 +104,43 @@ func upgradeFeatures(image *metadata.Image) []call {
 	return toAnyBroker(req, len(req.FeatureUpdates))
 }
 
-func (a *Applier) restoreSettings(image *metadata.Image, topics []state.Topic) (calls []call) {
+// revertBrokerConfigs deletes the settings of single brokers, and gives all brokers the state's defaults.
+func (a *Applier) revertBrokerConfigs(image *metadata.Image) (calls []call) {
+	for _, id := range a.Brokers {
+		changes := configChanges(kmsg.ConfigResourceTypeBroker, strconv.Itoa(int(id)), image.Overrides(id), nil)
+		calls = append(calls, alterConfigs(id, changes)...)
+	}
 	stored, defaults := image.Overrides(ids.NoNode), map[string]string{}
 	if _, set := stored[metadata.MinISRKey]; set {
-		defaults[metadata.MinISRKey] = strconv.Itoa(a.Config.MinInsyncReplicas) // it cannot be deleted
+		defaults[metadata.MinISRKey] = strconv.Itoa(a.Config.MinInsyncReplicas) // The controller refuses to delete this setting.
 	}
 	maps.Copy(defaults, a.State.Defaults())
-	changes := settingsChange(kmsg.ConfigResourceTypeBroker, "", stored, defaults)
-	for _, t := range topics {
-		if existing := image.TopicNamed(t.Name); existing != nil {
-			changes = append(changes, settingsChange(kmsg.ConfigResourceTypeTopic, t.Name, existing.Overrides, t.Configs)...)
-		}
-	}
-	for group := range image.ConfiguredGroupIDs() {
-		changes = append(changes, settingsChange(kmsg.ConfigResourceTypeGroupConfig, group, image.GroupOverrides(group), nil)...)
-	}
-	for _, id := range a.Brokers {
-		calls = append(calls, alterSettings(id, settingsChange(kmsg.ConfigResourceTypeBroker, strconv.Itoa(int(id)), image.Overrides(id), nil))...)
-	}
-	return append(calls, alterSettings(ids.NoNode, changes)...)
+	return append(calls, alterConfigs(ids.NoNode, configChanges(kmsg.ConfigResourceTypeBroker, "", stored, defaults))...)
 }
 
-func restoreShapes(image, first *metadata.Image, topics []state.Topic) []call {
+func (a *Applier) revertTopicConfigs(image *metadata.Image) []call {
+	var changes []configChange
+	for _, t := range a.State.Topics {
+		if existing := image.TopicNamed(t.Name); existing != nil {
+			changes = append(changes, configChanges(kmsg.ConfigResourceTypeTopic, t.Name, existing.Overrides, t.Configs)...)
+		}
+	}
+	return alterConfigs(ids.NoNode, changes)
+}
+
+func deleteGroupConfigs(image *metadata.Image) []call {
+	var changes []configChange
+	for group := range image.ConfiguredGroupIDs() {
+		changes = append(changes, configChanges(kmsg.ConfigResourceTypeGroupConfig, group, image.GroupOverrides(group), nil)...)
+	}
+	return alterConfigs(ids.NoNode, changes)
+}
+
+// revertAssignments adds the partitions that a topic lacks, and moves replicas to their targets.
+func (a *Applier) revertAssignments(image, first *metadata.Image) []call {
 	grow := admin.CreatePartitionsRequest()
 	move := &kmsg.AlterPartitionAssignmentsRequest{Version: 1, AllowReplicationFactorChange: true}
-	for _, t := range topics {
+	for _, t := range a.State.TopicsOn(a.Config) {
 		existing := image.TopicNamed(t.Name)
 		if existing == nil {
 			continue
@@ -162,8 +151,9 @@ func restoreShapes(image, first *metadata.Image, topics []state.Topic) []call {
 		moves := kmsg.AlterPartitionAssignmentsRequestTopic{Topic: t.Name}
 		for partition := range existing.Partitions() {
 			if target := targetReplicas(t, partition, image, first); !slices.Equal(partition.Replicas, target) || partition.Moving() {
-				moves.Partitions = append(moves.Partitions,
-					kmsg.AlterPartitionAssignmentsRequestTopicPartition{Partition: partition.ID.Index, Replicas: metadata.Int32s(target)})
+				moves.Partitions = append(moves.Partitions, kmsg.AlterPartitionAssignmentsRequestTopicPartition{
+					Partition: partition.ID.Index, Replicas: metadata.Int32s(target),
+				})
 			}
 		}
 		if len(moves.Partitions) > 0 {
@@ -173,24 +163,24 @@ func restoreShapes(image, first *metadata.Image, topics []state.Topic) []call {
 	return slices.Concat(toAnyBroker(grow, len(grow.Topics)), toAnyBroker(move, len(move.Topics)))
 }
 
-// home returns the replicas that a partition is to have: its first ones, or failing that its
-// present ones, cut or filled up to the topic's factor.
+// targetReplicas returns the replicas that a partition is to have. It starts from those in the first image, or from the
+// present ones if that image lacks the partition, and drops or adds brokers to reach the topic's replication factor.
 func targetReplicas(t state.Topic, partition *metadata.Partition, image, first *metadata.Image) []ids.Node {
 	preferred := partition.Replicas
 	if was := first.TopicNamed(t.Name); was != nil && partition.ID.Index < was.Len() {
 		preferred = was.Partition(partition.ID.Index).Replicas
 	}
-	home := slices.DeleteFunc(slices.Clone(preferred), func(id ids.Node) bool { return image.Broker(id) == nil })
+	target := slices.DeleteFunc(slices.Clone(preferred), func(id ids.Node) bool { return image.Broker(id) == nil })
 	for _, b := range image.Brokers() {
-		if !slices.Contains(home, b.ID) {
-			home = append(home, b.ID)
+		if !slices.Contains(target, b.ID) {
+			target = append(target, b.ID)
 		}
 	}
-	return home[:min(len(home), t.Replicas)]
+	return target[:min(len(target), t.Replicas)]
 }
 
-// electPreferredLeaders is not satisfied before each partition has all its replicas in sync, and the
-// preferred one as its leader.
+// electPreferredLeaders returns a request until every partition has all its replicas in sync, and the preferred one as
+// its leader.
 func electPreferredLeaders(image *metadata.Image) []call {
 	req := &kmsg.ElectLeadersRequest{Version: 2}
 	for t := range image.Topics() {

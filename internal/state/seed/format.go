@@ -18,10 +18,10 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// The controller stores no longer a user's name, nor an ACL's name, principal and host together.
+// These are the controller's limits for a user's name, and for an ACL's name, principal and host together.
 const maxUserBytes, maxACLBytes = 512, 1024
 
-// readDocument is the format of a seed file, as docs/seeding.md describes it.
+// readDocument reads one document of a seed file.
 func (r *reader) readDocument(n *yaml.Node) {
 	r.expand(n, 0)
 	if r.err != nil {
@@ -42,7 +42,7 @@ func (r *reader) readDocument(n *yaml.Node) {
 
 func (r *reader) topic(n *yaml.Node) state.Topic {
 	if n.Kind == yaml.ScalarNode {
-		t, err := shortTopic(r.at(n), r.text(n, "a topic"))
+		t, err := parseTopicShorthand(r.at(n), r.text(n, "a topic"))
 		r.fail(err)
 		return t
 	}
@@ -51,13 +51,17 @@ func (r *reader) topic(n *yaml.Node) state.Topic {
 		Origin: r.at(n), Name: r.required(n, f["name"], "the topic's name"), Configs: config.Overrides{},
 		Partitions: r.number(f["partitions"], "partitions", 1), Replicas: r.number(f["replicas"], "replicas", 1),
 	}
-	for _, v := range r.configs(f["configs"], func(name, value string) error { return config.ValidateTopic(config.Overrides{name: value}) }) {
+	for _, v := range r.configs(f["configs"], checkTopicConfig) {
 		t.Configs[v.Name] = v.Text
 	}
 	for _, item := range r.list(f["records"], "records") {
 		t.Records = append(t.Records, r.record(item))
 	}
 	return t
+}
+
+func checkTopicConfig(name, value string) error {
+	return config.ValidateTopic(config.Overrides{name: value})
 }
 
 func (r *reader) configs(n *yaml.Node, check func(name, value string) error) (values []source.Value) {
@@ -105,7 +109,7 @@ func (r *reader) textOrBase64(f map[string]*yaml.Node, name string) []byte {
 	return data
 }
 
-// headers reads a mapping, or a list of them, in which a name can come again.
+// headers reads a mapping, or a list of mappings with one pair each. Only the list can repeat a name.
 func (r *reader) headers(n *yaml.Node) (headers []record.Header) {
 	mappings := []*yaml.Node{n}
 	if n != nil && n.Kind == yaml.SequenceNode {
@@ -134,14 +138,18 @@ func (r *reader) timestamp(n *yaml.Node) int64 {
 		millis = t.UnixMilli()
 	}
 	if err != nil || millis < 0 {
-		r.failf(n, "the timestamp %.40q is neither milliseconds since 1970 nor a later time with its zone, such as 2026-01-31T09:30:00Z", n.Value)
+		r.failf(n, "the timestamp %.40q is neither milliseconds since 1970 nor a later time with its zone, "+
+			"such as 2026-01-31T09:30:00Z", n.Value)
 	}
 	return millis
 }
 
 func (r *reader) user(n *yaml.Node) state.User {
 	f := r.fields(n, "a user", "name", "password", "mechanisms")
-	u := state.User{Origin: r.at(n), Name: r.required(n, f["name"], "the user's name"), Password: r.required(n, f["password"], "the user's password")}
+	u := state.User{
+		Origin: r.at(n), Name: r.required(n, f["name"], "the user's name"),
+		Password: r.required(n, f["password"], "the user's password"),
+	}
 	if len(u.Name) > maxUserBytes {
 		r.failf(n, "a user's name has at most %d bytes", maxUserBytes)
 	}
@@ -155,7 +163,8 @@ func (r *reader) user(n *yaml.Node) state.User {
 		case config.ScramSHA512:
 			u.Mechanisms = append(u.Mechanisms, metadata.ScramSHA512)
 		default:
-			r.failf(f["mechanisms"], "a stored user's mechanisms are %s and %s; for PLAIN, set %sNAME", config.ScramSHA256, config.ScramSHA512, config.UserPrefix)
+			r.failf(f["mechanisms"], "a stored user's mechanisms are %s and %s; for PLAIN, set %sNAME",
+				config.ScramSHA256, config.ScramSHA512, config.UserPrefix)
 		}
 	}
 	if u.Mechanisms == nil {
@@ -164,7 +173,7 @@ func (r *reader) user(n *yaml.Node) state.User {
 	return u
 }
 
-// acls reads an item, which stands for one ACL for each of its operations.
+// acls reads one item of the list of ACLs. The item stands for one ACL for each of its operations.
 func (r *reader) acls(n *yaml.Node) (acls []state.ACL) {
 	f := r.fields(n, "an ACL", "principal", "operations", "topic", "group", "transactional_id", "cluster", "prefix", "deny", "host")
 	a := metadata.ACL{
@@ -225,7 +234,8 @@ func (r *reader) operation(n *yaml.Node, name string) kmsg.ACLOperation {
 		for op := kmsg.ACLOperationAll; op <= kmsg.ACLOperationIdempotentWrite; op++ {
 			known = append(known, strings.ToLower(op.String()))
 		}
-		r.failf(n, "there is no operation %.40q; the nearest is %s (of %s)", name, config.Nearest(name, known), strings.Join(slices.Sorted(slices.Values(known)), ", "))
+		r.failf(n, "there is no operation %.40q; the nearest is %s (of %s)",
+			name, config.Nearest(name, known), strings.Join(slices.Sorted(slices.Values(known)), ", "))
 	}
 	return op
 }

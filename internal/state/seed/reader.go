@@ -2,6 +2,7 @@ package seed
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strconv"
@@ -14,15 +15,15 @@ import (
 )
 
 const (
-	// maxExpandedBytes bounds a file with its aliases written out, each node counting for nodeBytes
-	// beside its text. A few lines of aliases could otherwise stand for gigabytes.
+	// maxExpandedBytes bounds the size of a file with its aliases written out, where each node counts as its text plus
+	// nodeBytes. A few lines of aliases could otherwise stand for gigabytes.
 	maxExpandedBytes, nodeBytes = 4 * maxFileBytes, 16
 	// maxDepth bounds nesting, and ends an alias that contains itself.
 	maxDepth = 100
 )
 
-// reader takes values out of nodes. It keeps the first mistake and reads on with zero values, so
-// that the format can be written down without a check at each step. A nil node is one left out.
+// reader takes values out of YAML nodes. It keeps the first error and goes on with zero values, so that the format can
+// be written down without a check at each step. A nil node stands for a field that was left out.
 type reader struct {
 	file     string
 	expanded int
@@ -33,9 +34,7 @@ type reader struct {
 func (r *reader) at(n *yaml.Node) state.Origin { return at(r.file, n.Line) }
 
 func (r *reader) fail(err error) {
-	if r.err == nil {
-		r.err = err
-	}
+	r.err = cmp.Or(r.err, err)
 }
 
 func (r *reader) failf(n *yaml.Node, format string, args ...any) {
@@ -112,7 +111,7 @@ func (r *reader) fields(n *yaml.Node, what string, keys ...string) map[string]*y
 		if name := p.key.Value; !slices.Contains(keys, name) && r.err == nil {
 			shown := "key " + strconv.Quote(name[:min(len(name), 64)])
 			if slices.Contains(keys, "password") {
-				shown = "such key" // a slip of punctuation makes a key of a password
+				shown = "such key" // A slip of punctuation can turn a password into a key, so the key is not shown.
 			}
 			r.failf(p.key, "%s has no %s; the nearest is %s (of %s)", what, shown, config.Nearest(name, keys), strings.Join(keys, ", "))
 		}
@@ -145,7 +144,7 @@ func (r *reader) text(n *yaml.Node, what string) string {
 	return n.Value
 }
 
-// required is text for a field of parent that must be there, and not empty.
+// required is like text, for a field of parent that must be present and not empty.
 func (r *reader) required(parent, n *yaml.Node, what string) string {
 	text := r.text(n, what)
 	if text == "" {
@@ -154,7 +153,7 @@ func (r *reader) required(parent, n *yaml.Node, what string) string {
 	return text
 }
 
-// texts reads a list of scalars, or a single one.
+// texts reads a list of scalars, or a single scalar.
 func (r *reader) texts(n *yaml.Node, what string) (words []string) {
 	if n == nil {
 		return nil
@@ -168,7 +167,7 @@ func (r *reader) texts(n *yaml.Node, what string) (words []string) {
 	return words
 }
 
-// number reads a whole number from least up, and gives the one below least if it is left out.
+// number reads a whole number that is at least least. It returns least-1 if the field is left out.
 func (r *reader) number(n *yaml.Node, what string, least int) int {
 	if n == nil {
 		return least - 1
@@ -201,8 +200,8 @@ func (r *reader) data(n *yaml.Node) []byte {
 	return out.Bytes()
 }
 
-// writeJSON keeps the order of keys and the digits of numbers. What only YAML takes for a number,
-// such as 007, becomes a string.
+// writeJSON writes a node as compact JSON. It keeps the order of keys and the digits of numbers. A scalar that is a
+// number in YAML but not in JSON, such as 007, becomes a string.
 func (r *reader) writeJSON(out *bytes.Buffer, n *yaml.Node) {
 	switch {
 	case n.Kind == yaml.MappingNode:
@@ -229,7 +228,7 @@ func (r *reader) writeJSON(out *bytes.Buffer, n *yaml.Node) {
 		out.WriteString("null")
 	case n.ShortTag() == "!!bool":
 		out.WriteString(strings.ToLower(n.Value))
-	case n.Style == 0 && json.Valid([]byte(n.Value)): // without quotes or brackets, only a number is
+	case n.Style == 0 && json.Valid([]byte(n.Value)): // The only unquoted scalars left that are valid JSON are numbers.
 		out.WriteString(n.Value)
 	default:
 		writeString(out, n.Value)
@@ -239,6 +238,6 @@ func (r *reader) writeJSON(out *bytes.Buffer, n *yaml.Node) {
 func writeString(out *bytes.Buffer, text string) {
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text)    // a string and a buffer cannot fail
-	out.Truncate(out.Len() - 1) // the encoder's newline
+	_ = encoder.Encode(text)    // Encoding a string into a buffer cannot fail.
+	out.Truncate(out.Len() - 1) // The encoder has added a newline.
 }

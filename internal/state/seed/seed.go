@@ -1,10 +1,8 @@
-// Package seed reads what a cluster is to start with, and puts it there.
+// Package seed reads the [state.State] that a cluster is to start with, from YAML or JSON files, flags and variables.
+// An Add method that fails leaves the seed unchanged.
 //
-// A seed is checked in full before anything is applied: its form as it is added, and its fit to the
-// brokers by [Seed.Check]. It reaches the cluster through Kafka's own requests.
-//
-// The format of seed files is offered to users. The Go API is part of the broker's insides and may
-// change in any release.
+// The format of seed files is offered to users, and docs/seeding.md describes it. The Go API is part of the broker's
+// insides and may change in any release.
 package seed
 
 import (
@@ -33,7 +31,7 @@ func (s *Seed) AddFile(path string) error {
 	return s.addDocuments(path, []byte(text))
 }
 
-// AddText is AddFile for the contents of a file, which errors call name.
+// AddText is like AddFile for the contents of a file. Errors use name as the file's name.
 func (s *Seed) AddText(name string, contents []byte) error {
 	text, err := textfile.ReadAll(name, bytes.NewReader(contents), maxFileBytes)
 	if err != nil {
@@ -59,7 +57,7 @@ func (s *Seed) addDocuments(name string, text []byte) error {
 
 // AddFlag adds a topic written as NAME[:PARTITIONS[:REPLICAS]].
 func (s *Seed) AddFlag(text string) error {
-	t, err := shortTopic("--topic", text)
+	t, err := parseTopicShorthand("--topic", text)
 	if err != nil {
 		return err
 	}
@@ -70,7 +68,7 @@ func (s *Seed) AddFlag(text string) error {
 func (s *Seed) AddVariable(entry string) error {
 	const counted = 3
 	parts := strings.SplitN(entry, ":", counted+1)
-	t, err := shortTopic("$KAFKA_CREATE_TOPICS", strings.Join(parts[:min(len(parts), counted)], ":"))
+	t, err := parseTopicShorthand("$KAFKA_CREATE_TOPICS", strings.Join(parts[:min(len(parts), counted)], ":"))
 	if err != nil {
 		return err
 	}
@@ -82,10 +80,12 @@ func (s *Seed) AddVariable(entry string) error {
 
 // AddTopic adds a topic. A count of 0 means the brokers' default. Errors name the origin.
 func (s *Seed) AddTopic(from, name string, partitions, replicas int, configs map[string]string) error {
-	return s.Add(state.State{Topics: []state.Topic{{Origin: state.Origin(from), Name: name, Partitions: partitions, Replicas: replicas, Configs: maps.Clone(configs)}}})
+	return s.Add(state.State{Topics: []state.Topic{{
+		Origin: state.Origin(from), Name: name, Partitions: partitions, Replicas: replicas, Configs: maps.Clone(configs),
+	}}})
 }
 
-func shortTopic(from state.Origin, text string) (state.Topic, error) {
+func parseTopicShorthand(from state.Origin, text string) (state.Topic, error) {
 	var counts [2]int
 	parts := strings.SplitN(text, ":", 1+len(counts))
 	for i, part := range parts[1:] {
