@@ -1,60 +1,90 @@
 package main
 
 import (
+	"bufio"
 	"os"
+	"path/filepath"
+	"strings"
 	"testing"
-	"time"
+
+	"github.com/kserve-broker/kserve"
+	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/kservetest"
 )
 
-func TestTheHTTPAddressForms(t *testing.T) {
-	for addr, want := range map[string]string{
-		"":                   "http://127.0.0.1:9080",
-		":81":                "http://127.0.0.1:81",
-		"[::1]:81":           "http://[::1]:81",
-		"http://h:81/":       "http://h:81",
-		"https://h/kserve":   "https://h/kserve",
-		"off":                "",
-		"9080":               "",
-		"ftp://h:81":         "",
-		"http://a:secret@h/": "",
-	} {
-		if got, err := httpURL(addr); (err != nil) != (want == "") || err == nil && got.String() != want {
-			t.Errorf("%q: got %v, %v, want %q", addr, got, err, want)
-		}
-	}
+// serving starts a kserve in dir, and returns it with the addresses of its first broker and of its HTTP API.
+func serving(t *testing.T, dir, flags string) (p *process, broker, api string) {
+	t.Helper()
+	p = launch(t, dir, "--listen 127.0.0.1:0 --http 127.0.0.1:0 "+flags)
+	broker = p.ready()[0]
+	return p, broker, p.logs("url=http://")
 }
 
-func TestTheKeptTokenStaysOnThisMachine(t *testing.T) {
-	t.Chdir(t.TempDir())
-	if err := os.Mkdir("kserve-data", 0o700); err != nil {
-		t.Fatal(err)
+func TestCommandsRefuseAnotherClusterEvenACopy(t *testing.T) {
+	dir, copied, plain := t.TempDir(), t.TempDir(), caller{t, ""}
+	p, _, _ := serving(t, dir, "--topic orders")
+	must.NoError(t, p.cmd.Process.Kill())
+	p.wait()
+	must.NoError(t, os.CopyFS(filepath.Join(copied, "kserve-data"), os.DirFS(filepath.Join(dir, "kserve-data"))))
+	_, broker, api := serving(t, dir, "")
+	_, other, _ := serving(t, copied, "--tls auto --user alice:secret")
+	_, open, _ := serving(t, t.TempDir(), "--ephemeral")
+
+	for _, line := range []string{"reset --force", "fault kill 1", "fault list", "trace", "advertise h:1", "ready"} {
+		plain.fails(line+" -b "+other+" --http "+api, "belong to different clusters.*--http")
 	}
-	if err := os.WriteFile("kserve-data/http-token", []byte("\ufeffkept\r\n"), 0o600); err != nil {
-		t.Fatal(err)
+	plain.fails("backup "+t.TempDir()+" -b "+open+" --http "+api, "belong to different clusters")
+	byVariable := plain.command("reset --force --http " + api)
+	byVariable.Env = append(byVariable.Env, "KSERVE_BOOTSTRAP_SERVER="+other)
+	if out, err := byVariable.CombinedOutput(); err == nil || !strings.Contains(string(out), "different clusters") {
+		t.Errorf("with the variable: %v: %s", err, out)
 	}
-	for _, tc := range []struct{ given, host, want string }{
-		{"", "127.0.0.1:9080", "kept"},
-		{"", "localhost:9080", "kept"},
-		{"", "192.0.2.1:9080", ""},
-		{"", "localhost.example.com:9080", ""},
-		{"given", "127.0.0.1:9080", "given"},
-		{"given", "192.0.2.1:9080", "given"},
-	} {
-		if got, err := (&httpFlags{Token: tc.given}).token(tc.host); got != tc.want || err != nil {
-			t.Errorf("%+v: got %q, %v", tc, got, err)
-		}
-	}
+	silent := occupy(t)
+	must.NoError(t, silent.Close())
+	plain.fails("reset --force -b "+silent.Addr().String()+" --http "+api,
+		"nothing shows that the broker.*give --http "+api+` --bootstrap-server ""`)
+
+	own := " -b " + broker + " --http " + api
+	plain.fails("reset"+own, "before this start.*--force")
+	plain.ok("topics list -b "+broker, "orders")
+	plain.ok("fault drop --times 1"+own, "fault 1")
+	plain.ok("fault list"+own, "fault 1") // the check has not used the rule up
+	plain.ok("fault kill 1"+own, "fault 2")
+	plain.ok("fault heal"+own, "healed")
+	plain.ok("reset --force"+own, "back at its seed")
+	plain.fails("topics describe orders -b "+broker, "does not exist")
+	plain.ok("reset"+own, "back at its seed")
 }
 
-func TestATracedClientCannotSteerTheTerminal(t *testing.T) {
-	event := `{"time":"` + time.Date(2026, 1, 2, 3, 4, 5, 6e6, time.Local).Format(time.RFC3339Nano) + `","broker":2,"client_id":"é\u001b[2J\n",` +
-		`"api":"Produce","version":9,"duration_ms":1.26,"topics":["a","b,c"],"errors":["X"],"fault":3,"closed":true,"lost":4,` +
-		"\"request\":{\"id\":\"\u009b\u202e\U000e0001\"},\"response\":{}}"
-	const want = `(4 requests are missing here, as the trace was read too slowly)
-03:04:05.006 broker=2 client="é\x1b[2J\n" Produce v9 topics=a,"b,c" 1.3ms errors=X fault=3 closed
-  > {"id":"\u009b\u202e\udb40\udc01"}
-  < {}`
-	if got, err := (&traceCommand{Verbose: true}).format([]byte(event)); got != want || err != nil {
-		t.Errorf("got %v:\n%s\nwant:\n%s", err, got, want)
+func TestAnyProcessOfAClusterKnowsItsBrokers(t *testing.T) {
+	quorum := freeAddrs(t, 1)[0]
+	_, _, api := serving(t, t.TempDir(), "--node-id 1 --voters 1@"+quorum)
+	_, broker, _ := serving(t, t.TempDir(), "--node-id 2 --voters 1@"+quorum+" --advertise elsewhere.invalid:1 --set process.roles=broker")
+	caller{t, ""}.ok("fault list -b "+broker+" --http "+api, "no fault")
+}
+
+func TestATraceOfErrorsPrintsOnlyWhatFailed(t *testing.T) {
+	cluster := kservetest.New(t, kserve.Listen("127.0.0.1:0"), kserve.HTTP("127.0.0.1:0"), kserve.Topic("orders", 1, 1))
+	trace := caller{t, ""}.command("trace --errors --api CreateTopics --http " + cluster.HTTPAddr())
+	output, err := trace.StdoutPipe()
+	must.NoError(t, err)
+	trace.Stderr = trace.Stdout
+	must.NoError(t, trace.Start())
+	defer func() {
+		_ = trace.Process.Kill() // It fails only if the trace has ended already.
+		_ = trace.Wait()
+	}()
+	lines := bufio.NewScanner(output)
+	expectLine := func(want string) {
+		t.Helper()
+		if !lines.Scan() || !strings.Contains(lines.Text(), want) {
+			t.Fatalf("the trace prints %q, want %q", lines.Text(), want)
+		}
 	}
+
+	expectLine("tracing")
+	c := caller{t, "-b " + cluster.Broker(1).Addr()}
+	c.ok("topics create new", "")
+	c.fails("topics create orders", "exists")
+	expectLine("errors=TOPIC_ALREADY_EXISTS")
 }

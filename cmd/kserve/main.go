@@ -15,6 +15,8 @@ import (
 
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/internal/cli"
+	"github.com/kserve-broker/kserve/internal/cli/control"
+	"github.com/kserve-broker/kserve/internal/cli/recovery"
 )
 
 // version is stamped by the linker: -ldflags "-X main.version=1.2.3".
@@ -52,12 +54,12 @@ type serveLine struct {
 type commandLine struct {
 	serveLine
 	cli.Commands
-	controlCommands
-	Backup     backupCommand  `cmd:"" help:"Copy a running cluster to a directory, S3 or HDFS."`
-	Restore    restoreCommand `cmd:"" help:"Make a new cluster from a backup."`
-	Repair     repairCommand  `cmd:"" help:"Check a stopped data directory, and repair what is named."`
-	Tool       toolCommand    `cmd:"" help:"Act as one of Kafka's tools, such as kafka-topics."`
-	Completion cli.Completion `cmd:"" help:"Print a completion script for bash, zsh or fish."`
+	Control    control.Commands `embed:""`
+	Backup     recovery.Backup  `cmd:"" help:"Copy a running cluster to a directory, S3 or HDFS."`
+	Restore    recovery.Restore `cmd:"" help:"Make a new cluster from a backup."`
+	Repair     recovery.Repair  `cmd:"" help:"Check a stopped data directory, and repair what is named."`
+	Tool       toolCommand      `cmd:"" help:"Act as one of Kafka's tools, such as kafka-topics."`
+	Completion cli.Completion   `cmd:"" help:"Print a completion script for bash, zsh or fish."`
 }
 
 func main() {

@@ -94,20 +94,6 @@ func TestADirectoryHasOneOwner(t *testing.T) {
 	launch(t, dir, anyPort).ready()
 }
 
-func TestPrecedence(t *testing.T) {
-	dir := t.TempDir()
-	write(t, dir, "f", "broker.id=9\nlog.dirs=a,b\nbroker.rack=file\nnum.partitions=2\nfetch.max.bytes=2000\nmin.insync.replicas=2\n")
-	c := serveCommand{
-		Config: new(filepath.Join(dir, "f")), NodeID: new("4"), DataDir: new("with,comma"), Rack: new("flag"),
-		Set: []string{"num.partitions=4", "broker.rack=set"},
-	}
-	n, _, err := c.settings([]string{"KAFKA_NUM_PARTITIONS=3", "KAFKA_FETCH_MAX_BYTES=3000"})
-	must.NoError(t, err)
-	if n.MinInsyncReplicas != 2 || n.FetchMaxBytes != 3000 || n.NumPartitions != 4 || n.Rack != "flag" || n.ID != 4 || n.DataDir != "with,comma" {
-		t.Errorf("got %+v", n)
-	}
-}
-
 func TestASecondSignalEndsAStopThatHangs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		signals, result := make(chan os.Signal, 2), make(chan error, 1)

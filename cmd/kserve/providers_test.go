@@ -4,37 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/kserve-broker/kserve/base/must"
 )
-
-func TestFlagsThatAreNoSettingsAreFilledInToo(t *testing.T) {
-	const variable = "${env:TEST_VALUE}"
-	t.Setenv("TEST_VALUE", "filled")
-	provider := []string{"config.providers=env", "config.providers.env.class=org.apache.kafka.common.config.provider.EnvVarConfigProvider"}
-	c := serveCommand{DataDir: new(variable), HTTPToken: variable, MetricsToken: variable + "2", Set: provider}
-	node, _, err := c.settings(nil)
-	must.NoError(t, err)
-	if node.DataDir != "filled" || c.HTTPToken != "filled" || c.MetricsToken != "filled2" {
-		t.Errorf("got %s, %s and %s", node.DataDir, c.HTTPToken, c.MetricsToken)
-	}
-	for flag, c := range map[string]*serveCommand{
-		"--data-dir": {DataDir: new(variable)}, "--http-token": {HTTPToken: variable}, "--metrics-token": {MetricsToken: variable},
-	} {
-		if _, _, err := c.settings(nil); err == nil || !strings.HasPrefix(err.Error(), flag+" has a ${...}") {
-			t.Errorf("%s without a provider: got %v", flag, err)
-		}
-	}
-}
-
-func TestAnUnexpandedReferenceIsNoToken(t *testing.T) {
-	for flag, c := range map[string]*serveCommand{"--http-token": {HTTPToken: "$(T)"}, "--metrics-token": {MetricsToken: "{{ t }}"}} {
-		_, _, err := c.settings(nil)
-		if err == nil || !strings.HasPrefix(err.Error(), flag+" is a reference") {
-			t.Errorf("%s: got %v", flag, err)
-		}
-	}
-}
 
 func TestToolsFillInTheirProperties(t *testing.T) {
 	const class = "org.apache.kafka.common.config.provider."

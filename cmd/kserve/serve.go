@@ -15,6 +15,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/internal/cli"
+	"github.com/kserve-broker/kserve/internal/cli/serveflags"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
 	"github.com/kserve-broker/kserve/internal/node/limits"
 	"github.com/kserve-broker/kserve/protocol"
@@ -23,6 +24,8 @@ import (
 // signalEcho is how long a repeated signal counts as the first. timeout(1), for one, signals its
 // child and then its whole process group.
 const signalEcho = 50 * time.Millisecond
+
+type serveCommand struct{ serveflags.Flags }
 
 // Run serves until a signal comes or a node fails.
 func (c *serveCommand) Run() error {
@@ -34,11 +37,11 @@ func (c *serveCommand) Run() error {
 		return err
 	}
 	slog.SetLogLoggerLevel(level)
-	node, warnings, err := c.settings(os.Environ())
+	node, warnings, err := c.Settings(os.Environ())
 	if err != nil {
 		return err
 	}
-	initial, err := c.seed(os.Environ())
+	initial, err := c.LoadSeed(os.Environ())
 	if err != nil {
 		return err
 	}
@@ -65,9 +68,9 @@ func (c *serveCommand) Run() error {
 	defer stop()
 	served := make(chan error, 1)
 	options := fleet.Options{
-		Config: node, Brokers: orZero(c.Brokers), Controllers: orZero(c.Controllers),
+		Config: node, Brokers: cli.OrZero(c.Brokers), Controllers: cli.OrZero(c.Controllers),
 		FS: disk, Network: protocol.TCP{}, Logger: slog.Default(), Limits: limits.Detect().Own(slog.Default()),
-		HTTPAddr: c.httpAddr(), HTTPOptional: c.HTTP == "", HTTPToken: c.HTTPToken, MetricsToken: c.MetricsToken, Seed: initial,
+		HTTPAddr: c.HTTPAddr(), HTTPOptional: c.HTTP == "", HTTPToken: c.HTTPToken, MetricsToken: c.MetricsToken, Seed: initial,
 	}
 	go func() {
 		served <- whileAlone(ctx, node, options.Network, func(ctx context.Context) error { return serve(ctx, options) })

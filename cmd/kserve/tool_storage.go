@@ -12,6 +12,7 @@ import (
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/cli"
+	"github.com/kserve-broker/kserve/internal/cli/serveflags"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 	"github.com/kserve-broker/kserve/security/sasl"
 )
@@ -45,10 +46,10 @@ func storageTool(l *cli.ToolLine) error {
 		return err
 	}
 	// An image's scripts name a file that Confluent's would have written from the variables.
-	if _, err := os.Stat(*file); errors.Is(err, fs.ErrNotExist) && inContainer(os.Environ()) {
+	if _, err := os.Stat(*file); errors.Is(err, fs.ErrNotExist) && serveflags.InContainer(os.Environ()) {
 		file = nil
 	}
-	node, _, err := (&serveCommand{Config: file}).settings(os.Environ())
+	node, _, err := (&serveflags.Flags{Config: file}).Settings(os.Environ())
 	if err != nil {
 		return err
 	}

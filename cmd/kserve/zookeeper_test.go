@@ -28,7 +28,7 @@ func TestOnlyALoneBrokerStartsWithoutItsZooKeeper(t *testing.T) {
 		"KAFKA_BROKER_ID=2 KAFKA_ADVERTISED_LISTENERS=PLAINTEXT://kafka:9092 KAFKA_ZOOKEEPER_CONNECT=zk": true,
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			node, _, err := new(serveCommand).settings(strings.Fields(variables))
+			node, _, err := new(serveCommand).Settings(strings.Fields(variables))
 			must.NoError(t, err)
 			started := false
 			err = whileAlone(t.Context(), node, nowhere{}, func(context.Context) error {

@@ -161,7 +161,7 @@ func (c *describeGroups) run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	groups := []groupSummary{{Name: orEmpty(c.Name)}}
+	groups := []groupSummary{{Name: OrZero(c.Name)}}
 	if c.Name == nil {
 		groups, err = s.groups(ctx)
 		if err != nil {

@@ -163,7 +163,7 @@ func (g groupLag) offsetTable() string {
 	rows := newTable("TOPIC", "PARTITION", "COMMITTED", "HIGH-WATERMARK", "LAG", "MEMBER", "NOTE")
 	for _, o := range g.Offsets {
 		rows.add(o.Topic, number(o.Partition), optional(o.Committed), optional(o.HighWatermark), optional(o.Lag),
-			orEmpty(o.Member), o.note())
+			OrZero(o.Member), o.note())
 	}
 	if !slices.ContainsFunc(g.Offsets, func(o groupOffset) bool { return o.note() != "" }) {
 		for i, row := range rows {

@@ -71,7 +71,7 @@ func (s *session) topicConfigs(ctx context.Context, ownOnly bool, topics ...stri
 		values := make(map[string]string)
 		for _, config := range resource.Configs {
 			if !ownOnly || config.Source == kmsg.ConfigSourceDynamicTopicConfig {
-				values[config.Name] = orEmpty(config.Value)
+				values[config.Name] = OrZero(config.Value)
 			}
 		}
 		configs[resource.ResourceName] = values

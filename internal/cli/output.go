@@ -89,9 +89,18 @@ func count(n int, noun string) string {
 	return number(n) + " " + noun
 }
 
-func orEmpty(text *string) string {
-	if text == nil {
-		return ""
+// OrZero returns the value of an optional flag or field, or the zero value if it is not set.
+func OrZero[T any](optional *T) (value T) {
+	if optional != nil {
+		value = *optional
 	}
-	return *text
+	return value
+}
+
+// AsOneWord returns a client's text as one word that cannot steer a terminal or pass for other output.
+func AsOneWord(text string) string {
+	if text == "" || strings.ContainsAny(text, ` ,"`) || visible.JSON(text) != text {
+		return visible.Line(strconv.Quote(text))
+	}
+	return text
 }

@@ -59,7 +59,7 @@ func (s *session) brokerSettings(ctx context.Context) (map[string]string, error)
 	settings := make(map[string]string)
 	for _, resource := range resp.Resources {
 		for _, setting := range resource.Configs {
-			settings[setting.Name] = orEmpty(setting.Value)
+			settings[setting.Name] = OrZero(setting.Value)
 		}
 	}
 	return settings, nil

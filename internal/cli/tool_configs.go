@@ -151,15 +151,15 @@ func (e entity) resourceType() kmsg.ConfigResourceType {
 
 func (c *configsLine) alterResource(ctx context.Context, s *session) error {
 	e := c.entities[0]
-	req := admin.ConfigChange{Set: c.add, Delete: c.remove}.Request(e.resourceType(), orEmpty(e.name))
-	return refused("change the configs of "+e.kind, orEmpty(e.name), s.change(ctx, req), "")
+	req := admin.ConfigChange{Set: c.add, Delete: c.remove}.Request(e.resourceType(), OrZero(e.name))
+	return refused("change the configs of "+e.kind, OrZero(e.name), s.change(ctx, req), "")
 }
 
 // resourceNames lists what the entity stands for. The brokers' default has the empty name.
 func (e entity) resourceNames(ctx context.Context, s *session) (names []string, err error) {
 	switch {
 	case e.name != nil || e.isDefault:
-		return []string{orEmpty(e.name)}, nil
+		return []string{OrZero(e.name)}, nil
 	case e.kind == "group":
 		groups, err := s.groups(ctx)
 		for _, g := range groups {

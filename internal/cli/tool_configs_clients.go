@@ -40,7 +40,7 @@ func parseCredential(text string) (credential kadm.UpsertSCRAM, err error) {
 // alterClient changes either quotas or a user's credentials.
 func (c *configsLine) alterClient(ctx context.Context, s *session) error {
 	var (
-		user      = orEmpty(c.entities[0].name)
+		user      = OrZero(c.entities[0].name)
 		quotas    kadm.AlterClientQuotaEntry
 		upserts   []kadm.UpsertSCRAM
 		deletions []kadm.DeleteSCRAM

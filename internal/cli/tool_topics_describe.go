@@ -103,7 +103,7 @@ func (s *session) eligibleLeaders(ctx context.Context, topics []string) map[admi
 		}
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				columns[admin.TopicPartition{Topic: orEmpty(t.Topic), Partition: p.Partition}] = "\tElr: " + numbers(p.EligibleLeaderReplicas) + "\tLastKnownElr: " + numbers(p.LastKnownELR)
+				columns[admin.TopicPartition{Topic: OrZero(t.Topic), Partition: p.Partition}] = "\tElr: " + numbers(p.EligibleLeaderReplicas) + "\tLastKnownElr: " + numbers(p.LastKnownELR)
 			}
 		}
 		if resp.NextCursor == nil {

@@ -1,4 +1,4 @@
-package main
+package control
 
 import (
 	"net/http"
@@ -26,7 +26,7 @@ func TestACommandFindsATokenThatItsOwnCallHasMade(t *testing.T) {
 		given string
 		want  int
 	}{{"", http.StatusOK}, {"wrong", http.StatusUnauthorized}} {
-		resp, err := (&httpFlags{HTTP: server.URL, Token: tc.given}).send(t.Context(), http.MethodGet, "/", nil)
+		resp, err := (&Client{HTTP: server.URL, Token: tc.given}).send(t.Context(), http.MethodGet, "/", nil)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -1,4 +1,4 @@
-package main
+package serveflags
 
 import (
 	"fmt"
@@ -19,7 +19,8 @@ const containerVariable = "KSERVE_CONTAINER"
 
 const containerHTTPAddr = ":9080"
 
-func inContainer(environ []string) bool {
+// InContainer reports whether the environment is that of one of kserve's images.
+func InContainer(environ []string) bool {
 	return slices.ContainsFunc(environ, func(pair string) bool {
 		value, found := strings.CutPrefix(pair, containerVariable+"=")
 		on, _ := strconv.ParseBool(strings.TrimSpace(value))
@@ -29,7 +30,7 @@ func inContainer(environ []string) bool {
 
 // containerDefaults are weaker than every other source.
 func containerDefaults(environ []string) []source.Value {
-	if !inContainer(environ) {
+	if !InContainer(environ) {
 		return nil
 	}
 	return []source.Value{{Name: "listeners", Text: ":9092", Origin: "the default in a container"}}
@@ -60,9 +61,9 @@ func placeData(node *config.Node, environ []string) (warnings []string, err erro
 	return warnings, nil
 }
 
-// usualDataDir returns the data directory of a kserve that was started here without flags.
-func usualDataDir() (string, error) {
-	node, _, err := new(serveCommand).settings(os.Environ())
+// UsualDataDir returns the data directory of a kserve that was started here without flags.
+func UsualDataDir() (string, error) {
+	node, _, err := new(Flags).Settings(os.Environ())
 	if node == nil {
 		return "", err
 	}

@@ -1,4 +1,4 @@
-package main
+package control
 
 import (
 	"context"
@@ -22,20 +22,20 @@ const defaultBrokerAddr = "127.0.0.1:9092"
 // errNoToken marks a server's refusal for want of its token.
 var errNoToken = errors.New("give it with --token or KSERVE_HTTP_TOKEN")
 
-// confirm refuses to go on unless the server at the HTTP address belongs to the cluster that the user
+// Confirm refuses to go on unless the server at the HTTP address belongs to the cluster that the user
 // means. Any kserve may hold the default HTTP port, and ids that are stored, such as the cluster's, are
 // shared by copies. So it goes by the ports that the process holds, and by the ids of the brokers' runs.
-func (f *httpFlags) confirm() error {
-	named := naming{http: strings.TrimSpace(f.HTTP) != ""}
-	brokers := strings.FieldsFunc(f.BootstrapServer, func(r rune) bool { return r == ',' || r == ' ' })
+func (c *Client) Confirm() error {
+	named := naming{http: strings.TrimSpace(c.HTTP) != ""}
+	brokers := strings.FieldsFunc(c.BootstrapServer, func(r rune) bool { return r == ',' || r == ' ' })
 	named.brokers = len(brokers) > 0
-	if f.confirmed || named.http && !named.brokers {
+	if c.confirmed || named.http && !named.brokers {
 		return nil
 	}
 	if !named.brokers {
 		brokers = []string{defaultBrokerAddr}
 	}
-	server, err := f.identify()
+	server, err := c.identify()
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func (f *httpFlags) confirm() error {
 		}
 	}
 	err = server.judge(named, found)
-	f.confirmed = err == nil
+	c.confirmed = err == nil
 	return err
 }
 
@@ -75,12 +75,12 @@ type finding struct {
 	failure error  // why no run has answered
 }
 
-func (f *httpFlags) identify() (server httpServer, err error) {
+func (c *Client) identify() (server httpServer, err error) {
 	var caller, callee string
 	ctx := httptrace.WithClientTrace(context.Background(), &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) {
 		caller, callee = got.Conn.LocalAddr().String(), got.Conn.RemoteAddr().String()
 	}})
-	resp, err := f.send(ctx, http.MethodGet, "/api/v1/identity", nil)
+	resp, err := c.send(ctx, http.MethodGet, "/api/v1/identity", nil)
 	if err != nil {
 		return server, err
 	}

@@ -1,4 +1,4 @@
-package main
+package control
 
 import (
 	"encoding/json"
@@ -12,11 +12,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/visible"
+	"github.com/kserve-broker/kserve/internal/cli"
 	"github.com/kserve-broker/kserve/internal/observe/trace"
 )
 
 type traceCommand struct {
-	httpFlags
+	Client
 	ClientID string `placeholder:"ID" help:"Only this client id."`
 	API      string `name:"api" placeholder:"NAME" help:"Only this API, such as Produce."`
 	Topic    string `placeholder:"NAME" help:"Only requests that name this topic."`
@@ -102,7 +104,7 @@ func (c *traceCommand) printEvents(stream io.ReadCloser) error {
 
 func (c *traceCommand) format(line json.RawMessage) (string, error) {
 	if c.JSON {
-		return escapeUnprintable(string(line)), nil
+		return visible.JSON(string(line)), nil
 	}
 	var e trace.Event
 	if err := json.Unmarshal(line, &e); err != nil {
@@ -113,9 +115,9 @@ func (c *traceCommand) format(line json.RawMessage) (string, error) {
 		text = fmt.Sprintf("(%d requests are missing here, as the trace was read too slowly)\n%s", e.Lost, text)
 	}
 	if c.Verbose {
-		text += "\n  > " + escapeUnprintable(string(e.Request))
+		text += "\n  > " + visible.JSON(string(e.Request))
 		if len(e.Response) > 0 {
-			text += "\n  < " + escapeUnprintable(string(e.Response))
+			text += "\n  < " + visible.JSON(string(e.Response))
 		}
 	}
 	return text, nil
@@ -125,11 +127,11 @@ func describeEvent(e trace.Event) string {
 	list := func(texts []string) string {
 		var words []string
 		for _, text := range texts {
-			words = append(words, asOneWord(text))
+			words = append(words, cli.AsOneWord(text))
 		}
 		return strings.Join(words, ",")
 	}
-	line := fmt.Sprintf("%s broker=%d client=%s %s v%d", e.Time.Local().Format("15:04:05.000"), e.Broker, asOneWord(e.ClientID), asOneWord(e.API), e.Version)
+	line := fmt.Sprintf("%s broker=%d client=%s %s v%d", e.Time.Local().Format("15:04:05.000"), e.Broker, cli.AsOneWord(e.ClientID), cli.AsOneWord(e.API), e.Version)
 	if len(e.Topics) > 0 {
 		line += " topics=" + list(e.Topics)
 	}

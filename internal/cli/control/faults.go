@@ -1,4 +1,4 @@
-package main
+package control
 
 import (
 	"encoding/json"
@@ -9,12 +9,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kserve-broker/kserve/internal/cli"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/web/api"
 )
 
 type faultCommands struct {
-	httpFlags
+	Client
 	Stop       faultStop       `cmd:"" help:"Stop a broker cleanly, after it has handed over what it leads."`
 	Kill       faultKill       `cmd:"" help:"End a broker as kill -9 would."`
 	Pause      faultPause      `cmd:"" help:"Freeze a broker: its connections stay open, and nothing moves on them."`
@@ -45,22 +46,22 @@ func (c *faultCommands) inject(want fault.Fault) error {
 	if err != nil {
 		return err
 	}
-	got, err := callHTTP[fault.Fault](&c.httpFlags, http.MethodPost, "/faults", body)
+	got, err := callHTTP[fault.Fault](&c.Client, http.MethodPost, "/faults", body)
 	if err != nil {
 		return err
 	}
-	return c.print(got, describeFault(got))
+	return c.Print(got, describeFault(got))
 }
 
 // describeFault writes a fault as the arguments that inject it. A rule that names no broker says which it acts on.
 func describeFault(f fault.Fault) string {
-	line := fmt.Sprintf("fault %d: %s", f.ID, asOneWord(string(f.Kind)))
+	line := fmt.Sprintf("fault %d: %s", f.ID, cli.AsOneWord(string(f.Kind)))
 	add := func(given bool, format string, value any) {
 		if given {
 			line += fmt.Sprintf(format, value)
 		}
 	}
-	add(f.Error != "", " %s", asOneWord(f.Error))
+	add(f.Error != "", " %s", cli.AsOneWord(f.Error))
 	add(f.Delay != 0, " %v", time.Duration(f.Delay))
 	if f.Broker != nil {
 		add(f.Kind.IsRule(), " %s", "--broker")
@@ -69,9 +70,9 @@ func describeFault(f fault.Fault) string {
 	for _, other := range f.From {
 		add(true, " %d", other)
 	}
-	add(f.API != "", " --api %s", asOneWord(f.API))
-	add(f.Topic != "", " --topic %s", asOneWord(f.Topic))
-	add(f.ClientID != "", " --client-id %s", asOneWord(f.ClientID))
+	add(f.API != "", " --api %s", cli.AsOneWord(f.API))
+	add(f.Topic != "", " --topic %s", cli.AsOneWord(f.Topic))
+	add(f.ClientID != "", " --client-id %s", cli.AsOneWord(f.ClientID))
 	add(f.After, " %s", "--after")
 	add(f.Times != 0, " --times %d", f.Times)
 	add(len(f.ActsOn) > 0 && f.Broker == nil, " (on %s)", describeBrokers(f.ActsOn))
@@ -214,18 +215,18 @@ type faultList struct{}
 func (*faultList) Help() string { return faultExamples("list", "list --json") }
 
 func (*faultList) Run(c *faultCommands) error {
-	list, err := callHTTP[api.FaultList](&c.httpFlags, http.MethodGet, "/faults", nil)
+	list, err := callHTTP[api.FaultList](&c.Client, http.MethodGet, "/faults", nil)
 	if err != nil {
 		return err
 	}
 	if len(list.Faults) == 0 {
-		return c.print(list, "no fault is in force")
+		return c.Print(list, "no fault is in force")
 	}
 	var lines []string
 	for _, f := range list.Faults {
 		lines = append(lines, describeFault(f))
 	}
-	return c.print(list, strings.Join(lines, "\n"))
+	return c.Print(list, strings.Join(lines, "\n"))
 }
 
 type faultHeal struct {

@@ -1,4 +1,4 @@
-package main
+package recovery
 
 import (
 	"cmp"
@@ -13,15 +13,19 @@ import (
 
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/base/visible"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/cli"
+	"github.com/kserve-broker/kserve/internal/cli/control"
+	"github.com/kserve-broker/kserve/internal/cli/serveflags"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
 	"github.com/kserve-broker/kserve/internal/state/backup"
 	"github.com/kserve-broker/kserve/security"
 )
 
-type restoreCommand struct {
+// Restore is the command kserve restore.
+type Restore struct {
 	storeFlags
 	DataDir           string   `placeholder:"DIR" help:"A new or empty directory for the cluster."`
 	Generation        *int     `placeholder:"N" help:"Take this generation (default: the newest)."`
@@ -38,7 +42,8 @@ type restoreCommand struct {
 	target backup.Target
 }
 
-func (*restoreCommand) Help() string {
+// Help is shown by kong.
+func (*Restore) Help() string {
 	return `Verifies one generation, and then writes a new cluster with the same offsets. No broker
 runs meanwhile: start kserve on the directory afterwards.
 
@@ -50,7 +55,7 @@ Examples:
 }
 
 // Validate is called by kong once it has parsed the flags.
-func (c *restoreCommand) Validate() (err error) {
+func (c *Restore) Validate() (err error) {
 	switch {
 	case c.List && (c.Check || c.DataDir != "" || c.Generation != nil):
 		return errors.New("--list shows every generation and does nothing else: drop it, or --data-dir, --check and --generation")
@@ -62,7 +67,7 @@ func (c *restoreCommand) Validate() (err error) {
 		return errors.New("--brokers and --controllers are for a cluster in one process, and --voters for one of several: drop one or the other")
 	}
 	c.target = backup.Target{
-		FS: vfs.OS(), Dir: c.DataDir, ReplicationFactor: orZero(c.ReplicationFactor),
+		FS: vfs.OS(), Dir: c.DataDir, ReplicationFactor: cli.OrZero(c.ReplicationFactor),
 		TopicConfigs: config.Overrides{}, AllowExpired: c.AllowExpired,
 	}
 	c.target.Seats, err = c.seats()
@@ -92,17 +97,17 @@ func (c *restoreCommand) Validate() (err error) {
 }
 
 // seats reads the flags as the serve command will.
-func (c *restoreCommand) seats() (seats []datadir.NodeSlot, _ error) {
-	serve := serveCommand{Brokers: c.Brokers, Controllers: c.Controllers, Voters: c.Voters}
+func (c *Restore) seats() (seats []datadir.NodeSlot, _ error) {
+	serve := serveflags.Flags{Brokers: c.Brokers, Controllers: c.Controllers, Voters: c.Voters}
 	if err := serve.Validate(); err != nil {
 		return nil, err
 	}
-	node, _, err := security.Load(serve.flagValues())
+	node, _, err := security.Load(serve.Values())
 	if err != nil {
 		return nil, err
 	}
 	if c.Voters == nil {
-		return fleet.NodeSlots(node.ID, orZero(c.Brokers), orZero(c.Controllers))
+		return fleet.NodeSlots(node.ID, cli.OrZero(c.Brokers), cli.OrZero(c.Controllers))
 	}
 	for _, v := range node.Voters {
 		seats = append(seats, datadir.NodeSlot{ID: v.ID, Broker: true, Votes: true, Dir: fmt.Sprint("node", v.ID)})
@@ -110,7 +115,8 @@ func (c *restoreCommand) seats() (seats []datadir.NodeSlot, _ error) {
 	return seats, nil
 }
 
-func (c *restoreCommand) Run(streams cli.Streams) error {
+// Run lists, verifies or restores a backup.
+func (c *Restore) Run(streams cli.Streams) error {
 	ctx, stop := signal.NotifyContext(context.Background(), cli.StopSignals()...)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal kills
@@ -123,27 +129,27 @@ func (c *restoreCommand) Run(streams cli.Streams) error {
 		case c.List:
 			list, err = backup.List(ctx, store)
 		case c.Check:
-			done.Summary, err = backup.Verify(ctx, store, orZero(c.Generation), progress)
+			done.Summary, err = backup.Verify(ctx, store, cli.OrZero(c.Generation), progress)
 		default:
-			done, err = backup.Restore(ctx, store, orZero(c.Generation), c.target, progress)
+			done, err = backup.Restore(ctx, store, cli.OrZero(c.Generation), c.target, progress)
 		}
 		return err
 	}); err != nil {
-		return errors.New(escapeUnprintable(strings.ReplaceAll(err.Error(), "\n", "; ")))
+		return errors.New(visible.JSON(strings.ReplaceAll(err.Error(), "\n", "; ")))
 	}
-	out := httpFlags{JSON: c.JSON}
+	out := control.Client{JSON: c.JSON}
 	if c.List {
-		return out.print(map[string]any{"generations": list}, listInWords(list))
+		return out.Print(map[string]any{"generations": list}, listInWords(list))
 	}
 	losses := lossesInWords(done.Summary)
 	if c.Check {
-		return out.print(done.Summary, strings.Join(append([]string{"the backup is whole: " + contentsInWords(done.Summary)}, losses...), "\n"))
+		return out.Print(done.Summary, strings.Join(append([]string{"the backup is whole: " + contentsInWords(done.Summary)}, losses...), "\n"))
 	}
 	lines := slices.Concat([]string{"restored " + contentsInWords(done.Summary)}, losses, done.Notes)
 	if n := done.AbortedTransactions; n > 0 {
 		lines = append(lines, fmt.Sprintf("open transactions are aborted (markers: %d)", n))
 	}
-	return out.print(done, strings.Join(append(lines, c.nextStep()), "\n"))
+	return out.Print(done, strings.Join(append(lines, c.nextStep()), "\n"))
 }
 
 func listInWords(list []backup.Listed) string {
@@ -152,7 +158,7 @@ func listInWords(list []backup.Listed) string {
 	fmt.Fprint(table, "GENERATION\tTAKEN\tTOPICS\tPARTITIONS\tGROUPS\tRECORDS\tSIZE\tNOTE")
 	for _, g := range list {
 		if g.Error != "" {
-			fmt.Fprintf(table, "\n%d\t-\t-\t-\t-\t-\t-\t%s", g.Generation, escapeUnprintable(g.Error))
+			fmt.Fprintf(table, "\n%d\t-\t-\t-\t-\t-\t-\t%s", g.Generation, visible.JSON(g.Error))
 			continue
 		}
 		var notes []string
@@ -168,12 +174,12 @@ func listInWords(list []backup.Listed) string {
 	return text.String()
 }
 
-func (c *restoreCommand) nextStep() string {
+func (c *Restore) nextStep() string {
 	if c.Voters != nil {
-		return "move each node<ID> in " + asOneWord(c.DataDir) + " to its host, and start it with: kserve --node-id ID --data-dir node<ID> --voters ..."
+		return "move each node<ID> in " + cli.AsOneWord(c.DataDir) + " to its host, and start it with: kserve --node-id ID --data-dir node<ID> --voters ..."
 	}
-	step := "start it with: kserve " + escapeUnprintable(config.DataDirFlag(c.DataDir))
-	if n := cmp.Or(orZero(c.Brokers), 1); n > 1 {
+	step := "start it with: kserve " + visible.JSON(config.DataDirFlag(c.DataDir))
+	if n := cmp.Or(cli.OrZero(c.Brokers), 1); n > 1 {
 		step += fmt.Sprint(" --brokers ", n)
 	}
 	if c.Controllers != nil {

@@ -1,4 +1,6 @@
-package main
+// Package serveflags turns the flags of kserve serve, the environment and a properties file into a node's settings. The
+// commands that work on a stopped node use it too, so that they find the same data directory and store as the server.
+package serveflags
 
 import (
 	"cmp"
@@ -11,14 +13,16 @@ import (
 
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/config/source"
+	"github.com/kserve-broker/kserve/internal/cli"
 	"github.com/kserve-broker/kserve/internal/state/seed"
 	"github.com/kserve-broker/kserve/security"
 )
 
-const defaultHTTPAddr = "127.0.0.1:9080"
+// DefaultHTTPAddr is where a server outside a container serves HTTP, and where the commands look for it.
+const DefaultHTTPAddr = "127.0.0.1:9080"
 
-// serveCommand holds the flags. A nil one was not given, and leaves its setting to other sources.
-type serveCommand struct {
+// Flags are the flags of kserve serve. A nil one was not given, and leaves its setting to other sources.
+type Flags struct {
 	Listen       *string  `placeholder:"ADDR" help:"Where to listen: HOST:PORT, or a list of NAME://HOST:PORT. Port 0 takes a free one (default: 127.0.0.1:9092)."`
 	Advertise    *string  `placeholder:"ADDR" help:"The address that clients are told to use, if not the one bound. Same forms as --listen."`
 	Brokers      *int     `placeholder:"N" help:"Run N brokers in this process, with ids and ports counting up (default: 1)."`
@@ -41,7 +45,7 @@ type serveCommand struct {
 }
 
 // Validate is called by kong once it has parsed the flags.
-func (c *serveCommand) Validate() error {
+func (c *Flags) Validate() error {
 	switch {
 	case c.Brokers != nil && *c.Brokers < 1:
 		return errors.New("--brokers must be at least 1")
@@ -53,7 +57,7 @@ func (c *serveCommand) Validate() error {
 		// Most likely an unset shell variable. Going on would found a cluster of one.
 		return errors.New("--voters must list at least one ID@HOST:PORT")
 	}
-	if addr := c.httpAddr(); addr != "" {
+	if addr := c.HTTPAddr(); addr != "" {
 		if _, _, err := net.SplitHostPort(addr); err != nil {
 			return fmt.Errorf("--http must be HOST:PORT or off, not %q", c.HTTP)
 		}
@@ -71,18 +75,19 @@ func (c *serveCommand) Validate() error {
 	return nil
 }
 
-func (c *serveCommand) httpAddr() string {
+// HTTPAddr returns where to serve HTTP, or "" for nowhere.
+func (c *Flags) HTTPAddr() string {
 	if strings.EqualFold(c.HTTP, "off") {
 		return ""
 	}
-	if inContainer(os.Environ()) {
+	if InContainer(os.Environ()) {
 		return cmp.Or(c.HTTP, containerHTTPAddr)
 	}
-	return cmp.Or(c.HTTP, defaultHTTPAddr)
+	return cmp.Or(c.HTTP, DefaultHTTPAddr)
 }
 
-// settings loads the file, the environment, --set and the other flags, each winning over the last.
-func (c *serveCommand) settings(environ []string) (*config.Node, []string, error) {
+// Settings loads the file, the environment, --set and the other flags, each winning over the last.
+func (c *Flags) Settings(environ []string) (*config.Node, []string, error) {
 	var values []source.Value
 	if c.Config != nil {
 		var err error
@@ -92,12 +97,12 @@ func (c *serveCommand) settings(environ []string) (*config.Node, []string, error
 		}
 	}
 	env := source.NewEnvironment(environ)
-	env.InContainer = inContainer(environ)
+	env.InContainer = InContainer(environ)
 	defaults, variables, err := env.Read()
 	if err != nil {
 		return nil, nil, err
 	}
-	values = slices.Concat(values, variables, c.flagValues())
+	values = slices.Concat(values, variables, c.Values())
 	values = slices.Concat(containerDefaults(environ), defaults, config.ImpliedListeners(env, values), values)
 	// --data-dir is a path rather than Kafka's list of them, so it may hold a comma.
 	if c.DataDir != nil || c.Ephemeral {
@@ -115,18 +120,18 @@ func (c *serveCommand) settings(environ []string) (*config.Node, []string, error
 		return nil, nil, err
 	}
 	warnings = append(warnings, confined...)
-	if inContainer(environ) && !c.Ephemeral && c.DataDir == nil && !slices.ContainsFunc(values, namesDataDir) {
+	if InContainer(environ) && !c.Ephemeral && c.DataDir == nil && !slices.ContainsFunc(values, namesDataDir) {
 		more, err := placeData(node, environ)
 		if err != nil {
 			return nil, nil, err
 		}
 		warnings = append(warnings, more...)
 	}
-	return node, warnings, node.CheckZooKeeperEra(orZero(c.Brokers))
+	return node, warnings, node.CheckZooKeeperEra(cli.OrZero(c.Brokers))
 }
 
 // fillFlags lets the node's config providers fill in the flags that do not pass through its settings.
-func (c *serveCommand) fillFlags(node *config.Node) error {
+func (c *Flags) fillFlags(node *config.Node) error {
 	var badDir, badToken, badMetricsToken error
 	if c.DataDir != nil {
 		node.DataDir, badDir = node.Fill("--data-dir", *c.DataDir)
@@ -136,8 +141,8 @@ func (c *serveCommand) fillFlags(node *config.Node) error {
 	return cmp.Or(badDir, badToken, badMetricsToken)
 }
 
-// seed reads KAFKA_CREATE_TOPICS, the seed files and --topic.
-func (c *serveCommand) seed(environ []string) (s seed.Seed, err error) {
+// LoadSeed reads KAFKA_CREATE_TOPICS, the seed files and --topic.
+func (c *Flags) LoadSeed(environ []string) (s seed.Seed, err error) {
 	for _, entry := range source.NewEnvironment(environ).Topics() {
 		if err := s.AddVariable(entry); err != nil {
 			return s, err
@@ -156,7 +161,8 @@ func (c *serveCommand) seed(environ []string) (s seed.Seed, err error) {
 	return s, nil
 }
 
-func (c *serveCommand) flagValues() []source.Value {
+// Values returns the settings that --set and the shorthand flags give.
+func (c *Flags) Values() []source.Value {
 	var values []source.Value
 	for _, pair := range c.Set {
 		name, text, _ := strings.Cut(pair, "=")
@@ -187,11 +193,4 @@ func (c *serveCommand) flagValues() []source.Value {
 		values = append(values, source.Value{Name: "broker.id", Text: "-1", Origin: "--node-id"})
 	}
 	return values
-}
-
-func orZero(flag *int) int {
-	if flag == nil {
-		return 0
-	}
-	return *flag
 }

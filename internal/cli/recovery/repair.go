@@ -1,4 +1,4 @@
-package main
+package recovery
 
 import (
 	"context"
@@ -10,10 +10,14 @@ import (
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/base/visible"
+	"github.com/kserve-broker/kserve/internal/cli/control"
+	"github.com/kserve-broker/kserve/internal/cli/serveflags"
 	"github.com/kserve-broker/kserve/internal/state/repair"
 )
 
-type repairCommand struct {
+// Repair is the command kserve repair.
+type Repair struct {
 	DataDir *string   `placeholder:"DIR" help:"The stopped data directory (default: the one that kserve would use)."`
 	Node    *ids.Node `placeholder:"ID" help:"The node to repair, in a directory that holds several."`
 	JSON    bool      `name:"json" help:"Print JSON."`
@@ -33,7 +37,8 @@ type repairCommand struct {
 	Set    []string `group:"Tier" placeholder:"NAME=VALUE" sep:"none" help:"Set one, such as remote.log.storage.url."`
 }
 
-func (*repairCommand) Help() string {
+// Help is shown by kong.
+func (*Repair) Help() string {
 	return `With no repair named, it changes nothing: it reads the whole directory, says what each
 repair would give up, and exits with 1 if there is a fault. Whatever a repair cuts or
 replaces is kept in the node's set-aside folder. --cut, --set-aside, --from and --lost
@@ -50,7 +55,7 @@ Examples:
 }
 
 // Validate is called by kong once it has parsed the flags.
-func (c *repairCommand) Validate() error {
+func (c *Repair) Validate() error {
 	switch {
 	case c.DataDir != nil && *c.DataDir == "":
 		return errors.New("--data-dir is empty: name a directory, or drop the flag")
@@ -66,7 +71,7 @@ func (c *repairCommand) Validate() error {
 	return nil
 }
 
-func (c *repairCommand) steps() (steps []repair.Step) {
+func (c *Repair) steps() (steps []repair.Step) {
 	for _, partition := range c.Cut {
 		steps = append(steps, repair.Step{Action: repair.Cut, Partition: partition})
 	}
@@ -85,11 +90,11 @@ func (c *repairCommand) steps() (steps []repair.Step) {
 	return steps
 }
 
-func (c *repairCommand) dir() (string, error) {
+func (c *Repair) dir() (string, error) {
 	if c.DataDir != nil {
 		return *c.DataDir, nil
 	}
-	dir, err := usualDataDir()
+	dir, err := serveflags.UsualDataDir()
 	if err != nil {
 		return "", fmt.Errorf("name the directory with --data-dir, as the settings do not say which one kserve would use: %w", err)
 	}
@@ -97,8 +102,8 @@ func (c *repairCommand) dir() (string, error) {
 }
 
 // store opens the tier's store, if the settings that a broker would have name one.
-func (c *repairCommand) store(dir string) (objstore.Store, error) {
-	node, _, err := (&serveCommand{DataDir: &dir, Config: c.Config, Set: c.Set}).settings(os.Environ())
+func (c *Repair) store(dir string) (objstore.Store, error) {
+	node, _, err := (&serveflags.Flags{DataDir: &dir, Config: c.Config, Set: c.Set}).Settings(os.Environ())
 	if err != nil || node.Tier.Store.URL == "" {
 		return nil, err
 	}
@@ -110,7 +115,7 @@ func (c *repairCommand) store(dir string) (objstore.Store, error) {
 }
 
 // Run handles no signal, since a repair may be killed at any point.
-func (c *repairCommand) Run() error {
+func (c *Repair) Run() error {
 	dir, err := c.dir()
 	if err != nil {
 		return err
@@ -127,10 +132,10 @@ func (c *repairCommand) Run() error {
 	}
 	report, err := repair.Run(context.Background(), request)
 	if err != nil && len(report.Done) == 0 {
-		return errors.New(escapeUnprintable(err.Error()))
+		return errors.New(visible.JSON(err.Error()))
 	}
-	out := httpFlags{JSON: c.JSON}
-	err = errors.Join(err, out.print(report, repairInWords(report)))
+	out := control.Client{JSON: c.JSON}
+	err = errors.Join(err, out.Print(report, repairInWords(report)))
 	if err == nil && len(request.Steps) == 0 && len(report.Faults) > 0 {
 		return fmt.Errorf("nothing was changed; faults: %d", len(report.Faults))
 	}
@@ -140,7 +145,7 @@ func (c *repairCommand) Run() error {
 func repairInWords(report repair.Report) string {
 	var lines []string
 	add := func(format string, args ...any) {
-		lines = append(lines, escapeUnprintable(fmt.Sprintf(format, args...)))
+		lines = append(lines, visible.JSON(fmt.Sprintf(format, args...)))
 	}
 	for _, done := range report.Done {
 		add("%s", done)

@@ -1,4 +1,4 @@
-package main
+package control
 
 import (
 	"bytes"
@@ -13,12 +13,12 @@ import (
 	"net/http"
 	"net/url"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/kserve-broker/kserve/base/textfile"
 	"github.com/kserve-broker/kserve/base/visible"
+	"github.com/kserve-broker/kserve/internal/cli/serveflags"
 	"github.com/kserve-broker/kserve/internal/web"
 	"github.com/kserve-broker/kserve/internal/web/api"
 )
@@ -31,41 +31,8 @@ const (
 	maxHTTPAnswerBytes = 64 << 20
 )
 
-// controlCommands act on a running kserve through its HTTP API.
-type controlCommands struct {
-	Fault faultCommands `cmd:"" help:"Make a running kserve fail, and heal it."`
-	Reset controlReset  `cmd:"" help:"Return a running kserve to its seed."`
-	Trace traceCommand  `cmd:"" help:"Show the requests to a running kserve as they are answered."`
-
-	Advertise advertiseCommand `cmd:"" help:"Set the address that a running kserve gives its clients."`
-	Ready     readyCommand     `cmd:"" help:"Check that a running kserve can serve clients."`
-}
-
-type controlReset struct {
-	httpFlags
-	Force bool `help:"Also delete what the data directory held before the server was started."`
-}
-
-func (*controlReset) Help() string {
-	return `Ends every fault, and deletes all that clients have written since the seed. It refuses
-to delete what a data directory held before the server was started, unless forced.
-
-Examples:
-  kserve reset
-  kserve reset --force
-  kserve reset -b 127.0.0.1:19092 --http 127.0.0.1:9081`
-}
-
-func (c *controlReset) Run() error {
-	body, err := json.Marshal(api.ResetOptions{Force: c.Force})
-	if err != nil {
-		return err
-	}
-	return c.change(http.MethodPost, "/reset", body, "the cluster is back at its seed")
-}
-
-// httpFlags say which server to call.
-type httpFlags struct {
+// Client calls the HTTP API. Its fields are the flags that say which server to call.
+type Client struct {
 	BootstrapServer string `short:"b" placeholder:"HOST:PORT" env:"KSERVE_BOOTSTRAP_SERVER" help:"A broker of the cluster that is meant; any other cluster is refused (default without --http: 127.0.0.1:9092)."`
 
 	HTTP  string `name:"http" placeholder:"ADDR" env:"KSERVE_HTTP" help:"The server's HTTP address (default: 127.0.0.1:9080)."`
@@ -76,20 +43,20 @@ type httpFlags struct {
 }
 
 // change makes a call that has no answer, and says that it is done.
-func (f *httpFlags) change(method, path string, body []byte, done string) error {
-	answer, err := f.open(method, path, body)
+func (c *Client) change(method, path string, body []byte, done string) error {
+	answer, err := c.open(method, path, body)
 	if err != nil {
 		return err
 	}
 	_ = answer.Close() // it is empty
-	return f.print(struct {
+	return c.Print(struct {
 		Done string `json:"done"`
 	}{done}, done)
 }
 
-// print prints value under --json, and else text.
-func (f *httpFlags) print(value any, text string) error {
-	if f.JSON {
+// Print prints value under --json, and else text.
+func (c *Client) Print(value any, text string) error {
+	if c.JSON {
 		line, err := json.Marshal(value)
 		if err != nil {
 			return err
@@ -101,8 +68,8 @@ func (f *httpFlags) print(value any, text string) error {
 }
 
 // callHTTP makes a call and decodes its answer.
-func callHTTP[Answer any](f *httpFlags, method, path string, body []byte) (answer Answer, err error) {
-	stream, err := f.open(method, path, body)
+func callHTTP[Answer any](c *Client, method, path string, body []byte) (answer Answer, err error) {
+	stream, err := c.open(method, path, body)
 	if err != nil {
 		return answer, err
 	}
@@ -115,11 +82,11 @@ func callHTTP[Answer any](f *httpFlags, method, path string, body []byte) (answe
 
 // open calls a path below /api/v1, and returns the body of an answer that is a success. It calls no
 // server but that of the cluster which is meant.
-func (f *httpFlags) open(method, path string, body []byte) (io.ReadCloser, error) {
-	if err := f.confirm(); err != nil {
+func (c *Client) open(method, path string, body []byte) (io.ReadCloser, error) {
+	if err := c.Confirm(); err != nil {
 		return nil, err
 	}
-	resp, err := f.send(context.Background(), method, "/api/v1"+path, body)
+	resp, err := c.send(context.Background(), method, "/api/v1"+path, body)
 	if err != nil {
 		return nil, err
 	}
@@ -130,12 +97,12 @@ func (f *httpFlags) open(method, path string, body []byte) (io.ReadCloser, error
 	return resp.Body, nil
 }
 
-func (f *httpFlags) send(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
-	server, err := httpURL(f.HTTP)
+func (c *Client) send(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
+	server, err := httpURL(c.HTTP)
 	if err != nil {
 		return nil, err
 	}
-	token, err := f.token(server.Host)
+	token, err := c.token(server.Host)
 	if err != nil {
 		return nil, err
 	}
@@ -144,7 +111,7 @@ func (f *httpFlags) send(ctx context.Context, method, path string, body []byte) 
 		return resp, err
 	}
 	// A server whose cluster was secured after its start makes its token when it first refuses a caller.
-	made, _ := f.token(server.Host) // the refusal says enough
+	made, _ := c.token(server.Host) // the refusal says enough
 	if made == "" {
 		return resp, nil
 	}
@@ -178,9 +145,9 @@ func httpFailure(resp *http.Response, host string) error {
 		return fmt.Errorf("the server at %s answers with status %d, and not as kserve does: check --http", host, resp.StatusCode)
 	}
 	if resp.StatusCode == http.StatusUnauthorized {
-		return fmt.Errorf("%s: %w", escapeUnprintable(failure.Message), errNoToken)
+		return fmt.Errorf("%s: %w", visible.JSON(failure.Message), errNoToken)
 	}
-	return errors.New(escapeUnprintable(failure.Message))
+	return errors.New(visible.JSON(failure.Message))
 }
 
 // httpURL takes HOST:PORT as --http does when serving, or a URL as the server logs it.
@@ -188,7 +155,7 @@ func httpURL(addr string) (*url.URL, error) {
 	text := strings.TrimSuffix(strings.TrimSpace(addr), "/")
 	switch {
 	case text == "":
-		text = defaultHTTPAddr
+		text = serveflags.DefaultHTTPAddr
 	case strings.HasPrefix(text, ":"):
 		text = "127.0.0.1" + text
 	}
@@ -198,20 +165,20 @@ func httpURL(addr string) (*url.URL, error) {
 	}
 	u, err := url.Parse(text)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || !isURL && u.Port() == "" || u.User != nil || u.RawQuery+u.Fragment != "" {
-		return nil, errors.New("--http must be HOST:PORT or an http:// or https:// URL, such as " + defaultHTTPAddr) // its text may hold a secret
+		return nil, errors.New("--http must be HOST:PORT or an http:// or https:// URL, such as " + serveflags.DefaultHTTPAddr) // its text may hold a secret
 	}
 	return u, nil
 }
 
 // token returns the one that was given. Failing that, it finds the one of a kserve that was started
 // in this directory and environment, which no other machine is to see.
-func (f *httpFlags) token(host string) (string, error) {
-	text, origin := f.Token, "--token"
+func (c *Client) token(host string) (string, error) {
+	text, origin := c.Token, "--token"
 	if text == "" {
 		if !web.IsLoopback(host) {
 			return "", nil
 		}
-		dir, _ := usualDataDir() // A setting that no server could start with is no reason to refuse a client.
+		dir, _ := serveflags.UsualDataDir() // A setting that no server could start with is no reason to refuse a client.
 		origin = filepath.Join(cmp.Or(dir, "kserve-data"), web.TokenFile)
 		kept, err := textfile.Read(origin, web.MaxTokenFileBytes)
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
@@ -227,14 +194,3 @@ func (f *httpFlags) token(host string) (string, error) {
 	}
 	return token, nil
 }
-
-// asOneWord returns a client's text as one word that cannot steer a terminal or pass for other output.
-func asOneWord(text string) string {
-	if text == "" || strings.ContainsAny(text, ` ,"`) || escapeUnprintable(text) != text {
-		return visible.Line(strconv.Quote(text))
-	}
-	return text
-}
-
-// escapeUnprintable writes what is not printable as JSON would escape it, so that JSON stays JSON.
-func escapeUnprintable(text string) string { return visible.JSON(text) }

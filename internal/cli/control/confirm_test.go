@@ -1,67 +1,14 @@
-package main
+package control
 
 import (
 	"errors"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/internal/web/api"
 )
-
-// serving starts a kserve in dir, and returns it with the addresses of its first broker and of its HTTP API.
-func serving(t *testing.T, dir, flags string) (p *process, broker, api string) {
-	t.Helper()
-	p = launch(t, dir, "--listen 127.0.0.1:0 --http 127.0.0.1:0 "+flags)
-	broker = p.ready()[0]
-	return p, broker, p.logs("url=http://")
-}
-
-func TestCommandsRefuseAnotherClusterEvenACopy(t *testing.T) {
-	dir, copied, plain := t.TempDir(), t.TempDir(), caller{t, ""}
-	p, _, _ := serving(t, dir, "--topic orders")
-	must.NoError(t, p.cmd.Process.Kill())
-	p.wait()
-	must.NoError(t, os.CopyFS(filepath.Join(copied, "kserve-data"), os.DirFS(filepath.Join(dir, "kserve-data"))))
-	_, broker, api := serving(t, dir, "")
-	_, other, _ := serving(t, copied, "--tls auto --user alice:secret")
-	_, open, _ := serving(t, t.TempDir(), "--ephemeral")
-
-	for _, line := range []string{"reset --force", "fault kill 1", "fault list", "trace", "advertise h:1", "ready"} {
-		plain.fails(line+" -b "+other+" --http "+api, "belong to different clusters.*--http")
-	}
-	plain.fails("backup "+t.TempDir()+" -b "+open+" --http "+api, "belong to different clusters")
-	byVariable := plain.command("reset --force --http " + api)
-	byVariable.Env = append(byVariable.Env, "KSERVE_BOOTSTRAP_SERVER="+other)
-	if out, err := byVariable.CombinedOutput(); err == nil || !strings.Contains(string(out), "different clusters") {
-		t.Errorf("with the variable: %v: %s", err, out)
-	}
-	silent := occupy(t)
-	must.NoError(t, silent.Close())
-	plain.fails("reset --force -b "+silent.Addr().String()+" --http "+api,
-		"nothing shows that the broker.*give --http "+api+` --bootstrap-server ""`)
-
-	own := " -b " + broker + " --http " + api
-	plain.fails("reset"+own, "before this start.*--force")
-	plain.ok("topics list -b "+broker, "orders")
-	plain.ok("fault drop --times 1"+own, "fault 1")
-	plain.ok("fault list"+own, "fault 1") // the check has not used the rule up
-	plain.ok("fault kill 1"+own, "fault 2")
-	plain.ok("fault heal"+own, "healed")
-	plain.ok("reset --force"+own, "back at its seed")
-	plain.fails("topics describe orders -b "+broker, "does not exist")
-	plain.ok("reset"+own, "back at its seed")
-}
-
-func TestAnyProcessOfAClusterKnowsItsBrokers(t *testing.T) {
-	quorum := freeAddrs(t, 1)[0]
-	_, _, api := serving(t, t.TempDir(), "--node-id 1 --voters 1@"+quorum)
-	_, broker, _ := serving(t, t.TempDir(), "--node-id 2 --voters 1@"+quorum+" --advertise elsewhere.invalid:1 --set process.roles=broker")
-	caller{t, ""}.ok("fault list -b "+broker+" --http "+api, "no fault")
-}
 
 func TestWhichServerIsTakenForTheOneMeant(t *testing.T) {
 	server := httpServer{Identity: api.Identity{Runs: []string{"own"}, Advertised: []string{"localhost:9092"}}}
@@ -94,8 +41,8 @@ func TestASilentBrokerBehindMappedPortsIsRefusedWithTheFlagThatGoesOn(t *testing
 	if err == nil || !strings.HasSuffix(err.Error(), "give --http 127.0.0.1:9080") {
 		t.Errorf("got %v", err)
 	}
-	named := httpFlags{HTTP: mapped.addr}
-	must.NoError(t, named.confirm()) // it asks nobody
+	named := Client{HTTP: mapped.addr}
+	must.NoError(t, named.Confirm()) // it asks nobody
 }
 
 func TestAPortCountsOnlyOnTheServersOwnHost(t *testing.T) {
@@ -121,8 +68,8 @@ func TestAPortCountsOnlyOnTheServersOwnHost(t *testing.T) {
 }
 
 func TestAContainersHealthDoesNotDependOnWhoHoldsTheUsualPort(t *testing.T) {
-	inside := []string{containerVariable + "=true"}
-	unnamed, named := readyCommand{}, readyCommand{httpFlags{BootstrapServer: "kafka:9092"}}
+	inside := []string{"KSERVE_CONTAINER=true"}
+	unnamed, named := readyCommand{}, readyCommand{Client{BootstrapServer: "kafka:9092"}}
 	if unnamed.mustConfirm(inside) {
 		t.Error("the health check asks a broker that nobody has named")
 	}
