@@ -15,6 +15,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/backoff"
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -38,8 +39,8 @@ func TestTopicChanges(t *testing.T) {
 			}
 		}
 
-		check(t, admin.AddPartitions(ctx, c, "t", admin.PartitionCount{Partitions: 3}))
-		check(t, admin.ConfigureTopic(ctx, c, "t", set("retention.ms", "5")))
+		must.NoError(t, admin.AddPartitions(ctx, c, "t", admin.PartitionCount{Partitions: 3}))
+		must.NoError(t, admin.ConfigureTopic(ctx, c, "t", set("retention.ms", "5")))
 		time.Sleep(time.Second)
 		if got := r.partitions(); len(got) != 3 || got[2].Offline() || got[2].UnderReplicated() || len(got[2].Replicas) != 3 {
 			t.Errorf("got the partitions %#v, want three, each with three replicas in sync", got)
@@ -48,7 +49,7 @@ func TestTopicChanges(t *testing.T) {
 			t.Errorf("retention.ms is %q, want 5", got)
 		}
 
-		check(t, admin.DeleteTopic(ctx, c, "t"))
+		must.NoError(t, admin.DeleteTopic(ctx, c, "t"))
 		time.Sleep(time.Second)
 		if _, err := c.Topic(ctx, "t"); !errors.Is(err, admin.UnknownTopicError{Name: "t"}) {
 			t.Errorf("after the deletion: got %v, want an unknown topic", err)
@@ -63,7 +64,7 @@ func TestApplyPassesOverHarmlessCodes(t *testing.T) {
 		if refusal, _ := errors.AsType[admin.Refusal](err); !errors.Is(err, kerr.TopicAlreadyExists) || refusal.Message == "" {
 			t.Errorf("got %v, want TOPIC_ALREADY_EXISTS with the broker's words", err)
 		}
-		check(t, admin.Apply(t.Context(), r.cluster, ids.NoNode, admin.CreateTopicsRequest(again), kerr.TopicAlreadyExists))
+		must.NoError(t, admin.Apply(t.Context(), r.cluster, ids.NoNode, admin.CreateTopicsRequest(again), kerr.TopicAlreadyExists))
 	})
 }
 
@@ -89,7 +90,7 @@ func TestEachViewSeesItsPartOfALog(t *testing.T) {
 			"a consumer asks a follower": {follower, admin.OffsetQuery{Timestamp: admin.Latest}, -1, kerr.NotLeaderForPartition},
 		} {
 			listed, err := admin.ListOffsets(t.Context(), r.cluster, tc.broker, []admin.Partition{p}, tc.query)
-			check(t, err)
+			must.NoError(t, err)
 			if got := listed[p.TopicPartition]; got.Offset != tc.want || !errors.Is(got.Err, tc.err) {
 				t.Errorf("%s: got %d and %v, want %d and %v", what, got.Offset, got.Err, tc.want, tc.err)
 			}
@@ -125,7 +126,7 @@ func TestACursorReadsBatchByBatch(t *testing.T) {
 		// The third fetch stops before the open transaction, and the fourth reads it.
 		for i, want := range []record.Offset{2, 5, 5, 6} {
 			answer, err := cursor.Fetch(t.Context(), r.cluster, ids.Node(p.Leader), admin.FetchOptions{MaxBytes: 1, ReadCommitted: i < 3})
-			check(t, err)
+			must.NoError(t, err)
 			if batch, _, err := record.Split(answer.RecordBatches); err == nil {
 				cursor.Pass(batch)
 			}
@@ -136,7 +137,7 @@ func TestACursorReadsBatchByBatch(t *testing.T) {
 
 		cursor.Next++ // as if the reader had seen a record that the leader has lost
 		answer, err := cursor.Fetch(t.Context(), r.cluster, ids.Node(p.Leader), admin.FetchOptions{MaxBytes: 1})
-		check(t, err)
+		must.NoError(t, err)
 		if answer.DivergingEpoch.EndOffset != 6 {
 			t.Errorf("got %+v, want the logs to diverge at offset 6", answer)
 		}
@@ -149,13 +150,13 @@ func TestResettingAGroup(t *testing.T) {
 		groups := kadm.NewClient(r.client)
 		var first kadm.Offsets
 		first.AddOffset("t", 0, 1, -1)
-		check(t, groups.CommitAllOffsets(t.Context(), "g", first))
+		must.NoError(t, groups.CommitAllOffsets(t.Context(), "g", first))
 
 		reset := admin.OffsetReset{Name: "g", To: "offset", Offset: new(int64(2))}
 		outcome, err := admin.ResetGroup(t.Context(), r.cluster, r.fleet.Inspect().FindGroup, reset)
-		check(t, err)
+		must.NoError(t, err)
 		committed, err := groups.FetchOffsets(t.Context(), "g")
-		check(t, err)
+		must.NoError(t, err)
 		if outcome != (admin.ResetOutcome{Partitions: 2, Lag: 3}) || committed["t"][0].At != 2 || committed["t"][1].At != 0 {
 			t.Errorf("got %+v and %+v, want the offsets 2 and 0, with a lag of 3", outcome, committed)
 		}

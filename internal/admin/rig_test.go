@@ -1,9 +1,6 @@
 package admin_test
 
 import (
-	"context"
-	"log/slog"
-	"net"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -11,13 +8,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kserve-broker/kserve/base/memnet"
-	"github.com/kserve-broker/kserve/base/vfs"
-	configsource "github.com/kserve-broker/kserve/config/source"
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
 	"github.com/kserve-broker/kserve/internal/observe/relay"
+	"github.com/kserve-broker/kserve/internal/sim"
 	"github.com/kserve-broker/kserve/protocol/record"
-	"github.com/kserve-broker/kserve/security"
 )
 
 // rig is three brokers in simulated time, with a topic t of two partitions.
@@ -39,7 +35,7 @@ func overBothTransports(t *testing.T, story func(*testing.T, *rig)) {
 			synctest.Test(t, func(t *testing.T) {
 				r := start(t)
 				r.cluster = transport(r)
-				check(t, admin.CreateTopic(t.Context(), r.cluster, admin.NewTopic{Name: "t", Partitions: new(int32(2)), Factor: new(int32(3))}))
+				must.NoError(t, admin.CreateTopic(t.Context(), r.cluster, admin.NewTopic{Name: "t", Partitions: new(int32(2)), Factor: new(int32(3))}))
 				time.Sleep(time.Second) // for all brokers to take up their replicas
 				story(t, r)
 			})
@@ -48,37 +44,18 @@ func overBothTransports(t *testing.T, story func(*testing.T, *rig)) {
 }
 
 func start(t *testing.T) *rig {
-	node, _, err := security.Load([]configsource.Value{
-		{Name: "log.dirs", Text: "/data"},
-		{Name: "offsets.topic.num.partitions", Text: "1"},
-		{Name: "transaction.state.log.num.partitions", Text: "1"},
-	})
-	check(t, err)
-	host := memnet.New().Host("127.0.0.1")
-	r := &rig{t: t}
-	r.fleet, err = fleet.Start(fleet.Options{Config: node, Brokers: 3, FS: vfs.NewMem(), Network: host, Logger: slog.New(slog.DiscardHandler)})
-	check(t, err)
-	t.Cleanup(func() { _ = r.fleet.Close() })
-	check(t, r.fleet.AwaitReady(t.Context()))
-	r.client, err = kgo.NewClient(kgo.SeedBrokers(r.fleet.Addrs()...), kgo.DisableClientMetrics(), kgo.MetadataMinAge(100*time.Millisecond),
-		kgo.TransactionalID("writer"), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.Dialer(func(ctx context.Context, _, addr string) (net.Conn, error) { return host.Dial(ctx, addr) }))
-	check(t, err)
-	t.Cleanup(r.client.Close)
-	return r
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	p := sim.NewProcess(t, memnet.New(), "h", "offsets.topic.num.partitions=1", "transaction.state.log.num.partitions=1")
+	p.Options.Brokers = 3
+	p.Start()
+	must.NoError(t, p.AwaitReady())
+	client := sim.NewClient(t, p, kgo.TransactionalID("writer"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	return &rig{t: t, fleet: p.Fleet, client: client}
 }
 
 func (r *rig) partitions() []admin.Partition {
 	r.t.Helper()
 	topic, err := r.cluster.Topic(r.t.Context(), "t")
-	check(r.t, err)
+	must.NoError(r.t, err)
 	return topic.Partitions
 }
 
@@ -87,13 +64,13 @@ func (r *rig) write(records int) admin.Produced {
 	r.t.Helper()
 	produced, err := admin.Produce(r.t.Context(), r.cluster,
 		admin.Production{Topic: "t", Partition: new(int32(0)), Record: record.Record{Value: []byte("v")}, Acks: -1, Count: records})
-	check(r.t, err)
+	must.NoError(r.t, err)
 	return produced
 }
 
 // beginTransaction leaves one record of an open transaction in t-0.
 func (r *rig) beginTransaction() {
 	r.t.Helper()
-	check(r.t, r.client.BeginTransaction())
-	check(r.t, r.client.ProduceSync(r.t.Context(), &kgo.Record{Topic: "t"}).FirstErr())
+	must.NoError(r.t, r.client.BeginTransaction())
+	must.NoError(r.t, r.client.ProduceSync(r.t.Context(), &kgo.Record{Topic: "t"}).FirstErr())
 }

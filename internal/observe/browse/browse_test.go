@@ -11,7 +11,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kserve-broker/kserve"
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/internal/observe/browse"
+	"github.com/kserve-broker/kserve/internal/sim"
 )
 
 // values lists a page's values, with the fate of those in transactions.
@@ -24,7 +26,7 @@ func values(page browse.RecordPage) (all []string) {
 
 func (r *rig) browse(query string) browse.RecordPage {
 	r.t.Helper()
-	return get[browse.RecordPage](r, "topics/t/records?"+query)
+	return sim.Get[browse.RecordPage](r.API, "topics/t/records?"+query)
 }
 
 func TestRecordsAreFoundByPlaceTimeAndContent(t *testing.T) {
@@ -35,7 +37,7 @@ func TestRecordsAreFoundByPlaceTimeAndContent(t *testing.T) {
 			if i == 7 {
 				rec.Headers = []kgo.RecordHeader{{Key: "colour", Value: []byte("Grün")}}
 			}
-			check(r.t, client.ProduceSync(r.t.Context(), rec).FirstErr())
+			must.NoError(r.t, client.ProduceSync(r.t.Context(), rec).FirstErr())
 		}
 		for query, want := range map[string]string{
 			"limit=3":                       "[v7 v8 v9]",
@@ -59,9 +61,9 @@ func TestRecordsAreFoundByPlaceTimeAndContent(t *testing.T) {
 		time.AfterFunc(time.Second, func() { client.Produce(r.t.Context(), kgo.StringRecord("late"), nil) })
 		equal(r, "the tail", values(r.browse("wait=true&cursor="+url.QueryEscape(page.Cursor))), "[late]")
 
-		r.want("GET topics/t/records?cursor=junk", 400, "cursor")
-		r.want("GET topics/t/records?partition=2", 404, "partition")
-		r.want("GET topics/t/partitions/1/records/5", 404, "5")
+		r.Want("GET topics/t/records?cursor=junk", 400, "cursor")
+		r.Want("GET topics/t/records?partition=2", 404, "partition")
+		r.Want("GET topics/t/partitions/1/records/5", 404, "5")
 	}, kserve.Topic("t", 2, 3))
 }
 
@@ -69,29 +71,29 @@ func TestRecordsCarryTheFateOfTheirTransaction(t *testing.T) {
 	run(t, func(r *rig) {
 		client := r.client(kgo.TransactionalID("x"))
 		for _, value := range []string{"kept", "lost", "kept", "pending"} {
-			check(r.t, client.BeginTransaction())
-			check(r.t, client.ProduceSync(r.t.Context(), kgo.StringRecord(value)).FirstErr())
+			must.NoError(r.t, client.BeginTransaction())
+			must.NoError(r.t, client.ProduceSync(r.t.Context(), kgo.StringRecord(value)).FirstErr())
 			if value != "pending" {
-				check(r.t, client.EndTransaction(r.t.Context(), value == "kept"))
+				must.NoError(r.t, client.EndTransaction(r.t.Context(), value == "kept"))
 			}
 		}
-		r.want(`POST topics/t/records {"value":"plain"}`, 201, "")
+		r.Want(`POST topics/t/records {"value":"plain"}`, 201, "")
 		equal(r, "all", values(r.browse("from=earliest")), "[kept:committed lost:aborted kept:committed pending:open plain]")
-		r.want("GET topics/t/partitions/0/records/2", 200, `"transaction":"aborted"`)
+		r.Want("GET topics/t/partitions/0/records/2", 200, `"transaction":"aborted"`)
 	}, kserve.Topic("t", 1, 3))
 }
 
 func TestALargeRecordIsCutInListsAndWholeAsADownload(t *testing.T) {
 	run(t, func(r *rig) {
 		value := bytes.Repeat([]byte("€uro "), 10<<20/7)
-		check(r.t, r.client(kgo.ProducerBatchMaxBytes(16<<20)).ProduceSync(r.t.Context(), kgo.SliceRecord(value)).FirstErr())
+		must.NoError(r.t, r.client(kgo.ProducerBatchMaxBytes(16<<20)).ProduceSync(r.t.Context(), kgo.SliceRecord(value)).FirstErr())
 		for path, limit := range map[string]int{"records": 5 << 10, "partitions/0/records/0": 257 << 10} {
-			_, body := r.send("GET topics/t/" + path)
+			_, body := r.Send("GET topics/t/" + path)
 			if len(body) > limit || !bytes.Contains(body, fmt.Appendf(nil, `"size":%d,"truncated":true,"text":"€uro`, len(value))) {
 				t.Errorf("%s: %d bytes: %.200s", path, len(body), body)
 			}
 		}
-		if _, body := r.send("GET topics/t/partitions/0/records/0/value"); !bytes.Equal(body, value) {
+		if _, body := r.Send("GET topics/t/partitions/0/records/0/value"); !bytes.Equal(body, value) {
 			t.Errorf("the download has %d bytes of %d", len(body), len(value))
 		}
 	}, kserve.Topic("t", 1, 1), kserve.Set("message.max.bytes", "16777216"))
@@ -99,12 +101,12 @@ func TestALargeRecordIsCutInListsAndWholeAsADownload(t *testing.T) {
 
 func TestProducingTellsNullFromEmptyAndTextFromBytes(t *testing.T) {
 	run(t, func(r *rig) {
-		r.want(`POST topics/t/records {"key":"","value":null}`, 201, "")
-		r.want(`POST topics/t/records {"value":"00FF","encoding":"hex"}`, 201, "")
-		r.want("GET topics/t/partitions/0/records/0", 200, `"key":{"size":0,"truncated":false,"text":""},"value":null`)
-		r.want("GET topics/t/partitions/0/records/1", 200, `"key":null,"value":{"size":2,"truncated":false,"hex":"00ff"}`)
-		r.want(`POST topics/t/records {"value":"xyz","encoding":"hex"}`, 400, "hex")
-		r.want(`POST topics/t/records {"value":"a","count":1001}`, 400, "1000")
-		r.want(`POST topics/t/records {"value":"a","acks":0}`, 400, "acks")
+		r.Want(`POST topics/t/records {"key":"","value":null}`, 201, "")
+		r.Want(`POST topics/t/records {"value":"00FF","encoding":"hex"}`, 201, "")
+		r.Want("GET topics/t/partitions/0/records/0", 200, `"key":{"size":0,"truncated":false,"text":""},"value":null`)
+		r.Want("GET topics/t/partitions/0/records/1", 200, `"key":null,"value":{"size":2,"truncated":false,"hex":"00ff"}`)
+		r.Want(`POST topics/t/records {"value":"xyz","encoding":"hex"}`, 400, "hex")
+		r.Want(`POST topics/t/records {"value":"a","count":1001}`, 400, "1000")
+		r.Want(`POST topics/t/records {"value":"a","acks":0}`, 400, "acks")
 	}, kserve.Topic("t", 1, 3))
 }

@@ -9,7 +9,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kserve-broker/kserve"
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/internal/observe/browse"
+	"github.com/kserve-broker/kserve/internal/sim"
 )
 
 // writeTo writes records with these values to a partition of topic t, at one time.
@@ -17,14 +19,14 @@ func writeTo(r *rig, client *kgo.Client, partition int32, at time.Time, values .
 	r.t.Helper()
 	for _, value := range values {
 		rec := &kgo.Record{Partition: partition, Timestamp: at, Value: []byte(value)}
-		check(r.t, client.ProduceSync(r.t.Context(), rec).FirstErr())
+		must.NoError(r.t, client.ProduceSync(r.t.Context(), rec).FirstErr())
 	}
 }
 
 func TestRecordsAreFoundByExactKeyAndByHeader(t *testing.T) {
 	run(t, func(r *rig) {
 		header := func(key, value string) kgo.RecordHeader { return kgo.RecordHeader{Key: key, Value: []byte(value)} }
-		check(r.t, r.client().ProduceSync(r.t.Context(),
+		must.NoError(r.t, r.client().ProduceSync(r.t.Context(),
 			&kgo.Record{Value: []byte("null"), Headers: []kgo.RecordHeader{{Key: "a"}}},
 			&kgo.Record{Value: []byte("empty"), Key: []byte{}, Headers: []kgo.RecordHeader{header("a", "")}},
 			&kgo.Record{Value: []byte("short"), Key: []byte("k1"), Headers: []kgo.RecordHeader{header("a", "1"), header("b", "2")}},
@@ -44,11 +46,11 @@ func TestRecordsAreFoundByExactKeyAndByHeader(t *testing.T) {
 		} {
 			equal(r, query, values(r.browse(query)), want)
 		}
-		r.want("GET topics/t/records?key_hex=f", 400, "pairs of hex digits")
-		r.want("GET topics/t/records?key=a&key_hex=61", 400, "give one of them")
-		r.want("GET topics/t/records?header_value=1", 400, "give header too")
-		r.want("GET topics/t/records?key="+strings.Repeat("k", 1025), 400, "1024 bytes")
-		r.want("GET topics/t/records?skip=true&before="+r.browse("").Cursor, 400, "newer records")
+		r.Want("GET topics/t/records?key_hex=f", 400, "pairs of hex digits")
+		r.Want("GET topics/t/records?key=a&key_hex=61", 400, "give one of them")
+		r.Want("GET topics/t/records?header_value=1", 400, "give header too")
+		r.Want("GET topics/t/records?key="+strings.Repeat("k", 1025), 400, "1024 bytes")
+		r.Want("GET topics/t/records?skip=true&before="+r.browse("").Cursor, 400, "newer records")
 	}, kserve.Topic("t", 1, 1))
 }
 
@@ -105,28 +107,28 @@ func TestOutcomesTellWhatBecameOfOpenTransactions(t *testing.T) {
 		var clients []*kgo.Client
 		for _, id := range []string{"pending", "kept", "lost"} {
 			client := r.client(kgo.TransactionalID(id))
-			check(r.t, client.BeginTransaction())
+			must.NoError(r.t, client.BeginTransaction())
 			writeTo(r, client, 0, time.Now(), id)
 			clients = append(clients, client)
 		}
 		path := "topics/t/outcomes?records=0:2,0:0,0:1,0:99&cursor=" + r.browse("").Cursor
-		outcomes := func() []browse.Outcome { return get[browse.OutcomeList](r, path).Records }
+		outcomes := func() []browse.Outcome { return sim.Get[browse.OutcomeList](r.API, path).Records }
 		equal(r, "at first", outcomes(), "[{0 0 open} {0 1 open} {0 2 open}]")
-		check(r.t, clients[1].EndTransaction(r.t.Context(), kgo.TryCommit))
-		check(r.t, clients[2].EndTransaction(r.t.Context(), kgo.TryAbort))
+		must.NoError(r.t, clients[1].EndTransaction(r.t.Context(), kgo.TryCommit))
+		must.NoError(r.t, clients[2].EndTransaction(r.t.Context(), kgo.TryAbort))
 		time.Sleep(time.Second)
 		equal(r, "behind an open one", outcomes(), "[{0 0 open} {0 1 committed} {0 2 aborted}]")
-		check(r.t, clients[0].EndTransaction(r.t.Context(), kgo.TryCommit))
+		must.NoError(r.t, clients[0].EndTransaction(r.t.Context(), kgo.TryCommit))
 		time.Sleep(time.Second)
 		equal(r, "at last", outcomes(), "[{0 0 committed} {0 1 committed} {0 2 aborted}]")
 
-		r.want(`PATCH topics/t/configs {"set":{"retention.ms":"1"}}`, 204, "")
-		r.await(path, `"offset":0,"transaction":"removed"`)
-		r.want("GET topics/t/outcomes?records=0", 400, "like 0:17")
-		r.want("GET topics/t/outcomes?records=1:0", 404, "no partition 1")
-		r.want("DELETE topics/t", 204, "")
-		r.want(`POST topics {"name":"t"}`, 201, "")
-		r.want("GET "+path, 400, "a deleted one")
+		r.Want(`PATCH topics/t/configs {"set":{"retention.ms":"1"}}`, 204, "")
+		r.Await(path, `"offset":0,"transaction":"removed"`)
+		r.Want("GET topics/t/outcomes?records=0", 400, "like 0:17")
+		r.Want("GET topics/t/outcomes?records=1:0", 404, "no partition 1")
+		r.Want("DELETE topics/t", 204, "")
+		r.Want(`POST topics {"name":"t"}`, 201, "")
+		r.Want("GET "+path, 400, "a deleted one")
 	}, kserve.Topic("t", 1, 3), kserve.Set("log.retention.check.interval.ms", "1000"))
 }
 
@@ -140,8 +142,8 @@ func TestAPartitionThatCannotBeReadIsNamedAndIsNotTheEnd(t *testing.T) {
 				}
 				time.Sleep(time.Second)
 				leader, err := r.Leader("t", 1)
-				check(r.t, err)
-				r.want(fmt.Sprintf(`POST faults {"kind":%q,"broker":%d}`, kind, leader.ID()), 201, "")
+				must.NoError(r.t, err)
+				r.Want(fmt.Sprintf(`POST faults {"kind":%q,"broker":%d}`, kind, leader.ID()), 201, "")
 				partial := func(query, want string) string {
 					page := r.browse(query)
 					equal(r, query, fmt.Sprint(values(page), page.AtStart, page.AtEnd, page.Remaining), want+" false false 0")
@@ -154,11 +156,11 @@ func TestAPartitionThatCannotBeReadIsNamedAndIsNotTheEnd(t *testing.T) {
 				latest := partial("from=latest", "[in0 in2]")
 				search := partial("search=in1", "[]")
 				partial("wait=true&skip=true&cursor="+latest, "[]")
-				r.want("GET topics/t/outcomes?records=0:0,1:0", 200,
+				r.Want("GET topics/t/outcomes?records=0:0,1:0", 200,
 					`"records":[{"partition":0,"offset":0}],"unavailable":[{"partition":1,`)
 
-				r.want("DELETE faults", 204, "")
-				r.await("topics/t/records", `"text":"in1"`, `"unavailable":[]`)
+				r.Want("DELETE faults", 204, "")
+				r.Await("topics/t/records", `"text":"in1"`, `"unavailable":[]`)
 				equal(r, "reading on", values(r.browse("cursor="+earliest)), "[in1]")
 				equal(r, "reading back", values(r.browse("before="+latest)), "[in1]")
 				equal(r, "searching on", values(r.browse("search=in1&cursor="+search)), "[in1]")
@@ -173,7 +175,7 @@ func TestRecordsThatAreDeletedAheadOfAReaderCountAsSkipped(t *testing.T) {
 		client := r.client()
 		writeTo(r, client, 0, time.Now(), "a", "b", "c")
 		cursor := r.browse("from=earliest&limit=1").Cursor
-		r.want(`PATCH topics/t/configs {"set":{"retention.ms":"60000"}}`, 204, "")
+		r.Want(`PATCH topics/t/configs {"set":{"retention.ms":"60000"}}`, 204, "")
 		time.Sleep(2 * time.Minute)
 		writeTo(r, client, 0, time.Now(), "d")
 		for _, query := range []string{"cursor=", "skip=true&cursor="} {

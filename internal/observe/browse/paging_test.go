@@ -14,7 +14,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kserve-broker/kserve"
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/internal/observe/browse"
+	"github.com/kserve-broker/kserve/internal/sim"
 )
 
 // written is a record with the state that its transaction must be shown in.
@@ -37,7 +39,7 @@ func places(records []browse.Record) (all []string) {
 // awaitProducerID keeps a client that writes to several brokers from waiting on a mutex, which would stop simulated time.
 func awaitProducerID(r *rig, client *kgo.Client) {
 	_, _, err := client.ProducerID(r.t.Context())
-	check(r.t, err)
+	must.NoError(r.t, err)
 }
 
 // writeAtRandom writes batches of all sizes to three partitions, plainly and in two producers' transactions.
@@ -55,7 +57,7 @@ func writeAtRandom(r *rig, random *rand.Rand) []written {
 	end := func(who int) {
 		if who > 0 && states[who] != nil {
 			*states[who] = []string{"committed", "aborted"}[random.IntN(2)]
-			check(r.t, clients[who].EndTransaction(r.t.Context(), *states[who] == "committed"))
+			must.NoError(r.t, clients[who].EndTransaction(r.t.Context(), *states[who] == "committed"))
 			states[who] = nil
 		}
 	}
@@ -67,7 +69,7 @@ func writeAtRandom(r *rig, random *rand.Rand) []written {
 		}
 		who := random.IntN(len(clients))
 		if states[who] == nil {
-			check(r.t, clients[who].BeginTransaction())
+			must.NoError(r.t, clients[who].BeginTransaction())
 			states[who] = new("open")
 		}
 		var batch []*kgo.Record
@@ -80,7 +82,7 @@ func writeAtRandom(r *rig, random *rand.Rand) []written {
 			batch = append(batch, rec)
 			all = append(all, written{rec, states[who]})
 		}
-		check(r.t, clients[who].ProduceSync(r.t.Context(), batch...).FirstErr())
+		must.NoError(r.t, clients[who].ProduceSync(r.t.Context(), batch...).FirstErr())
 		if random.IntN(2) == 0 {
 			end(who)
 		}
@@ -196,10 +198,10 @@ func TestPagingEitherWayMeetsEachRecordOnce(t *testing.T) {
 				if compacted := len(all) < count; compacted != (kind == "compacted") {
 					r.t.Fatalf("%d records of %d are left", len(all), count)
 				}
-				sizes := get[struct {
+				sizes := sim.Get[struct {
 					Local int `json:"size_bytes"`
 					Tier  int `json:"tier_size_bytes"`
-				}](r, "topics/t")
+				}](r.API, "topics/t")
 				if kind == "tiered" && sizes.Local >= sizes.Tier {
 					r.t.Fatalf("most records must be in the tier alone, but the sizes are %+v", sizes)
 				}
@@ -229,7 +231,7 @@ func TestALongSearchCountsEachRecordOnceAndKeepsTheOrder(t *testing.T) {
 			}
 			client.Produce(r.t.Context(), rec, nil)
 		}
-		check(r.t, client.Flush(r.t.Context()))
+		must.NoError(r.t, client.Flush(r.t.Context()))
 		for start, way := range map[string]string{"from=earliest": "cursor", "from=latest": "before"} {
 			if page := r.browse(start + "&key=absent"); page.Remaining == 0 {
 				r.t.Errorf("%s: one call has searched all %d records", start, page.Scanned)

@@ -12,12 +12,14 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
 	"github.com/kserve-broker/kserve"
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/sim"
 )
 
 // errorsOf returns the errors of all clients that a search finds.
 func (r *rig) errorsOf(search string) (all []string) {
-	for _, c := range get[inspect.ClientList](r, "clients?search="+search).Clients {
+	for _, c := range sim.Get[inspect.ClientList](r.API, "clients?search="+search).Clients {
 		for _, e := range c.Errors {
 			line := fmt.Sprintf("%s %s %s", e.API, e.Error, e.Topic+e.Group+e.User)
 			if e.Partition != nil {
@@ -47,15 +49,15 @@ func (r *rig) produceTooMuch(options ...kgo.Opt) {
 
 func TestAClientsErrorOutlivesItsBroker(t *testing.T) {
 	run(t, func(r *rig) {
-		check(r.t, r.MoveLeader("t", 1, r.Broker(2)))
+		must.NoError(r.t, r.MoveLeader("t", 1, r.Broker(2)))
 		r.produceTooMuch(kgo.ClientID("till"))
 		for _, step := range []func() error{r.Broker(2).Pause, r.Broker(2).Kill, r.Broker(2).Restart, r.Broker(2).Stop} {
-			check(r.t, step())
+			must.NoError(r.t, step())
 			time.Sleep(30 * time.Second)
 			r.wantError("till+", "Produce MESSAGE_TOO_LARGE t-1: the record batch has 20", "the topic takes 1000")
-			r.want("GET clients", http.StatusOK, `"incomplete":false,"gaps":[]`)
+			r.Want("GET clients", http.StatusOK, `"incomplete":false,"gaps":[]`)
 		}
-		check(r.t, r.Reset())
+		must.NoError(r.t, r.Reset())
 		equal(r, "the errors after a reset", r.errorsOf("till"), "[]")
 	}, kserve.Topic("t", 2, 3), kserve.Set("message.max.bytes", "1000"))
 }
@@ -71,9 +73,9 @@ func TestHealthyClientsHaveNoErrorsUntilARuleGivesThemOne(t *testing.T) {
 	run(t, func(r *rig) {
 		producer := r.client(kgo.AllowAutoTopicCreation(), kgo.TransactionalID("till"))
 		for range 3 {
-			check(r.t, producer.BeginTransaction())
-			check(r.t, producer.ProduceSync(r.t.Context(), kgo.StringRecord("a")).FirstErr())
-			check(r.t, producer.EndTransaction(r.t.Context(), kgo.TryCommit))
+			must.NoError(r.t, producer.BeginTransaction())
+			must.NoError(r.t, producer.ProduceSync(r.t.Context(), kgo.StringRecord("a")).FirstErr())
+			must.NoError(r.t, producer.EndTransaction(r.t.Context(), kgo.TryCommit))
 		}
 		for range 2 {
 			r.client(kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("t"))
@@ -82,7 +84,7 @@ func TestHealthyClientsHaveNoErrorsUntilARuleGivesThemOne(t *testing.T) {
 		equal(r, "the errors", r.errorsOf(""), "[]")
 
 		_, err := r.Inject(kserve.Rule{API: "Heartbeat", Error: "REBALANCE_IN_PROGRESS", Times: 1})
-		check(r.t, err)
+		must.NoError(r.t, err)
 		time.Sleep(20 * time.Second)
 		equal(r, "the errors", r.errorsOf(""), "[Heartbeat REBALANCE_IN_PROGRESS billing: Injected by kserve's fault 1.]")
 	})
@@ -90,7 +92,7 @@ func TestHealthyClientsHaveNoErrorsUntilARuleGivesThemOne(t *testing.T) {
 
 func TestAFailedLoginNamesItsUserAndADenialItsResource(t *testing.T) {
 	run(t, func(r *rig) {
-		r.http.Transport = bearer{r.HTTPToken(), r.http.Transport}
+		r.HTTP.Transport = bearer{r.HTTPToken(), r.HTTP.Transport}
 		login := func(id, password string) *kgo.Client {
 			return r.client(kgo.ClientID(id), kgo.SASL(plain.Auth{User: "alice", Pass: password}.AsMechanism()))
 		}
@@ -98,7 +100,7 @@ func TestAFailedLoginNamesItsUserAndADenialItsResource(t *testing.T) {
 			r.t.Fatal("a wrong password was taken")
 		}
 		r.wantError("guesser", `SASL_AUTHENTICATION_FAILED alice: PLAIN as "alice": wrong password`)
-		if _, body := r.send("GET clients"); strings.Contains(string(body), "hunter2") {
+		if _, body := r.Send("GET clients"); strings.Contains(string(body), "hunter2") {
 			r.t.Errorf("the password is shown: %s", body)
 		}
 
@@ -108,7 +110,7 @@ func TestAFailedLoginNamesItsUserAndADenialItsResource(t *testing.T) {
 			&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: new("a")}, {Topic: new("b")}}},
 		} {
 			_, err := broker.Request(r.t.Context(), req)
-			check(r.t, err)
+			must.NoError(r.t, err)
 		}
 		r.wantError("User:alice", "GROUP_AUTHORIZATION_FAILED billing: READ is not authorized: no ACL allows it",
 			"TOPIC_AUTHORIZATION_FAILED a: DESCRIBE is not", "TOPIC_AUTHORIZATION_FAILED b: DESCRIBE is not")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kserve-broker/kserve"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/sim"
 )
 
 func TestAFaultIsAProblemBeforeAnyWriteHasFailed(t *testing.T) {
@@ -25,13 +26,13 @@ func TestAFaultIsAProblemBeforeAnyWriteHasFailed(t *testing.T) {
 	} {
 		t.Run(kind, func(t *testing.T) {
 			run(t, func(r *rig) {
-				r.await("cluster", `"healthy":true`, `"faults":[]`)
-				broker := get[inspect.PartitionList](r, "topics/t/partitions").Partitions[0].Replicas[tc.replica].Broker
-				r.want(fmt.Sprintf(`POST faults {"kind":%q,"broker":%d%s}`, kind, broker, tc.more), 201, "")
-				r.want("GET cluster", 200, `"severity":"error","text":"`+strings.ReplaceAll(tc.problem, "%d", fmt.Sprint(broker)))
-				r.want("GET cluster", 200, `"local":true,"text":"`+fmt.Sprintf(tc.text, broker))
-				r.want("DELETE faults", 204, "")
-				r.await("cluster", `"healthy":true`, `"faults":[]`)
+				r.Await("cluster", `"healthy":true`, `"faults":[]`)
+				broker := sim.Get[inspect.PartitionList](r.API, "topics/t/partitions").Partitions[0].Replicas[tc.replica].Broker
+				r.Want(fmt.Sprintf(`POST faults {"kind":%q,"broker":%d%s}`, kind, broker, tc.more), 201, "")
+				r.Want("GET cluster", 200, `"severity":"error","text":"`+strings.ReplaceAll(tc.problem, "%d", fmt.Sprint(broker)))
+				r.Want("GET cluster", 200, `"local":true,"text":"`+fmt.Sprintf(tc.text, broker))
+				r.Want("DELETE faults", 204, "")
+				r.Await("cluster", `"healthy":true`, `"faults":[]`)
 			}, kserve.Topic("t", 1, 3))
 		})
 	}
@@ -39,25 +40,25 @@ func TestAFaultIsAProblemBeforeAnyWriteHasFailed(t *testing.T) {
 
 func TestARuleIsSaidToActOnBrokersOnly(t *testing.T) {
 	run(t, func(r *rig) {
-		r.want(`POST faults {"kind":"drop"}`, 201, "")
-		r.want("GET cluster", 200, `"nodes":[1,2,3],"local":true,"text":"All requests to brokers 1, 2 and 3 lose their connection."`)
+		r.Want(`POST faults {"kind":"drop"}`, 201, "")
+		r.Want("GET cluster", 200, `"nodes":[1,2,3],"local":true,"text":"All requests to brokers 1, 2 and 3 lose their connection."`)
 	}, kserve.Controllers(1))
 }
 
 func TestTheOverviewCountsInternalTopicsApart(t *testing.T) {
 	run(t, func(r *rig) {
 		r.client(kgo.ConsumerGroup("g"), kgo.ConsumeTopics("t"))
-		r.await("cluster", `"topics":1,"partitions":3,"internal_topics":1,"internal_partitions":1`)
-		r.want("GET topics", 200, `"total":1`)
+		r.Await("cluster", `"topics":1,"partitions":3,"internal_topics":1,"internal_partitions":1`)
+		r.Want("GET topics", 200, `"total":1`)
 	}, kserve.Topic("t", 3, 3))
 }
 
 func TestNoPartitionLooksWellWhileNobodyRecordsFailures(t *testing.T) {
 	run(t, func(r *rig) {
-		for _, node := range get[inspect.Overview](r, "cluster").LocalNodes {
-			r.want(fmt.Sprintf(`POST faults {"kind":"kill","broker":%d}`, node), 201, "")
+		for _, node := range sim.Get[inspect.Overview](r.API, "cluster").LocalNodes {
+			r.Want(fmt.Sprintf(`POST faults {"kind":"kill","broker":%d}`, node), 201, "")
 		}
-		r.want("GET cluster", 200, `"under_replicated":null,"below_minimum":null,"offline":null,"leader_imbalance":null`)
-		r.want("GET cluster", 200, `"term":null`)
+		r.Want("GET cluster", 200, `"under_replicated":null,"below_minimum":null,"offline":null,"leader_imbalance":null`)
+		r.Want("GET cluster", 200, `"term":null`)
 	}, kserve.Topic("t", 1, 3))
 }

@@ -8,6 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kserve-broker/kserve"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 func TestAGroupShowsItsLagAndIsResetOnceEmpty(t *testing.T) {
@@ -17,26 +19,26 @@ func TestAGroupShowsItsLagAndIsResetOnceEmpty(t *testing.T) {
 	} {
 		run(t, func(r *rig) {
 			const group, reset = "group?name=a%2Fb", `POST group/reset {"name":"a/b",`
-			r.want(`POST topics/t/records {"value":"a","count":6}`, 201, "")
+			r.Want(`POST topics/t/records {"value":"a","count":6}`, 201, "")
 			time.Sleep(time.Minute)
 			second := time.Now().Format(time.RFC3339)
-			r.want(`POST topics/t/records {"value":"a","count":4}`, 201, "")
+			r.Want(`POST topics/t/records {"value":"a","count":4}`, 201, "")
 			client := r.client(opt, kgo.ConsumerGroup("a/b"), kgo.ConsumeTopics("t"), kgo.ClientID("reader"), kgo.DisableAutoCommit())
-			check(r.t, client.CommitRecords(r.t.Context(), client.PollRecords(r.t.Context(), 3).Records()...))
-			r.await("groups", `"name":"a/b"`, `"type":"`+protocol+`"`, `"member_count":1,"topic_count":1,"lag":7`)
-			r.await(group, `"client_id":"reader"`, `{"topic":"t","partitions":[0]}`, `"committed":3,"log_start":0,"high_watermark":10,"lag":7`)
-			r.want(reset+`"to":"latest"}`, 409, "stop its consumers")
+			must.NoError(r.t, client.CommitRecords(r.t.Context(), client.PollRecords(r.t.Context(), 3).Records()...))
+			r.Await("groups", `"name":"a/b"`, `"type":"`+protocol+`"`, `"member_count":1,"topic_count":1,"lag":7`)
+			r.Await(group, `"client_id":"reader"`, `{"topic":"t","partitions":[0]}`, `"committed":3,"log_start":0,"high_watermark":10,"lag":7`)
+			r.Want(reset+`"to":"latest"}`, 409, "stop its consumers")
 
 			client.Close()
 			for to, lag := range map[string]string{
 				`"earliest"`: "10", `"latest"`: "0", `"offset","offset":8`: "2", `"offset","offset":99`: "0",
 				`"time","time":"` + second + `"`: "4",
 			} {
-				r.want(reset+`"to":`+to+"}", 200, `"partitions":1,"lag":`+lag+"}")
-				r.want("GET "+group, 200, `"high_watermark":10,"lag":`+lag+",")
+				r.Want(reset+`"to":`+to+"}", 200, `"partitions":1,"lag":`+lag+"}")
+				r.Want("GET "+group, 200, `"high_watermark":10,"lag":`+lag+",")
 			}
-			r.want(reset+`"to":"offset"}`, 400, "offset")
-			r.want(reset+`"to":"back"}`, 400, "earliest")
+			r.Want(reset+`"to":"offset"}`, 400, "offset")
+			r.Want(reset+`"to":"back"}`, 400, "earliest")
 		}, kserve.Topic("t", 1, 3))
 	}
 }

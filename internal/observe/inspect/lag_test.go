@@ -11,14 +11,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve"
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/sim"
 )
 
 // fillPartitions writes 100 records to each of the first partitions of topic t.
 func (r *rig) fillPartitions(partitions int) {
 	r.t.Helper()
 	for p := range partitions {
-		r.want(fmt.Sprintf(`POST topics/t/records {"value":"a","count":100,"partition":%d}`, p), http.StatusCreated, "")
+		r.Want(fmt.Sprintf(`POST topics/t/records {"value":"a","count":100,"partition":%d}`, p), http.StatusCreated, "")
 	}
 }
 
@@ -27,14 +29,14 @@ func (r *rig) commitOffset(partition int32, offset int64) {
 	r.t.Helper()
 	var offsets kadm.Offsets
 	offsets.AddOffset("t", partition, offset, -1)
-	check(r.t, kadm.NewClient(r.client()).CommitAllOffsets(r.t.Context(), "g", offsets))
+	must.NoError(r.t, kadm.NewClient(r.client()).CommitAllOffsets(r.t.Context(), "g", offsets))
 }
 
 // awaitBacklog waits until the list of groups and group g itself both show some figures.
 func (r *rig) awaitBacklog(figures string) {
 	r.t.Helper()
-	r.await("groups", figures)
-	r.await("group?name=g", figures)
+	r.Await("groups", figures)
+	r.Await("group?name=g", figures)
 }
 
 func TestLagCountsPartitionsWithoutACommitAndAResetMovesThem(t *testing.T) {
@@ -50,16 +52,16 @@ func TestLagCountsPartitionsWithoutACommitAndAResetMovesThem(t *testing.T) {
 				first := member.PollRecords(r.t.Context(), 5).Records()
 				r.awaitBacklog(`"topic_count":1,"lag":300,"lag_partial":false,"uncommitted_count":3,"out_of_range_count":0`)
 
-				check(r.t, member.CommitRecords(r.t.Context(), first...))
+				must.NoError(r.t, member.CommitRecords(r.t.Context(), first...))
 				const afterOneCommit = `"topic_count":1,"lag":295,"lag_partial":false,"uncommitted_count":2,`
 				r.awaitBacklog(afterOneCommit)
 				member.Close()
 				r.awaitBacklog(`"member_count":0,` + afterOneCommit)
-				r.await("group?name=g", `"total":3`, `"committed":null,"log_start":0,"high_watermark":100,"lag":100,"member":""`)
+				r.Await("group?name=g", `"total":3`, `"committed":null,"log_start":0,"high_watermark":100,"lag":100,"member":""`)
 
-				r.want(`POST group/reset {"name":"g","to":"earliest"}`, http.StatusOK, `{"partitions":3,"lag":300}`)
+				r.Want(`POST group/reset {"name":"g","to":"earliest"}`, http.StatusOK, `{"partitions":3,"lag":300}`)
 				r.awaitBacklog(`"lag":300,"lag_partial":false,"uncommitted_count":0,`)
-				r.want(`POST group/reset {"name":"g","to":"latest","topic":"t","partitions":[2,0,2]}`, http.StatusOK, `"partitions":2,`)
+				r.Want(`POST group/reset {"name":"g","to":"latest","topic":"t","partitions":[2,0,2]}`, http.StatusOK, `"partitions":2,`)
 				r.awaitBacklog(`"lag":100,`)
 			}, kserve.Topic("t", 3, 3), kserve.Topic("unread", 1, 3))
 		})
@@ -78,7 +80,7 @@ func TestASubscriptionCountsBeforeAnythingIsAssigned(t *testing.T) {
 		join.ProtocolType = "consumer"
 		join.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: "range", Metadata: subscription.AppendTo(nil)}}
 		_, err := join.RequestWith(r.t.Context(), r.client())
-		check(r.t, err)
+		must.NoError(r.t, err)
 		r.awaitBacklog(`"member_count":1,"topic_count":1,"lag":100,`)
 	}, kserve.Topic("t", 1, 3))
 }
@@ -87,7 +89,7 @@ func TestASubscriptionCountsBeforeAnythingIsAssigned(t *testing.T) {
 func (r *rig) readAndLeave(options ...kgo.Opt) {
 	r.t.Helper()
 	member := r.client(append(options, kgo.ConsumerGroup("g"), kgo.DisableAutoCommit())...)
-	check(r.t, member.PollFetches(r.t.Context()).Err())
+	must.NoError(r.t, member.PollFetches(r.t.Context()).Err())
 	member.Close()
 }
 
@@ -102,7 +104,7 @@ func TestAGroupThatLeftWithoutACommitKeepsItsTopics(t *testing.T) {
 				r.fillPartitions(3)
 				r.readAndLeave(options...)
 				r.awaitBacklog(`"member_count":0,"topic_count":1,"lag":300,"lag_partial":false,"uncommitted_count":3,`)
-				r.want(`POST group/reset {"name":"g","to":"earliest"}`, http.StatusOK, `{"partitions":3,"lag":300}`)
+				r.Want(`POST group/reset {"name":"g","to":"earliest"}`, http.StatusOK, `{"partitions":3,"lag":300}`)
 			}, kserve.Topic("t", 3, 3), kserve.Topic("unread", 1, 3))
 		})
 	}
@@ -112,13 +114,13 @@ func TestAnEmptyGroupWithoutTopicsHasNoKnownLag(t *testing.T) {
 	for name, forget := range map[string]func(*rig){
 		"its offsets are deleted": func(r *rig) {
 			_, err := kadm.NewClient(r.client()).DeleteOffsets(r.t.Context(), "g", kadm.TopicsSet{"t": {0: {}}})
-			check(r.t, err)
+			must.NoError(r.t, err)
 		},
 		"its topic is made again": func(r *rig) {
-			r.want("DELETE topics/t", http.StatusNoContent, "")
-			r.want(`POST topics {"name":"t","partitions":1}`, http.StatusCreated, "")
+			r.Want("DELETE topics/t", http.StatusNoContent, "")
+			r.Want(`POST topics {"name":"t","partitions":1}`, http.StatusCreated, "")
 		},
-		"its coordinator is restarted": func(r *rig) { check(r.t, r.leaderOfPartition("__consumer_offsets", 0).Restart()) },
+		"its coordinator is restarted": func(r *rig) { must.NoError(r.t, r.leaderOfPartition("__consumer_offsets", 0).Restart()) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, func(r *rig) {
@@ -127,8 +129,8 @@ func TestAnEmptyGroupWithoutTopicsHasNoKnownLag(t *testing.T) {
 				r.awaitBacklog(`"member_count":0,"topic_count":1,"lag":100,`)
 				forget(r)
 				r.awaitBacklog(`"member_count":0,"topic_count":0,"lag":null,`)
-				r.want(`POST group/reset {"name":"g","to":"earliest"}`, http.StatusConflict, "name a topic")
-				r.want(`POST group/reset {"name":"g","to":"latest","topic":"t"}`, http.StatusOK, `{"partitions":1,"lag":0}`)
+				r.Want(`POST group/reset {"name":"g","to":"earliest"}`, http.StatusConflict, "name a topic")
+				r.Want(`POST group/reset {"name":"g","to":"latest","topic":"t"}`, http.StatusOK, `{"partitions":1,"lag":0}`)
 			}, kserve.Topic("t", 1, 3))
 		})
 	}
@@ -138,10 +140,10 @@ func TestFormerTopicsDoNotCountOnceAMemberReadsOthers(t *testing.T) {
 	run(t, func(r *rig) {
 		r.fillPartitions(1)
 		r.readAndLeave(kgo.ConsumeTopics("t"))
-		r.want(`POST topics/other/records {"value":"a"}`, http.StatusCreated, "")
+		r.Want(`POST topics/other/records {"value":"a"}`, http.StatusCreated, "")
 		member := r.client(kgo.ConsumerGroup("g"), kgo.ConsumeTopics("other"), kgo.DisableAutoCommit())
 		r.awaitBacklog(`"member_count":1,"topic_count":1,"lag":1,`)
-		check(r.t, member.PollFetches(r.t.Context()).Err())
+		must.NoError(r.t, member.PollFetches(r.t.Context()).Err())
 		member.Close()
 		r.awaitBacklog(`"member_count":0,"topic_count":1,"lag":1,`)
 	}, kserve.Topic("t", 1, 3), kserve.Topic("other", 1, 3))
@@ -154,11 +156,11 @@ func TestAnOffsetOutOfRangeIsMarkedAndCountsWhatTheLogHolds(t *testing.T) {
 		var start kadm.Offsets
 		start.AddOffset("t", 0, 90, -1)
 		deleted, err := kadm.NewClient(r.client()).DeleteRecords(r.t.Context(), start)
-		check(r.t, err)
-		check(r.t, deleted.Error())
+		must.NoError(r.t, err)
+		must.NoError(r.t, deleted.Error())
 		const lost = `"lag":10,"lag_partial":false,"uncommitted_count":0,"out_of_range_count":1`
 		r.awaitBacklog(lost)
-		r.await("group?name=g", `"out_of_range":true,"committed":10,"log_start":90,"high_watermark":100,"lag":10,`)
+		r.Await("group?name=g", `"out_of_range":true,"committed":10,"log_start":90,"high_watermark":100,"lag":10,`)
 
 		r.commitOffset(0, 100)
 		r.awaitBacklog(`"lag":0,"lag_partial":false,"uncommitted_count":0,"out_of_range_count":0`)
@@ -171,7 +173,7 @@ func TestAnOffsetOutOfRangeIsMarkedAndCountsWhatTheLogHolds(t *testing.T) {
 func (r *rig) leaderOfPartition(topic string, partition int32) *kserve.Broker {
 	r.t.Helper()
 	leader, err := r.Leader(topic, partition)
-	check(r.t, err)
+	must.NoError(r.t, err)
 	return leader
 }
 
@@ -188,14 +190,14 @@ func TestLagWhileBrokersDoNotAnswer(t *testing.T) {
 						others = append(others, leader)
 					}
 				}
-				check(r.t, silence(others[0]))
+				must.NoError(r.t, silence(others[0]))
 				r.awaitBacklog(`"topic_count":1,"lag":200,"lag_partial":true,"uncommitted_count":2,`)
-				r.await("group?name=g", `"out_of_range":null,`, `"log_start":null,"high_watermark":null,"lag":null,`)
+				r.Await("group?name=g", `"out_of_range":null,`, `"log_start":null,"high_watermark":null,"lag":null,`)
 
-				check(r.t, silence(others[1]))
-				check(r.t, silence(coordinator))
-				r.want("GET groups", http.StatusOK, `"incomplete":true,"groups":[]`)
-				r.want("GET group?name=g", http.StatusServiceUnavailable, "coordinator")
+				must.NoError(r.t, silence(others[1]))
+				must.NoError(r.t, silence(coordinator))
+				r.Want("GET groups", http.StatusOK, `"incomplete":true,"groups":[]`)
+				r.Want("GET group?name=g", http.StatusServiceUnavailable, "coordinator")
 			}, kserve.Topic("t", 3, 1))
 		})
 	}
@@ -205,22 +207,22 @@ func TestLagIsUnknownWhileNoLeaderAnswers(t *testing.T) {
 	run(t, func(r *rig) {
 		r.fillPartitions(1)
 		r.commitOffset(0, 1)
-		check(r.t, r.leaderOfPartition("t", 0).Stop())
+		must.NoError(r.t, r.leaderOfPartition("t", 0).Stop())
 		r.awaitBacklog(`"topic_count":1,"lag":null,"lag_partial":true,"uncommitted_count":0,"out_of_range_count":null`)
-		r.want(`POST group/reset {"name":"g","to":"earliest"}`, http.StatusServiceUnavailable, "no offset was moved")
+		r.Want(`POST group/reset {"name":"g","to":"earliest"}`, http.StatusServiceUnavailable, "no offset was moved")
 	}, kserve.Topic("t", 1, 1))
 }
 
 func TestNoGroupsIsNotClaimedWithoutAController(t *testing.T) {
 	run(t, func(r *rig) {
-		r.await("groups", `"incomplete":false`)
-		r.want("GET group?name=g", http.StatusNotFound, "there is no group")
+		r.Await("groups", `"incomplete":false`)
+		r.Want("GET group?name=g", http.StatusNotFound, "there is no group")
 		for _, node := range slices.Concat(r.Brokers(), r.Controllers()) {
-			check(r.t, node.Kill())
+			must.NoError(r.t, node.Kill())
 		}
-		if list := get[inspect.GroupList](r, "groups"); !list.Incomplete {
+		if list := sim.Get[inspect.GroupList](r.API, "groups"); !list.Incomplete {
 			r.t.Errorf("with every node down, the list is %+v", list)
 		}
-		r.want("GET group?name=g", http.StatusServiceUnavailable, "no telling")
+		r.Want("GET group?name=g", http.StatusServiceUnavailable, "no telling")
 	})
 }

@@ -16,14 +16,15 @@ import (
 
 	"github.com/kserve-broker/kserve"
 	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/internal/sim"
 	"github.com/kserve-broker/kserve/kservetest"
 )
 
 // rig is a cluster in simulated time, with a client, scraped over HTTP.
 type rig struct {
 	*kserve.Cluster
-	t    *testing.T
-	http *http.Client
+	*sim.API
+	t *testing.T
 	// producer writes with acks=1, to the partition that a record names.
 	producer *kgo.Client
 	admin    *kadm.Client
@@ -39,19 +40,15 @@ func start(t *testing.T, options ...kserve.Option) *rig {
 	c := kservetest.New(t, append(options,
 		kserve.Logger(slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError}))),
 		kserve.Set("offsets.topic.num.partitions", "1"), kserve.Set("transaction.state.log.num.partitions", "1"))...)
-	r := &rig{Cluster: c, t: t}
-	r.http = &http.Client{Transport: &http.Transport{DialContext: c.Dial, DisableKeepAlives: true, DisableCompression: true}}
+	r := &rig{Cluster: c, API: sim.NewAPI(t, c, c.HTTPAddr()), t: t}
 	r.producer = r.client(kgo.DisableIdempotentWrite(), kgo.RequiredAcks(kgo.LeaderAck()))
 	r.admin = kadm.NewClient(r.producer)
 	return r
 }
 
 func (r *rig) client(options ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(r.Addrs()...), kgo.Dialer(r.Dial), kgo.DisableClientMetrics(),
+	return sim.NewClient(r.t, r.Cluster, append(options,
 		kgo.DefaultProduceTopic("t"), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(50*time.Millisecond))...)
-	must.NoError(r.t, err)
-	r.t.Cleanup(client.Close)
-	return client
 }
 
 // produce writes n records, each in a request of its own.
@@ -75,7 +72,7 @@ func (r *rig) get() *http.Response {
 	r.t.Helper()
 	req, err := http.NewRequestWithContext(r.t.Context(), http.MethodGet, "http://"+r.HTTPAddr()+"/metrics", nil)
 	must.NoError(r.t, err)
-	resp, err := r.http.Do(req)
+	resp, err := r.HTTP.Do(req)
 	must.NoError(r.t, err)
 	return resp
 }

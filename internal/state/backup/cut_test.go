@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
@@ -148,9 +149,9 @@ func TestAHoldEndsByItself(t *testing.T) {
 		c := startWithOrders(t)
 		producer := c.begin("payer")
 		c.write(producer, "orders", "paid=1")
-		check(t, c.Inspect().HoldCommits(c.ctx(), 2*time.Second))
+		must.NoError(t, c.Inspect().HoldCommits(c.ctx(), 2*time.Second))
 		began := time.Now()
-		check(t, producer.EndTransaction(c.ctx(), kgo.TryCommit))
+		must.NoError(t, producer.EndTransaction(c.ctx(), kgo.TryCommit))
 		if waited := time.Since(began).Round(time.Second); waited != 2*time.Second {
 			t.Errorf("the commit took %v", waited)
 		}
@@ -168,7 +169,7 @@ func TestCompactionDuringABackupLosesNoKeyAndTearsNothing(t *testing.T) {
 			producer := c.begin("payer")
 			c.write(producer, "table", "big14=new")
 			c.write(producer, "late", "paid=1")
-			check(t, producer.EndTransaction(c.ctx(), kgo.TryCommit))
+			must.NoError(t, producer.EndTransaction(c.ctx(), kgo.TryCommit))
 			c.compact("table")
 		}))
 		c.wantSame(store, "table")
@@ -204,14 +205,14 @@ func TestADeposedLeaderDoesNotSayWhereALogEnds(t *testing.T) {
 
 		from, addr := c.source(), c.Addrs()[deposed-1]
 		misled, err := kgo.NewClient(kgo.SeedBrokers(addr), kgo.DisableClientMetrics(),
-			kgo.Dialer(func(ctx context.Context, _, _ string) (net.Conn, error) { return c.guest.Dial(ctx, addr) }))
-		check(t, err)
+			kgo.Dialer(func(ctx context.Context, _, _ string) (net.Conn, error) { return c.process.Dial(ctx, "tcp", addr) }))
+		must.NoError(t, err)
 		defer misled.Close()
 		from.Client = misled
 		export, err := from.Export(c.ctx(), inspect.Point{})
-		check(t, err)
+		must.NoError(t, err)
 		m, _, err := manifestOf(export)
-		check(t, err)
+		must.NoError(t, err)
 		_, err = newSource(from).offsets(c.ctx(), placesOf(m.Topics...), admin.Latest)
 		wantError(t, err, "orders-0", "UNKNOWN_LEADER_EPOCH")
 	})

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 )
@@ -17,10 +18,10 @@ import (
 func wholeGenerations(t *testing.T, store objstore.Store) (numbers []int) {
 	t.Helper()
 	list, err := List(t.Context(), store)
-	check(t, err)
+	must.NoError(t, err)
 	for _, g := range list {
 		_, err := Verify(t.Context(), store, g.Generation, new(Progress))
-		check(t, err)
+		must.NoError(t, err)
 		numbers = append(numbers, g.Generation)
 	}
 	return numbers
@@ -35,7 +36,7 @@ func wantGenerations(t *testing.T, store objstore.Store, want ...int) {
 
 func objects(t *testing.T, store objstore.Store) map[string]string {
 	all := map[string]string{}
-	check(t, store.List(t.Context(), "", func(name string) error {
+	must.NoError(t, store.List(t.Context(), "", func(name string) error {
 		all[name] = get(t, store, name)
 		return nil
 	}))
@@ -72,7 +73,7 @@ func TestGenerationsShareChunksAndOnlyKeepDeletes(t *testing.T) {
 			wantLines(t, []string{get(t, store, name)}, content)
 		}
 		list, err := List(t.Context(), store)
-		check(t, err)
+		must.NoError(t, err)
 		counts := fmt.Sprint(list[0].Records, list[1].Records, list[2].Records, len(chunkNames(t, store)), list[2].Losses)
 		wantLines(t, []string{counts}, "2 3 1 3 []")
 		wantLines(t, restoredFrom(t, store, 1, 1).read("orders"), "0 a=1", "1 b=2")
@@ -109,7 +110,7 @@ func TestLostRecordsAreNamedWithTheGenerationThatHasThem(t *testing.T) {
 				c.backup(store)
 				leader := c.Metadata().TopicNamed("orders").Partition(0).Leader
 				c.stop()
-				check(t, c.disk.RemoveAll(fmt.Sprint(dataDir, "/broker", leader)))
+				must.NoError(t, c.disk.RemoveAll(fmt.Sprint(dataDir, "/broker", leader)))
 				c = startOn(t, c.disk, 2)
 				time.Sleep(time.Minute)
 				for range tc.written {
@@ -118,11 +119,11 @@ func TestLostRecordsAreNamedWithTheGenerationThatHasThem(t *testing.T) {
 				const want = "[{orders 0 {0 3 1 2}}]"
 				second, third := c.backupKeeping(store, 1), c.backup(store)
 				outcome, err := Restore(t.Context(), store, 0, targetOf(t, vfs.NewMem(), 1), new(Progress))
-				check(t, err)
+				must.NoError(t, err)
 				wantLines(t, []string{fmt.Sprint(second.Losses), fmt.Sprint(third.Losses), fmt.Sprint(outcome.Losses)}, want, want, want)
 				wantLines(t, restoredFrom(t, store, 1, 1).read("orders"), "0 a=1", "1 b=2", "2 c=3")
 				last, err := c.take(store, Options{Keep: 2, GiveUp: []int{1}})
-				check(t, err)
+				must.NoError(t, err)
 				wantLines(t, []string{fmt.Sprint(last.Losses)}, "[]")
 				wantGenerations(t, store, 3, 4)
 			})
@@ -170,7 +171,7 @@ func asFormat1(t *testing.T, store objstore.Store) map[string]string {
 		}
 	}
 	m.History, m.TopicDefaults = manifest{}.History, nil
-	check(t, m.save(t.Context(), store, by))
+	must.NoError(t, m.save(t.Context(), store, by))
 	put(t, old, rootName, strings.Replace(get(t, store, by.manifestName()), `"format":2`, `"format":1`, 1))
 	return objects(t, old)
 }

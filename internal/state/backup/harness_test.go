@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"maps"
-	"net"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -19,12 +17,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kserve-broker/kserve/base/memnet"
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
-	configsource "github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
-	"github.com/kserve-broker/kserve/security"
+	"github.com/kserve-broker/kserve/internal/sim"
 )
 
 const dataDir = "data"
@@ -32,13 +30,6 @@ const dataDir = "data"
 func simulate(t *testing.T, test func(*testing.T)) {
 	t.Parallel()
 	synctest.Test(t, test)
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func wantError(t *testing.T, err error, parts ...string) {
@@ -61,8 +52,8 @@ func wantLines(t *testing.T, got []string, want ...string) {
 type cluster struct {
 	*fleet.Fleet
 	t       *testing.T
-	disk    vfs.FS
-	guest   *memnet.Host
+	process *sim.Process
+	disk    *vfs.Mem
 	client  *kgo.Client
 	clients []*kgo.Client
 	admin   *kadm.Client
@@ -75,30 +66,22 @@ func start(t *testing.T, brokers int, settings ...string) *cluster {
 // startWithOrders starts one broker with a topic that keeps its id through a reset.
 func startWithOrders(t *testing.T) *cluster { return launch(t, vfs.NewMem(), 1, nil, "orders") }
 
-func startOn(t *testing.T, disk vfs.FS, brokers int, settings ...string) *cluster {
+func startOn(t *testing.T, disk *vfs.Mem, brokers int, settings ...string) *cluster {
 	return launch(t, disk, brokers, settings)
 }
 
-func launch(t *testing.T, disk vfs.FS, brokers int, settings []string, seeded ...string) *cluster {
+func launch(t *testing.T, disk *vfs.Mem, brokers int, settings []string, seeded ...string) *cluster {
 	t.Helper()
-	var values []configsource.Value
-	for _, pair := range append(settings, "log.dirs="+dataDir, "offsets.topic.num.partitions=3", "transaction.state.log.num.partitions=2") {
-		name, text, _ := strings.Cut(pair, "=")
-		values = append(values, configsource.Value{Name: name, Text: text})
-	}
-	node, _, err := security.Load(values)
-	check(t, err)
-	network := memnet.New()
-	network.Delay("127.0.0.2", "127.0.0.1", time.Millisecond)
-	c := &cluster{t: t, disk: disk, guest: network.Guest("127.0.0.2", "127.0.0.1")}
-	o := fleet.Options{Config: node, Brokers: brokers, FS: disk, Network: network.Host("127.0.0.1"), Logger: slog.New(slog.DiscardHandler)}
+	p := sim.NewProcess(t, memnet.New(), "h", settings...)
+	p.Set("log.dirs="+dataDir, "offsets.topic.num.partitions=3", "transaction.state.log.num.partitions=2")
+	p.Net.Delay(sim.ClientHost, p.Host, time.Millisecond)
+	p.Disk, p.Options.Brokers = disk, brokers
 	for _, topic := range seeded {
-		check(t, o.Seed.AddFlag(topic))
+		must.NoError(t, p.Options.Seed.AddFlag(topic))
 	}
-	c.Fleet, err = fleet.Start(o)
-	check(t, err)
-	t.Cleanup(func() { _ = c.Close() })
-	check(t, c.AwaitReady(c.ctx()))
+	p.Start()
+	must.NoError(t, p.AwaitReady())
+	c := &cluster{Fleet: p.Fleet, t: t, process: p, disk: disk}
 	c.client = c.newClient()
 	c.admin = kadm.NewClient(c.client)
 	return c
@@ -112,11 +95,8 @@ func (c *cluster) ctx() context.Context {
 }
 
 func (c *cluster) newClient(opts ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(c.Addrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.MetadataMinAge(100*time.Millisecond), kgo.DisableClientMetrics(),
-		kgo.Dialer(func(ctx context.Context, _, addr string) (net.Conn, error) { return c.guest.Dial(ctx, addr) }))...)
-	check(c.t, err)
-	c.t.Cleanup(client.Close)
+	client := sim.NewClient(c.t, c.process,
+		append(opts, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()))...)
 	c.clients = append(c.clients, client)
 	return client
 }
@@ -129,7 +109,7 @@ func (c *cluster) create(topic string, partitions int32, factor int16, settings 
 		configs[name] = &text
 	}
 	_, err := c.admin.CreateTopic(c.ctx(), partitions, factor, configs, topic)
-	check(c.t, err)
+	must.NoError(c.t, err)
 }
 
 // write sends one batch of "key" (a tombstone) or "key=value" to partition 0.
@@ -145,7 +125,7 @@ func (c *cluster) write(client *kgo.Client, topic string, pairs ...string) {
 		}
 		records = append(records, r)
 	}
-	check(c.t, client.ProduceSync(c.ctx(), records...).FirstErr())
+	must.NoError(c.t, client.ProduceSync(c.ctx(), records...).FirstErr())
 }
 
 // writeChunks fills that many chunks, and then some.
@@ -162,25 +142,25 @@ func (c *cluster) deleteBelow(topic string, offset int64) {
 	var below kadm.Offsets
 	below.AddOffset(topic, 0, offset, -1)
 	deleted, err := c.admin.DeleteRecords(c.ctx(), below)
-	check(c.t, err)
-	check(c.t, deleted.Error())
+	must.NoError(c.t, err)
+	must.NoError(c.t, deleted.Error())
 }
 
 func (c *cluster) inject(f fault.Fault) {
 	c.t.Helper()
 	_, err := c.Inject(c.ctx(), f)
-	check(c.t, err)
+	must.NoError(c.t, err)
 }
 
 // span returns partition 0's start, and its last stable offset.
 func (c *cluster) span(topic string) (start, stable int64) {
 	c.t.Helper()
 	starts, err := c.admin.ListStartOffsets(c.ctx(), topic)
-	check(c.t, err)
+	must.NoError(c.t, err)
 	ends, err := c.admin.ListCommittedOffsets(c.ctx(), topic)
-	check(c.t, err)
-	check(c.t, starts.Error())
-	check(c.t, ends.Error())
+	must.NoError(c.t, err)
+	must.NoError(c.t, starts.Error())
+	must.NoError(c.t, ends.Error())
 	return starts[topic][0].Offset, ends[topic][0].Offset
 }
 
@@ -192,7 +172,7 @@ func (c *cluster) read(topic string) (lines []string) {
 	defer client.Close()
 	for next, end := c.span(topic); next < end; {
 		fetches := client.PollFetches(c.ctx())
-		check(c.t, fetches.Err())
+		must.NoError(c.t, fetches.Err())
 		fetches.EachRecord(func(r *kgo.Record) {
 			next = r.Offset + 1
 			if !r.Attrs.IsControl() {
@@ -221,7 +201,7 @@ func (c *cluster) backup(store objstore.Store) Taken {
 func (c *cluster) backupKeeping(store objstore.Store, keep int) Taken {
 	c.t.Helper()
 	taken, err := c.take(store, Options{Keep: keep})
-	check(c.t, err)
+	must.NoError(c.t, err)
 	return taken
 }
 
@@ -229,7 +209,7 @@ func (c *cluster) backupKeeping(store objstore.Store, keep int) Taken {
 func newest(t *testing.T, store objstore.Store) (*manifest, run) {
 	t.Helper()
 	c, m, err := open(t.Context(), store, 0)
-	check(t, err)
+	must.NoError(t, err)
 	return m, c.generations[len(c.generations)-1].run
 }
 
@@ -237,7 +217,7 @@ func newStore() objstore.Store { return objstore.Dir(vfs.NewMem(), "backup") }
 
 func targetOf(t *testing.T, disk vfs.FS, brokers int) Target {
 	seats, err := fleet.NodeSlots(1, brokers, 0)
-	check(t, err)
+	must.NoError(t, err)
 	return Target{FS: disk, Dir: dataDir, Seats: seats}
 }
 
@@ -251,7 +231,7 @@ func restoredFrom(t *testing.T, store objstore.Store, generation, brokers int, s
 	t.Helper()
 	disk := vfs.NewMem()
 	_, err := Restore(t.Context(), store, generation, targetOf(t, disk, brokers), new(Progress))
-	check(t, err)
+	must.NoError(t, err)
 	disk.PowerLoss(nil)
 	return startOn(t, disk, brokers, settings...)
 }
@@ -259,22 +239,22 @@ func restoredFrom(t *testing.T, store objstore.Store, generation, brokers int, s
 func chunkNames(t *testing.T, store objstore.Store) []string {
 	t.Helper()
 	names, err := listChunks(t.Context(), store)
-	check(t, err)
+	must.NoError(t, err)
 	return slices.Sorted(maps.Keys(names))
 }
 
 func put(t *testing.T, store objstore.Store, name, content string) {
 	t.Helper()
-	check(t, store.Put(t.Context(), name, strings.NewReader(content), int64(len(content))))
+	must.NoError(t, store.Put(t.Context(), name, strings.NewReader(content), int64(len(content))))
 }
 
 func get(t *testing.T, store objstore.Store, name string) string {
 	t.Helper()
 	body, err := store.Get(t.Context(), name, 0, objstore.ToEnd)
-	check(t, err)
+	must.NoError(t, err)
 	defer body.Close()
 	data, err := io.ReadAll(body)
-	check(t, err)
+	must.NoError(t, err)
 	return string(data)
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
@@ -20,11 +21,11 @@ func (c *cluster) stop() {
 	for _, client := range c.clients {
 		client.Close()
 	}
-	check(c.t, c.Close())
+	must.NoError(c.t, c.Close())
 }
 
 // copyOfDirectory makes new files with the contents of the data directory's, as cp does.
-func copyOfDirectory(t *testing.T, from vfs.FS) vfs.FS {
+func copyOfDirectory(t *testing.T, from vfs.FS) *vfs.Mem {
 	to := vfs.NewMem()
 	files := objstore.Dir(to, dataDir)
 	for name, content := range objects(t, objstore.Dir(from, dataDir)) {
@@ -91,7 +92,7 @@ func TestACopyNeitherAddsNorPrunesUntilItTakesOver(t *testing.T) {
 		_, err := moved.take(store, Options{TakeOver: 1})
 		wantError(t, err, "--take-over 2")
 		_, err = moved.take(store, Options{TakeOver: 2})
-		check(t, err)
+		must.NoError(t, err)
 		moved.backup(store)
 		_, err = original.take(store, Options{TakeOver: 2})
 		wantError(t, err, "--take-over 4")

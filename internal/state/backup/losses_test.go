@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/internal/state/repair"
 )
 
@@ -16,7 +17,7 @@ func TestAScheduleNeverDeletesTheLastCopyOfLostRecords(t *testing.T) {
 		loseDisk := func() {
 			leader := c.Metadata().TopicNamed("orders").Partition(0).Leader
 			c.stop()
-			check(t, c.disk.RemoveAll(fmt.Sprint(dataDir, "/broker", leader)))
+			must.NoError(t, c.disk.RemoveAll(fmt.Sprint(dataDir, "/broker", leader)))
 			c = startOn(t, c.disk, 2)
 			time.Sleep(time.Minute)
 		}
@@ -29,7 +30,7 @@ func TestAScheduleNeverDeletesTheLastCopyOfLostRecords(t *testing.T) {
 		}
 		// The deletion decides nothing about records that the topic had lost before.
 		_, err := c.admin.DeleteTopic(c.ctx(), "orders")
-		check(t, err)
+		must.NoError(t, err)
 		c.backupKeeping(store, 1)
 		wantLines(t, []string{fmt.Sprint(c.backupKeeping(store, 1).Spared)}, "[1 4]")
 		wantGenerations(t, store, 1, 4, 8)
@@ -39,12 +40,12 @@ func TestAScheduleNeverDeletesTheLastCopyOfLostRecords(t *testing.T) {
 		_, err = c.take(store, Options{Keep: 1, GiveUp: []int{9}})
 		wantError(t, err, "no generation 9", "--list")
 		_, err = c.take(store, Options{GiveUp: []int{1}})
-		check(t, err)
+		must.NoError(t, err)
 		wantGenerations(t, store, 1, 4, 8, 9)
 		c.backupKeeping(store, 1)
 		wantGenerations(t, store, 4, 10)
 		_, err = c.take(store, Options{Keep: 1, GiveUp: []int{1, 4}})
-		check(t, err)
+		must.NoError(t, err)
 		wantGenerations(t, store, 11)
 	})
 }
@@ -59,10 +60,10 @@ func TestLostFirstSegmentsAreToldFromDeletedOnes(t *testing.T) {
 		c.backup(store)
 		c.deleteBelow("orders", 1)
 		c.stop()
-		check(t, c.disk.Remove(dataDir+"/orders-0/00000000000000000001.log"))
+		must.NoError(t, c.disk.Remove(dataDir+"/orders-0/00000000000000000001.log"))
 		cut := repair.Step{Action: repair.Cut, Partition: "orders-0"}
 		_, err := repair.Run(t.Context(), repair.Request{FS: c.disk, Dir: dataDir, Steps: []repair.Step{cut}})
-		check(t, err)
+		must.NoError(t, err)
 		c = startOn(t, c.disk, 1)
 		for range 2 {
 			wantLines(t, []string{fmt.Sprint(c.backupKeeping(store, 1).Losses)}, "[{orders 0 {1 2 1 2}}]")
@@ -86,13 +87,13 @@ func TestTheLastGenerationOfAHistoryThatWasLeftIsSpared(t *testing.T) {
 
 		moved := startOn(t, copyOfDirectory(t, c.disk), 1)
 		_, err := moved.take(store, Options{Keep: 1, TakeOver: 1})
-		check(t, err)
+		must.NoError(t, err)
 		wantGenerations(t, store, 2)
 
 		putBack := startOn(t, older, 1)
 		for range 2 {
 			_, err = putBack.take(store, Options{Keep: 1, TakeOver: 2})
-			check(t, err)
+			must.NoError(t, err)
 		}
 		wantGenerations(t, store, 2, 4)
 		wantLines(t, restoredFrom(t, store, 2, 1).read("orders"), "0 a=1")

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
@@ -29,14 +30,14 @@ func TestACutWaitsForALostMarker(t *testing.T) {
 
 		segment := filepath.Join(dataDir, fmt.Sprint("broker", leader), "torn-0", "00000000000000000000.log")
 		unmarked, err := vfs.ReadFile(c.disk, segment)
-		check(t, err)
-		check(t, producer.EndTransaction(c.ctx(), kgo.TryCommit))
+		must.NoError(t, err)
+		must.NoError(t, producer.EndTransaction(c.ctx(), kgo.TryCommit))
 		time.Sleep(100 * time.Millisecond)
 		_, err = c.admin.AlterTopicConfigs(c.ctx(), []kadm.AlterConfig{{Name: "min.insync.replicas", Value: new("2")}}, "torn")
-		check(t, err)
+		must.NoError(t, err)
 		c.inject(fault.Fault{Kind: fault.Kill, Broker: new(int32(leader))})
-		check(t, vfs.WriteAtomic(c.disk, segment, unmarked))
-		check(t, c.Restart(c.ctx(), leader))
+		must.NoError(t, vfs.WriteAtomic(c.disk, segment, unmarked))
+		must.NoError(t, c.Restart(c.ctx(), leader))
 		time.Sleep(15 * time.Second)
 
 		_, err = c.tryBackup(store)
@@ -44,7 +45,7 @@ func TestACutWaitsForALostMarker(t *testing.T) {
 			t.Errorf("the backup has %q", restored(t, store, 1).read("torn"))
 		}
 		wantError(t, err, "torn-0", "OFFSET_NOT_AVAILABLE")
-		check(t, c.HealAll(c.ctx()))
+		must.NoError(t, c.HealAll(c.ctx()))
 		c.backup(store)
 		after := restored(t, store, 1)
 		wantLines(t, after.read("whole"), "0 paid=1")
@@ -57,7 +58,7 @@ func TestACutDoesNotWaitForAnOpenTransactionThatANewLeaderFinds(t *testing.T) {
 		c, store := start(t, 3), newStore()
 		c.create("orders", 1, 3)
 		c.write(c.begin("payer"), "orders", "paid=1")
-		check(t, c.MoveLeader(c.ctx(), "orders", 0, c.Metadata().TopicNamed("orders").Partition(0).Replicas[1]))
+		must.NoError(t, c.MoveLeader(c.ctx(), "orders", 0, c.Metadata().TopicNamed("orders").Partition(0).Replicas[1]))
 		c.backup(store)
 		wantLines(t, restored(t, store, 1).read("orders"))
 	})

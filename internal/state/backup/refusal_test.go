@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
@@ -41,7 +42,7 @@ func TestADamagedBackupIsRefusedByNameBeforeAnyWrite(t *testing.T) {
 				put(t, store, name, content)
 			}
 		}
-		check(t, store.Delete(t.Context(), last))
+		must.NoError(t, store.Delete(t.Context(), last))
 		refused(last, "missing", "--generation")
 		for name, content := range whole {
 			for _, spoiled := range []string{"", content[:len(content)-1], content + "x"} {
@@ -69,7 +70,7 @@ func TestADamagedBackupIsRefusedByNameBeforeAnyWrite(t *testing.T) {
 		} {
 			m, by := newest(t, store)
 			forge(m)
-			check(t, m.save(t.Context(), store, by))
+			must.NoError(t, m.save(t.Context(), store, by))
 			refused(want)
 		}
 	})
@@ -82,18 +83,18 @@ func TestARestoreOverwritesNothing(t *testing.T) {
 			_, err := Restore(t.Context(), store, 0, targetOf(t, disk, 1), new(Progress))
 			return err
 		}
-		check(t, disk.MkdirAll(dataDir+"/lost+found"))
-		check(t, vfs.WriteAtomic(disk, dataDir+"/notes", nil))
+		must.NoError(t, disk.MkdirAll(dataDir+"/lost+found"))
+		must.NoError(t, vfs.WriteAtomic(disk, dataDir+"/notes", nil))
 		wantError(t, restore(), "not empty", "notes")
-		check(t, disk.Remove(dataDir+"/notes"))
+		must.NoError(t, disk.Remove(dataDir+"/notes"))
 		lock, err := datadir.LockParent(disk, dataDir)
-		check(t, err)
+		must.NoError(t, err)
 		wantError(t, restore(), "locked")
 		lock.Close()
 		disk.SetCapacity(100)
 		wantError(t, restore(), "needs room")
 		disk.SetCapacity(-1)
-		check(t, restore())
+		must.NoError(t, restore())
 		wantError(t, restore(), "not empty")
 		wantLines(t, startOn(t, disk, 1).read("orders"), "0 a=1", "1 b=2")
 	})

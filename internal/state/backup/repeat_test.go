@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/internal/fault"
 )
@@ -38,7 +39,7 @@ func TestARepeatReadsOnlyWhatIsNew(t *testing.T) {
 		c.write(c.client, "orders", "new=1")
 		var progress Progress
 		taken, err := Take(c.ctx(), c.source(), store, Options{}, &progress)
-		check(t, err)
+		must.NoError(t, err)
 		if taken.CopiedBytes == 0 || taken.CopiedBytes > 100 || progress.Status() != (Status{"copying", 1, 1, taken.CopiedBytes}) {
 			t.Errorf("one small record took %+v, %+v", taken, progress.Status())
 		}
@@ -55,13 +56,13 @@ func TestARepeatReadsOnlyWhatIsNew(t *testing.T) {
 
 func TestARepeatNoticesAnotherLog(t *testing.T) {
 	empty := func(c *cluster) { // as by an unclean election: the topic's id stays
-		check(c.t, c.Reset(c.ctx()))
+		must.NoError(c.t, c.Reset(c.ctx()))
 		c.client = c.newClient()
 	}
 	for name, change := range map[string]func(*cluster, objstore.Store){
 		"made again": func(c *cluster, _ objstore.Store) {
 			_, err := c.admin.DeleteTopic(c.ctx(), "orders")
-			check(c.t, err)
+			must.NoError(c.t, err)
 			c.create("orders", 1, 1)
 			c.write(c.newClient(), "orders", "x=1", "y=2", "z=3")
 		},
@@ -78,7 +79,7 @@ func TestARepeatNoticesAnotherLog(t *testing.T) {
 			c.write(c.client, "orders", "x=1")
 			c.deleteBelow("orders", 2)
 		},
-		"a lost chunk": func(c *cluster, s objstore.Store) { check(c.t, s.Delete(c.ctx(), chunkNames(c.t, s)[0])) },
+		"a lost chunk": func(c *cluster, s objstore.Store) { must.NoError(c.t, s.Delete(c.ctx(), chunkNames(c.t, s)[0])) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T) {
@@ -149,7 +150,7 @@ func TestALogThatIsReplacedDuringABackupIsNotSpliced(t *testing.T) {
 		c, store := startWithOrders(t), newStore()
 		c.writeChunks("orders", 1)
 		c.backup(midway(store, func() {
-			check(t, c.Reset(c.ctx()))
+			must.NoError(t, c.Reset(c.ctx()))
 			c.client = c.newClient()
 			for i := range 15 {
 				c.write(c.client, "orders", fmt.Sprint("other=", i))
@@ -167,7 +168,7 @@ func TestATopicThatIsDeletedDuringABackupIsLeftOut(t *testing.T) {
 		c.commit("reader", "big", 1, "")
 		taken := c.backupKeeping(midway(store, func() {
 			_, err := c.admin.DeleteTopic(c.ctx(), "big")
-			check(t, err)
+			must.NoError(t, err)
 		}), 1)
 		if taken.Topics+taken.Groups+len(chunkNames(t, store)) > 0 {
 			t.Errorf("got %+v, with %q", taken, chunkNames(t, store))
@@ -191,7 +192,7 @@ func TestABackupIsRefused(t *testing.T) {
 		wantError(t, err, "--http and --bootstrap-server")
 		c.write(c.client, "lone", "b=2")
 		old := chunkNames(t, store)[0]
-		_, err = c.tryBackup(midway(store, func() { check(t, store.Delete(c.ctx(), old)) }))
+		_, err = c.tryBackup(midway(store, func() { must.NoError(t, store.Delete(c.ctx(), old)) }))
 		wantError(t, err, old, "deleted during the backup")
 		c.inject(fault.Fault{Kind: fault.Kill, Broker: new(int32(c.Metadata().TopicNamed("lone").Partition(0).Leader))})
 		_, err = c.tryBackup(store)
@@ -201,7 +202,7 @@ func TestABackupIsRefused(t *testing.T) {
 		_, err = c.tryBackup(store)
 		wantError(t, err, "no controller")
 
-		check(t, c.HealAll(c.ctx()))
+		must.NoError(t, c.HealAll(c.ctx()))
 		c.write(c.client, "lone", "c=3")
 		_, err = c.tryBackup(midway(store, func() { c.backup(store) }))
 		wantError(t, err, errRaced.Error())

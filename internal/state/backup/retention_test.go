@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
@@ -44,7 +45,7 @@ func TestARestoreThatRetentionWouldUndoIsRefused(t *testing.T) {
 				}
 				if name, value, found := strings.Cut(tc.cluster, "="); found {
 					_, err := c.admin.AlterBrokerConfigs(c.ctx(), []kadm.AlterConfig{{Name: name, Value: &value}})
-					check(t, err)
+					must.NoError(t, err)
 				}
 				c.backup(store)
 				c.stop()
@@ -55,15 +56,15 @@ func TestARestoreThatRetentionWouldUndoIsRefused(t *testing.T) {
 				_, err := Restore(t.Context(), store, 0, to, new(Progress))
 				if tc.want != "" {
 					wantError(t, err, tc.want, "--topic-config retention.ms=-1", "--allow-expired")
-					check(t, datadir.CheckEmpty(disk, dataDir))
+					must.NoError(t, datadir.CheckEmpty(disk, dataDir))
 					allowed := targetOf(t, vfs.NewMem(), 1)
 					allowed.AllowExpired = true
 					_, err = Restore(t.Context(), store, 0, allowed, new(Progress))
-					check(t, err)
+					must.NoError(t, err)
 					to.TopicConfigs = config.Overrides{"retention.ms": "-1", "retention.bytes": "-1"}
 					_, err = Restore(t.Context(), store, 0, to, new(Progress))
 				}
-				check(t, err)
+				must.NoError(t, err)
 				r := startOn(t, disk, 1, append(strings.Fields(tc.node), "log.retention.check.interval.ms=1000")...)
 				time.Sleep(3 * time.Second)
 				wantLines(t, r.read("orders"), "0 a=1", "1 b=2", "2 c=3")

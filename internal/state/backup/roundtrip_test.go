@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
@@ -23,13 +24,13 @@ func (c *cluster) commit(group, topic string, offset int64, note string) {
 	c.t.Helper()
 	var offsets kadm.Offsets
 	offsets.Add(kadm.Offset{Topic: topic, At: offset, LeaderEpoch: 0, Metadata: note})
-	check(c.t, c.admin.CommitAllOffsets(c.ctx(), group, offsets))
+	must.NoError(c.t, c.admin.CommitAllOffsets(c.ctx(), group, offsets))
 }
 
 func (c *cluster) committed(group, topic string) string {
 	c.t.Helper()
 	offsets, err := c.admin.FetchOffsets(c.ctx(), group)
-	check(c.t, err)
+	must.NoError(c.t, err)
 	if o, ok := offsets.Lookup(topic, 0); ok {
 		return fmt.Sprintf("%d %d %q", o.At, o.LeaderEpoch, o.Metadata)
 	}
@@ -39,7 +40,7 @@ func (c *cluster) committed(group, topic string) string {
 func (c *cluster) begin(id string) *kgo.Client {
 	c.t.Helper()
 	client := c.newClient(kgo.TransactionalID(id), kgo.TransactionTimeout(10*time.Minute))
-	check(c.t, client.BeginTransaction())
+	must.NoError(c.t, client.BeginTransaction())
 	return client
 }
 
@@ -52,7 +53,7 @@ func TestOffsetsSurvive(t *testing.T) {
 		c.write(c.client, "cut", "a=1")
 		c.write(c.client, "cut", "b=2", "c=3")
 		for range 3 {
-			check(t, c.MoveLeader(c.ctx(), "cut", 0, c.Metadata().TopicNamed("cut").Partition(0).Replicas[1]))
+			must.NoError(t, c.MoveLeader(c.ctx(), "cut", 0, c.Metadata().TopicNamed("cut").Partition(0).Replicas[1]))
 		}
 		c.write(c.client, "cut", "d=4")
 		c.write(c.client, "emptied", "a=1", "b=2")
@@ -64,9 +65,9 @@ func TestOffsetsSurvive(t *testing.T) {
 		c.deleteBelow("cut", 2) // inside the second batch of a chunk that stays
 		c.deleteBelow("emptied", 2)
 		_, err := c.admin.DeleteGroup(c.ctx(), "deleted")
-		check(t, err)
+		must.NoError(t, err)
 		_, err = c.admin.DeleteTopic(c.ctx(), "gone")
-		check(t, err)
+		must.NoError(t, err)
 		if got := c.backup(store); got.Topics != 3 || got.Groups != 2 || got.CopiedBytes != 0 {
 			t.Errorf("the repeat reports %+v", got)
 		}
@@ -92,7 +93,7 @@ func TestAnOldBackupKeepsItsGroups(t *testing.T) {
 		c.commit("reader", "orders", 1, "")
 		c.backup(store)
 		c.client.Close()
-		check(t, c.Close())
+		must.NoError(t, c.Close())
 		time.Sleep(time.Hour)
 		r := restored(t, store, 1, "offsets.retention.minutes=30", "offsets.retention.check.interval.ms=1000")
 		time.Sleep(10 * time.Second)
@@ -106,29 +107,29 @@ func TestSettingsUsersAndACLsSurvive(t *testing.T) {
 		c, store := start(t, 3, authorizer, "super.users=User:ANONYMOUS"), newStore()
 		c.create("orders", 4, 3, "min.insync.replicas=3", "retention.ms=5", "leader.replication.throttled.replicas=0:3")
 		_, err := c.admin.AlterUserSCRAMs(c.ctx(), nil, []kadm.UpsertSCRAM{{User: "alice", Mechanism: kadm.ScramSha256, Iterations: 4096, Password: "secret"}})
-		check(t, err)
+		must.NoError(t, err)
 		_, err = c.admin.CreateACLs(c.ctx(), kadm.NewACLs().Allow("User:alice").Topics("orders").ResourcePatternType(kadm.ACLPatternLiteral).Operations(kadm.OpRead))
-		check(t, err)
+		must.NoError(t, err)
 		_, err = c.admin.AlterClientQuotas(c.ctx(), []kadm.AlterClientQuotaEntry{{
 			Entity: kadm.ClientQuotaEntity{{Type: "user", Name: new("alice")}}, Ops: []kadm.AlterClientQuotaOp{{Key: "producer_byte_rate", Value: 1000}},
 		}})
-		check(t, err)
+		must.NoError(t, err)
 		_, err = c.admin.AlterBrokerConfigs(c.ctx(), []kadm.AlterConfig{{Name: "log.retention.bytes", Value: new("7")}})
-		check(t, err)
+		must.NoError(t, err)
 		_, err = c.admin.AlterBrokerConfigs(c.ctx(), []kadm.AlterConfig{{Name: "log.retention.bytes", Value: new("8")}}, 1)
-		check(t, err)
+		must.NoError(t, err)
 		_, err = c.client.Request(c.ctx(), &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
 			ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: "reader",
 			Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "consumer.session.timeout.ms", Value: new("50000")}},
 		}}})
-		check(t, err)
+		must.NoError(t, err)
 		c.backup(store)
 
 		disk := vfs.NewMem()
 		to := targetOf(t, disk, 2)
 		to.TopicConfigs = config.Overrides{"retention.ms": "-1"}
 		outcome, err := Restore(t.Context(), store, 0, to, new(Progress))
-		check(t, err)
+		must.NoError(t, err)
 		wantLines(t, outcome.Notes, "topic orders: min.insync.replicas is lowered to 2")
 		was, is := c.Metadata(), startOn(t, disk, 2).Metadata()
 		if !bytes.Equal(was.Portable(), is.Portable()) {
@@ -151,7 +152,7 @@ func TestATieredTopicComesBackWholeAndLocal(t *testing.T) {
 		c.writeChunks("cold", 0)
 		time.Sleep(time.Minute)
 		local, err := c.admin.ListLocalLogStartOffsets(c.ctx(), "cold")
-		check(t, err)
+		must.NoError(t, err)
 		if local["cold"][0].Offset < 3 {
 			t.Fatalf("the disk still starts at %d", local["cold"][0].Offset)
 		}
@@ -171,21 +172,21 @@ func TestOpenTransactionsAreAbortedAndHoldNothingBack(t *testing.T) {
 		c.create("orders", 1, 1)
 		aborted, open, committed := c.begin("aborted"), c.begin("open"), c.begin("committed")
 		c.write(aborted, "orders", "aborted=1")
-		check(t, aborted.EndTransaction(c.ctx(), kgo.TryAbort))
+		must.NoError(t, aborted.EndTransaction(c.ctx(), kgo.TryAbort))
 		time.Sleep(time.Second)
 		c.write(open, "orders", "open=1")
 		c.write(committed, "orders", "committed=1")
-		check(t, committed.EndTransaction(c.ctx(), kgo.TryCommit))
+		must.NoError(t, committed.EndTransaction(c.ctx(), kgo.TryCommit))
 		time.Sleep(time.Second)
 		c.write(c.client, "orders", "plain=1")
 		id, epoch, err := open.ProducerID(c.ctx())
-		check(t, err)
+		must.NoError(t, err)
 		pending, err := (&kmsg.TxnOffsetCommitRequest{TransactionalID: "open", Group: "reader", ProducerID: id, ProducerEpoch: epoch, Generation: -1,
 			Topics: []kmsg.TxnOffsetCommitRequestTopic{{
 				Topic: "orders", TopicID: c.Metadata().TopicNamed("orders").ID, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: 1}},
 			}},
 		}).RequestWith(c.ctx(), open)
-		check(t, err)
+		must.NoError(t, err)
 		if pending.Topics[0].Partitions[0].ErrorCode != 0 {
 			t.Fatalf("%+v", pending)
 		}
@@ -196,11 +197,11 @@ func TestOpenTransactionsAreAbortedAndHoldNothingBack(t *testing.T) {
 		wantLines(t, []string{r.committed("reader", "orders")}, "none")
 		again := r.begin("open")
 		r.write(again, "orders", "again=1")
-		check(t, again.EndTransaction(r.ctx(), kgo.TryCommit))
+		must.NoError(t, again.EndTransaction(r.ctx(), kgo.TryCommit))
 		time.Sleep(time.Second)
 		wantLines(t, r.read("orders"), "3 committed=1", "5 plain=1", "7 again=1")
 
-		check(t, open.EndTransaction(c.ctx(), kgo.TryCommit))
+		must.NoError(t, open.EndTransaction(c.ctx(), kgo.TryCommit))
 		c.backup(store)
 		r = restored(t, store, 1)
 		wantLines(t, r.read("orders"), "2 open=1", "3 committed=1", "5 plain=1")
@@ -215,7 +216,7 @@ func TestAnAcknowledgedCommitIsWaitedFor(t *testing.T) {
 		producer := c.begin("payer")
 		c.write(producer, "orders", "paid=1")
 		c.inject(fault.Fault{Kind: fault.Hold, Broker: new(int32(c.Metadata().TopicNamed("orders").Partition(0).Replicas[1]))})
-		check(t, producer.EndTransaction(c.ctx(), kgo.TryCommit))
+		must.NoError(t, producer.EndTransaction(c.ctx(), kgo.TryCommit))
 		_, err := c.tryBackup(store)
 		wantError(t, err, `transaction "payer"`)
 		time.AfterFunc(5*time.Second, func() { _ = c.HealAll(t.Context()) })
@@ -232,8 +233,8 @@ func TestNewProducerIDsLieAboveThoseInTheBatches(t *testing.T) {
 		c.backup(store)
 		m, by := newest(t, store)
 		m.NextProducerID = 0 // as when the producer got its id after the export
-		check(t, m.save(t.Context(), store, by))
-		check(t, m.verify(t.Context(), store, new(Progress), func(place, record.Batch) {}))
+		must.NoError(t, m.save(t.Context(), store, by))
+		must.NoError(t, m.verify(t.Context(), store, new(Progress), func(place, record.Batch) {}))
 		old, _, _ := c.client.ProducerID(c.ctx())
 		r := restored(t, store, 1)
 		if fresh, _, _ := r.client.ProducerID(r.ctx()); m.NextProducerID != old+1 || fresh < old+producerIDGap {
@@ -252,16 +253,16 @@ func TestRestoredBrokersAreLikeAnyOthers(t *testing.T) {
 		to := targetOf(t, disk, 2)
 		to.ReplicationFactor = 2
 		_, err := Restore(t.Context(), store, 0, to, new(Progress))
-		check(t, err)
+		must.NoError(t, err)
 		logs, err := log.OpenStore(log.StoreOptions{FS: disk, Dir: dataDir + "/broker2", Codecs: record.NewCodecs()})
-		check(t, err)
+		must.NoError(t, err)
 		l, err := logs.Open(logs.Stored()[0], config.DefaultTopic())
-		check(t, err)
+		must.NoError(t, err)
 		if l.Bounds().HighWatermark != 1 {
 			t.Errorf("a broker that starts alone would hide its records: %+v", l.Bounds())
 		}
-		check(t, logs.Close())
-		check(t, disk.RemoveAll(dataDir+"/broker1")) // the preferred leader
+		must.NoError(t, logs.Close())
+		must.NoError(t, disk.RemoveAll(dataDir+"/broker1")) // the preferred leader
 		r := startOn(t, disk, 3)
 		time.Sleep(time.Minute)
 		r.inject(fault.Fault{Kind: fault.Kill, Broker: new(int32(2))})

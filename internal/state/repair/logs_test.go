@@ -20,7 +20,7 @@ func segment(dir string, base int) string { return fmt.Sprintf("%s/orders-0/%020
 
 // fillThreeSegments leaves 30 records in orders, in segments that begin at 0, 10 and 20.
 func (h *host) fillThreeSegments(factor int16) {
-	h.t.Helper()
+	h.T.Helper()
 	h.start()
 	h.create("orders", factor, "segment.ms=60000", "retention.ms=-1")
 	for base := 0; base < 30; base += 10 {
@@ -71,12 +71,12 @@ func TestCutOfTheOnlyCopy(t *testing.T) {
 
 // wantAllKept checks that every batch of a log's files is still in the data directory.
 func (h *host) wantAllKept(files map[string]string) {
-	h.t.Helper()
+	h.T.Helper()
 	all := strings.Join(slices.Collect(maps.Values(h.tree("data"))), "")
 	for name, data := range files {
 		for pos := 0; strings.HasSuffix(name, ".log") && pos < len(data); pos += batchSize {
 			if !strings.Contains(all, data[pos:pos+batchSize]) {
-				h.t.Fatalf("the batch at byte %d of %s is gone", pos, name)
+				h.T.Fatalf("the batch at byte %d of %s is gone", pos, name)
 			}
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/kserve-broker/kserve/base/memnet"
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 func TestLoneNodeGoesOnWithShortMetadata(t *testing.T) {
@@ -51,7 +52,7 @@ func TestLoneNodeGoesOnWithShortMetadata(t *testing.T) {
 				h.produce("again", 0, 4)
 				before := h.produce("orders", 0, 5)
 				h.commitInGroups()
-				was := h.Metadata().TopicNamed("orders")
+				was := h.Fleet.Metadata().TopicNamed("orders")
 				h.stop()
 
 				damage(h, older)
@@ -69,7 +70,7 @@ func TestLoneNodeGoesOnWithShortMetadata(t *testing.T) {
 				if after.ProducerID <= before.ProducerID {
 					t.Errorf("producer %d follows producer %d", after.ProducerID, before.ProducerID)
 				}
-				is := h.Metadata().TopicNamed("orders")
+				is := h.Fleet.Metadata().TopicNamed("orders")
 				if is.ID != was.ID || is.Partition(0).LeaderEpoch <= was.Partition(0).LeaderEpoch {
 					t.Errorf("the partition is %+v, and was %+v", is.Partition(0), was.Partition(0))
 				}
@@ -88,7 +89,7 @@ func TestLoneNodeGoesOnWithShortMetadata(t *testing.T) {
 var groups = []string{"billing", "shipping", "audit"}
 
 func (h *host) commitInGroups() {
-	h.t.Helper()
+	h.T.Helper()
 	for i, group := range groups {
 		h.admin(func(ctx context.Context, a *kadm.Client) error {
 			var offsets kadm.Offsets
@@ -99,7 +100,7 @@ func (h *host) commitInGroups() {
 }
 
 func (h *host) wantCommits() {
-	h.t.Helper()
+	h.T.Helper()
 	for i, group := range groups {
 		h.admin(func(ctx context.Context, a *kadm.Client) error {
 			offsets, err := a.FetchOffsets(ctx, group)
@@ -127,7 +128,7 @@ func TestCleanStopShowsAShortLogThatHasNoCheckpoint(t *testing.T) {
 
 // outlive fills orders after it has taken a copy of a directory, and stops the host.
 func (h *host) outlive(dir string, factor int16) (older map[string]string) {
-	h.t.Helper()
+	h.T.Helper()
 	h.start()
 	h.stop()
 	older = h.tree(dir)
@@ -173,7 +174,7 @@ func TestRefetchKeepsTheOnlyCopyOfALog(t *testing.T) {
 	onOneHost(t, 3, func(t *testing.T, h *host) {
 		h.outlive("data", 1)
 		h.start()
-		node := h.Metadata().TopicNamed("orders").Partition(0).Leader
+		node := h.Fleet.Metadata().TopicNamed("orders").Partition(0).Leader
 		h.stop()
 		h.remove(fmt.Sprintf("data/broker%d/quorum", node))
 		wantWords(t, h.spawn(), "is missing", "kserve repair")
@@ -202,7 +203,7 @@ func TestVotersOfOneProcessAreRebuilt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			onOneHost(t, 3, func(t *testing.T, h *host) {
-				h.voters = tc.controllers
+				h.Options.Controllers = tc.controllers
 				tc.damage(h, h.outlive(dir, 3))
 				broker := h.tree("data/broker1")
 				h.wantFaults("--node 1001 --rebuild-voter")
@@ -227,7 +228,7 @@ func TestVotersOfOneProcessAreRebuilt(t *testing.T) {
 
 func TestOneOfThreeVotersIsNotRebuilt(t *testing.T) {
 	onOneHost(t, 2, func(_ *testing.T, h *host) {
-		h.voters = 3
+		h.Options.Controllers = 3
 		h.outlive("data", 2)
 		h.remove("data/controller1001/quorum")
 		h.wantFaults("--node 1001 --refetch-metadata")
@@ -255,7 +256,7 @@ func TestSoleVoterOnAnotherHostIsRebuilt(t *testing.T) {
 					}
 					each((*host).start)
 					older := voter.tree("data")
-					brokers[0].create("orders", int16(len(voter.Metadata().Brokers())))
+					brokers[0].create("orders", int16(len(voter.Fleet.Metadata().Brokers())))
 					brokers[0].produce("orders", 0, 5)
 					each((*host).stop)
 					if wiped {
@@ -264,9 +265,9 @@ func TestSoleVoterOnAnotherHostIsRebuilt(t *testing.T) {
 					voter.putBack("data", older)
 
 					learned := brokers[0].read(metadataLog)
-					each(func(h *host) { h.check(h.spawn()) })
+					each(func(h *host) { must.NoError(h.T, h.spawn()) })
 					time.Sleep(5 * time.Second)
-					wantWords(t, voter.Err(), "kserve repair --data-dir data --rebuild-voter --from")
+					wantWords(t, voter.Fleet.Err(), "kserve repair --data-dir data --rebuild-voter --from")
 					each((*host).stop)
 					if !bytes.Equal(learned, brokers[0].read(metadataLog)) {
 						t.Error("the broker's metadata has changed")

@@ -31,7 +31,7 @@ func TestProcessGoesOnWhenNoNodeHasAllTheMetadata(t *testing.T) {
 		for _, voters := range []int{1, 3} {
 			t.Run(fmt.Sprint(name, ", of ", voters), func(t *testing.T) {
 				onOneHost(t, 3, func(t *testing.T, h *host) {
-					h.settings, h.voters = "offsets.topic.num.partitions=7", voters
+					h.settings, h.Options.Controllers = "offsets.topic.num.partitions=7", voters
 					h.start()
 					h.create("early", 3)
 					h.stop()
@@ -70,7 +70,7 @@ func TestProcessGoesOnWhenNoNodeHasAllTheMetadata(t *testing.T) {
 					h.wantRecords("early", 0, 3)
 					h.wantRecords("single", 0, 4)
 					h.wantRecords("orders", 0, 6)
-					if p := h.Metadata().TopicNamed("orders").Partition(0); len(p.ISR) != 3 {
+					if p := h.Fleet.Metadata().TopicNamed("orders").Partition(0); len(p.ISR) != 3 {
 						t.Errorf("the partition is %+v, want three replicas in sync", p)
 					}
 					h.stop()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/base/memnet"
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 func TestQuorumGoesOnFromTheVoterThatIsLeft(t *testing.T) {
@@ -19,10 +20,10 @@ func TestQuorumGoesOnFromTheVoterThatIsLeft(t *testing.T) {
 		}
 		start := func(hosts ...*host) {
 			for _, h := range hosts {
-				h.check(h.spawn())
+				must.NoError(h.T, h.spawn())
 			}
 			for _, h := range hosts {
-				h.check(h.await())
+				must.NoError(h.T, h.AwaitReady())
 			}
 		}
 		survivor := all[2]

@@ -16,7 +16,7 @@ const tierSettings = "remote.log.storage.url=file:///tier remote.log.manager.tas
 
 // tierAndStop writes the numbers in a range to the topic t, three to a segment, and leaves only the last on disk.
 func (h *host) tierAndStop(from, to int) {
-	h.t.Helper()
+	h.T.Helper()
 	h.settings = tierSettings
 	h.start()
 	if from == 0 {
@@ -36,10 +36,10 @@ func (h *host) segmentsInStore() map[string]string {
 
 // takeTierOver starts the node as the owner of its tier, and lets it upload the numbers in a range and sweep.
 func (h *host) takeTierOver(from, to int) {
-	h.t.Helper()
+	h.T.Helper()
 	h.start()
 	time.Sleep(time.Minute)
-	refusal := h.Awake(1).Replicas.TierStats().Trouble
+	refusal := h.Fleet.Awake(1).Replicas.TierStats().Trouble
 	h.stop()
 	h.settings += " " + regexp.MustCompile(`remote\.log\.storage\.takeover=\w+`).FindString(refusal)
 	h.start()
@@ -52,11 +52,11 @@ func (h *host) takeTierOver(from, to int) {
 }
 
 func (h *host) wantStillInStore(objects map[string]string) {
-	h.t.Helper()
+	h.T.Helper()
 	now := h.segmentsInStore()
 	for name, content := range objects {
 		if now[name] != content {
-			h.t.Errorf("the store has lost %s", name)
+			h.T.Errorf("the store has lost %s", name)
 		}
 	}
 }
