@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
@@ -22,13 +23,6 @@ import (
 type dialFunc func(ctx context.Context, addr string) (net.Conn, error)
 
 func (f dialFunc) Dial(ctx context.Context, addr string) (net.Conn, error) { return f(ctx, addr) }
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func load(t *testing.T, settings ...string) *config.Node {
 	t.Helper()
@@ -48,11 +42,11 @@ func TestTheSecretNeedsNoNameButOpensOnlyTheNodesListener(t *testing.T) {
 	cfg := load(t,
 		"listeners=IN://127.0.0.1:1,OUT://127.0.0.1:2", "listener.security.protocol.map=IN:SSL,OUT:SSL", "inter.broker.listener.name=IN",
 		"ssl.auto=true", "ssl.client.auth=required", "listener.name.in.ssl.principal.mapping.rules=RULE:^CN=(.*),OU=apps$/$1/")
-	cfg.Security.AutoPEM = must(certs.Auto(vfs.OS(), t.TempDir(), nil))
+	cfg.Security.AutoPEM = must.Value(certs.Auto(vfs.OS(), t.TempDir(), nil))
 	tcp := dialFunc(func(ctx context.Context, addr string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "tcp", addr)
 	})
-	guard := must(security.New(security.Options{Config: cfg, Image: metadata.Empty, Dialer: tcp, Logger: slog.New(slog.DiscardHandler)}))
+	guard := must.Value(security.New(security.Options{Config: cfg, Image: metadata.Empty, Dialer: tcp, Logger: slog.New(slog.DiscardHandler)}))
 
 	mux, log := protocol.NewMux(protocol.APIs()), new(strings.Builder)
 	protocol.RouteLogin(mux)
@@ -62,12 +56,12 @@ func TestTheSecretNeedsNoNameButOpensOnlyTheNodesListener(t *testing.T) {
 	server := protocol.NewServer(protocol.ServerOptions{Mux: mux, Logger: slog.New(slog.NewTextHandler(log, nil))})
 	addrs := map[string]string{}
 	for _, name := range []string{"IN", "OUT"} {
-		l := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
+		l := must.Value(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
 		addrs[name] = l.Addr().String()
 		server.Serve(name, l, guard.Listener(name))
 	}
 
-	pair := must(tls.X509KeyPair([]byte(cfg.Security.AutoPEM.Chain), []byte(cfg.Security.AutoPEM.Key)))
+	pair := must.Value(tls.X509KeyPair([]byte(cfg.Security.AutoPEM.Chain), []byte(cfg.Security.AutoPEM.Key)))
 	withoutSecret := dialFunc(func(ctx context.Context, addr string) (net.Conn, error) {
 		return (&tls.Dialer{Config: &tls.Config{Certificates: []tls.Certificate{pair}, InsecureSkipVerify: true}}).DialContext(ctx, "tcp", addr)
 	})
@@ -103,7 +97,7 @@ func TestAnonymousNeedsClusterActionOnAnOpenQuorumListener(t *testing.T) {
 		authorizer + " " + openWithoutACLs:         true,
 	} {
 		cfg := load(t, strings.Fields("node.id=1 controller.quorum.voters=1@localhost:1 "+settings)...)
-		guard := must(security.New(security.Options{Config: cfg, Image: metadata.Empty, Logger: slog.New(slog.DiscardHandler)}))
+		guard := must.Value(security.New(security.Options{Config: cfg, Image: metadata.Empty, Logger: slog.New(slog.DiscardHandler)}))
 		socket, _ := net.Pipe()
 		stream, standing := guard.AdmitNode(t.Context(), socket)
 		if got := stream != nil && (standing == nil || standing() == nil); got != want {

@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/internal/sim"
 	"github.com/kserve-broker/kserve/protocol"
@@ -28,20 +29,20 @@ const (
 
 // issuer returns a function that gives the settings for a certificate of one CA. Each is valid for every node's host.
 func issuer() func(name string) []string {
-	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	key := must.Value(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	encode := func(label string, der []byte) string {
 		return string(pem.EncodeToMemory(&pem.Block{Type: label, Bytes: der}))
 	}
 	from, until := time.Unix(0, 0), time.Now().AddDate(1, 0, 0)
 	ca := &x509.Certificate{Subject: pkix.Name{CommonName: "ca"}, NotBefore: from, NotAfter: until, BasicConstraintsValid: true, IsCA: true}
-	trusted := encode("CERTIFICATE", must(x509.CreateCertificate(rand.Reader, ca, ca, key.Public(), key)))
+	trusted := encode("CERTIFICATE", must.Value(x509.CreateCertificate(rand.Reader, ca, ca, key.Public(), key)))
 	return func(name string) []string {
-		own := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+		own := must.Value(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 		leaf := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotBefore: from, NotAfter: until, DNSNames: []string{"n1", "n2", "n3"}}
 		return []string{
 			"ssl.truststore.certificates=" + trusted,
-			"ssl.keystore.key=" + encode("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(own))),
-			"ssl.keystore.certificate.chain=" + encode("CERTIFICATE", must(x509.CreateCertificate(rand.Reader, leaf, ca, own.Public(), key))),
+			"ssl.keystore.key=" + encode("PRIVATE KEY", must.Value(x509.MarshalPKCS8PrivateKey(own))),
+			"ssl.keystore.certificate.chain=" + encode("CERTIFICATE", must.Value(x509.CreateCertificate(rand.Reader, leaf, ca, own.Public(), key))),
 		}
 	}
 }
@@ -156,7 +157,7 @@ func TestANodesRightsOnAConnectionFollowTheACLs(t *testing.T) {
 		follows := func() bool {
 			fetch := sim.FetchRequest("t", 0, 0)
 			fetch.ReplicaID = 2
-			resp := must(client.do(fetch)).(*kmsg.FetchResponse)
+			resp := must.Value(client.do(fetch)).(*kmsg.FetchResponse)
 			return resp.Topics[0].Partitions[0].ErrorCode != kerr.TopicAuthorizationFailed.Code
 		}
 		client.client = protocol.NewClientOn(client.Conn, protocol.PeerClientPrefix+"login")

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/sim"
@@ -26,12 +27,12 @@ func wantLogin(t *testing.T, m *sim.Machine, mechanism, user, password string, w
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	conn, client := m.Connect(), must(sasl.NewAccount(sasl.Login{Mechanism: mechanism, User: user, Password: password})).Begin()
+	conn, client := m.Connect(), must.Value(sasl.NewAccount(sasl.Login{Mechanism: mechanism, User: user, Password: password})).Begin()
 	defer conn.Close()
-	must(conn.Do(ctx, &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: mechanism}))
+	must.Value(conn.Do(ctx, &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: mechanism}))
 	token, done, err := client.Step(nil)
 	for !done && err == nil {
-		answer := must(conn.Do(ctx, &kmsg.SASLAuthenticateRequest{Version: 2, SASLAuthBytes: token})).(*kmsg.SASLAuthenticateResponse)
+		answer := must.Value(conn.Do(ctx, &kmsg.SASLAuthenticateRequest{Version: 2, SASLAuthBytes: token})).(*kmsg.SASLAuthenticateResponse)
 		err = kerr.ErrorForCode(answer.ErrorCode)
 		if err == nil {
 			token, done, err = client.Step(answer.SASLAuthBytes)

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 )
@@ -15,11 +16,11 @@ import (
 func verifyMade(t *testing.T, disk vfs.FS, made config.PEM, now time.Time, hosts ...string) {
 	t.Helper()
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(must(vfs.ReadFile(disk, filepath.Join("tls", CAFile))))
-	pair := must(contents{data: made.Key + made.Chain}.keyPair("", ""))
+	roots.AppendCertsFromPEM(must.Value(vfs.ReadFile(disk, filepath.Join("tls", CAFile))))
+	pair := must.Value(contents{data: made.Key + made.Chain}.keyPair("", ""))
 	for _, host := range append(hosts, "localhost", "127.0.0.1", "::1") {
 		_, err := pair.Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: host, CurrentTime: now.Add(renewBefore)})
-		check(t, err)
+		must.NoError(t, err)
 	}
 }
 
@@ -45,9 +46,9 @@ func TestAutoKeepsWhatStillServes(t *testing.T) {
 	} {
 		now = now.Add(step.wait)
 		if step.remove != "" {
-			check(t, disk.Remove(filepath.Join("tls", step.remove)))
+			must.NoError(t, disk.Remove(filepath.Join("tls", step.remove)))
 		}
-		made := must(auto(disk, "tls", append(step.hosts, "", "0.0.0.0"), now))
+		made := must.Value(auto(disk, "tls", append(step.hosts, "", "0.0.0.0"), now))
 		disk.PowerLoss(nil)
 		verifyMade(t, disk, made, now, step.hosts...)
 		if newCA, newLeaf := made.Trusted != last.Trusted, made.Chain != last.Chain; newCA != step.newCA || newLeaf != step.newLeaf {
@@ -71,14 +72,14 @@ func TestAutoRecoversFromEachFailure(t *testing.T) {
 		reached = err != nil
 		disk.Intercept(nil)
 		disk.PowerLoss(nil)
-		verifyMade(t, disk, must(Auto(disk, "tls", nil)), time.Now())
+		verifyMade(t, disk, must.Value(Auto(disk, "tls", nil)), time.Now())
 	}
 }
 
 func TestAutoLeavesADamagedCAAlone(t *testing.T) {
 	disk := vfs.NewMem()
-	must(Auto(disk, "tls", nil))
-	check(t, vfs.WriteAtomic(disk, filepath.Join("tls", caKeyFile), []byte("damaged")))
+	must.Value(Auto(disk, "tls", nil))
+	must.NoError(t, vfs.WriteAtomic(disk, filepath.Join("tls", caKeyFile), []byte("damaged")))
 	_, err := Auto(disk, "tls", nil)
 	wantError(t, "damaged", err, "delete it to start afresh")
 }

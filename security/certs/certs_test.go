@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/config"
 )
 
@@ -41,11 +42,11 @@ func TestServerJudgesClients(t *testing.T) {
 		"a stranger's with their CA": {required, ca, withIssuer(newCA(), "mallory"), "", "unknown authority"},
 	} {
 		for _, version := range []uint16{tls.VersionTLS12, tls.VersionTLS13} {
-			s, client := must(open(settingsFor(own, tc.trusts, tc.auth))), clientOf(ca, tc.shows)
+			s, client := must.Value(open(settingsFor(own, tc.trusts, tc.auth))), clientOf(ca, tc.shows)
 			client.MaxVersion = version
 			state, _, err := shake(s.Server(), client)
 			wantError(t, name, err, tc.refusal)
-			if user := must(s.User(state)); err == nil && user != tc.user {
+			if user := must.Value(s.User(state)); err == nil && user != tc.user {
 				t.Errorf("%s: the user is %q, want %q", name, user, tc.user)
 			}
 		}
@@ -84,17 +85,17 @@ func TestClientJudgesPeers(t *testing.T) {
 		settings := settingsFor(own, tc.trusts, config.NoClientAuth)
 		settings.VerifyHost = !tc.anyHost
 		server := &tls.Config{Certificates: []tls.Certificate{*tc.peer}, ClientAuth: tls.RequireAnyClientCert}
-		_, _, err := shake(server, must(open(settings)).Client(tc.host))
+		_, _, err := shake(server, must.Value(open(settings)).Client(tc.host))
 		wantError(t, name, err, tc.refusal)
 	}
 }
 
 func TestANodeWithoutAKeyDials(t *testing.T) {
 	ca := newCA()
-	server := must(open(settingsFor(newLeaf(ca, "voter"), ca, config.RequestedClientAuth)))
-	dialler := must(open(config.TLS{Trust: config.TLSStore{PEM: certPEM(ca)}, VerifyHost: true}))
+	server := must.Value(open(settingsFor(newLeaf(ca, "voter"), ca, config.RequestedClientAuth)))
+	dialler := must.Value(open(config.TLS{Trust: config.TLSStore{PEM: certPEM(ca)}, VerifyHost: true}))
 	_, _, err := shake(server.Server(), dialler.Client("localhost"))
-	check(t, err)
+	must.NoError(t, err)
 	if server.OwnUser() != "CN=voter" || dialler.OwnUser() != "" {
 		t.Errorf("the own users are %q and %q", server.OwnUser(), dialler.OwnUser())
 	}
@@ -104,7 +105,7 @@ func TestCiphersAreNegotiatedAsListed(t *testing.T) {
 	ca := newCA()
 	settings := settingsFor(newLeaf(ca, "broker"), nil, config.NoClientAuth)
 	settings.CipherSuites = "TLS_AES_256_GCM_SHA384,TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384"
-	state, _, err := shake(must(open(settings)).Server(), clientOf(ca, nil))
+	state, _, err := shake(must.Value(open(settings)).Server(), clientOf(ca, nil))
 	if err != nil || state.CipherSuite != tls.TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384 {
 		t.Errorf("got %s, %v", tls.CipherSuiteName(state.CipherSuite), err)
 	}
@@ -112,7 +113,7 @@ func TestCiphersAreNegotiatedAsListed(t *testing.T) {
 	settings.CipherSuites, settings.Protocols = "", "TLSv1.3"
 	old := clientOf(ca, nil)
 	old.MaxVersion = tls.VersionTLS12
-	_, _, err = shake(must(open(settings)).Server(), old)
+	_, _, err = shake(must.Value(open(settings)).Server(), old)
 	wantError(t, "a TLS 1.2 client", err, "unsupported versions")
 }
 
@@ -124,11 +125,11 @@ func TestRenewal(t *testing.T) {
 			return text + strings.Repeat("\n", 2000-len(text))
 		}
 		file, link := writeFile(t, store("a")), filepath.Join(t.TempDir(), "link")
-		check(t, os.Symlink(file, link))
+		must.NoError(t, os.Symlink(file, link))
 		settings := config.TLS{Keys: config.TLSStore{Path: link}}
 		var log strings.Builder
-		s := must(Open(func() config.TLS { return settings }, slog.New(slog.NewTextHandler(&log, nil))))
-		write := func(text string) func() { return func() { check(t, os.WriteFile(file, []byte(text), 0o600)) } }
+		s := must.Value(Open(func() config.TLS { return settings }, slog.New(slog.NewTextHandler(&log, nil))))
+		write := func(text string) func() { return func() { must.NoError(t, os.WriteFile(file, []byte(text), 0o600)) } }
 
 		shown := "a"
 		for _, step := range []struct {
@@ -136,12 +137,12 @@ func TestRenewal(t *testing.T) {
 			change        func()
 			shows, logged string
 		}{
-			{"rewritten alike", write(string(must(os.ReadFile(file)))), "a", ""},
+			{"rewritten alike", write(string(must.Value(os.ReadFile(file)))), "a", ""},
 			{"rewritten at the same size", write(store("b")), "b", "INFO"},
 			{"half written", write(store("c")[:400]), "b", "WARN"},
-			{"another's key", write(must(encodeKey(*ca)) + certPEM(newLeaf(ca, "c"))), "b", "matches none"},
-			{"missing", func() { check(t, os.Remove(link)) }, "b", "cannot be read"},
-			{"linked elsewhere", func() { check(t, os.Symlink(writeFile(t, store("d")), link)) }, "d", `subject="CN=d"`},
+			{"another's key", write(must.Value(encodeKey(*ca)) + certPEM(newLeaf(ca, "c"))), "b", "matches none"},
+			{"missing", func() { must.NoError(t, os.Remove(link)) }, "b", "cannot be read"},
+			{"linked elsewhere", func() { must.NoError(t, os.Symlink(writeFile(t, store("d")), link)) }, "d", `subject="CN=d"`},
 			{"other settings", func() { settings.Keys = config.TLSStore{PEM: store("e")} }, "e", "INFO"},
 			{"no settings", func() { settings.Keys = config.TLSStore{} }, "e", "no longer name a key"},
 		} {
@@ -150,7 +151,7 @@ func TestRenewal(t *testing.T) {
 			for _, wait := range []time.Duration{checkInterval - 1, 1, checkInterval} {
 				time.Sleep(wait)
 				_, state, err := shake(s.Server(), clientOf(ca, nil))
-				check(t, err)
+				must.NoError(t, err)
 				if got := state.PeerCertificates[0].Subject.CommonName; got != shown {
 					t.Errorf("%s, after %v more: shows %s, want %s", step.name, wait, got, shown)
 				}
@@ -192,7 +193,7 @@ func TestWhatCannotBeLoadedAdmitsNobodyMore(t *testing.T) {
 	} {
 		settings := settingsFor(own, wide, config.NoClientAuth)
 		settings.Trust.Written = "${dir:/secrets:ca}"
-		s := must(Open(func() config.TLS { return settings }, slog.New(slog.DiscardHandler)))
+		s := must.Value(Open(func() config.TLS { return settings }, slog.New(slog.DiscardHandler)))
 		settings.ClientAuth = config.RequiredClientAuth
 		tc.change(&settings)
 		s.Reload()
@@ -215,14 +216,14 @@ func TestAResumedSessionIsJudgedAgain(t *testing.T) {
 				ca := newCA()
 				template := caTemplate(time.Now())
 				template.NotAfter = time.Now().Add(time.Hour)
-				clientsCA := new(must(newPair(template, nil)))
+				clientsCA := new(must.Value(newPair(template, nil)))
 				settings := settingsFor(newLeaf(ca, "broker"), clientsCA, config.RequiredClientAuth)
-				s := must(Open(func() config.TLS { return settings }, slog.New(slog.DiscardHandler)))
+				s := must.Value(Open(func() config.TLS { return settings }, slog.New(slog.DiscardHandler)))
 				client := clientOf(ca, newLeaf(clientsCA, "alice"))
 				client.ClientSessionCache, client.MaxVersion = tls.NewLRUClientSessionCache(1), version
 				for _, resumes := range []bool{false, true} {
 					state, _, err := shake(s.Server(), client)
-					if user := must(s.User(state)); err != nil || state.DidResume != resumes || user != "CN=alice" {
+					if user := must.Value(s.User(state)); err != nil || state.DidResume != resumes || user != "CN=alice" {
 						t.Fatalf("resumed: %t, want %t; user %q, error %v", state.DidResume, resumes, user, err)
 					}
 				}

@@ -14,22 +14,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/config"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // wantError fails unless err has the text. With no text, it fails unless err is nil.
 func wantError(t *testing.T, name string, err error, text string) {
@@ -39,7 +26,7 @@ func wantError(t *testing.T, name string, err error, text string) {
 	}
 }
 
-func newCA() *tls.Certificate { return new(must(newPair(caTemplate(time.Now()), nil))) }
+func newCA() *tls.Certificate { return new(must.Value(newPair(caTemplate(time.Now()), nil))) }
 
 // newLeaf returns a certificate for loopback, good for servers and clients unless changed.
 func newLeaf(ca *tls.Certificate, name string, changes ...func(*x509.Certificate)) *tls.Certificate {
@@ -48,14 +35,14 @@ func newLeaf(ca *tls.Certificate, name string, changes ...func(*x509.Certificate
 	for _, change := range changes {
 		change(template)
 	}
-	return new(must(newPair(template, ca)))
+	return new(must.Value(newPair(template, ca)))
 }
 
 func serverOnly(c *x509.Certificate) { c.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth} }
 func expired(c *x509.Certificate)    { c.NotAfter = time.Now().Add(-time.Hour) }
 
 func certPEM(pair *tls.Certificate) string { return encodePEM(certificateLabel, pair.Leaf.Raw) }
-func pairPEM(pair *tls.Certificate) string { return must(encodeKey(*pair)) + certPEM(pair) }
+func pairPEM(pair *tls.Certificate) string { return must.Value(encodeKey(*pair)) + certPEM(pair) }
 
 // settingsFor has inline stores. The CA may be nil.
 func settingsFor(own, ca *tls.Certificate, auth config.ClientAuth) config.TLS {
@@ -74,7 +61,7 @@ func open(settings config.TLS) (*Source, error) {
 func writeFile(t *testing.T, data string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "store")
-	check(t, os.WriteFile(path, []byte(data), 0o600))
+	must.NoError(t, os.WriteFile(path, []byte(data), 0o600))
 	return path
 }
 

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"software.sslmate.com/src/go-pkcs12"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/config"
 )
 
@@ -29,28 +30,28 @@ func jksOf(t *testing.T, own, issuer, ca *tls.Certificate) string {
 		return keystore.Certificate{Type: "X.509", Content: pair.Leaf.Raw}
 	}
 	store := keystore.New()
-	check(t, store.SetTrustedCertificateEntry("ca", keystore.TrustedCertificateEntry{Certificate: entry(ca)}))
+	must.NoError(t, store.SetTrustedCertificateEntry("ca", keystore.TrustedCertificateEntry{Certificate: entry(ca)}))
 	if own != nil {
-		check(t, store.SetPrivateKeyEntry("own", keystore.PrivateKeyEntry{PrivateKey: must(x509.MarshalPKCS8PrivateKey(own.PrivateKey)),
+		must.NoError(t, store.SetPrivateKeyEntry("own", keystore.PrivateKeyEntry{PrivateKey: must.Value(x509.MarshalPKCS8PrivateKey(own.PrivateKey)),
 			CertificateChain: []keystore.Certificate{entry(own), entry(issuer)}}, []byte(keySecret)))
 	}
 	var out bytes.Buffer
-	check(t, store.Store(&out, []byte(storeSecret)))
+	must.NoError(t, store.Store(&out, []byte(storeSecret)))
 	return out.String()
 }
 
 func pkcs12Of(own *tls.Certificate, others ...*x509.Certificate) string {
-	return string(must(pkcs12.Modern2023.WithIterations(1).Encode(own.PrivateKey, own.Leaf, others, storeSecret)))
+	return string(must.Value(pkcs12.Modern2023.WithIterations(1).Encode(own.PrivateKey, own.Leaf, others, storeSecret)))
 }
 
 func TestKeyStores(t *testing.T) {
 	rootTemplate := caTemplate(time.Now())
 	rootTemplate.MaxPathLenZero = false
-	root := new(must(newPair(rootTemplate, nil)))
-	issuer := new(must(newPair(caTemplate(time.Now()), root)))
+	root := new(must.Value(newPair(rootTemplate, nil)))
+	issuer := new(must.Value(newPair(caTemplate(time.Now()), root)))
 	own, other := newLeaf(issuer, "broker"), newCA()
-	key, chain := must(encodeKey(*own)), certPEM(own)+certPEM(issuer)
-	locked := must(pkcs8.MarshalPrivateKey(own.PrivateKey, []byte(keySecret), nil))
+	key, chain := must.Value(encodeKey(*own)), certPEM(own)+certPEM(issuer)
+	locked := must.Value(pkcs8.MarshalPrivateKey(own.PrivateKey, []byte(keySecret), nil))
 	encrypted := encodePEM("ENCRYPTED PRIVATE KEY", locked) + chain
 	p12, jks := pkcs12Of(own, other.Leaf, issuer.Leaf), jksOf(t, own, issuer, other)
 	lines := func(separator string) string { return strings.ReplaceAll(key+chain, "\n", separator) }
@@ -62,8 +63,8 @@ func TestKeyStores(t *testing.T) {
 		"PEM without breaks":     {data: lines("")},
 		`PEM with \n`:            {data: lines(`\n`)},
 		"PEM with BOM and CRLF":  {data: "\ufeff" + lines("\r\n")},
-		"PEM in UTF-16":          {data: must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(key + chain))},
-		"SEC 1":                  {data: encodePEM("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(own.PrivateKey.(*ecdsa.PrivateKey)))) + chain},
+		"PEM in UTF-16":          {data: must.Value(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(key + chain))},
+		"SEC 1":                  {data: encodePEM("EC PRIVATE KEY", must.Value(x509.MarshalECPrivateKey(own.PrivateKey.(*ecdsa.PrivateKey)))) + chain},
 		"a needless password":    {data: key + chain, keyPassword: keySecret},
 		"encrypted":              {data: encrypted, keyPassword: keySecret},
 		"encrypted, no password": {data: encrypted, problem: "set ssl.key.password"},
@@ -71,7 +72,7 @@ func TestKeyStores(t *testing.T) {
 		"old encryption":         {data: strings.Replace(key, "\n", "\nDEK-Info: AES-128-CBC,00\n", 1), problem: "openssl pkcs8"},
 		"no key":                 {data: chain, problem: "no private key"},
 		"no certificate":         {data: key, problem: "no certificate"},
-		"another's key":          {data: must(encodeKey(*other)) + chain, problem: "matches none"},
+		"another's key":          {data: must.Value(encodeKey(*other)) + chain, problem: "matches none"},
 		"chain cut short":        {data: key + chain[:len(chain)-40], problem: "cut short"},
 		"PKCS12":                 {data: p12, storePassword: storeSecret},
 		"PKCS12, no password":    {data: p12, problem: "set the store's password"},
@@ -115,18 +116,18 @@ func TestStoresThatAreNoFiles(t *testing.T) {
 func TestTrustStores(t *testing.T) {
 	ca, issuer := newCA(), newCA()
 	own := newLeaf(issuer, "broker")
-	p12 := string(must(pkcs12.Modern2023.EncodeTrustStore([]*x509.Certificate{ca.Leaf}, storeSecret)))
+	p12 := string(must.Value(pkcs12.Modern2023.EncodeTrustStore([]*x509.Certificate{ca.Leaf}, storeSecret)))
 	for name, tc := range map[string]struct {
 		data, password, problem string
 		besides                 []*x509.Certificate // the CA
 	}{
 		"PEM":                  {data: certPEM(issuer) + certPEM(ca), besides: []*x509.Certificate{issuer.Leaf}},
-		"PEM, only a key":      {data: must(encodeKey(*ca)), problem: "no certificate"},
+		"PEM, only a key":      {data: must.Value(encodeKey(*ca)), problem: "no certificate"},
 		"DER":                  {data: string(ca.Leaf.Raw)},
 		"PKCS12":               {data: p12, password: storeSecret},
 		"PKCS12, no password":  {data: p12, problem: "set the store's password"},
 		"PKCS12, wrong":        {data: p12, password: "wrong", problem: "check the store's password"},
-		"PKCS12 that has none": {data: string(must(pkcs12.Passwordless.EncodeTrustStore([]*x509.Certificate{ca.Leaf}, "")))},
+		"PKCS12 that has none": {data: string(must.Value(pkcs12.Passwordless.EncodeTrustStore([]*x509.Certificate{ca.Leaf}, "")))},
 		"PKCS12 with a key":    {data: pkcs12Of(own, issuer.Leaf, ca.Leaf), password: storeSecret, besides: []*x509.Certificate{own.Leaf}},
 		"JKS":                  {data: jksOf(t, nil, nil, ca), password: storeSecret},
 		"JKS, no password":     {data: jksOf(t, nil, nil, ca)},

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	tag "golang.org/x/crypto/cryptobyte/asn1"
+
+	"github.com/kserve-broker/kserve/base/must"
 )
 
 // The spellings are those of Java 17, except that it garbles T61 and BMP strings.
@@ -38,7 +40,7 @@ func TestSubjectsAreSpelledAsInJava(t *testing.T) {
 func TestACertificateNeverMapsToNobody(t *testing.T) {
 	alice := newLeaf(nil, "alice").Leaf
 	for rules, want := range map[string]string{"RULE:CN=(.*)/$1/U": "ALICE", "RULE:CN=bob/bob/": "", "RULE:.*//,DEFAULT": ""} {
-		if got, err := userOf(alice, must(parsePrincipalRules(rules))); got != want || (err != nil) != (want == "") {
+		if got, err := userOf(alice, must.Value(parsePrincipalRules(rules))); got != want || (err != nil) != (want == "") {
 			t.Errorf("%s: got %q, %v; want %q", rules, got, err, want)
 		}
 	}

@@ -27,16 +27,10 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/twmb/franz-go/pkg/sasl/oauth"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
 
 func tokenServer(t *testing.T, rules TokenRules) *Server {
 	t.Helper()
@@ -56,7 +50,7 @@ func mint(method jwt.SigningMethod, id string, key crypto.PrivateKey, changes jw
 	if id != "" {
 		token.Header["kid"] = id
 	}
-	return must(token.SignedString(key))
+	return must.Value(token.SignedString(key))
 }
 
 func unsigned(changes jwt.MapClaims) string {
@@ -76,10 +70,10 @@ func edwardsKey(id string) (ed25519.PrivateKey, string) {
 }
 
 func TestSignedTokens(t *testing.T) {
-	rsaKey, ecKey := must(rsa.GenerateKey(rand.Reader, 2048)), must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	rsaKey, ecKey := must.Value(rsa.GenerateKey(rand.Reader, 2048)), must.Value(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	edKey, edPublic := edwardsKey("ed")
 	forger, _ := edwardsKey("ed")
-	n, point := base64.URLEncoding.EncodeToString(rsaKey.N.Bytes()), must(ecKey.PublicKey.Bytes())
+	n, point := base64.URLEncoding.EncodeToString(rsaKey.N.Bytes()), must.Value(ecKey.PublicKey.Bytes())
 	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintf(w, `{"keys":[{"kid":"rsa","kty":"RSA","n":%[1]q,"e":"AQAB","x5t":"flawed="},
 			 {"kid":"rs256","alg":"RS256","kty":"RSA","n":%[1]q,"e":"AQAB"},
@@ -212,7 +206,7 @@ func TestKeySources(t *testing.T) {
 		endpoint.URL + "/moved":         "status 302",
 		untrusted.URL + "/good?hunter2": "certificate",
 	} {
-		keys, err := must(newKeySource(location, tcp{})).read(t.Context())
+		keys, err := must.Value(newKeySource(location, tcp{})).read(t.Context())
 		if got := fmt.Sprint(err); !strings.Contains(got, want) || strings.Contains(got, "hunter2") || err == nil && len(keys) != 1 {
 			t.Errorf("%s: got %d keys and %v, want %s", location, len(keys), err, want)
 		}
