@@ -55,11 +55,11 @@ func (b *Broker) describeLogDirs(ctx context.Context, c *protocol.Call, req *kms
 	if protocol.HasTag(req.UnknownTags, protocol.SetAsideTag) {
 		dir.UnknownTags.Set(protocol.SetAsideTag, binary.BigEndian.AppendUint32(nil, uint32(b.Replicas.SetAside())))
 	}
-	if cause := b.Replicas.TierRefusal(); cause != nil && protocol.HasTag(req.UnknownTags, protocol.TierReadOnlyTag) {
+	if cause := b.Replicas.Tier.WhyReadOnly(); cause != nil && protocol.HasTag(req.UnknownTags, protocol.TierReadOnlyTag) {
 		dir.UnknownTags.Set(protocol.TierReadOnlyTag, []byte(cause.Error()))
 	}
 	if protocol.HasTag(req.UnknownTags, protocol.TierAwaitedTag) {
-		dir.UnknownTags.Set(protocol.TierAwaitedTag, []byte(b.Replicas.TierAwaited()))
+		dir.UnknownTags.Set(protocol.TierAwaitedTag, []byte(b.Replicas.Tier.WhyLeaderWaits()))
 	}
 	for t := range image.Topics() {
 		logs := kmsg.DescribeLogDirsResponseDirTopic{Topic: t.Name}

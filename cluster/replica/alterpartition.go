@@ -21,7 +21,7 @@ func (p *Partition) view(now time.Time) isr.View {
 // reviewISR queues a led partition for a proposal, if it needs one.
 func (p *Partition) reviewISR(now time.Time) {
 	if p.lead.Review(p.view(now)) {
-		p.m.proposing.add(p)
+		p.m.proposing.Add(p)
 	}
 }
 
@@ -29,7 +29,7 @@ func (p *Partition) reviewISR(now time.Time) {
 func (p *Partition) watchLag() {
 	if !p.lead.watched && p.lead.AnyBehind(p.log.Bounds()) {
 		p.lead.watched = true
-		p.m.behind.add(p)
+		p.m.behind.Add(p)
 	}
 }
 
@@ -37,9 +37,9 @@ func (p *Partition) watchLag() {
 func (m *Manager) watchLag() {
 	interval := min(m.Config.ReplicaLagTime/8, time.Second)
 	pace := backoff.New(interval, interval)
-	for m.behind.await(m.ctx) && pace.Sleep(m.ctx) {
+	for m.behind.Await(m.ctx) && pace.Sleep(m.ctx) {
 		now := time.Now()
-		for p := range m.behind.take() {
+		for p := range m.behind.Take() {
 			p.mu.Lock()
 			if p.lead != nil {
 				p.lead.watched = false
@@ -54,12 +54,12 @@ func (m *Manager) watchLag() {
 // proposeISRs is the chore that sends AlterPartition, one request at a time for all partitions.
 func (m *Manager) proposeISRs() {
 	retry := backoff.New(5*time.Millisecond, 500*time.Millisecond)
-	for m.proposing.await(m.ctx) {
+	for m.proposing.Await(m.ctx) {
 		var (
 			partitions []*Partition
 			changes    []controller.ISRChange
 		)
-		for p := range m.proposing.take() {
+		for p := range m.proposing.Take() {
 			if change, ok := p.proposal(time.Now()); ok {
 				partitions, changes = append(partitions, p), append(changes, change)
 			}
@@ -76,7 +76,7 @@ func (m *Manager) proposeISRs() {
 				p.accepted(changes[i])
 			} else {
 				allAccepted = false
-				m.proposing.add(p)
+				m.proposing.Add(p)
 			}
 		}
 		if allAccepted {

@@ -116,7 +116,7 @@ func (p *Partition) write(b record.Batch, allReplicas bool, now time.Time) (Appe
 // receipt returns one for the log up to an offset.
 func (p *Partition) receipt(next record.Offset, allReplicas bool) AppendResult {
 	return AppendResult{
-		LogStart: p.start(p.log.Bounds()), AppendTime: -1, p: p, lead: p.lead, next: next,
+		LogStart: p.tier.PartitionStart(p.log.Bounds()), AppendTime: -1, p: p, lead: p.lead, next: next,
 		flush: p.lead.flushed < next, replicas: allReplicas && !p.lead.HasCommitted(next),
 	}
 }
@@ -141,8 +141,8 @@ func (p *Partition) advance() {
 		return
 	}
 	p.log.SetHighWatermark(p.lead.HighWatermark)
-	if p.tier != nil {
-		p.noticeSealed()
+	if p.tier.NoteSealed(p.log) {
+		p.m.Tier.Schedule(tierAccess{p})
 	}
 	p.lead.wakeWaiters()
 	p.wakeAll()

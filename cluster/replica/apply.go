@@ -5,6 +5,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica/workset"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/log"
 )
@@ -22,7 +23,7 @@ type hostedTopic struct {
 func (m *Manager) Apply(image *metadata.Image, changes metadata.Changes) {
 	m.applyMu.Lock()
 	defer m.applyMu.Unlock()
-	m.tiers.review(m.image.Swap(image), image, changes)
+	before := m.image.Swap(image)
 	if m.epoch == metadata.NoBrokerEpoch {
 		m.epoch = image.Broker(m.Config.ID).Epoch
 		m.loadLogs(image)
@@ -79,10 +80,11 @@ func (m *Manager) Apply(image *metadata.Image, changes metadata.Changes) {
 		m.Logger.Info("more ISRs changed", "partitions", m.isrNotes-maxISRNotes)
 	}
 	m.isrNotes = 0
+	m.Tier.Apply(before, image, changes)
 	m.retireFetchers()
 	m.sessions.metadataChanged()
 	if len(m.doomed) > 0 {
-		signal(m.failed.added)
+		workset.Signal(m.failed.Added)
 	}
 }
 
@@ -199,12 +201,12 @@ func (m *Manager) assignFetcher(p *Partition, image *metadata.Image, state *meta
 func (m *Manager) setFetcher(p *Partition, f *fetcher) {
 	if old := p.fetcher; old != nil {
 		old.assigned--
-		old.changed.add(p.id)
+		old.changed.Add(p.id)
 	}
 	p.fetcher = f
 	if f != nil {
 		f.assigned++
-		f.changed.add(p.id)
+		f.changed.Add(p.id)
 		f.fresh = true
 	}
 }
@@ -217,7 +219,7 @@ func (m *Manager) retireFetchers() {
 			delete(m.fetchers, id)
 		} else if f.fresh {
 			f.fresh = false
-			signal(f.nudges)
+			workset.Signal(f.nudges)
 		}
 	}
 }

@@ -45,7 +45,7 @@ func (m *Manager) Damage() Damage {
 	m.mu.RUnlock()
 	var d Damage
 	for _, p := range all {
-		if !p.lockToLook() {
+		if !p.lockUnlessStalled() {
 			continue
 		}
 		switch {

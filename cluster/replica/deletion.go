@@ -51,7 +51,7 @@ func (p *Partition) DeleteRecords(offset record.Offset) (Deletion, error) {
 // the deletion's offset. No election can bring the records back from any of those.
 func (d Deletion) Wait(ctx context.Context, deadline time.Time) (lowWatermark record.Offset, err error) {
 	if d.tiered {
-		if err := d.p.changeTier(ctx, d.lead, metadata.TierChange{Start: d.start}); err != nil {
+		if err := d.p.m.Tier.Commit(ctx, d.lead.Epoch, metadata.TierChange{ID: d.p.id, Start: d.start}); err != nil {
 			return isr.UnknownOffset, err
 		}
 	}
@@ -62,7 +62,7 @@ func (d Deletion) Wait(ctx context.Context, deadline time.Time) (lowWatermark re
 		if p.lead != d.lead {
 			return nil, kerr.NotLeaderForPartition
 		}
-		lowWatermark = p.lead.LowWatermark(p.start(p.log.Bounds()), p.m.image.Load())
+		lowWatermark = p.lead.LowWatermark(p.tier.PartitionStart(p.log.Bounds()), p.m.image.Load())
 		if lowWatermark < d.start {
 			return p.lead.nextMove(), nil
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica/isr"
+	"github.com/kserve-broker/kserve/cluster/replica/workset"
 	"github.com/kserve-broker/kserve/log"
 )
 
@@ -57,7 +58,16 @@ func (p *Partition) fail(cause error) {
 	p.fault, p.log = &fault{cause: cause, failed: p.log}, nil
 	p.resign()
 	p.wakeAll()
-	p.m.failed.add(p)
+	p.m.failed.Add(p)
+}
+
+// failIfBroken takes the replica offline if err says that its log has failed or is damaged, and reports whether it did.
+func (p *Partition) failIfBroken(err error) bool {
+	broken := errors.Is(err, log.ErrOffline) || isDamage(err)
+	if broken {
+		p.fail(err)
+	}
+	return broken
 }
 
 // complaintInterval paces the log lines about errors that recur, as on a full disk.
@@ -101,8 +111,8 @@ func (p *Partition) currentFault() *fault {
 // repair is the chore that brings failed replicas back, and retries failed deletions.
 func (m *Manager) repair() {
 	retry := backoff.New(10*time.Millisecond, 2*time.Second)
-	for m.failed.await(m.ctx) {
-		failed := m.failed.take()
+	for m.failed.Await(m.ctx) {
+		failed := m.failed.Take()
 		m.report(failed)
 
 		m.applyMu.Lock()
@@ -113,7 +123,7 @@ func (m *Manager) repair() {
 		for p := range failed {
 			if !m.revive(p) {
 				finished = false
-				m.failed.add(p)
+				m.failed.Add(p)
 			}
 		}
 		m.retireFetchers()
@@ -123,7 +133,7 @@ func (m *Manager) repair() {
 		if finished {
 			retry.Reset()
 		} else {
-			signal(m.failed.added)
+			workset.Signal(m.failed.Added)
 		}
 		retry.Sleep(m.ctx)
 	}
@@ -180,7 +190,7 @@ func (m *Manager) revive(p *Partition) bool {
 		}
 	}
 	l, err := m.recoverLog(p)
-	defer signal(m.reports)
+	defer workset.Signal(m.reports)
 	m.noteAssignment(p.logID, l, image)
 
 	p.mu.Lock()

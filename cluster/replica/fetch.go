@@ -144,7 +144,7 @@ func (f *fetch) examine() bool {
 		}
 		e.result = f.read(e, room, sent == 0)
 		fileless = fileless || e.result.fileless
-		if e.result.loading && f.m.tiers.reader.Full() {
+		if e.result.loading && f.m.Tier.Reader.Full() {
 			f.over.FreeCache()
 		}
 		size := 0

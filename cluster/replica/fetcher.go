@@ -12,6 +12,7 @@ import (
 	"github.com/kserve-broker/kserve/base/backoff"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica/isr"
+	"github.com/kserve-broker/kserve/cluster/replica/workset"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
@@ -25,7 +26,7 @@ type fetcher struct {
 	leader *metadata.Broker
 	stop   context.CancelFunc
 	// changed holds the partitions whose role may have changed.
-	changed workSet[metadata.PartitionID]
+	changed *workset.Set[metadata.PartitionID]
 	nudges  chan struct{}
 
 	// Guarded by Manager.applyMu: how many partitions it has, and whether some are new to it.
@@ -43,7 +44,7 @@ type fetcher struct {
 
 func (m *Manager) newFetcher(leader *metadata.Broker) *fetcher {
 	return &fetcher{
-		m: m, leader: leader, changed: newWorkSet[metadata.PartitionID](), nudges: make(chan struct{}, 1),
+		m: m, leader: leader, changed: workset.New[metadata.PartitionID](), nudges: make(chan struct{}, 1),
 		cursors: map[metadata.PartitionID]cursor{}, resting: map[metadata.PartitionID]time.Time{},
 	}
 }
@@ -128,7 +129,7 @@ func (f *fetcher) nextRequest() *kmsg.FetchRequest {
 	req.SessionID, req.SessionEpoch = f.sessionID, f.sessionEpoch
 	opening := f.sessionEpoch == openingEpoch
 
-	for id := range f.changed.take() {
+	for id := range f.changed.Take() {
 		delete(f.resting, id)
 		f.moved = append(f.moved, id)
 	}

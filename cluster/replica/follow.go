@@ -28,13 +28,13 @@ func (p *Partition) cursor(leader ids.Node) (cursor, bool) {
 	p.flushIfDue()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.state == nil || p.log == nil || p.state.Leader != leader || p.mustRestore() {
+	if p.state == nil || p.log == nil || p.state.Leader != leader || p.tier.MustRestore(p.log, p.state, p.m.Config.ID) {
 		return cursor{}, false
 	}
 	self, bounds := p.m.Config.ID, p.log.Bounds()
 	c := cursor{p: p, pacing: pacingOf(p.cfg.Load().ThrottledFollowers.Has(p.id.Index, self), p.state.InISR(self))}
 	c.position = position{
-		isr.Position{Offset: bounds.End, LogStart: p.start(bounds), LeaderEpoch: p.state.LeaderEpoch, LastEpoch: p.log.LastEpoch()},
+		isr.Position{Offset: bounds.End, LogStart: p.tier.PartitionStart(bounds), LeaderEpoch: p.state.LeaderEpoch, LastEpoch: p.log.LastEpoch()},
 		int(p.m.Config.ReplicaFetchMaxBytes),
 	}
 	if c.pacing == held {
@@ -52,7 +52,7 @@ func (p *Partition) follow(at position, answer *kmsg.FetchResponseTopicPartition
 		return nil // overtaken by events
 	}
 	if p.tier != nil {
-		p.tier.movedIn = record.NoEpoch
+		p.tier.MovedIn = record.NoEpoch
 		defer p.restoreIfDue()
 	}
 	if usable, err := p.meetPurge(answer); !usable {
@@ -67,7 +67,7 @@ func (p *Partition) follow(at position, answer *kmsg.FetchResponseTopicPartition
 		if p.tier == nil {
 			return kerr.OffsetMovedToTieredStorage // this broker's image is behind
 		}
-		p.tier.movedIn = at.LeaderEpoch
+		p.tier.MovedIn = at.LeaderEpoch
 		return nil
 	case kerr.KafkaStorageError.Code, kerr.UnknownServerError.Code, kerr.CorruptMessage.Code:
 		return kerr.ErrorForCode(answer.ErrorCode)

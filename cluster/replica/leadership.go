@@ -1,8 +1,6 @@
 package replica
 
 import (
-	"time"
-
 	"github.com/kserve-broker/kserve/cluster/replica/isr"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -23,10 +21,6 @@ type leadership struct {
 	moved chan struct{}
 	// watched is set while the partition is among those that are checked for lag.
 	watched bool
-	// Only visits to the tier use these: the end of the last upload that the controller has taken, and
-	// when a segment was last closed early.
-	uploaded record.Offset
-	rolled   time.Time
 }
 
 // nextMove returns a channel that is closed when a watermark may have moved or the epoch ends.

@@ -33,6 +33,8 @@ import (
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica/tier"
+	"github.com/kserve-broker/kserve/cluster/replica/workset"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol"
@@ -43,8 +45,7 @@ import (
 type Controller interface {
 	AlterPartition(context.Context, controller.ISRChanges) ([]error, error)
 	ReportFailures(context.Context, controller.Failures) (index uint64, err error)
-	ChangeTier(context.Context, controller.TierChange) error
-	ClaimTier(context.Context, controller.TierClaim) (index uint64, err error)
+	tier.Controller
 }
 
 // Options are what a manager is made from.
@@ -58,7 +59,7 @@ type Options struct {
 	// Store is the tier's, or nil.
 	Store objstore.Store
 	// CopySign is what shows the directory's files to be copies, whose original may use the same store.
-	CopySign CopySign
+	CopySign tier.CopySign
 	// SharedCodecs, if set, are used instead of codecs of its own.
 	SharedCodecs *record.Codecs
 	// Verifier may be set later, but before the first request.
@@ -70,6 +71,9 @@ type Options struct {
 // Manager holds a broker's replicas.
 type Manager struct {
 	Options
+	// Tier does the work for tiered topics.
+	Tier *tier.Manager
+
 	codecs *record.Codecs
 	logs   *log.Store
 	// image is the one being applied, or else the last one applied.
@@ -91,11 +95,10 @@ type Manager struct {
 	topicMeters map[string]*meter
 
 	sessions  sessionCache
-	behind    workSet[*Partition] // led here, with an in-sync follower short of the log end
-	proposing workSet[*Partition] // led here, with an ISR that may need to change
-	failed    workSet[*Partition] // offline here
+	behind    *workset.Set[*Partition] // led here, with an in-sync follower short of the log end
+	proposing *workset.Set[*Partition] // led here, with an ISR that may need to change
+	failed    *workset.Set[*Partition] // offline here
 	reports   chan struct{}
-	tiers     *tiers
 
 	leaderThrottle, followerThrottle throttle
 	// complained is when a passing error was last logged, in Unix nanoseconds.
@@ -122,9 +125,9 @@ func Open(opts Options) (*Manager, error) {
 		disputes:    map[*Partition]record.Epoch{},
 		topicMeters: map[string]*meter{},
 		sessions:    newSessionCache(opts.Config),
-		behind:      newWorkSet[*Partition](),
-		proposing:   newWorkSet[*Partition](),
-		failed:      newWorkSet[*Partition](),
+		behind:      workset.New[*Partition](),
+		proposing:   workset.New[*Partition](),
+		failed:      workset.New[*Partition](),
 		reports:     make(chan struct{}, 1),
 	}
 	m.image.Store(metadata.Empty())
@@ -138,7 +141,10 @@ func Open(opts Options) (*Manager, error) {
 		return nil, err
 	}
 	m.ctx, m.stop = context.WithCancel(context.Background())
-	m.tiers = newTiers(m)
+	m.Tier = tier.NewManager(m.ctx, tier.Options{
+		Config: m.Config, Store: m.Store, CopySign: m.CopySign, Codecs: m.codecs, Controller: m.Controller, Logger: m.Logger,
+		Image: m.Image, Sender: m.sender, Hosted: m.hostedForTier, MayWarn: m.mayComplain,
+	})
 	m.done.Go(m.watchLag)
 	m.done.Go(m.proposeISRs)
 	m.done.Go(m.repair)
@@ -150,9 +156,7 @@ func Open(opts Options) (*Manager, error) {
 func (m *Manager) Close() error {
 	m.stop()
 	m.done.Wait()
-	if m.tiers.reader != nil {
-		m.tiers.reader.Close()
-	}
+	m.Tier.Close()
 	err := m.logs.Close()
 	if err != nil && !errors.Is(err, log.ErrNoRoomForCheckpoint) {
 		return err

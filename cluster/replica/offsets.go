@@ -54,7 +54,7 @@ func (p *Partition) FindOffset(ctx context.Context, q OffsetQuery) (log.Found, e
 	} else if q.Stable {
 		limit = bounds.Stable
 	}
-	cold, tiered := p.coldPart(bounds), p.tier != nil
+	remote, tiered := p.m.Tier.RemotePart(p.id, p.tier, bounds), p.tier != nil
 	p.mu.Unlock()
 
 	var (
@@ -64,29 +64,29 @@ func (p *Partition) FindOffset(ctx context.Context, q OffsetQuery) (log.Found, e
 	)
 	switch q.Timestamp {
 	case EarliestOffset, EarliestLocalOffset, EarliestPendingUpload:
-		offset := cold.start
+		offset := remote.PartitionStart
 		if q.Timestamp != EarliestOffset {
-			offset = cold.end
+			offset = remote.LocalStart
 		}
 		if q.Timestamp == EarliestPendingUpload {
-			offset = max(cold.start, cold.End)
+			offset = max(remote.PartitionStart, remote.End)
 			if !tiered {
 				return notFound, nil
 			}
 		}
-		found, ok = cold.at(offset, l), true
+		found, ok = remote.Describe(offset, l), true
 		if offset == bounds.End {
 			found.Epoch = epoch
 		}
 	case LatestOffset:
 		found, ok = log.Found{Offset: limit, Timestamp: -1, Epoch: epoch}, !unsure
 	case LatestTieredOffset:
-		if cold.Len() == 0 {
+		if remote.Len() == 0 {
 			return notFound, nil
 		}
-		found, ok = cold.at(cold.End-1, l), true
+		found, ok = remote.Describe(remote.End-1, l), true
 	default:
-		if err = l.AdvanceStart(cold.start); err == nil { // which a visit to the tier may not have done yet
+		if err = l.AdvanceStart(remote.PartitionStart); err == nil { // which a visit to the tier may not have done yet
 			found, ok, err = p.findByTime(ctx, l, q.Timestamp, limit)
 		}
 	}
@@ -114,17 +114,17 @@ func (p *Partition) findByTime(ctx context.Context, l *log.Log, timestamp int64,
 		return found, false, err
 	}
 	p.mu.Lock()
-	cold := p.coldPart(l.Bounds())
+	remote := p.m.Tier.RemotePart(p.id, p.tier, l.Bounds())
 	p.mu.Unlock()
-	if cold.reaches(least) {
-		earlier, exists, err := cold.search(ctx, timestamp)
+	if remote.Reaches(least) {
+		earlier, exists, err := remote.Search(ctx, timestamp, timestamp == GreatestTime)
 		if err != nil {
 			return found, false, err
 		} else if exists && earlier.Timestamp >= least {
 			found, ok = earlier, true
 		}
 	}
-	if ok && found.Offset < cold.start {
+	if ok && found.Offset < remote.PartitionStart {
 		return found, false, kerr.OffsetNotAvailable // deleted a moment ago
 	}
 	// As in Kafka, there is no runner-up for a latest record that the caller may not see yet.
@@ -150,12 +150,12 @@ func (p *Partition) visibleEpochEnd(asked record.Epoch) (record.Epoch, record.Of
 	if epoch == record.NoEpoch {
 		return epoch, end
 	}
-	cold := p.coldPart(p.log.Bounds())
-	if earlier, itsEnd, ok := cold.EpochEnd(asked); ok {
+	remote := p.m.Tier.RemotePart(p.id, p.tier, p.log.Bounds())
+	if earlier, itsEnd, ok := remote.EpochEnd(asked); ok {
 		epoch, end = earlier, itsEnd
 	}
-	if end <= cold.start {
-		return asked, cold.start
+	if end <= remote.PartitionStart {
+		return asked, remote.PartitionStart
 	}
 	return epoch, end
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica/isr"
+	"github.com/kserve-broker/kserve/cluster/replica/tier"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -40,7 +41,7 @@ type Partition struct {
 	lead     *leadership
 	refusals refusals
 	// tier is set while the topic is tiered.
-	tier *tiering
+	tier *tier.State
 	// scans counts the calls of Scan that are under way.
 	scans int
 	// guessedID is set while a leader of format 1 is being copied from the start. See guessPurge.
@@ -73,14 +74,14 @@ func (p *Partition) assumeRole() {
 			// It could take no batch. A recovery, which follows if no other replica can lead, raises the epoch.
 			p.fail(fmt.Errorf("its log has leader epoch %d, and the metadata only %d: the metadata was put back to an older state, "+
 				"or a batch is damaged", last, p.state.LeaderEpoch))
-		} else if err := p.meetTier(); err != nil {
+		} else if err := p.tier.PrepareLeader(p.log); err != nil {
 			p.fail(err)
 		}
 	}
 	switch {
 	case p.log == nil:
-		p.m.failed.add(p) // the new state may allow a repair
-	case p.state.Leader == p.m.Config.ID && !p.awaitsTier():
+		p.m.failed.Add(p) // the new state may allow a repair
+	case p.state.Leader == p.m.Config.ID && !p.tier.AwaitsStore():
 		now := time.Now()
 		if p.lead == nil {
 			p.lead = &leadership{Leader: isr.NewLeader(p.m.Config.ID, p.state.LeaderEpoch, p.log.Bounds(), now)}
@@ -92,7 +93,7 @@ func (p *Partition) assumeRole() {
 		p.watchLag()
 	}
 	if p.tier != nil {
-		p.m.tiers.due.add(p)
+		p.m.Tier.Schedule(tierAccess{p})
 	}
 	p.wakeAll()
 }
@@ -111,8 +112,8 @@ func (p *Partition) retire() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.resign()
-	p.state, p.log, p.fault, p.tier = nil, nil, nil, nil
-	p.m.tiers.forget(p)
+	p.state, p.log, p.fault = nil, nil, nil
+	p.leaveTier()
 	p.wakeAll()
 }
 
@@ -132,7 +133,7 @@ func (p *Partition) check(epoch record.Epoch, mustLead bool) error {
 	switch err := isr.CheckLeaderEpoch(epoch, p.state.LeaderEpoch); {
 	case err != nil:
 		return err
-	case p.lead == nil && p.awaitsTier():
+	case p.lead == nil && p.tier.AwaitsStore():
 		return errAwaitsTier
 	case mustLead && p.lead == nil:
 		return kerr.NotLeaderForPartition
@@ -158,11 +159,7 @@ func (p *Partition) flushIfDue() {
 
 // note takes the replica offline if err says that its log has failed, and returns err.
 func (p *Partition) note(err error) error {
-	switch {
-	case err == nil:
-	case errors.Is(err, log.ErrOffline) || isDamage(err):
-		p.fail(err)
-	case errors.Is(err, kerr.KafkaStorageError):
+	if err != nil && !p.failIfBroken(err) && errors.Is(err, kerr.KafkaStorageError) {
 		p.m.complain("the disk refused an operation; it will be tried again", p, err)
 	}
 	return err

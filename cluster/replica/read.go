@@ -112,7 +112,7 @@ func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool
 	if p.mayBeStale(bounds) {
 		return failedRead(kerr.NotLeaderForPartition)
 	}
-	res := result{highWatermark: bounds.HighWatermark, stable: bounds.Stable, logStart: p.start(bounds)}
+	res := result{highWatermark: bounds.HighWatermark, stable: bounds.Stable, logStart: p.tier.PartitionStart(bounds)}
 	res.diverged, res.err = p.compare(who, at, bounds)
 	if res.diverged != nil {
 		if who.isFollower() {
@@ -203,7 +203,7 @@ func (p *Partition) compare(who reader, at position, bounds log.Bounds) (*contro
 	if who.isFollower() {
 		epochEnd = p.epochEnd
 	}
-	local := isr.LocalLog{Bounds: bounds, PartitionStart: p.start(bounds)}
+	local := isr.LocalLog{Bounds: bounds, PartitionStart: p.tier.PartitionStart(bounds)}
 	local.Epoch, local.EpochEnd = epochEnd(at.LastEpoch)
 	if diverged, err := isr.CheckPosition(at.Position, who.isFollower(), local); !diverged {
 		return nil, err

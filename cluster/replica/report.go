@@ -7,6 +7,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/controller"
+	"github.com/kserve-broker/kserve/cluster/replica/workset"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -33,7 +34,7 @@ func (m *Manager) dispute(p *Partition) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.disputes[p] = p.state.LeaderEpoch
-	signal(m.reports)
+	workset.Signal(m.reports)
 }
 
 // ReportsChanged signals that LogReports has changed for another reason than a new image.

@@ -31,7 +31,7 @@ func leaderlessReplica(t *testing.T) *Partition {
 			t.Error(err)
 		}
 	})
-	m := &Manager{logs: store, codecs: record.NewCodecs(), tiers: &tiers{}, disputes: map[*Partition]record.Epoch{}}
+	m := &Manager{logs: store, codecs: record.NewCodecs(), disputes: map[*Partition]record.Epoch{}}
 	p := &Partition{m: m, logID: log.ID{Topic: "t", TopicID: [16]byte{1}}, state: &metadata.Partition{Leader: ids.NoNode}}
 	p.log, err = store.Open(p.logID, config.DefaultTopic())
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica/isr"
+	"github.com/kserve-broker/kserve/cluster/replica/workset"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -137,7 +138,7 @@ func (s *session) activate(e *entry) {
 		e.isActive = true
 		s.active = append(s.active, e)
 		if len(s.active) == 1 {
-			signal(s.wake)
+			workset.Signal(s.wake)
 		}
 	}
 }
@@ -147,7 +148,7 @@ func (s *session) alert(flag *bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	*flag = true
-	signal(s.wake)
+	workset.Signal(s.wake)
 }
 
 // collect moves the active entries to the end of waiting. It reports whether the request was

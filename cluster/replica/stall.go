@@ -42,9 +42,9 @@ func (m *Manager) HandedOver(id metadata.PartitionID) bool {
 	return state != nil && isr.HasSuccessor(image, state, m.Config.ID)
 }
 
-// lockToLook takes the partition's mutex for a caller that only describes it. It reports false, rather than wait, if the
+// lockUnlessStalled takes the partition's mutex for a caller that only describes it. It reports false, rather than wait, if the
 // mutex is held while the disk is stalled.
-func (p *Partition) lockToLook() bool {
+func (p *Partition) lockUnlessStalled() bool {
 	if p.m.stalled.Load() {
 		return p.mu.TryLock()
 	}

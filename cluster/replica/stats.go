@@ -68,7 +68,7 @@ func (m *Manager) AllStats() iter.Seq[Stats] {
 }
 
 func (p *Partition) stats() (Stats, bool) {
-	if !p.lockToLook() {
+	if !p.lockUnlessStalled() {
 		return Stats{}, false
 	}
 	defer p.mu.Unlock()
@@ -78,8 +78,8 @@ func (p *Partition) stats() (Stats, bool) {
 		return s, p.state != nil
 	}
 	bounds := p.log.Bounds()
-	s.Start, s.End, s.HighWatermark, s.Stable, s.Size = p.start(bounds), bounds.End, bounds.HighWatermark, bounds.Stable, p.log.Size()
-	s.Tiered, s.Backlog = p.tierSizes()
+	s.Start, s.End, s.HighWatermark, s.Stable, s.Size = p.tier.PartitionStart(bounds), bounds.End, bounds.HighWatermark, bounds.Stable, p.log.Size()
+	s.Tiered, s.Backlog = p.forTier().Sizes()
 	if s.Leads {
 		now := time.Now()
 		s.Uncommitted = p.lead.Age(bounds.HighWatermark, now)

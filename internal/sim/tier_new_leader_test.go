@@ -231,7 +231,7 @@ func TestALeaderThatCannotStartFromTheTierNamesTheObjectAndTheRemedy(t *testing.
 				lost := c.Store.Names()[1]
 				c.spoil("", 0, "")
 				c.loseDisks()
-				cause := c.leader().Fleet.Node().Inspect().Replicas.TierAwaited()
+				cause := c.leader().Fleet.Node().Inspect().Replicas.Tier.WhyLeaderWaits()
 				if !strings.Contains(cause, lost) || !strings.Contains(cause, "put the object back") {
 					t.Fatalf("the cause is %q, and should name %s", cause, lost)
 				}

@@ -90,7 +90,7 @@ func (c *tiered) takeover(reason string) (setting string) {
 	c.T.Helper()
 	c.Eventually(func() error {
 		for _, m := range c.Brokers() {
-			stats := m.Fleet.Node().Inspect().Replicas.TierStats()
+			stats := m.Fleet.Node().Inspect().Replicas.Tier.Stats()
 			setting = regexp.MustCompile(`remote\.log\.storage\.takeover=\w+`).FindString(stats.Trouble)
 			if !stats.ReadOnly || setting == "" || !strings.Contains(stats.Trouble, reason) {
 				return fmt.Errorf("broker %d has %+v", m.ID, stats)

@@ -4,7 +4,7 @@ import (
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/cluster/replica/tier"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 )
 
@@ -37,9 +37,9 @@ func (n *Node) directory() metadata.Directory {
 }
 
 // signOfCopy returns what shows the data directory to be a copy, unless the tier's store is known to be one too.
-func signOfCopy(o Options) replica.CopySign {
+func signOfCopy(o Options) tier.CopySign {
 	if o.Store == nil {
-		return replica.NoSign
+		return tier.NoSign
 	}
 	var store vfs.Times
 	if root, ok := objstore.DirOf(o.Config.Tier.Store.URL); ok {
@@ -47,11 +47,11 @@ func signOfCopy(o Options) replica.CopySign {
 	}
 	switch dir := o.Dir.Times(); {
 	case store.Backdated():
-		return replica.NoSign
+		return tier.NoSign
 	case dir.Backdated():
-		return replica.Backdated
+		return tier.Backdated
 	case o.Dir.WrittenInOneGo() && store.Made.Before(dir.Made): // A store that is newer than the copy is not the original's.
-		return replica.WrittenInOneGo
+		return tier.WrittenInOneGo
 	}
-	return replica.NoSign
+	return tier.NoSign
 }

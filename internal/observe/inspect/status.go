@@ -9,7 +9,7 @@ import (
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
-	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/cluster/replica/tier"
 	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
@@ -21,7 +21,7 @@ type nodeStatus struct {
 	Term   uint64
 	// Index is the last entry of the metadata log that the node has applied.
 	Index uint64
-	Tier  replica.TierStats
+	Tier  tier.Stats
 	// SetAside counts the things that a broker has moved to its set-aside directory.
 	SetAside int
 	Disk     vfs.Condition
@@ -45,7 +45,7 @@ func statusOf(_ context.Context, n *query.Node, _ struct{}) (nodeStatus, error) 
 		s.Faults = describeFaults(n.Faults())
 	}
 	if n.Replicas != nil {
-		s.Tier = n.Replicas.TierStats()
+		s.Tier = n.Replicas.Tier.Stats()
 		s.SetAside = n.Replicas.SetAside()
 		damage := n.Replicas.Damage()
 		s.Offline = shortListOf(damage.Offline)

@@ -79,7 +79,7 @@ func (s *scrape) process(ctx context.Context, c *inspect.Cluster) {
 	for _, b := range brokers {
 		held := replicasOf(b, c)
 		s.replicas(held, topics)
-		s.tier(b.Replicas.TierStats(), held)
+		s.tier(b.Replicas.Tier.Stats(), held)
 		partitions = append(partitions, held.led...)
 		s.volume(b, topics)
 		s.requests(b)

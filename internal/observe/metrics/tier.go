@@ -1,8 +1,10 @@
 package metrics
 
-import "github.com/kserve-broker/kserve/cluster/replica"
+import (
+	"github.com/kserve-broker/kserve/cluster/replica/tier"
+)
 
-func (s *scrape) tier(t replica.TierStats, h brokerReplicas) {
+func (s *scrape) tier(t tier.Stats, h brokerReplicas) {
 	broker := ofBroker(h.broker)
 	if h.whole && h.current {
 		s.gauge("tier_size_bytes", "What the tier holds of the partitions that the broker leads.", float64(t.Bytes), broker)

@@ -48,12 +48,12 @@ var bugs = []mutant{
 		wrong: "switch err := error(nil); {",
 	},
 	{
-		name: "delete-before-upload", file: "cluster/replica/tier_visit.go",
-		right: "bounds, to := v.log.Bounds(), v.Start",
-		wrong: "bounds, to := v.log.Bounds(), v.log.Sealed()",
+		name: "delete-before-upload", file: "cluster/replica/tier/task.go",
+		right: "bounds, to := t.log.Bounds(), t.Start",
+		wrong: "bounds, to := t.log.Bounds(), t.log.Sealed()",
 	},
 	{
-		name: "sweep-upload-under-way", file: "cluster/replica/tier_sweep.go",
+		name: "sweep-upload-under-way", file: "cluster/replica/tier/sweep.go",
 		right: "k.Uploader == state.LeaderEpoch && k.Base < tier.End",
 		wrong: "k.Uploader == state.LeaderEpoch",
 	},

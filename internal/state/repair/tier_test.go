@@ -39,7 +39,7 @@ func (h *host) takeTierOver(from, to int) {
 	h.T.Helper()
 	h.start()
 	time.Sleep(time.Minute)
-	refusal := h.Fleet.Awake(1).Replicas.TierStats().Trouble
+	refusal := h.Fleet.Awake(1).Replicas.Tier.Stats().Trouble
 	h.stop()
 	h.settings += " " + regexp.MustCompile(`remote\.log\.storage\.takeover=\w+`).FindString(refusal)
 	h.start()

@@ -1,26 +1,27 @@
-package replica
+package tier
 
 import (
 	"log/slog"
 	"time"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/replica/workset"
 	"github.com/kserve-broker/kserve/log/remote"
 )
 
-// sweepIntervals is how many task intervals pass between listings of all that the cluster stores: an
-// hour by default. They find what a deposed leader or a crash left behind.
+// sweepIntervals is how many task intervals pass between sweeps of all that the cluster stores, which is an hour by
+// default. Those sweeps find what a deposed leader or a crash has left behind.
 const sweepIntervals = 120
 
 const (
-	// confirmationLasts is how long a sweep deletes on the strength of one check of the claims.
+	// confirmationLasts is how long a sweep goes on deleting after one check of the claims.
 	confirmationLasts = time.Second
 	// maxKeptNames bounds the lines that one sweep logs about another history's objects.
 	maxKeptNames = 30
 )
 
-// orphaned reports whether this history has uploaded an object, which is in no tier and can never enter one.
-// That stays true for as long as the owner does, so any broker that the claims confirm may act on it.
+// orphaned reports whether the image's history has uploaded an object that is in no tier and can never enter one. That
+// stays true as long as the owner stays the same, so any broker that has confirmed the ownership may delete the object.
 func orphaned(image *metadata.Image, id metadata.PartitionID, k remote.Key) bool {
 	if !image.TierOwner.Uploaded(id, k) || k.Since > image.Index {
 		return false
@@ -32,62 +33,66 @@ func orphaned(image *metadata.Image, id metadata.PartitionID, k remote.Key) bool
 	topic := image.Topic(id.Topic)
 	tier := topic.Tier(id.Index)
 	if image.TierOwner.ID == remote.NoOwner && topic.Tiered() {
-		return k.End <= tier.Start // without owners, what looks like a failed upload may be a copy's, or the original's
+		// Without owner ids, what looks like a failed upload may belong to a copy of the cluster, or to its original.
+		return k.End <= tier.Start
 	}
 	return !tier.Has(k) && (k.Uploader < state.LeaderEpoch || k.Uploader == state.LeaderEpoch && k.Base < tier.End)
 }
 
-// unexplainedInFormat1 reports whether a partition has no tier, in a cluster that has no owner either. Its objects may then
-// be those of a topic that the original has and a copy lacks. Only a broker that has seen the deletion removes them.
+// unexplainedInFormat1 reports whether a partition has no tier, in a cluster that has no owner id either. Its objects
+// may then belong to a topic that the original has and this copy lacks. So only a broker that has seen the deletion
+// removes them.
 func unexplainedInFormat1(image *metadata.Image, id metadata.PartitionID) bool {
 	return image.TierOwner.ID == remote.NoOwner && (image.Partition(id) == nil || !image.Topic(id.Topic).Tiered())
 }
 
-// sweepsForAll reports whether this is the broker that sweeps what has no leader: the first active one.
-func (t *tiers) sweepsForAll(image *metadata.Image) bool {
+// sweepsForAll reports whether this broker is the one that sweeps the objects which no leader looks after. That is the
+// first active broker.
+func (m *Manager) sweepsForAll(image *metadata.Image) bool {
 	for _, b := range image.Brokers() {
 		if b.IsActive() {
-			return b.ID == t.m.Config.ID && image.Counters.TierID != metadata.UUID{}
+			return b.ID == m.Config.ID && image.Counters.TierID != metadata.UUID{}
 		}
 	}
 	return false
 }
 
-// review notes what a new image may have orphaned, apart from what a leader's own retention drops.
-func (t *tiers) review(before, image *metadata.Image, changes metadata.Changes) {
-	if t.m.Store == nil || image.Counters.TierID == (metadata.UUID{}) {
+// Apply starts the ownership checks, and schedules sweeps for what a new image may have orphaned. The caller has
+// already given the image to its replicas. [Manager.Update] sees to the segments that a leader's own retention drops.
+func (m *Manager) Apply(before, image *metadata.Image, changes metadata.Changes) {
+	if m.Store == nil || image.Counters.TierID == (metadata.UUID{}) {
 		return
 	}
 	newOwner := before.TierOwner.ID != image.TierOwner.ID
-	t.ownership.start()
+	m.ownership.start()
 	if newOwner || before.Mark().Term != image.Mark().Term {
-		signal(t.ownership.news)
+		workset.Signal(m.ownership.claimDue)
 	}
-	if !t.sweepsForAll(image) {
+	if !m.sweepsForAll(image) {
 		return
 	}
-	t.startSweeps()
-	if changes.All || newOwner || !t.sweepsForAll(before) {
-		t.sweepLater(storedAll(image).ClusterPrefix())
+	m.startSweeps()
+	if changes.All || newOwner || !m.sweepsForAll(before) {
+		m.sweepLater(storedCluster(image).ClusterPrefix())
 	}
 	for id := range changes.Topics {
 		// A topic that is in neither image came and went between the two.
 		was, is := before.Topic(id), image.Topic(id)
 		if was == nil && is == nil || was != nil && was.Tiered() && (is == nil || !is.Tiered()) {
-			t.sweepLater(image.Stored(metadata.PartitionID{Topic: id}).TopicPrefix())
+			m.sweepLater(image.Stored(metadata.PartitionID{Topic: id}).TopicPrefix())
 		}
 	}
 }
 
-func (t *tiers) sweepLater(prefix string) {
-	if t.m.Store != nil {
-		t.unswept.add(prefix)
-		t.startSweeps()
+func (m *Manager) sweepLater(prefix string) {
+	if m.Store != nil {
+		m.unswept.Add(prefix)
+		m.startSweeps()
 	}
 }
 
-func (t *tiers) runSweeps() {
-	m, interval := t.m, t.m.Config.Tier.TaskInterval
+func (m *Manager) runSweeps() {
+	interval := m.Config.Tier.TaskInterval
 	everything := time.NewTicker(sweepIntervals * min(interval, 24*time.Hour))
 	defer everything.Stop()
 	var retry <-chan time.Time
@@ -96,26 +101,26 @@ func (t *tiers) runSweeps() {
 		select {
 		case <-m.ctx.Done():
 			return
-		case <-t.unswept.added:
+		case <-m.unswept.Added:
 		case <-everything.C:
-			if image := m.image.Load(); t.sweepsForAll(image) {
-				t.unswept.add(storedAll(image).ClusterPrefix())
+			if image := m.Image(); m.sweepsForAll(image) {
+				m.unswept.Add(storedCluster(image).ClusterPrefix())
 			}
 		case <-retry:
 			for prefix := range failed {
-				t.unswept.add(prefix)
+				m.unswept.Add(prefix)
 			}
 			retry = nil
 			clear(failed)
 		}
-		for prefix := range t.unswept.take() {
-			err := t.sweep(prefix)
+		for prefix := range m.unswept.Take() {
+			err := m.sweep(prefix)
 			if err == nil || m.ctx.Err() != nil {
 				continue
 			}
 			failed[prefix] = struct{}{}
-			if !isWithheld(err) {
-				t.failures.Add(1)
+			if !isUnowned(err) {
+				m.failures.Add(1)
 				if retry == nil {
 					m.Logger.Warn("deleting from the tier failed and will be tried again", "error", err)
 				}
@@ -127,21 +132,21 @@ func (t *tiers) runSweeps() {
 	}
 }
 
-// sweep deletes the orphans under a prefix. A sweep of the whole cluster also names what another history has left.
-func (t *tiers) sweep(prefix string) error {
-	if err := t.ownership.withheld(); err != nil {
+// sweep deletes the orphans under a prefix. A sweep of the whole cluster also logs the objects that another history has
+// left.
+func (m *Manager) sweep(prefix string) error {
+	if err := m.ownership.knownUnowned(); err != nil {
 		return err
 	}
 	var (
-		m         = t.m
 		confirmed = metadata.Empty()
 		expires   time.Time
 		kept      keptObjects
 	)
-	wholeCluster := prefix == storedAll(m.image.Load()).ClusterPrefix()
+	wholeCluster := prefix == storedCluster(m.Image()).ClusterPrefix()
 	err := m.Store.List(m.ctx, prefix, func(name string) (err error) {
 		of, key, ours := remote.ParseName(name)
-		image, id := m.image.Load(), metadata.PartitionID{Topic: of.Topic, Index: of.Index}
+		image, id := m.Image(), metadata.PartitionID{Topic: of.Topic, Index: of.Index}
 		if !ours || of.Cluster != image.Counters.TierID {
 			return nil
 		}
@@ -153,29 +158,29 @@ func (t *tiers) sweep(prefix string) error {
 			return nil
 		}
 		if !time.Now().Before(expires) || !orphaned(confirmed, id, key) {
-			confirmed, err = t.ownership.confirm(m.ctx)
+			confirmed, err = m.ownership.confirm(m.ctx)
 			if err != nil {
 				return err
 			}
 			expires = time.Now().Add(confirmationLasts)
 		}
 		if !orphaned(confirmed, id, key) {
-			return nil // the check has taken the tier over, and the object is now the former owner's
+			return nil // The check has taken the tier over, so the object now belongs to the former owner.
 		}
 		return m.Store.Delete(m.ctx, name)
 	})
-	if err != nil || !wholeCluster || kept.count == t.named {
+	if err != nil || !wholeCluster || kept.count == m.unknownObjects {
 		return err
 	}
-	if _, err := t.ownership.confirm(m.ctx); err != nil {
-		return err // to a copy, all that the original goes on to upload is unknown
+	if _, err := m.ownership.confirm(m.ctx); err != nil {
+		return err // A copy would otherwise log every object that the original goes on to upload.
 	}
-	t.named = kept.count
+	m.unknownObjects = kept.count
 	kept.log(m.Logger)
 	return nil
 }
 
-// keptObjects are those that the cluster did not upload, and so leaves alone.
+// keptObjects are the objects that the cluster did not upload, and so leaves alone.
 type keptObjects struct {
 	count int
 	first []string

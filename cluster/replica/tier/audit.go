@@ -1,4 +1,4 @@
-package replica
+package tier
 
 import (
 	"cmp"
@@ -10,30 +10,32 @@ import (
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/cluster/controller"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 const (
-	// commitWait lets the uploads that a listing has found reach the metadata.
+	// commitWait gives the uploads that a listing has found time to reach the metadata.
 	commitWait = time.Second
-	// maxSurveyPause bounds the pause between surveys that fail. Each lists all that the cluster stores.
-	maxSurveyPause = time.Hour
+	// maxAuditPause bounds the pause between audits that fail. Each audit lists all that the cluster stores.
+	maxAuditPause = time.Hour
 )
 
-// unknownSegment is the reason of a refusal, up to the segment's name.
+// unknownSegment begins the reason for a denial. The segment's name follows it.
 const unknownSegment = "the data directory is behind its store, which holds the unknown segment "
 
-// A survey stands in for the claims in a store that has none, as one of format 1: it compares the objects
-// themselves with the metadata. Once it has passed, it is not repeated in this run of the broker.
-type survey struct {
+// An audit takes the place of the claims in a store that has none, such as one written in format 1. It compares the
+// objects themselves with the metadata. Once it has passed, it is not repeated in this run of the broker.
+type audit struct {
 	passed bool
-	// ahead is set for good once an upload has shown the cluster to be behind.
+	// ahead names an upload that has shown the cluster to be behind its store. It is never cleared.
 	ahead string
-	// refusal is the last doubt, which stands for the same owner until the pause is over.
-	refusal *notOwnerError
-	at      time.Time
-	pause   time.Duration
+	// denial is the outcome of the last audit that left a doubt. It holds from at until the pause is over or the owner
+	// changes.
+	denial *notOwnerError
+	at     time.Time
+	pause  time.Duration
 }
 
 // upload names the three objects of a segment.
@@ -55,7 +57,8 @@ const (
 	later
 )
 
-// provenanceOf counts an upload against a history only if that cannot have made it.
+// provenanceOf classifies an upload. It counts the upload against the image's history only if that history cannot have
+// made it.
 func provenanceOf(image *metadata.Image, u upload) provenance {
 	var tier metadata.Tier
 	topic, state := image.Topic(u.id.Topic), image.Partition(u.id)
@@ -73,11 +76,11 @@ func provenanceOf(image *metadata.Image, u upload) provenance {
 	case u.key.Owner == owner.ID:
 		return provenanceWithoutTier(u.key, image.Index)
 	case u.key.Owner != remote.NoOwner:
-		return known // another owner's uploads are told by its claims
+		return known // Another owner's claims speak for its uploads.
 	}
 	origin := provenanceInFormat1(&image.TierOwner, u, tiered && (empty || tier.At(0).Owner != remote.NoOwner))
 	if origin == next && (!tiered || tier.End > u.key.Base) {
-		return known // it has been repeated, or its records have been deleted
+		return known // The upload has been repeated, or its records have been deleted.
 	}
 	return origin
 }
@@ -91,7 +94,8 @@ func provenanceWithoutTier(k remote.Key, index uint64) provenance {
 	return later
 }
 
-// provenanceAt compares an upload with a history that has come to an index, and its partition to an epoch and an end.
+// provenanceAt compares an upload with a history that has reached a metadata index, and in which the partition has
+// reached a leader epoch and its tier an end.
 func provenanceAt(k remote.Key, index uint64, epoch record.Epoch, end record.Offset, empty bool) provenance {
 	switch {
 	case k.Since > index || k.Uploader > epoch || k.Base > end && !empty:
@@ -112,7 +116,8 @@ func provenanceInFormat1(owner *metadata.TierOwner, u upload, empty bool) proven
 	return provenanceAt(u.key, owner.Since, bound.Uploader, bound.End, empty)
 }
 
-// findings are what a survey has against a history. Each names an upload by its first object, or is empty.
+// findings are what an audit holds against the cluster's history. Each string names an upload by its first object, or
+// is empty.
 type findings struct {
 	// ahead is an upload that the history cannot have made.
 	ahead string
@@ -125,55 +130,57 @@ type findings struct {
 }
 
 // run returns nil if the store holds nothing that shows the cluster to be behind it.
-func (s *survey) run(ctx context.Context, o *ownership) error {
-	if s.passed {
+func (a *audit) run(ctx context.Context, o *ownership) error {
+	if a.passed {
 		return nil
 	}
-	if s.ahead != "" {
-		return s.giveUp(ctx, o)
+	if a.ahead != "" {
+		return a.giveUp(ctx, o)
 	}
-	if s.refusal != nil && s.refusal.owner != o.m.image.Load().TierOwner.ID {
-		*s = survey{}
+	if a.denial != nil && a.denial.owner != o.m.Image().TierOwner.ID {
+		*a = audit{}
 	}
-	if time.Since(s.at) < s.pause {
-		return s.refusal
+	if time.Since(a.at) < a.pause {
+		return a.denial
 	}
 	image, found, err := o.compareObjects(ctx)
 	if err != nil {
 		return fmt.Errorf("comparing the store with the metadata: %w", err)
 	}
-	s.ahead = found.ahead
-	if s.ahead != "" {
-		return s.giveUp(ctx, o)
+	a.ahead = found.ahead
+	if a.ahead != "" {
+		return a.giveUp(ctx, o)
 	}
 	doubted := cmp.Or(found.missed, found.elsewhere)
 	if doubted == "" {
-		s.passed = true
+		a.passed = true
 		return nil
 	}
-	refusal := notOwner(unknownSegment+doubted, image, claims{})
+	denial := notOwner(unknownSegment+doubted, image, claims{})
 	if found.missed == "" {
-		refusal.repeatable = found.interrupted
+		denial.repeatable = found.interrupted
 	}
-	*s = survey{refusal: refusal, at: time.Now(), pause: min(max(2*s.pause, o.interval()), maxSurveyPause)}
-	return refusal
+	*a = audit{denial: denial, at: time.Now(), pause: min(max(2*a.pause, o.interval()), maxAuditPause)}
+	return denial
 }
 
-// giveUp returns the refusal of a cluster that is behind. From format 2 on it first records that in the metadata.
-func (s *survey) giveUp(ctx context.Context, o *ownership) error {
-	image := o.m.image.Load()
+// giveUp returns the denial for a cluster that is behind its store. From format 2 on, it first records that in the
+// metadata.
+func (a *audit) giveUp(ctx context.Context, o *ownership) error {
+	image := o.m.Image()
 	if owner := &image.TierOwner; owner.ID != remote.NoOwner && len(owner.Overridden) == 0 {
-		if _, err := o.commit(ctx, controller.TierClaim{Owner: owner.ID, Behind: s.ahead}); err != nil {
+		if _, err := o.commit(ctx, controller.TierClaim{Owner: owner.ID, Behind: a.ahead}); err != nil {
 			return fmt.Errorf("recording that the data directory is behind its store: %w", err)
 		}
 	}
-	return notOwner(unknownSegment+s.ahead, image, claims{})
+	return notOwner(unknownSegment+a.ahead, image, claims{})
 }
 
+// compareObjects lists the cluster's objects, and looks into the uploads that the metadata does not know.
 func (o *ownership) compareObjects(ctx context.Context) (*metadata.Image, findings, error) {
-	image, found := o.m.image.Load(), findings{interrupted: map[metadata.PartitionID]record.Offset{}}
+	image, found := o.m.Image(), findings{interrupted: map[metadata.PartitionID]record.Offset{}}
 	objects := map[upload]int{}
-	err := o.m.Store.List(ctx, storedAll(image).ClusterPrefix(), func(name string) error {
+	err := o.m.Store.List(ctx, storedCluster(image).ClusterPrefix(), func(name string) error {
 		of, key, ours := remote.ParseName(name)
 		u := upload{metadata.PartitionID{Topic: of.Topic, Index: of.Index}, key}
 		if ours && !strings.HasSuffix(name, objstore.PartSuffix) && provenanceOf(image, u) != known {
@@ -194,25 +201,25 @@ func (o *ownership) compareObjects(ctx context.Context) (*metadata.Image, findin
 		return nil, found, err
 	}
 	for u, count := range objects {
-		p, origin := o.m.hosted(u.id), provenanceOf(image, u)
+		p, origin := o.m.Hosted(u.id), provenanceOf(image, u)
 		name := image.Stored(u.id).Objects(u.key)[0]
 		switch {
-		case origin == known || count < remote.ObjectsPerSegment: // no history commits a part of an upload
+		case origin == known || count < remote.ObjectsPerSegment: // No history commits a part of an upload.
 		case origin == later:
 			found.ahead = name
-		case p == nil && image.Topic(u.id.Topic).Overrides.CopyDisabled(): // no leader would end the doubt
+		case p == nil && image.Topic(u.id.Topic).Overrides.CopyDisabled(): // No leader would repeat the upload.
 		case p == nil:
 			found.elsewhere = name
 		default:
-			leads := p.leads()
-			same, err := p.holdsUpload(ctx, image.Stored(u.id), u.key)
+			before := replicaOf(p)
+			same, err := o.holdsUpload(ctx, before.Log, image.Stored(u.id), u.key)
 			if err != nil {
 				return nil, found, err
 			}
 			switch {
 			case same:
 				found.interrupted[u.id] = max(found.interrupted[u.id], u.key.Base)
-			case leads && p.leads(): // only committed records are uploaded, and a leader has them all
+			case before.Leads && replicaOf(p).Leads: // Only committed records are uploaded, and a leader has them all.
 				found.ahead = name
 			default:
 				found.missed = name
@@ -222,19 +229,16 @@ func (o *ownership) compareObjects(ctx context.Context) (*metadata.Image, findin
 	return image, found, nil
 }
 
-func (p *Partition) leads() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.lead != nil
+// replicaOf returns a copy of a partition's state, which may be out of date at once.
+func replicaOf(p Partition) (r Replica) {
+	p.WithLock(func(locked Replica) { r = locked })
+	return r
 }
 
 // holdsUpload reports whether the log has the batch with which an upload ends, or has come past it and deleted it.
-func (p *Partition) holdsUpload(ctx context.Context, stored remote.Partition, k remote.Key) (bool, error) {
-	p.mu.Lock()
-	l, err := p.log, p.check(record.NoEpoch, false)
-	p.mu.Unlock()
+func (o *ownership) holdsUpload(ctx context.Context, l *log.Log, stored remote.Partition, k remote.Key) (bool, error) {
 	if l == nil {
-		return false, err
+		return false, log.ErrOffline
 	}
 	if bounds := l.Bounds(); k.End <= bounds.Start || k.End > bounds.End {
 		return k.End <= bounds.Start, nil
@@ -249,5 +253,5 @@ func (p *Partition) holdsUpload(ctx context.Context, stored remote.Partition, k 
 	if err != nil {
 		return false, err
 	}
-	return remote.EndsWith(ctx, p.m.Store, stored, k, batch)
+	return remote.EndsWith(ctx, o.m.Store, stored, k, batch)
 }

@@ -1,4 +1,4 @@
-package replica
+package tier
 
 import (
 	"slices"
@@ -11,11 +11,12 @@ import (
 type CopySign int8
 
 const (
-	// NoSign is that of an original, and of a copy that has its own store.
+	// NoSign is for an original, and for a copy that has a store of its own.
 	NoSign CopySign = iota
-	// Backdated files are younger than their dates, which only a copy's are.
+	// Backdated says that the files were created after their modification times, which happens only in a copy.
 	Backdated
-	// WrittenInOneGo files are a copy's, or those of a node that has hardly run. A cluster that has uploaded has run for longer.
+	// WrittenInOneGo says that all files were written at about the same time. They are a copy, or the node has hardly
+	// run. A cluster that has uploaded a segment has run for longer than that.
 	WrittenInOneGo
 )
 

@@ -1,4 +1,4 @@
-package replica
+package tier
 
 import (
 	"cmp"
@@ -11,9 +11,10 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// claims are those in the store, sorted by what they mean to one image.
+// claims are the claims in the store, sorted by what they mean to one image.
 type claims struct {
-	// own are in the image's history, oldest first. foreign are not, and each of them forbids any change to the store.
+	// own are in the image's history, oldest first. foreign are not, and any one of them forbids all changes to the
+	// store.
 	own, foreign []remote.Claim
 	// rivals are tentative claims that are not in the image's history.
 	rivals []remote.Claim
@@ -50,14 +51,15 @@ func (c claims) newest() remote.Claim {
 	return c.own[len(c.own)-1]
 }
 
-// superseded returns what the owner may delete. All brokers order the claims alike, so none deletes the newest.
+// superseded returns the claims that the owner may delete. All brokers order the claims alike, so none deletes the
+// newest.
 func (c claims) superseded() []remote.Claim {
 	return slices.Concat(c.own[:max(len(c.own)-1, 0)], c.void)
 }
 
-// objection says why the image's cluster must not change the store, or is empty. An image that merely lags
-// behind its own cluster gets one too.
-func (c claims) objection(image *metadata.Image) string {
+// conflict says why the image's cluster must not change the store, or is empty. An image that merely lags behind its
+// own cluster has a conflict too.
+func (c claims) conflict(image *metadata.Image) string {
 	switch owner := &image.TierOwner; {
 	case owner.Lineage != image.Lineage() && owner.ID != remote.NoOwner:
 		return "this cluster runs on copied or moved data directories, and the tier belongs to the original"
@@ -77,14 +79,16 @@ type notOwnerError struct {
 	// token is the value of remote.log.storage.takeover that overrides owners. Below format 2 there is none.
 	token  string
 	owners []remote.Owner
-	// owner is the cluster's own at the time of the refusal.
+	// owner is the cluster's owner id at the time of the denial.
 	owner remote.Owner
-	// repeatable has the offsets up to which this broker may begin uploads all the same. See [findings].
+	// repeatable has, for each partition, the offset up to which this broker may begin uploads all the same. See
+	// [findings].
 	repeatable map[metadata.PartitionID]record.Offset
 }
 
-// notOwner makes a token that stays the same while the other owner goes on writing. It depends on this cluster's
-// lineage and owner, and on the store's owners. So it is void once it has been used, and in any later copy.
+// notOwner returns the error with its takeover token. The token depends on this cluster's lineage and owner id, and on
+// the owners in the store. So it stays the same while the other owner goes on writing, and is void once it has been
+// used, and in any later copy.
 func notOwner(reason string, image *metadata.Image, c claims) *notOwnerError {
 	e := &notOwnerError{reason: reason, owner: image.TierOwner.ID}
 	if image.TierOwner.ID == remote.NoOwner {
