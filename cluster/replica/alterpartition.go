@@ -91,14 +91,10 @@ func (m *Manager) proposeISRs() {
 func (p *Partition) proposal(now time.Time) (controller.ISRChange, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.lead == nil {
+	if p.lead == nil || !p.lead.Review(p.view(now)) {
 		return controller.ISRChange{}, false
 	}
-	view := p.view(now)
-	if !p.lead.Review(view) {
-		return controller.ISRChange{}, false
-	}
-	return p.lead.Proposal(p.id, p.m.sender(), view), true
+	return p.lead.Proposal(p.id, p.m.sender(), p.view(now)), true
 }
 
 // accepted stops further proposals until the accepted one arrives in an image. Only then does the

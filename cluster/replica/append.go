@@ -141,7 +141,7 @@ func (p *Partition) advance() {
 		return
 	}
 	p.log.SetHighWatermark(p.lead.HighWatermark)
-	if p.tier.NoteSealed(p.log) {
+	if p.tier != nil && p.tier.NoteSealed(p.log) {
 		p.m.Tier.Schedule(tierAccess{p})
 	}
 	p.lead.wakeWaiters()

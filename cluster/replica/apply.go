@@ -93,11 +93,9 @@ func (m *Manager) Apply(image *metadata.Image, changes metadata.Changes) {
 func (m *Manager) ResignAll() {
 	m.applyMu.Lock()
 	defer m.applyMu.Unlock()
-	for _, t := range m.topics {
-		for _, p := range t.partitions {
-			p.retire()
-			m.setFetcher(p, nil)
-		}
+	for _, p := range m.Partitions() {
+		p.retire()
+		m.setFetcher(p, nil)
 	}
 	m.retireFetchers()
 }
@@ -166,15 +164,13 @@ func (m *Manager) remove(p *Partition) {
 // while it was fenced sends no further fetch for an idle partition.
 func (m *Manager) reviewFollowers() {
 	now := time.Now()
-	for _, t := range m.topics {
-		for _, p := range t.partitions {
-			p.mu.Lock()
-			if p.lead != nil {
-				p.reviewISR(now)
-				p.lead.wakeWaiters() // the low watermark waits for active brokers only
-			}
-			p.mu.Unlock()
+	for _, p := range m.Partitions() {
+		p.mu.Lock()
+		if p.lead != nil {
+			p.reviewISR(now)
+			p.lead.wakeWaiters() // the low watermark waits for active brokers only
 		}
+		p.mu.Unlock()
 	}
 }
 

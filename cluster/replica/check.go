@@ -30,11 +30,11 @@ func (p *Partition) verify(l *log.Log, records *log.Range) error {
 		err = kerr.NotLeaderForPartition
 	case !damaged || slices.ContainsFunc(p.state.ISR, other):
 		err = p.note(err)
-	case records.Len() > 0:
-		p.noteCorrupt(records.Next())
-		return nil
 	default:
 		p.noteCorrupt(records.Next())
+		if records.Len() > 0 {
+			return nil
+		}
 		p.m.complain("a damaged batch is not served", p, err)
 		err = errcode.New(kerr.CorruptMessage, "%s", damage.Fault())
 	}

@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/kserve-broker/kserve/log"
@@ -40,11 +39,8 @@ func (p *Partition) noteCorrupt(offset record.Offset) {
 
 // Damage returns what is known so far. It reads no log.
 func (m *Manager) Damage() Damage {
-	m.mu.RLock()
-	all := slices.Collect(maps.Values(m.partitions))
-	m.mu.RUnlock()
 	var d Damage
-	for _, p := range all {
+	for _, p := range m.Partitions() {
 		if !p.lockUnlessStalled() {
 			continue
 		}

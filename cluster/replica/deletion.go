@@ -37,14 +37,13 @@ func (p *Partition) DeleteRecords(offset record.Offset) (Deletion, error) {
 	if offset < 0 || offset > p.lead.HighWatermark {
 		return Deletion{}, kerr.OffsetOutOfRange
 	}
-	if p.tier != nil {
-		return Deletion{p: p, lead: p.lead, start: offset, tiered: true}, nil
+	if p.tier == nil {
+		if err := p.log.AdvanceStart(offset); err != nil {
+			return Deletion{}, p.note(err)
+		}
+		p.wakeAll()
 	}
-	if err := p.log.AdvanceStart(offset); err != nil {
-		return Deletion{}, p.note(err)
-	}
-	p.wakeAll()
-	return Deletion{p: p, lead: p.lead, start: offset}, nil
+	return Deletion{p: p, lead: p.lead, start: offset, tiered: p.tier != nil}, nil
 }
 
 // Wait returns the low watermark, the least log start among the live replicas, once it has reached

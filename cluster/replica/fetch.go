@@ -234,9 +234,11 @@ func (f *fetch) missing(e *entry) error {
 func (f *fetch) authorize(e *entry) error {
 	image, name := f.m.image.Load(), e.key.name
 	if f.useIDs {
+		name = e.name
 		if t := image.Topic(e.topic); t != nil {
 			name = t.Name
-		} else if name = e.name; name == "" {
+		}
+		if name == "" {
 			return kerr.UnknownTopicID
 		}
 	}
@@ -249,9 +251,9 @@ func (f *fetch) authorize(e *entry) error {
 // consider decides what an entry's result means for the timing of the answer.
 func (f *fetch) consider(e *entry) {
 	switch res := &e.result; {
-	case res.diverged != nil, res.nearer != nil:
+	case res.diverged != nil, res.nearer != nil, res.err != nil && !f.who.isFollower():
 		f.urgent = true
-	case res.err != nil && f.who.isFollower():
+	case res.err != nil:
 		// Leader and follower learn of a change at different moments. Rather than have the follower
 		// back off and ask again, tell it once and read the entry again when the metadata changes.
 		f.urgent = f.urgent || errcode.Of(res.err) != errcode.Of(e.told.err)
@@ -259,8 +261,6 @@ func (f *fetch) consider(e *entry) {
 			e.isStalled = true
 			f.stalled = append(f.stalled, e)
 		}
-	case res.err != nil:
-		f.urgent = true
 	case f.who.isFollower() && f.id != 0 && res.records == nil && e.changed():
 		f.answerBy(time.Now().Add(watermarkLinger))
 	case !res.heldUntil.IsZero():

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"encoding/binary"
 	"errors"
 	"slices"
 	"time"
@@ -87,7 +88,7 @@ func (f *fetch) describe(e *entry) kmsg.FetchResponseTopicPartition {
 	case res.diverged != nil:
 		out.DivergingEpoch.Epoch, out.DivergingEpoch.EndOffset = int32(res.diverged.Epoch), int64(res.diverged.End)
 		if res.gapEnd > res.diverged.End {
-			setGapEnd(&out, res.gapEnd)
+			out.UnknownTags.Set(gapTag, binary.BigEndian.AppendUint64(nil, uint64(res.gapEnd)))
 		}
 	case errors.Is(res.err, kerr.TopicAuthorizationFailed), res.err == nil && f.who.committedOnly && !res.unfit,
 		errors.Is(res.err, kerr.UnknownTopicOrPartition), errors.Is(res.err, kerr.UnknownTopicID): // empty and not null, as in Kafka

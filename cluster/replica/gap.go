@@ -14,10 +14,6 @@ import (
 // no cause for a dispute there.
 const gapTag = purgeTag + 1
 
-func setGapEnd(answer *kmsg.FetchResponseTopicPartition, end record.Offset) {
-	answer.UnknownTags.Set(gapTag, binary.BigEndian.AppendUint64(nil, uint64(end)))
-}
-
 // gapEndOf returns 0 if the answer tells of no gap.
 func gapEndOf(answer *kmsg.FetchResponseTopicPartition) (end record.Offset) {
 	answer.UnknownTags.Each(func(tag uint32, value []byte) {

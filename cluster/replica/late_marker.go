@@ -15,25 +15,25 @@ import (
 // A coordinator gives each of a producer's decisions a later time than the one before, and the log fences
 // earlier coordinators. So a marker is a repeat if the last one has its coordinator's epoch and no earlier time.
 func (p *Partition) placeMarker(m Marker, now time.Time) (timestamp int64, _ error) {
-	timestamp = m.timestamp(now)
-	if m.Bumped || m.Decided == 0 || p.m.Image().Format() < metadata.Format2 {
-		return timestamp, nil
+	if m.Bumped || m.Decided == 0 {
+		return now.UnixMilli(), nil
 	}
 	state, known := p.log.Producer(m.ProducerID)
-	if !known || state.LastMarker < 0 || state.Epoch != m.ProducerEpoch || state.CoordinatorEpoch != m.CoordinatorEpoch {
-		return timestamp, nil
+	mayRepeat := known && state.LastMarker >= 0 && state.Epoch == m.ProducerEpoch && state.CoordinatorEpoch == m.CoordinatorEpoch
+	if !mayRepeat || p.m.Image().Format() < metadata.Format2 {
+		return m.Decided, nil
 	}
-	marked := markerTime(p.log, state.LastMarker)
+	_, marked := readMarker(p.log, state.LastMarker)
 	switch {
 	case marked < m.Decided:
-		return timestamp, nil
+		return m.Decided, nil
 	case state.Open:
 		// The last marker may instead be one that a leader stamped by a clock that runs ahead. The
 		// coordinator then keeps trying, and the inquiry ends the transaction as it has decided.
 		p.m.Verifier.Doubt(p)
 		return 0, errcode.New(kerr.ConcurrentTransactions, "The marker was decided before producer %d's current transaction.", m.ProducerID)
 	case state.LastMarker < p.lead.resolved:
-		return timestamp, nil // which brings the producer's markers back to the coordinator's clock
+		return m.Decided, nil // which brings the producer's markers back to the coordinator's clock
 	}
 	return marked, nil // a repeat that ends nothing must not make a later repeat look new
 }

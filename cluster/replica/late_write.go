@@ -7,7 +7,6 @@ import (
 
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/errcode"
-	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 // ErrMaybeGivenUp refuses a write that its producer may have given up before it aborted. One that still
@@ -20,15 +19,6 @@ func (p *Partition) mayBeGivenUp(txn Transaction, state log.Producer) bool {
 	if txn.Implicit || txn.Silence.From.IsZero() || state.Epoch != txn.ProducerEpoch || state.LastMarker < 0 {
 		return false
 	}
-	records, err := p.log.Read(state.LastMarker, state.LastMarker+1, record.HeaderSize, true)
-	if err != nil || records == nil {
-		return false
-	}
-	defer records.Release()
-	late := false
-	_ = records.Batches(func(b record.Batch) { // a marker that cannot be read says nothing
-		marker, ok := b.Marker()
-		late = ok && b.BaseOffset() == state.LastMarker && !marker.Commit && txn.Silence.CouldTimeOut(time.UnixMilli(b.MaxTimestamp()))
-	})
-	return late
+	marker, marked := readMarker(p.log, state.LastMarker)
+	return marked != 0 && !marker.Commit && txn.Silence.CouldTimeOut(time.UnixMilli(marked))
 }

@@ -23,6 +23,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -182,6 +184,14 @@ func (m *Manager) Partition(id metadata.PartitionID) (*Partition, error) {
 	}
 }
 
+// Partitions lists this broker's replicas, in no order.
+func (m *Manager) Partitions() []*Partition {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return slices.AppendSeq(make([]*Partition, 0, len(m.partitions)), maps.Values(m.partitions))
+}
+
+// hosted returns this broker's replica of a partition, or nil.
 func (m *Manager) hosted(id metadata.PartitionID) *Partition {
 	m.mu.RLock()
 	defer m.mu.RUnlock()

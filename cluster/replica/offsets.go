@@ -39,13 +39,13 @@ var notFound = log.Found{Offset: -1, Timestamp: -1, Epoch: record.NoEpoch}
 // FindOffset answers a ListOffsets query. One by time may wait for the tier.
 func (p *Partition) FindOffset(ctx context.Context, q OffsetQuery) (log.Found, error) {
 	p.mu.Lock()
-	if err := p.check(q.LeaderEpoch, !q.AnyReplica); err != nil {
+	err := p.check(q.LeaderEpoch, !q.AnyReplica)
+	if err == nil && q.NoLostMarker && p.mayLackMarker() {
+		err = kerr.OffsetNotAvailable
+	}
+	if err != nil {
 		p.mu.Unlock()
 		return notFound, err
-	}
-	if q.NoLostMarker && p.mayLackMarker() {
-		p.mu.Unlock()
-		return notFound, kerr.OffsetNotAvailable
 	}
 	l, bounds, epoch := p.log, p.log.Bounds(), p.state.LeaderEpoch
 	limit, unsure := bounds.HighWatermark, p.lead != nil && p.lead.MayTrailPredecessor(bounds)
@@ -60,7 +60,6 @@ func (p *Partition) FindOffset(ctx context.Context, q OffsetQuery) (log.Found, e
 	var (
 		found log.Found
 		ok    bool
-		err   error
 	)
 	switch q.Timestamp {
 	case EarliestOffset, EarliestLocalOffset, EarliestPendingUpload:
@@ -107,8 +106,11 @@ func (p *Partition) findByTime(ctx context.Context, l *log.Log, timestamp int64,
 	least := timestamp
 	if timestamp != GreatestTime {
 		found, ok, err = l.FirstAtOrAfter(timestamp, limit)
-	} else if found, ok, err = l.Latest(math.MaxInt64); ok {
-		least = found.Timestamp
+	} else {
+		found, ok, err = l.Latest(math.MaxInt64)
+		if ok {
+			least = found.Timestamp
+		}
 	}
 	if err != nil {
 		return found, false, err

@@ -48,7 +48,8 @@ func (p *Partition) AppendOwn(epoch record.Epoch, b record.Batch, ticket Verific
 // Scan passes every batch of the leader's log to visit, committed or not, and returns a receipt for
 // them all. A batch is valid only during its call.
 func (p *Partition) Scan(epoch record.Epoch, visit func(record.Batch) error) (AppendResult, error) {
-	defer p.keepTombstones()()
+	p.countScan(1)
+	defer p.countScan(-1)
 	p.mu.Lock()
 	if err := p.check(epoch, true); err != nil {
 		p.mu.Unlock()

@@ -143,9 +143,7 @@ func (p *Partition) check(epoch record.Epoch, mustLead bool) error {
 
 // flushIfDue syncs what flush.messages demands. Appends go on meanwhile, and share the next sync.
 func (p *Partition) flushIfDue() {
-	p.mu.Lock()
-	l := p.log
-	p.mu.Unlock()
+	l := p.currentLog()
 	if l == nil {
 		return
 	}

@@ -43,16 +43,11 @@ func (l purgeLimits) PurgeLimit(id log.ID) record.Offset {
 
 func (m *Manager) recordsPurges() bool { return m.image.Load().Format() >= metadata.Format2 }
 
-// keepTombstones stops the removal of tombstones and markers until the returned function is called.
-func (p *Partition) keepTombstones() (release func()) {
+// countScan adds to the number of scans under way. While there is one, no tombstone or marker is purged.
+func (p *Partition) countScan(delta int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.scans++
-	return func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.scans--
-	}
+	p.scans += delta
 }
 
 // toldPurge returns what a follower at an offset has to know of this leader's purge, or nil.

@@ -136,7 +136,8 @@ func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool
 		p.fetchedBy(f, who.replica.Epoch, at)
 		res.highWatermark, limit, parked = p.lead.HighWatermark, bounds.End, &p.followers
 		res.pacing = pacingOf(p.cfg.Load().ThrottledLeaders.Has(p.id.Index, p.m.Config.ID), f.InSync || f.Joining)
-	} else if res.nearer = p.nearer(who.rack, at.Offset); res.nearer != nil {
+	} else if nearer := p.nearer(who.rack, at.Offset); nearer != nil {
+		res.nearer = nearer
 		return res
 	}
 	parked.add(e)

@@ -25,11 +25,10 @@ func (m *Manager) Stalled() bool { return m.stalled.Load() }
 // Outdated reports whether the disk is stalled and other brokers may have taken over, so that this broker's metadata
 // would send clients the wrong way.
 func (m *Manager) Outdated() bool {
-	if !m.stalled.Load() {
-		return false
-	}
-	image := m.image.Load()
-	return slices.ContainsFunc(image.Brokers(), func(b *metadata.Broker) bool { return isr.MayTakeOver(image, m.Config.ID, b.ID) })
+	image := m.Image()
+	return m.Stalled() && slices.ContainsFunc(image.Brokers(), func(b *metadata.Broker) bool {
+		return isr.MayTakeOver(image, m.Config.ID, b.ID)
+	})
 }
 
 // HandedOver reports whether the disk is stalled and another replica may have taken a partition over.

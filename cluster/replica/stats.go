@@ -2,8 +2,6 @@ package replica
 
 import (
 	"iter"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/kserve-broker/kserve/base/ids"
@@ -56,10 +54,7 @@ func (m *Manager) Stats(id metadata.PartitionID) (Stats, bool) {
 // AllStats describes each replica in turn, in no order. No lock is held while the loop's body runs.
 func (m *Manager) AllStats() iter.Seq[Stats] {
 	return func(yield func(Stats) bool) {
-		m.mu.RLock()
-		all := slices.AppendSeq(make([]*Partition, 0, len(m.partitions)), maps.Values(m.partitions))
-		m.mu.RUnlock()
-		for _, p := range all {
+		for _, p := range m.Partitions() {
 			if s, ok := p.stats(); ok && !yield(s) {
 				return
 			}

@@ -163,15 +163,6 @@ func (m Marker) transactionEpoch() int16 {
 	return m.ProducerEpoch
 }
 
-// timestamp returns the time that the marker is stored with. Transactions of the older flow differ in
-// nothing but their times, so theirs is the coordinator's, which no other broker's clock can disagree with.
-func (m Marker) timestamp(now time.Time) int64 {
-	if m.Bumped || m.Decided == 0 {
-		return now.UnixMilli()
-	}
-	return m.Decided
-}
-
 // AppendMarker appends a marker in the given leader epoch, or in any if that is NoEpoch.
 func (p *Partition) AppendMarker(epoch record.Epoch, m Marker) (AppendResult, error) {
 	now := time.Now()

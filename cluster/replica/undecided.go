@@ -2,7 +2,6 @@ package replica
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -25,13 +24,6 @@ type Undecided struct {
 
 	p    *Partition
 	lead *leadership
-}
-
-// Partitions lists this broker's replicas.
-func (m *Manager) Partitions() []*Partition {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	return slices.Collect(maps.Values(m.partitions))
 }
 
 // Undecided lists the open transactions, if this replica leads.
@@ -130,20 +122,21 @@ func (u Undecided) Times() (marked, written int64) {
 	if producer.LastMarker < 0 { // if it had one, the log has forgotten the producer since
 		return min(time.Now().UnixMilli(), written) - u.p.m.Config.Cleanup.ProducerExpiration.Milliseconds(), written
 	}
-	return cmp.Or(markerTime(l, producer.LastMarker), written-1), written
+	_, marked = readMarker(l, producer.LastMarker)
+	return cmp.Or(marked, written-1), written
 }
 
-// markerTime returns the time of the marker at an offset, or 0 if that is not on the disk.
-func markerTime(l *log.Log, at record.Offset) int64 {
+// readMarker returns the marker at an offset and its time. The time is 0 if no marker can be read there.
+func readMarker(l *log.Log, at record.Offset) (marker record.Marker, timestamp int64) {
 	records, err := l.Read(at, at+1, record.HeaderSize, true)
 	if err != nil || records == nil {
-		return 0
+		return marker, 0
 	}
 	defer records.Release()
-	header := make(record.Batch, record.HeaderSize)
-	_, err = records.ReadAt(header, 0)
-	if err != nil || header.BaseOffset() != at {
-		return 0
-	}
-	return header.MaxTimestamp()
+	_ = records.Batches(func(b record.Batch) { // After an error, the time is still 0.
+		if found, ok := b.Marker(); ok && b.BaseOffset() == at {
+			marker, timestamp = found, b.MaxTimestamp()
+		}
+	})
+	return marker, timestamp
 }

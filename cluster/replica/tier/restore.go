@@ -115,7 +115,8 @@ func (t *task) restoreFollower(ctx context.Context) error {
 		return fmt.Errorf("fetching the producer state: %w", err)
 	}
 	stillBehind := func(r Replica) bool {
-		return r.Log == t.log && r.Tier.MustRestore(r.Log, r.Committed, t.m.Config.ID) && r.Tier.Has(last.Key) && r.Log.Bounds().End <= last.End
+		return r.Log == t.log && r.Tier.MustRestore(r.Log, r.Committed, t.m.Config.ID) &&
+			r.Tier.Has(last.Key) && r.Log.Bounds().End <= last.End
 	}
 	return t.p.Rebuild(stillBehind, func(r Replica) error {
 		if err := r.Log.Restore(last.End, last.LastEpoch(), producers); err != nil {

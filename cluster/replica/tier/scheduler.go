@@ -68,9 +68,7 @@ func (m *Manager) runScheduler() {
 				queue.add(p)
 			}
 		case <-interval.C:
-			for _, p := range m.partitions() {
-				queue.add(p)
-			}
+			m.scheduleAll()
 		case <-retry:
 			for p := range failed {
 				queue.add(p)
@@ -84,7 +82,10 @@ func (m *Manager) runScheduler() {
 				if retry == nil {
 					retry = time.After(pause)
 				}
-			} else if delete(failed, o.p); len(failed) == 0 {
+			} else {
+				delete(failed, o.p)
+			}
+			if len(failed) == 0 {
 				pause = firstRetry
 			}
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 // State is what a replica of a tiered topic knows of its tier. The partition's mutex guards it. A replica that is not
-// tiered has a nil State, which the exported methods accept.
+// tiered has a nil State, which the exported methods accept unless they say otherwise.
 //
 // A tiered partition consists of the tier's segments followed by the log. The log's own start is then only where this
 // replica's disk begins. [State.PartitionStart] is where the partition does.
@@ -22,7 +22,7 @@ type State struct {
 	MovedIn record.Epoch
 	// lacks is what the replica must fetch from the store before it takes up the leadership that it was given.
 	lacks lack
-	// since is the index of a metadata entry at which the partition existed.
+	// since is the index of a metadata entry at which the partition existed. It never changes.
 	since uint64
 	// sealed is where the sealed segments ended when NoteSealed last reported one.
 	sealed record.Offset
@@ -65,11 +65,9 @@ func (s *State) MustRestore(l *log.Log, committed *metadata.Partition, self ids.
 	return s.MovedIn == committed.LeaderEpoch && l.Bounds().End < s.End || s.wasEmptiedWithin(l)
 }
 
-// NoteSealed reports whether the high watermark has sealed another segment, which may be due for upload.
+// NoteSealed reports whether the high watermark has sealed another segment, which may be due for upload. The State
+// must not be nil.
 func (s *State) NoteSealed(l *log.Log) bool {
-	if s == nil {
-		return false
-	}
 	before := s.sealed
 	s.sealed = max(before, l.Sealed())
 	return s.sealed > before

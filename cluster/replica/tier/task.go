@@ -84,7 +84,8 @@ func (m *Manager) runTask(ctx context.Context, p Partition) (err error) {
 		}
 		m.failures.Add(1)
 		if m.MayWarn() {
-			m.Logger.Warn("work on the tier failed and will be tried again; nothing is deleted meanwhile", "partition", t.name.String(), "error", err)
+			m.Logger.Warn("work on the tier failed and will be tried again; nothing is deleted meanwhile",
+				"partition", t.name.String(), "error", err)
 		}
 	})
 	return err
@@ -109,10 +110,8 @@ func (t *task) deleteLocalSegments(ctx context.Context) error {
 			to, storeErr = t.foundInStore(ctx, bounds.Start, end)
 		}
 	}
-	var sameTier bool
-	t.p.WithLock(func(r Replica) { sameTier = r.Tier != nil && r.Tier.since == t.since })
-	if !sameTier {
-		return nil
+	if current := replicaOf(t.p).Tier; current == nil || current.since != t.since {
+		return nil // Tiering has been switched off meanwhile.
 	}
 	return cmp.Or(t.log.AdvanceStart(to), storeErr)
 }
