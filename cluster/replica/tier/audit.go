@@ -214,7 +214,8 @@ func (o *ownership) compareObjects(ctx context.Context) (*metadata.Image, findin
 			before := replicaOf(p)
 			same, err := o.holdsUpload(ctx, before.Log, image.Stored(u.id), u.key)
 			if err != nil {
-				return nil, found, err
+				// The error is not wrapped. It goes to the tasks of other partitions, which would take it for their own log's.
+				return nil, found, fmt.Errorf("checking %s against its log: %s", name, err.Error())
 			}
 			switch {
 			case same:
