@@ -165,13 +165,3 @@ func (p *Partition) visibleEpochEnd(asked record.Epoch) (record.Epoch, record.Of
 func (p *Partition) epochEnd(asked record.Epoch) (record.Epoch, record.Offset) {
 	return isr.EndOfEpoch(asked, p.state.LeaderEpoch, p.lead != nil, p.log.EpochEnd)
 }
-
-// Size returns the bytes in the replica's log, unless it is offline.
-func (p *Partition) Size() (int64, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if err := p.check(record.NoEpoch, false); err != nil {
-		return 0, err
-	}
-	return p.log.Size(), nil
-}

@@ -204,23 +204,8 @@ func (p *Partition) admitsMarker(m Marker) error {
 	return p.awaitsEarlier(state, m.transactionEpoch())
 }
 
-// Producers describes the replica's idempotent and transactional producers.
-func (p *Partition) Producers() ([]log.Producer, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if err := p.check(record.NoEpoch, false); err != nil {
-		return nil, err
-	}
-	return p.log.Producers(), nil
-}
-
 // wasAborted reports whether a producer's batch at an offset is known to be part of an aborted transaction.
 func (p *Partition) wasAborted(producerID int64, at record.Offset) bool {
 	aborted, _ := p.log.Aborted(at, at+1) // a batch that has been deleted is in no list
 	return slices.ContainsFunc(aborted, func(a log.Aborted) bool { return a.ProducerID == producerID })
-}
-
-// Aborted lists the aborted transactions that have records from one offset up to another.
-func (p *Partition) Aborted(from, to record.Offset) ([]log.Aborted, error) {
-	return p.log.Aborted(from, to)
 }
