@@ -33,8 +33,8 @@ func (p *Partition) watchLag() {
 	}
 }
 
-// watchLag is the chore that notices lag. It sleeps while no follower is behind.
-func (m *Manager) watchLag() {
+// runLagChecks reviews the ISRs of the partitions that have a follower behind. It sleeps while there are none.
+func (m *Manager) runLagChecks() {
 	interval := min(m.Config.ReplicaLagTime/8, time.Second)
 	pace := backoff.New(interval, interval)
 	for m.behind.Await(m.ctx) && pace.Sleep(m.ctx) {
@@ -51,8 +51,8 @@ func (m *Manager) watchLag() {
 	}
 }
 
-// proposeISRs is the chore that sends AlterPartition, one request at a time for all partitions.
-func (m *Manager) proposeISRs() {
+// runAlterPartition sends the ISR proposals of all partitions to the controller, one request at a time.
+func (m *Manager) runAlterPartition() {
 	retry := backoff.New(5*time.Millisecond, 500*time.Millisecond)
 	for m.proposing.Await(m.ctx) {
 		var (
@@ -68,12 +68,12 @@ func (m *Manager) proposeISRs() {
 			continue
 		}
 		ctx, cancel := context.WithTimeout(m.ctx, m.Config.SessionTimeout)
-		refusals, err := m.Controller.AlterPartition(ctx, controller.ISRChanges{Sender: m.sender(), Changes: changes})
+		rejections, err := m.Controller.AlterPartition(ctx, controller.ISRChanges{Sender: m.sender(), Changes: changes})
 		cancel()
 		allAccepted := true
 		for i, p := range partitions {
-			if err == nil && refusals[i] == nil {
-				p.accepted(changes[i])
+			if err == nil && rejections[i] == nil {
+				p.recordAcceptance(changes[i])
 			} else {
 				allAccepted = false
 				m.proposing.Add(p)
@@ -87,7 +87,7 @@ func (m *Manager) proposeISRs() {
 	}
 }
 
-// proposal returns what the leader wants the ISR to be, if it has anything to ask.
+// proposal returns the ISR change that the leader wants, if it wants one.
 func (p *Partition) proposal(now time.Time) (controller.ISRChange, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -97,9 +97,9 @@ func (p *Partition) proposal(now time.Time) (controller.ISRChange, bool) {
 	return p.lead.Proposal(p.id, p.m.sender(), p.view(now)), true
 }
 
-// accepted stops further proposals until the accepted one arrives in an image. Only then does the
-// ISR change here.
-func (p *Partition) accepted(change controller.ISRChange) {
+// recordAcceptance notes that the controller has accepted a proposal. The ISR changes here only when an image brings
+// it.
+func (p *Partition) recordAcceptance(change controller.ISRChange) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.lead != nil {
@@ -107,14 +107,13 @@ func (p *Partition) accepted(change controller.ISRChange) {
 	}
 }
 
-// maxISRNotes bounds the lines that one image adds to the log, as a broker's loss can change the
-// ISR of every partition.
-const maxISRNotes = 10
+// maxLoggedISRChanges bounds the lines that are logged for one image, as the loss of a broker can change every ISR.
+const maxLoggedISRChanges = 10
 
-// noteISR tells the operator that the ISR of a partition led here has changed.
-func (m *Manager) noteISR(id log.ID, before, after []ids.Node) {
-	m.isrNotes++
-	if m.isrNotes <= maxISRNotes {
+// logISRChange tells the operator that the ISR of a partition led here has changed.
+func (m *Manager) logISRChange(id log.ID, before, after []ids.Node) {
+	m.isrChanges++
+	if m.isrChanges <= maxLoggedISRChanges {
 		m.Logger.Info("the ISR changed", "partition", id.String(), "from", before, "to", after)
 	}
 }

@@ -12,37 +12,38 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// Write is one partition's share of a Produce request.
+// Write is the part of a Produce request that is for one partition.
 type Write struct {
-	// Records is changed in place, and not kept.
+	// Records is changed in place. It is not used after Append returns.
 	Records []byte
-	// AllReplicas is acks=-1.
+	// AllReplicas stands for acks=-1.
 	AllReplicas bool
 	AllowZstd   bool
 	// Ticket admits a transaction's first batch.
 	Ticket VerificationGuard
 }
 
-// AppendResult is a batch that the leader has appended, but may not acknowledge yet.
+// AppendResult describes a batch that the leader has appended, but may not be allowed to acknowledge yet.
 type AppendResult struct {
 	Offset   record.Offset
 	LogStart record.Offset
-	// AppendTime is the time given to the records, or -1 if they keep the producer's. As in Kafka, a
-	// retry is told the first batch's greatest time on any topic.
+	// AppendTime is the time given to the records, or -1 if they keep the producer's. As in Kafka, a retry is told the
+	// greatest timestamp of the original batch, whatever the topic's timestamp type.
 	AppendTime int64
 
 	p    *Partition
 	lead *leadership
 	next record.Offset
-	// What the acknowledgement still waits for.
+	// flush and replicas say whether the acknowledgement has to wait for a sync, and for the high watermark.
 	flush, replicas bool
 }
 
-// Append checks a producer's batch and appends it to the leader's log. A retry of a batch that is
-// already there gets the first one's receipt, and so waits for the same replicas. A refusal may be an [UnconfirmedError].
+// Append checks a producer's batch and appends it to the leader's log. A retry of a batch that is already there gets
+// the result of the original, and so waits for the same replicas. The error may be an [UnconfirmedError].
 func (p *Partition) Append(w Write) (AppendResult, error) {
 	cfg, now := p.cfg.Load(), time.Now()
-	// The check is the costly part, so it runs outside the lock; its verdict comes second.
+	// Checking the records is the costly part, so it runs outside the lock. Errors about the replica still take
+	// precedence.
 	rules := log.RulesFor(cfg, now)
 	rules.AllowZstd = w.AllowZstd
 	batch, invalid := p.m.codecs.Check(w.Records, rules)
@@ -50,23 +51,23 @@ func (p *Partition) Append(w Write) (AppendResult, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if invalid != nil {
-		return AppendResult{}, cmp.Or(w.Ticket.Refusal(), p.writable(record.NoEpoch, w.AllReplicas), invalid)
+		return AppendResult{}, cmp.Or(w.Ticket.Refusal(), p.checkWritable(record.NoEpoch, w.AllReplicas), invalid)
 	}
-	receipt, err := p.appendChecked(batch, w, now)
-	p.refusals.note(batch, err, now)
+	result, err := p.appendChecked(batch, w, now)
+	p.retries.note(batch, err, now)
 	if err != nil {
 		return AppendResult{}, p.markUnconfirmed(err)
 	}
-	return receipt, nil
+	return result, nil
 }
 
 func (p *Partition) appendChecked(b record.Batch, w Write, now time.Time) (AppendResult, error) {
-	err := p.writable(record.NoEpoch, w.AllReplicas)
+	err := p.checkWritable(record.NoEpoch, w.AllReplicas)
 	if err == nil && b.Transactional() {
-		err = p.admits(b, w.Ticket)
+		err = p.verifyBatch(b, w.Ticket)
 	}
 	if err == nil {
-		err = p.inSequence(b, now)
+		err = p.checkRetryOrder(b, now)
 	}
 	if err != nil {
 		return AppendResult{}, err
@@ -74,9 +75,9 @@ func (p *Partition) appendChecked(b record.Batch, w Write, now time.Time) (Appen
 	return p.write(b, w.AllReplicas, now)
 }
 
-// writable returns why the replica cannot take a write in the given leader epoch, or nil.
-func (p *Partition) writable(epoch record.Epoch, allReplicas bool) error {
-	if err := p.check(epoch, true); err != nil {
+// checkWritable returns why the replica cannot take a write in the given leader epoch, or nil.
+func (p *Partition) checkWritable(epoch record.Epoch, allReplicas bool) error {
+	if err := p.checkRole(epoch, true); err != nil {
 		return err
 	}
 	if allReplicas && p.lead.UnderMinISR {
@@ -90,39 +91,40 @@ func (p *Partition) writable(epoch record.Epoch, allReplicas bool) error {
 func (p *Partition) write(b record.Batch, allReplicas bool, now time.Time) (AppendResult, error) {
 	appended, err := p.log.Append(b, p.lead.Epoch)
 	if err != nil {
-		return AppendResult{}, p.note(err)
+		return AppendResult{}, p.handleLogError(err)
 	}
-	// No client retries a batch once it has aborted. But one that has given a batch up may use its sequence
-	// again, and an acknowledgement would then be for records that nobody will read.
+	// No client retries a batch after it has aborted the transaction. But a client that has given a batch up may use
+	// its sequence again, and would then be acknowledged records that nobody will read.
 	if appended.Duplicate && b.Transactional() && p.wasAborted(b.ProducerID(), appended.First) {
 		return AppendResult{}, errcode.New(kerr.OutOfOrderSequenceNumber,
-			"Producer %d has used sequence %d in a transaction that was aborted. Start the producer again.", b.ProducerID(), b.BaseSequence())
+			"Producer %d has used sequence %d in a transaction that was aborted. Start the producer again.",
+			b.ProducerID(), b.BaseSequence())
 	}
 	if !appended.Duplicate {
-		p.grew(appended.Next, now)
+		p.afterAppend(appended.Next, now)
 		p.count(bytesIn, len(b))
 		if !b.Control() {
 			p.count(recordsIn, int(appended.Next-appended.First))
 		}
 	}
-	receipt := p.receipt(appended.Next, allReplicas)
-	receipt.Offset = appended.First
+	result := p.resultUpTo(appended.Next, allReplicas)
+	result.Offset = appended.First
 	if b.LogAppendTime() || appended.Duplicate {
-		receipt.AppendTime = appended.Timestamp
+		result.AppendTime = appended.Timestamp
 	}
-	return receipt, nil
+	return result, nil
 }
 
-// receipt returns one for the log up to an offset.
-func (p *Partition) receipt(next record.Offset, allReplicas bool) AppendResult {
+// resultUpTo returns a result that waits for the log up to an offset.
+func (p *Partition) resultUpTo(next record.Offset, allReplicas bool) AppendResult {
 	return AppendResult{
 		LogStart: p.tier.PartitionStart(p.log.Bounds()), AppendTime: -1, p: p, lead: p.lead, next: next,
 		flush: p.lead.flushed < next, replicas: allReplicas && !p.lead.HasCommitted(next),
 	}
 }
 
-// grew does what follows from an append on the leader.
-func (p *Partition) grew(end record.Offset, now time.Time) {
+// afterAppend wakes the followers, starts the clock for their lag, and moves the high watermark if the leader is alone.
+func (p *Partition) afterAppend(end record.Offset, now time.Time) {
 	if len(p.lead.Followers) > 0 {
 		p.followers.wake()
 		p.lead.RecordAppend(end, now, p.m.Config.ReplicaLagTime)
@@ -131,11 +133,11 @@ func (p *Partition) grew(end record.Offset, now time.Time) {
 			p.reviewISR(now)
 		}
 	}
-	p.advance()
+	p.advanceHighWatermark()
 }
 
-// advance moves the leader's high watermark as far as it may go.
-func (p *Partition) advance() {
+// advanceHighWatermark moves the leader's high watermark as far as it may go.
+func (p *Partition) advanceHighWatermark() {
 	p.lead.flushed = p.log.Bounds().Flushed
 	if !p.lead.AdvanceHighWatermark(p.lead.flushed) {
 		return
@@ -148,10 +150,11 @@ func (p *Partition) advance() {
 	p.wakeAll()
 }
 
-// Settled reports whether the batch can be acknowledged without [Receipt.Wait].
+// Settled reports whether the batch can be acknowledged without [AppendResult.Wait].
 func (r *AppendResult) Settled() bool { return !r.flush && !r.replicas }
 
-// Wait returns nil once the batch can be acknowledged. No error means that it is absent.
+// Wait returns nil once the batch may be acknowledged. After an error the batch may still be in the log, and may still
+// be committed.
 func (r *AppendResult) Wait(ctx context.Context, deadline time.Time) error {
 	if r.Settled() {
 		return nil
@@ -187,7 +190,7 @@ func await(ctx context.Context, deadline time.Time, progress func() (<-chan stru
 func (r *AppendResult) progress() (<-chan struct{}, error) {
 	r.p.mu.Lock()
 	defer r.p.mu.Unlock()
-	if ready, err := r.lead.Answer(r.next, r.replicas, r.p.fault != nil); ready {
+	if ready, err := r.lead.Answer(r.next, r.replicas, r.p.failure != nil); ready {
 		return nil, err
 	}
 	return r.lead.nextMove(), nil

@@ -15,11 +15,11 @@ type hostedTopic struct {
 	name       string
 	cfg        *config.Topic
 	partitions map[int32]*Partition
-	meter      meter
+	volume     volumeCounter
 }
 
-// Apply brings the replicas in line with an image. The first image must hold this run's
-// registration, which makes it recent enough to judge the stored logs by, and must come with changes.All.
+// Apply brings the replicas in line with an image. The first image must come with changes.All, and must hold this run's
+// registration. That makes it recent enough to decide which of the stored logs to keep.
 func (m *Manager) Apply(image *metadata.Image, changes metadata.Changes) {
 	m.applyMu.Lock()
 	defer m.applyMu.Unlock()
@@ -31,7 +31,7 @@ func (m *Manager) Apply(image *metadata.Image, changes metadata.Changes) {
 	}
 
 	if image.Format() >= metadata.Format2 {
-		m.logs.NoteApplied(m.evidence(image))
+		m.logs.NoteApplied(m.assignmentIn(image))
 	}
 
 	topics := changes.Topics
@@ -76,28 +76,28 @@ func (m *Manager) Apply(image *metadata.Image, changes metadata.Changes) {
 	if changes.Brokers {
 		m.reviewFollowers()
 	}
-	if m.isrNotes > maxISRNotes {
-		m.Logger.Info("more ISRs changed", "partitions", m.isrNotes-maxISRNotes)
+	if m.isrChanges > maxLoggedISRChanges {
+		m.Logger.Info("more ISRs changed", "partitions", m.isrChanges-maxLoggedISRChanges)
 	}
-	m.isrNotes = 0
+	m.isrChanges = 0
 	m.Tier.Apply(before, image, changes)
-	m.retireFetchers()
+	m.updateFetchers()
 	m.sessions.metadataChanged()
-	if len(m.doomed) > 0 {
+	if len(m.undisposed) > 0 {
 		workset.Signal(m.failed.Added)
 	}
 }
 
-// ResignAll gives up every role for good, and keeps the logs. It is for a broker whose registration
-// is gone, so that no image tells it any longer what it may do.
+// ResignAll gives up every role for good, and keeps the logs. It is for a broker whose registration is gone, because
+// images then no longer say what that broker may do.
 func (m *Manager) ResignAll() {
 	m.applyMu.Lock()
 	defer m.applyMu.Unlock()
 	for _, p := range m.Partitions() {
-		p.retire()
+		p.stop()
 		m.setFetcher(p, nil)
 	}
-	m.retireFetchers()
+	m.updateFetchers()
 }
 
 func (m *Manager) topicConfig(image *metadata.Image, t *metadata.Topic) *config.Topic {
@@ -118,20 +118,20 @@ func (m *Manager) applyPartition(image *metadata.Image, t *metadata.Topic, state
 		m.host(t.ID, hosted)
 	}
 	if p == nil {
-		p = &Partition{m: m, meter: &hosted.meter, id: state.ID, logID: log.ID{Topic: t.Name, TopicID: t.ID, Partition: state.ID.Index}}
+		p = &Partition{m: m, volume: &hosted.volume, id: state.ID, logID: log.ID{Topic: t.Name, TopicID: t.ID, Partition: state.ID.Index}}
 		p.cfg.Store(hosted.cfg)
 		m.openLog(p)
 		hosted.partitions[state.ID.Index] = p
 	}
 	m.noteAssignment(p.logID, p.currentLog(), image)
 	p.update(image, t, state, hosted.cfg)
-	m.list(p, state)
+	m.publish(p, state)
 	m.assignFetcher(p, image, state)
 	p.flushIfDue()
 }
 
-// list makes a partition known to requests, fetchers and heartbeats.
-func (m *Manager) list(p *Partition, state *metadata.Partition) {
+// publish makes a partition known to requests, fetchers and heartbeats.
+func (m *Manager) publish(p *Partition, state *metadata.Partition) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.partitions[p.id] = p
@@ -152,23 +152,23 @@ func (m *Manager) remove(p *Partition) {
 	delete(m.leaderless, p)
 	m.mu.Unlock()
 	delete(m.topics[p.id.Topic].partitions, p.id.Index)
-	p.retire()
+	p.stop()
 	m.mu.Lock()
-	delete(m.disputes, p) // Its fetcher could raise one until it was retired.
+	delete(m.disputes, p) // Its fetcher could raise a dispute until the replica was stopped.
 	m.mu.Unlock()
 	m.setFetcher(p, nil)
 	m.dispose(p.logID, deleted)
 }
 
-// reviewFollowers reconsiders every ISR after a broker changed state: a follower that caught up
-// while it was fenced sends no further fetch for an idle partition.
+// reviewFollowers reconsiders every ISR after a broker has changed state. A follower that caught up while it was fenced
+// would otherwise never join, as it sends no further fetch for an idle partition.
 func (m *Manager) reviewFollowers() {
 	now := time.Now()
 	for _, p := range m.Partitions() {
 		p.mu.Lock()
 		if p.lead != nil {
 			p.reviewISR(now)
-			p.lead.wakeWaiters() // the low watermark waits for active brokers only
+			p.lead.wakeWaiters() // The low watermark waits for active brokers only.
 		}
 		p.mu.Unlock()
 	}
@@ -183,8 +183,8 @@ func (m *Manager) assignFetcher(p *Partition, image *metadata.Image, state *meta
 	}
 	f := m.fetchers[leader.ID]
 	if f == nil || f.leader.Epoch != leader.Epoch {
-		// A leader that registers again gets a new epoch for each of its partitions, so all of the
-		// old fetcher's come this way.
+		// A leader that registers again gets a new epoch for each of its partitions, so every partition of the old
+		// fetcher is assigned again here.
 		if f != nil {
 			f.stop()
 		}
@@ -203,19 +203,20 @@ func (m *Manager) setFetcher(p *Partition, f *fetcher) {
 	if f != nil {
 		f.assigned++
 		f.changed.Add(p.id)
-		f.fresh = true
+		f.hasNew = true
 	}
 }
 
-// retireFetchers stops the fetchers that have nothing left, and alerts those that have news.
-func (m *Manager) retireFetchers() {
+// updateFetchers stops the fetchers that have no partition left, and interrupts the parked fetch of those that have a
+// new one.
+func (m *Manager) updateFetchers() {
 	for id, f := range m.fetchers {
 		if f.assigned == 0 {
 			f.stop()
 			delete(m.fetchers, id)
-		} else if f.fresh {
-			f.fresh = false
-			workset.Signal(f.nudges)
+		} else if f.hasNew {
+			f.hasNew = false
+			workset.Signal(f.interrupts)
 		}
 	}
 }

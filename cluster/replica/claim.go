@@ -26,9 +26,10 @@ func (c Claim) HoldsIn(image *metadata.Image) bool {
 	return state != nil && state.Leader == c.Partition.m.Config.ID && state.LeaderEpoch == c.Epoch
 }
 
-// UnconfirmedError is a refusal that is right only if the log has all that the producer has written. A deposed
-// leader's lacks what its successor took. The producer would take the refusal for lost data, and either give up
-// or send its records again in a new epoch. So it may be told only once the claim is proved.
+// UnconfirmedError is an error for a producer that is right only if this log has all that the producer has written. A
+// deposed leader's log lacks what its successor has appended. The producer would conclude from the error that data was
+// lost, and either give up or send its records again in a new epoch. So the error may be sent only after the claim has
+// been confirmed.
 type UnconfirmedError struct {
 	Claim   Claim
 	Refusal error
@@ -37,11 +38,11 @@ type UnconfirmedError struct {
 func (e *UnconfirmedError) Error() string { return e.Refusal.Error() }
 func (e *UnconfirmedError) Unwrap() error { return e.Refusal }
 
-// markUnconfirmed wraps the refusals that a missing batch or marker can cause. An epoch that is too old stays
-// so whatever follows in the log.
-func (p *Partition) markUnconfirmed(refusal error) error {
-	if errors.Is(refusal, kerr.OutOfOrderSequenceNumber) || errors.Is(refusal, kerr.InvalidTxnState) {
-		return &UnconfirmedError{Claim{p, p.state.LeaderEpoch}, refusal}
+// markUnconfirmed wraps the errors that a missing batch or marker can cause. INVALID_PRODUCER_EPOCH is not one of them,
+// as an epoch that is too old stays too old whatever follows in the log.
+func (p *Partition) markUnconfirmed(err error) error {
+	if errors.Is(err, kerr.OutOfOrderSequenceNumber) || errors.Is(err, kerr.InvalidTxnState) {
+		return &UnconfirmedError{Claim{p, p.state.LeaderEpoch}, err}
 	}
-	return refusal
+	return err
 }

@@ -1,7 +1,13 @@
 package replica
 
 import (
+	"errors"
 	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/protocol/errcode"
 
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -9,9 +15,10 @@ import (
 
 // Damage names the replicas of a broker that are known not to be whole. Each list has names such as orders-0, in order.
 type Damage struct {
-	// Offline are those whose log has failed.
+	// Offline lists the replicas whose log has failed.
 	Offline []string
-	// Corrupt are still served, for lack of another copy in sync, although a read has met a corrupt batch.
+	// Corrupt lists the replicas in which a read has met a corrupt batch. They are still served, because no other copy
+	// is in sync.
 	Corrupt []string
 }
 
@@ -37,7 +44,7 @@ func (p *Partition) noteCorrupt(offset record.Offset) {
 	}
 }
 
-// Damage returns what is known so far. It reads no log.
+// Damage returns the damage that has been found so far. It reads no log.
 func (m *Manager) Damage() Damage {
 	var d Damage
 	for _, p := range m.Partitions() {
@@ -56,4 +63,35 @@ func (m *Manager) Damage() Damage {
 	slices.Sort(d.Offline)
 	slices.Sort(d.Corrupt)
 	return d
+}
+
+// checkRecords checks records that were read from a log, and releases them if it returns an error. It may wait for the
+// disk, so the caller does not hold the partition's mutex.
+//
+// A damaged replica goes offline if another one is in sync, and is then copied again. The only in-sync replica goes on
+// serving all but the damaged batch, so the records may end sooner than they did.
+func (p *Partition) checkRecords(l *log.Log, records *log.Range) error {
+	err := records.Check()
+	if err == nil {
+		return nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	other := func(id ids.Node) bool { return id != p.m.Config.ID }
+	damage, damaged := errors.AsType[*log.DamageError](err)
+	switch {
+	case p.log != l:
+		err = kerr.NotLeaderForPartition
+	case !damaged || slices.ContainsFunc(p.state.ISR, other):
+		err = p.handleLogError(err)
+	default:
+		p.noteCorrupt(records.Next())
+		if records.Len() > 0 {
+			return nil
+		}
+		p.m.warn("a damaged batch is not served", p, err)
+		err = errcode.New(kerr.CorruptMessage, "%s", damage.Fault())
+	}
+	records.Release()
+	return err
 }

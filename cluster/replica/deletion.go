@@ -17,7 +17,7 @@ type Deletion struct {
 	p     *Partition
 	lead  *leadership
 	start record.Offset
-	// tiered says that the start is in the metadata, where Wait has yet to move it.
+	// tiered says that the partition's start is kept in the metadata, where Wait has yet to move it.
 	tiered bool
 }
 
@@ -25,11 +25,12 @@ type Deletion struct {
 func (p *Partition) DeleteRecords(offset record.Offset) (Deletion, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.check(record.NoEpoch, true); err != nil {
+	if err := p.checkRole(record.NoEpoch, true); err != nil {
 		return Deletion{}, err
 	}
 	if cfg := p.cfg.Load(); cfg.Compact && !cfg.Delete {
-		return Deletion{}, errcode.New(kerr.PolicyViolation, "Records of %s cannot be deleted while its cleanup.policy is compact alone.", p.logID)
+		return Deletion{}, errcode.New(kerr.PolicyViolation,
+			"Records of %s cannot be deleted while its cleanup.policy is compact alone.", p.logID)
 	}
 	if offset == LatestOffset {
 		offset = p.lead.HighWatermark
@@ -39,15 +40,15 @@ func (p *Partition) DeleteRecords(offset record.Offset) (Deletion, error) {
 	}
 	if p.tier == nil {
 		if err := p.log.AdvanceStart(offset); err != nil {
-			return Deletion{}, p.note(err)
+			return Deletion{}, p.handleLogError(err)
 		}
 		p.wakeAll()
 	}
 	return Deletion{p: p, lead: p.lead, start: offset, tiered: p.tier != nil}, nil
 }
 
-// Wait returns the low watermark, the least log start among the live replicas, once it has reached
-// the deletion's offset. No election can bring the records back from any of those.
+// Wait returns the low watermark, the least log start among the live replicas, once it has reached the deletion's
+// offset. Electing any of those replicas then cannot bring the records back.
 func (d Deletion) Wait(ctx context.Context, deadline time.Time) (lowWatermark record.Offset, err error) {
 	if d.tiered {
 		if err := d.p.m.Tier.Commit(ctx, d.lead.Epoch, metadata.TierChange{ID: d.p.id, Start: d.start}); err != nil {

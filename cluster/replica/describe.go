@@ -10,7 +10,7 @@ import (
 func (p *Partition) onlineLog() (*log.Log, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.log, p.check(record.NoEpoch, false)
+	return p.log, p.checkRole(record.NoEpoch, false)
 }
 
 // Size returns the bytes in the replica's log.

@@ -10,7 +10,7 @@ import (
 // The console may ask for the aborted transactions just as the topic is deleted.
 func TestAbortedOfARemovedReplicaIsAnError(t *testing.T) {
 	p := leaderlessReplica(t)
-	p.retire()
+	p.stop()
 	if _, err := p.Aborted(0, 1); !errors.Is(err, kerr.NotLeaderForPartition) {
 		t.Errorf("got %v", err)
 	}

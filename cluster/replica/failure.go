@@ -14,15 +14,15 @@ import (
 	"github.com/kserve-broker/kserve/log"
 )
 
-// fault is why a replica is offline. The way back is always the same: tell the controller, wait
-// until it has committed its distrust, and only then touch the log. A log that merely failed is
-// recovered from its files. A damaged one is left as it is until a leader can supply a new copy,
-// and is then set aside.
-type fault struct {
+// failure is why a replica is offline. The way back is always the same: the broker tells the controller, waits until
+// the controller has committed that it no longer trusts the replica, and only then touches the log. A log that merely
+// failed is recovered from its files. A damaged log is left as it is until a leader can supply a new copy, and is then
+// set aside.
+type failure struct {
 	cause error
 	// failed is the log to close, if it had been open.
 	failed *log.Log
-	// reported is the metadata entry by which the controller knows; 0 until it does.
+	// reported is the index of the metadata entry by which the controller knows of the failure, or 0 until it does.
 	reported uint64
 	// discarding says that the next report is to announce that the log is given up.
 	discarding bool
@@ -46,7 +46,7 @@ func (m *Manager) recoverLog(p *Partition) (*log.Log, error) {
 	if o := m.recovered[p.logID]; o != nil {
 		return o.Log, o.Err
 	}
-	if how, doomed := m.doomed[p.logID]; doomed && !m.dispose(p.logID, how) {
+	if how, pending := m.undisposed[p.logID]; pending && !m.dispose(p.logID, how) {
 		return nil, errors.New("an earlier copy of the log has yet to be removed")
 	}
 	return m.logs.Open(p.logID, p.cfg.Load())
@@ -55,7 +55,7 @@ func (m *Manager) recoverLog(p *Partition) (*log.Log, error) {
 // fail takes the replica offline.
 func (p *Partition) fail(cause error) {
 	p.m.Logger.Error("a replica is offline", "partition", p.logID.String(), "error", cause)
-	p.fault, p.log = &fault{cause: cause, failed: p.log}, nil
+	p.failure, p.log = &failure{cause: cause, failed: p.log}, nil
 	p.resign()
 	p.wakeAll()
 	p.m.failed.Add(p)
@@ -70,22 +70,22 @@ func (p *Partition) failIfBroken(err error) bool {
 	return broken
 }
 
-// complaintInterval paces the log lines about errors that recur, as on a full disk.
-const complaintInterval = 10 * time.Second
+// warningInterval is the least time between log lines about errors that recur, as on a full disk.
+const warningInterval = 10 * time.Second
 
-// complain logs an error that leaves the replica online.
-func (m *Manager) complain(what string, p *Partition, err error) {
-	if m.mayComplain() {
+// warn logs an error that leaves the replica online.
+func (m *Manager) warn(what string, p *Partition, err error) {
+	if m.mayWarn() {
 		m.Logger.Warn(what, "partition", p.logID.String(), "error", err)
 	}
 }
 
-func (m *Manager) mayComplain() bool {
-	last, now := m.complained.Load(), time.Now().UnixNano()
-	return time.Duration(now-last) >= complaintInterval && m.complained.CompareAndSwap(last, now)
+func (m *Manager) mayWarn() bool {
+	last, now := m.warnedAt.Load(), time.Now().UnixNano()
+	return time.Duration(now-last) >= warningInterval && m.warnedAt.CompareAndSwap(last, now)
 }
 
-// logFailed hears of a failure in the log's background work.
+// logFailed is called when a log's background work has failed.
 func (m *Manager) logFailed(id log.ID, cause error) {
 	if p := m.hosted(metadata.PartitionID{Topic: id.TopicID, Index: id.Partition}); p != nil {
 		p.mu.Lock()
@@ -102,31 +102,31 @@ func (p *Partition) currentLog() *log.Log {
 	return p.log
 }
 
-func (p *Partition) currentFault() *fault {
+func (p *Partition) currentFailure() *failure {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.fault
+	return p.failure
 }
 
-// repair is the chore that brings failed replicas back, and retries failed deletions.
-func (m *Manager) repair() {
+// runRepairs brings failed replicas back online, and retries the deletions that have failed.
+func (m *Manager) runRepairs() {
 	retry := backoff.New(10*time.Millisecond, 2*time.Second)
 	for m.failed.Await(m.ctx) {
 		failed := m.failed.Take()
-		m.report(failed)
+		m.reportFailures(failed)
 
 		m.applyMu.Lock()
-		for id, how := range m.doomed {
+		for id, how := range m.undisposed {
 			m.dispose(id, how)
 		}
-		finished := len(m.doomed) == 0
+		finished := len(m.undisposed) == 0
 		for p := range failed {
-			if !m.revive(p) {
+			if !m.bringOnline(p) {
 				finished = false
 				m.failed.Add(p)
 			}
 		}
-		m.retireFetchers()
+		m.updateFetchers()
 		m.applyMu.Unlock()
 		m.sessions.metadataChanged()
 
@@ -139,34 +139,34 @@ func (m *Manager) repair() {
 	}
 }
 
-// report tells the controller of the faults that it does not know.
-func (m *Manager) report(failed map[*Partition]struct{}) {
-	var faults []*fault
+// reportFailures tells the controller of the failures that it does not know yet.
+func (m *Manager) reportFailures(failed map[*Partition]struct{}) {
+	var failures []*failure
 	var req controller.Failures
 	for p := range failed {
-		if f := p.currentFault(); f != nil && f.reported == 0 {
-			faults, req.Partitions = append(faults, f), append(req.Partitions, p.id)
+		if f := p.currentFailure(); f != nil && f.reported == 0 {
+			failures, req.Partitions = append(failures, f), append(req.Partitions, p.id)
 			if f.discarding {
 				req.Discarding = append(req.Discarding, p.id)
 			}
 		}
 	}
-	if len(faults) == 0 {
+	if len(failures) == 0 {
 		return
 	}
 	req.Sender = m.sender()
 	ctx, cancel := context.WithTimeout(m.ctx, m.Config.SessionTimeout)
 	defer cancel()
 	if index, err := m.Controller.ReportFailures(ctx, req); err == nil {
-		for _, f := range faults {
+		for _, f := range failures {
 			f.reported = index
 		}
 	}
 }
 
-// revive tries to bring a replica back. It reports false if trying again later may help.
-func (m *Manager) revive(p *Partition) bool {
-	f, image := p.currentFault(), m.image.Load()
+// bringOnline tries to bring a replica back. It reports false if trying again later may help.
+func (m *Manager) bringOnline(p *Partition) bool {
+	f, image := p.currentFailure(), m.image.Load()
 	if f == nil {
 		return true
 	}
@@ -174,7 +174,7 @@ func (m *Manager) revive(p *Partition) bool {
 		return false
 	}
 	if f.failed != nil {
-		_ = f.failed.Close() // it has failed already, and recovery will see to what it left
+		_ = f.failed.Close() // The log has failed already, and recovery deals with what it left.
 		f.failed = nil
 	}
 	state := image.Partition(p.id)
@@ -202,7 +202,7 @@ func (m *Manager) revive(p *Partition) bool {
 		p.mu.Unlock()
 		return false
 	}
-	p.log, p.fault = l, nil
+	p.log, p.failure = l, nil
 	p.assumeRole()
 	p.mu.Unlock()
 	m.assignFetcher(p, image, state)
@@ -218,7 +218,7 @@ var ErrFailureUnreported = errors.New("the controller has not heard that a repli
 // unreportedFailure returns an error if a replica is offline that the controller may still trust.
 func (m *Manager) unreportedFailure() error {
 	for _, p := range m.partitions {
-		if f := p.currentFault(); f != nil && f.reported == 0 {
+		if f := p.currentFailure(); f != nil && f.reported == 0 {
 			return fmt.Errorf("%w: %s", ErrFailureUnreported, p.logID)
 		}
 	}

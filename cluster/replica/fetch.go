@@ -16,18 +16,18 @@ import (
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
-// watermarkLinger is how long news of the high watermark alone waits for records to travel with.
-// Sending it at once would double the round trips of a producer that waits for each write.
+// watermarkLinger is how long a new high watermark waits for records that it can be sent with. Sending it at once would
+// double the round trips for a producer that waits for each write.
 const watermarkLinger = 10 * time.Millisecond
 
 const (
-	// fewRegions is how many partitions of an answer have records while the broker is short of memory for answers.
+	// fewRegions is how many partitions of an answer may have records while the broker is short of memory for answers.
 	fewRegions = 16
-	// fileRetry is how long a fetch that could keep no file open waits for one.
+	// fileRetry is how long a fetch waits before it reads again, if too many files were open for it to get any records.
 	fileRetry = 50 * time.Millisecond
 )
 
-// Connection is the one that a fetch came over. [protocol.Call] says what its methods do.
+// Connection is the connection that a fetch came over. [protocol.Call] says what its methods do.
 type Connection interface {
 	Park() bool
 	Crowded() bool
@@ -43,17 +43,20 @@ type Caller struct {
 	MayRead func(image *metadata.Image, topic string) bool
 }
 
-// IsFollowers reports whether a fetch claims to be a follower's. [Manager.Fetch] believes it.
+// IsFollowers reports whether a fetch claims to come from a follower. [Manager.Fetch] believes that claim, so the
+// caller has to authorize it.
 func IsFollowers(req *kmsg.FetchRequest) bool { return readerOf(req).isFollower() }
 
-// Fetch answers a consumer or a follower. If the connection can park, it waits until there
-// are enough records, something else to tell, or no time left. The regions are the records of the
-// response's partitions, in order, and the caller must release them.
-func (m *Manager) Fetch(ctx context.Context, req *kmsg.FetchRequest, from Caller, over Connection) (*kmsg.FetchResponse, []protocol.Region) {
+// Fetch answers a consumer or a follower. If the connection can park the request, Fetch waits until there are enough
+// records, there is something else to tell, or the time is up. The regions are the records of the response's
+// partitions, in order. The caller must release them.
+func (m *Manager) Fetch(
+	ctx context.Context, req *kmsg.FetchRequest, from Caller, over Connection,
+) (*kmsg.FetchResponse, []protocol.Region) {
 	who, now := readerOf(req), time.Now()
 	resp := kmsg.NewPtrFetchResponse()
 	if who.isFollower() && req.SessionEpoch == closingEpoch && len(req.Topics) == 0 {
-		m.sessions.interrupt(who.replica.ID) // see fetcher.nudge
+		m.sessions.interrupt(who.replica.ID) // See fetcher.runInterrupter.
 	}
 	s, err := m.sessions.acquire(req, who, from.Principal, !who.isFollower() || m.image.Load().Broker(who.replica.ID) != nil, now)
 	if err != nil {
@@ -70,7 +73,7 @@ func (m *Manager) Fetch(ctx context.Context, req *kmsg.FetchRequest, from Caller
 		}
 	}
 	if from.MayRead != nil {
-		s.review(m.image.Load().ACLs)
+		s.checkACLs(m.image.Load().ACLs)
 	}
 
 	maxBytes := min(req.MaxBytes, m.Config.FetchMaxBytes)
@@ -103,7 +106,9 @@ func readerOf(req *kmsg.FetchRequest) reader {
 	if replica.ID >= 0 {
 		return reader{replica: replica}
 	}
-	return reader{replica: controller.Sender{ID: ids.NoNode}, anyReplica: req.Version >= 11, committedOnly: req.IsolationLevel != 0, rack: req.Rack}
+	return reader{
+		replica: controller.Sender{ID: ids.NoNode}, anyReplica: req.Version >= 11, committedOnly: req.IsolationLevel != 0, rack: req.Rack,
+	}
 }
 
 // fetch is one request being answered.
@@ -124,7 +129,7 @@ func (f *fetch) examine() bool {
 		f.urgent = true
 	}
 	var sent, available, regions int
-	crowded, fileless := f.over.Crowded(), false
+	crowded, outOfFiles := f.over.Crowded(), false
 	unfinished := f.waiting[:0]
 	for _, e := range f.waiting {
 		if e.forgotten {
@@ -135,15 +140,15 @@ func (f *fetch) examine() bool {
 			f.examined = append(f.examined, e)
 		}
 		if e.result.records != nil {
-			e.result.records.Release() // read again, so that the byte limits hold for the whole
+			e.result.records.Release() // It is read again, so that the byte limits hold for the whole answer.
 		}
-		// The first batch goes out whole, whatever the limits, or its reader would be stuck.
+		// The first batch goes out whole, whatever the limits, or its reader would never get past it.
 		room := min(e.maxBytes, f.maxBytes-sent)
-		if fileless && sent > 0 || crowded && regions >= fewRegions {
+		if outOfFiles && sent > 0 || crowded && regions >= fewRegions {
 			room = 0
 		}
 		e.result = f.read(e, room, sent == 0)
-		fileless = fileless || e.result.fileless
+		outOfFiles = outOfFiles || e.result.outOfFiles
 		if e.result.loading && f.m.Tier.Reader.Full() {
 			f.over.FreeCache()
 		}
@@ -153,7 +158,7 @@ func (f *fetch) examine() bool {
 			regions++
 		}
 		sent += size
-		if e.result.more && (sent > 0 || !e.result.fileless) {
+		if e.result.more && (sent > 0 || !e.result.outOfFiles) {
 			size = max(size, e.maxBytes)
 		}
 		available += size
@@ -161,19 +166,20 @@ func (f *fetch) examine() bool {
 		if e.isWaiting {
 			unfinished = append(unfinished, e)
 		}
-		f.consider(e)
+		f.updateDeadline(e)
 	}
 	f.waiting = unfinished
-	if fileless && regions < fewRegions {
+	if outOfFiles && regions < fewRegions {
 		f.over.FreeFiles()
 	}
-	if fileless && regions == 0 {
+	if outOfFiles && regions == 0 {
 		f.answerBy(time.Now().Add(fileRetry))
 	}
 	return f.urgent || available >= f.minBytes
 }
 
-// closeFiles lets go of the records on disk, so that a fetch keeps no file open while it waits. They are read again after it.
+// closeFiles releases the records that are on disk, so that a fetch keeps no file open while it waits. They are read
+// again after the wait.
 func (f *fetch) closeFiles() {
 	for _, e := range f.waiting {
 		if records, ok := e.result.records.(*log.Range); ok {
@@ -183,7 +189,7 @@ func (f *fetch) closeFiles() {
 	}
 }
 
-func (f *fetch) read(e *entry, maxBytes int, atLeastOne bool) result {
+func (f *fetch) read(e *entry, maxBytes int, atLeastOne bool) readResult {
 	if f.mayRead != nil {
 		if err := f.authorize(e); err != nil {
 			e.detach()
@@ -230,7 +236,7 @@ func (f *fetch) missing(e *entry) error {
 	return kerr.UnknownTopicOrPartition
 }
 
-// authorize refuses a name that the consumer may not read, whether or not there is such a topic.
+// authorize returns an error if the consumer may not read the entry's topic, whether or not that topic exists.
 func (f *fetch) authorize(e *entry) error {
 	image, name := f.m.image.Load(), e.key.name
 	if f.useIDs {
@@ -248,18 +254,18 @@ func (f *fetch) authorize(e *entry) error {
 	return nil
 }
 
-// consider decides what an entry's result means for the timing of the answer.
-func (f *fetch) consider(e *entry) {
+// updateDeadline brings the answer forward if an entry's result calls for that.
+func (f *fetch) updateDeadline(e *entry) {
 	switch res := &e.result; {
-	case res.diverged != nil, res.nearer != nil, res.err != nil && !f.who.isFollower():
+	case res.diverged != nil, res.preferredReplica != nil, res.err != nil && !f.who.isFollower():
 		f.urgent = true
 	case res.err != nil:
 		// Leader and follower learn of a change at different moments. Rather than have the follower
 		// back off and ask again, tell it once and read the entry again when the metadata changes.
-		f.urgent = f.urgent || errcode.Of(res.err) != errcode.Of(e.told.err)
-		if !e.isStalled {
-			e.isStalled = true
-			f.stalled = append(f.stalled, e)
+		f.urgent = f.urgent || errcode.Of(res.err) != errcode.Of(e.lastSent.err)
+		if !e.isBlocked {
+			e.isBlocked = true
+			f.blocked = append(f.blocked, e)
 		}
 	case f.who.isFollower() && f.id != 0 && res.records == nil && e.changed():
 		f.answerBy(time.Now().Add(watermarkLinger))
@@ -276,7 +282,8 @@ func (f *fetch) answerBy(deadline time.Time) {
 
 // changed reports whether the client has yet to hear the entry's watermarks.
 func (e *entry) changed() bool {
-	return e.isNew || e.result.highWatermark != e.told.highWatermark || e.result.stable != e.told.stable || e.result.logStart != e.told.logStart
+	return e.isNew || e.result.highWatermark != e.lastSent.highWatermark ||
+		e.result.stable != e.lastSent.stable || e.result.logStart != e.lastSent.logStart
 }
 
 func (f *fetch) wait(ctx context.Context) {

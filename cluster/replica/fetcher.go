@@ -27,25 +27,26 @@ type fetcher struct {
 	stop   context.CancelFunc
 	// changed holds the partitions whose role may have changed.
 	changed *workset.Set[metadata.PartitionID]
-	nudges  chan struct{}
+	// interrupts asks runInterrupter to end the parked fetch.
+	interrupts chan struct{}
 
-	// Guarded by Manager.applyMu: how many partitions it has, and whether some are new to it.
+	// assigned counts the fetcher's partitions, and hasNew says that some are new to it. Manager.applyMu guards both.
 	assigned int
-	fresh    bool
+	hasNew   bool
 
-	// The rest belongs to its goroutine.
+	// Only the fetcher's goroutine uses the remaining fields.
 	cursors map[metadata.PartitionID]cursor // as the leader's side of the session has them
 	// moved holds the partitions to look at before the next request.
 	moved []metadata.PartitionID
-	// resting holds partitions left out after an error or for the throttle, until the given time.
-	resting                 map[metadata.PartitionID]time.Time
+	// delayed holds the partitions that are left out until a given time, after an error or for the throttle.
+	delayed                 map[metadata.PartitionID]time.Time
 	sessionID, sessionEpoch int32
 }
 
 func (m *Manager) newFetcher(leader *metadata.Broker) *fetcher {
 	return &fetcher{
-		m: m, leader: leader, changed: workset.New[metadata.PartitionID](), nudges: make(chan struct{}, 1),
-		cursors: map[metadata.PartitionID]cursor{}, resting: map[metadata.PartitionID]time.Time{},
+		m: m, leader: leader, changed: workset.New[metadata.PartitionID](), interrupts: make(chan struct{}, 1),
+		cursors: map[metadata.PartitionID]cursor{}, delayed: map[metadata.PartitionID]time.Time{},
 	}
 }
 
@@ -54,7 +55,7 @@ func (m *Manager) startFetcher(leader *metadata.Broker) *fetcher {
 	ctx, stop := context.WithCancel(m.ctx)
 	f.stop = stop
 	m.done.Go(func() { f.run(ctx) })
-	m.done.Go(func() { f.nudge(ctx) })
+	m.done.Go(func() { f.runInterrupter(ctx) })
 	return f
 }
 
@@ -70,7 +71,7 @@ func (f *fetcher) run(ctx context.Context) {
 		resp, err := f.exchange(ctx, client, f.nextRequest())
 		if err != nil {
 			f.m.Logger.Debug("a fetch from the leader failed", "leader", f.leader.ID, "error", err)
-			f.sessionEpoch = openingEpoch // the answer is lost, and with it what the session has told
+			f.sessionEpoch = openingEpoch // The answer is lost, so the two sides may disagree about the session.
 			retry.Sleep(ctx)
 			continue
 		}
@@ -79,8 +80,8 @@ func (f *fetcher) run(ctx context.Context) {
 		if f.sessionID == 0 {
 			f.sessionEpoch = openingEpoch
 		}
-		if !f.absorb(resp) && f.sessionID == 0 {
-			retry.Sleep(ctx) // the leader has yet to learn of this broker, and will not park its fetch
+		if !f.processResponse(resp) && f.sessionID == 0 {
+			retry.Sleep(ctx) // The leader has yet to learn of this broker, and will not park its fetch.
 		}
 	}
 }
@@ -96,18 +97,18 @@ func (f *fetcher) exchange(ctx context.Context, client *protocol.Client, req *km
 	return resp, kerr.ErrorForCode(resp.ErrorCode)
 }
 
-// nudge ends the parked fetch when there are partitions to add, which would otherwise wait out
-// replica.fetch.wait.max.ms. To the leader, a follower's empty fetch outside any session means just
-// that. It needs its own connection, as the other is held by the very fetch that it is to end.
-func (f *fetcher) nudge(ctx context.Context) {
+// runInterrupter ends the parked fetch when there are partitions to add, which would otherwise wait for
+// replica.fetch.wait.max.ms. It sends an empty fetch outside any session, which a kserve leader takes for that request.
+// It needs a connection of its own, as the parked fetch holds the other one.
+func (f *fetcher) runInterrupter(ctx context.Context) {
 	client := f.connect()
 	defer client.Close()
 	for {
 		select {
-		case <-f.nudges:
+		case <-f.interrupts:
 			req := f.blankRequest()
 			req.MaxWaitMillis, req.SessionEpoch = 0, closingEpoch
-			_, _ = f.exchange(ctx, client, req) // a lost nudge costs one wait
+			_, _ = f.exchange(ctx, client, req) // If this fails, the parked fetch merely waits its full time.
 		case <-ctx.Done():
 			return
 		}
@@ -123,26 +124,26 @@ func (f *fetcher) blankRequest() *kmsg.FetchRequest {
 	return req
 }
 
-// nextRequest names what differs from the session's view, or everything if it opens a session.
+// nextRequest names the partitions that differ from what the session has, or all partitions if it opens a session.
 func (f *fetcher) nextRequest() *kmsg.FetchRequest {
 	req := f.blankRequest()
 	req.SessionID, req.SessionEpoch = f.sessionID, f.sessionEpoch
 	opening := f.sessionEpoch == openingEpoch
 
 	for id := range f.changed.Take() {
-		delete(f.resting, id)
+		delete(f.delayed, id)
 		f.moved = append(f.moved, id)
 	}
-	for id, until := range f.resting {
+	for id, until := range f.delayed {
 		if left := time.Until(until); left > 0 {
 			req.MaxWaitMillis = int32(min(int64(req.MaxWaitMillis), left.Milliseconds()+1))
 		} else {
-			delete(f.resting, id)
+			delete(f.delayed, id)
 			f.moved = append(f.moved, id)
 		}
 	}
-	// One look at each. A second could find it fit again after the first had it forgotten, and as the leader
-	// forgets last, a partition that this side counts on would drop out of the session for good.
+	// Each partition is looked at only once. Otherwise one request could both forget and add a partition. The leader
+	// forgets last, so the partition would drop out of the session while this side still counts on it.
 	slices.SortFunc(f.moved, metadata.PartitionID.Compare)
 	for _, id := range slices.Compact(f.moved) {
 		old, known := f.cursors[id]
@@ -155,7 +156,8 @@ func (f *fetcher) nextRequest() *kmsg.FetchRequest {
 		case !ok && known:
 			delete(f.cursors, id)
 			if !opening {
-				req.ForgottenTopics = append(req.ForgottenTopics, kmsg.FetchRequestForgottenTopic{TopicID: id.Topic, Partitions: []int32{id.Index}})
+				req.ForgottenTopics = append(req.ForgottenTopics,
+					kmsg.FetchRequestForgottenTopic{TopicID: id.Topic, Partitions: []int32{id.Index}})
 			}
 		}
 	}
@@ -171,7 +173,7 @@ func (f *fetcher) nextRequest() *kmsg.FetchRequest {
 // cursor returns where a partition stands, if it is to be fetched from this leader now.
 func (f *fetcher) cursor(id metadata.PartitionID) (cursor, bool) {
 	p := f.m.hosted(id)
-	if _, resting := f.resting[id]; resting || p == nil {
+	if _, resting := f.delayed[id]; resting || p == nil {
 		return cursor{}, false
 	}
 	return p.cursor(f.leader.ID)
@@ -188,8 +190,8 @@ func (f *fetcher) include(req *kmsg.FetchRequest, id metadata.PartitionID, at po
 	t.Partitions = append(t.Partitions, p)
 }
 
-// absorb hands each partition its part of a response, and reports whether any had records.
-func (f *fetcher) absorb(resp *kmsg.FetchResponse) (copied bool) {
+// processResponse hands each partition its part of a response, and reports whether any had records.
+func (f *fetcher) processResponse(resp *kmsg.FetchResponse) (copied bool) {
 	for _, t := range resp.Topics {
 		for i := range t.Partitions {
 			answer := &t.Partitions[i]
@@ -198,15 +200,15 @@ func (f *fetcher) absorb(resp *kmsg.FetchResponse) (copied bool) {
 			if !ok {
 				continue
 			}
-			if c.pacing != unpaced && len(answer.RecordBatches) > 0 {
-				f.m.followerThrottle.spend(len(answer.RecordBatches), c.pacing == counted, time.Now())
-				if from, _ := f.m.followerThrottle.allowance(0); c.pacing == held && time.Now().Before(from) {
-					f.resting[id] = from
+			if c.throttling != unthrottled && len(answer.RecordBatches) > 0 {
+				f.m.followerThrottle.spend(len(answer.RecordBatches), c.throttling == counted, time.Now())
+				if from, _ := f.m.followerThrottle.allowance(0); c.throttling == held && time.Now().Before(from) {
+					f.delayed[id] = from
 				}
 			}
 			if err := c.p.follow(c.position, answer); err != nil {
-				f.m.complain("a replica cannot copy from its leader; trying again", c.p, err)
-				f.resting[id] = time.Now().Add(f.m.Config.ReplicaFetchBackoff)
+				f.m.warn("a replica cannot copy from its leader; trying again", c.p, err)
+				f.delayed[id] = time.Now().Add(f.m.Config.ReplicaFetchBackoff)
 				// No real position equals this one, so the partition is named in a request again.
 				f.cursors[id] = cursor{p: c.p, position: position{Position: isr.Position{Offset: isr.UnknownOffset}}}
 			}

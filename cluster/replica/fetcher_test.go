@@ -41,7 +41,7 @@ func TestPartitionThatReturnsDuringARequestStaysInTheSession(t *testing.T) {
 		p.cfg.Store(cfg.Topic(config.Dynamic{}, nil))
 		m.openLog(p)
 		setLeader(p, leader)
-		m.list(p, p.state)
+		m.publish(p, p.state)
 		return p
 	}
 	leaderSide := newSession(reader{}, "", true, 0)

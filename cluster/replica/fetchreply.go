@@ -17,8 +17,8 @@ import (
 
 // respond turns the examined entries into a response, and readies the session for the next fetch.
 func (f *fetch) respond(resp *kmsg.FetchResponse) []protocol.Region {
-	// Entries with records left stay in line, those that got nothing before those that were served,
-	// so that a busy partition cannot starve the others.
+	// The entries that have records left stay in the queue. Those that got nothing go before those that were served, so
+	// that a busy partition cannot starve the others.
 	slices.SortStableFunc(f.waiting, func(a, b *entry) int { return served(a) - served(b) })
 
 	outflow := bytesOut
@@ -28,7 +28,7 @@ func (f *fetch) respond(resp *kmsg.FetchResponse) []protocol.Region {
 	regions := make([]protocol.Region, 0, len(f.examined))
 	for _, e := range f.examined {
 		res := e.result
-		if f.worthTelling(e) {
+		if f.mustInclude(e) {
 			if n := len(resp.Topics); n == 0 || resp.Topics[n-1].Topic != e.key.name || resp.Topics[n-1].TopicID != e.key.id {
 				resp.Topics = append(resp.Topics, kmsg.FetchResponseTopic{Topic: e.key.name, TopicID: e.key.id})
 			}
@@ -37,19 +37,19 @@ func (f *fetch) respond(resp *kmsg.FetchResponse) []protocol.Region {
 			region := res.records
 			if region != nil {
 				e.partition.count(outflow, region.Len())
-				if res.pacing != unpaced {
-					f.m.leaderThrottle.spend(region.Len(), res.pacing == counted, time.Now())
+				if res.throttling != unthrottled {
+					f.m.leaderThrottle.spend(region.Len(), res.throttling == counted, time.Now())
 				}
 			}
 			regions = append(regions, region)
 		}
-		e.told = result{err: res.err, highWatermark: res.highWatermark, stable: res.stable, logStart: res.logStart}
-		e.result, e.isNew, e.isExamined = result{}, false, false
+		e.lastSent = readResult{err: res.err, highWatermark: res.highWatermark, stable: res.stable, logStart: res.logStart}
+		e.result, e.isNew, e.isExamined = readResult{}, false, false
 		if res.err != nil && !f.useIDs {
 			e.topic = metadata.UUID{}
 		}
-		if res.diverged != nil || res.nearer != nil || res.err != nil && !f.who.isFollower() {
-			f.enqueue(e) // it is on no partition's list, and is repeated until the client acts
+		if res.diverged != nil || res.preferredReplica != nil || res.err != nil && !f.who.isFollower() {
+			f.enqueue(e) // No partition will wake the entry, and its answer is repeated until the client acts on it.
 		}
 	}
 	clear(f.examined)
@@ -64,13 +64,13 @@ func served(e *entry) int {
 	return 0
 }
 
-// worthTelling reports whether the response needs the entry. In a full fetch every entry is new.
-func (f *fetch) worthTelling(e *entry) bool {
+// mustInclude reports whether the response needs the entry. In a full fetch every entry is new.
+func (f *fetch) mustInclude(e *entry) bool {
 	res := &e.result
 	if res.err != nil && f.who.isFollower() {
-		return errcode.Of(res.err) != errcode.Of(e.told.err)
+		return errcode.Of(res.err) != errcode.Of(e.lastSent.err)
 	}
-	return res.err != nil || res.diverged != nil || res.nearer != nil || res.records != nil || e.changed()
+	return res.err != nil || res.diverged != nil || res.preferredReplica != nil || res.records != nil || e.changed()
 }
 
 func (f *fetch) describe(e *entry) kmsg.FetchResponseTopicPartition {
@@ -78,8 +78,8 @@ func (f *fetch) describe(e *entry) kmsg.FetchResponseTopicPartition {
 	out := kmsg.NewFetchResponseTopicPartition()
 	out.Partition, out.ErrorCode = e.key.index, errcode.Of(res.err)
 	out.HighWatermark, out.LastStableOffset, out.LogStartOffset = int64(res.highWatermark), int64(res.stable), int64(res.logStart)
-	if res.nearer != nil {
-		out.PreferredReadReplica = int32(*res.nearer)
+	if res.preferredReplica != nil {
+		out.PreferredReadReplica = int32(*res.preferredReplica)
 	}
 	if res.purge != nil {
 		out.UnknownTags.Set(purgeTag, wire.Append(nil, res.purge))
@@ -90,8 +90,9 @@ func (f *fetch) describe(e *entry) kmsg.FetchResponseTopicPartition {
 		if res.gapEnd > res.diverged.End {
 			out.UnknownTags.Set(gapTag, binary.BigEndian.AppendUint64(nil, uint64(res.gapEnd)))
 		}
-	case errors.Is(res.err, kerr.TopicAuthorizationFailed), res.err == nil && f.who.committedOnly && !res.unfit,
-		errors.Is(res.err, kerr.UnknownTopicOrPartition), errors.Is(res.err, kerr.UnknownTopicID): // empty and not null, as in Kafka
+	case errors.Is(res.err, kerr.TopicAuthorizationFailed), res.err == nil && f.who.committedOnly && !res.firstTooLarge,
+		errors.Is(res.err, kerr.UnknownTopicOrPartition), errors.Is(res.err, kerr.UnknownTopicID):
+		// Kafka sends an empty list here, not null.
 		out.AbortedTransactions = make([]kmsg.FetchResponseTopicPartitionAbortedTransaction, len(res.aborted))
 		for i, a := range res.aborted {
 			out.AbortedTransactions[i].ProducerID, out.AbortedTransactions[i].FirstOffset = a.ProducerID, int64(a.First)

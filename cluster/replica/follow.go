@@ -19,11 +19,11 @@ import (
 type cursor struct {
 	p *Partition
 	position
-	pacing pacing
+	throttling throttling
 }
 
-// cursor returns where to fetch from, if the replica follows the given leader. The leader counts
-// the position towards acknowledgements, so it is offered only once flush.messages is met.
+// cursor returns where to fetch from, if the replica follows the given leader. The leader counts that position towards
+// acknowledgements, so the log is first synced if flush.messages demands it.
 func (p *Partition) cursor(leader ids.Node) (cursor, bool) {
 	p.flushIfDue()
 	p.mu.Lock()
@@ -32,50 +32,49 @@ func (p *Partition) cursor(leader ids.Node) (cursor, bool) {
 		return cursor{}, false
 	}
 	self, bounds := p.m.Config.ID, p.log.Bounds()
-	c := cursor{p: p, pacing: pacingOf(p.cfg.Load().ThrottledFollowers.Has(p.id.Index, self), p.state.InISR(self))}
-	c.position = position{
-		isr.Position{Offset: bounds.End, LogStart: p.tier.PartitionStart(bounds), LeaderEpoch: p.state.LeaderEpoch, LastEpoch: p.log.LastEpoch()},
-		int(p.m.Config.ReplicaFetchMaxBytes),
-	}
-	if c.pacing == held {
+	c := cursor{p: p, throttling: throttlingOf(p.cfg.Load().ThrottledFollowers.Has(p.id.Index, self), p.state.InISR(self))}
+	c.position = position{maxBytes: int(p.m.Config.ReplicaFetchMaxBytes), Position: isr.Position{
+		Offset: bounds.End, LogStart: p.tier.PartitionStart(bounds), LeaderEpoch: p.state.LeaderEpoch, LastEpoch: p.log.LastEpoch(),
+	}}
+	if c.throttling == held {
 		_, c.maxBytes = p.m.followerThrottle.allowance(c.maxBytes)
 	}
 	return c, true
 }
 
-// follow acts on the leader's answer to a fetch made at the given position. An error asks for a
-// pause before the next fetch.
+// follow acts on the leader's answer to a fetch that was made at the given position. After an error the caller pauses
+// before it fetches the partition again.
 func (p *Partition) follow(at position, answer *kmsg.FetchResponseTopicPartition) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.state == nil || p.log == nil || p.state.LeaderEpoch != at.LeaderEpoch || p.log.Bounds().End != at.Offset {
-		return nil // overtaken by events
+		return nil // The replica has changed since the fetch was sent.
 	}
 	if p.tier != nil {
 		p.tier.MovedIn = record.NoEpoch
 		defer p.restoreIfDue()
 	}
-	if usable, err := p.meetPurge(answer); !usable {
+	if usable, err := p.followPurge(answer); !usable {
 		return err
 	}
 	switch answer.ErrorCode {
 	case 0:
 	case kerr.OffsetOutOfRange.Code:
-		// The leader no longer has what comes next here, so start again where its log starts.
-		return p.note(p.reset(record.Offset(answer.LogStartOffset)))
+		// The leader has deleted the records that come next here, so this log starts again where the leader's starts.
+		return p.handleLogError(p.reset(record.Offset(answer.LogStartOffset)))
 	case kerr.OffsetMovedToTieredStorage.Code:
 		if p.tier == nil {
-			return kerr.OffsetMovedToTieredStorage // this broker's image is behind
+			return kerr.OffsetMovedToTieredStorage // This broker has yet to learn that the topic is tiered.
 		}
 		p.tier.MovedIn = at.LeaderEpoch
 		return nil
 	case kerr.KafkaStorageError.Code, kerr.UnknownServerError.Code, kerr.CorruptMessage.Code:
 		return kerr.ErrorForCode(answer.ErrorCode)
 	default:
-		return nil // one of the two has yet to learn of a change, and the leader will look again
+		return nil // One of the two brokers has yet to learn of a change. The leader reads again when it has.
 	}
 	if d := answer.DivergingEpoch; d.EndOffset >= 0 {
-		return p.note(p.truncate(record.Epoch(d.Epoch), record.Offset(d.EndOffset), gapEndOf(answer)))
+		return p.handleLogError(p.truncate(record.Epoch(d.Epoch), record.Offset(d.EndOffset), gapEndOf(answer)))
 	}
 
 	var full error
@@ -86,7 +85,7 @@ func (p *Partition) follow(at position, answer *kmsg.FetchResponseTopicPartition
 		case vfs.IsFull(err) && !errors.Is(err, log.ErrOffline):
 			full = err // The start must still follow the leader's, since that is what makes room.
 		default:
-			return p.note(err)
+			return p.handleLogError(err)
 		}
 	}
 	// Only now is the whole log known to be a prefix of the leader's.
@@ -96,12 +95,12 @@ func (p *Partition) follow(at position, answer *kmsg.FetchResponseTopicPartition
 	if p.log.Bounds() != before {
 		p.consumers.wake()
 	}
-	return p.note(cmp.Or(err, full))
+	return p.handleLogError(cmp.Or(err, full))
 }
 
 // reset empties the log, which then starts at the given offset.
 func (p *Partition) reset(start record.Offset) error {
-	if err := p.admitCut(start, p.log.Bounds().Start); err != nil {
+	if err := p.prepareCut(start, p.log.Bounds().Start); err != nil {
 		return err
 	}
 	return p.log.Reset(start)
@@ -112,19 +111,21 @@ func (p *Partition) reset(start record.Offset) error {
 func (p *Partition) truncate(epoch record.Epoch, leaderEnd, gapEnd record.Offset) error {
 	to, bounds := isr.TruncationPoint(epoch, leaderEnd, p.log.EpochEnd), p.log.Bounds()
 	defer p.consumers.wake()
-	if err := p.admitCut(max(to, gapEnd), to); err != nil {
+	if err := p.prepareCut(max(to, gapEnd), to); err != nil {
 		return err
 	}
-	// Truncate keeps the state at the start, which a tiered replica would otherwise have to fetch from the store.
+	// Unlike Reset, Truncate keeps the producer state at the log start, which a tiered replica would otherwise have to
+	// fetch from the store.
 	if to < bounds.Start || to == bounds.Start && p.tier == nil {
 		return p.log.Reset(to)
 	}
 	return p.log.Truncate(to)
 }
 
-// admitCut prepares to drop the log's batches from an offset on, because the leader lacks the records from another offset,
-// to. After an error the caller must leave the log as it is.
-func (p *Partition) admitCut(to, from record.Offset) error {
+// prepareCut decides whether the log may lose its batches from the offset from on, given that the leader lacks the
+// records from the offset to on. It sets the batches aside if need be. After an error the caller must leave the log as
+// it is.
+func (p *Partition) prepareCut(to, from record.Offset) error {
 	bounds, leader := p.log.Bounds(), p.state.Leader
 	cut := isr.Cut{Follower: p.m.Config.ID, Bounds: bounds, To: to, Epoch: p.log.EpochAt(max(from, bounds.Start))}
 	switch verdict := cut.Judge(p.state.Elections, p.m.Image().Format()); {

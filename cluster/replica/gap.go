@@ -8,13 +8,13 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// gapTag is a tagged field beside a diverging epoch in a Fetch response. A leader whose log begins with a
-// compacted gap cannot tell whose offsets those were, and has a follower cut back to before them. The field is
-// the end of that gap, as an int64. Compaction has replaced what is committed below it, so the follower has
-// no cause for a dispute there.
+// gapTag is a tagged field that goes with a diverging epoch in a Fetch response. A leader whose log begins with a
+// compacted gap cannot tell which epoch those offsets had, so it has a follower cut back to before them. The field is
+// the end of that gap, as an int64. Compaction has replaced the committed records below it, so cutting those is no
+// reason for a dispute.
 const gapTag = purgeTag + 1
 
-// gapEndOf returns 0 if the answer tells of no gap.
+// gapEndOf returns the value of an answer's gapTag, or 0 if it has none.
 func gapEndOf(answer *kmsg.FetchResponseTopicPartition) (end record.Offset) {
 	answer.UnknownTags.Each(func(tag uint32, value []byte) {
 		if tag == gapTag && len(value) == 8 {

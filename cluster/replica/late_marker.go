@@ -9,12 +9,14 @@ import (
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
-// placeMarker returns the time to store a marker with, or refuses one of the older flow that was delayed
-// until its producer's next transaction had begun.
+// markerTimestamp returns the time to store a marker with. Before transaction.version 2, a producer's transactions
+// differ in nothing but their times. Their markers therefore get the coordinator's time, which no other broker's clock
+// can contradict. It returns an error for such a marker that was delayed until the producer's next transaction had
+// begun.
 //
-// A coordinator gives each of a producer's decisions a later time than the one before, and the log fences
-// earlier coordinators. So a marker is a repeat if the last one has its coordinator's epoch and no earlier time.
-func (p *Partition) placeMarker(m Marker, now time.Time) (timestamp int64, _ error) {
+// A coordinator gives each of a producer's decisions a later time than the one before, and the log fences earlier
+// coordinators. So a marker is a repeat if the last one has the same coordinator epoch and is not older.
+func (p *Partition) markerTimestamp(m Marker, now time.Time) (timestamp int64, _ error) {
 	if m.Bumped || m.Decided == 0 {
 		return now.UnixMilli(), nil
 	}
@@ -28,12 +30,12 @@ func (p *Partition) placeMarker(m Marker, now time.Time) (timestamp int64, _ err
 	case marked < m.Decided:
 		return m.Decided, nil
 	case state.Open:
-		// The last marker may instead be one that a leader stamped by a clock that runs ahead. The
-		// coordinator then keeps trying, and the inquiry ends the transaction as it has decided.
+		// The last marker may instead be one that a leader stamped by a clock that runs ahead. The coordinator then
+		// keeps trying, and the check that is asked for here ends the transaction as the coordinator has decided.
 		p.m.Verifier.Doubt(p)
 		return 0, errcode.New(kerr.ConcurrentTransactions, "The marker was decided before producer %d's current transaction.", m.ProducerID)
 	case state.LastMarker < p.lead.resolved:
-		return m.Decided, nil // which brings the producer's markers back to the coordinator's clock
+		return m.Decided, nil // This brings the producer's markers back to the coordinator's clock.
 	}
-	return marked, nil // a repeat that ends nothing must not make a later repeat look new
+	return marked, nil // A repeat that ends nothing must not make a later repeat look new.
 }

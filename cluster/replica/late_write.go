@@ -9,12 +9,13 @@ import (
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
-// ErrMaybeGivenUp refuses a write that its producer may have given up before it aborted. One that still
-// wants it sends it again.
+// ErrMaybeGivenUp rejects a write that its producer may have given up before it aborted. The error is retriable, so a
+// producer that still wants the write sends it again.
 var ErrMaybeGivenUp = errcode.New(kerr.CoordinatorLoadInProgress, "The request may belong to an aborted transaction. Send it again.")
 
-// mayBeGivenUp reports whether a transaction's first write may have been sent for the producer's last transaction.
-// In the older flow only the silence of its connection before that one's abort says so.
+// mayBeGivenUp reports whether what looks like a transaction's first write may have been sent for the producer's
+// previous transaction. Before transaction.version 2, the only sign is that its connection was silent until that
+// transaction was aborted.
 func (p *Partition) mayBeGivenUp(txn Transaction, state log.Producer) bool {
 	if txn.Implicit || txn.Silence.From.IsZero() || state.Epoch != txn.ProducerEpoch || state.LastMarker < 0 {
 		return false

@@ -14,9 +14,9 @@ type leadership struct {
 	// resolved is the log end after the last marker that ended an [Undecided] transaction. Such a marker carries this
 	// broker's time, not a coordinator's.
 	resolved record.Offset
-	// unvouched has the start offsets of the transactions that were open when the epoch began. Each stays until a
+	// unverified has the start offsets of the transactions that were open when the epoch began. Each stays until a
 	// coordinator says that the transaction is under way.
-	unvouched []record.Offset
+	unverified []record.Offset
 	// moved is closed when a watermark may have moved or the epoch ends. It is nil while nobody waits.
 	moved chan struct{}
 	// watched is set while the partition is among those that are checked for lag.

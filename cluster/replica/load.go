@@ -7,7 +7,8 @@ import (
 	"github.com/kserve-broker/kserve/log"
 )
 
-// disposal is why a log is set aside. Only the zero value, which takes a committed decision, deletes it.
+// disposal is the reason why a log is set aside. The zero value deletes the log instead, and takes a committed
+// decision.
 type disposal string
 
 const (
@@ -19,8 +20,9 @@ const (
 	damaged        disposal = "it is damaged, and is copied again from the leader"
 )
 
-// disposalOf judges a log that an image does not assign to the broker with the given directory. If the image
-// descends from one that did, the topic has since been deleted or the replica moved.
+// disposalOf decides about a log that an image does not assign to the broker with the given directory. If the image
+// descends from one that did assign it, the topic has since been deleted or the replica moved, and the log may be
+// deleted.
 func disposalOf(a log.Assignment, image *metadata.Image, directory metadata.UUID) disposal {
 	switch {
 	case a == log.Assignment{}:
@@ -33,8 +35,8 @@ func disposalOf(a log.Assignment, image *metadata.Image, directory metadata.UUID
 	return deleted
 }
 
-// loadLogs disposes of the logs that the first image does not assign to this broker, and recovers the others
-// side by side.
+// loadLogs disposes of the logs that the first image does not assign to this broker, and recovers the others in
+// parallel.
 func (m *Manager) loadLogs(image *metadata.Image) {
 	self := image.Broker(m.Config.ID)
 	// assigned returns the topic of the log's name, if this broker has a replica of that partition of it.
@@ -70,16 +72,17 @@ func (m *Manager) loadLogs(image *metadata.Image) {
 	}
 }
 
-// noteAssignment gives the log of a replica that the image assigns here the evidence that a later deletion will need.
+// noteAssignment records in a log that an image has assigned it to this broker. disposalOf needs that evidence to
+// delete the log later.
 func (m *Manager) noteAssignment(id log.ID, l *log.Log, image *metadata.Image) {
 	directory := image.Broker(m.Config.ID).Directory
 	if l == nil || image.Format() < metadata.Format2 || disposalOf(m.logs.Assignment(id), image, directory) == deleted {
 		return
 	}
-	l.Assign(m.evidence(image))
+	l.Assign(m.assignmentIn(image))
 }
 
-// dispose deletes a log or sets it aside, now or, if the disk objects, as soon as it can.
+// dispose deletes a log or sets it aside, and reports whether that worked. If it did not, runRepairs tries again.
 func (m *Manager) dispose(id log.ID, how disposal) bool {
 	var err error
 	if how == deleted {
@@ -88,12 +91,12 @@ func (m *Manager) dispose(id log.ID, how disposal) bool {
 		err = m.logs.SetAside(id, string(how))
 	}
 	if err == nil {
-		delete(m.doomed, id)
+		delete(m.undisposed, id)
 		return true
 	}
-	if _, known := m.doomed[id]; !known {
+	if _, known := m.undisposed[id]; !known {
 		m.Logger.Warn("a log could not be removed from its place; trying again", "partition", id.String(), "error", err)
-		m.doomed[id] = how
+		m.undisposed[id] = how
 	}
 	return false
 }
@@ -106,4 +109,15 @@ func (m *Manager) SetAside() int {
 	}
 	paths, _ := setaside.List(m.FS, m.Dir) // A folder that cannot be read is no reason to fail a health check.
 	return len(paths)
+}
+
+// LastEntry returns what [log.Store.LastEntry] does for this broker's logs.
+func (m *Manager) LastEntry(directory [16]byte) (string, uint64) {
+	return m.logs.LastEntry(directory)
+}
+
+// assignmentIn names an image of format 2, and this broker's data directory in that image.
+func (m *Manager) assignmentIn(image *metadata.Image) log.Assignment {
+	mark := image.Mark()
+	return log.Assignment{Term: mark.Term, Index: mark.Index, Directory: image.Broker(m.Config.ID).Directory}
 }

@@ -1,21 +1,3 @@
-// Package replica runs one broker's replicas: it leads some partitions, follows the others, and
-// serves the reads and writes of both clients and followers.
-//
-// The controller alone decides who leads and who is in sync; this package learns both only from
-// the metadata image, never from an answer. A leader moves the high watermark to the least log end
-// among the in-sync followers and those that it has proposed to add. A follower copies by the Fetch
-// API, and cuts its log where the leader's epochs show it to diverge.
-//
-// Goroutines: request handlers call in; one caller applies images; there is a fetcher for each peer
-// that leads something; and three chores watch for lag, propose ISRs and repair failed logs. With
-// tiered topics, one more hands out visits that upload and release segments, another deletes
-// orphans from the store, and a third checks who owns it. An idle partition has no goroutine and no timer.
-//
-// Locks, in order: Manager.applyMu, Partition.mu, then any one of Manager.mu, sessionCache.mu, tiers.mu,
-// the tier reader's mutex and that of a workSet; session.mu comes last. Disk I/O happens under the first two, and no
-// other waiting under any.
-//
-// It is part of the broker's insides and may change in any release.
 package replica
 
 import (
@@ -58,11 +40,11 @@ type Options struct {
 	Controller Controller
 	// CleanStop says that the directory has a clean-stop marker which agrees with its checkpoint.
 	CleanStop bool
-	// Store is the tier's, or nil.
+	// Store is the object store for tiered topics, or nil.
 	Store objstore.Store
-	// CopySign is what shows the directory's files to be copies, whose original may use the same store.
+	// CopySign says whether the directory's files look like a copy, whose original may use the same store.
 	CopySign tier.CopySign
-	// SharedCodecs, if set, are used instead of codecs of its own.
+	// SharedCodecs, if set, are used instead of codecs of the manager's own.
 	SharedCodecs *record.Codecs
 	// Verifier may be set later, but before the first request.
 	Verifier TxnVerifier
@@ -83,18 +65,18 @@ type Manager struct {
 	// epoch is this run's broker epoch, set before the first partition exists.
 	epoch metadata.BrokerEpoch
 
-	applyMu   sync.Mutex // guards the fields below, and serialises all changes of role
-	topics    map[metadata.UUID]*hostedTopic
-	fetchers  map[ids.Node]*fetcher
-	doomed    map[log.ID]disposal     // logs that could not be deleted or set aside yet
-	recovered map[log.ID]*log.Opening // by takeStock, while the first image is applied
-	isrNotes  int                     // the ISR changes in the image being applied
+	applyMu    sync.Mutex // guards the next five fields, and serialises all changes of role
+	topics     map[metadata.UUID]*hostedTopic
+	fetchers   map[ids.Node]*fetcher
+	undisposed map[log.ID]disposal     // logs that could not be deleted or set aside yet
+	recovered  map[log.ID]*log.Opening // the logs that loadLogs opened, while the first image is applied
+	isrChanges int                     // the ISR changes in the image being applied
 
-	mu          sync.RWMutex
-	partitions  map[metadata.PartitionID]*Partition
-	leaderless  map[*Partition]struct{}
-	disputes    map[*Partition]record.Epoch // the leader epoch in which each was asked to cut committed records
-	topicMeters map[string]*meter
+	mu           sync.RWMutex // guards the next four fields
+	partitions   map[metadata.PartitionID]*Partition
+	leaderless   map[*Partition]struct{}
+	disputes     map[*Partition]record.Epoch // the leader epoch in which each refused to cut committed records
+	topicVolumes map[string]*volumeCounter
 
 	sessions  sessionCache
 	behind    *workset.Set[*Partition] // led here, with an in-sync follower short of the log end
@@ -103,10 +85,10 @@ type Manager struct {
 	reports   chan struct{}
 
 	leaderThrottle, followerThrottle throttle
-	// complained is when a passing error was last logged, in Unix nanoseconds.
-	complained atomic.Int64
-	meter      meter
-	stalled    atomic.Bool
+	// warnedAt is when a recurring error was last logged, in Unix nanoseconds.
+	warnedAt atomic.Int64
+	volume   volumeCounter
+	stalled  atomic.Bool
 
 	ctx  context.Context
 	stop context.CancelFunc
@@ -116,21 +98,21 @@ type Manager struct {
 // Open finds the logs on disk. The manager takes no role, and deletes nothing, until [Manager.Apply].
 func Open(opts Options) (*Manager, error) {
 	m := &Manager{
-		Options:     opts,
-		codecs:      cmp.Or(opts.SharedCodecs, record.NewCodecs()),
-		epoch:       metadata.NoBrokerEpoch,
-		topics:      map[metadata.UUID]*hostedTopic{},
-		fetchers:    map[ids.Node]*fetcher{},
-		doomed:      map[log.ID]disposal{},
-		partitions:  map[metadata.PartitionID]*Partition{},
-		leaderless:  map[*Partition]struct{}{},
-		disputes:    map[*Partition]record.Epoch{},
-		topicMeters: map[string]*meter{},
-		sessions:    newSessionCache(opts.Config),
-		behind:      workset.New[*Partition](),
-		proposing:   workset.New[*Partition](),
-		failed:      workset.New[*Partition](),
-		reports:     make(chan struct{}, 1),
+		Options:      opts,
+		codecs:       cmp.Or(opts.SharedCodecs, record.NewCodecs()),
+		epoch:        metadata.NoBrokerEpoch,
+		topics:       map[metadata.UUID]*hostedTopic{},
+		fetchers:     map[ids.Node]*fetcher{},
+		undisposed:   map[log.ID]disposal{},
+		partitions:   map[metadata.PartitionID]*Partition{},
+		leaderless:   map[*Partition]struct{}{},
+		disputes:     map[*Partition]record.Epoch{},
+		topicVolumes: map[string]*volumeCounter{},
+		sessions:     newSessionCache(opts.Config),
+		behind:       workset.New[*Partition](),
+		proposing:    workset.New[*Partition](),
+		failed:       workset.New[*Partition](),
+		reports:      make(chan struct{}, 1),
 	}
 	m.image.Store(metadata.Empty())
 	var err error
@@ -145,16 +127,16 @@ func Open(opts Options) (*Manager, error) {
 	m.ctx, m.stop = context.WithCancel(context.Background())
 	m.Tier = tier.NewManager(m.ctx, tier.Options{
 		Config: m.Config, Store: m.Store, CopySign: m.CopySign, Codecs: m.codecs, Controller: m.Controller, Logger: m.Logger,
-		Image: m.Image, Sender: m.sender, Hosted: m.hostedForTier, MayWarn: m.mayComplain,
+		Image: m.Image, Sender: m.sender, Hosted: m.hostedForTier, MayWarn: m.mayWarn,
 	})
-	m.done.Go(m.watchLag)
-	m.done.Go(m.proposeISRs)
-	m.done.Go(m.repair)
+	m.done.Go(m.runLagChecks)
+	m.done.Go(m.runAlterPartition)
+	m.done.Go(m.runRepairs)
 	return m, nil
 }
 
-// Close stops replicating and syncs every log. Requests and Apply must have ended. A nil result
-// means that each replica that the controller trusts is whole on disk.
+// Close stops replicating and syncs every log. All requests and calls of Apply must have ended. A nil result means that
+// each replica which the controller trusts is whole on disk.
 func (m *Manager) Close() error {
 	m.stop()
 	m.done.Wait()

@@ -21,7 +21,7 @@ const (
 	EarliestPendingUpload = -6
 )
 
-// OffsetQuery is one partition's share of a ListOffsets request.
+// OffsetQuery is the part of a ListOffsets request that is for one partition.
 type OffsetQuery struct {
 	Timestamp   int64
 	LeaderEpoch record.Epoch
@@ -29,17 +29,17 @@ type OffsetQuery struct {
 	Uncommitted, AnyReplica bool
 	// Stable looks only up to the last stable offset, as for read_committed.
 	Stable bool
-	// NoLostMarker refuses to answer while the leader may have lost a transaction's marker.
+	// NoLostMarker asks for OFFSET_NOT_AVAILABLE while the leader may have lost a transaction's marker.
 	NoLostMarker bool
 }
 
 // notFound is the answer when no record matches.
 var notFound = log.Found{Offset: -1, Timestamp: -1, Epoch: record.NoEpoch}
 
-// FindOffset answers a ListOffsets query. One by time may wait for the tier.
+// FindOffset answers a ListOffsets query. A query by time may have to wait for the tier.
 func (p *Partition) FindOffset(ctx context.Context, q OffsetQuery) (log.Found, error) {
 	p.mu.Lock()
-	err := p.check(q.LeaderEpoch, !q.AnyReplica)
+	err := p.checkRole(q.LeaderEpoch, !q.AnyReplica)
 	if err == nil && q.NoLostMarker && p.mayLackMarker() {
 		err = kerr.OffsetNotAvailable
 	}
@@ -85,7 +85,8 @@ func (p *Partition) FindOffset(ctx context.Context, q OffsetQuery) (log.Found, e
 		}
 		found, ok = remote.Describe(remote.End-1, l), true
 	default:
-		if err = l.AdvanceStart(remote.PartitionStart); err == nil { // which a visit to the tier may not have done yet
+		// The tier's task may not have moved the log's start yet.
+		if err = l.AdvanceStart(remote.PartitionStart); err == nil {
 			found, ok, err = p.findByTime(ctx, l, q.Timestamp, limit)
 		}
 	}
@@ -100,9 +101,11 @@ func (p *Partition) FindOffset(ctx context.Context, q OffsetQuery) (log.Found, e
 	return notFound, nil
 }
 
-// findByTime searches the disk and then the tier, up to where the disk began once that search was over:
-// segments may leave it meanwhile.
-func (p *Partition) findByTime(ctx context.Context, l *log.Log, timestamp int64, limit record.Offset) (found log.Found, ok bool, err error) {
+// findByTime searches the disk first and the tier second. Segments may leave the disk meanwhile, so the tier is
+// searched up to where the disk begins after the first search.
+func (p *Partition) findByTime(
+	ctx context.Context, l *log.Log, timestamp int64, limit record.Offset,
+) (found log.Found, ok bool, err error) {
 	least := timestamp
 	if timestamp != GreatestTime {
 		found, ok, err = l.FirstAtOrAfter(timestamp, limit)
@@ -127,9 +130,10 @@ func (p *Partition) findByTime(ctx context.Context, l *log.Log, timestamp int64,
 		}
 	}
 	if ok && found.Offset < remote.PartitionStart {
-		return found, false, kerr.OffsetNotAvailable // deleted a moment ago
+		return found, false, kerr.OffsetNotAvailable // The record was deleted a moment ago.
 	}
-	// As in Kafka, there is no runner-up for a latest record that the caller may not see yet.
+	// As in Kafka, there is no answer if the caller may not see the record that was found. The next best is not looked
+	// for.
 	return found, ok && found.Offset < limit, nil
 }
 
@@ -138,15 +142,15 @@ func (p *Partition) findByTime(ctx context.Context, l *log.Log, timestamp int64,
 func (p *Partition) EpochEnd(current, asked record.Epoch) (record.Epoch, record.Offset, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.check(current, true); err != nil {
+	if err := p.checkRole(current, true); err != nil {
 		return record.NoEpoch, isr.UnknownOffset, err
 	}
 	epoch, end := p.visibleEpochEnd(asked)
 	return epoch, end, nil
 }
 
-// visibleEpochEnd is epochEnd for a consumer. The history outlives the records, but a consumer can
-// use only these: to it, whatever epoch ended before the log start ends there.
+// visibleEpochEnd is epochEnd for a consumer. The epoch history reaches further back than the records, but a consumer
+// can use only offsets that have records. So an epoch that ended before the log start is said to end there.
 func (p *Partition) visibleEpochEnd(asked record.Epoch) (record.Epoch, record.Offset) {
 	epoch, end := p.epochEnd(asked)
 	if epoch == record.NoEpoch {

@@ -20,33 +20,34 @@ import (
 
 // Partition is this broker's replica of one partition.
 type Partition struct {
-	m     *Manager
-	id    metadata.PartitionID
-	logID log.ID
-	meter *meter // its topic's
-	cfg   atomic.Pointer[config.Topic]
-	// fetcher copies it from its leader. Manager.applyMu guards it.
+	m      *Manager
+	id     metadata.PartitionID
+	logID  log.ID
+	volume *volumeCounter // shared by the topic's partitions
+	cfg    atomic.Pointer[config.Topic]
+	// fetcher copies the partition from its leader, or is nil. Manager.applyMu guards this field.
 	fetcher *fetcher
 
 	mu sync.Mutex
-	// state is what the controller has committed; nil once the replica has been removed.
+	// state is what the controller has committed. It is nil once the replica has been removed.
 	state  *metadata.Partition
 	minISR int
-	// log is nil, and fault says why, while the replica is offline.
-	log   *log.Log
-	fault *fault
+	// While the replica is offline, log is nil and failure says why.
+	log     *log.Log
+	failure *failure
 	// corrupt is set once a read has met a damaged batch that no other replica can replace.
 	corrupt *corruptBatch
 	// lead is set while this replica leads and is not offline.
-	lead     *leadership
-	refusals refusals
+	lead    *leadership
+	retries pendingRetries
 	// tier is set while the topic is tiered.
 	tier *tier.State
 	// scans counts the calls of Scan that are under way.
 	scans int
 	// guessedID is set while a leader of format 1 is being copied from the start. See guessPurge.
 	guessedID int64
-	// Parked fetches: followers wake when the log grows, both kinds when the high watermark moves.
+	// These are the parked fetches. Followers wake when the log grows, and both kinds wake when the high watermark
+	// moves.
 	followers, consumers watchers
 }
 
@@ -55,7 +56,7 @@ func (p *Partition) update(image *metadata.Image, t *metadata.Topic, state *meta
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.lead != nil && state.Leader == p.m.Config.ID && !slices.Equal(p.state.ISR, state.ISR) {
-		p.m.noteISR(p.logID, p.state.ISR, state.ISR)
+		p.m.logISRChange(p.logID, p.state.ISR, state.ISR)
 	}
 	p.state, p.minISR = state, image.MinISR(state)
 	p.updateTier(image, t)
@@ -65,13 +66,14 @@ func (p *Partition) update(image *metadata.Image, t *metadata.Topic, state *meta
 	p.assumeRole()
 }
 
+// assumeRole starts, continues or ends the leadership, as the committed state and the condition of the log demand.
 func (p *Partition) assumeRole() {
 	if p.lead != nil && (p.log == nil || p.lead.Epoch != p.state.LeaderEpoch) {
 		p.resign()
 	}
 	if p.lead == nil && p.log != nil && p.state.Leader == p.m.Config.ID {
 		if last := p.log.LastEpoch(); last > p.state.LeaderEpoch {
-			// It could take no batch. A recovery, which follows if no other replica can lead, raises the epoch.
+			// The log would reject every batch. If no other replica can lead, a recovery follows and raises the epoch.
 			p.fail(fmt.Errorf("its log has leader epoch %d, and the metadata only %d: the metadata was put back to an older state, "+
 				"or a batch is damaged", last, p.state.LeaderEpoch))
 		} else if err := p.tier.PrepareLeader(p.log); err != nil {
@@ -80,7 +82,7 @@ func (p *Partition) assumeRole() {
 	}
 	switch {
 	case p.log == nil:
-		p.m.failed.Add(p) // the new state may allow a repair
+		p.m.failed.Add(p) // The new state may allow a repair.
 	case p.state.Leader == p.m.Config.ID && !p.tier.AwaitsStore():
 		now := time.Now()
 		if p.lead == nil {
@@ -89,7 +91,7 @@ func (p *Partition) assumeRole() {
 		}
 		p.lead.SetISR(p.state, p.minISR)
 		p.reviewISR(now)
-		p.advance()
+		p.advanceHighWatermark()
 		p.watchLag()
 	}
 	if p.tier != nil {
@@ -98,7 +100,7 @@ func (p *Partition) assumeRole() {
 	p.wakeAll()
 }
 
-// resign ends the leadership, and with it the waits for its acknowledgements.
+// resign ends the leadership, and wakes the producers that wait for an acknowledgement.
 func (p *Partition) resign() {
 	if p.lead != nil {
 		p.lead.Resigned = true
@@ -107,12 +109,12 @@ func (p *Partition) resign() {
 	}
 }
 
-// retire ends a replica that is no longer assigned here.
-func (p *Partition) retire() {
+// stop ends a replica that is no longer assigned here. It leaves the log's files alone.
+func (p *Partition) stop() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.resign()
-	p.state, p.log, p.fault = nil, nil, nil
+	p.state, p.log, p.failure = nil, nil, nil
 	p.leaveTier()
 	p.wakeAll()
 }
@@ -122,8 +124,9 @@ func (p *Partition) wakeAll() {
 	p.consumers.wake()
 }
 
-// check returns the error for a request that expects the given leader epoch, or any if NoEpoch.
-func (p *Partition) check(epoch record.Epoch, mustLead bool) error {
+// checkRole returns why the replica cannot serve a request that expects a leader epoch, or nil. NoEpoch matches any
+// epoch.
+func (p *Partition) checkRole(epoch record.Epoch, mustLead bool) error {
 	switch {
 	case p.state == nil:
 		return kerr.NotLeaderForPartition
@@ -141,24 +144,25 @@ func (p *Partition) check(epoch record.Epoch, mustLead bool) error {
 	return nil
 }
 
-// flushIfDue syncs what flush.messages demands. Appends go on meanwhile, and share the next sync.
+// flushIfDue syncs the log if flush.messages demands it. Appends go on meanwhile, and share the next sync.
 func (p *Partition) flushIfDue() {
 	l := p.currentLog()
 	if l == nil {
 		return
 	}
-	err := l.Flush() // which may find that a sync in the background has done the work
+	err := l.Flush() // A sync in the background may have done the work already.
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.log == l && p.note(err) == nil && p.lead != nil {
-		p.advance()
+	if p.log == l && p.handleLogError(err) == nil && p.lead != nil {
+		p.advanceHighWatermark()
 	}
 }
 
-// note takes the replica offline if err says that its log has failed, and returns err.
-func (p *Partition) note(err error) error {
+// handleLogError takes the replica offline if err says that its log has failed, and warns of a lesser disk error. It
+// returns err.
+func (p *Partition) handleLogError(err error) error {
 	if err != nil && !p.failIfBroken(err) && errors.Is(err, kerr.KafkaStorageError) {
-		p.m.complain("the disk refused an operation; it will be tried again", p, err)
+		p.m.warn("the disk refused an operation; it will be tried again", p, err)
 	}
 	return err
 }

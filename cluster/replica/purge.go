@@ -20,7 +20,7 @@ import (
 // purgeTag is the tagged field that carries a [log.Purge] in a partition of a Fetch response. Kafka numbers its own tags from 0.
 const purgeTag = 10_000
 
-// purgeLimits is the manager as its logs' [log.Replicas].
+// purgeLimits implements [log.Replicas] for the manager's logs.
 type purgeLimits struct{ m *Manager }
 
 func (l purgeLimits) RecordPurges() bool { return l.m.recordsPurges() }
@@ -28,7 +28,7 @@ func (l purgeLimits) RecordPurges() bool { return l.m.recordsPurges() }
 func (l purgeLimits) PurgeLimit(id log.ID) record.Offset {
 	p := l.m.hosted(metadata.PartitionID{Topic: id.TopicID, Index: id.Partition})
 	if p == nil {
-		return 0 // its role is not known yet
+		return 0 // The role of the replica is not known yet.
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -50,21 +50,22 @@ func (p *Partition) countScan(delta int) {
 	p.scans += delta
 }
 
-// toldPurge returns what a follower at an offset has to know of this leader's purge, or nil.
-func (p *Partition) toldPurge(offset record.Offset) *log.Purge {
+// purgeFor returns what a follower at an offset has to know of this leader's purge, or nil.
+func (p *Partition) purgeFor(offset record.Offset) *log.Purge {
 	purge := p.lead.PurgeToTell(p.log.Purge())
 	if offset >= purge.Below && !p.expectsPurge() {
 		return nil
 	}
-	return new(purge) // a copy, so that the usual call allocates nothing
+	return new(purge) // Returning a copy keeps the usual call from allocating.
 }
 
-// expectsPurge reports whether a leader that tells no purge may be one of format 1, which knows none.
+// expectsPurge reports whether the topic is compacted in a cluster of format 1. A leader that tells no purge may then
+// be of a release that knows none, so newer leaders always tell theirs.
 func (p *Partition) expectsPurge() bool { return p.cfg.Load().Compact && !p.m.recordsPurges() }
 
 // refuseStale returns OFFSET_OUT_OF_RANGE if a follower's log may be stale and the follower may be of
 // format 1. Such a follower ignores the purge, but on that error it starts again at the leader's start.
-func (p *Partition) refuseStale(f *isr.Follower, at position, res *result) error {
+func (p *Partition) refuseStale(f *isr.Follower, at position, res *readResult) error {
 	if p.m.recordsPurges() {
 		return nil
 	}
@@ -76,14 +77,14 @@ func (p *Partition) refuseStale(f *isr.Follower, at position, res *result) error
 	return kerr.OffsetOutOfRange
 }
 
-// meetPurge readies a follower's log for the records of an answer. If the log is stale, it deals with that,
-// and reports that the answer is not to be used.
-func (p *Partition) meetPurge(answer *kmsg.FetchResponseTopicPartition) (usable bool, err error) {
+// followPurge prepares a follower's log for the records of an answer. If the log is stale, followPurge deals with that,
+// and reports that the answer must not be used.
+func (p *Partition) followPurge(answer *kmsg.FetchResponseTopicPartition) (usable bool, err error) {
 	purge, told, err := purgeOf(answer)
 	switch {
 	case err != nil:
 	case told && answer.ErrorCode == kerr.OffsetOutOfRange.Code:
-		err = log.ErrStale // see refuseStale
+		err = log.ErrStale // See refuseStale.
 	case len(answer.RecordBatches) == 0:
 	case !told && p.expectsPurge():
 		err = p.log.Follow(p.guessPurge(answer))
@@ -93,10 +94,10 @@ func (p *Partition) meetPurge(answer *kmsg.FetchResponseTopicPartition) (usable 
 	if errors.Is(err, log.ErrStale) {
 		return false, p.discardStale(record.Offset(answer.LogStartOffset))
 	}
-	return err == nil, p.note(err)
+	return err == nil, p.handleLogError(err)
 }
 
-// purgeOf returns the zero Purge if the answer tells none.
+// purgeOf returns the purge that an answer tells, or the zero Purge if it tells none.
 func purgeOf(answer *kmsg.FetchResponseTopicPartition) (_ log.Purge, told bool, err error) {
 	var field []byte
 	answer.UnknownTags.Each(func(tag uint32, value []byte) {
@@ -114,8 +115,9 @@ func purgeOf(answer *kmsg.FetchResponseTopicPartition) (_ log.Purge, told bool, 
 	return purge, true, nil
 }
 
-// guessPurge stands in for the purge of a leader of format 1: wherever its batches show that it has compacted, it
-// may have removed a tombstone. One copy from the start, up to the high watermark, is taken as made under one ID.
+// guessPurge makes up the purge of a leader of format 1, which tells none. Wherever the leader's batches show that it
+// has compacted, it may have removed a tombstone. One copy from the start up to the high watermark counts as made under
+// one purge ID.
 func (p *Partition) guessPurge(answer *kmsg.FetchResponseTopicPartition) log.Purge {
 	const unknownID = -1
 	bounds := p.log.Bounds()
@@ -137,8 +139,8 @@ func (p *Partition) guessPurge(answer *kmsg.FetchResponseTopicPartition) log.Pur
 	return log.Purge{}
 }
 
-// compactedBelow returns the end of the last offsets that have no record among batches which follow a
-// log's end, or 0, and where the batches end.
+// compactedBelow looks at batches that follow a log's end. It returns the end of the last offsets in them that have no
+// record, or 0 if all have one. It also returns where the batches end.
 func compactedBelow(batches []byte, logEnd record.Offset) (below, end record.Offset) {
 	for end = logEnd; ; {
 		b, rest, err := record.Split(batches)
@@ -154,19 +156,19 @@ func compactedBelow(batches []byte, logEnd record.Offset) (below, end record.Off
 	}
 }
 
-// discardStale empties a stale log. Nothing committed is given up: the leader has found its own log to go on
-// from this one. While the controller counts on the replica in any way, it goes offline instead, which has
-// that undone by a committed record; the next answer then brings it here again.
+// discardStale empties a stale log. No committed record is given up, because the leader has found that its own log
+// continues this one. If the controller still counts on the replica, the replica goes offline instead. That makes the
+// controller commit that it no longer does, and the leader's next answer then leads here again.
 func (p *Partition) discardStale(leaderStart record.Offset) error {
 	if isr.CountedOn(p.state, p.m.Config.ID) {
 		p.fail(log.ErrStale)
-		p.fault.discarding = true
+		p.failure.discarding = true
 		return nil
 	}
 	p.m.Logger.Warn("discarding a replica that may have missed tombstones or transaction markers, to copy it again",
 		"partition", p.logID.String(), "leader", p.state.Leader, "log_end", p.log.Bounds().End)
 	defer p.consumers.wake()
-	return p.note(p.log.Discard(leaderStart))
+	return p.handleLogError(p.log.Discard(leaderStart))
 }
 
 // mayBeStale reports whether a follower has to turn consumers away. Out of sync, a compacted log may hold keys

@@ -36,7 +36,7 @@ func newCompactedReplica(t *testing.T, format metadata.Format, state metadata.Pa
 	if err != nil {
 		t.Fatal(err)
 	}
-	m.stop() // There is no controller for the chores to ask.
+	m.stop() // There is no controller for the goroutines to ask.
 	m.done.Wait()
 	t.Cleanup(func() { _ = m.Close() }) // A replica may be offline.
 	draft := metadata.Empty().Edit()
@@ -45,10 +45,10 @@ func newCompactedReplica(t *testing.T, format metadata.Format, state metadata.Pa
 	}
 	m.image.Store(&draft.Image)
 	state.Replicas = []ids.Node{1, 2}
-	p := &Partition{m: m, meter: &meter{}, logID: log.ID{Topic: "t"}, state: &state}
+	p := &Partition{m: m, volume: &volumeCounter{}, logID: log.ID{Topic: "t"}, state: &state}
 	p.cfg.Store(cfg.Topic(config.Dynamic{}, nil))
 	m.openLog(p)
-	m.list(p, &state)
+	m.publish(p, &state)
 	return compactedReplica{p, t}
 }
 
@@ -92,8 +92,8 @@ func TestAStaleLogStaysWhileTheControllerCountsOnIt(t *testing.T) {
 		r := newCompactedReplica(t, metadata.Format2, state)
 		r.hear(name, r.answer(nil, 1, 0), 1)
 		r.hear(name, r.answer(&log.Purge{Below: 5, ID: 1}, 9, 8), 1)
-		if r.fault == nil || !r.fault.discarding {
-			t.Errorf("%s: the controller is not to be told of the discarding: %+v", name, r.fault)
+		if r.failure == nil || !r.failure.discarding {
+			t.Errorf("%s: the controller is not to be told of the discarding: %+v", name, r.failure)
 		}
 	}
 }

@@ -21,7 +21,7 @@ type position struct {
 	maxBytes int
 }
 
-// reader is who fetches.
+// reader describes the sender of a fetch.
 type reader struct {
 	// replica has the ID NoNode for a consumer.
 	replica controller.Sender
@@ -35,11 +35,11 @@ type reader struct {
 
 func (r reader) isFollower() bool { return r.replica.ID != ids.NoNode }
 
-// result is one partition's answer to a fetch.
-type result struct {
+// readResult is one partition's answer to a fetch.
+type readResult struct {
 	err                             error
 	highWatermark, stable, logStart record.Offset
-	// diverged is where the sender's last epoch ends in this log, if the sender has gone past it.
+	// diverged is set if the sender's log has diverged from this one, and says where the sender's last epoch ends here.
 	diverged *controller.EpochEnd
 	// gapEnd is set for a follower that has diverged. See gapTag.
 	gapEnd  record.Offset
@@ -52,25 +52,25 @@ type result struct {
 	more bool
 	// loading says that the records are on their way from the tier.
 	loading bool
-	// unfit says that there was room, but not for the first of them.
-	unfit bool
-	// fileless says that the records were left out because answers keep too many files open.
-	fileless bool
-	// nearer is a replica that the consumer should read from instead, if set.
-	nearer *ids.Node
-	// pacing says whether the records count against the leader's throttle. If that holds them back,
+	// firstTooLarge says that there was some room, but not enough for the first batch.
+	firstTooLarge bool
+	// outOfFiles says that the records were left out because other answers keep too many files open.
+	outOfFiles bool
+	// preferredReplica is a replica that the consumer should read from instead, if set.
+	preferredReplica *ids.Node
+	// throttling says whether the records count against the leader's throttle. If that holds them back,
 	// heldUntil is when to look again.
-	pacing    pacing
-	heldUntil time.Time
+	throttling throttling
+	heldUntil  time.Time
 }
 
-func failedRead(err error) result {
-	return result{err: err, highWatermark: isr.UnknownOffset, stable: isr.UnknownOffset, logStart: isr.UnknownOffset}
+func failedRead(err error) readResult {
+	return readResult{err: err, highWatermark: isr.UnknownOffset, stable: isr.UnknownOffset, logStart: isr.UnknownOffset}
 }
 
 // read answers one entry of a fetch with at most maxBytes, or with one batch of any size if
 // atLeastOne is set. It also registers the entry to be woken when the answer changes.
-func (p *Partition) read(e *entry, who reader, maxBytes int, atLeastOne bool) result {
+func (p *Partition) read(e *entry, who reader, maxBytes int, atLeastOne bool) readResult {
 	res, l := p.readUnchecked(e, who, maxBytes, atLeastOne)
 	records, fromDisk := res.records.(*log.Range)
 	if !fromDisk {
@@ -79,30 +79,30 @@ func (p *Partition) read(e *entry, who reader, maxBytes int, atLeastOne bool) re
 	if !records.Lend(atLeastOne) {
 		records.Release()
 		res.records, res.aborted, res.purge = nil, nil, nil
-		res.more, res.fileless = true, true
+		res.more, res.outOfFiles = true, true
 		return res
 	}
 	next := records.Next()
-	if err := p.verify(l, records); err != nil {
+	if err := p.checkRecords(l, records); err != nil {
 		return failedRead(err)
 	}
 	res.more = res.more || records.Next() < next
 	return res
 }
 
-func (p *Partition) readUnchecked(e *entry, who reader, maxBytes int, atLeastOne bool) (result, *log.Log) {
+func (p *Partition) readUnchecked(e *entry, who reader, maxBytes int, atLeastOne bool) (readResult, *log.Log) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	res := p.readOnce(e, who, maxBytes, atLeastOne)
 	if p.tier != nil && errors.Is(res.err, kerr.OffsetOutOfRange) {
-		res = p.readOnce(e, who, maxBytes, atLeastOne) // the segment may have left for the tier during the read
+		res = p.readOnce(e, who, maxBytes, atLeastOne) // The segment may have left the disk for the tier during the read.
 	}
 	return res, p.log
 }
 
-func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool) result {
+func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool) readResult {
 	at := e.position
-	if err := p.check(at.LeaderEpoch, !who.anyReplica); err != nil {
+	if err := p.checkRole(at.LeaderEpoch, !who.anyReplica); err != nil {
 		return failedRead(err)
 	}
 	if who.isFollower() && p.lead.Follower(who.replica.ID) == nil {
@@ -112,7 +112,7 @@ func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool
 	if p.mayBeStale(bounds) {
 		return failedRead(kerr.NotLeaderForPartition)
 	}
-	res := result{highWatermark: bounds.HighWatermark, stable: bounds.Stable, logStart: p.tier.PartitionStart(bounds)}
+	res := readResult{highWatermark: bounds.HighWatermark, stable: bounds.Stable, logStart: p.tier.PartitionStart(bounds)}
 	res.diverged, res.err = p.compare(who, at, bounds)
 	if res.diverged != nil {
 		if who.isFollower() {
@@ -123,7 +123,7 @@ func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool
 		if !who.isFollower() {
 			return failedRead(res.err)
 		}
-		return res // a follower needs to know where the log starts
+		return res // A follower needs to know where the log starts.
 	}
 
 	limit, parked := bounds.HighWatermark, &p.consumers
@@ -133,11 +133,11 @@ func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool
 		if res.err != nil {
 			return res
 		}
-		p.fetchedBy(f, who.replica.Epoch, at)
+		p.recordFetch(f, who.replica.Epoch, at)
 		res.highWatermark, limit, parked = p.lead.HighWatermark, bounds.End, &p.followers
-		res.pacing = pacingOf(p.cfg.Load().ThrottledLeaders.Has(p.id.Index, p.m.Config.ID), f.InSync || f.Joining)
-	} else if nearer := p.nearer(who.rack, at.Offset); nearer != nil {
-		res.nearer = nearer
+		res.throttling = throttlingOf(p.cfg.Load().ThrottledLeaders.Has(p.id.Index, p.m.Config.ID), f.InSync || f.Joining)
+	} else if id := p.preferredReplica(who.rack, at.Offset); id != nil {
+		res.preferredReplica = id
 		return res
 	}
 	parked.add(e)
@@ -150,7 +150,7 @@ func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool
 	if at.Offset >= limit {
 		return res
 	}
-	if res.pacing == held {
+	if res.throttling == held {
 		var from time.Time
 		from, maxBytes = p.m.leaderThrottle.allowance(maxBytes)
 		if time.Now().Before(from) {
@@ -165,7 +165,7 @@ func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool
 			records.Release()
 		}
 	}
-	if p.note(err) != nil {
+	if p.handleLogError(err) != nil {
 		return failedRead(err)
 	}
 	res.more = records == nil || records.Next() < limit
@@ -173,14 +173,14 @@ func (p *Partition) readOnce(e *entry, who reader, maxBytes int, atLeastOne bool
 		res.records = records
 	}
 	if records != nil && who.isFollower() {
-		res.purge = p.toldPurge(at.Offset) // after the read, so that it covers all that the records lack
+		res.purge = p.purgeFor(at.Offset) // Asked after the read, the purge covers all that the records lack.
 	}
-	res.unfit = records == nil && maxBytes > 0
+	res.firstTooLarge = records == nil && maxBytes > 0
 	return res
 }
 
-// nearer returns a follower in the consumer's rack, if this is the leader and is in another.
-func (p *Partition) nearer(rack string, offset record.Offset) *ids.Node {
+// preferredReplica returns a follower in the consumer's rack, if this is the leader and is in another.
+func (p *Partition) preferredReplica(rack string, offset record.Offset) *ids.Node {
 	if cfg := p.m.Config; p.lead != nil && cfg.RackAwareFetch && rack != "" && rack != cfg.Rack {
 		if id := p.lead.PreferredReadReplica(rack, offset, p.m.image.Load()); id != ids.NoNode {
 			return &id
@@ -189,8 +189,8 @@ func (p *Partition) nearer(rack string, offset record.Offset) *ids.Node {
 	return nil
 }
 
-// unassigned is the error for a broker that fetches a partition which it has no replica of. It
-// probably knows of a reassignment that this leader has yet to learn.
+// unassigned returns the error for a broker that fetches a partition of which it has no replica. That broker probably
+// knows of a reassignment that this leader has yet to learn.
 func unassigned(at position) error {
 	if at.LeaderEpoch == record.NoEpoch {
 		return kerr.NotLeaderForPartition
@@ -212,8 +212,8 @@ func (p *Partition) compare(who reader, at position, bounds log.Bounds) (*contro
 	return &controller.EpochEnd{Epoch: local.Epoch, End: local.EpochEnd}, nil
 }
 
-// fetchedBy does what follows on the leader from a follower's fetch that has not diverged.
-func (p *Partition) fetchedBy(f *isr.Follower, sentIn metadata.BrokerEpoch, at position) {
+// recordFetch updates the follower's position, the ISR and the high watermark after a fetch that has not diverged.
+func (p *Partition) recordFetch(f *isr.Follower, sentIn metadata.BrokerEpoch, at position) {
 	oldStart, now := f.Start, time.Now()
 	if !p.lead.RecordFetch(f, sentIn, at.Position, now) {
 		return
@@ -224,7 +224,7 @@ func (p *Partition) fetchedBy(f *isr.Follower, sentIn metadata.BrokerEpoch, at p
 	if !f.InSync {
 		p.reviewISR(now)
 	}
-	p.advance()
+	p.advanceHighWatermark()
 }
 
 // unwatch takes a fetch entry off the lists that read put it on.

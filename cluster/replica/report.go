@@ -11,8 +11,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// LogReports describes the replicas of the partitions that have no leader, so that the controller
-// can elect the most complete, and names those whose leaders are disputed.
+// LogReports describes the replicas of the partitions that have no leader, so that the controller can elect the most
+// complete one. It also names the partitions whose leader this broker disputes.
 func (m *Manager) LogReports() (reports []controller.LogReport) {
 	m.mu.RLock()
 	leaderless := slices.Collect(maps.Keys(m.leaderless))
@@ -51,7 +51,7 @@ func (p *Partition) logReport() (controller.LogReport, bool) {
 		switch highWatermark, missing := p.m.logs.Missing(p.logID); {
 		case missing:
 			report.Condition, report.HighWatermark = controller.Missing, highWatermark
-		case isDamage(p.fault.cause):
+		case isDamage(p.failure.cause):
 			report.Condition = controller.Damaged
 		default:
 			report.Condition = controller.Unavailable
@@ -64,12 +64,12 @@ func (p *Partition) logReport() (controller.LogReport, bool) {
 	for below := p.log.LastEpoch(); below >= 0; {
 		epoch, end := p.log.EpochEnd(below)
 		if end <= bounds.Start || p.log.EpochAt(end-1) != epoch {
-			break // no batch is of that epoch or an earlier one
+			break // No batch is of that epoch or an earlier one.
 		}
 		report.Epochs = append(report.Epochs, controller.EpochEnd{Epoch: epoch, End: end})
 		below = epoch - 1
 	}
-	// A replica that began to copy in a compacted gap cannot tell whose offsets those were.
+	// A replica that began to copy in a compacted gap cannot tell which epoch those offsets had.
 	if report.StartEpoch == record.NoEpoch && len(report.Epochs) > 0 {
 		gap := sort.Search(int(bounds.End-bounds.Start), func(i int) bool {
 			return p.log.EpochAt(bounds.Start+record.Offset(i)) != record.NoEpoch
@@ -78,8 +78,8 @@ func (p *Partition) logReport() (controller.LogReport, bool) {
 		report.StartEpoch = p.log.EpochAt(first)
 		report.Epochs = append(report.Epochs, controller.EpochEnd{Epoch: record.NoEpoch, End: first})
 	}
-	// A tiered log may be empty while its records live on. Its last epoch then tells it from one that
-	// has diverged before the same end.
+	// A tiered log may be empty while its records are in the tier. Its last epoch then distinguishes it from a log that
+	// has the same end but has diverged.
 	if last := p.log.LastEpoch(); p.tier != nil && len(report.Epochs) == 0 && last != record.NoEpoch {
 		report.Epochs = []controller.EpochEnd{{Epoch: last, End: bounds.End}}
 	}

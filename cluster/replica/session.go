@@ -12,11 +12,11 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// session is the set of partitions that one client fetches (KIP-227). A fetch looks only at the
-// entries that are active, so its cost follows the traffic and not the size of the set. A fetch
-// without a session gets one that lasts for that request.
+// session is the set of partitions that one client fetches (KIP-227). A fetch looks only at the entries that are
+// active, so its cost follows the traffic and not the size of the set. A fetch without a session gets one that lasts
+// for that request.
 //
-// One request at a time owns a session; partitions reach only what mu guards.
+// One request at a time owns a session. Partitions use only the fields that mu guards.
 type session struct {
 	id     int32 // 0 if not cached
 	who    reader
@@ -26,24 +26,24 @@ type session struct {
 	acls      metadata.ACLs
 
 	entries map[entryKey]*entry
-	// stalled holds a follower's entries that have an error which only new metadata can cure.
-	stalled []*entry
+	// blocked holds a follower's entries that have an error which only new metadata can cure.
+	blocked []*entry
 	// examined and waiting are the owner's scratch space.
 	examined, waiting []*entry
 	timer             *time.Timer
 
-	// Guarded by the cache's mutex.
+	// The cache's mutex guards the next five fields.
 	epoch    int32
 	lastUsed time.Time
 	busy     bool
 	evicted  bool
-	counted  int // its share of the cache's entries
+	counted  int // how many of the cache's entries are this session's
 
 	mu     sync.Mutex
 	active []*entry
-	// interrupted ends the current or next wait at once; restless retries the stalled entries.
-	interrupted, restless bool
-	wake                  chan struct{}
+	// interrupted ends the current or next wait at once. retryBlocked has the blocked entries read again.
+	interrupted, retryBlocked bool
+	wake                      chan struct{}
 }
 
 // entryKey is how a request names a partition: by topic name or by topic id.
@@ -58,8 +58,8 @@ type entry struct {
 	session *session
 	key     entryKey
 	position
-	// topic is the id that the key stands for. A name is bound to it until an error has been sent,
-	// so that a fetch never passes silently to a new topic of the same name.
+	// topic is the id that the key stands for. A name stays bound to that id until an error has been sent, so that a
+	// fetch never passes silently to a new topic of the same name.
 	topic metadata.UUID
 	// name is the topic's, once a fetch has found it.
 	name string
@@ -67,10 +67,10 @@ type entry struct {
 	partition *Partition
 	slot      int
 
-	// told is what the client last heard, without records; result is the answer being prepared.
-	told, result result
-	// isNew forces an answer; the next two say which of the owner's lists hold the entry.
-	isNew, isExamined, isWaiting, isStalled, forgotten bool
+	// lastSent is what the client last heard, without the records. result is the answer that is being prepared.
+	lastSent, result readResult
+	// isNew forces an answer. The next three say which of the session's lists hold the entry.
+	isNew, isExamined, isWaiting, isBlocked, forgotten bool
 
 	isActive bool // guarded by session.mu
 }
@@ -96,7 +96,7 @@ func (s *session) add(req *kmsg.FetchRequest) {
 				LeaderEpoch: max(record.Epoch(p.CurrentLeaderEpoch), record.NoEpoch),
 				LastEpoch:   max(record.Epoch(p.LastFetchedEpoch), record.NoEpoch),
 			}}
-			e.told.err = nil
+			e.lastSent.err = nil
 			s.activate(e)
 		}
 	}
@@ -115,9 +115,9 @@ func (s *session) forget(req *kmsg.FetchRequest) {
 	}
 }
 
-// review activates every entry if the ACLs have changed, so that a consumer hears at once that it has
+// checkACLs activates every entry if the ACLs have changed, so that a consumer hears at once that it has
 // lost a partition, even an idle one.
-func (s *session) review(acls metadata.ACLs) {
+func (s *session) checkACLs(acls metadata.ACLs) {
 	if s.acls != acls {
 		s.acls = acls
 		s.activateAll()
@@ -166,14 +166,14 @@ func (s *session) collect() (interrupted bool) {
 	}
 	clear(s.active)
 	s.active = s.active[:0]
-	if s.restless {
-		for _, e := range s.stalled {
-			e.isStalled = false
+	if s.retryBlocked {
+		for _, e := range s.blocked {
+			e.isBlocked = false
 			s.enqueue(e)
 		}
-		s.stalled = nil
+		s.blocked = nil
 	}
-	interrupted, s.interrupted, s.restless = s.interrupted, false, false
+	interrupted, s.interrupted, s.retryBlocked = s.interrupted, false, false
 	return interrupted
 }
 

@@ -14,14 +14,16 @@ import (
 )
 
 const (
-	// A full fetch with this session epoch opens a session; with the other it does without one.
+	// A fetch with openingEpoch opens a session. A fetch with closingEpoch closes its session, if any, and does without
+	// one.
 	openingEpoch, closingEpoch = 0, -1
-	// sessionIdle is how long a consumer's session keeps its slot when another wants it.
+	// sessionIdle is how long a consumer's unused session keeps its slot when another consumer wants one.
 	sessionIdle = 2 * time.Minute
 	// maxCachedEntries bounds the partitions of all consumers' sessions together, at some 60 MiB.
 	// Past it, as when the slots are full, a consumer gets no session and sends full fetches.
 	maxCachedEntries = 200_000
-	// memoryPerEntry lowers that under a memory limit, of which the sessions then take about a twelfth.
+	// memoryPerEntry lowers maxCachedEntries under a memory limit, so that the sessions take about a twelfth of the
+	// limit.
 	memoryPerEntry = 8 << 10
 	// maxFollowerEntries bounds a follower's session, at the most partitions that a cluster holds.
 	maxFollowerEntries = 1_000_000
@@ -49,8 +51,8 @@ func isFull(req *kmsg.FetchRequest) bool {
 	return req.Version < 7 || req.SessionEpoch == openingEpoch || req.SessionEpoch == closingEpoch
 }
 
-// acquire returns the request's session, which the caller owns until release. Only a reader that
-// may keep one gets a session that is cached.
+// acquire returns the request's session, which the caller owns until it calls release. A new session is cached only if
+// mayKeep is set.
 func (c *sessionCache) acquire(req *kmsg.FetchRequest, who reader, principal string, mayKeep bool, now time.Time) (*session, error) {
 	var evicted []*session
 	defer func() {
@@ -77,7 +79,7 @@ func (c *sessionCache) acquire(req *kmsg.FetchRequest, who reader, principal str
 		if s.who.committedOnly != who.committedOnly {
 			s.activateAll()
 		}
-		s.who = who // all but the replica may change with each request
+		s.who = who // Everything but the replica may change with each request.
 		return s, nil
 	}
 
@@ -121,8 +123,8 @@ func (c *sessionCache) hasRoom(entries int) bool {
 	return len(c.byID)-len(c.followers) < c.slots && c.entries+entries <= c.maxEntries
 }
 
-// evict removes a session. If it is idle, evict adds it to those that the caller must close after
-// unlocking; otherwise its owner will.
+// evict removes a session. If the session is idle, evict adds it to those that the caller must close after unlocking.
+// Otherwise its owner closes it.
 func (c *sessionCache) evict(s *session, toClose []*session) []*session {
 	delete(c.byID, s.id)
 	if c.followers[s.who.replica.ID] == s {
@@ -159,7 +161,7 @@ func (c *sessionCache) keep(s *session) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !s.evicted {
-		fits := len(s.entries)+len(s.stalled) <= maxFollowerEntries
+		fits := len(s.entries)+len(s.blocked) <= maxFollowerEntries
 		if !s.who.isFollower() {
 			c.entries += len(s.entries) - s.counted
 			s.counted = len(s.entries)
@@ -182,11 +184,11 @@ func (c *sessionCache) interrupt(follower ids.Node) {
 	}
 }
 
-// metadataChanged has the followers' stalled entries read again.
+// metadataChanged has the followers' blocked entries read again.
 func (c *sessionCache) metadataChanged() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, s := range c.followers {
-		s.alert(&s.restless)
+		s.alert(&s.retryBlocked)
 	}
 }

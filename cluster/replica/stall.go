@@ -10,16 +10,16 @@ import (
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
-// A broker whose disk is stalled cannot act on the metadata, so it does not learn which partitions the controller has
-// taken from it. It takes for granted that those are all that have another replica to count on, and turns requests for
-// them away before they meet a lock that the stalled operation holds.
+// A broker whose disk is stalled cannot apply metadata, so it does not learn which partitions the controller has taken from
+// it. It assumes that those are all that have another trusted replica. It turns their requests away before these wait for a
+// lock that the stalled operation holds.
 
 var errHandedOver = errcode.New(kerr.KafkaStorageError, "This broker's disk is stalled, so another replica takes over.")
 
 // SetStalled says whether the disk is stalled.
 func (m *Manager) SetStalled(stalled bool) { m.stalled.Store(stalled) }
 
-// Stalled reports whether the disk is stalled. Whatever looks at a partition or at the disk may then not return.
+// Stalled reports whether the disk is stalled. Any call that uses a partition or the disk may then never return.
 func (m *Manager) Stalled() bool { return m.stalled.Load() }
 
 // Outdated reports whether the disk is stalled and other brokers may have taken over, so that this broker's metadata

@@ -20,9 +20,10 @@ type Stats struct {
 	Offline                           bool
 	Start, End, HighWatermark, Stable record.Offset
 	Size                              int64
-	// Size counts the disk alone. A leader's Tiered is in the tier, and its Backlog waits to be uploaded.
+	// Size counts only the bytes on disk. On a leader, Tiered counts those in the tier, and Backlog those that wait for
+	// upload.
 	Tiered, Backlog int64
-	// Uncommitted is how long a leader has had the first record past its high watermark, at least.
+	// Uncommitted is a lower bound on how long a leader has had the first record past its high watermark.
 	Uncommitted time.Duration
 	// Followers is empty unless the replica leads.
 	Followers []FollowerStats
@@ -33,12 +34,12 @@ type FollowerStats struct {
 	ID ids.Node
 	// Start and End are as of its last fetch, or -1 if it has sent none to this leader.
 	Start, End record.Offset
-	// Lag is how many offsets it lacks. Without a fetch, a follower in the ISR is taken to be at the
+	// Lag is how many offsets the follower lacks. Until it has fetched, a follower in the ISR is taken to be at the
 	// high watermark, and any other to have nothing.
 	Lag    int64
 	InSync bool
-	// Awaited says that the high watermark cannot reach the log end without it: it lacks something, and is in
-	// the ISR or proposed for it. AwaitedFor is then how long it has lacked its oldest missing record, at least.
+	// Awaited says that the high watermark waits for the follower: it lacks a record, and is in the ISR or proposed for
+	// it. AwaitedFor is then a lower bound on the age of the oldest record that it lacks.
 	Awaited    bool
 	AwaitedFor time.Duration
 }
@@ -73,7 +74,8 @@ func (p *Partition) stats() (Stats, bool) {
 		return s, p.state != nil
 	}
 	bounds := p.log.Bounds()
-	s.Start, s.End, s.HighWatermark, s.Stable, s.Size = p.tier.PartitionStart(bounds), bounds.End, bounds.HighWatermark, bounds.Stable, p.log.Size()
+	s.Start, s.End, s.HighWatermark, s.Stable = p.tier.PartitionStart(bounds), bounds.End, bounds.HighWatermark, bounds.Stable
+	s.Size = p.log.Size()
 	s.Tiered, s.Backlog = p.forTier().Sizes()
 	if s.Leads {
 		now := time.Now()

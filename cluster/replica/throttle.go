@@ -7,8 +7,8 @@ import (
 	"github.com/kserve-broker/kserve/config"
 )
 
-// maxInSyncDebt bounds how far the traffic of in-sync replicas can hold back the others. It is the
-// span over which Kafka measures a replication quota.
+// maxInSyncDebt bounds how long the traffic of in-sync replicas can hold back the others. It is the span over which
+// Kafka measures a replication quota.
 const maxInSyncDebt = 11 * time.Second
 
 // throttle paces one direction of a broker's replication, for the replicas that a topic lists as
@@ -16,7 +16,7 @@ const maxInSyncDebt = 11 * time.Second
 type throttle struct {
 	mu   sync.Mutex
 	rate int64 // bytes per second
-	// paid is when the bytes spent so far will have been earned.
+	// paid is the time by which the rate allows all the bytes that have been spent so far.
 	paid time.Time
 }
 
@@ -30,7 +30,7 @@ func (t *throttle) setRate(rate int64) {
 	}
 }
 
-// allowance returns when more bytes may go, and how many should go at once to keep the pace even.
+// allowance returns when more bytes may be sent, and how many to send at once to keep the pace even.
 func (t *throttle) allowance(most int) (from time.Time, bytes int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -51,19 +51,19 @@ func (t *throttle) spend(bytes int, inSync bool, now time.Time) {
 	t.paid = now.Add(next)
 }
 
-// pacing is how a throttle applies to one replica.
-type pacing int8
+// throttling is how a throttle applies to one replica.
+type throttling int8
 
 const (
-	unpaced pacing = iota
-	counted        // listed, but in sync
-	held           // listed, and catching up
+	unthrottled throttling = iota
+	counted                // listed, but in sync
+	held                   // listed, and catching up
 )
 
-func pacingOf(listed, inSync bool) pacing {
+func throttlingOf(listed, inSync bool) throttling {
 	switch {
 	case !listed:
-		return unpaced
+		return unthrottled
 	case inSync:
 		return counted
 	}

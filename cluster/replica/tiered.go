@@ -43,7 +43,7 @@ func (a tierAccess) Rebuild(needed func(tier.Replica) bool, change func(tier.Rep
 	}
 	p.mu.Unlock()
 	p.flushIfDue()
-	m.retireFetchers()
+	m.updateFetchers()
 	m.sessions.metadataChanged() // A leader had turned its followers away.
 	return err
 }
@@ -92,7 +92,7 @@ func (p *Partition) restoreIfDue() {
 
 // readTier answers a consumer whose offset is no longer on disk. It does not wait for the store. The entry is woken when its
 // records have arrived, and the fetch's other partitions are served meanwhile.
-func (p *Partition) readTier(res result, e *entry, who reader, maxBytes int, atLeastOne bool) result {
+func (p *Partition) readTier(res readResult, e *entry, who reader, maxBytes int, atLeastOne bool) readResult {
 	if p.m.Tier.Reader == nil {
 		return failedRead(tier.ErrNoStore)
 	}
@@ -106,7 +106,7 @@ func (p *Partition) readTier(res result, e *entry, who reader, maxBytes int, atL
 	case records == nil:
 		res.loading = true
 	case records.Len() == 0:
-		res.more, res.unfit = true, true
+		res.more, res.firstTooLarge = true, true
 	default:
 		res.records, res.more = records, true
 		if who.committedOnly {

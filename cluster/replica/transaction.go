@@ -22,7 +22,8 @@ type Transaction struct {
 	// Implicit is transaction.version 2, in which writing to a partition adds it to the transaction
 	// and every transaction has an epoch of its own (KIP-890).
 	Implicit bool
-	// Silence is one in which the request may have been held up, for a client that keeps its epoch after giving a request up.
+	// Silence is a time without traffic on the connection, during which the request may have been held up. It is set
+	// for a client that keeps its epoch after giving a request up.
 	Silence protocol.Silence
 }
 
@@ -38,16 +39,16 @@ type TxnVerifier interface {
 	// implicit one it adds the partitions first. Otherwise the error is that of AddPartitionsToTxn
 	// version 5, or COORDINATOR_NOT_AVAILABLE if the coordinator cannot be asked.
 	Verify(context.Context, Transaction, []TopicPartition) []error
-	// Doubt has the transactions that are open in a partition checked with their coordinators, and
-	// ended if no marker is to come. It is called under the partition's lock, and does not wait.
+	// Doubt has the transactions that are open in a partition checked with their coordinators, and ended if no marker
+	// is to come. It is called with the partition's mutex held, and does not wait.
 	Doubt(*Partition)
 }
 
-// VerificationGuard admits a transaction's batches to one partition. Without the check, a late batch could
-// open a transaction that no coordinator knows, and hold the last stable offset for ever.
+// VerificationGuard admits a transaction's batches to one partition (KIP-890). Without it, a late batch could open a
+// transaction that no coordinator knows, and hold the last stable offset for ever.
 type VerificationGuard struct {
 	Transaction
-	// err is why there is no admission. If instead lead is set, the coordinator has vouched for the
+	// err is why the transaction is not admitted. If it is nil and lead is set, the coordinator has confirmed the
 	// transaction at some moment after that leadership's log ended at since.
 	err   error
 	lead  *leadership
@@ -56,27 +57,27 @@ type VerificationGuard struct {
 	image *metadata.Image
 }
 
-// Refusal returns why the transaction was turned away, or nil. What is amiss with the replica, or
-// has happened since, shows in the append.
-func (t VerificationGuard) Refusal() error {
-	if t.lead == nil {
+// Refusal returns why the transaction was rejected, or nil. Errors about the replica, and anything that has happened
+// since the verification, are left for the append to return.
+func (g VerificationGuard) Refusal() error {
+	if g.lead == nil {
 		return nil
 	}
-	return t.err
+	return g.err
 }
 
-// Admit returns a ticket for each partition, in one exchange with the coordinator at most. None is
-// needed where the transaction has written already.
+// Admit returns a guard for each partition, in one exchange with the coordinator at most. The coordinator is not asked
+// about the partitions to which the transaction has written already.
 func (m *Manager) Admit(ctx context.Context, txn Transaction, partitions []*Partition) []VerificationGuard {
-	tickets := make([]VerificationGuard, len(partitions))
+	guards := make([]VerificationGuard, len(partitions))
 	var (
 		unknown []*VerificationGuard
 		names   []TopicPartition
 	)
 	for i, p := range partitions {
-		tickets[i] = p.ticket(txn)
-		if tickets[i].lead != nil && tickets[i].err == nil {
-			unknown, names = append(unknown, &tickets[i]), append(names, TopicPartition{p.logID.Topic, p.id.Index})
+		guards[i] = p.verificationGuard(txn)
+		if guards[i].lead != nil && guards[i].err == nil {
+			unknown, names = append(unknown, &guards[i]), append(names, TopicPartition{p.logID.Topic, p.id.Index})
 		}
 	}
 	if len(unknown) > 0 {
@@ -84,61 +85,63 @@ func (m *Manager) Admit(ctx context.Context, txn Transaction, partitions []*Part
 			unknown[i].err = err
 		}
 	}
-	return tickets
+	return guards
 }
 
 // NeedsTicket reports whether a transaction's batch needs [Manager.Admit]. Only one that has already
 // written to this leader does not.
 func (p *Partition) NeedsTicket(txn Transaction) bool {
-	t := p.ticket(txn)
-	return t.lead != nil || t.err != nil
+	g := p.verificationGuard(txn)
+	return g.lead != nil || g.err != nil
 }
 
-func (p *Partition) ticket(txn Transaction) VerificationGuard {
+func (p *Partition) verificationGuard(txn Transaction) VerificationGuard {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	t := VerificationGuard{Transaction: txn, err: p.check(record.NoEpoch, true)}
-	if t.err != nil {
-		return t
+	g := VerificationGuard{Transaction: txn, err: p.checkRole(record.NoEpoch, true)}
+	if g.err != nil {
+		return g
 	}
 	switch state, known := p.log.Producer(txn.ProducerID); {
 	case known && txn.ProducerEpoch < state.Epoch:
-		t.lead, t.err = p.lead, staleEpoch(state, txn.ProducerEpoch)
+		g.lead, g.err = p.lead, staleEpoch(state, txn.ProducerEpoch)
 	case state.InTransaction(txn.ProducerEpoch):
 	case known && p.mayBeGivenUp(txn, state):
-		t.lead, t.err = p.lead, ErrMaybeGivenUp
+		g.lead, g.err = p.lead, ErrMaybeGivenUp
 	default:
-		t.lead, t.since, t.image = p.lead, p.log.Bounds().End, p.m.Image()
+		g.lead, g.since, g.image = p.lead, p.log.Bounds().End, p.m.Image()
 	}
-	return t
+	return g
 }
 
 func staleEpoch(state log.Producer, epoch int16) error {
 	return errcode.New(kerr.InvalidProducerEpoch, "Producer %d has moved on from epoch %d to %d.", state.ID, epoch, state.Epoch)
 }
 
-// admits checks a transactional batch under the append lock, so that no marker can slip in between
-// the coordinator's word and the append.
-func (p *Partition) admits(b record.Batch, t VerificationGuard) error {
+// verifyBatch checks a transactional batch with the mutex held, so that no marker can come between the coordinator's
+// confirmation and the append.
+func (p *Partition) verifyBatch(b record.Batch, g VerificationGuard) error {
 	state, known := p.log.Producer(b.ProducerID())
 	switch {
 	case state.InTransaction(b.ProducerEpoch()):
 		return nil
 	case known && b.ProducerEpoch() < state.Epoch:
 		return staleEpoch(state, b.ProducerEpoch())
-	case t.err != nil:
-		return t.err
-	case t.lead != nil && t.lead != p.lead:
+	case g.err != nil:
+		return g.err
+	case g.lead != nil && g.lead != p.lead:
 		return kerr.NotLeaderForPartition
-	case t.lead == nil || t.ProducerID != b.ProducerID() || t.ProducerEpoch != b.ProducerEpoch():
-	case t.Implicit && !known && b.BaseSequence() > 0: // each of its transactions counts from 0
-		return errcode.New(kerr.OutOfOrderSequenceNumber, "Producer %d began a transaction at sequence %d.", b.ProducerID(), b.BaseSequence())
-	case t.Implicit, !known || state.LastMarker < t.since:
-		// An implicit one's own marker would have raised the epoch, so any other ended its predecessor.
-		if t.image != p.m.Image() {
-			p.m.Verifier.Doubt(p) // the coordinator that vouched may have been replaced, and its word lost
+	case g.lead == nil || g.ProducerID != b.ProducerID() || g.ProducerEpoch != b.ProducerEpoch():
+	case g.Implicit && !known && b.BaseSequence() > 0: // Each such transaction starts at sequence 0.
+		return errcode.New(kerr.OutOfOrderSequenceNumber,
+			"Producer %d began a transaction at sequence %d.", b.ProducerID(), b.BaseSequence())
+	case g.Implicit, !known || state.LastMarker < g.since:
+		// With transaction.version 2, the transaction's own marker would have raised the epoch. So any marker since the
+		// verification belongs to an earlier transaction.
+		if g.image != p.m.Image() {
+			p.m.Verifier.Doubt(p) // The coordinator that confirmed may have been replaced, and its confirmation lost.
 		}
-		return p.awaitsEarlier(state, b.ProducerEpoch())
+		return p.checkEarlierEnded(state, b.ProducerEpoch())
 	}
 	return errcode.New(kerr.InvalidTxnState, "Producer %d has no open transaction on %s.", b.ProducerID(), p.logID)
 }
@@ -168,13 +171,13 @@ func (p *Partition) AppendMarker(epoch record.Epoch, m Marker) (AppendResult, er
 	now := time.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.writable(epoch, true); err != nil {
+	if err := p.checkWritable(epoch, true); err != nil {
 		return AppendResult{}, err
 	}
-	if err := p.admitsMarker(m); err != nil {
+	if err := p.verifyMarker(m); err != nil {
 		return AppendResult{}, err
 	}
-	timestamp, err := p.placeMarker(m, now)
+	timestamp, err := p.markerTimestamp(m, now)
 	if err != nil {
 		return AppendResult{}, err
 	}
@@ -182,30 +185,30 @@ func (p *Partition) AppendMarker(epoch record.Epoch, m Marker) (AppendResult, er
 	if p.cfg.Load().LogAppendTime {
 		batch.SetLogAppendTime()
 	}
-	receipt, err := p.write(batch, true, now)
+	result, err := p.write(batch, true, now)
 	if err == nil && m.Ends != nil {
-		p.lead.resolved = receipt.next
+		p.lead.resolved = result.next
 	}
-	return receipt, err
+	return result, err
 }
 
-// admitsMarker refuses a marker that would end another transaction than its own.
-func (p *Partition) admitsMarker(m Marker) error {
+// verifyMarker rejects a marker that would end a transaction other than its own.
+func (p *Partition) verifyMarker(m Marker) error {
 	state, _ := p.log.Producer(m.ProducerID)
 	switch {
 	case m.Ends != nil && (!state.Open || p.undecided(state) != *m.Ends):
 		return errcode.New(kerr.InvalidTxnState, "The transaction of producer %d has ended meanwhile.", m.ProducerID)
 	case m.Bumped && state.InTransaction(m.ProducerEpoch):
-		// A repeat that was delayed until the next transaction had begun (KIP-1228).
+		// The marker is a repeat that was delayed until the next transaction had begun (KIP-1228).
 		return errcode.New(kerr.InvalidProducerEpoch, "The marker ends a transaction before producer %d's current one.", m.ProducerID)
 	case m.Decided == 0:
-		return nil // an operator may abort in any later epoch
+		return nil // An operator may abort in any later epoch.
 	}
-	return p.awaitsEarlier(state, m.transactionEpoch())
+	return p.checkEarlierEnded(state, m.transactionEpoch())
 }
 
 // wasAborted reports whether a producer's batch at an offset is known to be part of an aborted transaction.
 func (p *Partition) wasAborted(producerID int64, at record.Offset) bool {
-	aborted, _ := p.log.Aborted(at, at+1) // a batch that has been deleted is in no list
+	aborted, _ := p.log.Aborted(at, at+1) // A batch that has been deleted is in no list.
 	return slices.ContainsFunc(aborted, func(a log.Aborted) bool { return a.ProducerID == producerID })
 }

@@ -43,38 +43,38 @@ func (p *Partition) undecided(producer log.Producer) Undecided {
 	return Undecided{producer.ID, producer.Epoch, producer.TransactionStart, producer.CoordinatorEpoch, p, p.lead}
 }
 
-// doubtTransactions has the open transactions of a new leader checked. Its log may lack markers that
-// an earlier one took.
+// doubtTransactions has the open transactions of a new leader checked with their coordinators. Its log may lack markers
+// that an earlier leader had appended.
 func (p *Partition) doubtTransactions() {
 	for _, producer := range p.log.Undecided() {
-		p.lead.unvouched = append(p.lead.unvouched, producer.TransactionStart)
+		p.lead.unverified = append(p.lead.unverified, producer.TransactionStart)
 	}
-	if len(p.lead.unvouched) > 0 {
+	if len(p.lead.unverified) > 0 {
 		p.m.Verifier.Doubt(p)
 	}
 }
 
-// mayLackMarker reports whether a transaction that has ended may still be open below the leader's high
-// watermark. Below format 2 nothing would ever find out, so there it reports false.
+// mayLackMarker reports whether a transaction that has ended may still be open below the leader's high watermark. Below
+// format 2 nothing would ever settle that question, so there it reports false.
 func (p *Partition) mayLackMarker() bool {
-	if p.lead == nil || len(p.lead.unvouched) == 0 || p.m.Image().Format() < metadata.Format2 {
+	if p.lead == nil || len(p.lead.unverified) == 0 || p.m.Image().Format() < metadata.Format2 {
 		return false
 	}
-	unvouched := func(producer log.Producer) bool { return slices.Contains(p.lead.unvouched, producer.TransactionStart) }
-	return p.lead.HighWatermark < p.lead.resolved || slices.ContainsFunc(p.log.Undecided(), unvouched)
+	unverified := func(producer log.Producer) bool { return slices.Contains(p.lead.unverified, producer.TransactionStart) }
+	return p.lead.HighWatermark < p.lead.resolved || slices.ContainsFunc(p.log.Undecided(), unverified)
 }
 
 // Vouch notes that a coordinator has the transaction under way.
 func (u Undecided) Vouch() {
 	u.p.mu.Lock()
 	defer u.p.mu.Unlock()
-	u.lead.unvouched = slices.DeleteFunc(u.lead.unvouched, func(start record.Offset) bool { return start == u.Start })
+	u.lead.unverified = slices.DeleteFunc(u.lead.unverified, func(start record.Offset) bool { return start == u.Start })
 }
 
-// awaitsEarlier returns the refusal of a batch or marker that belongs to a later transaction than the one
-// that is open. The log would take the two for one, and give them one outcome. Below format 2 nothing
-// else ends the earlier one, so there is no refusal.
-func (p *Partition) awaitsEarlier(producer log.Producer, epoch int16) error {
+// checkEarlierEnded rejects a batch or marker that belongs to a later transaction than the one that is open. The log
+// would take the two for one, and give them one outcome. Below format 2 nothing else would end the earlier transaction,
+// so there the batch or marker is accepted.
+func (p *Partition) checkEarlierEnded(producer log.Producer, epoch int16) error {
 	if !producer.Open || epoch <= producer.Epoch || p.m.Image().Format() < metadata.Format2 {
 		return nil
 	}
@@ -108,8 +108,9 @@ func (u Undecided) producer() (_ log.Producer, open bool) {
 	return producer, producer.Open && u.p.undecided(producer) == u
 }
 
-// Times places the transaction among others of its epoch, in Unix milliseconds. The producer's earlier
-// transactions on this partition were decided by marked, and written is the time of its last record.
+// Times tells the transaction from others of the same producer epoch, in Unix milliseconds. The producer's earlier
+// transactions on this partition had all been decided by the time marked. written is the time of this transaction's
+// last record.
 func (u Undecided) Times() (marked, written int64) {
 	u.p.mu.Lock()
 	producer, open := u.producer()
@@ -119,7 +120,7 @@ func (u Undecided) Times() (marked, written int64) {
 		return 0, 0
 	}
 	written = producer.LastTimestamp
-	if producer.LastMarker < 0 { // if it had one, the log has forgotten the producer since
+	if producer.LastMarker < 0 { // If there was a marker, the log has forgotten the producer since.
 		return min(time.Now().UnixMilli(), written) - u.p.m.Config.Cleanup.ProducerExpiration.Milliseconds(), written
 	}
 	_, marked = readMarker(l, producer.LastMarker)

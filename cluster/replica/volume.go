@@ -30,47 +30,48 @@ const (
 	flows
 )
 
-// meter counts a Volume.
-type meter [flows]atomic.Int64
+// volumeCounter counts a Volume.
+type volumeCounter [flows]atomic.Int64
 
-func (m *meter) read() Volume {
+func (c *volumeCounter) read() Volume {
 	return Volume{
-		BytesIn: m[bytesIn].Load(), RecordsIn: m[recordsIn].Load(), BytesOut: m[bytesOut].Load(),
-		ReplicationBytesIn: m[replicationBytesIn].Load(), ReplicationBytesOut: m[replicationBytesOut].Load(),
+		BytesIn: c[bytesIn].Load(), RecordsIn: c[recordsIn].Load(), BytesOut: c[bytesOut].Load(),
+		ReplicationBytesIn: c[replicationBytesIn].Load(), ReplicationBytesOut: c[replicationBytesOut].Load(),
 	}
 }
 
-// count adds to the topic's meter and to the broker's, which outlives topics.
+// count adds to the topic's counter and to the broker's, which outlives topics.
 func (p *Partition) count(f flow, n int) {
-	p.meter[f].Add(int64(n))
-	p.m.meter[f].Add(int64(n))
+	p.volume[f].Add(int64(n))
+	p.m.volume[f].Add(int64(n))
 }
 
-// Volume returns the broker's, which includes that of deleted topics.
-func (m *Manager) Volume() Volume { return m.meter.read() }
+// Volume returns the broker's volume, which includes that of deleted topics.
+func (m *Manager) Volume() Volume { return m.volume.read() }
 
-// TopicVolumes returns that of each topic that has, or has had, a replica here, by name.
+// TopicVolumes returns the volume of each topic that has, or has had, a replica here, by name.
 func (m *Manager) TopicVolumes() map[string]Volume {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	volumes := make(map[string]Volume, len(m.topicMeters))
-	for name, meter := range m.topicMeters {
-		volumes[name] = meter.read()
+	volumes := make(map[string]Volume, len(m.topicVolumes))
+	for name, counter := range m.topicVolumes {
+		volumes[name] = counter.read()
 	}
 	return volumes
 }
 
-// host starts keeping a topic. Its caller holds applyMu, as does unhost's.
+// host starts keeping a topic. The caller holds applyMu.
 func (m *Manager) host(id metadata.UUID, t *hostedTopic) {
 	m.topics[id] = t
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.topicMeters[t.name] = &t.meter
+	m.topicVolumes[t.name] = &t.volume
 }
 
+// unhost stops keeping a topic. The caller holds applyMu.
 func (m *Manager) unhost(id metadata.UUID) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	delete(m.topicMeters, m.topics[id].name)
+	delete(m.topicVolumes, m.topics[id].name)
 	delete(m.topics, id)
 }

@@ -35,7 +35,7 @@ var bugs = []mutant{
 	{
 		name: "count-divergent-fetch", file: "cluster/replica/read.go",
 		right: "res.diverged != nil {\n",
-		wrong: "res.diverged != nil {\nif who.isFollower() { p.fetchedBy(p.lead.Follower(who.replica.ID), who.replica.Epoch, at) }\n",
+		wrong: "res.diverged != nil {\nif who.isFollower() { p.recordFetch(p.lead.Follower(who.replica.ID), who.replica.Epoch, at) }\n",
 	},
 	{
 		name: "follow-past-removed-tombstones", file: "log/purge.go",

@@ -26,37 +26,37 @@ func IsRoleError(err error) bool {
 	}, func(target error) bool { return errors.Is(err, target) })
 }
 
-// AppendOwn appends a batch that a coordinator of this broker has built, as with acks=-1. The
-// ticket matters only for a transactional batch.
-func (p *Partition) AppendOwn(epoch record.Epoch, b record.Batch, ticket VerificationGuard) (AppendResult, error) {
+// AppendOwn appends a batch that a coordinator of this broker has built, as with acks=-1. The guard matters only for a
+// transactional batch.
+func (p *Partition) AppendOwn(epoch record.Epoch, b record.Batch, guard VerificationGuard) (AppendResult, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.writable(epoch, true); err != nil {
+	if err := p.checkWritable(epoch, true); err != nil {
 		return AppendResult{}, err
 	}
 	if cfg := p.cfg.Load(); len(b) > cfg.MaxMessageBytes || int64(len(b)) > cfg.SegmentBytes {
 		return AppendResult{}, kerr.MessageTooLarge
 	}
 	if b.Transactional() {
-		if err := p.admits(b, ticket); err != nil {
+		if err := p.verifyBatch(b, guard); err != nil {
 			return AppendResult{}, err
 		}
 	}
 	return p.write(b, true, time.Now())
 }
 
-// Scan passes every batch of the leader's log to visit, committed or not, and returns a receipt for
-// them all. A batch is valid only during its call.
+// Scan passes every batch of the leader's log to visit, committed or not. The result waits for all of them to be
+// committed. A batch is valid only during its call.
 func (p *Partition) Scan(epoch record.Epoch, visit func(record.Batch) error) (AppendResult, error) {
 	p.countScan(1)
 	defer p.countScan(-1)
 	p.mu.Lock()
-	if err := p.check(epoch, true); err != nil {
+	if err := p.checkRole(epoch, true); err != nil {
 		p.mu.Unlock()
 		return AppendResult{}, err
 	}
 	l, bounds := p.log, p.log.Bounds()
-	all := p.receipt(bounds.End, true)
+	all := p.resultUpTo(bounds.End, true)
 	p.mu.Unlock()
 
 	var buffer []byte
@@ -65,7 +65,7 @@ func (p *Partition) Scan(epoch record.Epoch, visit func(record.Batch) error) (Ap
 		if err != nil || records == nil {
 			return all, err
 		}
-		if err := p.verify(l, records); err != nil {
+		if err := p.checkRecords(l, records); err != nil {
 			return AppendResult{}, err
 		}
 		buffer, from = slices.Grow(buffer[:0], records.Len())[:records.Len()], records.Next()
@@ -87,13 +87,14 @@ func (p *Partition) Scan(epoch record.Epoch, visit func(record.Batch) error) (Ap
 	return all, nil
 }
 
-// Beyond reports whether a receipt is for more of the log than an earlier one of the same leader epoch.
+// Beyond reports whether a result covers more of the log than an earlier result of the same leader epoch.
 func (r *AppendResult) Beyond(earlier AppendResult) bool { return r.next > earlier.next }
 
 // Rival is another replica of a partition that this broker leads.
 type Rival struct {
 	ID ids.Node
-	// Electable says that the controller may know it as in sync or eligible. Any other takes an unclean election.
+	// Electable says that the controller may know the replica as in sync or eligible. Electing any other takes an
+	// unclean election.
 	Electable bool
 }
 
@@ -101,7 +102,7 @@ type Rival struct {
 func (p *Partition) Rivals(epoch record.Epoch) (rivals []Rival, _ error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.check(epoch, true); err != nil {
+	if err := p.checkRole(epoch, true); err != nil {
 		return nil, err
 	}
 	for _, f := range p.lead.Followers {
@@ -113,7 +114,7 @@ func (p *Partition) Rivals(epoch record.Epoch) (rivals []Rival, _ error) {
 // SyncIfAlone syncs the leader's log, unless another replica is in sync.
 func (p *Partition) SyncIfAlone(epoch record.Epoch) error {
 	p.mu.Lock()
-	err := p.check(epoch, true)
+	err := p.checkRole(epoch, true)
 	l, alone := p.log, err == nil && len(p.state.ISR) == 1
 	p.mu.Unlock()
 	if !alone {
@@ -123,7 +124,7 @@ func (p *Partition) SyncIfAlone(epoch record.Epoch) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.log == l {
-		return p.note(err)
+		return p.handleLogError(err)
 	}
 	return err
 }
