@@ -141,5 +141,5 @@ func (r *Runtime[M]) Admit(ctx context.Context, at Shard, txn replica.Transactio
 		return replica.VerificationGuard{}, err
 	}
 	guard := r.Replicas.Admit(ctx, txn, []*replica.Partition{s.partition})[0]
-	return guard, guard.Refusal()
+	return guard, guard.Err()
 }

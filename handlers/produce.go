@@ -147,13 +147,13 @@ func (b *Broker) append(
 	}
 	p, err := b.replica(w.topic, data.Partition)
 	if err = cmp.Or(checkWrite(w.topic, req), err); err != nil {
-		return forProducer(cmp.Or(guards[p].Refusal(), err), data.Records, req.Version)
+		return forProducer(cmp.Or(guards[p].Err(), err), data.Records, req.Version)
 	}
 	if _, known := guards[p]; guards != nil && !known {
 		return kerr.NotLeaderForPartition // The replica came to this broker during the wait for the coordinator.
 	}
 	w.AppendResult, err = p.Append(replica.Write{
-		Records: data.Records, AllReplicas: req.Acks == -1, AllowZstd: req.Version >= zstdProduce, Ticket: guards[p],
+		Records: data.Records, AllReplicas: req.Acks == -1, AllowZstd: req.Version >= zstdProduce, Guard: guards[p],
 	})
 	if err = forProducer(err, data.Records, req.Version); err != nil && tellsLogStart(err) {
 		w.out.LogStartOffset = logStart(p)
@@ -250,7 +250,7 @@ func (r *produceReply) confirmRefusal(ctx context.Context, w *pendingWrite, dead
 		w.out.LogStartOffset = -1
 		return kerr.NotLeaderForPartition
 	}
-	return w.unconfirmed.Refusal
+	return w.unconfirmed.Err
 }
 
 // setResult fills in one partition's answer.

@@ -66,7 +66,7 @@ func (b *Broker) verifyTransaction(
 					"The transactional batches of one request must have one producer id and epoch.")
 			}
 			txn.ProducerID, txn.ProducerEpoch, identified = header.ProducerID(), header.ProducerEpoch(), true
-			if p.NeedsTicket(txn) {
+			if p.NeedsGuard(txn) {
 				first = append(first, p)
 			}
 		}
@@ -89,7 +89,7 @@ func (b *Broker) verifyTransaction(
 	}
 	// The write must take effect even if the client has left. The verification has a timeout of its own.
 	for i, guard := range b.Replicas.Admit(context.WithoutCancel(ctx), txn, first) {
-		if errors.Is(guard.Refusal(), replica.ErrMaybeGivenUp) {
+		if errors.Is(guard.Err(), replica.ErrMaybeGivenUp) {
 			return nil, replica.ErrMaybeGivenUp
 		}
 		guards[first[i]] = guard

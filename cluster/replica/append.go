@@ -19,8 +19,8 @@ type Write struct {
 	// AllReplicas stands for acks=-1.
 	AllReplicas bool
 	AllowZstd   bool
-	// Ticket admits a transaction's first batch.
-	Ticket VerificationGuard
+	// Guard admits a transaction's first batch.
+	Guard VerificationGuard
 }
 
 // AppendResult describes a batch that the leader has appended, but may not be allowed to acknowledge yet.
@@ -51,7 +51,7 @@ func (p *Partition) Append(w Write) (AppendResult, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if invalid != nil {
-		return AppendResult{}, cmp.Or(w.Ticket.Refusal(), p.checkWritable(record.NoEpoch, w.AllReplicas), invalid)
+		return AppendResult{}, cmp.Or(w.Guard.Err(), p.checkWritable(record.NoEpoch, w.AllReplicas), invalid)
 	}
 	result, err := p.appendChecked(batch, w, now)
 	p.retries.note(batch, err, now)
@@ -64,7 +64,7 @@ func (p *Partition) Append(w Write) (AppendResult, error) {
 func (p *Partition) appendChecked(b record.Batch, w Write, now time.Time) (AppendResult, error) {
 	err := p.checkWritable(record.NoEpoch, w.AllReplicas)
 	if err == nil && b.Transactional() {
-		err = p.verifyBatch(b, w.Ticket)
+		err = p.verifyBatch(b, w.Guard)
 	}
 	if err == nil {
 		err = p.checkRetryOrder(b, now)

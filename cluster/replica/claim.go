@@ -31,12 +31,12 @@ func (c Claim) HoldsIn(image *metadata.Image) bool {
 // lost, and either give up or send its records again in a new epoch. So the error may be sent only after the claim has
 // been confirmed.
 type UnconfirmedError struct {
-	Claim   Claim
-	Refusal error
+	Claim Claim
+	Err   error
 }
 
-func (e *UnconfirmedError) Error() string { return e.Refusal.Error() }
-func (e *UnconfirmedError) Unwrap() error { return e.Refusal }
+func (e *UnconfirmedError) Error() string { return e.Err.Error() }
+func (e *UnconfirmedError) Unwrap() error { return e.Err }
 
 // markUnconfirmed wraps the errors that a missing batch or marker can cause. INVALID_PRODUCER_EPOCH is not one of them,
 // as an epoch that is too old stays too old whatever follows in the log.

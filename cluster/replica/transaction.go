@@ -57,9 +57,9 @@ type VerificationGuard struct {
 	image *metadata.Image
 }
 
-// Refusal returns why the transaction was rejected, or nil. Errors about the replica, and anything that has happened
+// Err returns why the transaction was rejected, or nil. Errors about the replica, and anything that has happened
 // since the verification, are left for the append to return.
-func (g VerificationGuard) Refusal() error {
+func (g VerificationGuard) Err() error {
 	if g.lead == nil {
 		return nil
 	}
@@ -88,9 +88,9 @@ func (m *Manager) Admit(ctx context.Context, txn Transaction, partitions []*Part
 	return guards
 }
 
-// NeedsTicket reports whether a transaction's batch needs [Manager.Admit]. Only one that has already
+// NeedsGuard reports whether a transaction's batch needs [Manager.Admit]. Only one that has already
 // written to this leader does not.
-func (p *Partition) NeedsTicket(txn Transaction) bool {
+func (p *Partition) NeedsGuard(txn Transaction) bool {
 	g := p.verificationGuard(txn)
 	return g.lead != nil || g.err != nil
 }

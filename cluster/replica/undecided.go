@@ -64,8 +64,8 @@ func (p *Partition) mayLackMarker() bool {
 	return p.lead.HighWatermark < p.lead.resolved || slices.ContainsFunc(p.log.Undecided(), unverified)
 }
 
-// Vouch notes that a coordinator has the transaction under way.
-func (u Undecided) Vouch() {
+// MarkVerified notes that a coordinator has the transaction under way.
+func (u Undecided) MarkVerified() {
 	u.p.mu.Lock()
 	defer u.p.mu.Unlock()
 	u.lead.unverified = slices.DeleteFunc(u.lead.unverified, func(start record.Offset) bool { return start == u.Start })

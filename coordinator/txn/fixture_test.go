@@ -190,7 +190,7 @@ func (p *client) produce(value, topic string) error {
 	batch, err := p.f.Replicas.Codecs().Build(header, []record.Record{{Timestamp: time.Now().UnixMilli(), Value: []byte(value)}})
 	p.f.must(err)
 	guard := p.f.Replicas.Admit(p.f.t.Context(), p.transaction(), []*replica.Partition{partition})[0]
-	_, err = partition.Append(replica.Write{Records: batch, Ticket: guard})
+	_, err = partition.Append(replica.Write{Records: batch, Guard: guard})
 	if err == nil {
 		p.sequences[key]++
 	}

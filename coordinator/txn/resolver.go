@@ -184,7 +184,7 @@ func (r *resolver) resolve(some []replica.Undecided, checks map[replica.Undecide
 		switch u := some[i]; {
 		case v == askAgain:
 		case v == underWay:
-			u.Vouch()
+			u.MarkVerified()
 			delete(checks, u)
 		case !checks[u].stranded:
 			checks[u].stranded, found = true, true
