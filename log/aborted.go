@@ -18,55 +18,55 @@ const (
 	abortPageSize = frameOverhead + pageAborts*abortSize
 )
 
-// Aborted is an aborted transaction.
+// AbortedTxn is an aborted transaction, as a fetch response lists it.
 type Aborted struct {
 	ProducerID int64
 	First      record.Offset
 }
 
-// abort is an entry of the aborted index. It belongs to the segment that holds its marker, and a
-// segment's entries are in the order of their markers.
-type abort struct {
+// abortEntry is an entry of the transaction index. It belongs to the segment that holds its marker, and a segment's
+// entries are in the order of their markers.
+type abortEntry struct {
 	Aborted
 	marker record.Offset
-	// decided ends a search: no transaction with a later marker begins below it.
-	decided record.Offset
+	// firstUndecided lets a search stop early: no transaction with a later marker begins below this offset.
+	firstUndecided record.Offset
 }
 
 // abortsFrom returns the entries whose marker lies at or above an offset.
-func abortsFrom(aborts []abort, o record.Offset) []abort {
+func abortsFrom(aborts []abortEntry, o record.Offset) []abortEntry {
 	return aborts[sort.Search(len(aborts), func(i int) bool { return aborts[i].marker >= o }):]
 }
 
-// Aborted lists, by first offset, the aborted transactions that begin below to and whose marker
-// lies at or above from. If the start has passed from, as it may have since a Read, the list could be
-// short, so that is OFFSET_OUT_OF_RANGE.
+// Aborted lists the aborted transactions that begin below to and whose marker lies at or above from, sorted by first
+// offset. The log start offset may have passed from since the caller's Read. The list could then be incomplete, so
+// Aborted returns OFFSET_OUT_OF_RANGE.
 func (l *Log) Aborted(from, to record.Offset) ([]Aborted, error) {
 	found, err := l.findAborts(from, to)
 	return byFirstOffset(found), err
 }
 
-// Aborts is the part of an aborted index that bears on some offsets.
-type Aborts []abort
+// Aborts is the part of a transaction index that overlaps a range of offsets.
+type Aborts []abortEntry
 
 // Fields implements [wire.Struct].
 func (a *Aborts) Fields(c *wire.Codec) {
-	wire.List(c, (*[]abort)(a), func(c *wire.Codec, a *abort) {
+	wire.List(c, (*[]abortEntry)(a), func(c *wire.Codec, a *abortEntry) {
 		wire.Int(c, &a.ProducerID)
 		wire.Int(c, &a.First)
 		wire.Int(c, &a.marker)
-		wire.Int(c, &a.decided)
+		wire.Int(c, &a.firstUndecided)
 	})
 }
 
-// Within answers as [Log.Aborted] does.
+// Within returns the transactions that [Log.Aborted] would return for the same offsets.
 func (a Aborts) Within(from, to record.Offset) []Aborted {
 	s := abortSearch{from: from, to: to}
-	s.take(a)
+	s.collect(a)
 	return byFirstOffset(s.found)
 }
 
-func byFirstOffset(found []abort) []Aborted {
+func byFirstOffset(found []abortEntry) []Aborted {
 	if len(found) == 0 {
 		return nil
 	}
@@ -81,11 +81,11 @@ func byFirstOffset(found []abort) []Aborted {
 // abortSearch collects the entries that overlap a range of offsets, in the order of their markers.
 type abortSearch struct {
 	from, to record.Offset
-	found    []abort
+	found    []abortEntry
 	done     bool
 }
 
-func (s *abortSearch) take(aborts []abort) {
+func (s *abortSearch) collect(aborts []abortEntry) {
 	for _, a := range abortsFrom(aborts, s.from) {
 		if s.done {
 			return
@@ -93,7 +93,7 @@ func (s *abortSearch) take(aborts []abort) {
 		if a.First < s.to {
 			s.found = append(s.found, a)
 		}
-		s.done = a.decided >= s.to
+		s.done = a.firstUndecided >= s.to
 	}
 }
 
@@ -102,26 +102,27 @@ func (s *abortSearch) needs(sum *summary) bool {
 	return sum != nil && sum.aborts > 0 && sum.end.offset > s.from
 }
 
-// leave ends the search of a segment with the entries that it has in memory.
-func (s *abortSearch) leave(ix *index) {
-	s.take(ix.aborts)
-	s.done = s.done || ix.decided >= s.to
+// finishSegment searches the entries that a segment has in memory, which follow those in its summary.
+func (s *abortSearch) finishSegment(ix *index) {
+	s.collect(ix.aborts)
+	s.done = s.done || ix.firstUndecided >= s.to
 }
 
-// findAborts answers from memory if it can, and then waits for no change to the files.
-func (l *Log) findAborts(from, to record.Offset) ([]abort, error) {
+// findAborts returns the index entries that overlap a range of offsets. It takes filesMu only if it must read a
+// summary, so a search near the end of the log does not wait for a truncation or a compaction.
+func (l *Log) findAborts(from, to record.Offset) ([]abortEntry, error) {
 	s := abortSearch{from: from, to: to}
 	l.mu.Lock()
-	ok, err := l.readable(request{from: from, limit: to})
+	ok, err := l.readable(readRequest{from: from, limit: to})
 	cold := ok && l.searchMemory(&s, l.segmentAt(from)) < len(l.segments)
 	l.mu.Unlock()
 	if !cold {
 		return s.found, err
 	}
-	l.cutMu.RLock()
-	defer l.cutMu.RUnlock()
+	l.filesMu.RLock()
+	defer l.filesMu.RUnlock()
 	l.mu.Lock()
-	ok, err = l.readable(request{from: from, limit: to})
+	ok, err = l.readable(readRequest{from: from, limit: to})
 	l.mu.Unlock()
 	if !ok {
 		return nil, err
@@ -133,20 +134,20 @@ func (l *Log) findAborts(from, to record.Offset) ([]abort, error) {
 	return found, nil
 }
 
-// searchMemory goes through the segments from the i-th on. It returns the index of the first whose
-// summary must be read, or their number once the search is over. The caller holds mu.
+// searchMemory searches the in-memory indexes from the i-th segment on. It returns the index of the first segment whose
+// summary must be read, or the number of segments if the search is complete. The caller holds mu.
 func (l *Log) searchMemory(s *abortSearch, i int) int {
 	for ; i < len(l.segments) && !s.done; i++ {
 		if s.needs(l.segments[i].summary) {
 			return i
 		}
-		s.leave(&l.segments[i].index)
+		s.finishSegment(&l.segments[i].index)
 	}
 	return len(l.segments)
 }
 
-// searchAborts takes a from that lies in a segment. The caller holds cutMu.
-func (l *Log) searchAborts(from, to record.Offset) ([]abort, error) {
+// searchAborts searches both the summaries and memory. The offset from must lie in a segment. The caller holds filesMu.
+func (l *Log) searchAborts(from, to record.Offset) ([]abortEntry, error) {
 	s := abortSearch{from: from, to: to}
 	l.mu.Lock()
 	for i := l.searchMemory(&s, l.segmentAt(from)); i < len(l.segments); i = l.searchMemory(&s, i+1) {
@@ -159,7 +160,7 @@ func (l *Log) searchAborts(from, to record.Offset) ([]abort, error) {
 			}
 			s = before
 		}
-		s.leave(&v.index)
+		s.finishSegment(&v.index)
 		l.mu.Lock()
 	}
 	l.mu.Unlock()
@@ -168,7 +169,7 @@ func (l *Log) searchAborts(from, to record.Offset) ([]abort, error) {
 
 func (s *summary) abortPages() int64 { return (s.aborts + pageAborts - 1) / pageAborts }
 
-// searchAborts finds the first page that matters by bisection, and reads on until the search is done.
+// searchAborts finds the first relevant page by binary search, and reads pages from there until the search is done.
 func (s *summary) searchAborts(files *fileCache, search *abortSearch) error {
 	return files.with(&s.file, func(f vfs.File) error {
 		first := int64(0)
@@ -189,33 +190,33 @@ func (s *summary) searchAborts(files *fileCache, search *abortSearch) error {
 			if err != nil {
 				return err
 			}
-			search.take(page)
+			search.collect(page)
 		}
 		return nil
 	})
 }
 
-func (s *summary) readAbortPage(f vfs.File, i int64) ([]abort, error) {
-	page := make([]abort, min(pageAborts, s.aborts-i*pageAborts))
+func (s *summary) readAbortPage(f vfs.File, i int64) ([]abortEntry, error) {
+	page := make([]abortEntry, min(pageAborts, s.aborts-i*pageAborts))
 	payload, err := readPayload(f, s.abortsAt()+i*abortPageSize, int64(len(page))*abortSize)
 	if err != nil {
 		return nil, err
 	}
 	for i := range page {
 		field := func(n int) record.Offset { return record.Offset(binary.BigEndian.Uint64(payload[i*abortSize+n*8:])) }
-		page[i] = abort{Aborted{int64(field(0)), field(1)}, field(2), field(3)}
+		page[i] = abortEntry{Aborted{int64(field(0)), field(1)}, field(2), field(3)}
 	}
 	return page, nil
 }
 
-func appendAbortPage(dst []byte, page []abort) []byte {
+func appendAbortPage(dst []byte, page []abortEntry) []byte {
 	start := len(dst)
 	dst = append(dst, make([]byte, frameOverhead)...)
 	for _, a := range page {
 		dst = binary.BigEndian.AppendUint64(dst, uint64(a.ProducerID))
 		dst = binary.BigEndian.AppendUint64(dst, uint64(a.First))
 		dst = binary.BigEndian.AppendUint64(dst, uint64(a.marker))
-		dst = binary.BigEndian.AppendUint64(dst, uint64(a.decided))
+		dst = binary.BigEndian.AppendUint64(dst, uint64(a.firstUndecided))
 	}
 	sealFrame(dst[start:])
 	return dst

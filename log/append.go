@@ -14,23 +14,24 @@ import (
 )
 
 const (
-	// maxRecent bounds the boundaries kept for readers near the end, at 1.5 KiB a log. At least half
-	// as many are kept; a reader further behind pays a small read for that many batches.
+	// maxRecent bounds the batch boundaries that a log remembers for readers near its end, which costs 1.5 KiB per log.
+	// A busy log remembers at least half as many. A reader that is further behind needs a small read from disk.
 	maxRecent = 64
-	// maxUnsyncedGap is the widest jump in offsets that recovery believes past the synced point. A
-	// batch's checksum leaves out its base offset, and garbage there nearly always jumps further.
+	// maxUnsyncedGap is the largest gap in offsets that recovery accepts past the recovery point. A batch's CRC does
+	// not cover its base offset, and garbage in that field nearly always makes a larger gap.
 	maxUnsyncedGap = math.MaxInt32
 )
 
 // Appended says where a batch lies in the log.
 type Appended struct {
 	First, Next record.Offset
-	Timestamp   int64 // the batch's greatest
-	Duplicate   bool  // the batch was a retry: nothing was written, and the rest describes the original
+	Timestamp   int64 // the batch's maximum timestamp
+	Duplicate   bool  // the batch was a retry: nothing was written, and the other fields describe the original
 }
 
-// Append adds a batch as the leader, stamping its offset and epoch in place. The batch must have
-// passed [record.Codecs.Check], or be one that this broker built. Append leaves what flush.messages demands to [Log.Flush].
+// AppendAsLeader appends a batch, and writes its base offset and leader epoch into it. The batch must have passed
+// [record.Codecs.Check], or have been built by this broker. To honour flush.messages, the caller calls [Log.Flush]
+// afterwards.
 func (l *Log) Append(b record.Batch, epoch record.Epoch) (Appended, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -45,7 +46,7 @@ func (l *Log) Append(b record.Batch, epoch record.Epoch) (Appended, error) {
 			"%s cannot take a batch of leader epoch %d after one of epoch %d", l.id, epoch, l.epochs.last())
 	}
 	now := time.Now().UnixMilli()
-	original, err := l.producers.check(b, l.store.producerCutoff(now))
+	original, err := l.producers.check(b, l.manager.producerCutoff(now))
 	if err != nil {
 		return Appended{}, err
 	}
@@ -64,40 +65,44 @@ func (l *Log) Append(b record.Batch, epoch record.Epoch) (Appended, error) {
 	return Appended{First: b.BaseOffset(), Next: b.NextOffset(), Timestamp: b.MaxTimestamp()}, nil
 }
 
-// AppendCopied adds a leader's batches as they are, ignoring a cut-off last one. If a checksum is
-// wrong, or offsets or epochs go back, it stores nothing. It stops before the first batch newer than
-// epoch and returns [ErrNewerEpoch]. After a disk error, those that went into an earlier segment stay.
+// AppendAsFollower appends a leader's batches unchanged, and ignores a partial batch at the end. If a checksum is
+// wrong, or an offset or an epoch decreases, it stores nothing. It stops before the first batch whose leader epoch is
+// later than epoch, and returns [ErrNewerEpoch]. After a disk error, the batches already written to earlier segments
+// stay.
 //
-// An empty log also takes a first batch that straddles its start, as a leader's start may lie inside one.
+// An empty log also accepts a first batch that begins below its start offset, because the leader's log start offset may
+// lie inside a batch.
 func (l *Log) AppendCopied(batches []byte, epoch record.Epoch) error {
 	bounds := l.Bounds()
 	end, last := bounds.End, l.LastEpoch()
-	if b, _, err := record.Split(batches); err == nil && bounds.Start == end && 0 <= b.BaseOffset() && b.BaseOffset() < end && end < b.NextOffset() {
+	b, _, err := record.Split(batches)
+	if err == nil && bounds.Start == end && 0 <= b.BaseOffset() && b.BaseOffset() < end && end < b.NextOffset() {
 		end, last = b.BaseOffset(), record.NoEpoch
 	}
-	size, leaps, verdict := checkCopied(batches, end, last, epoch)
+	size, hasLargeGap, checkErr := checkFetched(batches, end, last, epoch)
 	if size > 0 && end < bounds.End {
 		if err := l.reset(bounds.Start, end); err != nil {
 			return err
 		}
 	}
 	l.mu.Lock()
-	err := l.err
+	err = l.err
 	if err == nil && size > 0 {
 		err = l.write(batches[:size], time.Now().UnixMilli())
 	}
 	l.mu.Unlock()
-	if err == nil && leaps {
+	if err == nil && hasLargeGap {
 		err = l.checkpointNow()
 	}
-	if err == nil && verdict != nil {
-		err = fmt.Errorf("copying to %s: %w", l.id, verdict)
+	if err == nil && checkErr != nil {
+		err = fmt.Errorf("copying to %s: %w", l.id, checkErr)
 	}
 	return err
 }
 
-// checkCopied returns how many bytes to store, and whether they have a gap above maxUnsyncedGap.
-func checkCopied(batches []byte, end record.Offset, last, newest record.Epoch) (size int, leaps bool, err error) {
+// checkFetched validates a leader's batches. It returns how many bytes to store, and whether their offsets have a gap
+// larger than maxUnsyncedGap.
+func checkFetched(batches []byte, end record.Offset, last, newest record.Epoch) (size int, hasLargeGap bool, err error) {
 	for size < len(batches) {
 		b, _, err := record.Split(batches[size:])
 		if errors.Is(err, record.ErrIncomplete) {
@@ -110,12 +115,12 @@ func checkCopied(batches []byte, end record.Offset, last, newest record.Epoch) (
 			return 0, false, err
 		}
 		if b.LeaderEpoch() > newest {
-			return size, leaps, ErrNewerEpoch
+			return size, hasLargeGap, ErrNewerEpoch
 		}
-		leaps = leaps || b.BaseOffset()-end > maxUnsyncedGap
+		hasLargeGap = hasLargeGap || b.BaseOffset()-end > maxUnsyncedGap
 		size, end, last = size+len(b), b.NextOffset(), b.LeaderEpoch()
 	}
-	return size, leaps, nil
+	return size, hasLargeGap, nil
 }
 
 // checkStored checks that a batch is intact and may follow a log with the given end and last epoch.
@@ -141,14 +146,14 @@ func checkOffsets(b record.Batch, end record.Offset) error {
 func (l *Log) write(batches []byte, now int64) error {
 	for len(batches) > 0 {
 		b := record.Batch(batches)
-		if err := l.makeRoom(b, now); err != nil {
+		if err := l.maybeRoll(b, now); err != nil {
 			return &diskError{l.id, "starting a segment", err}
 		}
 		used, first, size := l.active().end.pos, l.active().times.first, b.Size()
 		if used == 0 {
 			first = timeOf(b, now)
 		}
-		for size < len(b) && l.joins(used+int64(size), first, b[size:], now) {
+		for size < len(b) && l.fitsInActive(used+int64(size), first, b[size:], now) {
 			size += b[size:].Size()
 		}
 		if err := l.writeToActive(batches[:size], now); err != nil {
@@ -159,20 +164,21 @@ func (l *Log) write(batches []byte, now int64) error {
 	return nil
 }
 
-// joins reports whether a batch belongs in the active segment, given its size and its first time.
-func (l *Log) joins(used, first int64, b record.Batch, now int64) bool {
-	return used == 0 || used+int64(b.Size()) <= l.cfg.SegmentBytes && !l.outlives(first, b, now)
+// fitsInActive reports whether a batch may be appended to the active segment, which has used bytes and whose first
+// batch has the timestamp first.
+func (l *Log) fitsInActive(used, first int64, b record.Batch, now int64) bool {
+	return used == 0 || used+int64(b.Size()) <= l.cfg.SegmentBytes && !l.exceedsSegmentMs(first, b, now)
 }
 
 func (l *Log) writeToActive(batches []byte, now int64) error {
 	seg := l.active()
-	if err := l.store.files.acquire(seg.file); err != nil {
+	if err := l.manager.files.acquire(seg.file); err != nil {
 		return &diskError{l.id, "appending", err}
 	}
-	defer l.store.files.release(seg.file)
+	defer l.manager.files.release(seg.file)
 	if _, err := seg.file.handle.WriteAt(batches, seg.end.pos); err != nil {
-		if undoErr := l.shorten(seg, seg.end.pos); undoErr != nil {
-			return l.fail("undoing a failed append", errors.Join(err, undoErr))
+		if undoErr := l.truncateSegment(seg, seg.end.pos); undoErr != nil {
+			return l.takeOffline("undoing a failed append", errors.Join(err, undoErr))
 		}
 		return &diskError{l.id, "appending", err}
 	}
@@ -180,7 +186,7 @@ func (l *Log) writeToActive(batches []byte, now int64) error {
 		l.recent = append(l.recent, seg.end)
 	}
 	for b := record.Batch(batches); len(b) > 0; b = b[b.Size():] {
-		l.note(seg, b, now)
+		l.applyBatch(seg, b, now)
 		if len(l.recent) == maxRecent {
 			l.recent = slices.Delete(l.recent, 0, maxRecent/2)
 		}
@@ -188,23 +194,24 @@ func (l *Log) writeToActive(batches []byte, now int64) error {
 	}
 	l.countUnsynced(int64(len(batches)))
 	l.applyFlushPolicy()
-	l.enlist(false)
+	l.scheduleTasks(false)
 	return nil
 }
 
-// note derives all state from one more batch. Appending, copying and recovering all come here.
-func (l *Log) note(seg *segment, b record.Batch, now int64) {
-	l.producers.note(b, seg.end.offset, now, &seg.index)
-	l.epochs.note(EpochStart{b.LeaderEpoch(), b.BaseOffset()})
+// applyBatch updates the producer state, the epoch cache and the indexes for one more batch. The leader's appends, the
+// follower's appends and recovery all use it, so they derive the same state.
+func (l *Log) applyBatch(seg *segment, b record.Batch, now int64) {
+	l.producers.update(b, seg.end.offset, now, &seg.index)
+	l.epochs.assign(EpochStart{b.LeaderEpoch(), b.BaseOffset()})
 	seg.extend(b, l.cfg.IndexIntervalBytes, now)
 }
 
-// makeRoom makes sure of an active segment that the batch may join.
-func (l *Log) makeRoom(b record.Batch, now int64) error {
+// maybeRoll creates the first segment, or rolls a new one if the batch does not fit in the active segment.
+func (l *Log) maybeRoll(b record.Batch, now int64) error {
 	if len(l.segments) == 0 {
 		return l.create(0)
 	}
-	if seg := l.active(); !l.joins(seg.end.pos, seg.times.first, b, now) {
+	if seg := l.active(); !l.fitsInActive(seg.end.pos, seg.times.first, b, now) {
 		return l.roll()
 	}
 	return nil
@@ -212,10 +219,10 @@ func (l *Log) makeRoom(b record.Batch, now int64) error {
 
 // create gives the log its directory and first segment.
 func (l *Log) create(start record.Offset) error {
-	if err := l.store.makeDirectory(l.id, start); err != nil {
+	if err := l.manager.makeDirectory(l.id, start); err != nil {
 		return err
 	}
-	l.segments = []*segment{newSegment(l.store.path(l.id), start)}
+	l.segments = []*segment{newSegment(l.manager.path(l.id), start)}
 	l.newDirectory = true
 	l.startEmptyAt(start)
 	return nil
@@ -223,21 +230,21 @@ func (l *Log) create(start record.Offset) error {
 
 func (l *Log) startEmptyAt(start record.Offset) {
 	base := l.active().base
-	l.floor, l.highWatermark, l.flushed, l.synced = start, start, start, syncedPoint{base: base, offset: base}
+	l.startOffset, l.highWatermark, l.flushed, l.recoveryPoint = start, start, start, recoveryPoint{base: base, offset: base}
 }
 
-// roll starts a new segment, and leaves syncing and summarizing the old one to the background.
+// roll starts a new segment. The scheduler syncs the old segment and writes its summary later.
 func (l *Log) roll() error {
-	next := newSegment(l.store.path(l.id), l.end())
-	handle, err := l.store.fs.Create(next.file.path)
+	next := newSegment(l.manager.path(l.id), l.end())
+	handle, err := l.manager.fs.Create(next.file.path)
 	if err != nil {
 		return err
 	}
-	l.store.files.adopt(next.file, handle)
-	l.store.files.release(next.file)
-	l.keepProducers(l.active())
+	l.manager.files.adopt(next.file, handle)
+	l.manager.files.release(next.file)
+	l.snapshotProducers(l.active())
 	l.segments, l.recent, l.newSegment = append(l.segments, next), l.recent[:0], true
-	l.store.chores.syncAfter(l, 0)
-	l.enlist(false)
+	l.manager.scheduler.syncAfter(l, 0)
+	l.scheduleTasks(false)
 	return nil
 }

@@ -70,14 +70,14 @@ func TestSequencesWrap(t *testing.T) {
 }
 
 func TestTheLongestSilentProducersAreForgotten(t *testing.T) {
-	ps := producers{byID: map[int64]*producer{}}
+	ps := producerState{byID: map[int64]*producerEntry{}}
 	for id := range int64(maxProducers) {
-		ps.byID[id] = &producer{id: id, next: record.Offset(id), transaction: noOffset}
+		ps.byID[id] = &producerEntry{id: id, next: record.Offset(id), txnFirstOffset: noOffset}
 	}
 	const inTransaction = maxProducers + 1
-	ps.byID[inTransaction] = &producer{id: inTransaction, transaction: 0}
+	ps.byID[inTransaction] = &producerEntry{id: inTransaction, txnFirstOffset: 0}
 	ps.transactions.begin(0)
-	ps.note(placed(sequenced(maxProducers, 0, 0, 1), maxProducers, 0), 0, 0, &index{})
+	ps.update(placed(sequenced(maxProducers, 0, 0, 1), maxProducers, 0), 0, 0, &index{})
 	equal(t, "producers", len(ps.byID), maxProducers/2+2)
 	equal(t, "kept around the middle", [2]bool{ps.byID[maxProducers/2-1] != nil, ps.byID[maxProducers/2] != nil}, [2]bool{false, true})
 	equal(t, "kept in a transaction", ps.byID[inTransaction] != nil, true)
@@ -86,9 +86,9 @@ func TestTheLongestSilentProducersAreForgotten(t *testing.T) {
 func TestNoProducerIsForgottenWhileItMayRetry(t *testing.T) {
 	r := newRig(t, nil)
 	r.add(sequenced(0, 0, 0, 1), 0)
-	written := r.producers.byID[0].written
+	written := r.producers.byID[0].lastWrite
 	for id := int64(1); id < maxProducers; id++ {
-		r.producers.byID[id] = &producer{id: id, written: written, transaction: noOffset}
+		r.producers.byID[id] = &producerEntry{id: id, lastWrite: written, txnFirstOffset: noOffset}
 	}
 	newcomer := sequenced(maxProducers, 0, 0, 1)
 	_, err := r.Append(newcomer, 0)
@@ -125,7 +125,8 @@ func TestAppendCopiedChecksWhatItIsGiven(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, nil)
 			r.fill(1)
-			if err := r.AppendCopied(tc.data, 2); tc.code != nil {
+			err := r.AppendCopied(tc.data, 2)
+			if tc.code != nil {
 				wantCode(t, err, tc.code)
 			} else {
 				must.NoError(t, err)

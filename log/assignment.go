@@ -7,11 +7,10 @@ import (
 	"github.com/kserve-broker/kserve/base/wire"
 )
 
-// Assignment is a log's evidence that it was once assigned to a data directory. Only with it can a
-// broker tell a log that has since been deleted or moved from one that its metadata has never heard of.
-// The zero value is no evidence.
+// Assignment records that a log was once assigned to a data directory. A broker needs it to tell a log that has since
+// been deleted or moved from a log that its metadata has never contained. The zero value means that nothing is known.
 type Assignment struct {
-	// Term and Index are the mark of an image that had the assignment.
+	// Term and Index identify a metadata image that contained the assignment.
 	Term  [16]byte
 	Index uint64
 	// Directory is the id of the data directory.
@@ -24,20 +23,20 @@ func (a *Assignment) fields(c *wire.Codec) {
 	wire.UUID(c, &a.Directory)
 }
 
-// storedAssignment is an Assignment, and whether the log's directory has yet to be told of it.
+// storedAssignment is an Assignment, and whether it has yet to be written to the log's directory.
 type storedAssignment struct {
 	Assignment
 	unsaved bool
 }
 
-// Assignment returns the evidence that a log carries.
+// Assignment returns a log's recorded assignment, or the zero value.
 func (s *Store) Assignment(id ID) Assignment {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.assignments[id].Assignment
 }
 
-// Assign replaces the log's evidence. It is written together with the log's directory or, if that
+// Assign replaces the log's recorded assignment. It is written when the log's directory is created or, if the directory
 // exists already, in the background.
 func (l *Log) Assign(a Assignment) {
 	l.mu.Lock()
@@ -47,16 +46,16 @@ func (l *Log) Assign(a Assignment) {
 	}
 	hasDirectory := len(l.segments) > 0
 	if hasDirectory {
-		defer l.store.chores.syncAfter(l, 0)
+		defer l.manager.scheduler.syncAfter(l, 0)
 	}
-	l.store.mu.Lock()
-	defer l.store.mu.Unlock()
-	l.store.assignments[l.id] = storedAssignment{a, hasDirectory}
+	l.manager.mu.Lock()
+	defer l.manager.mu.Unlock()
+	l.manager.assignments[l.id] = storedAssignment{a, hasDirectory}
 }
 
-// saveAssignment writes the evidence if that is due. The caller holds syncMu.
+// saveAssignment writes the assignment if it is unsaved. The caller holds syncMu.
 func (l *Log) saveAssignment() {
-	s := l.store
+	s := l.manager
 	s.mu.Lock()
 	a := s.assignments[l.id]
 	s.mu.Unlock()
@@ -75,15 +74,16 @@ func (l *Log) saveAssignment() {
 	}
 }
 
-// NoteApplied has the checkpoint record, with the next change of a log, which metadata the broker has acted on.
+// NoteApplied says which metadata the broker has acted on. The checkpoint stores this when it next saves a change to a
+// log.
 func (s *Store) NoteApplied(a Assignment) {
 	s.checkpoint.mu.Lock()
 	defer s.checkpoint.mu.Unlock()
 	s.checkpoint.applied = a
 }
 
-// LastEntry returns the latest metadata entry that the files of the data directory were written with, and the name
-// of a log or file that shows it. Both are zero if none does.
+// LastEntry returns the index of the latest metadata entry that any file of the data directory was written under, and
+// the name of a log or file that records this index. Both are zero if no file records one.
 func (s *Store) LastEntry(directory [16]byte) (name string, index uint64) {
 	if applied := s.checkpoint.lastApplied(); applied.Directory == directory {
 		name, index = checkpointName, applied.Index

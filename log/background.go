@@ -7,25 +7,25 @@ import (
 	"time"
 )
 
-// chores is the work that waits for the store's goroutine. Logs add themselves, so that its cost
-// follows the active ones and an idle store has no timer.
-type chores struct {
+// scheduler queues the syncs and checkpoints that the manager's goroutine is to run. A log adds itself when it has
+// work, so the cost depends only on the active logs, and an idle manager has no timer.
+type scheduler struct {
 	interval time.Duration
 	wake     chan struct{}
 
 	mu           sync.Mutex
 	syncs        map[*Log]time.Time
 	changed      []*Log
-	checkpointAt time.Time // zero: none is needed
+	checkpointAt time.Time // zero if no checkpoint is needed
 	next         time.Time // the earliest of all these times
 }
 
-func newChores(checkpointInterval time.Duration) *chores {
-	return &chores{interval: checkpointInterval, wake: make(chan struct{}, 1), syncs: map[*Log]time.Time{}}
+func newScheduler(checkpointInterval time.Duration) *scheduler {
+	return &scheduler{interval: checkpointInterval, wake: make(chan struct{}, 1), syncs: map[*Log]time.Time{}}
 }
 
-// syncAfter has the log synced and summarized, after d at the latest.
-func (c *chores) syncAfter(l *Log, d time.Duration) {
+// syncAfter schedules a sync of the log and the writing of its summaries, within d at the latest.
+func (c *scheduler) syncAfter(l *Log, d time.Duration) {
 	at := time.Now().Add(d)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -35,8 +35,9 @@ func (c *chores) syncAfter(l *Log, d time.Duration) {
 	}
 }
 
-// checkpointLater asks for a checkpoint, which first fetches the progress of l, unless that is nil.
-func (c *chores) checkpointLater(l *Log) {
+// checkpointLater schedules a checkpoint. Unless l is nil, its entry is brought up to date before that checkpoint is
+// saved.
+func (c *scheduler) checkpointLater(l *Log) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if l != nil {
@@ -48,7 +49,7 @@ func (c *chores) checkpointLater(l *Log) {
 	}
 }
 
-func (c *chores) wakeBy(at time.Time) {
+func (c *scheduler) wakeBy(at time.Time) {
 	if c.next.IsZero() || at.Before(c.next) {
 		c.next = at
 		select {
@@ -59,7 +60,7 @@ func (c *chores) wakeBy(at time.Time) {
 }
 
 // takeSyncs removes and returns the logs that are due.
-func (c *chores) takeSyncs(now time.Time) (due []*Log) {
+func (c *scheduler) takeSyncs(now time.Time) (due []*Log) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for l, at := range c.syncs {
@@ -73,7 +74,7 @@ func (c *chores) takeSyncs(now time.Time) (due []*Log) {
 }
 
 // takeChanged removes and returns the changed logs, if a checkpoint is due.
-func (c *chores) takeChanged(now time.Time) (changed []*Log, due bool) {
+func (c *scheduler) takeChanged(now time.Time) (changed []*Log, due bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.checkpointAt.IsZero() || c.checkpointAt.After(now) {
@@ -83,8 +84,8 @@ func (c *chores) takeChanged(now time.Time) (changed []*Log, due bool) {
 	return changed, true
 }
 
-// plan returns when the next chore is due, or the zero time.
-func (c *chores) plan() time.Time {
+// nextDue returns when the next sync or checkpoint is due, or the zero time if none is scheduled.
+func (c *scheduler) nextDue() time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.next = c.checkpointAt
@@ -96,40 +97,41 @@ func (c *chores) plan() time.Time {
 	return c.next
 }
 
-func (s *Store) run() {
+func (s *Store) runScheduler() {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
 		timer.Stop()
-		if next := s.chores.plan(); !next.IsZero() {
+		if next := s.scheduler.nextDue(); !next.IsZero() {
 			timer.Reset(time.Until(next))
 		}
 		select {
 		case <-s.stop:
 			return
-		case <-s.chores.wake:
+		case <-s.scheduler.wake:
 		case <-timer.C:
 		}
-		s.doChores(time.Now())
+		s.runDueWork(time.Now())
 	}
 }
 
-func (s *Store) doChores(now time.Time) {
-	for _, l := range s.chores.takeSyncs(now) {
+func (s *Store) runDueWork(now time.Time) {
+	for _, l := range s.scheduler.takeSyncs(now) {
 		l.mu.Lock()
 		overBudget := l.overBudget
 		l.mu.Unlock()
 		if err := l.maintain(); err != nil && s.failed != nil {
 			s.failed(l.id, err)
 		} else if err == nil && overBudget {
-			// Recovery believes a sync, and the summary that follows it, only once the checkpoint has it.
+			// Recovery trusts a sync, and the summary written after it, only once the checkpoint records the new
+			// recovery point.
 			l.mu.Lock()
-			l.publish()
+			l.updateCheckpoint()
 			l.mu.Unlock()
 			s.saveOrRetry()
 		}
 	}
-	if changed, due := s.chores.takeChanged(now); due {
+	if changed, due := s.scheduler.takeChanged(now); due {
 		for _, l := range changed {
 			l.prepareCheckpoint()
 		}
@@ -137,16 +139,17 @@ func (s *Store) doChores(now time.Time) {
 	}
 }
 
-// saveCheckpoint also sweeps, and first, since that may free the space for it.
+// saveCheckpoint saves the checkpoint. It first removes what is left of deleted logs, because that may free the space
+// which the checkpoint needs.
 func (s *Store) saveCheckpoint() error {
-	if err := s.sweepAll(); err != nil {
+	if err := s.removeAllLeftovers(); err != nil {
 		s.retryLater(fmt.Errorf("removing a deleted log: %w", err))
 	}
 	if err := s.checkpoint.save(); err != nil {
 		return fmt.Errorf("saving %s: %w", s.checkpoint.path, err)
 	}
 	if s.checkpoint.restoreReserve() != nil {
-		s.chores.checkpointLater(nil)
+		s.scheduler.checkpointLater(nil)
 	}
 	return nil
 }
@@ -157,6 +160,6 @@ func (s *Store) saveOrRetry() { s.retryLater(s.checkpoint.save()) }
 func (s *Store) retryLater(err error) {
 	if err != nil {
 		s.logger.Warn("the checkpoint is incomplete and will be tried again", "error", err)
-		s.chores.checkpointLater(nil)
+		s.scheduler.checkpointLater(nil)
 	}
 }

@@ -12,11 +12,12 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// freshFor is how long bytes are served unchecked after they were written. Consumers and followers that keep up
-// then cost no copy, and what they read has seldom left the page cache.
+// freshFor is how long after being written bytes are served without a CRC check. Consumers and followers that keep up
+// are therefore served without a copy, and the bytes that they read have seldom left the page cache.
 const freshFor = 10 * time.Minute
 
-// fresh is the end of a segment, from a position on, all of which this run has written or checked since a time.
+// fresh describes the part of a segment that needs no CRC check: this process has written or checked every byte from
+// pos on, and did so no earlier than since.
 type fresh struct {
 	pos   int64
 	since int64 // in Unix milliseconds
@@ -24,47 +25,49 @@ type fresh struct {
 
 func (f fresh) expired(now int64) bool { return now-f.since > freshFor.Milliseconds() }
 
-// Check verifies the batches that are not fresh, since many clients do not. It ends the range before a damaged
-// batch, which may leave it empty, and then returns a [*DamageError]. The log stays online.
+// Check verifies the range's batches unless they are fresh, because many clients do not verify them. If it finds a
+// damaged batch, it shortens the range to end before that batch, which may leave the range empty, and returns a
+// [*DamageError]. The log stays online.
 func (r *Range) Check() error {
 	if r.fresh {
 		return nil
 	}
-	r.log.store.readers.enter()
-	defer r.log.store.readers.leave()
-	sound := boundary{offset: r.first, pos: r.start}
-	certain := sound
+	r.log.manager.readers.enter()
+	defer r.log.manager.readers.leave()
+	intact := boundary{offset: r.first, pos: r.start}
+	certain := intact
 	err := r.Batches(func(b record.Batch) {
-		afterGap := b.BaseOffset() != sound.offset
-		certain = sound
-		sound = sound.after(b)
-		// No CRC covers an offset. If one has jumped ahead, it is the next batch that seems wrong.
+		afterGap := b.BaseOffset() != intact.offset
+		certain = intact
+		intact = intact.after(b)
+		// The CRC does not cover the base offset. If that is too high, the error only shows at the next batch, so a
+		// batch after a gap is not certain until the next one has been checked.
 		if !afterGap {
-			certain = sound
+			certain = intact
 		}
 	})
 	if _, damaged := errors.AsType[*DamageError](err); damaged {
-		r.end, r.next, r.followed = sound.pos, sound.offset, true
+		r.end, r.next, r.followed = intact.pos, intact.offset, true
 	} else if err != nil {
 		return err
 	}
-	if certain == sound {
+	if certain == intact {
 		return err
 	}
-	doubt := r.checkSuccessor()
-	if doubt != nil {
+	successorErr := r.checkSuccessor()
+	if successorErr != nil {
 		r.end, r.next = certain.pos, certain.offset
 	}
-	return cmp.Or(err, doubt)
+	return cmp.Or(err, successorErr)
 }
 
-// checkSuccessor returns a [*DamageError] if the batch after the range begins before the range ends. At a segment's
-// end there is none, and the search has compared the last batch with that end.
+// checkSuccessor returns a [*DamageError] if the batch after the range has a base offset below the range's end. The
+// last batch of a segment has no successor, but seek has already compared it with the segment's end offset.
 func (r *Range) checkSuccessor() error {
 	if !r.followed {
 		return nil
 	}
-	successor := Range{log: r.log, file: r.file, nextCut: r.nextCut, start: r.end, end: r.end + record.HeaderSize}
+	successor := Range{log: r.log, file: r.file, nextTruncation: r.nextTruncation, start: r.end, end: r.end + record.HeaderSize}
 	header := make(record.Batch, record.HeaderSize)
 	if _, err := successor.ReadAt(header, 0); err != nil {
 		return err
@@ -75,7 +78,7 @@ func (r *Range) checkSuccessor() error {
 	return nil
 }
 
-// Batches checks each batch and shows it to f, which must not keep it.
+// Batches verifies each batch and passes it to f, which must not retain it.
 func (r *Range) Batches(f func(record.Batch)) error {
 	in := bufio.NewReaderSize(io.NewSectionReader(r, 0, int64(r.Len())), min(r.Len(), scanRead))
 	var b record.Batch
@@ -98,9 +101,10 @@ func (r *Range) Batches(f func(record.Batch)) error {
 		if b.NextOffset() > r.next {
 			return &DamageError{r.file.path, pos, fmt.Errorf("a batch claims to end at offset %d, past %d", b.NextOffset(), r.next)}
 		}
-		// No CRC covers a leader epoch, and neither a follower nor a restore would take a wrong one.
+		// The CRC does not cover the leader epoch, and a follower or a restore would reject a batch with a wrong one.
 		if want := r.epochs.below(b.BaseOffset() + 1).last(); want != record.NoEpoch && b.LeaderEpoch() != want {
-			return &DamageError{r.file.path, pos, fmt.Errorf("a batch claims leader epoch %d among those of epoch %d", b.LeaderEpoch(), want)}
+			return &DamageError{r.file.path, pos,
+				fmt.Errorf("a batch claims leader epoch %d among those of epoch %d", b.LeaderEpoch(), want)}
 		}
 		f(b)
 	}

@@ -18,98 +18,103 @@ import (
 
 const (
 	checkpointName = "logs.checkpoint"
-	// checkpointSlack is how far the file grows past twice its size when last written whole. That
-	// spreads the cost of a rewrite over at least as many bytes of changes.
+	// checkpointSlack is how far the file may grow beyond twice the size that it had after its last rewrite. Each
+	// rewrite is therefore preceded by at least as many bytes of appended changes as it writes.
 	checkpointSlack = 64 << 10
 )
 
-// progress is what the checkpoint knows of one log.
-type progress struct {
+// checkpointEntry is what the checkpoint stores about one log.
+type checkpointEntry struct {
 	id            ID
 	start         record.Offset
 	highWatermark record.Offset
-	synced        syncedPoint
-	suspect       bool // the log went offline: bytes past the synced point may be in no more than the page cache
-	cutting       bool // a truncation began, and may not be durable
-	deleted       bool // in the file only: cancels earlier entries
-	cleaned       record.Offset
-	epochLimit    record.Epoch // above that of every synced batch, since no CRC covers those; 0 if unknown
+	recoveryPoint recoveryPoint
+	// wentOffline says that the log failed, so bytes past the recovery point may exist only in the page cache.
+	wentOffline bool
+	// truncating says that a truncation has begun and may not be durable.
+	truncating bool
+	// deleted is set only in the file, where it cancels the log's earlier entries.
+	deleted    bool
+	firstDirty record.Offset
+	// epochLimit is greater than the leader epoch of every synced batch, or 0 if unknown. Recovery checks the batches
+	// against it, because the CRC does not cover the leader epoch.
+	epochLimit record.Epoch
 }
 
-func (p *progress) Fields(c *wire.Codec) {
+func (p *checkpointEntry) Fields(c *wire.Codec) {
 	p.id.fields(c)
 	wire.Int(c, &p.start)
 	wire.Int(c, &p.highWatermark)
-	wire.Int(c, &p.synced.base)
-	wire.Int(c, &p.synced.pos)
-	wire.Int(c, &p.synced.offset)
-	c.Bool(&p.suspect)
-	c.Bool(&p.cutting)
+	wire.Int(c, &p.recoveryPoint.base)
+	wire.Int(c, &p.recoveryPoint.pos)
+	wire.Int(c, &p.recoveryPoint.offset)
+	c.Bool(&p.wentOffline)
+	c.Bool(&p.truncating)
 	c.Bool(&p.deleted)
-	wire.Int(c, &p.cleaned)
+	wire.Int(c, &p.firstDirty)
 	wire.Int(c, &p.epochLimit)
 }
 
 // checkEpoch returns an error for a synced batch with a later leader epoch than the log had.
-func (p *progress) checkEpoch(b record.Batch) error {
+func (p *checkpointEntry) checkEpoch(b record.Batch) error {
 	if p.epochLimit > 0 && b.LeaderEpoch() >= p.epochLimit {
 		return fmt.Errorf("a batch claims leader epoch %d, but the synced data ended in epoch %d", b.LeaderEpoch(), p.epochLimit-1)
 	}
 	return nil
 }
 
-// vouches reports whether any batch is known to have been synced.
-func (p *progress) vouches() bool { return p.synced.offset > p.start }
+// hasSyncedData reports whether any batch is known to have been synced.
+func (p *checkpointEntry) hasSyncedData() bool { return p.recoveryPoint.offset > p.start }
 
-// changes is one frame of the checkpoint file.
-type changes struct {
-	logs []progress
+// checkpointFrame is one frame of the checkpoint file.
+type checkpointFrame struct {
+	logs []checkpointEntry
 	// applied is the newest metadata that the broker had acted on, or zero.
 	applied Assignment
 }
 
-func (ch *changes) Fields(c *wire.Codec) {
+func (ch *checkpointFrame) Fields(c *wire.Codec) {
 	wire.Structs(c, &ch.logs)
 	if c.Reading() || ch.applied != (Assignment{}) {
 		ch.applied.fields(c)
 	}
 }
 
-// checkpoint is the progress of every log that has data, open or not. Its file starts with all of
-// them, and a save appends only those that changed.
+// checkpoint holds an entry for every log that has data, whether or not it is open. Its file begins with a frame of all
+// entries, and each save appends a frame of the entries that have changed.
 type checkpoint struct {
-	fs   vfs.FS
-	path string
-	lost bool // the file was missing or had a bad frame, so entries may be missing or old
+	fs         vfs.FS
+	path       string
+	incomplete bool // the file was missing or had a bad frame, so entries may be missing or old
 
 	saveMu      sync.Mutex
-	size, limit int64 // of the file's frames. While size >= limit, a save rewrites it
-	spent       bool  // some of the file's reserve has been used
+	size, limit int64 // size is the bytes in the file's frames; while size >= limit, a save rewrites the file
+	reserveUsed bool  // some of the file's reserve has been used
 
 	mu      sync.Mutex
-	entries map[key]progress
-	unsaved map[key]struct{}
+	entries map[partitionKey]checkpointEntry
+	unsaved map[partitionKey]struct{}
 	applied Assignment
 }
 
 func loadCheckpoint(disk vfs.FS, path string, logger *slog.Logger) (*checkpoint, error) {
-	c := &checkpoint{fs: disk, path: path, entries: map[key]progress{}, unsaved: map[key]struct{}{}}
+	c := &checkpoint{fs: disk, path: path, entries: map[partitionKey]checkpointEntry{}, unsaved: map[partitionKey]struct{}{}}
 	data, err := vfs.ReadFile(disk, path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	c.lost = len(bytes.TrimLeft(data, "\x00")) == 0
-	c.spent = !c.lost
+	c.incomplete = len(bytes.TrimLeft(data, "\x00")) == 0
+	c.reserveUsed = !c.incomplete
 	for rest := data; len(rest) > 0; {
-		var frame changes
+		var frame checkpointFrame
 		position := len(data) - len(rest)
 		rest, err = decodeFrame(rest, &frame)
 		if err != nil {
-			if len(bytes.TrimLeft(data[position:], "\x00")) > 0 { // more than the reserve
-				c.lost = true
+			if len(bytes.TrimLeft(data[position:], "\x00")) > 0 { // the rest is not just the reserve's zeros
+				c.incomplete = true
 				logger.Warn("ignoring the rest of the checkpoint", "file", path, "position", position, "error", err)
 			}
-			c.spent = !c.lost && int64(len(data)) < withReserve(int64(position))
+			c.reserveUsed = !c.incomplete && int64(len(data)) < withReserve(int64(position))
 			break
 		}
 		c.applied = cmp.Or(frame.applied, c.applied)
@@ -123,15 +128,15 @@ func loadCheckpoint(disk vfs.FS, path string, logger *slog.Logger) (*checkpoint,
 	return c, nil
 }
 
-// get returns the zero progress for an unknown log.
-func (c *checkpoint) get(k key) progress {
+// get returns a log's entry, or the zero entry if the log is unknown.
+func (c *checkpoint) get(k partitionKey) checkpointEntry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.entries[k]
 }
 
-// put reports whether it changed anything.
-func (c *checkpoint) put(p progress) bool {
+// put replaces a log's entry in memory, and reports whether it has changed.
+func (c *checkpoint) put(p checkpointEntry) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	k := p.id.key()
@@ -142,7 +147,7 @@ func (c *checkpoint) put(p progress) bool {
 	return true
 }
 
-func (c *checkpoint) drop(k key) {
+func (c *checkpoint) drop(k partitionKey) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if _, known := c.entries[k]; known {
@@ -151,7 +156,7 @@ func (c *checkpoint) drop(k key) {
 	}
 }
 
-func (c *checkpoint) all() []progress {
+func (c *checkpoint) all() []checkpointEntry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return slices.Collect(maps.Values(c.entries))
@@ -178,7 +183,7 @@ func (c *checkpoint) save() error {
 		err = c.rewrite()
 	}
 	if err != nil {
-		c.limit = 0 // the file's tail is unknown
+		c.limit = 0 // the file's tail is unknown, so the next save rewrites the file
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		for _, p := range frame.logs {
@@ -188,30 +193,30 @@ func (c *checkpoint) save() error {
 	return err
 }
 
-func (c *checkpoint) takeUnsaved() (frame changes) {
+func (c *checkpoint) takeUnsaved() (frame checkpointFrame) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for k := range c.unsaved {
 		p, known := c.entries[k]
 		if !known {
-			p = progress{id: ID{TopicID: k.topicID, Partition: k.partition}, deleted: true}
+			p = checkpointEntry{id: ID{TopicID: k.topicID, Partition: k.partition}, deleted: true}
 		}
 		frame.logs = append(frame.logs, p)
 	}
 	frame.applied = c.applied
 	if len(frame.logs) > 0 {
-		c.unsaved = map[key]struct{}{} // a cleared map would cost its greatest size to walk
+		c.unsaved = map[partitionKey]struct{}{} // iterating over a cleared map would still cost as much as at its largest
 	}
 	return frame
 }
 
 // encode sorts the entries, so that the same history writes the same bytes.
-func (ch changes) encode() []byte {
-	slices.SortFunc(ch.logs, func(a, b progress) int { return a.id.compare(b.id) })
+func (ch checkpointFrame) encode() []byte {
+	slices.SortFunc(ch.logs, func(a, b checkpointEntry) int { return a.id.compare(b.id) })
 	return encodeFrame(&ch)
 }
 
-func (c *checkpoint) append(frame changes) error {
+func (c *checkpoint) append(frame checkpointFrame) error {
 	f, err := c.fs.Open(c.path)
 	if err != nil {
 		return err
@@ -230,12 +235,12 @@ func (c *checkpoint) append(frame changes) error {
 }
 
 func (c *checkpoint) rewrite() error {
-	data := changes{c.all(), c.lastApplied()}.encode()
+	data := checkpointFrame{c.all(), c.lastApplied()}.encode()
 	c.size = int64(len(data))
 	c.limit = 2*c.size + checkpointSlack
 	if err := vfs.WriteAtomic(c.fs, c.path, append(data, make([]byte, withReserve(c.size)-c.size)...)); err != nil {
 		return err
 	}
-	c.spent = false
+	c.reserveUsed = false
 	return nil
 }

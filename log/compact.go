@@ -9,14 +9,14 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-var errInterrupted = errors.New("compaction gave way to another change")
+var errCleaningAborted = errors.New("compaction was aborted for another change to the log")
 
-// excludeCleaning takes cleanMu, which a running compaction gives up after its present batch. It
+// pauseCleaning takes cleanMu. A running compaction aborts after its current batch and releases the lock. pauseCleaning
 // returns the function that unlocks.
-func (l *Log) excludeCleaning() (unlock func()) {
-	l.interrupters.Add(1)
+func (l *Log) pauseCleaning() (unlock func()) {
+	l.pauseRequests.Add(1)
 	l.cleanMu.Lock()
-	l.interrupters.Add(-1)
+	l.pauseRequests.Add(-1)
 	return l.cleanMu.Unlock
 }
 
@@ -30,22 +30,23 @@ func overdue(seg *segment, cfg *config.Topic, now int64) bool {
 	return seg.end.pos > 0 && now-seg.times.first > cfg.MaxCompactionLagMs
 }
 
-// dueForCompaction returns how many of the rolled segments to compact now. All below cleaned has been
-// compacted before, and nothing from limit on may be. From purgeLimit on, tombstones stay even if they have expired.
-func dueForCompaction(rolled []*segment, cleaned, limit, purgeLimit record.Offset, cfg *config.Topic, now int64) int {
+// dueForCompaction returns how many of the rolled segments to compact now. The offsets below firstDirty have been
+// compacted before, and those from limit on must not be compacted. From purgeLimit on, tombstones stay even if they
+// have expired.
+func dueForCompaction(rolled []*segment, firstDirty, limit, purgeLimit record.Offset, cfg *config.Topic, now int64) int {
 	var cleanable, withExpiredTombstones int
 	var bytes, dirtyBytes int64
 	var late bool
 	for _, seg := range rolled {
-		dirty := seg.end.offset > cleaned
-		if seg.end.offset > limit || dirty && cfg.MinCompactionLagMs > 0 && now-seg.newest() < cfg.MinCompactionLagMs {
+		dirty := seg.end.offset > firstDirty
+		if seg.end.offset > limit || dirty && cfg.MinCompactionLagMs > 0 && now-seg.largestTimestamp() < cfg.MinCompactionLagMs {
 			break
 		}
 		cleanable, bytes = cleanable+1, bytes+seg.end.pos
 		if dirty {
 			dirtyBytes, late = dirtyBytes+seg.end.pos, late || overdue(seg, cfg, now)
 		}
-		if seg.times.horizon > 0 && seg.times.horizon <= now && seg.end.offset <= purgeLimit {
+		if seg.times.deleteHorizon > 0 && seg.times.deleteHorizon <= now && seg.end.offset <= purgeLimit {
 			withExpiredTombstones = cleanable
 		}
 	}
@@ -55,19 +56,25 @@ func dueForCompaction(rolled []*segment, cleaned, limit, purgeLimit record.Offse
 	return withExpiredTombstones
 }
 
-// cleaning is one compaction of a log's leading segments. It holds Log.cleanMu, so they stay as they
-// are, and it reads them with no other lock.
-type cleaning struct {
-	log     *Log
-	cfg     *config.Topic
-	now     int64
-	end     record.Offset   // of the last segment to compact
-	anchors []record.Offset // sorted: the batches that stay even when empty, and markers that stay
-	keys    *keyMap
-	mapped  record.Offset // keys covers the records from Log.cleaned up to here
-	// cleaned is Log.cleaned as the compaction found it. A delete horizon past it was set by another replica.
-	cleaned record.Offset
-	// purgeLimit is the offset from which on tombstones and markers stay. If any goes, the log's Purge gets purgeID.
+// cleaner runs one compaction of a log's oldest segments. It holds Log.cleanMu, so those segments do not change, and it
+// reads them without any other lock.
+type cleaner struct {
+	log *Log
+	cfg *config.Topic
+	now int64
+	// end is the end offset of the last segment to compact.
+	end record.Offset
+	// retained has the sorted base offsets of the batches that must stay even when empty, and of the markers that must
+	// stay.
+	retained []record.Offset
+	keys     *offsetMap
+	// mapped is the offset up to which keys covers the records, beginning at Log.firstDirty.
+	mapped record.Offset
+	// firstDirty is Log.firstDirty as it was when the compaction began. A delete horizon past it was set by another
+	// replica.
+	firstDirty record.Offset
+	// Tombstones and markers from purgeLimit on must stay. If the compaction removes any, purgeID becomes the ID of the
+	// log's Purge.
 	purgeLimit record.Offset
 	purgeID    int64
 }
@@ -75,18 +82,18 @@ type cleaning struct {
 // compact removes superseded and aborted records, and expired tombstones and markers, if the topic's
 // settings say that it is time. After a failure, the segments that were not yet replaced are unchanged.
 func (l *Log) compact(now int64) error {
-	purgeLimit := l.store.replicas.PurgeLimit(l.id)
+	purgeLimit := l.manager.replicas.PurgeLimit(l.id)
 	l.cleanMu.Lock()
 	defer l.cleanMu.Unlock()
 	if err := l.recordPurge(); err != nil {
 		return err
 	}
-	c, last, err := l.planCleaning(now, purgeLimit)
+	c, last, err := l.newCleaner(now, purgeLimit)
 	if c == nil {
 		return err
 	}
 	if err = c.prepare(last); err == nil {
-		c.keys = newKeyMap(l.store.memory.Part(8, l.store.cleanup.Load().DedupeBufferBytes))
+		c.keys = newOffsetMap(l.manager.memory.Part(8, l.manager.cleanup.Load().DedupeBufferBytes))
 	}
 	for err == nil && c.mapped < c.end {
 		err = c.pass()
@@ -97,8 +104,8 @@ func (l *Log) compact(now int64) error {
 	return err
 }
 
-// planCleaning returns nil if there is nothing to do, and otherwise also the last segment to compact.
-func (l *Log) planCleaning(now int64, purgeLimit record.Offset) (c *cleaning, last *segment, err error) {
+// newCleaner returns a cleaner and the last segment that it is to compact, or nil if no compaction is due.
+func (l *Log) newCleaner(now int64, purgeLimit record.Offset) (c *cleaner, last *segment, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.err != nil || len(l.segments) == 0 || !l.cfg.Compact {
@@ -110,85 +117,91 @@ func (l *Log) planCleaning(now int64, purgeLimit record.Offset) (c *cleaning, la
 		}
 	}
 	purgeLimit = l.purgeLimit(purgeLimit)
-	n := dueForCompaction(l.segments[:len(l.segments)-1], l.cleaned, l.stable(), purgeLimit, l.cfg, now)
+	n := dueForCompaction(l.segments[:len(l.segments)-1], l.firstDirty, l.lastStable(), purgeLimit, l.cfg, now)
 	if n == 0 {
 		return nil, nil, nil
 	}
 	last = l.segments[n-1]
-	c = &cleaning{log: l, cfg: l.cfg, now: now, end: last.end.offset, cleaned: l.cleaned, purgeLimit: purgeLimit, purgeID: newPurgeID()}
+	c = &cleaner{
+		log: l, cfg: l.cfg, now: now, end: last.end.offset,
+		firstDirty: l.firstDirty, purgeLimit: purgeLimit, purgeID: newPurgeID(),
+	}
 	return c, last, nil
 }
 
-// prepare moves the durable synced point past the segments, whose positions are about to change, and
-// finds the batches from which a replica that copies the log derives its epochs and producers.
-func (c *cleaning) prepare(last *segment) error {
+// prepare durably moves the recovery point past the segments, because the positions in them are about to change. It
+// also finds the batches to retain: those from which a follower that copies the log derives its leader epochs and
+// producer state.
+func (c *cleaner) prepare(last *segment) error {
 	l := c.log
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
 	l.mu.Lock()
-	// What goes depends on markers that may lie past the segments, so a power loss must not take them.
-	unsynced := l.synced.base < c.end || l.synced.offset < l.producers.transactions.settled
+	// Which records are removed depends on markers that may lie past these segments, so those markers must be durable
+	// too.
+	unsynced := l.recoveryPoint.base < c.end || l.recoveryPoint.offset < l.producers.transactions.replicatedEnd
 	l.mu.Unlock()
 	if unsynced {
 		if err := l.sync(); err != nil {
 			return err
 		}
 	}
-	// The state at the end of the segments counts, as later batches may yet be truncated.
-	then, err := l.producersAfter(last)
+	// Use the producer state at the end of these segments, because later batches may still be truncated.
+	snapshot, err := l.producersAfter(last)
 	if err != nil {
 		return err
 	}
 	l.mu.Lock()
 	for _, e := range l.epochs {
-		c.anchors = append(c.anchors, e.Offset)
+		c.retained = append(c.retained, e.Offset)
 	}
-	for _, p := range then.byID {
+	for _, p := range snapshot.byID {
 		for _, b := range p.batches {
-			c.anchors = append(c.anchors, b.first)
+			c.retained = append(c.retained, b.first)
 		}
-		if p.marker != noOffset {
-			c.anchors = append(c.anchors, p.marker)
+		if p.lastMarker != noOffset {
+			c.retained = append(c.retained, p.lastMarker)
 		}
 	}
-	l.publish()
+	l.updateCheckpoint()
 	l.mu.Unlock()
-	slices.Sort(c.anchors)
-	return l.store.checkpoint.save()
+	slices.Sort(c.retained)
+	return l.manager.checkpoint.save()
 }
 
-// pass maps as many keys as fit, and rewrites the segments up to there. It goes from the oldest, so
-// that a tombstone never disappears before the values that it deletes.
-func (c *cleaning) pass() error {
+// pass puts as many keys as fit into the offset map, and cleans the segments up to the last mapped offset. It begins
+// with the oldest segment, so that a tombstone never disappears before the values that it deletes.
+func (c *cleaner) pass() error {
 	l := c.log
 	l.mu.Lock()
-	segments, from := slices.Clone(l.segments[:l.segmentAt(c.end)]), l.cleaned
+	segments, from := slices.Clone(l.segments[:l.segmentAt(c.end)]), l.firstDirty
 	l.mu.Unlock()
-	if err := c.mapKeys(segments, from); err != nil {
+	if err := c.buildOffsetMap(segments, from); err != nil {
 		return err
 	}
 	segments = slices.DeleteFunc(segments, func(seg *segment) bool { return seg.base >= c.mapped })
 	for len(segments) > 0 {
-		n := mergeable(segments, c.cfg)
-		if err := c.rewrite(segments[:n]); err != nil {
+		n := groupSize(segments, c.cfg)
+		if err := c.cleanSegments(segments[:n]); err != nil {
 			return err
 		}
 		segments = segments[n:]
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.cleaned = max(l.cleaned, c.mapped)
+	l.firstDirty = max(l.firstDirty, c.mapped)
 	l.markChanged()
 	return nil
 }
 
-// mergeable returns how many of the segments become one. Retention waits for a segment's newest record,
-// so where it applies, merging must not go on feeding new records to an old segment.
-func mergeable(segments []*segment, cfg *config.Topic) int {
+// groupSize returns how many of the leading segments are merged into one. Retention deletes a segment only when its
+// newest record has expired. If retention applies, a group therefore spans no more than retention.ms, or repeated
+// merges could keep old records for ever.
+func groupSize(segments []*segment, cfg *config.Topic) int {
 	var size int64
 	for i, seg := range segments {
 		size += seg.end.pos
-		spansRetention := cfg.Delete && cfg.RetentionMs >= 0 && seg.newest()-segments[0].times.first > cfg.RetentionMs
+		spansRetention := cfg.Delete && cfg.RetentionMs >= 0 && seg.largestTimestamp()-segments[0].times.first > cfg.RetentionMs
 		if i > 0 && (size > cfg.SegmentBytes || spansRetention) {
 			return i
 		}
@@ -196,8 +209,9 @@ func mergeable(segments []*segment, cfg *config.Topic) int {
 	return len(segments)
 }
 
-// mapKeys fills the map with the committed records from an offset on. It may stop inside a batch.
-func (c *cleaning) mapKeys(segments []*segment, from record.Offset) error {
+// buildOffsetMap fills the offset map with the committed records from an offset on. If the map fills up, it may stop
+// inside a batch.
+func (c *cleaner) buildOffsetMap(segments []*segment, from record.Offset) error {
 	c.keys.clear()
 	c.mapped = c.end
 	put := func(k record.Key) bool {
@@ -215,8 +229,8 @@ func (c *cleaning) mapKeys(segments []*segment, from record.Offset) error {
 			return err
 		}
 		err = c.eachBatch(seg, func(b record.Batch) (more bool, err error) {
-			if _, void := aborted.of(b); b.NextOffset() > from && !b.Control() && !void {
-				err = c.log.store.codecs.EachKey(b, put)
+			if _, isAborted := aborted.of(b); b.NextOffset() > from && !b.Control() && !isAborted {
+				err = c.log.manager.codecs.EachKey(b, put)
 			}
 			return c.mapped == c.end, err
 		})
@@ -227,12 +241,12 @@ func (c *cleaning) mapKeys(segments []*segment, from record.Offset) error {
 	return nil
 }
 
-// eachBatch calls f with a segment's checked batches, for as long as it asks for more.
-func (c *cleaning) eachBatch(seg *segment, f func(record.Batch) (more bool, err error)) error {
-	w := window{files: c.log.store.files, file: seg.file, size: seg.end.pos, ahead: scanRead}
+// eachBatch verifies a segment's batches and calls f with each, until f returns false or the compaction must abort.
+func (c *cleaner) eachBatch(seg *segment, f func(record.Batch) (more bool, err error)) error {
+	w := segmentReader{files: c.log.manager.files, file: seg.file, size: seg.end.pos, readAhead: scanRead}
 	for at := seg.start(); at.pos < w.size; {
-		if c.log.interrupters.Load() > 0 || c.log.store.stopping() {
-			return errInterrupted
+		if c.log.pauseRequests.Load() > 0 || c.log.manager.stopping() {
+			return errCleaningAborted
 		}
 		b, err := w.batch(at, record.NoEpoch)
 		if err != nil {

@@ -143,7 +143,7 @@ func TestMergingDoesNotKeepOldRecordsFromRetention(t *testing.T) {
 		r.cfg.Delete, r.cfg.RetentionMs = true, 2000
 		for i := range 6 {
 			r.seal(fmt.Sprintf("k%d=1", i))
-			must.NoError(t, errors.Join(r.compact(nowMs()), r.retain(nowMs())))
+			must.NoError(t, errors.Join(r.compact(nowMs()), r.deleteOldSegments(nowMs())))
 			time.Sleep(time.Second)
 		}
 		equal(t, "records", r.pairs(), "3:k3=1 4:k4=1 5:k5=1")
@@ -168,13 +168,13 @@ func TestMoreKeysThanFitTakeSeveralPassesEvenInOneBatch(t *testing.T) {
 func TestTheKeyMapTakesWhatItNeedsAndNoMoreThanItsBudget(t *testing.T) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	newKeyMap(128<<20).put([]byte("a"), 0)
+	newOffsetMap(128<<20).put([]byte("a"), 0)
 	runtime.ReadMemStats(&after)
 	if n := after.TotalAlloc - before.TotalAlloc; n > 1<<20 {
 		t.Errorf("one key takes %d bytes", n)
 	}
 	const budget = 1 << 20
-	m, keys := newKeyMap(budget), 0
+	m, keys := newOffsetMap(budget), 0
 	for slots := len(m.slots); m.put([]byte(strconv.Itoa(keys)), record.Offset(keys+1)); slots = len(m.slots) {
 		keys++
 		if len(m.slots) != slots && (slots+len(m.slots))*keySlotBytes > budget {
@@ -243,13 +243,13 @@ func TestCompactionGivesWay(t *testing.T) {
 					r.put("b=1") // appends and the background do not wait
 					r.background()
 					go func() { done <- do(r) }()
-					for r.interrupters.Load() == 0 {
+					for r.pauseRequests.Load() == 0 {
 						runtime.Gosched()
 					}
 				}
 				return nil
 			})
-			wantIs(t, r.compact(nowMs()), errInterrupted)
+			wantIs(t, r.compact(nowMs()), errCleaningAborted)
 			must.NoError(t, <-done)
 			for path := range r.tree(dataDir) {
 				equal(t, path+" is staged", filepath.Ext(path) == stagedSuffix, false)
@@ -267,7 +267,7 @@ func TestCompactionAndRetentionBesideAppendsAndReads(t *testing.T) {
 	repeat := func(f func() error) {
 		wg.Go(func() {
 			for !stopped.Load() {
-				if err := f(); err != nil && !errors.Is(err, errInterrupted) && !errors.Is(err, kerr.OffsetOutOfRange) {
+				if err := f(); err != nil && !errors.Is(err, errCleaningAborted) && !errors.Is(err, kerr.OffsetOutOfRange) {
 					t.Error(err)
 					return
 				}
@@ -278,7 +278,7 @@ func TestCompactionAndRetentionBesideAppendsAndReads(t *testing.T) {
 	r := &rig{Log: l, t: t}
 	r.put("0=0")
 	repeat(func() error { return l.compact(nowMs()) })
-	repeat(func() error { return l.retain(nowMs()) })
+	repeat(func() error { return l.deleteOldSegments(nowMs()) })
 	repeat(func() error {
 		b := l.Bounds()
 		data, err := drain(l.Read(b.Start, b.HighWatermark, unlimited, true))

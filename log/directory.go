@@ -14,7 +14,7 @@ import (
 
 const identityName = "partition.id"
 
-// identity is the content of the file in which a directory names its partition.
+// identity is the content of partition.id, the file that says which partition a directory belongs to.
 type identity struct {
 	ID
 	assigned Assignment
@@ -27,10 +27,11 @@ func (i *identity) Fields(c *wire.Codec) {
 	}
 }
 
-func (s *Store) path(id ID) string      { return filepath.Join(s.dir, id.String()) }
-func (s *Store) asidePath(k key) string { return filepath.Join(s.dir, k.asideName()) }
+func (s *Store) path(id ID) string              { return filepath.Join(s.dir, id.String()) }
+func (s *Store) tempPath(k partitionKey) string { return filepath.Join(s.dir, k.tempName()) }
 
-// list finds the partitions' directories, and what an interrupted creation or deletion left aside.
+// list finds the partitions' directories, and the temporary directories that an interrupted creation or deletion has
+// left.
 func (s *Store) list() error {
 	entries, err := s.fs.List(s.dir)
 	if err != nil {
@@ -38,7 +39,7 @@ func (s *Store) list() error {
 	}
 	var names []string
 	for _, e := range entries {
-		if k, ok := parseAsideName(e.Name); ok {
+		if k, ok := parseTempName(e.Name); ok {
 			s.leftovers[k] = struct{}{}
 			s.checkpoint.drop(k)
 		} else if _, ok := parsePartitionName(e.Name); ok && e.IsDir {
@@ -75,25 +76,25 @@ func (s *Store) list() error {
 	return nil
 }
 
-// makeDirectory builds a log's directory aside and then renames it, so that a directory always has
-// its identity, its start and its first segment.
+// makeDirectory builds a log's directory under a temporary name and then renames it, so that a log's directory always
+// has its identity, its start file and its first segment.
 func (s *Store) makeDirectory(id ID, start record.Offset) error {
-	if err := s.sweep(id.key()); err != nil {
+	if err := s.removeLeftovers(id.key()); err != nil {
 		return err
 	}
-	if err := s.clearWay(id); err != nil {
+	if err := s.setAsideConflicting(id); err != nil {
 		return err
 	}
-	err := s.fillDirectory(s.asidePath(id.key()), id, start)
-	// The lock keeps clearWay from finding the directory before the store knows whose it is.
+	err := s.fillDirectory(s.tempPath(id.key()), id, start)
+	// The lock keeps setAsideConflicting from finding the directory before the manager has recorded its owner.
 	s.dirMu.Lock()
 	defer s.dirMu.Unlock()
 	if err == nil {
-		err = s.fs.Rename(s.asidePath(id.key()), s.path(id))
+		err = s.fs.Rename(s.tempPath(id.key()), s.path(id))
 	}
 	if err != nil {
 		s.leftovers[id.key()] = struct{}{}
-		s.chores.checkpointLater(nil)
+		s.scheduler.checkpointLater(nil)
 		return err
 	}
 	s.mu.Lock()
@@ -132,14 +133,15 @@ func (s *Store) remove(paths ...string) error {
 	return nil
 }
 
-// Delete removes a log, whether it is open, damaged or only stored; ranges stay readable until
-// released. It needs no free space. A directory of the same name and another topic id is left alone.
+// Delete removes a log, whether it is open, damaged or only on disk. Its ranges stay readable until they are released.
+// Delete needs no free space. It leaves alone a directory that has the same name but another topic id.
 func (s *Store) Delete(id ID) error {
-	return s.dispose(id, "deleting", func() error { return nil })
+	return s.closeAndRemove(id, "deleting", func() error { return nil })
 }
 
-// dispose closes a log, lets rescue take its directory away, and deletes whatever is left of it.
-func (s *Store) dispose(id ID, doing string, rescue func() error) error {
+// closeAndRemove closes a log, calls rescue, which may move the directory elsewhere, and deletes whatever is left of
+// the log.
+func (s *Store) closeAndRemove(id ID, doing string, rescue func() error) error {
 	if err := id.check(); err != nil {
 		return err
 	}
@@ -151,22 +153,22 @@ func (s *Store) dispose(id ID, doing string, rescue func() error) error {
 	l := s.logs[id.key()]
 	s.mu.Unlock()
 	if l != nil {
-		unlock := l.excludeCleaning()
+		unlock := l.pauseCleaning()
 		l.syncMu.Lock()
-		l.shut()
+		l.closeWithoutSync()
 		l.syncMu.Unlock()
 		unlock()
 	}
 	err := rescue()
 	if err == nil {
-		err = s.unlink(id)
+		err = s.markDeleted(id)
 	}
 	if err == nil {
-		if err = s.sweep(id.key()); err != nil {
-			s.chores.checkpointLater(nil)
+		if err = s.removeLeftovers(id.key()); err != nil {
+			s.scheduler.checkpointLater(nil)
 		}
 		if vfs.IsFull(err) {
-			return nil // the files are gone, and the background finishes the checkpoint
+			return nil // the files are gone, and the scheduler will save the checkpoint later
 		}
 	}
 	if err != nil {
@@ -175,8 +177,9 @@ func (s *Store) dispose(id ID, doing string, rescue func() error) error {
 	return nil
 }
 
-// unlink deletes a log in one step: a directory that lies aside cancels the checkpoint's entry.
-func (s *Store) unlink(id ID) error {
+// markDeleted deletes a log atomically, by renaming its directory to the temporary name. At the next start, a directory
+// with that name cancels the log's checkpoint entry.
+func (s *Store) markDeleted(id ID) error {
 	s.dirMu.Lock()
 	defer s.dirMu.Unlock()
 	s.mu.Lock()
@@ -186,14 +189,14 @@ func (s *Store) unlink(id ID) error {
 	s.mu.Unlock()
 	switch {
 	case exists && (owner == id || owner == ID{}):
-		if err := s.fs.RemoveAll(s.asidePath(id.key())); err != nil {
+		if err := s.fs.RemoveAll(s.tempPath(id.key())); err != nil {
 			return err
 		}
-		if err := s.fs.Rename(s.path(id), s.asidePath(id.key())); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := s.fs.Rename(s.path(id), s.tempPath(id.key())); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		s.forgetDirectory(id)
-	case s.checkpoint.get(id.key()) == progress{}:
+	case s.checkpoint.get(id.key()) == checkpointEntry{}:
 		return nil
 	}
 	s.checkpoint.drop(id.key())
@@ -208,9 +211,10 @@ func (s *Store) forgetDirectory(id ID) {
 	delete(s.chains, id.key())
 }
 
-// sweep removes what is left of a log, if anything is. The files go first, which frees space for
-// the checkpoint; the directory goes last, as it stands in for the checkpoint until then.
-func (s *Store) sweep(k key) error {
+// removeLeftovers removes what is left of a deleted log, if anything. It removes the files first, which frees space for
+// the checkpoint. It removes the temporary directory last, because that is the only record of the deletion until the
+// checkpoint is saved.
+func (s *Store) removeLeftovers(k partitionKey) error {
 	s.dirMu.Lock()
 	defer s.dirMu.Unlock()
 	if _, left := s.leftovers[k]; !left {
@@ -220,7 +224,7 @@ func (s *Store) sweep(k key) error {
 	if err := s.fs.SyncDir(s.dir); err != nil {
 		return err
 	}
-	aside := s.asidePath(k)
+	aside := s.tempPath(k)
 	entries, err := s.fs.List(aside)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -240,12 +244,12 @@ func (s *Store) sweep(k key) error {
 	return nil
 }
 
-func (s *Store) sweepAll() (err error) {
+func (s *Store) removeAllLeftovers() (err error) {
 	s.dirMu.Lock()
 	keys := slices.Collect(maps.Keys(s.leftovers))
 	s.dirMu.Unlock()
 	for _, k := range keys {
-		err = errors.Join(err, s.sweep(k))
+		err = errors.Join(err, s.removeLeftovers(k))
 	}
 	return err
 }

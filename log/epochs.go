@@ -20,44 +20,44 @@ func (e *EpochStart) Fields(c *wire.Codec) {
 	wire.Int(c, &e.Offset)
 }
 
-// epochs lists the leader epochs that have a batch in the segments, and the last of those deleted.
-// Epochs and offsets both rise.
-type epochs []EpochStart
+// epochCache lists the leader epochs that have a batch in the segments, preceded by the last epoch of the deleted
+// segments. Both the epochs and the offsets increase.
+type epochCache []EpochStart
 
-func (h epochs) last() record.Epoch {
+func (h epochCache) last() record.Epoch {
 	if len(h) == 0 {
 		return record.NoEpoch
 	}
 	return h[len(h)-1].Epoch
 }
 
-func (h *epochs) note(e EpochStart) {
+func (h *epochCache) assign(e EpochStart) {
 	if e.Epoch > h.last() {
 		*h = append(*h, e)
 	}
 }
 
 // below returns the epochs that start below an offset.
-func (h epochs) below(o record.Offset) epochs {
+func (h epochCache) below(o record.Offset) epochCache {
 	return h[:sort.Search(len(h), func(i int) bool { return h[i].Offset >= o })]
 }
 
 // between copies the epochs in force from one offset up to another, so that a segment's summary
 // does not depend on those of the segments before it.
-func (h epochs) between(from, to record.Offset) epochs {
+func (h epochCache) between(from, to record.Offset) epochCache {
 	return slices.Clone(h.below(to)[max(len(h.below(from))-1, 0):])
 }
 
-// LastEpoch returns the leader epoch of the last batch, even if retention took it, or [record.NoEpoch].
+// LastEpoch returns the leader epoch of the last batch, even if retention has deleted that batch, or [record.NoEpoch].
 func (l *Log) LastEpoch() record.Epoch {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.epochs.last()
 }
 
-// EpochEnd returns the greatest epoch up to e among the batches (e itself if there is none), and
-// the offset at which the first later epoch starts (the log's end if there is none). That
-// offset may lie below the start: a follower that diverged there must not keep what it has up to it.
+// EndOffsetForEpoch returns the largest epoch in the log that is at most e, or e itself if there is none. It also
+// returns the offset at which the next epoch starts, or the log end offset if there is no later epoch. That offset may
+// lie below the log start offset: a follower that diverged there must not keep its records up to the start offset.
 func (l *Log) EpochEnd(e record.Epoch) (record.Epoch, record.Offset) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -69,7 +69,8 @@ func (l *Log) EpochEnd(e record.Epoch) (record.Epoch, record.Offset) {
 		return e, l.end()
 	}
 	if later == 0 {
-		// A replica that began to copy in a compacted gap cannot tell whose offsets those were.
+		// A replica that began to copy inside a gap left by compaction does not know which epoch the offsets in that
+		// gap had.
 		return e, min(l.epochs[0].Offset, l.segments[0].base)
 	}
 	return e, l.epochs[later].Offset
@@ -91,7 +92,7 @@ func (l *Log) FirstEpochStart() record.Offset {
 func (l *Log) EpochAt(o record.Offset) record.Epoch {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if o < l.start() || o > l.end() {
+	if o < l.startOffset || o > l.end() {
 		return record.NoEpoch
 	}
 	return l.epochs.below(o + 1).last()

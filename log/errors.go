@@ -39,7 +39,7 @@ func (e *DamageError) Error() string {
 	return e.Fault() + ": it is copied again if another replica can lead; otherwise, " + config.RepairAdvice(dir)
 }
 
-// Fault is the error's text without the remedy.
+// Fault returns the error's text without the remedy.
 func (e *DamageError) Fault() string {
 	return fmt.Sprintf("%s is damaged at byte %d: %v", e.File, e.Position, e.Cause)
 }

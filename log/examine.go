@@ -16,39 +16,39 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// Examination is what reading every batch of a stopped node's logs has shown.
+// Report is the result of reading every batch of a stopped node's logs.
 type Examination struct {
 	// Logs are sorted by name. They include those that only the checkpoint knows.
 	Logs []*Examined
 	// Checkpoint is set if the checkpoint is missing, or has lost more than a torn last frame.
 	Checkpoint *DamageError
 
-	store *Store // never running
+	manager *Store // its goroutines are never started
 }
 
-// Examined is the state of one log.
+// LogReport is what [Examine] found out about one log.
 type Examined struct {
-	// Name is that of its directory. ID is zero if nothing says whose that is.
+	// Name is the name of the log's directory. ID is zero if no file says which partition the directory belongs to.
 	Name       string
 	ID         ID
 	Assignment Assignment
-	// Damage is the first fault, or nil. A tail that a power loss may have torn is none.
+	// Damage is the first fault, or nil. A tail that a power loss may have torn does not count as damage.
 	Damage *DamageError
 	// Missing says that the directory is gone.
 	Missing bool
-	// The log begins at Start, and is sound from First up to End. First is past Start if the first segments are
-	// missing. Reached is the highest end that the log is known to have had.
+	// Start is the log start offset, and the log is intact from First up to End. First is greater than Start if the
+	// first segments are missing. Reached is the highest end offset that the log is known to have had.
 	Start, First, End, Reached record.Offset
-	// SoundBytes lie before the first bad batch, and Bytes are all that the segments hold.
+	// SoundBytes counts the bytes before the first bad batch, and Bytes counts all bytes in the segments.
 	SoundBytes, Bytes int64
-	// These are the highest in the sound batches, or -1.
+	// LeaderEpoch and ProducerID are the highest in the intact batches, or -1.
 	LeaderEpoch record.Epoch
 	ProducerID  int64
 
-	saved    progress
+	saved    checkpointEntry
 	segments []storedSegment
-	last     int      // the segment in which the sound part ends
-	end      boundary // in that segment
+	last     int      // the segment in which the intact part ends
+	end      boundary // where the intact part ends in that segment
 }
 
 type storedSegment struct {
@@ -57,18 +57,18 @@ type storedSegment struct {
 	size int64
 }
 
-// Examine checks the logs in a data directory and changes nothing. It shows each sound batch to visit.
-func Examine(ctx context.Context, disk vfs.FS, dir string, visit func(ID, record.Batch)) (*Examination, error) {
+// Examine checks the logs in a data directory and changes nothing. It passes each intact batch to onBatch.
+func Examine(ctx context.Context, disk vfs.FS, dir string, onBatch func(ID, record.Batch)) (*Examination, error) {
 	s := &Store{
 		fs: disk, dir: dir, logger: slog.New(slog.DiscardHandler), files: newFileCache(disk, 0),
-		leftovers: map[key]struct{}{}, directories: map[string]ID{}, assignments: map[ID]storedAssignment{},
+		leftovers: map[partitionKey]struct{}{}, directories: map[string]ID{}, assignments: map[ID]storedAssignment{},
 	}
-	x := &Examination{store: s}
+	x := &Examination{manager: s}
 	if err := x.list(); err != nil {
 		return nil, fmt.Errorf("listing the logs in %s: %w", dir, err)
 	}
 	for _, e := range x.Logs {
-		if err := e.examine(ctx, s, visit); err != nil {
+		if err := e.examine(ctx, s, onBatch); err != nil {
 			return nil, fmt.Errorf("reading %s: %w", filepath.Join(dir, e.Name), err)
 		}
 	}
@@ -84,13 +84,13 @@ func (x *Examination) Named(name string) *Examined {
 	return x.Logs[i]
 }
 
-// LastEntry is as [Store.LastEntry].
+// LastEntry returns what [Manager.LastEntry] would return for this data directory.
 func (x *Examination) LastEntry(directory [16]byte) (string, uint64) {
-	return x.store.LastEntry(directory)
+	return x.manager.LastEntry(directory)
 }
 
 func (x *Examination) list() (err error) {
-	s := x.store
+	s := x.manager
 	s.checkpoint, err = loadCheckpoint(s.fs, filepath.Join(s.dir, checkpointName), s.logger)
 	if err != nil {
 		return err
@@ -100,7 +100,7 @@ func (x *Examination) list() (err error) {
 	}
 	logs := map[string]*Examined{}
 	for _, p := range s.checkpoint.all() {
-		if p.vouches() {
+		if p.hasSyncedData() {
 			logs[p.id.String()] = &Examined{Name: p.id.String(), ID: p.id, Missing: true, saved: p}
 		}
 	}
@@ -114,8 +114,8 @@ func (x *Examination) list() (err error) {
 }
 
 func (x *Examination) checkCheckpoint() error {
-	path := x.store.checkpoint.path
-	data, err := vfs.ReadFile(x.store.fs, path)
+	path := x.manager.checkpoint.path
+	data, err := vfs.ReadFile(x.manager.fs, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if len(x.Logs) > 0 {
 			x.Checkpoint = &DamageError{path, 0, fs.ErrNotExist}
@@ -133,7 +133,8 @@ func (x *Examination) checkCheckpoint() error {
 			rest = next
 		}
 	}
-	// The first frame is synced before the file gets its name, and each later one before the next is written.
+	// The first frame is synced before the file gets its name, and each later frame before the next is written. A crash
+	// can therefore tear only the last frame: a bad first frame, or a good frame after a bad one, is damage.
 	damaged := len(rest) == len(data)
 	for pos, used := 1, len(bytes.TrimRight(rest, "\x00")); pos < used && !damaged; pos++ {
 		_, _, err := splitFrame(rest[pos:])
@@ -145,7 +146,7 @@ func (x *Examination) checkCheckpoint() error {
 	return nil
 }
 
-func (e *Examined) examine(ctx context.Context, s *Store, visit func(ID, record.Batch)) error {
+func (e *Examined) examine(ctx context.Context, s *Store, onBatch func(ID, record.Batch)) error {
 	dir := filepath.Join(s.dir, e.Name)
 	e.LeaderEpoch, e.ProducerID, e.Start = record.NoEpoch, -1, e.saved.start
 	if !e.Missing {
@@ -153,16 +154,16 @@ func (e *Examined) examine(ctx context.Context, s *Store, visit func(ID, record.
 			return err
 		}
 	}
-	e.First, e.End, e.Reached = e.Start, e.Start, max(e.Start, e.saved.synced.offset)
+	e.First, e.End, e.Reached = e.Start, e.Start, max(e.Start, e.saved.recoveryPoint.offset)
 	if len(e.segments) == 0 {
 		e.Damage = &DamageError{dir, 0, errors.New("the directory is missing, or has no segment")}
 		return nil
 	}
-	if first := e.segments[0]; first.base > e.Start && e.vouched() {
+	if first := e.segments[0]; first.base > e.Start && e.hasSyncedData() {
 		e.First = first.base
 		e.Damage = &DamageError{filepath.Join(dir, segmentName(e.Start)), 0, fs.ErrNotExist}
 	}
-	err := e.scan(ctx, s, dir, visit)
+	err := e.scan(ctx, s, dir, onBatch)
 	bad, isDamage := errors.AsType[*DamageError](err)
 	if err != nil && !isDamage {
 		return err
@@ -171,27 +172,29 @@ func (e *Examined) examine(ctx context.Context, s *Store, visit func(ID, record.
 	e.Reached = max(e.Reached, e.End, e.segments[len(e.segments)-1].base)
 	switch {
 	case e.Damage != nil:
-	case bad != nil && (e.saved == progress{} || e.synced(e.last, e.end.pos)):
-		e.Damage = bad // without an entry in the checkpoint, nothing shows that it is a tear
+	case bad != nil && (e.saved == checkpointEntry{} || e.synced(e.last, e.end.pos)):
+		e.Damage = bad // without a checkpoint entry, nothing shows that this is only a torn tail
 	case e.synced(e.last, e.end.pos):
 		e.Damage = &DamageError{filepath.Join(dir, e.segments[e.last].name), e.end.pos,
-			fmt.Errorf("the log ends at offset %d, but it was synced up to %d", e.End, e.saved.synced.offset)}
+			fmt.Errorf("the log ends at offset %d, but it was synced up to %d", e.End, e.saved.recoveryPoint.offset)}
 	case e.ID == ID{}:
 		e.Damage = &DamageError{filepath.Join(dir, identityName), 0, errBadFrame}
 	}
 	return nil
 }
 
-// vouched reports whether the checkpoint vouches for any batch from the start on.
-func (e *Examined) vouched() bool { return e.saved.vouches() && e.saved.synced.offset > e.Start }
-
-// synced reports whether a position in the i-th segment lies before the synced point.
-func (e *Examined) synced(i int, pos int64) bool {
-	base, point := e.segments[i].base, e.saved.synced
-	return e.vouched() && (base < point.base || base == point.base && pos < point.pos)
+// hasSyncedData reports whether the checkpoint says that any batch at or after Start was synced.
+func (e *Examined) hasSyncedData() bool {
+	return e.saved.hasSyncedData() && e.saved.recoveryPoint.offset > e.Start
 }
 
-// listSegments finds the segments as recovery would leave them, having finished a swap or a deletion.
+// synced reports whether a position in the i-th segment lies before the recovery point.
+func (e *Examined) synced(i int, pos int64) bool {
+	base, point := e.segments[i].base, e.saved.recoveryPoint
+	return e.hasSyncedData() && (base < point.base || base == point.base && pos < point.pos)
+}
+
+// listSegments finds the segments as recovery would leave them after finishing an interrupted swap or deletion.
 func (e *Examined) listSegments(disk vfs.FS, dir string) error {
 	entries, err := disk.List(dir)
 	if err != nil {
@@ -214,7 +217,7 @@ func (e *Examined) listSegments(disk vfs.FS, dir string) error {
 		names[s.base] = s.name()
 	}
 	bases := slices.Sorted(maps.Keys(names))
-	if len(bases) > 0 && !hasStart && !e.saved.vouches() {
+	if len(bases) > 0 && !hasStart && !e.saved.hasSyncedData() {
 		e.Start = bases[0]
 	}
 	for len(bases) > 1 && bases[1] <= e.Start {
@@ -240,36 +243,37 @@ func sizeOf(disk vfs.FS, path string) (int64, error) {
 	return f.Size()
 }
 
-// scan moves the end of the sound part up to the first fault, which it returns.
-func (e *Examined) scan(ctx context.Context, s *Store, dir string, visit func(ID, record.Batch)) error {
+// scan reads the segments up to the first fault, which it returns, and records where the intact part ends.
+func (e *Examined) scan(ctx context.Context, s *Store, dir string, onBatch func(ID, record.Batch)) error {
 	for i, seg := range e.segments {
-		w := window{files: s.files, file: &file{path: filepath.Join(dir, seg.name)}, size: seg.size, ahead: scanRead}
+		w := segmentReader{files: s.files, file: &file{path: filepath.Join(dir, seg.name)}, size: seg.size, readAhead: scanRead}
 		e.last, e.end = i, boundary{offset: seg.base}
-		err := e.scanSegment(ctx, &w, visit)
+		err := e.scanSegment(ctx, &w, onBatch)
 		s.files.retire(w.file)
 		e.SoundBytes += e.end.pos
 		if err != nil {
 			return err
 		}
 		if i+1 < len(e.segments) && e.end.offset != e.segments[i+1].base {
-			return w.damage(e.end.pos, fmt.Errorf("the segment ends at offset %d, but the next starts at %d", e.end.offset, e.segments[i+1].base))
+			return w.damage(e.end.pos,
+				fmt.Errorf("the segment ends at offset %d, but the next starts at %d", e.end.offset, e.segments[i+1].base))
 		}
 	}
 	return nil
 }
 
-func (e *Examined) scanSegment(ctx context.Context, w *window, visit func(ID, record.Batch)) error {
-	// No checksum covers a batch's offset or epoch, so one that is too high shows only at the next batch.
-	// The last batch is therefore in doubt if it made a jump.
-	sure, sureEpoch := e.end, e.LeaderEpoch
+func (e *Examined) scanSegment(ctx context.Context, w *segmentReader, onBatch func(ID, record.Batch)) error {
+	// The CRC covers neither a batch's offset nor its epoch, so a value that is too high shows only at the next batch.
+	// If that happens after a batch whose offset or epoch jumped, that earlier batch is not counted as intact either.
+	certain, certainEpoch := e.end, e.LeaderEpoch
 	for e.end.pos < w.size {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		b, err := w.batch(e.end, e.LeaderEpoch)
 		if err != nil {
-			if w.checksumHolds(e.end.pos) {
-				e.end, e.LeaderEpoch = sure, sureEpoch
+			if w.hasValidCRC(e.end.pos) {
+				e.end, e.LeaderEpoch = certain, certainEpoch
 			}
 			return err
 		}
@@ -279,28 +283,28 @@ func (e *Examined) scanSegment(ctx context.Context, w *window, visit func(ID, re
 		if err := e.saved.checkEpoch(b); err != nil && e.synced(e.last, e.end.pos) {
 			return w.damage(e.end.pos, err)
 		}
-		sure, sureEpoch = e.end, e.LeaderEpoch
+		certain, certainEpoch = e.end, e.LeaderEpoch
 		e.end = e.end.after(b)
-		if b.BaseOffset() == sure.offset && b.LeaderEpoch() == sureEpoch {
-			sure = e.end
+		if b.BaseOffset() == certain.offset && b.LeaderEpoch() == certainEpoch {
+			certain = e.end
 		}
 		e.LeaderEpoch = b.LeaderEpoch()
 		e.ProducerID = max(e.ProducerID, b.ProducerID())
-		visit(e.ID, b)
+		onBatch(e.ID, b)
 	}
 	return nil
 }
 
-// offsetLimit returns the offset by which the batch at the end of the sound part must end, if one is known.
+// offsetLimit returns the highest offset at which the next batch may end, if one is known.
 func (e *Examined) offsetLimit() (record.Offset, bool) {
 	if e.last+1 < len(e.segments) {
 		return e.segments[e.last+1].base, true
 	}
-	return e.saved.synced.offset, e.synced(e.last, e.end.pos)
+	return e.saved.recoveryPoint.offset, e.synced(e.last, e.end.pos)
 }
 
-// checksumHolds reports whether a batch with a valid CRC lies at a position.
-func (w *window) checksumHolds(pos int64) bool {
+// hasValidCRC reports whether a batch with a valid CRC lies at a position.
+func (w *segmentReader) hasValidCRC(pos int64) bool {
 	if w.size-pos < record.HeaderSize {
 		return false
 	}

@@ -11,15 +11,15 @@ import (
 // A log whose file was evicted pays one open at its next use.
 const defaultMaxOpenFiles = 1024
 
-// file is a name that the cache opens on demand.
+// file is a file that the fileCache opens on demand.
 type file struct {
 	path    string
-	evicted func() // if set, frees what is worth keeping only while the file is open
+	evicted func() // if set, it is called when the file closes, to free data cached with it
 
 	// Guarded by fileCache.mu. Whoever holds a reference may use handle without it.
 	handle       vfs.File
 	refs         int
-	loans        int // the references that are for fetch answers
+	pins         int // how many of the references belong to fetch responses
 	retired      bool
 	older, newer *file // set while open and unreferenced
 
@@ -27,8 +27,8 @@ type file struct {
 	syncErr error
 }
 
-// sync needs a reference. The kernel reports a failed write-back to one caller only, so syncs take
-// turns and a failure is remembered.
+// sync syncs the file, to which the caller holds a reference. The kernel reports a failed write-back to only one
+// caller, so syncs run one at a time and a failure is remembered.
 func (f *file) sync() error {
 	f.syncMu.Lock()
 	defer f.syncMu.Unlock()
@@ -38,22 +38,23 @@ func (f *file) sync() error {
 	return f.syncErr
 }
 
-// fileCache bounds a store's descriptors by closing the least recently used. Referenced files stay
-// open, so the bound is exceeded only while more than that are in use at once.
+// fileCache bounds a manager's file descriptors by closing the least recently used files. A file stays open while it is
+// referenced, so the limit is exceeded only while more files than that are in use at once.
 type fileCache struct {
 	fs    vfs.FS
 	limit int
 
 	mu   sync.Mutex
 	open int
-	// lent counts the files that fetch answers keep open, and maxLent bounds that unless it is 0.
-	lent, maxLent int
-	idle          file // head of a ring: idle.newer is the next to go
+	// pinned counts the files that fetch responses keep open. maxPinned is its limit, or 0 for no limit.
+	pinned, maxPinned int
+	idle              file // the head of a ring of unreferenced open files; idle.newer is closed next
 }
 
-// newFileCache returns a cache that may use so many descriptors, or with 0 any number.
+// newFileCache returns a cache that may use the given number of descriptors. With 0, only defaultMaxOpenFiles limits
+// it.
 func newFileCache(fs vfs.FS, descriptors int) *fileCache {
-	c := &fileCache{fs: fs, limit: min(cmp.Or(descriptors, defaultMaxOpenFiles), defaultMaxOpenFiles), maxLent: descriptors}
+	c := &fileCache{fs: fs, limit: min(cmp.Or(descriptors, defaultMaxOpenFiles), defaultMaxOpenFiles), maxPinned: descriptors}
 	c.idle.older, c.idle.newer = &c.idle, &c.idle
 	return c
 }
@@ -69,7 +70,7 @@ func (c *fileCache) acquire(f *file) error {
 	}
 	c.mu.Unlock()
 	handle, err := c.fs.Open(f.path)
-	if vfs.OutOfDescriptors(err) && c.shed() {
+	if vfs.OutOfDescriptors(err) && c.closeIdleHalf() {
 		handle, err = c.fs.Open(f.path)
 	}
 	if err != nil {
@@ -79,8 +80,8 @@ func (c *fileCache) acquire(f *file) error {
 	return nil
 }
 
-// shed closes half of the open files, as far as they are unused, and reports whether it has closed any.
-func (c *fileCache) shed() bool {
+// closeIdleHalf closes unused files until only half as many files are open, and reports whether it has closed any.
+func (c *fileCache) closeIdleHalf() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	before := c.open
@@ -88,28 +89,29 @@ func (c *fileCache) shed() bool {
 	return c.open < before
 }
 
-// lend marks a reference as one that a client can prolong, and reports false if too many files are held that way.
-// Half of them are kept for the first file of an answer, so that a few wide fetches cannot stop all others.
-func (c *fileCache) lend(f *file, first bool) bool {
+// pin marks a reference as held by a fetch response, which a slow client can keep for long. It reports false if too
+// many files are pinned. Half of the limit is reserved for the first file of each response, so that a few fetches of
+// many partitions cannot block all others.
+func (c *fileCache) pin(f *file, first bool) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if f.loans == 0 {
-		if c.maxLent > 0 && (c.lent >= c.maxLent || !first && c.lent >= c.maxLent/2) {
+	if f.pins == 0 {
+		if c.maxPinned > 0 && (c.pinned >= c.maxPinned || !first && c.pinned >= c.maxPinned/2) {
 			return false
 		}
-		c.lent++
+		c.pinned++
 	}
-	f.loans++
+	f.pins++
 	return true
 }
 
-// takeBack is release for a reference that was lent.
-func (c *fileCache) takeBack(f *file) {
+// unpin releases a reference that was pinned.
+func (c *fileCache) unpin(f *file) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	f.loans--
-	if f.loans == 0 {
-		c.lent--
+	f.pins--
+	if f.pins == 0 {
+		c.pinned--
 	}
 	c.unreference(f)
 }
@@ -119,7 +121,7 @@ func (c *fileCache) adopt(f *file, handle vfs.File) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	f.refs++
-	if f.handle != nil { // a concurrent reader was faster
+	if f.handle != nil { // a concurrent reader has opened it first
 		c.unlink(f)
 		handle.Close()
 		return

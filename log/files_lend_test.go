@@ -24,7 +24,7 @@ func TestAnswersKeepABoundedNumberOfFilesOpen(t *testing.T) {
 	lend := func(i int, first, want bool) {
 		t.Helper()
 		must.NoError(t, c.acquire(files[i]))
-		got := c.lend(files[i], first)
+		got := c.pin(files[i], first)
 		if !got {
 			c.release(files[i])
 		}
@@ -39,9 +39,9 @@ func TestAnswersKeepABoundedNumberOfFilesOpen(t *testing.T) {
 	lend(2, true, true)
 	lend(3, true, true)
 	lend(4, true, false)
-	c.takeBack(files[1])
+	c.unpin(files[1])
 	lend(4, true, false)
-	c.takeBack(files[1])
+	c.unpin(files[1])
 	lend(4, true, true)
 }
 

@@ -14,7 +14,7 @@ const frameOverhead = 8
 
 var errBadFrame = errors.New("cut off, or its checksum is wrong")
 
-// checksum covers the length as well as the payload, so that zeros are not a frame.
+// checksum covers the length as well as the payload, so that a run of zeros is not a valid frame.
 func checksum(frame []byte) uint32 {
 	table := crc32.MakeTable(crc32.Castagnoli)
 	return crc32.Update(crc32.Checksum(frame[:4], table), table, frame[frameOverhead:])

@@ -160,7 +160,7 @@ func (r *rig) open() error {
 	return err
 }
 
-func (r *rig) background() { r.store.doChores(time.Now().Add(time.Hour)) }
+func (r *rig) background() { r.store.runDueWork(time.Now().Add(time.Hour)) }
 
 // kill ends the process and leaves the page cache.
 func (r *rig) kill() {

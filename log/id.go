@@ -11,9 +11,9 @@ import (
 	"github.com/kserve-broker/kserve/base/wire"
 )
 
-// asideSuffix marks a directory that is being made or removed. Its name comes from the topic id,
-// since a topic's name may leave no room for a suffix.
-const asideSuffix = ".aside"
+// tempSuffix marks a directory that is being created or removed. Such a directory is named after the topic id, because
+// a topic's name may be too long to take a suffix.
+const tempSuffix = ".aside"
 
 // ID names a partition.
 type ID struct {
@@ -36,7 +36,7 @@ func (id ID) compare(other ID) int {
 		bytes.Compare(id.TopicID[:], other.TopicID[:]))
 }
 
-// check keeps a directory's name from leading out of the store.
+// check rejects an id whose directory name would lead outside the data directory.
 func (id ID) check() error {
 	if id.Topic == "" || id.Partition < 0 || strings.ContainsAny(id.Topic, "/\\:\x00") {
 		return fmt.Errorf("%q cannot name a partition's directory", id.String())
@@ -44,7 +44,7 @@ func (id ID) check() error {
 	return nil
 }
 
-// parsePartitionName is the inverse of [ID.String], but for the topic id.
+// parsePartitionName is the inverse of [ID.String]. The name does not contain the topic id, so that stays zero.
 func parsePartitionName(name string) (id ID, ok bool) {
 	dash := strings.LastIndexByte(name, '-')
 	partition, _ := strconv.ParseUint(name[dash+1:], 10, 31) // Whatever fails to parse fails the comparison below.
@@ -52,22 +52,24 @@ func parsePartitionName(name string) (id ID, ok bool) {
 	return id, dash > 0 && id.String() == name
 }
 
-// key tells partitions apart, also across topics that had the same name.
-type key struct {
+// partitionKey identifies a partition by topic id, so it also distinguishes topics that have had the same name.
+type partitionKey struct {
 	topicID   [16]byte
 	partition int32
 }
 
-func (id ID) key() key { return key{id.TopicID, id.Partition} }
+func (id ID) key() partitionKey { return partitionKey{id.TopicID, id.Partition} }
 
-func (k key) asideName() string { return fmt.Sprintf("%x.%d%s", k.topicID, k.partition, asideSuffix) }
+func (k partitionKey) tempName() string {
+	return fmt.Sprintf("%x.%d%s", k.topicID, k.partition, tempSuffix)
+}
 
-func parseAsideName(name string) (k key, ok bool) {
-	topic, partition, _ := strings.Cut(strings.TrimSuffix(name, asideSuffix), ".")
+func parseTempName(name string) (k partitionKey, ok bool) {
+	topic, partition, _ := strings.Cut(strings.TrimSuffix(name, tempSuffix), ".")
 	// Whatever fails to parse also fails the comparison below.
 	topicID, _ := hex.DecodeString(topic)
 	n, _ := strconv.ParseInt(partition, 10, 32)
 	copy(k.topicID[:], topicID)
 	k.partition = int32(n)
-	return k, k.asideName() == name
+	return k, k.tempName() == name
 }

@@ -14,13 +14,14 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// keepPause is the least time from one failed copy of a log's records to the next, since each may write a whole segment.
-const keepPause = 30 * time.Second
+// setAsideBackoff is how long a log waits after a failed attempt to set records aside, because each attempt may copy a
+// whole segment.
+const setAsideBackoff = 30 * time.Second
 
-// SetAside is [Store.Delete] for a log that must be kept: it moves the directory, whole, to the store's
-// set-aside folder and logs where. An id without a topic id names a directory whose own is unreadable.
+// SetAside removes a log as [Manager.Delete] does, but keeps its data: it moves the whole directory to the set-aside
+// folder and logs the new path. An id without a topic id stands for a directory whose identity file is unreadable.
 func (s *Store) SetAside(id ID, reason string) error {
-	return s.dispose(id, "setting aside", func() error {
+	return s.closeAndRemove(id, "setting aside", func() error {
 		s.mu.Lock()
 		owner, exists := s.directories[id.String()]
 		s.mu.Unlock()
@@ -30,13 +31,13 @@ func (s *Store) SetAside(id ID, reason string) error {
 		if err := s.moveAside(id, reason); err != nil {
 			return err
 		}
-		// Where the disk ignores case, whatever has the name from here on may be another topic's.
+		// On a case-insensitive file system, this name may from now on lead to another topic's directory.
 		s.forgetDirectory(id)
 		return nil
 	})
 }
 
-// moveAside moves whatever has the name of a partition's directory.
+// moveAside moves whatever has the name of a partition's directory to the set-aside folder.
 func (s *Store) moveAside(id ID, reason string) error {
 	kept, err := setaside.Move(s.fs, s.dir, s.path(id), reason)
 	if kept != "" {
@@ -48,9 +49,10 @@ func (s *Store) moveAside(id ID, reason string) error {
 	return err
 }
 
-// clearWay sets aside a directory that has appeared under the name of a new log's, unless it is another log's.
-func (s *Store) clearWay(id ID) error {
-	// Asking the disk, not the store's own list, also finds a name that differs only in case.
+// setAsideConflicting sets aside an unknown directory that has the name which a new log needs. It returns an error if
+// the directory belongs to another log.
+func (s *Store) setAsideConflicting(id ID) error {
+	// The disk is asked instead of the manager's own list, so that a name which differs only in case is found too.
 	_, err := s.fs.List(s.path(id))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -77,24 +79,26 @@ func (s *Store) hasDirectoryLike(name string) bool {
 	return false
 }
 
-// TruncateKeeping is [Log.Truncate], but puts the batches that it drops into the store's set-aside folder, as
-// segments, and logs where. It copies part of one segment and moves the later ones, so it needs room for that part.
+// TruncateAndSetAside truncates as [Log.Truncate] does, but saves the dropped batches as segments in the set-aside
+// folder, and logs the path. It copies the tail of one segment and moves the later ones, so it needs free space for
+// that tail.
 func (l *Log) TruncateKeeping(to record.Offset, reason string) error {
-	if err := l.keepFrom(to, reason); err != nil {
+	if err := l.setAsideFrom(to, reason); err != nil {
 		return err
 	}
 	return l.Truncate(to)
 }
 
-// keepFrom sets aside every batch that ends above an offset. Those in the offset's own segment stay in the log too.
-func (l *Log) keepFrom(from record.Offset, reason string) error {
-	defer l.excludeCleaning()()
+// setAsideFrom sets aside every batch that ends above an offset. The batches in the segment that holds the offset are
+// copied, so they also stay in the log.
+func (l *Log) setAsideFrom(from record.Offset, reason string) error {
+	defer l.pauseCleaning()()
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
-	l.cutMu.Lock()
-	defer l.cutMu.Unlock()
+	l.filesMu.Lock()
+	defer l.filesMu.Unlock()
 	l.mu.Lock()
-	from = max(from, l.start())
+	from = max(from, l.startOffset)
 	end := l.end()
 	if l.err != nil || from >= end {
 		defer l.mu.Unlock()
@@ -111,8 +115,8 @@ func (l *Log) keepFrom(from record.Offset, reason string) error {
 	if err := l.mayCopy(v.end.pos - at.pos); err != nil {
 		return err
 	}
-	disk := l.store.fs
-	kept, err := setaside.Reserve(disk, l.store.dir, l.id.String(), reason)
+	disk := l.manager.fs
+	kept, err := setaside.Reserve(disk, l.manager.dir, l.id.String(), reason)
 	if err != nil {
 		return &diskError{l.id, "setting records aside", err}
 	}
@@ -122,7 +126,7 @@ func (l *Log) keepFrom(from record.Offset, reason string) error {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	err = l.cutBack(i, v.end, min(l.highWatermark, v.end.offset), func(segment string) error {
+	err = l.truncateTo(i, v.end, min(l.highWatermark, v.end.offset), func(segment string) error {
 		if err := disk.Rename(segment, filepath.Join(kept, filepath.Base(segment))); err != nil {
 			return err
 		}
@@ -131,31 +135,32 @@ func (l *Log) keepFrom(from record.Offset, reason string) error {
 	if err != nil && l.err == nil {
 		return l.discardCopy(kept, err) // The log is unchanged, and the next try makes its own copy.
 	}
-	l.store.logger.Warn("records are set aside: "+reason, "partition", l.id.String(), "from", at.offset, "to", end, "kept", kept)
-	l.publish()
+	l.manager.logger.Warn("records are set aside: "+reason, "partition", l.id.String(), "from", at.offset, "to", end, "kept", kept)
+	l.updateCheckpoint()
 	return err
 }
 
-// mayCopy refuses a copy of so many bytes that would only fill the disk, or that follows a failed one too soon.
+// mayCopy returns an error if a copy of the given size would not fit on the disk, or if the last copy failed too
+// recently.
 func (l *Log) mayCopy(bytes int64) error {
-	if time.Now().Before(l.keepRetry) {
-		return l.keepFailure
+	if time.Now().Before(l.setAsideRetry) {
+		return l.setAsideErr
 	}
-	if space, err := l.store.fs.Space(l.store.dir); err == nil && space.Usable < bytes {
+	if space, err := l.manager.fs.Space(l.manager.dir); err == nil && space.Usable < bytes {
 		return &diskError{l.id, fmt.Sprintf("setting %d bytes of records aside", bytes), syscall.ENOSPC}
 	}
 	return nil
 }
 
-// discardCopy removes a copy that has failed, and puts off the next.
+// discardCopy removes a failed copy, and delays the next attempt by setAsideBackoff.
 func (l *Log) discardCopy(dir string, cause error) error {
-	l.keepFailure, l.keepRetry = errors.Join(cause, l.store.fs.RemoveAll(dir)), time.Now().Add(keepPause)
-	return l.keepFailure
+	l.setAsideErr, l.setAsideRetry = errors.Join(cause, l.manager.fs.RemoveAll(dir)), time.Now().Add(setAsideBackoff)
+	return l.setAsideErr
 }
 
 // copyTail durably copies a segment from a boundary on, as a segment of a new directory.
-func (l *Log) copyTail(v view, from boundary, dir string) error {
-	disk := l.store.fs
+func (l *Log) copyTail(v segmentView, from boundary, dir string) error {
+	disk := l.manager.fs
 	if err := vfs.MkdirDurable(disk, dir); err != nil {
 		return err
 	}
@@ -164,7 +169,7 @@ func (l *Log) copyTail(v view, from boundary, dir string) error {
 		return err
 	}
 	defer f.Close()
-	w := window{files: l.store.files, file: v.seg.file, size: v.end.pos}
+	w := segmentReader{files: l.manager.files, file: v.seg.file, size: v.end.pos}
 	for pos := from.pos; pos < w.size; pos += scanRead {
 		data, err := w.bytes(pos, int(min(scanRead, w.size-pos)))
 		if err != nil {

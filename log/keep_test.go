@@ -66,7 +66,7 @@ func TestTruncateKeepingDoesNotCopyAtEveryRetryOnAFullDisk(t *testing.T) {
 				if err := r.TruncateKeeping(0, "a test"); !vfs.IsFull(err) || copies != wantCopies {
 					t.Fatalf("got %v after %d copies, want a full disk after %d", err, copies, wantCopies)
 				}
-				time.Sleep(keepPause / 10)
+				time.Sleep(setAsideBackoff / 10)
 			}
 		}
 		space, err := r.disk.Space(dataDir)

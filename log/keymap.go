@@ -13,7 +13,7 @@ const (
 	keySlotBytes = 24
 	// minKeySlots lets compaction advance whatever log.cleaner.dedupe.buffer.size says.
 	minKeySlots = 8
-	// firstKeySlots is about where a table starts, at 24 KiB.
+	// firstKeySlots is roughly the initial size of the table, which then takes 24 KiB.
 	firstKeySlots = 1 << 10
 )
 
@@ -26,8 +26,8 @@ type keySlot struct {
 	next   record.Offset // after the key's latest record; 0 in a free slot
 }
 
-// keyMap holds the latest offset of each key, in a table with linear probing that doubles as needed.
-type keyMap struct {
+// offsetMap holds the latest offset of each key, in a table with linear probing that doubles as needed.
+type offsetMap struct {
 	slots    []keySlot
 	used     int
 	maxSlots int
@@ -38,9 +38,10 @@ type keyMap struct {
 	sum    [sha256.Size]byte
 }
 
-// newKeyMap returns a map that stays within a budget, also while it holds two tables to grow.
-func newKeyMap(budgetBytes int64) *keyMap {
-	m := &keyMap{maxSlots: int(max(budgetBytes/keySlotBytes*2/3, minKeySlots)), hash: sha256.New()}
+// newOffsetMap returns a map that stays within a memory budget, even while it grows and holds both the old and the new
+// table.
+func newOffsetMap(budgetBytes int64) *offsetMap {
+	m := &offsetMap{maxSlots: int(max(budgetBytes/keySlotBytes*2/3, minKeySlots)), hash: sha256.New()}
 	for m.maxSlots>>m.halvings > firstKeySlots {
 		m.halvings++
 	}
@@ -49,13 +50,13 @@ func newKeyMap(budgetBytes int64) *keyMap {
 	return m
 }
 
-func (m *keyMap) clear() {
+func (m *offsetMap) clear() {
 	clear(m.slots)
 	m.used = 0
 }
 
-// put notes a key's latest record. It reports false, and changes nothing, if there is no room.
-func (m *keyMap) put(key []byte, o record.Offset) bool {
+// put records a key's latest offset. It reports false, and changes nothing, if the map is full.
+func (m *offsetMap) put(key []byte, o record.Offset) bool {
 	d := m.digestOf(key)
 	slot := m.find(d)
 	if slot.next == 0 {
@@ -73,11 +74,11 @@ func (m *keyMap) put(key []byte, o record.Offset) bool {
 }
 
 // superseded reports whether the key has a record after o.
-func (m *keyMap) superseded(key []byte, o record.Offset) bool {
+func (m *offsetMap) superseded(key []byte, o record.Offset) bool {
 	return m.used > 0 && m.find(m.digestOf(key)).next > o+1
 }
 
-func (m *keyMap) digestOf(key []byte) digest {
+func (m *offsetMap) digestOf(key []byte) digest {
 	m.hash.Reset()
 	m.hash.Write(m.secret[:])
 	m.hash.Write(key)
@@ -85,7 +86,7 @@ func (m *keyMap) digestOf(key []byte) digest {
 }
 
 // find returns the digest's slot, or the free one where it belongs.
-func (m *keyMap) find(d digest) *keySlot {
+func (m *offsetMap) find(d digest) *keySlot {
 	for i := int(binary.BigEndian.Uint64(d[:]) % uint64(len(m.slots))); ; i++ {
 		if i == len(m.slots) {
 			i = 0
@@ -96,7 +97,7 @@ func (m *keyMap) find(d digest) *keySlot {
 	}
 }
 
-func (m *keyMap) grow() {
+func (m *offsetMap) grow() {
 	old := m.slots
 	m.halvings--
 	m.slots = make([]keySlot, m.maxSlots>>m.halvings)

@@ -185,7 +185,7 @@ func (w *life) step() {
 		if w.cfg.Delete {
 			w.asked = max(w.asked, b.HighWatermark)
 		}
-		w.try(func() error { return w.retain(now) })
+		w.try(func() error { return w.deleteOldSegments(now) })
 	case n < 84:
 		to := between(b.Start, b.HighWatermark)
 		w.asked = max(w.asked, to)
@@ -246,7 +246,7 @@ func (w *life) append(b record.Batch) {
 
 func (w *life) crash() {
 	if w.err == nil {
-		w.durable = max(w.durable, w.synced.offset)
+		w.durable = max(w.durable, w.recoveryPoint.offset)
 	}
 	w.whole = w.whole && w.unsavedOrigin == nil
 	if w.rng.IntN(3) == 0 && !w.struck {
@@ -343,7 +343,7 @@ func (w *life) checkState(r *rig, seenFrom record.Offset) {
 	}
 	for id := range int64(2) {
 		sent := w.history.sent(id + 1)
-		for _, b := range sent[max(len(sent)-rememberedBatches, 0):] {
+		for _, b := range sent[max(len(sent)-retainedBatches, 0):] {
 			if w.whole && b.BaseOffset() >= seenFrom {
 				got, err := r.Append(slices.Clone(b), w.epoch)
 				must.NoError(w.t, err)

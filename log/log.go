@@ -13,49 +13,52 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// Log is one partition. It is safe for concurrent use, but the caller runs only one of Append,
-// AppendCopied, Truncate and Reset at a time.
+// Log is the local replica of one partition. It is safe for concurrent use, but the caller must run only one of
+// AppendAsLeader, AppendAsFollower, Truncate and Reset at a time.
 type Log struct {
-	store *Store
-	id    ID
+	manager *Store
+	id      ID
 
-	// cleanMu is held throughout a compaction, and by whatever else removes bytes or closes the log.
-	// Those take it through excludeCleaning, which counts them in interrupters while they wait.
-	cleanMu      sync.Mutex
-	interrupters atomic.Int32
-	// syncMu is held while syncing or summarizing, which go on beside appends, and by whatever
+	// cleanMu is held throughout a compaction, and by every other operation that removes bytes or closes the log. Those
+	// operations take it through pauseCleaning, which counts them in pauseRequests while they wait.
+	cleanMu       sync.Mutex
+	pauseRequests atomic.Int32
+	// syncMu is held while syncing or writing summaries, which do not block appends, and by every operation that
 	// removes bytes or files.
-	syncMu        sync.Mutex
-	unsavedOrigin []byte // changed under both syncMu and mu; nil unless the disk was too full for it
-	// keepFailure is why records could not be copied aside, which is not tried again before keepRetry. Both need syncMu.
-	keepFailure error
-	keepRetry   time.Time
-	// cutMu is shared by searches that read files without mu, and excludes them while bytes or
-	// files are removed or replaced.
-	cutMu sync.RWMutex
+	syncMu sync.Mutex
+	// unsavedOrigin is the encoded origin while it could not be written, as on a full disk. Changing it takes syncMu
+	// and mu.
+	unsavedOrigin []byte
+	// setAsideErr is why records could not be set aside. No new attempt is made before setAsideRetry. syncMu guards
+	// both.
+	setAsideErr   error
+	setAsideRetry time.Time
+	// filesMu is held for reading by searches that read files without mu, and for writing while bytes or files are
+	// removed or replaced.
+	filesMu sync.RWMutex
 
 	mu        sync.Mutex
 	cfg       *config.Topic
 	err       error      // ErrClosed or an ErrOffline, once the log is unusable
 	segments  []*segment // empty until the log has a directory; appends go to the last
-	recent    []boundary // the last few of the last segment, with none left out
-	epochs    epochs
-	producers producers
+	recent    []boundary // the last few boundaries of the active segment, without gaps
+	epochs    epochCache
+	producers producerState
 	purge     purgeFile
 
-	floor         record.Offset // the start, which may lie inside a segment or a batch
-	cleaned       record.Offset // no key has two records below it, as far as compaction knows
+	startOffset   record.Offset // the log start offset, which may lie inside a segment or a batch
+	firstDirty    record.Offset // compaction has left each key at most one record below this offset
 	highWatermark record.Offset
 	flushed       record.Offset
-	synced        syncedPoint
-	inherited     syncedPoint // the end that recovery found, until the first sync
-	newSegment    bool        // a segment's name may not be durable
-	newDirectory  bool        // the directory's own name may not be durable
-	changed       bool        // queued for the next checkpoint
-	flushTimed    bool        // queued for flush.ms
-	unsynced      int64       // bytes appended since the last sync
-	overBudget    bool        // queued for the store's budget of those
-	enlisted      [roundKinds]bool
+	recoveryPoint recoveryPoint
+	recoveredEnd  recoveryPoint // the log's end as recovery found it; zero after the first sync
+	newSegment    bool          // a segment's name may not be durable
+	newDirectory  bool          // the directory's own name may not be durable
+	changed       bool          // queued for the next checkpoint
+	flushTimed    bool          // a sync for flush.ms is scheduled
+	unsynced      int64         // bytes appended since the last sync
+	overBudget    bool          // a sync is scheduled because the manager has too many unsynced bytes
+	scheduled     [taskKinds]bool
 }
 
 // Bounds are a log's offsets at one moment. Start <= Stable <= HighWatermark <= End.
@@ -64,16 +67,16 @@ type Bounds struct {
 	// Stable is the last stable offset: the high watermark, or if lower the start of the first
 	// transaction whose marker does not lie below the high watermark.
 	Stable record.Offset
-	// Flushed is End, unless flush.messages demands a [Log.Flush]: then it is the end of what
-	// needs none.
+	// Flushed equals End unless flush.messages demands a [Log.Flush]. In that case it is the offset up to which no
+	// flush is needed.
 	Flushed record.Offset
 }
 
-// Bounds makes no system call.
+// Bounds returns the log's current offsets. It makes no system call.
 func (l *Log) Bounds() Bounds {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return Bounds{Start: l.start(), HighWatermark: l.highWatermark, Stable: l.stable(), End: l.end(), Flushed: l.flushed}
+	return Bounds{Start: l.startOffset, HighWatermark: l.highWatermark, Stable: l.lastStable(), End: l.end(), Flushed: l.flushed}
 }
 
 // Configure applies changed topic settings from the next append on.
@@ -84,7 +87,7 @@ func (l *Log) Configure(cfg *config.Topic) {
 	if l.err == nil {
 		l.applyFlushPolicy()
 	}
-	l.enlist(false)
+	l.scheduleTasks(false)
 }
 
 // SetHighWatermark raises the high watermark, at most to the log's end. It reaches the disk with
@@ -95,85 +98,85 @@ func (l *Log) SetHighWatermark(o record.Offset) {
 	o = min(o, l.end())
 	if o > l.highWatermark && l.err == nil {
 		l.highWatermark = o
-		l.producers.transactions.settle(o)
+		l.producers.transactions.onHighWatermark(o)
 		l.markChanged()
 	}
 }
 
-// Close syncs the log and frees its descriptors; ranges stay readable until released. It returns an
-// error if the log is offline, and is closed all the same. Closing twice does nothing.
+// Close syncs the log and closes its files. Its ranges stay readable until they are released. If the log is offline,
+// Close returns an error but still closes it. Closing twice does nothing.
 func (l *Log) Close() error {
-	defer l.excludeCleaning()()
+	defer l.pauseCleaning()()
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
 	err := l.syncAndSummarize(closingSummaryBytes)
 	if errors.Is(err, ErrClosed) {
 		return nil
 	}
-	l.shut()
+	l.closeWithoutSync()
 	return err
 }
 
-// shut ends the log's use without syncing. The caller holds cleanMu and syncMu.
-func (l *Log) shut() {
-	l.cutMu.Lock()
-	defer l.cutMu.Unlock()
+// closeWithoutSync marks the log closed and gives up its files. The caller holds cleanMu and syncMu.
+func (l *Log) closeWithoutSync() {
+	l.filesMu.Lock()
+	defer l.filesMu.Unlock()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if errors.Is(l.err, ErrClosed) {
 		return
 	}
-	l.publish()
+	l.updateCheckpoint()
 	l.err = ErrClosed
 	l.countUnsynced(-l.unsynced)
 	l.retireSegments()
-	l.store.forget(l.id, l.cutChains())
+	l.manager.forget(l.id, l.truncationChains())
 }
 
 func (l *Log) retireSegments() {
 	for _, seg := range l.segments {
-		seg.retire(l.store.files)
+		seg.retire(l.manager.files)
 	}
 }
 
-// fail takes the log offline and returns the error to report. The caller holds mu.
-func (l *Log) fail(doing string, cause error) error {
+// takeOffline takes the log offline and returns the error to report. The caller holds mu.
+func (l *Log) takeOffline(doing string, cause error) error {
 	if l.err != nil {
 		return l.err
 	}
 	l.err = fmt.Errorf("%w: %w", ErrOffline, &diskError{l.id, doing, cause})
-	l.store.logger.Error("log is offline", "partition", l.id, "error", l.err)
-	// The page cache outlives the process, so the next process must learn to distrust it too.
-	p := l.progress()
-	p.suspect = true
-	p.epochLimit = 0 // a failed truncation leaves the epoch history shorter than the files
-	l.store.checkpoint.put(p)
-	l.store.saveOrRetry()
+	l.manager.logger.Error("log is offline", "partition", l.id, "error", l.err)
+	// The page cache outlives the process, so the checkpoint must tell the next process not to trust unsynced bytes
+	// either.
+	p := l.checkpointEntry()
+	p.wentOffline = true
+	p.epochLimit = 0 // after a failed truncation, the files may have epochs that the epoch cache has dropped
+	l.manager.checkpoint.put(p)
+	l.manager.saveOrRetry()
 	return l.err
 }
 
-// failAndReport is fail for a caller that does not hold mu, and may not be the log's owner: the
-// background tells the owner.
-func (l *Log) failAndReport(doing string, cause error) error {
+// takeOfflineAndReport is takeOffline for a caller that does not hold mu. That caller may not be the log's owner, so
+// the scheduler reports the failure through ManagerOptions.Failed.
+func (l *Log) takeOfflineAndReport(doing string, cause error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.store.chores.syncAfter(l, 0)
-	return l.fail(doing, cause)
+	l.manager.scheduler.syncAfter(l, 0)
+	return l.takeOffline(doing, cause)
 }
 
-func (l *Log) start() record.Offset { return l.floor }
-
-// end is the start while the only segment is empty and waits for a batch that straddles the start.
+// end returns the log end offset. It is never below the start offset, even while the only segment is empty and has a
+// lower base because it is about to receive a batch that straddles the start offset.
 func (l *Log) end() record.Offset {
 	if len(l.segments) == 0 {
 		return 0
 	}
-	return max(l.active().end.offset, l.floor)
+	return max(l.active().end.offset, l.startOffset)
 }
 
-// path returns that of the log's file which is named after an offset.
+// path returns the path of a file of the log that is named after an offset.
 func (l *Log) path(o record.Offset, suffix string) string {
-	return filepath.Join(l.store.path(l.id), offsetName(o, suffix))
+	return filepath.Join(l.manager.path(l.id), offsetName(o, suffix))
 }
 
 func (l *Log) active() *segment { return l.segments[len(l.segments)-1] }
@@ -183,23 +186,24 @@ func (l *Log) segmentAt(o record.Offset) int {
 	return sort.Search(len(l.segments), func(i int) bool { return l.segments[i].base > o }) - 1
 }
 
-func (l *Log) progress() progress {
-	return progress{
-		id: l.id, start: l.start(), highWatermark: l.highWatermark, synced: l.synced, cleaned: l.cleaned, epochLimit: l.epochs.last() + 1,
+func (l *Log) checkpointEntry() checkpointEntry {
+	return checkpointEntry{
+		id: l.id, start: l.startOffset, highWatermark: l.highWatermark,
+		recoveryPoint: l.recoveryPoint, firstDirty: l.firstDirty, epochLimit: l.epochs.last() + 1,
 	}
 }
 
 func (l *Log) markChanged() {
 	if !l.changed {
 		l.changed = true
-		l.store.chores.checkpointLater(l)
+		l.manager.scheduler.checkpointLater(l)
 	}
 }
 
-// publish hands the log's progress to the checkpoint, to be saved with the next one.
-func (l *Log) publish() {
+// updateCheckpoint puts the log's current entry into the checkpoint, and schedules a save if the entry has changed.
+func (l *Log) updateCheckpoint() {
 	l.changed = false
-	if l.err == nil && len(l.segments) > 0 && l.store.checkpoint.put(l.progress()) {
-		l.store.chores.checkpointLater(nil)
+	if l.err == nil && len(l.segments) > 0 && l.manager.checkpoint.put(l.checkpointEntry()) {
+		l.manager.scheduler.checkpointLater(nil)
 	}
 }

@@ -11,8 +11,9 @@ import (
 // lostSuffix marks an empty file whose name is a [LostStart].
 const lostSuffix = ".lost"
 
-// LostStart is a range of offsets past which a repair has moved a log's start, because their segments were missing.
-// Only this tells them from records that retention or DeleteRecords has deleted. The zero value is no loss.
+// LostStart is a range of offsets that a repair has moved the log start offset past, because their segments were
+// missing. Without it, those records would look as if retention or DeleteRecords had deleted them. The zero value means
+// no loss.
 type LostStart struct{ From, Next record.Offset }
 
 func (s LostStart) name() string { return offsetName(s.From, "-") + offsetName(s.Next, lostSuffix) }
@@ -24,15 +25,15 @@ func parseLostName(name string) (LostStart, bool) {
 	return LostStart{from, next}, hasFrom && hasNext
 }
 
-// LostStart returns the range that covers every such loss of the log. It lists the directory.
+// LostStart returns the smallest range that covers all such losses of the log. It lists the log's directory.
 func (l *Log) LostStart() (all LostStart, err error) {
 	l.mu.Lock()
 	hasDirectory := len(l.segments) > 0
 	l.mu.Unlock()
 	if !hasDirectory {
-		return all, nil // Where the disk ignores case, another topic's may have the name.
+		return all, nil // On a case-insensitive file system, the name may lead to another topic's directory.
 	}
-	entries, err := l.store.fs.List(l.store.path(l.id))
+	entries, err := l.manager.fs.List(l.manager.path(l.id))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return all, &diskError{l.id, "listing its files", err}
 	}

@@ -9,43 +9,44 @@ import (
 )
 
 const (
-	// fewProducers is how many producers a partition takes however short memory is.
+	// fewProducers is how many producers a partition accepts even when memory is short.
 	fewProducers = 8
-	// fewEntries is how much of its index an active segment keeps in memory however short that is.
+	// fewEntries is how many index entries an active segment keeps in memory even when memory is short.
 	fewEntries = 128
 )
 
-// readers bounds how many batches are read into memory at once for clients. It is nil, and bounds nothing, without a memory limit.
-type readers chan struct{}
+// readLimiter bounds how many batches are read into memory at once for clients. Without a memory limit it is nil, and
+// never blocks.
+type readLimiter chan struct{}
 
-func newReaders(memory config.Memory) readers {
+func newReadLimiter(memory config.Memory) readLimiter {
 	const memoryForEach = 16 << 20
 	if memory == 0 {
 		return nil
 	}
-	return make(readers, max(memory/memoryForEach, 1))
+	return make(readLimiter, max(memory/memoryForEach, 1))
 }
 
-func (r readers) enter() {
+func (r readLimiter) enter() {
 	if r != nil {
 		r <- struct{}{}
 	}
 }
 
-func (r readers) leave() {
+func (r readLimiter) leave() {
 	if r != nil {
 		<-r
 	}
 }
 
-// admitProducer refuses a new producer's batch if there is no room for its state. While memory is short, it makes room
-// by forgetting the producers that can no longer send a retry. The caller holds mu.
+// admitProducer rejects a new producer's batch if there is no room for its state. While memory is short, it makes room
+// by removing the producers that can no longer send a retry. The caller holds mu.
 func (l *Log) admitProducer(b record.Batch, now int64) error {
 	ps := &l.producers
 	if len(ps.byID) < fewProducers || b.ProducerID() < 0 || !hasSequence(b) || ps.byID[b.ProducerID()] != nil {
 		return nil
 	}
-	if !l.store.heap.Refuses(config.MoreState) {
+	if !l.manager.heap.Refuses(config.MoreState) {
 		return ps.checkRoom(b, now)
 	}
 	before := len(ps.byID)
@@ -59,10 +60,10 @@ func (l *Log) admitProducer(b record.Batch, now int64) error {
 
 // indexIsCostly reports whether the active segment's index should move to its summary to free memory. The caller holds mu.
 func (l *Log) indexIsCostly() bool {
-	return len(l.segments) > 0 && len(l.active().entries) > fewEntries && l.store.heap.Refuses(config.NewState)
+	return len(l.segments) > 0 && len(l.active().entries) > fewEntries && l.manager.heap.Refuses(config.NewState)
 }
 
-// summaryLag returns how far the active segment's summary may be behind.
+// summaryLag returns by how many bytes the active segment may outgrow its summary before a new one is written.
 func (l *Log) summaryLag() int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()

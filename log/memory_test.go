@@ -56,7 +56,7 @@ func TestShortMemoryChecksFewBatchesAtOnce(t *testing.T) {
 		records, err := r.Read(0, 1, 1, true)
 		must.NoError(t, err)
 		defer records.Release()
-		r.store.readers = newReaders(1)
+		r.store.readers = newReadLimiter(1)
 		r.store.readers.enter()
 		checked := make(chan error, 1)
 		go func() { checked <- records.Check() }()

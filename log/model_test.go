@@ -188,9 +188,10 @@ func (w *walk) nextBatch(m model) record.Batch {
 		h = record.BatchHeader{ProducerID: id}
 		if sent := m.sent(id); len(sent) == 0 {
 			h.BaseSequence = w.rng.Int32N(1000)
-		} else if last := sent[len(sent)-1]; w.rng.IntN(15) == 0 {
-			h.ProducerEpoch = last.ProducerEpoch() + 1
+		} else if w.rng.IntN(15) == 0 {
+			h.ProducerEpoch = sent[len(sent)-1].ProducerEpoch() + 1
 		} else {
+			last := sent[len(sent)-1]
 			h.ProducerEpoch, h.BaseSequence = last.ProducerEpoch(), last.LastSequence()+1
 		}
 	}
@@ -411,13 +412,13 @@ func (w *walk) checkTimes() {
 func (w *walk) checkRetries(id int64) {
 	sent := w.want.sent(id)
 	equal(w.t, "producer is known", w.producers.byID[id] != nil, len(sent) > 0)
-	for i := max(len(sent)-rememberedBatches-1, 0); i < len(sent); i++ {
+	for i := max(len(sent)-retainedBatches-1, 0); i < len(sent); i++ {
 		b := sent[i]
 		if int64(len(b)) > w.cfg.SegmentBytes {
 			continue
 		}
 		got, err := w.Append(slices.Clone(b), w.epoch)
-		if i < len(sent)-rememberedBatches {
+		if i < len(sent)-retainedBatches {
 			wantCode(w.t, err, kerr.OutOfOrderSequenceNumber)
 			continue
 		}

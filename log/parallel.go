@@ -1,6 +1,7 @@
 package log
 
 import (
+	"cmp"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -8,7 +9,8 @@ import (
 	"github.com/kserve-broker/kserve/config"
 )
 
-// diskWorkers is how many logs a store opens or closes at once. A disk serves queued reads and syncs together.
+// diskWorkers is how many logs a manager opens or closes at once. A disk serves reads and syncs faster when several are
+// queued.
 const diskWorkers = 16
 
 // inParallel calls work for each number below n, and returns each worker's first error.
@@ -21,9 +23,7 @@ func inParallel(n int, work func(i int) error) error {
 	for w := range errs {
 		workers.Go(func() {
 			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-				if err := work(i); errs[w] == nil {
-					errs[w] = err
-				}
+				errs[w] = cmp.Or(errs[w], work(i))
 			}
 		})
 	}
@@ -31,7 +31,7 @@ func inParallel(n int, work func(i int) error) error {
 	return errors.Join(errs...)
 }
 
-// Opening is one call of [Store.Open], with its results.
+// OpenRequest holds the arguments and the results of one call of [Manager.Open].
 type Opening struct {
 	ID     ID
 	Config *config.Topic
@@ -39,9 +39,9 @@ type Opening struct {
 	Err    error
 }
 
-// OpenAll opens many logs at once.
+// OpenAll opens many logs in parallel, and fills in the results of each request.
 func (s *Store) OpenAll(all []Opening) {
-	_ = inParallel(len(all), func(i int) error { // each has its own error
+	_ = inParallel(len(all), func(i int) error { // each request records its own error
 		o := &all[i]
 		o.Log, o.Err = s.Open(o.ID, o.Config)
 		return nil

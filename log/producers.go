@@ -14,24 +14,26 @@ import (
 )
 
 const (
-	// rememberedBatches is how many requests an idempotent client keeps in flight.
-	rememberedBatches = 5
-	// maxProducers holds a partition's producer state to about 25 MiB. Past it, the half that wrote
-	// longest ago is forgotten: their next batch is accepted at any sequence, as after expiry. Those with
-	// an open transaction neither count nor are forgotten; the transaction timeout limits them.
+	// retainedBatches is how many batches are remembered per producer. An idempotent client has at most that many in
+	// flight.
+	retainedBatches = 5
+	// maxProducers limits a partition's producer state to about 25 MiB. At the limit, the half of the producers that
+	// wrote longest ago is removed, and their next batch is accepted at any sequence, as after expiry. Producers with
+	// an open transaction are neither counted nor removed, because the transaction timeout limits them.
 	maxProducers = 100_000
-	// retryWindow is how long clients retry a batch by default. No producer is forgotten within it.
+	// retryWindow is how long clients retry a batch by default. A leader does not make room by removing a producer that
+	// wrote within this time.
 	retryWindow = 2 * time.Minute
 )
 
-// sentBatch is what it takes to recognize a retry and answer it as before.
-type sentBatch struct {
+// batchMetadata is what is needed to recognize a retried batch and to answer it as the original was answered.
+type batchMetadata struct {
 	firstSequence, lastSequence int32
 	first, next                 record.Offset
 	timestamp                   int64
 }
 
-func (b *sentBatch) Fields(c *wire.Codec) {
+func (b *batchMetadata) Fields(c *wire.Codec) {
 	wire.Int(c, &b.firstSequence)
 	wire.Int(c, &b.lastSequence)
 	wire.Int(c, &b.first)
@@ -39,90 +41,92 @@ func (b *sentBatch) Fields(c *wire.Codec) {
 	wire.Int(c, &b.timestamp)
 }
 
-type producer struct {
-	id      int64
-	epoch   int16
-	next    record.Offset // after its last batch of any kind
-	batches []sentBatch   // its latest in this epoch, oldest first
-	written int64         // when this node took in the last. The records' own times may be far off, or -1
+// producerEntry is the state of one producer, like Kafka's ProducerStateEntry.
+type producerEntry struct {
+	id        int64
+	epoch     int16
+	next      record.Offset   // the offset after its last batch or marker
+	batches   []batchMetadata // its latest batches in this epoch, oldest first
+	lastWrite int64           // when this node applied its last batch; the records' own timestamps may be far off, or -1
 
-	timestamp        int64         // the greatest in its last batch of any kind
-	transaction      record.Offset // where its open transaction begins, or noOffset
-	marker           record.Offset // its last, or noOffset
+	timestamp        int64         // the maximum timestamp of its last batch or marker
+	txnFirstOffset   record.Offset // where its open transaction begins, or noOffset
+	lastMarker       record.Offset // the offset of its last marker, or noOffset
 	coordinatorEpoch int32         // of that marker, or -1
 }
 
-func (p *producer) Fields(c *wire.Codec) {
+func (p *producerEntry) Fields(c *wire.Codec) {
 	wire.Int(c, &p.id)
 	wire.Int(c, &p.epoch)
 	wire.Int(c, &p.next)
 	wire.Structs(c, &p.batches)
-	wire.Int(c, &p.written)
+	wire.Int(c, &p.lastWrite)
 	wire.Int(c, &p.timestamp)
-	wire.Int(c, &p.transaction)
-	wire.Int(c, &p.marker)
+	wire.Int(c, &p.txnFirstOffset)
+	wire.Int(c, &p.lastMarker)
 	wire.Int(c, &p.coordinatorEpoch)
 }
 
-func (p *producer) open() bool { return p.transaction != noOffset }
+func (p *producerEntry) inTransaction() bool { return p.txnFirstOffset != noOffset }
 
-// lastSent returns its latest batch in this epoch, or one that ends before sequence 0.
-func (p *producer) lastSent() sentBatch {
+// lastBatch returns the producer's latest batch in this epoch. If there is none, the result has a last sequence of -1.
+func (p *producerEntry) lastBatch() batchMetadata {
 	if len(p.batches) == 0 {
-		return sentBatch{lastSequence: -1}
+		return batchMetadata{lastSequence: -1}
 	}
 	return p.batches[len(p.batches)-1]
 }
 
-func (p *producer) nextSequence() int32 {
-	return (p.lastSent().lastSequence + 1) & math.MaxInt32 // sequences wrap to 0
+func (p *producerEntry) nextSequence() int32 {
+	return (p.lastBatch().lastSequence + 1) & math.MaxInt32 // sequences wrap to 0
 }
 
-// hasSequence is false for a marker, and for the offsets that a group's coordinator writes into a
-// producer's transaction.
+// hasSequence reports whether a batch has a sequence number to check. Markers have none, and neither do the offset
+// commits that a group coordinator writes into a producer's transaction.
 func hasSequence(b record.Batch) bool {
 	return !b.Control() && (!b.Transactional() || b.BaseSequence() >= 0)
 }
 
-// producers is the state of a log's idempotent producers. Until they expire it follows from the log's
-// batches, so a leader, a follower and a recovery all arrive at the same.
-type producers struct {
-	byID map[int64]*producer
-	// gap is where the latest gap in the offsets ends. Below it, compaction may have taken the last
-	// batches of an expired producer and left earlier ones.
+// producerState is the state of a log's idempotent producers. Apart from expiry it depends only on the log's batches,
+// so a leader, a follower and recovery all compute the same state.
+type producerState struct {
+	byID map[int64]*producerEntry
+	// gap is the end of the latest gap in the log's offsets. Below it, compaction may have removed the last batches of
+	// an expired producer and left earlier ones.
 	gap          record.Offset
 	transactions transactions
-	// crowdedUntil is the time before which there is no room for another producer, as last worked out.
-	crowdedUntil int64
+	// fullUntil caches the result of checkRoom: before this time there is no room for another producer.
+	fullUntil int64
 }
 
-func (ps *producers) Fields(c *wire.Codec) {
-	var list []producer
+func (ps *producerState) Fields(c *wire.Codec) {
+	var list []producerEntry
 	for _, id := range slices.Sorted(maps.Keys(ps.byID)) {
 		list = append(list, *ps.byID[id])
 	}
 	wire.Structs(c, &list)
 	wire.Int(c, &ps.gap)
-	wire.Structs(c, &ps.transactions.ended)
-	wire.Int(c, &ps.transactions.settled)
+	wire.Structs(c, &ps.transactions.unreplicated)
+	wire.Int(c, &ps.transactions.replicatedEnd)
 	if c.Reading() && len(list) > 0 {
-		ps.byID = make(map[int64]*producer, len(list))
+		ps.byID = make(map[int64]*producerEntry, len(list))
 		for _, p := range list {
 			ps.byID[p.id] = &p
-			if p.open() {
-				ps.transactions.begin(p.transaction)
+			if p.inTransaction() {
+				ps.transactions.begin(p.txnFirstOffset)
 			}
 		}
-		slices.Sort(ps.transactions.open)
+		slices.Sort(ps.transactions.ongoing)
 	}
 }
 
-// check decides whether a leader may append b. For a retry it returns the original. A producer that
-// last wrote up to the cutoff may have expired on the replica from which this one copied.
-func (ps *producers) check(b record.Batch, cutoff int64) (original *sentBatch, err error) {
+// check decides whether a leader may append b. If b is a retry, it returns the original batch. A producer whose last
+// timestamp is at or before cutoff may have expired on the replica that this one copied from, and lost batches to
+// compaction there, so it may skip sequence numbers.
+func (ps *producerState) check(b record.Batch, cutoff int64) (original *batchMetadata, err error) {
 	p := ps.byID[b.ProducerID()]
 	if p == nil {
-		// Any sequence will do: librdkafka treats a refusal as fatal.
+		// An unknown producer may begin at any sequence, because librdkafka treats a rejection as fatal.
 		return nil, nil
 	}
 	if b.ProducerEpoch() < p.epoch {
@@ -131,20 +135,22 @@ func (ps *producers) check(b record.Batch, cutoff int64) (original *sentBatch, e
 	}
 	if m, ok := b.Marker(); ok && m.CoordinatorEpoch < p.coordinatorEpoch {
 		return nil, errcode.New(kerr.TransactionCoordinatorFenced,
-			"a marker for producer %d comes from coordinator epoch %d, but its last came from %d", p.id, m.CoordinatorEpoch, p.coordinatorEpoch)
+			"a marker for producer %d comes from coordinator epoch %d, but its last came from %d",
+			p.id, m.CoordinatorEpoch, p.coordinatorEpoch)
 	}
 	if !hasSequence(b) {
 		return nil, nil
 	}
 	original, err = ps.checkSequence(p, b, cutoff)
-	if original == nil && err == nil && p.open() && !b.Transactional() {
+	if original == nil && err == nil && p.inTransaction() && !b.Transactional() {
 		return nil, errcode.New(kerr.InvalidTxnState,
-			"producer %d sent a batch outside the transaction that it has open from offset %d: commit or abort that first", p.id, p.transaction)
+			"producer %d sent a batch outside the transaction that it has open from offset %d: commit or abort that first",
+			p.id, p.txnFirstOffset)
 	}
 	return original, err
 }
 
-func (ps *producers) checkSequence(p *producer, b record.Batch, cutoff int64) (original *sentBatch, err error) {
+func (ps *producerState) checkSequence(p *producerEntry, b record.Batch, cutoff int64) (original *batchMetadata, err error) {
 	var want int32
 	if b.ProducerEpoch() == p.epoch {
 		for i := range p.batches {
@@ -155,9 +161,9 @@ func (ps *producers) checkSequence(p *producer, b record.Batch, cutoff int64) (o
 		want = p.nextSequence()
 	}
 	if p.epoch == -1 {
-		return nil, nil // Kafka holds a producer without an epoch to no order
+		return nil, nil // Kafka does not check the sequence of a producer without an epoch
 	}
-	outdated := p.lastSent().next < ps.gap && p.timestamp <= cutoff
+	outdated := p.lastBatch().next < ps.gap && p.timestamp <= cutoff
 	ahead := (b.BaseSequence()-want)&math.MaxInt32 < math.MaxInt32/2
 	if b.BaseSequence() != want && (!outdated || !ahead) {
 		return nil, errcode.New(kerr.OutOfOrderSequenceNumber,
@@ -166,9 +172,9 @@ func (ps *producers) checkSequence(p *producer, b record.Batch, cutoff int64) (o
 	return nil, nil
 }
 
-// note takes in a batch that follows the given end of the log, and adds to the index what that makes
-// of its segment. It refuses nothing.
-func (ps *producers) note(b record.Batch, end record.Offset, now int64, ix *index) {
+// update applies a batch that follows the given log end offset, and adds any transaction that it aborts to the
+// segment's index. It does not validate the batch.
+func (ps *producerState) update(b record.Batch, end record.Offset, now int64, ix *index) {
 	if b.BaseOffset() > end {
 		ps.gap = b.BaseOffset()
 	}
@@ -176,103 +182,113 @@ func (ps *producers) note(b record.Batch, end record.Offset, now int64, ix *inde
 		p := ps.byID[id]
 		if p == nil {
 			ps.makeRoom()
-			p = &producer{id: id, batches: make([]sentBatch, 0, rememberedBatches), transaction: noOffset, marker: noOffset, coordinatorEpoch: -1}
+			p = &producerEntry{
+				id: id, batches: make([]batchMetadata, 0, retainedBatches),
+				txnFirstOffset: noOffset, lastMarker: noOffset, coordinatorEpoch: -1,
+			}
 			ps.byID[id] = p
 		}
-		p.note(b, now)
+		p.update(b, now)
 		if b.Transactional() {
-			ps.noteTransactional(p, b, ix)
+			ps.updateTransaction(p, b, ix)
 		}
 	}
-	ix.decided = ps.transactions.decided(b.NextOffset())
+	ix.firstUndecided = ps.transactions.firstUndecided(b.NextOffset())
 }
 
-func (p *producer) note(b record.Batch, now int64) {
-	// After a break in the sequence the leader had forgotten the producer, which may use the old
-	// sequences again for other records.
+func (p *producerEntry) update(b record.Batch, now int64) {
+	// A break in the sequence means that the leader had forgotten the producer. The producer may then reuse the old
+	// sequence numbers for other records, so the remembered batches are dropped.
 	if b.ProducerEpoch() != p.epoch || hasSequence(b) && b.BaseSequence() != p.nextSequence() {
 		p.epoch, p.batches = b.ProducerEpoch(), p.batches[:0]
 	}
-	p.written, p.next, p.timestamp = now, b.NextOffset(), b.MaxTimestamp()
+	p.lastWrite, p.next, p.timestamp = now, b.NextOffset(), b.MaxTimestamp()
 	if !hasSequence(b) {
 		return
 	}
-	if len(p.batches) == rememberedBatches {
+	if len(p.batches) == retainedBatches {
 		p.batches = slices.Delete(p.batches, 0, 1)
 	}
-	p.batches = append(p.batches, sentBatch{b.BaseSequence(), b.LastSequence(), b.BaseOffset(), b.NextOffset(), b.MaxTimestamp()})
+	p.batches = append(p.batches, batchMetadata{b.BaseSequence(), b.LastSequence(), b.BaseOffset(), b.NextOffset(), b.MaxTimestamp()})
 }
 
-func (ps *producers) noteTransactional(p *producer, b record.Batch, ix *index) {
-	if !b.Control() && !p.open() {
-		p.transaction = b.BaseOffset()
-		ps.transactions.begin(p.transaction)
+func (ps *producerState) updateTransaction(p *producerEntry, b record.Batch, ix *index) {
+	if !b.Control() && !p.inTransaction() {
+		p.txnFirstOffset = b.BaseOffset()
+		ps.transactions.begin(p.txnFirstOffset)
 	}
 	m, ok := b.Marker()
 	if !ok {
 		return
 	}
-	p.marker, p.coordinatorEpoch = b.BaseOffset(), m.CoordinatorEpoch
-	if !p.open() {
+	p.lastMarker, p.coordinatorEpoch = b.BaseOffset(), m.CoordinatorEpoch
+	if !p.inTransaction() {
 		return
 	}
-	ps.transactions.end(p.transaction, p.marker)
+	ps.transactions.complete(p.txnFirstOffset, p.lastMarker)
 	if !m.Commit {
-		ix.aborts = append(ix.aborts, abort{Aborted{p.id, p.transaction}, p.marker, ps.transactions.decided(b.NextOffset())})
+		ix.aborts = append(ix.aborts, abortEntry{
+			Aborted:        Aborted{p.id, p.txnFirstOffset},
+			marker:         p.lastMarker,
+			firstUndecided: ps.transactions.firstUndecided(b.NextOffset()),
+		})
 	}
-	p.transaction = noOffset
+	p.txnFirstOffset = noOffset
 }
 
-func (ps *producers) full() bool { return len(ps.byID)-len(ps.transactions.open) >= maxProducers }
+func (ps *producerState) full() bool {
+	return len(ps.byID)-len(ps.transactions.ongoing) >= maxProducers
+}
 
-// checkRoom refuses a new producer's batch while making room would forget one that may still send a retry.
-func (ps *producers) checkRoom(b record.Batch, now int64) error {
+// checkRoom rejects a new producer's batch if making room for it would remove a producer that may still send a retry.
+func (ps *producerState) checkRoom(b record.Batch, now int64) error {
 	if !ps.full() || b.ProducerID() < 0 || !hasSequence(b) || ps.byID[b.ProducerID()] != nil {
 		return nil
 	}
-	if now >= ps.crowdedUntil {
+	if now >= ps.fullUntil {
 		times := make([]int64, 0, len(ps.byID))
 		for _, p := range ps.byID {
-			if !p.open() {
-				times = append(times, p.written)
+			if !p.inTransaction() {
+				times = append(times, p.lastWrite)
 			}
 		}
 		slices.Sort(times)
-		ps.crowdedUntil = times[len(times)/2] + retryWindow.Milliseconds()
+		ps.fullUntil = times[len(times)/2] + retryWindow.Milliseconds()
 	}
-	if now >= ps.crowdedUntil {
+	if now >= ps.fullUntil {
 		return nil
 	}
 	return errcode.New(kerr.NotEnoughReplicas,
-		"the partition has %d producers, and half of them wrote in the last %v: send more records with each producer", maxProducers, retryWindow)
+		"the partition has %d producers, and half of them wrote in the last %v: send more records with each producer",
+		maxProducers, retryWindow)
 }
 
-func (ps *producers) makeRoom() {
+func (ps *producerState) makeRoom() {
 	if ps.byID == nil {
-		ps.byID = map[int64]*producer{}
+		ps.byID = map[int64]*producerEntry{}
 	}
 	if !ps.full() {
 		return
 	}
 	ends := make([]record.Offset, 0, len(ps.byID))
 	for _, p := range ps.byID {
-		if !p.open() {
+		if !p.inTransaction() {
 			ends = append(ends, p.next)
 		}
 	}
 	slices.Sort(ends)
-	ps.forget(func(p *producer) bool { return p.next < ends[len(ends)/2] })
+	ps.removeIf(func(p *producerEntry) bool { return p.next < ends[len(ends)/2] })
 }
 
-// expire forgets the producers that have not written after the cutoff.
-func (ps *producers) expire(cutoff int64) {
-	ps.forget(func(p *producer) bool { return p.written <= cutoff })
+// expire removes the producers that have not written after the cutoff.
+func (ps *producerState) expire(cutoff int64) {
+	ps.removeIf(func(p *producerEntry) bool { return p.lastWrite <= cutoff })
 	if len(ps.byID) == 0 {
 		ps.byID = nil // an emptied map keeps its memory
 	}
 }
 
-// forget spares those that have a transaction open.
-func (ps *producers) forget(which func(*producer) bool) {
-	maps.DeleteFunc(ps.byID, func(_ int64, p *producer) bool { return !p.open() && which(p) })
+// removeIf removes the producers that match, except those that have a transaction open.
+func (ps *producerState) removeIf(which func(*producerEntry) bool) {
+	maps.DeleteFunc(ps.byID, func(_ int64, p *producerEntry) bool { return !p.inTransaction() && which(p) })
 }

@@ -9,39 +9,39 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// cut is a link in the chain of a segment's truncations. The last link is the one yet to happen. A
-// range holds the link that was last when it was made, and so sees every later truncation.
-type cut struct {
+// truncation is a link in the chain of a segment's truncations. The last link stands for the truncation that has not
+// happened yet. A Range keeps the link that was last when the Range was made, and so sees every later truncation.
+type truncation struct {
 	pos  int64 // set before next
-	next atomic.Pointer[cut]
+	next atomic.Pointer[truncation]
 }
 
-// announceCut tells the segment's ranges that the bytes from pos on are about to go.
-func (s *segment) announceCut(pos int64) {
-	if c := s.nextCut; c != nil {
-		c.pos, s.nextCut = pos, new(cut)
-		c.next.Store(s.nextCut)
+// announceTruncation tells the segment's ranges that the bytes from pos on are about to be removed.
+func (s *segment) announceTruncation(pos int64) {
+	if c := s.nextTruncation; c != nil {
+		c.pos, s.nextTruncation = pos, new(truncation)
+		c.next.Store(s.nextTruncation)
 	}
 }
 
-// cutChains are a closed log's chains, by segment. A range may outlive its log, and must still see
-// the truncations of the next log that is opened on the same files.
-type cutChains map[record.Offset]*cut
+// truncationChains holds the chains of a closed log, by segment base offset. A Range may outlive its log, and must
+// still see the truncations of the next log that is opened on the same files.
+type truncationChains map[record.Offset]*truncation
 
-func (l *Log) cutChains() (chains cutChains) {
+func (l *Log) truncationChains() (chains truncationChains) {
 	for _, seg := range l.segments {
-		if seg.nextCut != nil {
+		if seg.nextTruncation != nil {
 			if chains == nil {
-				chains = cutChains{}
+				chains = truncationChains{}
 			}
-			chains[seg.base] = seg.nextCut
+			chains[seg.base] = seg.nextTruncation
 		}
 	}
 	return chains
 }
 
-// last returns the cut that is yet to happen to a segment, or nil if no range waits for it.
-func (chains cutChains) last(base record.Offset) *cut {
+// last returns the last link of a segment's chain, or nil if the segment has no chain.
+func (chains truncationChains) last(base record.Offset) *truncation {
 	c := chains[base]
 	for c != nil && c.next.Load() != nil {
 		c = c.next.Load()
@@ -49,19 +49,20 @@ func (chains cutChains) last(base record.Offset) *cut {
 	return c
 }
 
-// Range is whole batches in a segment file, which it keeps open until Release.
+// Range is a run of whole batches in a segment file, like a slice of Kafka's FileRecords. It keeps the file open until
+// Release.
 type Range struct {
-	log         *Log
-	file        *file
-	nextCut     *cut
-	start, end  int64
-	first, next record.Offset // where the batch before it ends, and where its own last one does
-	followed    bool          // by another batch in the segment
-	epochs      epochs        // of its batches, unless it is fresh
-	committed   bool
-	fresh       bool
-	lent        bool
-	released    atomic.Bool
+	log            *Log
+	file           *file
+	nextTruncation *truncation
+	start, end     int64
+	first, next    record.Offset // the end offsets of the batch before the range, and of its own last batch
+	followed       bool          // another batch follows in the segment
+	epochs         epochCache    // the leader epochs of its batches; nil if the range is fresh
+	committed      bool
+	fresh          bool
+	pinned         bool
+	released       atomic.Bool
 }
 
 // Len returns the range's size in bytes.
@@ -82,7 +83,7 @@ func (r *Range) ReadAt(p []byte, off int64) (int, error) {
 	n := int(min(int64(len(p)), r.end-r.start-off))
 	err := readFull(r.file.handle, p[:n], r.start+off)
 	switch {
-	case r.truncated(): // asked after the copy, since a cut is announced before it is made
+	case r.truncated(): // checked after the read, because a truncation is announced before it is made
 		return 0, ErrTruncated
 	case err != nil:
 		return 0, &diskError{r.log.id, "reading", err}
@@ -94,14 +95,15 @@ func (r *Range) ReadAt(p []byte, off int64) (int, error) {
 
 func (r *Range) truncated() bool {
 	lowest := int64(math.MaxInt64)
-	for c := r.nextCut; c.next.Load() != nil; c = c.next.Load() {
+	for c := r.nextTruncation; c.next.Load() != nil; c = c.next.Load() {
 		lowest = min(lowest, c.pos)
 	}
 	return lowest < r.end
 }
 
-// File returns the file and the range's position in it, for sendfile. That reads the pages after it
-// returns, so ok holds only for a range that was below the high watermark, on a real disk.
+// File returns the file and the range's position in it, for sendfile. The kernel may read the pages after sendfile has
+// returned, when a truncation could no longer be detected. So ok is true only for a range that was below the high
+// watermark, and only on a real disk.
 func (r *Range) File() (f syscall.Conn, offset int64, ok bool) {
 	if !r.committed || r.released.Load() || r.truncated() {
 		return nil, 0, false
@@ -110,20 +112,20 @@ func (r *Range) File() (f syscall.Conn, offset int64, ok bool) {
 	return f, r.start, ok
 }
 
-// Lend readies the range for a fetch answer, which a client may be slow to take. It reports false if such answers
-// keep too many files open. The first range of an answer gets its file where later ones do not.
+// Pin marks the range as part of a fetch response, which a client may be slow to read. It reports false if such
+// responses keep too many files open. The first range of a response has a higher limit than the later ones.
 func (r *Range) Lend(first bool) bool {
-	r.lent = r.log.store.files.lend(r.file, first)
-	return r.lent
+	r.pinned = r.log.manager.files.pin(r.file, first)
+	return r.pinned
 }
 
 // Release ends the range's use. Calling it again does nothing.
 func (r *Range) Release() {
 	switch {
 	case r.released.Swap(true):
-	case r.lent:
-		r.log.store.files.takeBack(r.file)
+	case r.pinned:
+		r.log.manager.files.unpin(r.file)
 	default:
-		r.log.store.files.release(r.file)
+		r.log.manager.files.release(r.file)
 	}
 }

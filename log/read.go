@@ -9,26 +9,26 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// request is the arguments of a Read.
-type request struct {
+// readRequest holds the arguments of a Read.
+type readRequest struct {
 	from, limit record.Offset
 	maxBytes    int64
 	atLeastOne  bool
 }
 
-// before holds up to the start of the first batch to return.
-func (r request) before(b boundary) bool { return b.offset <= r.from }
+// before reports whether a boundary lies at or before the start of the first batch to return.
+func (r readRequest) before(b boundary) bool { return b.offset <= r.from }
 
-// fits holds up to the end of the last batch to return, given the first batch's start and end.
-func (r request) fits(b, start, second boundary) bool {
+// fits reports whether the result may extend to the boundary b. The first batch reaches from start to second.
+func (r readRequest) fits(b, start, second boundary) bool {
 	return b.offset <= r.limit && (b.pos-start.pos <= r.maxBytes || r.atLeastOne && b.pos <= second.pos)
 }
 
-// Read returns whole batches of one segment, from the one that holds from (or the next after a
-// gap), all below limit and together at most maxBytes. With atLeastOne, the first may be larger. It
-// returns nil if there are none, and OFFSET_OUT_OF_RANGE if from is outside [Start, End].
+// Read returns whole batches from one segment. They begin with the batch that holds from, or the next batch if from
+// lies in a gap. All lie below limit, and together they take at most maxBytes, except that with atLeastOne the first
+// may be larger. Read returns nil if there is no such batch, and OFFSET_OUT_OF_RANGE if from is outside [Start, End].
 func (l *Log) Read(from, limit record.Offset, maxBytes int, atLeastOne bool) (*Range, error) {
-	req := request{from, limit, int64(maxBytes), atLeastOne}
+	req := readRequest{from, limit, int64(maxBytes), atLeastOne}
 	if r, done, err := l.readRecent(req); done {
 		return r, err
 	}
@@ -36,19 +36,19 @@ func (l *Log) Read(from, limit record.Offset, maxBytes int, atLeastOne bool) (*R
 }
 
 // readable reports whether a request has any batch to look at. The caller holds mu.
-func (l *Log) readable(req request) (bool, error) {
+func (l *Log) readable(req readRequest) (bool, error) {
 	if l.err != nil {
 		return false, l.err
 	}
-	if req.from < l.start() || req.from > l.end() {
+	if req.from < l.startOffset || req.from > l.end() {
 		return false, errcode.New(kerr.OffsetOutOfRange,
-			"offset %d is outside %s, which reaches from %d to %d", req.from, l.id, l.start(), l.end())
+			"offset %d is outside %s, which reaches from %d to %d", req.from, l.id, l.startOffset, l.end())
 	}
 	return req.from < min(req.limit, l.end()), nil
 }
 
-// readRecent answers from memory if it can.
-func (l *Log) readRecent(req request) (r *Range, done bool, err error) {
+// readRecent finds the range among the boundaries in Log.recent. It reports done unless the request begins before them.
+func (l *Log) readRecent(req readRequest) (r *Range, done bool, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if ok, err := l.readable(req); !ok {
@@ -66,9 +66,9 @@ func (l *Log) readRecent(req request) (r *Range, done bool, err error) {
 	return r, true, err
 }
 
-func (l *Log) readCold(req request) (*Range, error) {
-	l.cutMu.RLock()
-	defer l.cutMu.RUnlock()
+func (l *Log) readCold(req readRequest) (*Range, error) {
+	l.filesMu.RLock()
+	defer l.filesMu.RUnlock()
 	l.mu.Lock()
 	if ok, err := l.readable(req); !ok {
 		l.mu.Unlock()
@@ -97,14 +97,14 @@ func (l *Log) readCold(req request) (*Range, error) {
 }
 
 func (l *Log) newRange(seg *segment, start, end boundary) (*Range, error) {
-	if err := l.store.files.acquire(seg.file); err != nil {
+	if err := l.manager.files.acquire(seg.file); err != nil {
 		return nil, &diskError{l.id, "reading", err}
 	}
-	if seg.nextCut == nil {
-		seg.nextCut = new(cut)
+	if seg.nextTruncation == nil {
+		seg.nextTruncation = new(truncation)
 	}
 	r := &Range{
-		log: l, file: seg.file, nextCut: seg.nextCut,
+		log: l, file: seg.file, nextTruncation: seg.nextTruncation,
 		start: start.pos, end: end.pos, first: start.offset, next: end.offset, committed: end.offset <= l.highWatermark,
 		followed: end.pos < seg.end.pos,
 		fresh:    start.pos >= seg.fresh.pos && !seg.fresh.expired(time.Now().UnixMilli()),

@@ -15,47 +15,48 @@ import (
 // scanRead is how much a pass over a segment reads at once.
 const scanRead = 256 << 10
 
-// recovery is one log being opened. Apart from finishing a committed swap it first only reads, so that
-// damage leaves the files as found.
+// recovery is the state of a log that is being opened. Apart from finishing a committed swap, recovery checks the log
+// before it writes anything, so that the files of a damaged log stay as they were found.
 type recovery struct {
 	*Log
-	saved    progress
-	chains   cutChains
+	saved    checkpointEntry
+	chains   truncationChains
 	dir      string
 	sizes    []int64    // of the segments' files
 	derived  []string   // the names of summaries, origins, and half-written or staged files, sorted
-	gone     []*segment // below the origin: their deletion was cut short
-	hasStart bool       // the directory names its start
+	gone     []*segment // the segments below the origin, whose deletion was interrupted
+	hasStart bool       // the directory has a start file
 }
 
 // recover loads a log that has a directory. The caller holds syncMu.
-func (l *Log) recover(saved progress, chains cutChains) error {
-	r := recovery{Log: l, saved: saved, chains: chains, dir: l.store.path(l.id)}
+func (l *Log) recover(saved checkpointEntry, chains truncationChains) error {
+	r := recovery{Log: l, saved: saved, chains: chains, dir: l.manager.path(l.id)}
 	l.mu.Lock()
 	err := r.load()
 	l.mu.Unlock()
 	if err != nil {
 		return err
 	}
-	if start := l.floor; l.active().end.offset < start || l.segments[0].base > start {
-		// A power loss took all up to the start, or a reset was cut short.
-		if err := l.empty(start, start); err != nil {
+	if start := l.startOffset; l.active().end.offset < start || l.segments[0].base > start {
+		// A power loss has taken every batch up to the start offset, or a reset was interrupted.
+		if err := l.truncateFully(start, start); err != nil {
 			return err
 		}
 	}
-	if b := l.Bounds(); saved.suspect || saved.cutting || b.Flushed < b.End {
+	if b := l.Bounds(); saved.wentOffline || saved.truncating || b.Flushed < b.End {
 		if err := l.sync(); err != nil {
 			return err
 		}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.publish()
+	l.updateCheckpoint()
 	l.summarizeRolledLater()
-	l.enlist(true)
-	if saved.suspect || saved.highWatermark > l.highWatermark || saved.cleaned > l.cleaned {
-		// New batches must not come to lie below the old high watermark, nor be written twice.
-		l.store.saveOrRetry()
+	l.scheduleTasks(true)
+	if saved.wentOffline || saved.highWatermark > l.highWatermark || saved.firstDirty > l.firstDirty {
+		// Save the new entry now. After another crash, the old one would put new batches below the high watermark, or
+		// have the unsynced bytes rewritten a second time.
+		l.manager.saveOrRetry()
 	}
 	return nil
 }
@@ -64,9 +65,9 @@ func (r *recovery) load() error {
 	if err := r.list(); err != nil {
 		return err
 	}
-	// The start may have moved since the checkpoint, which vouches for nothing below it.
-	if r.hasStart && r.saved.vouches() {
-		r.saved.start = r.floor
+	// The start offset may have advanced since the checkpoint was saved, and segments below it need not exist.
+	if r.hasStart && r.saved.hasSyncedData() {
+		r.saved.start = r.startOffset
 	}
 	if err := r.checkSyncedFiles(); err != nil {
 		return err
@@ -75,11 +76,11 @@ func (r *recovery) load() error {
 		return &DamageError{r.dir, 0, errors.New("the directory has no segment")}
 	}
 	base := r.segments[0].base
-	r.synced = r.saved.synced
-	if !r.saved.vouches() {
-		r.synced = syncedPoint{base: base, offset: base}
+	r.recoveryPoint = r.saved.recoveryPoint
+	if !r.saved.hasSyncedData() {
+		r.recoveryPoint = recoveryPoint{base: base, offset: base}
 	}
-	if !r.hasStart || base > r.floor && r.sizes[0] > 0 {
+	if !r.hasStart || base > r.startOffset && r.sizes[0] > 0 {
 		if err := r.restoreStart(); err != nil {
 			return err
 		}
@@ -90,38 +91,40 @@ func (r *recovery) load() error {
 		return err
 	}
 	end := r.segments[last].end
-	// A summary may be newer than the checkpoint, and has forgotten the transactions that were settled.
-	r.highWatermark = max(min(r.saved.highWatermark, end.offset), r.start(), r.producers.transactions.settled)
-	r.producers.transactions.settle(r.highWatermark)
-	r.cleaned = min(r.saved.cleaned, r.highWatermark)
+	// A summary may be newer than the checkpoint. It omits the transactions whose markers were below the high watermark
+	// at that time, so the high watermark must not be set lower than those markers.
+	r.highWatermark = max(min(r.saved.highWatermark, end.offset), r.startOffset, r.producers.transactions.replicatedEnd)
+	r.producers.transactions.onHighWatermark(r.highWatermark)
+	r.firstDirty = min(r.saved.firstDirty, r.highWatermark)
 	if err := r.loadPurge(); err != nil {
 		return err
 	}
-	r.flushed = r.synced.offset
-	if !r.saved.suspect {
-		r.inherited = syncedPoint{r.segments[last].base, end.pos, end.offset}
+	r.flushed = r.recoveryPoint.offset
+	if !r.saved.wentOffline {
+		r.recoveredEnd = recoveryPoint{r.segments[last].base, end.pos, end.offset}
 	}
 	if err := r.repair(last); err != nil {
-		return r.fail("recovering", err)
+		return r.takeOffline("recovering", err)
 	}
-	// Only the synced point tells which names are durable.
-	unsure := !r.saved.vouches() || r.saved.suspect || r.saved.cutting
-	r.newSegment, r.newDirectory = unsure || r.active().base != r.synced.base, unsure
+	// Only the recovery point shows which file and directory names are durable.
+	unsure := !r.saved.hasSyncedData() || r.saved.wentOffline || r.saved.truncating
+	r.newSegment, r.newDirectory = unsure || r.active().base != r.recoveryPoint.base, unsure
 	r.applyFlushPolicy()
 	return nil
 }
 
-// restoreStart works out the start if no file names it, or the segments begin after it.
+// restoreStart determines the log start offset if there is no start file, or if the segments begin after the offset
+// that it names.
 func (r *recovery) restoreStart() error {
-	from := r.floor
-	r.floor = r.segments[0].base
-	if r.saved.vouches() {
-		r.floor = r.saved.start
+	from := r.startOffset
+	r.startOffset = r.segments[0].base
+	if r.saved.hasSyncedData() {
+		r.startOffset = r.saved.start
 	}
 	if !r.hasStart {
 		return nil // The file is made when the start next moves.
 	}
-	return r.moveStartFile(from, r.floor)
+	return r.moveStartFile(from, r.startOffset)
 }
 
 func (r *recovery) list() error {
@@ -132,7 +135,7 @@ func (r *recovery) list() error {
 	var origins []record.Offset
 	for _, e := range entries {
 		if start, ok := parseOffsetName(e.Name, startSuffix); ok {
-			r.floor, r.hasStart = start, true
+			r.startOffset, r.hasStart = start, true
 		} else if base, ok := parseOffsetName(e.Name, originSuffix); ok {
 			origins = append(origins, base)
 		} else if e.Name == purgeName {
@@ -146,14 +149,14 @@ func (r *recovery) list() error {
 			continue
 		}
 		seg := newSegment(r.dir, base)
-		seg.nextCut = r.chains.last(base)
+		seg.nextTruncation = r.chains.last(base)
 		r.segments = append(r.segments, seg)
 	}
-	if err := r.measure(); err != nil {
+	if err := r.readSizes(); err != nil {
 		return err
 	}
 	for _, base := range slices.Backward(origins) {
-		if i := r.segmentAt(base); base <= r.floor && i >= 0 && r.segments[i].base == base {
+		if i := r.segmentAt(base); base <= r.startOffset && i >= 0 && r.segments[i].base == base {
 			r.gone, r.segments, r.sizes = r.segments[:i:i], r.segments[i:], r.sizes[i:]
 			break
 		}
@@ -164,18 +167,18 @@ func (r *recovery) list() error {
 	return nil
 }
 
-// measure finds the sizes of the segments' files. The last stays open, as it is about to be read.
-func (r *recovery) measure() error {
+// readSizes finds the sizes of the segments' files. The last stays open, as it is about to be read.
+func (r *recovery) readSizes() error {
 	r.sizes = make([]int64, len(r.segments))
 	for i, seg := range r.segments {
-		f, err := r.store.fs.Open(seg.file.path)
+		f, err := r.manager.fs.Open(seg.file.path)
 		if err != nil {
 			return err
 		}
 		r.sizes[i], err = f.Size()
 		if seg == r.active() {
-			r.store.files.adopt(seg.file, f)
-			r.store.files.release(seg.file)
+			r.manager.files.adopt(seg.file, f)
+			r.manager.files.release(seg.file)
 		} else {
 			f.Close()
 		}
@@ -186,13 +189,13 @@ func (r *recovery) measure() error {
 	return nil
 }
 
-// checkSyncedFiles looks for the first and the last segment that the checkpoint vouches for. The
-// scan notices any that is missing between them.
+// checkSyncedFiles checks that the first and the last segment which the checkpoint records as synced exist. scan
+// notices a segment that is missing between them.
 func (r *recovery) checkSyncedFiles() error {
-	if !r.saved.vouches() {
+	if !r.saved.hasSyncedData() {
 		return nil
 	}
-	synced := r.saved.synced
+	synced := r.saved.recoveryPoint
 	if len(r.segments) == 0 || r.segments[0].base > r.saved.start {
 		return &DamageError{filepath.Join(r.dir, segmentName(r.saved.start)), 0, fs.ErrNotExist}
 	}
@@ -206,13 +209,13 @@ func (r *recovery) checkSyncedFiles() error {
 	return nil
 }
 
-// syncedBytes returns how much of the i-th segment lies before the synced point.
+// syncedBytes returns how much of the i-th segment lies before the recovery point.
 func (r *recovery) syncedBytes(i int) int64 {
 	switch base := r.segments[i].base; {
-	case base < r.synced.base:
+	case base < r.recoveryPoint.base:
 		return r.sizes[i]
-	case base == r.synced.base:
-		return r.synced.pos
+	case base == r.recoveryPoint.base:
+		return r.recoveryPoint.pos
 	}
 	return 0
 }
@@ -235,7 +238,7 @@ func (r *recovery) scan() (int, error) {
 			return i, nil
 		}
 		if next := r.segments[i+1]; seg.end.pos < r.sizes[i] || seg.end.offset != next.base {
-			if next.base > r.synced.base {
+			if next.base > r.recoveryPoint.base {
 				return i, nil
 			}
 			return 0, &DamageError{seg.file.path, seg.end.pos,
@@ -244,18 +247,18 @@ func (r *recovery) scan() (int, error) {
 	}
 }
 
-// loadSummaries takes from their summaries the segments that need no scan. It returns the index of
-// the first that may need one.
+// loadSummaries loads the segments that have a usable summary and so need no scan. It returns the index of the first
+// segment that may need one.
 func (r *recovery) loadSummaries() (int, error) {
 	for i, seg := range r.segments {
 		if _, listed := slices.BinarySearch(r.derived, filepath.Base(seg.summaryPath())); !listed {
 			return i, nil
 		}
-		sum, err := readSummary(r.store.fs, seg)
-		if err != nil && !lost(err) {
+		sum, err := readSummary(r.manager.fs, seg)
+		if err != nil && !isLost(err) {
 			return 0, err
 		} else if err != nil {
-			r.store.logger.Warn("rebuilding a summary", "file", seg.summaryPath(), "error", err)
+			r.manager.logger.Warn("rebuilding a summary", "file", seg.summaryPath(), "error", err)
 			return i, nil
 		}
 		if sum.end.pos > r.syncedBytes(i) {
@@ -264,7 +267,7 @@ func (r *recovery) loadSummaries() (int, error) {
 		seg.summary = sum
 		seg.rewind()
 		for _, e := range sum.epochs {
-			r.epochs.note(e)
+			r.epochs.assign(e)
 		}
 		sum.epochs = nil
 		if i+1 < len(r.segments) && (sum.end.pos < r.sizes[i] || sum.end.offset != r.segments[i+1].base) {
@@ -274,11 +277,11 @@ func (r *recovery) loadSummaries() (int, error) {
 	return len(r.segments) - 1, nil
 }
 
-// repair removes the derived files that were not used, and all that precedes the origin or follows the
-// last good batch.
+// repair removes the derived files that were not used, the segments before the origin, and everything after the last
+// good batch.
 func (r *recovery) repair(last int) error {
-	if len(r.gone) > 0 { // After a kill, the start that allows their removal may not be durable.
-		if err := r.store.fs.SyncDir(r.dir); err != nil {
+	if len(r.gone) > 0 { // After a kill, the start file that allows their removal may not be durable.
+		if err := r.manager.fs.SyncDir(r.dir); err != nil {
 			return err
 		}
 	}
@@ -297,13 +300,13 @@ func (r *recovery) repair(last int) error {
 		}
 	}
 	if seg := r.segments[last]; last < len(r.segments)-1 || seg.end.pos < r.sizes[last] {
-		if err := r.cutTail(last); err != nil {
+		if err := r.truncateTail(last); err != nil {
 			return err
 		}
 	}
-	if r.saved.suspect {
+	if r.saved.wentOffline {
 		for i, seg := range r.segments {
-			if err := r.rewrite(seg, r.syncedBytes(i), seg.end.pos); err != nil {
+			if err := r.rewriteBytes(seg, r.syncedBytes(i), seg.end.pos); err != nil {
 				return err
 			}
 		}
@@ -311,16 +314,16 @@ func (r *recovery) repair(last int) error {
 	return nil
 }
 
-// rewrite writes a segment's bytes between two positions again. After a failed sync Linux keeps the
-// pages readable but marks them clean, so no later sync would store them.
-func (l *Log) rewrite(seg *segment, pos, end int64) error {
-	w := window{files: l.store.files, file: seg.file, size: end}
+// rewriteBytes writes a segment's bytes between two positions again. After a failed sync, Linux keeps the pages
+// readable but marks them clean, so no later sync would store them.
+func (l *Log) rewriteBytes(seg *segment, pos, end int64) error {
+	w := segmentReader{files: l.manager.files, file: seg.file, size: end}
 	for ; pos < w.size; pos += scanRead {
 		data, err := w.bytes(pos, int(min(scanRead, w.size-pos)))
 		if err != nil {
 			return err
 		}
-		err = l.store.files.with(seg.file, func(f vfs.File) error {
+		err = l.manager.files.with(seg.file, func(f vfs.File) error {
 			_, err := f.WriteAt(data, pos)
 			return err
 		})

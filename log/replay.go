@@ -11,23 +11,23 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// rewindToSummary sets the derived state back to the latest summary, up to the i-th segment's, that
-// has the producer state; failing that, to the log's origin. It returns the index of the segment with
-// which to start replaying.
+// rewindToSummary resets the derived state to the latest summary that has a readable producer state, searching
+// backwards from the i-th segment. If there is none, it resets the state to the log's origin. It returns the index of
+// the segment at which to start replaying.
 func (l *Log) rewindToSummary(i int) (int, error) {
 	for ; i >= 0; i-- {
 		seg := l.segments[i]
 		if seg.summary != nil {
-			producers, err := seg.summary.readProducers(l.store.files)
+			producers, err := seg.summary.readProducers(l.manager.files)
 			if err == nil {
 				seg.rewind()
 				l.producers, l.epochs = producers, l.epochs.below(seg.end.offset)
 				return i, nil
 			}
-			if !lost(err) {
+			if !isLost(err) {
 				return 0, err
 			}
-			seg.dropSummary(l.store.files)
+			seg.dropSummary(l.manager.files)
 		}
 		seg.rewind()
 	}
@@ -36,40 +36,40 @@ func (l *Log) rewindToSummary(i int) (int, error) {
 	return 0, err
 }
 
-// lost reports whether reading a derived file failed for good. What compaction has taken from the
-// segments is not given up over a passing error.
-func lost(err error) bool {
+// isLost reports whether an error means that a derived file is missing or corrupt. Any other error may be transient.
+// The file must then be kept, because it may hold state whose batches compaction has removed.
+func isLost(err error) bool {
 	return errors.Is(err, errBadFrame) || errors.Is(err, wire.ErrMalformed) || errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist)
 }
 
-// producersAfter returns the state at the end of a rolled segment, of the producers that have not
-// expired since. The caller holds syncMu.
-func (l *Log) producersAfter(seg *segment) (producers, error) {
-	then, err := l.storedProducers(seg)
-	if lost(err) {
-		then, _, err = l.retrace(seg, seg.end.pos)
+// producersAfter returns the producer state at the end of a rolled segment, without the producers that have expired
+// since. The caller holds syncMu.
+func (l *Log) producersAfter(seg *segment) (producerState, error) {
+	snapshot, err := l.storedProducers(seg)
+	if isLost(err) {
+		snapshot, _, err = l.rebuildProducers(seg, seg.end.pos)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	then.forget(func(p *producer) bool { return l.producers.byID[p.id] == nil })
-	then.transactions.settle(l.highWatermark)
-	return then, err
+	snapshot.removeIf(func(p *producerEntry) bool { return l.producers.byID[p.id] == nil })
+	snapshot.transactions.onHighWatermark(l.highWatermark)
+	return snapshot, err
 }
 
-// storedProducers reads the state that was kept at the end of a rolled segment.
-func (l *Log) storedProducers(seg *segment) (then producers, err error) {
+// storedProducers reads the producer snapshot that was taken at the end of a rolled segment.
+func (l *Log) storedProducers(seg *segment) (snapshot producerState, err error) {
 	l.mu.Lock()
 	frame, sum := seg.producers, seg.summary
 	l.mu.Unlock()
 	if frame == nil && sum != nil && sum.end == seg.end {
-		return sum.readProducers(l.store.files)
+		return sum.readProducers(l.manager.files)
 	}
-	_, err = decodeFrame(frame, &then)
-	return then, err
+	_, err = decodeFrame(frame, &snapshot)
+	return snapshot, err
 }
 
-// producersBefore returns the state at a segment's base. The caller holds syncMu or cutMu.
-func (l *Log) producersBefore(seg *segment) (producers, error) {
+// producersBefore returns the producer state at a segment's base offset. The caller holds syncMu or filesMu.
+func (l *Log) producersBefore(seg *segment) (producerState, error) {
 	l.mu.Lock()
 	i := l.segmentAt(seg.base)
 	if i == 0 {
@@ -79,38 +79,38 @@ func (l *Log) producersBefore(seg *segment) (producers, error) {
 	}
 	previous := l.segments[i-1]
 	l.mu.Unlock()
-	then, err := l.storedProducers(previous)
-	if lost(err) {
-		then, _, err = l.retrace(previous, previous.end.pos)
+	snapshot, err := l.storedProducers(previous)
+	if isLost(err) {
+		snapshot, _, err = l.rebuildProducers(previous, previous.end.pos)
 	}
-	return then, err
+	return snapshot, err
 }
 
-// retrace derives from a segment's first size bytes what a lost summary said of producers and aborted
-// transactions, and changes nothing. The caller holds syncMu or cutMu.
-func (l *Log) retrace(seg *segment, size int64) (producers, []abort, error) {
-	then, err := l.producersBefore(seg)
+// rebuildProducers replays the first size bytes of a segment whose summary is lost. It returns the producer state and
+// the aborted transactions, and changes nothing. The caller holds syncMu or filesMu.
+func (l *Log) rebuildProducers(seg *segment, size int64) (producerState, []abortEntry, error) {
+	snapshot, err := l.producersBefore(seg)
 	if err != nil {
-		return producers{}, nil, err
+		return producerState{}, nil, err
 	}
 	var ix index
-	w := window{files: l.store.files, file: seg.file, size: size, ahead: scanRead}
+	w := segmentReader{files: l.manager.files, file: seg.file, size: size, readAhead: scanRead}
 	now := time.Now().UnixMilli()
 	for at := seg.start(); at.pos < size; {
 		b, err := w.batch(at, record.NoEpoch)
 		if err != nil {
-			return producers{}, nil, err
+			return producerState{}, nil, err
 		}
-		then.note(b, at.offset, now, &ix)
+		snapshot.update(b, at.offset, now, &ix)
 		at = at.after(b)
 	}
-	return then, ix.aborts, nil
+	return snapshot, ix.aborts, nil
 }
 
-// replay checks and notes a segment's batches from its known end up to size. A bad batch in the
-// first trusted bytes is damage; a later one is a tear, at which replay stops.
-func (l *Log) replay(seg *segment, size, trusted int64, saved progress) error {
-	w := window{files: l.store.files, file: seg.file, size: size, ahead: scanRead}
+// replay verifies and applies a segment's batches, from its known end up to size. A bad batch within the first trusted
+// bytes is damage. A later one is a torn tail, at which replay stops without an error.
+func (l *Log) replay(seg *segment, size, trusted int64, saved checkpointEntry) error {
+	w := segmentReader{files: l.manager.files, file: seg.file, size: size, readAhead: scanRead}
 	now := time.Now().UnixMilli()
 	for seg.end.pos < size {
 		at := seg.end
@@ -126,32 +126,32 @@ func (l *Log) replay(seg *segment, size, trusted int64, saved progress) error {
 		if err := saved.checkEpoch(b); err != nil && at.pos < trusted {
 			return w.damage(at.pos, err)
 		}
-		l.note(seg, b, now)
-		reachesSynced := seg.base == l.synced.base && at.pos < l.synced.pos && seg.end.pos >= l.synced.pos
-		if reachesSynced && (seg.end.pos != l.synced.pos || seg.end.offset != l.synced.offset) {
+		l.applyBatch(seg, b, now)
+		reachesSynced := seg.base == l.recoveryPoint.base && at.pos < l.recoveryPoint.pos && seg.end.pos >= l.recoveryPoint.pos
+		if reachesSynced && (seg.end.pos != l.recoveryPoint.pos || seg.end.offset != l.recoveryPoint.offset) {
 			return w.damage(at.pos, fmt.Errorf("a batch ends at offset %d, but the synced data ended at %d",
-				seg.end.offset, l.synced.offset))
+				seg.end.offset, l.recoveryPoint.offset))
 		}
 	}
-	l.producers.transactions.settle(l.highWatermark)
+	l.producers.transactions.onHighWatermark(l.highWatermark)
 	if seg != l.active() {
-		l.keepProducers(seg)
+		l.snapshotProducers(seg)
 	}
 	return nil
 }
 
-// keepProducers saves the present producer state for the summary of a segment that ends here.
-func (l *Log) keepProducers(seg *segment) {
+// snapshotProducers encodes the current producer state for the summary of a segment that has just ended.
+func (l *Log) snapshotProducers(seg *segment) {
 	if seg.summarized() < seg.end.pos {
 		seg.producers = encodeFrame(&l.producers)
 	}
 }
 
-// summarizeRolledLater asks the background for the summaries that rolled segments lack.
+// summarizeRolledLater schedules the writing of the summaries that rolled segments lack.
 func (l *Log) summarizeRolledLater() {
 	for _, seg := range l.segments[:len(l.segments)-1] {
 		if seg.summarized() < seg.end.pos {
-			l.store.chores.syncAfter(l, 0)
+			l.manager.scheduler.syncAfter(l, 0)
 			return
 		}
 	}

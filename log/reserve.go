@@ -9,23 +9,26 @@ import (
 // checkpointReserve is the least allocated space that ordinary saves leave after the checkpoint's last frame.
 const checkpointReserve = 32 << 10
 
-// withReserve returns the size of a file whose frames take so many bytes. On a full disk the reserve lets each log in the
-// file be truncated and then emptied, and takes several hundred cuts more. A cut that goes no lower than the last uses none.
+// withReserve returns the size of a checkpoint file whose frames take the given number of bytes. On a full disk, the
+// reserve has room to truncate and then empty every log in the file, and for several hundred more truncations. A
+// truncation that goes no lower than the log's previous one uses none of it.
 func withReserve(frames int64) int64 { return 4*frames + checkpointReserve }
 
-// allowsCut reports whether a stored entry claims nothing that a cut would make untrue.
-func (p *progress) allowsCut(cut progress) bool {
-	if !p.cutting || p.highWatermark > cut.highWatermark || p.cleaned > cut.cleaned {
+// allowsTruncation reports whether the stored entry p stays true after the truncation that the entry next describes, so that no
+// new entry has to be written.
+func (p *checkpointEntry) allowsTruncation(next checkpointEntry) bool {
+	if !p.truncating || p.highWatermark > next.highWatermark || p.firstDirty > next.firstDirty {
 		return false
 	}
-	return !p.vouches() || cut.vouches() && p.synced.offset <= cut.synced.offset && p.synced.base <= cut.synced.base
+	return !p.hasSyncedData() ||
+		next.hasSyncedData() && p.recoveryPoint.offset <= next.recoveryPoint.offset && p.recoveryPoint.base <= next.recoveryPoint.base
 }
 
-// restoreReserve makes the reserve whole again, if a full disk has used any of it.
+// restoreReserve allocates the full reserve again, if any of it was used while the disk was full.
 func (c *checkpoint) restoreReserve() error {
 	c.saveMu.Lock()
 	defer c.saveMu.Unlock()
-	if !c.spent {
+	if !c.reserveUsed {
 		return nil
 	}
 	err := c.rewrite()
@@ -35,8 +38,9 @@ func (c *checkpoint) restoreReserve() error {
 	return err
 }
 
-// saveUrgently makes the progress of a log that is about to be cut durable, if need be on a full disk.
-func (c *checkpoint) saveUrgently(p progress) error {
+// saveBeforeTruncation durably saves the entry of a log that is about to be truncated. If the disk is full, it writes
+// the entry into the reserve.
+func (c *checkpoint) saveBeforeTruncation(p checkpointEntry) error {
 	c.put(p)
 	full := c.save()
 	if !vfs.IsFull(full) {
@@ -44,15 +48,15 @@ func (c *checkpoint) saveUrgently(p progress) error {
 	}
 	c.saveMu.Lock()
 	defer c.saveMu.Unlock()
-	c.limit, c.spent = 0, true
+	c.limit, c.reserveUsed = 0, true
 	data, err := vfs.ReadFile(c.fs, c.path)
 	if err != nil {
 		return full
 	}
-	var stored progress
+	var stored checkpointEntry
 	reserve := data
 	for {
-		var earlier changes
+		var earlier checkpointFrame
 		rest, err := decodeFrame(reserve, &earlier)
 		if err != nil {
 			break
@@ -65,8 +69,8 @@ func (c *checkpoint) saveUrgently(p progress) error {
 		reserve = rest
 	}
 	var frame []byte
-	if !stored.allowsCut(p) {
-		frame = changes{logs: []progress{p}}.encode()
+	if !stored.allowsTruncation(p) {
+		frame = checkpointFrame{logs: []checkpointEntry{p}}.encode()
 	}
 	if len(frame) > len(reserve) {
 		return full
@@ -74,8 +78,8 @@ func (c *checkpoint) saveUrgently(p progress) error {
 	clear(reserve)
 	copy(reserve, frame)
 
-	// A failed save or a killed process may have left the earlier frames, or the file's name, in no more
-	// than the page cache. Writing the same bytes over them is safe even if it is torn.
+	// After a failed save or a killed process, the earlier frames or the file's name may exist only in the page cache,
+	// so the whole file is written. Overwriting frames with the same bytes is safe even if the write is torn.
 	f, err := c.fs.Open(c.path)
 	if err != nil {
 		return err

@@ -77,7 +77,7 @@ func TestRetention(t *testing.T) {
 			all := r.fill(9)
 			r.SetHighWatermark(tc.committed)
 			r.background()
-			must.NoError(t, r.retain(tc.now))
+			must.NoError(t, r.deleteOldSegments(tc.now))
 			r.powerLoss(nil)
 			must.NoError(t, r.boot())
 			equal(t, "segments", r.bases(), tc.want)
@@ -91,7 +91,7 @@ func TestRecordsWithoutATimeAgeFromTheirArrival(t *testing.T) {
 	for name, stop := range map[string]func(*rig){
 		"a clean stop": (*rig).restart,
 		"a kill": func(r *rig) {
-			must.NoError(r.t, r.retain(nowMs()))
+			must.NoError(r.t, r.deleteOldSegments(nowMs()))
 			r.background()
 			r.kill()
 			must.NoError(r.t, r.boot())
@@ -103,9 +103,9 @@ func TestRecordsWithoutATimeAgeFromTheirArrival(t *testing.T) {
 			r.commitAll()
 			time.Sleep(time.Second)
 			stop(r)
-			must.NoError(t, r.retain(nowMs()))
+			must.NoError(t, r.deleteOldSegments(nowMs()))
 			equal(t, "at the age", r.Bounds().Start, 0)
-			must.NoError(t, r.retain(nowMs()+1))
+			must.NoError(t, r.deleteOldSegments(nowMs()+1))
 			equal(t, "past it", r.Bounds().Start, 1)
 		})
 	}
@@ -164,7 +164,7 @@ func TestRetentionAndTruncationOnAFullDisk(t *testing.T) {
 	r.restart()
 	r.disk.SetCapacity(0)
 	used := r.disk.Used()
-	must.NoError(t, r.retain(0))
+	must.NoError(t, r.deleteOldSegments(0))
 	if freed := used - r.disk.Used(); freed < 8*170 {
 		t.Errorf("retention freed %d bytes", freed)
 	}
@@ -228,7 +228,7 @@ func TestRoundsKeepTimeAndThenRest(t *testing.T) {
 		after(105*time.Second-1, "1:a=2")
 		after(1, "")
 		after(time.Hour, "")
-		for _, round := range r.store.rounds {
+		for _, round := range r.store.tasks {
 			logs, next := round.take(time.Now())
 			equal(t, round.name+" rests", len(logs) == 0 && next.IsZero(), true)
 		}

@@ -11,42 +11,48 @@ import (
 // minCleanerBackoff keeps log.cleaner.backoff.ms=0 from spinning.
 const minCleanerBackoff = 10 * time.Millisecond
 
-// The kinds of round. Each has its own goroutine, so that a long compaction does not hold up the
-// retention that would make room for it.
+// These are the kinds of periodic task. Each has its own goroutine, so that a long compaction does not delay the
+// retention that would free disk space for it.
 const (
-	retentionRound = iota
-	compactionRound
-	expiryRound
-	roundKinds
+	retentionTask = iota
+	compactionTask
+	expiryTask
+	taskKinds
 )
 
-// round is a check that visits logs at an interval. Only logs that it may concern are enlisted, so
-// empty ones cost nothing, and while there are none it has no timer.
-type round struct {
-	name     string
-	runs     bool
-	concerns func(*Log) bool // needs Log.mu, and is asked after appends
-	visit    func(l *Log, now int64) error
-	wake     chan struct{}
+// periodicTask runs a function on logs at an interval. Only the logs that the task applies to are scheduled, so empty
+// logs cost nothing, and the task has no timer while no log is scheduled.
+type periodicTask struct {
+	name      string
+	enabled   bool
+	appliesTo func(*Log) bool // called with Log.mu held, after every append
+	run       func(l *Log, now int64) error
+	wake      chan struct{}
 
-	mu       sync.Mutex
-	interval time.Duration
-	opened   []*Log // to visit at once, as they may have waited long before the store opened
-	waiting  []*Log
-	due      time.Time // for those waiting
+	mu        sync.Mutex
+	interval  time.Duration
+	immediate []*Log // logs to run on at once, because their work may have been due before they were opened
+	waiting   []*Log
+	due       time.Time // when the task runs on the waiting logs
 }
 
-func newRounds(c config.Cleanup) [roundKinds]*round {
+func newPeriodicTasks(c config.Cleanup) [taskKinds]*periodicTask {
 	hasProducers := func(l *Log) bool { return len(l.producers.byID) > 0 }
-	rounds := [roundKinds]*round{
-		retentionRound:  {name: "retention", interval: c.RetentionCheckInterval, concerns: (*Log).needsRetention, visit: (*Log).retain},
-		compactionRound: {name: "compaction", interval: compactionInterval(c), concerns: (*Log).needsCompaction, visit: (*Log).compact},
-		expiryRound:     {name: "producer expiry", interval: c.ProducerCheckInterval, concerns: hasProducers, visit: (*Log).expireProducers},
+	tasks := [taskKinds]*periodicTask{
+		retentionTask: {
+			name: "retention", interval: c.RetentionCheckInterval, appliesTo: (*Log).needsRetention, run: (*Log).deleteOldSegments,
+		},
+		compactionTask: {
+			name: "compaction", interval: compactionInterval(c), appliesTo: (*Log).needsCompaction, run: (*Log).compact,
+		},
+		expiryTask: {
+			name: "producer expiry", interval: c.ProducerCheckInterval, appliesTo: hasProducers, run: (*Log).expireProducers,
+		},
 	}
-	for _, r := range rounds {
-		r.runs, r.wake = r.interval > 0, make(chan struct{}, 1)
+	for _, t := range tasks {
+		t.enabled, t.wake = t.interval > 0, make(chan struct{}, 1)
 	}
-	return rounds
+	return tasks
 }
 
 func compactionInterval(c config.Cleanup) time.Duration {
@@ -56,77 +62,79 @@ func compactionInterval(c config.Cleanup) time.Duration {
 	return max(c.CleanerBackoff, minCleanerBackoff)
 }
 
-// SetCleanup changes the cleaner's pause, at once, and its memory and the producers' expiration, from
-// their next use. The other settings stay as the store was opened with.
+// SetCleanup changes the cleaner's backoff at once. The cleaner's memory and the producer expiration change from their
+// next use. The other settings keep the values that the manager was opened with.
 func (s *Store) SetCleanup(c config.Cleanup) {
 	s.cleanup.Store(&c)
-	s.rounds[compactionRound].setInterval(max(c.CleanerBackoff, minCleanerBackoff))
+	s.tasks[compactionTask].setInterval(max(c.CleanerBackoff, minCleanerBackoff))
 }
 
-// setInterval also holds for the logs that are already waiting.
-func (r *round) setInterval(interval time.Duration) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(r.waiting) > 0 {
-		r.due = r.due.Add(interval - r.interval)
-		r.alert()
+// setInterval changes the interval, also for the logs that are already waiting.
+func (t *periodicTask) setInterval(interval time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.waiting) > 0 {
+		t.due = t.due.Add(interval - t.interval)
+		t.wakeUp()
 	}
-	r.interval = interval
+	t.interval = interval
 }
 
-// enlist puts the log on the rounds that concern it and do not have it. The caller holds mu.
-func (l *Log) enlist(atOnce bool) {
+// scheduleTasks adds the log to each periodic task that applies to it and does not have it yet. The caller holds mu.
+func (l *Log) scheduleTasks(atOnce bool) {
 	if l.err != nil || len(l.segments) == 0 {
 		return
 	}
-	for kind, r := range l.store.rounds {
-		if !l.enlisted[kind] && r.runs && r.concerns(l) {
-			l.enlisted[kind] = true
-			r.add(l, atOnce)
+	for kind, t := range l.manager.tasks {
+		if !l.scheduled[kind] && t.enabled && t.appliesTo(l) {
+			l.scheduled[kind] = true
+			t.add(l, atOnce)
 		}
 	}
 }
 
-func (r *round) add(l *Log, atOnce bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+func (t *periodicTask) add(l *Log, atOnce bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	if atOnce {
-		r.opened = append(r.opened, l)
-	} else if r.waiting = append(r.waiting, l); len(r.waiting) == 1 {
-		r.due = time.Now().Add(r.interval)
-	} else {
+		t.immediate = append(t.immediate, l)
+		t.wakeUp()
 		return
 	}
-	r.alert()
+	t.waiting = append(t.waiting, l)
+	if len(t.waiting) == 1 {
+		t.due = time.Now().Add(t.interval)
+		t.wakeUp()
+	}
 }
 
-func (r *round) alert() {
+func (t *periodicTask) wakeUp() {
 	select {
-	case r.wake <- struct{}{}:
+	case t.wake <- struct{}{}:
 	default:
 	}
 }
 
-// take removes and returns the logs that are due, and says when the others are, if there are any.
-func (r *round) take(now time.Time) (logs []*Log, next time.Time) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	logs, r.opened = r.opened, nil
-	if !r.due.After(now) {
-		logs, r.waiting, r.due = append(logs, r.waiting...), nil, time.Time{}
+// take removes and returns the logs that are due. It also returns when the remaining logs are due, or the zero time.
+func (t *periodicTask) take(now time.Time) (logs []*Log, next time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	logs, t.immediate = t.immediate, nil
+	if !t.due.After(now) {
+		logs, t.waiting, t.due = append(logs, t.waiting...), nil, time.Time{}
 	}
-	return logs, r.due
+	return logs, t.due
 }
 
-func (s *Store) runRound(kind int) {
-	r := s.rounds[kind]
+func (s *Store) runPeriodically(kind int) {
+	t := s.tasks[kind]
 	for {
-		logs, next := r.take(time.Now())
+		logs, next := t.take(time.Now())
 		for _, l := range logs {
 			if s.stopping() {
 				return
 			}
-			l.visit(kind)
+			l.runTask(kind)
 		}
 		var due <-chan time.Time
 		if !next.IsZero() {
@@ -135,25 +143,25 @@ func (s *Store) runRound(kind int) {
 		select {
 		case <-s.stop:
 			return
-		case <-r.wake:
+		case <-t.wake:
 		case <-due:
 		}
 	}
 }
 
-func (l *Log) visit(kind int) {
-	r := l.store.rounds[kind]
-	switch err := r.visit(l, time.Now().UnixMilli()); {
-	case err == nil, errors.Is(err, errInterrupted), errors.Is(err, ErrClosed):
+func (l *Log) runTask(kind int) {
+	t := l.manager.tasks[kind]
+	switch err := t.run(l, time.Now().UnixMilli()); {
+	case err == nil, errors.Is(err, errCleaningAborted), errors.Is(err, ErrClosed):
 	case errors.Is(err, ErrOffline):
-		l.store.chores.syncAfter(l, 0) // which tells the log's owner
+		l.manager.scheduler.syncAfter(l, 0) // the scheduler reports the failure to the log's owner
 	default:
-		l.store.logger.Warn(r.name+" failed and will be tried again", "partition", l.id, "error", err)
+		l.manager.logger.Warn(t.name+" failed and will be tried again", "partition", l.id, "error", err)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.enlisted[kind] = false
-	l.enlist(false)
+	l.scheduled[kind] = false
+	l.scheduleTasks(false)
 }
 
 func (s *Store) stopping() bool {

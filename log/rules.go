@@ -19,7 +19,7 @@ func RulesFor(cfg *config.Topic, now time.Time) record.Rules {
 	return r
 }
 
-// compressionOf returns the topic's compression, unless that is left to the producer.
+// compressionOf returns the topic's compression. fixed is false if the topic keeps the producer's compression.
 func compressionOf(cfg *config.Topic) (c record.Compression, fixed bool) {
 	switch cfg.CompressionType {
 	case "uncompressed":

@@ -9,8 +9,9 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// WithoutLaterPart returns the log as it must be taken if its start may not move: when its first segments
-// are missing, nothing is sound. A replica that leads with a later start has its followers delete up to there.
+// WithFixedStart returns the report that applies if the log start offset must not move: if the first segments are
+// missing, nothing counts as intact. This matters because a leader with a later start offset makes its followers delete
+// their records up to that offset.
 func (e *Examined) WithoutLaterPart() *Examined {
 	if e.First == e.Start {
 		return e
@@ -21,12 +22,12 @@ func (e *Examined) WithoutLaterPart() *Examined {
 	return &rest
 }
 
-// Cut leaves of a damaged log only its sound part, as that of the given partition. The rest goes into keep, a
-// directory that Cut makes. The checkpoint is lowered last, so that a log whose cut was interrupted is still
-// damaged, and is cut at the same place again. The examination is out of date afterwards, for this log.
+// Truncate reduces a damaged log to its intact part, and gives it the identity id. It moves the rest into keep, a
+// directory that it creates. The checkpoint is updated last, so after an interruption the log still counts as damaged
+// and is truncated at the same place again. Afterwards the report is out of date for this log.
 func (x *Examination) Cut(e *Examined, id ID, keep string) error {
-	s := x.store
-	l := &Log{store: s, id: id}
+	s := x.manager
+	l := &Log{manager: s, id: id}
 	if e.Missing {
 		s.checkpoint.drop(id.key())
 		return s.checkpoint.save()
@@ -37,12 +38,13 @@ func (x *Examination) Cut(e *Examined, id ID, keep string) error {
 	if err := vfs.MkdirDurable(s.fs, keep); err != nil {
 		return err
 	}
-	point, err := e.cutSegments(l, keep)
+	point, err := e.truncateSegments(l, keep)
 	if err != nil {
 		return err
 	}
 	if e.First != e.Start {
-		// The note of the loss is durable first, or a crash could make the loss look like a deletion.
+		// The record of the loss must be durable before the start moves, or a crash could make the loss look like a
+		// deletion.
 		if err := createEmpty(s.fs, filepath.Join(s.path(id), LostStart{e.Start, e.First}.name())); err != nil {
 			return err
 		}
@@ -61,20 +63,21 @@ func (x *Examination) Cut(e *Examined, id ID, keep string) error {
 			return err
 		}
 	}
-	if !e.saved.vouches() {
+	if !e.saved.hasSyncedData() {
 		return nil
 	}
 	p := e.saved
-	p.start, p.highWatermark, p.cleaned, p.cutting = e.First, min(p.highWatermark, e.End), min(p.cleaned, e.End), true
-	if point.offset <= p.synced.offset {
-		p.synced = point
+	p.start, p.highWatermark, p.firstDirty, p.truncating = e.First, min(p.highWatermark, e.End), min(p.firstDirty, e.End), true
+	if point.offset <= p.recoveryPoint.offset {
+		p.recoveryPoint = point
 	}
 	s.checkpoint.put(p)
 	return s.checkpoint.save()
 }
 
-// cutSegments works from the back, and returns the log's new end.
-func (e *Examined) cutSegments(l *Log, keep string) (syncedPoint, error) {
+// truncateSegments moves everything after the intact part into keep, beginning with the last segment. It returns the
+// log's new end.
+func (e *Examined) truncateSegments(l *Log, keep string) (recoveryPoint, error) {
 	for i, seg := range slices.Backward(e.segments) {
 		var err error
 		switch {
@@ -84,38 +87,39 @@ func (e *Examined) cutSegments(l *Log, keep string) (syncedPoint, error) {
 			err = l.moveTail(seg, e.end, keep)
 		}
 		if err != nil {
-			return syncedPoint{}, err
+			return recoveryPoint{}, err
 		}
 	}
-	point := syncedPoint{base: e.Start, offset: e.Start}
+	point := recoveryPoint{base: e.Start, offset: e.Start}
 	if len(e.segments) > 0 && e.last >= 0 {
-		point = syncedPoint{e.segments[e.last].base, e.end.pos, e.end.offset}
+		point = recoveryPoint{e.segments[e.last].base, e.end.pos, e.end.offset}
 	}
 	if point.pos > 0 {
 		return point, nil
 	}
 	if err := l.removeDurably(l.path(point.base, summarySuffix)); err != nil {
-		return syncedPoint{}, err
+		return recoveryPoint{}, err
 	}
-	return point, createEmpty(l.store.fs, l.path(point.base, segmentSuffix))
+	return point, createEmpty(l.manager.fs, l.path(point.base, segmentSuffix))
 }
 
 func (l *Log) moveSegment(base record.Offset, keep string) error {
-	disk := l.store.fs
+	disk := l.manager.fs
 	if err := l.removeDurably(l.path(base, summarySuffix)); err != nil {
 		return err
 	}
 	if err := disk.Rename(l.path(base, segmentSuffix), filepath.Join(keep, segmentName(base))); err != nil {
 		return err
 	}
-	return errors.Join(disk.SyncDir(keep), disk.SyncDir(l.store.path(l.id)))
+	return errors.Join(disk.SyncDir(keep), disk.SyncDir(l.manager.path(l.id)))
 }
 
-// moveTail copies a segment from a boundary on, as a segment that begins there, and then cuts it.
+// moveTail copies a segment's bytes from a boundary on into keep, and then truncates the segment at that boundary.
 func (l *Log) moveTail(seg storedSegment, at boundary, keep string) error {
-	disk, path := l.store.fs, l.path(seg.base, segmentSuffix)
+	disk, path := l.manager.fs, l.path(seg.base, segmentSuffix)
 	if at.pos < seg.size {
-		// A later segment that begins at the same offset keeps its name.
+		// The copy has its own suffix, because a later segment may begin at the same offset and is moved here under its
+		// own name.
 		kept := filepath.Join(keep, offsetName(at.offset, tailSuffix))
 		if err := vfs.CopyDurable(disk, path, at.pos, kept); err != nil {
 			return err
@@ -136,12 +140,12 @@ func (l *Log) moveTail(seg storedSegment, at boundary, keep string) error {
 }
 
 // CheckpointPath returns the path of the checkpoint.
-func (x *Examination) CheckpointPath() string { return x.store.checkpoint.path }
+func (x *Examination) CheckpointPath() string { return x.manager.checkpoint.path }
 
 // RewriteCheckpoint replaces the checkpoint by one with the entries that could be read. The next start reads
 // the other logs in full.
 func (x *Examination) RewriteCheckpoint() error {
-	err := x.store.checkpoint.rewrite()
+	err := x.manager.checkpoint.rewrite()
 	if err == nil {
 		x.Checkpoint = nil
 	}

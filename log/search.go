@@ -15,26 +15,26 @@ import (
 // maxSearchRead bounds one read of a search, should index.interval.bytes be huge.
 const maxSearchRead = 64 << 10
 
-// countWithin returns how many boundaries are within. Here and below, within holds for a segment's
-// boundaries up to some point and for none after it.
+// countWithin returns how many of the boundaries satisfy within. Throughout this package, a within function must be
+// true for a segment's boundaries up to some point, and false for all later ones.
 func countWithin(boundaries []boundary, within func(boundary) bool) int {
 	return sort.Search(len(boundaries), func(i int) bool { return !within(boundaries[i]) })
 }
 
-// window reads a segment through a buffer.
-type window struct {
-	files *fileCache
-	file  *file
-	size  int64 // nothing past it is read
-	ahead int   // the least to read at once
-	buf   []byte
-	pos   int64 // of buf
+// segmentReader reads a segment through a buffer.
+type segmentReader struct {
+	files     *fileCache
+	file      *file
+	size      int64 // the reader never reads past this position
+	readAhead int   // the minimum size of a read
+	buf       []byte
+	pos       int64 // the file position of buf
 }
 
-// bytes returns n bytes below size, which are valid until the next call.
-func (w *window) bytes(pos int64, n int) ([]byte, error) {
+// bytes returns the n bytes at pos, which must lie below size. They are valid until the next call.
+func (w *segmentReader) bytes(pos int64, n int) ([]byte, error) {
 	if pos < w.pos || pos+int64(n) > w.pos+int64(len(w.buf)) {
-		size := int(min(int64(max(n, w.ahead)), w.size-pos))
+		size := int(min(int64(max(n, w.readAhead)), w.size-pos))
 		w.pos, w.buf = pos, slices.Grow(w.buf[:0], size)[:size]
 		if err := w.files.with(w.file, func(f vfs.File) error { return readFull(f, w.buf, pos) }); err != nil {
 			w.buf = nil
@@ -47,8 +47,9 @@ func (w *window) bytes(pos int64, n int) ([]byte, error) {
 	return w.buf[pos-w.pos:][:n], nil
 }
 
-// header returns the header of the batch at a boundary, having checked that it may lie there.
-func (w *window) header(at boundary) (record.Batch, error) {
+// header returns the header of the batch at a boundary. It checks that the batch's format, size and offsets are
+// possible there.
+func (w *segmentReader) header(at boundary) (record.Batch, error) {
 	if w.size-at.pos < record.HeaderSize {
 		return nil, w.damage(at.pos, errors.New("the segment ends inside a batch's header"))
 	}
@@ -67,8 +68,8 @@ func (w *window) header(at boundary) (record.Batch, error) {
 	return b, nil
 }
 
-// batch returns the whole batch at a boundary, having checked it as following an epoch.
-func (w *window) batch(at boundary, last record.Epoch) (record.Batch, error) {
+// batch returns the whole batch at a boundary. It verifies the CRC, and that the leader epoch is not below last.
+func (w *segmentReader) batch(at boundary, last record.Epoch) (record.Batch, error) {
 	header, err := w.header(at)
 	if err != nil {
 		return nil, err
@@ -83,33 +84,38 @@ func (w *window) batch(at boundary, last record.Epoch) (record.Batch, error) {
 	return b, nil
 }
 
-func (w *window) damage(pos int64, cause error) error { return &DamageError{w.file.path, pos, cause} }
+func (w *segmentReader) damage(pos int64, cause error) error {
+	return &DamageError{w.file.path, pos, cause}
+}
 
-// view is a segment at one moment, for searching without Log.mu. Its user holds Log.cutMu or
-// Log.syncMu, so the bytes that it covers stay as they are.
-type view struct {
-	window
+// segmentView is a snapshot of a segment that can be searched without Log.mu. Its user holds Log.filesMu or Log.syncMu,
+// so the bytes that it covers do not change.
+type segmentView struct {
+	segmentReader
 	log     *Log
 	seg     *segment
 	end     boundary
 	summary *summary
 	index
 	interval int
-	page     []boundary // of the summary, the last one read
+	page     []boundary // the page of the summary's index that was read last
 }
 
-// view needs mu.
-func (l *Log) view(seg *segment) view {
+// view returns a snapshot of a segment. The caller holds mu.
+func (l *Log) view(seg *segment) segmentView {
 	interval := l.cfg.IndexIntervalBytes
-	return view{
-		window: window{files: l.store.files, file: seg.file, size: seg.end.pos, ahead: min(interval, maxSearchRead) + record.HeaderSize},
-		log:    l, seg: seg, end: seg.end, summary: seg.summary, index: seg.index, interval: interval,
+	return segmentView{
+		segmentReader: segmentReader{
+			files: l.manager.files, file: seg.file, size: seg.end.pos,
+			readAhead: min(interval, maxSearchRead) + record.HeaderSize,
+		},
+		log: l, seg: seg, end: seg.end, summary: seg.summary, index: seg.index, interval: interval,
 	}
 }
 
-// seek returns the last boundary that is within (the segment's start if none is) and the one after
-// it. At the segment's end the two are equal.
-func (v *view) seek(within func(boundary) bool) (at, next boundary, err error) {
+// seek returns the last boundary that satisfies within, or the segment's start if none does. It also returns the next
+// boundary, which at the segment's end is the same one.
+func (v *segmentView) seek(within func(boundary) bool) (at, next boundary, err error) {
 	if v.end.pos == 0 || within(v.end) {
 		return v.end, v.end, nil
 	}
@@ -124,8 +130,9 @@ func (v *view) seek(within func(boundary) bool) (at, next boundary, err error) {
 		}
 		next = at.after(header)
 		switch {
-		case next.offset > v.end.offset: // no checksum covers an offset, and readers would wait for this one for ever
-			return at, at, v.damage(at.pos, fmt.Errorf("a batch claims to end at offset %d, in a segment that ends at %d", next.offset, v.end.offset))
+		case next.offset > v.end.offset: // the CRC does not cover offsets, and readers would wait for this one for ever
+			return at, at, v.damage(at.pos,
+				fmt.Errorf("a batch claims to end at offset %d, in a segment that ends at %d", next.offset, v.end.offset))
 		case !within(next):
 			return at, next, nil
 		}
@@ -133,8 +140,8 @@ func (v *view) seek(within func(boundary) bool) (at, next boundary, err error) {
 	}
 }
 
-// lookUp returns the last indexed boundary that is within.
-func (v *view) lookUp(within func(boundary) bool) (boundary, error) {
+// lookUp returns the last indexed boundary that satisfies within.
+func (v *segmentView) lookUp(within func(boundary) bool) (boundary, error) {
 	if n := countWithin(v.entries, within); n > 0 {
 		return v.entries[n-1], nil
 	}
@@ -159,7 +166,7 @@ func (v *view) lookUp(within func(boundary) bool) (boundary, error) {
 }
 
 // wholeIndex returns the entries of the summary and of memory together.
-func (v *view) wholeIndex() (index, error) {
+func (v *segmentView) wholeIndex() (index, error) {
 	if v.summary == nil {
 		return v.index, nil
 	}
@@ -172,11 +179,11 @@ func (v *view) wholeIndex() (index, error) {
 }
 
 // reindex replaces a summary that cannot be read with an index in memory, built from the segment.
-func (v *view) reindex(cause error) error {
+func (v *segmentView) reindex(cause error) error {
 	l, bad := v.log, v.summary
-	l.store.logger.Warn("rebuilding an index", "file", bad.file.path, "error", cause)
+	l.manager.logger.Warn("rebuilding an index", "file", bad.file.path, "error", cause)
 	rebuilt := segment{end: v.seg.start()}
-	w := window{files: v.files, file: v.file, size: bad.end.pos, ahead: scanRead}
+	w := segmentReader{files: v.files, file: v.file, size: bad.end.pos, readAhead: scanRead}
 	for rebuilt.end.pos < w.size {
 		header, err := w.header(rebuilt.end)
 		if err != nil {
@@ -186,7 +193,7 @@ func (v *view) reindex(cause error) error {
 	}
 	if bad.aborts > 0 {
 		var err error
-		_, rebuilt.aborts, err = l.retrace(v.seg, bad.end.pos)
+		_, rebuilt.aborts, err = l.rebuildProducers(v.seg, bad.end.pos)
 		if err != nil {
 			return err
 		}
@@ -201,16 +208,16 @@ func (v *view) reindex(cause error) error {
 			v.seg.producers = encodeFrame(&producers)
 		}
 		v.seg.indexInMemory(v.files, rebuilt.index, bad.end)
-		l.store.chores.syncAfter(l, 0)
+		l.manager.scheduler.syncAfter(l, 0)
 	}
 	return nil
 }
 
-// searchFailed turns a search's error into the caller's. Damage takes the log offline. The
-// caller does not hold mu.
+// searchFailed converts the error of a search into the error to return to the caller. If the search has found damage,
+// it takes the log offline. The caller does not hold mu.
 func (l *Log) searchFailed(err error) error {
 	if _, damaged := errors.AsType[*DamageError](err); !damaged {
 		return &diskError{l.id, "reading", err}
 	}
-	return l.failAndReport("reading", err)
+	return l.takeOfflineAndReport("reading", err)
 }

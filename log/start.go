@@ -11,16 +11,17 @@ import (
 )
 
 const (
-	// startSuffix marks an empty file whose name is the log's start. Moving the start is a rename,
-	// which a full disk allows.
+	// startSuffix marks the start file, an empty file whose name is the log start offset. Moving the start offset is
+	// therefore a rename, which succeeds on a full disk.
 	startSuffix  = ".start"
 	originSuffix = ".origin"
 )
 
-// origin is what deleted segments leave behind: the derived state at the base of the first that stays.
+// origin is the derived state at the base offset of the first segment. It is saved when the segments before that one
+// are deleted.
 type origin struct {
-	epochs    epochs // the last of theirs
-	producers producers
+	epochs    epochCache // only the last epoch of the deleted segments
+	producers producerState
 }
 
 func (o *origin) Fields(c *wire.Codec) {
@@ -28,43 +29,43 @@ func (o *origin) Fields(c *wire.Codec) {
 	c.Nested(&o.producers)
 }
 
-// AdvanceStart durably moves the log's start up to o, or to the high watermark if that is lower, and
-// deletes the segments wholly below it. Producers stay known. It needs no free space, and makes no
-// system call if the start is already there.
+// AdvanceStart durably raises the log start offset to o, or to the high watermark if that is lower, and deletes the
+// segments that lie wholly below it. The producer state is kept. AdvanceStart needs no free space, and makes no system
+// call if the start offset is already that high.
 func (l *Log) AdvanceStart(o record.Offset) error {
 	l.mu.Lock()
-	idle, err := min(o, l.highWatermark) <= l.start(), l.err
+	idle, err := min(o, l.highWatermark) <= l.startOffset, l.err
 	l.mu.Unlock()
 	if idle || err != nil {
 		return err
 	}
-	defer l.excludeCleaning()()
-	return l.advance(o)
+	defer l.pauseCleaning()()
+	return l.deleteBelow(o)
 }
 
-// advance needs cleanMu.
-func (l *Log) advance(o record.Offset) error {
+// deleteBelow does the work of AdvanceStart. The caller holds cleanMu.
+func (l *Log) deleteBelow(o record.Offset) error {
 	l.mu.Lock()
 	if l.err != nil {
 		defer l.mu.Unlock()
 		return l.err
 	}
 	var rollErr error
-	o = max(min(o, l.highWatermark), l.start())
+	o = max(min(o, l.highWatermark), l.startOffset)
 	if active := l.active(); active.end.pos > 0 && active.end.offset <= o {
 		if err := l.roll(); err != nil {
-			// Deleting the other segments may make the room for it.
-			o, rollErr = max(active.base, l.start()), &diskError{l.id, "starting a segment", err}
+			// The older segments are deleted all the same, which may free the space that the roll needs.
+			o, rollErr = max(active.base, l.startOffset), &diskError{l.id, "starting a segment", err}
 		}
 	}
 	gone := slices.Clone(l.segments[:l.segmentAt(o)])
 	l.mu.Unlock()
 
-	if err := l.detach(o, gone); err != nil {
+	if err := l.moveStart(o, gone); err != nil {
 		return err
 	}
 	if err := l.removeSegments(gone); err != nil {
-		return l.failAndReport("deleting a segment", err)
+		return l.takeOfflineAndReport("deleting a segment", err)
 	}
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
@@ -72,8 +73,9 @@ func (l *Log) advance(o record.Offset) error {
 	return rollErr
 }
 
-// detach makes o the durable start, and takes the segments that are gone off the log's front.
-func (l *Log) detach(o record.Offset, gone []*segment) error {
+// moveStart saves the origin, durably makes o the log start offset, and drops the segments in gone from the log. It
+// leaves their files to the caller.
+func (l *Log) moveStart(o record.Offset, gone []*segment) error {
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
 	var unsaved []byte
@@ -81,7 +83,7 @@ func (l *Log) detach(o record.Offset, gone []*segment) error {
 		last := gone[len(gone)-1]
 		frame, err := l.originAfter(last)
 		if err == nil {
-			err = vfs.WriteAtomic(l.store.fs, l.path(last.end.offset, originSuffix), frame)
+			err = vfs.WriteAtomic(l.manager.fs, l.path(last.end.offset, originSuffix), frame)
 		}
 		if vfs.IsFull(err) {
 			unsaved = frame
@@ -90,24 +92,25 @@ func (l *Log) detach(o record.Offset, gone []*segment) error {
 		}
 	}
 	l.mu.Lock()
-	from, newDirectory := l.floor, l.newDirectory
+	from, newDirectory := l.startOffset, l.newDirectory
 	l.mu.Unlock()
 	if err := l.moveStartFile(from, o); err != nil {
 		return &diskError{l.id, "moving the start", err}
 	}
 	if err := l.syncFiles(nil, true, newDirectory); err != nil {
-		return l.failAndReport("moving the start", err)
+		return l.takeOfflineAndReport("moving the start", err)
 	}
 
-	l.cutMu.Lock()
-	defer l.cutMu.Unlock()
+	l.filesMu.Lock()
+	defer l.filesMu.Unlock()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.floor, l.segments = o, slices.Clone(l.segments[len(gone):])
-	if base := l.segments[0].base; len(gone) > 0 {
+	l.startOffset, l.segments = o, slices.Clone(l.segments[len(gone):])
+	if len(gone) > 0 {
+		base := l.segments[0].base
 		l.unsavedOrigin, l.epochs = unsaved, l.epochs.between(base, l.end())
-		if l.synced.base < base {
-			l.synced = syncedPoint{base: base, offset: base}
+		if l.recoveryPoint.base < base {
+			l.recoveryPoint = recoveryPoint{base: base, offset: base}
 			l.applyFlushPolicy()
 		}
 	}
@@ -116,21 +119,21 @@ func (l *Log) detach(o record.Offset, gone []*segment) error {
 }
 
 func (l *Log) moveStartFile(from, to record.Offset) error {
-	err := l.store.fs.Rename(l.path(from, startSuffix), l.path(to, startSuffix))
+	err := l.manager.fs.Rename(l.path(from, startSuffix), l.path(to, startSuffix))
 	if errors.Is(err, fs.ErrNotExist) {
-		return createEmpty(l.store.fs, l.path(to, startSuffix))
+		return createEmpty(l.manager.fs, l.path(to, startSuffix))
 	}
 	return err
 }
 
-// removeSegments deletes the files of what was the log's front. It works from the first, one durable
-// step at a time, so that a crash leaves no hole.
+// removeSegments deletes the files of the log's oldest segments. It deletes them in order and makes each step durable,
+// so that a crash leaves no hole in the log.
 func (l *Log) removeSegments(gone []*segment) error {
 	for _, seg := range gone {
-		seg.retire(l.store.files)
+		seg.retire(l.manager.files)
 	}
 	for _, seg := range gone {
-		if err := l.store.remove(seg.summaryPath(), l.path(seg.base, originSuffix)); err != nil {
+		if err := l.manager.remove(seg.summaryPath(), l.path(seg.base, originSuffix)); err != nil {
 			return err
 		}
 		if err := l.removeDurably(seg.file.path); err != nil {
@@ -159,8 +162,8 @@ func (l *Log) saveOrigin() {
 	l.mu.Lock()
 	path := l.path(l.segments[0].base, originSuffix)
 	l.mu.Unlock()
-	if err := vfs.WriteAtomic(l.store.fs, path, l.unsavedOrigin); err != nil {
-		l.store.logger.Warn("cannot save the producer state of deleted segments", "partition", l.id, "error", err)
+	if err := vfs.WriteAtomic(l.manager.fs, path, l.unsavedOrigin); err != nil {
+		l.manager.logger.Warn("cannot save the producer state of deleted segments", "partition", l.id, "error", err)
 		return
 	}
 	l.mu.Lock()
@@ -172,7 +175,7 @@ func (l *Log) saveOrigin() {
 func (l *Log) readOrigin() (o origin, err error) {
 	frame, base := l.unsavedOrigin, l.segments[0].base
 	if frame == nil && base > 0 {
-		frame, err = vfs.ReadFile(l.store.fs, l.path(base, originSuffix))
+		frame, err = vfs.ReadFile(l.manager.fs, l.path(base, originSuffix))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return o, err
 		}
@@ -182,9 +185,10 @@ func (l *Log) readOrigin() (o origin, err error) {
 		return o, nil
 	}
 	if _, err := decodeFrame(frame, &o); err != nil {
-		l.store.logger.Warn("the producer state of deleted segments is damaged", "file", l.path(base, originSuffix), "error", err)
+		l.manager.logger.Warn("the producer state of deleted segments is damaged", "file", l.path(base, originSuffix), "error", err)
 		l.segments[0].lacksOrigin = true
-		_ = l.removeDurably(l.path(base, originSuffix)) // so that the next start notices too, even if it finds a summary
+		// Without the file, the next start also sees that the origin is missing, even if it finds a summary.
+		_ = l.removeDurably(l.path(base, originSuffix))
 		return origin{}, nil
 	}
 	return o, nil

@@ -18,7 +18,7 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// defaultCheckpointInterval is Kafka's for high watermarks.
+// defaultCheckpointInterval is the default of Kafka's replica.high.watermark.checkpoint.interval.ms.
 const defaultCheckpointInterval = 5 * time.Second
 
 // StoreOptions configure a [Store]. FS, Dir and Codecs are required.
@@ -27,54 +27,54 @@ type StoreOptions struct {
 	Dir    string // must exist
 	Codecs *record.Codecs
 	Logger *slog.Logger
-	// MaxOpenFiles, unless it is 0, bounds the descriptors that stay open while unused or for fetch answers.
+	// MaxOpenFiles, unless it is 0, bounds the files that stay open while unused or for fetch responses.
 	MaxOpenFiles int
-	// Memory and Heap are the broker's, if it has a memory limit.
+	// Memory and Heap are the broker's memory limit and heap monitor. They are zero if it has no memory limit.
 	Memory config.Memory
 	Heap   config.Heap
 	// CheckpointInterval is how long a change waits for the checkpoint. 0 means five seconds.
 	CheckpointInterval time.Duration
-	// Cleanup paces retention, compaction and the expiry of producers. The zero value runs none.
+	// Cleanup sets how often retention, compaction and producer expiry run. With the zero value, none of them runs.
 	Cleanup config.Cleanup
-	// Replicas may be nil if the logs have no others.
+	// Replicas may be nil if the logs have no other replicas.
 	Replicas Replicas
-	// CleanStop says that the checkpoint is the one that a clean stop left, so that no log may be behind it.
+	// CleanStop says that the checkpoint was written by a clean shutdown, so no log may be behind its entry.
 	CleanStop bool
 	// Failed is called when background work, or a read that meets damage, leaves a log offline. It
 	// runs on the store's goroutine with no lock held, and may do anything but close the store.
 	Failed func(ID, error)
 }
 
-// Store holds the logs of one data directory. It has at most four goroutines, however many they are.
+// Manager holds the logs of one data directory. It runs at most four goroutines, however many logs there are.
 type Store struct {
-	fs         vfs.FS
-	dir        string
-	codecs     *record.Codecs
-	logger     *slog.Logger
-	failed     func(ID, error)
-	replicas   Replicas
-	files      *fileCache
-	memory     config.Memory
-	heap       config.Heap
-	checkpoint *checkpoint
-	readers    readers
-	chores     *chores
-	cleanup    atomic.Pointer[config.Cleanup]
-	rounds     [roundKinds]*round
-	unsynced   atomic.Int64 // bytes, of all logs
-	budget     int64        // for those
-	stop       chan struct{}
-	busy       sync.WaitGroup // the goroutines, and calls of Open and Delete
+	fs          vfs.FS
+	dir         string
+	codecs      *record.Codecs
+	logger      *slog.Logger
+	failed      func(ID, error)
+	replicas    Replicas
+	files       *fileCache
+	memory      config.Memory
+	heap        config.Heap
+	checkpoint  *checkpoint
+	readers     readLimiter
+	scheduler   *scheduler
+	cleanup     atomic.Pointer[config.Cleanup]
+	tasks       [taskKinds]*periodicTask
+	unsynced    atomic.Int64 // the unsynced bytes of all logs
+	maxUnsynced int64        // the limit above which growing logs are synced
+	stop        chan struct{}
+	busy        sync.WaitGroup // the goroutines, and calls of Open and Delete
 
 	dirMu     sync.Mutex
-	leftovers map[key]struct{} // logs that are gone but for a directory aside or an unsaved drop
+	leftovers map[partitionKey]struct{} // deleted logs that still have a temporary directory or a saved checkpoint entry
 
 	mu          sync.Mutex
 	closed      bool
 	used        bool // Open or Delete was called, so the store may write
-	logs        map[key]*Log
-	chains      map[key]cutChains
-	directories map[string]ID // by name; the zero ID if nothing says whose it is
+	logs        map[partitionKey]*Log
+	chains      map[partitionKey]truncationChains
+	directories map[string]ID // by directory name; the ID is zero if the directory's partition is unknown
 	assignments map[ID]storedAssignment
 	stopped     map[ID]struct{} // logs that have not been opened since a clean stop
 }
@@ -82,17 +82,18 @@ type Store struct {
 // OpenStore lists the directory and reads the checkpoint. It changes nothing.
 func OpenStore(o StoreOptions) (*Store, error) {
 	s := &Store{
-		fs: o.FS, dir: o.Dir, codecs: o.Codecs, failed: o.Failed, budget: o.Memory.Part(2, unsyncedBudget), memory: o.Memory, heap: o.Heap,
+		fs: o.FS, dir: o.Dir, codecs: o.Codecs, failed: o.Failed, memory: o.Memory, heap: o.Heap,
+		maxUnsynced: o.Memory.Part(2, unsyncedBudget),
 		logger:      cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		replicas:    cmp.Or[Replicas](o.Replicas, noReplicas{}),
 		files:       newFileCache(o.FS, o.MaxOpenFiles),
-		readers:     newReaders(o.Memory),
-		chores:      newChores(cmp.Or(max(o.CheckpointInterval, 0), defaultCheckpointInterval)),
-		rounds:      newRounds(o.Cleanup),
+		readers:     newReadLimiter(o.Memory),
+		scheduler:   newScheduler(cmp.Or(max(o.CheckpointInterval, 0), defaultCheckpointInterval)),
+		tasks:       newPeriodicTasks(o.Cleanup),
 		stop:        make(chan struct{}),
-		leftovers:   map[key]struct{}{},
-		logs:        map[key]*Log{},
-		chains:      map[key]cutChains{},
+		leftovers:   map[partitionKey]struct{}{},
+		logs:        map[partitionKey]*Log{},
+		chains:      map[partitionKey]truncationChains{},
 		directories: map[string]ID{},
 		assignments: map[ID]storedAssignment{},
 		stopped:     map[ID]struct{}{},
@@ -111,10 +112,10 @@ func OpenStore(o StoreOptions) (*Store, error) {
 			s.stopped[p.id] = struct{}{}
 		}
 	}
-	s.busy.Go(s.run)
-	for kind, r := range s.rounds {
-		if r.runs {
-			s.busy.Go(func() { s.runRound(kind) })
+	s.busy.Go(s.runScheduler)
+	for kind, r := range s.tasks {
+		if r.enabled {
+			s.busy.Go(func() { s.runPeriodically(kind) })
 		}
 	}
 	return s, nil
@@ -128,7 +129,7 @@ func (s *Store) Stored() []ID {
 	return slices.DeleteFunc(ids, func(id ID) bool { return id == ID{} })
 }
 
-// Nameless returns the directories whose id cannot be read, sorted, as ids without a topic id.
+// Unidentified returns the directories whose identity cannot be read, sorted, as ids without a topic id.
 func (s *Store) Nameless() (ids []ID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -142,13 +143,14 @@ func (s *Store) Nameless() (ids []ID) {
 	return ids
 }
 
-// Missing reports whether the directory of a log with synced batches is gone, and the high watermark that it had.
+// Missing returns a log's checkpointed high watermark, and whether its directory is gone although it had synced
+// batches.
 func (s *Store) Missing(id ID) (record.Offset, bool) {
 	s.mu.Lock()
 	_, exists := s.directories[id.String()]
 	s.mu.Unlock()
 	saved := s.checkpoint.get(id.key())
-	return saved.highWatermark, !exists && saved.vouches()
+	return saved.highWatermark, !exists && saved.hasSyncedData()
 }
 
 // Open recovers a log, or returns an empty one that has no files until it is written to. Damage to
@@ -162,7 +164,7 @@ func (s *Store) Open(id ID, cfg *config.Topic) (*Log, error) {
 		return nil, err
 	}
 	defer s.busy.Done()
-	l := &Log{store: s, id: id, cfg: cfg}
+	l := &Log{manager: s, id: id, cfg: cfg}
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
 	s.mu.Lock()
@@ -182,17 +184,17 @@ func (s *Store) Open(id ID, cfg *config.Topic) (*Log, error) {
 	var err error
 	saved := s.checkpoint.get(id.key())
 	switch {
-	case !exists && saved.vouches():
+	case !exists && saved.hasSyncedData():
 		err = &DamageError{s.path(id), 0, fs.ErrNotExist}
-	case !exists && saved != progress{}:
-		err = s.unlink(id) // a power loss took a directory that was never synced
+	case !exists && saved != checkpointEntry{}:
+		err = s.markDeleted(id) // a power loss took a directory that was never synced
 	case !exists:
 	case owner == ID{}:
 		err = &DamageError{filepath.Join(s.path(id), identityName), 0, errBadFrame}
 	case owner != id:
 		err = fmt.Errorf("%s holds topic id %x, not %x: delete that log first", s.path(id), owner.TopicID, id.TopicID)
 	default:
-		if err = s.sweep(id.key()); err == nil {
+		if err = s.removeLeftovers(id.key()); err == nil {
 			err = l.recover(saved, chains)
 		}
 	}
@@ -213,27 +215,27 @@ func (s *Store) Open(id ID, cfg *config.Topic) (*Log, error) {
 	return nil, &diskError{id, "opening", err}
 }
 
-// resumeAt moves the start of a log, whose directory was lost or put back, to where a clean stop left it.
-// Recovery has checked the batches from there on, but a log that had none would give its offsets out again.
-// The caller holds syncMu.
+// resumeAt raises the log start offset to the one that a clean shutdown recorded, in case the log's directory was lost
+// or replaced by an older copy. Recovery has checked the batches from that offset on, but a log that had no such
+// batches would assign its old offsets again. The caller holds syncMu.
 func (l *Log) resumeAt(start record.Offset) error {
 	switch b := l.Bounds(); {
 	case b.Start >= start:
 		return nil
 	case b.End < start:
-		return l.empty(start, start)
+		return l.truncateFully(start, start)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err := l.moveStartFile(l.floor, start); err != nil {
+	if err := l.moveStartFile(l.startOffset, start); err != nil {
 		return err
 	}
-	l.floor, l.newSegment = start, true
+	l.startOffset, l.newSegment = start, true
 	l.markChanged()
 	return nil
 }
 
-// enter admits a call that Close must wait for. The caller ends it with busy.Done.
+// enter registers a call that Close must wait for. The caller ends it with busy.Done.
 func (s *Store) enter() error {
 	s.mu.Lock()
 	if s.closed {
@@ -245,12 +247,12 @@ func (s *Store) enter() error {
 	s.busy.Add(1)
 	s.mu.Unlock()
 	if first {
-		s.chores.checkpointLater(nil) // which sweeps what the last run left
+		s.scheduler.checkpointLater(nil) // the checkpoint also removes the leftovers of the previous run
 	}
 	return nil
 }
 
-func (s *Store) forget(id ID, chains cutChains) {
+func (s *Store) forget(id ID, chains truncationChains) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.logs, id.key())
@@ -282,7 +284,7 @@ func (s *Store) Close() error {
 	err := inParallel(len(logs), func(i int) error { return logs[i].Close() })
 	unsaved := s.saveCheckpoint()
 	for _, p := range s.checkpoint.all() {
-		if err == nil && p.suspect {
+		if err == nil && p.wentOffline {
 			err = fmt.Errorf("partition %s: %w", p.id, ErrOffline)
 		}
 	}

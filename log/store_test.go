@@ -203,7 +203,7 @@ func TestAnUnusedStoreChangesNothing(t *testing.T) {
 	r := newRig(t, nil)
 	r.fill(1)
 	must.NoError(t, r.store.Close())
-	must.NoError(t, r.disk.Rename(logPath(""), filepath.Join(dataDir, orders.key().asideName())))
+	must.NoError(t, r.disk.Rename(logPath(""), filepath.Join(dataDir, orders.key().tempName())))
 	found := r.tree(dataDir)
 	s, err := OpenStore(StoreOptions{FS: mount(r.disk), Dir: dataDir, Codecs: record.NewCodecs()})
 	must.NoError(t, err)

@@ -12,22 +12,22 @@ import (
 
 const (
 	entrySize = 24
-	// pageEntries makes a page of the index 3 KiB: one small read per lookup, and a directory of
-	// 48 KiB for a full segment of the default size.
+	// pageEntries makes a page of the index 3 KiB, so a lookup needs one small read. The page directory of a full
+	// segment of the default size takes 48 KiB.
 	pageEntries = 128
 	pageSize    = frameOverhead + pageEntries*entrySize
 )
 
 // summaryHead is the part of a summary file that is read when the log opens.
 type summaryHead struct {
-	base          record.Offset
-	end           boundary
-	entries       int64
-	producerBytes int64 // 0: the producer state is not in this file
-	epochs        epochs
-	times         times
-	aborts        int64
-	decided       record.Offset
+	base           record.Offset
+	end            boundary
+	entries        int64
+	producerBytes  int64 // 0 if the producer state is not in this file
+	epochs         epochCache
+	times          segmentTimes
+	aborts         int64
+	firstUndecided record.Offset
 }
 
 func (h *summaryHead) Fields(c *wire.Codec) {
@@ -40,13 +40,13 @@ func (h *summaryHead) Fields(c *wire.Codec) {
 	wire.Structs(c, (*[]EpochStart)(&h.epochs))
 	wire.Int(c, &h.times.first)
 	wire.Int(c, &h.times.arrived)
-	wire.Int(c, &h.times.horizon)
+	wire.Int(c, &h.times.deleteHorizon)
 	wire.Int(c, &h.aborts)
-	wire.Int(c, &h.decided)
+	wire.Int(c, &h.firstUndecided)
 }
 
-// summary is a file with all that is derived from a synced prefix of a segment: its indexes, its
-// epochs and the producer state at its end. It is immutable.
+// summary is an immutable file with everything that is derived from a synced prefix of a segment: its indexes, its
+// leader epochs, and the producer state at its end.
 type summary struct {
 	summaryHead
 	headBytes int64
@@ -65,7 +65,7 @@ func newSummary(path string, head summaryHead, headBytes int) *summary {
 
 func writeSummary(fs vfs.FS, path string, head summaryHead, producers []byte, ix index) (*summary, error) {
 	entries := ix.entries
-	head.aborts, head.decided = int64(len(ix.aborts)), ix.decided
+	head.aborts, head.firstUndecided = int64(len(ix.aborts)), ix.firstUndecided
 	head.entries, head.producerBytes = int64(len(entries)), int64(len(producers))
 	data := encodeFrame(&head)
 	s := newSummary(path, head, len(data))
@@ -122,18 +122,18 @@ func (s *summary) abortsAt() int64 {
 	return s.pagesAt() + s.pages()*frameOverhead + s.entries*entrySize
 }
 
-func (s *summary) readProducers(files *fileCache) (producers, error) {
+func (s *summary) readProducers(files *fileCache) (producerState, error) {
 	data := make([]byte, s.producerBytes)
 	if err := files.with(&s.file, func(f vfs.File) error { return readFull(f, data, s.headBytes) }); err != nil {
-		return producers{}, err
+		return producerState{}, err
 	}
-	var p producers
+	var p producerState
 	_, err := decodeFrame(data, &p)
 	return p, err
 }
 
-// pageWith returns the page that holds the last entry that is within, or nil if none is. It reads
-// nothing if that is the page which the caller has.
+// pageWith returns the index page that holds the last entry which satisfies within, or nil if no entry does. If that
+// page is have, it is not read again.
 func (s *summary) pageWith(files *fileCache, within func(boundary) bool, have []boundary) (page []boundary, err error) {
 	if s.entries == 0 {
 		return nil, nil

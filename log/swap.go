@@ -37,38 +37,38 @@ func parseSwapName(name string) (swap, bool) {
 	return swap{base, end}, hasBase && hasEnd
 }
 
-// rewrite replaces neighbouring segments with one that holds what stays of them.
-func (c *cleaning) rewrite(sources []*segment) error {
+// cleanSegments replaces consecutive segments with one segment that holds the records which stay.
+func (c *cleaner) cleanSegments(sources []*segment) error {
 	l, first := c.log, sources[0]
-	sv, err := c.newSieve(sources)
+	filter, err := c.newBatchFilter(sources)
 	if err != nil {
 		return err
 	}
 	if len(sources) == 1 {
-		if changed, err := sv.changes(first); err != nil || !changed {
+		if changed, err := filter.changes(first); err != nil || !changed {
 			return err
 		}
 	}
-	seg := newSegment(l.store.path(l.id), first.base)
+	seg := newSegment(l.manager.path(l.id), first.base)
 	s := swap{first.base, sources[len(sources)-1].end.offset}
-	err = c.stageSegment(seg, sources, sv)
+	err = c.stageSegment(seg, sources, filter)
 	if err == nil {
 		err = c.stageSummary(seg, sources[len(sources)-1])
 	}
-	if err == nil && sv.purged > 0 {
-		err = l.changePurge(func(own Purge) (Purge, error) { return Purge{max(own.Below, sv.purged), c.purgeID}, nil })
+	if err == nil && filter.purged > 0 {
+		err = l.changePurge(func(own Purge) (Purge, error) { return Purge{max(own.Below, filter.purged), c.purgeID}, nil })
 	}
 	if err == nil {
-		err = l.store.fs.Rename(seg.file.path+stagedSuffix, filepath.Join(l.store.path(l.id), s.name()))
+		err = l.manager.fs.Rename(seg.file.path+stagedSuffix, filepath.Join(l.manager.path(l.id), s.name()))
 	}
 	if err != nil {
-		return errors.Join(err, l.store.remove(seg.file.path+stagedSuffix, seg.summaryPath()+stagedSuffix))
+		return errors.Join(err, l.manager.remove(seg.file.path+stagedSuffix, seg.summaryPath()+stagedSuffix))
 	}
-	return l.install(s, seg, sources)
+	return l.replaceSegments(s, seg, sources)
 }
 
-func (c *cleaning) stageSegment(seg *segment, sources []*segment, sv *sieve) error {
-	f, err := c.log.store.fs.Create(seg.file.path + stagedSuffix)
+func (c *cleaner) stageSegment(seg *segment, sources []*segment, filter *batchFilter) error {
+	f, err := c.log.manager.fs.Create(seg.file.path + stagedSuffix)
 	if err != nil {
 		return err
 	}
@@ -77,12 +77,13 @@ func (c *cleaning) stageSegment(seg *segment, sources []*segment, sv *sieve) err
 	var synced int64
 	for _, source := range sources {
 		err := c.eachBatch(source, func(b record.Batch) (more bool, err error) {
-			b, _, err = sv.clean(b)
+			b, _, err = filter.clean(b)
 			if b == nil {
 				return true, err
 			}
-			// A client skips the producer's batches until it meets the marker, so the two stay or go together.
-			if a, aborted := sv.aborted.of(b); aborted && a.marker == b.BaseOffset() {
+			// A consumer skips the producer's batches until it reads the abort marker, so the index entry stays exactly
+			// as long as the marker does.
+			if a, aborted := filter.aborted.of(b); aborted && a.marker == b.BaseOffset() {
 				seg.aborts = append(seg.aborts, a)
 			}
 			seg.extend(b, c.cfg.IndexIntervalBytes, source.times.arrived)
@@ -101,8 +102,9 @@ func (c *cleaning) stageSegment(seg *segment, sources []*segment, sv *sieve) err
 	return f.Sync()
 }
 
-// stageSummary carries over the producer state, which the batches that stay no longer tell in full.
-func (c *cleaning) stageSummary(seg, lastSource *segment) error {
+// stageSummary writes the summary of a cleaned segment. It copies the producer state from the last source segment,
+// because the remaining batches are not enough to rebuild it.
+func (c *cleaner) stageSummary(seg, lastSource *segment) error {
 	l := c.log
 	l.syncMu.Lock()
 	producers, err := l.producersAfter(lastSource)
@@ -113,8 +115,8 @@ func (c *cleaning) stageSummary(seg, lastSource *segment) error {
 	l.mu.Lock()
 	head := summaryHead{base: seg.base, end: seg.end, epochs: l.epochs.between(seg.base, seg.end.offset), times: seg.times}
 	l.mu.Unlock()
-	seg.decided = producers.transactions.decided(seg.end.offset)
-	sum, err := writeSummary(l.store.fs, seg.summaryPath()+stagedSuffix, head, encodeFrame(&producers), seg.index)
+	seg.firstUndecided = producers.transactions.firstUndecided(seg.end.offset)
+	sum, err := writeSummary(l.manager.fs, seg.summaryPath()+stagedSuffix, head, encodeFrame(&producers), seg.index)
 	if err != nil {
 		return err
 	}
@@ -124,29 +126,30 @@ func (c *cleaning) stageSummary(seg, lastSource *segment) error {
 	return nil
 }
 
-// install puts a committed segment in its sources' place. Appends go on meanwhile, and ranges keep
-// reading the files that they have open.
-func (l *Log) install(s swap, seg *segment, sources []*segment) error {
+// replaceSegments replaces the source segments with the committed cleaned segment. Appends continue meanwhile, and
+// ranges keep reading the files that they have open.
+func (l *Log) replaceSegments(s swap, seg *segment, sources []*segment) error {
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
-	l.cutMu.Lock()
-	defer l.cutMu.Unlock()
+	l.filesMu.Lock()
+	defer l.filesMu.Unlock()
 	l.mu.Lock()
 	i := l.segmentAt(s.base)
 	l.segments = slices.Concat(l.segments[:i], []*segment{seg}, l.segments[i+len(sources):])
 	for _, source := range sources {
-		source.retire(l.store.files)
+		source.retire(l.manager.files)
 	}
 	l.mu.Unlock()
 	if err := l.finishSwap(s); err != nil {
-		return l.failAndReport("replacing compacted segments", err)
+		return l.takeOfflineAndReport("replacing compacted segments", err)
 	}
 	return nil
 }
 
-// finishSwap may be cut short and repeated at any step. It needs no free space.
+// finishSwap removes the source segments' files and gives the cleaned files their final names. It can be interrupted at
+// any step and run again, and it needs no free space.
 func (l *Log) finishSwap(s swap) error {
-	disk, dir := l.store.fs, l.store.path(l.id)
+	disk, dir := l.manager.fs, l.manager.path(l.id)
 	if err := disk.SyncDir(dir); err != nil {
 		return err
 	}
@@ -156,7 +159,7 @@ func (l *Log) finishSwap(s swap) error {
 	}
 	for _, e := range entries {
 		if base, ok := parseOffsetName(e.Name, segmentSuffix); ok && base > s.base && base < s.end {
-			if err := l.store.remove(l.path(base, summarySuffix), l.path(base, segmentSuffix)); err != nil {
+			if err := l.manager.remove(l.path(base, summarySuffix), l.path(base, segmentSuffix)); err != nil {
 				return err
 			}
 		}
@@ -168,8 +171,9 @@ func (l *Log) finishSwap(s swap) error {
 	if err := disk.SyncDir(dir); err != nil {
 		return err
 	}
-	// A range may have the first source open, and Windows could replace it only by way of a copy.
-	if err := l.store.remove(l.path(s.base, segmentSuffix)); err != nil {
+	// A range may have the first source segment open. Windows could then replace it only by copying it, so it is
+	// removed first.
+	if err := l.manager.remove(l.path(s.base, segmentSuffix)); err != nil {
 		return err
 	}
 	if err := disk.Rename(filepath.Join(dir, s.name()), l.path(s.base, segmentSuffix)); err != nil {
@@ -178,9 +182,9 @@ func (l *Log) finishSwap(s swap) error {
 	return disk.SyncDir(dir)
 }
 
-// listSwapped lists the log's directory, having finished the swap that a crash left, if any.
+// listSwapped finishes any swap that a crash has interrupted, and then lists the log's directory.
 func (l *Log) listSwapped() ([]vfs.Entry, error) {
-	entries, err := l.store.fs.List(l.store.path(l.id))
+	entries, err := l.manager.fs.List(l.manager.path(l.id))
 	for _, e := range entries {
 		if s, ok := parseSwapName(e.Name); ok {
 			if err := l.finishSwap(s); err != nil {

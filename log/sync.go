@@ -10,52 +10,55 @@ import (
 )
 
 const (
-	// closingSummaryBytes is how much of the active segment a closing log leaves for the next start
-	// to read: below it, that costs less than writing a summary and syncing it.
+	// closingSummaryBytes is how many bytes of the active segment a closing log may leave without a summary. Reading
+	// that much at the next start costs less than writing and syncing a summary.
 	closingSummaryBytes = 16 << 10
-	// runningSummaryBytes is the same for a log that flushes as it runs. It bounds the synced bytes
-	// that recovery reads again; each summary rewrites the segment's index, so it is not small.
+	// runningSummaryBytes is the same limit for a log that is synced while it runs. It bounds the synced bytes that
+	// recovery reads again. It is large because each summary rewrites the segment's whole index.
 	runningSummaryBytes = 64 << 20
 
-	// unsyncedBudget is about what a disk reads in a second. A start after a crash reads all that was not
-	// synced, so past this a store syncs each log that grows and has worthSyncing of it.
-	unsyncedBudget = 512 << 20
-	worthSyncing   = 4 << 20
+	// unsyncedBudget is about what a disk reads in a second. Recovery after a crash reads every unsynced byte. So once
+	// a manager has more than this, it syncs each log that grows and has at least minBudgetSyncBytes unsynced.
+	unsyncedBudget     = 512 << 20
+	minBudgetSyncBytes = 4 << 20
 
 	// neverMs is the flush.ms from which a time.Duration would overflow.
 	neverMs = math.MaxInt64 / int64(time.Millisecond)
 )
 
-// syncedPoint is a boundary up to which the log's bytes and names are all durable.
-type syncedPoint struct {
-	base   record.Offset // of its segment
+// recoveryPoint is a boundary up to which the log's bytes and file names are all durable.
+type recoveryPoint struct {
+	base   record.Offset // the base offset of its segment
 	pos    int64
 	offset record.Offset
 }
 
-// applyFlushPolicy follows any change to the end, the synced point or the settings.
+// applyFlushPolicy applies flush.messages and flush.ms. It must be called after any change to the log end offset, the
+// recovery point or the settings.
 func (l *Log) applyFlushPolicy() {
 	var unsynced int64
 	if len(l.segments) > 0 {
-		unsynced = int64(l.active().end.offset - l.synced.offset)
+		unsynced = int64(l.active().end.offset - l.recoveryPoint.offset)
 	}
 	if unsynced < l.cfg.FlushMessages {
 		l.flushed = l.end()
 	} else {
-		l.flushed = max(l.flushed, l.synced.offset)
+		l.flushed = max(l.flushed, l.recoveryPoint.offset)
 	}
 	if unsynced > 0 && !l.flushTimed && l.cfg.FlushMs < neverMs {
 		l.flushTimed = true
-		l.store.chores.syncAfter(l, time.Duration(l.cfg.FlushMs)*time.Millisecond)
+		l.manager.scheduler.syncAfter(l, time.Duration(l.cfg.FlushMs)*time.Millisecond)
 	}
 }
 
-// countUnsynced notes bytes that were appended or, if negative, no longer wait for a sync.
+// countUnsynced adds to the count of unsynced bytes, and schedules a sync if the manager is over its budget. A negative
+// argument removes bytes that no longer wait for a sync.
 func (l *Log) countUnsynced(bytes int64) {
 	l.unsynced += bytes
-	if l.store.unsynced.Add(bytes) > l.store.budget && l.unsynced >= min(worthSyncing, l.store.budget) && !l.overBudget {
+	if l.manager.unsynced.Add(bytes) > l.manager.maxUnsynced &&
+		l.unsynced >= min(minBudgetSyncBytes, l.manager.maxUnsynced) && !l.overBudget {
 		l.overBudget = true
-		l.store.chores.syncAfter(l, 0)
+		l.manager.scheduler.syncAfter(l, 0)
 	}
 }
 
@@ -84,14 +87,14 @@ func (l *Log) Sync() error {
 	return l.sync()
 }
 
-// sync moves the synced point to the present end. The caller holds syncMu.
+// sync moves the recovery point to the present end. The caller holds syncMu.
 func (l *Log) sync() error { return l.syncOrPostpone(false) }
 
-// errPostponed reports a sync that could not open a file for want of descriptors, and will be tried again.
+// errPostponed reports a sync that could not open a file because no descriptor was free, and will be tried again.
 var errPostponed = errors.New("the sync is postponed")
 
-// syncOrPostpone is sync. A file that could not be opened has lost no write, so if nobody waits for the sync,
-// a shortage of descriptors need not take the log offline.
+// syncOrPostpone does the work of sync. Failing to open a file loses no write. So with mayPostpone, which means that
+// nobody waits for the sync, a shortage of descriptors schedules a retry instead of taking the log offline.
 func (l *Log) syncOrPostpone(mayPostpone bool) error {
 	l.mu.Lock()
 	if l.err != nil || len(l.segments) == 0 {
@@ -99,20 +102,20 @@ func (l *Log) syncOrPostpone(mayPostpone bool) error {
 		return l.err
 	}
 	active := l.active()
-	target := syncedPoint{active.base, active.end.pos, active.end.offset}
+	target := recoveryPoint{active.base, active.end.pos, active.end.offset}
 	var unsynced []*segment
-	if target != l.synced || l.newDirectory {
-		unsynced = l.segments[l.segmentAt(l.synced.base):]
+	if target != l.recoveryPoint || l.newDirectory {
+		unsynced = l.segments[l.segmentAt(l.recoveryPoint.base):]
 	}
 	newSegment, newDirectory, bytes := l.newSegment, l.newDirectory, l.unsynced
 	l.newSegment, l.newDirectory, l.flushTimed = false, false, false
-	inherited := l.inherited
-	doubtful := l.takeInherited(unsynced)
+	recoveredEnd := l.recoveredEnd
+	toRewrite := l.takeRecoveredRanges(unsynced)
 	l.mu.Unlock()
 
 	var err error
-	for i := 0; i < len(doubtful) && err == nil; i++ {
-		err = l.rewrite(doubtful[i].seg, doubtful[i].from, doubtful[i].to)
+	for i := 0; i < len(toRewrite) && err == nil; i++ {
+		err = l.rewriteBytes(toRewrite[i].seg, toRewrite[i].from, toRewrite[i].to)
 	}
 	if err == nil {
 		err = l.syncFiles(unsynced, newSegment, newDirectory)
@@ -121,66 +124,67 @@ func (l *Log) syncOrPostpone(mayPostpone bool) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if mayPostpone && l.err == nil && vfs.OutOfDescriptors(err) {
-		l.newSegment, l.newDirectory, l.inherited = l.newSegment || newSegment, l.newDirectory || newDirectory, inherited
-		l.store.chores.syncAfter(l, time.Second)
+		l.newSegment, l.newDirectory, l.recoveredEnd = l.newSegment || newSegment, l.newDirectory || newDirectory, recoveredEnd
+		l.manager.scheduler.syncAfter(l, time.Second)
 		return errPostponed
 	}
 	if err != nil || l.err != nil {
-		return l.fail("syncing", err)
+		return l.takeOffline("syncing", err)
 	}
 	l.overBudget = false
 	l.countUnsynced(-bytes)
-	if target != l.synced {
-		l.synced = target
+	if target != l.recoveryPoint {
+		l.recoveryPoint = target
 		l.markChanged()
 	}
 	l.applyFlushPolicy()
 	return nil
 }
 
-// span is some of a segment's bytes.
-type span struct {
+// byteRange is the part of a segment between two positions.
+type byteRange struct {
 	seg      *segment
 	from, to int64
 }
 
-// takeInherited returns what an earlier process left unsynced. One of its syncs may have failed on a disk
-// that then refused the checkpoint too, so these bytes have to be written again before a sync can vouch for them.
-func (l *Log) takeInherited(unsynced []*segment) (spans []span) {
+// takeRecoveredRanges returns, only once, the bytes that an earlier process left unsynced. A sync of that process may
+// have failed without the checkpoint recording the failure. These bytes must therefore be written again before a sync
+// can make them durable.
+func (l *Log) takeRecoveredRanges(unsynced []*segment) (ranges []byteRange) {
 	for _, seg := range unsynced {
-		s := span{seg, 0, seg.end.pos}
-		if seg.base == l.synced.base {
-			s.from = l.synced.pos
+		s := byteRange{seg, 0, seg.end.pos}
+		if seg.base == l.recoveryPoint.base {
+			s.from = l.recoveryPoint.pos
 		}
-		if seg.base == l.inherited.base {
-			s.to = min(s.to, l.inherited.pos)
+		if seg.base == l.recoveredEnd.base {
+			s.to = min(s.to, l.recoveredEnd.pos)
 		}
-		if seg.base <= l.inherited.base && s.from < s.to {
-			spans = append(spans, s)
+		if seg.base <= l.recoveredEnd.base && s.from < s.to {
+			ranges = append(ranges, s)
 		}
 	}
-	l.inherited = syncedPoint{}
-	return spans
+	l.recoveredEnd = recoveryPoint{}
+	return ranges
 }
 
 func (l *Log) syncFiles(segments []*segment, newSegment, newDirectory bool) error {
 	for _, seg := range segments {
-		if err := l.store.files.with(seg.file, func(vfs.File) error { return seg.file.sync() }); err != nil {
+		if err := l.manager.files.with(seg.file, func(vfs.File) error { return seg.file.sync() }); err != nil {
 			return err
 		}
 	}
 	if newSegment {
-		if err := l.store.fs.SyncDir(l.store.path(l.id)); err != nil {
+		if err := l.manager.fs.SyncDir(l.manager.path(l.id)); err != nil {
 			return err
 		}
 	}
 	if newDirectory {
-		return l.store.fs.SyncDir(l.store.dir)
+		return l.manager.fs.SyncDir(l.manager.dir)
 	}
 	return nil
 }
 
-// checkpointNow makes the log and its synced point durable.
+// checkpointNow makes the log and its recovery point durable.
 func (l *Log) checkpointNow() error {
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
@@ -189,42 +193,42 @@ func (l *Log) checkpointNow() error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.publish()
-	if err := l.store.checkpoint.save(); err != nil {
-		return l.fail("saving the synced point", err)
+	l.updateCheckpoint()
+	if err := l.manager.checkpoint.save(); err != nil {
+		return l.takeOffline("saving the recovery point", err)
 	}
 	return nil
 }
 
-// draft is what a segment's next summary will hold.
-type draft struct {
-	view
-	epochs    epochs
-	times     times
+// pendingSummary is what a segment's next summary will hold.
+type pendingSummary struct {
+	segmentView
+	epochs    epochCache
+	times     segmentTimes
 	producers []byte
 }
 
 // syncAndSummarize syncs the log, then summarizes the rolled segments that need it, and the active
 // one if its summary lags by activeLag bytes. The caller holds syncMu.
 func (l *Log) syncAndSummarize(activeLag int64) error {
-	drafts := l.drafts(activeLag) // before the sync, so that they describe only synced bytes
+	pending := l.pendingSummaries(activeLag) // before the sync, so that they describe only synced bytes
 	closing := activeLag == closingSummaryBytes
 	if err := l.syncOrPostpone(!closing); err != nil {
 		return err
 	}
 	l.saveOrigin()
 	l.saveAssignment()
-	for _, d := range drafts {
+	for _, d := range pending {
 		if err := l.summarize(d); err != nil {
 			// A summary only saves time, and the next sync in the background tries again.
-			l.store.logger.Warn("cannot write a segment's summary", "partition", l.id, "error", err)
+			l.manager.logger.Warn("cannot write a segment's summary", "partition", l.id, "error", err)
 			break
 		}
 	}
 	return nil
 }
 
-func (l *Log) drafts(activeLag int64) (drafts []draft) {
+func (l *Log) pendingSummaries(activeLag int64) (pending []pendingSummary) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.err != nil {
@@ -239,12 +243,12 @@ func (l *Log) drafts(activeLag int64) (drafts []draft) {
 		if seg == l.active() {
 			producers = encodeFrame(&l.producers)
 		}
-		drafts = append(drafts, draft{l.view(seg), l.epochs.between(seg.base, seg.end.offset), seg.times, producers})
+		pending = append(pending, pendingSummary{l.view(seg), l.epochs.between(seg.base, seg.end.offset), seg.times, producers})
 	}
-	return drafts
+	return pending
 }
 
-func (l *Log) summarize(d draft) error {
+func (l *Log) summarize(d pendingSummary) error {
 	whole, err := d.wholeIndex()
 	if err != nil {
 		return err
@@ -252,17 +256,17 @@ func (l *Log) summarize(d draft) error {
 	head := summaryHead{base: d.seg.base, end: d.end, epochs: d.epochs, times: d.times}
 	if d.summary != nil {
 		// Searches open the old summary by its name, which is about to mean the new one.
-		l.cutMu.Lock()
-		defer l.cutMu.Unlock()
+		l.filesMu.Lock()
+		defer l.filesMu.Unlock()
 	}
-	sum, err := writeSummary(l.store.fs, d.seg.summaryPath(), head, d.producers, whole)
+	sum, err := writeSummary(l.manager.fs, d.seg.summaryPath(), head, d.producers, whole)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err != nil {
-		d.seg.indexInMemory(l.store.files, whole, d.end) // the file may be either of the two
+		d.seg.indexInMemory(l.manager.files, whole, d.end) // the file may be either of the two
 		return err
 	}
-	d.seg.indexInMemory(l.store.files, index{}, d.end)
+	d.seg.indexInMemory(l.manager.files, index{}, d.end)
 	d.seg.summary = sum
 	if d.seg.end == d.end {
 		d.seg.producers = nil
@@ -278,7 +282,8 @@ func (s *segment) indexInMemory(files *fileCache, earlier index, upTo boundary) 
 	s.index = s.after(earlier)
 }
 
-// maintain does a log's background work, and returns the error that keeps it offline, if any.
+// maintain does a log's scheduled sync and writes its summaries. It returns the error that keeps the log offline, if
+// any.
 func (l *Log) maintain() error {
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
@@ -289,16 +294,16 @@ func (l *Log) maintain() error {
 	return err
 }
 
-// prepareCheckpoint publishes the log's progress, and asks for a summary if flushes have left it
-// far behind.
+// prepareCheckpoint updates the log's checkpoint entry. It schedules a summary if the synced part of the active segment
+// has grown far beyond the last one, or if the index uses memory that is short.
 func (l *Log) prepareCheckpoint() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.publish()
+	l.updateCheckpoint()
 	if l.err != nil {
 		return
 	}
-	if l.synced.base == l.active().base && l.synced.pos-l.active().summarized() >= runningSummaryBytes || l.indexIsCostly() {
-		l.store.chores.syncAfter(l, 0)
+	if l.recoveryPoint.base == l.active().base && l.recoveryPoint.pos-l.active().summarized() >= runningSummaryBytes || l.indexIsCostly() {
+		l.manager.scheduler.syncAfter(l, 0)
 	}
 }

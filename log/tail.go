@@ -13,34 +13,36 @@ import (
 const (
 	// tailSuffix marks a copy of a segment from its damage on.
 	tailSuffix = ".tail" + segmentSuffix
-	// plausibleGap is how far past a log's end the offset in a header may be, for it to look like a later batch's.
+	// plausibleGap is how far past the log end offset a base offset may lie for its bytes to count as the header of a
+	// later batch.
 	plausibleGap = 1 << 40
 )
 
-// cutTail removes all that follows the last good batch, which is in the given segment. The synced point may be
-// lost or behind, so whatever looks like more than a torn last write is set aside.
-func (r *recovery) cutTail(last int) error {
+// truncateTail removes everything after the last good batch, which is in the segment with the index last. The recovery
+// point may be lost or out of date, so anything that looks like more than a torn last write is set aside.
+func (r *recovery) truncateTail(last int) error {
 	seg := r.segments[last]
 	followed, err := r.batchesFollow(last)
 	if err != nil {
 		return err
 	}
-	lost := r.store.checkpoint.lost
-	if followed || lost {
-		err = r.keepTail(last)
-		// Want of room holds up only a log with readable batches of which the checkpoint can say nothing.
+	incomplete := r.manager.checkpoint.incomplete
+	if followed || incomplete {
+		err = r.setAsideTail(last)
+		// If there is no room to set the tail aside, recovery fails only when readable batches follow and the
+		// checkpoint cannot show that they were unsynced.
 		noRoom := vfs.IsFull(err) || errors.Is(err, setaside.ErrTooMany)
-		mustKeep := followed && (lost || r.saved == progress{})
+		mustKeep := followed && (incomplete || r.saved == checkpointEntry{})
 		switch {
 		case err == nil:
-			return r.cutFiles(last, seg.end.pos)
+			return r.truncateFiles(last, seg.end.pos)
 		case mustKeep || !noRoom:
 			return err
 		}
-		r.store.logger.Warn("there is no room to set a torn tail aside", "file", seg.file.path, "error", err)
+		r.manager.logger.Warn("there is no room to set a torn tail aside", "file", seg.file.path, "error", err)
 	}
-	r.store.logger.Warn("cutting a torn tail", "file", seg.file.path, "position", seg.end.pos, "offset", seg.end.offset)
-	return r.cutFiles(last, seg.end.pos)
+	r.manager.logger.Warn("cutting a torn tail", "file", seg.file.path, "position", seg.end.pos, "offset", seg.end.offset)
+	return r.truncateFiles(last, seg.end.pos)
 }
 
 // batchesFollow reports whether later segments hold anything, or the header of a whole batch follows the bad one. It
@@ -50,7 +52,7 @@ func (r *recovery) batchesFollow(last int) (bool, error) {
 		return true, nil
 	}
 	end := r.segments[last].end
-	w := window{files: r.store.files, file: r.segments[last].file, size: r.sizes[last], ahead: scanRead}
+	w := segmentReader{files: r.manager.files, file: r.segments[last].file, size: r.sizes[last], readAhead: scanRead}
 	for pos := end.pos + 1; pos+record.HeaderSize <= w.size; pos++ {
 		data, err := w.bytes(pos, record.HeaderSize)
 		if err != nil {
@@ -65,16 +67,16 @@ func (r *recovery) batchesFollow(last int) (bool, error) {
 	return false, nil
 }
 
-// keepTail copies the rest of a segment to the set-aside folder, and moves the later segments there.
-func (r *recovery) keepTail(last int) error {
+// setAsideTail copies the rest of a segment to the set-aside folder, and moves the later segments there.
+func (r *recovery) setAsideTail(last int) error {
 	const reason = "they begin with a bad or missing batch, and may have been synced"
-	disk, seg := r.store.fs, r.segments[last]
+	disk, seg := r.manager.fs, r.segments[last]
 	for _, later := range r.segments[last+1:] {
-		if err := r.store.files.with(later.file, vfs.File.Sync); err != nil {
+		if err := r.manager.files.with(later.file, vfs.File.Sync); err != nil {
 			return err
 		}
 	}
-	kept, err := setaside.Reserve(disk, r.store.dir, r.id.String(), reason)
+	kept, err := setaside.Reserve(disk, r.manager.dir, r.id.String(), reason)
 	if err != nil {
 		return err
 	}
@@ -85,6 +87,6 @@ func (r *recovery) keepTail(last int) error {
 	if err != nil {
 		return errors.Join(err, disk.RemoveAll(kept))
 	}
-	r.store.logger.Warn("records are set aside: "+reason, "partition", r.id.String(), "from", seg.end.offset, "kept", kept)
+	r.manager.logger.Warn("records are set aside: "+reason, "partition", r.id.String(), "from", seg.end.offset, "kept", kept)
 	return r.dropSegmentsAfter(last, func(string) error { return r.moveSegment(r.active().base, kept) })
 }

@@ -26,13 +26,13 @@ func TestRecoveryKeepsWhatMayHaveBeenSynced(t *testing.T) {
 		sound        int // batches
 		kept, isHeld bool
 	}{
-		"no checkpoint, and batches follow":     {missing, 9, flip(size + 100), 1, true, true},
-		"no checkpoint, and a wrong length":     {missing, 9, flip(size + 8), 1, true, true},
-		"a bad checkpoint, and segments follow": {damaged, 3, flip(-1), 2, true, true},
-		"no checkpoint, and a bad last batch":   {missing, 9, flip(-1), 8, true, false},
-		"a bad checkpoint, and a torn tail":     {damaged, 9, torn, 8, true, false},
-		"batches follow, past the synced point": {intact, 9, flip(size + 100), 1, true, false},
-		"a torn tail":                           {intact, 9, torn, 8, false, false},
+		"no checkpoint, and batches follow":       {missing, 9, flip(size + 100), 1, true, true},
+		"no checkpoint, and a wrong length":       {missing, 9, flip(size + 8), 1, true, true},
+		"a bad checkpoint, and segments follow":   {damaged, 3, flip(-1), 2, true, true},
+		"no checkpoint, and a bad last batch":     {missing, 9, flip(-1), 8, true, false},
+		"a bad checkpoint, and a torn tail":       {damaged, 9, torn, 8, true, false},
+		"batches follow, past the recovery point": {intact, 9, flip(size + 100), 1, true, false},
+		"a torn tail": {intact, 9, torn, 8, false, false},
 	} {
 		for _, full := range []bool{false, true} {
 			t.Run(name, func(t *testing.T) {

@@ -2,17 +2,18 @@ package log
 
 import "github.com/kserve-broker/kserve/protocol/record"
 
-// Found is a record that was looked up by time.
+// TimestampAndOffset is a record that was looked up by timestamp.
 type Found struct {
 	Offset    record.Offset
 	Timestamp int64
 	Epoch     record.Epoch
 }
 
-// FirstAtOrAfter finds the first record from the start up to limit whose timestamp is at least the given one.
+// OffsetForTimestamp finds the first record below limit whose timestamp is at least the given one. It ignores the
+// records below the log start offset.
 func (l *Log) FirstAtOrAfter(timestamp int64, limit record.Offset) (Found, bool, error) {
-	l.cutMu.RLock()
-	defer l.cutMu.RUnlock()
+	l.filesMu.RLock()
+	defer l.filesMu.RUnlock()
 	return l.firstAtOrAfter(timestamp, limit)
 }
 
@@ -34,8 +35,9 @@ func (l *Log) firstAtOrAfter(timestamp int64, limit record.Offset) (Found, bool,
 	}
 }
 
-// viewReaching returns the first segment that overlaps [from, limit) and reaches a timestamp.
-func (l *Log) viewReaching(timestamp int64, from, limit record.Offset) (view, bool, error) {
+// viewReaching returns the first segment that overlaps [from, limit) and whose largest timestamp is at least the given
+// one.
+func (l *Log) viewReaching(timestamp int64, from, limit record.Offset) (segmentView, bool, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, seg := range l.segments {
@@ -43,16 +45,16 @@ func (l *Log) viewReaching(timestamp int64, from, limit record.Offset) (view, bo
 			return l.view(seg), true, nil
 		}
 	}
-	return view{}, false, l.err
+	return segmentView{}, false, l.err
 }
 
-func (v *view) firstAtOrAfter(timestamp int64, start, limit record.Offset) (found Found, ok bool, err error) {
+func (v *segmentView) firstAtOrAfter(timestamp int64, start, limit record.Offset) (found Found, ok bool, err error) {
 	at, _, err := v.seek(func(b boundary) bool { return b.time < timestamp || b.offset <= start })
 	if err != nil {
 		return found, false, err
 	}
-	// The first batch has the record, unless the time was reached below the start, or its header claims
-	// one that none of its records has.
+	// The record is normally in the first batch. It is in a later one if the timestamp was only reached below the log
+	// start offset, or if a header claims a timestamp that none of the batch's records has.
 	for !ok && at.pos < v.end.pos && at.offset < limit {
 		header, err := v.header(at)
 		if err != nil {
@@ -75,26 +77,26 @@ func (v *view) firstAtOrAfter(timestamp int64, start, limit record.Offset) (foun
 	return found, ok, nil
 }
 
-// eachTime walks the records of the batch at a boundary.
-func (v *view) eachTime(at boundary, f func(record.Offset, int64) bool) error {
-	v.log.store.readers.enter()
-	defer v.log.store.readers.leave()
+// eachTime calls f with the offset and timestamp of each record in the batch at a boundary.
+func (v *segmentView) eachTime(at boundary, f func(record.Offset, int64) bool) error {
+	v.log.manager.readers.enter()
+	defer v.log.manager.readers.leave()
 	b, err := v.batch(at, record.NoEpoch)
 	if err != nil {
 		return err
 	}
-	return v.log.store.codecs.EachTime(b, f)
+	return v.log.manager.codecs.EachTime(b, f)
 }
 
-// Latest finds the first record with the greatest timestamp, among those from the start on whose
-// batches lie wholly below limit.
+// MaxTimestamp finds the first record with the largest timestamp. It considers the records from the log start offset on
+// whose batches lie wholly below limit.
 func (l *Log) Latest(limit record.Offset) (Found, bool, error) {
-	l.cutMu.RLock()
-	defer l.cutMu.RUnlock()
+	l.filesMu.RLock()
+	defer l.filesMu.RUnlock()
 	greatest := int64(noTime)
-	var straddling []view
+	var straddling []segmentView
 	l.mu.Lock()
-	start, err := l.start(), l.err
+	start, err := l.startOffset, l.err
 	for _, seg := range l.segments {
 		if seg.base >= start && seg.end.offset <= limit {
 			greatest = max(greatest, seg.end.time)
@@ -119,8 +121,8 @@ func (l *Log) Latest(limit record.Offset) (Found, bool, error) {
 	return l.firstAtOrAfter(greatest, limit)
 }
 
-// greatestTime is that of the records which Latest considers in a segment, or noTime.
-func (v *view) greatestTime(start, limit record.Offset) (int64, error) {
+// greatestTime returns the largest timestamp among the segment's records that MaxTimestamp considers, or noTime.
+func (v *segmentView) greatestTime(start, limit record.Offset) (int64, error) {
 	end, _, err := v.seek(func(b boundary) bool { return b.offset <= limit })
 	if err != nil || v.seg.base >= start {
 		return end.time, err
@@ -132,7 +134,7 @@ func (v *view) greatestTime(start, limit record.Offset) (int64, error) {
 	if end.time > at.time {
 		return end.time, nil
 	}
-	// The index holds a time that may be a deleted record's.
+	// The timestamp in the index may belong to a record below the log start offset, so the batches are read.
 	at.time = noTime
 	err = v.eachTime(first, func(offset record.Offset, time int64) bool {
 		if offset >= start {

@@ -11,75 +11,78 @@ import (
 // noOffset stands for a transaction or a marker that a producer does not have.
 const noOffset record.Offset = -1
 
-// endedTransaction is a transaction that has its marker.
-type endedTransaction struct{ first, marker record.Offset }
+// completedTxn is a transaction that has its marker.
+type completedTxn struct{ first, marker record.Offset }
 
-func (e *endedTransaction) Fields(c *wire.Codec) {
+func (e *completedTxn) Fields(c *wire.Codec) {
 	wire.Int(c, &e.first)
 	wire.Int(c, &e.marker)
 }
 
-// transactions are those that hold back a log's last stable offset.
+// transactions tracks the transactions that hold back a log's last stable offset.
 type transactions struct {
-	// open has the first offset of each that has no marker, in order. The producers tell the same, so
-	// it is not stored.
-	open []record.Offset
-	// ended are those whose marker may yet be truncated. It leaves out any that a later one encloses,
-	// so both offsets rise, and it is no longer than the log above the high watermark has markers.
-	ended []endedTransaction
-	// settled is the end of the last marker that has left ended. The high watermark was there once.
-	settled record.Offset
+	// ongoing has the first offset of each transaction without a marker, in order. It is not stored, because it can be
+	// rebuilt from the producer entries.
+	ongoing []record.Offset
+	// unreplicated has the completed transactions whose marker is not yet below the high watermark, and so may still be
+	// truncated. A transaction that a later one encloses is left out, so both offsets increase.
+	unreplicated []completedTxn
+	// replicatedEnd is the offset after the last marker that was removed from unreplicated. The high watermark has been
+	// at least this high.
+	replicatedEnd record.Offset
 }
 
-func (t *transactions) begin(first record.Offset) { t.open = append(t.open, first) }
+func (t *transactions) begin(first record.Offset) { t.ongoing = append(t.ongoing, first) }
 
-func (t *transactions) end(first, marker record.Offset) {
-	if i, found := slices.BinarySearch(t.open, first); found {
-		t.open = slices.Delete(t.open, i, i+1)
+func (t *transactions) complete(first, marker record.Offset) {
+	if i, found := slices.BinarySearch(t.ongoing, first); found {
+		t.ongoing = slices.Delete(t.ongoing, i, i+1)
 	}
-	enclosed, _ := slices.BinarySearchFunc(t.ended, first, func(e endedTransaction, o record.Offset) int { return cmp.Compare(e.first, o) })
-	t.ended = append(t.ended[:enclosed], endedTransaction{first, marker})
+	enclosed, _ := slices.BinarySearchFunc(t.unreplicated, first, func(e completedTxn, o record.Offset) int {
+		return cmp.Compare(e.first, o)
+	})
+	t.unreplicated = append(t.unreplicated[:enclosed], completedTxn{first, marker})
 }
 
-// settle lets go of the transactions whose marker lies below the high watermark.
-func (t *transactions) settle(highWatermark record.Offset) {
-	for len(t.ended) > 0 && t.ended[0].marker < highWatermark {
-		t.settled, t.ended = t.ended[0].marker+1, t.ended[1:]
+// onHighWatermark removes the transactions whose marker lies below the high watermark.
+func (t *transactions) onHighWatermark(highWatermark record.Offset) {
+	for len(t.unreplicated) > 0 && t.unreplicated[0].marker < highWatermark {
+		t.replicatedEnd, t.unreplicated = t.unreplicated[0].marker+1, t.unreplicated[1:]
 	}
-	if len(t.ended) == 0 {
-		t.ended = nil
+	if len(t.unreplicated) == 0 {
+		t.unreplicated = nil
 	}
 }
 
-// decided returns the offset, at most limit, below which every transaction has its marker.
-func (t *transactions) decided(limit record.Offset) record.Offset {
-	if len(t.open) > 0 {
-		return min(limit, t.open[0])
+// firstUndecided returns the first offset of the earliest ongoing transaction, or limit if that is lower.
+func (t *transactions) firstUndecided(limit record.Offset) record.Offset {
+	if len(t.ongoing) > 0 {
+		return min(limit, t.ongoing[0])
 	}
 	return limit
 }
 
-// stable returns the last stable offset. A transaction whose beginning was deleted holds it at the
-// log's start. The caller holds mu.
-func (l *Log) stable() record.Offset {
+// lastStable returns the last stable offset. A transaction whose beginning was deleted holds it at the log start
+// offset. The caller holds mu.
+func (l *Log) lastStable() record.Offset {
 	t := &l.producers.transactions
-	o := t.decided(l.highWatermark)
-	if len(t.ended) > 0 {
-		o = min(o, t.ended[0].first)
+	o := t.firstUndecided(l.highWatermark)
+	if len(t.unreplicated) > 0 {
+		o = min(o, t.unreplicated[0].first)
 	}
-	return max(o, l.start())
+	return max(o, l.startOffset)
 }
 
 // Producer is what a log knows of one producer.
 type Producer struct {
 	ID    int64
 	Epoch int16
-	// LastSequence is -1 if it has sent no batch in this epoch, and CoordinatorEpoch if it has no marker.
+	// LastSequence is -1 if the producer has sent no batch in this epoch. CoordinatorEpoch is -1 if it has no marker.
 	LastSequence, CoordinatorEpoch int32
-	// LastTimestamp is the greatest in its last batch or marker.
+	// LastTimestamp is the maximum timestamp of its last batch or marker.
 	LastTimestamp int64
-	// Open says that it has a transaction here which no marker has ended, from TransactionStart.
-	// Otherwise that is -1.
+	// Open says that it has a transaction in this log that no marker has ended. TransactionStart is that transaction's
+	// first offset, or -1 if none is open.
 	Open             bool
 	TransactionStart record.Offset
 	// LastMarker is the offset of its last marker, or -1.
@@ -89,10 +92,10 @@ type Producer struct {
 // InTransaction reports whether the producer has a transaction open in the given epoch.
 func (p Producer) InTransaction(epoch int16) bool { return p.Open && p.Epoch == epoch }
 
-func (p *producer) describe() Producer {
+func (p *producerEntry) describe() Producer {
 	return Producer{
-		ID: p.id, Epoch: p.epoch, LastSequence: p.lastSent().lastSequence, CoordinatorEpoch: p.coordinatorEpoch,
-		LastTimestamp: p.timestamp, Open: p.open(), TransactionStart: p.transaction, LastMarker: p.marker,
+		ID: p.id, Epoch: p.epoch, LastSequence: p.lastBatch().lastSequence, CoordinatorEpoch: p.coordinatorEpoch,
+		LastTimestamp: p.timestamp, Open: p.inTransaction(), TransactionStart: p.txnFirstOffset, LastMarker: p.lastMarker,
 	}
 }
 

@@ -87,7 +87,8 @@ func TestWhatMayFollowAnOpenTransaction(t *testing.T) {
 				r.add(b, 0)
 			}
 			end := r.Bounds().End
-			if got, err := r.Append(tc.batches[last], 0); tc.want != nil {
+			got, err := r.Append(tc.batches[last], 0)
+			if tc.want != nil {
 				wantCode(t, err, tc.want)
 			} else {
 				must.NoError(t, err)

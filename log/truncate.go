@@ -12,10 +12,9 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// Truncate durably drops every batch that ends above to, and rewinds the producer state, the epoch
-// history and the high watermark with it. Below the log's start it is [Log.Reset], and if it drops a
-// batch that straddles the start, the log ends up empty there. After a failure the log is unchanged or
-// offline.
+// Truncate durably drops every batch that ends above to, and rewinds the producer state, the leader epochs and the high
+// watermark to match. If to is below the log start offset, it acts as [Log.Reset]. If it drops a batch that straddles
+// the start offset, the log ends up empty at that offset. After a failure the log is either unchanged or offline.
 func (l *Log) Truncate(to record.Offset) error {
 	l.mu.Lock()
 	idle, err := to >= l.end(), l.err
@@ -23,7 +22,7 @@ func (l *Log) Truncate(to record.Offset) error {
 	if idle || err != nil {
 		return err
 	}
-	defer l.excludeCleaning()()
+	defer l.pauseCleaning()()
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
 	start := l.Bounds().Start
@@ -32,13 +31,14 @@ func (l *Log) Truncate(to record.Offset) error {
 			return err
 		}
 	}
-	return l.empty(min(to, start), min(to, start))
+	return l.truncateFully(min(to, start), min(to, start))
 }
 
-// truncateWithin does nothing if the log would end below its start.
+// truncateWithin truncates the log at or above its start offset. If the log would end below that offset, it does
+// nothing and returns done == false.
 func (l *Log) truncateWithin(to record.Offset) (done bool, err error) {
-	l.cutMu.Lock()
-	defer l.cutMu.Unlock()
+	l.filesMu.Lock()
+	defer l.filesMu.Unlock()
 	l.mu.Lock()
 	if l.err != nil {
 		defer l.mu.Unlock()
@@ -54,21 +54,21 @@ func (l *Log) truncateWithin(to record.Offset) (done bool, err error) {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if at.offset < l.start() {
+	if at.offset < l.startOffset {
 		return false, nil
 	}
-	if err := l.cutBack(i, at, min(l.highWatermark, at.offset), l.removeDurably); err != nil {
+	if err := l.truncateTo(i, at, min(l.highWatermark, at.offset), l.removeDurably); err != nil {
 		return true, err
 	}
-	l.publish()
-	l.enlist(false)
+	l.updateCheckpoint()
+	l.scheduleTasks(false)
 	return true, nil
 }
 
 // Reset durably empties the log, which then starts and ends at start.
 func (l *Log) Reset(start record.Offset) error {
 	l.mu.Lock()
-	idle, err := l.start() == start && l.end() == start, l.err
+	idle, err := l.startOffset == start && l.end() == start, l.err
 	l.mu.Unlock()
 	if idle || err != nil {
 		return err
@@ -77,27 +77,27 @@ func (l *Log) Reset(start record.Offset) error {
 }
 
 func (l *Log) reset(start, base record.Offset) error {
-	defer l.excludeCleaning()()
+	defer l.pauseCleaning()()
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
-	return l.empty(start, base)
+	return l.truncateFully(start, base)
 }
 
-// empty durably leaves one empty segment, whose base is at most the start, and no derived state. The
-// caller holds syncMu.
-func (l *Log) empty(start, base record.Offset) error {
+// truncateFully durably reduces the log to one empty segment and clears the derived state. The segment's base offset
+// must be at most start. The caller holds syncMu.
+func (l *Log) truncateFully(start, base record.Offset) error {
 	if start < 0 {
 		return errcode.New(kerr.OffsetOutOfRange, "%s cannot start at offset %d", l.id, start)
 	}
-	if err := l.discard(start, base); err != nil {
+	if err := l.clearSegments(start, base); err != nil {
 		return err
 	}
 	return l.sync()
 }
 
-func (l *Log) discard(start, base record.Offset) error {
-	l.cutMu.Lock()
-	defer l.cutMu.Unlock()
+func (l *Log) clearSegments(start, base record.Offset) error {
+	l.filesMu.Lock()
+	defer l.filesMu.Unlock()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.err != nil {
@@ -111,84 +111,84 @@ func (l *Log) discard(start, base record.Offset) error {
 		return nil
 	}
 	old := l.segments[0]
-	if err := l.cutBack(0, old.start(), min(old.base, start), l.removeDurably); err != nil {
+	if err := l.truncateTo(0, old.start(), min(old.base, start), l.removeDurably); err != nil {
 		return err
 	}
 	seg := old
 	err := l.removeDurably(l.path(old.base, originSuffix))
-	if err == nil && start != l.floor {
-		err = l.moveStartFile(l.floor, start)
+	if err == nil && start != l.startOffset {
+		err = l.moveStartFile(l.startOffset, start)
 	}
 	if err == nil && base != old.base {
-		seg = newSegment(l.store.path(l.id), base)
-		old.retire(l.store.files)
-		err = l.store.fs.Rename(old.file.path, seg.file.path)
+		seg = newSegment(l.manager.path(l.id), base)
+		old.retire(l.manager.files)
+		err = l.manager.fs.Rename(old.file.path, seg.file.path)
 	}
 	if err != nil {
-		return l.fail("resetting", err)
+		return l.takeOffline("resetting", err)
 	}
-	seg.lacksOrigin = false // an emptied log is meant to know no producer
+	seg.lacksOrigin = false // an emptied log is meant to have no producer state
 	l.segments, l.newSegment = []*segment{seg}, true
-	l.producers, l.epochs, l.unsavedOrigin = producers{}, nil, nil
+	l.producers, l.epochs, l.unsavedOrigin = producerState{}, nil, nil
 	l.startEmptyAt(start)
 	l.markChanged()
 	return nil
 }
 
-// cutBack makes a boundary of the i-th segment the log's end, and has dispose durably take away the file of
-// each later segment. The caller holds all the locks.
-func (l *Log) cutBack(i int, at boundary, highWatermark record.Offset, dispose func(path string) error) error {
-	// The checkpoint goes first. Were it still to vouch for the old bytes after a crash, the cut
-	// would look like damage, or new batches in their place would look synced and committed.
-	p := l.progress()
-	p.highWatermark, p.cleaned, p.cutting = highWatermark, min(l.cleaned, highWatermark), true
-	if seg := l.segments[i]; at.offset <= p.synced.offset && seg.base <= p.synced.base {
-		p.synced = syncedPoint{seg.base, at.pos, at.offset}
+// truncateTo makes a boundary of the i-th segment the end of the log. It calls dispose to durably remove or move the
+// file of each later segment. The caller holds all of the log's locks.
+func (l *Log) truncateTo(i int, at boundary, highWatermark record.Offset, dispose func(path string) error) error {
+	// The checkpoint is saved first. If it still described the old bytes after a crash, the truncation would look like
+	// damage, or new batches in their place would look synced and committed.
+	p := l.checkpointEntry()
+	p.highWatermark, p.firstDirty, p.truncating = highWatermark, min(l.firstDirty, highWatermark), true
+	if seg := l.segments[i]; at.offset <= p.recoveryPoint.offset && seg.base <= p.recoveryPoint.base {
+		p.recoveryPoint = recoveryPoint{seg.base, at.pos, at.offset}
 	}
-	if err := l.store.checkpoint.saveUrgently(p); err != nil {
-		l.publish()
+	if err := l.manager.checkpoint.saveBeforeTruncation(p); err != nil {
+		l.updateCheckpoint()
 		return &diskError{l.id, "saving the checkpoint before truncating", err}
 	}
-	l.synced, l.cleaned, l.recent = p.synced, p.cleaned, l.recent[:0]
-	l.highWatermark, l.flushed = max(min(l.highWatermark, at.offset), l.floor), min(l.flushed, at.offset)
+	l.recoveryPoint, l.firstDirty, l.recent = p.recoveryPoint, p.firstDirty, l.recent[:0]
+	l.highWatermark, l.flushed = max(min(l.highWatermark, at.offset), l.startOffset), min(l.flushed, at.offset)
 
 	err := l.dropSegmentsAfter(i, dispose)
 	if err == nil {
-		err = l.cutFiles(i, at.pos)
+		err = l.truncateFiles(i, at.pos)
 	}
 	if err == nil {
-		err = l.rederive(at.pos)
+		err = l.rebuildState(at.pos)
 	}
 	if err != nil {
 		l.highWatermark, l.flushed = min(l.highWatermark, l.end()), min(l.flushed, l.end())
-		return l.fail("truncating", err)
+		return l.takeOffline("truncating", err)
 	}
 	l.applyFlushPolicy()
 	return nil
 }
 
-// cutFiles durably removes all from a position in the i-th segment on. It works from the back, one
-// durable step at a time, so that a crash leaves a prefix and no summary of bytes that are gone.
-func (l *Log) cutFiles(i int, pos int64) error {
+// truncateFiles durably removes everything from a position in the i-th segment on. It begins with the last segment and
+// makes each step durable, so that a crash leaves a prefix of the log and no summary of bytes that are gone.
+func (l *Log) truncateFiles(i int, pos int64) error {
 	if err := l.dropSegmentsAfter(i, l.removeDurably); err != nil {
 		return err
 	}
 	seg := l.active()
 	if seg.summary == nil || seg.summary.end.pos > pos {
-		seg.dropSummary(l.store.files)
+		seg.dropSummary(l.manager.files)
 		if err := l.removeDurably(seg.summaryPath()); err != nil {
 			return err
 		}
 	}
-	seg.announceCut(pos)
-	return l.shorten(seg, pos)
+	seg.announceTruncation(pos)
+	return l.truncateSegment(seg, pos)
 }
 
 func (l *Log) dropSegmentsAfter(i int, dispose func(path string) error) error {
 	for len(l.segments) > i+1 {
 		seg := l.active()
-		seg.announceCut(0)
-		seg.retire(l.store.files)
+		seg.announceTruncation(0)
+		seg.retire(l.manager.files)
 		if err := l.removeDurably(seg.summaryPath()); err != nil {
 			return err
 		}
@@ -201,18 +201,18 @@ func (l *Log) dropSegmentsAfter(i int, dispose func(path string) error) error {
 }
 
 func (l *Log) removeDurably(path string) error {
-	if err := l.store.fs.Remove(path); errors.Is(err, fs.ErrNotExist) {
+	if err := l.manager.fs.Remove(path); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return l.store.fs.SyncDir(l.store.path(l.id))
+	return l.manager.fs.SyncDir(l.manager.path(l.id))
 }
 
-// shorten cuts a segment's file and syncs it: otherwise a power loss could bring the old bytes back,
-// behind new ones.
-func (l *Log) shorten(seg *segment, size int64) error {
-	return l.store.files.with(seg.file, func(f vfs.File) error {
+// truncateSegment truncates a segment's file and syncs it. Without the sync, a power loss could bring the old bytes
+// back after newly appended ones.
+func (l *Log) truncateSegment(seg *segment, size int64) error {
+	return l.manager.files.with(seg.file, func(f vfs.File) error {
 		if err := f.Truncate(size); err != nil {
 			return err
 		}
@@ -220,8 +220,8 @@ func (l *Log) shorten(seg *segment, size int64) error {
 	})
 }
 
-// rederive rebuilds all derived state after the last segment was cut to a size.
-func (l *Log) rederive(size int64) error {
+// rebuildState rebuilds all derived state after the last segment was truncated to the given size.
+func (l *Log) rebuildState(size int64) error {
 	last := len(l.segments) - 1
 	sizes := make([]int64, len(l.segments))
 	for i, seg := range l.segments {
@@ -233,7 +233,7 @@ func (l *Log) rederive(size int64) error {
 		return err
 	}
 	for i := first; i <= last; i++ {
-		if err := l.replay(l.segments[i], sizes[i], sizes[i], progress{}); err != nil {
+		if err := l.replay(l.segments[i], sizes[i], sizes[i], checkpointEntry{}); err != nil {
 			return err
 		}
 	}

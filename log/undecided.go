@@ -4,11 +4,11 @@ package log
 func (l *Log) Undecided() (open []Producer) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.producers.transactions.open) == 0 {
+	if len(l.producers.transactions.ongoing) == 0 {
 		return nil
 	}
 	for _, p := range l.producers.byID {
-		if p.open() {
+		if p.inTransaction() {
 			open = append(open, p.describe())
 		}
 	}

@@ -163,7 +163,7 @@ func TestATopicThatDiffersOnlyInCaseComesInBetween(t *testing.T) {
 		owner          ID
 	}{
 		"a creation":      {func(*Log) error { return nil }, write, orders},
-		"a setting aside": {write, func(l *Log) error { return l.store.SetAside(orders, "a test") }, upperOrders},
+		"a setting aside": {write, func(l *Log) error { return l.manager.SetAside(orders, "a test") }, upperOrders},
 	} {
 		t.Run(name, func(t *testing.T) {
 			disk := &afterRename{FS: vfs.UnixSharing(vfs.NewWindowsMem()), name: filepath.Join(dataDir, orders.String())}

@@ -1,4 +1,5 @@
-// Package backoff paces retries. It is part of the broker's insides.
+// Package backoff provides exponential delays between retries, and marks the errors that are worth retrying. It is
+// internal to the broker.
 package backoff
 
 import (

@@ -2,7 +2,7 @@ package backoff
 
 import "errors"
 
-// Retriable marks a failure as one that may be gone when the call is repeated.
+// Retriable marks an error as temporary: the call may succeed if it is repeated.
 func Retriable(err error) error { return retriableError{err} }
 
 // IsRetriable reports whether [Retriable] has marked an error, or one that it wraps.

@@ -15,7 +15,7 @@ import (
 // Linux's socket buffers start with.
 const bufferBytes = 256 << 10
 
-// conn is one end of a connection. The methods named on… run when a packet from the peer arrives.
+// conn is one end of a connection. The methods whose names begin with "on" run when a packet from the peer arrives.
 type conn struct {
 	host          *Host
 	local, remote address
@@ -29,11 +29,11 @@ type conn struct {
 
 	readDeadline, writeDeadline time.Time
 
-	closed   bool // by its user
-	reset    bool
-	abrupt   bool // Close is to reset it
-	finished bool // the peer has closed, and all its bytes are here
-	refused  bool // the peer has dropped bytes from here, because it had closed
+	closed       bool // by its user
+	reset        bool
+	resetOnClose bool // Close must reset the connection, because of SetLinger(0)
+	peerClosed   bool // the peer has closed, and all its bytes are here
+	rejected     bool // the peer has dropped bytes from here, because it had closed
 }
 
 func (h *Host) newConn(port int, to *Host, toPort int) *conn {
@@ -63,15 +63,15 @@ func (c *conn) Read(p []byte) (int, error) {
 			}
 			return n, nil
 		}
-		if c.finished {
+		if c.peerClosed {
 			return 0, io.EOF
 		}
 		c.wait(c.readDeadline)
 	}
 }
 
-// Write succeeds once the bytes are buffered. As with TCP, the first one after the peer's Close
-// still does, and those after its refusal has come back fail with EPIPE.
+// Write succeeds once the bytes are buffered. As with TCP, the first Write after the peer has closed still succeeds.
+// Once the peer's rejection of those bytes has arrived, writes fail with EPIPE.
 func (c *conn) Write(p []byte) (written int, _ error) {
 	c.changed.L.Lock()
 	defer c.changed.L.Unlock()
@@ -86,7 +86,7 @@ func (c *conn) Write(p []byte) (written int, _ error) {
 		if err := c.failure(c.writeDeadline); err != nil {
 			return written, opError("write", c.remote, err)
 		}
-		if c.refused {
+		if c.rejected {
 			return written, opError("write", c.remote, syscall.EPIPE)
 		}
 		n := 0
@@ -126,17 +126,17 @@ func (c *conn) Close() error {
 	if c.closed {
 		return opError("close", c.remote, net.ErrClosed)
 	}
-	if c.abrupt {
+	if c.resetOnClose {
 		c.abort()
 	}
 	if !c.reset {
-		c.out.send(c.peer.onFinish)
+		c.out.send(c.peer.onPeerClose)
 		if c.received.Len() > 0 {
-			c.out.send(c.peer.onRefusal)
+			c.out.send(c.peer.onRejected)
 		}
 	}
 	c.closed = true
-	c.retire()
+	c.release()
 	return nil
 }
 
@@ -144,7 +144,7 @@ func (c *conn) Close() error {
 func (c *conn) SetLinger(seconds int) error {
 	c.changed.L.Lock()
 	defer c.changed.L.Unlock()
-	c.abrupt = seconds == 0
+	c.resetOnClose = seconds == 0
 	return nil
 }
 
@@ -160,38 +160,38 @@ func (c *conn) onData(data []byte) {
 	switch {
 	case c.reset:
 	case c.closed:
-		c.out.send(c.peer.onRefusal)
+		c.out.send(c.peer.onRejected)
 	default:
 		c.received.Write(data)
 		c.changed.Broadcast()
 	}
 }
 
-func (c *conn) onFinish() {
-	c.finished = true
+func (c *conn) onPeerClose() {
+	c.peerClosed = true
 	c.changed.Broadcast()
 }
 
-func (c *conn) onRefusal() {
-	c.refused = true
+func (c *conn) onRejected() {
+	c.rejected = true
 	c.changed.Broadcast()
 }
 
 func (c *conn) onReset() {
 	c.reset = true
-	c.retire()
+	c.release()
 }
 
 func (c *conn) ended() bool { return c.closed || c.reset }
 
-// retire lets go of an ended connection's memory and wakes its users.
-func (c *conn) retire() {
+// release frees an ended connection's memory and wakes the goroutines that wait on it.
+func (c *conn) release() {
 	c.host.conns = slices.DeleteFunc(c.host.conns, func(other *conn) bool { return other == c })
 	c.received = bytes.Buffer{}
 	c.changed.Broadcast()
 }
 
-// failure returns what keeps an operation with that deadline from going on.
+// failure returns the error that ends an operation with the given deadline, or nil if the operation may continue.
 func (c *conn) failure(deadline time.Time) error {
 	switch {
 	case c.closed:

@@ -31,7 +31,7 @@ type Host struct {
 	links     map[*Host]*link
 	listeners map[int]*listener
 	conns     []*conn // neither closed nor reset, oldest first
-	picked    int     // how many ports it has picked
+	picked    int     // how many ports pickPort has tried
 }
 
 type address struct {
@@ -58,7 +58,8 @@ func (h *Host) resolve(addr string) (address, error) {
 	return address{host, int(port)}, nil
 }
 
-// pickPort takes the range in turn, passing over listeners unless they have all of it.
+// pickPort returns the next port of the range that has no listener. If every port has one, it returns a port that is in
+// use.
 func (h *Host) pickPort() (port int) {
 	for range freePorts {
 		port = firstFreePort + h.picked%freePorts
@@ -164,13 +165,13 @@ func (h *Host) admit(dialler *conn) error {
 	return nil
 }
 
-// Reset does what the death of the host's process would: its listeners close, and its connections
-// are reset. Their peers notice when the link lets them. The host can be used again at once.
+// Reset simulates the death of the host's process: its listeners close, and its connections are reset. Their peers
+// notice once the link delivers the reset. The host can be used again at once.
 func (h *Host) Reset() {
 	h.network.mu.Lock()
 	defer h.network.mu.Unlock()
 	for _, port := range slices.Sorted(maps.Keys(h.listeners)) {
-		h.listeners[port].shut()
+		h.listeners[port].closeLocked()
 	}
 	for _, c := range h.openConns() {
 		c.abort()
@@ -207,11 +208,11 @@ func (l *listener) Close() error {
 	if l.closed {
 		return opError("close", l.addr, net.ErrClosed)
 	}
-	l.shut()
+	l.closeLocked()
 	return nil
 }
 
-func (l *listener) shut() {
+func (l *listener) closeLocked() {
 	delete(l.host.listeners, l.addr.port)
 	for _, c := range l.backlog {
 		c.abort()

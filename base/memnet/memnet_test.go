@@ -55,7 +55,8 @@ func (p pair) at(want time.Duration) {
 func (p pair) reads(c net.Conn, want string) {
 	p.Helper()
 	got := make([]byte, len(want))
-	if _, err := io.ReadFull(c, got); string(got) != want {
+	_, err := io.ReadFull(c, got)
+	if string(got) != want {
 		p.Errorf("read %q (%v), want %q", got, err, want)
 	}
 }

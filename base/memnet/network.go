@@ -1,10 +1,11 @@
-// Package memnet is a network in memory whose links can be delayed and cut, and whose connections
-// behave as TCP's do: ordered, with bounded buffers, deadlines and resets.
+// Package memnet is an in-memory network whose links can be delayed and cut. Its connections behave as TCP's do: they
+// are ordered, and have bounded buffers, deadlines and resets. A host is one machine, and a link is one direction
+// between two hosts.
 //
-// It keeps no goroutines, and waits only in ways that testing/synctest sees as durable. Make a
-// Network inside the bubble that uses it.
+// The package keeps no goroutines, and blocks only in ways that testing/synctest sees as durable. Make a Network inside
+// the bubble that uses it.
 //
-// It is part of the broker's insides and may change in any release.
+// It is internal to the broker and may change in any release.
 package memnet
 
 import (
@@ -29,8 +30,8 @@ func (n *Network) Host(name string) *Host {
 	return n.host(name)
 }
 
-// Guest returns a new host that dials as a program on another does: its loopback is that host's.
-// Its links are its own, to be cut or delayed.
+// Guest returns a new host that dials like a program running on the host named of: its loopback addresses lead to that
+// host. It has its own links, which can be cut or delayed separately.
 func (n *Network) Guest(name, of string) *Host {
 	h := n.Host(name)
 	h.loopback = of

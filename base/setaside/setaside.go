@@ -1,9 +1,9 @@
 // Package setaside keeps, in a folder of the data directory, the data that a node cannot use and may
 // not delete. Only the operator removes anything from there.
 //
-//	set-aside/1/orders-0/      the first thing of that name, as it was
-//	set-aside/1/reasons.txt    a line for each thing in that folder: when it came, and why
-//	set-aside/2/orders-0/      the second thing of that name
+//	set-aside/1/orders-0/      the first item of that name, as it was
+//	set-aside/1/reasons.txt    a line for each item in that folder: when it came, and why
+//	set-aside/2/orders-0/      the second item of that name
 //
 // It is part of the broker's insides and may change in any release.
 package setaside
@@ -22,16 +22,16 @@ import (
 const (
 	// Dir is the folder's name in the data directory.
 	Dir = "set-aside"
-	// MaxCopies is how many things of one name are kept. It stops a fault that recurs from filling the
-	// disk: one more is refused, and stays where it is until the operator has made room.
+	// MaxCopies is how many items of one name are kept. It stops a recurring fault from filling the disk: a further
+	// item is refused, and stays where it is until the operator has made room.
 	MaxCopies = 100
 
 	reasonsFile = "reasons.txt"
-	// maxReasonsBytes bounds that file, to which every try adds a line. It has room for over 100,000.
+	// maxReasonsBytes bounds the reasons file, to which every attempt adds a line. It has room for over 100,000 lines.
 	maxReasonsBytes = 16 << 20
 )
 
-// ErrTooMany reports that [MaxCopies] things of one name are kept already.
+// ErrTooMany reports that [MaxCopies] items of one name are kept already.
 var ErrTooMany = errors.New("too many are set aside already")
 
 // Move durably moves a file or a directory of the data directory aside, and returns its new path.
@@ -63,14 +63,15 @@ func Reserve(disk vfs.FS, dataDir, name, reason string) (string, error) {
 		if err := vfs.MkdirDurable(disk, folder); err != nil {
 			return "", err
 		}
-		_ = explain(disk, folder, name, reason) // A full disk must not stop the move. The caller logs the reason too.
+		_ = appendReason(disk, folder, name, reason) // A full disk must not stop the move. The caller logs the reason too.
 		return path, nil
 	}
 	return "", fmt.Errorf("%s: %w: look at its %d copies in %s, and remove those that you do not need",
 		name, ErrTooMany, MaxCopies, filepath.Join(dataDir, Dir))
 }
 
-// exists reports whether a directory or a file has the path. Windows says that a file does not exist if it is listed.
+// exists reports whether a directory or a file has the path. It tries both List and OpenToRead, because on Windows
+// listing a file fails as if the file did not exist.
 func exists(disk vfs.FS, path string) (bool, error) {
 	_, err := disk.List(path)
 	if err == nil {
@@ -87,7 +88,7 @@ func exists(disk vfs.FS, path string) (bool, error) {
 	return true, nil
 }
 
-func explain(disk vfs.FS, folder, name, reason string) error {
+func appendReason(disk vfs.FS, folder, name, reason string) error {
 	path := filepath.Join(folder, reasonsFile)
 	f, err := disk.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {

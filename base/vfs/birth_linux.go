@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Birth prefers the time of creation, which no tool can set. An inode number is the second choice,
-// because a copy to a new volume may get the same one.
+// Birth returns the directory's creation time, which no tool can set. The inode number is only the fallback, because a
+// copy on a new volume may get the same one.
 func (osFS) Birth(dir string) (uint64, error) {
 	var stat unix.Statx_t
 	err := uninterrupted(func() error { return unix.Statx(unix.AT_FDCWD, dir, 0, unix.STATX_BTIME|unix.STATX_INO, &stat) })

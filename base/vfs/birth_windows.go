@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// Birth is the file index, because on Windows a copy can keep the time of creation.
+// Birth returns the file index, because on Windows a copy can keep the creation time.
 func (osFS) Birth(dir string) (uint64, error) {
 	f, err := os.Open(dir)
 	if err != nil {
@@ -18,5 +18,5 @@ func (osFS) Birth(dir string) (uint64, error) {
 	return uint64(info.FileIndexHigh)<<32 | uint64(info.FileIndexLow), err
 }
 
-// Times cannot tell, because a copy can keep the time of creation.
+// Times returns zero times, because on Windows a copy can keep the creation time.
 func (osFS) Times(string) Times { return Times{} }

@@ -7,7 +7,7 @@ import (
 	"syscall"
 )
 
-// ErrCut is what a view from [Cuttable] answers once it has been cut.
+// ErrCut is the error that a view from [Cuttable] returns once it has been cut off.
 var ErrCut = errors.New("the node was cut off from its disk")
 
 // Cuttable returns a view of fs and a function that cuts it off, as if the process behind it had
@@ -146,7 +146,7 @@ func (f *cutFile) Sync() error {
 	return f.file.Sync()
 }
 
-// cutConnFile is a cutFile of the real disk, which keeps its way to sendfile.
+// cutConnFile is a cutFile on the real disk. It implements [syscall.Conn], so that sendfile can still use it.
 type cutConnFile struct {
 	cutFile
 	conn syscall.Conn

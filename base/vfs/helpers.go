@@ -66,8 +66,8 @@ func MkdirDurable(fs FS, dir string) error {
 		f.Close()
 		return pathError("mkdir", dir, syscall.ENOTDIR)
 	case errors.Is(err, syscall.EISDIR):
-		// An earlier attempt may have ended between making it and syncing. If its parent is
-		// closed to us, somebody else made it.
+		// An earlier attempt may have stopped after making the directory and before syncing its parent. If we may not
+		// open the parent, somebody else made the directory, and no sync is needed.
 		if err := fs.SyncDir(parent); !errors.Is(err, os.ErrPermission) {
 			return err
 		}
@@ -84,7 +84,7 @@ func MkdirDurable(fs FS, dir string) error {
 	return fs.SyncDir(parent)
 }
 
-// IsFull reports whether err means that the disk, or the user's share of it, is used up.
+// IsFull reports whether err means that the disk is full or the user's quota is used up.
 func IsFull(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, errDiskFull) || errors.Is(err, errOverQuota)
 }

@@ -57,31 +57,25 @@ func (m *Mem) OpenFiles() int {
 	return m.handles
 }
 
-// Intercept has f consulted before each operation, with the name that the file was opened under
-// (for a rename, the old one); nil ends that. No lock is held, so f may wait or use the disk, and
-// may run concurrently.
+// Intercept sets a function that is called before each operation. It receives the name that the file was opened under
+// or, for a rename, the old name. A nil f removes the function. No lock is held during the call, so f may wait or use
+// the disk, and calls may run concurrently.
 //
-// An error from f fails the operation, which then has no effect, with two exceptions. A failed
-// write writes its first half. A failed Sync forgets which data it had to write, as Linux does:
-// the data stays readable, but no later Sync makes it durable unless it is written again.
-func (m *Mem) Intercept(f func(op Op, name string) error) {
-	if f == nil {
-		m.intercept.Store(nil)
-		return
-	}
-	m.intercept.Store(&f)
-}
+// An error from f fails the operation, which then has no effect, with two exceptions. A failed write writes its first
+// half. A failed Sync forgets which data it had to write, as Linux does: the data stays readable, but no later Sync
+// makes it durable unless it is written again.
+func (m *Mem) Intercept(f func(op Op, name string) error) { m.intercept.Store(&f) }
 
-func (m *Mem) consult(op Op, name string) error {
-	if f := m.intercept.Load(); f != nil {
+func (m *Mem) callIntercept(op Op, name string) error {
+	if f := m.intercept.Load(); f != nil && *f != nil {
 		return (*f)(op, name)
 	}
 	return nil
 }
 
-// do runs an operation under the lock, unless it is intercepted.
+// do runs an operation under the lock, unless the intercept function fails it.
 func (m *Mem) do(op Op, name string, action func() error) error {
-	err := m.consult(op, name)
+	err := m.callIntercept(op, name)
 	if err == nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()

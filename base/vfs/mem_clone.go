@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// Clone returns a second disk with all that reads see on this one at one moment, as a snapshot of a volume
-// does. Unlike a copy of the files, it keeps each directory's birth.
+// Clone returns a second disk with everything that is readable on this one now, like a snapshot of a volume. Unlike a
+// copy of the files, it keeps the result of Birth for each directory.
 func (m *Mem) Clone() *Mem {
 	m.mu.Lock()
 	defer m.mu.Unlock()

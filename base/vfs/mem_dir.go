@@ -19,11 +19,12 @@ type inode struct {
 	*contents
 }
 
-// directory keeps its entries twice. Applying moves to durable gives entries.
+// directory keeps its entries twice: as operations see them, and as they would survive a power loss. Applying the
+// changes in pending to durable gives entries.
 type directory struct {
 	entries map[string]*inode
 	durable map[string]*inode
-	moves   []*move // not yet synced, oldest first
+	pending []*nameChange // not yet synced, oldest first
 	birth   uint64
 }
 
@@ -31,22 +32,22 @@ func newDir() *inode {
 	return &inode{directory: &directory{entries: map[string]*inode{}, durable: map[string]*inode{}, birth: rand.Uint64()}}
 }
 
-// place is a name in a directory. The zero value is nowhere.
-type place struct {
+// dirEntry is a name in a directory. The zero value stands for no name.
+type dirEntry struct {
 	dir  *directory
 	name string
 }
 
-func (p place) node() *inode { return p.dir.entries[p.name] }
+func (p dirEntry) node() *inode { return p.dir.entries[p.name] }
 
-// move is one atomic change of names: a creation (from nowhere), a removal (to nowhere) or a
-// rename. It is listed in each directory that it touches.
-type move struct {
+// nameChange is one atomic change of names: a creation (from is zero), a removal (to is zero) or a rename. It is listed
+// in each directory that it touches.
+type nameChange struct {
 	node     *inode
-	from, to place
+	from, to dirEntry
 }
 
-func (mv *move) dirs() []*directory {
+func (mv *nameChange) dirs() []*directory {
 	switch {
 	case mv.from.dir == nil:
 		return []*directory{mv.to.dir}
@@ -56,8 +57,8 @@ func (mv *move) dirs() []*directory {
 	return []*directory{mv.from.dir, mv.to.dir}
 }
 
-// perform makes the move visible.
-func (mv *move) perform() {
+// perform makes the change visible.
+func (mv *nameChange) perform() {
 	if mv.from.dir != nil {
 		delete(mv.from.dir.entries, mv.from.name)
 	}
@@ -65,18 +66,18 @@ func (mv *move) perform() {
 		mv.to.dir.entries[mv.to.name] = mv.node
 	}
 	for _, d := range mv.dirs() {
-		d.moves = append(d.moves, mv)
+		d.pending = append(d.pending, mv)
 	}
 }
 
-// persist makes the move durable, and before it the earlier moves of its directories.
-func (mv *move) persist() {
+// persist makes the change durable, after the earlier changes of the same directories.
+func (mv *nameChange) persist() {
 	for _, d := range mv.dirs() {
-		for d.moves[0] != mv {
-			d.moves[0].persist()
+		for d.pending[0] != mv {
+			d.pending[0].persist()
 		}
-		d.moves[0] = nil
-		d.moves = d.moves[1:]
+		d.pending[0] = nil
+		d.pending = d.pending[1:]
 	}
 	if mv.from.dir != nil {
 		delete(mv.from.dir.durable, mv.from.name)
@@ -101,11 +102,11 @@ func (m *Mem) walk(rel string, create bool) (*directory, error) {
 	for rel != "" {
 		var name string
 		name, rel, _ = strings.Cut(rel, "/")
-		n := d.entries[m.spelling(d, name)]
+		n := d.entries[m.storedName(d, name)]
 		switch {
 		case n == nil && create:
 			n = newDir()
-			(&move{node: n, to: place{d, name}}).perform()
+			(&nameChange{node: n, to: dirEntry{d, name}}).perform()
 		case n == nil:
 			return nil, syscall.ENOENT
 		case n.directory == nil:
@@ -116,21 +117,21 @@ func (m *Mem) walk(rel string, create bool) (*directory, error) {
 	return d, nil
 }
 
-// locate finds the place for a name, which need not be taken.
-func (m *Mem) locate(name string) (place, error) {
+// locate returns the directory entry for a name, whether or not the name exists.
+func (m *Mem) locate(name string) (dirEntry, error) {
 	parent, base := path.Split(relative(name))
 	if base == "" {
-		return place{}, syscall.EISDIR
+		return dirEntry{}, syscall.EISDIR
 	}
 	d, err := m.walk(parent, false)
 	if err != nil {
-		return place{}, err
+		return dirEntry{}, err
 	}
-	return place{d, m.spelling(d, base)}, nil
+	return dirEntry{d, m.storedName(d, base)}, nil
 }
 
-// find is locate for a name that must exist.
-func (m *Mem) find(name string) (place, error) {
+// find returns the directory entry for a name that must exist.
+func (m *Mem) find(name string) (dirEntry, error) {
 	p, err := m.locate(name)
 	if err == nil && p.node() == nil {
 		err = syscall.ENOENT
@@ -162,7 +163,7 @@ func (m *Mem) open(op Op, name string) (f File, err error) {
 			return syscall.ENOENT
 		case n == nil:
 			n = &inode{contents: &contents{refs: 1}}
-			(&move{node: n, to: p}).perform()
+			(&nameChange{node: n, to: p}).perform()
 		case n.directory != nil:
 			return syscall.EISDIR
 		case n.deletePending():
@@ -208,7 +209,7 @@ func (m *Mem) Rename(oldName, newName string) error {
 		default:
 			m.release(replaced.contents)
 		}
-		(&move{n, from, to}).perform()
+		(&nameChange{n, from, to}).perform()
 		return nil
 	})
 }
@@ -243,12 +244,12 @@ func (m *Mem) RemoveAll(name string) error {
 }
 
 // remove removes as much as it can of a name and all below it. Only Windows' rules make it fail.
-func (m *Mem) remove(p place) error {
+func (m *Mem) remove(p dirEntry) error {
 	n := p.node()
 	switch {
 	case n.directory != nil:
 		for _, name := range sortedNames(n.entries) {
-			_ = m.remove(place{n.directory, name}) // What stays is reported below.
+			_ = m.remove(dirEntry{n.directory, name}) // What stays is reported below.
 		}
 		if len(n.entries) > 0 {
 			return syscall.ENOTEMPTY
@@ -264,12 +265,12 @@ func (m *Mem) remove(p place) error {
 }
 
 // unlink takes away the name of a file or of an empty directory.
-func (m *Mem) unlink(p place) {
+func (m *Mem) unlink(p dirEntry) {
 	n := p.node()
 	if n.directory == nil {
 		m.release(n.contents)
 	}
-	(&move{node: n, from: p}).perform()
+	(&nameChange{node: n, from: p}).perform()
 }
 
 // MkdirAll implements [FS].
@@ -313,8 +314,8 @@ func (*Mem) Times(string) Times { return Times{} }
 func (m *Mem) SyncDir(dir string) error {
 	return m.do(OpSyncDir, dir, func() error {
 		d, err := m.walk(relative(dir), false)
-		if err == nil && len(d.moves) > 0 {
-			d.moves[len(d.moves)-1].persist()
+		if err == nil && len(d.pending) > 0 {
+			d.pending[len(d.pending)-1].persist()
 		}
 		return err
 	})

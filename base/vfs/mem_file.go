@@ -6,29 +6,29 @@ import (
 	"syscall"
 )
 
-// contents keeps a file's bytes twice. Applying changes to disk gives cache, except for data that
-// a failed Sync forgot.
+// contents keeps a file's bytes twice: as reads see them, and as they would survive a power loss. Applying changes to
+// disk gives cache, except for data that a failed Sync has forgotten.
 type contents struct {
 	cache   []byte   // what reads see
 	disk    []byte   // what is certain to survive
 	changes []change // not yet synced, oldest first
-	refs    int      // its name and its handles
+	refs    int      // counts the file's name and its handles
 	locked  bool
 	// removeOnClose is the name of a file that was removed under Windows' rules while it was open.
-	removeOnClose *place
+	removeOnClose *dirEntry
 }
 
-// change is a write of data that ends at end, a growth to end (no data), or a cut at end.
+// change is a write of data that ends at end, an extension to end (without data), or a truncation at end.
 type change struct {
-	end  int64
-	data []byte
-	cut  bool
+	end      int64
+	data     []byte
+	truncate bool
 }
 
 func (c change) start() int64 { return c.end - int64(len(c.data)) }
 
 func (c change) apply(file []byte) []byte {
-	if c.cut {
+	if c.truncate {
 		return file[:min(c.end, int64(len(file)))]
 	}
 	if missing := c.end - int64(len(file)); missing > 0 {
@@ -56,7 +56,7 @@ func (m *Mem) modify(c *contents, ch change) {
 
 func (m *Mem) resize(c *contents, size int64) {
 	if old := int64(len(c.cache)); size != old {
-		m.modify(c, change{end: size, cut: size < old})
+		m.modify(c, change{end: size, truncate: size < old})
 	}
 }
 
@@ -84,7 +84,7 @@ type memFile struct {
 
 func (f *memFile) dead() bool { return f.closed || f.boot != f.mem.boot }
 
-// locked runs an action on a live handle.
+// locked runs an action under the disk's lock. It fails if the handle was closed or has not survived a power loss.
 func (f *memFile) locked(op string, action func(*contents) error) error {
 	f.mem.mu.Lock()
 	defer f.mem.mu.Unlock()
@@ -94,9 +94,9 @@ func (f *memFile) locked(op string, action func(*contents) error) error {
 	return pathError(op, f.name, action(f.contents))
 }
 
-// do is locked for an operation that has no effect when intercepted.
+// do calls the intercept function and, unless that fails the operation, runs the action as locked does.
 func (f *memFile) do(op Op, action func(*contents) error) error {
-	if err := f.mem.consult(op, f.name); err != nil {
+	if err := f.mem.callIntercept(op, f.name); err != nil {
 		return pathError(op.String(), f.name, err)
 	}
 	return f.locked(op.String(), action)
@@ -117,7 +117,7 @@ func (f *memFile) ReadAt(p []byte, off int64) (n int, err error) {
 }
 
 func (f *memFile) WriteAt(p []byte, off int64) (n int, err error) {
-	failure := f.mem.consult(OpWrite, f.name)
+	failure := f.mem.callIntercept(OpWrite, f.name)
 	if failure != nil {
 		p = p[:len(p)/2]
 	}
@@ -165,11 +165,11 @@ func (f *memFile) setSize(size int64) error {
 }
 
 func (f *memFile) Sync() error {
-	failure := f.mem.consult(OpSync, f.name)
+	failure := f.mem.callIntercept(OpSync, f.name)
 	return f.locked("sync", func(c *contents) error {
 		if failure != nil {
 			for i := range c.changes {
-				c.changes[i].data = nil // The size that it gave the file can still become durable.
+				c.changes[i].data = nil // The file size that the write caused can still become durable.
 			}
 			return failure
 		}

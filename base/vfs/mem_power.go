@@ -24,11 +24,11 @@ func (m *Mem) PowerLoss(r *rand.Rand) {
 	defer m.mu.Unlock()
 	dirs := m.root.reachable(nil, map[*directory]bool{})
 	for _, d := range dirs {
-		if r == nil || len(d.moves) == 0 {
+		if r == nil || len(d.pending) == 0 {
 			continue
 		}
-		if kept := r.IntN(len(d.moves) + 1); kept > 0 {
-			d.moves[kept-1].persist()
+		if kept := r.IntN(len(d.pending) + 1); kept > 0 {
+			d.pending[kept-1].persist()
 		}
 	}
 	m.boot++
@@ -46,7 +46,7 @@ func (d *directory) reachable(dirs []*directory, seen map[*directory]bool) []*di
 	for _, name := range sortedNames(d.durable) {
 		dirs = d.durable[name].reachable(dirs, seen)
 	}
-	for _, mv := range d.moves {
+	for _, mv := range d.pending {
 		dirs = mv.node.reachable(dirs, seen)
 	}
 	return dirs
@@ -57,27 +57,27 @@ func (n *inode) reboot(r *rand.Rand) (used int64) {
 	if n.directory == nil {
 		disk := n.disk
 		if r != nil && len(n.changes) > 0 {
-			disk = survive(r, disk, n.changes)
+			disk = applySurviving(r, disk, n.changes)
 		}
 		*n.contents = contents{cache: append(n.cache[:0], disk...), disk: disk, refs: 1}
 		return int64(len(disk))
 	}
-	n.entries, n.moves = maps.Clone(n.durable), nil
+	n.entries, n.pending = maps.Clone(n.durable), nil
 	for _, name := range sortedNames(n.entries) {
 		used += n.entries[name].reboot(r)
 	}
 	return used
 }
 
-// survive applies to a file what reached the disk of its unsynced changes.
-func survive(r *rand.Rand, file []byte, changes []change) []byte {
+// applySurviving applies to a file a random choice of its unsynced changes, as the ones that reached the disk.
+func applySurviving(r *rand.Rand, file []byte, changes []change) []byte {
 	switch r.IntN(4) {
 	case 0:
 		return file
 	case 1:
 		changes = prefix(r, changes, int64(len(file)))
 	case 2:
-		return tear(r, file, changes)
+		return applyTorn(r, file, changes)
 	}
 	for _, c := range changes {
 		file = c.apply(file)
@@ -85,8 +85,8 @@ func survive(r *rand.Rand, file []byte, changes []change) []byte {
 	return file
 }
 
-// prefix returns the changes up to some point. That may be any byte of an append, but within an
-// overwrite of synced bytes it is the start of a sector.
+// prefix returns the changes up to a random point. That point may be any byte of an append, but within an overwrite of
+// synced bytes it is the start of a sector.
 func prefix(r *rand.Rand, changes []change, synced int64) []change {
 	kept := slices.Clone(changes[:1+r.IntN(len(changes))])
 	if last := &kept[len(kept)-1]; len(last.data) > 0 {
@@ -100,8 +100,8 @@ func prefix(r *rand.Rand, changes []change, synced int64) []change {
 	return kept
 }
 
-func tear(r *rand.Rand, file []byte, changes []change) []byte {
-	odds := 2 << r.IntN(4) // One piece in so many goes missing: from half of them to a rare hole.
+func applyTorn(r *rand.Rand, file []byte, changes []change) []byte {
+	odds := 2 << r.IntN(4) // One sector in this many is lost: between a half and a sixteenth of them.
 	for _, c := range changes {
 		if len(c.data) == 0 {
 			if r.IntN(2) == 0 {
@@ -113,7 +113,7 @@ func tear(r *rand.Rand, file []byte, changes []change) []byte {
 			n := min(int64(len(data)), sectorSize-at%sectorSize)
 			sector := change{end: at + n, data: data[:n]}
 			if r.IntN(odds) == 0 {
-				file = miss(r, file, sector)
+				file = skipSector(r, file, sector)
 			} else {
 				file = sector.apply(file)
 			}
@@ -123,15 +123,15 @@ func tear(r *rand.Rand, file []byte, changes []change) []byte {
 	return file
 }
 
-// miss leaves out a sector's data. The file may have grown for it all the same.
-func miss(r *rand.Rand, file []byte, sector change) []byte {
+// skipSector leaves out a sector's data. The file may still have grown to cover it, with zeros or garbage.
+func skipSector(r *rand.Rand, file []byte, sector change) []byte {
 	fresh := max(int64(len(file)), sector.start())
-	fate := r.IntN(3)
-	if fate == 0 {
+	outcome := r.IntN(3)
+	if outcome == 0 {
 		return file
 	}
 	file = change{end: sector.end}.apply(file)
-	if fate == 1 {
+	if outcome == 1 {
 		for i := fresh; i < sector.end; i++ {
 			file[i] = byte(r.Uint32())
 		}

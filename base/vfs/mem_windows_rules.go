@@ -25,8 +25,8 @@ func NewWindowsMem() *Mem {
 // errAccessDenied stands for ERROR_ACCESS_DENIED.
 const errAccessDenied = syscall.EACCES
 
-// spelling returns a name as the directory has it.
-func (m *Mem) spelling(d *directory, name string) string {
+// storedName returns a name as the directory stores it, which under Windows' rules may differ in case.
+func (m *Mem) storedName(d *directory, name string) string {
 	if !m.windows || d.entries[name] != nil {
 		return name
 	}

@@ -75,8 +75,8 @@ func (osFS) Lock(name string) (io.Closer, error) {
 
 type heldLock struct{ file *os.File }
 
-// Close unlocks explicitly: a child process between fork and exec shares the descriptor, and
-// would keep the lock alive past a mere close.
+// Close unlocks explicitly, because a child process between fork and exec shares the descriptor, and would keep the
+// lock held after a plain close.
 func (l heldLock) Close() error {
 	_ = control(l.file, "unlock", unlock)
 	return l.file.Close()
@@ -132,7 +132,7 @@ func control(f *os.File, op string, call func(fd uintptr) error) error {
 	return pathError(op, f.Name(), err)
 }
 
-// pathError adds the place to err, unless it is nil.
+// pathError wraps err with the operation and the path. It returns nil if err is nil.
 func pathError(op, name string, err error) error {
 	if err == nil {
 		return nil

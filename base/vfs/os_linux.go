@@ -26,6 +26,6 @@ func allocate(f *os.File, size int64) error {
 	return err
 }
 
-// blockBytes is the unit of a volume's counts. Bsize is only the best size for a transfer, and on a
+// blockBytes returns the unit of a volume's block counts. Bsize is only the preferred size of a transfer, and for a
 // directory shared into a container it can be hundreds of times larger.
 func blockBytes(volume *unix.Statfs_t) uint64 { return uint64(volume.Frsize) }

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The system's ways of saying that there is no room.
+// These are the errors by which the system reports that there is no space.
 const (
 	errDiskFull  = syscall.ENOSPC
 	errOverQuota = syscall.EDQUOT
@@ -19,7 +19,7 @@ const (
 // errSharingViolation is the nearest that Unix has to Windows' error for a file that another program has open.
 const errSharingViolation = syscall.EBUSY
 
-// Records and credentials are nobody else's business.
+// Only the owner may access files and directories, because they hold records and credentials.
 const (
 	fileMode = 0o600
 	dirMode  = 0o700
@@ -44,7 +44,8 @@ func openFile(name string, mode openMode) (*os.File, error) {
 	}
 }
 
-// openUnpolled spares the system calls with which os.OpenFile offers every file to the poller.
+// openUnpolled opens a file without the system calls with which os.OpenFile tries to register every file with the
+// poller.
 func openUnpolled(name string, flags int) (*os.File, error) {
 	var fd int
 	err := uninterrupted(func() (err error) {

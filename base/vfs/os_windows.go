@@ -13,13 +13,13 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// The system's ways of saying that there is no room.
+// These are the errors by which the system reports that there is no space.
 const (
 	errDiskFull  = windows.ERROR_DISK_FULL
 	errOverQuota = windows.ERROR_DISK_QUOTA_EXCEEDED
 )
 
-// errSharingViolation refuses a change to a file that another program has open.
+// errSharingViolation is the error for a change to a file that another program has open.
 const errSharingViolation = windows.ERROR_SHARING_VIOLATION
 
 func withSharing(disk osFS) FS { return UnixSharing(disk) }
@@ -79,7 +79,7 @@ func isDir(name string) bool {
 	return err == nil && info.IsDir()
 }
 
-// mkdirAll differs from os.MkdirAll in the ACL.
+// mkdirAll is like os.MkdirAll, but gives new directories the ownerOnly ACL.
 func mkdirAll(dir string) error {
 	if isDir(dir) {
 		return nil
@@ -99,7 +99,8 @@ func mkdirAll(dir string) error {
 	return nil
 }
 
-// openFile differs from os.OpenFile in the ACL, and in that the file can be renamed or removed while it is open.
+// openFile is like os.OpenFile, but gives a new file the ownerOnly ACL, and lets the file be renamed or removed while
+// it is open.
 func openFile(name string, mode openMode) (*os.File, error) {
 	path, security, err := prepare(name)
 	if err != nil {
@@ -126,7 +127,7 @@ func openFile(name string, mode openMode) (*os.File, error) {
 	return os.NewFile(uintptr(handle), name), nil
 }
 
-// syncDir has nothing to call: NTFS journals changes of names by itself.
+// syncDir does nothing: Windows has no such call, and NTFS journals changes of names by itself.
 func syncDir(string) error { return nil }
 
 func lock(fd uintptr) error {

@@ -13,7 +13,8 @@ import (
 const (
 	// removedPrefix begins the name of a file that has been removed or replaced, and is still open.
 	removedPrefix = ".removed-"
-	// The pauses between the tries of a refused change double from the first to the last, and add up to a second.
+	// The pause between the attempts of a refused change doubles from firstPause to lastPause. The pauses add up to a
+	// second.
 	firstPause = time.Millisecond
 	lastPause  = 512 * time.Millisecond
 )
@@ -58,7 +59,7 @@ func (s *sharingFS) openUnwritable(name string) (File, error) {
 
 func (s *sharingFS) open(first, again opener, name string) (File, error) {
 	name = filepath.Clean(name)
-	defer s.share(&name)()
+	defer s.lockShared(&name)()
 	handle, err := first(name)
 	if err != nil {
 		return nil, err
@@ -82,19 +83,19 @@ func (s *sharingFS) openAt(name string) (files []*sharedFile) {
 	return files
 }
 
-// forget takes a closed file off the list. The caller has locked the path.
+// forget removes a closed file from the set of open files. The caller has locked the path.
 func (s *sharingFS) forget(f *sharedFile) {
 	s.mu.Lock()
 	delete(s.files, f)
 	path := f.path
 	s.mu.Unlock()
 	if isRemoved(path) {
-		s.sweep(path)
+		s.deleteIfClosed(path)
 	}
 }
 
-// sweep deletes a removed file unless it is open. The caller has locked the path.
-func (s *sharingFS) sweep(path string) {
+// deleteIfClosed deletes a removed file unless it is still open. The caller has locked the path.
+func (s *sharingFS) deleteIfClosed(path string) {
 	if len(s.openAt(path)) == 0 {
 		_ = s.FS.Remove(path) // The next List tries again.
 	}
@@ -109,21 +110,22 @@ func removedBeside(name string) string {
 
 func (s *sharingFS) List(dir string) ([]Entry, error) {
 	dir = filepath.Clean(dir)
-	defer s.share(&dir)()
+	defer s.lockShared(&dir)()
 	entries, err := s.FS.List(dir)
 	removed := func(e Entry) bool { return !e.IsDir && isRemoved(e.Name) }
 	for _, e := range entries {
 		if removed(e) {
-			s.sweep(filepath.Join(dir, e.Name))
+			s.deleteIfClosed(filepath.Join(dir, e.Name))
 		}
 	}
 	return slices.DeleteFunc(entries, removed), err
 }
 
-// change runs a change of the given names, and repeats it while it may be another program that is in the way.
+// change locks the given names and calls try. It retries for up to a second if the error suggests that another program
+// has one of the files open.
 func (s *sharingFS) change(names []string, try func() error) error {
 	for pause := firstPause; ; pause *= 2 {
-		unlock := s.exclude(names...)
+		unlock := s.lockExclusive(names...)
 		err := try()
 		unlock()
 		refused := errors.Is(err, os.ErrPermission) || errors.Is(err, errSharingViolation)
@@ -160,7 +162,7 @@ func (s *sharingFS) RemoveAll(name string) error {
 	})
 }
 
-// hide makes removed files of open ones, beside the given name.
+// hide renames open files to names that List omits, in the directory that holds beside.
 func (s *sharingFS) hide(files []*sharedFile, beside string) error {
 	byPath := map[string][]*sharedFile{}
 	for _, f := range files {
@@ -171,7 +173,7 @@ func (s *sharingFS) hide(files []*sharedFile, beside string) error {
 		if err := s.FS.Rename(path, hidden); err != nil {
 			return err
 		}
-		s.repath(handles, path, hidden)
+		s.updatePaths(handles, path, hidden)
 	}
 	return nil
 }
@@ -183,7 +185,7 @@ func (s *sharingFS) Rename(oldName, newName string) error {
 		rename := func() error {
 			err := s.FS.Rename(oldName, newName)
 			if err == nil {
-				s.repath(moved, oldName, newName)
+				s.updatePaths(moved, oldName, newName)
 			}
 			return err
 		}
@@ -207,15 +209,15 @@ func (s *sharingFS) replace(handles []*sharedFile, name string, rename func() er
 		err = rename()
 	}
 	if err != nil {
-		s.sweep(hidden)
+		s.deleteIfClosed(hidden)
 		return err
 	}
-	s.repath(handles, name, hidden)
+	s.updatePaths(handles, name, hidden)
 	return nil
 }
 
-// repath notes that a file or directory, which is or holds the given files, has a new name.
-func (s *sharingFS) repath(files []*sharedFile, oldName, newName string) {
+// updatePaths updates the paths of open files after they, or a directory above them, have been renamed.
+func (s *sharingFS) updatePaths(files []*sharedFile, oldName, newName string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, f := range files {

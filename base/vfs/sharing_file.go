@@ -8,7 +8,7 @@ type opener func(name string) (File, error)
 type sharedFile struct {
 	fs   *sharingFS
 	open opener // opens it again, as it was opened at first
-	path string // clean; changing it takes both its exclusive lock and sharingFS.mu
+	path string // cleaned; changing it takes both the path's exclusive lock and sharingFS.mu
 
 	mu     sync.RWMutex // held for reading by each call
 	handle File
@@ -70,7 +70,7 @@ func (f *sharedFile) Sync() error {
 }
 
 func (f *sharedFile) Close() error {
-	defer f.fs.share(&f.path)()
+	defer f.fs.lockShared(&f.path)()
 	f.mu.RLock()
 	err := f.handle.Close()
 	f.mu.RUnlock()
@@ -89,7 +89,7 @@ func (f failedFile) Allocate(int64) error               { return f.err }
 func (f failedFile) Sync() error                        { return f.err }
 func (failedFile) Close() error                         { return nil }
 
-// unwritable is a Reader in the shape of a File.
+// unwritable adapts a Reader to the File interface. Every method but ReadAt and Close fails.
 type unwritable struct {
 	failedFile
 	reader Reader

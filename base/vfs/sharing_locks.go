@@ -14,7 +14,7 @@ type pathLocks struct {
 	held     []*pathLock
 }
 
-// pathLock covers clean paths and all below them. Only an exclusive one conflicts with others.
+// pathLock covers some cleaned paths and everything below them. Two locks conflict only if one is exclusive.
 type pathLock struct {
 	exclusive bool
 	paths     []string
@@ -59,11 +59,12 @@ func (p *pathLocks) lock(want func() *pathLock) (unlock func()) {
 	}
 }
 
-// share takes a shared lock. It reads the path with mu held, so that may change while it waits.
-func (p *pathLocks) share(path *string) (unlock func()) {
+// lockShared takes a shared lock on a path. It reads the path with mu held, so a rename may change the path while it
+// waits.
+func (p *pathLocks) lockShared(path *string) (unlock func()) {
 	return p.lock(func() *pathLock { return &pathLock{paths: []string{*path}} })
 }
 
-func (p *pathLocks) exclude(paths ...string) (unlock func()) {
+func (p *pathLocks) lockExclusive(paths ...string) (unlock func()) {
 	return p.lock(func() *pathLock { return &pathLock{exclusive: true, paths: paths} })
 }

@@ -6,10 +6,9 @@ import (
 	"path/filepath"
 )
 
-// A file's spare is allocated space in which the file can be written afresh on a full disk. The two then trade
-// names, so no space is ever freed for another writer to take:
-//
-//	name.spare -> name.next, name -> name.spare, name.next -> name
+// A file's spare is a second file with allocated space, into which new contents can be written on a full disk. The two
+// files then swap names, so no space is ever freed that another writer could take. The renames are name.spare to
+// name.next, name to name.spare, and name.next to name.
 //
 // While name is missing, name.next is the file. Otherwise name.next is the spare.
 const (
@@ -26,8 +25,8 @@ func ReadSwapped(disk FS, name string) ([]byte, error) {
 	return data, err
 }
 
-// SettleSwap gives a file and its spare their own names, if a [Swap] was cut short. It leaves syncing the directory
-// to the caller.
+// SettleSwap restores the normal names of a file and its spare if a [Swap] was interrupted. It leaves syncing the
+// directory to the caller.
 func SettleSwap(disk FS, name string) error {
 	interrupted, err := exists(disk, name+nextSuffix)
 	if !interrupted {
@@ -63,20 +62,21 @@ func openSpare(disk FS, name string) (File, error) {
 	return f, err
 }
 
-// GrowSpare makes a file's spare at least size bytes long. It returns the spare's size, also if it could not grow.
-// The spare is not synced: what a power loss takes from it is free again at the next start.
+// GrowSpare makes a file's spare at least size bytes long. It returns the spare's size, even if it could not grow. The
+// spare is not synced, because any space that it loses in a power loss is free again at the next start.
 func GrowSpare(disk FS, name string, size int64) (int64, error) {
 	f, err := openSpare(disk, name)
 	if err != nil {
 		return 0, err
 	}
 	defer f.Close()
-	refusal := f.Allocate(size)
+	allocateErr := f.Allocate(size)
 	size, err = f.Size()
-	return size, errors.Join(refusal, err)
+	return size, errors.Join(allocateErr, err)
 }
 
-// FillSpare durably gives a file's spare the data, followed by zeros, and returns its size. The file is unchanged.
+// FillSpare durably writes the data, padded with zeros, to a file's spare, and returns the spare's size. The file is
+// unchanged.
 func FillSpare(disk FS, name string, data []byte) (int64, error) {
 	if err := SettleSwap(disk, name); err != nil {
 		return 0, err

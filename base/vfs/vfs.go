@@ -1,7 +1,15 @@
-// Package vfs is the seam between kserve and the disk: every file that a node touches goes
-// through an [FS], so that a test can fail any operation or lose what was not synced.
+// Package vfs is the interface between kserve and the disk. Every file that a node touches goes through an [FS], so
+// that a test can fail any operation or lose what was not synced. Contents survive a power loss only after Sync, and
+// names only after SyncDir.
 //
-// It is part of the broker's insides and may change in any release.
+// [OS] is the real disk and [Mem] a simulated one. A view is an FS that wraps another: [Watch] detects a full, failing
+// or stalled disk, [Cuttable] simulates the death of a process, and [UnixSharing] lets open files be renamed and
+// removed on Windows.
+//
+// A directory's birth is a number that tells it from a copy of it (see [FS.Birth]). A file's spare is space that is
+// allocated in advance, so that the file can be replaced on a full disk (see [Swap]).
+//
+// The package is internal to the broker and may change in any release.
 package vfs
 
 import (
@@ -45,8 +53,8 @@ type FS interface {
 	// Birth returns a number that a directory got when it was made. It stays the same across renames
 	// and restarts, and a copy of the directory has another, unless the whole volume was cloned.
 	Birth(dir string) (uint64, error)
-	// Times returns those of a file or directory. They are zero if it is missing, or if the system has no time of
-	// creation that a copy cannot keep.
+	// Times returns the times of a file or directory. They are zero if it is missing, or if on this system a copy can
+	// keep the creation time of its original.
 	Times(name string) Times
 }
 
@@ -55,10 +63,11 @@ type Times struct {
 	Made, Modified time.Time
 }
 
-// stampSkew is how far the times of a new file may lie apart, where a file server sets them one after the other.
+// stampSkew is how far apart the two times of a new file may be, because a file server sets them one after the other.
 const stampSkew = 100 * time.Millisecond
 
-// Backdated reports whether the file was made after it was modified, as is a copy that has kept its original's times.
+// Backdated reports whether the file was created after it was last modified, which shows a copy that has kept its
+// original's modification time.
 func (t Times) Backdated() bool { return t.Made.Sub(t.Modified) > stampSkew }
 
 // Space is the size of a volume, and how much of it this process could still fill, in bytes.

@@ -35,7 +35,8 @@ func put(fs FS, name, data string) { check(writeSynced(fs, name, []byte(data))) 
 func tree(fs FS, dir string) string {
 	var parts []string
 	for _, e := range must.Value(fs.List(dir)) {
-		if name := filepath.Join(dir, e.Name); e.IsDir {
+		name := filepath.Join(dir, e.Name)
+		if e.IsDir {
 			parts = append(parts, e.Name+"/("+tree(fs, name)+")")
 		} else {
 			parts = append(parts, e.Name+"="+string(must.Value(ReadFile(fs, name))))

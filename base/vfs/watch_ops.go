@@ -6,30 +6,32 @@ import (
 	"time"
 )
 
-// slowestRate is how many bytes a second a working disk is taken to sync at the least.
+// slowestRate is the lowest rate, in bytes per second, at which a working disk is assumed to sync.
 const slowestRate = 1 << 20
 
-// task is an operation under way, or all the writes to one open file.
-type task struct {
+// pendingOp tracks one operation that is in progress, or all the writes to one open file.
+type pendingOp struct {
 	op   Op
 	name string
 	// syncBytes is how much a sync may have to write.
 	syncBytes int64
-	// Each write adds its length and one to begun, and then to ended. They differ while it is under way.
+	// Each write adds its length plus one to begun when it starts, and to ended when it returns. The two therefore
+	// differ while a write is in progress.
 	begun, ended atomic.Int64
-	// listed is set while the task is among the watch's.
-	listed atomic.Bool
+	// tracked is set while the operation is in Watch.pending.
+	tracked atomic.Bool
 
 	// The rest is guarded by Watch.mu.
 	lastEnded int64
-	// waited is for how long it has not moved, and idle for how long of that no write or sync at all has returned.
+	// waited is how long the operation has made no progress. idle is for how much of that time no write or sync on the
+	// whole disk has returned.
 	waited, idle time.Duration
-	// grace is the time that the syncs beside it, or the task itself, may need.
+	// grace is the extra time allowed for the syncs that are in progress, including this operation if it is one.
 	grace time.Duration
 }
 
-// step lets a tick pass, and reports whether a write has returned in it.
-func (t *task) step() (moved bool) {
+// step accounts for one tick, and reports whether a write has returned during it.
+func (t *pendingOp) step() (moved bool) {
 	ended := t.ended.Load()
 	if ended == t.lastEnded {
 		t.waited += watchTick
@@ -39,40 +41,41 @@ func (t *task) step() (moved bool) {
 	return true
 }
 
-// finished reports whether the task has no write under way. The next one then lists it again.
-func (t *task) finished() bool {
-	t.listed.Store(false) // It comes first, so that a write which begins now either is seen here or sees this.
+// finished reports whether no write is in progress. If so, the file's next write adds it to Watch.pending again.
+func (t *pendingOp) finished() bool {
+	t.tracked.Store(false) // This comes first, so that a write which begins now is either seen below or sees the cleared flag.
 	if t.begun.Load() == t.lastEnded {
 		t.waited, t.idle, t.grace = 0, 0, 0
 		return true
 	}
-	t.listed.Store(true)
+	t.tracked.Store(true)
 	return false
 }
 
-// overdue reports whether the task has taken longer than a working disk needs, while syncs of so many bytes are under
-// way. Those may hold up any operation. A write, though, waits no longer than the patience for a disk on which nothing moves.
-func (t *task) overdue(patience time.Duration, syncing int64, diskMoved bool) bool {
+// overdue reports whether the operation has taken longer than a working disk needs. Syncs may delay any operation, so
+// the limit grows with syncing, the bytes that are being synced. A write is also overdue if nothing on the disk has
+// made progress for stallTimeout.
+func (t *pendingOp) overdue(stallTimeout time.Duration, syncing int64, diskMoved bool) bool {
 	t.grace = max(t.grace, time.Duration(syncing/slowestRate)*time.Second)
 	t.idle += watchTick
 	if diskMoved {
 		t.idle = 0
 	}
-	return t.waited > patience+t.grace || t.op == OpWrite && t.idle > patience
+	return t.waited > stallTimeout+t.grace || t.op == OpWrite && t.idle > stallTimeout
 }
 
 // do runs an operation other than a write.
 func (w *Watch) do(op Op, name string, syncBytes int64, operation func() error) error {
-	t := &task{op: op, name: name, syncBytes: syncBytes}
+	t := &pendingOp{op: op, name: name, syncBytes: syncBytes}
 	t.begun.Store(1)
-	w.list(t)
+	w.track(t)
 	err := operation()
 	if IsFull(err) {
-		w.refused(err, 0)
+		w.recordFailure(err, 0)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	delete(w.tasks, t)
+	delete(w.pending, t)
 	w.synced = w.synced || op == OpSync
 	return err
 }
@@ -92,8 +95,8 @@ func (w *Watch) open(op Op, name string, open func(string) (File, error)) (File,
 	if err != nil {
 		return nil, err
 	}
-	f := &watchedFile{File: opened, watch: w, writes: task{op: OpWrite, name: name}}
-	f.inherits.Store(op == OpOpen)
+	f := &watchedFile{File: opened, watch: w, writes: pendingOp{op: OpWrite, name: name}}
+	f.maybeDirty.Store(op == OpOpen)
 	if conn, ok := opened.(syscall.Conn); ok {
 		return &watchedConnFile{f, conn}, nil
 	}
@@ -128,14 +131,15 @@ func (w *Watch) SyncDir(dir string) error {
 type watchedFile struct {
 	File
 	watch  *Watch
-	writes task
-	// syncedAt is what writes.ended was at the last sync.
+	writes pendingOp
+	// syncedAt is the value of writes.ended at the last sync.
 	syncedAt atomic.Int64
-	// inherits is set until the first sync of a file that others may have written to, which may have all of it to write.
-	inherits atomic.Bool
+	// maybeDirty is set until the first sync of an existing file. Earlier handles may have written to it, so that sync
+	// may have to write the whole file.
+	maybeDirty atomic.Bool
 }
 
-// watchedConnFile is a file of the real disk, which keeps its way to sendfile.
+// watchedConnFile is a watchedFile on the real disk. It implements [syscall.Conn], so that sendfile can still use it.
 type watchedConnFile struct {
 	*watchedFile
 	syscall.Conn
@@ -144,13 +148,13 @@ type watchedConnFile struct {
 func (f *watchedFile) WriteAt(p []byte, off int64) (int, error) {
 	size := int64(len(p))
 	f.writes.begun.Add(size + 1)
-	if !f.writes.listed.Load() {
-		f.watch.list(&f.writes)
+	if !f.writes.tracked.Load() {
+		f.watch.track(&f.writes)
 	}
 	n, err := f.File.WriteAt(p, off)
 	f.writes.ended.Add(size + 1)
 	if err != nil {
-		f.watch.refused(err, size)
+		f.watch.recordFailure(err, size)
 	}
 	return n, err
 }
@@ -158,8 +162,8 @@ func (f *watchedFile) WriteAt(p []byte, off int64) (int, error) {
 func (f *watchedFile) Sync() error {
 	written := f.writes.ended.Load()
 	bytes := written - f.syncedAt.Swap(written)
-	if f.inherits.Swap(false) {
-		size, _ := f.Size() // Without it, the sync merely gets less time.
+	if f.maybeDirty.Swap(false) {
+		size, _ := f.Size() // If Size fails, the sync is merely allowed less time.
 		bytes = max(bytes, size)
 	}
 	return f.watch.do(OpSync, f.writes.name, bytes, f.File.Sync)

@@ -80,12 +80,12 @@ func (w *watched) write(f File, bytes int) { _, _ = f.WriteAt(make([]byte, bytes
 
 func TestDiskIsFullUntilItHasRoomForWhatItRefused(t *testing.T) {
 	withWatch(t, func(w *watched) {
-		w.mem.SetCapacity(leastRoom + 100)
-		w.write(w.file, 2*leastRoom)
+		w.mem.SetCapacity(minFreeBytes + 100)
+		w.write(w.file, 2*minFreeBytes)
 		_ = w.file.Truncate(0)
 		w.wantAfter(time.Second, "full")
 		w.wantAfter(time.Minute, "full")
-		w.mem.SetCapacity(2 * leastRoom)
+		w.mem.SetCapacity(2 * minFreeBytes)
 		w.wantAfter(4*time.Second, "full writable")
 		if used := w.mem.Used(); used != 0 {
 			w.t.Errorf("the probes have left %d bytes", used)
@@ -122,7 +122,7 @@ func TestRefusalsCountOnlyIfTheyLast(t *testing.T) {
 }
 
 func TestFullDiskIsKnownFromTheStart(t *testing.T) {
-	for room, want := range map[int64]Condition{leastRoom - 1: Full, leastRoom: Writable} {
+	for room, want := range map[int64]Condition{minFreeBytes - 1: Full, minFreeBytes: Writable} {
 		mem := NewMem()
 		mem.SetCapacity(room)
 		w := NewWatch(mem, "/", testPatience)

@@ -8,7 +8,7 @@ import (
 // Condition says whether a disk takes writes. A greater value is worse.
 type Condition int8
 
-// The values are stored.
+// These values are stored, so they must not change.
 const (
 	// Writable disks are not known to be in trouble.
 	Writable Condition = 0
@@ -27,8 +27,8 @@ func (c Condition) String() string {
 	return [...]string{"writable", "full", "failing", "stalled"}[c]
 }
 
-func conditionOf(refusal error) Condition {
-	if IsFull(refusal) {
+func conditionOf(writeErr error) Condition {
+	if IsFull(writeErr) {
 		return Full
 	}
 	return Failing
@@ -37,71 +37,73 @@ func conditionOf(refusal error) Condition {
 const (
 	// probeInterval is the least time between the probes of a disk in trouble.
 	probeInterval = time.Second
-	// calmTime is how long a disk must have refused nothing before it counts as writable again. It is longer than
-	// the pauses after which producers and followers try again.
-	calmTime = 2 * time.Second
-	// maxStrikes ticks with refusals, and no calm between them, show trouble even if the probe finds none.
-	maxStrikes = 3
+	// quietTime is how long a disk must go without a failure before it counts as writable again. It is longer than the
+	// backoff after which producers and followers retry.
+	quietTime = 2 * time.Second
+	// After maxFailedTicks ticks with failures and no quietTime between them, a disk is in trouble even if the probe
+	// succeeds.
+	maxFailedTicks = 3
 )
 
-// evidence is what one tick has shown.
-type evidence struct {
-	// stall names an operation that is overdue, and refusal one that has failed.
-	stall, refusal error
+// observation is what happened during one tick.
+type observation struct {
+	// stall describes an operation that is overdue, and writeErr one that has failed.
+	stall, writeErr error
 	// probed says that a probe has ended, with probeErr.
 	probed   bool
 	probeErr error
 }
 
-// verdict decides a disk's condition, one tick at a time. It does no I/O and reads no clock.
-type verdict struct {
+// diskHealth decides a disk's condition, one tick at a time. It does no I/O and reads no clock.
+type diskHealth struct {
 	condition Condition
-	// calm is the time since the last stall or refusal, and strikes counts the ticks with refusals since the last calm.
-	calm    time.Duration
-	strikes int
-	// suspect says that no probe has begun since the last refusal.
-	suspect bool
-	probing bool
-	// rested is the time since the last probe ended.
-	rested time.Duration
+	// quiet is the time since the last stall or failure. failedTicks counts the ticks with failures since quiet last
+	// reached quietTime.
+	quiet       time.Duration
+	failedTicks int
+	// needsProbe says that no probe has begun since the last failure.
+	needsProbe bool
+	probing    bool
+	// sinceProbe is the time since the last probe ended.
+	sinceProbe time.Duration
 }
 
-// settled reports whether further ticks without evidence would change nothing.
-func (v *verdict) settled() bool {
-	return v.condition == Writable && v.strikes == 0 && !v.suspect && !v.probing
+// settled reports whether further ticks in which nothing happens would change nothing.
+func (h *diskHealth) settled() bool {
+	return h.condition == Writable && h.failedTicks == 0 && !h.needsProbe && !h.probing
 }
 
-// weigh takes in a tick. It returns whether to begin a probe, and the cause of any new condition.
-func (v *verdict) weigh(seen evidence) (probe bool, cause error) {
-	v.calm += watchTick
-	v.rested += watchTick
+// update applies one tick's observation. It returns whether to begin a probe, and the cause of any new condition.
+func (h *diskHealth) update(seen observation) (probe bool, cause error) {
+	h.quiet += watchTick
+	h.sinceProbe += watchTick
 	if seen.probed {
-		v.probing, v.rested = false, 0
+		h.probing, h.sinceProbe = false, 0
 	}
-	if seen.stall != nil || seen.refusal != nil {
-		v.calm = 0
+	if seen.stall != nil || seen.writeErr != nil {
+		h.quiet = 0
 	}
-	if seen.refusal != nil {
-		v.strikes++
-	} else if v.calm >= calmTime {
-		v.strikes = 0
+	if seen.writeErr != nil {
+		h.failedTicks++
+	} else if h.quiet >= quietTime {
+		h.failedTicks = 0
 	}
 
 	switch {
 	case seen.stall != nil:
-		v.condition, cause = Stalled, seen.stall
+		h.condition, cause = Stalled, seen.stall
 	case seen.probeErr != nil:
-		v.condition, cause = conditionOf(seen.probeErr), seen.probeErr
-	case seen.refusal != nil && v.strikes >= maxStrikes:
-		v.condition, cause = conditionOf(seen.refusal), seen.refusal
-	case seen.probed && v.calm >= calmTime:
-		v.condition = Writable
+		h.condition, cause = conditionOf(seen.probeErr), seen.probeErr
+	case seen.writeErr != nil && h.failedTicks >= maxFailedTicks:
+		h.condition, cause = conditionOf(seen.writeErr), seen.writeErr
+	case seen.probed && h.quiet >= quietTime:
+		h.condition = Writable
 	}
 
-	// A refusal is followed up a tick later, by when whoever met it has removed what it had half written.
-	due := v.condition == Writable && v.suspect || v.condition != Writable && v.rested >= probeInterval
-	probe = due && !v.probing && seen.stall == nil
-	v.probing = v.probing || probe
-	v.suspect = v.suspect && !probe || seen.refusal != nil
+	// The probe begins one tick after a failure, so that the failed writer has had time to remove its partial file.
+	due := h.condition == Writable && h.needsProbe || h.condition != Writable && h.sinceProbe >= probeInterval
+	probe = due && !h.probing && seen.stall == nil
+	h.probing = h.probing || probe
+	h.needsProbe = h.needsProbe && !probe || seen.writeErr != nil
 	return probe, cause
 }

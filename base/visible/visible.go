@@ -1,6 +1,6 @@
-// Package visible prepares other people's text for a terminal. It escapes each character that could
-// command the terminal, forge a line, reorder one, or make two texts look the same. Invisible
-// characters that spell a word or an emoji are left alone.
+// Package visible makes untrusted text safe to print on a terminal. It escapes each character that could control the
+// terminal, forge a line, reorder a line, or make two different texts look the same. Invisible characters that are part
+// of a word's spelling or of an emoji are left alone.
 package visible
 
 import (
@@ -23,20 +23,20 @@ const (
 	lastSkinTone  = '\U0001f3ff'
 )
 
-// Line escapes as Go does, as in \t, \x1b and \u202e.
+// Line escapes text for printing on one line. It uses Go's escapes, such as \t, \x1b and \u202e.
 func Line(text string) string { return escape(text, "", asGo) }
 
-// Lines is Line for a text that keeps its line feeds and tabs.
+// Lines is like Line, but leaves line feeds and tabs unescaped.
 func Lines(text string) string { return escape(text, "\n\t", asGo) }
 
-// Field is Line for a text whose ends are not marked, and so it also escapes the spaces there.
+// Field is like Line, but also escapes leading and trailing spaces. It is for text that is printed without quotes.
 func Field(text string) string {
 	rest := strings.TrimLeft(text, " ")
 	middle := strings.TrimRight(rest, " ")
 	return strings.Repeat(`\x20`, len(text)-len(rest)) + Line(middle) + strings.Repeat(`\x20`, len(rest)-len(middle))
 }
 
-// JSON escapes as JSON does, so that JSON on one line keeps its meaning.
+// JSON is like Line, but uses JSON's escapes, so that a single line of JSON keeps its meaning.
 func JSON(text string) string { return escape(text, "", asJSON) }
 
 func asGo(char string) string { return strings.Trim(strconv.QuoteToASCII(char), `"`) }
@@ -53,7 +53,7 @@ func asJSON(char string) string {
 func escape(text, kept string, spell func(char string) string) string {
 	var (
 		safe     strings.Builder
-		previous rune // or 0 after one that was escaped
+		previous rune // the previous character, or 0 if that was escaped
 	)
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(text)
@@ -78,7 +78,8 @@ func isHidden(r rune) bool {
 	return !unicode.IsPrint(r) || r == brailleBlank || unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }
 
-// isSpelling reports whether an invisible character shapes the ones around it.
+// isSpelling reports whether the invisible character r changes how its neighbours are drawn, as part of a word or an
+// emoji.
 func isSpelling(previous, r, next rune) bool {
 	switch {
 	case r == joiner && isPicture(next):
@@ -91,7 +92,8 @@ func isSpelling(previous, r, next rune) bool {
 	return unicode.Is(unicode.Variation_Selector, r) && unicode.Is(unicode.Ideographic, previous)
 }
 
-// isPicture takes any symbol for an emoji, since Go has no table of those. The error rune stands for the end of the text.
+// isPicture treats any symbol as an emoji, because Go has no table of emoji. utf8.RuneError stands for the end of the
+// text.
 func isPicture(r rune) bool {
 	return r >= utf8.RuneSelf && r != utf8.RuneError && unicode.In(r, unicode.So, unicode.Sm)
 }

@@ -1,11 +1,10 @@
-// Package wire encodes kserve's own structures: metadata records, snapshots and the messages
-// between nodes. It is part of the broker's insides, but what it writes is stored, so the
-// encoding never changes.
+// Package wire encodes kserve's own structures: metadata records, snapshots and the messages between nodes. It is
+// internal to the broker, but what it writes is stored, so the encoding never changes.
 //
-// A type lists its fields once, in a Fields method that serves both directions. Integers are
-// varints; strings, lists and nested structures carry their length first. A structure may gain
-// fields at its end: a reader leaves those that the input lacks at their zero value, and skips
-// those that it does not know.
+// A type lists its fields once, in a Fields method that both encodes and decodes. To "code" a value means to do either,
+// depending on the [Codec]. Integers are varints. Strings, lists and nested structures are preceded by their length. A
+// structure may gain fields at its end: a reader leaves the fields that the input lacks at their zero value, and skips
+// the fields that it does not know.
 package wire
 
 import (
@@ -47,7 +46,7 @@ func Decode(src []byte, s Struct) error {
 	return nil
 }
 
-// Reading reports whether the codec fills fields in.
+// Reading reports whether the codec is decoding.
 func (c *Codec) Reading() bool { return c.reading }
 
 // Fail marks the input as malformed.
@@ -133,7 +132,7 @@ func UUID[T ~[16]byte](c *Codec, v *T) {
 	}
 }
 
-// Nested codes a structure behind its length, so that it too can gain fields.
+// Nested codes a structure preceded by its length, so that the nested structure can gain fields too.
 func (c *Codec) Nested(s Struct) {
 	if !c.reading {
 		start := len(c.buf)

@@ -9,23 +9,23 @@ import (
 	"time"
 )
 
-// conn is a node's end of a connection. While it is silent, reads and writes wait, and so does the
-// news that either end has closed. It takes one reader at a time.
+// conn is a node's end of a connection. While it is silent, reads and writes block, and neither end learns that the
+// other has closed. It supports one reader at a time.
 type conn struct {
 	net.Conn
 	view  *View
 	route route
 
-	silent          atomic.Bool
-	readBy, writeBy deadline
-	waiters         atomic.Int32
-	lingering       atomic.Bool // it is closed, but its socket is not
+	silent                      atomic.Bool
+	readDeadline, writeDeadline deadline
+	waiters                     atomic.Int32
+	lingering                   atomic.Bool // Close was called, but the socket is still open
 
-	// held is what a Read that was under way received after the silence had begun. The reader owns it.
+	// held is the data that a Read in progress received after the connection became silent. Only the reader uses it.
 	held    []byte
 	heldErr error
 
-	changed sync.Cond // on the board's lock, which guards what follows
+	changed sync.Cond // on Network.mu, which also guards the fields below
 	path    path
 	closed  bool
 }
@@ -34,7 +34,7 @@ type conn struct {
 type deadline struct{ atomic.Int64 }
 
 func (c *conn) Read(p []byte) (int, error) {
-	if err := c.await("read", &c.readBy); err != nil {
+	if err := c.await("read", &c.readDeadline); err != nil {
 		return 0, err
 	}
 	if len(c.held) > 0 {
@@ -57,7 +57,8 @@ func (c *conn) Read(p []byte) (int, error) {
 	return c.Read(p)
 }
 
-// Write lets through all of what it has begun to write, as if that were in the kernel's buffers.
+// Write blocks while the connection is silent. A write that has begun is completed, as if its bytes were already in the
+// kernel's buffers.
 func (c *conn) Write(p []byte) (int, error) {
 	if err := c.AwaitWrite(); err != nil {
 		return 0, err
@@ -67,20 +68,20 @@ func (c *conn) Write(p []byte) (int, error) {
 
 // Socket and AwaitWrite implement protocol.Gated.
 func (c *conn) Socket() net.Conn  { return c.Conn }
-func (c *conn) AwaitWrite() error { return c.await("write", &c.writeBy) }
+func (c *conn) AwaitWrite() error { return c.await("write", &c.writeDeadline) }
 
 func (c *conn) await(op string, by *deadline) error {
 	if !c.silent.Load() {
 		return nil
 	}
-	if err := c.sitOut(by); err != nil {
+	if err := c.waitWhileSilent(by); err != nil {
 		return &net.OpError{Op: op, Net: "tcp", Source: c.LocalAddr(), Addr: c.RemoteAddr(), Err: err}
 	}
 	return nil
 }
 
-// sitOut waits until the silence ends, the connection does, or the deadline passes.
-func (c *conn) sitOut(by *deadline) error {
+// waitWhileSilent blocks until the connection is no longer silent, is closed, or the deadline passes.
+func (c *conn) waitWhileSilent(by *deadline) error {
 	c.waiters.Add(1)
 	defer c.waiters.Add(-1)
 	c.changed.L.Lock()
@@ -110,7 +111,7 @@ func (c *conn) wake() {
 	c.changed.Broadcast()
 }
 
-// SetLinger is that of the socket, if it has one.
+// SetLinger calls SetLinger on the socket, if the socket has that method.
 func (c *conn) SetLinger(seconds int) error {
 	if tcp, ok := c.Conn.(lingerer); ok {
 		return tcp.SetLinger(seconds)
@@ -119,33 +120,34 @@ func (c *conn) SetLinger(seconds int) error {
 }
 
 func (c *conn) SetDeadline(t time.Time) error {
-	c.note(&c.readBy, t)
-	c.note(&c.writeBy, t)
-	return c.keepEnded(c.Conn.SetDeadline(t))
+	c.storeDeadline(&c.readDeadline, t)
+	c.storeDeadline(&c.writeDeadline, t)
+	return c.keepInterrupted(c.Conn.SetDeadline(t))
 }
 
 func (c *conn) SetReadDeadline(t time.Time) error {
-	c.note(&c.readBy, t)
-	return c.keepEnded(c.Conn.SetReadDeadline(t))
+	c.storeDeadline(&c.readDeadline, t)
+	return c.keepInterrupted(c.Conn.SetReadDeadline(t))
 }
 
 func (c *conn) SetWriteDeadline(t time.Time) error {
-	c.note(&c.writeBy, t)
-	return c.keepEnded(c.Conn.SetWriteDeadline(t))
+	c.storeDeadline(&c.writeDeadline, t)
+	return c.keepInterrupted(c.Conn.SetWriteDeadline(t))
 }
 
-// keepEnded follows each change of the socket's deadlines, so that none undoes a lingering Close.
-func (c *conn) keepEnded(err error) error {
+// keepInterrupted must follow each change of the socket's deadlines. It restores the expired deadline of a lingering
+// connection, which the change would otherwise undo.
+func (c *conn) keepInterrupted(err error) error {
 	if c.lingering.Load() {
 		return c.interrupt()
 	}
 	return err
 }
 
-// interrupt ends the calls on the socket that are under way.
+// interrupt ends the reads and writes in progress on the socket, by setting a deadline in the past.
 func (c *conn) interrupt() error { return c.Conn.SetDeadline(time.Unix(1, 0)) }
 
-func (c *conn) note(by *deadline, t time.Time) {
+func (c *conn) storeDeadline(by *deadline, t time.Time) {
 	if t.IsZero() {
 		by.Store(0)
 	} else {
@@ -156,24 +158,24 @@ func (c *conn) note(by *deadline, t time.Time) {
 	}
 }
 
-// Close returns at once. A silent connection keeps its socket until the silence ends, or the other
-// end would learn that the node's timers still run.
+// Close returns at once. A silent connection keeps its socket open until it is no longer silent. Otherwise the other
+// end would see that the node's timers still run.
 func (c *conn) Close() error {
 	v := c.view
-	v.board.mu.Lock()
+	v.network.mu.Lock()
 	if c.closed || v.severed {
-		v.board.mu.Unlock()
+		v.network.mu.Unlock()
 		return net.ErrClosed
 	}
 	c.closed = true
 	c.changed.Broadcast()
 	if c.silent.Load() && v.lingering < maxLingering {
-		defer v.board.mu.Unlock()
+		defer v.network.mu.Unlock()
 		c.lingering.Store(true)
 		v.lingering++
 		return c.interrupt()
 	}
-	v.board.forget(c)
-	v.board.mu.Unlock()
+	v.network.forget(c)
+	v.network.mu.Unlock()
 	return c.Conn.Close()
 }

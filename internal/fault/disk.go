@@ -9,9 +9,9 @@ import (
 	"github.com/kserve-broker/kserve/base/vfs"
 )
 
-// Disk is a node's disk, which can be made full. Then no file grows and no directory is made,
-// whatever is deleted. As on a real one, an empty file needs no room, and neither does a write
-// into space that was reserved.
+// Disk is a node's disk, which can be made full. While it is full, no file can grow and no directory can be made, even
+// after files are deleted. As on a real disk, an empty file needs no space, and neither does a write into allocated
+// space.
 type Disk struct {
 	vfs.FS
 	Full atomic.Bool
@@ -61,7 +61,7 @@ type file struct {
 	name string
 }
 
-// realFile keeps its way to sendfile.
+// realFile is a file on the real disk. It implements [syscall.Conn], so that sendfile can still use it.
 type realFile struct {
 	file
 	syscall.Conn

@@ -1,8 +1,12 @@
-// Package fault describes the ways in which a cluster can be made to fail, and holds the network and
-// the disk through which one node suffers them.
+// Package fault describes the faults that can be injected into a cluster, and provides the [Network] and the [Disk]
+// that apply them to a node. A node fault lasts until it is healed. A rule is a fault that acts on the client requests
+// which it matches.
 //
-// The JSON form of a [Fault] is offered to users. The Go API is part of the broker's insides and may
-// change in any release.
+// A connection is silent while a fault covers it: it stays open, but no bytes move, as if its packets were dropped. A
+// connection lingers if it was closed while silent, and its socket is kept open until the fault is healed. A [View] is
+// the network as one run of a node sees it. Severing a view simulates the death of that node's process.
+//
+// The JSON form of a [Fault] is a public interface. The Go API is internal to the broker and may change in any release.
 package fault
 
 import (
@@ -14,18 +18,18 @@ import (
 // Kind names what a fault does.
 type Kind string
 
-// These happen to one node, and last until they are healed.
+// These faults apply to one node, and last until they are healed.
 const (
 	Stop       Kind = "stop"        // it stops cleanly, after handing over what it leads
 	Kill       Kind = "kill"        // it dies as by kill -9
 	Pause      Kind = "pause"       // its connections stay open, and nothing moves on them
 	Cut        Kind = "cut"         // nothing moves between it and other nodes
 	CutClients Kind = "cut-clients" // nothing moves between it and clients
-	Hold       Kind = "hold"        // it copies nothing from its leaders, but is otherwise well
+	Hold       Kind = "hold"        // it fetches nothing from its leaders, but otherwise works
 	FillDisk   Kind = "fill-disk"   // its disk has no room
 )
 
-// These are rules, which happen to the clients' requests that they match.
+// These faults are rules, which apply to the client requests that they match.
 const (
 	Error Kind = "error"
 	Delay Kind = "delay"
@@ -35,38 +39,39 @@ const (
 // IsRule reports whether the kind acts on requests.
 func (k Kind) IsRule() bool { return k == Error || k == Delay || k == Drop }
 
-// Fault is one fault, as it is asked for and as it is listed.
+// Fault is one fault, both in a request to inject it and in a list of active faults.
 type Fault struct {
 	// ID is given when the fault is injected, and is not used again.
 	ID   int  `json:"id,omitempty"`
 	Kind Kind `json:"kind"`
-	// Broker is the node's id. A rule without one holds on every broker of this process.
+	// Broker is the node's id. A rule without one applies to every broker of this process.
 	Broker *int32 `json:"broker,omitempty"`
-	// From are the nodes that a Cut parts it from. None means all others.
+	// From lists the nodes that a Cut separates the broker from. An empty list means all other nodes.
 	From []int32 `json:"from,omitempty"`
 
-	// A rule matches the requests that meet all of these three that are given.
+	// A rule applies to a request that matches each of API, Topic and ClientID that is set.
 	API      string `json:"api,omitempty"`
 	Topic    string `json:"topic,omitempty"`
 	ClientID string `json:"client_id,omitempty"`
 	// Error is the name or the number of a Kafka error code.
 	Error string   `json:"error,omitempty"`
 	Delay Duration `json:"delay,omitempty"`
-	// After lets the request take effect first.
+	// After makes the rule act after the request has taken effect, instead of before.
 	After bool `json:"after,omitempty"`
 	// Times is how many requests the rule acts on before it heals by itself, or 0 for no limit.
 	Times int `json:"times,omitempty"`
-	// Hits is how many it has acted on.
+	// Hits is how many requests the rule has acted on.
 	Hits int `json:"hits,omitempty"`
-	// ActsOn lists the brokers whose requests the rule acts on. They are all of this process.
+	// ActsOn lists the brokers whose requests the rule acts on. They all run in this process.
 	ActsOn []int32 `json:"acts_on,omitempty"`
 }
 
-// Action is something that a caller may ask of a process, and whether it would be done now. Its JSON form is offered to users.
+// Action is an operation that a caller may request from a process, and whether it is available now. Its JSON form is a
+// public interface.
 type Action struct {
 	// Name is the kind of a node's fault, or one of the names below.
 	Name string `json:"name"`
-	// Broker is the node that it is done to, if there is one.
+	// Broker is the node that the action applies to, if there is one.
 	Broker    *int32 `json:"broker,omitempty"`
 	Available bool   `json:"available"`
 	// Reason says why it is not available.
@@ -75,7 +80,7 @@ type Action struct {
 	Permanent bool `json:"permanent,omitempty"`
 }
 
-// These name the actions that are no fault of a node.
+// These name the actions that are not node faults.
 const (
 	Restart    = "restart"
 	AddRule    = "rule"

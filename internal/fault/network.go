@@ -5,23 +5,21 @@ import (
 	"sync"
 )
 
-// outsider stands for a client, or for anything else that is no node of this process.
+// outsider is the peer id of a client, or of anything else that is not a node of this process.
 const outsider int32 = -1
 
-// maxLingering bounds the sockets of one node whose closing a fault holds back. Past it, the other
-// end sees the close at once.
+// maxLingering bounds the lingering sockets of one node. Past the limit, the other end sees a close at once.
 const maxLingering = 4096
 
-// Network is the switchboard through which the nodes of one process reach their network. It knows
-// who is at each end of a connection, and silences those that a fault covers. Its zero value is
-// ready, and it is safe for concurrent use.
+// Network tracks every connection of the nodes in one process. It knows who is at each end of a connection, and
+// silences the connections that a fault covers. Its zero value is ready to use, and it is safe for concurrent use.
 type Network struct {
-	mu     sync.Mutex // guards the board, and whatever is not atomic in its views and connections
+	mu     sync.Mutex // guards the Network, and the fields of its views and connections that are not atomic
 	faults []Fault
 	barred bool             // no client gets through to any node
-	owners map[string]int32 // of the addresses that nodes dial
+	owners map[string]int32 // the node behind each address that nodes dial
 	conns  map[*conn]struct{}
-	// unpaired holds the connections whose other end has not shown up here.
+	// unpaired holds the connections whose other end has not been added to this Network.
 	unpaired map[route]*conn
 	changed  chan struct{} // if not nil, closed at the next change
 }
@@ -29,11 +27,11 @@ type Network struct {
 // route names a connection as one of its ends sees it.
 type route struct{ local, remote string }
 
-// path is what decides whether a fault covers a connection.
+// path holds the facts that decide whether a fault covers a connection.
 type path struct {
 	node, peer int32
 	inbound    bool
-	follower   bool // the node copies from a leader over it
+	follower   bool // the node fetches from a leader over this connection
 }
 
 func (p path) fromClient() bool { return p.inbound && p.peer == outsider }
@@ -49,124 +47,126 @@ func (f *Fault) silences(p path) bool {
 	case CutClients:
 		return own && p.fromClient()
 	case Cut:
-		parts := func(id int32) bool { return len(f.From) == 0 || slices.Contains(f.From, id) }
-		return p.peer != outsider && p.peer != p.node && (own && parts(p.peer) || *f.Broker == p.peer && parts(p.node))
+		separates := func(id int32) bool { return len(f.From) == 0 || slices.Contains(f.From, id) }
+		return p.peer != outsider && p.peer != p.node && (own && separates(p.peer) || *f.Broker == p.peer && separates(p.node))
 	default:
 		return false
 	}
 }
 
-func (b *Network) silent(p path) bool {
-	return b.barred && p.fromClient() || slices.ContainsFunc(b.faults, func(f Fault) bool { return f.silences(p) })
+func (n *Network) silent(p path) bool {
+	return n.barred && p.fromClient() || slices.ContainsFunc(n.faults, func(f Fault) bool { return f.silences(p) })
 }
 
-// Assign says that whoever dials addr reaches the node.
-func (b *Network) Assign(addr string, node int32) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.owners == nil {
-		b.owners = map[string]int32{}
+// Assign records that addr is an address of the node.
+func (n *Network) Assign(addr string, node int32) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.owners == nil {
+		n.owners = map[string]int32{}
 	}
-	b.owners[addr] = node
+	n.owners[addr] = node
 }
 
 // Set replaces the faults in force. Each must name its node.
-func (b *Network) Set(faults []Fault) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.faults = slices.Clone(faults)
-	b.reviewAll()
+func (n *Network) Set(faults []Fault) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.faults = slices.Clone(faults)
+	n.applyFaultsToAll()
 }
 
-// BarClients begins or ends a [CutClients] of all nodes, whatever the faults are.
-func (b *Network) BarClients(barred bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.barred = barred
-	b.reviewAll()
+// BarClients cuts all nodes off from their clients, as [CutClients] does, or undoes that. It is independent of the
+// faults in force.
+func (n *Network) BarClients(barred bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.barred = barred
+	n.applyFaultsToAll()
 }
 
-func (b *Network) reviewAll() {
-	for c := range b.conns {
-		b.review(c)
+func (n *Network) applyFaultsToAll() {
+	for c := range n.conns {
+		n.applyFaults(c)
 	}
-	b.announce()
+	n.notifyChanged()
 }
 
 // Connects reports whether the faults let two nodes hear each other.
-func (b *Network) Connects(one, other int32) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return !b.silent(path{node: one, peer: other}) && !b.silent(path{node: other, peer: one})
+func (n *Network) Connects(one, other int32) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return !n.silent(path{node: one, peer: other}) && !n.silent(path{node: other, peer: one})
 }
 
-// Sever does to the views what the death of their processes would, and to all at the same instant:
-// their listeners close, their connections are reset, and they can open no others.
-func (b *Network) Sever(views ...*View) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	var doomed []*conn
+// Sever simulates the death of the views' processes, all at the same instant: their listeners close, their connections
+// are reset, and they can open no new ones.
+func (n *Network) Sever(views ...*View) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	var toReset []*conn
 	for _, v := range views {
 		v.severed = true
 	}
-	for c := range b.conns {
+	for c := range n.conns {
 		if c.view.severed {
-			doomed = append(doomed, c)
-			b.review(c)
+			toReset = append(toReset, c)
+			n.applyFaults(c)
 		}
 	}
-	// The listeners go first, so that whoever notices a reset finds the port closed.
+	// The listeners are closed first, so that a peer which notices a reset finds the port closed.
 	for _, v := range views {
 		for _, l := range v.listeners {
 			l.Close()
 		}
 	}
-	for _, c := range doomed {
+	for _, c := range toReset {
 		reset(c.Conn)
-		b.forget(c)
+		n.forget(c)
 	}
-	b.announce()
+	n.notifyChanged()
 }
 
-func (b *Network) announce() {
-	if b.changed != nil {
-		close(b.changed)
-		b.changed = nil
+func (n *Network) notifyChanged() {
+	if n.changed != nil {
+		close(n.changed)
+		n.changed = nil
 	}
 }
 
-// add takes up a new connection. Its other end, if that is here too, tells it who its peer is.
-func (b *Network) add(c *conn) {
-	if b.conns == nil {
-		b.conns, b.unpaired = map[*conn]struct{}{}, map[route]*conn{}
+// add registers a new connection. If its other end is registered too, each end learns which node its peer is.
+func (n *Network) add(c *conn) {
+	if n.conns == nil {
+		n.conns, n.unpaired = map[*conn]struct{}{}, map[route]*conn{}
 	}
-	b.conns[c] = struct{}{}
-	if other := b.unpaired[route{c.route.remote, c.route.local}]; other != nil {
-		delete(b.unpaired, other.route)
+	n.conns[c] = struct{}{}
+	if other := n.unpaired[route{c.route.remote, c.route.local}]; other != nil {
+		delete(n.unpaired, other.route)
 		c.path.peer, other.path.peer = other.path.node, c.path.node
-		b.review(other)
+		n.applyFaults(other)
 	} else {
-		b.unpaired[c.route] = c
+		n.unpaired[c.route] = c
 	}
-	b.review(c)
+	n.applyFaults(c)
 }
 
-// review brings a connection into line with the faults.
-func (b *Network) review(c *conn) {
-	silent := c.view.severed || b.silent(c.path)
+// applyFaults makes a connection silent or not, according to the faults. It closes the socket of a lingering connection
+// that is no longer silent.
+func (n *Network) applyFaults(c *conn) {
+	silent := c.view.severed || n.silent(c.path)
 	if c.closed && !silent {
 		c.Conn.Close()
-		b.forget(c)
+		n.forget(c)
 		return
 	}
 	c.silent.Store(silent)
 	c.changed.Broadcast()
 }
 
-func (b *Network) forget(c *conn) {
-	delete(b.conns, c)
-	if b.unpaired[c.route] == c {
-		delete(b.unpaired, c.route)
+func (n *Network) forget(c *conn) {
+	delete(n.conns, c)
+	if n.unpaired[c.route] == c {
+		delete(n.unpaired, c.route)
 	}
 	if c.lingering.Load() {
 		c.view.lingering--

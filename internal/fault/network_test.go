@@ -59,7 +59,7 @@ func withClient(t *testing.T, story func(t *testing.T, b *Network, v *View, node
 		story(t, b, v, node, client)
 		b.Sever(v)
 		if len(b.conns)+len(b.unpaired)+v.lingering != 0 {
-			t.Errorf("the board keeps %v and %v, and %d linger", b.conns, b.unpaired, v.lingering)
+			t.Errorf("the network keeps %v and %v, and %d linger", b.conns, b.unpaired, v.lingering)
 		}
 	})
 }

@@ -7,27 +7,27 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// View is the network as one run of a node has it.
+// View is the network as one run of a node sees it.
 type View struct {
-	board  *Network
-	node   int32
-	dialer protocol.Dialer
+	network *Network
+	node    int32
+	dialer  protocol.Dialer
 
 	listeners []net.Listener
 	lingering int
 	severed   bool
 }
 
-// View returns a new view for a node, which [Board.Sever] must end.
-func (b *Network) View(node int32, dialer protocol.Dialer) *View {
-	return &View{board: b, node: node, dialer: dialer}
+// View returns a new view for a node. The caller must end it with [Network.Sever].
+func (n *Network) View(node int32, dialer protocol.Dialer) *View {
+	return &View{network: n, node: node, dialer: dialer}
 }
 
-// Adopt makes a listener part of the view. While the node is silent it still takes connections, as
-// the kernel does for a stopped process.
+// Adopt makes a listener part of the view. The listener still accepts connections while the node is silent, as the
+// kernel does for a stopped process.
 func (v *View) Adopt(l net.Listener) net.Listener {
-	v.board.mu.Lock()
-	defer v.board.mu.Unlock()
+	v.network.mu.Lock()
+	defer v.network.mu.Unlock()
 	v.listeners = append(v.listeners, l)
 	return &listener{l, v}
 }
@@ -45,10 +45,10 @@ func (l *listener) Accept() (net.Conn, error) {
 	return l.view.wrap(socket, path{node: l.view.node, peer: outsider, inbound: true})
 }
 
-// Dial implements [protocol.Dialer]. It waits for as long as a fault covers the way to addr.
+// Dial implements [protocol.Dialer]. It blocks for as long as a fault covers the path to addr.
 func (v *View) Dial(ctx context.Context, addr string) (net.Conn, error) {
 	p := path{node: v.node, follower: ctx.Value(followerKey{}) != nil}
-	if err := v.awaitWay(ctx, addr, &p); err != nil {
+	if err := v.awaitPath(ctx, addr, &p); err != nil {
 		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: err}
 	}
 	socket, err := v.dialer.Dial(ctx, addr)
@@ -58,26 +58,26 @@ func (v *View) Dial(ctx context.Context, addr string) (net.Conn, error) {
 	return v.wrap(socket, p)
 }
 
-// awaitWay fills in the path's peer, and waits until no fault covers the path.
-func (v *View) awaitWay(ctx context.Context, addr string, p *path) error {
-	b := v.board
-	b.mu.Lock()
-	defer b.mu.Unlock()
+// awaitPath fills in the path's peer, and waits until no fault covers the path.
+func (v *View) awaitPath(ctx context.Context, addr string, p *path) error {
+	n := v.network
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	p.peer = outsider
-	if owner, known := b.owners[addr]; known {
+	if owner, known := n.owners[addr]; known {
 		p.peer = owner
 	}
-	for !v.severed && ctx.Err() == nil && b.silent(*p) {
-		if b.changed == nil {
-			b.changed = make(chan struct{})
+	for !v.severed && ctx.Err() == nil && n.silent(*p) {
+		if n.changed == nil {
+			n.changed = make(chan struct{})
 		}
-		changed := b.changed
-		b.mu.Unlock()
+		changed := n.changed
+		n.mu.Unlock()
 		select {
 		case <-changed:
 		case <-ctx.Done():
 		}
-		b.mu.Lock()
+		n.mu.Lock()
 	}
 	if v.severed {
 		return net.ErrClosed
@@ -87,14 +87,14 @@ func (v *View) awaitWay(ctx context.Context, addr string, p *path) error {
 
 func (v *View) wrap(socket net.Conn, p path) (net.Conn, error) {
 	c := &conn{Conn: socket, view: v, path: p, route: route{socket.LocalAddr().String(), socket.RemoteAddr().String()}}
-	c.changed.L = &v.board.mu
-	v.board.mu.Lock()
-	defer v.board.mu.Unlock()
+	c.changed.L = &v.network.mu
+	v.network.mu.Lock()
+	defer v.network.mu.Unlock()
 	if v.severed {
 		reset(socket)
 		return nil, net.ErrClosed
 	}
-	v.board.add(c)
+	v.network.add(c)
 	return c, nil
 }
 
@@ -108,8 +108,8 @@ func reset(socket net.Conn) {
 	socket.Close()
 }
 
-// AsFollower returns a dialer whose connections a [Hold] covers. The mark travels in the context,
-// so any number of dialers may lie between d and the [View].
+// AsFollower returns a dialer whose connections a [Hold] covers. It marks the context, so any number of dialers may lie
+// between d and the [View].
 func AsFollower(d protocol.Dialer) protocol.Dialer { return followerDialer{d} }
 
 type (

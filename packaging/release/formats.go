@@ -17,14 +17,15 @@ type file struct {
 	data []byte
 }
 
-// fileTime is every entry's. Zip cannot hold a time before 1980.
+// fileTime is the modification time of every entry. Zip cannot hold a time before 1980.
 var fileTime = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 func writeTarGz(w io.Writer, files []file) error {
 	compressed := gzip.NewWriter(w)
 	archive := tar.NewWriter(compressed)
 	for _, f := range files {
-		if err := archive.WriteHeader(&tar.Header{Name: f.name, Mode: int64(f.mode), Size: int64(len(f.data)), ModTime: fileTime}); err != nil {
+		header := &tar.Header{Name: f.name, Mode: int64(f.mode), Size: int64(len(f.data)), ModTime: fileTime}
+		if err := archive.WriteHeader(header); err != nil {
 			return err
 		}
 		if _, err := archive.Write(f.data); err != nil {

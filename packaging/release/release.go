@@ -18,8 +18,8 @@ type release struct {
 	build   func(t target, version string) ([]byte, error)
 }
 
-// write returns the paths that it has written: an archive for each target, and last their checksums,
-// in the form that sha256sum -c reads.
+// write writes an archive for each target, and then a file of their checksums in the form that sha256sum -c reads. It
+// returns the paths that it has written.
 func (r release) write(targets []target) (written []string, err error) {
 	if err := os.MkdirAll(r.out, 0o755); err != nil {
 		return nil, fmt.Errorf("%w: name a writable directory with -out", err)
@@ -54,7 +54,7 @@ func (r release) archive(t target) (name string, data []byte, err error) {
 	if t.os == "windows" {
 		program, extension, pack = "kserve.exe", ".zip", writeZip
 	}
-	files, err := r.companions(t)
+	files, err := r.extraFiles(t)
 	if err != nil {
 		return "", nil, err
 	}
@@ -71,8 +71,8 @@ func (r release) archive(t target) (name string, data []byte, err error) {
 	return top + extension, packed.Bytes(), err
 }
 
-// companions returns what goes beside the binary.
-func (r release) companions(t target) (files []file, err error) {
+// extraFiles returns the files that an archive holds besides the binary.
+func (r release) extraFiles(t target) (files []file, err error) {
 	add := func(from, to string) error {
 		data, err := fs.ReadFile(r.source, from)
 		files = append(files, file{to, 0o644, data})

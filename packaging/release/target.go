@@ -50,8 +50,8 @@ func compile(t target, version string) ([]byte, error) {
 
 	binary := filepath.Join(dir, "kserve")
 	cmd := exec.Command("go", "build", "-ldflags", "-s -w -X main.version="+version, "-o", binary, mainPackage)
-	// The caller's flags come last, and so win: -trimpath=false gives up reproducibility, and shares
-	// compiled packages with ordinary builds.
+	// The caller's GOFLAGS come last, so they override these. With -trimpath=false the build is not reproducible, but
+	// it shares compiled packages with ordinary builds.
 	cmd.Env = append(cmd.Environ(), "GOFLAGS=-trimpath -buildvcs=false "+strings.TrimSpace(string(callers)),
 		"GOOS="+t.os, "GOARCH="+t.arch, "CGO_ENABLED=0", "GOWORK=off")
 	cmd.Stderr = os.Stderr
