@@ -35,8 +35,8 @@ func (*toolCommand) Run(streams cli.Streams) error {
 	return err
 }
 
-func tools() map[string]cli.Tool {
-	all := cli.Tools()
+func tools() map[string]cli.tool {
+	all := cli.tools()
 	all["kafka-storage"], all["kafka-server-start"] = storageTool, serverStartTool
 	return all
 }
@@ -67,7 +67,7 @@ func runTool(name string, args []string, streams cli.Streams) int {
 		fmt.Fprintln(streams.Out, "kserve", buildVersion())
 		return 0
 	}
-	if err := tool(cli.NewToolLine(name, args, streams)); err != nil && !errors.Is(err, flag.ErrHelp) {
+	if err := tool(cli.newCall(name, args, streams)); err != nil && !errors.Is(err, flag.ErrHelp) {
 		fmt.Fprintf(streams.Err, "%s: %s\n", name, strings.ReplaceAll(err.Error(), "\n", "; "))
 		return exitFailure
 	}
@@ -75,19 +75,19 @@ func runTool(name string, args []string, streams cli.Streams) int {
 }
 
 // serverStartTool runs a broker as kserve --config FILE does.
-func serverStartTool(l *cli.ToolLine) error {
+func serverStartTool(l *cli.call) error {
 	const usage = "FILE [--override NAME=VALUE]..."
-	overrides := l.Repeated("Set a setting, as NAME=VALUE.", "override")
+	overrides := l.repeated("Set a setting, as NAME=VALUE.", "override")
 	daemon := l.Bool("daemon", false, "Not supported.")
-	switch err := l.Read(usage, 1); {
+	switch err := l.read(usage, 1); {
 	case err != nil:
 		return err
 	case *daemon:
 		return errors.New("kserve stays in the foreground: drop -daemon, and end the line with &")
-	case len(l.Words) == 0:
+	case len(l.words) == 0:
 		return fmt.Errorf("name a properties file: %s", usage)
 	}
-	args := []string{"serve", "--config=" + l.Words[0]}
+	args := []string{"serve", "--config=" + l.words[0]}
 	for _, pair := range *overrides {
 		args = append(args, "--set="+pair)
 	}

@@ -19,26 +19,26 @@ import (
 
 // storageTool is kafka-storage. A data directory needs no formatting, so all that format does is
 // to give it the id of the cluster that will start from it, and that cluster's first credentials.
-func storageTool(l *cli.ToolLine) error {
+func storageTool(l *cli.call) error {
 	const usage = "random-uuid | format --cluster-id ID --config FILE [--ignore-formatted] [--add-scram CREDENTIAL ...]"
 	var (
 		id         = l.String("cluster-id", "", "The id of the cluster.")
 		file       = l.String("config", "", "The broker's properties file. KAFKA_* variables win over it.")
 		ignore     = l.Bool("ignore-formatted", false, "Succeed if the directory belongs to a cluster already.")
 		standalone = l.Bool("standalone", false, "Check that this node is the only voter.")
-		scram      = l.Repeated("A credential for a new cluster, as SCRAM-SHA-512=[name=NAME,password=PASSWORD].", "add-scram", "S")
+		scram      = l.repeated("A credential for a new cluster, as SCRAM-SHA-512=[name=NAME,password=PASSWORD].", "add-scram", "S")
 	)
-	l.Alias("cluster-id", "t")
-	l.Alias("config", "c")
-	l.Alias("ignore-formatted", "g")
-	l.Alias("standalone", "s")
-	switch err := l.Read(usage, 1); {
+	l.alias("cluster-id", "t")
+	l.alias("config", "c")
+	l.alias("ignore-formatted", "g")
+	l.alias("standalone", "s")
+	switch err := l.read(usage, 1); {
 	case err != nil:
 		return err
-	case strings.Join(l.Words, "") == "random-uuid" && l.NFlag() == 0:
+	case strings.Join(l.words, "") == "random-uuid" && l.NFlag() == 0:
 		_, err := fmt.Fprintln(l.Out, randomUUID())
 		return err
-	case strings.Join(l.Words, "") != "format" || *id == "" || *file == "":
+	case strings.Join(l.words, "") != "format" || *id == "" || *file == "":
 		return errors.New("the commands here are " + usage)
 	}
 	credentials, err := sasl.ParseAddScrams(*scram)

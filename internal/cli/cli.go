@@ -22,8 +22,8 @@ import (
 // Commands is embedded in a kong grammar. Running one of them needs Streams bound.
 type Commands struct {
 	Topics  topicsCommand  `cmd:"" help:"Create, list, describe, alter and delete topics."`
-	Produce produceCommand `cmd:"" help:"Write the lines of stdin to a topic."`
-	Consume consumeCommand `cmd:"" help:"Print the records of a topic."`
+	Produce Produce        `cmd:"" help:"Write the lines of stdin to a topic."`
+	Consume Consume        `cmd:"" help:"Print the records of a topic."`
 	Groups  groupsCommand  `cmd:"" help:"List, describe, reset and delete consumer groups."`
 	Cluster clusterCommand `cmd:"" help:"Show the brokers, even out their load, or empty one."`
 	Health  healthCommand  `cmd:"" help:"Exit with 0 if clients can be served."`
@@ -35,39 +35,39 @@ type Streams struct {
 	Out, Err io.Writer
 }
 
-// A brief command has --timeout for all of its work.
-type brief interface {
-	run(ctx context.Context, s *session) error
+// A boundedCommand command has --timeout for all of its work.
+type boundedCommand interface {
+	run(ctx context.Context, s *Session) error
 }
 
-// A lasting command runs until it is done or interrupted, and has --timeout for each step.
-type lasting interface {
-	keepRunning(ctx context.Context, s *session) error
+// A openEndedCommand command runs until it is done or interrupted, and has --timeout for each step.
+type openEndedCommand interface {
+	keepRunning(ctx context.Context, s *Session) error
 }
 
 // Run connects, and runs the selected command. Kong calls it for every command at or below the
 // one that embeds c.
 func (c *Connection) Run(parsed *kong.Context, streams Streams) error {
 	switch command := parsed.Selected().Target.Addr().Interface().(type) {
-	case brief:
-		return c.runBrief(streams, command)
-	case lasting:
-		return c.runLasting(streams, command)
+	case boundedCommand:
+		return c.RunWithTimeout(streams, command)
+	case openEndedCommand:
+		return c.RunUntilInterrupted(streams, command)
 	default:
 		panic(fmt.Sprintf("%T cannot be run", command))
 	}
 }
 
-func (c *Connection) runBrief(streams Streams, command brief) error {
-	return c.inSession(streams, func(ctx context.Context, s *session) error {
+func (c *Connection) RunWithTimeout(streams Streams, command boundedCommand) error {
+	return c.inSession(streams, func(ctx context.Context, s *Session) error {
 		ctx, cancel := s.step(ctx)
 		defer cancel()
 		return command.run(ctx, s)
 	})
 }
 
-func (c *Connection) runLasting(streams Streams, command lasting) error {
-	return c.inSession(streams, func(ctx context.Context, s *session) error {
+func (c *Connection) RunUntilInterrupted(streams Streams, command openEndedCommand) error {
+	return c.inSession(streams, func(ctx context.Context, s *Session) error {
 		ctx, stop := signal.NotifyContext(ctx, StopSignals()...)
 		defer stop()
 		context.AfterFunc(ctx, stop) // a second signal kills
@@ -75,13 +75,13 @@ func (c *Connection) runLasting(streams Streams, command lasting) error {
 	})
 }
 
-func (c *Connection) inSession(streams Streams, work job) error {
+func (c *Connection) inSession(streams Streams, work Job) error {
 	ctx := context.Background()
 	s, err := connect(ctx, c, streams)
 	if err != nil {
 		return errors.New(printable(err.Error()))
 	}
-	defer s.client.Close()
+	defer s.Client.Close()
 	if err := work(ctx, s); err != nil {
 		return errors.New(printable(s.explain(err).Error()))
 	}
@@ -110,8 +110,8 @@ func CommandFirst(args []string) []string {
 
 func examples(lines ...string) string { return "Examples:\n\n  " + strings.Join(lines, "\n  ") }
 
-// checkPairs refuses a value of a repeated flag that is not NAME=VALUE.
-func checkPairs(flag string, pairs []string) error {
+// CheckPairs refuses a value of a repeated flag that is not NAME=VALUE.
+func CheckPairs(flag string, pairs []string) error {
 	for _, pair := range pairs {
 		if name, _, ok := strings.Cut(pair, "="); !ok || name == "" {
 			return fmt.Errorf("%s must be NAME=VALUE, not %q", flag, pair)

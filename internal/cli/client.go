@@ -9,9 +9,9 @@ import (
 // clientWork is a lasting command that lives in another package.
 type clientWork func(context.Context, *kgo.Client) error
 
-func (work clientWork) keepRunning(ctx context.Context, s *session) error { return work(ctx, s.client) }
+func (work clientWork) keepRunning(ctx context.Context, s *Session) error { return work(ctx, s.Client) }
 
 // WithClient connects as the commands of this package do, and runs work with a context that a signal ends.
 func (c *Connection) WithClient(streams Streams, work func(context.Context, *kgo.Client) error) error {
-	return c.runLasting(streams, clientWork(work))
+	return c.RunUntilInterrupted(streams, clientWork(work))
 }

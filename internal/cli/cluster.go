@@ -22,7 +22,7 @@ func (*clusterCommand) Help() string {
 
 type clusterStatus struct{}
 
-type status struct {
+type clusterSummary struct {
 	ClusterID       string         `json:"cluster_id"`
 	Controller      *int32         `json:"controller"`
 	Brokers         []brokerStatus `json:"brokers"`
@@ -42,8 +42,8 @@ type brokerStatus struct {
 func (*clusterStatus) Help() string { return examples("kserve cluster status") }
 
 // summarize also lists the brokers that are known only by the replicas that they hold.
-func summarize(l admin.Layout) status {
-	st := status{ClusterID: l.ClusterID, Topics: len(l.Topics), Brokers: []brokerStatus{}}
+func summarize(l admin.Layout) clusterSummary {
+	st := clusterSummary{ClusterID: l.ClusterID, Topics: len(l.Topics), Brokers: []brokerStatus{}}
 	brokers := make(map[int32]brokerStatus)
 	for _, b := range l.Brokers {
 		brokers[b.ID] = brokerStatus{Broker: b, Live: true}
@@ -73,33 +73,33 @@ func summarize(l admin.Layout) status {
 
 // controller returns the leader of the metadata quorum, or nil if none is known. Metadata will not
 // do: since KRaft, it names any broker that forwards.
-func (s *session) controller(ctx context.Context) *int32 {
-	ctx, cancel := context.WithTimeout(ctx, glance)
+func (s *Session) controller(ctx context.Context) *int32 {
+	ctx, cancel := context.WithTimeout(ctx, ShortWait)
 	defer cancel()
-	if q, err := s.quorum(ctx); err == nil && q.LeaderID >= 0 {
+	if q, err := s.Quorum(ctx); err == nil && q.LeaderID >= 0 {
 		return &q.LeaderID
 	}
 	return nil
 }
 
-func (*clusterStatus) run(ctx context.Context, s *session) error {
-	l, err := s.layout(ctx)
+func (*clusterStatus) run(ctx context.Context, s *Session) error {
+	l, err := s.Layout(ctx)
 	if err != nil {
 		return err
 	}
 	st, controller := summarize(l), "unknown"
 	st.Controller = s.controller(ctx)
 	if st.Controller != nil {
-		controller = number(*st.Controller)
+		controller = Number(*st.Controller)
 	}
-	rows := newTable("BROKER", "STATE", "ADDRESS", "RACK", "LEADERS", "REPLICAS")
+	rows := NewTable("BROKER", "STATE", "ADDRESS", "RACK", "LEADERS", "REPLICAS")
 	for _, b := range st.Brokers {
 		state := "down"
 		if b.Live {
 			state = "live"
 		}
-		rows.add(number(b.ID), state, b.Address, b.Rack, number(b.Leaders), number(b.Replicas))
+		rows.Add(Number(b.ID), state, b.Address, b.Rack, Number(b.Leaders), Number(b.Replicas))
 	}
 	return show(s, st, fmt.Sprintf("Cluster %s, controller %s\n%s, %s: %d under-replicated, %d unavailable\n\n%s", printable(st.ClusterID), controller,
-		count(st.Topics, "topic"), count(st.Partitions, "partition"), st.UnderReplicated, st.Unavailable, rows))
+		Count(st.Topics, "topic"), Count(st.Partitions, "partition"), st.UnderReplicated, st.Unavailable, rows))
 }

@@ -38,8 +38,8 @@ type Connection struct {
 	Timeout         time.Duration `group:"Connection" placeholder:"DURATION" default:"15s" help:"How long to wait for the cluster at each step (default: 15s)."`
 	JSON            bool          `name:"json" help:"Print JSON. With produce, also read JSON Lines."`
 
-	tool  bool      // the caller is a Tool, which waits for a broker to start and has properties for flags
-	extra []kgo.Opt // what a Tool's properties ask for
+	ForTool      bool      // the caller is a Tool, which waits for a broker to start and has properties for flags
+	ExtraOptions []kgo.Opt // what a Tool's properties ask for
 }
 
 // Validate is called by kong once it has parsed the flags.

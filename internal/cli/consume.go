@@ -24,7 +24,7 @@ import (
 // idleCheck is how often a consumer that gets no records looks whether it should stop.
 const idleCheck = 250 * time.Millisecond
 
-type consumeCommand struct {
+type Consume struct {
 	Connection
 	Topic         string   `arg:"" help:"The topic."`
 	FromBeginning bool     `xor:"start" help:"Start at the oldest record instead of the next new one. A group's own offsets win."`
@@ -37,18 +37,18 @@ type consumeCommand struct {
 	Print         []string `placeholder:"FIELD" enum:"key,partition,offset,timestamp,headers,value" help:"Print these, parted by tabs: key, partition, offset, timestamp, headers, value. The value comes last unless it is named."`
 
 	// Only a tool sets these.
-	format      func(*kgo.Record) string // a whole line
-	idleLimit   *time.Duration           // stop once no record has come for this long
-	uncommitted bool                     // leave the group's offsets as they are
+	Format      func(*kgo.Record) string // a whole line
+	IdleLimit   *time.Duration           // stop once no record has come for this long
+	SkipCommits bool                     // leave the group's offsets as they are
 }
 
-func (*consumeCommand) Help() string {
+func (*Consume) Help() string {
 	return examples("kserve consume orders --from-beginning --print partition,offset,key",
 		"kserve consume orders --group billing --max-messages 10",
 		"kserve consume orders --from-beginning --exit-at-end --json > orders.jsonl")
 }
 
-func (c *consumeCommand) Validate() error {
+func (c *Consume) Validate() error {
 	switch {
 	case c.MaxMessages != nil && *c.MaxMessages < 1:
 		return errors.New("--max-messages must be at least 1")
@@ -58,8 +58,8 @@ func (c *consumeCommand) Validate() error {
 	return c.Connection.Validate()
 }
 
-// chosen returns the partitions to read.
-func (c *consumeCommand) chosen(t admin.Topic) ([]admin.Partition, error) {
+// Partitions returns the partitions to read.
+func (c *Consume) Partitions(t admin.Topic) ([]admin.Partition, error) {
 	switch n := len(t.Partitions); {
 	case c.Partition != nil && (*c.Partition < 0 || int(*c.Partition) >= n):
 		return nil, fmt.Errorf("topic %q has no partition %d: choose one from 0 to %d", t.Name, *c.Partition, n-1)
@@ -73,7 +73,7 @@ func (c *consumeCommand) chosen(t admin.Topic) ([]admin.Partition, error) {
 
 // unread checks --offset, and returns the ends of the partitions that have something to read now.
 // It asks nothing unless a flag needs the answer, so that a topic with an offline partition can be read.
-func (c *consumeCommand) unread(ctx context.Context, s *session, partitions []admin.Partition) (admin.Offsets, error) {
+func (c *Consume) unread(ctx context.Context, s *Session, partitions []admin.Partition) (admin.Offsets, error) {
 	if c.Offset == nil && !c.ExitAtEnd {
 		return nil, nil
 	}
@@ -83,7 +83,7 @@ func (c *consumeCommand) unread(ctx context.Context, s *session, partitions []ad
 	}
 	var positions admin.Offsets
 	if c.Group != "" {
-		positions, err = s.committed(ctx, c.Group)
+		positions, err = s.Committed(ctx, c.Group)
 		if err != nil {
 			return nil, err
 		}
@@ -105,7 +105,7 @@ func (c *consumeCommand) unread(ctx context.Context, s *session, partitions []ad
 	return ends, nil
 }
 
-func (c *consumeCommand) options() []kgo.Opt {
+func (c *Consume) Options() []kgo.Opt {
 	start := kgo.NewOffset().AtEnd()
 	if c.FromBeginning {
 		start = kgo.NewOffset().AtStart()
@@ -130,12 +130,12 @@ func (c *consumeCommand) options() []kgo.Opt {
 	return append(options, kgo.ConsumeTopics(c.Topic))
 }
 
-func (c *consumeCommand) keepRunning(ctx context.Context, s *session) error {
-	t, err := s.topic(ctx, c.Topic)
+func (c *Consume) keepRunning(ctx context.Context, s *Session) error {
+	t, err := s.Topic(ctx, c.Topic)
 	if err != nil {
 		return err
 	}
-	partitions, err := c.chosen(t)
+	partitions, err := c.Partitions(t)
 	if err != nil {
 		return err
 	}
@@ -143,14 +143,14 @@ func (c *consumeCommand) keepRunning(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	_, err = c.print(ctx, s, c.options(), unread)
+	_, err = c.PrintRecords(ctx, s, c.Options(), unread)
 	return err
 }
 
-// print reads with a client of its own, and returns how many records it has printed.
-func (c *consumeCommand) print(ctx context.Context, s *session, options []kgo.Opt, unread admin.Offsets) (int, error) {
+// PrintRecords reads with a client of its own, and returns how many records it has printed.
+func (c *Consume) PrintRecords(ctx context.Context, s *Session, options []kgo.Opt, unread admin.Offsets) (int, error) {
 	var join *firstJoin
-	if c.Group != "" && !s.tool { // Kafka's console consumer waits for ever.
+	if c.Group != "" && !s.ForTool { // Kafka's console consumer waits for ever.
 		join = &firstJoin{deadline: time.Now().Add(s.Timeout)}
 		options = slices.Concat(options, join.options(s.Timeout))
 	}
@@ -161,7 +161,7 @@ func (c *consumeCommand) print(ctx context.Context, s *session, options []kgo.Op
 	defer client.CloseAllowingRebalance()
 	signal.Ignore(syscall.SIGPIPE) // which would kill the process before it has left its group
 	file, _ := s.Out.(*os.File)
-	r := reader{consumeCommand: c, s: s, client: client, join: join, unread: unread, out: bufio.NewWriter(s.Out), escape: isTerminal(file)}
+	r := reader{Consume: c, s: s, client: client, join: join, unread: unread, out: bufio.NewWriter(s.Out), escape: isTerminal(file)}
 	if err := r.read(ctx); !errors.Is(err, syscall.EPIPE) {
 		return r.printed, err
 	}
@@ -170,8 +170,8 @@ func (c *consumeCommand) print(ctx context.Context, s *session, options []kgo.Op
 
 // A reader prints records until it has reason to stop.
 type reader struct {
-	*consumeCommand
-	s       *session
+	*Consume
+	s       *Session
 	client  *kgo.Client
 	join    *firstJoin // nil if the reader waits for its group without a limit, or has none
 	out     *bufio.Writer
@@ -202,7 +202,7 @@ func (r *reader) read(ctx context.Context) error {
 			progress = time.Now()
 		case r.join != nil && r.join.overdue():
 			return fmt.Errorf("cannot join group %q within %s (%w): see kserve health, or raise --timeout", r.Group, r.Timeout, r.join.failure)
-		case r.idleLimit != nil && time.Since(progress) > *r.idleLimit:
+		case r.IdleLimit != nil && time.Since(progress) > *r.IdleLimit:
 			return nil
 		case r.ExitAtEnd && time.Since(progress) > r.Timeout:
 			id := slices.MinFunc(slices.Collect(maps.Keys(r.unread)), admin.TopicPartition.Compare)
@@ -241,10 +241,10 @@ func (r *reader) take(fetches kgo.Fetches) (taken []*kgo.Record) {
 // print leaves a failure to write for Flush to report.
 func (r *reader) print(record *kgo.Record) {
 	switch {
-	case r.format != nil && r.escape:
-		_, _ = r.out.WriteString(visible.Lines(r.format(record)))
-	case r.format != nil:
-		_, _ = r.out.WriteString(r.format(record))
+	case r.Format != nil && r.escape:
+		_, _ = r.out.WriteString(visible.Lines(r.Format(record)))
+	case r.Format != nil:
+		_, _ = r.out.WriteString(r.Format(record))
 	case r.JSON && r.escape:
 		_ = writeVisibleJSON(r.out, encodeRecord(record))
 	case r.JSON:
@@ -277,9 +277,9 @@ func field(record *kgo.Record, name string) string {
 	case "key":
 		return string(record.Key)
 	case "partition":
-		return number(record.Partition)
+		return Number(record.Partition)
 	case "offset":
-		return number(record.Offset)
+		return Number(record.Offset)
 	case "timestamp":
 		return record.Timestamp.UTC().Format(timeFormat)
 	case "headers":
@@ -294,17 +294,17 @@ func field(record *kgo.Record, name string) string {
 
 // commit goes ahead after an interrupt, since the records have been printed.
 func (r *reader) commit(ctx context.Context, records []*kgo.Record) error {
-	if r.Group == "" || r.uncommitted || len(records) == 0 {
+	if r.Group == "" || r.SkipCommits || len(records) == 0 {
 		return nil
 	}
 	ctx, cancel := r.s.step(context.WithoutCancel(ctx))
 	defer cancel()
 	err := r.client.CommitRecords(ctx, records...)
 	if !r.done() && (errors.Is(err, kerr.RebalanceInProgress) || errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.UnknownMemberID)) {
-		r.s.note("The group has changed, so the last records are not committed and may be read again.")
+		r.s.Note("The group has changed, so the last records are not committed and may be read again.")
 		return nil
 	}
-	return refused("commit the printed records for group", r.Group, err, "")
+	return Refused("commit the printed records for group", r.Group, err, "")
 }
 
 // fatal returns an error that reading on would not cure, and notes the others.
@@ -313,16 +313,16 @@ func (r *reader) fatal(fetches kgo.Fetches) error {
 		code, isCode := errors.AsType[*kerr.Error](failed.Err)
 		switch {
 		case errors.Is(failed.Err, context.DeadlineExceeded), errors.Is(failed.Err, context.Canceled):
-		case !r.s.tool && (code == kerr.UnknownTopicID || code == kerr.UnknownTopicOrPartition):
-			return missing{"topic", r.Topic}
+		case !r.s.ForTool && (code == kerr.UnknownTopicID || code == kerr.UnknownTopicOrPartition):
+			return notFoundError{"topic", r.Topic}
 		case code == kerr.UnknownMemberID, code == kerr.IllegalGeneration, isCode && code.Retriable,
 			errors.As(failed.Err, new(*kgo.ErrDataLoss)), !isCode && errors.As(failed.Err, new(*kgo.ErrGroupSession)):
 			if r.join != nil && r.join.holdsBack(failed.Err) {
 				continue
 			}
-			r.s.note(failed.Err.Error())
+			r.s.Note(failed.Err.Error())
 		default:
-			return refused("read topic", r.Topic, failed.Err, "")
+			return Refused("read topic", r.Topic, failed.Err, "")
 		}
 	}
 	return nil

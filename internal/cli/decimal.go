@@ -12,8 +12,8 @@ import (
 // Kong and package flag read numbers as Go's source has them, where 010 is 8 and 0x10 is 16. Kafka's
 // tools read decimal digits alone, and so does every flag and argument here.
 
-// parseWhole reads a decimal number from least to most.
-func parseWhole(text string, least, most int64) (int64, error) {
+// ParseWhole reads a decimal number from least to most.
+func ParseWhole(text string, least, most int64) (int64, error) {
 	n, err := strconv.ParseInt(text, 10, 64)
 	if err != nil || n < least || n > most {
 		return 0, fmt.Errorf("%.40q is not a whole number from %d to %d in decimal digits", text, least, most)
@@ -42,7 +42,7 @@ func decodeWhole(ctx *kong.DecodeContext, target reflect.Value) error {
 	if target.CanUint() {
 		least = 0
 	}
-	n, err := parseWhole(token.String(), least, most)
+	n, err := ParseWhole(token.String(), least, most)
 	if err != nil {
 		return err
 	}
@@ -50,11 +50,11 @@ func decodeWhole(ctx *kong.DecodeContext, target reflect.Value) error {
 	return nil
 }
 
-// whole declares a tool's flag that takes a number from least to most.
-func (l *ToolLine) whole(name string, unset, least, most int64, usage string) *int64 {
+// number declares a tool's flag that takes a number from least to most.
+func (l *call) number(name string, unset, least, most int64, usage string) *int64 {
 	value := &unset
 	l.Func(name, usage, func(text string) (err error) {
-		*value, err = parseWhole(text, least, most)
+		*value, err = ParseWhole(text, least, most)
 		return err
 	})
 	return value

@@ -30,18 +30,18 @@ func (c *Connection) explainFirstContact(addr string, err error) error {
 		return fmt.Errorf("%s has not answered within %s: check that it is a running Kafka broker, or raise %s", addr, c.Timeout, c.timeoutName())
 	case errors.As(err, &untrusted):
 		return fmt.Errorf("the certificate of %s is not trusted (%w): name its CA with %s, and use a host name that it lists",
-			addr, untrusted.Err, c.term("--tls-ca", "ssl.truststore.location"))
+			addr, untrusted.Err, c.flagOrProperty("--tls-ca", "ssl.truststore.location"))
 	case failed("remote error"):
 		return fmt.Errorf("%s has refused the TLS handshake (%w): give a certificate that it trusts with %s",
-			addr, network.Err, c.term("--tls-cert and --tls-key", "ssl.keystore.location"))
+			addr, network.Err, c.flagOrProperty("--tls-cert and --tls-key", "ssl.keystore.location"))
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
 		return fmt.Errorf("%s has refused the login with %s: check %s", addr, c.mechanism(),
-			c.term("--user or --oauth-token, and --sasl-mechanism", "sasl.jaas.config and sasl.mechanism"))
+			c.flagOrProperty("--user or --oauth-token, and --sasl-mechanism", "sasl.jaas.config and sasl.mechanism"))
 	case errors.Is(err, kerr.UnsupportedSaslMechanism):
-		return fmt.Errorf("%s does not offer %s: choose another with %s", addr, c.mechanism(), c.term("--sasl-mechanism", "sasl.mechanism"))
+		return fmt.Errorf("%s does not offer %s: choose another with %s", addr, c.mechanism(), c.flagOrProperty("--sasl-mechanism", "sasl.mechanism"))
 	case errors.Is(err, kerr.IllegalSaslState):
-		return fmt.Errorf("%s expects no login: drop %s", addr, c.term("--user and --oauth-token, and their variables", "SASL from security.protocol"))
-	case c.tool:
+		return fmt.Errorf("%s expects no login: drop %s", addr, c.flagOrProperty("--user and --oauth-token, and their variables", "SASL from security.protocol"))
+	case c.ForTool:
 		return fmt.Errorf("cannot talk to %s (%w): if it is up, give its security.protocol in the file of --command-config", addr, err)
 	}
 	remedies := []string{"add --tls if it expects TLS"}
@@ -74,15 +74,17 @@ func isHangUp(err error) bool {
 		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
-// term names a remedy as the caller knows it: by kserve's flag, or by the property of Kafka's tools.
-func (c *Connection) term(flag, property string) string {
-	if c.tool {
+// flagOrProperty names a remedy as the caller knows it: by kserve's flag, or by the property of Kafka's tools.
+func (c *Connection) flagOrProperty(flag, property string) string {
+	if c.ForTool {
 		return property
 	}
 	return flag
 }
 
-func (c *Connection) timeoutName() string { return c.term("--timeout", "default.api.timeout.ms") }
+func (c *Connection) timeoutName() string {
+	return c.flagOrProperty("--timeout", "default.api.timeout.ms")
+}
 
 // explain adds the remedy to errors that any command can meet once it is connected.
 func (c *Connection) explain(err error) error {
@@ -94,13 +96,13 @@ func (c *Connection) explain(err error) error {
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("%w: the cluster has not answered within %s: see kserve health, or raise %s", err, c.Timeout, c.timeoutName())
 	case isCode && strings.HasSuffix(code.Message, "AUTHORIZATION_FAILED"):
-		return fmt.Errorf("%w (log in with %s as somebody whom the ACLs allow this)", err, c.term("--user", "sasl.jaas.config"))
+		return fmt.Errorf("%w (log in with %s as somebody whom the ACLs allow this)", err, c.flagOrProperty("--user", "sasl.jaas.config"))
 	}
 	return err
 }
 
-// refused says what could not be done and why, or returns nil if err is nil.
-func refused(action, name string, err error, message string) error {
+// Refused says what could not be done and why, or returns nil if err is nil.
+func Refused(action, name string, err error, message string) error {
 	if err == nil {
 		return nil
 	}
@@ -110,16 +112,16 @@ func refused(action, name string, err error, message string) error {
 	return fmt.Errorf("cannot %s %q: %w", action, name, err)
 }
 
-// refusedWith is refused for the fields of a response.
-func refusedWith(action, name string, code int16, message *string) error {
-	return refused(action, name, admin.Refused(code, message), "")
+// RefusedWith is refused for the fields of a response.
+func RefusedWith(action, name string, code int16, message *string) error {
+	return Refused(action, name, admin.Refused(code, message), "")
 }
 
-// A missing error names a topic or a group that does not exist.
-type missing struct{ kind, name string }
+// A notFoundError error names a topic or a group that does not exist.
+type notFoundError struct{ kind, name string }
 
-func (m missing) Error() string {
+func (m notFoundError) Error() string {
 	return fmt.Sprintf("%s %q does not exist: kserve %[1]ss list shows those that do", m.kind, m.name)
 }
 
-func isMissing(err error) bool { return errors.As(err, new(missing)) }
+func IsMissing(err error) bool { return errors.As(err, new(notFoundError)) }

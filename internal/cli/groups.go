@@ -19,7 +19,7 @@ type groupsCommand struct {
 	Connection
 	List     listGroups     `cmd:"" help:"List the groups."`
 	Describe describeGroups `cmd:"" help:"Show a group's members, offsets and lag."`
-	Reset    resetGroup     `cmd:"" help:"Move the offsets of a group that has no members."`
+	Reset    ResetGroup     `cmd:"" help:"Move the offsets of a group that has no members."`
 	Delete   deleteGroup    `cmd:"" help:"Delete a group that has no members, with its offsets."`
 }
 
@@ -27,24 +27,24 @@ func (*groupsCommand) Help() string {
 	return examples("kserve groups describe billing", "kserve groups reset billing --to earliest")
 }
 
-type groupSummary struct {
+type GroupSummary struct {
 	Name        string `json:"name"`
 	Type        string `json:"type"`
 	State       string `json:"state"`
 	Coordinator int32  `json:"coordinator"`
 }
 
-type groupDescription struct {
-	groupSummary
-	Members []member `json:"members"`
+type GroupDescription struct {
+	GroupSummary
+	Members []Member `json:"members"`
 	groupLag
 
-	assignor string
+	Assignor string
 	// subscribed names the topics that the members subscribe to, some of them more than once.
 	subscribed []string
 }
 
-type member struct {
+type Member struct {
 	ID         string                 `json:"id"`
 	InstanceID *string                `json:"instance_id"`
 	ClientID   string                 `json:"client_id"`
@@ -52,46 +52,46 @@ type member struct {
 	Partitions []admin.TopicPartition `json:"partitions"`
 }
 
-func (s *session) groups(ctx context.Context) ([]groupSummary, error) {
-	listed, err := s.kadm.ListGroups(ctx)
+func (s *Session) Groups(ctx context.Context) ([]GroupSummary, error) {
+	listed, err := s.Kadm.ListGroups(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the groups: %w", err)
 	}
-	groups := []groupSummary{}
+	groups := []GroupSummary{}
 	for _, g := range listed.Sorted() {
-		groups = append(groups, groupSummary{g.Group, cmp.Or(strings.ToLower(g.GroupType), "classic"), g.State, g.Coordinator})
+		groups = append(groups, GroupSummary{g.Group, cmp.Or(strings.ToLower(g.GroupType), "classic"), g.State, g.Coordinator})
 	}
 	return groups, nil
 }
 
 // noteMissingGroups says so if a list of groups may be short. Each broker lists the groups that it
 // coordinates, so none reports those that have no coordinator.
-func (s *session) noteMissingGroups(ctx context.Context) {
-	t, err := s.topic(ctx, metadata.OffsetsTopic)
+func (s *Session) noteMissingGroups(ctx context.Context) {
+	t, err := s.Topic(ctx, metadata.OffsetsTopic)
 	if err != nil {
 		return // No group has made the topic yet, or the ACLs hide it.
 	}
 	if i := slices.IndexFunc(t.Partitions, admin.Partition.Offline); i >= 0 {
-		s.note(fmt.Sprintf("Groups may be missing, as %s has no leader: see kserve health.", t.Partitions[i].TopicPartition))
+		s.Note(fmt.Sprintf("Groups may be missing, as %s has no leader: see kserve health.", t.Partitions[i].TopicPartition))
 	}
 }
 
-func groupTable(groups ...groupSummary) string {
-	rows := newTable("GROUP", "TYPE", "STATE", "COORDINATOR")
+func groupTable(groups ...GroupSummary) string {
+	rows := NewTable("GROUP", "TYPE", "STATE", "COORDINATOR")
 	for _, g := range groups {
-		rows.add(g.Name, g.Type, g.State, number(g.Coordinator))
+		rows.Add(g.Name, g.Type, g.State, Number(g.Coordinator))
 	}
 	return rows.String()
 }
 
-// group describes a group of either protocol, without its offsets.
-func (s *session) group(ctx context.Context, name string) (groupDescription, error) {
-	d := groupDescription{Members: []member{}}
-	classic, err := s.kadm.DescribeGroups(ctx, name)
+// Group describes a group of either protocol, without its offsets.
+func (s *Session) Group(ctx context.Context, name string) (GroupDescription, error) {
+	d := GroupDescription{Members: []Member{}}
+	classic, err := s.Kadm.DescribeGroups(ctx, name)
 	g := classic[name]
 	if err = cmp.Or(err, g.Err); err == nil && g.State != "Dead" {
-		d.groupSummary = groupSummary{name, "classic", g.State, g.Coordinator.NodeID}
-		d.assignor = g.Protocol
+		d.GroupSummary = GroupSummary{name, "classic", g.State, g.Coordinator.NodeID}
+		d.Assignor = g.Protocol
 		for _, m := range g.Members {
 			if subscription, ok := m.Join.AsConsumer(); ok {
 				d.subscribed = append(d.subscribed, subscription.Topics...)
@@ -102,26 +102,26 @@ func (s *session) group(ctx context.Context, name string) (groupDescription, err
 					assigned.Add(t.Topic, t.Partitions...)
 				}
 			}
-			d.Members = append(d.Members, member{m.MemberID, m.InstanceID, m.ClientID, m.ClientHost, flatten(assigned)})
+			d.Members = append(d.Members, Member{m.MemberID, m.InstanceID, m.ClientID, m.ClientHost, flatten(assigned)})
 		}
 		return d, nil
 	} else if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-		return d, refused("describe group", name, err, g.ErrMessage)
+		return d, Refused("describe group", name, err, g.ErrMessage)
 	}
 	// The coordinator has just answered, so short of a timeout, a failure means that it is older
 	// than the consumer protocol.
-	modern, _ := s.kadm.DescribeConsumerGroups(ctx, name)
+	modern, _ := s.Kadm.DescribeConsumerGroups(ctx, name)
 	found, ok := modern[name]
 	if !ok || found.Err != nil {
-		return d, cmp.Or(ctx.Err(), error(missing{"group", name}))
+		return d, cmp.Or(ctx.Err(), error(notFoundError{"group", name}))
 	}
-	d.groupSummary = groupSummary{name, "consumer", found.State, found.Coordinator.NodeID}
-	d.assignor = found.AssignorName
+	d.GroupSummary = GroupSummary{name, "consumer", found.State, found.Coordinator.NodeID}
+	d.Assignor = found.AssignorName
 	for _, m := range found.Members {
 		// The target assignment shows what a pattern has matched.
 		d.subscribed = append(d.subscribed, m.SubscribedTopics...)
 		d.subscribed = append(d.subscribed, m.TargetAssignment.Topics()...)
-		d.Members = append(d.Members, member{m.MemberID, m.InstanceID, m.ClientID, m.ClientHost, flatten(m.Assignment)})
+		d.Members = append(d.Members, Member{m.MemberID, m.InstanceID, m.ClientID, m.ClientHost, flatten(m.Assignment)})
 	}
 	return d, nil
 }
@@ -139,8 +139,8 @@ type listGroups struct{}
 
 func (*listGroups) Help() string { return examples("kserve groups list") }
 
-func (*listGroups) run(ctx context.Context, s *session) error {
-	groups, err := s.groups(ctx)
+func (*listGroups) run(ctx context.Context, s *Session) error {
+	groups, err := s.Groups(ctx)
 	if err != nil {
 		return err
 	}
@@ -156,23 +156,23 @@ func (*describeGroups) Help() string {
 	return examples("kserve groups describe billing", "kserve groups describe --json")
 }
 
-func (c *describeGroups) run(ctx context.Context, s *session) error {
-	l, err := s.layout(ctx)
+func (c *describeGroups) run(ctx context.Context, s *Session) error {
+	l, err := s.Layout(ctx)
 	if err != nil {
 		return err
 	}
-	groups := []groupSummary{{Name: OrZero(c.Name)}}
+	groups := []GroupSummary{{Name: OrZero(c.Name)}}
 	if c.Name == nil {
-		groups, err = s.groups(ctx)
+		groups, err = s.Groups(ctx)
 		if err != nil {
 			return err
 		}
 		s.noteMissingGroups(ctx)
 	}
-	descriptions, texts := []groupDescription{}, []string{}
+	descriptions, texts := []GroupDescription{}, []string{}
 	for _, g := range groups {
-		d, err := s.group(ctx, g.Name)
-		if c.Name == nil && isMissing(err) {
+		d, err := s.Group(ctx, g.Name)
+		if c.Name == nil && IsMissing(err) {
 			continue // it has just been deleted, or is no consumer group
 		} else if err != nil {
 			return err
@@ -186,9 +186,9 @@ func (c *describeGroups) run(ctx context.Context, s *session) error {
 	return show(s, descriptions, strings.Join(texts, "\n"))
 }
 
-// owners returns the member that each partition is assigned to.
-func (d *groupDescription) owners() map[admin.TopicPartition]member {
-	owners := make(map[admin.TopicPartition]member)
+// Owners returns the member that each partition is assigned to.
+func (d *GroupDescription) Owners() map[admin.TopicPartition]Member {
+	owners := make(map[admin.TopicPartition]Member)
 	for _, m := range d.Members {
 		for _, id := range m.Partitions {
 			owners[id] = m
@@ -197,12 +197,12 @@ func (d *groupDescription) owners() map[admin.TopicPartition]member {
 	return owners
 }
 
-func (d *groupDescription) text() string {
-	text := groupTable(d.groupSummary)
+func (d *GroupDescription) text() string {
+	text := groupTable(d.GroupSummary)
 	if len(d.Members) > 0 {
-		members := newTable("MEMBER", "CLIENT", "HOST", "PARTITIONS")
+		members := NewTable("MEMBER", "CLIENT", "HOST", "PARTITIONS")
 		for _, m := range d.Members {
-			members.add(m.ID, m.ClientID, m.Host, number(len(m.Partitions)))
+			members.Add(m.ID, m.ClientID, m.Host, Number(len(m.Partitions)))
 		}
 		text += "\n" + members.String()
 	}
@@ -222,16 +222,16 @@ func stillActive(group string) error {
 	return fmt.Errorf("group %q has members: stop its consumers first; kserve groups describe lists them", group)
 }
 
-func (c *deleteGroup) run(ctx context.Context, s *session) error {
-	resp, err := s.kadm.DeleteGroup(ctx, c.Name)
+func (c *deleteGroup) run(ctx context.Context, s *Session) error {
+	resp, err := s.Kadm.DeleteGroup(ctx, c.Name)
 	err = cmp.Or(err, resp.Err)
 	switch {
 	case errors.Is(err, kerr.GroupIDNotFound):
-		return missing{"group", c.Name}
+		return notFoundError{"group", c.Name}
 	case errors.Is(err, kerr.NonEmptyGroup):
 		return stillActive(c.Name)
 	case err != nil:
-		return refused("delete group", c.Name, err, resp.ErrMessage)
+		return Refused("delete group", c.Name, err, resp.ErrMessage)
 	}
 	return show(s, deletion{c.Name, true}, fmt.Sprintf("Deleted group %s.\n", printable(c.Name)))
 }

@@ -46,8 +46,8 @@ func topicsOf(partitions iter.Seq[admin.TopicPartition]) (names []string) {
 }
 
 // logs returns the bounds of the partitions whose leaders tell them at a glance.
-func (s *session) logs(ctx context.Context, partitions []admin.Partition) map[admin.TopicPartition]*lag.Log {
-	ctx, cancel := context.WithTimeout(ctx, glance)
+func (s *Session) logs(ctx context.Context, partitions []admin.Partition) map[admin.TopicPartition]*lag.Log {
+	ctx, cancel := context.WithTimeout(ctx, ShortWait)
 	defer cancel()
 	// Both are asked at once, or one silent leader would use up the time before the second question.
 	var (
@@ -69,8 +69,8 @@ func (s *session) logs(ctx context.Context, partitions []admin.Partition) map[ad
 }
 
 // addLogEnds asks for a log's end only where it decides whether an offset is in range, as the ACLs may refuse the question.
-func (s *session) addLogEnds(ctx context.Context, logs map[admin.TopicPartition]*lag.Log, partitions []admin.Partition, committed admin.Offsets) {
-	ctx, cancel := context.WithTimeout(ctx, glance)
+func (s *Session) addLogEnds(ctx context.Context, logs map[admin.TopicPartition]*lag.Log, partitions []admin.Partition, committed admin.Offsets) {
+	ctx, cancel := context.WithTimeout(ctx, ShortWait)
 	defer cancel()
 	ahead := slices.DeleteFunc(slices.Clone(partitions), func(p admin.Partition) bool {
 		log := logs[p.TopicPartition]
@@ -84,7 +84,7 @@ func (s *session) addLogEnds(ctx context.Context, logs map[admin.TopicPartition]
 }
 
 // formerTopics names the topics that the last member of an empty group read. Only kserve tells them.
-func (s *session) formerTopics(ctx context.Context, group string) (names []string, _ error) {
+func (s *Session) formerTopics(ctx context.Context, group string) (names []string, _ error) {
 	ctx, cancel := s.step(ctx)
 	defer cancel()
 	asked := kmsg.NewOffsetFetchRequestGroup()
@@ -93,9 +93,9 @@ func (s *session) formerTopics(ctx context.Context, group string) (names []strin
 	asked.UnknownTags.Set(protocol.FormerTopicsTag, nil)
 	req := kmsg.NewPtrOffsetFetchRequest()
 	req.Groups = append(req.Groups, asked)
-	resp, err := req.RequestWith(ctx, s.client)
+	resp, err := req.RequestWith(ctx, s.Client)
 	if err != nil {
-		return nil, refused("read the topics of group", group, err, "")
+		return nil, Refused("read the topics of group", group, err, "")
 	}
 	for _, g := range resp.Groups {
 		g.UnknownTags.Each(func(tag uint32, value []byte) {
@@ -109,8 +109,8 @@ func (s *session) formerTopics(ctx context.Context, group string) (names []strin
 
 // addLag covers all partitions of the topics in which the group has an offset, an assignment or a subscription,
 // or which its last member read.
-func (d *groupDescription) addLag(ctx context.Context, s *session, l admin.Layout) error {
-	committed, err := s.committed(ctx, d.Name)
+func (d *GroupDescription) addLag(ctx context.Context, s *Session, l admin.Layout) error {
+	committed, err := s.Committed(ctx, d.Name)
 	if err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (d *groupDescription) addLag(ctx context.Context, s *session, l admin.Layou
 	if err != nil {
 		return err
 	}
-	owners := d.owners()
+	owners := d.Owners()
 	topics := slices.Concat(topicsOf(maps.Keys(committed)), topicsOf(maps.Keys(owners)), d.subscribed, former)
 	partitions := l.Only(topics).Partitions()
 	logs := s.logs(ctx, partitions)
@@ -152,7 +152,7 @@ func (o groupOffset) note() string {
 	case !*o.OutOfRange:
 		return ""
 	case *o.Committed < *o.Start:
-		return "out of range: the log starts at " + number(*o.Start)
+		return "out of range: the log starts at " + Number(*o.Start)
 	default:
 		return "out of range: beyond the end"
 	}
@@ -160,9 +160,9 @@ func (o groupOffset) note() string {
 
 // offsetTable has a column of notes only if some partition needs one.
 func (g groupLag) offsetTable() string {
-	rows := newTable("TOPIC", "PARTITION", "COMMITTED", "HIGH-WATERMARK", "LAG", "MEMBER", "NOTE")
+	rows := NewTable("TOPIC", "PARTITION", "COMMITTED", "HIGH-WATERMARK", "LAG", "MEMBER", "NOTE")
 	for _, o := range g.Offsets {
-		rows.add(o.Topic, number(o.Partition), optional(o.Committed), optional(o.HighWatermark), optional(o.Lag),
+		rows.Add(o.Topic, Number(o.Partition), Optional(o.Committed), Optional(o.HighWatermark), Optional(o.Lag),
 			OrZero(o.Member), o.note())
 	}
 	if !slices.ContainsFunc(g.Offsets, func(o groupOffset) bool { return o.note() != "" }) {
@@ -179,7 +179,7 @@ func (g groupLag) lagSummary() string {
 	}
 	text := fmt.Sprintf("The lag is %d.\n", *g.Lag)
 	if g.LagPartial {
-		text = fmt.Sprintf("The lag is at least %d. No leader answers for %s.\n", *g.Lag, count(g.total.Unanswered, "partition"))
+		text = fmt.Sprintf("The lag is at least %d. No leader answers for %s.\n", *g.Lag, Count(g.total.Unanswered, "partition"))
 	}
 	if g.total.Uncommitted+g.total.OutOfRange > 0 {
 		text += "Without a commit that is in range, a partition's whole log counts. A consumer that starts at the latest offset skips it.\n"

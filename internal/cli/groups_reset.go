@@ -16,25 +16,25 @@ import (
 	"github.com/kserve-broker/kserve/internal/admin"
 )
 
-type resetGroup struct {
-	Name      string   `arg:"" help:"The group."`
-	To        target   `required:"" placeholder:"WHERE" help:"earliest, latest, an offset, or a time like 2026-01-31T12:00:00Z."`
-	Topic     []string `placeholder:"NAME" help:"Only this topic (default: all of the group's topics). May be repeated."`
-	Partition []int32  `placeholder:"N" help:"Only this partition of the one topic (default: all). May be repeated, or a list like 0,2."`
-	DryRun    bool     `help:"Show the new offsets, and change nothing."`
+type ResetGroup struct {
+	Name      string      `arg:"" help:"The group."`
+	To        ResetTarget `required:"" placeholder:"WHERE" help:"earliest, latest, an offset, or a time like 2026-01-31T12:00:00Z."`
+	Topic     []string    `placeholder:"NAME" help:"Only this topic (default: all of the group's topics). May be repeated."`
+	Partition []int32     `placeholder:"N" help:"Only this partition of the one topic (default: all). May be repeated, or a list like 0,2."`
+	DryRun    bool        `help:"Show the new offsets, and change nothing."`
 }
 
-func (*resetGroup) Help() string {
+func (*ResetGroup) Help() string {
 	return examples(
 		"kserve groups reset billing --to earliest",
 		"kserve groups reset billing --topic orders --partition 0,2 --to 1500",
 		"kserve groups reset billing --topic orders --to 2026-01-31T12:00:00Z --dry-run")
 }
 
-// A target is an [admin.ResetTarget] as --to spells it.
-type target struct{ admin.ResetTarget }
+// A ResetTarget is an [admin.ResetTarget] as --to spells it.
+type ResetTarget struct{ admin.ResetTarget }
 
-func (t *target) UnmarshalText(text []byte) error {
+func (t *ResetTarget) UnmarshalText(text []byte) error {
 	offset, notOffset := strconv.ParseInt(string(text), 10, 64)
 	at, notTime := time.Parse(time.RFC3339, string(text))
 	switch {
@@ -52,26 +52,26 @@ func (t *target) UnmarshalText(text []byte) error {
 	return nil
 }
 
-type offsetChange struct {
+type OffsetChange struct {
 	admin.TopicPartition
 	From *int64 `json:"from"`
 	To   int64  `json:"to"`
 }
 
-func (c *resetGroup) run(ctx context.Context, s *session) error {
-	changes, err := c.apply(ctx, s, c.choose)
+func (c *ResetGroup) run(ctx context.Context, s *Session) error {
+	changes, err := c.Apply(ctx, s, c.choose)
 	if err != nil {
 		return err
 	}
-	rows := newTable("TOPIC", "PARTITION", "FROM", "TO")
+	rows := NewTable("TOPIC", "PARTITION", "FROM", "TO")
 	for _, change := range changes {
-		rows.add(change.Topic, number(change.Partition), optional(change.From), number(change.To))
+		rows.Add(change.Topic, Number(change.Partition), Optional(change.From), Number(change.To))
 	}
 	return show(s, changes, rows.String())
 }
 
 // choose returns the partitions that --partition names, or else all.
-func (c *resetGroup) choose(l admin.Layout, _ admin.Offsets) ([]admin.Partition, error) {
+func (c *ResetGroup) choose(l admin.Layout, _ admin.Offsets) ([]admin.Partition, error) {
 	if len(c.Partition) == 0 {
 		return l.Partitions(), nil
 	}
@@ -89,23 +89,23 @@ func (c *resetGroup) choose(l admin.Layout, _ admin.Offsets) ([]admin.Partition,
 	return chosen, nil
 }
 
-// A partitionChoice picks the partitions to move from the topics of a reset, of which there is at least one.
-type partitionChoice func(topics admin.Layout, committed admin.Offsets) ([]admin.Partition, error)
+// A PartitionChoice picks the partitions to move from the topics of a reset, of which there is at least one.
+type PartitionChoice func(topics admin.Layout, committed admin.Offsets) ([]admin.Partition, error)
 
-// apply moves the offsets of the partitions that are chosen from the named topics, or else from the group's.
-func (c *resetGroup) apply(ctx context.Context, s *session, choose partitionChoice) ([]offsetChange, error) {
+// Apply moves the offsets of the partitions that are chosen from the named topics, or else from the group's.
+func (c *ResetGroup) Apply(ctx context.Context, s *Session, choose PartitionChoice) ([]OffsetChange, error) {
 	// With --topic, a group can be given its place before its first consumer starts.
-	switch d, err := s.group(ctx, c.Name); {
-	case err != nil && (!isMissing(err) || len(c.Topic) == 0):
+	switch d, err := s.Group(ctx, c.Name); {
+	case err != nil && (!IsMissing(err) || len(c.Topic) == 0):
 		return nil, err
 	case len(d.Members) > 0:
 		return nil, stillActive(c.Name)
 	}
-	committed, err := s.committed(ctx, c.Name)
+	committed, err := s.Committed(ctx, c.Name)
 	if err != nil {
 		return nil, err
 	}
-	l, err := s.layout(ctx, slices.Compact(slices.Sorted(slices.Values(c.Topic)))...)
+	l, err := s.Layout(ctx, slices.Compact(slices.Sorted(slices.Values(c.Topic)))...)
 	if err != nil {
 		return nil, err
 	}
@@ -123,21 +123,21 @@ func (c *resetGroup) apply(ctx context.Context, s *session, choose partitionChoi
 	if err != nil {
 		return nil, err
 	}
-	targets, _, err := c.To.Resolve(func(q admin.OffsetQuery) (admin.Offsets, error) { return s.allOffsets(ctx, partitions, q) }, committed)
+	targets, _, err := c.To.Resolve(func(q admin.OffsetQuery) (admin.Offsets, error) { return s.AllOffsets(ctx, partitions, q) }, committed)
 	if err != nil {
 		return nil, err
 	}
-	var changes []offsetChange
+	var changes []OffsetChange
 	for _, p := range partitions {
-		changes = append(changes, offsetChange{p.TopicPartition, committed.Find(p.TopicPartition), targets[p.TopicPartition]})
+		changes = append(changes, OffsetChange{p.TopicPartition, committed.Find(p.TopicPartition), targets[p.TopicPartition]})
 	}
 	if c.DryRun {
-		s.note("This is a dry run: nothing changes.")
+		s.Note("This is a dry run: nothing changes.")
 		return changes, nil
 	}
 	err = admin.CommitOffsets(ctx, s.cluster(), ids.NoNode, c.Name, partitions, targets)
 	if errors.Is(err, kerr.UnknownMemberID) {
 		return nil, stillActive(c.Name)
 	}
-	return changes, refused("reset group", c.Name, err, "")
+	return changes, Refused("reset group", c.Name, err, "")
 }

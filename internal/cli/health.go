@@ -30,8 +30,8 @@ func (*healthCommand) Help() string {
 		examples("kserve health", "until kserve health -b kafka:9092; do sleep 1; done")
 }
 
-func (*healthCommand) run(ctx context.Context, s *session) error {
-	l, err := s.layout(ctx)
+func (*healthCommand) run(ctx context.Context, s *Session) error {
+	l, err := s.Layout(ctx)
 	if err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (*healthCommand) run(ctx context.Context, s *session) error {
 	}
 	text := ""
 	if len(problems) == 0 {
-		text = fmt.Sprintf("Healthy: %s, %s.\n", count(len(l.Brokers), "broker"), count(len(l.Partitions()), "partition"))
+		text = fmt.Sprintf("Healthy: %s, %s.\n", Count(len(l.Brokers), "broker"), Count(len(l.Partitions()), "partition"))
 	}
 	for _, note := range notes {
 		text += "Note: " + note + ".\n"
@@ -81,13 +81,13 @@ func (*healthCommand) run(ctx context.Context, s *session) error {
 }
 
 // askBrokers returns a problem for each broker that does not answer, and the notes on the others' directories, each once.
-func (s *session) askBrokers(ctx context.Context, brokers []admin.Broker) (problems, notes []string) {
+func (s *Session) askBrokers(ctx context.Context, brokers []admin.Broker) (problems, notes []string) {
 	problems = make([]string, len(brokers))
 	noted := make([][]string, len(brokers))
 	var pings sync.WaitGroup
 	for i, b := range brokers {
 		pings.Go(func() {
-			if err := ping(ctx, s.client.Broker(int(b.ID))); err != nil {
+			if err := ping(ctx, s.Client.Broker(int(b.ID))); err != nil {
 				problems[i] = pingProblem(b, err)
 				return
 			}
@@ -112,10 +112,10 @@ func pingProblem(b admin.Broker, err error) string {
 }
 
 // controllerProblems has a problem if no controller answers. It has none if the user may not ask, or the cluster has no quorum.
-func (s *session) controllerProblems(ctx context.Context) []string {
+func (s *Session) controllerProblems(ctx context.Context) []string {
 	ctx, cancel := context.WithTimeout(ctx, controllerPatience)
 	defer cancel()
-	q, err := s.quorum(ctx)
+	q, err := s.Quorum(ctx)
 	if err == nil && q.LeaderID < 0 || errors.Is(err, context.DeadlineExceeded) || kerr.IsRetriable(err) {
 		return []string{"no controller answers, so topics cannot be changed and no failed leader is replaced: " +
 			"start the voters that are down, since most of them must be running"}
@@ -138,10 +138,10 @@ func layoutProblems(l admin.Layout, configs map[string]map[string]string, leader
 		problems = append(problems, "no broker is ready yet")
 	}
 	if leaderless > 0 {
-		problems = append(problems, "no leader for "+count(leaderless, "partition")+": "+leaderlessRemedy)
+		problems = append(problems, "no leader for "+Count(leaderless, "partition")+": "+leaderlessRemedy)
 	}
 	if unwritable > 0 {
-		problems = append(problems, "fewer than min.insync.replicas for "+count(unwritable, "partition")+": see kserve topics describe --under-replicated-partitions")
+		problems = append(problems, "fewer than min.insync.replicas for "+Count(unwritable, "partition")+": see kserve topics describe --under-replicated-partitions")
 	}
 	return problems
 }

@@ -21,7 +21,7 @@ import (
 // to ask, leaves it at that.
 
 // leaderlessRemedy says which brokers the partitions without a leader wait for, and how to go on without them.
-func (s *session) leaderlessRemedy(ctx context.Context, l admin.Layout) string {
+func (s *Session) leaderlessRemedy(ctx context.Context, l admin.Layout) string {
 	req := kmsg.NewPtrDescribeTopicPartitionsRequest()
 	electable := false
 	for _, t := range l.Topics {
@@ -50,11 +50,11 @@ func (s *session) leaderlessRemedy(ctx context.Context, l admin.Layout) string {
 	return remedy
 }
 
-func (s *session) awaitedBrokers(ctx context.Context, req *kmsg.DescribeTopicPartitionsRequest) (names []string) {
+func (s *Session) awaitedBrokers(ctx context.Context, req *kmsg.DescribeTopicPartitionsRequest) (names []string) {
 	req.UnknownTags.Set(protocol.AwaitedTag, nil)
 	awaited := map[int32]bool{}
 	for {
-		resp, err := req.RequestWith(ctx, s.client.SeedBrokers()[0])
+		resp, err := req.RequestWith(ctx, s.Client.SeedBrokers()[0])
 		if err != nil {
 			break
 		}
@@ -71,21 +71,21 @@ func (s *session) awaitedBrokers(ctx context.Context, req *kmsg.DescribeTopicPar
 		req.Cursor = &kmsg.DescribeTopicPartitionsRequestCursor{Topic: resp.NextCursor.Topic, Partition: resp.NextCursor.Partition}
 	}
 	for _, id := range slices.Sorted(maps.Keys(awaited)) {
-		names = append(names, "broker "+number(id))
+		names = append(names, "broker "+Number(id))
 	}
 	return names
 }
 
 // askDirectory notes what a broker has set aside, and why it does not write to the tier. A leader that waits for the
 // tier is a problem, and so is a disk that takes no writes.
-func (s *session) askDirectory(ctx context.Context, b admin.Broker) (problem string, notes []string) {
+func (s *Session) askDirectory(ctx context.Context, b admin.Broker) (problem string, notes []string) {
 	req := kmsg.NewPtrDescribeLogDirsRequest()
 	req.Topics = []kmsg.DescribeLogDirsRequestTopic{} // Null would ask for every partition.
 	req.UnknownTags.Set(protocol.SetAsideTag, nil)
 	req.UnknownTags.Set(protocol.TierReadOnlyTag, nil)
 	req.UnknownTags.Set(protocol.TierAwaitedTag, nil)
 	req.UnknownTags.Set(protocol.DiskTroubleTag, nil)
-	resp, err := req.RequestWith(ctx, s.client.Broker(int(b.ID)))
+	resp, err := req.RequestWith(ctx, s.Client.Broker(int(b.ID)))
 	if err != nil {
 		return "", nil
 	}
@@ -93,7 +93,7 @@ func (s *session) askDirectory(ctx context.Context, b admin.Broker) (problem str
 		if n := taggedNumbers(dir.UnknownTags, protocol.SetAsideTag); len(n) > 0 && n[0] > 0 {
 			notes = append(notes, fmt.Sprintf(
 				"broker %d has set aside %s in %s/set-aside: read reasons.txt there, and remove what you do not need",
-				b.ID, count(int(n[0]), "item"), printable(dir.Dir)))
+				b.ID, Count(int(n[0]), "item"), printable(dir.Dir)))
 		}
 		dir.UnknownTags.Each(func(tag uint32, reason []byte) {
 			if tag == protocol.TierReadOnlyTag {
@@ -112,7 +112,7 @@ func (s *session) askDirectory(ctx context.Context, b admin.Broker) (problem str
 
 // consoleProblems returns the faults, damage and warnings that the console shows. Any broker knows them all, so the first
 // answer counts. Only a few brokers are asked, since each asks all others in turn.
-func (s *session) consoleProblems(ctx context.Context, brokers []admin.Broker) []inspect.Problem {
+func (s *Session) consoleProblems(ctx context.Context, brokers []admin.Broker) []inspect.Problem {
 	const maxAsked = 3
 	asked := brokers[:min(len(brokers), maxAsked)]
 	answers := make(chan []inspect.Problem, len(asked))
@@ -128,11 +128,11 @@ func (s *session) consoleProblems(ctx context.Context, brokers []admin.Broker) [
 }
 
 // askForProblems returns nil if the broker does not tell.
-func (s *session) askForProblems(ctx context.Context, b admin.Broker) (problems []inspect.Problem) {
+func (s *Session) askForProblems(ctx context.Context, b admin.Broker) (problems []inspect.Problem) {
 	req := kmsg.NewPtrDescribeLogDirsRequest()
 	req.Topics = []kmsg.DescribeLogDirsRequestTopic{}
 	req.UnknownTags.Set(protocol.ProblemsTag, nil)
-	resp, err := req.RequestWith(ctx, s.client.Broker(int(b.ID)))
+	resp, err := req.RequestWith(ctx, s.Client.Broker(int(b.ID)))
 	if err != nil || len(resp.Dirs) == 0 {
 		return nil
 	}

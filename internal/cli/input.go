@@ -20,13 +20,13 @@ type entry struct {
 	record *kgo.Record
 }
 
-// A parser turns a line, which it may keep, into a record, or into nil if there is none on it.
-type parser func(line []byte) (*kgo.Record, error)
+// A LineParser turns a line, which it may keep, into a record, or into nil if there is none on it.
+type LineParser func(line []byte) (*kgo.Record, error)
 
-func mistake(line int, cause error) error { return fmt.Errorf("stdin, line %d: %w", line, cause) }
+func lineError(line int, cause error) error { return fmt.Errorf("stdin, line %d: %w", line, cause) }
 
 // entries yields the records of in, up to and including the first mistake.
-func entries(in io.Reader, maxLine int, split bufio.SplitFunc, parse parser) iter.Seq2[entry, error] {
+func entries(in io.Reader, maxLine int, split bufio.SplitFunc, parse LineParser) iter.Seq2[entry, error] {
 	return func(yield func(entry, error) bool) {
 		lines := bufio.NewScanner(textfile.NewReader(bufio.NewReaderSize(in, 64<<10)))
 		lines.Buffer(nil, maxLine)
@@ -35,7 +35,7 @@ func entries(in io.Reader, maxLine int, split bufio.SplitFunc, parse parser) ite
 		for ; lines.Scan() && lines.Err() == nil; line++ {
 			record, err := parse(append([]byte{}, lines.Bytes()...))
 			if err != nil {
-				yield(entry{}, mistake(line, err))
+				yield(entry{}, lineError(line, err))
 				return
 			}
 			if record != nil && !yield(entry{line, record}, nil) {
@@ -44,9 +44,9 @@ func entries(in io.Reader, maxLine int, split bufio.SplitFunc, parse parser) ite
 		}
 		switch err := lines.Err(); {
 		case errors.Is(err, bufio.ErrTooLong):
-			yield(entry{}, mistake(line, fmt.Errorf("the line is longer than %d bytes: shorten it, or raise the topic's max.message.bytes", maxLine)))
+			yield(entry{}, lineError(line, fmt.Errorf("the line is longer than %d bytes: shorten it, or raise the topic's max.message.bytes", maxLine)))
 		case err != nil:
-			yield(entry{}, mistake(line, err))
+			yield(entry{}, lineError(line, err))
 		}
 	}
 }

@@ -9,19 +9,19 @@ import (
 	"github.com/kserve-broker/kserve/internal/admin"
 )
 
-// layout describes the named topics, or all of them.
-func (s *session) layout(ctx context.Context, topics ...string) (admin.Layout, error) {
-	return s.askLayout(ctx, admin.MetadataRequest(topics...))
+// Layout describes the named topics, or all of them.
+func (s *Session) Layout(ctx context.Context, topics ...string) (admin.Layout, error) {
+	return s.AskLayout(ctx, admin.MetadataRequest(topics...))
 }
 
-func (s *session) topic(ctx context.Context, name string) (admin.Topic, error) {
+func (s *Session) Topic(ctx context.Context, name string) (admin.Topic, error) {
 	ctx, cancel := s.step(ctx)
 	defer cancel()
 	t, err := s.cluster().Topic(ctx, name)
 	return t, explainMissing(err)
 }
 
-func (s *session) askLayout(ctx context.Context, req *kmsg.MetadataRequest) (admin.Layout, error) {
+func (s *Session) AskLayout(ctx context.Context, req *kmsg.MetadataRequest) (admin.Layout, error) {
 	ctx, cancel := s.step(ctx)
 	defer cancel()
 	l, err := s.cluster().Layout(ctx, req)
@@ -31,17 +31,17 @@ func (s *session) askLayout(ctx context.Context, req *kmsg.MetadataRequest) (adm
 // explainMissing words an unknown topic as the commands do.
 func explainMissing(err error) error {
 	if unknown, ok := errors.AsType[admin.UnknownTopicError](err); ok {
-		return missing{"topic", unknown.Name}
+		return notFoundError{"topic", unknown.Name}
 	}
 	return err
 }
 
-// awaitTopic waits until the topic shows with that many partitions or more. Kafka answers a change
+// AwaitTopic waits until the topic shows with that many partitions or more. Kafka answers a change
 // before its brokers have heard of it, and the next command of a script must find it done.
-func (s *session) awaitTopic(ctx context.Context, name string, partitions int) (t admin.Topic, err error) {
-	err = await(ctx, func() (bool, error) {
-		t, err = s.topic(ctx, name)
-		if isMissing(err) {
+func (s *Session) AwaitTopic(ctx context.Context, name string, partitions int) (t admin.Topic, err error) {
+	err = Await(ctx, func() (bool, error) {
+		t, err = s.Topic(ctx, name)
+		if IsMissing(err) {
 			return false, nil
 		}
 		return len(t.Partitions) >= partitions, err
@@ -51,7 +51,7 @@ func (s *session) awaitTopic(ctx context.Context, name string, partitions int) (
 
 // topicConfigs returns the values of the named topics' configs: all, or just those that are set
 // on the topic itself.
-func (s *session) topicConfigs(ctx context.Context, ownOnly bool, topics ...string) (map[string]map[string]string, error) {
+func (s *Session) topicConfigs(ctx context.Context, ownOnly bool, topics ...string) (map[string]map[string]string, error) {
 	if len(topics) == 0 {
 		return nil, nil
 	}
@@ -59,7 +59,7 @@ func (s *session) topicConfigs(ctx context.Context, ownOnly bool, topics ...stri
 	for _, name := range topics {
 		req.Resources = append(req.Resources, kmsg.DescribeConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: name})
 	}
-	resp, err := req.RequestWith(ctx, s.client.SeedBrokers()[0])
+	resp, err := req.RequestWith(ctx, s.Client.SeedBrokers()[0])
 	if err != nil {
 		return nil, err
 	}

@@ -10,15 +10,15 @@ import (
 	"github.com/kserve-broker/kserve/internal/admin"
 )
 
-// watermarks returns the high watermarks that can be had at a glance.
-func (s *session) watermarks(ctx context.Context, partitions []admin.Partition) admin.Offsets {
-	ctx, cancel := context.WithTimeout(ctx, glance)
+// HighWatermarks returns the high watermarks that can be had at a glance.
+func (s *Session) HighWatermarks(ctx context.Context, partitions []admin.Partition) admin.Offsets {
+	ctx, cancel := context.WithTimeout(ctx, ShortWait)
 	defer cancel()
 	return admin.KnownOffsets(ctx, s.cluster(), partitions, admin.OffsetQuery{Timestamp: admin.Latest})
 }
 
-// allOffsets fails unless it has an answer for every partition.
-func (s *session) allOffsets(ctx context.Context, partitions []admin.Partition, query admin.OffsetQuery) (admin.Offsets, error) {
+// AllOffsets fails unless it has an answer for every partition.
+func (s *Session) AllOffsets(ctx context.Context, partitions []admin.Partition, query admin.OffsetQuery) (admin.Offsets, error) {
 	ctx, cancel := s.step(ctx)
 	defer cancel()
 	found := admin.KnownOffsets(ctx, s.cluster(), partitions, query)
@@ -31,8 +31,8 @@ func (s *session) allOffsets(ctx context.Context, partitions []admin.Partition, 
 }
 
 // bounds returns where each partition starts, and where it ends for that kind of reader.
-func (s *session) bounds(ctx context.Context, partitions []admin.Partition, committed bool) (starts, ends admin.Offsets, err error) {
-	starts, err = s.allOffsets(ctx, partitions, admin.OffsetQuery{Timestamp: admin.Earliest})
+func (s *Session) bounds(ctx context.Context, partitions []admin.Partition, committed bool) (starts, ends admin.Offsets, err error) {
+	starts, err = s.AllOffsets(ctx, partitions, admin.OffsetQuery{Timestamp: admin.Earliest})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -40,15 +40,15 @@ func (s *session) bounds(ctx context.Context, partitions []admin.Partition, comm
 	if committed {
 		latest.View = admin.ReadCommitted
 	}
-	ends, err = s.allOffsets(ctx, partitions, latest)
+	ends, err = s.AllOffsets(ctx, partitions, latest)
 	return starts, ends, err
 }
 
-// committed returns a group's offsets.
-func (s *session) committed(ctx context.Context, group string) (admin.Offsets, error) {
+// Committed returns a group's offsets.
+func (s *Session) Committed(ctx context.Context, group string) (admin.Offsets, error) {
 	ctx, cancel := s.step(ctx)
 	defer cancel()
-	fetched, err := s.kadm.FetchOffsets(ctx, group)
+	fetched, err := s.Kadm.FetchOffsets(ctx, group)
 	if err == nil {
 		err = fetched.Error()
 	}
@@ -61,5 +61,5 @@ func (s *session) committed(ctx context.Context, group string) (admin.Offsets, e
 	if errors.Is(err, kerr.GroupIDNotFound) {
 		return found, nil
 	}
-	return found, refused("read the offsets of group", group, err, "")
+	return found, Refused("read the offsets of group", group, err, "")
 }

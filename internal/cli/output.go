@@ -13,7 +13,7 @@ import (
 )
 
 // show prints a result: as one line of JSON with --json, and otherwise as the text for people.
-func show[T any](s *session, result T, text string) error {
+func show[T any](s *Session, result T, text string) error {
 	if s.JSON {
 		return writeVisibleJSON(s.Out, result)
 	}
@@ -37,17 +37,17 @@ func newEncoder(w io.Writer) *json.Encoder {
 	return encoder
 }
 
-// A table is rows of cells, of which the first row holds the headings.
-type table [][]string
+// A Table is rows of cells, of which the first row holds the headings.
+type Table [][]string
 
-func newTable(headings ...string) table { return table{headings} }
+func NewTable(headings ...string) Table { return Table{headings} }
 
-func (t *table) add(cells ...string) { *t = append(*t, cells) }
+func (t *Table) Add(cells ...string) { *t = append(*t, cells) }
 
-func (t table) String() string { return t.aligned(0) }
+func (t Table) String() string { return t.Aligned(0) }
 
-// aligned gives each column at least minWidth characters. An empty cell becomes a dash, so that fields can be counted.
-func (t table) aligned(minWidth int) string {
+// Aligned gives each column at least minWidth characters. An empty cell becomes a dash, so that fields can be counted.
+func (t Table) Aligned(minWidth int) string {
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, minWidth, 0, 2, ' ', 0)
 	for _, row := range t {
@@ -64,29 +64,29 @@ func (t table) aligned(minWidth int) string {
 // printable escapes whatever in other people's text could command a terminal or forge a line.
 func printable(text string) string { return visible.Line(text) }
 
-func number[N int | int16 | int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
+func Number[N int | int16 | int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
 
-// optional is empty for a number that is not known.
-func optional[N int32 | int64](n *N) string {
+// Optional is empty for a number that is not known.
+func Optional[N int32 | int64](n *N) string {
 	if n == nil {
 		return ""
 	}
-	return number(*n)
+	return Number(*n)
 }
 
-func numbers(ids []int32) string {
+func Numbers(ids []int32) string {
 	texts := make([]string, len(ids))
 	for i, id := range ids {
-		texts[i] = number(id)
+		texts[i] = Number(id)
 	}
 	return strings.Join(texts, ",")
 }
 
-func count(n int, noun string) string {
+func Count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
-	return number(n) + " " + noun
+	return Number(n) + " " + noun
 }
 
 // OrZero returns the value of an optional flag or field, or the zero value if it is not set.

@@ -57,8 +57,8 @@ func (p *plan) replace(m move, i int, to int32) {
 	p.topicLoad[topicOnBroker{m.Topic, to}]++
 }
 
-// crowding counts the replicas of m, other than the i-th, that share a rack with the broker.
-func (p *plan) crowding(m move, i int, broker int32) (n int) {
+// sameRackReplicas counts the replicas of m, other than the i-th, that share a rack with the broker.
+func (p *plan) sameRackReplicas(m move, i int, broker int32) (n int) {
 	for j, id := range m.To {
 		if j != i && p.racks[id] != "" && p.racks[id] == p.racks[broker] {
 			n++
@@ -71,7 +71,7 @@ func (p *plan) crowding(m move, i int, broker int32) (n int) {
 func (p *plan) candidates(m move, i int) []int32 {
 	free := slices.DeleteFunc(slices.Clone(p.brokers), func(id int32) bool { return slices.Contains(m.To, id) })
 	slices.SortStableFunc(free, func(a, b int32) int {
-		return cmp.Or(cmp.Compare(p.crowding(m, i, a), p.crowding(m, i, b)), cmp.Compare(p.load[a], p.load[b]))
+		return cmp.Or(cmp.Compare(p.sameRackReplicas(m, i, a), p.sameRackReplicas(m, i, b)), cmp.Compare(p.load[a], p.load[b]))
 	})
 	return free
 }
@@ -91,7 +91,7 @@ func planDrain(l admin.Layout, drained int32) ([]move, error) {
 		free := p.candidates(m, i)
 		if len(free) == 0 {
 			return nil, fmt.Errorf("too few brokers would remain: %s has %s, and no other live broker is free to take one: add a broker first",
-				m.TopicPartition, count(len(m.To), "replica"))
+				m.TopicPartition, Count(len(m.To), "replica"))
 		}
 		p.replace(m, i, free[0])
 		if i == 0 {
@@ -124,7 +124,7 @@ func planRebalance(l admin.Layout) ([]move, error) {
 func (p *plan) spreadOverRacks() {
 	for _, m := range p.moves {
 		for i, from := range slices.Backward(m.To) {
-			if free := p.candidates(m, i); len(free) > 0 && p.crowding(m, i, free[0]) < p.crowding(m, i, from) {
+			if free := p.candidates(m, i); len(free) > 0 && p.sameRackReplicas(m, i, free[0]) < p.sameRackReplicas(m, i, from) {
 				p.replace(m, i, free[0])
 			}
 		}
@@ -155,7 +155,7 @@ func (p *plan) sweep(worthwhile func(topic string, from, to int32) bool) (moved 
 	for _, m := range p.moves {
 		for i, from := range slices.Backward(m.To) {
 			for _, to := range p.candidates(m, i) {
-				if p.crowding(m, i, to) <= p.crowding(m, i, from) && worthwhile(m.Topic, from, to) {
+				if p.sameRackReplicas(m, i, to) <= p.sameRackReplicas(m, i, from) && worthwhile(m.Topic, from, to) {
 					p.replace(m, i, to)
 					moved = true
 					break

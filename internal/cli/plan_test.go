@@ -32,10 +32,10 @@ func placed(racks, partitions string) admin.Layout {
 func after(l admin.Layout, moves []move) string {
 	var words []string
 	for _, p := range l.Partitions() {
-		words = append(words, numbers(p.Replicas))
+		words = append(words, Numbers(p.Replicas))
 	}
 	for _, m := range moves {
-		words[m.Partition] = numbers(m.To)
+		words[m.Partition] = Numbers(m.To)
 	}
 	return strings.ReplaceAll(strings.Join(words, " "), ",", "")
 }

@@ -23,7 +23,7 @@ const (
 	holdBytes = 16 << 20
 )
 
-type produceCommand struct {
+type Produce struct {
 	Connection
 	Topic        string   `arg:"" help:"The topic. The broker creates it if it does so for any client."`
 	Key          *string  `placeholder:"TEXT" xor:"key" help:"The key of records that have none."`
@@ -32,31 +32,31 @@ type produceCommand struct {
 	Partition    *int32   `placeholder:"N" xor:"partition" help:"Write every record to this partition."`
 	Repartition  bool     `xor:"partition" help:"Ignore the partitions that JSON Lines name, and let keys choose."`
 
-	parser parser // a tool's, which takes the place of the flags
+	Parser LineParser // a tool's, which takes the place of the flags
 }
 
-func (*produceCommand) Help() string {
+func (*Produce) Help() string {
 	return "A mistake in a file writes nothing. Nor does one in a pipe's first half second, up to 16 MiB.\n\n" + examples(
 		"echo hello | kserve produce orders",
 		"kserve produce orders --key-separator : --header source=import < orders.txt",
 		`echo '{"key":"a","value":{"n":1},"headers":{"v":"2"}}' | kserve produce orders --json`)
 }
 
-func (c *produceCommand) Validate() error {
+func (c *Produce) Validate() error {
 	switch {
 	case c.KeySeparator != nil && (c.JSON || *c.KeySeparator == ""):
 		return errors.New("--key-separator must not be empty, and does not go with --json")
 	case c.Partition != nil && *c.Partition < 0:
 		return errors.New("--partition must be at least 0")
 	}
-	return cmp.Or(checkPairs("--header", c.Header), c.Connection.Validate())
+	return cmp.Or(CheckPairs("--header", c.Header), c.Connection.Validate())
 }
 
-func (c *produceCommand) parse(line []byte) (r *kgo.Record, err error) {
-	if c.parser != nil {
-		return c.parser(line)
+func (c *Produce) parse(line []byte) (r *kgo.Record, err error) {
+	if c.Parser != nil {
+		return c.Parser(line)
 	}
-	r = &kgo.Record{Value: line, Partition: anyPartition}
+	r = &kgo.Record{Value: line, Partition: AnyPartition}
 	switch {
 	case c.JSON && len(bytes.TrimSpace(line)) == 0:
 		return nil, nil
@@ -85,19 +85,19 @@ func (c *produceCommand) parse(line []byte) (r *kgo.Record, err error) {
 	if c.Partition != nil {
 		r.Partition = *c.Partition
 	} else if c.Repartition {
-		r.Partition = anyPartition
+		r.Partition = AnyPartition
 	}
 	return r, nil
 }
 
-func (c *produceCommand) keepRunning(ctx context.Context, s *session) error {
+func (c *Produce) keepRunning(ctx context.Context, s *Session) error {
 	w, err := newWriter(ctx, s, c.Topic)
 	if err != nil {
 		return err
 	}
 	defer w.close()
 	split := bufio.ScanLines
-	if s.tool {
+	if s.ForTool {
 		split = scanJavaLines
 	}
 	read := func(in io.Reader) iter.Seq2[entry, error] {
@@ -107,15 +107,15 @@ func (c *produceCommand) keepRunning(ctx context.Context, s *session) error {
 		err = copyFile(ctx, w, read(io.NewSectionReader(file, 0, file.Size())), read(file))
 	} else {
 		if file, _ := s.In.(*os.File); isTerminal(file) {
-			s.note("Type one record on each line, and end with Ctrl-D.")
+			s.Note("Type one record on each line, and end with Ctrl-D.")
 		}
 		err = copyStream(ctx, w, read(s.In))
 	}
 	if err != nil {
-		return fmt.Errorf("%w; %s", err, w.account())
+		return fmt.Errorf("%w; %s", err, w.describeWritten())
 	}
-	if !s.JSON && !s.tool {
-		s.note(fmt.Sprintf("Wrote %s to %s.", count(w.written, "record"), c.Topic))
+	if !s.JSON && !s.ForTool {
+		s.Note(fmt.Sprintf("Wrote %s to %s.", Count(w.written, "record"), c.Topic))
 	}
 	return show(s, struct {
 		Topic   string `json:"topic"`

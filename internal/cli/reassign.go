@@ -25,7 +25,7 @@ func (*rebalanceCluster) Help() string {
 	return examples("kserve cluster rebalance --dry-run", "kserve cluster rebalance")
 }
 
-func (c *rebalanceCluster) keepRunning(ctx context.Context, s *session) error {
+func (c *rebalanceCluster) keepRunning(ctx context.Context, s *Session) error {
 	return s.reassign(ctx, planRebalance, c.DryRun, true)
 }
 
@@ -39,17 +39,17 @@ func (*drainBroker) Help() string {
 		examples("kserve cluster drain 3 --dry-run", "kserve cluster drain 3")
 }
 
-func (c *drainBroker) keepRunning(ctx context.Context, s *session) error {
+func (c *drainBroker) keepRunning(ctx context.Context, s *Session) error {
 	return s.reassign(ctx, func(l admin.Layout) ([]move, error) { return planDrain(l, c.ID) }, c.DryRun, false)
 }
 
 // reassign makes a plan and sees it through. With everyLeader, partitions that do not move return
 // to their preferred leaders too.
-func (s *session) reassign(ctx context.Context, planner func(admin.Layout) ([]move, error), dryRun, everyLeader bool) error {
+func (s *Session) reassign(ctx context.Context, planner func(admin.Layout) ([]move, error), dryRun, everyLeader bool) error {
 	if err := s.checkNothingMoves(ctx); err != nil {
 		return err
 	}
-	l, err := s.layout(ctx)
+	l, err := s.Layout(ctx)
 	if err != nil {
 		return err
 	}
@@ -57,14 +57,14 @@ func (s *session) reassign(ctx context.Context, planner func(admin.Layout) ([]mo
 	if err != nil {
 		return err
 	}
-	rows, goals := newTable("TOPIC", "PARTITION", "FROM", "TO"), make(map[admin.TopicPartition][]int32)
+	rows, goals := NewTable("TOPIC", "PARTITION", "FROM", "TO"), make(map[admin.TopicPartition][]int32)
 	for _, m := range moves {
-		rows.add(m.Topic, number(m.Partition), numbers(m.From), numbers(m.To))
+		rows.Add(m.Topic, Number(m.Partition), Numbers(m.From), Numbers(m.To))
 		goals[m.TopicPartition] = m.To
 	}
 	for _, p := range l.Partitions() {
 		if goals[p.TopicPartition] != nil && p.Offline() {
-			return fmt.Errorf("%s has no leader to be copied from: start one of the brokers %s first", p.TopicPartition, numbers(p.Replicas))
+			return fmt.Errorf("%s has no leader to be copied from: start one of the brokers %s first", p.TopicPartition, Numbers(p.Replicas))
 		}
 		if goals[p.TopicPartition] == nil && everyLeader && awaitsElection(p) {
 			goals[p.TopicPartition] = p.Replicas
@@ -78,7 +78,7 @@ func (s *session) reassign(ctx context.Context, planner func(admin.Layout) ([]mo
 		return err
 	}
 	if dryRun {
-		s.note("This is a dry run: nothing changes.")
+		s.Note("This is a dry run: nothing changes.")
 		return nil
 	}
 	if err = s.startMoves(ctx, moves); err == nil {
@@ -91,10 +91,10 @@ func (s *session) reassign(ctx context.Context, planner func(admin.Layout) ([]mo
 }
 
 // checkNothingMoves refuses to plan from the swollen replica lists of partitions on the move.
-func (s *session) checkNothingMoves(ctx context.Context) error {
+func (s *Session) checkNothingMoves(ctx context.Context) error {
 	ctx, cancel := s.step(ctx)
 	defer cancel()
-	resp, err := kmsg.NewPtrListPartitionReassignmentsRequest().RequestWith(ctx, s.client)
+	resp, err := kmsg.NewPtrListPartitionReassignmentsRequest().RequestWith(ctx, s.Client)
 	if err == nil {
 		err = kerr.ErrorForCode(resp.ErrorCode)
 	}
@@ -107,21 +107,21 @@ func (s *session) checkNothingMoves(ctx context.Context) error {
 	return nil
 }
 
-func (s *session) startMoves(ctx context.Context, moves []move) error {
+func (s *Session) startMoves(ctx context.Context, moves []move) error {
 	for batch := range slices.Chunk(moves, reassignBatch) {
 		var req kadm.AlterPartitionAssignmentsReq
 		for _, m := range batch {
 			req.Assign(m.Topic, m.Partition, m.To)
 		}
 		ctx, cancel := s.step(ctx)
-		resp, err := s.kadm.AlterPartitionAssignments(ctx, req)
+		resp, err := s.Kadm.AlterPartitionAssignments(ctx, req)
 		cancel()
 		if err != nil {
 			return fmt.Errorf("cannot move partitions: %w", err)
 		}
 		for _, r := range resp.Sorted() {
 			if r.Err != nil {
-				return fmt.Errorf("%w; other moves go on", refused("move", admin.TopicPartition{Topic: r.Topic, Partition: r.Partition}.String(), r.Err, r.ErrMessage))
+				return fmt.Errorf("%w; other moves go on", Refused("move", admin.TopicPartition{Topic: r.Topic, Partition: r.Partition}.String(), r.Err, r.ErrMessage))
 			}
 		}
 	}
@@ -134,10 +134,10 @@ func awaitsElection(p admin.Partition) bool {
 }
 
 // follow reports progress until each partition has its replicas and is led by the first, or is deleted.
-func (s *session) follow(ctx context.Context, goals map[admin.TopicPartition][]int32) error {
+func (s *Session) follow(ctx context.Context, goals map[admin.TopicPartition][]int32) error {
 	reported := -1
-	return await(ctx, func() (bool, error) {
-		l, err := s.layout(ctx)
+	return Await(ctx, func() (bool, error) {
+		l, err := s.Layout(ctx)
 		if err != nil || len(goals) == 0 {
 			return true, err
 		}
@@ -157,23 +157,23 @@ func (s *session) follow(ctx context.Context, goals map[admin.TopicPartition][]i
 		}
 		if pending != reported {
 			reported = pending
-			s.note(fmt.Sprintf("%d of %s in place", len(goals)-pending, count(len(goals), "partition")))
+			s.Note(fmt.Sprintf("%d of %s in place", len(goals)-pending, Count(len(goals), "partition")))
 		}
 		return pending == 0, s.elect(ctx, misled)
 	})
 }
 
-func (s *session) elect(ctx context.Context, partitions kadm.TopicsSet) error {
+func (s *Session) elect(ctx context.Context, partitions kadm.TopicsSet) error {
 	if len(partitions) == 0 {
 		return nil
 	}
 	ctx, cancel := s.step(ctx)
 	defer cancel()
-	results, err := s.kadm.ElectLeaders(ctx, kadm.ElectPreferredReplica, partitions)
+	results, err := s.Kadm.ElectLeaders(ctx, kadm.ElectPreferredReplica, partitions)
 	for _, topic := range results {
 		for _, r := range topic {
 			if !kerr.IsRetriable(r.Err) && !errors.Is(r.Err, kerr.ElectionNotNeeded) {
-				err = cmp.Or(err, refused("elect a leader for", admin.TopicPartition{Topic: r.Topic, Partition: r.Partition}.String(), r.Err, r.ErrMessage))
+				err = cmp.Or(err, Refused("elect a leader for", admin.TopicPartition{Topic: r.Topic, Partition: r.Partition}.String(), r.Err, r.ErrMessage))
 			}
 		}
 	}

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// anyPartition leaves the choice to the record's key.
-	anyPartition = -1
+	// AnyPartition leaves the choice to the record's key.
+	AnyPartition = -1
 	timeFormat   = "2006-01-02T15:04:05.000Z07:00"
 )
 
@@ -101,7 +101,7 @@ func encodeRecord(r *kgo.Record) jsonRecord {
 	switch at := r.Timestamp.UTC(); {
 	case at.UnixMilli() < 0: // the record has none
 	case at.Year() > 9999: // beyond RFC 3339, as when a producer has sent microseconds
-		j.Timestamp = json.RawMessage(number(at.UnixMilli()))
+		j.Timestamp = json.RawMessage(Number(at.UnixMilli()))
 	default:
 		j.Timestamp = json.RawMessage(strconv.Quote(at.Format(timeFormat)))
 	}
@@ -132,7 +132,7 @@ func decodeRecord(line []byte) (r *kgo.Record, err error) {
 	if j.Value == nil && j.ValueBase64 == nil {
 		return nil, errors.New(`the record has no value: write "value":null for a tombstone`)
 	}
-	r = &kgo.Record{Partition: anyPartition}
+	r = &kgo.Record{Partition: AnyPartition}
 	if j.Partition != nil {
 		r.Partition = *j.Partition
 		if r.Partition < 0 {
@@ -158,8 +158,8 @@ func decodeRecord(line []byte) (r *kgo.Record, err error) {
 	return r, err
 }
 
-// parseZonedTime reads RFC 3339, also with a space for its T, and with a zone such as +0100 or +01.
-func parseZonedTime(text string) (at time.Time, err error) {
+// ParseZonedTime reads RFC 3339, also with a space for its T, and with a zone such as +0100 or +01.
+func ParseZonedTime(text string) (at time.Time, err error) {
 	for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
 		at, err = time.Parse("2006-01-02T15:04:05"+zone, strings.Replace(text, " ", "T", 1))
 		if err == nil {
@@ -174,7 +174,7 @@ func decodeTimestamp(raw json.RawMessage) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	text := strings.Trim(string(raw), `"`)
-	at, err := parseZonedTime(text)
+	at, err := ParseZonedTime(text)
 	if millis, notNumber := strconv.ParseInt(text, 10, 64); notNumber == nil {
 		at, err = time.UnixMilli(millis), nil
 	}

@@ -33,7 +33,7 @@ func defaultRetention(broker map[string]string) *config.Topic {
 	}{{"log.retention.ms", time.Millisecond}, {"log.retention.minutes", time.Minute}, {"log.retention.hours", time.Hour}} {
 		if n, err := strconv.ParseInt(broker[source.name], 10, 64); err == nil {
 			return retentionOf(map[string]string{
-				"retention.ms":           number(n * source.unit.Milliseconds()),
+				"retention.ms":           Number(n * source.unit.Milliseconds()),
 				"cleanup.policy":         broker["log.cleanup.policy"],
 				"message.timestamp.type": broker["log.message.timestamp.type"],
 			})
@@ -43,16 +43,16 @@ func defaultRetention(broker map[string]string) *config.Topic {
 }
 
 // brokerSettings returns the settings of some broker, or none if the ACLs keep them from this user.
-func (s *session) brokerSettings(ctx context.Context) (map[string]string, error) {
-	brokers, err := s.kadm.BrokerMetadata(ctx)
+func (s *Session) brokerSettings(ctx context.Context) (map[string]string, error) {
+	brokers, err := s.Kadm.BrokerMetadata(ctx)
 	if err != nil || len(brokers.Brokers) == 0 {
 		return nil, err
 	}
 	req := kmsg.NewPtrDescribeConfigsRequest()
 	req.Resources = []kmsg.DescribeConfigsRequestResource{
-		{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: number(brokers.Controller)},
+		{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: Number(brokers.Controller)},
 	}
-	resp, err := req.RequestWith(ctx, s.client.Broker(int(brokers.Controller)))
+	resp, err := req.RequestWith(ctx, s.Client.Broker(int(brokers.Controller)))
 	if err != nil {
 		return nil, err
 	}

@@ -18,25 +18,25 @@ import (
 	"github.com/kserve-broker/kserve/internal/admin"
 )
 
-// glance is how long a description waits for a broker before it does without that one's answer.
-const glance = 2 * time.Second
+// ShortWait is how long a description waits for a broker before it does without that one's answer.
+const ShortWait = 2 * time.Second
 
-// A session is a command's flags and streams, and a client that has reached the cluster.
-type session struct {
+// A Session is a command's flags and streams, and a client that has reached the cluster.
+type Session struct {
 	*Connection
 	Streams
 	options []kgo.Opt
-	client  *kgo.Client // its only seed is the bootstrap server that answered first
-	kadm    *kadm.Client
+	Client  *kgo.Client // its only seed is the bootstrap server that answered first
+	Kadm    *kadm.Client
 }
 
 // connect tries all bootstrap servers at once.
-func connect(ctx context.Context, c *Connection, streams Streams) (*session, error) {
+func connect(ctx context.Context, c *Connection, streams Streams) (*Session, error) {
 	options, err := c.clientOptions()
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Connection: c, Streams: streams, options: options}
+	s := &Session{Connection: c, Streams: streams, options: options}
 	ctx, cancel := s.step(ctx)
 	defer cancel()
 	var (
@@ -56,7 +56,7 @@ func connect(ctx context.Context, c *Connection, streams Streams) (*session, err
 			if err := s.greet(ctx, client, addr, &waiting); err != nil {
 				failures[i] = err
 			} else {
-				first.Do(func() { s.client, client = client, nil })
+				first.Do(func() { s.Client, client = client, nil })
 				cancel()
 			}
 			if client != nil {
@@ -65,19 +65,19 @@ func connect(ctx context.Context, c *Connection, streams Streams) (*session, err
 		})
 	}
 	attempts.Wait()
-	if s.client == nil {
+	if s.Client == nil {
 		return nil, failures[0]
 	}
-	s.kadm = kadm.NewClient(s.client)
-	s.kadm.SetTimeoutMillis(s.timeoutMillis())
+	s.Kadm = kadm.NewClient(s.Client)
+	s.Kadm.SetTimeoutMillis(s.timeoutMillis())
 	return s, nil
 }
 
 // greet tries only once for kserve's commands, since a mistake in an address does not go away by
 // waiting. A tool goes on until ctx ends or the broker refuses it, as jobs start beside their broker.
-func (s *session) greet(ctx context.Context, client *kgo.Client, addr string, waiting *sync.Once) (failure error) {
+func (s *Session) greet(ctx context.Context, client *kgo.Client, addr string, waiting *sync.Once) (failure error) {
 	start := time.Now()
-	_ = await(ctx, func() (bool, error) { // the last failure says more than the timeout
+	_ = Await(ctx, func() (bool, error) { // the last failure says more than the timeout
 		err := ping(ctx, client.SeedBrokers()[0])
 		if err == nil {
 			failure = nil
@@ -86,9 +86,9 @@ func (s *session) greet(ctx context.Context, client *kgo.Client, addr string, wa
 		if failure == nil || ctx.Err() == nil {
 			failure = s.explainFirstContact(addr, err)
 		}
-		final := !s.tool || isRejection(err)
-		if !final && ctx.Err() == nil && time.Since(start) > glance {
-			waiting.Do(func() { s.note(fmt.Sprintf("Waiting up to %s: %s", s.Timeout, failure)) })
+		final := !s.ForTool || isRejection(err)
+		if !final && ctx.Err() == nil && time.Since(start) > ShortWait {
+			waiting.Do(func() { s.Note(fmt.Sprintf("Waiting up to %s: %s", s.Timeout, failure)) })
 		}
 		return final, nil
 	})
@@ -96,7 +96,7 @@ func (s *session) greet(ctx context.Context, client *kgo.Client, addr string, wa
 }
 
 // silent returns the same session without a stdout, for a tool that runs a command for its effect.
-func (s *session) silent() *session {
+func (s *Session) silent() *Session {
 	quiet := *s
 	quiet.Out = io.Discard
 	return &quiet
@@ -110,32 +110,32 @@ func ping(ctx context.Context, broker *kgo.Broker) error {
 	return err
 }
 
-func (s *session) newClient(options ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(slices.Concat(s.options, options, s.extra)...)
+func (s *Session) newClient(options ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(slices.Concat(s.options, options, s.ExtraOptions)...)
 }
 
-func (s *session) cluster() admin.Client { return admin.Client{Client: s.client} }
+func (s *Session) cluster() admin.Client { return admin.Client{Client: s.Client} }
 
-// change sends a request to the controller, which may take up to --timeout over it.
-func (s *session) change(ctx context.Context, req kmsg.Request) error {
+// Change sends a request to the controller, which may take up to --timeout over it.
+func (s *Session) Change(ctx context.Context, req kmsg.Request) error {
 	if timed, ok := req.(kmsg.SetTimeoutRequest); ok {
 		timed.SetTimeout(s.timeoutMillis())
 	}
 	return admin.Apply(ctx, s.cluster(), ids.NoNode, req)
 }
 
-func (s *session) timeoutMillis() int32 { return int32(min(s.Timeout, time.Hour).Milliseconds()) }
+func (s *Session) timeoutMillis() int32 { return int32(min(s.Timeout, time.Hour).Milliseconds()) }
 
 // step limits one exchange with the cluster to --timeout.
-func (s *session) step(ctx context.Context) (context.Context, context.CancelFunc) {
+func (s *Session) step(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, s.Timeout)
 }
 
-// note tells the user something that is no part of the result.
-func (s *session) note(text string) { fmt.Fprintln(s.Err, printable(text)) }
+// Note tells the user something that is no part of the result.
+func (s *Session) Note(text string) { fmt.Fprintln(s.Err, printable(text)) }
 
-// await polls until done reports true or fails, or ctx ends.
-func await(ctx context.Context, done func() (bool, error)) error {
+// Await polls until done reports true or fails, or ctx ends.
+func Await(ctx context.Context, done func() (bool, error)) error {
 	return admin.Retry(ctx, backoff.New(pollInterval/5, time.Second), done)
 }
 

@@ -19,13 +19,13 @@ import (
 // toolTimeout is Kafka's default.api.timeout.ms, for which its tools wait for a broker.
 const toolTimeout = time.Minute
 
-// A Tool stands in for one of Kafka's scripts. It takes that script's flags, and prints what other
+// A tool stands in for one of Kafka's scripts. It takes that script's flags, and prints what other
 // scripts read from it. It returns flag.ErrHelp once it has printed its help.
-type Tool func(line *ToolLine) error
+type tool func(line *call) error
 
-// Tools returns the tools that are clients, by name.
-func Tools() map[string]Tool {
-	return map[string]Tool{
+// tools returns the tools that are clients, by name.
+func tools() map[string]tool {
+	return map[string]tool{
 		"cub":                       cubTool,
 		"kafka-broker-api-versions": apiVersionsTool,
 		"kafka-cluster":             clusterTool,
@@ -40,13 +40,13 @@ func Tools() map[string]Tool {
 	}
 }
 
-// A ToolLine is one call of a tool. The tool declares its flags and then reads them. Package flag
+// A call is one call of a tool. The tool declares its flags and then reads them. Package flag
 // has the habits of Kafka's parser: one dash or two, and a value after a space or an equals sign.
-type ToolLine struct {
+type call struct {
 	*flag.FlagSet
 	Streams
-	// Words are the arguments that belong to no flag.
-	Words []string
+	// words are the arguments that belong to no flag.
+	words []string
 
 	args        []string
 	bootstrap   string
@@ -55,15 +55,15 @@ type ToolLine struct {
 	clientPairs *[]string
 }
 
-// NewToolLine takes the arguments that follow the tool's name.
-func NewToolLine(name string, args []string, streams Streams) *ToolLine {
-	l := &ToolLine{FlagSet: flag.NewFlagSet(name, flag.ContinueOnError), Streams: streams, args: args, clientPairs: new([]string)}
+// newCall takes the arguments that follow the tool's name.
+func newCall(name string, args []string, streams Streams) *call {
+	l := &call{FlagSet: flag.NewFlagSet(name, flag.ContinueOnError), Streams: streams, args: args, clientPairs: new([]string)}
 	l.SetOutput(io.Discard)
 	return l
 }
 
-// Repeated declares a flag that may be given several times, under any of the names.
-func (l *ToolLine) Repeated(usage string, names ...string) *[]string {
+// repeated declares a flag that may be given several times, under any of the names.
+func (l *call) repeated(usage string, names ...string) *[]string {
 	values := new([]string)
 	for _, name := range names {
 		l.Func(name, usage, func(value string) error {
@@ -75,7 +75,7 @@ func (l *ToolLine) Repeated(usage string, names ...string) *[]string {
 }
 
 // optional declares a flag whose value may be left out, and is then the implied one.
-func (l *ToolLine) optional(name, implied, usage string) *string {
+func (l *call) optional(name, implied, usage string) *string {
 	for i, arg := range l.args {
 		if (arg == "--"+name || arg == "-"+name) && (i+1 == len(l.args) || strings.HasPrefix(l.args[i+1], "-")) {
 			l.args[i] += "=" + implied
@@ -84,15 +84,15 @@ func (l *ToolLine) optional(name, implied, usage string) *string {
 	return l.String(name, "", usage)
 }
 
-// Alias gives a declared flag more names.
-func (l *ToolLine) Alias(name string, others ...string) {
+// alias gives a declared flag more names.
+func (l *call) alias(name string, others ...string) {
 	for _, other := range others {
 		l.Var(l.Lookup(name).Value, other, "The same as --"+name+".")
 	}
 }
 
-// Read parses the line, which may hold that many words among its flags. Usage shows them in the help.
-func (l *ToolLine) Read(usage string, words int) error {
+// read parses the line, which may hold that many words among its flags. Usage shows them in the help.
+func (l *call) read(usage string, words int) error {
 	for args := l.args; len(args) > 0; {
 		switch err := l.Parse(args); {
 		case errors.Is(err, flag.ErrHelp):
@@ -107,17 +107,17 @@ func (l *ToolLine) Read(usage string, words int) error {
 		}
 		args = l.Args()
 		if len(args) > 0 {
-			l.Words, args = append(l.Words, args[0]), args[1:]
+			l.words, args = append(l.words, args[0]), args[1:]
 		}
 	}
-	if len(l.Words) > words { // not quoted, since it may be a part of a password
+	if len(l.words) > words { // not quoted, since it may be a part of a password
 		return errors.New("an argument belongs to no flag: put quotes around a value that has spaces (see --help)")
 	}
 	return nil
 }
 
 // given returns those of the flags that the line has.
-func (l *ToolLine) given(names ...string) (found []string) {
+func (l *call) given(names ...string) (found []string) {
 	l.Visit(func(f *flag.Flag) {
 		if slices.Contains(names, f.Name) {
 			found = append(found, f.Name)
@@ -126,12 +126,12 @@ func (l *ToolLine) given(names ...string) (found []string) {
 	return found
 }
 
-func (l *ToolLine) has(names ...string) bool { return len(l.given(names...)) > 0 }
+func (l *call) has(names ...string) bool { return len(l.given(names...)) > 0 }
 
-func (l *ToolLine) isOn(name string) bool { return l.Lookup(name).Value.String() == "true" }
+func (l *call) isOn(name string) bool { return l.Lookup(name).Value.String() == "true" }
 
 // oneOf returns the only one of the flags that the line has.
-func (l *ToolLine) oneOf(names ...string) (string, error) {
+func (l *call) oneOf(names ...string) (string, error) {
 	if found := l.given(names...); len(found) == 1 {
 		return found[0], nil
 	}
@@ -140,14 +140,14 @@ func (l *ToolLine) oneOf(names ...string) (string, error) {
 
 // action declares a flag for each action, and reads the line. An action maps to the flags that need
 // it or another action that lists them.
-func (l *ToolLine) action(flagsOf map[string]string) (string, error) {
+func (l *call) action(flagsOf map[string]string) (string, error) {
 	var actions, bound []string
 	for action, flags := range flagsOf {
 		l.Bool(action, false, "An action.")
 		actions, bound = append(actions, action), append(bound, strings.Fields(flags)...)
 	}
 	slices.Sort(actions)
-	if err := l.Read("--bootstrap-server HOST:PORT --"+strings.Join(actions, "|--")+" [FLAGS]", 0); err != nil {
+	if err := l.read("--bootstrap-server HOST:PORT --"+strings.Join(actions, "|--")+" [FLAGS]", 0); err != nil {
 		return "", err
 	}
 	action, err := l.oneOf(actions...)
@@ -159,17 +159,17 @@ func (l *ToolLine) action(flagsOf map[string]string) (string, error) {
 	return action, err
 }
 
-// connects declares the flags of the connection. The names are older ones of --command-config.
-func (l *ToolLine) connects(configNames ...string) {
+// declareConnectionFlags declares the flags of the connection. The names are older ones of --command-config.
+func (l *call) declareConnectionFlags(configNames ...string) {
 	l.StringVar(&l.bootstrap, "bootstrap-server", "", "The brokers to ask first, as HOST:PORT,...")
 	l.StringVar(&l.zookeeper, "zookeeper", "", "Use $KSERVE_BOOTSTRAP_SERVER, or in a container its own broker.")
 	l.StringVar(&l.clientFile, "command-config", "", "A properties file with the client's settings.")
-	l.Alias("command-config", configNames...)
+	l.alias("command-config", configNames...)
 }
 
 // connection turns the flags and the properties into those of kserve's own commands. A tool that has
 // properties of its own reads them in more.
-func (l *ToolLine) connection(more func(properties) ([]kgo.Opt, error)) (*Connection, error) {
+func (l *call) connection(more func(properties) ([]kgo.Opt, error)) (*Connection, error) {
 	p, err := loadProperties(l.clientFile, "--command-property", *l.clientPairs)
 	if err == nil {
 		err = p.fill()
@@ -181,7 +181,7 @@ func (l *ToolLine) connection(more func(properties) ([]kgo.Opt, error)) (*Connec
 	if err == nil && more != nil {
 		var options []kgo.Opt
 		options, err = more(p)
-		c.extra = append(c.extra, options...)
+		c.ExtraOptions = append(c.ExtraOptions, options...)
 	}
 	servers := cmp.Or(l.bootstrap, p.get("bootstrap.servers"), os.Getenv("KSERVE_BOOTSTRAP_SERVER"))
 	if err := cmp.Or(p.checkFilled(), err); err != nil {
@@ -204,17 +204,17 @@ func (l *ToolLine) connection(more func(properties) ([]kgo.Opt, error)) (*Connec
 	return c, c.Validate()
 }
 
-// A job is a tool's work, which has the timeout once the cluster answers.
-type job func(ctx context.Context, s *session) error
+// A Job is a tool's work, which has the timeout once the cluster answers.
+type Job func(ctx context.Context, s *Session) error
 
-func (j job) run(ctx context.Context, s *session) error { return j(ctx, s) }
+func (j Job) run(ctx context.Context, s *Session) error { return j(ctx, s) }
 
-func (l *ToolLine) do(work job) error {
+func (l *call) run(work Job) error {
 	c, err := l.connection(nil)
 	if err != nil {
 		return err
 	}
-	return c.runBrief(l.Streams, work)
+	return c.RunWithTimeout(l.Streams, work)
 }
 
 func splitList(text string) []string {

@@ -32,9 +32,9 @@ func (e aclEntry) String() string {
 	return printable(fmt.Sprintf("(principal=%s, host=%s, operation=%s, permissionType=%s)", e.principal, e.host, e.operation, e.permission))
 }
 
-// aclsLine holds the flags of kafka-acls.
-type aclsLine struct {
-	*ToolLine
+// aclsCall holds the flags of kafka-acls.
+type aclsCall struct {
+	*call
 	resources                []aclResource
 	operations               []kmsg.ACLOperation
 	principals, hosts        map[kmsg.ACLPermissionType]*[]string
@@ -42,18 +42,18 @@ type aclsLine struct {
 	producer, consumer, once *bool
 }
 
-func aclsTool(l *ToolLine) error {
-	l.connects()
-	a := &aclsLine{
-		ToolLine: l, principals: map[kmsg.ACLPermissionType]*[]string{}, hosts: map[kmsg.ACLPermissionType]*[]string{},
-		listed:   l.Repeated("List only this principal's ACLs.", "principal"),
+func aclsTool(l *call) error {
+	l.declareConnectionFlags()
+	a := &aclsCall{
+		call: l, principals: map[kmsg.ACLPermissionType]*[]string{}, hosts: map[kmsg.ACLPermissionType]*[]string{},
+		listed:   l.repeated("List only this principal's ACLs.", "principal"),
 		producer: l.Bool("producer", false, "The operations that a producer needs."),
 		consumer: l.Bool("consumer", false, "The operations that a consumer needs."),
 		once:     l.Bool("idempotent", false, "With --producer, IdempotentWrite on the cluster too."),
 	}
 	for word, permission := range map[string]kmsg.ACLPermissionType{"allow": kmsg.ACLPermissionTypeAllow, "deny": kmsg.ACLPermissionTypeDeny} {
-		a.principals[permission] = l.Repeated("A principal, as User:NAME.", word+"-principal")
-		a.hosts[permission] = l.Repeated("An IP address that it comes from. The default is *.", word+"-host")
+		a.principals[permission] = l.repeated("A principal, as User:NAME.", word+"-principal")
+		a.hosts[permission] = l.repeated("An IP address that it comes from. The default is *.", word+"-host")
 	}
 	for name, kind := range map[string]kmsg.ACLResourceType{
 		"topic": kmsg.ACLResourceTypeTopic, "group": kmsg.ACLResourceTypeGroup, "transactional-id": kmsg.ACLResourceTypeTransactionalId,
@@ -85,10 +85,10 @@ func aclsTool(l *ToolLine) error {
 	if err := a.check(action, *force); err != nil {
 		return err
 	}
-	return l.do(map[string]job{"list": a.list, "add": a.add, "remove": a.remove}[action])
+	return l.run(map[string]Job{"list": a.list, "add": a.add, "remove": a.remove}[action])
 }
 
-func (a *aclsLine) check(action string, force bool) error {
+func (a *aclsCall) check(action string, force bool) error {
 	someone := a.has("allow-principal", "deny-principal")
 	switch {
 	case action == "list":
@@ -110,7 +110,7 @@ func (a *aclsLine) check(action string, force bool) error {
 	return nil
 }
 
-func (a *aclsLine) operationsOn(kind kmsg.ACLResourceType) (operations []kmsg.ACLOperation) {
+func (a *aclsCall) operationsOn(kind kmsg.ACLResourceType) (operations []kmsg.ACLOperation) {
 	if !*a.producer && !*a.consumer && len(a.operations) == 0 {
 		return []kmsg.ACLOperation{kmsg.ACLOperationAll}
 	}
@@ -134,7 +134,7 @@ func (a *aclsLine) operationsOn(kind kmsg.ACLResourceType) (operations []kmsg.AC
 	return slices.Compact(operations)
 }
 
-func (a *aclsLine) entries(r aclResource) (entries []aclEntry) {
+func (a *aclsCall) entries(r aclResource) (entries []aclEntry) {
 	for _, permission := range slices.Sorted(maps.Keys(a.principals)) {
 		hosts := *a.hosts[permission]
 		if len(hosts) == 0 {
@@ -159,7 +159,7 @@ func aclsText(heading string, r aclResource, entries []aclEntry) string {
 	return text + "\n"
 }
 
-func (a *aclsLine) add(ctx context.Context, s *session) error {
+func (a *aclsCall) add(ctx context.Context, s *Session) error {
 	for _, r := range a.resources {
 		req, entries := kmsg.NewPtrCreateACLsRequest(), a.entries(r)
 		for _, e := range entries {
@@ -168,12 +168,12 @@ func (a *aclsLine) add(ctx context.Context, s *session) error {
 				Principal: e.principal, Host: e.host, Operation: e.operation, PermissionType: e.permission,
 			})
 		}
-		resp, err := req.RequestWith(ctx, s.client)
+		resp, err := req.RequestWith(ctx, s.Client)
 		if err != nil {
 			return err
 		}
 		for _, result := range resp.Results {
-			if err := refusedWith("add an ACL for", r.name, result.ErrorCode, result.ErrorMessage); err != nil {
+			if err := RefusedWith("add an ACL for", r.name, result.ErrorCode, result.ErrorMessage); err != nil {
 				return err
 			}
 		}
@@ -183,7 +183,7 @@ func (a *aclsLine) add(ctx context.Context, s *session) error {
 }
 
 // remove takes all of a resource's ACLs if no principal is named.
-func (a *aclsLine) remove(ctx context.Context, s *session) error {
+func (a *aclsCall) remove(ctx context.Context, s *Session) error {
 	req := kmsg.NewPtrDeleteACLsRequest()
 	for _, r := range a.resources {
 		filter := kmsg.DeleteACLsRequestFilter{
@@ -198,20 +198,20 @@ func (a *aclsLine) remove(ctx context.Context, s *session) error {
 			req.Filters = append(req.Filters, filter)
 		}
 	}
-	resp, err := req.RequestWith(ctx, s.client)
+	resp, err := req.RequestWith(ctx, s.Client)
 	if err != nil {
 		return err
 	}
 	for _, result := range resp.Results {
-		err = cmp.Or(err, refusedWith("remove the ACLs of", a.resources[0].name, result.ErrorCode, result.ErrorMessage))
+		err = cmp.Or(err, RefusedWith("remove the ACLs of", a.resources[0].name, result.ErrorCode, result.ErrorMessage))
 		for _, match := range result.MatchingACLs {
-			err = cmp.Or(err, refusedWith("remove an ACL of", match.ResourceName, match.ErrorCode, match.ErrorMessage))
+			err = cmp.Or(err, RefusedWith("remove an ACL of", match.ResourceName, match.ErrorCode, match.ErrorMessage))
 		}
 	}
 	return err
 }
 
-func (a *aclsLine) list(ctx context.Context, s *session) error {
+func (a *aclsCall) list(ctx context.Context, s *Session) error {
 	filters := a.resources
 	if len(filters) == 0 {
 		filters = []aclResource{{kind: kmsg.ACLResourceTypeAny, pattern: kmsg.ACLResourcePatternTypeAny}}
@@ -223,11 +223,11 @@ func (a *aclsLine) list(ctx context.Context, s *session) error {
 		if len(a.resources) > 0 {
 			req.ResourceName = &filter.name
 		}
-		resp, err := req.RequestWith(ctx, s.client)
+		resp, err := req.RequestWith(ctx, s.Client)
 		if err != nil {
 			return err
 		}
-		if err := refusedWith("list the ACLs of", cmp.Or(filter.name, "*"), resp.ErrorCode, resp.ErrorMessage); err != nil {
+		if err := RefusedWith("list the ACLs of", cmp.Or(filter.name, "*"), resp.ErrorCode, resp.ErrorMessage); err != nil {
 			return err
 		}
 		for _, r := range resp.Resources {

@@ -16,16 +16,16 @@ import (
 	"github.com/kserve-broker/kserve/internal/admin"
 )
 
-func clusterTool(l *ToolLine) error {
-	l.connects("config", "c")
-	l.Alias("bootstrap-server", "b")
-	if err := l.Read("cluster-id --bootstrap-server HOST:PORT", 1); err != nil {
+func clusterTool(l *call) error {
+	l.declareConnectionFlags("config", "c")
+	l.alias("bootstrap-server", "b")
+	if err := l.read("cluster-id --bootstrap-server HOST:PORT", 1); err != nil {
 		return err
 	}
-	if !slices.Equal(l.Words, []string{"cluster-id"}) {
+	if !slices.Equal(l.words, []string{"cluster-id"}) {
 		return errors.New("the only command here is cluster-id: see also kserve cluster --help")
 	}
-	return l.do(func(ctx context.Context, s *session) error {
+	return l.run(func(ctx context.Context, s *Session) error {
 		cluster, err := s.brokers(ctx)
 		if err != nil {
 			return err
@@ -36,20 +36,20 @@ func clusterTool(l *ToolLine) error {
 }
 
 // brokers returns a layout without topics.
-func (s *session) brokers(ctx context.Context) (admin.Layout, error) {
+func (s *Session) brokers(ctx context.Context) (admin.Layout, error) {
 	req := admin.MetadataRequest()
 	req.Topics = []kmsg.MetadataRequestTopic{}
-	return s.askLayout(ctx, req)
+	return s.AskLayout(ctx, req)
 }
 
 // apiVersionsTool succeeds, as Kafka's does, even if a broker's advertised address is of no use
 // from here. Health checks inside containers count on that.
-func apiVersionsTool(l *ToolLine) error {
-	l.connects()
-	if err := l.Read("--bootstrap-server HOST:PORT", 0); err != nil {
+func apiVersionsTool(l *call) error {
+	l.declareConnectionFlags()
+	if err := l.read("--bootstrap-server HOST:PORT", 0); err != nil {
 		return err
 	}
-	return l.do(func(ctx context.Context, s *session) error {
+	return l.run(func(ctx context.Context, s *Session) error {
 		cluster, err := s.brokers(ctx)
 		for _, b := range cluster.Brokers {
 			fmt.Fprintf(s.Out, "%s (id: %d rack: %s isFenced: false) -> %s\n", printable(b.Address), b.ID, printable(cmp.Or(b.Rack, "null")), s.apiVersions(ctx, b))
@@ -58,12 +58,12 @@ func apiVersionsTool(l *ToolLine) error {
 	})
 }
 
-func (s *session) apiVersions(ctx context.Context, b admin.Broker) string {
-	ctx, cancel := context.WithTimeout(ctx, glance)
+func (s *Session) apiVersions(ctx context.Context, b admin.Broker) string {
+	ctx, cancel := context.WithTimeout(ctx, ShortWait)
 	defer cancel()
 	req := kmsg.NewPtrApiVersionsRequest()
 	req.ClientSoftwareName, req.ClientSoftwareVersion = "kserve", "1"
-	resp, err := req.RequestWith(ctx, s.client.Broker(int(b.ID)))
+	resp, err := req.RequestWith(ctx, s.Client.Broker(int(b.ID)))
 	if err == nil {
 		err = kerr.ErrorForCode(resp.ErrorCode)
 	}
@@ -74,9 +74,9 @@ func (s *session) apiVersions(ctx context.Context, b admin.Broker) string {
 	spelling := strings.NewReplacer("ACL", "Acl", "SASL", "Sasl", "SCRAM", "Scram", "ID", "Id")
 	var lines []string
 	for _, api := range resp.ApiKeys {
-		versions, usable := number(api.MaxVersion), ""
+		versions, usable := Number(api.MaxVersion), ""
 		if api.MinVersion < api.MaxVersion {
-			versions = number(api.MinVersion) + " to " + versions
+			versions = Number(api.MinVersion) + " to " + versions
 		}
 		if known := kmsg.RequestForKey(api.ApiKey); known != nil {
 			usable = fmt.Sprintf(" [usable: %d]", min(api.MaxVersion, known.MaxVersion()))
@@ -87,19 +87,19 @@ func (s *session) apiVersions(ctx context.Context, b admin.Broker) string {
 }
 
 // cubTool is the part of Confluent's cub that waits for a cluster.
-func cubTool(l *ToolLine) error {
+func cubTool(l *call) error {
 	const usage = "kafka-ready BROKERS SECONDS -b HOST:PORT"
-	l.connects("config", "c")
-	l.Alias("bootstrap-server", "b", "bootstrap_broker_list")
-	l.Alias("zookeeper", "z", "zookeeper_connect")
-	if err := l.Read(usage, 3); err != nil {
+	l.declareConnectionFlags("config", "c")
+	l.alias("bootstrap-server", "b", "bootstrap_broker_list")
+	l.alias("zookeeper", "z", "zookeeper_connect")
+	if err := l.read(usage, 3); err != nil {
 		return err
 	}
-	if len(l.Words) != 3 || l.Words[0] != "kafka-ready" {
+	if len(l.words) != 3 || l.words[0] != "kafka-ready" {
 		return errors.New("the only command here is " + usage)
 	}
-	want, notCount := strconv.ParseUint(l.Words[1], 10, 16)
-	seconds, notTime := strconv.ParseUint(l.Words[2], 10, 31)
+	want, notCount := strconv.ParseUint(l.words[1], 10, 16)
+	seconds, notTime := strconv.ParseUint(l.words[2], 10, 31)
 	if notCount != nil || notTime != nil || seconds == 0 {
 		return errors.New("BROKERS and SECONDS must be whole numbers, and SECONDS at least 1: " + usage)
 	}
@@ -109,17 +109,17 @@ func cubTool(l *ToolLine) error {
 	}
 	c.Timeout = time.Duration(seconds) * time.Second
 	deadline := time.Now().Add(c.Timeout)
-	return c.runBrief(l.Streams, job(func(ctx context.Context, s *session) error {
+	return c.RunWithTimeout(l.Streams, Job(func(ctx context.Context, s *Session) error {
 		ctx, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
 		found := 0
-		if await(ctx, func() (bool, error) {
+		if Await(ctx, func() (bool, error) {
 			if cluster, err := s.brokers(ctx); err == nil {
 				found = len(cluster.Brokers)
 			}
 			return found >= int(want), nil
 		}) != nil {
-			return fmt.Errorf("after %s the cluster has %s, not %d: start the others", c.Timeout, count(found, "broker"), want)
+			return fmt.Errorf("after %s the cluster has %s, not %d: start the others", c.Timeout, Count(found, "broker"), want)
 		}
 		return nil
 	}))

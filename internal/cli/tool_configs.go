@@ -20,22 +20,22 @@ type entity struct {
 	isDefault bool
 }
 
-// configsLine holds the flags of kafka-configs.
-type configsLine struct {
+// configsCall holds the flags of kafka-configs.
+type configsCall struct {
 	entities []entity
 	add      map[string]string
 	remove   []string
 	all      bool
 }
 
-func configsTool(l *ToolLine) error {
-	l.connects()
+func configsTool(l *call) error {
+	l.declareConnectionFlags()
 	var (
-		c       configsLine
+		c       configsCall
 		names   []entity // without their kinds, with which they pair in order
-		kinds   = l.Repeated("topics, brokers, groups, users, clients or ips.", "entity-type")
-		added   = l.Repeated("Configs to set, as a=1,b=[x,y].", "add-config")
-		removed = l.Repeated("Configs to remove, as a,b.", "delete-config")
+		kinds   = l.repeated("topics, brokers, groups, users, clients or ips.", "entity-type")
+		added   = l.repeated("Configs to set, as a=1,b=[x,y].", "add-config")
+		removed = l.repeated("Configs to remove, as a,b.", "delete-config")
 		file    = l.String("add-config-file", "", "A properties file of configs to set.")
 	)
 	l.BoolVar(&c.all, "all", false, "Describe the defaults too.")
@@ -81,11 +81,11 @@ func configsTool(l *ToolLine) error {
 	if err != nil {
 		return err
 	}
-	return l.do(work)
+	return l.run(work)
 }
 
 // readAdditions parts the lists at those commas that are outside square brackets.
-func (c *configsLine) readAdditions(file string, lists []string) error {
+func (c *configsCall) readAdditions(file string, lists []string) error {
 	var pairs []string
 	for _, list := range lists {
 		nested := false
@@ -105,7 +105,7 @@ func (c *configsLine) readAdditions(file string, lists []string) error {
 	return err
 }
 
-func (c *configsLine) job(alter bool) (job, error) {
+func (c *configsCall) job(alter bool) (Job, error) {
 	slices.SortFunc(c.entities, func(a, b entity) int { return cmp.Compare(b.kind, a.kind) })
 	var kinds []string
 	for _, e := range c.entities {
@@ -117,7 +117,7 @@ func (c *configsLine) job(alter bool) (job, error) {
 	if alter && len(c.add)+len(c.remove) == 0 {
 		return nil, errors.New("--alter needs --add-config, --add-config-file or --delete-config")
 	}
-	var describe, change job
+	var describe, change Job
 	switch strings.Join(kinds, " ") {
 	case "topic", "group", "broker":
 		if c.entities[0].isDefault && kinds[0] != "broker" {
@@ -132,7 +132,7 @@ func (c *configsLine) job(alter bool) (job, error) {
 	if !alter {
 		return describe, nil
 	}
-	return func(ctx context.Context, s *session) error {
+	return func(ctx context.Context, s *Session) error {
 		e, err := c.entities[0], change(ctx, s)
 		if err == nil && e.isDefault {
 			_, err = fmt.Fprintf(s.Out, "Completed updating default config for %ss in the cluster.\n", e.kind)
@@ -149,35 +149,35 @@ func (e entity) resourceType() kmsg.ConfigResourceType {
 	}[e.kind]
 }
 
-func (c *configsLine) alterResource(ctx context.Context, s *session) error {
+func (c *configsCall) alterResource(ctx context.Context, s *Session) error {
 	e := c.entities[0]
 	req := admin.ConfigChange{Set: c.add, Delete: c.remove}.Request(e.resourceType(), OrZero(e.name))
-	return refused("change the configs of "+e.kind, OrZero(e.name), s.change(ctx, req), "")
+	return Refused("change the configs of "+e.kind, OrZero(e.name), s.Change(ctx, req), "")
 }
 
 // resourceNames lists what the entity stands for. The brokers' default has the empty name.
-func (e entity) resourceNames(ctx context.Context, s *session) (names []string, err error) {
+func (e entity) resourceNames(ctx context.Context, s *Session) (names []string, err error) {
 	switch {
 	case e.name != nil || e.isDefault:
 		return []string{OrZero(e.name)}, nil
 	case e.kind == "group":
-		groups, err := s.groups(ctx)
+		groups, err := s.Groups(ctx)
 		for _, g := range groups {
 			names = append(names, g.Name)
 		}
 		return names, err
 	}
-	l, err := s.layout(ctx)
+	l, err := s.Layout(ctx)
 	if e.kind == "topic" {
 		return topicNames(l.Topics), err
 	}
 	for _, b := range l.Brokers {
-		names = append(names, number(b.ID))
+		names = append(names, Number(b.ID))
 	}
 	return append(names, ""), err
 }
 
-func (c *configsLine) describeResources(ctx context.Context, s *session) error {
+func (c *configsCall) describeResources(ctx context.Context, s *Session) error {
 	e := c.entities[0]
 	names, err := e.resourceNames(ctx, s)
 	if err != nil {
@@ -186,12 +186,12 @@ func (c *configsLine) describeResources(ctx context.Context, s *session) error {
 	for _, name := range names {
 		req := kmsg.NewPtrDescribeConfigsRequest()
 		req.IncludeSynonyms, req.Resources = true, []kmsg.DescribeConfigsRequestResource{{ResourceType: e.resourceType(), ResourceName: name}}
-		resp, err := req.RequestWith(ctx, s.client)
+		resp, err := req.RequestWith(ctx, s.Client)
 		if err != nil {
 			return err
 		}
 		for _, result := range resp.Resources {
-			if err := refusedWith("describe "+e.kind, name, result.ErrorCode, result.ErrorMessage); err != nil {
+			if err := RefusedWith("describe "+e.kind, name, result.ErrorCode, result.ErrorMessage); err != nil {
 				return err
 			}
 			fmt.Fprint(s.Out, c.configsText(e.kind, result))
@@ -200,7 +200,7 @@ func (c *configsLine) describeResources(ctx context.Context, s *session) error {
 	return nil
 }
 
-func (c *configsLine) configsText(kind string, r kmsg.DescribeConfigsResponseResource) string {
+func (c *configsCall) configsText(kind string, r kmsg.DescribeConfigsResponseResource) string {
 	own, text := "DYNAMIC_"+strings.ToUpper(kind)+"_CONFIG", fmt.Sprintf("configs for %s %s are:\n", kind, printable(r.ResourceName))
 	switch {
 	case r.ResourceName == "":

@@ -38,7 +38,7 @@ func parseCredential(text string) (credential kadm.UpsertSCRAM, err error) {
 }
 
 // alterClient changes either quotas or a user's credentials.
-func (c *configsLine) alterClient(ctx context.Context, s *session) error {
+func (c *configsCall) alterClient(ctx context.Context, s *Session) error {
 	var (
 		user      = OrZero(c.entities[0].name)
 		quotas    kadm.AlterClientQuotaEntry
@@ -75,19 +75,19 @@ func (c *configsLine) alterClient(ctx context.Context, s *session) error {
 	for _, e := range c.entities {
 		quotas.Entity = append(quotas.Entity, kadm.ClientQuotaEntityComponent{Type: e.quotaType(), Name: e.name})
 	}
-	results, err := s.kadm.AlterClientQuotas(ctx, []kadm.AlterClientQuotaEntry{quotas})
+	results, err := s.Kadm.AlterClientQuotas(ctx, []kadm.AlterClientQuotaEntry{quotas})
 	for _, result := range results {
-		err = cmp.Or(err, refused("change the quotas of", entityText(result.Entity), result.Err, result.ErrMessage))
+		err = cmp.Or(err, Refused("change the quotas of", entityText(result.Entity), result.Err, result.ErrMessage))
 	}
 	return err
 }
 
 // alterCredentials sends one change at a time, since a request may name a user only once.
-func (s *session) alterCredentials(ctx context.Context, user string, deletions []kadm.DeleteSCRAM, upserts []kadm.UpsertSCRAM) (failure error) {
+func (s *Session) alterCredentials(ctx context.Context, user string, deletions []kadm.DeleteSCRAM, upserts []kadm.UpsertSCRAM) (failure error) {
 	send := func(deletions []kadm.DeleteSCRAM, upserts []kadm.UpsertSCRAM) {
 		if failure == nil {
-			results, err := s.kadm.AlterUserSCRAMs(ctx, deletions, upserts)
-			failure = refused("change the credentials of", user, cmp.Or(err, results[user].Err), results[user].ErrMessage)
+			results, err := s.Kadm.AlterUserSCRAMs(ctx, deletions, upserts)
+			failure = Refused("change the credentials of", user, cmp.Or(err, results[user].Err), results[user].ErrMessage)
 		}
 	}
 	for one := range slices.Chunk(deletions, 1) {
@@ -113,7 +113,7 @@ func entityText(components kadm.ClientQuotaEntity) string {
 	return strings.Join(parts, ", ")
 }
 
-func (c *configsLine) describeClients(ctx context.Context, s *session) error {
+func (c *configsCall) describeClients(ctx context.Context, s *Session) error {
 	var filter []kadm.DescribeClientQuotaComponent
 	for _, e := range c.entities {
 		match := kmsg.QuotasMatchTypeAny
@@ -124,7 +124,7 @@ func (c *configsLine) describeClients(ctx context.Context, s *session) error {
 		}
 		filter = append(filter, kadm.DescribeClientQuotaComponent{Type: e.quotaType(), MatchName: e.name, MatchType: match})
 	}
-	quotas, err := s.kadm.DescribeClientQuotas(ctx, true, filter)
+	quotas, err := s.Kadm.DescribeClientQuotas(ctx, true, filter)
 	if err != nil {
 		return err
 	}
@@ -145,12 +145,12 @@ func (c *configsLine) describeClients(ctx context.Context, s *session) error {
 	return nil
 }
 
-func (s *session) describeCredentials(ctx context.Context, name *string) error {
+func (s *Session) describeCredentials(ctx context.Context, name *string) error {
 	var names []string
 	if name != nil {
 		names = []string{*name}
 	}
-	users, err := s.kadm.DescribeUserSCRAMs(ctx, names...)
+	users, err := s.Kadm.DescribeUserSCRAMs(ctx, names...)
 	for _, user := range users.Sorted() {
 		var credentials []string
 		for _, info := range user.CredInfos {
@@ -159,7 +159,7 @@ func (s *session) describeCredentials(ctx context.Context, name *string) error {
 		if user.Err == nil {
 			fmt.Fprintf(s.Out, "SCRAM credential configs for user-principal '%s' are %s\n", printable(user.User), strings.Join(credentials, ", "))
 		} else if !errors.Is(user.Err, kerr.ResourceNotFound) {
-			err = cmp.Or(err, refused("describe user", user.User, user.Err, user.ErrMessage))
+			err = cmp.Or(err, Refused("describe user", user.User, user.Err, user.ErrMessage))
 		}
 	}
 	return err

@@ -16,32 +16,32 @@ import (
 
 // consoleConsumer is consume with the habits of Kafka's tool: it waits for a topic that does not exist.
 type consoleConsumer struct {
-	consumeCommand
+	Consume
 	pattern bool // Topic is a regular expression
 }
 
-func consumerTool(l *ToolLine) error {
-	l.connects("consumer.config")
-	l.clientPairs = l.Repeated("A setting of the client, as NAME=VALUE.", "command-property", "consumer-property")
+func consumerTool(l *call) error {
+	l.declareConnectionFlags("consumer.config")
+	l.clientPairs = l.repeated("A setting of the client, as NAME=VALUE.", "command-property", "consumer-property")
 	c := new(consoleConsumer)
 	l.StringVar(&c.Topic, "topic", "", "The topic.")
 	l.StringVar(&c.Group, "group", "", "Read as a member of this group, and commit what is printed.")
 	l.BoolVar(&c.FromBeginning, "from-beginning", false, "Start at the oldest record. A group's own offsets win.")
 	var (
 		include   = l.String("include", "", "Read the topics that match this regular expression.")
-		partition = l.whole("partition", 0, 0, math.MaxInt32, "Read only this partition.")
+		partition = l.number("partition", 0, 0, math.MaxInt32, "Read only this partition.")
 		offset    = l.String("offset", "latest", "Where to start in it: earliest, latest or an offset.")
-		limit     = l.whole("max-messages", -1, math.MinInt32, math.MaxInt32, "Exit after this many records.")
-		idle      = l.whole("timeout-ms", -1, math.MinInt32, math.MaxInt32, "Exit once no record has come for this long.")
+		limit     = l.number("max-messages", -1, math.MinInt32, math.MaxInt32, "Exit after this many records.")
+		idle      = l.number("timeout-ms", -1, math.MinInt32, math.MaxInt32, "Exit once no record has come for this long.")
 		isolation = l.String("isolation-level", "", "read_committed or read_uncommitted.")
 		formatter = l.String("formatter", "DefaultMessageFormatter", "Only DefaultMessageFormatter is supported.")
-		pairs     = l.Repeated("What to print, such as print.key=true or key.separator=:.", "formatter-property", "property")
+		pairs     = l.repeated("What to print, such as print.key=true or key.separator=:.", "formatter-property", "property")
 		file      = l.String("formatter-config", "", "A file of such properties.")
 		keys      = l.String("key-deserializer", "", "Kafka's StringDeserializer, IntegerDeserializer or LongDeserializer.")
 		values    = l.String("value-deserializer", "", "The same for values.")
 	)
-	l.Alias("include", "whitelist")
-	if err := l.Read("--bootstrap-server HOST:PORT --topic NAME", 0); err != nil {
+	l.alias("include", "whitelist")
+	if err := l.read("--bootstrap-server HOST:PORT --topic NAME", 0); err != nil {
 		return err
 	}
 	switch {
@@ -66,32 +66,32 @@ func consumerTool(l *ToolLine) error {
 		c.MaxMessages = new(int(*limit))
 	}
 	if *idle >= 0 {
-		c.idleLimit = new(time.Duration(*idle) * time.Millisecond)
+		c.IdleLimit = new(time.Duration(*idle) * time.Millisecond)
 	}
 	format, err := loadProperties(*file, "--property", *pairs)
 	if err != nil {
 		return err
 	}
-	c.format, err = recordFormat(format, *keys, *values)
+	c.Format, err = recordFormat(format, *keys, *values)
 	if err != nil {
 		return err
 	}
-	connection, err := l.connection(func(p properties) ([]kgo.Opt, error) { return nil, c.settle(p, *offset, *isolation) })
+	connection, err := l.connection(func(p properties) ([]kgo.Opt, error) { return nil, c.applyProperties(p, *offset, *isolation) })
 	if err != nil {
 		return err
 	}
-	return connection.runLasting(l.Streams, c)
+	return connection.RunUntilInterrupted(l.Streams, c)
 }
 
-// settle adds the client's properties to the flags.
-func (c *consoleConsumer) settle(p properties, offset, isolation string) error {
+// applyProperties adds the client's properties to the flags.
+func (c *consoleConsumer) applyProperties(p properties, offset, isolation string) error {
 	oldest, badReset := choose("auto.offset.reset", p.get("auto.offset.reset"), map[string]bool{"": false, "latest": false, "earliest": true})
 	committed, badLevel := choose("the isolation level", cmp.Or(isolation, p.get("isolation.level")),
 		map[string]bool{"": false, "read_uncommitted": false, "read_committed": true})
 	if c.Partition == nil {
 		c.Group, c.FromBeginning = cmp.Or(c.Group, p.get("group.id")), c.FromBeginning || oldest
 	}
-	c.ReadCommitted, c.uncommitted = committed, !p.flag("enable.auto.commit", true)
+	c.ReadCommitted, c.SkipCommits = committed, !p.flag("enable.auto.commit", true)
 	switch at, err := strconv.ParseUint(offset, 10, 63); {
 	case err == nil:
 		c.Offset = new(int64(at))
@@ -103,19 +103,19 @@ func (c *consoleConsumer) settle(p properties, offset, isolation string) error {
 	return cmp.Or(badReset, badLevel)
 }
 
-func (c *consoleConsumer) keepRunning(ctx context.Context, s *session) error {
-	options := append(c.options(), kgo.AllowAutoTopicCreation(), kgo.MetadataMaxAge(glance))
+func (c *consoleConsumer) keepRunning(ctx context.Context, s *Session) error {
+	options := append(c.Options(), kgo.AllowAutoTopicCreation(), kgo.MetadataMaxAge(ShortWait))
 	if c.pattern {
 		options = append(options, kgo.ConsumeRegex())
-	} else if t, err := s.topic(ctx, c.Topic); err == nil {
-		if _, err := c.chosen(t); err != nil {
+	} else if t, err := s.Topic(ctx, c.Topic); err == nil {
+		if _, err := c.Partitions(t); err != nil {
 			return err
 		}
-	} else if !isMissing(err) {
+	} else if !IsMissing(err) {
 		return err
 	}
-	printed, err := c.print(ctx, s, options, nil)
-	s.note(fmt.Sprintf("Processed a total of %d messages", printed))
+	printed, err := c.PrintRecords(ctx, s, options, nil)
+	s.Note(fmt.Sprintf("Processed a total of %d messages", printed))
 	return err
 }
 
@@ -130,9 +130,9 @@ func deserializer(class, null string) (func([]byte) string, error) {
 		case len(data) != width:
 			return string(data)
 		case width == 4:
-			return number(int32(binary.BigEndian.Uint32(data)))
+			return Number(int32(binary.BigEndian.Uint32(data)))
 		}
-		return number(int64(binary.BigEndian.Uint64(data)))
+		return Number(int64(binary.BigEndian.Uint64(data)))
 	}, err
 }
 
@@ -153,10 +153,10 @@ func recordFormat(p properties, keyClass, valueClass string) (func(*kgo.Record) 
 		if !known {
 			return "NO_TIMESTAMP"
 		}
-		return kind + number(r.Timestamp.UnixMilli())
+		return kind + Number(r.Timestamp.UnixMilli())
 	})
-	add("partition", func(r *kgo.Record) string { return "Partition:" + number(r.Partition) })
-	add("offset", func(r *kgo.Record) string { return "Offset:" + number(r.Offset) })
+	add("partition", func(r *kgo.Record) string { return "Partition:" + Number(r.Partition) })
+	add("offset", func(r *kgo.Record) string { return "Offset:" + Number(r.Offset) })
 	add("headers", func(r *kgo.Record) string {
 		pairs := make([]string, len(r.Headers))
 		for i, h := range r.Headers {

@@ -13,28 +13,28 @@ import (
 	"github.com/kserve-broker/kserve/internal/admin"
 )
 
-// groupsLine holds the flags of kafka-consumer-groups.
-type groupsLine struct {
-	*ToolLine
+// groupsCall holds the flags of kafka-consumer-groups.
+type groupsCall struct {
+	*call
 	groups, topics *[]string
 	state          *string
 	offset, shift  *int64
 }
 
-func groupsTool(l *ToolLine) error {
-	l.connects()
-	g := groupsLine{
-		ToolLine: l,
-		groups:   l.Repeated("A group.", "group"),
-		offset:   l.whole("to-offset", 0, 0, math.MaxInt64, "Reset to this offset."),
-		shift:    l.whole("shift-by", 0, math.MinInt64, math.MaxInt64, "Move by this many records, forward or back."),
-		topics:   l.Repeated("A topic, or some of its partitions as NAME:0,1.", "topic"),
-		state:    l.optional("state", "", "Show the state. With --list, only groups in these states, if any are given."),
+func groupsTool(l *call) error {
+	l.declareConnectionFlags()
+	g := groupsCall{
+		call:   l,
+		groups: l.repeated("A group.", "group"),
+		offset: l.number("to-offset", 0, 0, math.MaxInt64, "Reset to this offset."),
+		shift:  l.number("shift-by", 0, math.MinInt64, math.MaxInt64, "Move by this many records, forward or back."),
+		topics: l.repeated("A topic, or some of its partitions as NAME:0,1.", "topic"),
+		state:  l.optional("state", "", "Show the state. With --list, only groups in these states, if any are given."),
 	}
 	l.Bool("all-groups", false, "Take every group.")
 	l.Bool("members", false, "Describe the members.")
 	l.Bool("offsets", false, "Describe the offsets, which is the default.")
-	millis := l.whole("timeout", 0, 0, math.MaxInt32, "How many milliseconds to wait for the cluster.")
+	millis := l.number("timeout", 0, 0, math.MaxInt32, "How many milliseconds to wait for the cluster.")
 	g.declareReset()
 	action, err := l.action(map[string]string{
 		"list": "state", "describe": "group all-groups members offsets state", "delete": "group all-groups",
@@ -46,7 +46,7 @@ func groupsTool(l *ToolLine) error {
 	if err != nil {
 		return err
 	}
-	work := map[string]job{"list": g.list, "describe": g.each(g.describe), "delete": g.each(g.delete), "delete-offsets": g.each(g.deleteOffsets)}[action]
+	work := map[string]Job{"list": g.list, "describe": g.each(g.describe), "delete": g.each(g.delete), "delete-offsets": g.each(g.deleteOffsets)}[action]
 	switch {
 	case len(l.given("members", "offsets", "state")) > 1 || action == "describe" && *g.state != "":
 		return errors.New("--describe takes one of --members, --offsets, --state, without a value")
@@ -63,18 +63,18 @@ func groupsTool(l *ToolLine) error {
 		return err
 	}
 	c.Timeout = cmp.Or(time.Duration(*millis)*time.Millisecond, c.Timeout)
-	return c.runBrief(l.Streams, work)
+	return c.RunWithTimeout(l.Streams, work)
 }
 
 // spaced lays a table out with the wide columns of Kafka's tools.
-func (t table) spaced() string { return t.aligned(16) }
+func (t Table) spaced() string { return t.Aligned(16) }
 
 // each goes on after a group that fails.
-func (g groupsLine) each(work func(ctx context.Context, s *session, group string) error) job {
-	return func(ctx context.Context, s *session) (failures error) {
+func (g groupsCall) each(work func(ctx context.Context, s *Session, group string) error) Job {
+	return func(ctx context.Context, s *Session) (failures error) {
 		names := *g.groups
 		if len(names) == 0 {
-			all, err := s.groups(ctx)
+			all, err := s.Groups(ctx)
 			if err != nil {
 				return err
 			}
@@ -89,17 +89,17 @@ func (g groupsLine) each(work func(ctx context.Context, s *session, group string
 	}
 }
 
-func (g groupsLine) list(ctx context.Context, s *session) error {
-	groups, err := s.groups(ctx)
+func (g groupsCall) list(ctx context.Context, s *Session) error {
+	groups, err := s.Groups(ctx)
 	if err != nil {
 		return err
 	}
-	states, rows := splitList(strings.ToLower(*g.state)), newTable("GROUP", "STATE")
+	states, rows := splitList(strings.ToLower(*g.state)), NewTable("GROUP", "STATE")
 	for _, group := range groups {
 		if !g.has("state") {
 			fmt.Fprintln(s.Out, printable(group.Name))
 		} else if len(states) == 0 || slices.Contains(states, strings.ToLower(group.State)) {
-			rows.add(group.Name, group.State)
+			rows.Add(group.Name, group.State)
 		}
 	}
 	if g.has("state") {
@@ -108,31 +108,31 @@ func (g groupsLine) list(ctx context.Context, s *session) error {
 	return nil
 }
 
-func (g groupsLine) describe(ctx context.Context, s *session, name string) error {
-	d, err := s.group(ctx, name)
+func (g groupsCall) describe(ctx context.Context, s *Session, name string) error {
+	d, err := s.Group(ctx, name)
 	if err != nil {
 		return err
 	}
-	l, err := s.layout(ctx)
+	l, err := s.Layout(ctx)
 	if err != nil {
 		return err
 	}
 	if len(d.Members) == 0 {
 		fmt.Fprintf(s.Err, "\nConsumer group '%s' has no active members.\n", printable(name))
 	}
-	var rows table
+	var rows Table
 	switch {
 	case g.has("state"):
 		var coordinator string
 		if i := slices.IndexFunc(l.Brokers, func(b admin.Broker) bool { return b.ID == d.Coordinator }); i >= 0 {
 			coordinator = l.Brokers[i].Address
 		}
-		rows = newTable("GROUP", "COORDINATOR (ID)", "ASSIGNMENT-STRATEGY", "STATE", "#MEMBERS")
-		rows.add(name, fmt.Sprintf("%s  (%d)", coordinator, d.Coordinator), d.assignor, d.State, number(len(d.Members)))
+		rows = NewTable("GROUP", "COORDINATOR (ID)", "ASSIGNMENT-STRATEGY", "STATE", "#MEMBERS")
+		rows.Add(name, fmt.Sprintf("%s  (%d)", coordinator, d.Coordinator), d.Assignor, d.State, Number(len(d.Members)))
 	case g.has("members"):
-		rows = newTable("GROUP", "CONSUMER-ID", "HOST", "CLIENT-ID", "#PARTITIONS")
+		rows = NewTable("GROUP", "CONSUMER-ID", "HOST", "CLIENT-ID", "#PARTITIONS")
 		for _, m := range d.Members {
-			rows.add(name, m.ID, m.Host, m.ClientID, number(len(m.Partitions)))
+			rows.Add(name, m.ID, m.Host, m.ClientID, Number(len(m.Partitions)))
 		}
 	default:
 		rows, err = offsetRows(ctx, s, d, l)
@@ -146,7 +146,7 @@ func (g groupsLine) describe(ctx context.Context, s *session, name string) error
 	return err
 }
 
-func (groupsLine) delete(ctx context.Context, s *session, name string) error {
+func (groupsCall) delete(ctx context.Context, s *Session, name string) error {
 	err := (&deleteGroup{Name: name}).run(ctx, s.silent())
 	if err == nil {
 		_, err = fmt.Fprintf(s.Out, "Deletion of requested consumer groups ('%s') was successful.\n", printable(name))

@@ -19,7 +19,7 @@ import (
 
 const resetTargets = "to-earliest to-latest to-current to-offset to-datetime by-duration shift-by"
 
-func (g groupsLine) declareReset() {
+func (g groupsCall) declareReset() {
 	for _, name := range []string{"to-earliest", "to-latest", "to-current"} {
 		g.Bool(name, false, "Where to reset to.")
 	}
@@ -30,7 +30,7 @@ func (g groupsLine) declareReset() {
 	g.Bool("dry-run", false, "Only show the new offsets, which is the default.")
 }
 
-func (g groupsLine) target() (t target, err error) {
+func (g groupsCall) target() (t ResetTarget, err error) {
 	name, err := g.oneOf(strings.Fields(resetTargets)...)
 	if err != nil {
 		return t, err
@@ -57,7 +57,7 @@ func (g groupsLine) target() (t target, err error) {
 // parseDatetime reads a time with any of the zones that Kafka's tool takes, or in UTC without one.
 func parseDatetime(text string) (time.Time, error) {
 	for _, zone := range []string{"", "Z"} {
-		if at, err := parseZonedTime(text + zone); err == nil {
+		if at, err := ParseZonedTime(text + zone); err == nil {
 			return at, nil
 		}
 	}
@@ -78,13 +78,13 @@ func parsePeriod(text string) (time.Duration, error) {
 }
 
 // selection reads the values of --topic.
-func (g groupsLine) selection() (topics []string, wanted func(admin.TopicPartition) bool, _ error) {
+func (g groupsCall) selection() (topics []string, wanted func(admin.TopicPartition) bool, _ error) {
 	partitions := make(map[string][]int64)
 	for _, text := range *g.topics {
 		name, list, _ := strings.Cut(text, ":")
 		topics = append(topics, name)
 		for _, digits := range splitList(list) {
-			index, err := parseWhole(digits, 0, math.MaxInt32)
+			index, err := ParseWhole(digits, 0, math.MaxInt32)
 			if err != nil {
 				return nil, nil, fmt.Errorf("--topic must be NAME or NAME:0,1: %w", err)
 			}
@@ -96,7 +96,7 @@ func (g groupsLine) selection() (topics []string, wanted func(admin.TopicPartiti
 	}, nil
 }
 
-func (g groupsLine) reset() (job, error) {
+func (g groupsCall) reset() (Job, error) {
 	to, badTarget := g.target()
 	_, badScope := g.oneOf("topic", "all-topics")
 	if len(g.given("execute", "dry-run")) > 1 {
@@ -116,14 +116,14 @@ func (g groupsLine) reset() (job, error) {
 		}
 		return chosen, nil
 	}
-	return g.each(func(ctx context.Context, s *session, name string) error {
-		changes, err := (&resetGroup{Name: name, To: to, Topic: topics, DryRun: !g.isOn("execute")}).apply(ctx, s, choose)
+	return g.each(func(ctx context.Context, s *Session, name string) error {
+		changes, err := (&ResetGroup{Name: name, To: to, Topic: topics, DryRun: !g.isOn("execute")}).Apply(ctx, s, choose)
 		if err != nil {
 			return err
 		}
-		rows := newTable("GROUP", "TOPIC", "PARTITION", "NEW-OFFSET")
+		rows := NewTable("GROUP", "TOPIC", "PARTITION", "NEW-OFFSET")
 		for _, change := range changes {
-			rows.add(name, change.Topic, number(change.Partition), number(change.To))
+			rows.Add(name, change.Topic, Number(change.Partition), Number(change.To))
 		}
 		_, err = fmt.Fprint(s.Out, "\n", rows.spaced())
 		return err
@@ -132,59 +132,59 @@ func (g groupsLine) reset() (job, error) {
 
 // offsetRows lists what Kafka's tool does: the partitions that have an offset or an owner, with the high
 // watermark less the offset as their lag, even where that offset is out of range.
-func offsetRows(ctx context.Context, s *session, d groupDescription, l admin.Layout) (table, error) {
-	committed, err := s.committed(ctx, d.Name)
+func offsetRows(ctx context.Context, s *Session, d GroupDescription, l admin.Layout) (Table, error) {
+	committed, err := s.Committed(ctx, d.Name)
 	if err != nil {
 		return nil, err
 	}
-	owners := d.owners()
+	owners := d.Owners()
 	for id := range committed {
 		if _, owned := owners[id]; !owned {
-			owners[id] = member{}
+			owners[id] = Member{}
 		}
 	}
-	watermarks := s.watermarks(ctx, slices.DeleteFunc(l.Partitions(), func(p admin.Partition) bool {
+	watermarks := s.HighWatermarks(ctx, slices.DeleteFunc(l.Partitions(), func(p admin.Partition) bool {
 		_, listed := owners[p.TopicPartition]
 		return !listed
 	}))
-	rows := newTable("GROUP", "TOPIC", "PARTITION", "CURRENT-OFFSET", "LOG-END-OFFSET", "LAG", "CONSUMER-ID", "HOST", "CLIENT-ID")
+	rows := NewTable("GROUP", "TOPIC", "PARTITION", "CURRENT-OFFSET", "LOG-END-OFFSET", "LAG", "CONSUMER-ID", "HOST", "CLIENT-ID")
 	for _, id := range slices.SortedFunc(maps.Keys(owners), admin.TopicPartition.Compare) {
 		offset := committed.Find(id)
 		end := watermarks.Find(id)
 		var behind string
 		if offset != nil && end != nil {
-			behind = number(*end - *offset)
+			behind = Number(*end - *offset)
 		}
 		owner := owners[id]
-		rows.add(d.Name, id.Topic, number(id.Partition), optional(offset), optional(end), behind, owner.ID, owner.Host, owner.ClientID)
+		rows.Add(d.Name, id.Topic, Number(id.Partition), Optional(offset), Optional(end), behind, owner.ID, owner.Host, owner.ClientID)
 	}
 	return rows, nil
 }
 
-func (g groupsLine) deleteOffsets(ctx context.Context, s *session, name string) error {
+func (g groupsCall) deleteOffsets(ctx context.Context, s *Session, name string) error {
 	topics, wanted, err := g.selection()
 	if err != nil {
 		return err
 	}
-	l, err := s.layout(ctx, topics...)
+	l, err := s.Layout(ctx, topics...)
 	if err != nil {
 		return err
 	}
 	var set kadm.TopicsSet
-	rows := newTable("TOPIC", "PARTITION", "STATUS")
+	rows := NewTable("TOPIC", "PARTITION", "STATUS")
 	for _, p := range l.Partitions() {
 		if wanted(p.TopicPartition) {
 			set.Add(p.Topic, p.Partition)
-			rows.add(p.Topic, number(p.Partition), "Successful")
+			rows.Add(p.Topic, Number(p.Partition), "Successful")
 		}
 	}
 	if len(set) == 0 {
 		return errNoSuchPartition
 	}
-	results, err := s.kadm.DeleteOffsets(ctx, name, set)
+	results, err := s.Kadm.DeleteOffsets(ctx, name, set)
 	results.EachError(func(_ string, _ int32, failure error) { err = cmp.Or(err, failure) })
 	if err != nil {
-		return refused("delete the offsets of group", name, err, "")
+		return Refused("delete the offsets of group", name, err, "")
 	}
 	_, err = fmt.Fprintf(s.Out, "Request succeeded for deleting offsets from group %s.\n\n%s", printable(name), rows.spaced())
 	return err

@@ -28,7 +28,7 @@ func parseRule(text string) (rule partitionRule, err error) {
 	first, end, isRange := strings.Cut(span, "-")
 	var badFirst, badEnd error
 	rule.first, badFirst = strconv.ParseUint(cmp.Or(first, "0"), 10, 31)
-	rule.end, badEnd = strconv.ParseUint(cmp.Or(end, number(math.MaxInt32)), 10, 31)
+	rule.end, badEnd = strconv.ParseUint(cmp.Or(end, Number(math.MaxInt32)), 10, 31)
 	if badFirst != nil || badEnd != nil {
 		return rule, fmt.Errorf("%q is no partition, and no range of them like 0-3", span)
 	}
@@ -43,9 +43,9 @@ func (r partitionRule) matches(p admin.Partition) bool {
 	return r.topics.MatchString(p.Topic) && r.first <= uint64(p.Partition) && uint64(p.Partition) < r.end
 }
 
-func offsetsTool(l *ToolLine) error {
-	l.connects()
-	l.Alias("bootstrap-server", "broker-list")
+func offsetsTool(l *call) error {
+	l.declareConnectionFlags()
+	l.alias("bootstrap-server", "broker-list")
 	var (
 		name     = l.String("topic", "", "The topic, or a regular expression.")
 		ids      = l.String("partitions", "", "Only these partitions, as 0,1.")
@@ -53,7 +53,7 @@ func offsetsTool(l *ToolLine) error {
 		when     = l.String("time", "latest", "earliest, latest, max-timestamp, or milliseconds since 1970.")
 		external = l.Bool("exclude-internal-topics", false, "Leave out the cluster's own topics.")
 	)
-	if err := l.Read("--bootstrap-server HOST:PORT [--topic NAME]", 0); err != nil {
+	if err := l.read("--bootstrap-server HOST:PORT [--topic NAME]", 0); err != nil {
 		return err
 	}
 	timestamp, err := strconv.ParseInt(*when, 10, 64)
@@ -78,7 +78,7 @@ func offsetsTool(l *ToolLine) error {
 			return err
 		}
 	}
-	return l.do(func(ctx context.Context, s *session) error {
+	return l.run(func(ctx context.Context, s *Session) error {
 		topics, err := s.matchingTopics(ctx, "", *external)
 		partitions := slices.DeleteFunc(admin.Layout{Topics: topics}.Partitions(), func(p admin.Partition) bool {
 			return !slices.ContainsFunc(rules, func(r partitionRule) bool { return r.matches(p) })
@@ -86,7 +86,7 @@ func offsetsTool(l *ToolLine) error {
 		if len(partitions) == 0 {
 			return cmp.Or(err, errNoSuchPartition)
 		}
-		found, err := s.allOffsets(ctx, partitions, admin.OffsetQuery{Timestamp: timestamp})
+		found, err := s.AllOffsets(ctx, partitions, admin.OffsetQuery{Timestamp: timestamp})
 		for _, p := range partitions {
 			if err == nil && found[p.TopicPartition] >= 0 {
 				_, err = fmt.Fprintf(s.Out, "%s:%d:%d\n", p.Topic, p.Partition, found[p.TopicPartition])

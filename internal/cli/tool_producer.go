@@ -9,19 +9,19 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-func producerTool(l *ToolLine) error {
-	l.connects("producer.config")
-	l.Alias("bootstrap-server", "broker-list")
-	l.clientPairs = l.Repeated("A setting of the client, as NAME=VALUE.", "command-property", "producer-property")
+func producerTool(l *call) error {
+	l.declareConnectionFlags("producer.config")
+	l.alias("bootstrap-server", "broker-list")
+	l.clientPairs = l.repeated("A setting of the client, as NAME=VALUE.", "command-property", "producer-property")
 	var (
 		name   = l.String("topic", "", "The topic.")
-		pairs  = l.Repeated("How to read a line, such as parse.key=true or key.separator=:.", "reader-property", "property")
+		pairs  = l.repeated("How to read a line, such as parse.key=true or key.separator=:.", "reader-property", "property")
 		file   = l.String("reader-config", "", "A file of such properties.")
 		codec  = l.optional("compression-codec", "gzip", "none, gzip, snappy, lz4 or zstd.")
 		wanted = l.String("request-required-acks", "", "0, 1 or all.")
 	)
 	l.Bool("sync", false, "Stop at a record that cannot be written, as is done anyway.")
-	if err := l.Read("--bootstrap-server HOST:PORT --topic NAME", 0); err != nil {
+	if err := l.read("--bootstrap-server HOST:PORT --topic NAME", 0); err != nil {
 		return err
 	}
 	if *name == "" {
@@ -31,7 +31,7 @@ func producerTool(l *ToolLine) error {
 	if err != nil {
 		return err
 	}
-	command := &produceCommand{Topic: *name, parser: newLineFormat(format).parse}
+	command := &Produce{Topic: *name, Parser: newLineFormat(format).parse}
 	if err := refuseUnused(format); err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func producerTool(l *ToolLine) error {
 	if err != nil {
 		return err
 	}
-	return c.runLasting(l.Streams, command)
+	return c.RunUntilInterrupted(l.Streams, command)
 }
 
 // refuseUnused is for the properties of a format, where a name that is passed over changes the data.
@@ -100,7 +100,7 @@ func (f lineFormat) cut(text, separator []byte, what string) (field, rest []byte
 }
 
 func (f lineFormat) parse(line []byte) (r *kgo.Record, err error) {
-	r = &kgo.Record{Partition: anyPartition}
+	r = &kgo.Record{Partition: AnyPartition}
 	var headers []byte
 	if f.hasHeaders {
 		headers, line, err = f.cut(line, f.headersEnd, "the headers")

@@ -139,7 +139,7 @@ func (p properties) unused() (cited []string) {
 
 // connection reads the properties that all of Kafka's clients have, except for the addresses.
 func (p properties) connection() (*Connection, error) {
-	c := &Connection{Timeout: toolTimeout, tool: true}
+	c := &Connection{Timeout: toolTimeout, ForTool: true}
 	if text := p.get("default.api.timeout.ms"); text != "" {
 		millis, err := strconv.ParseUint(text, 10, 31)
 		if err != nil || millis == 0 {
@@ -148,7 +148,7 @@ func (p properties) connection() (*Connection, error) {
 		c.Timeout = time.Duration(millis) * time.Millisecond
 	}
 	if id := p.get("client.id"); id != "" {
-		c.extra = append(c.extra, kgo.ClientID(id))
+		c.ExtraOptions = append(c.ExtraOptions, kgo.ClientID(id))
 	}
 	protocol, err := choose("security.protocol", p.get("security.protocol"), map[string]config.Protocol{
 		"": {}, "PLAINTEXT": {}, "SSL": {TLS: true}, "SASL_PLAINTEXT": {SASL: true}, "SASL_SSL": {TLS: true, SASL: true},
@@ -213,7 +213,7 @@ func (p properties) addTLS(c *Connection) error {
 	if err != nil {
 		return err
 	}
-	c.extra = append(c.extra, kgo.Dialer(func(ctx context.Context, network, addr string) (net.Conn, error) {
+	c.ExtraOptions = append(c.ExtraOptions, kgo.Dialer(func(ctx context.Context, network, addr string) (net.Conn, error) {
 		host, _, _ := net.SplitHostPort(addr) // the dialer reports a bad address
 		dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: c.Timeout}, Config: source.Client(host)}
 		verify := dialer.Config.VerifyConnection

@@ -17,24 +17,24 @@ import (
 
 type quorumReplica = kmsg.DescribeQuorumResponseTopicPartitionReplicaState
 
-func quorumTool(l *ToolLine) error {
+func quorumTool(l *call) error {
 	const usage = "--bootstrap-server HOST:PORT describe --status|--replication"
-	l.connects()
+	l.declareConnectionFlags()
 	l.Bool("status", false, "Show the leader and the voters.")
 	l.Bool("replication", false, "Show how far each node has come.")
-	if err := l.Read(usage, 1); err != nil {
+	if err := l.read(usage, 1); err != nil {
 		return err
 	}
 	view, err := l.oneOf("status", "replication")
-	if err != nil || !slices.Equal(l.Words, []string{"describe"}) {
+	if err != nil || !slices.Equal(l.words, []string{"describe"}) {
 		return errors.New("the only command here is " + usage)
 	}
-	return l.do(func(ctx context.Context, s *session) error {
+	return l.run(func(ctx context.Context, s *Session) error {
 		cluster, err := s.brokers(ctx)
 		if err != nil {
 			return err
 		}
-		q, err := s.quorum(ctx)
+		q, err := s.Quorum(ctx)
 		if err != nil {
 			return err
 		}
@@ -53,10 +53,10 @@ type quorum struct {
 	nodes []kmsg.DescribeQuorumResponseNode
 }
 
-func (s *session) quorum(ctx context.Context) (quorum, error) {
+func (s *Session) Quorum(ctx context.Context) (quorum, error) {
 	req := kmsg.NewPtrDescribeQuorumRequest()
 	req.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}}}
-	resp, err := req.RequestWith(ctx, s.client.SeedBrokers()[0])
+	resp, err := req.RequestWith(ctx, s.Client.SeedBrokers()[0])
 	if err != nil {
 		return quorum{}, err
 	}
@@ -89,8 +89,8 @@ func (q quorum) status(clusterID string) string {
 	}
 	var text strings.Builder
 	for _, row := range [][2]string{
-		{"ClusterId", clusterID}, {"LeaderId", number(q.LeaderID)}, {"LeaderEpoch", number(q.LeaderEpoch)}, {"HighWatermark", number(q.HighWatermark)},
-		{"MaxFollowerLag", number(leader.LogEndOffset - last.LogEndOffset)}, {"MaxFollowerLagTimeMs", number(lagTime)},
+		{"ClusterId", clusterID}, {"LeaderId", Number(q.LeaderID)}, {"LeaderEpoch", Number(q.LeaderEpoch)}, {"HighWatermark", Number(q.HighWatermark)},
+		{"MaxFollowerLag", Number(leader.LogEndOffset - last.LogEndOffset)}, {"MaxFollowerLagTimeMs", Number(lagTime)},
 		{"CurrentVoters", q.list(q.CurrentVoters)}, {"CurrentObservers", q.list(q.Observers)},
 	} {
 		fmt.Fprintf(&text, "%-24s%s\n", row[0]+":", printable(row[1]))
@@ -101,14 +101,14 @@ func (q quorum) status(clusterID string) string {
 func (q quorum) list(replicas []quorumReplica) string {
 	items := make([]string, len(replicas))
 	for i, r := range replicas {
-		items[i] = `{"id": ` + number(r.ReplicaID)
+		items[i] = `{"id": ` + Number(r.ReplicaID)
 		if r.ReplicaDirectoryID != [16]byte{} {
 			items[i] += `, "directoryId": "` + uuidText(r.ReplicaDirectoryID) + `"`
 		}
 		var endpoints []string
 		if n := slices.IndexFunc(q.nodes, func(n kmsg.DescribeQuorumResponseNode) bool { return n.NodeID == r.ReplicaID }); n >= 0 {
 			for _, l := range q.nodes[n].Listeners {
-				endpoints = append(endpoints, strconv.Quote(l.Name+"://"+net.JoinHostPort(l.Host, number(int(l.Port)))))
+				endpoints = append(endpoints, strconv.Quote(l.Name+"://"+net.JoinHostPort(l.Host, Number(int(l.Port)))))
 			}
 			items[i] += `, "endpoints": [` + strings.Join(endpoints, ", ") + "]"
 		}
@@ -117,13 +117,13 @@ func (q quorum) list(replicas []quorumReplica) string {
 	return "[" + strings.Join(items, ", ") + "]"
 }
 
-func (q quorum) replication() table {
-	rows := newTable("NodeId", "DirectoryId", "LogEndOffset", "Lag", "LastFetchTimestamp", "LastCaughtUpTimestamp", "Status")
+func (q quorum) replication() Table {
+	rows := NewTable("NodeId", "DirectoryId", "LogEndOffset", "Lag", "LastFetchTimestamp", "LastCaughtUpTimestamp", "Status")
 	add := func(status string, replicas ...quorumReplica) {
 		for _, r := range replicas {
 			if status == "Leader" || r.ReplicaID != q.LeaderID {
-				rows.add(number(r.ReplicaID), uuidText(r.ReplicaDirectoryID), number(r.LogEndOffset), number(q.leader().LogEndOffset-r.LogEndOffset),
-					number(r.LastFetchTimestamp), number(r.LastCaughtUpTimestamp), status)
+				rows.Add(Number(r.ReplicaID), uuidText(r.ReplicaDirectoryID), Number(r.LogEndOffset), Number(q.leader().LogEndOffset-r.LogEndOffset),
+					Number(r.LastFetchTimestamp), Number(r.LastCaughtUpTimestamp), status)
 			}
 		}
 	}

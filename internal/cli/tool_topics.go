@@ -17,9 +17,9 @@ import (
 	"github.com/kserve-broker/kserve/internal/admin"
 )
 
-// topicsLine holds the flags of kafka-topics.
-type topicsLine struct {
-	*ToolLine
+// topicsCall holds the flags of kafka-topics.
+type topicsCall struct {
+	*call
 	topic                                  *string
 	partitions, replicas                   *int64
 	configs                                *[]string
@@ -27,14 +27,14 @@ type topicsLine struct {
 	ifExists, ifNotExists, excludeInternal *bool
 }
 
-func topicsTool(l *ToolLine) error {
-	l.connects()
-	t := topicsLine{
-		ToolLine:        l,
+func topicsTool(l *call) error {
+	l.declareConnectionFlags()
+	t := topicsCall{
+		call:            l,
 		topic:           l.String("topic", "", "The topic. Except with --create, a regular expression."),
-		partitions:      l.whole("partitions", -1, 1, math.MaxInt32, "How many partitions."),
-		replicas:        l.whole("replication-factor", -1, 1, math.MaxInt16, "How many replicas of each."),
-		configs:         l.Repeated("A config of the new topic, as NAME=VALUE.", "config"),
+		partitions:      l.number("partitions", -1, 1, math.MaxInt32, "How many partitions."),
+		replicas:        l.number("replication-factor", -1, 1, math.MaxInt16, "How many replicas of each."),
+		configs:         l.repeated("A config of the new topic, as NAME=VALUE.", "config"),
 		ifExists:        l.Bool("if-exists", false, "Succeed if there is no such topic."),
 		ifNotExists:     l.Bool("if-not-exists", false, "Succeed if the topic exists."),
 		excludeInternal: l.Bool("exclude-internal", false, "Leave out the cluster's own topics."),
@@ -57,11 +57,11 @@ func topicsTool(l *ToolLine) error {
 	case action == "create" && t.assignment != nil && l.has("partitions", "replication-factor"):
 		return errors.New("--replica-assignment does not go with --partitions or --replication-factor")
 	}
-	if err := checkPairs("--config", *t.configs); err != nil {
+	if err := CheckPairs("--config", *t.configs); err != nil {
 		return err
 	}
-	work := map[string]job{"list": t.list, "create": t.create, "delete": t.delete, "describe": t.describe, "alter": t.alter}[action]
-	return l.do(func(ctx context.Context, s *session) error {
+	work := map[string]Job{"list": t.list, "create": t.create, "delete": t.delete, "describe": t.describe, "alter": t.alter}[action]
+	return l.run(func(ctx context.Context, s *Session) error {
 		err := work(ctx, s)
 		if err != nil { // Kafka's says so on stdout, where scripts look for "already exists"
 			text := err.Error()
@@ -74,7 +74,7 @@ func topicsTool(l *ToolLine) error {
 	})
 }
 
-func (t *topicsLine) parseAssignment(text string) error {
+func (t *topicsCall) parseAssignment(text string) error {
 	for partition := range strings.SplitSeq(text, ",") {
 		var replicas []int32
 		for broker := range strings.SplitSeq(partition, ":") {
@@ -99,17 +99,17 @@ func topicPattern(text string) (*regexp.Regexp, error) {
 	return pattern, nil
 }
 
-func (s *session) matchingTopics(ctx context.Context, text string, excludeInternal bool) ([]admin.Topic, error) {
+func (s *Session) matchingTopics(ctx context.Context, text string, excludeInternal bool) ([]admin.Topic, error) {
 	pattern, err := topicPattern(text)
 	if err != nil {
 		return nil, err
 	}
-	l, err := s.layout(ctx)
+	l, err := s.Layout(ctx)
 	return slices.DeleteFunc(l.Topics, func(t admin.Topic) bool { return !pattern.MatchString(t.Name) || t.Internal && excludeInternal }), err
 }
 
 // existing returns the topics that --topic names, of which there must be one.
-func (t *topicsLine) existing(ctx context.Context, s *session) ([]admin.Topic, error) {
+func (t *topicsCall) existing(ctx context.Context, s *Session) ([]admin.Topic, error) {
 	topics, err := s.matchingTopics(ctx, *t.topic, *t.excludeInternal)
 	if err == nil && len(topics) == 0 && *t.topic != "" && !*t.ifExists {
 		err = fmt.Errorf("Topic '%s' does not exist as expected", *t.topic) //nolint:staticcheck // scripts look for this text
@@ -124,7 +124,7 @@ func topicNames(topics []admin.Topic) (names []string) {
 	return names
 }
 
-func (t *topicsLine) list(ctx context.Context, s *session) error {
+func (t *topicsCall) list(ctx context.Context, s *Session) error {
 	topics, err := s.matchingTopics(ctx, *t.topic, *t.excludeInternal)
 	if err == nil {
 		_, err = fmt.Fprintln(s.Out, strings.Join(topicNames(topics), "\n"))
@@ -132,7 +132,7 @@ func (t *topicsLine) list(ctx context.Context, s *session) error {
 	return err
 }
 
-func (t *topicsLine) create(ctx context.Context, s *session) error {
+func (t *topicsCall) create(ctx context.Context, s *Session) error {
 	wanted := admin.TopicSpec{
 		Name: *t.topic, Partitions: int32(*t.partitions), ReplicationFactor: int16(*t.replicas),
 		Assignment: t.assignment, Configs: map[string]string{},
@@ -141,26 +141,26 @@ func (t *topicsLine) create(ctx context.Context, s *session) error {
 		name, value, _ := strings.Cut(pair, "=")
 		wanted.Configs[strings.TrimSpace(name)] = strings.TrimSpace(value)
 	}
-	err := s.change(ctx, admin.CreateTopicsRequest(wanted))
+	err := s.Change(ctx, admin.CreateTopicsRequest(wanted))
 	switch {
 	case errors.Is(err, kerr.TopicAlreadyExists) && *t.ifNotExists:
 		return nil
 	case err != nil:
-		return refused("create topic", *t.topic, err, "")
+		return Refused("create topic", *t.topic, err, "")
 	}
-	s.glanceAtTopic(ctx, *t.topic, 1)
+	s.awaitTopicBriefly(ctx, *t.topic, 1)
 	_, err = fmt.Fprintf(s.Out, "Created topic %s.\n", *t.topic)
 	return err
 }
 
-// glanceAtTopic gives a change a moment to show. The ACLs may allow it, and yet hide the topic.
-func (s *session) glanceAtTopic(ctx context.Context, name string, partitions int) {
-	ctx, cancel := context.WithTimeout(ctx, glance)
+// awaitTopicBriefly gives a change a moment to show. The ACLs may allow it, and yet hide the topic.
+func (s *Session) awaitTopicBriefly(ctx context.Context, name string, partitions int) {
+	ctx, cancel := context.WithTimeout(ctx, ShortWait)
 	defer cancel()
-	_, _ = s.awaitTopic(ctx, name, partitions)
+	_, _ = s.AwaitTopic(ctx, name, partitions)
 }
 
-func (t *topicsLine) alter(ctx context.Context, s *session) error {
+func (t *topicsCall) alter(ctx context.Context, s *Session) error {
 	topics, err := t.existing(ctx, s)
 	if err != nil || len(topics) == 0 {
 		return err
@@ -173,19 +173,19 @@ func (t *topicsLine) alter(ctx context.Context, s *session) error {
 		}
 		req.Topics = append(req.Topics, grown)
 	}
-	if err := s.change(ctx, req); err != nil {
+	if err := s.Change(ctx, req); err != nil {
 		if refusal, ok := errors.AsType[admin.Refusal](err); ok {
-			return refused("add partitions to topic", refusal.Topic, err, "")
+			return Refused("add partitions to topic", refusal.Topic, err, "")
 		}
 		return err
 	}
 	for _, grown := range topics {
-		s.glanceAtTopic(ctx, grown.Name, int(*t.partitions))
+		s.awaitTopicBriefly(ctx, grown.Name, int(*t.partitions))
 	}
 	return nil
 }
 
-func (t *topicsLine) delete(ctx context.Context, s *session) error {
+func (t *topicsCall) delete(ctx context.Context, s *Session) error {
 	topics, err := t.existing(ctx, s)
 	for _, doomed := range topics {
 		err = cmp.Or(err, (&deleteTopic{Name: doomed.Name, IfExists: true}).run(ctx, s.silent()))

@@ -18,13 +18,13 @@ const (
 	describeFilters  = partitionFilters + " topics-with-overrides"
 )
 
-func (t *topicsLine) describe(ctx context.Context, s *session) error {
+func (t *topicsCall) describe(ctx context.Context, s *Session) error {
 	topics, err := t.existing(ctx, s)
 	if err != nil || len(topics) == 0 {
 		return err
 	}
 	names := topicNames(topics)
-	configs, err := s.kadm.DescribeTopicConfigs(ctx, names...)
+	configs, err := s.Kadm.DescribeTopicConfigs(ctx, names...)
 	if err != nil {
 		return err
 	}
@@ -32,10 +32,10 @@ func (t *topicsLine) describe(ctx context.Context, s *session) error {
 	for _, p := range (admin.Layout{Topics: topics}).Partitions() {
 		all.Add(p.Topic, p.Partition)
 	}
-	brief, cancel := context.WithTimeout(ctx, glance)
+	brief, cancel := context.WithTimeout(ctx, ShortWait)
 	defer cancel()
 	eligible := s.eligibleLeaders(brief, names)
-	moves, _ := s.kadm.ListPartitionReassignments(brief, all) // the ACLs may forbid it
+	moves, _ := s.Kadm.ListPartitionReassignments(brief, all) // the ACLs may forbid it
 	filters, overridesOnly := t.given(strings.Fields(partitionFilters)...), t.has("topics-with-overrides")
 	var text strings.Builder
 	for _, described := range topics {
@@ -77,11 +77,11 @@ func setConfigs(configs []kadm.Config) (set []string, minISR int) {
 func partitionLine(p admin.Partition, move kadm.ListPartitionReassignmentsResponse, eligible string) string {
 	leader := "none"
 	if !p.Offline() {
-		leader = number(p.Leader)
+		leader = Number(p.Leader)
 	}
-	line := fmt.Sprintf("\tTopic: %s\tPartition: %d\tLeader: %s\tReplicas: %s\tIsr: %s", p.Topic, p.Partition, leader, numbers(p.Replicas), numbers(p.ISR))
+	line := fmt.Sprintf("\tTopic: %s\tPartition: %d\tLeader: %s\tReplicas: %s\tIsr: %s", p.Topic, p.Partition, leader, Numbers(p.Replicas), Numbers(p.ISR))
 	if len(move.Replicas) > 0 {
-		line += "\tAdding Replicas: " + numbers(move.AddingReplicas) + "\tRemoving Replicas: " + numbers(move.RemovingReplicas)
+		line += "\tAdding Replicas: " + Numbers(move.AddingReplicas) + "\tRemoving Replicas: " + Numbers(move.RemovingReplicas)
 	}
 	if eligible == "" {
 		eligible = "\tElr: N/A\tLastKnownElr: N/A"
@@ -90,20 +90,20 @@ func partitionLine(p admin.Partition, move kadm.ListPartitionReassignmentsRespon
 }
 
 // eligibleLeaders returns the last two columns for each partition, as far as the broker tells them.
-func (s *session) eligibleLeaders(ctx context.Context, topics []string) map[admin.TopicPartition]string {
+func (s *Session) eligibleLeaders(ctx context.Context, topics []string) map[admin.TopicPartition]string {
 	req := kmsg.NewPtrDescribeTopicPartitionsRequest()
 	for _, name := range topics {
 		req.Topics = append(req.Topics, kmsg.DescribeTopicPartitionsRequestTopic{Topic: name})
 	}
 	columns := make(map[admin.TopicPartition]string)
 	for {
-		resp, err := req.RequestWith(ctx, s.client.SeedBrokers()[0])
+		resp, err := req.RequestWith(ctx, s.Client.SeedBrokers()[0])
 		if err != nil {
 			return columns
 		}
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				columns[admin.TopicPartition{Topic: OrZero(t.Topic), Partition: p.Partition}] = "\tElr: " + numbers(p.EligibleLeaderReplicas) + "\tLastKnownElr: " + numbers(p.LastKnownELR)
+				columns[admin.TopicPartition{Topic: OrZero(t.Topic), Partition: p.Partition}] = "\tElr: " + Numbers(p.EligibleLeaderReplicas) + "\tLastKnownElr: " + Numbers(p.LastKnownELR)
 			}
 		}
 		if resp.NextCursor == nil {

@@ -43,7 +43,7 @@ func summarizeTopic(t admin.Topic) topicSummary {
 }
 
 func (t topicSummary) String() string {
-	return fmt.Sprintf("%s with %s and replication factor %d", printable(t.Name), count(t.Partitions, "partition"), t.ReplicationFactor)
+	return fmt.Sprintf("%s with %s and replication factor %d", printable(t.Name), Count(t.Partitions, "partition"), t.ReplicationFactor)
 }
 
 type createTopic struct {
@@ -59,10 +59,10 @@ func (*createTopic) Help() string {
 		"kserve topics create prices --config cleanup.policy=compact --if-not-exists")
 }
 
-func (c *createTopic) Validate() error { return checkPairs("--config", c.Config) }
+func (c *createTopic) Validate() error { return CheckPairs("--config", c.Config) }
 
-func (c *createTopic) run(ctx context.Context, s *session) error {
-	err := s.change(ctx, admin.CreateTopicsRequest(admin.TopicSpec{
+func (c *createTopic) run(ctx context.Context, s *Session) error {
+	err := s.Change(ctx, admin.CreateTopicsRequest(admin.TopicSpec{
 		Name: c.Name, Partitions: *cmp.Or(c.Partitions, new(int32(-1))), ReplicationFactor: *cmp.Or(c.ReplicationFactor, new(int16(-1))),
 		Configs: splitPairs(c.Config),
 	}))
@@ -71,9 +71,9 @@ func (c *createTopic) run(ctx context.Context, s *session) error {
 	case exists && !c.IfNotExists:
 		return fmt.Errorf("topic %q exists already: choose another name, or add --if-not-exists", c.Name)
 	case !exists && err != nil:
-		return refused("create topic", c.Name, err, "")
+		return Refused("create topic", c.Name, err, "")
 	}
-	t, err := s.awaitTopic(ctx, c.Name, 1)
+	t, err := s.AwaitTopic(ctx, c.Name, 1)
 	if err != nil {
 		return fmt.Errorf("topic %q exists now, but cannot be described: %w", c.Name, err)
 	}
@@ -95,16 +95,16 @@ func (*listTopics) Help() string {
 	return examples("kserve topics list", "kserve topics list --internal --json")
 }
 
-func (c *listTopics) run(ctx context.Context, s *session) error {
-	l, err := s.layout(ctx)
+func (c *listTopics) run(ctx context.Context, s *Session) error {
+	l, err := s.Layout(ctx)
 	if err != nil {
 		return err
 	}
-	summaries, rows := []topicSummary{}, newTable("TOPIC", "PARTITIONS", "REPLICATION-FACTOR")
+	summaries, rows := []topicSummary{}, NewTable("TOPIC", "PARTITIONS", "REPLICATION-FACTOR")
 	for _, t := range l.Topics {
 		if summary := summarizeTopic(t); c.Internal || !t.Internal {
 			summaries = append(summaries, summary)
-			rows.add(t.Name, number(summary.Partitions), number(summary.ReplicationFactor))
+			rows.Add(t.Name, Number(summary.Partitions), Number(summary.ReplicationFactor))
 		}
 	}
 	return show(s, summaries, rows.String())
@@ -126,11 +126,11 @@ func (c *alterTopic) Validate() error {
 	if c.Partitions == nil && len(c.Config)+len(c.DeleteConfig) == 0 {
 		return errors.New("say what to change, with --partitions, --config or --delete-config")
 	}
-	return checkPairs("--config", c.Config)
+	return CheckPairs("--config", c.Config)
 }
 
-func (c *alterTopic) run(ctx context.Context, s *session) error {
-	t, err := s.topic(ctx, c.Name)
+func (c *alterTopic) run(ctx context.Context, s *Session) error {
+	t, err := s.Topic(ctx, c.Name)
 	if err != nil {
 		return err
 	}
@@ -139,7 +139,7 @@ func (c *alterTopic) run(ctx context.Context, s *session) error {
 		want = int(*c.Partitions)
 	}
 	if want < len(t.Partitions) {
-		return fmt.Errorf("topic %q has %s, and cannot lose any: ask for more, or create a new topic", c.Name, count(len(t.Partitions), "partition"))
+		return fmt.Errorf("topic %q has %s, and cannot lose any: ask for more, or create a new topic", c.Name, Count(len(t.Partitions), "partition"))
 	}
 	// The partitions are tried first and added last, so that a refusal of either change applies neither.
 	grow := func(validateOnly bool) error {
@@ -148,7 +148,7 @@ func (c *alterTopic) run(ctx context.Context, s *session) error {
 		}
 		req := admin.CreatePartitionsRequest(kmsg.CreatePartitionsRequestTopic{Topic: c.Name, Count: int32(want)})
 		req.ValidateOnly = validateOnly
-		return refused("add partitions to topic", c.Name, s.change(ctx, req), "")
+		return Refused("add partitions to topic", c.Name, s.Change(ctx, req), "")
 	}
 	if err := grow(true); err != nil {
 		return err
@@ -159,14 +159,14 @@ func (c *alterTopic) run(ctx context.Context, s *session) error {
 	if err := grow(false); err != nil {
 		return err
 	}
-	t, err = s.awaitTopic(ctx, c.Name, want)
+	t, err = s.AwaitTopic(ctx, c.Name, want)
 	if err != nil {
 		return err
 	}
 	return show(s, summarizeTopic(t), fmt.Sprintf("Altered topic %s.\n", summarizeTopic(t)))
 }
 
-func (c *alterTopic) alterConfigs(ctx context.Context, s *session) error {
+func (c *alterTopic) alterConfigs(ctx context.Context, s *Session) error {
 	change := admin.ConfigChange{Set: splitPairs(c.Config), Delete: c.DeleteConfig}
 	switch {
 	case len(change.Set) < len(c.Config):
@@ -174,7 +174,7 @@ func (c *alterTopic) alterConfigs(ctx context.Context, s *session) error {
 	case len(change.Set)+len(change.Delete) == 0:
 		return nil
 	}
-	return refused("change the configs of topic", c.Name, s.change(ctx, change.Request(kmsg.ConfigResourceTypeTopic, c.Name)), "")
+	return Refused("change the configs of topic", c.Name, s.Change(ctx, change.Request(kmsg.ConfigResourceTypeTopic, c.Name)), "")
 }
 
 // splitPairs reads NAME=VALUE pairs. The last value of a name counts.
@@ -200,20 +200,20 @@ type deletion struct {
 
 func (*deleteTopic) Help() string { return examples("kserve topics delete orders") }
 
-func (c *deleteTopic) run(ctx context.Context, s *session) error {
-	err := s.change(ctx, admin.DeleteTopicsRequest(c.Name))
+func (c *deleteTopic) run(ctx context.Context, s *Session) error {
+	err := s.Change(ctx, admin.DeleteTopicsRequest(c.Name))
 	switch absent := errors.Is(err, kerr.UnknownTopicOrPartition); {
 	case absent && c.IfExists:
 		return show(s, deletion{Name: c.Name}, fmt.Sprintf("There is no topic %s.\n", printable(c.Name)))
 	case absent:
-		return missing{"topic", c.Name}
+		return notFoundError{"topic", c.Name}
 	case err != nil:
-		return refused("delete topic", c.Name, err, "")
+		return Refused("delete topic", c.Name, err, "")
 	}
-	ctx, cancel := context.WithTimeout(ctx, glance)
+	ctx, cancel := context.WithTimeout(ctx, ShortWait)
 	defer cancel()
-	_ = await(ctx, func() (bool, error) { // a client may create it anew, so it need never go
-		_, err := s.topic(ctx, c.Name)
+	_ = Await(ctx, func() (bool, error) { // a client may create it anew, so it need never go
+		_, err := s.Topic(ctx, c.Name)
 		return err != nil, nil
 	})
 	return show(s, deletion{c.Name, true}, fmt.Sprintf("Deleted topic %s.\n", printable(c.Name)))

@@ -52,9 +52,9 @@ func (c *describeTopics) choose(topics []admin.Topic) (chosen []admin.Topic) {
 	return chosen
 }
 
-func (c *describeTopics) run(ctx context.Context, s *session) error {
+func (c *describeTopics) run(ctx context.Context, s *Session) error {
 	if len(c.Names) == 0 {
-		l, err := s.layout(ctx)
+		l, err := s.Layout(ctx)
 		if err != nil {
 			return err
 		}
@@ -66,11 +66,11 @@ func (c *describeTopics) run(ctx context.Context, s *session) error {
 		refusals []error
 	)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(c.Names))) {
-		t, err := s.topic(ctx, name)
+		t, err := s.Topic(ctx, name)
 		switch {
 		case err == nil:
 			found = append(found, t)
-		case isMissing(err) || errors.As(err, new(*kerr.Error)):
+		case IsMissing(err) || errors.As(err, new(*kerr.Error)):
 			refusals = append(refusals, err)
 		default:
 			return err
@@ -95,7 +95,7 @@ func inOneLine(errs []error) (joined error) {
 	return joined
 }
 
-func (c *describeTopics) describe(ctx context.Context, s *session, topics []admin.Topic) error {
+func (c *describeTopics) describe(ctx context.Context, s *Session, topics []admin.Topic) error {
 	l := admin.Layout{Topics: c.choose(topics)}
 	var names []string
 	for _, t := range l.Topics {
@@ -105,22 +105,22 @@ func (c *describeTopics) describe(ctx context.Context, s *session, topics []admi
 	if err != nil {
 		return err
 	}
-	watermarks := s.watermarks(ctx, l.Partitions())
+	watermarks := s.HighWatermarks(ctx, l.Partitions())
 
 	descriptions := []topicDescription{}
-	rows, configRows := newTable("TOPIC", "PARTITION", "LEADER", "REPLICAS", "ISR", "HIGH-WATERMARK"), newTable("TOPIC", "CONFIG", "VALUE")
+	rows, configRows := NewTable("TOPIC", "PARTITION", "LEADER", "REPLICAS", "ISR", "HIGH-WATERMARK"), NewTable("TOPIC", "CONFIG", "VALUE")
 	for _, t := range l.Topics {
 		d := topicDescription{Name: t.Name, Internal: t.Internal, Configs: configs[t.Name]}
 		for _, p := range t.Partitions {
 			described, leader := partitionDescription{p.Partition, nil, p.Replicas, p.ISR, watermarks.Find(p.TopicPartition)}, "none"
 			if !p.Offline() {
-				described.Leader, leader = &p.Leader, number(p.Leader)
+				described.Leader, leader = &p.Leader, Number(p.Leader)
 			}
 			d.Partitions = append(d.Partitions, described)
-			rows.add(t.Name, number(p.Partition), leader, numbers(p.Replicas), numbers(p.ISR), optional(described.HighWatermark))
+			rows.Add(t.Name, Number(p.Partition), leader, Numbers(p.Replicas), Numbers(p.ISR), Optional(described.HighWatermark))
 		}
 		for _, name := range slices.Sorted(maps.Keys(d.Configs)) {
-			configRows.add(t.Name, name, d.Configs[name])
+			configRows.Add(t.Name, name, d.Configs[name])
 		}
 		descriptions = append(descriptions, d)
 	}

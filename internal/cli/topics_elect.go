@@ -49,12 +49,12 @@ func (c *electLeaders) choose(l admin.Layout) (kadm.TopicsSet, error) {
 	return chosen, nil
 }
 
-func (c *electLeaders) run(ctx context.Context, s *session) error {
+func (c *electLeaders) run(ctx context.Context, s *Session) error {
 	var names []string
 	if c.Name != nil {
 		names = []string{*c.Name}
 	}
-	l, err := s.layout(ctx, names...)
+	l, err := s.Layout(ctx, names...)
 	if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (c *electLeaders) run(ctx context.Context, s *session) error {
 	}
 	var results kadm.ElectLeadersResults
 	if len(chosen) > 0 { // An empty request stands for every partition.
-		results, err = s.kadm.ElectLeaders(ctx, how, chosen)
+		results, err = s.Kadm.ElectLeaders(ctx, how, chosen)
 	}
 	if err != nil {
 		return err
@@ -81,8 +81,8 @@ func (c *electLeaders) run(ctx context.Context, s *session) error {
 		case r.Err == nil:
 			elected = append(elected, p.TopicPartition)
 		default:
-			refusal = cmp.Or(refusal, refused("elect a leader for", p.String(), r.Err, r.ErrMessage))
+			refusal = cmp.Or(refusal, Refused("elect a leader for", p.String(), r.Err, r.ErrMessage))
 		}
 	}
-	return cmp.Or(show(s, elected, fmt.Sprintf("Elected a leader for %s.\n", count(len(elected), "partition"))), refusal)
+	return cmp.Or(show(s, elected, fmt.Sprintf("Elected a leader for %s.\n", Count(len(elected), "partition"))), refusal)
 }

@@ -28,7 +28,7 @@ const (
 
 // A writer checks records against a topic, writes them in rounds, and keeps count.
 type writer struct {
-	s          *session
+	s          *Session
 	client     *kgo.Client
 	topic      string
 	partitions int // 0 until the topic exists
@@ -41,15 +41,15 @@ type writer struct {
 	pending      []entry
 	pendingBytes int
 
-	written, lastLine int // of the rounds that succeeded
-	partly, unsure    int // of a round that failed: the records acknowledged, and the rest
+	written, lastLine            int // of the rounds that succeeded
+	acknowledged, unacknowledged int // of a round that failed: the records acknowledged, and the rest
 }
 
-func newWriter(ctx context.Context, s *session, name string) (*writer, error) {
+func newWriter(ctx context.Context, s *Session, name string) (*writer, error) {
 	ctx, cancel := s.step(ctx)
 	defer cancel()
-	t, err := s.topic(ctx, name)
-	if err != nil && !isMissing(err) {
+	t, err := s.Topic(ctx, name)
+	if err != nil && !IsMissing(err) {
 		return nil, err
 	}
 	configs, err := s.topicConfigs(ctx, false, name)
@@ -94,20 +94,20 @@ func (w *writer) check(e entry) error {
 	}
 	switch size := batchSize(e.record); {
 	case size > w.maxBytes:
-		return mistake(e.line, fmt.Errorf("the record takes %d bytes and the topic allows %d: shorten it, or raise the topic's max.message.bytes", size, w.maxBytes))
+		return lineError(e.line, fmt.Errorf("the record takes %d bytes and the topic allows %d: shorten it, or raise the topic's max.message.bytes", size, w.maxBytes))
 	case w.compacted && e.record.Key == nil:
-		return mistake(e.line, errors.New("a compacted topic needs a key: give one with "+w.s.term("--key, --key-separator or --json", "--property parse.key=true")))
+		return lineError(e.line, errors.New("a compacted topic needs a key: give one with "+w.s.flagOrProperty("--key, --key-separator or --json", "--property parse.key=true")))
 	}
 	if err := checkAge(w.retention, e.record.Timestamp, time.Now()); err != nil {
-		return mistake(e.line, err)
+		return lineError(e.line, err)
 	}
 	return w.checkPartition()
 }
 
 func (w *writer) checkPartition() error {
 	if p := w.highest.record.Partition; w.partitions > 0 && int(p) >= w.partitions {
-		return mistake(w.highest.line, fmt.Errorf("there is no partition %d in a topic with %s: add partitions, or let keys choose with --repartition",
-			p, count(w.partitions, "partition")))
+		return lineError(w.highest.line, fmt.Errorf("there is no partition %d in a topic with %s: add partitions, or let keys choose with --repartition",
+			p, Count(w.partitions, "partition")))
 	}
 	return nil
 }
@@ -122,13 +122,13 @@ func (w *writer) full() bool { return w.pendingBytes >= holdBytes }
 func (w *writer) create(ctx context.Context) error {
 	req := admin.MetadataRequest(w.topic)
 	req.AllowAutoTopicCreation = true
-	if _, err := w.s.askLayout(ctx, req); err != nil && !isMissing(err) {
+	if _, err := w.s.AskLayout(ctx, req); err != nil && !IsMissing(err) {
 		return err
 	}
 	// The answer is the same whether the topic is on its way or not.
-	ctx, cancel := context.WithTimeout(ctx, glance)
+	ctx, cancel := context.WithTimeout(ctx, ShortWait)
 	defer cancel()
-	t, err := w.s.awaitTopic(ctx, w.topic, 1)
+	t, err := w.s.AwaitTopic(ctx, w.topic, 1)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("topic %q does not exist, and the broker has not created it: use kserve topics create", w.topic)
 	} else if err != nil {
@@ -155,7 +155,7 @@ func (w *writer) flush(ctx context.Context) (failure error) {
 	for _, e := range w.pending {
 		w.client.Produce(context.Background(), e.record, func(_ *kgo.Record, err error) {
 			if err != nil {
-				err = mistake(e.line, err)
+				err = lineError(e.line, err)
 			}
 			results <- err
 		})
@@ -172,7 +172,7 @@ func (w *writer) flush(ctx context.Context) (failure error) {
 		}
 	}
 	if failure != nil {
-		w.partly, w.unsure = acknowledged, len(w.pending)-acknowledged
+		w.acknowledged, w.unacknowledged = acknowledged, len(w.pending)-acknowledged
 		return failure
 	}
 	w.written, w.lastLine = w.written+len(w.pending), w.pending[len(w.pending)-1].line
@@ -201,15 +201,15 @@ func (w *writer) explainTimeout(err error) error {
 		"its socket.request.max.bytes or what its memory limit allows, raise that, or send smaller records", times, w.pendingBytes)
 }
 
-// account says what a run that failed has left in the topic.
-func (w *writer) account() string {
+// describeWritten says what a run that failed has left in the topic.
+func (w *writer) describeWritten() string {
 	var parts []string
 	if w.written > 0 {
-		parts = append(parts, fmt.Sprintf("wrote %s, up to line %d", count(w.written, "record"), w.lastLine))
+		parts = append(parts, fmt.Sprintf("wrote %s, up to line %d", Count(w.written, "record"), w.lastLine))
 	}
-	if w.partly+w.unsure > 0 {
+	if w.acknowledged+w.unacknowledged > 0 {
 		parts = append(parts, fmt.Sprintf("of lines %d to %d, wrote %s, and %d may or may not have arrived",
-			w.pending[0].line, w.pending[len(w.pending)-1].line, count(w.partly, "record"), w.unsure))
+			w.pending[0].line, w.pending[len(w.pending)-1].line, Count(w.acknowledged, "record"), w.unacknowledged))
 	}
 	if len(parts) == 0 {
 		return "nothing was written"
@@ -225,11 +225,11 @@ func (partitioner) ForTopic(name string) kgo.TopicPartitioner {
 }
 
 func (p partitioner) RequiresConsistency(r *kgo.Record) bool {
-	return r.Partition != anyPartition || p.TopicBackupPartitioner.RequiresConsistency(r)
+	return r.Partition != AnyPartition || p.TopicBackupPartitioner.RequiresConsistency(r)
 }
 
 func (p partitioner) PartitionByBackup(r *kgo.Record, n int, backup kgo.TopicBackupIter) int {
-	if r.Partition != anyPartition {
+	if r.Partition != AnyPartition {
 		return int(r.Partition)
 	}
 	return p.TopicBackupPartitioner.PartitionByBackup(r, n, backup)

@@ -26,7 +26,7 @@ var errNoToken = errors.New("give it with --token or KSERVE_HTTP_TOKEN")
 // means. Any kserve may hold the default HTTP port, and ids that are stored, such as the cluster's, are
 // shared by copies. So it goes by the ports that the process holds, and by the ids of the brokers' runs.
 func (c *Client) Confirm() error {
-	named := naming{http: strings.TrimSpace(c.HTTP) != ""}
+	named := givenAddresses{http: strings.TrimSpace(c.HTTP) != ""}
 	brokers := strings.FieldsFunc(c.BootstrapServer, func(r rune) bool { return r == ',' || r == ' ' })
 	named.brokers = len(brokers) > 0
 	if c.confirmed || named.http && !named.brokers {
@@ -39,24 +39,24 @@ func (c *Client) Confirm() error {
 	if err != nil {
 		return err
 	}
-	var found []finding
+	var found []probeResult
 	for _, addr := range brokers {
 		if _, rest, hasListener := strings.Cut(addr, "://"); hasListener {
 			addr = rest
 		}
-		last := server.examine(addr)
+		last := server.probe(addr)
 		found = append(found, last)
 		if last.held || last.run != "" {
 			break
 		}
 	}
-	err = server.judge(named, found)
+	err = server.checkSameCluster(named, found)
 	c.confirmed = err == nil
 	return err
 }
 
-// naming says which addresses the user has given, by a flag or its variable.
-type naming struct{ http, brokers bool }
+// givenAddresses says which addresses the user has given, by a flag or its variable.
+type givenAddresses struct{ http, brokers bool }
 
 // An httpServer is the process at the HTTP address.
 type httpServer struct {
@@ -66,13 +66,13 @@ type httpServer struct {
 	host netip.Addr
 }
 
-// A finding is what has been learnt about a broker's address.
-type finding struct {
-	addr    string
-	held    bool   // the HTTP server's own process holds it
-	run     string // the id of the run that has answered there, if one has
-	vacant  bool   // no connection could be made
-	failure error  // why no run has answered
+// A probeResult is what has been learnt about a broker's address.
+type probeResult struct {
+	addr        string
+	held        bool   // the HTTP server's own process holds it
+	run         string // the id of the run that has answered there, if one has
+	unreachable bool   // no connection could be made
+	failure     error  // why no run has answered
 }
 
 func (c *Client) identify() (server httpServer, err error) {
@@ -102,11 +102,11 @@ func (c *Client) identify() (server httpServer, err error) {
 	return server, nil
 }
 
-// examine asks the broker only if the server's ports do not settle the matter. That way it works on a
+// probe asks the broker only if the server's ports do not settle the matter. That way it works on a
 // broker that a fault has silenced, and uses up no rule.
-func (s httpServer) examine(addr string) finding {
+func (s httpServer) probe(addr string) probeResult {
 	if s.holds(resolve(addr)) {
-		return finding{addr: addr, held: true}
+		return probeResult{addr: addr, held: true}
 	}
 	return askForRun(addr)
 }
@@ -145,8 +145,8 @@ func (s httpServer) advertises(addr string) bool {
 	})
 }
 
-// judge decides from the findings, of which only the last can be conclusive.
-func (s httpServer) judge(named naming, found []finding) error {
+// checkSameCluster decides from the findings, of which only the last can be conclusive.
+func (s httpServer) checkSameCluster(named givenAddresses, found []probeResult) error {
 	const remedy = "give the HTTP address of the cluster that you mean with --http or KSERVE_HTTP"
 	last := found[len(found)-1]
 	switch {
@@ -155,9 +155,9 @@ func (s httpServer) judge(named naming, found []finding) error {
 	case last.run != "":
 		return fmt.Errorf("the broker at %s and the HTTP API at %s belong to different clusters, so nothing was done: %s; "+
 			"a kserve that found its HTTP port taken has none, until it is started with --http", last.addr, s.addr, remedy)
-	case !named.brokers && last.vacant:
+	case !named.brokers && last.unreachable:
 		return nil // there is no other cluster that could be meant
-	case named.http && slices.ContainsFunc(found, func(f finding) bool { return s.advertises(f.addr) }):
+	case named.http && slices.ContainsFunc(found, func(f probeResult) bool { return s.advertises(f.addr) }):
 		return nil
 	}
 	// Behind mapped ports, this is also what a broker looks like that a fault has silenced.

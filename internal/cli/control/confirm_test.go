@@ -12,24 +12,24 @@ import (
 
 func TestWhichServerIsTakenForTheOneMeant(t *testing.T) {
 	server := httpServer{Identity: api.Identity{Runs: []string{"own"}, Advertised: []string{"localhost:9092"}}}
-	silent := finding{addr: "127.0.0.1:9092", failure: errors.New("silent")}
-	vacant := finding{addr: "127.0.0.1:9092", vacant: true, failure: errors.New("refused")}
+	silent := probeResult{addr: "127.0.0.1:9092", failure: errors.New("silent")}
+	vacant := probeResult{addr: "127.0.0.1:9092", unreachable: true, failure: errors.New("refused")}
 	for name, tc := range map[string]struct {
-		named naming
-		found finding
+		named givenAddresses
+		found probeResult
 		want  bool
 	}{
-		"defaults, the same":            {naming{}, finding{run: "own"}, true},
-		"defaults, another":             {naming{}, finding{run: "other"}, false},
-		"defaults, something unknown":   {naming{}, silent, false},
-		"defaults, no broker":           {naming{}, vacant, true},
-		"a broker that is not there":    {naming{brokers: true}, vacant, false},
-		"both, its silent broker":       {naming{brokers: true, http: true}, silent, true},
-		"both, a silent stranger":       {naming{brokers: true, http: true}, finding{addr: "prod:9092", failure: silent.failure}, false},
-		"both, a copy at its broker's":  {naming{brokers: true, http: true}, finding{addr: "localhost:9092", run: "other"}, false},
-		"a port that the process holds": {naming{brokers: true}, finding{held: true}, true},
+		"defaults, the same":            {givenAddresses{}, probeResult{run: "own"}, true},
+		"defaults, another":             {givenAddresses{}, probeResult{run: "other"}, false},
+		"defaults, something unknown":   {givenAddresses{}, silent, false},
+		"defaults, no broker":           {givenAddresses{}, vacant, true},
+		"a broker that is not there":    {givenAddresses{brokers: true}, vacant, false},
+		"both, its silent broker":       {givenAddresses{brokers: true, http: true}, silent, true},
+		"both, a silent stranger":       {givenAddresses{brokers: true, http: true}, probeResult{addr: "prod:9092", failure: silent.failure}, false},
+		"both, a copy at its broker's":  {givenAddresses{brokers: true, http: true}, probeResult{addr: "localhost:9092", run: "other"}, false},
+		"a port that the process holds": {givenAddresses{brokers: true}, probeResult{held: true}, true},
 	} {
-		if err := server.judge(tc.named, []finding{tc.found}); (err == nil) != tc.want {
+		if err := server.checkSameCluster(tc.named, []probeResult{tc.found}); (err == nil) != tc.want {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -37,7 +37,7 @@ func TestWhichServerIsTakenForTheOneMeant(t *testing.T) {
 
 func TestASilentBrokerBehindMappedPortsIsRefusedWithTheFlagThatGoesOn(t *testing.T) {
 	mapped := httpServer{addr: "127.0.0.1:9080", Identity: api.Identity{Advertised: []string{"localhost:9092"}}}
-	err := mapped.judge(naming{}, []finding{{addr: defaultBrokerAddr, failure: errors.New("silent")}})
+	err := mapped.checkSameCluster(givenAddresses{}, []probeResult{{addr: defaultBrokerAddr, failure: errors.New("silent")}})
 	if err == nil || !strings.HasSuffix(err.Error(), "give --http 127.0.0.1:9080") {
 		t.Errorf("got %v", err)
 	}

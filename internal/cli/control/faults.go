@@ -96,7 +96,7 @@ type faultNode struct {
 	ID int32 `arg:"" help:"The id of the broker or controller."`
 }
 
-func (n *faultNode) suffers(kind fault.Kind) fault.Fault {
+func (n *faultNode) faultOf(kind fault.Kind) fault.Fault {
 	return fault.Fault{Kind: kind, Broker: &n.ID}
 }
 
@@ -118,12 +118,12 @@ func (*faultHold) Help() string       { return faultExamples("hold 2", "heal") }
 func (*faultFillDisk) Help() string   { return faultExamples("fill-disk 2", "heal") }
 func (*faultRestart) Help() string    { return faultExamples("restart 2") }
 
-func (f *faultStop) Run(c *faultCommands) error       { return c.inject(f.suffers(fault.Stop)) }
-func (f *faultKill) Run(c *faultCommands) error       { return c.inject(f.suffers(fault.Kill)) }
-func (f *faultPause) Run(c *faultCommands) error      { return c.inject(f.suffers(fault.Pause)) }
-func (f *faultCutClients) Run(c *faultCommands) error { return c.inject(f.suffers(fault.CutClients)) }
-func (f *faultHold) Run(c *faultCommands) error       { return c.inject(f.suffers(fault.Hold)) }
-func (f *faultFillDisk) Run(c *faultCommands) error   { return c.inject(f.suffers(fault.FillDisk)) }
+func (f *faultStop) Run(c *faultCommands) error       { return c.inject(f.faultOf(fault.Stop)) }
+func (f *faultKill) Run(c *faultCommands) error       { return c.inject(f.faultOf(fault.Kill)) }
+func (f *faultPause) Run(c *faultCommands) error      { return c.inject(f.faultOf(fault.Pause)) }
+func (f *faultCutClients) Run(c *faultCommands) error { return c.inject(f.faultOf(fault.CutClients)) }
+func (f *faultHold) Run(c *faultCommands) error       { return c.inject(f.faultOf(fault.Hold)) }
+func (f *faultFillDisk) Run(c *faultCommands) error   { return c.inject(f.faultOf(fault.FillDisk)) }
 
 func (f *faultRestart) Run(c *faultCommands) error {
 	return c.change(http.MethodPost, fmt.Sprintf("/brokers/%d/restart", f.ID), nil, fmt.Sprintf("node %d has restarted", f.ID))

@@ -23,11 +23,11 @@ const (
 
 // askForRun asks the broker at an address for the id of its run, in plain text and then over TLS. It
 // needs no login and sends nothing secret, and so has no use for a check of the certificate.
-func askForRun(addr string) finding {
+func askForRun(addr string) probeResult {
 	for _, overTLS := range []bool{false, true} {
 		conn, err := net.DialTimeout("tcp", addr, probeTimeout)
 		if err != nil {
-			return finding{addr: addr, vacant: true, failure: err}
+			return probeResult{addr: addr, unreachable: true, failure: err}
 		}
 		if overTLS {
 			host, _, _ := net.SplitHostPort(addr) // it has been dialled
@@ -36,13 +36,13 @@ func askForRun(addr string) finding {
 		run, err := exchangeRun(conn)
 		conn.Close()
 		if run != "" {
-			return finding{addr: addr, run: run}
+			return probeResult{addr: addr, run: run}
 		}
 		if err == nil {
-			return finding{addr: addr, failure: errors.New("it does not answer as this release of kserve does")}
+			return probeResult{addr: addr, failure: errors.New("it does not answer as this release of kserve does")}
 		}
 	}
-	return finding{addr: addr, failure: errors.New("it does not answer")}
+	return probeResult{addr: addr, failure: errors.New("it does not answer")}
 }
 
 func exchangeRun(conn net.Conn) (string, error) {

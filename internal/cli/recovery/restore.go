@@ -70,7 +70,7 @@ func (c *Restore) Validate() (err error) {
 		FS: vfs.OS(), Dir: c.DataDir, ReplicationFactor: cli.OrZero(c.ReplicationFactor),
 		TopicConfigs: config.Overrides{}, AllowExpired: c.AllowExpired,
 	}
-	c.target.Seats, err = c.seats()
+	c.target.Seats, err = c.nodeSlots()
 	if err != nil {
 		return err
 	}
@@ -96,8 +96,8 @@ func (c *Restore) Validate() (err error) {
 	return nil
 }
 
-// seats reads the flags as the serve command will.
-func (c *Restore) seats() (seats []datadir.NodeSlot, _ error) {
+// nodeSlots reads the flags as the serve command will.
+func (c *Restore) nodeSlots() (seats []datadir.NodeSlot, _ error) {
 	serve := serveflags.Flags{Brokers: c.Brokers, Controllers: c.Controllers, Voters: c.Voters}
 	if err := serve.Validate(); err != nil {
 		return nil, err

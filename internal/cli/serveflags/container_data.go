@@ -14,8 +14,8 @@ const usualDir = "/var/lib/kafka/data"
 // A mount is a file system that is mounted in the container.
 type mount struct {
 	readOnly bool
-	// fleeting says that it ends with the container: it is in memory, or a volume that has no name.
-	fleeting bool
+	// temporary says that it ends with the container: it is in memory, or a volume that has no name.
+	temporary bool
 }
 
 // parseMounts reads /proc/self/mountinfo, and returns the uppermost mount at each path.
@@ -29,8 +29,8 @@ func parseMounts(mountinfo string) map[string]mount {
 			// A directory of a tmpfs is a volume of an engine that keeps its volumes there, and outlasts the container.
 			inMemory := strings.HasPrefix(kind, "tmpfs ") && fields[rootField] == "/"
 			mounts[fields[pointField]] = mount{
-				readOnly: strings.HasPrefix(fields[optionsField], "ro"),
-				fleeting: inMemory || nameless.MatchString(fields[rootField]),
+				readOnly:  strings.HasPrefix(fields[optionsField], "ro"),
+				temporary: inMemory || nameless.MatchString(fields[rootField]),
 			}
 		}
 	}
@@ -76,7 +76,7 @@ func (c container) mountAt(points ...string) (mount, bool) {
 // new node, it is where the user's volume is: a compose file has that where its former image wrote.
 func (c container) dataDir() (string, error) {
 	usual, usualMounted := c.mountAt(usualDir, "/var/lib/kafka", "/var/lib", "/var")
-	usualLasts := usualMounted && !usual.fleeting
+	usualLasts := usualMounted && !usual.temporary
 	reachable := []string{usualDir}
 	var lasting, fleeting []string
 	for _, place := range otherImagesPlaces() {
@@ -87,7 +87,7 @@ func (c container) dataDir() (string, error) {
 		switch {
 		case !mounted || m.readOnly:
 		case place.dir == wurstmeisterDir && (!c.zooKeeper || usualLasts): // so plain a name may hold anything
-		case !m.fleeting:
+		case !m.temporary:
 			lasting = append(lasting, place.dir)
 		case !usualLasts:
 			fleeting = append(fleeting, place.dir)
