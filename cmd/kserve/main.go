@@ -16,16 +16,12 @@ import (
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/internal/cli"
 	"github.com/kserve-broker/kserve/internal/cli/control"
+	"github.com/kserve-broker/kserve/internal/cli/kafkatool"
 	"github.com/kserve-broker/kserve/internal/cli/recovery"
 )
 
 // version is stamped by the linker: -ldflags "-X main.version=1.2.3".
 var version string
-
-const (
-	exitFailure = 1
-	exitUsage   = 2
-)
 
 const description = `A broker that speaks Apache Kafka's protocol and replicates for real.`
 
@@ -54,23 +50,23 @@ type serveLine struct {
 type commandLine struct {
 	serveLine
 	cli.Commands
-	Control    control.Commands `embed:""`
-	Backup     recovery.Backup  `cmd:"" help:"Copy a running cluster to a directory, S3 or HDFS."`
-	Restore    recovery.Restore `cmd:"" help:"Make a new cluster from a backup."`
-	Repair     recovery.Repair  `cmd:"" help:"Check a stopped data directory, and repair what is named."`
-	Tool       toolCommand      `cmd:"" help:"Act as one of Kafka's tools, such as kafka-topics."`
-	Completion cli.Completion   `cmd:"" help:"Print a completion script for bash, zsh or fish."`
+	Control    control.Commands  `embed:""`
+	Backup     recovery.Backup   `cmd:"" help:"Copy a running cluster to a directory, S3 or HDFS."`
+	Restore    recovery.Restore  `cmd:"" help:"Make a new cluster from a backup."`
+	Repair     recovery.Repair   `cmd:"" help:"Check a stopped data directory, and repair what is named."`
+	Tool       kafkatool.Command `cmd:"" help:"Act as one of Kafka's tools, such as kafka-topics."`
+	Completion cli.Completion    `cmd:"" help:"Print a completion script for bash, zsh or fish."`
 }
 
 func main() {
 	abortOnCrash()
-	if name, args, ok := toolCall(os.Args); ok {
-		os.Exit(runTool(name, args, standardStreams()))
+	if name, args, ok := kafkatool.Called(os.Args); ok {
+		os.Exit(kafkatool.Run(name, args, kafkatool.Program{Streams: standardStreams(), Version: buildVersion(), Serve: serveForTool}))
 	}
 	args := cli.CommandFirst(os.Args[1:])
 	command, err := newParser(args).Parse(args)
 	if err != nil {
-		exit(exitUsage, usageError(err, args))
+		exit(cli.ExitUsage, usageError(err, args))
 	}
 	// Kong lets a command go without its subcommand if it has a Run, as those that connect do.
 	if node := command.Selected(); node != nil && len(node.Children) > 0 {
@@ -78,12 +74,21 @@ func main() {
 		for _, child := range node.Children {
 			names = append(names, child.Name)
 		}
-		exit(exitUsage, fmt.Errorf("%s needs one of %s (see %s --help)", node.Name, strings.Join(names, ", "), node.FullPath()))
+		exit(cli.ExitUsage, fmt.Errorf("%s needs one of %s (see %s --help)", node.Name, strings.Join(names, ", "), node.FullPath()))
 	}
 	if err := command.Run(standardStreams()); err != nil {
-		exit(exitFailure, err)
+		exit(cli.ExitFailure, err)
 	}
 	flushLog()
+}
+
+// serveForTool runs the command line into which kafka-server-start has turned its own.
+func serveForTool(args []string) error {
+	command, err := newParser(args).Parse(args)
+	if err != nil {
+		return withoutSecrets(err, args)
+	}
+	return command.Run(standardStreams())
 }
 
 func standardStreams() cli.Streams { return cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr} }

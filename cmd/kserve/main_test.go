@@ -12,6 +12,9 @@ import (
 	"github.com/kserve-broker/kserve/base/must"
 )
 
+// The exit codes are promised to users, so the tests spell them out.
+const exitFailure, exitUsage = 1, 2
+
 // anyPort keeps a test off the default ports, which something else may hold.
 const anyPort = "--listen 127.0.0.1:0 --http off "
 

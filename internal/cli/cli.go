@@ -12,11 +12,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os/signal"
 	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/kserve-broker/kserve/base/visible"
 )
 
 // Commands is embedded in a kong grammar. Running one of them needs Streams bound.
@@ -28,6 +29,12 @@ type Commands struct {
 	Cluster clusterCommand `cmd:"" help:"Show the brokers, even out their load, or empty one."`
 	Health  healthCommand  `cmd:"" help:"Exit with 0 if clients can be served."`
 }
+
+// The exit codes of a command that has failed, and of a command line that is wrong.
+const (
+	ExitFailure = 1
+	ExitUsage   = 2
+)
 
 // Streams are a command's stdin, stdout and stderr.
 type Streams struct {
@@ -42,7 +49,7 @@ type boundedCommand interface {
 
 // A openEndedCommand command runs until it is done or interrupted, and has --timeout for each step.
 type openEndedCommand interface {
-	keepRunning(ctx context.Context, s *Session) error
+	Execute(ctx context.Context, s *Session) error
 }
 
 // Run connects, and runs the selected command. Kong calls it for every command at or below the
@@ -50,28 +57,32 @@ type openEndedCommand interface {
 func (c *Connection) Run(parsed *kong.Context, streams Streams) error {
 	switch command := parsed.Selected().Target.Addr().Interface().(type) {
 	case boundedCommand:
-		return c.RunWithTimeout(streams, command)
+		return c.RunWithTimeout(streams, command.run)
 	case openEndedCommand:
-		return c.RunUntilInterrupted(streams, command)
+		return c.RunUntilInterrupted(streams, command.Execute)
 	default:
 		panic(fmt.Sprintf("%T cannot be run", command))
 	}
 }
 
-func (c *Connection) RunWithTimeout(streams Streams, command boundedCommand) error {
+// A Job is work on a cluster that has answered.
+type Job func(ctx context.Context, s *Session) error
+
+// RunWithTimeout connects and runs a job, which has --timeout for all of its work. It adds remedies to the job's error.
+func (c *Connection) RunWithTimeout(streams Streams, work Job) error {
 	return c.inSession(streams, func(ctx context.Context, s *Session) error {
 		ctx, cancel := s.step(ctx)
 		defer cancel()
-		return command.run(ctx, s)
+		return work(ctx, s)
 	})
 }
 
-func (c *Connection) RunUntilInterrupted(streams Streams, command openEndedCommand) error {
+// RunUntilInterrupted is like RunWithTimeout, but only a signal ends the job's context.
+func (c *Connection) RunUntilInterrupted(streams Streams, work Job) error {
 	return c.inSession(streams, func(ctx context.Context, s *Session) error {
-		ctx, stop := signal.NotifyContext(ctx, StopSignals()...)
+		ctx, stop := UntilInterrupted(ctx)
 		defer stop()
-		context.AfterFunc(ctx, stop) // a second signal kills
-		return command.keepRunning(ctx, s)
+		return work(ctx, s)
 	})
 }
 
@@ -79,11 +90,11 @@ func (c *Connection) inSession(streams Streams, work Job) error {
 	ctx := context.Background()
 	s, err := connect(ctx, c, streams)
 	if err != nil {
-		return errors.New(printable(err.Error()))
+		return errors.New(visible.Line(err.Error()))
 	}
 	defer s.Client.Close()
 	if err := work(ctx, s); err != nil {
-		return errors.New(printable(s.explain(err).Error()))
+		return errors.New(visible.Line(s.explain(err).Error()))
 	}
 	return nil
 }

@@ -1,11 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/base/visible"
 	"github.com/kserve-broker/kserve/internal/admin"
 )
 
@@ -100,6 +106,27 @@ func (*clusterStatus) run(ctx context.Context, s *Session) error {
 		}
 		rows.Add(Number(b.ID), state, b.Address, b.Rack, Number(b.Leaders), Number(b.Replicas))
 	}
-	return show(s, st, fmt.Sprintf("Cluster %s, controller %s\n%s, %s: %d under-replicated, %d unavailable\n\n%s", printable(st.ClusterID), controller,
+	return show(s, st, fmt.Sprintf("Cluster %s, controller %s\n%s, %s: %d under-replicated, %d unavailable\n\n%s", visible.Line(st.ClusterID), controller,
 		Count(st.Topics, "topic"), Count(st.Partitions, "partition"), st.UnderReplicated, st.Unavailable, rows))
+}
+
+// A Quorum is the state of the metadata log.
+type Quorum struct {
+	kmsg.DescribeQuorumResponseTopicPartition
+	Nodes []kmsg.DescribeQuorumResponseNode
+}
+
+// Quorum asks the bootstrap server for the state of the metadata quorum.
+func (s *Session) Quorum(ctx context.Context) (Quorum, error) {
+	req := kmsg.NewPtrDescribeQuorumRequest()
+	req.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}}}
+	resp, err := req.RequestWith(ctx, s.Client.SeedBrokers()[0])
+	if err != nil {
+		return Quorum{}, err
+	}
+	if len(resp.Topics) == 0 || len(resp.Topics[0].Partitions) == 0 {
+		return Quorum{}, cmp.Or(kerr.ErrorForCode(resp.ErrorCode), errors.New("the broker has left the quorum out of its answer"))
+	}
+	q := Quorum{resp.Topics[0].Partitions[0], resp.Nodes}
+	return q, kerr.ErrorForCode(q.ErrorCode)
 }

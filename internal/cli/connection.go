@@ -38,8 +38,10 @@ type Connection struct {
 	Timeout         time.Duration `group:"Connection" placeholder:"DURATION" default:"15s" help:"How long to wait for the cluster at each step (default: 15s)."`
 	JSON            bool          `name:"json" help:"Print JSON. With produce, also read JSON Lines."`
 
-	ForTool      bool      // the caller is a Tool, which waits for a broker to start and has properties for flags
-	ExtraOptions []kgo.Opt // what a Tool's properties ask for
+	// ForTool says that the caller stands in for one of Kafka's tools. It waits for a broker to start, and its messages name
+	// properties instead of flags. ExtraOptions are what its properties ask for.
+	ForTool      bool      `kong:"-"`
+	ExtraOptions []kgo.Opt `kong:"-"`
 }
 
 // Validate is called by kong once it has parsed the flags.

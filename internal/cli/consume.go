@@ -36,10 +36,10 @@ type Consume struct {
 	ReadCommitted bool     `help:"Leave out open and aborted transactions."`
 	Print         []string `placeholder:"FIELD" enum:"key,partition,offset,timestamp,headers,value" help:"Print these, parted by tabs: key, partition, offset, timestamp, headers, value. The value comes last unless it is named."`
 
-	// Only a tool sets these.
-	Format      func(*kgo.Record) string // a whole line
-	IdleLimit   *time.Duration           // stop once no record has come for this long
-	SkipCommits bool                     // leave the group's offsets as they are
+	// Only the stand-in for Kafka's console consumer sets these.
+	Format      func(*kgo.Record) string `kong:"-"` // a whole line
+	IdleLimit   *time.Duration           `kong:"-"` // stop once no record has come for this long
+	SkipCommits bool                     `kong:"-"` // leave the group's offsets as they are
 }
 
 func (*Consume) Help() string {
@@ -130,7 +130,7 @@ func (c *Consume) Options() []kgo.Opt {
 	return append(options, kgo.ConsumeTopics(c.Topic))
 }
 
-func (c *Consume) keepRunning(ctx context.Context, s *Session) error {
+func (c *Consume) Execute(ctx context.Context, s *Session) error {
 	t, err := s.Topic(ctx, c.Topic)
 	if err != nil {
 		return err

@@ -49,13 +49,3 @@ func decodeWhole(ctx *kong.DecodeContext, target reflect.Value) error {
 	target.Set(reflect.ValueOf(n).Convert(target.Type()))
 	return nil
 }
-
-// number declares a tool's flag that takes a number from least to most.
-func (l *call) number(name string, unset, least, most int64, usage string) *int64 {
-	value := &unset
-	l.Func(name, usage, func(text string) (err error) {
-		*value, err = ParseWhole(text, least, most)
-		return err
-	})
-	return value
-}

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/visible"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/admin"
 )
@@ -223,15 +224,21 @@ func stillActive(group string) error {
 }
 
 func (c *deleteGroup) run(ctx context.Context, s *Session) error {
-	resp, err := s.Kadm.DeleteGroup(ctx, c.Name)
+	if err := s.DeleteGroup(ctx, c.Name); err != nil {
+		return err
+	}
+	return show(s, deletion{c.Name, true}, fmt.Sprintf("Deleted group %s.\n", visible.Line(c.Name)))
+}
+
+// DeleteGroup deletes a group that has no members, with its offsets.
+func (s *Session) DeleteGroup(ctx context.Context, name string) error {
+	resp, err := s.Kadm.DeleteGroup(ctx, name)
 	err = cmp.Or(err, resp.Err)
 	switch {
 	case errors.Is(err, kerr.GroupIDNotFound):
-		return notFoundError{"group", c.Name}
+		return notFoundError{"group", name}
 	case errors.Is(err, kerr.NonEmptyGroup):
-		return stillActive(c.Name)
-	case err != nil:
-		return Refused("delete group", c.Name, err, resp.ErrMessage)
+		return stillActive(name)
 	}
-	return show(s, deletion{c.Name, true}, fmt.Sprintf("Deleted group %s.\n", printable(c.Name)))
+	return Refused("delete group", name, err, resp.ErrMessage)
 }

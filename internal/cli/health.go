@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/visible"
 	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 )
@@ -55,7 +56,7 @@ func (*healthCommand) run(ctx context.Context, s *Session) error {
 	problems = append(problems, <-ofController...)
 	problems = append(problems, layoutProblems(l, configs, remedy)...)
 	for _, p := range <-ofConsole {
-		text := printable(strings.TrimSuffix(p.Text, "."))
+		text := visible.Line(strings.TrimSuffix(p.Text, "."))
 		if p.IsError() {
 			problems = append(problems, text)
 		} else {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/visible"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
@@ -93,17 +94,17 @@ func (s *Session) askDirectory(ctx context.Context, b admin.Broker) (problem str
 		if n := taggedNumbers(dir.UnknownTags, protocol.SetAsideTag); len(n) > 0 && n[0] > 0 {
 			notes = append(notes, fmt.Sprintf(
 				"broker %d has set aside %s in %s/set-aside: read reasons.txt there, and remove what you do not need",
-				b.ID, Count(int(n[0]), "item"), printable(dir.Dir)))
+				b.ID, Count(int(n[0]), "item"), visible.Line(dir.Dir)))
 		}
 		dir.UnknownTags.Each(func(tag uint32, reason []byte) {
 			if tag == protocol.TierReadOnlyTag {
-				notes = append(notes, "the tier is read-only: "+printable(string(reason)))
+				notes = append(notes, "the tier is read-only: "+visible.Line(string(reason)))
 			}
 			if tag == protocol.TierAwaitedTag && len(reason) > 0 {
-				problem = fmt.Sprintf("broker %d waits for the tier before it serves %s", b.ID, printable(string(reason)))
+				problem = fmt.Sprintf("broker %d waits for the tier before it serves %s", b.ID, visible.Line(string(reason)))
 			}
 			if tag == protocol.DiskTroubleTag {
-				problem = fmt.Sprintf("broker %d cannot write: %s", b.ID, printable(string(reason)))
+				problem = fmt.Sprintf("broker %d cannot write: %s", b.ID, visible.Line(string(reason)))
 			}
 		})
 	}

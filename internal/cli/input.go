@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -49,15 +48,6 @@ func entries(in io.Reader, maxLine int, split bufio.SplitFunc, parse LineParser)
 			yield(entry{}, lineError(line, err))
 		}
 	}
-}
-
-// scanJavaLines is [bufio.ScanLines], but also ends a line at a lone CR, as Kafka's console producer does.
-func scanJavaLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	end := bytes.IndexAny(data, "\r\n")
-	if end >= 0 && end+1 < len(data) && data[end] == '\r' && data[end+1] != '\n' {
-		return end + 1, data[:end], nil
-	}
-	return bufio.ScanLines(data, atEOF)
 }
 
 // rereadable returns what is left of in if that is a regular file, in a form that can be read twice.

@@ -61,9 +61,6 @@ func (t Table) Aligned(minWidth int) string {
 	return text.String()
 }
 
-// printable escapes whatever in other people's text could command a terminal or forge a line.
-func printable(text string) string { return visible.Line(text) }
-
 func Number[N int | int16 | int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
 
 // Optional is empty for a number that is not known.

@@ -32,7 +32,9 @@ type Produce struct {
 	Partition    *int32   `placeholder:"N" xor:"partition" help:"Write every record to this partition."`
 	Repartition  bool     `xor:"partition" help:"Ignore the partitions that JSON Lines name, and let keys choose."`
 
-	Parser LineParser // a tool's, which takes the place of the flags
+	// Only the stand-in for Kafka's console producer sets these. Parser takes the place of the flags, and Split finds the lines.
+	Parser LineParser      `kong:"-"`
+	Split  bufio.SplitFunc `kong:"-"`
 }
 
 func (*Produce) Help() string {
@@ -90,15 +92,15 @@ func (c *Produce) parse(line []byte) (r *kgo.Record, err error) {
 	return r, nil
 }
 
-func (c *Produce) keepRunning(ctx context.Context, s *Session) error {
+func (c *Produce) Execute(ctx context.Context, s *Session) error {
 	w, err := newWriter(ctx, s, c.Topic)
 	if err != nil {
 		return err
 	}
 	defer w.close()
-	split := bufio.ScanLines
-	if s.ForTool {
-		split = scanJavaLines
+	split := c.Split
+	if split == nil {
+		split = bufio.ScanLines
 	}
 	read := func(in io.Reader) iter.Seq2[entry, error] {
 		return entries(in, 6*w.maxBytes+4096, split, c.parse) // JSON spends up to six bytes on one

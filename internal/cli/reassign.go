@@ -25,7 +25,7 @@ func (*rebalanceCluster) Help() string {
 	return examples("kserve cluster rebalance --dry-run", "kserve cluster rebalance")
 }
 
-func (c *rebalanceCluster) keepRunning(ctx context.Context, s *Session) error {
+func (c *rebalanceCluster) Execute(ctx context.Context, s *Session) error {
 	return s.reassign(ctx, planRebalance, c.DryRun, true)
 }
 
@@ -39,7 +39,7 @@ func (*drainBroker) Help() string {
 		examples("kserve cluster drain 3 --dry-run", "kserve cluster drain 3")
 }
 
-func (c *drainBroker) keepRunning(ctx context.Context, s *Session) error {
+func (c *drainBroker) Execute(ctx context.Context, s *Session) error {
 	return s.reassign(ctx, func(l admin.Layout) ([]move, error) { return planDrain(l, c.ID) }, c.DryRun, false)
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"sync"
 	"time"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/backoff"
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/base/visible"
 	"github.com/kserve-broker/kserve/internal/admin"
 )
 
@@ -95,13 +95,6 @@ func (s *Session) greet(ctx context.Context, client *kgo.Client, addr string, wa
 	return failure
 }
 
-// silent returns the same session without a stdout, for a tool that runs a command for its effect.
-func (s *Session) silent() *Session {
-	quiet := *s
-	quiet.Out = io.Discard
-	return &quiet
-}
-
 // ping sends the cheapest request that needs a login.
 func ping(ctx context.Context, broker *kgo.Broker) error {
 	req := kmsg.NewPtrMetadataRequest()
@@ -132,7 +125,7 @@ func (s *Session) step(ctx context.Context) (context.Context, context.CancelFunc
 }
 
 // Note tells the user something that is no part of the result.
-func (s *Session) Note(text string) { fmt.Fprintln(s.Err, printable(text)) }
+func (s *Session) Note(text string) { fmt.Fprintln(s.Err, visible.Line(text)) }
 
 // Await polls until done reports true or fails, or ctx ends.
 func Await(ctx context.Context, done func() (bool, error)) error {

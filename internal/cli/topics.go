@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/visible"
 	"github.com/kserve-broker/kserve/internal/admin"
 )
 
@@ -35,15 +36,19 @@ type topicSummary struct {
 }
 
 func summarizeTopic(t admin.Topic) topicSummary {
-	summary := topicSummary{Name: t.Name, Partitions: len(t.Partitions), Internal: t.Internal}
-	if len(t.Partitions) > 0 {
-		summary.ReplicationFactor = len(t.Partitions[0].Replicas)
+	return topicSummary{Name: t.Name, Partitions: len(t.Partitions), ReplicationFactor: ReplicationFactor(t), Internal: t.Internal}
+}
+
+// ReplicationFactor counts the replicas of a topic's first partition, as Kafka's tools do.
+func ReplicationFactor(t admin.Topic) int {
+	if len(t.Partitions) == 0 {
+		return 0
 	}
-	return summary
+	return len(t.Partitions[0].Replicas)
 }
 
 func (t topicSummary) String() string {
-	return fmt.Sprintf("%s with %s and replication factor %d", printable(t.Name), Count(t.Partitions, "partition"), t.ReplicationFactor)
+	return fmt.Sprintf("%s with %s and replication factor %d", visible.Line(t.Name), Count(t.Partitions, "partition"), t.ReplicationFactor)
 }
 
 type createTopic struct {
@@ -201,20 +206,31 @@ type deletion struct {
 func (*deleteTopic) Help() string { return examples("kserve topics delete orders") }
 
 func (c *deleteTopic) run(ctx context.Context, s *Session) error {
-	err := s.Change(ctx, admin.DeleteTopicsRequest(c.Name))
-	switch absent := errors.Is(err, kerr.UnknownTopicOrPartition); {
-	case absent && c.IfExists:
-		return show(s, deletion{Name: c.Name}, fmt.Sprintf("There is no topic %s.\n", printable(c.Name)))
-	case absent:
-		return notFoundError{"topic", c.Name}
+	existed, err := s.DeleteTopic(ctx, c.Name)
+	switch {
 	case err != nil:
-		return Refused("delete topic", c.Name, err, "")
+		return err
+	case existed:
+		return show(s, deletion{c.Name, true}, fmt.Sprintf("Deleted topic %s.\n", visible.Line(c.Name)))
+	case c.IfExists:
+		return show(s, deletion{Name: c.Name}, fmt.Sprintf("There is no topic %s.\n", visible.Line(c.Name)))
+	}
+	return notFoundError{"topic", c.Name}
+}
+
+// DeleteTopic deletes a topic if it exists, and waits briefly until the metadata shows that.
+func (s *Session) DeleteTopic(ctx context.Context, name string) (existed bool, _ error) {
+	switch err := s.Change(ctx, admin.DeleteTopicsRequest(name)); {
+	case errors.Is(err, kerr.UnknownTopicOrPartition):
+		return false, nil
+	case err != nil:
+		return false, Refused("delete topic", name, err, "")
 	}
 	ctx, cancel := context.WithTimeout(ctx, ShortWait)
 	defer cancel()
-	_ = Await(ctx, func() (bool, error) { // a client may create it anew, so it need never go
-		_, err := s.Topic(ctx, c.Name)
+	_ = Await(ctx, func() (bool, error) { // A timeout is no failure, since a client may have created the topic again.
+		_, err := s.Topic(ctx, name)
 		return err != nil, nil
 	})
-	return show(s, deletion{c.Name, true}, fmt.Sprintf("Deleted topic %s.\n", printable(c.Name)))
+	return true, nil
 }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/internal/cli"
 	"github.com/kserve-broker/kserve/internal/cli/control"
@@ -53,12 +51,12 @@ func (c *Backup) Validate() error {
 func (c *Backup) Run(streams cli.Streams) error {
 	server := &control.Client{BootstrapServer: strings.Join(c.BootstrapServer, ","), HTTP: c.HTTP, Token: c.Token, JSON: c.JSON}
 	options := backup.Options{Keep: cli.OrZero(c.Keep), TakeOver: cli.OrZero(c.TakeOver), GiveUp: c.GiveUp}
-	return c.WithClient(streams, func(ctx context.Context, client *kgo.Client) error {
+	return c.RunUntilInterrupted(streams, func(ctx context.Context, s *cli.Session) error {
 		if err := server.Confirm(); err != nil {
 			return err
 		}
 		var taken backup.Taken
-		source := backup.Source{Client: client, Export: server.Export, HoldCommits: server.HoldCommits, Patience: c.Timeout}
+		source := backup.Source{Client: s.Client, Export: server.Export, HoldCommits: server.HoldCommits, Patience: c.Timeout}
 		if err := c.use(ctx, streams.Err, func(store objstore.Store, progress *backup.Progress) (err error) {
 			taken, err = backup.Take(ctx, source, store, options, progress)
 			return err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/signal"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -117,9 +116,8 @@ func (c *Restore) nodeSlots() (seats []datadir.NodeSlot, _ error) {
 
 // Run lists, verifies or restores a backup.
 func (c *Restore) Run(streams cli.Streams) error {
-	ctx, stop := signal.NotifyContext(context.Background(), cli.StopSignals()...)
+	ctx, stop := cli.UntilInterrupted(context.Background())
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal kills
 	var (
 		done backup.Restored
 		list []backup.Listed

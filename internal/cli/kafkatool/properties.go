@@ -1,4 +1,4 @@
-package cli
+package kafkatool
 
 import (
 	"cmp"
@@ -20,6 +20,7 @@ import (
 
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/config/source"
+	"github.com/kserve-broker/kserve/internal/cli"
 	"github.com/kserve-broker/kserve/security/certs"
 	"github.com/kserve-broker/kserve/security/jaas"
 )
@@ -138,8 +139,8 @@ func (p properties) unused() (cited []string) {
 }
 
 // connection reads the properties that all of Kafka's clients have, except for the addresses.
-func (p properties) connection() (*Connection, error) {
-	c := &Connection{Timeout: toolTimeout, ForTool: true}
+func (p properties) connection() (*cli.Connection, error) {
+	c := &cli.Connection{Timeout: toolTimeout, ForTool: true}
 	if text := p.get("default.api.timeout.ms"); text != "" {
 		millis, err := strconv.ParseUint(text, 10, 31)
 		if err != nil || millis == 0 {
@@ -162,7 +163,7 @@ func (p properties) connection() (*Connection, error) {
 	return c, err
 }
 
-func (p properties) addLogin(c *Connection) (err error) {
+func (p properties) addLogin(c *cli.Connection) (err error) {
 	c.SASLMechanism, err = choose("sasl.mechanism", p.get("sasl.mechanism"), map[string]string{
 		"PLAIN": "PLAIN", "SCRAM-SHA-256": "SCRAM-SHA-256", "SCRAM-SHA-512": "SCRAM-SHA-512", "OAUTHBEARER": "OAUTHBEARER",
 	})
@@ -202,7 +203,7 @@ func (p properties) store(prefix string, inline ...string) config.TLSStore {
 }
 
 // addTLS reads the stores, and checks certificates, as one broker does that dials another.
-func (p properties) addTLS(c *Connection) error {
+func (p properties) addTLS(c *cli.Connection) error {
 	settings := config.TLS{
 		Keys: p.store("ssl.keystore.", "key", "certificate.chain"), Trust: p.store("ssl.truststore.", "certificates"),
 		VerifyHost: p.or("ssl.endpoint.identification.algorithm", "https") != "",

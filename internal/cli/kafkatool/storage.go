@@ -1,8 +1,7 @@
-package main
+package kafkatool
 
 import (
 	"crypto/rand"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
-	"github.com/kserve-broker/kserve/internal/cli"
 	"github.com/kserve-broker/kserve/internal/cli/serveflags"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 	"github.com/kserve-broker/kserve/security/sasl"
@@ -19,7 +17,7 @@ import (
 
 // storageTool is kafka-storage. A data directory needs no formatting, so all that format does is
 // to give it the id of the cluster that will start from it, and that cluster's first credentials.
-func storageTool(l *cli.call) error {
+func storageTool(l *call) error {
 	const usage = "random-uuid | format --cluster-id ID --config FILE [--ignore-formatted] [--add-scram CREDENTIAL ...]"
 	var (
 		id         = l.String("cluster-id", "", "The id of the cluster.")
@@ -78,7 +76,7 @@ func randomUUID() string {
 	for {
 		var id [16]byte
 		rand.Read(id[:]) // documented never to fail
-		if text := base64.RawURLEncoding.EncodeToString(id[:]); text[0] != '-' {
+		if text := uuidText(id); text[0] != '-' {
 			return text
 		}
 	}

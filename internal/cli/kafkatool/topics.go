@@ -1,4 +1,4 @@
-package cli
+package kafkatool
 
 import (
 	"cmp"
@@ -14,7 +14,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/visible"
 	"github.com/kserve-broker/kserve/internal/admin"
+	"github.com/kserve-broker/kserve/internal/cli"
 )
 
 // topicsCall holds the flags of kafka-topics.
@@ -57,18 +59,18 @@ func topicsTool(l *call) error {
 	case action == "create" && t.assignment != nil && l.has("partitions", "replication-factor"):
 		return errors.New("--replica-assignment does not go with --partitions or --replication-factor")
 	}
-	if err := CheckPairs("--config", *t.configs); err != nil {
+	if err := cli.CheckPairs("--config", *t.configs); err != nil {
 		return err
 	}
-	work := map[string]Job{"list": t.list, "create": t.create, "delete": t.delete, "describe": t.describe, "alter": t.alter}[action]
-	return l.run(func(ctx context.Context, s *Session) error {
+	work := map[string]cli.Job{"list": t.list, "create": t.create, "delete": t.delete, "describe": t.describe, "alter": t.alter}[action]
+	return l.run(func(ctx context.Context, s *cli.Session) error {
 		err := work(ctx, s)
 		if err != nil { // Kafka's says so on stdout, where scripts look for "already exists"
 			text := err.Error()
 			if r, ok := errors.AsType[admin.Refusal](err); ok && r.Message != "" {
 				text = strings.TrimSuffix(r.Message, ".") + "."
 			}
-			fmt.Fprintln(s.Out, "Error while executing topic command :", printable(text))
+			fmt.Fprintln(s.Out, "Error while executing topic command :", visible.Line(text))
 		}
 		return err
 	})
@@ -99,7 +101,7 @@ func topicPattern(text string) (*regexp.Regexp, error) {
 	return pattern, nil
 }
 
-func (s *Session) matchingTopics(ctx context.Context, text string, excludeInternal bool) ([]admin.Topic, error) {
+func matchingTopics(ctx context.Context, s *cli.Session, text string, excludeInternal bool) ([]admin.Topic, error) {
 	pattern, err := topicPattern(text)
 	if err != nil {
 		return nil, err
@@ -109,8 +111,8 @@ func (s *Session) matchingTopics(ctx context.Context, text string, excludeIntern
 }
 
 // existing returns the topics that --topic names, of which there must be one.
-func (t *topicsCall) existing(ctx context.Context, s *Session) ([]admin.Topic, error) {
-	topics, err := s.matchingTopics(ctx, *t.topic, *t.excludeInternal)
+func (t *topicsCall) existing(ctx context.Context, s *cli.Session) ([]admin.Topic, error) {
+	topics, err := matchingTopics(ctx, s, *t.topic, *t.excludeInternal)
 	if err == nil && len(topics) == 0 && *t.topic != "" && !*t.ifExists {
 		err = fmt.Errorf("Topic '%s' does not exist as expected", *t.topic) //nolint:staticcheck // scripts look for this text
 	}
@@ -124,15 +126,15 @@ func topicNames(topics []admin.Topic) (names []string) {
 	return names
 }
 
-func (t *topicsCall) list(ctx context.Context, s *Session) error {
-	topics, err := s.matchingTopics(ctx, *t.topic, *t.excludeInternal)
+func (t *topicsCall) list(ctx context.Context, s *cli.Session) error {
+	topics, err := matchingTopics(ctx, s, *t.topic, *t.excludeInternal)
 	if err == nil {
 		_, err = fmt.Fprintln(s.Out, strings.Join(topicNames(topics), "\n"))
 	}
 	return err
 }
 
-func (t *topicsCall) create(ctx context.Context, s *Session) error {
+func (t *topicsCall) create(ctx context.Context, s *cli.Session) error {
 	wanted := admin.TopicSpec{
 		Name: *t.topic, Partitions: int32(*t.partitions), ReplicationFactor: int16(*t.replicas),
 		Assignment: t.assignment, Configs: map[string]string{},
@@ -146,21 +148,21 @@ func (t *topicsCall) create(ctx context.Context, s *Session) error {
 	case errors.Is(err, kerr.TopicAlreadyExists) && *t.ifNotExists:
 		return nil
 	case err != nil:
-		return Refused("create topic", *t.topic, err, "")
+		return cli.Refused("create topic", *t.topic, err, "")
 	}
-	s.awaitTopicBriefly(ctx, *t.topic, 1)
+	awaitTopicBriefly(ctx, s, *t.topic, 1)
 	_, err = fmt.Fprintf(s.Out, "Created topic %s.\n", *t.topic)
 	return err
 }
 
 // awaitTopicBriefly gives a change a moment to show. The ACLs may allow it, and yet hide the topic.
-func (s *Session) awaitTopicBriefly(ctx context.Context, name string, partitions int) {
-	ctx, cancel := context.WithTimeout(ctx, ShortWait)
+func awaitTopicBriefly(ctx context.Context, s *cli.Session, name string, partitions int) {
+	ctx, cancel := context.WithTimeout(ctx, cli.ShortWait)
 	defer cancel()
 	_, _ = s.AwaitTopic(ctx, name, partitions)
 }
 
-func (t *topicsCall) alter(ctx context.Context, s *Session) error {
+func (t *topicsCall) alter(ctx context.Context, s *cli.Session) error {
 	topics, err := t.existing(ctx, s)
 	if err != nil || len(topics) == 0 {
 		return err
@@ -175,20 +177,21 @@ func (t *topicsCall) alter(ctx context.Context, s *Session) error {
 	}
 	if err := s.Change(ctx, req); err != nil {
 		if refusal, ok := errors.AsType[admin.Refusal](err); ok {
-			return Refused("add partitions to topic", refusal.Topic, err, "")
+			return cli.Refused("add partitions to topic", refusal.Topic, err, "")
 		}
 		return err
 	}
 	for _, grown := range topics {
-		s.awaitTopicBriefly(ctx, grown.Name, int(*t.partitions))
+		awaitTopicBriefly(ctx, s, grown.Name, int(*t.partitions))
 	}
 	return nil
 }
 
-func (t *topicsCall) delete(ctx context.Context, s *Session) error {
+func (t *topicsCall) delete(ctx context.Context, s *cli.Session) error {
 	topics, err := t.existing(ctx, s)
-	for _, doomed := range topics {
-		err = cmp.Or(err, (&deleteTopic{Name: doomed.Name, IfExists: true}).run(ctx, s.silent()))
+	for _, topic := range topics {
+		_, failure := s.DeleteTopic(ctx, topic.Name)
+		err = cmp.Or(err, failure)
 	}
 	return err
 }

@@ -1,50 +1,31 @@
-package cli
+package kafkatool
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kserve-broker/kserve/base/visible"
+	"github.com/kserve-broker/kserve/internal/cli"
+	"github.com/kserve-broker/kserve/internal/cli/serveflags"
 )
 
 // toolTimeout is Kafka's default.api.timeout.ms, for which its tools wait for a broker.
 const toolTimeout = time.Minute
 
-// A tool stands in for one of Kafka's scripts. It takes that script's flags, and prints what other
-// scripts read from it. It returns flag.ErrHelp once it has printed its help.
-type tool func(line *call) error
-
-// tools returns the tools that are clients, by name.
-func tools() map[string]tool {
-	return map[string]tool{
-		"cub":                       cubTool,
-		"kafka-broker-api-versions": apiVersionsTool,
-		"kafka-cluster":             clusterTool,
-		"kafka-acls":                aclsTool,
-		"kafka-configs":             configsTool,
-		"kafka-console-consumer":    consumerTool,
-		"kafka-console-producer":    producerTool,
-		"kafka-consumer-groups":     groupsTool,
-		"kafka-get-offsets":         offsetsTool,
-		"kafka-metadata-quorum":     quorumTool,
-		"kafka-topics":              topicsTool,
-	}
-}
-
 // A call is one call of a tool. The tool declares its flags and then reads them. Package flag
 // has the habits of Kafka's parser: one dash or two, and a value after a space or an equals sign.
 type call struct {
 	*flag.FlagSet
-	Streams
+	Program
 	// words are the arguments that belong to no flag.
 	words []string
 
@@ -56,8 +37,8 @@ type call struct {
 }
 
 // newCall takes the arguments that follow the tool's name.
-func newCall(name string, args []string, streams Streams) *call {
-	l := &call{FlagSet: flag.NewFlagSet(name, flag.ContinueOnError), Streams: streams, args: args, clientPairs: new([]string)}
+func newCall(name string, args []string, p Program) *call {
+	l := &call{FlagSet: flag.NewFlagSet(name, flag.ContinueOnError), Program: p, args: args, clientPairs: new([]string)}
 	l.SetOutput(io.Discard)
 	return l
 }
@@ -169,7 +150,7 @@ func (l *call) declareConnectionFlags(configNames ...string) {
 
 // connection turns the flags and the properties into those of kserve's own commands. A tool that has
 // properties of its own reads them in more.
-func (l *call) connection(more func(properties) ([]kgo.Opt, error)) (*Connection, error) {
+func (l *call) connection(more func(properties) ([]kgo.Opt, error)) (*cli.Connection, error) {
 	p, err := loadProperties(l.clientFile, "--command-property", *l.clientPairs)
 	if err == nil {
 		err = p.fill()
@@ -189,27 +170,22 @@ func (l *call) connection(more func(properties) ([]kgo.Opt, error)) (*Connection
 	}
 	if l.zookeeper != "" {
 		// Outside a container, whatever listens on this host need not be the cluster that was meant.
-		if contained, _ := strconv.ParseBool(os.Getenv("KSERVE_CONTAINER")); contained && servers == "" {
+		if servers == "" && serveflags.InContainer(os.Environ()) {
 			servers = "127.0.0.1:9092"
 		}
 		if servers == "" {
 			return nil, errors.New("there is no ZooKeeper: replace --zookeeper with --bootstrap-server HOST:PORT")
 		}
-		fmt.Fprintf(l.Err, "There is no ZooKeeper, so %s is asked instead. To name another broker, replace --zookeeper with --bootstrap-server.\n", printable(servers))
+		fmt.Fprintf(l.Err, "There is no ZooKeeper, so %s is asked instead. To name another broker, replace --zookeeper with --bootstrap-server.\n", visible.Line(servers))
 	}
 	c.BootstrapServer = splitList(servers)
 	if unused := p.unused(); len(unused) > 0 { // no error, since one file serves many programs
-		fmt.Fprintf(l.Err, "These properties have no effect here: %s\n", printable(strings.Join(unused, ", ")))
+		fmt.Fprintf(l.Err, "These properties have no effect here: %s\n", visible.Line(strings.Join(unused, ", ")))
 	}
 	return c, c.Validate()
 }
 
-// A Job is a tool's work, which has the timeout once the cluster answers.
-type Job func(ctx context.Context, s *Session) error
-
-func (j Job) run(ctx context.Context, s *Session) error { return j(ctx, s) }
-
-func (l *call) run(work Job) error {
+func (l *call) run(work cli.Job) error {
 	c, err := l.connection(nil)
 	if err != nil {
 		return err
@@ -219,4 +195,14 @@ func (l *call) run(work Job) error {
 
 func splitList(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
+}
+
+// number declares a tool's flag that takes a number from least to most.
+func (l *call) number(name string, unset, least, most int64, usage string) *int64 {
+	value := &unset
+	l.Func(name, usage, func(text string) (err error) {
+		*value, err = cli.ParseWhole(text, least, most)
+		return err
+	})
+	return value
 }

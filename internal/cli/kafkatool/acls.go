@@ -1,4 +1,4 @@
-package cli
+package kafkatool
 
 import (
 	"cmp"
@@ -10,6 +10,9 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/base/visible"
+	"github.com/kserve-broker/kserve/internal/cli"
 )
 
 type aclResource struct {
@@ -19,7 +22,7 @@ type aclResource struct {
 }
 
 func (r aclResource) String() string {
-	return fmt.Sprintf("`ResourcePattern(resourceType=%s, name=%s, patternType=%s)`", r.kind, printable(r.name), r.pattern)
+	return fmt.Sprintf("`ResourcePattern(resourceType=%s, name=%s, patternType=%s)`", r.kind, visible.Line(r.name), r.pattern)
 }
 
 type aclEntry struct {
@@ -29,7 +32,7 @@ type aclEntry struct {
 }
 
 func (e aclEntry) String() string {
-	return printable(fmt.Sprintf("(principal=%s, host=%s, operation=%s, permissionType=%s)", e.principal, e.host, e.operation, e.permission))
+	return visible.Line(fmt.Sprintf("(principal=%s, host=%s, operation=%s, permissionType=%s)", e.principal, e.host, e.operation, e.permission))
 }
 
 // aclsCall holds the flags of kafka-acls.
@@ -85,7 +88,7 @@ func aclsTool(l *call) error {
 	if err := a.check(action, *force); err != nil {
 		return err
 	}
-	return l.run(map[string]Job{"list": a.list, "add": a.add, "remove": a.remove}[action])
+	return l.run(map[string]cli.Job{"list": a.list, "add": a.add, "remove": a.remove}[action])
 }
 
 func (a *aclsCall) check(action string, force bool) error {
@@ -159,7 +162,7 @@ func aclsText(heading string, r aclResource, entries []aclEntry) string {
 	return text + "\n"
 }
 
-func (a *aclsCall) add(ctx context.Context, s *Session) error {
+func (a *aclsCall) add(ctx context.Context, s *cli.Session) error {
 	for _, r := range a.resources {
 		req, entries := kmsg.NewPtrCreateACLsRequest(), a.entries(r)
 		for _, e := range entries {
@@ -173,7 +176,7 @@ func (a *aclsCall) add(ctx context.Context, s *Session) error {
 			return err
 		}
 		for _, result := range resp.Results {
-			if err := RefusedWith("add an ACL for", r.name, result.ErrorCode, result.ErrorMessage); err != nil {
+			if err := cli.RefusedWith("add an ACL for", r.name, result.ErrorCode, result.ErrorMessage); err != nil {
 				return err
 			}
 		}
@@ -183,7 +186,7 @@ func (a *aclsCall) add(ctx context.Context, s *Session) error {
 }
 
 // remove takes all of a resource's ACLs if no principal is named.
-func (a *aclsCall) remove(ctx context.Context, s *Session) error {
+func (a *aclsCall) remove(ctx context.Context, s *cli.Session) error {
 	req := kmsg.NewPtrDeleteACLsRequest()
 	for _, r := range a.resources {
 		filter := kmsg.DeleteACLsRequestFilter{
@@ -203,15 +206,15 @@ func (a *aclsCall) remove(ctx context.Context, s *Session) error {
 		return err
 	}
 	for _, result := range resp.Results {
-		err = cmp.Or(err, RefusedWith("remove the ACLs of", a.resources[0].name, result.ErrorCode, result.ErrorMessage))
+		err = cmp.Or(err, cli.RefusedWith("remove the ACLs of", a.resources[0].name, result.ErrorCode, result.ErrorMessage))
 		for _, match := range result.MatchingACLs {
-			err = cmp.Or(err, RefusedWith("remove an ACL of", match.ResourceName, match.ErrorCode, match.ErrorMessage))
+			err = cmp.Or(err, cli.RefusedWith("remove an ACL of", match.ResourceName, match.ErrorCode, match.ErrorMessage))
 		}
 	}
 	return err
 }
 
-func (a *aclsCall) list(ctx context.Context, s *Session) error {
+func (a *aclsCall) list(ctx context.Context, s *cli.Session) error {
 	filters := a.resources
 	if len(filters) == 0 {
 		filters = []aclResource{{kind: kmsg.ACLResourceTypeAny, pattern: kmsg.ACLResourcePatternTypeAny}}
@@ -227,7 +230,7 @@ func (a *aclsCall) list(ctx context.Context, s *Session) error {
 		if err != nil {
 			return err
 		}
-		if err := RefusedWith("list the ACLs of", cmp.Or(filter.name, "*"), resp.ErrorCode, resp.ErrorMessage); err != nil {
+		if err := cli.RefusedWith("list the ACLs of", cmp.Or(filter.name, "*"), resp.ErrorCode, resp.ErrorMessage); err != nil {
 			return err
 		}
 		for _, r := range resp.Resources {
@@ -250,7 +253,7 @@ func (a *aclsCall) list(ctx context.Context, s *Session) error {
 		show("")
 	}
 	for _, principal := range *a.listed {
-		fmt.Fprintf(s.Out, "ACLs for principal `%s`\n", printable(principal))
+		fmt.Fprintf(s.Out, "ACLs for principal `%s`\n", visible.Line(principal))
 		show(principal)
 	}
 	return nil

@@ -1,4 +1,4 @@
-package cli
+package kafkatool
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/kserve-broker/kserve/internal/admin"
+	"github.com/kserve-broker/kserve/internal/cli"
 )
 
 var errNoSuchPartition = errors.New("no partition matches: kafka-topics --describe shows those that exist")
@@ -28,7 +29,7 @@ func parseRule(text string) (rule partitionRule, err error) {
 	first, end, isRange := strings.Cut(span, "-")
 	var badFirst, badEnd error
 	rule.first, badFirst = strconv.ParseUint(cmp.Or(first, "0"), 10, 31)
-	rule.end, badEnd = strconv.ParseUint(cmp.Or(end, Number(math.MaxInt32)), 10, 31)
+	rule.end, badEnd = strconv.ParseUint(cmp.Or(end, cli.Number(math.MaxInt32)), 10, 31)
 	if badFirst != nil || badEnd != nil {
 		return rule, fmt.Errorf("%q is no partition, and no range of them like 0-3", span)
 	}
@@ -78,8 +79,8 @@ func offsetsTool(l *call) error {
 			return err
 		}
 	}
-	return l.run(func(ctx context.Context, s *Session) error {
-		topics, err := s.matchingTopics(ctx, "", *external)
+	return l.run(func(ctx context.Context, s *cli.Session) error {
+		topics, err := matchingTopics(ctx, s, "", *external)
 		partitions := slices.DeleteFunc(admin.Layout{Topics: topics}.Partitions(), func(p admin.Partition) bool {
 			return !slices.ContainsFunc(rules, func(r partitionRule) bool { return r.matches(p) })
 		})

@@ -1,4 +1,4 @@
-package cli
+package kafkatool
 
 import (
 	"cmp"
@@ -14,7 +14,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/kserve-broker/kserve/base/visible"
 	"github.com/kserve-broker/kserve/internal/admin"
+	"github.com/kserve-broker/kserve/internal/cli"
 )
 
 const resetTargets = "to-earliest to-latest to-current to-offset to-datetime by-duration shift-by"
@@ -30,7 +32,7 @@ func (g groupsCall) declareReset() {
 	g.Bool("dry-run", false, "Only show the new offsets, which is the default.")
 }
 
-func (g groupsCall) target() (t ResetTarget, err error) {
+func (g groupsCall) target() (t cli.ResetTarget, err error) {
 	name, err := g.oneOf(strings.Fields(resetTargets)...)
 	if err != nil {
 		return t, err
@@ -57,7 +59,7 @@ func (g groupsCall) target() (t ResetTarget, err error) {
 // parseDatetime reads a time with any of the zones that Kafka's tool takes, or in UTC without one.
 func parseDatetime(text string) (time.Time, error) {
 	for _, zone := range []string{"", "Z"} {
-		if at, err := ParseZonedTime(text + zone); err == nil {
+		if at, err := cli.ParseZonedTime(text + zone); err == nil {
 			return at, nil
 		}
 	}
@@ -84,7 +86,7 @@ func (g groupsCall) selection() (topics []string, wanted func(admin.TopicPartiti
 		name, list, _ := strings.Cut(text, ":")
 		topics = append(topics, name)
 		for _, digits := range splitList(list) {
-			index, err := ParseWhole(digits, 0, math.MaxInt32)
+			index, err := cli.ParseWhole(digits, 0, math.MaxInt32)
 			if err != nil {
 				return nil, nil, fmt.Errorf("--topic must be NAME or NAME:0,1: %w", err)
 			}
@@ -96,7 +98,7 @@ func (g groupsCall) selection() (topics []string, wanted func(admin.TopicPartiti
 	}, nil
 }
 
-func (g groupsCall) reset() (Job, error) {
+func (g groupsCall) reset() (cli.Job, error) {
 	to, badTarget := g.target()
 	_, badScope := g.oneOf("topic", "all-topics")
 	if len(g.given("execute", "dry-run")) > 1 {
@@ -116,23 +118,23 @@ func (g groupsCall) reset() (Job, error) {
 		}
 		return chosen, nil
 	}
-	return g.each(func(ctx context.Context, s *Session, name string) error {
-		changes, err := (&ResetGroup{Name: name, To: to, Topic: topics, DryRun: !g.isOn("execute")}).Apply(ctx, s, choose)
+	return g.each(func(ctx context.Context, s *cli.Session, name string) error {
+		changes, err := (&cli.ResetGroup{Name: name, To: to, Topic: topics, DryRun: !g.isOn("execute")}).Apply(ctx, s, choose)
 		if err != nil {
 			return err
 		}
-		rows := NewTable("GROUP", "TOPIC", "PARTITION", "NEW-OFFSET")
+		rows := cli.NewTable("GROUP", "TOPIC", "PARTITION", "NEW-OFFSET")
 		for _, change := range changes {
-			rows.Add(name, change.Topic, Number(change.Partition), Number(change.To))
+			rows.Add(name, change.Topic, cli.Number(change.Partition), cli.Number(change.To))
 		}
-		_, err = fmt.Fprint(s.Out, "\n", rows.spaced())
+		_, err = fmt.Fprint(s.Out, "\n", spaced(rows))
 		return err
 	}), cmp.Or(badTarget, badScope, badTopic)
 }
 
 // offsetRows lists what Kafka's tool does: the partitions that have an offset or an owner, with the high
 // watermark less the offset as their lag, even where that offset is out of range.
-func offsetRows(ctx context.Context, s *Session, d GroupDescription, l admin.Layout) (Table, error) {
+func offsetRows(ctx context.Context, s *cli.Session, d cli.GroupDescription, l admin.Layout) (cli.Table, error) {
 	committed, err := s.Committed(ctx, d.Name)
 	if err != nil {
 		return nil, err
@@ -140,28 +142,28 @@ func offsetRows(ctx context.Context, s *Session, d GroupDescription, l admin.Lay
 	owners := d.Owners()
 	for id := range committed {
 		if _, owned := owners[id]; !owned {
-			owners[id] = Member{}
+			owners[id] = cli.Member{}
 		}
 	}
 	watermarks := s.HighWatermarks(ctx, slices.DeleteFunc(l.Partitions(), func(p admin.Partition) bool {
 		_, listed := owners[p.TopicPartition]
 		return !listed
 	}))
-	rows := NewTable("GROUP", "TOPIC", "PARTITION", "CURRENT-OFFSET", "LOG-END-OFFSET", "LAG", "CONSUMER-ID", "HOST", "CLIENT-ID")
+	rows := cli.NewTable("GROUP", "TOPIC", "PARTITION", "CURRENT-OFFSET", "LOG-END-OFFSET", "LAG", "CONSUMER-ID", "HOST", "CLIENT-ID")
 	for _, id := range slices.SortedFunc(maps.Keys(owners), admin.TopicPartition.Compare) {
 		offset := committed.Find(id)
 		end := watermarks.Find(id)
 		var behind string
 		if offset != nil && end != nil {
-			behind = Number(*end - *offset)
+			behind = cli.Number(*end - *offset)
 		}
 		owner := owners[id]
-		rows.Add(d.Name, id.Topic, Number(id.Partition), Optional(offset), Optional(end), behind, owner.ID, owner.Host, owner.ClientID)
+		rows.Add(d.Name, id.Topic, cli.Number(id.Partition), cli.Optional(offset), cli.Optional(end), behind, owner.ID, owner.Host, owner.ClientID)
 	}
 	return rows, nil
 }
 
-func (g groupsCall) deleteOffsets(ctx context.Context, s *Session, name string) error {
+func (g groupsCall) deleteOffsets(ctx context.Context, s *cli.Session, name string) error {
 	topics, wanted, err := g.selection()
 	if err != nil {
 		return err
@@ -171,11 +173,11 @@ func (g groupsCall) deleteOffsets(ctx context.Context, s *Session, name string) 
 		return err
 	}
 	var set kadm.TopicsSet
-	rows := NewTable("TOPIC", "PARTITION", "STATUS")
+	rows := cli.NewTable("TOPIC", "PARTITION", "STATUS")
 	for _, p := range l.Partitions() {
 		if wanted(p.TopicPartition) {
 			set.Add(p.Topic, p.Partition)
-			rows.Add(p.Topic, Number(p.Partition), "Successful")
+			rows.Add(p.Topic, cli.Number(p.Partition), "Successful")
 		}
 	}
 	if len(set) == 0 {
@@ -184,8 +186,8 @@ func (g groupsCall) deleteOffsets(ctx context.Context, s *Session, name string) 
 	results, err := s.Kadm.DeleteOffsets(ctx, name, set)
 	results.EachError(func(_ string, _ int32, failure error) { err = cmp.Or(err, failure) })
 	if err != nil {
-		return Refused("delete the offsets of group", name, err, "")
+		return cli.Refused("delete the offsets of group", name, err, "")
 	}
-	_, err = fmt.Fprintf(s.Out, "Request succeeded for deleting offsets from group %s.\n\n%s", printable(name), rows.spaced())
+	_, err = fmt.Fprintf(s.Out, "Request succeeded for deleting offsets from group %s.\n\n%s", visible.Line(name), spaced(rows))
 	return err
 }

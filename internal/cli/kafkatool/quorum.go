@@ -1,7 +1,6 @@
-package cli
+package kafkatool
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -11,8 +10,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/base/visible"
+	"github.com/kserve-broker/kserve/internal/cli"
 )
 
 type quorumReplica = kmsg.DescribeQuorumResponseTopicPartitionReplicaState
@@ -29,8 +30,8 @@ func quorumTool(l *call) error {
 	if err != nil || !slices.Equal(l.words, []string{"describe"}) {
 		return errors.New("the only command here is " + usage)
 	}
-	return l.run(func(ctx context.Context, s *Session) error {
-		cluster, err := s.brokers(ctx)
+	return l.run(func(ctx context.Context, s *cli.Session) error {
+		cluster, err := listBrokers(ctx, s)
 		if err != nil {
 			return err
 		}
@@ -38,34 +39,17 @@ func quorumTool(l *call) error {
 		if err != nil {
 			return err
 		}
-		text := q.replication().spaced()
+		text := spaced(quorum(q).replication())
 		if view == "status" {
-			text = q.status(cluster.ClusterID)
+			text = quorum(q).status(cluster.ClusterID)
 		}
 		_, err = fmt.Fprint(s.Out, text)
 		return err
 	})
 }
 
-// A quorum is the state of the metadata log.
-type quorum struct {
-	kmsg.DescribeQuorumResponseTopicPartition
-	nodes []kmsg.DescribeQuorumResponseNode
-}
-
-func (s *Session) Quorum(ctx context.Context) (quorum, error) {
-	req := kmsg.NewPtrDescribeQuorumRequest()
-	req.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}}}
-	resp, err := req.RequestWith(ctx, s.Client.SeedBrokers()[0])
-	if err != nil {
-		return quorum{}, err
-	}
-	if len(resp.Topics) == 0 || len(resp.Topics[0].Partitions) == 0 {
-		return quorum{}, cmp.Or(kerr.ErrorForCode(resp.ErrorCode), errors.New("the broker has left the quorum out of its answer"))
-	}
-	q := quorum{resp.Topics[0].Partitions[0], resp.Nodes}
-	return q, kerr.ErrorForCode(q.ErrorCode)
-}
+// A quorum prints the state of the metadata log as Kafka's tool does.
+type quorum cli.Quorum
 
 func (q quorum) leader() (leader quorumReplica) {
 	if i := slices.IndexFunc(q.CurrentVoters, func(r quorumReplica) bool { return r.ReplicaID == q.LeaderID }); i >= 0 {
@@ -89,11 +73,11 @@ func (q quorum) status(clusterID string) string {
 	}
 	var text strings.Builder
 	for _, row := range [][2]string{
-		{"ClusterId", clusterID}, {"LeaderId", Number(q.LeaderID)}, {"LeaderEpoch", Number(q.LeaderEpoch)}, {"HighWatermark", Number(q.HighWatermark)},
-		{"MaxFollowerLag", Number(leader.LogEndOffset - last.LogEndOffset)}, {"MaxFollowerLagTimeMs", Number(lagTime)},
+		{"ClusterId", clusterID}, {"LeaderId", cli.Number(q.LeaderID)}, {"LeaderEpoch", cli.Number(q.LeaderEpoch)}, {"HighWatermark", cli.Number(q.HighWatermark)},
+		{"MaxFollowerLag", cli.Number(leader.LogEndOffset - last.LogEndOffset)}, {"MaxFollowerLagTimeMs", cli.Number(lagTime)},
 		{"CurrentVoters", q.list(q.CurrentVoters)}, {"CurrentObservers", q.list(q.Observers)},
 	} {
-		fmt.Fprintf(&text, "%-24s%s\n", row[0]+":", printable(row[1]))
+		fmt.Fprintf(&text, "%-24s%s\n", row[0]+":", visible.Line(row[1]))
 	}
 	return text.String()
 }
@@ -101,14 +85,14 @@ func (q quorum) status(clusterID string) string {
 func (q quorum) list(replicas []quorumReplica) string {
 	items := make([]string, len(replicas))
 	for i, r := range replicas {
-		items[i] = `{"id": ` + Number(r.ReplicaID)
+		items[i] = `{"id": ` + cli.Number(r.ReplicaID)
 		if r.ReplicaDirectoryID != [16]byte{} {
 			items[i] += `, "directoryId": "` + uuidText(r.ReplicaDirectoryID) + `"`
 		}
 		var endpoints []string
-		if n := slices.IndexFunc(q.nodes, func(n kmsg.DescribeQuorumResponseNode) bool { return n.NodeID == r.ReplicaID }); n >= 0 {
-			for _, l := range q.nodes[n].Listeners {
-				endpoints = append(endpoints, strconv.Quote(l.Name+"://"+net.JoinHostPort(l.Host, Number(int(l.Port)))))
+		if n := slices.IndexFunc(q.Nodes, func(n kmsg.DescribeQuorumResponseNode) bool { return n.NodeID == r.ReplicaID }); n >= 0 {
+			for _, l := range q.Nodes[n].Listeners {
+				endpoints = append(endpoints, strconv.Quote(l.Name+"://"+net.JoinHostPort(l.Host, cli.Number(int(l.Port)))))
 			}
 			items[i] += `, "endpoints": [` + strings.Join(endpoints, ", ") + "]"
 		}
@@ -117,13 +101,13 @@ func (q quorum) list(replicas []quorumReplica) string {
 	return "[" + strings.Join(items, ", ") + "]"
 }
 
-func (q quorum) replication() Table {
-	rows := NewTable("NodeId", "DirectoryId", "LogEndOffset", "Lag", "LastFetchTimestamp", "LastCaughtUpTimestamp", "Status")
+func (q quorum) replication() cli.Table {
+	rows := cli.NewTable("NodeId", "DirectoryId", "LogEndOffset", "Lag", "LastFetchTimestamp", "LastCaughtUpTimestamp", "Status")
 	add := func(status string, replicas ...quorumReplica) {
 		for _, r := range replicas {
 			if status == "Leader" || r.ReplicaID != q.LeaderID {
-				rows.Add(Number(r.ReplicaID), uuidText(r.ReplicaDirectoryID), Number(r.LogEndOffset), Number(q.leader().LogEndOffset-r.LogEndOffset),
-					Number(r.LastFetchTimestamp), Number(r.LastCaughtUpTimestamp), status)
+				rows.Add(cli.Number(r.ReplicaID), uuidText(r.ReplicaDirectoryID), cli.Number(r.LogEndOffset), cli.Number(q.leader().LogEndOffset-r.LogEndOffset),
+					cli.Number(r.LastFetchTimestamp), cli.Number(r.LastCaughtUpTimestamp), status)
 			}
 		}
 	}

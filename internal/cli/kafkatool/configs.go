@@ -1,4 +1,4 @@
-package cli
+package kafkatool
 
 import (
 	"cmp"
@@ -10,7 +10,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/visible"
 	"github.com/kserve-broker/kserve/internal/admin"
+	"github.com/kserve-broker/kserve/internal/cli"
 )
 
 // An entity is what kafka-configs acts on: a named one, the default, or with neither all of its kind.
@@ -105,7 +107,7 @@ func (c *configsCall) readAdditions(file string, lists []string) error {
 	return err
 }
 
-func (c *configsCall) job(alter bool) (Job, error) {
+func (c *configsCall) job(alter bool) (cli.Job, error) {
 	slices.SortFunc(c.entities, func(a, b entity) int { return cmp.Compare(b.kind, a.kind) })
 	var kinds []string
 	for _, e := range c.entities {
@@ -117,7 +119,7 @@ func (c *configsCall) job(alter bool) (Job, error) {
 	if alter && len(c.add)+len(c.remove) == 0 {
 		return nil, errors.New("--alter needs --add-config, --add-config-file or --delete-config")
 	}
-	var describe, change Job
+	var describe, change cli.Job
 	switch strings.Join(kinds, " ") {
 	case "topic", "group", "broker":
 		if c.entities[0].isDefault && kinds[0] != "broker" {
@@ -132,12 +134,12 @@ func (c *configsCall) job(alter bool) (Job, error) {
 	if !alter {
 		return describe, nil
 	}
-	return func(ctx context.Context, s *Session) error {
+	return func(ctx context.Context, s *cli.Session) error {
 		e, err := c.entities[0], change(ctx, s)
 		if err == nil && e.isDefault {
 			_, err = fmt.Fprintf(s.Out, "Completed updating default config for %ss in the cluster.\n", e.kind)
 		} else if err == nil {
-			_, err = fmt.Fprintf(s.Out, "Completed updating config for %s %s.\n", e.kind, printable(*e.name))
+			_, err = fmt.Fprintf(s.Out, "Completed updating config for %s %s.\n", e.kind, visible.Line(*e.name))
 		}
 		return err
 	}, nil
@@ -149,17 +151,17 @@ func (e entity) resourceType() kmsg.ConfigResourceType {
 	}[e.kind]
 }
 
-func (c *configsCall) alterResource(ctx context.Context, s *Session) error {
+func (c *configsCall) alterResource(ctx context.Context, s *cli.Session) error {
 	e := c.entities[0]
-	req := admin.ConfigChange{Set: c.add, Delete: c.remove}.Request(e.resourceType(), OrZero(e.name))
-	return Refused("change the configs of "+e.kind, OrZero(e.name), s.Change(ctx, req), "")
+	req := admin.ConfigChange{Set: c.add, Delete: c.remove}.Request(e.resourceType(), cli.OrZero(e.name))
+	return cli.Refused("change the configs of "+e.kind, cli.OrZero(e.name), s.Change(ctx, req), "")
 }
 
 // resourceNames lists what the entity stands for. The brokers' default has the empty name.
-func (e entity) resourceNames(ctx context.Context, s *Session) (names []string, err error) {
+func (e entity) resourceNames(ctx context.Context, s *cli.Session) (names []string, err error) {
 	switch {
 	case e.name != nil || e.isDefault:
-		return []string{OrZero(e.name)}, nil
+		return []string{cli.OrZero(e.name)}, nil
 	case e.kind == "group":
 		groups, err := s.Groups(ctx)
 		for _, g := range groups {
@@ -172,12 +174,12 @@ func (e entity) resourceNames(ctx context.Context, s *Session) (names []string, 
 		return topicNames(l.Topics), err
 	}
 	for _, b := range l.Brokers {
-		names = append(names, Number(b.ID))
+		names = append(names, cli.Number(b.ID))
 	}
 	return append(names, ""), err
 }
 
-func (c *configsCall) describeResources(ctx context.Context, s *Session) error {
+func (c *configsCall) describeResources(ctx context.Context, s *cli.Session) error {
 	e := c.entities[0]
 	names, err := e.resourceNames(ctx, s)
 	if err != nil {
@@ -191,7 +193,7 @@ func (c *configsCall) describeResources(ctx context.Context, s *Session) error {
 			return err
 		}
 		for _, result := range resp.Resources {
-			if err := RefusedWith("describe "+e.kind, name, result.ErrorCode, result.ErrorMessage); err != nil {
+			if err := cli.RefusedWith("describe "+e.kind, name, result.ErrorCode, result.ErrorMessage); err != nil {
 				return err
 			}
 			fmt.Fprint(s.Out, c.configsText(e.kind, result))
@@ -201,7 +203,7 @@ func (c *configsCall) describeResources(ctx context.Context, s *Session) error {
 }
 
 func (c *configsCall) configsText(kind string, r kmsg.DescribeConfigsResponseResource) string {
-	own, text := "DYNAMIC_"+strings.ToUpper(kind)+"_CONFIG", fmt.Sprintf("configs for %s %s are:\n", kind, printable(r.ResourceName))
+	own, text := "DYNAMIC_"+strings.ToUpper(kind)+"_CONFIG", fmt.Sprintf("configs for %s %s are:\n", kind, visible.Line(r.ResourceName))
 	switch {
 	case r.ResourceName == "":
 		own, text = "DYNAMIC_DEFAULT_BROKER_CONFIG", "Default configs for brokers in the cluster are:\n"
@@ -210,7 +212,7 @@ func (c *configsCall) configsText(kind string, r kmsg.DescribeConfigsResponseRes
 	default:
 		text = "Dynamic " + text
 	}
-	value := func(text *string) string { return printable(*cmp.Or(text, new("null"))) }
+	value := func(text *string) string { return visible.Line(*cmp.Or(text, new("null"))) }
 	slices.SortFunc(r.Configs, func(a, b kmsg.DescribeConfigsResponseResourceConfig) int { return cmp.Compare(a.Name, b.Name) })
 	for _, config := range r.Configs {
 		if c.all || sourceName(config.Source) == own {

@@ -1,4 +1,4 @@
-package cli
+package kafkatool
 
 import (
 	"context"
@@ -10,7 +10,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/visible"
 	"github.com/kserve-broker/kserve/internal/admin"
+	"github.com/kserve-broker/kserve/internal/cli"
 )
 
 const (
@@ -18,7 +20,7 @@ const (
 	describeFilters  = partitionFilters + " topics-with-overrides"
 )
 
-func (t *topicsCall) describe(ctx context.Context, s *Session) error {
+func (t *topicsCall) describe(ctx context.Context, s *cli.Session) error {
 	topics, err := t.existing(ctx, s)
 	if err != nil || len(topics) == 0 {
 		return err
@@ -32,9 +34,9 @@ func (t *topicsCall) describe(ctx context.Context, s *Session) error {
 	for _, p := range (admin.Layout{Topics: topics}).Partitions() {
 		all.Add(p.Topic, p.Partition)
 	}
-	brief, cancel := context.WithTimeout(ctx, ShortWait)
+	brief, cancel := context.WithTimeout(ctx, cli.ShortWait)
 	defer cancel()
-	eligible := s.eligibleLeaders(brief, names)
+	eligible := eligibleLeaders(brief, s, names)
 	moves, _ := s.Kadm.ListPartitionReassignments(brief, all) // the ACLs may forbid it
 	filters, overridesOnly := t.given(strings.Fields(partitionFilters)...), t.has("topics-with-overrides")
 	var text strings.Builder
@@ -44,7 +46,7 @@ func (t *topicsCall) describe(ctx context.Context, s *Session) error {
 		if len(filters) == 0 && (!overridesOnly || len(set) > 0) {
 			fmt.Fprintf(&text, "Topic: %s\tTopicId: %s\tPartitionCount: %d\tReplicationFactor: %d\tConfigs: %s\n", described.Name,
 				uuidText(described.ID), len(described.Partitions),
-				summarizeTopic(described).ReplicationFactor-len(moves[described.Name][0].AddingReplicas), printable(strings.Join(set, ",")))
+				cli.ReplicationFactor(described)-len(moves[described.Name][0].AddingReplicas), visible.Line(strings.Join(set, ",")))
 		}
 		for _, p := range described.Partitions {
 			move := moves[p.Topic][p.Partition]
@@ -77,11 +79,11 @@ func setConfigs(configs []kadm.Config) (set []string, minISR int) {
 func partitionLine(p admin.Partition, move kadm.ListPartitionReassignmentsResponse, eligible string) string {
 	leader := "none"
 	if !p.Offline() {
-		leader = Number(p.Leader)
+		leader = cli.Number(p.Leader)
 	}
-	line := fmt.Sprintf("\tTopic: %s\tPartition: %d\tLeader: %s\tReplicas: %s\tIsr: %s", p.Topic, p.Partition, leader, Numbers(p.Replicas), Numbers(p.ISR))
+	line := fmt.Sprintf("\tTopic: %s\tPartition: %d\tLeader: %s\tReplicas: %s\tIsr: %s", p.Topic, p.Partition, leader, cli.Numbers(p.Replicas), cli.Numbers(p.ISR))
 	if len(move.Replicas) > 0 {
-		line += "\tAdding Replicas: " + Numbers(move.AddingReplicas) + "\tRemoving Replicas: " + Numbers(move.RemovingReplicas)
+		line += "\tAdding Replicas: " + cli.Numbers(move.AddingReplicas) + "\tRemoving Replicas: " + cli.Numbers(move.RemovingReplicas)
 	}
 	if eligible == "" {
 		eligible = "\tElr: N/A\tLastKnownElr: N/A"
@@ -90,7 +92,7 @@ func partitionLine(p admin.Partition, move kadm.ListPartitionReassignmentsRespon
 }
 
 // eligibleLeaders returns the last two columns for each partition, as far as the broker tells them.
-func (s *Session) eligibleLeaders(ctx context.Context, topics []string) map[admin.TopicPartition]string {
+func eligibleLeaders(ctx context.Context, s *cli.Session, topics []string) map[admin.TopicPartition]string {
 	req := kmsg.NewPtrDescribeTopicPartitionsRequest()
 	for _, name := range topics {
 		req.Topics = append(req.Topics, kmsg.DescribeTopicPartitionsRequestTopic{Topic: name})
@@ -103,7 +105,7 @@ func (s *Session) eligibleLeaders(ctx context.Context, topics []string) map[admi
 		}
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				columns[admin.TopicPartition{Topic: OrZero(t.Topic), Partition: p.Partition}] = "\tElr: " + Numbers(p.EligibleLeaderReplicas) + "\tLastKnownElr: " + Numbers(p.LastKnownELR)
+				columns[admin.TopicPartition{Topic: cli.OrZero(t.Topic), Partition: p.Partition}] = "\tElr: " + cli.Numbers(p.EligibleLeaderReplicas) + "\tLastKnownElr: " + cli.Numbers(p.LastKnownELR)
 			}
 		}
 		if resp.NextCursor == nil {

@@ -1,4 +1,4 @@
-package cli
+package kafkatool
 
 import (
 	"cmp"
@@ -10,7 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/visible"
 	"github.com/kserve-broker/kserve/internal/admin"
+	"github.com/kserve-broker/kserve/internal/cli"
 )
 
 // groupsCall holds the flags of kafka-consumer-groups.
@@ -46,7 +48,7 @@ func groupsTool(l *call) error {
 	if err != nil {
 		return err
 	}
-	work := map[string]Job{"list": g.list, "describe": g.each(g.describe), "delete": g.each(g.delete), "delete-offsets": g.each(g.deleteOffsets)}[action]
+	work := map[string]cli.Job{"list": g.list, "describe": g.each(g.describe), "delete": g.each(g.delete), "delete-offsets": g.each(g.deleteOffsets)}[action]
 	switch {
 	case len(l.given("members", "offsets", "state")) > 1 || action == "describe" && *g.state != "":
 		return errors.New("--describe takes one of --members, --offsets, --state, without a value")
@@ -67,11 +69,11 @@ func groupsTool(l *call) error {
 }
 
 // spaced lays a table out with the wide columns of Kafka's tools.
-func (t Table) spaced() string { return t.Aligned(16) }
+func spaced(t cli.Table) string { return t.Aligned(16) }
 
 // each goes on after a group that fails.
-func (g groupsCall) each(work func(ctx context.Context, s *Session, group string) error) Job {
-	return func(ctx context.Context, s *Session) (failures error) {
+func (g groupsCall) each(work func(ctx context.Context, s *cli.Session, group string) error) cli.Job {
+	return func(ctx context.Context, s *cli.Session) (failures error) {
 		names := *g.groups
 		if len(names) == 0 {
 			all, err := s.Groups(ctx)
@@ -89,26 +91,26 @@ func (g groupsCall) each(work func(ctx context.Context, s *Session, group string
 	}
 }
 
-func (g groupsCall) list(ctx context.Context, s *Session) error {
+func (g groupsCall) list(ctx context.Context, s *cli.Session) error {
 	groups, err := s.Groups(ctx)
 	if err != nil {
 		return err
 	}
-	states, rows := splitList(strings.ToLower(*g.state)), NewTable("GROUP", "STATE")
+	states, rows := splitList(strings.ToLower(*g.state)), cli.NewTable("GROUP", "STATE")
 	for _, group := range groups {
 		if !g.has("state") {
-			fmt.Fprintln(s.Out, printable(group.Name))
+			fmt.Fprintln(s.Out, visible.Line(group.Name))
 		} else if len(states) == 0 || slices.Contains(states, strings.ToLower(group.State)) {
 			rows.Add(group.Name, group.State)
 		}
 	}
 	if g.has("state") {
-		fmt.Fprint(s.Out, rows.spaced())
+		fmt.Fprint(s.Out, spaced(rows))
 	}
 	return nil
 }
 
-func (g groupsCall) describe(ctx context.Context, s *Session, name string) error {
+func (g groupsCall) describe(ctx context.Context, s *cli.Session, name string) error {
 	d, err := s.Group(ctx, name)
 	if err != nil {
 		return err
@@ -118,21 +120,21 @@ func (g groupsCall) describe(ctx context.Context, s *Session, name string) error
 		return err
 	}
 	if len(d.Members) == 0 {
-		fmt.Fprintf(s.Err, "\nConsumer group '%s' has no active members.\n", printable(name))
+		fmt.Fprintf(s.Err, "\nConsumer group '%s' has no active members.\n", visible.Line(name))
 	}
-	var rows Table
+	var rows cli.Table
 	switch {
 	case g.has("state"):
 		var coordinator string
 		if i := slices.IndexFunc(l.Brokers, func(b admin.Broker) bool { return b.ID == d.Coordinator }); i >= 0 {
 			coordinator = l.Brokers[i].Address
 		}
-		rows = NewTable("GROUP", "COORDINATOR (ID)", "ASSIGNMENT-STRATEGY", "STATE", "#MEMBERS")
-		rows.Add(name, fmt.Sprintf("%s  (%d)", coordinator, d.Coordinator), d.Assignor, d.State, Number(len(d.Members)))
+		rows = cli.NewTable("GROUP", "COORDINATOR (ID)", "ASSIGNMENT-STRATEGY", "STATE", "#MEMBERS")
+		rows.Add(name, fmt.Sprintf("%s  (%d)", coordinator, d.Coordinator), d.Assignor, d.State, cli.Number(len(d.Members)))
 	case g.has("members"):
-		rows = NewTable("GROUP", "CONSUMER-ID", "HOST", "CLIENT-ID", "#PARTITIONS")
+		rows = cli.NewTable("GROUP", "CONSUMER-ID", "HOST", "CLIENT-ID", "#PARTITIONS")
 		for _, m := range d.Members {
-			rows.Add(name, m.ID, m.Host, m.ClientID, Number(len(m.Partitions)))
+			rows.Add(name, m.ID, m.Host, m.ClientID, cli.Number(len(m.Partitions)))
 		}
 	default:
 		rows, err = offsetRows(ctx, s, d, l)
@@ -141,15 +143,15 @@ func (g groupsCall) describe(ctx context.Context, s *Session, name string) error
 		}
 	}
 	if len(rows) > 1 {
-		_, err = fmt.Fprint(s.Out, "\n", rows.spaced())
+		_, err = fmt.Fprint(s.Out, "\n", spaced(rows))
 	}
 	return err
 }
 
-func (groupsCall) delete(ctx context.Context, s *Session, name string) error {
-	err := (&deleteGroup{Name: name}).run(ctx, s.silent())
+func (groupsCall) delete(ctx context.Context, s *cli.Session, name string) error {
+	err := s.DeleteGroup(ctx, name)
 	if err == nil {
-		_, err = fmt.Fprintf(s.Out, "Deletion of requested consumer groups ('%s') was successful.\n", printable(name))
+		_, err = fmt.Fprintf(s.Out, "Deletion of requested consumer groups ('%s') was successful.\n", visible.Line(name))
 	}
 	return err
 }

@@ -1,12 +1,15 @@
-package cli
+package kafkatool
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kserve-broker/kserve/internal/cli"
 )
 
 func producerTool(l *call) error {
@@ -31,7 +34,7 @@ func producerTool(l *call) error {
 	if err != nil {
 		return err
 	}
-	command := &Produce{Topic: *name, Parser: newLineFormat(format).parse}
+	command := &cli.Produce{Topic: *name, Parser: newLineFormat(format).parse, Split: scanJavaLines}
 	if err := refuseUnused(format); err != nil {
 		return err
 	}
@@ -52,7 +55,7 @@ func producerTool(l *call) error {
 	if err != nil {
 		return err
 	}
-	return c.RunUntilInterrupted(l.Streams, command)
+	return c.RunUntilInterrupted(l.Streams, command.Execute)
 }
 
 // refuseUnused is for the properties of a format, where a name that is passed over changes the data.
@@ -100,7 +103,7 @@ func (f lineFormat) cut(text, separator []byte, what string) (field, rest []byte
 }
 
 func (f lineFormat) parse(line []byte) (r *kgo.Record, err error) {
-	r = &kgo.Record{Partition: AnyPartition}
+	r = &kgo.Record{Partition: cli.AnyPartition}
 	var headers []byte
 	if f.hasHeaders {
 		headers, line, err = f.cut(line, f.headersEnd, "the headers")
@@ -124,4 +127,13 @@ func (f lineFormat) parse(line []byte) (r *kgo.Record, err error) {
 	}
 	r.Key, r.Value = f.orNull(r.Key), f.orNull(line)
 	return r, err
+}
+
+// scanJavaLines is [bufio.ScanLines], but also ends a line at a lone CR, as Kafka's console producer does.
+func scanJavaLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	end := bytes.IndexAny(data, "\r\n")
+	if end >= 0 && end+1 < len(data) && data[end] == '\r' && data[end+1] != '\n' {
+		return end + 1, data[:end], nil
+	}
+	return bufio.ScanLines(data, atEOF)
 }

@@ -1,4 +1,4 @@
-package cli
+package kafkatool
 
 import (
 	"cmp"
@@ -13,7 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/visible"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/internal/cli"
 )
 
 func (e entity) quotaType() string { return strings.Replace(e.kind, "client", "client-id", 1) }
@@ -38,9 +40,9 @@ func parseCredential(text string) (credential kadm.UpsertSCRAM, err error) {
 }
 
 // alterClient changes either quotas or a user's credentials.
-func (c *configsCall) alterClient(ctx context.Context, s *Session) error {
+func (c *configsCall) alterClient(ctx context.Context, s *cli.Session) error {
 	var (
-		user      = OrZero(c.entities[0].name)
+		user      = cli.OrZero(c.entities[0].name)
 		quotas    kadm.AlterClientQuotaEntry
 		upserts   []kadm.UpsertSCRAM
 		deletions []kadm.DeleteSCRAM
@@ -70,24 +72,24 @@ func (c *configsCall) alterClient(ctx context.Context, s *Session) error {
 		if len(quotas.Ops) > 0 || len(c.entities) > 1 || c.entities[0].kind != "user" || user == "" {
 			return errors.New("credentials belong to one named user, and are changed apart from quotas")
 		}
-		return s.alterCredentials(ctx, user, deletions, upserts)
+		return alterCredentials(ctx, s, user, deletions, upserts)
 	}
 	for _, e := range c.entities {
 		quotas.Entity = append(quotas.Entity, kadm.ClientQuotaEntityComponent{Type: e.quotaType(), Name: e.name})
 	}
 	results, err := s.Kadm.AlterClientQuotas(ctx, []kadm.AlterClientQuotaEntry{quotas})
 	for _, result := range results {
-		err = cmp.Or(err, Refused("change the quotas of", entityText(result.Entity), result.Err, result.ErrMessage))
+		err = cmp.Or(err, cli.Refused("change the quotas of", entityText(result.Entity), result.Err, result.ErrMessage))
 	}
 	return err
 }
 
 // alterCredentials sends one change at a time, since a request may name a user only once.
-func (s *Session) alterCredentials(ctx context.Context, user string, deletions []kadm.DeleteSCRAM, upserts []kadm.UpsertSCRAM) (failure error) {
+func alterCredentials(ctx context.Context, s *cli.Session, user string, deletions []kadm.DeleteSCRAM, upserts []kadm.UpsertSCRAM) (failure error) {
 	send := func(deletions []kadm.DeleteSCRAM, upserts []kadm.UpsertSCRAM) {
 		if failure == nil {
 			results, err := s.Kadm.AlterUserSCRAMs(ctx, deletions, upserts)
-			failure = Refused("change the credentials of", user, cmp.Or(err, results[user].Err), results[user].ErrMessage)
+			failure = cli.Refused("change the credentials of", user, cmp.Or(err, results[user].Err), results[user].ErrMessage)
 		}
 	}
 	for one := range slices.Chunk(deletions, 1) {
@@ -106,14 +108,14 @@ func entityText(components kadm.ClientQuotaEntity) string {
 			if c.Type == kind[0] && c.Name == nil {
 				parts = append(parts, "the default "+kind[1])
 			} else if c.Type == kind[0] {
-				parts = append(parts, kind[1]+" '"+printable(*c.Name)+"'")
+				parts = append(parts, kind[1]+" '"+visible.Line(*c.Name)+"'")
 			}
 		}
 	}
 	return strings.Join(parts, ", ")
 }
 
-func (c *configsCall) describeClients(ctx context.Context, s *Session) error {
+func (c *configsCall) describeClients(ctx context.Context, s *cli.Session) error {
 	var filter []kadm.DescribeClientQuotaComponent
 	for _, e := range c.entities {
 		match := kmsg.QuotasMatchTypeAny
@@ -140,12 +142,12 @@ func (c *configsCall) describeClients(ctx context.Context, s *Session) error {
 		fmt.Fprintf(s.Out, "Quota configs for %s are %s\n", entityText(quota.Entity), strings.Join(values, ", "))
 	}
 	if e := c.entities[0]; len(c.entities) == 1 && e.kind == "user" && !e.isDefault {
-		return s.describeCredentials(ctx, e.name)
+		return describeCredentials(ctx, s, e.name)
 	}
 	return nil
 }
 
-func (s *Session) describeCredentials(ctx context.Context, name *string) error {
+func describeCredentials(ctx context.Context, s *cli.Session, name *string) error {
 	var names []string
 	if name != nil {
 		names = []string{*name}
@@ -157,9 +159,9 @@ func (s *Session) describeCredentials(ctx context.Context, name *string) error {
 			credentials = append(credentials, fmt.Sprintf("%s=iterations=%d", info.Mechanism, info.Iterations))
 		}
 		if user.Err == nil {
-			fmt.Fprintf(s.Out, "SCRAM credential configs for user-principal '%s' are %s\n", printable(user.User), strings.Join(credentials, ", "))
+			fmt.Fprintf(s.Out, "SCRAM credential configs for user-principal '%s' are %s\n", visible.Line(user.User), strings.Join(credentials, ", "))
 		} else if !errors.Is(user.Err, kerr.ResourceNotFound) {
-			err = cmp.Or(err, Refused("describe user", user.User, user.Err, user.ErrMessage))
+			err = cmp.Or(err, cli.Refused("describe user", user.User, user.Err, user.ErrMessage))
 		}
 	}
 	return err

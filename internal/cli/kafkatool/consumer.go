@@ -1,4 +1,4 @@
-package cli
+package kafkatool
 
 import (
 	"cmp"
@@ -12,11 +12,13 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kserve-broker/kserve/internal/cli"
 )
 
 // consoleConsumer is consume with the habits of Kafka's tool: it waits for a topic that does not exist.
 type consoleConsumer struct {
-	Consume
+	cli.Consume
 	pattern bool // Topic is a regular expression
 }
 
@@ -80,7 +82,7 @@ func consumerTool(l *call) error {
 	if err != nil {
 		return err
 	}
-	return connection.RunUntilInterrupted(l.Streams, c)
+	return connection.RunUntilInterrupted(l.Streams, c.Execute)
 }
 
 // applyProperties adds the client's properties to the flags.
@@ -103,15 +105,15 @@ func (c *consoleConsumer) applyProperties(p properties, offset, isolation string
 	return cmp.Or(badReset, badLevel)
 }
 
-func (c *consoleConsumer) keepRunning(ctx context.Context, s *Session) error {
-	options := append(c.Options(), kgo.AllowAutoTopicCreation(), kgo.MetadataMaxAge(ShortWait))
+func (c *consoleConsumer) Execute(ctx context.Context, s *cli.Session) error {
+	options := append(c.Options(), kgo.AllowAutoTopicCreation(), kgo.MetadataMaxAge(cli.ShortWait))
 	if c.pattern {
 		options = append(options, kgo.ConsumeRegex())
 	} else if t, err := s.Topic(ctx, c.Topic); err == nil {
 		if _, err := c.Partitions(t); err != nil {
 			return err
 		}
-	} else if !IsMissing(err) {
+	} else if !cli.IsMissing(err) {
 		return err
 	}
 	printed, err := c.PrintRecords(ctx, s, options, nil)
@@ -130,9 +132,9 @@ func deserializer(class, null string) (func([]byte) string, error) {
 		case len(data) != width:
 			return string(data)
 		case width == 4:
-			return Number(int32(binary.BigEndian.Uint32(data)))
+			return cli.Number(int32(binary.BigEndian.Uint32(data)))
 		}
-		return Number(int64(binary.BigEndian.Uint64(data)))
+		return cli.Number(int64(binary.BigEndian.Uint64(data)))
 	}, err
 }
 
@@ -153,10 +155,10 @@ func recordFormat(p properties, keyClass, valueClass string) (func(*kgo.Record) 
 		if !known {
 			return "NO_TIMESTAMP"
 		}
-		return kind + Number(r.Timestamp.UnixMilli())
+		return kind + cli.Number(r.Timestamp.UnixMilli())
 	})
-	add("partition", func(r *kgo.Record) string { return "Partition:" + Number(r.Partition) })
-	add("offset", func(r *kgo.Record) string { return "Offset:" + Number(r.Offset) })
+	add("partition", func(r *kgo.Record) string { return "Partition:" + cli.Number(r.Partition) })
+	add("offset", func(r *kgo.Record) string { return "Offset:" + cli.Number(r.Offset) })
 	add("headers", func(r *kgo.Record) string {
 		pairs := make([]string, len(r.Headers))
 		for i, h := range r.Headers {

@@ -1,4 +1,4 @@
-package cli
+package kafkatool
 
 import (
 	"cmp"
@@ -13,7 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/visible"
 	"github.com/kserve-broker/kserve/internal/admin"
+	"github.com/kserve-broker/kserve/internal/cli"
 )
 
 func clusterTool(l *call) error {
@@ -25,18 +27,18 @@ func clusterTool(l *call) error {
 	if !slices.Equal(l.words, []string{"cluster-id"}) {
 		return errors.New("the only command here is cluster-id: see also kserve cluster --help")
 	}
-	return l.run(func(ctx context.Context, s *Session) error {
-		cluster, err := s.brokers(ctx)
+	return l.run(func(ctx context.Context, s *cli.Session) error {
+		cluster, err := listBrokers(ctx, s)
 		if err != nil {
 			return err
 		}
-		_, err = fmt.Fprintln(s.Out, "Cluster ID:", printable(cluster.ClusterID))
+		_, err = fmt.Fprintln(s.Out, "Cluster ID:", visible.Line(cluster.ClusterID))
 		return err
 	})
 }
 
-// brokers returns a layout without topics.
-func (s *Session) brokers(ctx context.Context) (admin.Layout, error) {
+// listBrokers returns a layout without topics.
+func listBrokers(ctx context.Context, s *cli.Session) (admin.Layout, error) {
 	req := admin.MetadataRequest()
 	req.Topics = []kmsg.MetadataRequestTopic{}
 	return s.AskLayout(ctx, req)
@@ -49,17 +51,17 @@ func apiVersionsTool(l *call) error {
 	if err := l.read("--bootstrap-server HOST:PORT", 0); err != nil {
 		return err
 	}
-	return l.run(func(ctx context.Context, s *Session) error {
-		cluster, err := s.brokers(ctx)
+	return l.run(func(ctx context.Context, s *cli.Session) error {
+		cluster, err := listBrokers(ctx, s)
 		for _, b := range cluster.Brokers {
-			fmt.Fprintf(s.Out, "%s (id: %d rack: %s isFenced: false) -> %s\n", printable(b.Address), b.ID, printable(cmp.Or(b.Rack, "null")), s.apiVersions(ctx, b))
+			fmt.Fprintf(s.Out, "%s (id: %d rack: %s isFenced: false) -> %s\n", visible.Line(b.Address), b.ID, visible.Line(cmp.Or(b.Rack, "null")), apiVersions(ctx, s, b))
 		}
 		return err
 	})
 }
 
-func (s *Session) apiVersions(ctx context.Context, b admin.Broker) string {
-	ctx, cancel := context.WithTimeout(ctx, ShortWait)
+func apiVersions(ctx context.Context, s *cli.Session, b admin.Broker) string {
+	ctx, cancel := context.WithTimeout(ctx, cli.ShortWait)
 	defer cancel()
 	req := kmsg.NewPtrApiVersionsRequest()
 	req.ClientSoftwareName, req.ClientSoftwareVersion = "kserve", "1"
@@ -68,15 +70,15 @@ func (s *Session) apiVersions(ctx context.Context, b admin.Broker) string {
 		err = kerr.ErrorForCode(resp.ErrorCode)
 	}
 	if err != nil {
-		return "ERROR: " + printable(err.Error())
+		return "ERROR: " + visible.Line(err.Error())
 	}
 	slices.SortFunc(resp.ApiKeys, func(a, b kmsg.ApiVersionsResponseApiKey) int { return cmp.Compare(a.ApiKey, b.ApiKey) })
 	spelling := strings.NewReplacer("ACL", "Acl", "SASL", "Sasl", "SCRAM", "Scram", "ID", "Id")
 	var lines []string
 	for _, api := range resp.ApiKeys {
-		versions, usable := Number(api.MaxVersion), ""
+		versions, usable := cli.Number(api.MaxVersion), ""
 		if api.MinVersion < api.MaxVersion {
-			versions = Number(api.MinVersion) + " to " + versions
+			versions = cli.Number(api.MinVersion) + " to " + versions
 		}
 		if known := kmsg.RequestForKey(api.ApiKey); known != nil {
 			usable = fmt.Sprintf(" [usable: %d]", min(api.MaxVersion, known.MaxVersion()))
@@ -109,18 +111,18 @@ func cubTool(l *call) error {
 	}
 	c.Timeout = time.Duration(seconds) * time.Second
 	deadline := time.Now().Add(c.Timeout)
-	return c.RunWithTimeout(l.Streams, Job(func(ctx context.Context, s *Session) error {
+	return c.RunWithTimeout(l.Streams, func(ctx context.Context, s *cli.Session) error {
 		ctx, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
 		found := 0
-		if Await(ctx, func() (bool, error) {
-			if cluster, err := s.brokers(ctx); err == nil {
+		if cli.Await(ctx, func() (bool, error) {
+			if cluster, err := listBrokers(ctx, s); err == nil {
 				found = len(cluster.Brokers)
 			}
 			return found >= int(want), nil
 		}) != nil {
-			return fmt.Errorf("after %s the cluster has %s, not %d: start the others", c.Timeout, Count(found, "broker"), want)
+			return fmt.Errorf("after %s the cluster has %s, not %d: start the others", c.Timeout, cli.Count(found, "broker"), want)
 		}
 		return nil
-	}))
+	})
 }
