@@ -80,16 +80,16 @@ func (b *Broker) listOffsets(ctx context.Context, c *protocol.Call, req *kmsg.Li
 
 func (b *Broker) findOffset(
 	ctx context.Context, t *metadata.Topic, asked kmsg.ListOffsetsRequestTopicPartition, req *kmsg.ListOffsetsRequest,
-) (log.Found, error) {
+) (log.TimestampAndOffset, error) {
 	if !isIsolationLevel(req.IsolationLevel) {
-		return log.Found{}, kerr.InvalidRequest
+		return log.TimestampAndOffset{}, kerr.InvalidRequest
 	}
 	if !isValidTimestamp(req.Version, asked.Timestamp) {
-		return log.Found{}, kerr.UnsupportedVersion
+		return log.TimestampAndOffset{}, kerr.UnsupportedVersion
 	}
 	p, err := b.replica(t, asked.Partition)
 	if err != nil {
-		return log.Found{}, err
+		return log.TimestampAndOffset{}, err
 	}
 	return p.FindOffset(ctx, replica.OffsetQuery{
 		Timestamp: asked.Timestamp, LeaderEpoch: record.Epoch(asked.CurrentLeaderEpoch),

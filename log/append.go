@@ -22,8 +22,8 @@ const (
 	maxUnsyncedGap = math.MaxInt32
 )
 
-// Appended says where a batch lies in the log.
-type Appended struct {
+// AppendInfo says where a batch lies in the log.
+type AppendInfo struct {
 	First, Next record.Offset
 	Timestamp   int64 // the batch's maximum timestamp
 	Duplicate   bool  // the batch was a retry: nothing was written, and the other fields describe the original
@@ -32,37 +32,37 @@ type Appended struct {
 // AppendAsLeader appends a batch, and writes its base offset and leader epoch into it. The batch must have passed
 // [record.Codecs.Check], or have been built by this broker. To honour flush.messages, the caller calls [Log.Flush]
 // afterwards.
-func (l *Log) Append(b record.Batch, epoch record.Epoch) (Appended, error) {
+func (l *Log) AppendAsLeader(b record.Batch, epoch record.Epoch) (AppendInfo, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
 	case l.err != nil:
-		return Appended{}, l.err
+		return AppendInfo{}, l.err
 	case int64(len(b)) > l.cfg.SegmentBytes:
-		return Appended{}, errcode.New(kerr.RecordListTooLarge,
+		return AppendInfo{}, errcode.New(kerr.RecordListTooLarge,
 			"a batch of %d bytes exceeds the segment.bytes of %s, %d: send smaller batches", len(b), l.id, l.cfg.SegmentBytes)
 	case epoch < l.epochs.last():
-		return Appended{}, errcode.New(kerr.NotLeaderForPartition,
+		return AppendInfo{}, errcode.New(kerr.NotLeaderForPartition,
 			"%s cannot take a batch of leader epoch %d after one of epoch %d", l.id, epoch, l.epochs.last())
 	}
 	now := time.Now().UnixMilli()
 	original, err := l.producers.check(b, l.manager.producerCutoff(now))
 	if err != nil {
-		return Appended{}, err
+		return AppendInfo{}, err
 	}
 	if original != nil {
-		return Appended{original.first, original.next, original.timestamp, true}, nil
+		return AppendInfo{original.first, original.next, original.timestamp, true}, nil
 	}
 	err = l.admitProducer(b, now)
 	if err != nil {
-		return Appended{}, err
+		return AppendInfo{}, err
 	}
 	b.SetBaseOffset(l.end())
 	b.SetLeaderEpoch(epoch)
 	if err := l.write(b, now); err != nil {
-		return Appended{}, err
+		return AppendInfo{}, err
 	}
-	return Appended{First: b.BaseOffset(), Next: b.NextOffset(), Timestamp: b.MaxTimestamp()}, nil
+	return AppendInfo{First: b.BaseOffset(), Next: b.NextOffset(), Timestamp: b.MaxTimestamp()}, nil
 }
 
 // AppendAsFollower appends a leader's batches unchanged, and ignores a partial batch at the end. If a checksum is
@@ -202,7 +202,7 @@ func (l *Log) writeToActive(batches []byte, now int64) error {
 // follower's appends and recovery all use it, so they derive the same state.
 func (l *Log) applyBatch(seg *segment, b record.Batch, now int64) {
 	l.producers.update(b, seg.end.offset, now, &seg.index)
-	l.epochs.assign(EpochStart{b.LeaderEpoch(), b.BaseOffset()})
+	l.epochs.assign(EpochEntry{b.LeaderEpoch(), b.BaseOffset()})
 	seg.extend(b, l.cfg.IndexIntervalBytes, now)
 }
 

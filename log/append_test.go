@@ -27,22 +27,22 @@ func TestSegmentsHoldTheBatchesUnderKafkasNames(t *testing.T) {
 func TestProducerRules(t *testing.T) {
 	for name, tc := range map[string]struct {
 		batch record.Batch
-		want  Appended
+		want  AppendInfo
 		code  *kerr.Error
 	}{
-		"the next sequence":               {batch: sequenced(7, 3, 12, 5), want: Appended{2, 3, 5, false}},
-		"a retry":                         {batch: sequenced(7, 3, 10, 5, 5), want: Appended{0, 2, 9, true}},
+		"the next sequence":               {batch: sequenced(7, 3, 12, 5), want: AppendInfo{2, 3, 5, false}},
+		"a retry":                         {batch: sequenced(7, 3, 10, 5, 5), want: AppendInfo{0, 2, 9, true}},
 		"a gap":                           {batch: sequenced(7, 3, 13, 5), code: kerr.OutOfOrderSequenceNumber},
 		"a part of the last batch":        {batch: sequenced(7, 3, 10, 5), code: kerr.OutOfOrderSequenceNumber},
 		"an older epoch":                  {batch: sequenced(7, 2, 12, 5), code: kerr.InvalidProducerEpoch},
-		"a newer epoch, from 0":           {batch: sequenced(7, 4, 0, 5), want: Appended{2, 3, 5, false}},
+		"a newer epoch, from 0":           {batch: sequenced(7, 4, 0, 5), want: AppendInfo{2, 3, 5, false}},
 		"a newer epoch, same sequences":   {batch: sequenced(7, 4, 10, 5, 5), code: kerr.OutOfOrderSequenceNumber},
-		"an unknown producer, any number": {batch: sequenced(8, 9, 77, 5), want: Appended{2, 3, 5, false}},
+		"an unknown producer, any number": {batch: sequenced(8, 9, 77, 5), want: AppendInfo{2, 3, 5, false}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, nil)
 			r.add(sequenced(7, 3, 10, 8, 9), 0)
-			got, err := r.Append(tc.batch, 0)
+			got, err := r.AppendAsLeader(tc.batch, 0)
 			if tc.code != nil {
 				wantCode(t, err, tc.code)
 			} else {
@@ -57,7 +57,7 @@ func TestProducerRules(t *testing.T) {
 func TestOnlyTheProducerIDMakesABatchIdempotent(t *testing.T) {
 	r := newRig(t, nil)
 	r.add(sequenced(-1, 0, 0, 1), 0)
-	equal(t, "second", r.add(sequenced(-1, 0, 0, 1), 0), Appended{1, 2, 1, false})
+	equal(t, "second", r.add(sequenced(-1, 0, 0, 1), 0), AppendInfo{1, 2, 1, false})
 }
 
 func TestSequencesWrap(t *testing.T) {
@@ -66,7 +66,7 @@ func TestSequencesWrap(t *testing.T) {
 	equal(t, "after the last", r.add(sequenced(1, 0, 0, 1), 0).First, 1)
 	r.add(sequenced(2, 0, math.MaxInt32-1, 1, 1, 1), 0)
 	equal(t, "after a wrap inside a batch", r.add(sequenced(2, 0, 1, 1), 0).First, 5)
-	equal(t, "its retry", r.add(sequenced(2, 0, math.MaxInt32-1, 1, 1, 1), 0), Appended{2, 5, 1, true})
+	equal(t, "its retry", r.add(sequenced(2, 0, math.MaxInt32-1, 1, 1, 1), 0), AppendInfo{2, 5, 1, true})
 }
 
 func TestTheLongestSilentProducersAreForgotten(t *testing.T) {
@@ -91,7 +91,7 @@ func TestNoProducerIsForgottenWhileItMayRetry(t *testing.T) {
 		r.producers.byID[id] = &producerEntry{id: id, lastWrite: written, txnFirstOffset: noOffset}
 	}
 	newcomer := sequenced(maxProducers, 0, 0, 1)
-	_, err := r.Append(newcomer, 0)
+	_, err := r.AppendAsLeader(newcomer, 0)
 	wantCode(t, err, kerr.NotEnoughReplicas)
 	equal(t, "a known producer's retry", r.add(sequenced(0, 0, 0, 1), 0).Duplicate, true)
 	equal(t, "a batch without a producer", r.add(plain(1, 1), 0).First, 1)
@@ -101,7 +101,7 @@ func TestNoProducerIsForgottenWhileItMayRetry(t *testing.T) {
 func TestAppendRefusesAnOlderLeaderEpoch(t *testing.T) {
 	r := newRig(t, nil)
 	r.add(plain(1, 1), 4)
-	_, err := r.Append(plain(1, 1), 3)
+	_, err := r.AppendAsLeader(plain(1, 1), 3)
 	wantCode(t, err, kerr.NotLeaderForPartition)
 }
 
@@ -152,7 +152,7 @@ func TestAFullDiskLeavesTheLogUsable(t *testing.T) {
 	wantCode(t, err, kerr.KafkaStorageError)
 	equal(t, "file", r.tree(dataDir)[logPath(segmentName(0))], string(all))
 	equal(t, "epoch", r.LastEpoch(), 1)
-	equal(t, "retry", r.add(sequenced(1, 0, 0, 1), 1), Appended{2, 3, 1, false})
+	equal(t, "retry", r.add(sequenced(1, 0, 0, 1), 1), AppendInfo{2, 3, 1, false})
 }
 
 func TestAnUndoneWriteStaysUndoneAfterAPowerLoss(t *testing.T) {
@@ -174,7 +174,7 @@ func TestAFailedUndoTakesTheLogOffline(t *testing.T) {
 	all := r.fill(2)
 	r.disk.SetCapacity(r.disk.Used() + 20)
 	r.failNext(vfs.OpTruncate, segmentSuffix)
-	_, err := r.Append(plain(100, 1), 1)
+	_, err := r.AppendAsLeader(plain(100, 1), 1)
 	wantIs(t, err, ErrOffline)
 	wantIs(t, r.Close(), ErrOffline)
 	must.NoError(t, r.open())
@@ -224,7 +224,7 @@ func TestRecoveryAfterAFailedSyncDistrustsThePageCache(t *testing.T) {
 			all := r.fill(10)
 			r.failNext(vfs.OpSync, segmentSuffix)
 			wantIs(t, r.Flush(), ErrOffline)
-			_, err := r.Append(plain(1, 1), 1)
+			_, err := r.AppendAsLeader(plain(1, 1), 1)
 			wantIs(t, err, ErrOffline)
 			wantCode(t, err, kerr.KafkaStorageError)
 			equal(t, "flushed", r.Bounds().Flushed, 0)

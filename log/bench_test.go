@@ -25,7 +25,7 @@ func TestAllocations(t *testing.T) {
 		{"Append", 0, func() error {
 			binary.BigEndian.PutUint32(b[sequenceAt:], sequence)
 			sequence++
-			_, err := l.Append(b, 0)
+			_, err := l.AppendAsLeader(b, 0)
 			return err
 		}},
 		{"AppendCopied", 0, func() error { return l.AppendCopied(placed(copied, l.Bounds().End, 0), 0) }},
@@ -58,7 +58,7 @@ func BenchmarkAppend(b *testing.B) {
 			b.SetBytes(int64(len(batch)))
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, err := l.Append(batch, 0); err != nil {
+				if _, err := l.AppendAsLeader(batch, 0); err != nil {
 					b.Fatal(err)
 				}
 			}
@@ -72,7 +72,7 @@ func BenchmarkRead(b *testing.B) {
 	cfg.SegmentBytes = 8 << 20
 	l, batch := openOnDisk(b, cfg), plain(1000, 1)
 	for range batches {
-		_, err := l.Append(batch, 0)
+		_, err := l.AppendAsLeader(batch, 0)
 		must.NoError(b, err)
 	}
 	must.NoError(b, l.maintain())

@@ -204,7 +204,7 @@ func TestAReplicaOfACompactedLogTakesAnExpiredProducerBack(t *testing.T) {
 		follower.follow(leader)
 		follower.restart()
 		equal(t, "the expired one's next", follower.add(from(1, 2, "d=1"), 0).First, 6)
-		_, err := follower.Append(from(2, 2, "d=1"), 0)
+		_, err := follower.AppendAsLeader(from(2, 2, "d=1"), 0)
 		wantCode(t, err, kerr.OutOfOrderSequenceNumber)
 	})
 }

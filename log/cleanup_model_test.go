@@ -20,7 +20,7 @@ import (
 
 // entry is a record as a consumer sees it. An empty value is a tombstone.
 type entry struct {
-	Found
+	TimestampAndOffset
 	key, value string
 }
 
@@ -30,7 +30,7 @@ func entries(t tester, data []byte) (all []entry) {
 		must.NoError(t, err)
 		must.NoError(t, b.Verify())
 		must.NoError(t, testCodecs.Each(b, func(r record.Record) bool {
-			all = append(all, entry{Found{r.Offset, r.Timestamp, b.LeaderEpoch()}, string(r.Key), string(r.Value)})
+			all = append(all, entry{TimestampAndOffset{r.Offset, r.Timestamp, b.LeaderEpoch()}, string(r.Key), string(r.Value)})
 			return true
 		}))
 		data = rest
@@ -237,7 +237,7 @@ func (w *life) keyedBatch(h record.BatchHeader, now int64) record.Batch {
 func (w *life) append(b record.Batch) {
 	w.epoch += record.Epoch(w.rng.IntN(8) / 7)
 	if w.try(func() error {
-		_, err := w.Append(b, w.epoch)
+		_, err := w.AppendAsLeader(b, w.epoch)
 		return err
 	}) {
 		w.history.batches = append(w.history.batches, b)
@@ -313,19 +313,19 @@ func (w *life) checkRecords(all, got []entry, committed record.Offset) {
 
 func (w *life) checkTimes(got []entry, b Bounds) {
 	timestamp := time.Now().UnixMilli() - int64(b.End)*7919%20_000
-	var first, latest Found
+	var first, latest TimestampAndOffset
 	for _, e := range got {
-		if first == (Found{}) && e.Timestamp >= timestamp {
-			first = e.Found
+		if first == (TimestampAndOffset{}) && e.Timestamp >= timestamp {
+			first = e.TimestampAndOffset
 		}
 		if e.Timestamp > latest.Timestamp {
-			latest = e.Found
+			latest = e.TimestampAndOffset
 		}
 	}
-	found, _, err := w.FirstAtOrAfter(timestamp, b.End)
+	found, _, err := w.OffsetForTimestamp(timestamp, b.End)
 	must.NoError(w.t, err)
 	equal(w.t, "FirstAtOrAfter", found, first)
-	found, _, err = w.Latest(b.End)
+	found, _, err = w.MaxTimestamp(b.End)
 	must.NoError(w.t, err)
 	equal(w.t, "Latest", found, latest)
 }
@@ -345,10 +345,10 @@ func (w *life) checkState(r *rig, seenFrom record.Offset) {
 		sent := w.history.sent(id + 1)
 		for _, b := range sent[max(len(sent)-retainedBatches, 0):] {
 			if w.whole && b.BaseOffset() >= seenFrom {
-				got, err := r.Append(slices.Clone(b), w.epoch)
+				got, err := r.AppendAsLeader(slices.Clone(b), w.epoch)
 				must.NoError(w.t, err)
 				got.Timestamp = 0 // only a topic with append times answers with it, and compaction keeps those
-				equal(w.t, "retry", got, Appended{First: b.BaseOffset(), Next: b.NextOffset(), Duplicate: true})
+				equal(w.t, "retry", got, AppendInfo{First: b.BaseOffset(), Next: b.NextOffset(), Duplicate: true})
 			}
 		}
 	}

@@ -14,11 +14,11 @@ import (
 var (
 	// ErrOffline reports a log whose files are in an unknown state. Close it and open it again.
 	ErrOffline = errcode.New(kerr.KafkaStorageError, "the log is offline until it is recovered")
-	// ErrNoRoomForCheckpoint reports a store that has closed with every log synced, on a disk too full to record that.
+	// ErrNoRoomForCheckpoint reports a manager that has closed with every log synced, on a disk too full to record that.
 	ErrNoRoomForCheckpoint = errors.New("no room for the checkpoint")
-	// ErrClosed reports a log that was closed or deleted, or a closed store.
+	// ErrClosed reports a log that was closed or deleted, or a closed manager.
 	ErrClosed = errcode.New(kerr.NotLeaderForPartition, "the log is closed")
-	// ErrTruncated reports a [Range] whose bytes were cut from the log.
+	// ErrTruncated reports a [Range] whose bytes were removed by a truncation.
 	ErrTruncated = errcode.New(kerr.NotLeaderForPartition, "the log was truncated during the read")
 	// ErrNewerEpoch reports a copied batch from a later leader epoch than the fetch that brought it.
 	ErrNewerEpoch = errcode.New(kerr.UnknownLeaderEpoch, "a batch is newer than the leader epoch of its fetch")

@@ -16,7 +16,7 @@ type Extent struct {
 	// Newest is the timestamp from which retention counts the segment's age.
 	Newest int64
 	// Epochs are those in force from Base on.
-	Epochs []EpochStart
+	Epochs []EpochEntry
 	Aborts Aborts
 	// Producers is the encoded producer state at the end of the segment, for [Log.Restore].
 	Producers []byte
@@ -121,7 +121,7 @@ func (l *Log) Continues(end record.Offset, last record.Epoch) bool {
 
 // Restore durably empties the log, and leaves it as if retention had deleted everything below start. producers comes
 // from an [Extent], or is nil if there are none. After a crash or an error the log may be as [Log.Reset] leaves it.
-func (l *Log) Restore(start record.Offset, last EpochStart, producers []byte) error {
+func (l *Log) Restore(start record.Offset, last EpochEntry, producers []byte) error {
 	o := origin{epochs: epochCache{last}}
 	if producers != nil {
 		if _, err := decodeFrame(producers, &o.producers); err != nil {

@@ -108,7 +108,7 @@ func placed(b record.Batch, offset record.Offset, epoch record.Epoch) record.Bat
 	return b
 }
 
-// rig is one log in a store whose background work runs only when the test says so.
+// rig is one log in a manager whose background work runs only when the test says so.
 type rig struct {
 	*Log
 	t       tester
@@ -180,9 +180,9 @@ func (r *rig) restart() {
 	must.NoError(r.t, r.boot())
 }
 
-func (r *rig) add(b record.Batch, epoch record.Epoch) Appended {
+func (r *rig) add(b record.Batch, epoch record.Epoch) AppendInfo {
 	r.t.Helper()
-	a, err := r.Append(b, epoch)
+	a, err := r.AppendAsLeader(b, epoch)
 	must.NoError(r.t, err)
 	return a
 }
@@ -252,7 +252,7 @@ func (r *rig) count(f func()) map[vfs.Op]int {
 
 func logPath(name string) string { return filepath.Join(dataDir, orders.String(), name) }
 
-// edit changes a file behind the store's back.
+// edit changes a file behind the manager's back.
 func (r *rig) edit(path string, change func([]byte) []byte) {
 	r.t.Helper()
 	data, err := vfs.ReadFile(r.disk, path)

@@ -8,21 +8,21 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// EpochStart is the offset of the first batch of a leader epoch.
-type EpochStart struct {
+// EpochEntry is the offset of the first batch of a leader epoch.
+type EpochEntry struct {
 	Epoch  record.Epoch
 	Offset record.Offset
 }
 
 // Fields implements [wire.Struct].
-func (e *EpochStart) Fields(c *wire.Codec) {
+func (e *EpochEntry) Fields(c *wire.Codec) {
 	wire.Int(c, &e.Epoch)
 	wire.Int(c, &e.Offset)
 }
 
 // epochCache lists the leader epochs that have a batch in the segments, preceded by the last epoch of the deleted
 // segments. Both the epochs and the offsets increase.
-type epochCache []EpochStart
+type epochCache []EpochEntry
 
 func (h epochCache) last() record.Epoch {
 	if len(h) == 0 {
@@ -31,7 +31,7 @@ func (h epochCache) last() record.Epoch {
 	return h[len(h)-1].Epoch
 }
 
-func (h *epochCache) assign(e EpochStart) {
+func (h *epochCache) assign(e EpochEntry) {
 	if e.Epoch > h.last() {
 		*h = append(*h, e)
 	}
@@ -58,7 +58,7 @@ func (l *Log) LastEpoch() record.Epoch {
 // EndOffsetForEpoch returns the largest epoch in the log that is at most e, or e itself if there is none. It also
 // returns the offset at which the next epoch starts, or the log end offset if there is no later epoch. That offset may
 // lie below the log start offset: a follower that diverged there must not keep its records up to the start offset.
-func (l *Log) EpochEnd(e record.Epoch) (record.Epoch, record.Offset) {
+func (l *Log) EndOffsetForEpoch(e record.Epoch) (record.Epoch, record.Offset) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	later := sort.Search(len(l.epochs), func(i int) bool { return l.epochs[i].Epoch > e })

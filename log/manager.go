@@ -41,7 +41,7 @@ type StoreOptions struct {
 	// CleanStop says that the checkpoint was written by a clean shutdown, so no log may be behind its entry.
 	CleanStop bool
 	// Failed is called when background work, or a read that meets damage, leaves a log offline. It
-	// runs on the store's goroutine with no lock held, and may do anything but close the store.
+	// runs on the manager's goroutine with no lock held, and may do anything but close the manager.
 	Failed func(ID, error)
 }
 
@@ -71,7 +71,7 @@ type Store struct {
 
 	mu          sync.Mutex
 	closed      bool
-	used        bool // Open or Delete was called, so the store may write
+	used        bool // Open or Delete was called, so the manager may write
 	logs        map[partitionKey]*Log
 	chains      map[partitionKey]truncationChains
 	directories map[string]ID // by directory name; the ID is zero if the directory's partition is unknown
@@ -130,7 +130,7 @@ func (s *Store) Stored() []ID {
 }
 
 // Unidentified returns the directories whose identity cannot be read, sorted, as ids without a topic id.
-func (s *Store) Nameless() (ids []ID) {
+func (s *Store) Unidentified() (ids []ID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for name, owner := range s.directories {

@@ -58,7 +58,7 @@ func TestTheBackgroundKeepsTimeAndThenRests(t *testing.T) {
 		disk, cfg := newDisk(), config.DefaultTopic()
 		l, err := openStore(t, mount(disk), dataDir).Open(orders, cfg)
 		must.NoError(t, err)
-		_, err = l.Append(plain(1, 1), 0)
+		_, err = l.AppendAsLeader(plain(1, 1), 0)
 		must.NoError(t, err)
 		var all, syncs, checkpoints atomic.Int32
 		disk.Intercept(func(op vfs.Op, name string) error {
@@ -135,7 +135,7 @@ func TestNames(t *testing.T) {
 	longest := ID{Topic: strings.Repeat("t", 249), Partition: 99_999}
 	l, err := s.Open(longest, config.DefaultTopic())
 	must.NoError(t, err)
-	_, err = l.Append(plain(1, 1), 0)
+	_, err = l.AppendAsLeader(plain(1, 1), 0)
 	must.NoError(t, err)
 	_, err = s.Open(longest, config.DefaultTopic())
 	equal(t, "a second Open fails", err != nil, true)

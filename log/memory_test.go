@@ -20,7 +20,7 @@ func TestShortMemoryTakesAProducerOnlyInAnotherOnesPlace(t *testing.T) {
 		for id := range int64(fewProducers) {
 			r.add(sequenced(id, 0, 0, 1), 0)
 		}
-		_, err := r.Append(sequenced(fewProducers, 0, 0, 1), 0)
+		_, err := r.AppendAsLeader(sequenced(fewProducers, 0, 0, 1), 0)
 		wantCode(t, err, kerr.NotEnoughReplicas)
 		time.Sleep(retryWindow / 2)
 		r.add(sequenced(0, 0, 1, 1), 0)

@@ -49,11 +49,11 @@ func (m model) sent(id int64) (sent []record.Batch) {
 	return sent
 }
 
-func (m model) records(limit record.Offset) (all []Found) {
+func (m model) records(limit record.Offset) (all []TimestampAndOffset) {
 	for _, b := range m.batches {
 		_ = testCodecs.Each(b, func(r record.Record) bool { // built by the test, so intact
 			if r.Offset < limit {
-				all = append(all, Found{r.Offset, r.Timestamp, b.LeaderEpoch()})
+				all = append(all, TimestampAndOffset{r.Offset, r.Timestamp, b.LeaderEpoch()})
 			}
 			return true
 		})
@@ -205,20 +205,20 @@ func (w *walk) nextBatch(m model) record.Batch {
 func (w *walk) append() {
 	b := w.nextBatch(w.want)
 	if int64(len(b)) > w.cfg.SegmentBytes {
-		_, err := w.Append(b, w.epoch)
+		_, err := w.AppendAsLeader(b, w.epoch)
 		wantCode(w.t, err, kerr.RecordListTooLarge)
 		return
 	}
-	var got Appended
+	var got AppendInfo
 	after := model{w.want.start, append(slices.Clone(w.want.batches), b)}
 	if !w.try(func() (err error) {
-		got, err = w.Append(b, w.epoch)
+		got, err = w.AppendAsLeader(b, w.epoch)
 		return err
 	}) {
 		equal(w.t, "offline after one failed write", w.err, nil)
 		return
 	}
-	equal(w.t, "appended", got, Appended{w.want.end(), w.want.end() + record.Offset(b.Count()), b.MaxTimestamp(), false})
+	equal(w.t, "appended", got, AppendInfo{w.want.end(), w.want.end() + record.Offset(b.Count()), b.MaxTimestamp(), false})
 	w.want = after
 	w.flush()
 }
@@ -383,15 +383,15 @@ func (w *walk) checkEpochs() {
 	if len(w.want.batches) > 0 && asked < w.want.batches[0].LeaderEpoch() {
 		end = w.want.start
 	}
-	gotFloor, gotEnd := w.EpochEnd(asked)
-	equal(w.t, "EpochEnd", EpochStart{gotFloor, gotEnd}, EpochStart{floor, end})
+	gotFloor, gotEnd := w.EndOffsetForEpoch(asked)
+	equal(w.t, "EpochEnd", EpochEntry{gotFloor, gotEnd}, EpochEntry{floor, end})
 	equal(w.t, "EpochAt", w.EpochAt(offset), at)
 	equal(w.t, "LastEpoch", w.LastEpoch(), last)
 }
 
 func (w *walk) checkTimes() {
 	limit, timestamp := w.want.truncated(w.anyOffset()).end(), int64(w.anyOffset())*3+w.rng.Int64N(40)
-	var first, latest Found
+	var first, latest TimestampAndOffset
 	var hasFirst, hasLatest bool
 	for _, r := range w.want.records(limit) {
 		if !hasFirst && r.Timestamp >= timestamp {
@@ -401,10 +401,10 @@ func (w *walk) checkTimes() {
 			latest, hasLatest = r, true
 		}
 	}
-	got, ok, err := w.FirstAtOrAfter(timestamp, limit)
+	got, ok, err := w.OffsetForTimestamp(timestamp, limit)
 	must.NoError(w.t, err)
 	equal(w.t, "FirstAtOrAfter", fmt.Sprint(got, ok), fmt.Sprint(first, hasFirst))
-	got, ok, err = w.Latest(limit)
+	got, ok, err = w.MaxTimestamp(limit)
 	must.NoError(w.t, err)
 	equal(w.t, "Latest", fmt.Sprint(got, ok), fmt.Sprint(latest, hasLatest))
 }
@@ -417,12 +417,12 @@ func (w *walk) checkRetries(id int64) {
 		if int64(len(b)) > w.cfg.SegmentBytes {
 			continue
 		}
-		got, err := w.Append(slices.Clone(b), w.epoch)
+		got, err := w.AppendAsLeader(slices.Clone(b), w.epoch)
 		if i < len(sent)-retainedBatches {
 			wantCode(w.t, err, kerr.OutOfOrderSequenceNumber)
 			continue
 		}
 		must.NoError(w.t, err)
-		equal(w.t, "retry", got, Appended{b.BaseOffset(), b.NextOffset(), b.MaxTimestamp(), true})
+		equal(w.t, "retry", got, AppendInfo{b.BaseOffset(), b.NextOffset(), b.MaxTimestamp(), true})
 	}
 }

@@ -19,7 +19,7 @@ func (l *Log) LacksOrigin() (base record.Offset, lacks bool) {
 
 // RestoreOrigin gives the log the last leader epoch and the producer state before base, and rebuilds its derived state
 // from them, which reads every segment. It does nothing if the first segment no longer begins at base.
-func (l *Log) RestoreOrigin(base record.Offset, last EpochStart, producers []byte) error {
+func (l *Log) RestoreOrigin(base record.Offset, last EpochEntry, producers []byte) error {
 	o := origin{epochs: epochCache{last}}
 	if _, err := decodeFrame(producers, &o.producers); err != nil {
 		return &diskError{l.id, "reading the producer state from the tier", err}

@@ -26,7 +26,7 @@ func TestARestoredOriginOutranksSummariesThatWereWrittenWithoutIt(t *testing.T) 
 
 	var replay ProducerReplay
 	replay.Note(placed(first, 0, 0))
-	must.NoError(t, r.RestoreOrigin(base, EpochStart{}, replay.Producers()))
+	must.NoError(t, r.RestoreOrigin(base, EpochEntry{}, replay.Producers()))
 	for range 2 {
 		equal(t, "the retry's offset", r.add(first, 0).First, record.Offset(0))
 		r.restart()

@@ -32,7 +32,7 @@ func inParallel(n int, work func(i int) error) error {
 }
 
 // OpenRequest holds the arguments and the results of one call of [Manager.Open].
-type Opening struct {
+type OpenRequest struct {
 	ID     ID
 	Config *config.Topic
 	Log    *Log
@@ -40,7 +40,7 @@ type Opening struct {
 }
 
 // OpenAll opens many logs in parallel, and fills in the results of each request.
-func (s *Store) OpenAll(all []Opening) {
+func (s *Store) OpenAll(all []OpenRequest) {
 	_ = inParallel(len(all), func(i int) error { // each request records its own error
 		o := &all[i]
 		o.Log, o.Err = s.Open(o.ID, o.Config)

@@ -228,7 +228,7 @@ func (ps *producerState) updateTransaction(p *producerEntry, b record.Batch, ix 
 	ps.transactions.complete(p.txnFirstOffset, p.lastMarker)
 	if !m.Commit {
 		ix.aborts = append(ix.aborts, abortEntry{
-			Aborted:        Aborted{p.id, p.txnFirstOffset},
+			AbortedTxn:     AbortedTxn{p.id, p.txnFirstOffset},
 			marker:         p.lastMarker,
 			firstUndecided: ps.transactions.firstUndecided(b.NextOffset()),
 		})

@@ -73,7 +73,7 @@ func (l *Log) Purge() Purge {
 
 // AcceptPurge prepares the log for batches that were read from a leader with the given Purge, or returns [ErrStale].
 // The zero Purge stands for any Purge that lies below this log's end offset.
-func (l *Log) Follow(leader Purge) error {
+func (l *Log) AcceptPurge(leader Purge) error {
 	l.mu.Lock()
 	idle := !l.purgeUnsaved() && leader == Purge{} && l.end() >= l.purge.Below
 	l.mu.Unlock()
@@ -167,7 +167,7 @@ func (r *recovery) loadPurge() error {
 	return nil
 }
 
-// Replicas is what compaction must know of the other replicas of a store's logs.
+// Replicas is what compaction must know of the other replicas of a manager's logs.
 type Replicas interface {
 	// PurgeLimit returns the offset at and above which a log's tombstones and markers must stay for now, because a
 	// reader has not reached them yet. It is called with no lock held.

@@ -37,7 +37,7 @@ func (r *rig) copyBatch(leader *rig) error {
 	if r.Bounds().End >= purge.Below {
 		purge = Purge{}
 	}
-	if err := r.Follow(purge); err != nil {
+	if err := r.AcceptPurge(purge); err != nil {
 		return err
 	}
 	must.NoError(r.t, r.AppendCopied(data, leader.LastEpoch()))
@@ -102,9 +102,9 @@ func TestAnEmptyLogIsStaleIfItHasATransactionOpen(t *testing.T) {
 	r.send(1, "a=1")
 	r.commitAll()
 	must.NoError(t, r.AdvanceStart(1))
-	wantIs(t, r.Follow(Purge{Below: 2, ID: 1}), ErrStale)
+	wantIs(t, r.AcceptPurge(Purge{Below: 2, ID: 1}), ErrStale)
 	must.NoError(t, r.Discard(1))
-	must.NoError(t, r.Follow(Purge{Below: 2, ID: 1}))
+	must.NoError(t, r.AcceptPurge(Purge{Below: 2, ID: 1}))
 	equal(t, "producers", len(r.Producers()), 0)
 }
 
@@ -148,7 +148,7 @@ func TestTombstonesStayWhileTheReplicasAsk(t *testing.T) {
 func TestNothingIsPurgedWhileACopyIsShortOfTheLastPurge(t *testing.T) {
 	r := newRig(t, forgetful)
 	r.cfg.SegmentBytes = 100
-	must.NoError(t, r.Follow(Purge{Below: 3, ID: 1}))
+	must.NoError(t, r.AcceptPurge(Purge{Below: 3, ID: 1}))
 	r.seal("a", "b=1")
 	r.compactTo(nowMs(), "0:a 1:b=1")
 	r.compactTo(nowMs()+2000, "0:a 1:b=1")
@@ -178,8 +178,8 @@ func TestAPurgeThatCouldNotBeSavedIsSavedBeforeAnythingIsCopied(t *testing.T) {
 	r := newRig(t, forgetful)
 	leader := Purge{Below: 5, ID: 1}
 	r.failNext(vfs.OpCreate, ".tmp")
-	wantIs(t, r.Follow(leader), errInjected)
-	must.NoError(t, r.Follow(leader))
+	wantIs(t, r.AcceptPurge(leader), errInjected)
+	must.NoError(t, r.AcceptPurge(leader))
 	r.restart()
 	equal(t, "the purge", r.Purge(), leader)
 }

@@ -72,7 +72,7 @@ func (r *Range) Len() int { return int(r.end - r.start) }
 func (r *Range) Next() record.Offset { return r.next }
 
 // ReadAt copies from the range as an [io.ReaderAt] does. It fails with [ErrTruncated] if any of
-// the range has been cut from the log.
+// the range has been removed by a truncation.
 func (r *Range) ReadAt(p []byte, off int64) (int, error) {
 	if r.released.Load() {
 		return 0, ErrClosed
@@ -114,7 +114,7 @@ func (r *Range) File() (f syscall.Conn, offset int64, ok bool) {
 
 // Pin marks the range as part of a fetch response, which a client may be slow to read. It reports false if such
 // responses keep too many files open. The first range of a response has a higher limit than the later ones.
-func (r *Range) Lend(first bool) bool {
+func (r *Range) Pin(first bool) bool {
 	r.pinned = r.log.manager.files.pin(r.file, first)
 	return r.pinned
 }

@@ -104,7 +104,7 @@ func TestARangeOutlivesEvictionAndDeletion(t *testing.T) {
 func TestOnlyCommittedRangesOfferTheirFile(t *testing.T) {
 	l := openOnDisk(t, config.DefaultTopic())
 	for range 3 {
-		_, err := l.Append(plain(100, 1), 0)
+		_, err := l.AppendAsLeader(plain(100, 1), 0)
 		must.NoError(t, err)
 	}
 	l.SetHighWatermark(2)
@@ -169,7 +169,7 @@ func TestReadersRaceWithEverything(t *testing.T) {
 						err = b.Verify()
 					}
 				}
-				_, _, timeErr := l.Latest(end)
+				_, _, timeErr := l.MaxTimestamp(end)
 				if err = errors.Join(err, timeErr, l.Flush()); err != nil {
 					t.Error(err)
 					return
@@ -178,7 +178,7 @@ func TestReadersRaceWithEverything(t *testing.T) {
 		})
 	}
 	for i := range 1500 {
-		_, err := l.Append(plain(i%200, int64(i)), 0)
+		_, err := l.AppendAsLeader(plain(i%200, int64(i)), 0)
 		must.NoError(t, err)
 		if i%50 == 49 {
 			must.NoError(t, l.Truncate(l.Bounds().End-30))

@@ -163,11 +163,11 @@ func TestDerivedFilesAreRebuilt(t *testing.T) {
 			spoil(r)
 			must.NoError(t, r.boot())
 			for o := record.Offset(0); o < 3*perSegment; o += 23 {
-				found, _, err := r.FirstAtOrAfter(int64(o), unlimited)
+				found, _, err := r.OffsetForTimestamp(int64(o), unlimited)
 				must.NoError(t, err)
-				equal(t, "found", found, Found{o, int64(o), record.Epoch(o / 250)})
+				equal(t, "found", found, TimestampAndOffset{o, int64(o), record.Epoch(o / 250)})
 			}
-			equal(t, "retry", r.add(sequenced(1, 0, 895, 0), 3), Appended{895, 896, 895, true})
+			equal(t, "retry", r.add(sequenced(1, 0, 895, 0), 3), AppendInfo{895, 896, 895, true})
 			must.NoError(t, r.store.Close())
 			equal(t, "files as before", maps.Equal(r.tree(logPath("")), intact), true)
 		})

@@ -145,9 +145,9 @@ func TestAFollowerStartsInsideABatch(t *testing.T) {
 		r.restart()
 		equal(t, "bounds", r.Bounds(), Bounds{10, 10, 13, 10, 13})
 		r.wantContents(straddling)
-		latest, _, err := r.Latest(13)
+		latest, _, err := r.MaxTimestamp(13)
 		must.NoError(t, err)
-		equal(t, "the latest", latest, Found{11, 20, 3})
+		equal(t, "the latest", latest, TimestampAndOffset{11, 20, 3})
 		wantCode(t, r.AppendCopied(placed(plain(1, 1, 1), 12, 3), 3), kerr.CorruptMessage)
 		must.NoError(t, r.Truncate(11))
 		r.powerLoss(nil)
@@ -191,11 +191,11 @@ func TestProducersOutliveTheirBatchesAndExpireByTheBrokersClock(t *testing.T) {
 		time.Sleep(r.cleanup.ProducerExpiration - time.Millisecond)
 		r.restart()
 		must.NoError(t, r.expireProducers(nowMs()))
-		equal(t, "a retry", r.add(sequenced(1, 0, 1, 5), 0), Appended{1, 2, 5, true})
+		equal(t, "a retry", r.add(sequenced(1, 0, 1, 5), 0), AppendInfo{1, 2, 5, true})
 		must.NoError(t, r.expireProducers(nowMs()+1))
-		equal(t, "the same sequence after expiry", r.add(sequenced(1, 0, 0, 7), 0), Appended{2, 3, 7, false})
+		equal(t, "the same sequence after expiry", r.add(sequenced(1, 0, 0, 7), 0), AppendInfo{2, 3, 7, false})
 		r.restart() // which reads the old state again
-		equal(t, "and the next", r.add(sequenced(1, 0, 1, 8), 0), Appended{3, 4, 8, false})
+		equal(t, "and the next", r.add(sequenced(1, 0, 1, 8), 0), AppendInfo{3, 4, 8, false})
 	})
 }
 

@@ -82,7 +82,7 @@ func (s *Store) hasDirectoryLike(name string) bool {
 // TruncateAndSetAside truncates as [Log.Truncate] does, but saves the dropped batches as segments in the set-aside
 // folder, and logs the path. It copies the tail of one segment and moves the later ones, so it needs free space for
 // that tail.
-func (l *Log) TruncateKeeping(to record.Offset, reason string) error {
+func (l *Log) TruncateAndSetAside(to record.Offset, reason string) error {
 	if err := l.setAsideFrom(to, reason); err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ func TestTruncateKeepingSplitsTheLog(t *testing.T) {
 		r := newRig(t, segmentBytes(600))
 		all := r.fill(10)
 		r.restart()
-		must.NoError(t, r.TruncateKeeping(to, "a test"))
+		must.NoError(t, r.TruncateAndSetAside(to, "a test"))
 		r.powerLoss(nil)
 		must.NoError(t, r.boot())
 		at := int(to) * len(all) / 10
@@ -63,7 +63,7 @@ func TestTruncateKeepingDoesNotCopyAtEveryRetryOnAFullDisk(t *testing.T) {
 		retry := func(wantCopies int) {
 			t.Helper()
 			for range 10 {
-				if err := r.TruncateKeeping(0, "a test"); !vfs.IsFull(err) || copies != wantCopies {
+				if err := r.TruncateAndSetAside(0, "a test"); !vfs.IsFull(err) || copies != wantCopies {
 					t.Fatalf("got %v after %d copies, want a full disk after %d", err, copies, wantCopies)
 				}
 				time.Sleep(setAsideBackoff / 10)
@@ -78,7 +78,7 @@ func TestTruncateKeepingDoesNotCopyAtEveryRetryOnAFullDisk(t *testing.T) {
 		retry(1)
 		retry(2)
 		overQuota = false
-		must.NoError(t, r.TruncateKeeping(0, "a test"))
+		must.NoError(t, r.TruncateAndSetAside(0, "a test"))
 		if !bytes.Equal(r.keptBatches("1"), all) {
 			t.Error("the records are not set aside")
 		}
@@ -98,7 +98,7 @@ func TestTruncateKeepingLosesNothingWhenTheDiskFails(t *testing.T) {
 			}
 			return nil
 		})
-		failed = r.TruncateKeeping(1, "a test") != nil
+		failed = r.TruncateAndSetAside(1, "a test") != nil
 		r.kill()
 		r.disk.Intercept(nil)
 		r.disk.PowerLoss(nil)

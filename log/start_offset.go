@@ -25,7 +25,7 @@ type origin struct {
 }
 
 func (o *origin) Fields(c *wire.Codec) {
-	wire.Structs(c, (*[]EpochStart)(&o.epochs))
+	wire.Structs(c, (*[]EpochEntry)(&o.epochs))
 	c.Nested(&o.producers)
 }
 

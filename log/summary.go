@@ -37,7 +37,7 @@ func (h *summaryHead) Fields(c *wire.Codec) {
 	wire.Int(c, &h.end.time)
 	wire.Int(c, &h.entries)
 	wire.Int(c, &h.producerBytes)
-	wire.Structs(c, (*[]EpochStart)(&h.epochs))
+	wire.Structs(c, (*[]EpochEntry)(&h.epochs))
 	wire.Int(c, &h.times.first)
 	wire.Int(c, &h.times.arrived)
 	wire.Int(c, &h.times.deleteHorizon)

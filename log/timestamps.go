@@ -3,7 +3,7 @@ package log
 import "github.com/kserve-broker/kserve/protocol/record"
 
 // TimestampAndOffset is a record that was looked up by timestamp.
-type Found struct {
+type TimestampAndOffset struct {
 	Offset    record.Offset
 	Timestamp int64
 	Epoch     record.Epoch
@@ -11,22 +11,22 @@ type Found struct {
 
 // OffsetForTimestamp finds the first record below limit whose timestamp is at least the given one. It ignores the
 // records below the log start offset.
-func (l *Log) FirstAtOrAfter(timestamp int64, limit record.Offset) (Found, bool, error) {
+func (l *Log) OffsetForTimestamp(timestamp int64, limit record.Offset) (TimestampAndOffset, bool, error) {
 	l.filesMu.RLock()
 	defer l.filesMu.RUnlock()
-	return l.firstAtOrAfter(timestamp, limit)
+	return l.offsetForTimestamp(timestamp, limit)
 }
 
-func (l *Log) firstAtOrAfter(timestamp int64, limit record.Offset) (Found, bool, error) {
+func (l *Log) offsetForTimestamp(timestamp int64, limit record.Offset) (TimestampAndOffset, bool, error) {
 	start := l.Bounds().Start
 	for from := start; ; {
 		v, ok, err := l.viewReaching(timestamp, from, limit)
 		if !ok {
-			return Found{}, false, err
+			return TimestampAndOffset{}, false, err
 		}
-		found, ok, err := v.firstAtOrAfter(timestamp, start, limit)
+		found, ok, err := v.offsetForTimestamp(timestamp, start, limit)
 		if err != nil {
-			return Found{}, false, l.searchFailed(err)
+			return TimestampAndOffset{}, false, l.searchFailed(err)
 		}
 		if ok {
 			return found, true, nil
@@ -48,7 +48,7 @@ func (l *Log) viewReaching(timestamp int64, from, limit record.Offset) (segmentV
 	return segmentView{}, false, l.err
 }
 
-func (v *segmentView) firstAtOrAfter(timestamp int64, start, limit record.Offset) (found Found, ok bool, err error) {
+func (v *segmentView) offsetForTimestamp(timestamp int64, start, limit record.Offset) (found TimestampAndOffset, ok bool, err error) {
 	at, _, err := v.seek(func(b boundary) bool { return b.time < timestamp || b.offset <= start })
 	if err != nil {
 		return found, false, err
@@ -64,7 +64,7 @@ func (v *segmentView) firstAtOrAfter(timestamp int64, start, limit record.Offset
 		if header.MaxTimestamp() >= timestamp {
 			err = v.eachTime(at, func(offset record.Offset, time int64) bool {
 				if time >= timestamp && offset >= start && offset < limit {
-					found, ok = Found{offset, time, epoch}, true
+					found, ok = TimestampAndOffset{offset, time, epoch}, true
 				}
 				return !ok
 			})
@@ -90,7 +90,7 @@ func (v *segmentView) eachTime(at boundary, f func(record.Offset, int64) bool) e
 
 // MaxTimestamp finds the first record with the largest timestamp. It considers the records from the log start offset on
 // whose batches lie wholly below limit.
-func (l *Log) Latest(limit record.Offset) (Found, bool, error) {
+func (l *Log) MaxTimestamp(limit record.Offset) (TimestampAndOffset, bool, error) {
 	l.filesMu.RLock()
 	defer l.filesMu.RUnlock()
 	greatest := int64(noTime)
@@ -106,19 +106,19 @@ func (l *Log) Latest(limit record.Offset) (Found, bool, error) {
 	}
 	l.mu.Unlock()
 	if err != nil {
-		return Found{}, false, err
+		return TimestampAndOffset{}, false, err
 	}
 	for i := range straddling {
 		time, err := straddling[i].greatestTime(start, limit)
 		if err != nil {
-			return Found{}, false, l.searchFailed(err)
+			return TimestampAndOffset{}, false, l.searchFailed(err)
 		}
 		greatest = max(greatest, time)
 	}
 	if greatest == noTime {
-		return Found{}, false, nil
+		return TimestampAndOffset{}, false, nil
 	}
-	return l.firstAtOrAfter(greatest, limit)
+	return l.offsetForTimestamp(greatest, limit)
 }
 
 // greatestTime returns the largest timestamp among the segment's records that MaxTimestamp considers, or noTime.

@@ -19,7 +19,7 @@ const (
 )
 
 // AbortedTxn is an aborted transaction, as a fetch response lists it.
-type Aborted struct {
+type AbortedTxn struct {
 	ProducerID int64
 	First      record.Offset
 }
@@ -27,7 +27,7 @@ type Aborted struct {
 // abortEntry is an entry of the transaction index. It belongs to the segment that holds its marker, and a segment's
 // entries are in the order of their markers.
 type abortEntry struct {
-	Aborted
+	AbortedTxn
 	marker record.Offset
 	// firstUndecided lets a search stop early: no transaction with a later marker begins below this offset.
 	firstUndecided record.Offset
@@ -41,7 +41,7 @@ func abortsFrom(aborts []abortEntry, o record.Offset) []abortEntry {
 // Aborted lists the aborted transactions that begin below to and whose marker lies at or above from, sorted by first
 // offset. The log start offset may have passed from since the caller's Read. The list could then be incomplete, so
 // Aborted returns OFFSET_OUT_OF_RANGE.
-func (l *Log) Aborted(from, to record.Offset) ([]Aborted, error) {
+func (l *Log) Aborted(from, to record.Offset) ([]AbortedTxn, error) {
 	found, err := l.findAborts(from, to)
 	return byFirstOffset(found), err
 }
@@ -60,21 +60,21 @@ func (a *Aborts) Fields(c *wire.Codec) {
 }
 
 // Within returns the transactions that [Log.Aborted] would return for the same offsets.
-func (a Aborts) Within(from, to record.Offset) []Aborted {
+func (a Aborts) Within(from, to record.Offset) []AbortedTxn {
 	s := abortSearch{from: from, to: to}
 	s.collect(a)
 	return byFirstOffset(s.found)
 }
 
-func byFirstOffset(found []abortEntry) []Aborted {
+func byFirstOffset(found []abortEntry) []AbortedTxn {
 	if len(found) == 0 {
 		return nil
 	}
-	list := make([]Aborted, len(found))
+	list := make([]AbortedTxn, len(found))
 	for i, a := range found {
-		list[i] = a.Aborted
+		list[i] = a.AbortedTxn
 	}
-	slices.SortFunc(list, func(a, b Aborted) int { return cmp.Compare(a.First, b.First) })
+	slices.SortFunc(list, func(a, b AbortedTxn) int { return cmp.Compare(a.First, b.First) })
 	return list
 }
 
@@ -204,7 +204,7 @@ func (s *summary) readAbortPage(f vfs.File, i int64) ([]abortEntry, error) {
 	}
 	for i := range page {
 		field := func(n int) record.Offset { return record.Offset(binary.BigEndian.Uint64(payload[i*abortSize+n*8:])) }
-		page[i] = abortEntry{Aborted{int64(field(0)), field(1)}, field(2), field(3)}
+		page[i] = abortEntry{AbortedTxn{int64(field(0)), field(1)}, field(2), field(3)}
 	}
 	return page, nil
 }

@@ -122,8 +122,8 @@ func (l *Log) Producers() []Producer {
 	return all
 }
 
-// Undecided returns the producers that have a transaction open, in no order.
-func (l *Log) Undecided() (open []Producer) {
+// OpenTransactions returns the producers that have a transaction open, in no order.
+func (l *Log) OpenTransactions() (open []Producer) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.producers.transactions.ongoing) == 0 {

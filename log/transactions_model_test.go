@@ -208,10 +208,10 @@ func (w *ledger) checkConsumer(r *rig, valid model, from record.Offset) {
 }
 
 func (w *ledger) checkAborted(all []*modelTransaction, from, to record.Offset) {
-	var want []Aborted
+	var want []AbortedTxn
 	for _, txn := range all {
 		if txn.aborted && txn.first < to && txn.marker >= from {
-			want = append(want, Aborted{txn.producer, txn.first})
+			want = append(want, AbortedTxn{txn.producer, txn.first})
 		}
 	}
 	got, err := w.Aborted(from, to)

@@ -87,7 +87,7 @@ func TestWhatMayFollowAnOpenTransaction(t *testing.T) {
 				r.add(b, 0)
 			}
 			end := r.Bounds().End
-			got, err := r.Append(tc.batches[last], 0)
+			got, err := r.AppendAsLeader(tc.batches[last], 0)
 			if tc.want != nil {
 				wantCode(t, err, tc.want)
 			} else {

@@ -65,7 +65,7 @@ func TestAnOpenRangeHoldsNothingUp(t *testing.T) {
 		"setting aside": {func(r *rig) error { return r.store.SetAside(orders, "a test") }, nil},
 		"retention":     {func(r *rig) error { return r.AdvanceStart(9) }, nil},
 		"truncation":    {func(r *rig) error { return r.Truncate(1) }, ErrTruncated},
-		"keeping":       {func(r *rig) error { return r.TruncateKeeping(1, "a test") }, ErrTruncated},
+		"keeping":       {func(r *rig) error { return r.TruncateAndSetAside(1, "a test") }, ErrTruncated},
 		"reset":         {func(r *rig) error { return r.Reset(0) }, ErrTruncated},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -125,7 +125,7 @@ func TestTopicsThatDifferOnlyInCaseCannotShareADirectory(t *testing.T) {
 	must.NoError(t, createEmpty(r.disk, logPath(LostStart{0, 1}.name())))
 	upper, err := r.store.Open(upperOrders, r.cfg)
 	must.NoError(t, err)
-	_, err = upper.Append(plain(1, 1), 0)
+	_, err = upper.AppendAsLeader(plain(1, 1), 0)
 	wantCode(t, err, kerr.KafkaStorageError)
 	lost, err := upper.LostStart()
 	must.NoError(t, err)
@@ -155,7 +155,7 @@ func (a *afterRename) Rename(oldName, newName string) error {
 
 func TestATopicThatDiffersOnlyInCaseComesInBetween(t *testing.T) {
 	write := func(l *Log) error {
-		_, err := l.Append(plain(1, 1), 0)
+		_, err := l.AppendAsLeader(plain(1, 1), 0)
 		return err
 	}
 	for name, tc := range map[string]struct {

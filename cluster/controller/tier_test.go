@@ -17,7 +17,7 @@ func TestTheTierGrowsOnlyAtItsEndAndByItsLeader(t *testing.T) {
 	w := newPartition(t, "remote.storage.enable=true")
 	upload := func(by ids.Node, epoch record.Epoch, base, end record.Offset, want error) {
 		t.Helper()
-		seg := &remote.Segment{Key: remote.Key{Base: base, End: end, Uploader: epoch}, Size: 1, Epochs: []log.EpochStart{{}}}
+		seg := &remote.Segment{Key: remote.Key{Base: base, End: end, Uploader: epoch}, Size: 1, Epochs: []log.EpochEntry{{}}}
 		r := TierChange{metadata.TierChange{ID: w.id, Added: []*remote.Segment{seg}}, w.as(by), epoch}
 		if _, err := r.decide(w.decision); !errors.Is(err, want) {
 			t.Errorf("broker %d in epoch %d adds %d to %d: got %v, want %v", by, epoch, base, end, err, want)
@@ -50,7 +50,7 @@ func TestATierHasAnOwnerFromFormat2AndIsTakenOverOnce(t *testing.T) {
 	w := newPartition(t, "remote.storage.enable=true")
 	w.followTierSetting(nil, w.Topic(w.id.Topic))
 	upload := func(base record.Offset, owner remote.Owner) remote.Key {
-		seg := &remote.Segment{Key: remote.Key{Base: base, End: base + 5, Owner: owner}, Size: 1, Epochs: []log.EpochStart{{}}}
+		seg := &remote.Segment{Key: remote.Key{Base: base, End: base + 5, Owner: owner}, Size: 1, Epochs: []log.EpochEntry{{}}}
 		w.do(&TierChange{metadata.TierChange{ID: w.id, Added: []*remote.Segment{seg}}, w.as(1), 0})
 		return seg.Key
 	}

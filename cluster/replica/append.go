@@ -89,7 +89,7 @@ func (p *Partition) checkWritable(epoch record.Epoch, allReplicas bool) error {
 
 // write appends a batch that has passed every check.
 func (p *Partition) write(b record.Batch, allReplicas bool, now time.Time) (AppendResult, error) {
-	appended, err := p.log.Append(b, p.lead.Epoch)
+	appended, err := p.log.AppendAsLeader(b, p.lead.Epoch)
 	if err != nil {
 		return AppendResult{}, p.handleLogError(err)
 	}

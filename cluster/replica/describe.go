@@ -32,7 +32,7 @@ func (p *Partition) Producers() ([]log.Producer, error) {
 }
 
 // Aborted lists the aborted transactions that have records from one offset up to another.
-func (p *Partition) Aborted(from, to record.Offset) ([]log.Aborted, error) {
+func (p *Partition) Aborted(from, to record.Offset) ([]log.AbortedTxn, error) {
 	l, err := p.onlineLog()
 	if err != nil {
 		return nil, err

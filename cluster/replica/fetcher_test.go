@@ -63,7 +63,7 @@ func TestPartitionThatReturnsDuringARequestStaysInTheSession(t *testing.T) {
 	setLeader(returning, ids.NoNode)
 	batch, err := m.codecs.Build(record.Plain(record.None), []record.Record{{}})
 	if err == nil {
-		_, err = busy.log.Append(batch, 0)
+		_, err = busy.log.AppendAsLeader(batch, 0)
 	}
 	if err != nil {
 		t.Fatal(err)

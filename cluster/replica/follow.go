@@ -109,7 +109,7 @@ func (p *Partition) reset(start record.Offset) error {
 // truncate cuts the log where it parts from the leader's, in which epoch ends at leaderEnd. The records that it cuts
 // below gapEnd do not count as lost (see gapTag).
 func (p *Partition) truncate(epoch record.Epoch, leaderEnd, gapEnd record.Offset) error {
-	to, bounds := isr.TruncationPoint(epoch, leaderEnd, p.log.EpochEnd), p.log.Bounds()
+	to, bounds := isr.TruncationPoint(epoch, leaderEnd, p.log.EndOffsetForEpoch), p.log.Bounds()
 	defer p.consumers.wake()
 	if err := p.prepareCut(max(to, gapEnd), to); err != nil {
 		return err
@@ -134,7 +134,7 @@ func (p *Partition) prepareCut(to, from record.Offset) error {
 		return fmt.Errorf("broker %d leads without the committed records from offset %d to %d, which this replica keeps",
 			leader, to, bounds.HighWatermark)
 	case verdict == isr.SetAside:
-		return p.log.TruncateKeeping(from, fmt.Sprintf("they may have been acknowledged, but broker %d leads without them", leader))
+		return p.log.TruncateAndSetAside(from, fmt.Sprintf("they may have been acknowledged, but broker %d leads without them", leader))
 	case to < bounds.HighWatermark:
 		p.m.Logger.Warn("dropping committed records, which an unclean election has given up",
 			"partition", p.logID.String(), "from", to, "to", bounds.HighWatermark)

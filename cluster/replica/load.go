@@ -47,12 +47,12 @@ func (m *Manager) loadLogs(image *metadata.Image) {
 		}
 		return t
 	}
-	for _, id := range m.logs.Nameless() {
+	for _, id := range m.logs.Unidentified() {
 		if assigned(id) == nil { // Otherwise it may be that replica, and counts as a damaged one.
 			m.dispose(id, unreadableID)
 		}
 	}
-	var kept []log.Opening
+	var kept []log.OpenRequest
 	configs := map[metadata.UUID]*config.Topic{}
 	for _, id := range m.logs.Stored() {
 		t := assigned(id)
@@ -63,10 +63,10 @@ func (m *Manager) loadLogs(image *metadata.Image) {
 		if configs[t.ID] == nil {
 			configs[t.ID] = m.topicConfig(image, t)
 		}
-		kept = append(kept, log.Opening{ID: id, Config: configs[t.ID]})
+		kept = append(kept, log.OpenRequest{ID: id, Config: configs[t.ID]})
 	}
 	m.logs.OpenAll(kept)
-	m.recovered = make(map[log.ID]*log.Opening, len(kept))
+	m.recovered = make(map[log.ID]*log.OpenRequest, len(kept))
 	for i := range kept {
 		m.recovered[kept[i].ID] = &kept[i]
 	}

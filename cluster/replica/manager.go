@@ -68,9 +68,9 @@ type Manager struct {
 	applyMu    sync.Mutex // guards the next five fields, and serialises all changes of role
 	topics     map[metadata.UUID]*hostedTopic
 	fetchers   map[ids.Node]*fetcher
-	undisposed map[log.ID]disposal     // logs that could not be deleted or set aside yet
-	recovered  map[log.ID]*log.Opening // the logs that loadLogs opened, while the first image is applied
-	isrChanges int                     // the ISR changes in the image being applied
+	undisposed map[log.ID]disposal         // logs that could not be deleted or set aside yet
+	recovered  map[log.ID]*log.OpenRequest // the logs that loadLogs opened, while the first image is applied
+	isrChanges int                         // the ISR changes in the image being applied
 
 	mu           sync.RWMutex // guards the next four fields
 	partitions   map[metadata.PartitionID]*Partition

@@ -34,10 +34,10 @@ type OffsetQuery struct {
 }
 
 // notFound is the answer when no record matches.
-var notFound = log.Found{Offset: -1, Timestamp: -1, Epoch: record.NoEpoch}
+var notFound = log.TimestampAndOffset{Offset: -1, Timestamp: -1, Epoch: record.NoEpoch}
 
 // FindOffset answers a ListOffsets query. A query by time may have to wait for the tier.
-func (p *Partition) FindOffset(ctx context.Context, q OffsetQuery) (log.Found, error) {
+func (p *Partition) FindOffset(ctx context.Context, q OffsetQuery) (log.TimestampAndOffset, error) {
 	p.mu.Lock()
 	err := p.checkRole(q.LeaderEpoch, !q.AnyReplica)
 	if err == nil && q.NoLostMarker && p.mayLackMarker() {
@@ -58,7 +58,7 @@ func (p *Partition) FindOffset(ctx context.Context, q OffsetQuery) (log.Found, e
 	p.mu.Unlock()
 
 	var (
-		found log.Found
+		found log.TimestampAndOffset
 		ok    bool
 	)
 	switch q.Timestamp {
@@ -78,7 +78,7 @@ func (p *Partition) FindOffset(ctx context.Context, q OffsetQuery) (log.Found, e
 			found.Epoch = epoch
 		}
 	case LatestOffset:
-		found, ok = log.Found{Offset: limit, Timestamp: -1, Epoch: epoch}, !unsure
+		found, ok = log.TimestampAndOffset{Offset: limit, Timestamp: -1, Epoch: epoch}, !unsure
 	case LatestTieredOffset:
 		if remote.Len() == 0 {
 			return notFound, nil
@@ -105,12 +105,12 @@ func (p *Partition) FindOffset(ctx context.Context, q OffsetQuery) (log.Found, e
 // searched up to where the disk begins after the first search.
 func (p *Partition) findByTime(
 	ctx context.Context, l *log.Log, timestamp int64, limit record.Offset,
-) (found log.Found, ok bool, err error) {
+) (found log.TimestampAndOffset, ok bool, err error) {
 	least := timestamp
 	if timestamp != GreatestTime {
-		found, ok, err = l.FirstAtOrAfter(timestamp, limit)
+		found, ok, err = l.OffsetForTimestamp(timestamp, limit)
 	} else {
-		found, ok, err = l.Latest(math.MaxInt64)
+		found, ok, err = l.MaxTimestamp(math.MaxInt64)
 		if ok {
 			least = found.Timestamp
 		}
@@ -167,5 +167,5 @@ func (p *Partition) visibleEpochEnd(asked record.Epoch) (record.Epoch, record.Of
 }
 
 func (p *Partition) epochEnd(asked record.Epoch) (record.Epoch, record.Offset) {
-	return isr.EndOfEpoch(asked, p.state.LeaderEpoch, p.lead != nil, p.log.EpochEnd)
+	return isr.EndOfEpoch(asked, p.state.LeaderEpoch, p.lead != nil, p.log.EndOffsetForEpoch)
 }

@@ -87,9 +87,9 @@ func (p *Partition) followPurge(answer *kmsg.FetchResponseTopicPartition) (usabl
 		err = log.ErrStale // See refuseStale.
 	case len(answer.RecordBatches) == 0:
 	case !told && p.expectsPurge():
-		err = p.log.Follow(p.guessPurge(answer))
+		err = p.log.AcceptPurge(p.guessPurge(answer))
 	default:
-		err = p.log.Follow(purge)
+		err = p.log.AcceptPurge(purge)
 	}
 	if errors.Is(err, log.ErrStale) {
 		return false, p.discardStale(record.Offset(answer.LogStartOffset))

@@ -45,7 +45,7 @@ type readResult struct {
 	gapEnd  record.Offset
 	records protocol.Region
 	// aborted lists the aborted transactions among the records, if the reader asks.
-	aborted []log.Aborted
+	aborted []log.AbortedTxn
 	// purge is set if a follower must hear of it before it takes the records.
 	purge *log.Purge
 	// more says that there are further records, which did not fit.
@@ -76,7 +76,7 @@ func (p *Partition) read(e *entry, who reader, maxBytes int, atLeastOne bool) re
 	if !fromDisk {
 		return res
 	}
-	if !records.Lend(atLeastOne) {
+	if !records.Pin(atLeastOne) {
 		records.Release()
 		res.records, res.aborted, res.purge = nil, nil, nil
 		res.more, res.outOfFiles = true, true

@@ -62,7 +62,7 @@ func (p *Partition) logReport() (controller.LogReport, bool) {
 	report.Start, report.End, report.HighWatermark = bounds.Start, bounds.End, bounds.HighWatermark
 	report.StartEpoch = p.log.EpochAt(bounds.Start)
 	for below := p.log.LastEpoch(); below >= 0; {
-		epoch, end := p.log.EpochEnd(below)
+		epoch, end := p.log.EndOffsetForEpoch(below)
 		if end <= bounds.Start || p.log.EpochAt(end-1) != epoch {
 			break // No batch is of that epoch or an earlier one.
 		}

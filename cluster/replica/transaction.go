@@ -210,5 +210,5 @@ func (p *Partition) verifyMarker(m Marker) error {
 // wasAborted reports whether a producer's batch at an offset is known to be part of an aborted transaction.
 func (p *Partition) wasAborted(producerID int64, at record.Offset) bool {
 	aborted, _ := p.log.Aborted(at, at+1) // A batch that has been deleted is in no list.
-	return slices.ContainsFunc(aborted, func(a log.Aborted) bool { return a.ProducerID == producerID })
+	return slices.ContainsFunc(aborted, func(a log.AbortedTxn) bool { return a.ProducerID == producerID })
 }

@@ -33,7 +33,7 @@ func (p *Partition) Undecided() (all []Undecided) {
 	if p.lead == nil {
 		return nil
 	}
-	for _, producer := range p.log.Undecided() {
+	for _, producer := range p.log.OpenTransactions() {
 		all = append(all, p.undecided(producer))
 	}
 	return all
@@ -46,7 +46,7 @@ func (p *Partition) undecided(producer log.Producer) Undecided {
 // doubtTransactions has the open transactions of a new leader checked with their coordinators. Its log may lack markers
 // that an earlier leader had appended.
 func (p *Partition) doubtTransactions() {
-	for _, producer := range p.log.Undecided() {
+	for _, producer := range p.log.OpenTransactions() {
 		p.lead.unverified = append(p.lead.unverified, producer.TransactionStart)
 	}
 	if len(p.lead.unverified) > 0 {
@@ -61,7 +61,7 @@ func (p *Partition) mayLackMarker() bool {
 		return false
 	}
 	unverified := func(producer log.Producer) bool { return slices.Contains(p.lead.unverified, producer.TransactionStart) }
-	return p.lead.HighWatermark < p.lead.resolved || slices.ContainsFunc(p.log.Undecided(), unverified)
+	return p.lead.HighWatermark < p.lead.resolved || slices.ContainsFunc(p.log.OpenTransactions(), unverified)
 }
 
 // MarkVerified notes that a coordinator has the transaction under way.

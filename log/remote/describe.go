@@ -42,6 +42,6 @@ func Describe(ctx context.Context, store objstore.Store, p Partition, k Key) (*S
 
 func (s *Segment) noteEpoch(b record.Batch) {
 	if len(s.Epochs) == 0 || b.LeaderEpoch() > s.LastEpoch().Epoch {
-		s.Epochs = append(s.Epochs, log.EpochStart{Epoch: b.LeaderEpoch(), Offset: b.BaseOffset()})
+		s.Epochs = append(s.Epochs, log.EpochEntry{Epoch: b.LeaderEpoch(), Offset: b.BaseOffset()})
 	}
 }

@@ -17,7 +17,7 @@ func (r *rig) seal(epochs ...record.Epoch) *Segment {
 		header := record.BatchHeader{ProducerID: int64(r.log.Bounds().End)}
 		b, err := r.codecs.Build(header, []record.Record{{Timestamp: 7, Value: make([]byte, blockBytes*2/3)}})
 		must.NoError(r.t, err)
-		_, err = r.log.Append(b, epoch)
+		_, err = r.log.AppendAsLeader(b, epoch)
 		must.NoError(r.t, err)
 	}
 	r.log.SetHighWatermark(r.log.Bounds().End)
@@ -54,7 +54,7 @@ func TestProducersAreThoseBelowTheOffsetAlsoInsideASegment(t *testing.T) {
 		for below := record.Offset(1); below <= 4; below++ {
 			state, err := Producers(r.t.Context(), r.store, Partition{}, segments, below)
 			must.NoError(r.t, err)
-			must.NoError(r.t, r.log.Restore(below, log.EpochStart{}, state))
+			must.NoError(r.t, r.log.Restore(below, log.EpochEntry{}, state))
 			if got := r.log.Producers(); len(got) != int(below) || got[below-1].ID != int64(below-1) {
 				t.Errorf("below offset %d the producers are %+v", below, got)
 			}

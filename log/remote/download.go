@@ -24,7 +24,7 @@ func IsLost(err error) bool {
 }
 
 // Aborted lists the transactions that are open at a segment's end, and were aborted later. Only the segment's index has them.
-func Aborted(ctx context.Context, store objstore.Store, p Partition, seg *Segment) ([]log.Aborted, error) {
+func Aborted(ctx context.Context, store objstore.Store, p Partition, seg *Segment) ([]log.AbortedTxn, error) {
 	ix, err := downloadIndexOf(ctx, store, p, seg)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", p.object(seg.Key, indexSuffix), err)

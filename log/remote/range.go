@@ -38,7 +38,7 @@ func (r *Range) Len() int { return len(r.data) }
 func (r *Range) Next() record.Offset { return r.next }
 
 // Aborted lists the aborted transactions among the batches, as [log.Log.Aborted] does.
-func (r *Range) Aborted() []log.Aborted { return r.aborts.Within(r.from, r.next) }
+func (r *Range) Aborted() []log.AbortedTxn { return r.aborts.Within(r.from, r.next) }
 
 // Bytes returns the batches, which are valid until Release.
 func (r *Range) Bytes() []byte { return r.data }

@@ -65,7 +65,7 @@ func run(t *testing.T, sizes []int, stamp func(record.Offset) int64, story func(
 				{Timestamp: stamp(base), Value: bytes.Repeat([]byte{byte(i)}, size)}, {Offset: 1, Timestamp: stamp(base + 1)},
 			})
 			must.NoError(t, err)
-			_, err = r.log.Append(b, 0)
+			_, err = r.log.AppendAsLeader(b, 0)
 			must.NoError(t, err)
 			r.batches = append(r.batches, b)
 		}
@@ -247,10 +247,10 @@ func TestSearchesByTimeAgreeWithTheLog(t *testing.T) {
 		for ; s.From < seg.End; s.From += 3 {
 			must.NoError(r.t, r.log.AdvanceStart(s.From))
 			for timestamp := range int64(22) {
-				want, exists, _ := r.log.FirstAtOrAfter(timestamp, seg.End)
+				want, exists, _ := r.log.OffsetForTimestamp(timestamp, seg.End)
 				got, ok, err := s.FirstAtOrAfter(r.t.Context(), timestamp)
 				if timestamp == 21 {
-					want, exists, _ = r.log.Latest(seg.End)
+					want, exists, _ = r.log.MaxTimestamp(seg.End)
 					got, ok, err = s.Latest(r.t.Context())
 				}
 				if err != nil || ok != exists || ok && got != want {

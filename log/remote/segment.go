@@ -96,7 +96,7 @@ type Segment struct {
 	// MaxTime is the greatest timestamp in the segment, and Newest the time from which its age counts.
 	MaxTime, Newest int64
 	// Epochs are the leader epochs in force from Base on. There is at least one.
-	Epochs []log.EpochStart
+	Epochs []log.EpochEntry
 }
 
 // Fields implements [wire.Struct].
@@ -113,13 +113,13 @@ func (s *Segment) Fields(c *wire.Codec) {
 }
 
 // LastEpoch returns the epoch of the last batch.
-func (s *Segment) LastEpoch() log.EpochStart { return s.Epochs[len(s.Epochs)-1] }
+func (s *Segment) LastEpoch() log.EpochEntry { return s.Epochs[len(s.Epochs)-1] }
 
 // EpochAt returns the epoch in force at an offset in the segment.
 func (s *Segment) EpochAt(o record.Offset) record.Epoch { return s.EpochStartAt(o).Epoch }
 
 // EpochStartAt returns the epoch in force at an offset in the segment, and where it starts.
-func (s *Segment) EpochStartAt(o record.Offset) log.EpochStart {
+func (s *Segment) EpochStartAt(o record.Offset) log.EpochEntry {
 	i := len(s.Epochs) - 1
 	for i > 0 && s.Epochs[i].Offset > o {
 		i--

@@ -22,7 +22,7 @@ type Search struct {
 }
 
 // FirstAtOrAfter finds the first record whose timestamp is at least the given one.
-func (s Search) FirstAtOrAfter(ctx context.Context, timestamp int64) (found log.Found, ok bool, err error) {
+func (s Search) FirstAtOrAfter(ctx context.Context, timestamp int64) (found log.TimestampAndOffset, ok bool, err error) {
 	for _, seg := range s.Segments {
 		if seg.MaxTime < timestamp || seg.End <= s.From || seg.Base >= s.To {
 			continue
@@ -32,7 +32,7 @@ func (s Search) FirstAtOrAfter(ctx context.Context, timestamp int64) (found log.
 			return found, false, err
 		}
 		for n := ix.find(s.From); n < len(ix.blocks); n++ {
-			err := s.eachRecord(ctx, seg, ix, n, timestamp, func(r log.Found) bool {
+			err := s.eachRecord(ctx, seg, ix, n, timestamp, func(r log.TimestampAndOffset) bool {
 				found, ok = r, true
 				return false
 			})
@@ -46,7 +46,7 @@ func (s Search) FirstAtOrAfter(ctx context.Context, timestamp int64) (found log.
 
 // Latest finds the first record with the greatest timestamp. It searches the blocks with the greatest timestamps first,
 // so it reads only one block unless the greatest timestamp belongs to a deleted record.
-func (s Search) Latest(ctx context.Context) (best log.Found, ok bool, err error) {
+func (s Search) Latest(ctx context.Context) (best log.TimestampAndOffset, ok bool, err error) {
 	best.Timestamp = noTime
 	beats := func(time int64, o record.Offset) bool {
 		return time > best.Timestamp || ok && time == best.Timestamp && o < best.Offset
@@ -69,7 +69,7 @@ func (s Search) Latest(ctx context.Context) (best log.Found, ok bool, err error)
 			if b := ix.blocks[n]; !beats(b.maxTime, b.end-1) {
 				continue
 			}
-			if err := s.eachRecord(ctx, seg, ix, n, best.Timestamp, func(r log.Found) bool {
+			if err := s.eachRecord(ctx, seg, ix, n, best.Timestamp, func(r log.TimestampAndOffset) bool {
 				if beats(r.Timestamp, r.Offset) {
 					best, ok = r, true
 				}
@@ -83,7 +83,7 @@ func (s Search) Latest(ctx context.Context) (best log.Found, ok bool, err error)
 }
 
 // eachRecord calls f for the records of block n whose timestamp is at least minTime, until f returns false.
-func (s Search) eachRecord(ctx context.Context, seg *Segment, ix *index, n int, minTime int64, f func(log.Found) bool) error {
+func (s Search) eachRecord(ctx context.Context, seg *Segment, ix *index, n int, minTime int64, f func(log.TimestampAndOffset) bool) error {
 	if ix.blocks[n].maxTime < minTime {
 		return nil
 	}
@@ -97,7 +97,7 @@ func (s Search) eachRecord(ctx context.Context, seg *Segment, ix *index, n int, 
 		if b := rest[:rest.Size()]; b.MaxTimestamp() >= minTime {
 			err = s.codecs.EachTime(b, func(o record.Offset, time int64) bool {
 				if time >= minTime && o >= s.From && o < s.To {
-					more = f(log.Found{Offset: o, Timestamp: time, Epoch: b.LeaderEpoch()})
+					more = f(log.TimestampAndOffset{Offset: o, Timestamp: time, Epoch: b.LeaderEpoch()})
 				}
 				return more
 			})

@@ -191,7 +191,7 @@ func (b *broker) produce(name string, allReplicas bool) {
 	}
 	batch, err := record.NewCodecs().Build(record.Plain(record.None), []record.Record{{Value: []byte(name)}})
 	b.check(err)
-	appended, err := b.log.Append(batch, b.leader.Epoch)
+	appended, err := b.log.AppendAsLeader(batch, b.leader.Epoch)
 	b.check(err)
 	b.names[recordID{b.leader.Epoch, appended.First}] = name
 	b.waiting = append(b.waiting, write{name, b.leader, appended.Next, allReplicas})
@@ -262,7 +262,7 @@ func (b *broker) serve(req fetchRequest) (resp fetchResponse) {
 		return resp
 	}
 	local := isr.LocalLog{Bounds: resp.bounds, PartitionStart: resp.bounds.Start}
-	local.Epoch, local.EpochEnd = isr.EndOfEpoch(req.LastEpoch, b.state.LeaderEpoch, true, b.log.EpochEnd)
+	local.Epoch, local.EpochEnd = isr.EndOfEpoch(req.LastEpoch, b.state.LeaderEpoch, true, b.log.EndOffsetForEpoch)
 	diverged, err := isr.CheckPosition(req.Position, true, local)
 	if diverged {
 		b.printf("leader %d: diverged, epoch %d ends at offset %d", b.id, local.Epoch, local.EpochEnd)
@@ -301,7 +301,7 @@ func (b *broker) serve(req fetchRequest) (resp fetchResponse) {
 func (b *broker) follow(resp fetchResponse) {
 	bounds := b.log.Bounds()
 	if len(resp.batches) > 0 {
-		resp.err = b.log.Follow(resp.purge)
+		resp.err = b.log.AcceptPurge(resp.purge)
 	}
 	switch {
 	case errors.Is(resp.err, log.ErrStale) && isr.CountedOn(&b.state, b.id):
@@ -317,7 +317,7 @@ func (b *broker) follow(resp fetchResponse) {
 	case resp.err != nil:
 		b.printf("follower %d: gets %s", b.id, errorName(resp.err))
 	case resp.diverging != nil:
-		to := isr.TruncationPoint(resp.diverging.Epoch, resp.diverging.End, b.log.EpochEnd)
+		to := isr.TruncationPoint(resp.diverging.Epoch, resp.diverging.End, b.log.EndOffsetForEpoch)
 		if b.admitCut(to, to) {
 			b.check(b.log.Truncate(to))
 		}

@@ -47,12 +47,12 @@ func (m *Manager) RemotePart(id metadata.PartitionID, s *State, local log.Bounds
 }
 
 // Search finds the first record with at least the given timestamp, or with latest set, the record with the greatest one.
-func (r RemotePart) Search(ctx context.Context, timestamp int64, latest bool) (log.Found, bool, error) {
+func (r RemotePart) Search(ctx context.Context, timestamp int64, latest bool) (log.TimestampAndOffset, bool, error) {
 	if r.PartitionStart == r.LocalStart {
-		return log.Found{}, false, nil
+		return log.TimestampAndOffset{}, false, nil
 	}
 	if r.m.Reader == nil {
-		return log.Found{}, false, ErrNoStore
+		return log.TimestampAndOffset{}, false, ErrNoStore
 	}
 	s := remote.Search{
 		Reader: r.m.Reader, Partition: r.m.Image().Stored(r.id),
@@ -75,9 +75,9 @@ func (r RemotePart) Reaches(timestamp int64) bool {
 }
 
 // Describe returns an offset of the partition together with its leader epoch, which comes from the tier or else from the log.
-func (r RemotePart) Describe(o record.Offset, l *log.Log) log.Found {
+func (r RemotePart) Describe(o record.Offset, l *log.Log) log.TimestampAndOffset {
 	if i := r.Find(o); i < r.Len() {
-		return log.Found{Offset: o, Timestamp: -1, Epoch: r.At(i).EpochAt(o)}
+		return log.TimestampAndOffset{Offset: o, Timestamp: -1, Epoch: r.At(i).EpochAt(o)}
 	}
-	return log.Found{Offset: o, Timestamp: -1, Epoch: l.EpochAt(o)}
+	return log.TimestampAndOffset{Offset: o, Timestamp: -1, Epoch: l.EpochAt(o)}
 }

@@ -90,15 +90,15 @@ func (t *task) restoreLeader(ctx context.Context) error {
 
 // appendLostMarkers ends the transactions that began in the tier and are still open in the log, given those of them that
 // were aborted. A marker keeps the epochs that the log knows, so it fences neither the producer nor its coordinator.
-func (t *task) appendLostMarkers(r Replica, aborted []log.Aborted) error {
+func (t *task) appendLostMarkers(r Replica, aborted []log.AbortedTxn) error {
 	for _, p := range openBelow(r.Log.Producers(), r.Tier.End) {
-		commit := !slices.ContainsFunc(aborted, func(a log.Aborted) bool { return a.ProducerID == p.ID })
+		commit := !slices.ContainsFunc(aborted, func(a log.AbortedTxn) bool { return a.ProducerID == p.ID })
 		marker := record.Marker{ProducerID: p.ID, ProducerEpoch: p.Epoch, Commit: commit, CoordinatorEpoch: p.CoordinatorEpoch}
 		batch := record.BuildMarker(marker, time.Now().UnixMilli())
 		if r.Config.LogAppendTime {
 			batch.SetLogAppendTime()
 		}
-		if _, err := r.Log.Append(batch, r.Committed.LeaderEpoch); err != nil {
+		if _, err := r.Log.AppendAsLeader(batch, r.Committed.LeaderEpoch); err != nil {
 			return err
 		}
 		t.m.Logger.Warn("a transaction's marker was lost; it is written again as the tier has it",
