@@ -59,7 +59,7 @@ func (t Tier) Has(k remote.Key) bool {
 	return i < t.Len() && t.At(i).Key == k
 }
 
-// EpochEnd answers as [log.Log.EpochEnd] does, if the tier has a batch of a later epoch.
+// EpochEnd answers as [log.Log.EndOffsetForEpoch] does, if the tier has a batch of a later epoch.
 func (t Tier) EpochEnd(asked record.Epoch) (epoch record.Epoch, end record.Offset, ok bool) {
 	i := sort.Search(t.Len(), func(i int) bool { return t.At(i).LastEpoch().Epoch > asked })
 	if i == t.Len() {

@@ -32,7 +32,7 @@ func CheckLeaderEpoch(named, current record.Epoch) error {
 }
 
 // EpochHistory looks up the greatest leader epoch of a log that is not above the given one, and the offset at which that
-// epoch ends. [log.Log.EpochEnd] is one.
+// epoch ends. [log.Log.EndOffsetForEpoch] is one.
 type EpochHistory func(record.Epoch) (record.Epoch, record.Offset)
 
 // EndOfEpoch is a replica's answer to where an epoch ends in its log. Both results are -1 for an epoch that the replica
