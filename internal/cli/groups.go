@@ -40,7 +40,7 @@ type GroupDescription struct {
 	Members []Member `json:"members"`
 	groupLag
 
-	Assignor string
+	Assignor string `json:"-"`
 	// subscribed names the topics that the members subscribe to, some of them more than once.
 	subscribed []string
 }
