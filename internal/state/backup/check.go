@@ -51,7 +51,7 @@ func (m *manifest) check() error {
 		}
 	}
 	byID, runs := m.topicsByID(), regexp.MustCompile(`^(`+runPattern+`)?$`)
-	for _, at := range placesOf(m.Topics...) {
+	for _, at := range partitionsOf(m.Topics...) {
 		if err := at.check(byID, runs); err != nil {
 			return fmt.Errorf("partition %s %w", at, err)
 		}
@@ -59,7 +59,7 @@ func (m *manifest) check() error {
 	return nil
 }
 
-func (p place) check(topics map[topicID]*topic, runs *regexp.Regexp) error {
+func (p partitionRef) check(topics map[topicID]*topic, runs *regexp.Regexp) error {
 	part := p.partition()
 	switch {
 	case part.Start < 0 || part.LeaderEpoch < 0 || part.LeaderEpoch == math.MaxInt32:

@@ -55,14 +55,14 @@ func recordsIn(b record.Batch) int64 {
 	return int64(b.Count())
 }
 
-// tailOf covers what a batch's own CRC leaves out, too: its offset and its leader epoch.
-func tailOf(b record.Batch) uint32 { return crc32.ChecksumIEEE(b) }
+// batchChecksum covers what a batch's own CRC leaves out, too: its offset and its leader epoch.
+func batchChecksum(b record.Batch) uint32 { return crc32.ChecksumIEEE(b) }
 
 // name is made of numbers alone, so that no manifest can lead out of the store.
-func (c chunk) name(at place) string { return c.stem(at) + c.Run.chunkSuffix() }
+func (c chunk) name(at partitionRef) string { return c.contentName(at) + c.Run.chunkSuffix() }
 
-// stem is the part of the name that follows from the content.
-func (c chunk) stem(at place) string {
+// contentName is the part of the name that follows from the content.
+func (c chunk) contentName(at partitionRef) string {
 	return fmt.Sprintf("%s%x/%d/%020d-%x", chunkPrefix, at.topic.ID[:], at.index, c.Base, c.SHA256[:])
 }
 
@@ -92,7 +92,7 @@ func (m *manifest) checkStored(ctx context.Context, store objstore.Store) error 
 	if err != nil {
 		return err
 	}
-	for _, at := range placesOf(m.Topics...) {
+	for _, at := range partitionsOf(m.Topics...) {
 		for _, c := range at.partition().Chunks {
 			if _, found := stored[c.name(at)]; !found {
 				return fmt.Errorf("%s has been deleted during the backup: let nothing else delete there, and run the command again", c.name(at))
@@ -103,7 +103,7 @@ func (m *manifest) checkStored(ctx context.Context, store objstore.Store) error 
 }
 
 // read returns the chunk's checked bytes, in buffer if they fit.
-func (c chunk) read(ctx context.Context, store objstore.Store, at place, buffer []byte) ([]byte, error) {
+func (c chunk) read(ctx context.Context, store objstore.Store, at partitionRef, buffer []byte) ([]byte, error) {
 	name := c.name(at)
 	described := fmt.Sprintf("%s (%s, offsets %d to %d)", name, at, c.Base, c.Next-1)
 	body, err := store.Get(ctx, name, 0, objstore.ToEnd)

@@ -15,9 +15,9 @@ const maxSmallChunks = 32
 // chunkWriter gathers one partition's batches into chunks, and stores those that are new.
 type chunkWriter struct {
 	*job
-	at place
-	// former are earlier chunks that may come out the same, if they end where they did.
-	former []chunk
+	at partitionRef
+	// previous are earlier chunks that may come out the same, if they end where they did.
+	previous []chunk
 	// shared has the run of each chunk that this generation may list: the parent's, and its own.
 	shared map[digest]run
 	chunks []chunk
@@ -28,7 +28,7 @@ type chunkWriter struct {
 }
 
 // restart begins anew at start. The chunks that the writer had become the former ones.
-func (w *chunkWriter) restart(j *job, at place, start record.Offset) {
+func (w *chunkWriter) restart(j *job, at partitionRef, start record.Offset) {
 	shared := w.shared
 	if shared == nil {
 		shared = map[digest]run{}
@@ -36,11 +36,11 @@ func (w *chunkWriter) restart(j *job, at place, start record.Offset) {
 	for _, c := range w.chunks {
 		shared[c.SHA256] = c.Run
 	}
-	*w = chunkWriter{job: j, at: at, former: withoutSmallTail(reaching(w.chunks, start)), shared: shared}
+	*w = chunkWriter{job: j, at: at, previous: withoutSmallTail(chunksAfter(w.chunks, start)), shared: shared}
 }
 
-// reaching returns a copy of the chunks that reach past start.
-func reaching(chunks []chunk, start record.Offset) []chunk {
+// chunksAfter returns a copy of the chunks that reach past start.
+func chunksAfter(chunks []chunk, start record.Offset) []chunk {
 	return slices.DeleteFunc(slices.Clone(chunks), func(c chunk) bool { return c.Next <= start })
 }
 
@@ -57,9 +57,9 @@ func withoutSmallTail(chunks []chunk) []chunk {
 
 func (w *chunkWriter) add(ctx context.Context, b record.Batch) error {
 	full := len(w.buffer)+len(b) > chunkBytes
-	for ; len(w.former) > 0 && w.former[0].Next <= b.BaseOffset(); w.former = w.former[1:] {
+	for ; len(w.previous) > 0 && w.previous[0].Next <= b.BaseOffset(); w.previous = w.previous[1:] {
 		// One that compaction has left small joins the next.
-		full = full || len(w.buffer) == w.former[0].Size || len(w.buffer) >= chunkBytes/8
+		full = full || len(w.buffer) == w.previous[0].Size || len(w.buffer) >= chunkBytes/8
 	}
 	if full {
 		if err := w.flush(ctx); err != nil {
@@ -78,12 +78,12 @@ func (w *chunkWriter) flush(ctx context.Context) error {
 	last := record.Batch(w.buffer[w.last:])
 	c := chunk{
 		Base: record.Batch(w.buffer).BaseOffset(), Next: last.NextOffset(), Size: len(w.buffer),
-		SHA256: digestOf(w.buffer), Tail: tailOf(last), Records: new(w.records),
+		SHA256: digestOf(w.buffer), Tail: batchChecksum(last), Records: new(w.records),
 	}
 	var known bool
 	c.Run, known = w.shared[c.SHA256]
 	if !known {
-		c.Run = w.runFor(c.stem(w.at))
+		c.Run = w.runFor(c.contentName(w.at))
 	}
 	// A shared chunk that is missing gets its old name again, which mends the earlier generations too.
 	if name := c.name(w.at); !w.isStored(name) {

@@ -19,8 +19,8 @@ import (
 // would leave out, without a word, whatever the ACLs hide or has no leader.
 type commitWatch struct {
 	*job
-	places []place
-	shards []watchedShard // by partition
+	partitions []partitionRef
+	shards     []watchedShard // by partition
 }
 
 type watchedShard struct {
@@ -33,24 +33,24 @@ type watchedShard struct {
 func (w *commitWatch) watch(t *topic) {
 	switch {
 	case t == nil:
-		w.places, w.shards = nil, nil
-	case len(w.places) == 0 || w.places[0].topic.ID != t.ID:
-		w.places, w.shards = placesOf(t), make([]watchedShard, len(t.Partitions))
+		w.partitions, w.shards = nil, nil
+	case len(w.partitions) == 0 || w.partitions[0].topic.ID != t.ID:
+		w.partitions, w.shards = partitionsOf(t), make([]watchedShard, len(t.Partitions))
 	default:
-		w.places = placesOf(t) // for its newer leader epochs
+		w.partitions = partitionsOf(t) // for its newer leader epochs
 	}
 }
 
 // catchUp reads up to the high watermarks, and reports whether any part of a commit may have been among what it read.
 func (w *commitWatch) catchUp(ctx context.Context) (committed bool, err error) {
-	spans, err := w.source.spans(ctx, w.places)
+	spans, err := w.source.offsetRanges(ctx, w.partitions)
 	if err != nil {
 		return false, err
 	}
 	var seen atomic.Bool
-	err = w.progress.each(ctx, "waiting for commits", w.places, func(ctx context.Context, at place, _ *[]byte) error {
+	err = w.progress.each(ctx, "waiting for commits", w.partitions, func(ctx context.Context, at partitionRef, _ *[]byte) error {
 		s := &w.shards[at.index]
-		return w.source.whileMoving(ctx, at, spans[at], func(within span, again bool) error {
+		return w.source.readWithRestarts(ctx, at, spans[at], func(within offsetRange, again bool) error {
 			if again || s.cursor == nil || s.cursor.Next > within.end {
 				*s = watchedShard{w.source.cursor(at, within.start), map[string]record.Offset{}}
 			}
@@ -87,8 +87,8 @@ func (s *watchedShard) replay(codecs *record.Codecs, b record.Batch, committed *
 	return errors.Join(unreadable, err)
 }
 
-// underWay returns the commits that may lack markers, each with the offset of its decision.
-func (w *commitWatch) underWay() map[string]record.Offset {
+// inProgress returns the commits that may lack markers, each with the offset of its decision.
+func (w *commitWatch) inProgress() map[string]record.Offset {
 	all := map[string]record.Offset{}
 	for _, s := range w.shards {
 		maps.Copy(all, s.committing)
@@ -98,7 +98,7 @@ func (w *commitWatch) underWay() map[string]record.Offset {
 
 // awaitMarkers waits for the commits that are known to be under way, and for no later ones.
 func (w *commitWatch) awaitMarkers(ctx context.Context) error {
-	awaited, began := w.underWay(), time.Now()
+	awaited, began := w.inProgress(), time.Now()
 	for pause := backoff.New(time.Millisecond, 250*time.Millisecond); len(awaited) > 0; {
 		if time.Since(began) > w.source.Patience {
 			return fmt.Errorf("the commit of transaction %.100q has not reached all its partitions within %v: "+
@@ -111,7 +111,7 @@ func (w *commitWatch) awaitMarkers(ctx context.Context) error {
 		if _, err := w.catchUp(ctx); err != nil {
 			return err
 		}
-		now := w.underWay()
+		now := w.inProgress()
 		maps.DeleteFunc(awaited, func(id string, decision record.Offset) bool {
 			latest, still := now[id]
 			return !still || latest != decision

@@ -18,9 +18,9 @@ type partitionCopy struct {
 	earlier partition
 	// resumable says that the earlier chunks may be kept unread, if the log has only grown since.
 	resumable bool
-	// unsettled says that the last cut does not fit what was read: compaction may have removed a record
+	// needsAnotherRound says that the last cut does not fit what was read: compaction may have removed a record
 	// for the sake of one past the cut, or the log was replaced.
-	unsettled bool
+	needsAnotherRound bool
 	// deleteRetention is the least delete.retention.ms that the topic has had during the run.
 	deleteRetention time.Duration
 
@@ -32,10 +32,10 @@ type partitionCopy struct {
 	// replacedFrom is the first offset whose batch was written after the parent generation.
 	replacedFrom record.Offset
 	writer       chunkWriter
-	ledger       *group.OffsetsReader // in place of the writer, for __consumer_offsets
+	offsets      *group.OffsetsReader // in place of the writer, for __consumer_offsets
 }
 
-func (j *job) newPartitionCopy(at place) *partitionCopy {
+func (j *job) newPartitionCopy(at partitionRef) *partitionCopy {
 	c := &partitionCopy{job: j, deleteRetention: math.MaxInt64}
 	if t := j.parentTopics[at.topic.ID]; t != nil && int(at.index) < len(t.Partitions) {
 		c.earlier = t.Partitions[at.index]
@@ -49,15 +49,15 @@ func (j *job) newPartitionCopy(at place) *partitionCopy {
 }
 
 // extend reads on to the end of a span, and fills in the partition.
-func (c *partitionCopy) extend(ctx context.Context, at place, first span, buffer *[]byte) error {
-	c.unsettled = false
+func (c *partitionCopy) extend(ctx context.Context, at partitionRef, first offsetRange, buffer *[]byte) error {
+	c.needsAnotherRound = false
 	previous := first
-	return c.source.whileMoving(ctx, at, first, func(within span, again bool) error {
+	return c.source.readWithRestarts(ctx, at, first, func(within offsetRange, again bool) error {
 		if again && within.start <= previous.start { // it was not retention that moved the log
-			c.unsettled = true
+			c.needsAnotherRound = true
 		}
 		previous = within
-		if err := c.position(ctx, at, within, again); err != nil {
+		if err := c.seek(ctx, at, within, again); err != nil {
 			return err
 		}
 		c.writer.buffer, c.cursor.compacted = (*buffer)[:0], false
@@ -68,14 +68,14 @@ func (c *partitionCopy) extend(ctx context.Context, at place, first span, buffer
 		if err := c.writer.flush(ctx); err != nil {
 			return err
 		}
-		c.unsettled = c.unsettled || c.cursor.compacted
+		c.needsAnotherRound = c.needsAnotherRound || c.cursor.compacted
 		c.fillIn(at.partition(), within, c.source.lostStart(at))
 		return nil
 	})
 }
 
-// position keeps what was read if the log still goes on from there, and otherwise starts anew.
-func (c *partitionCopy) position(ctx context.Context, at place, within span, moved bool) error {
+// seek keeps what was read if the log still goes on from there, and otherwise starts anew.
+func (c *partitionCopy) seek(ctx context.Context, at partitionRef, within offsetRange, moved bool) error {
 	if c.cursor != nil && !moved && c.start <= within.start && within.start <= c.cursor.Next && c.cursor.Next <= within.end {
 		unchanged, err := c.missedNoTombstone(ctx, at)
 		if err != nil || unchanged {
@@ -84,7 +84,7 @@ func (c *partitionCopy) position(ctx context.Context, at place, within span, mov
 	}
 	c.cursor, c.start, c.fingerprint, c.replacedFrom = c.source.cursor(at, within.start), within.start, 0, math.MaxInt64
 	if at.topic.holdsOffsets() {
-		c.ledger = group.NewOffsetsReader()
+		c.offsets = group.NewOffsetsReader()
 		return nil
 	}
 	c.writer.restart(c.job, at, within.start)
@@ -99,7 +99,7 @@ func (c *partitionCopy) position(ctx context.Context, at place, within span, mov
 // missedNoTombstone reports whether what was read is sound. A tombstone or a marker outlasts the records
 // that it ends by delete.retention.ms, so only a slow reader can see those and miss it. Such a reader is
 // sound if all that it saw is still there.
-func (c *partitionCopy) missedNoTombstone(ctx context.Context, at place) (bool, error) {
+func (c *partitionCopy) missedNoTombstone(ctx context.Context, at partitionRef) (bool, error) {
 	if c.cursor.lastGap.IsZero() || c.cursor.lastGap.Sub(c.cursor.began) < c.deleteRetention/2 {
 		return true, nil
 	}
@@ -119,8 +119,8 @@ func withHeader(fingerprint uint32, b record.Batch) uint32 {
 
 // resume moves behind the earlier chunks, if all are stored and the log still has their last batch.
 // Logs that agree on a batch, with its offset and epoch, agree on all before it.
-func (c *partitionCopy) resume(ctx context.Context, at place, within span) error {
-	chunks := c.writer.former
+func (c *partitionCopy) resume(ctx context.Context, at partitionRef, within offsetRange) error {
+	chunks := c.writer.previous
 	unusable := func(k chunk) bool { return !c.isStored(k.name(at)) || k.Next > within.end }
 	if len(chunks) == 0 || slices.ContainsFunc(chunks, unusable) {
 		return nil
@@ -128,12 +128,12 @@ func (c *partitionCopy) resume(ctx context.Context, at place, within span) error
 	last := chunks[len(chunks)-1]
 	resumed := c.source.cursor(at, last.Next-1)
 	batches, err := resumed.nextBatches(ctx, 1)
-	if err != nil || tailOf(batches[0]) != last.Tail {
+	if err != nil || batchChecksum(batches[0]) != last.Tail {
 		return err
 	}
 	resumed.Pass(batches[0])
 	resumed.began = time.Time{} // the chunks were read long ago
-	c.cursor, c.writer.chunks, c.writer.former = resumed, chunks, nil
+	c.cursor, c.writer.chunks, c.writer.previous = resumed, chunks, nil
 	return nil
 }
 
@@ -143,13 +143,13 @@ func (c *partitionCopy) add(ctx context.Context, b record.Batch) error {
 	if b.LeaderEpoch() > c.earlier.LeaderEpoch {
 		c.replacedFrom = min(c.replacedFrom, b.BaseOffset())
 	}
-	if c.ledger != nil {
-		return c.ledger.Replay(c.codecs, b)
+	if c.offsets != nil {
+		return c.offsets.Replay(c.codecs, b)
 	}
 	return c.writer.add(ctx, b)
 }
 
-func (c *partitionCopy) fillIn(p *partition, within, lostStart span) {
+func (c *partitionCopy) fillIn(p *partition, within, lostStart offsetRange) {
 	p.LeaderEpoch = max(p.LeaderEpoch, c.cursor.Epoch)
 	p.Lost = c.catalog.gapsStillHeld(c.earlier.Lost)
 	p.LostBelow = lostStart.end
@@ -157,15 +157,15 @@ func (c *partitionCopy) fillIn(p *partition, within, lostStart span) {
 	if from, next := lostAtStart(&c.earlier, lostStart); from < min(next, within.start) {
 		p.Lost = append(p.Lost, Gap{from, min(next, within.start), c.parent.generation, c.run.number()})
 	}
-	if from, next := lostOffsets(&c.earlier, min(c.replacedFrom, within.end)); from < next {
+	if from, next := lostAtEnd(&c.earlier, min(c.replacedFrom, within.end)); from < next {
 		p.Lost = append(p.Lost, Gap{from, next, c.parent.generation, c.run.number()})
 	}
-	if c.ledger == nil {
-		p.Start, p.Chunks = within.start, reaching(c.writer.chunks, within.start)
+	if c.offsets == nil {
+		p.Start, p.Chunks = within.start, chunksAfter(c.writer.chunks, within.start)
 		return
 	}
 	p.ReadTo = within.end
-	for _, e := range c.ledger.Committed() {
+	for _, e := range c.offsets.Committed() {
 		p.Commits = append(p.Commits, commit{
 			[]byte(e.Group), topicID(e.TopicID), e.Index, record.Offset(e.Offset), record.Epoch(e.LeaderEpoch), []byte(e.Metadata),
 		})

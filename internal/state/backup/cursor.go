@@ -25,7 +25,7 @@ const (
 type cursor struct {
 	*source
 	admin.Cursor
-	at place
+	at partitionRef
 
 	// compacted is set when scan meets a place from which compaction has removed records.
 	compacted bool
@@ -36,7 +36,7 @@ type cursor struct {
 	fetches        int
 }
 
-func (s *source) cursor(at place, from record.Offset) *cursor {
+func (s *source) cursor(at partitionRef, from record.Offset) *cursor {
 	return &cursor{source: s, at: at, Cursor: admin.CursorAt(at.target(), from), began: time.Now()}
 }
 
@@ -83,7 +83,7 @@ func (c *cursor) noteFetch(broker int32) {
 // nextBatches returns at least one batch, and does not move the cursor.
 func (c *cursor) nextBatches(ctx context.Context, maxBytes int32) (batches []record.Batch, err error) {
 	failed := false
-	err = c.persist(ctx, func(ctx context.Context) error {
+	err = c.retry(ctx, func(ctx context.Context) error {
 		leader, err := c.leader(ctx, c.at, failed)
 		failed = true
 		if err != nil {
@@ -94,9 +94,9 @@ func (c *cursor) nextBatches(ctx context.Context, maxBytes int32) (batches []rec
 		case err != nil:
 			return err
 		case p.ErrorCode == kerr.OffsetOutOfRange.Code, p.ErrorCode == 0 && p.DivergingEpoch.EndOffset >= 0:
-			return errMoved
+			return errLogChanged
 		case p.ErrorCode != 0:
-			return c.refusal(ctx, c.at.topic, p.ErrorCode)
+			return c.errorOfCode(ctx, c.at.topic, p.ErrorCode)
 		default:
 			c.noteFetch(leader)
 			batches, err = wholeBatches(p.RecordBatches)
@@ -128,22 +128,22 @@ func wholeBatches(data []byte) (batches []record.Batch, _ error) {
 	}
 }
 
-// whileMoving runs read on a partition's span, and again on what is left of that span each time the
+// readWithRestarts runs read on a partition's span, and again on what is left of that span each time the
 // log moves from under it. A deleted topic is no error: [source.isDeleted] tells.
-func (s *source) whileMoving(ctx context.Context, at place, within span, read func(within span, again bool) error) error {
+func (s *source) readWithRestarts(ctx context.Context, at partitionRef, within offsetRange, read func(within offsetRange, again bool) error) error {
 	for restarts := 0; ; restarts++ {
 		switch err := read(within, restarts > 0); {
 		case errors.Is(err, errDeleted):
 			return nil
-		case !errors.Is(err, errMoved):
+		case !errors.Is(err, errLogChanged):
 			return err
 		case restarts == maxRestarts:
 			return fmt.Errorf("%w, %d times over: lengthen the topic's retention", err, restarts+1)
 		}
-		now, err := s.spans(ctx, []place{at})
+		now, err := s.offsetRanges(ctx, []partitionRef{at})
 		if err != nil {
 			return err
 		}
-		within = span{now[at].start, max(now[at].start, min(within.end, now[at].end))}
+		within = offsetRange{now[at].start, max(now[at].start, min(within.end, now[at].end))}
 	}
 }

@@ -23,7 +23,7 @@ var errCommitting = errors.New("transactions were being committed at every attem
 // marker below the end in all of its partitions, or in none.
 type cut struct {
 	*manifest
-	ends map[place]record.Offset
+	ends map[partitionRef]record.Offset
 }
 
 // findCut asks the coordinators to hold commits only if the cluster is too busy for a cut without that.
@@ -71,7 +71,7 @@ func (j *job) tryCut(ctx context.Context) (cut, error) {
 	if _, err := j.commits.catchUp(ctx); err != nil {
 		return cut{}, err
 	}
-	if len(j.commits.underWay()) > 0 {
+	if len(j.commits.inProgress()) > 0 {
 		return cut{}, errCommitting
 	}
 	m, transactions, err := j.describe(ctx)
@@ -79,9 +79,9 @@ func (j *job) tryCut(ctx context.Context) (cut, error) {
 		return cut{}, err
 	}
 	// The groups' offsets are cut first, so that none stands for output that the records lack.
-	groups, records := m.splitPlaces()
-	found := cut{m, map[place]record.Offset{}}
-	for _, places := range [][]place{groups, records} {
+	groups, records := m.splitPartitions()
+	found := cut{m, map[partitionRef]record.Offset{}}
+	for _, places := range [][]partitionRef{groups, records} {
 		ends, err := j.source.offsets(ctx, places, admin.Latest)
 		if err != nil {
 			return cut{}, err
@@ -102,17 +102,17 @@ func (j *job) tryCut(ctx context.Context) (cut, error) {
 	return found, err
 }
 
-// splitPlaces returns the partitions of __consumer_offsets, and the others with the compacted ones first.
-func (m *manifest) splitPlaces() (groups, records []place) {
-	var plain []place
+// splitPartitions returns the partitions of __consumer_offsets, and the others with the compacted ones first.
+func (m *manifest) splitPartitions() (groups, records []partitionRef) {
+	var plain []partitionRef
 	for _, t := range m.Topics {
 		switch {
 		case t.holdsOffsets():
-			groups = placesOf(t)
+			groups = partitionsOf(t)
 		case t.Compacted:
-			records = append(records, placesOf(t)...)
+			records = append(records, partitionsOf(t)...)
 		default:
-			plain = append(plain, placesOf(t)...)
+			plain = append(plain, partitionsOf(t)...)
 		}
 	}
 	return groups, slices.Concat(records, plain)

@@ -213,7 +213,7 @@ func TestADeposedLeaderDoesNotSayWhereALogEnds(t *testing.T) {
 		must.NoError(t, err)
 		m, _, err := manifestOf(export)
 		must.NoError(t, err)
-		_, err = newSource(from).offsets(c.ctx(), placesOf(m.Topics...), admin.Latest)
+		_, err = newSource(from).offsets(c.ctx(), partitionsOf(m.Topics...), admin.Latest)
 		wantError(t, err, "orders-0", "UNKNOWN_LEADER_EPOCH")
 	})
 }

@@ -162,7 +162,7 @@ func TestADamagedManifestHidesNoOtherAndStopsAPrune(t *testing.T) {
 func asFormat1(t *testing.T, store objstore.Store) map[string]string {
 	m, by := newest(t, store)
 	old := newStore()
-	for _, at := range placesOf(m.Topics...) {
+	for _, at := range partitionsOf(m.Topics...) {
 		for i := range at.partition().Chunks {
 			c := &at.partition().Chunks[i]
 			content := get(t, store, c.name(at))

@@ -14,7 +14,7 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-const pointAtOneCluster = "point --http and --bootstrap-server at the same cluster"
+const sameClusterAdvice = "point --http and --bootstrap-server at the same cluster"
 
 var (
 	errOtherCluster = errors.New("it is another cluster")
@@ -22,14 +22,14 @@ var (
 	errOlder        = errors.New("its metadata is older, or has gone another way")
 )
 
-// continues returns nil if now is a later state of the very cluster that earlier was taken from, and
+// checkContinues returns nil if now is a later state of the very cluster that earlier was taken from, and
 // otherwise why not. includes is the cluster's word on whether its history has earlier's point.
-func continues(earlier, now *manifest, includes bool) error {
+func checkContinues(earlier, now *manifest, includes bool) error {
 	switch {
 	case earlier.ClusterID != now.ClusterID || earlier.Founding != now.Founding:
 		return errOtherCluster
 	case earlier.History.Term == "":
-		return noCounterFalls(earlier, now)
+		return checkCountersRise(earlier, now)
 	case now.History.Term != "" && now.History.Lineage != earlier.History.Lineage:
 		return errCopy
 	case !includes:
@@ -38,13 +38,13 @@ func continues(earlier, now *manifest, includes bool) error {
 	return nil
 }
 
-// noCounterFalls judges by what there is below format 2: numbers that only rise within one history.
-func noCounterFalls(earlier, now *manifest) error {
+// checkCountersRise judges by what there is below format 2: numbers that only rise within one history.
+func checkCountersRise(earlier, now *manifest) error {
 	if now.NextProducerID < earlier.NextProducerID || now.History.Index != 0 && now.History.Index < earlier.History.Index {
 		return errOlder
 	}
 	topics := now.topicsByID()
-	for _, at := range placesOf(earlier.Topics...) {
+	for _, at := range partitionsOf(earlier.Topics...) {
 		t := topics[at.topic.ID]
 		if t != nil && (int(at.index) >= len(t.Partitions) || t.Partitions[at.index].LeaderEpoch < at.partition().LeaderEpoch) {
 			return errOlder
@@ -53,9 +53,9 @@ func noCounterFalls(earlier, now *manifest) error {
 	return nil
 }
 
-// admit refuses a cluster that may not add to the generations at a URL, of which newest is the last.
-func admit(parent, now *manifest, includes bool, newest, takeOver int) error {
-	why := continues(parent, now, includes)
+// checkMayAdd refuses a cluster that may not add to the generations at a URL, of which newest is the last.
+func checkMayAdd(parent, now *manifest, includes bool, newest, takeOver int) error {
+	why := checkContinues(parent, now, includes)
 	taken := parent.Began.Format(time.RFC3339)
 	switch {
 	case why == nil:
@@ -69,10 +69,10 @@ func admit(parent, now *manifest, includes bool, newest, takeOver int) error {
 		"or, if it has replaced that cluster for good, go on here with --take-over %d", parent.generation, parent.ClusterID, taken, why, newest)
 }
 
-// sameCluster fails unless the brokers are those of the cluster that the HTTP API describes, and have caught up with it.
-func (s *source) sameCluster(ctx context.Context) error {
+// checkSameCluster fails unless the brokers are those of the cluster that the HTTP API describes, and have caught up with it.
+func (s *source) checkSameCluster(ctx context.Context) error {
 	var otherID error
-	err := s.persist(ctx, func(ctx context.Context) error {
+	err := s.retry(ctx, func(ctx context.Context) error {
 		export, err := s.Export(ctx, inspect.Point{})
 		if err != nil {
 			return err
@@ -86,21 +86,21 @@ func (s *source) sameCluster(ctx context.Context) error {
 			return err
 		}
 		if cluster.ClusterID == nil || *cluster.ClusterID != export.ClusterID {
-			otherID = fmt.Errorf("the HTTP API is that of cluster %q, but the brokers belong to another: %s", export.ClusterID, pointAtOneCluster)
+			otherID = fmt.Errorf("the HTTP API is that of cluster %q, but the brokers belong to another: %s", export.ClusterID, sameClusterAdvice)
 			return nil
 		}
 		for _, b := range cluster.Brokers {
-			if err := s.inSameTerm(ctx, b.NodeID, export.History); err != nil {
+			if err := s.checkSameTerm(ctx, b.NodeID, export.History); err != nil {
 				return err
 			}
 		}
-		return sameLeaderEpochs(export, cluster)
+		return checkLeaderEpochs(export, cluster)
 	})
 	return cmp.Or(otherID, err)
 }
 
-// inSameTerm tells a copy's broker from the original's: no term of one's controller is a term of the other's.
-func (s *source) inSameTerm(ctx context.Context, broker int32, want inspect.Point) error {
+// checkSameTerm tells a copy's broker from the original's: no term of one's controller is a term of the other's.
+func (s *source) checkSameTerm(ctx context.Context, broker int32, want inspect.Point) error {
 	req := kmsg.NewPtrDescribeClusterRequest()
 	req.UnknownTags.Set(metadata.MarkTag, nil)
 	resp, err := req.RequestWith(ctx, s.Client.Broker(int(broker)))
@@ -110,13 +110,13 @@ func (s *source) inSameTerm(ctx context.Context, broker int32, want inspect.Poin
 	got := inspect.PointOf(metadata.MarkIn(&resp.UnknownTags))
 	if got.Term != want.Term || want.Term != "" && got.Index < want.Index {
 		return fmt.Errorf("broker %d does not have the HTTP API's metadata, so one of them belongs to a copy of the cluster or is cut off: %s",
-			broker, pointAtOneCluster)
+			broker, sameClusterAdvice)
 	}
 	return nil
 }
 
-// sameLeaderEpochs stands in for the terms below format 2. A copy has elected its leaders anew.
-func sameLeaderEpochs(export inspect.Export, cluster *kmsg.MetadataResponse) error {
+// checkLeaderEpochs stands in for the terms below format 2. A copy has elected its leaders anew.
+func checkLeaderEpochs(export inspect.Export, cluster *kmsg.MetadataResponse) error {
 	epochs := map[string][]int32{}
 	for _, t := range export.Topics {
 		epochs[t.ID] = t.LeaderEpochs
@@ -125,7 +125,7 @@ func sameLeaderEpochs(export inspect.Export, cluster *kmsg.MetadataResponse) err
 		want := epochs[metadata.UUID(t.TopicID).String()]
 		for _, p := range t.Partitions {
 			if int(p.Partition) < len(want) && record.Epoch(p.LeaderEpoch) != record.NoEpoch && p.LeaderEpoch != want[p.Partition] {
-				return fmt.Errorf("the brokers and the HTTP API know of different leaders, as a cluster and its copy would: %s", pointAtOneCluster)
+				return fmt.Errorf("the brokers and the HTTP API know of different leaders, as a cluster and its copy would: %s", sameClusterAdvice)
 			}
 		}
 	}

@@ -55,7 +55,7 @@ func TestWhichClusterContinuesAGeneration(t *testing.T) {
 		"format 1, an earlier epoch":    {at("", "", 0, 2), at("L", "a", 9, 1), false, errOlder},
 		"founded anew with the same id": {&manifest{Founding: "x"}, &manifest{Founding: "y"}, true, errOtherCluster},
 	} {
-		if got := continues(tc.earlier, tc.now, tc.includes); !errors.Is(got, tc.want) {
+		if got := checkContinues(tc.earlier, tc.now, tc.includes); !errors.Is(got, tc.want) {
 			t.Errorf("%s: got %v, want %v", name, got, tc.want)
 		}
 	}
@@ -139,7 +139,7 @@ func TestAtFormat1TheLeaderEpochsTellACopysBrokers(t *testing.T) {
 	export := inspect.Export{Topics: []inspect.ExportedTopic{{ID: id.String(), LeaderEpochs: []int32{3}}}}
 	for epoch, same := range map[int32]bool{2: false, 3: true, 4: false} {
 		topics := []kmsg.MetadataResponseTopic{{TopicID: id, Partitions: []kmsg.MetadataResponseTopicPartition{{LeaderEpoch: epoch}}}}
-		if err := sameLeaderEpochs(export, &kmsg.MetadataResponse{Topics: topics}); (err == nil) != same {
+		if err := checkLeaderEpochs(export, &kmsg.MetadataResponse{Topics: topics}); (err == nil) != same {
 			t.Errorf("epoch %d: got %v", epoch, err)
 		}
 	}

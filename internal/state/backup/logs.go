@@ -52,7 +52,7 @@ func (w *logWriter) writeAll(ctx context.Context, disk vfs.FS, dirs map[ids.Node
 		}
 		w.logs[id] = logs
 	}
-	return w.progress.each(ctx, "writing", placesOf(w.manifest.Topics...), w.writePartition)
+	return w.progress.each(ctx, "writing", partitionsOf(w.manifest.Topics...), w.writePartition)
 }
 
 // replicas are the logs of one partition, which all get the same bytes.
@@ -61,7 +61,7 @@ type replicas struct {
 	epoch record.Epoch // above those in the backup
 }
 
-func (w *logWriter) writePartition(ctx context.Context, at place, buffer *[]byte) (err error) {
+func (w *logWriter) writePartition(ctx context.Context, at partitionRef, buffer *[]byte) (err error) {
 	p, t := at.partition(), w.image.Topic(metadata.UUID(at.topic.ID))
 	state, settings := t.Partition(at.index), new(config.Node).Topic(w.image.Dynamic(ids.NoNode), t.Overrides)
 	r := replicas{epoch: state.LeaderEpoch}
@@ -142,7 +142,7 @@ func (w *logWriter) writeCommits(r replicas, commits []commit) error {
 		records := make([]record.Record, len(some))
 		for i, c := range some {
 			t := w.topics[c.Topic]
-			made := group.OffsetRecord(string(c.Group), group.Partition{Topic: t.Name, Index: c.Partition}, metadata.UUID(t.ID), c.within(&t.Partitions[c.Partition]), now)
+			made := group.OffsetRecord(string(c.Group), group.Partition{Topic: t.Name, Index: c.Partition}, metadata.UUID(t.ID), c.positionIn(&t.Partitions[c.Partition]), now)
 			records[i] = record.Record{Offset: record.Offset(i), Timestamp: now.UnixMilli(), Key: made.Key, Value: made.Value}
 		}
 		b, err := w.codecs.Build(record.Plain(record.None), records)
@@ -156,9 +156,9 @@ func (w *logWriter) writeCommits(r replicas, commits []commit) error {
 	return nil
 }
 
-// within returns the position, moved back if it would skip new records, and without a leader epoch that
+// positionIn returns the position, moved back if it would skip new records, and without a leader epoch that
 // the partition has not reached, for which a consumer would wait.
-func (c commit) within(p *partition) group.Position {
+func (c commit) positionIn(p *partition) group.Position {
 	if c.Offset > p.end() || c.LeaderEpoch > p.LeaderEpoch {
 		c.Offset, c.LeaderEpoch = min(c.Offset, p.end()), record.NoEpoch
 	}

@@ -26,9 +26,9 @@ type Loss struct {
 	Gap
 }
 
-// lostOffsets returns which of an earlier generation's offsets a log lacks, if it has the same records
+// lostAtEnd returns which of an earlier generation's offsets a log lacks, if it has the same records
 // only below intact. The range is empty if it lacks none.
-func lostOffsets(earlier *partition, intact record.Offset) (from, next record.Offset) {
+func lostAtEnd(earlier *partition, intact record.Offset) (from, next record.Offset) {
 	next = max(earlier.end(), earlier.ReadTo)
 	return min(max(earlier.Start, intact), next), next
 }
@@ -39,25 +39,25 @@ func (c *catalog) gapsStillHeld(gaps []Gap) []Gap {
 }
 
 // lostAtStart returns which of an earlier generation's offsets have gone with a log's first segments.
-func lostAtStart(earlier *partition, lost span) (from, next record.Offset) {
+func lostAtStart(earlier *partition, lost offsetRange) (from, next record.Offset) {
 	if lost.end == earlier.LostBelow {
 		return 0, 0 // that generation was taken after the loss
 	}
 	return max(earlier.Start, lost.start), min(max(earlier.end(), earlier.ReadTo), lost.end)
 }
 
-func (s *source) noteLostStart(at place, tags kmsg.Tags) {
+func (s *source) noteLostStart(at partitionRef, tags kmsg.Tags) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	tags.Each(func(tag uint32, value []byte) {
 		if tag == protocol.LostStartTag && len(value) == 16 {
-			s.lostStarts[at.id()] = span{record.Offset(binary.BigEndian.Uint64(value)), record.Offset(binary.BigEndian.Uint64(value[8:]))}
+			s.lostStarts[at.id()] = offsetRange{record.Offset(binary.BigEndian.Uint64(value)), record.Offset(binary.BigEndian.Uint64(value[8:]))}
 		}
 	})
 }
 
 // lostStart returns the first records that a log has lost rather than deleted, or an empty span.
-func (s *source) lostStart(at place) span {
+func (s *source) lostStart(at partitionRef) offsetRange {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.lostStarts[at.id()]
@@ -69,7 +69,7 @@ func spared(parent, m *manifest, leftHistory bool) []int {
 	if parent == nil {
 		return nil
 	}
-	noticesLoss := slices.ContainsFunc(placesOf(m.Topics...), func(at place) bool {
+	noticesLoss := slices.ContainsFunc(partitionsOf(m.Topics...), func(at partitionRef) bool {
 		return slices.ContainsFunc(at.partition().Lost, func(g Gap) bool { return g.NoticedBy == m.generation })
 	})
 	numbers := slices.Clone(parent.Spared)

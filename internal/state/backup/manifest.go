@@ -107,28 +107,28 @@ func (id *topicID) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// A place is one partition of a manifest.
-type place struct {
+// A partitionRef is one partition of a manifest.
+type partitionRef struct {
 	topic *topic
 	index int32
 }
 
-func (p place) String() string        { return fmt.Sprintf("%s-%d", p.topic.Name, p.index) }
-func (p place) partition() *partition { return &p.topic.Partitions[p.index] }
+func (p partitionRef) String() string        { return fmt.Sprintf("%s-%d", p.topic.Name, p.index) }
+func (p partitionRef) partition() *partition { return &p.topic.Partitions[p.index] }
 
-func (p place) id() metadata.PartitionID {
+func (p partitionRef) id() metadata.PartitionID {
 	return metadata.PartitionID{Topic: metadata.UUID(p.topic.ID), Index: p.index}
 }
 
 // target is the partition as package admin names it.
-func (p place) target() admin.Partition {
+func (p partitionRef) target() admin.Partition {
 	return admin.Partition{TopicPartition: admin.TopicPartition{Topic: p.topic.Name, Partition: p.index}, TopicID: metadata.UUID(p.topic.ID)}
 }
 
-func placesOf(topics ...*topic) (places []place) {
+func partitionsOf(topics ...*topic) (places []partitionRef) {
 	for _, t := range topics {
 		for i := range t.Partitions {
-			places = append(places, place{t, int32(i)})
+			places = append(places, partitionRef{t, int32(i)})
 		}
 	}
 	return places

@@ -18,12 +18,12 @@ const (
 	tierSwitch    = "remote.storage.enable"
 )
 
-// plan decides the new cluster's metadata, but for its brokers' registrations. The notes tell the
+// planMetadata decides the new cluster's metadata, but for its brokers' registrations. The notes tell the
 // operator what is not as it was.
 //
 // Partitions are as after a clean stop of every broker: without a leader, and with all replicas eligible.
 // The first broker to start can therefore serve, and one that has lost its directory by then is not trusted.
-func plan(m *manifest, to Target) (draft *metadata.Draft, notes []string, err error) {
+func planMetadata(m *manifest, to Target) (draft *metadata.Draft, notes []string, err error) {
 	var brokers []ids.Node
 	for _, seat := range to.Seats {
 		if seat.Broker {
@@ -51,7 +51,7 @@ func plan(m *manifest, to Target) (draft *metadata.Draft, notes []string, err er
 		} else {
 			maps.Copy(configs, to.TopicConfigs)
 		}
-		notes = append(notes, fitConfigs(t.Name, configs, factor)...)
+		notes = append(notes, adaptConfigs(t.Name, configs, factor)...)
 		records = append(records, &metadata.TopicSet{ID: metadata.UUID(t.ID), Name: t.Name, Overrides: configs})
 		for i, p := range t.Partitions {
 			replicas := make([]ids.Node, factor)
@@ -73,8 +73,8 @@ func plan(m *manifest, to Target) (draft *metadata.Draft, notes []string, err er
 	return draft, notes, nil
 }
 
-// fitConfigs takes out of a topic's settings what held only in the old cluster.
-func fitConfigs(name string, configs config.Overrides, factor int) (notes []string) {
+// adaptConfigs takes out of a topic's settings what held only in the old cluster.
+func adaptConfigs(name string, configs config.Overrides, factor int) (notes []string) {
 	delete(configs, "leader.replication.throttled.replicas") // both name brokers
 	delete(configs, "follower.replication.throttled.replicas")
 	if lowerMinISR(configs, factor) {

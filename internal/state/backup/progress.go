@@ -37,7 +37,7 @@ func (p *Progress) Status() Status {
 func (p *Progress) count(bytes int) { p.now.Load().bytes.Add(int64(bytes)) }
 
 // each is one stage. It stops at the first error. A worker passes the same buffer to each of its calls.
-func (p *Progress) each(ctx context.Context, doing string, places []place, do func(ctx context.Context, at place, buffer *[]byte) error) error {
+func (p *Progress) each(ctx context.Context, doing string, places []partitionRef, do func(ctx context.Context, at partitionRef, buffer *[]byte) error) error {
 	s := &stage{doing: doing, partitions: len(places)}
 	p.now.Store(s)
 	ctx, fail := context.WithCancelCause(ctx)

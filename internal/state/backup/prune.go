@@ -38,7 +38,7 @@ func prune(ctx context.Context, store objstore.Store, own, keep int, spared []in
 			doomed = append(doomed, g)
 			continue
 		}
-		for _, at := range placesOf(m.Topics...) {
+		for _, at := range partitionsOf(m.Topics...) {
 			for _, c := range at.partition().Chunks {
 				needed[c.name(at)] = true
 			}

@@ -55,12 +55,12 @@ func Restore(ctx context.Context, store objstore.Store, generation int, to Targe
 		return Restored{}, err
 	}
 	if err := m.verify(ctx, store, progress, retention.add); err != nil {
-		return Restored{}, c.withOthers(err)
+		return Restored{}, c.suggestOtherGenerations(err)
 	}
-	if err := retention.refusal(time.Now()); err != nil && !to.AllowExpired {
+	if err := retention.check(time.Now()); err != nil && !to.AllowExpired {
 		return Restored{}, err
 	}
-	draft, notes, err := plan(m, to)
+	draft, notes, err := planMetadata(m, to)
 	if err != nil {
 		return Restored{}, err
 	}
@@ -84,7 +84,7 @@ func Restore(ctx context.Context, store objstore.Store, generation int, to Targe
 			return err
 		}
 		outcome.AbortedTransactions = w.aborted.Load()
-		outcome.NewClusterID, err = found(to, dirs, draft)
+		outcome.NewClusterID, err = bootstrap(to, dirs, draft)
 		return err
 	})
 	if vfs.IsFull(err) {
@@ -93,8 +93,8 @@ func Restore(ctx context.Context, store objstore.Store, generation int, to Targe
 	return outcome, err
 }
 
-// found makes a cluster of the directories, whose brokers have all stopped cleanly.
-func found(to Target, dirs map[ids.Node]*datadir.Dir, draft *metadata.Draft) (clusterID string, err error) {
+// bootstrap makes a cluster of the directories, whose brokers have all stopped cleanly.
+func bootstrap(to Target, dirs map[ids.Node]*datadir.Dir, draft *metadata.Draft) (clusterID string, err error) {
 	var founders []quorum.InitialMember
 	for i, seat := range to.Seats {
 		dir, epoch := dirs[seat.ID], metadata.BrokerEpoch(i+1)

@@ -60,37 +60,37 @@ func (o logOutline) expired(settings *config.Topic, now int64) (records int64, c
 // retentionCheck finds the records that the new cluster would delete as soon as it starts. Nobody knows
 // what that will be started with, so it tries both no settings and those of the old cluster's node.
 type retentionCheck struct {
-	manifest     *manifest
-	plain, asOld map[*topic]*config.Topic
-	outlines     map[place]*logOutline
+	manifest                         *manifest
+	withoutDefaults, withOldDefaults map[*topic]*config.Topic
+	outlines                         map[partitionRef]*logOutline
 }
 
 func newRetentionCheck(m *manifest, chosen config.Overrides) (r *retentionCheck, err error) {
-	r = &retentionCheck{manifest: m, outlines: map[place]*logOutline{}}
-	for _, at := range placesOf(m.Topics...) {
+	r = &retentionCheck{manifest: m, outlines: map[partitionRef]*logOutline{}}
+	for _, at := range partitionsOf(m.Topics...) {
 		r.outlines[at] = new(logOutline)
 	}
-	r.plain, err = m.settings(nil, chosen)
+	r.withoutDefaults, err = m.settings(nil, chosen)
 	if err != nil {
 		return nil, err
 	}
-	r.asOld, err = m.settings(m.TopicDefaults, chosen)
+	r.withOldDefaults, err = m.settings(m.TopicDefaults, chosen)
 	return r, err
 }
 
 // add may be called for different partitions at once.
-func (r *retentionCheck) add(at place, b record.Batch) {
+func (r *retentionCheck) add(at partitionRef, b record.Batch) {
 	if b.NextOffset() > at.partition().Start {
-		r.outlines[at].add(b, r.plain[at.topic], time.Now().UnixMilli())
+		r.outlines[at].add(b, r.withoutDefaults[at.topic], time.Now().UnixMilli())
 	}
 }
 
-// refusal returns nil if retention would leave every record for now.
-func (r *retentionCheck) refusal(now time.Time) error {
+// check returns nil if retention would leave every record for now.
+func (r *retentionCheck) check(now time.Time) error {
 	var hit []string
 	for _, t := range r.manifest.Topics {
-		records, cause := r.expired(t, r.plain[t], now)
-		if more, other := r.expired(t, r.asOld[t], now); more > records {
+		records, cause := r.expired(t, r.withoutDefaults[t], now)
+		if more, other := r.expired(t, r.withOldDefaults[t], now); more > records {
 			records, cause = more, other
 		}
 		if records > 0 && !t.holdsOffsets() {
@@ -109,7 +109,7 @@ func (r *retentionCheck) refusal(now time.Time) error {
 }
 
 func (r *retentionCheck) expired(t *topic, settings *config.Topic, now time.Time) (records int64, cause string) {
-	for _, at := range placesOf(t) {
+	for _, at := range partitionsOf(t) {
 		n, by := r.outlines[at].expired(settings, now.UnixMilli())
 		if n > 0 {
 			records, cause = records+n, by

@@ -234,7 +234,7 @@ func TestNewProducerIDsLieAboveThoseInTheBatches(t *testing.T) {
 		m, by := newest(t, store)
 		m.NextProducerID = 0 // as when the producer got its id after the export
 		must.NoError(t, m.save(t.Context(), store, by))
-		must.NoError(t, m.verify(t.Context(), store, new(Progress), func(place, record.Batch) {}))
+		must.NoError(t, m.verify(t.Context(), store, new(Progress), func(partitionRef, record.Batch) {}))
 		old, _, _ := c.client.ProducerID(c.ctx())
 		r := restored(t, store, 1)
 		if fresh, _, _ := r.client.ProducerID(r.ctx()); m.NextProducerID != old+1 || fresh < old+producerIDGap {

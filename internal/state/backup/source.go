@@ -23,13 +23,13 @@ import (
 )
 
 const (
-	// listedAtOnce keeps a ListOffsets request within the 1,000 tagged fields that a broker takes. Each partition has one.
-	listedAtOnce = 1000
+	// maxListedPartitions keeps a ListOffsets request within the 1,000 tagged fields that a broker takes. Each partition has one.
+	maxListedPartitions = 1000
 )
 
 var (
-	// errMoved says that the log no longer has the place at which it was being read.
-	errMoved = errors.New("its records were deleted or replaced while they were being read")
+	// errLogChanged says that the log no longer has the place at which it was being read.
+	errLogChanged = errors.New("its records were deleted or replaced while they were being read")
 	// errDeleted says that the topic no longer exists.
 	errDeleted = errors.New("the topic was deleted")
 )
@@ -52,13 +52,13 @@ type source struct {
 	leaders map[topicID][]kmsg.MetadataResponseTopicPartition
 	deleted map[topicID]bool
 	// lostStarts has what the leaders have said when they were asked where their logs start.
-	lostStarts map[metadata.PartitionID]span
+	lostStarts map[metadata.PartitionID]offsetRange
 }
 
 func newSource(from Source) *source {
 	return &source{
 		Source: from, leaders: map[topicID][]kmsg.MetadataResponseTopicPartition{}, deleted: map[topicID]bool{},
-		lostStarts: map[metadata.PartitionID]span{},
+		lostStarts: map[metadata.PartitionID]offsetRange{},
 	}
 }
 
@@ -68,15 +68,15 @@ func (s *source) exportSince(ctx context.Context, since, lastSeen inspect.Point)
 	if lastSeen.Term == "" {
 		since = inspect.Point{}
 	}
-	err = s.persist(ctx, func(ctx context.Context) (err error) {
+	err = s.retry(ctx, func(ctx context.Context) (err error) {
 		export, err = s.Export(ctx, since)
 		return err
 	})
 	return export, err
 }
 
-// persist repeats an attempt until it succeeds, fails for good, or has been failing for too long.
-func (s *source) persist(ctx context.Context, attempt func(context.Context) error) error {
+// retry repeats an attempt until it succeeds, fails for good, or has been failing for too long.
+func (s *source) retry(ctx context.Context, attempt func(context.Context) error) error {
 	var since time.Time
 	return admin.Retry(ctx, backoff.New(10*time.Millisecond, 500*time.Millisecond), func() (bool, error) {
 		bounded, cancel := context.WithTimeout(ctx, s.Patience)
@@ -84,7 +84,7 @@ func (s *source) persist(ctx context.Context, attempt func(context.Context) erro
 		err := attempt(bounded)
 		code, answered := errors.AsType[*kerr.Error](err)
 		switch {
-		case err == nil, errors.Is(err, errMoved), errors.Is(err, errDeleted), answered && !code.Retriable:
+		case err == nil, errors.Is(err, errLogChanged), errors.Is(err, errDeleted), answered && !code.Retriable:
 			return true, err
 		case since.IsZero():
 			since = time.Now()
@@ -95,9 +95,9 @@ func (s *source) persist(ctx context.Context, attempt func(context.Context) erro
 	})
 }
 
-// refusal returns the error of a code for a topic. A broker that lags also calls a new topic unknown,
+// errorOfCode returns the error of a code for a topic. A broker that lags also calls a new topic unknown,
 // so only the export can say that it was deleted.
-func (s *source) refusal(ctx context.Context, t *topic, code int16) error {
+func (s *source) errorOfCode(ctx context.Context, t *topic, code int16) error {
 	if code != kerr.UnknownTopicID.Code && code != kerr.UnknownTopicOrPartition.Code {
 		return kerr.ErrorForCode(code)
 	}
@@ -122,7 +122,7 @@ func (s *source) isDeleted(t *topic) bool {
 }
 
 // leader returns the broker that last led a partition, or with fresh asks who does.
-func (s *source) leader(ctx context.Context, at place, fresh bool) (int32, error) {
+func (s *source) leader(ctx context.Context, at partitionRef, fresh bool) (int32, error) {
 	s.mu.Lock()
 	known := s.leaders[at.topic.ID]
 	s.mu.Unlock()
@@ -132,7 +132,7 @@ func (s *source) leader(ctx context.Context, at place, fresh bool) (int32, error
 			return 0, err
 		}
 		for _, t := range resp.Topics {
-			if err := s.refusal(ctx, at.topic, t.ErrorCode); err != nil {
+			if err := s.errorOfCode(ctx, at.topic, t.ErrorCode); err != nil {
 				return 0, err
 			}
 			known = t.Partitions
@@ -149,27 +149,27 @@ func (s *source) leader(ctx context.Context, at place, fresh bool) (int32, error
 	return 0, kerr.LeaderNotAvailable
 }
 
-// span is a log's start and its high watermark.
-type span struct{ start, end record.Offset }
+// offsetRange is a log's start and its high watermark.
+type offsetRange struct{ start, end record.Offset }
 
-// spans asks for many partitions at once, so that their ends are close in time. Those of a deleted topic are empty.
-func (s *source) spans(ctx context.Context, places []place) (map[place]span, error) {
+// offsetRanges asks for many partitions at once, so that their ends are close in time. Those of a deleted topic are empty.
+func (s *source) offsetRanges(ctx context.Context, places []partitionRef) (map[partitionRef]offsetRange, error) {
 	ends, err := s.offsets(ctx, places, admin.Latest)
 	if err != nil {
 		return nil, err
 	}
 	starts, err := s.offsets(ctx, places, admin.Earliest)
-	spans := make(map[place]span, len(places))
+	spans := make(map[partitionRef]offsetRange, len(places))
 	for at, start := range starts {
-		spans[at] = span{start, max(start, ends[at])}
+		spans[at] = offsetRange{start, max(start, ends[at])}
 	}
 	return spans, err
 }
 
-func (s *source) offsets(ctx context.Context, places []place, timestamp int64) (map[place]record.Offset, error) {
-	found := make(map[place]record.Offset, len(places))
-	for some := range slices.Chunk(places, listedAtOnce) {
-		if err := s.persist(ctx, func(ctx context.Context) error { return s.listOffsets(ctx, some, timestamp, found) }); err != nil {
+func (s *source) offsets(ctx context.Context, places []partitionRef, timestamp int64) (map[partitionRef]record.Offset, error) {
+	found := make(map[partitionRef]record.Offset, len(places))
+	for some := range slices.Chunk(places, maxListedPartitions) {
+		if err := s.retry(ctx, func(ctx context.Context) error { return s.listOffsets(ctx, some, timestamp, found) }); err != nil {
 			return nil, err
 		}
 	}
@@ -177,8 +177,8 @@ func (s *source) offsets(ctx context.Context, places []place, timestamp int64) (
 }
 
 // listOffsets asks for those that are not found yet, and fails unless all are by then.
-func (s *source) listOffsets(ctx context.Context, places []place, timestamp int64, found map[place]record.Offset) error {
-	wanted := slices.DeleteFunc(slices.Clone(places), func(at place) bool {
+func (s *source) listOffsets(ctx context.Context, places []partitionRef, timestamp int64, found map[partitionRef]record.Offset) error {
+	wanted := slices.DeleteFunc(slices.Clone(places), func(at partitionRef) bool {
 		_, known := found[at]
 		return known || s.isDeleted(at.topic)
 	})
@@ -194,7 +194,7 @@ func (s *source) listOffsets(ctx context.Context, places []place, timestamp int6
 		partitions[i] = at.target()
 	}
 	listed, unanswered := admin.ListOffsets(ctx, admin.Client{Client: s.Client}, ids.NoNode, partitions, query)
-	failures := map[place]error{}
+	failures := map[partitionRef]error{}
 	for _, at := range wanted {
 		switch answer, answered := listed[at.target().TopicPartition]; {
 		case !answered:

@@ -25,7 +25,7 @@ func (c *catalog) summary(m *manifest) Summary {
 			s.Topics, s.Partitions = s.Topics+1, s.Partitions+len(t.Partitions)
 		}
 	}
-	for _, at := range placesOf(m.Topics...) {
+	for _, at := range partitionsOf(m.Topics...) {
 		p := at.partition()
 		for _, chunk := range p.Chunks {
 			s.Records, s.Bytes = s.Records+chunk.recordsFrom(p.Start), s.Bytes+int64(chunk.Size)

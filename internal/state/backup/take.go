@@ -112,7 +112,7 @@ func (j *job) begin(ctx context.Context, o Options) (notes []string, err error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := j.source.sameCluster(ctx); err != nil {
+	if err := j.source.checkSameCluster(ctx); err != nil {
 		return nil, err
 	}
 	j.catalog, err = openCatalog(ctx, j.store)
@@ -144,10 +144,10 @@ func (j *job) begin(ctx context.Context, o Options) (notes []string, err error) 
 	}
 	j.run = newRun(newest + 1)
 	if j.parent != nil {
-		if err := admit(j.parent, first, export.Includes, newest, o.TakeOver); err != nil {
+		if err := checkMayAdd(j.parent, first, export.Includes, newest, o.TakeOver); err != nil {
 			return nil, err
 		}
-		j.leftHistory = !export.Includes && continues(j.parent, first, export.Includes) != nil
+		j.leftHistory = !export.Includes && checkContinues(j.parent, first, export.Includes) != nil
 		j.parentTopics = j.parent.topicsByID()
 		j.shareChunks = j.parent.generation == newest && len(j.catalog.numbered(newest)) == 1
 	}
@@ -201,7 +201,7 @@ func (j *job) describe(ctx context.Context) (m *manifest, transactions *topic, e
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := continues(j.first, m, export.Includes); err != nil {
+	if err := checkContinues(j.first, m, export.Includes); err != nil {
 		return nil, nil, fmt.Errorf("the cluster at --http was replaced during the backup (%w): run the command again", err)
 	}
 	m.Began, m.generation = j.first.Began, j.run.number()
@@ -223,7 +223,7 @@ func (j *job) copyAll(ctx context.Context) (*manifest, error) {
 			return nil, err
 		case len(unsettled) == 0:
 			found.dropDeleted(j.source.isDeleted)
-			return found.manifest, j.source.sameCluster(ctx)
+			return found.manifest, j.source.checkSameCluster(ctx)
 		case round == maxRounds:
 			return nil, fmt.Errorf("%s is compacted faster than it can be read, %d times over: raise its delete.retention.ms and "+
 				"min.compaction.lag.ms above the time that a backup takes", unsettled[0], maxRounds)
@@ -232,8 +232,8 @@ func (j *job) copyAll(ctx context.Context) (*manifest, error) {
 }
 
 // copyUpTo is one round. It returns the partitions that need another.
-func (j *job) copyUpTo(ctx context.Context, to cut, copies map[metadata.PartitionID]*partitionCopy) (unsettled []place, err error) {
-	places := slices.Concat(to.splitPlaces())
+func (j *job) copyUpTo(ctx context.Context, to cut, copies map[metadata.PartitionID]*partitionCopy) (unsettled []partitionRef, err error) {
+	places := slices.Concat(to.splitPartitions())
 	starts, err := j.source.offsets(ctx, places, admin.Earliest)
 	if err != nil {
 		return nil, err
@@ -251,17 +251,17 @@ func (j *job) copyUpTo(ctx context.Context, to cut, copies map[metadata.Partitio
 			c.deleteRetention = time.Duration(ms) * time.Millisecond
 		}
 	}
-	err = j.progress.each(ctx, "copying", places, func(ctx context.Context, at place, buffer *[]byte) error {
-		return copies[at.id()].extend(ctx, at, span{starts[at], max(starts[at], to.ends[at])}, buffer)
+	err = j.progress.each(ctx, "copying", places, func(ctx context.Context, at partitionRef, buffer *[]byte) error {
+		return copies[at.id()].extend(ctx, at, offsetRange{starts[at], max(starts[at], to.ends[at])}, buffer)
 	})
-	return slices.DeleteFunc(places, func(at place) bool { return !copies[at.id()].unsettled || j.source.isDeleted(at.topic) }), err
+	return slices.DeleteFunc(places, func(at partitionRef) bool { return !copies[at.id()].needsAnotherRound || j.source.isDeleted(at.topic) }), err
 }
 
 // dropDeleted leaves out the topics that are gone, and the offsets for which there is no partition.
 func (m *manifest) dropDeleted(isDeleted func(*topic) bool) {
 	m.Topics = slices.DeleteFunc(m.Topics, isDeleted)
 	kept := m.topicsByID()
-	for _, at := range placesOf(m.Topics...) {
+	for _, at := range partitionsOf(m.Topics...) {
 		at.partition().Commits = slices.DeleteFunc(at.partition().Commits, func(c commit) bool { return !c.fits(kept) })
 	}
 }

@@ -19,8 +19,8 @@ func Verify(ctx context.Context, store objstore.Store, generation int, progress 
 	if err != nil {
 		return Summary{}, err
 	}
-	if err := m.verify(ctx, store, progress, func(place, record.Batch) {}); err != nil {
-		return Summary{}, c.withOthers(err)
+	if err := m.verify(ctx, store, progress, func(partitionRef, record.Batch) {}); err != nil {
+		return Summary{}, c.suggestOtherGenerations(err)
 	}
 	return c.summary(m), nil
 }
@@ -31,11 +31,11 @@ func open(ctx context.Context, store objstore.Store, generation int) (*catalog, 
 		return nil, nil, err
 	}
 	m, err := c.load(ctx, generation)
-	return c, m, c.withOthers(err)
+	return c, m, c.suggestOtherGenerations(err)
 }
 
-// withOthers points from a damaged generation to the others.
-func (c *catalog) withOthers(err error) error {
+// suggestOtherGenerations points from a damaged generation to the others.
+func (c *catalog) suggestOtherGenerations(err error) error {
 	_, isDamage := errors.AsType[*damageError](err)
 	if len(c.generations) < 2 || !isDamage && !errors.Is(err, errMissing) {
 		return err
@@ -44,16 +44,16 @@ func (c *catalog) withOthers(err error) error {
 }
 
 // verify shows each sound batch to see, and raises NextProducerID above those in the batches.
-func (m *manifest) verify(ctx context.Context, store objstore.Store, progress *Progress, see func(place, record.Batch)) error {
+func (m *manifest) verify(ctx context.Context, store objstore.Store, progress *Progress, see func(partitionRef, record.Batch)) error {
 	var mu sync.Mutex
-	return progress.each(ctx, "verifying", placesOf(m.Topics...), func(ctx context.Context, at place, buffer *[]byte) (err error) {
-		walk := batchWalk{newest: at.partition().LeaderEpoch, epoch: record.NoEpoch, see: func(b record.Batch) { see(at, b) }}
+	return progress.each(ctx, "verifying", partitionsOf(m.Topics...), func(ctx context.Context, at partitionRef, buffer *[]byte) (err error) {
+		walk := batchChecker{newest: at.partition().LeaderEpoch, epoch: record.NoEpoch, onBatch: func(b record.Batch) { see(at, b) }}
 		for _, c := range at.partition().Chunks {
 			*buffer, err = c.read(ctx, store, at, *buffer)
 			if err != nil {
 				return err
 			}
-			if err := walk.through(c, *buffer); err != nil {
+			if err := walk.checkChunk(c, *buffer); err != nil {
 				return damaged(c.name(at), err)
 			}
 			progress.count(c.Size)
@@ -65,14 +65,14 @@ func (m *manifest) verify(ctx context.Context, store objstore.Store, progress *P
 	})
 }
 
-// batchWalk checks that a log would take one partition's batches.
-type batchWalk struct {
+// batchChecker checks that a log would take one partition's batches.
+type batchChecker struct {
 	newest, epoch  record.Epoch
 	nextProducerID int64
-	see            func(record.Batch)
+	onBatch        func(record.Batch)
 }
 
-func (w *batchWalk) through(c chunk, data []byte) error {
+func (w *batchChecker) checkChunk(c chunk, data []byte) error {
 	next := c.Base
 	for len(data) > 0 {
 		b, rest, err := record.Split(data)
@@ -88,7 +88,7 @@ func (w *batchWalk) through(c chunk, data []byte) error {
 		if id := b.ProducerID(); id < maxProducerID {
 			w.nextProducerID = max(w.nextProducerID, id+1)
 		}
-		w.see(b)
+		w.onBatch(b)
 		next, w.epoch, data = b.NextOffset(), b.LeaderEpoch(), rest
 	}
 	if next != c.Next {

@@ -22,14 +22,14 @@ const (
 )
 
 // diagnose adds the nodes and their faults to the report.
-func (s *site) diagnose(report *Report) error {
-	outlived, err := s.outlived()
+func (s *dataDir) diagnose(report *Report) error {
+	outlived, err := s.findMetadataLoss()
 	if err != nil {
 		return err
 	}
-	stranding := s.stranding()
+	stranding := s.lostVoter()
 	if outlived != nil {
-		report.Faults = append(report.Faults, s.outlivedFault(outlived))
+		report.Faults = append(report.Faults, s.metadataLossFault(outlived))
 	} else if stranding != nil {
 		dir := s.root
 		if n := s.node(stranding.Voter); n != nil {
@@ -66,7 +66,7 @@ func (s *site) diagnose(report *Report) error {
 	return nil
 }
 
-func (s *site) remedy(id *ids.Node, step Step, when, givesUp string) Remedy {
+func (s *dataDir) remedy(id *ids.Node, step Step, when, givesUp string) Remedy {
 	command := config.RepairLine(s.root)
 	switch {
 	case id == nil:
@@ -77,7 +77,7 @@ func (s *site) remedy(id *ids.Node, step Step, when, givesUp string) Remedy {
 	return Remedy{When: when, Command: command + " " + step.String(), GivesUp: givesUp}
 }
 
-func (s *site) rebuildRemedy(id *ids.Node) Remedy {
+func (s *dataDir) rebuildRemedy(id *ids.Node) Remedy {
 	remedy := s.remedy(id, Step{Action: RebuildVoter}, "", "the changes of the metadata that no broker had received")
 	if !s.nested {
 		remedy.Command += " --from COPY_OF_A_BROKERS_DATA_DIR"
@@ -85,7 +85,7 @@ func (s *site) rebuildRemedy(id *ids.Node) Remedy {
 	return remedy
 }
 
-func (s *site) diagnoseMetadata(n *node, report *Report) error {
+func (s *dataDir) diagnoseMetadata(n *node, report *Report) error {
 	cause, err := n.metadataFault()
 	if err != nil {
 		return err
@@ -95,7 +95,7 @@ func (s *site) diagnoseMetadata(n *node, report *Report) error {
 		report.Faults = append(report.Faults, Fault{n.dir.Path, identitySubject, n.dir.Fault.Cause, []Remedy{remedy}})
 	}
 	if cause == "" {
-		cause = s.strayed(n)
+		cause = s.divergence(n)
 	}
 	if cause == "" {
 		return nil
@@ -121,8 +121,8 @@ func lossOfSalvage(last uint64) string {
 }
 
 // role returns a node's role, by the cluster's newest metadata if that is in view.
-func (s *site) role(n *node) quorum.Role {
-	newest := quorum.Newest(s.holders())
+func (s *dataDir) role(n *node) quorum.Role {
+	newest := quorum.Newest(s.stoppedNodes())
 	switch {
 	case !s.nested || newest == nil:
 		return n.log.Role()
@@ -132,8 +132,8 @@ func (s *site) role(n *node) quorum.Role {
 	return quorum.Dependent
 }
 
-// strayed returns why the only voter would refuse a node of the same process, or "".
-func (s *site) strayed(n *node) string {
+// divergence returns why the only voter would refuse a node of the same process, or "".
+func (s *dataDir) divergence(n *node) string {
 	i := slices.IndexFunc(s.nodes, func(voter *node) bool { return s.role(voter) == quorum.SoleVoter })
 	if !s.nested || i < 0 || n.image == nil || s.nodes[i].image == nil {
 		return ""
@@ -148,13 +148,13 @@ func (s *site) strayed(n *node) string {
 	if slices.Contains(former, n) && 2*len(former) > len(n.log.Voters()) {
 		return fmt.Sprintf("its metadata is from before node %d became the only voter, and it could elect another", *voter.id)
 	}
-	if voter.lacks(n.metadataCopy) && s.stranding() == nil {
+	if voter.lacks(n.metadataCopy) && s.lostVoter() == nil {
 		return fmt.Sprintf("its metadata has another history than that of voter %d", *voter.id)
 	}
 	return ""
 }
 
-func (s *site) diagnoseLog(n *node, e *log.Examined, report *Report) {
+func (s *dataDir) diagnoseLog(n *node, e *log.Examined, report *Report) {
 	if e.Damage == nil {
 		if e.SoundBytes < e.Bytes {
 			report.Notes = append(report.Notes, fmt.Sprintf("%s ends in %d bytes that were never synced and are torn; the next start cuts them",
@@ -163,23 +163,23 @@ func (s *site) diagnoseLog(n *node, e *log.Examined, report *Report) {
 		return
 	}
 	r := s.replicasOf(n, e)
-	if e.Missing && (r.elsewhere() || r.unassigned) {
+	if e.Missing && (r.mayCopy() || r.unassigned) {
 		if !r.unassigned {
 			report.Notes = append(report.Notes, filepath.Join(n.dir.Path, e.Name)+" is missing; the broker copies it once another replica "+
 				"leads. If none does, they lack committed records: put the directory back, or give those up with kserve topics elect --unclean")
 		}
 		return
 	}
-	cut := s.remedy(n.id, Step{Cut, e.Name}, "", lossOfCut(r.cuttable(e)))
+	cut := s.remedy(n.id, Step{Cut, e.Name}, "", lossOfCut(r.logToCut(e)))
 	aside := s.remedy(n.id, Step{SetAside, e.Name}, "", "nothing that another replica has; the broker copies the log again")
 	var remedies []Remedy
 	switch {
 	case r.unassigned:
 		aside.GivesUp = "nothing; the partition is not assigned to this node"
 		remedies = []Remedy{aside}
-	case !r.elsewhere():
+	case !r.mayCopy():
 		remedies = []Remedy{cut}
-	case r.better:
+	case r.hasWholeCopy:
 		remedies = []Remedy{aside}
 	default:
 		aside.When, cut.When = "if another replica is whole", "if none is"

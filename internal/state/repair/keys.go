@@ -30,7 +30,7 @@ func newCoordinatorKeys() coordinatorKeys {
 	return coordinatorKeys{record.NewCodecs(), map[metadata.UUID]map[string]int32{}}
 }
 
-func (k coordinatorKeys) note(id log.ID, b record.Batch) {
+func (k coordinatorKeys) collect(id log.ID, b record.Batch) {
 	if !metadata.IsInternal(id.Topic) || b.Control() {
 		return
 	}

@@ -15,28 +15,28 @@ import (
 	"github.com/kserve-broker/kserve/log"
 )
 
-// replicas is what is known of a partition's other replicas.
-type replicas struct {
+// otherReplicas is what is known of a partition's other replicas.
+type otherReplicas struct {
 	id log.ID // zero if neither the log nor the metadata has it
 	// unassigned says that the metadata knows nothing of this replica, and sole that there is no other.
 	unassigned, sole bool
-	// inView says that all the others have been examined, and better that one of them is whole and reaches as far.
-	inView, better bool
+	// allExamined says that all the others have been examined, and better that one of them is whole and reaches as far.
+	allExamined, hasWholeCopy bool
 }
 
-// elsewhere reports whether the broker may be able to copy the log from another replica.
-func (r replicas) elsewhere() bool { return !r.sole && (r.better || !r.inView) }
+// mayCopy reports whether the broker may be able to copy the log from another replica.
+func (r otherReplicas) mayCopy() bool { return !r.sole && (r.hasWholeCopy || !r.allExamined) }
 
-// cuttable returns the log as it is to be cut.
-func (r replicas) cuttable(e *log.Examined) *log.Examined {
+// logToCut returns the log as it is to be cut.
+func (r otherReplicas) logToCut(e *log.Examined) *log.Examined {
 	if r.sole {
 		return e
 	}
 	return e.WithoutLaterPart()
 }
 
-func (s *site) replicasOf(n *node, e *log.Examined) replicas {
-	r := replicas{id: e.ID, sole: s.role(n) == quorum.Alone}
+func (s *dataDir) replicasOf(n *node, e *log.Examined) otherReplicas {
+	r := otherReplicas{id: e.ID, sole: s.role(n) == quorum.Alone}
 	image := s.newestImage(n)
 	if image == nil || n.id == nil {
 		return r
@@ -50,8 +50,8 @@ func (s *site) replicasOf(n *node, e *log.Examined) replicas {
 		r.unassigned = cause == ""
 		return r
 	}
-	r.sole, r.inView = len(p.Replicas) == 1, s.nested
-	r.better = slices.ContainsFunc(p.Replicas, func(id ids.Node) bool {
+	r.sole, r.allExamined = len(p.Replicas) == 1, s.nested
+	r.hasWholeCopy = slices.ContainsFunc(p.Replicas, func(id ids.Node) bool {
 		if s.node(id) == nil {
 			return false
 		}
@@ -62,8 +62,8 @@ func (s *site) replicasOf(n *node, e *log.Examined) replicas {
 }
 
 // newestImage returns the best account in view of a node's cluster, or nil.
-func (s *site) newestImage(n *node) *metadata.Image {
-	newest := quorum.Newest(s.holders())
+func (s *dataDir) newestImage(n *node) *metadata.Image {
+	newest := quorum.Newest(s.stoppedNodes())
 	i := slices.IndexFunc(s.nodes, func(other *node) bool { return other.log == newest })
 	if !s.nested || i < 0 {
 		return n.ownImage()
@@ -86,27 +86,27 @@ func (n *node) errNoLog(name string) error {
 	return fmt.Errorf("%s has no log %q: name a partition as TOPIC-NUMBER, like its directory", n.dir.Path, name)
 }
 
-func (s *site) planCut(n *node, step Step) (change, error) {
+func (s *dataDir) planCut(n *node, step Step) (change, error) {
 	e := n.logs.Named(step.Partition)
 	if e == nil {
 		return nil, n.errNoLog(step.Partition)
 	}
 	if e.Damage == nil {
-		return nothing(step, "the log is not damaged"), nil
+		return noChange(step, "the log is not damaged"), nil
 	}
 	r := s.replicasOf(n, e)
 	if r.id == (log.ID{}) {
 		return nil, fmt.Errorf("neither the log nor the metadata says which topic it belongs to: use %s", Step{SetAside, e.Name})
 	}
 	return func() ([]string, error) {
-		if err := n.distrustLogs(); err != nil {
+		if err := n.markLogsChanged(); err != nil {
 			return nil, err
 		}
-		kept, err := n.keep(e.Name, step, n.logs.CheckpointPath())
+		kept, err := n.copyAside(e.Name, step, n.logs.CheckpointPath())
 		if err != nil {
 			return nil, err
 		}
-		cut := r.cuttable(e)
+		cut := r.logToCut(e)
 		done := fmt.Sprintf("%s now ends at offset %d; that gives up %s; what was cut is in %s",
 			filepath.Join(n.dir.Path, e.Name), cut.End, lossOfCut(cut), kept)
 		if err := n.logs.Cut(cut, r.id, kept); err != nil {
@@ -119,19 +119,19 @@ func (s *site) planCut(n *node, step Step) (change, error) {
 
 // planSetAside leaves the checkpoint's entry. The broker then reports the log as damaged, where an empty one
 // could be elected.
-func (s *site) planSetAside(n *node, step Step) (change, error) {
+func (s *dataDir) planSetAside(n *node, step Step) (change, error) {
 	e := n.logs.Named(step.Partition)
 	if e == nil {
 		return nil, n.errNoLog(step.Partition)
 	}
 	if e.Missing {
-		return nothing(step, "the log is gone already"), nil
+		return noChange(step, "the log is gone already"), nil
 	}
-	if r := s.replicasOf(n, e); !r.elsewhere() && !r.unassigned {
+	if r := s.replicasOf(n, e); !r.mayCopy() && !r.unassigned {
 		return nil, fmt.Errorf("there is no whole replica to copy it from: use %s", Step{Cut, e.Name})
 	}
 	return func() ([]string, error) {
-		if err := n.distrustLogs(); err != nil {
+		if err := n.markLogsChanged(); err != nil {
 			return nil, err
 		}
 		path := filepath.Join(n.dir.Path, e.Name)
@@ -146,16 +146,16 @@ func (s *site) planSetAside(n *node, step Step) (change, error) {
 
 func planResetCheckpoint(n *node, step Step) (change, error) {
 	if n.logs.Checkpoint == nil {
-		return nothing(step, "the checkpoint is not damaged"), nil
+		return noChange(step, "the checkpoint is not damaged"), nil
 	}
 	if slices.ContainsFunc(n.logs.Logs, func(e *log.Examined) bool { return e.Damage != nil && !e.Missing }) {
 		return nil, errors.New("the next start would cut the logs that are damaged: repair those first")
 	}
 	return func() ([]string, error) {
-		if err := n.distrustLogs(); err != nil {
+		if err := n.markLogsChanged(); err != nil {
 			return nil, err
 		}
-		kept, err := n.keep(checkpointSubject, step, n.logs.CheckpointPath())
+		kept, err := n.copyAside(checkpointSubject, step, n.logs.CheckpointPath())
 		if err != nil {
 			return nil, err
 		}

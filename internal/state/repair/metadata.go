@@ -13,17 +13,17 @@ import (
 
 func planRestoreIdentity(n *node, step Step) (change, error) {
 	if n.dir.Fault == nil {
-		return nothing(step, "the identity is not damaged"), nil
+		return noChange(step, "the identity is not damaged"), nil
 	}
 	owner := n.owner()
 	if owner == (quorum.Owner{}) {
 		return nil, errors.New("the metadata does not say whose the directory is: run the command without this flag to see what can be done")
 	}
 	return func() ([]string, error) {
-		if err := n.distrust(); err != nil {
+		if err := n.withdrawCleanStop(); err != nil {
 			return nil, err
 		}
-		if _, err := n.keep(identitySubject, step, n.dir.IdentityPath()); err != nil {
+		if _, err := n.copyAside(identitySubject, step, n.dir.IdentityPath()); err != nil {
 			return nil, err
 		}
 		err := n.dir.SetIdentity(datadir.Identity(owner), int(n.image.Format()))
@@ -34,14 +34,14 @@ func planRestoreIdentity(n *node, step Step) (change, error) {
 // replaceMetadata keeps the node's metadata and identity, gives it the new identity, and has write put the new log
 // in place. The node refuses to start in between. It returns where the old files are.
 func (n *node) replaceMetadata(step Step, owner quorum.Owner, format metadata.Format, write func() error) (string, error) {
-	kept, err := n.keep(metadataSubject, step, append(n.log.Files(), n.dir.IdentityPath())...)
+	kept, err := n.copyAside(metadataSubject, step, append(n.log.Files(), n.dir.IdentityPath())...)
 	if err != nil {
 		return "", err
 	}
 	if err := n.log.BeginRepair(); err != nil {
 		return "", err
 	}
-	if err := n.distrust(); err != nil {
+	if err := n.withdrawCleanStop(); err != nil {
 		return "", err
 	}
 	if err := n.dir.SetIdentity(datadir.Identity(owner), int(format)); err != nil {
@@ -53,8 +53,8 @@ func (n *node) replaceMetadata(step Step, owner quorum.Owner, format metadata.Fo
 	return kept, n.readMetadata()
 }
 
-// heir returns the identity with which the node goes on: its own, as far as that is known.
-func (n *node) heir() quorum.Owner {
+// nextIdentity returns the identity with which the node goes on: its own, as far as that is known.
+func (n *node) nextIdentity() quorum.Owner {
 	owner := n.owner()
 	owner.NodeID = *n.id
 	if owner.DirectoryID == [16]byte{} {
@@ -66,7 +66,7 @@ func (n *node) heir() quorum.Owner {
 	return owner
 }
 
-func (s *site) planRefetch(n *node, step Step) (change, error) {
+func (s *dataDir) planRefetch(n *node, step Step) (change, error) {
 	switch s.role(n) {
 	case quorum.Alone:
 		return nil, fmt.Errorf("the node is alone, so there is nobody to copy from: use --%s", SalvageMetadata)
@@ -74,7 +74,7 @@ func (s *site) planRefetch(n *node, step Step) (change, error) {
 		return nil, fmt.Errorf("the node is the only voter, so the others can give it nothing by themselves: use --%s", RebuildVoter)
 	}
 	// With a new directory id the node is a stranger to Raft, and votes only once it has caught up.
-	owner := n.heir()
+	owner := n.nextIdentity()
 	owner.DirectoryID = metadata.NewUUID()
 	format := cmp.Or(n.ownImage(), metadata.Empty()).Format()
 	return func() ([]string, error) {
@@ -84,7 +84,7 @@ func (s *site) planRefetch(n *node, step Step) (change, error) {
 	}, nil
 }
 
-func (s *site) planSalvage(n *node, step Step) (change, error) {
+func (s *dataDir) planSalvage(n *node, step Step) (change, error) {
 	switch s.role(n) {
 	case quorum.SoleVoter:
 		return nil, fmt.Errorf("the brokers have copies of the metadata, from which this node would part: use --%s", RebuildVoter)
@@ -96,25 +96,25 @@ func (s *site) planSalvage(n *node, step Step) (change, error) {
 		return nil, err
 	}
 	if cause == "" {
-		return nothing(step, "the metadata is not damaged"), nil
+		return noChange(step, "the metadata is not damaged"), nil
 	}
-	base, owner := n.metadataCopy, n.heir()
+	base, owner := n.metadataCopy, n.nextIdentity()
 	if n.ownImage() == nil {
 		base = metadataCopy{log: new(quorum.Stored), image: metadata.Empty()}
 	}
 	owner.ClusterID = cmp.Or(owner.ClusterID, metadata.NewUUID().String())
-	sequel := continueFrom(base.image, n, n)
+	sequel := newRecovery(base.image, n, n)
 	sequel.adoptTopics()
 	if err := sequel.salvageTiers(s.store); err != nil {
 		return nil, err
 	}
 	sequel.suspendDeletion()
-	return n.refound(step, owner, base, sequel)
+	return n.planSoleVoter(step, owner, base, sequel)
 }
 
-// refound returns the change that makes the node the only voter, with the sequel as its metadata.
-func (n *node) refound(step Step, owner quorum.Owner, base metadataCopy, sequel *sequel) (change, error) {
-	sequel.passLostNumbers()
+// planSoleVoter returns the change that makes the node the only voter, with the sequel as its metadata.
+func (n *node) planSoleVoter(step Step, owner quorum.Owner, base metadataCopy, sequel *recovery) (change, error) {
+	sequel.skipLostIDsAndEpochs()
 	if sequel.err != nil {
 		return nil, sequel.err
 	}

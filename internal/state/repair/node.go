@@ -64,7 +64,7 @@ func (n *node) readMetadata() (err error) {
 
 func (n *node) examineLogs(ctx context.Context) (err error) {
 	n.keys = newCoordinatorKeys()
-	n.logs, err = log.Examine(ctx, n.fs, n.dir.Path, n.keys.note)
+	n.logs, err = log.Examine(ctx, n.fs, n.dir.Path, n.keys.collect)
 	return err
 }
 
@@ -104,14 +104,14 @@ func (n *node) metadataFault() (string, error) {
 	if !n.log.Readable() {
 		return "", nil
 	}
-	err := membership.CheckStored(n.log, n.traces())
+	err := membership.CheckStored(n.log, n.evidence())
 	if fault, isFault := errors.AsType[*quorum.LogError](err); isFault {
 		return fault.Cause, nil
 	}
 	return "", err
 }
 
-func (n *node) traces() membership.Evidence {
+func (n *node) evidence() membership.Evidence {
 	traces := membership.Evidence{CleanEpoch: metadata.BrokerEpoch(n.dir.CleanStopEpoch())}
 	traces.File, traces.Entry = n.logs.LastEntry(n.owner().DirectoryID)
 	return traces
@@ -128,8 +128,8 @@ func (n *node) ownImage() *metadata.Image {
 	return n.image
 }
 
-// distrust withdraws the node's clean stop.
-func (n *node) distrust() error {
+// withdrawCleanStop withdraws the node's clean stop.
+func (n *node) withdrawCleanStop() error {
 	present, err := exists(n.fs, n.dir.CleanStopPath())
 	if present {
 		_, err = setaside.Move(n.fs, n.dir.Path, n.dir.CleanStopPath(), "kserve repair withdrew it")
@@ -140,19 +140,19 @@ func (n *node) distrust() error {
 	return n.fs.SyncDir(n.dir.Path) // An earlier run may have ended before its sync.
 }
 
-// distrustLogs withdraws the node's clean stop, and has the controller told that its logs were changed.
-func (n *node) distrustLogs() error {
+// markLogsChanged withdraws the node's clean stop, and has the controller told that its logs were changed.
+func (n *node) markLogsChanged() error {
 	if n.dir.CleanStopEpoch() == 0 {
 		return n.dir.MarkChanged() // An earlier run may have ended before its sync.
 	}
-	if err := n.distrust(); err != nil {
+	if err := n.withdrawCleanStop(); err != nil {
 		return err
 	}
 	return n.dir.MarkChanged()
 }
 
-// keep copies those of the files that exist into one new directory of the set-aside folder, and returns its path.
-func (n *node) keep(name string, step Step, paths ...string) (string, error) {
+// copyAside copies those of the files that exist into one new directory of the set-aside folder, and returns its path.
+func (n *node) copyAside(name string, step Step, paths ...string) (string, error) {
 	kept, err := setaside.Reserve(n.fs, n.dir.Path, name, "as it was before kserve repair "+step.String())
 	if err != nil {
 		return "", err

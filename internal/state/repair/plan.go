@@ -9,15 +9,15 @@ import (
 // A change carries out one step, and says what it has done.
 type change func() ([]string, error)
 
-// nothing is the change for a step that finds no fault, as when a repair is run twice.
-func nothing(step Step, why string) change {
+// noChange is the change for a step that finds no fault, as when a repair is run twice.
+func noChange(step Step, why string) change {
 	return func() ([]string, error) {
 		return []string{fmt.Sprintf("%s changes nothing: %s", step, why)}, nil
 	}
 }
 
 // plan checks every step before any is carried out.
-func (s *site) plan(steps []Step) (changes []change, _ error) {
+func (s *dataDir) plan(steps []Step) (changes []change, _ error) {
 	for i, step := range steps {
 		j := slices.IndexFunc(steps[:i], func(earlier Step) bool { return earlier.Partition == step.Partition })
 		if j >= 0 {
@@ -32,14 +32,14 @@ func (s *site) plan(steps []Step) (changes []change, _ error) {
 	return changes, nil
 }
 
-func (s *site) planStep(step Step) (change, error) {
+func (s *dataDir) planStep(step Step) (change, error) {
 	if slices.Contains([]Action{SalvageMetadata, RefetchMetadata, RebuildVoter}, step.Action) {
-		outlived, err := s.outlived()
+		outlived, err := s.findMetadataLoss()
 		if err != nil {
 			return nil, err
 		}
 		if outlived != nil {
-			return s.planOutlived(outlived, step)
+			return s.planAfterMetadataLoss(outlived, step)
 		}
 	}
 	if step.Action == RebuildVoter {
@@ -67,7 +67,7 @@ func (s *site) planStep(step Step) (change, error) {
 }
 
 // target returns the node that the steps act on.
-func (s *site) target() (*node, error) {
+func (s *dataDir) target() (*node, error) {
 	switch {
 	case s.chosen != nil && s.node(*s.chosen) == nil:
 		return nil, fmt.Errorf("%s holds no node %d: correct --node", s.root, *s.chosen)

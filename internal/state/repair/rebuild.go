@@ -12,12 +12,12 @@ import (
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 )
 
-// witnesses returns the copies of the metadata to which a voter is compared, the newest first: those that the request
+// referenceCopies returns the copies of the metadata to which a voter is compared, the newest first: those that the request
 // names or else the other nodes'.
-func (s *site) witnesses(voter ids.Node) []metadataCopy {
+func (s *dataDir) referenceCopies(voter ids.Node) []metadataCopy {
 	copies := slices.Clone(s.copies)
 	if len(copies) == 0 {
-		others := slices.DeleteFunc(s.holders(), func(h quorum.StoppedNode) bool { return h.NodeID == voter })
+		others := slices.DeleteFunc(s.stoppedNodes(), func(h quorum.StoppedNode) bool { return h.NodeID == voter })
 		newest := quorum.Newest(others)
 		for _, n := range s.nodes {
 			if newest != nil && n != s.node(voter) && n.image != nil && n.log.SameCluster(newest) {
@@ -30,26 +30,26 @@ func (s *site) witnesses(voter ids.Node) []metadataCopy {
 }
 
 // voters returns the voters by the newest metadata in view, or nil if only the node's own is.
-func (s *site) voters() []ids.Node {
+func (s *dataDir) voters() []ids.Node {
 	if len(s.copies) > 0 {
-		return s.witnesses(0)[0].log.Voters()
+		return s.referenceCopies(0)[0].log.Voters()
 	}
-	if newest := quorum.Newest(s.holders()); s.nested && newest != nil {
+	if newest := quorum.Newest(s.stoppedNodes()); s.nested && newest != nil {
 		return newest.Voters()
 	}
 	return nil
 }
 
-// stranding returns why a voter must be rebuilt although its own files may be sound, or nil.
-func (s *site) stranding() *quorum.LostVoter {
+// lostVoter returns why a voter must be rebuilt although its own files may be sound, or nil.
+func (s *dataDir) lostVoter() *quorum.LostVoter {
 	voters := s.voters()
 	if len(voters) != 1 || s.node(voters[0]) == nil || s.node(voters[0]).image == nil {
 		if s.nested {
-			return quorum.FindLostVoter(s.holders())
+			return quorum.FindLostVoter(s.stoppedNodes())
 		}
 		return nil
 	}
-	voter, witnesses := s.node(voters[0]), s.witnesses(voters[0])
+	voter, witnesses := s.node(voters[0]), s.referenceCopies(voters[0])
 	switch {
 	case len(witnesses) == 0:
 	case !voter.log.SameCluster(witnesses[0].log):
@@ -62,7 +62,7 @@ func (s *site) stranding() *quorum.LostVoter {
 }
 
 // voterToRebuild returns the voter that a rebuild is about. It refuses one whose fellows could elect a second leader.
-func (s *site) voterToRebuild() (ids.Node, error) {
+func (s *dataDir) voterToRebuild() (ids.Node, error) {
 	voters := s.voters()
 	if len(voters) == 0 {
 		return 0, errors.New("no other copy of the metadata is here: " +
@@ -78,17 +78,17 @@ func (s *site) voterToRebuild() (ids.Node, error) {
 	switch {
 	case !slices.Contains(voters, id):
 		return 0, fmt.Errorf("node %d is no voter; the voters are %v: correct --node or --data-dir", id, voters)
-	case len(voters) > 1 && s.stranding() == nil:
+	case len(voters) > 1 && s.lostVoter() == nil:
 		return 0, fmt.Errorf("the cluster has the voters %v, and the others could go on without this one: "+
 			"use --%s, or start it with an empty directory; if most voters are lost, run this on one that is left, "+
 			"and name each of them with --lost", voters, RefetchMetadata)
 	case len(voters) > 1 && s.chosen == nil:
-		return s.stranding().Voter, nil
+		return s.lostVoter().Voter, nil
 	}
 	return id, nil
 }
 
-func (s *site) planRebuild(step Step) (change, error) {
+func (s *dataDir) planRebuild(step Step) (change, error) {
 	if len(s.lost) > 0 {
 		return s.planSurvivor(step)
 	}
@@ -96,12 +96,12 @@ func (s *site) planRebuild(step Step) (change, error) {
 	if err != nil {
 		return nil, err
 	}
-	witnesses := s.witnesses(id)
+	witnesses := s.referenceCopies(id)
 	if len(witnesses) == 0 {
 		return nil, errors.New("no other node has a readable copy of the metadata: name one with --from")
 	}
 	base := witnesses[0]
-	n, err := s.placeOf(id)
+	n, err := s.voterNode(id)
 	if err != nil {
 		return nil, err
 	}
@@ -112,24 +112,24 @@ func (s *site) planRebuild(step Step) (change, error) {
 	related := n.image != nil && n.log.SameCluster(base.log)
 	switch {
 	case related && !n.lacks(base) && cause == "" && len(s.voters()) == 1:
-		return nothing(step, "the voter has all the metadata that the brokers have"), nil
+		return noChange(step, "the voter has all the metadata that the brokers have"), nil
 	case related && !n.lacks(base):
 		base = n.metadataCopy
 	case !related && n.ownImage() != nil && n.image.PartitionCount() > 0:
 		return nil, fmt.Errorf("%s belongs to another cluster, which has topics: "+
 			"check --from, or rebuild the voter in an empty directory", n.dir.Path)
 	}
-	owner := n.heir()
+	owner := n.nextIdentity()
 	_, owner.ClusterID = base.log.Writer()
-	sequel := continueFrom(base.image, n, n)
+	sequel := newRecovery(base.image, n, n)
 	if cause != "" && n.log.HighestIndex() > base.log.LastIndex() {
 		sequel.suspendDeletion()
 	}
-	return n.refound(step, owner, base, sequel)
+	return n.planSoleVoter(step, owner, base, sequel)
 }
 
-// placeOf returns the voter's node, with a new directory if it has none.
-func (s *site) placeOf(id ids.Node) (*node, error) {
+// voterNode returns the voter's node, with a new directory if it has none.
+func (s *dataDir) voterNode(id ids.Node) (*node, error) {
 	if !s.nested {
 		s.nodes[0].id = &id
 	}

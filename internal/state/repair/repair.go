@@ -113,7 +113,7 @@ type Remedy struct {
 // unless every step is possible. After an error, the report says what was done until then.
 func Run(ctx context.Context, r Request) (report Report, err error) {
 	report = Report{Done: []string{}, Nodes: []NodeReport{}, Faults: []Fault{}, Notes: []string{}}
-	s, err := openSite(r)
+	s, err := openDataDir(r)
 	if err != nil {
 		return report, err
 	}

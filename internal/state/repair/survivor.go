@@ -10,7 +10,7 @@ import (
 
 // planSurvivor makes a voter the only one, in a quorum that has lost too many voters to elect a leader. Only the
 // operator can know that they are lost. They join again with empty directories, and then get their votes back.
-func (s *site) planSurvivor(step Step) (change, error) {
+func (s *dataDir) planSurvivor(step Step) (change, error) {
 	if s.nested {
 		return nil, errors.New("this directory shows which voters are lost: drop --lost")
 	}
@@ -37,15 +37,15 @@ func (s *site) planSurvivor(step Step) (change, error) {
 	voters := base.log.Voters()
 	isOnly := slices.Equal(voters, []ids.Node{*n.id})
 	if isOnly && cause == "" {
-		return nothing(step, "the node is the only voter already"), nil
+		return noChange(step, "the node is the only voter already"), nil
 	}
 	if err := checkLost(voters, s.lost, *n.id); err != nil && !isOnly {
 		return nil, err
 	}
-	sequel := continueFrom(base.image, n, n)
+	sequel := newRecovery(base.image, n, n)
 	sequel.suspendDeletion()
-	sequel.note("start this node, and then the lost voters with empty directories, all with the --voters that they had")
-	return n.refound(step, n.heir(), base, sequel)
+	sequel.notef("start this node, and then the lost voters with empty directories, all with the --voters that they had")
+	return n.planSoleVoter(step, n.nextIdentity(), base, sequel)
 }
 
 // checkLost returns nil if the survivor is a voter, and no majority is left without the lost ones.

@@ -17,13 +17,13 @@ const remoteStorage = "remote.storage.enable"
 
 // salvageTiers deals with the records that lost entries have moved from the disks to the tier. With a store it brings
 // their segments back. Without one, it sees to it that they are never deleted.
-func (s *sequel) salvageTiers(store objstore.Store) error {
+func (s *recovery) salvageTiers(store objstore.Store) error {
 	starts := map[metadata.PartitionID]record.Offset{}
 	for _, e := range s.logs() {
 		id := metadata.PartitionID{Topic: e.ID.TopicID, Index: e.ID.Partition}
 		starts[id] = max(starts[id], e.Start)
 	}
-	salvage := s.disownTier
+	salvage := s.forgetTier
 	if store != nil {
 		ctx := context.Background() // A repair may be killed at any point.
 		listed, err := listUploads(ctx, store, &s.Image)
@@ -34,7 +34,7 @@ func (s *sequel) salvageTiers(store objstore.Store) error {
 		counters.TierID = listed.cluster
 		s.apply(&counters)
 		salvage = func(tier *metadata.TierChange, start record.Offset) (bool, error) {
-			return s.refillTier(ctx, listed, tier, start)
+			return s.recoverTier(ctx, listed, tier, start)
 		}
 	}
 	for _, t := range s.topics() {
@@ -54,19 +54,19 @@ func (s *sequel) salvageTiers(store objstore.Store) error {
 		}
 	}
 	if s.Counters.TierID != (metadata.UUID{}) {
-		s.note("the store may be ahead of this metadata: if kserve health then says that the tier is read-only, take it over as it says")
+		s.notef("the store may be ahead of this metadata: if kserve health then says that the tier is read-only, take it over as it says")
 	}
 	return nil
 }
 
-// disownTier empties a tier that ends before the log starts. The leader would take its segments for expired, and delete them.
-func (s *sequel) disownTier(tier *metadata.TierChange, start record.Offset) (changed bool, _ error) {
+// forgetTier empties a tier that ends before the log starts. The leader would take its segments for expired, and delete them.
+func (s *recovery) forgetTier(tier *metadata.TierChange, start record.Offset) (changed bool, _ error) {
 	t := s.Topic(tier.ID.Topic)
 	mayBeTiered := t.Tiered() || s.base.Topic(t.ID) == nil && !metadata.IsInternal(t.Name)
 	if !mayBeTiered || start <= t.Tier(tier.ID.Index).End {
 		return false, nil
 	}
-	s.note("%s begins at offset %d; what a tier has before that is kept in the store, but cannot be read", t.Describe(tier.ID.Index), start)
+	s.notef("%s begins at offset %d; what a tier has before that is kept in the store, but cannot be read", t.Describe(tier.ID.Index), start)
 	if owner := s.TierOwner; owner.ID != remote.NoOwner {
 		ofPartition := func(i metadata.Inheritance) bool { return i.Partition == tier.ID }
 		owner.Inherited = slices.DeleteFunc(slices.Clone(owner.Inherited), ofPartition)
@@ -78,19 +78,19 @@ func (s *sequel) disownTier(tier *metadata.TierChange, start record.Offset) (cha
 		overrides := maps.Clone(t.Overrides)
 		delete(overrides, remoteStorage)
 		s.apply(&metadata.TopicSet{ID: t.ID, Name: t.Name, Overrides: overrides})
-		s.note("topic %s is no longer tiered, and all its partitions begin with what is on disk", t.Name)
+		s.notef("topic %s is no longer tiered, and all its partitions begin with what is on disk", t.Name)
 	}
 	return s.Topic(t.ID).Tiered(), nil
 }
 
-// refillTier drops a tier's first segments as far as they have been deleted, and adds those up to where the log starts.
-func (s *sequel) refillTier(ctx context.Context, u *uploads, tier *metadata.TierChange, start record.Offset) (changed bool, _ error) {
+// recoverTier drops a tier's first segments as far as they have been deleted, and adds those up to where the log starts.
+func (s *recovery) recoverTier(ctx context.Context, u *uploads, tier *metadata.TierChange, start record.Offset) (changed bool, _ error) {
 	id, t := tier.ID, s.Topic(tier.ID.Topic)
 	end := t.Tier(id.Index).End
 	for len(tier.Added) > 0 && u.objects[id][tier.Added[0].Key] == 0 {
 		tier.Start, tier.Added, changed = tier.Added[0].End, tier.Added[1:], true
 	}
-	lost := slices.DeleteFunc(u.whole(id), func(k remote.Key) bool {
+	lost := slices.DeleteFunc(u.complete(id), func(k remote.Key) bool {
 		// What was uploaded before the topic stopped being tiered, or by a former owner after its time, is no part of this history.
 		foreign := !t.Tiered() && k.Since <= s.base.Index || slices.Contains(s.TierOwner.Overridden, k.Owner)
 		return foreign || k.Base < end || k.Base >= start
@@ -99,9 +99,9 @@ func (s *sequel) refillTier(ctx context.Context, u *uploads, tier *metadata.Tier
 		return changed, nil
 	}
 	if len(tier.Added) > 0 && !slices.ContainsFunc(lost, func(k remote.Key) bool { return k.Base == end }) {
-		return false, errHole(end)
+		return false, errMissingSegment(end)
 	}
-	keys, err := chain(lost, start)
+	keys, err := committedUploads(lost, start)
 	if err != nil {
 		return false, err
 	}
@@ -115,12 +115,12 @@ func (s *sequel) refillTier(ctx context.Context, u *uploads, tier *metadata.Tier
 		}
 		tier.Added = append(tier.Added, seg)
 	}
-	s.note("%s has offsets %d to %d back from the tier", t.Describe(id.Index), keys[0].Base, keys[len(keys)-1].End-1)
+	s.notef("%s has offsets %d to %d back from the tier", t.Describe(id.Index), keys[0].Base, keys[len(keys)-1].End-1)
 	return true, nil
 }
 
 // replaceTiers makes a topic tiered, with the given tiers. A tier can only be emptied by switching tiering off.
-func (s *sequel) replaceTiers(t *metadata.Topic, tiers []*metadata.TierChange) {
+func (s *recovery) replaceTiers(t *metadata.Topic, tiers []*metadata.TierChange) {
 	overrides := config.Overrides{}
 	maps.Copy(overrides, t.Overrides)
 	if !t.Tiered() {

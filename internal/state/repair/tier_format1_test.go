@@ -15,7 +15,7 @@ func TestNoLaterOwnerInheritsSegmentsOfFormat1ThatASalvageCannotReach(t *testing
 	for _, upgraded := range []bool{false, true} {
 		for start, want := range map[record.Offset]bool{10: true, 11: false} {
 			logs := &log.Examination{Logs: []*log.Examined{{ID: log.ID{Topic: "t", TopicID: id.Topic}, Start: start}}}
-			s := &sequel{Draft: metadata.Empty().Edit(), base: metadata.Empty(), brokers: []*node{{logs: logs}}}
+			s := &recovery{Draft: metadata.Empty().Edit(), base: metadata.Empty(), brokers: []*node{{logs: logs}}}
 			s.apply(&metadata.TopicSet{ID: id.Topic, Name: "t", Overrides: config.Overrides{remoteStorage: "true"}})
 			s.apply(&metadata.Partition{ID: id})
 			s.apply(&metadata.TierChange{ID: id, Added: []*remote.Segment{{Key: key}}})

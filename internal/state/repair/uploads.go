@@ -56,8 +56,8 @@ func listUploads(ctx context.Context, store objstore.Store, image *metadata.Imag
 	return u, nil
 }
 
-// whole returns the uploads of a partition that have all their objects. No other was ever committed.
-func (u *uploads) whole(id metadata.PartitionID) (keys []remote.Key) {
+// complete returns the uploads of a partition that have all their objects. No other was ever committed.
+func (u *uploads) complete(id metadata.PartitionID) (keys []remote.Key) {
 	for key, count := range u.objects[id] {
 		if count == remote.ObjectsPerSegment {
 			keys = append(keys, key)
@@ -66,9 +66,9 @@ func (u *uploads) whole(id metadata.PartitionID) (keys []remote.Key) {
 	return keys
 }
 
-// chain returns the uploads that were committed, from the first that there is up to an offset. A leader uploads only where
+// committedUploads returns the uploads that were committed, from the first that there is up to an offset. A leader uploads only where
 // the tier ends, so of several that begin at one offset, only the latest leader's can have been.
-func chain(keys []remote.Key, to record.Offset) (committed []remote.Key, _ error) {
+func committedUploads(keys []remote.Key, to record.Offset) (committed []remote.Key, _ error) {
 	slices.SortFunc(keys, func(a, b remote.Key) int {
 		return cmp.Or(cmp.Compare(a.Base, b.Base), cmp.Compare(b.Uploader, a.Uploader), cmp.Compare(b.Owner, a.Owner))
 	})
@@ -76,20 +76,20 @@ func chain(keys []remote.Key, to record.Offset) (committed []remote.Key, _ error
 	for _, k := range keys {
 		if k.Base == end && end < to {
 			committed, end = append(committed, k), k.End
-		} else if last := committed[len(committed)-1]; k.Base < end && rivals(k.Owner, last.Owner) {
+		} else if last := committed[len(committed)-1]; k.Base < end && mayConflict(k.Owner, last.Owner) {
 			return nil, fmt.Errorf("the owners %d and %d have both uploaded offset %d: move the other cluster's objects out of the store",
 				k.Owner, last.Owner, k.Base)
 		}
 	}
 	if end < to {
-		return nil, errHole(end)
+		return nil, errMissingSegment(end)
 	}
 	return committed, nil
 }
 
-// rivals reports whether two owners may have different records at one offset. Format 1 comes before all of them.
-func rivals(a, b remote.Owner) bool { return a != b && a != remote.NoOwner && b != remote.NoOwner }
+// mayConflict reports whether two owners may have different records at one offset. Format 1 comes before all of them.
+func mayConflict(a, b remote.Owner) bool { return a != b && a != remote.NoOwner && b != remote.NoOwner }
 
-func errHole(at record.Offset) error {
+func errMissingSegment(at record.Offset) error {
 	return fmt.Errorf("the store has no whole segment that begins at offset %d: put it back, or move the earlier ones out of the store", at)
 }

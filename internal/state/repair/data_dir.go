@@ -16,8 +16,8 @@ import (
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 )
 
-// site is a locked data directory with all its nodes.
-type site struct {
+// dataDir is a locked data directory with all its nodes.
+type dataDir struct {
 	fs    vfs.FS
 	root  string
 	store objstore.Store // the tier's, or nil
@@ -30,8 +30,8 @@ type site struct {
 	locks  []io.Closer
 }
 
-func openSite(r Request) (*site, error) {
-	s := &site{fs: r.FS, store: r.Store, root: filepath.Clean(r.Dir), chosen: r.Node, lost: r.Lost}
+func openDataDir(r Request) (*dataDir, error) {
+	s := &dataDir{fs: r.FS, store: r.Store, root: filepath.Clean(r.Dir), chosen: r.Node, lost: r.Lost}
 	// A node of a process with several is judged together with the others.
 	id, isSubdirectory := datadir.NodeOfDir(filepath.Base(s.root))
 	if isSubdirectory && datadir.IsParent(s.fs, filepath.Dir(s.root)) {
@@ -52,7 +52,7 @@ func openSite(r Request) (*site, error) {
 	return s, nil
 }
 
-func (s *site) readCopy(dir string) error {
+func (s *dataDir) readCopy(dir string) error {
 	c, err := readMetadata(s.fs, dir)
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func (s *site) readCopy(dir string) error {
 }
 
 // lock opens every node's directory. An unused root counts as a node's only if that is allowed.
-func (s *site) lock(allowUnused bool) error {
+func (s *dataDir) lock(allowUnused bool) error {
 	rootIsNode, err := holdsNode(s.fs, s.root)
 	if err != nil {
 		return err
@@ -116,7 +116,7 @@ func holdsNode(disk vfs.FS, dir string) (bool, error) {
 	return holds, err
 }
 
-func (s *site) lockParent() error {
+func (s *dataDir) lockParent() error {
 	lock, err := datadir.LockParent(s.fs, s.root)
 	if err == nil {
 		s.locks = append(s.locks, lock)
@@ -124,7 +124,7 @@ func (s *site) lockParent() error {
 	return s.explainLock(err)
 }
 
-func (s *site) explainLock(err error) error {
+func (s *dataDir) explainLock(err error) error {
 	if errors.Is(err, vfs.ErrLocked) {
 		return fmt.Errorf("data directory %s is %w: stop that process first", s.root, vfs.ErrLocked)
 	}
@@ -132,7 +132,7 @@ func (s *site) explainLock(err error) error {
 }
 
 // add locks a node's directory, and reads all of it but the logs. The id is that in its name, if there is one.
-func (s *site) add(path string, id *ids.Node) (*node, error) {
+func (s *dataDir) add(path string, id *ids.Node) (*node, error) {
 	dir, err := datadir.OpenStopped(s.fs, path)
 	if err != nil {
 		return nil, s.explainLock(err)
@@ -149,7 +149,7 @@ func (s *site) add(path string, id *ids.Node) (*node, error) {
 	return n, nil
 }
 
-func (s *site) examine(ctx context.Context) error {
+func (s *dataDir) examine(ctx context.Context) error {
 	if s.chosen != nil && !s.nested && *s.nodes[0].id != *s.chosen {
 		return fmt.Errorf("%s is the directory of node %d, not of node %d: correct --node or --data-dir", s.root, *s.nodes[0].id, *s.chosen)
 	}
@@ -162,7 +162,7 @@ func (s *site) examine(ctx context.Context) error {
 }
 
 // node returns the node with the given id, or nil.
-func (s *site) node(id ids.Node) *node {
+func (s *dataDir) node(id ids.Node) *node {
 	i := slices.IndexFunc(s.nodes, func(n *node) bool { return n.id != nil && *n.id == id })
 	if i < 0 {
 		return nil
@@ -170,15 +170,15 @@ func (s *site) node(id ids.Node) *node {
 	return s.nodes[i]
 }
 
-// holders returns the nodes as the quorum compares them.
-func (s *site) holders() (all []quorum.StoppedNode) {
+// stoppedNodes returns the nodes as the quorum compares them.
+func (s *dataDir) stoppedNodes() (all []quorum.StoppedNode) {
 	for _, n := range s.nodes {
 		all = append(all, quorum.StoppedNode{Owner: n.owner(), Log: n.log})
 	}
 	return all
 }
 
-func (s *site) close() (err error) {
+func (s *dataDir) close() (err error) {
 	for _, lock := range s.locks {
 		err = errors.Join(err, lock.Close())
 	}

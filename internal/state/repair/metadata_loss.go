@@ -12,22 +12,22 @@ import (
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 )
 
-// outlived says that the logs of a process with several nodes have outlived every copy of its metadata. No node
+// metadataLoss says that the logs of a process with several nodes have outlived every copy of its metadata. No node
 // can then give the others what they lack, so the first voter's metadata is salvaged as a lone node's is.
-type outlived struct {
+type metadataLoss struct {
 	voter ids.Node
 	// base is the newest metadata that is left, which may be empty.
 	base  metadataCopy
 	cause string
 }
 
-// outlived returns nil if some node has metadata that explains all the logs.
-func (s *site) outlived() (*outlived, error) {
+// findMetadataLoss returns nil if some node has metadata that explains all the logs.
+func (s *dataDir) findMetadataLoss() (*metadataLoss, error) {
 	if !s.nested || len(s.nodes) == 0 || len(s.copies) > 0 {
 		return nil, nil
 	}
-	o := &outlived{voter: s.firstVoter(), base: metadataCopy{log: new(quorum.Stored), image: metadata.Empty()}}
-	newest := quorum.Newest(s.holders())
+	o := &metadataLoss{voter: s.firstVoter(), base: metadataCopy{log: new(quorum.Stored), image: metadata.Empty()}}
+	newest := quorum.Newest(s.stoppedNodes())
 	anySound, anyDamaged := false, false
 	for _, n := range s.nodes {
 		if n.log == newest {
@@ -41,7 +41,7 @@ func (s *site) outlived() (*outlived, error) {
 		anyDamaged = anyDamaged || cause != ""
 	}
 	for _, n := range s.nodes {
-		if traces := n.traces(); traces.Entry > o.base.log.LastIndex() && (n.image == nil || n.log.SameCluster(o.base.log)) {
+		if traces := n.evidence(); traces.Entry > o.base.log.LastIndex() && (n.image == nil || n.log.SameCluster(o.base.log)) {
 			o.cause = fmt.Sprintf("no node's metadata has entry %d, with which %s was written",
 				traces.Entry, filepath.Join(n.dir.Path, traces.File))
 			return o, nil
@@ -55,7 +55,7 @@ func (s *site) outlived() (*outlived, error) {
 }
 
 // firstVoter goes by the newest metadata or, if none can be read, by the names of the directories.
-func (s *site) firstVoter() ids.Node {
+func (s *dataDir) firstVoter() ids.Node {
 	if voters := s.voters(); len(voters) > 0 {
 		return voters[0]
 	}
@@ -73,24 +73,24 @@ func (n *node) isController() bool {
 	return n.id != nil && filepath.Base(n.dir.Path) == datadir.ControllerDir(*n.id)
 }
 
-func (s *site) outlivedFault(o *outlived) Fault {
+func (s *dataDir) metadataLossFault(o *metadataLoss) Fault {
 	remedy := s.remedy(&o.voter, Step{Action: SalvageMetadata}, "", lossOfSalvage(o.base.log.LastIndex()))
 	return Fault{s.root, metadataSubject, o.cause, []Remedy{remedy}}
 }
 
-// planOutlived salvages the voter's metadata. The other nodes are left as they are, and can then copy it.
-func (s *site) planOutlived(o *outlived, step Step) (change, error) {
+// planAfterMetadataLoss salvages the voter's metadata. The other nodes are left as they are, and can then copy it.
+func (s *dataDir) planAfterMetadataLoss(o *metadataLoss, step Step) (change, error) {
 	if step.Action != SalvageMetadata || s.chosen != nil && *s.chosen != o.voter {
 		return nil, fmt.Errorf("%s: first use --node %d --%s", o.cause, o.voter, SalvageMetadata)
 	}
 	if i := slices.IndexFunc(s.nodes, func(n *node) bool { return n.id == nil }); i >= 0 {
 		return nil, fmt.Errorf("no file in %s says whose it is: put its identity back", s.nodes[i].dir.Path)
 	}
-	voter, err := s.placeOf(o.voter)
+	voter, err := s.voterNode(o.voter)
 	if err != nil {
 		return nil, err
 	}
-	owner := voter.heir()
+	owner := voter.nextIdentity()
 	if o.base.log.Readable() {
 		_, owner.ClusterID = o.base.log.Writer()
 	}
@@ -98,11 +98,11 @@ func (s *site) planOutlived(o *outlived, step Step) (change, error) {
 		owner.ClusterID = cmp.Or(owner.ClusterID, n.dir.ClusterID)
 	}
 	owner.ClusterID = cmp.Or(owner.ClusterID, metadata.NewUUID().String())
-	sequel := continueFrom(o.base.image, voter, s.nodes...)
+	sequel := newRecovery(o.base.image, voter, s.nodes...)
 	sequel.adoptTopics()
 	if err := sequel.salvageTiers(s.store); err != nil {
 		return nil, err
 	}
 	sequel.suspendDeletion()
-	return voter.refound(step, owner, o.base, sequel)
+	return voter.planSoleVoter(step, owner, o.base, sequel)
 }

@@ -33,11 +33,11 @@ const (
 
 const (
 	cleanupPolicy = "cleanup.policy"
-	forEver       = "-1"
+	unlimited     = "-1"
 )
 
-// sequel is the metadata with which a node goes on when the last entries are lost. Making it changes no file.
-type sequel struct {
+// recovery is the metadata with which a node goes on when the last entries are lost. Making it changes no file.
+type recovery struct {
 	*metadata.Draft
 	base *metadata.Image
 	// brokers are the nodes whose logs it takes into account.
@@ -46,13 +46,13 @@ type sequel struct {
 	err     error
 }
 
-// continueFrom begins a new term at once, so that no mark of a lost entry is taken for one of the sequel's history.
+// newRecovery begins a new term at once, so that no mark of a lost entry is taken for one of the sequel's history.
 // Its index is past all that the files of the voter and the brokers name.
-func continueFrom(base *metadata.Image, voter *node, brokers ...*node) *sequel {
-	s := &sequel{Draft: base.Edit(), base: base, brokers: brokers}
+func newRecovery(base *metadata.Image, voter *node, brokers ...*node) *recovery {
+	s := &recovery{Draft: base.Edit(), base: base, brokers: brokers}
 	s.Index = max(base.Index, voter.log.HighestIndex(), 1) + 1
 	for _, n := range brokers {
-		s.Index = max(s.Index, n.log.HighestIndex()+1, n.traces().Entry+1)
+		s.Index = max(s.Index, n.log.HighestIndex()+1, n.evidence().Entry+1)
 	}
 	if base.Format() >= metadata.Format2 {
 		s.apply(&metadata.TermBegun{ID: metadata.NewUUID(), Last: s.Index})
@@ -60,14 +60,14 @@ func continueFrom(base *metadata.Image, voter *node, brokers ...*node) *sequel {
 	return s
 }
 
-func (s *sequel) apply(r metadata.Record) { s.err = errors.Join(s.err, s.Apply(r)) }
+func (s *recovery) apply(r metadata.Record) { s.err = errors.Join(s.err, s.Apply(r)) }
 
-func (s *sequel) note(format string, args ...any) {
+func (s *recovery) notef(format string, args ...any) {
 	s.notes = append(s.notes, fmt.Sprintf(format, args...))
 }
 
 // adoptTopics adds the topics and partitions that the brokers' logs show and the metadata lacks.
-func (s *sequel) adoptTopics() {
+func (s *recovery) adoptTopics() {
 	logs := s.logs()
 	// Of two topics with one name, the later takes the place of the earlier.
 	slices.SortStableFunc(logs, func(a, b *log.Examined) int { return cmp.Compare(a.Assignment.Index, b.Assignment.Index) })
@@ -93,12 +93,12 @@ func (s *sequel) adoptTopics() {
 		}
 		if metadata.IsInternal(t.Name) {
 			count = s.keys().partitions(t.ID, count)
-			s.note("topic %s is back with %d partitions", t.Name, count)
+			s.notef("topic %s is back with %d partitions", t.Name, count)
 		} else {
-			s.note("topic %s is back with %d partitions; add any later ones, which had no records, before keyed records are produced",
+			s.notef("topic %s is back with %d partitions; add any later ones, which had no records, before keyed records are produced",
 				t.Name, count)
 		}
-		holders := s.holders(t.ID)
+		holders := s.brokersByPartition(t.ID)
 		// A partition without logs is placed like the one that has the most.
 		widest := slices.MaxFunc(slices.Collect(maps.Values(holders)), func(a, b []ids.Node) int {
 			return cmp.Or(cmp.Compare(len(a), len(b)), slices.Compare(a, b))
@@ -117,15 +117,15 @@ func (s *sequel) adoptTopics() {
 }
 
 // logs returns those of all the brokers.
-func (s *sequel) logs() (all []*log.Examined) {
+func (s *recovery) logs() (all []*log.Examined) {
 	for _, n := range s.brokers {
 		all = append(all, n.logs.Logs...)
 	}
 	return all
 }
 
-// holders returns the brokers that have a log of each of a topic's partitions.
-func (s *sequel) holders(topic metadata.UUID) map[int32][]ids.Node {
+// brokersByPartition returns the brokers that have a log of each of a topic's partitions.
+func (s *recovery) brokersByPartition(topic metadata.UUID) map[int32][]ids.Node {
 	holders := map[int32][]ids.Node{}
 	for _, n := range s.brokers {
 		for _, e := range n.logs.Logs {
@@ -138,7 +138,7 @@ func (s *sequel) holders(topic metadata.UUID) map[int32][]ids.Node {
 }
 
 // keys returns the coordinators' keys that any of the brokers has.
-func (s *sequel) keys() coordinatorKeys {
+func (s *recovery) keys() coordinatorKeys {
 	all := newCoordinatorKeys()
 	for _, n := range s.brokers {
 		all.add(n.keys)
@@ -147,18 +147,18 @@ func (s *sequel) keys() coordinatorKeys {
 }
 
 // nameIsTaken reports whether another topic of the log's name has logs here, and is not known to be the earlier one.
-func (s *sequel) nameIsTaken(e *log.Examined, logs []*log.Examined) bool {
+func (s *recovery) nameIsTaken(e *log.Examined, logs []*log.Examined) bool {
 	other := s.TopicLike(e.ID.Topic)
 	assignedHere := slices.ContainsFunc(s.brokers, func(n *node) bool { return e.Assignment.Directory == n.owner().DirectoryID })
 	later := assignedHere && e.Assignment.Index > s.base.Index
 	return other != nil && !later && slices.ContainsFunc(logs, func(l *log.Examined) bool { return l.ID.TopicID == other.ID })
 }
 
-func (s *sequel) addTopic(id log.ID) {
+func (s *recovery) addTopic(id log.ID) {
 	if earlier := s.TopicLike(id.Topic); earlier != nil {
 		s.apply(&metadata.TopicRemoved{ID: earlier.ID})
 	}
-	overrides := config.Overrides{cleanupPolicy: "delete", "retention.ms": forEver, "retention.bytes": forEver}
+	overrides := config.Overrides{cleanupPolicy: "delete", "retention.ms": unlimited, "retention.bytes": unlimited}
 	if metadata.IsInternal(id.Topic) {
 		overrides = config.Overrides{cleanupPolicy: "compact", "compression.type": "producer"}
 		overrides["segment.bytes"] = strconv.Itoa(internalSegmentBytes)
@@ -167,18 +167,18 @@ func (s *sequel) addTopic(id log.ID) {
 }
 
 // topics returns the topics in the order of their names.
-func (s *sequel) topics() []*metadata.Topic {
+func (s *recovery) topics() []*metadata.Topic {
 	return slices.SortedFunc(s.Topics(), func(a, b *metadata.Topic) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 // suspendDeletion switches off retention and compaction, because a lost entry may have done the same.
-func (s *sequel) suspendDeletion() {
+func (s *recovery) suspendDeletion() {
 	never := strconv.FormatInt(math.MaxInt64, 10)
 	for _, t := range s.topics() {
 		if metadata.IsInternal(t.Name) {
 			continue
 		}
-		safe := config.Overrides{"retention.ms": forEver, "retention.bytes": forEver}
+		safe := config.Overrides{"retention.ms": unlimited, "retention.bytes": unlimited}
 		// Without a policy of its own, a topic may be compacted by the broker's default.
 		if t.Overrides[cleanupPolicy] != "delete" {
 			safe["min.compaction.lag.ms"], safe["max.compaction.lag.ms"] = never, never
@@ -190,20 +190,20 @@ func (s *sequel) suspendDeletion() {
 			}
 		}
 		if len(replaced) > 0 {
-			s.note("topic %s had %s", t.Name, strings.Join(replaced, " "))
+			s.notef("topic %s had %s", t.Name, strings.Join(replaced, " "))
 		}
 		overrides := config.Overrides{}
 		maps.Copy(overrides, t.Overrides)
 		maps.Copy(overrides, safe)
 		s.apply(&metadata.TopicSet{ID: t.ID, Name: t.Name, Overrides: overrides})
 	}
-	s.note("no topic deletes or compacts records until you set its retention.ms, retention.bytes and min.compaction.lag.ms again")
-	s.note("settings, ACLs, users and quotas are as of entry %d: make any later changes again before clients connect", s.base.Index)
+	s.notef("no topic deletes or compacts records until you set its retention.ms, retention.bytes and min.compaction.lag.ms again")
+	s.notef("settings, ACLs, users and quotas are as of entry %d: make any later changes again before clients connect", s.base.Index)
 }
 
-// passLostNumbers moves producer ids, broker epochs and the leader epochs of the brokers' partitions above any
+// skipLostIDsAndEpochs moves producer ids, broker epochs and the leader epochs of the brokers' partitions above any
 // that the lost entries gave out.
-func (s *sequel) passLostNumbers() {
+func (s *recovery) skipLostIDsAndEpochs() {
 	counters := s.Counters
 	held := map[metadata.PartitionID]*log.Examined{} // the log with the latest leader epoch
 	for _, e := range s.logs() {
@@ -215,7 +215,7 @@ func (s *sequel) passLostNumbers() {
 	}
 	counters.NextProducerID += producerIDGap
 	for _, n := range s.brokers {
-		counters.LastBrokerEpoch = max(counters.LastBrokerEpoch, n.traces().CleanEpoch)
+		counters.LastBrokerEpoch = max(counters.LastBrokerEpoch, n.evidence().CleanEpoch)
 	}
 	counters.LastBrokerEpoch += brokerEpochGap
 	s.apply(&counters)
