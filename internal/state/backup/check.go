@@ -24,7 +24,8 @@ func (e *damageError) Error() string {
 		e.name, e.cause)
 }
 
-// check finds what no backup writes. A checksum is no signature, so nothing else may take a manifest's word.
+// check refuses a manifest that no backup would write. A checksum is not a signature, so a manifest is untrusted input
+// until it has passed.
 func (m *manifest) check() error {
 	if err := metadata.Empty().Edit().ApplyPortable(m.Metadata); err != nil {
 		return fmt.Errorf("its metadata cannot be read: %w", err)
@@ -68,7 +69,8 @@ func (p partitionRef) check(topics map[topicID]*topic, runs *regexp.Regexp) erro
 		return errors.New("mixes records and committed offsets")
 	}
 	for i, c := range part.Chunks {
-		if c.Size <= 0 || c.Size > maxChunkBytes || c.Base < 0 || c.Next <= max(c.Base, part.Start) || i > 0 && c.Base < part.Chunks[i-1].Next {
+		overlaps := i > 0 && c.Base < part.Chunks[i-1].Next
+		if c.Size <= 0 || c.Size > maxChunkBytes || c.Base < 0 || c.Next <= max(c.Base, part.Start) || overlaps {
 			return fmt.Errorf("has a chunk of %d bytes from offset %d to %d, which does not fit", c.Size, c.Base, c.Next)
 		}
 		if !runs.MatchString(string(c.Run)) {

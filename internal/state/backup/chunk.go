@@ -17,9 +17,10 @@ import (
 )
 
 const (
-	// chunkBytes is where a chunk ends: large enough that a request to S3 costs little beside its bytes.
+	// chunkBytes is the usual size of a chunk. It is large enough that the cost of a request to S3 is small beside that
+	// of its bytes.
 	chunkBytes = 8 << 20
-	// maxChunkBytes holds a chunk of one huge batch. The client takes no larger response.
+	// maxChunkBytes allows for a chunk of one huge batch. The client accepts no larger response.
 	maxChunkBytes = 100 << 20
 	chunkPrefix   = "chunks/"
 )
@@ -32,14 +33,15 @@ type chunk struct {
 	Next   record.Offset `json:"next"`
 	Size   int           `json:"size"`
 	SHA256 digest        `json:"sha256"`
-	// Tail is the tailOf its last batch, by which a repeat knows that the log is still the same.
+	// Tail is the batchChecksum of the last batch. A later backup uses it to check that the log still has that batch.
 	Tail uint32 `json:"tail"`
-	// Run is the one that stored it, and Records its count without markers. Format 1 has neither.
+	// Run is the run that stored the chunk, and Records counts its records without markers. Format 1 has neither.
 	Run     run    `json:"run,omitempty"`
 	Records *int64 `json:"records,omitempty"`
 }
 
-// recordsFrom counts the records from start on. It takes each offset for a record where it knows no better.
+// recordsFrom counts the records from start on. Where the exact number is not known, it counts one record for each
+// offset.
 func (c chunk) recordsFrom(start record.Offset) int64 {
 	offsets := int64(c.Next - max(c.Base, start))
 	if c.Records == nil {
@@ -55,13 +57,14 @@ func recordsIn(b record.Batch) int64 {
 	return int64(b.Count())
 }
 
-// batchChecksum covers what a batch's own CRC leaves out, too: its offset and its leader epoch.
+// batchChecksum also covers what a batch's own CRC leaves out: its offset and its leader epoch.
 func batchChecksum(b record.Batch) uint32 { return crc32.ChecksumIEEE(b) }
 
-// name is made of numbers alone, so that no manifest can lead out of the store.
+// name returns the chunk's object name. It is built from numbers only, so a manifest cannot name a path outside the
+// store.
 func (c chunk) name(at partitionRef) string { return c.contentName(at) + c.Run.chunkSuffix() }
 
-// contentName is the part of the name that follows from the content.
+// contentName is the part of the object name that depends only on the chunk's partition and content.
 func (c chunk) contentName(at partitionRef) string {
 	return fmt.Sprintf("%s%x/%d/%020d-%x", chunkPrefix, at.topic.ID[:], at.index, c.Base, c.SHA256[:])
 }
@@ -73,7 +76,7 @@ func (r run) chunkSuffix() string {
 	return "-" + string(r) + ".log"
 }
 
-// listChunks returns the names that a backup may have written, each with the run that it names.
+// listChunks returns the object names that have the form of a chunk's, each with the run in that name.
 func listChunks(ctx context.Context, store objstore.Store) (map[string]run, error) {
 	ours := regexp.MustCompile(`^` + chunkPrefix + `[0-9a-f]{32}/\d+/\d{20}-[0-9a-f]{64}(?:-(` + runPattern + `))?\.log(?:` +
 		regexp.QuoteMeta(objstore.PartSuffix) + `)?$`)
@@ -95,7 +98,8 @@ func (m *manifest) checkStored(ctx context.Context, store objstore.Store) error 
 	for _, at := range partitionsOf(m.Topics...) {
 		for _, c := range at.partition().Chunks {
 			if _, found := stored[c.name(at)]; !found {
-				return fmt.Errorf("%s has been deleted during the backup: let nothing else delete there, and run the command again", c.name(at))
+				return fmt.Errorf("%s has been deleted during the backup: let nothing else delete there, and run the command again",
+					c.name(at))
 			}
 		}
 	}

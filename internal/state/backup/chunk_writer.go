@@ -9,14 +9,16 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// maxSmallChunks in a row are copied again as one, or each repeat would lengthen the manifest for good.
+// maxSmallChunks is the number of small chunks at a partition's end that are copied again as one. Otherwise every
+// backup would make the manifest longer for good.
 const maxSmallChunks = 32
 
 // chunkWriter gathers one partition's batches into chunks, and stores those that are new.
 type chunkWriter struct {
 	*job
 	at partitionRef
-	// previous are earlier chunks that may come out the same, if they end where they did.
+	// previous has the chunks of an earlier copy. A new chunk ends where one of them did, so that it may come out the
+	// same and be reused.
 	previous []chunk
 	// shared has the run of each chunk that this generation may list: the parent's, and its own.
 	shared map[digest]run
@@ -27,7 +29,7 @@ type chunkWriter struct {
 	records int64
 }
 
-// restart begins anew at start. The chunks that the writer had become the former ones.
+// restart starts over at an offset. The chunks that the writer had become the previous ones.
 func (w *chunkWriter) restart(j *job, at partitionRef, start record.Offset) {
 	shared := w.shared
 	if shared == nil {
@@ -39,7 +41,7 @@ func (w *chunkWriter) restart(j *job, at partitionRef, start record.Offset) {
 	*w = chunkWriter{job: j, at: at, previous: withoutSmallTail(chunksAfter(w.chunks, start)), shared: shared}
 }
 
-// chunksAfter returns a copy of the chunks that reach past start.
+// chunksAfter returns a copy of the chunks that end after start.
 func chunksAfter(chunks []chunk, start record.Offset) []chunk {
 	return slices.DeleteFunc(slices.Clone(chunks), func(c chunk) bool { return c.Next <= start })
 }
@@ -58,7 +60,7 @@ func withoutSmallTail(chunks []chunk) []chunk {
 func (w *chunkWriter) add(ctx context.Context, b record.Batch) error {
 	full := len(w.buffer)+len(b) > chunkBytes
 	for ; len(w.previous) > 0 && w.previous[0].Next <= b.BaseOffset(); w.previous = w.previous[1:] {
-		// One that compaction has left small joins the next.
+		// A chunk that compaction has made small is merged with the next.
 		full = full || len(w.buffer) == w.previous[0].Size || len(w.buffer) >= chunkBytes/8
 	}
 	if full {
@@ -85,7 +87,7 @@ func (w *chunkWriter) flush(ctx context.Context) error {
 	if !known {
 		c.Run = w.runFor(c.contentName(w.at))
 	}
-	// A shared chunk that is missing gets its old name again, which mends the earlier generations too.
+	// A shared chunk that is missing gets its old name again, which repairs the earlier generations too.
 	if name := c.name(w.at); !w.isStored(name) {
 		if err := w.store.Put(ctx, name, bytes.NewReader(w.buffer), int64(c.Size)); err != nil {
 			return fmt.Errorf("cannot store a chunk of %s: %w", w.at, err)

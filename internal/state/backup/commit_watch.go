@@ -15,8 +15,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// commitWatch follows the commits in __transaction_state. It reads the log, since ListTransactions
-// would leave out, without a word, whatever the ACLs hide or has no leader.
+// commitWatch follows the commits of transactions in __transaction_state. It reads the log, because ListTransactions
+// silently leaves out the transactions that ACLs hide and those whose coordinator is down.
 type commitWatch struct {
 	*job
 	partitions []partitionRef
@@ -25,11 +25,11 @@ type commitWatch struct {
 
 type watchedShard struct {
 	cursor *cursor
-	// committing has the offset of the decision for each transactional id whose markers are being written.
+	// committing has the offset of the PrepareCommit record for each transactional id whose markers are being written.
 	committing map[string]record.Offset
 }
 
-// watch starts on the topic, unless it is the one that is being watched. Nil stands for a cluster that has none.
+// watch starts to watch a topic, or goes on if it is being watched already. The topic is nil if the cluster has none.
 func (w *commitWatch) watch(t *topic) {
 	switch {
 	case t == nil:
@@ -37,20 +37,21 @@ func (w *commitWatch) watch(t *topic) {
 	case len(w.partitions) == 0 || w.partitions[0].topic.ID != t.ID:
 		w.partitions, w.shards = partitionsOf(t), make([]watchedShard, len(t.Partitions))
 	default:
-		w.partitions = partitionsOf(t) // for its newer leader epochs
+		w.partitions = partitionsOf(t) // The leader epochs may have risen.
 	}
 }
 
-// catchUp reads up to the high watermarks, and reports whether any part of a commit may have been among what it read.
+// catchUp reads up to the high watermarks. It reports whether a commit may have been prepared or completed in what it
+// read.
 func (w *commitWatch) catchUp(ctx context.Context) (committed bool, err error) {
-	spans, err := w.source.offsetRanges(ctx, w.partitions)
+	ranges, err := w.source.offsetRanges(ctx, w.partitions)
 	if err != nil {
 		return false, err
 	}
 	var seen atomic.Bool
 	err = w.progress.each(ctx, "waiting for commits", w.partitions, func(ctx context.Context, at partitionRef, _ *[]byte) error {
 		s := &w.shards[at.index]
-		return w.source.readWithRestarts(ctx, at, spans[at], func(within offsetRange, again bool) error {
+		return w.source.readWithRestarts(ctx, at, ranges[at], func(within offsetRange, again bool) error {
 			if again || s.cursor == nil || s.cursor.Next > within.end {
 				*s = watchedShard{w.source.cursor(at, within.start), map[string]record.Offset{}}
 			}
@@ -87,7 +88,7 @@ func (s *watchedShard) replay(codecs *record.Codecs, b record.Batch, committed *
 	return errors.Join(unreadable, err)
 }
 
-// inProgress returns the commits that may lack markers, each with the offset of its decision.
+// inProgress returns the commits whose markers may be incomplete, each with the offset of its PrepareCommit record.
 func (w *commitWatch) inProgress() map[string]record.Offset {
 	all := map[string]record.Offset{}
 	for _, s := range w.shards {
@@ -96,7 +97,7 @@ func (w *commitWatch) inProgress() map[string]record.Offset {
 	return all
 }
 
-// awaitMarkers waits for the commits that are known to be under way, and for no later ones.
+// awaitMarkers waits for the commits that are known to be in progress, but not for any that begin later.
 func (w *commitWatch) awaitMarkers(ctx context.Context) error {
 	awaited, began := w.inProgress(), time.Now()
 	for pause := backoff.New(time.Millisecond, 250*time.Millisecond); len(awaited) > 0; {

@@ -18,13 +18,13 @@ type partitionCopy struct {
 	earlier partition
 	// resumable says that the earlier chunks may be kept unread, if the log has only grown since.
 	resumable bool
-	// needsAnotherRound says that the last cut does not fit what was read: compaction may have removed a record
-	// for the sake of one past the cut, or the log was replaced.
+	// needsAnotherRound says that what was read may not be the log as of the last cut. Either compaction may have
+	// removed a record in favour of one past the cut, or the log was replaced.
 	needsAnotherRound bool
 	// deleteRetention is the least delete.retention.ms that the topic has had during the run.
 	deleteRetention time.Duration
 
-	// The rest start anew whenever the partition is read again.
+	// The remaining fields are reset whenever the partition is read from its start again.
 	cursor *cursor
 	start  record.Offset
 	// fingerprint covers the header of every batch that was read.
@@ -48,12 +48,12 @@ func (j *job) newPartitionCopy(at partitionRef) *partitionCopy {
 	return c
 }
 
-// extend reads on to the end of a span, and fills in the partition.
+// extend reads on to the end of a range, and updates the partition in the manifest.
 func (c *partitionCopy) extend(ctx context.Context, at partitionRef, first offsetRange, buffer *[]byte) error {
 	c.needsAnotherRound = false
 	previous := first
 	return c.source.readWithRestarts(ctx, at, first, func(within offsetRange, again bool) error {
-		if again && within.start <= previous.start { // it was not retention that moved the log
+		if again && within.start <= previous.start { // The start has not moved, so the log was replaced.
 			c.needsAnotherRound = true
 		}
 		previous = within
@@ -69,12 +69,12 @@ func (c *partitionCopy) extend(ctx context.Context, at partitionRef, first offse
 			return err
 		}
 		c.needsAnotherRound = c.needsAnotherRound || c.cursor.compacted
-		c.fillIn(at.partition(), within, c.source.lostStart(at))
+		c.updateManifest(at.partition(), within, c.source.lostStart(at))
 		return nil
 	})
 }
 
-// seek keeps what was read if the log still goes on from there, and otherwise starts anew.
+// seek leaves the cursor where it is if the log still continues from there. Otherwise it starts the copy over.
 func (c *partitionCopy) seek(ctx context.Context, at partitionRef, within offsetRange, moved bool) error {
 	if c.cursor != nil && !moved && c.start <= within.start && within.start <= c.cursor.Next && c.cursor.Next <= within.end {
 		unchanged, err := c.missedNoTombstone(ctx, at)
@@ -96,9 +96,9 @@ func (c *partitionCopy) seek(ctx context.Context, at partitionRef, within offset
 	return nil
 }
 
-// missedNoTombstone reports whether what was read is sound. A tombstone or a marker outlasts the records
-// that it ends by delete.retention.ms, so only a slow reader can see those and miss it. Such a reader is
-// sound if all that it saw is still there.
+// missedNoTombstone reports whether the batches that were read are consistent. A tombstone or a marker is kept for
+// delete.retention.ms after the records that it ends are gone, so only a slow reader can see those records and miss it.
+// A slow reader therefore reads again, and is consistent if everything that it saw is still there.
 func (c *partitionCopy) missedNoTombstone(ctx context.Context, at partitionRef) (bool, error) {
 	if c.cursor.lastGap.IsZero() || c.cursor.lastGap.Sub(c.cursor.began) < c.deleteRetention/2 {
 		return true, nil
@@ -117,8 +117,8 @@ func withHeader(fingerprint uint32, b record.Batch) uint32 {
 	return crc32.Update(fingerprint, crc32.IEEETable, b[:record.HeaderSize])
 }
 
-// resume moves behind the earlier chunks, if all are stored and the log still has their last batch.
-// Logs that agree on a batch, with its offset and epoch, agree on all before it.
+// resume moves the cursor past the parent's chunks, if all of them are stored and the log still has their last batch.
+// Two logs that have the same batch, with the same offset and leader epoch, agree on everything before it.
 func (c *partitionCopy) resume(ctx context.Context, at partitionRef, within offsetRange) error {
 	chunks := c.writer.previous
 	unusable := func(k chunk) bool { return !c.isStored(k.name(at)) || k.Next > within.end }
@@ -132,7 +132,7 @@ func (c *partitionCopy) resume(ctx context.Context, at partitionRef, within offs
 		return err
 	}
 	resumed.Pass(batches[0])
-	resumed.began = time.Time{} // the chunks were read long ago
+	resumed.began = time.Time{} // The chunks were read long ago.
 	c.cursor, c.writer.chunks, c.writer.previous = resumed, chunks, nil
 	return nil
 }
@@ -149,7 +149,7 @@ func (c *partitionCopy) add(ctx context.Context, b record.Batch) error {
 	return c.writer.add(ctx, b)
 }
 
-func (c *partitionCopy) fillIn(p *partition, within, lostStart offsetRange) {
+func (c *partitionCopy) updateManifest(p *partition, within, lostStart offsetRange) {
 	p.LeaderEpoch = max(p.LeaderEpoch, c.cursor.Epoch)
 	p.Lost = c.catalog.gapsStillHeld(c.earlier.Lost)
 	p.LostBelow = lostStart.end

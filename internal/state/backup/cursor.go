@@ -15,9 +15,9 @@ import (
 
 const (
 	fetchBytes = 4 << 20
-	// fetchWait is spent only on records that are on their way from the tier.
+	// fetchWait only matters for records that the leader must first read from the tier.
 	fetchWait = 500 * time.Millisecond
-	// maxRestarts is how often a partition is begun again after errMoved.
+	// maxRestarts is how often the reading of a partition starts over after errLogChanged.
 	maxRestarts = 10
 )
 
@@ -27,10 +27,10 @@ type cursor struct {
 	admin.Cursor
 	at partitionRef
 
-	// compacted is set when scan meets a place from which compaction has removed records.
+	// compacted is set when scan meets a gap, which means that compaction has removed records there.
 	compacted bool
-	// began is the time of the first fetch, or zero once another replica has answered, which compacts on its own.
-	// lastGap is when a later fetch last met such a place.
+	// began is the time of the first fetch. It is zero once a second replica has answered, because each replica
+	// compacts on its own schedule. lastGap is the last time at which a fetch other than the first met a gap.
 	began, lastGap time.Time
 	broker         int32
 	fetches        int
@@ -40,7 +40,7 @@ func (s *source) cursor(at partitionRef, from record.Offset) *cursor {
 	return &cursor{source: s, at: at, Cursor: admin.CursorAt(at.target(), from), began: time.Now()}
 }
 
-// scan passes on the batches below end.
+// scan calls each for every batch from the cursor up to end, and moves the cursor.
 func (c *cursor) scan(ctx context.Context, end record.Offset, each func(record.Batch) error) error {
 	for c.Next < end {
 		batches, err := c.nextBatches(ctx, fetchBytes)
@@ -109,7 +109,7 @@ func (c *cursor) nextBatches(ctx context.Context, maxBytes int32) (batches []rec
 	return batches, err
 }
 
-// wholeBatches checks the batches of a fetch, whose last may be cut off.
+// wholeBatches splits and verifies the batches of a fetch. It leaves out the last one if that is cut off.
 func wholeBatches(data []byte) (batches []record.Batch, _ error) {
 	for {
 		b, rest, err := record.Split(data)
@@ -128,9 +128,12 @@ func wholeBatches(data []byte) (batches []record.Batch, _ error) {
 	}
 }
 
-// readWithRestarts runs read on a partition's span, and again on what is left of that span each time the
-// log moves from under it. A deleted topic is no error: [source.isDeleted] tells.
-func (s *source) readWithRestarts(ctx context.Context, at partitionRef, within offsetRange, read func(within offsetRange, again bool) error) error {
+// readWithRestarts calls read for a range of a partition. Each time read fails with errLogChanged, it is called again
+// for what is left of the range. It returns nil if the topic was deleted, which the caller learns from
+// [source.isDeleted].
+func (s *source) readWithRestarts(
+	ctx context.Context, at partitionRef, within offsetRange, read func(within offsetRange, again bool) error,
+) error {
 	for restarts := 0; ; restarts++ {
 		switch err := read(within, restarts > 0); {
 		case errors.Is(err, errDeleted):

@@ -14,7 +14,7 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// firstHold is how long commits are held at most, at first. A cut usually releases them within milliseconds.
+// firstHold is the time limit of the first hold on commits. A cut usually releases the hold within milliseconds.
 const firstHold = time.Second
 
 var errCommitting = errors.New("transactions were being committed at every attempt to cut the logs")
@@ -26,7 +26,7 @@ type cut struct {
 	ends map[partitionRef]record.Offset
 }
 
-// findCut asks the coordinators to hold commits only if the cluster is too busy for a cut without that.
+// findCut returns a cut. It asks the coordinators to hold commits only if a first attempt without a hold fails.
 func (j *job) findCut(ctx context.Context) (cut, error) {
 	found, err := j.tryCut(ctx)
 	began := time.Now()
@@ -34,7 +34,7 @@ func (j *job) findCut(ctx context.Context) (cut, error) {
 		if time.Since(began) > j.source.Patience {
 			return cut{}, fmt.Errorf("%w; gave up after %v: run this release on all nodes, or raise --timeout", err, j.source.Patience)
 		}
-		// A commit that cannot finish is waited for first, so that nobody is held up for its sake.
+		// A commit that is stuck is waited for before the hold, so that it does not make other producers wait.
 		if err := j.commits.awaitMarkers(ctx); err != nil {
 			return cut{}, err
 		}
@@ -44,7 +44,8 @@ func (j *job) findCut(ctx context.Context) (cut, error) {
 }
 
 func (j *job) tryCutsWhileHeld(ctx context.Context, hold time.Duration) (cut, error) {
-	// A cut never relies on the hold, so it may succeed where that is refused, and a hold ends by itself.
+	// A cut is checked whether or not commits are held, so it may succeed even if the hold is refused.
+	// A failure to release the hold is ignored, because a hold ends by itself.
 	refused := j.source.HoldCommits(ctx, hold)
 	defer func() { _ = j.source.HoldCommits(context.WithoutCancel(ctx), 0) }()
 	pause := backoff.New(time.Millisecond, 20*time.Millisecond)
@@ -64,9 +65,9 @@ func (j *job) tryCutsWhileHeld(ctx context.Context, hold time.Duration) (cut, er
 	}
 }
 
-// tryCut fails with errCommitting unless the coordinators' logs show that no commit was under way while
-// it read the metadata and the ends. Markers leave only after their decision is in that log, and the
-// log calls a commit complete only after all its markers are below the high watermarks.
+// tryCut fails with errCommitting unless the coordinators' logs show that no commit was in progress while it read the
+// metadata and the ends. That check is enough: a coordinator sends markers only after PrepareCommit is in its log, and
+// writes CompleteCommit only after all markers are below the high watermarks.
 func (j *job) tryCut(ctx context.Context) (cut, error) {
 	if _, err := j.commits.catchUp(ctx); err != nil {
 		return cut{}, err
@@ -78,17 +79,17 @@ func (j *job) tryCut(ctx context.Context) (cut, error) {
 	if err != nil {
 		return cut{}, err
 	}
-	// The groups' offsets are cut first, so that none stands for output that the records lack.
+	// The groups' offsets are cut first, so that no offset marks input as done whose output the backup lacks.
 	groups, records := m.splitPartitions()
 	found := cut{m, map[partitionRef]record.Offset{}}
-	for _, places := range [][]partitionRef{groups, records} {
-		ends, err := j.source.offsets(ctx, places, admin.Latest)
+	for _, partitions := range [][]partitionRef{groups, records} {
+		ends, err := j.source.offsets(ctx, partitions, admin.Latest)
 		if err != nil {
 			return cut{}, err
 		}
 		maps.Copy(found.ends, ends)
 	}
-	if transactions == nil { // the cluster's first transaction may have come between
+	if transactions == nil { // The cluster's first transaction may have begun meanwhile.
 		_, transactions, err = j.describe(ctx)
 		if err != nil {
 			return cut{}, err
@@ -102,7 +103,8 @@ func (j *job) tryCut(ctx context.Context) (cut, error) {
 	return found, err
 }
 
-// splitPartitions returns the partitions of __consumer_offsets, and the others with the compacted ones first.
+// splitPartitions returns the partitions that hold committed offsets, and all others. Of those, the compacted ones come
+// first.
 func (m *manifest) splitPartitions() (groups, records []partitionRef) {
 	var plain []partitionRef
 	for _, t := range m.Topics {

@@ -27,20 +27,19 @@ const (
 var errNoBackup = errors.New("there is neither a generation nor a manifest in " + rootName +
 	", so no backup has ever finished here: check the URL, or run kserve backup again")
 
-// A run names one attempt at a generation, by the generation's number and a random part. Whatever it
-// stores has that in its name, so two runs never write the same object, and a name that has been
-// pruned is never used again.
+// A run names one attempt at a generation, by the generation's number and a random part. Every object that the attempt
+// stores has the run in its name. So two runs never write the same object, and a pruned name is never used again.
 type run string
 
 func runOf(number int, random []byte) run { return run(fmt.Sprintf("%010d-%x", number, random[:4])) }
 
 func newRun(number int) run {
 	var random [4]byte
-	_, _ = rand.Read(random[:]) // it never fails
+	_, _ = rand.Read(random[:]) // Read never fails.
 	return runOf(number, random[:])
 }
 
-// number is 0 for the empty run, which the chunks of format 1 have.
+// number returns the generation's number. It is 0 for the empty run, which the chunks of format 1 have.
 func (r run) number() int {
 	digits, _, _ := strings.Cut(string(r), "-")
 	n, _ := strconv.Atoi(digits)
@@ -55,7 +54,7 @@ type generation struct {
 	object string
 }
 
-// catalog is what a URL holds.
+// catalog lists the generations at a URL.
 type catalog struct {
 	store objstore.Store
 	// generations has the oldest first. Two have the same number only if a run was killed as it lost a race.
@@ -77,7 +76,7 @@ func listGenerations(ctx context.Context, store objstore.Store) (found []generat
 	return found, err
 }
 
-// openCatalog changes nothing. A manifest in the root counts as generation 1.
+// openCatalog lists a store's generations, and changes nothing. A manifest in rootName counts as generation 1.
 func openCatalog(ctx context.Context, store objstore.Store) (*catalog, error) {
 	root, err := readEnvelope(ctx, store, rootName)
 	_, rootDamaged := errors.AsType[*damageError](err)
@@ -100,7 +99,7 @@ func openCatalog(ctx context.Context, store objstore.Store) (*catalog, error) {
 	return c, nil
 }
 
-// newest returns the highest number, or 0.
+// newest returns the highest generation number, or 0.
 func (c *catalog) newest() int {
 	if len(c.generations) == 0 {
 		return 0
@@ -112,7 +111,7 @@ func (c *catalog) numbered(number int) []generation {
 	return slices.DeleteFunc(slices.Clone(c.generations), func(g generation) bool { return g.number() != number })
 }
 
-// load returns a generation's manifest, or for 0 the newest one's. It never falls back on another number.
+// load returns a generation's manifest. Number 0 means the newest. It never falls back on another generation.
 func (c *catalog) load(ctx context.Context, number int) (*manifest, error) {
 	candidates := c.numbered(cmp.Or(number, c.newest()))
 	switch {
@@ -121,7 +120,7 @@ func (c *catalog) load(ctx context.Context, number int) (*manifest, error) {
 	case len(candidates) == 0:
 		return nil, fmt.Errorf("there is no generation %d: kserve restore --list shows those that there are", number)
 	}
-	// Of two with one number, the one that lost the race may list chunks that the other has pruned.
+	// If two runs have the same number, the one that lost the race may list chunks that the other has pruned.
 	for _, g := range candidates[1:] {
 		m, err := loadManifest(ctx, c.store, g)
 		if err == nil && m.checkStored(ctx, c.store) == nil {
@@ -131,7 +130,8 @@ func (c *catalog) load(ctx context.Context, number int) (*manifest, error) {
 	return loadManifest(ctx, c.store, candidates[0])
 }
 
-// parent returns the newest manifest that can be read, or nil if there is no generation, and notes on the later ones.
+// parent returns the newest manifest that can be read, or nil if there is no generation. The notes name the damaged
+// ones after it.
 func (c *catalog) parent(ctx context.Context) (m *manifest, notes []string, err error) {
 	for _, g := range slices.Backward(c.generations) {
 		m, err = loadManifest(ctx, c.store, g)
@@ -143,8 +143,8 @@ func (c *catalog) parent(ctx context.Context) (m *manifest, notes []string, err 
 	return m, notes, err
 }
 
-// raiseFormat makes the root say format 2, on which a kserve that knows of no generations refuses the URL.
-// A manifest in the root is first marked so, and then moved, so that a kill at any step leaves it safe.
+// raiseFormat writes format 2 into rootName, so that a release that does not know generations refuses the URL. If
+// rootName holds a manifest, that is first marked as format 2 and then moved, so that a kill at any step loses nothing.
 func (c *catalog) raiseFormat(ctx context.Context) error {
 	holdsManifest := c.root != nil && c.root.Backup != nil
 	if holdsManifest {

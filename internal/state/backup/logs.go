@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,14 +36,12 @@ type logWriter struct {
 	aborted atomic.Int64
 }
 
-// writeAll returns once all is durable.
+// writeAll writes every partition, and returns once all of them are durable.
 func (w *logWriter) writeAll(ctx context.Context, disk vfs.FS, dirs map[ids.Node]*datadir.Dir) (err error) {
 	w.topics, w.codecs, w.logs = w.manifest.topicsByID(), record.NewCodecs(), map[ids.Node]*log.Store{}
 	defer func() {
 		for _, logs := range w.logs {
-			if closing := logs.Close(); err == nil {
-				err = closing
-			}
+			err = cmp.Or(err, logs.Close())
 		}
 	}()
 	for id, dir := range dirs {
@@ -58,7 +57,7 @@ func (w *logWriter) writeAll(ctx context.Context, disk vfs.FS, dirs map[ids.Node
 // replicas are the logs of one partition, which all get the same bytes.
 type replicas struct {
 	logs  []*log.Log
-	epoch record.Epoch // above those in the backup
+	epoch record.Epoch // higher than every leader epoch in the backup
 }
 
 func (w *logWriter) writePartition(ctx context.Context, at partitionRef, buffer *[]byte) (err error) {
@@ -120,7 +119,8 @@ func (r replicas) addNew(b record.Batch) error {
 	return r.add(b)
 }
 
-// abortOpenTransactions does what the coordinator would after a timeout. The new one knows none of them.
+// abortOpenTransactions writes the abort markers that the old coordinator would have written after a timeout. The new
+// coordinator knows nothing of these transactions.
 func (w *logWriter) abortOpenTransactions(r replicas) error {
 	for _, p := range r.logs[0].Producers() {
 		if !p.Open {
@@ -135,14 +135,16 @@ func (w *logWriter) abortOpenTransactions(r replicas) error {
 	return nil
 }
 
-// writeCommits dates the offsets anew, or those of an old backup would expire at once.
+// writeCommits writes committed offsets with the present time. With their old times, those of an old backup would
+// expire at once.
 func (w *logWriter) writeCommits(r replicas, commits []commit) error {
 	now := time.Now()
 	for some := range slices.Chunk(commits, commitsPerBatch) {
 		records := make([]record.Record, len(some))
 		for i, c := range some {
 			t := w.topics[c.Topic]
-			made := group.OffsetRecord(string(c.Group), group.Partition{Topic: t.Name, Index: c.Partition}, metadata.UUID(t.ID), c.positionIn(&t.Partitions[c.Partition]), now)
+			made := group.OffsetRecord(string(c.Group), group.Partition{Topic: t.Name, Index: c.Partition},
+				metadata.UUID(t.ID), c.positionIn(&t.Partitions[c.Partition]), now)
 			records[i] = record.Record{Offset: record.Offset(i), Timestamp: now.UnixMilli(), Key: made.Key, Value: made.Value}
 		}
 		b, err := w.codecs.Build(record.Plain(record.None), records)
@@ -156,8 +158,9 @@ func (w *logWriter) writeCommits(r replicas, commits []commit) error {
 	return nil
 }
 
-// positionIn returns the position, moved back if it would skip new records, and without a leader epoch that
-// the partition has not reached, for which a consumer would wait.
+// positionIn returns the commit as a position in the restored partition. An offset past the end is moved back, or the
+// group would skip new records. A leader epoch that the partition has not reached is dropped, or a consumer would wait
+// for it.
 func (c commit) positionIn(p *partition) group.Position {
 	if c.Offset > p.end() || c.LeaderEpoch > p.LeaderEpoch {
 		c.Offset, c.LeaderEpoch = min(c.Offset, p.end()), record.NoEpoch

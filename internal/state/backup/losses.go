@@ -19,15 +19,15 @@ type Gap struct {
 	NoticedBy  int `json:"noticed_by"`
 }
 
-// Loss is a [Gap] with its place. Its JSON form is offered to users.
+// Loss is a [Gap] with its partition. Its JSON form is offered to users.
 type Loss struct {
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
 	Gap
 }
 
-// lostAtEnd returns which of an earlier generation's offsets a log lacks, if it has the same records
-// only below intact. The range is empty if it lacks none.
+// lostAtEnd returns the offsets of an earlier generation that a log has lost, given that the two agree only below
+// intact. The range is empty if the log has lost none.
 func lostAtEnd(earlier *partition, intact record.Offset) (from, next record.Offset) {
 	next = max(earlier.end(), earlier.ReadTo)
 	return min(max(earlier.Start, intact), next), next
@@ -38,10 +38,10 @@ func (c *catalog) gapsStillHeld(gaps []Gap) []Gap {
 	return slices.DeleteFunc(slices.Clone(gaps), func(g Gap) bool { return len(c.numbered(g.Generation)) == 0 })
 }
 
-// lostAtStart returns which of an earlier generation's offsets have gone with a log's first segments.
+// lostAtStart returns the offsets of an earlier generation that a log has lost with its first segments.
 func lostAtStart(earlier *partition, lost offsetRange) (from, next record.Offset) {
 	if lost.end == earlier.LostBelow {
-		return 0, 0 // that generation was taken after the loss
+		return 0, 0 // The earlier generation was taken after the loss.
 	}
 	return max(earlier.Start, lost.start), min(max(earlier.end(), earlier.ReadTo), lost.end)
 }
@@ -51,20 +51,23 @@ func (s *source) noteLostStart(at partitionRef, tags kmsg.Tags) {
 	defer s.mu.Unlock()
 	tags.Each(func(tag uint32, value []byte) {
 		if tag == protocol.LostStartTag && len(value) == 16 {
-			s.lostStarts[at.id()] = offsetRange{record.Offset(binary.BigEndian.Uint64(value)), record.Offset(binary.BigEndian.Uint64(value[8:]))}
+			s.lostStarts[at.id()] = offsetRange{
+				record.Offset(binary.BigEndian.Uint64(value)), record.Offset(binary.BigEndian.Uint64(value[8:])),
+			}
 		}
 	})
 }
 
-// lostStart returns the first records that a log has lost rather than deleted, or an empty span.
+// lostStart returns the first offsets that a log has lost rather than deleted, or an empty range.
 func (s *source) lostStart(at partitionRef) offsetRange {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.lostStarts[at.id()]
 }
 
-// spared returns the generations that may have the last copy of records which no decision has deleted. The parent
-// becomes one of them if m is the first to lack some of its records, or if m's cluster has left its history.
+// spared returns the generations that may have the last copy of records that nobody decided to delete. The parent
+// becomes one of them if m is the first to lack some of its records, or if the history of m's cluster does not include
+// it.
 func spared(parent, m *manifest, leftHistory bool) []int {
 	if parent == nil {
 		return nil

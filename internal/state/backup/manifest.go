@@ -21,12 +21,12 @@ import (
 
 const (
 	formatVersion = 2
-	// maxManifestBytes lists about five million chunks.
+	// maxManifestBytes is enough to list about five million chunks.
 	maxManifestBytes = 1 << 30
 )
 
-// envelope is a manifest's object. The checksum is of the bytes of Backup, as they stand in it. The
-// root has only the format, once its manifest has moved.
+// envelope is the stored form of a manifest. The checksum covers the bytes of Backup exactly as they are stored. From
+// format 2 on, the object rootName is an envelope with only the format.
 type envelope struct {
 	Format int             `json:"format"`
 	SHA256 digest          `json:"sha256,omitzero"`
@@ -67,12 +67,12 @@ type partition struct {
 	LeaderEpoch record.Epoch  `json:"leader_epoch"`
 	Start       record.Offset `json:"start"`
 	Chunks      []chunk       `json:"chunks,omitempty"`
-	// Commits stand for the records in a partition of __consumer_offsets.
+	// Commits take the place of chunks in a partition of __consumer_offsets.
 	Commits []commit `json:"commits,omitempty"`
 	// ReadTo is the offset up to which the commits were read.
 	ReadTo record.Offset `json:"read_to,omitempty"`
 	Lost   []Gap         `json:"lost,omitempty"`
-	// LostBelow is where the log has begun since it last lost its first segments, or 0.
+	// LostBelow is the offset at which the log began after it last lost its first segments, or 0.
 	LostBelow record.Offset `json:"lost_below,omitempty"`
 }
 
@@ -83,7 +83,7 @@ func (p *partition) end() record.Offset {
 	return p.Chunks[len(p.Chunks)-1].Next
 }
 
-// commit is a group's position. What a client has chosen is kept as bytes, since it need not be UTF-8.
+// commit is a group's committed offset. The group id and the metadata are bytes, because a client need not send UTF-8.
 type commit struct {
 	Group       []byte        `json:"group"`
 	Topic       topicID       `json:"topic_id"`
@@ -93,7 +93,7 @@ type commit struct {
 	Metadata    []byte        `json:"metadata,omitempty"`
 }
 
-// topicID is spelled as Kafka spells it.
+// topicID is a topic id that JSON shows in Kafka's base64 form.
 type topicID metadata.UUID
 
 func (id topicID) MarshalText() ([]byte, error) { return []byte(metadata.UUID(id).String()), nil }
@@ -107,7 +107,7 @@ func (id *topicID) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// A partitionRef is one partition of a manifest.
+// A partitionRef points to one partition of a manifest.
 type partitionRef struct {
 	topic *topic
 	index int32
@@ -120,18 +120,20 @@ func (p partitionRef) id() metadata.PartitionID {
 	return metadata.PartitionID{Topic: metadata.UUID(p.topic.ID), Index: p.index}
 }
 
-// target is the partition as package admin names it.
+// target returns the partition in the form that package admin takes.
 func (p partitionRef) target() admin.Partition {
-	return admin.Partition{TopicPartition: admin.TopicPartition{Topic: p.topic.Name, Partition: p.index}, TopicID: metadata.UUID(p.topic.ID)}
+	return admin.Partition{
+		TopicPartition: admin.TopicPartition{Topic: p.topic.Name, Partition: p.index}, TopicID: metadata.UUID(p.topic.ID),
+	}
 }
 
-func partitionsOf(topics ...*topic) (places []partitionRef) {
+func partitionsOf(topics ...*topic) (partitions []partitionRef) {
 	for _, t := range topics {
 		for i := range t.Partitions {
-			places = append(places, partitionRef{t, int32(i)})
+			partitions = append(partitions, partitionRef{t, int32(i)})
 		}
 	}
-	return places
+	return partitions
 }
 
 func (m *manifest) topicsByID() map[topicID]*topic {
@@ -142,7 +144,8 @@ func (m *manifest) topicsByID() map[topicID]*topic {
 	return byID
 }
 
-// manifestOf returns a manifest without records, and apart from it __transaction_state, if there is one.
+// manifestOf converts an export to a manifest without records. It also returns __transaction_state, if the cluster has
+// it, which a backup watches but does not copy.
 func manifestOf(export inspect.Export) (m *manifest, transactions *topic, err error) {
 	m = &manifest{
 		ClusterID: export.ClusterID, Founding: export.Founding, History: export.History,
@@ -166,7 +169,8 @@ func manifestOf(export inspect.Export) (m *manifest, transactions *topic, err er
 	return m, transactions, nil
 }
 
-// settings works out each topic's settings without a tier, with defaults below its own and chosen above them.
+// settings returns each topic's effective settings, without a tier. A topic's own settings override defaults, and
+// chosen overrides both.
 func (m *manifest) settings(defaults, chosen config.Overrides) (map[*topic]*config.Topic, error) {
 	draft := metadata.Empty().Edit()
 	if err := draft.ApplyPortable(m.Metadata); err != nil {
@@ -198,7 +202,8 @@ func (e envelope) write(ctx context.Context, store objstore.Store, name string) 
 		return err
 	}
 	if len(data) > maxManifestBytes {
-		return fmt.Errorf("%s would exceed %d bytes: delete topics or groups that are not needed, or shorten retention", name, maxManifestBytes)
+		return fmt.Errorf("%s would exceed %d bytes: delete topics or groups that are not needed, or shorten retention",
+			name, maxManifestBytes)
 	}
 	return store.Put(ctx, name, bytes.NewReader(data), int64(len(data)))
 }

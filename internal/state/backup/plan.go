@@ -13,21 +13,22 @@ import (
 )
 
 const (
-	// producerIDGap keeps new producers clear of those that got their ids after the backup, and still run.
+	// producerIDGap keeps new producer ids above those that the old cluster gave out after the backup. Those producers
+	// may still run.
 	producerIDGap = 1 << 24
 	tierSwitch    = "remote.storage.enable"
 )
 
-// planMetadata decides the new cluster's metadata, but for its brokers' registrations. The notes tell the
-// operator what is not as it was.
+// planMetadata returns the new cluster's metadata, without the brokers' registrations. The notes tell the operator
+// which settings had to be changed.
 //
-// Partitions are as after a clean stop of every broker: without a leader, and with all replicas eligible.
-// The first broker to start can therefore serve, and one that has lost its directory by then is not trusted.
+// Partitions are as after a clean stop of every broker: they have no leader, and all replicas are eligible. The first
+// broker to start can therefore serve, and a broker that has lost its directory by then is not trusted.
 func planMetadata(m *manifest, to Target) (draft *metadata.Draft, notes []string, err error) {
 	var brokers []ids.Node
-	for _, seat := range to.Seats {
-		if seat.Broker {
-			brokers = append(brokers, seat.ID)
+	for _, node := range to.Seats {
+		if node.Broker {
+			brokers = append(brokers, node.ID)
 		}
 	}
 	draft = metadata.Empty().Edit()
@@ -73,9 +74,9 @@ func planMetadata(m *manifest, to Target) (draft *metadata.Draft, notes []string
 	return draft, notes, nil
 }
 
-// adaptConfigs takes out of a topic's settings what held only in the old cluster.
+// adaptConfigs removes or lowers the topic settings that made sense only in the old cluster.
 func adaptConfigs(name string, configs config.Overrides, factor int) (notes []string) {
-	delete(configs, "leader.replication.throttled.replicas") // both name brokers
+	delete(configs, "leader.replication.throttled.replicas") // These two settings name brokers of the old cluster.
 	delete(configs, "follower.replication.throttled.replicas")
 	if lowerMinISR(configs, factor) {
 		notes = append(notes, fmt.Sprintf("topic %s: %s is lowered to %d", name, metadata.MinISRKey, factor))

@@ -25,7 +25,7 @@ type Status struct {
 	Bytes            int64
 }
 
-// Status returns how things stand.
+// Status returns the progress of the present stage.
 func (p *Progress) Status() Status {
 	s := p.now.Load()
 	if s == nil {
@@ -36,9 +36,13 @@ func (p *Progress) Status() Status {
 
 func (p *Progress) count(bytes int) { p.now.Load().bytes.Add(int64(bytes)) }
 
-// each is one stage. It stops at the first error. A worker passes the same buffer to each of its calls.
-func (p *Progress) each(ctx context.Context, doing string, places []partitionRef, do func(ctx context.Context, at partitionRef, buffer *[]byte) error) error {
-	s := &stage{doing: doing, partitions: len(places)}
+// partitionTask is the work on one partition. It may keep data in the buffer, and grow it.
+type partitionTask func(ctx context.Context, at partitionRef, buffer *[]byte) error
+
+// each runs one stage: it calls do for every partition, on several workers, and stops at the first error. A worker
+// passes the same buffer to each of its calls.
+func (p *Progress) each(ctx context.Context, doing string, partitions []partitionRef, do partitionTask) error {
+	s := &stage{doing: doing, partitions: len(partitions)}
 	p.now.Store(s)
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
@@ -49,8 +53,8 @@ func (p *Progress) each(ctx context.Context, doing string, places []partitionRef
 	for range workers {
 		all.Go(func() {
 			var buffer []byte
-			for i := taken.Add(1) - 1; i < int64(len(places)) && ctx.Err() == nil; i = taken.Add(1) - 1 {
-				if err := do(ctx, places[i], &buffer); err != nil {
+			for i := taken.Add(1) - 1; i < int64(len(partitions)) && ctx.Err() == nil; i = taken.Add(1) - 1 {
+				if err := do(ctx, partitions[i], &buffer); err != nil {
 					fail(err)
 				}
 				s.done.Add(1)

@@ -8,13 +8,13 @@ import (
 	"github.com/kserve-broker/kserve/base/objstore"
 )
 
-// prune deletes the generations before the newest keep that end with own, other than those that are
-// spared, and returns their numbers. Generations after own stay, and do not count, since their runs may
-// yet withdraw them.
+// prune keeps the generation own, the keep-1 generations before it, and those that are spared. It deletes the older
+// ones, and returns their numbers. Generations after own are neither deleted nor counted, because their runs may yet
+// withdraw them.
 //
-// It takes no lock. A backup that runs meanwhile can finish only as the successor of the newest
-// generation, and then lists only that one's chunks and chunks of a higher number, which both stay.
-// Manifests go before chunks, so a kill leaves whole generations, and chunks that the next prune deletes.
+// It takes no lock. A concurrent backup can finish only as the successor of the newest generation. It then lists only
+// that generation's chunks and chunks of a higher number, and prune deletes neither. Manifests are deleted before
+// chunks, so a kill leaves whole generations, and unused chunks that the next prune deletes.
 func prune(ctx context.Context, store objstore.Store, own, keep int, spared []int) (pruned []int, err error) {
 	all, err := listGenerations(ctx, store)
 	if err != nil {
@@ -26,16 +26,16 @@ func prune(ctx context.Context, store objstore.Store, own, keep int, spared []in
 			oldestKept, keep = g.number(), keep-1
 		}
 	}
-	var doomed []generation
+	var expired []generation
 	needed := map[string]bool{}
 	for _, g := range slices.Backward(all) {
-		// Even one that is due must be readable: what cannot be explained is not deleted.
+		// Even a generation that is due for deletion must be readable, because what cannot be explained is not deleted.
 		m, err := loadManifest(ctx, store, g)
 		if err != nil {
 			return nil, err
 		}
 		if g.number() < oldestKept && !slices.Contains(spared, g.number()) {
-			doomed = append(doomed, g)
+			expired = append(expired, g)
 			continue
 		}
 		for _, at := range partitionsOf(m.Topics...) {
@@ -44,14 +44,15 @@ func prune(ctx context.Context, store objstore.Store, own, keep int, spared []in
 			}
 		}
 	}
-	for _, g := range slices.Backward(doomed) {
+	for _, g := range slices.Backward(expired) {
 		if err := store.Delete(ctx, g.object); err != nil {
 			return pruned, err
 		}
 		pruned = append(pruned, g.number())
 	}
 	if !slices.ContainsFunc(all, func(g generation) bool { return g.number() == own }) {
-		return pruned, nil // a later run has pruned this one, and the listing may have missed that run's manifest
+		// A later run has pruned this generation. The listing may have missed that run's manifest, and so its chunks.
+		return pruned, nil
 	}
 	stored, err := listChunks(ctx, store)
 	if err != nil {

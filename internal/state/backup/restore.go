@@ -26,7 +26,7 @@ type Target struct {
 	ReplicationFactor int
 	// TopicConfigs are set on every topic. They have passed [config.ValidateTopic].
 	TopicConfigs config.Overrides
-	// AllowExpired takes records that retention would delete as soon as the cluster starts.
+	// AllowExpired restores even if retention would delete records as soon as the cluster starts.
 	AllowExpired bool
 }
 
@@ -34,14 +34,15 @@ type Target struct {
 type Restored struct {
 	Summary
 	NewClusterID string `json:"new_cluster_id"`
-	// AbortedTransactions counts, for each partition, those that were open at the end of its records.
+	// AbortedTransactions counts the transactions that were open at the end of a partition's records, once for each
+	// partition.
 	AbortedTransactions int64 `json:"aborted_transactions"`
-	// Notes say which settings are not as they were.
+	// Notes say which settings the restore had to change.
 	Notes []string `json:"notes"`
 }
 
-// Restore verifies a generation, or for 0 the newest, and then writes a new cluster from it into an
-// empty directory. No node starts there unless it has succeeded.
+// Restore verifies a generation, and then writes a new cluster from it into an empty directory. Generation 0 means the
+// newest. No node can start in the directory unless the restore has succeeded.
 func Restore(ctx context.Context, store objstore.Store, generation int, to Target, progress *Progress) (Restored, error) {
 	if err := datadir.CheckEmpty(to.FS, to.Dir); err != nil {
 		return Restored{}, err
@@ -72,12 +73,12 @@ func Restore(ctx context.Context, store objstore.Store, generation int, to Targe
 				err = errors.Join(err, dir.Close())
 			}
 		}()
-		for _, seat := range to.Seats {
-			dir, err := datadir.Open(to.FS, filepath.Join(root, seat.Dir), seat.ID)
+		for _, node := range to.Seats {
+			dir, err := datadir.Open(to.FS, filepath.Join(root, node.Dir), node.ID)
 			if err != nil {
 				return err
 			}
-			dirs[seat.ID] = dir
+			dirs[node.ID] = dir
 		}
 		w := &logWriter{manifest: m, image: &draft.Image, store: store, progress: progress}
 		if err := w.writeAll(ctx, to.FS, dirs); err != nil {
@@ -93,23 +94,23 @@ func Restore(ctx context.Context, store objstore.Store, generation int, to Targe
 	return outcome, err
 }
 
-// bootstrap makes a cluster of the directories, whose brokers have all stopped cleanly.
+// bootstrap writes the quorum's first metadata into the directories, and marks every broker as cleanly stopped.
 func bootstrap(to Target, dirs map[ids.Node]*datadir.Dir, draft *metadata.Draft) (clusterID string, err error) {
-	var founders []quorum.InitialMember
-	for i, seat := range to.Seats {
-		dir, epoch := dirs[seat.ID], metadata.BrokerEpoch(i+1)
-		founders = append(founders, quorum.InitialMember{NodeID: seat.ID, DirectoryID: dir.ID(), Votes: seat.Votes, Dir: dir.QuorumPath()})
-		if !seat.Broker {
+	var members []quorum.InitialMember
+	for i, node := range to.Seats {
+		dir, epoch := dirs[node.ID], metadata.BrokerEpoch(i+1)
+		members = append(members, quorum.InitialMember{NodeID: node.ID, DirectoryID: dir.ID(), Votes: node.Votes, Dir: dir.QuorumPath()})
+		if !node.Broker {
 			continue
 		}
-		if err := draft.Apply(&metadata.Broker{ID: seat.ID, Epoch: epoch, State: metadata.Stopped, Directory: dir.ID()}); err != nil {
+		if err := draft.Apply(&metadata.Broker{ID: node.ID, Epoch: epoch, State: metadata.Stopped, Directory: dir.ID()}); err != nil {
 			return "", err
 		}
 		if err := dir.MarkCleanStop(int64(epoch)); err != nil {
 			return "", err
 		}
 	}
-	clusterID, err = quorum.Bootstrap(to.FS, founders, draft.Snapshot())
+	clusterID, err = quorum.Bootstrap(to.FS, members, draft.Snapshot())
 	if err != nil {
 		return "", err
 	}

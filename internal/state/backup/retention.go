@@ -9,7 +9,7 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// maxNamedTopics keeps a refusal readable.
+// maxNamedTopics keeps the error about expired records readable.
 const maxNamedTopics = 5
 
 // segmentOutline is what retention looks at in a segment.
@@ -21,7 +21,7 @@ type segmentOutline struct {
 // logOutline is the segments into which a restore will write one partition.
 type logOutline []segmentOutline
 
-// add rolls as a log does. It takes the jitter at its greatest.
+// add appends a batch, and rolls a segment where a log would. It assumes the greatest jitter.
 func (o *logOutline) add(b record.Batch, settings *config.Topic, now int64) {
 	at := b.MaxTimestamp()
 	if at < 0 {
@@ -36,7 +36,7 @@ func (o *logOutline) add(b record.Batch, settings *config.Topic, now int64) {
 	s.bytes, s.records, s.newest = s.bytes+int64(len(b)), s.records+recordsIn(b), max(s.newest, at)
 }
 
-// expired returns how many records retention would delete at once, and the last setting that it goes by.
+// expired returns how many records retention would delete at once, and the setting that deletes the last of them.
 func (o logOutline) expired(settings *config.Topic, now int64) (records int64, cause string) {
 	var rest int64
 	for _, s := range o {
@@ -57,8 +57,8 @@ func (o logOutline) expired(settings *config.Topic, now int64) (records int64, c
 	return records, cause
 }
 
-// retentionCheck finds the records that the new cluster would delete as soon as it starts. Nobody knows
-// what that will be started with, so it tries both no settings and those of the old cluster's node.
+// retentionCheck finds the records that the new cluster would delete as soon as it starts. The new brokers' settings
+// are not known yet, so it tries both kserve's defaults and those of the old cluster.
 type retentionCheck struct {
 	manifest                         *manifest
 	withoutDefaults, withOldDefaults map[*topic]*config.Topic
@@ -85,7 +85,7 @@ func (r *retentionCheck) add(at partitionRef, b record.Batch) {
 	}
 }
 
-// check returns nil if retention would leave every record for now.
+// check returns nil if retention would delete no record now.
 func (r *retentionCheck) check(now time.Time) error {
 	var hit []string
 	for _, t := range r.manifest.Topics {

@@ -23,12 +23,13 @@ import (
 )
 
 const (
-	// maxListedPartitions keeps a ListOffsets request within the 1,000 tagged fields that a broker takes. Each partition has one.
+	// maxListedPartitions keeps a ListOffsets request within the 1,000 tagged fields that a broker accepts. Each
+	// partition has one.
 	maxListedPartitions = 1000
 )
 
 var (
-	// errLogChanged says that the log no longer has the place at which it was being read.
+	// errLogChanged says that the log no longer has the offset, or the batch, at which it was being read.
 	errLogChanged = errors.New("its records were deleted or replaced while they were being read")
 	// errDeleted says that the topic no longer exists.
 	errDeleted = errors.New("the topic was deleted")
@@ -44,14 +45,14 @@ type Source struct {
 	Patience time.Duration
 }
 
-// source is safe for concurrent use.
+// source adds retries and a cache of leaders to a Source. It is safe for concurrent use.
 type source struct {
 	Source
 
 	mu      sync.Mutex
 	leaders map[topicID][]kmsg.MetadataResponseTopicPartition
 	deleted map[topicID]bool
-	// lostStarts has what the leaders have said when they were asked where their logs start.
+	// lostStarts has, for each log, the first offsets that its leader has reported as lost.
 	lostStarts map[metadata.PartitionID]offsetRange
 }
 
@@ -62,8 +63,8 @@ func newSource(from Source) *source {
 	}
 }
 
-// exportSince also asks whether the history includes a point, unless the cluster was last seen below
-// format 2, where its process may not know the question.
+// exportSince returns an export that says whether the cluster's history includes since. It does not ask that if the
+// cluster was last seen below format 2, because such a cluster may run a release that does not know the question.
 func (s *source) exportSince(ctx context.Context, since, lastSeen inspect.Point) (export inspect.Export, err error) {
 	if lastSeen.Term == "" {
 		since = inspect.Point{}
@@ -95,8 +96,8 @@ func (s *source) retry(ctx context.Context, attempt func(context.Context) error)
 	})
 }
 
-// errorOfCode returns the error of a code for a topic. A broker that lags also calls a new topic unknown,
-// so only the export can say that it was deleted.
+// errorOfCode converts an error code about a topic, and returns errDeleted if the topic is gone. A broker that lags
+// also calls a new topic unknown, so only the export can confirm a deletion.
 func (s *source) errorOfCode(ctx context.Context, t *topic, code int16) error {
 	if code != kerr.UnknownTopicID.Code && code != kerr.UnknownTopicOrPartition.Code {
 		return kerr.ErrorForCode(code)
@@ -121,7 +122,7 @@ func (s *source) isDeleted(t *topic) bool {
 	return s.deleted[t.ID]
 }
 
-// leader returns the broker that last led a partition, or with fresh asks who does.
+// leader returns the last known leader of a partition. With fresh, it asks the cluster first.
 func (s *source) leader(ctx context.Context, at partitionRef, fresh bool) (int32, error) {
 	s.mu.Lock()
 	known := s.leaders[at.topic.ID]
@@ -149,26 +150,27 @@ func (s *source) leader(ctx context.Context, at partitionRef, fresh bool) (int32
 	return 0, kerr.LeaderNotAvailable
 }
 
-// offsetRange is a log's start and its high watermark.
+// offsetRange is the offsets from start up to, but not including, end.
 type offsetRange struct{ start, end record.Offset }
 
-// offsetRanges asks for many partitions at once, so that their ends are close in time. Those of a deleted topic are empty.
-func (s *source) offsetRanges(ctx context.Context, places []partitionRef) (map[partitionRef]offsetRange, error) {
-	ends, err := s.offsets(ctx, places, admin.Latest)
+// offsetRanges returns each log's start and high watermark. It asks for many partitions at once, so that the ends are
+// close in time. The ranges of a deleted topic are empty.
+func (s *source) offsetRanges(ctx context.Context, partitions []partitionRef) (map[partitionRef]offsetRange, error) {
+	ends, err := s.offsets(ctx, partitions, admin.Latest)
 	if err != nil {
 		return nil, err
 	}
-	starts, err := s.offsets(ctx, places, admin.Earliest)
-	spans := make(map[partitionRef]offsetRange, len(places))
+	starts, err := s.offsets(ctx, partitions, admin.Earliest)
+	ranges := make(map[partitionRef]offsetRange, len(partitions))
 	for at, start := range starts {
-		spans[at] = offsetRange{start, max(start, ends[at])}
+		ranges[at] = offsetRange{start, max(start, ends[at])}
 	}
-	return spans, err
+	return ranges, err
 }
 
-func (s *source) offsets(ctx context.Context, places []partitionRef, timestamp int64) (map[partitionRef]record.Offset, error) {
-	found := make(map[partitionRef]record.Offset, len(places))
-	for some := range slices.Chunk(places, maxListedPartitions) {
+func (s *source) offsets(ctx context.Context, partitions []partitionRef, timestamp int64) (map[partitionRef]record.Offset, error) {
+	found := make(map[partitionRef]record.Offset, len(partitions))
+	for some := range slices.Chunk(partitions, maxListedPartitions) {
 		if err := s.retry(ctx, func(ctx context.Context) error { return s.listOffsets(ctx, some, timestamp, found) }); err != nil {
 			return nil, err
 		}
@@ -176,9 +178,9 @@ func (s *source) offsets(ctx context.Context, places []partitionRef, timestamp i
 	return found, nil
 }
 
-// listOffsets asks for those that are not found yet, and fails unless all are by then.
-func (s *source) listOffsets(ctx context.Context, places []partitionRef, timestamp int64, found map[partitionRef]record.Offset) error {
-	wanted := slices.DeleteFunc(slices.Clone(places), func(at partitionRef) bool {
+// listOffsets adds to found the partitions that it lacks, and fails if any is still missing afterwards.
+func (s *source) listOffsets(ctx context.Context, partitions []partitionRef, timestamp int64, found map[partitionRef]record.Offset) error {
+	wanted := slices.DeleteFunc(slices.Clone(partitions), func(at partitionRef) bool {
 		_, known := found[at]
 		return known || s.isDeleted(at.topic)
 	})
@@ -189,11 +191,11 @@ func (s *source) listOffsets(ctx context.Context, places []partitionRef, timesta
 		// If a leader has lost a transaction's marker, a restore would abort that transaction in this partition, and show it in the others.
 		query.Tags.Set(protocol.NoLostMarkerTag, nil)
 	}
-	partitions := make([]admin.Partition, len(wanted))
+	asked := make([]admin.Partition, len(wanted))
 	for i, at := range wanted {
-		partitions[i] = at.target()
+		asked[i] = at.target()
 	}
-	listed, unanswered := admin.ListOffsets(ctx, admin.Client{Client: s.Client}, ids.NoNode, partitions, query)
+	listed, unanswered := admin.ListOffsets(ctx, admin.Client{Client: s.Client}, ids.NoNode, asked, query)
 	failures := map[partitionRef]error{}
 	for _, at := range wanted {
 		switch answer, answered := listed[at.target().TopicPartition]; {
@@ -213,7 +215,7 @@ func (s *source) listOffsets(ctx context.Context, places []partitionRef, timesta
 		if failures[at] == nil || s.isDeleted(at.topic) {
 			continue
 		}
-		// The client's own error does not say which topic it is about, but a question by id does.
+		// The client's error does not say whether the topic was deleted, but a Metadata request for its id does.
 		_, err := s.leader(ctx, at, true)
 		if !errors.Is(err, errDeleted) {
 			return fmt.Errorf("cannot find the offsets of %s: %w", at, cmp.Or(err, failures[at]))

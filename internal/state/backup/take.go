@@ -16,7 +16,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// maxRounds bounds how often a run cuts the logs and reads on. Each round has less to read than the one before.
+// maxRounds bounds how often a run chooses new ends for the logs and copies up to them. Each round has less to read
+// than the one before.
 const maxRounds = 10
 
 var errRaced = errors.New("another backup has finished at the same URL meanwhile, so this one is given up: run one at a time")
@@ -25,9 +26,10 @@ var errRaced = errors.New("another backup has finished at the same URL meanwhile
 type Options struct {
 	// Keep is how many generations are left afterwards. With 0, nothing is deleted.
 	Keep int
-	// TakeOver lets a cluster follow a history that is not its own, if that ends in the generation of this number.
+	// TakeOver lets a cluster add to backups that are not of its own history, if their newest generation has this
+	// number.
 	TakeOver int
-	// GiveUp lists generations that are not to be spared any longer for the lost records that they have.
+	// GiveUp lists generations that may be pruned even though they have records that the cluster has lost.
 	GiveUp []int
 }
 
@@ -53,16 +55,18 @@ type job struct {
 
 	catalog *catalog
 	run     run
-	// first is the cluster as the run found it, which every later description must continue.
+	// first is the cluster as the run found it. Every later export must be of the same cluster's history.
 	first *manifest
 	// parent is the newest generation that can be read, or nil.
 	parent       *manifest
 	parentTopics map[topicID]*topic
-	// leftHistory says that the cluster has taken over from a state that it never had, and so may lack anything of the parent.
+	// leftHistory says that the cluster's history does not include the parent, so the cluster may lack anything that
+	// the parent has.
 	leftHistory bool
-	// shareChunks says that the parent is the one newest generation, whose chunks no prune can be deleting.
+	// shareChunks says that the parent is the only newest generation. No prune can be deleting its chunks, so this run
+	// may reuse them.
 	shareChunks bool
-	// unfinished has the run of each chunk that a failed run has stored for the same generation, by its stem.
+	// unfinished maps the content name of each chunk that a failed run has stored for the same generation to that run.
 	unfinished map[string]run
 
 	mu     sync.Mutex
@@ -105,10 +109,10 @@ func Take(ctx context.Context, from Source, store objstore.Store, o Options, pro
 	return taken, nil
 }
 
-// begin writes nothing until it knows that this cluster may add to the URL.
+// begin prepares the run. It writes nothing until it knows that this cluster may add to the URL.
 func (j *job) begin(ctx context.Context, o Options) (notes []string, err error) {
 	began := time.Now().UTC().Truncate(time.Second)
-	export, err := j.source.Export(ctx, inspect.Point{}) // not repeated, so that a wrong address or token fails at once
+	export, err := j.source.Export(ctx, inspect.Point{}) // There is no retry, so that a wrong address or token fails at once.
 	if err != nil {
 		return nil, err
 	}
@@ -161,17 +165,17 @@ func (j *job) findStored(ctx context.Context) (err error) {
 	j.stored, err = listChunks(ctx, j.store)
 	j.unfinished = map[string]run{}
 	for name, by := range j.stored {
-		stem, whole := strings.CutSuffix(name, by.chunkSuffix())
+		content, whole := strings.CutSuffix(name, by.chunkSuffix())
 		if whole && by.number() == j.run.number() {
-			j.unfinished[stem] = by
+			j.unfinished[content] = by
 		}
 	}
 	return err
 }
 
-// runFor returns the run under whose name a new chunk is stored, or has been.
-func (j *job) runFor(stem string) run {
-	if by, found := j.unfinished[stem]; found {
+// runFor returns the run whose name a new chunk gets: a failed run that has stored the same content, or else this one.
+func (j *job) runFor(content string) run {
+	if by, found := j.unfinished[content]; found {
 		return by
 	}
 	return j.run
@@ -191,7 +195,7 @@ func (j *job) noteStored(name string, size int) {
 	j.copied += int64(size)
 }
 
-// describe returns a manifest without records, and apart from it __transaction_state, if there is one.
+// describe exports the cluster again, and returns what manifestOf makes of it.
 func (j *job) describe(ctx context.Context) (m *manifest, transactions *topic, err error) {
 	export, err := j.source.exportSince(ctx, j.first.History, j.first.History)
 	if err != nil {
@@ -208,8 +212,9 @@ func (j *job) describe(ctx context.Context) (m *manifest, transactions *topic, e
 	return m, transactions, nil
 }
 
-// copyAll cuts the logs and copies them up to there, until a cut fits all that has been read. Reading past
-// a cut is no remedy for compaction, as it would take in a part of a later transaction.
+// copyAll finds a cut and copies the logs up to it. If compaction has meanwhile removed records below the cut, it does
+// so again with a later cut. Simply reading past the cut would not do, because that could include a part of a later
+// transaction.
 func (j *job) copyAll(ctx context.Context) (*manifest, error) {
 	copies := map[metadata.PartitionID]*partitionCopy{}
 	for round := 1; ; round++ {
@@ -217,24 +222,24 @@ func (j *job) copyAll(ctx context.Context) (*manifest, error) {
 		if err != nil {
 			return nil, err
 		}
-		unsettled, err := j.copyUpTo(ctx, found, copies)
+		stale, err := j.copyUpTo(ctx, found, copies)
 		switch {
 		case err != nil:
 			return nil, err
-		case len(unsettled) == 0:
+		case len(stale) == 0:
 			found.dropDeleted(j.source.isDeleted)
 			return found.manifest, j.source.checkSameCluster(ctx)
 		case round == maxRounds:
 			return nil, fmt.Errorf("%s is compacted faster than it can be read, %d times over: raise its delete.retention.ms and "+
-				"min.compaction.lag.ms above the time that a backup takes", unsettled[0], maxRounds)
+				"min.compaction.lag.ms above the time that a backup takes", stale[0], maxRounds)
 		}
 	}
 }
 
 // copyUpTo is one round. It returns the partitions that need another.
-func (j *job) copyUpTo(ctx context.Context, to cut, copies map[metadata.PartitionID]*partitionCopy) (unsettled []partitionRef, err error) {
-	places := slices.Concat(to.splitPartitions())
-	starts, err := j.source.offsets(ctx, places, admin.Earliest)
+func (j *job) copyUpTo(ctx context.Context, to cut, copies map[metadata.PartitionID]*partitionCopy) (stale []partitionRef, err error) {
+	partitions := slices.Concat(to.splitPartitions())
+	starts, err := j.source.offsets(ctx, partitions, admin.Earliest)
 	if err != nil {
 		return nil, err
 	}
@@ -242,7 +247,7 @@ func (j *job) copyUpTo(ctx context.Context, to cut, copies map[metadata.Partitio
 	if err != nil {
 		return nil, err
 	}
-	for _, at := range places {
+	for _, at := range partitions {
 		if copies[at.id()] == nil {
 			copies[at.id()] = j.newPartitionCopy(at)
 		}
@@ -251,13 +256,15 @@ func (j *job) copyUpTo(ctx context.Context, to cut, copies map[metadata.Partitio
 			c.deleteRetention = time.Duration(ms) * time.Millisecond
 		}
 	}
-	err = j.progress.each(ctx, "copying", places, func(ctx context.Context, at partitionRef, buffer *[]byte) error {
+	err = j.progress.each(ctx, "copying", partitions, func(ctx context.Context, at partitionRef, buffer *[]byte) error {
 		return copies[at.id()].extend(ctx, at, offsetRange{starts[at], max(starts[at], to.ends[at])}, buffer)
 	})
-	return slices.DeleteFunc(places, func(at partitionRef) bool { return !copies[at.id()].needsAnotherRound || j.source.isDeleted(at.topic) }), err
+	isDone := func(at partitionRef) bool { return !copies[at.id()].needsAnotherRound || j.source.isDeleted(at.topic) }
+	return slices.DeleteFunc(partitions, isDone), err
 }
 
-// dropDeleted leaves out the topics that are gone, and the offsets for which there is no partition.
+// dropDeleted removes the topics that were deleted during the run, and the committed offsets whose partition is not in
+// the manifest.
 func (m *manifest) dropDeleted(isDeleted func(*topic) bool) {
 	m.Topics = slices.DeleteFunc(m.Topics, isDeleted)
 	kept := m.topicsByID()
@@ -266,8 +273,8 @@ func (m *manifest) dropDeleted(isDeleted func(*topic) bool) {
 	}
 }
 
-// publish stores the manifest. A store has no locks, but of two runs that each write and then look, at
-// least one sees the other, and that one withdraws.
+// publish stores the manifest. A store has no locks, so each run writes its manifest and then looks for another's. Of
+// two concurrent runs, at least one sees the other, and deletes its own manifest.
 func (j *job) publish(ctx context.Context, m *manifest) error {
 	if err := m.check(); err != nil {
 		return fmt.Errorf("what the cluster has sent could not be restored: %w", err)

@@ -13,7 +13,8 @@ import (
 // maxProducerID is beyond any id that a cluster gives out. A client may make up a higher one.
 const maxProducerID = 1 << 62
 
-// Verify reads a whole generation, or for 0 the newest, and names the first object that is missing or damaged.
+// Verify reads a whole generation, and names the first object that is missing or damaged. Generation 0 means the
+// newest.
 func Verify(ctx context.Context, store objstore.Store, generation int, progress *Progress) (Summary, error) {
 	c, m, err := open(ctx, store, generation)
 	if err != nil {
@@ -34,7 +35,7 @@ func open(ctx context.Context, store objstore.Store, generation int) (*catalog, 
 	return c, m, c.suggestOtherGenerations(err)
 }
 
-// suggestOtherGenerations points from a damaged generation to the others.
+// suggestOtherGenerations adds to the error about a damaged generation that there are others, if there are.
 func (c *catalog) suggestOtherGenerations(err error) error {
 	_, isDamage := errors.AsType[*damageError](err)
 	if len(c.generations) < 2 || !isDamage && !errors.Is(err, errMissing) {
@@ -43,36 +44,37 @@ func (c *catalog) suggestOtherGenerations(err error) error {
 	return fmt.Errorf("%w; --list shows the other generations, and --generation takes one", err)
 }
 
-// verify shows each sound batch to see, and raises NextProducerID above those in the batches.
-func (m *manifest) verify(ctx context.Context, store objstore.Store, progress *Progress, see func(partitionRef, record.Batch)) error {
+// verify checks every chunk, and calls onBatch for each sound batch. It raises NextProducerID above the producer ids in
+// the batches.
+func (m *manifest) verify(ctx context.Context, store objstore.Store, progress *Progress, onBatch func(partitionRef, record.Batch)) error {
 	var mu sync.Mutex
-	return progress.each(ctx, "verifying", partitionsOf(m.Topics...), func(ctx context.Context, at partitionRef, buffer *[]byte) (err error) {
-		walk := batchChecker{newest: at.partition().LeaderEpoch, epoch: record.NoEpoch, onBatch: func(b record.Batch) { see(at, b) }}
+	verifyPartition := func(ctx context.Context, at partitionRef, buffer *[]byte) (err error) {
+		checker := batchChecker{newest: at.partition().LeaderEpoch, epoch: record.NoEpoch}
 		for _, c := range at.partition().Chunks {
 			*buffer, err = c.read(ctx, store, at, *buffer)
 			if err != nil {
 				return err
 			}
-			if err := walk.checkChunk(c, *buffer); err != nil {
+			if err := checker.checkChunk(c, *buffer, func(b record.Batch) { onBatch(at, b) }); err != nil {
 				return damaged(c.name(at), err)
 			}
 			progress.count(c.Size)
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		m.NextProducerID = max(m.NextProducerID, walk.nextProducerID)
+		m.NextProducerID = max(m.NextProducerID, checker.nextProducerID)
 		return nil
-	})
+	}
+	return progress.each(ctx, "verifying", partitionsOf(m.Topics...), verifyPartition)
 }
 
-// batchChecker checks that a log would take one partition's batches.
+// batchChecker checks that a log would accept one partition's batches.
 type batchChecker struct {
 	newest, epoch  record.Epoch
 	nextProducerID int64
-	onBatch        func(record.Batch)
 }
 
-func (w *batchChecker) checkChunk(c chunk, data []byte) error {
+func (w *batchChecker) checkChunk(c chunk, data []byte, onBatch func(record.Batch)) error {
 	next := c.Base
 	for len(data) > 0 {
 		b, rest, err := record.Split(data)
@@ -88,7 +90,7 @@ func (w *batchChecker) checkChunk(c chunk, data []byte) error {
 		if id := b.ProducerID(); id < maxProducerID {
 			w.nextProducerID = max(w.nextProducerID, id+1)
 		}
-		w.onBatch(b)
+		onBatch(b)
 		next, w.epoch, data = b.NextOffset(), b.LeaderEpoch(), rest
 	}
 	if next != c.Next {

@@ -20,60 +20,62 @@ import (
 type dataDir struct {
 	fs    vfs.FS
 	root  string
-	store objstore.Store // the tier's, or nil
-	// nested says that the directory is that of a process with several nodes, so the whole cluster is in view.
+	store objstore.Store // the tier's object store, or nil
+	// nested says that the directory belongs to a process with several nodes, so it holds the whole cluster.
 	nested bool
-	chosen *ids.Node
-	lost   []ids.Node
+	chosen *ids.Node  // from --node
+	lost   []ids.Node // from --lost
 	nodes  []*node
-	copies []metadataCopy // those that the request names
+	copies []metadataCopy  // from --from
+	keys   coordinatorKeys // from the logs of all nodes
 	locks  []io.Closer
 }
 
 func openDataDir(r Request) (*dataDir, error) {
-	s := &dataDir{fs: r.FS, store: r.Store, root: filepath.Clean(r.Dir), chosen: r.Node, lost: r.Lost}
-	// A node of a process with several is judged together with the others.
-	id, isSubdirectory := datadir.NodeOfDir(filepath.Base(s.root))
-	if isSubdirectory && datadir.IsParent(s.fs, filepath.Dir(s.root)) {
-		s.root = filepath.Dir(s.root)
-		if s.chosen == nil {
-			s.chosen = &id
+	d := &dataDir{fs: r.FS, store: r.Store, root: filepath.Clean(r.Dir), chosen: r.Node, lost: r.Lost, keys: newCoordinatorKeys()}
+	// If the directory is that of one node in a process with several, all of them are examined.
+	id, isSubdirectory := datadir.NodeOfDir(filepath.Base(d.root))
+	if isSubdirectory && datadir.IsParent(d.fs, filepath.Dir(d.root)) {
+		d.root = filepath.Dir(d.root)
+		if d.chosen == nil {
+			d.chosen = &id
 		}
 	}
 	for _, dir := range r.From {
-		if err := s.readCopy(dir); err != nil {
+		if err := d.readCopy(dir); err != nil {
 			return nil, err
 		}
 	}
 	rebuilds := slices.Contains(r.Steps, Step{Action: RebuildVoter}) && len(r.From) > 0
-	if err := s.lock(rebuilds); err != nil {
-		return nil, errors.Join(err, s.close())
+	if err := d.lock(rebuilds); err != nil {
+		return nil, errors.Join(err, d.close())
 	}
-	return s, nil
+	return d, nil
 }
 
-func (s *dataDir) readCopy(dir string) error {
-	c, err := readMetadata(s.fs, dir)
+func (d *dataDir) readCopy(dir string) error {
+	c, err := readMetadata(d.fs, dir)
 	if err != nil {
 		return err
 	}
 	if c.image == nil {
-		return fmt.Errorf("%s has no readable metadata log: --from takes a broker's data directory, or a copy of it with its quorum folder", dir)
+		return fmt.Errorf("%s has no readable metadata log: "+
+			"--from takes a broker's data directory, or a copy of it with its quorum folder", dir)
 	}
-	if len(s.copies) > 0 && !c.log.SameCluster(s.copies[0].log) {
+	if len(d.copies) > 0 && !c.log.SameCluster(d.copies[0].log) {
 		return fmt.Errorf("%s belongs to another cluster than the first --from: name the brokers of one cluster", dir)
 	}
-	s.copies = append(s.copies, c)
+	d.copies = append(d.copies, c)
 	return nil
 }
 
-// lock opens every node's directory. An unused root counts as a node's only if that is allowed.
-func (s *dataDir) lock(allowUnused bool) error {
-	rootIsNode, err := holdsNode(s.fs, s.root)
+// lock opens every node's directory. A root that no node has used counts as a node's directory only with allowUnused.
+func (d *dataDir) lock(allowUnused bool) error {
+	rootIsNode, err := holdsNode(d.fs, d.root)
 	if err != nil {
 		return err
 	}
-	entries, err := s.fs.List(s.root)
+	entries, err := d.fs.List(d.root)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -81,25 +83,25 @@ func (s *dataDir) lock(allowUnused bool) error {
 		_, isSubdirectory := datadir.NodeOfDir(e.Name)
 		return !isSubdirectory
 	})
-	s.nested = len(entries) > 0
+	d.nested = len(entries) > 0
 	switch {
-	case !rootIsNode && !s.nested && !allowUnused:
+	case !rootIsNode && !d.nested && !allowUnused:
 		return fmt.Errorf("%s is no data directory of kserve: name one with --data-dir, "+
-			"or rebuild a lost voter there with --%s --from DIR", s.root, RebuildVoter)
-	case rootIsNode || !s.nested:
-		_, err = s.add(s.root, nil)
+			"or rebuild a lost voter there with --%s --from DIR", d.root, RebuildVoter)
+	case rootIsNode || !d.nested:
+		_, err = d.add(d.root, nil)
 	default:
-		err = s.lockParent()
+		err = d.lockParent()
 	}
 	if err != nil {
 		return err
 	}
 	for _, e := range entries {
 		id, _ := datadir.NodeOfDir(e.Name)
-		dir := filepath.Join(s.root, e.Name)
-		used, err := holdsNode(s.fs, dir)
+		dir := filepath.Join(d.root, e.Name)
+		used, err := holdsNode(d.fs, dir)
 		if err == nil && used {
-			_, err = s.add(dir, &id)
+			_, err = d.add(dir, &id)
 		}
 		if err != nil {
 			return err
@@ -116,45 +118,45 @@ func holdsNode(disk vfs.FS, dir string) (bool, error) {
 	return holds, err
 }
 
-func (s *dataDir) lockParent() error {
-	lock, err := datadir.LockParent(s.fs, s.root)
+func (d *dataDir) lockParent() error {
+	lock, err := datadir.LockParent(d.fs, d.root)
 	if err == nil {
-		s.locks = append(s.locks, lock)
+		d.locks = append(d.locks, lock)
 	}
-	return s.explainLock(err)
+	return d.explainLock(err)
 }
 
-func (s *dataDir) explainLock(err error) error {
+func (d *dataDir) explainLock(err error) error {
 	if errors.Is(err, vfs.ErrLocked) {
-		return fmt.Errorf("data directory %s is %w: stop that process first", s.root, vfs.ErrLocked)
+		return fmt.Errorf("data directory %s is %w: stop that process first", d.root, vfs.ErrLocked)
 	}
 	return err
 }
 
-// add locks a node's directory, and reads all of it but the logs. The id is that in its name, if there is one.
-func (s *dataDir) add(path string, id *ids.Node) (*node, error) {
-	dir, err := datadir.OpenStopped(s.fs, path)
+// add locks a node's directory, and reads all of it except the logs. The id is the one in the directory's name, or nil.
+func (d *dataDir) add(path string, id *ids.Node) (*node, error) {
+	dir, err := datadir.OpenStopped(d.fs, path)
 	if err != nil {
-		return nil, s.explainLock(err)
+		return nil, d.explainLock(err)
 	}
-	s.locks = append(s.locks, dir)
-	n := &node{fs: s.fs, dir: dir, id: id}
+	d.locks = append(d.locks, dir)
+	n := &node{fs: d.fs, dir: dir, id: id}
 	if err := n.readMetadata(); err != nil {
 		return nil, err
 	}
 	if n.id == nil {
-		n.id = s.chosen
+		n.id = d.chosen
 	}
-	s.nodes = append(s.nodes, n)
+	d.nodes = append(d.nodes, n)
 	return n, nil
 }
 
-func (s *dataDir) examine(ctx context.Context) error {
-	if s.chosen != nil && !s.nested && *s.nodes[0].id != *s.chosen {
-		return fmt.Errorf("%s is the directory of node %d, not of node %d: correct --node or --data-dir", s.root, *s.nodes[0].id, *s.chosen)
+func (d *dataDir) examine(ctx context.Context) error {
+	if d.chosen != nil && !d.nested && *d.nodes[0].id != *d.chosen {
+		return fmt.Errorf("%s is the directory of node %d, not of node %d: correct --node or --data-dir", d.root, *d.nodes[0].id, *d.chosen)
 	}
-	for _, n := range s.nodes {
-		if err := n.examineLogs(ctx); err != nil {
+	for _, n := range d.nodes {
+		if err := n.examineLogs(ctx, d.keys); err != nil {
 			return err
 		}
 	}
@@ -162,24 +164,24 @@ func (s *dataDir) examine(ctx context.Context) error {
 }
 
 // node returns the node with the given id, or nil.
-func (s *dataDir) node(id ids.Node) *node {
-	i := slices.IndexFunc(s.nodes, func(n *node) bool { return n.id != nil && *n.id == id })
+func (d *dataDir) node(id ids.Node) *node {
+	i := slices.IndexFunc(d.nodes, func(n *node) bool { return n.id != nil && *n.id == id })
 	if i < 0 {
 		return nil
 	}
-	return s.nodes[i]
+	return d.nodes[i]
 }
 
-// stoppedNodes returns the nodes as the quorum compares them.
-func (s *dataDir) stoppedNodes() (all []quorum.StoppedNode) {
-	for _, n := range s.nodes {
+// stoppedNodes returns the nodes in the form in which package quorum compares their metadata.
+func (d *dataDir) stoppedNodes() (all []quorum.StoppedNode) {
+	for _, n := range d.nodes {
 		all = append(all, quorum.StoppedNode{Owner: n.owner(), Log: n.log})
 	}
 	return all
 }
 
-func (s *dataDir) close() (err error) {
-	for _, lock := range s.locks {
+func (d *dataDir) close() (err error) {
+	for _, lock := range d.locks {
 		err = errors.Join(err, lock.Close())
 	}
 	return err

@@ -2,7 +2,6 @@ package repair
 
 import (
 	"encoding/binary"
-	"maps"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator"
@@ -15,7 +14,7 @@ const (
 	internalPartitions   = 50
 	internalSegmentBytes = 8 << 20
 
-	// maxKeys is how many keys of a topic are remembered, at about 100 bytes each.
+	// maxKeys is how many keys of a topic are remembered. Each takes about 100 bytes.
 	maxKeys = 100_000
 )
 
@@ -38,7 +37,7 @@ func (k coordinatorKeys) collect(id log.ID, b record.Batch) {
 		k.found[id.TopicID] = map[string]int32{}
 	}
 	found := k.found[id.TopicID]
-	// A batch that cannot be decoded only leaves fewer keys to go by.
+	// A batch that cannot be decoded is skipped, and the other keys decide.
 	_ = k.codecs.Each(b, func(r record.Record) bool {
 		if name, ok := nameIn(r.Key); ok && len(found) < maxKeys {
 			found[name] = id.Partition
@@ -47,17 +46,7 @@ func (k coordinatorKeys) collect(id log.ID, b record.Batch) {
 	})
 }
 
-// add takes in the keys that were found on another node.
-func (k coordinatorKeys) add(other coordinatorKeys) {
-	for topic, found := range other.found {
-		if k.found[topic] == nil {
-			k.found[topic] = map[string]int32{}
-		}
-		maps.Copy(k.found[topic], found)
-	}
-}
-
-// nameIn returns the group or transactional id with which each of Kafka's keys goes on after its version.
+// nameIn returns the group id or transactional id in a coordinator's key. In every kind of key, it follows the version.
 func nameIn(key []byte) (string, bool) {
 	const head = 4
 	if len(key) < head {
@@ -70,9 +59,9 @@ func nameIn(key []byte) (string, bool) {
 	return string(key[head:end]), true
 }
 
-// partitions returns a number of partitions, at least the given one, under which every key is where it was found.
-// It prefers the default.
-func (k coordinatorKeys) partitions(topic metadata.UUID, least int32) int32 {
+// partitionCount returns a number of partitions, no lower than least, with which every key maps to the partition in
+// which it was found. It prefers the default number.
+func (k coordinatorKeys) partitionCount(topic metadata.UUID, least int32) int32 {
 	fits := func(count int32) bool {
 		for name, partition := range k.found[topic] {
 			if coordinator.ShardAmong(name, count) != coordinator.Shard(partition) {

@@ -15,19 +15,22 @@ import (
 	"github.com/kserve-broker/kserve/log"
 )
 
-// otherReplicas is what is known of a partition's other replicas.
+// otherReplicas is what is known about the other replicas of a log's partition.
 type otherReplicas struct {
 	id log.ID // zero if neither the log nor the metadata has it
-	// unassigned says that the metadata knows nothing of this replica, and sole that there is no other.
+	// unassigned says that the metadata does not assign the partition to this node. sole says that there is no other
+	// replica.
 	unassigned, sole bool
-	// allExamined says that all the others have been examined, and better that one of them is whole and reaches as far.
+	// allExamined says that all other replicas are in this directory. hasWholeCopy says that one of them is undamaged
+	// and ends no earlier than this one.
 	allExamined, hasWholeCopy bool
 }
 
 // mayCopy reports whether the broker may be able to copy the log from another replica.
 func (r otherReplicas) mayCopy() bool { return !r.sole && (r.hasWholeCopy || !r.allExamined) }
 
-// logToCut returns the log as it is to be cut.
+// logToCut returns the log as the cut is to see it. Only a sole replica keeps the part that follows missing first
+// segments.
 func (r otherReplicas) logToCut(e *log.Examined) *log.Examined {
 	if r.sole {
 		return e
@@ -35,9 +38,9 @@ func (r otherReplicas) logToCut(e *log.Examined) *log.Examined {
 	return e.WithoutLaterPart()
 }
 
-func (s *dataDir) replicasOf(n *node, e *log.Examined) otherReplicas {
-	r := otherReplicas{id: e.ID, sole: s.role(n) == quorum.Alone}
-	image := s.newestImage(n)
+func (d *dataDir) replicasOf(n *node, e *log.Examined) otherReplicas {
+	r := otherReplicas{id: e.ID, sole: d.role(n) == quorum.Alone}
+	image := d.newestImage(n)
 	if image == nil || n.id == nil {
 		return r
 	}
@@ -50,25 +53,25 @@ func (s *dataDir) replicasOf(n *node, e *log.Examined) otherReplicas {
 		r.unassigned = cause == ""
 		return r
 	}
-	r.sole, r.allExamined = len(p.Replicas) == 1, s.nested
+	r.sole, r.allExamined = len(p.Replicas) == 1, d.nested
 	r.hasWholeCopy = slices.ContainsFunc(p.Replicas, func(id ids.Node) bool {
-		if s.node(id) == nil {
+		if d.node(id) == nil {
 			return false
 		}
-		other := s.node(id).logs.Named(e.Name)
+		other := d.node(id).logs.Named(e.Name)
 		return other != nil && other.ID == r.id && other.Damage == nil && other.End >= e.End
 	})
 	return r
 }
 
-// newestImage returns the best account in view of a node's cluster, or nil.
-func (s *dataDir) newestImage(n *node) *metadata.Image {
-	newest := quorum.Newest(s.stoppedNodes())
-	i := slices.IndexFunc(s.nodes, func(other *node) bool { return other.log == newest })
-	if !s.nested || i < 0 {
+// newestImage returns the newest image of a node's cluster that the directory holds, or nil.
+func (d *dataDir) newestImage(n *node) *metadata.Image {
+	newest := quorum.Newest(d.stoppedNodes())
+	i := slices.IndexFunc(d.nodes, func(other *node) bool { return other.log == newest })
+	if !d.nested || i < 0 {
 		return n.ownImage()
 	}
-	return s.nodes[i].image
+	return d.nodes[i].image
 }
 
 // idByName returns the partition that has a directory of the given name, or the zero ID.
@@ -86,7 +89,7 @@ func (n *node) errNoLog(name string) error {
 	return fmt.Errorf("%s has no log %q: name a partition as TOPIC-NUMBER, like its directory", n.dir.Path, name)
 }
 
-func (s *dataDir) planCut(n *node, step Step) (change, error) {
+func (d *dataDir) planCut(n *node, step Step) (change, error) {
 	e := n.logs.Named(step.Partition)
 	if e == nil {
 		return nil, n.errNoLog(step.Partition)
@@ -94,7 +97,7 @@ func (s *dataDir) planCut(n *node, step Step) (change, error) {
 	if e.Damage == nil {
 		return noChange(step, "the log is not damaged"), nil
 	}
-	r := s.replicasOf(n, e)
+	r := d.replicasOf(n, e)
 	if r.id == (log.ID{}) {
 		return nil, fmt.Errorf("neither the log nor the metadata says which topic it belongs to: use %s", Step{SetAside, e.Name})
 	}
@@ -117,9 +120,9 @@ func (s *dataDir) planCut(n *node, step Step) (change, error) {
 	}, nil
 }
 
-// planSetAside leaves the checkpoint's entry. The broker then reports the log as damaged, where an empty one
-// could be elected.
-func (s *dataDir) planSetAside(n *node, step Step) (change, error) {
+// planSetAside leaves the log's entry in the checkpoint. The broker then reports the log as damaged. Without the entry
+// it would report an empty log, which could be elected leader.
+func (d *dataDir) planSetAside(n *node, step Step) (change, error) {
 	e := n.logs.Named(step.Partition)
 	if e == nil {
 		return nil, n.errNoLog(step.Partition)
@@ -127,7 +130,7 @@ func (s *dataDir) planSetAside(n *node, step Step) (change, error) {
 	if e.Missing {
 		return noChange(step, "the log is gone already"), nil
 	}
-	if r := s.replicasOf(n, e); !r.mayCopy() && !r.unassigned {
+	if r := d.replicasOf(n, e); !r.mayCopy() && !r.unassigned {
 		return nil, fmt.Errorf("there is no whole replica to copy it from: use %s", Step{Cut, e.Name})
 	}
 	return func() ([]string, error) {

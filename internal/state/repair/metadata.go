@@ -17,7 +17,8 @@ func planRestoreIdentity(n *node, step Step) (change, error) {
 	}
 	owner := n.owner()
 	if owner == (quorum.Owner{}) {
-		return nil, errors.New("the metadata does not say whose the directory is: run the command without this flag to see what can be done")
+		return nil, errors.New("the metadata does not say whose the directory is: " +
+			"run the command without this flag to see what can be done")
 	}
 	return func() ([]string, error) {
 		if err := n.withdrawCleanStop(); err != nil {
@@ -27,12 +28,13 @@ func planRestoreIdentity(n *node, step Step) (change, error) {
 			return nil, err
 		}
 		err := n.dir.SetIdentity(datadir.Identity(owner), int(n.image.Format()))
-		return []string{fmt.Sprintf("%s is written anew, for node %d of cluster %s", n.dir.IdentityPath(), owner.NodeID, owner.ClusterID)}, err
+		return []string{fmt.Sprintf("%s is written anew, for node %d of cluster %s",
+			n.dir.IdentityPath(), owner.NodeID, owner.ClusterID)}, err
 	}, nil
 }
 
-// replaceMetadata keeps the node's metadata and identity, gives it the new identity, and has write put the new log
-// in place. The node refuses to start in between. It returns where the old files are.
+// replaceMetadata copies the node's metadata and identity aside, writes the new identity, and calls write to put the
+// new log in place. If it is interrupted, the node refuses to start. It returns the directory of the old files.
 func (n *node) replaceMetadata(step Step, owner quorum.Owner, format metadata.Format, write func() error) (string, error) {
 	kept, err := n.copyAside(metadataSubject, step, append(n.log.Files(), n.dir.IdentityPath())...)
 	if err != nil {
@@ -53,7 +55,7 @@ func (n *node) replaceMetadata(step Step, owner quorum.Owner, format metadata.Fo
 	return kept, n.readMetadata()
 }
 
-// nextIdentity returns the identity with which the node goes on: its own, as far as that is known.
+// nextIdentity returns the identity that the node has after a repair. It keeps every part of the old one that is known.
 func (n *node) nextIdentity() quorum.Owner {
 	owner := n.owner()
 	owner.NodeID = *n.id
@@ -66,26 +68,27 @@ func (n *node) nextIdentity() quorum.Owner {
 	return owner
 }
 
-func (s *dataDir) planRefetch(n *node, step Step) (change, error) {
-	switch s.role(n) {
+func (d *dataDir) planRefetch(n *node, step Step) (change, error) {
+	switch d.role(n) {
 	case quorum.Alone:
 		return nil, fmt.Errorf("the node is alone, so there is nobody to copy from: use --%s", SalvageMetadata)
 	case quorum.SoleVoter:
 		return nil, fmt.Errorf("the node is the only voter, so the others can give it nothing by themselves: use --%s", RebuildVoter)
 	}
-	// With a new directory id the node is a stranger to Raft, and votes only once it has caught up.
+	// With a new directory id, Raft treats the node as a new member, which votes only once it has caught up.
 	owner := n.nextIdentity()
 	owner.DirectoryID = metadata.NewUUID()
 	format := cmp.Or(n.ownImage(), metadata.Empty()).Format()
 	return func() ([]string, error) {
 		kept, err := n.replaceMetadata(step, owner, format, func() error { return n.log.Rejoin(owner) })
-		return []string{fmt.Sprintf("node %d copies the metadata at its next start, as a new member of the quorum; its old metadata is in %s",
+		return []string{fmt.Sprintf("node %d copies the metadata at its next start, as a new member of the quorum; "+
+			"its old metadata is in %s",
 			owner.NodeID, kept)}, err
 	}, nil
 }
 
-func (s *dataDir) planSalvage(n *node, step Step) (change, error) {
-	switch s.role(n) {
+func (d *dataDir) planSalvage(n *node, step Step) (change, error) {
+	switch d.role(n) {
 	case quorum.SoleVoter:
 		return nil, fmt.Errorf("the brokers have copies of the metadata, from which this node would part: use --%s", RebuildVoter)
 	case quorum.Dependent:
@@ -100,29 +103,36 @@ func (s *dataDir) planSalvage(n *node, step Step) (change, error) {
 	}
 	base, owner := n.metadataCopy, n.nextIdentity()
 	if n.ownImage() == nil {
-		base = metadataCopy{log: new(quorum.Stored), image: metadata.Empty()}
+		base = noMetadata()
 	}
-	owner.ClusterID = cmp.Or(owner.ClusterID, metadata.NewUUID().String())
-	sequel := newRecovery(base.image, n, n)
-	sequel.adoptTopics()
-	if err := sequel.salvageTiers(s.store); err != nil {
-		return nil, err
-	}
-	sequel.suspendDeletion()
-	return n.planSoleVoter(step, owner, base, sequel)
+	return d.planFromLogs(step, n, owner, base, []*node{n})
 }
 
-// planSoleVoter returns the change that makes the node the only voter, with the sequel as its metadata.
-func (n *node) planSoleVoter(step Step, owner quorum.Owner, base metadataCopy, sequel *recovery) (change, error) {
-	sequel.skipLostIDsAndEpochs()
-	if sequel.err != nil {
-		return nil, sequel.err
+// planFromLogs returns the change that makes a node the only voter. Its metadata is the base, with the topics
+// and the tiers that the brokers' logs show.
+func (d *dataDir) planFromLogs(step Step, n *node, owner quorum.Owner, base metadataCopy, brokers []*node) (change, error) {
+	owner.ClusterID = cmp.Or(owner.ClusterID, metadata.NewUUID().String())
+	recovered := newRecovery(base.image, n, brokers...)
+	recovered.adoptTopics(d.keys)
+	if err := recovered.salvageTiers(d.store); err != nil {
+		return nil, err
+	}
+	recovered.suspendDeletion()
+	return n.planSoleVoter(step, owner, base, recovered)
+}
+
+// planSoleVoter returns the change that makes the node the only voter, with the recovered metadata.
+func (n *node) planSoleVoter(step Step, owner quorum.Owner, base metadataCopy, recovered *recovery) (change, error) {
+	recovered.skipLostIDsAndEpochs()
+	if recovered.err != nil {
+		return nil, recovered.err
 	}
 	return func() ([]string, error) {
-		kept, err := n.replaceMetadata(step, owner, sequel.Format(), func() error {
-			return n.log.Rebuild(owner, base.log, sequel.Index, sequel.Snapshot())
+		kept, err := n.replaceMetadata(step, owner, recovered.Format(), func() error {
+			return n.log.Rebuild(owner, base.log, recovered.Index, recovered.Snapshot())
 		})
-		done := fmt.Sprintf("node %d goes on from entry %d of the metadata; what it had before is in %s", owner.NodeID, base.image.Index, kept)
-		return slices.Concat([]string{done}, sequel.notes), err
+		done := fmt.Sprintf("node %d goes on from entry %d of the metadata; what it had before is in %s",
+			owner.NodeID, base.image.Index, kept)
+		return slices.Concat([]string{done}, recovered.notes), err
 	}, nil
 }

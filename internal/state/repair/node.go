@@ -16,15 +16,17 @@ import (
 	"github.com/kserve-broker/kserve/log"
 )
 
-// metadataCopy is one node's metadata.
+// metadataCopy is one node's copy of the metadata.
 type metadataCopy struct {
 	log *quorum.Stored
-	// image is what the readable part of the log leads to, or nil.
+	// image is the result of replaying the readable part of the log, or nil.
 	image *metadata.Image
 }
 
-func readMetadata(disk vfs.FS, dataDir string) (metadataCopy, error) {
-	stored, err := quorum.Read(disk, datadir.QuorumPath(dataDir))
+func noMetadata() metadataCopy { return metadataCopy{new(quorum.Stored), metadata.Empty()} }
+
+func readMetadata(disk vfs.FS, dir string) (metadataCopy, error) {
+	stored, err := quorum.Read(disk, datadir.QuorumPath(dir))
 	if err != nil || !stored.Readable() {
 		return metadataCopy{log: stored}, err
 	}
@@ -42,10 +44,9 @@ func (c metadataCopy) lacks(other metadataCopy) bool {
 type node struct {
 	fs  vfs.FS
 	dir *datadir.Stopped
-	id  *ids.Node // nil if nothing tells
+	id  *ids.Node // nil if neither a file nor the request gives the id
 	metadataCopy
 	logs *log.Examination
-	keys coordinatorKeys
 }
 
 func (n *node) readMetadata() (err error) {
@@ -62,15 +63,15 @@ func (n *node) readMetadata() (err error) {
 	return nil
 }
 
-func (n *node) examineLogs(ctx context.Context) (err error) {
-	n.keys = newCoordinatorKeys()
-	n.logs, err = log.Examine(ctx, n.fs, n.dir.Path, n.keys.collect)
+func (n *node) examineLogs(ctx context.Context, keys coordinatorKeys) (err error) {
+	n.logs, err = log.Examine(ctx, n.fs, n.dir.Path, keys.collect)
 	return err
 }
 
 func (n *node) identified() bool { return n.dir.Identity != datadir.Identity{} }
 
-// owner returns whose the directory is: by its identity or else, if that can be found there, by its metadata.
+// owner returns the node that the directory belongs to. It reads the identity file or, without one, the metadata. It
+// returns the zero value if neither says.
 func (n *node) owner() quorum.Owner {
 	if n.identified() || n.image == nil {
 		return quorum.Owner(n.dir.Identity)
@@ -111,13 +112,14 @@ func (n *node) metadataFault() (string, error) {
 	return "", err
 }
 
+// evidence returns what the node's other files prove about how far its metadata had come.
 func (n *node) evidence() membership.Evidence {
-	traces := membership.Evidence{CleanEpoch: metadata.BrokerEpoch(n.dir.CleanStopEpoch())}
-	traces.File, traces.Entry = n.logs.LastEntry(n.owner().DirectoryID)
-	return traces
+	evidence := membership.Evidence{CleanEpoch: metadata.BrokerEpoch(n.dir.CleanStopEpoch())}
+	evidence.File, evidence.Entry = n.logs.LastEntry(n.owner().DirectoryID)
+	return evidence
 }
 
-// ownImage returns the node's image, or nil if it has none or it is another cluster's.
+// ownImage returns the node's image, or nil if it has none or the image belongs to another cluster.
 func (n *node) ownImage() *metadata.Image {
 	if n.image == nil {
 		return nil
@@ -128,7 +130,7 @@ func (n *node) ownImage() *metadata.Image {
 	return n.image
 }
 
-// withdrawCleanStop withdraws the node's clean stop.
+// withdrawCleanStop sets the node's marker of a clean stop aside, so that the controller does not trust its replicas.
 func (n *node) withdrawCleanStop() error {
 	present, err := exists(n.fs, n.dir.CleanStopPath())
 	if present {
@@ -140,7 +142,8 @@ func (n *node) withdrawCleanStop() error {
 	return n.fs.SyncDir(n.dir.Path) // An earlier run may have ended before its sync.
 }
 
-// markLogsChanged withdraws the node's clean stop, and has the controller told that its logs were changed.
+// markLogsChanged replaces the node's marker of a clean stop by one that tells the controller that its logs were
+// changed.
 func (n *node) markLogsChanged() error {
 	if n.dir.CleanStopEpoch() == 0 {
 		return n.dir.MarkChanged() // An earlier run may have ended before its sync.
@@ -151,7 +154,8 @@ func (n *node) markLogsChanged() error {
 	return n.dir.MarkChanged()
 }
 
-// copyAside copies those of the files that exist into one new directory of the set-aside folder, and returns its path.
+// copyAside copies those of the files that exist into one new directory of the set-aside folder, and returns that
+// directory.
 func (n *node) copyAside(name string, step Step, paths ...string) (string, error) {
 	kept, err := setaside.Reserve(n.fs, n.dir.Path, name, "as it was before kserve repair "+step.String())
 	if err != nil {

@@ -21,21 +21,22 @@ import (
 // An Action is a repair. Its value is the name of its flag.
 type Action string
 
-// The first two act on a partition.
+// Cut and SetAside act on one partition, and the others on a node.
 const (
-	// Cut cuts a damaged log at its damage.
+	// Cut truncates a partition's damaged log where the damage begins.
 	Cut Action = "cut"
 	// SetAside takes a replica away, so that the broker copies it again.
 	SetAside Action = "set-aside"
 	// RefetchMetadata has a node copy the metadata from the others again, as a new member of the quorum.
 	RefetchMetadata Action = "refetch-metadata"
-	// SalvageMetadata has a lone node go on with what is left of its metadata, and with the topics that its logs show.
+	// SalvageMetadata has a single node go on with what is left of its metadata, and with the topics that it has logs
+	// of.
 	SalvageMetadata Action = "salvage-metadata"
 	// RebuildVoter gives the only voter the newest metadata that the brokers have.
 	RebuildVoter Action = "rebuild-voter"
 	// RestoreIdentity writes the identity file again, from the metadata.
 	RestoreIdentity Action = "restore-identity"
-	// ResetCheckpoint has the next start read in full the logs that a damaged checkpoint has forgotten.
+	// ResetCheckpoint replaces a damaged checkpoint. The next start reads in full the logs whose entries were lost.
 	ResetCheckpoint Action = "reset-checkpoint"
 )
 
@@ -45,7 +46,7 @@ type Step struct {
 	Partition string
 }
 
-// String returns the step's flag, as a shell takes it. A stray directory may have any name.
+// String returns the step's flag, quoted for a shell, because a stray directory may have any name.
 func (s Step) String() string {
 	if s.Partition == "" {
 		return "--" + string(s.Action)
@@ -58,13 +59,15 @@ type Request struct {
 	FS vfs.FS
 	// Dir is a node's data directory, or that of a process with several nodes.
 	Dir string
-	// Node is the one that the steps act on. It may be nil where there is only one.
+	// Node is the node that the steps act on. It may be nil if the directory has only one.
 	Node *ids.Node
 	// From are data directories of the cluster's brokers, or copies of them. They are only read.
 	From []string
-	// Lost are voters of other processes whose directories are gone. With them, [RebuildVoter] acts on a voter that is left.
+	// Lost names voters of other processes whose directories are gone. If it is set, [RebuildVoter] acts on a surviving
+	// voter.
 	Lost []ids.Node
-	// Store is the tier's, or nil. [SalvageMetadata] reads it, to bring back the segments that lost entries had added.
+	// Store is the tier's object store, or nil. [SalvageMetadata] reads it to find the segments that lost metadata had
+	// listed.
 	Store objstore.Store
 	// With no Steps, nothing is changed.
 	Steps []Step
@@ -75,15 +78,15 @@ type Report struct {
 	// Done says what was changed.
 	Done  []string     `json:"done"`
 	Nodes []NodeReport `json:"nodes"`
-	// Faults are those that are left.
+	// Faults lists the faults that remain after the steps.
 	Faults []Fault `json:"faults"`
-	// Notes are about what needs no repair.
+	// Notes describe findings that need no repair.
 	Notes []string `json:"notes"`
 }
 
 // NodeReport says what was checked of one node.
 type NodeReport struct {
-	// Node is nil if no file says whose the directory is.
+	// Node is nil if no file says which node the directory belongs to.
 	Node     *ids.Node `json:"node"`
 	Dir      string    `json:"dir"`
 	Logs     int       `json:"logs"`
@@ -97,13 +100,13 @@ type Fault struct {
 	// Subject is "identity", "metadata", "checkpoint" or a partition.
 	Subject string `json:"subject"`
 	Cause   string `json:"cause"`
-	// Remedies has the usual one first.
+	// Remedies lists the ways to repair the fault, the usual one first.
 	Remedies []Remedy `json:"remedies"`
 }
 
 // Remedy is one way to repair a fault.
 type Remedy struct {
-	// When is the condition for it, or "".
+	// When is the condition under which the remedy is the right one, or "".
 	When    string `json:"when"`
 	Command string `json:"command"`
 	GivesUp string `json:"gives_up"`
@@ -113,15 +116,15 @@ type Remedy struct {
 // unless every step is possible. After an error, the report says what was done until then.
 func Run(ctx context.Context, r Request) (report Report, err error) {
 	report = Report{Done: []string{}, Nodes: []NodeReport{}, Faults: []Fault{}, Notes: []string{}}
-	s, err := openDataDir(r)
+	d, err := openDataDir(r)
 	if err != nil {
 		return report, err
 	}
-	defer func() { err = errors.Join(err, s.close()) }()
-	if err := s.examine(ctx); err != nil {
+	defer func() { err = errors.Join(err, d.close()) }()
+	if err := d.examine(ctx); err != nil {
 		return report, err
 	}
-	changes, err := s.plan(r.Steps)
+	changes, err := d.plan(r.Steps)
 	if err != nil {
 		return report, err
 	}
@@ -132,5 +135,5 @@ func Run(ctx context.Context, r Request) (report Report, err error) {
 		}
 		report.Done = append(report.Done, done...)
 	}
-	return report, s.diagnose(&report)
+	return report, d.diagnose(&report)
 }

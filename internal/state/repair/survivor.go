@@ -9,12 +9,12 @@ import (
 )
 
 // planSurvivor makes a voter the only one, in a quorum that has lost too many voters to elect a leader. Only the
-// operator can know that they are lost. They join again with empty directories, and then get their votes back.
-func (s *dataDir) planSurvivor(step Step) (change, error) {
-	if s.nested {
+// operator can know that they are lost. The lost voters join again with empty directories, and then vote again.
+func (d *dataDir) planSurvivor(step Step) (change, error) {
+	if d.nested {
 		return nil, errors.New("this directory shows which voters are lost: drop --lost")
 	}
-	n, err := s.target()
+	n, err := d.target()
 	if err != nil {
 		return nil, err
 	}
@@ -22,7 +22,7 @@ func (s *dataDir) planSurvivor(step Step) (change, error) {
 		return nil, fmt.Errorf("%s has no metadata: give --data-dir the directory of a voter that is left", n.dir.Path)
 	}
 	base := n.metadataCopy
-	for _, other := range s.copies {
+	for _, other := range d.copies {
 		if !other.log.SameCluster(n.log) {
 			return nil, fmt.Errorf("%s belongs to another cluster: check --from", other.log.Path())
 		}
@@ -39,16 +39,16 @@ func (s *dataDir) planSurvivor(step Step) (change, error) {
 	if isOnly && cause == "" {
 		return noChange(step, "the node is the only voter already"), nil
 	}
-	if err := checkLost(voters, s.lost, *n.id); err != nil && !isOnly {
+	if err := checkLost(voters, d.lost, *n.id); err != nil && !isOnly {
 		return nil, err
 	}
-	sequel := newRecovery(base.image, n, n)
-	sequel.suspendDeletion()
-	sequel.notef("start this node, and then the lost voters with empty directories, all with the --voters that they had")
-	return n.planSoleVoter(step, n.nextIdentity(), base, sequel)
+	recovered := newRecovery(base.image, n, n)
+	recovered.suspendDeletion()
+	recovered.notef("start this node, and then the lost voters with empty directories, all with the --voters that they had")
+	return n.planSoleVoter(step, n.nextIdentity(), base, recovered)
 }
 
-// checkLost returns nil if the survivor is a voter, and no majority is left without the lost ones.
+// checkLost returns nil if the survivor is a voter, and the voters that are not lost are no majority.
 func checkLost(voters, lost []ids.Node, survivor ids.Node) error {
 	lost = slices.Compact(slices.Sorted(slices.Values(lost)))
 	for _, id := range append([]ids.Node{survivor}, lost...) {

@@ -14,12 +14,12 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// uploads are what a store has of a cluster's topics.
+// uploads lists the segments that an object store has of a cluster's topics.
 type uploads struct {
 	store objstore.Store
 	// cluster is the tier's id, or zero if neither the metadata nor the store has one.
 	cluster metadata.UUID
-	// objects counts those of each upload.
+	// objects counts the objects of each upload.
 	objects map[metadata.PartitionID]map[remote.Key]int
 }
 
@@ -56,7 +56,7 @@ func listUploads(ctx context.Context, store objstore.Store, image *metadata.Imag
 	return u, nil
 }
 
-// complete returns the uploads of a partition that have all their objects. No other was ever committed.
+// complete returns the uploads of a partition that have all their objects. An incomplete upload was never committed.
 func (u *uploads) complete(id metadata.PartitionID) (keys []remote.Key) {
 	for key, count := range u.objects[id] {
 		if count == remote.ObjectsPerSegment {
@@ -66,8 +66,9 @@ func (u *uploads) complete(id metadata.PartitionID) (keys []remote.Key) {
 	return keys
 }
 
-// committedUploads returns the uploads that were committed, from the first that there is up to an offset. A leader uploads only where
-// the tier ends, so of several that begin at one offset, only the latest leader's can have been.
+// committedUploads returns the uploads that were committed, from the earliest one up to an offset. A leader uploads
+// only where the tier ends. So if several uploads begin at one offset, only that of the latest leader can have been
+// committed.
 func committedUploads(keys []remote.Key, to record.Offset) (committed []remote.Key, _ error) {
 	slices.SortFunc(keys, func(a, b remote.Key) int {
 		return cmp.Or(cmp.Compare(a.Base, b.Base), cmp.Compare(b.Uploader, a.Uploader), cmp.Compare(b.Owner, a.Owner))
@@ -87,7 +88,8 @@ func committedUploads(keys []remote.Key, to record.Offset) (committed []remote.K
 	return committed, nil
 }
 
-// mayConflict reports whether two owners may have different records at one offset. Format 1 comes before all of them.
+// mayConflict reports whether two owners may have different records at one offset. Uploads of format 1 have no owner,
+// and conflict with none, because they are older than every owner.
 func mayConflict(a, b remote.Owner) bool { return a != b && a != remote.NoOwner && b != remote.NoOwner }
 
 func errMissingSegment(at record.Offset) error {
