@@ -72,7 +72,7 @@ func (l *Log) AppendAsLeader(b record.Batch, epoch record.Epoch) (AppendInfo, er
 //
 // An empty log also accepts a first batch that begins below its start offset, because the leader's log start offset may
 // lie inside a batch.
-func (l *Log) AppendCopied(batches []byte, epoch record.Epoch) error {
+func (l *Log) AppendAsFollower(batches []byte, epoch record.Epoch) error {
 	bounds := l.Bounds()
 	end, last := bounds.End, l.LastEpoch()
 	b, _, err := record.Split(batches)

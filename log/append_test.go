@@ -125,7 +125,7 @@ func TestAppendCopiedChecksWhatItIsGiven(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, nil)
 			r.fill(1)
-			err := r.AppendCopied(tc.data, 2)
+			err := r.AppendAsFollower(tc.data, 2)
 			if tc.code != nil {
 				wantCode(t, err, tc.code)
 			} else {
@@ -138,7 +138,7 @@ func TestAppendCopiedChecksWhatItIsGiven(t *testing.T) {
 
 func TestAHugeGapSurvivesACrash(t *testing.T) {
 	r := newRig(t, nil)
-	must.NoError(t, r.AppendCopied(placed(plain(10, 1), 1<<40, 1), 1))
+	must.NoError(t, r.AppendAsFollower(placed(plain(10, 1), 1<<40, 1), 1))
 	r.kill()
 	must.NoError(t, r.boot())
 	equal(t, "end", r.Bounds().End, 1<<40+1)
@@ -148,7 +148,7 @@ func TestAFullDiskLeavesTheLogUsable(t *testing.T) {
 	r := newRig(t, nil)
 	all := r.fill(2)
 	r.disk.SetCapacity(r.disk.Used() + 200)
-	err := r.AppendCopied(slices.Concat(placed(sequenced(1, 0, 0, 1), 2, 2), placed(plain(500, 1), 3, 2)), 2)
+	err := r.AppendAsFollower(slices.Concat(placed(sequenced(1, 0, 0, 1), 2, 2), placed(plain(500, 1), 3, 2)), 2)
 	wantCode(t, err, kerr.KafkaStorageError)
 	equal(t, "file", r.tree(dataDir)[logPath(segmentName(0))], string(all))
 	equal(t, "epoch", r.LastEpoch(), 1)
@@ -161,7 +161,7 @@ func TestAnUndoneWriteStaysUndoneAfterAPowerLoss(t *testing.T) {
 		r.fill(1)
 		r.restart()
 		r.disk.SetCapacity(r.disk.Used() + 200)
-		err := r.AppendCopied(slices.Concat(placed(plain(10, 1), 1, 1), placed(plain(500, 1), 2, 1)), 1)
+		err := r.AppendAsFollower(slices.Concat(placed(plain(10, 1), 1, 1), placed(plain(500, 1), 2, 1)), 1)
 		wantCode(t, err, kerr.KafkaStorageError)
 		r.powerLoss(rand.New(rand.NewPCG(seed, 0)))
 		must.NoError(t, r.boot())

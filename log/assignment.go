@@ -30,10 +30,10 @@ type storedAssignment struct {
 }
 
 // Assignment returns a log's recorded assignment, or the zero value.
-func (s *Store) Assignment(id ID) Assignment {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.assignments[id].Assignment
+func (m *Manager) Assignment(id ID) Assignment {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.assignments[id].Assignment
 }
 
 // Assign replaces the log's recorded assignment. It is written when the log's directory is created or, if the directory
@@ -55,42 +55,42 @@ func (l *Log) Assign(a Assignment) {
 
 // saveAssignment writes the assignment if it is unsaved. The caller holds syncMu.
 func (l *Log) saveAssignment() {
-	s := l.manager
-	s.mu.Lock()
-	a := s.assignments[l.id]
-	s.mu.Unlock()
+	m := l.manager
+	m.mu.Lock()
+	a := m.assignments[l.id]
+	m.mu.Unlock()
 	if !a.unsaved {
 		return
 	}
-	err := vfs.WriteAtomic(s.fs, filepath.Join(s.path(l.id), identityName), encodeFrame(&identity{l.id, a.Assignment}))
+	err := vfs.WriteAtomic(m.fs, filepath.Join(m.path(l.id), identityName), encodeFrame(&identity{l.id, a.Assignment}))
 	if err != nil {
-		s.logger.Warn("cannot record that a log is assigned here", "partition", l.id, "error", err)
+		m.logger.Warn("cannot record that a log is assigned here", "partition", l.id, "error", err)
 		return
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.assignments[l.id] == a {
-		s.assignments[l.id] = storedAssignment{Assignment: a.Assignment}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.assignments[l.id] == a {
+		m.assignments[l.id] = storedAssignment{Assignment: a.Assignment}
 	}
 }
 
 // NoteApplied says which metadata the broker has acted on. The checkpoint stores this when it next saves a change to a
 // log.
-func (s *Store) NoteApplied(a Assignment) {
-	s.checkpoint.mu.Lock()
-	defer s.checkpoint.mu.Unlock()
-	s.checkpoint.applied = a
+func (m *Manager) NoteApplied(a Assignment) {
+	m.checkpoint.mu.Lock()
+	defer m.checkpoint.mu.Unlock()
+	m.checkpoint.applied = a
 }
 
 // LastEntry returns the index of the latest metadata entry that any file of the data directory was written under, and
 // the name of a log or file that records this index. Both are zero if no file records one.
-func (s *Store) LastEntry(directory [16]byte) (name string, index uint64) {
-	if applied := s.checkpoint.lastApplied(); applied.Directory == directory {
+func (m *Manager) LastEntry(directory [16]byte) (name string, index uint64) {
+	if applied := m.checkpoint.lastApplied(); applied.Directory == directory {
 		name, index = checkpointName, applied.Index
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for id, a := range s.assignments {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for id, a := range m.assignments {
 		if a.Directory == directory && a.Index >= index && (a.Index > index || id.String() > name) {
 			name, index = id.String(), a.Index
 		}

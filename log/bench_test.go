@@ -28,7 +28,7 @@ func TestAllocations(t *testing.T) {
 			_, err := l.AppendAsLeader(b, 0)
 			return err
 		}},
-		{"AppendCopied", 0, func() error { return l.AppendCopied(placed(copied, l.Bounds().End, 0), 0) }},
+		{"AppendAsFollower", 0, func() error { return l.AppendAsFollower(placed(copied, l.Bounds().End, 0), 0) }},
 		{"Read near the end: the Range", 1, func() error {
 			rg, err := l.Read(l.Bounds().End-5, unlimited, unlimited, true)
 			rg.Release()

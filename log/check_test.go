@@ -84,7 +84,7 @@ func TestCheckFindsAJumpOfTheOffsetInARangesLastBatch(t *testing.T) {
 func TestCheckKeepsABatchAfterAGapIfOnlyTheContentOfTheNextIsDamaged(t *testing.T) {
 	first, second, third := placed(plain(10, 1), 3, 0), placed(plain(10, 1), 7, 0), placed(plain(10, 1), 8, 0)
 	r := newRig(t, func(c *config.Topic) { c.SegmentBytes = int64(len(first) + len(second)) })
-	must.NoError(t, r.AppendCopied(slices.Concat(first, second, third), 0))
+	must.NoError(t, r.AppendAsFollower(slices.Concat(first, second, third), 0))
 	must.NoError(t, r.store.Close())
 	r.edit(logPath(segmentName(0)), flip(-1))
 	must.NoError(t, r.boot())

@@ -53,7 +53,7 @@ func (r *rig) follow(leader *rig) {
 	for r.Bounds().End < theirs.End {
 		data, err := drain(leader.Read(r.Bounds().End, theirs.End, 500, true))
 		must.NoError(r.t, err)
-		must.NoError(r.t, r.AppendCopied(data, leader.LastEpoch()))
+		must.NoError(r.t, r.AppendAsFollower(data, leader.LastEpoch()))
 	}
 	r.SetHighWatermark(theirs.HighWatermark)
 }

@@ -17,17 +17,17 @@ import (
 )
 
 // Report is the result of reading every batch of a stopped node's logs.
-type Examination struct {
+type Report struct {
 	// Logs are sorted by name. They include those that only the checkpoint knows.
-	Logs []*Examined
+	Logs []*LogReport
 	// Checkpoint is set if the checkpoint is missing, or has lost more than a torn last frame.
 	Checkpoint *DamageError
 
-	manager *Store // its goroutines are never started
+	manager *Manager // its goroutines are never started
 }
 
 // LogReport is what [Examine] found out about one log.
-type Examined struct {
+type LogReport struct {
 	// Name is the name of the log's directory. ID is zero if no file says which partition the directory belongs to.
 	Name       string
 	ID         ID
@@ -39,8 +39,8 @@ type Examined struct {
 	// Start is the log start offset, and the log is intact from First up to End. First is greater than Start if the
 	// first segments are missing. Reached is the highest end offset that the log is known to have had.
 	Start, First, End, Reached record.Offset
-	// SoundBytes counts the bytes before the first bad batch, and Bytes counts all bytes in the segments.
-	SoundBytes, Bytes int64
+	// IntactBytes counts the bytes before the first bad batch, and Bytes counts all bytes in the segments.
+	IntactBytes, Bytes int64
 	// LeaderEpoch and ProducerID are the highest in the intact batches, or -1.
 	LeaderEpoch record.Epoch
 	ProducerID  int64
@@ -58,67 +58,67 @@ type storedSegment struct {
 }
 
 // Examine checks the logs in a data directory and changes nothing. It passes each intact batch to onBatch.
-func Examine(ctx context.Context, disk vfs.FS, dir string, onBatch func(ID, record.Batch)) (*Examination, error) {
-	s := &Store{
+func Examine(ctx context.Context, disk vfs.FS, dir string, onBatch func(ID, record.Batch)) (*Report, error) {
+	m := &Manager{
 		fs: disk, dir: dir, logger: slog.New(slog.DiscardHandler), files: newFileCache(disk, 0),
 		leftovers: map[partitionKey]struct{}{}, directories: map[string]ID{}, assignments: map[ID]storedAssignment{},
 	}
-	x := &Examination{manager: s}
-	if err := x.list(); err != nil {
+	r := &Report{manager: m}
+	if err := r.list(); err != nil {
 		return nil, fmt.Errorf("listing the logs in %s: %w", dir, err)
 	}
-	for _, e := range x.Logs {
-		if err := e.examine(ctx, s, onBatch); err != nil {
+	for _, e := range r.Logs {
+		if err := e.examine(ctx, m, onBatch); err != nil {
 			return nil, fmt.Errorf("reading %s: %w", filepath.Join(dir, e.Name), err)
 		}
 	}
-	return x, nil
+	return r, nil
 }
 
 // Named returns the log that has the given directory name, or nil.
-func (x *Examination) Named(name string) *Examined {
-	i, found := slices.BinarySearchFunc(x.Logs, name, func(e *Examined, name string) int { return cmp.Compare(e.Name, name) })
+func (r *Report) Named(name string) *LogReport {
+	i, found := slices.BinarySearchFunc(r.Logs, name, func(e *LogReport, name string) int { return cmp.Compare(e.Name, name) })
 	if !found {
 		return nil
 	}
-	return x.Logs[i]
+	return r.Logs[i]
 }
 
 // LastEntry returns what [Manager.LastEntry] would return for this data directory.
-func (x *Examination) LastEntry(directory [16]byte) (string, uint64) {
-	return x.manager.LastEntry(directory)
+func (r *Report) LastEntry(directory [16]byte) (string, uint64) {
+	return r.manager.LastEntry(directory)
 }
 
-func (x *Examination) list() (err error) {
-	s := x.manager
-	s.checkpoint, err = loadCheckpoint(s.fs, filepath.Join(s.dir, checkpointName), s.logger)
+func (r *Report) list() (err error) {
+	m := r.manager
+	m.checkpoint, err = loadCheckpoint(m.fs, filepath.Join(m.dir, checkpointName), m.logger)
 	if err != nil {
 		return err
 	}
-	if err := s.list(); err != nil {
+	if err := m.list(); err != nil {
 		return err
 	}
-	logs := map[string]*Examined{}
-	for _, p := range s.checkpoint.all() {
+	logs := map[string]*LogReport{}
+	for _, p := range m.checkpoint.all() {
 		if p.hasSyncedData() {
-			logs[p.id.String()] = &Examined{Name: p.id.String(), ID: p.id, Missing: true, saved: p}
+			logs[p.id.String()] = &LogReport{Name: p.id.String(), ID: p.id, Missing: true, saved: p}
 		}
 	}
-	for name, id := range s.directories {
-		logs[name] = &Examined{Name: name, ID: id, Assignment: s.Assignment(id), saved: s.checkpoint.get(id.key())}
+	for name, id := range m.directories {
+		logs[name] = &LogReport{Name: name, ID: id, Assignment: m.Assignment(id), saved: m.checkpoint.get(id.key())}
 	}
 	for _, name := range slices.Sorted(maps.Keys(logs)) {
-		x.Logs = append(x.Logs, logs[name])
+		r.Logs = append(r.Logs, logs[name])
 	}
-	return x.checkCheckpoint()
+	return r.checkCheckpoint()
 }
 
-func (x *Examination) checkCheckpoint() error {
-	path := x.manager.checkpoint.path
-	data, err := vfs.ReadFile(x.manager.fs, path)
+func (r *Report) checkCheckpoint() error {
+	path := r.manager.checkpoint.path
+	data, err := vfs.ReadFile(r.manager.fs, path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if len(x.Logs) > 0 {
-			x.Checkpoint = &DamageError{path, 0, fs.ErrNotExist}
+		if len(r.Logs) > 0 {
+			r.Checkpoint = &DamageError{path, 0, fs.ErrNotExist}
 		}
 		return nil
 	}
@@ -141,16 +141,16 @@ func (x *Examination) checkCheckpoint() error {
 		damaged = err == nil
 	}
 	if damaged {
-		x.Checkpoint = &DamageError{path, int64(len(data) - len(rest)), errBadFrame}
+		r.Checkpoint = &DamageError{path, int64(len(data) - len(rest)), errBadFrame}
 	}
 	return nil
 }
 
-func (e *Examined) examine(ctx context.Context, s *Store, onBatch func(ID, record.Batch)) error {
-	dir := filepath.Join(s.dir, e.Name)
+func (e *LogReport) examine(ctx context.Context, m *Manager, onBatch func(ID, record.Batch)) error {
+	dir := filepath.Join(m.dir, e.Name)
 	e.LeaderEpoch, e.ProducerID, e.Start = record.NoEpoch, -1, e.saved.start
 	if !e.Missing {
-		if err := e.listSegments(s.fs, dir); err != nil {
+		if err := e.listSegments(m.fs, dir); err != nil {
 			return err
 		}
 	}
@@ -163,7 +163,7 @@ func (e *Examined) examine(ctx context.Context, s *Store, onBatch func(ID, recor
 		e.First = first.base
 		e.Damage = &DamageError{filepath.Join(dir, segmentName(e.Start)), 0, fs.ErrNotExist}
 	}
-	err := e.scan(ctx, s, dir, onBatch)
+	err := e.scan(ctx, m, dir, onBatch)
 	bad, isDamage := errors.AsType[*DamageError](err)
 	if err != nil && !isDamage {
 		return err
@@ -184,18 +184,18 @@ func (e *Examined) examine(ctx context.Context, s *Store, onBatch func(ID, recor
 }
 
 // hasSyncedData reports whether the checkpoint says that any batch at or after Start was synced.
-func (e *Examined) hasSyncedData() bool {
+func (e *LogReport) hasSyncedData() bool {
 	return e.saved.hasSyncedData() && e.saved.recoveryPoint.offset > e.Start
 }
 
 // synced reports whether a position in the i-th segment lies before the recovery point.
-func (e *Examined) synced(i int, pos int64) bool {
+func (e *LogReport) synced(i int, pos int64) bool {
 	base, point := e.segments[i].base, e.saved.recoveryPoint
 	return e.hasSyncedData() && (base < point.base || base == point.base && pos < point.pos)
 }
 
 // listSegments finds the segments as recovery would leave them after finishing an interrupted swap or deletion.
-func (e *Examined) listSegments(disk vfs.FS, dir string) error {
+func (e *LogReport) listSegments(disk vfs.FS, dir string) error {
 	entries, err := disk.List(dir)
 	if err != nil {
 		return err
@@ -244,13 +244,13 @@ func sizeOf(disk vfs.FS, path string) (int64, error) {
 }
 
 // scan reads the segments up to the first fault, which it returns, and records where the intact part ends.
-func (e *Examined) scan(ctx context.Context, s *Store, dir string, onBatch func(ID, record.Batch)) error {
+func (e *LogReport) scan(ctx context.Context, m *Manager, dir string, onBatch func(ID, record.Batch)) error {
 	for i, seg := range e.segments {
-		w := segmentReader{files: s.files, file: &file{path: filepath.Join(dir, seg.name)}, size: seg.size, readAhead: scanRead}
+		w := segmentReader{files: m.files, file: &file{path: filepath.Join(dir, seg.name)}, size: seg.size, readAhead: scanRead}
 		e.last, e.end = i, boundary{offset: seg.base}
 		err := e.scanSegment(ctx, &w, onBatch)
-		s.files.retire(w.file)
-		e.SoundBytes += e.end.pos
+		m.files.retire(w.file)
+		e.IntactBytes += e.end.pos
 		if err != nil {
 			return err
 		}
@@ -262,7 +262,7 @@ func (e *Examined) scan(ctx context.Context, s *Store, dir string, onBatch func(
 	return nil
 }
 
-func (e *Examined) scanSegment(ctx context.Context, w *segmentReader, onBatch func(ID, record.Batch)) error {
+func (e *LogReport) scanSegment(ctx context.Context, w *segmentReader, onBatch func(ID, record.Batch)) error {
 	// The CRC covers neither a batch's offset nor its epoch, so a value that is too high shows only at the next batch.
 	// If that happens after a batch whose offset or epoch jumped, that earlier batch is not counted as intact either.
 	certain, certainEpoch := e.end, e.LeaderEpoch
@@ -296,7 +296,7 @@ func (e *Examined) scanSegment(ctx context.Context, w *segmentReader, onBatch fu
 }
 
 // offsetLimit returns the highest offset at which the next batch may end, if one is known.
-func (e *Examined) offsetLimit() (record.Offset, bool) {
+func (e *LogReport) offsetLimit() (record.Offset, bool) {
 	if e.last+1 < len(e.segments) {
 		return e.segments[e.last+1].base, true
 	}

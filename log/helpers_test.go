@@ -114,7 +114,7 @@ type rig struct {
 	t       tester
 	disk    *vfs.Mem
 	cfg     *config.Topic
-	store   *Store
+	store   *Manager
 	cut     func()
 	maxOpen int
 	cleanup config.Cleanup // with no intervals
@@ -138,7 +138,7 @@ func segmentBytes(n int64) func(*config.Topic) {
 
 func (r *rig) boot() error {
 	disk, cut := vfs.Cuttable(r.disk)
-	s, err := OpenStore(StoreOptions{
+	s, err := OpenManager(ManagerOptions{
 		FS: mount(disk), Dir: dataDir, Codecs: testCodecs, MaxOpenFiles: r.maxOpen, Cleanup: r.cleanup,
 		Failed: func(_ ID, err error) { r.failed = append(r.failed, err) },
 	})

@@ -16,7 +16,7 @@ import (
 // Log is the local replica of one partition. It is safe for concurrent use, but the caller must run only one of
 // AppendAsLeader, AppendAsFollower, Truncate and Reset at a time.
 type Log struct {
-	manager *Store
+	manager *Manager
 	id      ID
 
 	// cleanMu is held throughout a compaction, and by every other operation that removes bytes or closes the log. Those

@@ -21,8 +21,8 @@ import (
 // defaultCheckpointInterval is the default of Kafka's replica.high.watermark.checkpoint.interval.ms.
 const defaultCheckpointInterval = 5 * time.Second
 
-// StoreOptions configure a [Store]. FS, Dir and Codecs are required.
-type StoreOptions struct {
+// ManagerOptions configure a [Manager]. FS, Dir and Codecs are required.
+type ManagerOptions struct {
 	FS     vfs.FS
 	Dir    string // must exist
 	Codecs *record.Codecs
@@ -46,7 +46,7 @@ type StoreOptions struct {
 }
 
 // Manager holds the logs of one data directory. It runs at most four goroutines, however many logs there are.
-type Store struct {
+type Manager struct {
 	fs          vfs.FS
 	dir         string
 	codecs      *record.Codecs
@@ -79,9 +79,9 @@ type Store struct {
 	stopped     map[ID]struct{} // logs that have not been opened since a clean stop
 }
 
-// OpenStore lists the directory and reads the checkpoint. It changes nothing.
-func OpenStore(o StoreOptions) (*Store, error) {
-	s := &Store{
+// OpenManager lists the directory and reads the checkpoint. It changes nothing.
+func OpenManager(o ManagerOptions) (*Manager, error) {
+	m := &Manager{
 		fs: o.FS, dir: o.Dir, codecs: o.Codecs, failed: o.Failed, memory: o.Memory, heap: o.Heap,
 		maxUnsynced: o.Memory.Part(2, unsyncedBudget),
 		logger:      cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
@@ -98,42 +98,42 @@ func OpenStore(o StoreOptions) (*Store, error) {
 		assignments: map[ID]storedAssignment{},
 		stopped:     map[ID]struct{}{},
 	}
-	s.cleanup.Store(&o.Cleanup)
+	m.cleanup.Store(&o.Cleanup)
 	var err error
-	s.checkpoint, err = loadCheckpoint(o.FS, filepath.Join(o.Dir, checkpointName), s.logger)
+	m.checkpoint, err = loadCheckpoint(o.FS, filepath.Join(o.Dir, checkpointName), m.logger)
 	if err == nil {
-		err = s.list()
+		err = m.list()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("opening the logs in %s: %w", o.Dir, err)
 	}
 	if o.CleanStop {
-		for _, p := range s.checkpoint.all() {
-			s.stopped[p.id] = struct{}{}
+		for _, p := range m.checkpoint.all() {
+			m.stopped[p.id] = struct{}{}
 		}
 	}
-	s.busy.Go(s.runScheduler)
-	for kind, r := range s.tasks {
+	m.busy.Go(m.runScheduler)
+	for kind, r := range m.tasks {
 		if r.enabled {
-			s.busy.Go(func() { s.runPeriodically(kind) })
+			m.busy.Go(func() { m.runPeriodically(kind) })
 		}
 	}
-	return s, nil
+	return m, nil
 }
 
 // Stored returns the partitions that have a directory, sorted. One whose id cannot be read is left out.
-func (s *Store) Stored() []ID {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	ids := slices.SortedFunc(maps.Values(s.directories), ID.compare)
+func (m *Manager) Stored() []ID {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	ids := slices.SortedFunc(maps.Values(m.directories), ID.compare)
 	return slices.DeleteFunc(ids, func(id ID) bool { return id == ID{} })
 }
 
 // Unidentified returns the directories whose identity cannot be read, sorted, as ids without a topic id.
-func (s *Store) Unidentified() (ids []ID) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for name, owner := range s.directories {
+func (m *Manager) Unidentified() (ids []ID) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for name, owner := range m.directories {
 		id, ok := parsePartitionName(name)
 		if ok && owner == (ID{}) && id.check() == nil {
 			ids = append(ids, id)
@@ -145,56 +145,56 @@ func (s *Store) Unidentified() (ids []ID) {
 
 // Missing returns a log's checkpointed high watermark, and whether its directory is gone although it had synced
 // batches.
-func (s *Store) Missing(id ID) (record.Offset, bool) {
-	s.mu.Lock()
-	_, exists := s.directories[id.String()]
-	s.mu.Unlock()
-	saved := s.checkpoint.get(id.key())
+func (m *Manager) Missing(id ID) (record.Offset, bool) {
+	m.mu.Lock()
+	_, exists := m.directories[id.String()]
+	m.mu.Unlock()
+	saved := m.checkpoint.get(id.key())
 	return saved.highWatermark, !exists && saved.hasSyncedData()
 }
 
 // Open recovers a log, or returns an empty one that has no files until it is written to. Damage to
 // synced data is a [*DamageError]. A directory of the same name and another topic id is an error
 // until that log is deleted. Calls for different partitions may run at once.
-func (s *Store) Open(id ID, cfg *config.Topic) (*Log, error) {
+func (m *Manager) Open(id ID, cfg *config.Topic) (*Log, error) {
 	if err := id.check(); err != nil {
 		return nil, err
 	}
-	if err := s.enter(); err != nil {
+	if err := m.enter(); err != nil {
 		return nil, err
 	}
-	defer s.busy.Done()
-	l := &Log{manager: s, id: id, cfg: cfg}
+	defer m.busy.Done()
+	l := &Log{manager: m, id: id, cfg: cfg}
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
-	s.mu.Lock()
-	owner, exists := s.directories[id.String()]
-	chains := s.chains[id.key()]
-	_, stopped := s.stopped[id]
-	delete(s.stopped, id)
-	_, open := s.logs[id.key()]
+	m.mu.Lock()
+	owner, exists := m.directories[id.String()]
+	chains := m.chains[id.key()]
+	_, stopped := m.stopped[id]
+	delete(m.stopped, id)
+	_, open := m.logs[id.key()]
 	if !open {
-		s.logs[id.key()] = l
+		m.logs[id.key()] = l
 	}
-	s.mu.Unlock()
+	m.mu.Unlock()
 	if open {
 		return nil, fmt.Errorf("partition %s is already open", id)
 	}
 
 	var err error
-	saved := s.checkpoint.get(id.key())
+	saved := m.checkpoint.get(id.key())
 	switch {
 	case !exists && saved.hasSyncedData():
-		err = &DamageError{s.path(id), 0, fs.ErrNotExist}
+		err = &DamageError{m.path(id), 0, fs.ErrNotExist}
 	case !exists && saved != checkpointEntry{}:
-		err = s.markDeleted(id) // a power loss took a directory that was never synced
+		err = m.markDeleted(id) // a power loss took a directory that was never synced
 	case !exists:
 	case owner == ID{}:
-		err = &DamageError{filepath.Join(s.path(id), identityName), 0, errBadFrame}
+		err = &DamageError{filepath.Join(m.path(id), identityName), 0, errBadFrame}
 	case owner != id:
-		err = fmt.Errorf("%s holds topic id %x, not %x: delete that log first", s.path(id), owner.TopicID, id.TopicID)
+		err = fmt.Errorf("%s holds topic id %x, not %x: delete that log first", m.path(id), owner.TopicID, id.TopicID)
 	default:
-		if err = s.removeLeftovers(id.key()); err == nil {
+		if err = m.removeLeftovers(id.key()); err == nil {
 			err = l.recover(saved, chains)
 		}
 	}
@@ -208,7 +208,7 @@ func (s *Store) Open(id ID, cfg *config.Topic) (*Log, error) {
 	l.err = ErrClosed
 	l.retireSegments()
 	l.mu.Unlock()
-	s.forget(id, chains)
+	m.forget(id, chains)
 	if _, damaged := errors.AsType[*DamageError](err); damaged {
 		return nil, err
 	}
@@ -236,54 +236,54 @@ func (l *Log) resumeAt(start record.Offset) error {
 }
 
 // enter registers a call that Close must wait for. The caller ends it with busy.Done.
-func (s *Store) enter() error {
-	s.mu.Lock()
-	if s.closed {
-		s.mu.Unlock()
+func (m *Manager) enter() error {
+	m.mu.Lock()
+	if m.closed {
+		m.mu.Unlock()
 		return ErrClosed
 	}
-	first := !s.used
-	s.used = true
-	s.busy.Add(1)
-	s.mu.Unlock()
+	first := !m.used
+	m.used = true
+	m.busy.Add(1)
+	m.mu.Unlock()
 	if first {
-		s.scheduler.checkpointLater(nil) // the checkpoint also removes the leftovers of the previous run
+		m.scheduler.checkpointLater(nil) // the checkpoint also removes the leftovers of the previous run
 	}
 	return nil
 }
 
-func (s *Store) forget(id ID, chains truncationChains) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.logs, id.key())
-	s.chains[id.key()] = chains
+func (m *Manager) forget(id ID, chains truncationChains) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.logs, id.key())
+	m.chains[id.key()] = chains
 	if chains == nil {
-		delete(s.chains, id.key())
+		delete(m.chains, id.key())
 	}
 }
 
 // Close closes every log and saves the checkpoint. A nil error means that all that was appended is
 // durable. Closing twice returns [ErrClosed].
-func (s *Store) Close() error {
-	s.mu.Lock()
-	closed, used := s.closed, s.used
-	s.closed = true
-	s.mu.Unlock()
+func (m *Manager) Close() error {
+	m.mu.Lock()
+	closed, used := m.closed, m.used
+	m.closed = true
+	m.mu.Unlock()
 	if closed {
 		return ErrClosed
 	}
-	close(s.stop)
-	s.busy.Wait()
+	close(m.stop)
+	m.busy.Wait()
 	if !used {
 		return nil
 	}
 
-	s.mu.Lock()
-	logs := slices.SortedFunc(maps.Values(s.logs), func(a, b *Log) int { return a.id.compare(b.id) })
-	s.mu.Unlock()
+	m.mu.Lock()
+	logs := slices.SortedFunc(maps.Values(m.logs), func(a, b *Log) int { return a.id.compare(b.id) })
+	m.mu.Unlock()
 	err := inParallel(len(logs), func(i int) error { return logs[i].Close() })
-	unsaved := s.saveCheckpoint()
-	for _, p := range s.checkpoint.all() {
+	unsaved := m.saveCheckpoint()
+	for _, p := range m.checkpoint.all() {
 		if err == nil && p.wentOffline {
 			err = fmt.Errorf("partition %s: %w", p.id, ErrOffline)
 		}

@@ -20,9 +20,9 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-func openStore(t testing.TB, disk vfs.FS, dir string) *Store {
+func openStore(t testing.TB, disk vfs.FS, dir string) *Manager {
 	must.NoError(t, vfs.MkdirDurable(disk, dir))
-	s, err := OpenStore(StoreOptions{FS: disk, Dir: dir, Codecs: testCodecs})
+	s, err := OpenManager(ManagerOptions{FS: disk, Dir: dir, Codecs: testCodecs})
 	must.NoError(t, err)
 	t.Cleanup(func() { must.NoError(t, s.Close()) })
 	return s
@@ -205,7 +205,7 @@ func TestAnUnusedStoreChangesNothing(t *testing.T) {
 	must.NoError(t, r.store.Close())
 	must.NoError(t, r.disk.Rename(logPath(""), filepath.Join(dataDir, orders.key().tempName())))
 	found := r.tree(dataDir)
-	s, err := OpenStore(StoreOptions{FS: mount(r.disk), Dir: dataDir, Codecs: record.NewCodecs()})
+	s, err := OpenManager(ManagerOptions{FS: mount(r.disk), Dir: dataDir, Codecs: record.NewCodecs()})
 	must.NoError(t, err)
 	must.NoError(t, s.Close())
 	equal(t, "files unchanged", maps.Equal(r.tree(dataDir), found), true)

@@ -232,7 +232,7 @@ func (w *walk) copy() {
 		after.batches, data = append(after.batches, b), append(data, b...)
 	}
 	data = append(data, plain(10, 1)[:w.rng.IntN(70)]...)
-	if !w.try(func() error { return w.AppendCopied(data, w.epoch) }) {
+	if !w.try(func() error { return w.AppendAsFollower(data, w.epoch) }) {
 		after = after.truncated(w.Bounds().End)
 	}
 	w.want = after

@@ -40,10 +40,10 @@ type OpenRequest struct {
 }
 
 // OpenAll opens many logs in parallel, and fills in the results of each request.
-func (s *Store) OpenAll(all []OpenRequest) {
+func (m *Manager) OpenAll(all []OpenRequest) {
 	_ = inParallel(len(all), func(i int) error { // each request records its own error
 		o := &all[i]
-		o.Log, o.Err = s.Open(o.ID, o.Config)
+		o.Log, o.Err = m.Open(o.ID, o.Config)
 		return nil
 	})
 }

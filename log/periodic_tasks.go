@@ -64,9 +64,9 @@ func compactionInterval(c config.Cleanup) time.Duration {
 
 // SetCleanup changes the cleaner's backoff at once. The cleaner's memory and the producer expiration change from their
 // next use. The other settings keep the values that the manager was opened with.
-func (s *Store) SetCleanup(c config.Cleanup) {
-	s.cleanup.Store(&c)
-	s.tasks[compactionTask].setInterval(max(c.CleanerBackoff, minCleanerBackoff))
+func (m *Manager) SetCleanup(c config.Cleanup) {
+	m.cleanup.Store(&c)
+	m.tasks[compactionTask].setInterval(max(c.CleanerBackoff, minCleanerBackoff))
 }
 
 // setInterval changes the interval, also for the logs that are already waiting.
@@ -126,12 +126,12 @@ func (t *periodicTask) take(now time.Time) (logs []*Log, next time.Time) {
 	return logs, t.due
 }
 
-func (s *Store) runPeriodically(kind int) {
-	t := s.tasks[kind]
+func (m *Manager) runPeriodically(kind int) {
+	t := m.tasks[kind]
 	for {
 		logs, next := t.take(time.Now())
 		for _, l := range logs {
-			if s.stopping() {
+			if m.stopping() {
 				return
 			}
 			l.runTask(kind)
@@ -141,7 +141,7 @@ func (s *Store) runPeriodically(kind int) {
 			due = time.After(time.Until(next))
 		}
 		select {
-		case <-s.stop:
+		case <-m.stop:
 			return
 		case <-t.wake:
 		case <-due:
@@ -164,9 +164,9 @@ func (l *Log) runTask(kind int) {
 	l.scheduleTasks(false)
 }
 
-func (s *Store) stopping() bool {
+func (m *Manager) stopping() bool {
 	select {
-	case <-s.stop:
+	case <-m.stop:
 		return true
 	default:
 		return false

@@ -40,7 +40,7 @@ func (r *rig) copyBatch(leader *rig) error {
 	if err := r.AcceptPurge(purge); err != nil {
 		return err
 	}
-	must.NoError(r.t, r.AppendCopied(data, leader.LastEpoch()))
+	must.NoError(r.t, r.AppendAsFollower(data, leader.LastEpoch()))
 	r.SetHighWatermark(leader.Bounds().HighWatermark)
 	return nil
 }

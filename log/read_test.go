@@ -133,7 +133,7 @@ func TestSystemCallsOnTheHotPaths(t *testing.T) {
 		writes, reads int
 	}{
 		{"an append", func() { r.fill(1) }, 1, 0},
-		{"a copy of many", func() { must.NoError(t, r.AppendCopied(copied, 1)) }, 1, 0},
+		{"a copy of many", func() { must.NoError(t, r.AppendAsFollower(copied, 1)) }, 1, 0},
 		{"a read near the end", func() { r.hold(10_095, 10_110).Release() }, 0, 0},
 		{"a cold read to the segment's end", func() { r.hold(7000, unlimited).Release() }, 0, 2},
 		{"a cold read with both ends to find", func() { r.hold(2000, 9000).Release() }, 0, 4},

@@ -12,12 +12,12 @@ import (
 // WithFixedStart returns the report that applies if the log start offset must not move: if the first segments are
 // missing, nothing counts as intact. This matters because a leader with a later start offset makes its followers delete
 // their records up to that offset.
-func (e *Examined) WithoutLaterPart() *Examined {
+func (e *LogReport) WithFixedStart() *LogReport {
 	if e.First == e.Start {
 		return e
 	}
 	rest := *e
-	rest.First, rest.End, rest.SoundBytes = e.Start, e.Start, 0
+	rest.First, rest.End, rest.IntactBytes = e.Start, e.Start, 0
 	rest.last, rest.end = -1, boundary{}
 	return &rest
 }
@@ -25,17 +25,17 @@ func (e *Examined) WithoutLaterPart() *Examined {
 // Truncate reduces a damaged log to its intact part, and gives it the identity id. It moves the rest into keep, a
 // directory that it creates. The checkpoint is updated last, so after an interruption the log still counts as damaged
 // and is truncated at the same place again. Afterwards the report is out of date for this log.
-func (x *Examination) Cut(e *Examined, id ID, keep string) error {
-	s := x.manager
-	l := &Log{manager: s, id: id}
+func (r *Report) Truncate(e *LogReport, id ID, keep string) error {
+	m := r.manager
+	l := &Log{manager: m, id: id}
 	if e.Missing {
-		s.checkpoint.drop(id.key())
-		return s.checkpoint.save()
+		m.checkpoint.drop(id.key())
+		return m.checkpoint.save()
 	}
 	if _, err := l.listSwapped(); err != nil {
 		return err
 	}
-	if err := vfs.MkdirDurable(s.fs, keep); err != nil {
+	if err := vfs.MkdirDurable(m.fs, keep); err != nil {
 		return err
 	}
 	point, err := e.truncateSegments(l, keep)
@@ -45,21 +45,21 @@ func (x *Examination) Cut(e *Examined, id ID, keep string) error {
 	if e.First != e.Start {
 		// The record of the loss must be durable before the start moves, or a crash could make the loss look like a
 		// deletion.
-		if err := createEmpty(s.fs, filepath.Join(s.path(id), LostStart{e.Start, e.First}.name())); err != nil {
+		if err := createEmpty(m.fs, filepath.Join(m.path(id), LostStart{e.Start, e.First}.name())); err != nil {
 			return err
 		}
-		if err := s.fs.SyncDir(s.path(id)); err != nil {
+		if err := m.fs.SyncDir(m.path(id)); err != nil {
 			return err
 		}
 		if err := l.moveStartFile(e.Start, e.First); err != nil {
 			return err
 		}
 	}
-	if err := s.fs.SyncDir(s.path(id)); err != nil {
+	if err := m.fs.SyncDir(m.path(id)); err != nil {
 		return err
 	}
 	if e.ID != id {
-		if err := vfs.WriteAtomic(s.fs, filepath.Join(s.path(id), identityName), encodeFrame(&identity{ID: id})); err != nil {
+		if err := vfs.WriteAtomic(m.fs, filepath.Join(m.path(id), identityName), encodeFrame(&identity{ID: id})); err != nil {
 			return err
 		}
 	}
@@ -71,13 +71,13 @@ func (x *Examination) Cut(e *Examined, id ID, keep string) error {
 	if point.offset <= p.recoveryPoint.offset {
 		p.recoveryPoint = point
 	}
-	s.checkpoint.put(p)
-	return s.checkpoint.save()
+	m.checkpoint.put(p)
+	return m.checkpoint.save()
 }
 
 // truncateSegments moves everything after the intact part into keep, beginning with the last segment. It returns the
 // log's new end.
-func (e *Examined) truncateSegments(l *Log, keep string) (recoveryPoint, error) {
+func (e *LogReport) truncateSegments(l *Log, keep string) (recoveryPoint, error) {
 	for i, seg := range slices.Backward(e.segments) {
 		var err error
 		switch {
@@ -140,14 +140,14 @@ func (l *Log) moveTail(seg storedSegment, at boundary, keep string) error {
 }
 
 // CheckpointPath returns the path of the checkpoint.
-func (x *Examination) CheckpointPath() string { return x.manager.checkpoint.path }
+func (r *Report) CheckpointPath() string { return r.manager.checkpoint.path }
 
 // RewriteCheckpoint replaces the checkpoint by one with the entries that could be read. The next start reads
 // the other logs in full.
-func (x *Examination) RewriteCheckpoint() error {
-	err := x.manager.checkpoint.rewrite()
+func (r *Report) RewriteCheckpoint() error {
+	err := r.manager.checkpoint.rewrite()
 	if err == nil {
-		x.Checkpoint = nil
+		r.Checkpoint = nil
 	}
 	return err
 }

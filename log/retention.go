@@ -104,8 +104,8 @@ func (l *Log) expireProducers(now int64) error {
 }
 
 // producerCutoff returns the time at or before which a producer's last write makes it expired.
-func (s *Store) producerCutoff(now int64) int64 {
-	expiration := s.cleanup.Load().ProducerExpiration
+func (m *Manager) producerCutoff(now int64) int64 {
+	expiration := m.cleanup.Load().ProducerExpiration
 	if expiration <= 0 {
 		return noTime
 	}

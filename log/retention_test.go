@@ -36,7 +36,7 @@ func TestSegmentsRollByTheirRecordsTimes(t *testing.T) {
 			leader.restart()
 		}
 	}
-	must.NoError(t, follower.AppendCopied(leader.contents(), 0))
+	must.NoError(t, follower.AppendAsFollower(leader.contents(), 0))
 	equal(t, "the leader's", leader.bases(), "[0 3 5]")
 	equal(t, "the follower's", follower.bases(), "[0 3 5]")
 }
@@ -138,17 +138,17 @@ func TestAFollowerStartsInsideABatch(t *testing.T) {
 	straddling := placed(plain(1, 50, 40, 10, 20, 15), 8, 3)
 	must.NoError(t, r.Reset(10))
 	r.failNext(vfs.OpWrite, segmentSuffix)
-	wantIs(t, r.AppendCopied(straddling, 3), errInjected)
+	wantIs(t, r.AppendAsFollower(straddling, 3), errInjected)
 	equal(t, "after a failed write", r.Bounds(), Bounds{10, 10, 10, 10, 10})
 	for range 2 {
-		must.NoError(t, r.AppendCopied(straddling, 3))
+		must.NoError(t, r.AppendAsFollower(straddling, 3))
 		r.restart()
 		equal(t, "bounds", r.Bounds(), Bounds{10, 10, 13, 10, 13})
 		r.wantContents(straddling)
 		latest, _, err := r.MaxTimestamp(13)
 		must.NoError(t, err)
 		equal(t, "the latest", latest, TimestampAndOffset{11, 20, 3})
-		wantCode(t, r.AppendCopied(placed(plain(1, 1, 1), 12, 3), 3), kerr.CorruptMessage)
+		wantCode(t, r.AppendAsFollower(placed(plain(1, 1, 1), 12, 3), 3), kerr.CorruptMessage)
 		must.NoError(t, r.Truncate(11))
 		r.powerLoss(nil)
 		must.NoError(t, r.boot())
@@ -207,7 +207,7 @@ func TestRoundsKeepTimeAndThenRest(t *testing.T) {
 		r := &rig{t: t, cfg: cfg}
 		boot := func() {
 			var err error
-			r.store, err = OpenStore(StoreOptions{FS: disk, Dir: dataDir, Codecs: testCodecs, Cleanup: config.Cleanup{
+			r.store, err = OpenManager(ManagerOptions{FS: disk, Dir: dataDir, Codecs: testCodecs, Cleanup: config.Cleanup{
 				RetentionCheckInterval: time.Minute, CleanerEnabled: true, CleanerBackoff: 15 * time.Second,
 				ProducerExpiration: time.Hour, ProducerCheckInterval: 10 * time.Minute,
 			}})

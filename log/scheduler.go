@@ -97,69 +97,69 @@ func (c *scheduler) nextDue() time.Time {
 	return c.next
 }
 
-func (s *Store) runScheduler() {
+func (m *Manager) runScheduler() {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
 		timer.Stop()
-		if next := s.scheduler.nextDue(); !next.IsZero() {
+		if next := m.scheduler.nextDue(); !next.IsZero() {
 			timer.Reset(time.Until(next))
 		}
 		select {
-		case <-s.stop:
+		case <-m.stop:
 			return
-		case <-s.scheduler.wake:
+		case <-m.scheduler.wake:
 		case <-timer.C:
 		}
-		s.runDueWork(time.Now())
+		m.runDueWork(time.Now())
 	}
 }
 
-func (s *Store) runDueWork(now time.Time) {
-	for _, l := range s.scheduler.takeSyncs(now) {
+func (m *Manager) runDueWork(now time.Time) {
+	for _, l := range m.scheduler.takeSyncs(now) {
 		l.mu.Lock()
 		overBudget := l.overBudget
 		l.mu.Unlock()
-		if err := l.maintain(); err != nil && s.failed != nil {
-			s.failed(l.id, err)
+		if err := l.maintain(); err != nil && m.failed != nil {
+			m.failed(l.id, err)
 		} else if err == nil && overBudget {
 			// Recovery trusts a sync, and the summary written after it, only once the checkpoint records the new
 			// recovery point.
 			l.mu.Lock()
 			l.updateCheckpoint()
 			l.mu.Unlock()
-			s.saveOrRetry()
+			m.saveOrRetry()
 		}
 	}
-	if changed, due := s.scheduler.takeChanged(now); due {
+	if changed, due := m.scheduler.takeChanged(now); due {
 		for _, l := range changed {
 			l.prepareCheckpoint()
 		}
-		s.retryLater(s.saveCheckpoint())
+		m.retryLater(m.saveCheckpoint())
 	}
 }
 
 // saveCheckpoint saves the checkpoint. It first removes what is left of deleted logs, because that may free the space
 // which the checkpoint needs.
-func (s *Store) saveCheckpoint() error {
-	if err := s.removeAllLeftovers(); err != nil {
-		s.retryLater(fmt.Errorf("removing a deleted log: %w", err))
+func (m *Manager) saveCheckpoint() error {
+	if err := m.removeAllLeftovers(); err != nil {
+		m.retryLater(fmt.Errorf("removing a deleted log: %w", err))
 	}
-	if err := s.checkpoint.save(); err != nil {
-		return fmt.Errorf("saving %s: %w", s.checkpoint.path, err)
+	if err := m.checkpoint.save(); err != nil {
+		return fmt.Errorf("saving %s: %w", m.checkpoint.path, err)
 	}
-	if s.checkpoint.restoreReserve() != nil {
-		s.scheduler.checkpointLater(nil)
+	if m.checkpoint.restoreReserve() != nil {
+		m.scheduler.checkpointLater(nil)
 	}
 	return nil
 }
 
 // saveOrRetry saves the checkpoint now if the disk allows, and otherwise in the background.
-func (s *Store) saveOrRetry() { s.retryLater(s.checkpoint.save()) }
+func (m *Manager) saveOrRetry() { m.retryLater(m.checkpoint.save()) }
 
-func (s *Store) retryLater(err error) {
+func (m *Manager) retryLater(err error) {
 	if err != nil {
-		s.logger.Warn("the checkpoint is incomplete and will be tried again", "error", err)
-		s.scheduler.checkpointLater(nil)
+		m.logger.Warn("the checkpoint is incomplete and will be tried again", "error", err)
+		m.scheduler.checkpointLater(nil)
 	}
 }

@@ -20,28 +20,28 @@ const setAsideBackoff = 30 * time.Second
 
 // SetAside removes a log as [Manager.Delete] does, but keeps its data: it moves the whole directory to the set-aside
 // folder and logs the new path. An id without a topic id stands for a directory whose identity file is unreadable.
-func (s *Store) SetAside(id ID, reason string) error {
-	return s.closeAndRemove(id, "setting aside", func() error {
-		s.mu.Lock()
-		owner, exists := s.directories[id.String()]
-		s.mu.Unlock()
+func (m *Manager) SetAside(id ID, reason string) error {
+	return m.closeAndRemove(id, "setting aside", func() error {
+		m.mu.Lock()
+		owner, exists := m.directories[id.String()]
+		m.mu.Unlock()
 		if !exists || owner != id && owner != (ID{}) {
 			return nil
 		}
-		if err := s.moveAside(id, reason); err != nil {
+		if err := m.moveAside(id, reason); err != nil {
 			return err
 		}
 		// On a case-insensitive file system, this name may from now on lead to another topic's directory.
-		s.forgetDirectory(id)
+		m.forgetDirectory(id)
 		return nil
 	})
 }
 
 // moveAside moves whatever has the name of a partition's directory to the set-aside folder.
-func (s *Store) moveAside(id ID, reason string) error {
-	kept, err := setaside.Move(s.fs, s.dir, s.path(id), reason)
+func (m *Manager) moveAside(id ID, reason string) error {
+	kept, err := setaside.Move(m.fs, m.dir, m.path(id), reason)
 	if kept != "" {
-		s.logger.Warn("a log is set aside: "+reason, "partition", id.String(), "kept", kept)
+		m.logger.Warn("a log is set aside: "+reason, "partition", id.String(), "kept", kept)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -51,27 +51,27 @@ func (s *Store) moveAside(id ID, reason string) error {
 
 // setAsideConflicting sets aside an unknown directory that has the name which a new log needs. It returns an error if
 // the directory belongs to another log.
-func (s *Store) setAsideConflicting(id ID) error {
+func (m *Manager) setAsideConflicting(id ID) error {
 	// The disk is asked instead of the manager's own list, so that a name which differs only in case is found too.
-	_, err := s.fs.List(s.path(id))
+	_, err := m.fs.List(m.path(id))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	s.dirMu.Lock()
-	defer s.dirMu.Unlock()
-	if s.hasDirectoryLike(id.String()) {
-		return errors.New(s.path(id) + " belongs to another topic, perhaps one whose name differs only in case: delete one of the two")
+	m.dirMu.Lock()
+	defer m.dirMu.Unlock()
+	if m.hasDirectoryLike(id.String()) {
+		return errors.New(m.path(id) + " belongs to another topic, perhaps one whose name differs only in case: delete one of the two")
 	}
-	return s.moveAside(id, "it was put here while the broker ran, and is in the way of a partition of the same name")
+	return m.moveAside(id, "it was put here while the broker ran, and is in the way of a partition of the same name")
 }
 
-func (s *Store) hasDirectoryLike(name string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for other := range s.directories {
+func (m *Manager) hasDirectoryLike(name string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for other := range m.directories {
 		if strings.EqualFold(other, name) {
 			return true
 		}

@@ -174,7 +174,7 @@ func TestStartOfACleanStopOutlivesTheDirectory(t *testing.T) {
 			must.NoError(t, vfs.WriteAtomic(r.disk, logPath(filepath.Base(path)), []byte(data)))
 		}
 
-		s, err := OpenStore(StoreOptions{FS: r.disk, Dir: dataDir, Codecs: testCodecs, CleanStop: true})
+		s, err := OpenManager(ManagerOptions{FS: r.disk, Dir: dataDir, Codecs: testCodecs, CleanStop: true})
 		must.NoError(t, err)
 		l, err := s.Open(orders, r.cfg)
 		must.NoError(t, err)

@@ -79,7 +79,7 @@ func (p *Partition) follow(at position, answer *kmsg.FetchResponseTopicPartition
 
 	var full error
 	if len(answer.RecordBatches) > 0 {
-		switch err := p.log.AppendCopied(answer.RecordBatches, at.LeaderEpoch); {
+		switch err := p.log.AppendAsFollower(answer.RecordBatches, at.LeaderEpoch); {
 		case err == nil || errors.Is(err, log.ErrNewerEpoch):
 			p.count(replicationBytesIn, len(answer.RecordBatches))
 		case vfs.IsFull(err) && !errors.Is(err, log.ErrOffline):

@@ -59,7 +59,7 @@ type Manager struct {
 	Tier *tier.Manager
 
 	codecs *record.Codecs
-	logs   *log.Store
+	logs   *log.Manager
 	// image is the one being applied, or else the last one applied.
 	image atomic.Pointer[metadata.Image]
 	// epoch is this run's broker epoch, set before the first partition exists.
@@ -116,7 +116,7 @@ func Open(opts Options) (*Manager, error) {
 	}
 	m.image.Store(metadata.Empty())
 	var err error
-	m.logs, err = log.OpenStore(log.StoreOptions{
+	m.logs, err = log.OpenManager(log.ManagerOptions{
 		FS: opts.FS, Dir: opts.Dir, Codecs: m.codecs, Logger: opts.Logger, CleanStop: opts.CleanStop,
 		CheckpointInterval: opts.Config.CheckpointInterval, Cleanup: opts.Config.Cleanup, Failed: m.logFailed,
 		Replicas: purgeLimits{m}, MaxOpenFiles: opts.Config.Limits.Files, Memory: opts.Config.Limits.Memory, Heap: opts.Config.Limits.Heap,

@@ -22,7 +22,7 @@ func leaderlessReplica(t *testing.T) *Partition {
 	if err := disk.MkdirAll("data"); err != nil {
 		t.Fatal(err)
 	}
-	store, err := log.OpenStore(log.StoreOptions{FS: disk, Dir: "data", Codecs: record.NewCodecs()})
+	store, err := log.OpenManager(log.ManagerOptions{FS: disk, Dir: "data", Codecs: record.NewCodecs()})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,7 +53,7 @@ func TestReportClaimsNoEpochForAGapAtTheStart(t *testing.T) {
 	if err := p.log.Reset(2); err != nil {
 		t.Fatal(err)
 	}
-	if err := p.log.AppendCopied(b, 5); err != nil {
+	if err := p.log.AppendAsFollower(b, 5); err != nil {
 		t.Fatal(err)
 	}
 	report, _ := p.logReport()

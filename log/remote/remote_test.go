@@ -54,7 +54,7 @@ func run(t *testing.T, sizes []int, stamp func(record.Offset) int64, story func(
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{t: t, disk: vfs.NewMem(), store: &slowStore{Store: objstore.Dir(vfs.NewMem(), "/tier"), delay: 20 * time.Millisecond}, codecs: record.NewCodecs()}
 		must.NoError(t, r.disk.MkdirAll("/data"))
-		logs, err := log.OpenStore(log.StoreOptions{FS: r.disk, Dir: "/data", Codecs: r.codecs, Logger: slog.New(slog.DiscardHandler), CheckpointInterval: time.Hour})
+		logs, err := log.OpenManager(log.ManagerOptions{FS: r.disk, Dir: "/data", Codecs: r.codecs, Logger: slog.New(slog.DiscardHandler), CheckpointInterval: time.Hour})
 		must.NoError(t, err)
 		defer func() { must.NoError(t, logs.Close()) }()
 		r.log, err = logs.Open(log.ID{Topic: "t"}, config.DefaultTopic())

@@ -68,7 +68,7 @@ type write struct {
 }
 
 func newBroker(c *cluster, id ids.Node) *broker {
-	store, err := log.OpenStore(log.StoreOptions{FS: vfs.NewMem(), Dir: "/", Codecs: record.NewCodecs()})
+	store, err := log.OpenManager(log.ManagerOptions{FS: vfs.NewMem(), Dir: "/", Codecs: record.NewCodecs()})
 	c.check(err)
 	c.t.Cleanup(func() { c.check(store.Close()) })
 	l, err := store.Open(log.ID{Topic: "t", TopicID: [16]byte{1}}, config.DefaultTopic())
@@ -322,7 +322,7 @@ func (b *broker) follow(resp fetchResponse) {
 			b.check(b.log.Truncate(to))
 		}
 	default:
-		b.check(b.log.AppendCopied(resp.batches, b.state.LeaderEpoch))
+		b.check(b.log.AppendAsFollower(resp.batches, b.state.LeaderEpoch))
 		b.log.SetHighWatermark(resp.bounds.HighWatermark)
 		b.check(b.log.AdvanceStart(resp.bounds.Start))
 	}

@@ -32,20 +32,20 @@ type logWriter struct {
 
 	topics  map[topicID]*topic
 	codecs  *record.Codecs
-	logs    map[ids.Node]*log.Store
+	logs    map[ids.Node]*log.Manager
 	aborted atomic.Int64
 }
 
 // writeAll writes every partition, and returns once all of them are durable.
 func (w *logWriter) writeAll(ctx context.Context, disk vfs.FS, dirs map[ids.Node]*datadir.Dir) (err error) {
-	w.topics, w.codecs, w.logs = w.manifest.topicsByID(), record.NewCodecs(), map[ids.Node]*log.Store{}
+	w.topics, w.codecs, w.logs = w.manifest.topicsByID(), record.NewCodecs(), map[ids.Node]*log.Manager{}
 	defer func() {
 		for _, logs := range w.logs {
 			err = cmp.Or(err, logs.Close())
 		}
 	}()
 	for id, dir := range dirs {
-		logs, err := log.OpenStore(log.StoreOptions{FS: disk, Dir: dir.Path(), Codecs: w.codecs})
+		logs, err := log.OpenManager(log.ManagerOptions{FS: disk, Dir: dir.Path(), Codecs: w.codecs})
 		if err != nil {
 			return err
 		}
@@ -105,7 +105,7 @@ func (w *logWriter) writePartition(ctx context.Context, at partitionRef, buffer 
 
 func (r replicas) add(batches []byte) error {
 	for _, l := range r.logs {
-		if err := l.AppendCopied(batches, r.epoch); err != nil {
+		if err := l.AppendAsFollower(batches, r.epoch); err != nil {
 			return err
 		}
 	}

@@ -254,7 +254,7 @@ func TestRestoredBrokersAreLikeAnyOthers(t *testing.T) {
 		to.ReplicationFactor = 2
 		_, err := Restore(t.Context(), store, 0, to, new(Progress))
 		must.NoError(t, err)
-		logs, err := log.OpenStore(log.StoreOptions{FS: disk, Dir: dataDir + "/broker2", Codecs: record.NewCodecs()})
+		logs, err := log.OpenManager(log.ManagerOptions{FS: disk, Dir: dataDir + "/broker2", Codecs: record.NewCodecs()})
 		must.NoError(t, err)
 		l, err := logs.Open(logs.Stored()[0], config.DefaultTopic())
 		must.NoError(t, err)

@@ -156,12 +156,12 @@ func (d *dataDir) divergence(n *node) string {
 	return ""
 }
 
-func (d *dataDir) diagnoseLog(n *node, e *log.Examined, report *Report) {
+func (d *dataDir) diagnoseLog(n *node, e *log.LogReport, report *Report) {
 	if e.Damage == nil {
-		if e.SoundBytes < e.Bytes {
+		if e.IntactBytes < e.Bytes {
 			report.Notes = append(report.Notes, fmt.Sprintf("%s ends in %d bytes that were never synced and are torn; "+
 				"the next start cuts them",
-				filepath.Join(n.dir.Path, e.Name), e.Bytes-e.SoundBytes))
+				filepath.Join(n.dir.Path, e.Name), e.Bytes-e.IntactBytes))
 		}
 		return
 	}
@@ -190,15 +190,15 @@ func (d *dataDir) diagnoseLog(n *node, e *log.Examined, report *Report) {
 }
 
 // lossOfCut says what a cut gives up.
-func lossOfCut(e *log.Examined) string {
+func lossOfCut(e *log.LogReport) string {
 	var lost []string
 	if e.First > e.Start {
 		lost = append(lost, fmt.Sprintf("offsets %d to %d, whose segments are missing", e.Start, e.First-1))
 	}
-	details := fmt.Sprintf("(%d bytes on disk), and new records reuse these offsets", e.Bytes-e.SoundBytes)
+	details := fmt.Sprintf("(%d bytes on disk), and new records reuse these offsets", e.Bytes-e.IntactBytes)
 	if e.Reached > e.End {
 		lost = append(lost, fmt.Sprintf("offsets %d to %d %s", e.End, e.Reached-1, details))
-	} else if e.SoundBytes != e.Bytes {
+	} else if e.IntactBytes != e.Bytes {
 		lost = append(lost, fmt.Sprintf("the records from offset %d on %s", e.End, details))
 	}
 	return cmp.Or(strings.Join(lost, ", and "), "no record")

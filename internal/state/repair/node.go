@@ -46,7 +46,7 @@ type node struct {
 	dir *datadir.Stopped
 	id  *ids.Node // nil if neither a file nor the request gives the id
 	metadataCopy
-	logs *log.Examination
+	logs *log.Report
 }
 
 func (n *node) readMetadata() (err error) {
