@@ -105,7 +105,7 @@ func TestAppendRefusesAnOlderLeaderEpoch(t *testing.T) {
 	wantCode(t, err, kerr.NotLeaderForPartition)
 }
 
-func TestAppendCopiedChecksWhatItIsGiven(t *testing.T) {
+func TestAppendAsFollowerChecksWhatItIsGiven(t *testing.T) {
 	at := func(o record.Offset, e record.Epoch) []byte { return placed(plain(10, 1), o, e) }
 	for name, tc := range map[string]struct {
 		data []byte

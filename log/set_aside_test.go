@@ -28,7 +28,7 @@ func (r *rig) keptBatches(n string) (all []byte) {
 	return all
 }
 
-func TestTruncateKeepingSplitsTheLog(t *testing.T) {
+func TestTruncateAndSetAsideSplitsTheLog(t *testing.T) {
 	for to := range record.Offset(10) {
 		r := newRig(t, segmentBytes(600))
 		all := r.fill(10)
@@ -45,7 +45,7 @@ func TestTruncateKeepingSplitsTheLog(t *testing.T) {
 	}
 }
 
-func TestTruncateKeepingDoesNotCopyAtEveryRetryOnAFullDisk(t *testing.T) {
+func TestTruncateAndSetAsideDoesNotCopyAtEveryRetryOnAFullDisk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, segmentBytes(1<<20))
 		all := r.fill(10)
@@ -85,7 +85,7 @@ func TestTruncateKeepingDoesNotCopyAtEveryRetryOnAFullDisk(t *testing.T) {
 	})
 }
 
-func TestTruncateKeepingLosesNothingWhenTheDiskFails(t *testing.T) {
+func TestTruncateAndSetAsideLosesNothingWhenTheDiskFails(t *testing.T) {
 	for n, failed := 1, true; failed; n++ {
 		r := newRig(t, segmentBytes(600))
 		all := r.fill(10)

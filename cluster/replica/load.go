@@ -111,7 +111,7 @@ func (m *Manager) SetAside() int {
 	return len(paths)
 }
 
-// LastEntry returns what [log.Store.LastEntry] does for this broker's logs.
+// LastEntry returns what [log.Manager.LastEntry] does for this broker's logs.
 func (m *Manager) LastEntry(directory [16]byte) (string, uint64) {
 	return m.logs.LastEntry(directory)
 }
