@@ -17,6 +17,8 @@ import (
 	"github.com/kserve-broker/kserve/compat_test/internal/scenario"
 )
 
+//go:generate go test -run TestKserveAnswersAsKafkaDid -update
+
 var update = flag.Bool("update", false, "write the manual's table of APIs")
 
 func TestMain(m *testing.M) {
