@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,19 +8,11 @@ import (
 	"strings"
 
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 func partitionDir(topic string, index int32) string {
 	return filepath.Join(DataDir, fmt.Sprintf("%s-%d", topic, index))
-}
-
-// Owns reports whether the disk has a directory for the partition, and not one of a topic that once
-// had the same name.
-func (m *Machine) Owns(topic string, id metadata.PartitionID) bool {
-	identity, err := vfs.ReadFile(m.Disk, filepath.Join(partitionDir(topic, id.Index), "partition.id"))
-	return err == nil && bytes.Contains(identity, id.Topic[:])
 }
 
 // Segments returns the paths of a partition's segment files, in order. A compacted segment that is committed

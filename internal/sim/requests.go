@@ -177,10 +177,11 @@ func (m *Machine) Stored(topic string) []string {
 func Values(batches ...record.Batch) (values []string) {
 	codecs := record.NewCodecs()
 	for _, b := range batches {
-		if err := codecs.Each(b, func(r record.Record) bool {
+		err := codecs.Each(b, func(r record.Record) bool {
 			values = append(values, string(r.Value))
 			return true
-		}); err != nil {
+		})
+		if err != nil {
 			panic(err)
 		}
 	}

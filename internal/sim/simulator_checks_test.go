@@ -1,13 +1,16 @@
 package sim
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -247,4 +250,11 @@ func (s *simulation) checkFinalLogs() {
 			}
 		}
 	}
+}
+
+// Owns reports whether the disk has a directory for the partition, and not one of a topic that once
+// had the same name.
+func (m *Machine) Owns(topic string, id metadata.PartitionID) bool {
+	identity, err := vfs.ReadFile(m.Disk, filepath.Join(partitionDir(topic, id.Index), "partition.id"))
+	return err == nil && bytes.Contains(identity, id.Topic[:])
 }

@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/log/remote"
 )
 
 // StoreFault is how the object store misbehaves. The zero value is a healthy store.
@@ -55,43 +53,6 @@ func newStore(windows bool) *Store {
 
 // Suffer replaces the store's fault.
 func (s *Store) Suffer(f StoreFault) { s.fault.Store(&f) }
-
-// All lists the objects.
-func (s *Store) All() (names []string) {
-	_ = s.List(context.Background(), "", func(name string) error { // A listing in memory cannot fail.
-		names = append(names, name)
-		return nil
-	})
-	return names
-}
-
-// Names lists the objects other than the claims.
-func (s *Store) Names() []string {
-	return slices.DeleteFunc(s.All(), func(name string) bool {
-		_, isClaim := remote.ParseClaim(name)
-		return isClaim
-	})
-}
-
-// Claims lists the claims of all clusters.
-func (s *Store) Claims() (claims []remote.Claim) {
-	for _, name := range s.All() {
-		if claim, ok := remote.ParseClaim(name); ok {
-			claims = append(claims, claim)
-		}
-	}
-	return claims
-}
-
-// Read returns a whole object.
-func (s *Store) Read(name string) ([]byte, error) {
-	body, err := s.Get(context.Background(), name, 0, objstore.ToEnd)
-	if err != nil {
-		return nil, err
-	}
-	defer body.Close()
-	return io.ReadAll(body)
-}
 
 // storeView is the store as one run of a node sees it. Every call fails once that run has been killed.
 type storeView struct {

@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"testing"
@@ -12,7 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/log/remote"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -150,4 +153,41 @@ func (c *tiered) deleteBelow(offset int64) {
 	if p.ErrorCode != 0 || p.LowWatermark != offset {
 		c.T.Fatalf("deleting below %d: low watermark %d, %v", offset, p.LowWatermark, kerr.ErrorForCode(p.ErrorCode))
 	}
+}
+
+// All lists the objects.
+func (s *Store) All() (names []string) {
+	_ = s.List(context.Background(), "", func(name string) error { // A listing in memory cannot fail.
+		names = append(names, name)
+		return nil
+	})
+	return names
+}
+
+// Names lists the objects other than the claims.
+func (s *Store) Names() []string {
+	return slices.DeleteFunc(s.All(), func(name string) bool {
+		_, isClaim := remote.ParseClaim(name)
+		return isClaim
+	})
+}
+
+// Claims lists the claims of all clusters.
+func (s *Store) Claims() (claims []remote.Claim) {
+	for _, name := range s.All() {
+		if claim, ok := remote.ParseClaim(name); ok {
+			claims = append(claims, claim)
+		}
+	}
+	return claims
+}
+
+// Read returns a whole object.
+func (s *Store) Read(name string) ([]byte, error) {
+	body, err := s.Get(context.Background(), name, 0, objstore.ToEnd)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	return io.ReadAll(body)
 }

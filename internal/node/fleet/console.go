@@ -53,7 +53,9 @@ func (f *Fleet) openConsole(o Options) error {
 			"give another --metrics-token")
 	}
 	bound, _, _ := net.SplitHostPort(o.HTTPAddr) // The address is valid, because it has been listened on.
-	guard := web.Guard{Token: apiToken.given, MetricsToken: metricsToken.given, Exposed: exposed, Security: f.access, Hosts: []string{bound}}
+	guard := web.Guard{
+		Token: apiToken.given, MetricsToken: metricsToken.given, Exposed: exposed, Security: f.access, Hosts: []string{bound},
+	}
 	for _, l := range slices.Concat(o.Config.Listeners, o.Config.Advertised) {
 		guard.Hosts = append(guard.Hosts, l.Host)
 	}
