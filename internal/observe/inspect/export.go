@@ -162,3 +162,8 @@ func exportTopics(node *config.Node, image *metadata.Image) []ExportedTopic {
 	slices.SortFunc(topics, func(a, b ExportedTopic) int { return strings.Compare(a.Name, b.Name) })
 	return topics
 }
+
+// CommitHold asks that no transaction be committed for a time. With 0, commits go on at once.
+type CommitHold struct {
+	Ms int64 `json:"ms"`
+}

@@ -27,7 +27,7 @@ type Cluster struct {
 // Queries lists what another process may ask on behalf of this package.
 func Queries() []query.Served {
 	return []query.Served{
-		statusQuery, workloadQuery, clientsQuery, runQuery, faultsQuery, appliedQuery, holdQuery,
+		statusQuery, workloadQuery, clientsQuery, runQuery, faultsQuery, appliedQuery,
 		usageQuery, replicaQuery, watermarkQuery, configQuery, deletionQuery,
 		groupsQuery, groupTopicsQuery, groupQuery.From(nil), backlogQuery.From(nil),
 	}

@@ -21,7 +21,7 @@ type Cluster struct{ *inspect.Cluster }
 func Admin(c *inspect.Cluster) admin.Cluster { return admin.InProcess{Nodes: Cluster{c}} }
 
 // Queries lists what another process may ask on behalf of this package.
-func Queries() []query.Served { return []query.Served{kafkaQuery} }
+func Queries() []query.Served { return []query.Served{kafkaQuery, holdQuery} }
 
 // Ask has a broker of any process answer a request. With [ids.NoNode], the request goes to the controller, through
 // a broker that is in touch with it, and the metadata that this process shows afterwards includes the change.

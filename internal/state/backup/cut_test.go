@@ -20,6 +20,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/relay"
 )
 
 // ledgers are the topics that every transaction of keepCommitting writes to.
@@ -149,7 +150,7 @@ func TestAHoldEndsByItself(t *testing.T) {
 		c := startWithOrders(t)
 		producer := c.begin("payer")
 		c.write(producer, "orders", "paid=1")
-		must.NoError(t, c.Inspect().HoldCommits(c.ctx(), 2*time.Second))
+		must.NoError(t, relay.Cluster{Cluster: c.Inspect()}.HoldCommits(c.ctx(), 2*time.Second))
 		began := time.Now()
 		must.NoError(t, producer.EndTransaction(c.ctx(), kgo.TryCommit))
 		if waited := time.Since(began).Round(time.Second); waited != 2*time.Second {

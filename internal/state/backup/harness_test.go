@@ -22,6 +22,7 @@ import (
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
+	"github.com/kserve-broker/kserve/internal/observe/relay"
 	"github.com/kserve-broker/kserve/internal/sim"
 )
 
@@ -184,7 +185,7 @@ func (c *cluster) read(topic string) (lines []string) {
 }
 
 func (c *cluster) source() Source {
-	return Source{Client: c.newClient(), Export: c.Inspect().Export, HoldCommits: c.Inspect().HoldCommits, Patience: 15 * time.Second}
+	return Source{Client: c.newClient(), Export: c.Inspect().Export, HoldCommits: relay.Cluster{Cluster: c.Inspect()}.HoldCommits, Patience: 15 * time.Second}
 }
 
 func (c *cluster) take(store objstore.Store, o Options) (Taken, error) {

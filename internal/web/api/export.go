@@ -7,6 +7,7 @@ import (
 
 	"github.com/kserve-broker/kserve/coordinator/txn"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
+	"github.com/kserve-broker/kserve/internal/observe/relay"
 	"github.com/kserve-broker/kserve/internal/web"
 )
 
@@ -31,5 +32,5 @@ func (h *Handler) holdCommits(w http.ResponseWriter, r *http.Request) error {
 	if body.Ms < 0 || body.Ms > txn.MaxHold.Milliseconds() {
 		return web.Errorf(http.StatusBadRequest, "ms must be between 0 and %d", txn.MaxHold.Milliseconds())
 	}
-	return noContent(w, h.process.Inspect().HoldCommits(r.Context(), time.Duration(body.Ms)*time.Millisecond))
+	return noContent(w, relay.Cluster{Cluster: h.process.Inspect()}.HoldCommits(r.Context(), time.Duration(body.Ms)*time.Millisecond))
 }

@@ -1,4 +1,4 @@
-package inspect
+package relay
 
 import (
 	"context"
@@ -11,11 +11,6 @@ import (
 	"github.com/kserve-broker/kserve/internal/observe/query"
 )
 
-// CommitHold asks that no transaction be committed for a time. With 0, commits go on at once.
-type CommitHold struct {
-	Ms int64 `json:"ms"`
-}
-
 var holdQuery = query.Query[time.Duration, struct{}]{Name: "hold-commits", Answer: holdOnNode}
 
 func holdOnNode(_ context.Context, n *query.Node, d time.Duration) (struct{}, error) {
@@ -25,7 +20,7 @@ func holdOnNode(_ context.Context, n *query.Node, d time.Duration) (struct{}, er
 
 // HoldCommits has every active broker's transaction coordinator delay commits for d. After an error, some
 // of them may be holding commits all the same.
-func (c *Cluster) HoldCommits(ctx context.Context, d time.Duration) error {
+func (c Cluster) HoldCommits(ctx context.Context, d time.Duration) error {
 	image := c.Metadata()
 	asked := query.EveryBroker(image, d)
 	maps.DeleteFunc(asked, func(id ids.Node, _ time.Duration) bool { return !image.Broker(id).IsActive() })
