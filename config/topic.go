@@ -41,6 +41,14 @@ type Topic struct {
 // Overrides are settings stored in the cluster's metadata, by name.
 type Overrides map[string]string
 
+// With returns a new, non-nil set that has the settings of both. Where both have one, that of more counts.
+func (o Overrides) With(more Overrides) Overrides {
+	merged := Overrides{}
+	maps.Copy(merged, o)
+	maps.Copy(merged, more)
+	return merged
+}
+
 // Dynamic holds the broker settings that the metadata stores: the defaults for the whole cluster,
 // and this broker's own.
 type Dynamic struct {

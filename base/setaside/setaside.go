@@ -70,22 +70,14 @@ func Reserve(disk vfs.FS, dataDir, name, reason string) (string, error) {
 		name, ErrTooMany, MaxCopies, filepath.Join(dataDir, Dir))
 }
 
-// exists reports whether a directory or a file has the path. It tries both List and OpenToRead, because on Windows
+// exists reports whether a directory or a file has the path. It tries both List and vfs.Exists, because on Windows
 // listing a file fails as if the file did not exist.
 func exists(disk vfs.FS, path string) (bool, error) {
 	_, err := disk.List(path)
 	if err == nil {
 		return true, nil
 	}
-	f, err := disk.OpenToRead(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	if err != nil {
-		return false, err
-	}
-	f.Close()
-	return true, nil
+	return vfs.Exists(disk, path)
 }
 
 func appendReason(disk vfs.FS, folder, name, reason string) error {

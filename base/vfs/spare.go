@@ -28,11 +28,11 @@ func ReadSwapped(disk FS, name string) ([]byte, error) {
 // SettleSwap restores the normal names of a file and its spare if a [Swap] was interrupted. It leaves syncing the
 // directory to the caller.
 func SettleSwap(disk FS, name string) error {
-	interrupted, err := exists(disk, name+nextSuffix)
+	interrupted, err := Exists(disk, name+nextSuffix)
 	if !interrupted {
 		return err
 	}
-	named, err := exists(disk, name)
+	named, err := Exists(disk, name)
 	if err != nil {
 		return err
 	}
@@ -42,8 +42,9 @@ func SettleSwap(disk FS, name string) error {
 	return disk.Rename(name+nextSuffix, name)
 }
 
-func exists(disk FS, name string) (bool, error) {
-	f, err := disk.Open(name)
+// Exists reports whether there is a file of that name.
+func Exists(disk FS, name string) (bool, error) {
+	f, err := disk.OpenToRead(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}

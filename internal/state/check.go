@@ -2,7 +2,6 @@ package state
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -121,8 +120,7 @@ func (s *State) Check(node *config.Node, brokers int, now time.Time) error {
 // CheckAges refuses records that retention would delete as soon as they are written. It skips the topics that exist in
 // the image, because a seed's timestamps grow old, and that must not keep its cluster from starting again.
 func (s *State) CheckAges(node *config.Node, image *metadata.Image, now time.Time) error {
-	defaults := s.Defaults()
-	maps.Copy(defaults, image.Overrides(ids.NoNode))
+	defaults := s.Defaults().With(image.Overrides(ids.NoNode))
 	for _, t := range s.Topics {
 		if len(t.Records) == 0 || image.TopicNamed(t.Name) != nil {
 			continue

@@ -11,17 +11,12 @@ import (
 
 var errChecksum = errors.New("it fails its checksum")
 
-// damageError says that an object was read, and is not what a backup has written.
-type damageError struct {
-	name  string
-	cause error
-}
+// errDamaged says that an object was read, and is not what a backup has written.
+var errDamaged = errors.New("is damaged")
 
-func damaged(name string, cause error) error { return &damageError{name, cause} }
-
-func (e *damageError) Error() string {
-	return fmt.Sprintf("%s is damaged: %v: put back a good copy of it, or delete it and run kserve backup again while the cluster runs",
-		e.name, e.cause)
+func damaged(name string, cause error) error {
+	return fmt.Errorf("%s %w: %v: put back a good copy of it, or delete it and run kserve backup again while the cluster runs",
+		name, errDamaged, cause)
 }
 
 // check refuses a manifest that no backup would write. A checksum is not a signature, so a manifest is untrusted input

@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -117,21 +118,18 @@ func (c chunk) read(ctx context.Context, store objstore.Store, at partitionRef, 
 		return nil, err
 	}
 	defer body.Close()
-	data, n := slices.Grow(buffer[:0], c.Size+1)[:c.Size+1], 0
-	for err == nil && n < len(data) { // io.ReadFull would make a short object look like a broken connection
-		var more int
-		more, err = body.Read(data[n:])
-		n += more
-	}
+	// io.ReadFull would make a short object look like a broken connection. One more byte shows if the object is too long.
+	data := bytes.NewBuffer(slices.Grow(buffer[:0], c.Size+1+bytes.MinRead))
+	_, err = data.ReadFrom(io.LimitReader(body, int64(c.Size)+1))
 	switch {
-	case err != nil && !errors.Is(err, io.EOF):
+	case err != nil:
 		return nil, fmt.Errorf("reading %s: %w", described, err)
-	case n != c.Size:
+	case data.Len() != c.Size:
 		return nil, damaged(described, fmt.Errorf("it does not have its %d bytes", c.Size))
-	case digestOf(data[:n]) != c.SHA256:
+	case digestOf(data.Bytes()) != c.SHA256:
 		return nil, damaged(described, errChecksum)
 	}
-	return data[:n], nil
+	return data.Bytes(), nil
 }
 
 // digest is a SHA-256, spelled in hex.

@@ -79,7 +79,7 @@ func listGenerations(ctx context.Context, store objstore.Store) (found []generat
 // openCatalog lists a store's generations, and changes nothing. A manifest in rootName counts as generation 1.
 func openCatalog(ctx context.Context, store objstore.Store) (*catalog, error) {
 	root, err := readEnvelope(ctx, store, rootName)
-	_, rootDamaged := errors.AsType[*damageError](err)
+	rootDamaged := errors.Is(err, errDamaged)
 	c := &catalog{store: store, root: root, rootMissing: errors.Is(err, fs.ErrNotExist)}
 	if err != nil && !rootDamaged && !c.rootMissing {
 		return nil, err
@@ -135,7 +135,7 @@ func (c *catalog) load(ctx context.Context, number int) (*manifest, error) {
 func (c *catalog) parent(ctx context.Context) (m *manifest, notes []string, err error) {
 	for _, g := range slices.Backward(c.generations) {
 		m, err = loadManifest(ctx, c.store, g)
-		if _, isDamage := errors.AsType[*damageError](err); !isDamage {
+		if !errors.Is(err, errDamaged) {
 			break
 		}
 		notes = append(notes, fmt.Sprintf("generation %d cannot be restored, as %s is damaged", g.number(), g.object))

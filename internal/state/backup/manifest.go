@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
 	"time"
 
 	"github.com/kserve-broker/kserve/base/ids"
@@ -178,10 +177,7 @@ func (m *manifest) settings(defaults, chosen config.Overrides) (map[*topic]*conf
 	}
 	all := make(map[*topic]*config.Topic, len(m.Topics))
 	for _, t := range m.Topics {
-		merged := config.Overrides{}
-		for _, layer := range []config.Overrides{defaults, t.Configs, chosen} {
-			maps.Copy(merged, layer)
-		}
+		merged := defaults.With(t.Configs).With(chosen)
 		delete(merged, tierSwitch)
 		all[t] = new(config.Node).Topic(draft.Dynamic(ids.NoNode), merged)
 	}

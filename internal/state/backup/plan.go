@@ -45,12 +45,9 @@ func planMetadata(m *manifest, to Target) (draft *metadata.Draft, notes []string
 	}
 	turn := 0
 	for _, t := range m.Topics {
-		factor, configs := min(cmp.Or(to.ReplicationFactor, t.ReplicationFactor), len(brokers)), config.Overrides{}
-		maps.Copy(configs, t.Configs)
+		factor, configs := min(cmp.Or(to.ReplicationFactor, t.ReplicationFactor), len(brokers)), t.Configs.With(to.TopicConfigs)
 		if t.holdsOffsets() {
-			factor = min(max(t.ReplicationFactor, config.UsualInternalFactor), len(brokers))
-		} else {
-			maps.Copy(configs, to.TopicConfigs)
+			factor, configs = min(max(t.ReplicationFactor, config.UsualInternalFactor), len(brokers)), maps.Clone(t.Configs)
 		}
 		notes = append(notes, adaptConfigs(t.Name, configs, factor)...)
 		records = append(records, &metadata.TopicSet{ID: metadata.UUID(t.ID), Name: t.Name, Overrides: configs})
@@ -81,7 +78,7 @@ func adaptConfigs(name string, configs config.Overrides, factor int) (notes []st
 	if lowerMinISR(configs, factor) {
 		notes = append(notes, fmt.Sprintf("topic %s: %s is lowered to %d", name, metadata.MinISRKey, factor))
 	}
-	if (&metadata.Topic{Overrides: configs}).Tiered() {
+	if configs.Tiered() {
 		notes = append(notes, fmt.Sprintf("topic %s: all records are on the brokers' disks, until you set %s=true again", name, tierSwitch))
 	}
 	delete(configs, tierSwitch)

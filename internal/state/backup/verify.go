@@ -37,8 +37,7 @@ func open(ctx context.Context, store objstore.Store, generation int) (*catalog, 
 
 // suggestOtherGenerations adds to the error about a damaged generation that there are others, if there are.
 func (c *catalog) suggestOtherGenerations(err error) error {
-	_, isDamage := errors.AsType[*damageError](err)
-	if len(c.generations) < 2 || !isDamage && !errors.Is(err, errMissing) {
+	if len(c.generations) < 2 || !errors.Is(err, errDamaged) && !errors.Is(err, errMissing) {
 		return err
 	}
 	return fmt.Errorf("%w; --list shows the other generations, and --generation takes one", err)

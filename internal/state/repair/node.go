@@ -132,7 +132,7 @@ func (n *node) ownImage() *metadata.Image {
 
 // withdrawCleanStop sets the node's marker of a clean stop aside, so that the controller does not trust its replicas.
 func (n *node) withdrawCleanStop() error {
-	present, err := exists(n.fs, n.dir.CleanStopPath())
+	present, err := vfs.Exists(n.fs, n.dir.CleanStopPath())
 	if present {
 		_, err = setaside.Move(n.fs, n.dir.Path, n.dir.CleanStopPath(), "kserve repair withdrew it")
 	}
@@ -171,15 +171,4 @@ func (n *node) copyAside(name string, step Step, paths ...string) (string, error
 		}
 	}
 	return kept, nil
-}
-
-func exists(disk vfs.FS, path string) (bool, error) {
-	f, err := disk.OpenToRead(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	if err != nil {
-		return false, err
-	}
-	return true, f.Close()
 }

@@ -184,10 +184,7 @@ func (r *recovery) suspendDeletion() {
 		if len(replaced) > 0 {
 			r.notef("topic %s had %s", t.Name, strings.Join(replaced, " "))
 		}
-		overrides := config.Overrides{}
-		maps.Copy(overrides, t.Overrides)
-		maps.Copy(overrides, safe)
-		r.apply(&metadata.TopicSet{ID: t.ID, Name: t.Name, Overrides: overrides})
+		r.apply(&metadata.TopicSet{ID: t.ID, Name: t.Name, Overrides: t.Overrides.With(safe)})
 	}
 	r.notef("no topic deletes or compacts records until you set its retention.ms, retention.bytes and min.compaction.lag.ms again")
 	r.notef("settings, ACLs, users and quotas are as of entry %d: make any later changes again before clients connect", r.base.Index)

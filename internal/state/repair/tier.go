@@ -125,10 +125,9 @@ func (r *recovery) recoverTier(ctx context.Context, u *uploads, tier *metadata.T
 // replaceTiers makes a topic tiered, with the given tiers. It first switches tiering off, which is the only way to
 // empty a tier.
 func (r *recovery) replaceTiers(t *metadata.Topic, tiers []*metadata.TierChange) {
-	overrides := config.Overrides{}
-	maps.Copy(overrides, t.Overrides)
+	overrides := t.Overrides
 	if !t.Tiered() {
-		overrides[remoteStorage], overrides[cleanupPolicy] = "true", "delete"
+		overrides = overrides.With(config.Overrides{remoteStorage: "true", cleanupPolicy: "delete"})
 	}
 	r.apply(&metadata.TopicSet{ID: t.ID, Name: t.Name})
 	r.apply(&metadata.TopicSet{ID: t.ID, Name: t.Name, Overrides: overrides})

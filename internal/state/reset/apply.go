@@ -87,9 +87,8 @@ func addTopics(image *metadata.Image, topics []state.Topic) []call {
 }
 
 func (a *Applier) addDefaults(image *metadata.Image) []call {
-	stored, wanted := image.Overrides(ids.NoNode), a.State.Defaults()
-	maps.Copy(wanted, stored)
-	return alterConfigs(ids.NoNode, configChanges(kmsg.ConfigResourceTypeBroker, "", stored, wanted))
+	stored := image.Overrides(ids.NoNode)
+	return alterConfigs(ids.NoNode, configChanges(kmsg.ConfigResourceTypeBroker, "", stored, a.State.Defaults().With(stored)))
 }
 
 type configChange = kmsg.IncrementalAlterConfigsRequestResource
