@@ -130,3 +130,8 @@ func CheckPairs(flag string, pairs []string) error {
 	}
 	return nil
 }
+
+// SplitList splits a flag's value at commas and spaces.
+func SplitList(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
+}

@@ -59,13 +59,18 @@ func (c *Connection) Validate() error {
 	return err
 }
 
-// seeds lists the bootstrap servers without the listener name that Kafka's clients let pass.
+// WithoutListenerName drops the NAME:// that Kafka's clients accept in front of a bootstrap server's address.
+func WithoutListenerName(addr string) string {
+	if _, rest, named := strings.Cut(addr, "://"); named {
+		return rest
+	}
+	return addr
+}
+
+// seeds lists the addresses of the bootstrap servers.
 func (c *Connection) seeds() (addrs []string) {
 	for _, addr := range c.BootstrapServer {
-		if _, rest, named := strings.Cut(addr, "://"); named {
-			addr = rest
-		}
-		addrs = append(addrs, strings.TrimSpace(addr))
+		addrs = append(addrs, strings.TrimSpace(WithoutListenerName(addr)))
 	}
 	return addrs
 }

@@ -23,10 +23,10 @@ func ParseWhole(text string, least, most int64) (int64, error) {
 
 // DecimalNumbers returns the options with which kong reads whole numbers as decimal.
 func DecimalNumbers() (options []kong.Option) {
-	for _, kind := range []reflect.Kind{reflect.Int, reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64} {
-		options = append(options, kong.KindMapper(kind, kong.MapperFunc(decodeWhole)))
-	}
-	for _, kind := range []reflect.Kind{reflect.Uint, reflect.Uint8, reflect.Uint16, reflect.Uint32, reflect.Uint64} {
+	for _, kind := range []reflect.Kind{
+		reflect.Int, reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64,
+		reflect.Uint, reflect.Uint8, reflect.Uint16, reflect.Uint32, reflect.Uint64,
+	} {
 		options = append(options, kong.KindMapper(kind, kong.MapperFunc(decodeWhole)))
 	}
 	return options

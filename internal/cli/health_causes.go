@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -53,25 +52,11 @@ func (s *Session) leaderlessRemedy(ctx context.Context, l admin.Layout) string {
 
 func (s *Session) awaitedBrokers(ctx context.Context, req *kmsg.DescribeTopicPartitionsRequest) (names []string) {
 	req.UnknownTags.Set(protocol.AwaitedTag, nil)
-	awaited := map[int32]bool{}
-	for {
-		resp, err := req.RequestWith(ctx, s.Client.SeedBrokers()[0])
-		if err != nil {
-			break
-		}
-		for _, t := range resp.Topics {
-			for _, p := range t.Partitions {
-				for _, id := range taggedNumbers(p.UnknownTags, protocol.AwaitedTag) {
-					awaited[id] = true
-				}
-			}
-		}
-		if resp.NextCursor == nil {
-			break
-		}
-		req.Cursor = &kmsg.DescribeTopicPartitionsRequestCursor{Topic: resp.NextCursor.Topic, Partition: resp.NextCursor.Partition}
+	var awaited []int32
+	for _, p := range s.DescribePartitions(ctx, req) {
+		awaited = append(awaited, taggedNumbers(p.UnknownTags, protocol.AwaitedTag)...)
 	}
-	for _, id := range slices.Sorted(maps.Keys(awaited)) {
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(awaited))) {
 		names = append(names, "broker "+Number(id))
 	}
 	return names
@@ -80,17 +65,7 @@ func (s *Session) awaitedBrokers(ctx context.Context, req *kmsg.DescribeTopicPar
 // askDirectory notes what a broker has set aside, and why it does not write to the tier. A leader that waits for the
 // tier is a problem, and so is a disk that takes no writes.
 func (s *Session) askDirectory(ctx context.Context, b admin.Broker) (problem string, notes []string) {
-	req := kmsg.NewPtrDescribeLogDirsRequest()
-	req.Topics = []kmsg.DescribeLogDirsRequestTopic{} // Null would ask for every partition.
-	req.UnknownTags.Set(protocol.SetAsideTag, nil)
-	req.UnknownTags.Set(protocol.TierReadOnlyTag, nil)
-	req.UnknownTags.Set(protocol.TierAwaitedTag, nil)
-	req.UnknownTags.Set(protocol.DiskTroubleTag, nil)
-	resp, err := req.RequestWith(ctx, s.Client.Broker(int(b.ID)))
-	if err != nil {
-		return "", nil
-	}
-	for _, dir := range resp.Dirs {
+	for _, dir := range s.askLogDirs(ctx, b, protocol.SetAsideTag, protocol.TierReadOnlyTag, protocol.TierAwaitedTag, protocol.DiskTroubleTag) {
 		if n := taggedNumbers(dir.UnknownTags, protocol.SetAsideTag); len(n) > 0 && n[0] > 0 {
 			notes = append(notes, fmt.Sprintf(
 				"broker %d has set aside %s in %s/set-aside: read reasons.txt there, and remove what you do not need",
@@ -130,19 +105,30 @@ func (s *Session) consoleProblems(ctx context.Context, brokers []admin.Broker) [
 
 // askForProblems returns nil if the broker does not tell.
 func (s *Session) askForProblems(ctx context.Context, b admin.Broker) (problems []inspect.Problem) {
-	req := kmsg.NewPtrDescribeLogDirsRequest()
-	req.Topics = []kmsg.DescribeLogDirsRequestTopic{}
-	req.UnknownTags.Set(protocol.ProblemsTag, nil)
-	resp, err := req.RequestWith(ctx, s.Client.Broker(int(b.ID)))
-	if err != nil || len(resp.Dirs) == 0 {
+	dirs := s.askLogDirs(ctx, b, protocol.ProblemsTag)
+	if len(dirs) == 0 {
 		return nil
 	}
-	resp.Dirs[0].UnknownTags.Each(func(tag uint32, value []byte) {
+	dirs[0].UnknownTags.Each(func(tag uint32, value []byte) {
 		if tag == protocol.ProblemsTag && json.Unmarshal(value, &problems) != nil {
 			problems = nil
 		}
 	})
 	return problems
+}
+
+// askLogDirs asks a broker for some of kserve's own tagged fields in DescribeLogDirs. It returns nil if there is no answer.
+func (s *Session) askLogDirs(ctx context.Context, b admin.Broker, tags ...uint32) []kmsg.DescribeLogDirsResponseDir {
+	req := kmsg.NewPtrDescribeLogDirsRequest()
+	req.Topics = []kmsg.DescribeLogDirsRequestTopic{} // Null would ask for every partition.
+	for _, tag := range tags {
+		req.UnknownTags.Set(tag, nil)
+	}
+	resp, err := req.RequestWith(ctx, s.Client.Broker(int(b.ID)))
+	if err != nil {
+		return nil
+	}
+	return resp.Dirs
 }
 
 func taggedNumbers(tags kmsg.Tags, tag uint32) (numbers []int32) {

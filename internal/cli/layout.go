@@ -3,7 +3,9 @@ package cli
 import (
 	"context"
 	"errors"
+	"iter"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/internal/admin"
@@ -49,17 +51,23 @@ func (s *Session) AwaitTopic(ctx context.Context, name string, partitions int) (
 	return t, err
 }
 
-// topicConfigs returns the values of the named topics' configs: all, or just those that are set
-// on the topic itself.
+// topicConfigs returns the values of the named topics' configs: all, or just those that are set on the topic itself.
 func (s *Session) topicConfigs(ctx context.Context, ownOnly bool, topics ...string) (map[string]map[string]string, error) {
 	if len(topics) == 0 {
 		return nil, nil
 	}
+	return describeConfigs(ctx, s.Client.SeedBrokers()[0], kmsg.ConfigResourceTypeTopic, ownOnly, topics...)
+}
+
+// describeConfigs returns the configs of some resources by their names. It leaves out the resources that the broker refuses.
+func describeConfigs(
+	ctx context.Context, broker *kgo.Broker, kind kmsg.ConfigResourceType, ownOnly bool, names ...string,
+) (map[string]map[string]string, error) {
 	req := kmsg.NewPtrDescribeConfigsRequest()
-	for _, name := range topics {
-		req.Resources = append(req.Resources, kmsg.DescribeConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: name})
+	for _, name := range names {
+		req.Resources = append(req.Resources, kmsg.DescribeConfigsRequestResource{ResourceType: kind, ResourceName: name})
 	}
-	resp, err := req.RequestWith(ctx, s.Client.SeedBrokers()[0])
+	resp, err := req.RequestWith(ctx, broker)
 	if err != nil {
 		return nil, err
 	}
@@ -77,4 +85,38 @@ func (s *Session) topicConfigs(ctx context.Context, ownOnly bool, topics ...stri
 		configs[resource.ResourceName] = values
 	}
 	return configs, nil
+}
+
+// DescribePartitions yields the partitions in the answers to a DescribeTopicPartitions request, over as many pages as it takes.
+// It stops without an error when a request fails, as not every broker has this API.
+func (s *Session) DescribePartitions(
+	ctx context.Context, req *kmsg.DescribeTopicPartitionsRequest,
+) iter.Seq2[string, kmsg.DescribeTopicPartitionsResponseTopicPartition] {
+	return func(yield func(topic string, p kmsg.DescribeTopicPartitionsResponseTopicPartition) bool) {
+		for {
+			resp, err := req.RequestWith(ctx, s.Client.SeedBrokers()[0])
+			if err != nil {
+				return
+			}
+			for _, t := range resp.Topics {
+				for _, p := range t.Partitions {
+					if !yield(OrZero(t.Topic), p) {
+						return
+					}
+				}
+			}
+			if resp.NextCursor == nil {
+				return
+			}
+			req.Cursor = &kmsg.DescribeTopicPartitionsRequestCursor{Topic: resp.NextCursor.Topic, Partition: resp.NextCursor.Partition}
+		}
+	}
+}
+
+// TopicNames returns the names of some topics.
+func TopicNames(topics []admin.Topic) (names []string) {
+	for _, t := range topics {
+		names = append(names, t.Name)
+	}
+	return names
 }

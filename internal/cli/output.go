@@ -12,14 +12,17 @@ import (
 	"github.com/kserve-broker/kserve/base/visible"
 )
 
-// show prints a result: as one line of JSON with --json, and otherwise as the text for people.
-func show[T any](s *Session, result T, text string) error {
-	if s.JSON {
-		return writeVisibleJSON(s.Out, result)
+// Print prints a command's result: as one line of JSON if asJSON is set, and otherwise as the text for people.
+func Print[T any](w io.Writer, asJSON bool, result T, text string) error {
+	if asJSON {
+		return writeVisibleJSON(w, result)
 	}
-	_, err := io.WriteString(s.Out, text)
+	_, err := io.WriteString(w, text)
 	return err
 }
+
+// show is Print for a command that has a session.
+func show[T any](s *Session, result T, text string) error { return Print(s.Out, s.JSON, result, text) }
 
 // writeVisibleJSON writes one line of JSON that is safe on a terminal.
 func writeVisibleJSON[T any](w io.Writer, value T) error {

@@ -48,21 +48,9 @@ func (s *Session) brokerSettings(ctx context.Context) (map[string]string, error)
 	if err != nil || len(brokers.Brokers) == 0 {
 		return nil, err
 	}
-	req := kmsg.NewPtrDescribeConfigsRequest()
-	req.Resources = []kmsg.DescribeConfigsRequestResource{
-		{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: Number(brokers.Controller)},
-	}
-	resp, err := req.RequestWith(ctx, s.Client.Broker(int(brokers.Controller)))
-	if err != nil {
-		return nil, err
-	}
-	settings := make(map[string]string)
-	for _, resource := range resp.Resources {
-		for _, setting := range resource.Configs {
-			settings[setting.Name] = OrZero(setting.Value)
-		}
-	}
-	return settings, nil
+	id := Number(brokers.Controller)
+	settings, err := describeConfigs(ctx, s.Client.Broker(int(brokers.Controller)), kmsg.ConfigResourceTypeBroker, false, id)
+	return settings[id], err
 }
 
 // checkAge refuses a timestamp that retention would not let stand. If the retention is not known, it

@@ -97,11 +97,7 @@ func inOneLine(errs []error) (joined error) {
 
 func (c *describeTopics) describe(ctx context.Context, s *Session, topics []admin.Topic) error {
 	l := admin.Layout{Topics: c.choose(topics)}
-	var names []string
-	for _, t := range l.Topics {
-		names = append(names, t.Name)
-	}
-	configs, err := s.topicConfigs(ctx, true, names...)
+	configs, err := s.topicConfigs(ctx, true, TopicNames(l.Topics)...)
 	if err != nil {
 		return err
 	}

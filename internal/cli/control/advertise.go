@@ -1,7 +1,6 @@
 package control
 
 import (
-	"encoding/json"
 	"errors"
 	"net/http"
 	"strings"
@@ -34,13 +33,10 @@ func (c *advertiseCommand) Validate() error {
 }
 
 func (c *advertiseCommand) Run() error {
-	done, set := "the addresses are withdrawn", api.Advertised{Listener: c.Listener, Addresses: []string{}}
-	if list := strings.Join(c.Addresses, ","); !c.Clear {
-		done, set.Addresses = "clients are given "+list, strings.Split(list, ",")
+	if c.Clear {
+		return c.change(http.MethodPut, "/advertised", api.Advertised{Listener: c.Listener, Addresses: []string{}}, "the addresses are withdrawn")
 	}
-	body, err := json.Marshal(set)
-	if err != nil {
-		return err
-	}
-	return c.change(http.MethodPut, "/advertised", body, done)
+	list := strings.Join(c.Addresses, ",")
+	set := api.Advertised{Listener: c.Listener, Addresses: strings.Split(list, ",")}
+	return c.change(http.MethodPut, "/advertised", set, "clients are given "+list)
 }

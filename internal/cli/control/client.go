@@ -12,12 +12,14 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/kserve-broker/kserve/base/textfile"
 	"github.com/kserve-broker/kserve/base/visible"
+	"github.com/kserve-broker/kserve/internal/cli"
 	"github.com/kserve-broker/kserve/internal/cli/serveflags"
 	"github.com/kserve-broker/kserve/internal/web"
 	"github.com/kserve-broker/kserve/internal/web/api"
@@ -43,38 +45,34 @@ type Client struct {
 }
 
 // change makes a call that has no answer, and says that it is done.
-func (c *Client) change(method, path string, body []byte, done string) error {
+func (c *Client) change(method, path string, body any, done string) error {
 	answer, err := c.open(method, path, body)
 	if err != nil {
 		return err
 	}
 	_ = answer.Close() // it is empty
-	return c.Print(struct {
+	return c.print(struct {
 		Done string `json:"done"`
 	}{done}, done)
 }
 
-// Print prints value under --json, and else text.
-func (c *Client) Print(value any, text string) error {
-	if c.JSON {
-		line, err := json.Marshal(value)
-		if err != nil {
-			return err
-		}
-		text = visible.JSON(string(line))
-	}
-	_, err := fmt.Println(text)
-	return err
+// print prints a value with --json, and otherwise a line of text.
+func (c *Client) print(value any, line string) error {
+	return cli.Print(os.Stdout, c.JSON, value, line+"\n")
 }
 
 // callHTTP makes a call and decodes its answer.
-func callHTTP[Answer any](c *Client, method, path string, body []byte) (answer Answer, err error) {
+func callHTTP[Answer any](c *Client, method, path string, body any) (answer Answer, err error) {
 	stream, err := c.open(method, path, body)
 	if err != nil {
 		return answer, err
 	}
 	defer stream.Close()
-	if err := json.NewDecoder(io.LimitReader(stream, maxHTTPAnswerBytes)).Decode(&answer); err != nil {
+	return decodeAnswer[Answer](stream)
+}
+
+func decodeAnswer[Answer any](body io.Reader) (answer Answer, _ error) {
+	if err := json.NewDecoder(io.LimitReader(body, maxHTTPAnswerBytes)).Decode(&answer); err != nil {
 		return answer, fmt.Errorf("the answer is not kserve's: %w: check --http", err)
 	}
 	return answer, nil
@@ -82,7 +80,7 @@ func callHTTP[Answer any](c *Client, method, path string, body []byte) (answer A
 
 // open calls a path below /api/v1, and returns the body of an answer that is a success. It calls no
 // server but that of the cluster which is meant.
-func (c *Client) open(method, path string, body []byte) (io.ReadCloser, error) {
+func (c *Client) open(method, path string, body any) (io.ReadCloser, error) {
 	if err := c.Confirm(); err != nil {
 		return nil, err
 	}
@@ -92,12 +90,12 @@ func (c *Client) open(method, path string, body []byte) (io.ReadCloser, error) {
 	}
 	if resp.StatusCode/100 != 2 {
 		defer resp.Body.Close()
-		return nil, httpFailure(resp, resp.Request.URL.Host)
+		return nil, httpFailure(resp)
 	}
 	return resp.Body, nil
 }
 
-func (c *Client) send(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
+func (c *Client) send(ctx context.Context, method, path string, body any) (*http.Response, error) {
 	server, err := httpURL(c.HTTP)
 	if err != nil {
 		return nil, err
@@ -119,8 +117,15 @@ func (c *Client) send(ctx context.Context, method, path string, body []byte) (*h
 	return sendWithToken(ctx, server, made, method, path, body)
 }
 
-func sendWithToken(ctx context.Context, server *url.URL, token, method, path string, body []byte) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, method, server.String()+path, bytes.NewReader(body))
+// sendWithToken makes one request. The body is sent as JSON, unless it is nil.
+func sendWithToken(ctx context.Context, server *url.URL, token, method, path string, body any) (*http.Response, error) {
+	var encoded bytes.Buffer
+	if body != nil {
+		if err := json.NewEncoder(&encoded).Encode(body); err != nil {
+			return nil, err
+		}
+	}
+	req, err := http.NewRequestWithContext(ctx, method, server.String()+path, &encoded)
 	if err != nil {
 		return nil, err
 	}
@@ -139,10 +144,10 @@ func sendWithToken(ctx context.Context, server *url.URL, token, method, path str
 	return resp, nil
 }
 
-func httpFailure(resp *http.Response, host string) error {
-	var failure api.Failure
-	if json.NewDecoder(io.LimitReader(resp.Body, maxHTTPAnswerBytes)).Decode(&failure) != nil || failure.Message == "" {
-		return fmt.Errorf("the server at %s answers with status %d, and not as kserve does: check --http", host, resp.StatusCode)
+func httpFailure(resp *http.Response) error {
+	failure, err := decodeAnswer[api.Failure](resp.Body)
+	if err != nil || failure.Message == "" {
+		return fmt.Errorf("the server at %s answers with status %d, and not as kserve does: check --http", resp.Request.URL.Host, resp.StatusCode)
 	}
 	if resp.StatusCode == http.StatusUnauthorized {
 		return fmt.Errorf("%s: %w", visible.JSON(failure.Message), errNoToken)

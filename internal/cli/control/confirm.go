@@ -2,10 +2,8 @@ package control
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -13,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kserve-broker/kserve/internal/cli"
 	"github.com/kserve-broker/kserve/internal/web"
 	"github.com/kserve-broker/kserve/internal/web/api"
 )
@@ -27,7 +26,7 @@ var errNoToken = errors.New("give it with --token or KSERVE_HTTP_TOKEN")
 // shared by copies. So it goes by the ports that the process holds, and by the ids of the brokers' runs.
 func (c *Client) Confirm() error {
 	named := givenAddresses{http: strings.TrimSpace(c.HTTP) != ""}
-	brokers := strings.FieldsFunc(c.BootstrapServer, func(r rune) bool { return r == ',' || r == ' ' })
+	brokers := cli.SplitList(c.BootstrapServer)
 	named.brokers = len(brokers) > 0
 	if c.confirmed || named.http && !named.brokers {
 		return nil
@@ -41,10 +40,7 @@ func (c *Client) Confirm() error {
 	}
 	var found []probeResult
 	for _, addr := range brokers {
-		if _, rest, hasListener := strings.Cut(addr, "://"); hasListener {
-			addr = rest
-		}
-		last := server.probe(addr)
+		last := server.probe(cli.WithoutListenerName(addr))
 		found = append(found, last)
 		if last.held || last.run != "" {
 			break
@@ -91,15 +87,13 @@ func (c *Client) identify() (server httpServer, err error) {
 			"or if it is an older kserve, run this command with that release", server.addr)
 	}
 	if resp.StatusCode != http.StatusOK {
-		return server, httpFailure(resp, server.addr)
+		return server, httpFailure(resp)
 	}
-	if err := json.NewDecoder(io.LimitReader(resp.Body, maxHTTPAnswerBytes)).Decode(&server.Identity); err != nil {
-		return server, fmt.Errorf("the answer is not kserve's: %w: check --http", err)
-	}
+	server.Identity, err = decodeAnswer[api.Identity](resp.Body)
 	if end, err := netip.ParseAddrPort(callee); err == nil && server.Caller == caller && server.Callee == callee {
 		server.host = end.Addr()
 	}
-	return server, nil
+	return server, err
 }
 
 // probe asks the broker only if the server's ports do not settle the matter. That way it works on a

@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -22,11 +21,7 @@ func (c *Client) Export(_ context.Context, since inspect.Point) (inspect.Export,
 
 // HoldCommits keeps transactions from committing for some time.
 func (c *Client) HoldCommits(_ context.Context, d time.Duration) error {
-	body, err := json.Marshal(inspect.CommitHold{Ms: d.Milliseconds()})
-	if err != nil {
-		return err
-	}
-	answer, err := c.open(http.MethodPut, "/export/hold", body)
+	answer, err := c.open(http.MethodPut, "/export/hold", inspect.CommitHold{Ms: d.Milliseconds()})
 	if err != nil {
 		return err
 	}

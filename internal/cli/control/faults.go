@@ -1,7 +1,7 @@
 package control
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -42,15 +42,11 @@ func faultExamples(lines ...string) string {
 }
 
 func (c *faultCommands) inject(want fault.Fault) error {
-	body, err := json.Marshal(want)
+	got, err := callHTTP[fault.Fault](&c.Client, http.MethodPost, "/faults", want)
 	if err != nil {
 		return err
 	}
-	got, err := callHTTP[fault.Fault](&c.Client, http.MethodPost, "/faults", body)
-	if err != nil {
-		return err
-	}
-	return c.Print(got, describeFault(got))
+	return c.print(got, describeFault(got))
 }
 
 // describeFault writes a fault as the arguments that inject it. A rule that names no broker says which it acts on.
@@ -84,11 +80,7 @@ func describeBrokers(ids []int32) string {
 	if len(ids) == 1 {
 		return fmt.Sprintf("broker %d", ids[0])
 	}
-	var numbers []string
-	for _, id := range ids {
-		numbers = append(numbers, fmt.Sprint(id))
-	}
-	return "brokers " + strings.Join(numbers, ", ")
+	return "brokers " + strings.ReplaceAll(cli.Numbers(ids), ",", ", ")
 }
 
 // faultNode is the argument of a fault that happens to one node.
@@ -153,11 +145,7 @@ func (f *faultMoveLeader) Run(c *faultCommands) error {
 	if f.Topic == "" || f.Topic == "." || f.Topic == ".." { // a path cannot carry these
 		return fmt.Errorf("%q is no topic's name", f.Topic)
 	}
-	body, err := json.Marshal(api.NewLeader{Broker: &f.ID})
-	if err != nil {
-		return err
-	}
-	return c.change(http.MethodPost, fmt.Sprintf("/topics/%s/partitions/%d/leader", url.PathEscape(f.Topic), f.Partition), body,
+	return c.change(http.MethodPost, fmt.Sprintf("/topics/%s/partitions/%d/leader", url.PathEscape(f.Topic), f.Partition), api.NewLeader{Broker: &f.ID},
 		fmt.Sprintf("broker %d leads %s-%d", f.ID, f.Topic, f.Partition))
 }
 
@@ -219,14 +207,11 @@ func (*faultList) Run(c *faultCommands) error {
 	if err != nil {
 		return err
 	}
-	if len(list.Faults) == 0 {
-		return c.Print(list, "no fault is in force")
-	}
 	var lines []string
 	for _, f := range list.Faults {
 		lines = append(lines, describeFault(f))
 	}
-	return c.Print(list, strings.Join(lines, "\n"))
+	return c.print(list, cmp.Or(strings.Join(lines, "\n"), "no fault is in force"))
 }
 
 type faultHeal struct {

@@ -40,7 +40,7 @@ func (c *readyCommand) Run() error {
 	case resp.StatusCode == http.StatusServiceUnavailable:
 		return errors.New(line)
 	case resp.StatusCode != http.StatusOK || line != "ready":
-		return httpFailure(resp, resp.Request.URL.Host)
+		return httpFailure(resp)
 	}
 	if c.mustConfirm(os.Environ()) {
 		// The token is needed only to compare the server with a broker that the user has named.
@@ -49,7 +49,7 @@ func (c *readyCommand) Run() error {
 			return err
 		}
 	}
-	return c.Print(struct {
+	return c.print(struct {
 		Ready bool `json:"ready"`
 	}{true}, "ready")
 }

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"encoding/json"
 	"net/http"
 
 	"github.com/kserve-broker/kserve/internal/web/api"
@@ -23,9 +22,5 @@ Examples:
 }
 
 func (c *resetCommand) Run() error {
-	body, err := json.Marshal(api.ResetOptions{Force: c.Force})
-	if err != nil {
-		return err
-	}
-	return c.change(http.MethodPost, "/reset", body, "the cluster is back at its seed")
+	return c.change(http.MethodPost, "/reset", api.ResetOptions{Force: c.Force}, "the cluster is back at its seed")
 }

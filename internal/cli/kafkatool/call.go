@@ -178,7 +178,7 @@ func (l *call) connection(more func(properties) ([]kgo.Opt, error)) (*cli.Connec
 		}
 		fmt.Fprintf(l.Err, "There is no ZooKeeper, so %s is asked instead. To name another broker, replace --zookeeper with --bootstrap-server.\n", visible.Line(servers))
 	}
-	c.BootstrapServer = splitList(servers)
+	c.BootstrapServer = cli.SplitList(servers)
 	if unused := p.unused(); len(unused) > 0 { // no error, since one file serves many programs
 		fmt.Fprintf(l.Err, "These properties have no effect here: %s\n", visible.Line(strings.Join(unused, ", ")))
 	}
@@ -191,10 +191,6 @@ func (l *call) run(work cli.Job) error {
 		return err
 	}
 	return c.RunWithTimeout(l.Streams, work)
-}
-
-func splitList(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
 }
 
 // number declares a tool's flag that takes a number from least to most.

@@ -75,7 +75,7 @@ func configsTool(l *call) error {
 			return err
 		}
 	}
-	c.entities, c.remove = append(c.entities, names...), splitList(strings.Join(*removed, ","))
+	c.entities, c.remove = append(c.entities, names...), cli.SplitList(strings.Join(*removed, ","))
 	if err := c.readAdditions(*file, *added); err != nil {
 		return err
 	}
@@ -163,15 +163,11 @@ func (e entity) resourceNames(ctx context.Context, s *cli.Session) (names []stri
 	case e.name != nil || e.isDefault:
 		return []string{cli.OrZero(e.name)}, nil
 	case e.kind == "group":
-		groups, err := s.Groups(ctx)
-		for _, g := range groups {
-			names = append(names, g.Name)
-		}
-		return names, err
+		return groupNames(ctx, s)
 	}
 	l, err := s.Layout(ctx)
 	if e.kind == "topic" {
-		return topicNames(l.Topics), err
+		return cli.TopicNames(l.Topics), err
 	}
 	for _, b := range l.Brokers {
 		names = append(names, cli.Number(b.ID))

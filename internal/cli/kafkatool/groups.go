@@ -71,18 +71,20 @@ func groupsTool(l *call) error {
 // spaced lays a table out with the wide columns of Kafka's tools.
 func spaced(t cli.Table) string { return t.Aligned(16) }
 
-// each goes on after a group that fails.
+func groupNames(ctx context.Context, s *cli.Session) (names []string, _ error) {
+	groups, err := s.Groups(ctx)
+	for _, g := range groups {
+		names = append(names, g.Name)
+	}
+	return names, err
+}
+
+// each returns a job that works on the named groups, or else on all. It goes on after a group that fails.
 func (g groupsCall) each(work func(ctx context.Context, s *cli.Session, group string) error) cli.Job {
 	return func(ctx context.Context, s *cli.Session) (failures error) {
 		names := *g.groups
 		if len(names) == 0 {
-			all, err := s.Groups(ctx)
-			if err != nil {
-				return err
-			}
-			for _, group := range all {
-				names = append(names, group.Name)
-			}
+			names, failures = groupNames(ctx, s)
 		}
 		for _, name := range names {
 			failures = errors.Join(failures, work(ctx, s, name))
@@ -96,7 +98,7 @@ func (g groupsCall) list(ctx context.Context, s *cli.Session) error {
 	if err != nil {
 		return err
 	}
-	states, rows := splitList(strings.ToLower(*g.state)), cli.NewTable("GROUP", "STATE")
+	states, rows := cli.SplitList(strings.ToLower(*g.state)), cli.NewTable("GROUP", "STATE")
 	for _, group := range groups {
 		if !g.has("state") {
 			fmt.Fprintln(s.Out, visible.Line(group.Name))

@@ -85,7 +85,7 @@ func (g groupsCall) selection() (topics []string, wanted func(admin.TopicPartiti
 	for _, text := range *g.topics {
 		name, list, _ := strings.Cut(text, ":")
 		topics = append(topics, name)
-		for _, digits := range splitList(list) {
+		for _, digits := range cli.SplitList(list) {
 			index, err := cli.ParseWhole(digits, 0, math.MaxInt32)
 			if err != nil {
 				return nil, nil, fmt.Errorf("--topic must be NAME or NAME:0,1: %w", err)

@@ -64,7 +64,7 @@ func offsetsTool(l *call) error {
 			return err
 		}
 	}
-	texts := splitList(*both)
+	texts := cli.SplitList(*both)
 	if len(texts) == 0 {
 		for id := range strings.SplitSeq(*ids, ",") {
 			texts = append(texts, *name+":"+strings.TrimSpace(id))

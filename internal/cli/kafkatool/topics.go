@@ -119,17 +119,10 @@ func (t *topicsCall) existing(ctx context.Context, s *cli.Session) ([]admin.Topi
 	return topics, err
 }
 
-func topicNames(topics []admin.Topic) (names []string) {
-	for _, t := range topics {
-		names = append(names, t.Name)
-	}
-	return names
-}
-
 func (t *topicsCall) list(ctx context.Context, s *cli.Session) error {
 	topics, err := matchingTopics(ctx, s, *t.topic, *t.excludeInternal)
 	if err == nil {
-		_, err = fmt.Fprintln(s.Out, strings.Join(topicNames(topics), "\n"))
+		_, err = fmt.Fprintln(s.Out, strings.Join(cli.TopicNames(topics), "\n"))
 	}
 	return err
 }

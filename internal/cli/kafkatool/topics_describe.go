@@ -25,7 +25,7 @@ func (t *topicsCall) describe(ctx context.Context, s *cli.Session) error {
 	if err != nil || len(topics) == 0 {
 		return err
 	}
-	names := topicNames(topics)
+	names := cli.TopicNames(topics)
 	configs, err := s.Kadm.DescribeTopicConfigs(ctx, names...)
 	if err != nil {
 		return err
@@ -98,19 +98,9 @@ func eligibleLeaders(ctx context.Context, s *cli.Session, topics []string) map[a
 		req.Topics = append(req.Topics, kmsg.DescribeTopicPartitionsRequestTopic{Topic: name})
 	}
 	columns := make(map[admin.TopicPartition]string)
-	for {
-		resp, err := req.RequestWith(ctx, s.Client.SeedBrokers()[0])
-		if err != nil {
-			return columns
-		}
-		for _, t := range resp.Topics {
-			for _, p := range t.Partitions {
-				columns[admin.TopicPartition{Topic: cli.OrZero(t.Topic), Partition: p.Partition}] = "\tElr: " + cli.Numbers(p.EligibleLeaderReplicas) + "\tLastKnownElr: " + cli.Numbers(p.LastKnownELR)
-			}
-		}
-		if resp.NextCursor == nil {
-			return columns
-		}
-		req.Cursor = &kmsg.DescribeTopicPartitionsRequestCursor{Topic: resp.NextCursor.Topic, Partition: resp.NextCursor.Partition}
+	for topic, p := range s.DescribePartitions(ctx, req) {
+		id := admin.TopicPartition{Topic: topic, Partition: p.Partition}
+		columns[id] = "\tElr: " + cli.Numbers(p.EligibleLeaderReplicas) + "\tLastKnownElr: " + cli.Numbers(p.LastKnownELR)
 	}
+	return columns
 }

@@ -49,7 +49,7 @@ func (c *Backup) Validate() error {
 
 // Run adds a generation to the backup.
 func (c *Backup) Run(streams cli.Streams) error {
-	server := &control.Client{BootstrapServer: strings.Join(c.BootstrapServer, ","), HTTP: c.HTTP, Token: c.Token, JSON: c.JSON}
+	server := &control.Client{BootstrapServer: strings.Join(c.BootstrapServer, ","), HTTP: c.HTTP, Token: c.Token}
 	options := backup.Options{Keep: cli.OrZero(c.Keep), TakeOver: cli.OrZero(c.TakeOver), GiveUp: c.GiveUp}
 	return c.RunUntilInterrupted(streams, func(ctx context.Context, s *cli.Session) error {
 		if err := server.Confirm(); err != nil {
@@ -71,6 +71,6 @@ func (c *Backup) Run(streams cli.Streams) error {
 			lines = append(lines, fmt.Sprintf("generation %d may have the last copy of lost records, so --keep spares it: "+
 				"once you do not need them, add --give-up %[1]d", number))
 		}
-		return server.Print(taken, strings.Join(slices.Concat(lines, lossesInWords(taken.Summary), taken.Notes), "\n"))
+		return printLines(streams.Out, c.JSON, taken, slices.Concat(lines, lossesInWords(taken.Summary), taken.Notes)...)
 	})
 }

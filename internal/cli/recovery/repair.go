@@ -11,7 +11,7 @@ import (
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/base/visible"
-	"github.com/kserve-broker/kserve/internal/cli/control"
+	"github.com/kserve-broker/kserve/internal/cli"
 	"github.com/kserve-broker/kserve/internal/cli/serveflags"
 	"github.com/kserve-broker/kserve/internal/state/repair"
 )
@@ -115,7 +115,7 @@ func (c *Repair) store(dir string) (objstore.Store, error) {
 }
 
 // Run handles no signal, since a repair may be killed at any point.
-func (c *Repair) Run() error {
+func (c *Repair) Run(streams cli.Streams) error {
 	dir, err := c.dir()
 	if err != nil {
 		return err
@@ -134,16 +134,14 @@ func (c *Repair) Run() error {
 	if err != nil && len(report.Done) == 0 {
 		return errors.New(visible.JSON(err.Error()))
 	}
-	out := control.Client{JSON: c.JSON}
-	err = errors.Join(err, out.Print(report, repairInWords(report)))
+	err = errors.Join(err, printLines(streams.Out, c.JSON, report, repairInWords(report)...))
 	if err == nil && len(request.Steps) == 0 && len(report.Faults) > 0 {
 		return fmt.Errorf("nothing was changed; faults: %d", len(report.Faults))
 	}
 	return err
 }
 
-func repairInWords(report repair.Report) string {
-	var lines []string
+func repairInWords(report repair.Report) (lines []string) {
 	add := func(format string, args ...any) {
 		lines = append(lines, visible.JSON(fmt.Sprintf(format, args...)))
 	}
@@ -170,5 +168,5 @@ func repairInWords(report repair.Report) string {
 	if len(report.Faults) == 0 && len(report.Nodes) > 0 {
 		add("no fault")
 	}
-	return strings.Join(lines, "\n")
+	return lines
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/kserve-broker/kserve/base/objstore"
@@ -15,7 +14,6 @@ import (
 	"github.com/kserve-broker/kserve/base/visible"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/cli"
-	"github.com/kserve-broker/kserve/internal/cli/control"
 	"github.com/kserve-broker/kserve/internal/cli/serveflags"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
@@ -135,28 +133,25 @@ func (c *Restore) Run(streams cli.Streams) error {
 	}); err != nil {
 		return errors.New(visible.JSON(strings.ReplaceAll(err.Error(), "\n", "; ")))
 	}
-	out := control.Client{JSON: c.JSON}
 	if c.List {
-		return out.Print(map[string]any{"generations": list}, listInWords(list))
+		return cli.Print(streams.Out, c.JSON, map[string]any{"generations": list}, listInWords(list))
 	}
 	losses := lossesInWords(done.Summary)
 	if c.Check {
-		return out.Print(done.Summary, strings.Join(append([]string{"the backup is whole: " + contentsInWords(done.Summary)}, losses...), "\n"))
+		return printLines(streams.Out, c.JSON, done.Summary, slices.Insert(losses, 0, "the backup is whole: "+contentsInWords(done.Summary))...)
 	}
 	lines := slices.Concat([]string{"restored " + contentsInWords(done.Summary)}, losses, done.Notes)
 	if n := done.AbortedTransactions; n > 0 {
 		lines = append(lines, fmt.Sprintf("open transactions are aborted (markers: %d)", n))
 	}
-	return out.Print(done, strings.Join(append(lines, c.nextStep()), "\n"))
+	return printLines(streams.Out, c.JSON, done, append(lines, c.nextStep())...)
 }
 
 func listInWords(list []backup.Listed) string {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprint(table, "GENERATION\tTAKEN\tTOPICS\tPARTITIONS\tGROUPS\tRECORDS\tSIZE\tNOTE")
+	rows := cli.NewTable("GENERATION", "TAKEN", "TOPICS", "PARTITIONS", "GROUPS", "RECORDS", "SIZE", "NOTE")
 	for _, g := range list {
 		if g.Error != "" {
-			fmt.Fprintf(table, "\n%d\t-\t-\t-\t-\t-\t-\t%s", g.Generation, visible.JSON(g.Error))
+			rows.Add(cli.Number(g.Generation), "", "", "", "", "", "", g.Error)
 			continue
 		}
 		var notes []string
@@ -164,12 +159,10 @@ func listInWords(list []backup.Listed) string {
 			notes = append(notes, fmt.Sprintf("has lost records that generation %d has", l.Generation))
 		}
 		slices.Sort(notes)
-		note := cmp.Or(strings.Join(slices.Compact(notes), "; "), "-")
-		fmt.Fprintf(table, "\n%d\t%s\t%d\t%d\t%d\t%d\t%s\t%s",
-			g.Generation, g.Began.Format(time.RFC3339), g.Topics, g.Partitions, g.Groups, g.Records, sizeInWords(g.Bytes), note)
+		rows.Add(cli.Number(g.Generation), g.Began.Format(time.RFC3339), cli.Number(g.Topics), cli.Number(g.Partitions),
+			cli.Number(g.Groups), cli.Number(g.Records), sizeInWords(g.Bytes), strings.Join(slices.Compact(notes), "; "))
 	}
-	_ = table.Flush() // a builder takes every write
-	return text.String()
+	return rows.String()
 }
 
 func (c *Restore) nextStep() string {

@@ -14,7 +14,7 @@ func TestListNamesEachGenerationWithLostRecordsOnce(t *testing.T) {
 		losses = append(losses, backup.Loss{Gap: backup.Gap{Generation: generation, NoticedBy: generation + 1}})
 	}
 	text := listInWords([]backup.Listed{{Summary: backup.Summary{Generation: 6, Losses: losses}}})
-	want := "  has lost records that generation 1 has; has lost records that generation 3 has"
+	want := "  has lost records that generation 1 has; has lost records that generation 3 has\n"
 	if !strings.HasSuffix(text, want) {
 		t.Errorf("the list is %q, want it to end with %q", text, want)
 	}

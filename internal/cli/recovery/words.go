@@ -2,7 +2,9 @@ package recovery
 
 import (
 	"fmt"
+	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kserve-broker/kserve/internal/cli"
@@ -38,4 +40,9 @@ func lossesInWords(s backup.Summary) (lines []string) {
 		lines = append(lines, fmt.Sprintf("there are %d more such losses, which --json lists", more))
 	}
 	return lines
+}
+
+// printLines prints a result as JSON, or else as lines of text.
+func printLines[T any](w io.Writer, asJSON bool, result T, lines ...string) error {
+	return cli.Print(w, asJSON, result, strings.Join(lines, "\n")+"\n")
 }

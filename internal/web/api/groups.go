@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"net/http"
@@ -22,12 +23,9 @@ func (h *Handler) showGroup(w http.ResponseWriter, r *http.Request) error {
 	if !r.URL.Query().Has("name") {
 		return web.Errorf(http.StatusBadRequest, "the group is not named: add ?name=GROUP")
 	}
-	page, err := pageOf(r)
-	if err != nil {
-		return err
-	}
-	skipped, err := queryNumber(r, "member_offset", 0, 0, math.MaxInt32)
-	if err != nil {
+	page, badPage := pageOf(r)
+	skipped, badOffset := queryNumber(r, "member_offset", 0, 0, math.MaxInt32)
+	if err := cmp.Or(badPage, badOffset); err != nil {
 		return err
 	}
 	view := inspect.GroupView{Name: r.URL.Query().Get("name"), Partitions: page, Members: inspect.Page{Offset: int(skipped), Limit: page.Limit}}

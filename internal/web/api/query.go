@@ -21,12 +21,9 @@ const defaultLimit, maxLimit = 100, 1000
 func paged(parameters ...string) []string { return append(parameters, "offset", "limit") }
 
 func pageOf(r *http.Request) (inspect.Page, error) {
-	offset, err := queryNumber(r, "offset", 0, 0, math.MaxInt32)
-	if err != nil {
-		return inspect.Page{}, err
-	}
-	limit, err := queryNumber(r, "limit", defaultLimit, 1, maxLimit)
-	return inspect.Page{Offset: int(offset), Limit: int(limit)}, err
+	offset, badOffset := queryNumber(r, "offset", 0, 0, math.MaxInt32)
+	limit, badLimit := queryNumber(r, "limit", defaultLimit, 1, maxLimit)
+	return inspect.Page{Offset: int(offset), Limit: int(limit)}, cmp.Or(badOffset, badLimit)
 }
 
 // queryNumber returns a parameter's value, or fallback if it is not given.

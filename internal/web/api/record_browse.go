@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"encoding/hex"
 	"math"
 	"net/http"
@@ -43,31 +44,14 @@ func (h *Handler) browse(w http.ResponseWriter, r *http.Request) error {
 }
 
 func readBrowse(r *http.Request) (browse.Request, error) {
-	b := browse.Request{Topic: r.PathValue("topic")}
-	partition, err := queryNumber(r, "partition", browse.AllPartitions, 0, math.MaxInt32)
-	if err != nil {
-		return b, err
-	}
-	b.Partition = int32(partition)
-	limit, err := queryNumber(r, "limit", defaultRecords, 1, maxRecords)
-	if err != nil {
-		return b, err
-	}
-	b.Limit = int(limit)
-	b.Wait, err = queryFlag(r, "wait")
-	if err != nil {
-		return b, err
-	}
-	b.Skip, err = queryFlag(r, "skip")
-	if err != nil {
-		return b, err
-	}
-	b.Filter, err = readFilter(r.URL.Query())
-	if err != nil {
-		return b, err
-	}
-	err = readStart(r, &b)
-	return b, err
+	partition, badPartition := queryNumber(r, "partition", browse.AllPartitions, 0, math.MaxInt32)
+	limit, badLimit := queryNumber(r, "limit", defaultRecords, 1, maxRecords)
+	wait, badWait := queryFlag(r, "wait")
+	skip, badSkip := queryFlag(r, "skip")
+	filter, badFilter := readFilter(r.URL.Query())
+	b := browse.Request{Topic: r.PathValue("topic"), Partition: int32(partition), Limit: int(limit), Wait: wait, Skip: skip, Filter: filter}
+	badStart := readStart(r, &b)
+	return b, cmp.Or(badPartition, badLimit, badWait, badSkip, badFilter, badStart)
 }
 
 // readFilter reads what to search for. A key, header or header value that is given but empty matches only an empty one.

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
@@ -15,12 +16,9 @@ func traceParameters() []string { return []string{"client_id", "api", "topic", "
 // beginTrace starts the trace that a request's query describes.
 func (h *Handler) beginTrace(w http.ResponseWriter, r *http.Request) (*trace.Trace, error) {
 	query := r.URL.Query()
-	internal, err := queryFlag(r, "internal")
-	if err != nil {
-		return nil, err
-	}
-	onlyErrors, err := queryFlag(r, "errors")
-	if err != nil {
+	internal, badInternal := queryFlag(r, "internal")
+	onlyErrors, badErrors := queryFlag(r, "errors")
+	if err := cmp.Or(badInternal, badErrors); err != nil {
 		return nil, err
 	}
 	// net/http notices that a caller has hung up only once the body has been read.
