@@ -127,7 +127,7 @@ func testMistakes(c caller, _ string) {
 	path := filepath.Join(c.t.TempDir(), "input")
 	for line, want := range map[string]string{
 		`{"key":"k","value":`:                                     "unexpected EOF",
-		`{"key":"k","vaule":1}`:                                   `unknown field "vaule"`,
+		`{"key":"k","vaule":1}`:                                   `line \d+: unknown field "vaule"`,
 		`{"key":"k"}`:                                             "has no value",
 		`{"value":1}`:                                             "needs a key",
 		`{"key":"k","value":1,"partition":1}`:                     "no partition 1",
@@ -237,7 +237,7 @@ func TestClientCommandsNameWhatKeepsThemOut(t *testing.T) {
 	for flags, want := range map[string]string{
 		secure:                                 "add --tls",
 		secure + " --tls":                      "name its CA with --tls-ca",
-		secure + ca:                            "add --user",
+		secure + ca:                            "has hung up after the greeting: add --user",
 		secure + ca + " --user alice:hunter22": "refused the login",
 		secure + ca + " --oauth-token hunter2": "does not offer OAUTHBEARER",
 		open + " --tls":                        "drop the --tls flags",
@@ -267,12 +267,12 @@ func TestClientCommandsNameWhatKeepsThemOut(t *testing.T) {
 func TestEveryCommandHasExamplesAndCompletes(t *testing.T) {
 	c := caller{t: t}
 	help := c.ok("--help", "")
-	for _, command := range newParser([]string{"--help"}).Model.Children {
+	for _, command := range newParser(new(commandLine)).Model.Children {
 		if !strings.Contains(help, "\n  "+command.Name+" ") {
 			t.Errorf("--help does not list %s", command.Name)
 		}
 	}
-	for _, command := range newParser([]string{"--help"}).Model.Leaves(true) {
+	for _, command := range newParser(new(commandLine)).Model.Leaves(true) {
 		if command.Type == kong.CommandNode && command.Name != "serve" && !strings.Contains(command.Detail, "kserve ") {
 			t.Errorf("%s has no example", command.FullPath())
 		}

@@ -63,10 +63,9 @@ func main() {
 	if name, args, ok := kafkatool.Called(os.Args); ok {
 		os.Exit(kafkatool.Run(name, args, kafkatool.Program{Streams: standardStreams(), Version: buildVersion(), Serve: serveForTool}))
 	}
-	args := cli.CommandFirst(os.Args[1:])
-	command, err := newParser(args).Parse(args)
+	command, err := parse(os.Args[1:])
 	if err != nil {
-		exit(cli.ExitUsage, usageError(err, args))
+		exit(cli.ExitUsage, usageError(err, os.Args[1:]))
 	}
 	// Kong lets a command go without its subcommand if it has a Run, as those that connect do.
 	if node := command.Selected(); node != nil && len(node.Children) > 0 {
@@ -84,7 +83,7 @@ func main() {
 
 // serveForTool runs the command line into which kafka-server-start has turned its own.
 func serveForTool(args []string) error {
-	command, err := newParser(args).Parse(args)
+	command, err := parse(args)
 	if err != nil {
 		return withoutSecrets(err, args)
 	}
@@ -93,18 +92,31 @@ func serveForTool(args []string) error {
 
 func standardStreams() cli.Streams { return cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr} }
 
-// newParser spares a broker's start the milliseconds that kong needs for the whole grammar.
-func newParser(args []string) *kong.Kong {
-	options := []kong.Option{
+// parse tries the grammar of serve alone first, because kong needs milliseconds to build the whole one, and a broker's start
+// should not wait for that.
+func parse(args []string) (*kong.Context, error) {
+	mayServe := len(args) == 0 || args[0] == "serve" || strings.HasPrefix(args[0], "-")
+	var serveErr error
+	if mayServe && !slices.Contains(args, "--help") && !slices.Contains(args, "-h") {
+		var command *kong.Context
+		command, serveErr = newParser(new(serveLine)).Parse(args)
+		if serveErr == nil {
+			return command, nil
+		}
+	}
+	parser := newParser(new(commandLine))
+	args, moved := cli.CommandFirst(parser.Model, args)
+	if serveErr != nil && !moved {
+		return nil, serveErr
+	}
+	return parser.Parse(args)
+}
+
+func newParser(grammar any) *kong.Kong {
+	return kong.Must(grammar, append(cli.DecimalNumbers(),
 		kong.Name("kserve"), kong.Description(description), kong.Help(printHelp),
 		kong.Vars{"version": "kserve " + buildVersion(), "store_urls": objstore.URLForms()},
-	}
-	options = append(options, cli.DecimalNumbers()...)
-	serves := len(args) == 0 || args[0] == "serve" || strings.HasPrefix(args[0], "-")
-	if serves && !slices.Contains(args, "--help") && !slices.Contains(args, "-h") {
-		return kong.Must(new(serveLine), options...)
-	}
-	return kong.Must(new(commandLine), options...)
+	)...)
 }
 
 func usageError(err error, args []string) error {

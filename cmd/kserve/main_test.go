@@ -135,3 +135,41 @@ func TestUsageErrorsShowNoSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestConnectionFlagsMayPrecedeACommand(t *testing.T) {
+	for line, want := range map[string]string{
+		"":                                   "serve",
+		"--user a:b --tls auto":              "serve",
+		"--rack topics":                      "serve",
+		"--user a:b --tls topics list":       "topics list",
+		"--tls-ca health --json health":      "health",
+		"-b h:1 --timeout=1s fault kill 1":   "",
+		"-b h:1 --json fault list":           "fault list",
+		"--bootstrap-server=h:1 backup /dir": "backup <URL>",
+		"--json repair":                      "",
+	} {
+		got := ""
+		if command, err := parse(strings.Fields(line)); err == nil {
+			got = command.Command()
+		}
+		if got != want {
+			t.Errorf("%q runs %q, want %q", line, got, want)
+		}
+	}
+}
+
+// withoutSecrets matches the text of kong's errors, so each kind of error that it knows is pinned here.
+func TestKongsErrorsThatMayQuoteASecretAreReworded(t *testing.T) {
+	for line, want := range map[string]string{
+		"--user alice:my hunter2":     "belongs to no flag",
+		"--user alice:my -xhunter2":   "belongs to no flag",
+		"--rack --user=alice:hunter2": "--rack needs a value",
+		"--user alice:a --bogus":      "unknown flag --bogus",
+	} {
+		args := strings.Fields(line)
+		_, err := parse(args)
+		if err == nil || !strings.Contains(withoutSecrets(err, args).Error(), want) {
+			t.Errorf("%s: got %v, which is not reworded to %q", line, err, want)
+		}
+	}
+}

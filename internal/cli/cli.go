@@ -99,24 +99,36 @@ func (c *Connection) inSession(streams Streams, work Job) error {
 	return nil
 }
 
-// CommandFirst moves a command's name in front of the connection flags that precede it. Kong
-// cannot take those flags at the root, where --user and --tls are the broker's. Any other
-// arguments come back unchanged.
-func CommandFirst(args []string) []string {
+// CommandFirst moves a command's name in front of the connection flags that precede it, and reports whether it did. Kong
+// cannot take those flags at the root, where --user and --tls are the broker's. Only commands with --bootstrap-server count.
+func CommandFirst(grammar *kong.Application, args []string) (reordered []string, moved bool) {
+	shared := kong.Must(new(Connection), kong.NoDefaultHelp()).Model.Flags
 	for i := 0; i < len(args); i++ {
-		switch name, _, joined := strings.Cut(args[i], "="); name {
-		case "topics", "produce", "consume", "groups", "cluster", "health", "backup", "fault", "reset", "trace", "advertise", "ready":
-			return slices.Concat(args[i:i+1], args[:i], args[i+1:])
-		case "--tls", "--json":
-		case "-b", "--bootstrap-server", "--tls-ca", "--tls-cert", "--tls-key", "--user", "--sasl-mechanism", "--oauth-token", "--timeout":
-			if !joined {
-				i++
-			}
-		default:
-			return args
+		name, _, joined := strings.Cut(args[i], "=")
+		if slices.ContainsFunc(grammar.Children, func(command *kong.Node) bool {
+			return command.Name == name && findFlag(command.Flags, "--bootstrap-server") != nil
+		}) {
+			return slices.Concat(args[i:i+1], args[:i], args[i+1:]), i > 0
+		}
+		flag := findFlag(shared, name)
+		if flag == nil {
+			break
+		}
+		if !joined && !flag.IsBool() {
+			i++ // The next argument is the flag's value.
 		}
 	}
-	return args
+	return args, false
+}
+
+// findFlag returns the flag that an argument such as --timeout or -b names, or nil.
+func findFlag(flags []*kong.Flag, arg string) *kong.Flag {
+	for _, flag := range flags {
+		if arg == "--"+flag.Name || flag.Short != 0 && arg == "-"+string(flag.Short) {
+			return flag
+		}
+	}
+	return nil
 }
 
 func examples(lines ...string) string { return "Examples:\n\n  " + strings.Join(lines, "\n  ") }

@@ -25,7 +25,7 @@ const pollInterval = 50 * time.Millisecond
 // maxPEMBytes bounds a file of certificates or keys. All public CAs together take 250 KiB.
 const maxPEMBytes = 4 << 20
 
-// Connection holds the flags that all commands share. CommandFirst lists them too.
+// Connection holds the flags that all commands share.
 type Connection struct {
 	BootstrapServer []string      `group:"Connection" short:"b" placeholder:"HOST:PORT" env:"KSERVE_BOOTSTRAP_SERVER" default:"127.0.0.1:9092" help:"Brokers to ask first, parted by commas (default: 127.0.0.1:9092)."`
 	TLS             bool          `group:"Connection" name:"tls" help:"Use TLS. The other --tls flags imply it."`

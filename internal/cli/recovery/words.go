@@ -7,21 +7,21 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/kserve-broker/kserve/internal/cli"
 	"github.com/kserve-broker/kserve/internal/state/backup"
 )
 
 const maxLossLines = 10
 
+// sizeInWords always has one decimal, which [humanize.Bytes] drops from 10 units on.
 func sizeInWords(bytes int64) string {
-	size, units := float64(bytes), []string{"kB", "MB", "GB", "TB"}
-	if size < 1000 {
+	if bytes < 1000 {
 		return fmt.Sprintf("%d B", bytes)
 	}
-	for size /= 1000; size >= 1000 && len(units) > 1; size /= 1000 {
-		units = units[1:]
-	}
-	return fmt.Sprintf("%.1f %s", size, units[0])
+	value, prefix := humanize.ComputeSI(float64(bytes))
+	return fmt.Sprintf("%.1f %sB", value, prefix)
 }
 
 func contentsInWords(s backup.Summary) string {
