@@ -12,6 +12,12 @@ import (
 // RetryTime is how long a call to a store of [Retrying] is repeated after its first failure.
 const RetryTime = 30 * time.Second
 
+// A CallError marks the failure of a call to a store of [Retrying], so that a caller who also talks to brokers does not
+// take it for a broker's failure.
+type CallError struct{ error }
+
+func (e CallError) Unwrap() error { return e.error }
+
 // retries paces the attempts at one call.
 type retries struct {
 	since time.Time // of the first failure
@@ -22,11 +28,11 @@ type retries struct {
 func (r *retries) after(ctx context.Context, failure error) error {
 	switch {
 	case !backoff.IsRetriable(failure):
-		return failure
+		return CallError{failure}
 	case r.since.IsZero():
 		r.since, r.pause = time.Now(), backoff.New(100*time.Millisecond, 3*time.Second)
 	case time.Since(r.since) >= RetryTime:
-		return fmt.Errorf("%w; gave up after %v: check the store, and run the command again", failure, RetryTime)
+		return CallError{fmt.Errorf("%w; gave up after %v: check the store, and run the command again", failure, RetryTime)}
 	}
 	if !r.pause.Sleep(ctx) {
 		return context.Cause(ctx)

@@ -47,3 +47,36 @@ func TestReadySaysWhereTheTokenIsAndHowToGiveIt(t *testing.T) {
 	defer server.Close()
 	caller{t: t}.fails("ready --http "+server.URL, "--http-token, or else in the file http-token .*--token or KSERVE_HTTP_TOKEN")
 }
+
+func TestBackupBlamesNoBrokerForAServerThatIsDown(t *testing.T) {
+	t.Parallel()
+	cluster := kservetest.New(t, kserve.Listen("127.0.0.1:0"), kserve.HTTP("127.0.0.1:0"))
+	c, closed := caller{t, "-b " + cluster.Broker(1).Addr()}, occupy(t)
+	must.NoError(t, closed.Close())
+	for _, line := range []string{
+		t.TempDir() + " --http " + closed.Addr().String(),
+		"hdfs://" + closed.Addr().String() + "/p --http " + cluster.HTTPAddr(),
+	} {
+		if got := c.expect(nil, "backup "+line, exitFailure, "refused"); strings.Contains(got, "that broker is down") {
+			t.Errorf("backup %s: %s", line, got)
+		}
+	}
+}
+
+func TestProduceNamesTheBrokersLastError(t *testing.T) {
+	t.Parallel()
+	cluster := kservetest.New(t, kserve.Brokers(2), kserve.Listen("127.0.0.1:0"), kserve.Topic("strict", 1, 2))
+	c := caller{t, "-b " + cluster.Broker(1).Addr()}
+	c.ok("topics alter strict --config min.insync.replicas=2", "")
+	must.NoError(t, cluster.Broker(2).Stop())
+	c.expect(strings.NewReader("a\n"), "produce strict --timeout 3s", exitFailure, "within 3s.*last error.* NOT_ENOUGH_REPLICAS")
+
+	cluster = kservetest.New(t, kserve.Listen("127.0.0.1:0"), kserve.Topic("orders", 1, 1))
+	must.NoError(t, cluster.Broker(1).FillDisk())
+	c = caller{t, "-b " + cluster.Broker(1).Addr()}
+	c.expect(strings.NewReader("a\n"), "produce orders --timeout 3s", exitFailure, "within 3s.*last error.* KAFKA_STORAGE_ERROR")
+	got := c.expect(nil, "health", exitFailure, "is full")
+	if strings.Count(got, "is full") != 1 {
+		t.Errorf("health names the disk more than once: %s", got)
+	}
+}

@@ -86,11 +86,21 @@ func (c *Connection) timeoutName() string {
 	return c.flagOrProperty("--timeout", "default.api.timeout.ms")
 }
 
+// An explainedError already names its remedy.
+type explainedError struct{ error }
+
+func (e explainedError) Unwrap() error { return e.error }
+
+// Explained marks an error that does not come from a broker, such as that of an object store or of the HTTP API. A failed
+// dial or a timeout in it then earns no advice about brokers.
+func Explained(err error) error { return explainedError{err} }
+
 // explain adds the remedy to errors that any command can meet once it is connected.
 func (c *Connection) explain(err error) error {
 	var network *net.OpError
 	code, isCode := errors.AsType[*kerr.Error](err)
 	switch {
+	case errors.As(err, new(explainedError)):
 	case errors.As(err, &network) && network.Op == "dial":
 		return fmt.Errorf("%w: that broker is down, or advertises an address that does not work from here", err)
 	case errors.Is(err, context.DeadlineExceeded):

@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/visible"
 	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
@@ -50,17 +51,19 @@ func (*healthCommand) run(ctx context.Context, s *Session) error {
 	// A broker that is silent may use up all the time, so the controller is asked meanwhile.
 	ofController := make(chan []string, 1)
 	go func() { ofController <- s.controllerProblems(ctx) }()
-	ofConsole := make(chan []inspect.Problem, 1)
+	ofConsole := make(chan []inspect.HealthProblem, 1)
 	go func() { ofConsole <- s.consoleProblems(ctx, l.Brokers) }()
-	problems, notes := s.askBrokers(ctx, l.Brokers)
+	problems, notes, badDisks := s.askBrokers(ctx, l.Brokers)
 	problems = append(problems, <-ofController...)
 	problems = append(problems, layoutProblems(l, configs, remedy)...)
 	for _, p := range <-ofConsole {
 		text := visible.Line(strings.TrimSuffix(p.Text, "."))
-		if p.IsError() {
-			problems = append(problems, text)
-		} else {
+		unreported := func(id ids.Node) bool { return !slices.Contains(badDisks, id) }
+		switch {
+		case !p.IsError():
 			notes = append(notes, text)
+		case len(p.Disks) == 0 || slices.ContainsFunc(p.Disks, unreported): // Otherwise the brokers have reported these disks.
+			problems = append(problems, text)
 		}
 	}
 	text := ""
@@ -81,27 +84,38 @@ func (*healthCommand) run(ctx context.Context, s *Session) error {
 	return err
 }
 
-// askBrokers returns a problem for each broker that does not answer, and the notes on the others' directories, each once.
-func (s *Session) askBrokers(ctx context.Context, brokers []admin.Broker) (problems, notes []string) {
-	problems = make([]string, len(brokers))
-	noted := make([][]string, len(brokers))
+// brokerHealth is what one broker says about itself.
+type brokerHealth struct {
+	problem     string // empty if there is none
+	diskTrouble bool   // the broker has said that its disk takes no writes
+	notes       []string
+}
+
+// askBrokers returns the brokers' problems, the notes on their directories, each once, and the brokers that cannot write.
+func (s *Session) askBrokers(ctx context.Context, brokers []admin.Broker) (problems, notes []string, badDisks []ids.Node) {
+	answers := make([]brokerHealth, len(brokers))
 	var pings sync.WaitGroup
 	for i, b := range brokers {
 		pings.Go(func() {
 			if err := ping(ctx, s.Client.Broker(int(b.ID))); err != nil {
-				problems[i] = pingProblem(b, err)
+				answers[i].problem = pingProblem(b, err)
 				return
 			}
-			problems[i], noted[i] = s.askDirectory(ctx, b)
+			answers[i] = s.askDirectory(ctx, b)
 		})
 	}
 	pings.Wait()
-	for _, note := range slices.Concat(noted...) {
-		if !slices.Contains(notes, note) {
-			notes = append(notes, note)
+	problems = []string{} // --json prints a list even if it is empty.
+	for i, answer := range answers {
+		if answer.problem != "" {
+			problems = append(problems, answer.problem)
 		}
+		if answer.diskTrouble {
+			badDisks = append(badDisks, ids.Node(brokers[i].ID))
+		}
+		notes = append(notes, slices.DeleteFunc(answer.notes, func(note string) bool { return slices.Contains(notes, note) })...)
 	}
-	return slices.DeleteFunc(problems, func(problem string) bool { return problem == "" }), notes
+	return problems, notes, badDisks
 }
 
 func pingProblem(b admin.Broker, err error) string {

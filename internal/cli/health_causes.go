@@ -64,34 +64,35 @@ func (s *Session) awaitedBrokers(ctx context.Context, req *kmsg.DescribeTopicPar
 
 // askDirectory notes what a broker has set aside, and why it does not write to the tier. A leader that waits for the
 // tier is a problem, and so is a disk that takes no writes.
-func (s *Session) askDirectory(ctx context.Context, b admin.Broker) (problem string, notes []string) {
+func (s *Session) askDirectory(ctx context.Context, b admin.Broker) (h brokerHealth) {
 	for _, dir := range s.askLogDirs(ctx, b, protocol.SetAsideTag, protocol.TierReadOnlyTag, protocol.TierAwaitedTag, protocol.DiskTroubleTag) {
 		if n := taggedNumbers(dir.UnknownTags, protocol.SetAsideTag); len(n) > 0 && n[0] > 0 {
-			notes = append(notes, fmt.Sprintf(
+			h.notes = append(h.notes, fmt.Sprintf(
 				"broker %d has set aside %s in %s/set-aside: read reasons.txt there, and remove what you do not need",
 				b.ID, Count(int(n[0]), "item"), visible.Line(dir.Dir)))
 		}
 		dir.UnknownTags.Each(func(tag uint32, reason []byte) {
 			if tag == protocol.TierReadOnlyTag {
-				notes = append(notes, "the tier is read-only: "+visible.Line(string(reason)))
+				h.notes = append(h.notes, "the tier is read-only: "+visible.Line(string(reason)))
 			}
 			if tag == protocol.TierAwaitedTag && len(reason) > 0 {
-				problem = fmt.Sprintf("broker %d waits for the tier before it serves %s", b.ID, visible.Line(string(reason)))
+				h.problem = fmt.Sprintf("broker %d waits for the tier before it serves %s", b.ID, visible.Line(string(reason)))
 			}
 			if tag == protocol.DiskTroubleTag {
-				problem = fmt.Sprintf("broker %d cannot write: %s", b.ID, visible.Line(string(reason)))
+				h.problem = fmt.Sprintf("broker %d cannot write: %s", b.ID, visible.Line(string(reason)))
+				h.diskTrouble = true
 			}
 		})
 	}
-	return problem, notes
+	return h
 }
 
 // consoleProblems returns the faults, damage and warnings that the console shows. Any broker knows them all, so the first
 // answer counts. Only a few brokers are asked, since each asks all others in turn.
-func (s *Session) consoleProblems(ctx context.Context, brokers []admin.Broker) []inspect.Problem {
+func (s *Session) consoleProblems(ctx context.Context, brokers []admin.Broker) []inspect.HealthProblem {
 	const maxAsked = 3
 	asked := brokers[:min(len(brokers), maxAsked)]
-	answers := make(chan []inspect.Problem, len(asked))
+	answers := make(chan []inspect.HealthProblem, len(asked))
 	for _, b := range asked {
 		go func() { answers <- s.askForProblems(ctx, b) }()
 	}
@@ -104,7 +105,7 @@ func (s *Session) consoleProblems(ctx context.Context, brokers []admin.Broker) [
 }
 
 // askForProblems returns nil if the broker does not tell.
-func (s *Session) askForProblems(ctx context.Context, b admin.Broker) (problems []inspect.Problem) {
+func (s *Session) askForProblems(ctx context.Context, b admin.Broker) (problems []inspect.HealthProblem) {
 	dirs := s.askLogDirs(ctx, b, protocol.ProblemsTag)
 	if len(dirs) == 0 {
 		return nil

@@ -7,11 +7,9 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/internal/admin"
@@ -36,7 +34,7 @@ type writer struct {
 	compacted  bool
 	retention  *config.Topic // nil if it is not known
 	highest    entry         // the first record with the highest partition so far
-	hangUps    hangUps       // of the current round
+	retries    retries       // of the current round
 
 	pending      []entry
 	pendingBytes int
@@ -73,7 +71,8 @@ func newWriter(ctx context.Context, s *Session, name string) (*writer, error) {
 	// Without compression, whether a record fits is known before anything is sent. A round is
 	// bounded by its bytes, so the client's own bound on records is lifted.
 	w.client, err = s.newClient(kgo.DefaultProduceTopic(name), kgo.RecordPartitioner(partitioner{}), kgo.MaxBufferedRecords(math.MaxInt32),
-		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(int32(max(w.maxBytes, 512))), kgo.WithHooks(&w.hangUps))
+		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(int32(max(w.maxBytes, 512))),
+		kgo.WithHooks(&w.retries), kgo.WithLogger(&w.retries))
 	return w, err
 }
 
@@ -150,7 +149,7 @@ func (w *writer) flush(ctx context.Context) (failure error) {
 			return err
 		}
 	}
-	w.hangUps.Store(0)
+	w.retries.reset()
 	results := make(chan error, len(w.pending))
 	for _, e := range w.pending {
 		w.client.Produce(context.Background(), e.record, func(_ *kgo.Record, err error) {
@@ -180,25 +179,17 @@ func (w *writer) flush(ctx context.Context) (failure error) {
 	return nil
 }
 
-// hangUps counts the produce requests at which a broker has closed the connection. That is its only answer to one that is too
-// large, and the client sends the request again without a word.
-type hangUps struct{ atomic.Int32 }
-
-// OnBrokerE2E implements [kgo.HookBrokerE2E].
-func (h *hangUps) OnBrokerE2E(_ kgo.BrokerMetadata, key int16, exchange kgo.BrokerE2E) {
-	if key == kmsg.Produce.Int16() && isHangUp(exchange.Err()) {
-		h.Add(1)
-	}
-}
-
 // explainTimeout gives the cause of a round that has run out of time, if one is known. A single hang-up may be a broker's stop.
 func (w *writer) explainTimeout(err error) error {
-	times := w.hangUps.Load()
-	if times < 2 {
-		return err
+	if times := w.retries.hangUps.Load(); times >= 2 {
+		return fmt.Errorf("the broker has closed the connection at %d attempts to send %d bytes, and its log says why: if a request is above "+
+			"its socket.request.max.bytes or what its memory limit allows, raise that, or send smaller records", times, w.pendingBytes)
 	}
-	return fmt.Errorf("the broker has closed the connection at %d attempts to send %d bytes, and its log says why: if a request is above "+
-		"its socket.request.max.bytes or what its memory limit allows, raise that, or send smaller records", times, w.pendingBytes)
+	if last := w.retries.lastError.Load(); last != nil {
+		return fmt.Errorf("not every record was taken within %s, and the broker's last error was %s: see kserve health",
+			w.s.Timeout, strings.TrimSuffix(*last, "."))
+	}
+	return err
 }
 
 // describeWritten says what a run that failed has left in the topic.

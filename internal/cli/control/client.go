@@ -139,7 +139,7 @@ func sendWithToken(ctx context.Context, server *url.URL, token, method, path str
 	}
 	resp, err := transport.RoundTrip(req)
 	if err != nil {
-		return nil, fmt.Errorf("no kserve answers HTTP at %s: %w: start one, or give its HTTP address (not its Kafka address) with --http", server.Host, err)
+		return nil, cli.Explained(fmt.Errorf("no kserve answers HTTP at %s: %w: start one, or give its HTTP address (not its Kafka address) with --http", server.Host, err))
 	}
 	return resp, nil
 }

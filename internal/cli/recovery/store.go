@@ -13,6 +13,7 @@ import (
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/objstore/s3"
 	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/internal/cli"
 	"github.com/kserve-broker/kserve/internal/state/backup"
 )
 
@@ -52,6 +53,9 @@ func (f *storeFlags) use(ctx context.Context, stderr io.Writer, work func(objsto
 	showing.Wait()
 	if err != nil && ctx.Err() != nil {
 		return errors.New("interrupted: run the same command again")
+	}
+	if errors.As(err, new(objstore.CallError)) {
+		return cli.Explained(err)
 	}
 	return err
 }

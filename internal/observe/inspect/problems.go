@@ -31,6 +31,15 @@ const (
 type Problem struct {
 	Severity Severity `json:"severity"`
 	Text     string   `json:"text"`
+
+	disks []ids.Node // the nodes whose disks the problem is about
+}
+
+// HealthProblem is a Problem as kserve health receives it.
+type HealthProblem struct {
+	Problem
+	// Disks lists the nodes whose disks the problem is about, so that the command does not report one disk twice.
+	Disks []ids.Node `json:"disks,omitempty"`
 }
 
 // IsError reports whether clients fail or wait.
@@ -54,7 +63,7 @@ func (d *diagnosis) add(severity Severity, count int, format string, args ...any
 		}
 		parts[i+1] = word + rest
 	}
-	*d = append(*d, Problem{severity, fmt.Sprintf(strings.Join(parts, ""), args...)})
+	*d = append(*d, Problem{Severity: severity, Text: fmt.Sprintf(strings.Join(parts, ""), args...)})
 }
 
 // problemsOf lists errors before warnings, and causes before their effects.
@@ -81,7 +90,7 @@ func problemsOf(image *metadata.Image, report statusReport) []Problem {
 
 // ProblemsForHealth lists the problems that kserve health cannot find through Kafka's requests, and the warnings
 // that the command does not look for itself.
-func (c *Cluster) ProblemsForHealth(ctx context.Context) []Problem {
+func (c *Cluster) ProblemsForHealth(ctx context.Context) []HealthProblem {
 	report := c.askStatus(ctx, c.Metadata())
 	image := c.Metadata()
 	d := diagnosis{}
@@ -97,7 +106,11 @@ func (c *Cluster) ProblemsForHealth(ctx context.Context) []Problem {
 	}
 	unnamed := max(0, len(report.faults)-maxNamed)
 	d.add(severityWarning, unnamed, "%d more {fault is|faults are} in force.", unnamed)
-	return d
+	problems := []HealthProblem{}
+	for _, p := range d {
+		problems = append(problems, HealthProblem{p, p.disks})
+	}
+	return problems
 }
 
 // examineDisks goes by each node's own answer, or else by what the node has last told the controller. A disk that a fault
@@ -126,6 +139,9 @@ func (d *diagnosis) examineDisks(image *metadata.Image, report statusReport) {
 			severity, effect = severityError, "Changes to the metadata may fail."
 		}
 		d.add(severity, len(nodeIDs), "The {disk|disks} of {node|nodes} %s {is|are} %v. "+effect+" "+remedy, enumerate(nodeIDs), c)
+		if len(nodeIDs) > 0 {
+			(*d)[len(*d)-1].disks = nodeIDs
+		}
 	}
 	about(filled, vfs.Full, "A fault has filled {it|them}: heal that.")
 	about(in(vfs.Full), vfs.Full, "Delete topics or records, or grow the file system.")
