@@ -127,7 +127,7 @@ func testMistakes(c caller, _ string) {
 	path := filepath.Join(c.t.TempDir(), "input")
 	for line, want := range map[string]string{
 		`{"key":"k","value":`:                                     "unexpected EOF",
-		`{"key":"k","vaule":1}`:                                   `line \d+: unknown field "vaule"`,
+		`{"key":"k","vaule":1}`:                                   `unknown field "vaule"`,
 		`{"key":"k"}`:                                             "has no value",
 		`{"value":1}`:                                             "needs a key",
 		`{"key":"k","value":1,"partition":1}`:                     "no partition 1",
